@@ -1,0 +1,171 @@
+"""Injector valve spools as a Mono8 camera sees them under a strobe, good or with one class of defect."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from station.core.arrays import Array
+from station.sim.marks import PAINTERS, PATCH
+from station.sim.texture import bell, grain, ramp
+
+DEFECTS = ("clamp_mark", "corrosion", "dirt", "roughness", "scratch")
+FRAME_SIZE = (2448, 2048)  # width, height
+MM_PER_PIXEL = 0.02
+
+_LENGTH, _DIAMETER = 992, 608
+_CANVAS = (624, 1008)  # rows, columns: the part lying level, with a little room around it
+_BORDER = 64
+_MAX_TILT_DEGREES = 25
+# Both stay well above the grey of 40 that separates part from ground, sensor noise included.
+_DARKEST_STEEL, _DARKEST_MARK = 64, 48
+
+
+@dataclass(frozen=True)
+class _Profile:
+    """The turned shape, one value per canvas column."""
+
+    radius: Array
+    slope: Array  # of the radius along the axis: non-zero on chamfers and groove walls
+    groove: Array  # 1 on a groove's floor, 0 on a land
+    to_end: Array  # pixels to the nearer end face, negative beyond it
+
+
+def render_spool(seed: int, defect: str | None = None) -> tuple[Array, Array]:
+    """One frame and its defect mask (255 on the defect), both uint8.
+
+    The seed alone fixes the part, its place and the noise, so a defective frame is the same seed's good frame
+    with one to three marks added.
+    """
+    if defect is not None and defect not in DEFECTS:
+        raise ValueError(f"unknown defect {defect!r}: choose from {', '.join(DEFECTS)}")
+    rng = np.random.default_rng(seed)
+    profile = _turn(rng)
+    outline = _outline(profile)
+    steel = _grind(rng, profile)
+    damage = np.zeros_like(steel)
+    if defect is not None:
+        _spoil(np.random.default_rng([seed, 1 + DEFECTS.index(defect)]), defect, steel, damage)
+
+    frame = _ground(rng)
+    mask = np.zeros_like(frame)
+    pose, area = _place(rng)
+    size = frame[area].shape[::-1]
+    # Cubic keeps the grinding marks sharp; the outline is warped apart from it so that the edge does not ring.
+    steel = cv2.warpAffine(steel, pose, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    steel = np.maximum(steel, _DARKEST_MARK)  # cubic undershoots beside a glint, which would hole the silhouette
+    outline = cv2.warpAffine(outline, pose, size)
+    shot_noise = rng.standard_normal(steel.shape, dtype=np.float32) * (0.8 + 0.007 * steel)
+    frame[area] = np.clip(frame[area] * (1 - outline) + (steel + shot_noise) * outline + 0.5, 0, 255)
+    if defect is not None:
+        mask[area][(cv2.warpAffine(damage, pose, size) > 0.4) & (outline > 0.99)] = 255
+    return frame, mask
+
+
+def _offsets(count: int) -> Array:
+    """Distances of a row of pixels from its middle."""
+    return np.arange(count, dtype=np.float32) - (count - 1) / 2
+
+
+def _turn(rng: Generator) -> _Profile:
+    """A cylinder within tolerance, with chamfered ends and two shallow grooves."""
+    x = _offsets(_CANVAS[1])
+    to_end = _LENGTH / 2 * rng.uniform(0.997, 1.003) - np.abs(x)
+    half_width = rng.uniform(21, 23)
+    groove = ramp(half_width - np.abs(np.abs(x) - rng.uniform(208, 212)), -3, 3)
+    chamfer = np.maximum(rng.uniform(14, 17) - to_end, 0)
+    radius = _DIAMETER / 2 * rng.uniform(0.997, 1.002) - 8 * groove - chamfer
+    return _Profile(radius, np.gradient(radius), groove, to_end)
+
+
+def _outline(profile: _Profile) -> Array:
+    """How much of each canvas pixel the part covers."""
+    inside = np.minimum(profile.radius - np.abs(_offsets(_CANVAS[0]))[:, None], profile.to_end)
+    return ramp(inside, -0.5, 0.9)
+
+
+def _grind(rng: Generator, profile: _Profile) -> Array:
+    """The lit surface of a good part, in grey levels."""
+    x = _offsets(_CANVAS[1]) / (_LENGTH / 2)
+    height = np.clip(_offsets(_CANVAS[0])[:, None] / profile.radius, -1, 1)
+    finish = rng.uniform(0.75, 1.25)
+    lines = 0.75 * grain(rng, _CANVAS, 1.1, 170) + 0.6 * grain(rng, _CANVAS, 1.3, 24)
+    passes = 0.7 * grain(rng, _CANVAS, 5, 600) + 0.5 * grain(rng, _CANVAS, 40, 600)
+    # Each grinding mark tilts the steel a little, which frays the edges of the highlights.
+    # Mirrored so that tilt and brightness are unrelated; otherwise they cancel on one side of each highlight.
+    tilt = finish * (0.014 * lines + 0.006 * passes)[:, ::-1]
+    facing = np.arcsin(height) + tilt + 0.03 * profile.groove
+    diffuse, gloss = _strobe(rng, facing, np.sqrt(1 - height**2), x)
+
+    tool_marks = profile.groove * np.sin(x * (_LENGTH / 2) * rng.uniform(1.2, 1.5))
+    texture = finish * (0.05 * lines + 0.014 * passes) + 0.07 * tool_marks
+    steel = diffuse * (1 + texture) * (1 - 0.2 * profile.groove) + gloss * (1 + 1.5 * texture - 0.35 * profile.groove)
+    # Chamfers and groove walls turn away from the lens, and the edge where they meet a land glints.
+    wall = ramp(np.abs(profile.slope), 0.1, 0.9)
+    corner = ramp(np.gradient(-profile.slope), 0.05, 0.5)
+    steel *= 1 - wall * (0.33 + 0.14 * np.sign(profile.slope)) + 0.4 * corner
+    _speckle(rng, steel)
+    # A soft floor leaves some texture in the shade, where a hard one would leave it flat.
+    return np.asarray((steel**4 + float(_DARKEST_STEEL) ** 4) ** 0.25, dtype=np.float32)
+
+
+def _strobe(rng: Generator, facing: Array, square_on: Array, x: Array) -> tuple[Array, Array]:
+    """Scattered light, and the mirror images of the two light bars that run along the part."""
+    power = rng.uniform(0.9, 1.08) * (1 - 0.1 * (x - rng.uniform(-0.4, 0.4)) ** 2)
+    key = rng.uniform(-0.42, -0.24) + rng.uniform(-0.02, 0.02) * x
+    fill = key + rng.uniform(0.75, 0.95)
+    width = rng.uniform(0.055, 0.08)
+    gloss = rng.uniform(76, 90) * bell(facing, key, width) + 46 * bell(facing, key, 3.2 * width)
+    gloss += rng.uniform(35, 60) * bell(facing, fill, 0.8 * width) + 20 * bell(facing, fill, 2.6 * width)
+    return power * (48 + 56 * square_on), power * gloss
+
+
+def _speckle(rng: Generator, steel: Array) -> None:
+    """Add the few faint specks of dust that every part carries and that are no reason to reject it."""
+    reach = np.hypot(_offsets(13), _offsets(13)[:, None])
+    for _ in range(rng.integers(3, 10)):
+        row, column = rng.integers(20, _CANVAS[0] - 33), rng.integers(20, _CANVAS[1] - 33)
+        strength = rng.uniform(0.1, 0.22) * rng.choice([-1, -1, 1])
+        steel[row : row + 13, column : column + 13] *= 1 + strength * bell(reach, 0, rng.uniform(0.9, 1.8))
+
+
+def _spoil(rng: Generator, defect: str, steel: Array, damage: Array) -> None:
+    """Paint one to three marks on `steel`, and record in `damage` what they cover."""
+    half = PATCH // 2
+    for _ in range(rng.choice([1, 2, 3], p=[0.55, 0.3, 0.15])):
+        # Centred short of the limbs, where the steel is too dim for a dark mark to show.
+        row, column = int(rng.integers(100, _CANVAS[0] - 100)), int(rng.integers(60, _CANVAS[1] - 60))
+        clean = cv2.getRectSubPix(steel, (PATCH, PATCH), (column - 0.5, row - 0.5))
+        look, cover = PAINTERS[defect](rng, clean)
+        top, left = max(row - half, 0), max(column - half, 0)
+        on_part = np.s_[top : row + half, left : column + half]
+        on_patch = np.s_[top - row + half : _CANVAS[0] - row + half, left - column + half : _CANVAS[1] - column + half]
+        steel[on_part] += (np.maximum(look[on_patch], _DARKEST_MARK) - steel[on_part]) * cover[on_patch]
+        damage[on_part] = np.maximum(damage[on_part], cover[on_patch])
+
+
+def _ground(rng: Generator) -> Array:
+    """The empty frame: a dark mat, darker towards the corners, with sensor noise."""
+    width, height = FRAME_SIZE
+    coarse = (height // 8, width // 8)
+    off_axis = (_offsets(coarse[1]) ** 2 + _offsets(coarse[0])[:, None] ** 2) / (coarse[1] / 2) ** 2
+    mat = rng.uniform(15, 19) + 0.6 * grain(rng, coarse, 30) + 0.7 * grain(rng, coarse, 1)
+    lit = cv2.resize((mat * (1 - 0.2 * off_axis)).astype(np.float32), FRAME_SIZE)
+    # Random bytes through a table of quantiles cost a fraction of five million Gaussian draws.
+    quantiles = np.array([NormalDist(0, 1.2).inv_cdf((level + 0.5) / 256) for level in range(256)], dtype=np.float32)
+    levels = np.frombuffer(rng.bytes(width * height), dtype=np.uint8).reshape(height, width)
+    return cv2.add(lit, cv2.LUT(levels, quantiles), dtype=cv2.CV_8U)
+
+
+def _place(rng: Generator) -> tuple[Array, tuple[slice, slice]]:
+    """Where the part lies: the area of the frame around it, and the affine map from the canvas into that area."""
+    rows, columns = _CANVAS
+    centre = ((columns - 1) / 2, (rows - 1) / 2)
+    pose = cv2.getRotationMatrix2D(centre, rng.uniform(-_MAX_TILT_DEGREES, _MAX_TILT_DEGREES), 1)
+    width, height = (int(side) + 2 for side in np.abs(pose[:, :2]) @ (columns, rows))
+    pose[:, 2] += np.array([width, height]) / 2 - centre + rng.uniform(-0.5, 0.5, 2)
+    left = int(rng.integers(_BORDER, FRAME_SIZE[0] - _BORDER - width))
+    top = int(rng.integers(_BORDER, FRAME_SIZE[1] - _BORDER - height))
+    return pose, (slice(top, top + height), slice(left, left + width))
