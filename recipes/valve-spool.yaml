@@ -1,0 +1,23 @@
+format: 1
+number: 2
+description: Injector valve spool, a ground steel cylinder on a dark ground
+deadline_ms: 500
+span_ms: 100
+views:
+  - name: side
+    camera: main
+    exposure_us: 100
+    calibration: spool-camera
+    regions:
+      - name: body
+        steps:
+          - {step: part, threshold: 40, length_px: [950, 1035], width_px: [580, 635], margin_px: 16}
+          - {step: resize, width: 1024, height: 640}
+        model: valve-spool
+        threshold: 0.5
+        rules:
+          - {class: clamp_mark, verdict: reject}
+          - {class: corrosion, verdict: reject}
+          - {class: dirt, verdict: reject}
+          - {class: scratch, verdict: reject}
+          - {class: roughness, verdict: rework}

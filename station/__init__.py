@@ -1,0 +1,9 @@
+"""Station: inline visual inspection, from a Basler camera to a PLC."""
+
+import os
+
+# These libraries read their settings once, as they are imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ["OPENCV_IO_MAX_IMAGE_PIXELS"] = str(2**28)
+os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")

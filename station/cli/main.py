@@ -1,0 +1,30 @@
+"""The `station` program, and the one place where an error becomes a message and an exit code.
+
+Commands import their work as they run, so that `--help` does not wait for OpenCV or ONNX Runtime.
+"""
+
+import sys
+
+import typer
+
+from station.cli import teach
+from station.cli.common import BAD_INPUT, console
+from station.core.errors import InputError
+
+app = typer.Typer(
+    help="Inline visual inspection, from a Basler camera to a PLC.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (teach.teach, teach.render):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="station")
+    except (InputError, OSError) as error:
+        for line in str(error).splitlines():
+            console(stderr=True).print(f"error: {line}")
+        sys.exit(BAD_INPUT)

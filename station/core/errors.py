@@ -1,0 +1,20 @@
+"""The two kinds of trouble that are not bugs."""
+
+from station.core.reasons import Reason
+
+
+class InputError(Exception):
+    """A file, argument or installation is wrong. Each problem says what, and where."""
+
+    def __init__(self, *problems: str) -> None:
+        super().__init__("\n".join(problems))
+        self.problems = problems
+
+
+class Fault(Exception):
+    """A part cannot be judged, or a device cannot do its job."""
+
+    def __init__(self, reason: Reason, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+        self.detail = detail

@@ -1,0 +1,93 @@
+"""Image files: finding them, and reading them as a camera would deliver them."""
+
+import csv
+import glob
+import io
+from collections.abc import Iterable
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from station.core.arrays import Array
+from station.core.errors import Fault, InputError
+from station.core.reasons import Reason
+
+SUFFIXES = (".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".tif", ".tiff", ".webp")
+PARTS_FILE = "parts.csv"
+MAX_FILE_BYTES = 2**30
+
+
+def read_frame(path: Path) -> Array:
+    """The file as 8-bit grey. A damaged file is a fault, never a partly filled frame."""
+    try:
+        size = path.stat().st_size
+        if not 0 < size <= MAX_FILE_BYTES:
+            raise Fault(Reason.UNREADABLE, "the file is larger than 1 GiB" if size else "the file is empty")
+        # Unlike imread, imdecode refuses a truncated JPEG and takes any file name.
+        frame = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_GRAYSCALE)
+    except OSError as error:
+        raise Fault(Reason.UNREADABLE, str(error.strerror)) from error
+    except cv2.error as error:
+        raise Fault(Reason.UNREADABLE, "the image is damaged, or has more than 268 megapixels") from error
+    if frame is None:
+        raise Fault(Reason.UNREADABLE, "the file is truncated, damaged or not an image")
+    return frame
+
+
+def write_image(path: Path, image: Array) -> None:
+    """Write in the format that the suffix names; a TIFF is left uncompressed, for speed."""
+    options = [cv2.IMWRITE_TIFF_COMPRESSION, 1] if path.suffix == ".tiff" else []
+    cv2.imencode(path.suffix, image, options)[1].tofile(path)
+
+
+def find_images(paths: Iterable[str]) -> list[Path]:
+    """The images that files, patterns and folders stand for, once each and in name order."""
+    found: set[Path] = set()
+    for text in paths:
+        if Path(text).exists():
+            images = _images_at(Path(text))
+        else:
+            matches = [Path(match) for match in glob.glob(text, recursive=True)]  # noqa: PTH207
+            images = [image for match in matches if match.is_dir() or _is_image(match) for image in _images_at(match)]
+            if not matches:
+                raise InputError(f"{text}: no such file or folder")
+        if not images:
+            raise InputError(f"{text}: holds no images ({', '.join(SUFFIXES)})")
+        found.update(images)
+    return sorted(found, key=str)
+
+
+def read_parts_file(folder: Path) -> dict[Path, dict[str, str]] | None:
+    """The rows of the folder's `parts.csv` by image, if it has one."""
+    path = folder / PARTS_FILE
+    if not path.is_file():
+        return None
+    try:
+        text = path.read_text("utf-8-sig")
+        # Spreadsheets separate with a semicolon or a tab in many countries.
+        rows = csv.reader(io.StringIO(text), delimiter=max(",;\t", key=text.lstrip().partition("\n")[0].count))
+        table = [[cell.strip() for cell in row] for row in rows if "".join(row).strip()]
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise InputError(f"{path}: cannot be read; save it as CSV in UTF-8 ({error})") from error
+    header = [name.lower() for name in table[0]] if table else []
+    if "file" not in header:
+        raise InputError(f"{path}: the first row must name the columns, one of them 'file'")
+    listed = [dict(zip(header, row, strict=False)) for row in table[1:]]
+    if nameless := [row for row in listed if not row.get("file")]:
+        raise InputError(f"{path}: a row names no file: {nameless[0]}")
+    return {folder / row["file"].replace("\\", "/"): row for row in listed}
+
+
+def _is_image(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
+
+
+def _images_at(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    if (listed := read_parts_file(path)) is not None:
+        return list(listed)
+    entries = [entry for entry in path.iterdir() if not entry.name.startswith(".")]
+    wanted = [entry for entry in entries if (not entry.is_symlink() if entry.is_dir() else _is_image(entry))]
+    return [image for entry in wanted for image in _images_at(entry)]

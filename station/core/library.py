@@ -1,0 +1,49 @@
+"""Where recipes, models and calibrations lie: in a station's folder, or shipped with the program."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from station.core.errors import InputError
+from station.core.manifest import MANIFEST_FILE
+
+_PACKAGE = Path(__file__).resolve().parent.parent
+SHIPPED = _PACKAGE / "shipped" if (_PACKAGE / "shipped" / "recipes").is_dir() else _PACKAGE.parent
+"""Inside the wheel, or the root of a checkout."""
+
+
+@dataclass(frozen=True)
+class Library:
+    """A folder with `recipes`, `models` and `calibration` in it. Paths start at `base`."""
+
+    root: Path
+    base: Path
+
+    @classmethod
+    def around(cls, recipe: Path) -> "Library":
+        folder = recipe.resolve().parent
+        return cls(folder.parent if folder.name == "recipes" else folder, folder)
+
+    def recipes(self) -> list[Path]:
+        """This folder's own recipes; shipped ones are no part of a station until they are copied."""
+        return sorted(path for path in self.root.glob("recipes/*") if path.suffix.lower() in (".yaml", ".yml"))
+
+    def recipe(self, name: str) -> Path:
+        own = next((path for path in self.recipes() if path.stem == name), None)
+        return own or self._find("recipe", name, name, "recipes/{}.yaml")
+
+    def manifest(self, name: str) -> Path:
+        return self._find("model", name, f"{name}/{MANIFEST_FILE}", f"models/{{}}/{MANIFEST_FILE}")
+
+    def calibration(self, name: str) -> Path:
+        return self._find("calibration", name, name, "calibration/{}.yaml")
+
+    def _find(self, what: str, name: str, as_path: str, layout: str) -> Path:
+        places = [self.root / layout.format(name), self.base / as_path, SHIPPED / layout.format(name)]
+        if found := next((place for place in places if place.is_file()), None):
+            return found
+        known = {
+            path.parent.name if path.name == MANIFEST_FILE else path.stem
+            for root in (self.root, SHIPPED)
+            for path in root.glob(layout.format("*"))
+        }
+        raise InputError(f"no {what} {name!r}: it is not a path, nor one of {', '.join(sorted(known))}")

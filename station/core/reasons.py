@@ -1,0 +1,69 @@
+"""Every reason for a verdict and every fault, with its PLC code and its remedy.
+
+PLC programs and stored records hold these codes and names: add to them, never change them.
+"""
+
+from enum import IntEnum
+
+
+class Reason(IntEnum):
+    """Codes under 100 describe the part. From 100 on, the station could not vouch for it."""
+
+    meaning: str
+    remedy: str
+
+    def __new__(cls, code: int, meaning: str = "", remedy: str = "") -> "Reason":
+        member = int.__new__(cls, code)
+        member._value_, member.meaning, member.remedy = code, meaning, remedy
+        return member
+
+    @property
+    def is_fault(self) -> bool:
+        return self >= 100
+
+    @property
+    def slug(self) -> str:
+        return self.name.lower()
+
+    OK = 0, "Nothing is wrong", ""
+    DEFECT = 1, "A defect broke one of the recipe's rules", "The record names the rule and the defect"
+    DOUBT = 2, "A score lies in the band of doubt", "Have a person look at the part"
+    NO_RULE = 3, "A defect's class has no rule", "Give the class a rule if it may be reworked or tolerated"
+    TOO_MANY_DEFECTS = 4, "A region has more than 100 defects", "Look for dust on the part or the lens"
+    REWORK_LIMIT = 5, "This part ID went to rework too often", "Scrap the part"
+
+    DARK = 100, "The picture is too dark", "Check the light, its cable and the lens cap"
+    SATURATED = 101, "The picture is washed out", "Lower the exposure or the light; shield it from daylight"
+    BLURRED = 102, "The picture is not sharp", "Clean and focus the lens; shorten the exposure"
+    EMPTY = 103, "The picture shows nothing, or only noise", "Check that the part is in view at the trigger"
+    TORN = 104, "Rows of the picture are blank", "Check the camera's cable"
+    NO_PART = 105, "No part or groove of the right size is in view", "Check the feed and the recipe's size limits"
+    PART_CUT_OFF = 106, "The part touches the frame's edge", "Adjust the trigger's position or the camera's"
+    EXTRA_PART = 107, "More than one part is in view", "Space the parts out; clear debris"
+    FRAME_MISMATCH = 108, "The frame's size does not fit the recipe", "Check the camera's size and the recipe's regions"
+    UNREADABLE = 109, "The image file cannot be read", "Replace the file"
+
+    GRAB_FAILED = 120, "The camera delivered an incomplete frame", "Check the cable, packet size and bandwidth"
+    FRAME_MISSING = 121, "No frame came for the trigger", "Check the trigger's wire; slow the line"
+    CAMERA_LOST = 122, "A camera is unplugged, in use or not answering", "Check its cable and power"
+    CAMERA_SETTING = 123, "A camera refuses a setting", "Correct the value that the log names"
+    SHOT_TOO_LATE = 124, "A shot fell outside the recipe's time span", "Slow the line, or raise span_ms if parts wait"
+    LINES_LOST = 125, "Lines of a line scan are missing", "Slow the belt or shorten the exposure"
+    BELT_STOPPED = 126, "Lines stopped in the middle of a part", "Check the belt and the encoder"
+    PART_TOO_LONG = 127, "The part-present signal outlasted the line limit", "Check the sensor; space the parts out"
+    LIGHT_LOST = 130, "A light controller does not answer", "Check its cable and power"
+    LIGHT_SETTING = 131, "A light controller refused or changed a setting", "Check the recipe and the light's rating"
+
+    MODEL_FAILED = 140, "The model failed or gave a value that is not a number", "Run station check"
+    INTERNAL_ERROR = 141, "The station met an error of its own", "Report the traceback in the log"
+    HUNG = 142, "Grabbing or inspection is stuck", "None: the line restarts itself. Report it if it recurs"
+    DEADLINE = 150, "The verdict was not ready in time", "Slow the line, or raise deadline_ms if the PLC can wait"
+    OVERLOAD = 151, "Parts arrive faster than they are inspected", "Slow the line"
+    NOT_READY = 152, "The trigger came while the station was not ready", "Trigger only while ready is 1"
+    RUN_ENDED = 153, "The run ended with the part in flight", "Feed the part again"
+    COUNT_IN_DOUBT = 154, "Camera and PLC disagree on the trigger count", "Check the trigger's wire and debounce"
+    LINK_LOST = 155, "The link to the PLC is down", "Check the cable and the PLC's address"
+    STORE_FAILED = 160, "Records cannot be written", "Free space on the data disk, or replace it"
+    STORE_STALLED = 161, "The data disk does not answer", "Check the disk and what else is using it"
+    REJECTS_IN_A_ROW = 170, "Too many rejects in a row", "Find the cause, then send the reset command"
+    REJECT_RATE = 171, "Too many rejects among the last parts", "Find the cause, then send the reset command"

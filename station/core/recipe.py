@@ -1,0 +1,131 @@
+"""A recipe: everything that belongs to one product."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from station.core.steps import Clahe, FindGroove, FindPart, Rectangle, Shape, Step
+from station.core.yamlfile import Name, Section
+
+Score = Annotated[float, Field(ge=0.001, lt=1)]
+Size = Annotated[float, Field(gt=0)]
+Milliseconds = Annotated[int, Field(ge=1, le=60_000)]
+PixelFormat = Literal[
+    "Mono8", "Mono12",
+    "BayerRG8", "BayerBG8", "BayerGR8", "BayerGB8",
+    "BayerRG12", "BayerBG12", "BayerGR12", "BayerGB12",
+]  # fmt: skip
+
+
+def _refuse_repeats(what: str, names: Iterable[str]) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"two {what} are named {repeated[0]!r}")
+
+
+class Gates(Section):
+    """Limits on the picture itself. Their ranges leave no way to switch one off."""
+
+    min_brightness: Annotated[float, Field(ge=5, le=250)] = 20
+    max_saturated: Annotated[float, Field(ge=0, le=0.8)] = 0.3
+    min_contrast: Annotated[float, Field(ge=1, le=128)] = 4
+    max_noise: Annotated[float, Field(gt=0, le=0.9)] = 0.7
+    max_blank_rows: Annotated[float, Field(ge=0, le=0.5)] = 0.05
+    min_sharpness: Annotated[float, Field(ge=0.5, le=100)] = 1.9
+
+
+class Tiles(Section):
+    size: Annotated[int, Field(ge=128, le=4096)] = 2048
+    overlap: Annotated[int, Field(ge=32)] = 128
+
+    @model_validator(mode="after")
+    def _advances(self) -> Self:
+        if self.overlap > self.size // 2:
+            raise ValueError(f"an overlap of {self.overlap} is more than half of the size, {self.size}")
+        return self
+
+
+class Rule(Section):
+    """Applies when `count` defects of the class each reach every limit given."""
+
+    kind: Name = Field(alias="class")
+    verdict: Literal["reject", "rework"]
+    score: Score | None = None
+    area_px: Size | None = None
+    area_mm2: Size | None = None
+    length_px: Size | None = None
+    length_mm: Size | None = None
+    count: Annotated[int, Field(ge=1, le=100)] = 1
+    zone: Name | None = None
+
+
+class Region(Section):
+    """A piece of a frame, the model that looks at it and the rules for what it finds."""
+
+    name: Name
+    steps: Annotated[tuple[Step, ...], Field(max_length=50)] = ()
+    gates: Gates = Gates()
+    model: Annotated[str, Field(min_length=1, max_length=1000)]
+    tiles: Tiles = Tiles()
+    threshold: Score = 0.5
+    doubt: Score | None = None
+    zones: Annotated[dict[Name, Shape], Field(max_length=50)] = {}
+    rules: Annotated[tuple[Rule, ...], Field(max_length=200)] = ()
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if self.doubt is not None and self.doubt >= self.threshold:
+            raise ValueError(f"doubt ({self.doubt}) must lie under the threshold ({self.threshold})")
+        enhanced = False
+        for step in self.steps:
+            if enhanced and isinstance(step, Rectangle | FindPart | FindGroove):
+                raise ValueError(f"step {step.step} must come before clahe, so that the gates see the region as shot")
+            enhanced |= isinstance(step, Clahe)
+        return self
+
+    @property
+    def lowest_score(self) -> float:
+        """Under this, nothing that the model finds can change the verdict."""
+        return min(score for score in (self.threshold, self.doubt, *(rule.score for rule in self.rules)) if score)
+
+
+class View(Section):
+    """One shot of the part."""
+
+    name: Name
+    camera: Name
+    exposure_us: Annotated[float, Field(gt=0, le=10_000_000)]
+    gain_db: Annotated[float, Field(ge=0, le=48)] = 0
+    pixel_format: PixelFormat = "Mono8"
+    calibration: Annotated[str, Field(min_length=1, max_length=1000)] | None = None
+    regions: Annotated[tuple[Region, ...], Field(min_length=1, max_length=32)]
+
+    @model_validator(mode="after")
+    def _names_differ(self) -> Self:
+        _refuse_repeats("regions", (region.name for region in self.regions))
+        return self
+
+
+class Recipe(Section):
+    format: Literal[1] = 1
+    number: Annotated[int, Field(ge=1, le=65535)]
+    description: Annotated[str, Field(max_length=1000)] = ""
+    deadline_ms: Milliseconds = 500
+    span_ms: Milliseconds = 100
+    views: Annotated[tuple[View, ...], Field(min_length=1, max_length=32)]
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        _refuse_repeats("views", (view.name for view in self.views))
+        for camera in self.cameras:
+            if len({view.pixel_format for view in self.views_of(camera)}) > 1:
+                raise ValueError(f"the views of camera {camera!r} must share one pixel_format")
+        return self
+
+    @property
+    def cameras(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(view.camera for view in self.views))
+
+    def views_of(self, camera: str) -> tuple[View, ...]:
+        return tuple(view for view in self.views if view.camera == camera)

@@ -1,0 +1,15 @@
+"""Time spent on one part, by stage."""
+
+import time
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self.ms: dict[str, float] = {}
+        self._last = time.perf_counter()
+
+    def lap(self, stage: str) -> None:
+        """Add the time since the last lap to `stage`."""
+        now = time.perf_counter()
+        self.ms[stage] = self.ms.get(stage, 0) + (now - self._last) * 1000
+        self._last = now

@@ -1,0 +1,146 @@
+"""Reading and writing the station's YAML files, with every mistake reported at once."""
+
+import difflib
+import hashlib
+import reprlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+
+from station.core.errors import InputError
+
+MAX_BYTES = 256 * 1024
+MAX_DEPTH = 20
+MAX_VALUES = 50_000
+
+Key = tuple[str | int, ...]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
+
+
+class Section(BaseModel):
+    """A part of a file: unchangeable once read, and with no keys but its own."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, serialize_by_alias=True
+    )
+
+    @property
+    def version(self) -> str:
+        """A hash of the values, which comments, layout and line endings do not change."""
+        return fingerprint(self.model_dump_json(exclude_defaults=True))
+
+
+S = TypeVar("S", bound=Section)
+
+
+def fingerprint(*texts: str) -> str:
+    return hashlib.sha256("\n".join(texts).encode()).hexdigest()[:16]
+
+
+class YamlFile:
+    """A parsed file that can say on which line a key stands."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        yaml = YAML(typ="safe", pure=True)
+        yaml.allow_duplicate_keys = True  # reported below, beside the other mistakes
+        yaml.max_depth = MAX_DEPTH
+        try:
+            if path.stat().st_size > MAX_BYTES:
+                raise InputError(f"{path}: larger than the limit of {MAX_BYTES // 1024} KiB")
+            self._root = yaml.compose(path.read_bytes())
+            if not isinstance(self._root, MappingNode):
+                raise InputError(f"{path}: holds no settings; expected lines of the form 'key: value'")
+            self._repeats = list(self._repeated_keys())
+            self._data = yaml.constructor.construct_document(self._root)
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}") from error
+        except MarkedYAMLError as error:
+            where = f"{path}:{error.problem_mark.line + 1}" if error.problem_mark else path
+            raise InputError(f"{where}: not valid YAML: {error.problem}") from error
+        except (YAMLError, ValueError, TypeError) as error:
+            raise InputError(f"{path}: not valid YAML in UTF-8: {str(error).splitlines()[0]}") from error
+
+    def read(self, model: type[S]) -> S:
+        try:
+            section = model.model_validate(self._data)
+        except ValidationError as invalid:
+            errors = _without_echoes(invalid.errors())
+            raise InputError(*self._repeats, *(self._explain(error, errors) for error in errors)) from None
+        if self._repeats:
+            raise InputError(*self._repeats)
+        return section
+
+    def problem(self, key: Key, message: str) -> str:
+        """A message that starts with the file, the line and the key."""
+        node, line, names = self._root, self._root.start_mark.line, ""
+        for depth, name in enumerate(key, 1):
+            child = _child(node, name)
+            if child is not None:
+                line, node = child
+            elif depth < len(key):
+                continue  # pydantic names the kind of step here, which is no key in the file
+            names += f"[{name}]" if isinstance(name, int) else f".{name}"
+        return f"{self.path}:{line + 1}: " + (f"{names.lstrip('.')}: {message}" if names else message)
+
+    def _explain(self, error: ErrorDetails, errors: Sequence[ErrorDetails]) -> str:
+        key, value = error["loc"], reprlib.repr(error["input"])
+        if error["type"] == "missing":
+            return self.problem(key, "is missing")
+        if error["type"] == "extra_forbidden":
+            missing = [str(e["loc"][-1]) for e in errors if e["type"] == "missing" and e["loc"][:-1] == key[:-1]]
+            meant = difflib.get_close_matches(str(key[-1]), missing, 1)
+            return self.problem(key, f"unknown key (value {value})" + (f"; did you mean {meant[0]}?" if meant else ""))
+        message = error["msg"].removeprefix("Value error, ").replace("Tuple", "List").replace("tuple", "list")
+        return self.problem(key, message if isinstance(error["input"], dict) else f"{message} (found {value})")
+
+    def _repeated_keys(self) -> Iterator[str]:
+        """Walks aliases as the reader would, so a small file cannot unfold without limit."""
+        pending: list[Node] = [self._root]
+        for _ in range(MAX_VALUES):
+            if not pending:
+                return
+            node = pending.pop()
+            if isinstance(node, SequenceNode):
+                pending += node.value
+            elif isinstance(node, MappingNode):
+                seen = set()
+                for key, value in node.value:
+                    if not isinstance(key, ScalarNode):
+                        raise InputError(f"{self.path}:{key.start_mark.line + 1}: a key must be a plain word")
+                    if key.value in seen:
+                        shown = f" (value {reprlib.repr(value.value)})" if isinstance(value, ScalarNode) else ""
+                        yield f"{self.path}:{key.start_mark.line + 1}: {key.value}: repeated key{shown}"
+                    seen.add(key.value)
+                    pending.append(value)
+        raise InputError(f"{self.path}: holds more than the limit of {MAX_VALUES:,} values")
+
+
+def _child(node: Node, name: str | int) -> tuple[int, Node] | None:
+    if isinstance(node, SequenceNode) and isinstance(name, int) and name < len(node.value):
+        return node.value[name].start_mark.line, node.value[name]
+    if isinstance(node, MappingNode):
+        return next(((key.start_mark.line, value) for key, value in node.value if key.value == str(name)), None)
+    return None
+
+
+def _without_echoes(errors: list[ErrorDetails]) -> list[ErrorDetails]:
+    """A list whose only entry is wrong is also called too short, which would mislead."""
+    parents = {error["loc"][:depth] for error in errors for depth in range(len(error["loc"]))}
+    return [error for error in errors if not (error["type"] == "too_short" and error["loc"] in parents)]
+
+
+def write_yaml(path: Path, data: dict[str, Any]) -> None:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.default_flow_style = None
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    yaml.width = 4096
+    yaml.indent(sequence=4, offset=2)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    yaml.dump(data, path)

@@ -1,0 +1,1 @@
+"""Labelled images and the figures scored on them."""

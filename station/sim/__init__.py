@@ -1,0 +1,1 @@
+"""Simulated parts, devices and PLC."""

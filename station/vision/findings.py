@@ -1,0 +1,29 @@
+"""What any kind of model reports about a region."""
+
+from dataclasses import dataclass
+
+from station.core.arrays import Array
+
+MAX_FINDINGS = 100
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`mask` is stretched over `box` (x, y, width, height in the region's pixels).
+
+    So a plain box has a mask of one cell, and a whole-image class has the region as its box.
+    """
+
+    kind: str
+    score: float
+    box: tuple[float, float, float, float]
+    mask: Array
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The region's highest score, even where that is too low to make a finding, and the worst findings."""
+
+    score: float
+    items: tuple[Finding, ...] = ()
+    overflowed: bool = False

@@ -1,0 +1,78 @@
+"""Finding the part, or its groove, in a frame."""
+
+import math
+
+import cv2
+import numpy as np
+
+from station.core.arrays import Array
+from station.core.errors import Fault
+from station.core.reasons import Reason
+from station.core.steps import FindGroove, FindPart
+from station.vision.cutout import Cutout, placing, warp
+
+_SAMPLES_ACROSS = 128
+_EXTRA_PART_SHARE = 0.25
+
+
+def find_part(cutout: Cutout, step: FindPart) -> Cutout:
+    """Cut out the part, straightened. Anything but exactly one whole part is a fault."""
+    # Every few pixels are enough to place the part, and cost a fraction of the full frame.
+    stride = max(1, min(step.width_px[0] // _SAMPLES_ACROSS, *cutout.size))
+    size = (cutout.size[0] // stride, cutout.size[1] // stride)
+    sampled = cv2.resize(cutout.image[: size[1] * stride, : size[0] * stride], size, interpolation=cv2.INTER_NEAREST)
+    mode = cv2.THRESH_BINARY if step.polarity == "bright" else cv2.THRESH_BINARY_INV
+    solid = cv2.threshold(sampled, step.threshold, 255, mode)[1]
+    outline = _only_blob(cv2.morphologyEx(solid, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)), step)
+
+    (x, y), (length, width), degrees = cv2.minAreaRect(outline)
+    if length < width:
+        length, width, degrees = width, length, degrees + 90
+    # Sampling misses half a stride at each side, on average.
+    length, width = (length + 1) * stride, (width + 1) * stride
+    if not (step.length_px[0] <= length <= step.length_px[1] and step.width_px[0] <= width <= step.width_px[1]):
+        limits = "{}-{} by {}-{}".format(*step.length_px, *step.width_px)
+        raise Fault(Reason.NO_PART, f"the largest object is {length:.0f} by {width:.0f} px; the part is {limits}")
+    left, top, across, down = cv2.boundingRect(outline)
+    if min(left, top) == 0 or left + across == size[0] or top + down == size[1]:
+        raise Fault(Reason.PART_CUT_OFF, "the part touches the edge of the frame")
+
+    angle = math.radians((degrees + 90) % 180 - 90)
+    turn = np.array([[math.cos(angle), -math.sin(angle), 0], [math.sin(angle), math.cos(angle), 0], [0, 0, 1]])
+    cut = (round(length) + 2 * step.margin_px, round(width) + 2 * step.margin_px)
+    to_here = placing(x * stride + 0.5, y * stride + 0.5) @ turn @ placing(-cut[0] / 2, -cut[1] / 2)
+    return cutout.moved(warp(cutout.image, to_here, cut, cv2.INTER_LINEAR), to_here)
+
+
+def _only_blob(solid: Array, step: FindPart) -> Array:
+    blobs = cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    if not blobs:
+        raise Fault(Reason.NO_PART, f"nothing in the frame is {step.polarity}er than {step.threshold}")
+    areas = np.array([cv2.contourArea(blob) for blob in blobs])
+    smallest_part = step.length_px[0] * step.width_px[0] / max(1, step.width_px[0] // _SAMPLES_ACROSS) ** 2
+    if (large := np.count_nonzero(areas > _EXTRA_PART_SHARE * smallest_part)) > 1:
+        raise Fault(Reason.EXTRA_PART, f"{large} large objects are in the frame")
+    return blobs[areas.argmax()]
+
+
+def find_groove(cutout: Cutout, step: FindGroove) -> Cutout:
+    """Cut out the band between the two brightest ridges that lie a groove's width apart."""
+    horizontal = step.direction == "horizontal"
+    profile = cv2.reduce(cutout.image, int(horizontal), cv2.REDUCE_AVG, dtype=cv2.CV_32F).reshape(1, -1)
+    profile = cv2.GaussianBlur(profile, (0, 0), 1.5)
+    # A ridge is what stands above its surroundings on both sides, whatever the shading.
+    reach = np.ones((1, max(3, step.width_px[0] | 1)), np.uint8)
+    height = cv2.morphologyEx(profile, cv2.MORPH_TOPHAT, reach)
+    is_peak = (height >= step.min_edge) & (height == cv2.dilate(height, reach)) & (height > np.roll(height, 1))
+    ridges = np.flatnonzero(is_peak)
+    apart = ridges[None, :] - ridges[:, None]
+    strength = np.minimum.outer(height[0, ridges], height[0, ridges])
+    strength[(apart < step.width_px[0]) | (apart > step.width_px[1])] = 0
+    if not strength.any():
+        wanted = "two that are {}-{} px apart".format(*step.width_px)
+        raise Fault(Reason.NO_PART, f"found {len(ridges)} bright edges, but not {wanted}")
+    first, second = ridges[list(np.unravel_index(strength.argmax(), strength.shape))].tolist()
+    start, end = max(0, first - step.margin_px), min(profile.size, second + 1 + step.margin_px)
+    if horizontal:
+        return cutout.cropped(0, start, cutout.size[0], end - start)
+    return cutout.cropped(start, 0, end - start, cutout.size[1])

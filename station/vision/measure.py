@@ -1,0 +1,59 @@
+"""From a finding in a region to a defect measured in the frame."""
+
+import math
+from collections.abc import Mapping
+
+import cv2
+import numpy as np
+
+from station.core.arrays import Array
+from station.core.calibration import Calibration
+from station.core.judgement import Defect
+from station.vision.cutout import Cutout, fill, placing, transformed
+from station.vision.findings import Finding
+
+_CELL_CORNERS = np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
+
+
+def measure(
+    finding: Finding,
+    cutout: Cutout,
+    frame_size: tuple[int, int],
+    zones: Mapping[str, Array],
+    calibration: Calibration | None,
+) -> Defect:
+    """Length is the longest straight line across the defect. It is in each zone that it touches."""
+    x, y, width, height = finding.box
+    to_region = placing(x, y, width / finding.mask.shape[1], height / finding.mask.shape[0])
+    to_frame = cutout.to_frame @ to_region
+    contours = cv2.findContours(finding.mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    corners = (cv2.convexHull(np.concatenate(contours)).reshape(-1, 1, 2) + _CELL_CORNERS).reshape(-1, 2)
+    hull = transformed(cv2.convexHull(corners.astype(np.int32)).reshape(-1, 2), to_frame)
+
+    left, top = np.clip(np.floor(hull.min(0) + 1e-6), 0, np.array(frame_size) - 1).astype(int).tolist()
+    right, bottom = np.clip(np.ceil(hull.max(0) - 1e-6), (left + 1, top + 1), frame_size).astype(int).tolist()
+    area = cv2.countNonZero(finding.mask) * abs(float(np.linalg.det(to_frame)))
+    return Defect(
+        kind=finding.kind,
+        score=finding.score,
+        box=(left, top, right - left, bottom - top),
+        area_px=round(area, 1),
+        length_px=round(_longest_line(hull), 1),
+        area_mm2=round(area * math.prod(calibration.mm_per_pixel), 5) if calibration else None,
+        length_mm=round(_longest_line(hull * calibration.mm_per_pixel), 4) if calibration else None,
+        zones=tuple(name for name, outline in zones.items() if _touches(finding, outline)),
+    )
+
+
+def _longest_line(hull: Array) -> float:
+    return math.sqrt(np.square(hull[:, None] - hull[None]).sum(2).max())
+
+
+def _touches(finding: Finding, outline: Array) -> bool:
+    x, y, width, height = finding.box
+    if (outline.max(0) <= (x, y)).any() or (outline.min(0) >= (x + width, y + height)).any():
+        return False
+    size = (math.ceil(width), math.ceil(height))
+    zone = np.zeros(size[::-1], np.uint8)
+    fill(zone, outline - (x, y))
+    return bool((zone & cv2.resize(finding.mask, size, interpolation=cv2.INTER_NEAREST)).any())

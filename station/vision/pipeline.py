@@ -1,0 +1,107 @@
+"""The one path from frames to a judgement, shared by the line, `inspect` and teaching."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from station.core.arrays import Array
+from station.core.calibration import Calibration
+from station.core.config import Inference
+from station.core.errors import Fault, InputError
+from station.core.images import read_frame
+from station.core.judgement import Judgement, Verdict
+from station.core.product import Product
+from station.core.reasons import Reason
+from station.core.recipe import Region, View
+from station.core.steps import Rectangle, Resize
+from station.core.stopwatch import Stopwatch
+from station.vision.cutout import Cutout, outline_of
+from station.vision.findings import MAX_FINDINGS
+from station.vision.gates import pass_gates
+from station.vision.measure import measure
+from station.vision.rules import apply_rules, worst
+from station.vision.runtime import open_network, reference_pattern
+from station.vision.segmentation import Segmenter
+from station.vision.steps import cut_region
+
+log = logging.getLogger(__name__)
+
+
+class Pipeline:
+    """A product with its models loaded, verified and warm."""
+
+    def __init__(self, product: Product, inference: Inference) -> None:
+        self.product = product
+        self._models = {
+            name: Segmenter(open_network(files, inference), files.manifest) for name, files in product.models.items()
+        }
+        for view in product.recipe.views:
+            for region in view.regions:
+                self._warm_up(region)
+
+    def inspect(self, frames: Mapping[str, Array], stopwatch: Stopwatch) -> Judgement:
+        """Judge a part from one frame for each view. Whatever goes wrong, the answer is a reject."""
+        views = self.product.recipe.views
+        try:
+            if missing := [view.name for view in views if view.name not in frames]:
+                raise Fault(Reason.FRAME_MISSING, f"no frame for view {missing[0]}")
+            return worst([self._judge(frames[v.name], v, region, stopwatch) for v in views for region in v.regions])
+        except Fault as fault:
+            return Judgement.of_fault(fault)
+        except Exception as error:
+            log.exception("inspection failed")
+            return Judgement(Verdict.REJECT, Reason.INTERNAL_ERROR, repr(error))
+
+    def inspect_files(self, files: Mapping[str, Path]) -> Judgement:
+        try:
+            return self.inspect({view: read_frame(path) for view, path in files.items()}, Stopwatch())
+        except Fault as fault:
+            return Judgement.of_fault(fault)
+
+    def _judge(self, frame: Array, view: View, region: Region, stopwatch: Stopwatch) -> Judgement:
+        calibration = self._calibration(view, frame)
+        cutout, as_shot = cut_region(frame, region.steps)
+        zones = _zones(region, cutout)
+        stopwatch.lap("region")
+        pass_gates(as_shot, region.gates)
+        stopwatch.lap("gates")
+        findings = self._models[region.model].find(cutout, region, stopwatch)
+        defects = tuple(
+            replace(measure(finding, cutout, frame.shape[::-1], zones, calibration), view=view.name, region=region.name)
+            for finding in findings.items
+        )
+        judgement = apply_rules(region, defects)
+        if findings.overflowed and judgement.verdict != Verdict.REJECT:
+            judgement = Judgement(Verdict.REJECT, Reason.TOO_MANY_DEFECTS, f"over {MAX_FINDINGS} in {region.name}")
+        stopwatch.lap("rules")
+        return replace(judgement, score=findings.score, defects=defects)
+
+    def _calibration(self, view: View, frame: Array) -> Calibration | None:
+        if view.calibration is None:
+            return None
+        calibration, (height, width) = self.product.calibrations[view.calibration], frame.shape
+        if (width, height) != (calibration.width, calibration.height or height):
+            made_for = f"{calibration.width}x{calibration.height or height}"
+            raise Fault(Reason.FRAME_MISMATCH, f"the frame is {width}x{height} px, but calibrated at {made_for}")
+        return calibration
+
+    def _warm_up(self, region: Region) -> None:
+        """The first runs at a size are slow, and must not be a part's."""
+        sized = [step for step in region.steps if isinstance(step, Rectangle | Resize)]
+        width, height = (sized[-1].width or 512, sized[-1].height or 512) if sized else (512, 512)
+        cutout = Cutout(reference_pattern(min(width, region.tiles.size), min(height, region.tiles.size)))
+        try:
+            for _ in range(2):
+                self._models[region.model].find(cutout, region, Stopwatch())
+        except Fault as fault:
+            raise InputError(f"{self.product.models[region.model].onnx}: {fault.detail}") from fault
+
+
+def _zones(region: Region, cutout: Cutout) -> dict[str, Array]:
+    """A zone that misses the region would silence its rules."""
+    zones = {name: outline_of(shape) for name, shape in region.zones.items()}
+    for name, outline in zones.items():
+        if (outline.min(0) >= cutout.size).any():
+            raise Fault(Reason.FRAME_MISMATCH, "zone {} lies outside the region's {}x{} px".format(name, *cutout.size))
+    return zones

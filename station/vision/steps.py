@@ -1,0 +1,62 @@
+"""Running a region's steps on a frame."""
+
+from dataclasses import replace
+from typing import assert_never
+
+import cv2
+
+from station.core.arrays import Array
+from station.core.errors import Fault
+from station.core.reasons import Reason
+from station.core.steps import MAX_SIDE, Clahe, FindGroove, FindPart, Ignore, Rectangle, Resize, Step, WholeFrame
+from station.vision.cutout import Cutout, outline_of, placing, transformed
+from station.vision.locate import find_groove, find_part
+
+
+def cut_region(frame: Array, steps: tuple[Step, ...]) -> tuple[Cutout, Array]:
+    """What the model is to see, and the same region before enhancement, for the gates."""
+    cutout, as_shot = Cutout(frame), None
+    for step in steps:
+        if isinstance(step, Clahe) and as_shot is None:
+            as_shot = cutout.image
+        cutout = _apply(step, cutout)
+    return cutout, cutout.image if as_shot is None else as_shot
+
+
+def _apply(step: Step, cutout: Cutout) -> Cutout:
+    match step:
+        case WholeFrame():
+            return cutout
+        case Rectangle():
+            return _crop(cutout, step)
+        case FindPart():
+            return find_part(cutout, step)
+        case FindGroove():
+            return find_groove(cutout, step)
+        case Resize():
+            return _resize(cutout, step)
+        case Clahe():
+            return replace(cutout, image=cv2.createCLAHE(step.clip_limit, (step.grid, step.grid)).apply(cutout.image))
+        case Ignore():
+            return replace(cutout, ignored=(*cutout.ignored, transformed(outline_of(step), cutout.to_frame)))
+        case _:
+            assert_never(step)
+
+
+def _crop(cutout: Cutout, step: Rectangle) -> Cutout:
+    (width, height), right, bottom = cutout.size, step.x + step.width, step.y + step.height
+    if right > width or bottom > height:
+        raise Fault(Reason.FRAME_MISMATCH, f"the rectangle ends at ({right}, {bottom}), outside {width}x{height} px")
+    return cutout.cropped(step.x, step.y, step.width, step.height)
+
+
+def _resize(cutout: Cutout, step: Resize) -> Cutout:
+    width, height = cutout.size
+    scale = step.width / width if step.width else (step.height or height) / height
+    size = (step.width or max(1, round(width * scale)), step.height or max(1, round(height * scale)))
+    if max(size) > MAX_SIDE:
+        raise Fault(Reason.FRAME_MISMATCH, f"{width}x{height} px would be resized to {size[0]}x{size[1]}")
+    shrink = (width / size[0], height / size[1])
+    # Plain interpolation skips pixels when it shrinks by much, and a thin crack with them.
+    interpolation = cv2.INTER_AREA if max(shrink) > 1.25 else cv2.INTER_LINEAR
+    return cutout.moved(cv2.resize(cutout.image, size, interpolation=interpolation), placing(0, 0, *shrink))
