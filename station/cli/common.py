@@ -1,9 +1,8 @@
 """What the commands share: their options, and where their output goes."""
 
 import json
-import logging
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from rich.console import Console
@@ -11,7 +10,10 @@ from rich.console import Console
 RecipeOption = Annotated[str, typer.Option("--recipe", "-r", help="A recipe's name, or the path of its file.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")]
 FolderArgument = Annotated[Path, typer.Argument(help="The station's folder, or its station file.")]
+ImagesOption = Annotated[list[str] | None, typer.Option("--images", help="A file, a pattern or a folder.")]
+DeviceOption = Annotated[Literal["cpu", "cuda", "tensorrt"], typer.Option(help="Where the models run.")]
 
+VERDICT_STYLES = {"accept": "green", "rework": "yellow", "reject": "red"}
 CHECK_FAILED = 1
 BAD_INPUT = 2
 
@@ -23,8 +25,3 @@ def console(*, stderr: bool = False) -> Console:
 
 def print_json(value: object) -> None:
     print(json.dumps(value), flush=True)
-
-
-def log_to_stderr(level: int) -> None:
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("station").setLevel(level)

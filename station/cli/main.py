@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from station.cli import teach
+from station.cli import demo, inspect, operate, plc, teach
 from station.cli.common import BAD_INPUT, console
 from station.core.errors import InputError
 
@@ -17,8 +17,18 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (teach.teach, teach.render):
+for command in (
+    demo.demo,
+    operate.init,
+    operate.check,
+    operate.run,
+    inspect.inspect,
+    teach.teach,
+    teach.render,
+    demo.bench,
+):
     app.command()(command)
+app.add_typer(plc.app, name="plc")
 
 
 def main() -> None:

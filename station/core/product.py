@@ -1,7 +1,7 @@
 """A recipe together with the manifests and calibrations that it names, checked against each other."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -51,6 +51,11 @@ class Product:
     def title(self) -> str:
         rendered = any(files.manifest.trained_on == "rendered parts" for files in self.models.values())
         return self.name + (" (its model has seen only rendered parts)" if rendered else "")
+
+    def only(self, view: str) -> "Product":
+        """For judging one view's pictures apart from the others."""
+        views = tuple(each for each in self.recipe.views if each.name == view)
+        return replace(self, recipe=self.recipe.model_copy(update={"views": views}))
 
 
 def find_recipe(name_or_path: str) -> Path:

@@ -70,7 +70,7 @@ class Region(Section):
     tiles: Tiles = Tiles()
     threshold: Score = 0.5
     doubt: Score | None = None
-    zones: Annotated[dict[Name, Shape], Field(max_length=50)] = {}
+    zones: dict[Name, Shape] = Field(default={}, max_length=50)
     rules: Annotated[tuple[Rule, ...], Field(max_length=200)] = ()
 
     @model_validator(mode="after")

@@ -72,7 +72,8 @@ def _results(report: Report) -> Iterator[str]:
     threshold, doubt = report.thresholds.threshold, report.thresholds.doubt
     yield "This model was trained on every image. Each fold below was judged by a model trained the same way without"
     yield "that fold's parts, through its ONNX file and the line's pipeline. Figures count images.\n"
-    yield f"The recipe accepts under a score of {doubt or threshold:g}, chosen for at most {report.escape_rate:.0%} escapes."
+    aim = f"at most {100 * report.escape_rate:g}% escapes"
+    yield f"The recipe accepts under a score of {doubt or threshold:g}, chosen for {aim}."
     if doubt:
         yield f"From there to {threshold:g} a part goes to rework as doubtful."
     yield "An escape is a defective image accepted. A false reject is a good image sent to reject or rework.\n"

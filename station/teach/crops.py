@@ -72,11 +72,12 @@ class Crops:
         return image, mean, labels
 
     def _pick(self, items: Sequence[Any] | Array) -> Any:
-        return items[self._random.integers(len(items))]
+        return items[int(self._random.integers(len(items)))]
 
     def _spot(self) -> _Spot:
         parts = self._by_class[self._random.choice(len(self._by_class), p=self._class_weights)]
-        return self._pick(self._pick(parts))
+        spot: _Spot = self._pick(self._pick(parts))
+        return spot
 
     def _paste(self, spot: _Spot, target: Example) -> tuple[Example, Array] | None:
         """Put a small defect on another part. One that lay at an edge stays at that edge."""
@@ -98,7 +99,7 @@ class Crops:
             return None
         patch, ground = source.image[taken].astype(np.float32), target.image[given].astype(np.float32)
         patch *= (ground[~inside].mean() + 1) / (patch[~inside].mean() + 1)
-        blend = cv2.GaussianBlur(cv2.dilate(inside.astype(np.float32), np.ones((3, 3))), (0, 0), 1.2)
+        blend: Array = cv2.GaussianBlur(cv2.dilate(inside.astype(np.float32), np.ones((3, 3))), (0, 0), 1.2)
         blend *= self._random.uniform(0.65, 1)
         image, labels = target.image.copy(), target.labels.copy()
         image[given] = np.clip(ground + blend * (patch - ground), 0, 255)
@@ -125,7 +126,7 @@ class Crops:
         """Change gamma, shading, focus and noise as another day on the line might."""
         uniform = self._random.uniform
         mean = max(mean, 1)
-        lit = mean * (image.astype(np.float32) / mean) ** np.float32(np.exp(uniform(-0.3, 0.3)))
+        lit: Array = mean * (image.astype(np.float32) / mean) ** np.float32(np.exp(uniform(-0.3, 0.3)))
         shading = np.exp(self._random.normal(0, 0.07, (3, 3))).astype(np.float32)
         lit *= cv2.resize(shading, (CROP, CROP), interpolation=cv2.INTER_CUBIC)
         if uniform() < 0.2:

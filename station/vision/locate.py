@@ -52,7 +52,7 @@ def _only_blob(solid: Array, step: FindPart) -> Array:
     smallest_part = step.length_px[0] * step.width_px[0] / max(1, step.width_px[0] // _SAMPLES_ACROSS) ** 2
     if (large := np.count_nonzero(areas > _EXTRA_PART_SHARE * smallest_part)) > 1:
         raise Fault(Reason.EXTRA_PART, f"{large} large objects are in the frame")
-    return blobs[areas.argmax()]
+    return blobs[int(areas.argmax())]
 
 
 def find_groove(cutout: Cutout, step: FindGroove) -> Cutout:

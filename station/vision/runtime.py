@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -22,28 +23,39 @@ _TOLERANCE = 0.02
 _FATAL_ONLY = 4
 
 
+def open_session(onnx: bytes, inference: Inference) -> Any:
+    providers = _PROVIDERS[inference.device]
+    # Failures come back as exceptions, which would otherwise be printed a second time.
+    onnxruntime.set_default_logger_severity(_FATAL_ONLY)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = inference.threads
+    # Left spinning after a run, the pool would take the cores from the next stage and from other models.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    cause = "ONNX Runtime could only use the CPU"
+    if providers[0] in onnxruntime.get_available_providers():
+        try:
+            session = onnxruntime.InferenceSession(onnx, options, providers, enable_fallback=0)
+        except RuntimeError as error:
+            if inference.device == "cpu":
+                raise
+            cause += f" ({str(error).strip()})"
+        else:
+            # With a CUDA library missing, the runtime carries on with the CPU and says nothing.
+            if session.get_providers()[0] == providers[0]:
+                return session
+    raise InputError(
+        f"the inference device is {inference.device}, but {cause}; "
+        "install the NVIDIA driver, CUDA 13 and cuDNN 9 (and TensorRT, for tensorrt), or set the device to cpu"
+    )
+
+
 class Network:
     """Runs one grey image and returns the outputs by name, without their batch axis."""
 
     def __init__(self, onnx: bytes, inference: Inference) -> None:
-        providers = _PROVIDERS[inference.device]
-        # Failures come back as exceptions, which would otherwise be printed a second time.
-        onnxruntime.set_default_logger_severity(_FATAL_ONLY)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = inference.threads
-        # Left spinning after a run, the pool would take the cores from the next stage and from other models.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        if providers[0] in onnxruntime.get_available_providers():
-            self._session = onnxruntime.InferenceSession(onnx, options, providers, enable_fallback=0)
-            # With a GPU library missing, the runtime carries on with the CPU and says nothing.
-            if self._session.get_providers()[0] == providers[0]:
-                self._input = self._session.get_inputs()[0].name
-                self._outputs = [output.name for output in self._session.get_outputs()]
-                return
-        raise InputError(
-            f"inference.device is {inference.device}, but ONNX Runtime could only use the CPU; "
-            "install the NVIDIA driver, CUDA 13 and cuDNN 9 (and TensorRT, for tensorrt), or set it to cpu"
-        )
+        self._session = open_session(onnx, inference)
+        self._input = self._session.get_inputs()[0].name
+        self._outputs = [output.name for output in self._session.get_outputs()]
 
     def run(self, image: Array) -> dict[str, Array]:
         try:
@@ -81,11 +93,11 @@ def reference_pattern(width: int, height: int) -> Array:
     y, x = np.mgrid[:height, :width]
     pattern = 70 + 80 * x // width + (x * 37 + y * y) % 23
     blot = (x - width // 2) ** 2 + (y - height // 2) ** 2 < (min(width, height) // 8) ** 2
-    return np.where(blot, pattern // 4, pattern).astype(np.uint8)
+    return np.asarray(np.where(blot, pattern // 4, pattern), np.uint8)
 
 
 def sample_output(output: Array, count: int) -> Array:
-    return output.ravel()[np.linspace(0, output.size - 1, count).astype(int)]
+    return np.asarray(output.flat[np.linspace(0, output.size - 1, count).astype(int)])
 
 
 def _departures(outputs: Mapping[str, Array], reference: Reference) -> list[str]:

@@ -77,7 +77,7 @@ def pick_findings(score_map: ScoreMap, classes: tuple[str, ...], region: Region)
     count, patches, stats, _ = cv2.connectedComponentsWithStats(raised[window])
     inside = patches > 0
     peaks = np.zeros(count, np.float32)
-    np.maximum.at(peaks, patches[inside], scores[window][inside])
+    np.maximum.at(peaks, patches[inside].astype(np.intp), scores[window][inside])
     worst = np.argsort(-peaks, kind="stable")[: np.count_nonzero(peaks.astype(np.float64) >= lowest)]
 
     findings: list[Finding] = []

@@ -1,0 +1,106 @@
+"""Testing a station's files, devices and runtime, to list every problem in one pass."""
+
+import shutil
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from station.core.config import Site
+from station.core.errors import Fault, InputError
+from station.core.product import Product
+from station.core.recipe import Recipe
+from station.core.yamlfile import YamlFile
+from station.devices.basler.driver import BaslerCamera
+from station.devices.modbus_tcp import require_free_port
+from station.line.recipes import load_pipeline, recipe_files
+from station.store.database import Store
+
+MIN_FREE_BYTES = 100 * 2**20
+
+
+@dataclass(frozen=True)
+class Check:
+    subject: str
+    note: str = ""
+    problems: tuple[str, ...] = ()
+
+
+def check_station(path: Path) -> Iterator[Check]:
+    try:
+        site = Site.load(path)
+    except InputError as error:
+        yield Check("station file", problems=error.problems)
+        return
+    yield _attempt("station file", lambda: f"starts with {site.library.recipe(site.config.recipe).stem}")
+    try:
+        files = recipe_files(site)
+    except InputError:
+        files = site.library.recipes()
+    products: list[Product] = []
+    for file in files:
+        yield _attempt(f"recipe {file.stem}", partial(_recipe, site, file, products))
+    yield _attempt("recipe numbers", partial(_numbers, files))
+    for name in site.config.cameras:
+        yield _attempt(f"camera {name}", partial(_camera, site, name, products))
+    yield _attempt("PLC link", partial(_link, site))
+    yield _attempt("records", partial(_records, site))
+
+
+def _attempt(subject: str, test: Callable[[], str]) -> Check:
+    try:
+        return Check(subject, test())
+    except InputError as error:
+        return Check(subject, problems=error.problems)
+    except Fault as fault:
+        return Check(subject, problems=(f"{fault.detail}. {fault.reason.remedy}",))
+    except OSError as error:
+        return Check(subject, problems=(str(error),))
+
+
+def _recipe(site: Site, file: Path, products: list[Product]) -> str:
+    product = load_pipeline(site, file).product
+    products.append(product)
+    return f"number {product.recipe.number}, checksum {product.checksum}: {product.title}"
+
+
+def _numbers(files: list[Path]) -> str:
+    names = defaultdict(list)
+    for file in files:
+        try:
+            names[YamlFile(file).read(Recipe).number].append(file.name)
+        except InputError:
+            continue  # reported with that recipe
+    if clashes := [f"{' and '.join(same)} share the number {n}" for n, same in names.items() if len(same) > 1]:
+        raise InputError(*clashes)
+    return "each is used once"
+
+
+def _camera(site: Site, name: str, products: list[Product]) -> str:
+    config = site.camera(name)
+    with closing(BaslerCamera(config)) as camera:
+        for product in products:
+            for view in product.recipe.views_of(name):
+                try:
+                    camera.configure(view)
+                except Fault as fault:
+                    raise InputError(f"recipe {product.name}, view {view.name}: {fault.detail}") from fault
+    return f"{config.transport} {config.serial} takes the settings of every recipe that loads"
+
+
+def _link(site: Site) -> str:
+    require_free_port(site.config.plc)
+    return f"can listen on {site.config.plc.address} port {site.config.plc.port}"
+
+
+def _records(site: Site) -> str:
+    Store(site.database).close()
+    folder = site.database.parent
+    tempfile.TemporaryFile(dir=folder).close()
+    free = shutil.disk_usage(folder).free
+    if free < MIN_FREE_BYTES:
+        raise InputError(f"{folder}: only {free // 2**20} MiB are free; make room, or set data to another disk")
+    return f"{site.database}, {free / 2**30:.1f} GiB free"

@@ -1,0 +1,52 @@
+"""A recipe's network beside a peer's: alone, in turns, on one runtime with the same settings."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from station.bench.figures import spread
+from station.core.config import Inference
+from station.core.errors import InputError
+from station.core.product import ModelFiles
+from station.vision.runtime import open_session, reference_pattern
+
+_ROUNDS, _RUNS = 8, 10
+
+
+def compare(model: ModelFiles, peer: Path, inference: Inference) -> dict[str, object]:
+    """At the peer's input size. Taking turns spreads a noisy moment over both."""
+    try:
+        theirs = open_session(peer.read_bytes(), inference)
+        shape = theirs.get_inputs()[0].shape
+        pattern = reference_pattern(shape[3], shape[2])
+        their_input = {theirs.get_inputs()[0].name: np.broadcast_to(pattern / np.float32(255), shape).copy()}
+        theirs.run(None, their_input)
+    except InputError:
+        raise
+    except Exception as error:  # the runtime's exceptions share no base class
+        raise InputError(f"{peer}: needs an ONNX file with one float input of a fixed size: {error}") from error
+    ours = open_session(model.onnx.read_bytes(), inference)
+    our_input = {ours.get_inputs()[0].name: pattern[None, None]}
+    our_times, their_times = [], []
+    for _ in range(_ROUNDS):
+        our_times += _timed(lambda: ours.run(None, our_input))
+        their_times += _timed(lambda: theirs.run(None, their_input))
+    return {
+        "peer": peer.name,
+        "size": f"{shape[3]}x{shape[2]}",
+        "network_ms": spread(our_times),
+        "peer_ms": spread(their_times),
+        "times_faster": round(float(np.median(their_times) / np.median(our_times)), 2),
+    }
+
+
+def _timed(run: Callable[[], object]) -> list[float]:
+    run()
+    times = []
+    for _ in range(_RUNS):
+        started = time.perf_counter()
+        run()
+        times.append((time.perf_counter() - started) * 1000)
+    return times

@@ -1,0 +1,47 @@
+"""`station inspect`."""
+
+from collections import Counter
+from typing import Annotated
+
+import typer
+from rich.text import Text
+
+from station.cli.common import VERDICT_STYLES, DeviceOption, JsonOption, RecipeOption, console, print_json
+from station.core.errors import InputError
+
+
+def inspect(
+    paths: Annotated[list[str], typer.Argument(help="Image files, patterns or folders.")],
+    recipe: RecipeOption,
+    view: Annotated[
+        str | None, typer.Option(help="In a recipe of several views, the one that these images show.")
+    ] = None,
+    device: DeviceOption = "cpu",
+    json: JsonOption = False,
+) -> None:
+    """Judge image files, through the line's own pipeline."""
+    from station.core.config import Inference
+    from station.core.images import find_images
+    from station.core.product import find_recipe, load_product
+    from station.vision.pipeline import Pipeline
+
+    product = load_product(find_recipe(recipe))
+    names = [each.name for each in product.recipe.views]
+    view = view or (names[0] if len(names) == 1 else None)
+    if view not in names:
+        raise InputError(f"say with --view which of the recipe's views the images show: {', '.join(names)}")
+    files = find_images(paths)
+    pipeline = Pipeline(product.only(view), Inference(device=device))
+    out, counts = console(), Counter[str]()
+    for file in files:
+        judgement = pipeline.inspect_files({view: file})
+        verdict, reason = judgement.verdict.slug, judgement.reason
+        counts.update([verdict, "fault"] if reason.is_fault else [verdict])
+        if json:
+            print_json({"file": str(file), **judgement.as_json()})
+        else:
+            grounds = f"{reason.slug}: {judgement.detail}" if reason else f"score {judgement.score:.3f}"
+            out.print(Text.assemble((verdict, VERDICT_STYLES[verdict]), f"  {file}  {grounds}"))
+    if not json:
+        totals = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICT_STYLES)
+        out.print(f"Recipe {product.title}: {totals} ({counts['fault']} could not be judged)")

@@ -1,0 +1,18 @@
+"""What one camera delivers for one part."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from station.core.arrays import Array
+from station.core.errors import Fault
+
+
+@dataclass(frozen=True)
+class Capture:
+    """Frames by view, and when the first and the last were exposed, by the station's clock."""
+
+    camera: str
+    first_ms: float
+    last_ms: float
+    frames: Mapping[str, Array] = field(default_factory=dict)
+    fault: Fault | None = None

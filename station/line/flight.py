@@ -1,0 +1,129 @@
+"""The parts in flight: from a trigger, through frames, judgement and record, to one result each."""
+
+from collections import deque
+from collections.abc import Callable, Mapping
+
+from station.core.capture import Capture
+from station.core.errors import Fault
+from station.core.exchange import CLOCK_RANGE, RESULTS_SHOWN, PlcBlock, Result
+from station.core.judgement import Judgement, Verdict
+from station.core.product import Product
+from station.core.reasons import Reason
+from station.line.part import Part
+from station.line.ports import Ports
+
+MAX_IN_FLIGHT = 8
+
+
+class Flight:
+    """Parts go by the station's own numbers, which never repeat, so a late event cannot meet another part."""
+
+    def __init__(self, ports: Ports, clock: Callable[[], float]) -> None:
+        self._ports = ports
+        self._clock = clock
+        self._parts: dict[int, Part] = {}
+        self._overdue: deque[Part] = deque(maxlen=MAX_IN_FLIGHT)
+        self._count = 0
+        self.results: tuple[Result, ...] = ()
+        self.last_exposed = 0
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._parts
+
+    def admit(self, block: PlcBlock, product: Product, obstacle: Fault | None) -> Part | None:
+        """The new part, unless it was rejected on the spot."""
+        self._count += 1
+        part = self._parts[self._count] = Part(self._count, block, product, self._clock())
+        if obstacle is None and len(self._parts) > MAX_IN_FLIGHT:
+            obstacle = Fault(Reason.OVERLOAD, f"{MAX_IN_FLIGHT} parts are in flight already")
+        if obstacle:
+            self._close(part, obstacle)
+            return None
+        return part
+
+    def captured(self, number: int, capture: Capture) -> None:
+        if (part := self._parts.get(number)) is None:
+            return
+        part.captures[capture.camera] = capture
+        part.exposed_ms = min(shot.first_ms for shot in part.captures.values())
+        if fault := capture.fault or self._span_fault(part):
+            self._close(part, fault)
+        elif len(part.captures) == len(part.product.recipe.cameras):
+            self.last_exposed = part.announced.trigger
+            part.timings["grab"] = self._clock() - part.started_ms
+            frames = {view: frame for shot in part.captures.values() for view, frame in shot.frames.items()}
+            self._ports.inspect(part, frames)
+
+    def judged(self, number: int, judgement: Judgement, timings: Mapping[str, float]) -> None:
+        part = self._parts.get(number) or next((part for part in self._overdue if part.number == number), None)
+        if part is None:
+            return
+        part.judged = judgement
+        part.timings.update(timings, total=self._clock() - part.started_ms)
+        if part.offered is None and self._is_late(part):
+            self._close(part, self._lateness(part))
+            return
+        # A reject needs no proof, so it does not wait for the disk.
+        if part.offered is None and not self._needs_record(judgement):
+            self._offer(part, judgement.verdict, judgement.reason)
+        self._ports.record(part.record())
+
+    def recorded(self, number: int) -> None:
+        part = self._parts.get(number)
+        if part is None or part.judged is None:
+            return
+        if self._is_late(part):
+            self._close(part, self._lateness(part))
+        else:
+            self._offer(part, part.judged.verdict, part.judged.reason)
+
+    def store_failed(self, fault: Fault) -> None:
+        for part in [part for part in self._parts.values() if part.judged]:
+            self._close(part, fault)
+
+    def expire(self) -> None:
+        for part in [part for part in self._parts.values() if self._is_late(part)]:
+            self._close(part, self._lateness(part))
+
+    def drop_all(self, fault: Fault) -> None:
+        """The run is over: its parts get a record, and the PLC nothing more."""
+        for part in list(self._parts.values()):
+            self._close(part, fault, Verdict.NONE)
+        self.results, self.last_exposed = (), 0
+
+    def _needs_record(self, judgement: Judgement) -> bool:
+        return judgement.verdict != Verdict.REJECT
+
+    def _is_late(self, part: Part) -> bool:
+        return self._clock() > part.deadline_ms
+
+    def _lateness(self, part: Part) -> Fault:
+        recipe = part.product.recipe
+        if missing := [camera for camera in recipe.cameras if camera not in part.captures]:
+            return Fault(Reason.FRAME_MISSING, f"camera {missing[0]} gave no frame in {recipe.deadline_ms} ms")
+        return Fault(Reason.DEADLINE, f"no verdict in {recipe.deadline_ms} ms")
+
+    def _span_fault(self, part: Part) -> Fault | None:
+        """A later shot may show the next part."""
+        span = max(shot.last_ms for shot in part.captures.values()) - part.started_ms
+        if span <= part.product.recipe.span_ms:
+            return None
+        return Fault(Reason.SHOT_TOO_LATE, f"a shot came after {span:.0f} ms; span_ms is {part.product.recipe.span_ms}")
+
+    def _close(self, part: Part, fault: Fault, verdict: Verdict = Verdict.REJECT) -> None:
+        if part.judged is None:
+            part.judged = Judgement.of_fault(fault)
+            # If inspection still answers, the record gets its judgement beside what was offered.
+            self._overdue.append(part)
+        self._offer(part, verdict, fault.reason)
+        self._ports.record(part.record())
+
+    def _offer(self, part: Part, verdict: Verdict, reason: Reason) -> None:
+        del self._parts[part.number]
+        part.offered, part.captures = (verdict, reason), {}
+        if verdict != Verdict.NONE:
+            exposed = round(part.triggered_ms if part.exposed_ms is None else part.exposed_ms) % CLOCK_RANGE
+            block, recipe = part.announced, part.product.recipe.number
+            result = Result(block.trigger, verdict, block.part_id, reason, recipe, exposed)
+            self.results = (result, *self.results[: RESULTS_SHOWN - 1])

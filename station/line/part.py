@@ -1,0 +1,53 @@
+"""A part between its trigger and its verdict."""
+
+from dataclasses import dataclass, field
+
+from station.core.capture import Capture
+from station.core.exchange import PlcBlock
+from station.core.judgement import Judgement, Verdict
+from station.core.product import Product
+from station.core.reasons import Reason
+from station.core.records import PartRecord
+
+
+@dataclass
+class Part:
+    """It keeps the product that was active at its trigger, whatever happens to the line's."""
+
+    number: int
+    announced: PlcBlock
+    product: Product
+    triggered_ms: float
+    captures: dict[str, Capture] = field(default_factory=dict)
+    exposed_ms: float | None = None
+    judged: Judgement | None = None
+    offered: tuple[Verdict, Reason] | None = None
+    timings: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def started_ms(self) -> float:
+        """A wired trigger fires the camera before the PLC's message arrives."""
+        return self.triggered_ms if self.exposed_ms is None else min(self.triggered_ms, self.exposed_ms)
+
+    @property
+    def deadline_ms(self) -> float:
+        return self.started_ms + self.product.recipe.deadline_ms
+
+    def record(self) -> PartRecord:
+        """Before anything is offered, the record states what is about to be."""
+        assert self.judged is not None
+        offered, reason = self.offered or (self.judged.verdict, self.judged.reason)
+        block = self.announced
+        return PartRecord(
+            number=self.number,
+            run=block.run,
+            trigger=block.trigger,
+            part_id=block.part_id,
+            serial=block.serial,
+            triggered_ms=self.started_ms,
+            product=self.product,
+            judged=self.judged,
+            offered=offered,
+            offered_reason=reason,
+            timings=dict(self.timings),
+        )

@@ -1,0 +1,80 @@
+"""The thread that writes records, and keeps them while the disk will not."""
+
+import threading
+from collections.abc import Callable
+from itertools import count, islice
+
+from station.core.errors import Fault
+from station.core.records import Entry, Gap, Memory, PartRecord
+from station.line.worker import Worker
+from station.store.database import Store
+
+MAX_BACKLOG = 10_000
+_BATCH = 200
+
+
+class Recorder(Worker):
+    def __init__(
+        self, store: Store, recorded: Callable[[int], object], report: Callable[[Fault | None], object]
+    ) -> None:
+        super().__init__("record store")
+        self._store = store
+        self._recorded = recorded
+        self._report = report
+        self._lock = threading.Lock()
+        self._backlog: dict[object, Entry] = {}
+        self._gap_keys = count(-1, -1)
+        self._lost = 0
+        self._failing = False
+
+    def record(self, entry: Entry) -> None:
+        """Past the limit, new parts are only counted. They are all rejects: nothing else goes out unrecorded."""
+        with self._lock:
+            was_empty = not self._backlog
+            key = (
+                Memory
+                if isinstance(entry, Memory)
+                else next(self._gap_keys)
+                if isinstance(entry, Gap)
+                else entry.number
+            )
+            if len(self._backlog) < MAX_BACKLOG or key in self._backlog or key is Memory:
+                self._backlog[key] = entry
+            else:
+                self._lost += (entry.count or 0) if isinstance(entry, Gap) else 1
+        if was_empty:
+            self.submit(self._flush)
+
+    def idle(self) -> None:
+        self._flush()
+
+    def finish(self) -> None:
+        self._flush()
+        while self._backlog and not self._failing:
+            self._flush()
+        if not self._backlog:
+            self._store.end_session()
+
+    def _flush(self) -> None:
+        with self._lock:
+            batch, lost = dict(islice(self._backlog.items(), _BATCH)), self._lost
+        if not batch and not lost:
+            return
+        gaps = [Gap(lost, "the store was out of use for too long")] if lost else []
+        try:
+            self._store.write([*batch.values(), *gaps])
+        except Fault as fault:
+            self._failing = True
+            self._report(fault)
+            return
+        with self._lock:
+            self._lost -= lost
+            self._backlog = {key: entry for key, entry in self._backlog.items() if batch.get(key) is not entry}
+            if self._backlog:
+                self.submit(self._flush)
+        for entry in batch.values():
+            if isinstance(entry, PartRecord):
+                self._recorded(entry.number)
+        if self._failing:
+            self._failing = False
+            self._report(None)

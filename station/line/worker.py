@@ -1,0 +1,59 @@
+"""A thread that does the line's slow work, so that the event loop never waits."""
+
+import queue
+import threading
+from collections.abc import Callable
+
+from station.core.clock import now_ms
+
+IDLE_S = 0.1
+
+
+class Worker:
+    """Runs its jobs in order, and `idle` when it has none. Whoever submits jobs bounds their number."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._jobs: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+        self._busy_since_ms: float | None = None
+        self._thread = threading.Thread(target=self._run, name=name, daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self, timeout_s: float) -> bool:
+        """Finish the jobs at hand. False if the thread is stuck."""
+        self._jobs.put(None)
+        self._thread.join(timeout_s)
+        return not self._thread.is_alive()
+
+    def submit(self, job: Callable[[], None]) -> None:
+        self._jobs.put(job)
+
+    @property
+    def stuck_ms(self) -> float:
+        """How long the present job has run. A job that raised has ended the thread, and runs for ever."""
+        since = self._busy_since_ms
+        return 0 if since is None else now_ms() - since
+
+    def idle(self) -> None:
+        """Look after a device."""
+
+    def finish(self) -> None:
+        """Let go of a device."""
+
+    def pause_s(self) -> float:
+        """How long to wait for a job before the next `idle`."""
+        return IDLE_S
+
+    def _run(self) -> None:
+        while True:
+            try:
+                job = self._jobs.get(timeout=self.pause_s())
+            except queue.Empty:
+                job = self.idle
+            self._busy_since_ms = now_ms()
+            (job or self.finish)()
+            self._busy_since_ms = None
+            if job is None:
+                return

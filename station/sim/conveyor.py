@@ -1,0 +1,56 @@
+"""Putting one part after another in front of pylon's emulated camera."""
+
+import os
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import count, cycle
+from pathlib import Path
+
+from station.core.arrays import Array
+from station.core.errors import Fault
+from station.core.images import read_frame, write_image
+from station.dataset.masks import GOOD
+from station.devices.basler.transport import EMULATED_SENSOR
+from station.sim.samples import label_of
+from station.sim.spool import render_spool
+
+Picture = tuple[str, Array | None]
+"""What to call a part, and its frame. None stands for a picture that no camera could deliver."""
+
+_RENDERED_PARTS = 30
+
+
+class Conveyor:
+    """The emulator rereads a folder's files for each frame, unless there is only one; so one file has two names."""
+
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir()
+        self._file = folder / "0.tiff"
+        self._file.touch()
+        os.link(self._file, folder / "1.tiff")
+
+    def present(self, frame: Array | None) -> None:
+        """A frame that is missing, or that the sensor would crop, becomes a failed grab."""
+        if frame is None or max(frame.shape) > EMULATED_SENSOR:
+            self._file.write_bytes(b"")
+        else:
+            write_image(self._file, frame)
+
+
+def photographs(files: Sequence[Path]) -> Iterator[Picture]:
+    for file in cycle(files):
+        try:
+            yield str(file), read_frame(file)
+        except Fault:
+            yield str(file), None
+
+
+def rendered_spools() -> Iterator[Picture]:
+    """Rendering takes longer than inspecting, so the same few parts come round again."""
+
+    @lru_cache(_RENDERED_PARTS)
+    def picture(index: int) -> Picture:
+        label = label_of(index)
+        return f"rendered spool ({label})", render_spool(index, None if label == GOOD else label)[0]
+
+    return (picture(index % _RENDERED_PARTS) for index in count())

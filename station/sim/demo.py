@@ -1,0 +1,163 @@
+"""The demo: an ordinary station with emulated cameras, and a simulated PLC to drive it."""
+
+import asyncio
+import logging
+import socket
+import time
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from station.app.supervisor import Supervisor
+from station.core.clock import now_ms
+from station.core.config import STATION_FILE, Inference, Site, TcpServer
+from station.core.errors import InputError
+from station.core.exchange import StationBlock
+from station.core.judgement import Verdict
+from station.core.product import Product
+from station.core.reasons import Reason
+from station.core.yamlfile import write_yaml
+from station.sim.conveyor import Conveyor, Picture
+from station.sim.plc import Plc, TrackedPart
+from station.sim.plc_client import PlcClient
+from station.store.reading import query
+
+T = TypeVar("T")
+
+POLL_S = 0.002
+_IDLE_POLL_S = 0.02
+_WINDOW_MS = 400
+_FAULT_PATIENCE_MS = 3000
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One part, as the PLC saw it. With no valid result, `reason` and `latency_ms` are None."""
+
+    part_id: int
+    name: str
+    verdict: Verdict
+    reason: Reason | None
+    latency_ms: float | None
+
+    @property
+    def is_fault(self) -> bool:
+        return self.reason is None or self.reason.is_fault
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "part_id": self.part_id,
+            "file": self.name,
+            "verdict": self.verdict.slug,
+            "reason": None if self.reason is None else self.reason.slug,
+            "fault": self.is_fault,
+            "latency_ms": self.latency_ms and round(self.latency_ms, 2),
+        }
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+class Demo:
+    """Every camera of the recipe sees the same picture."""
+
+    def __init__(self, folder: Path, recipe: Path, product: Product, inference: Inference) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        if any(folder.iterdir()):
+            raise InputError(f"{folder}: is not empty")
+        self.product = product
+        self._conveyor = Conveyor(folder / "in-view")
+        self._link = TcpServer(link="tcp_server", port=free_port())
+        cameras = {
+            name: {"transport": "emulator", "serial": f"0815-{n:04}", "images": "in-view"}
+            for n, name in enumerate(product.recipe.cameras)
+        }
+        plc = self._link.model_dump(mode="json", exclude_unset=True)
+        settings = {
+            "recipe": str(recipe.resolve()),
+            "cameras": cameras,
+            "plc": plc,
+            "inference": inference.model_dump(),
+        }
+        write_yaml(folder / STATION_FILE, settings)
+        self.site = Site.load(folder)
+        self._plc = Plc(_WINDOW_MS, travel_ms=product.recipe.deadline_ms + _WINDOW_MS)
+        self._status = StationBlock()
+
+    async def run(self, pictures: Iterator[Picture], pause_s: float, on_answer: Callable[[Answer], None]) -> None:
+        """One part for each picture, with a pause after each answer."""
+        async with _running(self.site) as station:
+            client = PlcClient(self._link)
+            try:
+                part_id = 0
+                while name := await self._poll_during(client, asyncio.to_thread(self._present, pictures)):
+                    await self._wait_until_ready(client, station)
+                    part_id += 1
+                    on_answer(await self._trigger(client, part_id, name))
+                    if pause_s:
+                        await self._poll_during(client, asyncio.sleep(pause_s))
+            finally:
+                client.close()
+
+    def detail_of(self, answer: Answer) -> str:
+        """The station's own words, from its record. A reject reaches the PLC a moment before the disk."""
+        for _ in range(10):
+            if rows := query(self.site.database, "SELECT detail FROM parts WHERE part_id = ?", answer.part_id):
+                return str(rows[0]["detail"])
+            time.sleep(0.005)
+        return ""
+
+    def _present(self, pictures: Iterator[Picture]) -> str | None:
+        for name, frame in pictures:
+            self._conveyor.present(frame)
+            return name
+        return None
+
+    async def _trigger(self, client: PlcClient, part_id: int, name: str) -> Answer:
+        started_ms = now_ms()
+        part = self._plc.feed(round(started_ms), part_id, self.product.recipe.number)
+        while part not in await self._scan(client) and part.result is None:
+            await asyncio.sleep(POLL_S)
+        if part.result is None:
+            return Answer(part_id, name, part.gate, None, None)
+        return Answer(part_id, name, part.gate, Reason(part.result.reason), now_ms() - started_ms)
+
+    async def _scan(self, client: PlcClient) -> list[TrackedPart]:
+        self._status = await client.exchange(self._plc.block(round(now_ms()))) or self._status
+        return self._plc.scan(round(now_ms()), self._status)
+
+    async def _poll_during(self, client: PlcClient, work: Coroutine[None, None, T]) -> T:
+        task = asyncio.create_task(work)
+        while not (await asyncio.wait([task], timeout=_IDLE_POLL_S))[0]:
+            await self._scan(client)
+        return task.result()
+
+    async def _wait_until_ready(self, client: PlcClient, station: asyncio.Task[None]) -> None:
+        healthy_ms = now_ms()
+        await self._scan(client)
+        while not self._plc.ready:
+            if station.done():
+                station.result()
+            if not self._status.fault:
+                healthy_ms = now_ms()
+            elif now_ms() - healthy_ms > _FAULT_PATIENCE_MS:
+                raise InputError(f"the station is not ready: {Reason(self._status.fault).meaning}")
+            await asyncio.sleep(_IDLE_POLL_S)
+            await self._scan(client)
+
+
+@asynccontextmanager
+async def _running(site: Site) -> AsyncIterator[asyncio.Task[None]]:
+    """Exactly what `station run` does."""
+    supervisor = Supervisor(site.folder, logging.WARNING)
+    task = asyncio.create_task(asyncio.to_thread(supervisor.run))
+    try:
+        yield task
+    finally:
+        supervisor.stop()
+        with suppress(InputError):
+            await task

@@ -1,0 +1,39 @@
+"""The simulated PLC's Modbus TCP connection to a station on this PC."""
+
+from pymodbus.client import AsyncModbusTcpClient
+from pymodbus.exceptions import ModbusException
+
+from station.core.config import TcpServer
+from station.core.exchange import PlcBlock, StationBlock
+from station.devices.registers import STATION_OFFSET, STATION_SIZE, decode_station, encode_plc
+
+
+class PlcClient:
+    """Made on the running event loop."""
+
+    def __init__(self, config: TcpServer, timeout_s: float = 1) -> None:
+        self._config = config
+        self._client = AsyncModbusTcpClient(
+            str(config.address), port=config.port, timeout=timeout_s, retries=0, reconnect_delay=0
+        )
+
+    async def exchange(self, block: PlcBlock) -> StationBlock | None:
+        """Write and read in one request. None if the station does not answer."""
+        config = self._config
+        try:
+            if not self._client.connected and not await self._client.connect():
+                return None
+            reply = await self._client.readwrite_registers(
+                read_address=config.base_address + STATION_OFFSET,
+                read_count=STATION_SIZE,
+                write_address=config.base_address,
+                values=encode_plc(block, config.word_order),
+                device_id=config.unit,
+            )
+        except ModbusException:
+            self.close()
+            return None
+        return None if reply.isError() else decode_station(reply.registers, config.word_order)
+
+    def close(self) -> None:
+        self._client.close()

@@ -1,0 +1,44 @@
+"""A new station's folder, which runs as it is, on the emulated camera."""
+
+import shutil
+from pathlib import Path
+
+from station.core.config import STATION_FILE
+from station.core.errors import InputError
+from station.core.images import PARTS_FILE
+from station.core.library import SHIPPED
+from station.sim.samples import write_spools
+
+_PARTS = 10
+_STATION_FILE = """\
+format: 1
+recipe: valve-spool        # active until the PLC chooses another
+data: data                 # the folder for records
+
+cameras:
+  main:                    # the name that recipes use
+    transport: emulator    # gige or usb for a real camera
+    serial: "0815-0000"
+    images: images         # the emulator shows these files in turn; remove this for a real camera
+
+plc:
+  link: tcp_server
+  address: 127.0.0.1       # for a real PLC, this PC's address on its network...
+  port: 5020
+  # writers: [192.0.2.10]  # ...and the PLC's own
+
+inference:
+  device: cpu              # or cuda, or tensorrt
+"""
+
+
+def make_station(folder: Path) -> None:
+    copied = ("recipes", "models", "calibration")
+    if taken := [name for name in (STATION_FILE, "images", *copied) if (folder / name).exists()]:
+        raise InputError(f"{folder}: already holds {', '.join(taken)}; choose a new folder")
+    for name in copied:
+        shutil.copytree(SHIPPED / name, folder / name, copy_function=shutil.copyfile)
+    list(write_spools(folder / "images", _PARTS, seed=0, masks=False))
+    # The emulator would take it for a picture.
+    (folder / "images" / PARTS_FILE).unlink()
+    (folder / STATION_FILE).write_text(_STATION_FILE, "utf-8")

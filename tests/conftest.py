@@ -1,0 +1,39 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import station  # noqa: F401  (switches telemetry off before a test imports ONNX Runtime)
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail any skipped test that does not need a GPU")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips") and not item.get_closest_marker("gpu"):
+        report.outcome = "failed"
+    return report
+
+
+@pytest.fixture(scope="session")
+def tiles():
+    folder = Path(os.environ.get("STATION_TEST_DATA", "unset")) / "magnetic-tile"
+    if not folder.is_dir():
+        pytest.skip("STATION_TEST_DATA does not name a folder that holds magnetic-tile")
+    return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def program():
+    """The path of a system program; skips the test without it."""
+    return lambda name: shutil.which(name) or pytest.skip(f"{name} is not installed")

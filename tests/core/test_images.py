@@ -1,0 +1,40 @@
+import cv2
+import numpy as np
+import pytest
+
+from station.core.errors import Fault, InputError
+from station.core.images import find_images, read_frame, write_image
+from tests.kit import plate
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".bmp", ".tiff"])
+@pytest.mark.parametrize("kept", [0, 0.5, 0.98])
+def test_a_truncated_file_is_a_fault(tmp_path, suffix, kept):
+    data = cv2.imencode(suffix, plate())[1].tobytes()
+    (tmp_path / "a").write_bytes(data[: int(kept * len(data))])
+    with pytest.raises(Fault):
+        read_frame(tmp_path / "a")
+
+
+@pytest.mark.parametrize("save", [lambda i: i.astype(np.uint16) * 257, lambda i: np.dstack([i] * 3)])
+@pytest.mark.parametrize("name", ["磁瓦 1.png", "a.tiff"])
+def test_deep_and_colour_files_read_as_the_grey_one(tmp_path, save, name):
+    write_image(tmp_path / name, save(plate()))
+    assert (read_frame(tmp_path / name) == plate()).all()
+
+
+def test_folders_patterns_and_files_give_each_image_once_in_name_order(tmp_path):
+    (tmp_path / "sub").mkdir()
+    for name in ("b.PNG", "a[1].jpg", "sub/c.bmp", "Thumbs.db", "._b.PNG"):
+        (tmp_path / name).touch()
+    found = find_images([str(tmp_path / "*.PNG"), str(tmp_path), str(tmp_path / "a[1].jpg")])
+    assert found == [tmp_path / name for name in ("a[1].jpg", "b.PNG", "sub/c.bmp")]
+    with pytest.raises(InputError, match="no such file"):
+        find_images([str(tmp_path / "absent")])
+
+
+@pytest.mark.parametrize("text", ["file,label\nsub/a.jpg,good\n", "\ufeffLabel; File\r\n\r\ngood; sub\\a.jpg\r\n;\r\n"])
+def test_a_parts_file_chooses_the_images(tmp_path, text):
+    (tmp_path / "parts.csv").write_text(text, "utf-8")
+    (tmp_path / "mask.png").touch()
+    assert find_images([str(tmp_path)]) == [tmp_path / "sub/a.jpg"]

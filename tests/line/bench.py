@@ -1,0 +1,73 @@
+"""The line's logic with its ports in lists and its clock in a variable."""
+
+from dataclasses import replace
+
+from station.core.capture import Capture
+from station.core.exchange import PlcBlock
+from station.core.judgement import Judgement, Verdict
+from station.core.product import Product
+from station.core.reasons import Reason
+from station.core.recipe import Recipe
+from station.core.records import Memory, PartRecord
+from station.line.sequencer import Sequencer
+from tests.kit import view_of
+
+GOOD = Judgement(Verdict.ACCEPT, Reason.OK, score=0.1)
+BAD = Judgement(Verdict.REJECT, Reason.DEFECT, score=0.9)
+MENDABLE = Judgement(Verdict.REWORK, Reason.DEFECT, score=0.9)
+
+
+def product_of(number=7, **changes):
+    return Product(f"recipe{number}", Recipe(**{"number": number, "views": [view_of()]} | changes), {}, {})
+
+
+class Bench:
+    def __init__(self, memory=None, **recipe):
+        self.now = 10_000.0
+        self.exposures, self.inspections, self.entries, self.changes = [], [], [], []
+        self.block = PlcBlock()
+        self.line = Sequencer(product_of(**recipe), memory or Memory(), self, lambda: self.now)
+        self.flight = self.line.flight
+        self.line.recipe_changed(self.line.product)
+
+    def expose(self, part, camera):
+        self.exposures.append((part, camera))
+
+    def inspect(self, part, frames):
+        self.inspections.append((part, frames))
+
+    def record(self, entry):
+        self.entries.append(entry)
+
+    def change_recipe(self, number):
+        self.changes.append(number)
+
+    def write(self, **fields):
+        self.block = replace(self.block, **fields)
+        return self.line.take_block(self.block)
+
+    def trigger(self, part_id=99):
+        self.write(trigger=(self.block.trigger + 1) % 2**16, part_id=part_id)
+
+    def shoot(self, fault=None):
+        part, camera = self.exposures.pop(0)
+        self.flight.captured(part.number, Capture(camera, self.now, self.now, {camera: None}, fault))
+        return part.number
+
+    def run_part(self, judgement, part_id=99):
+        self.trigger(part_id)
+        number = self.shoot()
+        self.flight.judged(number, judgement, {})
+        self.flight.recorded(number)
+
+    @property
+    def status(self):
+        return self.line.status()
+
+    @property
+    def shown(self):
+        return [(result.trigger, result.verdict, result.reason) for result in self.status.results]
+
+    @property
+    def records(self):
+        return list({entry.number: entry for entry in self.entries if isinstance(entry, PartRecord)}.values())

@@ -1,0 +1,59 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+from station.core.images import write_image
+from station.store.reading import query
+from tests.kit import json_lines, plate, station, write_recipe
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_a_thousand_photographs_get_the_verdicts_that_inspect_gives(tiles, tmp_path):
+    inspected = json_lines(station("inspect", "--recipe", "magnetic-tile", tiles, "--json"))
+    demo = ("demo", "--recipe", "magnetic-tile", "--images", tiles, "--parts", 1000, "--keep", tmp_path, "--json")
+    (summary,) = json_lines(station(*demo))
+
+    assert not any(line["fault"] for line in inspected)
+    assert (summary["triggered"], summary["answered"], summary["faults"]) == (1000, 1000, 0)
+    expected = [(line["file"], line["verdict"], line["reason"]) for line in inspected[:1000]]
+    assert [(part["file"], part["verdict"], part["reason"]) for part in summary["results"]] == expected
+    rows = query(tmp_path / "data/records.sqlite", "SELECT score, defects FROM parts ORDER BY part_id")
+    assert [(r["score"], json.loads(r["defects"])) for r in rows] == [
+        (i["score"], i["defects"]) for i in inspected[:1000]
+    ]
+
+
+def test_an_unreadable_picture_rejects_its_own_part_and_no_other(tmp_path):
+    write_image(tmp_path / "1.png", plate())
+    (tmp_path / "2.png").write_bytes(b"\x89PNG")
+    write_image(tmp_path / "3.png", plate(5000, 100, (4990, 20, 8, 8, 255)))
+    demo = ("demo", "--recipe", write_recipe(tmp_path), "--images", tmp_path, "--parts", 4, "--json")
+    (summary,) = json_lines(station(*demo))
+    assert [part["reason"] for part in summary["results"]] == ["ok", "grab_failed", "defect", "ok"]
+    assert [summary[count] for count in ("accept", "reject", "rework", "faults")] == [2, 1, 1, 1]
+
+
+def test_the_demo_runs_until_ctrl_c_and_ends_with_a_summary():
+    command = [sys.executable, "-u", "-m", "station", "demo"]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, process_group=0
+    ) as demo:
+        seen = [demo.stdout.readline() for _ in range(3)]
+        os.killpg(demo.pid, signal.SIGINT)
+        rest = demo.communicate(timeout=30)[0]
+    assert "only rendered parts" in seen[0] and "accept" in seen[1] and "clamp_mark scores" in seen[2]
+    assert demo.returncode == 0 and "answered" in rest and "Traceback" not in rest
+
+
+def test_the_demo_runs_from_the_wheel_alone_and_without_torch(tmp_path):
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
+    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path)
+    (tmp_path / "torch.py").write_text("raise ImportError")
+    (summary,) = json_lines(station("demo", "--parts", 2, "--keep", "kept", "--json", cwd=tmp_path))
+    assert (summary["accept"], summary["reject"]) == (1, 1)
+    assert str(tmp_path / "station/shipped") in (tmp_path / "kept/station.yaml").read_text()

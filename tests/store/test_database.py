@@ -1,0 +1,72 @@
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from station.core.errors import Fault, InputError
+from station.core.judgement import Verdict
+from station.core.reasons import Reason
+from station.core.records import Memory, PartRecord
+from station.line import recorder
+from station.store.database import Store
+from station.store.reading import query
+from tests.kit import eventually
+from tests.line.bench import GOOD, product_of
+
+RECORD = PartRecord(1, 1, 1, 42, "'); DROP TABLE parts; --", 0, product_of(), GOOD, Verdict.ACCEPT, Reason.OK, {})
+
+
+def started(path):
+    store = Store(path)
+    store.begin_session(simulated=True)
+    return store
+
+
+def test_commits_are_durable(tmp_path):
+    connection = started(tmp_path / "r.db")._connection
+    assert [connection.execute(f"PRAGMA {name}").fetchone()[0] for name in ("journal_mode", "synchronous")] == [
+        "wal",
+        2,
+    ]
+
+
+def test_a_part_has_one_row_and_repeated_trigger_numbers_their_own(tmp_path):
+    store = started(tmp_path / "r.db")
+    store.write([RECORD, replace(RECORD, offered=Verdict.REJECT, offered_reason=Reason.DEADLINE), Memory(run=9)])
+    again = started(tmp_path / "r.db")
+    again.write([RECORD])
+    rows = query(tmp_path / "r.db", "SELECT verdict, offered, fault, serial FROM parts")
+    assert [tuple(row.values()) for row in rows] == [
+        ("accept", "reject", 1, RECORD.serial),
+        ("accept", "accept", 0, RECORD.serial),
+    ]
+    assert again.recall() == Memory(run=9)
+    assert "did not stop in order" in query(tmp_path / "r.db", "SELECT cause FROM gaps")[0]["cause"]
+
+
+def test_a_store_from_a_newer_release_is_refused_untouched(tmp_path):
+    Store(tmp_path / "r.db").close()
+    with closing(sqlite3.connect(tmp_path / "r.db")) as connection, connection:
+        connection.execute("INSERT INTO _sqlite_migrations (migration_set, name) VALUES ('station', 'later')")
+    before = (tmp_path / "r.db").read_bytes()
+    with pytest.raises(InputError, match="newer release"):
+        Store(tmp_path / "r.db")
+    assert (tmp_path / "r.db").read_bytes() == before
+
+
+def test_a_full_disk_keeps_what_fits_in_memory_and_counts_the_rest(tmp_path, monkeypatch):
+    monkeypatch.setattr(recorder, "MAX_BACKLOG", 300)
+    store, reports = started(tmp_path / "r.db"), []
+    store._connection.execute("PRAGMA max_page_count = 1")
+    worker = recorder.Recorder(store, lambda number: None, reports.append)
+    for number in range(350):
+        worker.record(replace(RECORD, number=number))
+    worker.start()
+    eventually(lambda: reports)
+    assert isinstance(reports[0], Fault) and "full" in reports[0].detail
+    worker.submit(lambda: store._connection.execute("PRAGMA max_page_count = 100000"))
+    eventually(lambda: reports[-1] is None)
+    assert worker.stop(10)
+    assert len(query(tmp_path / "r.db", "SELECT id FROM parts")) == 300
+    assert query(tmp_path / "r.db", "SELECT count FROM gaps") == [{"count": 50}]

@@ -1,0 +1,67 @@
+import pytest
+
+from station.core.judgement import Verdict
+from station.core.reasons import Reason
+from station.core.yamlfile import write_yaml
+from tests.kit import judge, plate
+
+PIT, FAINT_PIT, BURR = (20, 20, 30, 10, 0), (120, 20, 10, 10, 36), (100, 100, 20, 20, 255)
+ACCEPTED, REJECTED = (Verdict.ACCEPT, Reason.OK), (Verdict.REJECT, Reason.DEFECT)
+
+
+def outcome(folder, marks, view=None, **region):
+    judgement = judge(folder, plate(256, 192, *marks), view, **region)
+    return judgement.verdict, judgement.reason
+
+
+def pits(**limits):
+    return [{"class": "pit", "verdict": "reject", **limits}]
+
+
+def test_reject_outranks_rework(tmp_path):
+    assert outcome(tmp_path, []) == ACCEPTED
+    assert outcome(tmp_path, [BURR]) == (Verdict.REWORK, Reason.DEFECT)
+    assert outcome(tmp_path, [BURR, PIT]) == REJECTED
+
+
+@pytest.mark.parametrize(
+    ("reached", "missed"),
+    [
+        ({"area_px": 300}, {"area_px": 301}),
+        ({"length_px": 31}, {"length_px": 32}),
+        ({"area_mm2": 6}, {"area_mm2": 6.1}),
+        ({"length_mm": 3.6}, {"length_mm": 3.7}),
+        ({"zone": "left"}, {"zone": "right"}),
+        ({"count": 2, "score": 0.3}, {"count": 2, "score": 0.5}),
+    ],
+)
+def test_each_limit_decides(tmp_path, reached, missed):
+    write_yaml(tmp_path / "calibration/c.yaml", {"serial": "1", "width": 256, "mm_per_pixel": [0.1, 0.2]})
+    zones = {"left": {"rectangle": [0, 0, 21, 192]}, "right": {"polygon": [[50, 0], [256, 0], [256, 99], [50, 99]]}}
+    for limits, expected in ((reached, REJECTED), (missed, ACCEPTED)):
+        assert outcome(tmp_path, [PIT, FAINT_PIT], {"calibration": "c"}, rules=pits(**limits), zones=zones) == expected
+
+
+def test_a_frame_of_another_size_is_not_measured_with_the_calibration(tmp_path):
+    write_yaml(tmp_path / "calibration/c.yaml", {"serial": "1", "width": 512, "mm_per_pixel": [0.1, 0.1]})
+    assert outcome(tmp_path, [], {"calibration": "c"}) == (Verdict.REJECT, Reason.FRAME_MISMATCH)
+
+
+def test_the_band_of_doubt_goes_to_rework(tmp_path):
+    assert judge(tmp_path, plate(256, 192, FAINT_PIT)).score == pytest.approx(0.4)
+    assert outcome(tmp_path, [FAINT_PIT], doubt=0.45) == ACCEPTED
+    assert outcome(tmp_path, [FAINT_PIT], doubt=0.3) == (Verdict.REWORK, Reason.DOUBT)
+    assert outcome(tmp_path, [FAINT_PIT], doubt=0.2, threshold=0.3) == REJECTED
+
+
+def test_a_class_with_no_rule_rejects(tmp_path):
+    assert outcome(tmp_path, [BURR], rules=pits()) == (Verdict.REJECT, Reason.NO_RULE)
+
+
+def test_a_pit_cannot_hide_in_a_larger_burr(tmp_path):
+    assert outcome(tmp_path, [(50, 50, 100, 60, 255), (60, 60, 40, 10, 0)]) == REJECTED
+
+
+def test_more_specks_than_are_measured_reject(tmp_path):
+    specks = [(x, y, 2, 2, 0) for x in range(4, 250, 12) for y in range(4, 190, 12)]
+    assert outcome(tmp_path, specks, rules=pits(area_px=50)) == (Verdict.REJECT, Reason.TOO_MANY_DEFECTS)
