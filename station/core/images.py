@@ -35,10 +35,14 @@ def read_frame(path: Path) -> Array:
     return frame
 
 
+def encode_image(image: Array, suffix: str) -> bytes:
+    """In the format that the suffix names; a TIFF is left uncompressed, for speed."""
+    plain = [cv2.IMWRITE_TIFF_COMPRESSION, 1, cv2.IMWRITE_TIFF_ROWSPERSTRIP, len(image)]
+    return cv2.imencode(suffix, image, plain if suffix == ".tiff" else [])[1].tobytes()
+
+
 def write_image(path: Path, image: Array) -> None:
-    """Write in the format that the suffix names; a TIFF is left uncompressed, for speed."""
-    options = [cv2.IMWRITE_TIFF_COMPRESSION, 1] if path.suffix == ".tiff" else []
-    cv2.imencode(path.suffix, image, options)[1].tofile(path)
+    path.write_bytes(encode_image(image, path.suffix))
 
 
 def find_images(paths: Iterable[str]) -> list[Path]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from station.core.arrays import Array
 from station.core.errors import Fault
-from station.core.images import read_frame, write_image
+from station.core.images import encode_image, read_frame
 from station.dataset.masks import GOOD
 from station.devices.basler.transport import EMULATED_SENSOR
 from station.sim.samples import label_of
@@ -31,10 +31,11 @@ class Conveyor:
 
     def present(self, frame: Array | None) -> None:
         """A frame that is missing, or that the sensor would crop, becomes a failed grab."""
-        if frame is None or max(frame.shape) > EMULATED_SENSOR:
-            self._file.write_bytes(b"")
-        else:
-            write_image(self._file, frame)
+        data = b"" if frame is None or max(frame.shape) > EMULATED_SENSOR else encode_image(frame, ".tiff")
+        # Emptying the file first would make Linux flush it to disk, which holds up the station's next commit.
+        with self._file.open("r+b") as file:
+            file.write(data)
+            file.truncate()
 
 
 def photographs(files: Sequence[Path]) -> Iterator[Picture]:

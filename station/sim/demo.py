@@ -4,6 +4,7 @@ import asyncio
 import logging
 import socket
 import time
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -26,8 +27,8 @@ from station.store.reading import query
 
 T = TypeVar("T")
 
-POLL_S = 0.002
-_IDLE_POLL_S = 0.02
+_POLL_S = 0.01
+_QUICK_POLL_S = 0.0005
 _WINDOW_MS = 400
 _FAULT_PATIENCE_MS = 3000
 
@@ -87,6 +88,7 @@ class Demo:
         self.site = Site.load(folder)
         self._plc = Plc(_WINDOW_MS, travel_ms=product.recipe.deadline_ms + _WINDOW_MS)
         self._status = StationBlock()
+        self._latencies: deque[float] = deque(maxlen=10)
 
     async def run(self, pictures: Iterator[Picture], pause_s: float, on_answer: Callable[[Answer], None]) -> None:
         """One part for each picture, with a pause after each answer."""
@@ -121,10 +123,13 @@ class Demo:
         started_ms = now_ms()
         part = self._plc.feed(round(started_ms), part_id, self.product.recipe.number)
         while part not in await self._scan(client) and part.result is None:
-            await asyncio.sleep(POLL_S)
+            # Polling takes a core that a real PLC would not, so it is quick only once the answer is due.
+            due_s = (started_ms + min(self._latencies, default=0) - now_ms()) / 1000 - 0.002
+            await asyncio.sleep(min(max(due_s, _QUICK_POLL_S), _POLL_S))
         if part.result is None:
             return Answer(part_id, name, part.gate, None, None)
-        return Answer(part_id, name, part.gate, Reason(part.result.reason), now_ms() - started_ms)
+        self._latencies.append(now_ms() - started_ms)
+        return Answer(part_id, name, part.gate, Reason(part.result.reason), self._latencies[-1])
 
     async def _scan(self, client: PlcClient) -> list[TrackedPart]:
         self._status = await client.exchange(self._plc.block(round(now_ms()))) or self._status
@@ -132,7 +137,7 @@ class Demo:
 
     async def _poll_during(self, client: PlcClient, work: Coroutine[None, None, T]) -> T:
         task = asyncio.create_task(work)
-        while not (await asyncio.wait([task], timeout=_IDLE_POLL_S))[0]:
+        while not (await asyncio.wait([task], timeout=_POLL_S))[0]:
             await self._scan(client)
         return task.result()
 
@@ -146,7 +151,7 @@ class Demo:
                 healthy_ms = now_ms()
             elif now_ms() - healthy_ms > _FAULT_PATIENCE_MS:
                 raise InputError(f"the station is not ready: {Reason(self._status.fault).meaning}")
-            await asyncio.sleep(_IDLE_POLL_S)
+            await asyncio.sleep(_POLL_S)
             await self._scan(client)
 
 

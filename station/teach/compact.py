@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
-SIZE_MULTIPLE = 16
+SIZE_MULTIPLE = 32
 
 
 def _block(inputs: int, outputs: int, kernel: int = 1, groups: int = 1) -> nn.Sequential:
@@ -21,6 +21,7 @@ def _doubled(features: Tensor) -> Tensor:
 class CompactNet(nn.Module):
     """MobileNetV4 cut after stride 16, under a thin feature pyramid.
 
+    Its last four blocks run at half size, which quarters their cost and doubles what they can see.
     "Is this a defect?" and "which one?" have a head each, because under a single softmax
     the small classes vanish.
     """
@@ -32,8 +33,11 @@ class CompactNet(nn.Module):
         stem = [backbone.get_submodule(name) for name in ("conv_stem", "bn1")]
         self.down4 = nn.Sequential(*stem, stages.get_submodule("0"))
         self.down8 = stages.get_submodule("1")
-        self.down16 = stages.get_submodule("2")
-        self.side4, self.side8, self.side16 = _block(32, 16), _block(64, 32), _block(96, 32)
+        last = list(stages.get_submodule("2").children())
+        self.down16 = nn.Sequential(*last[:2])
+        self.down32 = nn.Sequential(nn.AvgPool2d(2), *last[2:])
+        self.side4, self.side8 = _block(32, 16), _block(64, 32)
+        self.side16, self.side32 = _block(96, 32), _block(96, 32)
         self.merge8 = _block(32, 32, 3)
         self.narrow = _block(32, 16)
         self.merge4 = nn.Sequential(_block(16, 16, 3, groups=16), _block(16, 16))
@@ -47,6 +51,7 @@ class CompactNet(nn.Module):
         at4 = self.down4(image * (3 / mean) - 3)
         at8 = self.down8(at4)
         at16 = self.down16(at8)
-        at8 = self.merge8(self.side8(at8) + _doubled(self.side16(at16)))
+        at16 = self.side16(at16) + _doubled(self.side32(self.down32(at16)))
+        at8 = self.merge8(self.side8(at8) + _doubled(at16))
         at4 = self.merge4(self.side4(at4) + _doubled(self.narrow(at8)))
         return functional.pixel_shuffle(self.defect(at4), 2), self.classes(at8)

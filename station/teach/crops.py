@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from station.core.arrays import Array
+from station.teach.compact import SIZE_MULTIPLE
 
 CROP = 192
 UNKNOWN = 255
@@ -113,7 +114,7 @@ class Crops:
         corner = focus - span * self._random.uniform(0.08, 0.92, 2)
         spare = np.array(example.image.shape[::-1]) - span
         # The line pads a region by repeating its last pixels, so the network must know that look.
-        overhang = self._random.uniform(0, 15, 2) * (self._random.random(2) < 0.5)
+        overhang = self._random.uniform(0, SIZE_MULTIPLE - 1, 2) * (self._random.random(2) < 0.5)
         corner = np.clip(corner, 0, np.maximum(spare + overhang, 0))
         matrix = np.column_stack([np.diag(scale), -corner * scale])
         size = (CROP, CROP)
