@@ -6,8 +6,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from station.core.camera_config import LineScan
+from station.core.light_config import LightSetting
 from station.core.steps import Clahe, FindGroove, FindPart, Rectangle, Shape, Step
-from station.core.yamlfile import Name, Section
+from station.core.yamlfile import Name, Section, Text
 
 Score = Annotated[float, Field(ge=0.001, lt=1)]
 Size = Annotated[float, Field(gt=0)]
@@ -66,7 +68,7 @@ class Region(Section):
     name: Name
     steps: Annotated[tuple[Step, ...], Field(max_length=50)] = ()
     gates: Gates = Gates()
-    model: Annotated[str, Field(min_length=1, max_length=1000)]
+    model: Text
     tiles: Tiles = Tiles()
     threshold: Score = 0.5
     doubt: Score | None = None
@@ -97,8 +99,11 @@ class View(Section):
     camera: Name
     exposure_us: Annotated[float, Field(gt=0, le=10_000_000)]
     gain_db: Annotated[float, Field(ge=0, le=48)] = 0
+    gain_raw: Annotated[int, Field(ge=0, le=65535)] | None = None
     pixel_format: PixelFormat = "Mono8"
-    calibration: Annotated[str, Field(min_length=1, max_length=1000)] | None = None
+    line_scan: LineScan | None = None
+    lights: Annotated[tuple[LightSetting, ...], Field(max_length=16)] = ()
+    calibration: Text | None = None
     regions: Annotated[tuple[Region, ...], Field(min_length=1, max_length=32)]
 
     @model_validator(mode="after")
@@ -107,12 +112,27 @@ class View(Section):
         return self
 
 
+class RejectRate(Section):
+    percent: Annotated[float, Field(gt=0, lt=100)]
+    parts: Annotated[int, Field(ge=2, le=100_000)]
+
+
+class Stops(Section):
+    """When the line should stop for a person, and how often one part ID may go to rework."""
+
+    rejects_in_a_row: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    reject_rate: RejectRate | None = None
+    max_reworks: Annotated[int, Field(ge=1, le=100)] | None = None
+
+
 class Recipe(Section):
     format: Literal[1] = 1
     number: Annotated[int, Field(ge=1, le=65535)]
     description: Annotated[str, Field(max_length=1000)] = ""
     deadline_ms: Milliseconds = 500
     span_ms: Milliseconds = 100
+    interval_ms: Annotated[int, Field(ge=1, le=3_600_000)] | None = None
+    stops: Stops = Stops()
     views: Annotated[tuple[View, ...], Field(min_length=1, max_length=32)]
 
     @model_validator(mode="after")

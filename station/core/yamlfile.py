@@ -21,6 +21,7 @@ MAX_VALUES = 50_000
 
 Key = tuple[str | int, ...]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
+Text = Annotated[str, StringConstraints(min_length=1, max_length=1000)]
 
 
 class Section(BaseModel):

@@ -10,10 +10,16 @@ from station.core.recipe import View
 
 @dataclass(frozen=True)
 class Shot:
-    """An 8-bit grey image, or the fault that spoiled it. `exposed_ms` is by the station's clock."""
+    """An 8-bit grey image, or the fault that spoiled it.
+
+    `exposed_ms` is when the exposure (of a line scan, the first line) began, by the station's clock.
+    `count` is for a wired trigger: the camera's count of the edges on that wire, this frame's included, from any
+    start and modulo 65536. It is None where a damaged frame does not say.
+    """
 
     image: Array | Fault
     exposed_ms: float
+    count: int | None = None
 
 
 class Camera(Protocol):
@@ -26,9 +32,12 @@ class Camera(Protocol):
         """Take only the exposure and gain, between two shots."""
 
     def shoot(self, timeout_ms: int) -> Shot:
-        """Trigger by software, and wait for that very frame."""
+        """Trigger by software, and wait for that very frame. A wired camera then listens to its wire again."""
+
+    def wait_for_edge(self, timeout_ms: int) -> Shot | None:
+        """The next frame that the wire triggered, or None if none is complete yet."""
 
     def poll(self) -> None:
-        """Raise if the camera is gone."""
+        """Raise if the camera is gone. Called often between shots."""
 
     def close(self) -> None: ...

@@ -4,7 +4,7 @@ from pymodbus.constants import ExcCodes
 from pymodbus.simulator import DataType, SimData, SimDevice
 
 from station.core.clock import now_ms
-from station.core.config import Modbus
+from station.core.link_config import Modbus
 from station.devices.link import LINK, Endpoint
 from station.devices.registers import (
     PLC_FIELDS,

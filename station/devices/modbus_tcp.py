@@ -10,8 +10,8 @@ from pymodbus.server import ModbusTcpServer
 from pymodbus.server.requesthandler import ServerRequestHandler
 
 from station.core.clock import now_ms
-from station.core.config import TcpServer
 from station.core.errors import Fault, InputError
+from station.core.link_config import TcpServer
 from station.core.reasons import Reason
 from station.devices.link import LINK, Endpoint
 from station.devices.modbus_table import READS, WRITES, RegisterTable

@@ -13,10 +13,11 @@ from typing import TypeVar
 
 from station.app.supervisor import Supervisor
 from station.core.clock import now_ms
-from station.core.config import STATION_FILE, Inference, Site, TcpServer
+from station.core.config import STATION_FILE, Inference, Site
 from station.core.errors import InputError
 from station.core.exchange import StationBlock
 from station.core.judgement import Verdict
+from station.core.link_config import TcpServer
 from station.core.product import Product
 from station.core.reasons import Reason
 from station.core.yamlfile import write_yaml

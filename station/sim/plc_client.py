@@ -3,8 +3,8 @@
 from pymodbus.client import AsyncModbusTcpClient
 from pymodbus.exceptions import ModbusException
 
-from station.core.config import TcpServer
 from station.core.exchange import PlcBlock, StationBlock
+from station.core.link_config import TcpServer
 from station.devices.registers import STATION_OFFSET, STATION_SIZE, decode_station, encode_plc
 
 

@@ -3,7 +3,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from station.core.config import CameraConfig
+from station.core.camera_config import CameraConfig
 from station.core.errors import Fault
 from station.core.images import read_frame, write_image
 from station.core.reasons import Reason

@@ -6,8 +6,8 @@ from typing import Any
 
 from pypylon import genicam, pylon
 
+from station.core.camera_config import CameraConfig
 from station.core.clock import now_ms
-from station.core.config import CameraConfig
 from station.core.errors import Fault
 from station.core.reasons import Reason
 from station.core.recipe import View

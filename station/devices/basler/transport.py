@@ -6,7 +6,7 @@ from typing import Any
 
 from pypylon import pylon
 
-from station.core.config import CameraConfig
+from station.core.camera_config import CameraConfig
 from station.core.errors import Fault
 from station.core.reasons import Reason
 
