@@ -1,15 +1,27 @@
 """A light controller, from the station file, and a channel's setting, from a recipe."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from station.core.yamlfile import Name, Section, Text
 
+LightProtocol = Literal["gardasoft_rt", "dollar"]
+
 
 class LightConfig(Section):
-    protocol: Literal["gardasoft_rt", "dollar"]
+    """The station owns channels 1 to `channels`. `marker` is the first byte of the dollar protocol's frames."""
+
+    protocol: LightProtocol
     port: Text
+    channels: Annotated[int, Field(ge=1, le=8)] = 4
+    marker: Literal["$", "#"] = "$"
+
+    @model_validator(mode="after")
+    def _marker_has_a_use(self) -> Self:
+        if self.marker != "$" and self.protocol != "dollar":
+            raise ValueError("only the dollar protocol has a marker")
+        return self
 
 
 class LightSetting(Section):

@@ -1,0 +1,1 @@
+"""Light controllers on a serial port."""

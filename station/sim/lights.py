@@ -1,0 +1,48 @@
+"""A simulated light controller on a serial port, which can be unplugged and power-cycled."""
+
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from station.core.light_config import LightProtocol
+from station.sim.light_dollar import DollarUnit
+from station.sim.light_gardasoft import GardasoftUnit
+from station.sim.serial_port import SimulatedPort
+
+
+class SimulatedLight:
+    """`distort` stands between the controller and the cable, to lose or spoil replies."""
+
+    def __init__(self, protocol: LightProtocol, path: Path | str, marker: str = "$") -> None:
+        self.path = Path(path)
+        self.unit = GardasoftUnit() if protocol == "gardasoft_rt" else DollarUnit(marker)
+        self.distort: Callable[[bytes], bytes] = bytes
+        self.port: SimulatedPort | None = None
+        self._lock = threading.Lock()
+        self.plug()
+
+    def plug(self) -> None:
+        self.port = self.port or SimulatedPort(self.path, self.unit.BAUD, self._answer)
+
+    def unplug(self) -> None:
+        """Only the serial cable: the lights stay as they are."""
+        if self.port:
+            self.port.close()
+        self.port = None
+
+    def power_cycle(self) -> None:
+        with self._lock:
+            self.unit.power_cycle()
+
+    def intensity(self, channel: int) -> float:
+        """In percent; for a pulsed channel, that of its flash."""
+        with self._lock:
+            return self.unit.intensity(channel)
+
+    def close(self) -> None:
+        self.unplug()
+
+    def _answer(self, data: bytes) -> bytes:
+        with self._lock:
+            reply = self.unit.receive(data)
+        return reply and self.distort(reply)
