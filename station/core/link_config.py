@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from station.core.yamlfile import Section
+from station.core.yamlfile import Section, Text
 
 LOOPBACK = IPv4Address("127.0.0.1")
 
@@ -21,10 +21,36 @@ class Modbus(Section):
     window_ms: Annotated[int, Field(ge=5, le=900)] = 50
 
 
-class TcpServer(Modbus):
+class Client(Modbus):
+    """`timeout_ms` is what the PLC may take to reply, beyond a serial line's wire time."""
+
+    poll_ms: Annotated[int, Field(ge=1, le=500)] = 10
+    timeout_ms: Annotated[int, Field(ge=10, le=5000)] = 500
+
+
+class Tcp(Modbus):
+    address: IPv4Address
+    port: Port = 502
+
+    @property
+    def where(self) -> str:
+        return f"{self.address} port {self.port}"
+
+
+class Rtu(Modbus):
+    device: Text
+    baud: Annotated[int, Field(ge=4800, le=921_600)] = 19200
+    parity: Literal["even", "odd", "none"] = "even"
+    stop_bits: Literal[1, 2] = 1
+
+    @property
+    def where(self) -> str:
+        return f"{self.device} at {self.baud} baud, 8{self.parity[0].upper()}{self.stop_bits}"
+
+
+class TcpServer(Tcp):
     link: Literal["tcp_server"]
     address: IPv4Address = LOOPBACK
-    port: Port = 502
     writers: Annotated[tuple[IPv4Address, ...], Field(max_length=16)] = ()
 
     @model_validator(mode="after")
@@ -34,4 +60,18 @@ class TcpServer(Modbus):
         return self
 
 
-LinkConfig = TcpServer
+class TcpClient(Tcp, Client):
+    link: Literal["tcp_client"]
+    # Over TCP, 0 is no broadcast, and some PLCs answer only to it or to 255.
+    unit: Annotated[int, Field(ge=0, le=255)] = 1
+
+
+class RtuServer(Rtu):
+    link: Literal["rtu_server"]
+
+
+class RtuClient(Rtu, Client):
+    link: Literal["rtu_client"]
+
+
+LinkConfig = Annotated[TcpServer | TcpClient | RtuServer | RtuClient, Field(discriminator="link")]

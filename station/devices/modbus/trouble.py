@@ -1,0 +1,21 @@
+"""Saying why a link does not work, and when to try it again."""
+
+import os
+
+from station.core.errors import Fault
+from station.core.reasons import Reason
+
+RETRY_S = 0.25
+
+# From here on the numbers are those of Windows sockets, which os.strerror does not know.
+_WINSOCK = 10_000
+
+
+def cause_of(error: Exception) -> str:
+    """asyncio and pyserial bury the system's own words in theirs."""
+    number = error.args[0] if error.args else None
+    return os.strerror(number) if isinstance(number, int) and 0 < number < _WINSOCK else str(error)
+
+
+def link_lost(where: str, error: OSError) -> Fault:
+    return Fault(Reason.LINK_LOST, f"{where}: {cause_of(error)}")
