@@ -14,7 +14,7 @@ from station.core.config import Site
 from station.core.errors import InputError
 from station.core.records import Memory
 from station.devices.basler.driver import BaslerCamera
-from station.devices.modbus_tcp import TcpServerLink
+from station.devices.modbus.links import make_link
 from station.line.line import Devices, Line
 from station.line.recipes import load_pipeline, recipe_files
 from station.store.database import Store
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 def devices_of(site: Site) -> Devices:
     return Devices(
         camera=lambda name: BaslerCamera(site.camera(name)),
-        link=partial(TcpServerLink, site.config.plc),
+        link=partial(make_link, site.config.plc),
         store=Store(site.database),
         simulated=any(camera.simulated for camera in site.config.cameras.values()),
     )

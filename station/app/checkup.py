@@ -1,5 +1,6 @@
 """Testing a station's files, devices and runtime, to list every problem in one pass."""
 
+import asyncio
 import shutil
 import tempfile
 from collections import defaultdict
@@ -15,7 +16,7 @@ from station.core.product import Product
 from station.core.recipe import Recipe
 from station.core.yamlfile import YamlFile
 from station.devices.basler.driver import BaslerCamera
-from station.devices.modbus_tcp import require_free_port
+from station.devices.modbus.links import check_link
 from station.line.recipes import load_pipeline, recipe_files
 from station.store.database import Store
 
@@ -92,8 +93,7 @@ def _camera(site: Site, name: str, products: list[Product]) -> str:
 
 
 def _link(site: Site) -> str:
-    require_free_port(site.config.plc)
-    return f"can listen on {site.config.plc.address} port {site.config.plc.port}"
+    return asyncio.run(check_link(site.config.plc))
 
 
 def _records(site: Site) -> str:
