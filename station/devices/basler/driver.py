@@ -1,7 +1,8 @@
 """The driver for Basler cameras."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+import math
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from pypylon import genicam, pylon
@@ -11,89 +12,101 @@ from station.core.clock import now_ms
 from station.core.errors import Fault
 from station.core.reasons import Reason
 from station.core.recipe import View
+from station.devices.basler import settings, wiring
+from station.devices.basler.area import AreaShots
+from station.devices.basler.families import Chunk, family_of
+from station.devices.basler.frame import Frame, read_chunks
+from station.devices.basler.nodes import Nodes, lost_on_error
 from station.devices.basler.pixels import to_grey
+from station.devices.basler.timebase import MAX_DOUBT_MS, Timebase
 from station.devices.basler.transport import connect
 from station.devices.camera import Shot
-
-_BUFFERS = 4
 
 
 class BaslerCamera:
     def __init__(self, config: CameraConfig, connect: Callable[[CameraConfig], Any] = connect) -> None:
         self._config = config
         self._pixel_format = ""
-        with _lost_on_error():
+        self._chunks: tuple[Chunk, ...] = ()
+        with lost_on_error():
             self._device = connect(config)
+            try:
+                self._set_up()
+            except BaseException:
+                self.close()
+                raise
 
     def configure(self, view: View) -> None:
-        with _lost_on_error():
+        with lost_on_error():
             self._device.StopGrabbing()
-            self._set("PixelFormat", view.pixel_format)
+            settings.take_control(self._nodes, self._family)
+            self._chunks = self._shots.arm(view)
+            wiring.enable_chunks(self._nodes, self._chunks)
+            settings.set_window(self._nodes, self._config, view)
             self._pixel_format = view.pixel_format
-            for offset, side, start, length in (
-                ("OffsetX", "Width", self._config.offset_x, self._config.width),
-                ("OffsetY", "Height", self._config.offset_y, self._config.height),
-            ):
-                self._set(offset, 0)
-                self._set(side, length or getattr(self._device, side).GetMax() - start)
-                self._set(offset, start)
-            self._set("TriggerSelector", "FrameStart")
-            self._set("TriggerMode", "On")
-            self._set("TriggerSource", "Software")
-            for automatic in ("ExposureAuto", "GainAuto"):
-                getattr(self._device, automatic).TrySetValue("Off")
             self.adjust(view)
-            self._set("MaxNumBuffer", _BUFFERS)
-            self._device.StartGrabbing(pylon.GrabStrategy_OneByOne)
+            self._shots.start()
 
     def adjust(self, view: View) -> None:
-        self._set("ExposureTime", view.exposure_us)
-        self._set("Gain", view.gain_db)
+        with lost_on_error():
+            settings.set_exposure(self._nodes, self._family, view)
 
     def shoot(self, timeout_ms: int) -> Shot:
-        with _lost_on_error():
-            self.poll()
-            # A trigger sent while the camera is busy would be dropped without a word.
-            if not self._device.WaitForFrameTriggerReady(timeout_ms, pylon.TimeoutHandling_Return):
-                raise Fault(Reason.FRAME_MISSING, f"not ready for a trigger within {timeout_ms} ms")
-            exposed_ms = now_ms()
-            self._device.ExecuteSoftwareTrigger()
-            result = self._device.RetrieveResult(timeout_ms, pylon.TimeoutHandling_Return)
-            if not result.IsValid():
-                raise Fault(Reason.FRAME_MISSING, f"no frame within {timeout_ms} ms of the trigger")
-            try:
-                # A failed buffer still holds a full-size array, and its error code can be 0.
-                if not result.GrabSucceeded():
-                    return Shot(Fault(Reason.GRAB_FAILED, result.GetErrorDescription() or "failed buffer"), exposed_ms)
-                return Shot(to_grey(result.GetArray(), self._pixel_format), exposed_ms)
-            finally:
-                result.Release()
+        self.poll()
+        with lost_on_error():
+            return self._shots.shoot(now_ms() + timeout_ms)
+
+    def wait_for_edge(self, timeout_ms: int) -> Shot | None:
+        self.poll()
+        with lost_on_error():
+            return self._shots.wait_for_edge(now_ms() + timeout_ms)
 
     def poll(self) -> None:
-        # IsOpen and IsGrabbing stay true for a camera that was unplugged.
-        if self._device.IsCameraDeviceRemoved():
-            raise Fault(Reason.CAMERA_LOST, f"camera {self._config.serial} was removed")
+        with lost_on_error():
+            self._nodes.check_present()
+            if self._timebase:
+                self._timebase.refresh()
 
     def close(self) -> None:
         with suppress(genicam.GenericException):
             self._device.DestroyDevice()
 
-    def _set(self, node: str, value: object) -> None:
+    def _set_up(self) -> None:
+        info = self._device.GetDeviceInfo()
+        self._family = family = family_of(info.GetModelName(), info.GetDeviceClass())
+        self._nodes = Nodes(self._device)
+        settings.start_afresh(self._device, family, self._config)
+        wiring.wire_up(self._nodes, family, self._config)
+        self._timebase = Timebase(self._nodes, *family.latch) if family.latch else None
+        self._shots = AreaShots(self._device, family, self._config, self._timebase, self._retrieve)
+
+    def _retrieve(self, until_ms: float) -> Frame | None:
+        result = self._device.RetrieveResult(max(0, math.ceil(until_ms - now_ms())), pylon.TimeoutHandling_Return)
+        if not result.IsValid():
+            self._nodes.check_present()
+            return None
         try:
-            getattr(self._device, node).SetValue(value)
-        except genicam.GenericException as error:
-            self.poll()
-            raise Fault(Reason.CAMERA_SETTING, f"{node} = {value}: {_cause(error)}") from error
+            return self._unpack(result)
+        finally:
+            result.Release()
 
+    def _unpack(self, result: Any) -> Frame:
+        exposed_ms = self._exposed_ms(result)
+        origin = result.GetTimeStamp(), exposed_ms, result.GetBlockID()
+        if not self._is_complete(result):
+            problem = result.GetErrorDescription() or "failed buffer"
+        elif self._timebase and (exposed_ms is None or exposed_ms > now_ms() + MAX_DOUBT_MS):
+            problem = "the frame's timestamp is missing or lies in the future"
+        elif (numbers := read_chunks(result, self._chunks)) is None:
+            problem = "the frame lacks its counters"
+        else:
+            return Frame(to_grey(result.GetArray(), self._pixel_format), *origin, numbers)
+        return Frame(Fault(Reason.GRAB_FAILED, problem), *origin)
 
-@contextmanager
-def _lost_on_error() -> Iterator[None]:
-    try:
-        yield
-    except genicam.GenericException as error:
-        raise Fault(Reason.CAMERA_LOST, _cause(error)) from error
+    def _is_complete(self, result: Any) -> bool:
+        # A failed buffer still holds a full-size array, and its error code can be 0.
+        return bool(result.GrabSucceeded())
 
-
-def _cause(error: Exception) -> str:
-    """Without the place in pylon's source."""
-    return str(error).partition(" : ")[0]
+    def _exposed_ms(self, result: Any) -> float | None:
+        ticks = result.GetTimeStamp()
+        return self._timebase.to_station_ms(ticks) if self._timebase and ticks else None

@@ -29,13 +29,15 @@ def connect(config: CameraConfig) -> Any:
             Reason.CAMERA_LOST, f"no {config.transport} camera has serial number {config.serial} (found: {seen})"
         )
     device = pylon.InstantCamera(transport.CreateDevice(found[config.serial]))
-    device.Open()
-    if config.simulated:
-        _set_up_emulator(device, config)
+    try:
+        device.Open()
+    except BaseException:
+        device.DestroyDevice()
+        raise
     return device
 
 
-def _set_up_emulator(device: Any, config: CameraConfig) -> None:
+def set_up_emulator(device: Any, config: CameraConfig) -> None:
     # It crops files to its sensor, and waits for a frame period before it answers a trigger.
     device.WidthMax.Value = device.HeightMax.Value = EMULATED_SENSOR
     device.AcquisitionFrameRateEnable.Value = True

@@ -1,0 +1,43 @@
+"""A buffer from the camera, copied out of pylon's pool."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pypylon import genicam
+
+from station.core.arrays import Array
+from station.core.errors import Fault
+from station.devices.basler.families import Chunk
+
+COUNT_WRAP = 65536
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Only a sound frame has `numbers`. `exposed_ms` is None without a timestamp."""
+
+    image: Array | Fault
+    ticks: int
+    exposed_ms: float | None
+    block: int
+    numbers: Mapping[Chunk, int] = field(default_factory=dict)
+
+
+Retrieve = Callable[[float], Frame | None]
+"""The next frame, waited for until a time on the station's clock."""
+
+
+def read_chunks(result: Any, chunks: Iterable[Chunk]) -> dict[Chunk, int] | None:
+    """None if one is missing."""
+    numbers = {}
+    try:
+        for chunk in chunks:
+            if not result.IsChunkDataAvailable():
+                return None
+            if chunk.counter:
+                result.GetChunkNode("ChunkCounterSelector").SetValue(chunk.counter)
+            numbers[chunk] = result.GetChunkNode(chunk.node).GetValue()
+    except genicam.GenericException:
+        return None
+    return numbers

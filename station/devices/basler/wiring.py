@@ -1,0 +1,75 @@
+"""The camera's I/O lines: the trigger's input, the counter of its edges and the strobe's output."""
+
+from collections.abc import Iterable
+
+from station.core.camera_config import CameraConfig, Strobe, WiredTrigger
+from station.core.errors import Fault
+from station.core.reasons import Reason
+from station.devices.basler.families import EMULATOR, Chunk, Family
+from station.devices.basler.nodes import Nodes
+
+
+def wire_up(nodes: Nodes, family: Family, config: CameraConfig) -> None:
+    """Once for an open camera, so that a change of recipe leaves its count of edges alone."""
+    if config.trigger:
+        if family is EMULATOR:
+            raise Fault(Reason.CAMERA_SETTING, "trigger: the emulator has no wire; it takes software triggers only")
+        set_input(nodes, family, config.trigger.line, config.trigger.debounce_us)
+        if family.edges and family.edges.counter:
+            event = family.edge_event or source_of(config.trigger)
+            start_counter(nodes, family.edges.counter, event, edge_of(config.trigger))
+    if config.strobe:
+        _set_strobe(nodes, family, config.strobe)
+    if config.trigger:
+        # A strobe on the same line would have turned it into an output.
+        nodes.set("LineSelector", source_of(config.trigger))
+        if nodes.get("LineMode") != "Input":
+            raise Fault(Reason.CAMERA_SETTING, f"trigger and strobe are both on line {config.trigger.line}")
+
+
+def source_of(trigger: WiredTrigger | None) -> str:
+    return f"Line{trigger.line}" if trigger else "Software"
+
+
+def edge_of(trigger: WiredTrigger) -> str:
+    return "RisingEdge" if trigger.edge == "rising" else "FallingEdge"
+
+
+def set_input(nodes: Nodes, family: Family, line: int, debounce_us: float) -> None:
+    nodes.set_all(LineSelector=f"Line{line}", LineMode="Input")
+    nodes.set_if_present(LineInverter=False, BslInputHoldOffTime=0.0)
+    nodes.set_near(family.debounce, debounce_us, slack=1)
+
+
+def set_trigger(nodes: Nodes, family: Family, selector: str, trigger: WiredTrigger | None) -> None:
+    """Leaves that trigger selected, which is how a software trigger finds it."""
+    nodes.set_all(TriggerSelector=selector, TriggerMode="On", TriggerSource=source_of(trigger))
+    if trigger:
+        nodes.set("TriggerActivation", edge_of(trigger))
+    if trigger and trigger.delay_us:
+        nodes.set_near(family.delay, trigger.delay_us, slack=1)
+    else:
+        nodes.set_if_present(**{family.delay: 0.0})
+
+
+def start_counter(nodes: Nodes, counter: str, event: str, edge: str = "RisingEdge") -> None:
+    nodes.set_all(CounterSelector=counter, CounterEventSource=event, CounterResetSource="Off")
+    nodes.set_if_present(CounterEventActivation=edge, CounterTriggerSource="Off")
+    if nodes["CounterDuration"].IsWritable():
+        # A counter stops at its duration, and one without a trigger starts at a reset.
+        nodes.set("CounterDuration", nodes["CounterDuration"].GetMax())
+        if nodes["CounterReset"].IsWritable():
+            nodes.run("CounterReset")
+
+
+def enable_chunks(nodes: Nodes, chunks: Iterable[Chunk]) -> None:
+    for chunk in chunks:
+        nodes.set_all(ChunkModeActive=True, ChunkSelector=chunk.switch, ChunkEnable=True)
+
+
+def _set_strobe(nodes: Nodes, family: Family, strobe: Strobe) -> None:
+    line = family.outputs.get(strobe.line)
+    nodes.set("LineSelector", line if line in nodes.choices("LineSelector") else f"Line{strobe.line}")
+    nodes.set_all(LineMode="Output", LineSource="ExposureActive" if strobe.during == "exposure" else "FlashWindow")
+    if strobe.inverted or nodes["LineInverter"].IsWritable():
+        nodes.set("LineInverter", strobe.inverted)

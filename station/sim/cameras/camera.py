@@ -1,0 +1,107 @@
+"""A simulated Basler camera, with its wires and the things that can go wrong with it."""
+
+from collections.abc import Callable
+
+from pypylon import genicam
+
+from station.core.arrays import Array
+from station.core.camera_config import CameraConfig
+from station.core.clock import now_ms
+from station.core.errors import Fault
+from station.core.reasons import Reason
+from station.sim.cameras.device import Device
+from station.sim.cameras.models import MODELS
+from station.sim.cameras.sensor import Sensor
+from station.sim.cameras.stream import Stream
+
+
+class SimulatedCamera:
+    """For any thread. `scene` is called without a lock held, and its array must not be changed afterwards.
+
+    The trigger's wire is on input `line`. Settings and counters outlast a close, but not an unplugging.
+    """
+
+    def __init__(
+        self, family: str, serial: str, scene: Callable[[float], Array], size: tuple[int, int], line: int = 1
+    ) -> None:
+        self.serial = serial
+        self.model = MODELS[family](*size)
+        self._scene = scene
+        self._wire = f"Line{line}"
+        self._stream = Stream(gige=self.model.device_class == "BaslerGigE")
+        self._lock = self._stream.changed
+        self._device: Device | None = None
+        self._plugged = True
+        self._refusals = 0
+        self._power_up()
+
+    @property
+    def is_held(self) -> bool:
+        return self._device is not None and not self._device.destroyed
+
+    def connect(self, config: CameraConfig) -> Device:
+        with self._lock:
+            if not self._plugged or config.serial != self.serial:
+                raise Fault(Reason.CAMERA_LOST, f"no {config.transport} camera has serial number {config.serial}")
+            if self._refusals or self.is_held:
+                self._refusals = max(0, self._refusals - 1)
+                raise genicam.RuntimeException("The device is controlled by another application")
+            self._device = Device(self.model, self.sensor, self._stream)
+            return self._device
+
+    def edge(self, at_ms: float | None = None) -> None:
+        """One pulse on the trigger's wire, now or a moment ago."""
+        self._pulse(self._wire, now_ms() if at_ms is None else at_ms)
+
+    def unplug(self) -> None:
+        with self._lock:
+            if self._device:
+                self._device.removed = True
+            self._device, self._plugged = None, False
+            self.sensor.stop()
+
+    def plug(self) -> None:
+        with self._lock:
+            if not self._plugged:
+                self._plugged = True
+                self._power_up()
+
+    def refuse_opens(self, times: int) -> None:
+        with self._lock:
+            self._refusals = times
+
+    def fail_next_buffer(self, after: int = 0) -> None:
+        """It arrives at full size with the previous frame's pixels. `after` frames pass unharmed first."""
+        with self._lock:
+            self._stream.mishaps.extend([""] * after + ["failed"])
+
+    def lose_next_frame(self, after: int = 0) -> None:
+        with self._lock:
+            self._stream.mishaps.extend([""] * after + ["lost"])
+
+    def ignore_next_trigger(self) -> None:
+        with self._lock:
+            self.sensor.triggers_to_ignore += 1
+
+    def delay_frames(self, ms: float) -> None:
+        with self._lock:
+            self._stream.delay_ms = ms
+
+    def hang(self, seconds: float) -> None:
+        with self._lock:
+            self._stream.hang_s = seconds
+
+    def set_counter(self, value: int) -> None:
+        """For a camera that is open: opening it may reset its counter."""
+        with self._lock:
+            self.sensor.counters.preset_triggers(self._wire, value)
+
+    def _power_up(self) -> None:
+        self.sensor = Sensor(self.model, self._stream)
+        self.sensor.nodes.commands["TriggerSoftware"] = lambda: self._pulse("Software", now_ms())
+
+    def _pulse(self, source: str, at_ms: float) -> None:
+        at_ms += self.sensor.delay_ms()
+        picture = self._scene(at_ms)
+        with self._lock:
+            self.sensor.trigger(source, at_ms, picture)

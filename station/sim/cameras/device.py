@@ -1,0 +1,84 @@
+"""The stand-in for an opened `pylon.InstantCamera`."""
+
+import time
+from dataclasses import dataclass
+from typing import NoReturn
+
+from pypylon import genicam, pylon
+
+from station.core.clock import now_ms
+from station.sim.cameras.models import Model
+from station.sim.cameras.nodes import Parameter
+from station.sim.cameras.sensor import Sensor
+from station.sim.cameras.stream import GrabResult, Stream
+
+
+@dataclass(frozen=True)
+class DeviceInfo:
+    model: Model
+
+    def GetModelName(self) -> str:
+        return self.model.name
+
+    def GetDeviceClass(self) -> str:
+        return self.model.device_class
+
+
+class Device:
+    """Once removed it stays so, like pylon's: a camera that is plugged in again must be opened anew."""
+
+    def __init__(self, model: Model, sensor: Sensor, stream: Stream) -> None:
+        self.removed = False
+        self.destroyed = False
+        self._model = model
+        self._sensor = sensor
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Parameter:
+        return Parameter(self._sensor.nodes, name, self._reach)
+
+    def GetDeviceInfo(self) -> DeviceInfo:
+        return DeviceInfo(self._model)
+
+    def GetNodeMap(self) -> NoReturn:
+        raise genicam.RuntimeException("a simulated camera takes no feature file")
+
+    def IsCameraDeviceRemoved(self) -> bool:
+        return self.removed
+
+    def StartGrabbing(self, strategy: int) -> None:
+        with self._stream.changed:
+            self._reach()
+            if self._sensor.nodes.grabbing or strategy != pylon.GrabStrategy_OneByOne:
+                raise genicam.RuntimeException("already grabbing, or a strategy that is not simulated")
+            self._sensor.start()
+
+    def StopGrabbing(self) -> None:
+        with self._stream.changed:
+            if not self.removed and not self.destroyed:
+                self._sensor.stop()
+
+    def WaitForFrameTriggerReady(self, timeout_ms: int, handling: int) -> bool:
+        self._reach()
+        wait_ms = self._sensor.busy_ms[1] - now_ms()
+        if wait_ms > 0:
+            time.sleep(min(wait_ms, timeout_ms) / 1000)
+        return self._sensor.nodes.grabbing and wait_ms <= timeout_ms
+
+    def ExecuteSoftwareTrigger(self) -> None:
+        self.TriggerSoftware.Execute()
+
+    def RetrieveResult(self, timeout_ms: int, handling: int) -> GrabResult:
+        if self.removed or self.destroyed:
+            time.sleep(timeout_ms / 1000)
+            return GrabResult()
+        return self._stream.retrieve(timeout_ms)
+
+    def DestroyDevice(self) -> None:
+        with self._stream.changed:
+            self.StopGrabbing()
+            self.destroyed = True
+
+    def _reach(self) -> None:
+        if self.removed or self.destroyed:
+            raise genicam.RuntimeException("the device has been removed or destroyed")

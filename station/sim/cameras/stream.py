@@ -1,0 +1,115 @@
+"""Frames on their way from a simulated camera to the driver."""
+
+import threading
+import time
+from collections import deque
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from pypylon import genicam
+
+from station.core.arrays import Array
+from station.core.clock import now_ms
+from station.sim.cameras.nodes import Node, NodeMap, Parameter, choice
+
+
+@dataclass(frozen=True)
+class GrabResult:
+    """Without pixels, it is pylon's answer to a timeout."""
+
+    pixels: Array | None = None
+    ticks: int = 0
+    chunks: dict[str, int] = field(default_factory=dict)
+    block: int = 0
+    succeeded: bool = True
+    chunk_nodes: NodeMap = field(default_factory=lambda: NodeMap({}))
+    pool: set[int] = field(default_factory=set)
+
+    def IsValid(self) -> bool:
+        return self.pixels is not None
+
+    def GrabSucceeded(self) -> bool:
+        return self.succeeded
+
+    def GetErrorCode(self) -> int:
+        return 0
+
+    def GetErrorDescription(self) -> str:
+        return ""
+
+    def GetArray(self) -> Array:
+        return np.array(self.pixels)
+
+    def GetTimeStamp(self) -> int:
+        return self.ticks
+
+    def GetBlockID(self) -> int:
+        return self.block
+
+    def IsChunkDataAvailable(self) -> bool:
+        return bool(self.chunks)
+
+    def GetChunkNode(self, name: str) -> Parameter:
+        nodes = self.chunk_nodes
+        if not nodes.table:
+            nodes.table = {key: Node(value, read_only=True) for key, value in self.chunks.items() if "Chunk" in key}
+            if counters := {key: value for key, value in self.chunks.items() if "Chunk" not in key}:
+                nodes.table["ChunkCounterSelector"] = choice(" ".join(counters))
+                nodes.table["ChunkCounterValue"] = Node(0, selector="ChunkCounterSelector", defaults=counters)
+        return Parameter(nodes, name, lambda: None)
+
+    def Release(self) -> None:
+        self.pool.discard(id(self))
+
+
+class Stream:
+    """`changed` is the whole camera's lock. Only `retrieve` takes it itself."""
+
+    def __init__(self, gige: bool) -> None:
+        self.changed = threading.Condition()
+        self.delay_ms = 0.0
+        self.hang_s = 0.0
+        self.mishaps: deque[str] = deque()
+        self._gige = gige
+        self._previous: Array | None = None
+        self._queue: deque[tuple[float, GrabResult]] = deque()
+        self.restart(0)
+
+    def restart(self, buffers: int) -> None:
+        self._queue.clear()
+        self._buffers = buffers
+        self._in_use: set[int] = set()
+        self._sent = 0
+
+    def send(self, pixels: Array, ticks: int, chunks: dict[str, int], ready_ms: float) -> None:
+        block = self._sent % 65535 + 1 if self._gige else self._sent
+        self._sent += 1
+        mishap = self.mishaps.popleft() if self.mishaps else None
+        if mishap == "lost" or len(self._in_use) >= self._buffers:
+            return
+        result = GrabResult(pixels, ticks, chunks, block, pool=self._in_use)
+        if mishap == "failed":
+            stale = self._previous if self._previous is not None and self._previous.shape == pixels.shape else None
+            result = replace(result, pixels=np.zeros_like(pixels) if stale is None else stale, succeeded=False)
+        self._previous = result.pixels
+        self._in_use.add(id(result))
+        self._queue.append((ready_ms + self.delay_ms, result))
+        self.changed.notify_all()
+
+    def retrieve(self, timeout_ms: Any) -> GrabResult:
+        if type(timeout_ms) is not int or timeout_ms < 0:
+            raise genicam.InvalidArgumentException(f"{timeout_ms!r} is no timeout")
+        with self.changed:
+            hang_s, self.hang_s = self.hang_s, 0.0
+        if hang_s:
+            time.sleep(hang_s)
+        until_ms = now_ms() + timeout_ms
+        with self.changed:
+            while True:
+                due_ms = self._queue[0][0] if self._queue else float("inf")
+                if due_ms <= (now := now_ms()):
+                    return self._queue.popleft()[1]
+                if until_ms <= now:
+                    return GrabResult()
+                self.changed.wait((min(due_ms, until_ms) - now) / 1000)
