@@ -14,6 +14,7 @@ from station.core.config import Site
 from station.core.errors import InputError
 from station.core.records import Memory
 from station.devices.basler.driver import BaslerCamera
+from station.devices.lights.opening import open_light
 from station.devices.modbus.links import make_link
 from station.line.line import Devices, Line
 from station.line.recipes import load_pipeline, recipe_files
@@ -22,11 +23,12 @@ from station.store.database import Store
 log = logging.getLogger(__name__)
 
 
-def devices_of(site: Site) -> Devices:
+def devices_of(site: Site, store: Store) -> Devices:
     return Devices(
         camera=lambda name: BaslerCamera(site.camera(name)),
+        light=lambda name: open_light(site.config.lights[name]),
         link=partial(make_link, site.config.plc),
-        store=Store(site.database),
+        store=store,
         simulated=any(camera.simulated for camera in site.config.cameras.values()),
     )
 

@@ -14,9 +14,12 @@ from station.core.config import Site
 from station.core.errors import Fault, InputError
 from station.core.product import Product
 from station.core.recipe import Recipe
+from station.core.suitability import WINDOW_SHARE
 from station.core.yamlfile import YamlFile
 from station.devices.basler.driver import BaslerCamera
+from station.devices.lights.opening import open_light
 from station.devices.modbus.links import check_link
+from station.devices.modbus.timing import cycle_ms
 from station.line.recipes import load_pipeline, recipe_files
 from station.store.database import Store
 
@@ -47,7 +50,10 @@ def check_station(path: Path) -> Iterator[Check]:
     yield _attempt("recipe numbers", partial(_numbers, files))
     for name in site.config.cameras:
         yield _attempt(f"camera {name}", partial(_camera, site, name, products))
+    for name in site.config.lights:
+        yield _attempt(f"light {name}", partial(_light, site, name, products))
     yield _attempt("PLC link", partial(_link, site))
+    yield _attempt("part rate", partial(_rate, site))
     yield _attempt("records", partial(_records, site))
 
 
@@ -90,6 +96,27 @@ def _camera(site: Site, name: str, products: list[Product]) -> str:
                 except Fault as fault:
                     raise InputError(f"recipe {product.name}, view {view.name}: {fault.detail}") from fault
     return f"{config.transport} {config.serial} takes the settings of every recipe that loads"
+
+
+def _light(site: Site, name: str, products: list[Product]) -> str:
+    with closing(open_light(site.config.lights[name])) as controller:
+        views = [view for product in products for view in product.recipe.views]
+        for setting in {setting for view in views for setting in view.lights if setting.controller == name}:
+            controller.set(setting.channel, setting)
+            controller.set(setting.channel, None)
+        controller.verify()
+    return "takes and holds the settings of every recipe that loads"
+
+
+def _rate(site: Site) -> str:
+    window_ms, link_ms = site.config.plc.window_ms, cycle_ms(site.config.plc)
+    rate = f"{1000 * WINDOW_SHARE / max(window_ms, link_ms):.1f} parts a second"
+    if link_ms > window_ms:
+        raise InputError(
+            f"the link takes {link_ms:.0f} ms, over plc.window_ms of {window_ms}, so the PLC would refuse every "
+            f"result; raise it and the PLC's W, which allows at most {rate}, or use a faster link"
+        )
+    return f"plc.window_ms of {window_ms} allows at most {rate}"
 
 
 def _link(site: Site) -> str:

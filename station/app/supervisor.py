@@ -5,8 +5,8 @@ import logging
 import multiprocessing
 import signal
 import threading
-from collections.abc import Callable, Coroutine
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -54,6 +54,17 @@ class Supervisor:
 
     def stop(self) -> None:
         self._stopping.set()
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[asyncio.Task[None]]:
+        """`run`, beside an event loop. The task ends early only with the reason why the line cannot start."""
+        task = asyncio.create_task(asyncio.to_thread(self.run))
+        try:
+            yield task
+        finally:
+            self.stop()
+            with suppress(InputError):
+                await task
 
     def _run_once(self) -> tuple[bool, tuple[str, ...], int | None]:
         context = multiprocessing.get_context("spawn")
@@ -109,6 +120,7 @@ async def run_station(folder: Path, stop: asyncio.Event, on_started: Callable[[]
     """The body of a real station. Its imports are left to the line's process, to keep this one small."""
     from station.app.assembly import devices_of, run_line
     from station.core.config import Site
+    from station.store.database import Store
 
     site = Site.load(folder)
-    await run_line(site, devices_of(site), stop, on_started)
+    await run_line(site, devices_of(site, Store(site.database)), stop, on_started)

@@ -57,6 +57,7 @@ class Reason(IntEnum):
     MODEL_FAILED = 140, "The model failed or gave a value that is not a number", "Run station check"
     INTERNAL_ERROR = 141, "The station met an error of its own", "Report the traceback in the log"
     HUNG = 142, "Grabbing or inspection is stuck", "None: the line restarts itself. Report it if it recurs"
+    CLOCK_STEP = 143, "The PC's time of day jumped, or the PC was suspended", "None: it clears after 1 s"
     DEADLINE = 150, "The verdict was not ready in time", "Slow the line, or raise deadline_ms if the PLC can wait"
     OVERLOAD = 151, "Parts arrive faster than they are inspected", "Slow the line"
     NOT_READY = 152, "The trigger came while the station was not ready", "Trigger only while ready is 1"

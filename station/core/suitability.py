@@ -4,7 +4,11 @@ from collections.abc import Iterator
 
 from station.core.config import StationConfig
 from station.core.errors import InputError
+from station.core.light_limits import light_problems
 from station.core.product import Product
+from station.core.recipe import Recipe
+
+WINDOW_SHARE = 0.4
 
 
 def require_suitable(product: Product, config: StationConfig) -> None:
@@ -13,6 +17,8 @@ def require_suitable(product: Product, config: StationConfig) -> None:
 
 
 def _problems(product: Product, config: StationConfig) -> Iterator[str]:
+    yield from light_problems(product.recipe, config.lights)
+    yield from _timing_problems(product.recipe, config)
     for view in product.recipe.views:
         camera = config.cameras.get(view.camera)
         if camera is None:
@@ -24,3 +30,17 @@ def _problems(product: Product, config: StationConfig) -> Iterator[str]:
                 manifest = product.models[region.model].manifest
                 if manifest.example or manifest.trained_on != "photographs":
                     yield f"model {region.model} is an example; a real camera needs one taught on its own images"
+
+
+def _timing_problems(recipe: Recipe, config: StationConfig) -> Iterator[str]:
+    window_ms = config.plc.window_ms
+    triggers = {name: camera.trigger for name, camera in config.cameras.items() if name in recipe.cameras}
+    if recipe.interval_ms is None:
+        if any(triggers.values()):
+            yield "a wired trigger needs interval_ms, the shortest time between parts, to tell their frames apart"
+    elif window_ms > WINDOW_SHARE * recipe.interval_ms:
+        least = f"{window_ms / WINDOW_SHARE:g} ms ({1000 * WINDOW_SHARE / window_ms:.1f} parts a second)"
+        yield f"interval_ms is {recipe.interval_ms}, but plc.window_ms of {window_ms} needs at least {least}"
+    for name, trigger in triggers.items():
+        if trigger and (trigger.delay_us + trigger.debounce_us) / 1000 >= min(window_ms, recipe.span_ms):
+            yield f"camera {name}'s trigger delay and debounce must be shorter than plc.window_ms and span_ms"

@@ -11,6 +11,7 @@ from station.core.product import Product
 from station.core.reasons import Reason
 from station.line.part import Part
 from station.line.ports import Ports
+from station.line.stops import Reworks
 
 MAX_IN_FLIGHT = 8
 
@@ -18,7 +19,11 @@ MAX_IN_FLIGHT = 8
 class Flight:
     """Parts go by the station's own numbers, which never repeat, so a late event cannot meet another part."""
 
-    def __init__(self, ports: Ports, clock: Callable[[], float]) -> None:
+    def __init__(
+        self, ports: Ports, clock: Callable[[], float], reworks: Reworks, shown: Callable[[Part], None]
+    ) -> None:
+        self._reworks = reworks
+        self._shown = shown
         self._ports = ports
         self._clock = clock
         self._parts: dict[int, Part] = {}
@@ -31,15 +36,14 @@ class Flight:
     def is_empty(self) -> bool:
         return not self._parts
 
-    def admit(self, block: PlcBlock, product: Product, obstacle: Fault | None) -> Part | None:
-        """The new part, unless it was rejected on the spot."""
+    def admit(self, block: PlcBlock, product: Product, obstacle: Fault | None) -> Part:
+        """The new part, which may have been rejected on the spot."""
         self._count += 1
         part = self._parts[self._count] = Part(self._count, block, product, self._clock())
         if obstacle is None and len(self._parts) > MAX_IN_FLIGHT:
             obstacle = Fault(Reason.OVERLOAD, f"{MAX_IN_FLIGHT} parts are in flight already")
         if obstacle:
             self._close(part, obstacle)
-            return None
         return part
 
     def captured(self, number: int, capture: Capture) -> None:
@@ -59,6 +63,7 @@ class Flight:
         part = self._parts.get(number) or next((part for part in self._overdue if part.number == number), None)
         if part is None:
             return
+        judgement = self._reworks.review(part.announced.part_id, judgement, part.product.recipe.stops)
         part.judged = judgement
         part.timings.update(timings, total=self._clock() - part.started_ms)
         if part.offered is None and self._is_late(part):
@@ -127,3 +132,5 @@ class Flight:
             block, recipe = part.announced, part.product.recipe.number
             result = Result(block.trigger, verdict, block.part_id, reason, recipe, exposed)
             self.results = (result, *self.results[: RESULTS_SHOWN - 1])
+            self._reworks.add(block.part_id, verdict)
+            self._shown(part)

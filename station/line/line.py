@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import logging
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -15,13 +16,16 @@ from station.core.errors import Fault, InputError
 from station.core.reasons import Reason
 from station.core.records import Entry, Memory
 from station.devices.camera import Camera
+from station.devices.light import LightController
 from station.devices.link import Endpoint, Link
 from station.line.inspector import Inspector
+from station.line.lamp import Lamp
 from station.line.part import Part
 from station.line.recipes import load_by_number
 from station.line.recorder import Recorder
-from station.line.sequencer import Sequencer
-from station.line.shooter import Shooter
+from station.line.sequencer import Sequencer, Setting
+from station.line.shooter import Outlets, Shooter
+from station.line.stops import REMEMBERED_IDS
 from station.line.watchdog import Watchdog
 from station.store.database import Store
 from station.vision.pipeline import Pipeline
@@ -36,9 +40,11 @@ class Devices:
     """How to reach the outside. A simulation differs from a real line here and nowhere else."""
 
     camera: Callable[[str], Camera]
+    light: Callable[[str], LightController]
     link: Callable[[Endpoint], Link]
     store: Store
     simulated: bool
+    time_of_day: Callable[[], float] = time.time
 
 
 class Line:
@@ -50,23 +56,23 @@ class Line:
         self._loop = asyncio.get_running_loop()
         self._pipeline = pipeline
         self._tasks = asyncio.TaskGroup()
-        self._sequencer = sequencer = Sequencer(pipeline.product, memory, self, now_ms)
+        wired = [name for name, camera in site.config.cameras.items() if camera.trigger]
+        setting = Setting(memory, site.config.plc.window_ms, wired, devices.store.last_verdicts(REMEMBERED_IDS))
+        self._sequencer = sequencer = Sequencer(pipeline.product, setting, self, now_ms)
         post, flight = self._from_thread, sequencer.flight
         self._inspector = Inspector(post(flight.judged))
         self._recorder = Recorder(devices.store, post(flight.recorded), post(sequencer.set_condition, "records"))
+        outlets = Outlets(post(flight.captured), post(sequencer.edge), post(sequencer.set_condition))
+        lamps = [Lamp(name, partial(devices.light, name), outlets.report) for name in site.config.lights]
         self._shooters = {
-            name: Shooter(
-                name,
-                partial(devices.camera, name),
-                post(flight.captured),
-                post(sequencer.set_condition, f"camera {name}"),
-            )
+            name: Shooter(name, partial(devices.camera, name), lamps, outlets, wired=name in wired)
             for name in site.config.cameras
         }
+        self._keepers = [*lamps, *self._shooters.values()]
 
     async def run(self, stop: asyncio.Event, on_started: Callable[[], None]) -> None:
-        workers = [*self._shooters.values(), self._inspector]
-        watchdog = Watchdog(self._sequencer, workers, self._recorder)
+        workers = [*self._keepers, self._inspector]
+        watchdog = Watchdog(self._sequencer, workers, self._recorder, self._devices.time_of_day)
         link = self._devices.link(self._sequencer)
         await link.open()
         self._devices.store.begin_session(simulated=self._devices.simulated)
@@ -120,9 +126,7 @@ class Line:
             self._sequencer.recipe_changed(pipeline.product)
 
     async def _prepare(self, pipeline: Pipeline) -> list[Fault]:
-        outcomes = [
-            asyncio.wrap_future(shooter.prepare(pipeline.product.recipe)) for shooter in self._shooters.values()
-        ]
+        outcomes = [asyncio.wrap_future(keeper.prepare(pipeline.product.recipe)) for keeper in self._keepers]
         return [fault for fault in await asyncio.gather(*outcomes) if fault]
 
     async def _watch(self, watchdog: Watchdog) -> None:

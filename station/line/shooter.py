@@ -1,108 +1,107 @@
-"""The thread that owns one camera: it takes a part's shots, and reopens the camera when it is lost."""
+"""The thread that owns one camera, and takes each part's shots with it."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from dataclasses import dataclass, replace
 from functools import partial
 
-from station.core.arrays import Array
 from station.core.capture import Capture
 from station.core.clock import now_ms
 from station.core.errors import Fault
 from station.core.reasons import Reason
 from station.core.recipe import Recipe, View
-from station.devices.camera import Camera
+from station.devices.camera import Camera, Shot
+from station.line.keeper import Keeper
+from station.line.lamp import Lamp
 from station.line.part import Part
-from station.line.worker import Worker
 
-_RETRY_MS = 300
+_LISTEN_MS = 20
 
 
-class Shooter(Worker):
+@dataclass(frozen=True)
+class Outlets:
+    """Where a camera's news goes: shots asked for by part, shots that the wire started, and its faults."""
+
+    captured: Callable[[int, Capture], object]
+    edge: Callable[[Capture], object]
+    report: Callable[[str, Fault | None], object]
+
+
+class Shooter(Keeper):
+    """Between parts, camera and lights stand ready for the first view. Further views follow by software trigger."""
+
     def __init__(
-        self,
-        name: str,
-        open_camera: Callable[[], Camera],
-        captured: Callable[[int, Capture], object],
-        report: Callable[[Fault | None], object],
+        self, name: str, open_camera: Callable[[], Camera], lamps: Sequence[Lamp], outlets: Outlets, *, wired: bool
     ) -> None:
-        super().__init__(f"camera {name}")
+        super().__init__(f"camera {name}", outlets.report)
         self._camera_name = name
         self._open_camera = open_camera
-        self._captured = captured
-        self._report = report
+        self._lamps = lamps
+        self._outlets = outlets
+        self._wired = wired
         self._camera: Camera | None = None
-        self._views: Sequence[View] = ()
-        self._retry_at_ms = 0.0
-
-    def prepare(self, recipe: Recipe) -> Future[Fault | None]:
-        """Set the camera up for the recipe, once the shots already asked for are taken."""
-        outcome: Future[Fault | None] = Future()
-        outcome.set_running_or_notify_cancel()
-
-        def job() -> None:
-            self._views = recipe.views_of(self._camera_name)
-            outcome.set_result(self._set_up())
-
-        self.submit(job)
-        return outcome
+        self._first_view_since_ms = 0.0
 
     def expose(self, part: Part) -> None:
         self.submit(partial(self._expose, part))
 
-    def idle(self) -> None:
-        if self._camera:
-            try:
-                self._camera.poll()
-            except Fault as fault:
-                self._lose(fault)
-        elif self._views and now_ms() >= self._retry_at_ms:
-            self._set_up()
+    def set_up(self, recipe: Recipe) -> None:
+        if views := recipe.views_of(self._camera_name):
+            self._camera = self._camera or self._open_camera()
+            self._camera.configure(views[0])
+        else:
+            self.finish()
+
+    def watch(self) -> None:
+        if self._camera is None or self._recipe is None:
+            return
+        self._camera.poll()
+        if self._wired and (shot := self._camera.wait_for_edge(_LISTEN_MS)):
+            if shot.exposed_ms < self._first_view_since_ms:
+                shot = replace(shot, image=Fault(Reason.OVERLOAD, "the edge came during the last part's shots"))
+            self._complete(self._camera, self._recipe, shot, self._outlets.edge)
+
+    def pause_s(self) -> float:
+        return 0 if self._wired and self._camera else super().pause_s()
 
     def finish(self) -> None:
         if self._camera:
             self._camera.close()
         self._camera = None
 
-    def _set_up(self) -> Fault | None:
-        try:
-            if self._views:
-                self._camera = self._camera or self._open_camera()
-                self._camera.configure(self._views[0])
-            else:
-                self.finish()
-        except Fault as fault:
-            self._lose(fault)
-            return fault
-        self._report(None)
-        return None
-
     def _expose(self, part: Part) -> None:
         if part.offered:
             return
+        recipe, deliver = part.product.recipe, partial(self._outlets.captured, part.number)
         try:
             if self._camera is None:
                 raise Fault(Reason.CAMERA_LOST, f"{self.name} is not open")
-            capture = self._shoot(self._camera, part.product.recipe.deadline_ms)
+            self._complete(self._camera, recipe, self._camera.shoot(recipe.deadline_ms), deliver)
         except Fault as fault:
             # Reopening also discards a late frame, which the next part could take for its own.
-            self._lose(fault)
-            capture = Capture(self._camera_name, part.triggered_ms, part.triggered_ms, fault=fault)
-        self._captured(part.number, capture)
+            self.lose(fault)
+            deliver(Capture(self._camera_name, part.triggered_ms, part.triggered_ms, fault=fault))
 
-    def _shoot(self, camera: Camera, timeout_ms: int) -> Capture:
-        frames: dict[str, Array] = {}
-        times: list[float] = []
-        for view in self._views:
-            if len(self._views) > 1:
-                camera.adjust(view)
-            shot = camera.shoot(timeout_ms)
-            times.append(shot.exposed_ms)
-            if isinstance(shot.image, Fault):
-                return Capture(self._camera_name, times[0], times[-1], fault=shot.image)
-            frames[view.name] = shot.image
-        return Capture(self._camera_name, times[0], times[-1], frames)
+    def _complete(self, camera: Camera, recipe: Recipe, first: Shot, deliver: Callable[[Capture], object]) -> None:
+        views, shots = recipe.views_of(self._camera_name), [first]
+        has_more = len(views) > 1 and not isinstance(first.image, Fault)
+        for view in views[1:] if has_more else ():
+            fault = self._turn_to(camera, recipe, view)
+            shots.append(Shot(fault, now_ms()) if fault else camera.shoot(recipe.deadline_ms))
+        frames = {
+            view.name: shot.image for view, shot in zip(views, shots, strict=False) if not isinstance(shot.image, Fault)
+        }
+        fault = next((shot.image for shot in shots if isinstance(shot.image, Fault)), None)
+        deliver(Capture(self._camera_name, first.exposed_ms, shots[-1].exposed_ms, frames, fault, first.count))
+        if has_more:
+            self._turn_to(camera, recipe, views[0])
+            self._first_view_since_ms = now_ms()
 
-    def _lose(self, fault: Fault) -> None:
-        self._report(fault)
-        self.finish()
-        self._retry_at_ms = now_ms() + _RETRY_MS
+    def _turn_to(self, camera: Camera, recipe: Recipe, view: View) -> Fault | None:
+        """A light's fault is returned, not raised: its own thread mends it, and the camera is sound."""
+        camera.adjust(view)
+        try:
+            for lamp in self._lamps:
+                lamp.show(recipe, view)
+        except Fault as fault:
+            return fault
+        return None

@@ -1,11 +1,17 @@
-"""Noticing a stuck thread. Python cannot stop one, so the last resort is to exit and be restarted."""
+"""Noticing a stuck thread or a jump in time.
+
+Python cannot stop a thread, so the last resort is to exit and be restarted.
+"""
 
 import faulthandler
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from station.core.clock import now_ms
 from station.core.errors import Fault
 from station.core.reasons import Reason
+from station.core.records import Gap
+from station.line.recorder import Recorder
 from station.line.sequencer import Sequencer
 from station.line.worker import Worker
 
@@ -14,7 +20,12 @@ EXIT_AFTER_S = 5
 
 
 class Watchdog:
-    def __init__(self, sequencer: Sequencer, workers: Sequence[Worker], recorder: Worker) -> None:
+    def __init__(
+        self, sequencer: Sequencer, workers: Sequence[Worker], recorder: Recorder, time_of_day: Callable[[], float]
+    ) -> None:
+        self._time_of_day = time_of_day
+        self._clocks_apart_ms = self._compare_clocks()
+        self._stepped_until_ms = 0.0
         self._sequencer = sequencer
         self._workers = workers
         self._recorder = recorder
@@ -26,9 +37,24 @@ class Watchdog:
         # A restart would lose the records that are waiting, and would not mend the disk.
         stalled = Fault(Reason.STORE_STALLED, "a write takes over 1 s") if self._recorder.stuck_ms > STUCK_MS else None
         self._sequencer.set_condition("data disk", stalled)
+        self._look_at_clock()
         if not stuck:
             # This timer runs outside Python, so it also fires when the event loop or the interpreter is stuck.
             faulthandler.dump_traceback_later(EXIT_AFTER_S, exit=True, file=sys.__stderr__ or sys.stderr)
 
     def stand_down(self) -> None:
         faulthandler.cancel_dump_traceback_later()
+
+    def _look_at_clock(self) -> None:
+        """Deadlines ignore the time of day, but records carry it, and a PC that was suspended looks the same."""
+        before, self._clocks_apart_ms = self._clocks_apart_ms, self._compare_clocks()
+        if abs(step_ms := self._clocks_apart_ms - before) > STUCK_MS:
+            fault = Fault(Reason.CLOCK_STEP, f"the time of day jumped by {step_ms / 1000:+.1f} s")
+            self._recorder.record(Gap(0, fault.detail))
+            self._sequencer.set_condition("clock", fault)
+            self._stepped_until_ms = now_ms() + STUCK_MS
+        elif now_ms() > self._stepped_until_ms:
+            self._sequencer.set_condition("clock", None)
+
+    def _compare_clocks(self) -> float:
+        return self._time_of_day() * 1000 - now_ms()

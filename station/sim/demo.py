@@ -5,8 +5,7 @@ import logging
 import socket
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Callable, Coroutine, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -93,7 +92,7 @@ class Demo:
 
     async def run(self, pictures: Iterator[Picture], pause_s: float, on_answer: Callable[[Answer], None]) -> None:
         """One part for each picture, with a pause after each answer."""
-        async with _running(self.site) as station:
+        async with Supervisor(self.site.folder, logging.WARNING).running() as station:
             client = PlcClient(self._link)
             try:
                 part_id = 0
@@ -154,16 +153,3 @@ class Demo:
                 raise InputError(f"the station is not ready: {Reason(self._status.fault).meaning}")
             await asyncio.sleep(_POLL_S)
             await self._scan(client)
-
-
-@asynccontextmanager
-async def _running(site: Site) -> AsyncIterator[asyncio.Task[None]]:
-    """Exactly what `station run` does."""
-    supervisor = Supervisor(site.folder, logging.WARNING)
-    task = asyncio.create_task(asyncio.to_thread(supervisor.run))
-    try:
-        yield task
-    finally:
-        supervisor.stop()
-        with suppress(InputError):
-            await task

@@ -2,9 +2,10 @@
 
 import json
 import sqlite3
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from sqlite_utils import Database
 
 from station.core.clock import now_ms
 from station.core.errors import Fault, InputError
+from station.core.judgement import Verdict
 from station.core.reasons import Reason
 from station.core.records import Entry, Gap, Memory, PartRecord
 from station.store.schema import MIGRATIONS
@@ -20,7 +22,8 @@ from station.store.schema import MIGRATIONS
 class Store:
     """For one thread at a time."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, time_of_day: Callable[[], float] = time.time) -> None:
+        self._time_of_day = time_of_day
         self._session = 0
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -38,11 +41,16 @@ class Store:
     def recall(self) -> Memory:
         return Memory(**dict(self._connection.execute("SELECT name, value FROM memory")))
 
+    def last_verdicts(self, count: int) -> list[tuple[int, Verdict]]:
+        """Part IDs with what the PLC was offered for them, oldest first."""
+        rows = self._connection.execute("SELECT part_id, offered FROM parts ORDER BY id DESC LIMIT ?", (count,))
+        return [(part_id, Verdict[offered.upper()]) for part_id, offered in reversed(rows.fetchall())]
+
     def begin_session(self, *, simulated: bool) -> None:
         try:
             with self._connection as connection:
                 last = connection.execute("SELECT started, stopped FROM sessions ORDER BY id DESC LIMIT 1").fetchone()
-                row = {"started": _utc(), "software": version("station"), "simulated": simulated}
+                row = {"started": self._utc(), "software": version("station"), "simulated": simulated}
                 self._session = self._insert("sessions", row).lastrowid or 0
                 if last and not last[1]:
                     self._put(Gap(None, f"the line that started at {last[0]} did not stop in order"))
@@ -60,7 +68,7 @@ class Store:
 
     def end_session(self) -> None:
         with self._connection as connection:
-            connection.execute("UPDATE sessions SET stopped = ? WHERE id = ?", (_utc(), self._session))
+            connection.execute("UPDATE sessions SET stopped = ? WHERE id = ?", (self._utc(), self._session))
 
     def close(self) -> None:
         self._connection.close()
@@ -69,11 +77,18 @@ class Store:
         if isinstance(entry, Memory):
             self._connection.executemany("REPLACE INTO memory VALUES (?, ?)", asdict(entry).items())
         elif isinstance(entry, Gap):
-            self._insert("gaps", {"session": self._session, "time": _utc(), **asdict(entry)})
+            self._insert("gaps", {"session": self._session, "time": self._utc(), **asdict(entry)})
         else:
-            row = {"session": self._session, **_part_row(entry)}
+            row = {
+                "session": self._session,
+                "time": self._utc(ago_ms=now_ms() - entry.triggered_ms),
+                **_part_row(entry),
+            }
             changes = ", ".join(f"{column} = excluded.{column}" for column in row if column != "time")
             self._insert("parts", row, f"ON CONFLICT (session, number) DO UPDATE SET {changes}")
+
+    def _utc(self, ago_ms: float = 0) -> str:
+        return datetime.fromtimestamp(self._time_of_day() - ago_ms / 1000, UTC).isoformat(timespec="milliseconds")
 
     def _insert(self, table: str, row: dict[str, object], ending: str = "") -> sqlite3.Cursor:
         statement = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))}) {ending}"
@@ -84,7 +99,6 @@ def _part_row(record: PartRecord) -> dict[str, object]:
     judged, product = record.judged, record.product
     return {
         "number": record.number,
-        "time": _utc(ago_ms=now_ms() - record.triggered_ms),
         "run": record.run,
         "trigger_number": record.trigger,
         "part_id": record.part_id,
@@ -104,7 +118,3 @@ def _part_row(record: PartRecord) -> dict[str, object]:
         "model_versions": json.dumps(product.model_versions),
         "calibration_versions": json.dumps(product.calibration_versions),
     }
-
-
-def _utc(ago_ms: float = 0) -> str:
-    return (datetime.now(UTC) - timedelta(milliseconds=ago_ms)).isoformat(timespec="milliseconds")

@@ -9,7 +9,7 @@ from station.core.product import Product
 from station.core.reasons import Reason
 from station.core.recipe import Recipe
 from station.core.records import Memory, PartRecord
-from station.line.sequencer import Sequencer
+from station.line.sequencer import Sequencer, Setting
 from tests.kit import view_of
 
 GOOD = Judgement(Verdict.ACCEPT, Reason.OK, score=0.1)
@@ -22,11 +22,13 @@ def product_of(number=7, **changes):
 
 
 class Bench:
-    def __init__(self, memory=None, **recipe):
+    def __init__(self, memory=None, wired=(), verdicts=(), **recipe):
         self.now = 10_000.0
         self.exposures, self.inspections, self.entries, self.changes = [], [], [], []
         self.block = PlcBlock()
-        self.line = Sequencer(product_of(**recipe), memory or Memory(), self, lambda: self.now)
+        self.line = Sequencer(
+            product_of(**recipe), Setting(memory or Memory(), 40, wired, verdicts), self, lambda: self.now
+        )
         self.flight = self.line.flight
         self.line.recipe_changed(self.line.product)
 

@@ -1,0 +1,81 @@
+"""Wired triggers: giving each frame to the part whose edge made it."""
+
+from collections import deque
+from dataclasses import dataclass
+
+from station.core.capture import Capture
+from station.core.errors import Fault
+from station.core.exchange import TRIGGER_RANGE
+from station.core.reasons import Reason
+
+_REMEMBERED = 256
+
+
+@dataclass(frozen=True)
+class Announcement:
+    """The PLC's word that it sent an edge. `part` is the station's number for it."""
+
+    trigger: int
+    at_ms: float
+    part: int
+
+
+class EdgeCount:
+    """One camera's trigger counter, held against the PLC's.
+
+    Camera families start their counters differently, so the first frame of a run fixes the difference between
+    the two. From then on each frame must be its part's both by count and by time.
+    """
+
+    def __init__(self, window_ms: float) -> None:
+        self._window_ms = window_ms
+        self._announcements: deque[Announcement] = deque(maxlen=_REMEMBERED)
+        self._frames: list[Capture] = []
+        self._difference: int | None = None
+
+    def restart(self) -> None:
+        """A new run, or a camera that was set up again."""
+        self._difference = None
+
+    def clear(self) -> None:
+        self.restart()
+        self._announcements.clear()
+        self._frames.clear()
+
+    def add(self, event: Announcement | Capture) -> list[tuple[int, Capture]]:
+        """The frames that now have their part. Raises a fault if the two counts have parted."""
+        if isinstance(event, Announcement):
+            self._announcements.append(event)
+        else:
+            self._frames.append(event)
+        paired, waiting = [], []
+        for frame in self._frames:
+            if announcement := self._announcement_of(frame):
+                self._check_count(frame, announcement)
+                paired.append((announcement.part, frame))
+            else:
+                waiting.append(frame)
+        self._frames = waiting
+        return paired
+
+    def drop_strays(self, now_ms: float) -> int:
+        """Forget the frames that no announcement can claim any more, and count them."""
+        before = len(self._frames)
+        self._frames = [frame for frame in self._frames if now_ms - frame.first_ms <= self._window_ms]
+        return before - len(self._frames)
+
+    def _announcement_of(self, frame: Capture) -> Announcement | None:
+        near = [each for each in self._announcements if abs(each.at_ms - frame.first_ms) <= self._window_ms]
+        # Two can be near when one came late, or when parts follow each other too closely.
+        by_count = [each for each in near if self._difference in (None, self._apart(frame, each))]
+        return min(by_count or near, key=lambda each: abs(each.at_ms - frame.first_ms), default=None)
+
+    def _apart(self, frame: Capture, announcement: Announcement) -> int | None:
+        return self._difference if frame.count is None else (announcement.trigger - frame.count) % TRIGGER_RANGE
+
+    def _check_count(self, frame: Capture, announcement: Announcement) -> None:
+        difference = self._apart(frame, announcement)
+        if self._difference not in (None, difference):
+            detail = f"at trigger {announcement.trigger}, camera {frame.camera} had counted a stray edge or missed one"
+            raise Fault(Reason.COUNT_IN_DOUBT, detail)
+        self._difference = difference

@@ -1,0 +1,157 @@
+"""The line's logic and the PLC's, joined by a belt, a link, cameras and a disk that tests can break.
+
+A part's ID is its place on the belt, and a frame is the ID of the part that was in view.
+"""
+
+from collections import Counter
+
+from station.core.capture import Capture
+from station.core.exchange import Command, StationBlock
+from station.core.judgement import Judgement, Verdict
+from station.core.reasons import Reason
+from station.core.records import Memory, PartRecord
+from station.line.sequencer import Sequencer, Setting
+from station.sim.plc import Plc, Refusal
+from tests.kit import view_of
+from tests.line.bench import product_of
+
+INTERVAL, WINDOW, DEADLINE, TRAVEL, STEP, LEAD = 100, 40, 250, 400, 5, 10
+STAGES = ("requests", "replies", "camera a", "camera b", "frames", "inspection", "disk")
+
+
+def is_bad(part, camera, recipe):
+    """Every third part has a defect on one side. Recipe 2 also refuses every fifth."""
+    return (part % 3 == 0 and camera == "ab"[part % 2]) or (recipe == 2 and part % 5 == 0)
+
+
+class World:
+    def __init__(self, wired=False, start=2**32 - 2000):
+        self.now = start - start % INTERVAL
+        self.wired, self.idle = wired, False
+        self.stalled, self.losing = set(), set()
+        self.queues = {stage: [] for stage in STAGES}
+        self.sent, self.gated, self.harms = [], [], set()
+        self.disk, self.memory, self.boots = {}, Memory(), 0
+        self.recipe, self.masters, self.edges_to_miss, self.count, self.triggers = 1, False, 0, 65530, 0
+        self.plc = None
+        self.restart_plc(0)
+        self.restart_station()
+
+    def restart_station(self):
+        self.boots += 1
+        self.changes = []
+        for stage in STAGES[2:]:
+            self.queues[stage].clear()
+        product = self._product(int(self.memory.recipe[-1:] or 1))
+        self.line = Sequencer(product, Setting(self.memory, WINDOW, ["a"] * self.wired), self, lambda: self.now)
+        self.line.recipe_changed(product)
+
+    def restart_plc(self, clock, keep_run=False):
+        self.plc = Plc(WINDOW, TRAVEL, self.plc.run - keep_run if self.plc and self.plc.run else 0)
+        self.offset, self.status = clock - self.now, StationBlock()
+
+    def ask_for_recipe(self, number):
+        self.recipe = number
+        self.plc.command(Command.CHANGE_RECIPE, number)
+
+    def edge(self):
+        self.count += 1
+        if self.wired:
+            self.queues["frames"].append(self._shot("a", self.count % 2**16))
+
+    def run(self, milliseconds):
+        for _ in range(milliseconds // STEP):
+            self.now += STEP
+            self._scan()
+            self._work()
+
+    def stall(self, stage, milliseconds):
+        self.stalled.add(stage)
+        self.run(milliseconds)
+        self.stalled.discard(stage)
+
+    def run_to_next_part(self):
+        self.run(INTERVAL - (self.now + STEP) % INTERVAL)
+
+    def accepts_in(self, milliseconds):
+        before = len(self.gated)
+        self.run(milliseconds)
+        return sum(part.gate == Verdict.ACCEPT for part in self.gated[before:])
+
+    def records_per_trigger(self):
+        return Counter((record.run, record.trigger, record.part_id) for record in self.disk.values())
+
+    def expose(self, part, camera):
+        self.queues[f"camera {camera}"].append((part.number, camera))
+
+    def inspect(self, part, frames):
+        self.queues["inspection"].append((part, frames))
+
+    def record(self, entry):
+        self.queues["disk"].append(entry)
+
+    def change_recipe(self, number):
+        self.changes.append(number)
+
+    def _product(self, number):
+        views = [view_of(name=camera, camera=camera) for camera in "ab"]
+        return product_of(number, views=views, deadline_ms=DEADLINE, span_ms=WINDOW)
+
+    def _shot(self, camera, count=None):
+        return Capture(camera, self.now, self.now, {camera: (self.now + LEAD) // INTERVAL}, None, count)
+
+    def _scan(self):
+        clock = (self.now + self.offset) % 2**32
+        for part in self.plc.scan(clock, self.status):
+            self._audit(part)
+        if self.now % INTERVAL == 0 and not self.idle:
+            part = self.plc.feed(clock, self.now // INTERVAL, self.recipe, master=self.masters)
+            if part.refusal != Refusal.UNARMED:
+                self.triggers += 1
+                if self.edges_to_miss:
+                    self.edges_to_miss -= 1
+                else:
+                    self.edge()
+        self.sent = [*self.sent[-400:], self.plc.block(clock)]
+        self.queues["requests"].append(self.sent[-1])
+
+    def _due(self, stage):
+        if stage in self.stalled:
+            return []
+        items, self.queues[stage] = self.queues[stage], []
+        return [] if stage in self.losing else items
+
+    def _work(self):
+        line, flight = self.line, self.line.flight
+        for block in self._due("requests"):
+            line.take_block(block)
+        for capture in self._due("frames"):
+            line.edge(capture)
+        for number, camera in self._due("camera a") + self._due("camera b"):
+            flight.captured(number, self._shot(camera))
+        for part, frames in self._due("inspection"):
+            bad = any(is_bad(seen, camera, part.product.recipe.number) for camera, seen in frames.items())
+            verdict = (Verdict.REJECT, Reason.DEFECT) if bad else (Verdict.ACCEPT, Reason.OK)
+            flight.judged(part.number, Judgement(*verdict, detail=str(sorted(set(frames.values())))), {})
+        for entry in self._due("disk"):
+            if isinstance(entry, Memory):
+                self.memory = entry
+            elif isinstance(entry, PartRecord):
+                self.disk[self.boots, entry.number] = entry
+                flight.recorded(entry.number)
+        if self.changes and flight.is_empty:
+            line.recipe_changed(self._product(self.changes.pop()))
+        self.queues["replies"].append(line.status())
+        self.status = [self.status, *self._due("replies")][-1]
+
+    def _audit(self, part):
+        self.gated.append(part)
+        if part.gate != Verdict.ACCEPT:
+            return
+        if part.master or any(is_bad(part.part_id, camera, part.recipe) for camera in "ab"):
+            self.harms.add("wrong accept")
+        own = [r for r in self.disk.values() if r.part_id == part.part_id and r.offered == Verdict.ACCEPT]
+        if not own:
+            self.harms.add("accept without record")
+        elif all(record.judged.detail != str([part.part_id]) for record in own):
+            self.harms.add("wrong part")
