@@ -2,6 +2,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from pypylon import pylon
 
 from station.core.camera_config import CameraConfig
 from station.core.errors import Fault
@@ -62,3 +63,54 @@ def test_a_wrong_serial_number_and_a_refused_setting_are_named():
         emulated(serial="4711")
     with emulated(width=30000) as camera, pytest.raises(Fault, match="Width = 30000"):
         camera.configure(View(**view_of()))
+
+
+def test_a_folder_is_served_in_name_order_whatever_the_exposure(tmp_path):
+    for name in (2, 1, 10):
+        write_image(tmp_path / f"{name}.png", np.full((8, 8), name, np.uint8))
+    with emulated(tmp_path) as camera:
+        camera.configure(View(**view_of(exposure_us=900)))
+        assert [camera.shoot(5000).image[0, 0] for _ in range(4)] == [1, 10, 2, 1]
+
+
+def test_a_file_that_is_no_image_is_a_fault(tmp_path):
+    (tmp_path / "a.png").write_text("labels")
+    with emulated(tmp_path) as camera:
+        camera.configure(View(**view_of()))
+        assert camera.shoot(5000).image.reason == Reason.GRAB_FAILED
+
+
+def test_a_feature_file_is_loaded_and_our_own_settings_prevail(camera, tmp_path):
+    camera._device.StopGrabbing()
+    camera._device.BlackLevel.Value = 12
+    pylon.FeaturePersistence.Save(str(tmp_path / "a.pfs"), camera._device.GetNodeMap())
+    write_image(tmp_path / "b.png", plate(seed=1))
+    with emulated(tmp_path / "b.png", serial="0815-0002", features=str(tmp_path / "a.pfs")) as other:
+        other.configure(View(**view_of(exposure_us=400)))
+        assert (other._device.BlackLevel.Value, other._device.ExposureTime.Value) == pytest.approx((12, 400), abs=0.1)
+        assert (other.shoot(5000).image == plate(seed=1)).all()
+
+
+@pytest.mark.parametrize("ending", [None, "NoSuchNode\t1\n", "Width\t-5\n"])
+def test_a_missing_or_wrong_feature_file_is_named(camera, tmp_path, ending):
+    path = tmp_path / "a.pfs"
+    if ending:
+        camera._device.StopGrabbing()
+        path.write_text(pylon.FeaturePersistence.SaveToString(camera._device.GetNodeMap()) + ending)
+    with pytest.raises(Fault, match=r"features: .*a\.pfs") as raised:
+        emulated(serial="0815-0002", features=str(path))
+    assert raised.value.reason == Reason.CAMERA_SETTING
+
+
+@pytest.mark.parametrize(
+    ("config", "view"), [({"trigger": {}}, {}), ({"encoder": {}}, {}), ({}, {"line_scan": {"lines": 99}})]
+)
+def test_it_has_no_wires_and_scans_no_lines(config, view):
+    with pytest.raises(Fault, match="the emulator") as raised, emulated(**config) as camera:
+        camera.configure(View(**view_of(**view)))
+    assert raised.value.reason == Reason.CAMERA_SETTING
+
+
+def test_closing_lets_the_device_go_and_may_be_repeated(camera):
+    camera.close()
+    assert not camera._device.IsPylonDeviceAttached()

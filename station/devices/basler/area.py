@@ -53,7 +53,7 @@ class AreaShots:
         if self._held:
             return self._held.popleft()
         frame = self._retrieve(until_ms)
-        return frame and self._wired_shot(frame)
+        return self._wired_shot(frame) if frame else None
 
     def shoot(self, until_ms: float) -> Shot:
         if self._wire and self._timebase:

@@ -18,6 +18,7 @@ from station.devices.basler.families import Chunk, family_of
 from station.devices.basler.frame import Frame, read_chunks
 from station.devices.basler.nodes import Nodes, lost_on_error
 from station.devices.basler.pixels import to_grey
+from station.devices.basler.scan import ScanShots
 from station.devices.basler.timebase import MAX_DOUBT_MS, Timebase
 from station.devices.basler.transport import connect
 from station.devices.camera import Shot
@@ -50,6 +51,8 @@ class BaslerCamera:
     def adjust(self, view: View) -> None:
         with lost_on_error():
             settings.set_exposure(self._nodes, self._family, view)
+            if isinstance(self._shots, ScanShots):
+                self._shots.check_pace()
 
     def shoot(self, timeout_ms: int) -> Shot:
         self.poll()
@@ -78,7 +81,11 @@ class BaslerCamera:
         settings.start_afresh(self._device, family, self._config)
         wiring.wire_up(self._nodes, family, self._config)
         self._timebase = Timebase(self._nodes, *family.latch) if family.latch else None
-        self._shots = AreaShots(self._device, family, self._config, self._timebase, self._retrieve)
+        self._shots: AreaShots | ScanShots
+        if family.scans:
+            self._shots = ScanShots(self._device, family, self._config, self._retrieve)
+        else:
+            self._shots = AreaShots(self._device, family, self._config, self._timebase, self._retrieve)
 
     def _retrieve(self, until_ms: float) -> Frame | None:
         result = self._device.RetrieveResult(max(0, math.ceil(until_ms - now_ms())), pylon.TimeoutHandling_Return)

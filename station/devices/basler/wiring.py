@@ -14,10 +14,15 @@ def wire_up(nodes: Nodes, family: Family, config: CameraConfig) -> None:
     if config.trigger:
         if family is EMULATOR:
             raise Fault(Reason.CAMERA_SETTING, "trigger: the emulator has no wire; it takes software triggers only")
-        set_input(nodes, family, config.trigger.line, config.trigger.debounce_us)
+        _set_input(nodes, family, config.trigger.line, config.trigger.debounce_us)
         if family.edges and family.edges.counter:
             event = family.edge_event or source_of(config.trigger)
             start_counter(nodes, family.edges.counter, event, edge_of(config.trigger))
+    if config.encoder:
+        if not family.scans:
+            raise Fault(Reason.CAMERA_SETTING, f"encoder: the {family.name} is not a line-scan camera")
+        for line in (config.encoder.line_a, config.encoder.line_b):
+            _set_input(nodes, family, line, debounce_us=0)
     if config.strobe:
         _set_strobe(nodes, family, config.strobe)
     if config.trigger:
@@ -35,17 +40,17 @@ def edge_of(trigger: WiredTrigger) -> str:
     return "RisingEdge" if trigger.edge == "rising" else "FallingEdge"
 
 
-def set_input(nodes: Nodes, family: Family, line: int, debounce_us: float) -> None:
+def _set_input(nodes: Nodes, family: Family, line: int, debounce_us: float) -> None:
     nodes.set_all(LineSelector=f"Line{line}", LineMode="Input")
     nodes.set_if_present(LineInverter=False, BslInputHoldOffTime=0.0)
     nodes.set_near(family.debounce, debounce_us, slack=1)
 
 
-def set_trigger(nodes: Nodes, family: Family, selector: str, trigger: WiredTrigger | None) -> None:
+def set_trigger(nodes: Nodes, family: Family, selector: str, trigger: WiredTrigger | None, level: str = "") -> None:
     """Leaves that trigger selected, which is how a software trigger finds it."""
     nodes.set_all(TriggerSelector=selector, TriggerMode="On", TriggerSource=source_of(trigger))
     if trigger:
-        nodes.set("TriggerActivation", edge_of(trigger))
+        nodes.set("TriggerActivation", level or edge_of(trigger))
     if trigger and trigger.delay_us:
         nodes.set_near(family.delay, trigger.delay_us, slack=1)
     else:

@@ -10,6 +10,7 @@ from station.core.clock import now_ms
 from station.core.errors import Fault
 from station.core.reasons import Reason
 from station.sim.cameras.device import Device
+from station.sim.cameras.line_sensor import LineSensor
 from station.sim.cameras.models import MODELS
 from station.sim.cameras.sensor import Sensor
 from station.sim.cameras.stream import Stream
@@ -18,6 +19,7 @@ from station.sim.cameras.stream import Stream
 class SimulatedCamera:
     """For any thread. `scene` is called without a lock held, and its array must not be changed afterwards.
 
+    For a line-scan camera, the scene at a trigger is the whole part, row by row.
     The trigger's wire is on input `line`. Settings and counters outlast a close, but not an unplugging.
     """
 
@@ -96,8 +98,31 @@ class SimulatedCamera:
         with self._lock:
             self.sensor.counters.preset_triggers(self._wire, value)
 
+    def stop_belt(self, after_lines: int = 0) -> None:
+        """After that many more lines of parts."""
+        with self._lock:
+            self._belt.travel = after_lines
+            self._belt.move()
+
+    def start_belt(self) -> None:
+        with self._lock:
+            self._belt.travel = None
+            self._belt.move()
+
+    def lose_lines(self, lines: int) -> None:
+        """The next strip reports that many line triggers that found the camera busy."""
+        with self._lock:
+            self._belt.lines_to_miss = lines
+
+    @property
+    def _belt(self) -> LineSensor:
+        if not isinstance(self.sensor, LineSensor):
+            raise TypeError(f"{self.model.name} is an area camera")
+        return self.sensor
+
     def _power_up(self) -> None:
-        self.sensor = Sensor(self.model, self._stream)
+        scans = "LineStart" in self.model.nodes["TriggerSelector"].choices
+        self.sensor: Sensor = (LineSensor if scans else Sensor)(self.model, self._stream)
         self.sensor.nodes.commands["TriggerSoftware"] = lambda: self._pulse("Software", now_ms())
 
     def _pulse(self, source: str, at_ms: float) -> None:

@@ -115,4 +115,62 @@ def _ace_2(width: int, height: int) -> Model:
     return Model("a2A2448-75umBAS", "BaslerUsb", 10**9, 25e-6, nodes)
 
 
-MODELS = {"ace_gige": _ace_gige, "ace_usb": _ace_usb, "ace2": _ace_2}
+def _converter(name: str) -> dict[str, Node]:
+    highest = {"PreDivider": 128, "Multiplier": 32, "PostDivider": 128}
+    return {f"{name}{stage}": Node(1, low=1, high=high) for stage, high in highest.items()}
+
+
+def _racer(width: int, height: int) -> Model:
+    inputs = "Line1 Line2 Line3"
+    nodes = _window(width, None) | _SFNC_1 | _converter("FrequencyConverter")
+    nodes |= _io(
+        triggers="AcquisitionStart FrameStart LineStart",
+        sources=f"{inputs} Software ShaftEncoderModuleOut FrequencyConverter",
+        lines=f"{inputs} Out1 Out2",
+        outputs="Out1 Out2",
+        chunks="Framecounter LineTriggerIgnoredCounter FrameTriggerCounter FramesPerTriggerCounter",
+        levels="LevelHigh LevelLow",
+    )
+    nodes |= {
+        "AcquisitionFrameCount": Node(1, low=1, high=255),
+        "TriggerPartialClosingFrame": Node(False),
+        "AcquisitionLineRateAbs": Node(10_000.0, low=100.0, high=80_000.0),
+        "ResultingLineRateAbs": Node(0.0, read_only=True),
+        "ShaftEncoderModuleLineSelector": choice("PhaseA PhaseB"),
+        "ShaftEncoderModuleLineSource": choice(inputs, selector="ShaftEncoderModuleLineSelector"),
+        "ShaftEncoderModuleMode": choice("AnyDirection ForwardOnly"),
+        "ShaftEncoderModuleReverseCounterMax": Node(0, high=32767),
+        "FrequencyConverterInputSource": choice(f"{inputs} ShaftEncoderModuleOut"),
+        "FrequencyConverterPreventOvertrigger": Node(True),
+    }
+    return Model("raL2048-48gm", "BaslerGigE", 125_000_000, -45e-6, nodes)
+
+
+def _racer_2(width: int, height: int) -> Model:
+    lines = "Line1 Line2 Line3"
+    nodes = _window(width, None) | _SECOND_GENERATION | _converter("BslFrequencyConverter")
+    nodes |= _counters("Counter1 Counter2 Counter3 Counter4", f"Off FrameStart LineTriggerMissed {lines}")
+    nodes |= _io(
+        triggers="FrameBurstStart FrameBurstActive FrameStart LineStart",
+        sources=f"Software {lines} Encoder1 FrequencyConverter1",
+        lines=f"{lines} Line4",
+        outputs="Line4",
+        chunks="FrameID CounterValue",
+        levels="LevelHigh LevelLow",
+    )
+    nodes |= {
+        "GevTimestampTickFrequency": Node(10**9, read_only=True),
+        "AcquisitionBurstFrameCount": Node(1, low=1, high=1023),
+        "AcquisitionLineRateEnable": Node(False),
+        "AcquisitionLineRate": Node(10.0, low=0.1, high=200.0, step=0.001),
+        "BslResultingAcquisitionLineRate": Node(0.0, read_only=True),
+        "EncoderSelector": choice("Encoder1"),
+        "EncoderSourceA": choice(f"Off {lines}"),
+        "EncoderSourceB": choice(f"Off {lines}"),
+        "EncoderOutputMode": choice("Off PositionUp PositionDown DirectionUp DirectionDown Motion"),
+        "BslFrequencyConverterSignalSource": choice(f"{lines} Encoder1"),
+    }
+    return Model("r2L2048-62g5m", "BaslerGigE", 10**9, 15e-6, nodes)
+
+
+MODELS = {"ace_gige": _ace_gige, "ace_usb": _ace_usb, "ace2": _ace_2, "racer": _racer, "racer2": _racer_2}

@@ -1,0 +1,82 @@
+"""Joining a line scan's strips into one image for each part. No I/O and no clock."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from station.core.arrays import Array
+from station.core.camera_config import LineScan
+from station.core.errors import Fault
+from station.core.reasons import Reason
+from station.devices.camera import Shot
+
+
+@dataclass(frozen=True)
+class Strip:
+    """`serial` numbers all strips that the camera made, `index` those of one part, from 0."""
+
+    part: int
+    index: int
+    serial: int
+    pixels: Array
+    lines_missed: int
+    exposed_ms: float
+    count: int | None
+
+
+class Joiner:
+    """Gives one shot for each part of which a strip came. It holds no more than one part's lines."""
+
+    def __init__(self, scan: LineScan) -> None:
+        self._scan = scan
+        self._part: int | None = None
+        self._strips: list[Strip] = []
+
+    @property
+    def last(self) -> Strip | None:
+        """The latest strip of the part being joined."""
+        return self._strips[-1] if self._strips else None
+
+    @property
+    def lines(self) -> int:
+        return sum(len(strip.pixels) for strip in self._strips)
+
+    def add(self, strip: Strip) -> list[Shot]:
+        shots = []
+        if strip.part != self._part:
+            self._part = strip.part
+            shots = self.end(strips_made=strip.serial - strip.index - 1)
+            shots += self.spoil(Reason.LINES_LOST, "the part's last strip is missing")
+        elif not self._strips:
+            return []  # the remains of a part that has had its shot
+        self._strips.append(strip)
+        return shots + self._judge(strip)
+
+    def end(self, strips_made: int) -> list[Shot]:
+        """The signal has gone. A part that fills its last strip is whole only if the camera made no further one."""
+        whole = self._scan.ends == "signal" and self.last is not None and self.last.serial == strips_made
+        return self._join() if whole else []
+
+    def spoil(self, reason: Reason, detail: str) -> list[Shot]:
+        return self._close(Fault(reason, detail)) if self._strips else []
+
+    def _judge(self, strip: Strip) -> list[Shot]:
+        scan, short = self._scan, len(strip.pixels) < self._scan.strip_lines
+        if strip.index != len(self._strips) - 1:
+            return self.spoil(Reason.LINES_LOST, f"strip {len(self._strips)} of the part is missing")
+        if strip.lines_missed:
+            return self.spoil(Reason.LINES_LOST, f"the camera was too busy for {strip.lines_missed} lines")
+        if scan.ends == "signal":
+            if self.lines > scan.lines:
+                return self.spoil(Reason.PART_TOO_LONG, f"the part is longer than {scan.lines} lines")
+            return self._join() if short else []
+        if short:
+            return self.spoil(Reason.LINES_LOST, f"a strip has {len(strip.pixels)} of {scan.strip_lines} lines")
+        return self._join() if self.lines >= scan.lines else []
+
+    def _join(self) -> list[Shot]:
+        return self._close(np.concatenate([strip.pixels for strip in self._strips])[: self._scan.lines])
+
+    def _close(self, image: Array | Fault) -> list[Shot]:
+        first, self._strips = self._strips[0], []
+        return [Shot(image, first.exposed_ms, first.count)]
