@@ -1,3 +1,5 @@
+import gc
+import weakref
 from contextlib import closing
 
 import numpy as np
@@ -10,6 +12,7 @@ from station.core.images import read_frame, write_image
 from station.core.reasons import Reason
 from station.core.recipe import View
 from station.devices.basler.driver import BaslerCamera
+from station.devices.basler.transport import connect
 from tests.kit import eventually, plate, view_of
 
 
@@ -111,6 +114,23 @@ def test_it_has_no_wires_and_scans_no_lines(config, view):
     assert raised.value.reason == Reason.CAMERA_SETTING
 
 
-def test_closing_lets_the_device_go_and_may_be_repeated(camera):
-    camera.close()
-    assert not camera._device.IsPylonDeviceAttached()
+def test_closing_and_a_failed_open_free_pylon_s_camera_without_the_garbage_collector():
+    opened = []
+
+    def watched(config):
+        device = connect(config)
+        opened.append(weakref.ref(device))
+        return device
+
+    gc.disable()
+    try:
+        camera = BaslerCamera(CameraConfig(transport="emulator", serial="0815-0001", width=64, height=64), watched)
+        camera.configure(View(**view_of()))
+        camera.shoot(5000)
+        camera.close()
+        camera.close()
+        with pytest.raises(Fault):
+            BaslerCamera(CameraConfig(transport="emulator", serial="0815-0001", trigger={}), watched)
+        assert [device() for device in opened] == [None, None]
+    finally:
+        gc.enable()

@@ -1,6 +1,7 @@
 """The driver for Basler cameras."""
 
 import math
+import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -30,7 +31,10 @@ class BaslerCamera:
         self._pixel_format = ""
         self._chunks: tuple[Chunk, ...] = ()
         with lost_on_error():
-            self._device = connect(config)
+            # Even destroyed, pylon's camera holds a thread and 34 descriptors until it is freed. With one owner,
+            # that happens at the close and not at some later garbage collection.
+            self._owned = connect(config)
+            self._device = weakref.proxy(self._owned)
             try:
                 self._set_up()
             except BaseException:
@@ -71,8 +75,10 @@ class BaslerCamera:
                 self._timebase.refresh()
 
     def close(self) -> None:
-        with suppress(genicam.GenericException):
-            self._device.DestroyDevice()
+        device, self._owned = self._owned, None
+        if device is not None:
+            with suppress(genicam.GenericException):
+                device.DestroyDevice()
 
     def _set_up(self) -> None:
         info = self._device.GetDeviceInfo()
