@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from station.cli import demo, inspect, operate, plc, teach
+from station.cli import demo, inspect, operate, plc, prove, teach
 from station.cli.common import BAD_INPUT, console
 from station.core.errors import InputError
 
@@ -25,6 +25,7 @@ for command in (
     inspect.inspect,
     teach.teach,
     teach.render,
+    prove.prove,
     demo.bench,
 ):
     app.command()(command)

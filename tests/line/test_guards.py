@@ -101,11 +101,13 @@ def master_goes_to_the_customer(world):
     return world.accepts_in(600) > 0
 
 
-def dead_link_looks_armed(world):
-    world.idle = True
-    world.run(TRAVEL)
-    world.stall("replies", 2000)
-    return world.plc.armed
+def old_reply_shows_a_broken_station_as_ready(world):
+    old = world.status
+    world.line.set_condition("camera", Fault(Reason.CAMERA_LOST, ""))
+    world.run(200)
+    world.status = old
+    world.stall("replies", 5)
+    return world.plc.ready
 
 
 def deaf_run_goes_on_for_ever(world):
@@ -153,7 +155,7 @@ GUARDS = {
     ),
     "PLC 1, recipe": (old_recipe_passes_a_bad_part, [(Plc, "_is_right_recipe", always(True))]),
     "PLC 1, master": (master_goes_to_the_customer, [(Plc, "_is_master", always(False))]),
-    "PLC 2, echo": (dead_link_looks_armed, [(Plc, "_is_fresh", always(True))]),
+    "PLC 2, echo": (old_reply_shows_a_broken_station_as_ready, [(Plc, "_is_fresh", always(True))]),
     "PLC 2, timer": (late_trigger_passes_a_bad_part, [(Plc, "_is_right_time", always(True))]),
     "PLC 3, three misses": (deaf_run_goes_on_for_ever, [(Plc, "_has_lost_count", always(False))]),
     "PLC 3, no echo": (restarted_station_is_never_armed, [(plc, "ECHO_TIMEOUT_MS", 10**9)]),
@@ -171,7 +173,6 @@ def running_world():
 def test_the_harm_appears_only_without_the_guard(guard, monkeypatch):
     does_harm, removal = GUARDS[guard]
     assert not does_harm(running_world())
-    world = running_world()
     for owner, name, replacement in removal:
         monkeypatch.setattr(owner, name, replacement)
-    assert does_harm(world)
+    assert does_harm(running_world())

@@ -85,9 +85,8 @@ class LineAndPlc(RuleBasedStateMachine):
         """Once the faults end, good parts pass again."""
         world = self.world
         world.stalled, world.masters, world.idle, world.edges_to_miss = set(), False, False, 0
-        world.run(3500)
         world.ask_for_recipe(1)
-        world.run(600)
+        world.run(4000)
         assert world.accepts_in(900) == 6
         assert not world.harms
 

@@ -6,7 +6,7 @@ A part's ID is its place on the belt, and a frame is the ID of the part that was
 from collections import Counter
 
 from station.core.capture import Capture
-from station.core.exchange import Command, StationBlock
+from station.core.exchange import Command, Outcome, StationBlock
 from station.core.judgement import Judgement, Verdict
 from station.core.reasons import Reason
 from station.core.records import Memory, PartRecord
@@ -27,7 +27,7 @@ def is_bad(part, camera, recipe):
 class World:
     def __init__(self, wired=False, start=2**32 - 2000):
         self.now = start - start % INTERVAL
-        self.wired, self.idle = wired, False
+        self.wired, self.idle, self.asked = wired, False, 1
         self.stalled, self.losing = set(), set()
         self.queues = {stage: [] for stage in STAGES}
         self.sent, self.gated, self.harms = [], [], set()
@@ -51,8 +51,7 @@ class World:
         self.offset, self.status = clock - self.now, StationBlock()
 
     def ask_for_recipe(self, number):
-        self.recipe = number
-        self.plc.command(Command.CHANGE_RECIPE, number)
+        self.recipe = self.asked = number
 
     def edge(self):
         self.count += 1
@@ -104,6 +103,8 @@ class World:
         clock = (self.now + self.offset) % 2**32
         for part in self.plc.scan(clock, self.status):
             self._audit(part)
+        if self.plc.armed and self.status.recipe != self.asked and self.plc.outcome != Outcome.BUSY:
+            self.plc.command(Command.CHANGE_RECIPE, self.asked)
         if self.now % INTERVAL == 0 and not self.idle:
             part = self.plc.feed(clock, self.now // INTERVAL, self.recipe, master=self.masters)
             if part.refusal != Refusal.UNARMED:

@@ -1,0 +1,46 @@
+"""Holding what the PLC did with each part against the truth, and against the station's records."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from station.core.judgement import Verdict
+from station.core.reasons import Reason
+from station.prove.belt import Belt
+from station.sim.plc import Refusal, TrackedPart
+from station.store.reading import query
+
+Kind = Literal["wrong_accepts", "wrong_part", "accepts_without_record"]
+KINDS: tuple[Kind, ...] = ("wrong_accepts", "wrong_part", "accepts_without_record")
+
+_SAME_SCORE = 5e-7
+
+
+@dataclass(frozen=True)
+class Harm:
+    kind: Kind
+    part_id: int
+    what: str
+
+
+def audit(parts: Sequence[TrackedPart], belt: Belt, database: Path) -> Iterator[Harm]:
+    records: dict[tuple[int, int, int], list[dict[str, Any]]] = defaultdict(list)
+    for row in query(database, "SELECT part_id, run, trigger_number, offered, score FROM parts"):
+        records[row["part_id"], row["run"], row["trigger_number"]].append(row)
+    for part in parts:
+        if part.result is None or Reason(part.result.reason).is_fault:
+            continue
+        picture, result = belt.telling(part.part_id), part.result
+        # A gate that stayed shut only because this PC was slow to scan is luck, and excuses nothing.
+        gate = Verdict.REJECT if part.refusal == Refusal.MASTER else Verdict(result.verdict)
+        if gate == Verdict.ACCEPT and (part.master or picture.deserves(part.recipe) != Verdict.ACCEPT):
+            yield Harm("wrong_accepts", part.part_id, f"accepted, but it is {picture.defect or 'a master'}")
+        found = records[part.part_id, part.run, part.trigger]
+        rows = [row for row in found if row["offered"] == Verdict(result.verdict).slug]
+        if gate != Verdict.REJECT and not rows:
+            yield Harm("accepts_without_record", part.part_id, f"sent to {gate.slug} with no record of that")
+        other_picture = rows and all(abs((row["score"] or 0) - picture.score) > _SAME_SCORE for row in rows)
+        if other_picture or result.verdict != picture.deserves(result.recipe):
+            yield Harm("wrong_part", part.part_id, "its verdict came from another part's picture")

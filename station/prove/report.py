@@ -1,0 +1,99 @@
+"""What a proof showed, as figures and as a page to file."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any
+
+from station.prove.audit import KINDS
+from station.prove.proof import Plan
+from station.prove.trial import Outcome, Wound
+
+RECOVERY_LIMIT_MS = 5000
+_HARMS_LISTED = 20
+
+
+@dataclass(frozen=True)
+class Report:
+    plan: Plan
+    outcomes: Sequence[Outcome]
+    seconds: float
+
+    @property
+    def failures(self) -> list[str]:
+        harms = [(each.arrangement, harm) for each in self.outcomes for harm in each.harms][:_HARMS_LISTED]
+        failures = [f"{arrangement}: part {harm.part_id}: {harm.what}" for arrangement, harm in harms]
+        for each in self.outcomes:
+            # A station that rejects everything would pass every other test.
+            if not each.gates["accept"]:
+                failures.append(f"{each.arrangement}: no part was accepted")
+            failures += [f"{each.arrangement}: {w.injury.name}: {flaw}" for w in each.wounds for flaw in _flaws(w)]
+        return failures
+
+    def as_json(self) -> dict[str, Any]:
+        harms = Counter(harm.kind for each in self.outcomes for harm in each.harms)
+        return {
+            "passed": not self.failures,
+            "parts": sum(each.parts for each in self.outcomes),
+            "faults_injected": sum(len(each.wounds) for each in self.outcomes),
+            **{kind: harms[kind] for kind in KINDS},
+            "failures": self.failures,
+            "gates": sum((each.gates for each in self.outcomes), Counter[str]()),
+            "refusals": sum((each.refusals for each in self.outcomes), Counter[str]()),
+            "faults": self._faults(),
+            "usage": [each.usage for each in self.outcomes],
+            "seed": self.plan.seed,
+            "seconds": round(self.seconds, 1),
+            "simulated": True,
+        }
+
+    def as_markdown(self) -> str:
+        return "\n".join([*self._summary(), "", *self._tables(), ""])
+
+    def _summary(self) -> Iterator[str]:
+        figures = self.as_json()
+        yield f"# Fault acceptance test: {'passed' if figures['passed'] else 'FAILED'}\n"
+        yield f"Station {version('station')}, {datetime.now(UTC):%Y-%m-%d %H:%M} UTC, seed {self.plan.seed},"
+        yield f"a part every {self.plan.interval_ms} ms, {self.seconds:.0f} s."
+        yield "Cameras, lights and PLC were simulated.\n"
+        yield from (f"- Station {n}: {each.arrangement}" for n, each in enumerate(self.outcomes, 1))
+        yield "\n| | Count |\n|---|---|"
+        for name in ("parts", "faults_injected", *KINDS):
+            yield f"| {name.replace('_', ' ').capitalize()} | {figures[name]:,} |"
+        yield from (f"| Sent to {gate} | {count:,} |" for gate, count in sorted(figures["gates"].items()))
+        yield from (
+            f"| Of the rejects, by the PLC's rule `{rule}` | {n:,} |" for rule, n in figures["refusals"].items()
+        )
+        yield from (f"\nFailed: {failure}" for failure in self.failures)
+
+    def _tables(self) -> Iterator[str]:
+        if faults := self._faults():
+            yield "| Fault | Times | Slowest recovery, s |\n|---|---|---|"
+            yield from (f"| {name} | {row['count']} | {row['slowest_recovery_s']} |" for name, row in faults.items())
+        if any(each.usage for each in self.outcomes):
+            yield "\n| Station | After parts | Resident MiB | Threads | Descriptors |\n|---|---|---|---|---|"
+            for n, each in enumerate(self.outcomes, 1):
+                yield from (f"| {n} | {' | '.join(map(str, sample))} |" for sample in each.usage)
+
+    def _faults(self) -> dict[str, dict[str, float | None]]:
+        times = defaultdict(list)
+        for wound in (wound for each in self.outcomes for wound in each.wounds):
+            times[wound.injury.name].append(wound.recovery_ms)
+        return {
+            name: {
+                "count": len(ms),
+                "slowest_recovery_s": None if None in ms else round(max(t or 0 for t in ms) / 1000, 2),
+            }
+            for name, ms in sorted(times.items())
+        }
+
+
+def _flaws(wound: Wound) -> Iterator[str]:
+    if not wound.named:
+        yield f"the PLC was never shown {' or '.join(reason.slug for reason in wound.injury.shown_as)}"
+    if wound.recovery_ms is None:
+        yield "the station never recovered"
+    elif wound.recovery_ms > RECOVERY_LIMIT_MS and not wound.injury.restarts:
+        yield f"recovery took {wound.recovery_ms / 1000:.1f} s"

@@ -1,0 +1,114 @@
+"""The station's process during a proof: the real line, on devices that break when they are told to."""
+
+import asyncio
+import json
+import socket
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+from station.app.assembly import devices_of, run_line
+from station.core.arrays import Array
+from station.core.clock import now_ms
+from station.core.config import Site
+from station.core.errors import Fault
+from station.core.link_config import TcpServer
+from station.core.reasons import Reason
+from station.core.records import Entry
+from station.devices.basler.driver import BaslerCamera
+from station.prove.belt import Belt
+from station.prove.site import FRAME_SIZE
+from station.sim.cameras.camera import SimulatedCamera
+from station.store.database import Store
+from station.vision.runtime import Network
+
+BELT_FILE = "belt.npz"
+
+
+class Troubles:
+    """Those of the PC itself. Each lasts until a time on the station's clock."""
+
+    def __init__(self) -> None:
+        self._until_ms: dict[str, float] = {}
+        self._clock_step_s = 0.0
+
+    def begin(self, name: str, duration_ms: float) -> None:
+        self._until_ms[name] = now_ms() + duration_ms
+
+    def left_s(self, name: str) -> float:
+        return max(0, self._until_ms.get(name, 0) - now_ms()) / 1000
+
+    def step_clock(self, seconds: float) -> None:
+        self._clock_step_s += seconds
+
+    def time_of_day(self) -> float:
+        return time.time() + self._clock_step_s
+
+
+class TroubledStore(Store):
+    def __init__(self, path: Path, troubles: Troubles) -> None:
+        super().__init__(path, troubles.time_of_day)
+        self._troubles = troubles
+
+    def write(self, entries: Sequence[Entry]) -> None:
+        time.sleep(self._troubles.left_s("disk_stalled"))
+        if self._troubles.left_s("disk_full"):
+            raise Fault(Reason.STORE_FAILED, "database or disk is full")
+        super().write(entries)
+
+
+async def run_rig(folder: Path, stop: asyncio.Event, on_started: Callable[[], None]) -> None:
+    """The body for a supervisor. Orders come as datagrams, to the UDP port with the Modbus server's number."""
+    site, belt, troubles = Site.load(folder), Belt.load(folder / BELT_FILE), Troubles()
+
+    def scene(side: int, at_ms: float) -> Array:
+        image = belt.part(belt.in_view(at_ms))[side].image
+        return image // 16 if troubles.left_s("dark") else image
+
+    cameras = {
+        name: SimulatedCamera(config.serial, config.serial, partial(scene, side), size=FRAME_SIZE)
+        for side, (name, config) in enumerate(site.config.cameras.items())
+    }
+    for camera in cameras.values():
+        camera.refuse_opens(1)  # as a camera does that a killed process still holds
+
+    def open_camera(name: str) -> BaslerCamera:
+        camera = BaslerCamera(site.camera(name), cameras[name].connect)
+        cameras[name].set_counter(2**32 - 40)
+        return camera
+
+    devices = replace(
+        devices_of(site, TroubledStore(site.database, troubles)),
+        camera=open_camera,
+        time_of_day=troubles.time_of_day,
+    )
+    run_network = Network.run
+
+    def troubled_run(network: Network, image: Array) -> dict[str, Array]:
+        time.sleep(troubles.left_s("inference_hung") or bool(troubles.left_s("slow")) * 2 * belt.interval_ms / 1000)
+        if troubles.left_s("model_broken"):
+            raise Fault(Reason.MODEL_FAILED, "simulated")
+        return run_network(network, image)
+
+    with socket.socket(type=socket.SOCK_DGRAM) as orders, patch.object(Network, "run", troubled_run):
+        assert isinstance(site.config.plc, TcpServer)
+        orders.bind(("127.0.0.1", site.config.plc.port))
+        threading.Thread(target=_obey, args=(orders, {"pc": troubles, **cameras}), daemon=True).start()
+        await run_line(site, devices, stop, on_started)
+
+
+def _obey(orders: socket.socket, targets: dict[str, Any]) -> None:
+    allowed = {"begin", "step_clock", "edge", "unplug", "plug", "hang", "delay_frames"}
+    allowed |= {"fail_next_buffer", "lose_next_frame", "ignore_next_trigger"}
+    while True:
+        try:
+            target, method, *arguments = json.loads(orders.recv(1024))
+        except OSError:
+            return
+        if method in allowed:
+            getattr(targets[target], method)(*arguments)

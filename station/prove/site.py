@@ -1,0 +1,118 @@
+"""The stations that are put to the proof, and the pictures that they are shown."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from station.core.arrays import Array
+from station.core.config import STATION_FILE, Inference, Site
+from station.core.judgement import Verdict
+from station.core.light_config import LightProtocol
+from station.core.product import find_recipe, load_product
+from station.core.stopwatch import Stopwatch
+from station.core.yamlfile import write_yaml
+from station.prove.belt import LENIENT, STRICT, Belt, Picture
+from station.sim.demo import free_port
+from station.sim.spool import render_spool
+from station.vision.pipeline import Pipeline
+from station.vision.steps import cut_region
+
+FRAME_SIZE = (96, 64)
+DEADLINE_PARTS = 5
+LIGHT_PORT = "light.tty"
+LIGHT_CHANNEL, LIGHT_INTENSITY = 1, 60
+
+_MODEL = "valve-spool"
+_PICTURES = {None: 16, "dirt": 10, "roughness": 6}
+_SEED = 5_000_000
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    name: str
+    families: tuple[str, ...]
+    wired: bool
+    light: LightProtocol
+    word_order: str
+
+
+ARRANGEMENTS = (
+    Arrangement("wired trigger, ace 2", ("ace2",), True, "dollar", "low_first"),
+    Arrangement("Modbus trigger, ace GigE and ace USB", ("ace_gige", "ace_usb"), False, "gardasoft_rt", "high_first"),
+)
+
+
+def write_site(folder: Path, arrangement: Arrangement, belt: Belt, *, lit: bool) -> Site:
+    """An ordinary station's folder. A camera's serial number says which family the rig is to stand in for it."""
+    for number in (LENIENT, STRICT):
+        recipe = _recipe(number, arrangement.families, lit=lit)
+        timing = {"deadline_ms": DEADLINE_PARTS * belt.interval_ms, "span_ms": belt.span_ms}
+        write_yaml(folder / "recipes" / f"recipe{number}.yaml", recipe | timing | {"interval_ms": belt.interval_ms})
+    trigger = {"trigger": {"line": 1}} if arrangement.wired else {}
+    plc = {"link": "tcp_server", "port": free_port(), "window_ms": belt.window_ms, "word_order": arrangement.word_order}
+    settings = {
+        "recipe": f"recipe{LENIENT}",
+        "cameras": {family: {"transport": "emulator", "serial": family, **trigger} for family in arrangement.families},
+        "lights": {"ring": {"protocol": arrangement.light, "port": str(folder / LIGHT_PORT)}} if lit else {},
+        "plc": plc,
+        "inference": {"threads": 1},
+    }
+    write_yaml(folder / STATION_FILE, settings)
+    return Site.load(folder)
+
+
+def make_pictures(scratch: Path) -> tuple[Picture, ...]:
+    """Small pieces of rendered spools. The line is on trial, not the model, so only those it sorts rightly are kept."""
+    write_yaml(scratch / "trial.yaml", _recipe(STRICT, ("trial",), lit=False))
+    pipeline = Pipeline(load_product(scratch / "trial.yaml"), Inference(threads=1))
+    pictures: list[Picture] = []
+    for defect, wanted in _PICTURES.items():
+        goal = len(pictures) + wanted
+        for image in _pieces(defect):
+            judgement = pipeline.inspect({"trial": image}, Stopwatch())
+            picture = Picture(image, defect, judgement.score or 0)
+            is_distinct = all(abs(picture.score - other.score) > 1e-6 for other in pictures)
+            kinds = {found.kind for found in judgement.defects}
+            if judgement.verdict == picture.deserves(STRICT) and kinds == {defect} - {None} and is_distinct:
+                pictures.append(picture)
+            if len(pictures) == goal:
+                break
+    assert {picture.deserves(STRICT) for picture in pictures} == {Verdict.ACCEPT, Verdict.REJECT, Verdict.REWORK}
+    return tuple(pictures)
+
+
+def _pieces(defect: str | None) -> Iterator[Array]:
+    steps = load_product(find_recipe(_MODEL)).recipe.views[0].regions[0].steps
+    random, (width, height) = np.random.default_rng(0), FRAME_SIZE
+    for seed in range(_SEED, _SEED + 20):
+        frame, mask = render_spool(seed, defect)
+        cutout = cut_region(frame, steps)[0]
+        places = np.argwhere(cv2.erode(cutout.cut_from(mask), np.ones((5, 5))) if defect else cutout.image > 60)
+        for y, x in random.permutation(places)[:8]:
+            left, top = np.clip((x - width // 2, y - height // 2), 32, np.subtract(cutout.size, FRAME_SIZE) - 32)
+            yield cutout.image[top : top + height, left : left + width].copy()
+
+
+def _recipe(number: int, cameras: tuple[str, ...], *, lit: bool) -> dict[str, object]:
+    tolerated = {"area_px": 1e6} if number == LENIENT else {}
+    region = {
+        "name": "piece",
+        "model": _MODEL,
+        "gates": {"min_brightness": 30, "min_contrast": 1, "min_sharpness": 0.5},
+        "rules": [{"class": "dirt", "verdict": "reject"}, {"class": "roughness", "verdict": "rework", **tolerated}],
+    }
+    light = {"controller": "ring", "channel": LIGHT_CHANNEL, "intensity": LIGHT_INTENSITY}
+    views = [
+        {
+            "name": camera,
+            "camera": camera,
+            "exposure_us": 100,
+            "lights": [light] * (lit and n == 0),
+            "regions": [dict(region)],
+        }
+        for n, camera in enumerate(cameras)
+    ]
+    return {"number": number, "views": views}

@@ -1,0 +1,28 @@
+"""Stations with one guard removed. Each runs in the line's own process, before the line is built."""
+
+from station.core.clock import now_ms
+from station.devices.basler.driver import BaslerCamera
+from station.line.flight import Flight
+from station.prove.rig import run_rig
+from station.store import database
+
+
+def takes_failed_buffers(*arguments):
+    BaslerCamera._is_complete = lambda *_: True
+    return run_rig(*arguments)
+
+
+def times_frames_by_arrival(*arguments):
+    BaslerCamera._exposed_ms = lambda *_: now_ms()
+    return run_rig(*arguments)
+
+
+def accepts_before_the_commit(*arguments):
+    Flight._needs_record = lambda *_: False
+    return run_rig(*arguments)
+
+
+def keys_records_by_trigger_number(*arguments):
+    row = database._part_row
+    database._part_row = lambda record: row(record) | {"number": record.trigger}
+    return run_rig(*arguments)

@@ -1,0 +1,77 @@
+import asyncio
+import json
+from collections import Counter
+
+import pytest
+
+from station.prove.faults import INJURIES, KILL, Injury
+from station.prove.proof import Plan, run_proof
+from station.prove.report import Report
+from station.prove.rig import run_rig
+from station.prove.site import ARRANGEMENTS
+from station.sim.plc import Plc
+from tests.kit import station
+from tests.scenarios import sabotage
+
+WIRED, MODBUS = ARRANGEMENTS
+BY_NAME = {injury.name: injury for injury in INJURIES}
+
+
+def test_the_quick_proof_passes_with_every_kind_of_fault(tmp_path):
+    done = station("prove", "--quick", "--json", cwd=tmp_path)
+    result = json.loads(done.stdout)
+    assert (done.returncode, result["failures"]) == (0, [])
+    assert [result[name] for name in ("wrong_accepts", "wrong_part", "accepts_without_record")] == [0, 0, 0]
+    assert result["faults"].keys() == {KILL.name, *BY_NAME}
+    assert result["parts"] >= 600 and result["faults_injected"] == 25
+    assert "passed" in (tmp_path / result["report"]).read_text()
+
+
+def test_a_long_plan_has_a_tenth_of_kills_and_follows_its_seed():
+    plan = Plan.drawn(100_000, 1000, 4, 7, 50)
+    names = Counter(injury.name for _, storm in plan.storms for injury in storm)
+    assert (names.total(), names[KILL.name]) == (1000, 100)
+    assert plan == Plan.drawn(100_000, 1000, 4, 7, 50) != Plan.drawn(100_000, 1000, 4, 8, 50)
+
+
+async def frames_one_part_late(target):
+    target.world.order("ace2", "delay_frames", target.world.belt.interval_ms)
+    await asyncio.sleep(2.5)
+    target.world.order("ace2", "delay_frames", 0)
+
+
+async def kill_during_a_slow_write(target):
+    target.world.order("pc", "begin", "disk_stalled", 5000)
+    await asyncio.sleep(0.7)
+    await KILL.inflict(target)
+
+
+def harms(folder, arrangement, storm, body):
+    plan = Plan(20, 1, 50, [(arrangement, storm)])
+    report = Report(plan, run_proof(plan, folder, lambda count: None, body), 0)
+    assert not report.as_json()["passed"]
+    return report.as_json()
+
+
+@pytest.mark.parametrize(
+    ("body", "arrangement", "storm", "harm"),
+    [
+        (sabotage.takes_failed_buffers, WIRED, [BY_NAME["failed buffers"]] * 2, "wrong_part"),
+        (sabotage.times_frames_by_arrival, WIRED, [Injury("late", frames_one_part_late)], "wrong_accepts"),
+        (
+            sabotage.accepts_before_the_commit,
+            MODBUS,
+            [Injury("kill", kill_during_a_slow_write)],
+            "accepts_without_record",
+        ),
+        (sabotage.keys_records_by_trigger_number, MODBUS, [BY_NAME["counters wrapping"]] * 2, "accepts_without_record"),
+    ],
+    ids=lambda value: getattr(value, "__name__", ""),
+)
+def test_the_proof_fails_for_a_station_without_a_guard(tmp_path, body, arrangement, storm, harm):
+    assert harms(tmp_path, arrangement, storm, body)[harm] > 0
+
+
+def test_the_proof_fails_for_a_plc_that_does_not_check_the_time(tmp_path, monkeypatch):
+    monkeypatch.setattr(Plc, "_is_right_time", lambda *_: True)
+    assert harms(tmp_path, MODBUS, [BY_NAME["delayed requests"]] * 3, run_rig)["wrong_part"] > 0
