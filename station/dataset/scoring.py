@@ -11,6 +11,7 @@ from station.core.judgement import Judgement, Verdict
 from station.dataset.masks import GOOD, Sample
 
 _SCRAP_RATE = 0.02
+_CLEAR_GAP = 0.1
 _LOWEST, _NEUTRAL = 0.002, 0.5
 
 
@@ -68,11 +69,14 @@ def choose_thresholds(scored: Sequence[Scored], escape_rate: float) -> Threshold
     """Escapes come first: they alone set what is accepted.
 
     The good images that this costs go to rework as doubtful, up to the score that few good images reach.
+    Where good and bad lie well apart, one threshold goes half way between them.
     """
     judged = [item for item in scored if not item.judgement.reason.is_fault]
     good, bad = _scores(judged, good=True), np.sort(_scores(judged, good=False))
     if not len(good) or not len(bad):
         return Thresholds()
+    if bad[0] - good.max() > _CLEAR_GAP:
+        return Thresholds(_rounded_down((bad[0] + good.max()) / 2))
     accept_below = _rounded_down(float(np.clip(bad[int(escape_rate * len(bad))], _LOWEST, _NEUTRAL)))
     reject_from = _rounded_down(min(float(np.quantile(good, 1 - _SCRAP_RATE)), 0.999))
     return Thresholds(reject_from, accept_below) if reject_from > accept_below else Thresholds(accept_below)
