@@ -42,5 +42,7 @@ def _timing_problems(recipe: Recipe, config: StationConfig) -> Iterator[str]:
         least = f"{window_ms / WINDOW_SHARE:g} ms ({1000 * WINDOW_SHARE / window_ms:.1f} parts a second)"
         yield f"interval_ms is {recipe.interval_ms}, but plc.window_ms of {window_ms} needs at least {least}"
     for name, trigger in triggers.items():
+        if trigger and len(views := recipe.views_of(name)) > 1 and any(view.line_scan for view in views):
+            yield f"camera {name} scans each part once as it passes, so it can have only one view"
         if trigger and (trigger.delay_us + trigger.debounce_us) / 1000 >= min(window_ms, recipe.span_ms):
             yield f"camera {name}'s trigger delay and debounce must be shorter than plc.window_ms and span_ms"

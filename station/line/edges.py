@@ -52,6 +52,7 @@ class EdgeCount:
         for frame in self._frames:
             if announcement := self._announcement_of(frame):
                 self._check_count(frame, announcement)
+                self._announcements.remove(announcement)
                 paired.append((announcement.part, frame))
             else:
                 waiting.append(frame)

@@ -132,5 +132,8 @@ class Flight:
             block, recipe = part.announced, part.product.recipe.number
             result = Result(block.trigger, verdict, block.part_id, reason, recipe, exposed)
             self.results = (result, *self.results[: RESULTS_SHOWN - 1])
+            # A PLC that holds a part still until it is exposed must not wait for shots that will never be taken.
+            if part.number == self._count:
+                self.last_exposed = block.trigger
             self._reworks.add(block.part_id, verdict)
             self._shown(part)

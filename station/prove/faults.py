@@ -6,7 +6,6 @@ import signal
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from station.app.supervisor import Supervisor
 from station.core.clock import now_ms
@@ -14,9 +13,7 @@ from station.core.reasons import Reason
 from station.line.watchdog import EXIT_AFTER_S, STUCK_MS
 from station.prove.belt import LENIENT, STRICT
 from station.prove.world import World
-
-if TYPE_CHECKING:
-    from station.sim.lights import SimulatedLight
+from station.sim.lights import SimulatedLight
 
 _NAMING_MS = 4000
 
@@ -25,7 +22,7 @@ _NAMING_MS = 4000
 class Target:
     world: World
     supervisor: Supervisor
-    light: "SimulatedLight | None"
+    light: SimulatedLight | None
 
     @property
     def camera(self) -> str:

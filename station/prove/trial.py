@@ -6,7 +6,6 @@ import os
 import random
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,8 +17,9 @@ from station.prove.audit import Harm, audit
 from station.prove.belt import Belt
 from station.prove.faults import Injury, Target
 from station.prove.rig import BELT_FILE
-from station.prove.site import LIGHT_PORT, Arrangement, write_site
+from station.prove.site import Arrangement, write_site
 from station.prove.world import World
+from station.sim.lights import simulated_lights
 
 HAS_SERIAL_PORTS = hasattr(os, "openpty")
 _PATIENCE_MS = 30_000
@@ -65,13 +65,8 @@ class Trial:
         outcome = Outcome(self.arrangement.name)
         world = World(site, self.belt, random.Random(self.belt.seed))
         supervisor = Supervisor(self.folder, logging.CRITICAL, self.body)
-        with ExitStack() as stack:
-            light = None
-            if HAS_SERIAL_PORTS:
-                from station.sim.lights import SimulatedLight
-
-                light = stack.enter_context(closing(SimulatedLight(self.arrangement.light, self.folder / LIGHT_PORT)))
-            target = Target(world, supervisor, light)
+        with simulated_lights(site.config) as lights:
+            target = Target(world, supervisor, lights[0] if lights else None)
             async with supervisor.running() as station:
                 chores = [world.run_plc(), world.run_link(), self._follow(target, outcome, on_progress)]
                 tasks = [station, *map(asyncio.create_task, [*chores, self._storm(target, outcome)])]

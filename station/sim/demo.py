@@ -6,6 +6,7 @@ import socket
 import time
 from collections import deque
 from collections.abc import Callable, Coroutine, Iterator
+from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -21,6 +22,7 @@ from station.core.product import Product
 from station.core.reasons import Reason
 from station.core.yamlfile import write_yaml
 from station.sim.conveyor import Conveyor, Picture
+from station.sim.lights import simulated_lights
 from station.sim.plc import Plc, TrackedPart
 from station.sim.plc_client import PlcClient
 from station.store.reading import query
@@ -72,15 +74,21 @@ class Demo:
             raise InputError(f"{folder}: is not empty")
         self.product = product
         self._conveyor = Conveyor(folder / "in-view")
-        self._link = TcpServer(link="tcp_server", port=free_port())
+        # The station needs W only for wired triggers, and the smallest suits a recipe of any pace.
+        self._link = TcpServer(link="tcp_server", port=free_port(), window_ms=5)
         cameras = {
             name: {"transport": "emulator", "serial": f"0815-{n:04}", "images": "in-view"}
             for n, name in enumerate(product.recipe.cameras)
+        }
+        lights = {
+            name: {"protocol": "gardasoft_rt", "port": str(folder.resolve() / f"light{n}.tty"), "channels": 8}
+            for n, name in enumerate({light.controller for view in product.recipe.views for light in view.lights})
         }
         plc = self._link.model_dump(mode="json", exclude_unset=True)
         settings = {
             "recipe": str(recipe.resolve()),
             "cameras": cameras,
+            "lights": lights,
             "plc": plc,
             "inference": inference.model_dump(),
         }
@@ -92,18 +100,17 @@ class Demo:
 
     async def run(self, pictures: Iterator[Picture], pause_s: float, on_answer: Callable[[Answer], None]) -> None:
         """One part for each picture, with a pause after each answer."""
-        async with Supervisor(self.site.folder, logging.WARNING).running() as station:
-            client = PlcClient(self._link)
-            try:
-                part_id = 0
-                while name := await self._poll_during(client, asyncio.to_thread(self._present, pictures)):
-                    await self._wait_until_ready(client, station)
-                    part_id += 1
-                    on_answer(await self._trigger(client, part_id, name))
-                    if pause_s:
-                        await self._poll_during(client, asyncio.sleep(pause_s))
-            finally:
-                client.close()
+        async with AsyncExitStack() as stack:
+            stack.enter_context(simulated_lights(self.site.config))
+            station = await stack.enter_async_context(Supervisor(self.site.folder, logging.WARNING).running())
+            client = stack.enter_context(closing(PlcClient(self._link)))
+            part_id = 0
+            while name := await self._poll_during(client, asyncio.to_thread(self._present, pictures)):
+                await self._wait_until_ready(client, station)
+                part_id += 1
+                on_answer(await self._trigger(client, part_id, name))
+                if pause_s:
+                    await self._poll_during(client, asyncio.sleep(pause_s))
 
     def detail_of(self, answer: Answer) -> str:
         """The station's own words, from its record. A reject reaches the PLC a moment before the disk."""

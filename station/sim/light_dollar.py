@@ -7,7 +7,8 @@ from collections import deque
 class DollarUnit:
     BAUD = 9600
 
-    def __init__(self, marker: str = "$") -> None:
+    def __init__(self, marker: str = "$", channels: int = 4) -> None:
+        self._channels = channels
         self.marker = marker.encode()
         self.keeps_levels = False
         self.heard: deque[bytes] = deque(maxlen=1000)
@@ -17,7 +18,7 @@ class DollarUnit:
         self._pending = b""
         self._lit: set[int] = set()
         if not self.keeps_levels:
-            self._levels = dict.fromkeys(range(1, 5), 0)
+            self._levels = dict.fromkeys(range(1, self._channels + 1), 0)
 
     def intensity(self, channel: int) -> float:
         return self._levels[channel] * 100 / 255 if channel in self._lit else 0

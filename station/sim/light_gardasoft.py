@@ -29,12 +29,12 @@ class _Channel:
 class GardasoftUnit:
     BAUD = 115_200
 
-    def __init__(self) -> None:
+    def __init__(self, channels: int = 4) -> None:
         self.version = "RT460-20 (HW02) V031"
         self.echoes = True
         self.rated = True
         self.heard: deque[bytes] = deque(maxlen=1000)
-        self._flash = dict.fromkeys(range(1, 5), _Channel()), False
+        self._flash = dict.fromkeys(range(1, channels + 1), _Channel()), False
         self._commands: dict[str, tuple[Callable[..., str | None], set[int]]] = {
             "VR": (lambda: self.version, {0}),
             "RS": (self._set_steady, {2}),

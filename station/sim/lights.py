@@ -1,9 +1,11 @@
 """A simulated light controller on a serial port, which can be unplugged and power-cycled."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
+from station.core.config import StationConfig
 from station.core.light_config import LightProtocol
 from station.sim.light_dollar import DollarUnit
 from station.sim.light_gardasoft import GardasoftUnit
@@ -13,9 +15,9 @@ from station.sim.serial_port import SimulatedPort
 class SimulatedLight:
     """`distort` stands between the controller and the cable, to lose or spoil replies."""
 
-    def __init__(self, protocol: LightProtocol, path: Path | str, marker: str = "$") -> None:
+    def __init__(self, protocol: LightProtocol, path: Path | str, marker: str = "$", channels: int = 4) -> None:
         self.path = Path(path)
-        self.unit = GardasoftUnit() if protocol == "gardasoft_rt" else DollarUnit(marker)
+        self.unit = GardasoftUnit(channels) if protocol == "gardasoft_rt" else DollarUnit(marker, channels)
         self.distort: Callable[[bytes], bytes] = bytes
         self.port: SimulatedPort | None = None
         self._lock = threading.Lock()
@@ -46,3 +48,13 @@ class SimulatedLight:
         with self._lock:
             reply = self.unit.receive(data)
         return reply and self.distort(reply)
+
+
+@contextmanager
+def simulated_lights(config: StationConfig) -> Iterator[list[SimulatedLight]]:
+    """One for each controller in the station file, at its port."""
+    with ExitStack() as stack:
+        yield [
+            stack.enter_context(closing(SimulatedLight(light.protocol, light.port, light.marker, light.channels)))
+            for light in config.lights.values()
+        ]

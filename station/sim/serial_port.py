@@ -2,9 +2,7 @@
 
 import os
 import select
-import termios
 import threading
-import tty
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +12,10 @@ class SimulatedPort:
     """Plugged in from its making until `close`. `answer` gets bytes as they come and returns those to send."""
 
     def __init__(self, path: Path, baud: int, answer: Callable[[bytes], bytes]) -> None:
+        # Imported here, so that a simulation with no serial devices also runs on Windows.
+        import termios
+        import tty
+
         self._path = path
         self._speed = getattr(termios, f"B{baud}")
         self._answer = answer
@@ -48,5 +50,7 @@ class SimulatedPort:
                     self.send(self._answer(data))
 
     def _host_settings_match(self) -> bool:
+        import termios
+
         _, _, control, _, _, speed, _ = termios.tcgetattr(self._host)
         return bool(speed == self._speed and not control & (termios.CSTOPB | termios.CRTSCTS))

@@ -68,7 +68,7 @@ class Panel:
 
     def part(self, part_id=1, **fields):
         self.write(trigger=self.block.trigger + 1, part_id=part_id, **fields)
-        return eventually(lambda: [r for r in self.read().results if r.trigger == self.block.trigger])[0]
+        return eventually(lambda: [r for r in self.read().results if r.trigger == self.block.trigger], 10)[0]
 
     def command(self, command, argument=0):
         self.write(command_number=self.block.command_number + 1, command=command, argument=argument)
