@@ -68,6 +68,7 @@ class Sequencer:
     def take_block(self, block: PlcBlock) -> bool:
         if self._is_stale(block):
             return False
+        is_first = self._last_taken_ms is None
         last, self._last, self._last_taken_ms = self._last, block, self._clock()
         if block.run != last.run:
             self._begin_run(block.run)
@@ -76,6 +77,8 @@ class Sequencer:
                 self._trigger(block, skipped=(block.trigger - last.trigger - 1) % TRIGGER_RANGE)
             if block.command_number != last.command_number:
                 self._command(block)
+        elif self._is_new_trigger(block, last) and not is_first:
+            self._ports.record(Gap(1, f"trigger {block.trigger} of run {block.run} came while the station was unarmed"))
         return True
 
     def status(self) -> StationBlock:

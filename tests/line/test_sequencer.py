@@ -60,6 +60,7 @@ def test_after_a_restart_the_old_run_is_not_echoed():
     bench.write(run=5)
     bench.trigger()
     assert (bench.status.run, bench.status.ready, bench.exposures) == (0, 0, [])
+    assert [entry.count for entry in bench.entries if isinstance(entry, Gap)] == [1]
     bench.write(run=6)
     assert (bench.status.run, bench.status.ready, bench.exposures) == (6, 1, [])
 
