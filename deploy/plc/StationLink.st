@@ -1,0 +1,498 @@
+(* The PLC's side of Station's interface, version 1. Manual: docs/function-block.md.
+   It follows station/sim/plc.py rule for rule, and tests/plc compares the two.
+   No sum overflows, and no condition relies on AND or OR skipping an operand. *)
+
+TYPE StationInWords : ARRAY[0..83] OF WORD; END_TYPE
+TYPE StationOutWords : ARRAY[0..29] OF WORD; END_TYPE
+TYPE StationSerial : ARRAY[0..39] OF BYTE; END_TYPE
+
+TYPE StationPart :
+STRUCT
+    partId : UDINT;
+    triggeredMs : UDINT;
+    runNo : UINT;
+    triggerNo : UINT;
+    recipeNo : UINT;
+    verdict : UINT;     (* 0 until a valid result has come *)
+    reason : UINT;
+    refusal : INT;
+    doubt : INT;        (* about its place on the belt; becomes its refusal at the gate *)
+    isMaster : BOOL;
+END_STRUCT;
+END_TYPE
+
+(* Across the clock's wrap. After a step back of the clock, everything is very old. *)
+FUNCTION StationSince : UDINT
+VAR_INPUT
+    later : UDINT;
+    earlier : UDINT;
+END_VAR
+IF later >= earlier THEN
+    StationSince := later - earlier;
+ELSE
+    StationSince := (UDINT#4294967295 - earlier) + later + 1;
+END_IF;
+END_FUNCTION
+
+FUNCTION StationNext : UINT
+VAR_INPUT
+    number : UINT;
+END_VAR
+IF number = 65535 THEN
+    StationNext := 0;
+ELSE
+    StationNext := number + 1;
+END_IF;
+END_FUNCTION
+
+(* A run number is never 0, which would disarm the station. *)
+FUNCTION StationNextRun : UINT
+VAR_INPUT
+    number : UINT;
+END_VAR
+StationNextRun := (number MOD 65535) + 1;
+END_FUNCTION
+
+FUNCTION StationCount : UDINT
+VAR_INPUT
+    total : UDINT;
+END_VAR
+StationCount := MIN(total, UDINT#4294967294) + 1;
+END_FUNCTION
+
+FUNCTION StationJoin : UDINT
+VAR_INPUT
+    word0 : WORD;
+    word1 : WORD;
+    lowFirst : BOOL;
+END_VAR
+IF lowFirst THEN
+    StationJoin := WORD_TO_UDINT(word1) * 65536 + WORD_TO_UDINT(word0);
+ELSE
+    StationJoin := WORD_TO_UDINT(word0) * 65536 + WORD_TO_UDINT(word1);
+END_IF;
+END_FUNCTION
+
+FUNCTION StationHalf : WORD
+VAR_INPUT
+    number : UDINT;
+    lowHalf : BOOL;
+END_VAR
+IF lowHalf THEN
+    StationHalf := UDINT_TO_WORD(number MOD 65536);
+ELSE
+    StationHalf := UDINT_TO_WORD(number / 65536);
+END_IF;
+END_FUNCTION
+
+FUNCTION_BLOCK StationLink
+VAR_INPUT
+    WindowMs : UDINT;           (* W: at most 40% of the shortest interval between parts *)
+    TravelMs : UDINT;           (* from the sensor to the accept gate; at least 2 W *)
+    ReworkTravelMs : UDINT;     (* to a rework gate further down; 0 for the same as TravelMs *)
+    ClockMs : UDINT;            (* free-running, over all 32 bits *)
+    Interrupted : BOOL;         (* first scan after STOP, or the belt is not at speed *)
+    PartSensor : BOOL;          (* its rising edge takes the next four inputs *)
+    PartId : UDINT;
+    Serial : StationSerial;
+    ExpectedRecipe : UINT;
+    IsMaster : BOOL;
+    CommandRequest : BOOL;      (* its rising edge takes the next two inputs *)
+    CommandCode : UINT;
+    CommandArgument : UINT;
+    FromStation : StationInWords;
+END_VAR
+VAR_IN_OUT
+    RetainedRun : UINT;         (* a retentive variable that nothing else writes *)
+END_VAR
+VAR_OUTPUT
+    ToStation : StationOutWords;
+    TriggerPulse : BOOL;
+    AcceptGate : BOOL;
+    ReworkGate : BOOL;
+    Armed : BOOL;
+    Ready : BOOL;
+    Fault : BOOL;
+    BadSettings : BOOL;
+    Fresh : BOOL;
+    FaultCode : UINT;
+    ActiveRecipe : UINT;
+    CommandOutcome : UINT;
+    PartDone : BOOL;
+    DonePartId : UDINT;
+    DoneVerdict : UINT;
+    DoneReason : UINT;
+    DoneRefusal : INT;
+    RefusedUnarmed : UDINT;
+    RefusedNoResult : UDINT;
+    RefusedWrongPart : UDINT;
+    RefusedWrongRecipe : UDINT;
+    RefusedWrongTime : UDINT;
+    RefusedMaster : UDINT;
+    RefusedTooClose : UDINT;
+    RefusedInterrupted : UDINT;
+    RefusedQueueFull : UDINT;
+END_VAR
+VAR CONSTANT
+    INTERFACE_VERSION : UINT := 1;
+    WORD_ORDER_MARK : UDINT := 16#12345678;
+    EARLY_MS : UDINT := 5;
+    ECHO_TIMEOUT_MS : UDINT := 1000;
+    MAX_TRAVEL_MS : UDINT := 3600000;
+    MISSES_TO_REARM : INT := 3;
+    QUEUE_SIZE : INT := 64;     (* the length of the arrays parts and reworks *)
+
+    TX_RUN : INT := 0;
+    TX_TRIGGER : INT := 1;
+    TX_PART_ID : INT := 2;
+    TX_CLOCK : INT := 4;
+    TX_COMMAND_NUMBER : INT := 6;
+    TX_COMMAND : INT := 7;
+    TX_ARGUMENT : INT := 8;
+    TX_SERIAL : INT := 10;
+    SERIAL_WORDS : INT := 20;
+
+    RX_WORD_ORDER : INT := 0;
+    RX_VERSION : INT := 2;
+    RX_RUN : INT := 3;
+    RX_PLC_CLOCK : INT := 4;
+    RX_CLOCK : INT := 6;
+    RX_HEARTBEAT : INT := 8;
+    RX_READY : INT := 10;
+    RX_FAULT : INT := 11;
+    RX_RECIPE : INT := 12;
+    RX_COMMAND_NUMBER : INT := 16;
+    RX_OUTCOME : INT := 17;
+
+    RESULTS_OFFSET : INT := 20;
+    RESULTS_SHOWN : INT := 8;
+    RESULT_SIZE : INT := 8;
+    SLOT_TRIGGER : INT := 0;
+    SLOT_VERDICT : INT := 1;
+    SLOT_PART_ID : INT := 2;
+    SLOT_REASON : INT := 4;
+    SLOT_RECIPE : INT := 5;
+    SLOT_EXPOSURE_CLOCK : INT := 6;
+
+    VERDICT_ACCEPT : UINT := 1;
+    VERDICT_REWORK : UINT := 3;
+    OUTCOME_BUSY : UINT := 1;
+    OUTCOME_FAILED : UINT := 3;
+
+    NO_REFUSAL : INT := 0;
+    REFUSAL_UNARMED : INT := 1;
+    REFUSAL_NO_RESULT : INT := 2;
+    REFUSAL_WRONG_PART : INT := 3;
+    REFUSAL_WRONG_RECIPE : INT := 4;
+    REFUSAL_WRONG_TIME : INT := 5;
+    REFUSAL_MASTER : INT := 6;
+    REFUSAL_TOO_CLOSE : INT := 7;
+    REFUSAL_INTERRUPTED : INT := 8;
+    REFUSAL_QUEUE_FULL : INT := 9;
+END_VAR
+VAR
+    started, orderKnown, lowFirst, sensorWas, requestWas : BOOL;
+    usedWindow, usedTravel, usedRework : UDINT;
+    runNo, triggerNo, commandNo, sentCommand, sentArgument : UINT;
+    sentPartId : UDINT;
+    sentSerial : ARRAY[0..19] OF WORD;
+    misses : INT;
+    scannedMs, echoMs, lastEcho, heartbeatMs : UDINT;
+    lastHeartbeat : WORD;
+    alive : BOOL;
+    pulseMs, acceptMs, reworkMs : UDINT;
+    (* The stretch of belt behind a part, or behind a pause that may have hidden one. *)
+    wakeMs : UDINT;
+    wakeDoubt : INT;
+    parts : ARRAY[0..63] OF StationPart;
+    partsHead, partsCount : INT;
+    reworks : ARRAY[0..63] OF UDINT;
+    reworksHead, reworksCount : INT;
+    refusals : ARRAY[1..9] OF UDINT;
+
+    (* Scratch: these carry nothing from one scan to the next. *)
+    newPart, newSettings, marked, due, ended : BOOL;
+    wantedRework, pauseMs, echoed, timerMs, ageMs : UDINT;
+    slotVerdict, highChar, lowChar : UINT;
+    i, j, k, slotAt : INT;
+END_VAR
+
+newPart := PartSensor AND NOT sensorWas;
+sensorWas := PartSensor;
+PartDone := FALSE;
+
+(* ---- Settings. Bad ones count as an interruption, and so does a change, for the parts on their way. *)
+wantedRework := SEL(ReworkTravelMs = 0, ReworkTravelMs, TravelMs);
+BadSettings := (WindowMs < 2) OR (WindowMs > TravelMs / 2)
+    OR (wantedRework < TravelMs) OR (wantedRework > MAX_TRAVEL_MS);
+newSettings := FALSE;
+IF NOT BadSettings THEN
+    newSettings := started AND ((WindowMs <> usedWindow) OR (TravelMs <> usedTravel) OR (wantedRework <> usedRework));
+    usedWindow := WindowMs;
+    usedTravel := TravelMs;
+    usedRework := wantedRework;
+END_IF;
+
+IF NOT started THEN
+    started := TRUE;
+    runNo := StationNextRun(RetainedRun);
+    scannedMs := ClockMs;
+    echoMs := ClockMs;
+    heartbeatMs := ClockMs;
+    alive := TRUE;
+END_IF;
+
+(* ---- After a pause no part's place is known, and a part may have passed the sensor unseen.
+   A part seen W/2 late and a gate shut W/2 late together use up the belt between a gate and the next part. *)
+pauseMs := StationSince(ClockMs, scannedMs);
+scannedMs := ClockMs;
+IF Interrupted OR BadSettings OR newSettings OR (pauseMs > usedWindow / 2) THEN
+    FOR i := 0 TO partsCount - 1 DO
+        parts[(partsHead + i) MOD QUEUE_SIZE].doubt := REFUSAL_INTERRUPTED;
+    END_FOR;
+    FOR i := 1 TO reworksCount DO
+        refusals[REFUSAL_INTERRUPTED] := StationCount(refusals[REFUSAL_INTERRUPTED]);
+    END_FOR;
+    reworksCount := 0;
+    AcceptGate := FALSE;
+    ReworkGate := FALSE;
+    wakeMs := ClockMs;
+    wakeDoubt := REFUSAL_INTERRUPTED;
+END_IF;
+
+(* ---- The station's block counts only while it echoes a clock that is at most W old. *)
+marked := TRUE;
+IF StationJoin(FromStation[RX_WORD_ORDER], FromStation[RX_WORD_ORDER + 1], FALSE) = WORD_ORDER_MARK THEN
+    lowFirst := FALSE;
+ELSIF StationJoin(FromStation[RX_WORD_ORDER], FromStation[RX_WORD_ORDER + 1], TRUE) = WORD_ORDER_MARK THEN
+    lowFirst := TRUE;
+ELSE
+    marked := FALSE;
+END_IF;
+orderKnown := orderKnown OR marked;
+echoed := StationJoin(FromStation[RX_PLC_CLOCK], FromStation[RX_PLC_CLOCK + 1], lowFirst);
+Fresh := marked AND (WORD_TO_UINT(FromStation[RX_VERSION]) = INTERFACE_VERSION)
+    AND (StationSince(ClockMs, echoed) <= usedWindow);
+
+FaultCode := 0;
+ActiveRecipe := 0;
+IF Fresh THEN
+    FaultCode := WORD_TO_UINT(FromStation[RX_FAULT]);
+    ActiveRecipe := WORD_TO_UINT(FromStation[RX_RECIPE]);
+    IF FromStation[RX_HEARTBEAT] <> lastHeartbeat THEN
+        lastHeartbeat := FromStation[RX_HEARTBEAT];
+        heartbeatMs := ClockMs;
+        alive := TRUE;
+    END_IF;
+    Armed := WORD_TO_UINT(FromStation[RX_RUN]) = runNo;
+    Ready := WORD_TO_UINT(FromStation[RX_READY]) <> 0;
+END_IF;
+
+IF Fresh AND Armed THEN
+    (* A block that a dead link left behind is no new echo. *)
+    IF echoed <> lastEcho THEN
+        lastEcho := echoed;
+        echoMs := ClockMs;
+    END_IF;
+    IF (CommandOutcome = OUTCOME_BUSY) AND (WORD_TO_UINT(FromStation[RX_COMMAND_NUMBER]) = commandNo) THEN
+        CommandOutcome := WORD_TO_UINT(FromStation[RX_OUTCOME]);
+        IF CommandOutcome = 0 THEN
+            CommandOutcome := OUTCOME_FAILED;
+        END_IF;
+    END_IF;
+
+    (* The first result decides: asked again as its block ages, a too early exposure would come to look right. *)
+    FOR i := 0 TO partsCount - 1 DO
+        k := (partsHead + i) MOD QUEUE_SIZE;
+        timerMs := StationSince(ClockMs, parts[k].triggeredMs);
+        IF (parts[k].refusal = REFUSAL_NO_RESULT) AND (parts[k].runNo = runNo) AND (timerMs < usedTravel) THEN
+            FOR j := 0 TO RESULTS_SHOWN - 1 DO
+                slotAt := RESULTS_OFFSET + j * RESULT_SIZE;
+                slotVerdict := WORD_TO_UINT(FromStation[slotAt + SLOT_VERDICT]);
+                IF (slotVerdict >= VERDICT_ACCEPT) AND (slotVerdict <= VERDICT_REWORK)
+                    AND (WORD_TO_UINT(FromStation[slotAt + SLOT_TRIGGER]) = parts[k].triggerNo)
+                THEN
+                    ageMs := StationSince(
+                        StationJoin(FromStation[RX_CLOCK], FromStation[RX_CLOCK + 1], lowFirst),
+                        StationJoin(FromStation[slotAt + SLOT_EXPOSURE_CLOCK],
+                            FromStation[slotAt + SLOT_EXPOSURE_CLOCK + 1], lowFirst));
+                    IF StationJoin(FromStation[slotAt + SLOT_PART_ID], FromStation[slotAt + SLOT_PART_ID + 1], lowFirst)
+                        <> parts[k].partId
+                    THEN
+                        parts[k].refusal := REFUSAL_WRONG_PART;
+                    ELSIF WORD_TO_UINT(FromStation[slotAt + SLOT_RECIPE]) <> parts[k].recipeNo THEN
+                        parts[k].refusal := REFUSAL_WRONG_RECIPE;
+                    (* The timer less the age must lie between -EARLY_MS and W; shifted, it needs no sign. *)
+                    ELSIF StationSince(timerMs + EARLY_MS, ageMs) > usedWindow + EARLY_MS THEN
+                        parts[k].refusal := REFUSAL_WRONG_TIME;
+                    ELSE
+                        parts[k].verdict := slotVerdict;
+                        parts[k].reason := WORD_TO_UINT(FromStation[slotAt + SLOT_REASON]);
+                        parts[k].refusal := SEL(parts[k].isMaster, NO_REFUSAL, REFUSAL_MASTER);
+                    END_IF;
+                    EXIT;
+                END_IF;
+            END_FOR;
+        END_IF;
+    END_FOR;
+END_IF;
+
+(* ---- Parts at the accept gate. A full queue gives up its oldest part for the new one. *)
+WHILE partsCount > 0 DO
+    k := partsHead;
+    due := (pauseMs > usedTravel) OR (StationSince(ClockMs, parts[k].triggeredMs) >= usedTravel);
+    IF NOT due THEN
+        IF NOT newPart OR (partsCount < QUEUE_SIZE) THEN
+            EXIT;
+        END_IF;
+        parts[k].doubt := REFUSAL_QUEUE_FULL;
+    END_IF;
+    partsHead := (partsHead + 1) MOD QUEUE_SIZE;
+    partsCount := partsCount - 1;
+
+    IF (parts[k].doubt <> NO_REFUSAL)
+        AND ((parts[k].refusal = NO_REFUSAL) OR (parts[k].refusal = REFUSAL_NO_RESULT))
+    THEN
+        parts[k].refusal := parts[k].doubt;
+    END_IF;
+    IF (parts[k].refusal = NO_REFUSAL) AND (parts[k].verdict = VERDICT_ACCEPT) THEN
+        (* Timed from the trigger, so that a late scan shortens the opening and does not shift it. *)
+        AcceptGate := TRUE;
+        acceptMs := parts[k].triggeredMs;
+    ELSIF (parts[k].refusal = NO_REFUSAL) AND (parts[k].verdict = VERDICT_REWORK) THEN
+        IF reworksCount = QUEUE_SIZE THEN
+            parts[k].refusal := REFUSAL_QUEUE_FULL;
+        ELSE
+            reworks[(reworksHead + reworksCount) MOD QUEUE_SIZE] := parts[k].triggeredMs;
+            reworksCount := reworksCount + 1;
+        END_IF;
+    END_IF;
+
+    IF parts[k].refusal <> NO_REFUSAL THEN
+        refusals[parts[k].refusal] := StationCount(refusals[parts[k].refusal]);
+    END_IF;
+    IF (parts[k].runNo = runNo) AND (parts[k].refusal <> REFUSAL_UNARMED) AND (misses < MISSES_TO_REARM) THEN
+        IF parts[k].verdict = 0 THEN
+            misses := misses + 1;
+        ELSE
+            misses := 0;
+        END_IF;
+    END_IF;
+    PartDone := TRUE;
+    DonePartId := parts[k].partId;
+    DoneVerdict := parts[k].verdict;
+    DoneReason := parts[k].reason;
+    DoneRefusal := parts[k].refusal;
+END_WHILE;
+
+(* ---- Parts at the rework gate. *)
+WHILE (reworksCount > 0) AND (StationSince(ClockMs, reworks[reworksHead]) >= usedRework) DO
+    ReworkGate := TRUE;
+    reworkMs := reworks[reworksHead];
+    reworksHead := (reworksHead + 1) MOD QUEUE_SIZE;
+    reworksCount := reworksCount - 1;
+END_WHILE;
+
+(* ---- A new run, when the count is in doubt or the echo has stopped. *)
+IF (misses >= MISSES_TO_REARM) OR (StationSince(ClockMs, echoMs) > ECHO_TIMEOUT_MS) THEN
+    runNo := StationNextRun(runNo);
+    Armed := FALSE;
+    triggerNo := 0;
+    sentPartId := 0;
+    FOR i := 0 TO SERIAL_WORDS - 1 DO
+        sentSerial[i] := WORD#0;
+    END_FOR;
+    misses := 0;
+    echoMs := ClockMs;
+    IF CommandOutcome = OUTCOME_BUSY THEN
+        CommandOutcome := OUTCOME_FAILED;
+    END_IF;
+END_IF;
+RetainedRun := runNo;
+
+(* ---- Timers. Once run out they stay so, and the clock's wrap cannot bring them back. *)
+alive := alive AND (StationSince(ClockMs, heartbeatMs) <= ECHO_TIMEOUT_MS);
+TriggerPulse := TriggerPulse AND (StationSince(ClockMs, pulseMs) < usedWindow / 2);
+AcceptGate := AcceptGate AND (StationSince(ClockMs, acceptMs) < usedTravel + usedWindow);
+ReworkGate := ReworkGate AND (StationSince(ClockMs, reworkMs) < usedRework + usedWindow);
+IF StationSince(ClockMs, wakeMs) >= 2 * usedWindow THEN
+    wakeDoubt := NO_REFUSAL;
+END_IF;
+
+(* ---- A part at the sensor. It is tracked even when unarmed, to keep the gates shut around it. *)
+IF newPart THEN
+    k := (partsHead + partsCount) MOD QUEUE_SIZE;
+    parts[k].refusal := REFUSAL_UNARMED;
+    IF Armed THEN
+        parts[k].refusal := REFUSAL_NO_RESULT;
+        triggerNo := StationNext(triggerNo);
+        sentPartId := PartId;
+        TriggerPulse := TRUE;
+        pulseMs := ClockMs;
+        ended := FALSE;
+        FOR i := 0 TO SERIAL_WORDS - 1 DO
+            highChar := SEL(ended, BYTE_TO_UINT(Serial[2 * i]), UINT#0);
+            lowChar := SEL(highChar = 0, BYTE_TO_UINT(Serial[2 * i + 1]), UINT#0);
+            ended := lowChar = 0;
+            sentSerial[i] := UINT_TO_WORD(highChar * 256 + lowChar);
+        END_FOR;
+    END_IF;
+    parts[k].partId := PartId;
+    parts[k].triggeredMs := ClockMs;
+    parts[k].runNo := runNo;
+    parts[k].triggerNo := triggerNo;
+    parts[k].recipeNo := ExpectedRecipe;
+    parts[k].isMaster := IsMaster;
+    parts[k].verdict := 0;
+    parts[k].reason := 0;
+
+    (* Neither a gate nor the check of the exposure's time can tell two parts apart that are this close. *)
+    parts[k].doubt := wakeDoubt;
+    j := (k + QUEUE_SIZE - 1) MOD QUEUE_SIZE;
+    IF (partsCount > 0) AND (StationSince(ClockMs, parts[j].triggeredMs) < 2 * usedWindow) THEN
+        parts[j].doubt := REFUSAL_TOO_CLOSE;
+    END_IF;
+    wakeMs := ClockMs;
+    wakeDoubt := REFUSAL_TOO_CLOSE;
+    partsCount := partsCount + 1;
+END_IF;
+
+(* ---- A command. An unarmed station would skip it, so then it fails unsent. *)
+IF CommandRequest AND NOT requestWas THEN
+    CommandOutcome := OUTCOME_FAILED;
+    IF Armed THEN
+        CommandOutcome := OUTCOME_BUSY;
+        commandNo := StationNext(commandNo);
+        sentCommand := CommandCode;
+        sentArgument := CommandArgument;
+    END_IF;
+END_IF;
+requestWas := CommandRequest;
+
+(* ---- Outputs. A clock in the wrong word order would make the station ignore the right one for a second. *)
+IF orderKnown THEN
+    ToStation[TX_RUN] := UINT_TO_WORD(runNo);
+    ToStation[TX_TRIGGER] := UINT_TO_WORD(triggerNo);
+    ToStation[TX_PART_ID] := StationHalf(sentPartId, lowFirst);
+    ToStation[TX_PART_ID + 1] := StationHalf(sentPartId, NOT lowFirst);
+    ToStation[TX_CLOCK] := StationHalf(ClockMs, lowFirst);
+    ToStation[TX_CLOCK + 1] := StationHalf(ClockMs, NOT lowFirst);
+    ToStation[TX_COMMAND_NUMBER] := UINT_TO_WORD(commandNo);
+    ToStation[TX_COMMAND] := UINT_TO_WORD(sentCommand);
+    ToStation[TX_ARGUMENT] := UINT_TO_WORD(sentArgument);
+    FOR i := 0 TO SERIAL_WORDS - 1 DO
+        ToStation[TX_SERIAL + i] := sentSerial[i];
+    END_FOR;
+END_IF;
+Ready := Ready AND Armed AND alive AND NOT BadSettings;
+Fault := BadSettings OR NOT alive OR (FaultCode <> 0);
+RefusedUnarmed := refusals[REFUSAL_UNARMED];
+RefusedNoResult := refusals[REFUSAL_NO_RESULT];
+RefusedWrongPart := refusals[REFUSAL_WRONG_PART];
+RefusedWrongRecipe := refusals[REFUSAL_WRONG_RECIPE];
+RefusedWrongTime := refusals[REFUSAL_WRONG_TIME];
+RefusedMaster := refusals[REFUSAL_MASTER];
+RefusedTooClose := refusals[REFUSAL_TOO_CLOSE];
+RefusedInterrupted := refusals[REFUSAL_INTERRUPTED];
+RefusedQueueFull := refusals[REFUSAL_QUEUE_FULL];
+END_FUNCTION_BLOCK

@@ -1,0 +1,86 @@
+"""The function block and the simulated PLC side by side: every scan checks that they agree."""
+
+from collections import Counter
+from functools import cache
+from pathlib import Path
+
+from station.core.exchange import CLOCK_RANGE, SERIAL_LENGTH
+from station.devices.registers import decode_station, encode_plc, encode_station
+from station.sim.plc import Plc, Refusal
+from tests.plc.interpreter import Source
+
+ROOT = Path(__file__).parents[2]
+COUNTERS = {refusal: "Refused" + refusal.name.title().replace("_", "") for refusal in Refusal}
+CODES = {refusal: code for code, refusal in enumerate([None, *Refusal])}
+
+
+@cache
+def station_link():
+    return Source((ROOT / "deploy/plc/StationLink.st").read_text("ascii")).units["StationLink"]
+
+
+class Block:
+    """One instance. Inputs keep their values between calls, as on a PLC."""
+
+    def __init__(self, **inputs):
+        self.variables = station_link().instance() | inputs
+
+    def __call__(self, **inputs):
+        assert inputs.keys() <= set(station_link().inputs)
+        self.variables |= {name: dict(enumerate(v)) if isinstance(v, list) else v for name, v in inputs.items()}
+        station_link().body(self.variables)
+
+    def __getitem__(self, name):
+        value = self.variables[name]
+        return list(value.values()) if isinstance(value, dict) else value
+
+
+class Twins:
+    def __init__(self, window, travel, run=0, rework=0, order="high_first"):
+        self.plc = Plc(window, travel, run, rework_travel_ms=rework)
+        self.block = Block(WindowMs=window, TravelMs=travel, ReworkTravelMs=rework, RetainedRun=run)
+        self.order = order
+        self.gates = Counter()
+
+    def scan(self, now, status, part=None, command=None, interrupted=False):
+        """`part` is ID, recipe, serial and master flag. Neither it nor `command` may come in two scans in a row."""
+        registers = encode_station(status, self.order)
+        arrived = self.plc.scan(now, decode_station(registers, self.order), interrupted=interrupted)
+        inputs = {"PartSensor": bool(part), "CommandRequest": bool(command), "Interrupted": interrupted}
+        if part:
+            part_id, recipe, serial, master = part
+            self.plc.feed(now, part_id, recipe, serial, master=master)
+            # What follows the first zero is left over from a longer serial, and must not be sent.
+            text = list((serial.encode("latin-1") + b"\0").ljust(SERIAL_LENGTH, b"x")[:SERIAL_LENGTH])
+            inputs |= {"PartId": part_id, "ExpectedRecipe": recipe, "Serial": text, "IsMaster": master}
+        if command:
+            self.plc.command(*command)
+            inputs |= {"CommandCode": command[0], "CommandArgument": command[1]}
+        self.block(ClockMs=now % CLOCK_RANGE, FromStation=registers, **inputs)
+        expected = self._expected(now)
+        assert {name: self.block[name] for name in expected} == expected
+        self.gates.update(part.gate for part in arrived)
+        # A part given up by a full queue comes out of the simulated PLC one scan later.
+        if not self.plc.refusals[Refusal.QUEUE_FULL]:
+            self._check_done(arrived)
+        return arrived
+
+    def _expected(self, now):
+        plc = self.plc
+        return {name: plc.refusals[refusal] for refusal, name in COUNTERS.items()} | {
+            "ToStation": encode_plc(plc.block(now), self.order),
+            "RetainedRun": plc.run,
+            "TriggerPulse": plc.pulse,
+            "AcceptGate": plc.accept_gate,
+            "ReworkGate": plc.rework_gate,
+            "Armed": plc.armed,
+            "Ready": plc.ready,
+            "CommandOutcome": plc.outcome,
+        }
+
+    def _check_done(self, arrived):
+        assert self.block["PartDone"] == bool(arrived)
+        for part in arrived[-1:]:
+            said = (part.result.verdict, part.result.reason) if part.result else (0, 0)
+            done = [self.block["Done" + name] for name in ("PartId", "Verdict", "Reason", "Refusal")]
+            assert done == [part.part_id, *said, CODES[part.refusal]]
