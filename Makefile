@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+# The parser for the PLC's function block is under the GPL, so it is a tool of the tests and no dependency.
+TEST_TOOLS := blark
 
 .PHONY: demo test lint clean
 
@@ -31,5 +33,5 @@ $(VENV)/.line: pyproject.toml constraints.txt | $(BIN)/python
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing Station with PyTorch and the test tools into $(VENV) (several GB)"
-	$(INSTALL) -e ".[teach,dev]"
+	$(INSTALL) -e ".[teach,dev]" $(TEST_TOOLS)
 	touch $@ $(VENV)/.line

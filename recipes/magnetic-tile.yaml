@@ -13,7 +13,8 @@ views:
           - {step: frame}
         gates: {min_brightness: 25, max_saturated: 0.4, min_contrast: 5, max_noise: 0.6, min_sharpness: 1.9}
         model: magnetic-tile
-        threshold: 0.5
+        threshold: 0.935
+        doubt: 0.46
         rules:
           - {class: blowhole, verdict: reject}
           - {class: break, verdict: reject}

@@ -15,7 +15,7 @@ views:
           - {step: resize, width: 1024, height: 640}
         gates: {min_brightness: 50, max_saturated: 0.08, min_contrast: 20, max_noise: 0.25, min_sharpness: 1.7}
         model: valve-spool
-        threshold: 0.85
+        threshold: 0.862
         rules:
           - {class: clamp_mark, verdict: reject}
           - {class: corrosion, verdict: reject}

@@ -10,7 +10,7 @@ from station.core.arrays import Array
 from station.core.judgement import Judgement, Verdict
 from station.dataset.masks import GOOD, Sample
 
-_SCRAP_RATE = 0.02
+_SCRAP_RATE = 0.05
 _CLEAR_GAP = 0.1
 _LOWEST, _NEUTRAL = 0.002, 0.5
 

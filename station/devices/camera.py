@@ -38,6 +38,6 @@ class Camera(Protocol):
         """The next frame that the wire triggered, or None if none is complete yet."""
 
     def poll(self) -> None:
-        """Raise if the camera is gone. Called often between shots."""
+        """Raise if the camera is gone, and do any upkeep. Called after each part, and often while idle."""
 
     def close(self) -> None: ...

@@ -54,8 +54,9 @@ class Shooter(Keeper):
     def watch(self) -> None:
         if self._camera is None or self._recipe is None:
             return
-        self._camera.poll()
-        if self._wired and (shot := self._camera.wait_for_edge(_LISTEN_MS)):
+        if not self._wired:
+            self._camera.poll()
+        elif shot := self._camera.wait_for_edge(_LISTEN_MS):
             if shot.exposed_ms < self._first_view_since_ms:
                 shot = replace(shot, image=Fault(Reason.OVERLOAD, "the edge came during the last part's shots"))
             self._complete(self._camera, self._recipe, shot, self._outlets.edge)
@@ -80,6 +81,8 @@ class Shooter(Keeper):
             # Reopening also discards a late frame, which the next part could take for its own.
             self.lose(fault)
             deliver(Capture(self._camera_name, part.triggered_ms, part.triggered_ms, fault=fault))
+        else:
+            self.idle()
 
     def _complete(self, camera: Camera, recipe: Recipe, first: Shot, deliver: Callable[[Capture], object]) -> None:
         views, shots = recipe.views_of(self._camera_name), [first]

@@ -20,6 +20,7 @@ from station.devices.camera import Shot
 
 _BUFFERS = 4
 _BUFFERS_WIRED = 16
+_SETTLE_MS = 2000
 
 
 class AreaShots:
@@ -34,6 +35,7 @@ class AreaShots:
         self._retrieve = retrieve
         self._held: deque[Shot] = deque(maxlen=_BUFFERS_WIRED)
         self._software_counted = 0
+        self._may_be_busy = False
 
     def arm(self, view: View) -> tuple[Chunk, ...]:
         """Set the triggers, and name the chunks that frames must carry."""
@@ -47,7 +49,13 @@ class AreaShots:
     def start(self) -> None:
         # Any other strategy drops frames that wait.
         self._device.StartGrabbing(pylon.GrabStrategy_OneByOne)
-        self._await_ready(now_ms() + 2000)
+        self._await_ready(now_ms() + _SETTLE_MS)
+        self._may_be_busy = False
+
+    def settle(self) -> None:
+        """Asking whether the camera is ready takes a millisecond, which is better spent between two parts."""
+        if self._may_be_busy:
+            self._may_be_busy = not self._device.WaitForFrameTriggerReady(1, pylon.TimeoutHandling_Return)
 
     def wait_for_edge(self, until_ms: float) -> Shot | None:
         if self._held:
@@ -58,8 +66,9 @@ class AreaShots:
     def shoot(self, until_ms: float) -> Shot:
         if self._wire and self._timebase:
             return self._shoot_between_edges(self._timebase, self._wire.delay_us, until_ms)
-        self._await_ready(until_ms)
-        sent_ms = now_ms()
+        if self._may_be_busy:
+            self._await_ready(until_ms)
+        self._may_be_busy, sent_ms = True, now_ms()
         self._device.ExecuteSoftwareTrigger()
         frame = self._next_frame(until_ms)
         return Shot(frame.image, frame.exposed_ms or sent_ms)
@@ -103,6 +112,7 @@ class AreaShots:
         # A trigger that finds the camera busy is dropped without a word.
         timeout_ms = max(1, round(until_ms - now_ms()))
         if not self._device.WaitForFrameTriggerReady(timeout_ms, pylon.TimeoutHandling_Return):
+            self._nodes.check_present()
             raise Fault(Reason.FRAME_MISSING, f"not ready for a trigger within {timeout_ms} ms")
 
     def _next_frame(self, until_ms: float) -> Frame:

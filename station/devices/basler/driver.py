@@ -59,7 +59,6 @@ class BaslerCamera:
                 self._shots.check_pace()
 
     def shoot(self, timeout_ms: int) -> Shot:
-        self.poll()
         with lost_on_error():
             return self._shots.shoot(now_ms() + timeout_ms)
 
@@ -73,6 +72,8 @@ class BaslerCamera:
             self._nodes.check_present()
             if self._timebase:
                 self._timebase.refresh()
+            if isinstance(self._shots, AreaShots):
+                self._shots.settle()
 
     def close(self) -> None:
         device, self._owned = self._owned, None
