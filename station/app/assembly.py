@@ -34,8 +34,8 @@ def devices_of(site: Site, store: Store) -> Devices:
 
 
 async def run_line(site: Site, devices: Devices, stop: asyncio.Event, on_started: Callable[[], None]) -> None:
-    # OpenCV's own threads gain little on a region, and take the cores from the network's.
-    cv2.setNumThreads(0)
+    if threads := site.config.inference.threads:
+        cv2.setNumThreads(threads)
     with closing(devices.store) as store:
         memory = store.recall()
         pipeline = load_pipeline(site, _active_recipe(site, memory))
