@@ -10,7 +10,7 @@ from rich.console import Console
 RecipeOption = Annotated[str, typer.Option("--recipe", "-r", help="A recipe's name, or the path of its file.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")]
 FolderArgument = Annotated[Path, typer.Argument(help="The station's folder, or its station file.")]
-ImagesOption = Annotated[list[str] | None, typer.Option("--images", help="A file, a pattern or a folder.")]
+ImagesOption = Annotated[list[str] | None, typer.Option("--images", help="A file, a folder or a pattern in quotes.")]
 DeviceOption = Annotated[Literal["cpu", "cuda", "tensorrt"], typer.Option(help="Where the models run.")]
 
 VERDICT_STYLES = {"accept": "green", "rework": "yellow", "reject": "red"}

@@ -3,6 +3,7 @@
 Commands import their work as they run, so that `--help` does not wait for OpenCV or ONNX Runtime.
 """
 
+import io
 import sys
 
 import typer
@@ -33,6 +34,9 @@ app.add_typer(plc.app, name="plc")
 
 
 def main() -> None:
+    # A file's name need not be text in the terminal's encoding.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="station")
     except (InputError, OSError) as error:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import simplejpeg
 
 from station.core.arrays import Array
 from station.core.errors import Fault, InputError
@@ -16,16 +17,23 @@ from station.core.reasons import Reason
 SUFFIXES = (".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".tif", ".tiff", ".webp")
 PARTS_FILE = "parts.csv"
 MAX_FILE_BYTES = 2**30
+_JPEG_START, _TIFF_STARTS = b"\xff\xd8", (b"II", b"MM")
 
 
 def read_frame(path: Path) -> Array:
-    """The file as 8-bit grey. A damaged file is a fault, never a partly filled frame."""
+    """The file as 8-bit grey. A file that is cut short, or that its decoder finds damaged, is a fault.
+
+    Most formats carry no checksum, so damage that leaves a well-formed file cannot be seen here.
+    """
     try:
         size = path.stat().st_size
         if not 0 < size <= MAX_FILE_BYTES:
             raise Fault(Reason.UNREADABLE, "the file is larger than 1 GiB" if size else "the file is empty")
         # Unlike imread, imdecode refuses a truncated JPEG and takes any file name.
-        frame = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_GRAYSCALE)
+        data = np.fromfile(path, np.uint8)
+        frame = cv2.imdecode(data, cv2.IMREAD_GRAYSCALE)
+        if frame is not None:
+            _require_one_whole_picture(data)
     except OSError as error:
         raise Fault(Reason.UNREADABLE, str(error.strerror)) from error
     except cv2.error as error:
@@ -33,6 +41,19 @@ def read_frame(path: Path) -> Array:
     if frame is None:
         raise Fault(Reason.UNREADABLE, "the file is truncated, damaged or not an image")
     return frame
+
+
+def _require_one_whole_picture(data: Array) -> None:
+    start = data[:2].tobytes()
+    if start in _TIFF_STARTS and cv2.imdecodemulti(data, cv2.IMREAD_GRAYSCALE, range=(1, 2))[0]:
+        raise Fault(Reason.UNREADABLE, "the TIFF has several pages; save each as a file of its own")
+    if start == _JPEG_START:
+        # OpenCV fills in damaged data and only prints a warning. The smallest scale still reads every byte.
+        try:
+            inks = simplejpeg.decode_jpeg_header(data)[2] in ("CMYK", "YCCK")
+            simplejpeg.decode_jpeg(data, "CMYK" if inks else "GRAY", min_height=1, min_width=1, strict=True)
+        except ValueError as error:
+            raise Fault(Reason.UNREADABLE, f"the JPEG is damaged ({error})") from error
 
 
 def encode_image(image: Array, suffix: str) -> bytes:
@@ -80,7 +101,16 @@ def read_parts_file(folder: Path) -> dict[Path, dict[str, str]] | None:
     listed = [dict(zip(header, row, strict=False)) for row in table[1:]]
     if nameless := [row for row in listed if not row.get("file")]:
         raise InputError(f"{path}: a row names no file: {nameless[0]}")
-    return {folder / row["file"].replace("\\", "/"): row for row in listed}
+    by_image: dict[Path, dict[str, str]] = {}
+    for row in listed:
+        image = folder / row["file"].replace("\\", "/")
+        if _values(by_image.setdefault(image, row)) != _values(row):
+            raise InputError(f"{path}: {row['file']} is listed twice, with different values")
+    return by_image
+
+
+def _values(row: dict[str, str]) -> dict[str, str]:
+    return {column: cell for column, cell in row.items() if cell and column != "file"}
 
 
 def _is_image(path: Path) -> bool:

@@ -3,13 +3,14 @@
 import difflib
 import hashlib
 import reprlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
+from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
@@ -44,12 +45,20 @@ def fingerprint(*texts: str) -> str:
     return hashlib.sha256("\n".join(texts).encode()).hexdigest()[:16]
 
 
+class _Constructor(SafeConstructor):
+    """Leaves what looks like a date as text."""
+
+
+_Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+
+
 class YamlFile:
     """A parsed file that can say on which line a key stands."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         yaml = YAML(typ="safe", pure=True)
+        yaml.Constructor = _Constructor
         yaml.allow_duplicate_keys = True  # reported below, beside the other mistakes
         yaml.max_depth = MAX_DEPTH
         try:
@@ -73,9 +82,10 @@ class YamlFile:
             section = model.model_validate(self._data)
         except ValidationError as invalid:
             errors = _without_echoes(invalid.errors())
-            raise InputError(*self._repeats, *(self._explain(error, errors) for error in errors)) from None
-        if self._repeats:
-            raise InputError(*self._repeats)
+            raise InputError(*self._repeats, *(self._explain(error, model) for error in errors)) from None
+        truths = _truths_taken_as_numbers(self._data, section.model_dump())
+        if problems := [*self._repeats, *(self.problem(key, "must be a number, not true or false") for key in truths)]:
+            raise InputError(*problems)
         return section
 
     def problem(self, key: Key, message: str) -> str:
@@ -90,13 +100,12 @@ class YamlFile:
             names += f"[{name}]" if isinstance(name, int) else f".{name}"
         return f"{self.path}:{line + 1}: " + (f"{names.lstrip('.')}: {message}" if names else message)
 
-    def _explain(self, error: ErrorDetails, errors: Sequence[ErrorDetails]) -> str:
+    def _explain(self, error: ErrorDetails, model: type[Section]) -> str:
         key, value = error["loc"], reprlib.repr(error["input"])
         if error["type"] == "missing":
             return self.problem(key, "is missing")
         if error["type"] == "extra_forbidden":
-            missing = [str(e["loc"][-1]) for e in errors if e["type"] == "missing" and e["loc"][:-1] == key[:-1]]
-            meant = difflib.get_close_matches(str(key[-1]), missing, 1)
+            meant = difflib.get_close_matches(str(key[-1]), _keys_at(model, key[:-1]), 1)
             return self.problem(key, f"unknown key (value {value})" + (f"; did you mean {meant[0]}?" if meant else ""))
         message = error["msg"].removeprefix("Value error, ").replace("Tuple", "List").replace("tuple", "list")
         return self.problem(key, message if isinstance(error["input"], dict) else f"{message} (found {value})")
@@ -129,6 +138,35 @@ def _child(node: Node, name: str | int) -> tuple[int, Node] | None:
     if isinstance(node, MappingNode):
         return next(((key.start_mark.line, value) for key, value in node.value if key.value == str(name)), None)
     return None
+
+
+def _keys_at(model: type[Section], key: Key) -> list[str]:
+    """The keys that may stand under `key`."""
+    sections = [model]
+    for name in key:
+        fields = [(section, own, field) for section in sections for own, field in section.model_fields.items()]
+        inner = [s for _, own, field in fields if (field.alias or own) == name for s in _sections_in(field.annotation)]
+        of_that_kind = [section for section, _, field in fields if get_args(field.annotation) == (name,)]
+        sections = inner or of_that_kind or sections
+    return [field.alias or own for section in sections for own, field in section.model_fields.items()]
+
+
+def _sections_in(annotation: Any) -> list[type[Section]]:
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        return [annotation]
+    return [section for argument in get_args(annotation) for section in _sections_in(argument)]
+
+
+def _truths_taken_as_numbers(written: object, read: object, key: Key = ()) -> Iterator[Key]:
+    """pydantic takes `true` for 1."""
+    if isinstance(written, bool) and type(read) in (int, float):
+        yield key
+    elif isinstance(written, dict) and isinstance(read, dict):
+        for name, value in written.items():
+            yield from _truths_taken_as_numbers(value, read.get(str(name)), (*key, name))
+    elif isinstance(written, list) and isinstance(read, list | tuple):
+        for index, (value, taken) in enumerate(zip(written, read, strict=False)):
+            yield from _truths_taken_as_numbers(value, taken, (*key, index))
 
 
 def _without_echoes(errors: list[ErrorDetails]) -> list[ErrorDetails]:

@@ -18,7 +18,9 @@ def split_by_part(samples: Sequence[Sample]) -> dict[str, list[Sample]]:
         if sample.part is None:
             raise InputError(f"{sample.image}: parts.csv names no part for it, though it does for others")
         by_part[sample.part].append(sample)
-    given = all(sample.fold for sample in samples)
+    given = any(sample.fold for sample in samples)
+    if given and (blank := [sample.image for sample in samples if not sample.fold]):
+        raise InputError(f"{blank[0]}: parts.csv names no fold for it, though it does for others")
     folds: dict[str, list[Sample]] = defaultdict(list)
     in_order = sorted(by_part.items(), key=lambda item: (sorted({sample.label for sample in item[1]}), item[0]))
     for n, (part, members) in enumerate(in_order):

@@ -1,5 +1,7 @@
 import json
+import os
 import socket
+import sys
 
 import cv2
 import numpy as np
@@ -70,3 +72,11 @@ def test_bench_times_every_stage():
     stages = {"grab", "queue", "region", "gates", "network", "decode", "rules", "record_and_plc", "trigger_to_plc"}
     assert report["stages_ms"].keys() == stages
     assert all(times["p50"] > 0 for times in report["stages_ms"].values())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such name")
+def test_a_file_name_that_is_not_text_is_printed_escaped(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "utf-8:strict")
+    write_image(tmp_path / os.fsdecode(b"\xff.png"), plate())
+    done = station("inspect", "--recipe", write_recipe(tmp_path), tmp_path)
+    assert done.returncode == 0 and "\\udcff.png" in done.stdout

@@ -1,6 +1,7 @@
 import cv2
 import numpy as np
 import pytest
+import simplejpeg
 
 from station.core.errors import Fault, InputError
 from station.core.images import find_images, read_frame, write_image
@@ -38,3 +39,33 @@ def test_a_parts_file_chooses_the_images(tmp_path, text):
     (tmp_path / "parts.csv").write_text(text, "utf-8")
     (tmp_path / "mask.png").touch()
     assert find_images([str(tmp_path)]) == [tmp_path / "sub/a.jpg"]
+
+
+@pytest.mark.parametrize("damage", [lambda d: d[:-900] + b"\xff\xd9", lambda d: d[:4000] + d[6000:]])
+@pytest.mark.parametrize(("channels", "progressive"), [(1, 0), (3, 0), (3, 1)])
+def test_a_jpeg_that_ends_well_but_lacks_data_is_a_fault(tmp_path, damage, channels, progressive):
+    data = cv2.imencode(".jpg", np.dstack([plate()] * channels), [cv2.IMWRITE_JPEG_PROGRESSIVE, progressive])[1]
+    (tmp_path / "a").write_bytes(data)
+    assert (read_frame(tmp_path / "a") == cv2.imdecode(data, cv2.IMREAD_GRAYSCALE)).all()
+    (tmp_path / "a").write_bytes(damage(data.tobytes()))
+    with pytest.raises(Fault):
+        read_frame(tmp_path / "a")
+
+
+def test_a_cmyk_jpeg_is_read(tmp_path):
+    (tmp_path / "a").write_bytes(simplejpeg.encode_jpeg(np.dstack([plate()] * 4), colorspace="CMYK"))
+    assert read_frame(tmp_path / "a").shape == plate().shape
+
+
+def test_a_tiff_of_several_pages_is_a_fault(tmp_path):
+    cv2.imwritemulti(str(tmp_path / "a.tiff"), [plate(), plate(seed=1)])
+    with pytest.raises(Fault, match="several pages"):
+        read_frame(tmp_path / "a.tiff")
+
+
+def test_a_file_may_be_listed_twice_only_alike(tmp_path):
+    (tmp_path / "parts.csv").write_text("file,label\na.jpg,good\n./a.jpg,good\n")
+    assert find_images([str(tmp_path)]) == [tmp_path / "a.jpg"]
+    (tmp_path / "parts.csv").write_text("file,label\na.jpg,crack\n./a.jpg,good\n")
+    with pytest.raises(InputError, match="listed twice"):
+        find_images([str(tmp_path)])

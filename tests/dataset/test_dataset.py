@@ -40,6 +40,8 @@ def test_no_part_is_in_two_folds():
     assert len(folds) == 4
     with pytest.raises(InputError, match="more than one fold"):
         split_by_part([Sample(Path(fold), None, "good", "one", fold) for fold in "12"])
+    with pytest.raises(InputError, match="names no fold"):
+        split_by_part([Sample(Path("a"), None, "good", "one", "1"), Sample(Path("b"), None, "good", "two")])
 
 
 def test_a_defective_image_is_never_silently_good(tmp_path):
