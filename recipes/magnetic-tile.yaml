@@ -10,8 +10,14 @@ views:
     regions:
       - name: face
         steps:
-          - {step: frame}
-        gates: {min_brightness: 25, max_saturated: 0.4, min_contrast: 5, max_noise: 0.6, min_sharpness: 1.9}
+          - {step: frame, min_width: 64, min_height: 64}
+        gates:
+          min_brightness: 25
+          max_saturated: 0.4
+          min_contrast: 5
+          max_noise: 0.75
+          max_blank_area: 0.2
+          min_sharpness: 1.55
         model: magnetic-tile
         threshold: 0.935
         doubt: 0.46

@@ -11,9 +11,15 @@ views:
     regions:
       - name: body
         steps:
-          - {step: part, threshold: 40, length_px: [950, 1035], width_px: [580, 635], margin_px: 16}
+          - {step: part, threshold: 40, length_px: [950, 1035], width_px: [580, 635], min_fill: 0.96, margin_px: 16}
           - {step: resize, width: 1024, height: 640}
-        gates: {min_brightness: 50, max_saturated: 0.08, min_contrast: 20, max_noise: 0.25, min_sharpness: 1.7}
+        gates:
+          min_brightness: 50
+          max_saturated: 0.08
+          min_contrast: 20
+          max_noise: 0.21
+          max_blank_area: 0.05
+          min_sharpness: 1.7
         model: valve-spool
         threshold: 0.862
         rules:

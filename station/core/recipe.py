@@ -32,9 +32,10 @@ class Gates(Section):
     min_brightness: Annotated[float, Field(ge=5, le=250)] = 20
     max_saturated: Annotated[float, Field(ge=0, le=0.8)] = 0.3
     min_contrast: Annotated[float, Field(ge=1, le=128)] = 4
-    max_noise: Annotated[float, Field(gt=0, le=0.9)] = 0.7
+    max_noise: Annotated[float, Field(gt=0, le=0.9)] = 0.75
     max_blank_rows: Annotated[float, Field(ge=0, le=0.5)] = 0.05
-    min_sharpness: Annotated[float, Field(ge=0.5, le=100)] = 1.9
+    max_blank_area: Annotated[float, Field(ge=0, le=0.8)] = 0.3
+    min_sharpness: Annotated[float, Field(ge=0.5, le=100)] = 1.7
 
 
 class Tiles(Section):

@@ -1,5 +1,6 @@
 """The steps by which a recipe turns a frame into the image that a model sees."""
 
+from itertools import pairwise
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -22,6 +23,10 @@ def _ordered(limits: tuple[int, int]) -> tuple[int, int]:
 Limits = Annotated[tuple[Length, Length], AfterValidator(_ordered)]
 
 
+def _area(corners: tuple[tuple[int, int], ...]) -> float:
+    return abs(sum(x0 * y1 - x1 * y0 for (x0, y0), (x1, y1) in pairwise((*corners, corners[0])))) / 2
+
+
 class Shape(Section):
     """A rectangle (x, y, width, height), a circle (x, y, radius) or a polygon."""
 
@@ -33,11 +38,25 @@ class Shape(Section):
     def _one_form(self) -> Self:
         if [self.rectangle, self.circle, self.polygon].count(None) != 2:
             raise ValueError("give exactly one of rectangle, circle and polygon")
+        if self.polygon and _area(self.polygon) < 1:
+            raise ValueError("the polygon encloses no area; give its corners in order around it")
         return self
 
 
 class WholeFrame(Section):
+    """The image as it is, if it is of a size that the product can have."""
+
     step: Literal["frame"]
+    min_width: Length = 1
+    min_height: Length = 1
+    max_width: Length | None = None
+    max_height: Length | None = None
+
+    @model_validator(mode="after")
+    def _admits_a_size(self) -> Self:
+        if self.min_width > (self.max_width or MAX_SIDE) or self.min_height > (self.max_height or MAX_SIDE):
+            raise ValueError("a least size is larger than the most")
+        return self
 
 
 class Rectangle(Section):
@@ -56,6 +75,8 @@ class FindPart(Section):
     polarity: Literal["bright", "dark"] = "bright"
     length_px: Limits
     width_px: Limits
+    # The default admits a disc, which fills 0.785 of its square.
+    min_fill: Annotated[float, Field(ge=0.1, lt=1)] = 0.75
     margin_px: Annotated[int, Field(ge=0, le=1000)] = 8
 
 

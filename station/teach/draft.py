@@ -1,7 +1,7 @@
 """The draft recipe that comes with a taught model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from station.core.calibration import Calibration
@@ -39,6 +39,15 @@ class Draft:
     def region(self) -> Region:
         return self.recipe.views[0].regions[0]
 
+    def sized_for(self, shapes: Sequence[tuple[int, ...]]) -> "Draft":
+        """Without steps, nothing would tell a scrap of a picture from a part."""
+        if self.region.steps:
+            return self
+        height, width = (min(sides) // 2 for sides in zip(*shapes, strict=True))
+        recipe = self.recipe.model_dump(mode="json", exclude_unset=True)
+        recipe["views"][0]["regions"][0]["steps"] = [{"step": "frame", "min_width": width, "min_height": height}]
+        return replace(self, recipe=Recipe.model_validate(recipe))
+
     def write(self, folder: Path, name: str, classes: Sequence[str], gates: Gates, thresholds: Thresholds) -> Path:
         """Classes that have no rule yet get one that rejects."""
         recipe = {"format": 1, **self.recipe.model_dump(mode="json", exclude_unset=True)}
@@ -62,7 +71,8 @@ class Draft:
             min_brightness=max(5, round(0.6 * min(q.brightness for q in seen))),
             max_saturated=min(0.8, round(0.05 + 1.3 * max(q.saturated for q in seen), 2)),
             min_contrast=max(1, round(0.6 * min(q.contrast for q in seen), 1)),
-            max_noise=min(0.9, round(0.2 + max(q.noise for q in seen), 2)),
+            max_noise=min(0.9, round(0.05 + 1.2 * max(q.noise for q in seen), 2)),
             max_blank_rows=min(0.5, round(0.05 + max(q.blank_rows for q in seen), 2)),
+            max_blank_area=min(0.8, round(0.1 + 1.3 * max(q.blank_area for q in seen), 2)),
             min_sharpness=max(0.5, round(0.75 * min(q.sharpness for q in seen), 1)),
         )

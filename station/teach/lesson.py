@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import numpy as np
 
@@ -33,6 +34,16 @@ class Plan:
     escape_rate: float
 
 
+def _make_folders(out: Path) -> None:
+    """A place that cannot take the result must not cost an hour of training."""
+    for folder in (out / "models", out / "recipes"):
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            TemporaryFile(dir=folder).close()
+        except OSError as error:
+            raise InputError(f"{folder}: cannot be written ({error.strerror}); choose another --out") from error
+
+
 class Lesson:
     def __init__(self, samples: Sequence[Sample], draft: Draft, plan: Plan) -> None:
         for taken in (plan.out / "models" / plan.name, plan.out / "recipes" / f"{plan.name}.yaml"):
@@ -47,6 +58,8 @@ class Lesson:
         for held_out in [[], *self._folds.values()]:
             if not any(((e.labels > 0) & (e.labels != UNKNOWN)).any() for e in self._examples_without(held_out)):
                 raise InputError("too few masks mark a defect in the region: teaching needs them on several parts")
+        self._draft = draft.sized_for([example.image.shape for example in self._examples.values()])
+        _make_folders(plan.out)
 
     @property
     def total_steps(self) -> int:

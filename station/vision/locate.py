@@ -26,6 +26,7 @@ def find_part(cutout: Cutout, step: FindPart) -> Cutout:
     outline = _only_blob(cv2.morphologyEx(solid, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)), step)
 
     (x, y), (length, width), degrees = cv2.minAreaRect(outline)
+    fill = cv2.contourArea(outline) / max(length * width, 1)
     if length < width:
         length, width, degrees = width, length, degrees + 90
     # Sampling misses half a stride at each side, on average.
@@ -36,6 +37,8 @@ def find_part(cutout: Cutout, step: FindPart) -> Cutout:
     left, top, across, down = cv2.boundingRect(outline)
     if min(left, top) == 0 or left + across == size[0] or top + down == size[1]:
         raise Fault(Reason.PART_CUT_OFF, "the part touches the edge of the frame")
+    if fill < step.min_fill:
+        raise Fault(Reason.NO_PART, f"the object fills {fill:.3f} of its rectangle, and min_fill is {step.min_fill:g}")
 
     angle = math.radians((degrees + 90) % 180 - 90)
     turn = np.array([[math.cos(angle), -math.sin(angle), 0], [math.sin(angle), math.cos(angle), 0], [0, 0, 1]])

@@ -17,6 +17,7 @@ from station.vision.findings import MAX_FINDINGS, Finding, Findings
 from station.vision.runtime import Network
 from station.vision.tiling import run_tiled
 
+_LEAST_INSPECTED = 0.05
 _OWN_DEFECT_PX = 256
 """A patch of another class within a defect is reported too once it has this many pixels."""
 
@@ -43,8 +44,8 @@ class Segmenter:
         stopwatch.lap("network")
         if cutout.ignored:
             ignored = cutout.ignore_mask(score_map.scores.shape[::-1])
-            if ignored.all():
-                raise Fault(Reason.FRAME_MISMATCH, "the ignore steps cover the whole region")
+            if np.count_nonzero(ignored) > (1 - _LEAST_INSPECTED) * ignored.size:
+                raise Fault(Reason.FRAME_MISMATCH, f"the ignore steps leave under {_LEAST_INSPECTED:.0%} of the region")
             score_map.scores[ignored > 0] = 0
         findings = pick_findings(score_map, self._manifest.classes, region)
         stopwatch.lap("decode")

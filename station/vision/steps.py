@@ -26,7 +26,7 @@ def cut_region(frame: Array, steps: tuple[Step, ...]) -> tuple[Cutout, Array]:
 def _apply(step: Step, cutout: Cutout) -> Cutout:
     match step:
         case WholeFrame():
-            return cutout
+            return _whole(cutout, step)
         case Rectangle():
             return _crop(cutout, step)
         case FindPart():
@@ -41,6 +41,18 @@ def _apply(step: Step, cutout: Cutout) -> Cutout:
             return replace(cutout, ignored=(*cutout.ignored, transformed(outline_of(step), cutout.to_frame)))
         case _:
             assert_never(step)
+
+
+def _whole(cutout: Cutout, step: WholeFrame) -> Cutout:
+    width, height = cutout.size
+    for side, size, least, most in (
+        ("width", width, step.min_width, step.max_width),
+        ("height", height, step.min_height, step.max_height),
+    ):
+        if not least <= size <= (most or size):
+            limit = f"min_{side} is {least}" if size < least else f"max_{side} is {most}"
+            raise Fault(Reason.FRAME_MISMATCH, f"the frame is {width}x{height} px, and {limit}")
+    return cutout
 
 
 def _crop(cutout: Cutout, step: Rectangle) -> Cutout:

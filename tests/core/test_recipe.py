@@ -38,6 +38,13 @@ def test_all_mistakes_are_reported_together_with_line_key_and_value(tmp_path):
         ({"rules": [{"class": "pit", "verdict": "accept"}]}, "'reject' or 'rework'"),
         ({"rules": [{"class": "pit", "verdict": "reject", "length_mm": 1}]}, "names no calibration"),
         ({"rules": [{"class": "pit", "verdict": "reject", "zone": "rim"}]}, "no zone 'rim'"),
+        ({"rules": [{"class": "pit", "verdict": "reject", "area_px": True}]}, "area_px: must be a number"),
+        ({"zones": {"rim": {"circle": [5, 5, True]}}}, "circle[2]: must be a number"),
+        ({"zones": {"rim": {"polygon": [[5, 5]] * 3}}}, "encloses no area"),
+        ({"steps": [{"step": "ignore", "polygon": [[0, 0], [5, 5], [9, 9]]}]}, "encloses no area"),
+        ({"steps": [{"step": "frame", "min_width": 90, "max_width": 80}]}, "larger than the most"),
+        ({"treshold": 0.5}, "did you mean threshold?"),
+        ({"steps": [{"step": "resize", "widht": 99}]}, "did you mean width?"),
         ({"threshold": 1}, "less than 1"),
         ({"threshold": float("nan")}, "finite"),
         ({"threshold": 0.4, "doubt": 0.6}, "under the threshold"),
@@ -114,3 +121,10 @@ def test_a_real_camera_refuses_the_examples():
         require_suitable(load_product(find_recipe("valve-spool")), config)
     with pytest.raises(InputError, match="is an example"):
         require_suitable(load_product(find_recipe("magnetic-tile")), config)
+
+
+@pytest.mark.parametrize("text", ["2024-13-45", "2024-01-02"])
+def test_what_looks_like_a_date_is_text(tmp_path, text):
+    path = write_recipe(tmp_path)
+    path.write_text(f"{path.read_text()}description: {text}\n")
+    assert load_product(path).recipe.description == text

@@ -14,6 +14,8 @@ def test_masks_in_and_a_model_that_has_learned_out(tmp_path):
         rows.append(f"{n}.bmp,part{n},{'pit' if n % 2 else 'good'}")
     (data / "parts.csv").write_text("\n".join(rows))
     teach = ("teach", data, "--out", tmp_path, "--steps", 60, "--check-folds", 1, "--no-pretrained", "--json")
+    refused = station("teach", data, "--out", data / "parts.csv", "--no-pretrained", timeout=60)
+    assert refused.returncode == 2 and "choose another --out" in refused.stderr
 
     (report,) = json_lines(station(*teach))
 

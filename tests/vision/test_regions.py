@@ -44,6 +44,14 @@ def test_anything_but_one_whole_part_is_a_fault(tmp_path, frame, reason):
     assert (judgement.verdict, judgement.reason, judgement.score) == (Verdict.REJECT, reason, None)
 
 
+def test_the_default_fill_admits_a_disc_but_not_three_quarters_of_one(tmp_path):
+    disc = plate(400, 400) * cv2.circle(np.zeros((400, 400), np.uint8), (200, 200), 150, 1, -1)
+    steps = [FIND | {"length_px": [250, 350], "width_px": [250, 350]}]
+    assert not judge(tmp_path, disc, steps=steps).reason.is_fault
+    disc[200:, 200:] = 0
+    assert judge(tmp_path, disc, steps=steps).reason == Reason.NO_PART
+
+
 @pytest.mark.parametrize("direction", ["horizontal", "vertical"])
 def test_only_the_groove_is_inspected(tmp_path, direction):
     edges = [(2, 50, 254, 4, 190), (2, 130, 254, 4, 190)]
@@ -68,6 +76,8 @@ def test_an_ignore_mask_follows_later_steps_and_hides_only_itself(tmp_path):
     [
         {"steps": [INNER]},
         {"steps": [{"step": "ignore", "rectangle": [0, 0, 999, 999]}]},
+        {"steps": [{"step": "ignore", "rectangle": [0, 4, 999, 999]}]},
+        {"steps": [{"step": "frame", "max_width": 200}]},
         {"zones": {"rim": {"circle": [900, 900, 5]}}},
     ],
 )
