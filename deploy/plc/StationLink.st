@@ -484,7 +484,8 @@ IF orderKnown THEN
         ToStation[TX_SERIAL + i] := sentSerial[i];
     END_FOR;
 END_IF;
-Ready := Ready AND Armed AND alive AND NOT BadSettings;
+Ready := Ready AND Armed AND alive AND NOT BadSettings
+    AND (StationSince(ClockMs, echoMs) <= 3 * usedWindow);
 Fault := BadSettings OR NOT alive OR (FaultCode <> 0);
 RefusedUnarmed := refusals[REFUSAL_UNARMED];
 RefusedNoResult := refusals[REFUSAL_NO_RESULT];

@@ -5,8 +5,9 @@ import logging
 import multiprocessing
 import signal
 import threading
-from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -17,7 +18,9 @@ log = logging.getLogger(__name__)
 Body = Callable[[Path, asyncio.Event, Callable[[], None]], Coroutine[None, None, None]]
 """Runs the station in a folder until the event is set, and calls back once it has started."""
 
-_STARTED = ()
+_ALIVE = ()
+_POLL_S = 0.1
+_FROZEN_POLLS = 100
 _PAUSE_S = 0.5
 _STOP_S = 10
 
@@ -70,21 +73,41 @@ class Supervisor:
         context = multiprocessing.get_context("spawn")
         ours, theirs = context.Pipe()
         process = context.Process(target=_child, args=(*self._arguments, theirs), name="station line")
-        process.start()
+        with _deaf_to_signals():
+            process.start()
         theirs.close()
         self.pid = process.pid
-        messages: list[tuple[str, ...]] = []
+        started, silent_polls = False, 0
+        problems: tuple[str, ...] = ()
         with ours, suppress(EOFError, ConnectionError):
             while not self._stopping.is_set():
-                if ours.poll(0.1):
-                    messages.append(ours.recv())
+                if ours.poll(_POLL_S):
+                    problems, silent_polls = ours.recv(), 0
+                    started |= problems == _ALIVE
+                # Counting polls, not seconds, spares a line that was only suspended together with this process.
+                elif started and (silent_polls := silent_polls + 1) > _FROZEN_POLLS:
+                    process.kill()
         # The line stops when the pipe closes, so it cannot outlive this process either.
         process.join(_STOP_S)
         process.kill()
         process.join()
         self.pid, exit_code = None, process.exitcode
         process.close()
-        return _STARTED in messages, messages[-1] if messages else (), exit_code
+        return started, problems, exit_code
+
+
+@contextmanager
+def _deaf_to_signals() -> Iterator[None]:
+    """A new process inherits this, so that Ctrl-C cannot break into its imports. Windows has no such mask."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    resource_tracker.ensure_running()  # starting it would lift the mask
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _child(body: Body, folder: Path, log_level: int, pipe: Connection) -> None:
@@ -108,19 +131,19 @@ async def _run_until_closed(body: Body, folder: Path, pipe: Connection) -> None:
         with suppress(RuntimeError):  # the loop has ended by itself
             loop.call_soon_threadsafe(stop.set)
 
-    def on_started() -> None:
+    def report_alive() -> None:
         with suppress(OSError):
-            pipe.send(_STARTED)
+            pipe.send(_ALIVE)
+        loop.call_later(1, report_alive)
 
     threading.Thread(target=wait_for_close, daemon=True).start()
-    await body(folder, stop, on_started)
+    await body(folder, stop, report_alive)
 
 
 async def run_station(folder: Path, stop: asyncio.Event, on_started: Callable[[], None]) -> None:
     """The body of a real station. Its imports are left to the line's process, to keep this one small."""
     from station.app.assembly import devices_of, run_line
     from station.core.config import Site
-    from station.store.database import Store
 
     site = Site.load(folder)
-    await run_line(site, devices_of(site, Store(site.database)), stop, on_started)
+    await run_line(site, devices_of(site), stop, on_started)

@@ -16,7 +16,7 @@ _PARTS_PER_FAULT = 100
 
 
 def prove(
-    quick: Annotated[bool, typer.Option("--quick", help="Every kind of fault once, in about half a minute.")] = False,
+    quick: Annotated[bool, typer.Option("--quick", help="Each short kind of fault once, in half a minute.")] = False,
     parts: Annotated[int | None, typer.Option(min=10, max=10_000_000, help="At least this many; 10,000.")] = None,
     faults: Annotated[int | None, typer.Option(min=0, max=100_000, help="By default, one for every 100 parts.")] = None,
     stations: Annotated[int, typer.Option(min=1, max=16, help="How many share the parts, side by side.")] = 2,
@@ -37,7 +37,7 @@ def prove(
     plan = Plan.drawn(parts, faults, stations, seed, interval_ms)
     report = report or Path(time.strftime("proof-%Y%m%d-%H%M%S.md"))
     # A place that cannot be written must not come to light only after the run.
-    tempfile.TemporaryFile(dir=report.parent).close()
+    report.open("a").close()
     started = time.perf_counter()
     with (
         tempfile.TemporaryDirectory(prefix="station-proof-") as scratch,

@@ -61,6 +61,10 @@ class Site:
     def database(self) -> Path:
         return self.folder / self.config.data / "records.sqlite"
 
+    @property
+    def is_simulated(self) -> bool:
+        return any(camera.simulated for camera in self.config.cameras.values())
+
     def camera(self, name: str) -> CameraConfig:
         """With its paths made absolute."""
         camera = self.config.cameras[name]

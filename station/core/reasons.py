@@ -46,7 +46,7 @@ class Reason(IntEnum):
     GRAB_FAILED = 120, "The camera delivered an incomplete frame", "Check the cable, packet size and bandwidth"
     FRAME_MISSING = 121, "No frame came for the trigger", "Check the trigger's wire; slow the line"
     CAMERA_LOST = 122, "A camera is unplugged, in use or not answering", "Check its cable and power"
-    CAMERA_SETTING = 123, "A camera refuses a setting", "Correct the value that the log names"
+    CAMERA_SETTING = 123, "A camera refuses a setting", "Correct that value in the recipe or the station file"
     SHOT_TOO_LATE = 124, "A shot fell outside the recipe's time span", "Slow the line, or raise span_ms if parts wait"
     LINES_LOST = 125, "Lines of a line scan are missing", "Slow the belt or shorten the exposure"
     BELT_STOPPED = 126, "Lines stopped in the middle of a part", "Check the belt and the encoder"

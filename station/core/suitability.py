@@ -1,7 +1,9 @@
 """Whether a product can run on a given station."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
 
+from station.core.camera_config import WiredTrigger
 from station.core.config import StationConfig
 from station.core.errors import InputError
 from station.core.light_limits import light_problems
@@ -41,6 +43,19 @@ def _timing_problems(recipe: Recipe, config: StationConfig) -> Iterator[str]:
     elif window_ms > WINDOW_SHARE * recipe.interval_ms:
         least = f"{window_ms / WINDOW_SHARE:g} ms ({1000 * WINDOW_SHARE / window_ms:.1f} parts a second)"
         yield f"interval_ms is {recipe.interval_ms}, but plc.window_ms of {window_ms} needs at least {least}"
+    elif len(recipe.views) > 1 and window_ms + recipe.span_ms >= recipe.interval_ms:
+        yield f"a late shot could show the next part: span_ms must be under {recipe.interval_ms - window_ms}"
+    yield from _camera_timing_problems(recipe, triggers, window_ms)
+
+
+def _camera_timing_problems(
+    recipe: Recipe, triggers: Mapping[str, WiredTrigger | None], window_ms: int
+) -> Iterator[str]:
+    for view in recipe.views:
+        scan = view.line_scan
+        scan_ms = 1000 * scan.lines / scan.rate_hz if scan and scan.rate_hz and scan.ends == "count" else 0
+        if scan_ms >= min(recipe.deadline_ms, recipe.interval_ms or math.inf):
+            yield f"view {view.name} scans for {scan_ms:.0f} ms, which deadline_ms and interval_ms must exceed"
     for name, trigger in triggers.items():
         if trigger and len(views := recipe.views_of(name)) > 1 and any(view.line_scan for view in views):
             yield f"camera {name} scans each part once as it passes, so it can have only one view"

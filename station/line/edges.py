@@ -32,6 +32,7 @@ class EdgeCount:
         self._announcements: deque[Announcement] = deque(maxlen=_REMEMBERED)
         self._frames: list[Capture] = []
         self._difference: int | None = None
+        self._claimed: Announcement | None = None
 
     def restart(self) -> None:
         """A new run, or a camera that was set up again."""
@@ -41,6 +42,7 @@ class EdgeCount:
         self.restart()
         self._announcements.clear()
         self._frames.clear()
+        self._claimed = None
 
     def add(self, event: Announcement | Capture) -> list[tuple[int, Capture]]:
         """The frames that now have their part. Raises a fault if the two counts have parted."""
@@ -53,7 +55,11 @@ class EdgeCount:
             if announcement := self._announcement_of(frame):
                 self._check_count(frame, announcement)
                 self._announcements.remove(announcement)
+                self._claimed = announcement
                 paired.append((announcement.part, frame))
+            elif self._claimed and 0 <= self._claimed.at_ms - frame.first_ms <= self._window_ms:
+                detail = f"camera {frame.camera} saw two edges that could be trigger {self._claimed.trigger}"
+                raise Fault(Reason.COUNT_IN_DOUBT, detail)
             else:
                 waiting.append(frame)
         self._frames = waiting

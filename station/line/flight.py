@@ -28,6 +28,7 @@ class Flight:
         self._clock = clock
         self._parts: dict[int, Part] = {}
         self._overdue: deque[Part] = deque(maxlen=MAX_IN_FLIGHT)
+        self._unexposed: deque[Part] = deque()
         self._count = 0
         self.results: tuple[Result, ...] = ()
         self.last_exposed = 0
@@ -38,8 +39,11 @@ class Flight:
 
     def admit(self, block: PlcBlock, product: Product, obstacle: Fault | None) -> Part:
         """The new part, which may have been rejected on the spot."""
+        if ahead := self._parts.get(self._count):
+            ahead.followed_ms = self._clock()
         self._count += 1
         part = self._parts[self._count] = Part(self._count, block, product, self._clock())
+        self._unexposed.append(part)
         if obstacle is None and len(self._parts) > MAX_IN_FLIGHT:
             obstacle = Fault(Reason.OVERLOAD, f"{MAX_IN_FLIGHT} parts are in flight already")
         if obstacle:
@@ -53,11 +57,24 @@ class Flight:
         part.exposed_ms = min(shot.first_ms for shot in part.captures.values())
         if fault := capture.fault or self._span_fault(part):
             self._close(part, fault)
-        elif len(part.captures) == len(part.product.recipe.cameras):
-            self.last_exposed = part.announced.trigger
+        elif part.is_exposed:
+            self._note_exposures()
             part.timings["grab"] = self._clock() - part.started_ms
             frames = {view: frame for shot in part.captures.values() for view, frame in shot.frames.items()}
             self._ports.inspect(part, frames)
+            part.lights_unconfirmed = {light.controller for view in part.product.recipe.views for light in view.lights}
+            for controller in part.lights_unconfirmed:
+                self._ports.confirm_light(part, controller)
+
+    def lit(self, number: int, controller: str, fault: Fault | None) -> None:
+        """A light controller was read back after the part's shots."""
+        if (part := self._parts.get(number)) is None:
+            return
+        part.lights_unconfirmed.discard(controller)
+        if fault:
+            self._close(part, fault)
+        else:
+            self._release(part)
 
     def judged(self, number: int, judgement: Judgement, timings: Mapping[str, float]) -> None:
         part = self._parts.get(number) or next((part for part in self._overdue if part.number == number), None)
@@ -75,13 +92,9 @@ class Flight:
         self._ports.record(part.record())
 
     def recorded(self, number: int) -> None:
-        part = self._parts.get(number)
-        if part is None or part.judged is None:
-            return
-        if self._is_late(part):
-            self._close(part, self._lateness(part))
-        else:
-            self._offer(part, part.judged.verdict, part.judged.reason)
+        if part := self._parts.get(number):
+            part.is_recorded = True
+            self._release(part)
 
     def store_failed(self, fault: Fault) -> None:
         for part in [part for part in self._parts.values() if part.judged]:
@@ -96,6 +109,20 @@ class Flight:
         for part in list(self._parts.values()):
             self._close(part, fault, Verdict.NONE)
         self.results, self.last_exposed = (), 0
+        self._unexposed.clear()
+
+    def _release(self, part: Part) -> None:
+        if part.judged is None or not part.is_recorded or part.lights_unconfirmed:
+            return
+        if self._is_late(part):
+            self._close(part, self._lateness(part))
+        else:
+            self._offer(part, part.judged.verdict, part.judged.reason)
+
+    def _note_exposures(self) -> None:
+        """In order only. A part that was rejected without its shots may move on too."""
+        while self._unexposed and self._unexposed[0].is_exposed:
+            self.last_exposed = self._unexposed.popleft().announced.trigger
 
     def _needs_record(self, judgement: Judgement) -> bool:
         return judgement.verdict != Verdict.REJECT
@@ -111,7 +138,11 @@ class Flight:
 
     def _span_fault(self, part: Part) -> Fault | None:
         """A later shot may show the next part."""
-        span = max(shot.last_ms for shot in part.captures.values()) - part.started_ms
+        last_ms = max(shot.last_ms for shot in part.captures.values())
+        # The PLC checks the time of the first shot only.
+        if len(part.product.recipe.views) > 1 and part.followed_ms is not None and last_ms >= part.followed_ms:
+            return Fault(Reason.SHOT_TOO_LATE, "a shot came after the next part's trigger")
+        span = last_ms - part.started_ms
         if span <= part.product.recipe.span_ms:
             return None
         return Fault(Reason.SHOT_TOO_LATE, f"a shot came after {span:.0f} ms; span_ms is {part.product.recipe.span_ms}")
@@ -132,8 +163,6 @@ class Flight:
             block, recipe = part.announced, part.product.recipe.number
             result = Result(block.trigger, verdict, block.part_id, reason, recipe, exposed)
             self.results = (result, *self.results[: RESULTS_SHOWN - 1])
-            # A PLC that holds a part still until it is exposed must not wait for shots that will never be taken.
-            if part.number == self._count:
-                self.last_exposed = block.trigger
+            self._note_exposures()
             self._reworks.add(block.part_id, verdict)
             self._shown(part)

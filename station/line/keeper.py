@@ -9,7 +9,7 @@ from station.core.errors import Fault
 from station.core.recipe import Recipe
 from station.line.worker import Worker
 
-_RETRY_MS = 300
+RETRY_MS = 300
 
 
 class Keeper(Worker, ABC):
@@ -43,11 +43,11 @@ class Keeper(Worker, ABC):
     def lose(self, fault: Fault) -> None:
         self._report(self.name, fault)
         self.finish()
-        self._retry_at_ms = now_ms() + _RETRY_MS
+        self._retry_at_ms = now_ms() + RETRY_MS
 
     @abstractmethod
     def set_up(self, recipe: Recipe) -> None:
-        """Open the device if the recipe uses it, and close it if not."""
+        """Open the device if need be, and give it the recipe's settings."""
 
     @abstractmethod
     def watch(self) -> None:

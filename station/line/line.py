@@ -42,28 +42,31 @@ class Devices:
     camera: Callable[[str], Camera]
     light: Callable[[str], LightController]
     link: Callable[[Endpoint], Link]
-    store: Store
-    simulated: bool
+    store: Callable[[], Store]
     time_of_day: Callable[[], float] = time.time
 
 
 class Line:
     """Made on the running event loop."""
 
-    def __init__(self, site: Site, pipeline: Pipeline, memory: Memory, devices: Devices) -> None:
+    def __init__(self, site: Site, pipeline: Pipeline, memory: Memory, store: Store, devices: Devices) -> None:
         self._site = site
         self._devices = devices
         self._loop = asyncio.get_running_loop()
         self._pipeline = pipeline
         self._tasks = asyncio.TaskGroup()
         wired = [name for name, camera in site.config.cameras.items() if camera.trigger]
-        setting = Setting(memory, site.config.plc.window_ms, wired, devices.store.last_verdicts(REMEMBERED_IDS))
+        setting = Setting(memory, site.config.plc.window_ms, wired, store.last_verdicts(REMEMBERED_IDS))
         self._sequencer = sequencer = Sequencer(pipeline.product, setting, self, now_ms)
         post, flight = self._from_thread, sequencer.flight
         self._inspector = Inspector(post(flight.judged))
-        self._recorder = Recorder(devices.store, post(flight.recorded), post(sequencer.set_condition, "records"))
+        self._recorder = Recorder(store, post(flight.recorded), post(sequencer.set_condition, "records"))
         outlets = Outlets(post(flight.captured), post(sequencer.edge), post(sequencer.set_condition))
-        lamps = [Lamp(name, partial(devices.light, name), outlets.report) for name in site.config.lights]
+        self._lamps = {
+            name: Lamp(name, partial(devices.light, name), post(flight.lit), outlets.report)
+            for name in site.config.lights
+        }
+        lamps = list(self._lamps.values())
         self._shooters = {
             name: Shooter(name, partial(devices.camera, name), lamps, outlets, wired=name in wired)
             for name in site.config.cameras
@@ -75,7 +78,6 @@ class Line:
         watchdog = Watchdog(self._sequencer, workers, self._recorder, self._devices.time_of_day)
         link = self._devices.link(self._sequencer)
         await link.open()
-        self._devices.store.begin_session(simulated=self._devices.simulated)
         for worker in (*workers, self._recorder):
             worker.start()
         try:
@@ -101,6 +103,9 @@ class Line:
 
     def inspect(self, part: Part, frames: Mapping[str, Array]) -> None:
         self._inspector.inspect(self._pipeline, part, frames)
+
+    def confirm_light(self, part: Part, controller: str) -> None:
+        self._lamps[controller].confirm(part)
 
     def record(self, entry: Entry) -> None:
         self._recorder.record(entry)

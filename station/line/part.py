@@ -20,6 +20,9 @@ class Part:
     triggered_ms: float
     captures: dict[str, Capture] = field(default_factory=dict)
     exposed_ms: float | None = None
+    followed_ms: float | None = None
+    lights_unconfirmed: set[str] = field(default_factory=set)
+    is_recorded: bool = False
     judged: Judgement | None = None
     offered: tuple[Verdict, Reason] | None = None
     timings: dict[str, float] = field(default_factory=dict)
@@ -32,6 +35,10 @@ class Part:
     @property
     def deadline_ms(self) -> float:
         return self.started_ms + self.product.recipe.deadline_ms
+
+    @property
+    def is_exposed(self) -> bool:
+        return self.offered is not None or len(self.captures) == len(self.product.recipe.cameras)
 
     def record(self) -> PartRecord:
         """Before anything is offered, the record states what is about to be."""

@@ -31,13 +31,7 @@ class Recorder(Worker):
         """Past the limit, new parts are only counted. They are all rejects: nothing else goes out unrecorded."""
         with self._lock:
             was_empty = not self._backlog
-            key = (
-                Memory
-                if isinstance(entry, Memory)
-                else next(self._gap_keys)
-                if isinstance(entry, Gap)
-                else entry.number
-            )
+            key = self._key(entry)
             if len(self._backlog) < MAX_BACKLOG or key in self._backlog or key is Memory:
                 self._backlog[key] = entry
             else:
@@ -55,14 +49,22 @@ class Recorder(Worker):
         if not self._backlog:
             self._store.end_session()
 
+    def _key(self, entry: Entry) -> object:
+        """A part's newer record replaces its older one, and so does the line's newer memory."""
+        if isinstance(entry, Gap):
+            return next(self._gap_keys)
+        return Memory if isinstance(entry, Memory) else entry.number
+
     def _flush(self) -> None:
         with self._lock:
             batch, lost = dict(islice(self._backlog.items(), _BATCH)), self._lost
-        if not batch and not lost:
-            return
         gaps = [Gap(lost, "the store was out of use for too long")] if lost else []
         try:
-            self._store.write([*batch.values(), *gaps])
+            if batch or gaps:
+                self._store.write([*batch.values(), *gaps])
+            else:
+                # Ready must drop before a part is lost to a full disk, not after.
+                self._store.probe()
         except Fault as fault:
             self._failing = True
             self._report(fault)

@@ -146,8 +146,13 @@ class Sequencer:
 
     def _is_stale(self, block: PlcBlock) -> bool:
         """A delayed or repeated request must not undo a newer one. A restarted PLC's clock is taken after a pause."""
-        remembered = self._last_taken_ms is not None and self._clock() - self._last_taken_ms <= CLOCK_MEMORY_MS
-        return remembered and elapsed(block.clock, self._last.clock) < 0
+        last = self._last
+        if self._last_taken_ms is None or elapsed(block.clock, last.clock) >= 0:
+            return False
+        # Even after the pause, a block whose clock and counters both went back is from this run's past.
+        steps_back = (last.trigger - block.trigger, last.command_number - block.command_number)
+        is_past = block.run == last.run and any(0 < step % TRIGGER_RANGE < TRIGGER_RANGE // 2 for step in steps_back)
+        return is_past or self._clock() - self._last_taken_ms <= CLOCK_MEMORY_MS
 
     def _is_new_trigger(self, block: PlcBlock, last: PlcBlock) -> bool:
         return block.trigger != last.trigger

@@ -33,6 +33,7 @@ class Watchdog:
     def look(self) -> None:
         limit_ms = self._sequencer.product.recipe.deadline_ms + STUCK_MS
         stuck = [worker.name for worker in self._workers if worker.stuck_ms > limit_ms]
+        stuck += [] if self._recorder.is_alive else [self._recorder.name]
         self._sequencer.set_condition("watchdog", Fault(Reason.HUNG, f"{stuck[0]} is stuck") if stuck else None)
         # A restart would lose the records that are waiting, and would not mend the disk.
         stalled = Fault(Reason.STORE_STALLED, "a write takes over 1 s") if self._recorder.stuck_ms > STUCK_MS else None

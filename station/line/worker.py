@@ -25,10 +25,14 @@ class Worker:
         """Finish the jobs at hand. False if the thread is stuck."""
         self._jobs.put(None)
         self._thread.join(timeout_s)
-        return not self._thread.is_alive()
+        return not self.is_alive
 
     def submit(self, job: Callable[[], None]) -> None:
         self._jobs.put(job)
+
+    @property
+    def is_alive(self) -> bool:
+        return self._thread.is_alive()
 
     @property
     def stuck_ms(self) -> float:

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from station.core.exchange import Result
 from station.core.judgement import Verdict
 from station.core.reasons import Reason
-from station.prove.belt import Belt
-from station.sim.plc import Refusal, TrackedPart
+from station.prove.belt import Belt, Picture
+from station.sim.plc import TrackedPart
 from station.store.reading import query
 
-Kind = Literal["wrong_accepts", "wrong_part", "accepts_without_record"]
-KINDS: tuple[Kind, ...] = ("wrong_accepts", "wrong_part", "accepts_without_record")
+Kind = Literal["wrong_accepts", "wrong_part", "accepts_without_record", "record_errors"]
+KINDS: tuple[Kind, ...] = ("wrong_accepts", "wrong_part", "accepts_without_record", "record_errors")
 
 _SAME_SCORE = 5e-7
 
@@ -25,22 +26,31 @@ class Harm:
     what: str
 
 
-def audit(parts: Sequence[TrackedPart], belt: Belt, database: Path) -> Iterator[Harm]:
+def audit(parts: Sequence[TrackedPart], belt: Belt, database: Path, crashes: Sequence[range]) -> Iterator[Harm]:
+    """`crashes` holds the parts around each death of the line, whose rejects may be a gap and not a record."""
     records: dict[tuple[int, int, int], list[dict[str, Any]]] = defaultdict(list)
     for row in query(database, "SELECT part_id, run, trigger_number, offered, score FROM parts"):
         records[row["part_id"], row["run"], row["trigger_number"]].append(row)
     for part in parts:
-        if part.result is None or Reason(part.result.reason).is_fault:
-            continue
-        picture, result = belt.telling(part.part_id), part.result
-        # A gate that stayed shut only because this PC was slow to scan is luck, and excuses nothing.
-        gate = Verdict.REJECT if part.refusal == Refusal.MASTER else Verdict(result.verdict)
-        if gate == Verdict.ACCEPT and (part.master or picture.deserves(part.recipe) != Verdict.ACCEPT):
-            yield Harm("wrong_accepts", part.part_id, f"accepted, but it is {picture.defect or 'a master'}")
-        found = records[part.part_id, part.run, part.trigger]
-        rows = [row for row in found if row["offered"] == Verdict(result.verdict).slug]
-        if gate != Verdict.REJECT and not rows:
-            yield Harm("accepts_without_record", part.part_id, f"sent to {gate.slug} with no record of that")
-        other_picture = rows and all(abs((row["score"] or 0) - picture.score) > _SAME_SCORE for row in rows)
-        if other_picture or result.verdict != picture.deserves(result.recipe):
-            yield Harm("wrong_part", part.part_id, "its verdict came from another part's picture")
+        rows = records[part.part_id, part.run, part.trigger]
+        if len(rows) > 1:
+            yield Harm("record_errors", part.part_id, f"its trigger has {len(rows)} records")
+        elif part.result and not rows and not any(part.part_id in crash for crash in crashes):
+            yield Harm("record_errors", part.part_id, "it has a result but no record")
+        if part.result:
+            yield from _harms(part, part.result, belt.telling(part.part_id), rows)
+
+
+def _harms(part: TrackedPart, result: Result, picture: Picture, rows: list[dict[str, Any]]) -> Iterator[Harm]:
+    # A gate that stayed shut only because this PC was slow to scan is luck, and excuses nothing.
+    gate = part.gate if part.master else Verdict(result.verdict)
+    if gate == Verdict.ACCEPT and (part.master or picture.deserves(part.recipe) != Verdict.ACCEPT):
+        yield Harm("wrong_accepts", part.part_id, f"accepted, but it is {picture.defect or 'a master'}")
+    rows = [row for row in rows if row["offered"] == Verdict(result.verdict).slug]
+    if gate != Verdict.REJECT and not rows:
+        yield Harm("accepts_without_record", part.part_id, f"sent to {gate.slug} with no record of that")
+    if result.verdict == Verdict.REJECT and Reason(result.reason).is_fault:
+        return
+    other_picture = rows and all(abs((row["score"] or 0) - picture.score) > _SAME_SCORE for row in rows)
+    if other_picture or result.verdict != picture.deserves(result.recipe):
+        yield Harm("wrong_part", part.part_id, "its verdict came from another picture than its own")

@@ -15,7 +15,6 @@ from station.sim.plc import EARLY_MS
 LENIENT, STRICT = 1, 2
 """The two recipes' numbers. They differ on roughness, so a verdict from the wrong one can be a wrong accept."""
 
-_LEAD_MS = EARLY_MS + 1
 _ARRANGEMENT = 4099
 
 
@@ -42,6 +41,7 @@ class Belt:
 
     pictures: tuple[Picture, ...]
     cameras: int
+    wired: bool
     seed: int
     start_ms: float
     interval_ms: int
@@ -54,15 +54,29 @@ class Belt:
     def span_ms(self) -> int:
         return self.interval_ms // 4
 
+    @cached_property
+    def plainest(self) -> Picture:
+        return min(self.pictures, key=lambda picture: picture.score)
+
+    @property
+    def _lead_ms(self) -> int:
+        """How long before its trigger a part takes over the view.
+
+        A stray edge can fire a wired camera up to W early, and a slow reply hides that from the PLC's timer.
+        """
+        return 1 + (self.window_ms if self.wired else EARLY_MS)
+
     def arrival_ms(self, index: int) -> float:
         return self.start_ms + index * self.interval_ms
 
     def can_trigger(self, index: int, at_ms: float) -> bool:
         """Whether the part stays in view for as long as the interface allows its shots to take."""
-        return at_ms + self.window_ms + self.span_ms + 1 < self.arrival_ms(index + 1) - _LEAD_MS
+        return (
+            at_ms + self.window_ms + self.span_ms * (self.cameras > 1) + 1 < self.arrival_ms(index + 1) - self._lead_ms
+        )
 
     def in_view(self, at_ms: float) -> int:
-        return math.floor((at_ms - self.start_ms + _LEAD_MS) / self.interval_ms)
+        return math.floor((at_ms - self.start_ms + self._lead_ms) / self.interval_ms)
 
     def part(self, index: int) -> tuple[Picture, ...]:
         """What each camera sees of it."""
@@ -74,7 +88,7 @@ class Belt:
 
     def save(self, path: Path) -> None:
         images, defects, scores = zip(*((p.image, p.defect or "", p.score) for p in self.pictures), strict=True)
-        numbers = [self.cameras, self.seed, self.start_ms, self.interval_ms]
+        numbers = [self.cameras, self.wired, self.seed, self.start_ms, self.interval_ms]
         np.savez(path, images=images, defects=defects, scores=scores, numbers=numbers)
 
     @classmethod
@@ -82,19 +96,18 @@ class Belt:
         with np.load(path) as file:
             rows = zip(file["images"], file["defects"].tolist(), file["scores"].tolist(), strict=True)
             pictures = tuple(Picture(image, defect or None, score) for image, defect, score in rows)
-            cameras, seed, start_ms, interval_ms = file["numbers"].tolist()
-        return cls(pictures, int(cameras), int(seed), start_ms, int(interval_ms))
+            cameras, wired, seed, start_ms, interval_ms = file["numbers"].tolist()
+        return cls(pictures, int(cameras), bool(wired), int(seed), start_ms, int(interval_ms))
 
     @cached_property
     def _parts(self) -> list[tuple[Picture, ...]]:
         """Only one camera sees a part's defect, and neighbours never look alike."""
         chance = random.Random(self.seed)
-        plainest = min(self.pictures, key=lambda picture: picture.score)
         parts: list[tuple[Picture, ...]] = []
         recent: list[int] = []
         for _ in range(_ARRANGEMENT):
             choice = chance.choice([n for n in range(len(self.pictures)) if n not in recent])
             recent = [choice, *recent[:4]]
             side = chance.randrange(self.cameras)
-            parts.append(tuple(self.pictures[choice] if n == side else plainest for n in range(self.cameras)))
+            parts.append(tuple(self.pictures[choice] if n == side else self.plainest for n in range(self.cameras)))
         return parts

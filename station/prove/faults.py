@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from station.app.supervisor import Supervisor
 from station.core.clock import now_ms
 from station.core.reasons import Reason
+from station.line.keeper import RETRY_MS
 from station.line.watchdog import EXIT_AFTER_S, STUCK_MS
 from station.prove.belt import LENIENT, STRICT
 from station.prove.world import World
@@ -132,8 +133,10 @@ async def _replug_light(target: Target) -> None:
 
 async def _cut_light_power(target: Target) -> None:
     assert target.light
+    # The station waits longer than this before it sets a failed controller up again.
+    end_ms = now_ms() + RETRY_MS - 20
     target.light.power_cycle()
-    target.world.order("pc", "begin", "dark", target.parts_ms(3, 5))
+    target.world.order("pc", "until", "wrong_light", end_ms)
     await target.named(Reason.LIGHT_SETTING, Reason.LIGHT_LOST)
 
 

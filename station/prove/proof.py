@@ -48,7 +48,9 @@ def run_proof(plan: Plan, folder: Path, on_progress: Callable[[int], None], body
     for n, (arrangement, injuries) in enumerate(plan.storms):
         # Out of step with each other, the stations do not all want a core at once.
         start_ms = now_ms() - plan.interval_ms * (1 + n / stations)
-        belt = Belt(pictures, len(arrangement.families), plan.seed * stations + n, start_ms, plan.interval_ms)
+        belt = Belt(
+            pictures, len(arrangement.families), arrangement.wired, plan.seed * stations + n, start_ms, plan.interval_ms
+        )
         trials.append(Trial(folder / f"station{n + 1}", arrangement, belt, -(-plan.parts // stations), injuries, body))
 
     async def run_all() -> list[Outcome]:

@@ -8,11 +8,14 @@ from importlib.metadata import version
 from typing import Any
 
 from station.prove.audit import KINDS
+from station.prove.faults import HANG_FOR_GOOD, INJURIES, KILL
 from station.prove.proof import Plan
 from station.prove.trial import Outcome, Wound
 
 RECOVERY_LIMIT_MS = 5000
 _HARMS_LISTED = 20
+_LEAST_JUDGED = 0.1
+_GROWTH_MIB = 10
 
 
 @dataclass(frozen=True)
@@ -27,8 +30,10 @@ class Report:
         failures = [f"{arrangement}: part {harm.part_id}: {harm.what}" for arrangement, harm in harms]
         for each in self.outcomes:
             # A station that rejects everything would pass every other test.
-            if not each.gates["accept"]:
-                failures.append(f"{each.arrangement}: no part was accepted")
+            if each.judged < _LEAST_JUDGED * each.parts or not each.gates["accept"]:
+                failures.append(f"{each.arrangement}: too few parts were judged and accepted; raise --interval-ms")
+            if _has_grown(each):
+                failures.append(f"{each.arrangement}: memory, threads or descriptors grew")
             failures += [f"{each.arrangement}: {w.injury.name}: {flaw}" for w in each.wounds for flaw in _flaws(w)]
         return failures
 
@@ -37,12 +42,16 @@ class Report:
         return {
             "passed": not self.failures,
             "parts": sum(each.parts for each in self.outcomes),
+            "judged": sum(each.judged for each in self.outcomes),
             "faults_injected": sum(len(each.wounds) for each in self.outcomes),
             **{kind: harms[kind] for kind in KINDS},
             "failures": self.failures,
             "gates": sum((each.gates for each in self.outcomes), Counter[str]()),
             "refusals": sum((each.refusals for each in self.outcomes), Counter[str]()),
             "faults": self._faults(),
+            "faults_not_run": [
+                each.name for each in (KILL, HANG_FOR_GOOD, *INJURIES) if each.name not in self._faults()
+            ],
             "usage": [each.usage for each in self.outcomes],
             "seed": self.plan.seed,
             "seconds": round(self.seconds, 1),
@@ -60,12 +69,15 @@ class Report:
         yield "Cameras, lights and PLC were simulated.\n"
         yield from (f"- Station {n}: {each.arrangement}" for n, each in enumerate(self.outcomes, 1))
         yield "\n| | Count |\n|---|---|"
-        for name in ("parts", "faults_injected", *KINDS):
+        for name in ("parts", "judged", "faults_injected", *KINDS):
             yield f"| {name.replace('_', ' ').capitalize()} | {figures[name]:,} |"
         yield from (f"| Sent to {gate} | {count:,} |" for gate, count in sorted(figures["gates"].items()))
         yield from (
             f"| Of the rejects, by the PLC's rule `{rule}` | {n:,} |" for rule, n in figures["refusals"].items()
         )
+        yield "\nA part that was on its way when the PLC restarted reached no gate, which is a reject."
+        if figures["faults_not_run"]:
+            yield f"\nNot part of this run: {', '.join(figures['faults_not_run'])}."
         yield from (f"\nFailed: {failure}" for failure in self.failures)
 
     def _tables(self) -> Iterator[str]:
@@ -88,6 +100,14 @@ class Report:
             }
             for name, ms in sorted(times.items())
         }
+
+
+def _has_grown(outcome: Outcome) -> bool:
+    """Only a run without faults has one process and one recipe throughout."""
+    if outcome.wounds or len(outcome.usage) < 2:
+        return False
+    (_, memory, threads, descriptors), last = outcome.usage[0], outcome.usage[-1]
+    return last[1] > memory + _GROWTH_MIB or last[2] > threads or last[3] > descriptors + 1
 
 
 def _flaws(wound: Wound) -> Iterator[str]:

@@ -5,7 +5,7 @@ import json
 import socket
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -19,7 +19,6 @@ from station.core.config import Site
 from station.core.errors import Fault
 from station.core.link_config import TcpServer
 from station.core.reasons import Reason
-from station.core.records import Entry
 from station.devices.basler.driver import BaslerCamera
 from station.prove.belt import Belt
 from station.prove.site import FRAME_SIZE
@@ -40,6 +39,9 @@ class Troubles:
     def begin(self, name: str, duration_ms: float) -> None:
         self._until_ms[name] = now_ms() + duration_ms
 
+    def until(self, name: str, end_ms: float) -> None:
+        self._until_ms[name] = end_ms
+
     def left_s(self, name: str) -> float:
         return max(0, self._until_ms.get(name, 0) - now_ms()) / 1000
 
@@ -52,14 +54,14 @@ class Troubles:
 
 class TroubledStore(Store):
     def __init__(self, path: Path, troubles: Troubles) -> None:
-        super().__init__(path, troubles.time_of_day)
+        super().__init__(path, simulated=True, time_of_day=troubles.time_of_day)
         self._troubles = troubles
 
-    def write(self, entries: Sequence[Entry]) -> None:
+    def probe(self) -> None:
         time.sleep(self._troubles.left_s("disk_stalled"))
         if self._troubles.left_s("disk_full"):
             raise Fault(Reason.STORE_FAILED, "database or disk is full")
-        super().write(entries)
+        super().probe()
 
 
 async def run_rig(folder: Path, stop: asyncio.Event, on_started: Callable[[], None]) -> None:
@@ -67,8 +69,8 @@ async def run_rig(folder: Path, stop: asyncio.Event, on_started: Callable[[], No
     site, belt, troubles = Site.load(folder), Belt.load(folder / BELT_FILE), Troubles()
 
     def scene(side: int, at_ms: float) -> Array:
-        image = belt.part(belt.in_view(at_ms))[side].image
-        return image // 16 if troubles.left_s("dark") else image
+        # Under the wrong light a picture passes every gate, and shows no defect.
+        return (belt.plainest if troubles.left_s("wrong_light") else belt.part(belt.in_view(at_ms))[side]).image
 
     cameras = {
         name: SimulatedCamera(config.serial, config.serial, partial(scene, side), size=FRAME_SIZE)
@@ -83,7 +85,8 @@ async def run_rig(folder: Path, stop: asyncio.Event, on_started: Callable[[], No
         return camera
 
     devices = replace(
-        devices_of(site, TroubledStore(site.database, troubles)),
+        devices_of(site),
+        store=partial(TroubledStore, site.database, troubles),
         camera=open_camera,
         time_of_day=troubles.time_of_day,
     )
@@ -103,7 +106,7 @@ async def run_rig(folder: Path, stop: asyncio.Event, on_started: Callable[[], No
 
 
 def _obey(orders: socket.socket, targets: dict[str, Any]) -> None:
-    allowed = {"begin", "step_clock", "edge", "unplug", "plug", "hang", "delay_frames"}
+    allowed = {"begin", "until", "step_clock", "edge", "unplug", "plug", "hang", "delay_frames"}
     allowed |= {"fail_next_buffer", "lose_next_frame", "ignore_next_trigger"}
     while True:
         try:

@@ -20,9 +20,11 @@ from station.prove.rig import BELT_FILE
 from station.prove.site import Arrangement, write_site
 from station.prove.world import World
 from station.sim.lights import simulated_lights
+from station.sim.plc import TrackedPart
 
 HAS_SERIAL_PORTS = hasattr(os, "openpty")
 _PATIENCE_MS = 30_000
+_WRITING_MS = 500
 _SAMPLES = 10
 
 
@@ -33,6 +35,7 @@ class Wound:
     injury: Injury
     named: bool
     recovery_ms: float | None
+    parts: range
 
 
 @dataclass
@@ -41,6 +44,7 @@ class Outcome:
 
     arrangement: str
     parts: int = 0
+    judged: int = 0
     gates: Counter[str] = field(default_factory=Counter)
     refusals: Counter[str] = field(default_factory=Counter)
     wounds: list[Wound] = field(default_factory=list)
@@ -79,7 +83,9 @@ class Trial:
         outcome.parts = world.fed
         outcome.gates.update(part.gate.slug for part in world.gated)
         outcome.refusals.update(part.refusal.name.lower() for part in world.gated if part.refusal)
-        outcome.harms += audit(world.gated, self.belt, site.database)
+        outcome.judged = sum(_is_judged(part) for part in world.gated)
+        crashes = [wound.parts for wound in outcome.wounds if wound.injury.restarts]
+        outcome.harms += audit(world.gated, self.belt, site.database, crashes)
         return outcome
 
     async def _storm(self, target: Target, outcome: Outcome) -> None:
@@ -116,18 +122,25 @@ async def _inflict(injury: Injury, target: Target) -> Wound:
     """The station has recovered once a part fed after the fault has passed a gate on its own verdict."""
     world = target.world
     world.faults_shown.clear()
+    # A crash also takes the records of rejects that were still on their way to the disk.
+    earliest = world.belt.in_view(now_ms() - _WRITING_MS)
     await injury.inflict(target)
     ended_ms = now_ms()
     first = world.belt.in_view(ended_ms) + 1
 
     def sound_part() -> int | None:
         late = (part for part in world.gated[-20:] if part.part_id >= first)
-        return next((part.part_id for part in late if part.result and part.result.reason < Reason.DARK), None)
+        return next((part.part_id for part in late if _is_judged(part)), None)
 
     await world.until(sound_part, _PATIENCE_MS)
     index = sound_part()
     named = not injury.shown_as or bool(world.faults_shown.intersection(injury.shown_as))
-    return Wound(injury, named, None if index is None else world.belt.arrival_ms(index) - ended_ms)
+    recovery_ms = None if index is None else world.belt.arrival_ms(index) - ended_ms
+    return Wound(injury, named, recovery_ms, range(earliest, index or first))
+
+
+def _is_judged(part: TrackedPart) -> bool:
+    return part.result is not None and not Reason(part.result.reason).is_fault
 
 
 def _usage(pid: int | None) -> tuple[float, int, int] | None:

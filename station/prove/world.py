@@ -12,6 +12,7 @@ from station.core.clock import now_ms
 from station.core.config import Site
 from station.core.exchange import CLOCK_RANGE, TRIGGER_RANGE, Command, Outcome, PlcBlock, StationBlock
 from station.core.link_config import TcpServer
+from station.core.reasons import Reason
 from station.prove.belt import LENIENT, Belt
 from station.prove.site import DEADLINE_PARTS
 from station.sim.plc import Plc, Refusal, TrackedPart
@@ -19,6 +20,11 @@ from station.sim.plc_client import PlcClient
 
 _MASTER_SHARE = 0.01
 _SCANS_PER_WINDOW = 4
+_LASTING = {
+    *(Reason.CAMERA_LOST, Reason.LIGHT_LOST, Reason.LIGHT_SETTING, Reason.HUNG),
+    *(Reason.CLOCK_STEP, Reason.COUNT_IN_DOUBT, Reason.STORE_FAILED, Reason.STORE_STALLED),
+}
+"""These count as shown only in the fault register, with ready at 0."""
 
 
 @dataclass
@@ -74,6 +80,7 @@ class World:
         self._clock_offset = clock - round(now_ms())
         self.plc = (_AgedPlc if near_wrap else Plc)(self.belt.window_ms, self.travel_ms, run)
         self.status = StationBlock()
+        self.sent.clear()
         return self.plc
 
     def order(self, target: str, method: str, *arguments: object) -> None:
@@ -137,7 +144,7 @@ class World:
             self.status = status
             if not status.ready:
                 self.faults_shown.add(status.fault)
-            self.faults_shown.update(result.reason for result in status.results[:2])
+            self.faults_shown.update({result.reason for result in status.results[:2]} - _LASTING)
             self._scan()
 
     def _scan(self) -> None:

@@ -67,14 +67,14 @@ class _Timer:
 
     def __init__(self, length_ms: int) -> None:
         self._length_ms = length_ms
-        self._started_ms = 0
+        self.started_ms = 0
         self.running = False
 
     def start(self, from_ms: int) -> None:
-        self._started_ms, self.running = from_ms, True
+        self.started_ms, self.running = from_ms, True
 
     def tick(self, now_ms: int) -> bool:
-        self.running = self.running and _since(now_ms, self._started_ms) < self._length_ms
+        self.running = self.running and _since(now_ms, self.started_ms) < self._length_ms
         return self.running
 
 
@@ -167,7 +167,8 @@ class Plc:
         self._move_parts(now_ms, all_gone=pause_ms > self._travel_ms)
         for timer in (self._heartbeat, self._pulse, self._accept_gate, self._rework_gate, self._wake):
             timer.tick(now_ms)
-        self.ready = self.ready and self._heartbeat.running
+        is_current = _since(now_ms, self._echo.started_ms) <= 3 * self._window_ms
+        self.ready = self.ready and self._heartbeat.running and is_current
         arrived, self._arrived = self._arrived, []
         return arrived
 

@@ -1,42 +1,37 @@
 """The record store: SQLite, with every commit on the disk before it returns."""
 
 import json
+import shutil
 import sqlite3
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-
-from sqlite_utils import Database
 
 from station.core.clock import now_ms
 from station.core.errors import Fault, InputError
 from station.core.judgement import Verdict
 from station.core.reasons import Reason
 from station.core.records import Entry, Gap, Memory, PartRecord
-from station.store.schema import MIGRATIONS
+from station.store.schema import open_database
+
+MIN_FREE_BYTES = 256 * 1024
 
 
 class Store:
-    """For one thread at a time."""
+    """For one thread at a time. Trouble that may pass is a Fault; a file that will never open is an InputError."""
 
-    def __init__(self, path: Path, time_of_day: Callable[[], float] = time.time) -> None:
+    def __init__(self, path: Path, *, simulated: bool = False, time_of_day: Callable[[], float] = time.time) -> None:
+        self._path = path
+        self._simulated = simulated
         self._time_of_day = time_of_day
-        self._session = 0
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self._connection = sqlite3.connect(path, check_same_thread=False, timeout=1)
-            database = Database(self._connection, execute_plugins=False)
-            applied = {migration.name for migration in MIGRATIONS.applied(database)}
-            if applied - {migration.name for migration in MIGRATIONS.pending(Database(memory=True))}:
-                raise InputError(f"{path}: was written by a newer release of Station, which alone may open it")
-            self._connection.execute("PRAGMA journal_mode = WAL")
-            self._connection.execute("PRAGMA synchronous = FULL")
-            MIGRATIONS.apply(database)
-        except (sqlite3.Error, OSError) as error:
-            raise InputError(f"{path}: cannot open the records: {error}") from error
+        self._session: int | None = None
+        self._open()
+        self._memory = self.recall()
+        self._was_replaced = False
 
     def recall(self) -> Memory:
         return Memory(**dict(self._connection.execute("SELECT name, value FROM memory")))
@@ -46,35 +41,71 @@ class Store:
         rows = self._connection.execute("SELECT part_id, offered FROM parts ORDER BY id DESC LIMIT ?", (count,))
         return [(part_id, Verdict[offered.upper()]) for part_id, offered in reversed(rows.fetchall())]
 
-    def begin_session(self, *, simulated: bool) -> None:
-        try:
-            with self._connection as connection:
-                last = connection.execute("SELECT started, stopped FROM sessions ORDER BY id DESC LIMIT 1").fetchone()
-                row = {"started": self._utc(), "software": version("station"), "simulated": simulated}
-                self._session = self._insert("sessions", row).lastrowid or 0
-                if last and not last[1]:
-                    self._put(Gap(None, f"the line that started at {last[0]} did not stop in order"))
-        except sqlite3.Error as error:
-            raise InputError(f"cannot write to the records: {error}") from error
+    def probe(self) -> None:
+        """Raise if a record could not be kept now."""
+        with _failing_on_error():
+            if not self._is_in_place():
+                self._connection.close()
+                self._session, self._was_replaced = None, True
+                try:
+                    self._open()
+                except InputError as error:
+                    raise Fault(Reason.STORE_FAILED, str(error)) from error
+            if shutil.disk_usage(self._path.parent).free < MIN_FREE_BYTES:
+                raise Fault(Reason.STORE_FAILED, "the disk is full")
 
     def write(self, entries: Sequence[Entry]) -> None:
         """All of them or none."""
-        try:
+        self.probe()
+        with _failing_on_error():
+            self._session = self._session or self._begin_session()
             with self._connection:
                 for entry in entries:
                     self._put(entry)
-        except sqlite3.Error as error:
-            raise Fault(Reason.STORE_FAILED, str(error)) from error
+        if not self._is_in_place():
+            raise Fault(Reason.STORE_FAILED, f"{self._path} was removed")
 
     def end_session(self) -> None:
-        with self._connection as connection:
+        """If this fails, the next start notes a gap, which errs on the safe side."""
+        with suppress(sqlite3.Error), self._connection as connection:
             connection.execute("UPDATE sessions SET stopped = ? WHERE id = ?", (self._utc(), self._session))
 
     def close(self) -> None:
         self._connection.close()
 
+    def _open(self) -> None:
+        self._identity: list[int] = []
+        with _failing_on_error():
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._connection = open_database(self._path)
+            self._identity = self._identify()
+
+    def _identify(self) -> list[int]:
+        return [Path(f"{self._path}{ending}").stat().st_ino for ending in ("", "-wal")]
+
+    def _is_in_place(self) -> bool:
+        """SQLite goes on committing to a file that someone has deleted."""
+        try:
+            return self._identify() == self._identity
+        except OSError:
+            return False
+
+    def _begin_session(self) -> int:
+        with self._connection as connection:
+            last = connection.execute("SELECT started, stopped FROM sessions ORDER BY id DESC LIMIT 1").fetchone()
+            row = {"started": self._utc(), "software": version("station"), "simulated": self._simulated}
+            session = self._insert("sessions", row).lastrowid or 0
+            cause = last and not last[1] and f"the line that started at {last[0]} did not stop in order"
+            if self._was_replaced:
+                cause = "the records were removed or replaced while the line ran"
+                self._put(self._memory)
+            if cause:
+                self._insert("gaps", {"session": session, "time": self._utc(), "cause": cause})
+        return session
+
     def _put(self, entry: Entry) -> None:
         if isinstance(entry, Memory):
+            self._memory = entry
             self._connection.executemany("REPLACE INTO memory VALUES (?, ?)", asdict(entry).items())
         elif isinstance(entry, Gap):
             self._insert("gaps", {"session": self._session, "time": self._utc(), **asdict(entry)})
@@ -93,6 +124,14 @@ class Store:
     def _insert(self, table: str, row: dict[str, object], ending: str = "") -> sqlite3.Cursor:
         statement = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))}) {ending}"
         return self._connection.execute(statement, tuple(row.values()))
+
+
+@contextmanager
+def _failing_on_error() -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.Error, OSError) as error:
+        raise Fault(Reason.STORE_FAILED, str(error)) from error
 
 
 def _part_row(record: PartRecord) -> dict[str, object]:

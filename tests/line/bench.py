@@ -25,6 +25,7 @@ class Bench:
     def __init__(self, memory=None, wired=(), verdicts=(), **recipe):
         self.now = 10_000.0
         self.exposures, self.inspections, self.entries, self.changes = [], [], [], []
+        self.confirmations = []
         self.block = PlcBlock()
         self.line = Sequencer(
             product_of(**recipe), Setting(memory or Memory(), 40, wired, verdicts), self, lambda: self.now
@@ -37,6 +38,9 @@ class Bench:
 
     def inspect(self, part, frames):
         self.inspections.append((part, frames))
+
+    def confirm_light(self, part, controller):
+        self.confirmations.append((part.number, controller))
 
     def record(self, entry):
         self.entries.append(entry)

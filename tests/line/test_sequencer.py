@@ -136,3 +136,46 @@ def test_a_recipe_changes_between_parts(bench, new, outcome, number):
     bench.line.recipe_changed(new)
     assert [(r.reason, r.recipe) for r in bench.status.results] == [(Reason.DEFECT, 7), (Reason.NOT_READY, 7)]
     assert (bench.status.ready, bench.status.outcome, bench.status.recipe) == (1, outcome, number)
+
+
+def test_an_old_request_does_nothing_even_after_a_pause(bench):
+    bench.write(clock=100, trigger=1, command_number=1, command=Command.CHANGE_RECIPE)
+    old = bench.block
+    bench.line.recipe_changed(None)
+    bench.write(clock=200, trigger=2, command_number=2, command=Command.NONE)
+    bench.now += 1200
+    assert not bench.line.take_block(old)
+    assert bench.write(clock=5, trigger=3), "a PLC whose clock went back"
+    assert ([part.announced.trigger for part, _ in bench.exposures], bench.changes) == ([1, 2, 3], [0])
+
+
+def test_a_second_shot_after_the_next_trigger_rejects_whatever_the_span():
+    bench = Bench(views=[view_of(), view_of(name="side", camera="other")])
+    bench.write(run=1)
+    bench.trigger()
+    bench.shoot()
+    bench.now += 50
+    bench.trigger()
+    bench.now += 10
+    bench.shoot()
+    assert bench.shown == [(1, Verdict.REJECT, Reason.SHOT_TOO_LATE)]
+
+
+@pytest.mark.parametrize("fault", [None, Fault(Reason.LIGHT_SETTING, "")])
+def test_an_accept_waits_for_the_light_to_be_read_back(fault):
+    bench = Bench(views=[view_of(lights=[{"controller": "ring", "channel": 1, "intensity": 50}])])
+    bench.write(run=1)
+    bench.run_part(GOOD)
+    assert bench.shown == []
+    bench.flight.lit(*bench.confirmations[0], fault)
+    assert bench.shown[0][1] == bench.records[0].offered == (Verdict.REJECT if fault else Verdict.ACCEPT)
+
+
+def test_exposed_goes_up_in_order_under_overload(bench):
+    for _ in range(MAX_IN_FLIGHT + 2):
+        bench.trigger()
+    shown = []
+    while bench.exposures:
+        shown.append(bench.status.exposed)
+        bench.shoot()
+    assert [*shown, bench.status.exposed] == [*range(MAX_IN_FLIGHT), MAX_IN_FLIGHT + 2]

@@ -77,3 +77,10 @@ def test_a_frame_from_before_the_light_came_back_is_not_judged(bench):
     bench.line.set_condition("light", None)
     bench.trigger()
     assert bench.shown == [(1, Verdict.REJECT, Reason.NOT_READY)]
+
+
+def test_a_stray_edge_just_before_the_true_one_withdraws_the_echo(bench):
+    frame(bench, 1, age=15)
+    bench.trigger()
+    frame(bench, 2, age=1)
+    assert (bench.status.run, bench.status.fault) == (0, Reason.COUNT_IN_DOUBT)

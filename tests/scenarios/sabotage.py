@@ -1,8 +1,13 @@
 """Stations with one guard removed. Each runs in the line's own process, before the line is built."""
 
 from station.core.clock import now_ms
+from station.core.exchange import State
+from station.core.judgement import Verdict
 from station.devices.basler.driver import BaslerCamera
 from station.line.flight import Flight
+from station.line.lamp import Lamp
+from station.line.recorder import Recorder
+from station.line.sequencer import Sequencer
 from station.prove.rig import run_rig
 from station.store import database
 
@@ -14,6 +19,18 @@ def takes_failed_buffers(*arguments):
 
 def times_frames_by_arrival(*arguments):
     BaslerCamera._exposed_ms = lambda *_: now_ms()
+    return run_rig(*arguments)
+
+
+def trusts_its_light(*arguments):
+    Lamp._confirm = lambda lamp, part, _: lamp._lit(part.number, "ring", None)
+    return run_rig(*arguments)
+
+
+def stays_ready_and_records_no_rejects(*arguments):
+    Sequencer._state = lambda line: State.READY if line._armed and not line._changing else State.UNARMED
+    record = Recorder.record
+    Recorder.record = lambda self, entry: getattr(entry, "offered", 0) == Verdict.REJECT or record(self, entry)
     return run_rig(*arguments)
 
 

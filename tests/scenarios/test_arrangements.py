@@ -17,18 +17,17 @@ from station.devices.basler.driver import BaslerCamera
 from station.sim.cameras.camera import SimulatedCamera
 from station.sim.demo import free_port
 from station.sim.lights import simulated_lights
-from station.store.database import Store
 from tests.kit import eventually, json_lines, plate, station, view_of, write_recipe
 from tests.scenarios.running import Panel, write_station
 
-PATIENT = {"deadline_ms": 3000, "span_ms": 2000, "interval_ms": 2000}
+PATIENT = {"deadline_ms": 3000, "span_ms": 1100, "interval_ms": 2000}
 GOOD, BAD = plate(), plate(256, 192, (40, 40, 10, 10, 0))
 
 
 @contextmanager
 def line_with(folder, cameras):
     site, loop, stop = Site.load(folder), asyncio.new_event_loop(), asyncio.Event()
-    devices = devices_of(site, Store(site.database))
+    devices = devices_of(site)
     devices = replace(devices, camera=lambda name: BaslerCamera(site.camera(name), cameras[name].connect))
     thread = threading.Thread(target=loop.run_until_complete, args=[run_line(site, devices, stop, lambda: None)])
     with simulated_lights(site.config) as lights:

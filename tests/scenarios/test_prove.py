@@ -65,11 +65,17 @@ def harms(folder, arrangement, storm, body):
             "accepts_without_record",
         ),
         (sabotage.keys_records_by_trigger_number, MODBUS, [BY_NAME["counters wrapping"]] * 2, "accepts_without_record"),
+        (sabotage.trusts_its_light, MODBUS, [BY_NAME["light's power cut"]] * 5, "wrong_part"),
     ],
     ids=lambda value: getattr(value, "__name__", ""),
 )
 def test_the_proof_fails_for_a_station_without_a_guard(tmp_path, body, arrangement, storm, harm):
     assert harms(tmp_path, arrangement, storm, body)[harm] > 0
+
+
+def test_the_proof_fails_for_a_station_that_hides_its_faults(tmp_path):
+    result = harms(tmp_path, MODBUS, [BY_NAME["disk full"]], sabotage.stays_ready_and_records_no_rejects)
+    assert result["record_errors"] and "never shown store_failed" in result["failures"][-1]
 
 
 def test_the_proof_fails_for_a_plc_that_does_not_check_the_time(tmp_path, monkeypatch):

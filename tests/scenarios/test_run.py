@@ -9,6 +9,7 @@ from pathlib import Path
 from station.core.exchange import Command, Outcome
 from station.core.judgement import Verdict
 from station.core.product import load_product
+from station.core.reasons import Reason
 from station.sim.demo import free_port
 from station.store.reading import query
 from tests.kit import eventually, station, write_recipe
@@ -108,3 +109,26 @@ def test_a_station_that_cannot_start_says_why(tmp_path):
     with socket.create_server(("127.0.0.1", write_station(tmp_path))):
         done = station("run", tmp_path)
     assert done.returncode == 2 and "Address already in use" in done.stderr
+
+
+def test_a_store_that_will_not_open_is_shown_to_the_plc_until_it_does(tmp_path):
+    port = write_station(tmp_path)
+    (tmp_path / "data").write_text("in the way")
+    with running(tmp_path):
+        early = Panel(port)
+        eventually(lambda: early.read().fault == Reason.STORE_FAILED)
+        early.client.close()
+        (tmp_path / "data").unlink()
+        with Panel(port) as panel:
+            panel.arm()
+            assert panel.part().verdict == Verdict.ACCEPT
+
+
+def test_a_frozen_line_is_replaced(tmp_path):
+    port = write_station(tmp_path)
+    with running(tmp_path) as process, Panel(port) as panel:
+        panel.arm()
+        os.kill(line_pid(process), signal.SIGSTOP)
+        eventually(lambda: (status := panel.read()).recipe and not status.run, 60)
+        panel.arm()
+        assert panel.part().verdict == Verdict.ACCEPT

@@ -9,6 +9,7 @@ from station.core.judgement import Verdict
 from station.core.reasons import Reason
 from station.core.records import Memory, PartRecord
 from station.line import recorder
+from station.store import database
 from station.store.database import Store
 from station.store.reading import query
 from tests.kit import eventually
@@ -19,7 +20,7 @@ RECORD = PartRecord(1, 1, 1, 42, "'); DROP TABLE parts; --", 0, product_of(), GO
 
 def started(path):
     store = Store(path)
-    store.begin_session(simulated=True)
+    store.write([])
     return store
 
 
@@ -70,3 +71,25 @@ def test_a_full_disk_keeps_what_fits_in_memory_and_counts_the_rest(tmp_path, mon
     assert worker.stop(10)
     assert len(query(tmp_path / "r.db", "SELECT id FROM parts")) == 300
     assert query(tmp_path / "r.db", "SELECT count FROM gaps") == [{"count": 50}]
+
+
+@pytest.mark.parametrize("pattern", ["r.db*", "r.db-wal"])
+def test_records_never_go_to_a_file_that_was_deleted(tmp_path, pattern):
+    store = started(tmp_path / "r.db")
+    store.write([Memory(stop=170)])
+    for path in tmp_path.glob(pattern):
+        path.unlink()
+    store.write([RECORD])
+    assert len(query(tmp_path / "r.db", "SELECT id FROM parts")) == 1
+    assert "removed" in query(tmp_path / "r.db", "SELECT cause FROM gaps")[0]["cause"]
+    assert store.recall().stop == 170
+
+
+def test_a_full_disk_is_noticed_with_nothing_to_write(tmp_path, monkeypatch):
+    reports = []
+    worker = recorder.Recorder(started(tmp_path / "r.db"), print, reports.append)
+    monkeypatch.setattr(database, "MIN_FREE_BYTES", 2**62)
+    worker.idle()
+    monkeypatch.undo()
+    worker.idle()
+    assert [report and report.reason for report in reports] == [Reason.STORE_FAILED, None]

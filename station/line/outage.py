@@ -1,0 +1,52 @@
+"""Starting with a disk that will not take records: the PLC is told why, until it does."""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+from station.core.errors import Fault
+from station.core.exchange import PlcBlock, State, StationBlock
+from station.line.line import Devices
+from station.store.database import Store
+
+log = logging.getLogger(__name__)
+
+_RETRY_S = 0.5
+
+
+class _Outage:
+    """Without the store, the last run, the active recipe and any stop are unknown, so nothing can arm this."""
+
+    def __init__(self, fault: Fault) -> None:
+        self._fault = fault
+        self._plc_clock = 0
+
+    def take_block(self, block: PlcBlock) -> bool:
+        self._plc_clock = block.clock
+        return True
+
+    def status(self) -> StationBlock:
+        return StationBlock(plc_clock=self._plc_clock, state=State.FAULT, fault=self._fault.reason)
+
+    def set_condition(self, source: str, fault: Fault | None) -> None:
+        """The disk's fault is the one to show."""
+
+
+async def wait_for_store(devices: Devices, stop: asyncio.Event) -> Store | None:
+    """None if the station is stopped first."""
+    try:
+        return devices.store()
+    except Fault as fault:
+        log.warning("records: fault %d, %s. %s", fault.reason, fault.detail, fault.reason.remedy)
+        link = devices.link(_Outage(fault))
+    await link.open()
+    serving = asyncio.create_task(link.serve())
+    try:
+        while not stop.is_set():
+            await asyncio.sleep(_RETRY_S)
+            with suppress(Fault):
+                return devices.store()
+        return None
+    finally:
+        serving.cancel()
+        await link.close()
