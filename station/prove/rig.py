@@ -3,6 +3,7 @@
 import asyncio
 import json
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -98,7 +99,13 @@ async def run_rig(folder: Path, stop: asyncio.Event, on_started: Callable[[], No
             raise Fault(Reason.MODEL_FAILED, "simulated")
         return run_network(network, image)
 
-    with socket.socket(type=socket.SOCK_DGRAM) as orders, patch.object(Network, "run", troubled_run):
+    with (
+        socket.socket(type=socket.SOCK_DGRAM) as orders,
+        patch.object(Network, "run", troubled_run),
+        # The watchdog prints every thread's stack as it ends a hung line, and here the hang is on purpose.
+        (folder / "stacks.txt").open("a") as stacks,
+        patch.object(sys, "__stderr__", stacks),
+    ):
         assert isinstance(site.config.plc, TcpServer)
         orders.bind(("127.0.0.1", site.config.plc.port))
         threading.Thread(target=_obey, args=(orders, {"pc": troubles, **cameras}), daemon=True).start()
