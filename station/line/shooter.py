@@ -79,7 +79,9 @@ class Shooter(Keeper):
             self._complete(self._camera, recipe, self._camera.shoot(recipe.deadline_ms), deliver)
         except Fault as fault:
             # Reopening also discards a late frame, which the next part could take for its own.
-            self.lose(fault)
+            # A camera that is closed already keeps the fault that closed it, which is the one to show.
+            if self._camera:
+                self.lose(fault)
             deliver(Capture(self._camera_name, part.triggered_ms, part.triggered_ms, fault=fault))
         else:
             self.idle()

@@ -9,15 +9,19 @@ import pytest
 
 from station.app.assembly import devices_of, run_line
 from station.app.checkup import check_station
+from station.core.camera_config import CameraConfig
 from station.core.config import Site
-from station.core.exchange import Command, Outcome
+from station.core.exchange import Command, Outcome, PlcBlock
 from station.core.judgement import Verdict
 from station.core.reasons import Reason
 from station.devices.basler.driver import BaslerCamera
+from station.line.part import Part
+from station.line.shooter import Outlets, Shooter
 from station.sim.cameras.camera import SimulatedCamera
 from station.sim.demo import free_port
 from station.sim.lights import simulated_lights
 from tests.kit import eventually, json_lines, plate, station, view_of, write_recipe
+from tests.line.bench import product_of
 from tests.scenarios.running import Panel, write_station
 
 PATIENT = {"deadline_ms": 3000, "span_ms": 1100, "interval_ms": 2000}
@@ -142,3 +146,19 @@ def test_the_demo_simulates_a_recipes_lights(tmp_path):
     recipe = write_recipe(tmp_path, views=[lit("flat", 1), lit("raking", 2)], **PATIENT)
     (summary,) = json_lines(station("demo", "-r", recipe, "--images", tmp_path / "plate.png", "--parts", 2, "--json"))
     assert summary["accept"] == 2
+
+
+def test_parts_queued_behind_a_lost_frame_do_not_hide_its_fault():
+    reports, captures = [], []
+    outlets = Outlets(lambda _, capture: captures.append(capture), print, lambda _, fault: reports.append(fault))
+    camera = SimulatedCamera("ace_usb", "main", lambda _: GOOD, (256, 192))
+    config, product = CameraConfig(transport="emulator", serial="main"), product_of(deadline_ms=50)
+    shooter = Shooter("main", lambda: BaslerCamera(config, camera.connect), [], outlets, wired=False)
+    shooter.prepare(product.recipe)
+    camera.lose_next_frame()
+    for number in (1, 2):
+        shooter.expose(Part(number, PlcBlock(), product, 0))
+    shooter.start()
+    assert shooter.stop(10)
+    assert [capture.fault.reason for capture in captures] == [Reason.FRAME_MISSING, Reason.CAMERA_LOST]
+    assert reports[-1].reason == Reason.FRAME_MISSING
