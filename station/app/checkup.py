@@ -3,7 +3,6 @@
 import asyncio
 import shutil
 import tempfile
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -13,14 +12,12 @@ from pathlib import Path
 from station.core.config import Site
 from station.core.errors import Fault, InputError
 from station.core.product import Product
-from station.core.recipe import Recipe
 from station.core.suitability import WINDOW_SHARE
-from station.core.yamlfile import YamlFile
 from station.devices.basler.driver import BaslerCamera
 from station.devices.lights.opening import open_light
 from station.devices.modbus.links import check_link
 from station.devices.modbus.timing import cycle_ms
-from station.line.recipes import load_pipeline, recipe_files
+from station.line.recipes import files_by_number, load_pipeline, recipe_files
 from station.store.database import Store
 
 MIN_FREE_BYTES = 100 * 2**20
@@ -75,13 +72,9 @@ def _recipe(site: Site, file: Path, products: list[Product]) -> str:
 
 
 def _numbers(files: list[Path]) -> str:
-    names = defaultdict(list)
-    for file in files:
-        try:
-            names[YamlFile(file).read(Recipe).number].append(file.name)
-        except InputError:
-            continue  # reported with that recipe
-    if clashes := [f"{' and '.join(same)} share the number {n}" for n, same in names.items() if len(same) > 1]:
+    numbered, _ = files_by_number(files)  # an unreadable file is reported with its recipe
+    shared = {n: " and ".join(file.name for file in same) for n, same in numbered.items() if len(same) > 1}
+    if clashes := [f"{names} share the number {n}" for n, names in shared.items()]:
         raise InputError(*clashes)
     return "each is used once"
 

@@ -1,6 +1,6 @@
 """The recipes of a station, made ready to run."""
 
-import logging
+from collections.abc import Iterable
 from pathlib import Path
 
 from station.core.config import Site
@@ -10,8 +10,6 @@ from station.core.recipe import Recipe
 from station.core.suitability import require_suitable
 from station.core.yamlfile import YamlFile
 from station.vision.pipeline import Pipeline
-
-log = logging.getLogger(__name__)
 
 
 def load_pipeline(site: Site, path: Path) -> Pipeline:
@@ -27,14 +25,21 @@ def recipe_files(site: Site) -> list[Path]:
     )
 
 
-def load_by_number(site: Site, number: int) -> Pipeline:
-    matches, unreadable = [], list[str]()
-    for path in recipe_files(site):
+def files_by_number(files: Iterable[Path]) -> tuple[dict[int, list[Path]], list[str]]:
+    """The files that claim each recipe number, and the problems of those that cannot be read."""
+    numbered: dict[int, list[Path]] = {}
+    unreadable: list[str] = []
+    for path in files:
         try:
-            if YamlFile(path).read(Recipe).number == number:
-                matches.append(path)
+            numbered.setdefault(YamlFile(path).read(Recipe).number, []).append(path)
         except InputError as error:
             unreadable += error.problems
+    return numbered, unreadable
+
+
+def load_by_number(site: Site, number: int) -> Pipeline:
+    numbered, unreadable = files_by_number(recipe_files(site))
+    matches = numbered.get(number)
     if not matches:
         raise InputError(f"no recipe that loads has the number {number}", *unreadable)
     if len(matches) > 1:

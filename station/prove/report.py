@@ -39,6 +39,7 @@ class Report:
 
     def as_json(self) -> dict[str, Any]:
         harms = Counter(harm.kind for each in self.outcomes for harm in each.harms)
+        faults = self._faults()
         return {
             "passed": not self.failures,
             "parts": sum(each.parts for each in self.outcomes),
@@ -48,10 +49,8 @@ class Report:
             "failures": self.failures,
             "gates": sum((each.gates for each in self.outcomes), Counter[str]()),
             "refusals": sum((each.refusals for each in self.outcomes), Counter[str]()),
-            "faults": self._faults(),
-            "faults_not_run": [
-                each.name for each in (KILL, HANG_FOR_GOOD, *INJURIES) if each.name not in self._faults()
-            ],
+            "faults": faults,
+            "faults_not_run": [each.name for each in (KILL, HANG_FOR_GOOD, *INJURIES) if each.name not in faults],
             "usage": [each.usage for each in self.outcomes],
             "seed": self.plan.seed,
             "seconds": round(self.seconds, 1),
