@@ -8,6 +8,10 @@ from station.core.yamlfile import Name, Section
 
 MANIFEST_FILE = "manifest.yaml"
 MODEL_FILE = "model.onnx"
+GOOD = "good"
+ANOMALY = "anomaly"
+
+Task = Literal["segmentation", "instances", "boxes", "classification", "anomaly"]
 
 
 class ModelInput(Section):

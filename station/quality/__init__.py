@@ -1,0 +1,1 @@
+"""Evidence that a recipe is fit for the line."""
