@@ -1,30 +1,71 @@
 """Splitting samples so that no physical part is on both sides."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 
 from station.core.errors import InputError
-from station.dataset.masks import Sample
+from station.dataset.sample import Sample
 
 FOLDS = 4
+_Load = Counter[tuple[str, str | None]]
 
 
 def split_by_part(samples: Sequence[Sample]) -> dict[str, list[Sample]]:
-    """The folds by name: the folder's own, or parts dealt out evenly. Empty where parts are not known."""
-    if not any(sample.part for sample in samples):
-        return {}
+    """The folds by name: the folder's own, or parts dealt out evenly. Empty where there would be fewer than two.
+
+    Every sample needs its part, which `assign_parts` gives it.
+    """
     by_part: dict[str, list[Sample]] = defaultdict(list)
     for sample in samples:
         if sample.part is None:
-            raise InputError(f"{sample.image}: parts.csv names no part for it, though it does for others")
+            raise ValueError(f"{sample.image} has no part yet")
         by_part[sample.part].append(sample)
-    given = any(sample.fold for sample in samples)
-    if given and (blank := [sample.image for sample in samples if not sample.fold]):
-        raise InputError(f"{blank[0]}: parts.csv names no fold for it, though it does for others")
+    fold_of = given_folds(samples) or _deal(by_part)
     folds: dict[str, list[Sample]] = defaultdict(list)
-    in_order = sorted(by_part.items(), key=lambda item: (sorted({sample.label for sample in item[1]}), item[0]))
-    for n, (part, members) in enumerate(in_order):
-        if given and len({sample.fold for sample in members}) > 1:
-            raise InputError(f"parts.csv puts part {part} in more than one fold")
-        folds[str(members[0].fold if given else n % FOLDS + 1)] += members
-    return dict(sorted(folds.items())) if len(folds) > 1 else {}
+    for sample in samples:
+        folds[fold_of[str(sample.part)]].append(sample)
+    # Shorter names first puts fold 2 before fold 10.
+    return {name: folds[name] for name in sorted(folds, key=lambda name: (len(name), name))} if len(folds) > 1 else {}
+
+
+def given_folds(samples: Sequence[Sample]) -> dict[str, str]:
+    """The fold of each named part, if `parts.csv` gives folds."""
+    if not any(sample.fold for sample in samples):
+        return {}
+    fold_of: dict[str, str] = {}
+    for sample in samples:
+        if not sample.fold:
+            raise InputError(f"{sample.image}: parts.csv names no fold for it, though it does for others")
+        if sample.part and (first := fold_of.setdefault(sample.part, sample.fold)) != sample.fold:
+            raise InputError(
+                f"{sample.image}: parts.csv puts part {sample.part} in more than one fold ({first} and {sample.fold})"
+            )
+    return fold_of
+
+
+def _deal(by_part: Mapping[str, Sequence[Sample]]) -> dict[str, str]:
+    """Each part goes to the fold that has least of what it brings. Those that are hardest to even out go first."""
+    loads = {part: _load(members) for part, members in by_part.items()}
+    totals: _Load = Counter()
+    for load in loads.values():
+        totals.update(load)
+
+    def overlap(one: _Load, other: _Load) -> float:
+        return sum(count * other[key] / totals[key] ** 2 for key, count in one.items())
+
+    def order(part: str) -> tuple[float, str, str]:
+        # By content before name, so that renaming the files moves no part.
+        return -overlap(loads[part], loads[part]), min(sample.digest for sample in by_part[part]), part
+
+    held: dict[str, _Load] = {str(n + 1): Counter() for n in range(FOLDS)}
+    fold_of = {}
+    for part in sorted(loads, key=order):
+        fold_of[part] = min(held, key=lambda fold: overlap(loads[part], held[fold]))
+        held[fold_of[part]].update(loads[part])
+    return fold_of
+
+
+def _load(members: Sequence[Sample]) -> _Load:
+    """What a part adds to a fold: itself and its images, for each class and (under None) in all."""
+    images = Counter(kind for sample in members for kind in (None, *sorted(sample.kinds or {sample.label})))
+    return Counter({("images", kind): count for kind, count in images.items()} | {("parts", k): 1 for k in images})

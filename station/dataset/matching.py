@@ -1,0 +1,73 @@
+"""Finding the images that show one part, from their pixels alone."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from station.core.arrays import Array
+from station.core.errors import InputError
+from station.dataset import surface
+from station.dataset.groups import Groups
+from station.dataset.patches import choose_scales, cut_patch
+from station.dataset.sample import Sample
+
+MAX_IMAGES = 50_000
+_BATCH = 64
+_SHORTLIST = 64
+_MISSES = 3
+_SAME_PART = 0.25
+
+
+def match_images(samples: Sequence[Sample], on_image: Callable[[], None]) -> list[int]:
+    """A number for each sample, equal for those that show the same surface."""
+    if len(samples) > MAX_IMAGES:
+        raise InputError(
+            f"{len(samples):,} images are too many to compare (the limit is {MAX_IMAGES:,}); "
+            "name their parts in parts.csv or with --part-pattern"
+        )
+    # In the order of their content, so that file names have no say.
+    order = sorted(range(len(samples)), key=lambda n: samples[n].digest)
+    ordered = [samples[n] for n in order]
+    scales = choose_scales(ordered)
+    gallery = _Gallery(len(samples))
+    for start in range(0, len(ordered), _BATCH):
+        batch = ordered[start : start + _BATCH]
+        gallery.add([cut_patch(sample.read(), scales[sample.size]) for sample in batch], on_image)
+    return [gallery.groups.of(int(place)) for place in np.argsort(order)]
+
+
+class _Gallery:
+    """Each new patch is compared closely with only a few earlier ones: those whose signatures are most like its own."""
+
+    def __init__(self, count: int) -> None:
+        self.groups = Groups(count)
+        self._patches: list[Array | None] = []
+        self._signatures = np.zeros((count, surface.SIGNATURE_LENGTH), np.float32)
+
+    def add(self, patches: Sequence[Array | None], on_image: Callable[[], None]) -> None:
+        first = len(self._patches)
+        self._patches += patches
+        queries = np.zeros((len(patches), len(surface.TILTS), surface.SIGNATURE_LENGTH), np.float32)
+        for query, patch in zip(queries, patches, strict=True):
+            query[:] = 0 if patch is None else surface.signatures(patch)
+        known = self._signatures[: len(self._patches)]
+        known[first:] = queries[:, 0]
+        # What all images have in common says nothing about which of them to try.
+        likeness = np.tensordot(queries - known.mean(0), known, (2, 1))
+        for new, by_tilt in enumerate(likeness, first):
+            self._match(new, by_tilt[:, :new])
+            on_image()
+
+    def _match(self, new: int, by_tilt: Array) -> None:
+        """Goes on after a match: the new image may tie together groups that were shot at different times."""
+        patch, missed = self._patches[new], set()
+        for old in np.argsort(-by_tilt.max(0))[:_SHORTLIST].tolist():
+            other, group = self._patches[old], self.groups.of(old)
+            if patch is None or other is None or group in missed or group == self.groups.of(new):
+                continue
+            if surface.agreement(patch, other, surface.TILTS[by_tilt[:, old].argmax()]) >= _SAME_PART:
+                self.groups.join(new, old)
+            else:
+                missed.add(group)
+                if len(missed) == _MISSES:
+                    return

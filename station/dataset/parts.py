@@ -1,0 +1,146 @@
+"""Saying which physical part each image shows."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from station.core.errors import InputError
+from station.dataset.folds import given_folds
+from station.dataset.groups import Groups
+from station.dataset.matching import match_images
+from station.dataset.sample import Sample
+
+Source = Literal["parts.csv", "pattern", "images"]
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Every sample has its part. `source` is the least trusted one that was needed."""
+
+    samples: list[Sample]
+    source: Source
+    notes: list[str]
+
+
+def assign_parts(
+    samples: Sequence[Sample], *, pattern: str | None = None, on_image: Callable[[], None] = lambda: None
+) -> Parts:
+    """From `parts.csv`; where that is silent, from the pattern; without one, from the images.
+
+    Only the last takes time, and only it calls `on_image`: once for each sample.
+    """
+    blank = sum(not sample.part for sample in samples)
+    source: Source = "parts.csv" if not blank else "images" if pattern is None else "pattern"
+    notes = []
+    if pattern is not None and not blank:
+        notes.append("The part pattern is not used: parts.csv names every image's part.")
+    if 0 < blank < len(samples):
+        notes.append(f"parts.csv names no part for {blank} of {len(samples)} images; theirs come from the {source}.")
+    named = samples
+    clues: Sequence[Hashable] = []
+    if pattern is not None and blank:
+        clues = names = _names_by_pattern(samples, pattern)
+        named = _named_by(samples, names)
+    # Folds that contradict the user's own parts are the user's to correct. What is joined below is moved instead.
+    given_folds(named)
+    if source == "images":
+        clues = match_images(samples, on_image)
+    joined = _as_parts(named, _join(samples, named, clues))
+    return Parts(joined, source, [*notes, *_changes(named, joined), *_imbalance(joined, source)])
+
+
+def _short_paths(samples: Sequence[Sample]) -> list[str]:
+    """Below the folder that holds all the images, so that it does not matter where that folder lies."""
+    paths = [sample.image.absolute() for sample in samples]
+    root = Path(os.path.commonpath([path.parent for path in paths])) if paths else Path()
+    return [path.relative_to(root).as_posix() for path in paths]
+
+
+def _names_by_pattern(samples: Sequence[Sample], pattern: str) -> list[str | None]:
+    try:
+        expression = re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise InputError(f"the part pattern {pattern} is not a regular expression: {error}") from error
+    names, unmatched = [], []
+    for sample, path in zip(samples, _short_paths(samples), strict=True):
+        found = expression.search(path)
+        names.append((found[min(1, expression.groups)] or None) if found else None)
+        if not names[-1] and not sample.part:
+            unmatched.append(f"{sample.image}: the part pattern {pattern} finds no part in {path}")
+    if unmatched:
+        raise InputError(unmatched[0] + (f", nor in {len(unmatched) - 1} more" if unmatched[1:] else ""))
+    return names
+
+
+def _named_by(samples: Sequence[Sample], names: Sequence[str | None]) -> list[Sample]:
+    """Where parts.csv has a name of its own for what the pattern finds, that one."""
+    pairs = list(zip(samples, names, strict=True))
+    given = {name: sample.part for sample, name in pairs if sample.part}
+    return [replace(sample, part=sample.part or given.get(name, name)) for sample, name in pairs]
+
+
+def _join(samples: Sequence[Sample], named: Sequence[Sample], clues: Sequence[Hashable]) -> list[list[int]]:
+    """The places of each part's samples. A clue joins nothing where parts.csv has spoken for all that share it."""
+    wanted = {clue for sample, clue in zip(samples, clues, strict=False) if not sample.part}
+    groups = Groups(len(samples))
+    for keys in (
+        [sample.part or None for sample in named],
+        [sample.digest for sample in named],
+        [clue if clue in wanted else None for clue in clues],
+    ):
+        first: dict[Hashable, int] = {}
+        for place, key in enumerate(keys):
+            if key is not None:
+                groups.join(place, first.setdefault(key, place))
+    places = defaultdict(list)
+    for place in range(len(samples)):
+        places[groups.of(place)].append(place)
+    return list(places.values())
+
+
+def _as_parts(samples: Sequence[Sample], groups: Sequence[Sequence[int]]) -> list[Sample]:
+    """A group takes the name and fold that most of it has. One without a name is called after its first image."""
+    joined, paths = list(samples), _short_paths(samples)
+    for places in groups:
+        part = _commonest([samples[place].part for place in places]) or paths[places[0]]
+        fold = _commonest([samples[place].fold for place in places])
+        for place in places:
+            joined[place] = replace(samples[place], part=part, fold=fold)
+    return joined
+
+
+def _commonest(names: Sequence[str | None]) -> str | None:
+    counts = Counter(filter(None, names))
+    return max(counts, key=counts.__getitem__, default=None)
+
+
+def _changes(before: Sequence[Sample], after: Sequence[Sample]) -> Iterator[str]:
+    pairs = list(zip(before, after, strict=True))
+    if renamed := [(old, new) for old, new in pairs if old.part and old.part != new.part]:
+        old, new = renamed[0]
+        yield (
+            f"Parts that share an image, or cannot be told apart, count as one. That changed the part of {len(renamed)}"
+            f" of {len(pairs)} images, such as {old.image} (from {old.part} to {new.part})."
+        )
+    if moved := [(old, new) for old, new in pairs if old.fold and old.fold != new.fold]:
+        old, new = moved[0]
+        yield (
+            f"The folds in parts.csv separate images of one part. That changed the fold of {len(moved)}"
+            f" of {len(pairs)} images, such as {old.image} (from {old.fold} to {new.fold})."
+        )
+
+
+def _imbalance(samples: Sequence[Sample], source: Source) -> Iterator[str]:
+    for part, count in Counter(sample.part for sample in samples).most_common(1):
+        if count > max(1, len(samples) / 2):
+            yield (
+                f"One part, {part}, has {count} of the {len(samples)} images, so no even split by part is possible."
+                + (
+                    " If they are different parts, name them in parts.csv or with --part-pattern."
+                    * (source == "images")
+                )
+            )
