@@ -1,0 +1,100 @@
+"""`station evaluate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich import box
+from rich.progress import Progress
+from rich.table import Column, Table
+from rich.text import Text
+
+from station.cli.common import DeviceOption, JsonOption, RecipeOption, console, print_json
+from station.cli.labelled import PartPatternOption, UnlabelledOption, load_labelled
+from station.core.errors import InputError
+
+if TYPE_CHECKING:
+    from station.dataset.sample import Sample
+    from station.quality.evaluation import Evaluation
+
+
+def evaluate(
+    folder: Annotated[Path, typer.Argument(help="Labelled images.")],
+    recipe: RecipeOption,
+    fold: Annotated[str | None, typer.Option(help="Score only this fold's images.")] = None,
+    view: Annotated[
+        str | None, typer.Option(help="In a recipe of several views, the one that these images show.")
+    ] = None,
+    report: Annotated[Path | None, typer.Option(dir_okay=False, help="Write an HTML report to this file.")] = None,
+    escape_rate: Annotated[float, typer.Option(min=0, max=0.5, help="The share of escapes to test against.")] = 0.05,
+    include_seen: Annotated[
+        bool, typer.Option("--include-seen", help="Also score parts that every model was trained on. This flatters.")
+    ] = False,
+    unlabelled: UnlabelledOption = None,
+    part_pattern: PartPatternOption = None,
+    device: DeviceOption = "cpu",
+    json: JsonOption = False,
+) -> None:
+    """Score a recipe on labelled images of parts that its model was not trained on."""
+    from station.core.config import Inference
+    from station.core.product import find_recipe, load_product
+    from station.quality import evaluation
+    from station.quality.report import write_report
+
+    product = load_product(find_recipe(recipe))
+    names = [each.name for each in product.recipe.views]
+    view = view or (names[0] if len(names) == 1 else None)
+    if view not in names:
+        raise InputError(f"say with --view which of the recipe's views the images show: {', '.join(names)}")
+    if report and report.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--report {report}: the report is a web page, so its name must end in .html")
+    labelled = load_labelled(folder, unlabelled, part_pattern)
+    samples = labelled.samples if fold is None else _in_fold(labelled.samples, fold)
+    with Progress(console=console(stderr=True), transient=True) as progress:
+        task = progress.add_task("Judging", total=len(samples))
+        result = evaluation.evaluate(
+            product.only(view),
+            samples,
+            Inference(device=device),
+            on_image=lambda: progress.advance(task),
+            escape_rate=escape_rate,
+            include_seen=include_seen,
+        )
+    if json:
+        print_json(result.as_json())
+    else:
+        _print_summary(result)
+    if report:
+        title = f"Recipe {product.name} on {folder.resolve().name}" + (f", fold {fold}" if fold else "")
+        write_report(report, result, title=title, notes=labelled.notes)
+        console(stderr=json).print(f"The report is {report}")
+
+
+def _in_fold(samples: "list[Sample]", fold: str) -> "list[Sample]":
+    from station.dataset.folds import split_by_part
+
+    folds = split_by_part(samples)
+    if fold not in folds:
+        raise InputError(f"--fold {fold}: the images have the folds {', '.join(folds) or '(none)'}")
+    return folds[fold]
+
+
+def _print_summary(result: "Evaluation") -> None:
+    from station.quality.tables import headline, tables
+    from station.quality.wording import caveats, evidence, verdict
+
+    out, figures = console(), result.pooled
+    out.print(f"Recipe {result.product.title} on {figures.images:,} images of {figures.parts:,} parts\n")
+    out.print(verdict(result), style="bold")
+    out.print(" ".join(evidence(result)), end="\n\n")
+    for name, value in headline(result):
+        out.print(f"{name}: {value}")
+    for table in tables(result):
+        columns = (Column(Text(name), justify="right" if n else "left") for n, name in enumerate(table.columns))
+        shown = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for row in table.rows:
+            shown.add_row(*map(Text, row))
+        out.print()
+        out.print(shown, soft_wrap=False)
+    for caveat in caveats(result):
+        out.print(f"\n{caveat}")

@@ -1,0 +1,118 @@
+"""What is kept of each judged image, and the tallies that it adds to. No pixels are kept."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from station.core.arrays import Array
+from station.core.judgement import Defect, Judgement
+from station.core.manifest import GOOD
+from station.core.product import Product
+from station.dataset.overlap import DefectTally, PixelTally, iou
+from station.dataset.sample import Mark, Sample
+from station.dataset.scoring import NEUTRAL, Scored
+from station.quality.examiner import Examiner
+from station.vision.measure import paint
+
+FAULT = "(fault)"
+_MOST_DRAWN = 10
+_MOST_CONTOURS = 20
+
+
+@dataclass(frozen=True)
+class Found:
+    kind: str
+    score: float
+    box: tuple[int, int, int, int]
+    contours: Sequence[Array]
+
+
+@dataclass(frozen=True)
+class Case:
+    """`found` holds the recipe's worst findings, or else the strongest faint one. `named` is a classifier's answer."""
+
+    scored: Scored
+    fold: str | None
+    found: Sequence[Found] = ()
+    unanswered: Sequence[Mark] = ()
+    named: str | None = None
+
+
+class Casework:
+    """Takes images one at a time. `task` is None where the recipe's regions have models of different tasks."""
+
+    def __init__(self, product: Product, samples: Sequence[Sample]) -> None:
+        manifests = [product.models[region.model].manifest for region in product.recipe.views[0].regions]
+        tasks = {manifest.task for manifest in manifests}
+        self.task = tasks.pop() if len(tasks) == 1 else None
+        self.classes = {kind_of(name) for manifest in manifests for name in manifest.classes}
+        marks = [mark for sample in samples for mark in sample.marks]
+        outlined = self.task in ("segmentation", "instances") and any(mark.mask is not None for mark in marks)
+        self.pixels = PixelTally() if outlined else None
+        self.defects = DefectTally() if self.task in ("boxes", "instances") and marks else None
+
+    def take(self, sample: Sample, examiner: Examiner, fold: str | None) -> Case:
+        judgement = examiner.judge(sample)
+        wanted = not sample.good or self.defects or self.task == "classification"
+        faint = examiner.faint_findings() if wanted else judgement
+        # Where a defective image has no marks, nobody knows which findings are right.
+        if sample.good or sample.marks:
+            self._tally(sample, examiner, faint.defects)
+        drawn = judgement.defects[:_MOST_DRAWN] or faint.defects[:1]
+        responses = [defect.box for defect in (*judgement.defects, *faint.defects)]
+        return Case(
+            scored_of(sample, judgement),
+            fold,
+            [Found(m.kind, d.score, m.box, outline(m)) for d, m in zip(drawn, as_marks(drawn, sample), strict=True)],
+            [mark for mark in sample.marks if not any(touch(mark.box, box) for box in responses)],
+            self._named(faint) if self.task == "classification" else None,
+        )
+
+    def _tally(self, sample: Sample, examiner: Examiner, faint: Sequence[Defect]) -> None:
+        if self.pixels:
+            self.pixels.add(sample.size, sample.marks, as_marks(examiner.clear_findings().defects, sample))
+        if self.defects and self.pixels:
+            self.defects.add(sample.marks, list(zip((d.score for d in faint), as_marks(faint, sample), strict=True)))
+        elif self.defects:
+            boxes = [Mark(mark.kind, mark.box) for mark in sample.marks]
+            self.defects.add(boxes, [(defect.score, Mark(kind_of(defect.kind), defect.box)) for defect in faint])
+
+    def _named(self, faint: Judgement) -> str:
+        if faint.score is None:
+            return FAULT
+        if not faint.defects or (GOOD in self.classes and faint.score < NEUTRAL):
+            return GOOD
+        return kind_of(faint.defects[0].kind)
+
+
+def kind_of(name: str) -> str:
+    """A model's class under the name that a label would be read as."""
+    return " ".join(name.split()).casefold()
+
+
+def scored_of(sample: Sample, judgement: Judgement) -> Scored:
+    return Scored(sample, judgement)
+
+
+def outline(mark: Mark) -> Sequence[Array]:
+    x, y, width, height = mark.box
+    if mark.mask is None:
+        return [np.array([(x, y), (x + width - 1, y), (x + width - 1, y + height - 1), (x, y + height - 1)])]
+    contours = cv2.findContours(mark.mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=(x, y))
+    return [contour[:, 0] for contour in sorted(contours[0], key=len, reverse=True)[:_MOST_CONTOURS]]
+
+
+def touch(one: tuple[int, int, int, int], other: tuple[int, int, int, int]) -> bool:
+    return iou(Mark("", one), Mark("", other)) > 0
+
+
+def as_marks(defects: Sequence[Defect], sample: Sample) -> list[Mark]:
+    layer, marks = np.zeros(sample.size[::-1], np.uint8), []
+    for defect in defects:
+        mark = Mark(kind_of(defect.kind), defect.box)
+        paint(defect, layer, 1)
+        marks.append(replace(mark, mask=layer[mark.window] > 0))
+        layer[mark.window] = 0
+    return marks

@@ -1,0 +1,219 @@
+"""A recipe's figures on labelled images, from its ONNX files through the line's own pipeline."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+from typing import TypeVar
+
+from station.core.config import Inference
+from station.core.manifest import GOOD, Task
+from station.core.product import Product
+from station.dataset.bounds import CONFIDENCE, Share, parts_needed
+from station.dataset.figures import Figures, Mistakes, Outcome, Ranking
+from station.dataset.sample import Sample
+from station.dataset.scoring import Scored, choose_thresholds
+from station.quality.cases import Case, Casework, scored_of
+from station.quality.examiner import Examiner
+from station.quality.heldout import HeldOut, hold_out
+
+_MOST_SIZES = 8
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+@dataclass(frozen=True)
+class ClassFigures:
+    """`escapes` is among the images that hold the class, whatever else they hold."""
+
+    escapes: Mistakes
+    iou: float | None
+    ap50: float | None
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "parts": self.escapes.parts.total,
+            "escapes": self.escapes.as_json(),
+            "iou": self.iou,
+            "ap50": self.ap50,
+        }
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """`iou` and `ap50` are by class, and empty where the task or the labels do not allow them."""
+
+    product: Product
+    task: Task | None
+    known_classes: frozenset[str]
+    escape_rate: float
+    held_out: HeldOut
+    cases: Sequence[Case]
+    iou: Mapping[str, float]
+    ap50: Mapping[str, float]
+
+    @cached_property
+    def scored(self) -> list[Scored]:
+        return [case.scored for case in self.cases]
+
+    @cached_property
+    def pooled(self) -> Figures:
+        return Figures.of(self.scored)
+
+    @cached_property
+    def folds(self) -> dict[str, Figures]:
+        return {fold: Figures.of(scored) for fold, scored in self._by_fold.items() if fold is not None}
+
+    @cached_property
+    def sizes(self) -> dict[str, Figures]:
+        """Where the size of an image gives its label away, only figures within one size mean anything."""
+        sizes = _grouped((item.sample.size, item) for item in self.scored)
+        mixed = {f"{w}x{h}": scored for (w, h), scored in sorted(sizes.items()) if Ranking.of(scored)}
+        few = len(sizes) > 1 and len(mixed) <= _MOST_SIZES and 2 * len(sizes) <= len(self.scored)
+        return {size: Figures.of(scored) for size, scored in mixed.items()} if few else {}
+
+    @cached_property
+    def accept_below(self) -> float | None:
+        """The score under which the recipe accepts, or None where more than the score decides."""
+        regions = self.product.recipe.views[0].regions
+        limits = {region.lowest_score for region in regions}
+        terms = {term for region in regions for rule in region.rules for term in rule.model_dump(exclude_defaults=True)}
+        plain = len(limits) == 1 and terms <= {"class", "verdict"} and not any(region.anomaly for region in regions)
+        return limits.pop() if plain else None
+
+    @cached_property
+    def crossed(self) -> Outcome | None:
+        """Thresholds flatter the images that chose them, so each fold is also judged by those of the others."""
+        if len(self._by_fold) < 2 or self.accept_below is None:
+            return None
+        accepted = set()
+        for fold, scored in self._by_fold.items():
+            others = [case.scored for case in self.cases if case.fold != fold]
+            limit = choose_thresholds(others, self.escape_rate).accept_below
+            accepted |= {item.sample for item in scored if item.score < limit}
+        return Outcome.of(self.scored, lambda item: item.sample in accepted)
+
+    @cached_property
+    def classes(self) -> dict[str, ClassFigures]:
+        holding = _grouped((kind, item) for item in self.scored for kind in item.sample.kinds)
+        return {
+            kind: ClassFigures(Outcome.of(holding.get(kind, [])).escapes, self.iou.get(kind), self.ap50.get(kind))
+            for kind in sorted(holding.keys() | (self.iou.keys() & self.known_classes))
+        }
+
+    @cached_property
+    def confusion(self) -> dict[str, Counter[str]]:
+        """For a classifier: by label, how many images it gave each name."""
+        named = _grouped((case.scored.sample.label, case.named) for case in self.cases if case.named)
+        return {label: Counter(named[label]) for label in sorted(named, key=lambda label: (label != GOOD, label))}
+
+    @property
+    def correct(self) -> Share:
+        rows = self.confusion.items()
+        return Share(sum(names[label] for label, names in rows), sum(names.total() for _, names in rows))
+
+    @property
+    def miou(self) -> float | None:
+        return fmean(self.iou.values()) if self.iou else None
+
+    @property
+    def map50(self) -> float | None:
+        return fmean(self.ap50.values()) if self.ap50 else None
+
+    @property
+    def flattered(self) -> bool:
+        return self.held_out.seen_included and self.held_out.seen > 0
+
+    @property
+    def shown(self) -> bool:
+        """Whether the parts counted show that the escape rate is kept."""
+        return not self.flattered and self.pooled.outcome.escapes.parts.bound <= self.escape_rate < 1
+
+    def as_json(self) -> dict[str, object]:
+        held_out, escaped = self.held_out, self.pooled.outcome.escapes.parts.count
+        return {
+            "recipe": self.product.name,
+            "version": self.product.version,
+            "task": self.task,
+            **self.pooled.as_json(),
+            "miou": self.miou,
+            "map50": self.map50,
+            "accuracy": self.correct.rate,
+            "accept_below": self.accept_below,
+            "claim": {
+                "escape_rate": self.escape_rate,
+                "confidence": CONFIDENCE,
+                "shown": self.shown,
+                "parts_needed": parts_needed(self.escape_rate, escaped),
+            },
+            "thresholds_from_other_folds": self.crossed.as_json() if self.crossed else None,
+            "folds": {name: figures.as_json() for name, figures in self.folds.items()},
+            "sizes": {name: figures.as_json() for name, figures in self.sizes.items()},
+            "classes": {name: figures.as_json() for name, figures in self.classes.items()},
+            "confusion": self.confusion or None,
+            "judged_by_fold_models": self.by_fold_models,
+            "seen_left_out": 0 if held_out.seen_included else held_out.seen,
+            "seen_included": held_out.seen if held_out.seen_included else 0,
+            "unchecked_models": held_out.unchecked,
+        }
+
+    @property
+    def by_fold_models(self) -> int:
+        return sum(len(batch.samples) for batch in self.held_out.batches if batch.fold)
+
+    @cached_property
+    def _by_fold(self) -> dict[str | None, list[Scored]]:
+        return _grouped((case.fold, case.scored) for case in sorted(self.cases, key=lambda case: case.fold or ""))
+
+
+def evaluate(
+    product: Product,
+    samples: Sequence[Sample],
+    inference: Inference,
+    *,
+    on_image: Callable[[], None] = lambda: None,
+    escape_rate: float = 0.05,
+    include_seen: bool = False,
+) -> Evaluation:
+    """`on_image` is called once for each sample, also for those left out because every model has seen them."""
+    held_out = hold_out(product, samples, include_seen=include_seen)
+    work = Casework(product, samples)
+    cases: dict[Sample, Case] = {}
+    for batch in held_out.batches:
+        examiner = Examiner(batch.product, inference)
+        for sample in batch.samples:
+            cases[sample] = work.take(sample, examiner, batch.fold or sample.fold)
+            on_image()
+    for _ in range(len(samples) - len(cases)):
+        on_image()
+    return Evaluation(
+        product=product,
+        task=work.task,
+        known_classes=frozenset(work.classes),
+        escape_rate=escape_rate,
+        held_out=held_out,
+        cases=[cases[sample] for sample in samples if sample in cases],
+        iou=work.pixels.by_class() if work.pixels else {},
+        ap50=work.defects.by_class() if work.defects else {},
+    )
+
+
+def judge(
+    product: Product, samples: Sequence[Sample], inference: Inference, *, on_image: Callable[[], None] = lambda: None
+) -> list[Scored]:
+    """The judgements that `evaluate` would count, without its figures. `on_image` is called for each of them."""
+    scored: dict[Sample, Scored] = {}
+    for batch in hold_out(product, samples).batches:
+        examiner = Examiner(batch.product, inference)
+        for sample in batch.samples:
+            scored[sample] = scored_of(sample, examiner.judge(sample))
+            on_image()
+    return [scored[sample] for sample in samples if sample in scored]
+
+
+def _grouped(pairs: Iterable[tuple[K, V]]) -> dict[K, list[V]]:
+    groups: dict[K, list[V]] = defaultdict(list)
+    for key, value in pairs:
+        groups[key].append(value)
+    return dict(groups)

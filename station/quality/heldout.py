@@ -1,0 +1,88 @@
+"""Choosing, for each image, models that have not seen its part."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from station.core.errors import InputError
+from station.core.manifest import MANIFEST_FILE, MODEL_FILE, Manifest
+from station.core.product import ModelFiles, Product
+from station.core.yamlfile import YamlFile
+from station.dataset.sample import Sample
+from station.dataset.scoring import part_of
+from station.dataset.seen import FOLDS_FOLDER, read_seen
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The user's recipe with the models that judge these images. `fold` names those models, unless they are its own."""
+
+    product: Product
+    fold: str | None
+    samples: Sequence[Sample]
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """`seen` counts the images that every model at hand was trained on. `unchecked` names models that do not say."""
+
+    batches: Sequence[Batch]
+    seen: int
+    seen_included: bool
+    unchecked: Sequence[str]
+
+
+@dataclass(frozen=True, eq=False)
+class _Candidate:
+    files: ModelFiles
+    fold: str | None
+    seen: frozenset[str] | None
+
+
+def hold_out(product: Product, samples: Sequence[Sample], *, include_seen: bool = False) -> HeldOut:
+    if len(product.recipe.views) > 1:
+        raise InputError(f"recipe {product.name} has several views, and is scored one view at a time")
+    candidates = {name: _candidates(product.models[name]) for name in _models_used(product)}
+    parts: dict[str, list[Sample]] = defaultdict(list)
+    for sample in samples:
+        parts[part_of(sample)].append(sample)
+    shares: dict[tuple[_Candidate, ...], list[Sample]] = defaultdict(list)
+    seen = 0
+    for members in parts.values():
+        digests = {sample.digest for sample in members}
+        fair = [[c for c in models if digests.isdisjoint(c.seen or ())] for models in candidates.values()]
+        seen += 0 if all(fair) else len(members)
+        if all(fair) or include_seen:
+            choice = tuple((own or models)[0] for own, models in zip(fair, candidates.values(), strict=True))
+            shares[choice] += members
+    if not shares:
+        raise InputError(
+            f"nothing to score: recipe {product.name} was trained on the parts in all {len(samples):,} images, and no "
+            f"model under {FOLDS_FOLDER}/ was trained without them. Use images of other parts, or --include-seen "
+            "for figures that flatter"
+        )
+    batches = [
+        Batch(
+            replace(product, models={name: c.files for name, c in zip(candidates, choice, strict=True)}),
+            next((c.fold for c in choice if c.fold), None),
+            members,
+        )
+        for choice, members in shares.items()
+    ]
+    return HeldOut(batches, seen, include_seen, [name for name, models in candidates.items() if models[0].seen is None])
+
+
+def _models_used(product: Product) -> list[str]:
+    regions = product.recipe.views[0].regions
+    beside = [region.anomaly.model for region in regions if region.anomaly]
+    return list(dict.fromkeys([*(region.model for region in regions), *beside]))
+
+
+def _candidates(final: ModelFiles) -> list[_Candidate]:
+    """The model itself first. A fold's model that does not say what it saw vouches for nothing."""
+    found = [_Candidate(final, None, read_seen(final.onnx.parent))]
+    for path in sorted(final.onnx.parent.glob(f"{FOLDS_FOLDER}/*/{MANIFEST_FILE}")):
+        if (seen := read_seen(path.parent)) is not None:
+            files = ModelFiles(YamlFile(path).read(Manifest), path.parent / MODEL_FILE)
+            found.append(_Candidate(files, path.parent.name, seen))
+    return found

@@ -1,0 +1,134 @@
+"""The images worth a person's look: the worst mistakes, and labels that look wrong."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from station.core.manifest import ANOMALY, GOOD
+from station.dataset.overlap import area
+from station.quality.cases import FAULT, Case, touch
+from station.quality.evaluation import Evaluation
+from station.quality.examiner import FAINT
+
+Box = tuple[int, int, int, int]
+
+CONFIDENT = 0.9
+_MOST_MISTAKES, _MOST_SUSPECTS = 8, 4
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """`focus` is where to look, if that is known."""
+
+    case: Case
+    focus: Box | None = None
+    remark: str = ""
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """The worst image of each of the worst parts, out of `parts`."""
+
+    title: str
+    advice: str
+    exhibits: Sequence[Exhibit]
+    parts: int
+
+    @classmethod
+    def of(cls, title: str, advice: str, worst_first: Iterable[Exhibit], most: int = _MOST_SUSPECTS) -> "Gallery":
+        by_part: dict[str, Exhibit] = {}
+        for exhibit in worst_first:
+            by_part.setdefault(exhibit.case.scored.part, exhibit)
+        return cls(title, advice, list(by_part.values())[:most], len(by_part))
+
+
+def mistakes(evaluation: Evaluation) -> list[Gallery]:
+    good, bad = _worst_first(evaluation)
+    faults = [case for case in evaluation.cases if case.scored.fault]
+    galleries = [
+        Gallery.of(
+            "Escapes",
+            "Defective images that were accepted, lowest score first. Teach with more parts that have such defects.",
+            (_at_label(case) for case in bad if case.scored.accepted),
+            _MOST_MISTAKES,
+        ),
+        Gallery.of(
+            "False rejects",
+            "Good images that were not accepted, highest score first. Teach with more good parts that look like these.",
+            (_at_finding(case) for case in good if not case.scored.accepted),
+            _MOST_MISTAKES,
+        ),
+        Gallery.of(
+            "Faults",
+            "Images that could not be judged. Check the picture, or the recipe's steps and gates.",
+            (Exhibit(case, remark=case.scored.judgement.detail) for case in faults),
+        ),
+    ]
+    return [gallery for gallery in galleries if gallery.exhibits]
+
+
+def suspect_labels(evaluation: Evaluation) -> list[Gallery]:
+    good, bad = _worst_first(evaluation)
+    confident = [case for case in good if case.scored.score >= CONFIDENT and not case.scored.accepted]
+    defective = {case.scored.part for case in bad}
+    marked = any(case.scored.sample.marks for case in bad)
+    galleries = [
+        Gallery.of(
+            "Labelled good, but with a confident finding",
+            "If the finding is a defect, label it.",
+            (_at_finding(case) for case in confident if case.scored.part not in defective),
+        ),
+        Gallery.of(
+            "One part labelled both ways",
+            "The part is labelled defective in another image, and the model is confident of a defect in this one too.",
+            (_at_finding(case) for case in confident if case.scored.part in defective),
+        ),
+        Gallery.of(
+            "Labelled defective, but with no response",
+            "The model sees nothing there. Check that the defect shows in this image, and that the mark is on it.",
+            _unanswered(bad),
+        ),
+        Gallery.of(
+            "Found, but under another class",
+            "Check the class. If people cannot tell two classes apart either, make them one.",
+            _renamed(bad[::-1]) if evaluation.known_classes != {ANOMALY} else (),
+        ),
+        Gallery.of(
+            "Labelled defective, but nothing is marked",
+            "The mask or label file is empty. Mark the defect, or label the image good.",
+            (_at_finding(case) for case in bad if marked and not case.scored.sample.marks),
+        ),
+    ]
+    return [gallery for gallery in galleries if gallery.exhibits]
+
+
+def _worst_first(evaluation: Evaluation) -> tuple[list[Case], list[Case]]:
+    rising = sorted((case for case in evaluation.cases if not case.scored.fault), key=lambda case: case.scored.score)
+    return [case for case in reversed(rising) if case.scored.good], [case for case in rising if not case.scored.good]
+
+
+def _at_label(case: Case) -> Exhibit:
+    marks = case.scored.sample.marks
+    return Exhibit(case, max(marks, key=area).box) if marks else _at_finding(case)
+
+
+def _at_finding(case: Case) -> Exhibit:
+    return Exhibit(case, case.found[0].box if case.found else None)
+
+
+def _unanswered(cases: Sequence[Case]) -> Iterator[Exhibit]:
+    for case in cases:
+        if case.unanswered:
+            yield Exhibit(case, max(case.unanswered, key=area).box)
+        elif case.named == GOOD and case.scored.score < FAINT:
+            yield Exhibit(case)
+
+
+def _renamed(cases: Sequence[Case]) -> Iterator[Exhibit]:
+    for case in cases:
+        sample = case.scored.sample
+        if case.named and case.named not in (*sample.kinds, GOOD, FAULT) and case.scored.score >= CONFIDENT:
+            yield Exhibit(case, remark=f"The model calls it {case.named}.")
+        for mark in () if case.named else sample.marks:
+            there = [found for found in case.found if found.kind != ANOMALY and touch(found.box, mark.box)]
+            if there and there[0].score >= CONFIDENT and all(found.kind != mark.kind for found in there):
+                yield Exhibit(case, mark.box, f"The model calls this {mark.kind} {there[0].kind}.")
