@@ -53,7 +53,7 @@ def evidence(evaluation: Evaluation) -> Iterator[str]:
     if rate <= 0:
         yield "No number of parts can show that there will be no escapes at all."
     elif parts.count and parts.count >= rate * parts.total:
-        yield f"More parts like these would not show {_percent(rate)}: that takes a stricter threshold or a better model."
+        yield f"More such parts would not show {_percent(rate)}: it takes a stricter threshold or a better model."
     elif not evaluation.flattered:
         misses = f"no more than {_several(parts.count, 'miss', 'misses')}" if parts.count else "no miss"
         needed = parts_needed(rate, parts.count)
