@@ -93,7 +93,8 @@ def kind_of(name: str) -> str:
 
 
 def scored_of(sample: Sample, judgement: Judgement) -> Scored:
-    return Scored(sample, judgement)
+    """Without the defects' masks, each of which can be as large as the frame."""
+    return Scored(sample, replace(judgement, defects=tuple(replace(d, footprint=None) for d in judgement.defects)))
 
 
 def outline(mark: Mark) -> Sequence[Array]:

@@ -14,14 +14,15 @@ from station.core.product import Product
 from station.core.stopwatch import Stopwatch
 from station.dataset.sample import Sample
 from station.dataset.scoring import NEUTRAL
+from station.vision.model import open_model
 from station.vision.pipeline import Pipeline
-from station.vision.runtime import Network, open_network
+from station.vision.runtime import Runner
 
 FAINT = 0.01
 
 
 class _Remembering:
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Runner) -> None:
         self._network = network
         self.outputs: dict[tuple[object, ...], dict[str, Array]] = {}
 
@@ -36,9 +37,14 @@ class Examiner:
     """`judge` takes up an image. `clear_findings` and `faint_findings` then look at that same image again."""
 
     def __init__(self, product: Product, inference: Inference) -> None:
-        self._product, self._inference = product, inference
-        self._networks = {name: _Remembering(open_network(files, inference)) for name, files in product.models.items()}
-        self._pipeline = Pipeline(product, inference, self._networks)
+        self._networks, models = {}, {}
+        for name, files in product.models.items():
+            model = open_model(files, inference)
+            self._networks[name] = _Remembering(model.runner)
+            # The pipeline takes a stand-in's input from its manifest, so that must hold what the file adds.
+            models[name] = replace(files, manifest=files.manifest.model_copy(update={"input": model.input}))
+        self._product, self._inference = replace(product, models=models), inference
+        self._pipeline = Pipeline(self._product, inference, self._networks)
         self._frames: dict[str, Array] = {}
 
     def judge(self, sample: Sample) -> Judgement:

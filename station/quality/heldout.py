@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from station.core.errors import InputError
-from station.core.manifest import MANIFEST_FILE, MODEL_FILE, Manifest
-from station.core.product import ModelFiles, Product
-from station.core.yamlfile import YamlFile
+from station.core.manifest import MANIFEST_FILE
+from station.core.product import ModelFiles, Product, load_model
 from station.dataset.sample import Sample
 from station.dataset.scoring import part_of
 from station.dataset.seen import FOLDS_FOLDER, read_seen
@@ -42,7 +41,8 @@ class _Candidate:
 def hold_out(product: Product, samples: Sequence[Sample], *, include_seen: bool = False) -> HeldOut:
     if len(product.recipe.views) > 1:
         raise InputError(f"recipe {product.name} has several views, and is scored one view at a time")
-    candidates = {name: _candidates(product.models[name]) for name in _models_used(product)}
+    regions = product.recipe.views[0].regions
+    candidates = {name: _candidates(product.models[name]) for region in regions for name in region.models}
     parts: dict[str, list[Sample]] = defaultdict(list)
     for sample in samples:
         parts[part_of(sample)].append(sample)
@@ -72,17 +72,10 @@ def hold_out(product: Product, samples: Sequence[Sample], *, include_seen: bool 
     return HeldOut(batches, seen, include_seen, [name for name, models in candidates.items() if models[0].seen is None])
 
 
-def _models_used(product: Product) -> list[str]:
-    regions = product.recipe.views[0].regions
-    beside = [region.anomaly.model for region in regions if region.anomaly]
-    return list(dict.fromkeys([*(region.model for region in regions), *beside]))
-
-
 def _candidates(final: ModelFiles) -> list[_Candidate]:
     """The model itself first. A fold's model that does not say what it saw vouches for nothing."""
     found = [_Candidate(final, None, read_seen(final.onnx.parent))]
     for path in sorted(final.onnx.parent.glob(f"{FOLDS_FOLDER}/*/{MANIFEST_FILE}")):
         if (seen := read_seen(path.parent)) is not None:
-            files = ModelFiles(YamlFile(path).read(Manifest), path.parent / MODEL_FILE)
-            found.append(_Candidate(files, path.parent.name, seen))
+            found.append(_Candidate(load_model(path), path.parent.name, seen))
     return found
