@@ -1,8 +1,9 @@
 """What inspection says about a part."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 
+from station.core.arrays import Array
 from station.core.errors import Fault
 from station.core.reasons import Reason
 
@@ -20,6 +21,14 @@ class Verdict(IntEnum):
         return self.name.lower()
 
 
+@dataclass(frozen=True, eq=False)
+class Footprint:
+    """A defect's mask, and the 3x3 matrix that takes its cells to the frame."""
+
+    mask: Array
+    to_frame: Array
+
+
 @dataclass(frozen=True)
 class Defect:
     """One defect, measured in the camera's frame. `box` is x, y, width and height."""
@@ -34,9 +43,10 @@ class Defect:
     zones: tuple[str, ...] = ()
     view: str = ""
     region: str = ""
+    footprint: Footprint | None = field(default=None, compare=False, repr=False)
 
     def as_json(self) -> dict[str, object]:
-        fields = dict(vars(self))
+        fields = {name: value for name, value in vars(self).items() if name != "footprint"}
         return {"class": fields.pop("kind"), **fields}
 
 

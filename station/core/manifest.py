@@ -1,10 +1,10 @@
 """A manifest: everything that belongs to one model."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, model_validator
 
-from station.core.yamlfile import Name, Section
+from station.core.yamlfile import Name, Section, Text
 
 MANIFEST_FILE = "manifest.yaml"
 MODEL_FILE = "model.onnx"
@@ -12,28 +12,114 @@ GOOD = "good"
 ANOMALY = "anomaly"
 
 Task = Literal["segmentation", "instances", "boxes", "classification", "anomaly"]
+Layout = Literal["station", "logits", "probabilities", "yolo"]
+Side = Annotated[int, Field(ge=16, le=4096)]
+_ONE_OR_MORE = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+
+OUTPUTS: dict[Task, tuple[str, ...]] = {
+    "segmentation": ("defect", "classes"),
+    "anomaly": ("defect",),
+    "classification": ("probabilities", "heat"),
+    "boxes": ("boxes", "scores", "labels"),
+    "instances": ("boxes", "scores", "labels", "masks"),
+}
+_LAYOUTS: dict[Task, tuple[Layout, ...]] = {
+    "segmentation": get_args(Layout),
+    "anomaly": ("station", "logits", "probabilities"),
+    "classification": get_args(Layout),
+    "boxes": ("station", "yolo"),
+    "instances": ("station", "yolo"),
+}
 
 
 class ModelInput(Section):
-    """One grey image, 8 bits, as (1, 1, height, width), padded so that both sides are multiples."""
+    """How a region becomes the model's input. Its type, its channels and a fixed size are read from the file."""
 
     size_multiple: Annotated[int, Field(ge=1, le=128)] = 16
+    width: Side | None = None
+    height: Side | None = None
+    fit: Literal["stretch", "letterbox", "tiles"] | None = None
+    scale: Annotated[float, Field(ge=0.01, le=8)] = 1
+    white: Annotated[float, Field(gt=0)] = 1
+    mean: Annotated[tuple[float, ...], _ONE_OR_MORE, Field(min_length=1, max_length=3)] = (0,)
+    std: Annotated[tuple[Annotated[float, Field(gt=0)], ...], _ONE_OR_MORE, Field(min_length=1, max_length=3)] = (1,)
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if (self.width is None) != (self.height is None):
+            raise ValueError("give both width and height, or neither")
+        if self.resizes and self.scale != 1:
+            raise ValueError("scale has no effect on a region that is resized to a fixed size; see fit: tiles")
+        return self
+
+    @property
+    def size(self) -> tuple[int, int] | None:
+        return (self.width, self.height) if self.width and self.height else None
+
+    @property
+    def resizes(self) -> bool:
+        """Whether the whole region becomes one image of a fixed size."""
+        return self.size is not None and self.fit != "tiles"
+
+
+class ModelOutput(Section):
+    """`names` gives the file's own name for an output. A distance of `midpoint` scores 0.5."""
+
+    layout: Layout = "station"
+    names: dict[Name, Text] = Field(default={})
+    midpoint: Annotated[float, Field(gt=0)] | None = None
 
 
 class Reference(Section):
     """Evenly spaced values of each output, for a test pattern of this size."""
 
-    width: Annotated[int, Field(ge=16, le=4096)]
-    height: Annotated[int, Field(ge=16, le=4096)]
+    width: Side
+    height: Side
     outputs: Annotated[dict[Name, Annotated[tuple[float, ...], Field(min_length=8)]], Field(min_length=1)]
 
 
 class Manifest(Section):
+    """One without a `reference` is unsealed: it can judge files, but not a real camera's parts."""
+
     format: Literal[1] = 1
-    task: Literal["segmentation"]
+    task: Task
     classes: Annotated[tuple[Name, ...], Field(min_length=1, max_length=254)]
     input: ModelInput = ModelInput()
-    sha256: Annotated[str, Field(pattern="^[0-9a-fA-F]{64}$")]
+    output: ModelOutput = ModelOutput()
+    sha256: Annotated[str, Field(pattern="^[0-9a-fA-F]{64}$")] = ""
     trained_on: Literal["photographs", "rendered parts"] = "photographs"
     example: bool = False
-    reference: Reference
+    reference: Reference | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _anomaly_has_one_class(cls, data: object) -> object:
+        return {"classes": [ANOMALY], **data} if isinstance(data, dict) and data.get("task") == "anomaly" else data
+
+    @model_validator(mode="after")
+    def _classes_fit(self) -> Self:
+        if self.task == "anomaly" and self.classes != (ANOMALY,):
+            raise ValueError(f"the classes of an anomaly model are [{ANOMALY}]")
+        if self.classes.count(GOOD) > 1 or not self.defect_classes:
+            raise ValueError(f"the classes must name a defect, and {GOOD!r} once at most")
+        plain = self.task == "segmentation" and self.output.layout != "station"
+        if plain and len(self.classes) > 1 and GOOD not in self.classes:
+            raise ValueError(f"one of the classes is the background; name it {GOOD!r}")
+        return self
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        layout, known = self.output.layout, OUTPUTS[self.task]
+        if layout not in _LAYOUTS[self.task]:
+            raise ValueError(f"output.layout for {self.task} is one of {', '.join(_LAYOUTS[self.task])}, not {layout}")
+        if unknown := [name for name in self.output.names if name not in known]:
+            raise ValueError(f"output.names has the key {unknown[0]!r}; for {self.task} it takes {', '.join(known)}")
+        if self.output.midpoint and (self.task, layout) != ("anomaly", "station"):
+            raise ValueError("output.midpoint is for an anomaly model's distances, with no layout")
+        if self.reference and not self.sha256:
+            raise ValueError("sha256 is missing beside the reference")
+        return self
+
+    @property
+    def defect_classes(self) -> tuple[str, ...]:
+        return tuple(name for name in self.classes if name != GOOD)

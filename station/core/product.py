@@ -1,5 +1,6 @@
 """A recipe together with the manifests and calibrations that it names, checked against each other."""
 
+import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,8 +9,8 @@ from pathlib import Path
 from station.core.calibration import Calibration
 from station.core.errors import InputError
 from station.core.library import Library
-from station.core.manifest import MODEL_FILE, Manifest
-from station.core.recipe import Recipe, Region, View
+from station.core.manifest import GOOD, MODEL_FILE, Manifest
+from station.core.recipe import Recipe, Region, Rule, View
 from station.core.yamlfile import Key, YamlFile, fingerprint
 
 
@@ -17,6 +18,19 @@ from station.core.yamlfile import Key, YamlFile, fingerprint
 class ModelFiles:
     manifest: Manifest
     onnx: Path
+
+    def read(self) -> bytes:
+        try:
+            return self.onnx.read_bytes()
+        except OSError as error:
+            raise InputError(f"{self.onnx}: {error.strerror}") from error
+
+
+def load_model(manifest: Path) -> ModelFiles:
+    """A manifest without a hash takes the file's, so that versions follow the file all the same."""
+    files = ModelFiles(YamlFile(manifest).read(Manifest), manifest.parent / MODEL_FILE)
+    sha256 = files.manifest.sha256 or hashlib.sha256(files.read()).hexdigest()
+    return replace(files, manifest=files.manifest.model_copy(update={"sha256": sha256}))
 
 
 @dataclass(frozen=True)
@@ -78,23 +92,41 @@ def load_product(path: Path) -> Product:
             problems += [(("views", v, "calibration"), problem) for problem in error.problems]
         for r, region in enumerate(view.regions):
             key = ("views", v, "regions", r)
-            try:
-                if region.model not in models:
-                    manifest = library.manifest(region.model)
-                    models[region.model] = ModelFiles(YamlFile(manifest).read(Manifest), manifest.parent / MODEL_FILE)
-            except InputError as error:
-                problems += [((*key, "model"), problem) for problem in error.problems]
+            problems += _load_models(key, region, library, models)
             problems += _rule_problems((*key, "rules"), view, region, models.get(region.model))
     if problems:
         raise InputError(*(file.problem(key, message) for key, message in problems))
     return Product(path.stem, recipe, models, calibrations)
 
 
+def _load_models(key: Key, region: Region, library: Library, models: dict[str, ModelFiles]) -> list[tuple[Key, str]]:
+    """Add the region's models to `models`, and return what is wrong with them."""
+    problems = []
+    for name, place in zip(region.models, [(*key, "model"), (*key, "anomaly", "model")], strict=False):
+        try:
+            if name not in models:
+                models[name] = load_model(library.manifest(name))
+        except InputError as error:
+            problems += [(place, problem) for problem in error.problems]
+    if region.anomaly and (beside := models.get(region.anomaly.model)) and beside.manifest.task != "anomaly":
+        problems.append(((*key, "anomaly", "model"), f"its task is {beside.manifest.task}, not anomaly"))
+    return problems
+
+
+def _class_problems(rule: Rule, manifest: Manifest) -> Iterator[tuple[str, str]]:
+    if rule.kind == GOOD:
+        yield "class", f"{GOOD!r} is no defect, so it takes no rule"
+    elif rule.kind not in manifest.classes:
+        yield "class", f"the model has no class {rule.kind!r}; it has {', '.join(manifest.defect_classes)}"
+    if manifest.task == "classification":
+        for limit in rule.model_dump(exclude_defaults=True, exclude={"kind", "verdict", "score"}):
+            yield limit, "a classifier does not measure, place or count defects, so this limit could pass a bad part"
+
+
 def _rule_problems(key: Key, view: View, region: Region, model: ModelFiles | None) -> Iterator[tuple[Key, str]]:
     for n, rule in enumerate(region.rules):
-        if model and rule.kind not in model.manifest.classes:
-            known = ", ".join(model.manifest.classes)
-            yield (*key, n, "class"), f"the model has no class {rule.kind!r}; it has {known}"
+        if model:
+            yield from (((*key, n, name), problem) for name, problem in _class_problems(rule, model.manifest))
         if rule.zone and rule.zone not in region.zones:
             yield (*key, n, "zone"), f"the region has no zone {rule.zone!r}"
         for name, value in (("area_mm2", rule.area_mm2), ("length_mm", rule.length_mm)):

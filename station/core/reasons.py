@@ -31,6 +31,7 @@ class Reason(IntEnum):
     NO_RULE = 3, "A defect's class has no rule", "Give the class a rule if it may be reworked or tolerated"
     TOO_MANY_DEFECTS = 4, "A region has more than 100 defects", "Look for dust on the part or the lens"
     REWORK_LIMIT = 5, "This part ID went to rework too often", "Scrap the part"
+    ANOMALY = 6, "The anomaly model saw something unlike a good part", "Have a person look; label it if it is a defect"
 
     DARK = 100, "The picture is too dark", "Check the light, its cable and the lens cap"
     SATURATED = 101, "The picture is washed out", "Lower the exposure or the light; shield it from daylight"

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from station.core.camera_config import LineScan
 from station.core.light_config import LightSetting
+from station.core.manifest import ANOMALY
 from station.core.steps import Clahe, FindGroove, FindPart, Rectangle, Shape, Step
 from station.core.yamlfile import Name, Section, Text
 
@@ -63,6 +64,14 @@ class Rule(Section):
     zone: Name | None = None
 
 
+class Anomaly(Section):
+    """A model of good parts beside the region's own, for defects that nobody has labelled."""
+
+    model: Text
+    threshold: Score
+    verdict: Literal["reject", "rework"] = "rework"
+
+
 class Region(Section):
     """A piece of a frame, the model that looks at it and the rules for what it finds."""
 
@@ -70,6 +79,7 @@ class Region(Section):
     steps: Annotated[tuple[Step, ...], Field(max_length=50)] = ()
     gates: Gates = Gates()
     model: Text
+    anomaly: Anomaly | None = None
     tiles: Tiles = Tiles()
     threshold: Score = 0.5
     doubt: Score | None = None
@@ -91,6 +101,16 @@ class Region(Section):
     def lowest_score(self) -> float:
         """Under this, nothing that the model finds can change the verdict."""
         return min(score for score in (self.threshold, self.doubt, *(rule.score for rule in self.rules)) if score)
+
+    @property
+    def models(self) -> tuple[str, ...]:
+        return (self.model, self.anomaly.model) if self.anomaly else (self.model,)
+
+    def for_anomaly(self, anomaly: Anomaly) -> "Region":
+        """The same piece of the frame, as the anomaly model alone judges it."""
+        rules = (Rule.model_validate({"class": ANOMALY, "verdict": anomaly.verdict}),)
+        own = {"model": anomaly.model, "threshold": anomaly.threshold, "rules": rules}
+        return self.model_copy(update={**own, "doubt": None, "anomaly": None})
 
 
 class View(Section):

@@ -28,10 +28,16 @@ def _problems(product: Product, config: StationConfig) -> Iterator[str]:
         elif not camera.simulated:
             if view.calibration and (serial := product.calibrations[view.calibration].serial) != camera.serial:
                 yield f"calibration {view.calibration} was made for camera {serial}, not {camera.serial}"
-            for region in view.regions:
-                manifest = product.models[region.model].manifest
-                if manifest.example or manifest.trained_on != "photographs":
-                    yield f"model {region.model} is an example; a real camera needs one taught on its own images"
+            yield from _model_problems(product, [name for region in view.regions for name in region.models])
+
+
+def _model_problems(product: Product, names: list[str]) -> Iterator[str]:
+    for name in names:
+        files = product.models[name]
+        if files.manifest.example or files.manifest.trained_on != "photographs":
+            yield f"model {name} is an example; a real camera needs one taught on its own images"
+        if not files.manifest.reference:
+            yield f"model {name} is not sealed, as a real camera needs; run: station model seal {files.onnx.parent}"
 
 
 def _timing_problems(recipe: Recipe, config: StationConfig) -> Iterator[str]:

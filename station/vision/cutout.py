@@ -1,12 +1,17 @@
 """An image cut from a frame, which remembers where its pixels came from."""
 
+import math
 from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
 
 from station.core.arrays import Array
+from station.core.errors import Fault
+from station.core.reasons import Reason
 from station.core.steps import Shape
+
+_LEAST_INSPECTED = 0.05
 
 
 @dataclass(frozen=True)
@@ -35,13 +40,26 @@ class Cutout:
         """The same piece of another frame-sized image, such as a label mask."""
         return warp(layer, self.to_frame, self.size, cv2.INTER_NEAREST)
 
-    def ignore_mask(self, size: tuple[int, int]) -> Array:
-        """Non-zero where the cutout, scaled to `size`, is not inspected."""
-        to_mask = np.linalg.inv(self.to_frame @ placing(0, 0, self.size[0] / size[0], self.size[1] / size[1]))
+    def ignore_mask(self, size: tuple[int, int], to_here: Array | None = None) -> Array:
+        """Non-zero where the cutout is not inspected, in a grid of `size` that is scaled over it or placed on it."""
+        if to_here is None:
+            to_here = placing(0, 0, self.size[0] / size[0], self.size[1] / size[1])
+        to_mask = np.linalg.inv(self.to_frame @ to_here)
         mask = np.zeros(size[::-1], np.uint8)
         for outline in self.ignored:
             fill(mask, transformed(outline, to_mask))
+        (left, top), (right, bottom) = transformed(np.array([(0, 0), self.size]), np.linalg.inv(to_here)).clip(0)
+        inside = mask[int(top) : math.ceil(bottom), int(left) : math.ceil(right)]
+        if np.count_nonzero(inside) > (1 - _LEAST_INSPECTED) * inside.size:
+            raise Fault(Reason.FRAME_MISMATCH, f"the ignore steps leave under {_LEAST_INSPECTED:.0%} of the region")
         return mask
+
+    def blanked(self) -> Array:
+        """The image with its ignored shapes in the mean grey of the rest, for a model that cannot say where."""
+        if not self.ignored:
+            return self.image
+        inspected = self.ignore_mask(self.size) == 0
+        return np.where(inspected, self.image, np.uint8(cv2.mean(self.image, inspected.view(np.uint8))[0]))
 
 
 def placing(x: float, y: float, scale_x: float = 1, scale_y: float = 1) -> Array:

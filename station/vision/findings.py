@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from station.core.arrays import Array
 
 MAX_FINDINGS = 100
+WHOLE_BOX = np.ones((1, 1), np.uint8)
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import numpy as np
 
 from station.core.arrays import Array
 from station.core.calibration import Calibration
-from station.core.judgement import Defect
-from station.vision.cutout import Cutout, fill, placing, transformed
+from station.core.judgement import Defect, Footprint
+from station.vision.cutout import Cutout, fill, placing, transformed, warp
 from station.vision.findings import Finding
 
 _CELL_CORNERS = np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
@@ -42,7 +42,22 @@ def measure(
         area_mm2=round(area * math.prod(calibration.mm_per_pixel), 5) if calibration else None,
         length_mm=round(_longest_line(hull * calibration.mm_per_pixel), 4) if calibration else None,
         zones=tuple(name for name, outline in zones.items() if _touches(finding, outline)),
+        footprint=Footprint(finding.mask, to_frame),
     )
+
+
+def paint(defect: Defect, layer: Array, value: int) -> None:
+    """Set the defect's own pixels in an array of the frame's size."""
+    x, y, width, height = defect.box
+    window = layer[y : y + height, x : x + width]
+    if defect.footprint:
+        to_bordered = placing(1, 1) @ np.linalg.inv(defect.footprint.to_frame) @ placing(x, y)
+        own = warp(np.pad(defect.footprint.mask, 1), to_bordered, (width, height), cv2.INTER_NEAREST) > 0
+        # In an enlarged region, a defect can fall between the centres of the frame's pixels.
+        if own.any():
+            window[own] = value
+            return
+    window[...] = value
 
 
 def _longest_line(hull: Array) -> float:

@@ -16,29 +16,45 @@ from station.core.reasons import Reason
 from station.core.recipe import Region, View
 from station.core.steps import Rectangle, Resize
 from station.core.stopwatch import Stopwatch
+from station.vision.classification import find_class
 from station.vision.cutout import Cutout, outline_of
-from station.vision.findings import MAX_FINDINGS
+from station.vision.detection import find_objects
+from station.vision.findings import MAX_FINDINGS, Findings
 from station.vision.gates import pass_gates
 from station.vision.measure import measure
-from station.vision.rules import apply_rules, worst
-from station.vision.runtime import open_network, reference_pattern
-from station.vision.segmentation import Segmenter
+from station.vision.model import Model, open_model
+from station.vision.rules import apply_rules, as_second_opinion, worst
+from station.vision.runtime import Runner, reference_pattern
+from station.vision.segmentation import find_patches
 from station.vision.steps import cut_region
 
 log = logging.getLogger(__name__)
 
+_DECODERS = {
+    "segmentation": find_patches,
+    "anomaly": find_patches,
+    "boxes": find_objects,
+    "instances": find_objects,
+    "classification": find_class,
+}
+
 
 class Pipeline:
-    """A product with its models loaded, verified and warm."""
+    """A product with its models loaded, verified and warm. `networks` stand in for the named models' files."""
 
-    def __init__(self, product: Product, inference: Inference) -> None:
+    def __init__(self, product: Product, inference: Inference, networks: Mapping[str, Runner] | None = None) -> None:
         self.product = product
         self._models = {
-            name: Segmenter(open_network(files, inference), files.manifest) for name, files in product.models.items()
+            name: Model(networks[name], files.manifest, files.manifest.input)
+            if networks and name in networks
+            else open_model(files, inference)
+            for name, files in product.models.items()
         }
         for view in product.recipe.views:
             for region in view.regions:
                 self._warm_up(region)
+                if region.anomaly:
+                    self._warm_up(region.for_anomaly(region.anomaly))
 
     def inspect(self, frames: Mapping[str, Array], stopwatch: Stopwatch) -> Judgement:
         """Judge a part from one frame for each view. Whatever goes wrong, the answer is a reject."""
@@ -66,16 +82,24 @@ class Pipeline:
         stopwatch.lap("region")
         pass_gates(as_shot, region.gates)
         stopwatch.lap("gates")
-        findings = self._models[region.model].find(cutout, region, stopwatch)
-        defects = tuple(
-            replace(measure(finding, cutout, frame.shape[::-1], zones, calibration), view=view.name, region=region.name)
-            for finding in findings.items
-        )
-        judgement = apply_rules(region, defects)
-        if findings.overflowed and judgement.verdict != Verdict.REJECT:
-            judgement = Judgement(Verdict.REJECT, Reason.TOO_MANY_DEFECTS, f"over {MAX_FINDINGS} in {region.name}")
-        stopwatch.lap("rules")
-        return replace(judgement, score=findings.score, defects=defects)
+
+        def opinion(region: Region) -> Judgement:
+            findings = self._find(cutout, region, stopwatch)
+            measured = (measure(each, cutout, frame.shape[::-1], zones, calibration) for each in findings.items)
+            defects = tuple(replace(defect, view=view.name, region=region.name) for defect in measured)
+            judgement = apply_rules(region, defects)
+            if findings.overflowed and judgement.verdict != Verdict.REJECT:
+                judgement = Judgement(Verdict.REJECT, Reason.TOO_MANY_DEFECTS, f"over {MAX_FINDINGS} in {region.name}")
+            stopwatch.lap("rules")
+            return replace(judgement, score=findings.score, defects=defects)
+
+        if anomaly := region.anomaly:
+            return worst([opinion(region), as_second_opinion(opinion(region.for_anomaly(anomaly)), anomaly, region)])
+        return opinion(region)
+
+    def _find(self, cutout: Cutout, region: Region, stopwatch: Stopwatch) -> Findings:
+        model = self._models[region.model]
+        return _DECODERS[model.manifest.task](model, cutout, region, stopwatch)
 
     def _calibration(self, view: View, frame: Array) -> Calibration | None:
         if view.calibration is None:
@@ -93,7 +117,7 @@ class Pipeline:
         cutout = Cutout(reference_pattern(min(width, region.tiles.size), min(height, region.tiles.size)))
         try:
             for _ in range(2):
-                self._models[region.model].find(cutout, region, Stopwatch())
+                self._find(cutout, region, Stopwatch())
         except Fault as fault:
             raise InputError(f"{self.product.models[region.model].onnx}: {fault.detail}") from fault
 

@@ -1,11 +1,12 @@
 """From measured defects to a verdict."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from station.core.judgement import Defect, Judgement, Verdict
 from station.core.reasons import Reason
-from station.core.recipe import Region, Rule
+from station.core.recipe import Anomaly, Region, Rule
 
 _SEVERITY = (Verdict.ACCEPT, Verdict.REWORK, Verdict.REJECT)
 _LIMITS = ("area_px", "area_mm2", "length_px", "length_mm")
@@ -21,6 +22,20 @@ def worst(judgements: Sequence[Judgement]) -> Judgement:
     defects = sorted((defect for j in judgements for defect in j.defects), key=lambda defect: -defect.score)
     score = max((j.score for j in judgements if j.score is not None), default=None)
     return replace(deciding, score=score, defects=tuple(defects))
+
+
+def as_second_opinion(judgement: Judgement, anomaly: Anomaly, region: Region) -> Judgement:
+    """The anomaly model's judgement, its score moved into the region's band for the same verdict."""
+    score, accepted_under = judgement.score or 0.0, region.doubt or region.threshold
+    if score < anomaly.threshold:
+        return replace(judgement, score=score / anomaly.threshold * accepted_under)
+    doubtful = region.doubt is not None and judgement.verdict == Verdict.REWORK
+    low, high = (accepted_under, math.nextafter(region.threshold, 0)) if doubtful else (region.threshold, 1)
+    moved = min(high, low + (high - low) * (score - anomaly.threshold) / (1 - anomaly.threshold))
+    if judgement.reason != Reason.DEFECT:
+        return replace(judgement, score=moved)
+    detail = f"{anomaly.model} scores {score:.3f} in {region.name} (anomaly threshold {anomaly.threshold:g})"
+    return replace(judgement, reason=Reason.ANOMALY, detail=detail, score=moved)
 
 
 def _objections(region: Region, defects: Sequence[Defect]) -> Iterator[Judgement]:

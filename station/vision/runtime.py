@@ -1,8 +1,6 @@
-"""An ONNX file, opened only once it has proved to be the one that its manifest describes."""
+"""An ONNX file on ONNX Runtime."""
 
-import hashlib
-from collections.abc import Mapping
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import onnxruntime
@@ -10,8 +8,7 @@ import onnxruntime
 from station.core.arrays import Array
 from station.core.config import Inference
 from station.core.errors import Fault, InputError
-from station.core.manifest import Reference
-from station.core.product import ModelFiles
+from station.core.manifest import ModelInput
 from station.core.reasons import Reason
 
 _PROVIDERS = {
@@ -19,7 +16,8 @@ _PROVIDERS = {
     "cuda": ["CUDAExecutionProvider", "CPUExecutionProvider"],
     "tensorrt": ["TensorrtExecutionProvider", "CUDAExecutionProvider", "CPUExecutionProvider"],
 }
-_TOLERANCE = 0.02
+_TYPES = {"tensor(uint8)": np.uint8, "tensor(float)": np.float32, "tensor(float16)": np.float16}
+_PLAIN = ModelInput()
 _FATAL_ONLY = 4
 
 
@@ -49,43 +47,52 @@ def open_session(onnx: bytes, inference: Inference) -> Any:
     )
 
 
-class Network:
-    """Runs one grey image and returns the outputs by name, without their batch axis."""
+class Runner(Protocol):
+    def run(self, image: Array) -> dict[str, Array]:
+        """The outputs for one grey image by name, without their batch axis."""
 
-    def __init__(self, onnx: bytes, inference: Inference) -> None:
+
+class Network:
+    """`size` is the input's width and height, where the file fixes them. A file that does not fit is a ValueError."""
+
+    def __init__(self, onnx: bytes, inference: Inference, spec: ModelInput = _PLAIN) -> None:
         self._session = open_session(onnx, inference)
-        self._input = self._session.get_inputs()[0].name
+        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
         self._outputs = [output.name for output in self._session.get_outputs()]
+        inputs = self._session.get_inputs()
+        shape = [side if isinstance(side, int) and side > 0 else None for side in inputs[0].shape]
+        fits = len(shape) == 4 and shape[0] in (1, None) and shape[1] in (1, 3, None)
+        if len(inputs) > 1 or not fits or inputs[0].type not in _TYPES:
+            found = " and ".join(f"{each.type} {each.shape}" for each in inputs)
+            raise ValueError(f"it must take one uint8 or float image as (1, 1 or 3, height, width), not {found}")
+        self._input = inputs[0].name
+        self.size = (shape[3], shape[2]) if shape[2] and shape[3] else None
+        self._levels = _levels(_TYPES[inputs[0].type], shape[1] or max(len(spec.mean), len(spec.std)), spec)
 
     def run(self, image: Array) -> dict[str, Array]:
         try:
-            outputs = self._session.run(None, {self._input: np.ascontiguousarray(image)[None, None]})
+            outputs = self._session.run(None, self.feed(image))
         except Exception as error:  # the runtime's exceptions share no base class
             raise Fault(Reason.MODEL_FAILED, str(error)) from error
-        if not all(np.isfinite(output).all() for output in outputs):
-            raise Fault(Reason.MODEL_FAILED, "the model's output holds NaN or infinity")
-        return {name: output[0] for name, output in zip(self._outputs, outputs, strict=True)}
+        named = zip(self._outputs, outputs, strict=True)
+        return {name: output[0] if output.shape[:1] == (1,) else output for name, output in named}
+
+    def feed(self, image: Array) -> dict[str, Array]:
+        as_it_is = self._levels.dtype == np.uint8 and len(self._levels) == 1
+        return {self._input: np.ascontiguousarray(image[None] if as_it_is else self._levels.take(image, 1))[None]}
 
 
-def open_network(files: ModelFiles, inference: Inference) -> Network:
-    try:
-        onnx = files.onnx.read_bytes()
-    except OSError as error:
-        raise InputError(f"{files.onnx}: {error.strerror}") from error
-    found, expected = hashlib.sha256(onnx).hexdigest(), files.manifest.sha256.lower()
-    if found != expected:
-        raise InputError(f"{files.onnx}: its SHA-256 hash is {found}, but the manifest expects {expected}")
-    reference = files.manifest.reference
-    try:
-        network = Network(onnx, inference)
-        outputs = network.run(reference_pattern(reference.width, reference.height))
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(f"{files.onnx}: ONNX Runtime cannot run it: {error}") from error
-    if wrong := _departures(outputs, reference):
-        raise InputError(f"{files.onnx}: output {wrong[0]!r} differs from the manifest's reference output")
-    return network
+def _levels(dtype: type[np.generic], channels: int, spec: ModelInput) -> Array:
+    """For each channel, the value that stands for each grey level."""
+    greys = np.tile(np.arange(256), (channels, 1))
+    if dtype is np.uint8:
+        if (spec.white, spec.mean, spec.std) != (_PLAIN.white, _PLAIN.mean, _PLAIN.std):
+            raise ValueError("it takes uint8, to which input.white, input.mean and input.std do not apply")
+        return greys.astype(dtype)
+    if not {len(spec.mean), len(spec.std)} <= {1, channels}:
+        raise ValueError(f"input.mean and input.std need one value, or one for each of its channels ({channels})")
+    mean, std = np.array(spec.mean)[:, None], np.array(spec.std)[:, None]
+    return np.asarray((greys * spec.white / 255 - mean) / std, dtype)
 
 
 def reference_pattern(width: int, height: int) -> Array:
@@ -98,12 +105,3 @@ def reference_pattern(width: int, height: int) -> Array:
 
 def sample_output(output: Array, count: int) -> Array:
     return np.asarray(output.flat[np.linspace(0, output.size - 1, count).astype(int)])
-
-
-def _departures(outputs: Mapping[str, Array], reference: Reference) -> list[str]:
-    return [
-        name
-        for name, values in reference.outputs.items()
-        if name not in outputs
-        or not np.allclose(sample_output(outputs[name], len(values)), values, rtol=_TOLERANCE, atol=_TOLERANCE)
-    ]

@@ -1,5 +1,6 @@
-"""Segmentation models: from a map of scores to separate findings."""
+"""Segmentation and anomaly models: from a map of scores to separate findings."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -7,63 +8,67 @@ import cv2
 import numpy as np
 
 from station.core.arrays import Array
-from station.core.errors import Fault
-from station.core.manifest import Manifest
-from station.core.reasons import Reason
 from station.core.recipe import Region
 from station.core.stopwatch import Stopwatch
-from station.vision.cutout import Cutout
+from station.vision.cutout import Cutout, placing
 from station.vision.findings import MAX_FINDINGS, Finding, Findings
-from station.vision.runtime import Network
-from station.vision.tiling import run_tiled
+from station.vision.inputs import fitted
+from station.vision.model import Model
+from station.vision.tiling import cut_tiles, run_tiled, whole_cell
 
-_LEAST_INSPECTED = 0.05
+_FINE_CELL_PX = 2
+_SAMPLES_ACROSS_CELL = 16
 _OWN_DEFECT_PX = 256
 """A patch of another class within a defect is reported too once it has this many pixels."""
 
 
 @dataclass(frozen=True)
 class ScoreMap:
-    """A defect score for each square of `cell` pixels, and class logits for each square of `class_cell`."""
+    """Defect scores and class logits, each a grid over the model's whole padded input.
+
+    `to_region` takes cells of `scores` to the region's pixels. `stride` is how many of them a cell of `logits` spans.
+    """
 
     scores: Array
-    cell: int
+    to_region: Array
     logits: Array
-    class_cell: int
+    stride: tuple[float, float]
 
 
-class Segmenter:
-    """A network with the outputs `defect` (one channel, 0 to 1) and `classes` (one channel a class)."""
+def find_patches(model: Model, cutout: Cutout, region: Region, stopwatch: Stopwatch) -> Findings:
+    score_map = _score_map(model, cutout, region)
+    stopwatch.lap("network")
+    if cutout.ignored:
+        score_map.scores[_ignored_cells(score_map, cutout)] = 0
+    findings = pick_findings(score_map, model.manifest.classes, region)
+    stopwatch.lap("decode")
+    return findings
 
-    def __init__(self, network: Network, manifest: Manifest) -> None:
-        self._network = network
-        self._manifest = manifest
 
-    def find(self, cutout: Cutout, region: Region, stopwatch: Stopwatch) -> Findings:
-        score_map = self._score_map(cutout, region)
-        stopwatch.lap("network")
-        if cutout.ignored:
-            ignored = cutout.ignore_mask(score_map.scores.shape[::-1])
-            if np.count_nonzero(ignored) > (1 - _LEAST_INSPECTED) * ignored.size:
-                raise Fault(Reason.FRAME_MISMATCH, f"the ignore steps leave under {_LEAST_INSPECTED:.0%} of the region")
-            score_map.scores[ignored > 0] = 0
-        findings = pick_findings(score_map, self._manifest.classes, region)
-        stopwatch.lap("decode")
-        return findings
+def _score_map(model: Model, cutout: Cutout, region: Region) -> ScoreMap:
+    shown = fitted(cutout.image, model.input)
+    tiles = cut_tiles(shown.image, model.input, region.tiles)
+    maps = run_tiled(model.run, tiles)
+    defect, logits = maps["defect"], maps.get("classes", np.zeros((1, 1, 1)))
+    if len(tiles) == 1 and not model.input.size:
+        whole_cell(tiles[0], defect)
+    rows, columns = defect.shape[1:]
+    across, down = tiles[-1].own[2] / columns, tiles[-1].own[3] / rows
+    # Padding and a letterbox's bars are no part of the region.
+    x, y, width, height = shown.content
+    scores = defect[0, : math.ceil((y + height) / down), : math.ceil((x + width) / across)]
+    scores[: int(y / down)] = scores[:, : int(x / across)] = 0
+    stride = (columns / logits.shape[2], rows / logits.shape[1])
+    return ScoreMap(scores, shown.to_region @ placing(0, 0, across, down), logits, stride)
 
-    def _score_map(self, cutout: Cutout, region: Region) -> ScoreMap:
-        multiple = self._manifest.input.size_multiple
-        maps = run_tiled(self._network.run, cutout.image, region.tiles, multiple)
-        channels = {name: len(output) if output.ndim == 3 else None for name, output in maps.items()}
-        expected = {"defect": 1, "classes": len(self._manifest.classes)}
-        if channels != expected:
-            raise Fault(Reason.MODEL_FAILED, f"the manifest calls for the channels {expected}, not {channels}")
-        width, height = cutout.size
-        cell, class_cell = ((width + -width % multiple) // maps[name].shape[2] for name in expected)
-        scores = maps["defect"][0, : -(-height // cell), : -(-width // cell)]
-        if scores.min() < -1e-3 or scores.max() > 1 + 1e-3:
-            raise Fault(Reason.MODEL_FAILED, "the model's defect scores are not between 0 and 1")
-        return ScoreMap(scores, cell, maps["classes"], class_cell)
+
+def _ignored_cells(score_map: ScoreMap, cutout: Cutout) -> Array:
+    """A coarse cell that reaches out of an ignored shape still counts, since the defect may lie in that part."""
+    rows, columns = score_map.scores.shape
+    cell = score_map.to_region.diagonal()[:2].max()
+    n = 1 if cell <= _FINE_CELL_PX else min(math.ceil(cell), _SAMPLES_ACROSS_CELL)
+    hidden = cutout.ignore_mask((columns * n, rows * n), score_map.to_region @ placing(0, 0, 1 / n, 1 / n))
+    return np.asarray(cv2.erode(hidden, np.ones((n, n), np.uint8), anchor=(0, 0))[::n, ::n] > 0)
 
 
 def pick_findings(score_map: ScoreMap, classes: tuple[str, ...], region: Region) -> Findings:
@@ -97,18 +102,19 @@ def _name(
 
     A crack that runs into a reworkable patch must not hide in it, so large parts of other classes follow.
     """
-    cell, ratio = score_map.cell, score_map.class_cell / score_map.cell
+    (across, _, left), (_, down, top) = score_map.to_region[:2].tolist()
     outline = scores >= min(scores.max() / 2, region.threshold)
     columns, rows = (
-        ((start + np.arange(n)) / ratio).astype(int) for start, n in zip(corner, scores.shape[::-1], strict=True)
+        ((start + np.arange(n)) / stride).astype(int)
+        for start, n, stride in zip(corner, scores.shape[::-1], score_map.stride, strict=True)
     )
     coarse = score_map.logits[:, rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1].argmax(0).astype(np.uint8)
     kinds = coarse[rows - rows[0]][:, columns - columns[0]]
     votes = np.bincount(kinds[outline], minlength=len(classes))
     main = votes.argmax()
-    for kind in dict.fromkeys([main, *np.flatnonzero(votes * cell**2 >= _OWN_DEFECT_PX)]):
+    for kind in dict.fromkeys([main, *np.flatnonzero(votes * across * down >= _OWN_DEFECT_PX)]):
         mask = (outline if kind == main else outline & (kinds == kind)).view(np.uint8)
         if (score := float(scores[mask > 0].max())) >= region.lowest_score:
             x, y, width, height = cv2.boundingRect(mask)
-            box = ((corner[0] + x) * cell, (corner[1] + y) * cell, width * cell, height * cell)
+            box = (left + (corner[0] + x) * across, top + (corner[1] + y) * down, width * across, height * down)
             yield Finding(classes[kind], score, box, mask[y : y + height, x : x + width])

@@ -68,7 +68,10 @@ def _resize(cutout: Cutout, step: Resize) -> Cutout:
     size = (step.width or max(1, round(width * scale)), step.height or max(1, round(height * scale)))
     if max(size) > MAX_SIDE:
         raise Fault(Reason.FRAME_MISMATCH, f"{width}x{height} px would be resized to {size[0]}x{size[1]}")
-    shrink = (width / size[0], height / size[1])
+    return cutout.moved(resized(cutout.image, size), placing(0, 0, width / size[0], height / size[1]))
+
+
+def resized(image: Array, size: tuple[int, int]) -> Array:
     # Plain interpolation skips pixels when it shrinks by much, and a thin crack with them.
-    interpolation = cv2.INTER_AREA if max(shrink) > 1.25 else cv2.INTER_LINEAR
-    return cutout.moved(cv2.resize(cutout.image, size, interpolation=interpolation), placing(0, 0, *shrink))
+    shrink = max(image.shape[1] / size[0], image.shape[0] / size[1])
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrink > 1.25 else cv2.INTER_LINEAR)

@@ -1,52 +1,84 @@
 """Running a model over a large image in overlapping tiles."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from itertools import pairwise, product
 
 import cv2
 import numpy as np
 
 from station.core.arrays import Array
+from station.core.errors import Fault
+from station.core.manifest import ModelInput
+from station.core.reasons import Reason
 from station.core.recipe import Tiles
 
 
-def run_tiled(
-    run: Callable[[Array], Mapping[str, Array]], image: Array, tiles: Tiles, multiple: int
-) -> dict[str, Array]:
-    """Maps of (channels, height, width) for the whole image, padded to a multiple at its right and bottom.
+@dataclass(frozen=True)
+class Tile:
+    """`own` (left, top, right, bottom) is the stretch that it answers for: up to the middle of each overlap."""
+
+    image: Array
+    x: int
+    y: int
+    own: tuple[int, int, int, int]
+
+    @property
+    def corners(self) -> Array:
+        return np.array([(self.x, self.y), (self.x + self.image.shape[1], self.y + self.image.shape[0])])
+
+
+def cut_tiles(image: Array, spec: ModelInput, tiles: Tiles) -> list[Tile]:
+    """The image is padded at its right and bottom, to a multiple and to the model's fixed size."""
+    multiple = math.gcd(spec.size_multiple, *spec.size or ())
+    across, down = spec.size or (tiles.size // multiple * multiple,) * 2
+    right, bottom = (
+        max(-side % multiple, least - side) for side, least in zip(image.shape[::-1], spec.size or (0, 0), strict=True)
+    )
+    if right or bottom:
+        image = cv2.copyMakeBorder(image, 0, bottom, 0, right, cv2.BORDER_REPLICATE)
+    overlap = min(tiles.overlap, min(spec.size) // 2) if spec.size else tiles.overlap
+    rows, columns = _spans(image.shape[0], down, overlap, multiple), _spans(image.shape[1], across, overlap, multiple)
+    return [
+        Tile(image[y : y + down, x : x + across], x, y, (left, top, right, bottom))
+        for (y, top, bottom), (x, left, right) in product(rows, columns)
+    ]
+
+
+def run_tiled(run: Callable[[Array], Mapping[str, Array]], tiles: list[Tile]) -> Mapping[str, Array]:
+    """Maps of (channels, height, width) for the whole padded image.
 
     The maps are joined before any defect is picked from them, so one that crosses a seam is found once, whole.
     """
-    height, width = image.shape
-    if height % multiple or width % multiple:
-        image = cv2.copyMakeBorder(image, 0, -height % multiple, 0, -width % multiple, cv2.BORDER_REPLICATE)
-    size = tiles.size // multiple * multiple
-    if max(image.shape) <= size:
-        return dict(run(image))
-
+    if len(tiles) == 1:
+        return run(tiles[0].image)
     joined: dict[str, Array] = {}
-    rows, columns = (_spans(side, size, tiles.overlap, multiple) for side in image.shape)
-    for (y, top, bottom), (x, left, right) in product(rows, columns):
-        tile = image[y : y + size, x : x + size]
-        for name, output in run(tile).items():
-            cell = tile.shape[0] // output.shape[1]
+    width, height = tiles[-1].own[2:]
+    for tile in tiles:
+        for name, output in run(tile.image).items():
+            cell = whole_cell(tile, output)
             if name not in joined:
-                joined[name] = np.empty((len(output), image.shape[0] // cell, image.shape[1] // cell), output.dtype)
-            own = output[:, (top - y) // cell : (bottom - y) // cell, (left - x) // cell : (right - x) // cell]
-            joined[name][:, top // cell : bottom // cell, left // cell : right // cell] = own
+                joined[name] = np.empty((len(output), height // cell, width // cell), output.dtype)
+            x, y, left, top, right, bottom = (place // cell for place in (tile.x, tile.y, *tile.own))
+            joined[name][:, top:bottom, left:right] = output[:, top - y : bottom - y, left - x : right - x]
     return joined
 
 
-def _spans(side: int, size: int, overlap: int, multiple: int) -> list[tuple[int, int, int]]:
-    """Each tile's start, and the stretch that it answers for: up to the middle of each overlap."""
-    if side <= size:
-        return [(0, 0, side)]
+def whole_cell(tile: Tile, output: Array) -> int:
+    """How many pixels across a cell of the map is."""
+    (height, width), (rows, columns) = tile.image.shape, output.shape[1:]
+    cell = width // columns
+    if (columns * cell, rows * cell) != (width, height) or math.gcd(tile.x, tile.y, *tile.own) % cell:
+        sizes = f"the model made a map of {columns}x{rows} from {width}x{height} px"
+        raise Fault(Reason.MODEL_FAILED, f"{sizes}; it must be smaller by a factor of input.size_multiple")
+    return cell
+
+
+def _spans(side: int, size: int, overlap: int, multiple: int) -> Iterator[tuple[int, int, int]]:
+    """Each tile's start, and the stretch that it answers for."""
     advance = max(multiple, (size - overlap) // multiple * multiple)
-    starts = [min(n * advance, side - size) for n in range(math.ceil((side - size) / advance) + 1)]
-    seams = [
-        0,
-        *((start + size + following) // 2 // multiple * multiple for start, following in pairwise(starts)),
-        side,
-    ]
-    return [(start, *stretch) for start, stretch in zip(starts, pairwise(seams), strict=True)]
+    last = max(0, side - size)
+    starts = [min(n * advance, last) for n in range(math.ceil(last / advance) + 1)]
+    seams = [(start + size + following) // 2 // multiple * multiple for start, following in pairwise(starts)]
+    return zip(starts, [0, *seams], [*seams, side], strict=True)

@@ -5,9 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from station.core.judgement import Verdict
+from station.core.manifest import ModelInput
 from station.core.reasons import Reason
 from station.core.recipe import Tiles
-from station.vision.tiling import run_tiled
+from station.vision.tiling import cut_tiles, run_tiled
 from tests.kit import judge, plate
 
 FIND = {"step": "part", "threshold": 70, "length_px": [380, 420], "width_px": [180, 220], "margin_px": 0}
@@ -105,7 +106,7 @@ def test_tiles_cover_every_pixel_and_stay_within_their_size(width, height, size,
         assert max(tile.shape) <= size and not tile.shape[0] % 16 and not tile.shape[1] % 16
         return {"half": tile[None, ::2, ::2]}
 
-    joined = run_tiled(run, image, Tiles(size=size, overlap=overlap), 16)["half"][0]
+    joined = run_tiled(run, cut_tiles(image, ModelInput(), Tiles(size=size, overlap=overlap)))["half"][0]
     assert (joined[: (height + 1) // 2, : (width + 1) // 2] == image[::2, ::2]).all()
 
 

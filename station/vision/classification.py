@@ -1,0 +1,59 @@
+"""Classifiers: one answer for a whole picture."""
+
+import math
+
+import cv2
+import numpy as np
+
+from station.core.arrays import Array
+from station.core.manifest import GOOD
+from station.core.recipe import Region
+from station.core.stopwatch import Stopwatch
+from station.vision.cutout import Cutout, placing, transformed, warp
+from station.vision.findings import WHOLE_BOX, Finding, Findings
+from station.vision.inputs import fitted
+from station.vision.model import Model
+from station.vision.tiling import cut_tiles
+
+_OUTLINE_CELLS = 256
+
+
+def find_class(model: Model, cutout: Cutout, region: Region, stopwatch: Stopwatch) -> Findings:
+    """Each tile is classified, and each class is reported once, from its worst tile."""
+    shown = fitted(cutout.blanked(), model.input)
+    tiles = cut_tiles(shown.image, model.input, region.tiles)
+    answers = [model.run(tile.image) for tile in tiles]
+    stopwatch.lap("network")
+    scored = [
+        (score, kind, n)
+        for n, outputs in enumerate(answers)
+        for kind, score in _scores(outputs["probabilities"], model.manifest.classes)
+    ]
+    scored.sort(key=lambda each: -each[0])
+    findings: dict[str, Finding] = {}
+    for score, kind, n in scored:
+        if score >= region.lowest_score and kind not in findings:
+            corners = transformed(tiles[n].corners, shown.to_region)
+            findings[kind] = Finding(kind, score, *_hot_area(answers[n].get("heat"), corners, cutout))
+    stopwatch.lap("decode")
+    return Findings(scored[0][0], tuple(findings.values()))
+
+
+def _scores(probabilities: Array, classes: tuple[str, ...]) -> list[tuple[str, float]]:
+    """The likeliest defect takes the chance of any defect. The others keep their own, so that none hides behind it."""
+    chances = [(kind, max(0.0, p)) for kind, p in zip(classes, probabilities.tolist(), strict=True) if kind != GOOD]
+    chances.sort(key=lambda each: -each[1])
+    return [(chances[0][0], min(1.0, sum(chance for _, chance in chances))), *chances[1:]]
+
+
+def _hot_area(heat: Array | None, corners: Array, cutout: Cutout) -> tuple[tuple[float, float, float, float], Array]:
+    """Where the heat reaches half of its peak. `corners` are those of the model's input, which may overhang."""
+    (left, top), (right, bottom) = np.clip(corners, 0, cutout.size).tolist()
+    box = (left, top, right - left, bottom - top)
+    if heat is None:
+        return box, WHOLE_BOX
+    columns, rows = (min(_OUTLINE_CELLS, math.ceil(side)) for side in box[2:])
+    to_region = placing(left, top, box[2] / columns, box[3] / rows)
+    from_heat = placing(*corners[0], *(corners[1] - corners[0]) / heat.shape[:0:-1])
+    values = warp(heat[0], np.linalg.inv(from_heat) @ to_region, (columns, rows), cv2.INTER_LINEAR).clip(0)
+    return box, (values >= values.max() / 2).view(np.uint8)

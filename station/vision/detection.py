@@ -1,0 +1,121 @@
+"""Models that give boxes or instance masks: from candidates to separate findings."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from station.core.arrays import Array
+from station.core.errors import Fault
+from station.core.manifest import GOOD
+from station.core.reasons import Reason
+from station.core.recipe import Region
+from station.core.stopwatch import Stopwatch
+from station.vision.cutout import Cutout, placing, transformed, warp
+from station.vision.findings import MAX_FINDINGS, WHOLE_BOX, Finding, Findings
+from station.vision.inputs import fitted
+from station.vision.model import Model
+from station.vision.seams import corners_of, join_pieces, overlaps
+from station.vision.tiling import cut_tiles
+
+_DUPLICATE_IOU = 0.5
+
+
+def find_objects(model: Model, cutout: Cutout, region: Region, stopwatch: Stopwatch) -> Findings:
+    shown, lowest = fitted(cutout.image, model.input), region.lowest_score
+    tiles = cut_tiles(shown.image, model.input, region.tiles)
+    ignored = cutout.ignore_mask(cutout.size) if cutout.ignored else None
+    windows = [transformed(tile.corners, shown.to_region) for tile in tiles]
+    # The end of a defect may look faint to the tile that sees only that end.
+    floor = lowest if len(tiles) == 1 else lowest / 2
+    pieces, overflowed = [], False
+    for tile, window in zip(tiles, windows, strict=True):
+        outputs = model.run(tile.image)
+        stopwatch.lap("network")
+        candidates = _Candidates(outputs, model.manifest.classes, shown.to_region @ placing(tile.x, tile.y), window)
+        pieces.append(list(candidates.best(floor, cutout.size, ignored)))
+        overflowed |= sum(piece.score >= lowest for piece in pieces[-1]) > MAX_FINDINGS
+        overflowed |= "cut_off" in outputs and outputs["cut_off"].item() >= lowest
+        stopwatch.lap("decode")
+
+    highest = max((piece.score for found in pieces for piece in found), default=0.0)
+    pieces = [[piece for piece in found if piece.score >= floor] for found in pieces]
+    whole = [found for found in join_pieces(pieces, windows) if found.score >= lowest]
+    findings = [visible for found in _distinct(whole) if (visible := _outside(found, ignored))]
+    stopwatch.lap("decode")
+    return Findings(highest, tuple(findings[:MAX_FINDINGS]), overflowed or len(findings) > MAX_FINDINGS)
+
+
+class _Candidates:
+    """One tile's outputs. `window` holds the tile's corners in the region."""
+
+    def __init__(self, outputs: Mapping[str, Array], classes: tuple[str, ...], to_region: Array, window: Array) -> None:
+        self._outputs, self._classes, self._window = outputs, classes, window
+        self._boxes = transformed(outputs["boxes"].reshape(-1, 2), to_region).reshape(-1, 2, 2)
+
+    def best(self, floor: float, size: tuple[int, int], ignored: Array | None) -> Iterator[Finding]:
+        """Worst first and without duplicates, down to the first under `floor`, and one past the limit at most."""
+        scores, labels = self._outputs["scores"], self._outputs["labels"]
+        boxes = self._in_whole_pixels(size)
+        left = np.argsort(-scores.astype(np.float64), kind="stable")
+        left = left[np.array(self._classes)[labels[left]] != GOOD]
+        for _ in range(MAX_FINDINGS + 1):
+            found = None
+            while len(left) and not found:
+                n, left = left[0], left[1:]
+                found = self._finding(n, boxes[n], floor)
+                found = found if _outside(found, ignored) else None
+            if not found:
+                return
+            yield found
+            if found.score < floor:
+                return
+            same = overlaps(self._boxes[[n]], self._boxes[left])[0] > _DUPLICATE_IOU
+            left = left[~(same & (labels[left] == labels[n]))]
+
+    def _in_whole_pixels(self, size: tuple[int, int]) -> Array:
+        """Inside the region, and at least one pixel across."""
+        starts = np.clip(np.round(self._boxes[:, 0]), 0, np.array(size) - 1)
+        ends = np.clip(np.round(self._boxes[:, 1]), starts + 1, size)
+        return np.hstack([starts, ends - starts]).astype(int)
+
+    def _finding(self, n: int, box: Array, floor: float) -> Finding:
+        score = min(max(float(self._outputs["scores"][n]), 0.0), 1.0)
+        if score >= floor and (self._boxes[n, 1] < self._boxes[n, 0]).any():
+            raise Fault(Reason.MODEL_FAILED, "a box of the model's ends before it starts; boxes are x0, y0, x1, y1")
+        x, y, width, height = box.tolist()
+        mask = self._mask(n, placing(x, y), (width, height)) if score >= floor else WHOLE_BOX
+        kind = self._classes[self._outputs["labels"][n]]
+        return Finding(kind, score, (x, y, width, height), mask if mask.any() else WHOLE_BOX)
+
+    def _mask(self, n: int, to_region: Array, size: tuple[int, int]) -> Array:
+        if "masks" in self._outputs:
+            values, (start, end) = self._outputs["masks"][n].astype(np.float32) - 0.5, self._boxes[n]
+        elif "prototypes" in self._outputs:
+            values = np.tensordot(self._outputs["coefficients"][n], self._outputs["prototypes"], 1)
+            start, end = self._window
+        else:
+            return WHOLE_BOX
+        from_values = placing(*start, *np.maximum(end - start, 1) / values.shape[::-1])
+        return (warp(values, np.linalg.inv(from_values) @ to_region, size, cv2.INTER_LINEAR) > 0).view(np.uint8)
+
+
+def _outside(finding: Finding, ignored: Array | None) -> Finding | None:
+    """What is left of it beside the ignored shapes."""
+    x, y, width, height = map(int, finding.box)
+    if ignored is None or not (hidden := ignored[y : y + height, x : x + width]).any():
+        return finding
+    mask = finding.mask & (hidden == 0)
+    return replace(finding, mask=mask) if mask.any() else None
+
+
+def _distinct(findings: list[Finding]) -> list[Finding]:
+    """Neighbouring tiles both report what lies in their overlap."""
+    findings = sorted(findings, key=lambda finding: -finding.score)
+    boxes, kinds = corners_of(findings), np.array([finding.kind for finding in findings])
+    kept: list[int] = []
+    for n in range(len(findings)):
+        if not ((overlaps(boxes[[n]], boxes[kept])[0] > _DUPLICATE_IOU) & (kinds[kept] == kinds[n])).any():
+            kept.append(n)
+    return [findings[n] for n in kept]

@@ -1,0 +1,46 @@
+"""A test pattern and a model's answer to it, which show that this machine runs the model as its maker's did."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from station.core.arrays import Array
+from station.core.manifest import ModelInput, Reference, Task
+from station.vision.runtime import Runner, reference_pattern, sample_output
+
+_SIZE = (160, 96)
+_VALUES = 32
+_BEST_SCORES = 8
+_TOLERANCE = 0.02
+
+
+def make_reference(runner: Runner, task: Task, spec: ModelInput) -> Reference:
+    width, height = spec.size or (side + -side % spec.size_multiple for side in _SIZE)
+    outputs = _stable(runner.run(reference_pattern(width, height)), task)
+    samples = {
+        name: tuple(round(float(value), 4) for value in sample_output(output, min(max(output.size, 8), _VALUES)))
+        for name, output in outputs.items()
+    }
+    return Reference(width=width, height=height, outputs=samples)
+
+
+def departures(runner: Runner, task: Task, reference: Reference) -> list[str]:
+    """The names of the outputs that differ from the reference."""
+    outputs = _stable(runner.run(reference_pattern(reference.width, reference.height)), task)
+    return [
+        name
+        for name, values in reference.outputs.items()
+        if name not in outputs
+        or not np.allclose(sample_output(outputs[name], len(values)), values, rtol=_TOLERANCE, atol=_TOLERANCE)
+    ]
+
+
+def _stable(outputs: Mapping[str, Array], task: Task) -> Mapping[str, Array]:
+    """Machines break near ties differently, so nothing that follows from a choice or an order is kept."""
+    if task in ("boxes", "instances"):
+        return {"scores": np.sort(np.append(outputs["scores"], np.zeros(_BEST_SCORES)))[::-1][:_BEST_SCORES]}
+    if task == "classification":
+        return {"probabilities": outputs["probabilities"]}
+    if task == "segmentation" and outputs["classes"].dtype == np.uint8:
+        return {"shares": outputs["classes"].mean((1, 2))}
+    return outputs
