@@ -128,7 +128,8 @@ class Evaluation:
     @property
     def shown(self) -> bool:
         """Whether the parts counted show that the escape rate is kept."""
-        return not self.flattered and self.pooled.outcome.escapes.parts.bound <= self.escape_rate < 1
+        escapes = self.pooled.outcome.escapes
+        return not self.flattered and max(escapes.parts.bound, escapes.images.rate or 0) <= self.escape_rate
 
     def as_json(self) -> dict[str, object]:
         held_out, escaped = self.held_out, self.pooled.outcome.escapes.parts.count
@@ -164,7 +165,8 @@ class Evaluation:
 
     @cached_property
     def _by_fold(self) -> dict[str | None, list[Scored]]:
-        return _grouped((case.fold, case.scored) for case in sorted(self.cases, key=lambda case: case.fold or ""))
+        in_order = sorted(self.cases, key=lambda case: (len(case.fold or ""), case.fold or ""))
+        return _grouped((case.fold, case.scored) for case in in_order)
 
 
 def evaluate(

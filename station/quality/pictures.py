@@ -25,11 +25,13 @@ def pictures(exhibit: Exhibit) -> list[tuple[str, str]]:
         return []
     whole = (0, 0, frame.shape[1], frame.shape[0])
     window = _window(exhibit.focus or whole, whole)
-    plain = _scaled(_stretched(_cut(frame, window)))
     if exhibit.case.scored.fault:
         return [("As shot", _url(_scaled(frame)))]
+    plain, overview = _scaled(_stretched(_cut(frame, window))), _drawn(_scaled(frame), whole, exhibit.case)
+    if window != whole:
+        cv2.rectangle(overview, [round(value * SIDE / max(frame.shape)) for value in window], (255, 255, 255))
     return [
-        ("Whole image", _url(_drawn(_scaled(frame), whole, exhibit.case))),
+        ("Whole image", _url(overview)),
         ("Close-up, contrast raised", _url(plain)),
         ("Close-up, outlined", _url(_drawn(plain, window, exhibit.case))),
     ]

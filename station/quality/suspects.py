@@ -13,6 +13,7 @@ Box = tuple[int, int, int, int]
 
 CONFIDENT = 0.9
 _MOST_MISTAKES, _MOST_SUSPECTS = 8, 4
+_SPECK_PX = 15
 
 
 @dataclass(frozen=True)
@@ -117,8 +118,10 @@ def _at_finding(case: Case) -> Exhibit:
 
 def _unanswered(cases: Sequence[Case]) -> Iterator[Exhibit]:
     for case in cases:
-        if case.unanswered:
-            yield Exhibit(case, max(case.unanswered, key=area).box)
+        largest = max(case.unanswered, key=area, default=None)
+        # Painted masks have stray specks beside the defect, which are not worth a picture.
+        if largest and (area(largest) > _SPECK_PX or len(case.unanswered) == len(case.scored.sample.marks)):
+            yield Exhibit(case, largest.box)
         elif case.named == GOOD and case.scored.score < FAINT:
             yield Exhibit(case)
 
@@ -131,4 +134,4 @@ def _renamed(cases: Sequence[Case]) -> Iterator[Exhibit]:
         for mark in () if case.named else sample.marks:
             there = [found for found in case.found if found.kind != ANOMALY and touch(found.box, mark.box)]
             if there and there[0].score >= CONFIDENT and all(found.kind != mark.kind for found in there):
-                yield Exhibit(case, mark.box, f"The model calls this {mark.kind} {there[0].kind}.")
+                yield Exhibit(case, mark.box, f"Here the label says {mark.kind}, and the model {there[0].kind}.")

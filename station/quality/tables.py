@@ -50,8 +50,9 @@ def _verdicts(evaluation: Evaluation) -> Table:
     rows = [[name, *_outcome(f.outcome), str(f.faults or "")] for name, f in _groups(evaluation).items()]
     legend = f"{TERMS} {BOUNDS}"
     if evaluation.crossed:
-        rows.append(["All, at other folds' thresholds", *_outcome(evaluation.crossed), rows[0][-1]])
-        legend += " Thresholds flatter the images that chose them, so the last row chooses each fold's on the others."
+        rows.append(["Others' thresholds", *_outcome(evaluation.crossed), rows[0][-1]])
+        legend += " Thresholds flatter the images that chose them, so the last row judges each fold at thresholds"
+        legend += " chosen on the other folds."
     return Table("Verdicts", legend, ["Images", "Escapes", "Bound", "False rejects", "Bound", "Faults"], rows)
 
 

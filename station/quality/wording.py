@@ -32,7 +32,8 @@ def verdict(evaluation: Evaluation) -> str:
     elif escapes.rate is None:
         judged = "Escapes could not be measured"
     elif evaluation.shown:
-        judged = f"The recipe meets {aim}"
+        proviso = ", if it was not taught on these parts" if evaluation.held_out.unchecked else ""
+        judged = f"The recipe meets {aim}{proviso}"
     elif escapes.rate > evaluation.escape_rate:
         judged = f"The recipe misses {aim}"
     else:
@@ -52,8 +53,8 @@ def evidence(evaluation: Evaluation) -> Iterator[str]:
         return
     if rate <= 0:
         yield "No number of parts can show that there will be no escapes at all."
-    elif parts.count and parts.count >= rate * parts.total:
-        yield f"More such parts would not show {_percent(rate)}: it takes a stricter threshold or a better model."
+    elif parts.count >= rate * parts.total and Share(0, parts.total).bound <= rate:
+        yield f"More parts are unlikely to show {_percent(rate)}: it takes a stricter threshold or a better model."
     elif not evaluation.flattered:
         misses = f"no more than {_several(parts.count, 'miss', 'misses')}" if parts.count else "no miss"
         needed = parts_needed(rate, parts.count)
@@ -107,6 +108,8 @@ def _provenance(evaluation: Evaluation) -> Iterator[str]:
             f"The recipe's model was trained on the parts in {_several(count, 'image')}. Each of those was judged, in "
             "the same recipe, by a model trained without its fold."
         )
+        if not evaluation.crossed:
+            yield "If the thresholds were chosen on these same parts, the counts at those thresholds flatter a little."
 
 
 def _counted(share: Share, what: str) -> str:
