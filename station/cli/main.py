@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from station.cli import demo, inspect, operate, plc, prove, teach
+from station.cli import demo, inspect, model, operate, plc, prove, teach
 from station.cli.common import BAD_INPUT, console
 from station.core.errors import InputError
 
@@ -30,6 +30,7 @@ for command in (
     demo.bench,
 ):
     app.command()(command)
+app.add_typer(model.app, name="model")
 app.add_typer(plc.app, name="plc")
 
 

@@ -1,0 +1,46 @@
+"""Adding the hash and the reference output to a manifest that a person wrote."""
+
+import hashlib
+import io
+from dataclasses import replace
+from pathlib import Path
+
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+
+from station.core.config import Inference
+from station.core.manifest import MANIFEST_FILE, Reference
+from station.core.product import ModelFiles, load_model
+from station.vision.model import open_model
+from station.vision.reference import make_reference
+
+
+def seal(folder: Path) -> ModelFiles:
+    """Replaces an earlier seal. A model that does not fit its manifest leaves the file as it was."""
+    files = load_model(folder / MANIFEST_FILE)
+    sha256 = hashlib.sha256(files.read()).hexdigest()
+    unsealed = files.manifest.model_copy(update={"sha256": sha256, "reference": None})
+    model = open_model(replace(files, manifest=unsealed), Inference())
+    _write(folder / MANIFEST_FILE, sha256, make_reference(model, unsealed.task, model.input))
+    return load_model(folder / MANIFEST_FILE)
+
+
+def _write(path: Path, sha256: str, reference: Reference) -> None:
+    yaml = YAML()
+    yaml.preserve_quotes, yaml.width = True, 4096
+    data = yaml.load(path.read_bytes())
+    data["sha256"] = sha256
+    # Changed in place, because a comment belongs to the value before it.
+    section = data["reference"] = data.get("reference") or CommentedMap()
+    section.update(width=reference.width, height=reference.height)
+    outputs = section.setdefault("outputs", CommentedMap())
+    for name in set(outputs) - set(reference.outputs):
+        del outputs[name]
+    for name, values in reference.outputs.items():
+        outputs[name] = CommentedSeq(values)
+        outputs[name].fa.set_flow_style()
+    text = io.StringIO()
+    yaml.dump(data, text)
+    draft = path.with_suffix(".tmp")
+    draft.write_text(text.getvalue().replace("\r\n", "\n"), "utf-8")
+    draft.replace(path)
