@@ -1,5 +1,6 @@
 """Splitting samples so that no physical part is on both sides."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -51,7 +52,8 @@ def _deal(by_part: Mapping[str, Sequence[Sample]]) -> dict[str, str]:
         totals.update(load)
 
     def overlap(one: _Load, other: _Load) -> float:
-        return sum(count * other[key] / totals[key] ** 2 for key, count in one.items())
+        # Summed exactly, so that the order of the samples cannot break a tie.
+        return math.fsum(count * other[key] / totals[key] ** 2 for key, count in one.items())
 
     def order(part: str) -> tuple[float, str, str]:
         # By content before name, so that renaming the files moves no part.

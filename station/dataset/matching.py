@@ -1,6 +1,8 @@
 """Finding the images that show one part, from their pixels alone."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
@@ -15,11 +17,20 @@ MAX_IMAGES = 50_000
 _BATCH = 64
 _SHORTLIST = 64
 _MISSES = 3
-_SAME_PART = 0.25
+_PILOTS = 16
+_SAME_PART = 0.11
+_SURELY_SAME_PART = 0.6
 
 
-def match_images(samples: Sequence[Sample], on_image: Callable[[], None]) -> list[int]:
-    """A number for each sample, equal for those that show the same surface."""
+@dataclass(frozen=True)
+class Matches:
+    """`groups` has a number for each sample, equal for one surface. `patterned`: all images agree in part."""
+
+    groups: list[int]
+    patterned: bool
+
+
+def match_images(samples: Sequence[Sample], on_image: Callable[[], None]) -> Matches:
     if len(samples) > MAX_IMAGES:
         raise InputError(
             f"{len(samples):,} images are too many to compare (the limit is {MAX_IMAGES:,}); "
@@ -29,18 +40,33 @@ def match_images(samples: Sequence[Sample], on_image: Callable[[], None]) -> lis
     order = sorted(range(len(samples)), key=lambda n: samples[n].digest)
     ordered = [samples[n] for n in order]
     scales = choose_scales(ordered)
-    gallery = _Gallery(len(samples))
+
+    def cut(start: int, count: int) -> list[Array | None]:
+        return [cut_patch(sample.read(), scales[sample.size]) for sample in ordered[start : start + count]]
+
+    threshold = _threshold(cut(0, _PILOTS)) if len(samples) >= _PILOTS else _SAME_PART
+    gallery = _Gallery(len(samples), threshold)
     for start in range(0, len(ordered), _BATCH):
-        batch = ordered[start : start + _BATCH]
-        gallery.add([cut_patch(sample.read(), scales[sample.size]) for sample in batch], on_image)
-    return [gallery.groups.of(int(place)) for place in np.argsort(order)]
+        gallery.add(cut(start, _BATCH), on_image)
+    return Matches([gallery.groups.of(int(place)) for place in np.argsort(order)], threshold > _SAME_PART)
+
+
+def _threshold(pilots: Sequence[Array | None]) -> float:
+    """Print, a knurl or a fixture makes any two images agree somewhat. Then one part must agree clearly more.
+
+    Where any two agree as closely as two shots of one part do, they may be just that, and are left to join.
+    """
+    pairs = combinations([patch for patch in pilots if patch is not None], 2)
+    common = float(np.quantile([surface.agreement(*pair) for pair in pairs] or [0], 0.25))
+    return common + (1 - common) / 3 if 0 < common < _SURELY_SAME_PART else _SAME_PART
 
 
 class _Gallery:
     """Each new patch is compared closely with only a few earlier ones: those whose signatures are most like its own."""
 
-    def __init__(self, count: int) -> None:
+    def __init__(self, count: int, threshold: float) -> None:
         self.groups = Groups(count)
+        self._threshold = threshold
         self._patches: list[Array | None] = []
         self._signatures = np.zeros((count, surface.SIGNATURE_LENGTH), np.float32)
 
@@ -65,7 +91,7 @@ class _Gallery:
             other, group = self._patches[old], self.groups.of(old)
             if patch is None or other is None or group in missed or group == self.groups.of(new):
                 continue
-            if surface.agreement(patch, other, surface.TILTS[by_tilt[:, old].argmax()]) >= _SAME_PART:
+            if surface.agreement(patch, other, surface.TILTS[by_tilt[:, old].argmax()]) >= self._threshold:
                 self.groups.join(new, old)
             else:
                 missed.add(group)

@@ -15,6 +15,10 @@ from station.dataset.matching import match_images
 from station.dataset.sample import Sample
 
 Source = Literal["parts.csv", "pattern", "images"]
+_PATTERNED = (
+    "Nearly all images share a fine pattern, such as print or a fixture, so only those that agree clearly beyond it"
+    " count as one part. If they nearly all show a single part, say so in parts.csv or with --part-pattern."
+)
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,10 @@ def assign_parts(
     # Folds that contradict the user's own parts are the user's to correct. What is joined below is moved instead.
     given_folds(named)
     if source == "images":
-        clues = match_images(samples, on_image)
+        matches = match_images(samples, on_image)
+        clues = matches.groups
+        if matches.patterned:
+            notes.append(_PATTERNED)
     joined = _as_parts(named, _join(samples, named, clues))
     return Parts(joined, source, [*notes, *_changes(named, joined), *_imbalance(joined, source)])
 

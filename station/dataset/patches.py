@@ -28,8 +28,9 @@ def choose_scales(samples: Sequence[Sample]) -> dict[tuple[int, int], float]:
     for family in families:
         pilots = family[:: math.ceil(len(family) / _PILOTS)]
         extent = float(np.median([math.sqrt(math.prod(_part_box(pilot.read())[2:])) for pilot in pilots]))
-        scale = min(1.0, float(np.clip(extent / 2, *_REDUCED_EXTENT)) / extent)
-        scales |= {sample.size: scale for sample in family}
+        narrow = float(np.median([min(pilot.size) for pilot in pilots]))
+        scale = max(float(np.clip(extent / 2, *_REDUCED_EXTENT)) / extent, 2 * SMALLEST / narrow)
+        scales |= {sample.size: min(1.0, scale) for sample in family}
     return scales
 
 

@@ -4,6 +4,8 @@ Parts of one product share their outline, grooves and highlights. Only their gra
 no direction, is their own. So patches are aligned on all their detail, and then judged on the grain alone.
 """
 
+import math
+
 import cv2
 import numpy as np
 
@@ -12,12 +14,13 @@ from station.core.arrays import Array
 SIDE = 144
 SMALLEST = 24
 TILTS = (0.0, -2.0, 2.0, -4.0, 4.0)
-SIGNATURE_LENGTH = 32 * 32
 _WINDOW, _BAND = 96, 32
+SIGNATURE_LENGTH = _BAND**2
 _RIM, _BLOCK = 4, 16
-_ROUGHLY_ALIKE = 0.14
+_WORTH_ALIGNING = 0.12
+_ALIGN_UNTIL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.001)
 _MAY_DIFFER = 0.25
-_ALIGN_UNTIL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 6, 0.002)
+_CHANCE = 10  # over the root of the pixels compared: more than the best pose of two small patches reaches by luck
 _TINY = 1e-6
 
 
@@ -35,42 +38,54 @@ def signatures(patch: Array) -> Array:
     return np.array(rows)
 
 
-def agreement(patch: Array, other: Array, tilt: float) -> float:
-    """How well the grain agrees, from about 0 for two parts to 1. `tilt` is a first guess at the patch's."""
-    levels, other_levels = _levels(patch), _levels(other)
-    try:
-        other_levels, pose = _align(levels, other_levels, tilt)
-    except cv2.error:  # how OpenCV says that the alignment diverged
+def agreement(patch: Array, other: Array, tilt: float = 0.0) -> float:
+    """How well the grain agrees, up to 1. It is 0 where chance could explain it.
+
+    `tilt` is a first guess at the turn, in degrees, that brings the patch in line with the other.
+    """
+    aligned = _align(_levels(patch), _levels(other), tilt)
+    if aligned is None:
         return 0.0
-    if pose is None:
-        return 0.0
-    size, inverse = other_levels.shape[::-1], cv2.WARP_INVERSE_MAP
-    moved = cv2.warpAffine(levels, pose, size, flags=cv2.INTER_CUBIC | inverse, borderMode=cv2.BORDER_REFLECT)
-    covered = cv2.warpAffine(np.ones_like(patch), pose, size, flags=cv2.INTER_NEAREST | inverse)
+    moved, fixed, covered = aligned
     rim = np.ones((2 * _RIM + 1,) * 2, np.uint8)
     shared = cv2.erode(covered, rim, borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
-    if shared.sum() < min(patch.size, other.size) / 3:
+    pixels = np.count_nonzero(shared)
+    if pixels < min(patch.size, other.size) / 3:
         return 0.0
-    return _agreement_nearly_everywhere(_grain(moved) * shared, _grain(other_levels) * shared)
+    found = _agreement_nearly_everywhere(_grain(moved) * shared, _grain(fixed) * shared)
+    return found if found >= _CHANCE / math.sqrt(pixels) else 0.0
 
 
-def _align(levels: Array, other: Array, tilt: float) -> tuple[Array, Array | None]:
-    """The other patch flipped to suit, and the map from its pixels to this one's. No map if they are unlike."""
+def _align(levels: Array, other: Array, tilt: float) -> tuple[Array, Array, Array] | None:
+    """The first laid over the other, the other flipped to suit, and where they overlap. None if they are unlike."""
     detail, other_detail = _detail(levels), _detail(other)
     pose = _tilted(levels, tilt)
-    spectrum = _spectrum(cv2.warpAffine(detail, pose, levels.shape[::-1]))
-    peaks = []
+    peak, axes, shift = _best_shift(cv2.warpAffine(detail, pose, levels.shape[::-1]), other_detail)
+    if peak < _WORTH_ALIGNING:
+        return None
+    pose[:, 2] += shift
+    rough = cv2.invertAffineTransform(pose).astype(np.float32)
+    try:
+        _, fine = cv2.findTransformECC(np.flip(other_detail, axes), detail, rough, cv2.MOTION_AFFINE, _ALIGN_UNTIL)
+    except cv2.error as error:
+        if error.code != cv2.Error.StsNoConv:
+            raise
+        return None
+    size, inverse = other.shape[::-1], cv2.WARP_INVERSE_MAP
+    moved = cv2.warpAffine(levels, fine, size, flags=cv2.INTER_CUBIC | inverse, borderMode=cv2.BORDER_REFLECT)
+    covered = cv2.warpAffine(np.ones(levels.shape, np.uint8), fine, size, flags=cv2.INTER_NEAREST | inverse)
+    return moved, np.flip(other, axes), covered
+
+
+def _best_shift(detail: Array, other: Array) -> tuple[float, tuple[int, ...], Array]:
+    """The highest correlation, with the axes along which the other is flipped and the first one's shift in x and y."""
+    spectrum, peaks = _spectrum(detail), []
     for axes in ((), (0,), (1,), (0, 1)):
-        product = cv2.mulSpectrums(_spectrum(np.flip(other_detail, axes)), spectrum, 0, conjB=True)
+        product = cv2.mulSpectrums(_spectrum(np.flip(other, axes)), spectrum, 0, conjB=True)
         _, peak, _, at = cv2.minMaxLoc(cv2.idft(product, flags=cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE))
         peaks.append((peak, axes, at))
-    peak, axes, at = max(peaks)
-    if peak < _ROUGHLY_ALIKE:
-        return other, None
-    pose[:, 2] += (np.array(at) + SIDE // 2) % SIDE - SIDE // 2
-    back = cv2.invertAffineTransform(pose).astype(np.float32)
-    _, back = cv2.findTransformECC(np.flip(other_detail, axes).copy(), detail, back, cv2.MOTION_EUCLIDEAN, _ALIGN_UNTIL)
-    return np.flip(other, axes).copy(), back
+    peak, flip, at = max(peaks)
+    return peak, flip, (np.array(at) + SIDE // 2) % SIDE - SIDE // 2
 
 
 def _agreement_nearly_everywhere(grain: Array, other: Array) -> float:
@@ -102,18 +117,16 @@ def _grain(levels: Array) -> Array:
     smooth = _blur(levels, 1.0)
     xx, yy, xy = (cv2.Sobel(smooth, -1, *order) for order in ((2, 0), (0, 2), (1, 1)))
     mean, spread = (xx + yy) / 2, cv2.magnitude((xx - yy) / 2, xy)
-    return _evened(mean - np.copysign(np.minimum(spread, np.inf), mean), mean * mean + spread * spread)
+    grain = _evened(mean - np.copysign(spread, mean), mean * mean + spread * spread)
+    # A highlight that crosses grinding marks curves both ways, but slowly.
+    return np.asarray(grain - _blur(grain, 3.0))
 
 
 def _evened(values: Array, energy: Array) -> Array:
     """Strong contrast is scaled down. The faint noise of a plain backdrop is not scaled up."""
     local = _blur(energy, 2.0)
-    return np.asarray(
-        values / np.sqrt(local + _FLOOR * np.sort(local[::4, ::4], None)[local[::4, ::4].size * 3 // 4] + _TINY)
-    )
-
-
-_FLOOR = 0.3
+    ranked = np.sort(local[::4, ::4], None)
+    return np.asarray(values / np.sqrt(local + 0.3 * ranked[len(ranked) * 3 // 4] + _TINY))
 
 
 def _spectrum(detail: Array) -> Array:
