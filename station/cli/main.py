@@ -9,8 +9,8 @@ import sys
 import typer
 
 from station.cli import demo, inspect, model, operate, plc, prove, teach
-from station.cli.common import BAD_INPUT, console
-from station.core.errors import InputError
+from station.cli.common import BAD_INPUT, CHECK_FAILED, console
+from station.core.errors import CheckFailed, InputError
 
 app = typer.Typer(
     help="Inline visual inspection, from a Basler camera to a PLC.",
@@ -40,7 +40,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="station")
-    except (InputError, OSError) as error:
+    except (InputError, OSError, CheckFailed) as error:
         for line in str(error).splitlines():
             console(stderr=True).print(f"error: {line}")
-        sys.exit(BAD_INPUT)
+        sys.exit(CHECK_FAILED if isinstance(error, CheckFailed) else BAD_INPUT)

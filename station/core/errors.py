@@ -1,4 +1,4 @@
-"""The two kinds of trouble that are not bugs."""
+"""The kinds of trouble that are not bugs."""
 
 from station.core.reasons import Reason
 
@@ -9,6 +9,10 @@ class InputError(Exception):
     def __init__(self, *problems: str) -> None:
         super().__init__("\n".join(problems))
         self.problems = problems
+
+
+class CheckFailed(Exception):
+    """The input was sound, but the result did not pass its check."""
 
 
 class Fault(Exception):
