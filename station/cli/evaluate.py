@@ -63,7 +63,7 @@ def evaluate(
     if json:
         print_json(result.as_json())
     else:
-        _print_summary(result)
+        print_summary(result)
     if report:
         title = f"Recipe {product.name} on {folder.resolve().name}" + (f", fold {fold}" if fold else "")
         write_report(report, result, title=title, notes=labelled.notes)
@@ -79,7 +79,7 @@ def _in_fold(samples: "list[Sample]", fold: str) -> "list[Sample]":
     return folds[fold]
 
 
-def _print_summary(result: "Evaluation") -> None:
+def print_summary(result: "Evaluation") -> None:
     from station.quality.tables import headline, tables
     from station.quality.wording import caveats, evidence, verdict
 

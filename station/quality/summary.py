@@ -29,12 +29,12 @@ def _table(table: Table) -> str:
 
 
 def _row(cells: Iterable[str]) -> str:
-    return f"| {' | '.join(map(_text, cells))} |"
+    return f"| {' | '.join(map(as_text, cells))} |"
 
 
 def _paragraph(text: str, bullet: str = "") -> str:
-    return textwrap.fill(_text(text), 120, initial_indent=bullet, subsequent_indent=" " * len(bullet))
+    return textwrap.fill(as_text(text), 120, initial_indent=bullet, subsequent_indent=" " * len(bullet))
 
 
-def _text(text: str) -> str:
+def as_text(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
