@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from station.cli import demo, inspect, model, operate, plc, prove, teach
+from station.cli import data, demo, inspect, model, operate, plc, prove, teach
 from station.cli.common import BAD_INPUT, CHECK_FAILED, console
 from station.core.errors import CheckFailed, InputError
 
@@ -31,6 +31,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(model.app, name="model")
+app.add_typer(data.app, name="data")
 app.add_typer(plc.app, name="plc")
 
 

@@ -1,8 +1,11 @@
 """Image files: finding them, and reading them as a camera would deliver them."""
 
+import base64
 import csv
 import glob
 import io
+import json
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -17,6 +20,8 @@ from station.core.reasons import Reason
 SUFFIXES = (".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".tif", ".tiff", ".webp")
 PARTS_FILE = "parts.csv"
 MAX_FILE_BYTES = 2**30
+MAX_PARTS_BYTES = 64 * 2**20
+_SEPARATOR_LINE = re.compile(r'\A"?sep=.*\n', re.IGNORECASE)
 _JPEG_START, _TIFF_STARTS = b"\xff\xd8", (b"II", b"MM")
 
 
@@ -26,16 +31,31 @@ def read_frame(path: Path) -> Array:
     Most formats carry no checksum, so damage that leaves a well-formed file cannot be seen here.
     """
     try:
-        size = path.stat().st_size
-        if not 0 < size <= MAX_FILE_BYTES:
-            raise Fault(Reason.UNREADABLE, "the file is larger than 1 GiB" if size else "the file is empty")
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise Fault(Reason.UNREADABLE, "the file is larger than 1 GiB")
+        return decode_frame(_embedded(path) if path.suffix.lower() == ".json" else np.fromfile(path, np.uint8))
+    except OSError as error:
+        raise Fault(Reason.UNREADABLE, str(error.strerror)) from error
+
+
+def _embedded(path: Path) -> Array:
+    """A Labelme file may hold the only copy of its image."""
+    try:
+        return np.frombuffer(base64.b64decode(json.loads(path.read_bytes())["imageData"]), np.uint8)
+    except (ValueError, LookupError, TypeError, RecursionError) as error:
+        raise Fault(Reason.UNREADABLE, "the file is not an image, and has none as imageData") from error
+
+
+def decode_frame(data: Array) -> Array:
+    if not data.size:
+        raise Fault(Reason.UNREADABLE, "the file is empty")
+    try:
         # Unlike imread, imdecode refuses a truncated JPEG and takes any file name.
-        data = np.fromfile(path, np.uint8)
         frame = cv2.imdecode(data, cv2.IMREAD_GRAYSCALE)
         if frame is not None:
             _require_one_whole_picture(data)
-    except OSError as error:
-        raise Fault(Reason.UNREADABLE, str(error.strerror)) from error
+        elif cv2.imdecode(data, cv2.IMREAD_UNCHANGED) is not None:
+            raise Fault(Reason.UNREADABLE, "the pixels are floating-point or 32-bit; save the image with 8 or 16 bits")
     except cv2.error as error:
         raise Fault(Reason.UNREADABLE, "the image is damaged, or has more than 268 megapixels") from error
     if frame is None:
@@ -74,7 +94,7 @@ def find_images(paths: Iterable[str]) -> list[Path]:
             images = _images_at(Path(text))
         else:
             matches = [Path(match) for match in glob.glob(text, recursive=True)]  # noqa: PTH207
-            images = [image for match in matches if match.is_dir() or _is_image(match) for image in _images_at(match)]
+            images = [image for match in matches if match.is_dir() or is_image(match) for image in _images_at(match)]
             if not matches:
                 raise InputError(f"{text}: no such file or folder")
         if not images:
@@ -89,7 +109,9 @@ def read_parts_file(folder: Path) -> dict[Path, dict[str, str]] | None:
     if not path.is_file():
         return None
     try:
-        text = path.read_text("utf-8-sig")
+        if path.stat().st_size > MAX_PARTS_BYTES:
+            raise InputError(f"{path}: is larger than the limit of {MAX_PARTS_BYTES // 2**20} MiB")
+        text = _SEPARATOR_LINE.sub("", path.read_text("utf-8-sig"))
         # Spreadsheets separate with a semicolon or a tab in many countries.
         rows = csv.reader(io.StringIO(text), delimiter=max(",;\t", key=text.lstrip().partition("\n")[0].count))
         table = [[cell.strip() for cell in row] for row in rows if "".join(row).strip()]
@@ -113,7 +135,7 @@ def _values(row: dict[str, str]) -> dict[str, str]:
     return {column: cell for column, cell in row.items() if cell and column != "file"}
 
 
-def _is_image(path: Path) -> bool:
+def is_image(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
 
 
@@ -123,5 +145,5 @@ def _images_at(path: Path) -> list[Path]:
     if (listed := read_parts_file(path)) is not None:
         return list(listed)
     entries = [entry for entry in path.iterdir() if not entry.name.startswith(".")]
-    wanted = [entry for entry in entries if (not entry.is_symlink() if entry.is_dir() else _is_image(entry))]
+    wanted = [entry for entry in entries if (not entry.is_symlink() if entry.is_dir() else is_image(entry))]
     return [image for entry in wanted for image in _images_at(entry)]

@@ -1,0 +1,76 @@
+"""Reading a labelled folder, for the commands that take one."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, cast
+
+import typer
+from rich.progress import Progress
+from rich.prompt import Prompt
+
+from station.cli.common import console
+
+if TYPE_CHECKING:
+    from station.dataset.parts import Parts
+    from station.dataset.reading import Labelled
+
+Answer = Literal["good", "skip"]
+UnlabelledOption = Annotated[
+    Answer | None, typer.Option("--unlabelled", help="Take images with no label as good, or leave them out.")
+]
+PartPatternOption = Annotated[
+    str | None,
+    typer.Option("--part-pattern", metavar="REGEX", help="Finds the physical part's name in each image's path."),
+]
+
+
+def load_labelled(folder: Path, unlabelled: Answer | None, pattern: str | None) -> "Labelled":
+    """Free of problems, and with a part for every sample."""
+    labelled = read_with_progress(folder, unlabelled)
+    if labelled.question and not labelled.problems and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
+        labelled = read_with_progress(folder, _ask(labelled.unlabelled))
+    labelled.require_clean()
+    parts = parts_with_progress(labelled, pattern)
+    notes = [*labelled.notes, *parts.notes]
+    for note in notes:
+        console(stderr=True).print(printable(f"note: {note}"))
+    return replace(labelled, samples=parts.samples, notes=notes)
+
+
+def read_with_progress(folder: Path, unlabelled: Answer | None) -> "Labelled":
+    from station.dataset.reading import read_labelled
+
+    with _progress() as progress:
+        task = progress.add_task("Reading", total=None)
+        return read_labelled(
+            folder,
+            unlabelled=unlabelled,
+            on_progress=lambda done, total: progress.update(task, completed=done, total=total),
+        )
+
+
+def parts_with_progress(labelled: "Labelled", pattern: str | None) -> "Parts":
+    from station.dataset.parts import assign_parts
+
+    with _progress() as progress:
+        task = progress.add_task("Finding the parts", total=len(labelled.samples))
+        return assign_parts(labelled.samples, pattern=pattern, on_image=lambda: progress.advance(task))
+
+
+def _progress() -> Progress:
+    terminal = console(stderr=True)
+    return Progress(console=terminal, transient=True, disable=not terminal.is_terminal)
+
+
+def _ask(images: list[Path]) -> Answer:
+    terminal = console(stderr=True)
+    terminal.print(printable(f"Images with no label: {len(images):,}, such as {images[0]}"))
+    return cast(
+        Answer, Prompt.ask("Are they good parts, or to be skipped?", console=terminal, choices=["good", "skip"])
+    )
+
+
+def printable(text: str) -> str:
+    """A file's name cannot steer the terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

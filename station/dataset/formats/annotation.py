@@ -1,0 +1,124 @@
+"""What a label file says of one image, and what the readers share."""
+
+import json
+import reprlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from station.core.errors import Fault, InputError
+from station.dataset.sample import Mark
+from station.dataset.shapes import Size
+
+Format = Literal["labelme", "coco", "yolo", "voc", "masks", "unknown"]
+Shape = Callable[[Size], list[Mark]]
+
+MAX_JSON_BYTES = 512 * 2**20
+MAX_TEXT_BYTES = 16 * 2**20
+MAX_MARKS = 10_000
+MAX_COVER = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Annotation:
+    """The shapes are drawn once the image is known, and are keyed by where they stand in the file.
+
+    `stems` are the names that the image may have, without extension, and `image` is the path that the file gives.
+    `separate` says that the file tells touching defects apart.
+    A `stray` file is a label file only if it has an image.
+    """
+
+    file: Path
+    format: Format
+    stems: tuple[str, ...] = ()
+    image: str = ""
+    size: Size | None = None
+    shapes: Mapping[str, Shape] = field(default_factory=dict)
+    flags: Mapping[str, bool] = field(default_factory=dict)
+    separate: bool = False
+    embedded: bool = False
+    stray: bool = False
+    problems: tuple[str, ...] = ()
+
+    def draw(self, image: Path, size: Size) -> list[Mark]:
+        """Raises InputError with every shape that cannot be drawn."""
+        if self.problems:
+            raise InputError(*self.problems)
+        if self.size not in (None, size):
+            raise InputError(f"{self.file}: {_other_size(self.size or size, image, size)}")
+        marks: list[Mark] = []
+        problems: list[str] = []
+        room = MAX_COVER * size[0] * size[1]
+        for place, shape in self.shapes.items():
+            try:
+                with blaming(f"{self.file}: {place}" if place else self.file):
+                    drawn = shape(size)
+            except InputError as error:
+                problems += error.problems
+                continue
+            marks += drawn
+            room -= sum(mark.mask.size for mark in drawn if mark.mask is not None)
+            if len(marks) > MAX_MARKS or room < 0:
+                limits = f"{MAX_MARKS:,} shapes, or outlines that cover it {MAX_COVER} times"
+                raise InputError(f"{self.file}: {image.name} has more than the limit of {limits}")
+        if problems:
+            raise InputError(*problems)
+        return marks
+
+
+class Entry(BaseModel):
+    """A part of another tool's file. Keys that do not matter here are passed over."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+@contextmanager
+def blaming(place: object) -> Iterator[None]:
+    """Turns what goes wrong with a file's content into an error that names the place."""
+    try:
+        yield
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        key = ".".join(str(name) for name in error["loc"]) or "the entry"
+        cause = "is missing" if error["type"] == "missing" else f"cannot be {reprlib.repr(error['input'])}"
+        raise InputError(f"{place}: {key} {cause}") from None
+    except UnicodeDecodeError as error:
+        raise InputError(f"{place}: is not text in UTF-8; save it as that") from error
+    except json.JSONDecodeError as error:
+        raise InputError(f"{place}: is not valid JSON ({error})") from error
+    except RecursionError as error:
+        raise InputError(f"{place}: is nested deeper than the limit of about 900 levels") from error
+    except Fault as fault:
+        raise InputError(f"{place}: {fault.detail}") from fault
+    except OSError as error:
+        raise InputError(f"{place}: {error.strerror or error}") from error
+    except ValueError as error:
+        raise InputError(f"{place}: {error}") from error
+
+
+def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
+    if path.stat().st_size > limit:
+        raise ValueError(f"is larger than the limit of {limit // 2**20} MiB")
+    return path.read_bytes()
+
+
+def read_lines(path: Path) -> list[str]:
+    return read_bytes(path).decode("utf-8-sig").splitlines()
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(read_bytes(path, MAX_JSON_BYTES))
+
+
+def stated_size(width: float | None, height: float | None) -> Size | None:
+    """Some tools write 0 for a size that they do not know."""
+    return (round(width), round(height)) if width and height else None
+
+
+def _other_size(stated: Size, image: Path, size: Size) -> str:
+    text = f"is for an image of {stated[0]}x{stated[1]} px, but {image.name} is {size[0]}x{size[1]}"
+    return text + (" as shown, after any EXIF rotation" if stated == size[::-1] else "")

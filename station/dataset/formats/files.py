@@ -1,0 +1,50 @@
+"""Which reader a file goes to."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from station.core.errors import InputError
+from station.dataset.formats.annotation import Annotation, blaming, read_json
+from station.dataset.formats.coco import read_coco
+from station.dataset.formats.labelme import read_labelme
+from station.dataset.formats.legend import Legends, is_legend
+from station.dataset.formats.voc import read_voc
+from station.dataset.formats.yolo import read_yolo
+from station.dataset.listing import Listing
+from station.dataset.places import holds_labels
+
+_PROSE = re.compile(r"(readme.*|licen[sc]e|notes?|train|val|valid|trainval|test)\.txt", re.IGNORECASE)
+
+
+def is_label_file(path: Path) -> bool:
+    return path.suffix.lower() in (".json", ".xml", ".txt") and not is_legend(path)
+
+
+def read_label_file(path: Path, legends: Legends, listing: Listing) -> list[Annotation]:
+    """A file that cannot be read still claims its image, which is then never taken for good."""
+    text = path.suffix.lower() == ".txt"
+    expected = any(map(holds_labels, listing.folders(path))) and not _PROSE.fullmatch(path.name)
+    try:
+        with blaming(path):
+            if text:
+                found = read_yolo(path, legends.of(path))
+                return [replace(found, stray=False) if expected else found]
+            if (known := _read_structured(path)) is not None:
+                return known
+    except InputError as error:
+        return [Annotation(path, "unknown", (path.stem,), stray=text and not expected, problems=error.problems)]
+    return [Annotation(path, "unknown", (path.stem,), stray=True, problems=(f"{path}: is not Labelme, COCO or VOC",))]
+
+
+def _read_structured(path: Path) -> list[Annotation] | None:
+    if path.suffix.lower() == ".xml":
+        return [found] if (found := read_voc(path)) else None
+    content = read_json(path)
+    first = content[0] if isinstance(content, list) and content else content
+    keys = first.keys() if isinstance(first, dict) else set()
+    if isinstance(content, list):
+        return read_coco(path, content) if "image_id" in keys else None
+    if keys & {"shapes", "imagePath"}:
+        return [read_labelme(path, content)]
+    return read_coco(path, content) if keys & {"annotations", "images"} else None

@@ -1,0 +1,114 @@
+"""Mask images: bright on the defect, or with a number or a colour for each class."""
+
+import io
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps
+
+from station.core.arrays import Array
+from station.core.images import MAX_FILE_BYTES
+from station.dataset.formats.annotation import MAX_COVER, MAX_MARKS, Annotation, read_bytes
+from station.dataset.formats.legend import COLOUR, Legend
+from station.dataset.names import BACKGROUND, class_name, is_good
+from station.dataset.sample import Mark
+from station.dataset.shapes import Size
+
+# No class name holds a space, so this marks the kinds that only the whole set can name.
+UNNAMED = "class "
+WHITE = 255
+_MOST_CLASSES = 32
+_EDGE = np.ones((5, 5), np.uint8)
+
+
+def read_mask(path: Path, stems: tuple[str, ...], legend: Legend) -> Annotation:
+    if legend and 0 in legend and not (is_good(legend[0]) or legend[0].strip().lower() in BACKGROUND):
+        legend = {number + 1: name for number, name in legend.items()}
+    return Annotation(path, "masks", stems, shapes={"": partial(_draw, path, legend)})
+
+
+def decode_mask(data: bytes) -> Array:
+    """A number for each pixel's class, and 0 for the background."""
+    try:
+        with Image.open(io.BytesIO(data), formats=("PNG", "BMP", "TIFF", "JPEG", "WEBP", "PPM")) as opened:
+            lossy = opened.format == "JPEG"
+            image = ImageOps.exif_transpose(opened)
+    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
+        raise ValueError("the mask is truncated, damaged, too large or not an image") from error
+    if lossy:
+        return _bright(np.asarray(image.convert("RGB")).max(2), WHITE)
+    if image.mode in ("L", "I", "F") or image.mode.startswith("I;16"):
+        return _greys(np.asarray(image))
+    colours = np.asarray(image.convert("RGBA"))
+    red, green, blue, alpha = cv2.split(colours)
+    brightness = np.maximum(np.maximum(red, green), blue)
+    if alpha.min() <= alpha.max() // 2 and alpha.any():
+        if not brightness[alpha > 0].any():
+            return _greys(alpha)
+        brightness = np.where(alpha > alpha.max() // 2, brightness, 0)
+    if (red == green).all() and (green == blue).all():
+        return _greys(brightness)
+    return _colours(image, (red, green, blue), brightness)
+
+
+def _colours(image: Image.Image, channels: tuple[Array, Array, Array], brightness: Array) -> Array:
+    if image.mode == "P":
+        indices = np.asarray(image)
+        if not indices[brightness == 0].any() and len(np.unique(indices)) <= _MOST_CLASSES:
+            # Pascal VOC draws a border of 255 round each object.
+            return np.where((indices == WHITE) & ((indices > 0) & (indices < WHITE)).any(), 0, indices)
+    red, green, blue = (channel.astype(np.int32) for channel in channels)
+    numbers = np.where((red == green) & (green == blue), red, COLOUR | red << 16 | green << 8 | blue) * (brightness > 0)
+    return numbers if len(np.unique(numbers[numbers > 0])) <= _MOST_CLASSES else _bright(brightness, brightness.max())
+
+
+def _greys(grey: Array) -> Array:
+    values = np.unique(grey[grey > 0])
+    if not len(values):
+        return np.zeros(grey.shape, np.uint8)
+    top = values[-1]
+    if len(values) > _MOST_CLASSES or (values % 1).any() or top >= 2**16:
+        return _bright(grey, top)
+    numbers = grey.astype(np.uint16)
+    if top > _MOST_CLASSES and len(values) > 1:
+        # A class has pixels that lie near nothing brighter. Any other grey is the soft edge of a patch.
+        classes = np.unique(numbers[(numbers == cv2.dilate(numbers, _EDGE)) & (numbers > 0)])
+        if len(classes) < len(values):
+            return _bright(grey, top)
+    return np.where(numbers == 2**16 - 1, WHITE, numbers)
+
+
+def _bright(grey: Array, top: float) -> Array:
+    return (grey > top / 2).astype(np.uint8) * WHITE
+
+
+def _draw(path: Path, legend: Legend, size: Size) -> list[Mark]:
+    numbers = decode_mask(read_bytes(path, MAX_FILE_BYTES))
+    if numbers.shape != size[::-1]:
+        raise ValueError("the mask is {1}x{0} px, but its image is {2}x{3}".format(*numbers.shape, *size))
+    present = np.unique(numbers[numbers > 0]).tolist()
+    if len(present) > 1 and numbers.all() and not legend:
+        raise ValueError("the mask has no background; it must be black, or 0, where there is no defect")
+    if legend and WHITE not in legend and len(present) > 1:
+        present = [number for number in present if number != WHITE]
+    return [mark for number in present for mark in _patches(_kind(number, legend), numbers == number)]
+
+
+def _kind(number: int, legend: Legend) -> str:
+    if number in legend:
+        return class_name(legend[number])
+    if legend and number < WHITE:
+        raise ValueError(f"the mask holds the value {number}, which the list of classes does not name")
+    return UNNAMED + (f"{number - COLOUR:06x}" if number >= COLOUR else str(number))
+
+
+def _patches(kind: str, where: Array) -> list[Mark]:
+    count, patches, boxes, _ = cv2.connectedComponentsWithStats(where.view(np.uint8))
+    if count > MAX_MARKS + 1 or boxes[1:, 2].astype(np.int64) @ boxes[1:, 3] > MAX_COVER * where.size:
+        raise ValueError(f"the mask has more than the limit of {MAX_MARKS:,} patches, or their boxes overlap too much")
+    return [
+        Mark(kind, (x, y, width, height), patches[y : y + height, x : x + width] == number)
+        for number, (x, y, width, height, _) in enumerate(boxes[1:].tolist(), 1)
+    ]

@@ -1,0 +1,84 @@
+"""Deciding each photograph's label from its marks, its flags, `parts.csv` and its folders."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from station.core.manifest import GOOD
+from station.dataset.evidence import Evidence, Remarks
+from station.dataset.formats.masks import UNNAMED, WHITE
+from station.dataset.names import IGNORE, class_name, is_bad, spellings
+from station.dataset.sample import Mark, Sample
+
+DEFECT = "defect"
+
+
+def stated_label(evidence: Evidence, row: dict[str, str], folder: str | None) -> str | None:
+    """What is said of the image as a whole. Raises ValueError where that is both good and bad."""
+    flags = evidence.source.flags if evidence.source else {}
+    raised = sorted(flag for flag, value in flags.items() if value and flag != IGNORE)
+    # Beside shapes, a flag that is no verdict is a remark such as `checked`.
+    raised = [flag for flag in raised if not evidence.marks or flag == GOOD or is_bad(flag)]
+    outside = row.get("label") or folder
+    said = [*raised, class_name(outside)] if outside else raised
+    if GOOD in said and len(set(said)) > 1:
+        raise ValueError(f"is labelled both good and {next(label for label in said if label != GOOD)}")
+    if GOOD in said and evidence.source and evidence.marks:
+        raise ValueError(f"is labelled good, but {evidence.source.file} marks a defect")
+    return min(said, key=is_bad, default=None)
+
+
+def has_one_unnamed_class(everything: Sequence[Evidence]) -> bool:
+    """Whether the masks only tell defect from background. Some may do that with 1 and others with white."""
+    kinds = [{mark.kind for mark in evidence.marks if mark.kind.startswith(UNNAMED)} for evidence in everything]
+    return all(len(some) < 2 for some in kinds) and len(set().union(*kinds) - {f"{UNNAMED}{WHITE}"}) < 2
+
+
+def make_sample(evidence: Evidence, stated: str | None, row: dict[str, str], *, one_class: bool) -> Sample:
+    marks = tuple(_named(mark, stated, one_class) for mark in evidence.marks)
+    areas: Counter[str] = Counter()
+    for mark in marks:
+        areas[mark.kind] += mark.box[2] * mark.box[3] if mark.mask is None else int(mark.mask.sum())
+    label = max(sorted(areas), key=areas.__getitem__) if marks and stated not in areas else stated or GOOD
+    return Sample(
+        evidence.image,
+        evidence.picture.size,
+        evidence.picture.digest,
+        label,
+        marks,
+        row.get("part") or None,
+        row.get("fold") or None,
+        row.get("source", "").lower() == "rendered",
+    )
+
+
+def respelled(samples: Sequence[Sample]) -> list[Sample]:
+    names = spellings(name for sample in samples for name in (sample.label, *(mark.kind for mark in sample.marks)))
+    return [
+        replace(sample, label=names[sample.label], marks=tuple(replace(m, kind=names[m.kind]) for m in sample.marks))
+        for sample in samples
+    ]
+
+
+def check_copies(samples: Sequence[Sample], remarks: Remarks) -> None:
+    """Two copies may each mark a class of their own, but one cannot be good, or sorted into another class."""
+    copies: dict[str, list[Sample]] = defaultdict(list)
+    for sample in samples:
+        copies[sample.digest].append(sample)
+    for first, *others in copies.values():
+        for other in others:
+            if other.label != first.label and (first.good or other.good or not (first.marks or other.marks)):
+                remarks.problems.append(
+                    f"{other.image}: is labelled {other.label}, "
+                    f"but has the same pixels as {first.image}, which is labelled {first.label}"
+                )
+            else:
+                remarks.note("with the same pixels as another image", other.image)
+
+
+def _named(mark: Mark, stated: str | None, one_class: bool) -> Mark:
+    if not mark.kind.startswith(UNNAMED):
+        return mark
+    if stated and (one_class or not is_bad(stated)):
+        return replace(mark, kind=stated)
+    return replace(mark, kind=DEFECT if one_class else class_name(mark.kind))

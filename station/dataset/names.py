@@ -1,0 +1,59 @@
+"""What people call their classes and folders."""
+
+import re
+import reprlib
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from functools import lru_cache
+
+from station.core.manifest import GOOD
+
+IGNORE = "__ignore__"
+BACKGROUND = frozenset({"_background_", "__background__", "background"})
+MAX_NAME = 100
+
+_GOOD = re.compile(
+    "good|ok|okay|free|normal|pass|passed|flawless|gut|io|no(n|t)?defect(s|ive)?|defectfree"
+    "|(良|良好|好|合格|正常|ok|无缺陷|無缺陷|无瑕疵|無瑕疵)(品|件|样本|樣本|图片)?"
+)
+_BAD = re.compile(
+    "bad|ng|nok|nio|no[nt]?(ok|good)|def|defects?|defective|fail|failed|faulty|rejects?|rejected|abnormal|anomal(y|ous)"
+    "|(不良|不合格|异常|異常|有?缺陷|有?瑕疵|坏|次|ng)(品|件|样本|樣本|图片)?"
+)
+# Words that can stand beside a verdict without changing it, as in ok_front or good_parts.
+_ASIDE = re.compile(r"\d*|front|back|top|bottom|side|left|right|parts?|samples?|images?|imgs?|only|train|test|val")
+
+
+def class_name(text: str) -> str:
+    """Lower case, with underscores for spaces. Every word for a good part gives `good`."""
+    name = "_".join(unicodedata.normalize("NFKC", text).lower().split())
+    if not (0 < len(name) <= MAX_NAME and name.isprintable()):
+        raise ValueError(f"the label {reprlib.repr(text)} is not a name of 1 to {MAX_NAME} printable characters")
+    return GOOD if is_good(name) else name
+
+
+def is_good(name: str) -> bool:
+    return bool(_GOOD.fullmatch(_gist(name)))
+
+
+def is_bad(name: str) -> bool:
+    """Whether it says that a part is defective without saying how."""
+    return bool(_BAD.fullmatch(_gist(name)))
+
+
+def words_of(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", name.lower())
+
+
+@lru_cache(4096)
+def _gist(name: str) -> str:
+    return "".join(word for word in words_of(name) if not _ASIDE.fullmatch(word))
+
+
+def spellings(names: Iterable[str]) -> dict[str, str]:
+    """For each name, the commonest of those that differ from it only in spaces."""
+    counts = Counter(names)
+    chosen: dict[str, str] = {}
+    ranked = sorted(counts, key=lambda name: (-counts[name], len(name), name))
+    return {name: chosen.setdefault(name.replace("_", ""), name) for name in ranked}

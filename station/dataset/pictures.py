@@ -1,0 +1,116 @@
+"""Telling photographs from masks, by their names and their pixels together."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from station.core.arrays import Array
+from station.core.errors import InputError
+from station.core.images import read_frame
+from station.dataset.formats.annotation import blaming
+from station.dataset.listing import Listing, name_key
+from station.dataset.names import is_bad, is_good
+from station.dataset.places import holds_labels
+from station.dataset.shapes import Size
+
+_MASK_NAME = re.compile(r"(?:(.+)[-_. ])?(?:mask|label|gt|seg)(?:_\d{1,2})?", re.IGNORECASE)
+_JPEG = (".jpg", ".jpeg")
+_WINDOW = np.ones((9, 9), np.uint8)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """`flat` says that the pixels could be a mask's."""
+
+    size: Size = (0, 0)
+    digest: str = ""
+    flat: bool = False
+    blank: bool = False
+    problems: tuple[str, ...] = ()
+
+
+def survey(path: Path, listing: Listing) -> Picture:
+    try:
+        with blaming(path):
+            frame = read_frame(path)
+    except InputError as error:
+        return Picture(problems=error.problems)
+    digest = hashlib.sha256(f"{frame.shape}".encode())
+    digest.update(np.ascontiguousarray(frame).data)
+    flat = may_be_mask(path, listing) and _is_flat(frame, path.suffix.lower() in _JPEG)
+    return Picture((frame.shape[1], frame.shape[0]), digest.hexdigest()[:32], flat, flat and not frame.any())
+
+
+def may_be_mask(path: Path, listing: Listing) -> bool:
+    return path not in listing.rows and (path.suffix.lower() not in _JPEG or named_as_mask(path, listing))
+
+
+def named_as_mask(path: Path, listing: Listing) -> bool:
+    return bool(_MASK_NAME.fullmatch(path.stem)) or any(map(holds_labels, listing.folders(path)))
+
+
+def image_stems(mask: Path) -> tuple[str, ...]:
+    """The names that a mask's image may have."""
+    if not (match := _MASK_NAME.fullmatch(mask.stem)):
+        return (mask.stem,)
+    return (match[1], mask.stem) if match[1] else ("img", "image")
+
+
+def find_masks(images: list[Path], pictures: Mapping[Path, Picture], listing: Listing) -> set[Path]:
+    """A mask looks like one, and has a name, a neighbour or a folder that suits one."""
+    unread = {path for path, picture in pictures.items() if picture.problems and may_be_mask(path, listing)}
+    flat = {path for path, picture in pictures.items() if picture.flat} | unread
+    named = {path for path in flat if named_as_mask(path, listing) and not _has_own_labels(path)}
+    twins = _twins([path for path in images if path not in named], flat)
+    # Where a folder's PNGs are masks, one whose photograph is missing is still a mask.
+    habits = {(path.parent, path.suffix.lower()) for path in twins}
+    orphans = {path for path in flat - unread if (path.parent, path.suffix.lower()) in habits}
+    masks = named | twins | orphans
+    return masks | _in_folders_of_masks([path for path in images if path not in masks], pictures)
+
+
+def _has_own_labels(path: Path) -> bool:
+    """A dark photograph in a folder called `annotations` may have its Labelme file beside it."""
+    return path.suffix.lower() in _JPEG and any(path.with_suffix(suffix).exists() for suffix in (".json", ".xml"))
+
+
+def _twins(images: list[Path], flat: set[Path]) -> set[Path]:
+    """Those that share their name with a photograph in the same folder. Of two that look alike, the PNG."""
+    by_name = defaultdict(list)
+    for path in images:
+        by_name[path.parent, name_key(path.stem)].append(path)
+    ranked = [sorted(same, key=lambda path: (path in flat, path.suffix.lower() == ".png")) for same in by_name.values()]
+    return {path for same in ranked for path in same[1:] if path in flat}
+
+
+def _in_folders_of_masks(images: list[Path], pictures: Mapping[Path, Picture]) -> set[Path]:
+    """A folder of any name holds masks if all in it look so, and most bear the names of photographs elsewhere."""
+    by_folder = defaultdict(list)
+    for path in images:
+        by_folder[path.parent].append(path)
+    stems = {name_key(path.stem) for path in images if not pictures.get(path, Picture()).flat}
+    return {
+        path
+        for folder, inside in by_folder.items()
+        if not (is_good(folder.name) or is_bad(folder.name))
+        and all(pictures.get(path, Picture()).flat for path in inside)
+        and not all(pictures[path].blank for path in inside)
+        and 2 * sum(name_key(path.stem) in stems for path in inside) > len(inside)
+        for path in inside
+    }
+
+
+def _is_flat(frame: Array, lossy: bool) -> bool:
+    """A mask has black in it or is all white, and its values change only along edges; a photograph has grain."""
+    if lossy:
+        return cv2.countNonZero(cv2.inRange(frame, 32, 223)) <= 0.05 * frame.size
+    if (darkest := frame.min()) > 3:
+        return bool(darkest == 255)
+    rough = cv2.morphologyEx(frame, cv2.MORPH_GRADIENT, _WINDOW[:3, :3])
+    return 4 * cv2.countNonZero(cv2.erode(rough, _WINDOW)) <= cv2.countNonZero(frame)

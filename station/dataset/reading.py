@@ -1,0 +1,146 @@
+"""Reading a folder of labelled images, whichever tool labelled them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from station.core.errors import InputError
+from station.core.images import SUFFIXES
+from station.core.manifest import GOOD, Task
+from station.dataset.evidence import Evidence, OnProgress, Remarks, gather
+from station.dataset.formats.annotation import blaming
+from station.dataset.formats.folders import folder_labels
+from station.dataset.formats.masks import UNNAMED
+from station.dataset.labelling import check_copies, has_one_unnamed_class, make_sample, respelled, stated_label
+from station.dataset.listing import Listing, list_folder
+from station.dataset.names import IGNORE
+from station.dataset.sample import Sample
+
+Unlabelled = Literal["good", "skip"]
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """`images` counts every photograph, also those that have a problem and so are in neither list."""
+
+    folder: Path
+    images: int
+    samples: list[Sample]
+    unlabelled: list[Path]
+    problems: list[str]
+    notes: list[str]
+    task: Task
+    formats: list[str]
+    decided: bool = False
+
+    @property
+    def classes(self) -> dict[str, int]:
+        """The number of defects in each. A defective image without marks counts as one."""
+        kinds = ([mark.kind for mark in sample.marks] or [sample.label] for sample in self.samples if not sample.good)
+        return dict(sorted(Counter(kind for some in kinds for kind in some).items()))
+
+    @property
+    def question(self) -> str | None:
+        """What the user has yet to say about unlabelled images."""
+        if not self.unlabelled or self.decided:
+            return None
+        return (
+            f"{_note('with no label', self.unlabelled)}; "
+            "give --unlabelled good if they show good parts, or --unlabelled skip to leave them out"
+        )
+
+    def require_clean(self) -> None:
+        problems = [*self.problems, *filter(None, [self.question])]
+        if problems or not self.samples:
+            raise InputError(*problems or [f"{self.folder}: holds no labelled images"])
+
+
+def read_labelled(
+    folder: Path, *, unlabelled: Unlabelled | None = None, on_progress: OnProgress = lambda done, total: None
+) -> Labelled:
+    """Lists every problem and raises for none, unless there is nothing to read."""
+    listing = list_folder(folder)
+    remarks = Remarks(list(listing.problems))
+    everything = gather(listing, remarks, on_progress)
+    if not everything and not remarks.problems:
+        raise InputError(f"{folder}: holds no images ({', '.join(SUFFIXES)})")
+    # A label file that is broken or has lost its image may be meant for any image that has none.
+    take_as_good = unlabelled == "good" and not remarks.problems
+    samples, without = _label(everything, listing, remarks, take_as_good)
+    if unlabelled == "skip" and without:
+        remarks.notes["left out for want of a label"] = without
+    samples = respelled(samples)
+    check_copies(samples, remarks)
+    formats = {evidence.source.format: None for evidence in everything if evidence.source}
+    return Labelled(
+        folder,
+        len(everything),
+        samples,
+        without,
+        list(dict.fromkeys(remarks.problems)),
+        [_note(text, files) for text, files in remarks.notes.items()],
+        _task(samples, everything),
+        sorted(formats),
+        unlabelled is not None,
+    )
+
+
+def _label(
+    everything: Sequence[Evidence], listing: Listing, remarks: Remarks, take_as_good: bool
+) -> tuple[list[Sample], list[Path]]:
+    marked = {evidence.image: bool(evidence.marks) for evidence in everything if evidence.source}
+    named = {mark.kind for evidence in everything for mark in evidence.marks if not mark.kind.startswith(UNNAMED)}
+    folders = folder_labels([evidence.image for evidence in everything], listing, marked, named)
+    one_class, outlined = has_one_unnamed_class(everything), any(marked.values())
+    samples, without = [], []
+    for evidence in everything:
+        image, row = evidence.image, listing.rows.get(evidence.image, {})
+        try:
+            stated = _stated(evidence, row, folders.get(image), outlined)
+        except InputError as error:
+            remarks.problems += error.problems
+            continue
+        if evidence.ignored:
+            remarks.note(f"left out, as marked {IGNORE}", image)
+        elif stated is None and not _speaks(evidence) and not take_as_good:
+            without.append(image)
+        else:
+            samples.append(make_sample(evidence, stated, row, one_class=one_class))
+            if stated is None and not evidence.marks:
+                reason = "no defect is marked" if _speaks(evidence) else "there is no label"
+                remarks.note(f"taken as good, as {reason}", image)
+            elif stated != GOOD and outlined and not evidence.marks:
+                remarks.note("labelled defective with nothing marked, and kept as defective", image)
+    return samples, without
+
+
+def _stated(evidence: Evidence, row: dict[str, str], folder: str | None, outlined: bool) -> str | None:
+    if evidence.problems:
+        raise InputError(*evidence.problems)
+    with blaming(evidence.image):
+        stated = stated_label(evidence, row, folder)
+        if outlined and stated not in (None, GOOD) and evidence.source is None:
+            raise ValueError(f"is labelled {stated}, but has no mask or label file, as other defective images have")
+    return stated
+
+
+def _speaks(evidence: Evidence) -> bool:
+    """A file with no shapes says that the image is good, unless it offers flags and none was ticked."""
+    return evidence.source is not None and bool(evidence.source.shapes or not evidence.source.flags)
+
+
+def _task(samples: Sequence[Sample], everything: Sequence[Evidence]) -> Task:
+    marks = [mark for sample in samples for mark in sample.marks]
+    if not marks:
+        return "anomaly" if all(sample.good for sample in samples) else "classification"
+    if 2 * sum(mark.mask is None for mark in marks) > len(marks):
+        return "boxes"
+    separate = any(evidence.source and evidence.source.separate and evidence.marks for evidence in everything)
+    return "instances" if separate else "segmentation"
+
+
+def _note(text: str, files: Sequence[Path]) -> str:
+    more = f" and {len(files) - 1:,} more" if len(files) > 1 else ""
+    return f"{len(files):,} {'files' if more else 'file'} {text}: {files[0]}{more}"
