@@ -10,6 +10,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from station.cli.common import DeviceOption, JsonOption, RecipeOption, console, print_json
+from station.cli.inspect import ViewOption, load_view
 from station.cli.labelled import PartPatternOption, UnlabelledOption, load_labelled
 from station.core.errors import InputError
 
@@ -22,9 +23,7 @@ def evaluate(
     folder: Annotated[Path, typer.Argument(help="Labelled images.")],
     recipe: RecipeOption,
     fold: Annotated[str | None, typer.Option(help="Score only this fold's images.")] = None,
-    view: Annotated[
-        str | None, typer.Option(help="In a recipe of several views, the one that these images show.")
-    ] = None,
+    view: ViewOption = None,
     report: Annotated[Path | None, typer.Option(dir_okay=False, help="Write an HTML report to this file.")] = None,
     escape_rate: Annotated[float, typer.Option(min=0, max=0.5, help="The share of escapes to test against.")] = 0.05,
     include_seen: Annotated[
@@ -37,23 +36,19 @@ def evaluate(
 ) -> None:
     """Score a recipe on labelled images of parts that its model was not trained on."""
     from station.core.config import Inference
-    from station.core.product import find_recipe, load_product
     from station.quality import evaluation
     from station.quality.report import write_report
 
-    product = load_product(find_recipe(recipe))
-    names = [each.name for each in product.recipe.views]
-    view = view or (names[0] if len(names) == 1 else None)
-    if view not in names:
-        raise InputError(f"say with --view which of the recipe's views the images show: {', '.join(names)}")
+    product, _ = load_view(recipe, view)
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--report {report}: the report is a web page, so its name must end in .html")
     labelled = load_labelled(folder, unlabelled, part_pattern)
     samples = labelled.samples if fold is None else _in_fold(labelled.samples, fold)
-    with Progress(console=console(stderr=True), transient=True) as progress:
+    terminal = console(stderr=True)
+    with Progress(console=terminal, transient=True, disable=not terminal.is_terminal) as progress:
         task = progress.add_task("Judging", total=len(samples))
         result = evaluation.evaluate(
-            product.only(view),
+            product,
             samples,
             Inference(device=device),
             on_image=lambda: progress.advance(task),

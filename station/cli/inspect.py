@@ -1,7 +1,7 @@
 """`station inspect`."""
 
 from collections import Counter
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.text import Text
@@ -9,29 +9,27 @@ from rich.text import Text
 from station.cli.common import VERDICT_STYLES, DeviceOption, JsonOption, RecipeOption, console, print_json
 from station.core.errors import InputError
 
+if TYPE_CHECKING:
+    from station.core.product import Product
+
+ViewOption = Annotated[str | None, typer.Option(help="In a recipe of several views, the one that these images show.")]
+
 
 def inspect(
     paths: Annotated[list[str], typer.Argument(help="Image files, patterns or folders.")],
     recipe: RecipeOption,
-    view: Annotated[
-        str | None, typer.Option(help="In a recipe of several views, the one that these images show.")
-    ] = None,
+    view: ViewOption = None,
     device: DeviceOption = "cpu",
     json: JsonOption = False,
 ) -> None:
     """Judge image files, through the line's own pipeline."""
     from station.core.config import Inference
     from station.core.images import find_images
-    from station.core.product import find_recipe, load_product
     from station.vision.pipeline import Pipeline
 
-    product = load_product(find_recipe(recipe))
-    names = [each.name for each in product.recipe.views]
-    view = view or (names[0] if len(names) == 1 else None)
-    if view not in names:
-        raise InputError(f"say with --view which of the recipe's views the images show: {', '.join(names)}")
+    product, view = load_view(recipe, view)
     files = find_images(paths)
-    pipeline = Pipeline(product.only(view), Inference(device=device))
+    pipeline = Pipeline(product, Inference(device=device))
     out, counts = console(), Counter[str]()
     for file in files:
         judgement = pipeline.inspect_files({view: file})
@@ -45,3 +43,15 @@ def inspect(
     if not json:
         totals = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICT_STYLES)
         out.print(f"Recipe {product.title}: {totals} ({counts['fault']} could not be judged)")
+
+
+def load_view(recipe: str, view: str | None) -> tuple["Product", str]:
+    """The product with that view alone, and the view's name."""
+    from station.core.product import find_recipe, load_product
+
+    product = load_product(find_recipe(recipe))
+    names = [each.name for each in product.recipe.views]
+    view = view or (names[0] if len(names) == 1 else None)
+    if view not in names:
+        raise InputError(f"say with --view which of the recipe's views the images show: {', '.join(names)}")
+    return product.only(view), view

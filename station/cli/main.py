@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from station.cli import data, demo, inspect, model, operate, plc, prove, teach
+from station.cli import data, demo, evaluate, inspect, model, operate, plc, prove, teach
 from station.cli.common import BAD_INPUT, CHECK_FAILED, console
 from station.core.errors import CheckFailed, InputError
 
@@ -25,6 +25,7 @@ for command in (
     operate.run,
     inspect.inspect,
     teach.teach,
+    evaluate.evaluate,
     teach.render,
     prove.prove,
     demo.bench,
