@@ -1,6 +1,7 @@
 """What is kept of each judged image, and the tallies that it adds to. No pixels are kept."""
 
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import cv2
@@ -10,6 +11,7 @@ from station.core.arrays import Array
 from station.core.judgement import Defect, Judgement
 from station.core.manifest import GOOD
 from station.core.product import Product
+from station.dataset.names import words_of
 from station.dataset.overlap import DefectTally, PixelTally, iou
 from station.dataset.sample import Mark, Sample
 from station.dataset.scoring import NEUTRAL, Scored
@@ -47,7 +49,8 @@ class Casework:
         manifests = [product.models[region.model].manifest for region in product.recipe.views[0].regions]
         tasks = {manifest.task for manifest in manifests}
         self.task = tasks.pop() if len(tasks) == 1 else None
-        self.classes = {kind_of(name) for manifest in manifests for name in manifest.classes}
+        self._kinds = _as_labelled((name for manifest in manifests for name in manifest.classes), samples)
+        self.classes = frozenset(self._kinds.values())
         marks = [mark for sample in samples for mark in sample.marks]
         outlined = self.task in ("segmentation", "instances") and any(mark.mask is not None for mark in marks)
         self.pixels = PixelTally() if outlined else None
@@ -61,35 +64,51 @@ class Casework:
         if sample.good or sample.marks:
             self._tally(sample, examiner, faint.defects)
         drawn = judgement.defects[:_MOST_DRAWN] or faint.defects[:1]
+        marks = self._marks(drawn, sample)
         responses = [defect.box for defect in (*judgement.defects, *faint.defects)]
         return Case(
             scored_of(sample, judgement),
             fold,
-            [Found(m.kind, d.score, m.box, outline(m)) for d, m in zip(drawn, as_marks(drawn, sample), strict=True)],
+            [Found(m.kind, d.score, m.box, outline(m)) for d, m in zip(drawn, marks, strict=True)],
             [mark for mark in sample.marks if not any(touch(mark.box, box) for box in responses)],
             self._named(faint) if self.task == "classification" else None,
         )
 
     def _tally(self, sample: Sample, examiner: Examiner, faint: Sequence[Defect]) -> None:
         if self.pixels:
-            self.pixels.add(sample.size, sample.marks, as_marks(examiner.clear_findings().defects, sample))
+            self.pixels.add(sample.size, sample.marks, self._marks(examiner.clear_findings().defects, sample))
         if self.defects and self.pixels:
-            self.defects.add(sample.marks, list(zip((d.score for d in faint), as_marks(faint, sample), strict=True)))
+            self.defects.add(sample.marks, list(zip((d.score for d in faint), self._marks(faint, sample), strict=True)))
         elif self.defects:
             boxes = [Mark(mark.kind, mark.box) for mark in sample.marks]
-            self.defects.add(boxes, [(defect.score, Mark(kind_of(defect.kind), defect.box)) for defect in faint])
+            self.defects.add(boxes, [(defect.score, Mark(self._kinds[defect.kind], defect.box)) for defect in faint])
 
     def _named(self, faint: Judgement) -> str:
         if faint.score is None:
             return FAULT
         if not faint.defects or (GOOD in self.classes and faint.score < NEUTRAL):
             return GOOD
-        return kind_of(faint.defects[0].kind)
+        return self._kinds[faint.defects[0].kind]
+
+    def _marks(self, defects: Sequence[Defect], sample: Sample) -> list[Mark]:
+        layer, marks = np.zeros(sample.size[::-1], np.uint8), []
+        for defect in defects:
+            mark = Mark(self._kinds.get(defect.kind, defect.kind), defect.box)
+            paint(defect, layer, 1)
+            marks.append(replace(mark, mask=layer[mark.window] > 0))
+            layer[mark.window] = 0
+        return marks
 
 
-def kind_of(name: str) -> str:
-    """A model's class under the name that a label would be read as."""
-    return " ".join(name.split()).casefold()
+def _as_labelled(names: Iterable[str], samples: Sequence[Sample]) -> dict[str, str]:
+    """A model's classes in the labels' spelling, where they differ only in case or spaces."""
+
+    def gist(name: str) -> str:
+        return "".join(words_of(unicodedata.normalize("NFKC", name)))
+
+    labelled = {kind for sample in samples for kind in sample.kinds}
+    spelled = {gist(kind): kind for kind in sorted(labelled)}
+    return {name: name if name in labelled else spelled.get(gist(name), name) for name in names}
 
 
 def scored_of(sample: Sample, judgement: Judgement) -> Scored:
@@ -107,13 +126,3 @@ def outline(mark: Mark) -> Sequence[Array]:
 
 def touch(one: tuple[int, int, int, int], other: tuple[int, int, int, int]) -> bool:
     return iou(Mark("", one), Mark("", other)) > 0
-
-
-def as_marks(defects: Sequence[Defect], sample: Sample) -> list[Mark]:
-    layer, marks = np.zeros(sample.size[::-1], np.uint8), []
-    for defect in defects:
-        mark = Mark(kind_of(defect.kind), defect.box)
-        paint(defect, layer, 1)
-        marks.append(replace(mark, mask=layer[mark.window] > 0))
-        layer[mark.window] = 0
-    return marks

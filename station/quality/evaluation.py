@@ -192,7 +192,7 @@ def evaluate(
     return Evaluation(
         product=product,
         task=work.task,
-        known_classes=frozenset(work.classes),
+        known_classes=work.classes,
         escape_rate=escape_rate,
         held_out=held_out,
         cases=[cases[sample] for sample in samples if sample in cases],

@@ -139,7 +139,7 @@ def test_a_classifier_is_scored_at_one_half_whatever_the_recipe_says(tmp_path):
 
 @pytest.mark.parametrize(("task", "precision"), [("boxes", 1), ("instances", 0)])
 def test_faint_findings_count_for_precision_and_instances_match_by_mask(tmp_path, task, precision):
-    write_other(tmp_path / "models/toy", DETECTOR, task, ["Pit"])
+    write_other(tmp_path / "models/toy", DETECTOR, task, ["P it"])
     result = evaluated(tmp_path, [shot(tmp_path, "a", "pit", WEAK)], {"rules": []})
     assert (result.ap50, result.pooled.outcome.escapes.images) == ({"pit": precision}, Share(1, 1))
 
