@@ -14,7 +14,7 @@ BACKGROUND = frozenset({"_background_", "__background__", "background"})
 MAX_NAME = 100
 
 _GOOD = re.compile(
-    "good|ok|okay|free|normal|pass|passed|flawless|gut|io|no(n|t)?defect(s|ive)?|defectfree"
+    r"(good|ok)\d*|okay|free|normal|pass|passed|flawless|gut|io|no(n|t)?defect(s|ive)?|defectfree"
     "|(良|良好|好|合格|正常|ok|无缺陷|無缺陷|无瑕疵|無瑕疵)(品|件|样本|樣本|图片)?"
 )
 _BAD = re.compile(
@@ -48,7 +48,8 @@ def words_of(name: str) -> list[str]:
 
 @lru_cache(4096)
 def _gist(name: str) -> str:
-    return "".join(word for word in words_of(name) if not _ASIDE.fullmatch(word))
+    doubt = "".join(sign for sign in "?!" if sign in name)
+    return "".join(word for word in words_of(name) if not _ASIDE.fullmatch(word)) + doubt
 
 
 def spellings(names: Iterable[str]) -> dict[str, str]:

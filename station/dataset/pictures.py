@@ -16,7 +16,7 @@ from station.core.images import read_frame
 from station.dataset.formats.annotation import blaming
 from station.dataset.listing import Listing, name_key
 from station.dataset.names import is_bad, is_good
-from station.dataset.places import holds_labels
+from station.dataset.places import among_labels
 from station.dataset.shapes import Size
 
 _MASK_NAME = re.compile(r"(?:(.+)[-_. ])?(?:mask|label|gt|seg)(?:_\d{1,2})?", re.IGNORECASE)
@@ -52,7 +52,7 @@ def may_be_mask(path: Path, listing: Listing) -> bool:
 
 
 def named_as_mask(path: Path, listing: Listing) -> bool:
-    return bool(_MASK_NAME.fullmatch(path.stem)) or any(map(holds_labels, listing.folders(path)))
+    return bool(_MASK_NAME.fullmatch(path.stem)) or among_labels(listing.folders(path))
 
 
 def image_stems(mask: Path) -> tuple[str, ...]:
@@ -113,4 +113,4 @@ def _is_flat(frame: Array, lossy: bool) -> bool:
     if (darkest := frame.min()) > 3:
         return bool(darkest == 255)
     rough = cv2.morphologyEx(frame, cv2.MORPH_GRADIENT, _WINDOW[:3, :3])
-    return 4 * cv2.countNonZero(cv2.erode(rough, _WINDOW)) <= cv2.countNonZero(frame)
+    return bool(cv2.countNonZero(cv2.erode(rough, _WINDOW)) <= max(cv2.countNonZero(frame) / 4, frame.size / 50))

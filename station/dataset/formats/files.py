@@ -12,7 +12,7 @@ from station.dataset.formats.legend import Legends, is_legend
 from station.dataset.formats.voc import read_voc
 from station.dataset.formats.yolo import read_yolo
 from station.dataset.listing import Listing
-from station.dataset.places import holds_labels
+from station.dataset.places import among_labels
 
 _PROSE = re.compile(r"(readme.*|licen[sc]e|notes?|train|val|valid|trainval|test)\.txt", re.IGNORECASE)
 
@@ -24,7 +24,7 @@ def is_label_file(path: Path) -> bool:
 def read_label_file(path: Path, legends: Legends, listing: Listing) -> list[Annotation]:
     """A file that cannot be read still claims its image, which is then never taken for good."""
     text = path.suffix.lower() == ".txt"
-    expected = any(map(holds_labels, listing.folders(path))) and not _PROSE.fullmatch(path.name)
+    expected = among_labels(listing.folders(path)) and not _PROSE.fullmatch(path.name)
     try:
         with blaming(path):
             if text:
@@ -47,4 +47,8 @@ def _read_structured(path: Path) -> list[Annotation] | None:
         return read_coco(path, content) if "image_id" in keys else None
     if keys & {"shapes", "imagePath"}:
         return [read_labelme(path, content)]
-    return read_coco(path, content) if keys & {"annotations", "images"} else None
+    return (
+        read_coco(path, content)
+        if "annotations" in keys or (keys and isinstance(content.get("images"), list))
+        else None
+    )

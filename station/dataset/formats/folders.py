@@ -2,14 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping
-from os.path import commonprefix
+from collections.abc import Collection, Iterable, Mapping
+from itertools import takewhile
 from pathlib import Path
 
 from station.core.manifest import GOOD
 from station.dataset.listing import Listing
 from station.dataset.names import is_bad, is_good, words_of
-from station.dataset.places import SPLITS, meaning
+from station.dataset.places import is_named
 
 _NUMBERED_CLASS = re.compile(r"(class|type|defect|grade|cat|category)[-_ ]?\d+", re.IGNORECASE)
 _NEGATIONS = {"no", "non", "not", "n", "nicht", "un", "almost", "nearly"}
@@ -40,7 +40,8 @@ def folder_labels(
 
 
 def _names(image: Path, listing: Listing) -> tuple[str, ...]:
-    return tuple(name for name in map(meaning, listing.folders(image)) if name and name not in SPLITS)
+    part = listing.rows.get(image, {}).get("part")
+    return tuple(name.lower() for name in listing.folders(image) if is_named(name) and name != part)
 
 
 def _without_shared_words(paths: set[tuple[str, ...]]) -> dict[tuple[str, ...], tuple[str, ...]]:
@@ -55,11 +56,15 @@ def _without_shared_words(paths: set[tuple[str, ...]]) -> dict[tuple[str, ...], 
 
 def _shortened(names: set[str]) -> dict[str, str]:
     words = {name: words_of(name) for name in names}
-    start, end = commonprefix(list(words.values())), commonprefix([each[::-1] for each in words.values()])
+    start, end = _shared(words.values()), _shared(each[::-1] for each in words.values())
     short = {name: "_".join(each[len(start) : len(each) - len(end)]) for name, each in words.items()}
     if not _NEGATIONS.isdisjoint(start) or not all(short.values()) or not any(map(is_good, short.values())):
         return {}
     return {name: "defective" if rest == "def" else rest for name, rest in short.items()} if start or end else {}
+
+
+def _shared(lists: Iterable[list[str]]) -> list[str]:
+    return [same[0] for same in takewhile(lambda words: len(set(words)) == 1, zip(*lists, strict=False))]
 
 
 def _beside_verdicts(path: tuple[str, ...], depth: int) -> str:
