@@ -7,6 +7,7 @@ import typer
 
 from station.cli.common import CHECK_FAILED, JsonOption, console, print_json
 from station.cli.labelled import PartPatternOption, UnlabelledOption, parts_with_progress, printable, read_with_progress
+from station.core.errors import InputError
 
 app = typer.Typer(help="Labelled images.", no_args_is_help=True)
 
@@ -19,8 +20,15 @@ def check(
     json: JsonOption = False,
 ) -> None:
     """Read a folder as `teach` would, count what is in it, and list every problem."""
+    from station.dataset.parts import Parts
+
     labelled = read_with_progress(folder, unlabelled)
-    parts = parts_with_progress(labelled, part_pattern)
+    problems = list(labelled.problems)
+    try:
+        parts = parts_with_progress(labelled, part_pattern)
+    except InputError as error:
+        parts = Parts([], "images", [])
+        problems += error.problems
     good = sum(sample.good for sample in labelled.samples)
     report = {
         "images": labelled.images,
@@ -32,7 +40,7 @@ def check(
         "task": labelled.task if labelled.samples else None,
         "formats": labelled.formats,
         "classes": labelled.classes,
-        "problems": labelled.problems,
+        "problems": problems,
         "notes": [*labelled.notes, *parts.notes, *filter(None, [labelled.question])],
         "unlabelled_files": [str(image) for image in labelled.unlabelled],
     }
@@ -40,14 +48,16 @@ def check(
         print_json(report)
     else:
         _show(report)
-    if report["problems"]:
+    if problems:
         raise typer.Exit(CHECK_FAILED)
 
 
 def _show(report: dict[str, Any]) -> None:
     lines = ["Images: {images:,} ({good:,} good, {defective:,} defective, {unlabelled:,} unlabelled)".format(**report)]
+    if report["parts"]:
+        lines.append("Parts: {parts:,} (from {parts_from})".format(**report))
     if report["task"]:
-        lines += ["Parts: {parts:,} (from {parts_from})".format(**report), f"Task: {report['task']}"]
+        lines.append(f"Task: {report['task']}")
     if report["formats"]:
         lines.append(f"Label files: {', '.join(report['formats'])}")
     if report["classes"]:

@@ -1,5 +1,6 @@
 """Reading a labelled folder, for the commands that take one."""
 
+import re
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -10,10 +11,21 @@ from rich.progress import Progress
 from rich.prompt import Prompt
 
 from station.cli.common import console
+from station.core.errors import InputError
 
 if TYPE_CHECKING:
     from station.dataset.parts import Parts
     from station.dataset.reading import Labelled
+
+
+def _checked(pattern: str | None) -> str | None:
+    """Before the folder is read, which can take minutes."""
+    try:
+        re.compile(pattern or "")
+    except (re.error, OverflowError, RecursionError) as error:
+        raise InputError(f"--part-pattern {pattern}: is not a regular expression: {error}") from error
+    return pattern
+
 
 Answer = Literal["good", "skip"]
 UnlabelledOption = Annotated[
@@ -21,7 +33,12 @@ UnlabelledOption = Annotated[
 ]
 PartPatternOption = Annotated[
     str | None,
-    typer.Option("--part-pattern", metavar="REGEX", help="Finds the physical part's name in each image's path."),
+    typer.Option(
+        "--part-pattern",
+        metavar="REGEX",
+        callback=_checked,
+        help="Finds the physical part's name in each image's path.",
+    ),
 ]
 
 
@@ -66,9 +83,7 @@ def _progress() -> Progress:
 def _ask(images: list[Path]) -> Answer:
     terminal = console(stderr=True)
     terminal.print(printable(f"Images with no label: {len(images):,}, such as {images[0]}"))
-    return cast(
-        Answer, Prompt.ask("Are they good parts, or to be skipped?", console=terminal, choices=["good", "skip"])
-    )
+    return cast(Answer, Prompt.ask("Are they good, or to be skipped?", console=terminal, choices=["good", "skip"]))
 
 
 def printable(text: str) -> str:

@@ -105,8 +105,8 @@ def find_images(paths: Iterable[str]) -> list[Path]:
 
 def read_parts_file(folder: Path) -> dict[Path, dict[str, str]] | None:
     """The rows of the folder's `parts.csv` by image, if it has one."""
-    path = folder / PARTS_FILE
-    if not path.is_file():
+    path = max((file for file in folder.glob("[pP]*") if file.name.lower() == PARTS_FILE), default=None)
+    if path is None or not path.is_file():
         return None
     try:
         if path.stat().st_size > MAX_PARTS_BYTES:

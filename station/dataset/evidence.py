@@ -8,24 +8,38 @@ from pathlib import Path
 from typing import TypeVar, get_args
 
 from station.core.errors import InputError
-from station.core.images import is_image
+from station.core.images import PARTS_FILE, is_image
 from station.core.manifest import GOOD
 from station.dataset.formats.annotation import Annotation, Format
 from station.dataset.formats.files import is_label_file, read_label_file
-from station.dataset.formats.legend import Legends
+from station.dataset.formats.legend import Legends, is_legend
 from station.dataset.formats.masks import UNNAMED, read_mask
 from station.dataset.listing import Listing
-from station.dataset.names import BACKGROUND, IGNORE
+from station.dataset.names import BACKGROUND, IGNORE, is_good
 from station.dataset.pairing import Pairs, pair
 from station.dataset.pictures import Picture, find_masks, image_stems, may_be_mask, named_as_mask, survey
-from station.dataset.places import SPLITS, holds_labels, meaning
+from station.dataset.places import among_labels, is_named, meaning
 from station.dataset.sample import Mark
 
 T = TypeVar("T")
 OnProgress = Callable[[int, int], None]
 
 _MOST_THREADS = 8
-_OTHER_PICTURES = (".gif", ".heic", ".heif", ".jfif", ".jp2", ".avif", ".ppm", ".dng", ".raw")
+_NOT_READ = (
+    ".csv",
+    ".xlsx",
+    ".mat",
+    ".npy",
+    ".gif",
+    ".heic",
+    ".heif",
+    ".jfif",
+    ".jp2",
+    ".avif",
+    ".ppm",
+    ".dng",
+    ".raw",
+)
 
 
 @dataclass(frozen=True)
@@ -62,8 +76,8 @@ def gather(listing: Listing, remarks: Remarks, on_progress: OnProgress) -> list[
     for file in listing.files:
         if is_label_file(file):
             annotations += read_label_file(file, legends, listing)
-        elif file.suffix.lower() in _OTHER_PICTURES and listing.counts(file):
-            remarks.note("passed over, as pictures in a format that is not read", file)
+        elif file.suffix.lower() in _NOT_READ and listing.counts(file) and not _is_table(file):
+            remarks.note("passed over, as in a format that is not read", file)
     photographs = _photographs([image for image in images if image not in masks], listing, remarks)
     pairs = pair(annotations, photographs, listing)
     for file in _account_for_unpaired(pairs, listing, remarks):
@@ -71,6 +85,10 @@ def gather(listing: Listing, remarks: Remarks, on_progress: OnProgress) -> list[
         photographs.append(file)
     counted = sorted(filter(listing.counts, photographs), key=str)
     return _each(lambda path: _weigh(path, pictures[path], pairs.labels.get(path, []), listing), counted, on_progress)
+
+
+def _is_table(file: Path) -> bool:
+    return file.name.lower() == PARTS_FILE or is_legend(file)
 
 
 def _each(work: Callable[[Path], T], paths: Sequence[Path], on_progress: OnProgress) -> list[T]:
@@ -130,16 +148,14 @@ def _weigh(image: Path, picture: Picture, annotations: list[Annotation], listing
     if not readings:
         return Evidence(image, picture)
     best = max(readings, key=_richness)
-    peers = {
-        one: reading for one, reading in zip(annotations, readings, strict=True) if _format(reading) == _format(best)
-    }
+    peers = [reading for reading in readings if _format(reading) == _format(best)]
     if _format(best) == "masks":
-        distinct = {_outline(reading): reading.marks for reading in peers.values()}
+        distinct = {_outline(reading): reading.marks for reading in peers}
         marks = [mark for some in distinct.values() for mark in some]
         boxes = [mark for reading in readings if _format(reading) != "masks" for mark in reading.marks]
         return replace(best, marks=tuple(_named_by(boxes, mark) for mark in marks))
-    if len(set(map(_outline, peers.values()))) > 1:
-        files = " and ".join(str(annotation.file) for annotation in peers)
+    if len(set(map(_outline, peers))) > 1:
+        files = " and ".join(str(reading.source.file) for reading in peers if reading.source)
         return Evidence(image, picture, problems=(f"{image}: is labelled differently by {files}",))
     return best
 
@@ -159,8 +175,8 @@ def _draw(image: Path, picture: Picture, annotation: Annotation, listing: Listin
 def _mask_folder(mask: Path, image: Path, listing: Listing) -> str | None:
     """The class of masks/crack/a.png, where the image lies in no folder of that name."""
     *above, name = ("", *listing.folders(mask))
-    own = meaning(name) not in ("", *SPLITS, *map(meaning, listing.folders(image)))
-    return "_".join(name.lower().split()) if own and any(map(holds_labels, above)) else None
+    own = is_named(name) and meaning(name) not in map(meaning, listing.folders(image))
+    return "_".join(name.lower().split()) if own and among_labels(above) and not is_good(name) else None
 
 
 def _format(reading: Evidence) -> Format:

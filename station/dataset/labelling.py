@@ -1,5 +1,6 @@
 """Deciding each photograph's label from its marks, its flags, `parts.csv` and its folders."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,6 +12,7 @@ from station.dataset.names import IGNORE, class_name, is_bad, spellings
 from station.dataset.sample import Mark, Sample
 
 DEFECT = "defect"
+_NEARLY_ALL = 0.8
 
 
 def stated_label(evidence: Evidence, row: dict[str, str], folder: str | None) -> str | None:
@@ -38,7 +40,7 @@ def make_sample(evidence: Evidence, stated: str | None, row: dict[str, str], *, 
     marks = tuple(_named(mark, stated, one_class) for mark in evidence.marks)
     areas: Counter[str] = Counter()
     for mark in marks:
-        areas[mark.kind] += mark.box[2] * mark.box[3] if mark.mask is None else int(mark.mask.sum())
+        areas[mark.kind] += _area(mark)
     label = max(sorted(areas), key=areas.__getitem__) if marks and stated not in areas else stated or GOOD
     return Sample(
         evidence.image,
@@ -74,6 +76,20 @@ def check_copies(samples: Sequence[Sample], remarks: Remarks) -> None:
                 )
             else:
                 remarks.note("with the same pixels as another image", other.image)
+
+
+def check_inversion(everything: Sequence[Evidence], remarks: Remarks) -> None:
+    """A defect may fill its image, but if every mask is nearly all white, they were drawn in black."""
+    masked = [(one, one.source.file) for one in everything if one.source and one.source.format == "masks"]
+    shares = [sum(map(_area, one.marks)) / math.prod(one.picture.size) for one, _ in masked]
+    if shares and _NEARLY_ALL < min(shares) < 1:
+        remarks.problems.append(
+            f"{masked[0][1]}: this and every other mask is nearly all white; a mask is white only on the defect"
+        )
+
+
+def _area(mark: Mark) -> int:
+    return mark.box[2] * mark.box[3] if mark.mask is None else int(mark.mask.sum())
 
 
 def _named(mark: Mark, stated: str | None, one_class: bool) -> Mark:

@@ -37,8 +37,8 @@ def list_folder(root: Path) -> Listing:
     if not root.is_dir():
         raise InputError(f"{root}: no such folder")
     listing = Listing(root)
-    _walk(root, listing, {root.resolve()}, 0)
-    for table in [file for file in listing.files if file.name == PARTS_FILE]:
+    _walk(root, listing, {root.resolve(), *root.resolve().parents}, 0)
+    for table in [file for file in listing.files if file.name.lower() == PARTS_FILE]:
         if listing.listed.isdisjoint(table.parents):
             _add_rows(table.parent, listing)
     return listing

@@ -11,7 +11,7 @@ from station.core.images import SUFFIXES
 from station.dataset.formats.annotation import Annotation
 from station.dataset.listing import Listing, name_key
 from station.dataset.names import words_of
-from station.dataset.places import SPLITS, holds_labels, meaning, split_of
+from station.dataset.places import SPLITS, meaning, split_of
 
 Words = frozenset[str]
 
@@ -24,21 +24,27 @@ class Pairs:
 
 
 def pair(annotations: Sequence[Annotation], images: Sequence[Path], listing: Listing) -> Pairs:
-    """The closest kind of match is made first, for all files, so that a looser one cannot take its place."""
-    index, pairs, waiting = _Index(images, listing), Pairs(), list(annotations)
-    close: list[Callable[[Annotation, str], list[Path]]] = [index.beside, index.alongside]
-    loose: list[Callable[[Annotation, str], list[Path]]] = [index.below, index.elsewhere]
-    for search, stems in [(search, stems) for some in (close, loose) for stems in (_own, _given) for search in some]:
-        found = {one: next(filter(None, (search(one, stem) for stem in stems(one))), []) for one in waiting}
-        waiting = [annotation for annotation, matches in found.items() if not matches]
-        for annotation, matches in found.items():
-            if len(matches := _by_full_name(annotation, matches)) == 1:
-                pairs.labels[matches[0]].append(annotation)
-                index.served.add((matches[0].parent, annotation.format))
-            elif matches:
-                pairs.unsure[annotation] = matches
-    pairs.lost = waiting
+    """Close matches are made first. Folders that have any take no part in the looser ones."""
+    index, pairs = _Index(images, listing), Pairs(lost=list(annotations))
+    _match(pairs, (index.beside, index.alongside))
+    index.settle(pairs)
+    _match(pairs, (index.below, index.elsewhere))
     return pairs
+
+
+def _match(pairs: Pairs, searches: Sequence[Callable[[Annotation, str], list[Path]]]) -> None:
+    waiting, pairs.lost = pairs.lost, []
+    for annotation in waiting:
+        # A file's own name comes first: the one inside it goes stale when both files are renamed.
+        names = (*annotation.stems, PureWindowsPath(annotation.image).name)
+        found = (search(annotation, stem) for name in names if name for stem in _keys(name) for search in searches)
+        matches = _by_full_name(annotation, next(filter(None, found), []))
+        if len(matches) == 1:
+            pairs.labels[matches[0]].append(annotation)
+        elif matches:
+            pairs.unsure[annotation] = matches
+        else:
+            pairs.lost.append(annotation)
 
 
 class _Index:
@@ -51,10 +57,11 @@ class _Index:
         self._in_folder: dict[tuple[str, str], list[Path]] = defaultdict(list)
         self._with_words: dict[tuple[Words, str], list[Path]] = defaultdict(list)
         self._with_word: dict[tuple[str, str], list[Path]] = defaultdict(list)
-        self.served: set[tuple[Path, str]] = set()
+        self._settled_images: set[tuple[Path, str]] = set()
+        self._settled_labels: set[tuple[Path, str]] = set()
         for image, words in self._words.items():
             stem = name_key(image.stem)
-            self._in_folder[_folder_key(image.parent), stem].append(image)
+            self._in_folder[os.path.normpath(image.parent), stem].append(image)
             self._with_words[words, stem].append(image)
             for word in ("", *words):
                 self._with_word[word, stem].append(image)
@@ -63,57 +70,54 @@ class _Index:
         """In the label file's own folder, or in the one that it names."""
         named = annotation.file.parent / Path(annotation.image.replace("\\", "/")).parent
         folders = [annotation.file.parent, named] if annotation.stems else [named]
-        return next(filter(None, (self._in_folder.get((_folder_key(folder), stem)) for folder in folders)), [])
+        return next(filter(None, (self._in_folder.get((os.path.normpath(folder), stem)) for folder in folders)), [])
 
     def alongside(self, annotation: Annotation, stem: str) -> list[Path]:
         """train/labels/a.txt and train/images/a.jpg."""
         return self._with_words.get((self._label_words(annotation), stem), [])
+
+    def settle(self, pairs: Pairs) -> None:
+        for image, annotations in pairs.labels.items():
+            self._settled_images.update((image.parent, annotation.format) for annotation in annotations)
+            self._settled_labels.update(map(_origin, annotations))
 
     def below(self, annotation: Annotation, stem: str) -> list[Path]:
         """ground_truth/crack/a_mask.png and test/crack/a.png."""
         return self._holding(self._label_words(annotation), annotation, stem)
 
     def elsewhere(self, annotation: Annotation, stem: str) -> list[Path]:
-        """by_anna/a.json and monday/a.jpg, but not tuesday/labels/a.json, whose images belong in tuesday."""
+        """by_anna/a.json and images/a.jpg, but not tuesday/a.json and monday/a.jpg."""
         words = self._label_words(annotation)
-        shared = words & (self._known | SPLITS)
-        matches = self._holding(shared, annotation, stem)
-        if any(map(holds_labels, self._listing.folders(annotation.file))):
-            return [image for image in matches if self._words[image] - SPLITS <= words]
-        return matches
+        matches = self._holding(words & (self._known | SPLITS), annotation, stem)
+        return [image for image in matches if self._words[image] - SPLITS <= words]
 
     def _holding(self, words: Words, annotation: Annotation, stem: str) -> list[Path]:
-        """Not from a folder whose images have closer label files of this kind."""
+        if _origin(annotation) in self._settled_labels:
+            return []
         fewest = min((self._with_word.get((word, stem), []) for word in ("", *words)), key=len)
-        free = (image for image in fewest if (image.parent, annotation.format) not in self.served)
+        free = (image for image in fewest if (image.parent, annotation.format) not in self._settled_images)
         return list(islice((image for image in free if words <= self._words[image]), 4))
 
     def _label_words(self, annotation: Annotation) -> Words:
-        words = _words(self._listing.folders(annotation.file))
-        if not annotation.stems:
-            given = PureWindowsPath(annotation.image)
-            folders = _words(given.parent.parts)
-            words |= folders & self._known if given.anchor else folders
+        """Those of its folders, with what it says of its image's. A path from another PC says little."""
+        words, given = _words(self._listing.folders(annotation.file)), PureWindowsPath(annotation.image)
+        nearest = _words(list(filter(meaning, given.parent.parts))[-1:]) & self._known
+        if annotation.stems:
+            words = words or nearest
+        else:
+            words |= nearest if given.anchor else _words(given.parent.parts)
             if words.isdisjoint(SPLITS):
                 words |= {split for word in words_of(annotation.file.stem) if (split := split_of(word))} & self._known
         return words - SPLITS if self._known.isdisjoint(SPLITS) else words
 
 
+def _origin(annotation: Annotation) -> tuple[Path, str]:
+    """A folder of label files, or the one file for many images."""
+    return annotation.file.parent if annotation.stems else annotation.file, annotation.format
+
+
 def _words(folders: Iterable[str]) -> Words:
     return frozenset(filter(None, (meaning(name_key(folder)) for folder in folders)))
-
-
-def _folder_key(folder: Path) -> str:
-    return os.path.normpath(folder)
-
-
-def _own(annotation: Annotation) -> list[str]:
-    """A file's own name comes first: the one inside it goes stale when both files are renamed."""
-    return [key for stem in annotation.stems for key in _keys(stem)] or _given(annotation)
-
-
-def _given(annotation: Annotation) -> list[str]:
-    return _keys(PureWindowsPath(annotation.image).name) if annotation.image else []
 
 
 def _keys(name: str) -> list[str]:

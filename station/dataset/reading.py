@@ -13,7 +13,14 @@ from station.dataset.evidence import Evidence, OnProgress, Remarks, gather
 from station.dataset.formats.annotation import blaming
 from station.dataset.formats.folders import folder_labels
 from station.dataset.formats.masks import UNNAMED
-from station.dataset.labelling import check_copies, has_one_unnamed_class, make_sample, respelled, stated_label
+from station.dataset.labelling import (
+    check_copies,
+    check_inversion,
+    has_one_unnamed_class,
+    make_sample,
+    respelled,
+    stated_label,
+)
 from station.dataset.listing import Listing, list_folder
 from station.dataset.names import IGNORE
 from station.dataset.sample import Sample
@@ -73,7 +80,8 @@ def read_labelled(
         remarks.notes["left out for want of a label"] = without
     samples = respelled(samples)
     check_copies(samples, remarks)
-    formats = {evidence.source.format: None for evidence in everything if evidence.source}
+    check_inversion(everything, remarks)
+    formats = {evidence.source.format for evidence in everything if evidence.source}
     return Labelled(
         folder,
         len(everything),
@@ -108,12 +116,17 @@ def _label(
             without.append(image)
         else:
             samples.append(make_sample(evidence, stated, row, one_class=one_class))
-            if stated is None and not evidence.marks:
-                reason = "no defect is marked" if _speaks(evidence) else "there is no label"
-                remarks.note(f"taken as good, as {reason}", image)
-            elif stated != GOOD and outlined and not evidence.marks:
-                remarks.note("labelled defective with nothing marked, and kept as defective", image)
+            if doubt := _doubt(evidence, stated, outlined):
+                remarks.note(doubt, image)
     return samples, without
+
+
+def _doubt(evidence: Evidence, stated: str | None, outlined: bool) -> str | None:
+    if evidence.marks or stated == GOOD:
+        return None
+    if stated is None:
+        return "taken as good, as " + ("no defect is marked" if _speaks(evidence) else "there is no label")
+    return "labelled defective with nothing marked, and kept as defective" if outlined else None
 
 
 def _stated(evidence: Evidence, row: dict[str, str], folder: str | None, outlined: bool) -> str | None:

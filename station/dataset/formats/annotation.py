@@ -50,6 +50,8 @@ class Annotation:
             raise InputError(*self.problems)
         if self.size not in (None, size):
             raise InputError(f"{self.file}: {_other_size(self.size or size, image, size)}")
+        if len(self.shapes) > MAX_MARKS:
+            raise InputError(f"{self.file}: {image.name} has more than the limit of {MAX_MARKS:,} shapes")
         marks: list[Mark] = []
         problems: list[str] = []
         room = MAX_COVER * size[0] * size[1]
@@ -61,10 +63,8 @@ class Annotation:
                 problems += error.problems
                 continue
             marks += drawn
-            room -= sum(mark.mask.size for mark in drawn if mark.mask is not None)
-            if len(marks) > MAX_MARKS or room < 0:
-                limits = f"{MAX_MARKS:,} shapes, or outlines that cover it {MAX_COVER} times"
-                raise InputError(f"{self.file}: {image.name} has more than the limit of {limits}")
+            if (room := room - sum(mark.mask.size for mark in drawn if mark.mask is not None)) < 0:
+                raise InputError(f"{self.file}: the outlines cover {image.name} over the limit of {MAX_COVER} times")
         if problems:
             raise InputError(*problems)
         return marks

@@ -33,51 +33,60 @@ def decode_mask(data: bytes) -> Array:
     """A number for each pixel's class, and 0 for the background."""
     try:
         with Image.open(io.BytesIO(data), formats=("PNG", "BMP", "TIFF", "JPEG", "WEBP", "PPM")) as opened:
-            lossy = opened.format == "JPEG"
+            if getattr(opened, "n_frames", 1) > 1:
+                raise ValueError("the mask has several pages; save each as a file of its own")
             image = ImageOps.exif_transpose(opened)
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
+    except (OSError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
         raise ValueError("the mask is truncated, damaged, too large or not an image") from error
-    if lossy:
+    if opened.format == "JPEG":
         return _bright(np.asarray(image.convert("RGB")).max(2), WHITE)
     if image.mode in ("L", "I", "F") or image.mode.startswith("I;16"):
         return _greys(np.asarray(image))
-    colours = np.asarray(image.convert("RGBA"))
-    red, green, blue, alpha = cv2.split(colours)
-    brightness = np.maximum(np.maximum(red, green), blue)
-    if alpha.min() <= alpha.max() // 2 and alpha.any():
+    if image.mode == "RGB" and image.getbbox() is None:
+        # Pillow drops the low byte of 16-bit colour, which is all there is of small class numbers.
+        deep = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
+        return _greys(np.asarray(image if deep is None else deep).max(2))
+    return _colours(image)
+
+
+def _colours(image: Image.Image) -> Array:
+    red, green, blue, alpha = cv2.split(np.asarray(image.convert("RGBA")))
+    brightness: Array = np.maximum(np.maximum(red, green), blue)
+    if alpha.min() < alpha.max() / 2:
         if not brightness[alpha > 0].any():
             return _greys(alpha)
-        brightness = np.where(alpha > alpha.max() // 2, brightness, 0)
-    if (red == green).all() and (green == blue).all():
+        brightness = brightness * (alpha > alpha.max() / 2)
+    grey = (red == green) & (green == blue)
+    if grey.all():
         return _greys(brightness)
-    return _colours(image, (red, green, blue), brightness)
-
-
-def _colours(image: Image.Image, channels: tuple[Array, Array, Array], brightness: Array) -> Array:
-    if image.mode == "P":
-        indices = np.asarray(image)
-        if not indices[brightness == 0].any() and len(np.unique(indices)) <= _MOST_CLASSES:
-            # Pascal VOC draws a border of 255 round each object.
-            return np.where((indices == WHITE) & ((indices > 0) & (indices < WHITE)).any(), 0, indices)
-    red, green, blue = (channel.astype(np.int32) for channel in channels)
-    numbers = np.where((red == green) & (green == blue), red, COLOUR | red << 16 | green << 8 | blue) * (brightness > 0)
-    return numbers if len(np.unique(numbers[numbers > 0])) <= _MOST_CLASSES else _bright(brightness, brightness.max())
+    indices = np.asarray(image)
+    if image.mode == "P" and not indices[brightness == 0].any() and len(np.unique(indices)) <= _MOST_CLASSES:
+        # Pascal VOC draws a border of 255 round each object.
+        return np.where((indices == WHITE) & ((indices > 0) & (indices < WHITE)).any(), 0, indices)
+    packed = COLOUR | red.astype(np.int32) << 16 | green.astype(np.int32) << 8 | blue
+    numbers: Array = np.where(grey, red, packed) * (brightness > 0)
+    if len(np.unique(numbers[numbers > 0])) > _MOST_CLASSES or _has_soft_edges(brightness):
+        return _bright(brightness, brightness.max())
+    return numbers
 
 
 def _greys(grey: Array) -> Array:
     values = np.unique(grey[grey > 0])
     if not len(values):
         return np.zeros(grey.shape, np.uint8)
-    top = values[-1]
-    if len(values) > _MOST_CLASSES or (values % 1).any() or top >= 2**16:
+    top = float(values[-1])
+    if len(values) > _MOST_CLASSES or top >= 2**16 or (values % 1).any():
         return _bright(grey, top)
-    numbers = grey.astype(np.uint16)
-    if top > _MOST_CLASSES and len(values) > 1:
-        # A class has pixels that lie near nothing brighter. Any other grey is the soft edge of a patch.
-        classes = np.unique(numbers[(numbers == cv2.dilate(numbers, _EDGE)) & (numbers > 0)])
-        if len(classes) < len(values):
-            return _bright(grey, top)
+    numbers = np.maximum(grey, 0).astype(np.uint16)
+    if top > _MOST_CLASSES and len(values) > 1 and _has_soft_edges(numbers):
+        return _bright(grey, top)
     return np.where(numbers == 2**16 - 1, WHITE, numbers)
+
+
+def _has_soft_edges(grey: Array) -> bool:
+    """A class has pixels that lie near nothing brighter. Any other grey is the edge of a patch."""
+    lit = grey > 0
+    return len(np.unique(grey[lit & (grey == cv2.dilate(grey, _EDGE))])) < len(np.unique(grey[lit]))
 
 
 def _bright(grey: Array, top: float) -> Array:
@@ -97,6 +106,8 @@ def _draw(path: Path, legend: Legend, size: Size) -> list[Mark]:
 
 
 def _kind(number: int, legend: Legend) -> str:
+    if number == WHITE and number not in legend and len(defects := set(legend) - {0}) == 1:
+        number = defects.pop()
     if number in legend:
         return class_name(legend[number])
     if legend and number < WHITE:

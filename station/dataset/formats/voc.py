@@ -41,7 +41,7 @@ def read_voc(path: Path) -> Annotation | None:
 def _draw(entry: Element, size: Size) -> list[Mark]:
     kind = class_name(entry.findtext("name") or "")
     if (outline := entry.find("polygon")) is not None:
-        values = [_number(element.tag, element.text) for element in outline.iter() if element.tag[:1] in "xy"]
+        values = [_number(element.tag, element.text) for element in outline if element.tag.startswith(("x", "y"))]
         return [shapes.polygon(kind, values, size)]
     if (turned := entry.find("robndbox")) is not None:
         x, y, width, height, angle = _numbers(turned, "cx", "cy", "w", "h", "angle")
