@@ -10,7 +10,11 @@ from station.bench.figures import spread
 from station.core.config import Inference
 from station.core.errors import InputError
 from station.core.product import ModelFiles
+from station.core.recipe import Tiles
+from station.vision.inputs import fit
+from station.vision.model import open_model
 from station.vision.runtime import open_session, reference_pattern
+from station.vision.tiling import cut_tiles
 
 _ROUNDS, _RUNS = 8, 10
 
@@ -27,11 +31,11 @@ def compare(model: ModelFiles, peer: Path, inference: Inference) -> dict[str, ob
         raise
     except Exception as error:  # the runtime's exceptions share no base class
         raise InputError(f"{peer}: needs an ONNX file with one float input of a fixed size: {error}") from error
-    ours = open_session(model.onnx.read_bytes(), inference)
-    our_input = {ours.get_inputs()[0].name: pattern[None, None]}
+    ours = open_model(model, inference)
+    tiles = cut_tiles(fit(pattern, ours.input), ours.input, Tiles())
     our_times, their_times = [], []
     for _ in range(_ROUNDS):
-        our_times += _timed(lambda: ours.run(None, our_input))
+        our_times += _timed(lambda: [ours.runner.run(tile.image) for tile in tiles])
         their_times += _timed(lambda: theirs.run(None, their_input))
     return {
         "peer": peer.name,

@@ -26,7 +26,7 @@ def find_objects(model: Model, cutout: Cutout, region: Region, stopwatch: Stopwa
     shown, lowest = fitted(cutout.image, model.input), region.lowest_score
     tiles = cut_tiles(shown.image, model.input, region.tiles)
     ignored = cutout.ignore_mask(cutout.size) if cutout.ignored else None
-    windows = [transformed(tile.corners, shown.to_region) for tile in tiles]
+    windows = np.array([transformed(tile.corners, shown.to_region) for tile in tiles])
     # The end of a defect may look faint to the tile that sees only that end.
     floor = lowest if len(tiles) == 1 else lowest / 2
     pieces, overflowed = [], False
@@ -111,11 +111,13 @@ def _outside(finding: Finding, ignored: Array | None) -> Finding | None:
 
 
 def _distinct(findings: list[Finding]) -> list[Finding]:
-    """Neighbouring tiles both report what lies in their overlap."""
+    """Neighbouring tiles both report what lies in their overlap. One past the limit is kept at most."""
     findings = sorted(findings, key=lambda finding: -finding.score)
     boxes, kinds = corners_of(findings), np.array([finding.kind for finding in findings])
     kept: list[int] = []
     for n in range(len(findings)):
+        if len(kept) > MAX_FINDINGS:
+            break
         if not ((overlaps(boxes[[n]], boxes[kept])[0] > _DUPLICATE_IOU) & (kinds[kept] == kinds[n])).any():
             kept.append(n)
     return [findings[n] for n in kept]

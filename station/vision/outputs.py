@@ -110,6 +110,8 @@ def _probabilities(values: Array, logits: bool) -> Array:
 
 def _checked_boxes(outputs: dict[str, Array], manifest: Manifest) -> dict[str, Array]:
     count = outputs["scores"].size
+    if outputs["scores"].ndim == 0:  # a file with no batch axis has found one thing
+        outputs = {name: output[None] for name, output in outputs.items()}
     for name, shape in {"scores": (count,), "labels": (count,), "boxes": (count, 4), "masks": (count, -1, -1)}.items():
         if name in outputs:
             _require_shape(name, outputs[name], *shape)

@@ -13,7 +13,7 @@ from station.core.images import read_frame
 from station.core.judgement import Judgement, Verdict
 from station.core.product import Product
 from station.core.reasons import Reason
-from station.core.recipe import Region, View
+from station.core.recipe import Region, Tiles, View
 from station.core.steps import Rectangle, Resize
 from station.core.stopwatch import Stopwatch
 from station.vision.classification import find_class
@@ -52,6 +52,7 @@ class Pipeline:
         }
         for view in product.recipe.views:
             for region in view.regions:
+                self._require_tiles_used(region)
                 self._warm_up(region)
                 if region.anomaly:
                     self._warm_up(region.for_anomaly(region.anomaly))
@@ -109,6 +110,14 @@ class Pipeline:
             made_for = f"{calibration.width}x{calibration.height or height}"
             raise Fault(Reason.FRAME_MISMATCH, f"the frame is {width}x{height} px, but calibrated at {made_for}")
         return calibration
+
+    def _require_tiles_used(self, region: Region) -> None:
+        """Whoever asks for tiles expects full resolution, and small defects would vanish without it."""
+        if region.tiles.size != Tiles().size and all(self._models[name].input.resizes for name in region.models):
+            raise InputError(
+                f"recipe {self.product.name}: region {region.name} sets a size of tiles, but is resized whole for "
+                f"model {region.model}; for tiles of the model's own size, set input.fit: tiles in its manifest"
+            )
 
     def _warm_up(self, region: Region) -> None:
         """The first runs at a size are slow, and must not be a part's."""

@@ -16,7 +16,7 @@ _PROVIDERS = {
     "cuda": ["CUDAExecutionProvider", "CPUExecutionProvider"],
     "tensorrt": ["TensorrtExecutionProvider", "CUDAExecutionProvider", "CPUExecutionProvider"],
 }
-_TYPES = {"tensor(uint8)": np.uint8, "tensor(float)": np.float32, "tensor(float16)": np.float16}
+_TYPES = {"tensor(uint8)": "uint8", "tensor(float)": "float32", "tensor(float16)": "float16"}
 _PLAIN = ModelInput()
 _FATAL_ONLY = 4
 
@@ -71,21 +71,21 @@ class Network:
 
     def run(self, image: Array) -> dict[str, Array]:
         try:
-            outputs = self._session.run(None, self.feed(image))
+            outputs = self._session.run(None, self._feed(image))
         except Exception as error:  # the runtime's exceptions share no base class
             raise Fault(Reason.MODEL_FAILED, str(error)) from error
         named = zip(self._outputs, outputs, strict=True)
         return {name: output[0] if output.shape[:1] == (1,) else output for name, output in named}
 
-    def feed(self, image: Array) -> dict[str, Array]:
+    def _feed(self, image: Array) -> dict[str, Array]:
         as_it_is = self._levels.dtype == np.uint8 and len(self._levels) == 1
         return {self._input: np.ascontiguousarray(image[None] if as_it_is else self._levels.take(image, 1))[None]}
 
 
-def _levels(dtype: type[np.generic], channels: int, spec: ModelInput) -> Array:
+def _levels(dtype: str, channels: int, spec: ModelInput) -> Array:
     """For each channel, the value that stands for each grey level."""
     greys = np.tile(np.arange(256), (channels, 1))
-    if dtype is np.uint8:
+    if dtype == "uint8":
         if (spec.white, spec.mean, spec.std) != (_PLAIN.white, _PLAIN.mean, _PLAIN.std):
             raise ValueError("it takes uint8, to which input.white, input.mean and input.std do not apply")
         return greys.astype(dtype)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import permutations
 
 import numpy as np
 
@@ -27,8 +26,8 @@ def overlaps(some: Array, others: Array) -> Array:
     return np.asarray(common / np.maximum(areas[0][:, None] + areas[1] - common, 1e-9))
 
 
-def join_pieces(pieces: Sequence[Sequence[Finding]], windows: Sequence[Array]) -> list[Finding]:
-    """`pieces` and `windows` hold each tile's findings and corners, in whole pixels of the region."""
+def join_pieces(pieces: Sequence[Sequence[Finding]], windows: Array) -> list[Finding]:
+    """`pieces` and `windows` hold each tile's findings, in whole pixels of the region, and its corners."""
     leader = {(tile, n): (tile, n) for tile, found in enumerate(pieces) for n in range(len(found))}
 
     def root(piece: tuple[int, int]) -> tuple[int, int]:
@@ -37,9 +36,11 @@ def join_pieces(pieces: Sequence[Sequence[Finding]], windows: Sequence[Array]) -
             piece = leader[piece]
         return piece
 
-    for a, b in permutations([tile for tile, found in enumerate(pieces) if found], 2):
-        for own, other in _links(pieces[a], windows[a], pieces[b], windows[b]):
-            leader[root((a, own))] = root((b, other))
+    busy = np.flatnonzero([len(found) for found in pieces])
+    for a in busy.tolist():
+        for b in busy[(overlaps(windows[[a]], windows[busy])[0] > 0) & (busy != a)].tolist():
+            for own, other in _links(pieces[a], windows[a], pieces[b], windows[b]):
+                leader[root((a, own))] = root((b, other))
     groups = defaultdict(list)
     for tile, n in leader:
         groups[root((tile, n))].append(pieces[tile][n])
@@ -51,8 +52,6 @@ def _links(
 ) -> Iterator[tuple[int, int]]:
     """Each piece and its best match in the area that both tiles saw. Only the best, so that neighbours stay apart."""
     start, end = np.maximum(window[0], beside[0]), np.minimum(window[1], beside[1])
-    if (end <= start).any():
-        return
     boxes, margin = corners_of(own), _EDGE_SHARE * (end - start)
     cut = (beside[0] < window[0]) & (boxes[:, 0] <= start + margin)
     cut |= (beside[1] > window[1]) & (boxes[:, 1] >= end - margin)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -18,6 +18,7 @@ from station.vision.tiling import cut_tiles, run_tiled, whole_cell
 
 _FINE_CELL_PX = 2
 _SAMPLES_ACROSS_CELL = 16
+_GROUND_SAMPLES_ACROSS = 32
 _OWN_DEFECT_PX = 256
 """A patch of another class within a defect is reported too once it has this many pixels."""
 
@@ -33,6 +34,8 @@ class ScoreMap:
     to_region: Array
     logits: Array
     stride: tuple[float, float]
+    ground: float = 0.0
+    """What a sound surface scores. Patches are outlined half way up from it."""
 
 
 def find_patches(model: Model, cutout: Cutout, region: Region, stopwatch: Stopwatch) -> Findings:
@@ -40,6 +43,10 @@ def find_patches(model: Model, cutout: Cutout, region: Region, stopwatch: Stopwa
     stopwatch.lap("network")
     if cutout.ignored:
         score_map.scores[_ignored_cells(score_map, cutout)] = 0
+    if model.manifest.task == "anomaly":
+        step = max(1, min(score_map.scores.shape) // _GROUND_SAMPLES_ACROSS)
+        usual = float(np.median(score_map.scores[::step, ::step]))
+        score_map = replace(score_map, ground=min(usual, region.lowest_score))
     findings = pick_findings(score_map, model.manifest.classes, region)
     stopwatch.lap("decode")
     return findings
@@ -77,7 +84,7 @@ def pick_findings(score_map: ScoreMap, classes: tuple[str, ...], region: Region)
     highest = float(scores.max())
     if highest < lowest:
         return Findings(max(highest, 0.0))
-    raised = (scores >= lowest / 2).view(np.uint8)
+    raised = (scores >= (score_map.ground + lowest) / 2).view(np.uint8)
     left, top, width, height = cv2.boundingRect(raised)
     window = np.s_[top : top + height, left : left + width]
     count, patches, stats, _ = cv2.connectedComponentsWithStats(raised[window])
@@ -103,7 +110,7 @@ def _name(
     A crack that runs into a reworkable patch must not hide in it, so large parts of other classes follow.
     """
     (across, _, left), (_, down, top) = score_map.to_region[:2].tolist()
-    outline = scores >= min(scores.max() / 2, region.threshold)
+    outline = scores >= min((score_map.ground + scores.max()) / 2, region.threshold)
     columns, rows = (
         ((start + np.arange(n)) / stride).astype(int)
         for start, n, stride in zip(corner, scores.shape[::-1], score_map.stride, strict=True)

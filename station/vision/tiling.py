@@ -68,7 +68,7 @@ def run_tiled(run: Callable[[Array], Mapping[str, Array]], tiles: list[Tile]) ->
 def whole_cell(tile: Tile, output: Array) -> int:
     """How many pixels across a cell of the map is."""
     (height, width), (rows, columns) = tile.image.shape, output.shape[1:]
-    cell = width // columns
+    cell: int = width // columns
     if (columns * cell, rows * cell) != (width, height) or math.gcd(tile.x, tile.y, *tile.own) % cell:
         sizes = f"the model made a map of {columns}x{rows} from {width}x{height} px"
         raise Fault(Reason.MODEL_FAILED, f"{sizes}; it must be smaller by a factor of input.size_multiple")

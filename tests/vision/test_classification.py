@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+
+from station.core.errors import InputError
+from station.core.judgement import Verdict
+from station.core.reasons import Reason
+from tests.kit import plate
+from tests.vision.toys import StandIn, darkness, standing_in
+
+SIZED = {"input": {"width": 64, "height": 64}}
+
+
+def says(*probabilities):
+    return lambda _: {"probabilities": probabilities}
+
+
+def pit_if_dark(image):
+    heat = darkness(4)(image)["defect"]
+    return {"probabilities": [1 - heat.max(), heat.max(), 0], "heat": heat}
+
+
+def test_the_score_is_the_chance_of_any_defect_and_the_class_the_likeliest(tmp_path):
+    judgement = standing_in(tmp_path, "classification", says(0.4, 0.25, 0.35), SIZED)(plate())
+    assert [(d.kind, d.score, d.box) for d in judgement.defects] == [("burr", pytest.approx(0.6), (0, 0, 256, 192))]
+    sound = standing_in(tmp_path, "classification", says(0.8, 0.15, 0.05), SIZED)(plate())
+    assert (sound.verdict, sound.score, sound.defects) == (Verdict.ACCEPT, pytest.approx(0.2), ())
+
+
+def test_a_class_over_the_threshold_does_not_hide_behind_a_tolerated_one(tmp_path):
+    rules = [{"class": "burr", "verdict": "rework", "score": 0.99}]
+    judge = standing_in(tmp_path, "classification", says(0.1, 0.4, 0.5), rules=rules, threshold=0.3)
+    assert judge(plate()).verdict == Verdict.REJECT
+
+
+def test_with_no_good_class_nothing_is_accepted(tmp_path):
+    judgement = standing_in(tmp_path, "classification", says(0.6, 0.4), {"classes": ["ok", "ng"]})(plate())
+    assert (judgement.verdict, judgement.score) == (Verdict.REJECT, 1)
+
+
+@pytest.mark.parametrize("fit", [{}, SIZED["input"], {"width": 128, "height": 128, "fit": "letterbox"}])
+@pytest.mark.parametrize("width", [256, 250])
+def test_the_heat_map_outlines_the_finding(tmp_path, fit, width):
+    judge = standing_in(tmp_path, "classification", pit_if_dark, {"input": fit})
+    (defect,) = judge(plate(width, 192, (160, 48, 48, 48, 0))).defects
+    assert np.allclose(defect.box, (160, 48, 48, 48), atol=16 if width == 250 else 1)
+
+
+def test_the_worst_tile_decides_and_is_reported_once(tmp_path):
+    judge = standing_in(tmp_path, "classification", pit_if_dark, tiles={"size": 128, "overlap": 32})
+    (defect,) = judge(plate(400, 300, (20, 20, 8, 8, 20), (360, 260, 12, 12, 0))).defects
+    assert (defect.score, defect.box) == (1, (360, 260, 12, 12))
+
+
+def test_a_classifier_is_not_shown_what_is_ignored(tmp_path):
+    judge = standing_in(tmp_path, "classification", pit_if_dark, steps=[{"step": "ignore", "circle": [50, 50, 40]}])
+    assert judge(plate(256, 192, (40, 40, 20, 20, 0))).verdict == Verdict.ACCEPT
+    assert judge(plate(256, 192, (40, 40, 20, 20, 0), (150, 40, 4, 4, 20))).verdict == Verdict.REJECT
+
+
+@pytest.mark.parametrize("limit", [{"area_px": 9}, {"length_px": 9}, {"count": 2}, {"zone": "seat"}, {"class": "good"}])
+def test_a_rule_that_a_classifier_cannot_answer_does_not_load(tmp_path, limit):
+    region = {"rules": [{"class": "pit", "verdict": "reject"} | limit], "zones": {"seat": {"circle": [9, 9, 9]}}}
+    with pytest.raises(InputError, match=rf"rules\[0\].{next(iter(limit))}: (a classifier|'good')"):
+        standing_in(tmp_path, "classification", pit_if_dark, **region)
+
+
+@pytest.mark.parametrize("wrong", [(1, 0), (0, 0, 0), (3, -1, -1), (np.nan, 0, 0), ((1, 0, 0), (1, 0, 0))])
+def test_wrong_probabilities_are_a_fault(tmp_path, wrong):
+    judge = standing_in(tmp_path, "classification", StandIn(says(*wrong), says(1, 0, 0)))
+    assert judge(plate()).reason == Reason.MODEL_FAILED
