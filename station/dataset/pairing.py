@@ -1,7 +1,7 @@
 """Finding each label file's image, without ever taking a namesake from another folder."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -58,6 +58,7 @@ class _Index:
         self._with_words: dict[tuple[Words, str], list[Path]] = defaultdict(list)
         self._with_word: dict[tuple[str, str], list[Path]] = defaultdict(list)
         self._settled_images: set[tuple[Path, str]] = set()
+        self._waiting: Counter[tuple[Path, str]] = Counter()
         self._settled_labels: set[tuple[Path, str]] = set()
         for image, words in self._words.items():
             stem = name_key(image.stem)
@@ -77,6 +78,7 @@ class _Index:
         return self._with_words.get((self._label_words(annotation), stem), [])
 
     def settle(self, pairs: Pairs) -> None:
+        self._waiting.update(map(_origin, pairs.lost))
         for image, annotations in pairs.labels.items():
             self._settled_images.update((image.parent, annotation.format) for annotation in annotations)
             self._settled_labels.update(map(_origin, annotations))
@@ -86,9 +88,14 @@ class _Index:
         return self._holding(self._label_words(annotation), annotation, stem)
 
     def elsewhere(self, annotation: Annotation, stem: str) -> list[Path]:
-        """by_anna/a.json and images/a.jpg, but not tuesday/a.json and monday/a.jpg."""
+        """by_anna/a.json and images/a.jpg, but not tuesday/a.json and monday/a.jpg.
+
+        That too, where a whole folder of label files has only one folder of images to belong to.
+        """
         words = self._label_words(annotation)
         matches = self._holding(words & (self._known | SPLITS), annotation, stem)
+        if len(self._known - SPLITS) == 1 and self._waiting[_origin(annotation)] > 1:
+            return matches
         return [image for image in matches if self._words[image] - SPLITS <= words]
 
     def _holding(self, words: Words, annotation: Annotation, stem: str) -> list[Path]:

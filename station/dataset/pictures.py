@@ -15,7 +15,6 @@ from station.core.errors import InputError
 from station.core.images import read_frame
 from station.dataset.formats.annotation import blaming
 from station.dataset.listing import Listing, name_key
-from station.dataset.names import is_bad, is_good
 from station.dataset.places import among_labels
 from station.dataset.shapes import Size
 
@@ -97,9 +96,8 @@ def _in_folders_of_masks(images: list[Path], pictures: Mapping[Path, Picture]) -
     stems = {name_key(path.stem) for path in images if not pictures.get(path, Picture()).flat}
     return {
         path
-        for folder, inside in by_folder.items()
-        if not (is_good(folder.name) or is_bad(folder.name))
-        and all(pictures.get(path, Picture()).flat for path in inside)
+        for inside in by_folder.values()
+        if all(pictures.get(path, Picture()).flat for path in inside)
         and not all(pictures[path].blank for path in inside)
         and 2 * sum(name_key(path.stem) in stems for path in inside) > len(inside)
         for path in inside

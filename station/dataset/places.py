@@ -9,9 +9,10 @@ from station.dataset.names import words_of
 _LABELS = re.compile(
     "labels?|annotations?|anns?|annot|masks?|gts?|truths?|segmentation(class)?|标注|标签|標註|標籤|掩码|掩膜"
 )
-_IMAGES = re.compile("images?|imgs?|jpegimages|photos?|pictures?|pics|frames|图片|图像|圖片|原图")
+_IMAGES = re.compile("images?|imgs?|jpegimages|photos?|pictures?|pics|originals?|frames|图片|图像|圖片|原图")
 _OTHER = re.compile(
     "data|dataset|jsons?|xmls?|txts?|jpe?gs?|png|bmp|dir|raw|all|obj|default|(un)?label+ed|unsorted|unknown|数据集?"
+    "|labelme|labelimg|yolo|voc|coco"
 )
 _SPLIT_WORD = re.compile(r"(train|val|test)(?:ing|id|idation)?(?:set)?\d*")
 _CHINESE_SPLITS = {"训练集": "train", "验证集": "val", "测试集": "test"}

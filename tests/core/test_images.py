@@ -69,3 +69,9 @@ def test_a_file_may_be_listed_twice_only_alike(tmp_path):
     (tmp_path / "parts.csv").write_text("file,label\na.jpg,crack\n./a.jpg,good\n")
     with pytest.raises(InputError, match="listed twice"):
         find_images([str(tmp_path)])
+
+
+def test_a_float_tiff_is_refused_for_what_it_is(tmp_path):
+    cv2.imwrite(str(tmp_path / "a.tiff"), plate().astype(np.float32))
+    with pytest.raises(Fault, match="floating-point"):
+        read_frame(tmp_path / "a.tiff")

@@ -70,17 +70,13 @@ def read_coco(path: Path, content: object) -> list[Annotation]:
     ids = {image.id for image in file.images}
     if len(ids) < len(file.images) or any(names[category.id] != category.name for category in file.categories):
         raise ValueError("two images or two categories have the same id")
-    lost = tuple(
-        f"{path}: {next(iter(drawn))}: image_id {image_id!r} is not among the images"
-        for image_id, drawn in by_image.items()
-        if image_id not in ids
-    )
-    found = [
+    if lost := [image_id for image_id in by_image if image_id not in ids]:
+        raise ValueError(f"{next(iter(by_image[lost[0]]))}: image_id {lost[0]!r} is not among the images")
+    return [
         Annotation(path, "coco", (), image.file_name, size, by_image[image.id], separate=True)
         for image in file.images
         for size in [stated_size(image.width, image.height)]
     ]
-    return [*found, Annotation(path, "coco", problems=lost)] if lost else found
 
 
 def _draw(entry: dict[str, Any], names: dict[str, str], size: Size) -> list[Mark]:
