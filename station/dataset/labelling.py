@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from station.core.manifest import GOOD
-from station.dataset.evidence import Evidence, Remarks
+from station.dataset.evidence import Evidence
 from station.dataset.formats.masks import UNNAMED, WHITE
+from station.dataset.gathering import Remarks
 from station.dataset.names import IGNORE, class_name, is_bad, spellings
 from station.dataset.sample import Mark, Sample
 

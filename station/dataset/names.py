@@ -27,7 +27,7 @@ _ASIDE = re.compile(r"\d*|front|back|top|bottom|side|left|right|parts?|samples?|
 
 def class_name(text: str) -> str:
     """Lower case, with underscores for spaces. Every word for a good part gives `good`."""
-    name = "_".join(unicodedata.normalize("NFKC", text).lower().split())
+    name = "_".join(unicodedata.normalize("NFC", text).lower().split())
     if not (0 < len(name) <= MAX_NAME and name.isprintable()):
         raise ValueError(f"the label {reprlib.repr(text)} is not a name of 1 to {MAX_NAME} printable characters")
     return GOOD if is_good(name) else name
@@ -43,7 +43,7 @@ def is_bad(name: str) -> bool:
 
 
 def words_of(name: str) -> list[str]:
-    return re.findall(r"[^\W_]+", name.lower())
+    return re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).lower())
 
 
 @lru_cache(4096)
@@ -53,8 +53,8 @@ def _gist(name: str) -> str:
 
 
 def spellings(names: Iterable[str]) -> dict[str, str]:
-    """For each name, the commonest of those that differ from it only in spaces."""
+    """For each name, the commonest of those that differ from it only in spaces or full-width letters."""
     counts = Counter(names)
     chosen: dict[str, str] = {}
     ranked = sorted(counts, key=lambda name: (-counts[name], len(name), name))
-    return {name: chosen.setdefault(name.replace("_", ""), name) for name in ranked}
+    return {name: chosen.setdefault(unicodedata.normalize("NFKC", name).replace("_", ""), name) for name in ranked}

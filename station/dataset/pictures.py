@@ -25,12 +25,12 @@ _WINDOW = np.ones((9, 9), np.uint8)
 
 @dataclass(frozen=True)
 class Picture:
-    """`flat` says that the pixels could be a mask's."""
+    """`flat` says that the pixels could be a mask's, and `black` is the share of them that are 0."""
 
     size: Size = (0, 0)
     digest: str = ""
     flat: bool = False
-    blank: bool = False
+    black: float = 0
     problems: tuple[str, ...] = ()
 
 
@@ -42,8 +42,9 @@ def survey(path: Path, listing: Listing) -> Picture:
         return Picture(problems=error.problems)
     digest = hashlib.sha256(f"{frame.shape}".encode())
     digest.update(np.ascontiguousarray(frame).data)
+    black = 1 - cv2.countNonZero(frame) / frame.size
     flat = may_be_mask(path, listing) and _is_flat(frame, path.suffix.lower() in _JPEG)
-    return Picture((frame.shape[1], frame.shape[0]), digest.hexdigest()[:32], flat, flat and not frame.any())
+    return Picture((frame.shape[1], frame.shape[0]), digest.hexdigest()[:32], flat, black)
 
 
 def may_be_mask(path: Path, listing: Listing) -> bool:
@@ -66,7 +67,7 @@ def find_masks(images: list[Path], pictures: Mapping[Path, Picture], listing: Li
     unread = {path for path, picture in pictures.items() if picture.problems and may_be_mask(path, listing)}
     flat = {path for path, picture in pictures.items() if picture.flat} | unread
     named = {path for path in flat if named_as_mask(path, listing) and not _has_own_labels(path)}
-    twins = _twins([path for path in images if path not in named], flat)
+    twins = _twins([path for path in images if path not in named], flat, pictures, listing)
     # Where a folder's PNGs are masks, one whose photograph is missing is still a mask.
     habits = {(path.parent, path.suffix.lower()) for path in twins}
     orphans = {path for path in flat - unread if (path.parent, path.suffix.lower()) in habits}
@@ -79,13 +80,20 @@ def _has_own_labels(path: Path) -> bool:
     return path.suffix.lower() in _JPEG and any(path.with_suffix(suffix).exists() for suffix in (".json", ".xml"))
 
 
-def _twins(images: list[Path], flat: set[Path]) -> set[Path]:
-    """Those that share their name with a photograph in the same folder. Of two that look alike, the PNG."""
+def _twins(images: list[Path], flat: set[Path], pictures: Mapping[Path, Picture], listing: Listing) -> set[Path]:
+    """Those that share their name with a photograph in the same folder. Of two that look alike, the PNG.
+
+    A blurred mask is not flat, but it is black where its photograph is not.
+    """
     by_name = defaultdict(list)
     for path in images:
         by_name[path.parent, name_key(path.stem)].append(path)
-    ranked = [sorted(same, key=lambda path: (path in flat, path.suffix.lower() == ".png")) for same in by_name.values()]
-    return {path for same in ranked for path in same[1:] if path in flat}
+    twins = set()
+    for same in by_name.values():
+        first, *others = sorted(same, key=lambda path: (path in flat, path.suffix.lower() == ".png"))
+        blacker = pictures[first].black + 0.25 if first in pictures else 1
+        twins |= {one for one in others if one in flat or (may_be_mask(one, listing) and pictures[one].black > blacker)}
+    return twins
 
 
 def _in_folders_of_masks(images: list[Path], pictures: Mapping[Path, Picture]) -> set[Path]:
@@ -98,7 +106,7 @@ def _in_folders_of_masks(images: list[Path], pictures: Mapping[Path, Picture]) -
         path
         for inside in by_folder.values()
         if all(pictures.get(path, Picture()).flat for path in inside)
-        and not all(pictures[path].blank for path in inside)
+        and not all(pictures[path].black == 1 for path in inside)
         and 2 * sum(name_key(path.stem) in stems for path in inside) > len(inside)
         for path in inside
     }

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Literal
 
 from station.core.errors import InputError
-from station.core.images import SUFFIXES
+from station.core.images import PARTS_FILE, SUFFIXES
 from station.core.manifest import GOOD, Task
-from station.dataset.evidence import Evidence, OnProgress, Remarks, gather
+from station.dataset.evidence import Evidence
 from station.dataset.formats.annotation import blaming
 from station.dataset.formats.folders import folder_labels
 from station.dataset.formats.masks import UNNAMED
+from station.dataset.gathering import OnProgress, Remarks, gather
 from station.dataset.labelling import (
     check_copies,
     check_inversion,
@@ -72,7 +73,8 @@ def read_labelled(
     remarks = Remarks(list(listing.problems))
     everything = gather(listing, remarks, on_progress)
     if not everything and not remarks.problems:
-        raise InputError(f"{folder}: holds no images ({', '.join(SUFFIXES)})")
+        which = f"that {PARTS_FILE} lists" if listing.listed else f"({', '.join(SUFFIXES)})"
+        raise InputError(f"{folder}: holds no images {which}")
     # A label file that is broken or has lost its image may be meant for any image that has none.
     take_as_good = unlabelled == "good" and not remarks.problems
     samples, without = _label(everything, listing, remarks, take_as_good)

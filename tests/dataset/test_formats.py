@@ -319,3 +319,9 @@ def test_any_shape_is_refused_or_lies_inside_the_image(tmp_path_factory, form, p
             assert min(mark.box[:2]) >= 0
             assert MASK[mark.window].shape == mark.box[:1:-1] != (0, 0)
             assert mark.mask is None or (mark.mask.shape == mark.box[:1:-1] and mark.mask.any())
+
+
+def test_a_blurred_mask_is_a_mask_and_a_dark_copy_is_a_photograph(tmp_path):
+    dark = photo() * (MASK > 0)
+    files = {"a.jpg": PHOTO, "a.png": cv2.GaussianBlur(MASK, (0, 0), 4), "b.bmp": dark, "b.png": dark}
+    assert labels_of(read(tmp_path, files)) == {"a.jpg": "defect", "b.bmp": None, "b.png": None}

@@ -14,7 +14,8 @@ from station.core.errors import Fault, InputError
 from station.dataset.sample import Mark
 from station.dataset.shapes import Size
 
-Format = Literal["labelme", "coco", "yolo", "voc", "masks", "unknown"]
+# In the order in which they count where several label one image.
+Format = Literal["labelme", "coco", "voc", "yolo", "masks", "unknown"]
 Shape = Callable[[Size], list[Mark]]
 
 MAX_JSON_BYTES = 512 * 2**20

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, field_validator
 
 from station.core.errors import InputError
 from station.core.yamlfile import Name, Section, YamlFile
@@ -16,13 +16,18 @@ Legend = dict[int, str]
 
 COLOUR = 1 << 24
 _LISTS = re.compile(r"(classes|class_names|label_names|labels|labelmap)\.txt|.*\.names|_classes\.csv")
-_NAMES_KEY = re.compile(rb"^\W{0,4}names\W? *:", re.MULTILINE)
+_NAMES_KEY = re.compile(rb"(?:^|[\r\n])[^\w\s]{0,4}names\W? {0,40}:")
 _COLOURED = re.compile(r"([^:]+):(\d+),(\d+),(\d+):.*")
 
 
 class _Dataset(Section):
     model_config = ConfigDict(extra="ignore")
-    names: list[Name] | dict[int, Name]
+    names: dict[int, Name]
+
+    @field_validator("names", mode="before")
+    @classmethod
+    def _numbered(cls, names: object) -> object:
+        return dict(enumerate(names)) if isinstance(names, list) else names
 
 
 class Legends:
@@ -58,8 +63,7 @@ def _read(path: Path) -> Legend:
     if path.suffix.lower() in (".yaml", ".yml"):
         if not _NAMES_KEY.search(read_bytes(path)):
             return {}
-        names = YamlFile(path).read(_Dataset).names
-        return names if isinstance(names, dict) else dict(enumerate(names))
+        return YamlFile(path).read(_Dataset).names
     lines = [line.strip() for line in read_lines(path) if line.strip() and not line.startswith("#")]
     if path.suffix.lower() == ".csv":
         if not lines or not lines[0].lower().startswith("pixel value"):
