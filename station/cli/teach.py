@@ -2,49 +2,88 @@
 
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
-from rich.progress import Progress, track
+from rich.progress import track
 
 from station.cli.common import JsonOption, console, print_json
+from station.cli.labelled import PartPatternOption, UnlabelledOption, load_labelled
+from station.cli.progress import bars
 from station.core.errors import InputError
+
+_TaskName = Literal["segmentation", "instances", "boxes", "classification", "anomaly"]
 
 
 def teach(
-    folder: Annotated[Path, typer.Argument(help="Images, each defective one with a mask beside it.")],
+    folder: Annotated[Path, typer.Argument(help="Labelled images, or good images alone.")],
     out: Annotated[Path, typer.Option(help="The folder whose models/ and recipes/ get the result.")] = Path(),
     name: Annotated[str | None, typer.Option(help="Of the model and the recipe; by default the folder's.")] = None,
     recipe: Annotated[str | None, typer.Option(help="The recipe whose steps and rules to start from.")] = None,
-    steps: Annotated[int, typer.Option(min=20, help="Training steps for each model.")] = 2000,
+    region: Annotated[str | None, typer.Option(help="In a recipe of several regions, the one to teach.")] = None,
+    task: Annotated[_TaskName | None, typer.Option(help="By default it follows from the labels.")] = None,
+    beside: Annotated[
+        bool, typer.Option("--beside", help="Teach an anomaly model, to run beside the recipe's own model.")
+    ] = False,
+    escape_rate: Annotated[float, typer.Option(min=0, max=0.5, help="Share of bad parts that may pass.")] = 0.05,
+    unlabelled: UnlabelledOption = None,
+    part_pattern: PartPatternOption = None,
     check_folds: Annotated[int, typer.Option(min=0, help="Folds to hold out in turn, for the figures.")] = 4,
-    escape_rate: Annotated[float, typer.Option(min=0, max=0.5, help="Share of bad images that may pass.")] = 0.05,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    hold_out: Annotated[str | None, typer.Option(help="Make one model only, without this fold.")] = None,
+    steps: Annotated[int | None, typer.Option(min=20, max=10**6, help="Training steps for each model.")] = None,
+    scale: Annotated[float | None, typer.Option(min=0.01, max=8, help="Resize regions by this factor.")] = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same model.")] = 0,
+    backbone: Annotated[
+        Path | None, typer.Option(exists=True, dir_okay=False, help="ImageNet weights, for a PC with no internet.")
+    ] = None,
     pretrained: Annotated[bool, typer.Option(help="Start from ImageNet weights, downloaded once.")] = True,
     json: JsonOption = False,
 ) -> None:
-    """Make a segmentation model, its card and a draft recipe from images with masks."""
-    if missing := [module for module in ("torch", "timm", "onnx") if not find_spec(module)]:
+    """Make a model, its report and a draft recipe from a folder of images. Run it again to resume."""
+    if missing := [module for module in ("torch", "torchvision", "timm", "onnx") if not find_spec(module)]:
         raise InputError(f'teaching needs {", ".join(missing)}; in the source folder, run: pip install ".[teach]"')
-    from station.core.product import find_recipe
-    from station.dataset.masks import read_samples
-    from station.teach.card import CARD_FILE
+    if beside and (not recipe or task not in (None, "anomaly")):
+        raise InputError("--beside teaches an anomaly model for the recipe that --recipe names")
+    if backbone and not pretrained:
+        raise InputError("give either --backbone or --no-pretrained")
+    from station.core.product import find_recipe, load_product
     from station.teach.draft import Draft
-    from station.teach.lesson import Lesson, Plan
-    from station.teach.train import Training
 
-    plan = Plan(name or folder.resolve().name, out, Training(steps, seed, pretrained), check_folds, escape_rate)
-    if Path(plan.name).name != plan.name:
-        raise InputError(f"--name {plan.name}: a name cannot be a path; use --out for the place")
-    lesson = Lesson(read_samples(folder), Draft.starting_from(find_recipe(recipe) if recipe else None), plan)
-    with Progress(console=console(stderr=True)) as progress:
-        task = progress.add_task("Training", total=lesson.total_steps)
-        report = lesson.run(lambda: progress.advance(task))
+    draft = Draft.starting_from(find_recipe(recipe) if recipe else None, region)
+    if beside and recipe:
+        load_product(find_recipe(recipe))
+    labelled = load_labelled(folder, unlabelled, part_pattern)
+
+    from station.cli.evaluate import print_summary
+    from station.teach import lesson
+    from station.teach.backbone import Backbone
+    from station.teach.card import REPORT_FILE
+    from station.teach.plan import Plan
+
+    plan = Plan(
+        name=name or folder.resolve().name + ("-anomaly" if beside else ""),
+        out=out,
+        task="anomaly" if beside else task or labelled.task,
+        backbone=Backbone(pretrained, backbone),
+        steps=steps,
+        scale=scale,
+        seed=seed,
+        check_folds=check_folds,
+        hold_out=hold_out,
+        escape_rate=escape_rate,
+        beside=beside,
+    )
+    with bars() as watcher:
+        watcher.tell(f"Teaching {plan.task} from {len(labelled.samples):,} images")
+        taught = lesson.teach(labelled.samples, draft, plan, watcher, labelled.notes)
     if json:
-        print_json(report.as_json())
-    else:
-        console().print((out / "models" / plan.name / CARD_FILE).read_text("utf-8"))
-        console().print(f"The draft recipe is {report.recipe}")
+        print_json(taught.as_json())
+        return
+    if taught.evaluation:
+        print_summary(taught.evaluation)
+    console().print(f"\n{taught.standing}\n\nModel: {plan.model_folder}\nDraft recipe: {plan.recipe_file}")
+    if taught.evaluation:
+        console().print(f"Report: {plan.model_folder / REPORT_FILE}")
 
 
 def render(

@@ -10,6 +10,7 @@ MANIFEST_FILE = "manifest.yaml"
 MODEL_FILE = "model.onnx"
 GOOD = "good"
 ANOMALY = "anomaly"
+MAX_CLASSES = 254
 
 Task = Literal["segmentation", "instances", "boxes", "classification", "anomaly"]
 Layout = Literal["station", "logits", "probabilities", "yolo"]
@@ -83,7 +84,7 @@ class Manifest(Section):
 
     format: Literal[1] = 1
     task: Task
-    classes: Annotated[tuple[Name, ...], Field(min_length=1, max_length=254)]
+    classes: Annotated[tuple[Name, ...], Field(min_length=1, max_length=MAX_CLASSES)]
     input: ModelInput = ModelInput()
     output: ModelOutput = ModelOutput()
     sha256: Annotated[str, Field(pattern="^[0-9a-fA-F]{64}$")] = ""

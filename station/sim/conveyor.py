@@ -9,7 +9,7 @@ from pathlib import Path
 from station.core.arrays import Array
 from station.core.errors import Fault
 from station.core.images import encode_image, read_frame
-from station.dataset.masks import GOOD
+from station.core.manifest import GOOD
 from station.devices.basler.transport import EMULATED_SENSOR
 from station.sim.samples import label_of
 from station.sim.spool import render_spool

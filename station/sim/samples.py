@@ -6,7 +6,7 @@ from pathlib import Path
 
 from station.core.errors import InputError
 from station.core.images import PARTS_FILE, write_image
-from station.dataset.masks import GOOD
+from station.core.manifest import GOOD
 from station.sim.spool import DEFECTS, render_spool
 
 _SEEDS_PER_SET = 1_000_000

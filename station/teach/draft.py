@@ -1,13 +1,18 @@
 """The draft recipe that comes with a taught model."""
 
-from collections.abc import Sequence
+import shutil
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
+from typing import Any
 
 from station.core.calibration import Calibration
 from station.core.errors import InputError
 from station.core.library import Library
-from station.core.recipe import Gates, Recipe, Region
+from station.core.manifest import MANIFEST_FILE, Manifest
+from station.core.product import ModelFiles, Product
+from station.core.recipe import Gates, Recipe, Region, View
 from station.core.yamlfile import YamlFile, write_yaml
 from station.dataset.scoring import Thresholds
 from station.vision.gates import Quality
@@ -20,59 +25,127 @@ _WHOLE_FRAME = {
 
 @dataclass(frozen=True)
 class Draft:
-    """A recipe of one region, whose model is still to be made."""
+    """A recipe, and the place in it of the region whose model is to be made. `source` is where it came from."""
 
     recipe: Recipe
-    calibration: Calibration | None = None
+    source: Library | None = None
+    place: tuple[int, int] = (0, 0)
 
     @classmethod
-    def starting_from(cls, path: Path | None) -> "Draft":
-        if path is None:
-            return cls(Recipe.model_validate(_WHOLE_FRAME))
-        recipe = YamlFile(path).read(Recipe)
-        if sum(len(view.regions) for view in recipe.views) > 1:
-            raise InputError(f"{path}: teach one region at a time, from a recipe that has only that one")
-        name = recipe.views[0].calibration
-        return cls(recipe, YamlFile(Library.around(path).calibration(name)).read(Calibration) if name else None)
+    def starting_from(cls, path: Path | None, region: str | None) -> "Draft":
+        recipe = YamlFile(path).read(Recipe) if path else Recipe.model_validate(_WHOLE_FRAME)
+        places = {
+            f"{view.name}/{each.name}": (v, r)
+            for v, view in enumerate(recipe.views)
+            for r, each in enumerate(view.regions)
+        }
+        meant = [place for name, place in places.items() if region in (None, name, name.partition("/")[2])]
+        if len(meant) != 1:
+            raise InputError(f"say with --region which of the recipe's regions to teach: {', '.join(places)}")
+        return cls(recipe, Library.around(path) if path else None, meant[0])
+
+    @property
+    def view(self) -> View:
+        return self.recipe.views[self.place[0]]
 
     @property
     def region(self) -> Region:
-        return self.recipe.views[0].regions[0]
+        return self.view.regions[self.place[1]]
 
-    def sized_for(self, shapes: Sequence[tuple[int, ...]]) -> "Draft":
-        """Without steps, nothing would tell a scrap of a picture from a part."""
-        if self.region.steps:
-            return self
-        height, width = (min(sides) // 2 for sides in zip(*shapes, strict=True))
-        recipe = self.recipe.model_dump(mode="json", exclude_unset=True)
-        recipe["views"][0]["regions"][0]["steps"] = [{"step": "frame", "min_width": width, "min_height": height}]
+    def guarded(self, seen: Sequence[Quality], sizes: Sequence[tuple[int, int]]) -> "Draft":
+        """With gates and a least size around the pictures seen, where the recipe has none of its own."""
+        width, height = (min(sides) // 2 for sides in zip(*sizes, strict=True))
+        steps = {} if self.region.steps else {"steps": [{"step": "frame", "min_width": width, "min_height": height}]}
+        gates = {} if "gates" in self.region.model_fields_set else {"gates": _gates_around(seen).model_dump()}
+        return self._with(**steps, **gates)
+
+    def judged_by(self, name: str, manifest: Manifest, thresholds: Thresholds) -> "Draft":
+        """The rules stay, without the old model's scores or what a classifier cannot measure.
+
+        A class that has no rule gets one that rejects.
+        """
+        terms = {"kind", "verdict"} if manifest.task == "classification" else None
+        rules = [
+            rule.model_dump(exclude_unset=True, include=terms, exclude={"score"})
+            for rule in self.region.rules
+            if rule.kind in manifest.classes
+        ]
+        ruled = {rule["class"] for rule in rules}
+        rules += [{"class": kind, "verdict": "reject"} for kind in manifest.defect_classes if kind not in ruled]
+        return self._with(model=name, **vars(thresholds), rules=rules)
+
+    def seconded_by(self, name: str, thresholds: Thresholds) -> "Draft":
+        """The region keeps its own model, with this anomaly model beside it."""
+        return self._with(anomaly={"model": name, "threshold": thresholds.threshold, "verdict": "rework"})
+
+    def alone(self, files: ModelFiles) -> Product:
+        """The region by itself under this model, which is what teaching measures."""
+        region = self.region.model_copy(update={"anomaly": None})
+        view = self.view.model_copy(update={"regions": (region,)})
+        recipe = self.recipe.model_copy(update={"views": (view,)})
+        return Product(region.model, recipe, {region.model: files}, self.calibrations())
+
+    def calibrations(self) -> dict[str, Calibration]:
+        name = self.view.calibration
+        return {name: YamlFile(self.source.calibration(name)).read(Calibration)} if name and self.source else {}
+
+    def write(self, path: Path, model: str) -> None:
+        """Whatever else the recipe names is copied along, unless it is found from the new place too."""
+        home, recipe = Library.around(path), self._as_data()
+        taken = {_number_of(other) for other in home.recipes()}
+        recipe["number"] = next(number for number in count(self.recipe.number) if number not in taken)
+        for view in recipe["views"]:
+            self._bring(view, "calibration", Library.calibration, home, path.stem)
+            for holder in (each for region in view["regions"] for each in (region, region.get("anomaly")) if each):
+                if holder["model"] != model:
+                    self._bring(holder, "model", Library.manifest, home, path.stem)
+        write_yaml(path, {"format": 1, **recipe})
+
+    def _bring(
+        self, holder: dict[str, Any], key: str, find: Callable[[Library, str], Path], home: Library, prefix: str
+    ) -> None:
+        found, here = (_found(find, library, holder.get(key)) for library in (self.source, home))
+        if found is None or found == here:
+            return
+        if found.name == MANIFEST_FILE:
+            holder[key] = f"{prefix}-{found.parent.name}"
+            shutil.copytree(found.parent, home.root / "models" / holder[key], dirs_exist_ok=True)
+        else:
+            holder[key] = f"{prefix}-{found.stem}"
+            (home.root / "calibration").mkdir(exist_ok=True)
+            shutil.copyfile(found, home.root / "calibration" / f"{holder[key]}.yaml")
+
+    def _as_data(self) -> dict[str, Any]:
+        return self.recipe.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+
+    def _with(self, **settings: object) -> "Draft":
+        recipe = self._as_data()
+        recipe["views"][self.place[0]]["regions"][self.place[1]].update(settings)
         return replace(self, recipe=Recipe.model_validate(recipe))
 
-    def write(self, folder: Path, name: str, classes: Sequence[str], gates: Gates, thresholds: Thresholds) -> Path:
-        """Classes that have no rule yet get one that rejects."""
-        recipe = {"format": 1, **self.recipe.model_dump(mode="json", exclude_unset=True)}
-        view = recipe["views"][0]
-        region = view["regions"][0]
-        rules = [rule for rule in region.pop("rules", []) if rule["class"] in classes]
-        ruled = {rule["class"] for rule in rules}
-        rules += [{"class": kind, "verdict": "reject"} for kind in classes if kind not in ruled]
-        region.update(model=name, gates=gates.model_dump(), **vars(thresholds), rules=rules)
-        if self.calibration:
-            view["calibration"] = name
-            write_yaml(folder / "calibration" / f"{name}.yaml", self.calibration.model_dump(mode="json"))
-        write_yaml(folder / "recipes" / f"{name}.yaml", recipe)
-        return folder / "recipes" / f"{name}.yaml"
 
-    def gates_for(self, seen: Sequence[Quality]) -> Gates:
-        """The recipe's own gates if it has any, or else a margin around the pictures seen."""
-        if "gates" in self.region.model_fields_set:
-            return self.region.gates
-        return Gates(
-            min_brightness=max(5, round(0.6 * min(q.brightness for q in seen))),
-            max_saturated=min(0.8, round(0.05 + 1.3 * max(q.saturated for q in seen), 2)),
-            min_contrast=max(1, round(0.6 * min(q.contrast for q in seen), 1)),
-            max_noise=min(0.9, round(0.05 + 1.2 * max(q.noise for q in seen), 2)),
-            max_blank_rows=min(0.5, round(0.05 + max(q.blank_rows for q in seen), 2)),
-            max_blank_area=min(0.8, round(0.1 + 1.3 * max(q.blank_area for q in seen), 2)),
-            min_sharpness=max(0.5, round(0.75 * min(q.sharpness for q in seen), 1)),
-        )
+def _found(find: Callable[[Library, str], Path], library: Library | None, name: str | None) -> Path | None:
+    """Another region's model may not have been taught yet."""
+    try:
+        return find(library, name).resolve() if library and name else None
+    except InputError:
+        return None
+
+
+def _number_of(recipe: Path) -> int | None:
+    try:
+        return YamlFile(recipe).read(Recipe).number
+    except InputError:
+        return None
+
+
+def _gates_around(seen: Sequence[Quality]) -> Gates:
+    return Gates(
+        min_brightness=max(5, round(0.6 * min(q.brightness for q in seen))),
+        max_saturated=min(0.8, round(0.05 + 1.3 * max(q.saturated for q in seen), 2)),
+        min_contrast=max(1, round(0.6 * min(q.contrast for q in seen), 1)),
+        max_noise=min(0.9, round(0.05 + 1.2 * max(q.noise for q in seen), 2)),
+        max_blank_rows=min(0.5, round(0.05 + max(q.blank_rows for q in seen), 2)),
+        max_blank_area=min(0.8, round(0.1 + 1.3 * max(q.blank_area for q in seen), 2)),
+        min_sharpness=max(0.5, round(0.75 * min(q.sharpness for q in seen), 1)),
+    )

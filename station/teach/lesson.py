@@ -1,131 +1,119 @@
-"""Teaching from start to finish: labelled images in; a model, its card and a draft recipe out."""
+"""Teaching from start to finish: labelled images in; a model, its report and a draft recipe out."""
 
-from collections.abc import Callable, Sequence
+import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryFile
-
-import numpy as np
 
 from station.core.config import Inference
-from station.core.errors import Fault, InputError
-from station.core.product import load_product
+from station.core.errors import InputError
+from station.core.manifest import MANIFEST_FILE, MAX_CLASSES, Manifest
+from station.core.product import Product, load_model
+from station.core.progress import Watcher
 from station.dataset.folds import split_by_part
-from station.dataset.masks import GOOD, Sample
-from station.dataset.scoring import Figures, Scored, Thresholds, choose_thresholds
-from station.teach.card import Report, write_card
-from station.teach.crops import UNKNOWN, Example
+from station.dataset.sample import Sample
+from station.dataset.scoring import Thresholds, choose_thresholds
+from station.dataset.seen import FOLDS_FOLDER, write_seen
+from station.quality.evaluation import evaluate, judge
+from station.teach.card import Taught, write_papers
 from station.teach.draft import Draft
 from station.teach.export import export
-from station.teach.train import Training, train
-from station.vision.gates import Quality, measure_quality
-from station.vision.pipeline import Pipeline
-from station.vision.steps import cut_region
+from station.teach.learning import classes_of, input_of, learn, shortage
+from station.teach.material import Material, prepare
+from station.teach.parity import require_parity
+from station.teach.plan import Plan
+
+_PARITY_IMAGES = 200
 
 
 @dataclass(frozen=True)
-class Plan:
-    """`check_folds` says how many folds are held out in turn, each for a model of its own."""
+class _Split:
+    """One model: its folder, and the images that it does not see."""
 
-    name: str
-    out: Path
-    training: Training
-    check_folds: int
-    escape_rate: float
+    folder: Path
+    held_out: frozenset[Sample]
 
 
-def _make_folders(out: Path) -> None:
-    """A place that cannot take the result must not cost an hour of training."""
-    for folder in (out / "models", out / "recipes"):
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            TemporaryFile(dir=folder).close()
-        except OSError as error:
-            raise InputError(f"{folder}: cannot be written ({error.strerror}); choose another --out") from error
+def teach(samples: Sequence[Sample], draft: Draft, plan: Plan, watcher: Watcher, notes: Sequence[str] = ()) -> Taught:
+    """Nothing appears under `models` or `recipes` until all of it has been made and checked."""
+    plan.make_room()
+    draft.calibrations()
+    watcher.begin("Cutting regions", len(samples))
+    material = prepare(samples, draft.region, plan.task, plan.work_folder, watcher.advance)
+    if why := shortage(plan, list(material.examples.values())):
+        raise InputError(*material.notes, f"cannot teach {plan.task}: {why}")
+    manifest = _manifest(plan, material, rendered=all(sample.rendered for sample in samples))
+    material.resize(manifest.input)
+    draft = draft.guarded(material.qualities, material.sizes)
 
+    staged = plan.work_folder / "model"
+    shutil.rmtree(staged, ignore_errors=True)
+    splits = _splits(plan, samples, material, staged)
+    for note in material.notes:
+        watcher.tell(note)
+    subsets = [[n for n, sample in enumerate(material.examples) if sample not in split.held_out] for split in splits]
+    learned = learn(plan, list(material.examples.values()), subsets, watcher)
+    for split, module in zip(splits, learned.modules, strict=True):
+        export(module, manifest, split.folder)
+        write_seen(split.folder, (sample for sample in samples if sample not in split.held_out))
 
-class Lesson:
-    def __init__(self, samples: Sequence[Sample], draft: Draft, plan: Plan) -> None:
-        for taken in (plan.out / "models" / plan.name, plan.out / "recipes" / f"{plan.name}.yaml"):
-            if taken.exists():
-                raise InputError(f"{taken}: exists already; choose another --name or --out")
-        self._samples, self._draft, self._plan = samples, draft, plan
-        self._classes = sorted({sample.label for sample in samples} - {GOOD})
-        self._folds = dict(list(split_by_part(samples).items())[: plan.check_folds])
-        self._examples: dict[Sample, Example] = {}
-        self._unmarked: list[Path] = []
-        self._gates = draft.gates_for([self._take(sample) for sample in samples])
-        for held_out in [[], *self._folds.values()]:
-            if not any(((e.labels > 0) & (e.labels != UNKNOWN)).any() for e in self._examples_without(held_out)):
-                raise InputError("too few masks mark a defect in the region: teaching needs them on several parts")
-        self._draft = draft.sized_for([example.image.shape for example in self._examples.values()])
-        _make_folders(plan.out)
+    def product(thresholds: Thresholds, folder: Path = staged) -> Product:
+        return draft.judged_by(plan.name, manifest, thresholds).alone(load_model(folder / MANIFEST_FILE))
 
-    @property
-    def total_steps(self) -> int:
-        return self._plan.training.steps * (len(self._folds) + 1)
-
-    def run(self, on_step: Callable[[], None]) -> Report:
-        plan = self._plan
-        for fold, held_out in self._folds.items():
-            self._make_model(held_out, self._fold_folder(fold), on_step)
-        scored = {fold: self._score(fold, Thresholds()) for fold in self._folds}
-
-        def thresholds_without(left_out: str | None) -> Thresholds:
-            return choose_thresholds([s for fold in scored if fold != left_out for s in scored[fold]], plan.escape_rate)
-
-        thresholds = thresholds_without(None)
-        # Thresholds flatter the images that chose them, so each fold is also judged by the others'.
-        unseen = [s for fold in scored if len(scored) > 1 for s in self._score(fold, thresholds_without(fold))]
-        final = {fold: self._score(fold, thresholds) for fold in self._folds}
-
-        self._make_model([], plan.out, on_step)
-        report = Report(
-            name=plan.name,
-            recipe=self._draft.write(plan.out, plan.name, self._classes, self._gates, thresholds),
-            samples=self._samples,
-            unmarked=self._unmarked,
-            training=plan.training,
-            escape_rate=plan.escape_rate,
-            thresholds=thresholds,
-            folds=final,
-            with_unseen_thresholds=Figures.of(unseen) if unseen else None,
+    unseen = [sample for sample in samples if any(sample in split.held_out for split in splits)]
+    watcher.begin("Checking", 2 * len(unseen) + len(splits))
+    scored = judge(product(Thresholds()), unseen, Inference(), on_image=watcher.advance) if unseen else []
+    thresholds = choose_thresholds(scored, plan.escape_rate)
+    for split, module in zip(splits, learned.modules, strict=True):
+        pool = [sample for sample in samples if sample in split.held_out] or samples
+        require_parity(
+            module, product(thresholds, split.folder), pool[:: 1 + len(pool) * len(splits) // _PARITY_IMAGES]
         )
-        write_card(plan.out / "models" / plan.name, report)
-        return report
+        watcher.advance()
+    evaluation = (
+        evaluate(product(thresholds), unseen, Inference(), on_image=watcher.advance, escape_rate=plan.escape_rate)
+        if unseen
+        else None
+    )
+    trained_on = [sample for sample in material.examples if sample not in splits[0].held_out]
+    taught = Taught(plan, manifest, learned.method, trained_on, thresholds, evaluation, material.notes)
+    write_papers(staged, taught, notes)
 
-    def _take(self, sample: Sample) -> Quality:
-        """Cut the sample as the line would."""
-        frame, defective = sample.read()
-        try:
-            cutout, as_shot = cut_region(frame, self._draft.region.steps)
-            quality = measure_quality(as_shot)
-        except Fault as fault:
-            raise InputError(f"{sample.image}: the recipe's steps fail on it: {fault.detail}") from fault
-        if sample.label != GOOD and not defective.any():
-            self._unmarked.append(sample.image)
-            return quality
-        number = 0 if sample.label == GOOD else self._classes.index(sample.label) + 1
-        labels = cutout.cut_from(defective.astype(np.uint8) * number)
-        labels[cutout.ignore_mask(cutout.size) > 0] = UNKNOWN
-        self._examples[sample] = Example(cutout.image.copy(), labels, sample.part or str(sample.image))
-        return quality
+    plan.require_free()
+    staged.rename(plan.model_folder)
+    final = (
+        draft.seconded_by(plan.name, thresholds) if plan.beside else draft.judged_by(plan.name, manifest, thresholds)
+    )
+    final.write(plan.recipe_file, plan.name)
+    shutil.rmtree(plan.work_folder, ignore_errors=True)
+    return taught
 
-    def _examples_without(self, held_out: Sequence[Sample]) -> list[Example]:
-        hidden = set(held_out)
-        return [example for sample, example in self._examples.items() if sample not in hidden]
 
-    def _make_model(self, held_out: Sequence[Sample], folder: Path, on_step: Callable[[], None]) -> None:
-        network = train(self._examples_without(held_out), len(self._classes), self._plan.training, on_step)
-        rendered = all(sample.rendered for sample in self._samples)
-        export(network, self._classes, folder / "models" / self._plan.name, rendered=rendered)
+def _manifest(plan: Plan, material: Material, *, rendered: bool) -> Manifest:
+    examples = list(material.examples.values())
+    if len(classes := classes_of(plan, examples)) > MAX_CLASSES:
+        raise InputError(f"the labels name {len(classes):,} classes, and a model holds {MAX_CLASSES} at most")
+    trained_on = "rendered parts" if rendered else "photographs"
+    return Manifest(task=plan.task, classes=classes, input=input_of(plan, examples), trained_on=trained_on)
 
-    def _fold_folder(self, fold: str) -> Path:
-        return self._plan.out / "folds" / self._plan.name / str(list(self._folds).index(fold) + 1)
 
-    def _score(self, fold: str, thresholds: Thresholds) -> list[Scored]:
-        """Through the files on disk and the line's own pipeline."""
-        recipe = self._draft.write(self._fold_folder(fold), self._plan.name, self._classes, self._gates, thresholds)
-        pipeline = Pipeline(load_product(recipe), Inference())
-        view = self._draft.recipe.views[0].name
-        return [Scored(sample, pipeline.inspect_files({view: sample.image})) for sample in self._folds[fold]]
+def _splits(plan: Plan, samples: Sequence[Sample], material: Material, staged: Path) -> list[_Split]:
+    """The model that is delivered comes first."""
+    folds = {name: frozenset(members) for name, members in split_by_part(samples).items()}
+
+    def lack(fold: str) -> str | None:
+        return shortage(plan, [example for sample, example in material.examples.items() if sample not in folds[fold]])
+
+    if plan.hold_out is not None:
+        if plan.hold_out not in folds:
+            raise InputError(f"--hold-out {plan.hold_out}: the images have the folds {', '.join(folds) or '(none)'}")
+        if why := lack(plan.hold_out):
+            raise InputError(f"cannot teach {plan.task} without fold {plan.hold_out}: {why}")
+        return [_Split(staged, folds[plan.hold_out])]
+    splits = [_Split(staged, frozenset())]
+    for n, fold in enumerate(list(folds)[: plan.check_folds], 1):
+        if why := lack(fold):
+            material.notes.append(f"Fold {fold} is not checked, as nothing can be taught without it: {why}.")
+        else:
+            splits.append(_Split(staged / FOLDS_FOLDER / (fold if fold.isalnum() else f"fold-{n}"), folds[fold]))
+    return splits

@@ -1,29 +1,195 @@
 import numpy as np
+import pytest
+import timm
+import torch
+from safetensors.torch import save_file
 
+from station.core.config import Inference
+from station.core.errors import CheckFailed, InputError
 from station.core.images import write_image
-from tests.kit import json_lines, plate, station
+from station.core.judgement import Verdict
+from station.core.product import load_product
+from station.core.stopwatch import Stopwatch
+from station.core.yamlfile import write_yaml
+from station.dataset.parts import assign_parts
+from station.dataset.reading import read_labelled
+from station.dataset.seen import read_seen
+from station.teach import backbone, export
+from station.vision.pipeline import Pipeline
+from tests.kit import json_lines, plate, region_of, station, view_of, write_recipe
+from tests.teach.plates import Watcher, labelled_plates, taught
 
 
-def test_masks_in_and_a_model_that_has_learned_out(tmp_path):
-    data, rows = tmp_path / "plates", ["file,part,label"]
-    data.mkdir()
-    for n in range(16):
-        image = plate(200, 200, *[(20 + 9 * n, 160 - 8 * n, 20, 14, 10)] * (n % 2), seed=n)
-        write_image(data / f"{n}.bmp", image)
-        write_image(data / f"{n}.png", (image == 10).astype(np.uint8) * 255)
-        rows.append(f"{n}.bmp,part{n},{'pit' if n % 2 else 'good'}")
-    (data / "parts.csv").write_text("\n".join(rows))
-    teach = ("teach", data, "--out", tmp_path, "--steps", 60, "--check-folds", 1, "--no-pretrained", "--json")
-    refused = station("teach", data, "--out", data / "parts.csv", "--no-pretrained", timeout=60)
-    assert refused.returncode == 2 and "choose another --out" in refused.stderr
+def judged(recipe, frame):
+    return Pipeline(load_product(recipe), Inference()).inspect({"top": frame}, Stopwatch())
 
-    (report,) = json_lines(station(*teach))
 
-    assert (report["held_out"]["auroc"], report["held_out"]["escapes"]) == (1, 0)
-    assert "| Fold 1 | 1.000 | 0 of 2" in (tmp_path / "models/plates/card.md").read_text()
-    write_image(tmp_path / "new_bad.png", plate(301, 157, (250, 40, 20, 14, 10), seed=99))
-    write_image(tmp_path / "new_good.png", plate(301, 157, seed=99))
-    bad, good = json_lines(station("inspect", "--recipe", "plates", "new_*.png", "--json", cwd=tmp_path))
-    assert bad["score"] > good["score"]
-    again = station(*teach)
-    assert again.returncode == 2 and "exists already" in again.stderr
+@pytest.mark.parametrize(
+    ("form", "asked", "task"),
+    [
+        ("polygon", {}, "segmentation"),
+        ("polygon", {"task": "instances"}, "instances"),
+        ("rectangle", {}, "boxes"),
+        (None, {}, "classification"),
+    ],
+)
+def test_each_task_learns_and_places_a_new_defect_at_another_size(tmp_path, form, asked, task):
+    result = taught(labelled_plates(tmp_path / "data", form), tmp_path, steps=80, hold_out="1", **asked)
+
+    assert result.manifest.task == task
+    assert result.evaluation.as_json()["auroc"] == 1
+    bad = judged(result.plan.recipe_file, plate(151, 117, (110, 30, 20, 18, 10), seed=99))
+    good = judged(result.plan.recipe_file, plate(151, 117, seed=99))
+    assert bad.verdict == Verdict.REJECT and bad.score > 1.5 * good.score
+    x, y, width, height = bad.defects[0].box
+    assert bad.defects[0].kind == "pit" and x < 130 and x + width > 110 and y < 48 and y + height > 30
+    assert width * height < 0.5 * 151 * 117
+
+
+def test_the_command_leaves_what_evaluate_needs_to_repeat_its_figures(tmp_path):
+    data = labelled_plates(tmp_path / "plates")
+    teach = ("teach", data, "--steps", 20, "--check-folds", 1, "--no-pretrained", "--json")
+
+    (result,) = json_lines(station(*teach, cwd=tmp_path))
+
+    (again,) = json_lines(station("evaluate", data, "--recipe", "plates", "--json", cwd=tmp_path))
+    assert again["judged_by_fold_models"] == 6 and again["seen_left_out"] == 18
+    assert (again["auroc"], again["escapes"]) == (result["held_out"]["auroc"], result["held_out"]["escapes"])
+    assert "<svg" in (tmp_path / result["report"]).read_text("utf-8")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["models", "plates", "recipes"]
+
+
+def test_no_model_has_seen_a_part_of_the_fold_that_it_judges(tmp_path):
+    data = labelled_plates(tmp_path / "data", count=12)
+    parts = (data / "parts.csv").read_text()
+    (data / "parts.csv").write_text(parts.replace("part7,", "part1,").replace("part8,", "part2,"))
+    folder = taught(data, tmp_path, check_folds=2).plan.model_folder
+    samples = assign_parts(read_labelled(data).samples).samples
+
+    assert read_seen(folder) == {sample.digest for sample in samples}
+    for fold in ("1", "2"):
+        seen = read_seen(folder / "folds" / fold)
+        sides = [{sample.part for sample in samples if (sample.digest in seen) == side} for side in (True, False)]
+        assert sides[0] and sides[1] and not sides[0] & sides[1]
+
+
+def test_an_interrupted_run_resumes_to_the_very_same_model(tmp_path):
+    data = labelled_plates(tmp_path / "data", count=6)
+    whole = taught(data, tmp_path / "a")
+    with pytest.raises(KeyboardInterrupt):
+        taught(data, tmp_path / "b", watcher=Watcher(interrupt_at=12))
+    assert not list((tmp_path / "b").glob("[mr]*/*"))
+    watcher = Watcher()
+
+    resumed = taught(data, tmp_path / "b", watcher=watcher)
+
+    assert ("Resuming 1 model on the CPU", 20, 12) in watcher.stages or torch.cuda.is_available()
+    models = [load_product(each.plan.recipe_file).model_versions for each in (whole, resumed)]
+    assert models[0] == models[1] or torch.cuda.is_available()
+
+
+def test_changed_labels_do_not_resume_from_the_old_ones(tmp_path):
+    data = labelled_plates(tmp_path / "data", count=6)
+    with pytest.raises(KeyboardInterrupt):
+        taught(data, tmp_path, watcher=Watcher(interrupt_at=4))
+    (data / "1.json").write_text((data / "4.json").read_text().replace("4.png", "1.png"))
+
+    with pytest.raises(KeyboardInterrupt):
+        taught(data, tmp_path, watcher=(watcher := Watcher(interrupt_at=4)))
+
+    assert watcher.stages[-1][1:] == (20, 0)
+
+
+def test_an_export_that_judges_differently_delivers_nothing(tmp_path, monkeypatch):
+    class Deaf(torch.nn.Module):
+        """Right on the reference pattern, and wrong on the plates."""
+
+        def __init__(self, network):
+            super().__init__()
+            self.network = network
+
+        def forward(self, image):
+            defect, classes = self.network(image)
+            return defect * (image.max() < 240) * (image.min() > 12), classes
+
+    honest = export._onnx
+    monkeypatch.setattr(export, "_onnx", lambda module, manifest: honest(Deaf(module).eval(), manifest))
+    with pytest.raises(CheckFailed, match=r"\.png: the export changes its judgement"):
+        taught(labelled_plates(tmp_path / "data", count=6), tmp_path)
+    assert not list(tmp_path.glob("[mr]*/*"))
+
+
+def test_one_region_is_taught_and_the_rest_of_the_recipe_still_loads_elsewhere(tmp_path):
+    rules = [
+        {"class": "burr", "verdict": "rework", "score": 0.9, "area_px": 30},
+        {"class": "gone", "verdict": "reject"},
+    ]
+    regions = [region_of(), region_of(name="rim", model="to-come", rules=rules)]
+    recipe = write_recipe(tmp_path / "line", views=[view_of(regions=regions, calibration="cam")])
+    write_yaml(
+        tmp_path / "line/calibration/cam.yaml", {"serial": "1", "width": 96, "height": 96, "mm_per_pixel": [0.1, 0.1]}
+    )
+    write_recipe(tmp_path / "out", "other")
+    (tmp_path / "out/models/toy/model.onnx").write_bytes(b"another model of that name")
+    data = labelled_plates(tmp_path / "data", count=6)
+    with pytest.raises(InputError, match="top/face, top/rim"):
+        taught(data, tmp_path / "out", recipe)
+
+    product = load_product(taught(data, tmp_path / "out", recipe, "rim").plan.recipe_file)
+
+    face, rim = product.recipe.views[0].regions
+    assert product.recipe.number == 8 and rim.model == "new"
+    assert product.models[face.model].read() == (tmp_path / "line/models/toy/model.onnx").read_bytes()
+    assert [(rule.kind, rule.verdict, rule.score, rule.area_px) for rule in rim.rules] == [
+        ("burr", "rework", None, 30),
+        ("pit", "reject", None, None),
+    ]
+
+
+def test_an_anomaly_model_beside_a_trained_one_catches_what_that_one_cannot_see(tmp_path):
+    (tmp_path / "good").mkdir()
+    for n in range(24):
+        write_image(tmp_path / f"good/{n}.png", plate(128, 128, seed=n))
+    recipe = write_recipe(tmp_path)
+    odd = plate(128, 128, *[(40 + 8 * n, 40, 4, 48, 62 + 130 * (n % 2)) for n in range(6)], seed=99)
+    assert judged(recipe, odd).verdict == Verdict.ACCEPT
+
+    result = taught(tmp_path / "good", tmp_path, recipe, beside=True, check_folds=4)
+
+    assert judged(result.plan.recipe_file, odd).verdict == Verdict.REWORK
+    assert judged(result.plan.recipe_file, plate(128, 128, (9, 9, 20, 20, 0))).verdict == Verdict.REJECT
+    assert judged(result.plan.recipe_file, plate(128, 128, seed=3)).verdict == Verdict.ACCEPT
+
+
+@pytest.mark.parametrize(
+    ("form", "settings", "message"),
+    [
+        ("rectangle", {"task": "segmentation"}, "the labels are boxes"),
+        (None, {"task": "boxes"}, "no label marks a defect"),
+        ("polygon", {"hold_out": "9"}, "the folds 1, 2, 3, 4"),
+    ],
+)
+def test_what_cannot_be_taught_is_refused_before_training(tmp_path, form, settings, message):
+    with pytest.raises(InputError, match=message):
+        taught(labelled_plates(tmp_path / "data", form, 6), tmp_path, watcher=Watcher(interrupt_at=1), **settings)
+
+
+def test_nothing_is_overwritten(tmp_path):
+    data = labelled_plates(tmp_path / "data", count=6)
+    write_recipe(tmp_path, "new")
+    with pytest.raises(InputError, match="exists already"):
+        taught(data, tmp_path)
+    with pytest.raises(InputError, match="choose another --out"):
+        taught(data, data / "parts.csv")
+
+
+def test_a_backbone_file_takes_the_place_of_the_download(tmp_path):
+    weights = timm.create_model(backbone.COMPACT).state_dict()
+    save_file(weights, tmp_path / "model.safetensors")
+    (tmp_path / "notes.safetensors").write_text("not weights")
+
+    loaded = backbone.Backbone(file=tmp_path / "model.safetensors").create()
+
+    np.testing.assert_allclose(loaded.conv_stem.weight.detach(), weights["conv_stem.weight"].sum(1, keepdim=True))
+    with pytest.raises(InputError, match=r"notes\.safetensors: not the model\.safetensors of"):
+        backbone.Backbone(file=tmp_path / "notes.safetensors").create()

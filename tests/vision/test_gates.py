@@ -32,9 +32,13 @@ def noisy(image, sigma):
     return np.clip(image + np.random.default_rng(99).normal(0, sigma, image.shape), 0, 255).astype(np.uint8)
 
 
+def drafted_region():
+    return Draft.starting_from(None, None).guarded([measure_quality(noisy(plate(), 3))], [(400, 300)]).region
+
+
 @pytest.fixture(params=["default", "magnetic-tile", "drafted"])
 def gates(request):
-    drafted = Draft.starting_from(None).gates_for([measure_quality(noisy(plate(), 3))])
+    drafted = drafted_region().gates
     gates = {"default": Gates(), "drafted": drafted}.get(request.param) or shipped(request.param).gates
     assert reason_for(noisy(plate(400, 300), 3), gates) == Reason.OK
     return gates
@@ -64,7 +68,7 @@ def test_half_a_picture_is_torn(gates, half, grey, sigma):
 @pytest.mark.parametrize("size", [(16, 16), (400, 20), (20, 300)])
 def test_a_scrap_is_no_tile(size):
     tile = shipped("magnetic-tile")
-    for steps in (tile.steps, Draft.starting_from(None).sized_for([(300, 400)]).region.steps):
+    for steps in (tile.steps, drafted_region().steps):
         assert reason_for(plate(*size), tile.gates, steps) == Reason.FRAME_MISMATCH
 
 

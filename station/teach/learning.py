@@ -1,0 +1,89 @@
+"""Making one network for each subset of the examples, whatever the task."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import nn
+
+from station.core.manifest import ANOMALY, GOOD, ModelInput
+from station.core.progress import Watcher
+from station.teach.anomaly import fit_anomaly, input_for
+from station.teach.crew import train_all
+from station.teach.example import Example
+from station.teach.networks.compact import COMPACT
+from station.teach.plan import Plan
+from station.teach.train import Trainer, device
+
+_FEWEST_GOOD_IMAGES = 3
+
+
+@dataclass(frozen=True)
+class Learned:
+    modules: Sequence[nn.Module]
+    method: str
+
+
+def shortage(plan: Plan, examples: Sequence[Example]) -> str | None:
+    """Why nothing can be learned from these examples, if that is so."""
+    if plan.task == "anomaly":
+        return f"it takes {_FEWEST_GOOD_IMAGES} good images or more" if len(examples) < _FEWEST_GOOD_IMAGES else None
+    if plan.task == "classification":
+        return "it takes images of two classes or more" if len({e.label for e in examples}) < 2 else None
+    marks = [mark for example in examples for mark in example.marks]
+    if not marks:
+        return "no label marks a defect in the region"
+    if plan.task != "boxes" and all(mark.mask is None for mark in marks):
+        return "the labels are boxes, with no outlines to learn from"
+    return None
+
+
+def classes_of(plan: Plan, examples: Sequence[Example]) -> tuple[str, ...]:
+    if plan.task == "anomaly":
+        return (ANOMALY,)
+    if plan.task == "classification":
+        return tuple(sorted({example.label for example in examples}, key=lambda label: (label != GOOD, label)))
+    return tuple(sorted({mark.kind for example in examples for mark in example.marks}))
+
+
+def input_of(plan: Plan, examples: Sequence[Example]) -> ModelInput:
+    if plan.task == "anomaly":
+        spec = input_for([example.image.shape[::-1] for example in examples])
+        return ModelInput(size_multiple=spec.size_multiple, scale=plan.scale) if plan.scale else spec
+    network = COMPACT[plan.task]
+    return ModelInput(size_multiple=network.size_multiple, scale=plan.scale or max(0.01, network.scale_for(examples)))
+
+
+def learn(plan: Plan, examples: Sequence[Example], subsets: Sequence[Sequence[int]], watcher: Watcher) -> Learned:
+    if plan.task == "anomaly":
+        watcher.begin("Fitting", 1)
+        images, parts = [example.image for example in examples], [example.part for example in examples]
+        modules = fit_anomaly(images, parts, subsets, plan.backbone, plan.seed)
+        watcher.advance()
+        return Learned(modules, f"a model of good parts' features, seed {plan.seed}")
+    kind, classes = COMPACT[plan.task], classes_of(plan, examples)
+    steps, trainers = plan.steps or kind.steps_for(examples), []
+    for subset in subsets:
+        torch.manual_seed(plan.seed)
+        network, own = kind(classes, plan.backbone), [examples[n] for n in subset]
+        checkpoint = plan.work_folder / f"{_fingerprint(network, own, (classes, steps, plan.seed))}.pt"
+        trainers.append(Trainer(network, own, steps, plan.seed, checkpoint))
+    done = sum(trainer.step for trainer in trainers)
+    models = "1 model" if len(trainers) == 1 else f"{len(trainers)} models"
+    place = "GPU" if device().type == "cuda" else "CPU"
+    watcher.begin(f"{'Resuming' if done else 'Training'} {models} on the {place}", steps * len(trainers), done)
+    train_all(trainers, watcher.advance)
+    return Learned([trainer.result() for trainer in trainers], f"{kind.title}, {steps:,} steps, seed {plan.seed}")
+
+
+def _fingerprint(network: nn.Module, examples: Sequence[Example], settings: object) -> str:
+    """A checkpoint is only ever taken up by a run with the same start, pixels, labels and settings."""
+    digest = hashlib.sha256(repr(settings).encode())
+    for weights in network.state_dict().values():
+        digest.update(weights.numpy().tobytes())
+    for example in examples:
+        digest.update(repr((example.label, example.part)).encode() + example.image.tobytes())
+        for mark in (*example.marks, *example.ignored):
+            digest.update(repr((mark.kind, mark.box)).encode() + (b"" if mark.mask is None else mark.mask.tobytes()))
+    return digest.hexdigest()[:24]

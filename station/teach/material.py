@@ -1,0 +1,96 @@
+"""Labelled images, cut by the recipe's own steps into what a network trains on."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryFile
+
+import cv2
+import numpy as np
+
+from station.core.errors import Fault, InputError
+from station.core.manifest import ModelInput, Task
+from station.core.recipe import Region
+from station.dataset.sample import Sample
+from station.dataset.scoring import part_of
+from station.teach.example import Example, moved, trimmed
+from station.vision.gates import Quality, measure_quality, pass_gates
+from station.vision.inputs import fitted
+from station.vision.steps import cut_region
+
+_LOCATING: tuple[Task, ...] = ("segmentation", "instances", "boxes")
+_NAMED = 3
+
+
+@dataclass
+class Material:
+    """`examples` has no entry for an image that cannot be trained on; `notes` says why."""
+
+    examples: dict[Sample, Example] = field(default_factory=dict)
+    qualities: list[Quality] = field(default_factory=list)
+    sizes: list[tuple[int, int]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def resize(self, spec: ModelInput) -> None:
+        for sample, example in self.examples.items():
+            shown = fitted(example.image, spec)
+            if shown.image is not example.image:
+                to_model, size = np.linalg.inv(shown.to_region), shown.image.shape[::-1]
+                marks, ignored = moved(example.marks, to_model, size), moved(example.ignored, to_model, size)
+                self.examples[sample] = replace(example, image=shown.image, marks=marks, ignored=ignored)
+
+
+def prepare(
+    samples: Sequence[Sample], region: Region, task: Task, scratch: Path, on_image: Callable[[], None]
+) -> Material:
+    """The pixels lie in a file under `scratch`, as a large set's would not fit into memory."""
+    material = Material()
+    faults: list[str] = []
+    unmarked: list[str] = []
+    places: dict[Sample, tuple[int, tuple[int, ...]]] = {}
+    with TemporaryFile(dir=scratch) as file:
+        for sample in samples:
+            on_image()
+            try:
+                example, quality = _cut(sample, region, task)
+            except Fault as fault:
+                faults.append(f"{sample.image} ({fault.detail})")
+                continue
+            material.qualities.append(quality)
+            material.sizes.append(example.image.shape[::-1])
+            if task in _LOCATING and not sample.good and not example.marks:
+                unmarked.append(str(sample.image))
+            elif task != "anomaly" or sample.good:
+                places[sample] = file.tell(), example.image.shape
+                file.write(example.image.tobytes())
+                material.examples[sample] = replace(example, image=np.empty(0))
+        if 2 * len(faults) > len(samples):
+            raise InputError(f"the recipe's steps or gates refuse {_some(faults)}; these are most of the images")
+        file.flush()
+        pixels = np.asarray(np.memmap(file, np.uint8, "r")) if places else np.empty(0)
+    for sample, (start, shape) in places.items():
+        image = pixels[start : start + shape[0] * shape[1]].reshape(shape)
+        material.examples[sample] = replace(material.examples[sample], image=image)
+    if faults:
+        material.notes.append(f"Not trained on, as the recipe's steps or gates refuse them: {_some(faults)}.")
+    if unmarked:
+        material.notes.append(f"Not trained on, as they are defective with no mark in the region: {_some(unmarked)}.")
+    return material
+
+
+def _cut(sample: Sample, region: Region, task: Task) -> tuple[Example, Quality]:
+    cutout, as_shot = cut_region(sample.read(), region.steps)
+    if "gates" in region.model_fields_set:
+        pass_gates(as_shot, region.gates)
+    image = cutout.blanked() if task == "classification" else cutout.image
+    marks = moved(sample.marks, np.linalg.inv(cutout.to_frame), cutout.size)
+    ignored = cutout.ignore_mask(cutout.size) > 0
+    if area := trimmed("", ignored):
+        marks = tuple(mark for mark in marks if not ignored[mark.window][... if mark.mask is None else mark.mask].all())
+    example = Example(image, max(1, cv2.mean(image)[0]), sample.label, part_of(sample), marks, (area,) if area else ())
+    return example, measure_quality(as_shot)
+
+
+def _some(images: Sequence[str]) -> str:
+    more = f" and {len(images) - _NAMED:,} more" if len(images) > _NAMED else ""
+    return ", ".join(images[:_NAMED]) + more

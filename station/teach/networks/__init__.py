@@ -1,0 +1,1 @@
+"""The networks that teaching can train, and the pieces that they share."""

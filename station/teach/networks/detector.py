@@ -1,0 +1,87 @@
+"""The compact box detector."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from station.teach.backbone import Backbone
+from station.teach.batches.crops import Crops
+from station.teach.example import Example
+from station.teach.networks.blocks import Trunk, block, doubled, rare_logits, separable
+from station.teach.networks.matching import Guesses, box_loss
+from station.teach.networks.network import Network
+from station.teach.scales import fitting_boxes
+
+_WIDTH = 64
+_STRIDES = (8, 16, 32)
+_CANDIDATES = 1000
+
+
+class Detector(Network):
+    """Every cell of a three-level pyramid guesses one box, and scores each class by how well that box will fit."""
+
+    task, title, size_multiple = "boxes", "compact detector", 16
+    steps, batch = 2400, (16, 224)
+
+    def __init__(self, classes: Sequence[str], backbone: Backbone) -> None:
+        super().__init__(classes, backbone)
+        self.trunk = Trunk(backbone)
+        self.sides = nn.ModuleList(block(width, _WIDTH) for width in self.trunk.widths[1:])
+        self.merges = nn.ModuleList([separable(_WIDTH), block(_WIDTH, _WIDTH, 3), block(_WIDTH, _WIDTH, 3)])
+        self.towers = nn.ModuleList([nn.Identity(), separable(_WIDTH, 5), separable(_WIDTH, 5)])
+        self.kinds = nn.ModuleList(rare_logits(_WIDTH, len(classes), -5.0) for _ in _STRIDES)
+        self.shapes = nn.ModuleList(nn.Conv2d(_WIDTH, 4, 1) for _ in _STRIDES)
+
+    @classmethod
+    def scale_for(cls, examples: Sequence[Example]) -> float:
+        return fitting_boxes(examples, cls.batch[1])
+
+    def supply(self, examples: Sequence[Example]) -> Crops:
+        return Crops(examples, *self.batch, self.size_multiple, least=0.2)
+
+    def first_layers(self) -> nn.Module:
+        return self.trunk.down4
+
+    def outputs(self, image: Tensor) -> tuple[Tensor, ...]:
+        return tuple(output[None] for output in best(self.guess(image)[0]))
+
+    def loss(self, batch: Sequence[Example]) -> Tensor:
+        return box_loss(self.guess(self.images(batch))[0], [self.truth(example) for example in batch])
+
+    def truth(self, example: Example) -> tuple[Tensor, Tensor]:
+        boxes = self.tensor([mark.box for mark in example.marks]).view(-1, 4)
+        kinds = self.tensor([self.classes.index(mark.kind) for mark in example.marks], torch.long)
+        return torch.cat([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]], 1), kinds
+
+    def guess(self, image: Tensor) -> tuple[Guesses, Tensor, Tensor]:
+        """With the trunk's features at stride 4 and the pyramid's at stride 8."""
+        at4, *features = self.trunk(image)
+        levels, above = [], None
+        for n in reversed(range(len(_STRIDES))):
+            side = self.sides[n](features[n])
+            above = self.merges[n](side if above is None else side + doubled(above, side))
+            levels.append(self._level(self.towers[n](above), n))
+        assert above is not None
+        return Guesses(*(torch.cat(column, 1) for column in zip(*levels, strict=True))), at4, above
+
+    def _level(self, features: Tensor, n: int) -> Guesses:
+        ones = torch.ones_like(features[:1, :1])
+        centres = _rows(torch.cat([ones.cumsum(3), ones.cumsum(2)], 1) - 0.5) * _STRIDES[n]
+        shift, size = _rows(self.shapes[n](features)).split(2, 2)
+        middle, half = centres + shift * _STRIDES[n], size.clamp(max=4).exp() * 2 * _STRIDES[n]
+        boxes = torch.cat([middle - half, middle + half], 2)
+        return Guesses(_rows(self.kinds[n](features)), boxes, centres, _rows(ones) * _STRIDES[n])
+
+
+def best(guesses: Guesses) -> tuple[Tensor, Tensor, Tensor]:
+    """The first image's likeliest boxes, their scores and their classes."""
+    logits, labels = guesses.logits[0].max(1)
+    # A traced graph must work out the count anew for each size of image.
+    count = torch.ones_like(labels).sum().clamp(max=_CANDIDATES)
+    top, order = logits.topk(count)  # type: ignore[arg-type]
+    return guesses.boxes[0][order], top.sigmoid(), labels[order]
+
+
+def _rows(maps: Tensor) -> Tensor:
+    return maps.flatten(2).transpose(1, 2)

@@ -1,0 +1,41 @@
+"""Proof that an exported file judges as the network did that it was made from."""
+
+from collections.abc import Sequence
+
+from torch import nn
+
+from station.core.config import Inference
+from station.core.errors import CheckFailed
+from station.core.judgement import Judgement
+from station.core.product import Product
+from station.core.stopwatch import Stopwatch
+from station.dataset.sample import Sample
+from station.teach.export import TorchRunner
+from station.vision.pipeline import Pipeline
+
+_SCORE_TOLERANCE = 1e-3
+_ROUNDING = 1e-5
+
+
+def require_parity(module: nn.Module, product: Product, samples: Sequence[Sample]) -> None:
+    """`product` has one region, whose model is the export of `module`."""
+    ((name, files),), (view,) = product.models.items(), product.recipe.views
+    exported = Pipeline(product, Inference())
+    original = Pipeline(product, Inference(), {name: TorchRunner(module, files.manifest.task)})
+    limits = [limit for limit in (view.regions[0].threshold, view.regions[0].doubt) if limit]
+    for sample in samples:
+        frames = {view.name: sample.read()}
+        before, after = (pipeline.inspect(frames, Stopwatch()) for pipeline in (original, exported))
+        if not _agree(before, after, limits):
+            raise CheckFailed(
+                f"{sample.image}: the export changes its judgement from {before.verdict.slug} (score {before.score}) "
+                f"to {after.verdict.slug} (score {after.score}), so no model was written"
+            )
+
+
+def _agree(before: Judgement, after: Judgement, limits: Sequence[float]) -> bool:
+    """A score that lies on a threshold to its last digits has no verdict that two machines would share."""
+    if before.score is None or after.score is None:
+        return before.reason == after.reason
+    on_a_limit = any(max(abs(before.score - limit), abs(after.score - limit)) < _ROUNDING for limit in limits)
+    return abs(before.score - after.score) < _SCORE_TOLERANCE and (before.verdict == after.verdict or on_a_limit)

@@ -1,0 +1,61 @@
+"""What is to be taught, and where the result goes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from station.core.errors import InputError
+from station.core.manifest import Task
+from station.teach.backbone import Backbone
+
+_LONGEST_NAME = 100
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`check_folds` folds are held out in turn, each for a model of its own. With `hold_out` there is one model.
+
+    `steps` and `scale` are the network's own choice where they are None.
+    """
+
+    name: str
+    out: Path
+    task: Task
+    backbone: Backbone
+    steps: int | None = None
+    scale: float | None = None
+    seed: int = 0
+    check_folds: int = 4
+    hold_out: str | None = None
+    escape_rate: float = 0.05
+    beside: bool = False
+
+    @property
+    def model_folder(self) -> Path:
+        return self.out / "models" / self.name
+
+    @property
+    def recipe_file(self) -> Path:
+        return self.out / "recipes" / f"{self.name}.yaml"
+
+    @property
+    def work_folder(self) -> Path:
+        """Holds the checkpoints and the unfinished model, and is removed at the end."""
+        return self.out / f".teaching-{self.name}"
+
+    def make_room(self) -> None:
+        """A place that cannot take the result must not cost an hour of training."""
+        if Path(self.name).name != self.name or self.name.startswith(".") or not 0 < len(self.name) <= _LONGEST_NAME:
+            raise InputError(f"--name {self.name}: a name is 1 to {_LONGEST_NAME} characters, and not a path")
+        self.require_free()
+        for folder in (self.model_folder.parent, self.recipe_file.parent, self.work_folder):
+            try:
+                folder.mkdir(parents=True, exist_ok=True)
+                TemporaryFile(dir=folder).close()
+            except OSError as error:
+                raise InputError(f"{folder}: cannot be written ({error.strerror}); choose another --out") from error
+
+    def require_free(self) -> None:
+        for taken in (self.model_folder, self.recipe_file):
+            if taken.exists():
+                raise InputError(f"{taken}: exists already; choose another --name or --out")
