@@ -130,6 +130,7 @@ class AnomalyNet(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         cells, grid = self.features(image)
-        excess = torch.maximum(self.spotters(cells), _resized(self.templates(grid), cells.shape[1:3]))
+        # The templates' scale is steeper, so that their noise on normal images stays below the spotters' scores.
+        excess = torch.maximum(self.spotters(cells), 3 * _resized(self.templates(grid), cells.shape[1:3]))
         # A sigmoid would round all gross defects to 1.
         return 0.5 + 0.5 * excess / (1 + excess.abs())
