@@ -4,7 +4,7 @@ import functools
 import math
 import zlib
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,18 +17,19 @@ from station.core.errors import InputError
 from station.core.manifest import ModelInput
 from station.core.recipe import Tiles
 from station.teach.anomaly_flaws import spoil
-from station.teach.anomaly_network import CELL, AnomalyNet, Features, Panel, Spotter, Template
+from station.teach.anomaly_network import CELL, AnomalyNet, Bank, Features, Scale, Spotter, evidence
 from station.teach.backbone import Backbone
 from station.vision.tiling import cut_tiles
 
 JUDGES = 3
-"""Each is fitted without a third of the parts, and those then show how good parts that it never saw will score."""
+"""Spotters and banks in a model. Each is fitted without a third of the parts, which show how unseen ones score."""
 
 _USUAL_PIXELS, _MOST_PIXELS, _LONGEST_SIDE = 130_000, 520_000, 2000
 _FIT_PIXELS, _FIT_IMAGES = 20_000_000, 250
 _SPOILED_IMAGES, _FEWEST_COPIES, _MOST_COPIES = 120, 2, 16
 _STEPS, _RATE = 200, 4e-3
 _FLAW_CELLS, _HARD_CELLS, _PLAIN_CELLS = 8, 16, 64
+_LEAST_SPOTTER_SPREAD, _LEAST_BANK_SPREAD = 1.0, 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,7 @@ class _Good:
     """A good image's features, and those of some cells of each flaw that was drawn on copies of it."""
 
     cells: Tensor
-    grid: Tensor
+    overview: Tensor
     flaws: Tensor
 
 
@@ -70,10 +71,7 @@ def fit_anomaly(
             chosen = _spread_over_parts(sorted(subset, key=keys.__getitem__), images, parts)
             copies = min(_MOST_COPIES, max(_FEWEST_COPIES, _SPOILED_IMAGES // len(chosen)))
             goods = [describe(index, copies) for index in chosen]
-            groups = _groups(goods, [parts[index] for index in chosen])
-            spotters = _panel(groups, _fit_spotter, lambda good: good.cells.float(), deviations=2, least_spread=1)
-            templates = _panel(groups, _fit_template, lambda good: good.grid, deviations=3, least_spread=0.15)
-            models.append(AnomalyNet(features, spotters, templates).eval().requires_grad_(False))
+            models.append(_fit(features, _groups(goods, [parts[index] for index in chosen])))
     return models
 
 
@@ -91,13 +89,13 @@ def _spread_over_parts(indices: Sequence[int], images: Sequence[Array], parts: S
 
 def _describe(features: Features, image: Array, copies: int, rng: np.random.Generator) -> _Good:
     (padded,) = cut_tiles(image, ModelInput(size_multiple=CELL), Tiles(size=4096))
-    cells, grid = features(torch.tensor(padded.image)[None, None])
+    clean = torch.tensor(padded.image)[None, None]
     flaws = []
     for _ in range(copies):
         spoiled, places = spoil(padded.image, CELL, rng)
-        flawed = features(torch.tensor(spoiled)[None, None])[0].flatten(0, 2)
+        flawed = features.cells(torch.tensor(spoiled)[None, None]).flatten(0, 2)
         flaws += [flawed[rng.choice(place, _FLAW_CELLS, replace=len(place) < _FLAW_CELLS)] for place in places]
-    return _Good(cells.half(), grid, torch.stack(flaws))
+    return _Good(features.cells(clean).half(), features.overview(clean), torch.stack(flaws))
 
 
 def _groups(goods: Sequence[_Good], parts: Sequence[str]) -> list[list[_Good]]:
@@ -107,23 +105,29 @@ def _groups(goods: Sequence[_Good], parts: Sequence[str]) -> list[list[_Good]]:
     return [[good for good, turn in zip(goods, turns, strict=True) if turn % JUDGES == n] for n in range(JUDGES)]
 
 
-def _panel(
-    groups: Sequence[Sequence[_Good]],
-    fit: Callable[[Sequence[_Good]], nn.Module],
-    shown: Callable[[_Good], Tensor],
-    *,
-    deviations: float,
-    least_spread: float,
-) -> Panel:
-    """The edge of normal lies that many standard deviations above the mean score of unseen good images."""
-    judges = [fit([good for group in groups if group is not unseen for good in group]) for unseen in groups]
-    scores = torch.stack([judge(shown(g)).max() for judge, unseen in zip(judges, groups, strict=True) for g in unseen])
-    typical = float(scores.mean())
-    return Panel(judges, typical, typical + deviations * max(least_spread, float(scores.std())))
+def _fit(features: Features, groups: Sequence[Sequence[_Good]]) -> AnomalyNet:
+    seen = [[good for group in groups if group is not unseen for good in group] for unseen in groups]
+    spotters = [_fit_spotter(goods) for goods in seen]
+    banks = [Bank(torch.cat([good.overview for good in goods])) for goods in seen]
+    # A bank holds its own images' odd places, so only unseen images show how far each place usually is.
+    distances = {good: bank(good.overview) for bank, unseen in zip(banks, groups, strict=True) for good in unseen}
+    maps = []
+    for spotter, bank, goods, unseen in zip(spotters, banks, seen, groups, strict=True):
+        bank.usual = torch.cat([distances[good] for good in goods]).mean(0)
+        maps += [(spotter(good.cells.float()), distances[good] / bank.usual) for good in unseen]
+    return AnomalyNet(features, spotters, banks, _scale(maps)).eval().requires_grad_(False)
 
 
-def _fit_template(goods: Sequence[_Good]) -> Template:
-    return Template(torch.cat([good.grid for good in goods]))
+def _scale(unseen_maps: Sequence[tuple[Tensor, Tensor]]) -> Scale:
+    """A bank counts half as much as a spotter. Normal ends two standard deviations above the mean of unseen images.
+
+    A few images may agree by chance, so no spread is believed to be smaller than a floor.
+    """
+    spotted, distances = torch.tensor([[one.max() for one in maps] for maps in unseen_maps]).std(0).tolist()
+    weight = 0.5 * max(spotted, _LEAST_SPOTTER_SPREAD) / max(distances, _LEAST_BANK_SPREAD)
+    scores = torch.stack([evidence(*maps, weight).max() for maps in unseen_maps])
+    typical, spread = float(scores.mean()), max(float(scores.std()), _LEAST_SPOTTER_SPREAD)
+    return Scale(weight, typical, typical + 2 * spread)
 
 
 def _fit_spotter(goods: Sequence[_Good]) -> Spotter:

@@ -1,15 +1,16 @@
 """The good-parts-only network: frozen features, and two ways of finding what good parts do not show."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 CELL = 8
-_GRID = (20, 20)
+_OVERVIEW = (256, 256)
 _BORDER_REACHES = (1, 3, 10)
-_MOST_SAMPLES = 16_000
+_MOST_SAMPLES, _MOST_EXAMPLES, _SKETCH_CHANNELS = 20_000, 800, 48
 
 
 def _resized(maps: Tensor, size: Sequence[int]) -> Tensor:
@@ -20,9 +21,13 @@ def _smoothed(maps: Tensor, side: int) -> Tensor:
     return functional.avg_pool2d(maps, side, 1, side // 2, count_include_pad=False)
 
 
+def _brightness(image: Tensor) -> Tensor:
+    return image.mean((2, 3), keepdim=True).clamp(min=1)
+
+
 def _contrast(image: Tensor) -> Tensor:
     """Each pixel against its surroundings, so that a flaw looks alike in a glare and in a shadow."""
-    mean = image.mean((2, 3), keepdim=True).clamp(min=1)
+    mean = _brightness(image)
     around = _resized(_smoothed(functional.avg_pool2d(image, CELL), 7), image.shape[2:])
     return 12 * (image - around) / (image + around + 0.4 * mean) + 1.5 * (around / mean - 1)
 
@@ -35,23 +40,29 @@ def _nearness_to_borders(maps: Tensor) -> Tensor:
 
 
 class Features(nn.Module):
-    """The early layers of MobileNetV4. Later ones cost time and add nothing here."""
+    """Two views through the early layers of MobileNetV4, each as (1, rows, columns, channels)."""
 
     def __init__(self, backbone: nn.Module) -> None:
         super().__init__()
         self.down4 = nn.Sequential(*map(backbone.get_submodule, ("conv_stem", "bn1", "blocks.0")))
         self.down8 = backbone.get_submodule("blocks.1")
         self.down16 = nn.Sequential(*map(backbone.get_submodule, ("blocks.2.0", "blocks.2.1")))
+        self.deeper = nn.Sequential(*map(backbone.get_submodule, ("blocks.2.2", "blocks.2.3")))
 
-    def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
-        """A vector for each cell, and one for each place of a fixed grid, both as (1, rows, columns, channels)."""
+    def cells(self, image: Tensor) -> Tensor:
+        """Fine detail, at the image's own scale and in strong contrast."""
         at4 = self.down4(_contrast(image.float()))
         at8 = self.down8(at4)
         at16 = self.down16(at8)
         peaks, means = functional.max_pool2d(at4, 2), functional.avg_pool2d(at4, 2)
         cells = [_nearness_to_borders(at8), peaks, means, at8, _resized(at16, at8.shape[2:])]
-        grid = [_resized(_smoothed(maps, 3), _GRID) for maps in (means, at16)]
-        return torch.cat([maps.permute(0, 2, 3, 1) for maps in cells], 3), torch.cat(grid, 1).permute(0, 2, 3, 1)
+        return torch.cat([maps.permute(0, 2, 3, 1) for maps in cells], 3)
+
+    def overview(self, image: Tensor) -> Tensor:
+        """Shapes, on a fixed grid. The contrast is weak so that the grain of good parts does not drown them."""
+        pixels = image.float()
+        softened = _resized(_smoothed(pixels / _brightness(pixels) - 1, 3), _OVERVIEW)
+        return _smoothed(self.deeper(self.down16(self.down8(self.down4(softened)))), 3).permute(0, 2, 3, 1)
 
 
 class Spotter(nn.Module):
@@ -80,57 +91,76 @@ class Spotter(nn.Module):
         return _smoothed(functional.softplus(self.logits(cells) + 4)[:, None], 3)
 
 
-class Template(nn.Module):
-    """How far each place is from that place on good parts: the log of a Mahalanobis distance.
+class Bank(nn.Module):
+    """How far each place of the overview is from anything on good parts, as a multiple of `usual`.
 
-    It finds what is no flaw in itself, such as a missing hole or another product.
+    It finds what is no flaw in itself, such as a missing hole, an uneven finish or another product.
     """
 
     mean: Tensor
     whitening: Tensor
+    examples: Tensor
     usual: Tensor
 
-    def __init__(self, good_grids: Tensor) -> None:
+    def __init__(self, good_overviews: Tensor) -> None:
         super().__init__()
-        self.register_buffer("mean", good_grids.mean(0))
-        samples = (good_grids - self.mean).flatten(0, 2)
+        self.register_buffer("mean", good_overviews.mean(0))
+        samples = (good_overviews - self.mean).flatten(0, 2)
         samples = samples[torch.randperm(len(samples))[:_MOST_SAMPLES]]
         variances, axes = torch.linalg.eigh((samples.T @ samples).double() / len(samples))
-        # The second term keeps identical images from making every distance infinite.
-        floor = 0.01 * variances.mean() + 1e-4 * self.mean.square().mean() + 1e-12
+        # The later terms keep identical images from making every distance infinite.
+        floor = variances.mean() + 1e-6 * self.mean.square().mean() + 1e-12
         self.register_buffer("whitening", (axes / (variances + floor).sqrt()).float())
-        self.register_buffer("usual", _smoothed(self._distances(good_grids).mean(0, keepdim=True), 3))
+        examples = _farthest_apart(samples @ self.whitening, min(_MOST_EXAMPLES, len(samples) // 16))
+        self.register_buffer("examples", examples)
+        self.register_buffer("usual", torch.ones(self.mean.shape[:2]))
 
-    def _distances(self, grids: Tensor) -> Tensor:
-        return ((grids - self.mean) @ self.whitening).square().mean(3)[:, None] + 0.05
+    def forward(self, overviews: Tensor) -> Tensor:
+        points = (overviews - self.mean) @ self.whitening
+        nearest = functional.linear(points, -2 * self.examples, self.examples.square().sum(1)).amin(3)
+        return ((nearest + points.square().sum(3)).clamp(min=0) + 1).sqrt()[:, None] / self.usual
 
-    def forward(self, grids: Tensor) -> Tensor:
-        return torch.log(self._distances(grids) / self.usual)
+
+def _farthest_apart(points: Tensor, count: int) -> Tensor:
+    """Unlike the centres of clusters, these cover the rare but good places, which raise most false alarms."""
+    sketches = torch.randn(_SKETCH_CHANNELS, points.shape[1]) @ points.T
+    lengths = sketches.square().sum(0)
+    gaps = torch.full_like(lengths, torch.inf)
+    chosen = [0]
+    while len(chosen) < count:
+        last = chosen[-1]
+        gaps = torch.minimum(gaps, torch.addmv(lengths + lengths[last], sketches.T, sketches[:, last], alpha=-2))
+        chosen.append(int(gaps.argmax()))
+    return points[chosen]
 
 
-class Panel(nn.Module):
-    """The mean of several judges of one kind: 0 at the edge of normal, and -1 for a typical good image."""
+def evidence(spotted: Tensor, distances: Tensor, weight: float) -> Tensor:
+    """A spotter's map and a bank's as one."""
+    return spotted + weight * _resized(distances, spotted.shape[2:])
 
-    def __init__(self, judges: Sequence[nn.Module], typical: float, edge: float) -> None:
-        super().__init__()
-        self.judges = nn.ModuleList(judges)
-        self.typical, self.edge = typical, edge
 
-    def forward(self, features: Tensor) -> Tensor:
-        mean = torch.stack([judge(features) for judge in self.judges]).mean(0)
-        return (mean - self.edge) / (self.edge - self.typical)
+@dataclass(frozen=True)
+class Scale:
+    """The weight of the banks, and the evidence in a typical good image and at the edge of normal."""
+
+    weight: float
+    typical: float
+    edge: float
 
 
 class AnomalyNet(nn.Module):
     """From uint8 (1, 1, height, width) to a score of 0-1 for each cell, where 0.5 is the edge of normal."""
 
-    def __init__(self, features: Features, spotters: Panel, templates: Panel) -> None:
+    def __init__(self, features: Features, spotters: Sequence[Spotter], banks: Sequence[Bank], scale: Scale) -> None:
         super().__init__()
-        self.features, self.spotters, self.templates = features, spotters, templates
+        self.features, self.scale = features, scale
+        self.spotters, self.banks = nn.ModuleList(spotters), nn.ModuleList(banks)
 
     def forward(self, image: Tensor) -> Tensor:
-        cells, grid = self.features(image)
-        # The templates' scale is steeper, so that their noise on normal images stays below the spotters' scores.
-        excess = torch.maximum(self.spotters(cells), 3 * _resized(self.templates(grid), cells.shape[1:3]))
+        cells, overview = self.features.cells(image), self.features.overview(image)
+        spotted = torch.stack([spotter(cells) for spotter in self.spotters]).mean(0)
+        distances = torch.stack([bank(overview) for bank in self.banks]).mean(0)
+        scale = self.scale
+        excess = (evidence(spotted, distances, scale.weight) - scale.edge) / (scale.edge - scale.typical)
         # A sigmoid would round all gross defects to 1.
         return 0.5 + 0.5 * excess / (1 + excess.abs())
