@@ -59,7 +59,7 @@ def fit_anomaly(
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.manual_seed(seed)
         features = Features(backbone.create()).eval().requires_grad_(False)
-        features.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        features.to(memory_format=torch.channels_last)
 
         @functools.cache
         def describe(index: int, copies: int) -> _Good:
