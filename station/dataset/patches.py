@@ -24,7 +24,7 @@ def choose_scales(samples: Sequence[Sample]) -> dict[tuple[int, int], float]:
         if not families or math.prod(sample.size) > _SIZE_GAP**2 * math.prod(families[-1][-1].size):
             families.append([])
         families[-1].append(sample)
-    scales = {}
+    scales: dict[tuple[int, int], float] = {}
     for family in families:
         pilots = family[:: math.ceil(len(family) / _PILOTS)]
         extent = float(np.median([math.sqrt(math.prod(_part_box(pilot.read())[2:])) for pilot in pilots]))

@@ -112,7 +112,7 @@ def _window(low: Array, high: Array, size: Size) -> tuple[int, int, int, int]:
     if (low >= size).any() or (high < 0).any():
         raise ValueError(f"the shape lies outside the image, which is {size[0]}x{size[1]} px")
     start = np.clip(_pixels(low), 0, np.subtract(size, 1))
-    x, y, width, height = *start.tolist(), *(np.clip(_pixels(high), start + 1, size) - start).tolist()
+    (x, y), (width, height) = start.tolist(), (np.clip(_pixels(high), start + 1, size) - start).tolist()
     return x, y, width, height
 
 

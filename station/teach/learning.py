@@ -9,7 +9,7 @@ from torch import nn
 
 from station.core.manifest import ANOMALY, GOOD, ModelInput
 from station.core.progress import Watcher
-from station.teach.anomaly import fit_anomaly, input_for
+from station.teach.anomaly.fitting import fit_anomaly, input_for
 from station.teach.crew import train_all
 from station.teach.example import Example
 from station.teach.networks.compact import COMPACT

@@ -93,8 +93,12 @@ def _manifest(plan: Plan, material: Material, *, rendered: bool) -> Manifest:
     examples = list(material.examples.values())
     if len(classes := classes_of(plan, examples)) > MAX_CLASSES:
         raise InputError(f"the labels name {len(classes):,} classes, and a model holds {MAX_CLASSES} at most")
-    trained_on = "rendered parts" if rendered else "photographs"
-    return Manifest(task=plan.task, classes=classes, input=input_of(plan, examples), trained_on=trained_on)
+    return Manifest(
+        task=plan.task,
+        classes=classes,
+        input=input_of(plan, examples),
+        trained_on="rendered parts" if rendered else "photographs",
+    )
 
 
 def _splits(plan: Plan, samples: Sequence[Sample], material: Material, staged: Path) -> list[_Split]:

@@ -8,9 +8,9 @@ import torch
 
 from station.core.config import Inference
 from station.core.errors import InputError
-from station.teach import anomaly
-from station.teach.anomaly import fit_anomaly, input_for
-from station.teach.anomaly_flaws import spoil
+from station.teach.anomaly import fitting
+from station.teach.anomaly.fitting import fit_anomaly, input_for
+from station.teach.anomaly.flaws import spoil
 from station.teach.backbone import Backbone
 from station.vision.inputs import fit
 from station.vision.runtime import Network
@@ -40,15 +40,15 @@ def fit_plates(images, subsets, parts=None):
 @pytest.fixture(scope="module", autouse=True)
 def short_training():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(anomaly, "_STEPS", 60)
-        patch.setattr(anomaly, "_MOST_COPIES", 5)
+        patch.setattr(fitting, "_STEPS", 60)
+        patch.setattr(fitting, "_MOST_COPIES", 5)
         yield
 
 
 @pytest.fixture
 def hardly_any_training(monkeypatch):
-    monkeypatch.setattr(anomaly, "_STEPS", 3)
-    monkeypatch.setattr(anomaly, "_MOST_COPIES", 1)
+    monkeypatch.setattr(fitting, "_STEPS", 3)
+    monkeypatch.setattr(fitting, "_MOST_COPIES", 1)
 
 
 @pytest.fixture(scope="module")

@@ -63,7 +63,7 @@ def _colours(image: Image.Image) -> Array:
     if image.mode == "P" and not indices[brightness == 0].any() and len(np.unique(indices)) <= _MOST_CLASSES:
         # Pascal VOC draws a border of 255 round each object.
         return np.where((indices == WHITE) & ((indices > 0) & (indices < WHITE)).any(), 0, indices)
-    packed = COLOUR | red.astype(np.int32) << 16 | green.astype(np.int32) << 8 | blue
+    packed = COLOUR | red.astype(np.int32) << 16 | green.astype(np.int32) << 8 | blue.astype(np.int32)
     numbers: Array = np.where(grey, red, packed) * (brightness > 0)
     if len(np.unique(numbers[numbers > 0])) > _MOST_CLASSES or _has_soft_edges(brightness):
         return _bright(brightness, brightness.max())

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from station.core.arrays import Array
 from station.dataset.sample import Mark
 from station.teach.batches.supply import mirror
-from station.teach.example import Example, trimmed
+from station.teach.example import Example
 from station.vision.cutout import placing
 
 _EDGE = 12
@@ -28,7 +28,8 @@ def pasted(source: Example, mark: Mark, target: Example, random: Generator) -> E
     end = np.minimum(np.add(mark.box[:2], mark.box[2:]) + _SURROUND, source.size)
     room = target.size - (end - start)
     inside = np.zeros((end - start)[::-1], bool)
-    replace(mark, box=(*(mark.box[:2] - start), *mark.box[2:])).paint(inside, True)
+    x, y = (mark.box[:2] - start).tolist()
+    replace(mark, box=(x, y, *mark.box[2:])).paint(inside, True)
     if (room < 0).any() or inside.all():
         return None
     place = random.integers(0, room + 1)
@@ -44,8 +45,8 @@ def pasted(source: Example, mark: Mark, target: Example, random: Generator) -> E
     softness = random.uniform(1, 3) if inside.sum() > _LARGE_PX else 1.2
     blend = cv2.GaussianBlur(cv2.dilate(inside.astype(np.float32), np.ones((3, 3))), (0, 0), softness)
     ground[:] = np.clip(ground + blend * random.uniform(0.65, 1) * (patch - ground), 0, 255)
-    new = trimmed(mark.kind, inside, *place.tolist())
-    return new and replace(target, image=image, marks=(*target.marks, new))
+    left, top = np.add(place, (x, y)).tolist()
+    return replace(target, image=image, marks=(*target.marks, replace(mark, box=(left, top, *mark.box[2:]))))
 
 
 def _altered(ground: Array, dark: bool, random: Generator) -> Array:

@@ -79,7 +79,7 @@ def window(example: Example, focus: Array, size: tuple[int, int], padding: int, 
 def relit(example: Example, random: Generator) -> Example:
     """Change gamma, shading, focus and noise as another day on the line might."""
     mean, gamma = max(example.mean, 1), np.exp(random.uniform(-0.3, 0.3))
-    lit = cv2.LUT(example.image, (mean * (np.arange(256) / mean) ** gamma).astype(np.float32))
+    lit: Array = cv2.LUT(example.image, (mean * (np.arange(256) / mean) ** gamma).astype(np.float32))
     shading = np.exp(random.normal(0, 0.07, (3, 3))).astype(np.float32)
     lit *= cv2.resize(shading, lit.shape[::-1], interpolation=cv2.INTER_CUBIC)
     if random.random() < 0.2:

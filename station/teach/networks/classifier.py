@@ -25,7 +25,7 @@ class Classifier(Network):
     """
 
     task, title, size_multiple = "classification", "compact classifier", 16
-    steps, batch = 1000, (16, 256)
+    steps, batch = 1400, (16, 304)
 
     def __init__(self, classes: Sequence[str], backbone: Backbone) -> None:
         super().__init__(classes, backbone)

@@ -1,10 +1,12 @@
 """The compact box detector."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 
+from station.core.manifest import Task
 from station.teach.backbone import Backbone
 from station.teach.batches.crops import Crops
 from station.teach.example import Example
@@ -21,7 +23,8 @@ _CANDIDATES = 1000
 class Detector(Network):
     """Every cell of a three-level pyramid guesses one box, and scores each class by how well that box will fit."""
 
-    task, title, size_multiple = "boxes", "compact detector", 16
+    task: ClassVar[Task] = "boxes"
+    title, size_multiple = "compact detector", 16
     steps, batch = 2400, (16, 224)
 
     def __init__(self, classes: Sequence[str], backbone: Backbone) -> None:

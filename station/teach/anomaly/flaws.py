@@ -95,7 +95,7 @@ def _somewhere(image: Array, rng: Generator) -> complex:
 
 
 def _eighths(points: Array) -> Array:
-    return (np.stack([points.real, points.imag], 1) * 8).astype(np.int32)
+    return np.asarray(np.stack([points.real, points.imag], 1) * 8, np.int32)
 
 
 def _soft(mask: Array, blur: float, rng: Generator) -> Array:

@@ -16,8 +16,8 @@ from station.core.arrays import Array
 from station.core.errors import InputError
 from station.core.manifest import ModelInput
 from station.core.recipe import Tiles
-from station.teach.anomaly_flaws import spoil
-from station.teach.anomaly_network import CELL, AnomalyNet, Bank, Features, Scale, Spotter, evidence
+from station.teach.anomaly.flaws import spoil
+from station.teach.anomaly.network import CELL, AnomalyNet, Bank, Features, Scale, Spotter, evidence
 from station.teach.backbone import Backbone
 from station.vision.tiling import cut_tiles
 
