@@ -28,10 +28,11 @@ class Trainer:
         self._supply = network.supply(examples)
         averaging = get_ema_multi_avg_fn(max(0.0, 1 - 6 / steps))
         self._average = AveragedModel(network, multi_avg_fn=averaging, use_buffers=True)
-        rate = network.learning_rate
-        self._optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True)
+        rest = [weights for name, weights in network.named_parameters() if not name.startswith("trunk.")]
+        groups = [{"params": list(network.trunk.parameters())}, {"params": rest}]
+        self._optimiser = torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
         self._schedule = torch.optim.lr_scheduler.OneCycleLR(
-            self._optimiser, rate, total_steps=steps, pct_start=0.08, cycle_momentum=False
+            self._optimiser, list(network.learning_rates), total_steps=steps, pct_start=0.08, cycle_momentum=False
         )
         if checkpoint.exists():
             self._restore()
@@ -45,7 +46,7 @@ class Trainer:
         if self.step >= _FIRST_LAYERS_SHARE * self.steps and (first := network.first_layers()):
             first.requires_grad_(False).eval()
         self._optimiser.zero_grad()
-        network.loss(self._supply.batch(random)).backward()
+        network.loss(self._supply.batch(random), random).backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0, error_if_nonfinite=True)
         self._optimiser.step()
         self._schedule.step()

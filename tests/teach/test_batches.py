@@ -1,7 +1,5 @@
 """However an image is cut, turned or pasted on, its marks must stay on its defects."""
 
-from unittest.mock import patch
-
 import cv2
 import numpy as np
 import pytest
@@ -11,7 +9,6 @@ from hypothesis import strategies as st
 from station.core.manifest import ModelInput
 from station.core.recipe import Region
 from station.dataset.reading import read_labelled
-from station.teach.batches import paste
 from station.teach.batches.crops import Crops
 from station.teach.batches.wholes import Wholes
 from station.teach.example import Example, trimmed
@@ -38,8 +35,7 @@ def painted(example):
 
 @given(st.integers(0, 2**32), st.integers(0, 110), st.integers(0, 70))
 def test_marks_follow_their_defects_through_every_crop(seed, x, y):
-    with patch.object(paste, "_INVENTED_SHARE", 0):
-        crops = Crops([example(x, y, 36, 24), example(part="b")], 6, 96, 8).batch(np.random.default_rng(seed))
+    crops = Crops([example(x, y, 36, 24), example(part="b")], 6, 96, 0.25).batch(np.random.default_rng(seed))
 
     assert len({crop.image.shape for crop in crops}) == 1
     for crop in crops:
@@ -53,14 +49,14 @@ def test_marks_follow_their_defects_through_every_crop(seed, x, y):
 def test_crops_return_to_a_false_alarm():
     good = example(size=(2000, 2000), part="b")
     good.image[1500:1510, 300:310] = 0
-    crops = Crops([example(9, 9, 20, 20), good], 200, 96, 8)
+    crops = Crops([example(9, 9, 20, 20), good], 200, 96, 0.25)
 
     def alarms_shown():
         return sum(crop.image.min() < 20 and not crop.marks for crop in crops.batch(np.random.default_rng(0)))
 
     before = alarms_shown()
     crops.alarms[1] = (3.0, 305, 1505)
-    assert before < 5 and alarms_shown() > 30
+    assert before < 3 and alarms_shown() > 8
 
 
 @given(st.integers(0, 2**32))

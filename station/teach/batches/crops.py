@@ -8,10 +8,10 @@ from numpy.random import Generator
 from station.core.arrays import Array
 from station.dataset.sample import Mark
 from station.teach.batches.paste import pasted
-from station.teach.batches.supply import Balanced, Supply, pick, point_on, relit, window
+from station.teach.batches.supply import SIZE_MULTIPLE, Balanced, Supply, pick, point_on, relit, window
 from station.teach.example import Example
 
-_ALARM_SHARE = 0.25
+_ALARM_SHARE = 0.08
 _DEFECT_SHARE = 0.45
 _PASTE_SHARE = 0.5
 _ALARM_RANK_OFFSET = 30
@@ -21,24 +21,23 @@ _CRUMB_PX = 16
 class Crops(Supply):
     """Crops around defects, around the model's own false alarms, and from anywhere.
 
-    The line pads a region to the network's size `multiple`, so crops come in several sizes and with that look.
-    A defect with under the `least` share in view is not labelled.
+    `zoom` is the largest change of scale, as a logarithm. A defect with under the `least` share in view is not labelled.
     """
 
-    def __init__(self, examples: Sequence[Example], count: int, side: int, multiple: int, least: float = 0) -> None:
+    def __init__(self, examples: Sequence[Example], count: int, side: int, zoom: float, least: float = 0) -> None:
         super().__init__(examples)
-        self._count, self._side, self._multiple, self._least = count, side, multiple, least
+        self._count, self._side, self._zoom, self._least = count, side, zoom, least
         self._defects = Balanced(
             [(mark.kind, e.part, (e, mark)) for e in examples for mark in _without_crumbs(e.marks)]
         )
 
     def batch(self, random: Generator) -> list[Example]:
-        side = self._side + self._multiple * int(random.integers(-2, 2))
+        side = self._side + SIZE_MULTIPLE * int(random.integers(-2, 2))
         alarms = sorted(self.alarms, key=self.alarms.__getitem__, reverse=True)
         crops = []
         for _ in range(self._count):
             example, focus = self._choose(alarms, random)
-            matrix = window(example, focus, (side, side), self._multiple - 1, random)
+            matrix = window(example, focus, (side, side), self._zoom, random)
             crops.append(relit(example.warped(matrix, (side, side), self._least), random))
         return crops
 

@@ -15,7 +15,6 @@ from station.vision.cutout import placing
 _EDGE = 12
 _SURROUND = 6
 _LARGE_PX = 3000
-_INVENTED_SHARE = 0.35
 
 
 def pasted(source: Example, mark: Mark, target: Example, random: Generator) -> Example | None:
@@ -40,26 +39,11 @@ def pasted(source: Example, mark: Mark, target: Example, random: Generator) -> E
     ground = image[_between(place, place + end - start)]
     patch = source.image[_between(start, end)].astype(np.float32)
     patch *= (ground[~inside].mean() + 1) / (patch[~inside].mean() + 1)
-    if random.random() < _INVENTED_SHARE:
-        patch = _altered(ground, patch[inside].mean() < patch[~inside].mean(), random)
     softness = random.uniform(1, 3) if inside.sum() > _LARGE_PX else 1.2
     blend = cv2.GaussianBlur(cv2.dilate(inside.astype(np.float32), np.ones((3, 3))), (0, 0), softness)
     ground[:] = np.clip(ground + blend * random.uniform(0.65, 1) * (patch - ground), 0, 255)
     left, top = np.add(place, (x, y)).tolist()
     return replace(target, image=image, marks=(*target.marks, replace(mark, box=(left, top, *mark.box[2:]))))
-
-
-def _altered(ground: Array, dark: bool, random: Generator) -> Array:
-    """Another filling for a real outline: the part's own surface, in a changed shade and grain."""
-    shade = cv2.GaussianBlur(ground.astype(np.float32), (0, 0), random.uniform(2, 6))
-    grain = np.roll(ground - shade, random.integers(0, ground.shape), (0, 1))
-    if random.random() < 0.4:
-        speckle = cv2.GaussianBlur(random.standard_normal(ground.shape, np.float32), (0, 0), random.uniform(0.6, 2))
-        grain = speckle * grain.std() / speckle.std()
-    step = random.uniform(0.1, 0.4) if ground.size > 2 * _LARGE_PX else random.uniform(0.35, 0.9)
-    darker = dark if random.random() < 0.8 else not dark
-    altered: Array = (shade + grain * np.exp(random.uniform(-0.8, 0.9))) * np.exp(-step if darker else step)
-    return altered
 
 
 def _turned(source: Example, target: Example, random: Generator) -> Example:

@@ -15,6 +15,9 @@ from station.dataset.sample import Mark
 from station.teach.example import Example
 from station.vision.cutout import placing
 
+SIZE_MULTIPLE = 8
+"""The line pads each region to this, so batches come in several sizes and with that look."""
+
 T = TypeVar("T")
 Alarm = tuple[float, int, int]
 """A score, and its x and y."""
@@ -53,24 +56,18 @@ def pick(items: Sequence[T], random: Generator) -> T:
     return items[int(random.integers(len(items)))]
 
 
-def stretch(random: Generator, amount: float = 0.25) -> Array:
-    """A scale for each axis."""
-    scale: Array = np.exp(random.uniform(-amount, amount) + random.uniform(-0.6 * amount, 0.6 * amount, 2))
-    return scale
-
-
 def mirror(size: Sequence[int], random: Generator) -> Array:
     """The matrix that flips an image of this size along neither axis, one or both."""
     x, y = random.integers(0, 2, 2)
     return placing(x * size[0], y * size[1], 1 - 2 * x, 1 - 2 * y)
 
 
-def window(example: Example, focus: Array, size: tuple[int, int], padding: int, random: Generator) -> Array:
+def window(example: Example, focus: Array, size: tuple[int, int], zoom: float, random: Generator) -> Array:
     """The matrix to a scaled and mirrored window that holds `focus` and stays on the image where it can."""
-    scale = stretch(random)
+    scale = np.exp(zoom * (random.uniform(-1, 1) + random.uniform(-0.6, 0.6, 2)))
     span = size / scale
     corner = focus - span * random.uniform(0.08, 0.92, 2)
-    overhang = random.uniform(0, padding, 2) * (random.random(2) < 0.5)
+    overhang = random.uniform(0, SIZE_MULTIPLE - 1, 2) * (random.random(2) < 0.5)
     corner = np.clip(corner, 0, np.maximum(example.size - span + overhang, 0))
     matrix: Array = mirror(size, random) @ placing(*(-corner * scale), *scale)
     return matrix

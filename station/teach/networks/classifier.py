@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import torch
+from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -52,7 +53,7 @@ class Classifier(Network):
         defective = (probabilities * self.is_defect.flatten(1)).sum(1).view(-1, 1, 1, 1)
         return probabilities, (share.amax(1, keepdim=True).sqrt() * defective).clamp(max=1)
 
-    def loss(self, batch: Sequence[Example]) -> Tensor:
+    def loss(self, batch: Sequence[Example], random: Generator) -> Tensor:
         truth = self.tensor([self.classes.index(example.label) for example in batch], torch.long)
         return functional.cross_entropy(_pooled(self._cells(self.images(batch))), truth, label_smoothing=0.01)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 import torch
+from numpy.random import Generator
 from torch import Tensor, nn
 
 from station.core.manifest import Task
@@ -24,8 +25,9 @@ class Detector(Network):
     """Every cell of a three-level pyramid guesses one box, and scores each class by how well that box will fit."""
 
     task: ClassVar[Task] = "boxes"
-    title, size_multiple = "compact detector", 16
-    steps, batch = 2400, (16, 224)
+    title = "compact detector"
+    steps, batch = 2600, (16, 224)
+    learning_rates = (2.5e-3, 4e-3)
 
     def __init__(self, classes: Sequence[str], backbone: Backbone) -> None:
         super().__init__(classes, backbone)
@@ -41,7 +43,7 @@ class Detector(Network):
         return fitting_boxes(examples, cls.batch[1])
 
     def supply(self, examples: Sequence[Example]) -> Crops:
-        return Crops(examples, *self.batch, self.size_multiple, least=0.2)
+        return Crops(examples, *self.batch, zoom=0.1, least=0.2)
 
     def first_layers(self) -> nn.Module:
         return self.trunk.down4
@@ -49,7 +51,7 @@ class Detector(Network):
     def outputs(self, image: Tensor) -> tuple[Tensor, ...]:
         return tuple(output[None] for output in best(self.guess(image)[0]))
 
-    def loss(self, batch: Sequence[Example]) -> Tensor:
+    def loss(self, batch: Sequence[Example], random: Generator) -> Tensor:
         return box_loss(self.guess(self.images(batch))[0], [self.truth(example) for example in batch])
 
     def truth(self, example: Example) -> tuple[Tensor, Tensor]:

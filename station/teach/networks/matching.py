@@ -33,7 +33,7 @@ def box_loss(guesses: Guesses, truths: Sequence[tuple[Tensor, Tensor]]) -> Tenso
     scoring = functional.binary_cross_entropy_with_logits(guesses.logits, targets, reduction="none")
     scoring = scoring * (0.1 + (guesses.logits.sigmoid() - targets).abs())
     fitting = complete_box_iou_loss(guesses.boxes[matched], wanted[matched]) * weights[matched]
-    loss: Tensor = (scoring.sum() + 2.5 * fitting.sum()) / weights.sum().clamp(min=len(truths))
+    loss: Tensor = (scoring.sum() + 5 * fitting.sum()) / weights.sum().clamp(min=len(truths))
     return loss
 
 

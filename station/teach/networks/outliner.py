@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.ops import batched_nms, roi_align
@@ -44,11 +45,11 @@ class Outliner(Detector):
         masks = self._masks(at4, at8, [boxes[kept]]).sigmoid()
         return tuple(output[None] for output in (boxes[kept], scores[kept], labels[kept], masks))
 
-    def loss(self, batch: Sequence[Example]) -> Tensor:
+    def loss(self, batch: Sequence[Example], random: Generator) -> Tensor:
         guesses, at4, at8 = self.guess(self.images(batch))
         truths = [self.truth(example) for example in batch]
         loss = box_loss(guesses, truths)
-        boxes, outlines = zip(*map(self._loose_boxes, batch), strict=True)
+        boxes, outlines = zip(*(self._loose_boxes(example, random) for example in batch), strict=True)
         if not (truth := torch.cat(outlines)).numel():
             return loss
         logits = self._masks(at4, at8, list(boxes))
@@ -61,12 +62,12 @@ class Outliner(Detector):
         logits: Tensor = self.masks(roi_align(features, boxes, _MASK // 2, 1 / 4, sampling_ratio=2, aligned=True))
         return logits[:, 0]
 
-    def _loose_boxes(self, example: Example) -> tuple[Tensor, Tensor]:
+    def _loose_boxes(self, example: Example, random: Generator) -> tuple[Tensor, Tensor]:
         """Boxes as far off as the detector's will be, and the outline that each should give."""
         boxes, outlines = [], []
         for mark in [mark for mark in example.marks if mark.mask is not None][-_MOST_MASKS_A_CROP:]:
             x, y, width, height = mark.box
-            error = np.random.default_rng(mark.box).normal(0, _JITTER, 4).clip(-0.3, 0.3) * (
+            error = random.normal(0, _JITTER, 4).clip(-0.3, 0.3) * (
                 width,
                 height,
                 width,

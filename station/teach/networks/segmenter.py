@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -18,6 +19,9 @@ from station.teach.scales import keeping_thin_defects
 
 _UNKNOWN = 255
 _HARDEST = 8
+_DROPPED = 0.2
+_CAUTION = 1.0
+"""Added to each logit. Defects that training did not see score lower, and would be outlined too small."""
 
 
 class Segmenter(Network):
@@ -26,8 +30,10 @@ class Segmenter(Network):
     "Is this a defect?" and "which one?" have a head each, because under a single softmax the small classes vanish.
     """
 
-    task, title, size_multiple = "segmentation", "compact segmentation", 8
+    task, title = "segmentation", "compact segmentation"
     steps, batch = 1800, (16, 192)
+    # A few dozen defects are soon learned by heart, unless the trunk stays near what it knew.
+    learning_rates = (6e-4, 3e-3)
 
     def __init__(self, classes: Sequence[str], backbone: Backbone) -> None:
         super().__init__(classes, backbone)
@@ -43,17 +49,21 @@ class Segmenter(Network):
         return keeping_thin_defects(examples)
 
     def supply(self, examples: Sequence[Example]) -> Crops:
-        return Crops(examples, *self.batch, self.size_multiple)
+        return Crops(examples, *self.batch, zoom=0.25)
 
     def first_layers(self) -> nn.Module:
         return self.trunk.down4
 
+    def normalised(self, image: Tensor, mean: Tensor) -> Tensor:
+        """In the logarithm, a defect looks alike in a glare and in a shadow."""
+        return ((image + 0.15 * mean).log() - (1.1 * mean).log()) * 3.5
+
     def outputs(self, image: Tensor) -> tuple[Tensor, ...]:
         defect, kinds = self._logits(image)
-        return defect.sigmoid(), kinds
+        return (defect + _CAUTION).sigmoid(), kinds
 
-    def loss(self, batch: Sequence[Example]) -> Tensor:
-        defect, kinds = self._logits(self.images(batch))
+    def loss(self, batch: Sequence[Example], random: Generator) -> Tensor:
+        defect, kinds = self._logits(self.images(batch), random)
         labels = self.tensor([self._labels(example) for example in batch], torch.uint8)
         return _defect_loss(defect, labels) + 0.3 * _class_loss(kinds, labels)
 
@@ -65,13 +75,14 @@ class Segmenter(Network):
         y, x = np.unravel_index(logits.argmax(), logits.shape)
         return float(logits[y, x]), 2 * int(x), 2 * int(y)
 
-    def _logits(self, image: Tensor) -> tuple[Tensor, Tensor]:
+    def _logits(self, image: Tensor, random: Generator | None = None) -> tuple[Tensor, Tensor]:
         """Defects at stride 2 and classes at stride 8."""
-        at4, at8, at16, at32 = self.trunk(image)
+        at4, *coarse = self.trunk(image)
+        at8, at16, at32 = (self.thinned(features, _DROPPED, random) for features in coarse)
         at16 = self.side16(at16) + doubled(self.side32(at32), at16)
         at8 = self.merge8(self.side8(at8) + doubled(at16, at8))
         at4 = self.merge4(self.side4(at4) + doubled(self.narrow(at8), at4))
-        kinds = self.kinds8(at8) + doubled(doubled(self.kinds32(at32), at16), at8)
+        kinds = self.kinds8(at8) + doubled(doubled(self.kinds32(coarse[-1]), at16), at8)
         return functional.pixel_shuffle(self.defect(at4), 2), kinds
 
     def _labels(self, example: Example) -> Array:
