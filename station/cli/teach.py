@@ -26,6 +26,9 @@ def teach(
         bool, typer.Option("--beside", help="Teach an anomaly model, to run beside the recipe's own model.")
     ] = False,
     escape_rate: Annotated[float, typer.Option(min=0, max=0.5, help="Share of bad parts that may pass.")] = 0.05,
+    false_reject_rate: Annotated[
+        float, typer.Option(min=0, max=0.5, help="Share of good parts that may be rejected outright.")
+    ] = 0.05,
     unlabelled: UnlabelledOption = None,
     part_pattern: PartPatternOption = None,
     check_folds: Annotated[int, typer.Option(min=0, help="Folds to hold out in turn, for the figures.")] = 4,
@@ -71,6 +74,7 @@ def teach(
         check_folds=check_folds,
         hold_out=hold_out,
         escape_rate=escape_rate,
+        false_reject_rate=false_reject_rate,
         beside=beside,
     )
     with bars() as watcher:

@@ -1,5 +1,6 @@
 """The papers that go with a model: its card, and the report on parts that it had not seen."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -34,14 +35,15 @@ class Taught:
         """How far the figures speak for the model that is delivered."""
         if self.evaluation is None:
             return (
-                "Nothing was measured, because no part was held out. Until you set thresholds from `station evaluate` "
+                "Nothing was measured, because no part was held out. Until you set thresholds from station evaluate "
                 "on new parts, the draft sends nearly every part to rework."
             )
         if self.plan.hold_out:
             source = f"The figures are this model's own, on fold {self.plan.hold_out}, which it did not see."
         else:
             source = "This model saw every part. Each fold was judged by a model trained the same way without it."
-        return f"{source} The draft's thresholds were chosen on those same images."
+        alone = " They are of the anomaly model alone; station evaluate scores the pair." if self.plan.beside else ""
+        return f"{source}{alone} The draft's thresholds were chosen on those same images."
 
     def as_json(self) -> dict[str, object]:
         figures = self.evaluation.as_json() if self.evaluation else None
@@ -81,6 +83,6 @@ def _card(taught: Taught) -> Iterator[str]:
     start = as_text(plan.backbone.file.name) if plan.backbone.file else f"timm's `{COMPACT}` (Apache 2.0)"
     yield f"- Started from: {start if plan.backbone.pretrained else 'random weights'}"
     yield from (f"- {as_text(note)}" for note in taught.notes)
-    yield f"\n## Results\n\n{as_text(taught.standing) if taught.evaluation else taught.standing}"
+    yield f"\n## Results\n\n{textwrap.fill(as_text(taught.standing), 120)}"
     if taught.evaluation:
         yield f"\n{summary_markdown(taught.evaluation).strip()}"

@@ -1,7 +1,7 @@
 """The draft recipe that comes with a taught model."""
 
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -28,8 +28,9 @@ class Draft:
     """A recipe, and the place in it of the region whose model is to be made. `source` is where it came from."""
 
     recipe: Recipe
-    source: Library | None = None
-    place: tuple[int, int] = (0, 0)
+    source: Library | None
+    place: tuple[int, int]
+    calibrations: Mapping[str, Calibration]
 
     @classmethod
     def starting_from(cls, path: Path | None, region: str | None) -> "Draft":
@@ -42,7 +43,9 @@ class Draft:
         meant = [place for name, place in places.items() if region in (None, name, name.partition("/")[2])]
         if len(meant) != 1:
             raise InputError(f"say with --region which of the recipe's regions to teach: {', '.join(places)}")
-        return cls(recipe, Library.around(path) if path else None, meant[0])
+        source, name = Library.around(path) if path else None, recipe.views[meant[0][0]].calibration
+        calibrations = {name: YamlFile(source.calibration(name)).read(Calibration)} if source and name else {}
+        return cls(recipe, source, meant[0], calibrations)
 
     @property
     def view(self) -> View:
@@ -83,11 +86,7 @@ class Draft:
         region = self.region.model_copy(update={"anomaly": None})
         view = self.view.model_copy(update={"regions": (region,)})
         recipe = self.recipe.model_copy(update={"views": (view,)})
-        return Product(region.model, recipe, {region.model: files}, self.calibrations())
-
-    def calibrations(self) -> dict[str, Calibration]:
-        name = self.view.calibration
-        return {name: YamlFile(self.source.calibration(name)).read(Calibration)} if name and self.source else {}
+        return Product(region.model, recipe, {region.model: files}, self.calibrations)
 
     def write(self, path: Path, model: str) -> None:
         """Whatever else the recipe names is copied along, unless it is found from the new place too."""

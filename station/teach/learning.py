@@ -7,16 +7,17 @@ from dataclasses import dataclass
 import torch
 from torch import nn
 
-from station.core.manifest import ANOMALY, GOOD, ModelInput
+from station.core.errors import InputError
+from station.core.manifest import ANOMALY, GOOD, MAX_CLASSES, Manifest, ModelInput
 from station.core.progress import Watcher
-from station.teach.anomaly.fitting import fit_anomaly, input_for
+from station.teach.anomaly.fitting import JUDGES, fit_anomaly, input_for
 from station.teach.crew import train_all
 from station.teach.example import Example
+from station.teach.material import Material
 from station.teach.networks.compact import COMPACT
 from station.teach.plan import Plan
 from station.teach.train import Trainer, device
 
-_FEWEST_GOOD_IMAGES = 3
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Learned:
 def shortage(plan: Plan, examples: Sequence[Example]) -> str | None:
     """Why nothing can be learned from these examples, if that is so."""
     if plan.task == "anomaly":
-        return f"it takes {_FEWEST_GOOD_IMAGES} good images or more" if len(examples) < _FEWEST_GOOD_IMAGES else None
+        return f"it takes {JUDGES} good images or more" if len(examples) < JUDGES else None
     if plan.task == "classification":
         return "it takes images of two classes or more" if len({e.label for e in examples}) < 2 else None
     marks = [mark for example in examples for mark in example.marks]
@@ -39,7 +40,20 @@ def shortage(plan: Plan, examples: Sequence[Example]) -> str | None:
     return None
 
 
-def classes_of(plan: Plan, examples: Sequence[Example]) -> tuple[str, ...]:
+def manifest_for(plan: Plan, material: Material) -> Manifest:
+    """Without the hash and the reference, which the export adds."""
+    examples = list(material.examples.values())
+    if len(classes := _classes(plan, examples)) > MAX_CLASSES:
+        raise InputError(f"the labels name {len(classes):,} classes, and a model holds {MAX_CLASSES} at most")
+    return Manifest(
+        task=plan.task,
+        classes=classes,
+        input=_input(plan, examples),
+        trained_on="rendered parts" if all(sample.rendered for sample in material.examples) else "photographs",
+    )
+
+
+def _classes(plan: Plan, examples: Sequence[Example]) -> tuple[str, ...]:
     if plan.task == "anomaly":
         return (ANOMALY,)
     if plan.task == "classification":
@@ -47,7 +61,7 @@ def classes_of(plan: Plan, examples: Sequence[Example]) -> tuple[str, ...]:
     return tuple(sorted({mark.kind for example in examples for mark in example.marks}))
 
 
-def input_of(plan: Plan, examples: Sequence[Example]) -> ModelInput:
+def _input(plan: Plan, examples: Sequence[Example]) -> ModelInput:
     if plan.task == "anomaly":
         spec = input_for([example.image.shape[::-1] for example in examples])
         return ModelInput(size_multiple=spec.size_multiple, scale=plan.scale) if plan.scale else spec
@@ -62,7 +76,7 @@ def learn(plan: Plan, examples: Sequence[Example], subsets: Sequence[Sequence[in
         modules = fit_anomaly(images, parts, subsets, plan.backbone, plan.seed)
         watcher.advance()
         return Learned(modules, f"a model of good parts' features, seed {plan.seed}")
-    kind, classes = COMPACT[plan.task], classes_of(plan, examples)
+    kind, classes = COMPACT[plan.task], _classes(plan, examples)
     steps, trainers = plan.steps or kind.steps_for(examples), []
     for subset in subsets:
         torch.manual_seed(plan.seed)

@@ -54,12 +54,12 @@ def prepare(
             try:
                 example, quality = _cut(sample, region, task)
             except Fault as fault:
-                faults.append(f"{sample.image} ({fault.detail})")
+                faults.append(f"{sample.image.name} ({fault.detail})")
                 continue
             material.qualities.append(quality)
             material.sizes.append(example.image.shape[::-1])
             if task in _LOCATING and not sample.good and not example.marks:
-                unmarked.append(str(sample.image))
+                unmarked.append(sample.image.name)
             elif task != "anomaly" or sample.good:
                 places[sample] = file.tell(), example.image.shape
                 file.write(example.image.tobytes())

@@ -1,11 +1,15 @@
 """What is to be taught, and where the result goes."""
 
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
 
 from station.core.errors import InputError
 from station.core.manifest import Task
+from station.dataset.scoring import FALSE_REJECT_RATE
 from station.teach.backbone import Backbone
 
 _LONGEST_NAME = 100
@@ -28,6 +32,7 @@ class Plan:
     check_folds: int = 4
     hold_out: str | None = None
     escape_rate: float = 0.05
+    false_reject_rate: float = FALSE_REJECT_RATE
     beside: bool = False
 
     @property
@@ -43,7 +48,12 @@ class Plan:
         """Holds the checkpoints and the unfinished model, and is removed at the end."""
         return self.out / f".teaching-{self.name}"
 
-    def make_room(self) -> None:
+    @property
+    def staged(self) -> Path:
+        return self.work_folder / "model"
+
+    @contextmanager
+    def room(self) -> Iterator[None]:
         """A place that cannot take the result must not cost an hour of training."""
         if Path(self.name).name != self.name or self.name.startswith(".") or not 0 < len(self.name) <= _LONGEST_NAME:
             raise InputError(f"--name {self.name}: a name is 1 to {_LONGEST_NAME} characters, and not a path")
@@ -54,6 +64,12 @@ class Plan:
                 TemporaryFile(dir=folder).close()
             except OSError as error:
                 raise InputError(f"{folder}: cannot be written ({error.strerror}); choose another --out") from error
+        shutil.rmtree(self.staged, ignore_errors=True)
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                self.work_folder.rmdir()
 
     def require_free(self) -> None:
         for taken in (self.model_folder, self.recipe_file):

@@ -15,11 +15,9 @@ from torch.nn import functional
 from station.core.arrays import Array
 from station.core.errors import InputError
 from station.core.manifest import ModelInput
-from station.core.recipe import Tiles
 from station.teach.anomaly.flaws import spoil
 from station.teach.anomaly.network import CELL, AnomalyNet, Bank, Features, Scale, Spotter, evidence
 from station.teach.backbone import Backbone
-from station.vision.tiling import cut_tiles
 
 JUDGES = 3
 """Spotters and banks in a model. Each is fitted without a third of the parts, which show how unseen ones score."""
@@ -88,11 +86,11 @@ def _spread_over_parts(indices: Sequence[int], images: Sequence[Array], parts: S
 
 
 def _describe(features: Features, image: Array, copies: int, rng: np.random.Generator) -> _Good:
-    (padded,) = cut_tiles(image, ModelInput(size_multiple=CELL), Tiles(size=4096))
-    clean = torch.tensor(padded.image)[None, None]
+    padded = np.pad(image, [(0, -side % CELL) for side in image.shape], "edge")
+    clean = torch.tensor(padded)[None, None]
     flaws = []
     for _ in range(copies):
-        spoiled, places = spoil(padded.image, CELL, rng)
+        spoiled, places = spoil(padded, CELL, rng)
         flawed = features.cells(torch.tensor(spoiled)[None, None]).flatten(0, 2)
         flaws += [flawed[rng.choice(place, _FLAW_CELLS, replace=len(place) < _FLAW_CELLS)] for place in places]
     return _Good(features.cells(clean).half(), features.overview(clean), torch.stack(flaws))

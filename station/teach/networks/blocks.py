@@ -15,9 +15,10 @@ def separable(channels: int, kernel: int = 3) -> nn.Sequential:
     return nn.Sequential(block(channels, channels, kernel, groups=channels), block(channels, channels))
 
 
-def doubled(coarse: Tensor, like: Tensor) -> Tensor:
-    """Cut to the finer map's size, which may be odd."""
-    return functional.interpolate(coarse, scale_factor=2.0)[:, :, : like.shape[2], : like.shape[3]]
+def doubled(coarse: Tensor, odd: Tensor | None = None) -> Tensor:
+    """Cut to the size of the finer map, where that may be `odd`. ONNX Runtime leaves its fast layout for a cut."""
+    fine = functional.interpolate(coarse, scale_factor=2.0)
+    return fine if odd is None else fine[:, :, : odd.shape[2], : odd.shape[3]]
 
 
 def rare_logits(inputs: int, outputs: int, bias: float = -4.0) -> nn.Conv2d:
@@ -44,7 +45,7 @@ class Trunk(nn.Module):
         if short:
             blocks = list(stages[2])
             self.down16 = nn.Sequential(*blocks[:2])
-            self.down32 = nn.Sequential(nn.AvgPool2d(2, ceil_mode=True), *blocks[2:])
+            self.down32 = nn.Sequential(nn.AvgPool2d(2, ceil_mode=True, count_include_pad=False), *blocks[2:])
         self.widths = (32, 64, 96, 96 if short else 128)
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:

@@ -58,7 +58,7 @@ class Outliner(Detector):
         return loss + functional.binary_cross_entropy_with_logits(logits, truth) + dice.mean()
 
     def _masks(self, at4: Tensor, at8: Tensor, boxes: list[Tensor]) -> Tensor:
-        features = self.fine(at4) + doubled(self.coarse(at8), at4)
+        features = self.fine(at4) + doubled(self.coarse(at8))
         logits: Tensor = self.masks(roi_align(features, boxes, _MASK // 2, 1 / 4, sampling_ratio=2, aligned=True))
         return logits[:, 0]
 

@@ -81,8 +81,8 @@ class Segmenter(Network):
         at8, at16, at32 = (self.thinned(features, _DROPPED, random) for features in coarse)
         at16 = self.side16(at16) + doubled(self.side32(at32), at16)
         at8 = self.merge8(self.side8(at8) + doubled(at16, at8))
-        at4 = self.merge4(self.side4(at4) + doubled(self.narrow(at8), at4))
-        kinds = self.kinds8(at8) + doubled(doubled(self.kinds32(coarse[-1]), at16), at8)
+        at4 = self.merge4(self.side4(at4) + doubled(self.narrow(at8)))
+        kinds = self.kinds8(at8) + doubled(doubled(self.kinds32(coarse[-1])), at8)
         return functional.pixel_shuffle(self.defect(at4), 2), kinds
 
     def _labels(self, example: Example) -> Array:
