@@ -15,7 +15,7 @@ from station.dataset.figures import Figures, Mistakes, Outcome, Ranking
 from station.dataset.sample import Sample
 from station.dataset.scoring import Scored, choose_thresholds
 from station.quality.cases import Case, Casework, scored_of
-from station.quality.examiner import Examiner
+from station.quality.examiner import Answers, Examiner
 from station.quality.heldout import HeldOut, hold_out
 
 _MOST_SIZES = 8
@@ -177,13 +177,14 @@ def evaluate(
     on_image: Callable[[], None] = lambda: None,
     escape_rate: float = 0.05,
     include_seen: bool = False,
+    answers: Answers | None = None,
 ) -> Evaluation:
     """`on_image` is called once for each sample, also for those left out because every model has seen them."""
     held_out = hold_out(product, samples, include_seen=include_seen)
     work = Casework(product, samples)
     cases: dict[Sample, Case] = {}
     for batch in held_out.batches:
-        examiner = Examiner(batch.product, inference)
+        examiner = Examiner(batch.product, inference, answers)
         for sample in batch.samples:
             cases[sample] = work.take(sample, examiner, batch.fold or sample.fold)
             on_image()
@@ -202,12 +203,17 @@ def evaluate(
 
 
 def judge(
-    product: Product, samples: Sequence[Sample], inference: Inference, *, on_image: Callable[[], None] = lambda: None
+    product: Product,
+    samples: Sequence[Sample],
+    inference: Inference,
+    *,
+    on_image: Callable[[], None] = lambda: None,
+    answers: Answers | None = None,
 ) -> list[Scored]:
     """The judgements that `evaluate` would count, without its figures. `on_image` is called for each of them."""
     scored: dict[Sample, Scored] = {}
     for batch in hold_out(product, samples).batches:
-        examiner = Examiner(batch.product, inference)
+        examiner = Examiner(batch.product, inference, answers)
         for sample in batch.samples:
             scored[sample] = scored_of(sample, examiner.judge(sample))
             on_image()

@@ -1,6 +1,7 @@
 """One image through the line's pipeline at several thresholds, for one run of the network."""
 
-from dataclasses import replace
+import hashlib
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -21,26 +22,46 @@ from station.vision.runtime import Runner
 FAINT = 0.01
 
 
+class Answers:
+    """What networks gave for their inputs. Past its `budget` in bytes, it keeps only those of the image at hand."""
+
+    def __init__(self, budget: int = 0) -> None:
+        self._budget = budget
+        self._kept: dict[object, dict[str, Array]] = {}
+        self._latest: dict[object, dict[str, Array]] = {}
+
+    def of(self, network: Runner, version: str, image: Array) -> dict[str, Array]:
+        key = (version, image.shape, hashlib.sha256(image.tobytes()).digest())
+        outputs = self._kept.get(key) or self._latest.get(key)
+        if outputs is None:
+            outputs = {name: np.copy(output) for name, output in network.run(image).items()}
+            self._budget -= sum(output.nbytes for output in outputs.values())
+            (self._kept if self._budget >= 0 else self._latest)[key] = outputs
+        return {name: np.copy(output) for name, output in outputs.items()}
+
+    def next_image(self) -> None:
+        self._latest.clear()
+
+
+@dataclass(frozen=True)
 class _Remembering:
-    def __init__(self, network: Runner) -> None:
-        self._network = network
-        self.outputs: dict[tuple[object, ...], dict[str, Array]] = {}
+    network: Runner
+    version: str
+    answers: Answers
 
     def run(self, image: Array) -> dict[str, Array]:
-        key = (image.shape, image.tobytes())
-        if key not in self.outputs:
-            self.outputs[key] = self._network.run(image)
-        return {name: np.copy(output) for name, output in self.outputs[key].items()}
+        return self.answers.of(self.network, self.version, image)
 
 
 class Examiner:
     """`judge` takes up an image. `clear_findings` and `faint_findings` then look at that same image again."""
 
-    def __init__(self, product: Product, inference: Inference) -> None:
+    def __init__(self, product: Product, inference: Inference, answers: Answers | None = None) -> None:
+        self._answers = answers or Answers()
         self._networks, models = {}, {}
         for name, files in product.models.items():
             model = open_model(files, inference)
-            self._networks[name] = _Remembering(model.runner)
+            self._networks[name] = _Remembering(model.runner, files.manifest.version, self._answers)
             # The pipeline takes a stand-in's input from its manifest, so that must hold what the file adds.
             models[name] = replace(files, manifest=files.manifest.model_copy(update={"input": model.input}))
         self._product, self._inference = replace(product, models=models), inference
@@ -49,8 +70,7 @@ class Examiner:
 
     def judge(self, sample: Sample) -> Judgement:
         self._frames.clear()
-        for network in self._networks.values():
-            network.outputs.clear()
+        self._answers.next_image()
         try:
             self._frames[self._product.recipe.views[0].name] = read_frame(sample.image)
         except Fault as fault:

@@ -19,7 +19,6 @@ from station.teach.plan import Plan
 from station.teach.train import Trainer, device
 
 
-
 @dataclass(frozen=True)
 class Learned:
     modules: Sequence[nn.Module]

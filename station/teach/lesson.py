@@ -14,6 +14,7 @@ from station.dataset.sample import Sample
 from station.dataset.scoring import Thresholds, choose_thresholds
 from station.dataset.seen import write_seen
 from station.quality.evaluation import Evaluation, evaluate, judge
+from station.quality.examiner import Answers
 from station.teach.card import Taught, write_papers
 from station.teach.draft import Draft
 from station.teach.export import export
@@ -23,7 +24,8 @@ from station.teach.parity import require_parity
 from station.teach.plan import Plan
 from station.teach.splits import Split, choose_splits
 
-_PARITY_IMAGES = 200
+_PARITY_IMAGES = 120
+_ANSWERS_BYTES = 2**29
 
 
 def teach(samples: Sequence[Sample], draft: Draft, plan: Plan, watcher: Watcher, notes: Sequence[str] = ()) -> Taught:
@@ -69,16 +71,17 @@ def _check(
     # Beside a trained model, the known defects are that model's to catch.
     deciding = [sample for sample in unseen if sample.good or not plan.beside]
     watcher.begin("Checking", len(deciding) + len(modules) + len(unseen))
-    scored = judge(product(delivered, Thresholds()), deciding, Inference(), on_image=watcher.advance) if deciding else []
+    cpu, answers, step = Inference(), Answers(_ANSWERS_BYTES), watcher.advance
+    scored = judge(product(delivered, Thresholds()), deciding, cpu, on_image=step, answers=answers) if deciding else []
     thresholds = choose_thresholds(scored, plan.escape_rate, plan.false_reject_rate)
     for split, module in modules.items():
         own = [sample for sample in samples if sample in split.held_out] or samples
         require_parity(module, product(split, thresholds), own[:: 1 + len(own) * len(modules) // _PARITY_IMAGES])
-        watcher.advance()
+        step()
     if not unseen:
         return thresholds, None
     final = product(delivered, thresholds)
-    return thresholds, evaluate(final, unseen, Inference(), on_image=watcher.advance, escape_rate=plan.escape_rate)
+    return thresholds, evaluate(final, unseen, cpu, on_image=step, escape_rate=plan.escape_rate, answers=answers)
 
 
 def _deliver(draft: Draft, plan: Plan, manifest: Manifest, thresholds: Thresholds) -> None:

@@ -21,7 +21,7 @@ _CRUMB_PX = 16
 class Crops(Supply):
     """Crops around defects, around the model's own false alarms, and from anywhere.
 
-    `zoom` is the largest change of scale, as a logarithm. A defect with under the `least` share in view is not labelled.
+    `zoom` is the largest change of scale, as a logarithm. A defect with under the `least` share in view has no mark.
     """
 
     def __init__(self, examples: Sequence[Example], count: int, side: int, zoom: float, least: float = 0) -> None:
