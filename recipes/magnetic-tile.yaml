@@ -19,8 +19,8 @@ views:
           max_blank_area: 0.2
           min_sharpness: 1.55
         model: magnetic-tile
-        threshold: 0.935
-        doubt: 0.46
+        threshold: 0.955
+        doubt: 0.543
         rules:
           - {class: blowhole, verdict: reject}
           - {class: break, verdict: reject}

@@ -76,10 +76,7 @@ def _card(taught: Taught) -> Iterator[str]:
     yield f"- Images: {len(samples):,} of {len({sample.part for sample in samples}):,} parts"
     yield f"- Task: {manifest.task}; classes: {as_text(', '.join(manifest.classes))}"
     yield f"- Method: {taught.method}"
-    size = (
-        "{}x{} px".format(*manifest.input.size) if manifest.input.size else f"{manifest.input.scale:g} times its size"
-    )
-    yield f"- Input: the region at {size}"
+    yield f"- Scale: {manifest.input.scale:.0%} of the region's size"
     start = as_text(plan.backbone.file.name) if plan.backbone.file else f"timm's `{COMPACT}` (Apache 2.0)"
     yield f"- Started from: {start if plan.backbone.pretrained else 'random weights'}"
     yield from (f"- {as_text(note)}" for note in taught.notes)
