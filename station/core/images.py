@@ -33,9 +33,19 @@ def read_frame(path: Path) -> Array:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise Fault(Reason.UNREADABLE, "the file is larger than 1 GiB")
-        return decode_frame(_embedded(path) if path.suffix.lower() == ".json" else np.fromfile(path, np.uint8))
+        return decode_frame(_encoded(path))
     except OSError as error:
         raise Fault(Reason.UNREADABLE, str(error.strerror)) from error
+
+
+def highest_of_16_bits(path: Path) -> int | None:
+    """The highest value in a file that `read_frame` accepts, or None if it has 8 bits."""
+    pixels = cv2.imdecode(_encoded(path), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
+    return int(pixels.max()) if pixels is not None and pixels.itemsize == 2 else None
+
+
+def _encoded(path: Path) -> Array:
+    return _embedded(path) if path.suffix.lower() == ".json" else np.fromfile(path, np.uint8)
 
 
 def _embedded(path: Path) -> Array:

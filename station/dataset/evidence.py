@@ -5,11 +5,10 @@ from pathlib import Path
 from typing import get_args
 
 from station.core.errors import InputError
-from station.core.manifest import GOOD
 from station.dataset.formats.annotation import Annotation, Format
 from station.dataset.formats.masks import UNNAMED
 from station.dataset.listing import Listing
-from station.dataset.names import BACKGROUND, IGNORE, is_bad, is_good
+from station.dataset.names import IGNORE, is_bad, is_good, is_no_defect
 from station.dataset.pictures import Picture
 from station.dataset.places import among_labels, is_named, meaning
 from station.dataset.sample import Mark
@@ -17,7 +16,10 @@ from station.dataset.sample import Mark
 
 @dataclass(frozen=True)
 class Evidence:
-    """`source` is the label file that the marks come from. `ignored` says that it asks for something to be left out."""
+    """`source` is the label file that the marks come from. `ignored` says that it asks for something to be left out.
+
+    `dropped` names the marks that are no defects. `masked` says that one of the image's masks is not empty.
+    """
 
     image: Path
     picture: Picture
@@ -25,6 +27,8 @@ class Evidence:
     marks: tuple[Mark, ...] = ()
     ignored: bool = False
     problems: tuple[str, ...] = ()
+    dropped: frozenset[str] = frozenset()
+    masked: bool = False
 
 
 def weigh(image: Path, picture: Picture, annotations: list[Annotation], listing: Listing) -> Evidence:
@@ -36,7 +40,7 @@ def weigh(image: Path, picture: Picture, annotations: list[Annotation], listing:
         return Evidence(image, picture, problems=tuple(problems))
     if not readings:
         return Evidence(image, picture)
-    best = max(readings, key=_richness)
+    best = replace(max(readings, key=_richness), masked=any(reading.masked for reading in readings))
     peers = [reading for reading in readings if _format(reading) == _format(best)]
     if _format(best) == "masks":
         distinct = {_outline(reading): reading.marks for reading in peers}
@@ -56,9 +60,11 @@ def _draw(image: Path, picture: Picture, annotation: Annotation, listing: Listin
         return Evidence(image, picture, problems=error.problems)
     if annotation.format == "masks" and (kind := _mask_folder(annotation.file, image, listing)):
         drawn = [replace(mark, kind=kind) if mark.kind.startswith(UNNAMED) else mark for mark in drawn]
-    marks = tuple(mark for mark in drawn if mark.kind not in (GOOD, IGNORE, *BACKGROUND))
-    ignored = any(mark.kind == IGNORE for mark in drawn) and not marks
-    return Evidence(image, picture, annotation, marks, ignored or annotation.flags.get(IGNORE, False))
+    dropped = frozenset(filter(is_no_defect, {mark.kind for mark in drawn}))
+    marks = tuple(mark for mark in drawn if mark.kind not in (IGNORE, *dropped))
+    ignored = (any(mark.kind == IGNORE for mark in drawn) and not marks) or annotation.flags.get(IGNORE, False)
+    masked = annotation.format == "masks" and bool(drawn)
+    return Evidence(image, picture, annotation, marks, ignored, dropped=dropped, masked=masked)
 
 
 def _mask_folder(mask: Path, image: Path, listing: Listing) -> str | None:

@@ -16,6 +16,7 @@ from station.dataset.formats.masks import read_mask
 from station.dataset.listing import Listing
 from station.dataset.pairing import Pairs, pair
 from station.dataset.pictures import find_masks, image_stems, may_be_mask, named_as_mask, survey
+from station.dataset.strays import misnamed_masks, unread_labels
 
 T = TypeVar("T")
 OnProgress = Callable[[int, int], None]
@@ -23,6 +24,8 @@ OnProgress = Callable[[int, int], None]
 _MOST_THREADS = 8
 _NOT_READ = (
     ".csv",
+    ".tsv",
+    ".jsonl",
     ".xlsx",
     ".mat",
     ".npy",
@@ -40,13 +43,18 @@ _NOT_READ = (
 
 @dataclass
 class Remarks:
-    """A note is a sentence with the files that it is true of."""
+    """A note is a sentence with the files that it is true of. `sentences` are notes that are complete."""
 
     problems: list[str] = field(default_factory=list)
     notes: dict[str, list[Path]] = field(default_factory=dict)
+    sentences: list[str] = field(default_factory=list)
 
     def note(self, text: str, file: Path) -> None:
         self.notes.setdefault(text, []).append(file)
+
+
+def first_of(files: Sequence[Path]) -> str:
+    return f"{files[0]} and {len(files) - 1:,} more" if files[1:] else str(files[0])
 
 
 def gather(listing: Listing, remarks: Remarks, on_progress: OnProgress) -> list[Evidence]:
@@ -57,16 +65,21 @@ def gather(listing: Listing, remarks: Remarks, on_progress: OnProgress) -> list[
     pictures = dict(zip(wanted, _each(lambda path: survey(path, listing), wanted, on_progress), strict=True))
     masks = find_masks(images, pictures, listing)
     annotations = [read_mask(mask, image_stems(mask), legends.of(mask)) for mask in sorted(masks)]
-    for file in listing.files:
-        if is_label_file(file):
-            annotations += read_label_file(file, legends, listing)
-        elif file.suffix.lower() in _NOT_READ and listing.counts(file) and not _is_table(file):
-            remarks.note("passed over, as in a format that is not read", file)
+    annotations += [
+        one for file in filter(is_label_file, listing.files) for one in read_label_file(file, legends, listing)
+    ]
     photographs = _photographs([image for image in images if image not in masks], listing, remarks)
+    misnamed = misnamed_masks(photographs, pictures, listing)
+    remarks.problems += misnamed.values()
+    photographs = [image for image in photographs if image not in misnamed]
     pairs = pair(annotations, photographs, listing)
     for file in _account_for_unpaired(pairs, listing, remarks):
         pictures[file] = survey(file, listing)
         photographs.append(file)
+    _account_for_unread(pairs, photographs, listing, remarks)
+    if unlisted := [image for image in photographs if not listing.counts(image)]:
+        count = f"{len(unlisted):,} images are" if unlisted[1:] else "1 image is"
+        remarks.sentences.append(f"{count} not listed in {PARTS_FILE}, and left out: {first_of(unlisted)}")
     counted = sorted(filter(listing.counts, photographs), key=str)
     return _each(lambda path: weigh(path, pictures[path], pairs.labels.get(path, []), listing), counted, on_progress)
 
@@ -100,6 +113,20 @@ def _photographs(images: list[Path], listing: Listing, remarks: Remarks) -> list
     return [image for image in images if image not in false]
 
 
+def _account_for_unread(pairs: Pairs, photographs: Sequence[Path], listing: Listing, remarks: Remarks) -> None:
+    others = [file for file in listing.files if file.suffix.lower() in _NOT_READ and not _is_table(file)]
+    unknown = [one.file for one in pairs.lost if one.stray and one.file.suffix.lower() != ".txt"]
+    problems = unread_labels([*others, *unknown], photographs, listing)
+    remarks.problems += problems.values()
+    for why, files in (
+        ("in a format that is not read", filter(listing.counts, others)),
+        ("not Labelme, COCO or VOC", unknown),
+    ):
+        for file in files:
+            if file not in problems:
+                remarks.note(f"passed over, as {why}", file)
+
+
 def _account_for_unpaired(pairs: Pairs, listing: Listing, remarks: Remarks) -> Iterable[Path]:
     """Yields the label files that stand in for their missing image."""
     for annotation, images in pairs.unsure.items():
@@ -112,8 +139,7 @@ def _account_for_unpaired(pairs: Pairs, listing: Listing, remarks: Remarks) -> I
             pairs.labels[file] = [annotation]
             yield file
         elif annotation.stray:
-            if file.suffix.lower() != ".txt":
-                remarks.note("passed over, as not Labelme, COCO or VOC", file)
+            continue
         elif annotation.problems:
             remarks.problems += annotation.problems
         elif listing.counts(file):

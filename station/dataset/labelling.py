@@ -5,10 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from station.core.images import highest_of_16_bits
 from station.core.manifest import GOOD
 from station.dataset.evidence import Evidence
 from station.dataset.formats.masks import UNNAMED, WHITE
-from station.dataset.gathering import Remarks
+from station.dataset.gathering import Remarks, first_of
 from station.dataset.names import IGNORE, class_name, is_bad, spellings
 from station.dataset.sample import Mark, Sample
 
@@ -86,6 +87,20 @@ def check_inversion(everything: Sequence[Evidence], remarks: Remarks) -> None:
     if shares and _NEARLY_ALL < min(shares) < 1:
         remarks.problems.append(
             f"{masked[0][1]}: this and every other mask is nearly all white; a mask is white only on the defect"
+        )
+
+
+def check_depth(everything: Sequence[Evidence], remarks: Remarks) -> None:
+    """The scale of 10- or 12-bit data cannot be told from the data, and the line would have to guess the same."""
+    dim = [one.image for one in everything if one.picture.dim]
+    if not dim:
+        return
+    if any(highest_of_16_bits(one.image) for one in everything if not one.picture.dim and not one.picture.problems):
+        remarks.notes["read as nearly black, with 16 bits and no value above 4095"] = dim
+    else:
+        remarks.problems.append(
+            f"{first_of(dim)}: no 16-bit image has a value above 4095, as with 10- or 12-bit data, "
+            "so they read as nearly black; save them scaled to 16 bits, or as 8 bits"
         )
 
 

@@ -13,28 +13,47 @@ IGNORE = "__ignore__"
 BACKGROUND = frozenset({"_background_", "__background__", "background"})
 MAX_NAME = 100
 
+_FLAW = re.compile("(burr|chip|crack|damage|defect|dent|error|fault|flaw|hole|pit|pore|rust|scratch|stain)(e?s|e?d)?")
+_THINGS = "(品|件|样本|樣本|[图圖][片像]?|照片)?"
 _GOOD = re.compile(
-    r"(good|ok)\d*|okay|free|normal|pass|passed|flawless|gut|io|no(n|t)?defect(s|ive)?|defectfree"
-    "|(良|良好|好|合格|正常|ok|无缺陷|無缺陷|无瑕疵|無瑕疵)(品|件|样本|樣本|图片)?"
+    r"(good|ok)\d*|okay|free|normal|pass|passed|accept(ed|able)?|conforming|flawless|gut|io|no(n|t)?defect(s|ive)?"
+    f"|{_FLAW.pattern}free|(良|良好|好|合格|正常|ok|无缺陷|無缺陷|无瑕疵|無瑕疵){_THINGS}"
 )
 _BAD = re.compile(
-    "bad|ng|nok|nio|no[nt]?(ok|good)|def|defects?|defective|fail|failed|faulty|rejects?|rejected|abnormal|anomal(y|ous)"
-    "|(不良|不合格|异常|異常|有?缺陷|有?瑕疵|坏|次|ng)(品|件|样本|樣本|图片)?"
+    "bad|ng|nok|nio|no[nt]?(ok|good|conforming|accepted)|def|defects?|defective|fail|failed|faulty|rejects?|rejected"
+    "|unacceptable|scrap|schlecht|abnormal|anomal(y|ous)"
+    f"|(不良|不合格|异常|異常|有?缺陷|有?瑕疵|坏|次|ng){_THINGS}"
 )
 # Words that can stand beside a verdict without changing it, as in ok_front or good_parts.
 _ASIDE = re.compile(r"\d*|front|back|top|bottom|side|left|right|parts?|samples?|images?|imgs?|only|train|test|val")
 
 
 def class_name(text: str) -> str:
-    """Lower case, with underscores for spaces. Every word for a good part gives `good`."""
+    """The label of a whole image. Every name for a good part gives `good`."""
+    return GOOD if is_good(name := mark_name(text)) else name
+
+
+def mark_name(text: str) -> str:
+    """Lower case, with underscores for spaces."""
     name = "_".join(unicodedata.normalize("NFC", text).lower().split())
     if not (0 < len(name) <= MAX_NAME and name.isprintable()):
         raise ValueError(f"the label {reprlib.repr(text)} is not a name of 1 to {MAX_NAME} printable characters")
-    return GOOD if is_good(name) else name
+    return name
 
 
 def is_good(name: str) -> bool:
     return bool(_GOOD.fullmatch(_gist(name)))
+
+
+def is_no_defect(mark: str) -> bool:
+    """Someone drew the mark, so only the bare word counts: `pass 2` may be a weld's second pass."""
+    bare = "".join(words_of(mark))
+    return mark in BACKGROUND or (bare.isalpha() and bare == _gist(mark) and is_good(mark))
+
+
+def names_flaw(name: str) -> bool:
+    """Whether it holds the word for a common defect, as `crack2` does."""
+    return any(map(_FLAW.fullmatch, re.findall("[a-z]+", name.lower())))
 
 
 def is_bad(name: str) -> bool:

@@ -9,12 +9,18 @@ from pathlib import Path
 from typing import Literal
 
 from station.core.errors import InputError
-from station.dataset.folds import given_folds
+from station.dataset.folds import FOLDS, given_folds
 from station.dataset.groups import Groups
 from station.dataset.matching import match_images
+from station.dataset.names import words_of
+from station.dataset.places import is_named, is_numbered
 from station.dataset.sample import Sample
 
 Source = Literal["parts.csv", "pattern", "images"]
+_MATCHED = (
+    "Parts were matched from the surface in the images. Different views of one part cannot be matched, so figures and"
+    " bounds may flatter. Name the parts in the part column of parts.csv, or with --part-pattern."
+)
 _PATTERNED = (
     "Nearly all images share a fine pattern, such as print or a fixture, so only those that agree clearly beyond it"
     " count as one part. If they nearly all show a single part, say so in parts.csv or with --part-pattern."
@@ -52,12 +58,50 @@ def assign_parts(
     # Folds that contradict the user's own parts are the user's to correct. What is joined below is moved instead.
     given_folds(named)
     if source == "images":
-        matches = match_images(samples, on_image)
-        clues = matches.groups
-        if matches.patterned:
-            notes.append(_PATTERNED)
-    joined = _as_parts(named, _join(samples, named, clues))
+        groups, found = _from_images(samples, on_image)
+        notes += found
+    else:
+        groups = _join(samples, named, clues)
+    joined = _as_parts(named, groups)
     return Parts(joined, source, [*notes, *_changes(named, joined), *_imbalance(joined, source)])
+
+
+def _from_images(samples: Sequence[Sample], on_image: Callable[[], None]) -> tuple[list[list[int]], list[str]]:
+    """Joining too much only makes the figures stricter, so numbered folders are kept whole where they can be."""
+    matches = match_images(samples, on_image)
+    groups, note = _join(samples, samples, matches.groups), _MATCHED
+    # Folds in parts.csv already say what goes on which side.
+    for folders in () if any(sample.fold for sample in samples) else _numbered_folders(samples):
+        names = sorted({name for name, sample in zip(folders, samples, strict=True) if name and not sample.part})
+        if len(names) < FOLDS:
+            continue
+        wider = _join(samples, samples, matches.groups, folders)
+        which = f"{len(names):,} numbered folders, such as {names[0]},"
+        if _can_be_split(samples, wider) == _can_be_split(samples, groups):
+            groups, note = wider, f"{_MATCHED} Each of the {which} is kept on one side, as a part or a day."
+            break
+        note = f"{_MATCHED} The {which} are not kept on one side, as that would leave nothing to split."
+    return groups, [note, _PATTERNED] if matches.patterned else [note]
+
+
+def _numbered_folders(samples: Sequence[Sample]) -> Iterator[list[str | None]]:
+    """Each image's outermost numbered folder that is not its class, then the next inside it, and so on."""
+    paths = [
+        [name for name in path.split("/")[:-1] if is_numbered(name) and is_named(name) and not _is_class(name, sample)]
+        for sample, path in zip(samples, _short_paths(samples), strict=True)
+    ]
+    for depth in range(max(map(len, paths), default=0)):
+        yield [path[: depth + 1][-1] if path else None for path in paths]
+
+
+def _is_class(folder: str, sample: Sample) -> bool:
+    return words_of(folder) == words_of(sample.label)
+
+
+def _can_be_split(samples: Sequence[Sample], groups: Sequence[Sequence[int]]) -> list[bool]:
+    """Whether there are two parts: in all, among the good images, and among the defective ones."""
+    kinds = [{samples[place].good for place in places} for places in groups]
+    return [len(groups) > 1, *(sum(good in some for some in kinds) > 1 for good in (True, False))]
 
 
 def _short_paths(samples: Sequence[Sample]) -> list[str]:
@@ -90,15 +134,15 @@ def _named_by(samples: Sequence[Sample], names: Sequence[str | None]) -> list[Sa
     return [replace(sample, part=sample.part or given.get(name, name)) for sample, name in pairs]
 
 
-def _join(samples: Sequence[Sample], named: Sequence[Sample], clues: Sequence[Hashable]) -> list[list[int]]:
+def _join(samples: Sequence[Sample], named: Sequence[Sample], *clues: Sequence[Hashable]) -> list[list[int]]:
     """The places of each part's samples. A clue joins nothing where parts.csv has spoken for all that share it."""
-    wanted = {clue for sample, clue in zip(samples, clues, strict=False) if not sample.part}
     groups = Groups(len(samples))
-    for keys in (
+    shared: list[Sequence[Hashable]] = [
         [sample.part or None for sample in named],
         [sample.digest for sample in named],
-        [clue if clue in wanted else None for clue in clues],
-    ):
+        *(_wanted(samples, some) for some in clues),
+    ]
+    for keys in shared:
         first: dict[Hashable, int] = {}
         for place, key in enumerate(keys):
             if key is not None:
@@ -107,6 +151,11 @@ def _join(samples: Sequence[Sample], named: Sequence[Sample], clues: Sequence[Ha
     for place in range(len(samples)):
         places[groups.of(place)].append(place)
     return list(places.values())
+
+
+def _wanted(samples: Sequence[Sample], clues: Sequence[Hashable]) -> list[Hashable]:
+    wanted = {clue for sample, clue in zip(samples, clues, strict=False) if not sample.part}
+    return [clue if clue in wanted else None for clue in clues]
 
 
 def _as_parts(samples: Sequence[Sample], groups: Sequence[Sequence[int]]) -> list[Sample]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from station.core.arrays import Array
 from station.core.errors import InputError
-from station.core.images import read_frame
+from station.core.images import highest_of_16_bits, read_frame
 from station.dataset.formats.annotation import blaming
 from station.dataset.listing import Listing, name_key
 from station.dataset.places import among_labels
@@ -20,31 +20,40 @@ from station.dataset.shapes import Size
 
 _MASK_NAME = re.compile(r"(?:(.+)[-_. ])?(?:mask|label|gt|seg)(?:_\d{1,2})?", re.IGNORECASE)
 _JPEG = (".jpg", ".jpeg")
+_TOP_OF_12_BITS = 4095
 _WINDOW = np.ones((9, 9), np.uint8)
 
 
 @dataclass(frozen=True)
 class Picture:
-    """`flat` says that the pixels could be a mask's, and `black` is the share of them that are 0."""
+    """`flat` says that the pixels could be a mask's, and `black` is the share of them that are 0.
+
+    `stark` is `flat`, or a JPEG of any name that looks like a mask. `dim` says that it uses at most 12 of its 16 bits.
+    """
 
     size: Size = (0, 0)
     digest: str = ""
     flat: bool = False
     black: float = 0
     problems: tuple[str, ...] = ()
+    stark: bool = False
+    dim: bool = False
 
 
 def survey(path: Path, listing: Listing) -> Picture:
     try:
         with blaming(path):
             frame = read_frame(path)
+            highest = highest_of_16_bits(path) if frame.max() <= _TOP_OF_12_BITS // 256 + 1 else None
     except InputError as error:
         return Picture(problems=error.problems)
     digest = hashlib.sha256(f"{frame.shape}".encode())
     digest.update(np.ascontiguousarray(frame).data)
     black = 1 - cv2.countNonZero(frame) / frame.size
     flat = may_be_mask(path, listing) and _is_flat(frame, path.suffix.lower() in _JPEG)
-    return Picture((frame.shape[1], frame.shape[0]), digest.hexdigest()[:32], flat, black)
+    stark = flat or (path.suffix.lower() in _JPEG and black > 0.5 and _is_flat(frame, lossy=True))
+    dim = highest is not None and highest <= _TOP_OF_12_BITS
+    return Picture((frame.shape[1], frame.shape[0]), digest.hexdigest()[:32], flat, black, stark=stark, dim=dim)
 
 
 def may_be_mask(path: Path, listing: Listing) -> bool:

@@ -16,6 +16,13 @@ _OTHER = re.compile(
 )
 _SPLIT_WORD = re.compile(r"(train|val|test)(?:ing|id|idation)?(?:set)?\d*")
 _CHINESE_SPLITS = {"训练集": "train", "验证集": "val", "测试集": "test"}
+_NUMBERED_CLASS = re.compile(r"(class|type|defect|grade|cat|category)[-_ ]?\d+", re.IGNORECASE)
+_BATCH = re.compile(
+    "[a-z]|lots?|batch(es)?|charge|parts?|samples?|serial|sn|days?|week|shift|run|line|machine|cavity|cam|camera|view"
+    "|front|back|top|bottom|side|left|right|early|late|morning|afternoon|evening|night|today|yesterday|old|new"
+    "|(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?|(jan|febr?)(uary)?|mar(ch)?|apr(il)?|may|june?|july?"
+    "|aug(ust)?|sep|(sept|nov|dec)(ember)?|oct(ober)?|(周|星期).|[早中晚白夜]班|批次.?"
+)
 SPLITS = frozenset(_CHINESE_SPLITS.values())
 
 
@@ -40,6 +47,15 @@ def meaning(folder: str) -> str:
 def is_named(folder: str) -> bool:
     """Whether it could be a class or a part."""
     return meaning(folder) not in ("", *SPLITS)
+
+
+def is_numbered(folder: str) -> bool:
+    return bool(re.search(r"\d", folder)) and not _NUMBERED_CLASS.fullmatch(folder)
+
+
+def is_batch(folder: str) -> bool:
+    """Whether its words say that it is a day, a lot, a part or a view, as `monday`, `lot_b` and `2024-05-01` do."""
+    return all(map(_BATCH.fullmatch, re.findall(r"[^\W\d]+", meaning(folder).replace("_", " "))))
 
 
 def split_of(word: str) -> str | None:

@@ -1,7 +1,7 @@
 """Reading a folder of labelled images, whichever tool labelled them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -13,9 +13,10 @@ from station.dataset.evidence import Evidence
 from station.dataset.formats.annotation import blaming
 from station.dataset.formats.folders import folder_labels
 from station.dataset.formats.masks import UNNAMED
-from station.dataset.gathering import OnProgress, Remarks, gather
+from station.dataset.gathering import OnProgress, Remarks, first_of, gather
 from station.dataset.labelling import (
     check_copies,
+    check_depth,
     check_inversion,
     has_one_unnamed_class,
     make_sample,
@@ -23,10 +24,15 @@ from station.dataset.labelling import (
     stated_label,
 )
 from station.dataset.listing import Listing, list_folder
-from station.dataset.names import IGNORE
+from station.dataset.names import IGNORE, is_bad, is_good, names_flaw
 from station.dataset.sample import Sample
 
 Unlabelled = Literal["good", "skip"]
+
+_NO_GOOD_CLASS = (
+    "No class is good, so a model taught on these images calls every part defective. If a folder holds good parts,"
+    f" call it good, ok, pass, accept or 良品, or give its images the label good in {PARTS_FILE}."
+)
 
 
 @dataclass(frozen=True)
@@ -83,6 +89,10 @@ def read_labelled(
     samples = respelled(samples)
     check_copies(samples, remarks)
     check_inversion(everything, remarks)
+    check_depth(everything, remarks)
+    task = _task(samples, everything)
+    if task == "classification" and not any(sample.good for sample in samples):
+        remarks.sentences.append(_NO_GOOD_CLASS)
     formats = {evidence.source.format for evidence in everything if evidence.source}
     return Labelled(
         folder,
@@ -90,8 +100,8 @@ def read_labelled(
         samples,
         without,
         list(dict.fromkeys(remarks.problems)),
-        [_note(text, files) for text, files in remarks.notes.items()],
-        _task(samples, everything),
+        [*(_note(text, files) for text, files in remarks.notes.items()), *remarks.sentences],
+        task,
         sorted(formats),
         unlabelled is not None,
     )
@@ -104,7 +114,9 @@ def _label(
     named = {mark.kind for evidence in everything for mark in evidence.marks if not mark.kind.startswith(UNNAMED)}
     folders = folder_labels([evidence.image for evidence in everything], listing, marked, named)
     one_class, outlined = has_one_unnamed_class(everything), any(marked.values())
-    samples, without = [], []
+    has_good_folder = any(is_good(folder or "") for folder in folders.values())
+    no_mask_marks = not any(evidence.masked for evidence in everything)
+    samples, without, blank = [], [], []
     for evidence in everything:
         image, row = evidence.image, listing.rows.get(evidence.image, {})
         try:
@@ -112,15 +124,36 @@ def _label(
         except InputError as error:
             remarks.problems += error.problems
             continue
+        for remark in _passed_over(evidence, stated, folders.get(image, ""), has_good_folder):
+            remarks.note(remark, image)
         if evidence.ignored:
             remarks.note(f"left out, as marked {IGNORE}", image)
+        elif no_mask_marks and stated != GOOD and evidence.source and evidence.source.format == "masks":
+            blank.append(evidence.source.file)
         elif stated is None and not _speaks(evidence) and not take_as_good:
             without.append(image)
         else:
             samples.append(make_sample(evidence, stated, row, one_class=one_class))
             if doubt := _doubt(evidence, stated, outlined):
                 remarks.note(doubt, image)
+    if blank:
+        remarks.problems.append(
+            f"{first_of(blank)}: every mask is empty; save masks as PNG, white on the defect, "
+            f"or if all parts are good, say so with a folder called good or in {PARTS_FILE}"
+        )
     return samples, without
+
+
+def _passed_over(evidence: Evidence, stated: str | None, folder: str | None, has_good_folder: bool) -> Iterator[str]:
+    """What might have made the image defective, and did not."""
+    yield from (f"with a mark called {name}, which counts as no defect" for name in sorted(evidence.dropped))
+    if folder is None:
+        if stated is None and not evidence.marks:
+            yield "in folders that leave open whether they mean good (as OK/crack does), which give no label"
+    elif (
+        stated == GOOD and folder and not is_good(folder) and (has_good_folder or is_bad(folder) or names_flaw(folder))
+    ):
+        yield f"listed as good in {PARTS_FILE}, and taken as good, though in a folder of defects"
 
 
 def _doubt(evidence: Evidence, stated: str | None, outlined: bool) -> str | None:
@@ -157,5 +190,4 @@ def _task(samples: Sequence[Sample], everything: Sequence[Evidence]) -> Task:
 
 
 def _note(text: str, files: Sequence[Path]) -> str:
-    more = f" and {len(files) - 1:,} more" if len(files) > 1 else ""
-    return f"{len(files):,} {'files' if more else 'file'} {text}: {files[0]}{more}"
+    return f"{len(files):,} {'files' if files[1:] else 'file'} {text}: {first_of(files)}"

@@ -268,6 +268,7 @@ SHORT = compressed(MASK) | {"counts": compressed(MASK)["counts"][:-3] + "0"}
         ("a.png", MASK[:40], "64x40 px, but its image is 64x48"),
         ("a.png", cv2.imencode(".png", MASK)[1].tobytes()[:70], "truncated"),
         ("a.png", 255 - MASK, "nearly all white"),
+        ("a_mask.jpg", mask((BOX, 1)), "too faint"),
         ("a_mask.png", PHOTO, "looks like a photograph"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",

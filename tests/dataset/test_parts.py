@@ -129,7 +129,9 @@ def test_a_part_is_found_again_however_it_was_shot(tmp_path):
     calls = []
     parts = assign_parts(saved(tmp_path, frames), on_image=lambda: calls.append(1))
     assert grouping(parts) == [n // 2 for n in range(12)]
-    assert (parts.source, parts.notes, len(calls)) == ("images", [], 12)
+    assert (parts.source, len(calls)) == ("images", 12)
+    (note,) = parts.notes
+    assert all(words in note for words in ("from the surface", "may flatter", "parts.csv", "--part-pattern"))
 
 
 def test_parts_with_more_shots_than_the_shortlist_stay_whole(tmp_path):
@@ -151,7 +153,7 @@ def test_what_all_parts_share_does_not_make_them_one(tmp_path, shape, size, imag
     scenes = [np.where(size > RADIUS, surface(n // 2) * shape, surface(99)) for n in range(images)]
     parts = assign_parts(saved(tmp_path, [shot(scene, n, 1 - n % 2 / 3) for n, scene in enumerate(scenes)]))
     assert grouping(parts) == [n // 2 for n in range(images)]
-    assert len(parts.notes) == notes
+    assert len(parts.notes) == 1 + notes
 
 
 def test_a_part_is_found_anywhere_in_a_large_frame(tmp_path):
@@ -174,13 +176,37 @@ def test_the_images_fill_the_gaps_in_parts_csv_and_overrule_its_folds(tmp_path):
     parts = assign_parts([replace(s, part=part, fold=fold) for s, (part, fold) in zip(samples, rows, strict=True)])
     assert [sample.part for sample in parts.samples] == ["x", "x", "y", "z", "4.bmp", "4.bmp"]
     assert [sample.fold for sample in parts.samples] == list("111233")
-    assert "1.bmp (from 2 to 1)" in parts.notes[1]
+    assert "1.bmp (from 2 to 1)" in parts.notes[2]
 
 
 def test_a_part_that_swallows_the_set_is_reported(tmp_path):
-    (note,) = assign_parts(saved(tmp_path, [shot(surface(n // 17, 120, 120), n) for n in range(18)])).notes
+    _, note = assign_parts(saved(tmp_path, [shot(surface(n // 17, 120, 120), n) for n in range(18)])).notes
     assert "has 17 of the 18 images" in note
     assert "--part-pattern" in note
+
+
+@pytest.mark.parametrize(
+    ("folders", "labels", "parts", "said"),
+    [
+        ("k1 k1 k2 k2 k3 k4", "good pit good pit good good", "001123", "Each of the 4 numbered folders, such as k1,"),
+        ("ok/k1 pit/k1 ok/k2 pit/k2 ok/k3 ok/k4", "good pit good pit good good", "001123", "is kept on one side"),
+        ("d1/k1 d1/k1 d1/k2 d2/k3 d2/k4 d2", "good " * 6, "001234", "is kept on one side"),
+        ("k1 k1 k2 k2 k3 k3", "good " * 6, "012345", None),
+        ("k1 k1 k2 k2 k3 k4", "pit pit good good good good", "012345", "nothing to split"),
+        ("m1 m1 m2 m2 m3 m4", "m1 m1 m2 m2 m3 m4", "012345", None),
+    ],
+)
+def test_numbered_folders_stay_on_one_side(tmp_path, folders, labels, parts, said):
+    samples = []
+    for n, (folder, label) in enumerate(zip(folders.split(), labels.split(), strict=True)):
+        (tmp_path / folder).mkdir(parents=True, exist_ok=True)
+        write_image(path := tmp_path / folder / f"{n}.bmp", frame := shot(surface(n, 60, 60), n))
+        samples.append(replace(sample_of(path, frame), label=label))
+    found = assign_parts(samples)
+    assert "".join(map(str, grouping(found))) == parts
+    assert said in found.notes[0] if said else "numbered" not in found.notes[0]
+    in_given_folds = assign_parts([replace(sample, fold=str(n % 2)) for n, sample in enumerate(samples)])
+    assert grouping(in_given_folds) == list(range(6))
 
 
 def test_too_many_images_are_refused_before_any_is_read():

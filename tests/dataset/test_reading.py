@@ -175,6 +175,7 @@ def test_layouts(tmp_path, case):
         ({"a.jpg": PHOTO, "parts.csv": "file\na.jpg\nb.jpg"}, "lists b.jpg, which is missing"),
         ({"good/a.png": photo(), "pit/b.bmp": photo()}, "the same pixels"),
         ({"dent/a.png": photo(), "pit/b.png": photo().astype(np.uint16) * 257}, "the same pixels"),
+        ({"a.jpg": PHOTO, "a_defect.jpg": MASK}, "call it a_mask.jpg"),
         ({"good/a.jpg": b"text"}, "not an image"),
     ],
 )
@@ -200,6 +201,101 @@ def test_the_user_decides_on_unlabelled_images(tmp_path):
 
 def test_a_folder_that_is_itself_called_good(tmp_path):
     assert labels_of(read(tmp_path / "OK", {"a.jpg": PHOTO})) == {"a.jpg": "good"}
+
+
+@pytest.mark.parametrize(
+    ("root", "labels"),
+    [
+        ("set", {"normal/good": "good", "normal/crack": "crack", "dark/dent": "dent", "normal": None}),
+        ("set", {"pass_1/good": "good", "pass_2/crack": "crack", "pass_2/x7": None, "pass_2/NG": "ng"}),
+        ("set", {"OK": "good", "OK/crack": None, "OK/lot7/smear": None, "OK/crack2": None, "OK/class_1": None}),
+        ("set", {"OK": "good", "NG/normal": None, "NG/severe": "severe"}),
+        ("set", {"defects/good": "good", "defects/crack": "crack"}),
+        ("set", {"scratch_normal": "scratch_normal", "scratch_deep": "scratch_deep"}),
+        ("free", {"burr": "burr", "burr_free": "good"}),
+        ("free", {"burr": None, "2024-05-01": "good"}),
+        ("good", dict.fromkeys(["Monday", "lot B/kos01", "part_a/images", "night shift"], "good")),
+        ("set", dict.fromkeys(["good/May/3", "good/batch-c", "good/SN0042/front", "good/周一"], "good")),
+        ("set", {"accept": "good", "Accepted": "good", "reject": "reject", "lead_free": "lead_free"}),
+        ("set", {"OK图": "good", "NG图": "ng图", "NG图/划痕": "划痕"}),
+    ],
+)
+def test_only_a_folder_that_clearly_says_good_is_good(tmp_path, root, labels):
+    expected = {f"{folder}/a.png": label for folder, label in labels.items()}
+    labelled = read(tmp_path / root, dict.fromkeys(expected, PHOTO))
+    assert labels_of(labelled) == expected
+    assert any("leave open" in note for note in labelled.notes) == (None in labels.values())
+
+
+def test_classes_without_a_good_one_are_noted(tmp_path):
+    (note,) = read(tmp_path, {"fine/a.png": PHOTO, "pit/a.png": PHOTO}).notes
+    assert "No class is good" in note
+    assert read(tmp_path, {"ok/a.png": PHOTO}).notes == []
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("_annotations.csv", "filename,class\nb0.jpg,pit\n", "names b0.jpg"),
+        ("list.csv", 'Bild;Fehler\r\n"D:\\x\\B0.JPG";Loch'.encode("utf-16"), "names b0.jpg"),
+        ("train.csv", "id,class\nb0,pit\n", "names b0.jpg"),
+        ("createml.json", [{"image": "b0.jpg", "annotations": []}], "names b0.jpg"),
+        ("b0_defect.png", MASK, "call it b0_mask.png"),
+        ("defect-b0.png", MASK, "looks like a mask of b0.jpg"),
+    ],
+)
+@pytest.mark.parametrize("table", [{}, {"parts.csv": "file,part\nb0.jpg,1"}])
+def test_labels_that_are_not_read_hold_back_unlabelled_good(tmp_path, name, content, cause, table):
+    labelled = read(tmp_path, {"b0.jpg": PHOTO, name: content, **table}, unlabelled="good")
+    (problem,) = labelled.problems
+    assert problem.startswith(str(tmp_path / name))
+    assert cause in problem
+    assert labelled.samples == []
+
+
+def test_files_that_label_nothing_are_no_problem(tmp_path):
+    files = {"1.png": PHOTO, "1_dark.png": PHOTO, "12.png": EMPTY, "log.csv": "hour,degrees\n1,20"}
+    labelled = read(tmp_path, files, unlabelled="good")
+    assert list(labels_of(labelled).values()) == ["good"] * 3
+    assert "passed over" in labelled.notes[0]
+
+
+def test_what_parts_csv_overrules_or_leaves_out_is_noted(tmp_path):
+    files = dict.fromkeys(["ok/a.jpg", "NG/b.jpg", "NG/c.jpg", "NG/d.jpg", "NG/e.jpg"], PHOTO) | {"NG/e_mask.png": MASK}
+    labelled = read(tmp_path, files | {"parts.csv": "file,label\nok/a.jpg,good\nNG/b.jpg,good\nNG/c.jpg,ok"})
+    assert list(labels_of(labelled).values()) == ["good"] * 3
+    overruled, unlisted = labelled.notes
+    assert overruled.startswith("2 files listed as good in parts.csv")
+    assert unlisted.startswith("2 images are not listed in parts.csv")
+
+
+def test_12_bits_in_16_are_a_problem_unless_another_image_uses_more(tmp_path):
+    twelve = np.minimum(photo().astype(np.uint16) * 17, 4095)
+    files = {"good/a.png": twelve, "good/b.tif": np.dstack([twelve // 4] * 3), "good/c.png": photo() // 32}
+    (problem,) = read(tmp_path, files).problems
+    assert "a.png and 1 more: no 16-bit image has a value above 4095" in problem
+    assert "scaled to 16 bits" in problem
+    labelled = read(tmp_path, {"good/d.png": twelve + 1})
+    assert labelled.problems == []
+    assert "2 files read as nearly black" in labelled.notes[0]
+
+
+def test_only_a_bare_good_word_drops_a_mark_and_a_note_names_it(tmp_path):
+    names = {"a": "pass 2", "b": "OK side", "c": "ok2", "d": "Pass", "e": "background"}
+    files = {f"{stem}.json": labelme(shape(name)) for stem, name in names.items()} | {"f.xml": voc("pass 2")}
+    labelled = read(tmp_path, files | {f"{stem}.jpg": PHOTO for stem in "abcdef"})
+    assert list(labels_of(labelled).values()) == ["pass_2", "ok_side", "ok2", "good", "good", "pass_2"]
+    assert all(f"a mark called {name}," in " ".join(labelled.notes) for name in ("pass", "background"))
+
+
+def test_masks_that_are_all_empty_make_no_image_good(tmp_path):
+    files = {"a.jpg": PHOTO, "a_mask.jpg": EMPTY}
+    labelled = read(tmp_path / "set", files, unlabelled="good")
+    assert (labelled.samples, len(labelled.problems)) == ([], 1)
+    assert "every mask is empty" in labelled.problems[0]
+    assert labels_of(read(tmp_path / "good", files)) == {"a.jpg": "good"}
+    exported = {"b.jpg": PHOTO, "b.json": PIT, "b_mask.png": MASK}
+    assert labels_of(read(tmp_path / "set", exported)) == {"a.jpg": "good", "b.jpg": "pit"}
 
 
 def test_an_empty_mask_leaves_a_defective_image_defective(tmp_path):

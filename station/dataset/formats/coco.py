@@ -13,7 +13,7 @@ from pydantic import Field
 from station.core.arrays import Array
 from station.dataset import shapes
 from station.dataset.formats.annotation import Annotation, Entry, Shape, stated_size
-from station.dataset.names import class_name
+from station.dataset.names import mark_name
 from station.dataset.sample import Mark
 from station.dataset.shapes import Size
 
@@ -83,7 +83,7 @@ def _draw(entry: dict[str, Any], names: dict[str, str], size: Size) -> list[Mark
     found = _Object.model_validate(entry)
     if found.category_id not in names:
         raise ValueError(f"category_id {found.category_id!r} is not among the categories")
-    kind, outline = class_name(names[found.category_id]), found.segmentation
+    kind, outline = mark_name(names[found.category_id]), found.segmentation
     if outline and isinstance(outline, dict):
         return [shapes.bitmap(kind, _unpack(_Runs.model_validate(outline), size), (0, 0), size)]
     if outline and outline != [[]]:

@@ -12,7 +12,7 @@ from station.core.images import decode_frame
 from station.dataset import shapes
 from station.dataset.formats.annotation import Annotation, Entry, stated_size
 from station.dataset.formats.masks import decode_mask
-from station.dataset.names import class_name
+from station.dataset.names import class_name, mark_name
 from station.dataset.sample import Mark
 from station.dataset.shapes import Size
 
@@ -75,7 +75,7 @@ def _draw_group(members: list[dict[str, Any]], size: Size) -> list[Mark]:
 
 
 def _draw(shape: _Shape, size: Size) -> Mark:
-    kind, form = class_name(shape.label), shape.shape_type or "polygon"
+    kind, form = mark_name(shape.label), shape.shape_type or "polygon"
     if form == "mask":
         if not shape.mask or not shape.points:
             raise ValueError("a shape of type mask needs its mask and its points")

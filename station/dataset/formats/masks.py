@@ -12,7 +12,7 @@ from station.core.arrays import Array
 from station.core.images import MAX_FILE_BYTES
 from station.dataset.formats.annotation import MAX_COVER, MAX_MARKS, Annotation, read_bytes
 from station.dataset.formats.legend import COLOUR, Legend
-from station.dataset.names import BACKGROUND, class_name, is_good
+from station.dataset.names import BACKGROUND, is_good, mark_name
 from station.dataset.sample import Mark
 from station.dataset.shapes import Size
 
@@ -39,7 +39,7 @@ def decode_mask(data: bytes) -> Array:
     except (OSError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
         raise ValueError("the mask is truncated, damaged, too large or not an image") from error
     if opened.format == "JPEG":
-        return _bright(np.asarray(image.convert("RGB")).max(2), WHITE)
+        return _lossy(np.asarray(image.convert("RGB")).max(2))
     if image.mode in ("L", "I", "F") or image.mode.startswith("I;16"):
         return _greys(np.asarray(image))
     if image.mode == "RGB" and image.getbbox() is None:
@@ -47,6 +47,12 @@ def decode_mask(data: bytes) -> Array:
         deep = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
         return _greys(np.asarray(image if deep is None else deep).max(2))
     return _colours(image)
+
+
+def _lossy(grey: Array) -> Array:
+    if 0 < grey.max() <= WHITE / 2:
+        raise ValueError("the mask is too faint for a JPEG, which loses small values; save it as PNG, or draw in white")
+    return _bright(grey, WHITE)
 
 
 def _colours(image: Image.Image) -> Array:
@@ -109,7 +115,7 @@ def _kind(number: int, legend: Legend) -> str:
     if number == WHITE and number not in legend and len(defects := set(legend) - {0}) == 1:
         number = defects.pop()
     if number in legend:
-        return class_name(legend[number])
+        return mark_name(legend[number])
     if legend and number < WHITE:
         raise ValueError(f"the mask holds the value {number}, which the list of classes does not name")
     return UNNAMED + (f"{number - COLOUR:06x}" if number >= COLOUR else str(number))

@@ -10,7 +10,7 @@ from defusedxml.ElementTree import fromstring
 
 from station.dataset import shapes
 from station.dataset.formats.annotation import Annotation, read_bytes, stated_size
-from station.dataset.names import class_name
+from station.dataset.names import mark_name
 from station.dataset.sample import Mark
 from station.dataset.shapes import Size
 
@@ -39,7 +39,7 @@ def read_voc(path: Path) -> Annotation | None:
 
 
 def _draw(entry: Element, size: Size) -> list[Mark]:
-    kind = class_name(entry.findtext("name") or "")
+    kind = mark_name(entry.findtext("name") or "")
     if (outline := entry.find("polygon")) is not None:
         values = [_number(element.tag, element.text) for element in outline if element.tag.startswith(("x", "y"))]
         return [shapes.polygon(kind, values, size)]

@@ -9,7 +9,7 @@ import numpy as np
 
 from station.dataset import shapes
 from station.dataset.formats.annotation import Annotation, read_lines
-from station.dataset.names import class_name
+from station.dataset.names import mark_name
 from station.dataset.sample import Mark
 from station.dataset.shapes import Size
 
@@ -36,7 +36,7 @@ def _draw(row: str, names: Mapping[int, str], size: Size) -> list[Mark]:
     points = np.reshape(values, (-1, 2))
     if not (np.abs(points - 0.5) <= 0.5 + _OVERHANG).all() or (len(points) == 2 and points[1].min() < 0):
         raise ValueError("the coordinates must be shares of the image's size, from 0 to 1")
-    kind = class_name(names.get(int(number), f"class {number:.0f}"))
+    kind = mark_name(names.get(int(number), f"class {number:.0f}"))
     if len(points) > 2:
         return [shapes.polygon(kind, points * size, size)]
     centre, sides = points * size
