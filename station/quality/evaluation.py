@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from statistics import fmean
 from typing import TypeVar
 
@@ -13,7 +13,7 @@ from station.core.product import Product
 from station.dataset.bounds import CONFIDENCE, Share, parts_needed
 from station.dataset.figures import Figures, Mistakes, Outcome, Ranking
 from station.dataset.sample import Sample
-from station.dataset.scoring import Scored, choose_thresholds
+from station.dataset.scoring import Scored, Thresholds, choose_thresholds
 from station.quality.cases import Case, Casework, scored_of
 from station.quality.examiner import Answers, Examiner
 from station.quality.heldout import HeldOut, hold_out
@@ -21,6 +21,8 @@ from station.quality.heldout import HeldOut, hold_out
 _MOST_SIZES = 8
 K = TypeVar("K")
 V = TypeVar("V")
+Chooser = Callable[[Sequence[Scored]], Thresholds]
+"""How the recipe's thresholds were chosen, so that it can be done again without each fold."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class Evaluation:
     task: Task | None
     known_classes: frozenset[str]
     escape_rate: float
+    choose: Chooser
     held_out: HeldOut
     cases: Sequence[Case]
     iou: Mapping[str, float]
@@ -90,7 +93,7 @@ class Evaluation:
         accepted = set()
         for fold, scored in self._by_fold.items():
             others = [case.scored for case in self.cases if case.fold != fold]
-            limit = choose_thresholds(others, self.escape_rate).accept_below
+            limit = self.choose(others).accept_below
             accepted |= {item.sample for item in scored if item.score < limit}
         return Outcome.of(self.scored, lambda item: item.sample in accepted)
 
@@ -129,7 +132,14 @@ class Evaluation:
     def shown(self) -> bool:
         """Whether the parts counted show that the escape rate is kept."""
         escapes = self.pooled.outcome.escapes
-        return not self.flattered and max(escapes.parts.bound, escapes.images.rate or 0) <= self.escape_rate
+        kept = max(escapes.parts.bound, escapes.images.rate or 0) <= self.escape_rate
+        return kept and not self.flattered and not self.rejects_everything
+
+    @property
+    def rejects_everything(self) -> bool:
+        """That meets any aim. Without good images it shows only in a classifier that has no good class."""
+        knows_no_good = self.task == "classification" and GOOD not in self.known_classes
+        return (self.pooled.good > 0 or knows_no_good) and not any(item.accepted for item in self.scored)
 
     def as_json(self) -> dict[str, object]:
         held_out, escaped = self.held_out, self.pooled.outcome.escapes.parts.count
@@ -176,6 +186,7 @@ def evaluate(
     *,
     on_image: Callable[[], None] = lambda: None,
     escape_rate: float = 0.05,
+    choose: Chooser | None = None,
     include_seen: bool = False,
     answers: Answers | None = None,
 ) -> Evaluation:
@@ -195,6 +206,7 @@ def evaluate(
         task=work.task,
         known_classes=work.classes,
         escape_rate=escape_rate,
+        choose=choose or partial(choose_thresholds, escape_rate=escape_rate),
         held_out=held_out,
         cases=[cases[sample] for sample in samples if sample in cases],
         iou=work.pixels.by_class() if work.pixels else {},

@@ -29,6 +29,8 @@ def verdict(evaluation: Evaluation) -> str:
         counts.append(f"{faults:,} of {evaluation.pooled.images:,} images could not be judged")
     if evaluation.flattered:
         judged = "These figures include training images and prove nothing"
+    elif evaluation.rejects_everything:
+        judged = "The recipe accepts no part at all"
     elif escapes.rate is None:
         judged = "Escapes could not be measured"
     elif evaluation.shown:
@@ -49,7 +51,7 @@ def evidence(evaluation: Evaluation) -> Iterator[str]:
             f"Of {_several(parts.total, 'defective part')}, {parts.count:,} escaped in at least one image. With "
             f"{CONFIDENCE:.0%} confidence, that shows an escape rate of at most {bound(parts)}."
         )
-    if evaluation.shown:
+    if evaluation.shown or evaluation.rejects_everything:
         return
     if rate <= 0:
         yield "No number of parts can show that there will be no escapes at all."
@@ -108,8 +110,8 @@ def _provenance(evaluation: Evaluation) -> Iterator[str]:
             f"The recipe's model was trained on the parts in {_several(count, 'image')}. Each of those was judged, in "
             "the same recipe, by a model trained without its fold."
         )
-        if not evaluation.crossed:
-            yield "If the thresholds were chosen on these same parts, the counts at those thresholds flatter a little."
+    if not evaluation.crossed and not evaluation.flattered:
+        yield "If the thresholds were chosen on these same parts, the counts at those thresholds flatter a little."
 
 
 def _counted(share: Share, what: str) -> str:

@@ -41,9 +41,9 @@ class Taught:
         if self.plan.hold_out:
             source = f"The figures are this model's own, on fold {self.plan.hold_out}, which it did not see."
         else:
-            source = "This model saw every part. Each fold was judged by a model trained the same way without it."
+            source = "This model saw every part. The figures are from models trained the same way without a fold."
         alone = " They are of the anomaly model alone; station evaluate scores the pair." if self.plan.beside else ""
-        return f"{source}{alone} The draft's thresholds were chosen on those same images."
+        return f"{source}{alone} The draft's thresholds were chosen on the images judged."
 
     def as_json(self) -> dict[str, object]:
         figures = self.evaluation.as_json() if self.evaluation else None

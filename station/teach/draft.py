@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from station.core.calibration import Calibration
@@ -79,7 +80,7 @@ class Draft:
 
     def seconded_by(self, name: str, thresholds: Thresholds) -> "Draft":
         """The region keeps its own model, with this anomaly model beside it."""
-        return self._with(anomaly={"model": name, "threshold": thresholds.threshold, "verdict": "rework"})
+        return self._with(anomaly={"model": name, "threshold": thresholds.accept_below, "verdict": "rework"})
 
     def alone(self, files: ModelFiles) -> Product:
         """The region by itself under this model, which is what teaching measures."""
@@ -88,15 +89,24 @@ class Draft:
         recipe = self.recipe.model_copy(update={"views": (view,)})
         return Product(region.model, recipe, {region.model: files}, self.calibrations)
 
-    def write(self, path: Path, model: str) -> None:
+    def require_own_name(self, name: str) -> None:
+        """The new model must not take the place of one that nobody has measured it against."""
+        names = [model for view in self.recipe.views for region in view.regions for model in region.models]
+        names.remove(self.region.model)
+        if name in names and not _found(Library.manifest, self.source, name):
+            raise InputError(f"--name {name}: another region waits for a model of that name; choose another name")
+
+    def write(self, path: Path, *, beside: bool) -> None:
         """Whatever else the recipe names is copied along, unless it is found from the new place too."""
         home, recipe = Library.around(path), self._as_data()
         taken = {_number_of(other) for other in home.recipes()}
         recipe["number"] = next(number for number in count(self.recipe.number) if number not in taken)
+        own = recipe["views"][self.place[0]]["regions"][self.place[1]]
+        new = own["anomaly"] if beside else own
         for view in recipe["views"]:
             self._bring(view, "calibration", Library.calibration, home, path.stem)
-            for holder in (each for region in view["regions"] for each in (region, region.get("anomaly")) if each):
-                if holder["model"] != model:
+            for holder in (each for region in view["regions"] for each in (region, region.get("anomaly"))):
+                if holder and holder is not new:
                     self._bring(holder, "model", Library.manifest, home, path.stem)
         write_yaml(path, {"format": 1, **recipe})
 
@@ -139,6 +149,9 @@ def _number_of(recipe: Path) -> int | None:
 
 
 def _gates_around(seen: Sequence[Quality]) -> Gates:
+    """One picture of an empty fixture or a failed flash must not open the gates."""
+    brightness, contrast = median(q.brightness for q in seen), median(q.contrast for q in seen)
+    seen = [q for q in seen if q.brightness >= brightness / 4 and q.contrast >= contrast / 4] or seen
     return Gates(
         min_brightness=max(5, round(0.6 * min(q.brightness for q in seen))),
         max_saturated=min(0.8, round(0.05 + 1.3 * max(q.saturated for q in seen), 2)),

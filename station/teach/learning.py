@@ -83,6 +83,8 @@ def learn(plan: Plan, examples: Sequence[Example], subsets: Sequence[Sequence[in
         checkpoint = plan.work_folder / f"{_fingerprint(network, own, (classes, steps, plan.seed))}.pt"
         trainers.append(Trainer(network, own, steps, plan.seed, checkpoint))
     done = sum(trainer.step for trainer in trainers)
+    if sum(trainer.step > 0 for trainer in trainers) < len(list(plan.work_folder.glob("*.pt"))):
+        watcher.tell("Saved progress that is damaged, or is for other images or settings, is not used.")
     models = "1 model" if len(trainers) == 1 else f"{len(trainers)} models"
     place = "GPU" if device().type == "cuda" else "CPU"
     watcher.begin(f"{'Resuming' if done else 'Training'} {models} on the {place}", steps * len(trainers), done)

@@ -11,7 +11,7 @@ from station.core.manifest import MANIFEST_FILE, Manifest
 from station.core.product import Product, load_model
 from station.core.progress import Watcher
 from station.dataset.sample import Sample
-from station.dataset.scoring import Thresholds, choose_thresholds
+from station.dataset.scoring import Scored, Thresholds, choose_thresholds
 from station.dataset.seen import write_seen
 from station.quality.evaluation import Evaluation, evaluate, judge
 from station.quality.examiner import Answers
@@ -30,6 +30,7 @@ _ANSWERS_BYTES = 2**29
 
 def teach(samples: Sequence[Sample], draft: Draft, plan: Plan, watcher: Watcher, notes: Sequence[str] = ()) -> Taught:
     """Nothing appears under `models` or `recipes` until all of it has been made and checked."""
+    draft.require_own_name(plan.name)
     with plan.room():
         watcher.begin("Cutting regions", len(samples))
         material = prepare(samples, draft.region, plan.task, plan.work_folder, watcher.advance)
@@ -66,14 +67,17 @@ def _check(
         files = load_model(split.folder / MANIFEST_FILE)
         return draft.judged_by(plan.name, files.manifest, thresholds).alone(files)
 
+    def choose(scored: Sequence[Scored]) -> Thresholds:
+        # Beside a trained model, the known defects are that model's to catch.
+        deciding = [item for item in scored if item.good or not plan.beside]
+        return choose_thresholds(deciding, plan.escape_rate, plan.false_reject_rate)
+
     delivered = next(iter(modules))
     unseen = [sample for sample in samples if any(sample in split.held_out for split in modules)]
-    # Beside a trained model, the known defects are that model's to catch.
-    deciding = [sample for sample in unseen if sample.good or not plan.beside]
-    watcher.begin("Checking", len(deciding) + len(modules) + len(unseen))
+    watcher.begin("Checking", 2 * len(unseen) + len(modules))
     cpu, answers, step = Inference(), Answers(_ANSWERS_BYTES), watcher.advance
-    scored = judge(product(delivered, Thresholds()), deciding, cpu, on_image=step, answers=answers) if deciding else []
-    thresholds = choose_thresholds(scored, plan.escape_rate, plan.false_reject_rate)
+    scored = judge(product(delivered, Thresholds()), unseen, cpu, on_image=step, answers=answers) if unseen else []
+    thresholds = choose(scored)
     for split, module in modules.items():
         own = [sample for sample in samples if sample in split.held_out] or samples
         require_parity(module, product(split, thresholds), own[:: 1 + len(own) * len(modules) // _PARITY_IMAGES])
@@ -81,14 +85,16 @@ def _check(
     if not unseen:
         return thresholds, None
     final = product(delivered, thresholds)
-    return thresholds, evaluate(final, unseen, cpu, on_image=step, escape_rate=plan.escape_rate, answers=answers)
+    return thresholds, evaluate(
+        final, unseen, cpu, on_image=step, escape_rate=plan.escape_rate, choose=choose, answers=answers
+    )
 
 
 def _deliver(draft: Draft, plan: Plan, manifest: Manifest, thresholds: Thresholds) -> None:
     plan.require_free()
     plan.staged.rename(plan.model_folder)
-    if plan.beside:
-        draft.seconded_by(plan.name, thresholds).write(plan.recipe_file, plan.name)
-    else:
-        draft.judged_by(plan.name, manifest, thresholds).write(plan.recipe_file, plan.name)
+    final = (
+        draft.seconded_by(plan.name, thresholds) if plan.beside else draft.judged_by(plan.name, manifest, thresholds)
+    )
+    final.write(plan.recipe_file, beside=plan.beside)
     shutil.rmtree(plan.work_folder, ignore_errors=True)

@@ -10,7 +10,7 @@ import numpy as np
 
 from station.core.errors import Fault, InputError
 from station.core.manifest import ModelInput, Task
-from station.core.recipe import Region
+from station.core.recipe import Gates, Region
 from station.dataset.sample import Sample
 from station.dataset.scoring import part_of
 from station.teach.example import Example, moved, trimmed
@@ -20,6 +20,15 @@ from station.vision.steps import cut_region
 
 _LOCATING: tuple[Task, ...] = ("segmentation", "instances", "boxes")
 _NAMED = 3
+_WIDEST_GATES = Gates(
+    min_brightness=5,
+    max_saturated=0.8,
+    min_contrast=1,
+    max_noise=0.9,
+    max_blank_rows=0.5,
+    max_blank_area=0.8,
+    min_sharpness=0.5,
+)
 
 
 @dataclass
@@ -80,8 +89,7 @@ def prepare(
 
 def _cut(sample: Sample, region: Region, task: Task) -> tuple[Example, Quality]:
     cutout, as_shot = cut_region(sample.read(), region.steps)
-    if "gates" in region.model_fields_set:
-        pass_gates(as_shot, region.gates)
+    pass_gates(as_shot, region.gates if "gates" in region.model_fields_set else _WIDEST_GATES)
     image = cutout.blanked() if task == "classification" else cutout.image
     marks = moved(sample.marks, np.linalg.inv(cutout.to_frame), cutout.size)
     ignored = cutout.ignore_mask(cutout.size) > 0

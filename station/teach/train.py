@@ -1,5 +1,6 @@
 """Training one network, in a way that can stop after any step and go on as if it had not."""
 
+import os
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,7 +20,7 @@ _SAVE_EVERY_S = 20
 
 
 class Trainer:
-    """Picks up from its `checkpoint` file, if there is one."""
+    """Picks up from its `checkpoint` file, if there is a sound one."""
 
     def __init__(self, network: Network, examples: Sequence[Example], steps: int, seed: int, checkpoint: Path) -> None:
         self.step, self.steps = 0, steps
@@ -62,12 +63,18 @@ class Trainer:
     def save(self) -> None:
         state = {name: part.state_dict() for name, part in self._stateful().items()}
         unfinished = self._checkpoint.with_suffix(".part")
-        torch.save({**state, "step": self.step, "alarms": self._supply.alarms}, unfinished)
+        with unfinished.open("wb") as file:
+            torch.save({**state, "step": self.step, "alarms": self._supply.alarms}, file)
+            file.flush()
+            os.fsync(file.fileno())
         unfinished.replace(self._checkpoint)
         self._saved = time.monotonic()
 
     def _restore(self) -> None:
-        state = torch.load(self._checkpoint, map_location=device())
+        try:
+            state = torch.load(self._checkpoint, map_location=device())
+        except Exception:  # a damaged file can fail in any of the reader's layers
+            return
         for name, part in self._stateful().items():
             part.load_state_dict(state[name])
         self.step, self._supply.alarms = state["step"], state["alarms"]

@@ -9,6 +9,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from station.core.config import Inference
+from station.core.errors import Fault, InputError
 from station.core.manifest import MANIFEST_FILE, Reference
 from station.core.product import ModelFiles, load_model
 from station.vision.model import open_model
@@ -21,7 +22,11 @@ def seal(folder: Path) -> ModelFiles:
     sha256 = hashlib.sha256(files.read()).hexdigest()
     unsealed = files.manifest.model_copy(update={"sha256": sha256, "reference": None})
     model = open_model(replace(files, manifest=unsealed), Inference())
-    _write(folder / MANIFEST_FILE, sha256, make_reference(model, unsealed.task, model.input))
+    try:
+        reference = make_reference(model, unsealed.task, model.input)
+    except Fault as fault:
+        raise InputError(f"{files.onnx}: {fault.detail}") from fault
+    _write(folder / MANIFEST_FILE, sha256, reference)
     return load_model(folder / MANIFEST_FILE)
 
 

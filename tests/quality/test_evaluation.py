@@ -118,6 +118,8 @@ def test_many_images_of_few_parts_do_not_prove_the_aim(tmp_path):
     assert "too few parts for the claim: 20% takes 14 defective parts" in " ".join(evidence(result))
     assert (result.shown, result.as_json()["auroc"], result.as_json()["false_rejects"]["rate"]) == (False, None, None)
     assert verdict(evaluated(tmp_path, enough, escape_rate=0.2)).startswith("The recipe meets")
+    useless = evaluated(tmp_path, [*enough, shot(tmp_path, "spotted", "good", CLEAR, mark=None)], escape_rate=0.2)
+    assert not useless.shown and verdict(useless).startswith("The recipe accepts no part")
 
 
 def test_a_size_that_holds_both_sorts_is_scored_apart(tmp_path):

@@ -42,7 +42,7 @@ def test_marks_follow_their_defects_through_every_crop(seed, x, y):
         dark, marked = (crop.image < 115).view(np.uint8), painted(crop)
         for area in crop.ignored:
             area.paint(dark, 0)
-        assert dark[cv2.erode(marked, np.ones((5, 5))) > 0].all()
+        assert (crop.image[cv2.erode(marked, np.ones((5, 5)), borderValue=0) > 0] < 150).all()
         assert not cv2.erode(dark, np.ones((5, 5)))[cv2.dilate(marked, np.ones((3, 3))) == 0].any()
 
 

@@ -88,7 +88,7 @@ def test_an_interrupted_run_resumes_to_the_very_same_model(tmp_path):
     assert models[0] == models[1] or torch.cuda.is_available()
 
 
-def test_changed_labels_do_not_resume_from_the_old_ones(tmp_path):
+def test_changed_labels_or_a_damaged_checkpoint_start_afresh(tmp_path):
     data = labelled_plates(tmp_path / "data", count=6)
     with pytest.raises(KeyboardInterrupt):
         taught(data, tmp_path, watcher=Watcher(interrupt_at=4))
@@ -97,6 +97,11 @@ def test_changed_labels_do_not_resume_from_the_old_ones(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         taught(data, tmp_path, watcher=(watcher := Watcher(interrupt_at=4)))
 
+    assert watcher.stages[-1][1:] == (20, 0) and "is not used" in watcher.notes[-1]
+    for checkpoint in tmp_path.glob(".teaching-new/*.pt"):
+        checkpoint.write_bytes(checkpoint.read_bytes()[:999])
+    with pytest.raises(KeyboardInterrupt):
+        taught(data, tmp_path, watcher=(watcher := Watcher(interrupt_at=4)))
     assert watcher.stages[-1][1:] == (20, 0)
 
 

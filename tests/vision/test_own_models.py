@@ -188,6 +188,14 @@ def test_sealing_keeps_comments_and_pins_the_file_and_its_input(tmp_path, encodi
         judging(tmp_path)
 
 
+def test_sealing_names_a_wrong_number_of_classes(tmp_path):
+    write_own(
+        tmp_path, "own", {"task": "segmentation", "classes": ["good", *"abc"], "output": {"layout": "logits"}}, RAW
+    )
+    with pytest.raises(InputError, match=r"model\.onnx: "):
+        seal(tmp_path / "models/own")
+
+
 def test_a_real_camera_needs_every_model_sealed(tmp_path):
     write_own(tmp_path, "odd", {"task": "anomaly"}, graph("out = Sigmoid (pit)"))
     recipe = write_recipe(tmp_path, region={"anomaly": {"model": "odd", "threshold": 0.5}})

@@ -1,4 +1,4 @@
-"""The compact classifier, whose heat map is the very evidence that it decides on."""
+"""The compact classifier, and its heat map."""
 
 from collections.abc import Sequence
 
@@ -22,7 +22,8 @@ _SHARPNESS = 3.0
 class Classifier(Network):
     """Each cell of 16 px scores each defect class against good, and a soft maximum over the cells decides.
 
-    The usual mean would let a large good surface outvote a small defect.
+    The usual mean would let a large good surface outvote a small defect. Those cells see far, and so may answer
+    for a defect that lies elsewhere. The heat map is a second head on the same labels, which sees only 31 px.
     """
 
     task, title, size_multiple = "classification", "compact classifier", 16
@@ -33,6 +34,7 @@ class Classifier(Network):
         self.trunk = Trunk(backbone, short=True)
         self.side16, self.side32 = block(96, 64), block(96, 64)
         self.cells = nn.Sequential(separable(64), nn.Conv2d(64, len(classes), 1))
+        self.spots = nn.Sequential(block(64, 32), block(32, 32, 3), nn.Conv2d(32, 1, 1))
         self.is_defect: Tensor
         self.register_buffer("is_defect", torch.tensor([float(kind != GOOD) for kind in classes]).view(1, -1, 1, 1))
 
@@ -47,20 +49,23 @@ class Classifier(Network):
         return self.trunk.down4
 
     def outputs(self, image: Tensor) -> tuple[Tensor, ...]:
-        cells = self._cells(image)
-        probabilities = _pooled(cells).softmax(1)
-        share = (cells - cells.amax((1, 2, 3), keepdim=True)).exp() * self.is_defect
+        logits, spots = self._logits(image)
+        probabilities = logits.softmax(1)
         defective = (probabilities * self.is_defect.flatten(1)).sum(1).view(-1, 1, 1, 1)
-        return probabilities, (share.amax(1, keepdim=True).sqrt() * defective).clamp(max=1)
+        share = ((spots - spots.amax((2, 3), keepdim=True)) / _SHARPNESS).exp()
+        return probabilities, (functional.max_pool2d(share, 3, 1, 1) * defective).clamp(max=1)
 
     def loss(self, batch: Sequence[Example], random: Generator) -> Tensor:
         truth = self.tensor([self.classes.index(example.label) for example in batch], torch.long)
-        return functional.cross_entropy(_pooled(self._cells(self.images(batch))), truth, label_smoothing=0.01)
+        logits, spots = self._logits(self.images(batch))
+        placing = functional.binary_cross_entropy_with_logits(_pooled(spots)[:, 0], self.is_defect.flatten()[truth])
+        return functional.cross_entropy(logits, truth, label_smoothing=0.01) + 0.5 * placing
 
-    def _cells(self, image: Tensor) -> Tensor:
-        _, _, at16, at32 = self.trunk(image)
-        cells: Tensor = self.cells(self.side16(at16) + doubled(self.side32(at32), at16))
-        return _SHARPNESS * cells * self.is_defect
+    def _logits(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        """Of each class for the whole image, and of any defect for each cell of 8 px."""
+        _, at8, at16, at32 = self.trunk(image)
+        cells = self.cells(self.side16(at16) + doubled(self.side32(at32), at16))
+        return _pooled(_SHARPNESS * cells * self.is_defect), _SHARPNESS * self.spots(at8)
 
 
 def _pooled(cells: Tensor) -> Tensor:

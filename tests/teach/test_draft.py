@@ -1,0 +1,38 @@
+import pytest
+
+from station.core.errors import InputError
+from station.core.product import load_product
+from station.dataset.scoring import Thresholds
+from station.teach.draft import Draft
+from station.vision.gates import measure_quality
+from tests.kit import plate, region_of, view_of, write_model, write_recipe
+
+
+def two_regions(folder, model):
+    return write_recipe(folder, views=[view_of(regions=[region_of(model=model), region_of(name="rim", model=model)])])
+
+
+def test_another_region_keeps_its_model_though_the_new_one_takes_its_name(tmp_path):
+    draft = Draft.starting_from(two_regions(tmp_path / "line", "toy"), "rim")
+    write_model(tmp_path / "out/models/toy", classes=["dent", "chip"])
+    new = load_product(write_recipe(tmp_path / "out", "other", region={"rules": []})).models["toy"].manifest
+
+    draft.judged_by("toy", new, Thresholds()).write(tmp_path / "out/recipes/toy.yaml", beside=False)
+
+    product = load_product(tmp_path / "out/recipes/toy.yaml")
+    classes = [product.models[region.model].manifest.classes for region in product.recipe.views[0].regions]
+    assert classes == [("pit", "burr"), ("dent", "chip")]
+
+
+def test_a_name_that_another_region_waits_for_is_refused(tmp_path):
+    draft = Draft.starting_from(two_regions(tmp_path, "to-come"), "rim")
+    draft.require_own_name("rim")
+    with pytest.raises(InputError, match="another region waits"):
+        draft.require_own_name("to-come")
+
+
+def test_one_dark_picture_does_not_open_the_gates():
+    sound = [measure_quality(plate(seed=n)) for n in range(5)]
+    draft = Draft.starting_from(None, None)
+    gates = [draft.guarded(seen, [(99, 99)]).region.gates for seen in (sound, [*sound, measure_quality(plate() // 9)])]
+    assert gates[0] == gates[1]
