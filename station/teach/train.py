@@ -44,8 +44,9 @@ class Trainer:
         if self.step >= self.steps // 4 and self.step % (self.steps // _REVIEWS) == 0:
             self._review(random)
         network.train()
-        if self.step >= _FIRST_LAYERS_SHARE * self.steps and (first := network.first_layers()):
-            first.requires_grad_(False).eval()
+        if self.step >= _FIRST_LAYERS_SHARE * self.steps:
+            # The first layers cost much, and have little left to learn.
+            network.trunk.down4.requires_grad_(False).eval()
         self._optimiser.zero_grad()
         network.loss(self._supply.batch(random), random).backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0, error_if_nonfinite=True)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.random import Generator
 
-from station.core.arrays import Array
 from station.teach.batches.supply import Balanced, Supply, mirror, relit
 from station.teach.example import Example
 from station.vision.cutout import placing
@@ -30,6 +29,6 @@ class Wholes(Supply):
     def _varied(self, example: Example, size: tuple[int, int], random: Generator) -> Example:
         square = size[0] == size[1] and example.size[0] == example.size[1]
         axes = [1, 0] if square and random.random() < 0.5 else [0, 1]
-        filled: Array = size * np.minimum(1, random.uniform(0.88, 1.04, 2))
+        filled = np.array(size) * np.minimum(1, random.uniform(0.88, 1.04, 2))
         placed = placing(*random.random(2) * (size - filled), *filled / example.size)
         return relit(example.warped(mirror(size, random) @ np.eye(3)[[*axes, 2]] @ placed, size), random)

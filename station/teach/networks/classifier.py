@@ -45,9 +45,6 @@ class Classifier(Network):
     def supply(self, examples: Sequence[Example]) -> Wholes:
         return Wholes(examples, pixels=self.batch[0] * self.batch[1] ** 2)
 
-    def first_layers(self) -> nn.Module:
-        return self.trunk.down4
-
     def outputs(self, image: Tensor) -> tuple[Tensor, ...]:
         logits, spots = self._logits(image)
         probabilities = logits.softmax(1)

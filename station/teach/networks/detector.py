@@ -45,9 +45,6 @@ class Detector(Network):
     def supply(self, examples: Sequence[Example]) -> Crops:
         return Crops(examples, *self.batch, zoom=0.1, least=0.2)
 
-    def first_layers(self) -> nn.Module:
-        return self.trunk.down4
-
     def outputs(self, image: Tensor) -> tuple[Tensor, ...]:
         return tuple(output[None] for output in best(self.guess(image)[0]))
 

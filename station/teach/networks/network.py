@@ -14,6 +14,7 @@ from station.core.manifest import GOOD, Task
 from station.teach.backbone import Backbone
 from station.teach.batches.supply import SIZE_MULTIPLE, Alarm, Supply
 from station.teach.example import Example
+from station.teach.networks.blocks import Trunk
 
 _MANY_DEFECTIVE = 300
 
@@ -29,7 +30,7 @@ class Network(nn.Module, ABC):
     """How many images a step takes, and their side. Under 16, PyTorch runs 1x1 convolutions far slower on a CPU."""
     learning_rates: ClassVar[tuple[float, float]] = (1.5e-3, 1.5e-3)
     """Of the pretrained trunk, and of the rest."""
-    trunk: nn.Module
+    trunk: Trunk
 
     def __init__(self, classes: Sequence[str], backbone: Backbone) -> None:
         super().__init__()
@@ -55,10 +56,6 @@ class Network(nn.Module, ABC):
     @abstractmethod
     def outputs(self, image: Tensor) -> tuple[Tensor, ...]:
         """For one normalised image, in the order of the task's output names."""
-
-    def first_layers(self) -> nn.Module | None:
-        """The part that training soon leaves alone, since it costs much and has little to learn."""
-        return None
 
     def alarm(self, example: Example) -> Alarm | None:
         """The highest score in an example and its place, from a network that learns from its false alarms."""

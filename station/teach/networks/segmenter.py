@@ -51,9 +51,6 @@ class Segmenter(Network):
     def supply(self, examples: Sequence[Example]) -> Crops:
         return Crops(examples, *self.batch, zoom=0.25)
 
-    def first_layers(self) -> nn.Module:
-        return self.trunk.down4
-
     def normalised(self, image: Tensor, mean: Tensor) -> Tensor:
         """In the logarithm, a defect looks alike in a glare and in a shadow."""
         return ((image + 0.15 * mean).log() - (1.1 * mean).log()) * 3.5
