@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import betaincinv
 
 from station.core.judgement import Judgement, Verdict
 from station.core.reasons import Reason
@@ -87,8 +88,7 @@ def test_under_one_percent_takes_299_parts():
 
 @given(st.integers(0, 3000), st.integers(1, 5000))
 def test_bounds_are_scipys(count, more):
-    beta = pytest.importorskip("scipy.special").betaincinv
-    assert Share(count, count + more).bound == pytest.approx(beta(count + 1, more, 0.95), abs=1e-8)
+    assert Share(count, count + more).bound == pytest.approx(betaincinv(count + 1, more, 0.95), abs=1e-8)
 
 
 def test_a_part_is_missed_if_any_image_is_and_faults_prove_nothing():
