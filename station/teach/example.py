@@ -34,16 +34,6 @@ class Example:
         marks, ignored = moved(self.marks, matrix, size, least), moved(self.ignored, matrix, size)
         return replace(self, image=image, marks=marks, ignored=(*ignored, *self._beyond(matrix, size)))
 
-    def padded(self, multiple: int) -> "Example":
-        width, height = (self.size + -self.size % multiple).tolist()
-        return self.warped(np.eye(3), (width, height))
-
-    def ignored_pixels(self) -> Array:
-        pixels = np.zeros(self.image.shape, bool)
-        for area in self.ignored:
-            area.paint(pixels, True)
-        return pixels
-
     def _beyond(self, matrix: Array, size: tuple[int, int]) -> list[Mark]:
         corners = transformed(_UNIT_SQUARE * self.size, matrix)
         (left, top), (right, bottom) = np.rint([corners.min(0), corners.max(0)]).clip(0, size).astype(int).tolist()

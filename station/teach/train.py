@@ -88,7 +88,7 @@ class Trainer:
         """Look for false alarms. Random crops seldom meet the one spot in a good image that decides its verdict."""
         self._network.eval()
         examples = self._supply.examples
-        budget = self._supply.vigilance * _REVIEW_PIXELS * min(1, self.steps / self._network.steps)
+        budget = _REVIEW_PIXELS * min(1, self.steps / self._network.steps)
         for n in random.permutation(len(examples)).tolist():
             if budget > 0 and not examples[n].marks and (alarm := self._network.alarm(examples[n])):
                 self._supply.alarms[n] = alarm

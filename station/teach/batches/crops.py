@@ -12,7 +12,6 @@ from station.teach.batches.supply import SIZE_MULTIPLE, Balanced, Supply, pick, 
 from station.teach.example import Example
 
 _ALARM_SHARE = 0.08
-_LARGE_CROPS = 8
 _DEFECT_SHARE = 0.45
 _PASTE_SHARE = 0.5
 _ALARM_RANK_OFFSET = 30
@@ -28,8 +27,6 @@ class Crops(Supply):
     def __init__(self, examples: Sequence[Example], count: int, side: int, zoom: float, least: float = 0) -> None:
         super().__init__(examples)
         self._count, self._side, self._zoom, self._least = count, side, zoom, least
-        # Random crops seldom meet the odd spot in a large image.
-        self.vigilance = 3 if np.median([example.image.size for example in examples]) > _LARGE_CROPS * side**2 else 1
         self._defects = Balanced(
             [(mark.kind, e.part, (e, mark)) for e in examples for mark in _without_crumbs(e.marks)]
         )
@@ -45,7 +42,7 @@ class Crops(Supply):
         return crops
 
     def _choose(self, alarms: Sequence[int], random: Generator) -> tuple[Example, Array]:
-        if alarms and random.random() < self.vigilance * _ALARM_SHARE:
+        if alarms and random.random() < _ALARM_SHARE:
             # By rank and not by score, so that one wrongly labelled image cannot take over.
             weights = 1 / (np.arange(len(alarms)) + _ALARM_RANK_OFFSET)
             index = int(random.choice(alarms, p=weights / weights.sum()))

@@ -30,8 +30,6 @@ class Supply(ABC):
         self.examples = examples
         self.alarms: dict[int, Alarm] = {}
         """The highest false score and its place in each example that the trainer has reviewed."""
-        self.vigilance = 1
-        """How many times the usual effort should go into false alarms."""
 
     @abstractmethod
     def batch(self, random: Generator) -> list[Example]:

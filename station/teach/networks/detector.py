@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor, nn
@@ -11,7 +10,6 @@ from torch import Tensor, nn
 from station.core.manifest import Task
 from station.teach.backbone import Backbone
 from station.teach.batches.crops import Crops
-from station.teach.batches.supply import Alarm
 from station.teach.example import Example
 from station.teach.networks.blocks import Trunk, block, doubled, rare_logits, separable
 from station.teach.networks.matching import Guesses, box_loss
@@ -52,14 +50,6 @@ class Detector(Network):
 
     def loss(self, batch: Sequence[Example], random: Generator) -> Tensor:
         return box_loss(self.guess(self.images(batch))[0], [self.truth(example) for example in batch])
-
-    def alarm(self, example: Example) -> Alarm:
-        padded = example.padded(self.size_multiple)
-        guesses = self.guess(self.images([padded]))[0]
-        logits = guesses.logits[0].amax(1).cpu().numpy()
-        x, y = np.minimum(guesses.centres[0].cpu().numpy().astype(int), padded.size - 1).T
-        logits[padded.ignored_pixels()[y, x]] = -np.inf
-        return float(logits.max()), int(x[logits.argmax()]), int(y[logits.argmax()])
 
     def truth(self, example: Example) -> tuple[Tensor, Tensor]:
         boxes = self.tensor([mark.box for mark in example.marks]).view(-1, 4)

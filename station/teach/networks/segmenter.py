@@ -65,9 +65,10 @@ class Segmenter(Network):
         return _defect_loss(defect, labels) + 0.3 * _class_loss(kinds, labels)
 
     def alarm(self, example: Example) -> Alarm:
-        padded = example.padded(self.size_multiple)
+        width, height = (example.size + -example.size % self.size_multiple).tolist()
+        padded = example.warped(np.eye(3), (width, height))
         logits = self._logits(self.images([padded]))[0][0, 0].cpu().numpy()
-        logits[padded.ignored_pixels()[::2, ::2]] = -np.inf
+        logits[self._labels(padded)[::2, ::2] == _UNKNOWN] = -np.inf
         y, x = np.unravel_index(logits.argmax(), logits.shape)
         return float(logits[y, x]), 2 * int(x), 2 * int(y)
 
@@ -85,7 +86,8 @@ class Segmenter(Network):
         labels = np.zeros(example.image.shape, np.uint8)
         for mark in example.marks:
             mark.paint(labels, self.classes.index(mark.kind) + 1)
-        labels[example.ignored_pixels()] = _UNKNOWN
+        for mark in example.ignored:
+            mark.paint(labels, _UNKNOWN)
         return labels
 
 
