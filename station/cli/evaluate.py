@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich import box
-from rich.progress import Progress
 from rich.table import Column, Table
 from rich.text import Text
 
 from station.cli.common import DeviceOption, JsonOption, RecipeOption, console, print_json
 from station.cli.inspect import ViewOption, load_view
 from station.cli.labelled import PartPatternOption, UnlabelledOption, load_labelled
+from station.cli.progress import passing_bar
 from station.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -44,8 +44,7 @@ def evaluate(
         raise InputError(f"--report {report}: the report is a web page, so its name must end in .html")
     labelled = load_labelled(folder, unlabelled, part_pattern)
     samples = labelled.samples if fold is None else _in_fold(labelled.samples, fold)
-    terminal = console(stderr=True)
-    with Progress(console=terminal, transient=True, disable=not terminal.is_terminal) as progress:
+    with passing_bar() as progress:
         task = progress.add_task("Judging", total=len(samples))
         result = evaluation.evaluate(
             product,

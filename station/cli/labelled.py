@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 import typer
-from rich.progress import Progress
 from rich.prompt import Prompt
 
 from station.cli.common import console
+from station.cli.progress import passing_bar
 from station.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def load_labelled(folder: Path, unlabelled: Answer | None, pattern: str | None) 
 def read_with_progress(folder: Path, unlabelled: Answer | None) -> "Labelled":
     from station.dataset.reading import read_labelled
 
-    with _progress() as progress:
+    with passing_bar() as progress:
         task = progress.add_task("Reading", total=None)
         return read_labelled(
             folder,
@@ -70,14 +70,9 @@ def read_with_progress(folder: Path, unlabelled: Answer | None) -> "Labelled":
 def parts_with_progress(labelled: "Labelled", pattern: str | None) -> "Parts":
     from station.dataset.parts import assign_parts
 
-    with _progress() as progress:
+    with passing_bar() as progress:
         task = progress.add_task("Finding the parts", total=len(labelled.samples))
         return assign_parts(labelled.samples, pattern=pattern, on_image=lambda: progress.advance(task))
-
-
-def _progress() -> Progress:
-    terminal = console(stderr=True)
-    return Progress(console=terminal, transient=True, disable=not terminal.is_terminal)
 
 
 def _ask(images: list[Path]) -> Answer:

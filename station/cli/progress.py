@@ -38,3 +38,9 @@ def bars() -> Iterator[Bars]:
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
     with Progress(*columns, console=errors, speed_estimate_period=120, disable=not errors.is_terminal) as progress:
         yield Bars(progress)
+
+
+def passing_bar() -> Progress:
+    """For a short job: it shows only on a terminal, and leaves no trace."""
+    terminal = console(stderr=True)
+    return Progress(console=terminal, transient=True, disable=not terminal.is_terminal)

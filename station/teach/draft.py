@@ -16,6 +16,7 @@ from station.core.product import ModelFiles, Product
 from station.core.recipe import Gates, Recipe, Region, View
 from station.core.yamlfile import YamlFile, write_yaml
 from station.dataset.scoring import Thresholds
+from station.teach.material import WIDEST_GATES
 from station.vision.gates import Quality
 
 _WHOLE_FRAME = {
@@ -153,11 +154,11 @@ def _gates_around(seen: Sequence[Quality]) -> Gates:
     brightness, contrast = median(q.brightness for q in seen), median(q.contrast for q in seen)
     seen = [q for q in seen if q.brightness >= brightness / 4 and q.contrast >= contrast / 4] or seen
     return Gates(
-        min_brightness=max(5, round(0.6 * min(q.brightness for q in seen))),
-        max_saturated=min(0.8, round(0.05 + 1.3 * max(q.saturated for q in seen), 2)),
-        min_contrast=max(1, round(0.6 * min(q.contrast for q in seen), 1)),
-        max_noise=min(0.9, round(0.05 + 1.2 * max(q.noise for q in seen), 2)),
-        max_blank_rows=min(0.5, round(0.05 + max(q.blank_rows for q in seen), 2)),
-        max_blank_area=min(0.8, round(0.1 + 1.3 * max(q.blank_area for q in seen), 2)),
-        min_sharpness=max(0.5, round(0.75 * min(q.sharpness for q in seen), 1)),
+        min_brightness=max(WIDEST_GATES.min_brightness, round(0.6 * min(q.brightness for q in seen))),
+        max_saturated=min(WIDEST_GATES.max_saturated, round(0.05 + 1.3 * max(q.saturated for q in seen), 2)),
+        min_contrast=max(WIDEST_GATES.min_contrast, round(0.6 * min(q.contrast for q in seen), 1)),
+        max_noise=min(WIDEST_GATES.max_noise, round(0.05 + 1.2 * max(q.noise for q in seen), 2)),
+        max_blank_rows=min(WIDEST_GATES.max_blank_rows, round(0.05 + max(q.blank_rows for q in seen), 2)),
+        max_blank_area=min(WIDEST_GATES.max_blank_area, round(0.1 + 1.3 * max(q.blank_area for q in seen), 2)),
+        min_sharpness=max(WIDEST_GATES.min_sharpness, round(0.75 * min(q.sharpness for q in seen), 1)),
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 from station.core.arrays import Array
 from station.dataset.sample import Mark
-from station.vision.cutout import placing, transformed
+from station.vision.cutout import on_centres, placing, transformed
 
 _UNIT_SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
 
@@ -30,7 +30,7 @@ class Example:
 
     def warped(self, matrix: Array, size: tuple[int, int], least: float = 0) -> "Example":
         """Beyond its edge the image repeats its last pixels, as when the line pads it, and that part is ignored."""
-        image = cv2.warpAffine(self.image, _on_centres(matrix), size, borderMode=cv2.BORDER_REPLICATE)
+        image = cv2.warpAffine(self.image, on_centres(matrix), size, borderMode=cv2.BORDER_REPLICATE)
         marks, ignored = moved(self.marks, matrix, size, least), moved(self.ignored, matrix, size)
         return replace(self, image=image, marks=marks, ignored=(*ignored, *self._beyond(matrix, size)))
 
@@ -68,12 +68,6 @@ def _moved(mark: Mark, matrix: Array, size: tuple[int, int], least: float) -> Ma
     if mark.mask is None:
         return Mark(mark.kind, (left, top, width, height))
     to_box = placing(-left, -top) @ matrix @ placing(*mark.box[:2])
-    cover = cv2.warpAffine(mark.mask * np.uint8(255), _on_centres(to_box), (width, height))
+    cover = cv2.warpAffine(mark.mask * np.uint8(255), on_centres(to_box), (width, height))
     # Measured against the fullest pixel, so that a shrunken hairline keeps some.
     return trimmed(mark.kind, cover > cover.max() // 2, left, top)
-
-
-def _on_centres(matrix: Array) -> Array:
-    """OpenCV counts from the centre of the first pixel."""
-    shifted: Array = placing(-0.5, -0.5) @ matrix @ placing(0.5, 0.5)
-    return shifted[:2]

@@ -14,13 +14,13 @@ from station.core.recipe import Gates, Region
 from station.dataset.sample import Sample
 from station.dataset.scoring import part_of
 from station.teach.example import Example, moved, trimmed
-from station.vision.gates import Quality, measure_quality, pass_gates
+from station.vision.gates import Quality, pass_gates
 from station.vision.inputs import fitted
 from station.vision.steps import cut_region
 
 _LOCATING: tuple[Task, ...] = ("segmentation", "instances", "boxes")
 _NAMED = 3
-_WIDEST_GATES = Gates(
+WIDEST_GATES = Gates(
     min_brightness=5,
     max_saturated=0.8,
     min_contrast=1,
@@ -89,14 +89,14 @@ def prepare(
 
 def _cut(sample: Sample, region: Region, task: Task) -> tuple[Example, Quality]:
     cutout, as_shot = cut_region(sample.read(), region.steps)
-    pass_gates(as_shot, region.gates if "gates" in region.model_fields_set else _WIDEST_GATES)
+    quality = pass_gates(as_shot, region.gates if "gates" in region.model_fields_set else WIDEST_GATES)
     image = cutout.blanked() if task == "classification" else cutout.image
     marks = moved(sample.marks, np.linalg.inv(cutout.to_frame), cutout.size)
     ignored = cutout.ignore_mask(cutout.size) > 0
     if area := trimmed("", ignored):
         marks = tuple(mark for mark in marks if not ignored[mark.window][... if mark.mask is None else mark.mask].all())
     example = Example(image, max(1, cv2.mean(image)[0]), sample.label, part_of(sample), marks, (area,) if area else ())
-    return example, measure_quality(as_shot)
+    return example, quality
 
 
 def _some(images: Sequence[str]) -> str:

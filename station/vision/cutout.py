@@ -71,11 +71,15 @@ def transformed(points: Array, matrix: Array) -> Array:
     return moved
 
 
+def on_centres(matrix: Array) -> Array:
+    """The matrix as OpenCV takes it, which counts from the centre of the first pixel."""
+    shifted: Array = placing(-0.5, -0.5) @ matrix @ placing(0.5, 0.5)
+    return shifted[:2]
+
+
 def warp(image: Array, to_image: Array, size: tuple[int, int], interpolation: int) -> Array:
-    # OpenCV counts from the centre of the first pixel.
-    matrix = placing(-0.5, -0.5) @ to_image @ placing(0.5, 0.5)
     flags = interpolation | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(image, matrix[:2], size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    return cv2.warpAffine(image, on_centres(to_image), size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
 def outline_of(shape: Shape) -> Array:

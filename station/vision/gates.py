@@ -50,8 +50,8 @@ def measure_quality(image: Array) -> Quality:
     )
 
 
-def pass_gates(image: Array, gates: Gates) -> None:
-    """Raise a fault for the first gate that the image fails."""
+def pass_gates(image: Array, gates: Gates) -> Quality:
+    """Raise a fault for the first gate that the image fails, or return what was measured."""
     quality = measure_quality(image)
     # Noise comes to the fore as focus is lost. The picture is empty only once nothing else is left.
     noisy = Reason.EMPTY if quality.noise >= _ONLY_NOISE else Reason.BLURRED
@@ -67,6 +67,7 @@ def pass_gates(image: Array, gates: Gates) -> None:
         limit = getattr(gates, gate)
         if value < limit if gate.startswith("min") else value > limit:
             raise Fault(reason, f"measured {value:.3g}, and {gate} is {limit:g}")
+    return quality
 
 
 def _detail(image: Array) -> float:
