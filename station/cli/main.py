@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from station.cli import data, demo, evaluate, inspect, model, operate, plc, prove, teach
+from station.cli import data, demo, evaluate, inspect, model, operate, plc, prove, render, teach
 from station.cli.common import BAD_INPUT, CHECK_FAILED, console
 from station.core.errors import CheckFailed, InputError
 
@@ -26,7 +26,7 @@ for command in (
     inspect.inspect,
     teach.teach,
     evaluate.evaluate,
-    teach.render,
+    render.render,
     prove.prove,
     demo.bench,
 ):

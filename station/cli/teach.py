@@ -1,11 +1,10 @@
-"""`station teach` and `station render`."""
+"""`station teach`."""
 
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
-from rich.progress import track
 
 from station.cli.common import JsonOption, console, print_json
 from station.cli.labelled import PartPatternOption, UnlabelledOption, load_labelled
@@ -88,15 +87,3 @@ def teach(
     console().print(f"\n{taught.standing}\n\nModel: {plan.model_folder}\nDraft recipe: {plan.recipe_file}")
     if taught.evaluation:
         console().print(f"Report: {plan.model_folder / REPORT_FILE}")
-
-
-def render(
-    folder: Annotated[Path, typer.Argument(help="A new or empty folder. Each part takes 5 MB.")],
-    parts: Annotated[int, typer.Option(min=1, max=10_000)] = 20,
-    seed: Annotated[int, typer.Option(min=0, help="The shipped model was taught on seed 1.")] = 0,
-) -> None:
-    """Write rendered valve spools, with masks and labels."""
-    from station.sim.samples import write_spools
-
-    for _ in track(write_spools(folder, parts, seed), "Rendering", parts, console=console(stderr=True)):
-        pass

@@ -16,7 +16,7 @@ from station.core.stopwatch import Stopwatch
 from station.core.yamlfile import write_yaml
 from station.prove.belt import LENIENT, STRICT, Belt, Picture
 from station.sim.demo import free_port
-from station.sim.spool import render_spool
+from station.sim.parts.spool import render_spool
 from station.vision.pipeline import Pipeline
 from station.vision.steps import cut_region
 

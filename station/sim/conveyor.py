@@ -11,8 +11,8 @@ from station.core.errors import Fault
 from station.core.images import encode_image, read_frame
 from station.core.manifest import GOOD
 from station.devices.basler.transport import EMULATED_SENSOR
+from station.sim.parts.spool import render_spool
 from station.sim.samples import label_of
-from station.sim.spool import render_spool
 
 Picture = tuple[str, Array | None]
 """What to call a part, and its frame. None stands for a picture that no camera could deliver."""

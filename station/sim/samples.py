@@ -7,7 +7,7 @@ from pathlib import Path
 from station.core.errors import InputError
 from station.core.images import PARTS_FILE, write_image
 from station.core.manifest import GOOD
-from station.sim.spool import DEFECTS, render_spool
+from station.sim.parts.spool import DEFECTS, render_spool
 
 _SEEDS_PER_SET = 1_000_000
 

@@ -15,7 +15,7 @@ from station.dataset.folds import split_by_part
 from station.dataset.matching import MAX_IMAGES
 from station.dataset.parts import assign_parts
 from station.dataset.sample import Sample
-from station.sim.spool import render_spool
+from station.sim.parts.spool import render_spool
 
 
 def listed(name, part=None, fold=None, digest=None):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from station.core.arrays import Array
-from station.sim.spool import DEFECTS, FRAME_SIZE, render_spool
+from station.sim.parts.spool import DEFECTS, FRAME_SIZE, render_spool
 
 
 def silhouette(frame: Array) -> Array:

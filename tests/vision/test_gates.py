@@ -7,7 +7,7 @@ from station.core.product import find_recipe
 from station.core.reasons import Reason
 from station.core.recipe import Gates, Recipe
 from station.core.yamlfile import YamlFile
-from station.sim.spool import DEFECTS, render_spool
+from station.sim.parts.spool import DEFECTS, render_spool
 from station.teach.draft import Draft
 from station.vision.gates import measure_quality, pass_gates
 from station.vision.steps import cut_region

@@ -12,7 +12,7 @@ from station.core.judgement import Verdict
 from station.core.product import find_recipe, load_product
 from station.core.reasons import Reason
 from station.core.stopwatch import Stopwatch
-from station.sim.spool import DEFECTS, render_spool
+from station.sim.parts.spool import DEFECTS, render_spool
 from station.vision.pipeline import Pipeline
 from tests.kit import NAN_IF_DARKEST_IS_77, judge, plate, write_model, write_recipe
 

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.random import Generator
 
 from station.core.arrays import Array
-from station.sim.marks import PAINTERS, PATCH
-from station.sim.texture import bell, grain, ramp
+from station.sim.parts.marks import PAINTERS, PATCH
+from station.sim.parts.renderer import Renderer, Shot
+from station.sim.parts.texture import bell, grain, ramp
 
 DEFECTS = ("clamp_mark", "corrosion", "dirt", "roughness", "scratch")
 FRAME_SIZE = (2448, 2048)  # width, height
@@ -169,3 +170,6 @@ def _place(rng: Generator) -> tuple[Array, tuple[slice, slice]]:
     left = int(rng.integers(_BORDER, FRAME_SIZE[0] - _BORDER - width))
     top = int(rng.integers(_BORDER, FRAME_SIZE[1] - _BORDER - height))
     return pose, (slice(top, top + height), slice(left, left + width))
+
+
+SPOOL = Renderer("spool", DEFECTS, lambda seed, defect: [Shot(*render_spool(seed, defect))])

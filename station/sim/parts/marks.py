@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from station.core.arrays import Array
-from station.sim.texture import bell, blur, grain, mottle, ramp
+from station.sim.parts.texture import bell, blur, grain, mottle, ramp
 
 Painter = Callable[[Generator, Array], tuple[Array, Array]]
 

@@ -1,0 +1,1 @@
+"""Rendered parts, one renderer to a file."""
