@@ -13,6 +13,7 @@ FolderArgument = Annotated[Path, typer.Argument(help="The station's folder, or i
 ImagesOption = Annotated[list[str] | None, typer.Option("--images", help="A file, a folder or a pattern in quotes.")]
 DeviceOption = Annotated[Literal["cpu", "cuda", "tensorrt"], typer.Option(help="Where the models run.")]
 
+FIRST_EXAMPLE = "valve-spool"
 VERDICT_STYLES = {"accept": "green", "rework": "yellow", "reject": "red"}
 CHECK_FAILED = 1
 BAD_INPUT = 2

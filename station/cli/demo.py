@@ -131,15 +131,16 @@ def _prepared(
     from station.app.supervisor import log_to_stderr
     from station.core.images import find_images
     from station.core.product import find_recipe, load_product
-    from station.sim.conveyor import photographs, rendered_spools
+    from station.sim.conveyor import photographs, rendered
     from station.sim.demo import Demo
+    from station.sim.samples import Samples
 
     log_to_stderr(logging.WARNING)
     path = find_recipe(recipe)
     product = load_product(path)
     if not images and _RENDERED_RECIPE not in product.models:
         raise InputError(f"only valve spools can be rendered; give pictures for recipe {product.name} with --images")
-    pictures = photographs(find_images(images)) if images else rendered_spools()
+    pictures = photographs(find_images(images)) if images else rendered(Samples.of(path))
     with tempfile.TemporaryDirectory(prefix="station-demo-") as scratch:
         yield Demo(keep or Path(scratch), path, product, inference), pictures
 

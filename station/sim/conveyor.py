@@ -9,10 +9,8 @@ from pathlib import Path
 from station.core.arrays import Array
 from station.core.errors import Fault
 from station.core.images import encode_image, read_frame
-from station.core.manifest import GOOD
 from station.devices.basler.transport import EMULATED_SENSOR
-from station.sim.parts.spool import render_spool
-from station.sim.samples import label_of
+from station.sim.samples import Samples
 
 Picture = tuple[str, Array | None]
 """What to call a part, and its frame. None stands for a picture that no camera could deliver."""
@@ -46,12 +44,12 @@ def photographs(files: Sequence[Path]) -> Iterator[Picture]:
             yield str(file), None
 
 
-def rendered_spools() -> Iterator[Picture]:
+def rendered(samples: Samples) -> Iterator[Picture]:
     """Rendering takes longer than inspecting, so the same few parts come round again."""
 
     @lru_cache(_RENDERED_PARTS)
     def picture(index: int) -> Picture:
-        label = label_of(index)
-        return f"rendered spool ({label})", render_spool(index, None if label == GOOD else label)[0]
+        part = samples.part(index)
+        return f"rendered {samples.renderer.noun} ({part.label})", part.shots[samples.views[0]].frame
 
     return (picture(index % _RENDERED_PARTS) for index in count())

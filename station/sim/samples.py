@@ -1,36 +1,78 @@
-"""Rendered parts as a labelled folder, for teaching and for trying the commands."""
+"""A recipe's rendered parts: one by one for the demo, or as a labelled folder for teaching."""
 
 import csv
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 
 from station.core.errors import InputError
 from station.core.images import PARTS_FILE, write_image
 from station.core.manifest import GOOD
-from station.sim.parts.spool import DEFECTS, render_spool
+from station.core.recipe import Recipe
+from station.core.yamlfile import YamlFile
+from station.sim.parts.catalogue import RENDERERS
+from station.sim.parts.renderer import Renderer, Shot
 
 _SEEDS_PER_SET = 1_000_000
 
 
-def label_of(index: int) -> str:
-    """Every other part is good; the rest take the defects in turn."""
-    return DEFECTS[index // 2 % len(DEFECTS)] if index % 2 else GOOD
+@dataclass(frozen=True)
+class RenderedPart:
+    """`shots` are keyed by view. The part is good unless one of them shows its defect."""
+
+    name: str
+    label: str
+    shots: Mapping[str, Shot]
 
 
-def write_spools(folder: Path, count: int, seed: int, *, masks: bool = True) -> Iterator[Path]:
-    """Write the frames, yielding each. Sets with different seeds share no part."""
-    if folder.exists() and any(folder.iterdir()):
-        raise InputError(f"{folder}: is not empty")
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / PARTS_FILE).open("w", newline="", encoding="utf-8") as file:
-        table = csv.writer(file)
-        table.writerow(["file", "part", "label", "source"])
-        for index in range(count):
-            label, part = label_of(index), f"spool{index:05}"
-            frame, mask = render_spool(seed * _SEEDS_PER_SET + index, None if label == GOOD else label)
-            path = folder / f"{part}_{label}.tiff"
-            write_image(path, frame)
-            if masks and label != GOOD:
-                write_image(path.with_suffix(".png"), mask)
-            table.writerow([path.name, part, label, "rendered"])
-            yield path
+@dataclass(frozen=True)
+class Samples:
+    """Sets with different seeds share no part."""
+
+    renderer: Renderer
+    views: tuple[str, ...]
+    seed: int
+
+    @classmethod
+    def of(cls, recipe_file: Path, seed: int = 0) -> "Samples":
+        """The recipe's models say what it looks at. They need not exist yet."""
+        views = YamlFile(recipe_file).read(Recipe).views
+        for model in (region.model for view in views for region in view.regions):
+            if model in RENDERERS:
+                return cls(RENDERERS[model], tuple(view.name for view in views), seed)
+        raise InputError(
+            f"the parts of recipe {recipe_file.stem} cannot be rendered: it uses none of the shipped models, "
+            "which 'station recipe list' shows"
+        )
+
+    def part(self, index: int) -> RenderedPart:
+        """Every other part is good; the rest take the defects in turn. Views beyond the renderer's repeat its shots."""
+        defects = self.renderer.defects
+        defect = defects[index // 2 % len(defects)] if index % 2 else None
+        rendered = self.renderer.render(self.seed * _SEEDS_PER_SET + index, defect)
+        shots = dict(zip(self.views, cycle(rendered), strict=False))
+        label = defect if defect and any(shot.mask.any() for shot in shots.values()) else GOOD
+        return RenderedPart(f"{self.renderer.noun.replace(' ', '-')}{index:05}", label, shots)
+
+    def write(self, folder: Path, count: int, *, masks: bool = True) -> Iterator[RenderedPart]:
+        """Write the parts, yielding each."""
+        if folder.exists() and any(folder.iterdir()):
+            raise InputError(f"{folder}: is not empty")
+        folder.mkdir(parents=True, exist_ok=True)
+        with (folder / PARTS_FILE).open("w", newline="", encoding="utf-8") as file:
+            table = csv.writer(file)
+            table.writerow(["file", "part", "label", "source"])
+            for part in map(self.part, range(count)):
+                table.writerows(_write_shots(folder, part, masks=masks))
+                yield part
+
+
+def _write_shots(folder: Path, part: RenderedPart, *, masks: bool) -> Iterator[list[str]]:
+    for view, shot in part.shots.items():
+        label = part.label if shot.mask.any() else GOOD
+        path = folder / f"{part.name}_{view if len(part.shots) > 1 else label}.tiff"
+        write_image(path, shot.frame)
+        if masks and label != GOOD:
+            write_image(path.with_suffix(".png"), shot.mask)
+        yield [path.name, part.name, label, "rendered"]

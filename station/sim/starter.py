@@ -7,7 +7,7 @@ from station.core.config import STATION_FILE
 from station.core.errors import InputError
 from station.core.images import PARTS_FILE
 from station.core.library import SHIPPED
-from station.sim.samples import write_spools
+from station.sim.samples import Samples
 
 _PARTS = 10
 _STATION_FILE = """\
@@ -38,7 +38,7 @@ def make_station(folder: Path) -> None:
         raise InputError(f"{folder}: already holds {', '.join(taken)}; choose a new folder")
     for name in copied:
         shutil.copytree(SHIPPED / name, folder / name, copy_function=shutil.copyfile)
-    list(write_spools(folder / "images", _PARTS, seed=0, masks=False))
+    list(Samples.of(SHIPPED / "recipes" / "valve-spool.yaml").write(folder / "images", _PARTS, masks=False))
     # The emulator would take it for a picture.
     (folder / "images" / PARTS_FILE).unlink()
     (folder / STATION_FILE).write_text(_STATION_FILE, "utf-8")

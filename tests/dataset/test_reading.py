@@ -5,9 +5,10 @@ import pytest
 
 from station.core.errors import InputError
 from station.core.images import read_parts_file
+from station.core.product import find_recipe
 from station.dataset.names import class_name
 from station.dataset.reading import read_labelled
-from station.sim.samples import write_spools
+from station.sim.samples import Samples
 from tests.labels import (
     BOX,
     EMPTY,
@@ -320,7 +321,7 @@ def test_a_name_that_only_holds_a_good_word_is_not_good(name):
 
 
 def test_rendered_parts_read_as_written(tmp_path):
-    list(write_spools(tmp_path, 2, seed=0))
+    list(Samples.of(find_recipe("valve-spool")).write(tmp_path, 2))
     good, bad = read_labelled(tmp_path).samples
     assert (good.good, good.part, good.rendered) == (True, "spool00000", True)
     assert {mark.kind for mark in bad.marks} == {bad.label} != {"good"}
