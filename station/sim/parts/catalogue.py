@@ -2,7 +2,9 @@
 
 from station.sim.parts.renderer import Renderer
 from station.sim.parts.spool import SPOOL
+from station.sim.parts.spool_scan import SPOOL_SCAN
 
 RENDERERS: dict[str, Renderer] = {
     "valve-spool": SPOOL,
+    "spool-scan": SPOOL_SCAN,
 }

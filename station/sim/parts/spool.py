@@ -16,7 +16,7 @@ DEFECTS = ("clamp_mark", "corrosion", "dirt", "roughness", "scratch")
 FRAME_SIZE = (2448, 2048)  # width, height
 MM_PER_PIXEL = 0.02
 
-_LENGTH, _DIAMETER = 992, 608
+LENGTH, DIAMETER = 992, 608
 _CANVAS = (624, 1008)  # rows, columns: the part lying level, with a little room around it
 _BORDER = 64
 _MAX_TILT_DEGREES = 25
@@ -25,7 +25,7 @@ _DARKEST_STEEL, _DARKEST_MARK = 64, 48
 
 
 @dataclass(frozen=True)
-class _Profile:
+class Profile:
     """The turned shape, one value per canvas column."""
 
     radius: Array
@@ -40,15 +40,11 @@ def render_spool(seed: int, defect: str | None = None) -> tuple[Array, Array]:
     The seed alone fixes the part, its place and the noise, so a defective frame is the same seed's good frame
     with one to three marks added.
     """
-    if defect is not None and defect not in DEFECTS:
-        raise ValueError(f"unknown defect {defect!r}: choose from {', '.join(DEFECTS)}")
     rng = np.random.default_rng(seed)
-    profile = _turn(rng)
+    profile = turn(rng)
     outline = _outline(profile)
     steel = _grind(rng, profile)
-    damage = np.zeros_like(steel)
-    if defect is not None:
-        _spoil(np.random.default_rng([seed, 1 + DEFECTS.index(defect)]), defect, steel, damage)
+    damage = spoil(seed, defect, steel)
 
     frame = _ground(rng)
     mask = np.zeros_like(frame)
@@ -70,26 +66,26 @@ def _offsets(count: int) -> Array:
     return np.arange(count, dtype=np.float32) - (count - 1) / 2
 
 
-def _turn(rng: Generator) -> _Profile:
+def turn(rng: Generator) -> Profile:
     """A cylinder within tolerance, with chamfered ends and two shallow grooves."""
     x = _offsets(_CANVAS[1])
-    to_end = _LENGTH / 2 * rng.uniform(0.997, 1.003) - np.abs(x)
+    to_end = LENGTH / 2 * rng.uniform(0.997, 1.003) - np.abs(x)
     half_width = rng.uniform(21, 23)
     groove = ramp(half_width - np.abs(np.abs(x) - rng.uniform(208, 212)), -3, 3)
     chamfer = np.maximum(rng.uniform(14, 17) - to_end, 0)
-    radius = _DIAMETER / 2 * rng.uniform(0.997, 1.002) - 8 * groove - chamfer
-    return _Profile(radius, np.gradient(radius), groove, to_end)
+    radius = DIAMETER / 2 * rng.uniform(0.997, 1.002) - 8 * groove - chamfer
+    return Profile(radius, np.gradient(radius), groove, to_end)
 
 
-def _outline(profile: _Profile) -> Array:
+def _outline(profile: Profile) -> Array:
     """How much of each canvas pixel the part covers."""
     inside = np.minimum(profile.radius - np.abs(_offsets(_CANVAS[0]))[:, None], profile.to_end)
     return ramp(inside, -0.5, 0.9)
 
 
-def _grind(rng: Generator, profile: _Profile) -> Array:
+def _grind(rng: Generator, profile: Profile) -> Array:
     """The lit surface of a good part, in grey levels."""
-    x = _offsets(_CANVAS[1]) / (_LENGTH / 2)
+    x = _offsets(_CANVAS[1]) / (LENGTH / 2)
     height = np.clip(_offsets(_CANVAS[0])[:, None] / profile.radius, -1, 1)
     finish = rng.uniform(0.75, 1.25)
     lines = 0.75 * grain(rng, _CANVAS, 1.1, 170) + 0.6 * grain(rng, _CANVAS, 1.3, 24)
@@ -100,14 +96,14 @@ def _grind(rng: Generator, profile: _Profile) -> Array:
     facing = np.arcsin(height) + tilt + 0.03 * profile.groove
     diffuse, gloss = _strobe(rng, facing, np.sqrt(1 - height**2), x)
 
-    tool_marks = profile.groove * np.sin(x * (_LENGTH / 2) * rng.uniform(1.2, 1.5))
+    tool_marks = profile.groove * np.sin(x * (LENGTH / 2) * rng.uniform(1.2, 1.5))
     texture = finish * (0.05 * lines + 0.014 * passes) + 0.07 * tool_marks
     steel = diffuse * (1 + texture) * (1 - 0.2 * profile.groove) + gloss * (1 + 1.5 * texture - 0.35 * profile.groove)
     # Chamfers and groove walls turn away from the lens, and the edge where they meet a land glints.
     wall = ramp(np.abs(profile.slope), 0.1, 0.9)
     corner = ramp(np.gradient(-profile.slope), 0.05, 0.5)
     steel *= 1 - wall * (0.33 + 0.14 * np.sign(profile.slope)) + 0.4 * corner
-    _speckle(rng, steel)
+    speckle(rng, steel)
     # A soft floor leaves some texture in the shade, where a hard one would leave it flat.
     return np.asarray((steel**4 + float(_DARKEST_STEEL) ** 4) ** 0.25, dtype=np.float32)
 
@@ -123,28 +119,35 @@ def _strobe(rng: Generator, facing: Array, square_on: Array, x: Array) -> tuple[
     return power * (48 + 56 * square_on), power * gloss
 
 
-def _speckle(rng: Generator, steel: Array) -> None:
+def speckle(rng: Generator, steel: Array) -> None:
     """Add the few faint specks of dust that every part carries and that are no reason to reject it."""
     reach = np.hypot(_offsets(13), _offsets(13)[:, None])
     for _ in range(rng.integers(3, 10)):
-        row, column = rng.integers(20, _CANVAS[0] - 33), rng.integers(20, _CANVAS[1] - 33)
+        row, column = rng.integers(20, steel.shape[0] - 33), rng.integers(20, steel.shape[1] - 33)
         strength = rng.uniform(0.1, 0.22) * rng.choice([-1, -1, 1])
         steel[row : row + 13, column : column + 13] *= 1 + strength * bell(reach, 0, rng.uniform(0.9, 1.8))
 
 
-def _spoil(rng: Generator, defect: str, steel: Array, damage: Array) -> None:
-    """Paint one to three marks on `steel`, and record in `damage` what they cover."""
-    half = PATCH // 2
+def spoil(seed: int, defect: str | None, steel: Array) -> Array:
+    """Paint one to three marks on `steel`, or none on a good part, and return how much of each pixel they cover."""
+    damage = np.zeros_like(steel)
+    if defect is None:
+        return damage
+    if defect not in DEFECTS:
+        raise ValueError(f"unknown defect {defect!r}: choose from {', '.join(DEFECTS)}")
+    rng = np.random.default_rng([seed, 1 + DEFECTS.index(defect)])
+    half, (rows, columns) = PATCH // 2, steel.shape
     for _ in range(rng.choice([1, 2, 3], p=[0.55, 0.3, 0.15])):
         # Centred short of the limbs, where the steel is too dim for a dark mark to show.
-        row, column = int(rng.integers(100, _CANVAS[0] - 100)), int(rng.integers(60, _CANVAS[1] - 60))
+        row, column = int(rng.integers(100, rows - 100)), int(rng.integers(60, columns - 60))
         clean = cv2.getRectSubPix(steel, (PATCH, PATCH), (column - 0.5, row - 0.5))
         look, cover = PAINTERS[defect](rng, clean)
         top, left = max(row - half, 0), max(column - half, 0)
         on_part = np.s_[top : row + half, left : column + half]
-        on_patch = np.s_[top - row + half : _CANVAS[0] - row + half, left - column + half : _CANVAS[1] - column + half]
+        on_patch = np.s_[top - row + half : rows - row + half, left - column + half : columns - column + half]
         steel[on_part] += (np.maximum(look[on_patch], _DARKEST_MARK) - steel[on_part]) * cover[on_patch]
         damage[on_part] = np.maximum(damage[on_part], cover[on_patch])
+    return damage
 
 
 def _ground(rng: Generator) -> Array:
