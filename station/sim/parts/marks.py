@@ -5,7 +5,9 @@ steel looks and how much of each pixel the damage covers, from 0 to 1.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from numpy.random import Generator
 
@@ -17,16 +19,28 @@ Painter = Callable[[Generator, Array], tuple[Array, Array]]
 PATCH = 384
 
 
-def _axes(angle: float) -> tuple[Array, Array]:
+@dataclass(frozen=True)
+class Furrow:
+    """A scratch's direction in radians, and its size in pixels."""
+
+    angle: float
+    half_length: float
+    half_width: float
+    bow: float  # the most that its ends bend aside
+    fade: float  # the length over which each end runs out
+    glare: tuple[float, float] = (170, 174)  # the greys of the steel over which a bright scratch turns dark
+
+
+def axes(angle: float, side: int = PATCH) -> tuple[Array, Array]:
     """Distances from the patch's centre, along and across a direction."""
-    x = np.arange(PATCH, dtype=np.float32)[None, :] - PATCH / 2
+    x = np.arange(side, dtype=np.float32)[None, :] - side / 2
     cos, sin = float(np.cos(angle)), float(np.sin(angle))
     return x * cos + x.T * sin, x.T * cos - x * sin
 
 
 def _blot(rng: Generator, radius: float, raggedness: float) -> Array:
     """An irregular patch: about 1 in the middle, 0 on its outline, negative outside."""
-    along, across = _axes(rng.uniform(0, np.pi))
+    along, across = axes(rng.uniform(0, np.pi))
     stretch = rng.uniform(1.0, 1.45)
     reach = np.hypot(along / stretch, across * stretch) / radius
     return np.asarray(1 - reach**2 + raggedness * mottle(rng, reach.shape, radius * 0.7), dtype=np.float32)
@@ -44,7 +58,7 @@ def dirt(rng: Generator, steel: Array) -> tuple[Array, Array]:
 
 def clamp_mark(rng: Generator, steel: Array) -> tuple[Array, Array]:
     """A row of dents from a jaw's teeth: one wall of each is in shadow, the other glints."""
-    along, across = _axes(rng.choice([0, np.pi / 2], p=[0.7, 0.3]) + rng.normal(0, 0.15))
+    along, across = axes(rng.choice([0, np.pi / 2], p=[0.7, 0.3]) + rng.normal(0, 0.15))
     along = along + 0.4 * grain(rng, steel.shape, 7)
     across = across + 0.5 * grain(rng, steel.shape, 8)
     teeth, half_width, half_length = int(rng.integers(2, 6)), rng.uniform(6, 12), rng.uniform(15, 36)
@@ -78,28 +92,59 @@ def corrosion(rng: Generator, steel: Array) -> tuple[Array, Array]:
 def scratch(rng: Generator, steel: Array) -> tuple[Array, Array]:
     """A thin, slightly bowed furrow with a burr along one side."""
     # Never along the grinding marks, where nobody could tell it from one of them.
-    along, across = _axes(rng.uniform(-1.15, 1.15))
-    half_length, half_width = rng.uniform(65, 175), rng.uniform(1.8, 3.0)
-    across = across - rng.uniform(-22, 22) * (along / half_length) ** 2 + 0.45 * grain(rng, steel.shape, 22)
-    run = ramp(half_length - np.abs(along), 0, 22)
+    angle, half_length, half_width = rng.uniform(-1.15, 1.15), rng.uniform(65, 175), rng.uniform(1.8, 3.0)
+    return furrow(rng, steel, Furrow(angle, half_length, half_width, bow=22, fade=22, glare=(170, 205)))
+
+
+def furrow(rng: Generator, steel: Array, shape: Furrow) -> tuple[Array, Array]:
+    """A scratch of a given direction and size."""
+    along, across = axes(shape.angle, len(steel))
+    half_length, half_width, bow = shape.half_length, shape.half_width, shape.bow
+    across = across - rng.uniform(-bow, bow) * (along / half_length) ** 2 + 0.45 * grain(rng, steel.shape, 22)
+    run = ramp(half_length - np.abs(along), 0, shape.fade)
     cover = ramp(half_width + 1.2 - np.abs(across), 0, 1.6) * run
     # A bright line would be lost in the highlight, where a furrow throws the light away from the lens.
-    bright = ramp(blur(steel, 4), 205, 170) * float(rng.random() < 0.55)
-    furrow, burr = 48 + 205 * bright, 235 - 180 * bright
+    bright = ramp(blur(steel, 4), *shape.glare[::-1]) * float(rng.random() < 0.55)
+    floor, burr = 48 + 205 * bright, 235 - 180 * bright
     bite = np.clip(rng.uniform(0.65, 0.95) + 0.14 * grain(rng, steel.shape, 6), 0.45, 1)
-    look = steel + (furrow - steel) * bite * bell(across, -0.4, 0.75 * half_width)
+    look = steel + (floor - steel) * bite * bell(across, -0.4, 0.75 * half_width)
     return look + (burr - look) * 0.55 * bell(across, half_width, 0.7), cover
 
 
 def roughness(rng: Generator, steel: Array) -> tuple[Array, Array]:
     """A patch where the wheel chattered: torn, coarse grinding marks crossed by waves."""
     cover = ramp(_blot(rng, rng.uniform(45, 80), 0.33), -0.15, 0.35)
-    _, across = _axes(rng.normal(0, 0.12))
+    _, across = axes(rng.normal(0, 0.12))
     waves = np.sin((across + 1.6 * grain(rng, steel.shape, 18)) * (2 * np.pi / rng.uniform(7, 14)))
     torn = grain(rng, steel.shape, rng.uniform(1.8, 3), rng.uniform(7, 16))
     relief = 0.85 * torn + rng.uniform(0.3, 0.65) * waves + 0.4 * grain(rng, steel.shape, 1.4)
     # Coarse steel scatters the strobe, so the highlight dulls and the shade lifts.
     return (0.7 * steel + 38) * (1 + rng.uniform(0.18, 0.28) * relief), cover
+
+
+def cavity(rng: Generator, metal: Array, length: float) -> tuple[Array, Array]:
+    """A ragged hole, `length` pixels long, left by gas or sand. Its far wall catches some light."""
+    along, across = axes(rng.uniform(0, np.pi), len(metal))
+    radius = length / 2
+    reach = np.hypot(along, across * rng.uniform(1.05, 1.6)) + 0.1 * radius * mottle(rng, metal.shape, 0.8 * radius)
+    cover = ramp(radius - reach, -0.6, 1)
+    towards_light, _ = axes(rng.uniform(0, 2 * np.pi), len(metal))
+    wall = ramp(reach / radius, 0.55, 1) * ramp(towards_light / radius, 0.1, 0.9)
+    floor = rng.uniform(0.15, 0.42) * (1 + 0.22 * mottle(rng, metal.shape, 0.5 * radius))
+    return blur(metal, 2) * (floor + rng.uniform(0.2, 0.7) * wall), cover
+
+
+def stamp(
+    surface: Array, damage: Array, place: tuple[int, int], side: int, paint: Callable[[Array], tuple[Array, Array]]
+) -> None:
+    """Let `paint` mark the square of an even `side` around a row and column, and add what it covers to `damage`."""
+    (row, column), (rows, columns), half = place, surface.shape, side // 2
+    look, cover = paint(cv2.getRectSubPix(surface, (side, side), (column - 0.5, row - 0.5)))
+    top, left = max(row - half, 0), max(column - half, 0)
+    on_part = np.s_[top : row + half, left : column + half]
+    on_patch = np.s_[top - row + half : rows - row + half, left - column + half : columns - column + half]
+    surface[on_part] += (look[on_patch] - surface[on_part]) * cover[on_patch]
+    damage[on_part] = np.maximum(damage[on_part], cover[on_patch])
 
 
 PAINTERS: dict[str, Painter] = {

@@ -34,3 +34,14 @@ def bell(values: Array, centre: float | Array, width: float) -> Array:
 def blur(image: Array, sigma: float) -> Array:
     """Gaussian blur, sigma in pixels."""
     return cv2.GaussianBlur(image, (0, 0), sigma)
+
+
+def exposed(rng: Generator, scene: Array) -> Array:
+    """Grey levels as a Mono8 sensor gives them, with noise that grows with the light."""
+    noise = rng.standard_normal(scene.shape, dtype=np.float32) * (0.9 + 0.007 * scene)
+    return np.asarray(np.clip(scene + noise + 0.5, 0, 255), dtype=np.uint8)
+
+
+def marked(damage: Array) -> Array:
+    """A mask that is 255 where the damage covers enough of a pixel to be seen."""
+    return np.asarray((damage > 0.4) * np.uint8(255))
