@@ -3,8 +3,10 @@
 from station.sim.parts.renderer import Renderer
 from station.sim.parts.spool import SPOOL
 from station.sim.parts.spool_scan import SPOOL_SCAN
+from station.sim.parts.tile import TILE
 
 RENDERERS: dict[str, Renderer] = {
+    "magnetic-tile": TILE,
     "valve-spool": SPOOL,
     "spool-scan": SPOOL_SCAN,
 }
