@@ -18,6 +18,7 @@ from rich.table import Table
 from rich.text import Text
 
 from station.cli.common import (
+    FIRST_EXAMPLE,
     VERDICT_STYLES,
     DeviceOption,
     ImagesOption,
@@ -30,15 +31,14 @@ from station.core.errors import InputError
 
 if TYPE_CHECKING:
     from station.core.config import Inference
-    from station.sim.conveyor import Picture
     from station.sim.demo import Answer, Demo
+    from station.sim.pictures import Pictures
 
 _HUMAN_PAUSE_S = 0.8
-_RENDERED_RECIPE = "valve-spool"
 
 
 def demo(
-    recipe: RecipeOption = _RENDERED_RECIPE,
+    recipe: RecipeOption = FIRST_EXAMPLE,
     images: ImagesOption = None,
     parts: Annotated[int | None, typer.Option(min=1, help="Run this many, as fast as they are answered.")] = None,
     keep: Annotated[Path | None, typer.Option(help="A new folder to keep the station file and records in.")] = None,
@@ -51,7 +51,7 @@ def demo(
     out = console(stderr=json)
     answers: list[Answer] = []
     with _prepared(recipe, images, Inference(device=device), keep) as (line, pictures):
-        out.print(f"Recipe {line.product.title}, with an emulated camera and a simulated PLC. Ctrl-C stops it.")
+        out.print(f"Recipe {line.product.title}, with {_camera(line)} and a simulated PLC. Ctrl-C stops it.")
         # Redrawing on a timer would take the PLC's thread off its polling, and add to the latency shown.
         with Live(console=out, auto_refresh=False, transient=True) as live, suppress(KeyboardInterrupt):
             counts = Counter[str]()
@@ -66,9 +66,7 @@ def demo(
             asyncio.run(line.run(islice(pictures, parts), 0 if parts else _HUMAN_PAUSE_S, show))
     summary = _summary(answers)
     if json:
-        print_json(
-            {**summary, "recipe": line.product.name, "simulated": True, "results": [a.as_json() for a in answers]}
-        )
+        print_json({**summary, **line.product.as_json(), "simulated": True, "results": [a.as_json() for a in answers]})
         return
     out.print(
         "{triggered} triggered, {answered} answered: {accept} accept, {rework} rework, {reject} reject".format(
@@ -85,7 +83,7 @@ def demo(
 
 
 def bench(
-    recipe: RecipeOption = _RENDERED_RECIPE,
+    recipe: RecipeOption = FIRST_EXAMPLE,
     images: ImagesOption = None,
     parts: Annotated[int, typer.Option(min=1)] = 300,
     pause_ms: Annotated[int, typer.Option(min=0, help="Idle time between parts.")] = 0,
@@ -110,12 +108,12 @@ def bench(
     machine = f"{platform.machine()}, {os.cpu_count()} cores, {device}"
     if json:
         report = {"machine": machine, "stages_ms": stages, "cycle_over_network": ratio, "comparison": comparison}
-        print_json({"recipe": line.product.name, **_summary(answers), **report})
+        print_json({**line.product.as_json(), **_summary(answers), **report})
         return
     table = Table("Stage", "p50 ms", "p99 ms", "max ms")
     for stage, times in stages.items():
         table.add_row(stage, *(f"{ms:6.2f}" for ms in times.values()))
-    console().print(f"Recipe {line.product.title}, {len(answers)} parts, emulated camera; {machine}", table, sep="\n")
+    console().print(f"Recipe {line.product.title}, {len(answers)} parts, {_camera(line)}; {machine}", table, sep="\n")
     console().print(f"Trigger to PLC takes {ratio} times the network's time.")
     if comparison:
         text = (
@@ -127,22 +125,31 @@ def bench(
 @contextmanager
 def _prepared(
     recipe: str, images: Sequence[str] | None, inference: "Inference", keep: Path | None
-) -> Iterator[tuple["Demo", Iterator["Picture"]]]:
+) -> Iterator[tuple["Demo", Iterator["Pictures"]]]:
     from station.app.supervisor import log_to_stderr
     from station.core.images import find_images
     from station.core.product import find_recipe, load_product
-    from station.sim.conveyor import photographs, rendered
     from station.sim.demo import Demo
+    from station.sim.pictures import photographs, rendered
     from station.sim.samples import Samples
 
     log_to_stderr(logging.WARNING)
     path = find_recipe(recipe)
     product = load_product(path)
-    if not images and _RENDERED_RECIPE not in product.models:
-        raise InputError(f"only valve spools can be rendered; give pictures for recipe {product.name} with --images")
-    pictures = photographs(find_images(images)) if images else rendered(Samples.of(path))
+    if images:
+        pictures = photographs(find_images(images), [view.name for view in product.recipe.views])
+    else:
+        try:
+            pictures = rendered(Samples.of(path))
+        except InputError as error:
+            raise InputError(f"{error}; give pictures with --images") from error
     with tempfile.TemporaryDirectory(prefix="station-demo-") as scratch:
         yield Demo(keep or Path(scratch), path, product, inference), pictures
+
+
+def _camera(line: "Demo") -> str:
+    scans = any(view.line_scan for view in line.product.recipe.views)
+    return "a simulated line-scan camera" if scans else "an emulated camera"
 
 
 def _part_line(answer: "Answer", detail: str) -> Text:

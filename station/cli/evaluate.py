@@ -55,11 +55,11 @@ def evaluate(
             include_seen=include_seen,
         )
     if json:
-        print_json(result.as_json())
+        print_json(result.as_json() | product.as_json())
     else:
         print_summary(result)
     if report:
-        title = f"Recipe {product.name} on {folder.resolve().name}" + (f", fold {fold}" if fold else "")
+        title = f"Recipe {product.title} on {folder.resolve().name}" + (f", fold {fold}" if fold else "")
         write_report(report, result, title=title, notes=labelled.notes)
         console(stderr=json).print(f"The report is {report}")
 

@@ -36,7 +36,7 @@ def inspect(
         verdict, reason = judgement.verdict.slug, judgement.reason
         counts.update([verdict, "fault"] if reason.is_fault else [verdict])
         if json:
-            print_json({"file": str(file), **judgement.as_json()})
+            print_json({"file": str(file), **judgement.as_json(), **product.as_json()})
         else:
             grounds = f"{reason.slug}: {judgement.detail}" if reason else f"score {judgement.score:.3f}"
             out.print(Text.assemble((verdict, VERDICT_STYLES[verdict]), f"  {file}  {grounds}"))

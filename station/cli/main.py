@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from station.cli import data, demo, evaluate, inspect, model, operate, plc, prove, render, teach
+from station.cli import data, demo, evaluate, inspect, model, operate, plc, prove, recipe, render, teach
 from station.cli.common import BAD_INPUT, CHECK_FAILED, console
 from station.core.errors import CheckFailed, InputError
 
@@ -31,6 +31,7 @@ for command in (
     demo.bench,
 ):
     app.command()(command)
+app.add_typer(recipe.app, name="recipe")
 app.add_typer(model.app, name="model")
 app.add_typer(data.app, name="data")
 app.add_typer(plc.app, name="plc")

@@ -17,8 +17,11 @@ def init(folder: Annotated[Path, typer.Argument(help="Where the station's files 
     """Make a working folder, with the example recipes and an emulated camera."""
     from station.sim.starter import make_station
 
-    make_station(folder)
-    console().print(f"Made a station in {folder}. In that folder, try 'station check' and then 'station run'.")
+    products = make_station(folder)
+    console().print(f"Made a station in {folder}, with these example recipes:")
+    for product in sorted(products, key=lambda product: product.recipe.number):
+        console().print(f"{product.recipe.number:3}  {product.title}")
+    console().print("In that folder, try 'station check' and then 'station run'.")
 
 
 def check(folder: FolderArgument = Path(), json: JsonOption = False) -> None:

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from station.core.errors import InputError
-from station.core.manifest import MANIFEST_FILE
+from station.core.manifest import MANIFEST_FILE, Manifest
+from station.core.recipe import Recipe
+from station.core.yamlfile import YamlFile
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 SHIPPED = _PACKAGE / "shipped" if (_PACKAGE / "shipped" / "recipes").is_dir() else _PACKAGE.parent
@@ -27,6 +29,12 @@ class Library:
         """This folder's own recipes; shipped ones are no part of a station until they are copied."""
         return sorted(path for path in self.root.glob("recipes/*") if path.suffix.lower() in (".yaml", ".yml"))
 
+    def named_recipes(self) -> list[Path]:
+        """Those that `recipe` finds by name: this folder's own, and the shipped ones that they do not hide."""
+        shipped = Library(SHIPPED, SHIPPED).recipes()
+        by_name = {path.stem: path for path in [*shipped, *reversed(self.recipes())]}
+        return [by_name[name] for name in sorted(by_name)]
+
     def recipe(self, name: str) -> Path:
         own = next((path for path in self.recipes() if path.stem == name), None)
         return own or self._find("recipe", name, name, "recipes/{}.yaml")
@@ -42,8 +50,22 @@ class Library:
         if found := next((place for place in places if place.is_file()), None):
             return found
         known = {
-            path.parent.name if path.name == MANIFEST_FILE else path.stem
-            for root in (self.root, SHIPPED)
+            path.parent.name if path.name == MANIFEST_FILE else path.stem: path
+            for root in (SHIPPED, self.root)
             for path in root.glob(layout.format("*"))
         }
-        raise InputError(f"no {what} {name!r}: it is not a path, nor one of {', '.join(sorted(known))}")
+        problem = f"no {what} {name!r}: it is not a path, nor one of {', '.join(sorted(known))}"
+        if rendered := sorted(name for name, path in known.items() if _rendered_only(what, path)):
+            problem += f" (trained only on rendered parts: {', '.join(rendered)})"
+        raise InputError(problem)
+
+
+def _rendered_only(what: str, path: Path) -> bool:
+    try:
+        if what != "recipe":
+            return what == "model" and YamlFile(path).read(Manifest).rendered_only
+        regions = [region for view in YamlFile(path).read(Recipe).views for region in view.regions]
+        library = Library.around(path)
+        return any(_rendered_only("model", library.manifest(name)) for region in regions for name in region.models)
+    except InputError:
+        return False  # a file that does not load says so when it is asked for

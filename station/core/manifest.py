@@ -122,5 +122,9 @@ class Manifest(Section):
         return self
 
     @property
+    def rendered_only(self) -> bool:
+        return self.trained_on == "rendered parts"
+
+    @property
     def defect_classes(self) -> tuple[str, ...]:
         return tuple(name for name in self.classes if name != GOOD)

@@ -62,9 +62,17 @@ class Product:
         return int(self.version[:8], 16)
 
     @property
+    def rendered_only(self) -> bool:
+        """Whether one of its models has never seen a real part."""
+        return any(files.manifest.rendered_only for files in self.models.values())
+
+    @property
     def title(self) -> str:
-        rendered = any(files.manifest.trained_on == "rendered parts" for files in self.models.values())
-        return self.name + (" (its model has seen only rendered parts)" if rendered else "")
+        return self.name + (" (its model has seen only rendered parts)" if self.rendered_only else "")
+
+    def as_json(self) -> dict[str, object]:
+        """What `title` says, for scripts."""
+        return {"recipe": self.name, "rendered_only": self.rendered_only}
 
     def only(self, view: str) -> "Product":
         """For judging one view's pictures apart from the others."""

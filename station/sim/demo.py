@@ -21,8 +21,9 @@ from station.core.link_config import TcpServer
 from station.core.product import Product
 from station.core.reasons import Reason
 from station.core.yamlfile import write_yaml
-from station.sim.conveyor import Conveyor, Picture
+from station.sim.conveyor import Conveyor, run_demo_station
 from station.sim.lights import simulated_lights
+from station.sim.pictures import Pictures
 from station.sim.plc import Plc, TrackedPart
 from station.sim.plc_client import PlcClient
 from station.store.reading import query
@@ -66,19 +67,19 @@ def free_port() -> int:
 
 
 class Demo:
-    """Every camera of the recipe sees the same picture."""
-
     def __init__(self, folder: Path, recipe: Path, product: Product, inference: Inference) -> None:
+        if any(view.line_scan and view.line_scan.ends == "signal" for view in product.recipe.views):
+            raise InputError(f"recipe {product.name}: the demo has no trigger wire, which 'ends: signal' needs")
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.iterdir()):
             raise InputError(f"{folder}: is not empty")
         self.product = product
-        self._conveyor = Conveyor(folder / "in-view")
+        self._conveyor = Conveyor(folder)
         # The station needs W only for wired triggers, and the smallest suits a recipe of any pace.
         self._link = TcpServer(link="tcp_server", port=free_port(), window_ms=5)
         cameras = {
-            name: {"transport": "emulator", "serial": f"0815-{n:04}", "images": "in-view"}
-            for n, name in enumerate(product.recipe.cameras)
+            name: camera.model_dump(exclude_unset=True)
+            for name, camera in self._conveyor.set_up(product.recipe).items()
         }
         lights = {
             name: {"protocol": "gardasoft_rt", "port": str(folder.resolve() / f"light{n}.tty"), "channels": 8}
@@ -98,17 +99,21 @@ class Demo:
         self._status = StationBlock()
         self._latencies: deque[float] = deque(maxlen=10)
 
-    async def run(self, pictures: Iterator[Picture], pause_s: float, on_answer: Callable[[Answer], None]) -> None:
-        """One part for each picture, with a pause after each answer."""
+    async def run(self, parts: Iterator[Pictures], pause_s: float, on_answer: Callable[[Answer], None]) -> None:
+        """With a pause after each answer."""
         async with AsyncExitStack() as stack:
             stack.enter_context(simulated_lights(self.site.config))
-            station = await stack.enter_async_context(Supervisor(self.site.folder, logging.WARNING).running())
+            supervisor = Supervisor(self.site.folder, logging.WARNING, run_demo_station)
+            station = await stack.enter_async_context(supervisor.running())
             client = stack.enter_context(closing(PlcClient(self._link)))
             part_id = 0
-            while name := await self._poll_during(client, asyncio.to_thread(self._present, pictures)):
+            while name := await self._poll_during(client, asyncio.to_thread(self._present, parts)):
                 await self._wait_until_ready(client, station)
                 part_id += 1
                 on_answer(await self._trigger(client, part_id, name))
+                # A station that was held up may still owe this part a shot, which must not show the next one.
+                if not self._has_taken_all_shots():
+                    await self._wait_until_ready(client, station)
                 if pause_s:
                     await self._poll_during(client, asyncio.sleep(pause_s))
 
@@ -120,11 +125,15 @@ class Demo:
             time.sleep(0.005)
         return ""
 
-    def _present(self, pictures: Iterator[Picture]) -> str | None:
-        for name, frame in pictures:
-            self._conveyor.present(frame)
-            return name
+    def _present(self, parts: Iterator[Pictures]) -> str | None:
+        for part in parts:
+            self._conveyor.present(self.product.recipe, part.frames)
+            return part.name
         return None
+
+    def _has_taken_all_shots(self) -> bool:
+        block = self._plc.block(round(now_ms()))
+        return (self._status.run, self._status.exposed) == (block.run, block.trigger)
 
     async def _trigger(self, client: PlcClient, part_id: int, name: str) -> Answer:
         started_ms = now_ms()
@@ -151,7 +160,7 @@ class Demo:
     async def _wait_until_ready(self, client: PlcClient, station: asyncio.Task[None]) -> None:
         healthy_ms = now_ms()
         await self._scan(client)
-        while not self._plc.ready:
+        while not (self._plc.ready and self._has_taken_all_shots()):
             if station.done():
                 station.result()
             if not self._status.fault:

@@ -1,6 +1,7 @@
 """A recipe's rendered parts: one by one for the demo, or as a labelled folder for teaching."""
 
 import csv
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import cycle
@@ -68,10 +69,15 @@ class Samples:
                 yield part
 
 
+def in_file_names(view: str) -> str:
+    """A view's name is any text, and may hold what a file's cannot."""
+    return re.sub(r'[\x00-\x1f"%*/:<>?\\|]', lambda found: f"%{ord(found[0]):02X}", view)
+
+
 def _write_shots(folder: Path, part: RenderedPart, *, masks: bool) -> Iterator[list[str]]:
     for view, shot in part.shots.items():
         label = part.label if shot.mask.any() else GOOD
-        path = folder / f"{part.name}_{view if len(part.shots) > 1 else label}.tiff"
+        path = folder / f"{part.name}_{in_file_names(view) if len(part.shots) > 1 else label}.tiff"
         write_image(path, shot.frame)
         if masks and label != GOOD:
             write_image(path.with_suffix(".png"), shot.mask)

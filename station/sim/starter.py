@@ -6,13 +6,14 @@ from pathlib import Path
 from station.core.config import STATION_FILE
 from station.core.errors import InputError
 from station.core.images import PARTS_FILE
-from station.core.library import SHIPPED
+from station.core.library import SHIPPED, Library
+from station.core.product import Product, load_product
 from station.sim.samples import Samples
 
 _PARTS = 10
 _STATION_FILE = """\
 format: 1
-recipe: valve-spool        # active until the PLC chooses another
+recipe: valve-spool        # active until the PLC chooses another; its model has seen only rendered parts
 data: data                 # the folder for records
 
 cameras:
@@ -32,13 +33,19 @@ inference:
 """
 
 
-def make_station(folder: Path) -> None:
+def make_station(folder: Path) -> list[Product]:
+    """Returns the station's recipes. The emulator cannot scan lines, so a line scan is not among them."""
     copied = ("recipes", "models", "calibration")
     if taken := [name for name in (STATION_FILE, "images", *copied) if (folder / name).exists()]:
         raise InputError(f"{folder}: already holds {', '.join(taken)}; choose a new folder")
     for name in copied:
         shutil.copytree(SHIPPED / name, folder / name, copy_function=shutil.copyfile)
-    list(Samples.of(SHIPPED / "recipes" / "valve-spool.yaml").write(folder / "images", _PARTS, masks=False))
+    library = Library(folder, folder)
+    for file in library.recipes():
+        if any(view.line_scan for view in load_product(file).recipe.views):
+            file.unlink()
+    list(Samples.of(library.recipe("valve-spool")).write(folder / "images", _PARTS, masks=False))
     # The emulator would take it for a picture.
     (folder / "images" / PARTS_FILE).unlink()
     (folder / STATION_FILE).write_text(_STATION_FILE, "utf-8")
+    return [load_product(file) for file in library.recipes()]

@@ -45,7 +45,7 @@ def test_a_wrong_hash_or_recipe_is_bad_input(tmp_path, command):
     recipe = write_recipe(tmp_path)
     with (tmp_path / "models/toy/model.onnx").open("ab") as file:
         file.write(b"\0")
-    for name, words in ((recipe, "SHA-256"), ("no-such", "nor one of magnetic-tile, valve-spool")):
+    for name, words in ((recipe, "SHA-256"), ("no-such", "valve-spool (trained only on rendered parts: ")):
         done = station(*command, "--recipe", name, "--json")
         assert (done.returncode, done.stdout) == (2, "")
         assert words in done.stderr
