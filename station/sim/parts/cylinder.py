@@ -10,7 +10,7 @@ from numpy.random import Generator
 from station.core.arrays import Array
 from station.sim.parts.marks import Furrow, axes, cavity, furrow, stamp
 from station.sim.parts.renderer import Renderer, Shot
-from station.sim.parts.texture import bell, exposed, grain, marked, ramp
+from station.sim.parts.texture import bell, exposed, grain, looped, marked, ramp
 
 DEFECTS = ("chatter_mark", "sand_hole", "scratch")
 FRAME_SIZE = (1024, 800)  # width, height
@@ -62,10 +62,7 @@ def _bore(rng: Generator) -> Array:
     feed = rng.uniform(0.02, 0.045) * np.sin(past_edge * rng.uniform(0.45, 0.7))
     finish = 0.04 * grain(rng, shape, 260, 2.4) + 0.055 * grain(rng, shape, 5, 3.5) + 0.025 * grain(rng, shape, 110, 45)
     finish *= rng.uniform(0.8, 1.25)
-    # The end of the strip fades into its start, so that the ring has no seam.
-    share = np.linspace(1, 0, _OVERLAP, dtype=np.float32)
-    finish[:, :_OVERLAP] = finish[:, _AROUND:] * np.sqrt(share) + finish[:, :_OVERLAP] * np.sqrt(1 - share)
-    return np.asarray(profile * (1 + feed + finish[:, :_AROUND]), dtype=np.float32)
+    return np.asarray(profile * (1 + feed + looped(finish.T, _OVERLAP).T), dtype=np.float32)
 
 
 def _scuff_walls(rng: Generator, bore: Array) -> None:

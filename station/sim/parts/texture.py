@@ -20,6 +20,13 @@ def mottle(rng: Generator, shape: tuple[int, ...], cell: float) -> Array:
     return 0.9 * coarse + 0.5 * middle + 0.3 * fine
 
 
+def looped(noise: Array, blend: int) -> Array:
+    """Fade the last `blend` rows into the first, so that the rest meets itself with the same spread all the way."""
+    angle = np.linspace(0, np.pi / 2, blend, dtype=np.float32)[:, None]
+    noise[:blend] = noise[:blend] * np.sin(angle) + noise[-blend:] * np.cos(angle)
+    return noise[:-blend]
+
+
 def ramp(values: Array, low: float, high: float) -> Array:
     """0 below `low`, 1 above `high`, a straight line between."""
     return np.asarray(np.clip((values - low) / (high - low), 0, 1), dtype=np.float32)
