@@ -11,7 +11,8 @@ RecipeOption = Annotated[str, typer.Option("--recipe", "-r", help="A recipe's na
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")]
 FolderArgument = Annotated[Path, typer.Argument(help="The station's folder, or its station file.")]
 ImagesOption = Annotated[list[str] | None, typer.Option("--images", help="A file, a folder or a pattern in quotes.")]
-DeviceOption = Annotated[Literal["cpu", "cuda", "tensorrt"], typer.Option(help="Where the models run.")]
+Device = Literal["cpu", "cuda", "tensorrt"]
+DeviceOption = Annotated[Device, typer.Option(help="Where the models run.")]
 
 FIRST_EXAMPLE = "valve-spool"
 VERDICT_STYLES = {"accept": "green", "rework": "yellow", "reject": "red"}

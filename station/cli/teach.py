@@ -6,12 +6,13 @@ from typing import Annotated, Literal
 
 import typer
 
-from station.cli.common import JsonOption, console, print_json
+from station.cli.common import Device, JsonOption, console, print_json
 from station.cli.labelled import PartPatternOption, UnlabelledOption, load_labelled
 from station.cli.progress import bars
 from station.core.errors import InputError
 
 _TaskName = Literal["segmentation", "instances", "boxes", "classification", "anomaly"]
+_NetworkName = Literal["compact", "mm-net", "mask-rcnn", "resnet-et", "fcos", "dense-unet"]
 
 
 def teach(
@@ -21,6 +22,8 @@ def teach(
     recipe: Annotated[str | None, typer.Option(help="The recipe whose steps and rules to start from.")] = None,
     region: Annotated[str | None, typer.Option(help="In a recipe of several regions, the one to teach.")] = None,
     task: Annotated[_TaskName | None, typer.Option(help="By default it follows from the labels.")] = None,
+    network: Annotated[_NetworkName, typer.Option(help="A published network in place of the compact one.")] = "compact",
+    depth: Annotated[Literal[18, 50, 101] | None, typer.Option(help="Of a published network's ResNet.")] = None,
     beside: Annotated[
         bool, typer.Option("--beside", help="Teach an anomaly model, to run beside the recipe's own model.")
     ] = False,
@@ -33,12 +36,14 @@ def teach(
     check_folds: Annotated[int, typer.Option(min=0, help="Folds to hold out in turn, for the figures.")] = 4,
     hold_out: Annotated[str | None, typer.Option(help="Make one model only, without this fold.")] = None,
     steps: Annotated[int | None, typer.Option(min=20, max=10**6, help="Training steps for each model.")] = None,
+    batch: Annotated[int | None, typer.Option(min=2, max=256, help="Images in a training step.")] = None,
     scale: Annotated[float | None, typer.Option(min=0.01, max=8, help="Resize regions by this factor.")] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same model.")] = 0,
     backbone: Annotated[
         Path | None, typer.Option(exists=True, dir_okay=False, help="ImageNet weights, for a PC with no internet.")
     ] = None,
     pretrained: Annotated[bool, typer.Option(help="Start from ImageNet weights, downloaded once.")] = True,
+    device: Annotated[Device, typer.Option(help="Where the exported model is checked and measured.")] = "cpu",
     json: JsonOption = False,
 ) -> None:
     """Make a model, its report and a draft recipe from a folder of images. Run it again to resume."""
@@ -48,9 +53,11 @@ def teach(
         raise InputError("--beside teaches an anomaly model for the recipe that --recipe names")
     if backbone and not pretrained:
         raise InputError("give either --backbone or --no-pretrained")
+    from station.core.config import Inference
     from station.core.product import find_recipe, load_product
     from station.teach.draft import Draft
 
+    task = _task_of(network, "anomaly" if beside else task, resnet=bool(depth), weights=bool(backbone))
     draft = Draft.starting_from(find_recipe(recipe) if recipe else None, region)
     if beside and recipe:
         load_product(find_recipe(recipe))
@@ -65,9 +72,12 @@ def teach(
     plan = Plan(
         name=name or folder.resolve().name + ("-anomaly" if beside else ""),
         out=out,
-        task="anomaly" if beside else task or labelled.task,
-        backbone=Backbone(pretrained, backbone),
+        task=task or labelled.task,
+        backbone=Backbone(pretrained, backbone, depth),
+        network=None if network == "compact" else network,
+        inference=Inference(device=device),
         steps=steps,
+        batch=batch,
         scale=scale,
         seed=seed,
         check_folds=check_folds,
@@ -87,3 +97,21 @@ def teach(
     console().print(f"\n{taught.standing}\n\nModel: {plan.model_folder}\nDraft recipe: {plan.recipe_file}")
     if taught.evaluation:
         console().print(f"Report: {plan.model_folder / REPORT_FILE}")
+
+
+def _task_of(network: str, task: _TaskName | None, *, resnet: bool, weights: bool) -> _TaskName | None:
+    """A published network has one task, and only some options apply to it."""
+    if network == "compact":
+        if resnet:
+            raise InputError("--depth is for a published network's ResNet; name one with --network")
+        return task
+    from station.teach.networks.catalogue import PUBLISHED
+
+    kind = PUBLISHED[network]
+    if task not in (None, kind.task):
+        raise InputError(f"--network {network} does {kind.task}, not {task}")
+    if not kind.depth and (resnet or weights):
+        raise InputError(
+            f"--network {network} has no ResNet and starts from random weights; drop --depth or --backbone"
+        )
+    return kind.task

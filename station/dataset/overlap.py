@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,11 +13,28 @@ MATCHING_IOU = 0.5
 BACKGROUND = "(background)"
 
 
+@dataclass(frozen=True)
+class Agreement:
+    """How many pixels or defects were labelled, how many were found, and how many were both."""
+
+    labelled: int
+    found: int
+    both: int
+
+    @property
+    def precision(self) -> float | None:
+        return self.both / self.found if self.found else None
+
+    @property
+    def recall(self) -> float | None:
+        return self.both / self.labelled if self.labelled else None
+
+
 class PixelTally:
     """Pixels pooled over images, so that a large defect weighs more than a small one."""
 
     def __init__(self) -> None:
-        self._both, self._either = Counter[str](), Counter[str]()
+        self._labelled, self._found, self._both = Counter[str](), Counter[str](), Counter[str]()
 
     def add(self, size: tuple[int, int], labelled: Sequence[Mark], found: Sequence[Mark]) -> None:
         kinds = [BACKGROUND, *{mark.kind for mark in (*labelled, *found)}]
@@ -24,11 +42,16 @@ class PixelTally:
         for number, kind in enumerate(kinds):
             ours, theirs = truth == number, answer == number
             self._both[kind] += int(np.count_nonzero(ours & theirs))
-            self._either[kind] += int(np.count_nonzero(ours | theirs))
+            self._labelled[kind] += int(np.count_nonzero(ours))
+            self._found[kind] += int(np.count_nonzero(theirs))
 
     def by_class(self) -> dict[str, float]:
         """A class that was found but never labelled counts, as zero."""
-        return {kind: self._both[kind] / pixels for kind, pixels in sorted(self._either.items()) if pixels}
+        either = self._labelled + self._found - self._both
+        return {kind: self._both[kind] / pixels for kind, pixels in sorted(either.items())}
+
+    def agreement(self) -> dict[str, Agreement]:
+        return {kind: Agreement(self._labelled[kind], self._found[kind], self._both[kind]) for kind in self._both}
 
 
 class DefectTally:
@@ -53,6 +76,13 @@ class DefectTally:
 
     def by_class(self) -> dict[str, float]:
         return {kind: self._average_precision(kind) for kind in sorted(self._labelled)}
+
+    def agreement(self, least_score: float) -> dict[str, Agreement]:
+        sure = {kind: np.array(self._scores[kind]) >= least_score for kind in self._labelled.keys() | self._scores}
+        return {
+            kind: Agreement(self._labelled[kind], int(kept.sum()), int(np.array(self._hits[kind], bool)[kept].sum()))
+            for kind, kept in sure.items()
+        }
 
     def _average_precision(self, kind: str) -> float:
         order = np.argsort(-np.array(self._scores[kind]), kind="stable")

@@ -12,7 +12,7 @@ from station.core.judgement import Defect, Judgement
 from station.core.manifest import GOOD
 from station.core.product import Product
 from station.dataset.names import words_of
-from station.dataset.overlap import DefectTally, PixelTally, iou
+from station.dataset.overlap import Agreement, DefectTally, PixelTally, iou
 from station.dataset.sample import Mark, Sample
 from station.dataset.scoring import NEUTRAL, Scored
 from station.quality.examiner import Examiner
@@ -73,6 +73,12 @@ class Casework:
             [mark for mark in sample.marks if not any(touch(mark.box, box) for box in responses)],
             self._named(faint) if self.task == "classification" else None,
         )
+
+    def agreement(self) -> dict[str, Agreement]:
+        """In defects where the model gives them one by one, and otherwise in pixels."""
+        if self.defects:
+            return self.defects.agreement(NEUTRAL)
+        return self.pixels.agreement() if self.pixels else {}
 
     def _tally(self, sample: Sample, examiner: Examiner, faint: Sequence[Defect]) -> None:
         if self.pixels:

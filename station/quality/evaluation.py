@@ -12,6 +12,7 @@ from station.core.manifest import GOOD, Task
 from station.core.product import Product
 from station.dataset.bounds import CONFIDENCE, Share, parts_needed
 from station.dataset.figures import Figures, Mistakes, Outcome, Ranking
+from station.dataset.overlap import Agreement
 from station.dataset.sample import Sample
 from station.dataset.scoring import Scored, Thresholds, choose_thresholds
 from station.quality.cases import Case, Casework, scored_of
@@ -32,6 +33,7 @@ class ClassFigures:
     escapes: Mistakes
     iou: float | None
     ap50: float | None
+    agreement: Agreement
 
     def as_json(self) -> dict[str, object]:
         return {
@@ -39,12 +41,14 @@ class ClassFigures:
             "escapes": self.escapes.as_json(),
             "iou": self.iou,
             "ap50": self.ap50,
+            "precision": self.agreement.precision,
+            "recall": self.agreement.recall,
         }
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`iou` and `ap50` are by class, and empty where the task or the labels do not allow them."""
+    """`iou`, `ap50` and `agreement` are by class, and empty where the task or the labels do not allow them."""
 
     product: Product
     task: Task | None
@@ -55,6 +59,7 @@ class Evaluation:
     cases: Sequence[Case]
     iou: Mapping[str, float]
     ap50: Mapping[str, float]
+    agreement: Mapping[str, Agreement]
 
     @cached_property
     def scored(self) -> list[Scored]:
@@ -101,7 +106,12 @@ class Evaluation:
     def classes(self) -> dict[str, ClassFigures]:
         holding = _grouped((kind, item) for item in self.scored for kind in item.sample.kinds)
         return {
-            kind: ClassFigures(Outcome.of(holding.get(kind, [])).escapes, self.iou.get(kind), self.ap50.get(kind))
+            kind: ClassFigures(
+                Outcome.of(holding.get(kind, [])).escapes,
+                self.iou.get(kind),
+                self.ap50.get(kind),
+                self.agreement.get(kind, Agreement(0, 0, 0)),
+            )
             for kind in sorted(holding.keys() | (self.iou.keys() & self.known_classes))
         }
 
@@ -211,6 +221,7 @@ def evaluate(
         cases=[cases[sample] for sample in samples if sample in cases],
         iou=work.pixels.by_class() if work.pixels else {},
         ap50=work.defects.by_class() if work.defects else {},
+        agreement=work.agreement(),
     )
 
 

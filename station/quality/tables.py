@@ -86,17 +86,22 @@ def _classes(evaluation: Evaluation) -> Table:
     if evaluation.ap50:
         legend += " AP50 is high where the defects are all found, in place, and score above the false findings; mAP50"
         legend += " averages it over the classes."
+    if evaluation.agreement:
+        legend += (
+            f" Of the {'defects' if evaluation.ap50 else 'pixels'} found at a score of 0.5, precision is the share"
+        )
+        legend += " that were labelled; recall is the share of those labelled that were found."
     rows = [
         [
             kind,
             f"{f.escapes.parts.total:,}",
             str(f.escapes.images),
             bound(f.escapes.parts),
-            *map(_figure, (f.iou, f.ap50)),
+            *map(_figure, (f.iou, f.ap50, f.agreement.precision, f.agreement.recall)),
         ]
         for kind, f in evaluation.classes.items()
     ]
-    return Table("Classes", legend, ["Class", "Parts", "Escapes", "Bound", "IoU", "AP50"], rows)
+    return Table("Classes", legend, ["Class", "Parts", "Escapes", "Bound", "IoU", "AP50", "Precision", "Recall"], rows)
 
 
 def _confusion(evaluation: Evaluation) -> Table:

@@ -13,10 +13,11 @@ COMPACT = "mobilenetv4_conv_small.e2400_r224_in1k"
 
 @dataclass(frozen=True)
 class Backbone:
-    """Where training starts. `file` holds the weights on a PC with no internet."""
+    """Where training starts. `file` holds the weights on a PC with no internet; `depth` picks a ResNet."""
 
     pretrained: bool = True
     file: Path | None = None
+    depth: int | None = None
 
     def create(self, name: str = COMPACT) -> nn.Module:
         """The timm network of that name, for one grey channel."""
@@ -31,3 +32,7 @@ class Backbone:
                 f"the backbone's weights cannot be downloaded ({cause}); "
                 f"fetch model.safetensors from {page} on another PC, and name it with --backbone"
             ) from error
+
+
+def licence_of(name: str) -> str:
+    return str(timm.get_pretrained_cfg(name).license)  # type: ignore[union-attr]

@@ -11,7 +11,7 @@ from station.dataset.scoring import Thresholds
 from station.quality.evaluation import Evaluation
 from station.quality.report import write_report
 from station.quality.summary import as_text, summary_markdown
-from station.teach.backbone import COMPACT
+from station.teach.backbone import licence_of
 from station.teach.plan import Plan
 
 CARD_FILE = "card.md"
@@ -25,6 +25,7 @@ class Taught:
     plan: Plan
     manifest: Manifest
     method: str
+    start: str | None
     trained_on: Sequence[Sample]
     thresholds: Thresholds
     evaluation: Evaluation | None
@@ -51,6 +52,7 @@ class Taught:
             "recipe": str(self.plan.recipe_file),
             "model": str(self.plan.model_folder),
             "report": str(self.plan.model_folder / REPORT_FILE) if figures else None,
+            "method": self.method,
             "task": self.manifest.task,
             "classes": self.manifest.classes,
             **asdict(self.thresholds),
@@ -67,7 +69,7 @@ def write_papers(folder: Path, taught: Taught, data_notes: Sequence[str]) -> Non
 
 
 def _card(taught: Taught) -> Iterator[str]:
-    plan, manifest, samples = taught.plan, taught.manifest, taught.trained_on
+    plan, manifest, spec, samples = taught.plan, taught.manifest, taught.manifest.input, taught.trained_on
     yield f"# Model {as_text(plan.name)}\n"
     if manifest.trained_on == "rendered parts":
         yield "**This model has seen only rendered parts.** The figures below show that it learned the renderer's"
@@ -76,10 +78,19 @@ def _card(taught: Taught) -> Iterator[str]:
     yield f"- Images: {len(samples):,} of {len({sample.part for sample in samples}):,} parts"
     yield f"- Task: {manifest.task}; classes: {as_text(', '.join(manifest.classes))}"
     yield f"- Method: {taught.method}"
-    yield f"- Scale: {manifest.input.scale:.0%} of the region's size"
-    start = as_text(plan.backbone.file.name) if plan.backbone.file else f"timm's `{COMPACT}` (Apache 2.0)"
-    yield f"- Started from: {start if plan.backbone.pretrained else 'random weights'}"
+    if spec.size:
+        yield f"- Size: each region is fitted to {spec.width}x{spec.height} px ({spec.fit})"
+    else:
+        yield f"- Scale: {spec.scale:.0%} of the region's size"
+    yield f"- Started from: {_start(taught)}"
     yield from (f"- {as_text(note)}" for note in taught.notes)
     yield f"\n## Results\n\n{textwrap.fill(as_text(taught.standing), 120)}"
     if taught.evaluation:
         yield f"\n{summary_markdown(taught.evaluation).strip()}"
+
+
+def _start(taught: Taught) -> str:
+    backbone = taught.plan.backbone
+    if not (backbone.pretrained and taught.start):
+        return "random weights"
+    return as_text(backbone.file.name) if backbone.file else f"timm's `{taught.start}` ({licence_of(taught.start)})"

@@ -11,10 +11,10 @@ from station.teach.train import Trainer, device
 _TURN_STEPS = 4
 
 
-def train_all(trainers: Sequence[Trainer], on_steps: Callable[[int], None]) -> None:
+def train_all(trainers: Sequence[Trainer], on_steps: Callable[[int], None], *, side_by_side: bool) -> None:
     """They take short turns, so that no core idles at the end. If it is interrupted, each saves its place."""
     cores = torch.get_num_threads()
-    workers = min(len(trainers), cores) if device().type == "cpu" else 1
+    workers = min(len(trainers), cores) if side_by_side and device().type == "cpu" else 1
     waiting = deque(trainer for trainer in trainers if trainer.step < trainer.steps)
     running: dict[Future[int], Trainer] = {}
     try:

@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
+from onnx import TensorProto, helper
 from torch import nn
 
 from station.core.arrays import Array
+from station.core.config import Inference
 from station.core.manifest import MANIFEST_FILE, MODEL_FILE, OUTPUTS, Manifest, Task
 from station.core.yamlfile import write_yaml
 from station.vision.reference import make_reference
-from station.vision.runtime import reference_pattern
+from station.vision.runtime import open_session, reference_pattern
 
 _OPSET = 17
 _TRACED_SIZE = (224, 160)
@@ -42,6 +44,14 @@ def export(module: nn.Module, unsealed: Manifest, folder: Path) -> None:
     sealed = unsealed.model_copy(update={"sha256": hashlib.sha256(onnx).hexdigest(), "reference": reference})
     write_yaml(folder / MANIFEST_FILE, {"format": 1, **sealed.model_dump(mode="json", exclude_unset=True)})
     (folder / MODEL_FILE).write_bytes(onnx)
+
+
+def require_device(inference: Inference) -> None:
+    """A device that cannot run a model must not be found out after an hour of training."""
+    port = [helper.make_tensor_value_info(name, TensorProto.FLOAT, [1]) for name in "xy"]
+    graph = helper.make_graph([helper.make_node("Relu", ["x"], ["y"])], "trial", port[:1], port[1:])
+    model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", _OPSET)])
+    open_session(model.SerializeToString(), inference)
 
 
 def _onnx(module: nn.Module, manifest: Manifest) -> bytes:

@@ -11,18 +11,21 @@ from station.core.errors import InputError
 from station.core.manifest import ANOMALY, GOOD, MAX_CLASSES, Manifest, ModelInput
 from station.core.progress import Watcher
 from station.teach.anomaly.fitting import JUDGES, fit_anomaly, input_for
+from station.teach.backbone import COMPACT
 from station.teach.crew import train_all
 from station.teach.example import Example
 from station.teach.material import Material
-from station.teach.networks.compact import COMPACT
 from station.teach.plan import Plan
 from station.teach.train import Trainer, device
 
 
 @dataclass(frozen=True)
 class Learned:
+    """`start` is timm's name for the pretrained weights, where the method has any."""
+
     modules: Sequence[nn.Module]
     method: str
+    start: str | None
 
 
 def shortage(plan: Plan, examples: Sequence[Example]) -> str | None:
@@ -61,11 +64,9 @@ def _classes(plan: Plan, examples: Sequence[Example]) -> tuple[str, ...]:
 
 
 def _input(plan: Plan, examples: Sequence[Example]) -> ModelInput:
-    if plan.task == "anomaly":
-        spec = input_for([example.image.shape[::-1] for example in examples])
-        return ModelInput(size_multiple=spec.size_multiple, scale=plan.scale) if plan.scale else spec
-    network = COMPACT[plan.task]
-    return ModelInput(size_multiple=network.size_multiple, scale=plan.scale or max(0.01, network.scale_for(examples)))
+    sizes = [example.image.shape[::-1] for example in examples]
+    usual = input_for(sizes) if plan.task == "anomaly" else plan.kind.usual_input(examples)
+    return ModelInput(size_multiple=usual.size_multiple, scale=plan.scale) if plan.scale else usual
 
 
 def learn(plan: Plan, examples: Sequence[Example], subsets: Sequence[Sequence[int]], watcher: Watcher) -> Learned:
@@ -74,22 +75,31 @@ def learn(plan: Plan, examples: Sequence[Example], subsets: Sequence[Sequence[in
         images, parts = [example.image for example in examples], [example.part for example in examples]
         modules = fit_anomaly(images, parts, subsets, plan.backbone, plan.seed)
         watcher.advance()
-        return Learned(modules, f"a model of good parts' features, seed {plan.seed}")
-    kind, classes = COMPACT[plan.task], _classes(plan, examples)
-    steps, trainers = plan.steps or kind.steps_for(examples), []
+        return Learned(modules, f"a model of good parts' features, seed {plan.seed}", COMPACT)
+    try:
+        return _trained(plan, examples, subsets, watcher)
+    except torch.OutOfMemoryError as error:
+        raise InputError("the GPU has too little memory for this; give a smaller --batch or --scale") from error
+
+
+def _trained(plan: Plan, examples: Sequence[Example], subsets: Sequence[Sequence[int]], watcher: Watcher) -> Learned:
+    kind, classes, on_gpu = plan.kind, _classes(plan, examples), device().type == "cuda"
+    steps, batch = plan.steps or kind.steps_for(examples), plan.batch or (kind.batch if on_gpu else kind.cpu_batch)
+    trainers = []
     for subset in subsets:
         torch.manual_seed(plan.seed)
         network, own = kind(classes, plan.backbone), [examples[n] for n in subset]
-        checkpoint = plan.work_folder / f"{_fingerprint(network, own, (classes, steps, plan.seed))}.pt"
-        trainers.append(Trainer(network, own, steps, plan.seed, checkpoint))
+        checkpoint = plan.work_folder / f"{_fingerprint(network, own, (classes, steps, batch, plan.seed))}.pt"
+        trainers.append(Trainer(network, network.supply(own, batch), steps, plan.seed, checkpoint))
     done = sum(trainer.step for trainer in trainers)
     if sum(trainer.step > 0 for trainer in trainers) < len(list(plan.work_folder.glob("*.pt"))):
         watcher.tell("Saved progress that is damaged, or is for other images or settings, is not used.")
     models = "1 model" if len(trainers) == 1 else f"{len(trainers)} models"
-    place = "GPU" if device().type == "cuda" else "CPU"
-    watcher.begin(f"{'Resuming' if done else 'Training'} {models} on the {place}", steps * len(trainers), done)
-    train_all(trainers, watcher.advance)
-    return Learned([trainer.result() for trainer in trainers], f"{kind.title}, {steps:,} steps, seed {plan.seed}")
+    stage = f"{'Resuming' if done else 'Training'} {models} on the {'GPU' if on_gpu else 'CPU'}"
+    watcher.begin(stage, steps * len(trainers), done)
+    train_all(trainers, watcher.advance, side_by_side=not kind.large)
+    method = f"{network.description}, {steps:,} steps of {batch} images, seed {plan.seed}"
+    return Learned([trainer.result() for trainer in trainers], method, network.start)
 
 
 def _fingerprint(network: nn.Module, examples: Sequence[Example], settings: object) -> str:

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 
 from torch import nn
 
-from station.core.config import Inference
 from station.core.errors import InputError
 from station.core.manifest import MANIFEST_FILE, Manifest
 from station.core.product import Product, load_model
@@ -17,7 +16,7 @@ from station.quality.evaluation import Evaluation, evaluate, judge
 from station.quality.examiner import Answers
 from station.teach.card import Taught, write_papers
 from station.teach.draft import Draft
-from station.teach.export import export
+from station.teach.export import export, require_device
 from station.teach.learning import learn, manifest_for, shortage
 from station.teach.material import prepare
 from station.teach.parity import require_parity
@@ -25,19 +24,21 @@ from station.teach.plan import Plan
 from station.teach.splits import Split, choose_splits
 
 _PARITY_IMAGES = 120
+_LARGE_PARITY_IMAGES = 20
 _ANSWERS_BYTES = 2**29
 
 
 def teach(samples: Sequence[Sample], draft: Draft, plan: Plan, watcher: Watcher, notes: Sequence[str] = ()) -> Taught:
     """Nothing appears under `models` or `recipes` until all of it has been made and checked."""
     draft.require_own_name(plan.name)
+    require_device(plan.inference)
     with plan.room():
         watcher.begin("Cutting regions", len(samples))
         material = prepare(samples, draft.region, plan.task, plan.work_folder, watcher.advance)
         if why := shortage(plan, list(material.examples.values())):
             raise InputError(*material.notes, f"cannot teach {plan.task}: {why}")
         manifest = manifest_for(plan, material)
-        material.resize(manifest.input)
+        material.resize(manifest.input, plan.work_folder)
         draft = draft.guarded(material.qualities, material.sizes)
         splits = choose_splits(plan, samples, material)
         for note in material.notes:
@@ -52,7 +53,9 @@ def teach(samples: Sequence[Sample], draft: Draft, plan: Plan, watcher: Watcher,
         thresholds, evaluation = _check(modules, samples, draft, plan, watcher)
 
         trained_on = [sample for sample in material.examples if sample not in splits[0].held_out]
-        taught = Taught(plan, manifest, learned.method, trained_on, thresholds, evaluation, material.notes)
+        taught = Taught(
+            plan, manifest, learned.method, learned.start, trained_on, thresholds, evaluation, material.notes
+        )
         write_papers(plan.staged, taught, notes)
         _deliver(draft, plan, manifest, thresholds)
     return taught
@@ -75,18 +78,19 @@ def _check(
     delivered = next(iter(modules))
     unseen = [sample for sample in samples if any(sample in split.held_out for split in modules)]
     watcher.begin("Checking", 2 * len(unseen) + len(modules))
-    cpu, answers, step = Inference(), Answers(_ANSWERS_BYTES), watcher.advance
-    scored = judge(product(delivered, Thresholds()), unseen, cpu, on_image=step, answers=answers) if unseen else []
+    device, answers, step = plan.inference, Answers(_ANSWERS_BYTES), watcher.advance
+    scored = judge(product(delivered, Thresholds()), unseen, device, on_image=step, answers=answers) if unseen else []
     thresholds = choose(scored)
     for split, module in modules.items():
         own = [sample for sample in samples if sample in split.held_out] or samples
-        require_parity(module, product(split, thresholds), own[:: 1 + len(own) * len(modules) // _PARITY_IMAGES])
+        some = own[:: 1 + len(own) * len(modules) // (_LARGE_PARITY_IMAGES if plan.network else _PARITY_IMAGES)]
+        require_parity(module, product(split, thresholds), some, device)
         step()
     if not unseen:
         return thresholds, None
     final = product(delivered, thresholds)
     return thresholds, evaluate(
-        final, unseen, cpu, on_image=step, escape_rate=plan.escape_rate, choose=choose, answers=answers
+        final, unseen, device, on_image=step, escape_rate=plan.escape_rate, choose=choose, answers=answers
     )
 
 

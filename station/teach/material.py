@@ -1,6 +1,6 @@
 """Labelled images, cut by the recipe's own steps into what a network trains on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -40,24 +40,19 @@ class Material:
     sizes: list[tuple[int, int]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def resize(self, spec: ModelInput) -> None:
-        for sample, example in self.examples.items():
-            shown = fitted(example.image, spec)
-            if shown.image is not example.image:
-                to_model, size = np.linalg.inv(shown.to_region), shown.image.shape[::-1]
-                marks, ignored = moved(example.marks, to_model, size), moved(example.ignored, to_model, size)
-                self.examples[sample] = replace(example, image=shown.image, marks=marks, ignored=ignored)
+    def resize(self, spec: ModelInput, scratch: Path) -> None:
+        if spec.size or spec.scale != 1:
+            self.examples = _on_disk(((s, _resized(example, spec)) for s, example in self.examples.items()), scratch)
 
 
 def prepare(
     samples: Sequence[Sample], region: Region, task: Task, scratch: Path, on_image: Callable[[], None]
 ) -> Material:
-    """The pixels lie in a file under `scratch`, as a large set's would not fit into memory."""
     material = Material()
     faults: list[str] = []
     unmarked: list[str] = []
-    places: dict[Sample, tuple[int, tuple[int, ...]]] = {}
-    with TemporaryFile(dir=scratch) as file:
+
+    def usable() -> Iterator[tuple[Sample, Example]]:
         for sample in samples:
             on_image()
             try:
@@ -70,21 +65,40 @@ def prepare(
             if task in _LOCATING and not sample.good and not example.marks:
                 unmarked.append(sample.image.name)
             elif task != "anomaly" or sample.good:
-                places[sample] = file.tell(), example.image.shape
-                file.write(example.image.tobytes())
-                material.examples[sample] = replace(example, image=np.empty(0))
-        if 2 * len(faults) > len(samples):
-            raise InputError(f"the recipe's steps or gates refuse {_some(faults)}; these are most of the images")
-        file.flush()
-        pixels = np.asarray(np.memmap(file, np.uint8, "r")) if places else np.empty(0)
-    for sample, (start, shape) in places.items():
-        image = pixels[start : start + shape[0] * shape[1]].reshape(shape)
-        material.examples[sample] = replace(material.examples[sample], image=image)
+                yield sample, example
+
+    material.examples = _on_disk(usable(), scratch)
+    if 2 * len(faults) > len(samples):
+        raise InputError(f"the recipe's steps or gates refuse {_some(faults)}; these are most of the images")
     if faults:
         material.notes.append(f"Not trained on, as the recipe's steps or gates refuse them: {_some(faults)}.")
     if unmarked:
         material.notes.append(f"Not trained on, as they are defective with no mark in the region: {_some(unmarked)}.")
     return material
+
+
+def _on_disk(examples: Iterable[tuple[Sample, Example]], scratch: Path) -> dict[Sample, Example]:
+    """The pixels go to a file under `scratch`, as a large set's would not fit into memory."""
+    places = []
+    with TemporaryFile(dir=scratch) as file:
+        for sample, example in examples:
+            places.append((sample, replace(example, image=np.empty(0)), file.tell(), example.image.shape))
+            file.write(example.image.tobytes())
+        file.flush()
+        pixels = np.asarray(np.memmap(file, np.uint8, "r")) if places else np.empty(0)
+    return {
+        sample: replace(example, image=pixels[start : start + shape[0] * shape[1]].reshape(shape))
+        for sample, example, start, shape in places
+    }
+
+
+def _resized(example: Example, spec: ModelInput) -> Example:
+    shown = fitted(example.image, spec)
+    to_model, size = np.linalg.inv(shown.to_region), shown.image.shape[::-1]
+    marks, ignored = moved(example.marks, to_model, size), moved(example.ignored, to_model, size)
+    # The network takes the mean of all that it is shown, a letterbox's bars too.
+    mean = cv2.mean(shown.image)[0] if spec.fit == "letterbox" else example.mean
+    return replace(example, image=shown.image, mean=mean, marks=marks, ignored=ignored)
 
 
 def _cut(sample: Sample, region: Region, task: Task) -> tuple[Example, Quality]:

@@ -17,10 +17,10 @@ _SCORE_TOLERANCE = 1e-3
 _ROUNDING = 1e-5
 
 
-def require_parity(module: nn.Module, product: Product, samples: Sequence[Sample]) -> None:
+def require_parity(module: nn.Module, product: Product, samples: Sequence[Sample], inference: Inference) -> None:
     """`product` has one region, whose model is the export of `module`."""
     ((name, files),), (view,) = product.models.items(), product.recipe.views
-    exported = Pipeline(product, Inference())
+    exported = Pipeline(product, inference)
     original = Pipeline(product, Inference(), {name: TorchRunner(module, files.manifest.task)})
     limits = [limit for limit in (view.regions[0].threshold, view.regions[0].doubt) if limit]
     for sample in samples:

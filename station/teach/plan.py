@@ -3,14 +3,17 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryFile
 
+from station.core.config import Inference
 from station.core.errors import InputError
 from station.core.manifest import Task
 from station.dataset.scoring import FALSE_REJECT_RATE
 from station.teach.backbone import Backbone
+from station.teach.networks.catalogue import COMPACT, PUBLISHED
+from station.teach.networks.network import Network
 
 _LONGEST_NAME = 100
 
@@ -19,14 +22,18 @@ _LONGEST_NAME = 100
 class Plan:
     """`check_folds` folds are held out in turn, each for a model of its own. With `hold_out` there is one model.
 
-    `steps` and `scale` are the network's own choice where they are None.
+    `network` names a published one in place of the task's compact one. `steps`, `batch` and `scale` are the network's
+    own choice where they are None. `inference` says where the exported files are checked.
     """
 
     name: str
     out: Path
     task: Task
     backbone: Backbone
+    network: str | None = None
+    inference: Inference = field(default_factory=Inference)
     steps: int | None = None
+    batch: int | None = None
     scale: float | None = None
     seed: int = 0
     check_folds: int = 4
@@ -34,6 +41,11 @@ class Plan:
     escape_rate: float = 0.05
     false_reject_rate: float = FALSE_REJECT_RATE
     beside: bool = False
+
+    @property
+    def kind(self) -> type[Network]:
+        """Of any task but anomaly."""
+        return PUBLISHED[self.network] if self.network else COMPACT[self.task]
 
     @property
     def model_folder(self) -> Path:

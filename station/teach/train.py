@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,27 +9,30 @@ import numpy as np
 import torch
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
-from station.teach.example import Example
+from station.teach.batches.supply import Supply
 from station.teach.networks.network import Network
 
 _FIRST_LAYERS_SHARE = 0.15
 _REVIEWS = 8
 _REVIEW_PIXELS = 30e6
 _SAVE_EVERY_S = 20
+_SAVING_SHARE = 0.03
 
 
 class Trainer:
     """Picks up from its `checkpoint` file, if there is a sound one."""
 
-    def __init__(self, network: Network, examples: Sequence[Example], steps: int, seed: int, checkpoint: Path) -> None:
+    def __init__(self, network: Network, supply: Supply, steps: int, seed: int, checkpoint: Path) -> None:
         self.step, self.steps = 0, steps
-        self._seed, self._checkpoint, self._saved = seed, checkpoint, time.monotonic()
+        self._seed, self._checkpoint, self._save_at = seed, checkpoint, time.monotonic() + _SAVE_EVERY_S
         self._network = network.to(device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._supply = network.supply(examples)
+        self._supply = supply
         averaging = get_ema_multi_avg_fn(max(0.0, 1 - 6 / steps))
         self._average = AveragedModel(network, multi_avg_fn=averaging, use_buffers=True)
-        rest = [weights for name, weights in network.named_parameters() if not name.startswith("trunk.")]
-        groups = [{"params": list(network.trunk.parameters())}, {"params": rest}]
+        groups = [
+            {"params": [weights for name, weights in network.named_parameters() if name.startswith("trunk.") == trunk]}
+            for trunk in (True, False)
+        ]
         self._optimiser = torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
         self._schedule = torch.optim.lr_scheduler.OneCycleLR(
             self._optimiser, list(network.learning_rates), total_steps=steps, pct_start=0.08, cycle_momentum=False
@@ -45,8 +47,8 @@ class Trainer:
             self._review(random)
         network.train()
         if self.step >= _FIRST_LAYERS_SHARE * self.steps:
-            # The first layers cost much, and have little left to learn.
-            network.trunk.down4.requires_grad_(False).eval()
+            for layer in network.first_layers():
+                layer.requires_grad_(False).eval()
         self._optimiser.zero_grad()
         network.loss(self._supply.batch(random), random).backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0, error_if_nonfinite=True)
@@ -54,7 +56,7 @@ class Trainer:
         self._schedule.step()
         self._average.update_parameters(network)
         self.step += 1
-        if self.step == self.steps or time.monotonic() - self._saved > _SAVE_EVERY_S:
+        if self.step == self.steps or time.monotonic() > self._save_at:
             self.save()
 
     def result(self) -> torch.nn.Module:
@@ -62,6 +64,7 @@ class Trainer:
         return self._average.module.cpu().eval()
 
     def save(self) -> None:
+        started = time.monotonic()
         state = {name: part.state_dict() for name, part in self._stateful().items()}
         unfinished = self._checkpoint.with_suffix(".part")
         with unfinished.open("wb") as file:
@@ -69,7 +72,7 @@ class Trainer:
             file.flush()
             os.fsync(file.fileno())
         unfinished.replace(self._checkpoint)
-        self._saved = time.monotonic()
+        self._save_at = time.monotonic() + max(_SAVE_EVERY_S, (time.monotonic() - started) / _SAVING_SHARE)
 
     def _restore(self) -> None:
         try:

@@ -16,6 +16,8 @@ _PROVIDERS = {
     "cuda": ["CUDAExecutionProvider", "CPUExecutionProvider"],
     "tensorrt": ["TensorrtExecutionProvider", "CUDAExecutionProvider", "CPUExecutionProvider"],
 }
+# TF32 keeps 10 bits of each factor, which moves scores. A search for the best kernels would stall each new size.
+_OPTIONS = {"CUDAExecutionProvider": {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"}}
 _TYPES = {"tensor(uint8)": "uint8", "tensor(float)": "float32", "tensor(float16)": "float16"}
 _PLAIN = ModelInput()
 _FATAL_ONLY = 4
@@ -32,7 +34,8 @@ def open_session(onnx: bytes, inference: Inference) -> Any:
     cause = "ONNX Runtime could only use the CPU"
     if providers[0] in onnxruntime.get_available_providers():
         try:
-            session = onnxruntime.InferenceSession(onnx, options, providers, enable_fallback=0)
+            settings = [_OPTIONS.get(provider, {}) for provider in providers]
+            session = onnxruntime.InferenceSession(onnx, options, providers, settings, enable_fallback=0)
         except RuntimeError as error:
             if inference.device == "cpu":
                 raise

@@ -1,9 +1,9 @@
 import pytest
 
-from station.teach.networks.compact import COMPACT
+from station.teach.networks.catalogue import COMPACT
 
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
     for network in COMPACT.values():
-        monkeypatch.setattr(network, "batch", (16, 64))
+        monkeypatch.setattr(network, "side", 64)

@@ -61,7 +61,7 @@ def test_crops_return_to_a_false_alarm():
 
 @given(st.integers(0, 2**32))
 def test_a_whole_region_never_loses_the_defect_in_its_corner(seed):
-    for varied in Wholes([example(0, 0, 6, 6, size=(64, 64))], 1).batch(np.random.default_rng(seed)):
+    for varied in Wholes([example(0, 0, 6, 6, size=(64, 64))], 4, 1).batch(np.random.default_rng(seed)):
         assert varied.image.min() < 60
 
 

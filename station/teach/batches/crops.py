@@ -6,16 +6,14 @@ import numpy as np
 from numpy.random import Generator
 
 from station.core.arrays import Array
-from station.dataset.sample import Mark
 from station.teach.batches.paste import pasted
-from station.teach.batches.supply import SIZE_MULTIPLE, Balanced, Supply, pick, point_on, relit, window
+from station.teach.batches.supply import SIZE_MULTIPLE, Supply, defects_of, pick, point_on, relit, window
 from station.teach.example import Example
 
 _ALARM_SHARE = 0.08
 _DEFECT_SHARE = 0.45
 _PASTE_SHARE = 0.5
 _ALARM_RANK_OFFSET = 30
-_CRUMB_PX = 16
 
 
 class Crops(Supply):
@@ -27,9 +25,7 @@ class Crops(Supply):
     def __init__(self, examples: Sequence[Example], count: int, side: int, zoom: float, least: float = 0) -> None:
         super().__init__(examples)
         self._count, self._side, self._zoom, self._least = count, side, zoom, least
-        self._defects = Balanced(
-            [(mark.kind, e.part, (e, mark)) for e in examples for mark in _without_crumbs(e.marks)]
-        )
+        self._defects = defects_of(examples)
 
     def batch(self, random: Generator) -> list[Example]:
         side = self._side + SIZE_MULTIPLE * int(random.integers(-2, 2))
@@ -54,8 +50,3 @@ class Crops(Supply):
         if random.random() < _PASTE_SHARE and (marked := pasted(source, mark, example, random)):
             return marked, point_on(marked.marks[-1], random)
         return example, random.random(2) * example.size
-
-
-def _without_crumbs(marks: Sequence[Mark]) -> Sequence[Mark]:
-    """Stray pixels beside a painted mask show nothing, and must not be drawn as often as the defect."""
-    return [mark for mark in marks if mark.mask is None or mark.mask.sum() >= _CRUMB_PX] or marks

@@ -18,6 +18,8 @@ from station.vision.cutout import placing
 SIZE_MULTIPLE = 8
 """The line pads each region to this, so batches come in several sizes and with that look."""
 
+_CRUMB_PX = 16
+
 T = TypeVar("T")
 Alarm = tuple[float, int, int]
 """A score, and its x and y."""
@@ -50,6 +52,15 @@ class Balanced(Generic[T]):
 
     def draw(self, random: Generator) -> T:
         return pick(pick(self._classes[random.choice(len(self._classes), p=self._weights)], random), random)
+
+
+def defects_of(examples: Sequence[Example]) -> Balanced[tuple[Example, Mark]]:
+    return Balanced([(mark.kind, e.part, (e, mark)) for e in examples for mark in _without_crumbs(e.marks)])
+
+
+def _without_crumbs(marks: Sequence[Mark]) -> Sequence[Mark]:
+    """Stray pixels beside a painted mask show nothing, and must not be drawn as often as the defect."""
+    return [mark for mark in marks if mark.mask is None or mark.mask.sum() >= _CRUMB_PX] or marks
 
 
 def pick(items: Sequence[T], random: Generator) -> T:

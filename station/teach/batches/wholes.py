@@ -9,21 +9,24 @@ from station.teach.batches.supply import Balanced, Supply, mirror, relit
 from station.teach.example import Example
 from station.vision.cutout import placing
 
-_LEAST_COUNT, _MOST_COUNT = 4, 32
+_LEAST_COUNT = 4
 
 
 class Wholes(Supply):
-    """Regions that are squeezed, shifted and mirrored, but never cropped: the defect might be what is cut off."""
+    """Regions that are squeezed, shifted and mirrored, but never cropped: the defect might be what is cut off.
 
-    def __init__(self, examples: Sequence[Example], pixels: int) -> None:
+    A batch has `count` regions of `pixels` each. It has fewer of larger ones, and up to twice as many of smaller ones.
+    """
+
+    def __init__(self, examples: Sequence[Example], count: int, pixels: int) -> None:
         super().__init__(examples)
-        self._pixels = pixels
+        self._count, self._pixels = count, count * pixels
         self._by_class = Balanced([(example.label, example.part, example) for example in examples])
 
     def batch(self, random: Generator) -> list[Example]:
         usual = np.median([self._by_class.draw(random).size for _ in range(3)], axis=0)
         width, height = np.rint(usual * random.uniform(0.9, 1.1)).astype(int).tolist()
-        count = int(np.clip(self._pixels // usual.prod(), _LEAST_COUNT, _MOST_COUNT))
+        count = int(np.clip(self._pixels // usual.prod(), min(_LEAST_COUNT, self._count), 2 * self._count))
         return [self._varied(self._by_class.draw(random), (width, height), random) for _ in range(count)]
 
     def _varied(self, example: Example, size: tuple[int, int], random: Generator) -> Example:

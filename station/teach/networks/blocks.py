@@ -1,13 +1,18 @@
 """Layers that several networks use."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from station.teach.backbone import Backbone
+from station.teach.backbone import COMPACT, Backbone
+
+_CANDIDATES = 1000
 
 
-def block(inputs: int, outputs: int, kernel: int = 1, groups: int = 1) -> nn.Sequential:
-    convolution = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, groups=groups, bias=False)
+def block(
+    inputs: int, outputs: int, kernel: int = 1, groups: int = 1, *, stride: int = 1, dilation: int = 1
+) -> nn.Sequential:
+    convolution = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2 * dilation, dilation, groups, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
@@ -28,12 +33,23 @@ def rare_logits(inputs: int, outputs: int, bias: float = -4.0) -> nn.Conv2d:
     return convolution
 
 
+def best(boxes: Tensor, scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Of one image's guesses, with a score for each class: the likeliest boxes, their scores and their classes."""
+    scores, labels = scores.max(1)
+    # A traced graph must work out the count anew for each size of image.
+    count = torch.ones_like(labels).sum().clamp(max=_CANDIDATES)
+    top, order = scores.topk(count)  # type: ignore[arg-type]
+    return boxes[order], top, labels[order]
+
+
 class Trunk(nn.Module):
     """MobileNetV4-small's features at strides 4, 8, 16 and 32.
 
     The `short` trunk drops the last stage. It runs the four blocks before that at half size instead,
     which quarters their cost and doubles what they can see.
     """
+
+    start = COMPACT
 
     def __init__(self, backbone: Backbone, *, short: bool = False) -> None:
         super().__init__()

@@ -12,14 +12,14 @@ from station.teach.backbone import Backbone
 from station.teach.batches.wholes import Wholes
 from station.teach.example import Example
 from station.teach.networks.blocks import Trunk, block, doubled, separable
-from station.teach.networks.network import Network
+from station.teach.networks.compact import Compact
 from station.teach.scales import within_area
 
 _LARGEST_AREA = 512 * 512
 _SHARPNESS = 3.0
 
 
-class Classifier(Network):
+class Classifier(Compact):
     """Each cell of 16 px scores each defect class against good, and a soft maximum over the cells decides.
 
     The usual mean would let a large good surface outvote a small defect. Those cells see far, and so may answer
@@ -27,7 +27,7 @@ class Classifier(Network):
     """
 
     task, title, size_multiple = "classification", "compact classifier", 16
-    steps, batch = 1400, (16, 304)
+    steps, side = 1400, 304
 
     def __init__(self, classes: Sequence[str], backbone: Backbone) -> None:
         super().__init__(classes, backbone)
@@ -42,8 +42,8 @@ class Classifier(Network):
     def scale_for(cls, examples: Sequence[Example]) -> float:
         return within_area(examples, _LARGEST_AREA)
 
-    def supply(self, examples: Sequence[Example]) -> Wholes:
-        return Wholes(examples, pixels=self.batch[0] * self.batch[1] ** 2)
+    def supply(self, examples: Sequence[Example], count: int) -> Wholes:
+        return Wholes(examples, count, self.side**2)
 
     def outputs(self, image: Tensor) -> tuple[Tensor, ...]:
         logits, spots = self._logits(image)
@@ -53,7 +53,7 @@ class Classifier(Network):
         return probabilities, (functional.max_pool2d(share, 3, 1, 1) * defective).clamp(max=1)
 
     def loss(self, batch: Sequence[Example], random: Generator) -> Tensor:
-        truth = self.tensor([self.classes.index(example.label) for example in batch], torch.long)
+        truth = self.labels(batch)
         logits, spots = self._logits(self.images(batch))
         placing = functional.binary_cross_entropy_with_logits(_pooled(spots)[:, 0], self.is_defect.flatten()[truth])
         return functional.cross_entropy(logits, truth, label_smoothing=0.01) + 0.5 * placing

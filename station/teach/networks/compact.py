@@ -1,10 +1,33 @@
-"""The default network for each task that is trained."""
+"""What the compact networks have in common."""
 
-from station.core.manifest import Task
-from station.teach.networks.classifier import Classifier
-from station.teach.networks.detector import Detector
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar
+
+from torch import nn
+
+from station.core.manifest import ModelInput
+from station.teach.example import Example
+from station.teach.networks.blocks import Trunk
 from station.teach.networks.network import Network
-from station.teach.networks.outliner import Outliner
-from station.teach.networks.segmenter import Segmenter
 
-COMPACT: dict[Task, type[Network]] = {network.task: network for network in (Segmenter, Outliner, Detector, Classifier)}
+
+class Compact(Network):
+    """Sized for a line PC with no GPU. It takes regions of any size, and trains on pictures of `side` pixels."""
+
+    # Under 16, PyTorch runs 1x1 convolutions far slower on a CPU.
+    batch, cpu_batch = 16, 16
+    side: ClassVar[int]
+    trunk: Trunk
+
+    @classmethod
+    @abstractmethod
+    def scale_for(cls, examples: Sequence[Example]) -> float:
+        """The factor by which regions like these should be resized."""
+
+    @classmethod
+    def usual_input(cls, examples: Sequence[Example]) -> ModelInput:
+        return ModelInput(size_multiple=cls.size_multiple, scale=max(0.01, cls.scale_for(examples)))
+
+    def first_layers(self) -> list[nn.Module]:
+        return [self.trunk.down4]

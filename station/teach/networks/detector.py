@@ -11,22 +11,21 @@ from station.core.manifest import Task
 from station.teach.backbone import Backbone
 from station.teach.batches.crops import Crops
 from station.teach.example import Example
-from station.teach.networks.blocks import Trunk, block, doubled, rare_logits, separable
+from station.teach.networks.blocks import Trunk, best, block, doubled, rare_logits, separable
+from station.teach.networks.compact import Compact
 from station.teach.networks.matching import Guesses, box_loss
-from station.teach.networks.network import Network
 from station.teach.scales import fitting_boxes
 
 _WIDTH = 64
 _STRIDES = (8, 16, 32)
-_CANDIDATES = 1000
 
 
-class Detector(Network):
+class Detector(Compact):
     """Every cell of a three-level pyramid guesses one box, and scores each class by how well that box will fit."""
 
     task: ClassVar[Task] = "boxes"
     title = "compact detector"
-    steps, batch = 2600, (16, 224)
+    steps, side = 2600, 224
     learning_rates = (2.5e-3, 4e-3)
 
     def __init__(self, classes: Sequence[str], backbone: Backbone) -> None:
@@ -40,21 +39,16 @@ class Detector(Network):
 
     @classmethod
     def scale_for(cls, examples: Sequence[Example]) -> float:
-        return fitting_boxes(examples, cls.batch[1])
+        return fitting_boxes(examples, cls.side)
 
-    def supply(self, examples: Sequence[Example]) -> Crops:
-        return Crops(examples, *self.batch, zoom=0.1, least=0.2)
+    def supply(self, examples: Sequence[Example], count: int) -> Crops:
+        return Crops(examples, count, self.side, zoom=0.1, least=0.2)
 
     def outputs(self, image: Tensor) -> tuple[Tensor, ...]:
-        return tuple(output[None] for output in best(self.guess(image)[0]))
+        return tuple(output[None] for output in likeliest(self.guess(image)[0]))
 
     def loss(self, batch: Sequence[Example], random: Generator) -> Tensor:
         return box_loss(self.guess(self.images(batch))[0], [self.truth(example) for example in batch])
-
-    def truth(self, example: Example) -> tuple[Tensor, Tensor]:
-        boxes = self.tensor([mark.box for mark in example.marks]).view(-1, 4)
-        kinds = self.tensor([self.classes.index(mark.kind) for mark in example.marks], torch.long)
-        return torch.cat([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]], 1), kinds
 
     def guess(self, image: Tensor) -> tuple[Guesses, Tensor, Tensor]:
         """With the trunk's features at stride 4 and the pyramid's at stride 8."""
@@ -76,13 +70,9 @@ class Detector(Network):
         return Guesses(_rows(self.kinds[n](features)), boxes, centres, _rows(ones) * _STRIDES[n])
 
 
-def best(guesses: Guesses) -> tuple[Tensor, Tensor, Tensor]:
-    """The first image's likeliest boxes, their scores and their classes."""
-    logits, labels = guesses.logits[0].max(1)
-    # A traced graph must work out the count anew for each size of image.
-    count = torch.ones_like(labels).sum().clamp(max=_CANDIDATES)
-    top, order = logits.topk(count)  # type: ignore[arg-type]
-    return guesses.boxes[0][order], top.sigmoid(), labels[order]
+def likeliest(guesses: Guesses) -> tuple[Tensor, Tensor, Tensor]:
+    boxes, logits, labels = best(guesses.boxes[0], guesses.logits[0])
+    return boxes, logits.sigmoid(), labels
 
 
 def _rows(maps: Tensor) -> Tensor:

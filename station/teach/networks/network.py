@@ -10,11 +10,10 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
-from station.core.manifest import GOOD, Task
+from station.core.manifest import GOOD, ModelInput, Task
 from station.teach.backbone import Backbone
 from station.teach.batches.supply import SIZE_MULTIPLE, Alarm, Supply
 from station.teach.example import Example
-from station.teach.networks.blocks import Trunk
 
 _MANY_DEFECTIVE = 300
 
@@ -26,20 +25,31 @@ class Network(nn.Module, ABC):
     title: ClassVar[str]
     size_multiple: ClassVar[int] = SIZE_MULTIPLE
     steps: ClassVar[int]
-    batch: ClassVar[tuple[int, int]]
-    """How many images a step takes, and their side. Under 16, PyTorch runs 1x1 convolutions far slower on a CPU."""
+    batch: ClassVar[int]
+    cpu_batch: ClassVar[int]
+    """How many images a step takes on a GPU, and without one."""
+    large: ClassVar[bool] = False
+    """Whether it needs the machine to itself for a step, and seconds for an image."""
     learning_rates: ClassVar[tuple[float, float]] = (1.5e-3, 1.5e-3)
-    """Of the pretrained trunk, and of the rest."""
-    trunk: Trunk
+    """Of the pretrained module named `trunk`, if there is one, and of the rest."""
 
     def __init__(self, classes: Sequence[str], backbone: Backbone) -> None:
         super().__init__()
         self.classes = list(classes)
 
+    @property
+    def description(self) -> str:
+        return self.title
+
+    @property
+    def start(self) -> str | None:
+        """timm's name for the weights that its trunk starts from."""
+        return str(self.get_submodule("trunk").start) if hasattr(self, "trunk") else None
+
     @classmethod
     @abstractmethod
-    def scale_for(cls, examples: Sequence[Example]) -> float:
-        """The factor by which regions like these should be resized."""
+    def usual_input(cls, examples: Sequence[Example]) -> ModelInput:
+        """How regions like these should be resized."""
 
     @classmethod
     def steps_for(cls, examples: Sequence[Example]) -> int:
@@ -48,7 +58,7 @@ class Network(nn.Module, ABC):
         return round(cls.steps * min(1, max(0.4, share)) / 100) * 100
 
     @abstractmethod
-    def supply(self, examples: Sequence[Example]) -> Supply: ...
+    def supply(self, examples: Sequence[Example], count: int) -> Supply: ...
 
     @abstractmethod
     def loss(self, batch: Sequence[Example], random: Generator) -> Tensor: ...
@@ -56,6 +66,10 @@ class Network(nn.Module, ABC):
     @abstractmethod
     def outputs(self, image: Tensor) -> tuple[Tensor, ...]:
         """For one normalised image, in the order of the task's output names."""
+
+    def first_layers(self) -> list[nn.Module]:
+        """Those that cost much, and soon have little left to learn."""
+        return []
 
     def alarm(self, example: Example) -> Alarm | None:
         """The highest score in an example and its place, from a network that learns from its false alarms."""
@@ -66,7 +80,16 @@ class Network(nn.Module, ABC):
         return self.outputs(self.normalised(image, image.mean((2, 3), keepdim=True).clamp(min=1)))
 
     def tensor(self, values: object, dtype: torch.dtype = torch.float32) -> Tensor:
-        return torch.as_tensor(np.asarray(values), dtype=dtype, device=next(self.parameters()).device)
+        return torch.as_tensor(np.asarray(values), device=next(self.parameters()).device).to(dtype)
+
+    def labels(self, batch: Sequence[Example]) -> Tensor:
+        return self.tensor([self.classes.index(example.label) for example in batch], torch.long)
+
+    def truth(self, example: Example) -> tuple[Tensor, Tensor]:
+        """Its marks' boxes as x0, y0, x1, y1, and their classes."""
+        boxes = self.tensor([mark.box for mark in example.marks]).view(-1, 4)
+        kinds = self.tensor([self.classes.index(mark.kind) for mark in example.marks], torch.long)
+        return torch.cat([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]], 1), kinds
 
     def images(self, batch: Sequence[Example]) -> Tensor:
         means = self.tensor([example.mean for example in batch]).view(-1, 1, 1, 1)

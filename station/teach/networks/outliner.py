@@ -12,7 +12,7 @@ from torchvision.ops import batched_nms, roi_align
 from station.teach.backbone import Backbone
 from station.teach.example import Example, moved
 from station.teach.networks.blocks import block, doubled
-from station.teach.networks.detector import Detector, best
+from station.teach.networks.detector import Detector, likeliest
 from station.teach.networks.matching import box_loss
 from station.vision.cutout import placing
 from station.vision.findings import MAX_FINDINGS
@@ -39,7 +39,7 @@ class Outliner(Detector):
 
     def outputs(self, image: Tensor) -> tuple[Tensor, ...]:
         guesses, at4, at8 = self.guess(image)
-        boxes, scores, labels = best(guesses)
+        boxes, scores, labels = likeliest(guesses)
         # One more than the line reports, so that it can tell when there are too many.
         kept = batched_nms(boxes, scores, labels, 0.5)[: MAX_FINDINGS + 1]
         masks = self._masks(at4, at8, [boxes[kept]]).sigmoid()

@@ -14,7 +14,7 @@ from station.teach.batches.crops import Crops
 from station.teach.batches.supply import Alarm
 from station.teach.example import Example
 from station.teach.networks.blocks import Trunk, block, doubled, rare_logits, separable
-from station.teach.networks.network import Network
+from station.teach.networks.compact import Compact
 from station.teach.scales import keeping_thin_defects
 
 _UNKNOWN = 255
@@ -24,14 +24,14 @@ _CAUTION = 1.0
 """Added to each logit. Defects that training did not see score lower, and would be outlined too small."""
 
 
-class Segmenter(Network):
+class Segmenter(Compact):
     """The short trunk under a thin feature pyramid.
 
     "Is this a defect?" and "which one?" have a head each, because under a single softmax the small classes vanish.
     """
 
     task, title = "segmentation", "compact segmentation"
-    steps, batch = 1800, (16, 192)
+    steps, side = 1800, 192
     # A few dozen defects are soon learned by heart, unless the trunk stays near what it knew.
     learning_rates = (6e-4, 3e-3)
 
@@ -48,8 +48,8 @@ class Segmenter(Network):
     def scale_for(cls, examples: Sequence[Example]) -> float:
         return keeping_thin_defects(examples)
 
-    def supply(self, examples: Sequence[Example]) -> Crops:
-        return Crops(examples, *self.batch, zoom=0.25)
+    def supply(self, examples: Sequence[Example], count: int) -> Crops:
+        return Crops(examples, count, self.side, zoom=0.25)
 
     def normalised(self, image: Tensor, mean: Tensor) -> Tensor:
         """In the logarithm, a defect looks alike in a glare and in a shadow."""

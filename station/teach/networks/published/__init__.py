@@ -1,0 +1,1 @@
+"""Networks from five papers on inspection. Where a paper is unclear, its docstring says what was chosen."""
