@@ -50,6 +50,8 @@ def load_labelled(folder: Path, unlabelled: Answer | None, pattern: str | None) 
     labelled.require_clean()
     parts = parts_with_progress(labelled, pattern)
     notes = [*labelled.notes, *parts.notes]
+    if any(sample.rendered for sample in labelled.samples):
+        notes.append("the folder holds rendered parts, whose figures say nothing about accuracy on real ones")
     for note in notes:
         console(stderr=True).print(printable(f"note: {note}"))
     return replace(labelled, samples=parts.samples, notes=notes)

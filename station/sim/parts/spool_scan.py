@@ -9,7 +9,7 @@ from numpy.random import Generator
 from station.core.arrays import Array
 from station.sim.parts.renderer import Renderer, Shot
 from station.sim.parts.spool import DEFECTS, DIAMETER, LENGTH, MM_PER_PIXEL, Profile, speckle, spoil, turn
-from station.sim.parts.texture import grain, ramp
+from station.sim.parts.texture import grain, looped, ramp
 
 SENSOR_WIDTH, LINES = 1280, 1536
 MM_PER_LINE = 0.03
@@ -44,11 +44,8 @@ def render_scan(seed: int, defect: str | None = None) -> list[Shot]:
 
 
 def _around(rng: Generator, width: int, cell_x: float, cell_y: float) -> Array:
-    """Grain that meets itself after one turn, with the same spread all the way."""
-    noise = grain(rng, (_AROUND + _BLEND, width), cell_x, cell_y)
-    angle = np.linspace(0, np.pi / 2, _BLEND, dtype=np.float32)[:, None]
-    noise[:_BLEND] = noise[:_BLEND] * np.sin(angle) + noise[_AROUND:] * np.cos(angle)
-    return noise[:_AROUND]
+    """Grain that meets itself after one turn."""
+    return looped(grain(rng, (_AROUND + _BLEND, width), cell_x, cell_y), _BLEND)
 
 
 def _grind(rng: Generator, profile: Profile) -> Array:

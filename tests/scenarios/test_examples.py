@@ -1,0 +1,51 @@
+"""The shipped recipes, each on its own rendered parts."""
+
+import re
+
+import pytest
+
+from station.core.library import SHIPPED, Library
+from station.core.product import load_product
+from station.sim.samples import Samples
+from tests.kit import json_lines, station, write_recipe
+
+RECIPES = Library(SHIPPED, SHIPPED).recipes()
+
+
+@pytest.mark.parametrize("recipe", RECIPES, ids=lambda path: path.stem)
+def test_a_copy_of_a_shipped_recipe_sorts_its_rendered_parts_in_the_demo(recipe, tmp_path):
+    # The copy allows for a test machine that is slower than any line's.
+    copy = tmp_path / "mine.yaml"
+    copy.write_text(re.sub(r"(?m)^(deadline_ms|span_ms): \d+", r"\1: 5000", recipe.read_text()))
+    defects = Samples.of(copy).renderer.defects
+    rules = load_product(recipe).recipe.views[0].regions[0].rules
+    deserves = {"good": {"accept"}} | {kind: {r.verdict for r in rules if r.kind == kind} for kind in defects}
+
+    (summary,) = json_lines(station("demo", "--recipe", copy, "--parts", 2 * len(defects), "--json"))
+
+    verdicts = [(re.search(r"\((\w+)\)", part["file"])[1], part["verdict"]) for part in summary["results"]]
+    assert [label for label, _ in verdicts] == [label for defect in defects for label in ("good", defect)]
+    assert [(label, verdict) for label, verdict in verdicts if verdict not in deserves[label]] == []
+    assert (summary["faults"], summary["rendered_only"]) == (0, recipe.stem != "magnetic-tile")
+
+
+def test_the_shipped_models_are_examples_whose_cards_own_up_and_which_total_under_25_mb():
+    assert sum(file.stat().st_size for file in (SHIPPED / "models").rglob("*") if file.is_file()) < 25e6
+    for files in (files for recipe in RECIPES for files in load_product(recipe).models.values()):
+        assert files.manifest.example
+        assert ("only rendered parts" in (files.onnx.parent / "card.md").read_text()) == files.manifest.rendered_only
+
+
+def test_the_list_has_own_shipped_and_broken_recipes_and_says_what_each_model_has_seen(tmp_path):
+    write_recipe(tmp_path, "valve-spool", description="[bold]mine\x1b[2J")
+    (tmp_path / "recipes/broken.yaml").write_text("number: [")
+
+    listed = {entry["name"]: entry for entry in json_lines(station("recipe", "list", tmp_path, "--json"))[0]["recipes"]}
+    text = station("recipe", "list", cwd=tmp_path).stdout
+
+    assert list(listed) == sorted(["broken", *(recipe.stem for recipe in RECIPES)])
+    assert listed["broken"]["problems"] and "does not load" in text
+    assert listed["valve-spool"].items() >= {"shipped": False, "number": 7, "rendered_only": False}.items()
+    assert listed["spool-scan"].items() >= {"shipped": True, "number": 5, "rendered_only": True}.items()
+    assert "Model spool-scan: segmentation, has seen only rendered parts, an example" in text
+    assert "[bold]mine\\x1b[2J" in text

@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+
+from station.core.errors import InputError
+from station.core.product import find_recipe
+from station.dataset.parts import assign_parts
+from station.dataset.reading import read_labelled
+from station.sim.parts.renderer import Renderer, Shot
+from station.sim.parts.spool import SPOOL
+from station.sim.samples import Samples
+from tests.kit import plate, view_of, write_recipe
+
+
+def two_shots(seed, defect):
+    """Only the second can show the defect."""
+    mask = np.zeros((192, 256), np.uint8)
+    mask[20:30, 40:50] = 255 * bool(defect)
+    return [Shot(plate(seed=2 * seed), 0 * mask), Shot(plate(seed=2 * seed + 1), mask)]
+
+
+RING = Renderer("ring", ("pit", "burr"), two_shots)
+
+
+def test_the_shots_of_a_part_share_its_name_and_one_that_shows_no_defect_is_good(tmp_path):
+    list(Samples(RING, ("front", "../back"), 0).write(tmp_path, 4))
+
+    labelled = read_labelled(tmp_path, unlabelled=None)
+
+    assert not labelled.problems and labelled.task == "segmentation"
+    samples = assign_parts(labelled.samples).samples
+    assert len(samples) == 8 and len({sample.part for sample in samples}) == 4
+    defective = [sample.image.name for sample in samples if not sample.good]
+    assert sorted(defective) == ["ring00001_..%2Fback.tiff", "ring00003_..%2Fback.tiff"]
+    assert all(sample.rendered for sample in samples)
+
+
+def test_a_part_is_labelled_by_what_the_recipes_own_views_show():
+    assert [Samples(RING, views, 0).part(3).label for views in (("a",), ("a", "b"), ("a", "b", "c"))] == [
+        "good",
+        "burr",
+        "burr",
+    ]
+
+
+def test_the_model_says_which_parts_to_render(tmp_path):
+    views = [view_of({"model": "valve-spool"}, name=name) for name in "ab"]
+    assert Samples.of(write_recipe(tmp_path, views=views), 3) == Samples(SPOOL, ("a", "b"), 3)
+    assert Samples.of(find_recipe("spool-scan")).renderer != SPOOL
+    with pytest.raises(InputError, match="recipe plate cannot be rendered"):
+        Samples.of(write_recipe(tmp_path))
