@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from station.core.arrays import Array
-from station.core.camera_config import CameraConfig
+from station.core.camera_config import CameraConfig, Encoder
 from station.core.config import Site
 from station.core.images import encode_image
 from station.core.recipe import Recipe, View
@@ -41,9 +41,8 @@ class Conveyor:
             for view in views:
                 self.file_of(view).touch()
             self.turn(self.station / images, views[0])
-            encoder = {"encoder": {}} if views[0].line_scan else {}
-            settings = {"transport": "emulator", "serial": f"0815-{n:04}", "images": images, **encoder}
-            cameras[name] = CameraConfig.model_validate(settings)
+            encoder = Encoder() if views[0].line_scan else None
+            cameras[name] = CameraConfig(transport="emulator", serial=f"0815-{n:04}", images=images, encoder=encoder)
         return cameras
 
     def file_of(self, view: View) -> Path:
@@ -67,10 +66,9 @@ class Conveyor:
 
 
 def _fits(frame: Array, view: View) -> bool:
-    height, width = frame.shape
-    return width <= EMULATED_SENSOR and (
-        height == view.line_scan.lines if view.line_scan else height <= EMULATED_SENSOR
-    )
+    if view.line_scan:
+        return len(frame) == view.line_scan.lines and len(frame[0]) <= EMULATED_SENSOR
+    return bool(max(frame.shape) <= EMULATED_SENSOR)
 
 
 class _DemoCamera(BaslerCamera):

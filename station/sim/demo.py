@@ -78,7 +78,7 @@ class Demo:
         # The station needs W only for wired triggers, and the smallest suits a recipe of any pace.
         self._link = TcpServer(link="tcp_server", port=free_port(), window_ms=5)
         cameras = {
-            name: camera.model_dump(exclude_unset=True)
+            name: camera.model_dump(exclude_defaults=True)
             for name, camera in self._conveyor.set_up(product.recipe).items()
         }
         lights = {

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from station.core.config import Inference
-from station.core.judgement import Verdict
 from station.core.product import find_recipe, load_product
 from station.core.stopwatch import Stopwatch
 from station.sim.parts.spool import DIAMETER, MM_PER_PIXEL
