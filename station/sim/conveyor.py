@@ -17,11 +17,11 @@ from station.core.camera_config import CameraConfig, Encoder
 from station.core.config import Site
 from station.core.images import encode_image
 from station.core.recipe import Recipe, View
+from station.core.yamlfile import fingerprint
 from station.devices.basler.driver import BaslerCamera
 from station.devices.basler.transport import EMULATED_SENSOR, connect
 from station.sim.cameras.camera import SimulatedCamera
 from station.sim.pictures import frame_or_none
-from station.sim.samples import in_file_names
 
 _FOLDER = "in-view"
 
@@ -46,7 +46,8 @@ class Conveyor:
         return cameras
 
     def file_of(self, view: View) -> Path:
-        return self.station / _FOLDER / f"{in_file_names(view.name)}.tiff"
+        """Not under the view's own name, since some file systems take `Top` and `top` for one file."""
+        return self.station / _FOLDER / f"{fingerprint(view.name)}.tiff"
 
     def present(self, recipe: Recipe, frames: Mapping[str, Array | None]) -> None:
         """A frame that is missing, or that the camera would crop or fill up, becomes a failed grab."""
