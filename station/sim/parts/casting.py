@@ -20,7 +20,7 @@ _CANVAS = 464
 # Radii in pixels, from the middle outwards. The collar lies between the eye and the shroud.
 _BORE, _HUB, _EYE, _COLLAR, _RIM = 36, 52, 104, 120, 200
 _VANES = 7
-_ALSO_BURRED = 0.4
+_ALSO_BURRED = 0.3
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ def _add_hole(rng: Generator, face: _Face) -> None:
 def _add_scratch(rng: Generator, face: _Face) -> None:
     """On the shroud, in any direction that it has room for."""
     bearing, slant = rng.uniform(0, 2 * np.pi), rng.uniform(-np.pi / 2, np.pi / 2)
-    half_length, half_width = rng.uniform(22, 36 + 22 * abs(np.sin(slant))), rng.uniform(1.4, 2.3)
+    half_length, half_width = rng.uniform(22, 36 + 22 * abs(np.sin(slant))), rng.uniform(1.9, 3)
     room = max(0, (_RIM - _COLLAR) / 2 - 10 - half_length * abs(np.cos(slant)))
     place = _place((_RIM + _COLLAR) / 2 - 3 + rng.uniform(-room, room), bearing)
     paint = partial(furrow, rng, shape=Furrow(bearing + slant, half_length, half_width, bow=4, fade=6))
@@ -104,13 +104,13 @@ def _add_scratch(rng: Generator, face: _Face) -> None:
 def _add_burr(rng: Generator, face: _Face) -> None:
     """A jagged fin of flash, which stands out from the rim or into the eye."""
     edge, outwards = (_RIM, 1) if rng.random() < 0.6 else (_EYE, -1)
-    bearing, half_span, height = rng.uniform(0, 2 * np.pi), rng.uniform(12, 36), rng.uniform(8, 15)
+    bearing, half_span, height = rng.uniform(0, 2 * np.pi), rng.uniform(24, 60), rng.uniform(12, 20)
     along, across = axes(bearing, _CANVAS)
-    jagged = np.interp(across, np.arange(-40, 40, 4), rng.uniform(0.55, 1.1, 20))
+    jagged = np.interp(across, np.arange(-60, 60, 5), rng.uniform(0.45, 1.1, 24))
     tip = height * jagged * ramp(half_span - np.abs(across), 0, 0.6 * half_span) * (along > 0)
     beyond = outwards * (face.radius - edge)
     cover = ramp(tip - beyond, -0.5, 0.8) * ramp(beyond, -2, -0.5) * ramp(tip, 0, 1)
-    flash = rng.uniform(105, 175) * (1 + 0.16 * grain(rng, cover.shape, 2.5))
+    flash = rng.uniform(130, 190) * np.maximum(1 + 0.28 * grain(rng, cover.shape, 3), 0.5)
     face.grey[...] += (flash - face.grey) * cover
     np.maximum(face.damage, cover, out=face.damage)
 

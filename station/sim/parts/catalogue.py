@@ -1,5 +1,6 @@
 """Which renderer draws the parts that each shipped model looks at."""
 
+from station.sim.parts.casting import CASTING
 from station.sim.parts.renderer import Renderer
 from station.sim.parts.spool import SPOOL
 from station.sim.parts.spool_scan import SPOOL_SCAN
@@ -8,5 +9,6 @@ from station.sim.parts.tile import TILE
 RENDERERS: dict[str, Renderer] = {
     "magnetic-tile": TILE,
     "valve-spool": SPOOL,
+    "casting": CASTING,
     "spool-scan": SPOOL_SCAN,
 }

@@ -59,11 +59,11 @@ def _blowhole(rng: Generator, face: Array) -> tuple[Array, Array]:
 
 def _break(rng: Generator, face: Array) -> tuple[Array, Array]:
     """A corner chipped off, which leaves a shell-shaped fracture with a dark brink."""
-    wide, deep = rng.uniform(22, 48), rng.uniform(20, 44)
+    wide, deep = rng.uniform(30, 52), rng.uniform(28, 48)
     reach = (_X / wide) ** 1.3 + (_Y / deep) ** 1.3 + 0.03 * mottle(rng, _SHAPE, 22)
     ribs = np.sin(rng.uniform(7, 12) * reach + grain(rng, _SHAPE, 25))
-    fracture = rng.uniform(0.6, 0.8) * (1 + 0.2 * ribs + 0.04 * grain(rng, _SHAPE, 1.5))
-    return fracture * (1 - 0.42 * bell(reach, 0.92, 0.08)), ramp(reach, 1.03, 0.98)
+    fracture = rng.uniform(0.7, 0.9) * (1 + 0.2 * ribs + 0.04 * grain(rng, _SHAPE, 1.5))
+    return fracture * (1 - 0.5 * bell(reach, 0.92, 0.08)), ramp(reach, 1.03, 0.98)
 
 
 def _crack(rng: Generator, face: Array) -> tuple[Array, Array]:
