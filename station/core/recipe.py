@@ -14,7 +14,8 @@ from station.core.yamlfile import Name, Section, Text
 
 Score = Annotated[float, Field(ge=0.001, lt=1)]
 Size = Annotated[float, Field(gt=0)]
-Milliseconds = Annotated[int, Field(ge=1, le=60_000)]
+LONGEST_MS = 60_000
+Milliseconds = Annotated[int, Field(ge=1, le=LONGEST_MS)]
 PixelFormat = Literal[
     "Mono8", "Mono12",
     "BayerRG8", "BayerBG8", "BayerGR8", "BayerGB8",

@@ -1,5 +1,6 @@
 """The draft recipe that comes with a taught model."""
 
+import math
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,12 +14,13 @@ from station.core.errors import InputError
 from station.core.library import Library
 from station.core.manifest import MANIFEST_FILE, Manifest
 from station.core.product import ModelFiles, Product
-from station.core.recipe import Gates, Recipe, Region, View
+from station.core.recipe import LONGEST_MS, Gates, Recipe, Region, View
 from station.core.yamlfile import YamlFile, write_yaml
 from station.dataset.scoring import Thresholds
 from station.teach.material import WIDEST_GATES
 from station.vision.gates import Quality
 
+_SPARE_TIME = 2
 _WHOLE_FRAME = {
     "number": 100,
     "views": [{"name": "top", "camera": "main", "exposure_us": 1000, "regions": [{"name": "part", "model": "new"}]}],
@@ -27,11 +29,14 @@ _WHOLE_FRAME = {
 
 @dataclass(frozen=True)
 class Draft:
-    """A recipe, and the place in it of the region whose model is to be made. `source` is where it came from."""
+    """A recipe, and the places in it of the region whose model is to be made. `source` is where it came from.
+
+    There are several places where views repeat one region, as the shots around a groove do.
+    """
 
     recipe: Recipe
     source: Library | None
-    place: tuple[int, int]
+    places: Sequence[tuple[int, int]]
     calibrations: Mapping[str, Calibration]
 
     @classmethod
@@ -43,19 +48,20 @@ class Draft:
             for r, each in enumerate(view.regions)
         }
         meant = [place for name, place in places.items() if region in (None, name, name.partition("/")[2])]
-        if len(meant) != 1:
+        alike = [(recipe.views[v].regions[r], recipe.views[v].calibration) for v, r in meant]
+        if not alike or any(each != alike[0] for each in alike):
             raise InputError(f"say with --region which of the recipe's regions to teach: {', '.join(places)}")
         source, name = Library.around(path) if path else None, recipe.views[meant[0][0]].calibration
         calibrations = {name: YamlFile(source.calibration(name)).read(Calibration)} if source and name else {}
-        return cls(recipe, source, meant[0], calibrations)
+        return cls(recipe, source, meant, calibrations)
 
     @property
     def view(self) -> View:
-        return self.recipe.views[self.place[0]]
+        return self.recipe.views[self.places[0][0]]
 
     @property
     def region(self) -> Region:
-        return self.view.regions[self.place[1]]
+        return self.view.regions[self.places[0][1]]
 
     def guarded(self, seen: Sequence[Quality], sizes: Sequence[tuple[int, int]]) -> "Draft":
         """With gates and a least size around the pictures seen, where the recipe has none of its own."""
@@ -83,6 +89,13 @@ class Draft:
         """The region keeps its own model, with this anomaly model beside it."""
         return self._with(anomaly={"model": name, "threshold": thresholds.accept_below, "verdict": "rework"})
 
+    def with_time_for(self, region_ms: float) -> "Draft":
+        """Under a deadline that the new model cannot keep, every part would be rejected as late."""
+        needed = min(LONGEST_MS, 100 * math.ceil(_SPARE_TIME * region_ms * len(self.places) / 100))
+        if needed <= max(100, self.recipe.deadline_ms):
+            return self
+        return replace(self, recipe=Recipe.model_validate({**self._as_data(), "deadline_ms": needed}))
+
     def alone(self, files: ModelFiles) -> Product:
         """The region by itself under this model, which is what teaching measures."""
         region = self.region.model_copy(update={"anomaly": None})
@@ -93,7 +106,8 @@ class Draft:
     def require_own_name(self, name: str) -> None:
         """The new model must not take the place of one that nobody has measured it against."""
         names = [model for view in self.recipe.views for region in view.regions for model in region.models]
-        names.remove(self.region.model)
+        for _ in self.places:
+            names.remove(self.region.model)
         if name in names and not _found(Library.manifest, self.source, name):
             raise InputError(f"--name {name}: another region waits for a model of that name; choose another name")
 
@@ -102,12 +116,11 @@ class Draft:
         home, recipe = Library.around(path), self._as_data()
         taken = {_number_of(other) for other in home.recipes()}
         recipe["number"] = next(number for number in count(self.recipe.number) if number not in taken)
-        own = recipe["views"][self.place[0]]["regions"][self.place[1]]
-        new = own["anomaly"] if beside else own
+        new = [own["anomaly"] if beside else own for own in self._regions_in(recipe)]
         for view in recipe["views"]:
             self._bring(view, "calibration", Library.calibration, home, path.stem)
             for holder in (each for region in view["regions"] for each in (region, region.get("anomaly"))):
-                if holder and holder is not new:
+                if holder and not any(holder is each for each in new):
                     self._bring(holder, "model", Library.manifest, home, path.stem)
         write_yaml(path, {"format": 1, **recipe})
 
@@ -130,8 +143,12 @@ class Draft:
 
     def _with(self, **settings: object) -> "Draft":
         recipe = self._as_data()
-        recipe["views"][self.place[0]]["regions"][self.place[1]].update(settings)
+        for region in self._regions_in(recipe):
+            region.update(settings)
         return replace(self, recipe=Recipe.model_validate(recipe))
+
+    def _regions_in(self, recipe: dict[str, Any]) -> list[dict[str, Any]]:
+        return [recipe["views"][v]["regions"][r] for v, r in self.places]
 
 
 def _found(find: Callable[[Library, str], Path], library: Library | None, name: str | None) -> Path | None:

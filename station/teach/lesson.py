@@ -50,21 +50,30 @@ def teach(samples: Sequence[Sample], draft: Draft, plan: Plan, watcher: Watcher,
         for split, module in modules.items():
             export(module, manifest, split.folder)
             write_seen(split.folder, (sample for sample in samples if sample not in split.held_out))
-        thresholds, evaluation = _check(modules, samples, draft, plan, watcher)
+        thresholds, evaluation, region_ms = _check(modules, samples, draft, plan, watcher)
+        if (timely := draft.with_time_for(region_ms)) is not draft:
+            material.notes.append(
+                f"A region takes {region_ms:,.0f} ms on this PC ({plan.inference.device}), so the draft's deadline_ms "
+                f"is {timely.recipe.deadline_ms:,}, and not {draft.recipe.deadline_ms:,}. The PLC must wait as long."
+            )
+            watcher.tell(material.notes[-1])
 
         trained_on = [sample for sample in material.examples if sample not in splits[0].held_out]
         taught = Taught(
             plan, manifest, learned.method, learned.start, trained_on, thresholds, evaluation, material.notes
         )
         write_papers(plan.staged, taught, notes)
-        _deliver(draft, plan, manifest, thresholds)
+        _deliver(timely, plan, manifest, thresholds)
     return taught
 
 
 def _check(
     modules: Mapping[Split, nn.Module], samples: Sequence[Sample], draft: Draft, plan: Plan, watcher: Watcher
-) -> tuple[Thresholds, Evaluation | None]:
-    """From the exported files, through the line's pipeline, on parts that the judging model did not see."""
+) -> tuple[Thresholds, Evaluation | None, float]:
+    """From the exported files, through the line's pipeline, on parts that the judging model did not see.
+
+    The number is the time that a region takes, in ms.
+    """
 
     def product(split: Split, thresholds: Thresholds) -> Product:
         files = load_model(split.folder / MANIFEST_FILE)
@@ -80,18 +89,19 @@ def _check(
     watcher.begin("Checking", 2 * len(unseen) + len(modules))
     device, answers, step = plan.inference, Answers(_ANSWERS_BYTES), watcher.advance
     scored = judge(product(delivered, Thresholds()), unseen, device, on_image=step, answers=answers) if unseen else []
-    thresholds = choose(scored)
+    thresholds, times = choose(scored), []
     for split, module in modules.items():
         own = [sample for sample in samples if sample in split.held_out] or samples
         some = own[:: 1 + len(own) * len(modules) // (_LARGE_PARITY_IMAGES if plan.network else _PARITY_IMAGES)]
-        require_parity(module, product(split, thresholds), some, device)
+        times.append(require_parity(module, product(split, thresholds), some, device))
         step()
     if not unseen:
-        return thresholds, None
+        return thresholds, None, times[0]
     final = product(delivered, thresholds)
-    return thresholds, evaluate(
+    figures = evaluate(
         final, unseen, device, on_image=step, escape_rate=plan.escape_rate, choose=choose, answers=answers
     )
+    return thresholds, figures, times[0]
 
 
 def _deliver(draft: Draft, plan: Plan, manifest: Manifest, thresholds: Thresholds) -> None:

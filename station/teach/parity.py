@@ -1,6 +1,7 @@
 """Proof that an exported file judges as the network did that it was made from."""
 
 from collections.abc import Sequence
+from statistics import median
 
 from torch import nn
 
@@ -17,20 +18,24 @@ _SCORE_TOLERANCE = 1e-3
 _ROUNDING = 1e-5
 
 
-def require_parity(module: nn.Module, product: Product, samples: Sequence[Sample], inference: Inference) -> None:
-    """`product` has one region, whose model is the export of `module`."""
+def require_parity(module: nn.Module, product: Product, samples: Sequence[Sample], inference: Inference) -> float:
+    """`product` has one region, whose model is the export of `module`. Gives its usual time for one, in ms."""
     ((name, files),), (view,) = product.models.items(), product.recipe.views
     exported = Pipeline(product, inference)
     original = Pipeline(product, Inference(), {name: TorchRunner(module, files.manifest.task)})
     limits = [limit for limit in (view.regions[0].threshold, view.regions[0].doubt) if limit]
+    times = []
     for sample in samples:
         frames = {view.name: sample.read()}
-        before, after = (pipeline.inspect(frames, Stopwatch()) for pipeline in (original, exported))
+        before, stopwatch = original.inspect(frames, Stopwatch()), Stopwatch()
+        after = exported.inspect(frames, stopwatch)
+        times.append(sum(stopwatch.ms.values()))
         if not _agree(before, after, limits):
             raise CheckFailed(
                 f"{sample.image}: the export changes its judgement from {before.verdict.slug} (score {before.score}) "
                 f"to {after.verdict.slug} (score {after.score}), so no model was written"
             )
+    return median(times)
 
 
 def _agree(before: Judgement, after: Judgement, limits: Sequence[float]) -> bool:

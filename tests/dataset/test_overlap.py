@@ -15,6 +15,15 @@ def test_pixels_are_pooled_and_a_wrong_class_counts_twice():
     tally.add((10, 10), [Mark("pit", (0, 0, 4, 4))], [Mark("pit", (2, 0, 4, 4))])
     tally.add((10, 10), [Mark("pit", (0, 0, 2, 2))], [Mark("burr", (0, 0, 2, 2))])
     assert tally.by_class() == {BACKGROUND: 172 / 188, "burr": 0, "pit": 8 / 28}
+    pit, burr = tally.agreement()["pit"], tally.agreement()["burr"]
+    assert (pit.precision, pit.recall, burr.precision, burr.recall) == (8 / 16, 8 / 20, 0, None)
+
+
+def test_precision_and_recall_of_defects_leave_out_faint_findings():
+    tally, pits = DefectTally(), [Mark("pit", (x, 0, 4, 4)) for x in (0, 10, 20, 30, 40)]
+    tally.add(pits[:4], [(0.9, pits[0]), (0.6, pits[4]), (0.2, pits[1]), (0.7, Mark("burr", (0, 0, 4, 4)))])
+    pit, burr = tally.agreement(0.5)["pit"], tally.agreement(0.5)["burr"]
+    assert (pit.precision, pit.recall, burr.precision, burr.recall) == (1 / 2, 1 / 4, 0, None)
 
 
 def some_mark(random, masks, near=None):

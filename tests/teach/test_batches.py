@@ -9,7 +9,10 @@ from hypothesis import strategies as st
 from station.core.manifest import ModelInput
 from station.core.recipe import Region
 from station.dataset.reading import read_labelled
+from station.dataset.sample import Mark
 from station.teach.batches.crops import Crops
+from station.teach.batches.frames import Frames, Mixing
+from station.teach.batches.mixing import cutmix, mosaic
 from station.teach.batches.wholes import Wholes
 from station.teach.example import Example, trimmed
 from station.teach.material import prepare
@@ -73,7 +76,7 @@ def test_training_sees_what_the_recipe_cuts(tmp_path):
         {"step": "ignore", "rectangle": [0, 0, 180, 2]},
     ]
     material = prepare(samples, Region(name="a", model="b", steps=steps), "segmentation", tmp_path, lambda: None)
-    material.resize(ModelInput(scale=0.5))
+    material.resize(ModelInput(scale=0.5), tmp_path)
 
     for cut in material.examples.values():
         defect, marked = (cut.image < 50) | (cut.image > 200), painted(cut) > 0
@@ -100,3 +103,29 @@ def test_large_boxes_do_not_shrink_small_ones_away():
     large = example(0, 0, 1000, 1000, size=(1200, 1200))
     assert fitting_boxes([large], 256) == 0.26
     assert fitting_boxes([large, example(5, 5, 12, 12, size=(1200, 1200))] * 5, 256) == 1
+
+
+@given(st.integers(0, 10**6), st.sampled_from([{"mosaic": 1}, {"cutmix": 1}, {"transposing": True}, {"degrees": 15}]))
+def test_in_a_mixed_or_turned_picture_the_marks_are_the_dark_pixels(seed, mixing):
+    examples = [example(50, 40, 36, 24), example(70, 30, 20, 40, part="b"), example(part="c")]
+    for picture in Frames(examples, 3, (128, 96), Mixing(**mixing)).batch(np.random.default_rng(seed)):
+        marked, core = painted(picture), np.ones((5, 5), np.uint8)
+        for mark in picture.ignored:
+            mark.paint(marked, 1)
+        assert picture.image.shape == (96, 128)
+        assert not cv2.erode((picture.image < 60).view(np.uint8) & (1 - marked), core, borderValue=0).any()
+        assert not cv2.erode((picture.image > 120).view(np.uint8) & painted(picture), core, borderValue=0).any()
+
+
+@pytest.mark.parametrize(("mix", "pieces"), [(mosaic, 4), (cutmix, 2)])
+def test_pieces_fill_the_picture_at_one_exposure_and_each_keeps_its_label(mix, pieces):
+    greys = iter((40, 80, 120, 160))
+
+    def piece(size):
+        grey = next(greys)
+        return Example(np.full(size[::-1], grey, np.uint8), grey, "pit", "a", (Mark(str(grey), (0, 0, *size)),))
+
+    mixed = mix(piece, (90, 60), np.random.default_rng(0))
+
+    areas = [np.prod(mark.box[2:]) if mark.mask is None else mark.mask.sum() for mark in mixed.marks]
+    assert (len(areas), sum(areas)) == (pieces, 90 * 60) and np.ptp(mixed.image) <= 1

@@ -36,3 +36,26 @@ def test_one_dark_picture_does_not_open_the_gates():
     draft = Draft.starting_from(None, None)
     gates = [draft.guarded(seen, [(99, 99)]).region.gates for seen in (sound, [*sound, measure_quality(plate() // 9)])]
     assert gates[0] == gates[1]
+
+
+def groove(folder, **second):
+    shots = [view_of(name="at-0", regions=[region_of()]), view_of(name="at-180", regions=[region_of(**second)])]
+    return write_recipe(folder, views=shots)
+
+
+def test_views_that_repeat_one_region_all_get_the_new_model_and_the_time_for_it(tmp_path):
+    write_model(tmp_path / "out/models/new")
+    recipe = groove(tmp_path / "line")
+    manifest = load_product(recipe).models["toy"].manifest
+
+    draft = Draft.starting_from(recipe, None).judged_by("new", manifest, Thresholds())
+    draft.with_time_for(1010).write(tmp_path / "out/recipes/new.yaml", beside=False)
+
+    product = load_product(tmp_path / "out/recipes/new.yaml")
+    assert (list(product.models), product.recipe.deadline_ms) == (["new"], 4100)
+    assert draft.with_time_for(20) is draft
+
+
+def test_regions_that_differ_are_taught_one_at_a_time(tmp_path):
+    with pytest.raises(InputError, match="say with --region"):
+        Draft.starting_from(groove(tmp_path, steps=[{"step": "clahe"}]), None)

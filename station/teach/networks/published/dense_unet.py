@@ -19,8 +19,8 @@ from station.teach.networks.published.pixels import PixelNetwork
 _WIDTH = 32
 _DILATIONS = (1, 2, 5, 1, 2, 5)
 _MOST_CLASSES = 16
-_OWN_IMAGES = 8
-_HEAVIEST = 10.0
+_OWN_IMAGES = 12
+_HEAVIEST = 3.0
 
 
 class DenseUnet(PixelNetwork):
@@ -29,13 +29,13 @@ class DenseUnet(PixelNetwork):
     Chosen where the paper is unclear: its heading puts the dense connections in the decoder and its text in the
     encoder; the text is followed. The first level has 32 channels. CBAM follows the first convolution, as one grey
     channel gives it nothing to weigh. A defect's pixels weigh the square root of how far they are outnumbered, and
-    10 at most. A shortcut bridges the dilated convolutions. Each U-Net takes 8 images of a batch, up to half
-    of them with its own class.
+    3 at most. A shortcut bridges the dilated convolutions. Each U-Net takes 12 images of a batch, with
+    up to 4 picked for its own class.
     """
 
     title, size, fit, depth = "dense-unet", (256, 256), "letterbox", None
     size_multiple = 8
-    steps, batch, cpu_batch = 3000, 32, 32
+    steps, batch, cpu_batch = 2400, 32, 32
     mixing = Mixing(degrees=15, transposing=True)
 
     def __init__(self, classes: Sequence[str], backbone: Backbone) -> None:
@@ -51,7 +51,7 @@ class DenseUnet(PixelNetwork):
         images, (truths, known), losses = self.images(batch), self.truth_maps(batch), []
         for n, kind in enumerate(self.classes):
             holding = [k for k, example in enumerate(batch) if any(mark.kind == kind for mark in example.marks)]
-            own = list(dict.fromkeys([*holding[: _OWN_IMAGES // 2], *random.permutation(len(batch)).tolist()]))
+            own = list(dict.fromkeys([*holding[: _OWN_IMAGES // 3], *random.permutation(len(batch)).tolist()]))
             own = own[:_OWN_IMAGES]
             with self.in_half_precision():
                 logits = self.nets[n](images[own])

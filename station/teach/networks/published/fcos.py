@@ -37,6 +37,8 @@ class Fcos(Published):
         cells = AnchorGenerator([(stride,) for stride in _STRIDES], [(1.0,)] * len(_STRIDES))
         self.fcos = FCOS(Pyramid(self.trunk.widths[2:]), len(classes), anchor_generator=cells)
         self.fcos.center_sampling_radius = math.inf
+        sides = self.fcos.head.regression_head
+        sides.bbox_reg = nn.Sequential(sides.bbox_reg, _Exponential())
 
     def first_layers(self) -> list[nn.Module]:
         return self.trunk.first_layers
@@ -60,6 +62,13 @@ class Fcos(Published):
         grids = [level[:, :1].float() for level in levels]
         cells = self.fcos.anchor_generator(ImageList(image, [image.shape[2:]] * len(image)), grids)
         return guesses, cells, [level.shape[2] * level.shape[3] for level in levels]
+
+
+class _Exponential(nn.Module):
+    """As in the first FCOS. Under torchvision's ReLU alone, the distances can all fall to zero and stay there."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        return (values.float() + 1).clamp(max=5).exp()
 
 
 def _a_cell_thick(boxes: Tensor) -> Tensor:
