@@ -1,6 +1,7 @@
 """Which renderer draws the parts that each shipped model looks at."""
 
 from station.sim.parts.casting import CASTING
+from station.sim.parts.cylinder import CYLINDER
 from station.sim.parts.renderer import Renderer
 from station.sim.parts.spool import SPOOL
 from station.sim.parts.spool_scan import SPOOL_SCAN
@@ -10,5 +11,6 @@ RENDERERS: dict[str, Renderer] = {
     "magnetic-tile": TILE,
     "valve-spool": SPOOL,
     "casting": CASTING,
+    "brake-cylinder": CYLINDER,
     "spool-scan": SPOOL_SCAN,
 }
