@@ -18,6 +18,8 @@ from station.core.errors import Fault, InputError
 from station.core.reasons import Reason
 
 SUFFIXES = (".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".tif", ".tiff", ".webp")
+_RENDERER = "Station renderer"
+_TAGS_BYTES = 512
 PARTS_FILE = "parts.csv"
 MAX_FILE_BYTES = 2**30
 MAX_PARTS_BYTES = 64 * 2**20
@@ -94,6 +96,18 @@ def encode_image(image: Array, suffix: str) -> bytes:
 
 def write_image(path: Path, image: Array) -> None:
     path.write_bytes(encode_image(image, path.suffix))
+
+
+def write_rendered(path: Path, image: Array) -> None:
+    """A TIFF that says what made it, wherever it is copied to."""
+    from PIL import Image
+
+    Image.fromarray(image).save(path, "TIFF", software=_RENDERER)
+
+
+def is_rendered(path: Path) -> bool:
+    with path.open("rb") as file:
+        return _RENDERER.encode() in file.read(_TAGS_BYTES)
 
 
 def find_images(paths: Iterable[str]) -> list[Path]:

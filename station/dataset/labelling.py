@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from station.core.images import highest_of_16_bits
+from station.core.images import highest_of_16_bits, is_rendered
 from station.core.manifest import GOOD
 from station.dataset.evidence import Evidence
 from station.dataset.formats.masks import UNNAMED, WHITE
@@ -52,7 +52,7 @@ def make_sample(evidence: Evidence, stated: str | None, row: dict[str, str], *, 
         marks,
         row.get("part") or None,
         row.get("fold") or None,
-        row.get("source", "").lower() == "rendered",
+        row.get("source", "").lower() == "rendered" or is_rendered(evidence.image),
     )
 
 

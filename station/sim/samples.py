@@ -8,7 +8,7 @@ from itertools import cycle
 from pathlib import Path
 
 from station.core.errors import InputError
-from station.core.images import PARTS_FILE, write_image
+from station.core.images import PARTS_FILE, write_image, write_rendered
 from station.core.manifest import GOOD
 from station.core.recipe import Recipe
 from station.core.yamlfile import YamlFile
@@ -78,7 +78,7 @@ def _write_shots(folder: Path, part: RenderedPart, *, masks: bool) -> Iterator[l
     for view, shot in part.shots.items():
         label = part.label if shot.mask.any() else GOOD
         path = folder / f"{part.name}_{in_file_names(view) if len(part.shots) > 1 else label}.tiff"
-        write_image(path, shot.frame)
+        write_rendered(path, shot.frame)
         if masks and label != GOOD:
             write_image(path.with_suffix(".png"), shot.mask)
         yield [path.name, part.name, label, "rendered"]

@@ -27,7 +27,9 @@ class Backbone:
         except Exception as error:  # the hub's client and the weight loaders share no base class
             page, cause = f"https://huggingface.co/timm/{name}", str(error).strip().partition("\n")[0]
             if self.file:
-                raise InputError(f"{self.file}: not the model.safetensors of {page} ({cause})") from error
+                raise InputError(
+                    f"{self.file}: not the model.safetensors of {page}, which this network and --depth start from"
+                ) from error
             raise InputError(
                 f"the backbone's weights cannot be downloaded ({cause}); "
                 f"fetch model.safetensors from {page} on another PC, and name it with --backbone"

@@ -9,6 +9,7 @@ from station.core.errors import Fault
 from station.core.manifest import GOOD, OUTPUTS, Manifest
 from station.core.reasons import Reason
 from station.vision import yolo
+from station.vision.findings import MAX_FINDINGS
 
 _ROUNDING = 1e-3
 _ANOMALIB_MAP = "anomaly_map"
@@ -30,7 +31,7 @@ def _arranged(raw: Mapping[str, Array], manifest: Manifest) -> dict[str, Array]:
         case "boxes" | "instances", "yolo":
             return _checked_boxes(yolo.detections(raw, manifest), manifest)
         case "boxes" | "instances", _:
-            return _checked_boxes({name: _named(raw, name, manifest) for name in OUTPUTS[manifest.task]}, manifest)
+            return _listed(raw, manifest)
         case "classification", _:
             return _classification(raw, manifest)
         case "anomaly", _:
@@ -106,6 +107,13 @@ def _probabilities(values: Array, logits: bool) -> Array:
         if np.abs(values.sum(0) - 1).max() > 10 * _ROUNDING:
             raise Fault(Reason.MODEL_FAILED, "the model's probabilities do not add up to 1; are they logits?")
     return values
+
+
+def _listed(raw: Mapping[str, Array], manifest: Manifest) -> dict[str, Array]:
+    """A long list may have been cut short, and whatever fell off it scored under its last entry."""
+    outputs = _checked_boxes({name: _named(raw, name, manifest) for name in OUTPUTS[manifest.task]}, manifest)
+    scores = outputs["scores"]
+    return outputs | {"cut_off": scores.min(keepdims=True)} if len(scores) > MAX_FINDINGS else outputs
 
 
 def _checked_boxes(outputs: dict[str, Array], manifest: Manifest) -> dict[str, Array]:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from station.core.errors import InputError
+from station.core.images import write_image
 from station.core.product import find_recipe
 from station.dataset.parts import assign_parts
 from station.dataset.reading import read_labelled
@@ -48,3 +49,12 @@ def test_the_model_says_which_parts_to_render(tmp_path):
     assert Samples.of(find_recipe("spool-scan")).renderer != SPOOL
     with pytest.raises(InputError, match="recipe plate cannot be rendered"):
         Samples.of(write_recipe(tmp_path))
+
+
+def test_a_rendered_frame_is_known_as_such_when_sorted_into_class_folders(tmp_path):
+    (part,) = Samples.of(find_recipe("casting")).write(tmp_path / "all", 1)
+    (tmp_path / "sorted/good").mkdir(parents=True)
+    next(tmp_path.glob("all/*.tiff")).rename(tmp_path / "sorted/good/a.tiff")
+    write_image(tmp_path / "sorted/good/b.tiff", next(iter(part.shots.values())).frame[::-1])
+
+    assert [sample.rendered for sample in read_labelled(tmp_path / "sorted").samples] == [True, False]

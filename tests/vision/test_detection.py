@@ -38,6 +38,13 @@ def test_the_score_is_the_highest_even_when_nothing_is_reported(tmp_path):
     assert (judge(plate()).score, judge(plate()).defects) == (0.3, ())
 
 
+@pytest.mark.parametrize(("last", "verdict"), [(0.8, Verdict.REJECT), (0.1, Verdict.REWORK)])
+def test_a_list_that_one_reworkable_defect_fills_may_hide_a_worse_one(tmp_path, last, verdict):
+    rows = [*[(0, 0, 40, 40, 0.9, 1)] * 999, (0, 0, 40, 40, last, 1)]
+    judge = standing_in(tmp_path, "boxes", always(*rows), rules=[{"class": "burr", "verdict": "rework"}])
+    assert judge(plate()).verdict == verdict
+
+
 def test_duplicates_go_within_a_class_only(tmp_path):
     rows = [(0, 0, 40, 40, 0.8, 0), (2, 0, 42, 40, 0.9, 0), (2, 0, 42, 40, 0.7, 1), (20, 0, 60, 40, 0.6, 0)]
     found = standing_in(tmp_path, "boxes", always(*rows))(plate()).defects

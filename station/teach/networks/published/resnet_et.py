@@ -22,9 +22,10 @@ _HEADS = 4
 class ResnetEt(Published):
     """Beside the first unit of the last stage runs a transformer branch, and the two are added.
 
-    Chosen where the paper is silent: the input is 320x320. The branch takes the third stage's output, narrowed to a
-    quarter, with four heads and no position code. It starts at zero, so that training begins from the plain ResNet.
-    The heat map is the class activation map of the defects against good, in cells of 32 px.
+    Chosen where the paper is silent: the input is 320x320. The branch is a quarter as wide as the third stage, has
+    four heads and no position code, and starts at zero, so that training begins from the plain ResNet. The heat map is
+    the class activation map of the defects, in cells of 32 px. The paper feeds both trunk and branch from the third
+    stage's "last 3x3 convolution"; the trunk can only take that stage's output, so both do.
     """
 
     task, title, size = "classification", "resnet-et", (320, 320)
