@@ -22,3 +22,11 @@ class Fault(Exception):
         super().__init__(detail)
         self.reason = reason
         self.detail = detail
+
+
+class Refusal(InputError):
+    """An operation that was not carried out. The page finds its words in the user's language by `code`."""
+
+    def __init__(self, code: str, *problems: str) -> None:
+        super().__init__(*problems)
+        self.code = code

@@ -1,0 +1,1 @@
+"""What people can do to a station. The page and the command line both call these."""
