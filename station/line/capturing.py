@@ -1,0 +1,134 @@
+"""The thread that writes a new product's frames to the disk."""
+
+import os
+import shutil
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from station.core.arrays import Array
+from station.core.config import Site
+from station.core.errors import Refusal
+from station.core.images import encode_image
+from station.core.yamlfile import write_yaml
+from station.line.worker import Worker
+from station.store import captures
+from station.store.captures import BAD, CAPTURE_FILE, GOOD, MAX_PARTS, UNSORTED, CaptureFacts
+
+MAX_WAITING_BYTES = 256 * 2**20
+# The records may share the disk, and the line stops without room for them.
+MIN_FREE_BYTES = 2**30
+
+
+@dataclass(frozen=True)
+class CaptureProgress:
+    """Counts parts. `trouble` says why the last one was lost."""
+
+    name: str
+    wanted: int
+    kept: int = 0
+    lost: int = 0
+    trouble: str = ""
+    is_full: bool = False
+
+    @property
+    def is_done(self) -> bool:
+        return self.kept >= self.wanted or self.is_full
+
+
+class CaptureWriter(Worker):
+    """Keeps all of a part's frames or none. It reads the folder when it is made, so make it off the event loop."""
+
+    def __init__(self, site: Site, name: str, count: int) -> None:
+        super().__init__("capture writer")
+        if not 1 <= count <= MAX_PARTS:
+            raise Refusal("bad_count", f"a capture takes 1 to {MAX_PARTS:,} parts at a time, not {count:,}")
+        self._folder = captures.capture_folder(site, name)
+        self._lock = threading.Lock()
+        self._waiting = self._waiting_bytes = 0
+        self.progress = CaptureProgress(self._folder.name, count)
+        try:
+            self._facts = _prepare(self._folder, rendered=site.is_simulated)
+        except OSError as error:
+            raise Refusal("cannot_write", f"{self._folder}: {error.strerror}") from error
+        self._last_part = max((frame.part or 0 for frame in captures.frames_in(self._folder)), default=0)
+
+    def offer(self, frames: Mapping[str, Array]) -> None:
+        """One part's frames by view. Never waits. Parts beyond the count are passed over."""
+        size = sum(frame.nbytes for frame in frames.values())
+        with self._lock:
+            if self.progress.is_full or self.progress.kept + self._waiting >= self.progress.wanted:
+                return
+            has_room = not self._waiting or self._waiting_bytes + size <= MAX_WAITING_BYTES
+            if frames and has_room:
+                self._waiting += 1
+                self._waiting_bytes += size
+                self.submit(lambda: self._keep(frames, size))
+                return
+        self.miss("parts came faster than the disk took them" if frames else "the part has no frames")
+
+    def miss(self, why: str) -> None:
+        """A trigger whose frames are missing or cannot be trusted."""
+        with self._lock:
+            self.progress = replace(self.progress, lost=self.progress.lost + 1, trouble=why)
+
+    def finish(self) -> None:
+        with suppress(OSError):
+            _write_facts(self._folder, self._facts.model_copy(update={"lost": self._facts.lost + self.progress.lost}))
+
+    def _keep(self, frames: Mapping[str, Array], size: int) -> None:
+        kept = is_full = False
+        try:
+            if is_full := shutil.disk_usage(self._folder).free - size < MIN_FREE_BYTES:
+                self.miss("the disk is nearly full")
+            else:
+                self._last_part += 1
+                _write_part(self._folder / UNSORTED, self._last_part, frames)
+                kept = True
+        except OSError as error:
+            self.miss(f"{self._folder}: {error.strerror}")
+        with self._lock:
+            self._waiting -= 1
+            self._waiting_bytes -= size
+            self.progress = replace(self.progress, kept=self.progress.kept + kept, is_full=is_full)
+
+
+def _prepare(folder: Path, *, rendered: bool) -> CaptureFacts:
+    """A capture that exists is added to."""
+    is_capture = (folder / CAPTURE_FILE).exists()
+    if not is_capture and any(captures.frames_in(folder)):
+        raise Refusal("not_a_capture", f"{folder}: holds images that no capture made; choose another name")
+    if shutil.disk_usage(next(place for place in (folder, *folder.parents) if place.exists())).free < MIN_FREE_BYTES:
+        raise Refusal("disk_full", f"{folder}: the disk has less than {MIN_FREE_BYTES // 2**20} MiB free")
+    before = captures.read_facts(folder) if is_capture else CaptureFacts()
+    facts = before.model_copy(update={"rendered": before.rendered or rendered})
+    for place in (UNSORTED, GOOD, BAD):
+        (folder / place).mkdir(parents=True, exist_ok=True)
+    _write_facts(folder, facts)
+    return facts
+
+
+def _write_facts(folder: Path, facts: CaptureFacts) -> None:
+    write_yaml(pending := folder / f".{CAPTURE_FILE}", facts.model_dump())
+    pending.replace(folder / CAPTURE_FILE)
+
+
+def _write_part(folder: Path, part: int, frames: Mapping[str, Array]) -> None:
+    """Under hidden names first, so that nobody sees half a file or half a part."""
+    folder.mkdir(exist_ok=True)
+    names = [captures.frame_name(part, view) for view in frames]
+    try:
+        for name, frame in zip(names, frames.values(), strict=True):
+            with (folder / f".{name}").open("wb") as file:
+                file.write(encode_image(frame, ".png"))
+                file.flush()
+                os.fsync(file.fileno())
+        for name in names:
+            (folder / f".{name}").replace(folder / name)
+    except OSError:
+        for name in names:
+            (folder / f".{name}").unlink(missing_ok=True)
+            (folder / name).unlink(missing_ok=True)
+        raise

@@ -1,0 +1,85 @@
+"""A capture's folder. Only where a frame lies says how it was sorted, so people may also move the files by hand."""
+
+import os
+import re
+import unicodedata
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from station.core.config import Site
+from station.core.errors import Refusal
+from station.core.images import is_image
+from station.core.yamlfile import Section, YamlFile
+
+CAPTURE_FILE = "capture.yaml"
+UNSORTED, GOOD, BAD = "unsorted", "good", "bad"
+MAX_NAME = 60
+MAX_PARTS = 10_000
+_NAME = re.compile(r"\w(?:[\w .-]*[\w-])?")
+_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\..*)?", re.IGNORECASE)
+_FRAME = re.compile(r"([0-9]{6,12})-(.+)")
+
+
+class CaptureFacts(Section):
+    """`lost` counts the parts whose frames could not be kept. `rendered` stays once a simulated camera took part."""
+
+    rendered: bool = False
+    lost: int = 0
+
+
+@dataclass(frozen=True)
+class CapturedFrame:
+    """`place` holds the folders between the capture's and the file. A file that a person added has no `part`."""
+
+    path: Path
+    place: tuple[str, ...]
+    part: int | None
+    view: str
+
+
+def folder_name(text: str) -> str:
+    """A name that is one ordinary folder, on Windows as on Linux."""
+    name = unicodedata.normalize("NFC", text.strip())
+    if len(name) > MAX_NAME or not _NAME.fullmatch(name) or _DEVICE.fullmatch(name):
+        raise Refusal(
+            "bad_name",
+            f"{name[: 2 * MAX_NAME]!r} cannot name a folder: "
+            f"use 1 to {MAX_NAME} letters, digits, spaces, dots and dashes, and no name of a device such as AUX",
+        )
+    return name
+
+
+def captures_folder(site: Site) -> Path:
+    return site.folder / "captures"
+
+
+def capture_folder(site: Site, name: str) -> Path:
+    return captures_folder(site) / folder_name(name)
+
+
+def read_facts(folder: Path) -> CaptureFacts:
+    return YamlFile(folder / CAPTURE_FILE).read(CaptureFacts)
+
+
+def view_tag(view: str) -> str:
+    """What stands for a view in a file's name. Views that differ keep different tags, also where case is ignored."""
+    plain = re.sub(r"[^\w-]", "_", view.lower())[:40]
+    return plain if plain == view else f"{plain}-{zlib.crc32(view.encode()):08x}"
+
+
+def frame_name(part: int, view: str) -> str:
+    return f"{part:06}-{view_tag(view)}.png"
+
+
+def captured_frame(folder: Path, path: Path) -> CapturedFrame:
+    named = _FRAME.fullmatch(path.stem)
+    place = path.parts[len(folder.parts) : -1]
+    return CapturedFrame(path, place, int(named[1]) if named else None, named[2] if named else "")
+
+
+def frames_in(folder: Path) -> Iterator[CapturedFrame]:
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        yield from (captured_frame(folder, path) for name in files if is_image(path := Path(parent, name)))
