@@ -33,6 +33,20 @@ class State(IntEnum):
     CHANGING = 2
     FAULT = 3
     STOPPED = 4
+    HELD = 5
+    CALIBRATING = 6
+    CHECKING_MASTERS = 7
+    CAPTURING = 8
+    UNRELEASED = 9
+    MASTERS_DUE = 10
+
+
+class Notice(IntEnum):
+    """What will drop ready unless someone acts."""
+
+    NONE = 0
+    DRIFT = 1
+    CHECK_SOON = 2
 
 
 @dataclass(frozen=True)
@@ -73,6 +87,8 @@ class StationBlock:
     checksum: int = 0
     command_number: int = 0
     outcome: int = 0
+    check_in: int = 0
+    notice: int = 0
     results: tuple[Result, ...] = ()
 
 

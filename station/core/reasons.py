@@ -32,6 +32,8 @@ class Reason(IntEnum):
     TOO_MANY_DEFECTS = 4, "A region has more than 100 defects", "Look for dust on the part or the lens"
     REWORK_LIMIT = 5, "This part ID went to rework too often", "Scrap the part"
     ANOMALY = 6, "The anomaly model saw something unlike a good part", "Have a person look; label it if it is a defect"
+    MASTER = 7, "The part was fed as a master, and is never freed", "Put the master back in its box"
+    CAPTURED = 8, "The part's pictures were stored, not judged", "Feed it again once its recipe runs"
 
     DARK = 100, "The picture is too dark", "Check the light, its cable and the lens cap"
     SATURATED = 101, "The picture is washed out", "Lower the exposure or the light; shield it from daylight"
@@ -69,3 +71,9 @@ class Reason(IntEnum):
     STORE_STALLED = 161, "The data disk does not answer", "Check the disk and what else is using it"
     REJECTS_IN_A_ROW = 170, "Too many rejects in a row", "Find the cause, then send the reset command"
     REJECT_RATE = 171, "Too many rejects among the last parts", "Find the cause, then send the reset command"
+    DRIFT = 172, "Brightness, sharpness or position reached its limit", "Check light, lens and fixture, then reset"
+    HELD = 180, "Maintenance holds the line, or is calibrating it", "Resume the line when the work is done"
+    UNRELEASED = 181, "The recipe is not released on this station's images", "Have an engineer release it"
+    WRONG_CALIBRATION = 182, "The calibration was made for another camera", "Calibrate this camera"
+    MASTERS_DUE = 183, "The master parts are due to be checked", "Run the master check"
+    MASTERS_FAILED = 184, "A master part did not get its verdict", "Hold recent parts, find the cause, check again"

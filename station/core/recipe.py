@@ -147,6 +147,26 @@ class Stops(Section):
     max_reworks: Annotated[int, Field(ge=1, le=100)] | None = None
 
 
+class Master(Section):
+    """A known part, with the verdict that it must get and, if named, a class of defect that must be found on it."""
+
+    name: Name
+    verdict: Literal["accept", "reject", "rework"]
+    kind: Name | None = Field(default=None, alias="class")
+
+
+class Masters(Section):
+    interval_minutes: Annotated[float, Field(ge=0.1, le=44_640)] = 480
+    parts: Annotated[tuple[Master, ...], Field(max_length=20)]
+
+    @model_validator(mode="after")
+    def _can_prove_something(self) -> Self:
+        _refuse_repeats("masters", (part.name for part in self.parts))
+        if {part.verdict == "accept" for part in self.parts} != {True, False}:
+            raise ValueError("a check needs a good master and a bad one")
+        return self
+
+
 class Recipe(Section):
     format: Literal[1] = 1
     number: Annotated[int, Field(ge=1, le=65535)]
@@ -155,6 +175,7 @@ class Recipe(Section):
     span_ms: Milliseconds = 100
     interval_ms: Annotated[int, Field(ge=1, le=3_600_000)] | None = None
     stops: Stops = Stops()
+    masters: Masters | None = None
     views: Annotated[tuple[View, ...], Field(min_length=1, max_length=32)]
 
     @model_validator(mode="after")

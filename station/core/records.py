@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 from station.core.judgement import Judgement, Verdict
 from station.core.product import Product
 from station.core.reasons import Reason
+
+Purpose = Literal["production", "master", "capture"]
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class PartRecord:
     offered: Verdict
     offered_reason: Reason
     timings: Mapping[str, float]
+    purpose: Purpose = "production"
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,60 @@
+"""What can be asked of the running line."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, JsonValue
+
+from station.core.control import PartKey
+from station.core.yamlfile import Name, Section, Text
+
+MAX_CAPTURE = 100_000
+
+
+class Status(Section):
+    ask: Literal["status"] = "status"
+
+
+class LastPart(Section):
+    """`known` spares the line a part that the asker has already."""
+
+    ask: Literal["last_part"] = "last_part"
+    longest_side: Annotated[int, Field(ge=16, le=4096)]
+    known: PartKey | None = None
+
+
+class UseRecipe(Section):
+    """By name, or by number as the PLC does."""
+
+    ask: Literal["use_recipe"] = "use_recipe"
+    recipe: Text | int
+
+
+class Plain(Section):
+    ask: Literal["reload", "reset", "hold", "resume", "begin_master_check", "cancel_master_check", "end_capture"]
+
+
+class Shoot(Section):
+    ask: Literal["shoot"] = "shoot"
+    view: Name
+
+
+class Calibrate(Section):
+    """Without a view, the step is done for each view that has a calibration."""
+
+    ask: Literal["calibrate"] = "calibrate"
+    step: int
+    view: Name | None = None
+    settings: dict[str, JsonValue] = Field(default={}, max_length=20)
+
+
+class BeginCapture(Section):
+    ask: Literal["begin_capture"] = "begin_capture"
+    name: Name
+    count: Annotated[int, Field(ge=1, le=MAX_CAPTURE)]
+    recipe: Text | None = None
+    exposure_us: Annotated[float, Field(gt=0, le=10_000_000)] | None = None
+
+
+Request = Annotated[
+    Status | LastPart | UseRecipe | Plain | Shoot | Calibrate | BeginCapture, Field(discriminator="ask")
+]

@@ -1,0 +1,172 @@
+"""The one way into the running line: a loopback socket, for whoever can read the key in the data folder.
+
+A connection carries one line of JSON each way. The pixels of any frames follow the answer's line.
+"""
+
+import logging
+import os
+import secrets
+import socket
+import socketserver
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, BinaryIO
+
+import numpy as np
+from pydantic import BaseModel, Field, ValidationError
+
+from station.core.arrays import Array
+from station.core.clock import now_ms
+from station.core.config import Site
+from station.core.control import Actor
+from station.core.errors import InputError, Refusal
+from station.core.requests import Request
+
+log = logging.getLogger(__name__)
+
+MAX_REQUEST_BYTES = 16 * 1024
+MAX_ANSWER_BYTES = 2**20
+MAX_CLIENTS = 32
+PATIENCE_S = 5.0
+_HOST = "127.0.0.1"
+
+Side = Annotated[int, Field(ge=1, le=2**17)]
+
+
+@dataclass(frozen=True)
+class Answer:
+    value: Any = None
+    frames: Mapping[str, Array] = field(default_factory=dict)
+
+
+class _Address(BaseModel):
+    port: Annotated[int, Field(ge=1, le=65535)]
+    key: str
+
+
+class _Question(BaseModel):
+    key: str
+    actor: Actor
+    request: Request
+
+
+class _Reply(BaseModel):
+    value: Any = None
+    shapes: dict[str, tuple[Side, Side]] = Field(default={}, max_length=32)
+    refused: str = ""
+    problems: tuple[str, ...] = ()
+
+
+def address_file(site: Site) -> Path:
+    return site.database.parent / "channel.json"
+
+
+def ask(site: Site, actor: Actor, request: Request, timeout_s: float) -> Answer:
+    """Raises the line's refusal, or one with the code `no_line` or `no_answer`."""
+    address = _read_address(site)
+    question = _Question(key=address.key, actor=actor, request=request).model_dump_json().encode()
+    if len(question) >= MAX_REQUEST_BYTES:
+        raise Refusal("bad_request", f"the request is over the limit of {MAX_REQUEST_BYTES // 1024} KiB")
+    try:
+        with socket.create_connection((_HOST, address.port), timeout_s) as link, link.makefile("rb") as stream:
+            link.sendall(question + b"\n")
+            reply = _Reply.model_validate_json(stream.readline(MAX_ANSWER_BYTES))
+            frames = {view: _read_frame(stream, shape) for view, shape in reply.shapes.items()}
+    except ConnectionRefusedError:
+        raise _no_line(site) from None
+    except (OSError, ValueError) as error:
+        raise Refusal("no_answer", "the line did not answer; look at its status before asking again") from error
+    if reply.refused:
+        raise Refusal(reply.refused, *reply.problems)
+    return Answer(reply.value, frames)
+
+
+def _read_address(site: Site) -> _Address:
+    path = address_file(site)
+    try:
+        return _Address.model_validate_json(path.read_bytes())
+    except (FileNotFoundError, ValidationError):
+        raise _no_line(site) from None
+    except OSError as error:
+        raise Refusal("no_access", f"{path}: {error.strerror}; work as the user who runs the station") from error
+
+
+def _no_line(site: Site) -> Refusal:
+    return Refusal("no_line", f"no line runs in {site.folder}; 'station run' starts it")
+
+
+def _read_frame(stream: BinaryIO, shape: tuple[int, int]) -> Array:
+    return np.frombuffer(stream.read(shape[0] * shape[1]), np.uint8).reshape(shape).copy()
+
+
+class _Server(socketserver.ThreadingTCPServer):
+    """Each client has a thread, so the line's event loop never waits for one."""
+
+    daemon_threads = True
+    request_queue_size = MAX_CLIENTS
+
+    def __init__(self, answer: Callable[[Actor, Request], Answer]) -> None:
+        super().__init__((_HOST, 0), socketserver.BaseRequestHandler)
+        self.key = secrets.token_hex(32)
+        self._answer = answer
+        self._places = threading.Semaphore(MAX_CLIENTS)
+
+    def verify_request(self, request: Any, client_address: Any) -> bool:
+        return self._places.acquire(blocking=False)
+
+    def finish_request(self, request: Any, client_address: Any) -> None:
+        try:
+            with suppress(OSError):
+                reply, frames = self._reply(_read_line(request))
+                request.settimeout(PATIENCE_S)
+                request.sendall(reply.model_dump_json().encode() + b"\n")
+                for frame in frames.values():
+                    request.sendall(np.ascontiguousarray(frame).data)
+        finally:
+            self._places.release()
+
+    def _reply(self, line: bytes) -> tuple[_Reply, Mapping[str, Array]]:
+        try:
+            question = _Question.model_validate_json(line)
+        except ValidationError:
+            return _Reply(refused="bad_request", problems=("the line does not understand the request",)), {}
+        if not secrets.compare_digest(question.key.encode(), self.key.encode()):
+            return _Reply(refused="no_line", problems=("the key is not this line's",)), {}
+        try:
+            answer = self._answer(question.actor, question.request)
+        except InputError as error:
+            return _Reply(refused=getattr(error, "code", "bad_request"), problems=error.problems), {}
+        return _Reply(value=answer.value, shapes={v: f.shape for v, f in answer.frames.items()}), answer.frames
+
+
+def _read_line(link: socket.socket) -> bytes:
+    """One time limit for the whole line, or a client that trickles would keep its place for ever."""
+    line, until_ms = b"", now_ms() + 1000 * PATIENCE_S
+    while not line.endswith(b"\n") and len(line) < MAX_REQUEST_BYTES:
+        link.settimeout(max(0.001, (until_ms - now_ms()) / 1000))
+        if not (more := link.recv(MAX_REQUEST_BYTES - len(line))) or now_ms() > until_ms:
+            raise ConnectionError
+        line += more
+    return line
+
+
+@contextmanager
+def listening(site: Site, answer: Callable[[Actor, Request], Answer]) -> Iterator[None]:
+    """`answer` is called on the client's thread. The key is new at each start."""
+    path = address_file(site)
+    with _Server(answer) as server:
+        draft = path.with_suffix(".new")
+        draft.unlink(missing_ok=True)
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+            file.write(_Address(port=server.server_address[1], key=server.key).model_dump_json())
+        draft.replace(path)
+        threading.Thread(target=server.serve_forever, args=[0.2], name="channel", daemon=True).start()
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                path.unlink()
+            server.shutdown()

@@ -1,0 +1,130 @@
+"""Operating the running line. It carries each change out and audits it, whoever asks."""
+
+import getpass
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+from pydantic import TypeAdapter, ValidationError
+
+from station.core.arrays import Array
+from station.core.config import Site
+from station.core.control import STATION, Actor, LineStatus, PartKey
+from station.core.errors import Refusal
+from station.core.requests import Request
+from station.line.channel import Answer, ask
+
+_GLANCE_S = 2.0
+_CHANGE_S = 180.0
+_STATUS = TypeAdapter(LineStatus)
+_REQUEST: TypeAdapter[Request] = TypeAdapter(Request)
+
+
+@dataclass(frozen=True)
+class LastPart:
+    """Frames by view. A point in the camera's frame, times the view's scale, lies in the reduced one."""
+
+    key: PartKey
+    frames: Mapping[str, Array]
+    scales: Mapping[str, float]
+
+
+def command_line_actor() -> Actor:
+    try:
+        return Actor(getpass.getuser(), "command line")
+    except (KeyError, OSError):  # a container's user may have no name
+        return Actor("unknown", "command line")
+
+
+def status(site: Site) -> LineStatus | None:
+    """None if no line runs, or it does not answer."""
+    answer = _glance(site, ask="status")
+    return _STATUS.validate_python(answer.value) if answer else None
+
+
+def last_part(site: Site, longest_side: int = 1024, known: PartKey | None = None) -> LastPart | None:
+    """None if there is none, or it is still the `known` one. A part that had no shots has no frames."""
+    answer = _glance(site, ask="last_part", longest_side=longest_side, known=known)
+    if answer is None or answer.value is None:
+        return None
+    frames, scales = {}, {}
+    for view, frame in answer.frames.items():
+        scale = min(1.0, longest_side / max(frame.shape))
+        size = [max(1, round(side * scale)) for side in frame.shape[::-1]]
+        frames[view] = cv2.resize(frame, size, interpolation=cv2.INTER_AREA)
+        scales[view] = scale / answer.value["strides"][view]
+    return LastPart(PartKey(**answer.value["key"]), frames, scales)
+
+
+def use_recipe(site: Site, actor: Actor, name: str) -> LineStatus:
+    """Naming the active recipe takes up any edit of its files."""
+    return _change(site, actor, ask="use_recipe", recipe=name)
+
+
+def reload(site: Site, actor: Actor) -> LineStatus:
+    """Take up the active recipe's release and its calibrations as they now are, but no edit of its file or models."""
+    return _change(site, actor, ask="reload")
+
+
+def reset(site: Site, actor: Actor) -> LineStatus:
+    return _change(site, actor, ask="reset")
+
+
+def hold(site: Site, actor: Actor) -> LineStatus:
+    """Not ready until `resume`, even across a restart."""
+    return _change(site, actor, ask="hold")
+
+
+def resume(site: Site, actor: Actor) -> LineStatus:
+    return _change(site, actor, ask="resume")
+
+
+def shoot(site: Site, actor: Actor, view: str) -> Array:
+    """One uncorrected frame, while the line is held."""
+    return _ask(site, actor, _CHANGE_S, ask="shoot", view=view).frames[view]
+
+
+def calibrate(site: Site, actor: Actor, step: int, view: str | None = None, **settings: Any) -> dict[str, Any]:
+    """Do one step, with the line not ready meanwhile, and take up its result. Gives what it found, by view."""
+    return dict(_ask(site, actor, _CHANGE_S, ask="calibrate", step=int(step), view=view, settings=settings).value)
+
+
+def begin_master_check(site: Site, actor: Actor) -> LineStatus:
+    return _change(site, actor, ask="begin_master_check")
+
+
+def cancel_master_check(site: Site, actor: Actor) -> LineStatus:
+    return _change(site, actor, ask="cancel_master_check")
+
+
+def begin_capture(
+    site: Site, actor: Actor, name: str, *, count: int, recipe: str | None = None, exposure_us: float | None = None
+) -> LineStatus:
+    """Store the next `count` triggers' frames, shot with the views of `recipe` or else of the active one."""
+    return _change(site, actor, ask="begin_capture", name=name, count=count, recipe=recipe, exposure_us=exposure_us)
+
+
+def end_capture(site: Site, actor: Actor) -> LineStatus:
+    return _change(site, actor, ask="end_capture")
+
+
+def _change(site: Site, actor: Actor, **request: Any) -> LineStatus:
+    return _STATUS.validate_python(_ask(site, actor, _CHANGE_S, **request).value)
+
+
+def _glance(site: Site, **request: Any) -> Answer | None:
+    try:
+        return _ask(site, STATION, _GLANCE_S, **request)
+    except Refusal as refusal:
+        if refusal.code in ("no_line", "no_answer"):
+            return None
+        raise
+
+
+def _ask(site: Site, actor: Actor, timeout_s: float, **fields: Any) -> Answer:
+    try:
+        request = _REQUEST.validate_python(fields)
+    except ValidationError as invalid:
+        raise Refusal("bad_request", *(f"{error['loc'][1]}: {error['msg']}" for error in invalid.errors())) from None
+    return ask(site, actor, request, timeout_s)
