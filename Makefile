@@ -10,8 +10,14 @@ TEST_TOOLS := blark
 demo: $(VENV)/.line
 	$(BIN)/station demo $(ARGS)
 
+# Tests against the clock get the machine to themselves. The rest run two at a time, with one thread each.
 test: $(VENV)/.dev
+ifdef ARGS
 	$(BIN)/python -m pytest $(ARGS)
+else
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -m "not realtime" -n 2 --dist loadfile
+	$(BIN)/python -m pytest -m realtime
+endif
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

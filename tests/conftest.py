@@ -12,9 +12,16 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+REALTIME_FOLDERS = ("browser", "devices", "scenarios")
+
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail any skipped test that does not need a GPU")
+
+
+def pytest_itemcollected(item):
+    if item.path.parent.name in REALTIME_FOLDERS:
+        item.add_marker("realtime")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -67,6 +67,7 @@ def test_a_new_station_passes_its_check_and_a_broken_one_lists_every_problem(tmp
     assert (done.returncode, subjects) == (1, ["recipe broken", "camera main", "PLC link", "records"])
 
 
+@pytest.mark.realtime
 def test_bench_times_every_stage():
     (report,) = json_lines(station("bench", "--parts", 4, "--json"))
     stages = {"grab", "queue", "region", "gates", "network", "decode", "rules", "record_and_plc", "trigger_to_plc"}
