@@ -11,6 +11,7 @@ from station.core.errors import InputError
 from station.core.library import Library
 from station.core.light_config import LightConfig
 from station.core.link_config import LinkConfig, TcpServer
+from station.core.web_config import WebConfig
 from station.core.yamlfile import Name, Section, Text, YamlFile
 
 STATION_FILE = "station.yaml"
@@ -31,6 +32,7 @@ class StationConfig(Section):
     lights: dict[Name, LightConfig] = Field(default={}, max_length=16)
     plc: LinkConfig = TcpServer(link="tcp_server")
     inference: Inference = Inference()
+    web: WebConfig = WebConfig()
 
     @model_validator(mode="after")
     def _cameras_differ(self) -> Self:
