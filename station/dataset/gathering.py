@@ -79,7 +79,8 @@ def gather(listing: Listing, remarks: Remarks, on_progress: OnProgress) -> list[
     _account_for_unread(pairs, photographs, listing, remarks)
     if unlisted := [image for image in photographs if not listing.counts(image)]:
         count = f"{len(unlisted):,} images are" if unlisted[1:] else "1 image is"
-        remarks.sentences.append(f"{count} not listed in {PARTS_FILE}, and left out: {first_of(unlisted)}")
+        why = "sorted into good or bad" if listing.captures else f"listed in {PARTS_FILE}"
+        remarks.sentences.append(f"{count} not {why}, and left out: {first_of(unlisted)}")
     counted = sorted(filter(listing.counts, photographs), key=str)
     return _each(lambda path: weigh(path, pictures[path], pairs.labels.get(path, []), listing), counted, on_progress)
 

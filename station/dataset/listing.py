@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from station.core.errors import InputError
-from station.core.images import PARTS_FILE, read_parts_file
+from station.core.images import PARTS_FILE, is_image, read_parts_file
+from station.dataset.captured import capture_around, sorted_rows
+from station.store.captures import CAPTURE_FILE
 
 MAX_DEPTH = 32
 # Left by archivers and file servers, or exported beside the masks for people to look at.
@@ -16,13 +18,14 @@ _PASSED_OVER = re.compile(r"\..*|~\$.*|__macosx|@eadir|imagesets|segmentationobj
 
 @dataclass
 class Listing:
-    """Below a folder in `listed`, only the images in `rows` count."""
+    """Below a folder in `listed`, only the images in `rows` count. Below one in `captures`, those are the sorted."""
 
     root: Path
     files: list[Path] = field(default_factory=list)
     rows: dict[Path, dict[str, str]] = field(default_factory=dict)
     listed: set[Path] = field(default_factory=set)
     problems: list[str] = field(default_factory=list)
+    captures: set[Path] = field(default_factory=set)
 
     def counts(self, file: Path) -> bool:
         return file in self.rows or (self.listed.isdisjoint(file.parents) and self.root not in self.listed)
@@ -41,6 +44,10 @@ def list_folder(root: Path) -> Listing:
     for table in [file for file in listing.files if file.name.lower() == PARTS_FILE]:
         if listing.listed.isdisjoint(table.parents):
             _add_rows(table.parent, listing)
+    for marker in [file for file in listing.files if file.name == CAPTURE_FILE]:
+        _add_capture(marker.parent, marker.parent, listing)
+    if capture := capture_around(root):
+        _add_capture(root, capture, listing)
     return listing
 
 
@@ -67,6 +74,17 @@ def _walk(folder: Path, listing: Listing, visited: set[Path], depth: int) -> Non
         elif entry.is_dir() and (real := path.resolve()) not in visited:
             visited.add(real)
             _walk(path, listing, visited, depth + 1)
+
+
+def _add_capture(folder: Path, capture: Path, listing: Listing) -> None:
+    """`folder` is the capture, or lies in it. A `parts.csv` that someone wrote for it comes first."""
+    if not listing.listed.isdisjoint([folder, *folder.parents]):
+        return
+    inside = folder.resolve().relative_to(capture.resolve())
+    images = [file for file in listing.files if is_image(file) and file.is_relative_to(folder) and listing.counts(file)]
+    listing.rows |= sorted_rows(capture, ((image, inside / image.relative_to(folder)) for image in images))
+    listing.listed.add(folder)
+    listing.captures.add(folder)
 
 
 def _add_rows(folder: Path, listing: Listing) -> None:

@@ -80,6 +80,7 @@ def read_labelled(
     everything = gather(listing, remarks, on_progress)
     if not everything and not remarks.problems:
         which = f"that {PARTS_FILE} lists" if listing.listed else f"({', '.join(SUFFIXES)})"
+        which = "that are sorted into good or bad" if listing.captures else which
         raise InputError(f"{folder}: holds no images {which}")
     # A label file that is broken or has lost its image may be meant for any image that has none.
     take_as_good = unlabelled == "good" and not remarks.problems

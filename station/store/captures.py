@@ -13,7 +13,7 @@ from station.core.errors import Refusal
 from station.core.images import is_image
 from station.core.yamlfile import Section, YamlFile
 
-CAPTURE_FILE = "capture.yaml"
+CAPTURE_FILE = "station-capture.yaml"
 UNSORTED, GOOD, BAD = "unsorted", "good", "bad"
 MAX_NAME = 60
 MAX_PARTS = 10_000
