@@ -51,14 +51,30 @@ class Defect:
 
 
 @dataclass(frozen=True)
+class Look:
+    """How a region's picture came out: brightness and sharpness as the gates see them, and where it lies."""
+
+    view: str
+    region: str
+    brightness: float
+    sharpness: float
+    x: float
+    y: float
+
+
+@dataclass(frozen=True)
 class Judgement:
-    """A verdict with its grounds. `score` is the highest that any model gave, and None on a fault."""
+    """A verdict with its grounds. `score` is the highest that any model gave, and None on a fault.
+
+    `looks` has every region that was cut out, also one that a gate then refused.
+    """
 
     verdict: Verdict
     reason: Reason
     detail: str = ""
     score: float | None = None
     defects: tuple[Defect, ...] = ()
+    looks: tuple[Look, ...] = field(default=(), compare=False, repr=False)
 
     @classmethod
     def of_fault(cls, fault: Fault) -> "Judgement":

@@ -52,7 +52,10 @@ def measure_quality(image: Array) -> Quality:
 
 def pass_gates(image: Array, gates: Gates) -> Quality:
     """Raise a fault for the first gate that the image fails, or return what was measured."""
-    quality = measure_quality(image)
+    return require_quality(measure_quality(image), gates)
+
+
+def require_quality(quality: Quality, gates: Gates) -> Quality:
     # Noise comes to the fore as focus is lost. The picture is empty only once nothing else is left.
     noisy = Reason.EMPTY if quality.noise >= _ONLY_NOISE else Reason.BLURRED
     for reason, gate, value in (

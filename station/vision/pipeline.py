@@ -10,7 +10,7 @@ from station.core.calibration import Calibration
 from station.core.config import Inference
 from station.core.errors import Fault, InputError
 from station.core.images import read_frame
-from station.core.judgement import Judgement, Verdict
+from station.core.judgement import Judgement, Look, Verdict
 from station.core.product import Product
 from station.core.reasons import Reason
 from station.core.recipe import Region, Tiles, View
@@ -20,7 +20,8 @@ from station.vision.classification import find_class
 from station.vision.cutout import Cutout, outline_of
 from station.vision.detection import find_objects
 from station.vision.findings import MAX_FINDINGS, Findings
-from station.vision.gates import pass_gates
+from station.vision.gates import measure_quality, require_quality
+from station.vision.looks import look_of
 from station.vision.measure import measure
 from station.vision.model import Model, open_model
 from station.vision.rules import apply_rules, as_second_opinion, worst
@@ -59,11 +60,16 @@ class Pipeline:
 
     def inspect(self, frames: Mapping[str, Array], stopwatch: Stopwatch) -> Judgement:
         """Judge a part from one frame for each view. Whatever goes wrong, the answer is a reject."""
+        looks: list[Look] = []
+        judgement = self._inspect(frames, stopwatch, looks)
+        return replace(judgement, looks=tuple(looks))
+
+    def _inspect(self, frames: Mapping[str, Array], stopwatch: Stopwatch, looks: list[Look]) -> Judgement:
         views = self.product.recipe.views
         try:
             if missing := [view.name for view in views if view.name not in frames]:
                 raise Fault(Reason.FRAME_MISSING, f"no frame for view {missing[0]}")
-            return worst([self._judge(frames[v.name], v, region, stopwatch) for v in views for region in v.regions])
+            return worst([self._judge(frames[v.name], v, r, stopwatch, looks) for v in views for r in v.regions])
         except Fault as fault:
             return Judgement.of_fault(fault)
         except Exception as error:
@@ -76,12 +82,14 @@ class Pipeline:
         except Fault as fault:
             return Judgement.of_fault(fault)
 
-    def _judge(self, frame: Array, view: View, region: Region, stopwatch: Stopwatch) -> Judgement:
+    def _judge(self, frame: Array, view: View, region: Region, stopwatch: Stopwatch, looks: list[Look]) -> Judgement:
         calibration = self._calibration(view, frame)
         cutout, as_shot = cut_region(frame, region.steps)
         zones = _zones(region, cutout)
         stopwatch.lap("region")
-        pass_gates(as_shot, region.gates)
+        quality = measure_quality(as_shot)
+        looks.append(look_of(view.name, region, cutout, as_shot, quality))
+        require_quality(quality, region.gates)
         stopwatch.lap("gates")
 
         def opinion(region: Region) -> Judgement:

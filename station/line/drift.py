@@ -1,0 +1,121 @@
+"""Watching the pictures for a fading lamp, a lens out of focus and a part out of place. No I/O and no clock."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from station.core.drift import LONGEST_WINDOW, WARN_AT, Limit, Measure, level_of
+from station.core.judgement import Judgement, Verdict
+from station.core.reasons import Reason
+
+IN_A_ROW = 8
+_WINDOWS = (15, 50, 150, LONGEST_WINDOW)
+_WARNING_ENDS_AT = 0.8
+"""Of the level that raised it, so that it does not flicker."""
+_SURE_AT = 0.8
+"""Where chance sets the levels, the warning comes at this share of the stop's."""
+_SHOWN_WINDOW = 50
+_UNFOUND = (Reason.NO_PART, Reason.PART_CUT_OFF)
+_NAMES: dict[Measure, str] = {"brightness": "brightness", "sharpness": "sharpness", "x": "position", "y": "position"}
+
+
+@dataclass(frozen=True)
+class Drift:
+    """`measure` is brightness, sharpness or position."""
+
+    stop: bool
+    measure: str
+    detail: str
+
+
+class DriftWatch:
+    """For one release's limits. With none, as for a recipe that has no release, it never says anything."""
+
+    def __init__(self, limits: Sequence[Limit]) -> None:
+        self._limits = limits
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget every part so far. If the cause remains, the stop comes back."""
+        self._tracks = [_Track(limit) for limit in self._limits]
+        self._unfound = 0
+        self.drift: Drift | None = None
+
+    def add(self, judgement: Judgement) -> Drift | None:
+        """Take a production part, and return `drift`. A stop lasts until `reset`; a warning ends by itself."""
+        if not self._tracks or (self.drift and self.drift.stop):
+            return self.drift
+        looks = {(look.view, look.region): look for look in judgement.looks}
+        # Defects change a picture too, and a bad batch is no fault of the station's.
+        typical = judgement.verdict == Verdict.ACCEPT or judgement.reason.is_fault
+        for track in self._tracks:
+            if look := looks.get((track.limit.view, track.limit.region)):
+                track.add(getattr(look, track.limit.measure), typical=typical)
+        if judgement.reason in _UNFOUND:
+            self._unfound += 1
+        elif looks:
+            self._unfound = 0
+        found = [track.drift for track in self._tracks if track.drift]
+        if self._unfound >= IN_A_ROW:
+            found.append(Drift(True, "position", f"{IN_A_ROW} parts in a row were not found whole: {judgement.detail}"))
+        self.drift = max(found, key=lambda drift: drift.stop, default=None)
+        return self.drift
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """For brightness, sharpness and position: how much of the limit is used, in the region that uses most."""
+        shares: dict[str, float] = {}
+        for track in self._tracks:
+            name = _NAMES[track.limit.measure]
+            shares[name] = max(shares.get(name, 0), track.share)
+        return shares
+
+
+class _Track:
+    """A short window shows a large drift soon, and a long one tells a small drift from chance."""
+
+    def __init__(self, limit: Limit) -> None:
+        self.limit = limit
+        self.share = 0.0
+        self.drift: Drift | None = None
+        self._deviations: deque[float] = deque(maxlen=LONGEST_WINDOW)
+        self._beyond: deque[float] = deque(maxlen=IN_A_ROW)
+
+    def add(self, value: float, *, typical: bool) -> None:
+        deviation = value - self.limit.nominal
+        if abs(deviation) <= max(self.limit.room(deviation), self.limit.odd):
+            self._beyond.clear()
+        else:
+            self._beyond.append(deviation)
+        if len(self._beyond) == IN_A_ROW:
+            self._found(level_of(self._beyond), IN_A_ROW, stop=True)
+        elif typical:
+            self._deviations.appendleft(deviation)
+            self._weigh()
+
+    def _weigh(self) -> None:
+        easing, self.drift = _WARNING_ENDS_AT if self.drift else 1, None
+        for parts in (parts for parts in _WINDOWS if parts <= len(self._deviations)):
+            level = level_of(islice(self._deviations, parts))
+            room, chance = self.limit.room(level), self.limit.chance(parts)
+            if parts == LONGEST_WINDOW:  # a limit holds even where it lies within chance
+                chance = min(chance, _SURE_AT * room)
+            if abs(level) >= max(room, chance / _SURE_AT):
+                self._found(level, parts, stop=True)
+                return
+            if not self.drift and abs(level) >= easing * max(WARN_AT * room, chance):
+                self._found(level, parts, stop=False)
+            if not self.drift and parts <= _SHOWN_WINDOW:
+                self.share = abs(level) / room
+
+    def _found(self, level: float, parts: int, *, stop: bool) -> None:
+        limit, name = self.limit, _NAMES[self.limit.measure]
+        self.share = abs(level) / limit.room(level)
+        what = name if name == limit.measure else f"{name} ({limit.measure})"
+        self.drift = Drift(
+            stop,
+            name,
+            f"{what} of {limit.view}/{limit.region} is {limit.nominal + level:.4g} over the last {parts} parts; "
+            f"it was released at {limit.nominal:.4g}, with a limit of {limit.low if level < 0 else limit.high:.4g}",
+        )

@@ -1,0 +1,44 @@
+"""What a fading lamp, a lens out of focus and a moved camera would have made of a frame."""
+
+import cv2
+import numpy as np
+
+from station.core.arrays import Array
+
+_NOISE_SAMPLES = 200_000
+
+
+def faded(frame: Array, gain: float, seed: int = 0) -> Array:
+    """With `gain` times the light. The sensor's noise does not fade with it, so what is lost of that is put back."""
+    lost = noise_of(frame) * np.sqrt(max(0, 1 - gain**2))
+    return _with_noise(frame.astype(np.float32) * np.float32(gain), lost, seed)
+
+
+def defocused(frame: Array, sigma_px: float, seed: int = 0) -> Array:
+    """Through a Gaussian blur. Noise arises behind the lens and stays sharp, so what is lost of it is put back."""
+    if sigma_px <= 0:
+        return frame
+    kernel = cv2.getGaussianKernel(2 * int(3 * sigma_px + 1) + 1, sigma_px, cv2.CV_32F)
+    kept = float(np.square(kernel).sum())
+    return _with_noise(cv2.sepFilter2D(frame, cv2.CV_32F, kernel, kernel), noise_of(frame) * np.sqrt(1 - kept**2), seed)
+
+
+def shifted(frame: Array, right: int, down: int) -> Array:
+    """By whole pixels, which blurs nothing. What comes into view repeats the frame's edge."""
+    move = np.array([[1, 0, right], [0, 1, down]], np.float64)
+    return cv2.warpAffine(frame, move, frame.shape[::-1], flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
+
+
+def noise_of(frame: Array) -> float:
+    """In grey levels, from the median second difference: edges and a part's grain are left out."""
+    rows = np.arange(1, len(frame) - 1, max(1, frame.size // _NOISE_SAMPLES))
+    down = frame[rows - 1].astype(np.int16) - 2 * frame[rows].astype(np.int16) + frame[rows + 1]
+    differences = np.abs(np.diff(down, 2, axis=1))
+    return float(np.median(differences)) / (6 * 0.6745) if differences.size else 0.0
+
+
+def _with_noise(image: Array, deviation: float, seed: int) -> Array:
+    if deviation > 0:
+        image += np.random.default_rng(seed).standard_normal(image.shape, np.float32) * np.float32(deviation)
+    noisy: Array = np.rint(image).clip(0, 255).astype(np.uint8)
+    return noisy

@@ -1,0 +1,140 @@
+"""Releases: which exact versions of a recipe may run on this station's cameras, and within which drift limits."""
+
+import json
+import sqlite3
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlite_utils import Database, Migrations
+
+from station.core.config import Site
+from station.core.control import STATION, Actor
+from station.core.drift import Limit
+from station.core.product import Product
+from station.core.yamlfile import fingerprint
+from station.store.ledger import audit_within, ledger
+from station.store.times import stored
+
+MIGRATIONS = Migrations("releases")
+_WHAT_SHAPES_A_FRAME = {"transport", "serial", "width", "height", "offset_x", "offset_y", "encoder"}
+
+
+@dataclass(frozen=True)
+class Release:
+    """`version` is the one that was replayed. `reason` is given where the evidence was thin.
+
+    A `suspended` release is no release yet: a recalibration separates it from the product, and masters must pass.
+    """
+
+    id: int
+    time: datetime
+    who: str
+    recipe: str
+    version: str
+    reason: str
+    limits: tuple[Limit, ...]
+    suspended: bool = False
+
+
+def release_of(site: Site, product: Product) -> Release | None:
+    """The newest release that holds for this product on these cameras, or else one that is suspended."""
+    with ledger(site, MIGRATIONS) as connection:
+        return _find(connection, site, product)
+
+
+def is_released(site: Site, product: Product) -> bool:
+    release = release_of(site, product)
+    return release is not None and not release.suspended
+
+
+def last_release(site: Site, recipe: str) -> Release | None:
+    """Of any version of the recipe with this name, on any cameras."""
+    with ledger(site, MIGRATIONS) as connection:
+        return _last(connection, recipe)
+
+
+def confirm_by_masters(site: Site, product: Product, actor: Actor = STATION) -> Release | None:
+    """Once masters have passed under this product: lift a suspension, if there is one. Returns `release_of`."""
+    with ledger(site, MIGRATIONS, write=True) as connection:
+        release = _find(connection, site, product)
+        if not release or not release.suspended:
+            return release
+        connection.execute("INSERT INTO released_versions VALUES (?, ?)", (release.id, product.version))
+        after = {"version": product.version, "calibrations": product.calibration_versions}
+        audit_within(connection, actor, "release.confirm", product.name, {"version": release.version}, after)
+        return _find(connection, site, product)
+
+
+def add_release(
+    site: Site, actor: Actor, product: Product, limits: Sequence[Limit], reason: str, evidence: Mapping[str, object]
+) -> Release:
+    """Together with its line in the audit trail. A `reason` says that the evidence is thin."""
+    plain_limits = [limit.model_dump() for limit in limits]
+    with ledger(site, MIGRATIONS, write=True) as connection:
+        last = _last(connection, product.name)
+        values = (stored(), actor.name, product.name, product.version, _setup(site, product), reason)
+        row = connection.execute(
+            "INSERT INTO releases (time, who, recipe, version, setup, reason, limits) VALUES (?, ?, ?, ?, ?, ?, ?)"
+            " RETURNING *",
+            (*values, json.dumps(plain_limits)),
+        ).fetchone()
+        connection.execute("INSERT INTO released_versions VALUES (?, ?)", (row["id"], product.version))
+        after = {"version": product.version, "thin_evidence": bool(reason), "reason": reason, **evidence}
+        action = "release.thin" if reason else "release"
+        audit_within(connection, actor, action, product.name, last and {"version": last.version}, after)
+        return _release(row)
+
+
+def cameras_of(site: Site, product: Product) -> str:
+    """A hash of the cameras that the recipe uses, as the station file sets them up."""
+    cameras = (site.config.cameras.get(name) for name in product.recipe.cameras)
+    settings = (c.model_dump_json(include=_WHAT_SHAPES_A_FRAME, exclude_defaults=True) if c else "" for c in cameras)
+    return fingerprint(*settings)
+
+
+def _setup(site: Site, product: Product) -> str:
+    """Everything that a release is bound to, but for the calibrations."""
+    manifests = (files.manifest.version for files in product.models.values())
+    return fingerprint(product.recipe.version, *manifests, cameras_of(site, product))
+
+
+def _find(connection: sqlite3.Connection, site: Site, product: Product) -> Release | None:
+    row = connection.execute(
+        "SELECT *, NOT EXISTS (SELECT 1 FROM released_versions v WHERE v.release = r.id AND v.version = ?) AS suspended"
+        " FROM releases r WHERE setup = ? ORDER BY suspended, id DESC LIMIT 1",
+        (product.version, _setup(site, product)),
+    ).fetchone()
+    return _release(row, suspended=bool(row["suspended"])) if row else None
+
+
+def _last(connection: sqlite3.Connection, recipe: str) -> Release | None:
+    row = connection.execute("SELECT * FROM releases WHERE recipe = ? ORDER BY id DESC LIMIT 1", (recipe,)).fetchone()
+    return _release(row) if row else None
+
+
+def _release(row: sqlite3.Row, *, suspended: bool = False) -> Release:
+    limits = tuple(map(Limit.model_validate, json.loads(row["limits"])))
+    time = datetime.fromisoformat(row["time"])
+    return Release(row["id"], time, row["who"], row["recipe"], row["version"], row["reason"], limits, suspended)
+
+
+@MIGRATIONS()
+def create_releases(db: Database) -> None:
+    db.execute("""
+        CREATE TABLE releases (
+            id INTEGER PRIMARY KEY,
+            time TEXT NOT NULL,
+            who TEXT NOT NULL,
+            recipe TEXT NOT NULL,
+            version TEXT NOT NULL,
+            setup TEXT NOT NULL,
+            reason TEXT NOT NULL,
+            limits TEXT NOT NULL
+        )""")
+    db.execute("""
+        CREATE TABLE released_versions (
+            release INTEGER NOT NULL REFERENCES releases,
+            version TEXT NOT NULL,
+            PRIMARY KEY (release, version)
+        )""")
