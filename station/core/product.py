@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from station.core.calibration import Calibration
+from station.core.calibration import Calibration, name_for, own_file
+from station.core.config import StationConfig
 from station.core.errors import InputError
 from station.core.library import Library
 from station.core.manifest import GOOD, MODEL_FILE, Manifest
@@ -56,6 +57,21 @@ class Product:
         manifests = [files.manifest.version for files in self.models.values()]
         return fingerprint(self.recipe.version, *manifests, *self.calibration_versions.values())
 
+    def calibration_of(self, view: View) -> Calibration | None:
+        return calibration_in(self.calibrations, view)
+
+    @cached_property
+    def exposed(self) -> Recipe:
+        """The recipe as the cameras are to take it: with each exposure as calibrated."""
+        views = tuple(_exposed(view, self.calibration_of(view)) for view in self.recipe.views)
+        return self.recipe.model_copy(update={"views": views})
+
+    def lacks_scale(self, view: View) -> bool:
+        """Whether a rule of the view is in millimetres, which nothing has measured yet."""
+        calibration = self.calibration_of(view)
+        in_mm = any(rule.area_mm2 or rule.length_mm for region in view.regions for rule in region.rules)
+        return in_mm and not (calibration and calibration.mm_per_pixel)
+
     @property
     def checksum(self) -> int:
         """The version's first 32 bits, for the PLC."""
@@ -80,12 +96,46 @@ class Product:
         return replace(self, recipe=self.recipe.model_copy(update={"views": views}))
 
 
+def calibration_in(calibrations: Mapping[str, Calibration], view: View) -> Calibration | None:
+    found = calibrations.get(name_for(view))
+    return found if found and (view.calibration or found.measured) else None
+
+
+def _exposed(view: View, calibration: Calibration | None) -> View:
+    factor = calibration.under(view).exposure_factor if calibration else 1
+    return view if factor == 1 else view.model_copy(update={"exposure_us": round(view.exposure_us * factor, 2)})
+
+
+def calibration_problems(product: Product, config: StationConfig) -> list[str]:
+    """Why the product must not run here until it is calibrated. A line can hold it meanwhile, and take the steps."""
+    problems = []
+    for view in product.recipe.views:
+        name, calibration, camera = name_for(view), product.calibration_of(view), config.cameras.get(view.camera)
+        if calibration is None and view.calibration:
+            problems.append(f"calibration {name} has not been made yet")
+        elif calibration and camera and not camera.simulated and calibration.serial != camera.serial:
+            problems.append(f"calibration {name} was made for camera {calibration.serial}, not {camera.serial}")
+        elif product.lacks_scale(view):
+            problems.append(f"view {view.name} has rules in millimetres, but calibration {name} has no scale yet")
+    return list(dict.fromkeys(problems))
+
+
+def find_calibration(view: View, library: Library, home: Path | None = None) -> Calibration | None:
+    """What the station in `home` measured takes the place of the file that the view names."""
+    for folder in dict.fromkeys([home or library.root, library.root]):
+        own = own_file(folder, name_for(view))
+        if own.is_file() and (calibration := YamlFile(own).read(Calibration)).measured:
+            return calibration
+    return YamlFile(library.calibration(view.calibration)).read(Calibration) if view.calibration else None
+
+
 def find_recipe(name_or_path: str) -> Path:
     """A file's path, a recipe of the station in the current folder, or a shipped recipe."""
     return Library(Path(), Path()).recipe(name_or_path)
 
 
-def load_product(path: Path) -> Product:
+def load_product(path: Path, home: Path | None = None, *, uncalibrated: bool = False) -> Product:
+    """`home` is the station's folder. With `uncalibrated`, what `calibration_problems` tells is no error."""
     file = YamlFile(path)
     recipe = file.read(Recipe)
     library = Library.around(path)
@@ -94,17 +144,29 @@ def load_product(path: Path) -> Product:
     problems: list[tuple[Key, str]] = []
     for v, view in enumerate(recipe.views):
         try:
-            if view.calibration and view.calibration not in calibrations:
-                calibrations[view.calibration] = YamlFile(library.calibration(view.calibration)).read(Calibration)
+            if name_for(view) not in calibrations and (found := find_calibration(view, library, home)):
+                calibrations[name_for(view)] = found
         except InputError as error:
-            problems += [(("views", v, "calibration"), problem) for problem in error.problems]
+            if not (uncalibrated and _is_unmade(view, library, home)):
+                problems += [(("views", v, "calibration"), problem) for problem in error.problems]
+        calibration = calibration_in(calibrations, view)
+        scaled = uncalibrated or bool(calibration.mm_per_pixel if calibration else view.calibration)
         for r, region in enumerate(view.regions):
             key = ("views", v, "regions", r)
             problems += _load_models(key, region, library, models)
-            problems += _rule_problems((*key, "rules"), view, region, models.get(region.model))
+            problems += _rule_problems((*key, "rules"), view, region, models.get(region.model), scaled)
     if problems:
         raise InputError(*(file.problem(key, message) for key, message in problems))
     return Product(path.stem, recipe, models, calibrations)
+
+
+def _is_unmade(view: View, library: Library, home: Path | None) -> bool:
+    """As opposed to damaged."""
+    try:
+        library.calibration(name_for(view))
+    except InputError:
+        return not own_file(home or library.root, name_for(view)).exists()
+    return False
 
 
 def _load_models(key: Key, region: Region, library: Library, models: dict[str, ModelFiles]) -> list[tuple[Key, str]]:
@@ -131,12 +193,15 @@ def _class_problems(rule: Rule, manifest: Manifest) -> Iterator[tuple[str, str]]
             yield limit, "a classifier does not measure, place or count defects, so this limit could pass a bad part"
 
 
-def _rule_problems(key: Key, view: View, region: Region, model: ModelFiles | None) -> Iterator[tuple[Key, str]]:
+def _rule_problems(
+    key: Key, view: View, region: Region, model: ModelFiles | None, scaled: bool
+) -> Iterator[tuple[Key, str]]:
+    lack = "its calibration has no scale yet" if view.calibration else "the view names no calibration"
     for n, rule in enumerate(region.rules):
         if model:
             yield from (((*key, n, name), problem) for name, problem in _class_problems(rule, model.manifest))
         if rule.zone and rule.zone not in region.zones:
             yield (*key, n, "zone"), f"the region has no zone {rule.zone!r}"
         for name, value in (("area_mm2", rule.area_mm2), ("length_mm", rule.length_mm)):
-            if value and not view.calibration:
-                yield (*key, n, name), f"{value:g} is in millimetres, but the view names no calibration"
+            if value and not scaled:
+                yield (*key, n, name), f"{value:g} is in millimetres, but {lack}; see: station calibrate scale"

@@ -1,0 +1,1 @@
+"""Measuring a camera against targets, and keeping what was measured."""
