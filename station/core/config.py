@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from station.core.camera_config import CameraConfig
 from station.core.errors import InputError
+from station.core.evidence import EvidenceConfig
 from station.core.library import Library
 from station.core.light_config import LightConfig
 from station.core.link_config import LinkConfig, TcpServer
@@ -32,6 +33,7 @@ class StationConfig(Section):
     lights: dict[Name, LightConfig] = Field(default={}, max_length=16)
     plc: LinkConfig = TcpServer(link="tcp_server")
     inference: Inference = Inference()
+    evidence: EvidenceConfig = EvidenceConfig()
     web: WebConfig = WebConfig()
 
     @model_validator(mode="after")

@@ -1,12 +1,13 @@
 """The record store: SQLite, with every commit on the disk before it returns."""
 
 import json
+import secrets
 import shutil
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -29,16 +30,26 @@ class Store:
         self._simulated = simulated
         self._time_of_day = time_of_day
         self._session: int | None = None
+        self.stamp = secrets.token_hex(8)
         self._open()
         self._memory = self.recall()
+        last = self._connection.execute("SELECT stopped FROM sessions ORDER BY id DESC LIMIT 1").fetchone()
+        self.stopped_in_order = last is None or bool(last[0])
         self._was_replaced = False
 
+    @property
+    def session(self) -> int | None:
+        """Known from the first write on."""
+        return self._session
+
     def recall(self) -> Memory:
-        return Memory(**dict(self._connection.execute("SELECT name, value FROM memory")))
+        kept = dict(self._connection.execute("SELECT name, value FROM memory"))
+        return Memory(**{field.name: kept[field.name] for field in fields(Memory) if field.name in kept})
 
     def last_verdicts(self, count: int) -> list[tuple[int, Verdict]]:
         """Part IDs with what the PLC was offered for them, oldest first."""
-        rows = self._connection.execute("SELECT part_id, offered FROM parts ORDER BY id DESC LIMIT ?", (count,))
+        statement = "SELECT part_id, offered FROM parts WHERE purpose = 'production' ORDER BY id DESC LIMIT ?"
+        rows = self._connection.execute(statement, (count,))
         return [(part_id, Verdict[offered.upper()]) for part_id, offered in reversed(rows.fetchall())]
 
     def probe(self) -> None:
@@ -94,7 +105,7 @@ class Store:
         with self._connection as connection:
             last = connection.execute("SELECT started, stopped FROM sessions ORDER BY id DESC LIMIT 1").fetchone()
             row = {"started": self._utc(), "software": version("station"), "simulated": self._simulated}
-            session = self._insert("sessions", row).lastrowid or 0
+            session = self._insert("sessions", {**row, "stamp": self.stamp}).lastrowid or 0
             cause = last and not last[1] and f"the line that started at {last[0]} did not stop in order"
             if self._was_replaced:
                 cause = "the records were removed or replaced while the line ran"
@@ -142,6 +153,7 @@ def _part_row(record: PartRecord) -> dict[str, object]:
         "trigger_number": record.trigger,
         "part_id": record.part_id,
         "serial": record.serial,
+        "purpose": record.purpose,
         "verdict": judged.verdict.slug,
         "reason": judged.reason.slug,
         "detail": judged.detail,

@@ -7,28 +7,27 @@ from pathlib import Path
 from sqlite_utils import Database, Migrations
 
 from station.core.errors import InputError
+from station.store.migrating import migrate, needs_migration
 
 MIGRATIONS = Migrations("station")
 _WAL_BYTES = 32 * 2**20
 
 
-def open_database(path: Path) -> sqlite3.Connection:
+def open_database(path: Path, migrations: Migrations = MIGRATIONS) -> sqlite3.Connection:
     """Brought up to this release's schema, with every commit durable."""
     with ExitStack() as on_failure:
         connection = sqlite3.connect(path, check_same_thread=False, timeout=1)
         on_failure.callback(connection.close)
-        database = Database(connection, execute_plugins=False)
         try:
-            applied = {migration.name for migration in MIGRATIONS.applied(database)}
+            is_behind = needs_migration(connection, migrations, path)
         except sqlite3.OperationalError:
             raise
         except sqlite3.DatabaseError as error:
             raise InputError(f"{path}: cannot open the records: {error}") from error
-        if applied - {migration.name for migration in MIGRATIONS.pending(Database(memory=True))}:
-            raise InputError(f"{path}: was written by a newer release of Station, which alone may open it")
         for setting in ("journal_mode = WAL", "synchronous = FULL", f"journal_size_limit = {_WAL_BYTES}"):
             connection.execute(f"PRAGMA {setting}")
-        MIGRATIONS.apply(database)
+        if is_behind:
+            migrate(connection, migrations)
         on_failure.pop_all()
     return connection
 
@@ -79,3 +78,49 @@ def create_tables(db: Database) -> None:
             cause TEXT NOT NULL
         )""")
     db.execute("CREATE TABLE memory (name TEXT PRIMARY KEY, value NOT NULL)")
+
+
+@MIGRATIONS()
+def add_purpose_and_stamp(db: Database) -> None:
+    """A session's stamp names its parts outside this file. Row ids would not do: they repeat in a replaced file."""
+    db.execute("ALTER TABLE sessions ADD COLUMN stamp TEXT NOT NULL DEFAULT ''")
+    db.execute("UPDATE sessions SET stamp = lower(hex(randomblob(8)))")
+    db.execute("CREATE INDEX sessions_by_stamp ON sessions (stamp)")
+    db.execute("ALTER TABLE parts ADD COLUMN purpose TEXT NOT NULL DEFAULT 'production'")
+    db.execute("""
+        ALTER TABLE parts ADD COLUMN outcome TEXT GENERATED ALWAYS AS (
+            CASE WHEN purpose != 'production' THEN purpose WHEN fault THEN 'fault' ELSE offered END
+        ) VIRTUAL""")
+
+
+@MIGRATIONS()
+def add_search_and_counts(db: Database) -> None:
+    """Triggers keep two tables in step with `parts`, so that no search or count has to read it all."""
+    db.execute("CREATE INDEX parts_by_outcome ON parts (outcome, time)")
+    db.execute("CREATE INDEX parts_by_serial ON parts (serial) WHERE serial != ''")
+    db.execute("""
+        CREATE TABLE part_classes (
+            class TEXT, outcome TEXT, time TEXT, id INTEGER, PRIMARY KEY (class, outcome, time, id)
+        ) WITHOUT ROWID""")
+    db.execute("""
+        CREATE TABLE part_counts (
+            minute TEXT, recipe TEXT, outcome TEXT, count INTEGER NOT NULL, PRIMARY KEY (minute, recipe, outcome)
+        ) WITHOUT ROWID""")
+    db.execute("""
+        INSERT INTO part_classes SELECT DISTINCT json_extract(value, '$.class'), outcome, time, parts.id
+        FROM parts, json_each(defects) WHERE defects != '[]' ORDER BY 1, 2, 3, 4""")
+    db.execute(
+        "INSERT INTO part_counts SELECT substr(time, 1, 16), recipe, outcome, count(*) FROM parts GROUP BY 1, 2, 3"
+    )
+    add = """
+        INSERT INTO part_classes SELECT DISTINCT json_extract(value, '$.class'), NEW.outcome, NEW.time, NEW.id
+        FROM json_each(NEW.defects);
+        INSERT INTO part_counts VALUES (substr(NEW.time, 1, 16), NEW.recipe, NEW.outcome, 1)
+        ON CONFLICT (minute, recipe, outcome) DO UPDATE SET count = count + 1;"""
+    remove = """
+        DELETE FROM part_classes WHERE outcome = OLD.outcome AND time = OLD.time AND id = OLD.id
+        AND class IN (SELECT json_extract(value, '$.class') FROM json_each(OLD.defects));
+        UPDATE part_counts SET count = count - 1
+        WHERE minute = substr(OLD.time, 1, 16) AND recipe = OLD.recipe AND outcome = OLD.outcome;"""
+    for event, statements in (("INSERT", add), ("UPDATE", remove + add), ("DELETE", remove)):
+        db.execute(f"CREATE TRIGGER parts_{event.lower()} AFTER {event} ON parts BEGIN {statements} END")

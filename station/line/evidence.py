@@ -1,0 +1,134 @@
+"""The thread that keeps parts' frames. It may fall behind and lose some; it never holds up a verdict."""
+
+import logging
+import os
+import sqlite3
+import sys
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+
+from station.core.arrays import Array
+from station.core.config import Site
+from station.core.errors import InputError
+from station.core.judgement import Verdict
+from station.core.records import PartRecord
+from station.line.worker import Worker
+from station.store.evidence import Shelf
+from station.store.parts import key_of
+from station.vision.draw import outline_of
+
+log = logging.getLogger(__name__)
+
+MAX_WAITING_BYTES = 256 * 2**20
+MAX_WAITING_PARTS = 200
+_MOST_NAMED_LOSSES = 10_000
+_NICENESS = 10
+_TROUBLE = (OSError, sqlite3.Error, InputError)
+
+
+class EvidenceKeeper(Worker):
+    """`stamp` is the record store's. `lost` counts the parts since the start whose frames could not be kept."""
+
+    def __init__(self, site: Site, stamp: str) -> None:
+        super().__init__("evidence")
+        self.lost = 0
+        self._site = site
+        self._stamp = stamp
+        self._shelf: Shelf | None = None
+        self._lock = threading.Lock()
+        self._waiting: dict[str, tuple[PartRecord, Mapping[str, Array]]] = {}
+        self._losses: dict[str, str] = {}
+        self._unnamed_losses = 0
+        self._accepts = 0
+        self._trouble = ""
+        self.submit(_give_way)
+
+    def offer(self, record: PartRecord, frames: Mapping[str, Array]) -> None:
+        """Once a part's verdict is out, and again if its record changes. Nobody may write to the frames afterwards."""
+        if not frames or not self._is_wanted(record):
+            return
+        key = key_of(self._stamp, record.number)
+        with self._lock:
+            is_new = key not in self._waiting
+            has_room = not is_new or self._has_room(frames)
+            if has_room:
+                self._waiting[key] = record, frames
+        if not has_room:
+            self._lose(key, "frames came faster than the disk took them")
+        elif is_new:
+            self.submit(partial(self._keep, key))
+
+    def pause_s(self) -> float:
+        return 2
+
+    def idle(self) -> None:
+        """Records and other programs fill the disk too, and images give way to them."""
+        with suppress(*_TROUBLE):
+            self._opened().make_room()
+        self._note_losses()
+
+    def finish(self) -> None:
+        self._note_losses()
+        if self._shelf:
+            self._shelf.close()
+
+    def _is_wanted(self, record: PartRecord) -> bool:
+        if record.purpose != "production" or record.offered != Verdict.ACCEPT:
+            return record.purpose != "capture"
+        self._accepts += 1
+        return (self._accepts - 1) % self._site.config.evidence.accepts_one_in == 0
+
+    def _has_room(self, frames: Mapping[str, Array]) -> bool:
+        waiting = [frames, *(others for _, others in self._waiting.values())]
+        size = sum(frame.nbytes for each in waiting for frame in each.values())
+        return len(waiting) == 1 or (len(waiting) <= MAX_WAITING_PARTS and size <= MAX_WAITING_BYTES)
+
+    def _keep(self, key: str) -> None:
+        with self._lock:
+            record, frames = self._waiting.pop(key)
+        try:
+            self._opened().put(key, frames, [outline_of(defect) for defect in record.judged.defects])
+            self._trouble = ""
+        except Exception as error:  # even a bug costs only this image
+            if str(error) != self._trouble:
+                log.warning("an image was not kept: %s", error, exc_info=not isinstance(error, _TROUBLE))
+            self._trouble = str(error)
+            self._lose(key, self._trouble)
+        self._note_losses()
+
+    def _lose(self, key: str, why: str) -> None:
+        with self._lock:
+            self.lost += key not in self._losses
+            if len(self._losses) < _MOST_NAMED_LOSSES:
+                self._losses[key] = why
+            else:
+                self._unnamed_losses += 1
+
+    def _note_losses(self) -> None:
+        """They wait in memory while the index cannot be written either."""
+        with self._lock:
+            losses, unnamed = dict(self._losses), self._unnamed_losses
+        if not losses and not unnamed:
+            return
+        with suppress(*_TROUBLE):
+            self._opened().note_lost(losses, unnamed)
+            with self._lock:
+                self._losses = {key: why for key, why in self._losses.items() if key not in losses}
+                self._unnamed_losses -= unnamed
+
+    def _opened(self) -> Shelf:
+        """Anew, if someone has cleared the folder to free the disk."""
+        if self._shelf and not self._shelf.is_in_place:
+            self._shelf.close()
+            self._shelf = None
+        self._shelf = self._shelf or Shelf(self._site)
+        return self._shelf
+
+
+def _give_way() -> None:
+    """Linux alone gives a thread its own priority. Not the lowest: starved, it would keep the interpreter's lock."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), _NICENESS)

@@ -1,0 +1,98 @@
+"""Logging in to the page, with a limit on guesses that wears off and spares a user's own panel."""
+
+import hashlib
+import math
+import secrets
+import sqlite3
+import time
+
+from werkzeug.security import check_password_hash, generate_password_hash
+
+from station.core.config import Site
+from station.core.control import STATION, Actor
+from station.core.errors import Refusal
+from station.operations.users import MAX_NAME, MAX_PASSWORD, key_of, plain
+from station.store.ledger import audit_within, ledger
+from station.store.users import MIGRATIONS, Role, User
+
+WINDOW_S = 300
+ATTEMPTS = 5
+"""For one name from one address."""
+STRANGERS_ATTEMPTS = 25
+"""For one name from anywhere, or any name from one address. Not for a user at an address where they logged in before."""
+LOGIN_S = 30 * 24 * 3600
+MAX_LOGINS = 50
+
+
+def log_in(site: Site, name: str, password: str, source: str) -> str:
+    """A token for `user_of`. `source` is the browser's address."""
+    key = key_of(name[: 2 * MAX_NAME])
+    with ledger(site, MIGRATIONS, write=True) as connection:
+        user = connection.execute("SELECT name, hash FROM users WHERE key = ?", (key,)).fetchone()
+        # What was typed for a name may be a password.
+        counted_as = key if user else f"?{_digest(key)[:4]}"
+        is_last = _count_attempt(connection, counted_as, source)
+    is_right = _is_right(user["hash"] if user else None, plain(password[: MAX_PASSWORD + 1]))
+    with ledger(site, MIGRATIONS, write=True) as connection:
+        # The password may have been changed while it was checked.
+        if is_right and connection.execute("SELECT 1 FROM users WHERE hash = ?", (user["hash"],)).fetchall():
+            audit_within(connection, Actor(user["name"], "page"), "logged_in", user["name"], None, {"from": source})
+            return _begin_login(connection, key, source)
+        if user and is_last:
+            audit_within(connection, STATION, "login_blocked", user["name"], None, {"from": source})
+    raise Refusal("wrong_login", "the name or the password is wrong")
+
+
+def user_of(site: Site, token: str) -> User | None:
+    """None once the login has ended, as when the user was removed or got another password or role."""
+    with ledger(site, MIGRATIONS) as connection:
+        row = connection.execute(
+            "SELECT name, role FROM logins JOIN users ON user = key WHERE token = ? AND time > ?",
+            (_digest(token), time.time() - LOGIN_S),
+        ).fetchone()
+    return User(row["name"], Role(row["role"])) if row else None
+
+
+def log_out(site: Site, token: str) -> None:
+    with ledger(site, MIGRATIONS, write=True) as connection:
+        connection.execute("DELETE FROM logins WHERE token = ?", (_digest(token),))
+
+
+def _count_attempt(connection: sqlite3.Connection, name: str, source: str) -> bool:
+    """Counted before the password is checked, so that guesses sent together count too. True for the last one."""
+    now = time.time()
+    connection.execute("DELETE FROM attempts WHERE time NOT BETWEEN ? AND ?", (now - WINDOW_S, now + WINDOW_S))
+    limits = {"name = :name AND source = :source": ATTEMPTS}
+    if not connection.execute("SELECT 1 FROM familiar WHERE user = ? AND source = ?", (name, source)).fetchall():
+        limits |= {"name = :name": STRANGERS_ATTEMPTS, "source = :source": STRANGERS_ATTEMPTS}
+    is_last = False
+    for condition, limit in limits.items():
+        statement = f"SELECT count(*), min(time) FROM attempts WHERE {condition}"
+        count, oldest = connection.execute(statement, {"name": name, "source": source}).fetchone()
+        if count >= limit:
+            raise Refusal("too_many_attempts", f"too many wrong logins; wait {math.ceil(oldest + WINDOW_S - now)} s")
+        is_last |= count == limit - 1
+    connection.execute("INSERT INTO attempts VALUES (?, ?, ?)", (name, source, now))
+    return is_last
+
+
+def _is_right(hashed: str | None, password: str) -> bool:
+    if hashed is None:
+        generate_password_hash(password, "scrypt")  # an unknown name takes as long as a known one
+    return hashed is not None and check_password_hash(hashed, password)
+
+
+def _begin_login(connection: sqlite3.Connection, user: str, source: str) -> str:
+    token = secrets.token_urlsafe(32)
+    connection.execute("DELETE FROM attempts WHERE name = ? AND source = ?", (user, source))
+    connection.execute("REPLACE INTO familiar VALUES (?, ?)", (user, source))
+    connection.execute("INSERT INTO logins VALUES (?, ?, ?)", (_digest(token), user, time.time()))
+    connection.execute(
+        "DELETE FROM logins WHERE rowid IN (SELECT rowid FROM logins WHERE user = ? ORDER BY rowid DESC LIMIT -1 OFFSET ?)",
+        (user, MAX_LOGINS),
+    )
+    return token
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()

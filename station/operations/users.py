@@ -1,0 +1,119 @@
+"""Adding, changing and removing the page's users."""
+
+import sqlite3
+import unicodedata
+
+from werkzeug.security import generate_password_hash
+
+from station.core.config import Site
+from station.core.control import Actor
+from station.core.errors import Refusal
+from station.store.ledger import audit_within, ledger
+from station.store.users import MIGRATIONS, Role, User
+
+MIN_PASSWORD = 8
+MAX_PASSWORD = 200
+MAX_NAME = 40
+MAX_USERS = 1000
+
+
+def listing(site: Site) -> list[User]:
+    with ledger(site, MIGRATIONS) as connection:
+        return [
+            User(name, Role(role)) for name, role in connection.execute("SELECT name, role FROM users ORDER BY key")
+        ]
+
+
+def add(site: Site, actor: Actor, name: str, role: Role, password: str) -> User:
+    user, hashed = User(checked_name(name), role), _hashed(name, password)
+    with ledger(site, MIGRATIONS, write=True) as connection:
+        if connection.execute("SELECT 1 FROM users WHERE key = ?", (key_of(name),)).fetchall():
+            raise Refusal("user_exists", f"there is a user {user.name!r} already")
+        if connection.execute("SELECT count(*) FROM users").fetchone()[0] >= MAX_USERS:
+            raise Refusal("too_many_users", f"a station has at most {MAX_USERS:,} users")
+        connection.execute("INSERT INTO users VALUES (?, ?, ?, ?)", (key_of(name), user.name, role, hashed))
+        audit_within(connection, actor, "user_added", user.name, None, {"role": role})
+    return user
+
+
+def named(site: Site, name: str) -> User:
+    with ledger(site, MIGRATIONS) as connection:
+        return _find(connection, name)
+
+
+def set_password(site: Site, actor: Actor, name: str, password: str) -> User:
+    hashed = _hashed(name, password)
+    with ledger(site, MIGRATIONS, write=True) as connection:
+        user = _find(connection, name)
+        connection.execute("UPDATE users SET hash = ? WHERE key = ?", (hashed, key_of(name)))
+        connection.execute("DELETE FROM attempts WHERE name = ?", (key_of(name),))
+        _end_logins(connection, user)
+        audit_within(connection, actor, "password_changed", user.name)
+    return user
+
+
+def set_role(site: Site, actor: Actor, name: str, role: Role) -> User:
+    with ledger(site, MIGRATIONS, write=True) as connection:
+        user = _find(connection, name)
+        if role != user.role:
+            _spare_last_engineer(connection, actor, user)
+            connection.execute("UPDATE users SET role = ? WHERE key = ?", (role, key_of(name)))
+            _end_logins(connection, user)
+            audit_within(connection, actor, "role_changed", user.name, {"role": user.role}, {"role": role})
+    return User(user.name, role)
+
+
+def remove(site: Site, actor: Actor, name: str) -> User:
+    with ledger(site, MIGRATIONS, write=True) as connection:
+        user = _find(connection, name)
+        _spare_last_engineer(connection, actor, user)
+        connection.execute("DELETE FROM users WHERE key = ?", (key_of(name),))
+        connection.execute("DELETE FROM familiar WHERE user = ?", (key_of(name),))
+        _end_logins(connection, user)
+        audit_within(connection, actor, "user_removed", user.name, {"role": user.role}, None)
+    return user
+
+
+def checked_name(name: str) -> str:
+    name = plain(name).strip()
+    if not (len(name) <= MAX_NAME and name[:1].isalnum() and all(c.isalnum() or c in "._-@" for c in name)):
+        raise Refusal(
+            "bad_user_name",
+            f"a name has 1 to {MAX_NAME} letters or digits, with . _ - or @ among them (found {name[:MAX_NAME]!r})",
+        )
+    return name
+
+
+def plain(text: str) -> str:
+    """The same from every keyboard: a Chinese one may type full-width letters and digits."""
+    return unicodedata.normalize("NFKC", text.encode(errors="replace").decode())
+
+
+def key_of(name: str) -> str:
+    return plain(name).strip().casefold()
+
+
+def _hashed(name: str, password: str) -> str:
+    if not MIN_PASSWORD <= len(password) <= MAX_PASSWORD:
+        raise Refusal("password_length", f"a password has {MIN_PASSWORD} to {MAX_PASSWORD} characters")
+    if key_of(password) == key_of(name) or len(set(password)) == 1:
+        raise Refusal("password_obvious", "a password cannot be the user's name, or one character repeated")
+    return generate_password_hash(plain(password), "scrypt")
+
+
+def _find(connection: sqlite3.Connection, name: str) -> User:
+    row = connection.execute("SELECT name, role FROM users WHERE key = ?", (key_of(name),)).fetchone()
+    if row is None:
+        raise Refusal("no_such_user", f"there is no user {name[:MAX_NAME]!r}")
+    return User(row["name"], Role(row["role"]))
+
+
+def _spare_last_engineer(connection: sqlite3.Connection, actor: Actor, user: User) -> None:
+    """The command line can always add another; the page could not."""
+    engineers = connection.execute("SELECT count(*) FROM users WHERE role = ?", (Role.ENGINEER,)).fetchone()[0]
+    if actor.via == "page" and user.role == Role.ENGINEER and engineers == 1:
+        raise Refusal("last_engineer", f"{user.name} is the last engineer; add another first")
+
+
+def _end_logins(connection: sqlite3.Connection, user: User) -> None:
+    connection.execute("DELETE FROM logins WHERE user = ?", (key_of(user.name),))

@@ -1,0 +1,72 @@
+"""Every product that has run, as it was, under its version. A file that several products share is kept once."""
+
+import hashlib
+import json
+import re
+from pathlib import Path
+
+from station.core.calibration import Calibration
+from station.core.config import Site
+from station.core.errors import InputError, Refusal
+from station.core.manifest import Manifest
+from station.core.product import ModelFiles, Product
+from station.core.recipe import Recipe
+from station.core.yamlfile import Section
+from station.store.files import write_whole
+
+
+def keep(site: Site, product: Product) -> None:
+    """Quick if it is there already. Raises InputError or OSError."""
+    for files in product.models.values():
+        _keep_file(site, files.onnx, files.manifest.sha256)
+    entry = _entry(site, product.version)
+    content = {
+        "name": product.name,
+        "recipe": _values(product.recipe),
+        "manifests": {name: _values(files.manifest) for name, files in product.models.items()},
+        "calibrations": {name: _values(calibration) for name, calibration in product.calibrations.items()},
+    }
+    data = json.dumps(content, indent=1).encode()
+    if not entry.is_file() or entry.read_bytes() != data:
+        write_whole(entry, data)
+
+
+def restore(site: Site, version: str) -> Product:
+    if not re.fullmatch("[0-9a-f]{16}", version) or not (entry := _entry(site, version)).is_file():
+        raise Refusal("not_archived", f"version {version[:40]!r} is not in the archive")
+    try:
+        content = json.loads(entry.read_bytes())
+        manifests = {name: Manifest.model_validate(values) for name, values in content["manifests"].items()}
+        product = Product(
+            content["name"],
+            Recipe.model_validate(content["recipe"]),
+            {name: ModelFiles(manifest, _file(site, manifest.sha256)) for name, manifest in manifests.items()},
+            {name: Calibration.model_validate(values) for name, values in content["calibrations"].items()},
+        )
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise Refusal("not_archived", f"{entry}: cannot be read ({str(error).splitlines()[0]})") from error
+    if product.version != version:
+        raise Refusal("not_archived", f"{entry}: has been changed since it was archived")
+    return product
+
+
+def _keep_file(site: Site, source: Path, sha256: str) -> None:
+    target = _file(site, sha256)
+    if target.is_file():
+        return
+    data = source.read_bytes()
+    if hashlib.sha256(data).hexdigest() != sha256.lower():
+        raise InputError(f"{source}: has changed since it was loaded")
+    write_whole(target, data)
+
+
+def _values(section: Section) -> object:
+    return section.model_dump(mode="json", exclude_defaults=True)
+
+
+def _entry(site: Site, version: str) -> Path:
+    return site.database.with_name("archive") / "products" / f"{version}.json"
+
+
+def _file(site: Site, sha256: str) -> Path:
+    return site.database.with_name("archive") / "files" / sha256.lower()

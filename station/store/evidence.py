@@ -1,0 +1,208 @@
+"""The frames that were kept of parts: plain TIFF files, and an index that says what became of each part's."""
+
+import json
+import os
+import shutil
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from sqlite_utils import Database, Migrations
+
+from station.core.arrays import Array
+from station.core.config import Site
+from station.core.errors import Refusal
+from station.core.evidence import Outline
+from station.core.images import encode_image
+from station.store.schema import open_database
+
+MIGRATIONS = Migrations("evidence")
+MB = 10**6
+_BLOCK_BYTES = 4096
+_INDEX = "index.sqlite"
+
+Fate = Literal["none", "kept", "lost", "dropped"]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """`files` is by view. `outlines` follows the record's defects. `why` says how the frames were lost."""
+
+    fate: Fate = "none"
+    files: Mapping[str, Path] = field(default_factory=dict)
+    outlines: Sequence[Outline] = ()
+    why: str = ""
+
+
+@dataclass(frozen=True)
+class Usage:
+    """`kept` and `lost` count parts."""
+
+    kept: int = 0
+    bytes: int = 0
+    lost: int = 0
+
+
+def evidence_folder(site: Site) -> Path:
+    return site.database.with_name("evidence")
+
+
+def evidence_of(site: Site, key: str) -> Evidence:
+    with _index(site) as index:
+        row = index and index.execute("SELECT fate, files, outlines, why FROM parts WHERE key = ?", (key,)).fetchone()
+    if not row:
+        return Evidence()
+    files = {view: evidence_folder(site) / name for view, name in json.loads(row[1]).items()}
+    if row[0] != "kept":
+        return Evidence(row[0], why=row[3])
+    if not all(file.is_file() for file in files.values()):
+        return Evidence("lost", why="the file was removed")
+    return Evidence("kept", files, json.loads(row[2]))
+
+
+def kept_keys(site: Site) -> list[str]:
+    """Newest first."""
+    with _index(site) as index:
+        rows = index.execute("SELECT id, key FROM parts WHERE bytes > 0 AND fate = 'kept'") if index else ()
+        return [key for _, key in sorted(rows, reverse=True)]
+
+
+def usage(site: Site) -> Usage:
+    with _index(site) as index:
+        return Usage(*index.execute("SELECT kept, bytes, lost FROM totals").fetchone()) if index else Usage()
+
+
+def pin(site: Site, key: str, *, pinned: bool) -> None:
+    """Pinned frames are the last to give way."""
+    with _index(site) as index:
+        if index:
+            index.execute("UPDATE parts SET pinned = ? WHERE key = ?", (pinned, key))
+
+
+@contextmanager
+def _index(site: Site) -> Iterator[sqlite3.Connection | None]:
+    path = evidence_folder(site) / _INDEX
+    try:
+        if not path.is_file():
+            yield None
+            return
+        with closing(sqlite3.connect(path)) as index, index:
+            yield index if index.execute("SELECT 1 FROM sqlite_master WHERE name = 'totals'").fetchall() else None
+    except sqlite3.Error as error:
+        raise Refusal("records_failed", f"{path}: {error}") from error
+
+
+class Shelf:
+    """The writing side, for one thread of the line. Raises OSError and sqlite3.Error."""
+
+    def __init__(self, site: Site) -> None:
+        self._folder = evidence_folder(site)
+        self._limits = site.config.evidence
+        self._folder.mkdir(parents=True, exist_ok=True)
+        self._index = open_database(self._folder / _INDEX, MIGRATIONS)
+
+    @property
+    def is_in_place(self) -> bool:
+        return (self._folder / _INDEX).is_file()
+
+    def close(self) -> None:
+        self._index.close()
+
+    def put(self, key: str, frames: Mapping[str, Array], outlines: Sequence[Outline]) -> None:
+        """The index names each file before it exists, so that a power cut leaves none that is not counted."""
+        if self._index.execute("SELECT 1 FROM parts WHERE key = ?", (key,)).fetchall():
+            self._change("UPDATE parts SET outlines = ? WHERE key = ? AND fate = 'kept'", json.dumps(outlines), key)
+            return
+        size = sum(frame.nbytes + _BLOCK_BYTES for frame in frames.values())
+        if not self.make_room(size):
+            raise OSError(f"no room within max_mb {self._limits.max_mb} and min_free_mb {self._limits.min_free_mb}")
+        names = {view: f"{datetime.now(UTC):%Y-%m-%dT%H}/{key}.{n}.tiff" for n, view in enumerate(frames, 1)}
+        self._change("INSERT INTO parts (key, files, bytes) VALUES (?, ?, ?)", key, json.dumps(names), size)
+        for view, name in names.items():
+            _write(self._folder / name, encode_image(frames[view], ".tiff"))
+        self._change("UPDATE parts SET fate = 'kept', why = '', outlines = ? WHERE key = ?", json.dumps(outlines), key)
+
+    def note_lost(self, reasons: Mapping[str, str], unnamed: int) -> None:
+        """`reasons` is by key. `unnamed` counts further parts."""
+        with self._index:
+            self._index.executemany(
+                "INSERT INTO parts (key, why) VALUES (?, ?) "
+                "ON CONFLICT (key) DO UPDATE SET why = excluded.why WHERE fate = 'lost'",
+                reasons.items(),
+            )
+            self._index.execute("UPDATE totals SET lost = lost + ?", (unnamed,))
+
+    def make_room(self, size: int = 0) -> bool:
+        """False, with nothing dropped, if frames of this size would not fit even alone."""
+        used = self._index.execute("SELECT bytes FROM totals").fetchone()[0]
+        free = shutil.disk_usage(self._folder).free
+        excess = size + max(used - self._limits.max_mb * MB, self._limits.min_free_mb * MB - free)
+        if size and excess > used:
+            return False
+        oldest = "SELECT id, files, bytes FROM parts WHERE bytes > 0 ORDER BY pinned, id LIMIT 100"
+        while excess > 0 and (rows := self._index.execute(oldest).fetchall()):
+            excess -= self._drop(rows, excess)
+        return True
+
+    def _drop(self, rows: Sequence[tuple[int, str, int]], wanted: int) -> int:
+        """The files go first, as a full disk would refuse the index."""
+        freed, dropped = 0, []
+        for row, files, size in rows:
+            if freed < wanted:
+                for name in json.loads(files).values():
+                    _remove(self._folder / name)
+                freed += size
+                dropped.append((row,))
+        with self._index:
+            self._index.executemany(
+                "UPDATE parts SET fate = iif(fate = 'kept', 'dropped', fate), bytes = 0, files = '{}', outlines = '[]' "
+                "WHERE id = ?",
+                dropped,
+            )
+        return freed
+
+    def _change(self, statement: str, *values: object) -> None:
+        with self._index:
+            self._index.execute(statement, values)
+
+
+def _write(path: Path, data: bytes) -> None:
+    """Flushed at once: left to the system, a heap of frames would go out together, ahead of some part's record."""
+    path.parent.mkdir(exist_ok=True)
+    with path.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _remove(path: Path) -> None:
+    path.unlink(missing_ok=True)
+    with suppress(OSError):
+        path.parent.rmdir()
+
+
+@MIGRATIONS()
+def create_index(db: Database) -> None:
+    db.execute("""
+        CREATE TABLE parts (
+            id INTEGER PRIMARY KEY,
+            key TEXT NOT NULL UNIQUE,
+            fate TEXT NOT NULL DEFAULT 'lost',
+            why TEXT NOT NULL DEFAULT 'the writing did not finish',
+            pinned INTEGER NOT NULL DEFAULT 0,
+            bytes INTEGER NOT NULL DEFAULT 0,
+            files TEXT NOT NULL DEFAULT '{}',
+            outlines TEXT NOT NULL DEFAULT '[]'
+        )""")
+    db.execute("CREATE INDEX parts_to_drop ON parts (pinned, id) WHERE bytes > 0")
+    db.execute("CREATE TABLE totals AS SELECT 0 AS kept, 0 AS bytes, 0 AS lost")
+    change = """
+        UPDATE totals SET kept = kept {0} ({1}.fate = 'kept'), bytes = bytes {0} {1}.bytes,
+        lost = lost {0} ({1}.fate = 'lost');"""
+    add, remove = change.format("+", "NEW"), change.format("-", "OLD")
+    db.execute(f"CREATE TRIGGER parts_insert AFTER INSERT ON parts BEGIN {add} END")
+    db.execute(f"CREATE TRIGGER parts_update AFTER UPDATE ON parts BEGIN {remove} {add} END")

@@ -1,0 +1,113 @@
+"""The ledger: what people did. Any process may write it, so that only the line ever writes the part records."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from sqlite_utils import Database, Migrations
+
+from station.core.config import Site
+from station.core.control import Actor
+from station.core.errors import Refusal
+from station.store.files import create_private
+from station.store.migrating import migrate, needs_migration
+from station.store.times import stored
+
+MIGRATIONS = Migrations("audit")
+_WAIT_S = 10
+
+
+@dataclass(frozen=True)
+class Change:
+    """One line of the audit trail. `before` and `after` are plain JSON values."""
+
+    id: int
+    time: datetime
+    who: str
+    via: str
+    action: str
+    subject: str
+    before: object
+    after: object
+
+
+def ledger_file(site: Site) -> Path:
+    return site.database.with_name("ledger.sqlite")
+
+
+@contextmanager
+def ledger(site: Site, tables: Migrations = MIGRATIONS, *, write: bool = False) -> Iterator[sqlite3.Connection]:
+    """One transaction, with a topic's own tables in place. Writers take turns, so keep it short."""
+    path = ledger_file(site)
+    try:
+        create_private(path)
+        with closing(sqlite3.connect(path, timeout=_WAIT_S)) as connection:
+            for migrations in [each for each in {MIGRATIONS, tables} if needs_migration(connection, each, path)]:
+                migrate(connection, migrations)
+            connection.row_factory = sqlite3.Row
+            with connection:
+                connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                yield connection
+    except (sqlite3.Error, OSError) as error:
+        raise Refusal("ledger_failed", f"{path}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def audit(site: Site, actor: Actor, action: str, subject: str, before: object = None, after: object = None) -> None:
+    """Waits for the disk, so the line calls it on a thread."""
+    with ledger(site, write=True) as connection:
+        audit_within(connection, actor, action, subject, before, after)
+
+
+def audit_within(
+    connection: sqlite3.Connection, actor: Actor, action: str, subject: str, before: object = None, after: object = None
+) -> None:
+    """For a change to the ledger itself, which then happens together with its audit or not at all."""
+    connection.execute(
+        "INSERT INTO audit (time, who, via, action, subject, before, after) VALUES (?, ?, ?, ?, ?, ?, ?)",
+        (stored(), *map(_text, (actor.name, actor.via, action, subject)), _json(before), _json(after)),
+    )
+
+
+def changes(site: Site, count: int, older_than: int | None = None) -> list[Change]:
+    """Newest first. `older_than` is the `id` that the previous page ended with."""
+    with ledger(site) as connection:
+        last = 2**63 - 1 if older_than is None else older_than - 1
+        rows = connection.execute("SELECT * FROM audit WHERE id <= ? ORDER BY id DESC LIMIT ?", (last, count))
+        return [_change(row) for row in rows]
+
+
+def _change(row: sqlite3.Row) -> Change:
+    values = {name: json.loads(row[name]) for name in ("before", "after")}
+    return Change(**{**dict(row), "time": datetime.fromisoformat(row["time"]), **values})
+
+
+def _text(value: str) -> str:
+    """A file's or a system user's name need not be valid Unicode."""
+    return value.encode(errors="backslashreplace").decode()
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, default=str)
+
+
+@MIGRATIONS()
+def create_audit(db: Database) -> None:
+    db.execute("""
+        CREATE TABLE audit (
+            id INTEGER PRIMARY KEY,
+            time TEXT NOT NULL,
+            who TEXT NOT NULL,
+            via TEXT NOT NULL,
+            action TEXT NOT NULL,
+            subject TEXT NOT NULL,
+            before TEXT NOT NULL,
+            after TEXT NOT NULL
+        )""")
+    for event in ("UPDATE", "DELETE"):
+        db.execute(f"""
+            CREATE TRIGGER audit_refuses_{event.lower()} BEFORE {event} ON audit
+            BEGIN SELECT RAISE(ABORT, 'the audit trail can only be added to'); END""")

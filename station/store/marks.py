@@ -1,0 +1,87 @@
+"""Verdicts that a person has marked as wrong. The record itself never changes."""
+
+import json
+import sqlite3
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlite_utils import Database, Migrations
+
+from station.core.config import Site
+from station.core.control import Actor
+from station.core.judgement import Verdict
+from station.store.ledger import audit_within, ledger
+from station.store.parts import StoredPart
+from station.store.times import stored
+
+MIGRATIONS = Migrations("marks")
+
+
+@dataclass(frozen=True)
+class Mark:
+    """What the verdict should have been. A bad part has its defect's class, and the view that shows it if one does."""
+
+    verdict: Verdict
+    kind: str
+    view: str
+    who: str
+    time: datetime
+
+    def as_json(self) -> dict[str, object]:
+        return {"verdict": self.verdict.slug, "class": self.kind, "view": self.view}
+
+
+def marks_of(site: Site, parts: Sequence[StoredPart]) -> dict[str, Mark]:
+    """By the parts' keys."""
+    return _marks(site, "key IN (SELECT value FROM json_each(?))", json.dumps([part.key for part in parts]))
+
+
+def all_marks(site: Site, recipe: str | None = None) -> dict[str, Mark]:
+    """By the parts' keys, newest part first."""
+    return _marks(site, "recipe = coalesce(?, recipe)", recipe)
+
+
+def marked_recipes(site: Site) -> dict[str, int]:
+    with ledger(site, MIGRATIONS) as connection:
+        return dict(map(tuple, connection.execute("SELECT recipe, count(*) FROM marks GROUP BY 1 ORDER BY 1")))
+
+
+def put_mark(site: Site, actor: Actor, part: StoredPart, mark: Mark | None) -> None:
+    """None takes the mark back."""
+    with ledger(site, MIGRATIONS, write=True) as connection:
+        earlier = connection.execute("DELETE FROM marks WHERE key = ? RETURNING *", (part.key,)).fetchall()
+        if mark:
+            row = (part.key, stored(part.time), part.recipe, mark.verdict.slug, mark.kind, mark.view, mark.who)
+            connection.execute("INSERT INTO marks VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, stored(mark.time)))
+        as_judged = {"verdict": part.offered.slug}
+        before = _mark(earlier[0]).as_json() if earlier else as_judged
+        if mark or earlier:
+            action, subject = "verdict_marked" if mark else "mark_undone", f"part {part.part_id} (record {part.id})"
+            audit_within(connection, actor, action, subject, before, mark.as_json() if mark else as_judged)
+
+
+def _marks(site: Site, condition: str, value: object) -> dict[str, Mark]:
+    with ledger(site, MIGRATIONS) as connection:
+        rows = connection.execute(f"SELECT * FROM marks WHERE {condition} ORDER BY part_time DESC", (value,)).fetchall()
+    return {row["key"]: _mark(row) for row in rows}
+
+
+def _mark(row: sqlite3.Row) -> Mark:
+    verdict = Verdict[row["verdict"].upper()]
+    return Mark(verdict, row["class"], row["view"], row["who"], datetime.fromisoformat(row["time"]))
+
+
+@MIGRATIONS()
+def create_marks(db: Database) -> None:
+    db.execute("""
+        CREATE TABLE marks (
+            key TEXT PRIMARY KEY,
+            part_time TEXT NOT NULL,
+            recipe TEXT NOT NULL,
+            verdict TEXT NOT NULL,
+            class TEXT NOT NULL,
+            view TEXT NOT NULL,
+            who TEXT NOT NULL,
+            time TEXT NOT NULL
+        )""")

@@ -1,0 +1,29 @@
+"""Bringing a database up to this release's tables, where several processes may try at once."""
+
+import sqlite3
+from pathlib import Path
+
+from sqlite_utils import Database, Migrations
+
+from station.core.errors import InputError
+
+
+def needs_migration(connection: sqlite3.Connection, migrations: Migrations, path: Path) -> bool:
+    """Changes nothing, so that a file from a newer release is refused untouched."""
+    applied: set[str] = set()
+    if connection.execute("SELECT 1 FROM sqlite_master WHERE name = '_sqlite_migrations'").fetchall():
+        rows = connection.execute("SELECT name FROM _sqlite_migrations WHERE migration_set = ?", (migrations.name,))
+        applied = {row[0] for row in rows}
+    # The library lists its migrations only by way of a database, which costs a millisecond at each opening.
+    known = {migration.name for migration in migrations._migrations}
+    if applied - known:
+        raise InputError(f"{path}: was written by a newer release of Station, which alone may open it")
+    return applied != known
+
+
+def migrate(connection: sqlite3.Connection, migrations: Migrations) -> None:
+    """All of them or none."""
+    database = Database(connection, execute_plugins=False)
+    with connection:
+        connection.execute("BEGIN IMMEDIATE")
+        migrations.apply(database)

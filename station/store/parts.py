@@ -1,0 +1,192 @@
+"""Finding part records, at a cost that follows the answer's size and not the store's."""
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from station.core.config import Site
+from station.core.errors import Refusal
+from station.core.judgement import Defect, Judgement, Verdict
+from station.core.reasons import Reason
+from station.core.records import Purpose
+from station.store.migrating import needs_migration
+from station.store.reading import read_only
+from station.store.schema import MIGRATIONS, open_database
+from station.store.times import stored
+
+Outcome = Literal["accept", "reject", "rework", "fault", "master", "capture"]
+OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
+LONGEST_S = 3.0
+
+_SELECT = "SELECT parts.*, stamp, simulated FROM {} CROSS JOIN sessions ON sessions.id = session WHERE "
+_PARTS = _SELECT.format("parts")
+_BY_CLASS = _SELECT.format("part_classes AS found CROSS JOIN parts ON parts.id = found.id")
+
+
+@dataclass(frozen=True)
+class StoredPart:
+    """`id` is the record's. `key` names the part to the evidence and the ledger. `outcome` is how it counts."""
+
+    id: int
+    key: str
+    time: datetime
+    part_id: int
+    serial: str
+    purpose: Purpose
+    outcome: Outcome
+    judged: Judgement
+    offered: Verdict
+    offered_reason: Reason
+    recipe: str
+    recipe_version: str
+    simulated: bool
+
+    def as_json(self) -> dict[str, object]:
+        fields = {name: value for name, value in vars(self).items() if name != "judged"}
+        texts = {"time": stored(self.time), "offered": self.offered.slug, "offered_reason": self.offered_reason.slug}
+        return {**fields, **texts, **self.judged.as_json(), "fault": self.outcome == "fault"}
+
+
+@dataclass(frozen=True)
+class Search:
+    """`text` is a whole part ID or serial. `kind` is a defect's class. `until` is the first moment left out."""
+
+    text: str = ""
+    since: datetime | None = None
+    until: datetime | None = None
+    outcomes: Sequence[Outcome] = OUTCOMES
+    kind: str = ""
+
+    def matches(self, part: StoredPart) -> bool:
+        return (
+            (not self.text or self.text == part.serial or _as_part_id(self.text) == part.part_id)
+            and (self.since is None or part.time >= self.since)
+            and (self.until is None or part.time < self.until)
+            and part.outcome in self.outcomes
+            and (not self.kind or any(defect.kind == self.kind for defect in part.judged.defects))
+        )
+
+
+def key_of(stamp: str, number: int) -> str:
+    return f"{stamp}-{number}"
+
+
+@contextmanager
+def records(site: Site) -> Iterator[sqlite3.Connection]:
+    """Read-only, and for a few seconds at most: while anyone reads, the line's log cannot be folded into the file."""
+    path = site.database
+    try:
+        with closing(read_only(path) if path.is_file() else open_database(Path(":memory:"))) as connection:
+            if needs_migration(connection, MIGRATIONS, path):
+                raise Refusal("records_outdated", f"{path}: 'station check' or a start of the line upgrades it")
+            end = time.monotonic() + LONGEST_S
+            connection.set_progress_handler(lambda: time.monotonic() > end, 100_000)
+            connection.row_factory = sqlite3.Row
+            yield connection
+    except sqlite3.Error as error:
+        if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_INTERRUPT:
+            raise Refusal("search_too_wide", f"the search took over {LONGEST_S:g} s; narrow it") from error
+        raise Refusal("records_failed", f"{path}: {error}") from error
+
+
+def part_by_id(site: Site, record: int) -> StoredPart | None:
+    return _one(site, "parts.id = ?", record) if 0 <= record < 2**63 else None
+
+
+def part_by_number(site: Site, session: int, number: int) -> StoredPart | None:
+    return _one(site, "session = ? AND number = ?", session, number)
+
+
+def parts_by_key(site: Site, keys: Sequence[str]) -> Iterator[StoredPart]:
+    """In the keys' order, without those whose record is gone."""
+    statement = _PARTS + "session IN (SELECT id FROM sessions WHERE stamp = ?) AND number = ? ORDER BY session DESC"
+    for start in range(0, len(keys), 200):
+        with records(site) as connection:
+            rows = [connection.execute(statement, key.split("-")).fetchone() for key in keys[start : start + 200]]
+        yield from (_part(row) for row in rows if row)
+
+
+def find(site: Site, search: Search, count: int, after: StoredPart | None = None) -> list[StoredPart]:
+    """Newest first. `after` is the part that the previous page ended with."""
+    values = {
+        "text": search.text,
+        "part_id": _as_part_id(search.text),
+        "kind": search.kind,
+        "since": stored(search.since) if search.since else "",
+        "until": stored(search.until) if search.until else "9",
+        "outcomes": json.dumps(list(search.outcomes)),
+        "id": after.id if after else 2**63 - 1,
+        "count": count,
+    }
+    with records(site) as connection:
+        if search.text:
+            rows = _find_named(connection, values)
+        else:
+            # One index scan for each outcome, so that none is sorted or read beyond the page.
+            end = min([(values["until"], 0), *([(stored(after.time), after.id)] if after else [])])
+            values |= {"until": end[0], "id": end[1]}
+            rows = [row for outcome in search.outcomes for row in _find_timed(connection, outcome, values)]
+            rows.sort(key=lambda row: (row["time"], row["id"]), reverse=True)
+    return [_part(row) for row in rows[:count]]
+
+
+def classes(site: Site) -> list[str]:
+    """Of every stored defect."""
+    names = [""]
+    with records(site) as connection:
+        while name := connection.execute("SELECT min(class) FROM part_classes WHERE class > ?", names[-1:]).fetchone()[
+            0
+        ]:
+            names.append(name)
+    return names[1:]
+
+
+def _find_named(connection: sqlite3.Connection, values: dict[str, object]) -> list[sqlite3.Row]:
+    rest = """ AND parts.id < :id AND time >= :since AND time < :until
+        AND +outcome IN (SELECT value FROM json_each(:outcomes))
+        AND (:kind = '' OR :kind IN (SELECT json_extract(value, '$.class') FROM json_each(defects)))
+        ORDER BY parts.id DESC LIMIT :count"""
+    names = ("part_id = :part_id", "serial = :text AND serial != ''")
+    found = {row["id"]: row for name in names for row in connection.execute(_PARTS + name + rest, values)}
+    return [found[record] for record in sorted(found, reverse=True)]
+
+
+def _find_timed(connection: sqlite3.Connection, outcome: Outcome, values: dict[str, object]) -> list[sqlite3.Row]:
+    start, table = (_BY_CLASS + "class = :kind AND ", "found") if values["kind"] else (_PARTS, "parts")
+    statement = f"""{start} {table}.outcome = :outcome AND {table}.time BETWEEN :since AND :until
+        AND ({table}.time < :until OR {table}.id < :id) ORDER BY {table}.time DESC, {table}.id DESC LIMIT :count"""
+    return connection.execute(statement, {**values, "outcome": outcome}).fetchall()
+
+
+def _one(site: Site, condition: str, *values: object) -> StoredPart | None:
+    with records(site) as connection:
+        row = connection.execute(_PARTS + condition, values).fetchone()
+    return _part(row) if row else None
+
+
+def _as_part_id(text: str) -> int | None:
+    return int(text) if text.isdecimal() and len(text) <= 18 else None
+
+
+def _part(row: sqlite3.Row) -> StoredPart:
+    defects = tuple(_defect(**fields) for fields in json.loads(row["defects"]))
+    verdict, reason = Verdict[row["verdict"].upper()], Reason[row["reason"].upper()]
+    return StoredPart(
+        **{name: row[name] for name in ("id", "part_id", "serial", "purpose", "outcome", "recipe", "recipe_version")},
+        key=key_of(row["stamp"], row["number"]),
+        time=datetime.fromisoformat(row["time"]),
+        judged=Judgement(verdict, reason, row["detail"], row["score"], defects),
+        offered=Verdict[row["offered"].upper()],
+        offered_reason=Reason[row["offered_reason"].upper()],
+        simulated=bool(row["simulated"]),
+    )
+
+
+def _defect(**fields: Any) -> Defect:
+    return Defect(fields.pop("class"), **{**fields, "box": tuple(fields["box"]), "zones": tuple(fields["zones"])})
