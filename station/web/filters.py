@@ -1,0 +1,34 @@
+"""How times and shares are written on every screen."""
+
+from datetime import datetime
+
+from station.store.times import shown
+from station.web.words import t
+
+_UNKNOWN = "\N{EN DASH}"
+
+
+def local(moment: datetime | str | None) -> str:
+    if not moment:
+        return _UNKNOWN
+    return shown(datetime.fromisoformat(moment) if isinstance(moment, str) else moment)
+
+
+def clock(moment: datetime | str | None) -> str:
+    return local(moment).split()[-1]
+
+
+def percent(share: float | None, digits: int = 1) -> str:
+    """Only all is 100%, and only none is 0%."""
+    if share is None:
+        return _UNKNOWN
+    step = 10 ** -(digits + 2)
+    return f"{min(max(share, step), 1 - step) if 0 < share < 1 else share:.{digits}%}"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return _UNKNOWN
+    hours, minutes = divmod(int(seconds) // 60, 60)
+    unit = "hours" if hours > 0 else "minutes" if seconds >= 60 else "seconds"
+    return t(f"duration.{unit}", hours=hours, minutes=minutes, seconds=max(0, int(seconds)))

@@ -1,0 +1,67 @@
+"""Logging in and out, and choosing the language."""
+
+from http import HTTPStatus
+
+from flask import Blueprint, abort, redirect, render_template, request, session, url_for
+from werkzeug import Response
+
+from station.core.errors import Refusal
+from station.operations import logins, users
+from station.web.access import EVERYONE, cookie_name, local_path, login_token, needs, site
+from station.web.notices import refused
+from station.web.words import LANGUAGES
+
+screen = Blueprint("login", __name__)
+
+_LANGUAGE_S = 365 * 24 * 3600
+
+
+@screen.get("/login")
+@needs(open=True)
+def form() -> str:
+    return render_template("login.html", has_users=bool(users.listing(site())), next=_next())
+
+
+@screen.post("/login")
+@needs(open=True)
+def log_in() -> Response:
+    name, password = request.form.get("name", ""), request.form.get("password", "")
+    try:
+        token = logins.log_in(site(), name, password, request.remote_addr or "")
+    except Refusal as refusal:
+        refused(refusal)
+        return redirect(url_for("login.form", next=_next()), HTTPStatus.SEE_OTHER)
+    _end_login()
+    return _with_cookie(_next(), "login", token, logins.LOGIN_S)
+
+
+@screen.post("/logout")
+@needs(*EVERYONE)
+def log_out() -> Response:
+    _end_login()
+    return _with_cookie(url_for("line.index"), "login", "", 0)
+
+
+@screen.get("/language/<language>")
+@needs(open=True)
+def speak(language: str) -> Response:
+    if language not in LANGUAGES:
+        abort(HTTPStatus.NOT_FOUND)
+    return _with_cookie(_next(), "language", language, _LANGUAGE_S)
+
+
+def _next() -> str:
+    return local_path(request.values.get("next", ""))
+
+
+def _end_login() -> None:
+    if login_token():
+        logins.log_out(site(), login_token())
+    session.clear()
+
+
+def _with_cookie(path: str, what: str, value: str, seconds: int) -> Response:
+    response = redirect(path, HTTPStatus.SEE_OTHER)
+    secure = site().config.web.tls is not None
+    response.set_cookie(cookie_name(site(), what), value, seconds, secure=secure, httponly=True, samesite="Strict")
+    return response

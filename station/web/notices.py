@@ -1,0 +1,66 @@
+"""Telling the user what came of a request."""
+
+from http import HTTPStatus
+
+from flask import Blueprint, flash, redirect, render_template, request
+from flask.typing import ResponseReturnValue
+from flask_wtf.csrf import CSRFError
+from werkzeug.exceptions import HTTPException, SecurityError
+
+from station.core.errors import CheckFailed, Fault, InputError, Refusal
+from station.web.access import came_from, is_fetch
+from station.web.words import t, vocabulary
+
+screen = Blueprint("notices", __name__)
+
+# A notice waits in the cookie, which a browser drops whole if it is over 4 kB.
+_FLASHED_BYTES = 1200
+
+
+def done(key: str, /, **values: object) -> None:
+    flash(_clipped(t(key, **values)), "good")
+
+
+def refused(error: Exception) -> None:
+    flash(_clipped("\n".join(explained(error))), "bad")
+
+
+def explained(error: Exception) -> tuple[str, str]:
+    """What happened, in the user's language, and the detail in English."""
+    if isinstance(error, Refusal) and f"refusal.{error.code}" in vocabulary():
+        return t(f"refusal.{error.code}"), str(error)
+    if isinstance(error, Fault):
+        return t(f"reason.{error.reason.slug}"), error.detail
+    if isinstance(error, InputError | CheckFailed | OSError):
+        return t("shell.not_done"), str(error)
+    return t("http.500"), ""
+
+
+def _clipped(text: str) -> str:
+    data = text.encode(errors="replace")
+    return data[:_FLASHED_BYTES].decode(errors="ignore") + ("…" if len(data) > _FLASHED_BYTES else "")
+
+
+def _shown(text: str, detail: str, status: int) -> ResponseReturnValue:
+    return render_template("notice.html" if is_fetch() else "error.html", text=text, detail=detail), status
+
+
+@screen.app_errorhandler(InputError)
+@screen.app_errorhandler(CheckFailed)
+@screen.app_errorhandler(Fault)
+@screen.app_errorhandler(OSError)
+def _refusal(error: Exception) -> ResponseReturnValue:
+    if request.method == "POST" and not is_fetch():
+        refused(error)
+        return redirect(came_from(), HTTPStatus.SEE_OTHER)
+    return _shown(*explained(error), HTTPStatus.CONFLICT)
+
+
+@screen.app_errorhandler(HTTPException)
+def _http_error(error: HTTPException) -> ResponseReturnValue:
+    status = error.code or HTTPStatus.INTERNAL_SERVER_ERROR
+    if isinstance(error, SecurityError):
+        text = "The station does not answer to this name. Add it to web.names in the station file.\n"
+        return text, status, {"Content-Type": "text/plain"}
+    key = "http.stale_form" if isinstance(error, CSRFError) else f"http.{status}"
+    return _shown(t(key if key in vocabulary() else "shell.not_done"), "", status)

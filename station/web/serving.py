@@ -1,0 +1,103 @@
+"""Serving the page."""
+
+import logging
+import socket
+import ssl
+import sys
+import threading
+from collections.abc import Callable
+
+from cheroot import wsgi
+from cheroot.ssl.builtin import BuiltinSSLAdapter
+
+from station.core.config import Site
+from station.core.errors import InputError
+from station.web.shell import MAX_REQUEST_BYTES, create_app
+
+log = logging.getLogger(__name__)
+
+_THREADS = 24
+_MAX_HEADER_BYTES = 32 * 1024
+_PATIENCE_S = 5
+
+
+class _Server(wsgi.Server):
+    def error_log(self, msg: str = "", level: int = logging.INFO, traceback: bool = False) -> None:
+        """Browsers drop connections all day; only the server's own errors belong in the log."""
+        log.log(level if level >= logging.ERROR else logging.DEBUG, msg, exc_info=traceback)
+
+
+def serve(site: Site, stop: threading.Event, on_started: Callable[[], None] = lambda: None) -> None:
+    """Until `stop` is set."""
+    check_page(site)
+    web = site.config.web
+    server = _Server(
+        (str(web.address), web.port),
+        create_app(site),
+        numthreads=_THREADS,
+        server_name="Station",
+        request_queue_size=64,
+        timeout=_PATIENCE_S,
+        shutdown_timeout=1,
+    )
+    server.max_request_header_size = _MAX_HEADER_BYTES
+    # Up to here the application refuses, in the user's language.
+    server.max_request_body_size = 4 * MAX_REQUEST_BYTES
+    server.keep_alive_conn_limit = 100
+    server.ssl_adapter = _tls(site)
+    try:
+        server.prepare()
+    except OSError as error:
+        raise _cannot_listen(site, error) from error
+    thread = threading.Thread(target=server.serve, name="page", daemon=True)
+    thread.start()
+    try:
+        log.info("the page is at %s", web.url)
+        on_started()
+        while thread.is_alive() and not stop.wait(1):
+            pass
+    finally:
+        server.stop()
+
+
+def check_page(site: Site) -> str:
+    """Says where the page will be, or why it cannot be served."""
+    web = site.config.web
+    if not web.enabled:
+        return "switched off"
+    _tls(site)
+    try:
+        with socket.socket() as probe:
+            if sys.platform != "win32":  # there, this would take a port that is in use
+                probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            probe.bind((str(web.address), web.port))
+    except OSError as error:
+        raise _cannot_listen(site, error) from error
+    is_exposed = not web.address.is_loopback and not web.tls
+    return web.url + (", where passwords cross the network unencrypted: set web.tls" if is_exposed else "")
+
+
+def _cannot_listen(site: Site, error: OSError) -> InputError:
+    web = site.config.web
+    return InputError(
+        f"the page cannot listen on {web.address} port {web.port}: {error.strerror or error}; "
+        "stop what uses it, or change web.address or web.port"
+    )
+
+
+def _tls(site: Site) -> BuiltinSSLAdapter | None:
+    if not (tls := site.config.web.tls):
+        return None
+    certificate, key = site.folder / tls.certificate, site.folder / tls.key
+    for setting, path in (("certificate", certificate), ("key", key)):
+        if not path.is_file():
+            raise InputError(f"web.tls.{setting}: {path}: no such file")
+    try:
+        # Without a password given, OpenSSL would wait for one at the terminal.
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(certificate, key, password="")
+        return BuiltinSSLAdapter(str(certificate), str(key))
+    except OSError as error:
+        raise InputError(
+            f"web.tls: {certificate} and {key} must be a readable PEM certificate and its own key, "
+            f"without a passphrase ({error.strerror})"
+        ) from error

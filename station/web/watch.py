@@ -1,0 +1,62 @@
+"""What all open pages share, so that five cost the line no more than one. Nothing is done until a page asks."""
+
+import threading
+import time
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from flask import current_app
+
+from station.core.control import LineStatus
+from station.operations import line
+from station.web.access import site
+
+T = TypeVar("T")
+
+STATUS_S = 0.25
+_KEPT = 64
+
+
+@dataclass
+class _Slot:
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    expires: float = float("-inf")
+    value: Any = None
+
+
+class Shared:
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._lock = threading.Lock()
+        self._slots: dict[Hashable, _Slot] = {}
+
+    def get(self, key: Hashable, seconds: float, compute: Callable[[], T]) -> T:
+        with self._lock:
+            slot = self._slots[key] = self._slots.pop(key, None) or _Slot()
+            if len(self._slots) > _KEPT:
+                del self._slots[next(iter(self._slots))]
+        with slot.lock:
+            if self._clock() >= slot.expires:
+                slot.value = compute()
+                slot.expires = self._clock() + seconds
+            value: T = slot.value
+            return value
+
+    def forget(self) -> None:
+        with self._lock:
+            self._slots.clear()
+
+
+def shared(key: Hashable, seconds: float, compute: Callable[[], T]) -> T:
+    """Computed once for all who ask within `seconds`, or until someone changes something."""
+    cache: Shared = current_app.extensions["shared"]
+    return cache.get(key, seconds, compute)
+
+
+def line_status() -> LineStatus | None:
+    return shared("status", STATUS_S, lambda: line.status(site()))
+
+
+def forget() -> None:
+    current_app.extensions["shared"].forget()

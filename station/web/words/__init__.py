@@ -1,0 +1,34 @@
+"""The page's words. Each file here gives a screen's, as `key = ["English", "Chinese"]`."""
+
+import tomllib
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import get_args
+
+from flask import request
+
+from station.core.web_config import Language
+from station.web.access import cookie_name, site
+
+LANGUAGES: tuple[str, ...] = get_args(Language)
+
+
+@cache
+def vocabulary() -> Mapping[str, list[str]]:
+    words: dict[str, list[str]] = {}
+    for file in sorted(Path(__file__).parent.glob("*.toml")):
+        for group, entries in tomllib.loads(file.read_text("utf-8")).items():
+            words |= {f"{group}.{key}": texts for key, texts in entries.items()}
+    return words
+
+
+def language() -> str:
+    chosen = request.cookies.get(cookie_name(site(), "language"), "")
+    return chosen if chosen in LANGUAGES else site().config.web.language
+
+
+def t(key: str, /, **values: object) -> str:
+    """A missing word shows its key: an operator is better served by that than by an error page."""
+    texts = vocabulary().get(key)
+    return texts[LANGUAGES.index(language())].format(**values) if texts else key

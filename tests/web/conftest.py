@@ -1,0 +1,94 @@
+import re
+
+import pytest
+from flask.testing import FlaskClient
+from werkzeug.security import generate_password_hash
+
+from station.core.config import Site
+from station.core.control import STATION
+from station.core.yamlfile import write_yaml
+from station.operations import users
+from station.store.users import Role
+from station.web.shell import create_app
+from tests.kit import write_recipe
+
+PASSWORD = "a long password"
+
+
+class Browser(FlaskClient):
+    """Sends the CSRF token with every POST, as the page's forms do. `open` sends none."""
+
+    token = None
+
+    def post(self, *arguments, headers=None, **options):
+        self.token = self.token or re.search(r'name="csrf" content="(.+?)"', self.get("/login").text)[1]
+        return super().post(*arguments, headers={"X-CSRFToken": self.token, **(headers or {})}, **options)
+
+    def log_in(self, name, password=PASSWORD, **form):
+        response = self.post("/login", data={"name": name, "password": password, **form})
+        self.token = None
+        return response
+
+
+@pytest.fixture
+def site(tmp_path):
+    write_recipe(tmp_path)
+    cameras = {"main": {"transport": "emulator", "serial": "0815-0000"}}
+    write_yaml(tmp_path / "station.yaml", {"recipe": "plate", "cameras": cameras})
+    return Site.load(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def compiled():
+    """Compiling the templates again would be most of each test's time."""
+    from jinja2 import BytecodeCache
+
+    class Kept(BytecodeCache):
+        codes = {}  # noqa: RUF012
+
+        def load_bytecode(self, bucket):
+            bucket.code = self.codes.get(bucket.key)
+
+        def dump_bytecode(self, bucket):
+            self.codes[bucket.key] = bucket.code
+
+    return Kept()
+
+
+@pytest.fixture
+def app(site, compiled, monkeypatch):
+    monkeypatch.setattr("flask.Flask.jinja_options", {"bytecode_cache": compiled})
+    monkeypatch.setattr("station.web.watch.STATUS_S", 0)
+    made = create_app(site)
+    made.testing, made.test_client_class = True, Browser
+    return made
+
+
+@pytest.fixture
+def stranger(app):
+    """Not logged in, on the station's own PC."""
+    return app.test_client()
+
+
+def logged_in(app, site, role):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(users, "generate_password_hash", lambda text, _: generate_password_hash(text, "pbkdf2:sha256:1"))
+        users.add(site, STATION, f"{role}1", role, PASSWORD)
+    client = app.test_client()
+    assert client.log_in(f"{role}1").location == "/"
+    return client
+
+
+@pytest.fixture
+def operator(app, site):
+    return logged_in(app, site, Role.OPERATOR)
+
+
+@pytest.fixture
+def maintenance(app, site):
+    return logged_in(app, site, Role.MAINTENANCE)
+
+
+@pytest.fixture
+def engineer(app, site):
+    return logged_in(app, site, Role.ENGINEER)
