@@ -19,6 +19,7 @@ from station.devices.modbus.links import check_link
 from station.devices.modbus.timing import cycle_ms
 from station.line.recipes import files_by_number, load_pipeline, recipe_files
 from station.store.database import Store
+from station.web.serving import check_page
 
 MIN_FREE_BYTES = 100 * 2**20
 
@@ -52,6 +53,7 @@ def check_station(path: Path) -> Iterator[Check]:
     yield _attempt("PLC link", partial(_link, site))
     yield _attempt("part rate", partial(_rate, site))
     yield _attempt("records", partial(_records, site))
+    yield _attempt("page", partial(check_page, site))
 
 
 def _attempt(subject: str, test: Callable[[], str]) -> Check:

@@ -16,6 +16,7 @@ from werkzeug.exceptions import SecurityError
 
 from station.core.config import Site
 from station.core.control import Actor
+from station.core.errors import Refusal
 from station.operations import logins
 from station.store.users import Role, User
 
@@ -57,8 +58,9 @@ def login_token() -> str:
 
 def user() -> User | None:
     if "user" not in g:
-        g.user = None  # stays so for the error page, if the ledger cannot be read
-        g.user = logins.user_of(site(), login_token()) if login_token() else None
+        g.user = None
+        with suppress(Refusal):  # with a broken ledger the Line screen still shows, and the login says what is wrong
+            g.user = logins.user_of(site(), login_token()) if login_token() else None
     found: User | None = g.user
     return found
 

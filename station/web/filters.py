@@ -1,11 +1,13 @@
-"""How times and shares are written on every screen."""
+"""How times, shares and rules are written on every screen."""
 
+import re
 from datetime import datetime
 
 from station.store.times import shown
 from station.web.words import t
 
 _UNKNOWN = "\N{EN DASH}"
+_RULE = re.compile(r"(?P<kind>.+) scores (?P<score>[\d.]+) in (?P<region>.+) \(rule (?P<rule>\d+)(?P<terms>.*)\)")
 
 
 def local(moment: datetime | str | None) -> str:
@@ -32,3 +34,9 @@ def duration(seconds: float | None) -> str:
     hours, minutes = divmod(int(seconds) // 60, 60)
     unit = "hours" if hours > 0 else "minutes" if seconds >= 60 else "seconds"
     return t(f"duration.{unit}", hours=hours, minutes=minutes, seconds=max(0, int(seconds)))
+
+
+def grounds(detail: str) -> str:
+    """A record's detail is English. Where it names the rule that decided, it is put in the user's language."""
+    found = _RULE.fullmatch(detail)
+    return t("shell.rule", **found.groupdict()) if found else detail

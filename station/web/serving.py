@@ -27,6 +27,12 @@ class _Server(wsgi.Server):
         log.log(level if level >= logging.ERROR else logging.DEBUG, msg, exc_info=traceback)
 
 
+class _Tls(BuiltinSSLAdapter):
+    def wrap(self, sock: socket.socket) -> tuple[ssl.SSLSocket, dict[str, str]]:
+        """The handshake is left to a worker. In the accepting thread, one silent client would hold up all."""
+        return self.context.wrap_socket(sock, server_side=True, do_handshake_on_connect=False), {}
+
+
 def serve(site: Site, stop: threading.Event, on_started: Callable[[], None] = lambda: None) -> None:
     """Until `stop` is set."""
     check_page(site)
@@ -95,7 +101,7 @@ def _tls(site: Site) -> BuiltinSSLAdapter | None:
     try:
         # Without a password given, OpenSSL would wait for one at the terminal.
         ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(certificate, key, password="")
-        return BuiltinSSLAdapter(str(certificate), str(key))
+        return _Tls(str(certificate), str(key))
     except OSError as error:
         raise InputError(
             f"web.tls: {certificate} and {key} must be a readable PEM certificate and its own key, "

@@ -60,9 +60,8 @@ def _secret_key(site: Site) -> bytes:
 def _furnish_templates(app: Flask) -> None:
     templates = app.jinja_env
     templates.trim_blocks = templates.lstrip_blocks = True
-    templates.filters.update(
-        local=filters.local, clock=filters.clock, percent=filters.percent, duration=filters.duration
-    )
+    for write in (filters.local, filters.clock, filters.percent, filters.duration, filters.grounds):
+        app.add_template_filter(write)
     templates.globals.update(
         t=words.t,
         language=words.language,

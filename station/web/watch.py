@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from flask import current_app
 
 from station.core.control import LineStatus
+from station.core.errors import Refusal
 from station.operations import line
 from station.web.access import site
 
@@ -45,7 +46,9 @@ class Shared:
 
     def forget(self) -> None:
         with self._lock:
-            self._slots.clear()
+            slots = list(self._slots.values())
+        for slot in slots:
+            slot.expires = float("-inf")
 
 
 def shared(key: Hashable, seconds: float, compute: Callable[[], T]) -> T:
@@ -55,7 +58,14 @@ def shared(key: Hashable, seconds: float, compute: Callable[[], T]) -> T:
 
 
 def line_status() -> LineStatus | None:
-    return shared("status", STATUS_S, lambda: line.status(site()))
+    return shared("status", STATUS_S, _ask_status)
+
+
+def _ask_status() -> LineStatus | None:
+    try:
+        return line.status(site())
+    except Refusal:  # every screen asks, the error page too
+        return None
 
 
 def forget() -> None:

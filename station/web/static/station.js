@@ -61,14 +61,16 @@ const station = (() => {
   // An element with data-stamp is fetched only when the pulse tells of a change, and counts as contact.
   async function contact() {
     const response = await get(body.dataset.pulse, PATIENCE_MS);
+    if (response.status === 401) location.reload();
     if (!response.ok) throw new Error(response.statusText);
     const { line, stamp } = await response.json();
     if (!line) return "down";
     const element = document.querySelector("[data-stamp]");
-    if (element && element.dataset.stamp !== stamp) {
+    if (element && (element.dataset.stamp !== stamp || body.dataset.contact !== "up")) {
       const late = setTimeout(() => (body.dataset.contact = "lost"), PATIENCE_MS);
       const swapped = await refresh(element, 3000).finally(() => clearTimeout(late));
-      if (swapped) element.dataset.stamp = stamp;
+      if (!swapped) return body.dataset.contact;
+      element.dataset.stamp = stamp;
     }
     return "up";
   }
@@ -114,6 +116,7 @@ const station = (() => {
 
   document.addEventListener("pointerdown", () => touch(600));
   document.addEventListener("pointerup", () => touch(50));
+  document.addEventListener("visibilitychange", () => document.hidden && (body.dataset.contact = "lost"));
   document.addEventListener("submit", confirmFirst);
   document.addEventListener("change", ({ target }) => target.matches("[data-submit]") && target.form.requestSubmit());
   document.addEventListener("click", ({ target }) => target.closest("#notices .notice")?.remove());

@@ -1,0 +1,50 @@
+"""A line for the page to look at: real records, and a status and frames that the test sets."""
+
+from collections import Counter
+from dataclasses import replace
+
+from station.core.clock import now_ms
+from station.core.control import LineStatus, PartKey, RecipeStatus, ViewStatus
+from station.core.exchange import State
+from station.core.judgement import Defect, Judgement, Verdict
+from station.core.product import load_product
+from station.core.reasons import Reason
+from station.core.records import PartRecord
+from station.operations import line
+from station.store.database import Store
+from tests.kit import plate
+
+PIT = Defect("pit", 0.9, (40, 30, 10, 10), 100, 14, view="top", region="face")
+GOOD = Judgement(Verdict.ACCEPT, Reason.OK, score=0.1)
+BAD = Judgement(Verdict.REJECT, Reason.DEFECT, "pit scores 0.900 in face (rule 1)", 0.9, (PIT,))
+DARK = Judgement(Verdict.REJECT, Reason.DARK, "the mean is 3")
+
+
+class StandIn:
+    def __init__(self, site, patch):
+        self.store, self.product = Store(site.database), load_product(site.library.recipe("plate"))
+        self.store.write([])
+        self.status = LineStatus(State.READY, True, RecipeStatus("plate", 7, "v", views=(ViewStatus("top", "main"),)))
+        self.asked, self.number, self.frames = Counter(), 0, {}
+        patch.setattr(line, "status", self._status)
+        patch.setattr(line, "last_part", self._last_part)
+
+    def set(self, **changes):
+        self.status = replace(self.status, **changes)
+
+    def inspect(self, judged, frames=None, *, written=True, **changes):
+        self.number += 1
+        self.frames = {"top": plate()} if frames is None else frames
+        self.set(last_part=PartKey(self.store.session, self.number))
+        part = (self.number, 1, self.number, 100 + self.number, "", now_ms(), self.product)
+        record = replace(PartRecord(*part, judged, judged.verdict, judged.reason, {}), **changes)
+        self.store.write([record] if written else [])
+        return record
+
+    def _status(self, site):
+        self.asked["status"] += 1
+        return self.status
+
+    def _last_part(self, site, longest_side):
+        self.asked["last_part"] += 1
+        return line.LastPart(self.status.last_part, self.frames, dict.fromkeys(self.frames, 1))
