@@ -47,13 +47,17 @@ def survey(path: Path, listing: Listing) -> Picture:
             highest = highest_of_16_bits(path) if frame.max() <= _TOP_OF_12_BITS // 256 + 1 else None
     except InputError as error:
         return Picture(problems=error.problems)
-    digest = hashlib.sha256(f"{frame.shape}".encode())
-    digest.update(np.ascontiguousarray(frame).data)
     black = 1 - cv2.countNonZero(frame) / frame.size
     flat = may_be_mask(path, listing) and _is_flat(frame, path.suffix.lower() in _JPEG)
     stark = flat or (path.suffix.lower() in _JPEG and black > 0.5 and _is_flat(frame, lossy=True))
     dim = highest is not None and highest <= _TOP_OF_12_BITS
-    return Picture((frame.shape[1], frame.shape[0]), digest.hexdigest()[:32], flat, black, stark=stark, dim=dim)
+    return Picture((frame.shape[1], frame.shape[0]), digest_of(frame), flat, black, stark=stark, dim=dim)
+
+
+def digest_of(frame: Array) -> str:
+    digest = hashlib.sha256(f"{frame.shape}".encode())
+    digest.update(np.ascontiguousarray(frame).data)
+    return digest.hexdigest()[:32]
 
 
 def may_be_mask(path: Path, listing: Listing) -> bool:
