@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from station.bench.figures import spread
-from station.sim.demo import Answer
+from station.sim.controller import Answer
 from station.store.reading import query
 
 

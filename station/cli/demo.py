@@ -1,20 +1,20 @@
-"""`station demo` and `station bench`, which times a demo."""
+"""`station demo`."""
 
 import asyncio
 import logging
-import os
-import platform
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
+from rich.console import Console
 from rich.live import Live
-from rich.table import Table
 from rich.text import Text
 
 from station.cli.common import (
@@ -30,126 +30,146 @@ from station.cli.common import (
 from station.core.errors import InputError
 
 if TYPE_CHECKING:
-    from station.core.config import Inference
-    from station.sim.demo import Answer, Demo
+    from station.core.config import Site
+    from station.core.control import LineStatus
+    from station.core.product import Product
+    from station.sim.controller import Answer
     from station.sim.pictures import Pictures
+    from station.sim.samples import Samples
+    from station.sim.showcase import Login
 
 _HUMAN_PAUSE_S = 0.8
+_DRIFT_PAUSE_S = 0.2
+_WEAR = {"lamp": "lamp will fade", "focus": "lens will lose focus"}
+_MOST_PARTS = 500_000
+"""Some five days' worth. Images have a limit of their own, but records are never dropped."""
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """`samples` are there if the parts are rendered."""
+
+    folder: Path
+    file: Path
+    product: "Product"
+    parts: Iterator["Pictures"]
+    samples: "Samples | None"
 
 
 def demo(
     recipe: RecipeOption = FIRST_EXAMPLE,
     images: ImagesOption = None,
     parts: Annotated[int | None, typer.Option(min=1, help="Run this many, as fast as they are answered.")] = None,
+    drift: Annotated[
+        Literal["lamp", "focus"] | None, typer.Option(help="Let the lamp fade or the lens lose focus.")
+    ] = None,
     keep: Annotated[Path | None, typer.Option(help="A new folder to keep the station file and records in.")] = None,
     device: DeviceOption = "cpu",
     json: JsonOption = False,
 ) -> None:
-    """Run the whole line on this PC: an emulated camera, the station, and a simulated PLC on Modbus TCP."""
+    """Run the whole line on this PC: an emulated camera, the station with its page, and a simulated PLC."""
     from station.core.config import Inference
+    from station.sim.demo import Demo
+    from station.sim.showcase import Audience, Showcase
 
-    out = console(stderr=json)
+    if drift and images:
+        raise InputError("--drift releases the recipe on rendered parts, so it cannot go with --images")
+    out, inference = console(stderr=json), Inference(device=device)
     answers: list[Answer] = []
-    with _prepared(recipe, images, Inference(device=device), keep) as (line, pictures):
-        out.print(f"Recipe {line.product.title}, with {_camera(line)} and a simulated PLC. Ctrl-C stops it.")
-        # Redrawing on a timer would take the PLC's thread off its polling, and add to the latency shown.
-        with Live(console=out, auto_refresh=False, transient=True) as live, suppress(KeyboardInterrupt):
-            counts = Counter[str]()
-
-            def show(answer: "Answer") -> None:
-                answers.append(answer)
-                counts[answer.verdict.slug] += 1
-                if not (json and parts):
-                    live.update(Text(", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICT_STYLES)))
-                    out.print(_part_line(answer, "" if parts else line.detail_of(answer)))
-
-            asyncio.run(line.run(islice(pictures, parts), 0 if parts else _HUMAN_PAUSE_S, show))
-    summary = _summary(answers)
-    if json:
-        print_json({**summary, **line.product.as_json(), "simulated": True, "results": [a.as_json() for a in answers]})
-        return
-    out.print(
-        "{triggered} triggered, {answered} answered: {accept} accept, {rework} rework, {reject} reject".format(
-            **summary
-        )
-    )
-    out.print(f"{summary['faults']} of the rejects were faults")
-    if summary["answered"]:
+    with prepared(recipe, images, keep) as ready, suppress(KeyboardInterrupt):
         out.print(
-            "Trigger to verdict at the PLC: median {p50} ms, p99 {p99} ms, most {max} ms".format(
-                **summary["latency_ms"]
-            )
+            f"Recipe {ready.product.title}, with {camera_of(ready.product)} and a simulated PLC. Ctrl-C stops it."
         )
-
-
-def bench(
-    recipe: RecipeOption = FIRST_EXAMPLE,
-    images: ImagesOption = None,
-    parts: Annotated[int, typer.Option(min=1)] = 300,
-    pause_ms: Annotated[int, typer.Option(min=0, help="Idle time between parts.")] = 0,
-    peer: Annotated[Path | None, typer.Option(help="Another network's ONNX file, to time beside the recipe's.")] = None,
-    device: DeviceOption = "cpu",
-    json: JsonOption = False,
-) -> None:
-    """Time every stage from trigger to PLC, on the demo's line."""
-    from station.bench.networks import compare
-    from station.bench.stages import stage_times
-    from station.core.config import Inference
-
-    answers: list[Answer] = []
-    inference = Inference(device=device)
-    with _prepared(recipe, images, inference, None) as (line, pictures):
-        comparison = peer and compare(next(iter(line.product.models.values())), peer, inference)
-        asyncio.run(line.run(islice(pictures, parts), pause_ms / 1000, answers.append))
-        stages: dict[str, Any] = stage_times(line.site.database, answers)
-    if not stages:
-        raise InputError("no part could be judged, so there is nothing to time; 'station inspect' says why")
-    ratio = round(stages["trigger_to_plc"]["p50"] / stages["network"]["p50"], 2)
-    machine = f"{platform.machine()}, {os.cpu_count()} cores, {device}"
+        if parts and not drift:
+            line = Demo(ready.folder, ready.file, ready.product, inference)
+            with _shown(out, answers, None, quiet=json) as show:
+                asyncio.run(line.run(islice(ready.parts, parts), 0, show))
+        else:
+            showcase = Showcase(ready.folder, ready.product, ready.parts, ready.samples, inference)
+            if drift and ready.samples:
+                out.print("Releasing it on rendered parts, to find its drift limits...")
+                showcase.wear_out(drift, ready.samples)
+                out.print(f"The {_WEAR[drift]}, until a reset mends it.")
+            introduce = partial(_introduce, out, showcase.site, showcase.add_users())
+            pause_s = 0 if parts else _DRIFT_PAUSE_S if drift else _HUMAN_PAUSE_S
+            with _shown(out, answers, showcase.site, quiet=bool(json and parts)) as show:
+                audience = Audience(introduce, show, lambda status: out.print(_news(status), style="bold"))
+                asyncio.run(showcase.run(parts or _MOST_PARTS, pause_s, audience, until_stop=bool(parts)))
     if json:
-        report = {"machine": machine, "stages_ms": stages, "cycle_over_network": ratio, "comparison": comparison}
-        print_json({**line.product.as_json(), **_summary(answers), **report})
-        return
-    table = Table("Stage", "p50 ms", "p99 ms", "max ms")
-    for stage, times in stages.items():
-        table.add_row(stage, *(f"{ms:6.2f}" for ms in times.values()))
-    console().print(f"Recipe {line.product.title}, {len(answers)} parts, {_camera(line)}; {machine}", table, sep="\n")
-    console().print(f"Trigger to PLC takes {ratio} times the network's time.")
-    if comparison:
-        text = (
-            "At {size} the network alone takes {network_ms[p50]} ms and {peer} {peer_ms[p50]} ms: {times_faster} times."
-        )
-        console().print(text.format(**comparison))
+        results = [answer.as_json() for answer in answers]
+        print_json({**summary_of(answers), **ready.product.as_json(), "simulated": True, "results": results})
+    else:
+        _print_summary(out, summary_of(answers))
 
 
 @contextmanager
-def _prepared(
-    recipe: str, images: Sequence[str] | None, inference: "Inference", keep: Path | None
-) -> Iterator[tuple["Demo", Iterator["Pictures"]]]:
+def prepared(recipe: str, images: Sequence[str] | None, keep: Path | None) -> Iterator[Prepared]:
     from station.app.supervisor import log_to_stderr
     from station.core.images import find_images
     from station.core.product import find_recipe, load_product
-    from station.sim.demo import Demo
     from station.sim.pictures import photographs, rendered
     from station.sim.samples import Samples
 
     log_to_stderr(logging.WARNING)
-    path = find_recipe(recipe)
-    product = load_product(path)
+    file = find_recipe(recipe)
+    product, samples = load_product(file), None
     if images:
-        pictures = photographs(find_images(images), [view.name for view in product.recipe.views])
+        parts = photographs(find_images(images), [view.name for view in product.recipe.views])
     else:
         try:
-            pictures = rendered(Samples.of(path))
+            parts = rendered(samples := Samples.of(file))
         except InputError as error:
             raise InputError(f"{error}; give pictures with --images") from error
     with tempfile.TemporaryDirectory(prefix="station-demo-") as scratch:
-        yield Demo(keep or Path(scratch), path, product, inference), pictures
+        yield Prepared(keep or Path(scratch), file, product, parts, samples)
 
 
-def _camera(line: "Demo") -> str:
-    scans = any(view.line_scan for view in line.product.recipe.views)
+def camera_of(product: "Product") -> str:
+    scans = any(view.line_scan for view in product.recipe.views)
     return "a simulated line-scan camera" if scans else "an emulated camera"
+
+
+def summary_of(answers: Sequence["Answer"]) -> dict[str, Any]:
+    from station.bench.figures import spread
+
+    latencies = [answer.latency_ms for answer in answers if answer.latency_ms is not None]
+    return {
+        "triggered": len(answers),
+        "answered": len(latencies),
+        **{verdict: sum(answer.verdict.slug == verdict for answer in answers) for verdict in VERDICT_STYLES},
+        "faults": sum(answer.is_fault for answer in answers),
+        "latency_ms": spread(latencies),
+    }
+
+
+def _introduce(out: Console, site: "Site", logins: Sequence["Login"]) -> None:
+    out.print(f"Folder: {site.folder}")
+    out.print(f"Page:   {site.config.web.url}", style="bold")
+    for login in logins:
+        out.print(f"Login:  {login.name:13} password {login.password}")
+
+
+@contextmanager
+def _shown(
+    out: Console, answers: list["Answer"], site: "Site | None", *, quiet: bool
+) -> Iterator[Callable[["Answer"], None]]:
+    """With a `site`, each part comes with the station's grounds, and the page's address stays in sight."""
+    from station.sim.demo import detail_of
+
+    counts = Counter[str]()
+
+    def show(answer: "Answer") -> None:
+        if not answer.master:
+            answers.append(answer)
+            counts[answer.verdict.slug] += 1
+        if not quiet:
+            tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICT_STYLES)
+            live.update(Text(f"{tally}; page and logins as above: {site.config.web.url}" if site else tally))
+            out.print(_part_line(answer, detail_of(site, answer) if site else ""))
+
+    # Redrawing on a timer would take the PLC's thread off its polling, and add to the latency shown.
+    with Live(console=out, auto_refresh=False, transient=True) as live:
+        yield show
 
 
 def _part_line(answer: "Answer", detail: str) -> Text:
@@ -161,14 +181,17 @@ def _part_line(answer: "Answer", detail: str) -> Text:
     )
 
 
-def _summary(answers: Sequence["Answer"]) -> dict[str, Any]:
-    from station.bench.figures import spread
+def _news(status: "LineStatus") -> str:
+    news = f"Line: {status.state.name.lower().replace('_', ' ')}, recipe {status.recipe.name}."
+    if status.fault:
+        return f"{news} {status.fault_detail or status.fault.meaning}"
+    return f"{news} Warning: {status.notice_detail}" if status.notice else news
 
-    latencies = [answer.latency_ms for answer in answers if answer.latency_ms is not None]
-    return {
-        "triggered": len(answers),
-        "answered": len(latencies),
-        **{verdict: sum(answer.verdict.slug == verdict for answer in answers) for verdict in VERDICT_STYLES},
-        "faults": sum(answer.is_fault for answer in answers),
-        "latency_ms": spread(latencies),
-    }
+
+def _print_summary(out: Console, summary: dict[str, Any]) -> None:
+    counts = "{triggered} triggered, {answered} answered: {accept} accept, {rework} rework, {reject} reject"
+    out.print(counts.format(**summary))
+    out.print(f"{summary['faults']} of the rejects were faults")
+    if summary["answered"]:
+        times = "Trigger to verdict at the PLC: median {p50} ms, p99 {p99} ms, most {max} ms"
+        out.print(times.format(**summary["latency_ms"]))

@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from station.cli import data, demo, evaluate, inspect, model, operate, plc, prove, recipe, render, teach
+from station.cli import bench, data, demo, evaluate, inspect, model, operate, plc, prove, recipe, render, teach
 from station.cli.common import BAD_INPUT, CHECK_FAILED, console
 from station.core.errors import CheckFailed, InputError
 
@@ -28,7 +28,7 @@ for command in (
     evaluate.evaluate,
     render.render,
     prove.prove,
-    demo.bench,
+    bench.bench,
 ):
     app.command()(command)
 app.add_typer(recipe.app, name="recipe")

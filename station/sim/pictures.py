@@ -12,7 +12,7 @@ from station.core.errors import Fault, InputError
 from station.core.images import read_frame
 from station.sim.samples import Samples, in_file_names
 
-_RENDERED_PARTS = 30
+RENDERED_PARTS = 30
 
 
 @dataclass(frozen=True)
@@ -26,13 +26,13 @@ class Pictures:
 def rendered(samples: Samples) -> Iterator[Pictures]:
     """Rendering takes longer than inspecting, so the same few parts come round again."""
 
-    @lru_cache(_RENDERED_PARTS)
+    @lru_cache(RENDERED_PARTS)
     def pictures(index: int) -> Pictures:
         part = samples.part(index)
         frames = {view: shot.frame for view, shot in part.shots.items()}
         return Pictures(f"rendered {samples.renderer.noun} ({part.label})", frames)
 
-    return (pictures(index % _RENDERED_PARTS) for index in count())
+    return (pictures(index % RENDERED_PARTS) for index in count())
 
 
 def photographs(files: Sequence[Path], views: Sequence[str]) -> Iterator[Pictures]:

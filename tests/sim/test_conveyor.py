@@ -9,7 +9,8 @@ from station.core.errors import InputError
 from station.core.images import write_image
 from station.core.judgement import Verdict
 from station.core.product import load_product
-from station.sim.demo import Answer, Demo
+from station.sim.controller import Answer, Controller
+from station.sim.demo import Demo
 from station.sim.pictures import Pictures, photographs
 from station.store.reading import query
 from tests.kit import plate, view_of, write_recipe
@@ -51,15 +52,15 @@ def test_each_shot_shows_its_own_part_and_view_also_after_shots_that_failed(tmp_
 
 def test_the_next_part_waits_for_the_shots_of_one_that_the_plc_gave_up(tmp_path, monkeypatch):
     """The PLC gives part 2 up before the station has heard of it."""
-    trigger = Demo._trigger
+    feed = Controller.feed
 
-    async def given_up(demo, client, part_id, name):
+    async def given_up(controller, part_id, name, recipe):
         if part_id != 2:
-            return await trigger(demo, client, part_id, name)
-        demo._plc.feed(round(now_ms()), part_id, 7)
+            return await feed(controller, part_id, name, recipe)
+        controller.plc.feed(round(now_ms()), part_id, recipe)
         return Answer(part_id, name, Verdict.REJECT, None, None)
 
-    monkeypatch.setattr(Demo, "_trigger", given_up)
+    monkeypatch.setattr(Controller, "feed", given_up)
     _, seen = run_demo(tmp_path, map(marked, (1, 2, 3)), deadline_ms=5000, span_ms=5000)
     assert seen == {part: {view: place(part, view) for view in NAMES} for part in (1, 2, 3)}
 

@@ -1,0 +1,78 @@
+"""What open pages cost the line: stretches of parts with and without them, in turns, in one run."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from station.bench.figures import spread
+from station.bench.viewers import Viewers
+from station.core.errors import InputError
+from station.sim.controller import Answer
+from station.sim.demo import Demo
+from station.sim.pictures import Pictures
+
+STRETCH = 50
+LEAST_PARTS = 4 * STRETCH
+_WARM_UP = 2 * STRETCH
+_SETTLING = 2
+_RESAMPLES = 2000
+
+
+def is_watched(stretch: int) -> bool:
+    """Without, with, with, without: a machine that grows slower or faster then weighs on both alike."""
+    return stretch % 4 in (1, 2)
+
+
+def time_with_pages(demo: Demo, parts: Iterator[Pictures], count: int, pause_s: float, pages: int) -> dict[str, Any]:
+    """Parts that are not counted come first, while all is rendered, loaded and cached."""
+    if count < LEAST_PARTS:
+        raise InputError(f"--pages needs at least {LEAST_PARTS} parts, for stretches with and without them")
+    answers: list[Answer] = []
+    viewers = Viewers(demo.site.config.web.url, pages)
+
+    def take(answer: Answer) -> None:
+        answers.append(answer)
+        counted = len(answers) - _WARM_UP
+        watched = is_watched(counted // STRETCH) if counted >= 0 else len(answers) >= _WARM_UP // 2
+        (viewers.watching.set if watched else viewers.watching.clear)()
+
+    with viewers.opened():
+        asyncio.run(demo.run(islice(parts, _WARM_UP + count), pause_s, take))
+    tally = viewers.tally()
+    if not tally["pictures"]:
+        raise InputError(f"the pages were shown no picture ({tally['failures']} requests failed), so nothing is timed")
+    return {"pages": pages, **tally, **compare_stretches(answers[_WARM_UP:])}
+
+
+def compare_stretches(answers: Sequence[Answer]) -> dict[str, Any]:
+    """Slow spells come in runs, so the interval is from resampling whole stretches."""
+    stretches = [answers[start + _SETTLING : start + STRETCH] for start in range(0, len(answers) - _SETTLING, STRETCH)]
+    sides = [[stretch for n, stretch in enumerate(stretches) if is_watched(n) == side] for side in (False, True)]
+    if any(answer.latency_ms is None for answer in answers):
+        raise InputError("a part went unanswered, so the machine is too busy for this measurement")
+    times = [[[answer.latency_ms or 0 for answer in stretch] for stretch in side] for side in sides]
+    random = np.random.default_rng(0)
+    rises = [
+        _rise(*([side[n] for n in random.integers(len(side), size=len(side))] for side in times))
+        for _ in range(_RESAMPLES)
+    ]
+    return {
+        "without": _figures(sides[0]),
+        "with": _figures(sides[1]),
+        "p99_rise_percent": round(_rise(*times), 1),
+        "p99_rise_interval": np.percentile(rises, [2.5, 97.5]).round(1).tolist(),
+    }
+
+
+def _rise(without: Sequence[Sequence[float]], watched: Sequence[Sequence[float]]) -> float:
+    before, after = (np.percentile(np.concatenate(side), 99) for side in (without, watched))
+    return float(100 * (after / before - 1))
+
+
+def _figures(stretches: Sequence[Sequence[Answer]]) -> dict[str, object]:
+    answers = [answer for stretch in stretches for answer in stretch]
+    latencies = spread([answer.latency_ms or 0 for answer in answers])
+    return {"parts": len(answers), "faults": sum(answer.is_fault for answer in answers), "latency_ms": latencies}

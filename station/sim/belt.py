@@ -1,0 +1,94 @@
+"""The belt of a demo that people operate: it brings what the station is set up for, or asks for."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import cycle
+
+from station.core.arrays import Array
+from station.core.config import Site
+from station.core.control import LineStatus
+from station.core.errors import InputError
+from station.core.exchange import State
+from station.core.recipe import Recipe
+from station.core.yamlfile import YamlFile
+from station.sim.conveyor import Conveyor
+from station.sim.masters import part_for
+from station.sim.pictures import Pictures, rendered
+from station.sim.samples import Samples
+from station.sim.wear import Wear
+from station.store.archive import restore
+
+
+@dataclass(frozen=True)
+class Order:
+    """What belongs in front of the cameras. `captured` is the recipe of a capture, if it is not the active one."""
+
+    recipe: str
+    version: str
+    master: str | None
+    captured: str | None
+
+    @classmethod
+    def of(cls, status: LineStatus) -> "Order":
+        master = status.masters.load if status.masters and status.state == State.CHECKING_MASTERS else None
+        captured = status.capture.recipe if status.capture and status.capture.running else None
+        return cls(status.recipe.name, status.recipe.version, master, captured or None)
+
+
+@dataclass(frozen=True)
+class Stock:
+    """One recipe's parts. Only rendered ones have `samples`, to take masters from."""
+
+    recipe: str
+    parts: Iterator[Pictures]
+    samples: Samples | None = None
+
+
+class Belt:
+    """`wear` spoils the pictures of the first recipe."""
+
+    def __init__(self, site: Site, first: Stock, wear: Wear | None) -> None:
+        self._site = site
+        self._first = self._stock = first
+        self._wear = wear
+
+    def bring(self, order: Order) -> str:
+        """Put the next part in view, and return what to call it."""
+        name = order.captured or order.recipe
+        recipe, stock = self._recipe(order), self._stock_of(name)
+        masters = {master.name: master for master in recipe.masters.parts} if recipe.masters else {}
+        if order.master and stock.samples:
+            shots = part_for(masters[order.master], recipe, stock.samples).shots
+            part = Pictures(f"master: {order.master}", {view: shot.frame for view, shot in shots.items()})
+        else:
+            part = next(stock.parts)
+        frames = _by_view(recipe, part.frames)
+        if self._wear and name == self._first.recipe:
+            self._wear.parts += 1
+            frames = {view: self._wear.spoil(frame) for view, frame in frames.items()}
+        Conveyor(self._site.folder).present(recipe, frames)
+        return part.name
+
+    def _recipe(self, order: Order) -> Recipe:
+        """The archive has what runs, whatever has been done to its file since."""
+        if order.captured:
+            with suppress(InputError):
+                return YamlFile(self._site.library.recipe(order.captured)).read(Recipe)
+        return restore(self._site, order.version).recipe
+
+    def _stock_of(self, name: str) -> Stock:
+        """A recipe that no renderer knows was most likely taught on what is on the belt, so that keeps coming."""
+        if name == self._first.recipe:
+            self._stock = self._first
+        elif name != self._stock.recipe:
+            with suppress(InputError):
+                samples = Samples.of(self._site.library.recipe(name))
+                self._stock = Stock(name, rendered(samples), samples)
+        return self._stock
+
+
+def _by_view(recipe: Recipe, frames: Mapping[str, Array | None]) -> dict[str, Array | None]:
+    """A view that was added or renamed since the pictures were made takes another's."""
+    others = cycle(frames.values())
+    return {view.name: frames.get(view.name, other) for view, other in zip(recipe.views, others, strict=False)}

@@ -1,0 +1,46 @@
+"""The demo's own copies of recipes, which may be edited, released and calibrated."""
+
+from pathlib import Path
+from typing import Any
+
+from station.core.calibration import name_for, own_file
+from station.core.library import SHIPPED, Library
+from station.core.product import Product, load_product
+from station.core.recipe import Masters
+from station.core.yamlfile import write_yaml
+from station.sim.masters import masters_for
+from station.sim.samples import Samples
+
+
+def copy_with_examples(folder: Path, first: Product, masters: Masters | None) -> list[Path]:
+    """Copies of one recipe, and of the shipped ones whose name and number it leaves free."""
+    files = [copy_recipe(folder, first, masters)]
+    for file in Library(SHIPPED, SHIPPED).recipes():
+        other = load_product(file)
+        if other.name.casefold() != first.name.casefold() and other.recipe.number != first.recipe.number:
+            files.append(copy_recipe(folder, other, masters_for(other.recipe, Samples.of(file).renderer)))
+    return files
+
+
+def copy_recipe(folder: Path, product: Product, masters: Masters | None) -> Path:
+    """With its own calibrations, so that nothing done to the copy reaches the original. Models stay where they are."""
+    data = product.recipe.model_copy(update={"masters": masters}).model_dump(mode="json", exclude_defaults=True)
+    for view, written in zip(product.recipe.views, data["views"], strict=True):
+        # Another recipe may have an area camera of the same name.
+        written["camera"] += "-scan" if view.line_scan else ""
+        if calibration := product.calibration_of(view):
+            file = own_file(folder, Path(name_for(view)).name.removesuffix(".yaml"))
+            written["calibration"] = file.stem
+            if not file.exists():
+                write_yaml(file, calibration.model_dump(mode="json", exclude_defaults=True))
+        for region in written["regions"]:
+            _point_at_models(region, product)
+    path = folder / "recipes" / f"{product.name}.yaml"
+    write_yaml(path, data)
+    return path
+
+
+def _point_at_models(region: dict[str, Any], product: Product) -> None:
+    for section in filter(None, (region, region.get("anomaly"))):
+        if (home := product.models[section["model"]].onnx.parent.resolve()) != SHIPPED / "models" / section["model"]:
+            section["model"] = str(home)

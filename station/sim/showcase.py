@@ -1,0 +1,142 @@
+"""The demo that people operate. Its belt and its PLC follow the station, and wait for as long as that takes."""
+
+import asyncio
+import itertools
+import secrets
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from station.core.clock import now_ms
+from station.core.config import Inference
+from station.core.control import Actor, LineStatus
+from station.core.exchange import Command, Outcome, State
+from station.core.product import Product
+from station.core.recipe import LONGEST_MS
+from station.operations import line, users
+from station.sim.belt import Belt, Order, Stock
+from station.sim.controller import Answer, Controller
+from station.sim.copies import copy_with_examples
+from station.sim.demo import begin_folder, running, write_station
+from station.sim.masters import masters_for
+from station.sim.pictures import RENDERED_PARTS, Pictures
+from station.sim.samples import Samples
+from station.sim.wear import Cause, Wear
+from station.store.users import Role
+
+DEMO = Actor("demo", "command line")
+
+_WAIT_S = 0.1
+_DUE_SHOWN_MS = 3000
+_PASSWORD_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
+"""None that looks like another."""
+
+
+@dataclass(frozen=True)
+class Login:
+    role: Role
+    name: str
+    password: str
+
+
+@dataclass(frozen=True)
+class Audience:
+    """`news` is told of each change of the line's state, fault, notice or recipe."""
+
+    page_is_up: Callable[[], None]
+    answer: Callable[[Answer], None]
+    news: Callable[[LineStatus], None]
+
+
+class Showcase:
+    """`samples` are the recipe's rendered parts, if `parts` are those."""
+
+    def __init__(
+        self, folder: Path, product: Product, parts: Iterator[Pictures], samples: Samples | None, inference: Inference
+    ) -> None:
+        begin_folder(folder, product)
+        is_example = all(files.manifest.example for files in product.models.values())
+        masters = None
+        if samples:
+            masters = product.recipe.masters or (masters_for(product.recipe, samples.renderer) if is_example else None)
+        self.product = product
+        self.site = write_station(
+            folder, product.name, copy_with_examples(folder, product, masters), inference, page=True
+        )
+        self._stock = Stock(product.name, parts, samples)
+        self._wear: Wear | None = None
+        self._seen: LineStatus | None = None
+        self._in_view: Order | None = None
+        self._due_since_ms = 0.0
+
+    def add_users(self) -> list[Login]:
+        logins = [
+            Login(role, f"{role}1", "".join(secrets.choice(_PASSWORD_LETTERS) for _ in range(12))) for role in Role
+        ]
+        for login in logins:
+            users.add(self.site, DEMO, login.name, login.role, login.password)
+        return logins
+
+    def wear_out(self, cause: Cause, samples: Samples) -> None:
+        """Drift is watched against the limits of a release, so this makes one."""
+        from station.operations.release import release
+
+        with tempfile.TemporaryDirectory(dir=self.site.folder) as folder:
+            for _ in samples.write(Path(folder), RENDERED_PARTS, masks=False):
+                pass
+            release(self.site, DEMO, self.product.name, images=Path(folder), reason="a demonstration on rendered parts")
+        self._wear = Wear(cause)
+
+    async def run(self, count: int, pause_s: float, audience: Audience, *, until_stop: bool = False) -> None:
+        """`count` parts, masters apart."""
+        belt, part_ids = Belt(self.site, self._stock, self._wear), itertools.count(1)
+        async with running(self.site, LONGEST_MS) as (controller, station):
+            audience.page_is_up()
+            while count and not (until_stop and self._seen and self._seen.state == State.STOPPED):
+                if station.done():
+                    station.result()
+                status = await self._look(controller, audience)
+                if status and self._in_view != Order.of(status) and controller.has_taken_all_shots():
+                    self._in_view = Order.of(status)
+                    name = await controller.poll_during(asyncio.to_thread(belt.bring, self._in_view))
+                elif status and self._in_view == Order.of(status) and await _takes_a_part(controller, status):
+                    master = Order.of(status).master is not None
+                    audience.answer(await controller.feed(next(part_ids), name, status.recipe.number, master=master))
+                    count, self._in_view = count - (not master), None
+                    await controller.poll_during(asyncio.sleep(pause_s))
+                else:
+                    await controller.poll_during(asyncio.sleep(_WAIT_S))
+
+    async def _look(self, controller: Controller, audience: Audience) -> LineStatus | None:
+        status = await controller.poll_during(asyncio.to_thread(line.status, self.site))
+        if status is None or not status.armed:
+            return None
+        before, self._seen = self._seen, status
+        if before is None or _gist(before) != _gist(status):
+            audience.news(status)
+        if self._wear and before and before.state == State.STOPPED != status.state:
+            self._wear.mended, self._in_view = True, None
+        self._call_for_masters(controller, status, at_once=before is None)
+        return status
+
+    def _call_for_masters(self, controller: Controller, status: LineStatus, *, at_once: bool) -> None:
+        """As a line with a feeder for masters would, once a person has seen them due. A failed check needs a person."""
+        if not (status.state == State.MASTERS_DUE and status.masters and status.masters.due != "failed"):
+            self._due_since_ms = now_ms()
+        elif (at_once or now_ms() - self._due_since_ms > _DUE_SHOWN_MS) and controller.plc.outcome != Outcome.BUSY:
+            controller.plc.command(Command.CHECK_MASTERS)
+            self._due_since_ms = now_ms()
+
+
+async def _takes_a_part(controller: Controller, status: LineStatus) -> bool:
+    """By the registers, read once more, since a person may have done something meanwhile."""
+    await controller.scan()
+    block = controller.status
+    is_current = (block.state, block.recipe) == (status.state, status.recipe.number)
+    has_asked = controller.plc.armed and status.state == State.CHECKING_MASTERS and bool(Order.of(status).master)
+    return is_current and controller.has_taken_all_shots() and (controller.plc.ready or has_asked)
+
+
+def _gist(status: LineStatus) -> object:
+    return status.state, status.fault, status.notice, status.recipe.version
