@@ -34,7 +34,7 @@ class Shared:
 
     def get(self, key: Hashable, seconds: float, compute: Callable[[], T]) -> T:
         with self._lock:
-            slot = self._slots[key] = self._slots.pop(key, None) or _Slot()
+            slot = self._slots[key] = self._slots.pop(key, _Slot())
             if len(self._slots) > _KEPT:
                 del self._slots[next(iter(self._slots))]
         with slot.lock:

@@ -1,6 +1,9 @@
 """A line for the page to look at: real records, and a status and frames that the test sets."""
 
+import socket
+import threading
 from collections import Counter
+from contextlib import contextmanager
 from dataclasses import replace
 
 from station.core.clock import now_ms
@@ -10,8 +13,10 @@ from station.core.judgement import Defect, Judgement, Verdict
 from station.core.product import load_product
 from station.core.reasons import Reason
 from station.core.records import PartRecord
+from station.core.web_config import WebConfig
 from station.operations import line
 from station.store.database import Store
+from station.web.serving import serve
 from tests.kit import plate
 
 PIT = Defect("pit", 0.9, (40, 30, 10, 10), 100, 14, view="top", region="face")
@@ -48,3 +53,22 @@ class StandIn:
     def _last_part(self, site, longest_side):
         self.asked["last_part"] += 1
         return line.LastPart(self.status.last_part, self.frames, dict.fromkeys(self.frames, 1))
+
+
+def with_web(site, **settings):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        web = WebConfig(**{"port": free.getsockname()[1], **settings})
+    return replace(site, config=site.config.model_copy(update={"web": web}))
+
+
+@contextmanager
+def served(site):
+    stop, started = threading.Event(), threading.Event()
+    thread = threading.Thread(target=serve, args=(site, stop, started.set))
+    thread.start()
+    try:
+        assert started.wait(30)
+        yield site.config.web.port
+    finally:
+        stop.set()
+        thread.join()

@@ -117,7 +117,7 @@ def test_a_stop_shows_its_remedy_and_is_reset_by_whoever_is_logged_in(running, s
     [
         ({"notice": Notice.DRIFT, "notice_detail": "brightness is 90"}, "The picture is drifting"),
         ({"masters": MasterStatus(("good",), seconds_left=3900)}, "1 h 5 min"),
-        ({"state": State.CHECKING_MASTERS, "masters": MasterStatus(("a", "b"), "a")}, "Load the master part a"),
+        ({"state": State.CHECKING_MASTERS, "masters": MasterStatus(("a", "b"), "a")}, "Load master part: a"),
         ({"state": State.UNARMED}, "Start the line at the PLC"),
     ],
 )

@@ -4,7 +4,6 @@ import socket
 import ssl
 import subprocess
 import threading
-from contextlib import contextmanager
 from dataclasses import replace
 from http.client import HTTPConnection, HTTPSConnection
 
@@ -12,30 +11,11 @@ import pytest
 
 from station.core.control import STATION
 from station.core.errors import InputError, Refusal
-from station.core.web_config import WebConfig
 from station.operations import logins, users
 from station.web.jobs import start_job
 from station.web.serving import check_page, serve
 from station.web.shell import create_app
-
-
-def with_web(site, **settings):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        web = WebConfig(**{"port": free.getsockname()[1], **settings})
-    return replace(site, config=site.config.model_copy(update={"web": web}))
-
-
-@contextmanager
-def served(site):
-    stop, started = threading.Event(), threading.Event()
-    thread = threading.Thread(target=serve, args=(site, stop, started.set))
-    thread.start()
-    try:
-        assert started.wait(30)
-        yield site.config.web.port
-    finally:
-        stop.set()
-        thread.join()
+from tests.web.stand_in import served, with_web
 
 
 @pytest.fixture
