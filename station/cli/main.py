@@ -8,7 +8,22 @@ import sys
 
 import typer
 
-from station.cli import bench, data, demo, evaluate, inspect, model, operate, plc, prove, recipe, render, teach
+from station.cli import (
+    bench,
+    data,
+    demo,
+    evaluate,
+    inspect,
+    model,
+    operate,
+    plc,
+    prove,
+    recipe,
+    records,
+    render,
+    teach,
+    user,
+)
 from station.cli.common import BAD_INPUT, CHECK_FAILED, console
 from station.core.errors import CheckFailed, InputError
 
@@ -23,6 +38,7 @@ for command in (
     operate.init,
     operate.check,
     operate.run,
+    user.audit,
     inspect.inspect,
     teach.teach,
     evaluate.evaluate,
@@ -32,6 +48,8 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(recipe.app, name="recipe")
+app.add_typer(records.app, name="records")
+app.add_typer(user.app, name="user")
 app.add_typer(model.app, name="model")
 app.add_typer(data.app, name="data")
 app.add_typer(plc.app, name="plc")

@@ -19,7 +19,7 @@ WINDOW_S = 300
 ATTEMPTS = 5
 """For one name from one address."""
 STRANGERS_ATTEMPTS = 25
-"""For one name from anywhere, or any name from one address. Not for a user at an address where they logged in before."""
+"""For one name from anywhere, or any name from one address. It spares users where they have logged in before."""
 LOGIN_S = 30 * 24 * 3600
 MAX_LOGINS = 50
 
@@ -88,7 +88,8 @@ def _begin_login(connection: sqlite3.Connection, user: str, source: str) -> str:
     connection.execute("REPLACE INTO familiar VALUES (?, ?)", (user, source))
     connection.execute("INSERT INTO logins VALUES (?, ?, ?)", (_digest(token), user, time.time()))
     connection.execute(
-        "DELETE FROM logins WHERE rowid IN (SELECT rowid FROM logins WHERE user = ? ORDER BY rowid DESC LIMIT -1 OFFSET ?)",
+        "DELETE FROM logins WHERE rowid IN "
+        "(SELECT rowid FROM logins WHERE user = ? ORDER BY rowid DESC LIMIT -1 OFFSET ?)",
         (user, MAX_LOGINS),
     )
     return token

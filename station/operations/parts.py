@@ -1,15 +1,22 @@
-"""Looking up parts, counting them, and marking a verdict as wrong."""
+"""Looking up parts, and counting them."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+from station.core.arrays import Array
 from station.core.config import Site
 from station.core.control import PartKey
+from station.core.errors import Refusal
+from station.core.evidence import Outline
+from station.core.judgement import Defect
 from station.store import parts as store
+from station.store.evidence import Evidence, evidence_of
+from station.store.marks import Mark, all_marks, marks_of
 from station.store.parts import Search, StoredPart
+from station.store.stored import read_kept
 from station.store.times import stored
+from station.vision.draw import drawn
 
-PAGE = 25
 _RATE_SPAN = timedelta(minutes=1)
 
 
@@ -63,3 +70,71 @@ def recent_rejects(site: Site, count: int = 5) -> list[StoredPart]:
 def part_of(site: Site, key: PartKey) -> StoredPart | None:
     """None until the record is written."""
     return store.part_by_number(site, key.session, key.number)
+
+
+@dataclass(frozen=True)
+class Found:
+    """`last` is what the next page's search takes as `after`, if there is one."""
+
+    parts: list[tuple[StoredPart, Mark | None]]
+    last: int | None
+
+
+def search(site: Site, wanted: Search, count: int, after: int | None = None, *, only_marked: bool = False) -> Found:
+    """Newest first."""
+    previous = None if after is None else recorded(site, after)
+    found = _find_marked(site, wanted, previous) if only_marked else store.find(site, wanted, count + 1, previous)
+    marks = marks_of(site, page := found[:count])
+    return Found([(part, marks.get(part.key)) for part in page], page[-1].id if len(found) > count else None)
+
+
+def _find_marked(site: Site, wanted: Search, previous: StoredPart | None) -> list[StoredPart]:
+    marked = store.parts_by_key(site, list(all_marks(site)))
+    found = [part for part in marked if wanted.matches(part) and not (previous and part.id >= previous.id)]
+    return sorted(found, key=lambda part: -part.id)
+
+
+def recorded(site: Site, record: int) -> StoredPart:
+    if part := store.part_by_id(site, record):
+        return part
+    raise Refusal("no_such_part", f"there is no record {record}")
+
+
+@dataclass(frozen=True)
+class Dossier:
+    """All that is known of one part."""
+
+    part: StoredPart
+    evidence: Evidence
+    mark: Mark | None
+
+    @property
+    def views(self) -> list[str]:
+        """Those with a frame or a defect."""
+        return list(dict.fromkeys([*self.evidence.files, *(defect.view for defect in self.part.judged.defects)]))
+
+    @property
+    def deciding_view(self) -> str:
+        defects = self.part.judged.defects
+        return defects[0].view if defects else next(iter(self.views), "")
+
+    def defects_in(self, view: str) -> list[Defect]:
+        return [defect for defect in self.part.judged.defects if defect.view == view]
+
+    def outlines_in(self, view: str) -> list[Outline]:
+        """Empty if the frames were kept before the judgement came."""
+        pairs = zip(self.part.judged.defects, self.evidence.outlines, strict=False)
+        return [outline for defect, outline in pairs if defect.view == view]
+
+    def frame(self, view: str) -> Array:
+        if view not in self.evidence.files:
+            raise Refusal("no_image", f"record {self.part.id} has no image of view {view!r}")
+        return read_kept(self.evidence.files[view])
+
+    def picture(self, view: str, longest_side: int) -> Array:
+        return drawn(self.frame(view), self.defects_in(view), longest_side, outlines=self.outlines_in(view))
+
+
+def dossier(site: Site, record: int) -> Dossier:
+    part = recorded(site, record)
+    return Dossier(part, evidence_of(site, part.key), marks_of(site, [part]).get(part.key))

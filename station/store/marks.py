@@ -20,16 +20,21 @@ MIGRATIONS = Migrations("marks")
 
 @dataclass(frozen=True)
 class Mark:
-    """What the verdict should have been. A bad part has its defect's class, and the view that shows it if one does."""
+    """What the verdict should have been. A bad part has its defect's class, and the view that shows it.
+
+    `outlined` says that what the station found is that defect, so that its outlines may serve as labels.
+    """
 
     verdict: Verdict
-    kind: str
-    view: str
-    who: str
-    time: datetime
+    kind: str = ""
+    view: str = ""
+    outlined: bool = False
+    who: str = ""
+    time: datetime | None = None
 
     def as_json(self) -> dict[str, object]:
-        return {"verdict": self.verdict.slug, "class": self.kind, "view": self.view}
+        defect = {"class": self.kind, "view": self.view, "outlined": self.outlined}
+        return {"verdict": self.verdict.slug, **(defect if self.kind else {})}
 
 
 def marks_of(site: Site, parts: Sequence[StoredPart]) -> dict[str, Mark]:
@@ -52,8 +57,8 @@ def put_mark(site: Site, actor: Actor, part: StoredPart, mark: Mark | None) -> N
     with ledger(site, MIGRATIONS, write=True) as connection:
         earlier = connection.execute("DELETE FROM marks WHERE key = ? RETURNING *", (part.key,)).fetchall()
         if mark:
-            row = (part.key, stored(part.time), part.recipe, mark.verdict.slug, mark.kind, mark.view, mark.who)
-            connection.execute("INSERT INTO marks VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, stored(mark.time)))
+            row = (part.key, stored(part.time), part.recipe, mark.verdict.slug, mark.kind, mark.view, mark.outlined)
+            connection.execute("INSERT INTO marks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (*row, actor.name, stored()))
         as_judged = {"verdict": part.offered.slug}
         before = _mark(earlier[0]).as_json() if earlier else as_judged
         if mark or earlier:
@@ -69,7 +74,9 @@ def _marks(site: Site, condition: str, value: object) -> dict[str, Mark]:
 
 def _mark(row: sqlite3.Row) -> Mark:
     verdict = Verdict[row["verdict"].upper()]
-    return Mark(verdict, row["class"], row["view"], row["who"], datetime.fromisoformat(row["time"]))
+    return Mark(
+        verdict, row["class"], row["view"], bool(row["outlined"]), row["who"], datetime.fromisoformat(row["time"])
+    )
 
 
 @MIGRATIONS()
@@ -82,6 +89,7 @@ def create_marks(db: Database) -> None:
             verdict TEXT NOT NULL,
             class TEXT NOT NULL,
             view TEXT NOT NULL,
+            outlined INTEGER NOT NULL,
             who TEXT NOT NULL,
             time TEXT NOT NULL
         )""")

@@ -18,7 +18,7 @@ from station.core.records import Purpose
 from station.store.migrating import needs_migration
 from station.store.reading import read_only
 from station.store.schema import MIGRATIONS, open_database
-from station.store.times import stored
+from station.store.times import entered, stored
 
 Outcome = Literal["accept", "reject", "rework", "fault", "master", "capture"]
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
@@ -62,6 +62,11 @@ class Search:
     until: datetime | None = None
     outcomes: Sequence[Outcome] = OUTCOMES
     kind: str = ""
+
+    @classmethod
+    def as_entered(cls, text: str, since: str, until: str, outcomes: Sequence[Outcome], kind: str) -> "Search":
+        """Times are local, unless they name a zone. What is blank does not narrow the search."""
+        return cls(text.strip(), entered(since) if since else None, entered(until) if until else None, outcomes, kind)
 
     def matches(self, part: StoredPart) -> bool:
         return (
@@ -138,11 +143,9 @@ def find(site: Site, search: Search, count: int, after: StoredPart | None = None
 
 def classes(site: Site) -> list[str]:
     """Of every stored defect."""
-    names = [""]
+    names, following = [""], "SELECT min(class) FROM part_classes WHERE class > ?"
     with records(site) as connection:
-        while name := connection.execute("SELECT min(class) FROM part_classes WHERE class > ?", names[-1:]).fetchone()[
-            0
-        ]:
+        while name := connection.execute(following, names[-1:]).fetchone()[0]:
             names.append(name)
     return names[1:]
 

@@ -13,6 +13,7 @@ from station.vision.measure import paint
 _ORANGE, _BLACK, _WHITE = (0, 140, 255), (0, 0, 0), (255, 255, 255)
 _MARGIN = 10
 _MOST_NUMBERS = 20
+_LEAST_CLOSE_UP = 64
 _SUBPIXEL_BITS = 4
 
 
@@ -41,6 +42,15 @@ def drawn(
     for number, (defect, outline) in enumerate(zip(defects, outlines or map(outline_of, defects), strict=True), 1):
         _draw(canvas, defect, outline, scale * factor, str(number) if number <= _MOST_NUMBERS else "")
     return canvas
+
+
+def close_up(frame: Array, defect: Defect, side: int) -> Array:
+    """The defect and its surroundings, with nothing drawn over them."""
+    x, y, width, height = defect.box
+    span = max(_LEAST_CLOSE_UP, 2 * width, 2 * height)
+    left = max(0, min(x + (width - span) // 2, frame.shape[1] - span))
+    top = max(0, min(y + (height - span) // 2, frame.shape[0] - span))
+    return drawn(frame[top : top + span, left : left + span], (), side)
 
 
 def as_jpeg(picture: Array) -> bytes:

@@ -1,8 +1,11 @@
 """The page's screens, in the order of their buttons. One without a view named `index` has no button."""
 
-from station.web import line, recipes
+from station.web import audit, line, parts, recipes, users
 
 SCREENS = (
     line.screen,
     recipes.screen,
+    parts.screen,
+    users.screen,
+    audit.screen,
 )

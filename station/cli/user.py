@@ -1,0 +1,122 @@
+"""`station user` and `station audit`."""
+
+import getpass
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from station.cli.common import FolderArgument, JsonOption, console, print_json
+from station.cli.labelled import printable
+from station.core.errors import InputError
+
+if TYPE_CHECKING:
+    from station.store.users import User
+
+app = typer.Typer(help="Who may log in to the page.", no_args_is_help=True)
+
+NameArgument = Annotated[str, typer.Argument(help="The user's name.")]
+RoleOption = Annotated[Literal["operator", "maintenance", "engineer"], typer.Option(help="What the user may do.")]
+LimitOption = Annotated[int, typer.Option(min=1, max=100_000, help="How many to show, newest first.")]
+AfterOption = Annotated[int | None, typer.Option(min=0, max=2**62, help="Go on after the entry with this number.")]
+
+
+@app.command()
+def add(name: NameArgument, role: RoleOption, folder: FolderArgument = Path(), json: JsonOption = False) -> None:
+    """Add a user. The password is asked for, or read from standard input."""
+    from station.core.config import Site
+    from station.operations import line, users
+    from station.store.users import Role
+
+    site, name = Site.load(folder), users.checked_name(name)
+    _report(users.add(site, line.command_line_actor(), name, Role(role), _password()), "is added", json)
+
+
+@app.command("list")
+def list_users(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
+    """List the users and their roles."""
+    from station.core.config import Site
+    from station.operations import users
+
+    everyone = users.listing(Site.load(folder))
+    if json:
+        print_json({"users": [asdict(user) for user in everyone]})
+        return
+    lines = [f"{user.role:12} {printable(user.name)}" for user in everyone]
+    console().print("\n".join(lines) or "No users yet. Add one: station user add NAME --role engineer")
+
+
+@app.command()
+def passwd(name: NameArgument, folder: FolderArgument = Path(), json: JsonOption = False) -> None:
+    """Set a user's password, end their logins, and lift a block after wrong guesses."""
+    from station.core.config import Site
+    from station.operations import line, users
+
+    site = Site.load(folder)
+    user = users.named(site, name)
+    _report(users.set_password(site, line.command_line_actor(), user.name, _password()), "has a new password", json)
+
+
+@app.command("role")
+def set_role(name: NameArgument, role: RoleOption, folder: FolderArgument = Path(), json: JsonOption = False) -> None:
+    """Give a user another role, and end their logins."""
+    from station.core.config import Site
+    from station.operations import line, users
+    from station.store.users import Role
+
+    _report(users.set_role(Site.load(folder), line.command_line_actor(), name, Role(role)), "is changed", json)
+
+
+@app.command()
+def remove(name: NameArgument, folder: FolderArgument = Path(), json: JsonOption = False) -> None:
+    """Remove a user, and end their logins."""
+    from station.core.config import Site
+    from station.operations import line, users
+
+    _report(users.remove(Site.load(folder), line.command_line_actor(), name), "is removed", json)
+
+
+def audit(
+    folder: FolderArgument = Path(), limit: LimitOption = 50, after: AfterOption = None, json: JsonOption = False
+) -> None:
+    """Show who changed what, and when."""
+    from station.core.config import Site
+    from station.operations.audit import lines_of, trail
+    from station.store.times import shown, stored
+
+    page = trail(Site.load(folder), limit, after)
+    if json:
+        changes = [{**asdict(change), "time": stored(change.time)} for change in page.changes]
+        print_json({"changes": changes, "next_after": page.last})
+        return
+    out = console()
+    for change in page.changes:
+        heading = f"{change.id}  {shown(change.time)}  {change.who} ({change.via})  {change.action}  {change.subject}"
+        out.print(printable(heading))
+        for label, value in (("before", change.before), ("after", change.after)):
+            if lines := lines_of(value):
+                out.print(printable(f"    {label}: {'; '.join(lines)}"))
+    if page.last or not page.changes:
+        out.print(f"For older ones: --after {page.last}" if page.last else "No changes.")
+
+
+def _password() -> str:
+    """Never an argument, which the shell's history and the list of processes would show."""
+    if not sys.stdin.isatty():
+        try:
+            return sys.stdin.readline(10_000).rstrip("\r\n").removeprefix("\ufeff")
+        except UnicodeDecodeError:
+            raise InputError(f"the password on standard input is not text in {sys.stdin.encoding}") from None
+    password = getpass.getpass("Password: ")
+    if password != getpass.getpass("Again: "):
+        raise InputError("the two passwords differ")
+    return password
+
+
+def _report(user: "User", what: str, json: bool) -> None:
+    if json:
+        print_json(asdict(user))
+    else:
+        console().print(f"{printable(user.name)} ({user.role}) {what}.")

@@ -1,0 +1,192 @@
+"""The images of wrong verdicts as Labelme files, labelled with what a person said and no more."""
+
+import io
+import json
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from station.core.config import Site
+from station.core.control import Actor
+from station.core.errors import Refusal
+from station.core.evidence import Outline
+from station.core.images import PARTS_FILE, encode_image
+from station.core.judgement import Defect, Verdict
+from station.core.manifest import ANOMALY, GOOD
+from station.core.product import Product
+from station.core.spreadsheet import csv_lines
+from station.dataset.names import class_name
+from station.operations.marking import product_of
+from station.operations.parts import Dossier
+from station.store.evidence import evidence_of
+from station.store.ledger import audit
+from station.store.marks import Mark, all_marks, marked_recipes
+from station.store.parts import StoredPart, parts_by_key
+from station.store.times import shown
+
+Shape = dict[str, Any]
+_LABELME_VERSION = "5.5.0"
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """One view of one part. A bad one without `shapes` has its class as a flag, and is never read as good."""
+
+    dossier: Dossier
+    view: str
+    label: str
+    shapes: list[Shape] = field(default_factory=list)
+
+    @property
+    def stem(self) -> str:
+        part = self.dossier.part
+        return f"{part.time.astimezone():%Y%m%d-%H%M%S}-r{part.id}-v{self.dossier.views.index(self.view) + 1}"
+
+
+@dataclass(frozen=True)
+class Export:
+    """`without_image` counts the marked parts whose frames were never kept, or are gone."""
+
+    recipe: str
+    images: list[Labelled]
+    without_image: int
+
+    def as_json(self) -> dict[str, object]:
+        bad = [image for image in self.images if image.label != GOOD]
+        return {
+            "recipe": self.recipe,
+            "images": len(self.images),
+            "good": len(self.images) - len(bad),
+            "defective": len(bad),
+            "to_outline": sum(not image.shapes for image in bad),
+            "without_image": self.without_image,
+        }
+
+
+def to_folder(site: Site, actor: Actor, folder: Path, recipe: str | None = None, view: str | None = None) -> Export:
+    """Only a new or empty one: labels that someone has since corrected must not be written over."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise Refusal("folder_in_use", f"{folder}: is not an empty folder")
+    export = _gather(site, recipe, view)
+    folder.mkdir(parents=True, exist_ok=True)
+    audit(site, actor, "images_exported", export.recipe, None, {**export.as_json(), "to": folder.resolve()})
+    for name, data in _files(export):
+        (folder / name).write_bytes(data)
+    return export
+
+
+def to_zip(site: Site, actor: Actor, recipe: str | None = None, view: str | None = None) -> Iterator[bytes]:
+    """Refuses at once, and then holds one image in memory at a time."""
+    export = _gather(site, recipe, view)
+    audit(site, actor, "images_exported", export.recipe, None, export.as_json())
+    return _zipped(_files(export))
+
+
+def _gather(site: Site, recipe: str | None, only_view: str | None) -> Export:
+    recipes = list(marked_recipes(site))
+    if recipe is None and len(recipes) > 1:
+        raise Refusal("which_recipe", f"one set holds one product; name the recipe: {', '.join(recipes)}")
+    recipe = recipe or next(iter(recipes), "")
+    marks = all_marks(site, recipe)
+    if not marks:
+        raise Refusal("nothing_to_export", "no verdict is marked as wrong" + (f" for {recipe!r}" if recipe else ""))
+    dossiers = [Dossier(part, evidence_of(site, part.key), marks[part.key]) for part in parts_by_key(site, list(marks))]
+    kept = [known for known in dossiers if known.evidence.files]
+    images = [image for known in kept for image in _labelled(site, known) if only_view in (None, image.view)]
+    if not images:
+        of_view = f" of view {only_view!r}" if only_view else ""
+        raise Refusal("nothing_to_export", f"none of the {len(marks):,} marked parts has a labelled image{of_view}")
+    return Export(recipe, images, len(marks) - len(kept))
+
+
+def _labelled(site: Site, known: Dossier) -> list[Labelled]:
+    """A bad part's other views are left out, as nobody has said whether they show the defect."""
+    assert known.mark is not None
+    mark = known.mark
+    if mark.verdict == Verdict.ACCEPT:
+        return [Labelled(known, view, GOOD) for view in known.evidence.files]
+    if mark.view not in known.evidence.files:
+        return []
+    product = product_of(site, known.part) if mark.outlined else None
+    return [Labelled(known, mark.view, mark.kind, _shapes(known, mark, product) if product else [])]
+
+
+def _shapes(known: Dossier, mark: Mark, product: Product) -> list[Shape]:
+    """If the station had the class wrong, its outlines take the person's."""
+    found = list(zip(known.defects_in(mark.view), known.outlines_in(mark.view), strict=False))
+    had_the_class = any(class_name(defect.kind) == mark.kind for defect, _ in found)
+    return [
+        {"label": defect.kind if had_the_class else mark.kind, "group_id": None, "flags": {}, **shape}
+        for number, (defect, outline) in enumerate(found, 1)
+        for shape in _pieces(defect, outline, _task(product, defect), number)
+    ]
+
+
+def _pieces(defect: Defect, outline: Outline, task: str, number: int) -> list[Shape]:
+    """In the form that gives the same task again. The heat of a classifier or an anomaly model is no label."""
+    x, y, width, height = defect.box
+    if task == "boxes":
+        return [{"shape_type": "rectangle", "points": [[x, y], [x + width, y + height]]}]
+    if task not in ("segmentation", "instances"):
+        return []
+    group = number if task == "instances" else None
+    polygons = [piece if len(piece) >= 3 else (piece * 3)[:3] for piece in outline]
+    return [{"shape_type": "polygon", "points": polygon, "group_id": group} for polygon in polygons]
+
+
+def _task(product: Product, defect: Defect) -> str:
+    models = {(view.name, region.name): region.model for view in product.recipe.views for region in view.regions}
+    return ANOMALY if defect.kind == ANOMALY else product.models[models[defect.view, defect.region]].manifest.task
+
+
+def _files(export: Export) -> Iterator[tuple[str, bytes]]:
+    """Each label before its image, so that an export that breaks off leaves no image to be taken as good."""
+    rows = [("file", "label", "part", "source", "view", "time"), *map(_row, export.images)]
+    yield PARTS_FILE, "".join(csv_lines(rows)).encode()
+    for image in export.images:
+        frame = image.dossier.frame(image.view)
+        labelme = {
+            "version": _LABELME_VERSION,
+            "flags": {image.label: True},
+            "shapes": image.shapes,
+            "imagePath": f"{image.stem}.png",
+            "imageData": None,
+            "imageHeight": frame.shape[0],
+            "imageWidth": frame.shape[1],
+        }
+        yield f"{image.stem}.json", json.dumps(labelme).encode()
+        yield f"{image.stem}.png", encode_image(frame, ".png")
+
+
+def _row(image: Labelled) -> tuple[str, ...]:
+    part = image.dossier.part
+    source = "rendered" if part.simulated else ""
+    return f"{image.stem}.png", image.label, _physical(part), source, image.view, shown(part.time)
+
+
+def _physical(part: StoredPart) -> str:
+    """A part that came by twice stays in one fold. A PLC that numbers no parts sends 0."""
+    return f"serial {part.serial}" if part.serial else f"ID {part.part_id}" if part.part_id else f"record {part.key}"
+
+
+class _Spout(io.RawIOBase):
+    """What a ZIP file has written so far, to be sent on."""
+
+    def __init__(self) -> None:
+        self.chunks: list[bytes] = []
+
+    def write(self, data: Any) -> int:
+        self.chunks.append(bytes(data))
+        return len(data)
+
+
+def _zipped(files: Iterator[tuple[str, bytes]]) -> Iterator[bytes]:
+    spout = _Spout()
+    with zipfile.ZipFile(spout, "w") as archive:
+        for name, data in files:
+            archive.writestr(name, data)
+            yield b"".join(spout.chunks)
+            spout.chunks.clear()
+    yield b"".join(spout.chunks)

@@ -1,0 +1,151 @@
+"""The Parts screen: searching the records, looking at the evidence, and marking and exporting wrong verdicts."""
+
+from http import HTTPStatus
+from typing import Annotated, Literal
+
+from flask import Blueprint, Response, abort, redirect, render_template, url_for
+from flask.typing import ResponseReturnValue
+from pydantic import Field
+
+from station.core.images import encode_image
+from station.core.judgement import Verdict
+from station.core.yamlfile import Name, Section
+from station.operations import export, marking, parts
+from station.store.evidence import MB, usage
+from station.store.marks import Mark, marked_recipes
+from station.store.parts import OUTCOMES, Outcome, Search, classes
+from station.store.users import Role
+from station.vision.draw import as_jpeg, close_up
+from station.web.access import EVERYONE, actor, needs, site
+from station.web.forms import fields
+from station.web.notices import done
+
+screen = Blueprint("parts", __name__, url_prefix="/parts")
+
+PAGE = 25
+_MOST_CLOSE_UPS = 4
+_Index = Annotated[int, Field(ge=0)]
+
+
+class _Query(Section):
+    text: Annotated[str, Field(max_length=100)] = ""
+    since: str = ""
+    until: str = ""
+    verdict: Outcome | Literal["marked"] | None = None
+    kind: str = ""
+    after: _Index | None = None
+
+
+class _Sight(Section):
+    """`view` and `defect` count from 0. Without a view, the one with the worst defect is meant."""
+
+    view: _Index | None = None
+    defect: _Index | None = None
+    side: Annotated[int, Field(ge=16, le=2048)] = 1000
+
+
+class _Truth(Section):
+    verdict: Literal["accept", "reject", "rework"]
+    kind: str = ""
+    new_kind: str = ""
+    view: str = ""
+    outlined: bool = False
+
+
+class _Choice(Section):
+    recipe: Name
+
+
+@screen.get("")
+@needs(*EVERYONE)
+def index() -> str:
+    query = fields(_Query)
+    outcomes = [outcome for outcome in OUTCOMES if query.verdict in (outcome, "marked", None)]
+    wanted = Search.as_entered(query.text, query.since, query.until, outcomes, query.kind)
+    return render_template(
+        "parts.html",
+        query=query,
+        asked=query.model_dump(exclude={"after"}, exclude_defaults=True),
+        found=parts.search(site(), wanted, PAGE, query.after, only_marked=query.verdict == "marked"),
+        classes=classes(site()),
+        marked=marked_recipes(site()),
+        usage=usage(site()),
+        mb=MB,
+        max_mb=site().config.evidence.max_mb,
+    )
+
+
+@screen.get("/<int:record>")
+@needs(*EVERYONE)
+def part(record: int) -> str:
+    dossier = parts.dossier(site(), record)
+    return render_template(
+        "part.html",
+        dossier=dossier,
+        view=_view(dossier, fields(_Sight)),
+        most_close_ups=_MOST_CLOSE_UPS,
+        can_mark=marking.can_mark(dossier.part),
+        classes=marking.classes_for(site(), dossier.part),
+    )
+
+
+@screen.get("/<int:record>/picture")
+@needs(*EVERYONE)
+def picture(record: int) -> Response:
+    dossier, sight = parts.dossier(site(), record), fields(_Sight)
+    view = _kept_view(dossier, sight)
+    if sight.defect is None:
+        return Response(as_jpeg(dossier.picture(view, sight.side)), mimetype="image/jpeg")
+    if sight.defect >= len(defects := dossier.defects_in(view)):
+        abort(HTTPStatus.NOT_FOUND)
+    return Response(as_jpeg(close_up(dossier.frame(view), defects[sight.defect], sight.side)), mimetype="image/jpeg")
+
+
+@screen.get("/<int:record>/frame")
+@needs(*EVERYONE)
+def frame(record: int) -> Response:
+    dossier = parts.dossier(site(), record)
+    view = _kept_view(dossier, fields(_Sight))
+    name = f"part-{dossier.part.part_id}-r{record}-v{dossier.views.index(view) + 1}.png"
+    return _download(Response(encode_image(dossier.frame(view), ".png"), mimetype="image/png"), name)
+
+
+@screen.post("/<int:record>/mark")
+@needs(Role.OPERATOR, Role.ENGINEER)
+def mark(record: int) -> ResponseReturnValue:
+    said = fields(_Truth)
+    truth = Mark(Verdict[said.verdict.upper()], said.new_kind.strip() or said.kind, said.view, said.outlined)
+    marking.mark_wrong(site(), actor(), record, truth)
+    done("parts.marked")
+    return redirect(url_for("parts.part", record=record))
+
+
+@screen.post("/<int:record>/unmark")
+@needs(Role.OPERATOR, Role.ENGINEER)
+def unmark(record: int) -> ResponseReturnValue:
+    marking.unmark(site(), actor(), record)
+    done("parts.unmarked")
+    return redirect(url_for("parts.part", record=record))
+
+
+@screen.post("/export")
+@needs(Role.ENGINEER)
+def download() -> Response:
+    zipped = export.to_zip(site(), actor(), fields(_Choice).recipe)
+    return _download(Response(zipped, mimetype="application/zip"), "wrong-verdicts.zip")
+
+
+def _download(response: Response, name: str) -> Response:
+    response.headers.set("Content-Disposition", "attachment", filename=name)
+    return response
+
+
+def _view(dossier: parts.Dossier, sight: _Sight) -> str:
+    if sight.view is None:
+        return dossier.deciding_view
+    return dossier.views[sight.view] if sight.view < len(dossier.views) else abort(HTTPStatus.NOT_FOUND)
+
+
+def _kept_view(dossier: parts.Dossier, sight: _Sight) -> str:
+    view = _view(dossier, sight)
+    return view if view in dossier.evidence.files else abort(HTTPStatus.NOT_FOUND)

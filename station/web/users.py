@@ -1,0 +1,78 @@
+"""The Users screen."""
+
+from flask import Blueprint, redirect, render_template, url_for
+from werkzeug import Response
+
+from station.core.errors import Refusal
+from station.core.yamlfile import Section
+from station.operations import users
+from station.store.users import Role
+from station.web.access import actor, needs, site
+from station.web.forms import fields
+from station.web.notices import done
+
+screen = Blueprint("users", __name__, url_prefix="/users")
+
+
+class _Named(Section):
+    name: str
+
+
+class _WithRole(_Named):
+    role: Role
+
+
+class _Password(Section):
+    password: str
+    again: str
+
+
+@screen.get("")
+@needs(Role.ENGINEER)
+def index() -> str:
+    return render_template("users.html", users=users.listing(site()), roles=list(Role), least=users.MIN_PASSWORD)
+
+
+@screen.get("/edit")
+@needs(Role.ENGINEER)
+def edit() -> str:
+    chosen = users.named(site(), fields(_Named).name)
+    return render_template("user.html", chosen=chosen, roles=list(Role), least=users.MIN_PASSWORD)
+
+
+@screen.post("/add")
+@needs(Role.ENGINEER)
+def add() -> Response:
+    form = fields(_WithRole)
+    return _done("users.added", users.add(site(), actor(), form.name, form.role, _password()).name)
+
+
+@screen.post("/role")
+@needs(Role.ENGINEER)
+def role() -> Response:
+    form = fields(_WithRole)
+    return _done("users.changed", users.set_role(site(), actor(), form.name, form.role).name)
+
+
+@screen.post("/password")
+@needs(Role.ENGINEER)
+def password() -> Response:
+    return _done("users.changed", users.set_password(site(), actor(), fields(_Named).name, _password()).name)
+
+
+@screen.post("/remove")
+@needs(Role.ENGINEER)
+def remove() -> Response:
+    return _done("users.removed", users.remove(site(), actor(), fields(_Named).name).name)
+
+
+def _password() -> str:
+    typed = fields(_Password)
+    if typed.password != typed.again:
+        raise Refusal("passwords_differ", "the two passwords differ")
+    return typed.password
+
+
+def _done(word: str, name: str) -> Response:
+    done(word, name=name)
+    return redirect(url_for("users.index"))

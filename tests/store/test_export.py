@@ -1,0 +1,156 @@
+import io
+import json
+import zipfile
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from station.cli.main import app
+from station.core.errors import Refusal
+from station.core.judgement import Verdict
+from station.dataset.reading import read_labelled
+from station.operations import export, marking, parts
+from station.store.ledger import changes
+from station.store.marks import Mark
+from station.store.stored import frames_of
+from tests.kit import plate, view_of, write_recipe
+from tests.store.kept import BURR, ENGINEER, PIT, Inspection, site_in
+
+GOOD = Mark(Verdict.ACCEPT)
+
+
+@pytest.fixture
+def line(tmp_path):
+    return Inspection(site_in(tmp_path))
+
+
+def marked(line, part, truth):
+    marking.mark_wrong(line.site, ENGINEER, part.id, truth)
+    return part
+
+
+def exported(line, **choice):
+    """The samples that teaching would get, by record and view."""
+    folder = line.site.folder / "out"
+    export.to_folder(line.site, ENGINEER, folder, **choice)
+    dataset = read_labelled(folder, unlabelled="good")
+    assert not dataset.problems
+    return {sample.image.stem.split("-", 2)[2]: sample for sample in dataset.samples}
+
+
+def test_the_labels_say_what_the_person_said(line):
+    false_reject = marked(line, line.run(PIT), GOOD)
+    marked(line, line.run(), Mark(Verdict.REJECT, "Hair line"))
+    marked(line, line.run(BURR), Mark(Verdict.REJECT, "crack", outlined=True))
+    marked(line, line.run(BURR), Mark(Verdict.REJECT, "crack"))
+    marked(line, line.run(PIT, BURR, (200, 20, 1, 1, 0)), Mark(Verdict.REWORK, "pit", outlined=True))
+    line.run(PIT)
+    samples = exported(line)
+    labels = {name: (sample.label, sorted(mark.kind for mark in sample.marks)) for name, sample in samples.items()}
+    assert labels == {
+        "r1-v1": ("good", []),
+        "r2-v1": ("hair_line", []),
+        "r3-v1": ("crack", ["crack"]),
+        "r4-v1": ("crack", []),
+        "r5-v1": ("pit", ["burr", "pit", "pit"]),
+    }
+    (outline,) = samples["r3-v1"].marks
+    assert outline.box == BURR[:4] and outline.mask.all()
+    assert np.array_equal(samples["r1-v1"].read(), frames_of(line.site, false_reject)["top"])
+
+
+def test_an_escape_is_not_good_even_without_the_list_of_parts(line):
+    marked(line, line.run(), Mark(Verdict.REJECT, "pit"))
+    exported(line)
+    (line.site.folder / "out/parts.csv").unlink()
+    assert [sample.label for sample in read_labelled(line.site.folder / "out", unlabelled="good").samples] == ["pit"]
+
+
+def test_a_bad_parts_other_views_are_left_out(tmp_path):
+    write_recipe(tmp_path, views=[view_of(), view_of(name="../side")])
+    line = Inspection(site_in(tmp_path), simulated=True)
+    escape, false_reject = (
+        line.run(frames={"top": plate(seed=n), "../side": plate(256, 192, *marks, seed=n + 1)})
+        for n, marks in ((0, []), (2, [PIT]))
+    )
+    with pytest.raises(Refusal, match="name the view"):
+        marked(line, escape, Mark(Verdict.REJECT, "pit"))
+    marked(line, escape, Mark(Verdict.REJECT, "pit", "../side"))
+    marked(line, false_reject, GOOD)
+    samples = exported(line)
+    assert {name: sample.label for name, sample in samples.items()} == {
+        "r1-v2": "pit",
+        "r2-v1": "good",
+        "r2-v2": "good",
+    }
+    assert samples["r2-v1"].part == samples["r2-v2"].part != samples["r1-v2"].part
+    assert all(sample.rendered for sample in samples.values())
+
+
+@pytest.mark.parametrize(
+    ("marks", "changed", "truth", "code"),
+    [
+        *(((), {}, Mark(Verdict.REJECT, name), "which_class") for name in ("", "OK", "良品", "background", "a\x1b")),
+        ((), {}, GOOD, "same_verdict"),
+        ((PIT,), {}, Mark(Verdict.REJECT, "pit"), "same_verdict"),
+        ((), {}, Mark(Verdict.REJECT, "pit", outlined=True), "nothing_outlined"),
+        ((PIT,), {"purpose": "master"}, GOOD, "not_markable"),
+        (((0, 0, 256, 192, 0),), {}, GOOD, "not_markable"),
+    ],
+)
+def test_marks_that_would_mislead_are_refused(line, marks, changed, truth, code):
+    with pytest.raises(Refusal) as refused:
+        marked(line, line.run(*marks, **changed), truth)
+    assert refused.value.code == code and not changes(line.site, 1)
+
+
+def test_a_mark_is_audited_and_can_be_undone_and_leaves_the_record_alone(line):
+    part = marked(line, line.run(PIT), GOOD)
+    assert parts.dossier(line.site, part.id).part == part and parts.tally(line.site, part.time).reject == 1
+    marking.unmark(line.site, ENGINEER, part.id)
+    assert [(change.action, change.before, change.after) for change in changes(line.site, 5)] == [
+        ("mark_undone", {"verdict": "accept"}, {"verdict": "reject"}),
+        ("verdict_marked", {"verdict": "reject"}, {"verdict": "accept"}),
+    ]
+    with pytest.raises(Refusal, match="no verdict is marked"):
+        exported(line)
+
+
+def test_an_export_mixes_no_products_and_writes_over_nothing(line):
+    marked(line, line.run(PIT), GOOD)
+    write_recipe(line.site.folder, "other", number=8)
+    marked(line, Inspection(line.site, "other").run(BURR), GOOD)
+    with pytest.raises(Refusal, match="other, plate"):
+        exported(line)
+    assert list(exported(line, recipe="other")) == ["r2-v1"]
+    with pytest.raises(Refusal, match="not an empty folder"):
+        exported(line, recipe="plate")
+    with zipfile.ZipFile(io.BytesIO(b"".join(export.to_zip(line.site, ENGINEER, "other")))) as archive:
+        files = {name: archive.read(name) for name in archive.namelist()}
+    assert files == {file.name: file.read_bytes() for file in (line.site.folder / "out").iterdir()}
+
+
+def test_the_commands(tmp_path, monkeypatch):
+    def run(*arguments, text=False):
+        done = CliRunner().invoke(app, [*arguments, *([] if text else ["--json"])], catch_exceptions=False)
+        return done.stdout if text else json.loads(done.stdout)
+
+    monkeypatch.chdir(tmp_path)
+    line = Inspection(site_in(tmp_path, accepts_one_in=2))
+    line.run(), line.run(), line.run(PIT, serial="SN\x1b[2J")
+    assert [part["id"] for part in run("records", "find", "--class", "pit", "--verdict", "reject")["parts"]] == [3]
+    assert run("records", "find", "--limit", "2")["next_after"] == 2
+    for record in "12":
+        run("records", "mark", record, "--should-be", "reject", "--class", "pit")
+    assert run("records", "mark", "3", "--should-be", "accept")["evidence"] == "kept"
+    assert len(run("records", "find", "--marked", "--id", "101")["parts"]) == 1
+    assert "\x1b" not in (listed := run("records", "find", text=True)) and "[should be reject pit]" in listed
+    counts = run("records", "export", "out")
+    assert [counts[name] for name in ("good", "defective", "to_outline", "without_image")] == [1, 1, 1, 1]
+    checked = run("data", "check", "out")
+    assert [checked[name] for name in ("good", "defective", "unlabelled", "problems")] == [1, 1, 0, []]
+    assert run("records", "unmark", "3")["should_be"] is None
+    assert [change["via"] for change in run("audit")["changes"]] == ["command line"] * 5
+    assert "before: verdict: accept" in run("audit", "--limit", "1", text=True)
+    assert run("user", "list") == {"users": []}

@@ -1,0 +1,126 @@
+import io
+import re
+import zipfile
+
+import cv2
+import numpy as np
+import pytest
+
+from station.core.judgement import Verdict
+from station.core.reasons import Reason
+from station.operations import users
+from station.store.evidence import evidence_of
+from station.store.marks import all_marks
+from station.store.stored import frames_of
+from station.web import parts as screen
+from tests.store.kept import BURR, PIT, Inspection, site_in
+
+MARKUP = "<script>x</script>"
+
+
+@pytest.fixture
+def site(tmp_path):
+    return site_in(tmp_path, accepts_one_in=2)
+
+
+@pytest.fixture
+def line(site):
+    return Inspection(site)
+
+
+def listed(client, query=""):
+    return [int(record) for record in re.findall(r'href="/parts/(\d+)"', client.get(f"/parts?{query}").text)]
+
+
+def decoded(response):
+    return cv2.imdecode(np.frombuffer(response.data, np.uint8), cv2.IMREAD_UNCHANGED)
+
+
+def test_searching_and_paging(line, maintenance, monkeypatch):
+    line.run(), line.run(PIT, serial=MARKUP), line.run(BURR), line.run(PIT, purpose="master")
+    queries = ("text=+103", f"text={MARKUP}", "verdict=reject", "verdict=master", "kind=pit", "until=2020-01-01T00:00")
+    assert [listed(maintenance, query) for query in queries] == [[3], [2], [2], [4], [4, 2], []]
+    assert MARKUP not in maintenance.get(f"/parts?text={MARKUP}").text + maintenance.get("/parts/2").text
+    monkeypatch.setattr(screen, "PAGE", 1)
+    assert "/parts?after=4&amp;kind=pit" in maintenance.get("/parts?kind=pit").text
+    assert listed(maintenance, "after=4&kind=pit") == [2]
+
+
+def test_bad_addresses_get_an_answer(line, operator):
+    line.run(PIT)
+    for path in (
+        "?since=soon",
+        "?since=0001-01-01T00:00%2B08:00",
+        "?verdict=x",
+        f"?after={10**30}",
+        "/9",
+        f"/{10**30}",
+    ):
+        assert operator.get(f"/parts{path}").status_code == 409, path
+    for path in ("/1?view=1", "/1/picture?defect=1"):
+        assert operator.get(f"/parts{path}").status_code == 404
+    assert listed(operator, f"text={10**30}") == listed(operator, "text=%00²") == []
+
+
+def test_a_part_shows_its_evidence_and_the_rule(line, site, operator):
+    part = line.run(PIT)
+    page = operator.get("/parts/1").text
+    assert part.judged.detail in page and "rule 1" in page
+    assert decoded(operator.get("/parts/1/picture?side=128")).shape == (96, 128, 3)
+    assert decoded(operator.get("/parts/1/picture?defect=0&side=64"))[32, 32].max() < 30
+    assert np.array_equal(decoded(operator.get("/parts/1/frame")), frames_of(site, part)["top"])
+
+
+def test_what_is_no_ordinary_part_or_has_no_image_says_so(line, site, operator):
+    line.run(purpose="master", offered=Verdict.REJECT, offered_reason=Reason.MASTER)
+    line.run(offered=Verdict.REJECT, offered_reason=Reason.DEADLINE)
+    line.run(), line.run()
+    evidence_of(site, line.run(PIT).key).files["top"].unlink()
+    master, late, _, unsampled, lost = (operator.get(f"/parts/{record}").text for record in range(1, 6))
+    assert "Not production" in master and "Station fault" in late and "Mark as wrong" not in master + late
+    assert "only a sample" in unsampled and "could not be kept" in lost and "<img" not in unsampled + lost
+
+
+def test_an_operator_marks_and_an_engineer_exports(line, site, operator, engineer):
+    line.run(), line.run(PIT)
+    refused = operator.post("/parts/1/mark", data={"verdict": "reject"}, follow_redirects=True)
+    assert "Choose the defect" in refused.text and not all_marks(site)
+    page = operator.post("/parts/1/mark", data={"verdict": "reject", "new_kind": MARKUP}, follow_redirects=True).text
+    assert "Find it and hold it" in page and MARKUP not in page + engineer.get("/audit").text
+    operator.post("/parts/2/mark", data={"verdict": "accept", "kind": "pit"})
+    assert listed(operator, "verdict=marked") == [2, 1]
+    operator.post("/parts/1/unmark")
+    download = engineer.post("/parts/export", data={"recipe": "plate"})
+    assert [name[-9:] for name in zipfile.ZipFile(io.BytesIO(download.data)).namelist()] == [
+        "parts.csv",
+        "2-v1.json",
+        "r2-v1.png",
+    ]
+
+
+def test_each_role_is_refused_what_is_not_its_own(line, site, stranger, operator, maintenance):
+    line.run(PIT)
+    engineers = ["/parts/export", "/users/add", "/users/role", "/users/password", "/users/remove"]
+    for client, posts in ((operator, engineers), (maintenance, [*engineers, "/parts/1/mark", "/parts/1/unmark"])):
+        assert {client.post(path, data={"verdict": "accept"}).status_code for path in posts} == {403}
+        assert {client.get(path).status_code for path in ("/users", "/users/edit?name=operator1", "/audit")} == {403}
+    assert {stranger.get(f"/parts{path}").status_code for path in ("", "/1", "/1/picture", "/1/frame")} == {302}
+    assert not all_marks(site)
+
+
+def test_an_engineer_manages_users(site, engineer, operator, stranger):
+    def post(what, **form):
+        return engineer.post(f"/users/{what}", data=form, follow_redirects=True).text
+
+    new = {"name": "操作员2", "role": "operator", "password": "another password"}
+    assert "passwords differ" in post("add", **new, again="a typing error")
+    assert "操作员2 is added" in post("add", **new, again=new["password"])
+    assert stranger.log_in(new["name"], new["password"]).location == "/"
+    assert "Set role" in engineer.get("/users/edit?name=operator1").text
+    post("role", name="operator1", role="maintenance")
+    assert operator.get("/parts").status_code == 302
+    assert "last engineer" in post("remove", name="engineer1")
+    post("remove", name="操作员2")
+    assert [user.role for user in users.listing(site)] == ["engineer", "maintenance"]
+    trail = engineer.get("/audit").text
+    assert "User removed" in trail and "role: maintenance" in trail and new["password"] not in trail
