@@ -1,55 +1,86 @@
 """`station recipe`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from station.cli.common import JsonOption, console, print_json
+from station.cli.common import FolderArgument, JsonOption, console, print_json
 from station.cli.labelled import printable
+from station.cli.release import release
 from station.core.errors import InputError
 
+if TYPE_CHECKING:
+    from station.operations.recipes import RecipeEntry
+
 app = typer.Typer(help="The recipes of this station, and the shipped ones.", no_args_is_help=True)
+app.command()(release)
 
 
 @app.command("list")
 def list_recipes(
     folder: Annotated[Path, typer.Argument(help="The station's folder.")] = Path(), json: JsonOption = False
 ) -> None:
-    """List the recipes that --recipe takes by name, with what their models were trained on."""
+    """List the recipes by name: which is active and released, and what their models have seen."""
+    from station.core.config import STATION_FILE, Site
     from station.core.library import Library
+    from station.operations import recipes
 
-    if not folder.is_dir():
+    if folder.is_file() or (folder / STATION_FILE).is_file():
+        found = recipes.listing(Site.load(folder))
+    elif folder.is_dir():
+        found = recipes.entries_of(Library(folder, folder))
+    else:
         raise InputError(f"{folder}: no such folder")
-    library = Library(folder, folder)
-    own = library.recipes()
-    entries = [{"name": path.stem, "shipped": path not in own, **_describe(path)} for path in library.named_recipes()]
+    entries = [_describe(entry) for entry in found]
     if json:
         print_json({"recipes": entries})
         return
     for entry in entries:
-        console().print(printable(entry["name"] + (" (shipped)" if entry["shipped"] else "")), style="bold")
+        marks = ", ".join(mark for mark in ("shipped", "active", "released") if entry[mark])
+        console().print(printable(entry["name"] + (f" ({marks})" if marks else "")), style="bold")
         for line in _lines(entry):
             console().print(f"  {printable(line)}")
+        if entry["changed"]:
+            console().print("  The line runs an earlier version; 'station recipe use' takes this one up")
 
 
-def _describe(path: Path) -> dict[str, Any]:
-    from station.core.product import load_product
+@app.command()
+def use(
+    name: Annotated[str, typer.Argument(help="A name from 'station recipe list'.")],
+    folder: FolderArgument = Path(),
+    json: JsonOption = False,
+) -> None:
+    """Switch the running line to a recipe, or to the saved version of the active one."""
+    from station.core.config import Site
+    from station.operations import line
 
-    try:
-        product = load_product(path)
-    except InputError as error:
-        return {"file": str(path), "problems": error.problems}
-    manifests = {name: files.manifest for name, files in product.models.items()}
+    status = line.use_recipe(Site.load(folder), line.command_line_actor(), name)
+    recipe, state = status.recipe, status.state.name.lower()
+    if json:
+        facts = {"number": recipe.number, "version": recipe.version, "rendered_only": recipe.rendered_only}
+        print_json({"recipe": recipe.name, **facts, "released": recipe.released, "state": state, "ready": status.ready})
+        return
+    seen = " (its model has seen only rendered parts)" if recipe.rendered_only else ""
+    console().print(printable(f"The line runs {recipe.name}{seen}, number {recipe.number}, version {recipe.version}."))
+    if not status.ready:
+        console().print(printable(f"It is not ready: {status.fault_detail or state.replace('_', ' ')}"))
+
+
+def _describe(entry: "RecipeEntry") -> dict[str, Any]:
+    facts = {name: getattr(entry, name) for name in ("name", "shipped", "active", "changed", "released", "problems")}
+    if (product := entry.product) is None:
+        return {**facts, "file": str(entry.file)}
     return {
-        "file": str(path),
-        "problems": [],
+        **facts,
+        "file": str(entry.file),
         "number": product.recipe.number,
+        "version": product.version,
         "description": product.recipe.description,
         "rendered_only": product.rendered_only,
         "models": [
-            {"name": name, **manifest.model_dump(include={"task", "trained_on", "example"})}
-            for name, manifest in manifests.items()
+            {"name": name, **files.manifest.model_dump(include={"task", "trained_on", "example"})}
+            for name, files in product.models.items()
         ],
     }
 

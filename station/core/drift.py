@@ -11,7 +11,8 @@ Measure = Literal["brightness", "sharpness", "x", "y"]
 WARN_AT = 0.5
 LONGEST_WINDOW = 400
 _TRIMMED = 0.2
-_STANDARD_ERRORS = 5
+_ERRORS_OF_WINDOW, _ERRORS_OF_NOMINAL = 5, 4
+"""In standard errors. The window is tested again at every part, and so has more chances to stray."""
 
 
 class Limit(Section):
@@ -37,7 +38,11 @@ class Limit(Section):
 
     def chance(self, parts: int) -> float:
         """How far from nominal the level of so many steady parts may lie by chance alone."""
-        return _STANDARD_ERRORS * self.spread * math.sqrt(1 / parts + 1 / self.parts)
+        return self.spread * math.sqrt(_ERRORS_OF_WINDOW**2 / parts + _ERRORS_OF_NOMINAL**2 / self.parts)
+
+    def beyond_chance(self, parts: int = LONGEST_WINDOW) -> float:
+        """The least that a stop needs, with room for its warning before it."""
+        return 1.25 * self.chance(parts)
 
 
 def level_of(values: Iterable[float]) -> float:

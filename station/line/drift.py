@@ -13,8 +13,6 @@ IN_A_ROW = 8
 _WINDOWS = (15, 50, 150, LONGEST_WINDOW)
 _WARNING_ENDS_AT = 0.8
 """Of the level that raised it, so that it does not flicker."""
-_SURE_AT = 0.8
-"""Where chance sets the levels, the warning comes at this share of the stop's."""
 _SHOWN_WINDOW = 50
 _UNFOUND = (Reason.NO_PART, Reason.PART_CUT_OFF)
 _NAMES: dict[Measure, str] = {"brightness": "brightness", "sharpness": "sharpness", "x": "position", "y": "position"}
@@ -99,9 +97,7 @@ class _Track:
         for parts in (parts for parts in _WINDOWS if parts <= len(self._deviations)):
             level = level_of(islice(self._deviations, parts))
             room, chance = self.limit.room(level), self.limit.chance(parts)
-            if parts == LONGEST_WINDOW:  # a limit holds even where it lies within chance
-                chance = min(chance, _SURE_AT * room)
-            if abs(level) >= max(room, chance / _SURE_AT):
+            if abs(level) >= max(room, self.limit.beyond_chance(parts)):
                 self._found(level, parts, stop=True)
                 return
             if not self.drift and abs(level) >= easing * max(WARN_AT * room, chance):

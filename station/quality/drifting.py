@@ -6,6 +6,8 @@ import numpy as np
 from station.core.arrays import Array
 
 _NOISE_SAMPLES = 200_000
+_NOISE_DRAWN = 500_009
+"""A larger frame repeats these values. The count is prime, so that no two rows get the same."""
 
 
 def faded(frame: Array, gain: float, seed: int = 0) -> Array:
@@ -39,6 +41,6 @@ def noise_of(frame: Array) -> float:
 
 def _with_noise(image: Array, deviation: float, seed: int) -> Array:
     if deviation > 0:
-        image += np.random.default_rng(seed).standard_normal(image.shape, np.float32) * np.float32(deviation)
-    noisy: Array = np.rint(image).clip(0, 255).astype(np.uint8)
-    return noisy
+        noise = np.random.default_rng(seed).standard_normal(min(image.size, _NOISE_DRAWN), np.float32)
+        image += np.resize(noise * np.float32(deviation), image.shape)
+    return cv2.convertScaleAbs(np.maximum(image, 0, out=image))

@@ -1,0 +1,150 @@
+"""`station recipe release`."""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.prompt import Confirm, Prompt
+
+from station.cli.common import CHECK_FAILED, FolderArgument, JsonOption, console, print_json
+from station.cli.labelled import PartPatternOption, UnlabelledOption, load_labelled, printable
+from station.cli.progress import bars
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+
+    from station.dataset.figures import Mistakes
+    from station.quality.release_replay import Replayed
+    from station.quality.release_review import Review
+
+_MOST_LISTED = 10
+_CHANGES = {
+    "escape": "is accepted",
+    "reject": "is no longer accepted",
+    "refused": "is refused",
+    "other": "turns between reject and rework",
+}
+
+
+def release(
+    name: Annotated[str, typer.Argument(help="The recipe's name.")],
+    folder: FolderArgument = Path(),
+    images: Annotated[Path | None, typer.Option(help="Labelled images from this station's cameras.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only look: release nothing.")] = False,
+    reason: Annotated[str, typer.Option(help="Why to release even on thin evidence, for the audit trail.")] = "",
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask at a terminal.")] = False,
+    escape_rate: Annotated[float, typer.Option(min=0.0001, max=0.5, help="The aim for defective parts.")] = 0.05,
+    false_reject_rate: Annotated[float, typer.Option(min=0.0001, max=0.5, help="The aim for good parts.")] = 0.1,
+    unlabelled: UnlabelledOption = None,
+    part_pattern: PartPatternOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Replay labelled and stored parts through a recipe, find its drift limits, and release it for this station."""
+    from station.core.config import Site
+    from station.core.errors import InputError
+    from station.operations import line
+    from station.operations import release as operations
+    from station.quality.release_review import Aims
+
+    site, actor = Site.load(folder), line.command_line_actor()
+    if not (escape_rate > 0 and false_reject_rate > 0):  # nan passes the options' own ranges
+        raise InputError("--escape-rate and --false-reject-rate must be numbers")
+    operations.require_reason_fit(reason)
+    operations.candidate(site, name)
+    if line.status(site):
+        _give_way()
+    samples = load_labelled(images, unlabelled, part_pattern).samples if images else ()
+    aims = Aims(escape_rate=escape_rate, false_reject_rate=false_reject_rate)
+    with bars() as watcher:
+        review = operations.review(site, name, samples, aims, watcher)
+    for text in () if json else _lines(review):
+        console().print(printable(text))
+    wanted = not dry_run and review.standing != "fails"
+    if wanted and not (yes or json) and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
+        wanted, reason = _ask(review, reason)
+    passes = review.standing == "sound" or (review.standing == "thin" and bool(reason.strip()))
+    released = operations.approve(site, actor, name, review, reason) if wanted and passes else None
+    in_use = bool(released and operations.tell_line(site, actor, released))
+    if json:
+        print_json(review.as_json() | {"released": bool(released), "in_use": in_use})
+    else:
+        console().print(printable(_outcome(review, released=bool(released), in_use=in_use)), style="bold")
+    if not passes:
+        raise typer.Exit(CHECK_FAILED)
+
+
+def _give_way() -> None:
+    import cv2
+
+    cv2.setNumThreads(1)
+    if hasattr(os, "nice"):
+        os.nice(15)
+
+
+def _ask(review: "Review", reason: str) -> tuple[bool, str]:
+    if review.standing == "thin" and not reason.strip():
+        return True, Prompt.ask("To release on this thin evidence, give a reason (or nothing)", console=console())
+    return Confirm.ask("Release it?", console=console(), default=False), reason
+
+
+def _outcome(review: "Review", *, released: bool, in_use: bool) -> str:
+    if not released:
+        return {
+            "fails": "Not released: the evidence fails.",
+            "thin": "Not released. The evidence is thin: add parts, or release on it with --reason TEXT.",
+            "sound": "Not released. The evidence is sound.",
+        }[review.standing]
+    done = "Released on thin evidence, as the audit trail says." if review.standing == "thin" else "Released."
+    return f"{done} " + ("The line has taken it up." if in_use else f"Next: station recipe use {review.product.name}")
+
+
+def _lines(review: "Review") -> "Iterator[str]":
+    product, counts, time = review.product, review.counts, review.time_ms
+    yield f"Recipe {product.title}, version {product.version}"
+    yield f"Parts replayed: {counts['parts']:,}, of which {counts['stored']:,} are stored ones"
+    yield f"No evidence of accuracy: {counts['trained_on']:,} trained on, {counts['unconfirmed']:,} unconfirmed"
+    yield f"Escapes: {_rate(review.escapes)}"
+    yield f"False rejects: {_rate(review.false_rejects)}"
+    yield f"Time: median {time['p50']:g} ms, 99% within {time['p99']:g} ms; deadline {product.recipe.deadline_ms} ms"
+    yield from _listed("Wrong verdicts", review.wrong)
+    if counts["stored"]:
+        yield from _listed("Verdicts that differ from the record", review.changed_from_record)
+    if review.previous:
+        yield from _listed(f"Verdicts that differ from released version {review.previous}", review.changed_from_release)
+    yield from _drift_lines(review)
+    yield ""
+    yield from (f"{finding.weight}: {finding.detail}" for finding in review.findings)
+
+
+def _rate(mistakes: "Mistakes") -> str:
+    parts = mistakes.parts
+    return f"{parts}; under {parts.bound:.1%} with 95% confidence" if parts.total else str(parts)
+
+
+def _listed(title: str, parts: "Sequence[Replayed]") -> "Iterator[str]":
+    yield ""
+    yield f"{title}: {len(parts):,}"
+    for part in parts[:_MOST_LISTED]:
+        specimen, judgement = part.specimen, part.judgement
+        earlier = (("recorded", specimen.recorded), ("released", part.before))
+        facts = [{True: "good", False: "defective", None: "unconfirmed"}[specimen.good]]
+        facts += [f"{when} {verdict.slug}" for when, verdict in earlier if verdict]
+        yield f"  {specimen.name} ({', '.join(facts)}): {judgement.verdict.slug} {judgement.detail}".rstrip()
+    if len(parts) > _MOST_LISTED:
+        yield f"  and {len(parts) - _MOST_LISTED:,} more, which --json lists"
+
+
+def _drift_lines(review: "Review") -> "Iterator[str]":
+    yield from ("", "Verdicts hold up to") if review.reaches else ()
+    for reach in review.reaches:
+        way = reach.way
+        then = f"at {reach.changed_at:g}, {reach.part} {_CHANGES[reach.change]}" if reach.change else "the most tried"
+        aside = f"; {reach.set_aside} at a threshold set aside" if reach.set_aside else ""
+        yield f"  {way.name} by {reach.held:g} {way.unit}: {then}{aside}"
+    yield from ("", "Drift limits") if review.limits else ()
+    for limit in review.limits:
+        sides = [f"{side} {end:.4g}" for side, end in (("under", limit.low), ("over", limit.high)) if end is not None]
+        stops = f"stops {' or '.join(sides)}" if sides else "not watched"
+        yield f"  {limit.view}/{limit.region} {limit.measure} is {limit.nominal:.4g}; {stops}"

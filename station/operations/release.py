@@ -1,0 +1,136 @@
+"""Releasing a recipe. `review` looks and changes nothing; `approve` releases what was looked at."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from station.core.config import Site
+from station.core.control import Actor
+from station.core.errors import InputError, Refusal
+from station.core.product import Product, calibration_problems, load_product
+from station.core.progress import Watcher
+from station.core.suitability import require_suitable
+from station.dataset.parts import assign_parts
+from station.dataset.reading import read_labelled
+from station.dataset.sample import Sample
+from station.operations import line
+from station.quality.drift_limits import find_limits
+from station.quality.release_parts import gather
+from station.quality.release_replay import Replayer, distinct, replay
+from station.quality.release_review import LEFT_OUT, Aims, Review
+from station.store import archive
+from station.store.releases import Release, add_release, cameras_of, last_release
+
+MAX_REASON = 500
+
+
+class _Unwatched:
+    def begin(self, stage: str, total: int, done: int = 0) -> None: ...
+
+    def advance(self, count: int = 1) -> None: ...
+
+    def tell(self, note: str) -> None: ...
+
+
+_NOBODY, _USUAL = _Unwatched(), Aims()
+
+
+def candidate(site: Site, name: str) -> Product:
+    """The recipe as its files now are."""
+    product = load_product(site.library.recipe(name), site.folder)
+    require_suitable(product, site.config)
+    if problems := calibration_problems(product, site.config):
+        raise Refusal("calibrate_first", *(f"recipe {product.name}: {problem}" for problem in problems))
+    return product
+
+
+def labelled_in(folder: Path, watcher: Watcher = _NOBODY) -> list[Sample]:
+    labelled = read_labelled(folder, on_progress=lambda done, total: watcher.begin("Reading", total, done))
+    labelled.require_clean()
+    return assign_parts(labelled.samples).samples
+
+
+def review(
+    site: Site, name: str, samples: Sequence[Sample] = (), aims: Aims = _USUAL, watcher: Watcher = _NOBODY
+) -> Review:
+    """Replay the labelled images and the station's stored parts through the recipe, and find its drift limits."""
+    product = candidate(site, name)
+    gathered = gather(site, product, samples)
+    if not gathered.specimens:
+        causes = (f"left out: {count:,} {LEFT_OUT[cause]}" for cause, count in gathered.left_out.items())
+        problem = f"recipe {product.name} has no parts to replay; capture and sort some, and give them as --images"
+        raise Refusal("nothing_to_replay", problem, *causes)
+    beside_line = line.status(site) is not None
+    replayer = Replayer(product, site.config.inference, beside_line=beside_line)
+    released, problem = _last_released(site, replayer, beside_line=beside_line)
+    replayed = replay(gathered.specimens, replayer, released, watcher)
+    gathered.left_out["unreadable"] = len(gathered.specimens) - len(replayed)
+    limits, reaches = find_limits(distinct(replayed), replayer, watcher)
+    return Review(
+        product=product,
+        cameras=cameras_of(site, product),
+        aims=aims,
+        replayed=replayed,
+        left_out=+gathered.left_out,
+        foreign=gathered.foreign,
+        previous=released.product.version if released else None,
+        previous_problem=problem,
+        beside_line=beside_line,
+        limits=limits,
+        reaches=reaches,
+    )
+
+
+def approve(site: Site, actor: Actor, name: str, reviewed: Review, reason: str = "") -> Release:
+    """Thin evidence needs a reason, and evidence that fails is never released. See also `tell_line`."""
+    product, reason = reviewed.product, " ".join(reason.split())
+    objections = [finding.detail for finding in reviewed.findings if finding.weight == reviewed.standing]
+    if reviewed.standing == "fails":
+        raise Refusal("evidence_fails", *objections)
+    if reviewed.standing == "thin" and not reason:
+        raise Refusal("evidence_thin", *objections)
+    require_reason_fit(reason)
+    now = candidate(site, name)
+    if (now.version, cameras_of(site, now)) != (product.version, reviewed.cameras):
+        raise Refusal("review_outdated", f"recipe {product.name} has changed since it was replayed; replay it again")
+    try:
+        archive.keep(site, product)
+    except OSError as error:
+        raise Refusal("not_kept", f"the version cannot be archived: {error}") from error
+    thin = reviewed.standing == "thin"
+    return add_release(site, actor, product, reviewed.limits, reason if thin else "", reviewed.summary())
+
+
+def require_reason_fit(reason: str) -> None:
+    if len(reason) > MAX_REASON or not " ".join(reason.split()).isprintable():
+        raise Refusal("bad_reason", f"a reason is plain text of up to {MAX_REASON} characters")
+
+
+def tell_line(site: Site, actor: Actor, release: Release) -> bool:
+    """Whether a running line has taken the release up. One that runs another version keeps that until a switch."""
+    status = line.status(site)
+    if status is None or (status.recipe.name, status.recipe.version) != (release.recipe, release.version):
+        return False
+    try:
+        return line.reload(site, actor).recipe.released
+    except Refusal:  # the release stands, and the next switch takes it up
+        return False
+
+
+def release(site: Site, actor: Actor, name: str, images: Path | None = None, reason: str = "") -> Release:
+    """Every step at once."""
+    released = approve(site, actor, name, review(site, name, labelled_in(images) if images else ()), reason)
+    tell_line(site, actor, released)
+    return released
+
+
+def _last_released(site: Site, candidate: Replayer, *, beside_line: bool) -> tuple[Replayer | None, str]:
+    """Or why it cannot be replayed."""
+    last = last_release(site, candidate.product.name)
+    if last is None:
+        return None, ""
+    if last.version == candidate.product.version:
+        return candidate, ""
+    try:
+        return Replayer(archive.restore(site, last.version), site.config.inference, beside_line=beside_line), ""
+    except InputError as error:
+        return None, str(error)

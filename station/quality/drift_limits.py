@@ -1,0 +1,210 @@
+"""Finding drift limits: dim, brighten, blur and shift the pictures until a verdict changes."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, zip_longest
+from typing import Literal
+
+from station.core.arrays import Array
+from station.core.drift import Limit, Measure, level_of, spread_of
+from station.core.judgement import Judgement, Look, Verdict
+from station.core.progress import Watcher
+from station.quality.drifting import defocused, faded, shifted
+from station.quality.release_replay import Replayed, Replayer, frames_of
+
+MARGIN = 0.7
+"""The share of what these parts stood that the line may use. Among the parts to come are touchier ones."""
+_SET_ASIDE = 0.03
+_SLIGHT_STEPS = 2
+"""So little that one shot differs from the next by as much."""
+_MEASURED_ON = 10
+_LEAST_FOLLOWED = 0.25
+"""How much of a shift a region's position must show, to be worth watching."""
+
+Change = Literal["escape", "reject", "refused", "other"]
+
+
+@dataclass(frozen=True)
+class Way:
+    """One way for pictures to drift. It moves `measure` towards `sign`, and is tried on `most` parts."""
+
+    name: str
+    measure: Measure
+    sign: int
+    steps: Sequence[float]
+    unit: str
+    most: int
+    apply: Callable[[Array, float, int], Array]
+
+
+def _shift(name: str, measure: Measure, sign: int) -> Way:
+    def apply(frame: Array, px: float, _seed: int) -> Array:
+        return shifted(frame, *((sign * int(px), 0) if measure == "x" else (0, sign * int(px))))
+
+    return Way(name, measure, sign, (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 80, 96, 128, 192, 256), "px", 45, apply)
+
+
+_PERCENT = (1, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 23, 26, 30, 35, 40, 45, 50)
+_SIGMAS = (0.3, 0.35, 0.4, 0.45, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.2, 1.4, 1.6, 1.8, 2, 2.5, 3, 4)
+WAYS = (
+    Way("dimmer", "brightness", -1, _PERCENT, "%", 200, lambda frame, by, seed: faded(frame, 1 - by / 100, seed)),
+    Way("brighter", "brightness", 1, _PERCENT, "%", 200, lambda frame, by, seed: faded(frame, 1 + by / 100, seed)),
+    Way("blurred", "sharpness", -1, _SIGMAS, "px", 200, defocused),
+    _shift("left", "x", -1),
+    _shift("right", "x", 1),
+    _shift("up", "y", -1),
+    _shift("down", "y", 1),
+)
+
+
+@dataclass(frozen=True)
+class Reach:
+    """Every verdict held at `held`. At `changed_at`, that of `part` became `change`; None if none ever changed.
+
+    `set_aside` counts parts right at a threshold. In a `late` region the parts differ so much among themselves
+    that the limit had to lie beyond `held`. An `unwatched` region does not show this drift.
+    """
+
+    way: Way
+    held: float
+    changed_at: float | None = None
+    change: Change | None = None
+    part: str = ""
+    set_aside: int = 0
+    late: tuple[str, ...] = ()
+    unwatched: tuple[str, ...] = ()
+
+    def as_json(self) -> dict[str, object]:
+        return {**vars(self), "way": self.way.name, "unit": self.way.unit}
+
+
+def find_limits(
+    parts: Sequence[Replayed], replayer: Replayer, watcher: Watcher
+) -> tuple[tuple[Limit, ...], tuple[Reach, ...]]:
+    """Nothing unless a part is rightly accepted. Those that are wrong or refused already say nothing of drift."""
+    sound = [part for part in parts if not part.is_wrong and not part.judgement.reason.is_fault]
+    accepted = [part for part in sound if part.accepted]
+    if not accepted:
+        return (), ()
+    limits, reaches = list(_open_limits(sound, accepted)), []
+    watcher.begin("Dimming, blurring and shifting", sum(min(way.most, len(sound)) for way in WAYS))
+    for way in WAYS:
+        trial = _Trial(way, replayer)
+        reach = trial.reach(_touchiest_first(sound, way), watcher)
+        moves = trial.moves(accepted[:: math.ceil(len(accepted) / _MEASURED_ON)], reach.held or way.steps[0])
+        for n, limit in enumerate(limits):
+            if limit.measure == way.measure:
+                limits[n], reach = _closed(limit, reach, moves.get((limit.view, limit.region)))
+        reaches.append(reach)
+    return tuple(limits), tuple(reaches)
+
+
+def _open_limits(sound: Sequence[Replayed], accepted: Sequence[Replayed]) -> Iterator[Limit]:
+    for n, look in enumerate(accepted[0].judgement.looks):
+        for measure in dict.fromkeys(way.measure for way in WAYS):
+            values = [getattr(part.judgement.looks[n], measure) for part in accepted]
+            nominal = level_of(values)
+            odd = max(abs(getattr(part.judgement.looks[n], measure) - nominal) for part in sound)
+            figures = {"nominal": nominal, "spread": spread_of(values), "parts": len(values), "odd": odd}
+            yield Limit.model_validate({"view": look.view, "region": look.region, "measure": measure, **figures})
+
+
+def _closed(limit: Limit, reach: Reach, move: float | None) -> tuple[Limit, Reach]:
+    """With one side set. `move` is in pixels for a position, and otherwise a share."""
+    way, name = reach.way, f"{limit.view}/{limit.region}"
+    is_position = way.measure in ("x", "y")
+    if move is None or (is_position and move < _LEAST_FOLLOWED * (reach.held or way.steps[0])):
+        return limit, replace(reach, unwatched=(*reach.unwatched, name))
+    stood = max(0, move if is_position else move * limit.nominal)
+    room = max(MARGIN * stood, limit.beyond_chance())
+    if room > stood or not reach.held:
+        reach = replace(reach, late=(*reach.late, name))
+    return limit.model_copy(update={"low" if way.sign < 0 else "high": limit.nominal + way.sign * room}), reach
+
+
+def _touchiest_first(parts: Sequence[Replayed], way: Way) -> list[Replayed]:
+    """By turns: those that lie furthest that way already, and those nearest to the threshold on either side."""
+
+    def furthest(n: int) -> list[Replayed]:
+        return sorted(parts, key=lambda part: -way.sign * getattr(part.judgement.looks[n], way.measure))
+
+    by_score = sorted(parts, key=lambda part: part.judgement.score or 0)
+    orders = (
+        list(chain.from_iterable(zip(*map(furthest, range(len(parts[0].judgement.looks))), strict=True))),
+        [part for part in by_score if not part.accepted],
+        [part for part in reversed(by_score) if part.accepted],
+    )
+    return list(dict.fromkeys(filter(None, chain.from_iterable(zip_longest(*orders)))))[: way.most]
+
+
+class _Trial:
+    def __init__(self, way: Way, replayer: Replayer) -> None:
+        self._way = way
+        self._replayer = replayer
+        regions = (region for view in replayer.product.recipe.views for region in view.regions)
+        threshold = max(region.lowest_score for region in regions)
+        self._near = threshold / (threshold + math.e * (1 - threshold))  # the odds are 1/e of the threshold's
+
+    def reach(self, parts: Sequence[Replayed], watcher: Watcher) -> Reach:
+        """Each part is tried at the furthest step that all before it stood, so most cost one inspection."""
+        steps, spare = (0, *self._way.steps), math.ceil(_SET_ASIDE * len(parts))
+        held, reach = len(steps) - 1, Reach(self._way, steps[-1])
+        stood: dict[Replayed, int] = {}
+        aside: set[Replayed] = set()
+        # A verdict may change and change back, so a part that stood more than the others is tried again at their step.
+        while waiting := [part for part in parts if part not in aside and stood.get(part) != held]:
+            for part in waiting:
+                watcher.advance(int(part not in stood))
+                stood[part], change = self._furthest(part, steps, held)
+                if change and len(aside) < spare and self._is_at_threshold(part, stood[part], change):
+                    aside.add(part)
+                elif change:
+                    held = stood[part]
+                    reach = Reach(self._way, steps[held], steps[held + 1], change, part.specimen.name)
+        return replace(reach, set_aside=len(aside))
+
+    def moves(self, parts: Sequence[Replayed], amount: float) -> dict[tuple[str, str], float]:
+        """How far this much drift moves the measure of each region."""
+        moves: dict[tuple[str, str], list[float]] = {}
+        for part in parts:
+            judgement = self._judge(part, amount)
+            for before, after in zip(part.judgement.looks, judgement.looks if judgement else (), strict=False):
+                moves.setdefault((before.view, before.region), []).append(self._move(before, after))
+        return {region: level_of(some) for region, some in moves.items()}
+
+    def _move(self, before: Look, after: Look) -> float:
+        was, now = (float(getattr(look, self._way.measure)) for look in (before, after))
+        return self._way.sign * (now - was) / (1 if self._way.measure in ("x", "y") else was)
+
+    def _furthest(self, part: Replayed, steps: Sequence[float], limit: int) -> tuple[int, Change | None]:
+        """The furthest step up to `limit` that the verdict stands, and what becomes of it at the next."""
+        if not limit or not (change := self._change(part, steps[limit])):
+            return limit, None
+        low, high = 0, limit
+        while high - low > 1:
+            middle = (low + high) // 2
+            if found := self._change(part, steps[middle]):
+                high, change = middle, found
+            else:
+                low = middle
+        return low, change
+
+    def _change(self, part: Replayed, amount: float) -> Change | None:
+        """A refusal counts also for a defective part: a gate that rejects it here may hide an escape on the way."""
+        judgement = self._judge(part, amount)
+        if judgement and judgement.reason.is_fault:
+            return "refused"
+        if not judgement or judgement.verdict == part.judgement.verdict:
+            return None
+        return "escape" if judgement.verdict == Verdict.ACCEPT else "reject" if part.accepted else "other"
+
+    def _judge(self, part: Replayed, amount: float) -> Judgement | None:
+        frames, seed = frames_of(part.specimen), int(part.digest[:8], 16)
+        if frames is None:
+            return None
+        return self._replayer.judge({view: self._way.apply(frame, amount, seed) for view, frame in frames.items()})
+
+    def _is_at_threshold(self, part: Replayed, stood: int, change: Change) -> bool:
+        """Noise alone turns such a part. A few of them must not shrink the limits to nothing."""
+        return stood < _SLIGHT_STEPS or (change == "reject" and (part.judgement.score or 0) >= self._near)

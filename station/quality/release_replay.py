@@ -1,0 +1,101 @@
+"""Parts through the line's own pipeline, at a pace that leaves a running line its processor."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from station.core.arrays import Array
+from station.core.config import Inference
+from station.core.errors import Fault
+from station.core.images import read_frame
+from station.core.judgement import Judgement, Verdict
+from station.core.product import Product
+from station.core.progress import Watcher
+from station.core.stopwatch import Stopwatch
+from station.dataset.pictures import digest_of
+from station.dataset.seen import read_seen
+from station.quality.release_parts import Specimen
+from station.vision.pipeline import Pipeline
+
+
+@dataclass(frozen=True, eq=False)
+class Replayed:
+    """`seen` says that a model was trained on this part. `before` is the last released version's verdict."""
+
+    specimen: Specimen
+    judgement: Judgement
+    digest: str
+    ms: float
+    seen: bool
+    before: Verdict | None
+
+    @property
+    def accepted(self) -> bool:
+        return self.judgement.verdict == Verdict.ACCEPT
+
+    @property
+    def is_wrong(self) -> bool:
+        return self.specimen.good is not None and self.specimen.good != self.accepted
+
+
+class Replayer:
+    """`beside_line`, it takes one thread and rests as long as it has worked, and a time is that thread's own."""
+
+    def __init__(self, product: Product, inference: Inference, *, beside_line: bool) -> None:
+        self.product = product
+        self._pipeline = Pipeline(product, inference.model_copy(update={"threads": 1}) if beside_line else inference)
+        self._beside_line = beside_line
+        self._clock = time.thread_time if beside_line and inference.device == "cpu" else time.perf_counter
+        self._rested_at = time.thread_time()
+        self.last_ms = 0.0
+
+    def judge(self, frames: Mapping[str, Array]) -> Judgement:
+        """Without its defects, whose masks are large."""
+        started = self._clock()
+        judgement = self._pipeline.inspect(frames, Stopwatch())
+        self.last_ms = 1000 * (self._clock() - started)
+        if self._beside_line:
+            time.sleep(min(1, time.thread_time() - self._rested_at))
+            self._rested_at = time.thread_time()
+        return replace(judgement, defects=())
+
+
+def frames_of(specimen: Specimen) -> dict[str, Array] | None:
+    """None if a file is gone or damaged: the store drops its oldest frames while the line runs."""
+    try:
+        return {view: read_frame(file) for view, file in specimen.files.items()}
+    except Fault:
+        return None
+
+
+def replay(
+    specimens: Sequence[Specimen], candidate: Replayer, released: Replayer | None, watcher: Watcher
+) -> list[Replayed]:
+    watcher.begin("Replaying", len(specimens))
+    replayed = list(_replayed(specimens, candidate, released, watcher))
+    seen_parts = {each.specimen.part for each in replayed if each.seen} - {None}
+    return [replace(each, seen=True) if each.specimen.part in seen_parts else each for each in replayed]
+
+
+def _replayed(
+    specimens: Sequence[Specimen], candidate: Replayer, released: Replayer | None, watcher: Watcher
+) -> Iterator[Replayed]:
+    product = candidate.product
+    trained_on = {digest for files in product.models.values() for digest in read_seen(files.onnx.parent) or ()}
+    for specimen in specimens:
+        watcher.advance()
+        if (frames := frames_of(specimen)) is None:
+            continue
+        judgement, ms = candidate.judge(frames), candidate.last_ms
+        if ms > product.recipe.deadline_ms:  # once may be the machine's doing
+            candidate.judge(frames)
+            ms = min(ms, candidate.last_ms)
+        before = judgement if released is candidate else released and released.judge(frames)
+        digests = [digest_of(frame) for frame in frames.values()]
+        seen = not trained_on.isdisjoint(digests)
+        yield Replayed(specimen, judgement, "".join(digests), ms, seen, before.verdict if before else None)
+
+
+def distinct(replayed: Sequence[Replayed]) -> list[Replayed]:
+    """Each picture once, by its first entry: a marked part may also lie among the labelled images."""
+    return list({each.digest: each for each in reversed(replayed)}.values())[::-1]
