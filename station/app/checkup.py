@@ -17,7 +17,7 @@ from station.devices.basler.driver import BaslerCamera
 from station.devices.lights.opening import open_light
 from station.devices.modbus.links import check_link
 from station.devices.modbus.timing import cycle_ms
-from station.line.recipes import files_by_number, load_pipeline, recipe_files
+from station.line.recipes import files_by_number, load_pipeline, read_product, recipe_files, standing_of, starting_file
 from station.store.database import Store
 from station.web.serving import check_page
 
@@ -46,6 +46,7 @@ def check_station(path: Path) -> Iterator[Check]:
     for file in files:
         yield _attempt(f"recipe {file.stem}", partial(_recipe, site, file, products))
     yield _attempt("recipe numbers", partial(_numbers, files))
+    yield _attempt("release", partial(_release, site))
     for name in site.config.cameras:
         yield _attempt(f"camera {name}", partial(_camera, site, name, products))
     for name in site.config.lights:
@@ -68,9 +69,27 @@ def _attempt(subject: str, test: Callable[[], str]) -> Check:
 
 
 def _recipe(site: Site, file: Path, products: list[Product]) -> str:
-    product = load_pipeline(site, file).product
+    product = load_pipeline(site, read_product(site, file)).product
     products.append(product)
     return f"number {product.recipe.number}, checksum {product.checksum}: {product.title}"
+
+
+def _release(site: Site) -> str:
+    """Of the recipe that the line would start with. The others are refused only when someone switches to them."""
+    try:
+        with closing(Store(site.database)) as store:
+            memory = store.recall()
+    except (Fault, InputError):
+        return "not known without the records"
+    file = starting_file(site, memory)
+    try:
+        product = read_product(site, file)
+    except InputError:
+        return f"not known until recipe {file.stem} loads"
+    standing = standing_of(site, product)
+    if standing.bar:
+        raise InputError(f"the line will start, but not be ready: {standing.bar.detail}. {standing.bar.reason.remedy}")
+    return f"{product.name} is released" if standing.released else f"{product.name} needs none on simulated cameras"
 
 
 def _numbers(files: list[Path]) -> str:
@@ -85,7 +104,7 @@ def _camera(site: Site, name: str, products: list[Product]) -> str:
     config = site.camera(name)
     with closing(BaslerCamera(config)) as camera:
         for product in products:
-            for view in product.recipe.views_of(name):
+            for view in product.exposed.views_of(name):
                 try:
                     camera.configure(view)
                 except Fault as fault:

@@ -1,59 +1,51 @@
-"""Running the line in a process of its own, and starting it again whenever it dies."""
+"""Running the line and the services in a process each, and starting either again whenever it dies."""
 
 import asyncio
 import logging
-import multiprocessing
-import signal
 import threading
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
-from multiprocessing import resource_tracker
-from multiprocessing.connection import Connection
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 
+from station.app.child import Body, Child, log_to_stderr
+from station.app.services import run_services
+from station.core.config import Site
 from station.core.errors import InputError
+
+__all__ = ["Body", "Supervisor", "log_to_stderr", "run_station"]
 
 log = logging.getLogger(__name__)
 
-Body = Callable[[Path, asyncio.Event, Callable[[], None]], Coroutine[None, None, None]]
-"""Runs the station in a folder until the event is set, and calls back once it has started."""
-
-_ALIVE = ()
-_POLL_S = 0.1
-_FROZEN_POLLS = 100
 _PAUSE_S = 0.5
-_STOP_S = 10
-
-
-def log_to_stderr(level: int) -> None:
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("station").setLevel(level)
-    # It reports every dropped connection and retry; the link reports what matters, once.
-    logging.getLogger("pymodbus").setLevel(logging.CRITICAL)
+_SERVICES_PAUSE_S = (1, 2, 5, 15, 30)
 
 
 class Supervisor:
-    def __init__(self, folder: Path, log_level: int, body: Body | None = None) -> None:
-        self._arguments = (body or run_station, folder, log_level)
+    """The station file is read once: like any other edit, one of it must not reach the line by way of a crash."""
+
+    def __init__(self, folder: Path, log_level: int, body: Body | None = None, *, services: bool = False) -> None:
+        self._folder, self._body, self._has_services = folder, body, services
         self._stopping = threading.Event()
-        self.pid: int | None = None
+        self._line = Child("station line", folder, log_level, self._stopping)
+        self._services = Child("station services", folder, log_level, self._stopping, is_vital=False)
+
+    @property
+    def pid(self) -> int | None:
+        return self._line.pid
 
     def run(self) -> None:
         """Until `stop`. A line that cannot start at all is an error; later, trying again is all there is to do."""
-        has_run = False
-        last_problems: tuple[str, ...] = ()
-        while not self._stopping.is_set():
-            started, problems, exit_code = self._run_once()
-            has_run |= started
-            if self._stopping.is_set():
-                return
-            if not has_run:
-                raise InputError(*problems or [f"the line ended as it started, with exit code {exit_code}"])
-            if not problems or problems != last_problems:
-                log.error("the line ended (%s); starting it again", "; ".join(problems) or f"exit code {exit_code}")
-            last_problems = problems
-            if not started:
-                self._stopping.wait(_PAUSE_S)
+        site = Site.load(self._folder)
+        has_run = threading.Event()
+        services = threading.Thread(target=self._keep_services, args=(site, has_run), name="services")
+        services.start()
+        try:
+            self._keep_line(self._body or partial(run_station, site), has_run)
+        finally:
+            self.stop()
+            has_run.set()
+            services.join()
 
     def stop(self) -> None:
         self._stopping.set()
@@ -69,81 +61,34 @@ class Supervisor:
             with suppress(InputError):
                 await task
 
-    def _run_once(self) -> tuple[bool, tuple[str, ...], int | None]:
-        context = multiprocessing.get_context("spawn")
-        ours, theirs = context.Pipe()
-        process = context.Process(target=_child, args=(*self._arguments, theirs), name="station line")
-        with _deaf_to_signals():
-            process.start()
-        theirs.close()
-        self.pid = process.pid
-        started, silent_polls = False, 0
-        problems: tuple[str, ...] = ()
-        with ours, suppress(EOFError, ConnectionError):
-            while not self._stopping.is_set():
-                if ours.poll(_POLL_S):
-                    problems, silent_polls = ours.recv(), 0
-                    started |= problems == _ALIVE
-                # Counting polls, not seconds, spares a line that was only suspended together with this process.
-                elif started and (silent_polls := silent_polls + 1) > _FROZEN_POLLS:
-                    process.kill()
-        # The line stops when the pipe closes, so it cannot outlive this process either.
-        process.join(_STOP_S)
-        process.kill()
-        process.join()
-        self.pid, exit_code = None, process.exitcode
-        process.close()
-        return started, problems, exit_code
+    def _keep_line(self, body: Body, has_run: threading.Event) -> None:
+        last_problems: tuple[str, ...] = ()
+        while not self._stopping.is_set():
+            end = self._line.run(body, has_run.set)
+            if self._stopping.is_set():
+                return
+            if not has_run.is_set():
+                raise InputError(*end.problems or [f"the line ended as it started, with {end}"])
+            if not end.problems or end.problems != last_problems:
+                log.error("the line ended (%s); starting it again", end)
+            last_problems = end.problems
+            if not end.started:
+                self._stopping.wait(_PAUSE_S)
+
+    def _keep_services(self, site: Site, line_has_run: threading.Event) -> None:
+        """After the line, so as not to slow its start. Each try costs a second of a core, so tries grow rarer."""
+        line_has_run.wait()
+        failures, last_said = 0, ""
+        while self._has_services and site.config.web.enabled and not self._stopping.is_set():
+            end = self._services.run(partial(run_services, site), lambda: None)
+            if not self._stopping.is_set() and (end.started or str(end) != last_said):
+                log.error("the page is down (%s); the line goes on, and the page is started again", end)
+            failures, last_said = 0 if end.started else min(failures + 1, len(_SERVICES_PAUSE_S) - 1), str(end)
+            self._stopping.wait(_SERVICES_PAUSE_S[failures])
 
 
-@contextmanager
-def _deaf_to_signals() -> Iterator[None]:
-    """A new process inherits this, so that Ctrl-C cannot break into its imports. Windows has no such mask."""
-    if not hasattr(signal, "pthread_sigmask"):
-        yield
-        return
-    resource_tracker.ensure_running()  # starting it would lift the mask
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-def _child(body: Body, folder: Path, log_level: int, pipe: Connection) -> None:
-    # Ctrl-C and a service manager signal both processes; the supervisor alone acts on it.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)
-    log_to_stderr(log_level)
-    try:
-        asyncio.run(_run_until_closed(body, folder, pipe))
-    except InputError as error:
-        with suppress(OSError):
-            pipe.send(error.problems)
-
-
-async def _run_until_closed(body: Body, folder: Path, pipe: Connection) -> None:
-    loop, stop = asyncio.get_running_loop(), asyncio.Event()
-
-    def wait_for_close() -> None:
-        with suppress(EOFError, OSError):
-            pipe.recv()
-        with suppress(RuntimeError):  # the loop has ended by itself
-            loop.call_soon_threadsafe(stop.set)
-
-    def report_alive() -> None:
-        with suppress(OSError):
-            pipe.send(_ALIVE)
-        loop.call_later(1, report_alive)
-
-    threading.Thread(target=wait_for_close, daemon=True).start()
-    await body(folder, stop, report_alive)
-
-
-async def run_station(folder: Path, stop: asyncio.Event, on_started: Callable[[], None]) -> None:
+async def run_station(site: Site, _folder: Path, stop: asyncio.Event, on_started: Callable[[], None]) -> None:
     """The body of a real station. Its imports are left to the line's process, to keep this one small."""
     from station.app.assembly import devices_of, run_line
-    from station.core.config import Site
 
-    site = Site.load(folder)
     await run_line(site, devices_of(site), stop, on_started)

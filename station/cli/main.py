@@ -21,6 +21,7 @@ from station.cli import (
     recipe,
     records,
     render,
+    status,
     teach,
     user,
 )
@@ -38,6 +39,8 @@ for command in (
     operate.init,
     operate.check,
     operate.run,
+    status.status,
+    status.reset,
     user.audit,
     inspect.inspect,
     teach.teach,

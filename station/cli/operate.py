@@ -46,11 +46,11 @@ def check(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
 
 
 def run(folder: FolderArgument = Path()) -> None:
-    """Run the line until Ctrl-C, restarting it if it hangs or dies."""
+    """Run the line and its page until Ctrl-C, restarting either if it hangs or dies."""
     from station.app.supervisor import Supervisor, log_to_stderr
 
     log_to_stderr(logging.INFO)
-    supervisor = Supervisor(folder, logging.INFO)
+    supervisor = Supervisor(folder, logging.INFO, services=True)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: supervisor.stop())
     supervisor.run()

@@ -7,7 +7,9 @@ from station.core.exchange import Notice, State
 from station.core.reasons import Reason
 
 Via = Literal["page", "command line", "plc", "station"]
-Due = Literal["changeover", "calibration", "interval", "failed"]
+Due = Literal["changeover", "calibration", "interval", "interrupted", "failed"]
+CheckOutcome = Literal["passed", "failed", "cancelled", "overdue"]
+DeviceKind = Literal["camera", "light", "link", "records"]
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class RecipeStatus:
 @dataclass(frozen=True)
 class DeviceHealth:
     name: str
-    kind: Literal["camera", "light", "link", "records"]
+    kind: DeviceKind
     simulated: bool = False
     fault: Reason | None = None
     detail: str = ""
@@ -92,6 +94,14 @@ class CaptureStatus:
     taken: int = 0
     running: bool = True
     problem: str = ""
+    lost: int = 0
+    recipe: str = ""
+
+
+@dataclass(frozen=True)
+class Calibrating:
+    step: int
+    view: str
 
 
 @dataclass(frozen=True)
@@ -112,4 +122,5 @@ class LineStatus:
     capture: CaptureStatus | None = None
     drift: dict[str, float] = field(default_factory=dict)
     held_by: str | None = None
+    calibrating: Calibrating | None = None
     last_part: PartKey | None = None

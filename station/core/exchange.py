@@ -9,6 +9,7 @@ RESULTS_SHOWN = 8
 SERIAL_LENGTH = 40
 TRIGGER_RANGE = 2**16
 CLOCK_RANGE = 2**32
+NO_CHECK = 2**16 - 1
 
 
 class Command(IntEnum):

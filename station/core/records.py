@@ -41,13 +41,24 @@ class Gap:
 class Memory:
     """What the line must still know after a restart.
 
-    `recipe` is the one that the PLC chose while the station file named `configured_recipe`.
+    `recipe` is the one that was switched to while the station file named `configured_recipe`. `version` is its
+    version, until a deliberate stop. The masters' last good check was `masters_age_s` old at the time `masters_noted`.
     """
 
     run: int = 0
     configured_recipe: str = ""
     recipe: str = ""
+    version: str = ""
     stop: int = 0
+    stop_detail: str = ""
+    held_by: str = ""
+    capture: str = ""
+    masters_for: str = ""
+    masters_due: str = ""
+    masters_failure: str = ""
+    masters_good: str = ""
+    masters_age_s: float = 0
+    masters_noted: float = 0
 
 
 Entry = PartRecord | Gap | Memory

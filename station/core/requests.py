@@ -29,8 +29,13 @@ class UseRecipe(Section):
     recipe: Text | int
 
 
+class Reload(Section):
+    ask: Literal["reload"] = "reload"
+    calibration: Text | None = None
+
+
 class Plain(Section):
-    ask: Literal["reload", "reset", "hold", "resume", "begin_master_check", "cancel_master_check", "end_capture"]
+    ask: Literal["reset", "hold", "resume", "begin_master_check", "cancel_master_check", "end_capture"]
 
 
 class Shoot(Section):
@@ -39,7 +44,7 @@ class Shoot(Section):
 
 
 class Calibrate(Section):
-    """Without a view, the step is done for each view that has a calibration."""
+    """Without a view, the step is for the first."""
 
     ask: Literal["calibrate"] = "calibrate"
     step: int
@@ -56,5 +61,5 @@ class BeginCapture(Section):
 
 
 Request = Annotated[
-    Status | LastPart | UseRecipe | Plain | Shoot | Calibrate | BeginCapture, Field(discriminator="ask")
+    Status | LastPart | UseRecipe | Reload | Plain | Shoot | Calibrate | BeginCapture, Field(discriminator="ask")
 ]

@@ -14,29 +14,32 @@ WINDOW_SHARE = 0.4
 
 
 def require_suitable(product: Product, config: StationConfig) -> None:
-    if problems := list(dict.fromkeys(_problems(product, config))):
-        raise InputError(*(f"recipe {product.name}: {problem}" for problem in problems))
+    _refuse(product, *_shot_problems(product.exposed, config), *_model_problems(product, config))
 
 
-def _problems(product: Product, config: StationConfig) -> Iterator[str]:
-    yield from light_problems(product.recipe, config.lights)
-    yield from _timing_problems(product.recipe, config)
-    for view in product.recipe.views:
-        camera = config.cameras.get(view.camera)
-        if camera is None:
-            yield f"the station file has no camera {view.camera!r}; it has {', '.join(config.cameras)}"
-        elif not camera.simulated:
-            if view.calibration and (serial := product.calibrations[view.calibration].serial) != camera.serial:
-                yield f"calibration {view.calibration} was made for camera {serial}, not {camera.serial}"
-            yield from _model_problems(product, [name for region in view.regions for name in region.models])
+def require_shootable(product: Product, config: StationConfig) -> None:
+    """For a capture, which needs no model."""
+    _refuse(product, *_shot_problems(product.exposed, config))
 
 
-def _model_problems(product: Product, names: list[str]) -> Iterator[str]:
-    for name in names:
-        files = product.models[name]
-        if files.manifest.example or files.manifest.trained_on != "photographs":
-            yield f"model {name} is an example; a real camera needs one taught on its own images"
-        if not files.manifest.reference:
+def _refuse(product: Product, *problems: str) -> None:
+    if problems:
+        raise InputError(*(f"recipe {product.name}: {problem}" for problem in dict.fromkeys(problems)))
+
+
+def _shot_problems(recipe: Recipe, config: StationConfig) -> Iterator[str]:
+    yield from light_problems(recipe, config.lights)
+    yield from _timing_problems(recipe, config)
+    for camera in recipe.cameras:
+        if camera not in config.cameras:
+            yield f"the station file has no camera {camera!r}; it has {', '.join(config.cameras)}"
+
+
+def _model_problems(product: Product, config: StationConfig) -> Iterator[str]:
+    real = {name for name, camera in config.cameras.items() if not camera.simulated}
+    regions = [region for view in product.recipe.views if view.camera in real for region in view.regions]
+    for name in (name for region in regions for name in region.models):
+        if not (files := product.models[name]).manifest.reference:
             yield f"model {name} is not sealed, as a real camera needs; run: station model seal {files.onnx.parent}"
 
 

@@ -8,10 +8,12 @@ from typing import Any, Literal
 
 from station.core.exchange import (
     INTERFACE_VERSION,
+    NO_CHECK,
     RESULTS_SHOWN,
     SERIAL_LENGTH,
     WORD_ORDER_MARK,
     Command,
+    Notice,
     Outcome,
     PlcBlock,
     Result,
@@ -48,7 +50,7 @@ PLC_FIELDS = (
     Field("clock", 4, 2, "The PLC's clock, in milliseconds"),
     Field("command_number", 6, 1, "A new number starts the command"),
     Field("command", 7, 1, _codes(Command)),
-    Field("argument", 8, 1, "The recipe's number, for change recipe"),
+    Field("argument", 8, 1, "The recipe's number, for change recipe; the step, for calibrate"),
     Field("serial", 10, SERIAL_LENGTH // 2, "Optional text for this trigger's record, ended or padded with zeros"),
 )
 STATION_FIELDS = (
@@ -59,13 +61,15 @@ STATION_FIELDS = (
     Field("clock", 6, 2, "The station's clock, in milliseconds"),
     Field("heartbeat", 8, 1, "Changes every 100 ms while grabbing and inspection are alive"),
     Field("state", 9, 1, _codes(State)),
-    Field("ready", 10, 1, "1 while a trigger would be inspected"),
+    Field("ready", 10, 1, "1 while a trigger would be inspected, or its pictures captured"),
     Field("fault", 11, 1, "The code of what keeps the station from being ready, else 0"),
     Field("recipe", 12, 1, "The active recipe's number"),
     Field("exposed", 13, 1, "The last trigger number whose shots are all taken: that part may move"),
     Field("checksum", 14, 2, "Changes with the active recipe, its models or its calibration"),
     Field("command_number", 16, 1, "The last command taken"),
     Field("outcome", 17, 1, _codes(Outcome)),
+    Field("check_in", 18, 1, f"Seconds to the next master check: 0 due, at most {NO_CHECK - 1}, {NO_CHECK} no masters"),
+    Field("notice", 19, 1, _codes(Notice)),
 )
 RESULT_FIELDS = (
     Field("trigger", 0, 1, "The part's trigger number"),

@@ -4,13 +4,12 @@ A connection carries one line of JSON each way. The pixels of any frames follow 
 """
 
 import logging
-import os
 import secrets
 import socket
 import socketserver
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO
@@ -24,6 +23,7 @@ from station.core.config import Site
 from station.core.control import Actor
 from station.core.errors import InputError, Refusal
 from station.core.requests import Request
+from station.store.files import create_private
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +31,7 @@ MAX_REQUEST_BYTES = 16 * 1024
 MAX_ANSWER_BYTES = 2**20
 MAX_CLIENTS = 32
 PATIENCE_S = 5.0
+_POLL_S = 0.1
 _HOST = "127.0.0.1"
 
 Side = Annotated[int, Field(ge=1, le=2**17)]
@@ -155,18 +156,26 @@ def _read_line(link: socket.socket) -> bytes:
 
 @contextmanager
 def listening(site: Site, answer: Callable[[Actor, Request], Answer]) -> Iterator[None]:
-    """`answer` is called on the client's thread. The key is new at each start."""
-    path = address_file(site)
-    with _Server(answer) as server:
-        draft = path.with_suffix(".new")
-        draft.unlink(missing_ok=True)
-        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
-            file.write(_Address(port=server.server_address[1], key=server.key).model_dump_json())
-        draft.replace(path)
-        threading.Thread(target=server.serve_forever, args=[0.2], name="channel", daemon=True).start()
+    """`answer` is called on the client's thread. The key is new at each start. Without a channel, the line goes on."""
+    with ExitStack() as stack:
         try:
-            yield
-        finally:
-            with suppress(OSError):
-                path.unlink()
-            server.shutdown()
+            server = stack.enter_context(_Server(answer))
+            stack.callback(_withdraw, address_file(site))
+            _publish(address_file(site), _Address(port=server.server_address[1], key=server.key))
+        except OSError as error:
+            log.error("the page and the command line cannot reach the line: %s", error)
+        else:
+            threading.Thread(target=server.serve_forever, args=[_POLL_S], name="channel", daemon=True).start()
+            stack.callback(server.shutdown)
+        yield
+
+
+def _publish(path: Path, address: _Address) -> None:
+    path.unlink(missing_ok=True)
+    create_private(path)
+    path.write_text(address.model_dump_json())
+
+
+def _withdraw(path: Path) -> None:
+    with suppress(OSError):
+        path.unlink()

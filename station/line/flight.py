@@ -3,27 +3,29 @@
 from collections import deque
 from collections.abc import Callable, Mapping
 
+from station.core.arrays import Array
 from station.core.capture import Capture
 from station.core.errors import Fault
 from station.core.exchange import CLOCK_RANGE, RESULTS_SHOWN, PlcBlock, Result
 from station.core.judgement import Judgement, Verdict
 from station.core.product import Product
 from station.core.reasons import Reason
+from station.core.records import Purpose
 from station.line.part import Part
 from station.line.ports import Ports
 from station.line.stops import Reworks
 
 MAX_IN_FLIGHT = 8
 
+Ended = Callable[[Part, Mapping[str, Array]], None]
+
 
 class Flight:
     """Parts go by the station's own numbers, which never repeat, so a late event cannot meet another part."""
 
-    def __init__(
-        self, ports: Ports, clock: Callable[[], float], reworks: Reworks, shown: Callable[[Part], None]
-    ) -> None:
+    def __init__(self, ports: Ports, clock: Callable[[], float], reworks: Reworks, ended: Ended) -> None:
         self._reworks = reworks
-        self._shown = shown
+        self._ended = ended
         self._ports = ports
         self._clock = clock
         self._parts: dict[int, Part] = {}
@@ -37,12 +39,12 @@ class Flight:
     def is_empty(self) -> bool:
         return not self._parts
 
-    def admit(self, block: PlcBlock, product: Product, obstacle: Fault | None) -> Part:
+    def admit(self, block: PlcBlock, product: Product, obstacle: Fault | None, purpose: Purpose) -> Part:
         """The new part, which may have been rejected on the spot."""
         if ahead := self._parts.get(self._count):
             ahead.followed_ms = self._clock()
         self._count += 1
-        part = self._parts[self._count] = Part(self._count, block, product, self._clock())
+        part = self._parts[self._count] = Part(self._count, block, product, self._clock(), purpose)
         self._unexposed.append(part)
         if obstacle is None and len(self._parts) > MAX_IN_FLIGHT:
             obstacle = Fault(Reason.OVERLOAD, f"{MAX_IN_FLIGHT} parts are in flight already")
@@ -60,8 +62,10 @@ class Flight:
         elif part.is_exposed:
             self._note_exposures()
             part.timings["grab"] = self._clock() - part.started_ms
-            frames = {view: frame for shot in part.captures.values() for view, frame in shot.frames.items()}
-            self._ports.inspect(part, frames)
+            if part.purpose == "capture":
+                self.judged(number, Judgement(Verdict.REJECT, Reason.CAPTURED), {})
+            else:
+                self._ports.inspect(part, part.frames)
             part.lights_unconfirmed = {light.controller for view in part.product.recipe.views for light in view.lights}
             for controller in part.lights_unconfirmed:
                 self._ports.confirm_light(part, controller)
@@ -80,14 +84,15 @@ class Flight:
         part = self._parts.get(number) or next((part for part in self._overdue if part.number == number), None)
         if part is None:
             return
-        judgement = self._reworks.review(part.announced.part_id, judgement, part.product.recipe.stops)
+        if part.purpose == "production":
+            judgement = self._reworks.review(part.announced.part_id, judgement, part.product.recipe.stops)
         part.judged = judgement
         part.timings.update(timings, total=self._clock() - part.started_ms)
         if part.offered is None and self._is_late(part):
             self._close(part, self._lateness(part))
             return
-        # A reject needs no proof, so it does not wait for the disk.
-        if part.offered is None and not self._needs_record(judgement):
+        # A reject needs no proof, so it does not wait for the disk. A master and a capture prove something.
+        if part.offered is None and part.purpose == "production" and not self._needs_record(judgement):
             self._offer(part, judgement.verdict, judgement.reason)
         self._ports.record(part.record())
 
@@ -117,7 +122,7 @@ class Flight:
         if self._is_late(part):
             self._close(part, self._lateness(part))
         else:
-            self._offer(part, part.judged.verdict, part.judged.reason)
+            self._offer(part, *part.earned)
 
     def _note_exposures(self) -> None:
         """In order only. A part that was rejected without its shots may move on too."""
@@ -157,7 +162,7 @@ class Flight:
 
     def _offer(self, part: Part, verdict: Verdict, reason: Reason) -> None:
         del self._parts[part.number]
-        part.offered, part.captures = (verdict, reason), {}
+        frames, part.offered, part.captures = part.frames, (verdict, reason), {}
         if verdict != Verdict.NONE:
             exposed = round(part.triggered_ms if part.exposed_ms is None else part.exposed_ms) % CLOCK_RANGE
             block, recipe = part.announced, part.product.recipe.number
@@ -165,4 +170,4 @@ class Flight:
             self.results = (result, *self.results[: RESULTS_SHOWN - 1])
             self._note_exposures()
             self._reworks.add(block.part_id, verdict)
-            self._shown(part)
+        self._ended(part, frames)

@@ -2,9 +2,8 @@
 
 import asyncio
 import gc
-import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,25 +11,31 @@ from typing import Any
 from station.core.arrays import Array
 from station.core.clock import now_ms
 from station.core.config import Site
-from station.core.errors import Fault, InputError
+from station.core.control import CheckOutcome, PartKey
+from station.core.errors import Fault
+from station.core.exchange import Command, Outcome
 from station.core.reasons import Reason
 from station.core.records import Entry, Memory
 from station.devices.camera import Camera
 from station.devices.light import LightController
 from station.devices.link import Endpoint, Link
+from station.line.channel import listening
+from station.line.desk import Desk
+from station.line.evidence import EvidenceKeeper
 from station.line.inspector import Inspector
-from station.line.lamp import Lamp
+from station.line.masters import Check
+from station.line.outfit import Outfit
 from station.line.part import Part
-from station.line.recipes import load_by_number
+from station.line.reception import Reception
+from station.line.recipes import Loaded
 from station.line.recorder import Recorder
+from station.line.report import Report
 from station.line.sequencer import Sequencer, Setting
-from station.line.shooter import Outlets, Shooter
+from station.line.shooter import Outlets
 from station.line.stops import REMEMBERED_IDS
+from station.line.switching import Switcher
 from station.line.watchdog import Watchdog
 from station.store.database import Store
-from station.vision.pipeline import Pipeline
-
-log = logging.getLogger(__name__)
 
 _TICK_S = 0.1
 
@@ -49,90 +54,98 @@ class Devices:
 class Line:
     """Made on the running event loop."""
 
-    def __init__(self, site: Site, pipeline: Pipeline, memory: Memory, store: Store, devices: Devices) -> None:
-        self._site = site
-        self._devices = devices
+    def __init__(self, site: Site, loaded: Loaded, memory: Memory, store: Store, devices: Devices) -> None:
+        self._site, self._store, self._devices = site, store, devices
         self._loop = asyncio.get_running_loop()
-        self._pipeline = pipeline
-        self._tasks = asyncio.TaskGroup()
+        self._group = asyncio.TaskGroup()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._stopping = False
+        post = self._from_thread
+        self._recorder = Recorder(store, post(self._recorded), post(self._records_fail))
         wired = [name for name, camera in site.config.cameras.items() if camera.trigger]
-        setting = Setting(memory, site.config.plc.window_ms, wired, store.last_verdicts(REMEMBERED_IDS))
-        self._sequencer = sequencer = Sequencer(pipeline.product, setting, self, now_ms)
-        post, flight = self._from_thread, sequencer.flight
-        self._inspector = Inspector(post(flight.judged))
-        self._recorder = Recorder(store, post(flight.recorded), post(sequencer.set_condition, "records"))
-        outlets = Outlets(post(flight.captured), post(sequencer.edge), post(sequencer.set_condition))
-        self._lamps = {
-            name: Lamp(name, partial(devices.light, name), post(flight.lit), outlets.report)
-            for name in site.config.lights
-        }
-        lamps = list(self._lamps.values())
-        self._shooters = {
-            name: Shooter(name, partial(devices.camera, name), lamps, outlets, wired=name in wired)
-            for name in site.config.cameras
-        }
-        self._keepers = [*lamps, *self._shooters.values()]
+        verdicts = store.last_verdicts(REMEMBERED_IDS)
+        setting = Setting(memory, site.config.plc.window_ms, wired, verdicts, loaded.standing, devices.time_of_day)
+        self._sequencer = sequencer = Sequencer(loaded.product, setting, self, now_ms)
+        self._inspector = Inspector(post(sequencer.flight.judged))
+        self._evidence = EvidenceKeeper(site, store.stamp)
+        outlets = Outlets(post(sequencer.flight.captured), post(sequencer.edge), post(sequencer.set_condition))
+        self._outfit = Outfit(site, (devices.camera, devices.light), outlets, post(sequencer.flight.lit))
+        self._switcher = Switcher(site, loaded.pipeline, sequencer, self._outfit)
+        self._desk = Desk(site, sequencer.readiness, self._switcher, self._outfit, self._spawn)
+        self._report = Report(site, sequencer, self._desk)
+        self._reception = Reception(self._desk, self._report, self._recorder, self._spawn)
 
     async def run(self, stop: asyncio.Event, on_started: Callable[[], None]) -> None:
-        workers = [*self._keepers, self._inspector]
-        watchdog = Watchdog(self._sequencer, workers, self._recorder, self._devices.time_of_day)
+        watched = [*self._outfit.keepers, self._inspector]
+        workers = [*watched, self._recorder, self._desk.clerk, self._evidence]
+        watchdog = Watchdog(self._sequencer, watched, self._recorder, self._devices.time_of_day)
         link = self._devices.link(self._sequencer)
         await link.open()
-        for worker in (*workers, self._recorder):
+        for worker in workers:
             worker.start()
         try:
-            async with self._tasks as tasks:
-                lasting = [tasks.create_task(self._watch(watchdog)), tasks.create_task(link.serve())]
-                await self._prepare(self._pipeline)
-                # A full collection walks every object that start-up made, and would land in some part's cycle.
-                gc.freeze()
-                self._sequencer.recipe_changed(self._pipeline.product)
-                on_started()
-                await stop.wait()
-                for task in lasting:
-                    task.cancel()
+            async with self._group:
+                self._spawn(self._watch(watchdog))
+                self._spawn(link.serve())
+                await self._serve(stop, on_started)
         finally:
+            self._stopping = True
             self._sequencer.disarm(Fault(Reason.RUN_ENDED, "the station was stopped"))
             await link.close()
-            for worker in (*workers, self._recorder):
+            for worker in workers:
                 worker.stop(timeout_s=2)
+            if (collection := self._desk.collection) and collection.running:
+                collection.writer.stop(timeout_s=2)
             watchdog.stand_down()
 
     def expose(self, part: Part, camera: str) -> None:
-        self._shooters[camera].expose(part)
+        self._outfit.shooters[camera].expose(part)
 
     def inspect(self, part: Part, frames: Mapping[str, Array]) -> None:
-        self._inspector.inspect(self._pipeline, part, frames)
+        self._inspector.inspect(self._switcher.pipeline, part, frames)
 
     def confirm_light(self, part: Part, controller: str) -> None:
-        self._lamps[controller].confirm(part)
+        self._outfit.lamps[controller].confirm(part)
 
     def record(self, entry: Entry) -> None:
         self._recorder.record(entry)
 
-    def change_recipe(self, number: int) -> None:
-        self._tasks.create_task(self._change_recipe(number))
+    def ended(self, part: Part, frames: Mapping[str, Array]) -> None:
+        if part.purpose == "capture" and self._desk.collection:
+            self._desk.collection.add(part, frames)
+        self._evidence.offer(part.record(), frames)
+        if session := self._store.session:
+            self._report.last_part = PartKey(session, part.number), frames
 
-    async def _change_recipe(self, number: int) -> None:
-        """All or nothing, and only once the parts in flight have finished under the old recipe."""
-        try:
-            pipeline = await asyncio.to_thread(load_by_number, self._site, number)
-            while not self._sequencer.flight.is_empty:
-                await asyncio.sleep(0.005)
-            if faults := await self._prepare(pipeline):
-                await self._prepare(self._pipeline)
-                raise InputError(*(fault.detail for fault in faults))
-        except (InputError, OSError) as error:
-            log.error("recipe %s stays: %s", self._pipeline.product.name, error)
-            self._sequencer.recipe_changed(None)
-        else:
-            log.info("recipe %s is active", pipeline.product.title)
-            self._pipeline = pipeline
-            self._sequencer.recipe_changed(pipeline.product)
+    def checked(self, check: Check, outcome: CheckOutcome) -> None:
+        self._desk.checked(check, outcome)
 
-    async def _prepare(self, pipeline: Pipeline) -> list[Fault]:
-        outcomes = [asyncio.wrap_future(keeper.prepare(pipeline.product.recipe)) for keeper in self._keepers]
-        return [fault for fault in await asyncio.gather(*outcomes) if fault]
+    def obey(self, command: Command, argument: int, done: Callable[[Outcome], None]) -> None:
+        self._reception.obey(command, argument, done)
+
+    async def _serve(self, stop: asyncio.Event, on_started: Callable[[], None]) -> None:
+        readiness = self._sequencer.readiness
+        await self._desk.turn.acquire()
+        with listening(self._site, self._reception.answer):
+            await self._switcher.set_up(readiness.product.exposed)
+            # A full collection walks every object that start-up made, and would land in some part's cycle.
+            gc.freeze()
+            readiness.go_on()
+            self._desk.turn.release()
+            on_started()
+            await stop.wait()
+            self._stopping = True
+            for task in self._tasks:
+                task.cancel()
+        # Only a deliberate stop gets here, and the next start then reads the files.
+        readiness.memory.change(version="")
+
+    def _spawn(self, work: Coroutine[None, None, None]) -> None:
+        if self._stopping:
+            work.close()
+            return
+        self._tasks.add(task := self._group.create_task(work))
+        task.add_done_callback(self._tasks.discard)
 
     async def _watch(self, watchdog: Watchdog) -> None:
         while True:
@@ -140,5 +153,11 @@ class Line:
             self._sequencer.tick()
             await asyncio.sleep(_TICK_S)
 
-    def _from_thread(self, function: Callable[..., None], *first: object) -> Callable[..., Any]:
-        return partial(self._loop.call_soon_threadsafe, function, *first)
+    def _recorded(self, number: int) -> None:
+        self._sequencer.flight.recorded(number)
+
+    def _records_fail(self, fault: Fault | None) -> None:
+        self._sequencer.set_condition("records", fault)
+
+    def _from_thread(self, function: Callable[..., None]) -> Callable[..., Any]:
+        return partial(self._loop.call_soon_threadsafe, function)

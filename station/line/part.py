@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field
 
+from station.core.arrays import Array
 from station.core.capture import Capture
 from station.core.exchange import PlcBlock
 from station.core.judgement import Judgement, Verdict
 from station.core.product import Product
 from station.core.reasons import Reason
-from station.core.records import PartRecord
+from station.core.records import PartRecord, Purpose
 
 
 @dataclass
@@ -18,6 +19,7 @@ class Part:
     announced: PlcBlock
     product: Product
     triggered_ms: float
+    purpose: Purpose = "production"
     captures: dict[str, Capture] = field(default_factory=dict)
     exposed_ms: float | None = None
     followed_ms: float | None = None
@@ -40,10 +42,22 @@ class Part:
     def is_exposed(self) -> bool:
         return self.offered is not None or len(self.captures) == len(self.product.recipe.cameras)
 
+    @property
+    def earned(self) -> tuple[Verdict, Reason]:
+        """What the PLC gets if nothing else goes wrong. Only production is ever freed or reworked."""
+        assert self.judged is not None
+        if self.purpose == "production" or self.judged.reason.is_fault:
+            return self.judged.verdict, self.judged.reason
+        return Verdict.REJECT, Reason.MASTER if self.purpose == "master" else Reason.CAPTURED
+
+    @property
+    def frames(self) -> dict[str, Array]:
+        return {view: frame for shot in self.captures.values() for view, frame in shot.frames.items()}
+
     def record(self) -> PartRecord:
         """Before anything is offered, the record states what is about to be."""
         assert self.judged is not None
-        offered, reason = self.offered or (self.judged.verdict, self.judged.reason)
+        offered, reason = self.offered or self.earned
         block = self.announced
         return PartRecord(
             number=self.number,
@@ -57,4 +71,5 @@ class Part:
             offered=offered,
             offered_reason=reason,
             timings=dict(self.timings),
+            purpose=self.purpose,
         )

@@ -1,10 +1,13 @@
 """What the line's logic may ask of the world. No call waits; answers come back as events."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Protocol
 
 from station.core.arrays import Array
+from station.core.control import CheckOutcome
+from station.core.exchange import Command, Outcome
 from station.core.records import Entry
+from station.line.masters import Check
 from station.line.part import Part
 
 
@@ -17,4 +20,9 @@ class Ports(Protocol):
 
     def record(self, entry: Entry) -> None: ...
 
-    def change_recipe(self, number: int) -> None: ...
+    def ended(self, part: Part, frames: Mapping[str, Array]) -> None:
+        """The part's verdict is out, or its run is over."""
+
+    def checked(self, check: Check, outcome: CheckOutcome) -> None: ...
+
+    def obey(self, command: Command, argument: int, done: Callable[[Outcome], None]) -> None: ...

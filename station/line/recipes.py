@@ -1,21 +1,72 @@
 """The recipes of a station, made ready to run."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from station.core.calibration import name_for
 from station.core.config import Site
-from station.core.errors import InputError
-from station.core.product import load_product
+from station.core.errors import Fault, InputError
+from station.core.library import Library
+from station.core.product import Product, calibration_problems, find_calibration, load_product
+from station.core.reasons import Reason
 from station.core.recipe import Recipe
+from station.core.records import Memory
 from station.core.suitability import require_suitable
 from station.core.yamlfile import YamlFile
+from station.line.readiness import Standing
+from station.store import archive
+from station.store.releases import Release, release_of
 from station.vision.pipeline import Pipeline
 
 
-def load_pipeline(site: Site, path: Path) -> Pipeline:
-    product = load_product(path)
+@dataclass(frozen=True)
+class Loaded:
+    pipeline: Pipeline
+    standing: Standing
+
+    @property
+    def product(self) -> Product:
+        return self.pipeline.product
+
+
+def read_product(site: Site, path: Path) -> Product:
+    """One that lacks a release or a calibration is read too: the line must hold it, so that it can get them."""
+    return load_product(path, site.folder, uncalibrated=True)
+
+
+def load_pipeline(site: Site, product: Product) -> Pipeline:
     require_suitable(product, site.config)
     return Pipeline(product, site.config.inference)
+
+
+def standing_of(site: Site, product: Product) -> Standing:
+    release = release_of(site, product)
+    released = release is not None and not release.suspended
+    return Standing(released, _bar(site, product, release), release.limits if release else ())
+
+
+def _bar(site: Site, product: Product, release: Release | None) -> Fault | None:
+    if problems := calibration_problems(product, site.config):
+        return Fault(Reason.WRONG_CALIBRATION, "; ".join(problems))
+    if all(camera.simulated for camera in site.config.cameras.values()) or (release and not release.suspended):
+        return None
+    if release and product.recipe.masters:
+        return Fault(Reason.MASTERS_DUE, "the release holds again once the masters pass under the new calibration")
+    why = "was recalibrated, and has no masters to keep its release" if release else "is not released on these cameras"
+    return Fault(Reason.UNRELEASED, f"{product.name} {product.version} {why}; see: station recipe release")
+
+
+def recalibrated(site: Site, product: Product, calibration: str) -> Product:
+    """With that one calibration as it is on the disk now, and all else as it was archived."""
+    calibrations = dict(product.calibrations)
+    if view := next((view for view in product.recipe.views if name_for(view) == calibration), None):
+        file = next((path for path in recipe_files(site) if path.stem == product.name), None)
+        if found := find_calibration(view, Library.around(file) if file else site.library, site.folder):
+            calibrations[calibration] = found
+        else:
+            calibrations.pop(calibration, None)
+    return replace(archive.restore(site, product.version), name=product.name, calibrations=calibrations)
 
 
 def recipe_files(site: Site) -> list[Path]:
@@ -37,11 +88,28 @@ def files_by_number(files: Iterable[Path]) -> tuple[dict[int, list[Path]], list[
     return numbered, unreadable
 
 
-def load_by_number(site: Site, number: int) -> Pipeline:
-    numbered, unreadable = files_by_number(recipe_files(site))
-    matches = numbered.get(number)
+def chosen_file(site: Site, choice: str | int) -> Path:
+    """By name or by number. The number must be its own either way, since the PLC knows recipes by nothing else."""
+    files = recipe_files(site)
+    if isinstance(choice, str):
+        if (file := next((path for path in files if path.stem == choice), None)) is None:
+            raise InputError(f"the station has no recipe {choice!r}; it has {', '.join(path.stem for path in files)}")
+        choice = YamlFile(file).read(Recipe).number
+    numbered, unreadable = files_by_number(files)
+    matches = numbered.get(choice)
     if not matches:
-        raise InputError(f"no recipe that loads has the number {number}", *unreadable)
+        raise InputError(f"no recipe that loads has the number {choice}", *unreadable)
     if len(matches) > 1:
-        raise InputError(f"{' and '.join(path.name for path in matches)} all have the number {number}")
-    return load_pipeline(site, matches[0])
+        raise InputError(f"{' and '.join(path.name for path in matches)} all have the number {choice}")
+    return matches[0]
+
+
+def starting_file(site: Site, memory: Memory) -> Path:
+    """The last switch stands until someone changes the station file's choice."""
+    configured = site.library.recipe(site.config.recipe)
+    if memory.configured_recipe != site.config.recipe or memory.recipe in ("", configured.stem):
+        return configured
+    for path in recipe_files(site):
+        if path.stem == memory.recipe:
+            return path
+    raise InputError(f"the active recipe, {memory.recipe}, is gone; restore it, or name another in the station file")

@@ -39,6 +39,10 @@ class Recorder(Worker):
         if was_empty:
             self.submit(self._flush)
 
+    @property
+    def owes_memory(self) -> bool:
+        return Memory in self._backlog
+
     def idle(self) -> None:
         self._flush()
 

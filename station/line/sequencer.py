@@ -1,13 +1,17 @@
-"""The line's state machine: runs, triggers, commands and readiness. It does no I/O and is handed its clock."""
+"""The line's side of the PLC interface: runs, triggers and commands. It does no I/O and is handed its clocks."""
 
 import logging
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 
+from station.core.arrays import Array
 from station.core.capture import Capture
 from station.core.errors import Fault
 from station.core.exchange import (
     CLOCK_RANGE,
+    NO_CHECK,
     TRIGGER_RANGE,
     Command,
     Outcome,
@@ -22,9 +26,11 @@ from station.core.reasons import Reason
 from station.core.records import Gap, Memory
 from station.line.edges import Announcement, EdgeCount
 from station.line.flight import Flight
+from station.line.memory import Remembered
 from station.line.part import Part
 from station.line.ports import Ports
-from station.line.stops import Reworks, Streaks
+from station.line.readiness import Readiness, Standing
+from station.line.stops import Reworks
 
 log = logging.getLogger(__name__)
 
@@ -40,29 +46,25 @@ class Setting:
     window_ms: float
     wired_cameras: Sequence[str] = ()
     verdicts: Sequence[tuple[int, Verdict]] = ()
+    standing: Standing = field(default_factory=Standing)
+    time_of_day: Callable[[], float] = time.time
 
 
 class Sequencer:
     def __init__(self, product: Product, setting: Setting, ports: Ports, clock: Callable[[], float]) -> None:
-        memory = setting.memory
-        self.product = product
-        self.flight = Flight(ports, clock, Reworks(setting.verdicts), self._count_verdict)
+        self._memory = Remembered(setting.memory, ports.record)
+        self.readiness = Readiness(product, setting.standing, self._memory, (clock, setting.time_of_day), ports.checked)
+        self.flight = Flight(ports, clock, Reworks(setting.verdicts), self._part_ended)
         self._edges = {camera: EdgeCount(setting.window_ms) for camera in setting.wired_cameras}
-        self._streaks = Streaks()
-        self._sound_since_ms = clock()
-        self._memory = memory
         self._ports = ports
         self._clock = clock
-        self._conditions: dict[str, Fault] = {}
         # The run from before a restart counts as seen, so it cannot arm the station again.
-        self._last = PlcBlock(run=memory.run)
+        self._last = PlcBlock(run=setting.memory.run)
         self._last_taken_ms: float | None = None
         self._armed = False
         self._doubt: Fault | None = None
-        # Setting the devices up for the first recipe is a change like any other.
-        self._changing = True
         self._outcome = Outcome.NONE
-        self._change_number: int | None = None
+        self._commands = 0
         self._heartbeat = 0
 
     def take_block(self, block: PlcBlock) -> bool:
@@ -83,25 +85,35 @@ class Sequencer:
 
     def status(self) -> StationBlock:
         self.tick()
-        state, fault = self._state(), self._fault()
+        (state, fault), product = self.state(), self.readiness.product
+        seconds_left = self.readiness.masters.seconds_left
         return StationBlock(
             run=self._last.run if self._armed else 0,
             plc_clock=self._last.clock,
             clock=round(self._clock()) % CLOCK_RANGE,
             heartbeat=self._heartbeat,
             state=state,
-            ready=state == State.READY,
+            ready=self._armed and state in (State.READY, State.CAPTURING),
             fault=fault.reason if fault else 0,
-            recipe=self.product.recipe.number,
+            recipe=product.recipe.number,
             exposed=self.flight.last_exposed,
-            checksum=self.product.checksum,
+            checksum=product.checksum,
             command_number=self._last.command_number,
             outcome=self._outcome if self._armed else Outcome.NONE,
+            check_in=NO_CHECK if seconds_left is None else min(seconds_left, NO_CHECK - 1),
+            notice=self.readiness.notice()[0],
             results=self.flight.results,
         )
 
+    def state(self) -> tuple[State, Fault | None]:
+        state, fault = self.readiness.state()
+        if state in (State.READY, State.CHANGING):
+            return state if self._armed else State.UNARMED, self._doubt
+        return state, fault or self._doubt
+
     def tick(self) -> None:
         self.flight.expire()
+        self.readiness.masters.tick()
         for camera, edges in self._edges.items():
             if strays := edges.drop_strays(self._clock()):
                 self._ports.record(Gap(strays, f"camera {camera} saw an edge that the PLC did not announce in time"))
@@ -115,27 +127,24 @@ class Sequencer:
 
     def set_condition(self, source: str, fault: Fault | None) -> None:
         """A device reports its trouble, or that it has none."""
-        known = self._conditions.get(source)
+        conditions = self.readiness.conditions
+        known = conditions.get(source)
         if fault is None:
-            if self._conditions.pop(source, None):
+            if conditions.pop(source, None):
                 log.info("%s: works again", source)
-                self._become_sound()
+                self.devices_set_up()
             return
-        self._conditions[source] = fault
+        conditions[source] = fault
         if known is None or known.reason != fault.reason:
             log.warning("%s: fault %d, %s. %s", source, fault.reason, fault.detail, fault.reason.remedy)
         if fault.reason in (Reason.STORE_FAILED, Reason.STORE_STALLED):
             self.flight.store_failed(fault)
 
-    def recipe_changed(self, product: Product | None) -> None:
-        """The end of a change: the new product, or None if the old one stays."""
-        self._changing = False
-        self._become_sound()
-        if self._change_number == self._last.command_number:
-            self._outcome = Outcome.DONE if product else Outcome.FAILED
-        if product:
-            self.product, self._streaks = product, Streaks()
-            self._remember(replace(self._memory, recipe=product.name))
+    def devices_set_up(self) -> None:
+        """A camera that was opened or set up anew may have started its counter again."""
+        self.readiness.begin_anew()
+        for edges in self._edges.values():
+            edges.restart()
 
     def disarm(self, fault: Fault) -> None:
         """Withdraw the echo until the PLC arms again."""
@@ -158,22 +167,25 @@ class Sequencer:
         return block.trigger != last.trigger
 
     def _is_hung(self) -> bool:
-        return any(fault.reason == Reason.HUNG for fault in self._conditions.values())
+        return any(fault.reason == Reason.HUNG for fault in self.readiness.conditions.values())
 
     def _begin_run(self, run: int) -> None:
         self.disarm(Fault(Reason.RUN_ENDED, f"the PLC went on to run {run}"))
         self._armed, self._doubt = run != 0, None
-        self._outcome, self._change_number = Outcome.NONE, None
-        self._remember(replace(self._memory, run=run))
+        self._outcome, self._commands = Outcome.NONE, self._commands + 1
+        self._memory.change(run=run)
         log.info("armed for run %d" if run else "disarmed by run %d", run)
 
     def _trigger(self, block: PlcBlock, skipped: int) -> None:
         if skipped:
             count = skipped if skipped < TRIGGER_RANGE // 2 else None
             self._ports.record(Gap(count, f"in run {block.run}, the trigger number jumped to {block.trigger}"))
-        obstacle = self._fault() or (Fault(Reason.NOT_READY, "the recipe is changing") if self._changing else None)
-        part = self.flight.admit(block, self.product, obstacle)
-        for camera in self.product.recipe.cameras:
+        readiness = self.readiness
+        readiness.masters.tick()
+        part = self.flight.admit(block, readiness.shooting, readiness.state()[1], readiness.purpose)
+        if not part.offered:
+            readiness.masters.feed(part.number)
+        for camera in part.product.recipe.cameras:
             if camera in self._edges and self._armed:
                 self._pair(camera, Announcement(block.trigger, part.triggered_ms, part.number))
             elif not part.offered:
@@ -190,47 +202,26 @@ class Sequencer:
         for number, capture in paired:
             # The wire fires the camera whether or not the station is ready, and before the PLC's word arrives.
             early = Fault(Reason.NOT_READY, "the edge came before the station was ready")
-            self.flight.captured(
-                number, replace(capture, fault=early) if capture.first_ms < self._sound_since_ms else capture
-            )
+            is_early = capture.first_ms < self.readiness.since_ms
+            self.flight.captured(number, replace(capture, fault=early) if is_early else capture)
 
-    def _become_sound(self) -> None:
-        """A camera that was opened or set up anew may have started its counter again."""
-        self._sound_since_ms = self._clock()
-        for edges in self._edges.values():
-            edges.restart()
-
-    def _count_verdict(self, part: Part) -> None:
-        assert part.offered
-        if not self._memory.stop and (stop := self._streaks.add(*part.offered, part.product.recipe.stops)):
-            log.warning("stopped: fault %d, %s. %s", stop, stop.meaning, stop.remedy)
-            self._remember(replace(self._memory, stop=int(stop)))
+    def _part_ended(self, part: Part, frames: Mapping[str, Array]) -> None:
+        self.readiness.count(part)
+        self._ports.ended(part, frames)
 
     def _command(self, block: PlcBlock) -> None:
-        if block.command == Command.CHANGE_RECIPE and self._changing:
-            self._outcome = Outcome.FAILED
-        elif block.command == Command.CHANGE_RECIPE:
-            self._changing, self._outcome, self._change_number = True, Outcome.BUSY, block.command_number
-            self._ports.change_recipe(block.argument)
-        elif block.command == Command.RESET:
-            self._streaks, self._outcome = Streaks(), Outcome.DONE
-            self._remember(replace(self._memory, stop=0))
-        else:
+        self._commands += 1
+        if block.command == Command.NONE or block.command not in list(Command):
             self._outcome = Outcome.DONE if block.command == Command.NONE else Outcome.UNSUPPORTED
+            return
+        # The PLC's very next trigger may be the new product, a target or a master.
+        if pauses := block.command != Command.RESET:
+            self.readiness.pause()
+        self._outcome = Outcome.BUSY
+        self._ports.obey(Command(block.command), block.argument, partial(self._obeyed, self._commands, pauses))
 
-    def _fault(self) -> Fault | None:
-        stop = Reason(self._memory.stop)
-        return next(iter(self._conditions.values()), Fault(stop, "stopped until a reset") if stop else self._doubt)
-
-    def _state(self) -> State:
-        if self._conditions:
-            return State.FAULT
-        if self._memory.stop:
-            return State.STOPPED
-        if not self._armed:
-            return State.UNARMED
-        return State.CHANGING if self._changing else State.READY
-
-    def _remember(self, memory: Memory) -> None:
-        self._memory = memory
-        self._ports.record(memory)
+    def _obeyed(self, command: int, paused: bool, outcome: Outcome) -> None:
+        if paused:
+            self.readiness.go_on()
+        if command == self._commands:
+            self._outcome = outcome

@@ -1,9 +1,13 @@
 """The thread that owns one camera, and takes each part's shots with it."""
 
+import math
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
+from station.core.arrays import Array
 from station.core.capture import Capture
 from station.core.clock import now_ms
 from station.core.errors import Fault
@@ -39,15 +43,37 @@ class Shooter(Keeper):
         self._outlets = outlets
         self._wired = wired
         self._camera: Camera | None = None
+        self._opened_ahead: Camera | None = None
         self._first_view_since_ms = 0.0
+        self._awaited: tuple[Future[Array], float] | None = None
 
     def expose(self, part: Part) -> None:
         self.submit(partial(self._expose, part))
 
+    def sample(self, view: View) -> Future[Array]:
+        """A frame for no part, with this view's exposure and lights. A wired line scan gives its next part's."""
+        wanted: Future[Array] = Future()
+        self.submit(partial(self._sample, view, wanted))
+        return wanted
+
+    def open_ahead(self) -> Future[None]:
+        """For a recipe that is about to come. If it fails, so will that recipe's set-up."""
+        done: Future[None] = Future()
+        done.set_running_or_notify_cancel()
+
+        def job() -> None:
+            with suppress(Fault):
+                self._opened_ahead = self._opened_ahead or self._open_camera()
+            done.set_result(None)
+
+        self.submit(job)
+        return done
+
     def set_up(self, recipe: Recipe) -> None:
         if views := recipe.views_of(self._camera_name):
-            self._camera = self._camera or self._open_camera()
+            self._camera, self._opened_ahead = self._camera or self._opened_ahead or self._open_camera(), None
             self._camera.configure(views[0])
+            self._first_view_since_ms, self._awaited = 0, None
         else:
             self.finish()
 
@@ -56,7 +82,15 @@ class Shooter(Keeper):
             return
         if not self._wired:
             self._camera.poll()
-        elif shot := self._camera.wait_for_edge(_LISTEN_MS):
+            return
+        shot = self._camera.wait_for_edge(_LISTEN_MS)
+        if self._awaited:
+            wanted, since_ms = self._awaited
+            if shot and shot.exposed_ms >= since_ms:
+                _hand_over(wanted, shot.image)
+            if wanted.done():
+                self._turn_back(self._camera, self._recipe)
+        if shot:
             if shot.exposed_ms < self._first_view_since_ms:
                 shot = replace(shot, image=Fault(Reason.OVERLOAD, "the edge came during the last part's shots"))
             self._complete(self._camera, self._recipe, shot, self._outlets.edge)
@@ -65,14 +99,32 @@ class Shooter(Keeper):
         return 0 if self._wired and self._camera else super().pause_s()
 
     def finish(self) -> None:
-        if self._camera:
-            self._camera.close()
-        self._camera = None
+        for camera in (self._camera, self._opened_ahead):
+            if camera:
+                camera.close()
+        self._camera = self._opened_ahead = None
+
+    def _sample(self, view: View, wanted: Future[Array]) -> None:
+        camera, recipe = self._camera, self._recipe
+        if camera is None or recipe is None:
+            _hand_over(wanted, Fault(Reason.CAMERA_LOST, f"{self.name} is not open"))
+            return
+        try:
+            self._first_view_since_ms = math.inf
+            fault = self._turn_to(camera, recipe, view)
+            if self._wired and view.line_scan and not fault:
+                self._awaited = wanted, now_ms()
+                return
+            image = fault or camera.shoot(recipe.deadline_ms).image
+            self._turn_back(camera, recipe)
+        except Fault as lost:
+            self.lose(image := lost)
+        _hand_over(wanted, image)
 
     def _expose(self, part: Part) -> None:
         if part.offered:
             return
-        recipe, deliver = part.product.recipe, partial(self._outlets.captured, part.number)
+        recipe, deliver = part.product.exposed, partial(self._outlets.captured, part.number)
         try:
             if self._camera is None:
                 raise Fault(Reason.CAMERA_LOST, f"{self.name} is not open")
@@ -98,8 +150,11 @@ class Shooter(Keeper):
         fault = next((shot.image for shot in shots if isinstance(shot.image, Fault)), None)
         deliver(Capture(self._camera_name, first.exposed_ms, shots[-1].exposed_ms, frames, fault, first.count))
         if has_more:
-            self._turn_to(camera, recipe, views[0])
-            self._first_view_since_ms = now_ms()
+            self._turn_back(camera, recipe)
+
+    def _turn_back(self, camera: Camera, recipe: Recipe) -> None:
+        self._turn_to(camera, recipe, recipe.views_of(self._camera_name)[0])
+        self._first_view_since_ms, self._awaited = now_ms(), None
 
     def _turn_to(self, camera: Camera, recipe: Recipe, view: View) -> Fault | None:
         """A light's fault is returned, not raised: its own thread mends it, and the camera is sound."""
@@ -110,3 +165,12 @@ class Shooter(Keeper):
         except Fault as fault:
             return fault
         return None
+
+
+def _hand_over(wanted: Future[Array], image: Array | Fault) -> None:
+    if not wanted.set_running_or_notify_cancel():
+        return
+    if isinstance(image, Fault):
+        wanted.set_exception(image)
+    else:
+        wanted.set_result(image)

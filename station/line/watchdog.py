@@ -31,7 +31,7 @@ class Watchdog:
         self._recorder = recorder
 
     def look(self) -> None:
-        limit_ms = self._sequencer.product.recipe.deadline_ms + STUCK_MS
+        limit_ms = self._sequencer.readiness.shooting.recipe.deadline_ms + STUCK_MS
         stuck = [worker.name for worker in self._workers if worker.stuck_ms > limit_ms]
         stuck += [] if self._recorder.is_alive else [self._recorder.name]
         self._sequencer.set_condition("watchdog", Fault(Reason.HUNG, f"{stuck[0]} is stuck") if stuck else None)

@@ -15,7 +15,7 @@ from station.core.errors import Refusal
 from station.core.requests import Request
 from station.line.channel import Answer, ask
 
-_GLANCE_S = 2.0
+_GLANCE_S = 1.0
 _CHANGE_S = 180.0
 _STATUS = TypeAdapter(LineStatus)
 _REQUEST: TypeAdapter[Request] = TypeAdapter(Request)
@@ -62,9 +62,9 @@ def use_recipe(site: Site, actor: Actor, name: str) -> LineStatus:
     return _change(site, actor, ask="use_recipe", recipe=name)
 
 
-def reload(site: Site, actor: Actor) -> LineStatus:
-    """Take up the active recipe's release and its calibrations as they now are, but no edit of its file or models."""
-    return _change(site, actor, ask="reload")
+def reload(site: Site, actor: Actor, calibration: str | None = None) -> LineStatus:
+    """Take up a release of the running version, or the named calibration as it now is. No other file is read again."""
+    return _change(site, actor, ask="reload", calibration=calibration)
 
 
 def reset(site: Site, actor: Actor) -> LineStatus:
@@ -86,7 +86,7 @@ def shoot(site: Site, actor: Actor, view: str) -> Array:
 
 
 def calibrate(site: Site, actor: Actor, step: int, view: str | None = None, **settings: Any) -> dict[str, Any]:
-    """Do one step, with the line not ready meanwhile, and take up its result. Gives what it found, by view."""
+    """Do one step, with the line not ready meanwhile, and take up its result. Gives what it found."""
     return dict(_ask(site, actor, _CHANGE_S, ask="calibrate", step=int(step), view=view, settings=settings).value)
 
 

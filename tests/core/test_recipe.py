@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from station.core.config import Site, StationConfig
 from station.core.errors import InputError
 from station.core.product import find_recipe, load_product
-from station.core.suitability import require_suitable
+from station.core.reasons import Reason
 from station.core.yamlfile import write_yaml
+from station.line.recipes import standing_of
 from tests.kit import write_recipe
 
 
@@ -115,12 +116,11 @@ def test_a_server_on_the_network_must_name_its_plc(tmp_path):
         Site.load(tmp_path)
 
 
-def test_a_real_camera_refuses_the_examples():
-    config = StationConfig(recipe="x", cameras={"main": {"transport": "usb", "serial": 40012345}})
-    with pytest.raises(InputError, match=r"(?s)made for camera 0815-0000, not 40012345.*is an example"):
-        require_suitable(load_product(find_recipe("valve-spool")), config)
-    with pytest.raises(InputError, match="is an example"):
-        require_suitable(load_product(find_recipe("magnetic-tile")), config)
+def test_a_real_camera_bars_the_examples(tmp_path):
+    site = Site(tmp_path, StationConfig(recipe="x", cameras={"main": {"transport": "usb", "serial": 40012345}}))
+    spool, tile = (standing_of(site, load_product(find_recipe(name))).bar for name in ("valve-spool", "magnetic-tile"))
+    assert spool.reason == Reason.WRONG_CALIBRATION and "made for camera 0815-0000, not 40012345" in spool.detail
+    assert tile.reason == Reason.UNRELEASED
 
 
 @pytest.mark.parametrize("text", ["2024-13-45", "2024-01-02"])

@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 from station.core.capture import Capture
-from station.core.exchange import PlcBlock
+from station.core.exchange import Command, Outcome, PlcBlock
 from station.core.judgement import Judgement, Verdict
 from station.core.product import Product
 from station.core.reasons import Reason
 from station.core.recipe import Recipe
 from station.core.records import Memory, PartRecord
+from station.line.readiness import Standing
 from station.line.sequencer import Sequencer, Setting
 from tests.kit import view_of
 
@@ -22,16 +23,17 @@ def product_of(number=7, **changes):
 
 
 class Bench:
-    def __init__(self, memory=None, wired=(), verdicts=(), **recipe):
+    def __init__(self, memory=None, wired=(), verdicts=(), standing=None, day=1e9, **recipe):
         self.now = 10_000.0
         self.exposures, self.inspections, self.entries, self.changes = [], [], [], []
-        self.confirmations = []
+        self.confirmations, self.checks, self.day = [], [], day
         self.block = PlcBlock()
-        self.line = Sequencer(
-            product_of(**recipe), Setting(memory or Memory(), 40, wired, verdicts), self, lambda: self.now
+        setting = Setting(
+            memory or Memory(), 40, wired, verdicts, standing or Standing(), lambda: self.day + self.now / 1000
         )
-        self.flight = self.line.flight
-        self.line.recipe_changed(self.line.product)
+        self.line = Sequencer(product_of(**recipe), setting, self, lambda: self.now)
+        self.flight, self.readiness = self.line.flight, self.line.readiness
+        self.readiness.go_on()
 
     def expose(self, part, camera):
         self.exposures.append((part, camera))
@@ -45,8 +47,24 @@ class Bench:
     def record(self, entry):
         self.entries.append(entry)
 
-    def change_recipe(self, number):
-        self.changes.append(number)
+    def ended(self, part, frames):
+        pass
+
+    def checked(self, check, outcome):
+        self.checks.append((outcome, [result.passed for result in check.in_order]))
+
+    def obey(self, command, argument, done):
+        if command == Command.RESET:
+            self.readiness.reset()
+            done(Outcome.DONE)
+        else:
+            self.changes.append(argument)
+            self.done = done
+
+    def end_change(self, product):
+        if product:
+            self.readiness.take(product, Standing(), "changeover")
+        self.done(Outcome.DONE if product else Outcome.FAILED)
 
     def write(self, **fields):
         self.block = replace(self.block, **fields)
@@ -69,6 +87,10 @@ class Bench:
     @property
     def status(self):
         return self.line.status()
+
+    @property
+    def memory(self):
+        return self.readiness.memory.now
 
     @property
     def shown(self):

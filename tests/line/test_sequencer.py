@@ -133,7 +133,7 @@ def test_a_recipe_changes_between_parts(bench, new, outcome, number):
     assert (bench.changes, bench.status.ready, bench.status.outcome) == ([8], 0, Outcome.BUSY)
     bench.trigger()
     bench.flight.judged(bench.shoot(), BAD, {})
-    bench.line.recipe_changed(new)
+    bench.end_change(new)
     assert [(r.reason, r.recipe) for r in bench.status.results] == [(Reason.DEFECT, 7), (Reason.NOT_READY, 7)]
     assert (bench.status.ready, bench.status.outcome, bench.status.recipe) == (1, outcome, number)
 
@@ -141,7 +141,7 @@ def test_a_recipe_changes_between_parts(bench, new, outcome, number):
 def test_an_old_request_does_nothing_even_after_a_pause(bench):
     bench.write(clock=100, trigger=1, command_number=1, command=Command.CHANGE_RECIPE)
     old = bench.block
-    bench.line.recipe_changed(None)
+    bench.end_change(None)
     bench.write(clock=200, trigger=2, command_number=2, command=Command.NONE)
     bench.now += 1200
     assert not bench.line.take_block(old)

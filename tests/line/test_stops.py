@@ -8,7 +8,7 @@ from tests.line.bench import BAD, GOOD, MENDABLE, Bench
 
 def armed(stops, **setting):
     bench = Bench(stops=stops, **setting)
-    bench.write(run=bench.line._memory.run + 1)
+    bench.write(run=bench.memory.run + 1)
     return bench
 
 

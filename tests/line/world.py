@@ -10,6 +10,7 @@ from station.core.exchange import Command, Outcome, StationBlock
 from station.core.judgement import Judgement, Verdict
 from station.core.reasons import Reason
 from station.core.records import Memory, PartRecord
+from station.line.readiness import Standing
 from station.line.sequencer import Sequencer, Setting
 from station.sim.plc import Plc, Refusal
 from tests.kit import view_of
@@ -44,7 +45,7 @@ class World:
             self.queues[stage].clear()
         product = self._product(int(self.memory.recipe[-1:] or 1))
         self.line = Sequencer(product, Setting(self.memory, WINDOW, ["a"] * self.wired), self, lambda: self.now)
-        self.line.recipe_changed(product)
+        self.line.readiness.go_on()
 
     def restart_plc(self, clock, keep_run=False):
         self.plc = Plc(WINDOW, TRAVEL, self.plc.run - keep_run if self.plc and self.plc.run else 0)
@@ -89,8 +90,14 @@ class World:
     def record(self, entry):
         self.queues["disk"].append(entry)
 
-    def change_recipe(self, number):
-        self.changes.append(number)
+    def ended(self, part, frames):
+        pass
+
+    def checked(self, check, outcome):
+        pass
+
+    def obey(self, command, argument, done):
+        self.changes.append((argument, done))
 
     def _product(self, number):
         views = [view_of(name=camera, camera=camera) for camera in "ab"]
@@ -141,7 +148,10 @@ class World:
                 self.disk[self.boots, entry.number] = entry
                 flight.recorded(entry.number)
         if self.changes and flight.is_empty:
-            line.recipe_changed(self._product(self.changes.pop()))
+            number, done = self.changes.pop(0)
+            line.readiness.take(self._product(number), Standing(), "changeover")
+            line.devices_set_up()
+            done(Outcome.DONE)
         self.queues["replies"].append(line.status())
         self.status = [self.status, *self._due("replies")][-1]
 

@@ -22,7 +22,8 @@ def write_station(folder, plc=None, **changes):
     write_image(folder / "plate.png", plate())
     cameras = {"main": {"transport": "emulator", "serial": "0815-0000", "images": "plate.png"}}
     plc = plc or {"link": "tcp_server", "port": free_port()}
-    write_yaml(folder / "station.yaml", {"recipe": "plate", "cameras": cameras, "plc": plc} | changes)
+    sections = {"recipe": "plate", "cameras": cameras, "plc": plc, "web": {"enabled": False}}
+    write_yaml(folder / "station.yaml", sections | changes)
     return plc.get("port")
 
 

@@ -28,7 +28,11 @@ def trusts_its_light(*arguments):
 
 
 def stays_ready_and_records_no_rejects(*arguments):
-    Sequencer._state = lambda line: State.READY if line._armed and not line._changing else State.UNARMED
+    state = Sequencer.state
+    Sequencer.state = lambda line: (
+        State.READY if line._armed and not line.readiness._pauses else State.UNARMED,
+        state(line)[1],
+    )
     record = Recorder.record
     Recorder.record = lambda self, entry: getattr(entry, "offered", 0) == Verdict.REJECT or record(self, entry)
     return run_rig(*arguments)

@@ -62,7 +62,7 @@ def test_a_recipe_that_fails_never_replaces_the_running_one(tmp_path):
         assert panel.command(Command.CHANGE_RECIPE, 8) == Outcome.DONE
         result = panel.part()
         assert (result.recipe, result.verdict) == (8, Verdict.REJECT)
-        assert panel.command(Command.CALIBRATE) == Outcome.UNSUPPORTED
+        assert panel.command(99) == Outcome.UNSUPPORTED
     with running(tmp_path), Panel(port) as panel:
         assert panel.read().recipe == 8
 

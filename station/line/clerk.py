@@ -1,0 +1,46 @@
+"""The thread that writes the line's entries in the ledger, in order, and keeps them while the ledger will not."""
+
+import logging
+from collections import deque
+from collections.abc import Callable
+
+from station.core.errors import InputError
+from station.line.worker import Worker
+
+log = logging.getLogger(__name__)
+
+MAX_WAITING = 100
+
+
+class Clerk(Worker):
+    """`trouble` says why entries are waiting."""
+
+    def __init__(self) -> None:
+        super().__init__("ledger")
+        self.trouble = ""
+        self._entries: deque[Callable[[], object]] = deque()
+
+    @property
+    def waiting(self) -> int:
+        return len(self._entries)
+
+    def enter(self, entry: Callable[[], object]) -> None:
+        self._entries.append(entry)
+        self.submit(self.idle)
+
+    def pause_s(self) -> float:
+        return 1
+
+    def idle(self) -> None:
+        try:
+            while self._entries:
+                self._entries[0]()
+                self._entries.popleft()
+            self.trouble = ""
+        except InputError as error:
+            if str(error) != self.trouble:
+                log.error("the audit trail waits: %s", error)
+            self.trouble = str(error)
+
+    def finish(self) -> None:
+        self.idle()

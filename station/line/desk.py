@@ -1,0 +1,245 @@
+"""Each operation on the running line, once: the PLC, the page and the command line all end up here."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+from station.core.arrays import Array
+from station.core.calibration import Step, name_for
+from station.core.config import Site
+from station.core.control import STATION, Actor, Calibrating, CheckOutcome
+from station.core.errors import Fault, InputError, Refusal
+from station.core.light_limits import light_problems
+from station.core.product import Product
+from station.core.reasons import Reason
+from station.core.recipe import View
+from station.core.requests import BeginCapture, Calibrate
+from station.line import calibrating
+from station.line.clerk import MAX_WAITING, Clerk
+from station.line.collecting import Collection
+from station.line.masters import Check
+from station.line.outfit import Outfit
+from station.line.readiness import Readiness
+from station.line.switching import Switcher
+from station.store import checks
+from station.store.ledger import audit
+from station.store.releases import confirm_by_masters
+
+log = logging.getLogger(__name__)
+
+_TURN_S = 5
+_LIVE_SHOT_S = 3
+_TARGET_SHOT_S = 20
+_POLL_S = 0.02
+_STOP_S = 30
+
+Spawn = Callable[[Coroutine[None, None, None]], object]
+
+
+class Desk:
+    """Lives on the event loop. Changes take turns, and each either happens and is audited, or raises a Refusal."""
+
+    def __init__(self, site: Site, readiness: Readiness, switcher: Switcher, outfit: Outfit, spawn: Spawn) -> None:
+        self.clerk = Clerk()
+        self.turn = asyncio.Lock()
+        self.collection: Collection | None = None
+        self.switch_problem = ""
+        self._site = site
+        self._readiness = readiness
+        self._switcher = switcher
+        self._outfit = outfit
+        self._spawn = spawn
+        self._check_began_after = checks.Place()
+
+    async def use_recipe(self, actor: Actor, choice: str | int) -> None:
+        paused_at = asyncio.get_running_loop().time() if actor.via == "plc" else None
+        try:
+            async with self._turn("checking", "capturing", patience_s=_POLL_S if paused_at else _TURN_S):
+                before = _named(self._readiness.product)
+                await self._switcher.use(choice, paused_at)
+                self.switch_problem = ""
+                self._audit(actor, "recipe.switch", before, _named(self._readiness.product))
+        except InputError as error:
+            self.switch_problem = str(error)
+            log.error("recipe %s stays: %s", self._readiness.product.name, error)
+            raise
+
+    async def reload(self, actor: Actor, calibration: str | None) -> None:
+        async with self._turn(*(("checking", "capturing") if calibration else ())):
+            await self._reload(actor, calibration)
+
+    def reset(self, actor: Actor) -> None:
+        self._require_clerk()
+        stop = self._readiness.memory.now.stop
+        self._readiness.reset()
+        self._audit(actor, "line.reset", {"stop": Reason(stop).slug if stop else None}, {"stop": None})
+
+    async def hold(self, actor: Actor) -> None:
+        async with self._turn("checking", "capturing"):
+            if not self._readiness.memory.now.held_by:
+                self._readiness.hold(actor.name)
+                self._audit(actor, "line.hold", {"held_by": None}, {"held_by": actor.name})
+            await self._switcher.drain()
+
+    async def resume(self, actor: Actor) -> None:
+        async with self._turn():
+            if held_by := self._readiness.memory.now.held_by:
+                self._readiness.resume()
+                self._audit(actor, "line.resume", {"held_by": held_by}, {"held_by": None})
+
+    async def shoot(self, name: str) -> Array:
+        async with self._turn():
+            if not self._readiness.memory.now.held_by:
+                raise Refusal("not_held", "the line gives a live picture only while it is held")
+            try:
+                return await self._outfit.shoot(self._view(name), _LIVE_SHOT_S)
+            except Fault as fault:
+                raise Refusal("shot_failed", f"{fault.detail}. {fault.reason.remedy}") from fault
+
+    async def calibrate(self, actor: Actor, request: Calibrate) -> dict[str, Any]:
+        if request.step not in list(Step):
+            raise Refusal("bad_request", f"there is no calibration step {request.step}")
+        async with self._turn("checking", "capturing"):
+            readiness, step, view = self._readiness, Step(request.step), self._view(request.view)
+            readiness.calibrating = Calibrating(step, view.name)
+            try:
+                await self._switcher.drain()
+                shoot = partial(self._shoot_target, asyncio.get_running_loop())
+                arguments = (self._site, readiness.product, step, view.name, actor, shoot)
+                found = await asyncio.to_thread(lambda: calibrating.calibrate(*arguments, **request.settings))
+                readiness.masters.demand("calibration")
+                await self._reload(actor, name_for(view))
+            except Fault as fault:
+                raise Refusal("shot_failed", f"{fault.detail}. {fault.reason.remedy}") from fault
+            finally:
+                readiness.calibrating = None
+                readiness.begin_anew()
+        return dict(found)
+
+    async def begin_master_check(self, actor: Actor) -> None:
+        async with self._turn("checking", "capturing", "held"):
+            masters = self._readiness.masters
+            if self._readiness.product.recipe.masters is None:
+                raise Refusal("no_masters", f"recipe {self._readiness.product.name} names no master parts")
+            was_ready = self._readiness.state()[1] is None
+            with self._switcher.paused():
+                # A production part that the PLC triggers before it sees ready drop must not be taken for a master.
+                await asyncio.sleep(2 * self._site.config.plc.window_ms / 1000 if was_ready else 0)
+                await self._switcher.drain()
+                self._check_began_after = await asyncio.to_thread(checks.newest_part, self._site)
+                self._audit(actor, "masters.begin", {"due": masters.due}, {"checking": True})
+                masters.begin(actor)
+
+    async def cancel_master_check(self, actor: Actor) -> None:
+        async with self._turn():
+            if (check := self._readiness.masters.check) is None:
+                raise Refusal("not_checking", "no master check is running")
+            check.actor = actor
+            self._readiness.masters.end()
+
+    def checked(self, check: Check, outcome: CheckOutcome) -> None:
+        log.log(logging.INFO if outcome == "passed" else logging.WARNING, "master check: %s", outcome)
+        began_after = None if outcome == "overdue" else self._check_began_after
+        entry = checks.Entry(check.actor, check.product, outcome, check.in_order, began_after)
+        self.clerk.enter(partial(checks.add, self._site, entry))
+        if outcome == "passed":
+            self.clerk.enter(partial(confirm_by_masters, self._site, check.product, check.actor))
+            self._spawn(self._take_confirmation())
+
+    async def begin_capture(self, actor: Actor, request: BeginCapture) -> None:
+        async with self._turn("checking", "capturing", "held"):
+            collection = await asyncio.to_thread(Collection, self._site, self._readiness.product, request)
+            with self._switcher.paused():
+                await self._switcher.turn_to(collection.product.recipe)
+                collection.writer.start()
+                self.collection = collection
+                self._readiness.begin_capture(request.name, collection.product)
+            self._audit(actor, "capture.begin", None, request.model_dump(exclude={"ask"}), request.name)
+            self._spawn(self._end_at_count(collection))
+
+    async def end_capture(self, actor: Actor) -> None:
+        async with self._turn():
+            if not (self.collection and self.collection.running):
+                raise Refusal("not_capturing", "no capture is running")
+            await self._end_capture(actor, self.collection)
+
+    async def _end_at_count(self, collection: Collection) -> None:
+        while collection.running and not collection.writer.progress.is_done:
+            await asyncio.sleep(_POLL_S)
+        async with self.turn:
+            if collection.running:
+                await self._end_capture(STATION, collection)
+
+    async def _end_capture(self, actor: Actor, collection: Collection) -> None:
+        with self._switcher.paused():
+            await self._switcher.drain()
+            await self._switcher.set_up(self._readiness.product.exposed)
+            await asyncio.to_thread(collection.writer.stop, _STOP_S)
+            self._readiness.end_capture(attended=actor != STATION)
+            collection.running = False
+        status = collection.status()
+        self._audit(actor, "capture.end", None, asdict(status), status.name)
+
+    async def _take_confirmation(self) -> None:
+        while self.clerk.waiting:
+            await asyncio.sleep(_POLL_S)
+        async with self.turn:
+            try:
+                await self._switcher.take_release()
+            except InputError as error:
+                log.error("the release cannot be read: %s", error)
+
+    async def _reload(self, actor: Actor, calibration: str | None) -> None:
+        readiness = self._readiness
+        before = _named(readiness.product) | {"released": readiness.standing.released}
+        await (self._switcher.take_calibration(calibration) if calibration else self._switcher.take_release())
+        if before != (after := _named(readiness.product) | {"released": readiness.standing.released}):
+            self._audit(actor, "recipe.reload", before, after)
+
+    def _shoot_target(self, loop: asyncio.AbstractEventLoop, view: View) -> Array:
+        """On the calibration's thread. Its exposure is no recipe's, so nothing has held it against the lights yet."""
+        recipe = self._readiness.product.recipe.model_copy(update={"views": (view,)})
+        if problems := list(light_problems(recipe, self._site.config.lights)):
+            raise Refusal("device_refused", *problems)
+        return asyncio.run_coroutine_threadsafe(self._outfit.shoot(view, _TARGET_SHOT_S), loop).result(_STOP_S)
+
+    def _view(self, name: str | None) -> View:
+        views = self._readiness.product.exposed.views
+        if view := next((view for view in views if name in (None, view.name)), None):
+            return view
+        raise Refusal("no_such_view", f"the recipe has no view {name!r}; it has {', '.join(v.name for v in views)}")
+
+    @asynccontextmanager
+    async def _turn(self, *not_while: str, patience_s: float = _TURN_S) -> AsyncIterator[None]:
+        try:
+            await asyncio.wait_for(self.turn.acquire(), patience_s)
+        except TimeoutError:
+            raise Refusal("busy", "the line is busy with another change") from None
+        try:
+            readiness = self._readiness
+            if "checking" in not_while and readiness.masters.check:
+                raise Refusal("checking", "a master check is running; finish or cancel it first")
+            if "capturing" in not_while and readiness.capture:
+                raise Refusal("capturing", "a capture is running; end it first")
+            if "held" in not_while and (held_by := readiness.memory.now.held_by):
+                raise Refusal("held", f"{held_by} holds the line; resume it first")
+            self._require_clerk()
+            yield
+        finally:
+            self.turn.release()
+
+    def _require_clerk(self) -> None:
+        if self.clerk.waiting >= MAX_WAITING:
+            raise Refusal("not_audited", f"the audit trail cannot be written: {self.clerk.trouble}")
+
+    def _audit(self, actor: Actor, action: str, before: object, after: object, subject: str = "") -> None:
+        subject = subject or self._readiness.product.name
+        self.clerk.enter(partial(audit, self._site, actor, action, subject, before, after))
+
+
+def _named(product: Product) -> dict[str, object]:
+    return {"recipe": product.name, "version": product.version}

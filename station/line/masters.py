@@ -1,0 +1,185 @@
+"""Master parts: when a check is due, and whether it passes. No I/O, and both clocks are handed in."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import cast
+
+from station.core.control import STATION, Actor, CheckOutcome, Due, MasterResult, MasterStatus
+from station.core.errors import Fault
+from station.core.product import Product
+from station.core.reasons import Reason
+from station.core.recipe import Master
+from station.line.memory import Remembered
+from station.line.part import Part
+
+_STEP_S = 1
+_NOTE_EVERY_S = 60
+_SOON_SHARE, _SOON_S = 0.1, 600
+_WHY: dict[Due, str] = {
+    "changeover": "the recipe has changed",
+    "calibration": "the camera was calibrated",
+    "interval": "the time for the next check has come",
+    "interrupted": "the last check was not finished",
+}
+
+
+@dataclass
+class Check:
+    """`fed` holds the station's number for each master's part, in the recipe's order."""
+
+    actor: Actor
+    product: Product
+    due_before: str = ""
+    fed: list[int] = field(default_factory=list)
+    results: dict[int, MasterResult] = field(default_factory=dict)
+
+    @property
+    def in_order(self) -> tuple[MasterResult, ...]:
+        return tuple(self.results[number] for number in self.fed if number in self.results)
+
+
+class Masters:
+    """The age of the last good check grows with whichever clock has gone further, so no step can put a check off."""
+
+    def __init__(
+        self,
+        product: Product,
+        memory: Remembered,
+        clocks: tuple[Callable[[], float], Callable[[], float]],
+        ended: Callable[[Check, CheckOutcome], None],
+    ) -> None:
+        self._memory = memory
+        self._clock, self._time_of_day = clocks
+        self._ended = ended
+        self._looked = self._clock() / 1000, self._time_of_day()
+        away_s = self._looked[1] - memory.now.masters_noted
+        self._age_s = memory.now.masters_age_s + (max(0, away_s) if away_s > -_STEP_S else math.inf)
+        self._results: tuple[MasterResult, ...] = ()
+        self.check: Check | None = None
+        self.take(product, "changeover")
+
+    def take(self, product: Product, cause: Due) -> None:
+        """A check vouches for one version only."""
+        self._product, self._plan = product, product.recipe.masters
+        before = self._memory.now.masters_for
+        if before.rpartition(" ")[0] != product.name:
+            self._results = ()
+            self._memory.change(masters_due=cause, masters_good="", masters_failure="")
+        if before != (now := f"{product.name} {product.version}"):
+            self._memory.change(masters_for=now)
+            self.demand(cause)
+
+    def demand(self, cause: Due) -> None:
+        if self.due != "failed":
+            self._memory.change(masters_due=cause)
+
+    @property
+    def due(self) -> Due | None:
+        return cast(Due, self._memory.now.masters_due) if self._plan and self._memory.now.masters_due else None
+
+    @property
+    def fault(self) -> Fault | None:
+        if self.due == "failed":
+            return Fault(Reason.MASTERS_FAILED, self._memory.now.masters_failure)
+        return Fault(Reason.MASTERS_DUE, _WHY[self.due]) if self.due else None
+
+    @property
+    def seconds_left(self) -> int | None:
+        if self._plan is None:
+            return None
+        return 0 if self.due else math.ceil(max(0, 60 * self._plan.interval_minutes - self._age_s))
+
+    @property
+    def is_soon(self) -> bool:
+        soon_s = min(_SOON_S, _SOON_SHARE * 60 * self._plan.interval_minutes) if self._plan else 0
+        return 0 < (self.seconds_left or 0) <= soon_s
+
+    def tick(self) -> None:
+        if self._plan is None:
+            return
+        before, self._looked = self._looked, (self._clock() / 1000, self._time_of_day())
+        passed_s = self._looked[0] - before[0]
+        step_s = self._looked[1] - before[1] - passed_s
+        # A PC that was suspended looks like a step forward.
+        self._age_s += passed_s + (step_s if step_s > _STEP_S else 0)
+        if self.due:
+            return
+        if self.seconds_left == 0:
+            self.demand("interval")
+            self._ended(Check(STATION, self._product), "overdue")
+        elif abs(step_s) > _STEP_S or self._age_s - self._memory.now.masters_age_s > _NOTE_EVERY_S:
+            self._memory.change(masters_age_s=self._age_s, masters_noted=self._looked[1])
+
+    def begin(self, actor: Actor) -> None:
+        """After a crash from here on, a master may be on the belt, so the line must not come back ready."""
+        self.tick()
+        self.check = Check(actor, self._product, self._memory.now.masters_due)
+        self.demand(self.due or "interrupted")
+
+    def feed(self, part: int) -> None:
+        if self.check and self._next():
+            self.check.fed.append(part)
+
+    def add(self, part: Part) -> None:
+        if not (self.check and self._plan and part.number in self.check.fed):
+            return
+        result = self.check.results[part.number] = _result(self._plan.parts[self.check.fed.index(part.number)], part)
+        if not result.passed:
+            failures = [f"{each.name}: {each.detail}" for each in self.check.in_order if not each.passed]
+            self._memory.change(masters_due="failed", masters_failure="; ".join(failures))
+        if len(self.check.results) == len(self._plan.parts):
+            self.end()
+
+    def end(self) -> None:
+        """Before its last master this cancels the check, which undoes no failure."""
+        assert self.check and self._plan
+        self.tick()
+        check, self.check = self.check, None
+        outcome: CheckOutcome = "cancelled"
+        if not all(result.passed for result in check.in_order):
+            outcome = "failed"
+        elif len(check.results) == len(self._plan.parts):
+            outcome, self._age_s, now = "passed", 0, self._looked[1]
+            good = datetime.fromtimestamp(now, UTC).isoformat(timespec="milliseconds")
+            self._memory.change(
+                masters_due="", masters_failure="", masters_good=good, masters_age_s=0, masters_noted=now
+            )
+        else:
+            self._memory.change(masters_due=check.due_before)
+        self._results = check.in_order or self._results
+        self._ended(check, outcome)
+
+    def status(self) -> MasterStatus | None:
+        if self._plan is None:
+            return None
+        return MasterStatus(
+            names=tuple(master.name for master in self._plan.parts),
+            load=self._next(),
+            due=cast(Due, self.check.due_before) or None if self.check else self.due,
+            seconds_left=self.seconds_left,
+            last_good=self._memory.now.masters_good or None,
+            failure=self._memory.now.masters_failure,
+            results=self.check.in_order if self.check else self._results,
+        )
+
+    def _next(self) -> str | None:
+        waiting = self._plan.parts[len(self.check.fed) :] if self.check and self._plan else ()
+        return waiting[0].name if waiting else None
+
+
+def _result(master: Master, part: Part) -> MasterResult:
+    """A bad master must be rejected for its defect: a station that sees nothing rejects it too."""
+    assert part.judged and part.offered
+    judged, offered_reason = part.judged, part.offered[1]
+    reason = offered_reason if offered_reason.is_fault else judged.reason
+    problem = ""
+    if reason.is_fault:
+        problem = f"it could not be judged (fault {reason:d}, {reason.slug})"
+    elif judged.verdict.slug != master.verdict:
+        problem = f"it must get {master.verdict}, and got {judged.verdict.slug}"
+    elif master.kind and master.kind not in {defect.kind for defect in judged.defects}:
+        problem = f"no {master.kind} was found on it"
+    verdict = "reject" if reason.is_fault else judged.verdict.slug
+    return MasterResult(master.name, master.verdict, verdict, reason.slug, not problem, problem)

@@ -1,0 +1,17 @@
+"""What the line must still know after a restart, written whenever it changes."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from station.core.records import Memory
+
+
+class Remembered:
+    def __init__(self, memory: Memory, record: Callable[[Memory], None]) -> None:
+        self.now = memory
+        self._record = record
+
+    def change(self, **fields: Any) -> None:
+        self.now = replace(self.now, **fields)
+        self._record(self.now)

@@ -1,0 +1,49 @@
+"""The line's cameras and light controllers, taken together."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+
+from station.core.arrays import Array
+from station.core.config import Site
+from station.core.errors import Fault
+from station.core.reasons import Reason
+from station.core.recipe import Recipe, View
+from station.devices.camera import Camera
+from station.devices.light import LightController
+from station.line.lamp import Lamp
+from station.line.shooter import Outlets, Shooter
+
+
+class Outfit:
+    def __init__(
+        self,
+        site: Site,
+        openers: tuple[Callable[[str], Camera], Callable[[str], LightController]],
+        outlets: Outlets,
+        lit: Callable[[int, str, Fault | None], object],
+    ) -> None:
+        open_camera, open_light = openers
+        self.lamps = {name: Lamp(name, partial(open_light, name), lit, outlets.report) for name in site.config.lights}
+        lamps = list(self.lamps.values())
+        self.shooters = {
+            name: Shooter(name, partial(open_camera, name), lamps, outlets, wired=bool(camera.trigger))
+            for name, camera in site.config.cameras.items()
+        }
+        self.keepers = [*lamps, *self.shooters.values()]
+
+    async def prepare(self, recipe: Recipe) -> list[Fault]:
+        """A device that fails keeps the line from being ready, and goes on trying."""
+        outcomes = [asyncio.wrap_future(keeper.prepare(recipe)) for keeper in self.keepers]
+        return [fault for fault in await asyncio.gather(*outcomes) if fault]
+
+    async def open_ahead(self, cameras: set[str]) -> None:
+        """Opening a camera can take longer than a whole switch may."""
+        await asyncio.gather(*(asyncio.wrap_future(self.shooters[name].open_ahead()) for name in cameras))
+
+    async def shoot(self, view: View, patience_s: float) -> Array:
+        """Outside any part. Raises a Fault."""
+        try:
+            return await asyncio.wait_for(asyncio.wrap_future(self.shooters[view.camera].sample(view)), patience_s)
+        except TimeoutError:
+            raise Fault(Reason.FRAME_MISSING, f"camera {view.camera} gave no frame in {patience_s:g} s") from None

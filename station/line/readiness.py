@@ -1,0 +1,166 @@
+"""Whether the line may judge parts, and if not, why. It does no I/O and is handed its clocks."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from station.core.control import Calibrating, CheckOutcome, Due
+from station.core.drift import Limit
+from station.core.errors import Fault
+from station.core.exchange import Notice, State
+from station.core.judgement import Verdict
+from station.core.product import Product
+from station.core.reasons import Reason
+from station.core.records import Purpose
+from station.line.drift import DriftWatch
+from station.line.masters import Check, Masters
+from station.line.memory import Remembered
+from station.line.part import Part
+from station.line.stops import Streaks
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What the ledger says of a product. `bar` is what keeps it from running on this station's cameras."""
+
+    released: bool = False
+    bar: Fault | None = None
+    limits: tuple[Limit, ...] = ()
+
+
+class Readiness:
+    """`since_ms` is when an obstacle last went, or the purpose of parts changed: no earlier shot can be trusted."""
+
+    def __init__(
+        self,
+        product: Product,
+        standing: Standing,
+        memory: Remembered,
+        clocks: tuple[Callable[[], float], Callable[[], float]],
+        checked: Callable[[Check, CheckOutcome], None],
+    ) -> None:
+        self.product, self.standing, self.memory = product, standing, memory
+        self.conditions: dict[str, Fault] = {}
+        self.calibrating: Calibrating | None = None
+        self.capture: Product | None = None
+        self.masters = Masters(product, memory, clocks, self._check_ended)
+        self.drift = DriftWatch(standing.limits)
+        self._streaks = Streaks()
+        self._checked = checked
+        self._clock = clocks[0]
+        self.since_ms = self._clock()
+        # Setting the devices up for the first recipe is a change like any other.
+        self._pauses = 1
+        memory.change(recipe=product.name, version=product.version)
+        if memory.now.capture:
+            self.end_capture(attended=False)
+
+    @property
+    def purpose(self) -> Purpose:
+        return "master" if self.masters.check else "capture" if self.capture else "production"
+
+    @property
+    def shooting(self) -> Product:
+        """What the cameras and lights are set up for."""
+        return self.capture or self.product
+
+    def state(self) -> tuple[State, Fault | None]:
+        """With what rejects a trigger on the spot. The first that applies is the one to show."""
+        memory = self.memory.now
+        if self.conditions:
+            return State.FAULT, next(iter(self.conditions.values()))
+        if self.calibrating:
+            return State.CALIBRATING, Fault(Reason.HELD, "a camera is being calibrated")
+        if memory.held_by:
+            return State.HELD, Fault(Reason.HELD, f"held by {memory.held_by}")
+        if self.purpose == "production" and (barred := self._production_bar()):
+            return barred
+        if self._pauses:
+            return State.CHANGING, Fault(Reason.NOT_READY, "the recipe is changing")
+        return State.CHECKING_MASTERS if self.masters.check else State.CAPTURING if self.capture else State.READY, None
+
+    def notice(self) -> tuple[Notice, str]:
+        if (drift := self.drift.drift) and not drift.stop:
+            return Notice.DRIFT, drift.detail
+        return (Notice.CHECK_SOON, "the master check is due soon") if self.masters.is_soon else (Notice.NONE, "")
+
+    def pause(self) -> None:
+        self._pauses += 1
+
+    def go_on(self) -> None:
+        self._pauses -= 1
+        self.begin_anew()
+
+    def begin_anew(self) -> None:
+        self.since_ms = self._clock()
+
+    def take(self, product: Product, standing: Standing, cause: Due) -> None:
+        """The devices are set up for it already."""
+        is_new = (product.name, product.version) != (self.product.name, self.product.version)
+        if is_new:
+            self._streaks = Streaks()
+        if is_new or standing.limits != self.standing.limits:
+            self.drift = DriftWatch(standing.limits)
+        if self.standing.bar:
+            self.begin_anew()
+        self.product, self.standing = product, standing
+        self.masters.take(product, cause)
+        self.memory.change(recipe=product.name, version=product.version)
+
+    def stop(self, reason: Reason, detail: str) -> None:
+        if not self.memory.now.stop:
+            log.warning("stopped: fault %d, %s. %s", reason, detail, reason.remedy)
+            self.memory.change(stop=int(reason), stop_detail=detail)
+
+    def reset(self) -> None:
+        """It lifts neither a hold, nor a due or failed check, nor the want of a release."""
+        self._streaks = Streaks()
+        if self.memory.now.stop == Reason.DRIFT or (self.drift.drift and self.drift.drift.stop):
+            self.drift.reset()
+        if self.memory.now.stop:
+            self.begin_anew()
+        self.memory.change(stop=0, stop_detail="")
+
+    def hold(self, by: str) -> None:
+        self.memory.change(held_by=by or "unknown")
+
+    def resume(self) -> None:
+        self.memory.change(held_by="")
+        self.begin_anew()
+
+    def begin_capture(self, name: str, product: Product) -> None:
+        self.capture = product
+        self.memory.change(capture=name)
+
+    def end_capture(self, *, attended: bool) -> None:
+        """Unless a person ended it, the captured product is still coming, and must not meet the active recipe."""
+        if not attended:
+            self.stop(Reason.CAPTURE_ENDED, f"capture {self.memory.now.capture} has ended")
+        self.capture = None
+        self.memory.change(capture="")
+
+    def count(self, part: Part) -> None:
+        """A part has ended, with a result or with its run."""
+        assert part.offered and part.judged
+        if part.purpose == "master":
+            self.masters.add(part)
+        elif part.purpose == "production" and part.offered[0] != Verdict.NONE:
+            if (drift := self.drift.add(part.judged)) and drift.stop:
+                self.stop(Reason.DRIFT, drift.detail)
+            if reason := self._streaks.add(*part.offered, part.product.recipe.stops):
+                self.stop(reason, reason.meaning.lower())
+
+    def _production_bar(self) -> tuple[State, Fault] | None:
+        memory, bar = self.memory.now, self.standing.bar
+        if memory.stop:
+            return State.STOPPED, Fault(Reason(memory.stop), memory.stop_detail or "stopped until a reset")
+        if bar and bar.reason != Reason.MASTERS_DUE:
+            return State.UNRELEASED, bar
+        due = self.masters.fault or bar
+        return (State.MASTERS_DUE, due) if due else None
+
+    def _check_ended(self, check: Check, outcome: CheckOutcome) -> None:
+        self.begin_anew()
+        self._checked(check, outcome)

@@ -1,0 +1,118 @@
+"""Taking requests from the channel and commands from the PLC to the desk, and their answers back."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Mapping
+from concurrent.futures import CancelledError
+from contextlib import suppress
+
+from pydantic import TypeAdapter
+
+from station.core import requests
+from station.core.arrays import Array
+from station.core.control import PLC, Actor, LineStatus, PartKey
+from station.core.errors import InputError, Refusal
+from station.core.exchange import Command, Outcome
+from station.line import calibrating
+from station.line.channel import Answer
+from station.line.desk import Desk, Spawn
+from station.line.recorder import Recorder
+from station.line.report import Report
+
+log = logging.getLogger(__name__)
+
+_STATUS = TypeAdapter(LineStatus)
+_DISK_S = 2
+_POLL_S = 0.002
+
+
+class Reception:
+    """Made on the running event loop."""
+
+    def __init__(self, desk: Desk, report: Report, recorder: Recorder, spawn: Spawn) -> None:
+        self._desk = desk
+        self._report = report
+        self._recorder = recorder
+        self._spawn = spawn
+        self._loop = asyncio.get_running_loop()
+
+    def answer(self, actor: Actor, request: requests.Request) -> Answer:
+        """On a client's thread."""
+        if isinstance(request, requests.LastPart):
+            return _last_part(self._report.last_part, request)
+        try:
+            return asyncio.run_coroutine_threadsafe(self._answer(actor, request), self._loop).result()
+        except CancelledError:
+            raise Refusal("no_line", "the line is stopping") from None
+
+    def obey(self, command: Command, argument: int, done: Callable[[Outcome], None]) -> None:
+        if command != Command.RESET:
+            self._spawn(self._obey(command, argument, done))
+            return
+        # At once, so that a trigger in the PLC's next block is inspected.
+        try:
+            self._desk.reset(PLC)
+        except Refusal:
+            done(Outcome.FAILED)
+        else:
+            done(Outcome.DONE)
+
+    async def _obey(self, command: Command, argument: int, done: Callable[[Outcome], None]) -> None:
+        try:
+            await self._carry_out(PLC, self._request(command, argument))
+        except InputError as error:
+            log.error("the PLC's command %d (%d) failed: %s", command, argument, error)
+            done(Outcome.FAILED)
+        else:
+            done(Outcome.DONE)
+
+    def _request(self, command: Command, argument: int) -> requests.Request:
+        if command == Command.CHANGE_RECIPE:
+            return requests.UseRecipe(recipe=argument)
+        if command == Command.CHECK_MASTERS:
+            return requests.Plain(ask="begin_master_check")
+        step, view = calibrating.of_argument(self._report.readiness.product, argument)
+        return requests.Calibrate(step=step, view=view)
+
+    async def _answer(self, actor: Actor, request: requests.Request) -> Answer:
+        if isinstance(request, requests.Shoot):
+            return Answer(frames={request.view: await self._desk.shoot(request.view)})
+        found = None
+        if not isinstance(request, requests.Status):
+            found = await self._carry_out(actor, request)
+            await self._written()
+        return Answer(_STATUS.dump_python(self._report.status(), mode="json") if found is None else found)
+
+    async def _carry_out(self, actor: Actor, request: requests.Request) -> object:
+        desk = self._desk
+        match request:
+            case requests.UseRecipe():
+                await desk.use_recipe(actor, request.recipe)
+            case requests.Reload():
+                await desk.reload(actor, request.calibration)
+            case requests.Calibrate():
+                return await desk.calibrate(actor, request)
+            case requests.BeginCapture():
+                await desk.begin_capture(actor, request)
+            case requests.Plain(ask="reset"):
+                desk.reset(actor)
+            case requests.Plain():
+                await getattr(desk, request.ask)(actor)
+        return None
+
+    async def _written(self) -> None:
+        """Whoever is told that a change is made can count on it after a crash, and find it in the audit trail."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_DISK_S):
+                while self._desk.clerk.waiting or self._recorder.owes_memory:
+                    await asyncio.sleep(_POLL_S)
+
+
+def _last_part(last: tuple[PartKey, Mapping[str, Array]] | None, request: requests.LastPart) -> Answer:
+    """Leaving out rows and columns costs the line least. The asker does the rest of the reduction."""
+    if last is None or last[0] == request.known:
+        return Answer()
+    key, frames = last
+    strides = {view: max(1, max(frame.shape) // (2 * request.longest_side)) for view, frame in frames.items()}
+    thinned = {view: frame[:: strides[view], :: strides[view]] for view, frame in frames.items()}
+    return Answer({"key": vars(key), "strides": strides}, thinned)

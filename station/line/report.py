@@ -1,0 +1,66 @@
+"""What the line says about itself, on the channel."""
+
+from collections.abc import Iterator, Mapping
+
+from station.core.arrays import Array
+from station.core.config import Site
+from station.core.control import DeviceHealth, DeviceKind, LineStatus, PartKey, RecipeStatus, ViewStatus
+from station.core.exchange import State
+from station.devices.link import LINK
+from station.line.desk import Desk
+from station.line.sequencer import Sequencer
+
+
+class Report:
+    """`last_part` is replaced whole, so any thread may read it."""
+
+    def __init__(self, site: Site, sequencer: Sequencer, desk: Desk) -> None:
+        self.readiness = sequencer.readiness
+        self.last_part: tuple[PartKey, Mapping[str, Array]] | None = None
+        self._site = site
+        self._sequencer = sequencer
+        self._desk = desk
+
+    def status(self) -> LineStatus:
+        readiness, desk, block = self.readiness, self._desk, self._sequencer.status()
+        fault, (notice, notice_detail) = self._sequencer.state()[1], readiness.notice()
+        return LineStatus(
+            state=State(block.state),
+            ready=bool(block.ready),
+            armed=bool(block.run),
+            recipe=self._recipe(),
+            fault=fault.reason if fault else None,
+            fault_detail=fault.detail if fault else "",
+            notice=notice,
+            notice_detail=notice_detail,
+            switch_problem=desk.switch_problem,
+            devices=tuple(self._devices()),
+            masters=readiness.masters.status(),
+            capture=desk.collection.status() if desk.collection else None,
+            drift=readiness.drift.shares,
+            held_by=readiness.memory.now.held_by or None,
+            calibrating=readiness.calibrating,
+            last_part=self.last_part[0] if self.last_part else None,
+        )
+
+    def _recipe(self) -> RecipeStatus:
+        product, released = self.readiness.product, self.readiness.standing.released
+        views = tuple(
+            ViewStatus(view.name, view.camera, view.exposure_us, view.calibration, view.line_scan is not None)
+            for view in product.exposed.views
+        )
+        return RecipeStatus(
+            product.name, product.recipe.number, product.version, product.rendered_only, released, views
+        )
+
+    def _devices(self) -> Iterator[DeviceHealth]:
+        for name, camera in self._site.config.cameras.items():
+            yield self._health(name, "camera", f"camera {name}", simulated=camera.simulated)
+        for name in self._site.config.lights:
+            yield self._health(name, "light", f"light {name}")
+        yield self._health("PLC", "link", LINK)
+        yield self._health("records", "records", "records", "data disk")
+
+    def _health(self, name: str, kind: DeviceKind, *sources: str, simulated: bool = False) -> DeviceHealth:
+        fault = next((fault for source, fault in self.readiness.conditions.items() if source in sources), None)
+        return DeviceHealth(name, kind, simulated, fault.reason if fault else None, fault.detail if fault else "")

@@ -1,0 +1,47 @@
+"""What the line starts with: the files after a deliberate stop, and after a crash the very version that ran."""
+
+import logging
+from dataclasses import replace
+
+from station.core.config import Site
+from station.core.errors import Fault, InputError
+from station.core.product import Product
+from station.core.reasons import Reason
+from station.core.records import Memory
+from station.line.readiness import Standing
+from station.line.recipes import Loaded, load_pipeline, read_product, standing_of, starting_file
+from station.store import archive
+from station.vision.pipeline import Pipeline
+
+log = logging.getLogger(__name__)
+
+
+def starting_point(site: Site, memory: Memory) -> tuple[Loaded, Memory]:
+    was_running = bool(memory.version) and memory.configured_recipe == site.config.recipe
+    pipeline = _resumed(site, memory) if was_running else None
+    pipeline = pipeline or load_pipeline(site, read_product(site, starting_file(site, memory)))
+    product = pipeline.product
+    if was_running and product.version != memory.version and not memory.stop:
+        detail = f"version {memory.version} could not be resumed, and the files hold {product.version}"
+        memory = replace(memory, stop=int(Reason.RECIPE_DIFFERS), stop_detail=detail)
+    try:
+        archive.keep(site, product)
+    except (InputError, OSError) as error:
+        log.error("recipe %s is not archived: %s", product.name, error)
+    return Loaded(pipeline, _standing(site, product)), replace(memory, configured_recipe=site.config.recipe)
+
+
+def _resumed(site: Site, memory: Memory) -> Pipeline | None:
+    try:
+        return load_pipeline(site, replace(archive.restore(site, memory.version), name=memory.recipe))
+    except InputError as error:
+        log.error("the recipe that was running cannot be resumed: %s", error)
+        return None
+
+
+def _standing(site: Site, product: Product) -> Standing:
+    """Without the ledger, neither a release nor its drift limits are known."""
+    try:
+        return standing_of(site, product)
+    except InputError as error:
+        return Standing(bar=Fault(Reason.UNRELEASED, f"the releases cannot be read: {error}"))

@@ -1,0 +1,118 @@
+"""Master checks: each one that passed, failed, was cancelled or fell overdue."""
+
+import json
+import sqlite3
+from dataclasses import asdict, dataclass, field
+
+from sqlite_utils import Database, Migrations
+
+from station.core.config import Site
+from station.core.control import Actor, CheckOutcome, MasterResult
+from station.core.product import Product
+from station.store.ledger import audit_within, ledger
+from station.store.reading import query
+from station.store.times import stored
+
+MIGRATIONS = Migrations("master_checks")
+
+
+@dataclass(frozen=True)
+class Place:
+    """A part's record, by its `id`: unlike times, IDs never step back. `time` tells it from one of another file."""
+
+    part: int = 0
+    time: str = ""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A check that is yet to be stored. Without `after`, the newest part by then stands in."""
+
+    actor: Actor
+    product: Product
+    outcome: CheckOutcome
+    results: tuple[MasterResult, ...] = ()
+    after: Place | None = None
+    time: str = field(default_factory=stored)
+
+
+@dataclass(frozen=True)
+class Check:
+    """`after_part` and `after_time` are the newest record's as the check began."""
+
+    id: int
+    time: str
+    recipe: str
+    recipe_version: str
+    outcome: CheckOutcome
+    actor: str
+    after_part: int
+    after_time: str
+    results: tuple[MasterResult, ...]
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome == "passed"
+
+
+def newest_part(site: Site) -> Place:
+    """The file's beginning where the records cannot say, so that containment lists more parts and never fewer."""
+    try:
+        rows = query(site.database, "SELECT id AS part, time FROM parts ORDER BY id DESC LIMIT 1")
+    except sqlite3.Error:
+        return Place()
+    return Place(**rows[0]) if rows else Place()
+
+
+def last_part_before(site: Site, check: Check) -> int:
+    """Every record with a higher `id` came after the check began. 0 if the records have been replaced since."""
+    rows = query(site.database, "SELECT 1 FROM parts WHERE id = ? AND time = ?", check.after_part, check.after_time)
+    return check.after_part if rows else 0
+
+
+def add(site: Site, entry: Entry) -> None:
+    """Together with its line in the audit trail."""
+    product, results = entry.product, [asdict(result) for result in entry.results]
+    place = entry.after or newest_part(site)
+    row = (entry.time, product.name, product.version, entry.outcome, entry.actor.name, place.part, place.time)
+    with ledger(site, MIGRATIONS, write=True) as connection:
+        connection.execute(
+            "INSERT INTO master_checks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", (*row, json.dumps(results))
+        )
+        after = {"version": product.version, "results": results}
+        audit_within(connection, entry.actor, f"masters.{entry.outcome}", product.name, None, after)
+
+
+def checks(site: Site, limit: int | None = 50) -> list[Check]:
+    """Newest first."""
+    return _select(site, "ORDER BY id DESC LIMIT ?", -1 if limit is None else limit)
+
+
+def last_good_check(site: Site, recipe: str | None = None) -> Check | None:
+    found = _select(site, "WHERE outcome = 'passed' AND recipe = coalesce(?, recipe) ORDER BY id DESC LIMIT 1", recipe)
+    return found[0] if found else None
+
+
+def _select(site: Site, ending: str, *values: object) -> list[Check]:
+    with ledger(site, MIGRATIONS) as connection:
+        rows = connection.execute(f"SELECT * FROM master_checks {ending}", values).fetchall()
+    return [
+        Check(**{**dict(row), "results": tuple(MasterResult(**each) for each in json.loads(row["results"]))})
+        for row in rows
+    ]
+
+
+@MIGRATIONS()
+def create_master_checks(db: Database) -> None:
+    db.execute("""
+        CREATE TABLE master_checks (
+            id INTEGER PRIMARY KEY,
+            time TEXT NOT NULL,
+            recipe TEXT NOT NULL,
+            recipe_version TEXT NOT NULL,
+            outcome TEXT NOT NULL,
+            actor TEXT NOT NULL,
+            after_part INTEGER NOT NULL,
+            after_time TEXT NOT NULL,
+            results TEXT NOT NULL
+        )""")

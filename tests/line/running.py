@@ -1,0 +1,131 @@
+"""A whole line on a thread of the test's process, with a simulated camera and a PLC link that is a plain call."""
+
+import asyncio
+import threading
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from station.app.assembly import devices_of, run_line
+from station.core.config import Site
+from station.core.control import Actor
+from station.core.exchange import Outcome, PlcBlock
+from station.core.yamlfile import write_yaml
+from station.devices.basler.driver import BaslerCamera
+from station.operations import line as operations
+from station.sim.cameras.camera import SimulatedCamera
+from station.store.ledger import changes
+from station.store.reading import query
+from tests.kit import eventually, plate, write_recipe
+
+GOOD, BAD = plate(), plate(256, 192, (40, 40, 10, 10, 0))
+PATIENT = {"deadline_ms": 5000, "span_ms": 4000}
+OPERATOR = Actor("operator1", "page")
+
+
+def write_site(folder, camera=None, window_ms=40, **recipe):
+    write_recipe(folder, **PATIENT | recipe)
+    cameras = {"main": {"transport": "emulator", "serial": "main"} | (camera or {})}
+    plc = {"link": "tcp_server", "window_ms": window_ms}
+    write_yaml(folder / "station.yaml", {"recipe": "plate", "cameras": cameras, "plc": plc})
+    return Site.load(folder)
+
+
+class Rig:
+    def __init__(self, site, family):
+        self.site, self.scene, self.loop = site, GOOD, asyncio.new_event_loop()
+        self.camera = SimulatedCamera(family, "main", lambda _: self.scene, (256, 192))
+        self.block, self.is_wired = PlcBlock(), bool(site.config.cameras["main"].trigger)
+
+    def link(self, endpoint):
+        self.endpoint = endpoint
+        return self
+
+    async def open(self):
+        pass
+
+    async def serve(self):
+        pass
+
+    async def close(self):
+        pass
+
+    def on_loop(self, function):
+        async def call():
+            return function()
+
+        return asyncio.run_coroutine_threadsafe(call(), self.loop).result(20)
+
+    def read(self):
+        return self.on_loop(self.endpoint.status)
+
+    def write(self, **fields):
+        self.block = replace(self.block, **fields)
+        self.on_loop(lambda: self.endpoint.take_block(self.block))
+
+    def arm(self):
+        self.write(run=self.on_loop(lambda: self.endpoint.readiness.memory.now.run) + 1, trigger=0)
+
+    def trigger(self, scene=GOOD):
+        self.scene = scene
+        if self.is_wired:
+            self.camera.edge()
+        self.write(trigger=self.block.trigger + 1, part_id=self.block.part_id + 1)
+        return self.block.trigger
+
+    def result(self, trigger):
+        return eventually(lambda: [result for result in self.read().results if result.trigger == trigger])[0]
+
+    def part(self, scene=GOOD):
+        result = self.result(self.trigger(scene))
+        return result.verdict, result.reason
+
+    @property
+    def exposure_us(self):
+        return self.camera.sensor.nodes.get("ExposureTime")
+
+    def command(self, command, argument=0):
+        self.write(command_number=self.block.command_number + 1, command=command, argument=argument)
+        eventually(lambda: self.read().outcome != Outcome.BUSY)
+        return self.read().outcome
+
+    @property
+    def status(self):
+        return eventually(lambda: operations.status(self.site))
+
+
+def audited(site):
+    return [(change.who, change.action) for change in reversed(changes(site, 100))]
+
+
+def recorded(site, columns):
+    return [tuple(row.values()) for row in query(site.database, f"SELECT {columns} FROM parts ORDER BY id")]
+
+
+@contextmanager
+def running(site, *, crash=False, family="ace2", armed=True):
+    """With `crash` it ends as if its supervisor had died. The camera is simulated whatever the station file says."""
+    rig, stop, started = Rig(site, family), asyncio.Event(), threading.Event()
+    devices = replace(
+        devices_of(site), link=rig.link, camera=lambda name: BaslerCamera(site.camera(name), rig.camera.connect)
+    )
+    task = rig.loop.create_task(run_line(site, devices, stop, started.set))
+
+    def run():
+        with suppress(BaseException):
+            rig.loop.run_until_complete(task)
+        started.set()
+
+    thread = threading.Thread(target=run)
+    thread.start()
+    try:
+        assert started.wait(60)
+        if armed and not task.done():
+            rig.arm()
+        if not task.done():
+            yield rig
+    finally:
+        rig.loop.call_soon_threadsafe(task.cancel if crash else stop.set)
+        thread.join()
+        rig.loop.close()
+        if not task.cancelled():
+            task.result()
