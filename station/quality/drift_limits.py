@@ -88,7 +88,7 @@ def find_limits(
     if not accepted:
         return (), ()
     limits, reaches = list(_open_limits(sound, accepted)), []
-    watcher.begin("Dimming, blurring and shifting", sum(min(way.most, len(sound)) for way in WAYS))
+    watcher.begin("Stressing", sum(min(way.most, len(sound)) for way in WAYS))
     for way in WAYS:
         trial = _Trial(way, replayer)
         reach = trial.reach(_touchiest_first(sound, way), watcher)

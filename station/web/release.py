@@ -1,0 +1,122 @@
+"""The Release screen: replay first, then release what was seen."""
+
+import secrets
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from flask import Blueprint, redirect, render_template, url_for
+from pydantic import Field
+from werkzeug import Response
+
+from station.core.errors import Refusal
+from station.core.progress import Watcher
+from station.core.yamlfile import Section, Text
+from station.operations import capture, recipes, release
+from station.quality.release_review import Aims, Review
+from station.store.captures import capture_folder
+from station.store.releases import last_release, release_of
+from station.store.users import Role
+from station.web.access import actor, needs, site
+from station.web.forms import fields
+from station.web.jobs import job, start_job
+from station.web.notices import done
+
+screen = Blueprint("release", __name__, url_prefix="/release")
+Percent = Annotated[float, Field(ge=0.01, le=50)]
+
+
+class _Shown(Section):
+    recipe: Text | None = None
+
+
+class _Replay(Section):
+    recipe: Text
+    capture: Text | None = None
+    escapes: Percent = 100 * Aims().escape_rate
+    false_rejects: Percent = 100 * Aims().false_reject_rate
+
+
+class _Approval(Section):
+    ticket: Text
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class _Seen:
+    """The ticket ties an approval to the review on the engineer's own screen."""
+
+    review: Review
+    ticket: str = field(default_factory=secrets.token_hex)
+
+
+@dataclass(frozen=True)
+class _Worded:
+    """Names each stage by its word on the page."""
+
+    job: Watcher
+
+    def begin(self, stage: str, total: int, done: int = 0) -> None:
+        self.job.begin(f"release.{stage.lower()}", total, done)
+
+    def advance(self, count: int = 1) -> None:
+        self.job.advance(count)
+
+    def tell(self, note: str) -> None:
+        self.job.tell(note)
+
+
+@screen.get("")
+@needs(Role.ENGINEER)
+def index() -> str:
+    wanted, seen = fields(_Shown).recipe, _seen()
+    entries = [e for e in recipes.listing(site()) if e.active or not e.shipped or e.name == wanted]
+    wanted = wanted or (seen.review.product.name if seen else None)
+    entry = max(entries, key=lambda entry: (entry.name == wanted, entry.active), default=None)
+    return render_template(
+        "release.html",
+        entries=entries,
+        entry=entry,
+        release=release_of(site(), entry.product) if entry and entry.product else None,
+        last=last_release(site(), entry.name) if entry else None,
+        captures=capture.names(site()),
+        aims=Aims(),
+        job=job("release"),
+        seen=seen if seen and entry and seen.review.product.name == entry.name else None,
+        longest_reason=release.MAX_REASON,
+    )
+
+
+@screen.post("/replay")
+@needs(Role.ENGINEER)
+def replay() -> Response:
+    form, here = fields(_Replay), site()
+    if form.recipe not in [path.stem for path in here.library.named_recipes()]:
+        raise Refusal("bad_form", f"there is no recipe {form.recipe!r}")
+    if form.capture and form.capture not in capture.names(here):
+        raise Refusal("no_such_capture", f"there is no capture {form.capture!r}")
+    aims = Aims(escape_rate=form.escapes / 100, false_reject_rate=form.false_rejects / 100)
+
+    def work(watcher: Watcher) -> _Seen:
+        samples = release.labelled_in(capture_folder(here, form.capture), watcher) if form.capture else ()
+        return _Seen(release.review(here, form.recipe, samples, aims, watcher))
+
+    start_job("release", lambda watcher: work(_Worded(watcher)))
+    return redirect(url_for(".index", recipe=form.recipe))
+
+
+@screen.post("/approve")
+@needs(Role.ENGINEER)
+def approve() -> Response:
+    form, seen, ended = fields(_Approval), _seen(), job("release")
+    if not ended or not seen or seen.ticket != form.ticket:
+        raise Refusal("review_outdated", "that replay has been released already, or another has taken its place")
+    name = seen.review.product.name
+    released = release.approve(site(), actor(), name, seen.review, form.reason)
+    ended.result = None
+    done("release.in_use" if release.tell_line(site(), actor(), released) else "release.done", name=name)
+    return redirect(url_for(".index", recipe=name))
+
+
+def _seen() -> _Seen | None:
+    last = job("release")
+    return last.result if last else None
