@@ -71,18 +71,18 @@ class Table(Section):
 
 
 class Card(Section):
-    """The grey card read `grey` at this exposure, times the factor, with one `setup` of intensities and gain."""
+    """A plain target read `grey` at this exposure, times the factor, with one `setup` of intensities and gain."""
 
     setup: Name
     exposure_us: Exposure
-    grey: Grey
+    grey: Annotated[float, Field(gt=0, le=255)]
 
 
 class Lighting(Section):
-    """What holds under one set of lights. `white` is the flat field's grey for each microsecond of exposure."""
+    """What holds under one set of lights. `white` is the flat field's sheet, and `cards` are the grey card."""
 
     flat: Table | None = None
-    white: Annotated[float, Field(gt=0)] | None = None
+    white: Card | None = None
     exposure_factor: Annotated[float, Field(ge=1 / MOST_FACTOR, le=MOST_FACTOR)] = 1
     cards: tuple[Card, ...] = ()
 
@@ -146,6 +146,10 @@ class Calibration(Section):
 
     def under(self, view: View) -> Lighting:
         return self.lighting.get(lights_of(view), Lighting())
+
+    def with_lighting(self, view: View, **changes: object) -> "Calibration":
+        lighting = self.lighting | {lights_of(view): self.under(view).model_copy(update=changes)}
+        return self.model_copy(update={"lighting": dict(sorted(lighting.items()))})
 
     def fits(self, frame: Array) -> bool:
         return bool(frame.shape == (self.height or len(frame), self.width))

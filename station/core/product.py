@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from station.core.calibration import Calibration, name_for, own_file
-from station.core.config import StationConfig
+from station.core.config import STATION_FILE, StationConfig
 from station.core.errors import InputError
 from station.core.library import Library
 from station.core.manifest import GOOD, MODEL_FILE, Manifest
@@ -129,6 +129,12 @@ def find_calibration(view: View, library: Library, home: Path | None = None) -> 
     return YamlFile(library.calibration(view.calibration)).read(Calibration) if view.calibration else None
 
 
+def home_of(recipe: Path | None) -> Path | None:
+    """Named in a station's folder, a recipe from elsewhere is judged with that station's calibrations."""
+    has_own = recipe is not None and (Library.around(recipe).root / STATION_FILE).is_file()
+    return Path() if not has_own and Path(STATION_FILE).is_file() else None
+
+
 def find_recipe(name_or_path: str) -> Path:
     """A file's path, a recipe of the station in the current folder, or a shipped recipe."""
     return Library(Path(), Path()).recipe(name_or_path)
@@ -139,6 +145,7 @@ def load_product(path: Path, home: Path | None = None, *, uncalibrated: bool = F
     file = YamlFile(path)
     recipe = file.read(Recipe)
     library = Library.around(path)
+    home = home or home_of(path)
     models: dict[str, ModelFiles] = {}
     calibrations: dict[str, Calibration] = {}
     problems: list[tuple[Key, str]] = []
@@ -155,9 +162,19 @@ def load_product(path: Path, home: Path | None = None, *, uncalibrated: bool = F
             key = ("views", v, "regions", r)
             problems += _load_models(key, region, library, models)
             problems += _rule_problems((*key, "rules"), view, region, models.get(region.model), scaled)
+    problems = problems or _master_problems(recipe, models)
     if problems:
         raise InputError(*(file.problem(key, message) for key, message in problems))
     return Product(path.stem, recipe, models, calibrations)
+
+
+def _master_problems(recipe: Recipe, models: Mapping[str, ModelFiles]) -> list[tuple[Key, str]]:
+    classes = {name for files in models.values() for name in files.manifest.defect_classes}
+    return [
+        (("masters", "parts", n, "class"), f"no model of the recipe has a class {master.kind!r}")
+        for n, master in enumerate(recipe.masters.parts if recipe.masters else ())
+        if master.kind and master.kind not in classes
+    ]
 
 
 def _is_unmade(view: View, library: Library, home: Path | None) -> bool:

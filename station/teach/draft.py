@@ -9,15 +9,16 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from station.core.calibration import Calibration
+from station.core.calibration import Calibration, name_for
 from station.core.errors import InputError
 from station.core.library import Library
 from station.core.manifest import MANIFEST_FILE, Manifest
-from station.core.product import ModelFiles, Product
+from station.core.product import ModelFiles, Product, calibration_in, find_calibration, home_of
 from station.core.recipe import LONGEST_MS, Gates, Recipe, Region, View
 from station.core.yamlfile import YamlFile, write_yaml
 from station.dataset.scoring import Thresholds
 from station.teach.material import WIDEST_GATES
+from station.vision.correction import Shading
 from station.vision.gates import Quality
 
 _SPARE_TIME = 2
@@ -51,9 +52,13 @@ class Draft:
         alike = [(recipe.views[v].regions[r], recipe.views[v].calibration) for v, r in meant]
         if not alike or any(each != alike[0] for each in alike):
             raise InputError(f"say with --region which of the recipe's regions to teach: {', '.join(places)}")
-        source, name = Library.around(path) if path else None, recipe.views[meant[0][0]].calibration
-        calibrations = {name: YamlFile(source.calibration(name)).read(Calibration)} if source and name else {}
-        return cls(recipe, source, meant, calibrations)
+        source, view = Library.around(path) if path else None, recipe.views[meant[0][0]]
+        found = find_calibration(view, source or Library(Path(), Path()), home_of(path))
+        return cls(recipe, source, meant, {name_for(view): found} if found else {})
+
+    @property
+    def shading(self) -> Shading | None:
+        return Shading.of(calibration_in(self.calibrations, self.view), self.view)
 
     @property
     def view(self) -> View:

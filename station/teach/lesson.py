@@ -34,7 +34,7 @@ def teach(samples: Sequence[Sample], draft: Draft, plan: Plan, watcher: Watcher,
     require_device(plan.inference)
     with plan.room():
         watcher.begin("Cutting regions", len(samples))
-        material = prepare(samples, draft.region, plan.task, plan.work_folder, watcher.advance)
+        material = prepare(samples, draft.region, plan.task, plan.work_folder, watcher.advance, draft.shading)
         if why := shortage(plan, list(material.examples.values())):
             raise InputError(*material.notes, f"cannot teach {plan.task}: {why}")
         manifest = manifest_for(plan, material)

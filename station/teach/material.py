@@ -14,6 +14,7 @@ from station.core.recipe import Gates, Region
 from station.dataset.sample import Sample
 from station.dataset.scoring import part_of
 from station.teach.example import Example, moved, trimmed
+from station.vision.correction import Shading, require_fit
 from station.vision.gates import Quality, pass_gates
 from station.vision.inputs import fitted
 from station.vision.steps import cut_region
@@ -46,7 +47,12 @@ class Material:
 
 
 def prepare(
-    samples: Sequence[Sample], region: Region, task: Task, scratch: Path, on_image: Callable[[], None]
+    samples: Sequence[Sample],
+    region: Region,
+    task: Task,
+    scratch: Path,
+    on_image: Callable[[], None],
+    shading: Shading | None = None,
 ) -> Material:
     material = Material()
     faults: list[str] = []
@@ -56,7 +62,7 @@ def prepare(
         for sample in samples:
             on_image()
             try:
-                example, quality = _cut(sample, region, task)
+                example, quality = _cut(sample, region, task, shading)
             except Fault as fault:
                 faults.append(f"{sample.image.name} ({fault.detail})")
                 continue
@@ -101,8 +107,11 @@ def _resized(example: Example, spec: ModelInput) -> Example:
     return replace(example, image=shown.image, mean=mean, marks=marks, ignored=ignored)
 
 
-def _cut(sample: Sample, region: Region, task: Task) -> tuple[Example, Quality]:
-    cutout, as_shot = cut_region(sample.read(), region.steps)
+def _cut(sample: Sample, region: Region, task: Task, shading: Shading | None) -> tuple[Example, Quality]:
+    frame = sample.read()
+    if shading:
+        require_fit(shading.calibration, frame)
+    cutout, as_shot = cut_region(frame, region.steps, shading)
     quality = pass_gates(as_shot, region.gates if "gates" in region.model_fields_set else WIDEST_GATES)
     image = cutout.blanked() if task == "classification" else cutout.image
     marks = moved(sample.marks, np.linalg.inv(cutout.to_frame), cutout.size)

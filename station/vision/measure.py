@@ -13,6 +13,7 @@ from station.vision.cutout import Cutout, fill, placing, transformed, warp
 from station.vision.findings import Finding
 
 _CELL_CORNERS = np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
+_SAMPLES = 64
 
 
 def measure(
@@ -33,14 +34,19 @@ def measure(
     left, top = np.clip(np.floor(hull.min(0) + 1e-6), 0, np.array(frame_size) - 1).astype(int).tolist()
     right, bottom = np.clip(np.ceil(hull.max(0) - 1e-6), (left + 1, top + 1), frame_size).astype(int).tolist()
     area = cv2.countNonZero(finding.mask) * abs(float(np.linalg.det(to_frame)))
+    area_mm2 = length_mm = None
+    if calibration and calibration.mm_per_pixel:
+        stretch = _stretch(finding.mask, to_frame, calibration) if calibration.distortion else 1
+        area_mm2 = round(area * stretch * math.prod(calibration.mm_per_pixel), 5)
+        length_mm = round(_longest_line(calibration.straightened(hull) * calibration.mm_per_pixel), 4)
     return Defect(
         kind=finding.kind,
         score=finding.score,
         box=(left, top, right - left, bottom - top),
         area_px=round(area, 1),
         length_px=round(_longest_line(hull), 1),
-        area_mm2=round(area * math.prod(calibration.mm_per_pixel), 5) if calibration else None,
-        length_mm=round(_longest_line(hull * calibration.mm_per_pixel), 4) if calibration else None,
+        area_mm2=area_mm2,
+        length_mm=length_mm,
         zones=tuple(name for name, outline in zones.items() if _touches(finding, outline)),
         footprint=Footprint(finding.mask, to_frame),
     )
@@ -58,6 +64,15 @@ def paint(defect: Defect, layer: Array, value: int) -> None:
             window[own] = value
             return
     window[...] = value
+
+
+def _stretch(mask: Array, to_frame: Array, calibration: Calibration) -> float:
+    """How much more of the part the defect's pixels cover than as many at the frame's centre."""
+    own = cv2.findNonZero(mask).reshape(-1, 2)
+    points = transformed(own[:: len(own) // _SAMPLES + 1] + 0.5, to_frame)
+    corners = (points + _CELL_CORNERS[:3, None]).reshape(-1, 2)
+    here, right, below = calibration.straightened(corners).reshape(3, -1, 2)
+    return float(np.abs(np.linalg.det(np.stack([right - here, below - here], 1))).mean())
 
 
 def _longest_line(hull: Array) -> float:

@@ -17,6 +17,7 @@ from station.core.recipe import Region, Tiles, View
 from station.core.steps import Rectangle, Resize
 from station.core.stopwatch import Stopwatch
 from station.vision.classification import find_class
+from station.vision.correction import Shading, require_fit
 from station.vision.cutout import Cutout, outline_of
 from station.vision.detection import find_objects
 from station.vision.findings import MAX_FINDINGS, Findings
@@ -51,6 +52,7 @@ class Pipeline:
             else open_model(files, inference)
             for name, files in product.models.items()
         }
+        self._shadings = {view.name: Shading.of(product.calibration_of(view), view) for view in product.recipe.views}
         for view in product.recipe.views:
             for region in view.regions:
                 self._require_tiles_used(region)
@@ -84,7 +86,7 @@ class Pipeline:
 
     def _judge(self, frame: Array, view: View, region: Region, stopwatch: Stopwatch, looks: list[Look]) -> Judgement:
         calibration = self._calibration(view, frame)
-        cutout, as_shot = cut_region(frame, region.steps)
+        cutout, as_shot = cut_region(frame, region.steps, self._shadings[view.name])
         zones = _zones(region, cutout)
         stopwatch.lap("region")
         quality = measure_quality(as_shot)
@@ -111,12 +113,10 @@ class Pipeline:
         return _DECODERS[model.manifest.task](model, cutout, region, stopwatch)
 
     def _calibration(self, view: View, frame: Array) -> Calibration | None:
-        if view.calibration is None:
-            return None
-        calibration, (height, width) = self.product.calibrations[view.calibration], frame.shape
-        if (width, height) != (calibration.width, calibration.height or height):
-            made_for = f"{calibration.width}x{calibration.height or height}"
-            raise Fault(Reason.FRAME_MISMATCH, f"the frame is {width}x{height} px, but calibrated at {made_for}")
+        if self.product.lacks_scale(view):
+            raise Fault(Reason.WRONG_CALIBRATION, f"view {view.name} has rules in millimetres, but no scale")
+        if calibration := self.product.calibration_of(view):
+            require_fit(calibration, frame)
         return calibration
 
     def _require_tiles_used(self, region: Region) -> None:

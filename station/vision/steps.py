@@ -9,18 +9,30 @@ from station.core.arrays import Array
 from station.core.errors import Fault
 from station.core.reasons import Reason
 from station.core.steps import MAX_SIDE, Clahe, FindGroove, FindPart, Ignore, Rectangle, Resize, Step, WholeFrame
+from station.vision.correction import Shading
 from station.vision.cutout import Cutout, outline_of, placing, transformed
 from station.vision.locate import find_groove, find_part
 
 
-def cut_region(frame: Array, steps: tuple[Step, ...]) -> tuple[Cutout, Array]:
-    """What the model is to see, and the same region before enhancement, for the gates."""
-    cutout, as_shot = Cutout(frame), None
+def cut_region(frame: Array, steps: tuple[Step, ...], shading: Shading | None = None) -> tuple[Cutout, Array]:
+    """What the model is to see, and the same region before correction and enhancement, for the gates.
+
+    Shading is corrected once the region is located, which costs only the region's pixels.
+    """
+    locating = [n for n, step in enumerate(steps, 1) if isinstance(step, Rectangle | FindPart | FindGroove)]
+    located = max(locating, default=0)
+    enhanced = next((n for n, step in enumerate(steps) if isinstance(step, Clahe)), len(steps))
+    cutout = _run(steps[:located], Cutout(frame))
+    as_shot = _run(steps[located:enhanced], cutout)
+    if shading:
+        return _run(steps[located:], shading.corrected(cutout)), as_shot.image
+    return _run(steps[max(located, enhanced) :], as_shot), as_shot.image
+
+
+def _run(steps: tuple[Step, ...], cutout: Cutout) -> Cutout:
     for step in steps:
-        if isinstance(step, Clahe) and as_shot is None:
-            as_shot = cutout.image
         cutout = _apply(step, cutout)
-    return cutout, cutout.image if as_shot is None else as_shot
+    return cutout
 
 
 def _apply(step: Step, cutout: Cutout) -> Cutout:

@@ -1,0 +1,130 @@
+"""One step of a calibration, from its shots to the saved version. The line runs it on a thread, while not ready."""
+
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from typing import Any
+
+from pydantic import ValidationError
+
+from station.core.arrays import Array
+from station.core.calibration import Calibration, Settings, Step, name_for
+from station.core.config import Site
+from station.core.control import Actor
+from station.core.errors import Fault, Refusal
+from station.core.light_limits import light_problems
+from station.core.product import Product
+from station.core.recipe import View
+from station.quality.calibration.bench import Bench, Doubt, Outcome
+from station.quality.calibration.exposure import expose_to_grey
+from station.quality.calibration.scale import scale_and_lens
+from station.quality.calibration.shading import dark_field, flat_field
+from station.store import calibrations
+from station.store.ledger import audit
+
+__all__ = ["Settings", "Step", "calibrate", "of_argument"]
+
+_ROUTINES = {Step.DARK: dark_field, Step.FLAT: flat_field, Step.EXPOSURE: expose_to_grey, Step.SCALE: scale_and_lens}
+_OWN_SETTINGS = {"grey": Step.EXPOSURE, "pitch_mm": Step.SCALE, "pitch_along_mm": Step.SCALE}
+_LEAST_SIDE = 64
+
+
+def of_argument(product: Product, argument: int) -> tuple[Step, str]:
+    """The PLC's argument is the step, plus 10 for each view before the one that it means."""
+    index, step = divmod(argument, 10)
+    if not 0 <= index < len(product.recipe.views):
+        raise Refusal("no_such_view", f"argument {argument} means view {index + 1}, which {product.name} lacks")
+    return _step(step), product.recipe.views[index].name
+
+
+def calibrate(
+    site: Site,
+    product: Product,
+    step: int,
+    view: str | None,
+    actor: Actor,
+    shoot: Callable[[View], Array],
+    /,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Saves a new version, or refuses and leaves the old one. `shoot` must take the exposure of the view it is given."""
+    chosen, step = _view(product, view), _step(step)
+    given, name = _settings(step, settings), name_for(chosen)
+    measured, written = calibrations.measured(site, name), product.calibration_of(chosen)
+    try:
+        outcome = _measure(site, step, chosen, measured or written or calibrations.own(site, name), given, shoot)
+        _require_usable(site, replace(product, calibrations={**product.calibrations, name: outcome.calibration}))
+        if outcome.doubts and not given.confirm:
+            raise Refusal(outcome.doubts[0].code, *(f"{doubt.detail} (confirm to keep it)" for doubt in outcome.doubts))
+    except Refusal as refusal:
+        why = {"step": step.name.lower(), "view": chosen.name, "refused": refusal.code, "detail": str(refusal)}
+        audit(site, actor, "calibration.refused", name, after=why)
+        raise
+    note = calibrations.Note(
+        step.name.lower(), product.name, chosen.name, outcome.as_found, outcome.as_left,
+        confirmed=tuple(doubt.detail for doubt in outcome.doubts),
+    )  # fmt: skip
+    return asdict(calibrations.save(site, actor, name, outcome.calibration, note, instead_of=written))
+
+
+def _measure(
+    site: Site, step: Step, view: View, old: Calibration | None, given: Settings, shoot: Callable[[View], Array]
+) -> Outcome:
+    camera = site.config.cameras[view.camera]
+    if old and not camera.simulated and old.serial != camera.serial:
+        old = None
+    factor = old.under(view).exposure_factor if old else 1
+    exposure_us = round(view.exposure_us * factor * given.exposure_percent / 100, 2)
+    try:
+        first = shoot(view.model_copy(update={"exposure_us": exposure_us}))
+        start, doubts = _start(old, first, camera.serial, view)
+        outcome = _ROUTINES[step](Bench(view, start, given, shoot, first, exposure_us))
+    except Fault as fault:
+        raise Refusal("shot_failed", f"{fault.reason.name.lower()}: {fault.detail}") from fault
+    return replace(outcome, doubts=doubts + outcome.doubts)
+
+
+def _start(old: Calibration | None, frame: Array, serial: str, view: View) -> tuple[Calibration, list[Doubt]]:
+    """What the step adds to. Nothing carries over from another frame size."""
+    height, width = frame.shape
+    if min(height, width) < _LEAST_SIDE:
+        raise Refusal("shot_failed", f"the frame is {width}x{height} px; each side needs at least {_LEAST_SIDE}")
+    blank = Calibration(serial=serial, width=width, height=None if view.line_scan else height, measured=True)
+    if old is None:
+        return blank, []
+    if old.fits(frame) and (not old.measured or old.height == blank.height):
+        return old.model_copy(update={"measured": True, "height": blank.height}), []
+    detail = (
+        f"the frame is {width}x{height} px, not {old.width}x{old.height or 'any'}: all steps would start afresh, "
+        "and recipes that use the old size would stop"
+    )
+    return blank, [Doubt("calibration_far", detail)]
+
+
+def _require_usable(site: Site, product: Product) -> None:
+    if problems := list(light_problems(product.exposed, site.config.lights)):
+        raise Refusal("calibration_exposure", *problems)
+
+
+def _view(product: Product, name: str | None) -> View:
+    views = product.recipe.views
+    if found := next((view for view in views if name in (None, view.name)), None):
+        return found
+    raise Refusal("no_such_view", f"{product.name} has no view {name!r}; it has {', '.join(v.name for v in views)}")
+
+
+def _step(number: int) -> Step:
+    try:
+        return Step(number)
+    except ValueError:
+        known = ", ".join(f"{step.value} {step.name.lower()}" for step in Step)
+        raise Refusal("bad_request", f"there is no calibration step {number}; the steps are {known}") from None
+
+
+def _settings(step: Step, settings: dict[str, Any]) -> Settings:
+    try:
+        given = Settings.model_validate(settings)
+    except ValidationError as invalid:
+        raise Refusal("bad_request", *(f"{error['loc'][0]}: {error['msg']}" for error in invalid.errors())) from None
+    if strays := [name for name, owner in _OWN_SETTINGS.items() if getattr(given, name) and step != owner]:
+        raise Refusal("bad_request", f"{strays[0]} is no setting of the step {step.name.lower()}")
+    return given

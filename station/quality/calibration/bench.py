@@ -1,0 +1,64 @@
+"""What every step is given, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from station.core.arrays import Array
+from station.core.calibration import Calibration, Settings
+from station.core.errors import Refusal
+from station.core.recipe import View
+
+Figures = dict[str, float]
+_AVERAGED = 3
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A result that may be right, but more often comes of a mistake. It is kept only if a person confirms it."""
+
+    code: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`as_found` is how the target measures under the old calibration, and `as_left` under the new one."""
+
+    calibration: Calibration
+    as_found: Figures
+    as_left: Figures
+    doubts: list[Doubt] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Bench:
+    """`view` is as the recipe has it. `first` is a frame that was taken at `exposure_us`."""
+
+    view: View
+    old: Calibration
+    settings: Settings
+    shoot: Callable[[View], Array]
+    first: Array
+    exposure_us: float
+
+    @property
+    def scans(self) -> bool:
+        return self.view.line_scan is not None
+
+    def frame(self, exposure_us: float | None = None) -> Array:
+        frame = self.shoot(self.view.model_copy(update={"exposure_us": exposure_us or self.exposure_us}))
+        if not self.old.fits(frame):
+            raise Refusal("shot_failed", "the frame's size changed between two shots")
+        return frame
+
+    def averaged(self) -> Array:
+        """A line scan's rows are so many shots already."""
+        more = (self.frame() for _ in range(0 if self.scans else _AVERAGED - 1))
+        mean: Array = np.mean([self.first, *more], axis=0, dtype=np.float32)
+        return mean
+
+
+def far(detail: str) -> Doubt:
+    return Doubt("calibration_far", detail)

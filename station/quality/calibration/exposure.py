@@ -1,0 +1,92 @@
+"""The exposure at which the grey card reads as it did before."""
+
+from station.core.calibration import MOST_FACTOR, Card, Lighting, setup_of
+from station.core.errors import Refusal
+from station.quality.calibration.bench import Bench, Doubt, Figures, Outcome, far
+from station.quality.calibration.plain import centre_of, require_plain
+
+_TOLERANCE = 0.005
+_SHOTS = 7
+_DIMMEST, _LEAST_CARD, _MOST_CARD = 20, 40, 220
+_FAR, _FAR_FROM_RECIPE = 1.25, 2
+_LIKE_WHITE = 0.85
+
+
+def expose_to_grey(bench: Bench) -> Outcome:
+    """The result is a factor on the exposure of every view under these lights, whatever exposure its recipe gives.
+
+    A recipe's exposure suits its parts, so the first time only notes what the card reads, unless a grey is asked for.
+    """
+    view, before, setup = bench.view, bench.old.under(bench.view), setup_of(bench.view)
+    card = next((card for card in before.cards if card.setup == setup), None)
+    doubts = require_plain(bench.first, _DIMMEST if card or bench.settings.grey else _LEAST_CARD)
+    seen = Card(
+        setup=setup,
+        exposure_us=round(bench.exposure_us / before.exposure_factor, 2),
+        grey=round(centre_of(bench.first), 2),
+    )
+    if card is None:
+        doubts += _like_white(seen, before)
+    if bench.settings.grey:
+        card = Card(setup=setup, exposure_us=view.exposure_us, grey=bench.settings.grey)
+    if card is None:
+        if seen.grey > _MOST_CARD:
+            raise Refusal("target_saturated", f"the card reads {seen.grey:.0f}, over {_MOST_CARD}; lower the exposure")
+        card, greys = seen, {before.exposure_factor: seen.grey}
+    else:
+        greys = _search(bench, card, before.exposure_factor)
+    factors = list(greys)
+    cards = (*(each for each in before.cards if each.setup != setup), card)
+    new = bench.old.with_lighting(view, exposure_factor=factors[-1], cards=cards)
+    found, left = (_figures(bench, factor, greys[factor]) for factor in (factors[0], factors[-1]))
+    return Outcome(new, found, left, doubts + _far(factors[0], factors[-1]))
+
+
+def _search(bench: Bench, card: Card, factor: float) -> dict[float, float]:
+    """The card's grey at each factor tried. The last one is right."""
+    black = float(bench.old.dark.values.mean()) if bench.old.dark else 0
+    greys: dict[float, float] = {}
+    for _ in range(_SHOTS):
+        frame = bench.frame(round(card.exposure_us * factor, 2))
+        grey = centre_of(frame)
+        if abs(grey - card.grey) <= max(0.5, _TOLERANCE * card.grey):
+            require_plain(frame, _DIMMEST)
+            return greys | {factor: grey}
+        _require_response(greys, factor, grey, black)
+        greys[factor] = grey
+        factor = round(factor * (card.grey - black) / max(1, grey - black), 4)
+        if not 1 / MOST_FACTOR <= factor <= MOST_FACTOR:
+            detail = f"the card reads {grey:.0f}, and {card.grey:.0f} would take {factor:.2f} times the exposure"
+            raise Refusal("calibration_exposure", f"{detail}; the limit is {MOST_FACTOR} times either way")
+    raise Refusal("calibration_unsteady", f"the card did not settle at {card.grey:.0f}: does the light flicker?")
+
+
+def _require_response(greys: dict[float, float], factor: float, grey: float, black: float) -> None:
+    start, started = next(iter(greys.items()), (factor, grey))
+    expected = (started - black) * (factor / start - 1)
+    if abs(expected) > 2 and (grey - started) / expected < 0.25 and grey < 250:
+        detail = f"the card reads {grey:.0f} whatever the exposure: a pulsed light's own length or intensity decides"
+        raise Refusal("calibration_exposure", detail)
+
+
+def _like_white(seen: Card, lighting: Lighting) -> list[Doubt]:
+    white = lighting.white
+    if (
+        white
+        and white.setup == seen.setup
+        and seen.grey / seen.exposure_us > _LIKE_WHITE * white.grey / white.exposure_us
+    ):
+        return [far("the target is as bright as the flat field's: is the white sheet still in view?")]
+    return []
+
+
+def _far(old: float, new: float) -> list[Doubt]:
+    if not 1 / _FAR <= new / old <= _FAR:
+        return [far(f"the exposure would change by {new / old - 1:+.0%}: is it the same card, and are all lights on?")]
+    if 1 / _FAR_FROM_RECIPE <= new <= _FAR_FROM_RECIPE or new == old:
+        return []
+    return [far(f"the exposure would be {new:.2f} times the recipe's, which may blur a moving part; check the lamp")]
+
+
+def _figures(bench: Bench, factor: float, grey: float) -> Figures:
+    return {"grey": round(grey, 1), "exposure_us": round(bench.view.exposure_us * factor, 2), "exposure_factor": factor}

@@ -1,0 +1,107 @@
+"""Millimetres per pixel and the lens's distortion, from the printed dots."""
+
+import numpy as np
+
+from station.core.arrays import Array
+from station.core.calibration import Calibration, Distortion, terms
+from station.core.errors import Refusal
+from station.quality.calibration.bench import Bench, Doubt, Figures, Outcome, far
+from station.quality.calibration.dots import Grid, find_grid
+from station.quality.calibration.sheet import pitch_for
+
+MOST_RESIDUAL_PX, _MOST_MISS_PX = 0.3, 1.2
+_FAR_PERCENT = 2
+_MOST_ASPECT = 0.05
+
+
+def usual_pitch(calibration: Calibration | None) -> tuple[float, float] | None:
+    """The one entered last, or else that of the sheet which the station generates for this scale."""
+    if calibration is None or calibration.mm_per_pixel is None:
+        return None
+    across, along = calibration.mm_per_pixel
+    nominal = pitch_for(calibration.width * across, calibration.height * along if calibration.height else None)
+    return calibration.pitch_mm or (nominal, nominal)
+
+
+def scale_and_lens(bench: Bench) -> Outcome:
+    pitch = _pitch(bench)
+    grid = find_grid(bench.first, scan=bench.scans)
+    new = _fitted(grid, pitch, bench)
+    misses = _misses_px(grid, pitch, new)
+    left = _figures(grid, pitch, new)
+    if left["residual_px"] > MOST_RESIDUAL_PX or misses.max() > _MOST_MISS_PX:
+        x, y = grid.points[misses.argmax()]
+        missed = f"the dots miss a smooth grid by {left['residual_px']:.2f} px (the limit is {MOST_RESIDUAL_PX})"
+        causes = "the sheet is dirty, creased or badly printed" + (", or the belt slips" if bench.scans else "")
+        raise Refusal("calibration_residual", f"{missed}, and by {misses.max():.1f} at x {x:.0f}, y {y:.0f}: {causes}")
+    return Outcome(new, _figures(grid, pitch, bench.old), left, _doubts(grid, bench, new))
+
+
+def _pitch(bench: Bench) -> tuple[float, float]:
+    given, usual = bench.settings, usual_pitch(bench.old)
+    if given.pitch_mm:
+        return given.pitch_mm, given.pitch_along_mm or given.pitch_mm
+    if usual is None:
+        raise Refusal("calibration_pitch", "this camera has no scale yet, so enter the pitch that the sheet gives")
+    return usual[0], given.pitch_along_mm or usual[1]
+
+
+def _fitted(grid: Grid, pitch: tuple[float, float], bench: Bench) -> Calibration:
+    width, height = bench.old.width, None if bench.scans else len(bench.first)
+    to_mm = np.linalg.lstsq(terms(grid.points, width, height), grid.places * pitch)[0]
+    centre = np.array([width / 2, (height or 0) / 2])
+    around = centre + np.array([(0, 0), (0.5, 0), (-0.5, 0), (0, 0.5), (0, -0.5)])
+    _, right, left, below, above = terms(around, width, height) @ to_mm
+    scale = np.array([np.hypot(*(right - left)), np.hypot(*(below - above))])
+    if scale.max() > 100:
+        raise Refusal("calibration_pitch", f"a pitch of {pitch[0]:g} mm makes a pixel {scale.max():.0f} mm, over 100")
+    # The sheet lay askew, so its axes are turned back onto the sensor's.
+    cos, sin = (right - left) / scale[0]
+    x, y = (tuple(np.round(weights, 5).tolist()) for weights in (to_mm @ [[cos, -sin], [sin, cos]] / scale).T)
+    own = {"mm_per_pixel": tuple(float(f"{each:.7g}") for each in scale), "pitch_mm": pitch, "height": height}
+    return bench.old.model_copy(update=own | {"distortion": Distortion(scan=bench.scans, x=x, y=y)})
+
+
+def _in_mm(points: Array, calibration: Calibration) -> Array:
+    mm: Array = calibration.straightened(points) * np.array(calibration.mm_per_pixel)
+    return mm
+
+
+def _misses_px(grid: Grid, pitch: tuple[float, float], calibration: Calibration) -> Array:
+    """How far each dot lies from its place, once the true sheet is shifted and turned to match."""
+    seen, true = (mm @ (1, 1j) for mm in (_in_mm(grid.points, calibration), grid.places * pitch))
+    seen, true = seen - seen.mean(), true - true.mean()
+    miss = seen - true * np.exp(1j * np.angle(np.vdot(true, seen)))
+    pixels: Array = np.hypot(*(np.column_stack([miss.real, miss.imag]) / np.array(calibration.mm_per_pixel)).T)
+    return pixels
+
+
+def _figures(grid: Grid, pitch: tuple[float, float], calibration: Calibration) -> Figures:
+    if calibration.mm_per_pixel is None:
+        return {}
+    residual = float(np.sqrt(np.mean(_misses_px(grid, pitch, calibration) ** 2)))
+    bend = _local_scales(grid.points, calibration) / calibration.mm_per_pixel - 1
+    return {
+        "mm_per_pixel_x": calibration.mm_per_pixel[0],
+        "mm_per_pixel_y": calibration.mm_per_pixel[1],
+        "distortion_percent": round(100 * float(np.abs(bend).max()), 2),
+        "residual_px": round(residual, 3),
+    }
+
+
+def _local_scales(points: Array, calibration: Calibration) -> Array:
+    here = _in_mm(points, calibration)
+    return np.column_stack([np.hypot(*(_in_mm(points + step, calibration) - here).T) for step in np.eye(2)])
+
+
+def _doubts(grid: Grid, bench: Bench, new: Calibration) -> list[Doubt]:
+    doubts, old, scale = [], bench.old, np.array(new.mm_per_pixel)
+    if old.mm_per_pixel:
+        changes = scale / old.mm_per_pixel
+        if old.distortion:
+            changes = _local_scales(grid.points, new) / _local_scales(grid.points, old)
+        if (change := 100 * np.abs(changes - 1).max()) > _FAR_PERCENT:
+            doubts.append(far(f"the scale would change by {change:.1f}%: is the pitch right, and the sheet's height?"))
+    elif not bench.scans and (aspect := scale.max() / scale.min() - 1) > _MOST_ASPECT:
+        doubts.append(far(f"the two scales differ by {aspect:.0%}: does the sheet face the camera squarely?"))
+    return doubts

@@ -1,0 +1,105 @@
+"""The dark field and the flat field."""
+
+import cv2
+import numpy as np
+
+from station.core.arrays import Array
+from station.core.calibration import MOST_DARK, MOST_GAIN, Calibration, Card, Lighting, Table, setup_of
+from station.core.errors import Refusal
+from station.quality.calibration.bench import Bench, Doubt, Figures, Outcome, far
+from station.quality.calibration.plain import cells_of, centre_of, require_plain
+from station.vision.correction import Shading
+from station.vision.cutout import Cutout
+
+_MOST_BLACK, _MOST_LEAK = 25, 4
+_FAR_BLACK, _FAR_GAIN, _FAR_WHITE = 4, 0.1, 0.7
+_LEAST_WHITE = 60
+_MOST_UNEVEN_PERCENT = 2
+
+
+def dark_field(bench: Bench) -> Outcome:
+    image = bench.averaged()
+    cells, dark = cells_of(image), _tabled(image, bench)
+    level, leak = float(cells.mean()), float(cells.max() - np.median(cells))
+    if level > _MOST_BLACK or leak > _MOST_LEAK or dark.max() > MOST_DARK:
+        detail = f"the picture reads {level:.0f}, and up to {cells.max():.0f}: light gets in, so cap the lens"
+        raise Refusal("target_not_dark", detail)
+    new = bench.old.model_copy(update={"dark": Table.of(dark)})
+    if bench.old.dark is None:
+        lighting = {lights: _without_black(each, dark) for lights, each in new.lighting.items()}
+        new = new.model_copy(update={"lighting": lighting})
+    check = _tabled(bench.frame(), bench)
+    found, left = (_black_figures(check, calibration) for calibration in (bench.old, new))
+    moved = bench.old.dark and abs(found["black_level"] - level) > _FAR_BLACK
+    doubts = [far(f"the black level would go from {found['black_level']:.1f} to {level:.1f}")] if moved else []
+    return Outcome(new, found, left, doubts)
+
+
+def flat_field(bench: Bench) -> Outcome:
+    """The centre keeps its brightness, so a model that was taught before sees the same there."""
+    image, before = bench.averaged(), bench.old.under(bench.view)
+    doubts = require_plain(image, _LEAST_WHITE)
+    response = _tabled(image, bench)
+    gain = _gain(response - _black(bench.old, response))
+    exposure_us = bench.exposure_us / before.exposure_factor
+    white = Card(setup=setup_of(bench.view), exposure_us=round(exposure_us, 2), grey=round(centre_of(response), 2))
+    new = bench.old.with_lighting(bench.view, flat=Table.of(gain), white=white)
+    check = bench.frame()
+    found, left = (_unevenness(check, calibration, bench) for calibration in (bench.old, new))
+    if left > _MOST_UNEVEN_PERCENT:
+        detail = f"a second shot is still {left:.1f}% uneven: the light flickers, or the target moved or is too dark"
+        raise Refusal("calibration_unsteady", detail)
+    doubts += _flat_doubts(before, gain, white)
+    return Outcome(new, {"uneven_percent": found}, {"uneven_percent": left}, doubts)
+
+
+def _flat_doubts(before: Lighting, gain: Array, white: Card) -> list[Doubt]:
+    doubts = []
+    if before.flat and (change := np.abs(gain / _like(before.flat, gain) - 1).max()) > _FAR_GAIN:
+        doubts.append(far(f"the flat field would change by up to {change:.0%}"))
+    if before.white and before.white.setup == white.setup:
+        share = white.grey / white.exposure_us / (before.white.grey / before.white.exposure_us)
+        if share < _FAR_WHITE:
+            doubts.append(far(f"the target is {share:.0%} as bright as the last time: is it the grey card?"))
+    return doubts
+
+
+def _gain(response: Array) -> Array:
+    gain: Array = centre_of(response) / response.clip(0.1)
+    if not 1 / MOST_GAIN <= gain.min() <= gain.max() <= MOST_GAIN:
+        detail = f"part of the picture would need a gain of {gain.max():.1f}, and the limit is {MOST_GAIN}"
+        raise Refusal("target_wrong", f"{detail}: the target must fill the field, and be lit all over")
+    return gain
+
+
+def _without_black(lighting: Lighting, dark: Array) -> Lighting:
+    """A flat field that was taken before any dark field has the black level in it."""
+    if lighting.flat is None or lighting.white is None:
+        return lighting
+    response = lighting.white.grey / _like(lighting.flat, dark)
+    return lighting.model_copy(update={"flat": Table.of(_gain(response - dark))})
+
+
+def _tabled(image: Array, bench: Bench) -> Array:
+    return image.mean(0, dtype=np.float32, keepdims=True) if bench.scans else cells_of(image)
+
+
+def _like(table: Table, other: Array) -> Array:
+    return cv2.resize(table.values, other.shape[::-1])
+
+
+def _black(calibration: Calibration, like: Array) -> Array:
+    return _like(calibration.dark, like) if calibration.dark else np.zeros_like(like)
+
+
+def _black_figures(shot: Array, calibration: Calibration) -> Figures:
+    black = _black(calibration, shot)
+    return {"black_level": round(float(black.mean()), 2), "black_left": round(float(np.abs(shot - black).mean()), 2)}
+
+
+def _unevenness(frame: Array, calibration: Calibration, bench: Bench) -> float:
+    """From the darkest patch to the brightest, as the pipeline shows them."""
+    shading = Shading.of(calibration, bench.view)
+    image = shading.corrected(Cutout(frame)).image if shading else frame
+    patches = cells_of(image, 64).mean(0) if bench.scans else cells_of(image, 16)
+    return round(100 * float(np.ptp(patches) / max(1, patches.max())), 2)

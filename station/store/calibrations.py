@@ -1,0 +1,218 @@
+"""A station's own calibration files, and every version that they have had."""
+
+import io
+import json
+import sqlite3
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from ruamel.yaml import YAML
+from sqlite_utils import Database, Migrations
+
+from station.core.calibration import Calibration, own_file
+from station.core.config import Site
+from station.core.control import STATION, Actor
+from station.core.errors import InputError, Refusal
+from station.core.library import SHIPPED
+from station.core.yamlfile import MAX_BYTES, YamlFile
+from station.store.files import write_whole
+from station.store.files import write_whole
+from station.store.ledger import audit_within, ledger
+from station.store.times import stored
+
+MIGRATIONS = Migrations("calibrations")
+_HEADING = "# Measured by the station. 'station calibrate history' lists its versions.\n"
+_COLUMNS = "name, number, time, who, via, version, note"
+
+
+@dataclass(frozen=True)
+class Note:
+    """`step` is a step's name, `rollback` (to `restored`), or `found` for what the station did not write itself."""
+
+    step: str
+    recipe: str | None = None
+    view: str | None = None
+    as_found: Mapping[str, float] = field(default_factory=dict)
+    as_left: Mapping[str, float] = field(default_factory=dict)
+    confirmed: tuple[str, ...] = ()
+    restored: int | None = None
+
+
+@dataclass(frozen=True)
+class Entry:
+    """`version` is None where there was no calibration, or a damaged one."""
+
+    name: str
+    number: int
+    time: str
+    who: str
+    via: str
+    version: str | None
+    note: Note
+    active: bool = False
+
+
+def own(site: Site, name: str) -> Calibration | None:
+    try:
+        return YamlFile(own_file(site.folder, name)).read(Calibration)
+    except InputError:
+        return None
+
+
+def measured(site: Site, name: str) -> Calibration | None:
+    calibration = own(site, name)
+    return calibration if calibration and calibration.measured else None
+
+
+def save(
+    site: Site, actor: Actor, name: str, calibration: Calibration, note: Note, instead_of: Calibration | None
+) -> Entry:
+    """`instead_of` is what was in use, for a station that has no file of its own yet."""
+    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.default_flow_style, yaml.sort_base_mapping_type_on_output = None, False  # type: ignore[assignment]
+    yaml.dump({"format": 1, **calibration.model_dump(mode="json", exclude_defaults=True)}, text)
+    content = (_HEADING + text.getvalue()).encode()
+    if len(content) > MAX_BYTES:
+        detail = f"calibration {name} would exceed {MAX_BYTES // 1024} KiB; give this view a calibration of its own"
+        raise Refusal("calibration_not_saved", detail)
+    version = Calibration.model_validate(calibration.model_dump()).version
+    return _put(site, actor, name, content, version, note, instead_of.version if instead_of else None)
+
+
+def roll_back(site: Site, actor: Actor, name: str, number: int | None = None) -> Entry:
+    """The old version becomes the newest. Without a number, it is the one before the version in use."""
+    number = _previous(site, name) if number is None else number
+    with ledger(site, MIGRATIONS) as connection:
+        row = _row(connection, name, number)
+    if row is None:
+        raise Refusal("calibration_no_version", f"calibration {name} has no version {number}")
+    if row["content"] is not None and row["version"] is None:
+        raise Refusal("calibration_no_version", f"version {number} of calibration {name} was a damaged file")
+    return _put(site, actor, name, row["content"], row["version"], Note("rollback", restored=number))
+
+
+def history(site: Site, name: str, count: int | None = None) -> list[Entry]:
+    """Newest first. The file says which is active, since a power cut can fall between the two writes."""
+    content = _content(own_file(site.folder, name))
+    with ledger(site, MIGRATIONS) as connection:
+        active = _number_of(connection, name, content)
+        query = f"SELECT {_COLUMNS} FROM calibrations WHERE name = ? ORDER BY number DESC LIMIT ?"
+        return [_entry(row, active) for row in connection.execute(query, (name, -1 if count is None else count))]
+
+
+def names(site: Site) -> list[str]:
+    with ledger(site, MIGRATIONS) as connection:
+        return [row[0] for row in connection.execute("SELECT DISTINCT name FROM calibrations ORDER BY name")]
+
+
+def _previous(site: Site, name: str) -> int:
+    """A second rollback goes further back, and does not undo the first."""
+    entries = {entry.number: entry for entry in history(site, name)}
+    entry = next((entry for entry in entries.values() if entry.active), None)
+    if entry is None and entries:
+        return max(entries)
+    while entry and entry.note.restored:
+        entry = entries[entry.note.restored]
+    if entry is None or entry.number == 1:
+        raise Refusal("calibration_no_version", f"calibration {name} has no earlier version")
+    return entry.number - 1
+
+
+def _put(
+    site: Site,
+    actor: Actor,
+    name: str,
+    content: bytes | None,
+    version: str | None,
+    note: Note,
+    shipped: str | None = None,
+) -> Entry:
+    """The ledger first, so that no calibration is ever in use without its history and its audit."""
+    path = own_file(site.folder, name)
+    if path.resolve().is_relative_to(SHIPPED / "calibration"):
+        raise Refusal("calibration_not_saved", f"{path} is shipped with the program; make a folder with 'station init'")
+    with ledger(site, MIGRATIONS, write=True) as connection:
+        before = _keep_found(connection, site, name, shipped)
+        number = _add(connection, actor, name, content, version, note)
+        after = {"number": number, "version": version, **asdict(note)}
+        before_values = {"number": before["number"], "version": before["version"], "as_found": after.pop("as_found")}
+        audit_within(connection, actor, f"calibration.{note.step}", name, before_values, after)
+    try:
+        if content is None:
+            path.unlink(missing_ok=True)
+        else:
+            write_whole(path, content)
+    except OSError as error:
+        with ledger(site, MIGRATIONS, write=True) as connection:
+            connection.execute("DELETE FROM calibrations WHERE name = ? AND number = ?", (name, number))
+            audit_within(connection, actor, "calibration.refused", name, after={"not_saved": number, "detail": error})
+        raise Refusal("calibration_not_saved", str(error)) from error
+    return history(site, name, 1)[0]
+
+
+def _keep_found(connection: sqlite3.Connection, site: Site, name: str, shipped: str | None) -> sqlite3.Row:
+    """The entry of the file as it is, which is added if the file is the first, or was written by hand."""
+    content = _content(own_file(site.folder, name))
+    number = _number_of(connection, name, content)
+    if number is None or _row(connection, name, number + 1):
+        found = own(site, name)
+        version = shipped if content is None else found.version if found else None
+        number = _add(connection, STATION, name, content, version, Note("found"))
+    row = _row(connection, name, number)
+    assert row is not None
+    return row
+
+
+def _add(
+    connection: sqlite3.Connection, actor: Actor, name: str, content: bytes | None, version: str | None, note: Note
+) -> int:
+    number: int = connection.execute(
+        "SELECT coalesce(max(number), 0) + 1 FROM calibrations WHERE name = ?", (name,)
+    ).fetchone()[0]
+    values = (name, number, stored(), actor.name, actor.via, version, json.dumps(asdict(note)), content)
+    connection.execute(f"INSERT INTO calibrations ({_COLUMNS}, content) VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values)
+    return number
+
+
+def _row(connection: sqlite3.Connection, name: str, number: int) -> sqlite3.Row | None:
+    query = "SELECT * FROM calibrations WHERE name = ? AND number = ?"
+    row: sqlite3.Row | None = connection.execute(query, (name, max(0, min(number, 2**62)))).fetchone()
+    return row
+
+
+def _number_of(connection: sqlite3.Connection, name: str, content: bytes | None) -> int | None:
+    query = "SELECT number FROM calibrations WHERE name = ? AND content IS ? ORDER BY number DESC LIMIT 1"
+    row = connection.execute(query, (name, content)).fetchone()
+    return row[0] if row else None
+
+
+def _content(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise Refusal("calibration_not_saved", f"{path}: {error.strerror}") from error
+
+
+def _entry(row: sqlite3.Row, active: int | None) -> Entry:
+    note = json.loads(row["note"])
+    note["confirmed"] = tuple(note["confirmed"])
+    return Entry(**{**dict(row), "note": Note(**note), "active": row["number"] == active})
+
+
+@MIGRATIONS()
+def create_calibrations(db: Database) -> None:
+    db.execute("""
+        CREATE TABLE calibrations (
+            name TEXT NOT NULL,
+            number INTEGER NOT NULL,
+            time TEXT NOT NULL,
+            who TEXT NOT NULL,
+            via TEXT NOT NULL,
+            version TEXT,
+            note TEXT NOT NULL,
+            content BLOB,
+            PRIMARY KEY (name, number)
+        )""")

@@ -1,0 +1,75 @@
+"""Taking the sensor's black level, and the shading of lens and light, out of a region."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from station.core.arrays import Array
+from station.core.calibration import Calibration
+from station.core.errors import Fault
+from station.core.reasons import Reason
+from station.core.recipe import View
+from station.vision.cutout import Cutout, placing, warp
+
+SATURATED = 250
+_COARSE = 4
+
+
+def require_fit(calibration: Calibration, frame: Array) -> None:
+    if not calibration.fits(frame):
+        height, width = frame.shape
+        made_for = f"{calibration.width}x{calibration.height or height}"
+        raise Fault(Reason.FRAME_MISMATCH, f"the frame is {width}x{height} px, but calibrated at {made_for}")
+
+
+@dataclass(frozen=True)
+class _Field:
+    """A table laid over the frame. `to_cells` takes the frame's points to it."""
+
+    cells: Array
+    to_cells: Array
+
+    @classmethod
+    def over(cls, values: Array, calibration: Calibration) -> "_Field":
+        rows, columns = values.shape
+        to_cells = placing(0, 0, columns / calibration.width, rows / calibration.height if calibration.height else 0)
+        if rows == 1:
+            return cls(values, to_cells)
+        # Shading is steepest at the corners, so its slope is carried on past the outermost cells' centres.
+        return cls(np.pad(values, 1, "reflect", reflect_type="odd"), placing(1, 1) @ to_cells)
+
+    def under(self, cutout: Cutout) -> Array:
+        (width, height), to_cells = cutout.size, self.to_cells @ cutout.to_frame
+        if len(self.cells) == 1:
+            rows = height if to_cells[0, 1] else 1
+            return cv2.repeat(warp(self.cells, to_cells, (width, rows), cv2.INTER_LINEAR), height // rows, 1)
+        coarse = (max(1, width // _COARSE), max(1, height // _COARSE))
+        to_cells = to_cells @ placing(0, 0, width / coarse[0], height / coarse[1])
+        return cv2.resize(warp(self.cells, to_cells, coarse, cv2.INTER_LINEAR), cutout.size)
+
+
+@dataclass(frozen=True)
+class Shading:
+    calibration: Calibration
+    dark: _Field | None
+    gain: _Field | None
+
+    @classmethod
+    def of(cls, calibration: Calibration | None, view: View) -> "Shading | None":
+        if calibration is None:
+            return None
+        tables = (calibration.dark, calibration.under(view).flat)
+        dark, gain = (_Field.over(table.values, calibration) if table else None for table in tables)
+        return cls(calibration, dark, gain) if dark or gain else None
+
+    def corrected(self, cutout: Cutout) -> Cutout:
+        """A saturated pixel's true brightness is unknown, so it stays white and does not pass for a sound grey."""
+        image = cutout.image.astype(np.float32)
+        if self.dark:
+            image -= self.dark.under(cutout)
+        if self.gain:
+            image *= self.gain.under(cutout)
+        glints = cv2.threshold(cutout.image, SATURATED - 1, 0, cv2.THRESH_TOZERO)[1]
+        cv2.threshold(image, 0, 0, cv2.THRESH_TOZERO, image)
+        return replace(cutout, image=cv2.max(cv2.convertScaleAbs(image), glints))
