@@ -9,6 +9,7 @@ import sys
 import typer
 
 from station.cli import (
+    calibrate,
     bench,
     data,
     demo,
@@ -51,6 +52,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(recipe.app, name="recipe")
+app.add_typer(calibrate.app, name="calibrate")
 app.add_typer(records.app, name="records")
 app.add_typer(user.app, name="user")
 app.add_typer(model.app, name="model")

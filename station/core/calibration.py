@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from station.core.arrays import Array
+from station.core.camera_config import CameraConfig
 from station.core.recipe import View
 from station.core.steps import Length
 from station.core.yamlfile import Name, Section, Text, fingerprint
@@ -150,6 +151,9 @@ class Calibration(Section):
     def with_lighting(self, view: View, **changes: object) -> "Calibration":
         lighting = self.lighting | {lights_of(view): self.under(view).model_copy(update=changes)}
         return self.model_copy(update={"lighting": dict(sorted(lighting.items()))})
+
+    def holds_for(self, camera: CameraConfig) -> bool:
+        return camera.simulated or camera.serial == self.serial
 
     def fits(self, frame: Array) -> bool:
         return bool(frame.shape == (self.height or len(frame), self.width))

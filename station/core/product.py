@@ -8,7 +8,7 @@ from pathlib import Path
 
 from station.core.calibration import Calibration, name_for, own_file
 from station.core.config import STATION_FILE, StationConfig
-from station.core.errors import InputError
+from station.core.errors import InputError, Refusal
 from station.core.library import Library
 from station.core.manifest import GOOD, MODEL_FILE, Manifest
 from station.core.recipe import Recipe, Region, Rule, View
@@ -56,6 +56,13 @@ class Product:
         """Changes with anything that can change a verdict."""
         manifests = [files.manifest.version for files in self.models.values()]
         return fingerprint(self.recipe.version, *manifests, *self.calibration_versions.values())
+
+    def view(self, name: str | None) -> View:
+        """Without a name, the first."""
+        views = self.recipe.views
+        if found := next((view for view in views if name in (None, view.name)), None):
+            return found
+        raise Refusal("no_such_view", f"{self.name} has no view {name!r}; it has {', '.join(v.name for v in views)}")
 
     def calibration_of(self, view: View) -> Calibration | None:
         return calibration_in(self.calibrations, view)
@@ -113,7 +120,7 @@ def calibration_problems(product: Product, config: StationConfig) -> list[str]:
         name, calibration, camera = name_for(view), product.calibration_of(view), config.cameras.get(view.camera)
         if calibration is None and view.calibration:
             problems.append(f"calibration {name} has not been made yet")
-        elif calibration and camera and not camera.simulated and calibration.serial != camera.serial:
+        elif calibration and camera and not calibration.holds_for(camera):
             problems.append(f"calibration {name} was made for camera {calibration.serial}, not {camera.serial}")
         elif product.lacks_scale(view):
             problems.append(f"view {view.name} has rules in millimetres, but calibration {name} has no scale yet")

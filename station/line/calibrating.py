@@ -47,14 +47,14 @@ def calibrate(
     **settings: Any,
 ) -> dict[str, Any]:
     """Saves a new version, or refuses and leaves the old one. `shoot` must take the exposure of the view it is given."""
-    chosen, step = _view(product, view), _step(step)
+    chosen, step = product.view(view), _step(step)
     given, name = _settings(step, settings), name_for(chosen)
     measured, written = calibrations.measured(site, name), product.calibration_of(chosen)
     try:
         outcome = _measure(site, step, chosen, measured or written or calibrations.own(site, name), given, shoot)
         _require_usable(site, replace(product, calibrations={**product.calibrations, name: outcome.calibration}))
         if outcome.doubts and not given.confirm:
-            raise Refusal(outcome.doubts[0].code, *(f"{doubt.detail} (confirm to keep it)" for doubt in outcome.doubts))
+            raise Refusal(outcome.doubts[0].code, *(doubt.detail for doubt in outcome.doubts))
     except Refusal as refusal:
         why = {"step": step.name.lower(), "view": chosen.name, "refused": refusal.code, "detail": str(refusal)}
         audit(site, actor, "calibration.refused", name, after=why)
@@ -70,7 +70,7 @@ def _measure(
     site: Site, step: Step, view: View, old: Calibration | None, given: Settings, shoot: Callable[[View], Array]
 ) -> Outcome:
     camera = site.config.cameras[view.camera]
-    if old and not camera.simulated and old.serial != camera.serial:
+    if old and not old.holds_for(camera):
         old = None
     factor = old.under(view).exposure_factor if old else 1
     exposure_us = round(view.exposure_us * factor * given.exposure_percent / 100, 2)
@@ -103,13 +103,6 @@ def _start(old: Calibration | None, frame: Array, serial: str, view: View) -> tu
 def _require_usable(site: Site, product: Product) -> None:
     if problems := list(light_problems(product.exposed, site.config.lights)):
         raise Refusal("calibration_exposure", *problems)
-
-
-def _view(product: Product, name: str | None) -> View:
-    views = product.recipe.views
-    if found := next((view for view in views if name in (None, view.name)), None):
-        return found
-    raise Refusal("no_such_view", f"{product.name} has no view {name!r}; it has {', '.join(v.name for v in views)}")
 
 
 def _step(number: int) -> Step:

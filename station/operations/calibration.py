@@ -1,0 +1,133 @@
+"""Calibrating, which the running line carries out; the printed target; and every version, with rollback."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from station.core.arrays import Array
+from station.core.calibration import Calibration, Step, name_for
+from station.core.config import Site
+from station.core.control import Actor
+from station.core.errors import Refusal
+from station.core.product import Product, load_product
+from station.core.recipe import View
+from station.operations import line, recipes
+from station.quality.calibration.scale import usual_pitch
+from station.quality.calibration.sheet import Sheet
+from station.store import calibrations
+from station.store.calibrations import Entry
+from station.vision.gates import measure_quality
+
+CONFIRMABLE = ("calibration_far", "target_uneven")
+"""The refusals that `confirm` overrides."""
+_RECENT = 200
+_ENTRY = TypeAdapter(Entry)
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A view that can be calibrated. `calibration` is None if it has none that holds for its camera."""
+
+    product: Product
+    view: View
+    calibration: Calibration | None
+
+    @property
+    def name(self) -> str:
+        return name_for(self.view)
+
+    @property
+    def done(self) -> set[Step]:
+        if (own := self.calibration) is None:
+            return set()
+        lighting = own.under(self.view)
+        results = zip(Step, (own.dark, lighting.flat, lighting.cards, own.distortion), strict=True)
+        return {step for step, result in results if result}
+
+    @property
+    def pitch_mm(self) -> tuple[float, float] | None:
+        return usual_pitch(self.calibration)
+
+    @property
+    def field_mm(self) -> tuple[float, float] | None:
+        own, scan = self.calibration, self.view.line_scan
+        if own is None or own.mm_per_pixel is None:
+            return None
+        height = scan.lines if scan else own.height or own.width
+        return own.width * own.mm_per_pixel[0], height * own.mm_per_pixel[1]
+
+
+@dataclass(frozen=True)
+class LivePicture:
+    """`focus` is the gates' sharpness, over the whole frame. It compares only pictures of one scene."""
+
+    frame: Array
+    focus: float
+    brightness: float
+    saturated: float
+
+
+def subject(site: Site, view: str | None = None, recipe: str | None = None) -> Subject:
+    """By default, the first view of the recipe that the line runs, or else of the station file's."""
+    if recipe is None and (status := line.status(site)):
+        recipe = status.recipe.name
+    path = recipes.recipe_file(site, recipe) if recipe else site.library.recipe(site.config.recipe)
+    product = load_product(path, site.folder, uncalibrated=True)
+    chosen = product.view(view)
+    own, camera = product.calibration_of(chosen), site.config.cameras.get(chosen.camera)
+    return Subject(product, chosen, own if own and (camera is None or own.holds_for(camera)) else None)
+
+
+def target(of: Subject, field_mm: tuple[float, float] | None = None) -> Sheet:
+    if (field := field_mm or of.field_mm) is None:
+        raise Refusal("calibration_field", f"view {of.view.name} has no scale yet, so give the field's rough size")
+    return Sheet.fitted(*field, scan=of.view.line_scan is not None)
+
+
+def run_step(site: Site, actor: Actor, step: Step, view: str | None = None, **settings: Any) -> Entry:
+    return _ENTRY.validate_python(line.calibrate(site, actor, step, view, **settings))
+
+
+def live_picture(site: Site, actor: Actor, view: str) -> LivePicture:
+    frame = line.shoot(site, actor, view)
+    quality = measure_quality(frame)
+    return LivePicture(frame, quality.sharpness, quality.brightness, quality.saturated)
+
+
+def history(site: Site, name: str | None = None, count: int | None = None) -> dict[str, list[Entry]]:
+    return {each: calibrations.history(site, each, count) for each in _names(site, name)}
+
+
+def last_result(site: Site, of: Subject, step: Step) -> Entry | None:
+    """Of the recent versions, unless a rollback or an edit has come after it."""
+    for entry in calibrations.history(site, of.name, _RECENT):
+        if not entry.note.as_left:
+            break
+        if entry.note.step == step.name.lower() and entry.note.view == of.view.name and step in of.done:
+            return entry
+    return None
+
+
+def roll_back(site: Site, actor: Actor, name: str | None = None, number: int | None = None) -> Entry:
+    """It needs no line, so it also mends a damaged file that keeps the line from starting."""
+    known = _names(site, name)
+    if len(known) != 1:
+        detail = f"say which calibration: {', '.join(known)}" if known else "this station has calibrated nothing yet"
+        raise Refusal("calibration_no_version", detail)
+    entry = calibrations.roll_back(site, actor, known[0], number)
+    try:
+        line.reload(site, actor, calibration=entry.name)
+    except Refusal as refusal:
+        if refusal.code != "no_line":
+            detail = f"version {entry.note.restored} is restored, but the line has not taken it up: {refusal}"
+            raise Refusal("calibration_not_taken_up", detail) from refusal
+    return entry
+
+
+def _names(site: Site, name: str | None) -> list[str]:
+    known = calibrations.names(site)
+    if name is not None and name not in known:
+        detail = f"calibration {name!r} has no history; those with one: {', '.join(known) or 'none'}"
+        raise Refusal("calibration_no_version", detail)
+    return known if name is None else [name]

@@ -1,0 +1,165 @@
+"""The Maintenance screen: the live picture, calibration step by step, its history, and the devices."""
+
+from base64 import b64encode
+from typing import Annotated, Any
+
+import cv2
+from flask import Blueprint, Response, current_app, redirect, render_template, url_for
+from flask.typing import ResponseReturnValue
+from pydantic import Field
+
+from station.core.calibration import Settings, Step
+from station.core.errors import InputError, Refusal
+from station.core.yamlfile import Name, Section, Text
+from station.operations import calibration, line
+from station.store.users import Role
+from station.vision.draw import drawn
+from station.web.access import EVERYONE, actor, came_from, needs, site
+from station.web.forms import fields
+from station.web.notices import done, refused
+from station.web.watch import line_status, shared
+
+screen = Blueprint("maintenance", __name__, url_prefix="/maintenance")
+
+_LIVE_S, _LIVE_SIDE = 0.3, 960
+_LEAST_LIT = 20
+_VERSIONS = 50
+
+
+class _Place(Section):
+    view: Name | None = None
+    step: Step = Step.DARK
+
+
+class _Field(_Place):
+    width: float | None = None
+    height: float | None = None
+
+
+class _Rollback(Section):
+    name: Text
+    number: int
+
+
+class _Versions(Section):
+    count: Annotated[int, Field(ge=1, le=100_000)] = _VERSIONS
+
+
+@screen.record_once
+def _prepare(state: Any) -> None:
+    state.app.extensions["best_focus"] = {}
+
+
+def _best_focus() -> dict[str, float]:
+    """By view, since the line was held."""
+    best: dict[str, float] = current_app.extensions["best_focus"]
+    return best
+
+
+@screen.get("")
+@needs(*EVERYONE)
+def index() -> str:
+    """After a refusal, the query holds the form's values, with `confirm` set if a person may override it."""
+    place, subject, last = fields(_Place), None, None
+    try:
+        subject = calibration.subject(site(), place.view)
+    except InputError as error:
+        refused(error)
+    else:
+        last = calibration.last_result(site(), subject, place.step)
+    shown = {"subject": subject, "step": place.step, "steps": list(Step), "given": fields(Settings), "last": last}
+    return render_template("maintenance.html", status=line_status(), **shown)
+
+
+@screen.get("/history")
+@needs(*EVERYONE)
+def history() -> str:
+    count = fields(_Versions).count
+    versions = calibration.history(site(), count=count)
+    return render_template("maintenance_history.html", versions=versions, count=count, status=line_status())
+
+
+@screen.get("/devices")
+@needs(*EVERYONE)
+def devices() -> str:
+    return render_template("maintenance_devices.html", status=line_status())
+
+
+@screen.get("/devices/now")
+@needs(*EVERYONE)
+def devices_now() -> str:
+    return render_template("maintenance_health.html", status=line_status())
+
+
+@screen.get("/live")
+@needs(Role.MAINTENANCE)
+def live() -> str:
+    view = fields(_Place).view or ""
+    return render_template("maintenance_live.html", view=view, **shared(("live", view), _LIVE_S, lambda: _look(view)))
+
+
+def _look(view: str) -> dict[str, object]:
+    picture = calibration.live_picture(site(), actor(), view)
+    best = _best_focus()
+    # A capped lens shows only noise, whose sharpness no scene could match.
+    if picture.brightness >= _LEAST_LIT:
+        best[view] = max(best.get(view, 0), picture.focus)
+    jpeg = cv2.imencode(".jpg", drawn(picture.frame, (), _LIVE_SIDE))[1]
+    return {"picture": picture, "best": best.get(view, 0), "jpeg": b64encode(jpeg.tobytes()).decode()}
+
+
+@screen.post("/focus")
+@needs(Role.MAINTENANCE)
+def forget_focus() -> ResponseReturnValue:
+    _best_focus().clear()
+    return redirect(came_from())
+
+
+@screen.post("/hold")
+@needs(Role.MAINTENANCE)
+def hold() -> ResponseReturnValue:
+    line.hold(site(), actor())
+    _best_focus().clear()
+    return redirect(came_from())
+
+
+@screen.post("/resume")
+@needs(Role.MAINTENANCE)
+def resume() -> ResponseReturnValue:
+    line.resume(site(), actor())
+    done("maintenance.resumed")
+    return redirect(came_from())
+
+
+@screen.post("/calibrate")
+@needs(Role.MAINTENANCE)
+def calibrate() -> ResponseReturnValue:
+    place, settings = fields(_Place), fields(Settings).model_dump(exclude_defaults=True)
+    here = {"view": place.view, "step": place.step.value}
+    try:
+        entry = calibration.run_step(site(), actor(), place.step, place.view, **settings)
+    except Refusal as refusal:
+        refused(refusal)
+        offer = {"confirm": True if refusal.code in calibration.CONFIRMABLE else None}
+        return redirect(url_for(".index", **(here | settings | offer)))
+    done("maintenance.saved", number=entry.number)
+    return redirect(url_for(".index", view=place.view, step=place.step.value))
+
+
+@screen.post("/rollback")
+@needs(Role.MAINTENANCE)
+def rollback() -> ResponseReturnValue:
+    asked = fields(_Rollback)
+    calibration.roll_back(site(), actor(), asked.name, asked.number)
+    done("maintenance.rolled_back", number=asked.number)
+    return redirect(url_for(".history"))
+
+
+@screen.get("/target.svg")
+@needs(*EVERYONE)
+def target() -> Response:
+    asked = fields(_Field)
+    given = None if asked.width is None and asked.height is None else (asked.width or 0, asked.height or 0)
+    sheet = calibration.target(calibration.subject(site(), asked.view), given)
+    headers = {"Content-Disposition": f"attachment; filename=target-{sheet.pitch_mm:g}mm.svg"}
+    return Response(sheet.svg(), mimetype="image/svg+xml", headers=headers)
