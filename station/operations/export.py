@@ -132,8 +132,17 @@ def _pieces(defect: Defect, outline: Outline, task: str, number: int) -> list[Sh
     if task not in ("segmentation", "instances"):
         return []
     group = number if task == "instances" else None
-    polygons = [piece if len(piece) >= 3 else (piece * 3)[:3] for piece in outline]
-    return [{"shape_type": "polygon", "points": polygon, "group_id": group} for polygon in polygons]
+    return [{"shape_type": "polygon", "points": _polygon(piece), "group_id": group} for piece in outline]
+
+
+def _polygon(piece: list[list[int]]) -> list[list[int]]:
+    """A polygon ends at its furthest corner, so that one goes behind the last pixel. A speck still needs three."""
+    right, bottom = map(max, zip(*piece, strict=True))
+    corners = [[x + (x == right), y + (y == bottom)] for x, y in piece]
+    left, top = map(min, zip(*piece, strict=True))
+    if left == right or top == bottom:
+        return [[left, top], [left, bottom + 1], [right + 1, bottom + 1], [right + 1, top]]
+    return corners if len(corners) >= 3 else [*corners, corners[-1]]
 
 
 def _task(product: Product, defect: Defect) -> str:

@@ -114,7 +114,7 @@ class Dossier:
         return list(dict.fromkeys([*self.evidence.files, *(defect.view for defect in self.part.judged.defects)]))
 
     @property
-    def deciding_view(self) -> str:
+    def worst_view(self) -> str:
         defects = self.part.judged.defects
         return defects[0].view if defects else next(iter(self.views), "")
 

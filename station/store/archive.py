@@ -16,7 +16,7 @@ from station.store.files import write_whole
 
 
 def keep(site: Site, product: Product) -> None:
-    """Quick if it is there already. Raises InputError or OSError."""
+    """Writes only what is missing or damaged. Raises InputError or OSError."""
     for files in product.models.values():
         _keep_file(site, files.onnx, files.manifest.sha256)
     entry = _entry(site, product.version)
@@ -52,10 +52,10 @@ def restore(site: Site, version: str) -> Product:
 
 def _keep_file(site: Site, source: Path, sha256: str) -> None:
     target = _file(site, sha256)
-    if target.is_file():
+    if target.is_file() and hashlib.sha256(target.read_bytes()).hexdigest() == target.name:
         return
     data = source.read_bytes()
-    if hashlib.sha256(data).hexdigest() != sha256.lower():
+    if hashlib.sha256(data).hexdigest() != target.name:
         raise InputError(f"{source}: has changed since it was loaded")
     write_whole(target, data)
 

@@ -40,11 +40,12 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Usage:
-    """`kept` and `lost` count parts."""
+    """`kept` and `lost` count parts. `trouble` says why the index cannot be read, which must not hide the records."""
 
     kept: int = 0
     bytes: int = 0
     lost: int = 0
+    trouble: str = ""
 
 
 def evidence_folder(site: Site) -> Path:
@@ -52,8 +53,12 @@ def evidence_folder(site: Site) -> Path:
 
 
 def evidence_of(site: Site, key: str) -> Evidence:
-    with _index(site) as index:
-        row = index and index.execute("SELECT fate, files, outlines, why FROM parts WHERE key = ?", (key,)).fetchone()
+    statement = "SELECT fate, files, outlines, why FROM parts WHERE key = ?"
+    try:
+        with _index(site) as index:
+            row = index and index.execute(statement, (key,)).fetchone()
+    except Refusal as refusal:
+        return Evidence("lost", why=str(refusal))
     if not row:
         return Evidence()
     files = {view: evidence_folder(site) / name for view, name in json.loads(row[1]).items()}
@@ -72,13 +77,16 @@ def kept_keys(site: Site) -> list[str]:
 
 
 def usage(site: Site) -> Usage:
-    with _index(site) as index:
-        return Usage(*index.execute("SELECT kept, bytes, lost FROM totals").fetchone()) if index else Usage()
+    try:
+        with _index(site) as index:
+            return Usage(*index.execute("SELECT kept, bytes, lost FROM totals").fetchone()) if index else Usage()
+    except Refusal as refusal:
+        return Usage(trouble=str(refusal))
 
 
 def pin(site: Site, key: str, *, pinned: bool) -> None:
     """Pinned frames are the last to give way."""
-    with _index(site) as index:
+    with suppress(Refusal), _index(site) as index:
         if index:
             index.execute("UPDATE parts SET pinned = ? WHERE key = ?", (pinned, key))
 

@@ -119,7 +119,7 @@ def parts_by_key(site: Site, keys: Sequence[str]) -> Iterator[StoredPart]:
 
 def find(site: Site, search: Search, count: int, after: StoredPart | None = None) -> list[StoredPart]:
     """Newest first. `after` is the part that the previous page ended with."""
-    values = {
+    values: dict[str, Any] = {
         "text": search.text,
         "part_id": _as_part_id(search.text),
         "kind": search.kind,

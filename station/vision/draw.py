@@ -10,8 +10,8 @@ from station.core.evidence import Outline
 from station.core.judgement import Defect
 from station.vision.measure import paint
 
-_ORANGE, _BLACK, _WHITE = (0, 140, 255), (0, 0, 0), (255, 255, 255)
-_MARGIN = 10
+_ORANGE, _BLACK = (0, 140, 255), (0, 0, 0)
+_SIDE_FOR_EACH_PEN = 280
 _MOST_NUMBERS = 20
 _LEAST_CLOSE_UP = 64
 _SUBPIXEL_BITS = 4
@@ -24,7 +24,7 @@ def outline_of(defect: Defect) -> Outline:
     layer[y:, x:] = 0
     paint(defect, layer, 1)
     contours = cv2.findContours(layer[y:, x:], cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=(x, y))[0]
-    return [contour.reshape(-1, 2).tolist() for contour in contours]
+    return [contour.reshape(-1, 2).astype(int).tolist() for contour in contours]
 
 
 def drawn(
@@ -58,13 +58,18 @@ def as_jpeg(picture: Array) -> bytes:
 
 
 def _draw(canvas: Array, defect: Defect, outline: Outline, scale: float, label: str) -> None:
+    """Strokes grow with the picture, which a browser may then shrink."""
+    pen = max(1, round(max(canvas.shape) / _SIDE_FOR_EACH_PEN))
     lines = [((np.array(line) + 0.5) * scale - 0.5) * 2**_SUBPIXEL_BITS for line in outline]
-    cv2.polylines(canvas, [line.round().astype(np.int32) for line in lines], True, _ORANGE, 1, shift=_SUBPIXEL_BITS)
+    corners = [line.round().astype(np.int32) for line in lines]
+    cv2.polylines(canvas, corners, True, _ORANGE, (pen + 1) // 2, shift=_SUBPIXEL_BITS)
     x, y, width, height = (round(value * scale) for value in defect.box)
-    left, top, right, bottom = x - _MARGIN, y - _MARGIN, x + width + _MARGIN, y + height + _MARGIN
-    corner = (min(max(left, 2), canvas.shape[1] - 16 * len(label)), top - 6 if top > 26 else top + 2 * _MARGIN + 28)
-    for colour, thickness in ((_BLACK, 4), (_ORANGE, 2)):
+    left, top, right, bottom = x - 6 * pen, y - 6 * pen, x + width + 6 * pen, y + height + 6 * pen
+    for colour, thickness in ((_BLACK, 2 * pen), (_ORANGE, pen)):
         cv2.rectangle(canvas, (left, top), (right, bottom), colour, thickness)
     if label:
-        cv2.rectangle(canvas, (corner[0] - 2, corner[1] - 19), (corner[0] + 15 * len(label), corner[1] + 4), _BLACK, -1)
-        cv2.putText(canvas, label, corner, cv2.FONT_HERSHEY_SIMPLEX, 0.7, _WHITE, 2, cv2.LINE_AA)
+        across, down = (3 + 7 * len(label)) * pen, 12 * pen
+        x = max(0, min(left, canvas.shape[1] - across))
+        y = top - down if top >= down else min(bottom, canvas.shape[0] - down)
+        cv2.rectangle(canvas, (x, y, across, down), _ORANGE, cv2.FILLED)
+        cv2.putText(canvas, label, (x + pen, y + 10 * pen), cv2.FONT_HERSHEY_SIMPLEX, 0.4 * pen, _BLACK, pen)

@@ -16,7 +16,7 @@ from station.store.marks import Mark, marked_recipes
 from station.store.parts import OUTCOMES, Outcome, Search, classes
 from station.store.users import Role
 from station.vision.draw import as_jpeg, close_up
-from station.web.access import EVERYONE, actor, needs, site
+from station.web.access import EVERYONE, actor, came_from, needs, site
 from station.web.forms import fields
 from station.web.notices import done
 
@@ -83,6 +83,7 @@ def part(record: int) -> str:
         "part.html",
         dossier=dossier,
         view=_view(dossier, fields(_Sight)),
+        back=came_from() if came_from().startswith(f"{screen.url_prefix}?") else url_for("parts.index"),
         most_close_ups=_MOST_CLOSE_UPS,
         can_mark=marking.can_mark(dossier.part),
         classes=marking.classes_for(site(), dossier.part),
@@ -142,7 +143,7 @@ def _download(response: Response, name: str) -> Response:
 
 def _view(dossier: parts.Dossier, sight: _Sight) -> str:
     if sight.view is None:
-        return dossier.deciding_view
+        return dossier.worst_view
     return dossier.views[sight.view] if sight.view < len(dossier.views) else abort(HTTPStatus.NOT_FOUND)
 
 

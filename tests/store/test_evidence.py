@@ -21,6 +21,7 @@ from station.store.parts import key_of
 from station.store.stored import frames_of, kept_parts
 from station.vision.draw import drawn
 from tests.kit import plate, write_model, write_recipe
+from tests.line.running import running, write_site
 from tests.store.kept import BURR, ENGINEER, PIT, Inspection, site_in
 
 LARGE = {"top": plate(600, 500, PIT)}
@@ -152,7 +153,7 @@ def test_an_archived_product_outlives_its_files(tmp_path):
     assert len(list(tmp_path.glob("data/archive/files/*"))) == 1
 
 
-@pytest.mark.parametrize("name", ["valve-spool", "casting"])
+@pytest.mark.parametrize("name", ["valve-spool", "casting", "spool-scan", "brake-cylinder"])
 def test_shipped_products_are_restored_with_their_versions(tmp_path, name):
     site = site_in(tmp_path)
     archive.keep(site, product := load_product(site.library.recipe(name)))
@@ -167,8 +168,22 @@ def test_the_archive_takes_and_gives_nothing_but_what_ran(tmp_path):
         archive.keep(site, product)
     write_model(tmp_path / "models/toy")
     archive.keep(site, product)
+    (model,) = tmp_path.glob("data/archive/files/*")
+    model.write_bytes(b"damaged")
+    archive.keep(site, product)
+    assert model.read_bytes() == product.models["toy"].read()
     (entry,) = tmp_path.glob("data/archive/products/*")
     entry.write_text(entry.read_text().replace("rework", "reject"))
     for version in (product.version, "../../../station", "0" * 16):
         with pytest.raises(Refusal):
             archive.restore(site, version)
+
+
+@pytest.mark.realtime
+def test_a_running_line_keeps_each_rejects_own_frame_and_its_product(tmp_path):
+    site, scenes = write_site(tmp_path), [plate(256, 192, (x, 60, 12, 8, 5)) for x in (20, 120)]
+    with running(site) as rig:
+        assert [rig.part(scene)[0] for scene in scenes] == [Verdict.REJECT] * 2
+    for kept, scene in zip(kept_parts(site, "plate"), reversed(scenes), strict=True):
+        assert np.array_equal(frames_of(site, kept.part)["top"] < 40, scene < 40)
+        assert archive.restore(site, kept.part.recipe_version).name == "plate"

@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 from station.cli.main import app
 from station.core.errors import Refusal
+from station.core.images import write_image
 from station.core.judgement import Verdict
 from station.dataset.reading import read_labelled
 from station.operations import export, marking, parts
@@ -57,6 +58,7 @@ def test_the_labels_say_what_the_person_said(line):
     }
     (outline,) = samples["r3-v1"].marks
     assert outline.box == BURR[:4] and outline.mask.all()
+    assert {mark.box for mark in samples["r5-v1"].marks} == {PIT[:4], BURR[:4], (200, 20, 2, 2)}
     assert np.array_equal(samples["r1-v1"].read(), frames_of(line.site, false_reject)["top"])
 
 
@@ -65,6 +67,18 @@ def test_an_escape_is_not_good_even_without_the_list_of_parts(line):
     exported(line)
     (line.site.folder / "out/parts.csv").unlink()
     assert [sample.label for sample in read_labelled(line.site.folder / "out", unlabelled="good").samples] == ["pit"]
+
+
+def test_an_export_joins_the_images_that_were_taught_before(line):
+    marked(line, line.run(PIT), GOOD)
+    marked(line, line.run(), Mark(Verdict.REJECT, "pit"))
+    pictures = line.site.folder / "pictures"
+    for name, marks in (("good", []), ("burr", [BURR])):
+        (pictures / name).mkdir(parents=True)
+        write_image(pictures / name / "1.png", plate(256, 192, *marks, seed=9 + len(marks)))
+    export.to_folder(line.site, ENGINEER, pictures / "wrong")
+    dataset = read_labelled(pictures)
+    assert not dataset.problems and sorted(each.label for each in dataset.samples) == ["burr", "good", "good", "pit"]
 
 
 def test_a_bad_parts_other_views_are_left_out(tmp_path):

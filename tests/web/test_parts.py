@@ -9,7 +9,7 @@ import pytest
 from station.core.judgement import Verdict
 from station.core.reasons import Reason
 from station.operations import users
-from station.store.evidence import evidence_of
+from station.store.evidence import evidence_folder, evidence_of
 from station.store.marks import all_marks
 from station.store.stored import frames_of
 from station.web import parts as screen
@@ -65,7 +65,7 @@ def test_bad_addresses_get_an_answer(line, operator):
 def test_a_part_shows_its_evidence_and_the_rule(line, site, operator):
     part = line.run(PIT)
     page = operator.get("/parts/1").text
-    assert part.judged.detail in page and "rule 1" in page
+    assert "pit" in page and "0.917" in page and "rule 1" in page.lower()
     assert decoded(operator.get("/parts/1/picture?side=128")).shape == (96, 128, 3)
     assert decoded(operator.get("/parts/1/picture?defect=0&side=64"))[32, 32].max() < 30
     assert np.array_equal(decoded(operator.get("/parts/1/frame")), frames_of(site, part)["top"])
@@ -79,6 +79,14 @@ def test_what_is_no_ordinary_part_or_has_no_image_says_so(line, site, operator):
     master, late, _, unsampled, lost = (operator.get(f"/parts/{record}").text for record in range(1, 6))
     assert "Not production" in master and "Station fault" in late and "Mark as wrong" not in master + late
     assert "only a sample" in unsampled and "could not be kept" in lost and "<img" not in unsampled + lost
+
+
+def test_a_damaged_index_of_images_hides_no_record(line, site, operator):
+    line.run(PIT)
+    line.keeper.finish()
+    (evidence_folder(site) / "index.sqlite").write_bytes(b"damaged" * 99)
+    assert listed(operator) == [1] and "cannot be kept or shown" in operator.get("/parts").text
+    assert "could not be kept" in operator.get("/parts/1").text
 
 
 def test_an_operator_marks_and_an_engineer_exports(line, site, operator, engineer):
