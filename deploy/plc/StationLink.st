@@ -117,6 +117,9 @@ VAR_OUTPUT
     Fresh : BOOL;
     FaultCode : UINT;
     ActiveRecipe : UINT;
+    StationState : UINT;        (* 7 while the station waits for master parts *)
+    CheckInSeconds : UINT;      (* to the next master check; 65535 without masters *)
+    NoticeCode : UINT;          (* 1 the picture drifts, 2 a master check is due soon *)
     CommandOutcome : UINT;
     PartDone : BOOL;
     DonePartId : UDINT;
@@ -158,11 +161,14 @@ VAR CONSTANT
     RX_PLC_CLOCK : INT := 4;
     RX_CLOCK : INT := 6;
     RX_HEARTBEAT : INT := 8;
+    RX_STATE : INT := 9;
     RX_READY : INT := 10;
     RX_FAULT : INT := 11;
     RX_RECIPE : INT := 12;
     RX_COMMAND_NUMBER : INT := 16;
     RX_OUTCOME : INT := 17;
+    RX_CHECK_IN : INT := 18;
+    RX_NOTICE : INT := 19;
 
     RESULTS_OFFSET : INT := 20;
     RESULTS_SHOWN : INT := 8;
@@ -276,9 +282,15 @@ Fresh := marked AND (WORD_TO_UINT(FromStation[RX_VERSION]) = INTERFACE_VERSION)
 
 FaultCode := 0;
 ActiveRecipe := 0;
+StationState := 0;
+CheckInSeconds := 0;
+NoticeCode := 0;
 IF Fresh THEN
     FaultCode := WORD_TO_UINT(FromStation[RX_FAULT]);
     ActiveRecipe := WORD_TO_UINT(FromStation[RX_RECIPE]);
+    StationState := WORD_TO_UINT(FromStation[RX_STATE]);
+    CheckInSeconds := WORD_TO_UINT(FromStation[RX_CHECK_IN]);
+    NoticeCode := WORD_TO_UINT(FromStation[RX_NOTICE]);
     IF FromStation[RX_HEARTBEAT] <> lastHeartbeat THEN
         lastHeartbeat := FromStation[RX_HEARTBEAT];
         heartbeatMs := ClockMs;

@@ -32,6 +32,7 @@ from station.store.releases import confirm_by_masters
 log = logging.getLogger(__name__)
 
 _TURN_S = 5
+_PLC_TURN_S = 0.5
 _LIVE_SHOT_S = 3
 _TARGET_SHOT_S = 20
 _POLL_S = 0.02
@@ -58,7 +59,7 @@ class Desk:
     async def use_recipe(self, actor: Actor, choice: str | int) -> None:
         paused_at = asyncio.get_running_loop().time() if actor.via == "plc" else None
         try:
-            async with self._turn("checking", "capturing", patience_s=_POLL_S if paused_at else _TURN_S):
+            async with self._turn("checking", "capturing", patience_s=_PLC_TURN_S if paused_at else _TURN_S):
                 before = _named(self._readiness.product)
                 await self._switcher.use(choice, paused_at)
                 self.switch_problem = ""

@@ -16,6 +16,7 @@ from station.line.part import Part
 
 _STEP_S = 1
 _NOTE_EVERY_S = 60
+_LONG_AGO_S = 1e9
 _SOON_SHARE, _SOON_S = 0.1, 600
 _WHY: dict[Due, str] = {
     "changeover": "the recipe has changed",
@@ -55,7 +56,7 @@ class Masters:
         self._ended = ended
         self._looked = self._clock() / 1000, self._time_of_day()
         away_s = self._looked[1] - memory.now.masters_noted
-        self._age_s = memory.now.masters_age_s + (max(0, away_s) if away_s > -_STEP_S else math.inf)
+        self._age_s = memory.now.masters_age_s + (max(0, away_s) if away_s > -_STEP_S else _LONG_AGO_S)
         self._results: tuple[MasterResult, ...] = ()
         self.check: Check | None = None
         self.take(product, "changeover")
@@ -104,13 +105,11 @@ class Masters:
         step_s = self._looked[1] - before[1] - passed_s
         # A PC that was suspended looks like a step forward.
         self._age_s += passed_s + (step_s if step_s > _STEP_S else 0)
-        if self.due:
-            return
-        if self.seconds_left == 0:
+        if abs(step_s) > _STEP_S or self._age_s - self._memory.now.masters_age_s > _NOTE_EVERY_S:
+            self._memory.change(masters_age_s=self._age_s, masters_noted=self._looked[1])
+        if not self.due and self.seconds_left == 0:
             self.demand("interval")
             self._ended(Check(STATION, self._product), "overdue")
-        elif abs(step_s) > _STEP_S or self._age_s - self._memory.now.masters_age_s > _NOTE_EVERY_S:
-            self._memory.change(masters_age_s=self._age_s, masters_noted=self._looked[1])
 
     def begin(self, actor: Actor) -> None:
         """After a crash from here on, a master may be on the belt, so the line must not come back ready."""

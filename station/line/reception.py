@@ -60,8 +60,9 @@ class Reception:
     async def _obey(self, command: Command, argument: int, done: Callable[[Outcome], None]) -> None:
         try:
             await self._carry_out(PLC, self._request(command, argument))
-        except InputError as error:
-            log.error("the PLC's command %d (%d) failed: %s", command, argument, error)
+        except Exception as error:  # even a bug in one command must not end the line
+            is_bug = not isinstance(error, InputError)
+            log.error("the PLC's command %d (%d) failed: %s", command, argument, error, exc_info=is_bug)
             done(Outcome.FAILED)
         else:
             done(Outcome.DONE)

@@ -32,6 +32,7 @@ def starting_point(site: Site, memory: Memory) -> tuple[Loaded, Memory]:
 
 
 def _resumed(site: Site, memory: Memory) -> Pipeline | None:
+    log.info("the line did not stop in order, so version %s is resumed, whatever the files hold", memory.version)
     try:
         return load_pipeline(site, replace(archive.restore(site, memory.version), name=memory.recipe))
     except InputError as error:

@@ -91,6 +91,7 @@ class Plc:
         self.run = run
         self.armed = False
         self.ready = False
+        self.state = self.check_in = self.notice = 0
         self.outcome: int = Outcome.NONE
         self.refusals: Counter[Refusal] = Counter()
         self._parts: deque[TrackedPart] = deque()
@@ -160,6 +161,7 @@ class Plc:
         pause_ms, self._scanned_ms = _since(now_ms, self._scanned_ms), now_ms
         if interrupted or self._has_stalled(pause_ms):
             self._lose_track(now_ms)
+        self.state = self.check_in = self.notice = 0
         if self._is_fresh(now_ms, status):
             self._take(now_ms, status)
         if not self._echo.tick(now_ms):
@@ -176,6 +178,7 @@ class Plc:
         if status.heartbeat != self._last_heartbeat:
             self._last_heartbeat = status.heartbeat
             self._heartbeat.start(now_ms)
+        self.state, self.check_in, self.notice = status.state, status.check_in, status.notice
         self.armed = status.run == self.run
         self.ready = self.armed and bool(status.ready)
         if not self.armed:

@@ -8,13 +8,15 @@ import pytest
 from station.app.checkup import check_station
 from station.core.calibration import Step
 from station.core.control import Actor
+from station.core.drift import Limit
 from station.core.errors import Refusal
-from station.core.exchange import NO_CHECK, Command, Outcome, State
+from station.core.exchange import NO_CHECK, Command, Notice, Outcome, State
 from station.core.judgement import Verdict
 from station.core.reasons import Reason
 from station.core.yamlfile import write_yaml
 from station.devices.basler.driver import BaslerCamera
 from station.line import desk, switching
+from station.line.drift import IN_A_ROW
 from station.line.recipes import read_product
 from station.operations import line
 from station.store import checks
@@ -43,8 +45,8 @@ def refusal(operation, *arguments, **keywords):
     return raised.value.code
 
 
-def release(site, name="plate"):
-    add_release(site, ENGINEER, read_product(site, site.library.recipe(name)), [], "a test", {})
+def release(site, *limits):
+    add_release(site, ENGINEER, read_product(site, site.library.recipe("plate")), limits, "a test", {})
 
 
 def test_without_a_line_there_is_no_status_and_no_change(tmp_path):
@@ -292,6 +294,21 @@ def test_a_capture_needs_no_model_and_its_parts_never_meet_the_active_recipe(tmp
         assert rig.part() == (Verdict.REJECT, Reason.CAPTURE_ENDED) and rig.exposure_us == 100
     assert len(list(frames_in(capture_folder(site, "first")))) == 2
     assert recorded(site, "purpose, recipe")[:3] == [("capture", "new")] * 2 + [("production", "plate")]
+
+
+def test_a_release_brings_its_drift_limits_and_their_stop_outlasts_a_restart(tmp_path):
+    site = write_site(tmp_path)
+    limit = Limit(view="top", region="face", measure="brightness", nominal=125, spread=0.5, parts=99, odd=2, high=145)
+    with running(site) as rig:
+        release(site, limit)
+        line.reload(site, ENGINEER)
+        assert {rig.part(GOOD + 14) for _ in range(15)} == {ACCEPTED}
+        assert (rig.read().notice, rig.read().ready) == (Notice.DRIFT, 1) and 0.6 < rig.status.drift["brightness"] < 0.8
+        for _ in range(IN_A_ROW):
+            rig.part(GOOD + 24)
+    with running(site) as rig:
+        assert rig.part() == (Verdict.REJECT, Reason.DRIFT) and "brightness of top/face" in rig.status.fault_detail
+        assert rig.command(Command.RESET) == Outcome.DONE and rig.part() == ACCEPTED
 
 
 def test_changes_wait_for_a_broken_ledger_in_order_and_are_then_refused(tmp_path, monkeypatch):

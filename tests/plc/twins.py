@@ -75,6 +75,9 @@ class Twins:
             "ReworkGate": plc.rework_gate,
             "Armed": plc.armed,
             "Ready": plc.ready,
+            "StationState": plc.state,
+            "CheckInSeconds": plc.check_in,
+            "NoticeCode": plc.notice,
             "CommandOutcome": plc.outcome,
         }
 

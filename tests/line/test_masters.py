@@ -1,0 +1,145 @@
+from dataclasses import replace
+
+import pytest
+
+from station.core.control import PLC
+from station.core.errors import Fault, InputError
+from station.core.exchange import Command, Notice, State
+from station.core.judgement import Defect, Judgement, Verdict
+from station.core.product import load_product
+from station.core.reasons import Reason
+from tests.kit import view_of, write_recipe
+from tests.line.bench import BAD, GOOD, MENDABLE, Bench, product_of
+
+PARTS = [{"name": "sound", "verdict": "accept"}, {"name": "pitted", "verdict": "reject", "class": "pit"}]
+MASTERS = {"interval_minutes": 60, "parts": PARTS}
+PITTED = replace(BAD, defects=(Defect("pit", 0.9, (0, 0, 2, 2), 4, 2),))
+HOUR_S = 3600
+
+
+def armed(**setting):
+    bench = Bench(**{"masters": MASTERS} | setting)
+    bench.write(run=bench.memory.run + 1)
+    return bench
+
+
+def check(bench, *judgements):
+    bench.readiness.masters.begin(PLC)
+    for judgement in judgements:
+        bench.run_part(judgement)
+    return bench
+
+
+def restarted(bench, after_s=0):
+    return armed(memory=bench.memory, day=bench.day + bench.now / 1000 - 10 + after_s)
+
+
+def test_the_countdown_warns_and_then_drops_ready():
+    bench = check(armed(), GOOD, PITTED)
+    seen = []
+    for seconds in (0, 3239, 1, 359, 1):
+        bench.now += 1000 * seconds
+        seen.append((bench.status.check_in, bench.status.notice, bench.status.ready))
+    soon = Notice.CHECK_SOON
+    assert seen == [(3600, 0, 1), (361, 0, 1), (360, soon, 1), (1, soon, 1), (0, 0, 0)]
+    assert bench.checks == [("passed", [True, True]), ("overdue", [])]
+
+
+def test_a_trigger_just_after_the_interval_is_rejected_without_waiting_for_a_tick():
+    bench = check(armed(), GOOD, PITTED)
+    bench.now += 1000 * HOUR_S
+    bench.trigger()
+    assert bench.shown[0] == (3, Verdict.REJECT, Reason.MASTERS_DUE)
+
+
+@pytest.mark.parametrize(
+    "judgement",
+    [GOOD, MENDABLE, BAD, Judgement.of_fault(Fault(Reason.DARK, "")), replace(PITTED, reason=Reason.MODEL_FAILED)],
+)
+def test_a_bad_master_passes_only_for_its_own_defect(judgement):
+    bench = check(armed(), GOOD, judgement)
+    assert (bench.checks, bench.status.fault) == ([("failed", [True, False])], Reason.MASTERS_FAILED)
+    assert (
+        {verdict for _, verdict, _ in bench.shown} == {record.offered for record in bench.records} == {Verdict.REJECT}
+    )
+
+
+def test_a_master_is_no_proof_if_it_is_late_or_its_light_did_not_hold():
+    bench = check(armed(views=[view_of(lights=[{"controller": "ring", "channel": 1, "intensity": 50}])]), GOOD, PITTED)
+    bench.flight.lit(*bench.confirmations[1], Fault(Reason.LIGHT_SETTING, ""))
+    bench.now += 501
+    assert (bench.status.fault, bench.checks) == (Reason.MASTERS_FAILED, [("failed", [False, False])])
+
+
+def test_nothing_but_a_pass_lifts_a_failure():
+    bench = check(check(armed(), GOOD, PITTED), BAD)
+    bench.readiness.masters.end()
+    bench.write(command_number=1, command=Command.RESET)
+    check(bench, GOOD).readiness.masters.end()
+    bench = restarted(bench)
+    assert bench.status.fault == Reason.MASTERS_FAILED
+    assert check(bench, GOOD, PITTED).status.ready
+
+
+def test_an_early_check_can_be_cancelled_but_a_crash_in_it_leaves_one_due():
+    bench = check(check(armed(), GOOD, PITTED), GOOD)
+    assert restarted(bench).status.state == State.MASTERS_DUE
+    bench.readiness.masters.end()
+    assert bench.status.ready and restarted(bench).status.ready
+
+
+@pytest.mark.parametrize(("after_s", "left"), [(600, 1200), (1800, 0), (-60, 0)])
+def test_time_counts_while_the_station_is_down_and_a_clock_set_back_makes_a_check_due(after_s, left):
+    bench = check(armed(), GOOD, PITTED)
+    bench.now += 1800_000
+    assert bench.status.ready
+    assert restarted(bench, after_s).status.check_in == left
+
+
+@pytest.mark.parametrize(("step_s", "left"), [(-(10**6), HOUR_S), (600, 3000), (10**6, 0)])
+def test_a_step_of_the_clock_never_puts_a_check_off(step_s, left):
+    bench = check(armed(), GOOD, PITTED)
+    bench.day += step_s
+    assert bench.status.check_in == restarted(bench).status.check_in == left
+
+
+def test_a_check_vouches_for_nothing_after_a_changeover_and_back():
+    bench = check(armed(), GOOD, PITTED)
+    for product, ready in [(product_of(masters=MASTERS), 1), (product_of(8), 1), (product_of(masters=MASTERS), 0)]:
+        bench.write(command_number=bench.block.command_number + 1, command=Command.CHANGE_RECIPE)
+        bench.end_change(product)
+        assert bench.status.ready == ready
+
+
+def test_masters_count_towards_no_stop_and_no_rework_limit():
+    parts = [PARTS[0], {"name": "burred", "verdict": "rework"}]
+    bench = armed(masters={"parts": parts}, stops={"rejects_in_a_row": 2, "max_reworks": 1}, verdicts=[(99, 3)])
+    check(check(bench, GOOD, MENDABLE), GOOD, MENDABLE).run_part(MENDABLE)
+    assert bench.status.ready and bench.shown[0][2] == Reason.REWORK_LIMIT, "nor did the good one clear that ID's count"
+
+
+def test_a_trigger_that_is_rejected_on_the_spot_or_comes_after_the_last_master_is_none():
+    bench = check(armed())
+    bench.line.set_condition("camera", Fault(Reason.CAMERA_LOST, ""))
+    bench.trigger()
+    bench.line.set_condition("camera", None)
+    for _ in range(3):
+        bench.trigger()
+    for judgement in (GOOD, PITTED, GOOD):
+        number = bench.shoot()
+        bench.flight.judged(number, judgement, {})
+        bench.flight.recorded(number)
+    assert bench.checks == [("passed", [True, True])] and bench.shown[0] == (4, Verdict.REJECT, Reason.MASTER)
+
+
+@pytest.mark.parametrize(
+    ("parts", "problem"),
+    [
+        (PARTS[:1], "a good master and a bad one"),
+        ([*PARTS, PARTS[0]], "two masters are named"),
+        ([PARTS[0], PARTS[1] | {"class": "pitt"}], "no model of the recipe has a class 'pitt'"),
+    ],
+)
+def test_masters_that_could_prove_nothing_are_refused(tmp_path, parts, problem):
+    with pytest.raises(InputError, match=problem):
+        load_product(write_recipe(tmp_path, masters={"parts": parts}))
