@@ -1,9 +1,11 @@
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
 import zipfile
+from itertools import takewhile
 from pathlib import Path
 
 from station.core.images import write_image
@@ -38,15 +40,27 @@ def test_an_unreadable_picture_rejects_its_own_part_and_no_other(tmp_path):
     assert [summary[count] for count in ("accept", "reject", "rework", "faults")] == [2, 1, 1, 1]
 
 
+def test_bench_times_a_recipe_that_has_masters_with_and_without_pages_that_see_its_parts(tmp_path):
+    write_image(tmp_path / "1.png", plate())
+    masters = {"parts": [{"name": "good", "verdict": "accept"}, {"name": "bad", "verdict": "reject"}]}
+    recipe = write_recipe(tmp_path, masters=masters, deadline_ms=5000, span_ms=5000)
+    bench = ("bench", "--recipe", recipe, "--images", tmp_path / "1.png", "--parts", 200, "--pause-ms", 10)
+    (report,) = json_lines(station(*bench, "--pages", 2, "--json"))
+    assert (report["without"]["parts"], report["with"]["parts"], report["with"]["faults"]) == (96, 96, 0)
+    assert report["requests"] > 2 * report["pictures"] > 0
+
+
 def test_the_demo_runs_until_ctrl_c_and_ends_with_a_summary():
     command = [sys.executable, "-u", "-m", "station", "demo"]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, process_group=0
     ) as demo:
-        seen = [demo.stdout.readline() for _ in range(3)]
+        seen = "".join(takewhile(lambda said: "(corrosion)" not in said, demo.stdout))
         os.killpg(demo.pid, signal.SIGINT)
         rest = demo.communicate(timeout=30)[0]
-    assert "only rendered parts" in seen[0] and "accept" in seen[1] and "clamp_mark scores" in seen[2]
+    assert "only rendered parts" in seen and "accept" in seen and "clamp_mark scores" in seen
+    assert len(set(re.findall(r"password (\w{12})", seen))) == 3 and "http://127.0.0.1:" in seen
+    assert not Path(re.search(r"Folder: (.*)", seen)[1]).exists()
     assert demo.returncode == 0 and "answered" in rest and "Traceback" not in rest
 
 

@@ -1,0 +1,41 @@
+import asyncio
+import re
+import threading
+
+from station.core.config import Inference
+from station.core.exchange import Notice, State
+from station.core.library import SHIPPED
+from station.core.product import load_product
+from station.operations import line
+from station.sim.pictures import rendered
+from station.sim.samples import Samples
+from station.sim.showcase import DEMO, Audience, Showcase
+
+
+def test_a_fading_lamp_is_warned_of_before_any_wrong_verdict_and_stops_the_line_until_a_reset_mends_it(tmp_path):
+    file = tmp_path / "casting.yaml"
+    file.write_text(
+        re.sub(r"(?m)^(deadline_ms|span_ms): \d+", r"\1: 5000", (SHIPPED / "recipes" / file.name).read_text())
+    )
+    samples, answers, stops = Samples.of(file), [], []
+    demo = Showcase(tmp_path / "demo", load_product(file), rendered(samples), samples, Inference(threads=1))
+    demo.wear_out("lamp", samples)
+
+    def reset_a_stop(status):
+        if status.state == State.STOPPED:
+            stops.append((len(answers), status.fault_detail))
+            threading.Thread(target=line.reset, args=(demo.site, DEMO)).start()
+
+    def take(answer):
+        if not answer.master:
+            answers.append(answer)
+
+    asyncio.run(demo.run(170, 0, Audience(lambda: None, take, reset_a_stop)))
+
+    ((stopped, why),) = stops
+    warned = next(n for n, answer in enumerate(answers) if answer.notice == Notice.DRIFT)
+    is_right = [
+        ("(good)" in answer.name) == (answer.verdict.slug == "accept") and not answer.is_fault for answer in answers
+    ]
+    assert 20 < warned < stopped < 150 and "brightness" in why
+    assert all(is_right[: warned + 1] + is_right[stopped:]) and not any(answer.notice for answer in answers[stopped:])
