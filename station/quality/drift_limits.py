@@ -114,7 +114,7 @@ def _closed(limit: Limit, reach: Reach, move: float | None) -> tuple[Limit, Reac
     """With one side set. `move` is in pixels for a position, and otherwise a share."""
     way, name = reach.way, f"{limit.view}/{limit.region}"
     is_position = way.measure in ("x", "y")
-    if move is None or (is_position and move < _LEAST_FOLLOWED * (reach.held or way.steps[0])):
+    if move is None or (is_position and reach.held and move < _LEAST_FOLLOWED * reach.held):
         return limit, replace(reach, unwatched=(*reach.unwatched, name))
     stood = max(0, move if is_position else move * limit.nominal)
     room = max(MARGIN * stood, limit.beyond_chance())

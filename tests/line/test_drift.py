@@ -1,0 +1,99 @@
+import random
+
+import numpy as np
+import pytest
+
+from station.core.drift import Limit, level_of, spread_of
+from station.core.judgement import Judgement, Look, Verdict
+from station.core.reasons import Reason
+from station.line.drift import IN_A_ROW, DriftWatch
+from station.quality.drifting import defocused, faded, noise_of, shifted
+from tests.kit import judge, plate
+from tools import drift_trial
+
+
+def part(brightness, reason=Reason.OK):
+    verdict = Verdict.REJECT if reason else Verdict.ACCEPT
+    return Judgement(verdict, reason, looks=(Look("top", "face", brightness, 5, 0, 0),))
+
+
+def watch_of(values=(97, 99, 100, 101, 103) * 20, room=20):
+    nominal = level_of(values)
+    figures = {"nominal": nominal, "spread": spread_of(values), "parts": len(values), "odd": 5}
+    limit = Limit(view="top", region="face", measure="brightness", **figures)
+    room = max(room, limit.beyond_chance())
+    return DriftWatch([limit.model_copy(update={"low": nominal - room, "high": nominal + room})])
+
+
+@pytest.mark.parametrize("spread", ["normal", "two kinds", "long tail"])
+def test_the_spread_between_parts_raises_nothing_even_under_the_tightest_limits(spread):
+    dice = random.Random(1)
+    draw = {
+        "normal": lambda: dice.gauss(100, 1),
+        "two kinds": lambda: dice.gauss(dice.choice((98, 102)), 0.2),
+        "long tail": lambda: 100 + dice.expovariate(1),
+    }[spread]
+    watch = watch_of([draw() for _ in range(100)], room=0)
+    assert not any(watch.add(part(draw())) for _ in range(3000))
+
+
+def test_odd_parts_and_a_bad_batch_raise_nothing():
+    watch = watch_of(room=4)
+    assert not any(watch.add(part(5, Reason.DARK) if n % 9 == 0 else part(100)) for n in range(500))
+    assert not any(watch.add(part(95.5, Reason.DEFECT)) for _ in range(500))
+
+
+def test_a_slow_fade_warns_and_then_stops_until_a_reset():
+    watch = watch_of()
+    said = [watch.add(part(100 - n / 10)) for n in range(230)]
+    warned, stopped = (
+        next(n for n, drift in enumerate(said) if drift and drift.stop == stop) for stop in (False, True)
+    )
+    assert 100 <= warned < 110 and 200 <= stopped < 210 and watch.shares["brightness"] >= 1
+    assert all(watch.add(part(100)).stop for _ in range(500))
+    watch.reset()
+    assert watch.add(part(100)) is None and watch.shares == {"brightness": 0}
+
+
+def test_a_warning_ends_by_itself():
+    watch = watch_of()
+    assert not [watch.add(part(112)) for _ in range(20)][-1].stop
+    assert [watch.add(part(100)) for _ in range(20)][-1] is None
+
+
+@pytest.mark.parametrize(
+    "fault", [part(10, Reason.DARK), part(60, Reason.DEFECT), part(140), Judgement(Verdict.REJECT, Reason.NO_PART)]
+)
+def test_a_sudden_fault_stops_within_a_few_parts(fault):
+    watch = watch_of()
+    assert not any(watch.add(part(100)) for _ in range(400))
+    assert [watch.add(fault) for _ in range(IN_A_ROW)][-1].stop
+    assert not any(DriftWatch(()).add(fault) for _ in range(IN_A_ROW))
+
+
+def test_a_refused_picture_still_has_its_look_and_a_fixed_region_sees_its_part_move(tmp_path):
+    frame = np.full((200, 300), 30, np.uint8)
+    frame[50:150, 80:200] = plate(120, 100)
+    still, moved, dark = (judge(tmp_path, each) for each in (frame, shifted(frame, 20, -10), faded(frame, 0.2)))
+    (look,) = still.looks
+    assert (moved.looks[0].x - look.x, moved.looks[0].y - look.y) == pytest.approx((20, -10), abs=2)
+    assert dark.reason == Reason.DARK and dark.looks[0].brightness == pytest.approx(look.brightness / 5, rel=0.03)
+    assert (dark.looks[0].x, dark.looks[0].y) == pytest.approx((look.x, look.y), abs=1)
+
+
+def test_the_sensors_noise_neither_fades_nor_blurs():
+    frame = np.random.default_rng(0).normal(120, 4, (200, 200)).round().astype(np.uint8)
+    assert noise_of(frame) == pytest.approx(4, rel=0.05)
+    assert [faded(frame, 0.5, 1).std(), defocused(frame, 2, 1).std()] == pytest.approx([4, 4], rel=0.05)
+
+
+def test_on_rendered_castings_the_warning_comes_before_the_first_wrong_verdict(tmp_path):
+    site = drift_trial.station_for("casting", tmp_path)
+    limits = drift_trial.released_limits(site, 24, seed=100)
+    for seed, drift, measure in (
+        (101, drift_trial.lamp(0.002), "brightness"),
+        (102, drift_trial.lens(0.015), "sharpness"),
+    ):
+        first = drift_trial.Belt(site, seed).drifting(limits, drift, 200)
+        assert first["warning"] < first["wrong"] and first["measure"] == measure, first
+    assert drift_trial.alarms(limits, drift_trial.Belt(site, 103).steady(50))["alarms"] == 0

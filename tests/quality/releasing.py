@@ -1,0 +1,45 @@
+"""Stations and labelled plates for the release gate. On them, a pit is darker than 30 and a burr brighter than 225."""
+
+import csv
+
+from station.core.config import Site
+from station.core.images import write_image
+from station.core.yamlfile import write_yaml
+from station.operations import release
+from station.quality.release_review import Aims
+from tests.kit import plate
+
+PIT, BURR = (20, 20, 12, 8, 5), (30, 20, 10, 10, 255)
+LOOSE = Aims(escape_rate=0.4, false_reject_rate=0.4)
+"""Six parts of each sort are enough to show these."""
+
+
+def site_in(folder, transport="emulator", serial="0815-0000", **camera):
+    cameras = {"main": {"transport": transport, "serial": serial, **camera}}
+    settings = {"inference": {"threads": 1}, "evidence": {"accepts_one_in": 1, "min_free_mb": 100}}
+    write_yaml(folder / "station.yaml", {"recipe": "plate", "cameras": cameras, **settings})
+    return Site.load(folder)
+
+
+def trained_on(site, *digests):
+    (site.folder / "models" / "toy" / "seen.txt").write_text("\n".join(["0" * 32, *digests]))
+
+
+def small(*marks, seed):
+    return plate(96, 80, *marks, seed=seed)
+
+
+def write_parts(folder, frames, source=""):
+    """`frames` are given as file name, part, label and pixels."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "parts.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([("file", "part", "label", "source"), *((*row[:3], source) for row in frames)])
+    for name, _, _, frame in frames:
+        write_image(folder / name, frame)
+    return release.labelled_in(folder)
+
+
+def labelled(folder, good=6, defects=(PIT,) * 6, source=""):
+    frames = [(f"good{n}.png", f"g{n}", "good", small(seed=n)) for n in range(good)]
+    frames += [(f"bad{n}.png", f"b{n}", "flaw", small(mark, seed=100 + n)) for n, mark in enumerate(defects)]
+    return write_parts(folder, frames, source)

@@ -1,0 +1,218 @@
+import json
+from dataclasses import replace
+
+import pytest
+from typer.testing import CliRunner
+
+from station.cli.recipe import app
+from station.core.control import STATION
+from station.core.errors import Refusal
+from station.core.judgement import Verdict
+from station.core.yamlfile import write_yaml
+from station.operations import release
+from station.quality import release_replay
+from station.quality.drifting import defocused
+from station.store import releases
+from station.store.ledger import changes
+from station.store.marks import Mark, put_mark
+from tests.kit import judge, view_of, write_recipe
+from tests.quality.releasing import BURR, LOOSE, PIT, labelled, site_in, small, trained_on, write_parts
+from tests.store.kept import ENGINEER, Inspection
+
+FAINT = (20, 20, 12, 8, 24)
+
+
+@pytest.fixture
+def site(tmp_path):
+    write_recipe(tmp_path)
+    made = site_in(tmp_path)
+    trained_on(made)
+    return made
+
+
+@pytest.fixture
+def samples(site):
+    return labelled(site.folder / "captures" / "first")
+
+
+def reviewed(site, samples=(), aims=LOOSE):
+    return release.review(site, "plate", samples, aims)
+
+
+def codes(review, weight):
+    return [finding.code for finding in review.findings if finding.weight == weight]
+
+
+def refusal(work, *arguments):
+    with pytest.raises(Refusal) as raised:
+        work(*arguments)
+    return raised.value.code
+
+
+def held(site):
+    return releases.is_released(site, release.candidate(site, "plate"))
+
+
+def test_looking_releases_nothing_and_approving_does(site, samples):
+    review = reviewed(site, samples)
+    assert (review.standing, review.escapes.parts.total, review.false_rejects.parts.total) == ("sound", 6, 6)
+    assert not held(site) and not changes(site, 9)
+    assert release.approve(site, ENGINEER, "plate", review).limits == review.limits
+    (entry,) = changes(site, 9)
+    assert held(site) and (entry.who, entry.action, entry.after["thin_evidence"]) == ("engineer1", "release", False)
+
+
+def test_thin_evidence_needs_a_reason_which_the_audit_trail_keeps(site):
+    review = reviewed(site, labelled(site.folder / "few", defects=[PIT]))
+    assert codes(review, "thin") == ["few_defective"]
+    assert refusal(release.approve, site, ENGINEER, "plate", review, " \n") == "evidence_thin"
+    assert refusal(release.approve, site, ENGINEER, "plate", review, "\x1b[2J") == "bad_reason"
+    release.approve(site, ENGINEER, "plate", review, "pilot run")
+    (entry,) = changes(site, 9)
+    assert (entry.action, entry.after["thin_evidence"], entry.after["reason"]) == ("release.thin", True, "pilot run")
+
+
+def test_no_reason_releases_a_recipe_that_lets_defects_through(site):
+    review = reviewed(site, labelled(site.folder / "hard", defects=[PIT, (20, 20, 9, 9, 50)]))
+    assert codes(review, "fails") == ["escapes"] and [part.specimen.name for part in review.wrong] == ["bad1.png"]
+    assert refusal(release.approve, site, ENGINEER, "plate", review, "in a hurry") == "evidence_fails"
+
+
+def test_pictures_that_the_gates_refuse_prove_nothing(site, samples):
+    write_recipe(site.folder, region={"gates": {"min_brightness": 200}})
+    review = reviewed(site, samples)
+    assert review.escapes.parts.total == 0 and codes(review, "fails") == ["false_rejects", "none_accepted"]
+
+
+@pytest.mark.parametrize(("line", "weight", "code"), [(None, "fails", "too_slow"), (1, "thin", "slow_beside_line")])
+def test_the_time_is_held_against_the_deadline(site, samples, monkeypatch, line, weight, code):
+    seconds, rests = iter(range(10**6)), []
+    clock = {"perf_counter": seconds.__next__, "thread_time": seconds.__next__, "sleep": rests.append}
+    monkeypatch.setattr(release_replay, "time", type("Clock", (), clock))
+    monkeypatch.setattr(release.line, "status", lambda site: line)
+    assert code in codes(reviewed(site, samples[5:7]), weight)
+    assert bool(rests) == bool(line)
+
+
+def test_parts_that_the_model_was_trained_on_are_no_evidence(site):
+    frames = [(f"{n}.png", f"p{n // 2}", "pit", small(PIT, seed=n)) for n in range(4)]
+    samples = write_parts(site.folder / "twice", frames)
+    trained_on(site, samples[0].digest)
+    review = reviewed(site, samples)
+    assert (review.counts["trained_on"], review.escapes.parts.total, review.escapes.images.total) == (2, 1, 2)
+    (site.folder / "models" / "toy" / "seen.txt").unlink()
+    assert "training_unknown" in codes(reviewed(site, samples), "thin")
+
+
+def test_stored_parts_show_changes_but_count_only_once_marked(site, samples):
+    release.approve(site, ENGINEER, "plate", reviewed(site, samples))
+    line = Inspection(site, simulated=True)
+    _, marked, unmarked = (
+        line.run(frames={"top": small(*m, seed=50 + n)}) for n, m in enumerate([(), [FAINT], [FAINT]])
+    )
+    line.run(frames={"top": small(PIT, seed=9)}, purpose="master")
+    put_mark(site, ENGINEER, marked, Mark(Verdict.ACCEPT, "", "", "engineer1", marked.time))
+    write_recipe(site.folder, region={"threshold": 0.7})
+    review = reviewed(site)
+    assert review.counts | {"parts": 3, "stored": 3, "unconfirmed": 2} == review.counts
+    assert (review.false_rejects.parts.total, review.escapes.parts.total) == (1, 0)
+    for changed in (review.changed_from_record, review.changed_from_release):
+        assert {part.specimen.record for part in changed} == {marked.id, unmarked.id}
+    write_recipe(site.folder, view={"exposure_us": 200})
+    assert reviewed(site, samples).left_out == {"other_settings": 3}
+
+
+def test_a_defect_that_only_the_released_version_stops_needs_a_reason(site):
+    samples = labelled(site.folder / "more", defects=[*[PIT] * 11, FAINT])
+    release.approve(site, ENGINEER, "plate", reviewed(site, samples))
+    write_recipe(site.folder, region={"threshold": 0.7})
+    assert codes(reviewed(site, samples), "thin") == ["new_escapes"]
+
+
+def test_a_part_with_several_views_is_judged_whole(site):
+    write_recipe(site.folder, views=[view_of(), view_of(name="far top")])
+    shots = [("a", "top", ()), ("a", "far top", ()), ("b", "top", ()), ("b", "far top", [PIT]), ("c", "top", ())]
+    frames = [(f"{p}_{v}.png", p, "pit" if m else "good", small(*m, seed=n)) for n, (p, v, m) in enumerate(shots)]
+    review = reviewed(site, write_parts(site.folder / "views", frames))
+    assert [(part.specimen.good, part.accepted) for part in review.replayed] == [(True, True), (False, False)]
+    assert review.left_out == {"incomplete": 1} and {limit.view for limit in review.limits} == {"top", "far top"}
+
+
+def test_nothing_simulated_releases_a_recipe_for_real_cameras(site, samples):
+    release.approve(site, ENGINEER, "plate", reviewed(site, samples))
+    Inspection(site, simulated=True).run()
+    real = site_in(site.folder, "usb", width=96)
+    assert not held(real)
+    with pytest.raises(Refusal, match=r"12 rendered images.*\n.*1 parts stored under a simulated camera"):
+        reviewed(real, labelled(site.folder / "drawn", source="rendered"))
+    assert reviewed(real, samples).standing == "sound"
+    assert codes(reviewed(real, labelled(site.folder / "elsewhere")), "thin") == ["foreign"]
+    assert refusal(reviewed, site_in(site.folder, "usb", width=640), samples) == "nothing_to_replay"
+
+
+def test_a_release_holds_for_one_version_on_these_cameras(site, samples):
+    review = reviewed(site, samples)
+    other_camera = site_in(site.folder, serial="0815-0001")
+    assert refusal(release.approve, other_camera, ENGINEER, "plate", review) == "review_outdated"
+    release.approve(site, ENGINEER, "plate", review)
+    assert held(site) and not held(other_camera)
+    files = review.product.models["toy"]
+    retaught = replace(files, manifest=files.manifest.model_copy(update={"sha256": "1" * 64}))
+    assert releases.release_of(site, replace(review.product, models={"toy": retaught})) is None
+    write_recipe(site.folder, region={"threshold": 0.6})
+    assert releases.confirm_by_masters(site, release.candidate(site, "plate")) is None
+    assert refusal(release.approve, site, ENGINEER, "plate", review) == "review_outdated"
+
+
+def test_a_recalibration_suspends_a_release_until_masters_pass(site, samples):
+    def calibrated(scale):
+        write_yaml(site.folder / "calibration" / "c.yaml", {"serial": "1", "width": 96, "mm_per_pixel": [scale, scale]})
+        return release.candidate(site, "plate")
+
+    write_recipe(site.folder, view={"calibration": "c"})
+    calibrated(0.1)
+    first = release.approve(site, ENGINEER, "plate", reviewed(site, samples))
+    product = calibrated(0.2)
+    assert releases.release_of(site, product).suspended and not held(site)
+    assert releases.confirm_by_masters(site, product, STATION) == first and held(site)
+    assert [entry.action for entry in changes(site, 9)] == ["release.confirm", "release"]
+    assert releases.release_of(site, calibrated(0.3)).suspended
+
+
+def reach_of(review, way):
+    return next(reach for reach in review.reaches if reach.way.name == way)
+
+
+def test_the_limit_lies_before_the_first_escape(site):
+    review = reviewed(site, labelled(site.folder / "burrs", defects=[BURR] * 3))
+    reach, limit = reach_of(review, "dimmer"), review.limits[0]
+    assert reach.change == "escape" and 10 <= reach.held <= 14  # 255 falls to 225 at 12%
+    assert limit.measure == "brightness" and 0.89 < limit.low / limit.nominal < 0.95
+
+
+def test_a_gate_that_refuses_a_defective_part_does_not_hide_its_escape(site):
+    speck = (20, 20, 2, 2, 0)
+    assert judge(site.folder, defocused(small(speck, seed=0), 4), gates={"min_sharpness": 4}).reason.is_fault
+    reach = reach_of(reviewed(site, labelled(site.folder / "specks", defects=[speck] * 2)), "blurred")
+    assert reach.change == "escape" and 0.4 <= reach.held < 0.7
+
+
+def test_one_part_right_at_the_threshold_is_set_aside_but_many_are_not(site):
+    marginal = (30, 20, 10, 10, 226)
+    one = reach_of(reviewed(site, labelled(site.folder / "one", defects=[marginal, BURR])), "dimmer")
+    assert one.set_aside == 1 and one.held >= 10
+    many = reviewed(site, labelled(site.folder / "many", defects=[marginal] * 6))
+    assert reach_of(many, "dimmer").held <= 1 and "late" in codes(many, "thin")
+
+
+def test_the_command_exits_1_unless_the_evidence_is_enough(site, samples):
+    def run(*options):
+        folder = str(samples[0].image.parent)
+        done = CliRunner().invoke(app, ["release", "plate", str(site.folder), "--images", folder, *options])
+        return done.exit_code, json.loads(done.stdout)["released"] if "--json" in options else done.stdout
+
+    code, text = run()
+    assert code == 1 and "takes 59 defective parts" in text and "Not released" in text
+    assert run("--json", "--dry-run", "--escape-rate", "0.4", "--false-reject-rate", "0.4") == (0, False)
+    assert not held(site)
+    assert run("--json", "--reason", "pilot run") == (0, True) and held(site)
