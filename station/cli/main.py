@@ -9,12 +9,14 @@ import sys
 import typer
 
 from station.cli import (
-    calibrate,
     bench,
+    calibrate,
+    capture,
     data,
     demo,
     evaluate,
     inspect,
+    masters,
     model,
     operate,
     plc,
@@ -44,6 +46,7 @@ for command in (
     status.reset,
     user.audit,
     inspect.inspect,
+    capture.capture,
     teach.teach,
     evaluate.evaluate,
     render.render,
@@ -53,6 +56,7 @@ for command in (
     app.command()(command)
 app.add_typer(recipe.app, name="recipe")
 app.add_typer(calibrate.app, name="calibrate")
+app.add_typer(masters.app, name="masters")
 app.add_typer(records.app, name="records")
 app.add_typer(user.app, name="user")
 app.add_typer(model.app, name="model")

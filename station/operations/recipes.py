@@ -1,17 +1,20 @@
-"""The recipes that a station has."""
+"""The recipes that a station has. The line switches between them: see `line.use_recipe`."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from station.core.config import Site
-from station.core.errors import InputError
-from station.core.library import Library
+from station.core.errors import InputError, Refusal
+from station.core.library import SHIPPED, Library
 from station.core.product import Product, load_product
+from station.operations import line
+from station.store.releases import is_released
 
 
 @dataclass(frozen=True)
 class RecipeEntry:
-    """`product` is what the file holds now, or None with `problems`. The line may run an earlier version."""
+    """`product` is what the files hold now, or None with `problems`. If `changed`, the line runs another version."""
 
     name: str
     file: Path
@@ -23,17 +26,45 @@ class RecipeEntry:
     released: bool = False
 
 
+def listing(site: Site) -> list[RecipeEntry]:
+    """While no line runs, none is active."""
+    status, entries = line.status(site), []
+    for path in _files(site).values():
+        entry = _entry(path, site.library, uncalibrated=True)
+        active = status.recipe.version if status and status.recipe.name == entry.name else None
+        changed = active is not None and active != (entry.product and entry.product.version)
+        released = entry.product is not None and is_released(site, entry.product)
+        entries.append(replace(entry, active=active is not None, changed=changed, released=released))
+    return entries
+
+
 def entries_of(library: Library) -> list[RecipeEntry]:
-    own = library.recipes()
-    return [_entry(path, shipped=path not in own) for path in library.named_recipes()]
+    """For a folder that is no station's."""
+    return [_entry(path, library) for path in library.named_recipes()]
 
 
-def _entry(path: Path, *, shipped: bool) -> RecipeEntry:
+def names(site: Site) -> list[str]:
+    return list(_files(site))
+
+
+def recipe_file(site: Site, name: str) -> Path:
+    """By a name in the listing, and never by a path."""
+    if path := _files(site).get(name):
+        return path
+    raise Refusal("no_such_recipe", f"no recipe {name[:200]!r}; there are {', '.join(names(site))}")
+
+
+def _files(site: Site) -> dict[str, Path]:
+    files = {path.stem: path for path in site.library.named_recipes()}
+    with suppress(InputError):
+        configured = site.library.recipe(site.config.recipe)
+        files.setdefault(configured.stem, configured)
+    return files
+
+
+def _entry(path: Path, library: Library, *, uncalibrated: bool = False) -> RecipeEntry:
+    shipped = path not in library.recipes() and path in Library(SHIPPED, SHIPPED).recipes()
     try:
-        return RecipeEntry(path.stem, path, shipped, load_product(path))
+        return RecipeEntry(path.stem, path, shipped, load_product(path, library.root, uncalibrated=uncalibrated))
     except InputError as error:
         return RecipeEntry(path.stem, path, shipped, None, error.problems)
-
-
-def listing(site: Site) -> list[RecipeEntry]:
-    return entries_of(site.library)

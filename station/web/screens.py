@@ -1,13 +1,16 @@
 """The page's screens, in the order of their buttons. One without a view named `index` has no button."""
 
-from station.web import audit, line, maintenance, parts, recipes, release, users
+from station.web import audit, capture, editor, line, maintenance, masters, parts, recipes, release, users
 
 SCREENS = (
     line.screen,
     recipes.screen,
+    editor.screen,
     release.screen,
     parts.screen,
+    masters.screen,
     maintenance.screen,
+    capture.screen,
     users.screen,
     audit.screen,
 )

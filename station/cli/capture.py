@@ -1,0 +1,67 @@
+"""`station capture`."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from station.cli.common import FolderArgument, JsonOption, console, print_json
+from station.cli.labelled import printable
+from station.cli.progress import passing_bar
+from station.core.errors import CheckFailed, Refusal
+
+if TYPE_CHECKING:
+    from station.core.config import Site
+    from station.core.control import CaptureStatus
+
+_LOOK_S = 0.25
+
+
+def capture(
+    name: Annotated[str, typer.Argument(help="The frames go to captures/NAME, beside any that are there.")],
+    folder: FolderArgument = Path(),
+    count: Annotated[int, typer.Option(min=1, help="How many parts to take.")] = 100,
+    recipe: Annotated[str | None, typer.Option(help="Whose views and lights to use; by default the active.")] = None,
+    exposure_us: Annotated[float | None, typer.Option(help="In place of the recipe's exposure.")] = None,
+    json: JsonOption = False,
+) -> None:
+    """Store the running line's frames of a new product, while the PLC sees rejects. Ctrl-C ends it early."""
+    from station.core.config import Site
+    from station.operations import line
+    from station.operations.capture import captured
+
+    site, actor = Site.load(folder), line.command_line_actor()
+    begun = line.begin_capture(site, actor, name, count=count, recipe=recipe, exposure_us=exposure_us).capture
+    assert begun is not None
+    console(stderr=True).print(f"Feed {count:,} parts. The PLC is told to reject them all.")
+    try:
+        ended = _follow(site, begun)
+    except KeyboardInterrupt:
+        ended = line.end_capture(site, actor).capture or begun
+    found = captured(site, ended.name)
+    if json:
+        taken = {"taken": ended.taken, "lost": ended.lost, "problem": ended.problem}
+        print_json({"name": found.name, "folder": str(found.folder), **taken, "frames": found.counts})
+    else:
+        console().print(printable(f"Took {ended.taken:,} of {count:,} parts, into {found.folder / 'unsorted'}"))
+        if ended.lost:
+            console().print(printable(f"{ended.lost:,} could not be kept: {ended.problem}"))
+        console().print(printable(f'Sort them into good and bad, then run: station teach "{found.folder}"'))
+    if ended.taken < count and ended.problem:
+        raise CheckFailed(f"the capture is short of {count - ended.taken:,} parts: {ended.problem}")
+
+
+def _follow(site: "Site", capture: "CaptureStatus") -> "CaptureStatus":
+    from station.operations import line
+
+    with passing_bar() as progress:
+        task = progress.add_task("Capturing", total=capture.count)
+        while capture.running:
+            time.sleep(_LOOK_S)
+            status = line.status(site)
+            if not status or not status.capture or status.capture.name != capture.name:
+                raise Refusal("no_line", f"lost the line after {capture.taken:,} parts, whose frames are kept")
+            capture = status.capture
+            progress.update(task, completed=capture.taken)
+    return capture

@@ -1,0 +1,154 @@
+"""`station masters`."""
+
+import json as json_text
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from station.cli.common import FolderArgument, JsonOption, console, print_json
+from station.cli.labelled import printable
+from station.core.errors import CheckFailed, Refusal
+
+if TYPE_CHECKING:
+    from station.core.config import Site
+    from station.store.checks import Check
+
+app = typer.Typer(help="Prove the station on known good and known bad parts.", no_args_is_help=True)
+
+_LOOK_S = 0.2
+_STORE_S = 15
+_LISTED = 10
+
+
+@app.command()
+def check(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
+    """Run a check on the running line, which is not ready meanwhile. Ctrl-C cancels it."""
+    from station.core.config import Site
+    from station.operations import line
+    from station.store.checks import checks
+
+    site, actor = Site.load(folder), line.command_line_actor()
+    before = max((each.id for each in checks(site, 1)), default=0)
+    line.begin_master_check(site, actor)
+    try:
+        _prompt(site)
+    except KeyboardInterrupt:
+        line.cancel_master_check(site, actor)
+    ended = _stored(site, before)
+    if json:
+        print_json(_as_json(ended))
+    else:
+        _print(ended)
+    if ended.outcome == "failed":
+        raise CheckFailed("the master check failed; 'station masters contain' lists the parts to hold back")
+    if not ended.passed:
+        raise CheckFailed("the master check was cancelled")
+
+
+@app.command()
+def status(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
+    """Say when the next check is due, and how the last ones went."""
+    from station.core.config import Site
+    from station.operations import line
+    from station.store.checks import checks
+
+    site = Site.load(folder)
+    now, past = line.status(site), checks(site, _LISTED)
+    masters = now.masters if now else None
+    if json:
+        print_json({"running": bool(now), "masters": masters and asdict(masters), "checks": list(map(_as_json, past))})
+        return
+    if now is None or masters is None:
+        _say(f"Recipe {now.recipe.name} has no master parts." if now else "The line is not running.")
+    elif masters.load:
+        _say(f"A check is running. Load {masters.load}.")
+    elif masters.due:
+        _say(f"A check is due now: {masters.failure or now.fault_detail or masters.due}")
+    else:
+        _say(f"The next check is due in {(masters.seconds_left or 0) // 60:,} min.")
+    for each in past:
+        _print(each)
+
+
+@app.command()
+def contain(
+    folder: FolderArgument = Path(),
+    check: Annotated[int | None, typer.Option(help="A failed or overdue check; by default the latest.")] = None,
+    csv: Annotated[Path | None, typer.Option(dir_okay=False, help="Write the list to this file.")] = None,
+    json: JsonOption = False,
+) -> None:
+    """List every part that was accepted since the last good check."""
+    from station.core.config import Site
+    from station.operations import masters
+
+    site = Site.load(folder)
+    if (held := masters.containment(site, check)) is None:
+        if csv:
+            raise Refusal("no_such_check", "no master check has failed or been overdue, so there is no list to write")
+        print('{"check": null, "parts": []}' if json else "No master check has failed or been overdue.")
+        return
+    if csv:
+        with csv.open("w", encoding="utf-8", newline="") as file:
+            file.writelines(masters.as_csv(site, held))
+    if not held.complete:
+        console(stderr=True).print("warning: the records were replaced meanwhile; parts in the old file are not listed")
+    if json:
+        around = {"check": _as_json(held.check), "last_good": held.last_good and _as_json(held.last_good)}
+        # Part by part, as there may be millions.
+        print(json_text.dumps({**around, "complete": held.complete, "parts": []}).removesuffix("]}"), end="")
+        for at, part in enumerate(masters.parts_in_doubt(site, held)):
+            print(", " if at else "", json_text.dumps(part), sep="", end="")
+        print("]}", flush=True)
+        return
+    _print(held.check)
+    _say(f"Parts accepted since the last good check: {masters.count_in_doubt(site, held):,}")
+    for part in () if csv else masters.parts_in_doubt(site, held):
+        print(printable(f"{_local(part['time'])}  {part['part_id']:>10}  {part['recipe']}  {part['serial']}".rstrip()))
+
+
+def _prompt(site: "Site") -> None:
+    from station.core.exchange import State
+    from station.operations import line
+
+    asked = None
+    while (now := line.status(site)) and now.state == State.CHECKING_MASTERS:
+        if now.masters and now.masters.load not in (None, asked):
+            asked = now.masters.load
+            console(stderr=True).print(printable(f"Load {asked}"))
+        time.sleep(_LOOK_S)
+
+
+def _stored(site: "Site", after: int) -> "Check":
+    """The line stores a check just after it ends."""
+    from station.store.checks import checks
+
+    for _ in range(round(_STORE_S / _LOOK_S)):
+        if found := [each for each in checks(site) if each.id > after and each.outcome != "overdue"]:
+            return found[-1]
+        time.sleep(_LOOK_S)
+    raise Refusal("no_answer", "the line did not finish the check; see 'station status'")
+
+
+def _as_json(check: "Check") -> dict[str, object]:
+    return {name: value for name, value in asdict(check).items() if name not in ("stamp", "after_part")}
+
+
+def _print(check: "Check") -> None:
+    _say(f"Check {check.id} of {check.recipe}, {_local(check.time)}, by {check.actor}: {check.outcome}")
+    for result in check.results:
+        _say(f"  {result.name}: " + (f"{result.verdict}, as it must be" if result.passed else result.detail))
+
+
+def _local(moment: str) -> str:
+    from datetime import datetime
+
+    from station.store.times import shown
+
+    return shown(datetime.fromisoformat(moment))
+
+
+def _say(text: str) -> None:
+    console().print(printable(text))

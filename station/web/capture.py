@@ -1,0 +1,121 @@
+"""The Capture screen: taking a new product's frames, and sorting them."""
+
+from typing import Literal
+
+from flask import Blueprint, redirect, render_template, url_for
+from flask.typing import ResponseReturnValue
+from pydantic import NonNegativeInt
+
+from station.core.yamlfile import Section, Text
+from station.operations import capture, line, recipes
+from station.store.captures import MAX_NAME, MAX_PARTS
+from station.store.users import Role
+from station.web.access import EVERYONE, actor, needs, site
+from station.web.forms import fields
+from station.web.pictures import picture_of
+from station.web.watch import line_status
+
+screen = Blueprint("capture", __name__, url_prefix="/capture")
+
+_Pile = Literal["unsorted", "good", "bad"]
+_THUMBS = 8
+
+
+class _Begin(Section):
+    name: Text
+    count: int
+    recipe: Text | None = None
+    exposure_us: float | None = None
+
+
+class _Place(Section):
+    """The frame that is number `at` of the pile `shown`. `moved` came from that pile's class `was`, and can go back."""
+
+    name: Text
+    shown: _Pile = "unsorted"
+    at: NonNegativeInt = 0
+    moved: str = ""
+    was: str = ""
+
+
+class _Sort(_Place):
+    file: Text
+    pile: _Pile
+    kind: str = ""
+
+
+class _Picture(Section):
+    name: Text
+    file: Text
+    side: int | None = None
+
+
+@screen.get("")
+@needs(*EVERYONE)
+def index() -> str:
+    return render_template(
+        "capture.html",
+        status=line_status(),
+        sets=[capture.captured(site(), name) for name in capture.names(site())],
+        recipes=recipes.names(site()),
+        limits={"name": MAX_NAME, "count": MAX_PARTS},
+    )
+
+
+@screen.get("/progress")
+@needs(*EVERYONE)
+def progress() -> str:
+    return render_template("capture_progress.html", status=line_status())
+
+
+@screen.post("/begin")
+@needs(Role.ENGINEER)
+def begin() -> ResponseReturnValue:
+    form = fields(_Begin)
+    line.begin_capture(site(), actor(), form.name, count=form.count, recipe=form.recipe, exposure_us=form.exposure_us)
+    return redirect(url_for("capture.index"))
+
+
+@screen.post("/end")
+@needs(Role.ENGINEER)
+def end() -> ResponseReturnValue:
+    line.end_capture(site(), actor())
+    return redirect(url_for("capture.index"))
+
+
+@screen.get("/frames")
+@needs(*EVERYONE)
+def frames() -> str:
+    place = fields(_Place)
+    found = capture.captured(site(), place.name)
+    pile = found.pile(place.shown)
+    at = min(place.at, max(0, len(pile) - 1))
+    first = at - at % _THUMBS
+    return render_template(
+        "capture_frames.html",
+        found=found,
+        place=place,
+        pile=pile,
+        at=at,
+        thumbs=list(enumerate(pile[first : first + _THUMBS], first)),
+        turn=_THUMBS,
+        moved=next((frame for frame in found.frames if frame.file == place.moved), None),
+    )
+
+
+@screen.post("/sort")
+@needs(Role.ENGINEER)
+def sort() -> ResponseReturnValue:
+    form = fields(_Sort)
+    moved = capture.sort(site(), actor(), form.name, form.file, form.pile, form.kind)
+    undoable = None if form.moved == form.file else moved.file
+    return redirect(
+        url_for("capture.frames", name=form.name, shown=form.shown, at=form.at, moved=undoable, was=form.was)
+    )
+
+
+@screen.get("/picture")
+@needs(*EVERYONE)
+def picture() -> ResponseReturnValue:
+    form = fields(_Picture)
+    return picture_of(capture.frame_file(site(), form.name, form.file), form.side)

@@ -1,0 +1,167 @@
+"""The recipe editor: a region's steps and limits, tried on a stored image before they are saved."""
+
+import re
+from dataclasses import dataclass, field
+
+from flask import Blueprint, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from station.core.errors import InputError, Refusal
+from station.core.product import Product
+from station.core.yamlfile import Section, Text
+from station.operations import editing, recipes, trial
+from station.operations.editing import Draft, RecipeFile
+from station.store.recipe_files import kept_files
+from station.store.stored import read_kept
+from station.store.users import Role
+from station.web import region_form
+from station.web.access import actor, needs, site
+from station.web.forms import fields
+from station.web.notices import done
+from station.web.pictures import picture_of
+from station.web.region_form import Typed
+from station.web.watch import line_status
+
+screen = Blueprint("editor", __name__, url_prefix="/editor")
+
+_PICTURE_SIDE = 1600
+_PROBLEM_KEY = re.compile(r"regions\[\d+\]\.([\w.\[\]]+):")
+
+
+class _Edit(Section):
+    """`stamp` is that of the file as it was opened, and `seen` the version whose result was last shown."""
+
+    name: Text
+    view: str = ""
+    region: str = ""
+    source: str = ""
+    stamp: str = ""
+    seen: str = ""
+    wish: str = ""
+
+
+class _Version(Section):
+    name: Text
+    kept: int | None = None
+    stamp: str = ""
+
+
+@dataclass
+class _Sheet:
+    """What the screen shows. An error takes the place of what it prevented, and of nothing else."""
+
+    file: RecipeFile
+    product: Product
+    view: str
+    region: str
+    typed: Typed
+    draft: Draft | None = None
+    errors: list[InputError] = field(default_factory=list)
+    trials: list[trial.Trial] = field(default_factory=list)
+
+    @property
+    def wrong_fields(self) -> set[str]:
+        keys = (key for error in self.errors for key in _PROBLEM_KEY.findall(str(error)))
+        return {".".join(re.findall(r"\w+", key)[:3]) for key in keys}
+
+    @property
+    def repeats(self) -> list[str]:
+        regions = editing.regions_of(self.product.recipe)
+        return [view for (view, _), region in regions.items() if region == regions[self.view, self.region]]
+
+
+@screen.route("", methods=["GET", "POST"])
+@needs(Role.ENGINEER)
+def edit() -> ResponseReturnValue:
+    form = fields(_Edit)
+    sheet = _open(form)
+    if request.method == "POST":
+        sheet.typed = region_form.typed_from(request.form)
+        region_form.rearrange(sheet.typed, form.wish)
+        if _revise(sheet, form):
+            done("editor.saved", name=form.name)
+            return redirect(url_for("editor.versions", name=form.name))
+    sources = trial.sources(site(), form.name, sheet.repeats)
+    source = form.source or next((each.key for each in sources), "")
+    if source:
+        _try(sheet, source, next((each.view for each in sources if each.key == source), sheet.view))
+    return render_template(
+        "editor.html",
+        sheet=sheet,
+        sources=sources,
+        source=source,
+        regions=editing.regions_of(sheet.product.recipe),
+        crop_place=region_form.crop_place(sheet.typed),
+    )
+
+
+def _open(form: _Edit) -> _Sheet:
+    file = editing.open_recipe(site(), form.name)
+    product = file.product()
+    view, name = (form.view, form.region) if form.view else next(iter(editing.regions_of(product.recipe)))
+    return _Sheet(file, product, view, name, region_form.typed_of(editing.region_in(product.recipe, view, name)))
+
+
+def _revise(sheet: _Sheet, form: _Edit) -> bool:
+    """Whether it was saved. Only a version that has been shown is."""
+    try:
+        editing.require_unchanged(sheet.file, form.stamp)
+    except Refusal as error:
+        sheet.errors.append(error)
+    try:
+        sheet.draft = editing.edit_region(sheet.file, sheet.view, sheet.region, region_form.values_of(sheet.typed))
+        if form.wish != "save" or sheet.errors:
+            return False
+        if form.seen != sheet.draft.after.version:
+            raise Refusal("not_seen", "the values differ from those that were last tried")
+        editing.save(site(), actor(), sheet.draft)
+    except InputError as error:
+        sheet.errors.append(error)
+    except OSError as error:
+        sheet.errors.append(Refusal("cannot_write", f"{sheet.file.target.parent}: {error.strerror}"))
+    return not sheet.errors
+
+
+def _try(sheet: _Sheet, source: str, view: str) -> None:
+    try:
+        frame = read_kept(trial.source_file(site(), source))
+        changed = [sheet.draft.after] if sheet.draft and sheet.draft.differences else []
+        for product in (sheet.product, *changed):
+            region = editing.region_in(product.recipe, view, sheet.region)
+            sheet.trials.append(trial.try_on(product, view, region, frame))
+    except InputError as error:
+        sheet.errors.append(error)
+        sheet.trials.clear()
+
+
+@screen.get("/picture")
+@needs(Role.ENGINEER)
+def picture() -> ResponseReturnValue:
+    return picture_of(trial.source_file(site(), request.args.get("source", "")), _PICTURE_SIDE)
+
+
+@screen.get("/versions")
+@needs(Role.ENGINEER)
+def versions() -> str:
+    form = fields(_Version)
+    file = editing.open_recipe(site(), form.name)
+    return render_template(
+        "editor_versions.html",
+        file=file,
+        entry=next(entry for entry in recipes.listing(site()) if entry.name == form.name),
+        status=line_status(),
+        kept=kept_files(site(), form.name),
+        chosen=form.kept,
+        draft=None if form.kept is None else editing.earlier_version(site(), file, form.kept),
+    )
+
+
+@screen.post("/restore")
+@needs(Role.ENGINEER)
+def restore() -> ResponseReturnValue:
+    form = fields(_Version)
+    file = editing.open_recipe(site(), form.name)
+    editing.require_unchanged(file, form.stamp)
+    editing.restore(site(), actor(), file, form.kept or 0)
+    done("editor.restored", name=form.name)
+    return redirect(url_for("editor.versions", name=form.name))

@@ -1,0 +1,87 @@
+"""The Masters screen: running a check, and the parts to hold back after one that failed."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from flask import Blueprint, Response, redirect, render_template, url_for
+from flask.typing import ResponseReturnValue
+from pydantic import NonNegativeInt
+
+from station.core.errors import Refusal
+from station.core.yamlfile import Section
+from station.operations import line, masters
+from station.store.checks import checks
+from station.web.access import EVERYONE, actor, needs, site
+from station.web.forms import fields
+from station.web.watch import line_status, shared
+
+screen = Blueprint("masters", __name__, url_prefix="/masters")
+
+_PAGE = 50
+
+
+class _Wanted(Section):
+    check: int | None = None
+    after: NonNegativeInt = 0
+    older: NonNegativeInt = 0
+
+
+@screen.get("")
+@needs(*EVERYONE)
+def index() -> str:
+    return _rendered("masters.html")
+
+
+@screen.get("/now")
+@needs(*EVERYONE)
+def now() -> str:
+    return _rendered("masters_now.html")
+
+
+def _rendered(template: str) -> str:
+    older = min(fields(_Wanted).older, 10**9)
+    past = shared(("checks", older), 1, lambda: checks(site(), older + _PAGE + 1))[older:]
+    more = older + _PAGE if past[_PAGE:] else None
+    return render_template(template, status=line_status(), past=past[:_PAGE], older=older, more=more)
+
+
+@screen.post("/begin")
+@needs(*EVERYONE)
+def begin() -> ResponseReturnValue:
+    line.begin_master_check(site(), actor())
+    return redirect(url_for("masters.index"))
+
+
+@screen.post("/cancel")
+@needs(*EVERYONE)
+def cancel() -> ResponseReturnValue:
+    line.cancel_master_check(site(), actor())
+    return redirect(url_for("masters.index"))
+
+
+@screen.get("/containment")
+@needs(*EVERYONE)
+def containment() -> str:
+    held = _held()
+    parts = list(islice(masters.parts_in_doubt(site(), held, fields(_Wanted).after), _PAGE + 1))
+    count = shared(("in doubt", held), 2, lambda: masters.count_in_doubt(site(), held))
+    return render_template("masters_containment.html", held=held, parts=parts[:_PAGE], more=parts[_PAGE:], count=count)
+
+
+@screen.get("/containment.csv")
+@needs(*EVERYONE)
+def containment_csv() -> Response:
+    held = _held()
+    name = f"containment-{held.check.id}{'' if held.complete else '-incomplete'}.csv"
+    headers = {"Content-Disposition": f"attachment; filename={name}"}
+    return Response(_in_chunks(masters.as_csv(site(), held)), mimetype="text/csv", headers=headers)
+
+
+def _held() -> masters.Containment:
+    if held := masters.containment(site(), fields(_Wanted).check):
+        return held
+    raise Refusal("no_such_check", "no master check has failed or been overdue")
+
+
+def _in_chunks(lines: Iterator[str]) -> Iterator[str]:
+    return iter(lambda: "".join(islice(lines, 1000)), "")

@@ -1,0 +1,20 @@
+"""A stored frame, for a browser."""
+
+from pathlib import Path
+
+from flask import Response
+
+from station.core.images import encode_image
+from station.store.stored import read_kept
+from station.vision.draw import as_jpeg
+from station.vision.steps import resized
+
+
+def picture_of(file: Path, longest_side: int | None) -> Response:
+    """With no side given, every pixel as it was shot."""
+    frame = read_kept(file)
+    if longest_side is None:
+        return Response(encode_image(frame, ".png"), mimetype="image/png")
+    scale = min(1, max(16, longest_side) / max(frame.shape))
+    width, height = (max(1, round(side * scale)) for side in frame.shape[::-1])
+    return Response(as_jpeg(resized(frame, (width, height))), mimetype="image/jpeg")

@@ -1,0 +1,114 @@
+"""A region as the editor's form holds it: text, so that whatever was typed can be shown again."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from typing import Any
+
+from station.core.errors import Refusal
+from station.core.recipe import Region, Rule
+from station.operations.editing import editable_values
+
+Typed = dict[str, Any]
+
+_LISTS = ("steps", "zones", "rules")
+_FIELD = re.compile(r"threshold|doubt|(gates|anomaly)\.[a-z_]+|(steps|zones|rules)\.[0-9]{1,3}\.[a-z_2]+")
+_WORDS = ("step", "class", "verdict", "zone", "name", "polarity", "direction")
+_SEVERAL = ("rectangle", "circle", "length_px", "width_px")
+_BEFORE_CROP = ("frame", "rectangle", "part", "groove")
+
+
+def typed_of(region: Region) -> Typed:
+    values = editable_values(region)
+    values["zones"] = [{"name": name, **shape} for name, shape in values["zones"].items()]
+    typed = {name: [_texts(item) for item in values[name]] for name in _LISTS}
+    limits = {"gates": _texts(values["gates"]), "anomaly": _texts(values["anomaly"] or {})}
+    return _texts({name: values[name] for name in ("threshold", "doubt")}) | typed | limits
+
+
+def typed_from(form: Mapping[str, str]) -> Typed:
+    typed: Typed = {"threshold": "", "doubt": "", "gates": {}, "anomaly": {}, **{name: {} for name in _LISTS}}
+    for name in filter(_FIELD.fullmatch, form):
+        *parents, last = name.split(".")
+        node = typed
+        for parent in parents:
+            node = node.setdefault(parent, {})
+        node[last] = form[name]
+    return typed | {name: [typed[name][at] for at in sorted(typed[name], key=int)] for name in _LISTS}
+
+
+def values_of(typed: Typed) -> dict[str, Any]:
+    """What is no number stays text, for the recipe's own validation to name."""
+    steps, zones, rules = ([_values(item, several=name != "rules") for item in typed[name]] for name in _LISTS)
+    by_name = {zone.pop("name", None) or "": zone for zone in zones}
+    if len(by_name) < len(zones):
+        raise Refusal("recipe_invalid", "zones: two have the same name")
+    limits = {name: _values(typed[name]) for name in ("gates", "anomaly")}
+    scores = _values({name: typed[name] for name in ("threshold", "doubt")})
+    return {"steps": steps, "zones": by_name, "rules": rules, **limits, **scores}
+
+
+def crop_place(typed: Typed) -> int:
+    """A new crop follows the steps that find the region, so that the gates see it."""
+    return max((at for at, step in enumerate(typed["steps"], 1) if step.get("step") in _BEFORE_CROP), default=0)
+
+
+def rearrange(typed: Typed, wish: str) -> None:
+    """Add or remove an item. A new shape's button names the size of the image that it will lie in."""
+    match wish.split():
+        case ["remove", name, at] if name in _LISTS and at in map(str, range(len(typed[name]))):
+            del typed[name][int(at)]
+        case ["rule", *kind]:
+            rule = Rule.model_validate({"class": "new", "verdict": "reject"}).model_dump(mode="json")
+            typed["rules"].append(_texts(rule) | {"class": " ".join(kind)})
+        case [what, across, down] if re.fullmatch("[0-9]{1,5} [0-9]{1,5}", f"{across} {down}"):
+            _add_shape(typed, what, int(across), int(down))
+
+
+def _add_shape(typed: Typed, what: str, width: int, height: int) -> None:
+    middle = {"rectangle": [3 * width // 8, 3 * height // 8, max(1, width // 4), max(1, height // 4)]}
+    if what == "crop":
+        whole = {"step": "rectangle", "x": 0, "y": 0, "width": width, "height": height}
+        typed["steps"].insert(crop_place(typed), _texts(whole))
+    elif what == "ignore":
+        typed["steps"].append(_texts({"step": "ignore", **middle}))
+    elif what == "zone":
+        taken = {zone.get("name") for zone in typed["zones"]}
+        name = next(name for number in range(1, len(taken) + 2) if (name := f"zone-{number}") not in taken)
+        typed["zones"].append(_texts({"name": name, **middle}))
+
+
+def _texts(values: Mapping[str, Any]) -> dict[str, str]:
+    """Without a shape's unused forms, and without the model, which is not the editor's to change."""
+    hidden = {"model", *(form for form in ("rectangle", "circle", "polygon") if values.get(form) is None)}
+    return {name: _text(value) for name, value in values.items() if name not in hidden}
+
+
+def _text(value: object) -> str:
+    if isinstance(value, list):
+        return ("; " if isinstance(value[0], list) else ", ").join(map(_text, value))
+    return "" if value is None else str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def _values(texts: Mapping[str, str], *, several: bool = False) -> dict[str, Any]:
+    return {name: _value(name, text.strip(), several) if text.strip() else None for name, text in texts.items()}
+
+
+def _value(name: str, text: str, several: bool) -> object:
+    if name in _WORDS:
+        return text
+    text = unicodedata.normalize("NFKC", text).replace("\N{IDEOGRAPHIC FULL STOP}", ".")
+    if name == "polygon":
+        return [_numbers(corner) for corner in text.split(";") if corner.strip()]
+    if several and name in _SEVERAL:
+        return _numbers(text)
+    # 0,5 can only be a decimal comma, but 1,500 may be either.
+    return _number(text if re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", text) else text.replace(",", "."))
+
+
+def _numbers(text: str) -> list[object]:
+    return [_number(word) for word in text.replace(",", " ").split()]
+
+
+def _number(text: str) -> object:
+    return float(text) if re.fullmatch(r"[-+]?([0-9]{1,15}\.?[0-9]*|\.[0-9]+)(e-?[0-9]{1,2})?", text) else text
