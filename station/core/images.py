@@ -101,8 +101,10 @@ def write_image(path: Path, image: Array) -> None:
 def write_rendered(path: Path, image: Array) -> None:
     """A TIFF that says what made it, wherever it is copied to."""
     from PIL import Image
+    from PIL.TiffImagePlugin import SAMPLESPERPIXEL
 
-    Image.fromarray(image).save(path, "TIFF", software=_RENDERER)
+    # Pillow leaves this tag at its default, and without it pylon's emulator cannot load the file.
+    Image.fromarray(image).save(path, "TIFF", software=_RENDERER, tiffinfo={SAMPLESPERPIXEL: 1})
 
 
 def is_rendered(path: Path) -> bool:
