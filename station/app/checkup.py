@@ -81,11 +81,10 @@ def _release(site: Site) -> str:
             memory = store.recall()
     except (Fault, InputError):
         return "not known without the records"
-    file = starting_file(site, memory)
     try:
-        product = read_product(site, file)
-    except InputError:
-        return f"not known until recipe {file.stem} loads"
+        product = read_product(site, starting_file(site, memory))
+    except InputError as error:
+        return f"not known until the active recipe loads ({error.problems[0]})"
     standing = standing_of(site, product)
     if standing.bar:
         raise InputError(f"the line will start, but not be ready: {standing.bar.detail}. {standing.bar.reason.remedy}")

@@ -32,7 +32,7 @@ class Collection:
         assert part.offered
         if part.offered[1] == Reason.CAPTURED:
             self.writer.offer(frames)
-        else:
+        elif not self.writer.progress.is_done:
             self.writer.miss(part.offered[1].meaning)
 
     def status(self) -> CaptureStatus:
