@@ -18,7 +18,9 @@ app = typer.Typer(help="Calibrate the running line's cameras: hold, the four ste
 
 ViewOption = Annotated[str | None, typer.Option(help="A view of the recipe.", show_default="the first")]
 ConfirmOption = Annotated[bool, typer.Option("--confirm", help="Keep a result that is far from the last one.")]
-PercentOption = Annotated[float, typer.Option(help="Shoot the target at this share of the view's exposure.")]
+PercentOption = Annotated[
+    float | None, typer.Option(help="Shoot the target at this share of the view's exposure.", show_default="as before")
+]
 NameOption = Annotated[str | None, typer.Option(help="The calibration, where the station has several.")]
 _FAILED_CHECKS = ("target_", "calibration_far", "calibration_residual", "calibration_unsteady", "calibration_exposure")
 
@@ -47,7 +49,7 @@ def dark(
 def flat(
     folder: FolderArgument = Path(),
     view: ViewOption = None,
-    exposure_percent: PercentOption = 100,
+    exposure_percent: PercentOption = None,
     confirm: ConfirmOption = False,
     json: JsonOption = False,
 ) -> None:
@@ -60,7 +62,7 @@ def exposure(
     folder: FolderArgument = Path(),
     view: ViewOption = None,
     grey: Annotated[float | None, typer.Option(help="What the card is to read.", show_default="as before")] = None,
-    exposure_percent: PercentOption = 100,
+    exposure_percent: PercentOption = None,
     confirm: ConfirmOption = False,
     json: JsonOption = False,
 ) -> None:
@@ -74,7 +76,7 @@ def scale(
     view: ViewOption = None,
     pitch: Annotated[float | None, typer.Option(help="From dot to dot, in mm.", show_default="as before")] = None,
     pitch_along: Annotated[float | None, typer.Option(help="Along the sheet's Y, if it differs.")] = None,
-    exposure_percent: PercentOption = 100,
+    exposure_percent: PercentOption = None,
     confirm: ConfirmOption = False,
     json: JsonOption = False,
 ) -> None:

@@ -36,10 +36,10 @@ class Step(IntEnum):
 
 
 class Settings(Section):
-    """What a person may add to a step. `exposure_percent` dims or brightens only the shots of the target."""
+    """What a person may add to a step. `exposure_percent` is of the view's exposure, for the target's shots alone."""
 
     confirm: bool = False
-    exposure_percent: Annotated[float, Field(ge=5, le=1000)] = 100
+    exposure_percent: Annotated[float, Field(ge=5, le=1000)] | None = None
     grey: Grey | None = None
     pitch_mm: Pitch | None = None
     pitch_along_mm: Pitch | None = None
@@ -87,6 +87,9 @@ class Lighting(Section):
     exposure_factor: Annotated[float, Field(ge=1 / MOST_FACTOR, le=MOST_FACTOR)] = 1
     cards: tuple[Card, ...] = ()
 
+    def card_for(self, view: View) -> Card | None:
+        return next((card for card in self.cards if card.setup == setup_of(view)), None)
+
     @model_validator(mode="after")
     def _gains_are_sane(self) -> Self:
         if self.flat and np.abs(np.log(self.flat.values.clip(1e-3))).max() > np.log(MOST_GAIN) + 0.01:
@@ -133,7 +136,7 @@ class Calibration(Section):
     pitch_mm: tuple[Pitch, Pitch] | None = None
     distortion: Distortion | None = None
     dark: Table | None = None
-    lighting: dict[Text, Lighting] = {}
+    lighting: dict[Text, Lighting] = Field(default={})
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from station.core.arrays import Array
-from station.core.calibration import Calibration, Settings, Step, name_for
+from station.core.calibration import Calibration, Lighting, Settings, Step, name_for, setup_of
 from station.core.config import Site
 from station.core.control import Actor
 from station.core.errors import Fault, Refusal
@@ -46,7 +46,7 @@ def calibrate(
     /,
     **settings: Any,
 ) -> dict[str, Any]:
-    """Saves a new version, or refuses and leaves the old one. `shoot` must take the exposure of the view it is given."""
+    """Saves a new version, or refuses and leaves the old one. `shoot` must take the given view's exposure."""
     chosen, step = product.view(view), _step(step)
     given, name = _settings(step, settings), name_for(chosen)
     measured, written = calibrations.measured(site, name), product.calibration_of(chosen)
@@ -72,8 +72,8 @@ def _measure(
     camera = site.config.cameras[view.camera]
     if old and not old.holds_for(camera):
         old = None
-    factor = old.under(view).exposure_factor if old else 1
-    exposure_us = round(view.exposure_us * factor * given.exposure_percent / 100, 2)
+    lighting = old.under(view) if old else Lighting()
+    exposure_us = round(_exposure_for(step, view, lighting, given) * lighting.exposure_factor, 2)
     try:
         first = shoot(view.model_copy(update={"exposure_us": exposure_us}))
         start, doubts = _start(old, first, camera.serial, view)
@@ -81,6 +81,14 @@ def _measure(
     except Fault as fault:
         raise Refusal("shot_failed", f"{fault.reason.name.lower()}: {fault.detail}") from fault
     return replace(outcome, doubts=doubts + outcome.doubts)
+
+
+def _exposure_for(step: Step, view: View, lighting: Lighting, given: Settings) -> float:
+    """A target is shot as it was the last time, since the PLC can give no settings."""
+    last = lighting.card_for(view) if step == Step.EXPOSURE else lighting.white
+    if last and last.setup == setup_of(view) and step != Step.DARK and not (given.exposure_percent or given.grey):
+        return last.exposure_us
+    return view.exposure_us * (given.exposure_percent or 100) / 100
 
 
 def _start(old: Calibration | None, frame: Array, serial: str, view: View) -> tuple[Calibration, list[Doubt]]:

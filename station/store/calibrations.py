@@ -17,7 +17,6 @@ from station.core.errors import InputError, Refusal
 from station.core.library import SHIPPED
 from station.core.yamlfile import MAX_BYTES, YamlFile
 from station.store.files import write_whole
-from station.store.files import write_whole
 from station.store.ledger import audit_within, ledger
 from station.store.times import stored
 

@@ -40,7 +40,7 @@ def find_grid(frame: Array, *, scan: bool) -> Grid:
         raise _no_grid(f"only {len(found)} of {len(points)} marks form a grid")
     grid = Grid(points[chosen], places)
     rows = _rows_within(grid) if scan else (0.0, float(len(frame)))
-    _require_whole(found, points)
+    _require_whole(grid)
     _require_no_strays(np.delete(points, chosen, 0), np.delete(areas, chosen) / np.median(areas[chosen]), rows)
     _require_filled(grid, steps, frame.shape[1], rows)
     return grid
@@ -105,11 +105,18 @@ def _rows_within(grid: Grid) -> tuple[float, float]:
     return float(np.median([ys.min() for ys in columns])), float(np.median([ys.max() for ys in columns]))
 
 
-def _require_whole(found: dict[Place, int], points: Array) -> None:
-    for (column, row), index in found.items():
-        around = [(column + 1 + right, row + down) in found for right, down in _NEIGHBOURS]
-        if (column + 1, row) not in found and all(around):
-            raise _dirty("a dot is missing or misshapen beside", points[index])
+def _require_whole(grid: Grid) -> None:
+    """A hole has dots on all four sides. The frame's edge may cut a bent row anywhere, but not like that."""
+    places = grid.places - grid.places.min(0)
+    present = np.zeros(places.max(0) + 1, bool)
+    present[tuple(places.T)] = True
+    holes = ~present
+    for axis in (0, 1):
+        before = present.cumsum(axis)
+        holes &= (before > 0) & (before < present.sum(axis, keepdims=True))
+    if holes.any():
+        nearest = np.abs(places - np.argwhere(holes)[0]).sum(1).argmin()
+        raise _dirty("a dot is missing or misshapen beside", grid.points[nearest])
 
 
 def _require_no_strays(points: Array, sizes: Array, rows: tuple[float, float]) -> None:

@@ -18,7 +18,7 @@ def expose_to_grey(bench: Bench) -> Outcome:
     A recipe's exposure suits its parts, so the first time only notes what the card reads, unless a grey is asked for.
     """
     view, before, setup = bench.view, bench.old.under(bench.view), setup_of(bench.view)
-    card = next((card for card in before.cards if card.setup == setup), None)
+    card = before.card_for(view)
     doubts = require_plain(bench.first, _DIMMEST if card or bench.settings.grey else _LEAST_CARD)
     seen = Card(
         setup=setup,

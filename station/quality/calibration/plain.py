@@ -55,7 +55,10 @@ def require_plain(image: Array, least: float) -> list[Doubt]:
     require_lit(centre_of(small), least)
     require_unsaturated(image)
     broad = cv2.blur(ratio, (9, 9))
-    for deviation, most in ((ratio / broad - 1, _SPOT), (broad - 1, _SMUDGE)):
+    fine = ratio / broad - 1
+    # Among a large frame's many cells, noise alone reaches ten times its median.
+    spot = max(_SPOT, 12 * float(np.median(np.abs(fine))))
+    for deviation, most in ((fine, min(spot, _OBJECT)), (broad - 1, _SMUDGE)):
         if np.abs(deviation).max() > most:
             raise Refusal(
                 "target_dirty", f"there is a mark of {_worst(deviation, image)}; clean the target and the lens"

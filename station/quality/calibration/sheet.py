@@ -69,9 +69,9 @@ class Sheet:
         pitch = f"{self.pitch_mm:g}"
         lines = (
             f"Pitch {pitch} mm. Print at 100%. Ruler X lies along the picture's rows.",
-            f"Each ruler is {RULER_MM} mm. If it measures L, enter the pitch {pitch} × L / {RULER_MM}.",
+            f"Each ruler is {RULER_MM} mm. If it measures L, enter the pitch {pitch} * L / {RULER_MM}.",
             f"点距 {pitch} mm。按 100% 打印。标尺 X 与图像的行平行。",
-            f"每条标尺长 {RULER_MM} mm。若实测为 L，请输入点距 {pitch} × L / {RULER_MM}。",
+            f"每条标尺长 {RULER_MM} mm。若实测为 L 则输入点距 {pitch} * L / {RULER_MM}。",
         )
         return "\n".join(f'<text x="{_MARGIN}" y="{top + 5 * n:g}">{line}</text>' for n, line in enumerate(lines, 1))
 

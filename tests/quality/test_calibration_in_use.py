@@ -1,0 +1,203 @@
+import xml.etree.ElementTree as ET
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from station.core.calibration import Step
+from station.core.config import Site
+from station.core.errors import InputError, Refusal
+from station.core.library import SHIPPED
+from station.core.product import calibration_problems, find_recipe, load_product
+from station.core.reasons import Reason
+from station.core.steps import Clahe, Rectangle, Resize
+from station.core.yamlfile import write_yaml
+from station.dataset.sample import Sample
+from station.line.calibrating import calibrate
+from station.operations import calibration as operations
+from station.sim.targets import WHITE, Optics, target_frame
+from station.store import calibrations
+from station.store.ledger import changes
+from station.teach.draft import Draft
+from station.teach.material import prepare
+from station.vision.steps import cut_region
+from tests.kit import json_lines, plate, station
+from tests.quality.calibrating import AREA, FITTER, SCAN, Cell, unevenness
+
+IN_MM = {"rules": [{"class": "pit", "verdict": "reject", "length_mm": 1}]}
+BY_HAND = "# from the drawing\nserial: '4711'\nwidth: 400\nheight: 320\nmm_per_pixel: [0.05, 0.05]\n"
+
+
+def shaded(folder, optics=AREA, **more):
+    cell = Cell(folder, optics, **more)
+    cell.do(Step.DARK), cell.do(Step.FLAT)
+    return cell
+
+
+def numbers(cell, name="main"):
+    return [(entry.number, entry.note.step, entry.active) for entry in calibrations.history(cell.site, name)]
+
+
+def test_a_calibration_from_before_keeps_its_version():
+    assert load_product(find_recipe("valve-spool")).calibration_versions == {"spool-camera": "c73867ccd22758dc"}
+
+
+def test_a_shaded_corner_is_no_longer_taken_for_a_defect(tmp_path):
+    cell = Cell(tmp_path, replace(AREA, vignetting=0.55), region={"threshold": 0.1})
+    frame = cell.frame(plate(400, 320) * 0.8)
+    assert cell.judge(frame).defects
+    cell.do(Step.DARK), cell.do(Step.FLAT)
+    assert cell.judge(frame).reason == Reason.OK
+
+
+@pytest.mark.parametrize("optics", [AREA, SCAN], ids=["area", "scan"])
+def test_a_region_is_corrected_where_it_lies(tmp_path, optics):
+    cell = shaded(tmp_path, optics)
+    steps = (
+        Rectangle(step="rectangle", x=271, y=200, width=128, height=112),
+        Resize(step="resize", width=96, height=96),
+    )
+    region = cell.corrected(cell.frame(WHITE), steps)
+    assert unevenness(region, scan=optics.scan) < 0.02 and region.mean() == pytest.approx(WHITE, rel=0.02)
+
+
+def test_the_gates_see_the_frame_as_shot(tmp_path):
+    corner = {"steps": [{"step": "rectangle", "x": 0, "y": 0, "width": 80, "height": 80}]}
+    cell = shaded(tmp_path, region=corner | {"gates": {"min_brightness": 60}})
+    sound = cell.frame(plate(400, 320))
+    dim, glaring, torn = cell.frame(plate(400, 320) * 0.52), sound.copy(), sound.copy()
+    glaring[:50], torn[10:30] = 255, 110
+    assert cell.corrected(dim)[:80, :80].mean() > 60
+    reasons = [cell.judge(frame).reason for frame in (sound, dim, glaring, torn)]
+    assert reasons == [Reason.OK, Reason.DARK, Reason.SATURATED, Reason.TORN]
+    assert (cell.corrected(np.full((320, 400), 255, np.uint8)) == 255).all()
+    assert not cell.corrected(np.zeros((320, 400), np.uint8)).any()
+
+
+def test_teaching_sees_what_the_line_sees(tmp_path):
+    cell = shaded(tmp_path, region={"steps": [{"step": "clahe"}]})
+    frame = cell.frame(plate(400, 320))
+    cv2.imwrite(tmp_path / "part.png", frame)
+    draft, steps = Draft.starting_from(cell.recipe, None), (Clahe(step="clahe"),)
+    samples = [Sample(tmp_path / "part.png", (400, 320), "", "good")]
+    (example,) = prepare(samples, draft.region, "anomaly", tmp_path, lambda: None, draft.shading).examples.values()
+    assert (example.image == cell.corrected(frame, steps)).all()
+    assert (example.image != cut_region(frame, steps)[0].image).any()
+
+
+@pytest.mark.parametrize("named", [None, "side", "../cameras/side.yaml"])
+def test_a_new_station_needs_no_file_edited(tmp_path, named):
+    cell, frame = Cell(tmp_path, view={"calibration": named}, region=IN_MM), plate(400, 320)
+    for step in (Step.DARK, Step.SCALE):
+        assert calibration_problems(cell.product, cell.site.config)
+        assert cell.judge(frame).reason == Reason.WRONG_CALIBRATION
+        with pytest.raises(InputError):
+            load_product(cell.recipe)
+        cell.do(step)
+    assert not calibration_problems(load_product(cell.recipe), cell.site.config)
+    assert cell.judge(frame).reason == Reason.OK
+    assert len(list((tmp_path / "calibration").iterdir())) == 1
+
+
+def test_another_cameras_calibration_is_replaced_whole(tmp_path):
+    cell = Cell(tmp_path, view={"calibration": "spool-camera"})
+    assert "0815-0000, not 4711" in calibration_problems(cell.product, cell.site.config)[0]
+    cell.do(Step.DARK)
+    assert (cell.calibration.serial, cell.calibration.width, cell.calibration.mm_per_pixel) == ("4711", 400, None)
+
+
+def test_another_frame_size_starts_afresh_once_confirmed(tmp_path):
+    cell = shaded(tmp_path)
+    cell.optics = replace(AREA, size=(320, 320))
+    assert cell.judge(plate(320, 320)).reason == Reason.FRAME_MISMATCH
+    with pytest.raises(Refusal, match="afresh"):
+        cell.do(Step.DARK)
+    cell.do(Step.DARK, confirm=True)
+    assert cell.calibration.width == 320 and not cell.calibration.lighting
+
+
+@pytest.mark.parametrize("recipe", ["casting", "brake-cylinder"])
+def test_a_shipped_recipe_is_calibrated_in_the_stations_folder(tmp_path, monkeypatch, recipe):
+    cameras = {"main": {"transport": "emulator", "serial": "0815-0000"}}
+    write_yaml(tmp_path / "station.yaml", {"recipe": recipe, "cameras": cameras})
+    site, path = Site.load(tmp_path), SHIPPED / "recipes" / f"{recipe}.yaml"
+    shipped = load_product(path)
+    view = shipped.recipe.views[0]
+    for step in Step:
+        frame = target_frame(step, Optics.of(shipped, view))
+        calibrate(site, load_product(path, tmp_path), step, None, FITTER, lambda _, frame=frame: frame)
+    own = load_product(path, tmp_path)
+    assert own.version != shipped.version == load_product(path).version
+    assert own.calibration_of(view).mm_per_pixel == pytest.approx(shipped.calibration_of(view).mm_per_pixel, rel=2e-4)
+    assert own.exposed == shipped.recipe
+    monkeypatch.chdir(tmp_path)
+    assert load_product(find_recipe(recipe)).version == own.version
+    operations.roll_back(site, FITTER, number=1)
+    assert load_product(path, tmp_path).version == shipped.version
+
+
+def test_every_version_is_kept_and_rollbacks_go_ever_further_back(tmp_path):
+    (file := tmp_path / "calibration/side.yaml").parent.mkdir()
+    file.write_text(BY_HAND)
+    cell = Cell(tmp_path, view={"calibration": "side"})
+    cell.do(Step.DARK)
+    dark = cell.calibration
+    note = cell.do(Step.SCALE)
+    assert note["as_found"]["residual_px"] > 1 > 0.3 > note["as_left"]["residual_px"]
+    change = changes(cell.site, 1)[0]
+    assert (change.who, change.action, change.subject) == ("maintenance1", "calibration.scale", "side")
+    assert (change.before["version"], change.after["version"]) == (dark.version, cell.calibration.version)
+    assert (change.before["as_found"], change.after["as_left"]) == (note["as_found"], note["as_left"])
+
+    operations.roll_back(cell.site, FITTER)
+    assert cell.calibration == dark
+    operations.roll_back(cell.site, FITTER)
+    assert file.read_text() == BY_HAND
+    for asked in ({}, {"number": 0}, {"number": 10**30}, {"name": "../side"}):
+        with pytest.raises(Refusal):
+            operations.roll_back(cell.site, FITTER, **asked)
+    operations.roll_back(cell.site, FITTER, number=3)
+    assert cell.calibration.distortion
+    assert [step for _, step, _ in numbers(cell, "side")] == ["rollback"] * 3 + ["scale", "dark", "found"]
+
+
+def test_a_damaged_file_is_mended_by_a_rollback(tmp_path):
+    cell = shaded(tmp_path)
+    sound, file = cell.calibration, tmp_path / "calibration/main.yaml"
+    file.write_bytes(file.read_bytes()[:3000])
+    with pytest.raises(InputError, match=r"main\.yaml"):
+        load_product(cell.recipe, uncalibrated=True)
+    operations.roll_back(cell.site, FITTER)
+    assert cell.calibration == sound
+    with pytest.raises(Refusal, match="damaged"):
+        operations.roll_back(cell.site, FITTER, number=4)
+
+
+@pytest.mark.parametrize(("trouble", "raised"), [(SystemExit, SystemExit), (OSError(28, "disk full"), Refusal)])
+def test_a_power_cut_or_a_full_disk_leaves_the_old_version(tmp_path, monkeypatch, trouble, raised):
+    def fail(_):
+        raise trouble
+
+    cell = shaded(tmp_path)
+    before = cell.calibration
+    with monkeypatch.context() as patch, pytest.raises(raised):
+        patch.setattr("os.fsync", fail)
+        cell.do(Step.SCALE)
+    assert cell.calibration == before and (3, "flat", True) in numbers(cell)
+    cell.do(Step.EXPOSURE)
+    operations.roll_back(cell.site, FITTER)
+    assert cell.calibration == before
+
+
+def test_the_commands_that_need_no_line(tmp_path):
+    cell = shaded(tmp_path)
+    cell.do(Step.SCALE)
+    (sheet,) = json_lines(station("calibrate", "target", "--json", cwd=tmp_path))
+    svg = ET.parse(tmp_path / "target.svg").getroot()
+    first, second = (float(dot.get("cx")) for dot in svg.findall("{*}circle")[:2])
+    assert second - first == pytest.approx(sheet["pitch_mm"]) == AREA.pitch_mm
+    assert svg.get("width") == svg.get("viewBox").split()[2] + "mm"
+    assert "rollback to 3" in station("calibrate", "rollback", tmp_path).stdout
+    (history,) = json_lines(station("calibrate", "history", tmp_path, "--json"))
+    assert [entry["step"] for entry in history["versions"]] == ["rollback", "scale", "flat", "dark", "found"]
