@@ -133,7 +133,7 @@ def _stored(site: "Site", after: int) -> "Check":
 
 
 def _as_json(check: "Check") -> dict[str, object]:
-    return {name: value for name, value in asdict(check).items() if name not in ("stamp", "after_part")}
+    return {name: value for name, value in asdict(check).items() if name not in ("after_part", "after_time")}
 
 
 def _print(check: "Check") -> None:

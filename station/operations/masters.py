@@ -11,7 +11,7 @@ from typing import Any
 from station.core.config import Site
 from station.core.errors import Refusal
 from station.core.spreadsheet import csv_lines
-from station.store.checks import Check, checks
+from station.store.checks import Check, checks, last_part_before
 from station.store.parts import records
 from station.store.times import shown
 
@@ -58,10 +58,10 @@ def containment(site: Site, check_id: int | None = None) -> Containment | None:
         raise Refusal("no_such_check", f"no failed or overdue master check has the number {check_id}")
     good = [each for each in history if each.passed]
     any_recipe, own_recipe = _around(check, good), _around(check, [e for e in good if e.recipe == check.recipe])
-    with records(site) as connection:
-        stamps = {row["stamp"] for row in connection.execute("SELECT stamp FROM sessions")}
-    complete = all(each.stamp in stamps for each in (check, *any_recipe, *own_recipe) if each)
-    return Containment(check, *any_recipe, _span(*any_recipe, stamps), _span(*own_recipe, stamps), complete)
+    complete = all(
+        last_part_before(site, each) == each.after_part for each in (check, *any_recipe, *own_recipe) if each
+    )
+    return Containment(check, *any_recipe, _span(site, *any_recipe), _span(site, *own_recipe), complete)
 
 
 def parts_in_doubt(site: Site, held: Containment, after: int = 0) -> Iterator[dict[str, Any]]:
@@ -89,10 +89,10 @@ def _around(check: Check, newest_first: Sequence[Check]) -> tuple[Check | None, 
     return before, next((each for each in reversed(newest_first) if each.id > check.id), None)
 
 
-def _span(first: Check | None, last: Check | None, stamps: set[str]) -> Span:
+def _span(site: Site, *ends: Check | None) -> Span:
     """An end that these records cannot place is left open, which lists more parts and never fewer."""
-    after = first.after_part if first and first.stamp in stamps else 0
-    return Span(after, last.after_part if last and last.stamp in stamps and last.after_part else _OPEN)
+    after, until = (last_part_before(site, check) if check else 0 for check in ends)
+    return Span(after, until or _OPEN)
 
 
 def _batches(site: Site, held: Containment, columns: str, after: int) -> Iterator[list[dict[str, Any]]]:
