@@ -10,10 +10,9 @@ from station.core.judgement import Judgement, Verdict
 from station.core.reasons import Reason
 
 IN_A_ROW = 8
-_WINDOWS = (15, 50, 150, LONGEST_WINDOW)
+_WINDOWS = (15, 30, 60, 150, LONGEST_WINDOW)
 _WARNING_ENDS_AT = 0.8
 """Of the level that raised it, so that it does not flicker."""
-_SHOWN_WINDOW = 50
 _UNFOUND = (Reason.NO_PART, Reason.PART_CUT_OFF)
 _NAMES: dict[Measure, str] = {"brightness": "brightness", "sharpness": "sharpness", "x": "position", "y": "position"}
 
@@ -31,7 +30,7 @@ class DriftWatch:
     """For one release's limits. With none, as for a recipe that has no release, it never says anything."""
 
     def __init__(self, limits: Sequence[Limit]) -> None:
-        self._limits = limits
+        self._limits = [limit for limit in limits if (limit.low, limit.high) != (None, None)]
         self.reset()
 
     def reset(self) -> None:
@@ -62,7 +61,7 @@ class DriftWatch:
 
     @property
     def shares(self) -> dict[str, float]:
-        """For brightness, sharpness and position: how much of the limit is used, in the region that uses most."""
+        """For brightness, sharpness and position: how far it is on the way to a stop, in the furthest region."""
         shares: dict[str, float] = {}
         for track in self._tracks:
             name = _NAMES[track.limit.measure]
@@ -87,27 +86,26 @@ class _Track:
         else:
             self._beyond.append(deviation)
         if len(self._beyond) == IN_A_ROW:
+            self.share = 1.0
             self._found(level_of(self._beyond), IN_A_ROW, stop=True)
         elif typical:
             self._deviations.appendleft(deviation)
             self._weigh()
 
     def _weigh(self) -> None:
-        easing, self.drift = _WARNING_ENDS_AT if self.drift else 1, None
+        easing, self.drift, self.share = _WARNING_ENDS_AT if self.drift else 1, None, 0.0
         for parts in (parts for parts in _WINDOWS if parts <= len(self._deviations)):
             level = level_of(islice(self._deviations, parts))
-            room, chance = self.limit.room(level), self.limit.chance(parts)
-            if abs(level) >= max(room, self.limit.beyond_chance(parts)):
+            room = self.limit.room(level)
+            self.share = max(self.share, abs(level) / max(room, self.limit.beyond_chance(parts)))
+            if self.share >= 1:
                 self._found(level, parts, stop=True)
                 return
-            if not self.drift and abs(level) >= easing * max(WARN_AT * room, chance):
+            if not self.drift and abs(level) >= easing * max(WARN_AT * room, self.limit.chance(parts)):
                 self._found(level, parts, stop=False)
-            if not self.drift and parts <= _SHOWN_WINDOW:
-                self.share = abs(level) / room
 
     def _found(self, level: float, parts: int, *, stop: bool) -> None:
         limit, name = self.limit, _NAMES[self.limit.measure]
-        self.share = abs(level) / limit.room(level)
         what = name if name == limit.measure else f"{name} ({limit.measure})"
         self.drift = Drift(
             stop,
