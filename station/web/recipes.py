@@ -1,9 +1,10 @@
 """The Recipes screen: switching in two taps."""
 
-from flask import Blueprint, redirect, render_template, url_for
+from flask import Blueprint, redirect, render_template, request, url_for
 from werkzeug import Response
 
-from station.core.yamlfile import Section, Text
+from station.core.control import LineStatus
+from station.core.yamlfile import Section, Text, fingerprint
 from station.operations import line, recipes
 from station.store.users import Role
 from station.web.access import EVERYONE, actor, needs, site
@@ -21,8 +22,19 @@ class _Choice(Section):
 @screen.get("")
 @needs(*EVERYONE)
 def index() -> str:
-    entries = [entry for entry in recipes.listing(site()) if entry.active or not entry.shipped]
-    return render_template("recipes.html", entries=entries, status=line_status(), simulated=site().is_simulated)
+    status, configured = line_status(), site().config.recipe
+    own = [entry for entry in recipes.listing(site()) if not entry.shipped or entry.active or entry.name == configured]
+    return render_template(
+        "recipes.html", entries=own, status=status, seen=_news(status), simulated=site().is_simulated
+    )
+
+
+@screen.get("/changed")
+@needs(*EVERYONE)
+def changed() -> str:
+    """Reloads the screen once someone else, or the PLC, has switched or tried to."""
+    status = line_status()
+    return "<span data-reload></span>" if status and _news(status) != request.args.get("since") else ""
 
 
 @screen.post("/use")
@@ -31,3 +43,7 @@ def use() -> Response:
     status = line.use_recipe(site(), actor(), fields(_Choice).name)
     done("recipes.switched", name=status.recipe.name)
     return redirect(url_for("line.index"))
+
+
+def _news(status: LineStatus | None) -> str:
+    return fingerprint(repr(status.recipe), status.switch_problem) if status else ""

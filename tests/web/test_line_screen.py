@@ -184,3 +184,13 @@ def test_a_switch_names_the_new_recipe_and_a_refused_one_says_why(running, site,
     assert refused.location == "/recipes" and len(refused.headers["Set-Cookie"]) < 4000
     html = operator.get("/recipes").text
     assert "The old recipe stays" in html and "&lt;too&gt; long" in html
+
+
+def test_the_recipes_screen_offers_no_shipped_example_and_follows_the_plc(running, operator):
+    html = operator.get("/recipes").text
+    assert re.findall(r'<section[^>]*aria-label="(.+?)"', html) == ["plate"]
+    url = re.search(r'data-live="(.+?)"', html)[1]
+    assert operator.get(url).text == ""
+    running.set(switch_problem="the camera refused")
+    assert "data-reload" in operator.get(url).text
+    assert "the camera refused" in operator.get("/recipes").text
