@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import signal
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -111,6 +112,8 @@ def prepared(recipe: str, images: Sequence[str] | None, keep: Path | None) -> It
     from station.sim.samples import Samples
 
     log_to_stderr(logging.WARNING)
+    # Ended by a service manager or `timeout`, the demo still removes its folder.
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     file = find_recipe(recipe)
     product, samples = load_product(file), None
     if images:
