@@ -10,6 +10,7 @@ from station.cli.common import FolderArgument, JsonOption, console, print_json
 from station.cli.labelled import printable
 from station.cli.progress import passing_bar
 from station.core.errors import CheckFailed, Refusal
+from station.core.reasons import Reason
 
 if TYPE_CHECKING:
     from station.core.config import Site
@@ -48,6 +49,8 @@ def capture(
         if ended.lost:
             console().print(printable(f"{ended.lost:,} could not be kept: {ended.problem}"))
         console().print(printable(f'Sort them into good and bad, then run: station teach "{found.folder}"'))
+    if (now := line.status(site)) and now.fault == Reason.CAPTURE_ENDED:
+        console(stderr=True).print("The line has stopped. Take the new product off the belt, then run: station reset")
     if ended.taken < count and ended.problem:
         raise CheckFailed(f"the capture is short of {count - ended.taken:,} parts: {ended.problem}")
 

@@ -76,6 +76,10 @@ def _change_mapping(node: Any, old: dict[str, Any], new: dict[str, Any], changed
             key = written.get(name, name)
             if (after := _changed(node.get(key), old.get(name), value, changed)) is not node.get(key, ...):
                 node[key] = after
+            if value in ([], {}):
+                # The library would write a comment between the key and its brackets, which is no YAML.
+                node.ca.items.pop(key, None)
+                after.ca.comment = None
 
 
 def _change_list(node: Any, old: list[Any], new: list[Any], changed: dict[int, object]) -> None:
@@ -85,6 +89,8 @@ def _change_list(node: Any, old: list[Any], new: list[Any], changed: dict[int, o
         kinds = _matcher(list(map(_kind, old[start:end])), list(map(_kind, new[new_start:new_end])))
         for at, new_at, size in kinds.get_matching_blocks():
             origins |= {new_start + new_at + n: start + at + n for n in range(size)}
+    if not old:
+        node.fa.set_block_style()
     for at in sorted(set(range(len(old))) - set(origins.values()), reverse=True):
         del node[at]
     for at, item in enumerate(new):

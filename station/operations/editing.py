@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
+from ruamel.yaml.error import YAMLError
 
 from station.core.config import Site
 from station.core.control import Actor
@@ -95,7 +96,10 @@ def edit_region(file: RecipeFile, view: str, region: str, values: Mapping[str, A
     except ValidationError:
         new = None  # it goes into the text all the same, so that its problems are told as any file's are
     places = _repeats(before.recipe, old)
-    text = rewritten(file.text, [(key, _written(old), wanted) for key in places])
+    try:
+        text = rewritten(file.text, [(key, _written(old), wanted) for key in places])
+    except (YAMLError, ValueError) as error:
+        raise Refusal("edit_by_hand", f"{file.path}: cannot be rewritten with its comments: {error}") from error
     after = _load(file, text)
     if any(after.recipe.views[int(key[1])].regions[int(key[3])] != new for key in places):
         raise Refusal("edit_by_hand", f"{file.path}: its anchors share values in a way that this change would break")

@@ -1,0 +1,183 @@
+import shutil
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from station.core.errors import InputError, Refusal
+from station.core.images import read_frame
+from station.dataset.parts import assign_parts
+from station.dataset.reading import read_labelled
+from station.line import capturing
+from station.line.capturing import CaptureWriter
+from station.operations import capture
+from station.store.captures import folder_name, frame_name
+from station.store.ledger import changes
+from tests.kit import plate
+from tests.store.kept import ENGINEER, site_in
+
+
+@pytest.fixture
+def site(tmp_path):
+    return site_in(tmp_path)
+
+
+def shots(seed, views=("top",)):
+    return {view: plate(64, 48, seed=100 * seed + at) for at, view in enumerate(views)}
+
+
+def take(site, name, parts, views=("top",), count=None):
+    """Everything is offered before the thread starts, so no outcome depends on its speed."""
+    writer = CaptureWriter(site, name, count or parts)
+    for seed in range(parts):
+        writer.offer(shots(seed, views))
+    writer.start()
+    assert writer.stop(60)
+    return writer.progress
+
+
+def files(site, name="lid"):
+    return [frame.file for frame in capture.captured(site, name).frames]
+
+
+def test_frames_are_kept_without_loss_up_to_the_count_and_a_second_capture_adds_to_them(site):
+    progress = take(site, "lid", 3, count=2)
+    capture.sort(site, ENGINEER, "lid", "unsorted/000002-top.png", "good")
+    take(site, "lid", 1)
+
+    assert (progress.kept, progress.lost, progress.is_done) == (2, 0, True)
+    assert files(site) == ["unsorted/000001-top.png", "good/000002-top.png", "unsorted/000003-top.png"]
+    assert np.array_equal(read_frame(capture.frame_file(site, "lid", "good/000002-top.png")), shots(1)["top"])
+
+
+def test_parts_beyond_the_memory_bound_are_counted(site, monkeypatch):
+    monkeypatch.setattr(capturing, "MAX_WAITING_BYTES", 2 * 64 * 48)
+
+    progress = take(site, "lid", 5)
+
+    assert (progress.kept, progress.lost, progress.is_done) == (2, 3, False)
+    assert capture.captured(site, "lid").lost == 3
+
+
+def test_a_filling_disk_ends_the_capture_and_refuses_the_next(site, monkeypatch):
+    free = iter([2**40, 2**40, 2**20, 2**20])
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=next(free)))
+
+    progress = take(site, "lid", 2, count=9)
+
+    assert (progress.kept, progress.lost, progress.is_done, progress.trouble) == (1, 1, True, "the disk is nearly full")
+    with pytest.raises(Refusal, match="MiB free"):
+        CaptureWriter(site, "lid", 1)
+
+
+def test_a_part_is_kept_whole_or_not_at_all(site, monkeypatch):
+    outcomes = iter([None, OSError(5, "Input/output error"), None, None])
+
+    def fsync(file):
+        if error := next(outcomes):
+            raise error
+
+    monkeypatch.setattr(capturing, "os", SimpleNamespace(fsync=fsync))
+
+    progress = take(site, "lid", 2, ("a", "b"))
+
+    assert (progress.kept, progress.lost) == (1, 1)
+    assert sorted(path.name for path in site.folder.glob("captures/lid/unsorted/*")) == ["000002-a.png", "000002-b.png"]
+
+
+@pytest.mark.parametrize("name", ["", "..", "../x", "a/b", "a\\b", "C:x", ".hidden", "aux", "x.", "a\nb", "n" * 61])
+def test_a_name_that_is_no_plain_folder_is_refused(site, name):
+    with pytest.raises(Refusal, match="cannot name a folder"):
+        CaptureWriter(site, name, 1)
+    assert not (site.folder / "captures").exists()
+
+
+@given(st.text(max_size=70), st.text(min_size=1, max_size=100))
+def test_no_name_leads_elsewhere(name, view):
+    file = frame_name(1, view)
+    assert not set(file) & set('/\\:*?"<>|\0') and len(file.encode()) < 250
+    assert view == view.swapcase() or file.lower() != frame_name(1, view.swapcase()).lower()
+    try:
+        folder = folder_name(name)
+    except Refusal:
+        return
+    assert not set(folder) & set('/\\:*?"<>|\0') and folder == folder.strip(". ")
+
+
+def test_sorting_moves_a_frame_with_its_labels_and_is_audited(site):
+    take(site, "端盖", 1)
+    folder = site.folder / "captures" / "端盖"
+    (folder / "unsorted" / "000001-top.json").write_text("{}")
+
+    moved = capture.sort(site, ENGINEER, "端盖", "unsorted/000001-top.png", "bad", " 划痕 ")
+
+    assert (moved.pile, moved.kind) == ("bad", "划痕")
+    assert sorted(path.name for path in (folder / "bad" / "划痕").iterdir()) == ["000001-top.json", "000001-top.png"]
+    assert [(each.before, each.after) for each in changes(site, 5)] == [("unsorted/000001-top.png", moved.file)]
+
+
+@pytest.mark.parametrize(
+    ("file", "kind", "code"),
+    [
+        ("unsorted/000001-top.png", "../good", "bad_name"),
+        ("unsorted/000001-top.png", "OK", "class_says_good"),
+        ("unsorted/000001-top.png", "", "frame_exists"),
+        ("../other/unsorted/000001-top.png", "", "no_such_frame"),
+        ("station-capture.yaml", "", "no_such_frame"),
+    ],
+)
+def test_a_wrong_sort_moves_nothing(site, file, kind, code):
+    take(site, "lid", 1)
+    take(site, "other", 1)
+    (site.folder / "captures/lid/bad/000001-top.png").write_bytes(b"another")
+    before = sorted(site.folder.glob("captures/**/*"))
+
+    with pytest.raises(Refusal) as caught:
+        capture.sort(site, ENGINEER, "lid", file, "bad", kind)
+
+    assert (caught.value.code, sorted(site.folder.glob("captures/**/*"))) == (code, before)
+
+
+def move(folder, pattern, place):
+    (folder / place).mkdir(exist_ok=True)
+    for path in folder.glob(f"unsorted/{pattern}"):
+        path.rename(folder / place / path.name)
+
+
+@pytest.mark.parametrize("unlabelled", [None, "good"])
+def test_teaching_reads_files_moved_by_hand_with_their_parts_and_never_the_unsorted(site, unlabelled):
+    take(site, "ok", 5, ("top", "mask"))
+    folder = site.folder / "captures" / "ok"
+    for pattern, place in [("*1-*", "good"), ("*2-top*", "bad/crack"), ("*2-*", "good"), ("*3-*", "good/unsure")]:
+        move(folder, pattern, place)
+
+    labelled = read_labelled(folder, unlabelled=unlabelled)
+    parts = assign_parts(labelled.samples)
+
+    labelled.require_clean()
+    assert sorted((sample.part, sample.label) for sample in parts.samples) == [
+        *[("ok/000001", "good")] * 2,
+        ("ok/000002", "crack"),
+        ("ok/000002", "good"),
+    ]
+    assert (labelled.task, parts.source) == ("classification", "parts.csv")
+    assert all(sample.rendered for sample in parts.samples)
+    assert "6 images are not sorted" in labelled.notes[-1]
+    assert capture.captured(site, "ok").counts == {"unsorted": 6, "good": 3, "bad": 1}
+
+
+def test_good_frames_alone_make_an_anomaly_task_whichever_folder_is_given(site):
+    take(site, "lid", 3)
+    folder = site.folder / "captures" / "lid"
+    move(folder, "*[12]-*", "good")
+
+    for given_folder in (folder, folder / "good", folder.parent):
+        labelled = read_labelled(given_folder, unlabelled="good")
+        assert (labelled.task, [sample.part for sample in labelled.samples]) == (
+            "anomaly",
+            ["lid/000001", "lid/000002"],
+        )
+    with pytest.raises(InputError, match="no images that are sorted"):
+        read_labelled(folder / "unsorted", unlabelled="good")

@@ -1,0 +1,125 @@
+import csv
+import io
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from typer.testing import CliRunner
+
+from station.cli.main import app
+from station.core.errors import Refusal
+from station.core.spreadsheet import csv_lines
+from station.operations import masters
+from tests.operations.history import History
+from tests.store.kept import site_in
+
+
+@pytest.fixture
+def history(tmp_path, monkeypatch):
+    monkeypatch.setattr(masters, "_BATCH", 3)
+    return History(site_in(tmp_path))
+
+
+def listed(history, check=None):
+    held = masters.containment(history.site, check)
+    found = [part["part_id"] for part in masters.parts_in_doubt(history.site, held)]
+    assert masters.count_in_doubt(history.site, held) == len(found)
+    return found
+
+
+def test_the_list_holds_every_accept_across_a_restart_a_switch_and_a_clock_that_steps_back(history):
+    history.check("passed")
+    history.accept(1)
+    history.check("passed")
+    history.accept(2, 3)
+    history.reject(4)
+    history.restart(clock=1e9)
+    history.accept(5, recipe="lid")
+    history.check("cancelled")
+    history.accept(6)
+    history.check("failed")
+
+    assert listed(history) == [2, 3, 5, 6]
+    assert masters.containment(history.site).complete
+
+
+def test_a_list_stays_as_it_was_after_later_checks(history):
+    history.check("passed")
+    history.accept(1)
+    history.check("overdue")
+    history.accept(2, recipe="lid")
+    history.check("passed")
+    history.accept(3)
+
+    assert listed(history) == [1, 2]
+    history.check("failed")
+    assert (listed(history), listed(history, 2)) == ([3], [1, 2])
+    with pytest.raises(Refusal, match="no failed or overdue"):
+        masters.containment(history.site, 3)
+
+
+def test_the_masters_of_another_recipe_vouch_for_its_parts_only(history):
+    history.check("passed")
+    history.accept(1)
+    history.check("passed", recipe="lid")
+    history.accept(2, recipe="lid")
+    history.check("passed", recipe="lid")
+    history.accept(3, recipe="lid")
+    history.check("failed")
+
+    assert listed(history) == [1, 3]
+
+
+def test_replaced_records_are_listed_from_their_start_and_said_to_be_incomplete(history):
+    history.accept(1, 2, 3)
+    history.check("passed")
+    history.store.close()
+    for path in history.site.database.parent.glob("records.sqlite*"):
+        path.unlink()
+    history.restart()
+    history.accept(*range(11, 17))
+    history.check("failed")
+
+    assert listed(history) == list(range(11, 17))
+    assert not masters.containment(history.site).complete
+
+
+def test_the_command_gives_the_list_as_json_and_as_csv(history, tmp_path):
+    def contain(*options):
+        return CliRunner().invoke(app, ["masters", "contain", str(tmp_path), *options], catch_exceptions=False).stdout
+
+    assert json.loads(contain("--json")) == {"check": None, "parts": []}
+    history.check("passed")
+    history.accept(1, serial="=1+1")
+    history.accept(2, serial="批次\x1b[2J", recipe="端盖")
+    history.check("failed")
+
+    report = json.loads(contain("--json", "--csv", str(tmp_path / "list.csv")))
+
+    assert (report["check"]["outcome"], report["last_good"]["id"]) == ("failed", 1)
+    assert [part["serial"] for part in report["parts"]] == ["=1+1", "批次\x1b[2J"]
+    data = (tmp_path / "list.csv").read_bytes()
+    rows = list(csv.DictReader(io.StringIO(data.decode("utf-8-sig"), newline="")))
+    assert data.startswith(b"\xef\xbb\xbf") and data.count(b"\r\n") == 3
+    assert [(row["part_id"], row["serial"][:5], row["recipe"]) for row in rows] == [
+        ("1", "'=1+1", "plate"),
+        ("2", "批次\x1b[2", "端盖"),
+    ]
+    assert "\x1b" not in contain()
+
+
+@given(st.lists(st.text(' =+-@\t\r\n;,"a1中', max_size=6), min_size=2, max_size=4))
+def test_no_cell_is_a_formula_whichever_separator_the_spreadsheet_expects(cells):
+    text = "".join(csv_lines([["first", *cells]]))[1:]
+
+    [row] = csv.reader(io.StringIO(text, newline=""))
+    assert [cell.replace("'", "") for cell in row[1:]] == cells
+    for separator in ",;\t":
+        for line in csv.reader(io.StringIO(text, newline=""), delimiter=separator):
+            assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in line)
+
+
+@pytest.mark.parametrize("serial", ["000123", "1234567890123456789", "12E5", "3-14", "1.10"])
+def test_a_serial_that_a_spreadsheet_would_take_for_a_number_stays_text(serial):
+    assert list(csv_lines([[serial, 12, "A12"]]))[1] == f"'{serial},12,A12\r\n"

@@ -1,0 +1,153 @@
+import re
+from html.parser import HTMLParser
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from station.core.product import load_product
+from station.core.recipe import Region
+from station.operations import line
+from station.web import region_form
+from tests.kit import region_of, write_recipe
+from tests.operations.test_capture import take
+from tests.store.kept import PIT, Inspection, site_in
+
+
+class Form(HTMLParser):
+    """What a browser would send from a page."""
+
+    def __init__(self, response):
+        super().__init__()
+        assert response.status_code == 200
+        self.text, self.values, self.wrong = response.text, {}, set()
+        self.feed(self.text)
+        self.verdicts = re.findall(r'class="verdict (\w+)"', self.text)
+
+    def handle_starttag(self, tag, attributes):
+        attributes = dict(attributes)
+        if "aria-invalid" in attributes:
+            self.wrong.add(attributes["name"])
+        if tag == "select":
+            self.select = attributes["name"]
+        elif tag == "input" or "selected" in attributes:
+            self.values[attributes["name"] if tag == "input" else self.select] = attributes["value"]
+
+    def send(self, client, wish, typed=None):
+        data = self.values | (typed or {}) | {"wish": wish}
+        return Form(client.post("/editor", data=data, follow_redirects=True))
+
+
+@pytest.fixture
+def site(tmp_path):
+    site = site_in(tmp_path)
+    Inspection(site).run(PIT)
+    return site
+
+
+@pytest.fixture
+def opened(engineer):
+    return Form(engineer.get("/editor?name=plate"))
+
+
+def region(site):
+    return load_product(site.library.recipe("plate")).recipe.views[0].regions[0]
+
+
+def test_an_engineer_sees_the_new_verdict_beside_the_present_one_then_saves_and_restores(
+    site, engineer, opened, monkeypatch
+):
+    monkeypatch.setattr(line, "_change", lambda *_, **__: pytest.fail("saving reached the line"))
+    tried = opened.send(engineer, "ignore 256 192").send(
+        engineer, "try", {"steps.0.rectangle": "30\uff0c50, 40 \uff13\uff10"}
+    )
+
+    assert (opened.verdicts, tried.verdicts) == (["reject", "reject"], ["reject", "accept"])
+    assert 'data-drag="steps.0"' in tried.text and not region(site).steps
+    saved = tried.send(engineer, "save")
+    assert region(site).steps[0].rectangle == (30, 50, 40, 30)
+    assert "does not change the running line" in saved.text and "/release?recipe=plate" in saved.text
+
+    earlier = Form(engineer.get("/editor/versions?name=plate&kept=1"))
+    engineer.post("/editor/restore", data=earlier.values)
+    assert not region(site).steps
+
+
+def test_values_whose_result_was_not_shown_are_not_saved(site, engineer, opened):
+    shown = opened.send(engineer, "save", {"threshold": "0,95"})
+
+    assert (shown.verdicts, region(site).threshold) == (["reject", "accept"], 0.5)
+    shown.send(engineer, "save")
+    assert region(site).threshold == 0.95
+
+
+def test_every_problem_is_shown_at_its_field_and_nothing_typed_is_lost(site, engineer, opened):
+    typed = {"threshold": '"><b>', "gates.min_brightness": "", "rules.1.count": "0", "doubt": "0.20"}
+
+    refused = opened.send(engineer, "save", typed)
+
+    assert refused.values.items() >= typed.items()
+    assert refused.wrong == {"threshold", "gates.min_brightness", "rules.1.count"}
+    assert "<b>" not in refused.text and refused.verdicts == ["reject"]
+
+
+def test_a_file_that_changed_meanwhile_is_left_alone_and_the_typed_values_stay(site, engineer, opened):
+    tried = opened.send(engineer, "try", {"threshold": "0.7"})
+    write_recipe(site.folder, region={"doubt": 0.2})
+
+    refused = tried.send(engineer, "save")
+
+    assert "Someone else has changed" in refused.text and "face.doubt" in refused.text
+    assert (refused.values["threshold"], region(site).threshold, region(site).doubt) == ("0.7", 0.5, 0.2)
+
+
+def test_a_shape_is_drawn_where_it_lies_in_the_frame_also_on_a_captured_one(site, engineer):
+    crop = {"step": "rectangle", "x": 10, "y": 4, "width": 40, "height": 32}
+    steps = [crop, {"step": "resize", "width": 80}, {"step": "ignore", "polygon": [[0, 0], [20, 0], [0, 20]]}]
+    write_recipe(site.folder, region={"steps": steps})
+    take(site, "lid", 1)
+    source = "capture/lid/unsorted/000001-top.png"
+
+    assert 'points="10.0 4.0 20.0 4.0 10.0 14.0"' in engineer.get(f"/editor?name=plate&source={source}").text
+    assert engineer.get(f"/editor/picture?source={source}").mimetype == "image/jpeg"
+    assert engineer.get("/editor/picture?source=capture/lid/../../station.yaml").status_code == 409
+
+
+def test_only_an_engineer_edits(operator, maintenance):
+    for client in (operator, maintenance):
+        assert {client.get(f"/editor{path}?name=plate").status_code for path in ("", "/versions", "/picture")} == {403}
+        assert {client.post(f"/editor{path}", data={"name": "plate"}).status_code for path in ("", "/restore")} == {403}
+
+
+EVERYTHING = region_of(
+    steps=[
+        {"step": "frame", "max_width": 900},
+        {"step": "part", "threshold": 40, "length_px": [9, 10], "width_px": [5, 6]},
+        {"step": "groove", "width_px": [2, 3]},
+        {"step": "clahe"},
+        {"step": "resize", "height": 64},
+        {"step": "ignore", "circle": [4, 5, 6]},
+    ],
+    zones={"1": {"polygon": [[0, 0], [9, 0], [9, 9]]}},
+    rules=[{"class": "pit", "verdict": "reject", "area_px": 1e-5, "length_px": 1500, "zone": "1"}],
+)
+
+
+def test_a_form_that_is_sent_back_untouched_changes_nothing(site, engineer):
+    write_recipe(site.folder, region=EVERYTHING)
+
+    assert (
+        "Nothing has changed"
+        in Form(engineer.get("/editor?name=plate")).send(engineer, "try").send(engineer, "save").text
+    )
+
+
+@settings(max_examples=30)
+@given(st.floats(0.001, 1, exclude_max=True), st.floats(1e-12, 1e12))
+def test_a_number_survives_the_form(threshold, area):
+    rules = [{"class": "pit", "verdict": "reject", "area_px": area}]
+    before = Region.model_validate(region_of(threshold=threshold, rules=rules))
+
+    values = region_form.values_of(region_form.typed_of(before))
+
+    assert (values["threshold"], values["rules"][0]["area_px"]) == (threshold, area)
