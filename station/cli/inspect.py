@@ -51,7 +51,7 @@ def load_view(recipe: str, view: str | None) -> tuple["Product", str]:
 
     product = load_product(find_recipe(recipe))
     names = [each.name for each in product.recipe.views]
-    alike = len({repr((each.regions, each.calibration)) for each in product.recipe.views}) == 1
+    alike = len({repr((each.regions, product.corrections_of(each))) for each in product.recipe.views}) == 1
     view = view or (names[0] if alike else None)
     if view not in names:
         raise InputError(f"say with --view which of the recipe's views the images show: {', '.join(names)}")

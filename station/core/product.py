@@ -67,6 +67,11 @@ class Product:
     def calibration_of(self, view: View) -> Calibration | None:
         return calibration_in(self.calibrations, view)
 
+    def corrections_of(self, view: View) -> tuple[str, str] | None:
+        """Equal for views whose frames are corrected and measured alike."""
+        calibration = self.calibration_of(view)
+        return (name_for(view), calibration.under(view).version) if calibration else None
+
     @cached_property
     def exposed(self) -> Recipe:
         """The recipe as the cameras are to take it: with each exposure as calibrated."""

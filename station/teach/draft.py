@@ -54,6 +54,8 @@ class Draft:
             raise InputError(f"say with --region which of the recipe's regions to teach: {', '.join(places)}")
         source, view = Library.around(path) if path else None, recipe.views[meant[0][0]]
         found = find_calibration(view, source or Library(Path(), Path()), home_of(path))
+        if found and len({found.under(recipe.views[v]).flat for v, _ in meant}) > 1:
+            raise InputError(f"the views have different flat fields; say with --region which: {', '.join(places)}")
         return cls(recipe, source, meant, {name_for(view): found} if found else {})
 
     @property

@@ -41,10 +41,11 @@ class _Field:
 
     def under(self, cutout: Cutout) -> Array:
         (width, height), to_cells = cutout.size, self.to_cells @ cutout.to_frame
+        shares = np.full(2, 1 / _COARSE)
         if len(self.cells) == 1:
-            rows = height if to_cells[0, 1] else 1
-            return cv2.repeat(warp(self.cells, to_cells, (width, rows), cv2.INTER_LINEAR), height // rows, 1)
-        coarse = (max(1, width // _COARSE), max(1, height // _COARSE))
+            # A scan's table changes from column to column, and along the region only as far as that lies askew.
+            shares = np.minimum(1, _COARSE * np.abs(to_cells[0, :2]))
+        coarse = tuple(np.ceil(shares * cutout.size).clip(1).astype(int).tolist())
         to_cells = to_cells @ placing(0, 0, width / coarse[0], height / coarse[1])
         return cv2.resize(warp(self.cells, to_cells, coarse, cv2.INTER_LINEAR), cutout.size)
 

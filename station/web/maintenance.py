@@ -135,13 +135,12 @@ def resume() -> ResponseReturnValue:
 @needs(Role.MAINTENANCE)
 def calibrate() -> ResponseReturnValue:
     place, settings = fields(_Place), fields(Settings).model_dump(exclude_defaults=True)
-    here = {"view": place.view, "step": place.step.value}
     try:
         entry = calibration.run_step(site(), actor(), place.step, place.view, **settings)
     except Refusal as refusal:
         refused(refusal)
-        offer = {"confirm": True if refusal.code in calibration.CONFIRMABLE else None}
-        return redirect(url_for(".index", **(here | settings | offer)))
+        settings["confirm"] = True if refusal.code in calibration.CONFIRMABLE else None
+        return redirect(url_for(".index", view=place.view, step=place.step.value, **settings))
     done("maintenance.saved", number=entry.number)
     return redirect(url_for(".index", view=place.view, step=place.step.value))
 

@@ -124,5 +124,4 @@ def errors_of(cell):
         "uneven": unevenness(cell.corrected(white), scan=optics.scan),
         "length": max(abs(defect.length_mm / 2 - 1) for defect in defects),
         "area": max(abs(defect.area_mm2 / np.pi - 1) for defect in defects),
-        "length_without_lens": max(abs(defect.length_px * scale[0] / 2 - 1) for defect in defects),
     }

@@ -21,6 +21,8 @@ from station.store import calibrations
 from station.store.ledger import changes
 from station.teach.draft import Draft
 from station.teach.material import prepare
+from station.vision.correction import Shading
+from station.vision.cutout import Cutout, warp
 from station.vision.steps import cut_region
 from tests.kit import json_lines, plate, station
 from tests.quality.calibrating import AREA, FITTER, SCAN, Cell, unevenness
@@ -60,6 +62,16 @@ def test_a_region_is_corrected_where_it_lies(tmp_path, optics):
     )
     region = cell.corrected(cell.frame(WHITE), steps)
     assert unevenness(region, scan=optics.scan) < 0.02 and region.mean() == pytest.approx(WHITE, rel=0.02)
+
+
+@pytest.mark.parametrize("degrees", [0, 0.3, 20, 90])
+def test_a_scans_columns_are_corrected_in_a_region_that_lies_askew(tmp_path, degrees):
+    cell = shaded(tmp_path, replace(SCAN, stripes=0.03, noise=0.3))
+    to_frame = np.vstack([cv2.getRotationMatrix2D((80, 80), degrees, 1), (0, 0, 1)])
+    to_frame[:2, 2] += (190, 70)
+    region = Cutout(warp(cell.frame(WHITE), to_frame, (160, 160), cv2.INTER_LINEAR), to_frame)
+    corrected = Shading.of(cell.calibration, cell.product.recipe.views[0]).corrected(region).image
+    assert corrected.std() < 1 and region.image.std() > 5
 
 
 def test_the_gates_see_the_frame_as_shot(tmp_path):
