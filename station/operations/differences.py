@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 from station.core.recipe import Recipe
@@ -52,8 +53,8 @@ def _between(old: Any, new: Any, key: str) -> Iterator[tuple[str, Any, Any]]:
     elif _holds_mappings(old) and _holds_mappings(new):
         gone, come = ([pair for pair in enumerate(a) if pair[1] not in b] for a, b in ((old, new), (new, old)))
         if len(old) == len(new) or not (gone or come):
-            for at in range(max(len(old), len(new))):
-                yield from _between(*(side[at] if at < len(side) else None for side in (old, new)), f"{key}[{at}]")
+            for at, (before, after) in enumerate(zip_longest(old, new)):
+                yield from _between(before, after, f"{key}[{at}]")
         else:
             yield from ((f"{key}[-{at}]", item, None) for at, item in gone)
             yield from ((f"{key}[+{at}]", None, item) for at, item in come)
