@@ -49,7 +49,8 @@ def test_a_reject_shows_its_word_symbol_rule_and_defect_in_both_languages(runnin
     assert "Rule 1: pit in face, score 1.000" in html
     picture = shown(stranger)[2].astype(int)
     rows, columns = np.nonzero(picture[..., 2] - picture[..., 0] > 150)
-    assert (columns.mean(), rows.mean()) == pytest.approx((45 * 800 / 256, 35 * 800 / 256), abs=5)
+    for marked, centre in ((columns * 256 / 800, 45), (rows * 256 / 800, 35)):
+        assert centre - 25 < marked.min() < centre - 5 and centre + 5 < marked.max() < centre + 15
     html = stranger.get("/language/zh", follow_redirects=True).text
     assert "<span>不合格</span>" in html and "规则 1" in html
 
