@@ -55,10 +55,11 @@ def teach(
         raise InputError("give either --backbone or --no-pretrained")
     from station.core.config import Inference
     from station.core.product import find_recipe, load_product
+    from station.dataset.captured import blank_recipe
     from station.teach.draft import Draft
 
     task = _task_of(network, "anomaly" if beside else task, resnet=bool(depth), weights=bool(backbone))
-    draft = Draft.starting_from(find_recipe(recipe) if recipe else None, region)
+    draft = Draft.starting_from(find_recipe(recipe) if recipe else None, region, blank_recipe(folder))
     if beside and recipe:
         load_product(find_recipe(recipe))
     labelled = load_labelled(folder, unlabelled, part_pattern)

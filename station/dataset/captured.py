@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from station.core.recipe import Recipe
 from station.dataset.names import is_good
 from station.store.captures import BAD, CAPTURE_FILE, GOOD, captured_frame, read_facts
 
@@ -10,6 +11,12 @@ from station.store.captures import BAD, CAPTURE_FILE, GOOD, captured_frame, read
 def capture_around(folder: Path) -> Path | None:
     """The capture that a folder such as `good` lies in."""
     return next((parent for parent in folder.resolve().parents if (parent / CAPTURE_FILE).is_file()), None)
+
+
+def blank_recipe(folder: Path) -> Recipe | None:
+    """The shots that took the frames, if the folder is a capture or lies in one."""
+    capture = folder if (folder / CAPTURE_FILE).is_file() else capture_around(folder)
+    return read_facts(capture).blank if capture else None
 
 
 def label_of(place: tuple[str, ...]) -> str | None:

@@ -12,6 +12,8 @@ from station.core.arrays import Array
 from station.core.config import Site
 from station.core.errors import Refusal
 from station.core.images import encode_image
+from station.core.product import find_calibration
+from station.core.recipe import Recipe, Region
 from station.core.yamlfile import write_yaml
 from station.line.worker import Worker
 from station.store import captures
@@ -20,6 +22,7 @@ from station.store.captures import BAD, CAPTURE_FILE, GOOD, MAX_PARTS, UNSORTED,
 MAX_WAITING_BYTES = 256 * 2**20
 # The records may share the disk, and the line stops without room for them.
 MIN_FREE_BYTES = 2**30
+_NEW_NUMBER = 100
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class CaptureProgress:
 class CaptureWriter(Worker):
     """Keeps all of a part's frames or none. It reads the folder when it is made, so make it off the event loop."""
 
-    def __init__(self, site: Site, name: str, count: int) -> None:
+    def __init__(self, site: Site, name: str, count: int, shot_with: Recipe | None = None) -> None:
         super().__init__("capture writer")
         if not 1 <= count <= MAX_PARTS:
             raise Refusal("bad_count", f"a capture takes 1 to {MAX_PARTS:,} parts at a time, not {count:,}")
@@ -50,7 +53,7 @@ class CaptureWriter(Worker):
         self._waiting = self._waiting_bytes = 0
         self.progress = CaptureProgress(self._folder.name, count)
         try:
-            self._facts = _prepare(self._folder, rendered=site.is_simulated)
+            self._facts = _prepare(self._folder, shot_with and _blank(site, shot_with), rendered=site.is_simulated)
         except OSError as error:
             raise Refusal("cannot_write", f"{self._folder}: {error.strerror}") from error
         self._last_part = max((frame.part or 0 for frame in captures.frames_in(self._folder)), default=0)
@@ -95,7 +98,19 @@ class CaptureWriter(Worker):
             self.progress = replace(self.progress, kept=self.progress.kept + kept, is_full=is_full)
 
 
-def _prepare(folder: Path, *, rendered: bool) -> CaptureFacts:
+def _blank(site: Site, shot_with: Recipe) -> Recipe:
+    """Without what is the old product's own. A camera's calibrated exposure will be applied again, so it comes off."""
+    views, whole = [], Region(name="part", model="new")
+    for shot in shot_with.views:
+        view = shot.model_copy(update={"calibration": None, "regions": (whole,)})
+        calibration = find_calibration(view, site.library, site.folder)
+        factor = calibration.under(view).exposure_factor if calibration else 1
+        views.append(view.model_copy(update={"exposure_us": round(view.exposure_us / factor, 2)}))
+    timing = shot_with.model_dump(include={"deadline_ms", "span_ms", "interval_ms"})
+    return Recipe(number=_NEW_NUMBER, views=tuple(views), **timing)
+
+
+def _prepare(folder: Path, blank: Recipe | None, *, rendered: bool) -> CaptureFacts:
     """A capture that exists is added to."""
     is_capture = (folder / CAPTURE_FILE).exists()
     if not is_capture and any(captures.frames_in(folder)):
@@ -103,7 +118,7 @@ def _prepare(folder: Path, *, rendered: bool) -> CaptureFacts:
     if shutil.disk_usage(next(place for place in (folder, *folder.parents) if place.exists())).free < MIN_FREE_BYTES:
         raise Refusal("disk_full", f"{folder}: the disk has less than {MIN_FREE_BYTES // 2**20} MiB free")
     before = captures.read_facts(folder) if is_capture else CaptureFacts()
-    facts = before.model_copy(update={"rendered": before.rendered or rendered})
+    facts = before.model_copy(update={"rendered": before.rendered or rendered, "blank": blank})
     for place in (UNSORTED, GOOD, BAD):
         (folder / place).mkdir(parents=True, exist_ok=True)
     _write_facts(folder, facts)
@@ -111,7 +126,9 @@ def _prepare(folder: Path, *, rendered: bool) -> CaptureFacts:
 
 
 def _write_facts(folder: Path, facts: CaptureFacts) -> None:
-    write_yaml(pending := folder / f".{CAPTURE_FILE}", facts.model_dump())
+    write_yaml(
+        pending := folder / f".{CAPTURE_FILE}", facts.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+    )
     pending.replace(folder / CAPTURE_FILE)
 
 

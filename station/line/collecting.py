@@ -25,7 +25,7 @@ class Collection:
     def __init__(self, site: Site, active: Product, request: BeginCapture) -> None:
         self.product = _stand_in(site, active, request)
         require_shootable(self.product, site.config)
-        self.writer = CaptureWriter(site, request.name, request.count)
+        self.writer = CaptureWriter(site, request.name, request.count, self.product.recipe)
         self.running = True
 
     def add(self, part: Part, frames: Mapping[str, Array]) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from station.core.config import Site
 from station.core.errors import Refusal
 from station.core.images import is_image
+from station.core.recipe import Recipe
 from station.core.yamlfile import Section, YamlFile
 
 CAPTURE_FILE = "station-capture.yaml"
@@ -23,10 +24,14 @@ _FRAME = re.compile(r"([0-9]{6,12})-(.+)")
 
 
 class CaptureFacts(Section):
-    """`lost` counts the parts whose frames could not be kept. `rendered` stays once a simulated camera took part."""
+    """`lost` counts the parts whose frames could not be kept. `rendered` stays once a simulated camera took part.
+
+    `blank` is a recipe that takes the same shots and has no model yet, for the draft to start from.
+    """
 
     rendered: bool = False
     lost: int = 0
+    blank: Recipe | None = None
 
 
 @dataclass(frozen=True)

@@ -41,8 +41,8 @@ class Draft:
     calibrations: Mapping[str, Calibration]
 
     @classmethod
-    def starting_from(cls, path: Path | None, region: str | None) -> "Draft":
-        recipe = YamlFile(path).read(Recipe) if path else Recipe.model_validate(_WHOLE_FRAME)
+    def starting_from(cls, path: Path | None, region: str | None, blank: Recipe | None = None) -> "Draft":
+        recipe = YamlFile(path).read(Recipe) if path else blank or Recipe.model_validate(_WHOLE_FRAME)
         places = {
             f"{view.name}/{each.name}": (v, r)
             for v, view in enumerate(recipe.views)

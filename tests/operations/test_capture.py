@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 
 from station.core.errors import InputError, Refusal
 from station.core.images import read_frame
+from station.core.product import load_product
+from station.dataset.captured import blank_recipe
 from station.dataset.parts import assign_parts
 from station.dataset.reading import read_labelled
 from station.line import capturing
@@ -50,6 +52,18 @@ def test_frames_are_kept_without_loss_up_to_the_count_and_a_second_capture_adds_
     assert (progress.kept, progress.lost, progress.is_done) == (2, 0, True)
     assert files(site) == ["unsorted/000001-top.png", "good/000002-top.png", "unsorted/000003-top.png"]
     assert np.array_equal(read_frame(capture.frame_file(site, "lid", "good/000002-top.png")), shots(1)["top"])
+
+
+@pytest.mark.parametrize("name", ["brake-cylinder", "spool-scan"])
+def test_a_capture_remembers_its_shots_and_nothing_of_the_old_product(site, name):
+    old = load_product(site.library.recipe(name)).recipe
+    CaptureWriter(site, "lid", 1, old)
+
+    blank = blank_recipe(site.folder / "captures" / "lid")
+
+    own = {"regions", "calibration"}
+    assert [view.model_dump(exclude=own) for view in blank.views] == [v.model_dump(exclude=own) for v in old.views]
+    assert (blank.span_ms, blank.views[0].calibration, blank.views[0].regions[0].steps) == (old.span_ms, None, ())
 
 
 def test_parts_beyond_the_memory_bound_are_counted(site, monkeypatch):

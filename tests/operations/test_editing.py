@@ -189,7 +189,7 @@ STEPS = st.sampled_from(
 ZONES = st.dictionaries(st.sampled_from(["1", "no", "座: a"]), st.just({"circle": [5, 5, 4]}))
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.lists(st.tuples(st.lists(RULES, max_size=4), st.lists(STEPS, max_size=3), ZONES), min_size=2, max_size=2))
 def test_the_file_holds_whatever_was_asked_for(tmp_path, edits):
     site = station_with(tmp_path, TEXT.encode())

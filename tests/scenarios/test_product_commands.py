@@ -12,7 +12,9 @@ from station.core.errors import CheckFailed
 from station.core.exchange import State
 from station.core.images import read_frame
 from station.core.judgement import Verdict
+from station.dataset.captured import blank_recipe
 from station.operations import editing, line
+from station.teach.draft import Draft
 from tests.kit import eventually, plate, write_recipe
 from tests.operations.test_editing import draft_of
 from tests.scenarios.running import Panel, running, write_station
@@ -48,9 +50,11 @@ def test_a_product_is_edited_captured_and_checked_from_the_command_line(tmp_path
         assert not plate_entry()["changed"]
         assert panel.part(41).verdict == Verdict.ACCEPT
 
-        verdicts, report, error = fed_during(State.CAPTURING, "capture", "--count", "2", "端盖")
+        verdicts, report, error = fed_during(State.CAPTURING, "capture", "--count=2", "--exposure-us=250", "端盖")
         assert (verdicts, report["frames"]["unsorted"], error) == ([Verdict.REJECT] * 2, 2, None)
         assert np.array_equal(read_frame(tmp_path / "captures/端盖/unsorted/000002-top.png"), plate())
+        view = Draft.starting_from(None, None, blank_recipe(tmp_path / "captures/端盖/good")).view
+        assert (view.exposure_us, view.regions[0].model, view.regions[0].rules) == (250, "new", ())
         line.reset(site, ENGINEER)
 
         command("recipe", "use", "lid")
