@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from station.core.control import CaptureStatus
 
 _LOOK_S = 0.25
+_PATIENCE_S = 15
 
 
 def capture(
@@ -60,11 +61,13 @@ def _follow(site: "Site", capture: "CaptureStatus") -> "CaptureStatus":
 
     with passing_bar() as progress:
         task = progress.add_task("Capturing", total=capture.count)
+        seen = time.monotonic()
         while capture.running:
             time.sleep(_LOOK_S)
             status = line.status(site)
-            if not status or not status.capture or status.capture.name != capture.name:
+            if status and status.capture and status.capture.name == capture.name:
+                capture, seen = status.capture, time.monotonic()
+                progress.update(task, completed=capture.taken)
+            elif status or time.monotonic() - seen > _PATIENCE_S:
                 raise Refusal("no_line", f"lost the line after {capture.taken:,} parts, whose frames are kept")
-            capture = status.capture
-            progress.update(task, completed=capture.taken)
     return capture

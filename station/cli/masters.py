@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Prove the station on known good and known bad parts.", no_args_is_help=True)
 
 _LOOK_S = 0.2
-_STORE_S = 15
+_PATIENCE_S = 15
 _LISTED = 10
 
 
@@ -34,10 +34,10 @@ def check(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     before = max((each.id for each in checks(site, 1)), default=0)
     line.begin_master_check(site, actor)
     try:
-        _prompt(site)
+        ended = _follow(site, before)
     except KeyboardInterrupt:
         line.cancel_master_check(site, actor)
-    ended = _stored(site, before)
+        ended = _follow(site, before)
     if json:
         print_json(_as_json(ended))
     else:
@@ -109,25 +109,23 @@ def contain(
         print(printable(f"{_local(part['time'])}  {part['part_id']:>10}  {part['recipe']}  {part['serial']}".rstrip()))
 
 
-def _prompt(site: "Site") -> None:
+def _follow(site: "Site", after: int) -> "Check":
+    """Until the check is stored. A device's fault hides the state for a while, and ends no check."""
     from station.core.exchange import State
     from station.operations import line
-
-    asked = None
-    while (now := line.status(site)) and now.state == State.CHECKING_MASTERS:
-        if now.masters and now.masters.load not in (None, asked):
-            asked = now.masters.load
-            console(stderr=True).print(printable(f"Load {asked}"))
-        time.sleep(_LOOK_S)
-
-
-def _stored(site: "Site", after: int) -> "Check":
-    """The line stores a check just after it ends."""
     from station.store.checks import checks
 
-    for _ in range(round(_STORE_S / _LOOK_S)):
+    asked, seen = None, time.monotonic()
+    while time.monotonic() - seen < _PATIENCE_S:
         if found := [each for each in checks(site) if each.id > after and each.outcome != "overdue"]:
             return found[-1]
+        now = line.status(site)
+        load = now.masters.load if now and now.masters else None
+        if load or (now and now.state == State.CHECKING_MASTERS):
+            seen = time.monotonic()
+        if load not in (None, asked):
+            asked = load
+            console(stderr=True).print(printable(f"Load {load}"))
         time.sleep(_LOOK_S)
     raise Refusal("no_answer", "the line did not finish the check; see 'station status'")
 

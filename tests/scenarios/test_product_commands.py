@@ -38,7 +38,7 @@ def test_a_product_is_edited_captured_and_checked_from_the_command_line(tmp_path
 
     def fed_during(state, *words):
         job = pool.submit(command, *words)
-        eventually(lambda: job.done() or line.status(site).state == state)
+        eventually(lambda: job.done() or panel.read().state == state)
         return [panel.part(part_id).verdict for part_id in (50, 51)], *job.result(60)
 
     with ThreadPoolExecutor(1) as pool, running(tmp_path), Panel(port) as panel:
