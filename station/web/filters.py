@@ -7,7 +7,9 @@ from station.store.times import shown
 from station.web.words import t
 
 _UNKNOWN = "\N{EN DASH}"
-_RULE = re.compile(r"(?P<kind>.+) scores (?P<score>[\d.]+) in (?P<region>.+) \(rule (?P<rule>\d+)(?P<terms>.*)\)")
+_RULE = re.compile(
+    r"(?P<kind>.+) scores (?P<score>[\d.]+) in (?P<region>.+) \(rule (?P<rule>\d+)(?:, (?P<terms>.*))?\)"
+)
 
 
 def local(moment: datetime | str | None) -> str:
@@ -38,5 +40,6 @@ def duration(seconds: float | None) -> str:
 
 def grounds(detail: str) -> str:
     """A record's detail is English. Where it names the rule that decided, it is put in the user's language."""
-    found = _RULE.fullmatch(detail)
-    return t("shell.rule", **found.groupdict()) if found else detail
+    if not (found := _RULE.fullmatch(detail)):
+        return detail
+    return t("shell.rule", **found.groupdict()) + (t("shell.terms", terms=found["terms"]) if found["terms"] else "")

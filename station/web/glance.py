@@ -69,8 +69,8 @@ class Lookout:
         view = next((view for view in candidates if view in last.frames), None)
         if view is not None:
             defects = [defect for defect in part.judged.defects if defect.view == view]
-            self._pictures.append(
-                (part.key, as_jpeg(drawn(last.frames[view], defects, _SIDE, scale=last.scales[view])))
-            )
+            # A record holds boxes, and no outlines.
+            picture = drawn(last.frames[view], defects, _SIDE, scale=last.scales[view], outlines=[[]] * len(defects))
+            self._pictures.append((part.key, as_jpeg(picture)))
         self._shown, self._view = last.key, view
         return True

@@ -60,7 +60,8 @@ const station = (() => {
 
   // An element with data-stamp is fetched only when the pulse tells of a change, and counts as contact.
   async function contact() {
-    const response = await get(body.dataset.pulse, PATIENCE_MS);
+    // With the alarm up there is time to learn whether the page or the line is silent.
+    const response = await get(body.dataset.pulse, body.dataset.contact === "up" ? PATIENCE_MS : 3000);
     if (response.status === 401) location.reload();
     if (!response.ok) throw new Error(response.statusText);
     const { line, stamp } = await response.json();
