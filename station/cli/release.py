@@ -120,7 +120,7 @@ def _lines(review: "Review") -> "Iterator[str]":
 
 def _rate(mistakes: "Mistakes") -> str:
     parts = mistakes.parts
-    return f"{parts}; under {parts.bound:.1%} with 95% confidence" if parts.total else str(parts)
+    return f"{parts}; under {parts.bound:.1%} with 95% confidence" if parts.count < parts.total else str(parts)
 
 
 def _listed(title: str, parts: "Sequence[Replayed]") -> "Iterator[str]":

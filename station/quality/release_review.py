@@ -178,14 +178,22 @@ def _false_rejects(parts: Sequence[Replayed]) -> Mistakes:
 
 
 def _accuracy(review: Review) -> Iterator[Finding]:
-    """Training images cannot speak for a model, but they can speak against it."""
+    """Training images cannot speak for a model, but they can speak against it.
+
+    Marked parts were picked for being wrong, so they overstate a rate, and alone do not make a recipe fail.
+    """
     aims, known = review.aims, review.known
-    for code, sort, fate, fair, every, aim in (
-        ("escapes", "defective", "accepted", review.escapes, _escapes(known), aims.escape_rate),
-        ("false_rejects", "good", "not accepted", review.false_rejects, _false_rejects(known), aims.false_reject_rate),
+    labelled = [part for part in known if part.specimen.record is None]
+    unseen = [part for part in labelled if not part.seen]
+    for code, sort, fate, count, fair, aim in (
+        ("escapes", "defective", "accepted", _escapes, review.escapes, aims.escape_rate),
+        ("false_rejects", "good", "not accepted", _false_rejects, review.false_rejects, aims.false_reject_rate),
     ):
-        if over := next((each.images for each in (fair, every) if (each.images.rate or 0) > aim), None):
-            yield Finding("fails", code, f"{over} {sort} parts are {fate}; the aim is {100 * aim:g}%")
+        shares = [count(some).images for some in (unseen, labelled, known)]
+        if over := [share for share in shares[:2] if (share.rate or 0) > aim]:
+            yield Finding("fails", code, f"{over[0]} {sort} parts are {fate}; the aim is {100 * aim:g}%")
+        elif (shares[2].rate or 0) > aim:
+            yield Finding("thin", "still_wrong", f"with the marked ones, {shares[2]} {sort} parts are {fate}")
         elif (parts := fair.parts).bound > aim:
             needed = f"{parts_needed(aim, parts.count):,} {sort} parts that no model was trained on"
             detail = f"showing under {100 * aim:g}% takes {needed}, with {parts.count} {fate}"

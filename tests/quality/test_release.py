@@ -112,6 +112,8 @@ def test_stored_parts_show_changes_but_count_only_once_marked(site, samples):
     )
     line.run(frames={"top": small(PIT, seed=9)}, purpose="master")
     put_mark(site, ENGINEER, marked, Mark(Verdict.ACCEPT, "", "", "engineer1", marked.time))
+    unchanged = reviewed(site)
+    assert unchanged.standing == "thin" and "still_wrong" in codes(unchanged, "thin")
     write_recipe(site.folder, region={"threshold": 0.7})
     review = reviewed(site)
     assert review.counts | {"parts": 3, "stored": 3, "unconfirmed": 2} == review.counts
