@@ -16,7 +16,8 @@ from station.cli.demo import camera_of, prepared, summary_of
 from station.core.errors import InputError
 
 if TYPE_CHECKING:
-    from station.sim.demo import Answer, Demo
+    from station.sim.controller import Answer
+    from station.sim.demo import Demo
     from station.sim.pictures import Pictures
 
 

@@ -1,4 +1,5 @@
 import pytest
+import torch
 
 from station.teach.networks.catalogue import COMPACT
 
@@ -7,3 +8,12 @@ from station.teach.networks.catalogue import COMPACT
 def small_batches(monkeypatch):
     for network in COMPACT.values():
         monkeypatch.setattr(network, "side", 64)
+
+
+@pytest.fixture
+def two_threads():
+    """`make test` gives each process one, with which no two models would be trained side by side."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(before)

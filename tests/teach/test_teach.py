@@ -59,7 +59,7 @@ def test_the_command_leaves_what_evaluate_needs_to_repeat_its_figures(tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["models", "plates", "recipes"]
 
 
-def test_no_model_has_seen_a_part_of_the_fold_that_it_judges(tmp_path):
+def test_no_model_has_seen_a_part_of_the_fold_that_it_judges(tmp_path, two_threads):
     data = labelled_plates(tmp_path / "data", count=12)
     parts = (data / "parts.csv").read_text()
     (data / "parts.csv").write_text(parts.replace("part7,", "part1,").replace("part8,", "part2,"))
