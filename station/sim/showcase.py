@@ -28,7 +28,7 @@ from station.store.users import Role
 DEMO = Actor("demo", "command line")
 
 _WAIT_S = 0.1
-_DUE_SHOWN_MS = 3000
+_DUE_SHOWN_MS = 2000
 _PASSWORD_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
 """None that looks like another."""
 

@@ -16,7 +16,7 @@ from station.core.library import SHIPPED
 from station.operations import audit, line
 from tests.kit import eventually
 
-PATIENCE_S = 120
+PATIENCE_S = 60
 _LONG_LIMITS = "deadline_ms: 10000\nspan_ms: 10000\n"
 
 

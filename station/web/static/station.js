@@ -8,6 +8,7 @@ const station = (() => {
   const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
   const shown = new WeakMap();
   let touching = false;
+  let sent = false;
 
   function get(url, patience) {
     return fetch(url, { headers: FETCH, cache: "no-store", signal: AbortSignal.timeout(patience) });
@@ -22,6 +23,8 @@ const station = (() => {
     const next = document.createElement("div");
     next.innerHTML = html;
     if (next.querySelector("[data-reload]")) {
+      // The change may be this page's own, and a reload would throw away the answer to its form.
+      if (sent) await pause(5000);
       location.replace(location.pathname + location.search);
       return new Promise(() => {});
     }
@@ -119,6 +122,7 @@ const station = (() => {
   document.addEventListener("pointerup", () => touch(50));
   document.addEventListener("visibilitychange", () => document.hidden && (body.dataset.contact = "lost"));
   document.addEventListener("submit", confirmFirst);
+  document.addEventListener("submit", (event) => (sent ||= !event.defaultPrevented && event.target.method === "post"));
   document.addEventListener("change", ({ target }) => target.matches("[data-submit]") && target.form.requestSubmit());
   document.addEventListener("click", ({ target }) => target.closest("#notices .notice")?.remove());
   for (const element of document.querySelectorAll("[data-live]:not([data-stamp])")) {
