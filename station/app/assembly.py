@@ -35,8 +35,9 @@ async def run_line(site: Site, devices: Devices, stop: asyncio.Event, on_started
     if (store := await wait_for_store(devices, stop)) is None:
         return
     with closing(store):
-        loaded, memory = starting_point(site, store.recall())
+        start = starting_point(site, store.recall())
+        loaded = start.loaded
         log.info("recipe %s%s", loaded.product.title, "; cameras are simulated" if site.is_simulated else "")
         if bar := loaded.standing.bar:
             log.warning("not ready: fault %d, %s. %s", bar.reason, bar.detail, bar.reason.remedy)
-        await Line(site, loaded, memory, store, devices).run(stop, on_started)
+        await Line(site, start, store, devices).run(stop, on_started)

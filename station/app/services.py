@@ -5,7 +5,6 @@ import os
 import sys
 import threading
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 from station.core.config import Site
@@ -19,7 +18,11 @@ async def run_services(site: Site, _folder: Path, stop: asyncio.Event, on_starte
     from station.web.serving import serve
 
     stopping, loop = threading.Event(), asyncio.get_running_loop()
-    serving = loop.run_in_executor(None, serve, site, stopping, partial(loop.call_soon_threadsafe, on_started))
+
+    def started() -> None:
+        loop.call_soon_threadsafe(on_started)
+
+    serving = loop.run_in_executor(None, serve, site, stopping, started)
     try:
         await asyncio.wait([serving, asyncio.create_task(stop.wait())], return_when=asyncio.FIRST_COMPLETED)
     finally:

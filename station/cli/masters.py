@@ -110,19 +110,23 @@ def contain(
 
 
 def _follow(site: "Site", after: int) -> "Check":
-    """Until the check is stored. A device's fault hides the state for a while, and ends no check."""
+    """Until the check is over and stored whole. A device's fault hides the state for a while, and ends no check."""
     from station.core.exchange import State
     from station.operations import line
     from station.store.checks import checks
 
     asked, seen = None, time.monotonic()
     while time.monotonic() - seen < _PATIENCE_S:
-        if found := [each for each in checks(site) if each.id > after and each.outcome != "overdue"]:
+        found = [each for each in checks(site) if each.id > after and each.outcome != "overdue"]
+        # A failed check is stored at once, and goes on to its last master.
+        if found and (found[-1].outcome != "failed" or len(found) > 1):
             return found[-1]
         now = line.status(site)
-        load = now.masters.load if now and now.masters else None
+        load, results = (now.masters.load, now.masters.results) if now and now.masters else (None, ())
         if load or (now and now.state == State.CHECKING_MASTERS):
             seen = time.monotonic()
+        elif found and len(found[-1].results) >= len(results):
+            return found[-1]
         if load not in (None, asked):
             asked = load
             console(stderr=True).print(printable(f"Load {load}"))

@@ -73,7 +73,7 @@ class Reason(IntEnum):
     REJECT_RATE = 171, "Too many rejects among the last parts", "Find the cause, then send the reset command"
     DRIFT = 172, "Brightness, sharpness or position reached its limit", "Check light, lens and fixture, then reset"
     CAPTURE_ENDED = 173, "The capture has ended", "Clear the captured parts from the line, then reset"
-    RECIPE_DIFFERS = 174, "After a crash, the recipe that ran was not to be had", "Check the recipe's files, then reset"
+    RECIPE_DIFFERS = 174, "The recipe that ran, or the records, were lost", "Check the recipe and the line, then reset"
     HELD = 180, "Maintenance holds the line, or is calibrating it", "Resume the line when the work is done"
     UNRELEASED = 181, "The recipe is not released on this station's images", "Have an engineer release it"
     WRONG_CALIBRATION = 182, "The calibration is missing, or another camera's", "Calibrate this camera"

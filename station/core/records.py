@@ -42,20 +42,22 @@ class Memory:
     """What the line must still know after a restart.
 
     `recipe` is the one that was switched to while the station file named `configured_recipe`. `version` is its
-    version, until a deliberate stop. The masters' last good check was `masters_age_s` old at the time `masters_noted`.
+    version, until a deliberate stop makes it `stopped_version`. The masters' last good check was `masters_age_s` old at
+    the time `masters_noted`. `masters_failures` is JSON: why each recipe's check failed, until one of its own passes.
     """
 
     run: int = 0
     configured_recipe: str = ""
     recipe: str = ""
     version: str = ""
+    stopped_version: str = ""
     stop: int = 0
     stop_detail: str = ""
     held_by: str = ""
     capture: str = ""
     masters_for: str = ""
     masters_due: str = ""
-    masters_failure: str = ""
+    masters_failures: str = "{}"
     masters_good: str = ""
     masters_age_s: float = 0
     masters_noted: float = 0

@@ -17,6 +17,7 @@ from station.core.light_limits import light_problems
 from station.core.product import Product
 from station.core.reasons import Reason
 from station.core.recipe import View
+from station.core.records import Memory
 from station.core.requests import BeginCapture, Calibrate
 from station.line import calibrating
 from station.line.clerk import MAX_WAITING, Clerk
@@ -55,6 +56,17 @@ class Desk:
         self._outfit = outfit
         self._spawn = spawn
         self._check_began_after = checks.Place()
+
+    def note_start(self, found: Memory, *, records_lost: bool) -> None:
+        """`found` is what the line remembered before it took its recipe."""
+        product = self._readiness.product
+        before = {"recipe": found.recipe, "version": found.version or found.stopped_version}
+        if records_lost:
+            self._audit(STATION, "line.records_lost", None, _named(product) | {"stop": Reason.RECIPE_DIFFERS.slug})
+        elif before["version"] and before != _named(product):
+            self._audit(STATION, "recipe.start", before, _named(product))
+        if self._readiness.masters.failure:
+            self.clerk.enter(partial(checks.add_lost_failure, self._site, checks.Entry(STATION, product, "failed")))
 
     async def use_recipe(self, actor: Actor, choice: str | int) -> None:
         paused_at = asyncio.get_running_loop().time() if actor.via == "plc" else None
@@ -137,12 +149,22 @@ class Desk:
 
     async def cancel_master_check(self, actor: Actor) -> None:
         async with self._turn():
-            if (check := self._readiness.masters.check) is None:
+            masters = self._readiness.masters
+            if masters.check is None:
                 raise Refusal("not_checking", "no master check is running")
-            check.actor = actor
-            self._readiness.masters.end()
+            with self._switcher.paused():
+                await self._switcher.drain()
+                # The last master may have been in flight, and ended the check.
+                if check := masters.check:
+                    check.actor = actor
+                    masters.end()
+                    if check.failure:
+                        self._audit(actor, "masters.cancelled", {"checking": True}, {"due": masters.due})
 
     def checked(self, check: Check, outcome: CheckOutcome) -> None:
+        if check.reports > 1:
+            self.clerk.enter(partial(checks.amend_newest, self._site, check.in_order))
+            return
         log.log(logging.INFO if outcome == "passed" else logging.WARNING, "master check: %s", outcome)
         began_after = None if outcome == "overdue" else self._check_began_after
         entry = checks.Entry(check.actor, check.product, outcome, check.in_order, began_after)
@@ -180,7 +202,7 @@ class Desk:
             await self._switcher.drain()
             await self._switcher.set_up(self._readiness.product.exposed)
             await asyncio.to_thread(collection.writer.stop, _STOP_S)
-            self._readiness.end_capture(attended=actor != STATION)
+            self._readiness.end_capture()
             collection.running = False
         status = collection.status()
         self._audit(actor, "capture.end", None, asdict(status), status.name)

@@ -15,7 +15,7 @@ from station.core.control import CheckOutcome, PartKey
 from station.core.errors import Fault
 from station.core.exchange import Command, Outcome
 from station.core.reasons import Reason
-from station.core.records import Entry, Memory
+from station.core.records import Entry
 from station.devices.camera import Camera
 from station.devices.light import LightController
 from station.devices.link import Endpoint, Link
@@ -27,17 +27,19 @@ from station.line.masters import Check
 from station.line.outfit import Outfit
 from station.line.part import Part
 from station.line.reception import Reception
-from station.line.recipes import Loaded
 from station.line.recorder import Recorder
 from station.line.report import Report
 from station.line.sequencer import Sequencer, Setting
 from station.line.shooter import Outlets
+from station.line.starting import Start
 from station.line.stops import REMEMBERED_IDS
 from station.line.switching import Switcher
 from station.line.watchdog import Watchdog
 from station.store.database import Store
+from station.store.runs import note_run
 
 _TICK_S = 0.1
+_POLL_S = 0.002
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,8 @@ class Devices:
 class Line:
     """Made on the running event loop."""
 
-    def __init__(self, site: Site, loaded: Loaded, memory: Memory, store: Store, devices: Devices) -> None:
+    def __init__(self, site: Site, start: Start, store: Store, devices: Devices) -> None:
+        loaded, memory = start.loaded, start.memory
         self._site, self._store, self._devices = site, store, devices
         self._loop = asyncio.get_running_loop()
         self._group = asyncio.TaskGroup()
@@ -74,6 +77,7 @@ class Line:
         self._desk = Desk(site, sequencer.readiness, self._switcher, self._outfit, self._spawn)
         self._report = Report(site, sequencer, self._desk)
         self._reception = Reception(self._desk, self._report, self._recorder, self._spawn)
+        self._desk.note_start(memory, records_lost=start.records_lost)
 
     async def run(self, stop: asyncio.Event, on_started: Callable[[], None]) -> None:
         watched = [*self._outfit.keepers, self._inspector]
@@ -81,12 +85,15 @@ class Line:
         watchdog = Watchdog(self._sequencer, watched, self._recorder, self._devices.time_of_day)
         link = self._devices.link(self._sequencer)
         await link.open()
+        # Once the recorder runs, what this start has changed can no longer be told after a crash.
+        await asyncio.to_thread(self._desk.clerk.idle)
         for worker in workers:
             worker.start()
         try:
             async with self._group:
                 self._spawn(self._watch(watchdog))
                 self._spawn(link.serve())
+                self._spawn(self._note_run())
                 await self._serve(stop, on_started)
         finally:
             self._stopping = True
@@ -138,7 +145,13 @@ class Line:
             for task in self._tasks:
                 task.cancel()
         # Only a deliberate stop gets here, and the next start then reads the files.
-        readiness.memory.change(version="")
+        readiness.memory.change(version="", stopped_version=readiness.product.version)
+
+    async def _note_run(self) -> None:
+        """Not before the records know it too, or a first start that fails would look like their loss."""
+        while self._recorder.owes_memory:
+            await asyncio.sleep(_POLL_S)
+        self._desk.clerk.enter(partial(note_run, self._site))
 
     def _spawn(self, work: Coroutine[None, None, None]) -> None:
         if self._stopping:

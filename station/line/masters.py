@@ -1,5 +1,6 @@
 """Master parts: when a check is due, and whether it passes. No I/O, and both clocks are handed in."""
 
+import json
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -28,32 +29,40 @@ _WHY: dict[Due, str] = {
 
 @dataclass
 class Check:
-    """`fed` holds the station's number for each master's part, in the recipe's order."""
+    """`fed` holds the station's number for each master's part, in the recipe's order. `reports` counts its tellings."""
 
     actor: Actor
     product: Product
     due_before: str = ""
     fed: list[int] = field(default_factory=list)
     results: dict[int, MasterResult] = field(default_factory=dict)
+    reports: int = 0
 
     @property
     def in_order(self) -> tuple[MasterResult, ...]:
         return tuple(self.results[number] for number in self.fed if number in self.results)
 
+    @property
+    def failure(self) -> str:
+        return "; ".join(f"{each.name}: {each.detail}" for each in self.in_order if not each.passed)
+
 
 class Masters:
-    """The age of the last good check grows with whichever clock has gone further, so no step can put a check off."""
+    """The age of the last good check grows with whichever clock has gone further, so no step can put a check off.
+
+    A check is reported as it ends, but a failed one at once and with each later result: the line may not see its end.
+    """
 
     def __init__(
         self,
         product: Product,
         memory: Remembered,
         clocks: tuple[Callable[[], float], Callable[[], float]],
-        ended: Callable[[Check, CheckOutcome], None],
+        report: Callable[[Check, CheckOutcome], None],
     ) -> None:
         self._memory = memory
         self._clock, self._time_of_day = clocks
-        self._ended = ended
+        self._report = report
         self._looked = self._clock() / 1000, self._time_of_day()
         away_s = self._looked[1] - memory.now.masters_noted
         self._age_s = memory.now.masters_age_s + (max(0, away_s) if away_s > -_STEP_S else _LONG_AGO_S)
@@ -64,26 +73,28 @@ class Masters:
     def take(self, product: Product, cause: Due) -> None:
         """A check vouches for one version only."""
         self._product, self._plan = product, product.recipe.masters
+        self.failure: str = json.loads(self._memory.now.masters_failures).get(product.name, "")
         before = self._memory.now.masters_for
         if before.rpartition(" ")[0] != product.name:
             self._results = ()
-            self._memory.change(masters_due=cause, masters_good="", masters_failure="")
+            self._memory.change(masters_due=cause, masters_good="")
         if before != (now := f"{product.name} {product.version}"):
             self._memory.change(masters_for=now)
             self.demand(cause)
 
     def demand(self, cause: Due) -> None:
-        if self.due != "failed":
-            self._memory.change(masters_due=cause)
+        self._memory.change(masters_due=cause)
 
     @property
     def due(self) -> Due | None:
-        return cast(Due, self._memory.now.masters_due) if self._plan and self._memory.now.masters_due else None
+        if self._plan is None:
+            return None
+        return "failed" if self.failure else cast(Due, self._memory.now.masters_due) or None
 
     @property
     def fault(self) -> Fault | None:
         if self.due == "failed":
-            return Fault(Reason.MASTERS_FAILED, self._memory.now.masters_failure)
+            return Fault(Reason.MASTERS_FAILED, self.failure)
         return Fault(Reason.MASTERS_DUE, _WHY[self.due]) if self.due else None
 
     @property
@@ -109,13 +120,13 @@ class Masters:
             self._memory.change(masters_age_s=self._age_s, masters_noted=self._looked[1])
         if not self.due and self.seconds_left == 0:
             self.demand("interval")
-            self._ended(Check(STATION, self._product), "overdue")
+            self._tell(Check(STATION, self._product), "overdue")
 
     def begin(self, actor: Actor) -> None:
-        """After a crash from here on, a master may be on the belt, so the line must not come back ready."""
+        """From here on a master may be on the belt, so neither a crash nor a cancel may leave the line ready."""
         self.tick()
-        self.check = Check(actor, self._product, self._memory.now.masters_due)
-        self.demand(self.due or "interrupted")
+        self.check = Check(actor, self._product, self.due or "")
+        self.demand(cast(Due, self._memory.now.masters_due) or "interrupted")
 
     def feed(self, part: int) -> None:
         if self.check and self._next():
@@ -124,31 +135,27 @@ class Masters:
     def add(self, part: Part) -> None:
         if not (self.check and self._plan and part.number in self.check.fed):
             return
-        result = self.check.results[part.number] = _result(self._plan.parts[self.check.fed.index(part.number)], part)
-        if not result.passed:
-            failures = [f"{each.name}: {each.detail}" for each in self.check.in_order if not each.passed]
-            self._memory.change(masters_due="failed", masters_failure="; ".join(failures))
+        self.check.results[part.number] = _result(self._plan.parts[self.check.fed.index(part.number)], part)
+        if self.check.failure:
+            self._note_failure(self.check.failure)
+            self._tell(self.check, "failed")
         if len(self.check.results) == len(self._plan.parts):
             self.end()
 
     def end(self) -> None:
-        """Before its last master this cancels the check, which undoes no failure."""
+        """Before its last master this cancels the check, and one stays due. No master may be in flight."""
         assert self.check and self._plan
         self.tick()
         check, self.check = self.check, None
-        outcome: CheckOutcome = "cancelled"
-        if not all(result.passed for result in check.in_order):
-            outcome = "failed"
-        elif len(check.results) == len(self._plan.parts):
-            outcome, self._age_s, now = "passed", 0, self._looked[1]
-            good = datetime.fromtimestamp(now, UTC).isoformat(timespec="milliseconds")
-            self._memory.change(
-                masters_due="", masters_failure="", masters_good=good, masters_age_s=0, masters_noted=now
-            )
-        else:
-            self._memory.change(masters_due=check.due_before)
         self._results = check.in_order or self._results
-        self._ended(check, outcome)
+        if check.failure:
+            return
+        if is_whole := len(check.results) == len(self._plan.parts):
+            self._age_s, now = 0, self._looked[1]
+            good = datetime.fromtimestamp(now, UTC).isoformat(timespec="milliseconds")
+            self._note_failure("")
+            self._memory.change(masters_due="", masters_good=good, masters_age_s=0, masters_noted=now)
+        self._tell(check, "passed" if is_whole else "cancelled")
 
     def status(self) -> MasterStatus | None:
         if self._plan is None:
@@ -159,9 +166,18 @@ class Masters:
             due=cast(Due, self.check.due_before) or None if self.check else self.due,
             seconds_left=self.seconds_left,
             last_good=self._memory.now.masters_good or None,
-            failure=self._memory.now.masters_failure,
+            failure=self.failure,
             results=self.check.in_order if self.check else self._results,
         )
+
+    def _tell(self, check: Check, outcome: CheckOutcome) -> None:
+        check.reports += 1
+        self._report(check, outcome)
+
+    def _note_failure(self, failure: str) -> None:
+        self.failure = failure
+        failures = json.loads(self._memory.now.masters_failures) | {self._product.name: failure}
+        self._memory.change(masters_failures=json.dumps({name: why for name, why in failures.items() if why}))
 
     def _next(self) -> str | None:
         waiting = self._plan.parts[len(self.check.fed) :] if self.check and self._plan else ()

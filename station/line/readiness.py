@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from station.core.control import Calibrating, CheckOutcome, Due
 from station.core.drift import Limit
@@ -45,7 +45,7 @@ class Readiness:
         self.conditions: dict[str, Fault] = {}
         self.calibrating: Calibrating | None = None
         self.capture: Product | None = None
-        self.masters = Masters(product, memory, clocks, self._check_ended)
+        self.masters = Masters(product, memory, clocks, self._check_reported)
         self.drift = DriftWatch(standing.limits)
         self._streaks = Streaks()
         self._checked = checked
@@ -55,7 +55,7 @@ class Readiness:
         self._pauses = 1
         memory.change(recipe=product.name, version=product.version)
         if memory.now.capture:
-            self.end_capture(attended=False)
+            self.end_capture()
 
     @property
     def purpose(self) -> Purpose:
@@ -134,10 +134,9 @@ class Readiness:
         self.capture = product
         self.memory.change(capture=name)
 
-    def end_capture(self, *, attended: bool) -> None:
-        """Unless a person ended it, the captured product is still coming, and must not meet the active recipe."""
-        if not attended:
-            self.stop(Reason.CAPTURE_ENDED, f"capture {self.memory.now.capture} has ended")
+    def end_capture(self) -> None:
+        """However it ends, the captured product is still coming, and must not meet the active recipe."""
+        self.stop(Reason.CAPTURE_ENDED, f"capture {self.memory.now.capture} has ended")
         self.capture = None
         self.memory.change(capture="")
 
@@ -161,6 +160,10 @@ class Readiness:
         due = self.masters.fault or bar
         return (State.MASTERS_DUE, due) if due else None
 
-    def _check_ended(self, check: Check, outcome: CheckOutcome) -> None:
-        self.begin_anew()
+    def _check_reported(self, check: Check, outcome: CheckOutcome) -> None:
+        if outcome == "passed":
+            self.begin_anew()
+            # The ledger confirms the release a moment later, and a PLC would take that moment for a failed check.
+            if self.standing.bar and self.standing.bar.reason == Reason.MASTERS_DUE:
+                self.standing = replace(self.standing, bar=None)
         self._checked(check, outcome)

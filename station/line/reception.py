@@ -55,7 +55,7 @@ class Reception:
         except Refusal:
             done(Outcome.FAILED)
         else:
-            done(Outcome.DONE)
+            self._spawn(self._confirm(done))
 
     async def _obey(self, command: Command, argument: int, done: Callable[[Outcome], None]) -> None:
         try:
@@ -65,7 +65,11 @@ class Reception:
             log.error("the PLC's command %d (%d) failed: %s", command, argument, error, exc_info=is_bug)
             done(Outcome.FAILED)
         else:
-            done(Outcome.DONE)
+            await self._confirm(done)
+
+    async def _confirm(self, done: Callable[[Outcome], None]) -> None:
+        await self._written()
+        done(Outcome.DONE)
 
     def _request(self, command: Command, argument: int) -> requests.Request:
         if command == Command.CHANGE_RECIPE:

@@ -1,7 +1,7 @@
 """What the line starts with: the files after a deliberate stop, and after a crash the very version that ran."""
 
 import logging
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from station.core.config import Site
 from station.core.errors import Fault, InputError
@@ -11,12 +11,22 @@ from station.core.records import Memory
 from station.line.readiness import Standing
 from station.line.recipes import Loaded, load_pipeline, read_product, standing_of, starting_file
 from station.store import archive
+from station.store.runs import has_run
 from station.vision.pipeline import Pipeline
 
 log = logging.getLogger(__name__)
 
+_RECORDS_LOST = "the records are new, so any hold, stop or switch of recipe from before this start is forgotten"
 
-def starting_point(site: Site, memory: Memory) -> tuple[Loaded, Memory]:
+
+@dataclass(frozen=True)
+class Start:
+    loaded: Loaded
+    memory: Memory
+    records_lost: bool
+
+
+def starting_point(site: Site, memory: Memory) -> Start:
     was_running = bool(memory.version) and memory.configured_recipe == site.config.recipe
     pipeline = _resumed(site, memory) if was_running else None
     pipeline = pipeline or load_pipeline(site, read_product(site, starting_file(site, memory)))
@@ -24,11 +34,22 @@ def starting_point(site: Site, memory: Memory) -> tuple[Loaded, Memory]:
     if was_running and product.version != memory.version and not memory.stop:
         detail = f"version {memory.version} could not be resumed, and the files hold {product.version}"
         memory = replace(memory, stop=int(Reason.RECIPE_DIFFERS), stop_detail=detail)
+    if records_lost := not memory.recipe and _may_have_run(site):
+        log.warning("stopped: fault %d, %s", Reason.RECIPE_DIFFERS, _RECORDS_LOST)
+        memory = replace(memory, stop=int(Reason.RECIPE_DIFFERS), stop_detail=_RECORDS_LOST)
     try:
         archive.keep(site, product)
     except (InputError, OSError) as error:
         log.error("recipe %s is not archived: %s", product.name, error)
-    return Loaded(pipeline, _standing(site, product)), replace(memory, configured_recipe=site.config.recipe)
+    memory = replace(memory, configured_recipe=site.config.recipe)
+    return Start(Loaded(pipeline, _standing(site, product)), memory, records_lost)
+
+
+def _may_have_run(site: Site) -> bool:
+    try:
+        return has_run(site)
+    except InputError:
+        return True
 
 
 def _resumed(site: Site, memory: Memory) -> Pipeline | None:

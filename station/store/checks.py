@@ -83,6 +83,20 @@ def add(site: Site, entry: Entry) -> None:
         audit_within(connection, entry.actor, f"masters.{entry.outcome}", product.name, None, after)
 
 
+def amend_newest(site: Site, results: tuple[MasterResult, ...]) -> None:
+    """A check is stored as its first master fails, and the later masters' results follow."""
+    with ledger(site, MIGRATIONS, write=True) as connection:
+        statement = "UPDATE master_checks SET results = ? WHERE id = (SELECT max(id) FROM master_checks)"
+        connection.execute(statement, (json.dumps([asdict(result) for result in results]),))
+
+
+def add_lost_failure(site: Site, entry: Entry) -> None:
+    """For a failure that the line remembers at its start: it may have died before the ledger had it."""
+    decided = "WHERE outcome IN ('passed', 'failed') AND recipe = ? ORDER BY id DESC LIMIT 1"
+    if all(check.passed for check in _select(site, decided, entry.product.name)):
+        add(site, entry)
+
+
 def checks(site: Site, limit: int | None = 50) -> list[Check]:
     """Newest first."""
     return _select(site, "ORDER BY id DESC LIMIT ?", -1 if limit is None else limit)

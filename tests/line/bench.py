@@ -51,6 +51,8 @@ class Bench:
         pass
 
     def checked(self, check, outcome):
+        if check.reports > 1:
+            self.checks.pop()
         self.checks.append((outcome, [result.passed for result in check.in_order]))
 
     def obey(self, command, argument, done):

@@ -8,6 +8,7 @@ from station.core.exchange import Command, Notice, State
 from station.core.judgement import Defect, Judgement, Verdict
 from station.core.product import load_product
 from station.core.reasons import Reason
+from station.line.readiness import Standing
 from tests.kit import view_of, write_recipe
 from tests.line.bench import BAD, GOOD, MENDABLE, Bench, product_of
 
@@ -81,11 +82,29 @@ def test_nothing_but_a_pass_lifts_a_failure():
     assert check(bench, GOOD, PITTED).status.ready
 
 
-def test_an_early_check_can_be_cancelled_but_a_crash_in_it_leaves_one_due():
+def test_an_early_check_that_is_cancelled_or_cut_off_leaves_one_due():
     bench = check(check(armed(), GOOD, PITTED), GOOD)
     assert restarted(bench).status.state == State.MASTERS_DUE
     bench.readiness.masters.end()
-    assert bench.status.ready and restarted(bench).status.ready
+    bench.trigger()
+    assert bench.shown[0][1:] == (Verdict.REJECT, Reason.MASTERS_DUE), "it may be a master"
+    assert bench.checks[-1] == ("cancelled", [True]) and restarted(bench).status.fault == Reason.MASTERS_DUE
+
+
+def test_a_failure_stays_with_its_recipe_through_a_changeover_and_a_restart():
+    bench = check(armed(), GOOD, GOOD)
+    bench.readiness.take(product_of(8, masters=MASTERS), Standing(), "changeover")
+    assert bench.status.fault == Reason.MASTERS_DUE and check(bench, GOOD, PITTED).status.ready
+    bench = armed(memory=bench.memory, number=8)
+    bench.readiness.take(product_of(masters=MASTERS), Standing(), "changeover")
+    assert bench.status.fault == Reason.MASTERS_FAILED and "pitted" in bench.readiness.masters.status().failure
+    assert restarted(check(bench, GOOD, PITTED)).status.ready
+
+
+@pytest.mark.parametrize(("bar", "fault"), [(Reason.MASTERS_DUE, 0), (Reason.UNRELEASED, Reason.UNRELEASED)])
+def test_a_pass_lifts_a_suspended_release_with_its_last_result_and_no_other_bar(bar, fault):
+    bench = check(armed(standing=Standing(bar=Fault(bar, ""))), GOOD, PITTED)
+    assert (bench.status.fault, bench.status.ready) == (fault, not fault)
 
 
 @pytest.mark.parametrize(("after_s", "left"), [(600, 1200), (1800, 0), (-60, 0)])

@@ -131,14 +131,14 @@ class Modes(RuleBasedStateMachine):
     @rule()
     def the_check_is_cancelled(self):
         self.readiness.masters.end()
-        self.against.remove("checking")
+        self.against = self.against - {"checking"} | {"due"}
 
     @precondition(lambda self: not {"checking", "held"} & self.against)
-    @rule(attended=st.booleans())
-    def a_capture_begins_or_ends(self, attended):
+    @rule()
+    def a_capture_begins_or_ends(self):
         if "capturing" in self.against:
-            self.readiness.end_capture(attended=attended)
-            self.against |= set() if attended else {"stopped"}
+            self.readiness.end_capture()
+            self.against.add("stopped")
         else:
             self.readiness.begin_capture("new", product_of(self.number, description="new"))
         self.against ^= {"capturing"}

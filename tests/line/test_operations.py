@@ -15,7 +15,7 @@ from station.core.judgement import Verdict
 from station.core.reasons import Reason
 from station.core.yamlfile import write_yaml
 from station.devices.basler.driver import BaslerCamera
-from station.line import desk, switching
+from station.line import desk, reception, switching
 from station.line.drift import IN_A_ROW
 from station.line.recipes import read_product
 from station.operations import line
@@ -286,7 +286,8 @@ def test_a_capture_needs_no_model_and_its_parts_never_meet_the_active_recipe(tmp
         assert rig.part() == (Verdict.REJECT, Reason.CAPTURE_ENDED)
         assert line.reset(site, OPERATOR).ready and rig.exposure_us == 100
         line.begin_capture(site, ENGINEER, "second", count=9, exposure_us=300)
-        assert line.end_capture(site, ENGINEER).ready and rig.part() == ACCEPTED
+        assert not line.end_capture(site, ENGINEER).ready and rig.part() == (Verdict.REJECT, Reason.CAPTURE_ENDED)
+        assert line.reset(site, OPERATOR).ready and rig.part() == ACCEPTED
         assert refusal(line.begin_capture, site, ENGINEER, "third", count=0) == "bad_request"
         assert refusal(line.begin_capture, site, ENGINEER, "third", count=1, exposure_us=0.001) == "device_refused"
         line.begin_capture(site, ENGINEER, "third", count=9, exposure_us=300)
@@ -321,7 +322,9 @@ def test_changes_wait_for_a_broken_ledger_in_order_and_are_then_refused(tmp_path
 
     monkeypatch.setattr(desk, "audit", audit_unless_broken)
     monkeypatch.setattr(desk, "MAX_WAITING", 2)
+    monkeypatch.setattr(reception, "_DISK_S", 0.01)
     with running(site) as rig:
+        line.reload(site, OPERATOR)
         assert [rig.command(Command.RESET) for _ in range(3)] == [Outcome.DONE, Outcome.DONE, Outcome.FAILED]
         assert refusal(line.hold, site, OPERATOR) == "not_audited" and rig.part() == ACCEPTED
         broken.clear()
