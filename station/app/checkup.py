@@ -1,6 +1,7 @@
 """Testing a station's files, devices and runtime, to list every problem in one pass."""
 
 import asyncio
+import errno
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
@@ -54,7 +55,7 @@ def check_station(path: Path) -> Iterator[Check]:
     yield _attempt("PLC link", partial(_link, site))
     yield _attempt("part rate", partial(_rate, site))
     yield _attempt("records", partial(_records, site))
-    yield _attempt("page", partial(check_page, site))
+    yield _attempt("page", partial(_page, site))
 
 
 def _attempt(subject: str, test: Callable[[], str]) -> Check:
@@ -134,6 +135,17 @@ def _rate(site: Site) -> str:
 
 def _link(site: Site) -> str:
     return asyncio.run(check_link(site.config.plc))
+
+
+def _page(site: Site) -> str:
+    """The line runs without its page, so a port that nobody chose must not keep it from starting."""
+    try:
+        return check_page(site)
+    except InputError as error:
+        is_taken = isinstance(error.__cause__, OSError) and error.__cause__.errno == errno.EADDRINUSE
+        if not is_taken or "port" in site.config.web.model_fields_set:
+            raise
+        return f"the line will run without it, since {error}"
 
 
 def _records(site: Site) -> str:

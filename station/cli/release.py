@@ -32,7 +32,7 @@ def release(
     name: Annotated[str, typer.Argument(help="The recipe's name.")],
     folder: FolderArgument = Path(),
     images: Annotated[Path | None, typer.Option(help="Labelled images from this station's cameras.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only look: release nothing.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Release nothing. A failure is still remembered.")] = False,
     reason: Annotated[str, typer.Option(help="Why to release even on thin evidence, for the audit trail.")] = "",
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask at a terminal.")] = False,
     escape_rate: Annotated[float, typer.Option(min=0.0001, max=0.5, help="The aim for defective parts.")] = 0.05,
@@ -58,7 +58,7 @@ def release(
     samples = load_labelled(images, unlabelled, part_pattern).samples if images else ()
     aims = Aims(escape_rate=escape_rate, false_reject_rate=false_reject_rate)
     with bars() as watcher:
-        review = operations.review(site, name, samples, aims, watcher)
+        review = operations.review(site, actor, name, samples, aims, watcher)
     for text in () if json else _lines(review):
         console().print(printable(text))
     wanted = not dry_run and review.standing != "fails"

@@ -55,11 +55,12 @@ def teach(
         raise InputError("give either --backbone or --no-pretrained")
     from station.core.config import Inference
     from station.core.product import find_recipe, load_product
-    from station.dataset.captured import blank_recipe
+    from station.dataset.captured import blank_recipe, station_around
     from station.teach.draft import Draft
 
     task = _task_of(network, "anomaly" if beside else task, resnet=bool(depth), weights=bool(backbone))
-    draft = Draft.starting_from(find_recipe(recipe) if recipe else None, region, blank_recipe(folder))
+    start = find_recipe(recipe) if recipe else None
+    draft = Draft.starting_from(start, region, blank_recipe(folder), station_around(folder))
     if beside and recipe:
         load_product(find_recipe(recipe))
     labelled = load_labelled(folder, unlabelled, part_pattern)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from station.core.config import STATION_FILE
 from station.core.recipe import Recipe
 from station.dataset.names import is_good
 from station.store.captures import BAD, CAPTURE_FILE, GOOD, captured_frame, read_facts
@@ -17,6 +18,11 @@ def blank_recipe(folder: Path) -> Recipe | None:
     """The shots that took the frames, if the folder is a capture or lies in one."""
     capture = folder if (folder / CAPTURE_FILE).is_file() else capture_around(folder)
     return read_facts(capture).blank if capture else None
+
+
+def station_around(folder: Path) -> Path | None:
+    """The folder of the station that a capture lies in."""
+    return next((parent for parent in folder.resolve().parents if (parent / STATION_FILE).is_file()), None)
 
 
 def label_of(place: tuple[str, ...]) -> str | None:

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from station.core.arrays import Array
-from station.core.calibration import Calibration, Lighting, Settings, Step, name_for, setup_of
+from station.core.calibration import Calibration, Lighting, Settings, Step, name_for, own_file, setup_of
 from station.core.config import Site
 from station.core.control import Actor
 from station.core.errors import Fault, Refusal
@@ -49,9 +49,10 @@ def calibrate(
     """Saves a new version, or refuses and leaves the old one. `shoot` must take the given view's exposure."""
     chosen, step = product.view(view), _step(step)
     given, name = _settings(step, settings), name_for(chosen)
-    measured, written = calibrations.measured(site, name), product.calibration_of(chosen)
+    running = product.calibration_of(chosen)
     try:
-        outcome = _measure(site, step, chosen, measured or written or calibrations.own(site, name), given, shoot)
+        _require_unedited(site, chosen, running)
+        outcome = _measure(site, step, chosen, running, given, shoot)
         _require_usable(site, replace(product, calibrations={**product.calibrations, name: outcome.calibration}))
         if outcome.doubts and not given.confirm:
             raise Refusal(outcome.doubts[0].code, *(doubt.detail for doubt in outcome.doubts))
@@ -63,7 +64,22 @@ def calibrate(
         step.name.lower(), product.name, chosen.name, outcome.as_found, outcome.as_left,
         confirmed=tuple(doubt.detail for doubt in outcome.doubts),
     )  # fmt: skip
-    return asdict(calibrations.save(site, actor, name, outcome.calibration, note, instead_of=written))
+    return asdict(calibrations.save(site, actor, name, outcome.calibration, note, instead_of=running))
+
+
+def _require_unedited(site: Site, view: View, running: Calibration | None) -> None:
+    """A step adds to what the line runs and replaces the file, so it would either drop an edit or bring it in."""
+    name = name_for(view)
+    filed = calibrations.own(site, name)
+    if filed is None or (running and running.version == filed.version):
+        return
+    if running or filed.holds_for(site.config.cameras[view.camera]):
+        remedy = (
+            "take it up with 'station recipe use', or undo the edit"
+            if view.calibration or filed.measured
+            else f"name it as the calibration of view {view.name}, or move it away"
+        )
+        raise Refusal("calibration_edited", f"{own_file(site.folder, name)} is not what the line runs; {remedy}")
 
 
 def _measure(

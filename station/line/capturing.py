@@ -9,14 +9,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from station.core.arrays import Array
+from station.core.calibration import name_for
 from station.core.config import Site
 from station.core.errors import Refusal
 from station.core.images import encode_image
 from station.core.product import find_calibration
-from station.core.recipe import Recipe, Region
+from station.core.recipe import Recipe, Region, View
 from station.core.yamlfile import write_yaml
 from station.line.worker import Worker
-from station.store import captures
+from station.store import calibrations, captures
 from station.store.captures import BAD, CAPTURE_FILE, GOOD, MAX_PARTS, UNSORTED, CaptureFacts
 
 MAX_WAITING_BYTES = 256 * 2**20
@@ -102,12 +103,20 @@ def _blank(site: Site, shot_with: Recipe) -> Recipe:
     """Without what is the old product's own. A camera's calibrated exposure will be applied again, so it comes off."""
     views, whole = [], Region(name="part", model="new")
     for shot in shot_with.views:
-        view = shot.model_copy(update={"calibration": None, "regions": (whole,)})
+        view = shot.model_copy(update={"calibration": _measured_name(site, shot), "regions": (whole,)})
         calibration = find_calibration(view, site.library, site.folder)
         factor = calibration.under(view).exposure_factor if calibration else 1
         views.append(view.model_copy(update={"exposure_us": round(view.exposure_us / factor, 2)}))
     timing = shot_with.model_dump(include={"deadline_ms", "span_ms", "interval_ms"})
     return Recipe(number=_NEW_NUMBER, views=tuple(views), **timing)
+
+
+def _measured_name(site: Site, view: View) -> str | None:
+    """What this station measured belongs to the camera, whichever recipe named it. None is the camera's own name."""
+    names = calibrations.measured_for(site, view)
+    choices = (name_for(view), view.camera, *(names if len(names) == 1 else ()))
+    name = next((name for name in choices if name in names), None)
+    return None if name == view.camera else name
 
 
 def _prepare(folder: Path, blank: Recipe | None, *, rendered: bool) -> CaptureFacts:

@@ -8,8 +8,9 @@ from pydantic import TypeAdapter
 from station.core.arrays import Array
 from station.core.calibration import Calibration, Step, name_for
 from station.core.config import Site
-from station.core.control import Actor
+from station.core.control import Actor, LineStatus
 from station.core.errors import Refusal
+from station.core.exchange import State
 from station.core.product import Product, load_product
 from station.core.recipe import View
 from station.operations import line, recipes
@@ -115,14 +116,28 @@ def roll_back(site: Site, actor: Actor, name: str | None = None, number: int | N
     if len(known) != 1:
         detail = f"say which calibration: {', '.join(known)}" if known else "this station has calibrated nothing yet"
         raise Refusal("calibration_no_version", detail)
+    _require_free(line.status(site))
     entry = calibrations.roll_back(site, actor, known[0], number)
     try:
         line.reload(site, actor, calibration=entry.name)
     except Refusal as refusal:
-        if refusal.code != "no_line":
-            detail = f"version {entry.note.restored} is restored, but the line has not taken it up: {refusal}"
+        if refusal.code == "no_answer":
+            detail = f"version {entry.note.restored} is restored, but the line may not have taken it up: {refusal}"
             raise Refusal("calibration_not_taken_up", detail) from refusal
+        if refusal.code != "no_line":
+            calibrations.take_back(site, actor, entry, str(refusal))
+            raise
     return entry
+
+
+def _require_free(status: LineStatus | None) -> None:
+    """What the line is sure to refuse is not even written."""
+    if status and status.state == State.CHECKING_MASTERS:
+        raise Refusal("checking", "a master check is running; finish or cancel it first")
+    if status and status.state == State.CAPTURING:
+        raise Refusal("capturing", "a capture is running; end it first")
+    if status and status.state == State.CALIBRATING:
+        raise Refusal("busy", "a camera is being calibrated")
 
 
 def _names(site: Site, name: str | None) -> list[str]:

@@ -1,6 +1,7 @@
-"""Releasing a recipe. `review` looks and changes nothing; `approve` releases what was looked at."""
+"""Releasing a recipe. `review` looks, and remembers only a failure; `approve` releases what was looked at."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from station.core.config import Site
@@ -14,11 +15,12 @@ from station.dataset.reading import read_labelled
 from station.dataset.sample import Sample
 from station.operations import line
 from station.quality.drift_limits import find_limits
+from station.quality.release_drifted import drifted, moved
 from station.quality.release_parts import gather
 from station.quality.release_replay import Replayer, distinct, replay
 from station.quality.release_review import LEFT_OUT, Aims, Review
-from station.store import archive
-from station.store.releases import Release, add_release, cameras_of, last_release
+from station.store import archive, calibrations
+from station.store.releases import Release, add_failure, add_release, cameras_of, failures_of, last_release
 
 MAX_REASON = 500
 
@@ -50,10 +52,22 @@ def labelled_in(folder: Path, watcher: Watcher = _NOBODY) -> list[Sample]:
 
 
 def review(
-    site: Site, name: str, samples: Sequence[Sample] = (), aims: Aims = _USUAL, watcher: Watcher = _NOBODY
+    site: Site,
+    actor: Actor,
+    name: str,
+    samples: Sequence[Sample] = (),
+    aims: Aims = _USUAL,
+    watcher: Watcher = _NOBODY,
 ) -> Review:
     """Replay the labelled images and the station's stored parts through the recipe, and find its drift limits."""
-    product = candidate(site, name)
+    reviewed = _review(site, candidate(site, name), samples, aims, watcher)
+    if reviewed.standing == "fails":
+        wrong = [part.digest for part in reviewed.wrong if part.specimen.record is None]
+        add_failure(site, actor, reviewed.product, reviewed.summary(), reviewed.objection, wrong)
+    return reviewed
+
+
+def _review(site: Site, product: Product, samples: Sequence[Sample], aims: Aims, watcher: Watcher) -> Review:
     gathered = gather(site, product, samples)
     if not gathered.specimens:
         causes = (f"left out: {count:,} {LEFT_OUT[cause]}" for cause, count in gathered.left_out.items())
@@ -61,10 +75,15 @@ def review(
         raise Refusal("nothing_to_replay", problem, *causes)
     beside_line = line.status(site) is not None
     replayer = Replayer(product, site.config.inference, beside_line=beside_line)
-    released, problem = _last_released(site, replayer, beside_line=beside_line)
+    last = last_release(site, product.name)
+    released, problem = _last_released(site, last, replayer, beside_line=beside_line)
     replayed = replay(gathered.specimens, replayer, released, watcher)
     gathered.left_out["unreadable"] = len(gathered.specimens) - len(replayed)
-    limits, reaches = find_limits(distinct(replayed), replayer, watcher)
+    parts, old_limits = distinct(replayed), last.limits if last else ()
+    astray = drifted(parts, old_limits)
+    steady = [part for part in parts if part not in astray]
+    limits, reaches = find_limits(steady, replayer, watcher)
+    bare = [view for view in product.recipe.views if product.calibration_of(view) is None]
     return Review(
         product=product,
         cameras=cameras_of(site, product),
@@ -77,12 +96,17 @@ def review(
         beside_line=beside_line,
         limits=limits,
         reaches=reaches,
+        drifted=len(astray),
+        moved=moved(steady, old_limits),
+        unused={view.name: names for view in bare if (names := calibrations.measured_for(site, view))},
+        failures=failures_of(site, product),
     )
 
 
 def approve(site: Site, actor: Actor, name: str, reviewed: Review, reason: str = "") -> Release:
     """Thin evidence needs a reason, and evidence that fails is never released. See also `tell_line`."""
     product, reason = reviewed.product, " ".join(reason.split())
+    reviewed = replace(reviewed, failures=failures_of(site, product))  # another replay may have failed meanwhile
     objections = [finding.detail for finding in reviewed.findings if finding.weight == reviewed.standing]
     if reviewed.standing == "fails":
         raise Refusal("evidence_fails", *objections)
@@ -118,14 +142,15 @@ def tell_line(site: Site, actor: Actor, release: Release) -> bool:
 
 def release(site: Site, actor: Actor, name: str, images: Path | None = None, reason: str = "") -> Release:
     """Every step at once."""
-    released = approve(site, actor, name, review(site, name, labelled_in(images) if images else ()), reason)
+    released = approve(site, actor, name, review(site, actor, name, labelled_in(images) if images else ()), reason)
     tell_line(site, actor, released)
     return released
 
 
-def _last_released(site: Site, candidate: Replayer, *, beside_line: bool) -> tuple[Replayer | None, str]:
+def _last_released(
+    site: Site, last: Release | None, candidate: Replayer, *, beside_line: bool
+) -> tuple[Replayer | None, str]:
     """Or why it cannot be replayed."""
-    last = last_release(site, candidate.product.name)
     if last is None:
         return None, ""
     if last.version == candidate.product.version:

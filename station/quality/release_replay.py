@@ -8,7 +8,7 @@ from station.core.arrays import Array
 from station.core.config import Inference
 from station.core.errors import Fault
 from station.core.images import read_frame
-from station.core.judgement import Judgement, Verdict
+from station.core.judgement import Judgement, Look, Verdict
 from station.core.product import Product
 from station.core.progress import Watcher
 from station.core.stopwatch import Stopwatch
@@ -20,7 +20,7 @@ from station.vision.pipeline import Pipeline
 
 @dataclass(frozen=True, eq=False)
 class Replayed:
-    """`seen` says that a model was trained on this part. `before` is the last released version's verdict."""
+    """`seen` says that a model was trained on this part. What is `before` is by the last released version."""
 
     specimen: Specimen
     judgement: Judgement
@@ -28,6 +28,7 @@ class Replayed:
     ms: float
     seen: bool
     before: Verdict | None
+    looks_before: Sequence[Look] = ()
 
     @property
     def accepted(self) -> bool:
@@ -93,7 +94,8 @@ def _replayed(
         before = judgement if released is candidate else released and released.judge(frames)
         digests = [digest_of(frame) for frame in frames.values()]
         seen = not trained_on.isdisjoint(digests)
-        yield Replayed(specimen, judgement, "".join(digests), ms, seen, before.verdict if before else None)
+        verdict, looks = (before.verdict, before.looks) if before else (None, ())
+        yield Replayed(specimen, judgement, "".join(digests), ms, seen, verdict, looks)
 
 
 def distinct(replayed: Sequence[Replayed]) -> list[Replayed]:

@@ -19,8 +19,10 @@ from station.dataset.scoring import Scored
 from station.dataset.seen import read_seen
 from station.quality.drift_limits import Reach
 from station.quality.release_replay import Replayed, distinct
+from station.store.releases import Failure
 
 Standing = Literal["fails", "thin", "sound"]
+_AGAINST_THE_RECIPE = ("escapes", "false_rejects", "too_slow")
 LEFT_OUT = {
     "rendered": "rendered images, which say nothing about real cameras",
     "simulated": "parts stored under a simulated camera",
@@ -49,7 +51,11 @@ class Finding:
 
 @dataclass(frozen=True)
 class Review:
-    """`cameras` is their hash. `previous` is the last released version, if it could be replayed too."""
+    """`cameras` is their hash. `previous` is the last released version, if it could be replayed too.
+
+    `drifted` counts stored parts that set no limit, and `moved` says how the others differ from the last release.
+    `unused` names, for each view without a calibration, those that were measured for its camera.
+    """
 
     product: Product
     cameras: str
@@ -62,6 +68,10 @@ class Review:
     beside_line: bool
     limits: Sequence[Limit]
     reaches: Sequence[Reach]
+    drifted: int
+    moved: Sequence[str]
+    unused: Mapping[str, Sequence[str]]
+    failures: Sequence[Failure]
 
     @cached_property
     def known(self) -> list[Replayed]:
@@ -108,12 +118,18 @@ class Review:
     @cached_property
     def findings(self) -> list[Finding]:
         found = [*_accuracy(self), *_provenance(self), *_time(self), *_drift(self)]
+        found += _failed_before(self, {finding.weight for finding in found})
         return sorted(found, key=lambda finding: ("fails", "thin", "note").index(finding.weight))
 
     @property
     def standing(self) -> Standing:
         weights = {finding.weight for finding in self.findings}
         return "fails" if "fails" in weights else "thin" if "thin" in weights else "sound"
+
+    @property
+    def objection(self) -> str:
+        """What fails the recipe itself, as opposed to the choice of parts."""
+        return "; ".join(finding.detail for finding in self.findings if finding.code in _AGAINST_THE_RECIPE)
 
     def summary(self) -> dict[str, object]:
         """What the audit trail keeps."""
@@ -204,7 +220,32 @@ def _accuracy(review: Review) -> Iterator[Finding]:
         yield Finding("thin", "new_escapes", detail)
 
 
+def _failed_before(review: Review, weights: set[str]) -> Iterator[Finding]:
+    """Leaving out the parts that failed it, with or without an edit or a looser aim, must not release a recipe."""
+    shown, usual, sound = {part.digest for part in review.known}, Aims().model_dump(), weights <= {"note"}
+    for failure in () if "fails" in weights else review.failures:
+        strict = all(aim <= max(usual[name], failure.aims[name]) for name, aim in review.aims.model_dump().items())
+        faced = failure.wrong <= shown
+        if not ((sound and strict) or (faced and (sound or not failure.same))):
+            when = f"{failure.time.astimezone():%Y-%m-%d %H:%M}"
+            detail = (
+                f"this recipe and its models failed on {when} ({failure.detail}), so only sound evidence releases "
+                "them, with the same aims or the same images; correct any wrong labels and add parts, or mend it"
+                if failure.same
+                else f"an earlier version failed on {when} ({failure.detail}); "
+                "replay the same images, or give sound evidence with the same aims"
+            )
+            yield Finding("fails", "failed_before", detail)
+            return
+
+
 def _provenance(review: Review) -> Iterator[Finding]:
+    for view, names in review.unused.items():
+        detail = (
+            f"view {view} has no calibration, though its camera has been calibrated as {' and '.join(names)}; "
+            "name that as the view's calibration and teach again, or calibrate with this recipe active"
+        )
+        yield Finding("thin", "calibration_unused", detail)
     if review.foreign:
         detail = f"images outside this station's captures, which may be another camera's: {review.foreign:,}"
         yield Finding("thin", "foreign", detail)
@@ -227,7 +268,15 @@ def _time(review: Review) -> Iterator[Finding]:
 
 
 def _drift(review: Review) -> Iterator[Finding]:
-    if not review.limits:
+    if review.drifted:
+        detail = f"stored parts that set no drift limit, as they had drifted from the last release: {review.drifted:,}"
+        if review.limits:
+            yield Finding("note", "drifted", detail)
+        else:
+            yield Finding("fails", "only_drifted", f"{detail}; no others are left, so mend the cause and capture some")
+    if review.moved:
+        yield Finding("note", "moved", f"since the last release, these images move {', '.join(review.moved)}")
+    if not review.limits and not review.drifted:
         yield Finding("fails", "none_accepted", "no good part is accepted, so there is nothing to measure drift from")
     for reach in review.reaches:
         way = reach.way

@@ -15,6 +15,7 @@ from station.core.config import Site
 from station.core.control import STATION, Actor
 from station.core.errors import InputError, Refusal
 from station.core.library import SHIPPED
+from station.core.recipe import View
 from station.core.yamlfile import MAX_BYTES, YamlFile
 from station.store.files import write_whole
 from station.store.ledger import audit_within, ledger
@@ -59,9 +60,15 @@ def own(site: Site, name: str) -> Calibration | None:
         return None
 
 
-def measured(site: Site, name: str) -> Calibration | None:
-    calibration = own(site, name)
-    return calibration if calibration and calibration.measured else None
+def measured_for(site: Site, view: View) -> list[str]:
+    """The names under which the view's camera has been calibrated, for its kind of frame."""
+    camera, found = site.config.cameras.get(view.camera), {name: own(site, name) for name in names(site)}
+    return [
+        name
+        for name, each in found.items()
+        if camera and each and each.measured and each.serial == camera.serial
+        if (each.height is None) == bool(view.line_scan)
+    ]
 
 
 def save(
@@ -89,6 +96,19 @@ def roll_back(site: Site, actor: Actor, name: str, number: int | None = None) ->
     if row["content"] is not None and row["version"] is None:
         raise Refusal("calibration_no_version", f"version {number} of calibration {name} was a damaged file")
     return _put(site, actor, name, row["content"], row["version"], Note("rollback", restored=number))
+
+
+def take_back(site: Site, actor: Actor, entry: Entry, why: str) -> None:
+    """As if the newest version had never been saved. The one before it is always the file that it replaced."""
+    with ledger(site, MIGRATIONS) as connection:
+        before = _row(connection, entry.name, entry.number - 1)
+    assert before is not None
+    try:
+        _write(own_file(site.folder, entry.name), before["content"])
+    except OSError as error:
+        detail = f"the file is changed, but the line has not taken it up ({why}), and it cannot be put back: {error}"
+        raise Refusal("calibration_not_taken_up", detail) from error
+    _strike(site, actor, entry.name, entry.number, why)
 
 
 def history(site: Site, name: str, count: int | None = None) -> list[Entry]:
@@ -138,16 +158,24 @@ def _put(
         before_values = {"number": before["number"], "version": before["version"], "as_found": after.pop("as_found")}
         audit_within(connection, actor, f"calibration.{note.step}", name, before_values, after)
     try:
-        if content is None:
-            path.unlink(missing_ok=True)
-        else:
-            write_whole(path, content)
+        _write(path, content)
     except OSError as error:
-        with ledger(site, MIGRATIONS, write=True) as connection:
-            connection.execute("DELETE FROM calibrations WHERE name = ? AND number = ?", (name, number))
-            audit_within(connection, actor, "calibration.refused", name, after={"not_saved": number, "detail": error})
+        _strike(site, actor, name, number, str(error))
         raise Refusal("calibration_not_saved", str(error)) from error
     return history(site, name, 1)[0]
+
+
+def _write(path: Path, content: bytes | None) -> None:
+    if content is None:
+        path.unlink(missing_ok=True)
+    else:
+        write_whole(path, content)
+
+
+def _strike(site: Site, actor: Actor, name: str, number: int, why: str) -> None:
+    with ledger(site, MIGRATIONS, write=True) as connection:
+        connection.execute("DELETE FROM calibrations WHERE name = ? AND number = ?", (name, number))
+        audit_within(connection, actor, "calibration.refused", name, after={"not_saved": number, "detail": why})
 
 
 def _keep_found(connection: sqlite3.Connection, site: Site, name: str, shipped: str | None) -> sqlite3.Row:

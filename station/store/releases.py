@@ -37,6 +37,20 @@ class Release:
     suspended: bool = False
 
 
+@dataclass(frozen=True)
+class Failure:
+    """A replay that spoke against a recipe. `wrong` are the digests of the labelled pictures that it misjudged.
+
+    It is the `same` unless the recipe or a model has been changed since.
+    """
+
+    time: datetime
+    detail: str
+    aims: Mapping[str, float]
+    wrong: frozenset[str]
+    same: bool
+
+
 def release_of(site: Site, product: Product) -> Release | None:
     """The newest release that holds for this product on these cameras, or else one that is suspended."""
     with ledger(site, MIGRATIONS) as connection:
@@ -86,6 +100,35 @@ def add_release(
         return _release(row)
 
 
+def add_failure(
+    site: Site, actor: Actor, product: Product, evidence: Mapping[str, object], detail: str, wrong: Sequence[str]
+) -> None:
+    """Always audited. Only one with a `detail`, of what speaks against the recipe itself, bars later releases."""
+    with ledger(site, MIGRATIONS, write=True) as connection:
+        last = _last(connection, product.name)
+        if detail:
+            facts = (detail, json.dumps(evidence["aims"]), json.dumps(wrong))
+            connection.execute(
+                "INSERT INTO failed_reviews (time, recipe, judge, after_release, detail, aims, wrong)"
+                " VALUES (?, ?, ?, ?, ?, ?, ?)",
+                (stored(), product.name, _judge(product), last.id if last else 0, *facts),
+            )
+        after = {"version": product.version, **evidence}
+        audit_within(connection, actor, "release.failed", product.name, last and {"version": last.version}, after)
+
+
+def failures_of(site: Site, product: Product) -> list[Failure]:
+    """Newest first: all of this recipe and these models, and the last under its name unless a release has followed."""
+    with ledger(site, MIGRATIONS) as connection:
+        last = _last(connection, product.name)
+        rows = connection.execute(
+            "SELECT *, judge = ?1 AS same FROM failed_reviews WHERE judge = ?1"
+            " OR id = (SELECT max(id) FROM failed_reviews WHERE recipe = ?2 AND after_release = ?3) ORDER BY id DESC",
+            (_judge(product), product.name, last.id if last else 0),
+        )
+        return list(map(_failure, rows))
+
+
 def cameras_of(site: Site, product: Product) -> str:
     """A hash of the cameras that the recipe uses, as the station file sets them up."""
     cameras = (site.config.cameras.get(name) for name in product.recipe.cameras)
@@ -97,6 +140,17 @@ def _setup(site: Site, product: Product) -> str:
     """Everything that a release is bound to, but for the calibrations."""
     manifests = (files.manifest.version for files in product.models.values())
     return fingerprint(product.recipe.version, *manifests, cameras_of(site, product))
+
+
+def _judge(product: Product) -> str:
+    """The recipe and its models, under any name, number, calibration and camera."""
+    manifests = (files.manifest.version for files in product.models.values())
+    return fingerprint(product.recipe.model_dump_json(exclude={"number"}, exclude_defaults=True), *manifests)
+
+
+def _failure(row: sqlite3.Row) -> Failure:
+    time, wrong = datetime.fromisoformat(row["time"]), frozenset(json.loads(row["wrong"]))
+    return Failure(time, row["detail"], json.loads(row["aims"]), wrong, bool(row["same"]))
 
 
 def _find(connection: sqlite3.Connection, site: Site, product: Product) -> Release | None:
@@ -137,4 +191,19 @@ def create_releases(db: Database) -> None:
             release INTEGER NOT NULL REFERENCES releases,
             version TEXT NOT NULL,
             PRIMARY KEY (release, version)
+        )""")
+
+
+@MIGRATIONS()
+def create_failed_reviews(db: Database) -> None:
+    db.execute("""
+        CREATE TABLE failed_reviews (
+            id INTEGER PRIMARY KEY,
+            time TEXT NOT NULL,
+            recipe TEXT NOT NULL,
+            judge TEXT NOT NULL,
+            after_release INTEGER NOT NULL,
+            detail TEXT NOT NULL,
+            aims TEXT NOT NULL,
+            wrong TEXT NOT NULL
         )""")

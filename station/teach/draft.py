@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from station.core.calibration import Calibration, name_for
+from station.core.calibration import Calibration, name_for, own_file
 from station.core.errors import InputError
 from station.core.library import Library
 from station.core.manifest import MANIFEST_FILE, Manifest
@@ -41,7 +41,10 @@ class Draft:
     calibrations: Mapping[str, Calibration]
 
     @classmethod
-    def starting_from(cls, path: Path | None, region: str | None, blank: Recipe | None = None) -> "Draft":
+    def starting_from(
+        cls, path: Path | None, region: str | None, blank: Recipe | None = None, station: Path | None = None
+    ) -> "Draft":
+        """`blank` holds a capture's shots, and `station` is the folder in which that capture lies."""
         recipe = YamlFile(path).read(Recipe) if path else blank or Recipe.model_validate(_WHOLE_FRAME)
         places = {
             f"{view.name}/{each.name}": (v, r)
@@ -53,7 +56,9 @@ class Draft:
         if not alike or any(each != alike[0] for each in alike):
             raise InputError(f"say with --region which of the recipe's regions to teach: {', '.join(places)}")
         source, view = Library.around(path) if path else None, recipe.views[meant[0][0]]
-        found = find_calibration(view, source or Library(Path(), Path()), home_of(path))
+        if blank and not path:
+            source = _calibrated_in(station or Path(), blank)
+        found = find_calibration(view, source or Library(Path(), Path()), home_of(path) if path else None)
         if found and len({found.under(recipe.views[v]).flat for v, _ in meant}) > 1:
             raise InputError(f"the views have different flat fields; say with --region which: {', '.join(places)}")
         return cls(recipe, source, meant, {name_for(view): found} if found else {})
@@ -156,6 +161,15 @@ class Draft:
 
     def _regions_in(self, recipe: dict[str, Any]) -> list[dict[str, Any]]:
         return [recipe["views"][v]["regions"][r] for v, r in self.places]
+
+
+def _calibrated_in(folder: Path, blank: Recipe) -> Library:
+    """A shipped calibration of the same name must not stand in for what the station measured."""
+    for name in (view.calibration for view in blank.views if view.calibration):
+        file = own_file(folder, name)
+        if not (file.is_file() and YamlFile(file).read(Calibration).measured):
+            raise InputError(f"the capture was shot under calibration {name}; copy the station's file to {file}")
+    return Library(folder, folder)
 
 
 def _found(find: Callable[[Library, str], Path], library: Library | None, name: str | None) -> Path | None:

@@ -72,6 +72,8 @@ def index() -> str:
     entries = [e for e in recipes.listing(site()) if e.active or not e.shipped or e.name == wanted]
     wanted = wanted or (seen.review.product.name if seen else None)
     entry = max(entries, key=lambda entry: (entry.name == wanted, entry.active), default=None)
+    replayed = seen.review.product if seen and entry and seen.review.product.name == entry.name else None
+    is_current = replayed and entry and entry.product and entry.product.version == replayed.version
     return render_template(
         "release.html",
         entries=entries,
@@ -81,7 +83,8 @@ def index() -> str:
         captures=capture.names(site()),
         aims=Aims(),
         job=job("release"),
-        seen=seen if seen and entry and seen.review.product.name == entry.name else None,
+        seen=seen if is_current else None,
+        outdated=replayed and not is_current,
         longest_reason=release.MAX_REASON,
     )
 
@@ -89,7 +92,7 @@ def index() -> str:
 @screen.post("/replay")
 @needs(Role.ENGINEER)
 def replay() -> Response:
-    form, here = fields(_Replay), site()
+    form, here, who = fields(_Replay), site(), actor()
     if form.recipe not in [path.stem for path in here.library.named_recipes()]:
         raise Refusal("bad_form", f"there is no recipe {form.recipe!r}")
     if form.capture and form.capture not in capture.names(here):
@@ -98,7 +101,7 @@ def replay() -> Response:
 
     def work(watcher: Watcher) -> _Seen:
         samples = release.labelled_in(capture_folder(here, form.capture), watcher) if form.capture else ()
-        return _Seen(release.review(here, form.recipe, samples, aims, watcher))
+        return _Seen(release.review(here, who, form.recipe, samples, aims, watcher))
 
     start_job("release", lambda watcher: work(_Worded(watcher)))
     return redirect(url_for(".index", recipe=form.recipe))

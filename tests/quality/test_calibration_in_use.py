@@ -13,9 +13,12 @@ from station.core.product import calibration_problems, find_recipe, load_product
 from station.core.reasons import Reason
 from station.core.steps import Clahe, Rectangle, Resize
 from station.core.yamlfile import write_yaml
+from station.dataset.captured import blank_recipe, station_around
 from station.dataset.sample import Sample
 from station.line.calibrating import calibrate
+from station.line.capturing import CaptureWriter
 from station.operations import calibration as operations
+from station.operations import release
 from station.sim.targets import WHITE, Optics, target_frame
 from station.store import calibrations
 from station.store.ledger import changes
@@ -24,8 +27,9 @@ from station.teach.material import prepare
 from station.vision.correction import Shading
 from station.vision.cutout import Cutout, warp
 from station.vision.steps import cut_region
-from tests.kit import json_lines, plate, station
+from tests.kit import json_lines, plate, station, write_recipe
 from tests.quality.calibrating import AREA, FITTER, SCAN, Cell, unevenness
+from tests.quality.releasing import write_parts
 
 IN_MM = {"rules": [{"class": "pit", "verdict": "reject", "length_mm": 1}]}
 BY_HAND = "# from the drawing\nserial: '4711'\nwidth: 400\nheight: 320\nmm_per_pixel: [0.05, 0.05]\n"
@@ -110,6 +114,30 @@ def test_a_new_station_needs_no_file_edited(tmp_path, named):
     assert not calibration_problems(load_product(cell.recipe), cell.site.config)
     assert cell.judge(frame).reason == Reason.OK
     assert len(list((tmp_path / "calibration").iterdir())) == 1
+
+
+@pytest.mark.parametrize(("named", "shot_as"), [(None, None), ("spool-camera", "spool-camera"), ("side", None)])
+def test_a_captures_draft_uses_what_was_measured_for_its_camera(tmp_path, named, shot_as):
+    cell = shaded(tmp_path, view={"calibration": named})
+    shot = load_product(write_recipe(tmp_path, "old", view={"calibration": shot_as}))
+    CaptureWriter(cell.site, "lid", 1, shot.recipe)
+    folder = tmp_path / "captures" / "lid"
+    draft = Draft.starting_from(None, None, blank_recipe(folder), station_around(folder))
+    assert draft.shading.calibration == cell.calibration
+    draft.write(tmp_path / "recipes" / "lid.yaml", beside=False)
+    assert ("calibration: " + str(named) in (tmp_path / "recipes" / "lid.yaml").read_text()) == bool(named)
+    if named:
+        with pytest.raises(InputError, match="copy the station's file"):
+            Draft.starting_from(None, None, blank_recipe(folder), tmp_path / "elsewhere")
+
+
+def test_a_release_says_that_the_cameras_calibration_is_unused(tmp_path):
+    cell = Cell(tmp_path, view={"calibration": "side"})
+    cell.do(Step.DARK)
+    write_recipe(tmp_path, "lid")
+    samples = write_parts(tmp_path / "captures/check", [("a.png", "a", "good", plate(96, 80))])
+    findings = release.review(cell.site, FITTER, "lid", samples).findings
+    assert any((f.weight, f.code) == ("thin", "calibration_unused") and "side" in f.detail for f in findings)
 
 
 def test_another_cameras_calibration_is_replaced_whole(tmp_path):

@@ -11,7 +11,8 @@ from station.core.judgement import Verdict
 from station.core.yamlfile import write_yaml
 from station.operations import release
 from station.quality import release_replay
-from station.quality.drifting import defocused
+from station.quality.drifting import defocused, faded
+from station.quality.release_review import Aims
 from station.store import releases
 from station.store.ledger import changes
 from station.store.marks import Mark, put_mark
@@ -19,7 +20,7 @@ from tests.kit import judge, view_of, write_recipe
 from tests.quality.releasing import BURR, LOOSE, PIT, labelled, site_in, small, trained_on, write_parts
 from tests.store.kept import ENGINEER, Inspection
 
-FAINT = (20, 20, 12, 8, 24)
+FAINT, MISSED = (20, 20, 12, 8, 24), (20, 20, 9, 9, 50)
 
 
 @pytest.fixture
@@ -36,7 +37,7 @@ def samples(site):
 
 
 def reviewed(site, samples=(), aims=LOOSE):
-    return release.review(site, "plate", samples, aims)
+    return release.review(site, ENGINEER, "plate", samples, aims)
 
 
 def codes(review, weight):
@@ -73,9 +74,57 @@ def test_thin_evidence_needs_a_reason_which_the_audit_trail_keeps(site):
 
 
 def test_no_reason_releases_a_recipe_that_lets_defects_through(site):
-    review = reviewed(site, labelled(site.folder / "hard", defects=[PIT, (20, 20, 9, 9, 50)]))
+    review = reviewed(site, labelled(site.folder / "hard", defects=[PIT, MISSED]))
     assert codes(review, "fails") == ["escapes"] and [part.specimen.name for part in review.wrong] == ["bad1.png"]
     assert refusal(release.approve, site, ENGINEER, "plate", review, "in a hurry") == "evidence_fails"
+
+
+def test_a_failure_is_audited_and_only_a_full_pass_outweighs_it(site, samples):
+    Inspection(site, simulated=True).run(frames={"top": small(seed=50)})
+    earlier = reviewed(site)
+    reviewed(site, labelled(site.folder / "hard", defects=[MISSED] * 3))
+    (entry,) = changes(site, 9)
+    assert (entry.who, entry.action, entry.after["evidence"]) == ("engineer1", "release.failed", "fails")
+    assert refusal(release.approve, site, ENGINEER, "plate", earlier, "in a hurry") == "evidence_fails"
+    assert refusal(release.release, site, ENGINEER, "plate", None, "in a hurry") == "evidence_fails"
+    assert codes(reviewed(site, samples, Aims(escape_rate=0.5, false_reject_rate=0.4)), "fails") == ["failed_before"]
+    write_recipe(site.folder, "copy", number=8)
+    assert codes(release.review(site, ENGINEER, "copy", samples[:7], LOOSE), "fails") == ["failed_before"]
+    assert not held(site)
+    release.approve(site, ENGINEER, "plate", reviewed(site, samples))
+    assert held(site)
+
+
+def test_a_changed_recipe_must_face_the_parts_that_failed_it(site):
+    samples = labelled(site.folder / "faint", defects=[FAINT])
+    write_recipe(site.folder, region={"threshold": 0.7})
+    assert codes(reviewed(site, samples), "fails") == ["escapes"]
+    write_recipe(site.folder, region={"threshold": 0.71})
+    assert codes(reviewed(site, [sample for sample in samples if sample.good]), "fails") == ["failed_before"]
+    write_recipe(site.folder)
+    assert reviewed(site, samples).standing == "thin"
+
+
+def test_a_replay_without_good_parts_is_not_held_against_the_recipe(site, samples):
+    assert codes(reviewed(site, [sample for sample in samples if not sample.good]), "fails") == ["none_accepted"]
+    assert reviewed(site, [sample for sample in samples if sample.good]).standing == "thin"
+
+
+def test_parts_stored_under_a_faded_lamp_move_no_limit(site):
+    samples = labelled(site.folder / "burrs", defects=[BURR] * 6)
+    first = release.approve(site, ENGINEER, "plate", reviewed(site, samples))
+    line = Inspection(site, simulated=True)
+    for n in range(3):
+        line.run(frames={"top": faded(small(seed=50 + n), 0.83)})
+    assert codes(reviewed(site), "fails") == ["only_drifted"]
+    beside = reviewed(site, samples)
+    assert beside.limits == first.limits and (beside.drifted, beside.standing) == (3, "sound")
+    for n in range(20):
+        line.run(frames={"top": small(seed=60 + n)})
+    mended = reviewed(site)
+    assert mended.drifted == 3 and mended.limits[0].nominal == pytest.approx(first.limits[0].nominal, rel=0.01)
+    dim = write_parts(site.folder / "dim", [(f"{n}.png", n, "good", faded(small(seed=n), 0.83)) for n in range(40)])
+    assert "moved" in codes(reviewed(site, dim), "note")
 
 
 def test_pictures_that_the_gates_refuse_prove_nothing(site, samples):

@@ -53,6 +53,7 @@ def test_only_the_replay_on_the_screen_can_be_released(site, engineer, replay):
     earlier = replay(escapes=40, false_rejects=40)
     html = replay(defects=[(20, 20, 9, 9, 50)] * 6)
     assert "cannot be released" in html and "000006-top.png" in html and "ticket" not in html
+    assert (changes(site, 1)[0].who, changes(site, 1)[0].action) == ("engineer1", "release.failed")
     approve(engineer, earlier, reason="any")
     assert last_release(site, "plate") is None
 
@@ -72,3 +73,11 @@ def test_other_roles_are_refused(operator, maintenance):
 def test_every_way_and_cause_has_its_words():
     wanted = {f"release_way.{way.name}" for way in WAYS} | {f"release_finding.left_out_{cause}" for cause in LEFT_OUT}
     assert wanted <= vocabulary().keys()
+
+
+def test_a_replay_of_an_earlier_version_is_not_shown_as_the_present_ones(site, engineer, replay):
+    assert "since it was replayed" not in replay(escapes=40, false_rejects=40)
+    file = site.library.recipe("plate")
+    file.write_text(file.read_text() + "deadline_ms: 987\n")
+    html = engineer.get("/release?recipe=plate").text
+    assert "changed since it was replayed" in html and "The evidence is sound" not in html and "ticket" not in html

@@ -1,0 +1,43 @@
+"""Which parts were shot after the pictures had drifted from a recipe's last release."""
+
+from collections.abc import Iterator, Sequence
+
+from station.core.drift import WARN_AT, Limit, level_of
+from station.quality.release_replay import Replayed
+
+_RUN = 15
+
+
+def drifted(parts: Sequence[Replayed], limits: Sequence[Limit]) -> set[Replayed]:
+    """The stored parts that lie past a warning: alone, with their neighbours in time, or all together.
+
+    Their pictures tell this, since a record does not say what the watch showed, and the watch lags.
+    """
+    stored = sorted((p for p in parts if p.specimen.record is not None), key=lambda part: part.specimen.record or 0)
+    found = {part for part in stored if any(_is_odd(part, limit) for limit in limits)}
+    for start in range(0, len(stored), _RUN):
+        run = stored[max(0, min(start, len(stored) - _RUN)) : start + _RUN]
+        found.update(run if moved(run, limits) else ())
+    return set(stored) if moved([part for part in stored if part not in found], limits) else found
+
+
+def moved(parts: Sequence[Replayed], limits: Sequence[Limit]) -> list[str]:
+    """Each measure of which the line would warn, given these parts."""
+    found = []
+    for limit in limits:
+        if deviations := [each for part in parts if part.accepted for each in _deviations(part, limit)]:
+            level = level_of(deviations)
+            if abs(level) >= max(WARN_AT * limit.room(level), limit.chance(len(deviations))):
+                name = f"{limit.measure} of {limit.view}/{limit.region}"
+                found.append(f"{name} from {limit.nominal:.4g} to {limit.nominal + level:.4g}")
+    return found
+
+
+def _is_odd(part: Replayed, limit: Limit) -> bool:
+    return any(abs(each) > max(WARN_AT * limit.room(each), limit.odd) for each in _deviations(part, limit))
+
+
+def _deviations(part: Replayed, limit: Limit) -> Iterator[float]:
+    for look in part.looks_before or part.judgement.looks:
+        if (look.view, look.region) == (limit.view, limit.region):
+            yield getattr(look, limit.measure) - limit.nominal
