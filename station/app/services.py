@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from station.core.config import Site
 
@@ -23,8 +24,9 @@ async def run_services(site: Site, _folder: Path, stop: asyncio.Event, on_starte
         loop.call_soon_threadsafe(on_started)
 
     serving = loop.run_in_executor(None, serve, site, stopping, started)
+    ends: list[asyncio.Future[Any]] = [serving, asyncio.create_task(stop.wait())]
     try:
-        await asyncio.wait([serving, asyncio.create_task(stop.wait())], return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
     finally:
         stopping.set()
     await serving
