@@ -56,8 +56,7 @@ class Bench:
     def averaged(self) -> Array:
         """A line scan's rows are so many shots already."""
         more = (self.frame() for _ in range(0 if self.scans else _AVERAGED - 1))
-        mean: Array = np.mean([self.first, *more], axis=0, dtype=np.float32)
-        return mean
+        return np.asarray(np.mean([self.first, *more], axis=0, dtype=np.float32))
 
 
 def far(detail: str) -> Doubt:
