@@ -106,7 +106,7 @@ def _blank(site: Site, shot_with: Recipe) -> Recipe:
         view = shot.model_copy(update={"calibration": _measured_name(site, shot), "regions": (whole,)})
         calibration = find_calibration(view, site.library, site.folder)
         factor = calibration.under(view).exposure_factor if calibration else 1
-        views.append(view.model_copy(update={"exposure_us": round(view.exposure_us / factor, 2)}))
+        views.append(view.model_copy(update={"exposure_us": float(f"{view.exposure_us / factor:.6g}")}))
     timing = shot_with.model_dump(include={"deadline_ms", "span_ms", "interval_ms"})
     return Recipe(number=_NEW_NUMBER, views=tuple(views), **timing)
 

@@ -19,6 +19,9 @@ _SET_ASIDE = 0.03
 _SLIGHT_STEPS = 2
 """So little that one shot differs from the next by as much."""
 _MEASURED_ON = 10
+_ENOUGH = 10
+_ASSUMED_SPREAD = 0.05
+"""Of brightness and sharpness among parts, where there are not enough to measure it."""
 _LEAST_FOLLOWED = 0.25
 """How much of a shift a region's position must show, to be worth watching."""
 
@@ -101,12 +104,16 @@ def find_limits(
 
 
 def _open_limits(sound: Sequence[Replayed], accepted: Sequence[Replayed]) -> Iterator[Limit]:
+    """A station stores few accepts. Where they are too few to show how parts differ, the rejects help."""
+    typical = accepted if len(accepted) >= _ENOUGH else sound
+    least_spread = _ASSUMED_SPREAD if len(typical) < _ENOUGH else 0
     for n, look in enumerate(accepted[0].judgement.looks):
         for measure in dict.fromkeys(way.measure for way in WAYS):
-            values = [getattr(part.judgement.looks[n], measure) for part in accepted]
+            values = [getattr(part.judgement.looks[n], measure) for part in typical]
             nominal = level_of(values)
             odd = max(abs(getattr(part.judgement.looks[n], measure) - nominal) for part in sound)
-            figures = {"nominal": nominal, "spread": spread_of(values), "parts": len(values), "odd": odd}
+            spread = max(spread_of(values), least_spread * nominal)
+            figures = {"nominal": nominal, "spread": spread, "parts": len(values), "odd": odd}
             yield Limit.model_validate({"view": look.view, "region": look.region, "measure": measure, **figures})
 
 
@@ -114,7 +121,7 @@ def _closed(limit: Limit, reach: Reach, move: float | None) -> tuple[Limit, Reac
     """With one side set. `move` is in pixels for a position, and otherwise a share."""
     way, name = reach.way, f"{limit.view}/{limit.region}"
     is_position = way.measure in ("x", "y")
-    if move is None or (is_position and reach.held and move < _LEAST_FOLLOWED * reach.held):
+    if move is None or (is_position and (limit.parts < _ENOUGH or move < _LEAST_FOLLOWED * reach.held)):
         return limit, replace(reach, unwatched=(*reach.unwatched, name))
     stood = max(0, move if is_position else move * limit.nominal)
     room = max(MARGIN * stood, limit.beyond_chance())

@@ -1,21 +1,28 @@
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from typer.testing import CliRunner
 
 from station.cli.recipe import app
+from station.core.config import Inference
 from station.core.control import STATION
 from station.core.errors import Refusal
 from station.core.judgement import Verdict
+from station.core.product import find_recipe, load_product
+from station.core.stopwatch import Stopwatch
 from station.core.yamlfile import write_yaml
+from station.line.drift import DriftWatch
 from station.operations import release
-from station.quality import release_replay
+from station.quality import drift_limits, release_replay
 from station.quality.drifting import defocused, faded
 from station.quality.release_review import Aims
+from station.sim.samples import Samples
 from station.store import releases
 from station.store.ledger import changes
 from station.store.marks import Mark, put_mark
+from station.vision.pipeline import Pipeline
 from tests.kit import judge, view_of, write_recipe
 from tests.quality.releasing import BURR, LOOSE, PIT, labelled, site_in, small, trained_on, write_parts
 from tests.store.kept import ENGINEER, Inspection
@@ -267,3 +274,22 @@ def test_the_command_exits_1_unless_the_evidence_is_enough(site, samples):
     assert run("--json", "--dry-run", "--escape-rate", "0.4", "--false-reject-rate", "0.4") == (0, False)
     assert not held(site)
     assert run("--json", "--reason", "pilot run") == (0, True) and held(site)
+
+
+@pytest.mark.parametrize("defective", [0, 14])
+def test_limits_from_one_accepted_part_do_not_stop_steady_parts(defective):
+    samples = Samples.of(find_recipe("casting"), seed=5)
+    pipeline = Pipeline(load_product(find_recipe("casting")), Inference())
+
+    def judged(index):
+        return pipeline.inspect({view: shot.frame for view, shot in samples.part(index).shots.items()}, Stopwatch())
+
+    parts = [SimpleNamespace(judgement=judged(index)) for index in (0, *range(1, 2 * defective, 2))]
+    limits = list(drift_limits._open_limits(parts, parts[:1]))
+    for way in drift_limits.WAYS:
+        narrowest = drift_limits.Reach(way, way.steps[0])
+        moved = way.steps[0] if way.measure in ("x", "y") else 0
+        limits = [drift_limits._closed(n, narrowest, moved)[0] if n.measure == way.measure else n for n in limits]
+    watch = DriftWatch(limits)
+
+    assert {watch.add(judged(index)) for index in range(100, 180, 2)} == {None}
