@@ -14,11 +14,11 @@ from station.core.errors import Refusal
 from station.core.evidence import Outline
 from station.core.images import PARTS_FILE, encode_image
 from station.core.judgement import Defect, Verdict
-from station.core.manifest import ANOMALY, GOOD
+from station.core.manifest import GOOD
 from station.core.product import Product
 from station.core.spreadsheet import csv_lines
 from station.dataset.names import class_name
-from station.operations.marking import product_of
+from station.operations.marking import product_of, task_of
 from station.operations.parts import Dossier
 from station.store.evidence import evidence_of
 from station.store.ledger import audit
@@ -28,6 +28,11 @@ from station.store.times import shown
 
 Shape = dict[str, Any]
 _LABELME_VERSION = "5.5.0"
+_LEFT_OUT_FILE = "left-out.md"
+_LEFT_OUT = """Marked parts that are exported: {0:,}. Left out, as they have no image: {1:,}.
+
+已导出 {0:,} 件误判。另有 {1:,} 件没有图像而未导出。
+"""
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,15 @@ class Export:
         }
 
 
+def exportable(site: Site) -> dict[str, tuple[int, int]]:
+    """By recipe: how many marked parts have an image, and how many have none."""
+    kept = {
+        recipe: (len(_with_image(site, all_marks(site, recipe))), count)
+        for recipe, count in marked_recipes(site).items()
+    }
+    return {recipe: (ready, count - ready) for recipe, (ready, count) in kept.items()}
+
+
 def to_folder(site: Site, actor: Actor, folder: Path, recipe: str | None = None, view: str | None = None) -> Export:
     """Only a new or empty one: labels that someone has since corrected must not be written over."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
@@ -92,13 +106,22 @@ def _gather(site: Site, recipe: str | None, only_view: str | None) -> Export:
     marks = all_marks(site, recipe)
     if not marks:
         raise Refusal("nothing_to_export", "no verdict is marked as wrong" + (f" for {recipe!r}" if recipe else ""))
-    dossiers = [Dossier(part, evidence_of(site, part.key), marks[part.key]) for part in parts_by_key(site, list(marks))]
-    kept = [known for known in dossiers if known.evidence.files]
+    kept = _with_image(site, marks)
     images = [image for known in kept for image in _labelled(site, known) if only_view in (None, image.view)]
     if not images:
         of_view = f" of view {only_view!r}" if only_view else ""
         raise Refusal("nothing_to_export", f"none of the {len(marks):,} marked parts has a labelled image{of_view}")
     return Export(recipe, images, len(marks) - len(kept))
+
+
+def _with_image(site: Site, marks: dict[str, Mark]) -> list[Dossier]:
+    """A bad part needs that of the view which shows its defect."""
+    found = ((part, evidence_of(site, part.key), marks[part.key]) for part in parts_by_key(site, list(marks)))
+    return [
+        Dossier(part, evidence, mark)
+        for part, evidence, mark in found
+        if mark.view in evidence.files or (evidence.files and mark.verdict == Verdict.ACCEPT)
+    ]
 
 
 def _labelled(site: Site, known: Dossier) -> list[Labelled]:
@@ -107,8 +130,6 @@ def _labelled(site: Site, known: Dossier) -> list[Labelled]:
     mark = known.mark
     if mark.verdict == Verdict.ACCEPT:
         return [Labelled(known, view, GOOD) for view in known.evidence.files]
-    if mark.view not in known.evidence.files:
-        return []
     product = product_of(site, known.part) if mark.outlined else None
     return [Labelled(known, mark.view, mark.kind, _shapes(known, mark, product) if product else [])]
 
@@ -120,7 +141,7 @@ def _shapes(known: Dossier, mark: Mark, product: Product) -> list[Shape]:
     return [
         {"label": defect.kind if had_the_class else mark.kind, "group_id": None, "flags": {}, **shape}
         for number, (defect, outline) in enumerate(found, 1)
-        for shape in _pieces(defect, outline, _task(product, defect), number)
+        for shape in _pieces(defect, outline, task_of(product, defect), number)
     ]
 
 
@@ -145,15 +166,13 @@ def _polygon(piece: list[list[int]]) -> list[list[int]]:
     return corners if len(corners) >= 3 else [*corners, corners[-1]]
 
 
-def _task(product: Product, defect: Defect) -> str:
-    models = {(view.name, region.name): region.model for view in product.recipe.views for region in view.regions}
-    return ANOMALY if defect.kind == ANOMALY else product.models[models[defect.view, defect.region]].manifest.task
-
-
 def _files(export: Export) -> Iterator[tuple[str, bytes]]:
     """Each label before its image, so that an export that breaks off leaves no image to be taken as good."""
     rows = [("file", "label", "part", "source", "view", "time"), *map(_row, export.images)]
     yield PARTS_FILE, "".join(csv_lines(rows)).encode()
+    if export.without_image:
+        exported = len({image.dossier.part.key for image in export.images})
+        yield _LEFT_OUT_FILE, _LEFT_OUT.format(exported, export.without_image).encode()
     for image in export.images:
         frame = image.dossier.frame(image.view)
         labelme = {

@@ -1,11 +1,12 @@
 """Marking a verdict as wrong, and taking that back."""
 
 from dataclasses import replace
+from datetime import datetime
 
 from station.core.config import Site
 from station.core.control import Actor
 from station.core.errors import Refusal
-from station.core.judgement import Verdict
+from station.core.judgement import Defect, Verdict
 from station.core.manifest import ANOMALY, GOOD
 from station.core.product import Product
 from station.dataset.names import IGNORE, class_name, is_no_defect
@@ -29,10 +30,13 @@ def mark_wrong(site: Site, actor: Actor, record: int, truth: Mark) -> Dossier:
     return dossier(site, record)
 
 
-def unmark(site: Site, actor: Actor, record: int) -> Dossier:
+def unmark(site: Site, actor: Actor, record: int, seen: datetime | None = None) -> Dossier:
+    """`seen` is the time of the mark that the person was shown."""
     known = dossier(site, record)
     if known.mark is None:
         raise Refusal("not_marked", f"record {record} is not marked")
+    if seen not in (None, known.mark.time):
+        raise Refusal("marked_already", f"{known.mark.who} has marked record {record} since")
     put_mark(site, actor, known.part, None)
     pin(site, known.part.key, pinned=False)
     return replace(known, mark=None)
@@ -49,6 +53,17 @@ def product_of(site: Site, part: StoredPart) -> Product | None:
         return restore(site, part.recipe_version)
     except Refusal:
         return None
+
+
+def task_of(product: Product, defect: Defect) -> str:
+    """That of the model which found it."""
+    models = {(view.name, region.name): region.model for view in product.recipe.views for region in view.regions}
+    return ANOMALY if defect.kind == ANOMALY else product.models[models[defect.view, defect.region]].manifest.task
+
+
+def has_size(product: Product | None, defect: Defect) -> bool:
+    """A classifier's heat map says roughly where, and never how large."""
+    return product is None or task_of(product, defect) != "classification"
 
 
 def classes_for(site: Site, part: StoredPart) -> list[str]:

@@ -6,7 +6,7 @@ import unicodedata
 from werkzeug.security import generate_password_hash
 
 from station.core.config import Site
-from station.core.control import Actor
+from station.core.control import PLC, STATION, Actor
 from station.core.errors import Refusal
 from station.store.ledger import audit_within, ledger
 from station.store.users import MIGRATIONS, Role, User
@@ -81,6 +81,8 @@ def checked_name(name: str) -> str:
             "bad_user_name",
             f"a name has 1 to {MAX_NAME} letters or digits, with . _ - or @ among them (found {name[:MAX_NAME]!r})",
         )
+    if key_of(name) in (key_of(PLC.name), key_of(STATION.name)):
+        raise Refusal("reserved_name", f"{name!r} is what the audit trail calls the PLC or the station itself")
     return name
 
 

@@ -10,6 +10,7 @@ from sqlite_utils import Database, Migrations
 
 from station.core.config import Site
 from station.core.control import Actor
+from station.core.errors import Refusal
 from station.core.judgement import Verdict
 from station.store.ledger import audit_within, ledger
 from station.store.parts import StoredPart
@@ -53,8 +54,11 @@ def marked_recipes(site: Site) -> dict[str, int]:
 
 
 def put_mark(site: Site, actor: Actor, part: StoredPart, mark: Mark | None) -> None:
-    """None takes the mark back."""
+    """None takes the mark back. No mark replaces another."""
     with ledger(site, MIGRATIONS, write=True) as connection:
+        if mark and (other := connection.execute("SELECT * FROM marks WHERE key = ?", (part.key,)).fetchone()):
+            said = f"{other['verdict']} {other['class']}".strip()
+            raise Refusal("marked_already", f"{other['who']} has marked record {part.id} as {said}; undo that first")
         earlier = connection.execute("DELETE FROM marks WHERE key = ? RETURNING *", (part.key,)).fetchall()
         if mark:
             row = (part.key, stored(part.time), part.recipe, mark.verdict.slug, mark.kind, mark.view, mark.outlined)

@@ -174,7 +174,8 @@ def _one(site: Site, condition: str, *values: object) -> StoredPart | None:
 
 
 def _as_part_id(text: str) -> int | None:
-    return int(text) if text.isdecimal() and len(text) <= 18 else None
+    digits = text.lstrip("#\N{FULLWIDTH NUMBER SIGN}")
+    return int(digits) if digits.isdecimal() and len(digits) <= 18 else None
 
 
 def _part(row: sqlite3.Row) -> StoredPart:

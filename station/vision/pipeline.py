@@ -96,7 +96,9 @@ class Pipeline:
 
         def opinion(region: Region) -> Judgement:
             findings = self._find(cutout, region, stopwatch)
-            measured = (measure(each, cutout, frame.shape[::-1], zones, calibration) for each in findings.items)
+            # A classifier's heat map is no measurement.
+            scale = None if self._models[region.model].manifest.task == "classification" else calibration
+            measured = (measure(each, cutout, frame.shape[::-1], zones, scale) for each in findings.items)
             defects = tuple(replace(defect, view=view.name, region=region.name) for defect in measured)
             judgement = apply_rules(region, defects)
             if findings.overflowed and judgement.verdict != Verdict.REJECT:

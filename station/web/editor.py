@@ -1,15 +1,18 @@
 """The recipe editor: a region's steps and limits, tried on a stored image before they are saved."""
 
 import re
-from dataclasses import dataclass, field
+import secrets
+from collections import deque
+from dataclasses import dataclass, field, replace
+from urllib.parse import urlencode
 
-from flask import Blueprint, redirect, render_template, request, url_for
+from flask import Blueprint, current_app, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from station.core.errors import InputError, Refusal
 from station.core.product import Product
 from station.core.yamlfile import Section, Text
-from station.operations import editing, recipes, trial
+from station.operations import editing, marking, recipes, trial
 from station.operations.editing import Draft, RecipeFile
 from station.store.recipe_files import kept_files
 from station.store.stored import read_kept
@@ -23,7 +26,9 @@ from station.web.region_form import Typed
 from station.web.watch import line_status
 
 screen = Blueprint("editor", __name__, url_prefix="/editor")
+screen.record_once(lambda state: state.app.extensions.update(tried=deque(maxlen=_KEPT_TRIES)))
 
+_KEPT_TRIES = 100
 _PICTURE_SIDE = 1600
 _PROBLEM_KEY = re.compile(r"regions\[\d+\]\.([\w.\[\]]+):")
 
@@ -38,6 +43,7 @@ class _Edit(Section):
     stamp: str = ""
     seen: str = ""
     wish: str = ""
+    tried: str = ""
 
 
 class _Version(Section):
@@ -55,6 +61,7 @@ class _Sheet:
     view: str
     region: str
     typed: Typed
+    is_edited: bool = False
     draft: Draft | None = None
     errors: list[InputError] = field(default_factory=list)
     trials: list[trial.Trial] = field(default_factory=list)
@@ -74,13 +81,9 @@ class _Sheet:
 @needs(Role.ENGINEER)
 def edit() -> ResponseReturnValue:
     form = fields(_Edit)
-    sheet = _open(form)
     if request.method == "POST":
-        sheet.typed = region_form.typed_from(request.form)
-        region_form.rearrange(sheet.typed, form.wish)
-        if _revise(sheet, form):
-            done("editor.saved", name=form.name)
-            return redirect(url_for("editor.versions", name=form.name))
+        return redirect(_take(form))
+    sheet = _recall(form) if form.tried else _open(form)
     sources = trial.sources(site(), form.name, sheet.repeats)
     source = form.source or next((each.key for each in sources), "")
     if source:
@@ -91,8 +94,29 @@ def edit() -> ResponseReturnValue:
         sources=sources,
         source=source,
         regions=editing.regions_of(sheet.product.recipe),
+        has_size=marking.has_size,
         crop_place=region_form.crop_place(sheet.typed),
     )
+
+
+def _take(form: _Edit) -> str:
+    """Each try gets an address of its own, so that it outlasts Back, a reload and a change of language."""
+    sheet = replace(_open(form), typed=region_form.typed_from(request.form), is_edited=True)
+    region_form.rearrange(sheet.typed, form.wish)
+    if _revise(sheet, form):
+        done("editor.saved", name=form.name)
+        return url_for("editor.versions", name=form.name)
+    key = secrets.token_hex(8)
+    current_app.extensions["tried"].append(((form.name, key), sheet))
+    place = {"name": form.name, "view": sheet.view, "region": sheet.region, "source": form.source, "tried": key}
+    return f"{url_for('editor.edit')}?{urlencode(place)}"
+
+
+def _recall(form: _Edit) -> _Sheet:
+    kept: _Sheet | None = dict(current_app.extensions["tried"].copy()).get((form.name, form.tried))
+    if kept:
+        return replace(kept, errors=list(kept.errors), trials=[])
+    return replace(_open(form), errors=[Refusal("try_forgotten", "those values are no longer kept")])
 
 
 def _open(form: _Edit) -> _Sheet:

@@ -4,13 +4,14 @@ from base64 import b64encode
 from typing import Annotated, Any
 
 import cv2
-from flask import Blueprint, Response, current_app, redirect, render_template, url_for
+from flask import Blueprint, Response, current_app, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from pydantic import Field
 
 from station.core.calibration import Settings, Step
+from station.core.control import LineStatus
 from station.core.errors import InputError, Refusal
-from station.core.yamlfile import Name, Section, Text
+from station.core.yamlfile import Name, Section, Text, fingerprint
 from station.operations import calibration, line
 from station.store.users import Role
 from station.vision.draw import drawn
@@ -60,7 +61,7 @@ def _best_focus() -> dict[str, float]:
 @needs(*EVERYONE)
 def index() -> str:
     """After a refusal, the query holds the form's values, with `confirm` set if a person may override it."""
-    place, subject, last = fields(_Place), None, None
+    place, status, subject, last = fields(_Place), line_status(), None, None
     try:
         subject = calibration.subject(site(), place.view)
     except InputError as error:
@@ -68,7 +69,20 @@ def index() -> str:
     else:
         last = calibration.last_result(site(), subject, place.step)
     shown = {"subject": subject, "step": place.step, "steps": list(Step), "given": fields(Settings), "last": last}
-    return render_template("maintenance.html", status=line_status(), **shown)
+    return render_template("maintenance.html", status=status, **shown)
+
+
+@screen.get("/changed")
+@needs(*EVERYONE)
+def changed() -> str:
+    """Reloads the screen once someone else has held, resumed, calibrated or switched."""
+    status = line_status()
+    return "<span data-reload></span>" if status and _news(status) != request.args.get("since") else ""
+
+
+@screen.app_template_global("maintenance_news")
+def _news(status: LineStatus | None) -> str:
+    return fingerprint(status.recipe.name, status.recipe.version, status.held_by or "") if status else ""
 
 
 @screen.get("/history")

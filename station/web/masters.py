@@ -13,7 +13,7 @@ from station.operations import line, masters
 from station.store.checks import checks
 from station.web.access import EVERYONE, actor, needs, site
 from station.web.forms import fields
-from station.web.watch import line_status, shared
+from station.web.watch import STATUS_S, line_status, shared
 
 screen = Blueprint("masters", __name__, url_prefix="/masters")
 
@@ -39,10 +39,12 @@ def now() -> str:
 
 
 def _rendered(template: str) -> str:
-    older = min(fields(_Wanted).older, 10**9)
-    past = shared(("checks", older), 1, lambda: checks(site(), older + _PAGE + 1))[older:]
+    older, status = min(fields(_Wanted).older, 10**9), line_status()
+    # Read again as a check ends, so that the list is no older than the result above it.
+    ended = status and status.masters and (status.masters.load, status.masters.due, status.masters.last_good)
+    past = shared(("checks", older, ended), STATUS_S, lambda: checks(site(), older + _PAGE + 1))[older:]
     more = older + _PAGE if past[_PAGE:] else None
-    return render_template(template, status=line_status(), past=past[:_PAGE], older=older, more=more)
+    return render_template(template, status=status, past=past[:_PAGE], older=older, more=more)
 
 
 @screen.post("/begin")

@@ -15,6 +15,13 @@ screen = Blueprint("notices", __name__)
 
 # A notice waits in the cookie, which a browser drops whole if it is over 4 kB.
 _FLASHED_BYTES = 1200
+# Their details are for the command line, and say no more than the page's own words.
+_SAID_IN_FULL = {
+    *("passwords_differ", "wrong_login", "user_exists", "no_such_user", "last_engineer", "reserved_name"),
+    *("busy", "checking", "capturing", "not_checking", "not_capturing", "not_held", "no_masters", "no_answer"),
+    *("same_verdict", "not_marked", "marked_already", "no_such_part", "no_such_check"),
+    *("not_seen", "try_forgotten", "job_running"),
+}
 
 
 def done(key: str, /, **values: object) -> None:
@@ -28,7 +35,7 @@ def refused(error: Exception) -> None:
 def explained(error: Exception) -> tuple[str, str]:
     """What happened, in the user's language, and the detail in English."""
     if isinstance(error, Refusal) and f"refusal.{error.code}" in vocabulary():
-        return t(f"refusal.{error.code}"), str(error)
+        return t(f"refusal.{error.code}"), "" if error.code in _SAID_IN_FULL else str(error)
     if isinstance(error, Fault):
         return t(f"reason.{error.reason.slug}"), error.detail
     if isinstance(error, InputError | CheckFailed | OSError):

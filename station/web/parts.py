@@ -1,5 +1,7 @@
 """The Parts screen: searching the records, looking at the evidence, and marking and exporting wrong verdicts."""
 
+from datetime import datetime
+from functools import partial
 from http import HTTPStatus
 from typing import Annotated, Literal
 
@@ -12,13 +14,14 @@ from station.core.judgement import Verdict
 from station.core.yamlfile import Name, Section
 from station.operations import export, marking, parts
 from station.store.evidence import MB, usage
-from station.store.marks import Mark, marked_recipes
+from station.store.marks import Mark
 from station.store.parts import OUTCOMES, Outcome, Search, classes
 from station.store.users import Role
 from station.vision.draw import as_jpeg, close_up
-from station.web.access import EVERYONE, actor, came_from, needs, site
+from station.web.access import EVERYONE, actor, came_from, may, needs, site
 from station.web.forms import fields
 from station.web.notices import done
+from station.web.watch import shared
 
 screen = Blueprint("parts", __name__, url_prefix="/parts")
 
@@ -52,6 +55,10 @@ class _Truth(Section):
     outlined: bool = False
 
 
+class _Undo(Section):
+    seen: datetime | None = None
+
+
 class _Choice(Section):
     recipe: Name
 
@@ -68,7 +75,7 @@ def index() -> str:
         asked=query.model_dump(exclude={"after"}, exclude_defaults=True),
         found=parts.search(site(), wanted, PAGE, query.after, only_marked=query.verdict == "marked"),
         classes=classes(site()),
-        marked=marked_recipes(site()),
+        marked=shared("exportable", 5, lambda: export.exportable(site())) if may("parts.download") else {},
         usage=usage(site()),
         mb=MB,
         max_mb=site().config.evidence.max_mb,
@@ -85,6 +92,7 @@ def part(record: int) -> str:
         view=_view(dossier, fields(_Sight)),
         back=came_from() if came_from().startswith(f"{screen.url_prefix}?") else url_for("parts.index"),
         most_close_ups=_MOST_CLOSE_UPS,
+        has_size=partial(marking.has_size, marking.product_of(site(), dossier.part)),
         can_mark=marking.can_mark(dossier.part),
         classes=marking.classes_for(site(), dossier.part),
     )
@@ -124,7 +132,7 @@ def mark(record: int) -> ResponseReturnValue:
 @screen.post("/<int:record>/unmark")
 @needs(Role.OPERATOR, Role.ENGINEER)
 def unmark(record: int) -> ResponseReturnValue:
-    marking.unmark(site(), actor(), record)
+    marking.unmark(site(), actor(), record, fields(_Undo).seen)
     done("parts.unmarked")
     return redirect(url_for("parts.part", record=record))
 

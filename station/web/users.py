@@ -1,6 +1,6 @@
 """The Users screen."""
 
-from flask import Blueprint, redirect, render_template, url_for
+from flask import Blueprint, redirect, render_template, request, url_for
 from werkzeug import Response
 
 from station.core.errors import Refusal
@@ -9,7 +9,7 @@ from station.operations import users
 from station.store.users import Role
 from station.web.access import actor, needs, site
 from station.web.forms import fields
-from station.web.notices import done
+from station.web.notices import done, refused
 
 screen = Blueprint("users", __name__, url_prefix="/users")
 
@@ -30,7 +30,9 @@ class _Password(Section):
 @screen.get("")
 @needs(Role.ENGINEER)
 def index() -> str:
-    return render_template("users.html", users=users.listing(site()), roles=list(Role), least=users.MIN_PASSWORD)
+    """After a refusal, the query holds the new user's name and role."""
+    listed = users.listing(site())
+    return render_template("users.html", users=listed, typed=request.args, roles=list(Role), least=users.MIN_PASSWORD)
 
 
 @screen.get("/edit")
@@ -44,7 +46,11 @@ def edit() -> str:
 @needs(Role.ENGINEER)
 def add() -> Response:
     form = fields(_WithRole)
-    return _done("users.added", users.add(site(), actor(), form.name, form.role, _password()).name)
+    try:
+        return _done("users.added", users.add(site(), actor(), form.name, form.role, _password()).name)
+    except Refusal as refusal:
+        refused(refusal)
+        return redirect(url_for("users.index", name=form.name[: users.MAX_NAME], role=form.role.value))
 
 
 @screen.post("/role")

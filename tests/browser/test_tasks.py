@@ -185,7 +185,7 @@ def test_maintenance_sees_the_live_picture_calibrates_and_rolls_back(demo, as_):
     assert calibration.measured and calibration.mm_per_pixel == pytest.approx((0.3, 0.3), rel=0.002)
     assert line.status(demo.site).recipe.version != before.version and not line.status(demo.site).ready
     maintainer.tap("History")
-    maintainer.tap("Roll back", maintainer.page.get_by_role("row").filter(has_text="Original"), confirm=True)
+    maintainer.tap("Use this version", maintainer.page.get_by_role("row").filter(has_text="Original"), confirm=True)
     maintainer.sees("is in use again")
     assert line.status(demo.site).recipe.version == before.version
     maintainer.tap("Devices")

@@ -1,11 +1,14 @@
-"""In Chromium: a page that has lost the station shows no verdict, and finds the station again."""
+"""In Chromium: a page that has lost the station shows no verdict, and a double tap counts once."""
 
 import threading
+from contextlib import ExitStack
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from station.operations import line
+from station.web.access import cookie_name
+from tests.kit import write_recipe
 from tests.web.stand_in import BAD, GOOD, StandIn, served, with_web
 
 
@@ -54,3 +57,62 @@ def test_no_verdict_outlives_the_station(site, page, monkeypatch):
             page.evaluate("(sheet => sheet.scrollHeight - sheet.clientHeight)(document.querySelector('.sheet'))") == 0
         )
     running.store.close()
+
+
+@pytest.fixture
+def panel(site, page, operator, monkeypatch):
+    """On the Recipes screen, with a clock that only the test moves. Gives the switches that were asked for."""
+    site, asked = with_web(site), []
+    running = StandIn(site, monkeypatch)
+    write_recipe(site.folder, "other", number=8)
+    monkeypatch.setattr(line, "use_recipe", lambda site, actor, name: asked.append(name) or running.status)
+    with ExitStack() as serving:
+        serving.enter_context(served(site))
+        login = operator.get_cookie("station8080_login").value
+        page.context.add_cookies([{"name": cookie_name(site, "login"), "value": login, "url": site.config.web.url}])
+        page.clock.install(time=0)
+        page.clock.pause_at(3600)
+        page.goto(f"{site.config.web.url.rstrip('/')}/recipes")
+        yield asked, serving
+    running.store.close()
+
+
+def tap(page, name):
+    """As a finger does, without waiting for the control to be ready."""
+    box = page.get_by_role("button", name=name, exact=True).last.bounding_box()
+    page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+
+
+def test_a_second_tap_does_nothing_and_good_news_goes_away(page, panel):
+    tap(page, "Use")
+    assert page.get_by_role("dialog").is_hidden()
+    page.clock.run_for(500)
+    tap(page, "Use")
+    page.clock.run_for(400)
+    tap(page, "Confirm")
+    assert page.get_by_role("dialog").is_visible()
+    page.clock.run_for(100)
+    with page.expect_navigation():
+        tap(page, "Confirm")
+    assert len(panel[0]) == 1 and page.get_by_text("The recipe is now").count() == 1
+    page.clock.run_for(6000)
+    assert page.get_by_text("The recipe is now").count() == 0
+
+
+SUBMIT = """() => {
+  const form = document.querySelector("main form"), passed = [];
+  delete form.dataset.confirm;
+  window.onsubmit = (event) => (passed.push(!event.defaultPrevented), event.preventDefault());
+  form.requestSubmit(), form.requestSubmit();
+  return passed;
+}"""
+
+
+def test_a_form_is_sent_once_and_not_to_a_station_that_is_gone(page, panel):
+    assert page.evaluate(SUBMIT) == [True, False]
+    page.reload()
+    panel[1].close()
+    page.clock.resume()
+    expect(page.get_by_text("No connection to the station")).to_be_visible(timeout=30_000)
+    assert page.evaluate(SUBMIT) == [False, False]
+    expect(page.locator("body")).not_to_have_attribute("data-sending", "")

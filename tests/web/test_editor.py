@@ -151,3 +151,13 @@ def test_a_number_survives_the_form(threshold, area):
     values = region_form.values_of(region_form.typed_of(before))
 
     assert (values["threshold"], values["rules"][0]["area_px"]) == (threshold, area)
+
+
+def test_a_try_has_an_address_that_outlasts_a_later_try_and_a_change_of_language(app, engineer, opened):
+    first = engineer.post("/editor", data=opened.values | {"threshold": "0.61", "wish": "try"}).location
+    opened.send(engineer, "try", {"threshold": "0.62"})
+    link = re.search(r'class="language" lang="zh" href="(.+?)"', engineer.get(first).text)[1]
+    chinese = Form(engineer.get(link, follow_redirects=True))
+    assert chinese.values["threshold"] == "0.61" and "试算" in chinese.text
+    app.extensions["tried"].clear()
+    assert "已不再保留" in engineer.get(first).text

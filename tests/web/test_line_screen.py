@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 import pytest
 
-from station.core.control import Actor, MasterStatus
+from station.core.control import Actor, MasterResult, MasterStatus
 from station.core.errors import Refusal
 from station.core.exchange import Notice, State
 from station.core.judgement import Verdict
@@ -197,3 +197,14 @@ def test_the_recipes_screen_offers_no_shipped_example_and_follows_the_plc(runnin
     running.set(switch_problem="the camera refused")
     assert "data-reload" in operator.get(url).text
     assert "the camera refused" in operator.get("/recipes").text
+
+
+def test_a_failed_master_check_says_so_everywhere(running, stranger):
+    missed = MasterResult("pitted", "reject", "accept", "ok", passed=False)
+    running.inspect(GOOD, purpose="master", offered=Verdict.REJECT, offered_reason=Reason.MASTER)
+    assert Reason.OK.meaning not in stranger.get("/line/now").text
+    masters = MasterStatus(("pitted",), due="failed", results=(missed,))
+    running.set(state=State.MASTERS_DUE, ready=False, fault=Reason.MASTERS_FAILED, masters=masters)
+    html = stranger.get("/line/now").text
+    assert "<span>Master check failed</span>" in html and "It must get Reject, and got Accept" in html
+    assert 'href="/masters/containment"' in html

@@ -14,6 +14,7 @@ from station.core.judgement import Verdict
 from station.sim.targets import Optics, target_frame
 from tests.kit import plate
 from tests.line.running import audited, running, write_site
+from tests.web.stand_in import StandIn
 
 OPTICS = Optics((256, 192), (0.1, 0.1), vignetting=0.2, black=4)
 CHANGES = ("hold", "resume", "calibrate", "rollback", "focus")
@@ -105,3 +106,13 @@ def test_the_command_line_and_the_plc_set_the_cameras_exposure(site):
         run("resume")
         assert rig.exposure_us == pytest.approx(100 / 0.85, rel=0.01)
     assert ("PLC", "calibration.exposure") in audited(site)
+
+
+def test_the_screen_follows_a_hold_and_a_switch_by_someone_else(site, operator, monkeypatch):
+    line = StandIn(site, monkeypatch)
+    for change in ({"held_by": "maintenance1"}, {"recipe": replace(line.status.recipe, version="w")}):
+        watched = re.search(r'data-live="(/maintenance/changed.+?)"', operator.get("/maintenance").text)[1]
+        assert operator.get(watched).text == ""
+        line.set(**change)
+        assert "data-reload" in operator.get(watched).text
+    assert "Held by maintenance1" in operator.get("/maintenance").text

@@ -44,3 +44,13 @@ def test_the_parts_to_hold_back_are_paged_and_the_csv_has_them_all_after_a_later
     assert "good check: 52" in first and ">1050<" in first and ">1051<" not in first and "after=51" in first
     assert ">1051<" in operator.get("/masters/containment?check=2&after=51").text
     assert len(operator.get("/masters/containment.csv?check=2").text.splitlines()) == 53
+
+
+def test_a_check_is_listed_as_soon_as_it_has_ended(site, operator, monkeypatch):
+    monkeypatch.setattr("station.web.masters.STATUS_S", 1000)
+    running, history = StandIn(site, monkeypatch), History(site)
+    running.set(masters=MasterStatus(NAMES, load="pitted"))
+    assert "Past checks" not in operator.get("/masters/now").text
+    history.check("passed")
+    running.set(masters=MasterStatus(NAMES, seconds_left=3600))
+    assert "Past checks" in operator.get("/masters/now").text

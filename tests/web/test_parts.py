@@ -7,8 +7,11 @@ import numpy as np
 import pytest
 
 from station.core.judgement import Verdict
+from station.core.product import load_product
 from station.core.reasons import Reason
 from station.operations import users
+from station.operations.release import labelled_in
+from station.sim.parts.casting import render_casting
 from station.store.evidence import evidence_folder, evidence_of
 from station.store.marks import all_marks
 from station.store.stored import frames_of
@@ -132,3 +135,56 @@ def test_an_engineer_manages_users(site, engineer, operator, stranger):
     assert [user.role for user in users.listing(site)] == ["engineer", "maintenance"]
     trail = engineer.get("/audit").text
     assert "User removed" in trail and "role: maintenance" in trail and new["password"] not in trail
+
+
+def test_an_id_is_found_as_the_line_screen_writes_it(line, operator):
+    line.run(), line.run(serial="#7")
+    assert [listed(operator, f"text=%23{text}") for text in ("101", "7", "")] == [[1], [2], []]
+
+
+def test_a_stale_tab_neither_replaces_nor_undoes_another_mark(line, site, operator, engineer):
+    line.run(PIT)
+    operator.post("/parts/1/mark", data={"verdict": "accept"})
+    seen = re.search(r'name="seen" value="(.+?)"', operator.get("/parts/1").text)[1]
+    tab = {"headers": {"Referer": "http://localhost/parts/1"}, "follow_redirects": True}
+    page = engineer.post("/parts/1/mark", data={"verdict": "rework", "kind": "pit"}, **tab).text
+    assert "That mark stands" in page and "operator1, " in page
+    assert "taken back" in engineer.post("/parts/1/unmark", data={"seen": seen}, **tab).text
+    engineer.post("/parts/1/mark", data={"verdict": "rework", "kind": "pit"})
+    assert "That mark stands" in operator.post("/parts/1/unmark", data={"seen": "2020-01-01T00:00Z"}, **tab).text
+    assert [(mark.who, mark.verdict) for mark in all_marks(site).values()] == [("engineer1", Verdict.REWORK)]
+
+
+def test_an_export_says_how_many_marked_parts_have_no_image(line, site, engineer, tmp_path):
+    _, lost = line.run(PIT), line.run(PIT)
+    evidence_of(site, lost.key).files["top"].unlink()
+    for record in (1, 2):
+        engineer.post(f"/parts/{record}/mark", data={"verdict": "accept"})
+    assert "plate: 1 to export, 1 with no image" in engineer.get("/parts").text
+    download = zipfile.ZipFile(io.BytesIO(engineer.post("/parts/export", data={"recipe": "plate"}).data))
+    assert b"exported: 1. Left out, as they have no image: 1." in download.read("left-out.md")
+    download.extractall(tmp_path / "export")
+    assert len(labelled_in(tmp_path / "export")) == 1
+
+
+def test_a_classifier_gives_no_size(site, engineer):
+    product = load_product(site.library.recipe("casting"))
+    inspection = Inspection(site, "casting")
+    (view,) = product.recipe.views
+    assert product.calibration_of(view).mm_per_pixel
+    part = inspection.run(frames={view.name: render_casting(1, ["hole"]).frame})
+    assert {(defect.length_mm, defect.area_mm2) for defect in part.judged.defects} == {(None, None)}
+    for path in ("/parts/1", "/editor?name=casting"):
+        page = engineer.get(path).text
+        assert f"{part.judged.defects[0].score:.3f}" in page and not re.search(r"\d (px|mm)²", page)
+
+
+def test_a_refused_new_user_keeps_the_name_and_is_told_once(site, engineer):
+    def add(name, again="another password"):
+        form = {"name": name, "role": "maintenance", "password": "another password", "again": again}
+        return engineer.post("/users/add", data=form, follow_redirects=True).text
+
+    page = add("operator2", "a typing error")
+    assert 'value="operator2"' in page and 'value="maintenance" selected' in page
+    assert page.count("passwords differ") == 1
+    assert all("kept for the PLC" in add(name) for name in ("plc", "Station")) and len(users.listing(site)) == 1

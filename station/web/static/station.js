@@ -3,19 +3,42 @@
 const station = (() => {
   const PULSE_MS = 400;
   const PATIENCE_MS = 700;
+  const SETTLE_MS = 500;
+  const GOOD_NEWS_MS = 6000;
   const FETCH = { "X-Requested-With": "fetch" };
   const body = document.body;
   const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
   const shown = new WeakMap();
+  const arrivals = new WeakMap();
+  const settling = new WeakMap();
   let touching = false;
-  let sent = false;
+  let sending = null;
 
   function get(url, patience) {
     return fetch(url, { headers: FETCH, cache: "no-store", signal: AbortSignal.timeout(patience) });
   }
 
+  // What has just appeared or moved takes no tap: it would be the second half of a double tap, meant for what was there.
+  function settle(element, ms = SETTLE_MS) {
+    element.toggleAttribute("data-settling", true);
+    clearTimeout(settling.get(element));
+    settling.set(element, setTimeout(() => element.removeAttribute("data-settling"), ms));
+  }
+
+  // A control that is only drawn again keeps its age, or a screen that changes twice a second could never be tapped.
+  function settleNew(element) {
+    const [before, after, now] = [arrivals.get(element), new Map(), performance.now()];
+    for (const control of element.querySelectorAll("a, form")) {
+      const key = control.outerHTML;
+      after.set(key, before?.get(key) ?? now);
+      if (now - after.get(key) < SETTLE_MS) settle(control, after.get(key) + SETTLE_MS - now);
+    }
+    arrivals.set(element, after);
+  }
+
   // Replacing a button under a finger would lose the tap.
-  const busy = (element) => touching || element.contains(document.getElementById("confirm").asking ?? null);
+  const busy = (element) =>
+    touching || element.contains(sending) || element.contains(document.getElementById("confirm").asking ?? null);
 
   // The old content stays until the new one's pictures can be drawn, so that both change in the same instant.
   async function swap(element, html, patience) {
@@ -24,7 +47,7 @@ const station = (() => {
     next.innerHTML = html;
     if (next.querySelector("[data-reload]")) {
       // The change may be this page's own, and a reload would throw away the answer to its form.
-      if (sent) await pause(5000);
+      if (sending) return false;
       location.replace(location.pathname + location.search);
       return new Promise(() => {});
     }
@@ -32,6 +55,7 @@ const station = (() => {
     await Promise.race([Promise.all(pictures), pause(patience)]);
     if (busy(element)) return false;
     element.replaceChildren(...next.childNodes);
+    settleNew(element);
     shown.set(element, html);
     return true;
   }
@@ -108,7 +132,43 @@ const station = (() => {
       if (dialog.returnValue) form.requestSubmit(event.submitter);
       dialog.asking = null;
     };
+    settle(body);
     dialog.showModal();
+  }
+
+  function send(form) {
+    sending = form;
+    body.toggleAttribute("data-sending", form !== null);
+  }
+
+  // Sent to a station that is gone, a form would give way to the browser's error page, with all that was typed.
+  async function sendIfBack(form, submitter) {
+    send(form);
+    const response = await get(body.dataset.pulse, 3000).catch(() => null);
+    send(null);
+    if (!response?.ok) return;
+    form.cleared = true;
+    form.requestSubmit(submitter);
+    form.cleared = false;
+  }
+
+  function submitOnce(event) {
+    const form = event.target;
+    if (form.method === "dialog") return settle(body);
+    if (sending) return event.preventDefault();
+    if (!form.cleared) confirmFirst(event);
+    if (event.defaultPrevented) return;
+    if (body.dataset.contact === "lost" && !form.cleared) {
+      event.preventDefault();
+      sendIfBack(form, event.submitter);
+    } else if (form.matches(".download")) settle(body); // this page stays
+    else send(form);
+  }
+
+  function dismiss(notice) {
+    if (!notice?.isConnected) return;
+    notice.remove();
+    settle(body);
   }
 
   let lifted;
@@ -121,14 +181,18 @@ const station = (() => {
   document.addEventListener("pointerdown", () => touch(600));
   document.addEventListener("pointerup", () => touch(50));
   document.addEventListener("visibilitychange", () => document.hidden && (body.dataset.contact = "lost"));
-  document.addEventListener("submit", confirmFirst);
-  document.addEventListener("submit", (event) => (sent ||= !event.defaultPrevented && event.target.method === "post"));
+  document.addEventListener("submit", submitOnce);
+  window.addEventListener("pageshow", ({ persisted }) => persisted && (send(null), settle(body)));
+  window.navigation?.addEventListener("navigateerror", () => send(null));
   document.addEventListener("change", ({ target }) => target.matches("[data-submit]") && target.form.requestSubmit());
-  document.addEventListener("click", ({ target }) => target.closest("#notices .notice")?.remove());
+  document.addEventListener("click", ({ target }) => dismiss(target.closest("#notices .notice")));
+  for (const notice of document.querySelectorAll("#notices .good")) setTimeout(dismiss, GOOD_NEWS_MS, notice);
+  for (const element of document.querySelectorAll("[data-live]")) settleNew(element);
   for (const element of document.querySelectorAll("[data-live]:not([data-stamp])")) {
     repeat(element, () => refresh(element, 5000));
   }
   for (const image of document.querySelectorAll("[data-live-src]")) repeat(image, refreshPicture);
+  settle(body);
   pulse();
   return { post };
 })();
