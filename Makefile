@@ -15,7 +15,7 @@ test: $(VENV)/.dev
 ifdef ARGS
 	$(BIN)/python -m pytest $(ARGS)
 else
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -m "not realtime" -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -m "not realtime" -n 2 --dist loadfile --no-loadscope-reorder
 	$(BIN)/python -m pytest -m realtime
 endif
 

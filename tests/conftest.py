@@ -12,7 +12,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-REALTIME_FOLDERS = ("browser", "devices", "scenarios")
+REALTIME_FOLDERS = ("devices", "scenarios")
 
 
 def pytest_addoption(parser):
