@@ -10,9 +10,10 @@ from pathlib import Path
 
 from station.core.clock import now_ms
 from station.core.config import Inference
-from station.core.control import Actor, LineStatus
+from station.core.control import Actor, LineStatus, MasterStatus
 from station.core.exchange import Command, Outcome, State
 from station.core.product import Product
+from station.core.reasons import Reason
 from station.core.recipe import LONGEST_MS
 from station.operations import line, users
 from station.sim.belt import Belt, Order, Stock
@@ -121,12 +122,18 @@ class Showcase:
         return status
 
     def _call_for_masters(self, controller: Controller, status: LineStatus, *, at_once: bool) -> None:
-        """As a line with a feeder for masters would, once a person has seen them due. A failed check needs a person."""
-        if not (status.state == State.MASTERS_DUE and status.masters and status.masters.due != "failed"):
+        """As a line with a feeder for masters would, once a person has seen them due."""
+        if not (status.state == State.MASTERS_DUE and status.masters and not needs_a_person(status.masters)):
             self._due_since_ms = now_ms()
         elif (at_once or now_ms() - self._due_since_ms > _DUE_SHOWN_MS) and controller.plc.outcome != Outcome.BUSY:
             controller.plc.command(Command.CHECK_MASTERS)
             self._due_since_ms = now_ms()
+
+
+def needs_a_person(masters: MasterStatus) -> bool:
+    """A master that was judged wrongly does. One that a busy PC made late is only shown again."""
+    causes = [Reason[result.reason.upper()] for result in masters.results if not result.passed]
+    return masters.due == "failed" and not (causes and min(causes) >= Reason.GRAB_FAILED)
 
 
 async def _takes_a_part(controller: Controller, status: LineStatus) -> bool:
