@@ -18,7 +18,7 @@ _ERRORS_OF_WINDOW, _ERRORS_OF_NOMINAL = 5, 4
 class Limit(Section):
     """For one measure of one region. `low` and `high` bound its level over many parts; None leaves a side open.
 
-    `nominal` and `spread` come from `parts` accepted parts. `odd` is how far any one part lay from nominal.
+    `nominal` and `spread` come from `parts` typical parts. `odd` is how far any one part lay from nominal.
     """
 
     view: str

@@ -1,6 +1,5 @@
 """The thread that writes a new product's frames to the disk."""
 
-import os
 import shutil
 import threading
 from collections.abc import Mapping
@@ -19,6 +18,7 @@ from station.core.yamlfile import write_yaml
 from station.line.worker import Worker
 from station.store import calibrations, captures
 from station.store.captures import BAD, CAPTURE_FILE, GOOD, MAX_PARTS, UNSORTED, CaptureFacts
+from station.store.files import write_flushed
 
 MAX_WAITING_BYTES = 256 * 2**20
 # The records may share the disk, and the line stops without room for them.
@@ -147,10 +147,7 @@ def _write_part(folder: Path, part: int, frames: Mapping[str, Array]) -> None:
     names = [captures.frame_name(part, view) for view in frames]
     try:
         for name, frame in zip(names, frames.values(), strict=True):
-            with (folder / f".{name}").open("wb") as file:
-                file.write(encode_image(frame, ".png"))
-                file.flush()
-                os.fsync(file.fileno())
+            write_flushed(folder / f".{name}", encode_image(frame, ".png"))
         for name in names:
             (folder / f".{name}").replace(folder / name)
     except OSError:

@@ -14,6 +14,7 @@ from station.core.reasons import Reason
 from station.core.recipe import Master
 from station.line.memory import Remembered
 from station.line.part import Part
+from station.store.times import stored
 
 _STEP_S = 1
 _NOTE_EVERY_S = 60
@@ -152,7 +153,7 @@ class Masters:
             return
         if is_whole := len(check.results) == len(self._plan.parts):
             self._age_s, now = 0, self._looked[1]
-            good = datetime.fromtimestamp(now, UTC).isoformat(timespec="milliseconds")
+            good = stored(datetime.fromtimestamp(now, UTC))
             self._note_failure("")
             self._memory.change(masters_due="", masters_good=good, masters_age_s=0, masters_noted=now)
         self._tell(check, "passed" if is_whole else "cancelled")

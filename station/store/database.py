@@ -18,6 +18,7 @@ from station.core.judgement import Verdict
 from station.core.reasons import Reason
 from station.core.records import Entry, Gap, Memory, PartRecord
 from station.store.schema import open_database
+from station.store.times import stored
 
 MIN_FREE_BYTES = 256 * 1024
 
@@ -130,7 +131,7 @@ class Store:
             self._insert("parts", row, f"ON CONFLICT (session, number) DO UPDATE SET {changes}")
 
     def _utc(self, ago_ms: float = 0) -> str:
-        return datetime.fromtimestamp(self._time_of_day() - ago_ms / 1000, UTC).isoformat(timespec="milliseconds")
+        return stored(datetime.fromtimestamp(self._time_of_day() - ago_ms / 1000, UTC))
 
     def _insert(self, table: str, row: dict[str, object], ending: str = "") -> sqlite3.Cursor:
         statement = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))}) {ending}"

@@ -1,7 +1,6 @@
 """The frames that were kept of parts: plain TIFF files, and an index that says what became of each part's."""
 
 import json
-import os
 import shutil
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,6 +17,7 @@ from station.core.config import Site
 from station.core.errors import Refusal
 from station.core.evidence import Outline
 from station.core.images import encode_image
+from station.store.files import write_flushed
 from station.store.schema import open_database
 
 MIGRATIONS = Migrations("evidence")
@@ -181,10 +181,7 @@ class Shelf:
 def _write(path: Path, data: bytes) -> None:
     """Flushed at once: left to the system, a heap of frames would go out together, ahead of some part's record."""
     path.parent.mkdir(exist_ok=True)
-    with path.open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
+    write_flushed(path, data)
 
 
 def _remove(path: Path) -> None:

@@ -6,15 +6,19 @@ import sys
 from pathlib import Path
 
 
+def write_flushed(path: Path, data: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
 def write_whole(path: Path, data: bytes) -> None:
     """On the disk when it returns, so that a power cut leaves no empty file under the name."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{secrets.token_hex(8)}.part")
     try:
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
+        write_flushed(draft, data)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

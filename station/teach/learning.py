@@ -64,9 +64,11 @@ def _classes(plan: Plan, examples: Sequence[Example]) -> tuple[str, ...]:
 
 
 def _input(plan: Plan, examples: Sequence[Example]) -> ModelInput:
-    sizes = [example.image.shape[::-1] for example in examples]
-    usual = input_for(sizes) if plan.task == "anomaly" else plan.kind.usual_input(examples)
-    return ModelInput(size_multiple=usual.size_multiple, scale=plan.scale) if plan.scale else usual
+    if plan.task == "anomaly":
+        spec = input_for([example.image.shape[::-1] for example in examples])
+        return ModelInput(size_multiple=spec.size_multiple, scale=plan.scale) if plan.scale else spec
+    kind = plan.kind
+    return ModelInput(size_multiple=kind.size_multiple, scale=plan.scale) if plan.scale else kind.usual_input(examples)
 
 
 def learn(plan: Plan, examples: Sequence[Example], subsets: Sequence[Sequence[int]], watcher: Watcher) -> Learned:

@@ -93,7 +93,7 @@ def test_a_part_is_kept_whole_or_not_at_all(site, monkeypatch):
         if error := next(outcomes):
             raise error
 
-    monkeypatch.setattr(capturing, "os", SimpleNamespace(fsync=fsync))
+    monkeypatch.setattr("os.fsync", fsync)
 
     progress = take(site, "lid", 2, ("a", "b"))
 
