@@ -68,7 +68,10 @@ class Rectangle(Section):
 
 
 class FindPart(Section):
-    """The one blob of the right size, turned so that its long side lies across the image."""
+    """The one blob of the right size, turned so that its long side lies across the image.
+
+    `feed_angle` states that every part arrives at about this angle, in degrees clockwise from the image's rows.
+    """
 
     step: Literal["part"]
     threshold: Grey
@@ -78,6 +81,7 @@ class FindPart(Section):
     # The default admits a disc, which fills 0.785 of its square.
     min_fill: Annotated[float, Field(ge=0.1, lt=1)] = 0.75
     margin_px: Annotated[int, Field(ge=0, le=1000)] = 8
+    feed_angle: Annotated[float, Field(ge=-180, le=360)] | None = None
 
 
 class FindGroove(Section):

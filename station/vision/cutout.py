@@ -1,6 +1,7 @@
 """An image cut from a frame, which remembers where its pixels came from."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import cv2
@@ -11,7 +12,45 @@ from station.core.errors import Fault
 from station.core.reasons import Reason
 from station.core.steps import Shape
 
+ANY_ANGLE = 0
+"""The number of positions of a part whose outline gives no angle at all, such as a disc."""
+
 _LEAST_INSPECTED = 0.05
+
+
+@dataclass(frozen=True)
+class Symmetry:
+    """A part whose outline looks alike in several `positions`, so that a shape on it may belong in any of them.
+
+    `to_frame` takes points around the part's centre to the frame. In another position, that centre may be off by
+    `slack` pixels. The first `fixed` ignored shapes were given before the part was found, so they do not turn with it.
+    """
+
+    positions: int
+    to_frame: Array
+    slack: float
+    fixed: int
+
+    def turns(self) -> list[Array]:
+        """For each position, the matrix that takes a point of the frame there."""
+        angles = (2 * math.pi * n / self.positions for n in range(self.positions))
+        return [self.to_frame @ turning(angle) @ np.linalg.inv(self.to_frame) for angle in angles]
+
+    def covered(self, outlines: Sequence[Array], size: tuple[int, int], to_frame: Array, *, always: bool) -> Array:
+        """Non-zero in the cells of a grid that the outlines cover in every position, or else in at least one."""
+        if self.positions != ANY_ANGLE:
+            masks = [filled(outlines, size, np.linalg.inv(turn @ to_frame)) for turn in self.turns()]
+            return np.asarray((np.bitwise_and if always else np.bitwise_or).reduce(masks))
+        to_centre = (np.linalg.inv(self.to_frame) @ to_frame).astype(np.float32)
+        x, y = np.arange(size[0], dtype=np.float32) + 0.5, np.arange(size[1], dtype=np.float32)[:, None] + 0.5
+        radii = cv2.magnitude(*(row[0] * x + (row[1] * y + row[2]) for row in to_centre[:2])).astype(np.intp)
+        reach = int(radii.max() + self.slack) + 2
+        around = filled(outlines, (2 * reach, 2 * reach), placing(reach, reach) @ np.linalg.inv(self.to_frame))
+        centre, flags = (reach - 0.5, reach - 0.5), cv2.INTER_NEAREST | cv2.WARP_FILL_OUTLIERS
+        polar = cv2.warpPolar(around, (reach, 6 * reach), centre, reach, flags)
+        slack = np.ones((1, 2 * round(self.slack) + 1), np.uint8)
+        rings = cv2.erode(polar.min(0)[None], slack) if always else cv2.dilate(polar.max(0)[None], slack)
+        return np.asarray(rings[0, radii])
 
 
 @dataclass(frozen=True)
@@ -19,11 +58,14 @@ class Cutout:
     """Points are continuous: pixel (0, 0) covers the square from (0, 0) to (1, 1).
 
     `to_frame` is the 3x3 matrix that takes them to the frame. `ignored` holds outlines in the frame.
+    A crop that would show another piece of the part in each of its positions sets `positions`; each must be inspected.
     """
 
     image: Array
     to_frame: Array = field(default_factory=lambda: np.eye(3))
     ignored: tuple[Array, ...] = ()
+    symmetry: Symmetry | None = None
+    positions: int = 1
 
     @property
     def size(self) -> tuple[int, int]:
@@ -44,15 +86,21 @@ class Cutout:
         """Non-zero where the cutout is not inspected, in a grid of `size` that is scaled over it or placed on it."""
         if to_here is None:
             to_here = placing(0, 0, self.size[0] / size[0], self.size[1] / size[1])
-        to_mask = np.linalg.inv(self.to_frame @ to_here)
-        mask = np.zeros(size[::-1], np.uint8)
-        for outline in self.ignored:
-            fill(mask, transformed(outline, to_mask))
+        fixed = self.symmetry.fixed if self.symmetry else len(self.ignored)
+        mask = filled(self.ignored[:fixed], size, np.linalg.inv(self.to_frame @ to_here))
+        if self.ignored[fixed:]:
+            mask |= self.covered(self.ignored[fixed:], size, to_here, always=True)
         (left, top), (right, bottom) = transformed(np.array([(0, 0), self.size]), np.linalg.inv(to_here)).clip(0)
         inside = mask[int(top) : math.ceil(bottom), int(left) : math.ceil(right)]
         if np.count_nonzero(inside) > (1 - _LEAST_INSPECTED) * inside.size:
             raise Fault(Reason.FRAME_MISMATCH, f"the ignore steps leave under {_LEAST_INSPECTED:.0%} of the region")
         return mask
+
+    def covered(self, outlines: Sequence[Array], size: tuple[int, int], to_here: Array, *, always: bool) -> Array:
+        """Non-zero in the cells of a grid that shapes on the part cover for certain (`always`), or may cover."""
+        if self.symmetry:
+            return self.symmetry.covered(outlines, size, self.to_frame @ to_here, always=always)
+        return filled(outlines, size, np.linalg.inv(self.to_frame @ to_here))
 
     def blanked(self) -> Array:
         """The image with its ignored shapes in the mean grey of the rest, for a model that cannot say where."""
@@ -64,6 +112,11 @@ class Cutout:
 
 def placing(x: float, y: float, scale_x: float = 1, scale_y: float = 1) -> Array:
     return np.array([[scale_x, 0, x], [0, scale_y, y], [0, 0, 1]], np.float64)
+
+
+def turning(angle: float) -> Array:
+    """Clockwise in an image, in radians."""
+    return np.array([[math.cos(angle), -math.sin(angle), 0], [math.sin(angle), math.cos(angle), 0], [0, 0, 1]])
 
 
 def transformed(points: Array, matrix: Array) -> Array:
@@ -97,6 +150,13 @@ def outline_of(shape: Shape) -> Array:
         angles = np.linspace(0, 2 * np.pi, 180, endpoint=False)
         return np.column_stack([x + radius * np.cos(angles), y + radius * np.sin(angles)])
     return np.array(shape.polygon, np.float64)
+
+
+def filled(outlines: Sequence[Array], size: tuple[int, int], to_mask: Array) -> Array:
+    mask = np.zeros(size[::-1], np.uint8)
+    for outline in outlines:
+        fill(mask, transformed(outline, to_mask))
+    return mask
 
 
 def fill(mask: Array, outline: Array) -> None:

@@ -1,6 +1,6 @@
 """Finding the part, or its groove, in a frame."""
 
-import math
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -9,7 +9,8 @@ from station.core.arrays import Array
 from station.core.errors import Fault
 from station.core.reasons import Reason
 from station.core.steps import FindGroove, FindPart
-from station.vision.cutout import Cutout, placing, warp
+from station.vision.cutout import Cutout, Symmetry, placing, turning, warp
+from station.vision.pose import find_pose
 
 _SAMPLES_ACROSS = 128
 _EXTRA_PART_SHARE = 0.25
@@ -17,20 +18,22 @@ _MOST_BLOBS_TRACED = 60_000
 _SAMPLES_FOR_A_BLOB = 16
 
 
-def find_part(cutout: Cutout, step: FindPart) -> Cutout:
-    """Cut out the part, straightened. Anything but exactly one whole part is a fault."""
+def find_part(cutout: Cutout, step: FindPart, position: int = 0) -> Cutout:
+    """Cut out the part, straightened. Anything but exactly one whole part is a fault.
+
+    Where the outline looks alike in several positions, `position` chooses among them.
+    """
     # Every few pixels are enough to place the part, and cost a fraction of the full frame.
     stride = max(1, min(step.width_px[0] // _SAMPLES_ACROSS, *cutout.size))
     size = (cutout.size[0] // stride, cutout.size[1] // stride)
     sampled = cv2.resize(cutout.image[: size[1] * stride, : size[0] * stride], size, interpolation=cv2.INTER_NEAREST)
     mode = cv2.THRESH_BINARY if step.polarity == "bright" else cv2.THRESH_BINARY_INV
     solid = cv2.threshold(sampled, step.threshold, 255, mode)[1]
-    outline = _only_blob(cv2.morphologyEx(solid, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)), step)
+    solid = cv2.morphologyEx(solid, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+    outline = _only_blob(solid, step)
 
-    (x, y), (length, width), degrees = cv2.minAreaRect(outline)
+    width, length = sorted(cv2.minAreaRect(outline)[1])
     fill = cv2.contourArea(outline) / max(length * width, 1)
-    if length < width:
-        length, width, degrees = width, length, degrees + 90
     # Sampling misses half a stride at each side, on average.
     length, width = (length + 1) * stride, (width + 1) * stride
     if not (step.length_px[0] <= length <= step.length_px[1] and step.width_px[0] <= width <= step.width_px[1]):
@@ -42,11 +45,15 @@ def find_part(cutout: Cutout, step: FindPart) -> Cutout:
     if fill < step.min_fill:
         raise Fault(Reason.NO_PART, f"the object fills {fill:.3f} of its rectangle, and min_fill is {step.min_fill:g}")
 
-    angle = math.radians((degrees + 90) % 180 - 90)
-    turn = np.array([[math.cos(angle), -math.sin(angle), 0], [math.sin(angle), math.cos(angle), 0], [0, 0, 1]])
-    cut = (round(length) + 2 * step.margin_px, round(width) + 2 * step.margin_px)
-    to_here = placing(x * stride + 0.5, y * stride + 0.5) @ turn @ placing(-cut[0] / 2, -cut[1] / 2)
-    return cutout.moved(warp(cutout.image, to_here, cut, cv2.INTER_LINEAR), to_here)
+    pose = find_pose(outline, solid, step.feed_angle)
+    if position and pose.positions > 1:
+        pose = pose.turned(position * 4 // pose.positions)
+    across, down = (round((side + 1) * stride) + 2 * step.margin_px for side in (pose.length, pose.width))
+    from_centre = placing(pose.centre[0] * stride + 0.5, pose.centre[1] * stride + 0.5) @ turning(pose.angle)
+    to_here = from_centre @ placing(-across / 2, -down / 2)
+    symmetry = Symmetry(pose.positions, cutout.to_frame @ from_centre, pose.slack * stride, len(cutout.ignored))
+    part = cutout.moved(warp(cutout.image, to_here, (across, down), cv2.INTER_LINEAR), to_here)
+    return replace(part, symmetry=None if pose.positions == 1 else symmetry)
 
 
 def _only_blob(solid: Array, step: FindPart) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from station.core.arrays import Array
 from station.core.calibration import Calibration
 from station.core.judgement import Defect, Footprint
-from station.vision.cutout import Cutout, box_within, fill, placing, transformed, warp
+from station.vision.cutout import Cutout, box_within, placing, transformed, warp
 from station.vision.findings import Finding
 
 _CELL_CORNERS = np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
@@ -46,7 +46,7 @@ def measure(
         length_px=round(_longest_line(hull), 1),
         area_mm2=area_mm2,
         length_mm=length_mm,
-        zones=tuple(name for name, outline in zones.items() if _touches(finding, outline)),
+        zones=tuple(name for name, outline in zones.items() if _touches(finding, outline, cutout)),
         place=_place(finding, to_region, cutout.size),
         region_size=cutout.size,
         footprint=Footprint(finding.mask, to_frame),
@@ -90,11 +90,11 @@ def _longest_line(hull: Array) -> float:
     return math.sqrt((np.square(x[:, None] - x) + np.square(y[:, None] - y)).max())
 
 
-def _touches(finding: Finding, outline: Array) -> bool:
+def _touches(finding: Finding, outline: Array, cutout: Cutout) -> bool:
     x, y, width, height = finding.box
-    if (outline.max(0) <= (x, y)).any() or (outline.min(0) >= (x + width, y + height)).any():
+    apart = (outline.max(0) <= (x, y)).any() or (outline.min(0) >= (x + width, y + height)).any()
+    if apart and not cutout.symmetry:
         return False
     size = (math.ceil(width), math.ceil(height))
-    zone = np.zeros(size[::-1], np.uint8)
-    fill(zone, outline - (x, y))
+    zone = cutout.covered([transformed(outline, cutout.to_frame)], size, placing(x, y), always=False)
     return bool((zone & cv2.resize(finding.mask, size, interpolation=cv2.INTER_NEAREST)).any())

@@ -92,7 +92,9 @@ class Pipeline:
             if missing := [view.name for view in views if view.name not in frames]:
                 raise Fault(Reason.FRAME_MISSING, f"no frame for view {missing[0]}")
             cuts: Iterable[_Cut] = (
-                self._cut(frames[view.name], view, region, stopwatch, looks) for view, region in self._places[regions]
+                cut
+                for view, region in self._places[regions]
+                for cut in self._cuts(frames[view.name], view, region, stopwatch, looks)
             )
             models = self._models
             if self._batches:
@@ -126,10 +128,17 @@ class Pipeline:
             model = self._models[region.model]
             yield from model.run(cut_tiles(fit(cutout.image, model.input), model.input, region.tiles)[0].image).values()
 
-    def _cut(self, frame: Array, view: View, region: Region, stopwatch: Stopwatch, looks: list[Look]) -> _Cut:
+    def _cuts(self, frame: Array, view: View, region: Region, stopwatch: Stopwatch, looks: list[Look]) -> list[_Cut]:
+        """One, or one for each position of a part whose outline does not tell which piece a crop should show."""
+        first = self._cut(frame, view, region, stopwatch, looks)
+        return [first, *(self._cut(frame, view, region, stopwatch, [], n) for n in range(1, first.cutout.positions))]
+
+    def _cut(
+        self, frame: Array, view: View, region: Region, stopwatch: Stopwatch, looks: list[Look], position: int = 0
+    ) -> _Cut:
         with _placing_faults(view, region):
             calibration = self._calibration(view, frame)
-            cutout, as_shot = cut_region(frame, region.steps, self._shadings[view.name])
+            cutout, as_shot = cut_region(frame, region.steps, self._shadings[view.name], position)
             zones = _zones(region, cutout)
             stopwatch.lap("region")
             quality = measure_quality(as_shot)

@@ -4,13 +4,17 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from station.core.judgement import Decision, Defect, Judgement, Reading, Verdict
 from station.core.reasons import Reason
 from station.core.recipe import Anomaly, Region, Rule
 from station.core.yamlfile import Section
 from station.vision.findings import MAX_FINDINGS
+from station.vision.seams import overlaps
 
 _SEVERITY = (Verdict.ACCEPT, Verdict.REWORK, Verdict.REJECT)
+_SAME_IOU = 0.5
 _LIMITS = ("area_px", "area_mm2", "length_px", "length_mm")
 
 
@@ -27,9 +31,22 @@ def too_many_defects(view: str, region: Region) -> Judgement:
 def worst(judgements: Sequence[Judgement]) -> Judgement:
     """Reject outranks rework, and a rule outranks doubt; the result keeps every defect."""
     deciding = max(judgements, key=lambda j: (_SEVERITY.index(j.verdict), j.reason != Reason.DOUBT))
-    defects = sorted((defect for j in judgements for defect in j.defects), key=lambda defect: -defect.score)
+    defects = list(deciding.defects)
+    for judgement in judgements:
+        if judgement.defects and judgement is not deciding:
+            defects += [defect for defect in judgement.defects if not _is_repeat(defect, defects)]
+    defects.sort(key=lambda defect: -defect.score)
     score = max((j.score for j in judgements if j.score is not None), default=None)
     return replace(deciding, score=score, defects=tuple(defects))
+
+
+def _is_repeat(defect: Defect, listed: Sequence[Defect]) -> bool:
+    """A region that is inspected in several positions of its part may show one defect in each."""
+    alike = (
+        each for each in listed if (each.view, each.region, each.kind) == (defect.view, defect.region, defect.kind)
+    )
+    boxes = np.array([each.box for each in (defect, *alike)]).reshape(-1, 2, 2).cumsum(1)
+    return len(boxes) > 1 and bool(overlaps(boxes[:1], boxes[1:]).max() > _SAME_IOU)
 
 
 def as_second_opinion(judgement: Judgement, anomaly: Anomaly, region: Region) -> Judgement:

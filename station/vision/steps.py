@@ -4,47 +4,54 @@ from dataclasses import replace
 from typing import assert_never
 
 import cv2
+import numpy as np
 
 from station.core.arrays import Array
 from station.core.errors import Fault
 from station.core.reasons import Reason
 from station.core.steps import MAX_SIDE, Clahe, FindGroove, FindPart, Ignore, Rectangle, Resize, Step, WholeFrame
 from station.vision.correction import Shading
-from station.vision.cutout import Cutout, outline_of, placing, transformed
+from station.vision.cutout import ANY_ANGLE, Cutout, outline_of, placing, transformed
 from station.vision.locate import find_groove, find_part
 
+_SAME_CROP_PX = 2
+_CENTRED_SHARE = 0.05
 
-def cut_region(frame: Array, steps: tuple[Step, ...], shading: Shading | None = None) -> tuple[Cutout, Array]:
+
+def cut_region(
+    frame: Array, steps: tuple[Step, ...], shading: Shading | None = None, position: int = 0
+) -> tuple[Cutout, Array]:
     """What the model is to see, and the same region before correction and enhancement, for the gates.
 
     Shading is corrected once the region is located, which costs only the region's pixels.
+    `position` counts up to the cutout's `positions`.
     """
     locating = [n for n, step in enumerate(steps, 1) if isinstance(step, Rectangle | FindPart | FindGroove)]
     located = max(locating, default=0)
     enhanced = next((n for n, step in enumerate(steps) if isinstance(step, Clahe)), len(steps))
-    cutout = _run(steps[:located], Cutout(frame))
+    cutout = _run(steps[:located], Cutout(frame), position)
     as_shot = _run(steps[located:enhanced], cutout)
     if shading:
         return _run(steps[located:], shading.corrected(cutout)), as_shot.image
     return _run(steps[max(located, enhanced) :], as_shot), as_shot.image
 
 
-def _run(steps: tuple[Step, ...], cutout: Cutout) -> Cutout:
+def _run(steps: tuple[Step, ...], cutout: Cutout, position: int = 0) -> Cutout:
     for step in steps:
-        cutout = _apply(step, cutout)
+        cutout = _apply(step, cutout, position)
     return cutout
 
 
-def _apply(step: Step, cutout: Cutout) -> Cutout:
+def _apply(step: Step, cutout: Cutout, position: int) -> Cutout:
     match step:
         case WholeFrame():
             return _whole(cutout, step)
         case Rectangle():
-            return _crop(cutout, step)
+            return _in_each_position(_crop(cutout, step))
         case FindPart():
-            return find_part(cutout, step)
+            return find_part(cutout, step, position)
         case FindGroove():
-            return find_groove(cutout, step)
+            return _in_each_position(find_groove(cutout, step))
         case Resize():
             return _resize(cutout, step)
         case Clahe():
@@ -72,6 +79,24 @@ def _crop(cutout: Cutout, step: Rectangle) -> Cutout:
     if right > width or bottom > height:
         raise Fault(Reason.FRAME_MISMATCH, f"the rectangle ends at ({right}, {bottom}), outside {width}x{height} px")
     return cutout.cropped(step.x, step.y, step.width, step.height)
+
+
+def _in_each_position(crop: Cutout) -> Cutout:
+    """Unless a crop of a symmetric part shows the same piece in every position, it has to be made in each."""
+    if not (symmetry := crop.symmetry):
+        return crop
+    corners = transformed(np.array([(0, 0), crop.size]), np.linalg.inv(symmetry.to_frame) @ crop.to_frame)
+    # A half turn leaves a centred crop in its place, and a quarter turn a centred square.
+    off = float(np.abs(corners.sum(0)).max() if symmetry.positions == 2 else np.ptp(corners * [[-1], [1]]))
+    if symmetry.positions != ANY_ANGLE:
+        return crop if off <= _SAME_CROP_PX else replace(crop, symmetry=None, positions=symmetry.positions)
+    if off > _CENTRED_SHARE * np.ptp(corners):
+        raise Fault(
+            Reason.FRAME_MISMATCH,
+            "the part's outline does not show its angle, so the crop after the part step could land anywhere on it; "
+            "crop a square around the part's centre, or set feed_angle if every part arrives at one angle",
+        )
+    return crop
 
 
 def _resize(cutout: Cutout, step: Resize) -> Cutout:
