@@ -55,7 +55,7 @@ class Reason(IntEnum):
     BELT_STOPPED = 126, "Lines stopped in the middle of a part", "Check the belt and the encoder"
     PART_TOO_LONG = 127, "The part-present signal outlasted the line limit", "Check the sensor; space the parts out"
     CAMERA_FROZEN = 128, "The camera repeated an earlier frame", "Switch the camera off and on; check its cable"
-    PART_NOT_MOVED = 129, "The part did not turn or move as the recipe needs", "Check the drive and the grip on the part"
+    PART_NOT_MOVED = 129, "The part did not turn or move as the recipe needs", "Check the drive and the gripper"
     LIGHT_LOST = 130, "A light controller does not answer", "Check its cable and power"
     LIGHT_SETTING = 131, "A light controller refused or changed a setting", "Check the recipe and the light's rating"
 
