@@ -11,6 +11,7 @@ from station.core.config import STATION_FILE, StationConfig
 from station.core.errors import InputError, Refusal
 from station.core.library import Library
 from station.core.manifest import MODEL_FILE, Manifest
+from station.core.onnxfile import read_model
 from station.core.recipe import Recipe, Region, View
 from station.core.rule_checks import master_problems, rule_problems
 from station.core.yamlfile import Key, YamlFile, fingerprint
@@ -22,10 +23,8 @@ class ModelFiles:
     onnx: Path
 
     def read(self) -> bytes:
-        try:
-            return self.onnx.read_bytes()
-        except OSError as error:
-            raise InputError(f"{self.onnx}: {error.strerror}") from error
+        """The model with all its weights, also those from other files. The manifest's hash is of these bytes."""
+        return read_model(self.onnx)
 
 
 def load_model(manifest: Path) -> ModelFiles:

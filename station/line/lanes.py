@@ -42,7 +42,7 @@ class Lanes:
         self._whole = Pipeline(product, inference)
         self._halves: list[Pipeline] = []
         self._middle = _middle(product)
-        is_small = sum(files.onnx.stat().st_size for files in product.models.values()) <= _MOST_MODEL_BYTES
+        is_small = sum(len(files.read()) for files in product.models.values()) <= _MOST_MODEL_BYTES
         self._half = halved(inference) if is_small else None
 
     def open(self) -> Self:

@@ -10,6 +10,7 @@ from station.core.calibration import Calibration
 from station.core.config import Site
 from station.core.errors import InputError, Refusal
 from station.core.manifest import Manifest
+from station.core.onnxfile import read_model
 from station.core.product import ModelFiles, Product
 from station.core.recipe import Recipe
 from station.core.yamlfile import Section
@@ -73,7 +74,7 @@ def _keep_file(site: Site, source: Path, sha256: str) -> None:
     target = _file(site, sha256)
     if _is_intact(target):
         return
-    data = source.read_bytes()
+    data = read_model(source)
     if hashlib.sha256(data).hexdigest() != target.name:
         raise InputError(f"{source}: has changed since it was loaded")
     write_whole(target, data)

@@ -46,7 +46,10 @@ def open_model(files: ModelFiles, inference: Inference) -> Model:
     manifest, onnx = files.manifest, files.read()
     found, expected = hashlib.sha256(onnx).hexdigest(), manifest.sha256.lower()
     if found != expected:
-        raise InputError(f"{files.onnx}: its SHA-256 hash is {found}, but the manifest expects {expected}")
+        raise InputError(
+            f"{files.onnx}: its SHA-256 hash is {found}, but the manifest expects {expected}. The model or its weights "
+            "have changed; put the sealed files back, or run station model seal again"
+        )
     try:
         network = Network(onnx, inference, manifest.input)
         model = Model(network, manifest, _completed(network, manifest))

@@ -11,6 +11,7 @@ from station.core.config import STATION_FILE, Site
 from station.core.errors import InputError
 from station.core.library import RESTORED, Library
 from station.core.manifest import MODEL_FILE
+from station.core.onnxfile import weights_files
 from station.core.product import load_product
 from station.core.recipe import Recipe
 from station.core.yamlfile import Key, YamlFile, fingerprint
@@ -106,7 +107,9 @@ def _needed_by(site: Site, recipe: Source) -> Iterator[Source]:
         for name in (name for region in view.regions for name in region.models):
             with suppress(InputError):
                 yield (manifest := placed("model", name, here.manifest(name)))
-                yield Source(manifest.path.with_name(MODEL_FILE), manifest.place.with_name(MODEL_FILE))
+                yield (model := Source(manifest.path.with_name(MODEL_FILE), manifest.place.with_name(MODEL_FILE)))
+                for file in weights_files(model.path):
+                    yield Source(file, model.place.parent / file.relative_to(model.path.parent))
 
 
 def _version(recipe: Path, home: Path) -> str | None:
