@@ -125,6 +125,8 @@ def prepared(recipe: str, images: Sequence[str] | None, keep: Path | None) -> It
     log_to_stderr(logging.WARNING)
     # Ended by a service manager or `timeout`, the demo still removes its folder.
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    # A script starts its background jobs with SIGINT ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     file = find_recipe(recipe)
     product, samples = load_product(file), None
     if images:

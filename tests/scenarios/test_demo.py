@@ -8,6 +8,9 @@ import zipfile
 from itertools import takewhile
 from pathlib import Path
 
+import pytest
+
+from station.cli.demo import prepared
 from station.core.images import write_image
 from station.store.reading import query
 from tests.kit import json_lines, plate, station, write_recipe
@@ -48,6 +51,20 @@ def test_bench_times_a_recipe_that_has_masters_with_and_without_pages_that_see_i
     (report,) = json_lines(station(*bench, "--pages", 2, "--json"))
     assert (report["without"]["parts"], report["with"]["parts"], report["with"]["faults"]) == (96, 96, 0)
     assert report["requests"] > 2 * report["pictures"] > 0
+
+
+def test_sigterm_interrupts_a_demo_that_a_script_started_in_the_background(monkeypatch):
+    monkeypatch.setattr("station.app.logs.setup.log_to_stderr", lambda level: None)
+    before = {
+        signal.SIGTERM: signal.getsignal(signal.SIGTERM),
+        signal.SIGINT: signal.signal(signal.SIGINT, signal.SIG_IGN),
+    }
+    try:
+        with prepared("valve-spool", None, None), pytest.raises(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGTERM)
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def test_the_demo_runs_until_ctrl_c_and_ends_with_a_summary():
