@@ -2,6 +2,7 @@
 
 import base64
 import json
+from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
@@ -15,7 +16,8 @@ from station.core.reasons import Reason
 _RENDERER = "Station renderer"
 _TAGS_BYTES = 512
 MAX_FILE_BYTES = 2**30
-_JPEG_START, _TIFF_STARTS = b"\xff\xd8", (b"II", b"MM")
+_JPEG_START, _JPEG_END, _TIFF_STARTS = b"\xff\xd8", b"\xff\xd9", (b"II", b"MM")
+_MOST_FINAL_ZEROS = 3
 
 
 def read_frame(path: Path) -> Array:
@@ -70,13 +72,29 @@ def _require_one_whole_picture(data: Array) -> None:
     start = data[:2].tobytes()
     if start in _TIFF_STARTS and cv2.imdecodemulti(data, cv2.IMREAD_GRAYSCALE, range=(1, 2))[0]:
         raise Fault(Reason.UNREADABLE, "the TIFF has several pages; save each as a file of its own")
-    if start == _JPEG_START:
-        # OpenCV fills in damaged data and only prints a warning. The smallest scale still reads every byte.
-        try:
-            inks = simplejpeg.decode_jpeg_header(data)[2] in ("CMYK", "YCCK")
-            simplejpeg.decode_jpeg(data, "CMYK" if inks else "GRAY", min_height=1, min_width=1, strict=True)
-        except ValueError as error:
-            raise Fault(Reason.UNREADABLE, f"the JPEG is damaged ({error})") from error
+    if start == _JPEG_START and (damage := _jpeg_damage(data)) and all(map(_jpeg_damage, _unpadded(data.tobytes()))):
+        raise Fault(Reason.UNREADABLE, f"the JPEG is damaged ({damage}); copy it again from its source")
+
+
+def _jpeg_damage(data: Array | bytes) -> str | None:
+    """OpenCV fills in damaged data and only prints a warning. The smallest scale still reads every byte."""
+    try:
+        inks = simplejpeg.decode_jpeg_header(data)[2] in ("CMYK", "YCCK")
+        simplejpeg.decode_jpeg(data, "CMYK" if inks else "GRAY", min_height=1, min_width=1, strict=True)
+    except ValueError as error:
+        return str(error)
+    return None
+
+
+def _unpadded(jpeg: bytes) -> Iterator[bytes]:
+    """The file without the zeros that some cameras put before its end marker.
+
+    The first few zeros may be part of the picture. If more are needed, the zeros have replaced lost data.
+    """
+    padded = jpeg.rpartition(_JPEG_END)[0]
+    picture = padded.rstrip(b"\0")
+    for zeros in range(min(len(padded) - len(picture), _MOST_FINAL_ZEROS + 1)):
+        yield picture + bytes(zeros) + _JPEG_END
 
 
 def encode_image(image: Array, suffix: str) -> bytes:

@@ -42,7 +42,22 @@ def test_a_parts_file_chooses_the_images(tmp_path, text):
     assert find_images([str(tmp_path)]) == [tmp_path / "sub/a.jpg"]
 
 
-@pytest.mark.parametrize("damage", [lambda d: d[:-900] + b"\xff\xd9", lambda d: d[:4000] + d[6000:]])
+@pytest.mark.parametrize("zeros", [1, 16, 4096])
+def test_zeros_before_a_jpegs_end_marker_are_no_damage(tmp_path, zeros):
+    noise = np.random.default_rng(0).integers(0, 256, (600, 16, 16), np.uint8)
+    files = [cv2.imencode(".jpg", pixels)[1].tobytes() for pixels in noise]
+    ending_in_zero = [data for data in files if data[-3] == 0]
+    assert ending_in_zero
+    for data in [*files[:10], *ending_in_zero]:
+        (tmp_path / "whole").write_bytes(data)
+        (tmp_path / "padded").write_bytes(data[:-2] + bytes(zeros) + data[-2:])
+        assert (read_frame(tmp_path / "padded") == read_frame(tmp_path / "whole")).all()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda d: d[:-900] + b"\xff\xd9", lambda d: d[:4000] + d[6000:], lambda d: d[:-900] + bytes(90_000) + d[-2:]],
+)
 @pytest.mark.parametrize(("channels", "progressive"), [(1, 0), (3, 0), (3, 1)])
 def test_a_jpeg_that_ends_well_but_lacks_data_is_a_fault(tmp_path, damage, channels, progressive):
     data = cv2.imencode(".jpg", np.dstack([plate()] * channels), [cv2.IMWRITE_JPEG_PROGRESSIVE, progressive])[1]
