@@ -11,12 +11,14 @@ from typing import Literal
 from station.core.errors import InputError
 from station.dataset.folds import FOLDS, given_folds
 from station.dataset.groups import Groups
+from station.dataset.listing import name_key
 from station.dataset.matching import match_images
 from station.dataset.names import words_of
 from station.dataset.places import is_named, is_numbered
 from station.dataset.sample import Sample
 
 Source = Literal["parts.csv", "pattern", "images"]
+_ROBOFLOW_COPY = re.compile(r"(.+)\.rf\.[0-9a-z]{16,}")
 _MATCHED = (
     "Parts were matched from the surface in the images. Different views of one part cannot be matched, so figures and"
     " bounds may flatter. Name the parts in the part column of parts.csv, or with --part-pattern."
@@ -53,29 +55,60 @@ def assign_parts(
     named = samples
     clues: Sequence[Hashable] = []
     if pattern is not None and blank:
-        clues = names = _names_by_pattern(samples, pattern)
+        names = _names_by_pattern(samples, pattern)
+        clues = [name and name_key(name) for name in names]
         named = _named_by(samples, names)
+    named, respelled = _in_one_spelling(named)
+    notes += respelled
+    sources = _roboflow_sources(samples)
+    if copies := len(list(filter(None, sources))) - len(set(filter(None, sources))):
+        notes.append(f"Roboflow's copies of one image count as one part. The file names show {copies:,} such copies.")
     # Folds that contradict the user's own parts are the user's to correct. What is joined below is moved instead.
     given_folds(named)
     if source == "images":
-        groups, found = _from_images(samples, on_image)
+        groups, found = _from_images(named, sources, on_image)
         notes += found
     else:
-        groups = _join(samples, named, clues)
+        groups = _join(samples, named, clues, sources)
     joined = _as_parts(named, groups)
     return Parts(joined, source, [*notes, *_changes(named, joined), *_imbalance(joined, source)])
 
 
-def _from_images(samples: Sequence[Sample], on_image: Callable[[], None]) -> tuple[list[list[int]], list[str]]:
+def _in_one_spelling(samples: Sequence[Sample]) -> tuple[list[Sample], list[str]]:
+    """Names of parts, or of folds, that differ only in letter case all take the spelling that comes first."""
+    parts: dict[str, str] = {}
+    folds: dict[str, str] = {}
+    same = [
+        replace(
+            sample,
+            part=sample.part and parts.setdefault(name_key(sample.part), sample.part),
+            fold=sample.fold and folds.setdefault(name_key(sample.fold), sample.fold),
+        )
+        for sample in samples
+    ]
+    changed = [(old.part, new.part) for old, new in zip(samples, same, strict=True) if old.part != new.part]
+    note = "Part names that differ only in letter case count as one part, such as {} and {}."
+    return same, [note.format(*names) for names in changed[:1]]
+
+
+def _roboflow_sources(samples: Sequence[Sample]) -> list[Hashable]:
+    """Roboflow calls each turned or cropped copy SOURCE_jpg.rf.HASH.jpg, and the surface cannot match those."""
+    matches = (_ROBOFLOW_COPY.fullmatch(name_key(sample.image.stem)) for sample in samples)
+    return _wanted(samples, [match and match[1].partition(".rf.")[0] for match in matches])
+
+
+def _from_images(
+    samples: Sequence[Sample], sources: Sequence[Hashable], on_image: Callable[[], None]
+) -> tuple[list[list[int]], list[str]]:
     """Joining too much only makes the figures stricter, so numbered folders are kept whole where they can be."""
     matches = match_images(samples, on_image)
-    groups, note = _join(samples, samples, matches.groups), _MATCHED
+    groups, note = _join(samples, samples, matches.groups, sources), _MATCHED
     # Folds in parts.csv already say what goes on which side.
     for folders in () if any(sample.fold for sample in samples) else _numbered_folders(samples):
         names = sorted({name for name, sample in zip(folders, samples, strict=True) if name and not sample.part})
         if len(names) < FOLDS:
             continue
-        wider = _join(samples, samples, matches.groups, folders)
+        wider = _join(samples, samples, matches.groups, sources, folders)
         which = f"{len(names):,} numbered folders, such as {names[0]},"
         if _can_be_split(samples, wider) == _can_be_split(samples, groups):
             groups, note = wider, f"{_MATCHED} Each of the {which} is kept on one side, as a part or a day."

@@ -219,3 +219,23 @@ def test_real_tiles_are_grouped_as_listed(tiles):
     rows = {image: row["part"] for image, row in read_parts_file(tiles).items() if row["fold"] == "3"}
     found = grouping(assign_parts([sample_of(image, read_frame(image)) for image in rows]))
     assert len(Counter(zip(found, rows.values(), strict=True))) == len(set(found)) == len(set(rows.values()))
+
+
+def test_names_that_differ_only_in_letter_case_are_one_part():
+    parts = assign_parts([listed("a", "SN7", "A"), listed("b", "sn7", "a"), listed("c", "SN8", "b")])
+    assert [(sample.part, sample.fold) for sample in parts.samples] == [("SN7", "A"), ("SN7", "A"), ("SN8", "b")]
+    assert "sn7 and SN7" in parts.notes[0]
+    assert grouping(assign_parts([listed("K1_a"), listed("k1_b"), listed("k2_a")], pattern=r".\d")) == [0, 0, 1]
+    with pytest.raises(InputError, match="more than one fold"):
+        assign_parts([listed("a", "SN7", "1"), listed("b", "sn7", "2")])
+
+
+@pytest.mark.parametrize("pattern", [None, ".+"])
+def test_roboflow_copies_of_one_image_are_one_part(tmp_path, pattern):
+    samples = []
+    for n in range(6):
+        write_image(path := tmp_path / f"cap{n // 3}_jpg.rf.{n:032x}.bmp", frame := shot(surface(n, 60, 60), n))
+        samples.append(sample_of(path, frame))
+    parts = assign_parts(samples, pattern=pattern)
+    assert grouping(parts) == [0, 0, 0, 1, 1, 1]
+    assert "4 such copies" in parts.notes[0]
