@@ -68,6 +68,8 @@ class _StockCamera(BaslerCamera):
         read = cache(read_frame)
         scanner = SimulatedCamera("racer2", config.serial, lambda _: read(self._in_view()), (EMULATED_SENSOR, 1))
         super().__init__(config, scanner.connect if config.encoder else connect)
+        # Also for a line scan: noise would change the score, by which the bench tells whose picture was judged.
+        self.replays_files = True
 
     def adjust(self, view: View) -> None:
         self._view = view.name

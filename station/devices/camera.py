@@ -25,6 +25,9 @@ class Shot:
 class Camera(Protocol):
     """For one thread. A method that raises Fault leaves the camera fit only to be closed."""
 
+    replays_files: bool
+    """Whether it shows stored pictures, as pylon's emulator does. Only such a camera may repeat a frame."""
+
     def configure(self, view: View) -> None:
         """Take all of the view's settings, forget any frame on its way, and be ready for a trigger."""
 

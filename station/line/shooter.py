@@ -17,6 +17,7 @@ from station.devices.camera import Camera, Shot
 from station.line.keeper import Keeper
 from station.line.lamp import Lamp
 from station.line.part import Part
+from station.line.repeated_frames import FrameHistory
 
 _LISTEN_MS = 20
 
@@ -44,6 +45,8 @@ class Shooter(Keeper):
         self._wired = wired
         self._camera: Camera | None = None
         self._opened_ahead: Camera | None = None
+        # It outlasts a reopening, since the camera may still be frozen afterwards.
+        self._history = FrameHistory()
         self._first_view_since_ms = 0.0
         self._awaited: tuple[Future[Array], float] | None = None
 
@@ -83,7 +86,8 @@ class Shooter(Keeper):
         if not self._wired:
             self._camera.poll()
             return
-        shot = self._camera.wait_for_edge(_LISTEN_MS)
+        if shot := self._camera.wait_for_edge(_LISTEN_MS):
+            shot = self._checked(self._camera, shot, self._recipe.views_of(self._camera_name)[0])
         if self._awaited:
             wanted, since_ms = self._awaited
             if shot and shot.exposed_ms >= since_ms:
@@ -115,7 +119,7 @@ class Shooter(Keeper):
             if self._wired and view.line_scan and not fault:
                 self._awaited = wanted, now_ms()
                 return
-            image = fault or camera.shoot(recipe.deadline_ms).image
+            image = fault or self._shoot(camera, recipe, view).image
             self._turn_back(camera, recipe)
         except Fault as lost:
             self.lose(image := lost)
@@ -128,7 +132,8 @@ class Shooter(Keeper):
         try:
             if self._camera is None:
                 raise Fault(Reason.CAMERA_LOST, f"{self.name} is not open")
-            self._complete(self._camera, recipe, self._camera.shoot(recipe.deadline_ms), deliver)
+            first = self._shoot(self._camera, recipe, recipe.views_of(self._camera_name)[0])
+            self._complete(self._camera, recipe, first, deliver)
         except Fault as fault:
             # Reopening also discards a late frame, which the next part could take for its own.
             # A camera that is closed already keeps the fault that closed it, which is the one to show.
@@ -143,14 +148,27 @@ class Shooter(Keeper):
         has_more = len(views) > 1 and not isinstance(first.image, Fault)
         for view in views[1:] if has_more else ():
             fault = self._turn_to(camera, recipe, view)
-            shots.append(Shot(fault, now_ms()) if fault else camera.shoot(recipe.deadline_ms))
+            shots.append(Shot(fault, now_ms()) if fault else self._shoot(camera, recipe, view))
         frames = {
             view.name: shot.image for view, shot in zip(views, shots, strict=False) if not isinstance(shot.image, Fault)
         }
         fault = next((shot.image for shot in shots if isinstance(shot.image, Fault)), None)
         deliver(Capture(self._camera_name, first.exposed_ms, shots[-1].exposed_ms, frames, fault, first.count))
-        if has_more:
+        if fault and fault.reason == Reason.CAMERA_FROZEN:
+            # Reopening gives the camera new buffers and its factory settings, which may cure it.
+            self.lose(fault)
+        elif has_more:
             self._turn_back(camera, recipe)
+
+    def _shoot(self, camera: Camera, recipe: Recipe, view: View) -> Shot:
+        return self._checked(camera, camera.shoot(recipe.deadline_ms), view)
+
+    def _checked(self, camera: Camera, shot: Shot, view: View) -> Shot:
+        """The shot, with a fault in place of its image if the camera has delivered that image before."""
+        if camera.replays_files or isinstance(shot.image, Fault):
+            return shot
+        fault = self._history.add(shot.image, view)
+        return replace(shot, image=fault) if fault else shot
 
     def _turn_back(self, camera: Camera, recipe: Recipe) -> None:
         self._turn_to(camera, recipe, recipe.views_of(self._camera_name)[0])

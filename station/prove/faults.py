@@ -101,6 +101,14 @@ async def _unplug_camera(target: Target) -> None:
     target.world.order(camera, "plug")
 
 
+async def _freeze_camera(target: Target) -> None:
+    camera = target.camera
+    target.world.order(camera, "freeze", target.world.chance.randint(1, 4))
+    await target.named(Reason.CAMERA_FROZEN)
+    await _pause(target.parts_ms(0, 20))
+    target.world.order(camera, "unfreeze")
+
+
 async def _hang_grab(target: Target) -> None:
     target.world.order(target.camera, "hang", target.stuck_ms / 1000)
     await _pause(target.stuck_ms + target.world.belt.interval_ms)
@@ -196,6 +204,7 @@ KILL = Injury("killed process", _kill, restarts=True)
 HANG_FOR_GOOD = Injury("inference hung for good", _hang_for_good, (Reason.HUNG,), restarts=True)
 INJURIES = (
     Injury("camera unplugged", _unplug_camera, (Reason.CAMERA_LOST,)),
+    Injury("camera frozen", _freeze_camera, (Reason.CAMERA_FROZEN,)),
     Injury("grab hung", _hang_grab, (Reason.HUNG,)),
     Injury("failed buffers", _to_some_frames("fail_next_buffer"), (Reason.GRAB_FAILED,)),
     Injury("lost frames", _to_some_frames("lose_next_frame"), (Reason.FRAME_MISSING,)),

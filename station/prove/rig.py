@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+import numpy as np
+
 from station.app.assembly import devices_of, run_line
 from station.core.arrays import Array
 from station.core.clock import now_ms
@@ -25,6 +27,7 @@ from station.devices.basler.driver import BaslerCamera
 from station.prove.belt import Belt
 from station.prove.site import FRAME_SIZE
 from station.sim.cameras.camera import SimulatedCamera
+from station.sim.cameras.noise import with_noise
 from station.store.database import Store
 from station.vision.runtime import Network
 
@@ -72,7 +75,8 @@ async def run_rig(folder: Path, stop: asyncio.Event, on_started: Callable[[], No
 
     def scene(side: int, at_ms: float) -> Array:
         # Under the wrong light a picture passes every gate, and shows no defect.
-        return (belt.plainest if troubles.left_s("wrong_light") else belt.part(belt.in_view(at_ms))[side]).image
+        image = (belt.plainest if troubles.left_s("wrong_light") else belt.part(belt.in_view(at_ms))[side]).image
+        return np.vstack([image, with_noise(np.full((FRAME_SIZE[1] - len(image), FRAME_SIZE[0]), 40, np.uint8))])
 
     cameras = {
         name: SimulatedCamera(config.serial, config.serial, partial(scene, side), size=FRAME_SIZE)
@@ -117,7 +121,7 @@ async def run_rig(folder: Path, stop: asyncio.Event, on_started: Callable[[], No
 
 def _obey(orders: socket.socket, targets: dict[str, Any]) -> None:
     allowed = {"begin", "until", "step_clock", "edge", "unplug", "plug", "hang", "delay_frames"}
-    allowed |= {"fail_next_buffer", "lose_next_frame", "ignore_next_trigger"}
+    allowed |= {"fail_next_buffer", "lose_next_frame", "ignore_next_trigger", "freeze", "unfreeze"}
     while True:
         try:
             target, method, *arguments = json.loads(orders.recv(1024))

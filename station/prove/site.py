@@ -1,6 +1,7 @@
 """The stations that are put to the proof, and the pictures that they are shown."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,7 +21,9 @@ from station.sim.parts.spool import render_spool
 from station.vision.pipeline import Pipeline
 from station.vision.steps import cut_region
 
-FRAME_SIZE = (96, 64)
+PICTURE_SIZE = (96, 64)
+FRAME_SIZE = (96, 68)
+"""The rows below the picture show the belt, with the sensor's noise. They are not inspected, so scores stay exact."""
 DEADLINE_PARTS = 5
 LIGHT_PORT = "light.tty"
 LIGHT_CHANNEL, LIGHT_INTENSITY = 1, 60
@@ -86,13 +89,13 @@ def make_pictures(scratch: Path) -> tuple[Picture, ...]:
 
 def _pieces(defect: str | None) -> Iterator[Array]:
     steps = load_product(find_recipe(_MODEL)).recipe.views[0].regions[0].steps
-    random, (width, height) = np.random.default_rng(0), FRAME_SIZE
+    random, (width, height) = np.random.default_rng(0), PICTURE_SIZE
     for seed in range(_SEED, _SEED + 20):
         frame, mask = render_spool(seed, defect)
         cutout = cut_region(frame, steps)[0]
         places = np.argwhere(cv2.erode(cutout.cut_from(mask), np.ones((5, 5))) if defect else cutout.image > 60)
         for y, x in random.permutation(places)[:8]:
-            left, top = np.clip((x - width // 2, y - height // 2), 32, np.subtract(cutout.size, FRAME_SIZE) - 32)
+            left, top = np.clip((x - width // 2, y - height // 2), 32, np.subtract(cutout.size, PICTURE_SIZE) - 32)
             yield cutout.image[top : top + height, left : left + width].copy()
 
 
@@ -100,6 +103,7 @@ def _recipe(number: int, cameras: tuple[str, ...], *, lit: bool) -> dict[str, ob
     tolerated = {"area_px": 1e6} if number == LENIENT else {}
     region = {
         "name": "piece",
+        "steps": [{"step": "rectangle", "x": 0, "y": 0, "width": PICTURE_SIZE[0], "height": PICTURE_SIZE[1]}],
         "model": _MODEL,
         "gates": {"min_brightness": 30, "min_contrast": 1, "min_sharpness": 0.5},
         "rules": [{"class": "dirt", "verdict": "reject"}, {"class": "roughness", "verdict": "rework", **tolerated}],
@@ -111,7 +115,7 @@ def _recipe(number: int, cameras: tuple[str, ...], *, lit: bool) -> dict[str, ob
             "camera": camera,
             "exposure_us": 100,
             "lights": [light] * (lit and n == 0),
-            "regions": [dict(region)],
+            "regions": [deepcopy(region)],
         }
         for n, camera in enumerate(cameras)
     ]

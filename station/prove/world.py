@@ -21,7 +21,7 @@ from station.sim.plc_client import PlcClient
 _MASTER_SHARE = 0.01
 _SCANS_PER_WINDOW = 4
 _LASTING = {
-    *(Reason.CAMERA_LOST, Reason.LIGHT_LOST, Reason.LIGHT_SETTING, Reason.HUNG),
+    *(Reason.CAMERA_LOST, Reason.CAMERA_FROZEN, Reason.LIGHT_LOST, Reason.LIGHT_SETTING, Reason.HUNG),
     *(Reason.CLOCK_STEP, Reason.COUNT_IN_DOUBT, Reason.STORE_FAILED, Reason.STORE_STALLED),
 }
 """These count as shown only in the fault register, with ready at 0."""

@@ -18,6 +18,7 @@ from station.devices.basler.transport import EMULATED_SENSOR, connect
 from station.devices.camera import Shot
 from station.operations import line
 from station.sim.cameras.camera import SimulatedCamera
+from station.sim.cameras.noise import with_noise
 from station.sim.conveyor import Conveyor
 from station.sim.pictures import frame_or_none
 from station.sim.targets import Optics, target_frame
@@ -66,7 +67,7 @@ class _DemoCamera(BaslerCamera):
 def _line_scan_camera(config: CameraConfig, images: Path) -> SimulatedCamera:
     def scene(_at_ms: float) -> Array:
         if (frame := frame_or_none(images / "0.tiff")) is not None:
-            return frame
+            return with_noise(frame)
         camera.fail_next_buffer()
         return np.zeros((1, 1), np.uint8)
 

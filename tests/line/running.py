@@ -13,6 +13,7 @@ from station.core.yamlfile import write_yaml
 from station.devices.basler.driver import BaslerCamera
 from station.operations import line as operations
 from station.sim.cameras.camera import SimulatedCamera
+from station.sim.cameras.noise import with_noise
 from station.store.ledger import changes
 from station.store.reading import query
 from tests.kit import eventually, plate, write_recipe
@@ -31,10 +32,19 @@ def write_site(folder, camera=None, window_ms=40, **recipe):
 
 
 class Rig:
-    def __init__(self, site, family):
+    def __init__(self, site, family, noise=False):
         self.site, self.scene, self.loop = site, GOOD, asyncio.new_event_loop()
-        self.camera = SimulatedCamera(family, "main", lambda _: self.scene, (256, 192))
+        self.camera = SimulatedCamera(
+            family, "main", lambda _: with_noise(self.scene) if noise else self.scene, (256, 192)
+        )
+        self.noise = noise
         self.block, self.is_wired = PlcBlock(), bool(site.config.cameras["main"].trigger)
+
+    def open_camera(self, name):
+        """Without noise, it shows the test's pictures exactly and repeats them, as the emulator does."""
+        camera = BaslerCamera(self.site.camera(name), self.camera.connect)
+        camera.replays_files |= not self.noise
+        return camera
 
     def link(self, endpoint):
         self.endpoint = endpoint
@@ -102,12 +112,10 @@ def recorded(site, columns):
 
 
 @contextmanager
-def running(site, *, crash=False, family="ace2", armed=True):
+def running(site, *, crash=False, family="ace2", armed=True, noise=False):
     """With `crash` it ends as if its supervisor had died. The camera is simulated whatever the station file says."""
-    rig, stop, started = Rig(site, family), asyncio.Event(), threading.Event()
-    devices = replace(
-        devices_of(site), link=rig.link, camera=lambda name: BaslerCamera(site.camera(name), rig.camera.connect)
-    )
+    rig, stop, started = Rig(site, family, noise), asyncio.Event(), threading.Event()
+    devices = replace(devices_of(site), link=rig.link, camera=rig.open_camera)
     task = rig.loop.create_task(run_line(site, devices, stop, started.set))
 
     def run():

@@ -7,13 +7,20 @@ from station.devices.basler.driver import BaslerCamera
 from station.line.flight import Flight
 from station.line.lamp import Lamp
 from station.line.recorder import Recorder
+from station.line.repeated_frames import FrameHistory
 from station.line.sequencer import Sequencer
 from station.prove.rig import run_rig
 from station.store import database
 
 
 def takes_failed_buffers(*arguments):
+    """A failed buffer holds the last frame's pixels, so the check for a frozen camera must go too."""
     BaslerCamera._is_complete = lambda *_: True
+    return takes_repeated_frames(*arguments)
+
+
+def takes_repeated_frames(*arguments):
+    FrameHistory.add = lambda *_: None
     return run_rig(*arguments)
 
 

@@ -18,6 +18,7 @@ from station.devices.basler.driver import BaslerCamera
 from station.line.part import Part
 from station.line.shooter import Outlets, Shooter
 from station.sim.cameras.camera import SimulatedCamera
+from station.sim.cameras.noise import with_noise
 from station.sim.demo import free_port
 from station.sim.lights import simulated_lights
 from tests.kit import eventually, json_lines, plate, station, view_of, write_recipe
@@ -71,10 +72,10 @@ def test_a_defect_that_only_the_second_light_shows_rejects_the_part(tmp_path, tr
 
     def scene(_):
         seen.append([lights[0].intensity(channel) for channel in (1, 2, 3)])
-        return part[0] if seen[-1][1] else GOOD
+        return with_noise(part[0] if seen[-1][1] else GOOD)
 
     main = SimulatedCamera("ace2", "main", scene, (256, 192))
-    side = SimulatedCamera("ace_gige", "side", lambda _: GOOD, (256, 192))
+    side = SimulatedCamera("ace_gige", "side", lambda _: with_noise(GOOD), (256, 192))
     with line_with(tmp_path, {"main": main, "side": side}) as (panel, lights):
 
         def verdict():
@@ -102,7 +103,7 @@ def test_a_line_scan_gives_one_verdict_for_each_part(tmp_path, family, ends):
     scan = {"lines": 192 if ends == "count" else 400, "ends": ends, "strip_lines": 50, "stall_ms": 300}
     write_recipe(tmp_path, view={"line_scan": scan}, **PATIENT)
     part = [GOOD]
-    camera = SimulatedCamera(family, "main", lambda _: part[0], (256, 192))
+    camera = SimulatedCamera(family, "main", lambda _: with_noise(part[0]), (256, 192))
     with line_with(tmp_path, {"main": camera}) as (panel, _):
         assert wired_part(panel, camera).verdict == Verdict.ACCEPT
         part[0] = plate(256, 192, (40, 45, 10, 10, 0))
@@ -118,7 +119,7 @@ def test_a_line_scan_gives_one_verdict_for_each_part(tmp_path, family, ends):
 
 def test_the_first_trigger_after_each_replug_is_inspected(tmp_path):
     write_line(tmp_path, {"main": {}})
-    camera = SimulatedCamera("ace_usb", "main", lambda _: GOOD, (256, 192))
+    camera = SimulatedCamera("ace_usb", "main", lambda _: with_noise(GOOD), (256, 192))
     with line_with(tmp_path, {"main": camera}) as (panel, _):
         for _ in range(3):
             camera.unplug()

@@ -27,7 +27,7 @@ def test_the_quick_proof_passes_with_every_kind_of_fault(tmp_path):
     assert (done.returncode, result["failures"]) == (0, [])
     assert [result[name] for name in ("wrong_accepts", "wrong_part", "accepts_without_record")] == [0, 0, 0]
     assert result["faults"].keys() == {KILL.name, *BY_NAME}
-    assert result["parts"] >= 600 and result["faults_injected"] == 26
+    assert result["parts"] >= 600 and result["faults_injected"] == 27
     assert "passed" in (tmp_path / result["report"]).read_text()
 
 

@@ -16,7 +16,7 @@ from station.core.reasons import Reason
 from station.core.recipe import View
 from station.devices.basler import settings, wiring
 from station.devices.basler.area import AreaShots
-from station.devices.basler.families import Chunk, family_of
+from station.devices.basler.families import EMULATOR, Chunk, family_of
 from station.devices.basler.frame import Frame, read_chunks
 from station.devices.basler.lending import Lender
 from station.devices.basler.nodes import Nodes, lost_on_error
@@ -88,6 +88,7 @@ class BaslerCamera:
     def _set_up(self) -> None:
         info = self._device.GetDeviceInfo()
         self._family = family = family_of(info.GetModelName(), info.GetDeviceClass())
+        self.replays_files = family is EMULATOR
         self._nodes = Nodes(self._device)
         settings.start_afresh(self._device, family, self._config)
         wiring.wire_up(self._nodes, family, self._config)

@@ -1,5 +1,6 @@
 """A simulated Basler camera, with its wires and the things that can go wrong with it."""
 
+from collections import deque
 from collections.abc import Callable
 
 from pypylon import genicam
@@ -20,6 +21,7 @@ class SimulatedCamera:
     """For any thread. `scene` is called without a lock held, and its array must not be changed afterwards.
 
     For a line-scan camera, the scene at a trigger is the whole part, row by row.
+    The scene's pixels are delivered as they are, so a scene that repeats needs `with_noise` to pass for a real one.
     The trigger's wire is on input `line`. Settings and counters outlast a close, but not an unplugging.
     """
 
@@ -80,6 +82,15 @@ class SimulatedCamera:
     def lose_next_frame(self, after: int = 0) -> None:
         with self._lock:
             self._stream.mishaps.extend([""] * after + ["lost"])
+
+    def freeze(self, frames: int = 1) -> None:
+        """Its last few frames or strips come round again and again, each with a new timestamp and new counters."""
+        with self._lock:
+            self._stream.stale = deque(list(self._stream.latest)[-frames:])
+
+    def unfreeze(self) -> None:
+        with self._lock:
+            self._stream.stale.clear()
 
     def ignore_next_trigger(self) -> None:
         with self._lock:

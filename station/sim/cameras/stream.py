@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import deque
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,8 @@ from pypylon import genicam
 from station.core.arrays import Array
 from station.core.clock import now_ms
 from station.sim.cameras.nodes import Node, NodeMap, Parameter, choice
+
+_RING = 8
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,8 @@ class Stream:
         self.hang_s = 0.0
         self.mishaps: deque[str] = deque()
         self._gige = gige
-        self._previous: Array | None = None
+        self.stale: deque[Array] = deque()
+        self.latest: deque[Array] = deque(maxlen=_RING)
         self._queue: deque[tuple[float, GrabResult]] = deque()
         self.restart(0)
 
@@ -102,11 +105,13 @@ class Stream:
         mishap = self.mishaps.popleft() if self.mishaps else None
         if mishap == "lost" or len(self._in_use) >= self._buffers:
             return
-        result = GrabResult(pixels, ticks, chunks, block, pool=self._in_use)
+        if self.stale:
+            pixels = self.stale[0]
+            self.stale.rotate(-1)
         if mishap == "failed":
-            stale = self._previous if self._previous is not None and self._previous.shape == pixels.shape else None
-            result = replace(result, pixels=np.zeros_like(pixels) if stale is None else stale, succeeded=False)
-        self._previous = result.pixels
+            pixels = self.latest[-1] if self.latest and self.latest[-1].shape == pixels.shape else np.zeros_like(pixels)
+        result = GrabResult(pixels, ticks, chunks, block, succeeded=mishap != "failed", pool=self._in_use)
+        self.latest.append(pixels)
         self._in_use.add(id(result))
         self._queue.append((ready_ms + self.delay_ms, result))
         self.changed.notify_all()
