@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from station.cli.common import FolderArgument, JsonOption, console, print_json, say
-from station.cli.release import release
+from station.cli.release import release, remove_bad_part, withdraw
 from station.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 app = typer.Typer(name="recipe", help="The recipes of this station, and the shipped ones.", no_args_is_help=True)
 app.command()(release)
+app.command()(withdraw)
+app.command()(remove_bad_part)
 
 
 @app.command("list")

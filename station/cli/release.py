@@ -1,4 +1,4 @@
-"""`station recipe release`."""
+"""`station recipe release`, `withdraw` and `remove-bad-part`."""
 
 import sys
 from pathlib import Path
@@ -32,7 +32,7 @@ def release(
     name: Annotated[str, typer.Argument(help="The recipe's name.")],
     folder: FolderArgument = Path(),
     images: Annotated[Path | None, typer.Option(help="Labelled images from this station's cameras.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Release nothing. A failure is still remembered.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Release nothing. A failure still counts.")] = False,
     reason: Annotated[str, typer.Option(help="Why to release even on thin evidence, for the audit trail.")] = "",
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask at a terminal.")] = False,
     escape_rate: Annotated[float, typer.Option(min=0.0001, max=0.5, help="The aim for defective parts.")] = 0.05,
@@ -41,7 +41,7 @@ def release(
     part_pattern: PartPatternOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Replay labelled and stored parts through a recipe, find its drift limits, and release it for this station."""
+    """Replay labelled, known bad and stored parts through a recipe, find its drift limits, and release it here."""
     from station.core.config import Site
     from station.core.errors import InputError
     from station.operations import line
@@ -75,6 +75,49 @@ def release(
         raise typer.Exit(CHECK_FAILED)
 
 
+def withdraw(
+    name: Annotated[str, typer.Argument(help="The recipe's name.")],
+    reason: Annotated[str, typer.Option(help="Why, for the audit trail.")],
+    folder: FolderArgument = Path(),
+    version: Annotated[str | None, typer.Option(help="The first digits of a version, if not the current one.")] = None,
+    json: JsonOption = False,
+) -> None:
+    """Withdraw a recipe's release. A line that runs it on real cameras is then no longer ready."""
+    from station.core.config import Site
+    from station.operations import line
+    from station.operations import release as operations
+    from station.store.releases import standing_releases
+
+    site = Site.load(folder)
+    ended = operations.withdraw(site, line.command_line_actor(), name, reason, version)
+    others = [each.version for each in standing_releases(site, name)]
+    if json:
+        print_json({"recipe": name, "version": ended.version, "released": False, "still_released": others})
+        return
+    say(f"The release of {name}, version {ended.version}, is withdrawn.")
+    if others:
+        say(f"These versions are still released: {', '.join(others)}")
+
+
+def remove_bad_part(
+    name: Annotated[str, typer.Argument(help="The recipe's name.")],
+    part: Annotated[list[int], typer.Option(help="The known bad part's number, as the replay shows it. Repeatable.")],
+    reason: Annotated[str, typer.Option(help="Why the part is not defective, for the audit trail.")],
+    folder: FolderArgument = Path(),
+    json: JsonOption = False,
+) -> None:
+    """Remove a part from a recipe's known bad parts, because its label was wrong or its defect is now allowed."""
+    from station.core.config import Site
+    from station.operations import line
+    from station.operations import release as operations
+
+    operations.remove_bad_parts(Site.load(folder), line.command_line_actor(), name, part, reason)
+    if json:
+        print_json({"recipe": name, "removed": part})
+    else:
+        say("Removed. If a capture still holds the image, sort it as good or delete it before the next replay.")
+
+
 def _give_way() -> None:
     import cv2
 
@@ -89,6 +132,8 @@ def _ask(review: "Review", reason: str) -> tuple[bool, str]:
 
 
 def _outcome(review: "Review", *, released: bool, in_use: bool) -> str:
+    if review.withdrawn:
+        return "The evidence fails, so this version has lost its release. Real cameras can no longer run it."
     if not released:
         return {
             "fails": "Not released: the evidence fails.",
@@ -103,6 +148,7 @@ def _lines(review: "Review") -> "Iterator[str]":
     product, counts, time = review.product, review.counts, review.time_ms
     yield f"Recipe {product.title}, version {product.version}"
     yield f"Parts replayed: {counts['parts']:,}, of which {counts['stored']:,} are stored ones"
+    yield f"Known bad parts from earlier releases: {counts['known_bad']:,}"
     yield f"No evidence of accuracy: {counts['trained_on']:,} trained on, {counts['unconfirmed']:,} unconfirmed"
     yield f"Escapes, of unseen physical parts: {_rate(review.escapes)}"
     yield f"False rejects, of unseen physical parts: {_rate(review.false_rejects)}"
@@ -111,7 +157,9 @@ def _lines(review: "Review") -> "Iterator[str]":
     if counts["stored"]:
         yield from _listed("Verdicts that differ from the record", review.changed_from_record)
     if review.previous:
-        yield from _listed(f"Verdicts that differ from released version {review.previous}", review.changed_from_release)
+        yield from _listed(
+            f"Verdicts that differ from the version in use, {review.previous}", review.changed_from_release
+        )
     yield from _drift_lines(review)
     yield ""
     yield from (f"{finding.weight}: {finding.detail}" for finding in review.findings)

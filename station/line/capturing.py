@@ -53,11 +53,13 @@ class CaptureWriter(Worker):
         self._lock = threading.Lock()
         self._waiting = self._waiting_bytes = 0
         self.progress = CaptureProgress(self._folder.name, count)
+        self._last_part = max((frame.part or 0 for frame in captures.frames_in(self._folder)), default=0)
+        serials = {view.name: site.config.cameras[view.camera].serial for view in shot_with.views} if shot_with else {}
         try:
-            self._facts = _prepare(self._folder, shot_with and _blank(site, shot_with), rendered=site.is_simulated)
+            blank = shot_with and _blank(site, shot_with)
+            self._facts = _prepare(self._folder, blank, (self._last_part + 1, serials), rendered=site.is_simulated)
         except OSError as error:
             raise Refusal("cannot_write", f"{self._folder}: {error.strerror}") from error
-        self._last_part = max((frame.part or 0 for frame in captures.frames_in(self._folder)), default=0)
 
     def offer(self, frames: Mapping[str, Array], key: str = "") -> None:
         """One part's frames by view, and its record's key. Never waits. Parts beyond the count are passed over."""
@@ -121,15 +123,18 @@ def _measured_name(site: Site, view: View) -> str | None:
     return None if name == view.camera else name
 
 
-def _prepare(folder: Path, blank: Recipe | None, *, rendered: bool) -> CaptureFacts:
-    """A capture that exists is added to."""
+def _prepare(
+    folder: Path, blank: Recipe | None, cameras: tuple[int, dict[str, str]], *, rendered: bool
+) -> CaptureFacts:
+    """A capture that exists is added to. `cameras` has the next part's number and each view's serial number."""
     is_capture = (folder / CAPTURE_FILE).exists()
     if not is_capture and any(captures.frames_in(folder)):
         raise Refusal("not_a_capture", f"{folder}: holds images that no capture made; choose another name")
     if shutil.disk_usage(next(place for place in (folder, *folder.parents) if place.exists())).free < MIN_FREE_BYTES:
         raise Refusal("disk_full", f"{folder}: the disk has less than {MIN_FREE_BYTES // 2**20} MiB free")
     before = captures.read_facts(folder) if is_capture else CaptureFacts()
-    facts = before.model_copy(update={"rendered": before.rendered or rendered, "blank": blank})
+    noted = (*(entry for entry in before.cameras if entry[0] < cameras[0]), cameras)
+    facts = before.model_copy(update={"rendered": before.rendered or rendered, "blank": blank, "cameras": noted})
     for place in (UNSORTED, GOOD, BAD):
         (folder / place).mkdir(parents=True, exist_ok=True)
     _write_facts(folder, facts)

@@ -1,16 +1,19 @@
 """Releasing a recipe. `review` looks, and remembers only a failure; `approve` releases what was looked at."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from station.core.config import Site
 from station.core.control import Actor
 from station.core.errors import InputError, Refusal
+from station.core.judgement import Verdict
 from station.core.product import Product, calibration_problems, load_product
 from station.core.progress import Watcher
 from station.core.suitability import require_suitable
 from station.dataset.parts import assign_parts
+from station.dataset.pictures import digest_of
 from station.dataset.reading import read_labelled
 from station.dataset.sample import Sample
 from station.operations import line
@@ -18,13 +21,34 @@ from station.quality.release.aims import Aims
 from station.quality.release.drift_limits import find_limits
 from station.quality.release.drifted import drifted, moved
 from station.quality.release.findings import LEFT_OUT
-from station.quality.release.parts import gather
-from station.quality.release.replay import Replayer, distinct, replay
+from station.quality.release.other_product import other_products
+from station.quality.release.parts import gather, has_real_camera
+from station.quality.release.replay import Replayer, distinct, frames_of, replay
 from station.quality.release.review import Review
 from station.store import archive, calibrations
-from station.store.releases import Release, add_failure, add_release, equipment_of, failures_of, last_release
+from station.store.known_bad import (
+    KnownBadPart,
+    add_known_bad_parts,
+    keep_image,
+    known_bad_parts,
+    remove_known_bad_parts,
+)
+from station.store.marks import all_marks
+from station.store.releases import (
+    Release,
+    add_failure,
+    add_release,
+    add_withdrawal,
+    equipment_of,
+    failures_of,
+    release_in_use,
+    release_of,
+    standing_releases,
+)
 
 MAX_REASON = 500
+_TRIES_WHILE_BUSY = 24
+"""The line waits 5 s each time. A calibration step is the longest change that can keep it busy."""
 
 
 class _Unwatched:
@@ -61,15 +85,21 @@ def review(
     aims: Aims = _USUAL,
     watcher: Watcher = _NOBODY,
 ) -> Review:
-    """Replay the labelled images and the station's stored parts through the recipe, and find its drift limits."""
+    """Replay the labelled images, the known bad parts and the stored parts, and find the recipe's drift limits.
+
+    A version that fails loses its release.
+    """
     reviewed = _review(site, candidate(site, name), samples, aims, watcher)
     if reviewed.standing == "fails":
-        wrong = [part.digest for part in reviewed.wrong if part.specimen.record is None]
-        add_failure(site, actor, reviewed.product, reviewed.summary(), reviewed.objection, wrong)
+        wrong = [part.digest for part in reviewed.wrong if part.specimen.labelled]
+        if add_failure(site, actor, reviewed.product, reviewed.summary(), reviewed.objection, wrong):
+            _tell_line_of_withdrawal(site, actor)
+            return replace(reviewed, withdrawn=True)
     return reviewed
 
 
 def _review(site: Site, product: Product, samples: Sequence[Sample], aims: Aims, watcher: Watcher) -> Review:
+    known_bad = _known_bad(site, product.name)
     gathered = gather(site, product, samples)
     if not gathered.specimens:
         causes = (f"left out: {count:,} {LEFT_OUT[cause]}" for cause, count in gathered.left_out.items())
@@ -77,11 +107,16 @@ def _review(site: Site, product: Product, samples: Sequence[Sample], aims: Aims,
         raise Refusal("nothing_to_replay", problem, *causes)
     beside_line = line.status(site) is not None
     replayer = Replayer(product, site.config.inference, beside_line=beside_line)
-    last = last_release(site, product.name)
-    released, problem = _last_released(site, last, replayer, beside_line=beside_line)
-    replayed = replay(gathered.specimens, replayer, released, watcher)
-    gathered.left_out["unreadable"] = len(gathered.specimens) - len(replayed)
-    parts, old_limits = distinct(replayed), last.limits if last else ()
+    in_use = release_in_use(site, product, _running_version(site, product.name))
+    released, problem = _replayer_of(site, in_use, replayer, beside_line=beside_line)
+    replayed, old_limits = replay(gathered.specimens, replayer, released, watcher), in_use.limits if in_use else ()
+    read = {part.specimen for part in replayed}
+    unread = [specimen for specimen in gathered.specimens if specimen not in read]
+    others = other_products(replayed, old_limits, aims)
+    left_out = {part for other in others for part in other.parts}
+    gathered.left_out.update(unreadable=len(unread), other_product=len(left_out))
+    replayed = [part for part in replayed if part not in left_out]
+    parts = distinct([part for part in replayed if part.specimen.sets_limits])
     astray = drifted(parts, old_limits)
     steady = [part for part in parts if part not in astray]
     limits, reaches = find_limits(steady, replayer, watcher)
@@ -102,13 +137,17 @@ def _review(site: Site, product: Product, samples: Sequence[Sample], aims: Aims,
         moved=moved(steady, old_limits),
         unused={view.name: names for view in bare if (names := calibrations.measured_for(site, view))},
         failures=failures_of(site, product),
+        missing=[*gathered.missing, *(each.name for each in unread if each.known_bad or each.is_marked_bad)],
+        other_products=[other.why for other in others],
+        known_bad=known_bad,
     )
 
 
 def approve(site: Site, actor: Actor, name: str, reviewed: Review, reason: str = "") -> Release:
     """Thin evidence needs a reason, and evidence that fails is never released. See also `tell_line`."""
     product, reason = reviewed.product, " ".join(reason.split())
-    reviewed = replace(reviewed, failures=failures_of(site, product))  # another replay may have failed meanwhile
+    failed_meanwhile = (failures := failures_of(site, product)) != reviewed.failures
+    reviewed = replace(reviewed, failures=failures)
     objections = [finding.detail for finding in reviewed.findings if finding.weight == reviewed.standing]
     if reviewed.standing == "fails":
         raise Refusal("evidence_fails", *objections)
@@ -118,12 +157,42 @@ def approve(site: Site, actor: Actor, name: str, reviewed: Review, reason: str =
     now = candidate(site, name)
     if (now.version, equipment_of(site, now)) != (product.version, reviewed.equipment):
         raise Refusal("review_outdated", f"recipe {product.name} has changed since it was replayed; replay it again")
+    if failed_meanwhile or not _known_bad(site, product.name) <= reviewed.known_bad:
+        raise Refusal("review_outdated", "a replay has failed or a bad part was added since this replay; replay again")
     try:
         archive.keep(site, product)
+        _keep_bad_parts(site, reviewed)
     except OSError as error:
         raise Refusal("not_kept", f"the version cannot be archived: {error}") from error
     thin = reviewed.standing == "thin"
     return add_release(site, actor, product, reviewed.limits, reason if thin else "", reviewed.summary())
+
+
+def withdraw(site: Site, actor: Actor, name: str, reason: str, version: str | None = None) -> Release:
+    """End a release. Without the first digits of a `version`, it is that of the running version or of the files."""
+    reason = _required(reason)
+    standing = standing_releases(site, name)
+    chosen = [each for each in standing if each.version.startswith(version)] if version else _current(site, name)
+    if len({each.version for each in chosen}) != 1:
+        listed = ", ".join(f"{each.version} of {each.time.astimezone():%Y-%m-%d %H:%M}" for each in standing)
+        problem = f"say with --version which release of {name} to withdraw: {listed}"
+        raise Refusal("which_release", problem if standing else f"recipe {name} has no release to withdraw")
+    for each in chosen:
+        add_withdrawal(site, actor, each, reason)
+    _tell_line_of_withdrawal(site, actor)
+    return chosen[0]
+
+
+def remove_bad_parts(site: Site, actor: Actor, name: str, numbers: Sequence[int], reason: str) -> None:
+    """For known bad parts that were labelled wrongly, or whose defect is now allowed."""
+    remove_known_bad_parts(site, actor, name, numbers, _required(reason))
+
+
+def _required(reason: str) -> str:
+    require_reason_fit(reason)
+    if not reason.strip():
+        raise Refusal("reason_needed", "give a reason for the audit trail")
+    return " ".join(reason.split())
 
 
 def require_reason_fit(reason: str) -> None:
@@ -149,7 +218,61 @@ def release(site: Site, actor: Actor, name: str, images: Path | None = None, rea
     return released
 
 
-def _last_released(
+def _tell_line_of_withdrawal(site: Site, actor: Actor) -> None:
+    """Whichever recipe the line runs, since one release may hold for a copy under another name."""
+    for tries_left in reversed(range(_TRIES_WHILE_BUSY)):
+        try:
+            line.reload(site, actor)
+        except Refusal as refusal:
+            if refusal.code == "busy" and tries_left:
+                continue
+            if refusal.code != "no_line":
+                problem = f"the release is withdrawn, but the running line has not taken that up: {refusal}"
+                raise Refusal("line_not_told", problem, "restart the station before more parts are fed") from refusal
+        return
+
+
+def _running_version(site: Site, name: str) -> str | None:
+    status = line.status(site)
+    return status.recipe.version if status and status.recipe.name == name else None
+
+
+def _current(site: Site, name: str) -> list[Release]:
+    """The releases of the version in the files and of the version that the line runs."""
+    products = []
+    with suppress(InputError):
+        products.append(load_product(site.library.recipe(name), site.folder))
+    if running := _running_version(site, name):
+        products.append(archive.restore(site, running))
+    return [found for product in products if (found := release_of(site, product))]
+
+
+def _known_bad(site: Site, name: str) -> frozenset[str]:
+    marked = (key for key, mark in all_marks(site, name).items() if mark.verdict != Verdict.ACCEPT)
+    return frozenset((*marked, *(str(part.id) for part in known_bad_parts(site, name))))
+
+
+def _keep_bad_parts(site: Site, reviewed: Review) -> None:
+    """Copy the defective labelled images, so that every later replay has them whatever becomes of their folder."""
+    product, parts = reviewed.product, []
+    cameras = {view.name: site.config.cameras[view.camera].serial for view in product.recipe.views}
+    for part in reviewed.known:
+        specimen = part.specimen
+        if specimen.labelled and not specimen.good:
+            frames = frames_of(specimen) or {}
+            if [digest_of(frame) for frame in frames.values()] != list(part.digests):
+                raise Refusal("review_outdated", f"{specimen.name} was moved or changed after the replay; replay again")
+            for frame, digest in zip(frames.values(), part.digests, strict=True):
+                keep_image(site, digest, frame)
+            name = f"{specimen.capture.name}/{specimen.name}" if specimen.capture else specimen.name
+            images, simulated = dict(zip(frames, part.digests, strict=True)), not has_real_camera(site, product)
+            parts.append(KnownBadPart(name, specimen.part, images, cameras, simulated, not part.accepted))
+        elif specimen.known_bad and not part.accepted:
+            parts.append(replace(specimen.known_bad, stopped=True))
+    add_known_bad_parts(site, product.name, parts)
+
+
+def _replayer_of(
     site: Site, last: Release | None, candidate: Replayer, *, beside_line: bool
 ) -> tuple[Replayer | None, str]:
     """Or why it cannot be replayed."""

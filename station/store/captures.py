@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from station.core.errors import Refusal
 from station.core.folders import is_image_name
 from station.core.recipe import Recipe
 from station.core.yamlfile import Section, YamlFile
+from station.store.parts import parts_by_key
 
 CAPTURE_FILE = "station-capture.yaml"
 RECORDS_FILE = ".records"
@@ -28,11 +29,13 @@ class CaptureFacts(Section):
     """`lost` counts the parts whose frames could not be kept. `rendered` stays once a simulated camera took part.
 
     `blank` is a recipe that takes the same shots and has no model yet, for the draft to start from.
+    `cameras` has each view's serial number, by the number of the first part that those cameras took.
     """
 
     rendered: bool = False
     lost: int = 0
     blank: Recipe | None = None
+    cameras: tuple[tuple[int, dict[str, str]], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,15 @@ def record_keys(folder: Path) -> dict[int, str]:
     path = folder / RECORDS_FILE
     notes = re.findall(r"(\d+) (\w+-\d+);", path.read_text("ascii", "replace")) if path.is_file() else []
     return {int(part): key for part, key in notes}
+
+
+def cameras_by_part(site: Site, folder: Path) -> dict[int, Mapping[str, str]]:
+    """Each view's serial number, by the part's number. For a capture that does not say, the parts' records do."""
+    noted, keys = sorted(read_facts(folder).cameras, key=lambda entry: entry[0]), record_keys(folder)
+    numbers = {frame.part for frame in frames_in(folder) if frame.part is not None}
+    found: dict[int, Mapping[str, str]] = {n: serials for first, serials in noted for n in numbers if n >= first}
+    unnoted = {key: n for n, key in keys.items() if n not in found}
+    return found | {unnoted[part.key]: part.cameras for part in parts_by_key(site, list(unnoted))}
 
 
 def view_tag(view: str) -> str:

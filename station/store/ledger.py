@@ -24,10 +24,11 @@ TOPICS = {
     "calibrations": 1,
     "cursors": 1,
     "first_run": 1,
+    "known_bad_parts": 1,
     "marks": 1,
     "master_checks": 1,
     "recipe_files": 1,
-    "releases": 2,
+    "releases": 3,
     "users": 1,
 }
 """How many migrations each has in this release. With more in any of them, the whole file is refused."""

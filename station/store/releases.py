@@ -5,19 +5,23 @@ import sqlite3
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
 
 from sqlite_utils import Database, Migrations
 
 from station.core.config import Site
 from station.core.control import STATION, Actor
 from station.core.drift import Limit
+from station.core.errors import Refusal
 from station.core.product import Product
 from station.core.yamlfile import fingerprint
+from station.store.archive import restore
 from station.store.ledger import audit_within, ledger
 from station.store.times import stored
 
 MIGRATIONS = Migrations("releases")
 _WHAT_SHAPES_A_FRAME = {"transport", "serial", "width", "height", "offset_x", "offset_y", "encoder"}
+_STANDS = "id NOT IN (SELECT release FROM withdrawals)"
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,16 @@ class Failure:
     same: bool
 
 
+@dataclass(frozen=True)
+class Withdrawal:
+    """The end of a release. If it `failed` a replay, the `reason` is that replay's finding, or else an engineer's."""
+
+    time: datetime
+    who: str
+    reason: str
+    failed: bool
+
+
 def release_of(site: Site, product: Product) -> Release | None:
     """The newest release that holds for this product on these cameras, or else one that is suspended."""
     with ledger(site, MIGRATIONS) as connection:
@@ -66,6 +80,51 @@ def last_release(site: Site, recipe: str) -> Release | None:
     """Of any version of the recipe with this name, on any cameras."""
     with ledger(site, MIGRATIONS) as connection:
         return _last(connection, recipe)
+
+
+def standing_releases(site: Site, recipe: str) -> list[Release]:
+    """The newest release of each version that has not been withdrawn, newest first."""
+    with ledger(site, MIGRATIONS) as connection:
+        newest = f"SELECT max(id) FROM releases WHERE recipe = ? AND {_STANDS} GROUP BY setup"
+        rows = connection.execute(f"SELECT * FROM releases WHERE id IN ({newest}) ORDER BY id DESC", (recipe,))
+        return list(map(_release, rows))
+
+
+def release_in_use(site: Site, product: Product, running: str | None) -> Release | None:
+    """The release that this product would replace, even a withdrawn one. Its `version` is the one that is in use.
+
+    That is the `running` version if it was ever released. Otherwise it is the released version that the audit trail
+    names last: as released, as taken up by the line, or as put back in the editor. Saving this very product there does
+    not put it in use.
+    """
+    named = """
+        SELECT json_extract(after, '$.version') FROM audit WHERE subject = ?1 AND (
+            action IN ('release', 'release.thin', 'recipe.start', 'recipe.switch', 'recipe.reload')
+            OR action LIKE 'recipe.%' AND json_extract(after, '$.version') != ?2
+        ) ORDER BY id DESC"""
+    released = """
+        SELECT r.id, time, who, recipe, v.version, reason, limits
+        FROM released_versions v JOIN releases r ON r.id = v.release WHERE v.version = ? ORDER BY r.id DESC"""
+    with ledger(site, MIGRATIONS) as connection:
+        for (version,) in chain([(running,)], connection.execute(named, (product.name, product.version))):
+            if row := connection.execute(released, (version,)).fetchone():
+                return _release(row)
+    return None
+
+
+def withdrawal_of(site: Site, product: Product) -> Withdrawal | None:
+    """The last one for this product on these cameras. The product may have been released again since."""
+    statement = "SELECT w.* FROM withdrawals w JOIN releases ON id = release WHERE setup = ? ORDER BY id DESC"
+    with ledger(site, MIGRATIONS) as connection:
+        row = connection.execute(statement, (_setup(site, product),)).fetchone()
+    return row and Withdrawal(datetime.fromisoformat(row["time"]), row["who"], row["reason"], bool(row["failed"]))
+
+
+def add_withdrawal(site: Site, actor: Actor, release: Release, reason: str) -> None:
+    """It also ends the earlier releases of that version, which would otherwise hold again."""
+    statement = f"SELECT * FROM releases WHERE setup = (SELECT setup FROM releases WHERE id = ?) AND {_STANDS}"
+    with ledger(site, MIGRATIONS, write=True) as connection:
+        _withdraw(connection, actor, connection.execute(statement, (release.id,)).fetchall(), reason, failed=False)
 
 
 def confirm_by_masters(site: Site, product: Product, actor: Actor = STATION) -> Release | None:
@@ -102,8 +161,11 @@ def add_release(
 
 def add_failure(
     site: Site, actor: Actor, product: Product, evidence: Mapping[str, object], detail: str, wrong: Sequence[str]
-) -> None:
-    """Always audited. Only one with a `detail`, of what speaks against the recipe itself, bars later releases."""
+) -> bool:
+    """Always audited. One with a `detail`, of what speaks against the recipe itself, also bars later releases.
+
+    It then withdraws every release of this recipe and these models, and the result says whether there was one.
+    """
     with ledger(site, MIGRATIONS, write=True) as connection:
         last = _last(connection, product.name)
         if detail:
@@ -115,6 +177,10 @@ def add_failure(
             )
         after = {"version": product.version, **evidence}
         audit_within(connection, actor, "release.failed", product.name, last and {"version": last.version}, after)
+        standing = connection.execute(f"SELECT * FROM releases WHERE {_STANDS}").fetchall() if detail else []
+        lost = [row for row in standing if _is_release_of(site, row, product)]
+        _withdraw(connection, actor, lost, detail, failed=True)
+        return bool(lost)
 
 
 def failures_of(site: Site, product: Product) -> list[Failure]:
@@ -152,6 +218,26 @@ def _judge(product: Product) -> str:
     return fingerprint(product.recipe.model_dump_json(exclude={"number"}, exclude_defaults=True), *manifests)
 
 
+def _is_release_of(site: Site, row: sqlite3.Row, product: Product) -> bool:
+    """Also under another name, number, calibration or camera, where the archive can tell."""
+    if row["setup"] == _setup(site, product):
+        return True
+    try:
+        return _judge(restore(site, row["version"])) == _judge(product)
+    except Refusal:
+        return False
+
+
+def _withdraw(
+    connection: sqlite3.Connection, actor: Actor, releases: Sequence[sqlite3.Row], reason: str, *, failed: bool
+) -> None:
+    rows = [(row["id"], stored(), actor.name, reason, failed) for row in releases]
+    connection.executemany("INSERT INTO withdrawals VALUES (?, ?, ?, ?, ?)", rows)
+    for recipe, version in dict.fromkeys((row["recipe"], row["version"]) for row in releases):
+        after = {"released": False, "failed_replay": failed, "reason": reason}
+        audit_within(connection, actor, "release.withdraw", recipe, {"version": version, "released": True}, after)
+
+
 def _failure(row: sqlite3.Row) -> Failure:
     time, wrong = datetime.fromisoformat(row["time"]), frozenset(json.loads(row["wrong"]))
     return Failure(time, row["detail"], json.loads(row["aims"]), wrong, bool(row["same"]))
@@ -160,7 +246,7 @@ def _failure(row: sqlite3.Row) -> Failure:
 def _find(connection: sqlite3.Connection, site: Site, product: Product) -> Release | None:
     row = connection.execute(
         "SELECT *, NOT EXISTS (SELECT 1 FROM released_versions v WHERE v.release = r.id AND v.version = ?) AS suspended"
-        " FROM releases r WHERE setup = ? ORDER BY suspended, id DESC LIMIT 1",
+        f" FROM releases r WHERE setup = ? AND {_STANDS} ORDER BY suspended, id DESC LIMIT 1",
         (product.version, _setup(site, product)),
     ).fetchone()
     return _release(row, suspended=bool(row["suspended"])) if row else None
@@ -210,4 +296,16 @@ def create_failed_reviews(db: Database) -> None:
             detail TEXT NOT NULL,
             aims TEXT NOT NULL,
             wrong TEXT NOT NULL
+        )""")
+
+
+@MIGRATIONS()
+def create_withdrawals(db: Database) -> None:
+    db.execute("""
+        CREATE TABLE withdrawals (
+            release INTEGER PRIMARY KEY REFERENCES releases,
+            time TEXT NOT NULL,
+            who TEXT NOT NULL,
+            reason TEXT NOT NULL,
+            failed INTEGER NOT NULL
         )""")

@@ -15,7 +15,7 @@ from station.operations import capture, recipes, release
 from station.quality.release.aims import Aims
 from station.quality.release.review import Review
 from station.store.captures import capture_folder
-from station.store.releases import last_release, release_of
+from station.store.releases import last_release, release_of, standing_releases, withdrawal_of
 from station.store.users import Role
 from station.web.access import actor, needs, site
 from station.web.forms import fields
@@ -42,6 +42,18 @@ class _Approval(Section):
     reason: str = ""
 
 
+class _Withdrawal(Section):
+    recipe: Text
+    release: Text
+    reason: str = ""
+
+
+class _Removal(Section):
+    recipe: Text
+    part: int
+    reason: str = ""
+
+
 @dataclass(frozen=True)
 class _Seen:
     """The ticket ties an approval to the review on the engineer's own screen."""
@@ -65,6 +77,8 @@ def index() -> str:
         entry=entry,
         release=release_of(site(), entry.product) if entry and entry.product else None,
         last=last_release(site(), entry.name) if entry else None,
+        withdrawal=withdrawal_of(site(), entry.product) if entry and entry.product else None,
+        standing=standing_releases(site(), entry.name) if entry else [],
         captures=capture.names(site()),
         aims=Aims(),
         job=job("release"),
@@ -103,6 +117,24 @@ def approve() -> Response:
     ended.result = None
     done("release.in_use" if release.tell_line(site(), actor(), released) else "release.done", name=name)
     return redirect(url_for(".index", recipe=name))
+
+
+@screen.post("/withdraw")
+@needs(Role.ENGINEER)
+def withdraw() -> Response:
+    form = fields(_Withdrawal)
+    release.withdraw(site(), actor(), form.recipe, form.reason, form.release)
+    done("release.withdrawal_done", name=form.recipe)
+    return redirect(url_for(".index", recipe=form.recipe))
+
+
+@screen.post("/remove-bad-part")
+@needs(Role.ENGINEER)
+def remove_bad_part() -> Response:
+    form = fields(_Removal)
+    release.remove_bad_parts(site(), actor(), form.recipe, [form.part], form.reason)
+    done("release.removal_done", number=form.part)
+    return redirect(url_for(".index", recipe=form.recipe))
 
 
 def _seen() -> _Seen | None:

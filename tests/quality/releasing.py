@@ -10,6 +10,8 @@ from station.quality.release.aims import Aims
 from tests.kit import plate
 
 PIT, BURR = (20, 20, 12, 8, 5), (30, 20, 10, 10, 255)
+FAINT, MISSED = (20, 20, 12, 8, 24), (20, 20, 9, 9, 50)
+"""A threshold of 0.7 lets the first through, and the model never finds the second."""
 LOOSE = Aims(escape_rate=0.4, false_reject_rate=0.4)
 """Six parts of each sort are enough to show these."""
 

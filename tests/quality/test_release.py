@@ -25,10 +25,8 @@ from station.store.ledger import changes
 from station.store.marks import Mark, put_mark
 from station.vision.pipeline import Pipeline
 from tests.kit import judge, view_of, write_recipe
-from tests.quality.releasing import BURR, LOOSE, PIT, labelled, site_in, small, trained_on, write_parts
+from tests.quality.releasing import BURR, FAINT, LOOSE, MISSED, PIT, labelled, site_in, small, trained_on, write_parts
 from tests.store.kept import ENGINEER, Inspection
-
-FAINT, MISSED = (20, 20, 12, 8, 24), (20, 20, 9, 9, 50)
 
 
 @pytest.fixture
@@ -138,7 +136,8 @@ def test_parts_stored_under_a_faded_lamp_move_no_limit(site):
 def test_pictures_that_the_gates_refuse_prove_nothing(site, samples):
     write_recipe(site.folder, region={"gates": {"min_brightness": 200}})
     review = reviewed(site, samples)
-    assert review.escapes.parts.total == 0 and codes(review, "fails") == ["false_rejects", "none_accepted"]
+    assert review.escapes.parts.total == 0 and codes(review, "fails") == ["none_accepted"]
+    assert "6 of its 6 good parts are not accepted, mostly as dark" in review.findings[-1].detail
 
 
 @pytest.mark.parametrize(("line", "weight", "code"), [(None, "fails", "too_slow"), (1, "thin", "slow_beside_line")])
@@ -146,7 +145,8 @@ def test_the_time_is_held_against_the_deadline(site, samples, monkeypatch, line,
     seconds, rests = iter(range(10**6)), []
     clock = {"perf_counter": seconds.__next__, "thread_time": seconds.__next__, "sleep": rests.append}
     monkeypatch.setattr(release_replay, "time", type("Clock", (), clock))
-    monkeypatch.setattr(release.line, "status", lambda site: line)
+    status = line and SimpleNamespace(recipe=SimpleNamespace(name="other"))
+    monkeypatch.setattr(release.line, "status", lambda site: status)
     assert code in codes(reviewed(site, samples[5:7]), weight)
     assert bool(rests) == bool(line)
 
@@ -173,19 +173,19 @@ def test_stored_parts_show_changes_but_count_only_once_marked(site, samples):
     assert unchanged.standing == "thin" and "still_wrong" in codes(unchanged, "thin")
     write_recipe(site.folder, region={"threshold": 0.7})
     review = reviewed(site)
-    assert review.counts | {"parts": 3, "stored": 3, "unconfirmed": 2} == review.counts
-    assert (review.false_rejects.parts.total, review.escapes.parts.total) == (1, 0)
+    assert review.counts | {"parts": 9, "known_bad": 6, "stored": 3, "unconfirmed": 2} == review.counts
+    assert (review.false_rejects.parts.total, review.escapes.parts.total) == (1, 6)
     for changed in (review.changed_from_record, review.changed_from_release):
         assert {part.specimen.record for part in changed} == {marked.id, unmarked.id}
     write_recipe(site.folder, view={"exposure_us": 200})
     assert reviewed(site, samples).left_out == {"other_settings": 3}
 
 
-def test_a_defect_that_only_the_released_version_stops_needs_a_reason(site):
+def test_a_defect_that_only_the_released_version_stops_fails_the_recipe(site):
     samples = labelled(site.folder / "more", defects=[*[PIT] * 11, FAINT])
     release.approve(site, ENGINEER, "plate", reviewed(site, samples))
     write_recipe(site.folder, region={"threshold": 0.7})
-    assert codes(reviewed(site, samples), "thin") == ["new_escapes"]
+    assert codes(reviewed(site, samples), "fails") == ["new_escapes"]
 
 
 def test_a_part_with_several_views_is_judged_whole(site):
@@ -202,7 +202,7 @@ def test_nothing_simulated_releases_a_recipe_for_real_cameras(site, samples):
     Inspection(site, simulated=True).run()
     real = site_in(site.folder, "usb", width=96)
     assert not held(real)
-    with pytest.raises(Refusal, match=r"12 rendered images.*\n.*1 parts stored under a simulated camera"):
+    with pytest.raises(Refusal, match=r"12 rendered images.*\n.*7 parts from a simulated camera"):
         reviewed(real, labelled(site.folder / "drawn", source="rendered"))
     assert reviewed(real, samples).standing == "sound"
     assert codes(reviewed(real, labelled(site.folder / "elsewhere")), "thin") == ["foreign"]

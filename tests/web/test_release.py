@@ -8,7 +8,8 @@ from station.quality.release.findings import LEFT_OUT
 from station.store.ledger import changes
 from station.store.releases import last_release
 from station.web.vocabulary import vocabulary
-from tests.quality.releasing import PIT, small, trained_on
+from tests.kit import write_recipe
+from tests.quality.releasing import FAINT, PIT, small, trained_on
 
 
 @pytest.fixture
@@ -66,8 +67,8 @@ def test_a_form_names_no_path_and_no_odd_aim(app, engineer, form):
 
 def test_other_roles_are_refused(operator, maintenance):
     for client in (operator, maintenance):
-        answers = [client.get("/release"), client.post("/release/replay"), client.post("/release/approve")]
-        assert [answer.status_code for answer in answers] == [403] * 3
+        posts = [client.post(f"/release/{path}") for path in ("replay", "approve", "withdraw", "remove-bad-part")]
+        assert [answer.status_code for answer in (client.get("/release"), *posts)] == [403] * 5
 
 
 def test_every_way_and_cause_has_its_words():
@@ -81,3 +82,24 @@ def test_a_replay_of_an_earlier_version_is_not_shown_as_the_present_ones(site, e
     file.write_text(file.read_text() + "deadline_ms: 987\n")
     html = engineer.get("/release?recipe=plate").text
     assert "changed since it was replayed" in html and "The evidence is sound" not in html and "ticket" not in html
+
+
+def test_an_untouched_form_replays_the_known_bad_parts(site, engineer, replay):
+    approve(engineer, replay(defects=[PIT, FAINT]), reason="pilot")
+    write_recipe(site.folder, region={"threshold": 0.7})
+    html = replay(defects=(), capture="")
+    assert "cannot be released" in html and "known bad part 2, first/000007-top.png" in html and "ticket" not in html
+    form = {"recipe": "plate", "part": 2, "reason": "a stain, not a pit"}
+    assert "part 2 is removed" in engineer.post("/release/remove-bad-part", data=form, follow_redirects=True).text
+    assert "stopped before" not in replay(defects=(), capture="")
+
+
+def test_a_withdrawn_or_failed_version_is_not_shown_as_released(site, engineer, replay):
+    html = approve(engineer, replay(), reason="pilot")
+    form = {"recipe": "plate", "release": re.search(r'name="release">\s*<option value="(\w+)"', html)[1]}
+    assert "Give a reason" in engineer.post("/release/withdraw", data=form, follow_redirects=True).text
+    html = engineer.post("/release/withdraw", data=form | {"reason": "<b>claim"}, follow_redirects=True).text
+    assert "engineer1 withdrew" in html and "&lt;b&gt;claim" in html and "Released" not in html
+    assert "Released on thin" in approve(engineer, replay(), reason="claim was mistaken")
+    html = replay(defects=[(20, 20, 9, 9, 50)] * 6)
+    assert "lost its release" in html and "Released" not in html and "tag good" not in engineer.get("/recipes").text

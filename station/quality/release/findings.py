@@ -1,20 +1,22 @@
 """What speaks against releasing a candidate, and how strongly."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from station.core.judgement import Verdict
 from station.dataset.bounds import parts_needed
 from station.dataset.seen import read_seen
 from station.quality.release.aims import Aims, escapes_among, false_rejects_among
 
 if TYPE_CHECKING:
     from station.quality.release.review import Review
+    from station.store.releases import Failure
 
 LEFT_OUT = {
     "rendered": "rendered images, which say nothing about real cameras",
-    "simulated": "parts stored under a simulated camera",
+    "simulated": "parts from a simulated camera",
+    "other_camera": "parts from a camera that has been replaced",
+    "other_product": "parts that seem to be of another product",
     "other_size": "images of another size than the camera's",
     "other_settings": "parts stored with another exposure, light or views",
     "incomplete": "images of parts that lack exactly one for each view",
@@ -33,9 +35,26 @@ class Finding:
 
 def findings_of(review: "Review") -> list[Finding]:
     """The weightiest first."""
-    found = [*_accuracy(review), *_provenance(review), *_time(review), *_drift(review)]
+    found = [*_known_bad(review), *_accuracy(review), *_provenance(review), *_time(review), *_drift(review)]
     found += _failed_before(review, {finding.weight for finding in found})
     return sorted(found, key=lambda finding: ("fails", "thin", "note").index(finding.weight))
+
+
+def _known_bad(review: "Review") -> Iterator[Finding]:
+    if new := [part.specimen.name for part in review.known if part.is_new_escape]:
+        detail = (
+            f"defective parts that were stopped before and are now accepted: {len(new):,} ({_some_of(new)}). "
+            "Correct the recipe. If such a part is good, undo its mark, sort its image again, "
+            "or remove a known bad part with 'station recipe remove-bad-part'"
+        )
+        yield Finding("fails", "new_escapes", detail)
+    if missing := review.missing:
+        detail = f"known bad parts that lack a readable image for each view: {len(missing):,} ({_some_of(missing)})"
+        yield Finding("thin", "known_bad_missing", detail)
+
+
+def _some_of(names: Sequence[str]) -> str:
+    return "; ".join(names[:3]) + ("; ..." if names[3:] else "")
 
 
 def _accuracy(review: "Review") -> Iterator[Finding]:
@@ -44,7 +63,7 @@ def _accuracy(review: "Review") -> Iterator[Finding]:
     Marked parts were picked for being wrong, so they overstate a rate, and alone do not make a recipe fail.
     """
     aims, known = review.aims, review.known
-    labelled = [part for part in known if part.specimen.record is None]
+    labelled = [part for part in known if part.specimen.labelled]
     unseen = [part for part in labelled if not part.seen]
     for code, sort, fate, count, fair, aim in (
         ("escapes", "defective", "accepted", escapes_among, review.escapes, aims.escape_rate),
@@ -55,34 +74,42 @@ def _accuracy(review: "Review") -> Iterator[Finding]:
             among = "" if over[0] is shares[0] else ", with those trained on"
             yield Finding("fails", code, f"{over[0]} {sort} parts are {fate}{among}; the aim is {100 * aim:g}%")
         elif (shares[2].rate or 0) > aim:
-            yield Finding("thin", "still_wrong", f"with the marked ones, {shares[2]} {sort} parts are {fate}")
+            yield Finding(
+                "thin", "still_wrong", f"with the marked and the known bad ones, {shares[2]} {sort} parts are {fate}"
+            )
         elif (parts := fair.parts).bound > aim:
             needed = f"{parts_needed(aim, parts.count):,} {sort} parts that no model was trained on"
             detail = f"showing under {100 * aim:g}% takes {needed}, with {parts.count} {fate}"
             yield Finding("thin", f"few_{sort}", f"{detail}; there are {parts.total:,}")
-    stopped = (Verdict.REJECT, Verdict.REWORK)
-    if new := [part for part in known if part.is_wrong and part.accepted and part.before in stopped]:
-        detail = f"defective parts that the released version stops and this one accepts: {len(new):,}"
-        yield Finding("thin", "new_escapes", detail)
 
 
 def _failed_before(review: "Review", weights: set[str]) -> Iterator[Finding]:
     """Leaving out the parts that failed it, with or without an edit or a looser aim, must not release a recipe."""
-    shown, usual, sound = {part.digest for part in review.known}, Aims().model_dump(), weights <= {"note"}
+    # A known bad part is replayed unasked and is not held against the aims, so it counts only once it is stopped.
+    shown = {part.digest for part in review.known if part.specimen.labelled or not part.is_wrong}
+    usual, sound = Aims().model_dump(), weights <= {"note"}
     for failure in () if "fails" in weights else review.failures:
         strict = all(aim <= max(usual[name], failure.aims[name]) for name, aim in review.aims.model_dump().items())
         faced = failure.wrong <= shown
-        if not ((sound and strict) or (faced and (sound or not failure.same))):
+        if not ((sound and strict and _has_new_evidence(review, failure)) or (faced and (sound or not failure.same))):
             when = f"{failure.time.astimezone():%Y-%m-%d %H:%M}"
             detail = (
                 f"this recipe and its models failed on {when} ({failure.detail}), so only sound evidence releases "
-                "them, with the same aims or the same images; correct any wrong labels and add parts, or mend it"
+                "them: the same images, or new ones with the same aims; correct any wrong labels and add parts, "
+                "or correct the recipe"
                 if failure.same
                 else f"an earlier version failed on {when} ({failure.detail}); "
-                "replay the same images, or give sound evidence with the same aims"
+                "replay the same images, or give sound evidence on new images with the same aims"
             )
             yield Finding("fails", "failed_before", detail)
             return
+
+
+def _has_new_evidence(review: "Review", failure: "Failure") -> bool:
+    """The images of a release before the failure have missed the problem once already, so they cannot outweigh it."""
+    times = ((part, part.specimen.known_bad and part.specimen.known_bad.time) for part in review.known)
+    new = [part for part, known_since in times if not part.seen and not (known_since and known_since <= failure.time)]
+    return escapes_among(new).parts.bound <= review.aims.escape_rate
 
 
 def _provenance(review: "Review") -> Iterator[Finding]:
@@ -99,9 +126,10 @@ def _provenance(review: "Review") -> Iterator[Finding]:
         if not files.manifest.rendered_only and read_seen(files.onnx.parent) is None:
             yield Finding("thin", "training_unknown", f"model {name} does not say which images it was trained on")
     if review.previous_problem:
-        yield Finding("note", "previous_lost", f"the last release cannot be replayed: {review.previous_problem}")
+        yield Finding("note", "previous_lost", f"the released version cannot be replayed: {review.previous_problem}")
     for cause, count in review.left_out.items():
-        yield Finding("note", f"left_out_{cause}", f"left out: {count:,} {LEFT_OUT[cause]}")
+        why = review.other_products if cause == "other_product" else ()
+        yield Finding("note", f"left_out_{cause}", "; ".join((f"left out: {count:,} {LEFT_OUT[cause]}", *why)))
 
 
 def _time(review: "Review") -> Iterator[Finding]:

@@ -1,9 +1,10 @@
-"""The parts that a release replays: whole ones, from labelled images and from the station's own store."""
+"""The parts that a release replays: whole ones, from labelled images, earlier releases and the station's store."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -12,11 +13,13 @@ from station.core.errors import Refusal
 from station.core.judgement import Verdict
 from station.core.product import Product
 from station.core.recipe import View
+from station.dataset.captured import capture_around
 from station.dataset.sample import Sample
 from station.dataset.scoring import part_of
 from station.store.archive import restore
-from station.store.captures import captures_folder, view_tag
-from station.store.kept import KeptPart, kept_parts
+from station.store.captures import cameras_by_part, captures_folder, part_and_view, view_tag
+from station.store.kept import kept_parts
+from station.store.known_bad import KnownBadPart, image_file, known_bad_parts
 
 MAX_IMAGES = 10_000
 MOST_MARKED, MOST_UNMARKED = 1000, 500
@@ -25,7 +28,11 @@ _MOST_SEARCHED = 20_000
 
 @dataclass(frozen=True, eq=False)
 class Specimen:
-    """One frame for each view. `good` is None where no person has said. `part` names the physical part, if known."""
+    """One frame for each view. `good` is None where no person has said. `part` names the physical part, if known.
+
+    A `labelled` part is among the images that the engineer chose, in the folder `capture` if that is one. `known_bad`
+    is set for a defective part of an earlier release. `other_settings` means another exposure or light than today's.
+    """
 
     name: str
     files: Mapping[str, Path]
@@ -33,15 +40,32 @@ class Specimen:
     part: str | None = None
     record: int | None = None
     recorded: Verdict | None = None
+    labelled: bool = False
+    capture: Path | None = None
+    known_bad: KnownBadPart | None = None
+    other_settings: bool = False
+
+    @property
+    def is_marked_bad(self) -> bool:
+        return self.record is not None and self.good is False
+
+    @property
+    def sets_limits(self) -> bool:
+        """An earlier release's images may be older than the lamp or the exposure."""
+        return self.labelled or not (self.known_bad or self.other_settings)
 
 
 @dataclass
 class Gathered:
-    """`left_out` counts by cause. `foreign` counts the images that nothing shows to be from these real cameras."""
+    """`left_out` counts by cause. `foreign` counts the images that nothing shows to be from these real cameras.
+
+    `missing` names the known bad parts that cannot be replayed, although they came from these cameras.
+    """
 
     specimens: list[Specimen] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
     foreign: int = 0
+    missing: list[str] = field(default_factory=list)
 
 
 def has_real_camera(site: Site, product: Product) -> bool:
@@ -58,22 +82,66 @@ def gather(site: Site, product: Product, samples: Sequence[Sample]) -> Gathered:
         own = captures_folder(site).resolve()
         gathered.foreign = sum(not sample.image.resolve().is_relative_to(own) for sample in samples)
     _add_labelled(gathered, site, product.recipe.views, samples)
+    _add_known_bad(gathered, site, product, {sample.image: sample.digest for sample in samples})
     _add_stored(gathered, site, product)
     gathered.left_out = +gathered.left_out
     return gathered
 
 
 def _add_labelled(gathered: Gathered, site: Site, views: Sequence[View], samples: Sequence[Sample]) -> None:
+    own = captures_folder(site).resolve()
+    capture_of = cache(lambda folder: capture_around(folder / "image"))
+    cameras_of = cache(lambda capture: cameras_by_part(site, capture) if capture and capture.parent == own else {})
     for members in _by_passing(views, samples):
+        first = members[0]
+        capture = capture_of(first.image.parent)
         shots = {views[0].name if len(views) == 1 else _view_of(each.image, views): each for each in members}
         if len(members) != len(views) or None in shots or len(shots) != len(views):
             gathered.left_out["incomplete"] += len(members)
+        elif _is_replaced(site, views, cameras_of(capture).get(part_and_view(first.image.name)[0] or 0, {})):
+            gathered.left_out["other_camera"] += 1
         elif not all(_could_take(site, view, shots[view.name]) for view in views):
             gathered.left_out["other_size"] += len(members)
         else:
             files = {view.name: shots[view.name].image for view in views}
             good = all(each.good for each in members)
-            gathered.specimens.append(Specimen(members[0].image.name, files, good, part_of(members[0])))
+            specimen = Specimen(first.image.name, files, good, part_of(first), labelled=True, capture=capture)
+            gathered.specimens.append(specimen)
+
+
+def _add_known_bad(gathered: Gathered, site: Site, product: Product, digests: Mapping[Path, str]) -> None:
+    """A known bad part stays defective, even where its image has been sorted as good since."""
+    views, needs_real = product.recipe.views, has_real_camera(site, product)
+    labelled = defaultdict(list)
+    for n, specimen in enumerate(gathered.specimens):
+        labelled[frozenset(digests[file] for file in specimen.files.values())].append(n)
+    for known in known_bad_parts(site, product.name):
+        name = f"known bad part {known.id}, {known.name}"
+        files = _by_view(views, {view: image_file(site, digest) for view, digest in known.images.items()})
+        if same := labelled.get(frozenset(known.images.values())):
+            for n in same:
+                gathered.specimens[n] = replace(gathered.specimens[n], name=name, good=False, known_bad=known)
+        elif known.simulated and needs_real:
+            gathered.left_out["simulated"] += 1
+        elif _is_replaced(site, views, known.cameras):
+            gathered.left_out["other_camera"] += 1
+        elif files:
+            gathered.specimens.append(Specimen(name, files, False, known.part, known_bad=known))
+        else:
+            gathered.missing.append(name)
+
+
+def _by_view(views: Sequence[View], files: Mapping[str, Path]) -> dict[str, Path] | None:
+    """None if a view has no image. A recipe's only view may have been renamed."""
+    if len(views) == len(files) == 1:
+        return {views[0].name: next(iter(files.values()))}
+    return {view.name: files[view.name] for view in views} if all(view.name in files for view in views) else None
+
+
+def _is_replaced(site: Site, views: Sequence[View], serials: Mapping[str, str]) -> bool:
+    """Whether another camera than today's took one of the images. `serials` is by view, and empty if unknown."""
+    now = {view.name: site.config.cameras[view.camera].serial for view in views}
+    return any(now.get(view, serial) != serial for view, serial in serials.items())
 
 
 def _by_passing(views: Sequence[View], samples: Sequence[Sample]) -> Iterator[list[Sample]]:
@@ -107,29 +175,31 @@ def _could_take(site: Site, view: View, sample: Sample) -> bool:
 
 
 def _add_stored(gathered: Gathered, site: Site, product: Product) -> None:
-    shot_alike = {product.version: True}
+    """Every part that is marked as bad is taken, so that neither an edit of the exposure nor newer marks hide it."""
+    shot_alike, views = {product.version: True}, product.recipe.views
     room = {True: MOST_MARKED, False: MOST_UNMARKED}
     for kept in islice(kept_parts(site, product.name), _MOST_SEARCHED):
         part, marked = kept.part, kept.mark is not None
+        is_bad = kept.mark is not None and kept.mark.verdict != Verdict.ACCEPT
         if not room[False]:
             break
-        if part.outcome not in ("accept", "reject", "rework") or not room[marked]:
+        if part.outcome not in ("accept", "reject", "rework") or not (is_bad or room[marked]):
             continue
         if part.recipe_version not in shot_alike:
             shot_alike[part.recipe_version] = was_shot_alike(site, product, part.recipe_version)
+        name, files = f"part {part.part_id} (record {part.id})", _by_view(views, kept.files)
         if part.simulated and has_real_camera(site, product):
             gathered.left_out["simulated"] += 1
-        elif not shot_alike[part.recipe_version] or any(view.name not in kept.files for view in product.recipe.views):
-            gathered.left_out["other_settings"] += 1
+        elif _is_replaced(site, views, part.cameras):
+            gathered.left_out["other_camera"] += 1
+        elif files and (is_bad or shot_alike[part.recipe_version]):
+            room[marked] -= not is_bad
+            specimen = Specimen(name, files, not is_bad if marked else None, None, part.id, part.judged.verdict)
+            gathered.specimens.append(replace(specimen, other_settings=not shot_alike[part.recipe_version]))
+        elif is_bad:
+            gathered.missing.append(name)
         else:
-            room[marked] -= 1
-            gathered.specimens.append(_stored(kept, product))
-
-
-def _stored(kept: KeptPart, product: Product) -> Specimen:
-    part, files = kept.part, {view.name: kept.files[view.name] for view in product.recipe.views}
-    good = kept.mark.verdict == Verdict.ACCEPT if kept.mark else None
-    return Specimen(f"part {part.part_id} (record {part.id})", files, good, None, part.id, part.judged.verdict)
+            gathered.left_out["other_settings"] += 1
 
 
 def was_shot_alike(site: Site, product: Product, version: str) -> bool:

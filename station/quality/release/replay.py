@@ -20,15 +20,23 @@ from station.vision.pipeline import Pipeline
 
 @dataclass(frozen=True, eq=False)
 class Replayed:
-    """`seen` says that a model was trained on this part. What is `before` is by the last released version."""
+    """`seen` says that a model was trained on this part. What is `before` is by the released version in use.
+
+    `digests` has one for each view, in the order of the specimen's files.
+    """
 
     specimen: Specimen
     judgement: Judgement
-    digest: str
+    digests: Sequence[str]
     ms: float
     seen: bool
     before: Verdict | None
     looks_before: Sequence[Look] = ()
+    refused_before: bool = False
+
+    @property
+    def digest(self) -> str:
+        return "".join(self.digests)
 
     @property
     def accepted(self) -> bool:
@@ -37,6 +45,16 @@ class Replayed:
     @property
     def is_wrong(self) -> bool:
         return self.specimen.good is not None and self.specimen.good != self.accepted
+
+    @property
+    def is_new_escape(self) -> bool:
+        """Where the version in use cannot judge the part, its record or its earlier releases say what happened."""
+        if not (self.is_wrong and self.accepted):
+            return False
+        if self.before is not None and not self.refused_before:
+            return self.before != Verdict.ACCEPT
+        known = self.specimen.known_bad
+        return known.stopped if known else self.specimen.recorded in (Verdict.REJECT, Verdict.REWORK)
 
 
 class Replayer:
@@ -90,17 +108,21 @@ def _replayed(
         watcher.advance()
         if (frames := frames_of(specimen)) is None:
             continue
+        digests = [digest_of(frame) for frame in frames.values()]
+        if specimen.known_bad and not set(digests) <= set(specimen.known_bad.images.values()):
+            continue  # the file no longer holds the image that was kept
         judgement, ms = candidate.judge(frames), candidate.last_ms
         if ms > product.recipe.deadline_ms:  # once may be the machine's doing
             candidate.judge(frames)
             ms = min(ms, candidate.last_ms)
         before = judgement if released is candidate else released and released.judge(frames)
-        digests = [digest_of(frame) for frame in frames.values()]
         seen = not trained_on.isdisjoint(digests)
         verdict, looks = (before.verdict, before.looks) if before else (None, ())
-        yield Replayed(specimen, judgement, "".join(digests), ms, seen, verdict, looks)
+        refused = bool(before and before.reason.is_fault)
+        yield Replayed(specimen, judgement, digests, ms, seen, verdict, looks, refused)
 
 
 def distinct(replayed: Sequence[Replayed]) -> list[Replayed]:
-    """Each picture once, by its first entry: a marked part may also lie among the labelled images."""
-    return list({each.digest: each for each in reversed(replayed)}.values())[::-1]
+    """Each picture once: a marked part may also lie among the labelled images. An entry as defective counts first."""
+    chosen = {each.digest: each for each in sorted(replayed, key=lambda each: each.specimen.good is not False)[::-1]}
+    return [each for each in replayed if chosen[each.digest] is each]

@@ -18,15 +18,18 @@ from station.quality.release.replay import Replayed, distinct
 from station.store.releases import Failure
 
 Standing = Literal["fails", "thin", "sound"]
-_AGAINST_THE_RECIPE = ("escapes", "false_rejects", "too_slow")
+_AGAINST_THE_RECIPE = ("new_escapes", "escapes", "false_rejects", "too_slow")
 
 
 @dataclass(frozen=True)
 class Review:
-    """`equipment` is the hash of what it ran on. `previous` is the last released version, if it could be replayed too.
+    """`equipment` is the hash of what it ran on. `previous` is the released version in use, if it could be replayed.
 
     `drifted` counts stored parts that set no limit, and `moved` says how the others differ from the last release.
     `unused` names, for each view without a calibration, those that were measured for its camera.
+    `missing` names the known bad parts that could not be replayed, and `other_products` says why captures were left
+    out. `known_bad` identifies the recipe's known bad parts as the replay began. `withdrawn` says that this replay
+    failed and cost the recipe its release.
     """
 
     product: Product
@@ -44,6 +47,10 @@ class Review:
     moved: Sequence[str]
     unused: Mapping[str, Sequence[str]]
     failures: Sequence[Failure]
+    missing: Sequence[str]
+    other_products: Sequence[str]
+    known_bad: frozenset[str]
+    withdrawn: bool = False
 
     @cached_property
     def known(self) -> list[Replayed]:
@@ -82,6 +89,7 @@ class Review:
         return {
             "parts": len(self.replayed),
             "stored": sum(part.specimen.record is not None for part in self.replayed),
+            "known_bad": sum(part.specimen.known_bad is not None for part in self.replayed),
             "unconfirmed": sum(part.specimen.good is None for part in self.replayed),
             "trained_on": sum(part.seen for part in self.known),
             "refused": sum(part.judgement.reason.is_fault for part in self.replayed),
@@ -122,6 +130,7 @@ class Review:
             "deadline_ms": self.product.recipe.deadline_ms,
             "left_out": self.left_out,
             "previous_version": self.previous,
+            "withdrawn": self.withdrawn,
             "changed_from_record": list(map(_as_json, self.changed_from_record)),
             "changed_from_release": list(map(_as_json, self.changed_from_release)),
             "wrong": list(map(_as_json, self.wrong)),
@@ -136,6 +145,7 @@ def _as_json(part: Replayed) -> dict[str, object]:
     return {
         "part": specimen.name,
         "record": specimen.record,
+        "known_bad": specimen.known_bad and specimen.known_bad.id,
         "files": {view: str(file) for view, file in specimen.files.items()},
         "good": specimen.good,
         **{name: verdict.slug if verdict else None for name, verdict in verdicts.items()},

@@ -1,0 +1,109 @@
+"""The defective parts that a recipe's releases were tested on. The archive keeps a copy of their images."""
+
+import json
+import sqlite3
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from sqlite_utils import Database, Migrations
+
+from station.core.arrays import Array
+from station.core.config import Site
+from station.core.control import Actor
+from station.core.errors import Refusal
+from station.core.images import encode_image
+from station.store.files import write_whole
+from station.store.ledger import audit_within, ledger
+from station.store.room import RECORDS_GIVE_WAY_BYTES, free_bytes
+from station.store.times import stored
+
+MIGRATIONS = Migrations("known_bad_parts")
+
+
+@dataclass(frozen=True)
+class KnownBadPart:
+    """`images` has the digest of each view's pixels, and `cameras` each view's serial number.
+
+    `stopped` says that a released version did not accept it. `id` and `time` are given when it is stored.
+    """
+
+    name: str
+    part: str | None
+    images: Mapping[str, str]
+    cameras: Mapping[str, str]
+    simulated: bool
+    stopped: bool
+    id: int = 0
+    time: datetime | None = None
+
+
+def image_file(site: Site, digest: str) -> Path:
+    return site.database.with_name("archive") / "known-bad" / f"{digest}.png"
+
+
+def keep_image(site: Site, digest: str, frame: Array) -> None:
+    """Raises OSError, also where the copy would take the space that the records need."""
+    file, data = image_file(site, digest), encode_image(frame, ".png")
+    if file.is_file() and file.read_bytes() == data:
+        return
+    if free_bytes(site.database.parent) - len(data) < RECORDS_GIVE_WAY_BYTES:
+        raise OSError(f"the disk of {site.database.parent} is nearly full; free some space")
+    write_whole(file, data)
+
+
+def known_bad_parts(site: Site, recipe: str) -> list[KnownBadPart]:
+    with ledger(site, MIGRATIONS) as connection:
+        rows = connection.execute("SELECT * FROM known_bad_parts WHERE recipe = ? ORDER BY id", (recipe,))
+        return list(map(_part, rows))
+
+
+def add_known_bad_parts(site: Site, recipe: str, parts: Sequence[KnownBadPart]) -> None:
+    """Keep their images first. A part that is known already keeps its number."""
+    statement = """
+        INSERT INTO known_bad_parts (time, recipe, pixels, name, part, images, cameras, simulated, stopped)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
+        ON CONFLICT (recipe, pixels) DO UPDATE SET stopped = stopped OR excluded.stopped,
+        images = excluded.images, cameras = excluded.cameras, simulated = excluded.simulated"""
+    with ledger(site, MIGRATIONS, write=True) as connection:
+        for each in parts:
+            # As JSON, since a file's name need not be valid Unicode.
+            texts = map(json.dumps, (each.name, each.part, each.images, each.cameras))
+            pixels = " ".join(sorted(each.images.values()))
+            connection.execute(statement, (stored(), recipe, pixels, *texts, each.simulated, each.stopped))
+
+
+def remove_known_bad_parts(site: Site, actor: Actor, recipe: str, numbers: Sequence[int], reason: str) -> None:
+    """All of them or none. Their images stay in the archive, because the audit trail names them."""
+    with ledger(site, MIGRATIONS, write=True) as connection:
+        for number in dict.fromkeys(numbers):
+            statement = "DELETE FROM known_bad_parts WHERE recipe = ? AND id = ? RETURNING *"
+            if not (rows := connection.execute(statement, (recipe, str(number))).fetchall()):
+                raise Refusal("no_known_bad_part", f"recipe {recipe} has no known bad part {number}")
+            before = {"number": number, "part": (part := _part(rows[0])).name, "images": part.images}
+            audit_within(connection, actor, "release.remove_bad_part", recipe, before, {"reason": reason})
+
+
+def _part(row: sqlite3.Row) -> KnownBadPart:
+    name, part, images, cameras = (json.loads(row[column]) for column in ("name", "part", "images", "cameras"))
+    time = datetime.fromisoformat(row["time"])
+    return KnownBadPart(name, part, images, cameras, bool(row["simulated"]), bool(row["stopped"]), row["id"], time)
+
+
+@MIGRATIONS()
+def create_known_bad_parts(db: Database) -> None:
+    db.execute("""
+        CREATE TABLE known_bad_parts (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            time TEXT NOT NULL,
+            recipe TEXT NOT NULL,
+            pixels TEXT NOT NULL,
+            name TEXT NOT NULL,
+            part TEXT NOT NULL,
+            images TEXT NOT NULL,
+            cameras TEXT NOT NULL,
+            simulated INTEGER NOT NULL,
+            stopped INTEGER NOT NULL,
+            UNIQUE (recipe, pixels)
+        )""")

@@ -1,0 +1,229 @@
+"""What earlier releases, marks and captures mean for the next replay."""
+
+import json
+import shutil
+
+import pytest
+from typer.testing import CliRunner
+
+from station.cli.recipe import app
+from station.core.errors import Refusal
+from station.core.exchange import State
+from station.core.images import write_image
+from station.core.judgement import Verdict
+from station.core.reasons import Reason
+from station.line.capturing import CaptureWriter
+from station.operations import line, release
+from station.quality.release import drift_limits
+from station.store import captures, known_bad, releases
+from station.store.ledger import audit, changes
+from station.store.marks import Mark, put_mark
+from tests.kit import write_recipe
+from tests.line.running import PATIENT, running, write_site
+from tests.quality.releasing import FAINT, LOOSE, MISSED, PIT, labelled, site_in, small, trained_on, write_parts
+from tests.quality.test_release import codes, held, refusal, reviewed
+from tests.store.kept import ENGINEER, Inspection
+
+LAX = {"threshold": 0.7}
+
+
+@pytest.fixture(autouse=True)
+def only_dimming(monkeypatch):
+    monkeypatch.setattr(drift_limits, "WAYS", drift_limits.WAYS[:1])
+
+
+@pytest.fixture
+def site(tmp_path):
+    write_recipe(tmp_path)
+    trained_on(made := site_in(tmp_path))
+    return made
+
+
+@pytest.fixture
+def first(site):
+    """The images of a release. The last of them shows a faint pit."""
+    samples = labelled(site.folder / "captures" / "first", defects=[*[PIT] * 5, FAINT])
+    approved(site, samples)
+    return samples
+
+
+def approved(site, samples):
+    return release.approve(site, ENGINEER, "plate", reviewed(site, samples), "pilot")
+
+
+def others(site, name="second", defect=PIT, change=lambda frame: frame):
+    frames = [(f"{n}.png", n, "pit" if n % 2 else "good", small(*[defect][: n % 2], seed=500 + n)) for n in range(12)]
+    return write_parts(site.folder / "captures" / name, [(*row[:3], change(row[3])) for row in frames])
+
+
+def command(site, verb, *options):
+    return CliRunner().invoke(app, [verb, "plate", str(site.folder), *options])
+
+
+@pytest.mark.parametrize("since", ["not chosen", "deleted", "overwritten", "sorted as good", "other exposure"])
+def test_accepting_a_bad_part_of_an_earlier_release_fails(site, first, since):
+    faint, samples = next(each for each in first if each.image.name == "bad5.png"), others(site)
+    if since == "deleted":
+        shutil.rmtree(faint.image.parent)
+    elif since == "overwritten":
+        write_image(faint.image, small(seed=1))
+    elif since == "sorted as good":
+        samples += write_parts(site.folder / "again", [("moved.png", "m", "good", faint.read())])
+    write_recipe(site.folder, region=LAX, view={"exposure_us": 200} if since == "other exposure" else {})
+    review = reviewed(site, samples)
+    assert codes(review, "fails") == ["new_escapes"] and review.counts["known_bad"] == 6
+    assert refusal(release.approve, site, ENGINEER, "plate", review, "x") == "evidence_fails"
+    write_recipe(site.folder)
+    assert held(site)
+
+
+def test_known_bad_parts_do_not_dilute_the_escapes_of_the_chosen_images(site, first):
+    review = reviewed(site, labelled(site.folder / "hard", defects=[MISSED]))
+    assert review.escapes.images.rate < LOOSE.escape_rate and codes(review, "fails") == ["escapes"]
+
+
+def test_known_bad_parts_count_where_the_released_version_is_lost_and_their_own_loss_shows(site, first):
+    shutil.rmtree(site.database.with_name("archive") / "products")
+    write_recipe(site.folder, region=LAX)
+    assert codes(reviewed(site, others(site)), "fails") == ["new_escapes"]
+    write_recipe(site.folder)
+    kept = known_bad.known_bad_parts(site, "plate")
+    known_bad.image_file(site, kept[0].images["top"]).unlink()
+    write_image(known_bad.image_file(site, kept[1].images["top"]), small(seed=1))
+    review = reviewed(site, others(site))
+    assert len(review.missing) == 2 and codes(review, "thin") == ["known_bad_missing"]
+
+
+@pytest.mark.parametrize("view", [{}, {"exposure_us": 200}, {"name": "renamed"}])
+def test_accepting_a_part_that_is_marked_as_bad_fails(site, view):
+    part = Inspection(site, simulated=True).run(frames={"top": small(FAINT, seed=50)})
+    earlier = reviewed(site, samples := others(site))
+    put_mark(site, ENGINEER, part, Mark(Verdict.REWORK, "pit", "top"))
+    assert refusal(release.approve, site, ENGINEER, "plate", earlier) == "review_outdated"
+    write_recipe(site.folder, region=LAX, view=view)
+    assert codes(reviewed(site, samples), "fails") == ["new_escapes"]
+
+
+def test_an_image_that_changes_after_the_replay_is_not_kept_unseen(site):
+    review = reviewed(site, samples := others(site))
+    write_image(next(each.image for each in samples if not each.good), small(seed=1))
+    assert refusal(release.approve, site, ENGINEER, "plate", review) == "review_outdated" and not held(site)
+
+
+def test_a_wrongly_labelled_part_is_removed_by_its_number_with_a_reason(site, first):
+    write_recipe(site.folder, region=LAX)
+    options = "--images", str(others(site)[0].image.parent), "--reason", "x", "--json"
+    (wrong,) = json.loads(command(site, "release", *options).stdout)["wrong"]
+    assert refusal(release.remove_bad_parts, site, ENGINEER, "plate", [1, 2**70], "x") == "no_known_bad_part"
+    assert command(site, "remove-bad-part", "--part", str(wrong["known_bad"]), "--reason", "a stain").exit_code == 0
+    assert changes(site, 1)[0].after == {"reason": "a stain"} and len(known_bad.known_bad_parts(site, "plate")) == 5
+    assert reviewed(site, others(site)).standing == "sound"
+
+
+@pytest.mark.parametrize("action", ["recipe.start", "recipe.switch", "recipe.restore"])
+def test_after_going_back_the_replay_compares_with_the_version_in_use(site, action):
+    old = approved(site, samples := others(site)).version
+    Inspection(site, simulated=True).run(frames={"top": small(FAINT, seed=50)})
+    write_recipe(site.folder, region=LAX)
+    new = approved(site, samples).version
+    assert reviewed(site, samples).previous == new
+    audit(site, ENGINEER, action, "plate", None, {"version": old})
+    audit(site, ENGINEER, "recipe.save", "plate", None, {"version": new})
+    review = reviewed(site, samples)
+    assert review.previous == old and len(review.changed_from_release) == 1
+
+
+def test_a_failed_version_loses_its_release_and_its_old_images_do_not_bring_it_back(site, first):
+    write_recipe(site.folder, "copy", number=8)
+    release.approve(site, ENGINEER, "copy", release.review(site, ENGINEER, "copy", first, LOOSE))
+    approved(site, first)
+    earlier = reviewed(site, others(site))
+    aims = "--escape-rate", "0.4", "--false-reject-rate", "0.4"
+    done = command(site, "release", "--images", str(others(site, "hard", MISSED)[0].image.parent), "--dry-run", *aims)
+    assert done.exit_code == 1 and "lost its release" in done.stdout
+    assert not held(site) and not releases.standing_releases(site, "copy")
+    assert [entry.action for entry in changes(site, 3)] == ["release.withdraw"] * 2 + ["release.failed"]
+    assert refusal(release.approve, site, ENGINEER, "plate", earlier) == "review_outdated"
+    assert codes(reviewed(site, first), "fails") == ["failed_before"]
+    approved(site, others(site))
+    assert held(site)
+
+
+def test_the_command_withdraws_one_version(site, first):
+    old = releases.last_release(site, "plate").version
+    write_recipe(site.folder, region={"threshold": 0.45})
+    approved(site, first)
+    assert refusal(release.withdraw, site, ENGINEER, "plate", " ") == "reason_needed"
+    assert json.loads(command(site, "withdraw", "--reason", "claim", "--json").stdout)["still_released"] == [old]
+    assert not held(site) and changes(site, 1)[0].after["reason"] == "claim"
+    with pytest.raises(Refusal, match=f"--version.*{old}"):
+        release.withdraw(site, ENGINEER, "plate", "claim")
+    assert command(site, "withdraw", "--reason", "claim", "--version", old[:8]).exit_code == 0
+    assert not releases.standing_releases(site, "plate")
+
+
+def test_a_running_line_is_the_version_in_use_and_drops_ready_with_its_release(tmp_path):
+    trained_on(site := write_site(tmp_path, {"transport": "usb"}))
+    old = approved(site, samples := others(site))
+    with running(site) as rig:
+        write_recipe(tmp_path, **PATIENT, region={"threshold": 0.45})
+        approved(site, samples)
+        assert reviewed(site, samples).previous == old.version and rig.status.ready
+        assert refusal(release.withdraw, site, ENGINEER, "plate", "claim") == "which_release"
+        release.withdraw(site, ENGINEER, "plate", "claim", old.version)
+        assert rig.status.state == State.UNRELEASED
+        assert line.use_recipe(site, ENGINEER, "plate").ready
+        assert reviewed(site, others(site, "hard", MISSED)).withdrawn
+        assert not rig.read().ready and rig.part() == (Verdict.REJECT, Reason.UNRELEASED)
+
+
+def with_a_bore(frame):
+    frame = frame.copy()
+    frame[40:60, 40:60] = 0
+    return frame
+
+
+def blackened(frame):
+    """The model finds no pit on it."""
+    return (frame // 2 - 10 * (frame > 20)).clip(min=40).astype(frame.dtype)
+
+
+@pytest.mark.parametrize("change", [with_a_bore, blackened], ids=["all rejected", "all accepted"])
+def test_another_products_capture_is_left_out_and_costs_nothing(site, change):
+    approved(site, others(site))
+    review = reviewed(site, others(site, "other", change=change))
+    assert review.left_out == {"other_product": 12} and held(site) and not review.failures
+    assert reviewed(site, [each for each in others(site) if each.good]).standing == "sound"
+
+
+def test_another_products_capture_does_not_block_a_first_release(site):
+    assert codes(reviewed(site, others(site, "other", change=with_a_bore)), "fails") == ["none_accepted"]
+    assert reviewed(site, labelled(site.folder / "few", defects=[PIT])).standing == "thin"
+
+
+@pytest.mark.parametrize("known_by", ["release", "stored parts"])
+def test_a_recipe_that_rejects_its_own_product_fails(site, known_by):
+    if known_by == "release":
+        approved(site, labelled(site.folder / "first"))
+    else:
+        Inspection(site, simulated=True).run(frames={"top": small(seed=50)})
+    write_recipe(site.folder, region={"gates": {"min_brightness": 200}})
+    assert "false_rejects" in codes(reviewed(site, others(site)), "fails")
+
+
+@pytest.mark.parametrize("noted_in", ["capture", "records"])
+def test_images_from_a_replaced_camera_are_left_out(site, first, noted_in):
+    folder, inspection = captures.capture_folder(site, "mixed"), Inspection(site, simulated=True)
+    inspection.run(frames={"top": small(seed=50)}, cameras={"top": "0815-0000"})
+    for number, serial, marks in ((1, "0815-0000", [MISSED]), (2, "0815-0001", [])):
+        site = site_in(site.folder, serial=serial)
+        CaptureWriter(site, "mixed", 1, release.candidate(site, "plate").recipe)
+        write_image(folder / ("bad" if marks else "good") / f"{number:06}-top.png", small(*marks, seed=number))
+        captures.note_record(folder, number, inspection.run(purpose="capture", cameras={"top": serial}).key)
+    if noted_in == "records":
+        (folder / captures.CAPTURE_FILE).write_text("lost: 0\n")
+    else:
+        (folder / captures.RECORDS_FILE).unlink()
+    review = reviewed(site, release.labelled_in(folder))
+    assert review.left_out == {"other_camera": 1 + 6 + 1}
+    assert [part.specimen.name for part in review.replayed] == ["000002-top.png"]
