@@ -7,7 +7,7 @@ views:
   - name: surface
     camera: main
     exposure_us: 40
-    line_scan: {lines: 1536, strip_lines: 256} # paced by the encoder on the spindle
+    line_scan: {lines: 1536, strip_lines: 256, turn_lines: 1273} # paced by the encoder on the spindle
     calibration: spool-scan-camera
     regions:
       - name: body

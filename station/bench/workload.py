@@ -91,7 +91,10 @@ def scanning_wide(product: Product, width: int) -> Product:
     if others or not view.line_scan or len(view.regions) > 1:
         raise InputError(f"--scan-width needs a recipe with one line scan and one region, which {product.name} is not")
     whole = Rectangle(step="rectangle", x=0, y=0, width=width, height=SCAN_LINES)
-    changes = {"calibration": None, "line_scan": view.line_scan.model_copy(update={"lines": SCAN_LINES})}
+    changes = {
+        "calibration": None,
+        "line_scan": view.line_scan.model_copy(update={"lines": SCAN_LINES, "turn_lines": None}),
+    }
     wide = _with_steps(view, lambda _: (whole,)).model_copy(update=changes)
     recipe = product.recipe.model_copy(update={"views": (wide,), "deadline_ms": _SCAN_DEADLINE_MS})
     return replace(product, recipe=recipe, calibrations={})

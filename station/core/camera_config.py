@@ -9,6 +9,7 @@ from station.core.yamlfile import Name, Section, Text
 
 Exposure = Annotated[float, Field(gt=0, le=10_000_000)]
 IoLine = Annotated[int, Field(ge=1, le=8)]
+LEAST_OVERLAP_LINES = 32
 
 
 class WiredTrigger(Section):
@@ -37,18 +38,28 @@ class Encoder(Section):
 
 
 class LineScan(Section):
-    """`lines` is the part's length, or its limit where a signal ends it. Without a rate, the encoder sets the pace."""
+    """`lines` is the part's length, or its limit where a signal ends it. Without a rate, the encoder sets the pace.
+
+    `turn_lines` is for a part that turns under the camera: the lines after which its surface must come round again.
+    """
 
     lines: Length
     ends: Literal["count", "signal"] = "count"
     rate_hz: Annotated[float, Field(ge=1, le=1_000_000)] | None = None
     strip_lines: Annotated[int, Field(ge=16, le=4096)] = 256
     stall_ms: Annotated[int, Field(ge=10, le=60_000)] = 500
+    turn_lines: Annotated[int, Field(ge=LEAST_OVERLAP_LINES)] | None = None
 
     @model_validator(mode="after")
     def _strips_keep_coming(self) -> Self:
         if self.rate_hz and (strip_ms := 1000 * self.strip_lines / self.rate_hz) >= self.stall_ms:
             raise ValueError(f"stall_ms ({self.stall_ms}) must exceed the {strip_ms:.0f} ms that a strip takes")
+        return self
+
+    @model_validator(mode="after")
+    def _scans_more_than_a_turn(self) -> Self:
+        if self.turn_lines and self.lines < self.turn_lines + LEAST_OVERLAP_LINES:
+            raise ValueError(f"lines ({self.lines}) must be at least {LEAST_OVERLAP_LINES} more than turn_lines")
         return self
 
     @property

@@ -59,8 +59,19 @@ class Defect:
 
 
 @dataclass(frozen=True)
+class Texture:
+    """A region on a coarse grid, with one bit for each cell that is brighter, or darker, than its surroundings."""
+
+    bright: int
+    dark: int
+
+
+@dataclass(frozen=True)
 class Look:
-    """How a region's picture came out: brightness and sharpness as the gates see them, and where it lies."""
+    """How a region's picture came out: brightness and sharpness as the gates see them, and where it lies.
+
+    Only a view that must differ from another has a `texture`.
+    """
 
     view: str
     region: str
@@ -68,6 +79,7 @@ class Look:
     sharpness: float
     x: float
     y: float
+    texture: Texture | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,8 @@ class Lanes:
         stopwatch.lap("network")
         if first.reason.is_fault:
             return first
-        return replace(last if last.reason.is_fault else worst([first, last]), looks=first.looks + last.looks)
+        joined = last if last.reason.is_fault else worst([first, last])
+        return self._whole.views.checked(replace(joined, looks=first.looks + last.looks))
 
 
 def _middle(product: Product) -> int | None:

@@ -26,8 +26,8 @@ _DAMAGE: tuple[Cause, ...] = ("unreadable", "not_archived")
 
 
 def is_by_its_frames(part: StoredPart) -> bool:
-    """From GRAB_FAILED on, a reason tells of the station at that moment, which no frame brings back."""
-    return part.judged.reason < Reason.GRAB_FAILED
+    """From GRAB_FAILED on, all reasons but one tell of the station at that moment, which no frame brings back."""
+    return part.judged.reason < Reason.GRAB_FAILED or part.judged.reason == Reason.PART_NOT_MOVED
 
 
 def _earned(part: StoredPart) -> Verdict:

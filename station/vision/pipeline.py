@@ -28,8 +28,10 @@ from station.vision.looks import look_of
 from station.vision.measure import measure
 from station.vision.model import Model
 from station.vision.preparing import open_prepared, usual_size
+from station.vision.repeated_views import ViewComparison
 from station.vision.rules import apply_rules, as_second_opinion, too_many_defects, worst
 from station.vision.runtime import Runner, reference_pattern
+from station.vision.scan_movement import require_movement
 from station.vision.segmentation import find_patches
 from station.vision.steps import cut_region
 from station.vision.tiling import cut_tiles
@@ -70,6 +72,7 @@ class Pipeline:
             else open_prepared(product, name, inference)
             for name, files in product.models.items()
         }
+        self.views = ViewComparison(product.recipe)
         self._batches = any(map(takes_batches, self._models.values()))
         self._shadings = {view.name: Shading.of(product.calibration_of(view), view) for view in product.recipe.views}
         self._places = [(view, region) for view in product.recipe.views for region in view.regions]
@@ -82,7 +85,9 @@ class Pipeline:
         """Judge a part from one frame for each view. Whatever goes wrong, the answer is a reject."""
         looks: list[Look] = []
         judgement = self._inspect(frames, stopwatch, regions, looks)
-        return replace(judgement, looks=tuple(looks))
+        judgement = replace(judgement, looks=tuple(looks))
+        # A caller that splits the regions must compare the views itself, once it has joined the judgements.
+        return self.views.checked(judgement) if regions == ALL else judgement
 
     def _inspect(
         self, frames: Mapping[str, Array], stopwatch: Stopwatch, regions: slice, looks: list[Look]
@@ -142,8 +147,11 @@ class Pipeline:
             zones = _zones(region, cutout)
             stopwatch.lap("region")
             quality = measure_quality(as_shot)
-            looks.append(look_of(view.name, region, cutout, as_shot, quality))
+            look = look_of(view.name, region, cutout, as_shot, quality)
+            looks.append(replace(look, texture=self.views.texture_of(view, cutout, as_shot)))
             require_quality(quality, region.gates)
+            if view.line_scan:
+                require_movement(frame, cutout, view.line_scan)
             stopwatch.lap("gates")
         return _Cut(view, region, cutout, frame.shape[::-1], zones, calibration)
 

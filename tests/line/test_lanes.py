@@ -49,7 +49,8 @@ def second():
 
 @pytest.mark.parametrize("views", [2, 5, 6])
 def test_a_part_shared_between_lanes_is_judged_as_in_one(tmp_path, monkeypatch, second, views):
-    product = load_product(write_recipe(tmp_path, views=[view_of(name=f"v{n}") for n in range(views)]))
+    shots = [view_of(name=f"v{n}", exposure_us=100 + n) for n in range(views)]
+    product = load_product(write_recipe(tmp_path, views=shots))
     lanes, single, dice = opened_lanes(product, TWO), Pipeline(product, TWO), random.Random(views)
     threads, reasons = calls_of(monkeypatch, Network, "run"), set()
     for _ in range(40):
@@ -58,6 +59,12 @@ def test_a_part_shared_between_lanes_is_judged_as_in_one(tmp_path, monkeypatch, 
         assert (judgement.as_json(), judgement.looks) == (wanted.as_json(), wanted.looks)
         reasons.add(judgement.reason)
     assert len(set(threads)) == 2 and reasons >= {Reason.OK, Reason.DEFECT, Reason.DARK, Reason.FRAME_MISSING}
+
+
+def test_views_that_show_one_place_are_noticed_in_different_lanes(tmp_path, second):
+    lanes = opened_lanes(load_product(write_recipe(tmp_path, views=[view_of(), view_of(name="next")])), TWO)
+    reasons = [lanes.alone({"top": GOOD, "next": plate(seed=seed)}, Stopwatch(), second).reason for seed in (0, 1)]
+    assert lanes.takes_two and reasons == [Reason.PART_NOT_MOVED, Reason.OK]
 
 
 def test_a_large_region_beside_a_small_one_keeps_all_cores(tmp_path, monkeypatch, second):
@@ -116,7 +123,10 @@ def test_waiting_parts_keep_their_own_recipe_judgement_and_order(tmp_path, monke
     recipes = [
         opened_lanes(load_product(write_recipe(tmp_path, **PATIENT)), TWO),
         opened_lanes(
-            load_product(write_recipe(tmp_path, "halved", views=[view_of(lenient), view_of(name="b")], **PATIENT)), TWO
+            load_product(
+                write_recipe(tmp_path, "halved", views=[view_of(lenient), view_of(name="b", gain_db=1)], **PATIENT)
+            ),
+            TWO,
         ),
         opened_lanes(load_product(write_recipe(tmp_path, "single", region=lenient, **PATIENT)), Inference(threads=1)),
     ]

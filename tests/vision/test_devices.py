@@ -115,7 +115,8 @@ def stand_in_gpu(monkeypatch):
 
 def batched_recipe(folder, monkeypatch, views=1, **region):
     monkeypatch.setattr(kit, "TOY", kit.TOY.replace("[1, 1, h", "[n, 1, h").replace("[1, 2, h", "[n, 2, h"))
-    return load_product(write_recipe(folder, views=[view_of(FIXED | region, name=f"v{n}") for n in range(views)]))
+    shots = [view_of(FIXED | region, name=f"v{n}", exposure_us=100 + n) for n in range(views)]
+    return load_product(write_recipe(folder, views=shots))
 
 
 def test_tiles_run_as_one_batch_and_judge_as_one_by_one(tmp_path, monkeypatch, stand_in_gpu):
