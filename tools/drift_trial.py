@@ -63,7 +63,7 @@ class Belt:
         watch, first, wrong_anyway = DriftWatch(limits), dict[str, object](), 0
         for n in range(most):
             part = self._part(n)
-            judgement = self._judge(part, drift, n)
+            judgement = watch.review(self._judge(part, drift, n))
             if _is_wrong(part, judgement):
                 if _is_wrong(part, self._judge(part)):
                     wrong_anyway += 1
@@ -90,7 +90,7 @@ def _is_wrong(part: RenderedPart, judgement: Judgement) -> bool:
 def alarms(limits: Sequence[Limit], judgements: Iterator[Judgement]) -> dict[str, object]:
     watch, parts, raised, highest = DriftWatch(limits), 0, 0, 0.0
     for judgement in judgements:
-        parts, raised = parts + 1, raised + bool(watch.add(judgement))
+        parts, raised = parts + 1, raised + bool(watch.add(judgement) or watch.review(judgement) is not judgement)
         highest = max(highest, *watch.shares.values())
     return {"parts": parts, "alarms": raised, "highest_share": round(highest, 2)}
 

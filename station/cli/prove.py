@@ -11,7 +11,7 @@ from rich.progress import Progress
 
 from station.cli.common import CHECK_FAILED, JsonOption, console, print_json
 
-_QUICK_PARTS, _QUICK_FAULTS = 600, 26
+_QUICK_PARTS, _QUICK_FAULTS = 600, 27
 _PARTS_PER_FAULT = 100
 
 

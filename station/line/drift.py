@@ -1,5 +1,6 @@
 """Watching the pictures for a fading lamp, a lens out of focus and a part out of place. No I/O and no clock."""
 
+import math
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -59,6 +60,22 @@ class DriftWatch:
         self.drift = max(found, key=lambda drift: drift.stop, default=None)
         return self.drift
 
+    def review(self, judgement: Judgement) -> Judgement:
+        """The judgement, or a fault in its place if the part would pass on a picture that the release did not cover.
+
+        A level needs many parts, so it comes too late for a sudden change. This test needs only the part itself.
+        """
+        if judgement.verdict == Verdict.REJECT:
+            return judgement
+        looks = {(look.view, look.region): look for look in judgement.looks}
+        for limit in self._limits:
+            if look := looks.get((limit.view, limit.region)):
+                value = getattr(look, limit.measure)
+                if abs(deviation := value - limit.nominal) > (room := limit.room_for_one(deviation)):
+                    detail = _described(limit, value, "for this part", limit.nominal + math.copysign(room, deviation))
+                    return Judgement(Verdict.REJECT, Reason.DRIFT, detail, looks=judgement.looks)
+        return judgement
+
     @property
     def shares(self) -> dict[str, float]:
         """For brightness, sharpness and position: how far it is on the way to a stop, in the furthest region."""
@@ -105,11 +122,15 @@ class _Track:
                 self._found(level, parts, stop=False)
 
     def _found(self, level: float, parts: int, *, stop: bool) -> None:
-        limit, name = self.limit, _NAMES[self.limit.measure]
-        what = name if name == limit.measure else f"{name} ({limit.measure})"
-        self.drift = Drift(
-            stop,
-            name,
-            f"{what} of {limit.view}/{limit.region} is {limit.nominal + level:.4g} over the last {parts} parts; "
-            f"it was released at {limit.nominal:.4g}, with a limit of {limit.low if level < 0 else limit.high:.4g}",
-        )
+        limit, when = self.limit, f"over the last {parts} parts"
+        detail = _described(limit, limit.nominal + level, when, limit.low if level < 0 else limit.high)
+        self.drift = Drift(stop, _NAMES[limit.measure], detail)
+
+
+def _described(limit: Limit, value: float, when: str, bound: float | None) -> str:
+    name = _NAMES[limit.measure]
+    what = name if name == limit.measure else f"{name} ({limit.measure})"
+    return (
+        f"{what} of {limit.view}/{limit.region} is {value:.4g} {when}; "
+        f"it was released at {limit.nominal:.4g}, with a limit of {bound:.4g}"
+    )

@@ -18,12 +18,16 @@ from station.line.stops import Reworks
 MAX_IN_FLIGHT = 8
 
 Ended = Callable[[Part, Mapping[str, Array]], None]
+Review = Callable[[Judgement], Judgement]
 
 
 class Flight:
     """Parts go by the station's own numbers, which never repeat, so a late event cannot meet another part."""
 
-    def __init__(self, ports: Ports, clock: Callable[[], float], reworks: Reworks, ended: Ended) -> None:
+    def __init__(
+        self, ports: Ports, clock: Callable[[], float], reworks: Reworks, review_drift: Review, ended: Ended
+    ) -> None:
+        self._review_drift = review_drift
         self._reworks = reworks
         self._ended = ended
         self._ports = ports
@@ -86,6 +90,7 @@ class Flight:
         if part is None:
             return
         if part.purpose == "production":
+            judgement = self._review_drift(judgement)
             judgement = self._reworks.review(part.announced.part_id, judgement, part.product.recipe.stops)
         part.judged = judgement
         part.timings.update(timings, total=self._clock() - part.started_ms)

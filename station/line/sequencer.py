@@ -20,7 +20,7 @@ from station.core.exchange import (
     StationBlock,
     elapsed,
 )
-from station.core.judgement import Verdict
+from station.core.judgement import Judgement, Verdict
 from station.core.product import Product
 from station.core.reasons import Reason
 from station.core.records import Gap, Memory
@@ -55,7 +55,7 @@ class Sequencer:
     def __init__(self, product: Product, setting: Setting, ports: Ports, clock: Callable[[], float]) -> None:
         self._memory = Remembered(setting.memory, ports.record)
         self.readiness = Readiness(product, setting.standing, self._memory, (clock, setting.time_of_day), ports.checked)
-        self.flight = Flight(ports, clock, Reworks(setting.verdicts), self._part_ended)
+        self.flight = Flight(ports, clock, Reworks(setting.verdicts), self._review_drift, self._part_ended)
         self._edges = {camera: EdgeCount(setting.window_ms) for camera in setting.wired_cameras}
         self._ports = ports
         self._clock = clock
@@ -243,6 +243,9 @@ class Sequencer:
             early = Fault(Reason.NOT_READY, "the edge came before the station was ready")
             is_early = capture.first_ms < self.readiness.since_ms
             self.flight.captured(number, replace(capture, fault=early) if is_early else capture)
+
+    def _review_drift(self, judgement: Judgement) -> Judgement:
+        return self.readiness.drift.review(judgement)
 
     def _part_ended(self, part: Part, frames: Mapping[str, Array]) -> None:
         self.readiness.count(part)

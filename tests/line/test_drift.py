@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,8 +8,10 @@ from station.core.drift import Limit, level_of, spread_of
 from station.core.judgement import Judgement, Look, Verdict
 from station.core.reasons import Reason
 from station.line.drift import IN_A_ROW, DriftWatch
+from station.line.readiness import Standing
 from station.quality.drifting import defocused, faded, noise_of, shifted
 from tests.kit import judge, plate
+from tests.line.bench import Bench
 from tools import drift_trial
 
 
@@ -69,6 +72,29 @@ def test_a_sudden_fault_stops_within_a_few_parts(fault):
     assert not any(watch.add(part(100)) for _ in range(400))
     assert [watch.add(fault) for _ in range(IN_A_ROW)][-1].stop
     assert not any(DriftWatch(()).add(fault) for _ in range(IN_A_ROW))
+
+
+@pytest.mark.parametrize("parts_to_the_limit", [0.5, 5, 50])
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_however_fast_the_drift_no_part_passes_outside_what_the_release_covered(parts_to_the_limit, sign):
+    limit = Limit(view="top", region="face", measure="brightness", nominal=100, spread=1, parts=100, odd=3)
+    bench = Bench(standing=Standing(True, None, (limit.model_copy(update={"low": 86, "high": 114}),)))
+    bench.write(run=1)
+    drifts = [0] * 20 + [14 * n / parts_to_the_limit for n in range(1, 100)]
+    for drift in drifts:
+        if bench.status.ready:
+            bench.run_part(part(100 + sign * drift))
+    reasons = [record.offered_reason for record in bench.records]
+    assert reasons == [Reason.OK if drift <= 14 + 3 else Reason.DRIFT for drift in drifts[: len(reasons)]]
+    assert bench.status.fault == Reason.DRIFT
+
+
+def test_a_part_outside_its_limit_is_a_fault_unless_a_defect_rejects_it():
+    watch, defective = watch_of(), part(60, Reason.DEFECT)
+    assert watch.review(defective) is defective
+    refused = watch.review(replace(defective, verdict=Verdict.REWORK))
+    assert (refused.verdict, refused.reason) == (Verdict.REJECT, Reason.DRIFT)
+    assert refused.detail.startswith("brightness of top/face is 60 for this part; it was released at 100")
 
 
 def test_a_refused_picture_still_has_its_look_and_a_fixed_region_sees_its_part_move(tmp_path):
