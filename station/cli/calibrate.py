@@ -18,7 +18,7 @@ app = typer.Typer(
 )
 
 ViewOption = Annotated[str | None, typer.Option(help="A view of the recipe.", show_default="the first")]
-ConfirmOption = Annotated[bool, typer.Option("--confirm", help="Keep a result that is far from the last one.")]
+ConfirmOption = Annotated[bool, typer.Option("--confirm", help="Keep the measurement that you were just warned about.")]
 PercentOption = Annotated[
     float | None, typer.Option(help="Shoot the target at this share of the view's exposure.", show_default="as before")
 ]
@@ -168,7 +168,11 @@ def _step(folder: Path, step: str, view: str | None, json: bool, **settings: Any
             raise
         if json:
             print_json({"refused": refusal.code, "problems": refusal.problems})
-        hint = "; --confirm keeps the new result" if refusal.code in calibration.CONFIRMABLE else ""
+        hint = (
+            ". To keep this very measurement, repeat the command with --confirm"
+            if refusal.code in calibration.CONFIRMABLE
+            else ""
+        )
         raise CheckFailed(f"{refusal}\nThe old calibration stays{hint}") from refusal
     _show(entry, json)
 

@@ -35,9 +35,13 @@ class Step(IntEnum):
 
 
 class Settings(Section):
-    """What a person may add to a step. `exposure_percent` is of the view's exposure, for the target's shots alone."""
+    """What a person may add to a step. `exposure_percent` is of the view's exposure, for the target's shots alone.
+
+    `confirm` keeps the measurement that this person was last warned about, and `measurement` the one with that ID.
+    """
 
     confirm: bool = False
+    measurement: Name | None = None
     exposure_percent: Annotated[float, Field(ge=5, le=1000)] | None = None
     grey: Grey | None = None
     pitch_mm: Pitch | None = None

@@ -1,7 +1,9 @@
 """One step of a calibration, from its shots to the saved version. The line runs it on a thread, while not ready."""
 
+import secrets
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import ValidationError
@@ -20,6 +22,7 @@ from station.quality.calibration.scale import scale_and_lens
 from station.quality.calibration.shading import dark_field, flat_field
 from station.store import calibrations
 from station.store.ledger import audit
+from station.store.unconfirmed import Unconfirmed, set_unconfirmed, unconfirmed
 
 __all__ = ["Settings", "Step", "calibrate", "of_argument"]
 
@@ -46,25 +49,52 @@ def calibrate(
     /,
     **settings: Any,
 ) -> dict[str, Any]:
-    """Saves a new version, or refuses and leaves the old one. `shoot` must take the given view's exposure."""
+    """Saves a new version, or refuses and leaves the old one. `shoot` must take the given view's exposure.
+
+    A measurement with a warning is never saved at once. A later request confirms it, and then nothing is shot.
+    """
     chosen, step = product.view(view), _step(step)
     given, name = _settings(step, settings), name_for(chosen)
     running = product.calibration_of(chosen)
     try:
         _require_unedited(site, chosen, running)
-        outcome = _measure(site, step, chosen, running, given, shoot)
-        _require_usable(site, replace(product, calibrations={**product.calibrations, name: outcome.calibration}))
-        if outcome.doubts and not given.confirm:
-            raise Refusal(outcome.doubts[0].code, *(doubt.detail for doubt in outcome.doubts))
+        warned = _confirmed(site, product, step, chosen, actor, given)
+        set_unconfirmed(site, None)
+        if warned:
+            calibration, note, doubts = warned.calibration, warned.note, []
+        else:
+            outcome = _measure(site, step, chosen, running, given, shoot)
+            calibration, doubts = outcome.calibration, outcome.doubts
+            figures, warnings = (outcome.as_found, outcome.as_left), tuple(doubt.detail for doubt in doubts)
+            note = calibrations.Note(step.name.lower(), product.name, chosen.name, *figures, confirmed=warnings)
+        _require_usable(site, replace(product, calibrations={**product.calibrations, name: calibration}))
+        if doubts:
+            waiting = Unconfirmed(
+                id=secrets.token_hex(8), time=datetime.now(UTC), who=actor.name, step=step,
+                product_version=product.version, settings=given, calibration=calibration, note=note,
+            )  # fmt: skip
+            set_unconfirmed(site, waiting)
+            raise Refusal(doubts[0].code, *note.confirmed)
     except Refusal as refusal:
         why = {"step": step.name.lower(), "view": chosen.name, "refused": refusal.code, "detail": str(refusal)}
         audit(site, actor, "calibration.refused", name, after=why)
         raise
-    note = calibrations.Note(
-        step.name.lower(), product.name, chosen.name, outcome.as_found, outcome.as_left,
-        confirmed=tuple(doubt.detail for doubt in outcome.doubts),
-    )  # fmt: skip
-    return asdict(calibrations.save(site, actor, name, outcome.calibration, note, instead_of=running))
+    return asdict(calibrations.save(site, actor, name, calibration, note, instead_of=running))
+
+
+def _confirmed(
+    site: Site, product: Product, step: Step, view: View, actor: Actor, given: Settings
+) -> Unconfirmed | None:
+    """The measurement that this request confirms. None means that the target is to be measured."""
+    last = unconfirmed(site)
+    if last and (last.step, last.note.view, last.product_version) == (step, view.name, product.version):
+        asked = given.model_dump(exclude={"confirm", "measurement"}, exclude_none=True)
+        is_repeated = given.confirm and last.who == actor.name and asked.items() <= last.settings.model_dump().items()
+        if given.measurement == last.id if given.measurement else is_repeated:
+            return last
+    if given.measurement:
+        raise Refusal("calibration_outdated", "that measurement is too old, or another has followed it; measure again")
+    return None
 
 
 def _require_unedited(site: Site, view: View, running: Calibration | None) -> None:

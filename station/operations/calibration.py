@@ -18,10 +18,11 @@ from station.quality.calibration.scale import usual_pitch
 from station.quality.calibration.sheet import Sheet
 from station.store import calibrations
 from station.store.calibrations import Entry
+from station.store.unconfirmed import Unconfirmed, unconfirmed
 from station.vision.gates import measure_quality
 
 CONFIRMABLE = ("calibration_far", "target_uneven")
-"""The refusals that `confirm` overrides."""
+"""The refusals whose measurement a person may keep all the same."""
 _RECENT = 200
 _ENTRY = TypeAdapter(Entry)
 
@@ -88,6 +89,11 @@ def target(of: Subject, field_mm: tuple[float, float] | None = None) -> Sheet:
 
 def run_step(site: Site, actor: Actor, step: Step, view: str | None = None, **settings: Any) -> Entry:
     return _ENTRY.validate_python(line.calibrate(site, actor, step, view, **settings))
+
+
+def awaiting_confirmation(site: Site, of: Subject, step: Step) -> Unconfirmed | None:
+    found = unconfirmed(site)
+    return found if found and (found.step, found.note.view) == (step, of.view.name) else None
 
 
 def live_picture(site: Site, actor: Actor, view: str) -> LivePicture:

@@ -61,16 +61,17 @@ def _best_focus() -> dict[str, float]:
 @screen.get("")
 @needs(*EVERYONE)
 def index() -> str:
-    """After a refusal, the query holds the form's values, with `confirm` set if a person may override it."""
-    place, status, subject, last = fields(_Place), line_status(), None, None
+    """After a refusal, the query holds the form's values."""
+    place, status, subject, last, warned = fields(_Place), line_status(), None, None, None
     try:
         subject = calibration.subject(site(), place.view)
     except InputError as error:
         refused(error)
     else:
         last = calibration.last_result(site(), subject, place.step)
+        warned = calibration.awaiting_confirmation(site(), subject, place.step)
     shown = {"subject": subject, "step": place.step, "steps": list(Step), "given": fields(Settings), "last": last}
-    return render_template("maintenance.html", status=status, **shown)
+    return render_template("maintenance.html", status=status, warned=warned, **shown)
 
 
 @screen.get("/changed")
@@ -154,7 +155,6 @@ def calibrate() -> ResponseReturnValue:
         entry = calibration.run_step(site(), actor(), place.step, place.view, **settings)
     except Refusal as refusal:
         refused(refusal)
-        settings["confirm"] = True if refusal.code in calibration.CONFIRMABLE else None
         return redirect(url_for(".index", view=place.view, step=place.step.value, **settings))
     done("maintenance.saved", number=entry.number)
     return redirect(url_for(".index", view=place.view, step=place.step.value))

@@ -5,10 +5,12 @@ import numpy as np
 import pytest
 
 from station.core.calibration import Step
+from station.core.control import Actor
 from station.core.errors import Fault, Refusal
 from station.core.reasons import Reason
 from station.quality.calibration.sheet import Sheet
 from station.sim.targets import CARD, INK, WHITE, dots
+from station.store import unconfirmed
 from station.store.ledger import changes
 from tests.kit import plate
 from tests.quality.calibrating import AREA, SCAN, Cell, errors_of, random_optics, unevenness
@@ -100,6 +102,27 @@ def test_a_result_far_from_the_last_needs_a_person(tmp_path):
     for step in (Step.DARK, Step.FLAT):
         assert refused(cell, step).code == "calibration_far"
         assert cell.do(step, confirm=True)["confirmed"]
+
+
+def test_confirming_saves_only_the_measurement_that_was_warned_about(tmp_path, monkeypatch):
+    cell, slightly, far = Cell(tmp_path), 1.03 * AREA.pitch_mm, 10 * AREA.pitch_mm
+    cell.do(Step.SCALE)
+    before = cell.calibration.mm_per_pixel[0]
+    for pitch in (slightly, far, slightly):
+        assert refused(cell, Step.SCALE, pitch_mm=pitch, confirm=True).code == "calibration_far"
+    warned = unconfirmed.unconfirmed(cell.site)
+    note = cell.do(Step.SCALE, shoot=lambda _: pytest.fail("no new shot"), pitch_mm=slightly, confirm=True)
+    assert note["confirmed"] == warned.note.confirmed and cell.calibration.version == warned.calibration.version
+    assert cell.calibration.mm_per_pixel[0] == pytest.approx(1.03 * before, rel=0.001)
+    assert refused(cell, Step.SCALE, measurement=warned.id).code == "calibration_outdated"
+
+    refused(cell, Step.SCALE, pitch_mm=far)
+    with monkeypatch.context() as patch:
+        patch.setattr("tests.quality.calibrating.FITTER", Actor("maintenance2", "page"))
+        assert refused(cell, Step.SCALE, pitch_mm=far, confirm=True).code == "calibration_far"
+    waiting = unconfirmed.unconfirmed(cell.site)
+    unconfirmed.set_unconfirmed(cell.site, waiting.model_copy(update={"time": waiting.time - 2 * unconfirmed.KEPT_FOR}))
+    assert refused(cell, Step.SCALE, measurement=waiting.id).code == "calibration_outdated"
 
 
 def test_a_faded_lamp_is_made_up_for_in_every_recipe_that_uses_it(tmp_path):

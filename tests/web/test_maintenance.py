@@ -29,6 +29,10 @@ def post(client, what, **form):
     return client.post(f"/maintenance/{what}", data=form, follow_redirects=True).text
 
 
+def waiting_on(page):
+    return re.search(r'name="measurement" value="(\w+)"', page)[1]
+
+
 def test_others_may_look_but_not_touch(operator, engineer, stranger):
     for client in (operator, engineer):
         for page in ("", "/history", "/devices", "/devices/now"):
@@ -57,7 +61,9 @@ def test_maintenance_calibrates_and_rolls_back(site, maintenance):
             assert f"Saved as version {step + 1}" in page and "As left" in page
         page = post(maintenance, "calibrate", view="top", step=4, pitch_mm=2)
         assert "Keep it anyway" in page and 'value="2"' in page
-        assert "Saved as version 6" in post(maintenance, "calibrate", view="top", step=4, pitch_mm=2, confirm="true")
+        first, second = map(waiting_on, (page, post(maintenance, "calibrate", view="top", step=4, pitch_mm=20)))
+        assert "can no longer be kept" in post(maintenance, "calibrate", view="top", step=4, measurement=first)
+        assert "Saved as version 6" in post(maintenance, "calibrate", view="top", step=4, measurement=second)
         assert rig.status.recipe.version != version
         page = post(maintenance, "rollback", name="main", number=1)
         assert "Rollback to 1" in page and "Confirmed" in page
