@@ -63,7 +63,7 @@ class Belt:
         watch, first, wrong_anyway = DriftWatch(limits), dict[str, object](), 0
         for n in range(most):
             part = self._part(n)
-            judgement = watch.review(self._judge(part, drift, n))
+            judgement = self._judge(part, drift, n)
             if _is_wrong(part, judgement):
                 if _is_wrong(part, self._judge(part)):
                     wrong_anyway += 1

@@ -39,8 +39,9 @@ def _first_still_line(image: Array) -> int | None:
     lines, next_lines = image[:-2:_STEP], image[2::_STEP]
     if len(lines) <= _LEAST_STILL_STEPS or image.shape[1] < _STEP:
         return None
-    along = _mean_difference(lines[:-1], lines[1:])
     noise = _mean_difference(lines[:-1], next_lines[:-1])
+    # A pattern such as a weave may repeat after one of the two distances.
+    along = np.maximum(_mean_difference(lines[:-1], lines[1:]), noise)
     across = _mean_difference(lines[:-1, :-4], lines[:-1, 4:])
     moving = np.argsort(along)[-1 - len(along) // 20]
     only_noise = (along < 1.25 * noise) & (along < 0.7 * along[moving])

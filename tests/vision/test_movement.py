@@ -117,6 +117,12 @@ def test_any_line_scan_tells_a_standstill_from_a_plain_stretch(tmp_path):
     assert judge(tmp_path, shot_again(frame), view).verdict == Verdict.ACCEPT
 
 
+def test_a_pattern_that_repeats_along_the_scan_is_no_standstill(tmp_path):
+    frame = plate(256, 400)
+    frame[160:320] = np.tile(frame[:16], (10, 1))
+    assert judge(tmp_path, shot_again(frame, noise=1), {"line_scan": {"lines": 400}}).verdict == Verdict.ACCEPT
+
+
 def test_a_scan_must_be_longer_than_its_turn():
     with pytest.raises(ValidationError, match="at least 32 more"):
         LineScan(lines=1280, turn_lines=1273)
