@@ -13,7 +13,10 @@ ANOMALY = "anomaly"
 MAX_CLASSES = 254
 
 Task = Literal["segmentation", "instances", "boxes", "classification", "anomaly"]
-Layout = Literal["station", "logits", "probabilities", "yolo"]
+Layout = Literal[
+    "station", "logits", "probabilities", "multilabel_logits", "multilabel_probabilities", "class_map", "yolo"
+]
+BoxFormat = Literal["xyxy", "yxyx", "xywh", "cxcywh"]
 Precision = Literal["float32", "float16", "int8"]
 Side = Annotated[int, Field(ge=16, le=4096)]
 _ONE_OR_MORE = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
@@ -25,10 +28,22 @@ OUTPUTS: dict[Task, tuple[str, ...]] = {
     "boxes": ("boxes", "scores", "labels"),
     "instances": ("boxes", "scores", "labels", "masks"),
 }
+MAP_TASKS = ("segmentation", "anomaly")
+BOX_TASKS = ("boxes", "instances")
+IMAGE_OUTPUTS = ("score", "label")
+"""A model that gives a map may also give its own score and verdict for the whole image."""
+_KEYS_OF_TASKS = {
+    "includes_margin": MAP_TASKS,
+    "channels_last": MAP_TASKS,
+    "boxes": BOX_TASKS,
+    "normalised": BOX_TASKS,
+    "first_label": BOX_TASKS,
+    "masks": ("instances",),
+}
 _LAYOUTS: dict[Task, tuple[Layout, ...]] = {
     "segmentation": get_args(Layout),
     "anomaly": ("station", "logits", "probabilities"),
-    "classification": get_args(Layout),
+    "classification": tuple(layout for layout in get_args(Layout) if layout != "class_map"),
     "boxes": ("station", "yolo"),
     "instances": ("station", "yolo"),
 }
@@ -45,6 +60,7 @@ class ModelInput(Section):
     white: Annotated[float, Field(gt=0)] = 1
     mean: Annotated[tuple[float, ...], _ONE_OR_MORE, Field(min_length=1, max_length=3)] = (0,)
     std: Annotated[tuple[Annotated[float, Field(gt=0)], ...], _ONE_OR_MORE, Field(min_length=1, max_length=3)] = (1,)
+    margin: Annotated[int, Field(ge=0, le=1024)] | None = None
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
@@ -65,11 +81,26 @@ class ModelInput(Section):
 
 
 class ModelOutput(Section):
-    """`names` gives the file's own name for an output. A distance of `midpoint` scores 0.5."""
+    """`names` gives the file's own name for an output. A distance of `midpoint` scores 0.5.
+
+    What is None is read from the file as the model is opened. If the file leaves it in doubt, the model is refused.
+    """
 
     layout: Layout = "station"
     names: dict[Name, Text] = Field(default={})
     midpoint: Annotated[float, Field(gt=0)] | None = None
+    ignore: tuple[Text, ...] = ()
+    channels_last: bool | None = None
+    includes_margin: bool | None = None
+    boxes: BoxFormat | None = None
+    normalised: bool | None = None
+    first_label: Literal[0, 1] | None = None
+    masks: Literal["box", "image"] | None = None
+
+    @property
+    def multilabel(self) -> bool:
+        """Whether each class has a score of its own, so that the scores need not add up to 1."""
+        return self.layout.startswith("multilabel")
 
 
 class Reference(Section):
@@ -109,20 +140,30 @@ class Manifest(Section):
             raise ValueError(f"the classes of an anomaly model are [{ANOMALY}]")
         if self.classes.count(GOOD) > 1 or not self.defect_classes:
             raise ValueError(f"the classes must name a defect, and {GOOD!r} once at most")
-        plain = self.task == "segmentation" and self.output.layout != "station"
+        plain = self.task == "segmentation" and self.output.layout != "station" and not self.output.multilabel
         if plain and len(self.classes) > 1 and GOOD not in self.classes:
-            raise ValueError(f"one of the classes is the background; name it {GOOD!r}")
+            raise ValueError(
+                f"if the model has a background class, list it in its place and name it {GOOD!r}; if it has only a "
+                "channel for each defect, set output.layout to multilabel_logits or multilabel_probabilities"
+            )
         return self
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
-        layout, known = self.output.layout, OUTPUTS[self.task]
+        layout, known = self.output.layout, OUTPUTS[self.task] + IMAGE_OUTPUTS * (self.task in MAP_TASKS)
         if layout not in _LAYOUTS[self.task]:
             raise ValueError(f"output.layout for {self.task} is one of {', '.join(_LAYOUTS[self.task])}, not {layout}")
         if unknown := [name for name in self.output.names if name not in known]:
             raise ValueError(f"output.names has the key {unknown[0]!r}; for {self.task} it takes {', '.join(known)}")
         if self.output.midpoint and (self.task, layout) != ("anomaly", "station"):
             raise ValueError("output.midpoint is for an anomaly model's distances, with no layout")
+        for key, tasks in _KEYS_OF_TASKS.items():
+            if getattr(self.output, key) is not None and self.task not in tasks:
+                raise ValueError(f"output.{key} is only for {' and '.join(tasks)}")
+        if layout == "yolo" and (self.output.first_label or self.output.masks):
+            raise ValueError("output.first_label and output.masks do not apply to a YOLO export")
+        if self.input.margin and self.task in BOX_TASKS:
+            raise ValueError("input.margin is not for boxes and instances")
         if self.reference and not self.sha256:
             raise ValueError("sha256 is missing beside the reference")
         return self

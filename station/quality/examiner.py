@@ -62,8 +62,8 @@ class Examiner:
         for name, files in product.models.items():
             model = open_prepared(product, name, inference)
             self._networks[name] = _Remembering(model.runner, files.manifest.version, self._answers)
-            # The pipeline takes a stand-in's input from its manifest, so that must hold what the file adds.
-            models[name] = replace(files, manifest=files.manifest.model_copy(update={"input": model.input}))
+            # The pipeline reads a stand-in by its manifest, so that must hold what the file adds.
+            models[name] = replace(files, manifest=model.manifest)
         self._product, self._inference = replace(product, models=models), inference
         self._pipeline = Pipeline(self._product, inference, self._networks)
         self._frames: dict[str, Array] = {}

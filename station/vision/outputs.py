@@ -5,149 +5,173 @@ from collections.abc import Mapping
 import numpy as np
 
 from station.core.arrays import Array
-from station.core.errors import Fault
-from station.core.manifest import GOOD, OUTPUTS, Manifest
-from station.core.reasons import Reason
-from station.vision import yolo
-from station.vision.findings import MAX_FINDINGS
+from station.core.manifest import BOX_TASKS, GOOD, IMAGE_OUTPUTS, Manifest
+from station.vision import boxes, yolo
+from station.vision.checking import adds_up, failed, file_names, named, require_labels, require_scores, require_shape
 
-_ROUNDING = 1e-3
-_ANOMALIB_MAP = "anomaly_map"
-_SCORES = ("defect", "probabilities", "heat", "scores", "masks")
+_ALREADY_SCORES = "export the model with a sigmoid on this output"
 
 
-def translate(raw: Mapping[str, Array], manifest: Manifest) -> dict[str, Array]:
+def translate(raw: Mapping[str, Array], manifest: Manifest, size: tuple[int, int]) -> dict[str, Array]:
+    """`size` is the width and height of the image that the model was given."""
+    raw = {name: output for name, output in raw.items() if name not in manifest.output.ignore}
     if not all(np.isfinite(output).all() for output in raw.values()):
-        raise Fault(Reason.MODEL_FAILED, "the model's output holds NaN or infinity")
-    outputs = _arranged(raw, manifest)
-    for name in _SCORES:
-        if name in outputs:
-            _require_scores(name, outputs[name])
-    return outputs
+        raise failed("the model's output holds NaN or infinity")
+    if manifest.task in BOX_TASKS:
+        return (yolo.detections if manifest.output.layout == "yolo" else boxes.listed)(raw, manifest, size)
+    if manifest.task == "classification":
+        return _classification(raw, manifest)
+    names = file_names(raw, manifest)
+    if manifest.task == "anomaly" and "defect" not in names and "score" in names:
+        return {"defect": np.full((1, *size[::-1]), _image_score(raw, manifest), np.float32)}
+    maps = _anomaly(raw, manifest) if manifest.task == "anomaly" else _segmentation(raw, manifest)
+    if manifest.input.margin and manifest.output.includes_margin:
+        maps = {name: _inside(values, manifest.input.margin, size) for name, values in maps.items()}
+    if any(name in names for name in IMAGE_OUTPUTS):
+        maps |= {"own_map": maps["defect"], "defect": _raised(maps["defect"], _image_score(raw, manifest))}
+    return maps
 
 
-def _arranged(raw: Mapping[str, Array], manifest: Manifest) -> dict[str, Array]:
-    match manifest.task, manifest.output.layout:
-        case "boxes" | "instances", "yolo":
-            return _checked_boxes(yolo.detections(raw, manifest), manifest)
-        case "boxes" | "instances", _:
-            return _listed(raw, manifest)
-        case "classification", _:
-            return _classification(raw, manifest)
-        case "anomaly", _:
-            return _anomaly(raw, manifest)
-        case _, "station":
-            channels = {"defect": 1, "classes": len(manifest.classes)}
-            return {name: _map(name, _named(raw, name, manifest), count) for name, count in channels.items()}
-        case _:
-            return _plain_segmentation(_main(raw, manifest), manifest)
-
-
-def _named(raw: Mapping[str, Array], name: str, manifest: Manifest) -> Array:
-    own = manifest.output.names.get(name, name)
-    if own not in raw:
-        hint = "set output.layout or output.names in the manifest"
-        raise Fault(Reason.MODEL_FAILED, f"the model has no output {own!r}, only {', '.join(raw)}; {hint}")
-    return raw[own]
-
-
-def _main(raw: Mapping[str, Array], manifest: Manifest) -> Array:
-    """A file's only output needs no name."""
-    name = OUTPUTS[manifest.task][0]
-    if name not in manifest.output.names:
-        if len(raw) == 1:
-            return next(iter(raw.values()))
-        if manifest.task == "anomaly" and _ANOMALIB_MAP in raw:
-            return raw[_ANOMALIB_MAP]
-    return _named(raw, name, manifest)
-
-
-def _anomaly(raw: Mapping[str, Array], manifest: Manifest) -> dict[str, Array]:
-    values = _map("defect", _main(raw, manifest), 1)
-    if midpoint := manifest.output.midpoint:
-        distances = np.maximum(values, 0)
-        return {"defect": distances / (distances + midpoint)}
-    return {"defect": _probabilities(values, manifest.output.layout == "logits")}
-
-
-def _classification(raw: Mapping[str, Array], manifest: Manifest) -> dict[str, Array]:
-    values = np.atleast_1d(_main(raw, manifest)).astype(np.float64)
-    _require_shape("probabilities", values, len(manifest.classes))
-    outputs = {"probabilities": _probabilities(values, manifest.output.layout == "logits")}
-    if "heat" in raw or "heat" in manifest.output.names:
-        outputs["heat"] = _map("heat", _named(raw, "heat", manifest), 1)
-    return outputs
-
-
-def _plain_segmentation(values: Array, manifest: Manifest) -> dict[str, Array]:
-    classes, layout = manifest.classes, manifest.output.layout
-    if layout == "yolo" and values.ndim == 2:
-        # The export has already picked each pixel's class. A lone class is 1, on a background of 0.
-        numbers = np.arange(len(classes)) if GOOD in classes else np.array([1])
-        _require_labels(values, numbers[-1] + 1)
-        chances = (values == numbers[:, None, None]).view(np.uint8)
-    else:
-        chances = _probabilities(_map("defect", values, len(classes)), layout != "probabilities")
-    if GOOD not in classes:
-        return {"defect": chances.astype(np.float32), "classes": chances}
-    chances = chances.copy()
-    chances[classes.index(GOOD)] = 0
-    return {"defect": np.minimum(chances.sum(0, np.float32, keepdims=True), 1), "classes": chances}
-
-
-def _probabilities(values: Array, logits: bool) -> Array:
-    """Over the first axis. A lone channel is the chance of a defect."""
-    if logits and len(values) == 1:
-        return np.asarray(0.5 + 0.5 * np.tanh(values / 2))
-    if logits:
-        raised = np.exp(values - values.max(0))
-        return np.asarray(raised / raised.sum(0))
-    if len(values) > 1:
-        _require_scores("probabilities", values)
-        if np.abs(values.sum(0) - 1).max() > 10 * _ROUNDING:
-            raise Fault(Reason.MODEL_FAILED, "the model's probabilities do not add up to 1; are they logits?")
+def class_values(raw: Mapping[str, Array], manifest: Manifest) -> Array:
+    """The main output of a classifier or a map, as the file gives it, with the classes on the first axis."""
+    count = len(manifest.classes)
+    if manifest.task != "classification":
+        return _map("defect", named(raw, "defect", manifest), count, manifest)
+    values = np.atleast_1d(named(raw, "probabilities", manifest).squeeze()).astype(np.float64)
+    remedy = "list a class for each value. A single value must be the score of a defect; list only that class"
+    require_shape("probabilities", values, count, remedy=remedy)
     return values
 
 
-def _listed(raw: Mapping[str, Array], manifest: Manifest) -> dict[str, Array]:
-    """A long list may have been cut short, and whatever fell off it scored under its last entry."""
-    outputs = _checked_boxes({name: _named(raw, name, manifest) for name in OUTPUTS[manifest.task]}, manifest)
-    scores = outputs["scores"]
-    return outputs | {"cut_off": scores.min(keepdims=True)} if len(scores) > MAX_FINDINGS else outputs
+def _classification(raw: Mapping[str, Array], manifest: Manifest) -> dict[str, Array]:
+    outputs = {"probabilities": _probabilities("probabilities", class_values(raw, manifest), manifest)}
+    if "heat" in file_names(raw, manifest):
+        heat = named(raw, "heat", manifest)
+        outputs["heat"] = _map("heat", heat, len(manifest.defect_classes) if heat.shape[:-2] > (1,) else 1, manifest)
+        require_scores("heat", outputs["heat"], "scale it so in the export, or list it under output.ignore")
+    return outputs
 
 
-def _checked_boxes(outputs: dict[str, Array], manifest: Manifest) -> dict[str, Array]:
-    count = outputs["scores"].size
-    if outputs["scores"].ndim == 0:  # a file with no batch axis has found one thing
-        outputs = {name: output[None] for name, output in outputs.items()}
-    for name, shape in {"scores": (count,), "labels": (count,), "boxes": (count, 4), "masks": (count, -1, -1)}.items():
-        if name in outputs:
-            _require_shape(name, outputs[name], *shape)
-    _require_labels(outputs["labels"], len(manifest.classes))
-    return outputs | {"labels": outputs["labels"].astype(np.intp)}
+def _anomaly(raw: Mapping[str, Array], manifest: Manifest) -> dict[str, Array]:
+    return {"defect": _probabilities("defect", class_values(raw, manifest), manifest)}
 
 
-def _map(name: str, values: Array, channels: int) -> Array:
+def _segmentation(raw: Mapping[str, Array], manifest: Manifest) -> dict[str, Array]:
+    classes, layout, values = manifest.classes, manifest.output.layout, named(raw, "defect", manifest)
+    if layout == "station":
+        if len(raw) == 1:
+            raise failed(
+                f"the model has only the output {next(iter(raw))!r}, of the shape {values.shape}; set output.layout in "
+                "the manifest to say what it holds: logits, probabilities, multilabel_logits, "
+                "multilabel_probabilities or class_map"
+            )
+        logits = _map("classes", named(raw, "classes", manifest), len(classes), manifest)
+        require_scores("defect", defect := _map("defect", values, 1, manifest), _ALREADY_SCORES)
+        return {"defect": defect, "classes": logits}
+    if layout == "class_map" or (layout == "yolo" and values.ndim == 2):
+        chances = _from_class_map(values, classes)
+    else:
+        chances = _probabilities("defect", class_values(raw, manifest), manifest)
+    if GOOD in classes:
+        chances = chances.copy()
+        chances[classes.index(GOOD)] = 0
+    if manifest.output.multilabel:
+        return {"defect": chances.max(0, keepdims=True), "classes": _smallest_on_top(chances)}
+    return {"defect": np.minimum(chances.sum(0, np.float32, keepdims=True), 1), "classes": chances}
+
+
+def _from_class_map(values: Array, classes: tuple[str, ...]) -> Array:
+    """The export has already picked each pixel's class. A lone class is 1, on a background of 0."""
+    remedy = "a class_map has one class number for each pixel. For a channel for each class, set another output.layout"
+    require_shape("class numbers", labels := values.squeeze() if values.ndim > 2 else values, -1, -1, remedy=remedy)
+    if GOOD not in classes:
+        labels = labels == 255 if set(np.unique(labels)) <= {0, 255} else labels
+    numbers = np.arange(len(classes)) if GOOD in classes else np.array([1])
+    require_labels(labels, numbers[-1] + 1)
+    return np.asarray((labels == numbers[:, None, None]).view(np.uint8))
+
+
+def _smallest_on_top(chances: Array) -> Array:
+    """Where classes overlap, the one with the smallest area names the pixel, so that a stain cannot hide a crack."""
+    found = chances >= 0.5
+    ranks = np.argsort(np.argsort(-found.sum((1, 2)), kind="stable"))
+    return np.asarray(chances + found * ranks[:, None, None].astype(np.float32))
+
+
+def _probabilities(name: str, values: Array, manifest: Manifest) -> Array:
+    """Over the first axis. A lone channel is the chance of a defect."""
+    layout, separate = manifest.output.layout, manifest.output.multilabel or len(values) == 1
+    if midpoint := manifest.output.midpoint:
+        distances = np.maximum(values, 0)
+        return np.asarray(distances / (distances + midpoint))
+    if layout.endswith("logits") or (layout, manifest.task) == ("yolo", "segmentation"):
+        if separate:
+            return np.asarray(0.5 + 0.5 * np.tanh(values / 2))
+        raised = np.exp(values - values.max(0))
+        return np.asarray(raised / raised.sum(0))
+    remedy = f"for logits, set output.layout: {'multilabel_' * manifest.output.multilabel}logits"
+    if manifest.task == "anomaly":
+        remedy = f"for distances, set output.midpoint to the model's threshold, with no layout; {remedy}"
+    elif manifest.task == "segmentation":
+        remedy += "; for class numbers or a mask of 0 and 255, set output.layout: class_map"
+    require_scores(name, values, remedy)
+    if not separate and not adds_up(values):
+        raise failed(
+            "the model's probabilities do not add up to 1; if each class has its own sigmoid, set output.layout: "
+            f"multilabel_probabilities; {remedy}"
+        )
+    return values
+
+
+def _image_score(raw: Mapping[str, Array], manifest: Manifest) -> float:
+    """The model's own score for the whole image. Where its verdict is bad, this is 0.5 at least."""
+    names, score = file_names(raw, manifest), 0.0
+    values = {name: named(raw, name, manifest).ravel() for name in IMAGE_OUTPUTS if name in names}
+    for name, value in values.items():
+        require_shape(f"{name}s", value, 1, remedy=f"output.names.{name} must name an output of one value")
+    if "score" in values:
+        score = float(_probabilities(names["score"], values["score"].astype(np.float64), manifest)[0])
+    # An anomalib model without a threshold repeats its score as its label.
+    if "label" in values and values["label"][0] and not np.array_equal(values["label"], values.get("score", [])):
+        score = max(score, 0.5)
+    return score
+
+
+def _raised(defect: Array, score: float) -> Array:
+    """The map, raised until its peak reaches the image's score. The two are often scaled to different thresholds."""
+    peak = defect.max()
+    return defect.copy() if score <= peak else np.asarray(np.float32(score) - (peak - defect))
+
+
+def _inside(values: Array, margin: int, size: tuple[int, int]) -> Array:
+    """A map without the cells that lie wholly in the margin."""
+    rows, columns = values.shape[1:]
+    x, y = (margin * cells // (side + 2 * margin) for cells, side in zip((columns, rows), size, strict=True))
+    return values[:, y : rows - y, x : columns - x]
+
+
+def _map(name: str, values: Array, channels: int, manifest: Manifest) -> Array:
+    """As (channels, height, width). The channels may come last in the file."""
     values = values[None] if values.ndim == 2 else values
-    if values.ndim != 3 or len(values) != channels or not values.size:
-        wanted = f"the manifest calls for {channels} channels in the map {name!r}"
-        raise Fault(Reason.MODEL_FAILED, f"{wanted}, but the model gives the shape {values.shape}")
+    if values.ndim != 3 or not values.size:
+        remedy = "name the right output in output.names. For a result for the whole image, set task: classification"
+        raise failed(f"the model's output for {name!r} has the shape {values.shape}, which is no map; {remedy}")
+    if values.shape[2] == channels and (len(values) != channels or manifest.output.channels_last):
+        values = np.ascontiguousarray(np.moveaxis(values, 2, 0))
+    if len(values) != channels:
+        found = min(values.shape[::2])
+        raise failed(
+            f"the manifest calls for {channels} channels in the map {name!r}, but the model gives {found}, in the "
+            f"shape {values.shape}; {_remedy_for_channels(found, values, manifest)}"
+        )
     return values.astype(np.float32, copy=False)
 
 
-def _require_shape(name: str, values: Array, *shape: int) -> None:
-    """-1 stands for any size but 0."""
-    sides = zip(values.shape, shape, strict=False)
-    if values.ndim != len(shape) or not all(side == wanted or wanted < 0 < side for side, wanted in sides):
-        wanted = str(shape).replace("-1", "any")
-        raise Fault(Reason.MODEL_FAILED, f"the model's {name} have the shape {values.shape}, not {wanted}")
-
-
-def _require_scores(name: str, values: Array) -> None:
-    if values.size and (values.min() < -_ROUNDING or values.max() > 1 + _ROUNDING):
-        raise Fault(Reason.MODEL_FAILED, f"the model's output {name!r} is not between 0 and 1")
-
-
-def _require_labels(labels: Array, count: int) -> None:
-    if labels.size and (labels.min() < 0 or labels.max() >= count or (labels.dtype.kind == "f" and (labels % 1).any())):
-        raise Fault(Reason.MODEL_FAILED, f"the model's labels are not whole numbers from 0 to {count - 1}")
+def _remedy_for_channels(found: int, values: Array, manifest: Manifest) -> str:
+    if manifest.task == "anomaly":
+        return "for a channel for each class, set task: segmentation"
+    if found > 1:
+        return f"list {found} classes in the model's order, and name the background {GOOD!r}"
+    if values.dtype.kind != "f":
+        return "it holds class numbers, so set output.layout: class_map"
+    return "if it scores one defect, list only that class. If it holds class numbers, set output.layout: class_map"

@@ -28,6 +28,7 @@ def open_prepared(product: Product, name: str, inference: Inference) -> Model:
     """Sizes that the recipe does not fix are left to ONNX Runtime, on the CPU or on CUDA."""
     files = product.models[name]
     model = open_model(files, inference)
+    _require_scores_kept(product, name, model)
     # The length of a list of boxes changes with each part: buffers would not fit, and TensorRT would build again.
     lists = files.manifest.task in ("boxes", "instances")
     if inference.device == "cpu" or (inference.on_gpu and lists) or not (network := model.network):
@@ -44,6 +45,18 @@ def open_prepared(product: Product, name: str, inference: Inference) -> Model:
             log.warning("%s the faster way, so the plain one is used: %s", problem, error)
             network.forget(*shape)
     return model
+
+
+def _require_scores_kept(product: Product, name: str, model: Model) -> None:
+    """A recipe must not wait for scores that the file itself drops."""
+    regions = (region for view in product.recipe.views for region in view.regions if region.model == name)
+    for region in regions:
+        if round(region.lowest_score, 3) < round(model.lowest_score, 3):
+            raise InputError(
+                f"recipe {product.name}: region {region.name} acts on scores from {region.lowest_score:g}, but model "
+                f"{name} drops all boxes under {model.lowest_score:.3g}; export it again with a lower conf, or "
+                "without nms=True"
+            )
 
 
 def require_used(product: Product, models: Iterable[str], inference: Inference) -> None:

@@ -72,9 +72,14 @@ def _close(name: str, found: Array, expected: Array, manifest: Manifest) -> bool
 def _stable(outputs: Mapping[str, Array], task: Task) -> Mapping[str, Array]:
     """Machines break near ties differently, so nothing that follows from a choice or an order is kept."""
     if task in ("boxes", "instances"):
-        return {"scores": np.sort(np.append(outputs["scores"], np.zeros(_BEST_SCORES)))[::-1][:_BEST_SCORES]}
+        scores = outputs.get("best_scores", outputs["scores"])
+        return {"scores": np.sort(np.append(scores, np.zeros(_BEST_SCORES)))[::-1][:_BEST_SCORES]}
     if task == "classification":
         return {"probabilities": outputs["probabilities"]}
+    if "own_map" in outputs:
+        # A reference holds the map as the file gives it, and the score of the whole image beside it.
+        own = {name: output for name, output in outputs.items() if name != "own_map"} | {"defect": outputs["own_map"]}
+        return {**_stable(own, task), "score": outputs["defect"].max(keepdims=True)}
     if task == "segmentation" and outputs["classes"].dtype == np.uint8:
         return {"shares": outputs["classes"].mean((1, 2))}
     return outputs

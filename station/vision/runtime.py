@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
+import cv2
 import numpy as np
 
 from station.core.arrays import Array
@@ -71,6 +72,7 @@ class Runner(Protocol):
 class Network:
     """`size` is the input's width and height, where the file fixes them. A file that does not fit is a ValueError.
 
+    `signature` is the input's name and type, and the outputs' names.
     Unless `fused`, each node runs as it is written, and so an int8 model's layers compute in floats.
     """
 
@@ -82,10 +84,18 @@ class Network:
         self._outputs = [output.name for output in self._session.get_outputs()]
         inputs = self._session.get_inputs()
         shape = [side if isinstance(side, int) and side > 0 else None for side in inputs[0].shape]
+        self.channels_last = len(shape) == 4 and shape[3] in (1, 3) and shape[1] not in (1, 3)
+        if self.channels_last:
+            shape.insert(1, shape.pop())
         fits = len(shape) == 4 and shape[0] in (1, None) and shape[1] in (1, 3, None)
         if len(inputs) > 1 or not fits or inputs[0].type not in _TYPES:
             found = " and ".join(f"{each.type} {each.shape}" for each in inputs)
-            raise ValueError(f"it must take one uint8 or float image as (1, 1 or 3, height, width), not {found}")
+            raise ValueError(
+                f"it takes {found}; export it again with one uint8 or float image as its only input, in the shape "
+                "(1, channels, height, width) or (1, height, width, channels), with 1 or 3 channels"
+            )
+        self._margin = spec.margin or 0
+        self.signature = (inputs[0].name, _TYPES[inputs[0].type], *self._outputs)
         self._input, self._takes_batches = inputs[0].name, shape[0] is None
         self.size = (shape[3], shape[2]) if shape[2] and shape[3] else None
         self._levels = _levels(_TYPES[inputs[0].type], shape[1] or max(len(spec.mean), len(spec.std)), spec)
@@ -93,6 +103,10 @@ class Network:
     def run(self, image: Array) -> dict[str, Array]:
         named = zip(self._outputs, self._run([image]), strict=True)
         return {name: output[0] if output.shape[:1] == (1,) else output for name, output in named}
+
+    def shapes(self, image: Array) -> dict[str, tuple[int, ...]]:
+        """The outputs' shapes as the file gives them, with their batch axis if they have one."""
+        return {name: output.shape for name, output in zip(self._outputs, self._run([image]), strict=True)}
 
     def run_all(self, images: Sequence[Array]) -> Iterator[dict[str, Array]]:
         """Images of one size, in the largest batches that were prepared."""
@@ -151,9 +165,12 @@ class Network:
 
     def feed(self, images: Sequence[Array]) -> Array:
         """Grey images as the file takes them."""
+        if margin := self._margin:
+            images = [cv2.copyMakeBorder(image, *[margin] * 4, cv2.BORDER_REFLECT_101) for image in images]
         as_it_is = self._levels.dtype == np.uint8 and len(self._levels) == 1
         each = [image[None] if as_it_is else self._levels.take(image, 1) for image in images]
-        return np.ascontiguousarray(each[0][None] if len(each) == 1 else np.stack(each))
+        batch = each[0][None] if len(each) == 1 else np.stack(each)
+        return np.ascontiguousarray(np.moveaxis(batch, 1, 3) if self.channels_last else batch)
 
 
 def _levels(dtype: str, channels: int, spec: ModelInput) -> Array:

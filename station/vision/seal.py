@@ -30,7 +30,10 @@ def seal(folder: Path, usual_size: tuple[int, int] | None = None) -> ModelFiles:
         reference = make_reference(model, unsealed.task, model.input)
         if unsealed.precision == "int8":
             unfused = replace(model, runner=Network(files.read(), Inference(), unsealed.input, fused=False))
-            sizes = {(reference.width, reference.height), usual_size or (reference.width, reference.height)}
+            sizes = {
+                (reference.width, reference.height),
+                model.input.size or usual_size or (reference.width, reference.height),
+            }
             rounding = measure_rounding(model, unfused, unsealed.task, sizes)
             reference = reference.model_copy(update={"rounding": rounding})
     except Fault as fault:

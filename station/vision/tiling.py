@@ -72,7 +72,11 @@ def whole_cell(tile: Tile, output: Array) -> int:
     cell: int = width // columns
     if (columns * cell, rows * cell) != (width, height) or math.gcd(tile.x, tile.y, *tile.own) % cell:
         sizes = f"the model made a map of {columns}x{rows} from {width}x{height} px"
-        raise Fault(Reason.MODEL_FAILED, f"{sizes}; it must be smaller by a factor of input.size_multiple")
+        raise Fault(
+            Reason.MODEL_FAILED,
+            f"{sizes}; it must be smaller by a whole factor of input.size_multiple. Set that to the model's stride. "
+            "If the model was made for one size, set input.width and input.height instead, without fit: tiles",
+        )
     return cell
 
 

@@ -104,14 +104,15 @@ def yolo_outputs(end_to_end, masks):
 @pytest.mark.parametrize(("task", "box"), [("boxes", (32, 32, 64, 64)), ("instances", (32, 32, 32, 64))])
 def test_yolo_exports_are_letterboxed_and_decoded(tmp_path, end_to_end, task, box):
     manifest = {"task": task, "classes": ["pit", "burr"], "output": YOLO}
-    write_own(tmp_path, "own", manifest, yolo_outputs(end_to_end, task == "instances"), names="{0: 'pit', 1: 'b'}")
+    metadata = {"names": "{0: 'pit', 1: 'b'}", "task": "detect" if task == "boxes" else "segment"}
+    write_own(tmp_path, "own", manifest, yolo_outputs(end_to_end, task == "instances"), **metadata)
     seal(tmp_path / "models/own")
     assert [(d.kind, d.box, round(d.score, 3)) for d in judging(tmp_path)(plate()).defects] == [("burr", box, 0.9)]
 
 
 def test_an_export_whose_every_row_is_a_defect_may_have_dropped_more(tmp_path):
     model = graph(constant("out", [[8, 16, 24, 32, 0.9, 0]]))
-    write_own(tmp_path, "own", {"task": "boxes", "output": YOLO} | ONE, model)
+    write_own(tmp_path, "own", {"task": "boxes", "output": YOLO} | ONE, model, task="detect")
     judge = judging(tmp_path, rules=[{"class": "pit", "verdict": "reject", "count": 2}])
     assert judge(plate()).reason == Reason.TOO_MANY_DEFECTS
 
@@ -140,7 +141,7 @@ SEGMENTS, RAW = {"task": "segmentation"} | TWO, graph("out = Identity (both)")
 @pytest.mark.parametrize(
     ("manifest", "model", "metadata", "words"),
     [
-        (SEGMENTS, RAW, {}, "no output 'defect', only out; set output.layout"),
+        (SEGMENTS, RAW, {}, "only the output 'out'.*set output.layout"),
         (SEGMENTS | PROBABILITIES, RAW, {}, "not between 0 and 1"),
         (SEGMENTS | LOGITS | {"classes": ["background", "pit"]}, RAW, {}, "name it 'good'"),
         (SEGMENTS | LOGITS | {"classes": ["good"]}, RAW, {}, "must name a defect"),
@@ -151,7 +152,7 @@ SEGMENTS, RAW = {"task": "segmentation"} | TWO, graph("out = Identity (both)")
         (SEGMENTS | LOGITS | {"input": {"mean": [1, 2]}}, RAW, {}, "each of its channels"),
         (SEGMENTS | LOGITS | {"input": {"std": 2}}, RAW.replace("float[1, 3", "uint8[1, 3"), {}, "takes uint8"),
         (SEGMENTS | LOGITS | {"input": {"fit": "letterbox"}}, RAW.replace("64, 64", "h, w"), {}, "takes any size"),
-        (SEGMENTS | LOGITS, RAW.replace("3, 64, 64", "64, 64, 3"), {}, "1 or 3, height, width"),
+        (SEGMENTS | LOGITS, RAW.replace("3, 64, 64", "4, 64, 64"), {}, "with 1 or 3 channels"),
         (SEGMENTS | LOGITS, None, {}, "cannot run it"),
         (SEGMENTS | {"output": {"names": {"defcet": "out"}}}, RAW, {}, "it takes defect, classes"),
         ({"task": "anomaly"}, graph("out = Relu (pit)"), {}, "not between 0 and 1"),

@@ -48,7 +48,9 @@ def convert(
     own = {"precision": precision, "sha256": hashlib.sha256(data).hexdigest()}
     write_yaml(folder / MANIFEST_FILE, {"format": 1, **settings, **own})
     (folder / MODEL_FILE).write_bytes(data)
-    seal(folder, (batches[0].shape[3], batches[0].shape[2]))
+    # The channels, 1 or 3, come before or after the height and the width.
+    height, width = batches[0].shape[2:] if batches[0].shape[1] in (1, 3) else batches[0].shape[1:3]
+    seal(folder, (width, height))
 
 
 def _batches(product: Product, samples: Sequence[Sample], on_image: Callable[[], None]) -> Iterator[Array]:
