@@ -1,16 +1,18 @@
 """What its label files say of one photograph, before its label is decided."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 
 from station.core.errors import InputError
+from station.core.folders import SUFFIXES
 from station.dataset.formats.annotation import Annotation, Format
 from station.dataset.formats.masks import UNNAMED
 from station.dataset.listing import Listing
-from station.dataset.names import IGNORE, is_bad, is_good, is_no_defect
+from station.dataset.names import IGNORE, is_bad, is_good, is_no_defect, words_of
 from station.dataset.pictures import Picture
-from station.dataset.places import among_labels, is_named, meaning
+from station.dataset.places import among_labels, bare_name, is_named, meaning
 from station.dataset.sample import Mark
 
 
@@ -19,6 +21,7 @@ class Evidence:
     """`source` is the label file that the marks come from. `ignored` says that it asks for something to be left out.
 
     `dropped` names the marks that are no defects. `masked` says that one of the image's masks is not empty.
+    `unread` and `notes` come from all its label files. `guessed` are classes that a mask's folder or name gave.
     """
 
     image: Path
@@ -29,6 +32,9 @@ class Evidence:
     problems: tuple[str, ...] = ()
     dropped: frozenset[str] = frozenset()
     masked: bool = False
+    unread: tuple[str, ...] = ()
+    notes: tuple[tuple[str, Path], ...] = ()
+    guessed: frozenset[str] = frozenset()
 
 
 def weigh(image: Path, picture: Picture, annotations: list[Annotation], listing: Listing) -> Evidence:
@@ -40,16 +46,21 @@ def weigh(image: Path, picture: Picture, annotations: list[Annotation], listing:
         return Evidence(image, picture, problems=tuple(problems))
     if not readings:
         return Evidence(image, picture)
-    best = replace(max(readings, key=_richness), masked=any(reading.masked for reading in readings))
+    best = replace(
+        max(readings, key=_richness),
+        masked=any(reading.masked for reading in readings),
+        unread=tuple(name for annotation in annotations for name in annotation.unread),
+        notes=tuple((note, annotation.file) for annotation in annotations for note in annotation.notes),
+    )
     peers = [reading for reading in readings if _format(reading) == _format(best)]
     if _format(best) == "masks":
-        distinct = {_outline(reading): reading.marks for reading in peers}
-        marks = [mark for some in distinct.values() for mark in some]
+        marks = _distinct([mark for reading in peers for mark in reading.marks])
         boxes = [mark for reading in readings if _format(reading) != "masks" for mark in reading.marks]
-        return replace(best, marks=tuple(_named_by(boxes, mark) for mark in marks))
+        guessed = frozenset(kind for reading in peers for kind in reading.guessed)
+        return replace(best, marks=tuple(_named_by(boxes, mark) for mark in marks), guessed=guessed)
     if len(set(map(_outline, peers))) > 1:
         files = " and ".join(str(reading.source.file) for reading in peers if reading.source)
-        return Evidence(image, picture, problems=(f"{image}: is labelled differently by {files}",))
+        return Evidence(image, picture, problems=(f"{image}: is labelled differently by {files}; remove one of them",))
     return best
 
 
@@ -58,23 +69,38 @@ def _draw(image: Path, picture: Picture, annotation: Annotation, listing: Listin
         drawn = annotation.draw(image, picture.size)
     except InputError as error:
         return Evidence(image, picture, problems=error.problems)
-    if annotation.format == "masks" and (kind := _mask_folder(annotation.file, image, listing)):
+    guessed: frozenset[str] = frozenset()
+    if annotation.format == "masks" and (kind := _mask_class(annotation.file, image, listing)):
+        guessed = frozenset(kind for mark in drawn if mark.kind.startswith(UNNAMED))
         drawn = [replace(mark, kind=kind) if mark.kind.startswith(UNNAMED) else mark for mark in drawn]
     dropped = frozenset(filter(is_no_defect, {mark.kind for mark in drawn}))
     marks = tuple(mark for mark in drawn if mark.kind not in (IGNORE, *dropped))
     ignored = (any(mark.kind == IGNORE for mark in drawn) and not marks) or annotation.flags.get(IGNORE, False)
     masked = annotation.format == "masks" and bool(drawn)
-    return Evidence(image, picture, annotation, marks, ignored, dropped=dropped, masked=masked)
+    return Evidence(image, picture, annotation, marks, ignored, dropped=dropped, masked=masked, guessed=guessed)
 
 
-def _mask_folder(mask: Path, image: Path, listing: Listing) -> str | None:
-    """The class of masks/crack/a.png, where neither the image's folders nor parts.csv name one."""
+def _mask_class(mask: Path, image: Path, listing: Listing) -> str | None:
+    """The class of masks/crack/a.png or a_crack_mask.png, where neither the image's folders nor parts.csv name one."""
     *above, name = ("", *listing.folders(mask))
     own = is_named(name) and meaning(name) not in map(meaning, listing.folders(image))
-    if not own or not among_labels(above) or is_good(name) or is_bad(name):
+    if not own or not among_labels(above) or words_of(name) == words_of(image.stem):
+        words, start = bare_name(mask.stem), bare_name(image.stem)
+        rest = words[len(start) :] if words[: len(start)] == start else ()
+        name = " ".join(word for word in rest if not word.isdigit() and f".{word}" not in SUFFIXES)
+    if not name or is_good(name) or is_bad(name):
         return None
     listed = listing.rows.get(image, {}).get("label")
     return None if listed and not is_bad(listed) else "_".join(name.lower().split())
+
+
+def _distinct(marks: list[Mark]) -> list[Mark]:
+    """A patch that several masks show counts once for each class, and without a class only if it has none."""
+    kinds = defaultdict(list)
+    for mark in marks:
+        kinds[mark.box, mark.area].append(mark)
+    named = ({mark.kind: mark for mark in same if not mark.kind.startswith(UNNAMED)} for same in kinds.values())
+    return [mark for same, some in zip(kinds.values(), named, strict=True) for mark in some.values() or same[:1]]
 
 
 def _format(reading: Evidence) -> Format:

@@ -1,9 +1,9 @@
 """Going through a folder: its photographs, its label files, and which belongs to which."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,61 +11,32 @@ from station.core.folders import PARTS_FILE, is_image
 from station.dataset.evidence import Evidence, weigh
 from station.dataset.formats.annotation import Annotation
 from station.dataset.formats.files import is_label_file, read_label_file
-from station.dataset.formats.legend import Legends, is_legend
-from station.dataset.formats.masks import read_mask
+from station.dataset.formats.legend import Legends
 from station.dataset.listing import Listing
+from station.dataset.mask_pairing import pair_masks
 from station.dataset.pairing import Pairs, pair
 from station.dataset.pictures import find_masks, image_stems, may_be_mask, named_as_mask, survey
-from station.dataset.strays import misnamed_masks, unread_labels
+from station.dataset.remarks import Remarks, first_of
+from station.dataset.strays import misnamed_masks, unplaced_masks
+from station.store.captures import CAPTURE_FILE
 
 T = TypeVar("T")
 OnProgress = Callable[[int, int], None]
 
 _MOST_THREADS = 8
-_NOT_READ = (
-    ".csv",
-    ".tsv",
-    ".jsonl",
-    ".xlsx",
-    ".mat",
-    ".npy",
-    ".gif",
-    ".heic",
-    ".heif",
-    ".jfif",
-    ".jp2",
-    ".avif",
-    ".ppm",
-    ".dng",
-    ".raw",
-)
+_RENAME = "call each mask after its image, as NAME_mask.png, NAME_mask2.png and so on"
+_NO_LABELS = re.compile(r"(readme|licen[sc]e)(\.\w+)?(\.txt)?|.*\.md", re.IGNORECASE)
 
 
-@dataclass
-class Remarks:
-    """A note is a sentence with the files that it is true of. `sentences` are notes that are complete."""
-
-    problems: list[str] = field(default_factory=list)
-    notes: dict[str, list[Path]] = field(default_factory=dict)
-    sentences: list[str] = field(default_factory=list)
-
-    def note(self, text: str, file: Path) -> None:
-        self.notes.setdefault(text, []).append(file)
-
-
-def first_of(files: Sequence[Path]) -> str:
-    return f"{files[0]} and {len(files) - 1:,} more" if files[1:] else str(files[0])
-
-
-def gather(listing: Listing, remarks: Remarks, on_progress: OnProgress) -> list[Evidence]:
+def gather(listing: Listing, remarks: Remarks, on_progress: OnProgress) -> tuple[list[Evidence], list[Path]]:
+    """What the label files say of each photograph, and the files that nothing has read."""
     legends = Legends(listing.files)
     remarks.problems += legends.problems
     images = [file for file in listing.files if is_image(file) or file in listing.rows]
     wanted = [image for image in images if listing.counts(image) or may_be_mask(image, listing)]
     pictures = dict(zip(wanted, _each(lambda path: survey(path, listing), wanted, on_progress), strict=True))
     masks = find_masks(images, pictures, listing)
-    annotations = [read_mask(mask, image_stems(mask), legends.of(mask)) for mask in sorted(masks)]
-    annotations += [
+    annotations = [
         one for file in filter(is_label_file, listing.files) for one in read_label_file(file, legends, listing)
     ]
     photographs = _photographs([image for image in images if image not in masks], listing, remarks)
@@ -73,20 +44,28 @@ def gather(listing: Listing, remarks: Remarks, on_progress: OnProgress) -> list[
     remarks.problems += misnamed.values()
     photographs = [image for image in photographs if image not in misnamed]
     pairs = pair(annotations, photographs, listing)
+    pairs.add(pair_masks(masks, photographs, legends, listing))
+    if unplaced := unplaced_masks(photographs, pictures, pairs, listing):
+        remarks.problems.append(
+            f"{first_of(unplaced)}: looks like a mask, but is not named after any image; {_RENAME}, "
+            f"or list it in {PARTS_FILE} if it is a photograph"
+        )
+        photographs = sorted(set(photographs) - set(unplaced))
     for file in _account_for_unpaired(pairs, listing, remarks):
         pictures[file] = survey(file, listing)
         photographs.append(file)
-    _account_for_unread(pairs, photographs, listing, remarks)
     if unlisted := [image for image in photographs if not listing.counts(image)]:
         count = f"{len(unlisted):,} images are" if unlisted[1:] else "1 image is"
         why = "sorted into good or bad" if listing.captures else f"listed in {PARTS_FILE}"
         remarks.sentences.append(f"{count} not {why}, and left out: {first_of(unlisted)}")
     counted = sorted(filter(listing.counts, photographs), key=str)
-    return _each(lambda path: weigh(path, pictures[path], pairs.labels.get(path, []), listing), counted, on_progress)
-
-
-def _is_table(file: Path) -> bool:
-    return file.name.lower() == PARTS_FILE or is_legend(file)
+    weighed = _each(lambda path: weigh(path, pictures[path], pairs.labels.get(path, []), listing), counted, on_progress)
+    unknown = {one.file for one in (*pairs.lost, *pairs.unsure) if one.stray}
+    read = {*images, *listing.tables, *(one.file for one in annotations if one.file not in unknown)}
+    if masks or legends.problems or any(one.format == "yolo" and one.file in read for one in annotations):
+        read |= legends.files
+    others = [file for file in listing.files if file not in read and file.name != CAPTURE_FILE]
+    return weighed, [file for file in others if not _NO_LABELS.fullmatch(file.name)]
 
 
 def _each(work: Callable[[Path], T], paths: Sequence[Path], on_progress: OnProgress) -> list[T]:
@@ -108,31 +87,21 @@ def _photographs(images: list[Path], listing: Listing, remarks: Remarks) -> list
     claims = pair([Annotation(image, "masks", image_stems(image)) for image in sorted(suspects)], others, listing)
     false = {claim.file: image for image, some in claims.labels.items() for claim in some if listing.counts(image)}
     remarks.problems += [
-        f"{mask}: is named as the mask of {image.name}, but looks like a photograph; a mask is black off the defect"
+        f"{mask}: is named as the mask of {image.name}, but looks like a photograph; "
+        "save it as a PNG that is black where there is no defect, or remove it if it is only a preview"
         for mask, image in false.items()
     ]
     return [image for image in images if image not in false]
-
-
-def _account_for_unread(pairs: Pairs, photographs: Sequence[Path], listing: Listing, remarks: Remarks) -> None:
-    others = [file for file in listing.files if file.suffix.lower() in _NOT_READ and not _is_table(file)]
-    unknown = [one.file for one in pairs.lost if one.stray and one.file.suffix.lower() != ".txt"]
-    problems = unread_labels([*others, *unknown], photographs, listing)
-    remarks.problems += problems.values()
-    for why, files in (
-        ("in a format that is not read", filter(listing.counts, others)),
-        ("not Labelme, COCO or VOC", unknown),
-    ):
-        for file in files:
-            if file not in problems:
-                remarks.note(f"passed over, as {why}", file)
 
 
 def _account_for_unpaired(pairs: Pairs, listing: Listing, remarks: Remarks) -> Iterable[Path]:
     """Yields the label files that stand in for their missing image."""
     for annotation, images in pairs.unsure.items():
         if not annotation.stray and any(map(listing.counts, images)):
-            remarks.problems.append(f"{annotation.file}: could belong to {images[0]} or to {images[1]}")
+            remarks.problems.append(
+                f"{annotation.file}: could belong to {images[0]} or to {images[1]}; "
+                "put it beside its image, under that image's name"
+            )
     for annotation in pairs.lost:
         file = annotation.file
         if annotation.embedded and listing.counts(file):
@@ -144,6 +113,8 @@ def _account_for_unpaired(pairs: Pairs, listing: Listing, remarks: Remarks) -> I
         elif annotation.problems:
             remarks.problems += annotation.problems
         elif listing.counts(file):
-            remarks.problems.append(f"{file}: its image {annotation.image or annotation.stems[0] + '.*'} is missing")
+            image = annotation.image or f"{annotation.stems[0]}.*"
+            remedy = _RENAME if annotation.format == "masks" else "remove its labels"
+            remarks.problems.append(f"{file}: its image {image} is missing; add the image, or {remedy}")
         else:
             remarks.note("passed over, as labels of a missing image that parts.csv does not list", file)

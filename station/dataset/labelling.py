@@ -9,8 +9,8 @@ from station.core.images import highest_of_16_bits, is_rendered
 from station.core.manifest import GOOD
 from station.dataset.evidence import Evidence
 from station.dataset.formats.masks import UNNAMED, WHITE
-from station.dataset.gathering import Remarks, first_of
 from station.dataset.names import IGNORE, class_name, is_bad, spellings
+from station.dataset.remarks import Remarks, first_of
 from station.dataset.sample import Mark, Sample
 
 DEFECT = "defect"
@@ -26,9 +26,9 @@ def stated_label(evidence: Evidence, row: dict[str, str], folder: str | None) ->
     outside = row.get("label") or folder
     said = [*raised, class_name(outside)] if outside else raised
     if GOOD in said and len(set(said)) > 1:
-        raise ValueError(f"is labelled both good and {next(label for label in said if label != GOOD)}")
+        raise ValueError(f"is labelled both good and {next(label for label in said if label != GOOD)}; correct one")
     if GOOD in said and evidence.source and evidence.marks:
-        raise ValueError(f"is labelled good, but {evidence.source.file} marks a defect")
+        raise ValueError(f"is labelled good, but {evidence.source.file} marks a defect; correct the label or that file")
     return min(said, key=is_bad, default=None)
 
 
@@ -74,7 +74,7 @@ def check_copies(samples: Sequence[Sample], remarks: Remarks) -> None:
             if other.label != first.label and (first.good or other.good or not (first.marks or other.marks)):
                 remarks.problems.append(
                     f"{other.image}: is labelled {other.label}, "
-                    f"but has the same pixels as {first.image}, which is labelled {first.label}"
+                    f"but has the same pixels as {first.image}, which is labelled {first.label}; remove the wrong one"
                 )
             else:
                 remarks.note("with the same pixels as another image", other.image)
@@ -86,7 +86,8 @@ def check_inversion(everything: Sequence[Evidence], remarks: Remarks) -> None:
     shares = [sum(mark.area for mark in one.marks) / math.prod(one.picture.size) for one, _ in masked]
     if shares and _NEARLY_ALL < min(shares) < 1:
         remarks.problems.append(
-            f"{masked[0][1]}: this and every other mask is nearly all white; a mask is white only on the defect"
+            f"{masked[0][1]}: this and every other mask is nearly all white; "
+            "invert them, so that they are white on the defect and black elsewhere"
         )
 
 

@@ -12,13 +12,21 @@ from station.dataset.captured import capture_around, sorted_rows
 from station.store.captures import CAPTURE_FILE
 
 MAX_DEPTH = 32
-# Left by archivers and file servers, or exported beside the masks for people to look at.
-_PASSED_OVER = re.compile(r"\..*|~\$.*|__macosx|@eadir|imagesets|segmentationobject.*|.*visualization|label_viz\.png")
+# Left by archivers, file servers and desktops.
+_HIDDEN = re.compile(r"\..*|~\$.*|__macosx|@eadir|thumbs\.db|desktop\.ini")
+# What labelling tools export beside the masks: lists of splits, and the same outlines in another form.
+_EXTRAS = re.compile(
+    r"imagesets|segmentationobject.*|.*visualization|label_viz\.png|masks_(human|instances)"
+    r"|.*_gt(fine|coarse)_(color\.png|instanceids\.png|polygons\.json)"
+)
 
 
 @dataclass
 class Listing:
-    """Below a folder in `listed`, only the images in `rows` count. Below one in `captures`, those are the sorted."""
+    """Below a folder in `listed`, only the images in `rows` count. Below one in `captures`, those are the sorted.
+
+    `tables` are the `parts.csv` files that were read. `extras` are files and folders that were left out by their name.
+    """
 
     root: Path
     files: list[Path] = field(default_factory=list)
@@ -26,6 +34,8 @@ class Listing:
     listed: set[Path] = field(default_factory=set)
     problems: list[str] = field(default_factory=list)
     captures: set[Path] = field(default_factory=set)
+    tables: set[Path] = field(default_factory=set)
+    extras: list[Path] = field(default_factory=list)
 
     def counts(self, file: Path) -> bool:
         return file in self.rows or (self.listed.isdisjoint(file.parents) and self.root not in self.listed)
@@ -44,6 +54,7 @@ def list_folder(root: Path) -> Listing:
     for table in [file for file in listing.files if file.name.lower() == PARTS_FILE]:
         if listing.listed.isdisjoint(table.parents):
             _add_rows(table.parent, listing)
+            listing.tables.add(table)
     for marker in [file for file in listing.files if file.name == CAPTURE_FILE]:
         _add_capture(marker.parent, marker.parent, listing)
     if capture := capture_around(root):
@@ -67,9 +78,11 @@ def _walk(folder: Path, listing: Listing, visited: set[Path], depth: int) -> Non
         return
     for entry in entries:
         path = folder / entry.name
-        if _PASSED_OVER.fullmatch(entry.name.lower()):
+        if _HIDDEN.fullmatch(entry.name.lower()):
             continue
-        if entry.is_file() or (entry.is_symlink() and not path.exists()):
+        if _EXTRAS.fullmatch(entry.name.lower()):
+            listing.extras.append(path)
+        elif entry.is_file() or (entry.is_symlink() and not path.exists()):
             listing.files.append(path)
         elif entry.is_dir() and (real := path.resolve()) not in visited:
             visited.add(real)
@@ -105,4 +118,6 @@ def _add_rows(folder: Path, listing: Listing) -> None:
         if image in known:
             listing.rows[image] = row
         else:
-            listing.problems.append(f"{folder / PARTS_FILE}: lists {row['file']}, which is missing")
+            listing.problems.append(
+                f"{folder / PARTS_FILE}: lists {row['file']}, which is missing; correct or delete that row"
+            )

@@ -20,7 +20,7 @@ _GOOD = re.compile(
     f"|{_FLAW.pattern}free|(良|良好|好|合格|正常|ok|无缺陷|無缺陷|无瑕疵|無瑕疵){_THINGS}"
 )
 _BAD = re.compile(
-    "bad|ng|nok|nio|no[nt]?(ok|good|conforming|accepted)|def|defects?|defective|fail|failed|faulty|rejects?|rejected"
+    "bad|ng|ko|nok|nio|no[nt]?(ok|good|conforming|accepted)|def|defects?|defective|fail|failed|faulty|rejects?|rejected"
     "|unacceptable|scrap|schlecht|abnormal|anomal(y|ous)"
     f"|(不良|不合格|异常|異常|有?缺陷|有?瑕疵|坏|次|ng){_THINGS}"
 )

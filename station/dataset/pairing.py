@@ -22,9 +22,17 @@ class Pairs:
     unsure: dict[Annotation, list[Path]] = field(default_factory=dict)
     lost: list[Annotation] = field(default_factory=list)
 
+    def add(self, other: "Pairs") -> None:
+        for image, annotations in other.labels.items():
+            self.labels[image] += annotations
+        self.unsure |= other.unsure
+        self.lost += other.lost
+
 
 def pair(annotations: Sequence[Annotation], images: Sequence[Path], listing: Listing) -> Pairs:
     """Close matches are made first. Folders that have any take no part in the looser ones."""
+    if not annotations:
+        return Pairs()
     index, pairs = _Index(images, listing), Pairs(lost=list(annotations))
     _match(pairs, (index.beside, index.alongside))
     index.settle(pairs)

@@ -14,8 +14,10 @@ from station.core.arrays import Array
 from station.core.errors import InputError
 from station.core.images import highest_of_16_bits, read_frame
 from station.dataset.formats.annotation import blaming
+from station.dataset.formats.masks import MOST_CLASSES
 from station.dataset.listing import Listing, name_key
-from station.dataset.places import among_labels
+from station.dataset.names import words_of
+from station.dataset.places import among_labels, bare_name, is_mask_word
 from station.dataset.shapes import Size
 
 _MASK_NAME = re.compile(r"(?:(.+)[-_. ])?(?:mask|label|gt|seg)(?:_\d{1,2})?", re.IGNORECASE)
@@ -29,6 +31,7 @@ class Picture:
     """`flat` says that the pixels could be a mask's, and `black` is the share of them that are 0.
 
     `stark` is `flat`, or a JPEG of any name that looks like a mask. `dim` says that it uses at most 12 of its 16 bits.
+    `drawn` says that it is flat, with patches of even colour on black, which a dark photograph does not have.
     """
 
     size: Size = (0, 0)
@@ -38,6 +41,7 @@ class Picture:
     problems: tuple[str, ...] = ()
     stark: bool = False
     dim: bool = False
+    drawn: bool = False
 
 
 def survey(path: Path, listing: Listing) -> Picture:
@@ -51,7 +55,8 @@ def survey(path: Path, listing: Listing) -> Picture:
     flat = may_be_mask(path, listing) and _is_flat(frame, path.suffix.lower() in _JPEG)
     stark = flat or (path.suffix.lower() in _JPEG and black > 0.5 and _is_flat(frame, lossy=True))
     dim = highest is not None and highest <= _TOP_OF_12_BITS
-    return Picture((frame.shape[1], frame.shape[0]), digest_of(frame), flat, black, stark=stark, dim=dim)
+    drawn = flat and 0 < black < 1 and _is_drawn(frame)
+    return Picture((frame.shape[1], frame.shape[0]), digest_of(frame), flat, black, (), stark, dim, drawn)
 
 
 def digest_of(frame: Array) -> str:
@@ -80,12 +85,26 @@ def find_masks(images: list[Path], pictures: Mapping[Path, Picture], listing: Li
     unread = {path for path, picture in pictures.items() if picture.problems and may_be_mask(path, listing)}
     flat = {path for path, picture in pictures.items() if picture.flat} | unread
     named = {path for path in flat if named_as_mask(path, listing) and not _has_own_labels(path)}
+    named |= _named_after_photographs(images, pictures, listing)
     twins = _twins([path for path in images if path not in named], flat, pictures, listing)
     # Where a folder's PNGs are masks, one whose photograph is missing is still a mask.
     habits = {(path.parent, path.suffix.lower()) for path in twins}
     orphans = {path for path in flat - unread if (path.parent, path.suffix.lower()) in habits}
     masks = named | twins | orphans
     return masks | _in_folders_of_masks([path for path in images if path not in masks], pictures)
+
+
+def _named_after_photographs(images: list[Path], pictures: Mapping[Path, Picture], listing: Listing) -> set[Path]:
+    """Those with a word for a mask anywhere in their name, as in `a_mask2`, `a_mask_crack` or `mask_a`."""
+    stark = {path for path in images if pictures.get(path, Picture()).stark and path not in listing.rows}
+    worded = {path for path in stark if any(map(is_mask_word, words_of(path.stem)))}
+    names = {bare_name(path.stem) for path in images if path not in worded} if worded else set()
+    return {path for path in worded if not names.isdisjoint(beginnings(bare_name(path.stem)))}
+
+
+def beginnings(words: tuple[str, ...]) -> list[tuple[str, ...]]:
+    """Longest first."""
+    return [words[:length] for length in range(len(words), 0, -1)]
 
 
 def _has_own_labels(path: Path) -> bool:
@@ -126,10 +145,15 @@ def _in_folders_of_masks(images: list[Path], pictures: Mapping[Path, Picture]) -
 
 
 def _is_flat(frame: Array, lossy: bool) -> bool:
-    """A mask has black in it or is all white, and its values change only along edges; a photograph has grain."""
+    """A mask has black in it or only a few values, and these change only along edges; a photograph has grain."""
     if lossy:
         return cv2.countNonZero(cv2.inRange(frame, 32, 223)) <= 0.05 * frame.size
-    if (darkest := frame.min()) > 3:
-        return bool(darkest == 255)
+    if frame.min() > 3 and np.count_nonzero(cv2.calcHist([frame], [0], None, [256], [0, 256])) > MOST_CLASSES:
+        return False
     rough = cv2.morphologyEx(frame, cv2.MORPH_GRADIENT, _WINDOW[:3, :3])
     return bool(cv2.countNonZero(cv2.erode(rough, _WINDOW)) <= max(cv2.countNonZero(frame) / 4, frame.size / 50))
+
+
+def _is_drawn(frame: Array) -> bool:
+    even = cv2.morphologyEx(frame, cv2.MORPH_GRADIENT, _WINDOW[:3, :3]) == 0
+    return bool(2 * np.count_nonzero((frame > 0) & (even | (frame == 255))) > cv2.countNonZero(frame))

@@ -7,9 +7,12 @@ from functools import lru_cache
 from station.dataset.names import words_of
 
 _LABELS = re.compile(
-    "labels?|annotations?|anns?|annot|masks?|gts?|truths?|segmentation(class)?|标注|标签|標註|標籤|掩码|掩膜"
+    "labels?|annotations?|anns?|annot|masks?|gts?|gtfine|gtcoarse|truths?|segmentation(class)?"
+    "|标注|标签|標註|標籤|掩码|掩膜"
 )
-_IMAGES = re.compile("images?|imgs?|jpegimages|photos?|pictures?|pics|originals?|frames|图片|图像|圖片|原图")
+_IMAGES = re.compile(
+    "images?|imgs?|jpegimages|imgsfine|leftimg8bit|rgb|photos?|pictures?|pics|originals?|frames|图片|图像|圖片|原图"
+)
 _OTHER = re.compile(
     "data|dataset|jsons?|xmls?|txts?|jpe?gs?|png|bmp|dir|raw|all|obj|default|(un)?label+ed|unsorted|unknown|数据集?"
     "|labelme|labelimg|yolo|voc|coco"
@@ -42,6 +45,16 @@ def meaning(folder: str) -> str:
     kinds = (_LABELS, _IMAGES, _OTHER)
     rest = "_".join(word for word in _words(folder) if not any(kind.fullmatch(word) for kind in kinds))
     return split_of(rest) or rest
+
+
+def is_mask_word(word: str) -> bool:
+    """Whether a word of a file's name says that the file is a mask, as `mask2` and `gt` do."""
+    return bool(_LABELS.fullmatch(bare := word.rstrip("0123456789"))) or bare in ("seg", "labelids", "labeltrainids")
+
+
+def bare_name(stem: str) -> tuple[str, ...]:
+    """The words of a file's name, without those that only say whether it is an image or a mask."""
+    return tuple(word for word in words_of(stem) if not is_mask_word(word) and not _IMAGES.fullmatch(word))
 
 
 def is_named(folder: str) -> bool:

@@ -13,7 +13,7 @@ from station.dataset.evidence import Evidence
 from station.dataset.formats.annotation import blaming
 from station.dataset.formats.folders import folder_labels
 from station.dataset.formats.masks import UNNAMED
-from station.dataset.gathering import OnProgress, Remarks, first_of, gather
+from station.dataset.gathering import OnProgress, gather
 from station.dataset.labelling import (
     check_copies,
     check_depth,
@@ -24,11 +24,15 @@ from station.dataset.labelling import (
     stated_label,
 )
 from station.dataset.listing import Listing, list_folder
-from station.dataset.names import IGNORE, is_bad, is_good, names_flaw
+from station.dataset.names import IGNORE, is_bad, is_good, names_flaw, words_of
+from station.dataset.places import is_named
+from station.dataset.remarks import Remarks, about_files, first_of
 from station.dataset.sample import Sample
+from station.dataset.unread import check_columns, check_unread_files
 
 Unlabelled = Literal["good", "skip"]
 
+_FROM_NAMES = "These names of folders or masks are read as classes of defects"
 _NO_GOOD_CLASS = (
     "No class is good, so a model taught on these images calls every part defective. If a folder holds good parts,"
     f" call it good, ok, pass, accept or 良品, or give its images the label good in {PARTS_FILE}."
@@ -61,7 +65,7 @@ class Labelled:
         if not self.unlabelled or self.decided:
             return None
         return (
-            f"{_note('with no label', self.unlabelled)}; "
+            f"{about_files('with no label', self.unlabelled)}; "
             "give --unlabelled good if they show good parts, or --unlabelled skip to leave them out"
         )
 
@@ -77,14 +81,26 @@ def read_labelled(
     """Lists every problem and raises for none, unless there is nothing to read."""
     listing = list_folder(folder)
     remarks = Remarks(list(listing.problems))
-    everything = gather(listing, remarks, on_progress)
+    try:
+        everything, unread = gather(listing, remarks, on_progress)
+    except MemoryError as error:
+        raise InputError(f"{folder}: reading it needs more memory than is free; use fewer images at a time") from error
     if not everything and not remarks.problems:
         which = f"that {PARTS_FILE} lists" if listing.listed else f"({', '.join(SUFFIXES)})"
         which = "that are sorted into good or bad" if listing.captures else which
         raise InputError(f"{folder}: holds no images {which}")
     # A label file that is broken or has lost its image may be meant for any image that has none.
-    take_as_good = unlabelled == "good" and not remarks.problems
-    samples, without = _label(everything, listing, remarks, take_as_good)
+    all_placed = not remarks.problems
+    samples, without = _label(everything, listing, remarks)
+    known = len(remarks.problems)
+    labels: dict[Path, str | None] = dict.fromkeys(without) | {sample.image: sample.label for sample in samples}
+    check_columns(labels, listing, remarks)
+    check_unread_files(unread, labels, listing, remarks)
+    if unlabelled == "good" and without and all_placed and len(remarks.problems) == known:
+        remarks.notes["taken as good, as there is no label"], without = without, []
+        rest = [one for one in everything if labels.get(one.image, GOOD) is None]
+        samples += [make_sample(one, GOOD, listing.rows.get(one.image, {}), one_class=True) for one in rest]
+        samples.sort(key=lambda sample: str(sample.image))
     if unlabelled == "skip" and without:
         remarks.notes["left out for want of a label"] = without
     samples = respelled(samples)
@@ -101,20 +117,18 @@ def read_labelled(
         samples,
         without,
         list(dict.fromkeys(remarks.problems)),
-        [*(_note(text, files) for text, files in remarks.notes.items()), *remarks.sentences],
+        remarks.all_notes(),
         task,
         sorted(formats),
         unlabelled is not None,
     )
 
 
-def _label(
-    everything: Sequence[Evidence], listing: Listing, remarks: Remarks, take_as_good: bool
-) -> tuple[list[Sample], list[Path]]:
+def _label(everything: Sequence[Evidence], listing: Listing, remarks: Remarks) -> tuple[list[Sample], list[Path]]:
     marked = {evidence.image: bool(evidence.marks) for evidence in everything if evidence.source}
     named = {mark.kind for evidence in everything for mark in evidence.marks if not mark.kind.startswith(UNNAMED)}
-    folders = folder_labels([evidence.image for evidence in everything], listing, marked, named)
     one_class, outlined = has_one_unnamed_class(everything), any(marked.values())
+    folders = folder_labels([evidence.image for evidence in everything], listing, marked, named, one_class=one_class)
     has_good_folder = any(is_good(folder or "") for folder in folders.values())
     no_mask_marks = not any(evidence.masked for evidence in everything)
     samples, without, blank = [], [], []
@@ -127,11 +141,14 @@ def _label(
             continue
         for remark in _passed_over(evidence, stated, folders.get(image, ""), has_good_folder):
             remarks.note(remark, image)
+        _note_what_is_not_read(evidence, stated, remarks)
+        if not row.get("label"):
+            _note_folders(listing.folders(image), folders.get(image, ""), row.get("part", ""), remarks)
         if evidence.ignored:
             remarks.note(f"left out, as marked {IGNORE}", image)
         elif no_mask_marks and stated != GOOD and evidence.source and evidence.source.format == "masks":
             blank.append(evidence.source.file)
-        elif stated is None and not _speaks(evidence) and not take_as_good:
+        elif stated is None and not _speaks(evidence):
             without.append(image)
         else:
             samples.append(make_sample(evidence, stated, row, one_class=one_class))
@@ -157,11 +174,36 @@ def _passed_over(evidence: Evidence, stated: str | None, folder: str | None, has
         yield f"listed as good in {PARTS_FILE}, and taken as good, though in a folder of defects"
 
 
+def _note_what_is_not_read(evidence: Evidence, stated: str | None, remarks: Remarks) -> None:
+    flags = evidence.source.flags if evidence.source else {}
+    unused = [flag for flag, ticked in flags.items() if ticked and flag not in (stated, IGNORE) and not is_bad(flag)]
+    kinds = {mark.kind for mark in evidence.marks}
+    remarks.name("These attributes in the label files are not read", [*evidence.unread, *set(unused) - kinds])
+    remarks.name(_FROM_NAMES, [kind for kind in evidence.guessed if not names_flaw(kind)])
+    if stated and not is_bad(stated) and sum(kind.startswith(UNNAMED) for kind in kinds) > 1:
+        remarks.note(
+            "with several mask values that no list of classes names, all read as the image's class", evidence.image
+        )
+    for text, file in evidence.notes:
+        remarks.note(text, file)
+
+
+def _note_folders(names: Sequence[str], label: str | None, part: str, remarks: Remarks) -> None:
+    """Tells what became of each folder whose name does not plainly say what it holds."""
+    if label is None:
+        return
+    if label and not (is_good(label) or is_bad(label) or names_flaw(label)):
+        remarks.name(_FROM_NAMES, [label])
+    used = set(words_of(label))
+    others = [name for name in names if is_named(name) and name != part and not (is_good(name) or is_bad(name))]
+    remarks.name("These folder names give no label", [name for name in others if used.isdisjoint(words_of(name))])
+
+
 def _doubt(evidence: Evidence, stated: str | None, outlined: bool) -> str | None:
     if evidence.marks or stated == GOOD:
         return None
     if stated is None:
-        return "taken as good, as " + ("no defect is marked" if _speaks(evidence) else "there is no label")
+        return "taken as good, as no defect is marked"
     return "labelled defective with nothing marked, and kept as defective" if outlined else None
 
 
@@ -171,7 +213,10 @@ def _stated(evidence: Evidence, row: dict[str, str], folder: str | None, outline
     with blaming(evidence.image):
         stated = stated_label(evidence, row, folder)
         if outlined and stated not in (None, GOOD) and evidence.source is None:
-            raise ValueError(f"is labelled {stated}, but has no mask or label file, as other defective images have")
+            raise ValueError(
+                f"is labelled {stated}, but has no mask or label file, as other defective images have; "
+                "add one, or move the image out of the folder"
+            )
     return stated
 
 
@@ -188,7 +233,3 @@ def _task(samples: Sequence[Sample], everything: Sequence[Evidence]) -> Task:
         return "boxes"
     separate = any(evidence.source and evidence.source.separate and evidence.marks for evidence in everything)
     return "instances" if separate else "segmentation"
-
-
-def _note(text: str, files: Sequence[Path]) -> str:
-    return f"{len(files):,} {'files' if files[1:] else 'file'} {text}: {first_of(files)}"

@@ -1,38 +1,31 @@
-"""Files that were not read as labels, but may be the only sign that an image is defective."""
+"""Pictures that look like masks, but were not read as the mask of any image."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from station.core.folders import PARTS_FILE
-from station.dataset.formats.annotation import MAX_TEXT_BYTES
 from station.dataset.listing import Listing, name_key
+from station.dataset.names import is_good
+from station.dataset.pairing import Pairs
 from station.dataset.pictures import Picture
 
-_TEXT = (".csv", ".tsv", ".json", ".jsonl", ".xml")
-_CELL = re.compile(r"""[^,;\t\r\n"'<>/\\]+""")
 _PIECE = re.compile(r"\d+|[^\W\d_]+|.", re.DOTALL)
 
 
-def unread_labels(files: Sequence[Path], photographs: Sequence[Path], listing: Listing) -> dict[Path, str]:
-    """The problem with each file that names a photograph, unless `parts.csv` labels that one."""
-    undecided = [image for image in photographs if _undecided(image, listing)]
-    # A bare word or number may be any cell, but hardly a name such as `b07`.
-    names = {name_key(image.stem): image for image in undecided if re.search(r"\d[^\d.]|[^\d.]\d", image.stem)}
-    names |= {name_key(image.name): image for image in undecided}
-    problems = {}
-    for file in files:
-        try:
-            image = next(filter(None, map(names.get, _cells(file))), None)
-        except OSError as error:
-            problems[file] = f"{file}: {error.strerror}"
-            continue
-        if image:
-            problems[file] = (
-                f"{file}: names {image.name} and may hold labels, but is in a format that is not read; "
-                f"export them as Labelme, COCO, VOC or YOLO, put them in {PARTS_FILE}, or move the file away"
-            )
-    return problems
+def unplaced_masks(
+    images: Sequence[Path], pictures: Mapping[Path, Picture], pairs: Pairs, listing: Listing
+) -> list[Path]:
+    """Those that look drawn, in a set whose photographs do not. Backlit parts can look drawn too."""
+    counted = {image: pictures[image] for image in images if listing.counts(image)}
+    known = [
+        image
+        for image in counted
+        if pairs.labels.get(image) or image in listing.rows or any(map(is_good, listing.folders(image)))
+    ]
+    if any(counted[image].drawn for image in known) or all(picture.flat for picture in counted.values()):
+        return []
+    return [image for image, picture in counted.items() if picture.drawn]
 
 
 def misnamed_masks(images: Sequence[Path], pictures: Mapping[Path, Picture], listing: Listing) -> dict[Path, str]:
@@ -52,14 +45,6 @@ def misnamed_masks(images: Sequence[Path], pictures: Mapping[Path, Picture], lis
 
 def _undecided(image: Path, listing: Listing) -> bool:
     return listing.counts(image) and not listing.rows.get(image, {}).get("label")
-
-
-def _cells(file: Path) -> Iterator[str]:
-    if file.suffix.lower() in _TEXT:
-        with file.open("rb") as opened:
-            # Without its zeros, a plain name in UTF-16 is found too.
-            text = opened.read(MAX_TEXT_BYTES).replace(b"\0", b"").decode("utf-8-sig", "replace")
-        yield from (cell[0].strip() for cell in _CELL.finditer(name_key(text)))
 
 
 def _shorter_names(picture: Path) -> Iterator[str]:

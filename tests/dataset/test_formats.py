@@ -2,6 +2,7 @@ import base64
 import contextlib
 import io
 import json
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
@@ -96,6 +97,24 @@ ONE_DEFECT = {
         "segmentation",
         {"a.xml": voc(body="<robndbox><cx>20</cx><cy>14</cy><w>12</w><h>20</h><angle>1.5708</angle></robndbox>")},
     ),
+    "voc turned by cvat": (
+        "segmentation",
+        {
+            "a.xml": voc(
+                body="<bndbox><xmin>14</xmin><ymin>4</ymin><xmax>26</xmax><ymax>24</ymax></bndbox>"
+                "<attributes><attribute><name>rotation</name><value>90.0</value></attribute></attributes>"
+            )
+        },
+    ),
+    "voc with points": (
+        "segmentation",
+        {"a.xml": voc(body=f"<polygon>{''.join(f'<pt><x>{x}</x><y>{y}</y></pt>' for x, y in SQUARE)}</polygon>")},
+    ),
+    "coco with stray points": (
+        "instances",
+        {"set.json": coco(["a.jpg"], {"segmentation": [[50, 40], FLAT, [], [44, 20, 46, 20]]})},
+    ),
+    "coco with only stray points": ("boxes", {"set.json": coco(["a.jpg"], {"segmentation": [[9, 9]], "bbox": BOX})}),
     "yolo box": ("boxes", {"a.txt": "\ufeff" + yolo(1) + "\r\n", "classes.txt": "dent\r\nPit\r\n"}),
     "yolo polygon": ("instances", {"a.txt": YOLO_SQUARE, "data.yaml": "train: D:/x\nnames:\n  0: pit\n"}),
     "labelme and its export": ("segmentation", {"a.json": labelme(shape()), "a.xml": voc(), "a.png": MASK}),
@@ -230,6 +249,7 @@ SHORT = compressed(MASK) | {"counts": compressed(MASK)["counts"][:-3] + "0"}
     [
         ("a.json", "", "not valid JSON"),
         ("a.json", "[" * 100_000, "nested deeper"),
+        pytest.param("a.json", "[" + "[]," * 5_000_000 + "0]", "5,000,000 lists and objects", id="many lists"),
         ("a.json", '{"shapes": [], "x": "划痕"}'.encode("gbk"), "UTF-8"),
         ("a.json", {"regions": []}, "not Labelme"),
         ("a.json", {"imagePath": "a.jpg"}, "shapes is missing"),
@@ -252,6 +272,7 @@ SHORT = compressed(MASK) | {"counts": compressed(MASK)["counts"][:-3] + "0"}
         ("set.json", coco(["a.jpg"], {"segmentation": SHORT}), "do not add up"),
         ("set.json", coco(["a.jpg"], {"segmentation": runs_of(MASK) | {"counts": [5, 5]}}), "do not add up"),
         ("set.json", coco(["a.jpg"], {"segmentation": runs_of(MASK.T)}), "48x64 px"),
+        ("set.json", {"images": [0] * 500_001}, "500,000 images"),
         ("set.json", coco(["b.jpg"]), "b.jpg is missing"),
         ("set.json", coco(["a.jpg"], {"bbox": BOX, "image_id": 9}), "image_id"),
         ("a.xml", voc()[:-5], "not valid XML"),
@@ -281,6 +302,13 @@ def test_what_cannot_be_read_names_its_file_and_is_never_good(tmp_path, name, co
     assert not any(sample.good for sample in labelled.samples)
     with pytest.raises(InputError):
         labelled.require_clean()
+
+
+def test_a_label_file_too_large_for_the_memory_is_a_problem(tmp_path, monkeypatch):
+    files = {"a.jpg": PHOTO, "a.json": labelme()}
+    monkeypatch.setattr(json, "loads", Mock(side_effect=MemoryError))
+    (problem,) = read(tmp_path, files).problems
+    assert "a.json: needs more memory than is free" in problem
 
 
 def test_a_class_number_must_be_among_the_names(tmp_path):

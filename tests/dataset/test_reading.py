@@ -229,9 +229,9 @@ def test_only_a_folder_that_clearly_says_good_is_good(tmp_path, root, labels):
 
 
 def test_classes_without_a_good_one_are_noted(tmp_path):
-    (note,) = read(tmp_path, {"fine/a.png": PHOTO, "pit/a.png": PHOTO}).notes
-    assert "No class is good" in note
-    assert read(tmp_path, {"ok/a.png": PHOTO}).notes == []
+    classes, note = read(tmp_path, {"fine/a.png": PHOTO, "pit/a.png": PHOTO}).notes
+    assert "No class is good" in note and classes.endswith("classes of defects: fine")
+    assert read(tmp_path, {"ok/a.png": PHOTO}).notes == [classes]
 
 
 @pytest.mark.parametrize(

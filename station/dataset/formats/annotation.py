@@ -2,13 +2,13 @@
 
 import json
 import reprlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf, ValidationError
 
 from station.core.errors import Fault, InputError
 from station.dataset.sample import Mark
@@ -17,11 +17,20 @@ from station.dataset.shapes import Size
 # In the order in which they count where several label one image.
 Format = Literal["labelme", "coco", "voc", "yolo", "masks", "unknown"]
 Shape = Callable[[Size], list[Mark]]
+T = TypeVar("T")
+# An error for each of a million wrong items, or a copy of each right one, would fill the memory.
+Items = Annotated[list[T], Field(fail_fast=True)]
+Entries = Items[InstanceOf[dict[str, Any]]]
 
 MAX_JSON_BYTES = 512 * 2**20
+# Each takes 60 to 200 bytes of memory, though it may be only 2 bytes of the file.
+MAX_JSON_CONTAINERS = 5_000_000
 MAX_TEXT_BYTES = 16 * 2**20
 MAX_MARKS = 10_000
 MAX_COVER = 100
+_NESTED = ("attributes", "flags")
+_UNSET = ("", "0", "0.0", "false", "unspecified")
+SPLIT_IT = "export the labels in several smaller files"
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +40,7 @@ class Annotation:
     `stems` are the names that the image may have, without extension, and `image` is the path that the file gives.
     `separate` says that the file tells touching defects apart.
     A `stray` file is a label file only if it has an image.
+    `unread` names the attributes that the file sets and Station does not use. Each of `notes` follows "3 files".
     """
 
     file: Path
@@ -44,6 +54,8 @@ class Annotation:
     embedded: bool = False
     stray: bool = False
     problems: tuple[str, ...] = ()
+    unread: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
     def draw(self, image: Path, size: Size) -> list[Mark]:
         """Raises InputError with every shape that cannot be drawn."""
@@ -61,7 +73,8 @@ class Annotation:
                 with blaming(f"{self.file}: {place}" if place else self.file):
                     drawn = shape(size)
             except InputError as error:
-                problems += error.problems
+                # A mask has no place in its file, and its problems name their own remedies.
+                problems += [f"{each}; correct or delete it" if place else each for each in error.problems]
                 continue
             marks += drawn
             if (room := room - sum(mark.mask.size for mark in drawn if mark.mask is not None)) < 0:
@@ -90,9 +103,11 @@ def blaming(place: object) -> Iterator[None]:
     except UnicodeDecodeError as error:
         raise InputError(f"{place}: is not text in UTF-8; save it as that") from error
     except json.JSONDecodeError as error:
-        raise InputError(f"{place}: is not valid JSON ({error})") from error
+        raise InputError(f"{place}: is not valid JSON ({error}); save or export it again") from error
     except RecursionError as error:
         raise InputError(f"{place}: is nested deeper than the limit of about 900 levels") from error
+    except MemoryError as error:
+        raise InputError(f"{place}: needs more memory than is free; {SPLIT_IT}") from error
     except Fault as fault:
         raise InputError(f"{place}: {fault.detail}") from fault
     except OSError as error:
@@ -112,7 +127,22 @@ def read_lines(path: Path) -> list[str]:
 
 
 def read_json(path: Path) -> Any:
-    return json.loads(read_bytes(path, MAX_JSON_BYTES))
+    data = read_bytes(path, MAX_JSON_BYTES)
+    if data.count(b"[") + data.count(b"{") > MAX_JSON_CONTAINERS:
+        raise ValueError(f"has more than the limit of {MAX_JSON_CONTAINERS:,} lists and objects; {SPLIT_IT}")
+    return json.loads(data)
+
+
+def unread_attributes(entries: Iterable[Mapping[str, Any]], known: Collection[str]) -> tuple[str, ...]:
+    """The names of what the entries set beyond the `known` keys, also inside their `attributes` and `flags`."""
+    names = {
+        name
+        for entry in entries
+        for key, content in entry.items()
+        for name, value in (content.items() if key in _NESTED and isinstance(content, dict) else [(key, content)])
+        if name not in known and value and str(value).strip().lower() not in _UNSET
+    }
+    return tuple(sorted(names))
 
 
 def stated_size(width: float | None, height: float | None) -> Size | None:
@@ -122,4 +152,5 @@ def stated_size(width: float | None, height: float | None) -> Size | None:
 
 def _other_size(stated: Size, image: Path, size: Size) -> str:
     text = f"is for an image of {stated[0]}x{stated[1]} px, but {image.name} is {size[0]}x{size[1]}"
-    return text + (" as shown, after any EXIF rotation" if stated == size[::-1] else "")
+    turned = " as shown, after any EXIF rotation" if stated == size[::-1] else ""
+    return f"{text}{turned}; use the image that was labelled, or label this one again"

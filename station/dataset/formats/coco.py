@@ -12,13 +12,24 @@ from pydantic import Field
 
 from station.core.arrays import Array
 from station.dataset import shapes
-from station.dataset.formats.annotation import Annotation, Entry, Shape, stated_size
+from station.dataset.formats.annotation import (
+    SPLIT_IT,
+    Annotation,
+    Entries,
+    Entry,
+    Items,
+    stated_size,
+    unread_attributes,
+)
 from station.dataset.names import mark_name
 from station.dataset.sample import Mark
 from station.dataset.shapes import Size
 
+MAX_IMAGES = 500_000
 # The C decoder trusts its input.
 _COMPRESSED = re.compile("(?:[P-o]{0,5}[0-O])++")
+_KNOWN = frozenset({"id", "image_id", "category_id", "bbox", "segmentation", "area", "iscrowd", "rotation"})
+_STRAY_POINTS = "with a piece of an outline that has fewer than 3 points, which is left out"
 
 
 class _Image(Entry):
@@ -34,14 +45,14 @@ class _Category(Entry):
 
 
 class _File(Entry):
-    images: list[_Image]
-    annotations: list[dict[str, Any]]
-    categories: list[_Category] = []  # noqa: RUF012
+    images: Items[_Image]
+    annotations: Entries
+    categories: Items[_Category] = []  # noqa: RUF012
 
 
 class _Runs(Entry):
     size: tuple[int, int]
-    counts: str | list[Annotated[int, Field(ge=0, le=2**32)]]
+    counts: str | Items[Annotated[int, Field(ge=0, le=2**32)]]
 
 
 class _Attributes(Entry):
@@ -50,33 +61,59 @@ class _Attributes(Entry):
 
 class _Object(Entry):
     category_id: str
-    bbox: list[float] | None = None
+    bbox: Items[float] | None = None
     segmentation: Any = None
     attributes: _Attributes | None = None
+    rotation: float | None = None
 
 
 class _Polygons(Entry):
-    segmentation: list[list[float]]
+    segmentation: Items[Items[float]]
 
 
 def read_coco(path: Path, content: object) -> list[Annotation]:
     if isinstance(content, list):
         raise ValueError("is a COCO results list: a model's predictions, with no list of images; export the labels")
+    if isinstance(content, dict) and isinstance(images := content.get("images"), list) and len(images) > MAX_IMAGES:
+        raise ValueError(f"lists more than the limit of {MAX_IMAGES:,} images; {SPLIT_IT}")
     file = _File.model_validate(content)
     names = {category.id: category.name for category in file.categories}
-    by_image: dict[str, dict[str, Shape]] = defaultdict(dict)
+    by_image: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
     for number, entry in enumerate(file.annotations, 1):
-        by_image[str(entry.get("image_id"))][f"annotation {number}"] = partial(_draw, entry, names)
+        by_image[str(entry.get("image_id"))][f"annotation {number}"] = entry
     ids = {image.id for image in file.images}
     if len(ids) < len(file.images) or any(names[category.id] != category.name for category in file.categories):
-        raise ValueError("two images or two categories have the same id")
+        raise ValueError("two images or two categories have the same id; export the labels again")
     if lost := [image_id for image_id in by_image if image_id not in ids]:
-        raise ValueError(f"{next(iter(by_image[lost[0]]))}: image_id {lost[0]!r} is not among the images")
+        raise ValueError(f"{next(iter(by_image[lost[0]]))}: image_id {lost[0]!r} is not among the images; delete it")
     return [
-        Annotation(path, "coco", (), image.file_name, size, by_image[image.id], separate=True)
+        Annotation(
+            path,
+            "coco",
+            image=image.file_name,
+            size=stated_size(image.width, image.height),
+            shapes={place: partial(_draw, entry, names) for place, entry in entries.items()},
+            separate=True,
+            unread=unread_attributes(entries.values(), _KNOWN),
+            notes=(_STRAY_POINTS,) if any(map(_has_stray_points, entries.values())) else (),
+        )
         for image in file.images
-        for size in [stated_size(image.width, image.height)]
+        for entries in [by_image[image.id]]
     ]
+
+
+def _pieces(outline: Any) -> Any:
+    """Some tools write a single polygon without the list round it."""
+    return [outline] if outline and isinstance(outline, list) and not isinstance(outline[0], list) else outline or []
+
+
+def _is_stray(piece: object) -> bool:
+    return isinstance(piece, list) and len(piece) in (2, 4)
+
+
+def _has_stray_points(entry: dict[str, Any]) -> bool:
+    pieces = _pieces(entry.get("segmentation"))
+    return isinstance(pieces, list) and any(map(_is_stray, pieces))
 
 
 def _draw(entry: dict[str, Any], names: dict[str, str], size: Size) -> list[Mark]:
@@ -86,14 +123,12 @@ def _draw(entry: dict[str, Any], names: dict[str, str], size: Size) -> list[Mark
     kind, outline = mark_name(names[found.category_id]), found.segmentation
     if outline and isinstance(outline, dict):
         return [shapes.bitmap(kind, _unpack(_Runs.model_validate(outline), size), (0, 0), size)]
-    if outline and outline != [[]]:
-        flat = isinstance(outline, list) and not isinstance(outline[0], list)
-        pieces = _Polygons(segmentation=[outline] if flat else outline).segmentation
+    if pieces := [one for one in _Polygons(segmentation=_pieces(outline)).segmentation if one and not _is_stray(one)]:
         return [shapes.united(shapes.polygon(kind, piece, size) for piece in pieces)]
     if not found.bbox or len(found.bbox) != 4 or min(found.bbox[2:]) < 0:
-        raise ValueError("has no segmentation, and no bbox of x, y, width and height")
+        raise ValueError("has no outline of 3 or more points, and no bbox of x, y, width and height")
     x, y, width, height = found.bbox
-    if found.attributes and (degrees := found.attributes.rotation):
+    if degrees := (found.attributes and found.attributes.rotation) or found.rotation:
         return [shapes.turned_box(kind, (x + width / 2, y + height / 2), (width, height), degrees, size)]
     return [shapes.box(kind, (x, y, x + width, y + height), size)]
 

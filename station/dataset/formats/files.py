@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from station.core.errors import InputError
+from station.core.folders import PARTS_FILE
 from station.dataset.formats.annotation import Annotation, blaming, read_json
 from station.dataset.formats.coco import read_coco
 from station.dataset.formats.labelme import read_labelme
@@ -14,7 +15,8 @@ from station.dataset.formats.yolo import read_yolo
 from station.dataset.listing import Listing
 from station.dataset.places import among_labels
 
-_PROSE = re.compile(r"(readme.*|licen[sc]e|notes?|train|val|valid|trainval|test)\.txt", re.IGNORECASE)
+CONVERT = f"export its labels as COCO, Pascal VOC, YOLO, Labelme or mask images, or write them in {PARTS_FILE}"
+_NO_LABELS = re.compile(r"(readme.*|licen[sc]e|notes?|train|val|valid|trainval|test)\.txt", re.IGNORECASE)
 
 
 def is_label_file(path: Path) -> bool:
@@ -24,7 +26,7 @@ def is_label_file(path: Path) -> bool:
 def read_label_file(path: Path, legends: Legends, listing: Listing) -> list[Annotation]:
     """A file that cannot be read still claims its image, which is then never taken for good."""
     text = path.suffix.lower() == ".txt"
-    expected = among_labels(listing.folders(path)) and not _PROSE.fullmatch(path.name)
+    expected = among_labels(listing.folders(path)) and not _NO_LABELS.fullmatch(path.name)
     try:
         with blaming(path):
             if text:
@@ -34,7 +36,8 @@ def read_label_file(path: Path, legends: Legends, listing: Listing) -> list[Anno
                 return known
     except InputError as error:
         return [Annotation(path, "unknown", (path.stem,), stray=text and not expected, problems=error.problems)]
-    return [Annotation(path, "unknown", (path.stem,), stray=True, problems=(f"{path}: is not Labelme, COCO or VOC",))]
+    problem = f"{path}: is not Labelme, COCO or VOC, and is not read; {CONVERT}, and then remove this file"
+    return [Annotation(path, "unknown", (path.stem,), stray=True, problems=(problem,))]
 
 
 def _read_structured(path: Path) -> list[Annotation] | None:
@@ -49,6 +52,6 @@ def _read_structured(path: Path) -> list[Annotation] | None:
         return [read_labelme(path, content)]
     return (
         read_coco(path, content)
-        if "annotations" in keys or (keys and isinstance(content.get("images"), list))
+        if keys and (isinstance(content.get("images"), list) or {"annotations", "categories"} <= keys)
         else None
     )

@@ -17,11 +17,12 @@ _MOST_EMPTY = 0.2
 
 
 def folder_labels(
-    images: Collection[Path], listing: Listing, marked: Mapping[Path, bool], named: Collection[str]
+    images: Collection[Path], listing: Listing, marked: Mapping[Path, bool], named: Collection[str], *, one_class: bool
 ) -> dict[Path, str | None]:
     """The label that its folders give each image, where they give one. None where they may or may not mean good.
 
     `marked` tells, for each image with a label file, whether that marks anything. `named` are the classes in them.
+    `one_class` says that the masks do not tell classes apart.
     """
     paths = {image: _names(image, listing) for image in images}
     plain = _without_shared_words(set(paths.values()))
@@ -37,13 +38,13 @@ def folder_labels(
             image: next((name for name in path if "_".join(name.split()) in named), "") for image, path in paths.items()
         }
     else:
-        labels = _without_verdicts(paths, marked)
+        labels = _without_verdicts(paths, marked, one_class)
     return {image: label for image, label in labels.items() if label != ""}
 
 
 def _names(image: Path, listing: Listing) -> Folders:
-    part = listing.rows.get(image, {}).get("part")
-    return tuple(name.lower() for name in listing.folders(image) if is_named(name) and name != part)
+    part = listing.rows.get(image, {}).get("part", "").lower()
+    return tuple(name.lower() for name in listing.folders(image) if is_named(name) and name.lower() != part)
 
 
 def _without_shared_words(paths: set[Folders]) -> dict[Folders, Folders]:
@@ -111,13 +112,16 @@ def _inside_good(inside: Folders) -> str | None:
     return GOOD if all(is_batch(name) or (is_numbered(name) and not names_flaw(name)) for name in inside) else None
 
 
-def _without_verdicts(paths: Mapping[Path, Folders], marked: Mapping[Path, bool]) -> dict[Path, str]:
+def _without_verdicts(paths: Mapping[Path, Folders], marked: Mapping[Path, bool], one_class: bool) -> dict[Path, str]:
     """The first folders that differ are classes, unless they are numbered or many of their masks are empty."""
     if sum(not found for found in marked.values()) > _MOST_EMPTY * len(marked):
         return {}
+    # A folder that is named after its image only keeps that image's files together.
+    paths = {image: tuple(name for name in path if name != image.stem.lower()) for image, path in paths.items()}
     for depth in range(max(map(len, paths.values()), default=0)):
         labels = {image: path[depth] for image, path in paths.items() if depth < len(path)}
         names = set(labels.values())
         if len(names) > 1 and not all(map(is_numbered, names)):
             return labels
-    return {image: path[0] for image, path in paths.items() if marked and path and not is_numbered(path[0])}
+    shared = {image: path[0] for image, path in paths.items() if marked and path and not is_numbered(path[0])}
+    return {image: name for image, name in shared.items() if one_class or names_flaw(name)}

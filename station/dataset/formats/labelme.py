@@ -10,7 +10,7 @@ import numpy as np
 
 from station.core.images import decode_frame
 from station.dataset import shapes
-from station.dataset.formats.annotation import Annotation, Entry, stated_size
+from station.dataset.formats.annotation import Annotation, Entries, Entry, Items, stated_size, unread_attributes
 from station.dataset.formats.masks import decode_mask
 from station.dataset.names import class_name, mark_name
 from station.dataset.sample import Mark
@@ -28,17 +28,19 @@ _DRAW = {
     "point": shapes.dots,
     "points": shapes.dots,
 }
+# The corners of a turned box already show its `direction`, and `difficult` or hidden shapes count like any other.
+_KNOWN = frozenset({"label", "points", "shape_type", "mask", "group_id", "direction", "difficult", "visible"})
 
 
 class _Shape(Entry):
     label: str
-    points: list[tuple[float, float]]
+    points: Items[tuple[float, float]]
     shape_type: str | None = None
     mask: str | None = None
 
 
 class _File(Entry):
-    shapes: list[dict[str, Any]]
+    shapes: Entries
     flags: dict[str, bool] | None = None
     imagePath: str | None = None
     imageData: str | None = None
@@ -67,6 +69,7 @@ def read_labelme(path: Path, content: object) -> Annotation:
         {class_name(flag): value for flag, value in (file.flags or {}).items()},
         separate=any(shape.get("group_id") is not None for shape in file.shapes),
         embedded=bool(file.imageData),
+        unread=unread_attributes(file.shapes, _KNOWN),
     )
 
 

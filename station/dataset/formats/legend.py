@@ -1,15 +1,16 @@
 """The files that name the class numbers of YOLO labels and of masks."""
 
-import csv
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from pydantic import ConfigDict, field_validator
 
 from station.core.errors import InputError
+from station.core.folders import is_image, is_image_name
 from station.core.yamlfile import Name, Section, YamlFile
 from station.dataset.formats.annotation import blaming, read_bytes, read_lines
+from station.dataset.listing import name_key
 from station.dataset.names import IGNORE
 
 Legend = dict[int, str]
@@ -17,6 +18,7 @@ Legend = dict[int, str]
 COLOUR = 1 << 24
 _LISTS = re.compile(r"(classes|class_names|label_names|labels|labelmap)\.txt|.*\.names|_classes\.csv")
 _NAMES_KEY = re.compile(rb"(?:^|[\r\n])[^\w\s]{0,4}names\W? {0,40}:")
+_NUMBERED = re.compile(r"(\d{1,5})(?: *[,;:=\t]\s*| +)(\S.*)")
 _COLOURED = re.compile(r"([^:]+):(\d+),(\d+),(\d+):.*")
 
 
@@ -31,18 +33,26 @@ class _Dataset(Section):
 
 
 class Legends:
-    """A label file takes the names from the nearest folder above it, or else the only ones in the set."""
+    """A label file takes the names from the nearest folder above it, or else the only ones in the set.
 
-    def __init__(self, files: Iterable[Path]) -> None:
+    `files` are those that were read, or have a problem. A table that is only named like a list is not among them.
+    """
+
+    def __init__(self, files: Sequence[Path]) -> None:
         self.problems: list[str] = []
+        self.files: set[Path] = set()
         self._by_folder: dict[Path, Legend] = {}
+        images = {name_key(file.stem) for file in files if is_image(file)}
         for path in sorted(filter(is_legend, files), key=lambda path: path.suffix.lower() == ".txt"):
             try:
                 with blaming(path):
-                    if legend := _read(path):
-                        self._by_folder.setdefault(path.parent, legend)
+                    legend = _read(path, images)
             except InputError as error:
                 self.problems += error.problems
+                self.files.add(path)
+                continue
+            if legend and self._by_folder.setdefault(path.parent, legend) == legend:
+                self.files.add(path)
         legends = list(self._by_folder.values())
         self._only = legends[0] if legends and all(legend == legends[0] for legend in legends) else {}
 
@@ -59,18 +69,36 @@ def colour_number(red: int, green: int, blue: int) -> int:
     return red if red == green == blue else COLOUR | red << 16 | green << 8 | blue
 
 
-def _read(path: Path) -> Legend:
+def _read(path: Path, images: Collection[str]) -> Legend:
     if path.suffix.lower() in (".yaml", ".yml"):
         if not _NAMES_KEY.search(read_bytes(path)):
             return {}
         return YamlFile(path).read(_Dataset).names
     lines = [line.strip() for line in read_lines(path) if line.strip() and not line.startswith("#")]
+    if any(_is_about_an_image(line, images) for line in lines):
+        return {}
     if path.suffix.lower() == ".csv":
-        if not lines or not lines[0].lower().startswith("pixel value"):
-            raise ValueError("labels in this form are not read; from Roboflow, export class folders")
-        return {int(number): name for number, name in csv.reader(lines[1:])}
+        lines = [line for line in (line.replace('"', "").rstrip(",;\t ") for line in lines) if line]
+        if not lines or not lines[0].lower().startswith("pixel value") or not all(map(_NUMBERED.fullmatch, lines[1:])):
+            raise ValueError("is not a list of classes; write the row 'Pixel Value, Class', then rows like '1, crack'")
+        lines = lines[1:]
+    numbered = [match for line in lines if (match := _NUMBERED.fullmatch(line))]
+    numbers = [int(match[1]) for match in numbered]
+    # Names such as `5 mm hole` start with a number too, but do not count up from 0 or 1.
+    if len(set(numbers)) == len(lines) and (path.suffix.lower() == ".csv" or min(numbers, default=0) < 2):
+        return {number: match[2] for number, match in zip(numbers, numbered, strict=True)}
     # Labelme numbers its list from -1.
     lines = lines[1:] if lines[:1] == [IGNORE] else lines
     coloured = [match for line in lines if (match := _COLOURED.fullmatch(line))]
+    if not coloured and any("\t" in line for line in lines):
+        return {}
     colours = {colour_number(*map(int, match.groups()[1:])): match[1] for match in coloured}
     return dict(enumerate([match[1] for match in coloured] or lines)) | colours
+
+
+def _is_about_an_image(line: str, images: Collection[str]) -> bool:
+    """Whether the line is a row of a table, such as `0017 1` or `a.png,crack`, and so is no class name."""
+    first, *others = cells = re.split(r"""[\s,;"']+""", name_key(line))
+    # A short number is more likely that of a class, even where an image is called so.
+    is_id = first in images and not first.isalpha() and (len(first) > 2 or not first.isdigit())
+    return any(map(is_image_name, cells)) or (bool(others) and (is_id or "".join(cells).isdigit()))

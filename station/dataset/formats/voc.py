@@ -9,10 +9,12 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
 
 from station.dataset import shapes
-from station.dataset.formats.annotation import Annotation, read_bytes, stated_size
+from station.dataset.formats.annotation import Annotation, read_bytes, stated_size, unread_attributes
 from station.dataset.names import mark_name
 from station.dataset.sample import Mark
 from station.dataset.shapes import Size
+
+_KNOWN = frozenset({"name", "bndbox", "robndbox", "polygon", "type", "truncated", "difficult", "rotation"})
 
 
 def read_voc(path: Path) -> Annotation | None:
@@ -22,11 +24,11 @@ def read_voc(path: Path) -> Annotation | None:
     except DefusedXmlException as error:
         raise ValueError("declares XML entities, which are not read") from error
     except (ParseError, LookupError) as error:
-        raise ValueError(f"is not valid XML ({error})") from error
+        raise ValueError(f"is not valid XML ({error}); save or export it again") from error
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2].lower()
     if root.tag == "annotations":
-        raise ValueError("is not Pascal VOC; from CVAT, export as COCO or Pascal VOC")
+        raise ValueError("is CVAT's own XML, which is not read; export as COCO or Pascal VOC, and remove this file")
     if root.tag != "annotation":
         return None
     size = None
@@ -35,18 +37,31 @@ def read_voc(path: Path) -> Annotation | None:
     objects = {f"object {number}": partial(_draw, entry) for number, entry in enumerate(root.iter("object"), 1)}
     if not objects and root.find(".//bndbox") is not None:
         raise ValueError("has a <bndbox> outside any <object>")
-    return Annotation(path, "voc", (path.stem,), (root.findtext("filename") or "").strip(), size, objects)
+    image = (root.findtext("filename") or "").strip()
+    unread = unread_attributes(map(_attributes, root.iter("object")), _KNOWN)
+    return Annotation(path, "voc", (path.stem,), image, size, objects, unread=unread)
+
+
+def _attributes(entry: Element) -> dict[str, str]:
+    """The object's own elements, and the pairs of name and value that CVAT adds."""
+    pairs = entry.findall("attributes/attribute")
+    own = {child.tag: "".join(child.itertext()) for child in entry if not (pairs and child.tag == "attributes")}
+    return own | {(pair.findtext("name") or "").strip().lower(): pair.findtext("value") or "" for pair in pairs}
 
 
 def _draw(entry: Element, size: Size) -> list[Mark]:
     kind = mark_name(entry.findtext("name") or "")
     if (outline := entry.find("polygon")) is not None:
-        values = [_number(element.tag, element.text) for element in outline if element.tag.startswith(("x", "y"))]
+        values = [_number(each.tag, each.text) for each in outline.iter() if each.tag.startswith(("x", "y"))]
         return [shapes.polygon(kind, values, size)]
     if (turned := entry.find("robndbox")) is not None:
         x, y, width, height, angle = _numbers(turned, "cx", "cy", "w", "h", "angle")
         return [shapes.turned_box(kind, (x, y), (width, height), math.degrees(angle), size)]
-    return [shapes.box(kind, _numbers(entry, "bndbox/xmin", "bndbox/ymin", "bndbox/xmax", "bndbox/ymax"), size)]
+    left, top, right, bottom = _numbers(entry, "bndbox/xmin", "bndbox/ymin", "bndbox/xmax", "bndbox/ymax")
+    if degrees := _number("rotation", _attributes(entry).get("rotation", "").strip() or "0"):
+        centre, sides = ((left + right) / 2, (top + bottom) / 2), (right - left, bottom - top)
+        return [shapes.turned_box(kind, centre, sides, degrees, size)]
+    return [shapes.box(kind, (left, top, right, bottom), size)]
 
 
 def _numbers(parent: Element, *keys: str) -> list[float]:
