@@ -12,6 +12,10 @@ from station.core.priority import lower_process
 if TYPE_CHECKING:
     from station.store.backup.contents import Header
 
+_STOPPED = (
+    "The line will start stopped, as a stop or a failed master check after the backup is forgotten. "
+    "Run the master check, or 'station reset' if the recipe has no masters."
+)
 _CAMERAS = (
     "The station file still names the old PC's cameras. With any other, the line is not ready until that camera's "
     "serial is entered, it is calibrated, and each recipe is released on it. Go on with 'station check'."
@@ -57,7 +61,7 @@ def restore(
         header = restore(backup, line.command_line_actor(), folder, watcher, data)
     moved = [f"{'.'.join(map(str, key))} now names the copy, {place}." for key, place in header.moved]
     where = f"Restored to {folder}, with the records in {Site.load(folder).database.parent}."
-    said = [f"{where} Parts after the backup have no record there.", *moved, _CAMERAS]
+    said = [f"{where} Parts after the backup have no record there.", *moved, _STOPPED, _CAMERAS]
     _report(header, {"backup": str(backup), "folder": str(folder)}, said, json)
 
 

@@ -7,7 +7,7 @@ from station.core.exchange import Notice, State
 from station.core.reasons import Reason
 
 Via = Literal["page", "command line", "plc", "station", "opcua"]
-Due = Literal["changeover", "calibration", "interval", "interrupted", "failed"]
+Due = Literal["changeover", "calibration", "interval", "interrupted", "restore", "failed"]
 CheckOutcome = Literal["passed", "failed", "cancelled", "overdue"]
 DeviceKind = Literal["camera", "light", "link", "records"]
 

@@ -52,6 +52,9 @@ class Memory:
     `recipe` is the one that was switched to while the station file named `configured_recipe`. `version` is its
     version, until a deliberate stop makes it `stopped_version`. The masters' last good check was `masters_age_s` old at
     the time `masters_noted`. `masters_failures` is JSON: why each recipe's check failed, until one of its own passes.
+
+    `count_number` grows each time the counts towards a stop begin again; the counts themselves come from the records.
+    `drift` is the drift watch's saved state. `restored` tells of a restore, until a reset or a good master check.
     """
 
     run: int = 0
@@ -69,6 +72,9 @@ class Memory:
     masters_good: str = ""
     masters_age_s: float = 0
     masters_noted: float = 0
+    count_number: int = 0
+    drift: str = ""
+    restored: str = ""
 
 
 Entry = PartRecord | Gap | Memory

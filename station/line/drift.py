@@ -1,5 +1,6 @@
 """Watching the pictures for a fading lamp, a lens out of focus and a part out of place. No I/O and no clock."""
 
+import json
 import math
 from collections import deque
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from itertools import islice
 from station.core.drift import LONGEST_WINDOW, WARN_AT, Limit, Measure, level_of
 from station.core.judgement import Judgement, Verdict
 from station.core.reasons import Reason
+from station.core.yamlfile import fingerprint
 
 IN_A_ROW = 8
 _WINDOWS = (15, 30, 60, 150, LONGEST_WINDOW)
@@ -32,6 +34,7 @@ class DriftWatch:
 
     def __init__(self, limits: Sequence[Limit]) -> None:
         self._limits = [limit for limit in limits if (limit.low, limit.high) != (None, None)]
+        self._version = fingerprint(*(limit.version for limit in self._limits))
         self.reset()
 
     def reset(self) -> None:
@@ -39,6 +42,19 @@ class DriftWatch:
         self._tracks = [_Track(limit) for limit in self._limits]
         self._unfound = 0
         self.drift: Drift | None = None
+
+    def saved(self) -> str:
+        """What `take_up` needs after a restart."""
+        tracks = [track.saved() for track in self._tracks]
+        return json.dumps({"limits": self._version, "unfound": self._unfound, "tracks": tracks}) if tracks else ""
+
+    def take_up(self, saved: str) -> None:
+        """Go on from the parts before a restart, unless the limits have changed. The next part gives `drift`."""
+        state = json.loads(saved or "{}")
+        if state.get("limits") == self._version:
+            self._unfound = state["unfound"]
+            for track, values in zip(self._tracks, state["tracks"], strict=True):
+                track.take_up(*values)
 
     def add(self, judgement: Judgement) -> Drift | None:
         """Take a production part, and return `drift`. A stop lasts until `reset`; a warning ends by itself."""
@@ -108,6 +124,13 @@ class _Track:
         elif typical:
             self._deviations.appendleft(deviation)
             self._weigh()
+
+    def saved(self) -> list[list[float]]:
+        return [[round(float(each), 4) for each in values] for values in (self._deviations, self._beyond)]
+
+    def take_up(self, deviations: Sequence[float], beyond: Sequence[float]) -> None:
+        self._deviations.extend(deviations)
+        self._beyond.extend(beyond)
 
     def _weigh(self) -> None:
         easing, self.drift, self.share = _WARNING_ENDS_AT if self.drift else 1, None, 0.0

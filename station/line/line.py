@@ -33,7 +33,7 @@ from station.line.retention import Retention
 from station.line.sequencer import Sequencer, Setting
 from station.line.shooter import Outlets
 from station.line.starting import Start
-from station.line.stops import REMEMBERED_IDS
+from station.line.stops import REMEMBERED_IDS, parts_counted
 from station.line.switching import Switcher
 from station.line.watchdog import Watchdog
 from station.store.database import Store
@@ -70,6 +70,7 @@ class Line:
         wired = [name for name, camera in site.config.cameras.items() if camera.trigger]
         verdicts = store.last_verdicts(REMEMBERED_IDS)
         setting = Setting(memory, site.config.plc.window_ms, wired, verdicts, loaded.standing, devices.time_of_day)
+        setting = replace(setting, counted=store.counted_parts(parts_counted(loaded.product.recipe.stops)))
         self._sequencer = sequencer = Sequencer(loaded.product, setting, self, now_ms)
         self._inspector = Inspector(post(sequencer.flight.judged))
         self._evidence = EvidenceKeeper(site, store.stamp)
@@ -154,6 +155,7 @@ class Line:
             for task in self._tasks:
                 task.cancel()
         # Only a deliberate stop gets here, and the next start then reads the files.
+        readiness.save_drift()
         readiness.memory.change(version="", stopped_version=readiness.product.version)
 
     async def _note_run(self) -> None:

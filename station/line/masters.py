@@ -25,6 +25,7 @@ _WHY: dict[Due, str] = {
     "calibration": "the camera was calibrated",
     "interval": "the time for the next check has come",
     "interrupted": "the last check was not finished",
+    "restore": "the station was restored from a backup",
 }
 
 

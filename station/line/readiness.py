@@ -1,7 +1,7 @@
 """Whether the line may judge parts, and if not, why. It does no I/O and is handed its clocks."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from station.core.control import Calibrating, CheckOutcome, Due
@@ -20,6 +20,8 @@ from station.line.part import Part
 from station.line.stops import Streaks
 
 log = logging.getLogger(__name__)
+
+_SAVE_DRIFT_EVERY_MS = 60_000
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,30 @@ class Readiness:
         self.since_ms = self._clock()
         # Setting the devices up for the first recipe is a change like any other.
         self._pauses = 1
+        self._drift_saved_ms = self.since_ms
+        found = memory.now
+        self._is_resumed = (found.recipe, found.version or found.stopped_version) == (product.name, product.version)
         memory.change(recipe=product.name, version=product.version)
-        if memory.now.capture:
+        if found.capture:
             self.end_capture()
+        if found.restored:
+            self.masters.demand("restore")
+
+    def recount(self, counted: Sequence[tuple[Verdict, Reason]]) -> None:
+        """At the start, go on with the counts from before. A start with another version is a change of recipe."""
+        if not self._is_resumed:
+            self._count_anew()
+            self.save_drift()
+            return
+        self.drift.take_up(self.memory.now.drift)
+        for offered in counted:
+            self._count_verdict(*offered, self.product)
+
+    def save_drift(self) -> None:
+        """Records lack these measures. Saving them with every part would delay the next part's record."""
+        self._drift_saved_ms = self._clock()
+        if (saved := self.drift.saved()) != self.memory.now.drift:
+            self.memory.change(drift=saved)
 
     @property
     def purpose(self) -> Purpose:
@@ -111,9 +134,10 @@ class Readiness:
         """The devices are set up for it already."""
         is_new = (product.name, product.version) != (self.product.name, self.product.version)
         if is_new:
-            self._streaks = Streaks()
+            self._count_anew()
         if is_new or standing.limits != self.standing.limits:
             self.drift = DriftWatch(standing.limits)
+            self.save_drift()
         if self.standing.bar:
             self.begin_anew()
         self.product, self.standing = product, standing
@@ -127,12 +151,13 @@ class Readiness:
 
     def reset(self) -> None:
         """It lifts neither a hold, nor a due or failed check, nor the want of a release."""
-        self._streaks = Streaks()
+        self._count_anew()
         if self.memory.now.stop == Reason.DRIFT or (self.drift.drift and self.drift.drift.stop):
             self.drift.reset()
+            self.save_drift()
         if self.memory.now.stop:
             self.begin_anew()
-        self.memory.change(stop=0, stop_detail="")
+        self.memory.change(stop=0, stop_detail="", restored="")
 
     def hold(self, by: str) -> None:
         self.memory.change(held_by=by or "unknown")
@@ -159,8 +184,17 @@ class Readiness:
         elif part.purpose == "production" and part.offered[0] != Verdict.NONE:
             if (drift := self.drift.add(part.judged)) and drift.stop:
                 self.stop(Reason.DRIFT, drift.detail)
-            if reason := self._streaks.add(*part.offered, part.product.recipe.stops):
-                self.stop(reason, reason.meaning.lower())
+            self._count_verdict(*part.offered, part.product)
+            if self._clock() - self._drift_saved_ms > _SAVE_DRIFT_EVERY_MS:
+                self.save_drift()
+
+    def _count_verdict(self, verdict: Verdict, reason: Reason, product: Product) -> None:
+        if stop := self._streaks.add(verdict, reason, product.recipe.stops):
+            self.stop(stop, stop.meaning.lower())
+
+    def _count_anew(self) -> None:
+        self._streaks = Streaks()
+        self.memory.change(count_number=self.memory.now.count_number + 1)
 
     def _production_bar(self) -> tuple[State, Fault] | None:
         memory, bar = self.memory.now, self.standing.bar
@@ -174,6 +208,10 @@ class Readiness:
     def _check_reported(self, check: Check, outcome: CheckOutcome) -> None:
         if outcome == "passed":
             self.begin_anew()
+            if restored := self.memory.now.restored:
+                # A stop that the backup itself held still needs its reset.
+                lifted = {"stop": 0, "stop_detail": ""} if self.memory.now.stop_detail == restored else {}
+                self.memory.change(restored="", **lifted)
             # The ledger confirms the release a moment later, and a PLC would take that moment for a failed check.
             if self.standing.bar and self.standing.bar.reason == Reason.MASTERS_DUE:
                 self.standing = replace(self.standing, bar=None)

@@ -41,7 +41,10 @@ HEARTBEAT_MS = 100
 
 @dataclass(frozen=True)
 class Setting:
-    """What the line starts from. `verdicts` are the last ones offered, by part ID and oldest first."""
+    """What the line starts from. `verdicts` are the last ones offered, by part ID and oldest first.
+
+    `counted` are the last parts that count towards a stop, oldest first.
+    """
 
     memory: Memory
     window_ms: float
@@ -49,12 +52,14 @@ class Setting:
     verdicts: Sequence[tuple[int, Verdict]] = ()
     standing: Standing = field(default_factory=Standing)
     time_of_day: Callable[[], float] = time.time
+    counted: Sequence[tuple[Verdict, Reason]] = ()
 
 
 class Sequencer:
     def __init__(self, product: Product, setting: Setting, ports: Ports, clock: Callable[[], float]) -> None:
         self._memory = Remembered(setting.memory, ports.record)
         self.readiness = Readiness(product, setting.standing, self._memory, (clock, setting.time_of_day), ports.checked)
+        self.readiness.recount(setting.counted)
         self.flight = Flight(ports, clock, Reworks(setting.verdicts), self._review_drift, self._part_ended)
         self._edges = {camera: EdgeCount(setting.window_ms) for camera in setting.wired_cameras}
         self._ports = ports

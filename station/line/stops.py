@@ -11,6 +11,11 @@ from station.core.recipe import Stops
 REMEMBERED_IDS = 100_000
 
 
+def parts_counted(stops: Stops) -> int:
+    """How many of the last parts can matter for a stop."""
+    return max(stops.rejects_in_a_row or 0, stops.reject_rate.parts if stops.reject_rate else 0)
+
+
 class Streaks:
     """Rejects among the parts that were looked at. A device's fault clears by itself, and must not latch a stop."""
 

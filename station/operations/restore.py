@@ -13,6 +13,7 @@ from station.core.control import Actor
 from station.core.errors import InputError
 from station.core.library import RESTORED
 from station.core.progress import Watcher
+from station.core.reasons import Reason
 from station.core.rewriting import rewritten
 from station.core.yamlfile import Key
 from station.operations.backup import MARGIN_BYTES, naming_the_database
@@ -20,9 +21,10 @@ from station.store.backup import drafts, snapshots
 from station.store.backup.contents import DATA, STATION, Damaged, Header, Item, check, items, read_header, stays_inside
 from station.store.backup.frames import INDEX, stray_name
 from station.store.backup.writing import Disk
+from station.store.database import Store
 from station.store.files import write_flushed
 from station.store.opening import immutable
-from station.store.times import stored
+from station.store.times import shown, stored
 from station.store.topics import topics_behind
 
 
@@ -97,16 +99,27 @@ def _mode(item: Item) -> int:
 def _note(site: Site, actor: Actor, backup: Path, header: Header) -> None:
     """The gap gets a session of its own, so that the next start does not take the one that was copied for a crash."""
     cause = f"restored from a backup of {stored(header.time)}; parts after record {header.last_record or 0} are missing"
-    if site.database.is_file():
-        with snapshots.existing(site.database) as records, records:
-            session = {"started": stored(), "stopped": stored(), "software": version("station"), "simulated": 0}
-            number = _insert(records, "sessions", session | {"stamp": secrets.token_hex(8)})
-            _insert(records, "gaps", {"session": number, "time": stored(), "cause": cause})
-            if recipe := dict(header.moved).get(("recipe",)):
-                statement = "UPDATE memory SET value = ? WHERE name = 'configured_recipe' AND value = ?"
-                records.execute(statement, (recipe, site.config.recipe))
+    if not site.database.is_file():
+        Store(site.database).close()  # the line may have run, and stopped, after this backup of a new station
+    with snapshots.existing(site.database) as records, records:
+        session = {"started": stored(), "stopped": stored(), "software": version("station"), "simulated": 0}
+        number = _insert(records, "sessions", session | {"stamp": secrets.token_hex(8)})
+        _insert(records, "gaps", {"session": number, "time": stored(), "cause": cause})
+        _stop_line(records, header)
+        if recipe := dict(header.moved).get(("recipe",)):
+            statement = "UPDATE memory SET value = ? WHERE name = 'configured_recipe' AND value = ?"
+            records.execute(statement, (recipe, site.config.recipe))
     told = header.model_dump(mode="json", include={"station", "time", "last_record", "frames_left_out"})
     snapshots.audit_as_it_is(site, actor, "backup_restored", str(backup.resolve()), told)
+
+
+def _stop_line(records: sqlite3.Connection, header: Header) -> None:
+    """The line may have stopped, or failed a master check, after the backup. Older releases know this code too."""
+    detail = f"restored from a backup of {shown(header.time)}, so any later stop or failed master check is forgotten"
+    memory: dict[str, object] = {"restored": detail}
+    if not records.execute("SELECT 1 FROM memory WHERE name = 'stop' AND value != 0").fetchall():
+        memory |= {"stop": int(Reason.RECIPE_DIFFERS), "stop_detail": detail}
+    records.executemany("REPLACE INTO memory VALUES (?, ?)", memory.items())
 
 
 def _insert(records: sqlite3.Connection, table: str, row: Mapping[str, object]) -> int | None:

@@ -59,6 +59,16 @@ class Store:
         rows = self._connection.execute(statement, (count,))
         return [(part_id, Verdict[offered.upper()]) for part_id, offered in reversed(rows.fetchall())]
 
+    def counted_parts(self, count: int) -> list[tuple[Verdict, Reason]]:
+        """What the PLC was offered for the last parts that count towards a stop, oldest first."""
+        statement = """
+            SELECT offered, offered_reason FROM parts WHERE id > (SELECT value FROM memory WHERE name = 'counted_after')
+            AND purpose = 'production' AND offered != 'none' AND offered_reason IN (SELECT value FROM json_each(?))
+            ORDER BY id DESC LIMIT ?"""
+        reasons = json.dumps([reason.slug for reason in Reason if reason < Reason.GRAB_FAILED])
+        rows = self._connection.execute(statement, (reasons, count)).fetchall()
+        return [(Verdict[offered.upper()], Reason[reason.upper()]) for offered, reason in reversed(rows)]
+
     def is_open(self, number: object) -> bool:
         """Whether that part's stored record is provisional. Any thread may ask."""
         return number in self._open_parts
@@ -186,6 +196,11 @@ class Store:
     def _put(self, entry: Gap | Memory) -> None:
         if isinstance(entry, Memory):
             self._memory = entry
+            # The line does not know its records' IDs, so the store notes where a new count begins.
+            statement = """
+                REPLACE INTO memory SELECT 'counted_after', (SELECT coalesce(max(id), 0) FROM parts)
+                WHERE (SELECT value FROM memory WHERE name = 'count_number') IS NOT ?"""
+            self._connection.execute(statement, (entry.count_number,))
             self._connection.executemany("REPLACE INTO memory VALUES (?, ?)", asdict(entry).items())
         else:
             self._insert("gaps", {"session": self._session, "time": self._utc(), **asdict(entry)})

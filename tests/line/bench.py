@@ -23,13 +23,13 @@ def product_of(number=7, **changes):
 
 
 class Bench:
-    def __init__(self, memory=None, wired=(), verdicts=(), standing=None, day=1e9, **recipe):
+    def __init__(self, memory=None, wired=(), verdicts=(), standing=None, day=1e9, counted=(), **recipe):
         self.now = 10_000.0
         self.exposures, self.inspections, self.entries, self.changes = [], [], [], []
         self.confirmations, self.checks, self.day = [], [], day
         self.block = PlcBlock()
         setting = Setting(
-            memory or Memory(), 40, wired, verdicts, standing or Standing(), lambda: self.day + self.now / 1000
+            memory or Memory(), 40, wired, verdicts, standing or Standing(), lambda: self.day + self.now / 1000, counted
         )
         self.line = Sequencer(product_of(**recipe), setting, self, lambda: self.now)
         self.flight, self.readiness = self.line.flight, self.line.readiness

@@ -2,14 +2,18 @@
 
 import asyncio
 import shutil
+from contextlib import closing
+from dataclasses import replace
 from itertools import count, takewhile
 
 import pytest
 
 from station.core.config import Inference, Site
 from station.core.product import load_product
+from station.core.reasons import Reason
 from station.sim.demo import Demo
 from station.sim.pictures import Pictures
+from station.store.database import Store
 from station.store.reading import query
 from tests.kit import json_lines, plate, station, write_recipe
 from tests.store.kept import BURR, PIT
@@ -53,6 +57,10 @@ def test_a_backup_under_load_restores_to_the_same_records_and_verdicts(tmp_path)
         "frames"
     ] >= 10
 
+    with closing(Store(demo.site.database)) as store:
+        assert store.recall().stop == Reason.RECIPE_DIFFERS
+        store.write([replace(store.recall(), stop=0, restored="")])
+        store.end_session()
     again = []
     asyncio.run(demo.run(map(picture, range(20)), 0, again.append))
     assert [answer.verdict for answer in again] == [answer.verdict for answer in seen[:20]]

@@ -107,7 +107,7 @@ def test_the_spare_has_the_state_and_says_what_is_missing(line, monkeypatch):
     assert verify(site.folder.with_name("backup"), QUIET).left_out == ("notes.txt",)
     store = Store(spare.database)
     store.write([])
-    assert store.recall() == memory
+    assert store.recall().restored and replace(store.recall(), restored="") == memory
     assert ["parts after record 3 are missing" in gap["cause"] for gap in rows(spare, "gaps")] == [True]
     assert [audit.trail(each, 1).changes[0].action for each in (site, spare)] == ["backup_made", "backup_restored"]
     for private in (site.folder.with_name("backup"), spare.folder, spare.folder / "data/ledger.sqlite"):

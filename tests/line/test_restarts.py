@@ -1,0 +1,112 @@
+"""Neither a restart nor a restore lets a line run that should stand."""
+
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from station.core.config import Site
+from station.core.drift import Limit
+from station.core.exchange import State
+from station.core.judgement import Look, Verdict
+from station.core.reasons import Reason
+from station.line.drift import IN_A_ROW
+from station.line.readiness import Standing
+from station.line.stops import parts_counted
+from station.operations import line
+from station.store.database import Store
+from tests.line import bench as benches
+from tests.line.bench import Bench
+from tests.line.running import BAD, OPERATOR, running, write_site
+from tests.line.test_recalibrating import MASTERS
+from tests.store.test_backup import spare_of
+
+STOPS = {"rejects_in_a_row": 3, "reject_rate": {"percent": 50, "parts": 8}}
+LOST = replace(benches.BAD, reason=Reason.MODEL_FAILED)
+
+
+def armed(**setting):
+    bench = Bench(**setting)
+    bench.write(run=bench.memory.run + 1)
+    return bench
+
+
+@settings(max_examples=12, deadline=None, derandomize=True)
+@given(
+    st.lists(
+        st.sampled_from([benches.GOOD, benches.BAD, benches.BAD, LOST, "reset", "restart"]), max_size=30, min_size=15
+    )
+)
+def test_a_line_that_restarts_stops_at_the_same_parts_as_one_that_does_not(tmp_path_factory, events):
+    file = tmp_path_factory.mktemp("records") / "records.sqlite"
+    steady, restarted = armed(stops=STOPS), armed(stops=STOPS)
+    for event in events:
+        if event == "restart":
+            store = Store(file)
+            store.write(restarted.entries)
+            counted = store.counted_parts(parts_counted(steady.readiness.product.recipe.stops))
+            restarted = armed(stops=STOPS, memory=store.recall(), counted=counted)
+            store.close()
+        else:
+            for bench in (steady, restarted):
+                if event == "reset":
+                    bench.readiness.reset()
+                elif bench.status.ready:
+                    bench.run_part(event)
+        assert restarted.status.fault == steady.status.fault
+
+
+def test_a_restart_with_another_version_begins_the_counts_again():
+    memory, counted = armed(stops=STOPS).memory, [(Verdict.REJECT, Reason.DEFECT)] * 2
+    bench = armed(stops={"rejects_in_a_row": 2}, memory=memory, counted=counted)
+    assert bench.status.ready and bench.memory.count_number > memory.count_number
+
+
+def test_a_restart_keeps_the_parts_that_have_drifted():
+    limit = Limit(view="top", region="face", measure="brightness", nominal=100, spread=1, parts=99, odd=2, high=120)
+    bright, standing = replace(benches.GOOD, looks=(Look("top", "face", 130, 5, 0, 0),)), Standing(limits=(limit,))
+    bench = armed(standing=standing)
+    for _ in range(IN_A_ROW - 1):
+        bench.now += 61_000
+        bench.write()
+        bench.run_part(bright)
+    for limits, fault in (((limit.model_copy(update={"high": 121}),), 0), ((limit,), Reason.DRIFT)):
+        again = armed(standing=Standing(limits=limits), memory=bench.memory)
+        again.run_part(bright)
+        assert (again.status.fault or 0) == fault
+    again.readiness.reset()
+    again = armed(standing=standing, memory=again.memory)
+    again.run_part(bright)
+    assert again.status.ready
+
+
+def test_the_line_counts_on_after_a_crash_and_after_a_stop(tmp_path):
+    site = write_site(tmp_path, stops={"rejects_in_a_row": 3})
+    for crash, state in ((True, State.READY), (False, State.READY), (False, State.STOPPED)):
+        with running(site, crash=crash) as rig:
+            assert rig.part(BAD) == (Verdict.REJECT, Reason.DEFECT) and rig.status.state == state
+
+
+def test_a_restored_line_waits_for_a_reset_even_if_it_had_never_run(tmp_path):
+    with running(spare := spare_of(write_site(tmp_path / "line").folder)) as rig:
+        assert rig.part() == (Verdict.REJECT, Reason.RECIPE_DIFFERS) and "restored" in rig.status.fault_detail
+        assert line.reset(spare, OPERATOR).ready
+
+
+@pytest.mark.parametrize("reset_first", [False, True])
+def test_a_restored_line_with_masters_waits_for_a_good_check(tmp_path, reset_first):
+    def check(site):
+        line.begin_master_check(site, OPERATOR)
+        rig.part(), rig.part(BAD)
+        return rig.status.ready
+
+    with running(site := write_site(tmp_path / "line", masters=MASTERS)) as rig:
+        assert check(site)
+    with running(spare := spare_of(site.folder)) as rig:
+        assert rig.status.state == State.STOPPED
+        if reset_first:
+            assert line.reset(spare, OPERATOR).state == State.MASTERS_DUE
+        assert check(spare)
+    with running(Site.load(spare.folder)) as rig:
+        assert rig.status.ready
