@@ -69,8 +69,8 @@ def _texture_of(cutout: Cutout, image: Array) -> Texture:
     # Each of the two steps averages 2 by 2 pixels, so the cost does not grow with the region.
     samples = cv2.resize(image, (2 * _CELLS, 2 * _CELLS), interpolation=cv2.INTER_LINEAR)
     cells = cv2.resize(samples, (_CELLS, _CELLS), interpolation=cv2.INTER_AREA).astype(np.float32)
-    cells = cv2.GaussianBlur(cells, (3, 3), 0)
-    contrast = cells - cv2.blur(cells, (7, 7))
+    smooth = cv2.GaussianBlur(cells, (3, 3), 0)
+    contrast = smooth - cv2.blur(smooth, (7, 7))
     if cutout.ignored:
         contrast[cv2.dilate(cutout.ignore_mask((_CELLS, _CELLS)), np.ones((9, 9), np.uint8)) > 0] = 0
     pixels_in_cell = math.prod(min(max(length / _CELLS, 1), _SAMPLES_ACROSS_CELL) for length in image.shape)

@@ -18,7 +18,7 @@ from tests.kit import plate, view_of, write_recipe
 pytestmark = pytest.mark.realtime
 
 SCAN = {"camera": "scanner", "line_scan": {"lines": 192, "strip_lines": 80}}
-VIEWS = [view_of(name="a"), view_of(name="b/../c"), view_of(name="d"), view_of(name="scan", **SCAN)]
+VIEWS = [*(view_of(name=name, gain_db=n) for n, name in enumerate(["a", "b/../c", "d"])), view_of(name="scan", **SCAN)]
 NAMES = [view["name"] for view in VIEWS]
 
 
