@@ -4,6 +4,7 @@ import csv
 import glob
 import io
 import re
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -48,15 +49,20 @@ def read_parts_file(folder: Path) -> dict[Path, dict[str, str]] | None:
         raise InputError(f"{path}: cannot be read; save it as CSV in UTF-8 ({error})") from error
     header = [name.lower() for name in table[0]] if table else []
     if "file" not in header:
-        raise InputError(f"{path}: the first row must name the columns, one of them 'file'")
+        raise InputError(f"{path}: the first row must name the columns, one of them 'file'; remove any rows above it")
+    if twice := [name for name, count in Counter(header).items() if name and count > 1]:
+        raise InputError(f"{path}: two columns are called {twice[0]!r}; rename or remove one")
+    # A cell under no heading is kept too, so that it can be reported.
+    header += [""] * (max(map(len, table)) - len(header))
+    header = [name or f"column {number}" for number, name in enumerate(header, 1)]
     listed = [dict(zip(header, row, strict=False)) for row in table[1:]]
     if nameless := [row for row in listed if not row.get("file")]:
-        raise InputError(f"{path}: a row names no file: {nameless[0]}")
+        raise InputError(f"{path}: a row names no file: {nameless[0]}; complete or delete that row")
     by_image: dict[Path, dict[str, str]] = {}
     for row in listed:
         image = folder / row["file"].replace("\\", "/")
         if _values(by_image.setdefault(image, row)) != _values(row):
-            raise InputError(f"{path}: {row['file']} is listed twice, with different values")
+            raise InputError(f"{path}: {row['file']} is listed twice, with different values; delete one row")
     return by_image
 
 

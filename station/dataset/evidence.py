@@ -12,7 +12,7 @@ from station.dataset.formats.masks import UNNAMED
 from station.dataset.listing import Listing
 from station.dataset.names import IGNORE, is_bad, is_good, is_no_defect, words_of
 from station.dataset.pictures import Picture
-from station.dataset.places import among_labels, bare_name, is_named, meaning
+from station.dataset.places import among_labels, bare_name, is_named, is_numbered, meaning
 from station.dataset.sample import Mark
 
 
@@ -87,7 +87,9 @@ def _mask_class(mask: Path, image: Path, listing: Listing) -> str | None:
     if not own or not among_labels(above) or words_of(name) == words_of(image.stem):
         words, start = bare_name(mask.stem), bare_name(image.stem)
         rest = words[len(start) :] if words[: len(start)] == start else ()
-        name = " ".join(word for word in rest if not word.isdigit() and f".{word}" not in SUFFIXES)
+        name = " ".join(word for word in rest if f".{word}" not in SUFFIXES)
+        if is_numbered(name):
+            name = " ".join(filter(str.isalpha, name.split()))
     if not name or is_good(name) or is_bad(name):
         return None
     listed = listing.rows.get(image, {}).get("label")

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -56,7 +57,7 @@ def assign_parts(
     clues: Sequence[Hashable] = []
     if pattern is not None and blank:
         names = _names_by_pattern(samples, pattern)
-        clues = [name and name_key(name) for name in names]
+        clues = [name and _spelling(name) for name in names]
         named = _named_by(samples, names)
     named, respelled = _in_one_spelling(named)
     notes += respelled
@@ -81,14 +82,19 @@ def _in_one_spelling(samples: Sequence[Sample]) -> tuple[list[Sample], list[str]
     same = [
         replace(
             sample,
-            part=sample.part and parts.setdefault(name_key(sample.part), sample.part),
-            fold=sample.fold and folds.setdefault(name_key(sample.fold), sample.fold),
+            part=sample.part and parts.setdefault(_spelling(sample.part), sample.part),
+            fold=sample.fold and folds.setdefault(_spelling(sample.fold), sample.fold),
         )
         for sample in samples
     ]
     changed = [(old.part, new.part) for old, new in zip(samples, same, strict=True) if old.part != new.part]
     note = "Part names that differ only in letter case count as one part, such as {} and {}."
     return same, [note.format(*names) for names in changed[:1]]
+
+
+def _spelling(name: str) -> str:
+    """Without letter case, and without the full-width letters and digits of a Chinese keyboard."""
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def _roboflow_sources(samples: Sequence[Sample]) -> list[Hashable]:

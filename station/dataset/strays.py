@@ -6,7 +6,7 @@ from pathlib import Path
 
 from station.core.folders import PARTS_FILE
 from station.dataset.listing import Listing, name_key
-from station.dataset.names import is_good
+from station.dataset.names import is_bad, is_good
 from station.dataset.pairing import Pairs
 from station.dataset.pictures import Picture
 
@@ -18,11 +18,8 @@ def unplaced_masks(
 ) -> list[Path]:
     """Those that look drawn, in a set whose photographs do not. Backlit parts can look drawn too."""
     counted = {image: pictures[image] for image in images if listing.counts(image)}
-    known = [
-        image
-        for image in counted
-        if pairs.labels.get(image) or image in listing.rows or any(map(is_good, listing.folders(image)))
-    ]
+    sorted_by_hand = {one for one in counted if any(is_good(name) or is_bad(name) for name in listing.folders(one))}
+    known = [image for image in counted if pairs.labels.get(image) or image in listing.rows or image in sorted_by_hand]
     if any(counted[image].drawn for image in known) or all(picture.flat for picture in counted.values()):
         return []
     return [image for image, picture in counted.items() if picture.drawn]
@@ -38,7 +35,8 @@ def misnamed_masks(images: Sequence[Path], pictures: Mapping[Path, Picture], lis
         if image and (listing.counts(mask) or _undecided(image, listing)):
             problems[mask] = (
                 f"{mask}: looks like a mask of {image.name}, but is not named as one; "
-                f"call it {image.stem}_mask{mask.suffix}, or list it in {PARTS_FILE} if it is a photograph"
+                f"call it {image.stem}_mask{mask.suffix} (or {image.stem}_mask2{mask.suffix} and so on), "
+                f"or list it in {PARTS_FILE} if it is a photograph"
             )
     return problems
 

@@ -78,6 +78,16 @@ LAYOUTS = {
             "gtFine/train/ulm/ulm_01_gtFine_instanceIds.png": TWO.astype(np.uint16) * 1000,
         },
     ),
+    "numbered classes": (
+        [("class_1", BOX), ("class_2", OTHER)],
+        ["a.jpg"],
+        {"a_class_1_mask.png": MASK, "a_class_2_mask.png": SECOND},
+    ),
+    "a list from a spreadsheet": (
+        NAMED,
+        ["a.jpg"],
+        {"a.png": TWO, "_classes.csv": 'Pixel Value;Class\n1;"dent"\n2;pit;'},
+    ),
     "a numbered list": (NAMED, ["a.jpg"], {"a.png": TWO, "classes.txt": "0 background\n1 dent\n2 pit"}),
 }
 
@@ -139,6 +149,9 @@ def test_a_thin_patch_beside_another_colour_is_a_class_of_its_own(tmp_path):
         ("masks/a.png", mask(((0, 0, 64, 48), 7), (BOX, 26)), "has no background", "with black"),
         ("masks/a.png", mask(((0, 0, 64, 48), (255, 255, 255)), (BOX, RED)), "has no background", "with black"),
         ("masks/a.png", cv2.resize(MASK, (32, 24)), "32x24 px", "at the size of its image"),
+        ("a.png", cv2.blur(mask((BOX, 85), (OTHER, 255)), (3, 3)), "may be another class", "hard edges"),
+        ("a_2.png", MASK, "is not named as one", "a_mask2.png"),
+        ("_classes.csv", "Pixel Value,Class,Remark\n1,pit,deep", "is not a list of classes", "'1, crack'"),
         ("masks/a.npy", b"\x93NUMPY", "may be the mask of a.jpg", "mask images"),
         ("a_mask.gif", Image.fromarray(MASK), "may be the mask of a.jpg", "mask images"),
         ("ann/a.jpg.json", {"objects": [{"classTitle": "pit"}]}, "is not Labelme", "mask images"),

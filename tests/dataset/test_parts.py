@@ -222,7 +222,7 @@ def test_real_tiles_are_grouped_as_listed(tiles):
 
 
 def test_names_that_differ_only_in_letter_case_are_one_part():
-    parts = assign_parts([listed("a", "SN7", "A"), listed("b", "sn7", "a"), listed("c", "SN8", "b")])
+    parts = assign_parts([listed("a", "SN7", "A"), listed("b", "sn7", "\uff41"), listed("c", "SN8", "b")])
     assert [(sample.part, sample.fold) for sample in parts.samples] == [("SN7", "A"), ("SN7", "A"), ("SN8", "b")]
     assert "sn7 and SN7" in parts.notes[0]
     assert grouping(assign_parts([listed("K1_a"), listed("k1_b"), listed("k2_a")], pattern=r".\d")) == [0, 0, 1]

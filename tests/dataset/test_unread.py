@@ -22,6 +22,11 @@ def test_labels_in_a_column_of_another_name_are_a_problem(tmp_path, folder):
     assert read(tmp_path, {"parts.csv": table.replace("Class", "label")}).classes == {"crack": 1}
 
 
+def test_two_label_columns_are_a_problem(tmp_path):
+    (problem,) = read(tmp_path, {"a.jpg": PHOTO, "parts.csv": "file,label,Label\na.jpg,crack,good"}).problems
+    assert "two columns are called 'label'" in problem
+
+
 def test_a_table_that_agrees_with_the_folders_is_only_noted(tmp_path):
     files = dict.fromkeys(["Images/Normal/0.JPG", "Images/Normal/1.JPG", "Images/Anomaly/0.JPG"], PHOTO)
     rows = ["image,label,mask", "cap/Images/Normal/0.JPG,normal,", "cap/Images/Normal/1.JPG,normal,"]
@@ -79,6 +84,7 @@ def test_a_spreadsheet_holds_back_unlabelled_good(tmp_path):
     [
         ({"parts.csv": "file,label,Serial\na.jpg,pit,7"}, "not read: serial"),
         ({"x.json": coco(["a.jpg"], {"bbox": BOX, "attributes": {"occluded": False, "depth": 3}})}, "not read: depth"),
+        ({"parts.csv": "file,label\na.jpg,pit,dent"}, "not read: column 3"),
         ({"x.json": coco(["a.jpg"], {"bbox": BOX, "ignore": 1})}, "not read: ignore"),
         ({"a.xml": voc(body=f"{CORNERS}<pose>Unspecified</pose><angle>0.4</angle>")}, "not read: angle"),
         ({"a.json": labelme(shape(flags={"harmless": True, "deep": False}))}, "not read: harmless"),

@@ -1,5 +1,6 @@
 """The files that name the class numbers of YOLO labels and of masks."""
 
+import csv
 import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -78,15 +79,11 @@ def _read(path: Path, images: Collection[str]) -> Legend:
     if any(_is_about_an_image(line, images) for line in lines):
         return {}
     if path.suffix.lower() == ".csv":
-        lines = [line for line in (line.replace('"', "").rstrip(",;\t ") for line in lines) if line]
-        if not lines or not lines[0].lower().startswith("pixel value") or not all(map(_NUMBERED.fullmatch, lines[1:])):
-            raise ValueError("is not a list of classes; write the row 'Pixel Value, Class', then rows like '1, crack'")
-        lines = lines[1:]
-    numbered = [match for line in lines if (match := _NUMBERED.fullmatch(line))]
-    numbers = [int(match[1]) for match in numbered]
+        return _pixel_values(lines)
+    numbered = {int(match[1]): match[2] for line in lines if (match := _NUMBERED.fullmatch(line))}
     # Names such as `5 mm hole` start with a number too, but do not count up from 0 or 1.
-    if len(set(numbers)) == len(lines) and (path.suffix.lower() == ".csv" or min(numbers, default=0) < 2):
-        return {number: match[2] for number, match in zip(numbers, numbered, strict=True)}
+    if len(numbered) == len(lines) and min(numbered, default=0) < 2:
+        return numbered
     # Labelme numbers its list from -1.
     lines = lines[1:] if lines[:1] == [IGNORE] else lines
     coloured = [match for line in lines if (match := _COLOURED.fullmatch(line))]
@@ -94,6 +91,20 @@ def _read(path: Path, images: Collection[str]) -> Legend:
         return {}
     colours = {colour_number(*map(int, match.groups()[1:])): match[1] for match in coloured}
     return dict(enumerate([match[1] for match in coloured] or lines)) | colours
+
+
+def _pixel_values(lines: list[str]) -> Legend:
+    """Roboflow's list, also after a spreadsheet has saved it."""
+    wrong = ValueError("is not a list of classes; write the row 'Pixel Value, Class', and then rows like '1, crack'")
+    try:
+        table = csv.reader(lines, delimiter=max(",;\t", key="".join(lines[:1]).count), skipinitialspace=True)
+        header, *rows = filter(None, ([cell.strip() for cell in row if cell.strip()] for row in table))
+        legend = {int(number): name for number, name in rows}
+    except (ValueError, csv.Error) as error:
+        raise wrong from error
+    if not header[0].lower().startswith("pixel value"):
+        raise wrong
+    return legend
 
 
 def _is_about_an_image(line: str, images: Collection[str]) -> bool:

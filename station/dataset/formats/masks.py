@@ -130,6 +130,12 @@ def _edge_share(grey: Array) -> float:
 
 
 def _bright(grey: Array, top: float) -> Array:
+    faint = (grey > top / 8) & (grey <= top / 2)
+    if faint.any() and (faint & (cv2.morphologyEx(grey.astype(np.float32), cv2.MORPH_GRADIENT, _EDGE) == 0)).any():
+        raise ValueError(
+            "the mask has soft edges and an area below half its brightness, which may be another class; "
+            "save it as PNG with hard edges, and resize masks only with nearest-neighbour interpolation"
+        )
     return (grey > top / 2).astype(np.uint8) * WHITE
 
 
