@@ -70,7 +70,8 @@ class Texture:
 class Look:
     """How a region's picture came out: brightness and sharpness as the gates see them, and where it lies.
 
-    Only a view that must differ from another has a `texture`.
+    Only a view that must differ from another has a `texture`. The matrix `to_frame` takes the region, which has
+    `size` pixels, to the frame.
     """
 
     view: str
@@ -80,6 +81,8 @@ class Look:
     x: float
     y: float
     texture: Texture | None = field(default=None, repr=False)
+    to_frame: Array | None = field(default=None, compare=False, repr=False)
+    size: tuple[int, int] = field(default=(0, 0), compare=False, repr=False)
 
 
 @dataclass(frozen=True)

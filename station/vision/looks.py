@@ -18,7 +18,7 @@ def look_of(view: str, region: Region, cutout: Cutout, as_shot: Array, quality: 
     follows = any(isinstance(step, FindPart | FindGroove) for step in region.steps)
     place = np.multiply((0.5, 0.5) if follows else _centre_of_contrast(as_shot), cutout.size)
     x, y = transformed(place, cutout.to_frame).tolist()
-    return Look(view, region.name, quality.brightness, quality.sharpness, x, y)
+    return Look(view, region.name, quality.brightness, quality.sharpness, x, y, None, cutout.to_frame, cutout.size)
 
 
 def _centre_of_contrast(image: Array) -> tuple[float, float]:
