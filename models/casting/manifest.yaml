@@ -2,7 +2,7 @@ format: 1
 task: classification
 classes: [good, burr, hole, scratch]
 input: {size_multiple: 16, scale: 1.0}
-sha256: 7189794913ff7a48d538c583dad8985588ddf5fa5ccec0b004aa494b5c439ecd
+sha256: 40ee356bd2d3446075352be9997ef78f5f3d117b580b5395763fd0b9d70f1b22
 trained_on: rendered parts
 example: true
 reference:

@@ -17,6 +17,7 @@ from station.core.product import ModelFiles, Product, calibration_in, corrected_
 from station.core.recipe import LONGEST_MS, Gates, Recipe, Region, View
 from station.core.yamlfile import YamlFile, write_yaml
 from station.dataset.scoring import Thresholds
+from station.teach.carrying import carry_rules
 from station.vision.correction import Shading
 from station.vision.gates import Quality
 
@@ -81,23 +82,14 @@ class Draft:
         return self._with(**steps, **gates)
 
     def judged_by(self, name: str, manifest: Manifest, thresholds: Thresholds) -> "Draft":
-        """The rules stay, without the old model's scores or what a classifier cannot measure.
-
-        A class that has no rule gets one that rejects.
-        """
-        terms = {"kind", "verdict"} if manifest.task == "classification" else None
-        rules = [
-            rule.model_dump(exclude_unset=True, include=terms, exclude={"score"})
-            for rule in self.region.rules
-            if rule.kind in manifest.classes
-        ]
-        ruled = {rule["class"] for rule in rules}
-        rules += [{"class": kind, "verdict": "reject"} for kind in manifest.defect_classes if kind not in ruled]
-        return self._with(model=name, **vars(thresholds), rules=rules)
+        """With the new model, and with the recipe's rules as far as that model can apply them."""
+        rules = carry_rules(self.view, self.region, manifest)
+        return self._with(model=name, **vars(rules.covered_by(thresholds)), rules=rules.kept)
 
     def seconded_by(self, name: str, thresholds: Thresholds) -> "Draft":
         """The region keeps its own model, with this anomaly model beside it."""
-        return self._with(anomaly={"model": name, "threshold": thresholds.accept_below, "verdict": "rework"})
+        own = self.region.anomaly.model_dump(exclude_unset=True) if self.region.anomaly else {}
+        return self._with(anomaly={"verdict": "rework", **own, "model": name, "threshold": thresholds.accept_below})
 
     def copied_as(self, name: str, move: Callable[[float], float] = float) -> "Draft":
         """With a copy of its model. `move` changes the scores from which a part is no longer accepted."""

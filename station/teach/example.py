@@ -15,7 +15,10 @@ _UNIT_SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """`ignored` covers what the recipe does not inspect. `mean` stays that of the whole region in any cut of it."""
+    """`ignored` covers what the recipe does not inspect. `mean` stays that of the whole region in any cut of it.
+
+    `dilution` is how many times larger than a montage the tiles are that the model will see on the line.
+    """
 
     image: Array
     mean: float
@@ -23,6 +26,7 @@ class Example:
     part: str
     marks: tuple[Mark, ...] = ()
     ignored: tuple[Mark, ...] = ()
+    dilution: float = 1
 
     @property
     def size(self) -> Array:

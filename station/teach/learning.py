@@ -11,8 +11,11 @@ from station.core.errors import InputError
 from station.core.manifest import ANOMALY, GOOD, MAX_CLASSES, Manifest, ModelInput
 from station.core.product import ModelFiles
 from station.core.progress import Watcher
+from station.core.recipe import Tiles
 from station.teach.anomaly.fitting import JUDGES, fit_anomaly, input_for
+from station.teach.anomaly.suspects import with_suspects
 from station.teach.backbone import COMPACT
+from station.teach.batches.montages import too_large
 from station.teach.crew import train_all
 from station.teach.example import Example
 from station.teach.material import Material
@@ -81,17 +84,18 @@ def _classes(plan: Plan, examples: Sequence[Example]) -> tuple[str, ...]:
 
 def _input(plan: Plan, examples: Sequence[Example]) -> ModelInput:
     if plan.task == "anomaly":
-        spec = input_for([example.image.shape[::-1] for example in examples])
-        return ModelInput(size_multiple=spec.size_multiple, scale=plan.scale) if plan.scale else spec
-    kind = plan.kind
-    return ModelInput(size_multiple=kind.size_multiple, scale=plan.scale) if plan.scale else kind.usual_input(examples)
+        return input_for(plan.scale)
+    return plan.kind.input_at(examples, plan.scale) if plan.scale else plan.kind.usual_input(examples)
 
 
-def learn(plan: Plan, examples: Sequence[Example], subsets: Sequence[Subset], watcher: Watcher) -> Learned:
+def learn(
+    plan: Plan, examples: Sequence[Example], subsets: Sequence[Subset], tiles: Tiles, watcher: Watcher
+) -> Learned:
+    """`tiles` says how the line will cut a large region."""
     if plan.task == "anomaly":
         watcher.begin("Fitting", 1)
         images, parts = [example.image for example in examples], [example.part for example in examples]
-        modules = fit_anomaly(images, parts, [subset.members for subset in subsets], plan.backbone, plan.seed)
+        modules = fit_anomaly(images, parts, [subset.members for subset in subsets], plan.backbone, plan.seed, tiles)
         watcher.advance()
         return Learned(modules, f"a model of good parts' features, seed {plan.seed}", COMPACT)
     try:
@@ -103,10 +107,14 @@ def learn(plan: Plan, examples: Sequence[Example], subsets: Sequence[Subset], wa
 def _trained(plan: Plan, examples: Sequence[Example], subsets: Sequence[Subset], watcher: Watcher) -> Learned:
     kind, classes, on_gpu = plan.kind, _classes(plan, examples), device().type == "cuda"
     steps, batch = plan.steps or kind.steps_for(examples), plan.batch or (kind.batch if on_gpu else kind.cpu_batch)
+    members = [subset.members for subset in subsets]
+    if plan.task == "classification" and too_large(examples):
+        sets = with_suspects(examples, members, plan.backbone, plan.seed, watcher)
+    else:
+        sets = [[examples[n] for n in own] for own in members]
     trainers = []
-    for subset in subsets:
+    for own, teacher in zip(sets, (subset.teacher for subset in subsets), strict=True):
         torch.manual_seed(plan.seed)
-        own, teacher = [examples[n] for n in subset.members], subset.teacher
         network = (
             student_of(teacher)(load_network(teacher), own, plan.seed) if teacher else kind(classes, plan.backbone)
         )

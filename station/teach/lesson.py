@@ -1,7 +1,7 @@
 """Teaching from start to finish: labelled images in; a model, its report and a draft recipe out."""
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from torch import nn
 
@@ -14,12 +14,14 @@ from station.dataset.scoring import Scored, Thresholds, choose_thresholds
 from station.quality.evaluation import Evaluation, evaluate, judge
 from station.quality.examiner import Answers
 from station.teach.card import Taught, write_papers
+from station.teach.carrying import carry_rules, no_higher_than, threshold_notes
 from station.teach.draft import Draft
 from station.teach.export import export, require_device
 from station.teach.learning import learn, manifest_for, shortage
-from station.teach.material import prepare
+from station.teach.material import Material, prepare
 from station.teach.parity import require_parity
 from station.teach.plan import Plan
+from station.teach.scales import shrinking_notes
 from station.teach.slim.comparing import compare, require_comparable
 from station.teach.splits import Split, choose_splits
 
@@ -39,6 +41,9 @@ def teach(samples: Sequence[Sample], draft: Draft, plan: Plan, watcher: Watcher,
             raise InputError(*material.notes, f"cannot teach {plan.task}: {why}")
         manifest = manifest_for(plan, material)
         material.resize(manifest.input, plan.work_folder)
+        rules = carry_rules(draft.view, draft.region, manifest)
+        material.notes += [] if plan.slims else shrinking_notes(manifest.input, material.sizes)
+        material.notes += [] if plan.beside else rules.notes
         draft = draft.guarded(material.qualities, material.sizes)
         splits = choose_splits(plan, samples, material)
         for note in material.notes:
@@ -47,22 +52,23 @@ def teach(samples: Sequence[Sample], draft: Draft, plan: Plan, watcher: Watcher,
             require_comparable(plan.task, [sample for split in splits for sample in split.held_out])
 
         subsets = [split.subset_of(material) for split in splits]
-        learned = learn(plan, list(material.examples.values()), subsets, watcher)
+        learned = learn(plan, list(material.examples.values()), subsets, draft.region.tiles, watcher)
         modules = dict(zip(splits, learned.modules, strict=True))
         for split, module in modules.items():
             export(module, manifest, split.folder)
             split.write_seen(samples)
         thresholds, evaluation, region_ms = _check(modules, samples, draft, plan, watcher)
+        if not plan.beside:
+            thresholds = rules.covered_by(thresholds)
+            _tell(threshold_notes(draft.region, rules, thresholds), material, watcher)
         if plan.slims and evaluation:
-            for note in _compare(draft.alone(plan.slims), evaluation, plan, watcher):
-                material.notes.append(note)
-                watcher.tell(note)
+            _tell(_compare(draft.alone(plan.slims), evaluation, plan, watcher), material, watcher)
         if (timely := draft.with_time_for(region_ms)) is not draft:
-            material.notes.append(
+            note = (
                 f"A region takes {region_ms:,.0f} ms on this PC ({plan.inference.device}), so the draft's deadline_ms "
                 f"is {timely.recipe.deadline_ms:,}, and not {draft.recipe.deadline_ms:,}. The PLC must wait as long."
             )
-            watcher.tell(material.notes[-1])
+            _tell([note], material, watcher)
 
         trained_on = [sample for sample in material.examples if sample not in splits[0].held_out]
         taught = Taught(
@@ -71,6 +77,13 @@ def teach(samples: Sequence[Sample], draft: Draft, plan: Plan, watcher: Watcher,
         write_papers(plan.staged, taught, notes)
         _deliver(timely, plan, manifest, thresholds)
     return taught
+
+
+def _tell(notes: Iterable[str], material: Material, watcher: Watcher) -> None:
+    """Shows them now, and keeps them for the card and the report."""
+    for note in notes:
+        material.notes.append(note)
+        watcher.tell(note)
 
 
 def _check(
@@ -88,7 +101,8 @@ def _check(
     def choose(scored: Sequence[Scored]) -> Thresholds:
         # Beside a trained model, the known defects are that model's to catch.
         deciding = [item for item in scored if item.good or not plan.beside]
-        return choose_thresholds(deciding, plan.escape_rate, plan.false_reject_rate)
+        chosen = choose_thresholds(deciding, plan.escape_rate, plan.false_reject_rate)
+        return no_higher_than(draft.region, chosen) if plan.slims else chosen
 
     delivered = next(iter(modules))
     unseen = [sample for sample in samples if any(sample in split.held_out for split in modules)]

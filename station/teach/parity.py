@@ -23,7 +23,8 @@ def require_parity(module: nn.Module, product: Product, samples: Sequence[Sample
     ((name, files),), (view,) = product.models.items(), product.recipe.views
     exported = Pipeline(product, inference)
     original = Pipeline(product, Inference(), {name: TorchRunner(module, files.manifest.task)})
-    limits = [limit for limit in (view.regions[0].threshold, view.regions[0].doubt) if limit]
+    (region,) = view.regions
+    limits = [limit for limit in (region.threshold, region.doubt, *(rule.score for rule in region.rules)) if limit]
     times = []
     for sample in samples:
         frames = {view.name: sample.read()}

@@ -1,12 +1,15 @@
 """How far a region can be shrunk, or should be enlarged, for a network."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
+from station.core.manifest import GOOD, ModelInput
 from station.dataset.sample import Mark
+from station.teach.batches.supply import without_crumbs
 from station.teach.example import Example
 
 _THINNEST_PX = 4
@@ -16,8 +19,16 @@ _LARGEST_SCALE = 1.3
 
 
 def keeping_thin_defects(examples: Sequence[Example], thinnest: float = _THINNEST_PX) -> float:
-    """Halved as often as leaves 19 defects in 20 thick enough to see."""
-    thin = np.percentile([_thickness(mark) for example in examples for mark in example.marks], 5)
+    """Halved as often as leaves 19 defects in 20 of each class thick enough to see, and the rest half as thick.
+
+    Where the labels do not show every defect's size, nothing says that shrinking is safe.
+    """
+    thicknesses = defaultdict(list)
+    for mark in (mark for example in examples for mark in without_crumbs(example.marks)):
+        thicknesses[mark.kind].append(_thickness(mark))
+    if not thicknesses or any(example.label != GOOD and not example.marks for example in examples):
+        return 1
+    thin = min(min(float(np.percentile(own, 5)), 2 * min(own)) for own in thicknesses.values())
     return max(_SMALLEST_SCALE, 0.5 ** max(0, math.floor(math.log2(thin / thinnest))))
 
 
@@ -29,9 +40,21 @@ def fitting_boxes(examples: Sequence[Example], side: int) -> float:
     return max(min(1, round(float(side / longest), 2)), keeping_thin_defects(examples, _THINNEST_BOX_PX))
 
 
-def within_area(examples: Sequence[Example], pixels: int) -> float:
+def towards_area(examples: Sequence[Example], pixels: int) -> float:
+    """Large regions shrink towards this area, as far as their defects allow."""
     usual = float(np.median([example.image.size for example in examples]))
-    return min(1, round(math.sqrt(pixels / usual), 3))
+    return max(min(1, round(math.sqrt(pixels / usual), 3)), keeping_thin_defects(examples, _THINNEST_BOX_PX))
+
+
+def shrinking_notes(spec: ModelInput, sizes: Sequence[tuple[int, int]]) -> list[str]:
+    """What the user must know if the model sees regions of these sizes at less than their own resolution."""
+    scale = float(np.min(np.divide(spec.size, sizes))) if spec.size and spec.resizes else spec.scale
+    if scale >= 1:
+        return []
+    return [
+        f"The model sees the region at {scale:.0%} of its size, so it may miss a defect that is less than "
+        f"{math.ceil(_THINNEST_PX / scale)} px wide. To keep the full resolution, give --scale 1."
+    ]
 
 
 def _thickness(mark: Mark) -> float:

@@ -34,7 +34,8 @@ def find_class(model: Model, cutout: Cutout, region: Region, stopwatch: Stopwatc
     for score, kind, n in scored:
         if score >= region.lowest_score and kind not in findings:
             corners = transformed(tiles[n].corners, shown.to_region)
-            findings[kind] = Finding(kind, score, *_hot_area(answers[n].get("heat"), corners, cutout))
+            heat = _heat_of(kind, answers[n].get("heat"), model.manifest.defect_classes)
+            findings[kind] = Finding(kind, score, *_hot_area(heat, corners, cutout))
     stopwatch.lap("decode")
     return Findings(scored[0][0], tuple(findings.values()))
 
@@ -46,6 +47,11 @@ def _scores(probabilities: Array, classes: tuple[str, ...]) -> list[tuple[str, f
     return [(chances[0][0], min(1.0, sum(chance for _, chance in chances))), *chances[1:]]
 
 
+def _heat_of(kind: str, maps: Array | None, defect_classes: tuple[str, ...]) -> Array | None:
+    """The class's own heat map. One map for several classes is not used, because it may show another class's defect."""
+    return maps[defect_classes.index(kind)] if maps is not None and len(maps) == len(defect_classes) else None
+
+
 def _hot_area(heat: Array | None, corners: Array, cutout: Cutout) -> tuple[tuple[float, float, float, float], Array]:
     """Where the heat reaches half of its peak. `corners` are those of the model's input, which may overhang."""
     (left, top), (right, bottom) = np.clip(corners, 0, cutout.size).tolist()
@@ -54,6 +60,6 @@ def _hot_area(heat: Array | None, corners: Array, cutout: Cutout) -> tuple[tuple
         return box, WHOLE_BOX
     columns, rows = (min(_OUTLINE_CELLS, math.ceil(side)) for side in box[2:])
     to_region = placing(left, top, box[2] / columns, box[3] / rows)
-    from_heat = placing(*corners[0], *(corners[1] - corners[0]) / heat.shape[:0:-1])
-    values = warp(heat[0], np.linalg.inv(from_heat) @ to_region, (columns, rows), cv2.INTER_LINEAR).clip(0)
+    from_heat = placing(*corners[0], *(corners[1] - corners[0]) / heat.shape[::-1])
+    values = warp(heat, np.linalg.inv(from_heat) @ to_region, (columns, rows), cv2.INTER_LINEAR).clip(0)
     return box, (values >= values.max() / 2).view(np.uint8)

@@ -7,14 +7,15 @@ import pytest
 import torch
 
 from station.core.config import Inference
+from station.core.recipe import Tiles
 from station.teach.anomaly import fitting
-from station.teach.anomaly.fitting import fit_anomaly, input_for
+from station.teach.anomaly.fitting import fit_anomaly
 from station.teach.anomaly.flaws import spoil
+from station.teach.anomaly.network import Features
 from station.teach.backbone import Backbone
 from station.teach.example import Example
 from station.teach.learning import shortage
 from station.teach.plan import Plan
-from station.vision.inputs import fit
 from station.vision.runtime import Network
 
 UNTRAINED = Backbone(pretrained=False)
@@ -35,8 +36,8 @@ def scores(model, image):
     return model(torch.tensor(image)[None, None])[0, 0].numpy()
 
 
-def fit_plates(images, subsets, parts=None):
-    return fit_anomaly(images, parts or [str(n) for n in range(len(images))], subsets, UNTRAINED, seed=1)
+def fit_plates(images, subsets, parts=None, tiles=None):
+    return fit_anomaly(images, parts or [str(n) for n in range(len(images))], subsets, UNTRAINED, 1, tiles or Tiles())
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -127,15 +128,26 @@ def test_too_few_images_are_refused(tmp_path):
     assert [shortage(plan, [good] * count) for count in (2, 3)] == ["it takes 3 good images or more", None]
 
 
-def test_small_regions_keep_their_scale():
-    assert input_for([(120, 300), (280, 320), (630, 390)]).scale == 1
+def test_a_tile_is_compared_with_the_good_tiles_from_its_own_place():
+    def region(seed, hole=True):
+        """Two tiles, of which the left one has a hole and the right one a groove."""
+        return cv2.line(plate(seed, hole=hole, size=(224, 96)), (190, 0), (190, 96), 40, 12)
+
+    (model,) = fit_plates([region(n) for n in range(9)], [range(9)], tiles=Tiles(size=128, overlap=32))
+
+    assert max(scores(model, tile).max() for tile in (region(100)[:, :128], region(100)[:, 96:])) < 0.5
+    found = scores(model, region(100, hole=False)[:, :128])
+    assert found[2:6, 2:6].max() == found.max() > 0.5
 
 
-@pytest.mark.parametrize("sizes", [[(2448, 2048)], [(8192, 16)], [(300, 300)] * 9 + [(4000, 3000)]])
-def test_large_regions_shrink_to_one_affordable_tile(sizes):
-    shown = fit(np.zeros(sizes[-1][::-1], np.uint8), input_for(sizes))
-    assert 5_000 < shown.size < 530_000
-    assert max(shown.shape) <= 2048
+def test_what_is_kept_for_fitting_does_not_grow_with_the_images(monkeypatch):
+    monkeypatch.setattr(fitting, "_MOST_PIXELS", 64 * 100)
+    features, rng = Features(UNTRAINED.create()).eval().requires_grad_(False), np.random.default_rng(0)
+    for size in [(128, 96), (600, 130)]:
+        assert len(fitting._describe(features, plate(0, size=size), Tiles(size=256), 1, rng).cells) <= 100
+
+    huge, parts = [np.broadcast_to(np.uint8(0), (8000, 8000))] * 999, list(map(str, range(999)))
+    assert len(fitting._spread_over_parts(range(999), huge, parts, Tiles())) == 10
 
 
 @pytest.mark.parametrize("seed", range(10))

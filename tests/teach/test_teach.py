@@ -140,15 +140,17 @@ def test_one_region_is_taught_and_the_rest_of_the_recipe_still_loads_elsewhere(t
     with pytest.raises(InputError, match="top/face, top/rim"):
         taught(data, tmp_path / "out", recipe)
 
-    product = load_product(taught(data, tmp_path / "out", recipe, "rim").plan.recipe_file)
+    product = load_product(taught(data, tmp_path / "out", recipe, "rim", watcher := Watcher()).plan.recipe_file)
 
     face, rim = product.recipe.views[0].regions
     assert product.recipe.number == 8 and rim.model == "new"
     assert product.models[face.model].read() == (tmp_path / "line/models/toy/model.onnx").read_bytes()
     assert [(rule.kind, rule.verdict, rule.score, rule.area_px) for rule in rim.rules] == [
-        ("burr", "rework", None, 30),
+        ("burr", "rework", 0.9, 30),
         ("pit", "reject", None, None),
     ]
+    assert any("Rule 2 of the recipe is left out" in note for note in watcher.notes)
+    assert any("Rule 1 of the draft keeps its score of 0.9" in note for note in watcher.notes)
 
 
 def test_an_anomaly_model_beside_a_trained_one_catches_what_that_one_cannot_see(tmp_path):

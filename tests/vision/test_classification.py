@@ -16,7 +16,15 @@ def says(*probabilities):
 
 def pit_if_dark(image):
     heat = darkness(4)(image)["defect"]
-    return {"probabilities": [1 - heat.max(), heat.max(), 0], "heat": heat}
+    return {"probabilities": [1 - heat.max(), heat.max(), 0], "heat": np.concatenate([heat, 0 * heat])}
+
+
+def both_classes(*places):
+    """With a heat map for each of `places`, which is hot in that cell of 32 px."""
+    heat = np.zeros((len(places), 6, 8))
+    for n, (column, row) in enumerate(places):
+        heat[n, row, column] = 1
+    return lambda _: {"probabilities": [0, 0.6, 0.4], "heat": heat}
 
 
 def test_the_score_is_the_chance_of_any_defect_and_the_class_the_likeliest(tmp_path):
@@ -43,6 +51,29 @@ def test_the_heat_map_outlines_the_finding(tmp_path, fit, width):
     judge = standing_in(tmp_path, "classification", pit_if_dark, {"input": fit})
     (defect,) = judge(plate(width, 192, (160, 48, 48, 48, 0))).defects
     assert np.allclose(defect.box, (160, 48, 48, 48), atol=16 if width == 250 else 1)
+
+
+def test_each_class_is_placed_by_its_own_heat_map(tmp_path):
+    judge = standing_in(tmp_path, "classification", both_classes((1, 1), (6, 4)), threshold=0.3)
+    assert {d.kind: d.box for d in judge(plate()).defects} == {"pit": (32, 32, 32, 32), "burr": (192, 128, 32, 32)}
+
+
+def test_one_heat_map_for_several_classes_places_none_of_them(tmp_path):
+    judgement = standing_in(tmp_path, "classification", both_classes((1, 1)), threshold=0.3)(plate())
+    assert [(d.kind, d.box) for d in judgement.defects] == [("pit", (0, 0, 256, 192)), ("burr", (0, 0, 256, 192))]
+
+
+def test_one_heat_map_places_the_only_defect_class(tmp_path):
+    def answer(image):
+        return {"probabilities": [1, 0], "heat": both_classes((1, 1))(image)["heat"]}
+
+    judge = standing_in(tmp_path, "classification", answer, {"classes": ["pit", "good"]})
+    assert [d.box for d in judge(plate()).defects] == [(32, 32, 32, 32)]
+
+
+def test_more_heat_maps_than_defect_classes_are_refused(tmp_path):
+    with pytest.raises(InputError, match="calls for 2 channels in the map 'heat'"):
+        standing_in(tmp_path, "classification", both_classes((1, 1), (2, 2), (3, 3)))
 
 
 def test_the_worst_tile_decides_and_is_reported_once(tmp_path):

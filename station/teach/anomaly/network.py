@@ -21,13 +21,12 @@ def _smoothed(maps: Tensor, side: int) -> Tensor:
     return functional.avg_pool2d(maps, side, 1, side // 2, count_include_pad=False)
 
 
-def _brightness(image: Tensor) -> Tensor:
+def brightness(image: Tensor) -> Tensor:
     return image.mean((2, 3), keepdim=True).clamp(min=1)
 
 
-def _contrast(image: Tensor) -> Tensor:
+def _contrast(image: Tensor, mean: Tensor) -> Tensor:
     """Each pixel against its surroundings, so that a flaw looks alike in a glare and in a shadow."""
-    mean = _brightness(image)
     around = _resized(_smoothed(functional.avg_pool2d(image, CELL), 7), image.shape[2:])
     return 12 * (image - around) / (image + around + 0.4 * mean) + 1.5 * (around / mean - 1)
 
@@ -49,9 +48,10 @@ class Features(nn.Module):
         self.down16 = nn.Sequential(*map(backbone.get_submodule, ("blocks.2.0", "blocks.2.1")))
         self.deeper = nn.Sequential(*map(backbone.get_submodule, ("blocks.2.2", "blocks.2.3")))
 
-    def cells(self, image: Tensor) -> Tensor:
-        """Fine detail, at the image's own scale and in strong contrast."""
-        at4 = self.down4(_contrast(image.float()))
+    def cells(self, image: Tensor, mean: Tensor | None = None) -> Tensor:
+        """Fine detail, at the image's own scale and in strong contrast. A window needs the `mean` of its whole tile."""
+        pixels = image.float()
+        at4 = self.down4(_contrast(pixels, brightness(pixels) if mean is None else mean))
         at8 = self.down8(at4)
         at16 = self.down16(at8)
         peaks, means = functional.max_pool2d(at4, 2), functional.avg_pool2d(at4, 2)
@@ -61,7 +61,7 @@ class Features(nn.Module):
     def overview(self, image: Tensor) -> Tensor:
         """Shapes, on a fixed grid. The contrast is weak so that the grain of good parts does not drown them."""
         pixels = image.float()
-        softened = _resized(_smoothed(pixels / _brightness(pixels) - 1, 3), _OVERVIEW)
+        softened = _resized(_smoothed(pixels / brightness(pixels) - 1, 3), _OVERVIEW)
         return _smoothed(self.deeper(self.down16(self.down8(self.down4(softened)))), 3).permute(0, 2, 3, 1)
 
 
@@ -95,6 +95,7 @@ class Bank(nn.Module):
     """How far each place of the overview is from anything on good parts, as a multiple of `usual`.
 
     It finds what is no flaw in itself, such as a missing hole, an uneven finish or another product.
+    `mean` and `usual` have an entry for each position of a tile in the region. A tile is compared with the nearest.
     """
 
     mean: Tensor
@@ -102,10 +103,10 @@ class Bank(nn.Module):
     examples: Tensor
     usual: Tensor
 
-    def __init__(self, good_overviews: Tensor) -> None:
+    def __init__(self, good_overviews: Tensor, positions: Tensor) -> None:
         super().__init__()
-        self.register_buffer("mean", good_overviews.mean(0))
-        samples = (good_overviews - self.mean).flatten(0, 2)
+        self.register_buffer("mean", means_by(good_overviews, positions))
+        samples = (good_overviews - self.mean[positions]).flatten(0, 2)
         samples = samples[torch.randperm(len(samples))[:_MOST_SAMPLES]]
         variances, axes = torch.linalg.eigh((samples.T @ samples).double() / len(samples))
         # The later terms keep identical images from making every distance infinite.
@@ -113,12 +114,21 @@ class Bank(nn.Module):
         self.register_buffer("whitening", (axes / (variances + floor).sqrt()).float())
         examples = _farthest_apart(samples @ self.whitening, min(_MOST_EXAMPLES, len(samples) // 16))
         self.register_buffer("examples", examples)
-        self.register_buffer("usual", torch.ones(self.mean.shape[:2]))
+        self.tiled = len(self.mean) > 1
+        self.register_buffer("usual", torch.ones(len(self.mean), 1, *self.mean.shape[1:3]))
 
     def forward(self, overviews: Tensor) -> Tensor:
-        points = (overviews - self.mean) @ self.whitening
+        mean, usual = self.mean, self.usual
+        if self.tiled:
+            position = torch.stack([(overviews - each).square().sum((1, 2, 3)) for each in mean]).argmin(0)
+            mean, usual = mean[position], usual[position]
+        points = (overviews - mean) @ self.whitening
         nearest = functional.linear(points, -2 * self.examples, self.examples.square().sum(1)).amin(3)
-        return ((nearest + points.square().sum(3)).clamp(min=0) + 1).sqrt()[:, None] / self.usual
+        return ((nearest + points.square().sum(3)).clamp(min=0) + 1).sqrt()[:, None] / usual
+
+
+def means_by(values: Tensor, positions: Tensor) -> Tensor:
+    return torch.stack([values[positions == position].mean(0) for position in positions.unique()])
 
 
 def _farthest_apart(points: Tensor, count: int) -> Tensor:

@@ -55,10 +55,10 @@ class Balanced(Generic[T]):
 
 
 def defects_of(examples: Sequence[Example]) -> Balanced[tuple[Example, Mark]]:
-    return Balanced([(mark.kind, e.part, (e, mark)) for e in examples for mark in _without_crumbs(e.marks)])
+    return Balanced([(mark.kind, e.part, (e, mark)) for e in examples for mark in without_crumbs(e.marks)])
 
 
-def _without_crumbs(marks: Sequence[Mark]) -> Sequence[Mark]:
+def without_crumbs(marks: Sequence[Mark]) -> Sequence[Mark]:
     """Stray pixels beside a painted mask show nothing, and must not be drawn as often as the defect."""
     return [mark for mark in marks if mark.mask is None or mark.mask.sum() >= _CRUMB_PX] or marks
 

@@ -1,5 +1,6 @@
-"""The compact classifier, and its heat map."""
+"""The compact classifier, and its heat maps."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -7,15 +8,18 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from station.core.manifest import GOOD
+from station.core.manifest import GOOD, ModelInput
 from station.teach.backbone import Backbone
+from station.teach.batches.montages import Montages, input_for, too_large
+from station.teach.batches.supply import Supply
 from station.teach.batches.wholes import Wholes
 from station.teach.example import Example
 from station.teach.networks.blocks import Trunk, block, doubled, separable
 from station.teach.networks.compact import Compact
-from station.teach.scales import within_area
+from station.teach.scales import towards_area
 
 _LARGEST_AREA = 512 * 512
+_TILE = 1024
 _SHARPNESS = 3.0
 
 
@@ -23,7 +27,8 @@ class Classifier(Compact):
     """Each cell of 16 px scores each defect class against good, and a soft maximum over the cells decides.
 
     The usual mean would let a large good surface outvote a small defect. Those cells see far, and so may answer
-    for a defect that lies elsewhere. The heat map is a second head on the same labels, which sees only 31 px.
+    for a defect that lies elsewhere. The heat maps, one for each defect class, come from a second head that learns
+    the same labels and sees only 31 px.
     """
 
     task, title, size_multiple = "classification", "compact classifier", 16
@@ -34,34 +39,44 @@ class Classifier(Compact):
         self.trunk = Trunk(backbone, short=True)
         self.side16, self.side32 = block(96, 64), block(96, 64)
         self.cells = nn.Sequential(separable(64), nn.Conv2d(64, len(classes), 1))
-        self.spots = nn.Sequential(block(64, 32), block(32, 32, 3), nn.Conv2d(32, 1, 1))
+        self.defects = [n for n, kind in enumerate(classes) if kind != GOOD]
+        self.spots = nn.Sequential(block(64, 32), block(32, 32, 3), nn.Conv2d(32, len(self.defects), 1))
         self.is_defect: Tensor
         self.register_buffer("is_defect", torch.tensor([float(kind != GOOD) for kind in classes]).view(1, -1, 1, 1))
 
     @classmethod
     def scale_for(cls, examples: Sequence[Example]) -> float:
-        return within_area(examples, _LARGEST_AREA)
+        return towards_area(examples, _LARGEST_AREA)
 
-    def supply(self, examples: Sequence[Example], count: int) -> Wholes:
+    @classmethod
+    def input_at(cls, examples: Sequence[Example], scale: float) -> ModelInput:
+        return input_for(examples, scale, _TILE, cls.size_multiple)
+
+    def supply(self, examples: Sequence[Example], count: int) -> Supply:
+        if too_large(examples):
+            return Montages(examples, count, self.side, _TILE)
         return Wholes(examples, count, self.side**2)
 
     def outputs(self, image: Tensor) -> tuple[Tensor, ...]:
         cells, spots = self.heads(self.trunk(image))
-        probabilities = _pooled(cells).softmax(1)
-        defective = (probabilities * self.is_defect.flatten(1)).sum(1).view(-1, 1, 1, 1)
         share = ((spots - spots.amax((2, 3), keepdim=True)) / _SHARPNESS).exp()
-        return probabilities, (functional.max_pool2d(share, 3, 1, 1) * defective).clamp(max=1)
+        return _pooled(cells).softmax(1), functional.max_pool2d(share, 3, 1, 1)
 
     def loss(self, batch: Sequence[Example], random: Generator) -> Tensor:
         return self.error(*self.heads(self.trunk(self.images(batch))), batch)
 
     def error(self, cells: Tensor, spots: Tensor, batch: Sequence[Example]) -> Tensor:
         truth = self.labels(batch)
-        placing = functional.binary_cross_entropy_with_logits(_pooled(spots)[:, 0], self.is_defect.flatten()[truth])
-        return functional.cross_entropy(_pooled(cells), truth, label_smoothing=0.01) + 0.5 * placing
+        # On the line, a montage's defect lies in a larger tile and weighs less there, so it must score higher here.
+        margin = self.tensor([math.log(each.dilution) * (each.label != GOOD) for each in batch])[:, None]
+        logits = _pooled(cells) - margin * self.is_defect.flatten(1)
+        # Each map must stay low on the other classes' images, or it would show their defects too.
+        shown = functional.one_hot(truth, len(self.classes))[:, self.defects].float()
+        placing = functional.binary_cross_entropy_with_logits(_pooled(spots), shown, reduction="sum") / len(batch)
+        return functional.cross_entropy(logits, truth, label_smoothing=0.01) + 0.5 * placing
 
     def heads(self, features: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-        """Logits of each class for each cell of 16 px, and of any defect for each cell of 8 px."""
+        """Logits of each class for each cell of 16 px, and of each defect class for each cell of 8 px."""
         _, at8, at16, at32 = features
         cells = self.cells(self.side16(at16) + doubled(self.side32(at32), at16))
         return _SHARPNESS * cells * self.is_defect, _SHARPNESS * self.spots(at8)

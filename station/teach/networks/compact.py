@@ -27,7 +27,7 @@ class Compact(Network):
 
     @classmethod
     def usual_input(cls, examples: Sequence[Example]) -> ModelInput:
-        return ModelInput(size_multiple=cls.size_multiple, scale=max(0.01, cls.scale_for(examples)))
+        return cls.input_at(examples, cls.scale_for(examples))
 
     def first_layers(self) -> list[nn.Module]:
         return [self.trunk.down4]

@@ -52,6 +52,11 @@ class Network(nn.Module, ABC):
         """How regions like these should be resized."""
 
     @classmethod
+    def input_at(cls, examples: Sequence[Example], scale: float) -> ModelInput:
+        """For regions like these, resized by this factor."""
+        return ModelInput(size_multiple=cls.size_multiple, scale=scale)
+
+    @classmethod
     def steps_for(cls, examples: Sequence[Example]) -> int:
         """Few defects are learned sooner, and after that only by heart."""
         share = math.sqrt(sum(example.label != GOOD for example in examples) / _MANY_DEFECTIVE)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from numpy.random import Generator
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from station.teach.example import Example
@@ -24,6 +24,13 @@ class SlimClassifier(Student, Classifier):
         Channels(16, ["spots.1.0"], ["spots.2"]),
     )
 
+    def __init__(self, teacher: Classifier, examples: Sequence[Example], seed: int) -> None:
+        super().__init__(teacher, examples, seed)
+        # An older teacher has one heat map for all classes. Each class's own map starts from that one.
+        last = self.spots.get_submodule("2")
+        for name, weights in list(last.named_parameters()):
+            setattr(last, name, nn.Parameter(weights.detach().expand(len(self.defects), *weights.shape[1:]).clone()))
+
     @staticmethod
     def at_stake(teacher: Classifier, images: Tensor) -> Tensor:
         maps = teacher.heads(teacher.trunk(images))
@@ -38,5 +45,6 @@ class SlimClassifier(Student, Classifier):
         features = self.trunk(images)
         own = self.heads(features)
         peaks = functional.smooth_l1_loss(own[0].amax((2, 3)), cells.amax((2, 3)))
-        following = disagreement(own[0], cells) + 0.5 * disagreement(own[1], spots) + 0.2 * peaks
+        own_spots = own[1] if own[1].shape == spots.shape else own[1].amax(1, keepdim=True)
+        following = disagreement(own[0], cells) + 0.5 * disagreement(own_spots, spots) + 0.2 * peaks
         return self.error(*own, batch) + following + self.estrangement(features, known)

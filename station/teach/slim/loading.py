@@ -9,6 +9,7 @@ from station.core.errors import InputError
 from station.core.product import ModelFiles
 from station.teach.backbone import Backbone
 from station.teach.export import TorchRunner
+from station.teach.networks.classifier import Classifier
 from station.teach.networks.compact import Compact
 from station.teach.slim.catalogue import student_of
 from station.vision.reference import departures
@@ -26,6 +27,8 @@ def load_network(files: ModelFiles) -> Compact:
     found = [
         [stored.get(name, torch.empty(0)) for name in node.input[1:]] for node in graph.node if node.op_type == "Conv"
     ]
+    if isinstance(network, Classifier) and found and len(found[-1][0]) == 1:
+        network.spots[-1] = nn.Conv2d(32, 1, 1)  # An older classifier has one heat map for all classes.
     layers = _in_running_order(network)
     refusal = _refusal(files, "it is a published network, or was not made by today's 'station teach'")
     if manifest.precision != "float32":

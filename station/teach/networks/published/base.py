@@ -11,10 +11,14 @@ from station.teach.batches.frames import Frames, Mixing
 from station.teach.batches.supply import Supply
 from station.teach.example import Example
 from station.teach.networks.network import Network
+from station.teach.scales import keeping_thin_defects
+
+_MOST_SHRINKING = 0.5
+"""For the paper's size, a region may shrink to this share of the scale that a compact network would keep."""
 
 
 class Published(Network):
-    """It sees each region at its paper's `size`, or at any size where a scale is given.
+    """It sees each region at its paper's `size`, unless a scale is given or small defects would vanish at that size.
 
     All are trained by Station's trainer (AdamW, one cycle, averaged weights), and not for their papers' epochs.
     """
@@ -33,6 +37,9 @@ class Published(Network):
 
     @classmethod
     def usual_input(cls, examples: Sequence[Example]) -> ModelInput:
+        enough = keeping_thin_defects(examples)
+        if min(np.min(cls.size / example.size) for example in examples) < _MOST_SHRINKING * enough:
+            return cls.input_at(examples, enough)
         return ModelInput(size_multiple=cls.size_multiple, width=cls.size[0], height=cls.size[1], fit=cls.fit)
 
     def supply(self, examples: Sequence[Example], count: int) -> Supply:

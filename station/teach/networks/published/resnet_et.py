@@ -9,8 +9,10 @@ from timm.layers.mlp import Mlp
 from torch import Tensor, nn
 from torch.nn import functional
 
-from station.core.manifest import GOOD
+from station.core.manifest import GOOD, ModelInput
 from station.teach.backbone import Backbone
+from station.teach.batches.montages import Montages, input_for, too_large
+from station.teach.batches.supply import Supply
 from station.teach.batches.wholes import Wholes
 from station.teach.example import Example
 from station.teach.networks.published.base import Published
@@ -23,9 +25,9 @@ class ResnetEt(Published):
     """Beside the first unit of the last stage runs a transformer branch, and the two are added.
 
     Chosen where the paper is silent: the input is 320x320. The branch is a quarter as wide as the third stage, has
-    four heads and no position code, and starts at zero, so that training begins from the plain ResNet. The heat map is
-    the class activation map of the defects, in cells of 32 px. The paper feeds both trunk and branch from the third
-    stage's "last 3x3 convolution"; the trunk can only take that stage's output, so both do.
+    four heads and no position code, and starts at zero, so that training begins from the plain ResNet. The heat maps
+    are the class activation maps of the defect classes, in cells of 32 px. The paper feeds both trunk and branch from
+    the third stage's "last 3x3 convolution"; the trunk can only take that stage's output, so both do.
     """
 
     task, title, size = "classification", "resnet-et", (320, 320)
@@ -39,15 +41,20 @@ class ResnetEt(Published):
         self.cells = nn.Conv2d(self.trunk.widths[4], len(classes), 1)
         self.defects = [n for n, kind in enumerate(classes) if kind != GOOD]
 
-    def supply(self, examples: Sequence[Example], count: int) -> Wholes:
+    @classmethod
+    def input_at(cls, examples: Sequence[Example], scale: float) -> ModelInput:
+        return input_for(examples, scale, cls.size[0], cls.size_multiple)
+
+    def supply(self, examples: Sequence[Example], count: int) -> Supply:
+        if too_large(examples):
+            return Montages(examples, count, self.size[0], self.size[0])
         return Wholes(examples, count, self.size[0] * self.size[1])
 
     def outputs(self, image: Tensor) -> tuple[Tensor, ...]:
         cells = self._cells(image)
-        probabilities = cells.mean((2, 3)).softmax(1)
-        chances = probabilities[:, self.defects, None, None]
-        evidence = ((cells - cells.mean(1, keepdim=True))[:, self.defects].relu() * chances).sum(1, keepdim=True)
-        return probabilities, evidence / (evidence.amax((2, 3), keepdim=True) + 1e-6) * chances.sum(1, keepdim=True)
+        # Any defect raises every defect class above good, so a cell counts only as far as the class wins there.
+        evidence = ((cells - cells.mean(1, keepdim=True)).relu() * cells.softmax(1))[:, self.defects]
+        return cells.mean((2, 3)).softmax(1), evidence / (evidence.amax((2, 3), keepdim=True) + 1e-6)
 
     def loss(self, batch: Sequence[Example], random: Generator) -> Tensor:
         logits = self._cells(self.images(batch)).mean((2, 3))
