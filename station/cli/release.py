@@ -47,6 +47,7 @@ def release(
     from station.operations import line
     from station.operations import release as operations
     from station.quality.release.aims import Aims
+    from station.store.releases import is_released
 
     site, actor = Site.load(folder), line.command_line_actor()
     if not (escape_rate > 0 and false_reject_rate > 0):  # nan passes the options' own ranges
@@ -71,6 +72,8 @@ def release(
         print_json(review.as_json() | {"released": bool(released), "in_use": in_use})
     else:
         say(_outcome(review, released=bool(released), in_use=in_use), style="bold")
+        if not released and is_released(site, review.product):
+            say("The earlier release of this version still holds.")
     if not passes:
         raise typer.Exit(CHECK_FAILED)
 

@@ -193,6 +193,7 @@ def test_another_products_capture_is_left_out_and_costs_nothing(site, change):
     approved(site, others(site))
     review = reviewed(site, others(site, "other", change=change))
     assert review.left_out == {"other_product": 12} and held(site) and not review.failures
+    assert "still holds" in command(site, "release", "--images", str(site.folder / "captures" / "other")).stdout
     assert reviewed(site, [each for each in others(site) if each.good]).standing == "sound"
 
 

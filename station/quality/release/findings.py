@@ -151,7 +151,9 @@ def _drift(review: "Review") -> Iterator[Finding]:
     if review.moved:
         yield Finding("note", "moved", f"since the last release, these images move {', '.join(review.moved)}")
     if not review.limits and not review.drifted:
-        yield Finding("fails", "none_accepted", "no good part is accepted, so there is nothing to measure drift from")
+        detail = "no good part is accepted, so there is nothing to measure drift from"
+        remedy = "; choose a capture of this product, or correct the recipe" if review.other_products else ""
+        yield Finding("fails", "none_accepted", detail + remedy)
     for reach in review.reaches:
         way = reach.way
         if reach.late and reach.change:
