@@ -107,12 +107,14 @@ class Reference(Section):
     """Evenly spaced values of each output, for a test pattern of this size.
 
     `rounding` is how far an int8 model's outputs move, on average, when its sums are rounded another way.
+    `covers` is what the model's output was found to cover when it was sealed, so that a load need not test it again.
     """
 
     width: Side
     height: Side
     outputs: Annotated[dict[Name, Annotated[tuple[float, ...], Field(min_length=8)]], Field(min_length=1)]
     rounding: dict[Name, Annotated[float, Field(ge=0)]] = Field(default={})
+    covers: Literal["image", "image and margin"] | None = None
 
 
 class Manifest(Section):

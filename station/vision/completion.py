@@ -10,7 +10,7 @@ from station.core.manifest import BOX_TASKS, GOOD, MAP_TASKS, OUTPUTS, Manifest,
 from station.vision import yolo
 from station.vision.boxes import FORMATS
 from station.vision.checking import adds_up, file_names, named
-from station.vision.coverage import covering
+from station.vision.coverage import includes_margin
 from station.vision.outputs import class_values, translate
 from station.vision.runtime import Network, reference_pattern
 
@@ -48,7 +48,14 @@ def completed(network: Network, manifest: Manifest) -> Manifest:
         return manifest
     if layout.endswith("logits"):
         _require_logits(network, manifest, image)
-    return manifest if network.metadata.get("author") == "Ultralytics" else covering(network, manifest, image)
+    if network.metadata.get("author") == "Ultralytics" and not spec.margin:
+        return manifest
+    sealed = manifest.reference
+    if sealed and sealed.covers and spec.size in (None, (sealed.width, sealed.height)):
+        included = sealed.covers == "image and margin"
+    else:
+        included = includes_margin(network, manifest, image)
+    return manifest.model_copy(update={"output": manifest.output.model_copy(update={"includes_margin": included})})
 
 
 def _completed_input(network: Network, manifest: Manifest) -> ModelInput:

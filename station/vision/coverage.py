@@ -6,7 +6,7 @@ image and watch the output. A model whose output does not react to that is judge
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import cv2
@@ -27,31 +27,36 @@ _STRIPS_INSIDE = 5
 _EXPORT_AGAIN = "export the model again so that its output covers its whole input"
 
 
-def covering(network: Network, manifest: Manifest, image: Array) -> Manifest:
-    """The manifest, with whether the map includes `input.margin`. Raises ValueError if a border is left out."""
-    test = _Test(network, manifest, image.shape)
+def includes_margin(network: Network, manifest: Manifest, image: Array) -> bool:
+    """Whether the map covers `input.margin` too. Raises ValueError if a part of the image is left out."""
+    y, x = np.indices(image.shape)
+    test = _Test(network, manifest, np.asarray(130 + (x * 37 + y * y) % 23, np.uint8))
     problem = test.unseen_border()
     if not problem and manifest.task in MAP_TASKS and "defect" in file_names(test.plain, manifest):
         problem = test.misplaced_map()
         if problem and manifest.input.margin and manifest.output.includes_margin is None:
             output = manifest.output.model_copy(update={"includes_margin": True})
             trimmed = manifest.model_copy(update={"output": output})
-            if not _Test(network, trimmed, image.shape).misplaced_map():
-                return trimmed
+            if not replace(test, manifest=trimmed).misplaced_map():
+                return True
     if problem:
         raise ValueError(problem)
-    return manifest
+    return bool(manifest.output.includes_margin)
 
 
 @dataclass(frozen=True)
 class _Test:
     network: Network
     manifest: Manifest
-    shape: tuple[int, ...]
+    surface: Array
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.surface.shape
 
     @cached_property
     def plain(self) -> dict[str, Array]:
-        return self.network.run(self._surface)
+        return self.network.run(self.surface)
 
     def unseen_border(self) -> str | None:
         """What is wrong, if painting an edge changes nothing although painting as much further inside always does."""
@@ -84,8 +89,11 @@ class _Test:
             borders = size * (_SPOTS - found) / (1 - 2 * found + 1e-9)
             border, slack = float(np.median(borders)), 1 + max(size / (columns, rows)) / 2
             lines_up = bool((np.abs(found - _SPOTS) * size).max() <= slack)
-            stated = spec.margin == 0 or self.manifest.output.includes_margin is False
-            if not lines_up and not stated and np.ptp(borders) < abs(border) / 2 and (border > 0 or spec.margin):
+            # The map may reach a little into a margin that is wider than needed.
+            matters = border > 0 or (spec.margin and -border > min(size) / 32)
+            if matters and not lines_up and spec.margin != 0 and np.ptp(borders) < abs(border) / 2:
+                if border < 0:
+                    return f"its map reaches {-border:.0f} px into the margin; make input.margin smaller by as much"
                 return f"its map leaves out {border:.0f} px along each edge of its input; {self._remedy(round(border))}"
         if lines_up or spec.margin is not None or _is_strided(self.shape, (rows, columns)):
             return None
@@ -110,15 +118,16 @@ class _Test:
         )
 
     @cached_property
-    def _surface(self) -> Array:
-        y, x = np.indices(self.shape)
-        return np.asarray(130 + (x * 37 + y * y) % 23, np.uint8)
+    def _on_rough_surface(self) -> "_Test":
+        """Scores are often clipped at 0, which hides a small change on a surface that looks good."""
+        y, x = np.indices(self.shape) // 3
+        return replace(self, surface=np.asarray(40 + (x * x * 31 + y * y * 57 + x * y) % 181, np.uint8))
 
     def _painted(self, where: tuple[slice, ...]) -> Iterator[dict[str, Array]]:
         """The outputs with this part of the surface black, white and chequered."""
-        y, x = np.indices(self._surface[where].shape)
+        y, x = np.indices(self.surface[where].shape)
         for paint in (0, 255, (x // 2 + y // 2) % 2 * 255):
-            image = self._surface.copy()
+            image = self.surface.copy()
             image[where] = paint
             yield self.network.run(image)
 
@@ -131,15 +140,15 @@ class _Test:
         """A model that shrinks its input may skip the last pixel or two, which does not count."""
         side = self.shape[axis]
 
-        def reacts(depth: int) -> bool:
-            return self._reacts(_strip(axis, side - depth, side) if from_end else _strip(axis, 0, depth))
+        def edge(depth: int) -> tuple[slice, ...]:
+            return _strip(axis, side - depth, side) if from_end else _strip(axis, 0, depth)
 
         unseen, seen = 2 + side // 256, side
-        if reacts(unseen):
+        if self._reacts(edge(unseen)) or self._on_rough_surface._reacts(edge(unseen)):
             return 0
         while seen - unseen > 1:
             middle = (unseen + seen) // 2
-            unseen, seen = (unseen, middle) if reacts(middle) else (middle, seen)
+            unseen, seen = (unseen, middle) if self._reacts(edge(middle)) else (middle, seen)
         return unseen
 
     def _map(self, raw: dict[str, Array]) -> Array:

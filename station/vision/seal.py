@@ -28,6 +28,8 @@ def seal(folder: Path, usual_size: tuple[int, int] | None = None) -> ModelFiles:
     model = open_model(replace(files, manifest=unsealed), Inference())
     try:
         reference = make_reference(model, unsealed.task, model.input)
+        if (included := model.manifest.output.includes_margin) is not None:
+            reference = reference.model_copy(update={"covers": "image and margin" if included else "image"})
         if unsealed.precision == "int8":
             unfused = replace(model, runner=Network(files.read(), Inference(), unsealed.input, fused=False))
             sizes = {
@@ -56,9 +58,10 @@ def _write(path: Path, sha256: str, reference: Reference) -> None:
     for name, values in reference.outputs.items():
         outputs[name] = CommentedSeq(values)
         outputs[name].fa.set_flow_style()
-    section.pop("rounding", None)
-    if reference.rounding:
-        section["rounding"] = reference.rounding
+    for key, value in (("rounding", reference.rounding), ("covers", reference.covers)):
+        section.pop(key, None)
+        if value:
+            section[key] = value
     text = io.StringIO()
     yaml.dump(data, text)
     draft = path.with_suffix(".tmp")

@@ -71,7 +71,8 @@ def test_an_anomalib_export_without_a_map_judges_the_whole_region(tmp_path):
 def test_a_seal_of_the_map_alone_still_holds(tmp_path):
     write_own(tmp_path, "own", with_keys(ANOMALY, ignore=["pred_score", "pred_label"]), anomalib(0.22))
     sealed = seal(tmp_path / "models/own").manifest
-    write_yaml(tmp_path / "models/own/manifest.yaml", sealed.model_dump(mode="json", exclude={"output"}))
+    older = sealed.model_dump(mode="json", exclude={"output": True, "reference": {"covers"}})
+    write_yaml(tmp_path / "models/own/manifest.yaml", older)
     assert judging(tmp_path)(PITTED).verdict == Verdict.REJECT
 
 
@@ -178,6 +179,23 @@ def test_a_model_that_leaves_out_a_border_needs_the_margin_that_its_refusal_give
 )
 def test_a_map_that_is_not_of_the_whole_input_is_refused(tmp_path, model, words):
     refused(tmp_path, with_keys(ANOMALY, midpoint=1), model, words)
+
+
+def test_the_seal_spares_the_tests_of_coverage_until_the_margin_changes(tmp_path, monkeypatch):
+    write_own(tmp_path, "own", with_keys(MAPS, "input", margin=8), cropped((8, 8), (56, 56)))
+    sealed = seal(tmp_path / "models/own").manifest.model_dump(mode="json")
+    with monkeypatch.context() as patch:
+        patch.delattr("station.vision.completion.includes_margin")
+        assert judging(tmp_path)(PITTED).verdict == Verdict.REJECT
+    write_yaml(tmp_path / "models/own/manifest.yaml", with_keys(sealed, "input", margin=2))
+    with pytest.raises(InputError, match="margin: 8"):
+        judging(tmp_path)
+
+
+def test_a_model_that_leaves_out_a_border_cannot_be_sealed(tmp_path):
+    write_own(tmp_path, "own", MAPS, cropped((8, 8), (56, 56)))
+    with pytest.raises(InputError, match="margin: 8"):
+        seal(tmp_path / "models/own")
 
 
 def test_a_margin_of_0_does_not_excuse_a_crop(tmp_path):
