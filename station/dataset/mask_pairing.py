@@ -64,7 +64,7 @@ def _pair_by_beginning(pairs: Pairs, photographs: Sequence[Path], listing: Listi
         longest = next((name for name in beginnings(bare_name(mask.file.stem)) if name in stems), None)
         # Under a name that was tried already, it could only find a namesake in a folder that was ruled out.
         if longest and set(map(name_key, mask.stems)).isdisjoint(map(name_key, stems[longest])):
-            note = "whose name does not equal an image's, read as a mask of the image whose name it begins with"
+            note = "taken as a mask of the image whose name is the beginning of its own"
             retried[replace(mask, stems=tuple(sorted(stems[longest])), notes=(*mask.notes, note))] = mask
     second = pair(list(retried), photographs, listing)
     tried = set(retried.values())

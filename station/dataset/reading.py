@@ -194,7 +194,8 @@ def _note_folders(names: Sequence[str], label: str | None, part: str, remarks: R
         return
     if label and not (is_good(label) or is_bad(label) or names_flaw(label)):
         remarks.name(_FROM_NAMES, [label])
-    used = set(words_of(label))
+    # MT_Free gives the label good.
+    used = {*words_of(label), *(word for name in names for word in words_of(name) if label == GOOD and is_good(word))}
     others = [name for name in names if is_named(name) and name != part and not (is_good(name) or is_bad(name))]
     remarks.name("These folder names give no label", [name for name in others if used.isdisjoint(words_of(name))])
 

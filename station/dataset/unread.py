@@ -121,14 +121,17 @@ class _Images:
         """
         first, doubtful, defective = None, set(), set()
         for cells in _rows(text, by_spaces=file.suffix.lower() == ".txt"):
-            named = (self._named(cell, file, bare=not at and self._is_id(cells)) for at, cell in enumerate(cells))
+            named = [self._named(cell, file, bare=not at and self._is_id(cells)) for at, cell in enumerate(cells)]
             images = next(filter(None, named), [])
-            values = tuple("" if _FILE_NAME.match(cell[:_LONGEST_CELL]) else cell for cell in cells)
+            values = tuple(
+                "" if found is images or _FILE_NAME.match(cell[:_LONGEST_CELL]) else cell
+                for cell, found in zip(cells, named, strict=True)
+            )
             # A list of names says nothing about them.
-            if not images or sum(map(bool, values)) <= (not any(map(_FILE_NAME.match, cells[:2]))):
+            if not images or not any(values):
                 continue
             if image := next(filter(self._open.__contains__, images), None):
-                if any(_says_defective(cell, self._classes) for cell in values[1:]):
+                if any(_says_defective(cell, self._classes) for cell in values):
                     return image
                 first = first or image
                 doubtful.add(values)

@@ -47,6 +47,7 @@ def test_a_table_that_agrees_with_the_folders_is_only_noted(tmp_path):
         ("a1.jpg,1\na2.jpg,1\na3.jpg,0", False),
         ("a1.jpg,ok,\na2.jpg,crack,\na3.jpg,crack,yes", False),
         ("a2.jpg,3", False),
+        ("crack,a2.jpg,0\ncrack,a3.jpg,1", False),
     ],
 )
 @pytest.mark.parametrize("name", ["list.csv", "labels.txt", "gt.txt"])
@@ -72,6 +73,10 @@ def test_a_list_that_names_no_class_number_is_checked_as_a_table(tmp_path):
     files = {"1.png": PHOTO, "2.png": PHOTO, "labels.txt": "1 good\n2 crack"}
     (problem,) = read(tmp_path, files, unlabelled="good").problems
     assert "labels.txt: names 2.png" in problem
+
+
+def test_folders_that_plainly_give_a_label_get_no_note(tmp_path):
+    assert read(tmp_path, {"train/MT_Free/a.png": PHOTO, "train/MT_Crack/Imgs/b.png": PHOTO}).notes == []
 
 
 def test_a_spreadsheet_holds_back_unlabelled_good(tmp_path):
