@@ -48,6 +48,7 @@ class Notice(IntEnum):
     NONE = 0
     DRIFT = 1
     CHECK_SOON = 2
+    DISK_LOW = 3
 
 
 @dataclass(frozen=True)
