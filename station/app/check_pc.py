@@ -39,7 +39,8 @@ def check_disk(site: Site) -> str:
     state, remedy = f"{data} has {free // room.MB:,} MB free", "Free space on that disk, or set data to another"
     if room.is_full(free):
         raise InputError(f"{state}, so no record can be written and every part is rejected. {remedy}")
-    if (without_images := free + usage(site).bytes) < room.RECORDS_GIVE_WAY_BYTES:
+    images = usage(site)
+    if (without_images := free + images.bytes - images.marked_bytes) < room.RECORDS_GIVE_WAY_BYTES:
         raise InputError(f"{state}, so no image can be kept, and the oldest records give way. {remedy}")
     if room.lacking(without_images, limits) >= 0:
         raise InputError(

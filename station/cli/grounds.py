@@ -16,7 +16,7 @@ _DECIDERS = {
     "fault": "a fault",
 }
 _WHY_NO_IMAGES = {
-    "none": "an accept outside the sample, a captured part, or no frame came",
+    "none": "none was kept, or it was deleted for its age or to make room",
     "dropped": "for their age, or to make room",
 }
 
@@ -38,7 +38,8 @@ def dossier_lines(site: Site, dossier: Dossier) -> Iterator[str]:
     yield from (f"model {name}: {version}" for name, version in part.model_versions.items())
     yield from (f"calibration {name}: {version}" for name, version in part.calibration_versions.items())
     yield from (f"{view}: {file}" for view, file in evidence.files.items())
-    if not evidence.files:
+    yield from (f"{view}, compressed: {file}" for view, file in evidence.compressed.items())
+    if not evidence.images:
         yield f"images: {evidence.fate} ({_WHY_NO_IMAGES.get(evidence.fate, evidence.why)})"
 
 

@@ -188,7 +188,8 @@ def _records_of(site: "Site", text: str, *, by_id: bool) -> list[int]:
 def _report(site: "Site", dossier: "Dossier", json: bool, earlier: Sequence[int] = ()) -> None:
     if json:
         files = {view: str(file) for view, file in dossier.evidence.files.items()}
-        print_json({**dossier.as_json(), "images": files, "earlier": list(earlier)})
+        compressed = {view: str(file) for view, file in dossier.evidence.compressed.items()}
+        print_json({**dossier.as_json(), "images": files, "compressed_images": compressed, "earlier": list(earlier)})
         return
     from station.cli.grounds import dossier_lines
 

@@ -1,4 +1,4 @@
-"""The thread that keeps parts' frames. It may fall behind and lose some; it never holds up a verdict."""
+"""The thread that compresses and keeps parts' images. It may fall behind and lose some; it never holds up a verdict."""
 
 import logging
 import sqlite3
@@ -6,6 +6,7 @@ import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 from station.core.arrays import Array
 from station.core.config import Site
@@ -17,6 +18,7 @@ from station.line.worker import Worker
 from station.store import archive
 from station.store.evidence import Shelf, due_before
 from station.store.parts import key_of
+from station.vision.compression import compress
 from station.vision.draw import outlines_of
 
 log = logging.getLogger(__name__)
@@ -29,6 +31,12 @@ NICENESS = 10
 TROUBLE = (OSError, sqlite3.Error, InputError)
 
 
+class _Waiting(NamedTuple):
+    record: PartRecord
+    frames: Mapping[str, Array]
+    lossless: bool
+
+
 class EvidenceKeeper(Worker):
     """`stamp` is the record store's. `lost` counts the parts since the start whose frames could not be kept."""
 
@@ -39,7 +47,7 @@ class EvidenceKeeper(Worker):
         self._stamp = stamp
         self._shelf: Shelf | None = None
         self._lock = threading.Lock()
-        self._waiting: dict[str, tuple[PartRecord, Mapping[str, Array]]] = {}
+        self._waiting: dict[str, _Waiting] = {}
         self._losses: dict[str, str] = {}
         self._unnamed_losses = 0
         self._accepts = 0
@@ -49,19 +57,21 @@ class EvidenceKeeper(Worker):
         self.submit(partial(lower_thread, NICENESS))
 
     def expects(self, record: PartRecord) -> bool:
-        """Whether the part's frames are to be kept. Its record says so, for the case that the line dies first."""
+        """Whether the part's lossless frames are to be kept. Its record says so, in case the line dies first."""
         return self._is_wanted(record) if record.provisional else self._choices.get(record.number, False)
 
     def offer(self, record: PartRecord, frames: Mapping[str, Array]) -> None:
         """Once a part's verdict is out, and again if its record changes. Nobody may write to the frames afterwards."""
-        if not frames or not self._is_wanted(record):
+        if not frames or record.purpose == "capture":
+            return
+        if not (lossless := self._is_wanted(record)) and not self._site.config.evidence.jpeg_quality:
             return
         key = key_of(self._stamp, record.number)
         with self._lock:
             is_new = key not in self._waiting
-            has_room = not is_new or self._has_room(frames)
+            has_room = not is_new or self._has_room(frames, lossless=lossless)
             if has_room:
-                self._waiting[key] = record, frames
+                self._waiting[key] = _Waiting(record, frames, lossless)
         if not has_room:
             self._lose(key, "frames came faster than the disk took them")
         elif is_new:
@@ -73,7 +83,7 @@ class EvidenceKeeper(Worker):
     def idle(self) -> None:
         """Records and other programs fill the disk too, and images give way to them."""
         with suppress(*TROUBLE):
-            self._opened().make_room()
+            self._opened().keep_limits()
         self._note_losses()
 
     def finish(self) -> None:
@@ -91,16 +101,24 @@ class EvidenceKeeper(Worker):
             del self._choices[next(iter(self._choices))]
         return self._choices[record.number]
 
-    def _has_room(self, frames: Mapping[str, Array]) -> bool:
-        waiting = [frames, *(others for _, others in self._waiting.values())]
+    def _has_room(self, frames: Mapping[str, Array], *, lossless: bool) -> bool:
+        """Ordinary accepts may fill only half of the queue, so that they never cost a reject its frames."""
+        waiting, share = [frames, *(other.frames for other in self._waiting.values())], 1 if lossless else 0.5
         size = sum(frame.nbytes for each in waiting for frame in each.values())
-        return len(waiting) == 1 or (len(waiting) <= MAX_WAITING_PARTS and size <= MAX_WAITING_BYTES)
+        return len(waiting) == 1 or (len(waiting) <= share * MAX_WAITING_PARTS and size <= share * MAX_WAITING_BYTES)
 
     def _keep(self, key: str) -> None:
         with self._lock:
-            record, frames = self._waiting.pop(key)
+            record, frames, lossless = self._waiting.pop(key)
         try:
-            self._opened().put(key, frames, outlines_of(record.judged.defects))
+            shelf, outlines = self._opened(), outlines_of(record.judged.defects)
+            # In the recipe's order, so that a file's number says which view it shows.
+            views = [view for view in record.product.recipe.views if view.name in frames]
+            if quality := self._site.config.evidence.jpeg_quality:
+                images = {view.name: compress(frames[view.name], view, record.judged.looks, quality) for view in views}
+                shelf.put_compressed(key, images, outlines)
+            if lossless:
+                shelf.put(key, {view.name: frames[view.name] for view in views}, outlines)
             self._trouble = ""
         except Exception as error:  # even a bug costs only this image
             if str(error) != self._trouble:

@@ -19,6 +19,7 @@ from station.store.dropped import Batch
 from station.store.evidence import Shelf
 from station.store.expiry import Term
 from station.store.feed import Cursor
+from station.store.image_space import DeletionLog
 from station.store.wal import WAL_BYTES, fold_log, log_bytes
 
 log = logging.getLogger(__name__)
@@ -54,6 +55,7 @@ class Retention(Worker):
         self._is_busy = False
         self._troubles: dict[str, str] = {}
         self._announced: set[str] = set()
+        self._deletions = DeletionLog()
         self.submit(partial(lower_thread, NICENESS))
 
     def pause_s(self) -> float:
@@ -70,6 +72,10 @@ class Retention(Worker):
                 if self._troubles.get(chore.__name__) != str(error):
                     log.warning("retention waits: %s", error, exc_info=not isinstance(error, TROUBLE))
                 self._troubles[chore.__name__] = str(error)
+        self._deletions.write_if_due()
+
+    def finish(self) -> None:
+        self._deletions.write()
 
     def _fold(self) -> None:
         commits = self._store.commits
@@ -84,7 +90,7 @@ class Retention(Worker):
 
     def _drop_old_images(self) -> None:
         if self._site.config.evidence.max_days and (term := self._planned().images):
-            with closing(Shelf(self._site)) as shelf:
+            with closing(Shelf(self._site, self._deletions)) as shelf:
                 self._is_busy |= shelf.drop_older(term.cutoff, term.horizon)
 
     def _drop_old_records(self) -> None:
@@ -112,7 +118,7 @@ class Retention(Worker):
             self._announced.add(batch.why)
             log.log(*_NOTICES[batch.why])
         try:
-            with suppress(*TROUBLE), closing(Shelf(self._site)) as shelf:
+            with suppress(*TROUBLE), closing(Shelf(self._site, self._deletions)) as shelf:
                 shelf.forget(batch.keys)
         finally:
             self._recorder.drop(batch, self._dropping.release)

@@ -52,7 +52,7 @@ class Labelled:
 
 @dataclass(frozen=True)
 class Export:
-    """`without_image` counts the marked parts whose frames were never kept, or are gone."""
+    """`without_image` counts the marked parts whose images were never kept, or are gone."""
 
     recipe: str
     images: list[Labelled]
@@ -66,6 +66,7 @@ class Export:
             "good": len(self.images) - len(bad),
             "defective": len(bad),
             "to_outline": sum(not image.shapes for image in bad),
+            "compressed": sum(not image.dossier.evidence.files for image in self.images),
             "without_image": self.without_image,
         }
 
@@ -120,7 +121,7 @@ def _with_image(site: Site, marks: dict[str, Mark]) -> list[Dossier]:
     return [
         Dossier(part, evidence, mark)
         for part, evidence, mark in found
-        if mark.view in evidence.files or (evidence.files and mark.verdict == Verdict.ACCEPT)
+        if mark.view in evidence.images or (evidence.images and mark.verdict == Verdict.ACCEPT)
     ]
 
 
@@ -129,7 +130,7 @@ def _labelled(site: Site, known: Dossier) -> list[Labelled]:
     assert known.mark is not None
     mark = known.mark
     if mark.verdict == Verdict.ACCEPT:
-        return [Labelled(known, view, GOOD) for view in known.evidence.files]
+        return [Labelled(known, view, GOOD) for view in known.evidence.images]
     product = product_of(site, known.part) if mark.outlined else None
     return [Labelled(known, mark.view, mark.kind, _shapes(known, mark, product) if product else [])]
 

@@ -25,7 +25,7 @@ _README = """Part {part.part_id}, record {part.id}: {outcome}, by version {part.
 
 record.json  the record
 frames/      what the cameras delivered, without loss
-found/       the same, with the defects drawn
+found/       the same, or else the compressed images, with the defects drawn
 recipes/, models/, calibration/  the product that judged it
 
 {advice}
@@ -42,7 +42,9 @@ class Handover:
 
     @property
     def advice(self) -> str:
-        return "To judge its frames again, run in the folder:" if self.commands else "No frame of the part is kept."
+        if self.commands:
+            return "To judge its frames again, run in the folder:"
+        return "No lossless frame of the part is kept, so it cannot be judged again."
 
 
 def to_folder(site: Site, record: int, folder: Path) -> Handover:
@@ -68,8 +70,9 @@ def _gather(site: Site, record: int) -> Handover:
         if view in known.evidence.files:
             frame = f"frames/{number}-{_plain(view)}.png"
             files[frame] = encode_image(known.frame(view), ".png")
-            files[f"found/{number}-{_plain(view)}.jpg"] = as_jpeg(known.picture(view, _PICTURE_SIDE))
             commands.append(shlex.join(["station", "inspect", "--recipe", recipe, "--view", view, frame]))
+        if view in known.evidence.images:
+            files[f"found/{number}-{_plain(view)}.jpg"] = as_jpeg(known.picture(view, _PICTURE_SIDE))
     handover = Handover(files, recipe, commands)
     files["record.json"] = json.dumps(known.as_json(), indent=1).encode()
     outcome = known.part.outcome + ("" if known.part.confirmed else " (unconfirmed)")

@@ -75,7 +75,7 @@ def classes_for(site: Site, part: StoredPart) -> list[str]:
 
 def _as_defect(known: Dossier, truth: Mark) -> Mark:
     view = truth.view or (known.views[0] if len(known.views) == 1 else "")
-    if view not in known.views and (view or known.evidence.files):
+    if view not in known.views and (view or known.evidence.images):
         raise Refusal("which_view", f"name the view that shows the defect: {', '.join(known.views) or 'none is kept'}")
     if truth.outlined and not known.defects_in(view):
         raise Refusal("nothing_outlined", f"the station found nothing in view {view!r}")

@@ -105,8 +105,8 @@ class Dossier:
 
     @property
     def views(self) -> list[str]:
-        """Those with a frame or a defect."""
-        return list(dict.fromkeys([*self.evidence.files, *(defect.view for defect in self.part.judged.defects)]))
+        """Those with an image or a defect."""
+        return list(dict.fromkeys([*self.evidence.images, *(defect.view for defect in self.part.judged.defects)]))
 
     @property
     def worst_view(self) -> str:
@@ -117,7 +117,11 @@ class Dossier:
         return defects[0].view if defects else next(iter(self.views), "")
 
     def as_json(self) -> dict[str, object]:
-        return {**as_json(self.part, self.mark), "evidence": self.evidence.fate}
+        return {
+            **as_json(self.part, self.mark),
+            "evidence": self.evidence.fate,
+            "compressed": bool(self.evidence.compressed),
+        }
 
     def defects_in(self, view: str) -> list[Defect]:
         return [defect for defect in self.part.judged.defects if defect.view == view]
@@ -128,9 +132,10 @@ class Dossier:
         return [outline for defect, outline in pairs if defect.view == view]
 
     def frame(self, view: str) -> Array:
-        if view not in self.evidence.files:
+        """The lossless frame, or else the compressed image."""
+        if view not in self.evidence.images:
             raise Refusal("no_image", f"record {self.part.id} has no image of view {view!r}")
-        return read_kept(self.evidence.files[view])
+        return read_kept(self.evidence.images[view])
 
     def picture(self, view: str, longest_side: int) -> Array:
         return drawn(self.frame(view), self.defects_in(view), longest_side, outlines=self.outlines_in(view))

@@ -80,6 +80,8 @@ def _images(site: Site) -> Iterator[Metric]:
     if (images := usage(site)).trouble:
         raise InputError(images.trouble)
     yield _gauge("images_bytes", "What the kept images take.", images.bytes)
+    ages = {"compressed": images.compressed_days * 86_400, "lossless": images.lossless_days * 86_400}
+    yield _gauges("images_age_seconds", "The age of the oldest image of a part that is not marked.", "kind", ages)
     yield CounterMetricFamily("station_images_lost", "Parts whose images could not be kept.", images.lost)
 
 

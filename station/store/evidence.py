@@ -1,22 +1,29 @@
-"""The frames that were kept of parts: plain TIFF files, and an index that says what became of each part's."""
+"""The images that are kept of parts, and their index.
+
+A lossless frame is the file `HOUR/KEY.N.tiff`, and a compressed image is `HOUR/KEY.N.jpg` (`.png` if it is too long for
+JPEG). HOUR is in UTC, KEY is the record's key, and N counts the recipe's views from 1. In the index, the table `parts`
+says what became of each part's lossless frames, and `compressed` lists the compressed images that exist.
+"""
 
 import json
-import math
 import sqlite3
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import islice, takewhile
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from sqlite_utils import Database, Migrations
 
 from station.core.arrays import Array
 from station.core.config import Site
 from station.core.errors import InputError, Refusal
-from station.core.evidence import Outline
+from station.core.evidence import CompressedImage, Outline
+from station.store.files import write_flushed
+from station.store.image_space import LOSSLESS_SHARE, Cause, DeletionLog, DiskShortage, max_bytes
 from station.store.migrating import NewerRelease, needs_migration
 from station.store.opening import has_table, read_only
 from station.store.parts import StoredPart, key_of, records
@@ -27,7 +34,11 @@ from station.store.tiff import write_tiff
 MIGRATIONS = Migrations("evidence")
 _BLOCK_BYTES = 4096
 _INDEX = "index.sqlite"
+_HOUR = "%Y-%m-%dT%H"
+_LOSSLESS, _COMPRESSED = "parts", "compressed"
+_KINDS = {_LOSSLESS: "lossless frames", _COMPRESSED: "compressed images"}
 _OLD_AT_ONCE = 4
+_DELETED_AT_ONCE = 100
 _LOOKED_UP_AT_ONCE = 200
 _RECORDS_CHECKED = 20_000
 _UNNOTED = "they are yet to be written, or their index could not be written or was removed"
@@ -39,22 +50,57 @@ Fate = Literal["none", "kept", "lost", "dropped"]
 
 @dataclass(frozen=True)
 class Evidence:
-    """`files` is by view. `outlines` follows the record's defects. `why` says how the frames were lost."""
+    """A part's images. `fate` and `files` are about its lossless frames, and `why` says how those were lost.
+
+    `files` and `compressed` are by view. `outlines` follows the record's defects.
+    """
 
     fate: Fate = "none"
     files: Mapping[str, Path] = field(default_factory=dict)
     outlines: Sequence[Outline] = ()
     why: str = ""
+    compressed: Mapping[str, Path] = field(default_factory=dict)
+
+    @property
+    def images(self) -> Mapping[str, Path]:
+        """The best that there are, to look at and to teach from. Only `files` can be judged again."""
+        return self.files or self.compressed
 
 
 @dataclass(frozen=True)
 class Usage:
-    """`kept` and `lost` count parts. `trouble` says why the index cannot be read, which must not hide the records."""
+    """What the images take. `trouble` says why the index cannot be read, which must not hide the records.
+
+    `kept` counts the parts with lossless frames, and `compressed` those with compressed images. `bytes` is for both
+    kinds, and `marked_bytes` is the part of it that is never deleted. The days are the age of the oldest unmarked part.
+    """
 
     kept: int = 0
     bytes: int = 0
     lost: int = 0
     trouble: str = ""
+    compressed: int = 0
+    marked_bytes: int = 0
+    lossless_days: float = 0
+    compressed_days: float = 0
+
+
+class _Row(NamedTuple):
+    """One part's images of one kind."""
+
+    id: int
+    key: str
+    bytes: int
+    files: str
+    table: str
+
+    @property
+    def names(self) -> list[str]:
+        return list(json.loads(self.files).values())
+
+    @property
+    def hour(self) -> str:
+        return self.names[0].partition("/")[0]
 
 
 def evidence_folder(site: Site) -> Path:
@@ -73,15 +119,22 @@ def with_evidence(site: Site, parts: Iterable[StoredPart]) -> Iterator[tuple[Sto
 
 
 def _evidence(site: Site, keys: Sequence[str]) -> list[Evidence]:
-    statement = "SELECT key, fate, files, outlines, why FROM parts WHERE key IN (SELECT value FROM json_each(?))"
+    chosen, listed, folder = "WHERE key IN (SELECT value FROM json_each(?))", (json.dumps(keys),), evidence_folder(site)
+    rows, compressed = [], []
     try:
         with _index(site) as index:
-            rows = index.execute(statement, (json.dumps(keys),)).fetchall() if index else []
+            if index:
+                rows = index.execute(f"SELECT key, fate, files, outlines, why FROM parts {chosen}", listed).fetchall()
+            if index and has_table(index, _COMPRESSED):
+                compressed = index.execute(f"SELECT key, files, outlines FROM compressed {chosen}", listed).fetchall()
     except Refusal as refusal:
         return [Evidence("lost", why=str(refusal))] * len(keys)
-    found = {key: _as_noted(evidence_folder(site), *row) for key, *row in rows}
+    found = {key: _as_noted(folder, *row) for key, *row in rows}
     if unnoted := [key for key in keys if key not in found]:
         found |= dict.fromkeys(_due_among(site, unnoted), Evidence("lost", why=_UNNOTED))
+    for key, names, outlines in compressed:
+        if (image := _as_noted(folder, "kept", names, outlines, "")).files:
+            found[key] = replace(found.get(key, Evidence()), compressed=image.files, outlines=image.outlines)
     return [found.get(key, Evidence()) for key in keys]
 
 
@@ -107,17 +160,51 @@ def usage(site: Site) -> Usage:
         SELECT kept, bytes, lost - coalesce((SELECT why = ? FROM parts ORDER BY id DESC LIMIT 1), 0) FROM totals"""
     try:
         with _index(site) as index:
-            return Usage(*index.execute(statement, (_UNFINISHED,)).fetchone()) if index else Usage()
+            if index is None:
+                return Usage()
+            kept, size, lost = index.execute(statement, (_UNFINISHED,)).fetchone()
+            used = Usage(kept, size, lost, marked_bytes=_marked_bytes(index), lossless_days=_days(index, _LOSSLESS))
+            if not has_table(index, _COMPRESSED):
+                return used
+            count, more = index.execute("SELECT compressed, compressed_bytes FROM totals").fetchone()
+            return replace(used, bytes=size + more, compressed=count, compressed_days=_days(index, _COMPRESSED))
     except Refusal as refusal:
         return Usage(trouble=str(refusal))
 
 
+def _tables(index: sqlite3.Connection) -> list[str]:
+    """An index from an earlier release has no compressed images until the line opens it."""
+    return [table for table in _KINDS if has_table(index, table)]
+
+
+def _rows(index: sqlite3.Connection, table: str, which: str, *values: object) -> list[_Row]:
+    statement = f"SELECT id, key, bytes, files, '{table}' FROM {table} WHERE bytes > 0 AND {which}"
+    return list(map(_Row._make, index.execute(statement, values)))
+
+
+def _oldest(index: sqlite3.Connection, table: str, count: int) -> list[_Row]:
+    return _rows(index, table, "pinned = 0 ORDER BY id LIMIT ?", count)
+
+
+def _days(index: sqlite3.Connection, table: str) -> float:
+    for row in _oldest(index, table, 1):
+        age = datetime.now(UTC) - datetime.strptime(row.hour, _HOUR).replace(tzinfo=UTC)
+        return max(0, age.total_seconds() / 86_400)
+    return 0
+
+
+def _marked_bytes(index: sqlite3.Connection) -> int:
+    statement = "SELECT coalesce(sum(bytes), 0) FROM {} WHERE bytes > 0 AND pinned = 1"
+    return sum(index.execute(statement.format(table)).fetchone()[0] for table in _tables(index))
+
+
 def pin(site: Site, key: str, *, pinned: bool) -> None:
-    """Pinned frames are the last to give way."""
+    """The images of a pinned part are not deleted for their age or to make room."""
     with suppress(Refusal), _index(site) as index:
         if index:
             with closing(sqlite3.connect(evidence_folder(site) / _INDEX)) as writer, writer:
-                writer.execute("UPDATE parts SET pinned = ? WHERE key = ?", (pinned, key))
+                for table in _tables(writer):
+                    writer.execute(f"UPDATE {table} SET pinned = ? WHERE key = ?", (pinned, key))
 
 
 def due_before(site: Site, stamp: str) -> list[str]:
@@ -156,7 +243,10 @@ def _index(site: Site) -> Iterator[sqlite3.Connection | None]:
 class Shelf:
     """The writing side, for the line. Each thread opens its own. Raises OSError, sqlite3.Error and InputError."""
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, deletions: DeletionLog | None = None) -> None:
+        """A caller that opens one for each small step passes its own `deletions`, and has them written."""
+        self._deletions, self._owns_deletions = deletions or DeletionLog(), deletions is None
+        self._shortage = DiskShortage()
         self._folder = evidence_folder(site)
         self._limits = site.config.evidence
         self._folder.mkdir(parents=True, exist_ok=True)
@@ -167,6 +257,8 @@ class Shelf:
         return (self._folder / _INDEX).is_file()
 
     def close(self) -> None:
+        if self._owns_deletions:
+            self._deletions.write()
         self._index.close()
 
     def put(self, key: str, frames: Mapping[str, Array], outlines: Sequence[Outline]) -> None:
@@ -175,13 +267,31 @@ class Shelf:
             self._change("UPDATE parts SET outlines = ? WHERE key = ? AND fate = 'kept'", json.dumps(outlines), key)
             return
         size = sum(frame.nbytes + _BLOCK_BYTES for frame in frames.values())
-        if not self.make_room(size):
-            raise OSError(f"no room within max_mb {self._limits.max_mb} and min_free_mb {self._limits.min_free_mb}")
-        names = {view: f"{datetime.now(UTC):%Y-%m-%dT%H}/{key}.{n}.tiff" for n, view in enumerate(frames, 1)}
+        self._make_room_for(size)
+        names = {view: _name(key, n, ".tiff") for n, view in enumerate(frames, 1)}
         self._change("INSERT INTO parts (key, files, bytes) VALUES (?, ?, ?)", key, json.dumps(names), size)
         for view, name in names.items():
             _write(self._folder / name, frames[view])
         self._change("UPDATE parts SET fate = 'kept', why = '', outlines = ? WHERE key = ?", json.dumps(outlines), key)
+
+    def put_compressed(self, key: str, images: Mapping[str, CompressedImage], outlines: Sequence[Outline]) -> None:
+        """The files come first. Every part does this, and it saves a wait for the disk that the records share."""
+        if self._index.execute("SELECT 1 FROM compressed WHERE key = ?", (key,)).fetchall():
+            self._change("UPDATE compressed SET outlines = ? WHERE key = ?", json.dumps(outlines), key)
+            return
+        size = sum(len(image.data) + -len(image.data) % _BLOCK_BYTES for image in images.values())
+        self._make_room_for(size)
+        names = {view: _name(key, n, image.suffix) for n, (view, image) in enumerate(images.items(), 1)}
+        statement = "INSERT INTO compressed (key, files, bytes, outlines) VALUES (?, ?, ?, ?)"
+        try:
+            for view, name in names.items():
+                (self._folder / name).parent.mkdir(exist_ok=True)
+                write_flushed(self._folder / name, images[view].data)
+            self._change(statement, key, json.dumps(names), size, json.dumps(outlines))
+        except (OSError, sqlite3.Error):
+            for name in names.values():
+                _remove(self._folder / name)
+            raise
 
     def note_lost(self, reasons: Mapping[str, str], unnamed: int) -> None:
         """`reasons` is by key. `unnamed` counts further parts."""
@@ -202,51 +312,96 @@ class Shelf:
 
     def drop_older(self, cutoff: str, horizon: str) -> bool:
         """A few, by the hour that names their folder, and none of a marked part. False if there were none."""
-        statement = """
-            SELECT id, files, bytes, (SELECT substr(value, 1, 13) FROM json_each(files)) AS hour FROM parts
-            WHERE bytes > 0 AND pinned = 0 AND hour <= ? ORDER BY id LIMIT ?"""
-        oldest = self._index.execute(statement, (horizon, _OLD_AT_ONCE)).fetchall()
-        return self._drop([row[:3] for row in takewhile(lambda row: row[3] < cutoff[:13], oldest)]) > 0
+        which = "pinned = 0 AND (SELECT substr(value, 1, 13) FROM json_each(files)) <= ? ORDER BY id LIMIT ?"
+        oldest = (_rows(self._index, table, which, horizon, _OLD_AT_ONCE) for table in _KINDS)
+        expired = [row for rows in oldest for row in takewhile(lambda row: row.hour < cutoff[:13], rows)]
+        self._delete(expired, "age")
+        return bool(expired)
 
     def forget(self, keys: Sequence[str]) -> None:
-        """Before these parts' records go, as nothing could lead to their frames afterwards."""
-        chosen, listed = "FROM parts WHERE key IN (SELECT value FROM json_each(?))", json.dumps(keys)
-        if rows := self._index.execute(f"SELECT id, files, bytes {chosen}", (listed,)).fetchall():
-            self._drop([row for row in rows if row[2]])
-            self._change(f"DELETE {chosen}", listed)
+        """Before these parts' records go, as nothing could lead to their images afterwards."""
+        chosen, listed = "key IN (SELECT value FROM json_each(?))", json.dumps(keys)
+        self._delete([row for table in _KINDS for row in _rows(self._index, table, chosen, listed)], "record")
+        self._change(f"DELETE FROM parts WHERE {chosen}", listed)
 
-    def make_room(self, size: int = 0) -> bool:
-        """False if frames of this size would not fit even alone. Then only what is over the limits anyway goes."""
-        used = self._index.execute("SELECT bytes FROM totals").fetchone()[0]
-        excess = size + max(used - self._limits.max_mb * MB, lacking(free_bytes(self._folder), self._limits))
-        if size and excess > used:
-            self.make_room()
-            return False
-        oldest = "SELECT id, files, bytes FROM parts WHERE bytes > 0 ORDER BY pinned, id LIMIT 100"
-        while excess > 0 and (rows := self._index.execute(oldest).fetchall()):
-            excess -= self._drop(rows, excess)
-        return True
+    def keep_limits(self) -> None:
+        """Deletes what is over `max_mb`, and what the disk has lacked for some minutes. Call it every few seconds."""
+        self._free(self._shortage.lasting(lacking(free_bytes(self._folder), self._limits)), "disk")
+        self._free(sum(self._bytes()) - max_bytes(self._limits, self._folder), "size")
+        self._deletions.write_if_due()
 
-    def _drop(self, rows: Sequence[tuple[int, str, int]], wanted: float = math.inf) -> int:
-        """The files go first, as a full disk would refuse the index."""
-        freed, dropped = 0, []
-        for row, files, size in rows:
-            if freed < wanted:
-                for name in json.loads(files).values():
-                    _remove(self._folder / name)
-                freed += size
-                dropped.append((row,))
-        with self._index:
-            self._index.executemany(
-                "UPDATE parts SET fate = iif(fate = 'kept', 'dropped', fate), bytes = 0, files = '{}', outlines = '[]' "
-                "WHERE id = ?",
-                dropped,
+    def _make_room_for(self, size: int) -> None:
+        """A new image replaces old ones of its own size at most, however little the disk has free."""
+        self.keep_limits()
+        free, used, limit = free_bytes(self._folder), sum(self._bytes()), max_bytes(self._limits, self._folder)
+        for_size, for_disk = size + used - limit, size + min(0, lacking(free, self._limits))
+        wanted = max(for_size, for_disk)
+        deletable = used - _marked_bytes(self._index) if wanted > 0 else 0
+        if free < self._limits.min_free_mb * MB / 2 or for_disk > deletable:
+            raise OSError(
+                f"the disk has less than evidence.min_free_mb ({self._limits.min_free_mb:,} MB) free. "
+                "Free some space on it"
             )
-        return freed
+        if for_size > deletable:
+            raise OSError(
+                f"it does not fit in evidence.max_mb ({limit // MB:,} MB) beside the images of marked parts. "
+                "Raise that limit"
+            )
+        self._free(wanted, "size" if for_size >= for_disk else "disk")
+
+    def _bytes(self) -> tuple[int, int]:
+        """Of the lossless frames, and of the compressed images."""
+        lossless, compressed = self._index.execute("SELECT bytes, compressed_bytes FROM totals").fetchone()
+        return lossless, compressed
+
+    def _free(self, wanted: int, cause: Cause) -> None:
+        while wanted > 0 and (rows := self._next_to_delete(wanted)):
+            self._delete(rows, cause)
+            wanted -= sum(row.bytes for row in rows)
+
+    def _next_to_delete(self, wanted: int) -> list[_Row]:
+        """Lossless frames while they have more than their share. No part loses its compressed image first."""
+        frames, images = (deque(_oldest(self._index, table, _DELETED_AT_ONCE)) for table in _KINDS)
+        (lossless, compressed), chosen = self._bytes(), list[_Row]()
+        while wanted > 0 and (frames or images) and len(chosen) < _DELETED_AT_ONCE:
+            is_over_share = lossless > LOSSLESS_SHARE * (lossless + compressed)
+            if frames and (is_over_share or not images or not self._is_newer(frames[0], images[0])):
+                row = frames.popleft()
+                lossless -= row.bytes
+            else:
+                row = images.popleft()
+                compressed -= row.bytes
+            chosen.append(row)
+            wanted -= row.bytes
+        return chosen
+
+    def _is_newer(self, frames: _Row, image: _Row) -> bool:
+        own = self._index.execute("SELECT id FROM compressed WHERE key = ?", (frames.key,)).fetchone()
+        return bool(own[0] > image.id) if own else frames.hour > image.hour
+
+    def _delete(self, rows: Sequence[_Row], cause: Cause) -> None:
+        """The files go first, as a full disk would refuse the index."""
+        statements = {
+            _LOSSLESS: "UPDATE parts SET fate = iif(fate = 'kept', 'dropped', fate), bytes = 0, files = '{}', "
+            "outlines = '[]' WHERE id = ?",
+            _COMPRESSED: "DELETE FROM compressed WHERE id = ?",
+        }
+        for row in rows:
+            for name in row.names:
+                _remove(self._folder / name)
+            self._deletions.add(_KINDS[row.table], cause, row.bytes, row.hour)
+        self._deletions.write_if_due()
+        with self._index:
+            for row in rows:
+                self._index.execute(statements[row.table], (row.id,))
 
     def _change(self, statement: str, *values: object) -> None:
         with self._index:
             self._index.execute(statement, values)
+
+
+def _name(key: str, view: int, suffix: str) -> str:
+    return f"{datetime.now(UTC):{_HOUR}}/{key}.{view}{suffix}"
 
 
 def _write(path: Path, frame: Array) -> None:
@@ -282,3 +437,25 @@ def create_index(db: Database) -> None:
     add, remove = change.format("+", "NEW"), change.format("-", "OLD")
     db.execute(f"CREATE TRIGGER parts_insert AFTER INSERT ON parts BEGIN {add} END")
     db.execute(f"CREATE TRIGGER parts_update AFTER UPDATE ON parts BEGIN {remove} {add} END")
+
+
+@MIGRATIONS()
+def add_compressed_images(db: Database) -> None:
+    """Every part has a row here, so the row is deleted with its files."""
+    db.execute("""
+        CREATE TABLE compressed (
+            id INTEGER PRIMARY KEY,
+            key TEXT NOT NULL UNIQUE,
+            pinned INTEGER NOT NULL DEFAULT 0,
+            bytes INTEGER NOT NULL,
+            files TEXT NOT NULL,
+            outlines TEXT NOT NULL DEFAULT '[]'
+        )""")
+    db.execute("CREATE INDEX compressed_to_drop ON compressed (pinned, id) WHERE bytes > 0")
+    for column in ("compressed", "compressed_bytes"):
+        db.execute(f"ALTER TABLE totals ADD COLUMN {column} INTEGER NOT NULL DEFAULT 0")
+    for event, sign, row in (("INSERT", "+", "NEW"), ("DELETE", "-", "OLD")):
+        db.execute(f"""
+            CREATE TRIGGER compressed_{event.lower()} AFTER {event} ON compressed BEGIN
+            UPDATE totals SET compressed = compressed {sign} 1, compressed_bytes = compressed_bytes {sign} {row}.bytes;
+            END""")

@@ -86,7 +86,8 @@ def _is_disk_tight(site: Site) -> bool:
     folder = site.database.parent
     if free_bytes(folder) >= RECORDS_GIVE_WAY_BYTES:
         return False
-    return not usage(site).bytes or evidence_folder(site).stat().st_dev != folder.stat().st_dev
+    images = usage(site)
+    return images.bytes == images.marked_bytes or evidence_folder(site).stat().st_dev != folder.stat().st_dev
 
 
 def _last_production_before(connection: sqlite3.Connection, moment: datetime) -> datetime | None:

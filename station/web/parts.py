@@ -14,7 +14,8 @@ from station.core.judgement import Verdict
 from station.core.yamlfile import Name, Section
 from station.operations import export, handover, marking, parts
 from station.store.dropped import kept_since
-from station.store.evidence import usage
+from station.store.evidence import evidence_folder, usage
+from station.store.image_space import max_bytes
 from station.store.marks import Mark
 from station.store.parts import OUTCOMES, Outcome, Search, classes
 from station.store.room import MB
@@ -82,7 +83,7 @@ def index() -> str:
         kept_since=kept_since(site()),
         usage=usage(site()),
         mb=MB,
-        max_mb=site().config.evidence.max_mb,
+        max_mb=max_bytes(site().config.evidence, evidence_folder(site())) // MB,
     )
 
 
@@ -122,7 +123,8 @@ def picture(record: int) -> Response:
 def frame(record: int) -> Response:
     dossier = parts.dossier(site(), record)
     view = _kept_view(dossier, fields(_Sight))
-    name = f"part-{dossier.part.part_id}-r{record}-v{dossier.views.index(view) + 1}.png"
+    kind = "" if dossier.evidence.files else "-compressed"
+    name = f"part-{dossier.part.part_id}-r{record}-v{dossier.views.index(view) + 1}{kind}.png"
     return attachment(encode_image(dossier.frame(view), ".png"), name, "image/png")
 
 
@@ -166,4 +168,4 @@ def _view(dossier: parts.Dossier, sight: _Sight) -> str:
 
 def _kept_view(dossier: parts.Dossier, sight: _Sight) -> str:
     view = _view(dossier, sight)
-    return view if view in dossier.evidence.files else abort(HTTPStatus.NOT_FOUND)
+    return view if view in dossier.evidence.images else abort(HTTPStatus.NOT_FOUND)

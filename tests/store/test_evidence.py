@@ -1,7 +1,6 @@
 import shutil
 import threading
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -62,8 +61,8 @@ def test_a_frame_comes_back_exactly_and_is_drawn_as_it_was_live(tmp_path):
     assert stored.shape == (384, 512, 3) and len(set(stored[121, 90])) > 1 and len(set(stored[128, 92])) == 1
 
 
-def test_the_oldest_give_way_and_marked_ones_last(tmp_path):
-    line = Inspection(site := site_in(tmp_path, max_mb=1))
+def test_the_oldest_give_way_but_not_marked_ones(tmp_path):
+    line = Inspection(site := site_in(tmp_path, max_mb=1, jpeg_quality=0))
     parts = [line.run(frames=LARGE) for _ in range(3)]
     marking.mark_wrong(site, ENGINEER, parts[0].id, Mark(Verdict.ACCEPT))
     line = Inspection(site)
@@ -73,20 +72,6 @@ def test_the_oldest_give_way_and_marked_ones_last(tmp_path):
     assert (usage(site).kept, usage(site).lost) == (3, 0)
     assert [(kept.part.id, bool(kept.mark)) for kept in kept_parts(site, "plate")] == [(1, 1), (6, 0), (5, 0)]
     assert not list(kept_parts(site, "another"))
-
-
-def test_images_give_way_to_whatever_else_fills_the_disk(tmp_path, monkeypatch):
-    line, others = Inspection(site := site_in(tmp_path)), [0]
-    parts = [line.run(frames=LARGE) for _ in range(3)]
-    disk = SimpleNamespace(disk_usage=lambda _: SimpleNamespace(free=101 * MB - on_disk(site) - others[0]))
-    monkeypatch.setattr("station.store.room.shutil", disk)
-    others[0] = 0.2 * MB
-    line.keeper.idle()
-    assert fates(site, parts) == ["dropped", "kept", "kept"]
-    others[0] = 50 * MB  # and frames come too often for the keeper to be idle
-    late = line.run(frames=LARGE)
-    assert on_disk(site) == 0 and usage(site).lost == line.keeper.lost == 1
-    assert "min_free_mb" in evidence_of(site, late.key).why
 
 
 def test_a_frame_over_the_cap_costs_no_other(tmp_path):
@@ -119,7 +104,8 @@ def test_a_failed_write_and_a_cleared_folder_pass(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(evidence, "_write", fail)
         failed = line.run(PIT)
-    assert evidence_of(site, failed.key) == evidence.Evidence("lost", why="No space left on device")
+    found = evidence_of(site, failed.key)
+    assert (found.fate, found.files, found.why) == ("lost", {}, "No space left on device") and found.compressed
     assert usage(site).lost == 1
     shutil.rmtree(evidence_folder(site))
     assert fates(site, [line.run(PIT)]) == ["kept"]

@@ -161,9 +161,9 @@ def test_the_commands(tmp_path, monkeypatch):
     assert len(run("records", "find", "--marked", "--id", "101")["parts"]) == 1
     assert "\x1b" not in (listed := run("records", "find", text=True)) and "[should be reject pit]" in listed
     counts = run("records", "export", "out")
-    assert [counts[name] for name in ("good", "defective", "to_outline", "without_image")] == [1, 1, 1, 1]
+    assert [counts[name] for name in ("good", "defective", "to_outline", "without_image")] == [1, 2, 2, 0]
     checked = run("data", "check", "out")
-    assert [checked[name] for name in ("good", "defective", "unlabelled", "problems")] == [1, 1, 0, []]
+    assert [checked[name] for name in ("good", "defective", "unlabelled", "problems")] == [1, 2, 0, []]
     assert run("records", "unmark", "3")["should_be"] is None
     assert [change["via"] for change in run("audit")["changes"]] == ["command line"] * 5
     assert "before: verdict: accept" in run("audit", "--limit", "1", text=True)

@@ -180,7 +180,9 @@ def test_on_a_full_disk_images_go_first_and_then_only_the_records_that_new_ones_
     key, size = pictured(line), pages(site)
     leave_free(monkeypatch, 20)
     assert len(line.tidy()) == 301
-    EvidenceKeeper(site, line.store.stamp).idle()
+    monkeypatch.setattr("station.store.image_space.SHORTAGE_WAIT_S", 0)
+    keeper = EvidenceKeeper(site, line.store.stamp)
+    keeper.idle(), keeper.idle()
     assert evidence_of(site, key).fate == "dropped"
     assert 301 - 2 * BATCH <= len(kept := line.tidy()) < 301 and line.tidy() == kept
     for _ in range(10):

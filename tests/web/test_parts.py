@@ -1,6 +1,9 @@
 import io
 import re
+import sqlite3
 import zipfile
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
 
 import cv2
 import numpy as np
@@ -39,6 +42,12 @@ def listed(client, query=""):
 
 def decoded(response):
     return cv2.imdecode(np.frombuffer(response.data, np.uint8), cv2.IMREAD_UNCHANGED)
+
+
+def remove_images(site, part):
+    found = evidence_of(site, part.key)
+    for file in (*found.files.values(), *found.compressed.values()):
+        file.unlink()
 
 
 def test_searching_and_paging(line, maintenance, monkeypatch):
@@ -98,10 +107,22 @@ def test_what_is_no_ordinary_part_or_has_no_image_says_so(line, site, operator):
     line.run(purpose="master", offered=Verdict.REJECT, offered_reason=Reason.MASTER)
     line.run(offered=Verdict.REJECT, offered_reason=Reason.DEADLINE)
     line.run(), line.run()
-    evidence_of(site, line.run(PIT).key).files["top"].unlink()
-    master, late, _, unsampled, lost = (operator.get(f"/parts/{record}").text for record in range(1, 6))
+    remove_images(site, line.run(PIT))
+    line.run(), remove_images(site, line.run())
+    master, late, _, _, lost, _, gone = (operator.get(f"/parts/{record}").text for record in range(1, 8))
     assert "Not production" in master and "Station fault" in late and "Mark as wrong" not in master + late
-    assert "only a sample" in unsampled and "could not be kept" in lost and "<img" not in unsampled + lost
+    assert "No image is kept" in gone and "could not be kept" in lost and "<img" not in gone + lost
+
+
+def test_an_accept_shows_its_compressed_image_and_the_list_shows_the_days_kept(line, site, operator):
+    line.run(), line.run()
+    assert "This is the compressed image" in operator.get("/parts/2").text
+    assert decoded(operator.get("/parts/2/picture?side=128")).shape == (96, 128, 3)
+    assert "-compressed.png" in operator.get("/parts/2/frame").headers["Content-Disposition"]
+    earlier = f"{datetime.now(UTC) - timedelta(days=12):%Y-%m-%dT%H}"
+    with closing(sqlite3.connect(evidence_folder(site) / "index.sqlite")) as index, index:
+        index.execute("UPDATE compressed SET files = json_object('top', ?) WHERE id = 1", (f"{earlier}/a.1.jpg",))
+    assert "Compressed images: 12.0 days, 2 parts. Lossless frames: 0.0 days" in operator.get("/parts").text
 
 
 def test_a_damaged_index_of_images_hides_no_record(line, site, operator):
@@ -177,7 +198,7 @@ def test_a_stale_tab_neither_replaces_nor_undoes_another_mark(line, site, operat
 
 def test_an_export_says_how_many_marked_parts_have_no_image(line, site, engineer, tmp_path):
     _, lost = line.run(PIT), line.run(PIT)
-    evidence_of(site, lost.key).files["top"].unlink()
+    remove_images(site, lost)
     for record in (1, 2):
         engineer.post(f"/parts/{record}/mark", data={"verdict": "accept"})
     assert "plate: 1 to export, 1 with no image" in engineer.get("/parts").text

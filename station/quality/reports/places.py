@@ -98,9 +98,9 @@ def survey(site: Site, refused: Mapping[str, Sequence[int]], kind: str) -> Surve
 
 
 def backdrop(site: Site, layout: Layout, places: Places) -> str | None:
-    """The region of one of the newest of these parts, as a data address, if its frame is kept."""
+    """The region of one of the newest of these parts, as a data address, if its image is kept."""
     for key in _newest(places) if layout.steps is not None else ():
-        if file := evidence_of(site, key).files.get(layout.view):
+        if file := evidence_of(site, key).images.get(layout.view):
             with suppress(Refusal, Fault):
                 region = cut_region(read_kept(file), layout.steps or ())[0].image
                 jpeg = as_jpeg(drawn(region, (), min(_PICTURE_SIDE, max(region.shape))))

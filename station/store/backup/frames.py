@@ -1,4 +1,4 @@
-"""The kept frames, with an index that is true of the backup: it names the frames that are in it, and no others."""
+"""The kept images, with an index that is true of the backup: it names the images that are in it, and no others."""
 
 import json
 import sqlite3
@@ -13,6 +13,7 @@ from station.store.backup import snapshots
 from station.store.backup.contents import DATA, stays_inside
 from station.store.backup.packing import Pack
 from station.store.evidence import evidence_of
+from station.store.opening import has_table
 from station.store.parts import key_of
 
 INDEX = Path("evidence", "index.sqlite")
@@ -44,6 +45,8 @@ def add_frames(pack: Pack, data: Path, records: sqlite3.Connection | None, *, wa
             return fates
         snapshots.copy(original, data / INDEX, pack.folder / DATA / INDEX, pack.disk)
     with snapshots.existing(pack.folder / DATA / INDEX) as index:
+        if has_table(index, "compressed"):
+            fates += _add_compressed(pack, data, index, records, wanted=wanted)
         for rows in _in_the_order_of_dropping(index):
             with index:
                 for _, row, key, fate, files in rows:
@@ -59,8 +62,31 @@ def add_frames(pack: Pack, data: Path, records: sqlite3.Connection | None, *, wa
 
 def stray_name(index: sqlite3.Connection) -> str | None:
     """A frame outside the folder, which the line would one day delete."""
-    names = index.execute("SELECT value FROM parts, json_each(files) WHERE files != '{}'")
-    return next((str(name) for (name,) in names if not stays_inside(str(name))), None)
+    statement = "SELECT value FROM {}, json_each(files) WHERE files != '{{}}'"
+    tables = [table for table in ("parts", "compressed") if has_table(index, table)]
+    names = (str(name) for table in tables for (name,) in index.execute(statement.format(table)))
+    return next((name for name in names if not stays_inside(name)), None)
+
+
+def _add_compressed(
+    pack: Pack, data: Path, index: sqlite3.Connection, records: sqlite3.Connection | None, *, wanted: bool
+) -> Counter[str]:
+    """Counts only the parts without lossless frames, so that no part counts twice."""
+    fates, after = Counter[str](), 0
+    statement = f"""
+        SELECT id, key, files, EXISTS (SELECT 1 FROM parts WHERE key = compressed.key AND fate = 'kept')
+        FROM compressed WHERE id > ? ORDER BY id LIMIT {_BATCH}"""
+    while rows := index.execute(statement, (after,)).fetchall():
+        with index:
+            for row, key, files, has_frames in rows:
+                fate = "later"
+                if records and _has_record(records, key):
+                    fate = _take(pack, data, files) if wanted else "left out"
+                if fate != "kept":
+                    index.execute("DELETE FROM compressed WHERE id = ?", (row,))
+                fates[fate] += not has_frames
+        after = rows[-1][0]
+    return fates
 
 
 def _in_the_order_of_dropping(index: sqlite3.Connection) -> Iterator[list[tuple[int, int, str, str, str]]]:

@@ -1,0 +1,231 @@
+import logging
+import shutil
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+from types import SimpleNamespace
+
+import cv2
+import numpy as np
+import pytest
+
+from station.core.config import Inference
+from station.core.images import read_frame
+from station.core.judgement import Verdict
+from station.core.product import load_product
+from station.core.stopwatch import Stopwatch
+from station.line import evidence as keeping
+from station.operations import export, marking, parts
+from station.sim.parts.catalogue import RENDERERS
+from station.store import image_space
+from station.store.backup.frames import stray_name
+from station.store.evidence import MB, Shelf, evidence_folder, evidence_of, usage
+from station.store.image_space import SHORTAGE_WAIT_S, max_bytes
+from station.store.kept import kept_parts
+from station.store.marks import Mark
+from station.vision.compression import compress
+from station.vision.pipeline import Pipeline
+from station.vision.steps import cut_region
+from tests.kit import plate, write_recipe
+from tests.store.kept import ENGINEER, PIT, Inspection, site_in
+from tests.store.test_backup import spare_of
+
+LARGE = {"top": plate(600, 500, PIT)}
+
+
+def files_in(site):
+    return set(evidence_folder(site).glob("*/*"))
+
+
+def on_disk(site):
+    return sum(file.stat().st_size for file in files_in(site))
+
+
+def escape(line):
+    """An accept outside the sample that keeps lossless frames."""
+    line.run()
+    part = line.run(frames={"top": plate(256, 192, seed=5)})
+    marking.mark_wrong(line.site, ENGINEER, part.id, Mark(Verdict.REJECT, "pit"))
+    return part
+
+
+@pytest.fixture
+def disk(monkeypatch, caplog):
+    """Its `free` is a function, and `now` is the time in seconds."""
+    disk = SimpleNamespace(free=lambda: 10_000 * MB, now=0)
+    state = SimpleNamespace(disk_usage=lambda _: SimpleNamespace(free=disk.free()))
+    monkeypatch.setattr("station.store.room.shutil", state)
+    monkeypatch.setattr(image_space, "time", SimpleNamespace(monotonic=lambda: disk.now))
+    caplog.set_level(logging.INFO)
+    return disk
+
+
+def test_an_escape_is_shown_marked_and_exported_from_its_compressed_image(tmp_path):
+    line = Inspection(site := site_in(tmp_path, accepts_one_in=100))
+    known = parts.dossier(site, escape(line).id)
+    assert (known.evidence.fate, known.views, known.mark.view) == ("none", ["top"], "top")
+    assert known.picture("top", 128).shape == (96, 128, 3)
+    counts = export.to_folder(site, ENGINEER, tmp_path / "out").as_json()
+    assert [counts[name] for name in ("defective", "compressed", "without_image")] == [1, 1, 0]
+    (image,) = tmp_path.glob("out/*.png")
+    assert cv2.PSNR(read_frame(image), plate(256, 192, seed=5)) > 35
+    assert [kept.part.id for kept in kept_parts(site, "plate")] == [1], "replay takes only lossless frames"
+
+
+def test_only_the_inspected_regions_keep_their_detail(tmp_path):
+    steps = [{"step": "rectangle", "x": 100, "y": 60, "width": 120, "height": 100}]
+    write_recipe(tmp_path, region={"steps": steps})
+    line, frame = Inspection(site := site_in(tmp_path)), plate(803, 605, (150, 100, 12, 8, 5))
+    found = evidence_of(site, line.run(frames={"top": frame}).key)
+    image, region = read_frame(found.compressed["top"]), np.s_[60:160, 100:220]
+    assert image.shape == frame.shape and cv2.PSNR(image[region], frame[region]) > 35
+    assert np.ptp(image[400:408, 400:408]) == 0 and abs(image[400:].mean() - frame[400:].mean()) < 1
+    whole = compress(frame, line.pipeline.product.recipe.views[0], (), 90)
+    assert found.compressed["top"].stat().st_size < len(whole.data) / 3
+
+
+@pytest.mark.parametrize("name", ["casting", "valve-spool", "brake-cylinder"])
+def test_teaching_cuts_the_same_region_from_a_compressed_image(tmp_path, name):
+    pipeline = Pipeline(load_product(site_in(tmp_path).library.recipe(name)), Inference(threads=1))
+    view, frame = pipeline.product.recipe.views[0], RENDERERS[name].render(3, None)[0].frame
+    looks = pipeline.inspect({each.name: frame for each in pipeline.product.recipe.views}, Stopwatch()).looks
+    image = cv2.imdecode(np.frombuffer(compress(frame, view, looks, 90).data, np.uint8), cv2.IMREAD_GRAYSCALE)
+    original, again = (cut_region(each, view.regions[0].steps)[0] for each in (frame, image))
+    assert looks and original.size == again.size and cv2.PSNR(original.image, again.image) > 28
+
+
+def test_a_scan_too_long_for_jpeg_is_kept_too(tmp_path):
+    view, frame = load_product(write_recipe(tmp_path)).recipe.views[0], np.full((70_000, 16), 9, np.uint8)
+    image = compress(frame, view, (), 90)
+    assert image.suffix == ".png" and np.array_equal(cv2.imdecode(np.frombuffer(image.data, np.uint8), 0), frame)
+
+
+def test_lossless_frames_go_first_but_the_newest_stay_for_replay(tmp_path, disk, caplog):
+    line = Inspection(site := site_in(tmp_path, max_mb=2))
+    marked = line.run(frames=LARGE)
+    marking.mark_wrong(site, ENGINEER, marked.id, Mark(Verdict.ACCEPT))
+    keys = [line.run(frames=LARGE).key for _ in range(40)]
+    found = [evidence_of(site, key) for key in keys]
+    lossless, compressed = [bool(each.files) for each in found], [bool(each.compressed) for each in found]
+    assert lossless == sorted(lossless) and compressed == sorted(compressed)
+    assert 0 < 3 * sum(lossless) < sum(compressed) < 40
+    assert evidence_of(site, marked.key).files and evidence_of(site, marked.key).compressed
+    used = usage(site)
+    assert on_disk(site) <= used.bytes <= 2 * MB and len(files_in(site)) == used.kept + used.compressed
+    assert len(caplog.records) == 1, "the rest waits for the minute's summary"
+    disk.now += 60
+    line.keeper.idle()
+    for kind, kept in (("lossless frames", lossless), ("compressed images", compressed)):
+        assert sum(record.args[1] for record in caplog.records if record.args[0] == kind) == 40 - sum(kept)
+
+
+def test_a_compressed_image_outlasts_the_frames_of_its_part(tmp_path):
+    line = Inspection(site := site_in(tmp_path, max_mb=1, accepts_one_in=1000))
+    first = line.run()
+    accept = line.record(frames := {"top": plate(600, 500)})
+    for number in range(100, 130):
+        line.keeper.offer(replace(accept, number=number), frames)
+        assert (found := evidence_of(site, first.key)).compressed or not found.files
+    assert not found.images
+
+
+def test_a_disk_that_is_full_for_seconds_costs_no_kept_image(tmp_path, disk, caplog):
+    line = Inspection(site := site_in(tmp_path))
+    escape(line)
+    before = files_in(site)
+    for _ in range(3):
+        disk.free = lambda: MB
+        for _ in range(5):
+            disk.now += 1
+            line.keeper.idle()
+            late = line.run(PIT)
+        disk.free = lambda: 10_000 * MB
+        disk.now += SHORTAGE_WAIT_S
+        line.keeper.idle()
+    assert files_in(site) == before and usage(site).lost == 15
+    assert "min_free_mb" in evidence_of(site, late.key).why and "an image was not kept" in caplog.text
+    assert evidence_of(site, line.run(PIT).key).files
+
+
+def test_a_lasting_shortage_costs_only_what_was_lacking_throughout_and_no_marked_image(tmp_path, disk, caplog):
+    line = Inspection(site := site_in(tmp_path))
+    keys = [line.run(frames=LARGE).key for _ in range(4)]
+    marking.mark_wrong(site, ENGINEER, 1, Mark(Verdict.ACCEPT))
+    disk.free = lambda: 100 * MB - 1000
+    line.keeper.idle()
+    disk.free, disk.now = lambda: 0, SHORTAGE_WAIT_S
+    line.keeper.idle()
+    assert [evidence_of(site, key).fate for key in keys] == ["kept", "dropped", "kept", "kept"]
+    assert [record.levelname for record in caplog.records] == ["WARNING"] and "min_free_mb" in caplog.text
+    for _ in range(2):
+        disk.now += SHORTAGE_WAIT_S
+        line.keeper.idle()
+    assert [bool(evidence_of(site, key).images) for key in keys] == [True, False, False, False]
+    assert usage(site).bytes == usage(site).marked_bytes > 0
+
+
+def test_at_the_free_space_limit_new_images_replace_old_ones(tmp_path, disk):
+    line = Inspection(site := site_in(tmp_path))
+    disk.free = lambda: 101.5 * MB - on_disk(site)
+    keys = [line.run(frames=LARGE).key for _ in range(8)]
+    assert disk.free() >= 100 * MB and usage(site).lost == 0
+    assert [evidence_of(site, key).fate for key in (keys[0], keys[-1])] == ["dropped", "kept"]
+
+
+def test_the_default_space_follows_the_disk(tmp_path):
+    site = site_in(tmp_path)
+    assert max_bytes(site.config.evidence, evidence_folder(site)) == shutil.disk_usage(tmp_path).total // 2
+
+
+def test_age_and_dropped_records_take_compressed_images_too_and_say_so(tmp_path, disk, caplog):
+    line = Inspection(site := site_in(tmp_path, accepts_one_in=100))
+    marked, plain, _ = escape(line), line.run(), line.run()
+    with closing(Shelf(site)) as shelf:
+        shelf.forget([plain.key])
+        assert not shelf.drop_older("2000", "9999") and usage(site).compressed == 3
+        assert shelf.drop_older("9999", "9999")
+    assert files_in(site) == set(evidence_of(site, marked.key).compressed.values())
+    assert "with their records" in caplog.text and "compressed images of 2 parts" in caplog.text
+
+
+def test_waiting_accepts_leave_room_for_a_rejects_frames(tmp_path, monkeypatch):
+    monkeypatch.setattr(keeping, "MAX_WAITING_PARTS", 4)
+    line, jobs = Inspection(site := site_in(tmp_path, accepts_one_in=100)), []
+    line.keeper.submit = jobs.append
+    accept = line.record(frames := {"top": plate(256, 192)})
+    for number in range(100, 110):
+        line.keeper.offer(replace(accept, number=number), frames)
+    reject = line.run(PIT)
+    assert not files_in(site), "nothing is encoded or written by the thread that gives the verdict"
+    for job in jobs:
+        job()
+    assert evidence_of(site, reject.key).files and usage(site).lost == 8
+
+
+@pytest.mark.parametrize("frames", [True, False])
+def test_a_backup_takes_compressed_images(tmp_path, frames):
+    line = Inspection(site_in(tmp_path / "line", accepts_one_in=100))
+    part = escape(line)
+    spare = spare_of(line.site.folder, frames=frames)
+    assert bool(evidence_of(spare, part.key).compressed) == frames
+    assert (usage(spare).compressed, len(files_in(spare))) == ((2, 3) if frames else (0, 0))
+    with closing(sqlite3.connect(evidence_folder(line.site) / "index.sqlite")) as index:
+        index.execute("""UPDATE compressed SET files = '{"top": "../records.sqlite"}'""")
+        assert stray_name(index) == "../records.sqlite"
+
+
+def test_an_index_without_compressed_images_is_read_backed_up_and_upgraded(tmp_path):
+    line = Inspection(site := site_in(tmp_path / "line", jpeg_quality=0))
+    old = line.run(PIT)
+    line.keeper.finish()
+    with closing(sqlite3.connect(evidence_folder(site) / "index.sqlite")) as index:
+        index.executescript("""
+            DROP TABLE compressed;
+            ALTER TABLE totals DROP COLUMN compressed;
+            ALTER TABLE totals DROP COLUMN compressed_bytes;
+            DELETE FROM _sqlite_migrations WHERE name != 'create_index';""")
+    marking.mark_wrong(site, ENGINEER, old.id, Mark(Verdict.ACCEPT))
+    assert usage(site).marked_bytes == usage(site).bytes > 0
+    assert evidence_of(spare_of(site.folder), old.key).files
+    Inspection(site := site_in(site.folder)).run(PIT)
+    assert evidence_of(site, old.key).files and (usage(site).kept, usage(site).compressed) == (2, 1)
