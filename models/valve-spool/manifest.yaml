@@ -2,6 +2,7 @@ format: 1
 task: segmentation
 classes: [clamp_mark, corrosion, dirt, roughness, scratch]
 input: {size_multiple: 8, scale: 1.0}
+size_ratio: {corrosion: 0.7, dirt: 0.55}
 sha256: d20cd949de84b88275b0f11afa5194c9247fa6ec5c421f1959eef723eb89ce5e
 trained_on: rendered parts
 example: true

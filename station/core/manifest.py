@@ -40,6 +40,7 @@ _KEYS_OF_TASKS = {
     "first_label": BOX_TASKS,
     "masks": ("instances",),
 }
+_SIZE_RATIOS: dict[Task, float] = {"boxes": 0.7, "instances": 0.7, "segmentation": 0.75, "anomaly": 0.75}
 _LAYOUTS: dict[Task, tuple[Layout, ...]] = {
     "segmentation": get_args(Layout),
     "anomaly": ("station", "logits", "probabilities"),
@@ -129,6 +130,7 @@ class Manifest(Section):
     trained_on: Literal["photographs", "rendered parts"] = "photographs"
     example: bool = False
     precision: Precision = "float32"
+    size_ratio: dict[Name, Annotated[float, Field(ge=0.1, le=1)]] = Field(default={})
     reference: Reference | None = None
 
     @model_validator(mode="before")
@@ -142,6 +144,8 @@ class Manifest(Section):
             raise ValueError(f"the classes of an anomaly model are [{ANOMALY}]")
         if self.classes.count(GOOD) > 1 or not self.defect_classes:
             raise ValueError(f"the classes must name a defect, and {GOOD!r} once at most")
+        if unknown := [name for name in self.size_ratio if name not in self.classes]:
+            raise ValueError(f"size_ratio names {unknown[0]!r}, but the classes are {', '.join(self.classes)}")
         plain = self.task == "segmentation" and self.output.layout != "station" and not self.output.multilabel
         if plain and len(self.classes) > 1 and GOOD not in self.classes:
             raise ValueError(
@@ -169,6 +173,12 @@ class Manifest(Section):
         if self.reference and not self.sha256:
             raise ValueError("sha256 is missing beside the reference")
         return self
+
+    def size_ratio_of(self, kind: str, *, area: bool = False) -> float:
+        """The smallest share of a defect's true length, or area, that the model measures. Size rules allow for it."""
+        ratio = self.size_ratio.get(kind) or _SIZE_RATIOS.get(self.task, 1)
+        # A box can be too small on both sides, while a map misses only a defect's thin ends.
+        return ratio**2 if area and self.task in BOX_TASKS else ratio
 
     @property
     def rendered_only(self) -> bool:

@@ -60,10 +60,13 @@ class Tiles(Section):
 
 
 class Rule(Section):
-    """Applies when `count` defects of the class each reach every limit given."""
+    """Applies when `count` defects of the class each reach every limit given.
+
+    An `accept` rule only states where the class is tolerated. It never overrides another rule.
+    """
 
     kind: Name = Field(alias="class")
-    verdict: Literal["reject", "rework"]
+    verdict: Literal["reject", "rework", "accept"]
     score: Score | None = None
     area_px: Size | None = None
     area_mm2: Size | None = None
@@ -71,6 +74,12 @@ class Rule(Section):
     length_mm: Size | None = None
     count: Annotated[int, Field(ge=1, le=100)] = 1
     zone: Name | None = None
+
+    @property
+    def sizes(self) -> dict[str, float]:
+        """The limits on size that it gives, by their keys."""
+        limits = {name: getattr(self, name) for name in ("area_px", "area_mm2", "length_px", "length_mm")}
+        return {name: limit for name, limit in limits.items() if limit}
 
 
 class Anomaly(Section):
@@ -110,6 +119,10 @@ class Region(Section):
     def lowest_score(self) -> float:
         """Under this, nothing that the model finds can change the verdict."""
         return min(score for score in (self.threshold, self.doubt, *(rule.score for rule in self.rules)) if score)
+
+    @property
+    def limits_size(self) -> bool:
+        return any(rule.sizes for rule in self.rules)
 
     @property
     def models(self) -> tuple[str, ...]:

@@ -16,6 +16,8 @@ def rule_problems(
             yield from (((*key, n, name), problem) for name, problem in _class_problems(rule, manifest))
         if rule.zone and rule.zone not in region.zones:
             yield (*key, n, "zone"), f"the region has no zone {rule.zone!r}"
+        if rule.verdict == "accept":
+            yield from (((*key, n, name), problem) for name, problem in _accept_problems(rule, region))
         for name, value in (("area_mm2", rule.area_mm2), ("length_mm", rule.length_mm)):
             if value and not scaled:
                 yield (*key, n, name), f"{value:g} is in millimetres, but {lack}; see: station calibrate scale"
@@ -30,11 +32,24 @@ def master_problems(recipe: Recipe, manifests: Iterable[Manifest]) -> list[tuple
     ]
 
 
+def _accept_problems(rule: Rule, region: Region) -> Iterator[tuple[str, str]]:
+    """Refuse what could be read as an exception to the other rules, since an accept rule makes none."""
+    for limit in rule.model_dump(exclude_defaults=True, exclude={"kind", "verdict", "zone"}):
+        yield limit, "an accept rule takes only a class and a zone; put this limit on a reject or rework rule instead"
+    for n, other in enumerate(region.rules, 1):
+        if other.kind == rule.kind and other.verdict != "accept" and other.zone in (None, rule.zone):
+            remedy = "remove this rule, or give that one a zone of its own"
+            yield "verdict", f"rule {n} covers the same place, and an accept rule never overrides another; {remedy}"
+            return
+
+
 def _class_problems(rule: Rule, manifest: Manifest) -> Iterator[tuple[str, str]]:
     if rule.kind == GOOD:
         yield "class", f"{GOOD!r} is no defect, so it takes no rule"
     elif rule.kind not in manifest.classes:
         yield "class", f"the model has no class {rule.kind!r}; it has {', '.join(manifest.defect_classes)}"
     if manifest.task == "classification":
+        if rule.verdict == "accept":
+            yield "verdict", "a classifier names one class for a part, so an accepted class could hide a worse one"
         for limit in rule.model_dump(exclude_defaults=True, exclude={"kind", "verdict", "score"}):
             yield limit, "a classifier does not measure, place or count defects, so this limit could pass a bad part"

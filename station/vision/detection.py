@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import compress
 
 import cv2
 import numpy as np
@@ -18,6 +19,7 @@ from station.vision.inputs import fitted
 from station.vision.model import Model
 from station.vision.seams import corners_of, join_pieces, overlaps
 from station.vision.tiling import cut_tiles
+from station.vision.tracing import continuations
 
 _DUPLICATE_IOU = 0.5
 
@@ -28,7 +30,7 @@ def find_objects(model: Model, cutout: Cutout, region: Region, stopwatch: Stopwa
     ignored = cutout.ignore_mask(cutout.size) if cutout.ignored else None
     windows = np.array([transformed(tile.corners, shown.to_region) for tile in tiles])
     # The end of a defect may look faint to the tile that sees only that end.
-    floor = lowest if len(tiles) == 1 else lowest / 2
+    floor = lowest / 2 if len(tiles) > 1 or region.limits_size else lowest
     pieces, overflowed = [], False
     for tile, window in zip(tiles, windows, strict=True):
         outputs = model.run(tile.image)
@@ -41,10 +43,13 @@ def find_objects(model: Model, cutout: Cutout, region: Region, stopwatch: Stopwa
 
     highest = max((piece.score for found in pieces for piece in found), default=0.0)
     pieces = [[piece for piece in found if piece.score >= floor] for found in pieces]
-    whole = [found for found in join_pieces(pieces, windows) if found.score >= lowest]
-    findings = [visible for found in _distinct(whole) if (visible := _outside(found, ignored))]
+    whole = [visible for found in _distinct(join_pieces(pieces, windows)) if (visible := _outside(found, ignored))]
+    findings = [found for found in whole if found.score >= lowest]
+    faint = []
+    if findings and region.limits_size:
+        faint = [*_beside(whole[len(findings) :], findings), *continuations(findings, cutout.image, ignored)]
     stopwatch.lap("decode")
-    return Findings(highest, tuple(findings[:MAX_FINDINGS]), overflowed or len(findings) > MAX_FINDINGS)
+    return Findings(highest, tuple(findings[:MAX_FINDINGS]), overflowed or len(findings) > MAX_FINDINGS, tuple(faint))
 
 
 class _Candidates:
@@ -101,6 +106,12 @@ def _outside(finding: Finding, ignored: Array | None) -> Finding | None:
         return finding
     mask = finding.mask & (hidden == 0)
     return replace(finding, mask=mask) if mask.any() else None
+
+
+def _beside(faint: list[Finding], findings: list[Finding]) -> list[Finding]:
+    """A faint box that is centred within a finding's is only a poorer guess at that same box."""
+    centres, (start, end) = corners_of(faint).mean(1)[:, None], corners_of(findings).transpose(1, 0, 2)
+    return list(compress(faint, ~((centres >= start) & (centres <= end)).all(2).any(1)))
 
 
 def _distinct(findings: list[Finding]) -> list[Finding]:

@@ -25,8 +25,12 @@ class Finding:
 
 @dataclass(frozen=True)
 class Findings:
-    """The region's highest score, even where that is too low to make a finding, and the worst findings."""
+    """The region's highest score, even where that is too low to make a finding, and the worst findings.
+
+    `faint` holds what is no defect by itself, but may continue one. It is looked for only where a rule limits a size.
+    """
 
     score: float
     items: tuple[Finding, ...] = ()
     overflowed: bool = False
+    faint: tuple[Finding, ...] = ()

@@ -1,7 +1,8 @@
 """From a finding in a region to a defect measured in the frame."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -9,11 +10,67 @@ import numpy as np
 from station.core.arrays import Array
 from station.core.calibration import Calibration
 from station.core.judgement import Defect, Footprint
+from station.core.recipe import Region
 from station.vision.cutout import Cutout, box_within, placing, transformed, warp
-from station.vision.findings import Finding
+from station.vision.findings import Finding, Findings
+from station.vision.joining import cells_to_join, joined, nearby_groups
 
 _CELL_CORNERS = np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
 _SAMPLES = 64
+_MOST_COVERS = 8
+
+
+@dataclass(frozen=True)
+class Group:
+    """Nearby pieces measured as one defect of a class. `pieces` numbers those of that class among the defects."""
+
+    whole: Defect
+    pieces: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A region's defects. `unruled` are those that reach where no rule for their class applies."""
+
+    defects: tuple[Defect, ...]
+    groups: tuple[Group, ...]
+    unruled: tuple[Defect, ...]
+    overflowed: bool
+
+
+def measure_all(
+    findings: Findings,
+    view: str,
+    region: Region,
+    cutout: Cutout,
+    frame_size: tuple[int, int],
+    zones: Mapping[str, Array],
+    calibration: Calibration | None,
+) -> Measured:
+    """Measure each finding, and each group of nearby ones that a rule on size could apply to."""
+    if not (items := findings.items):
+        return Measured((), (), (), findings.overflowed)
+
+    def defect_of(finding: Finding) -> Defect:
+        return replace(measure(finding, cutout, frame_size, zones, calibration), view=view, region=region.name)
+
+    defects, pieces = tuple(map(defect_of, items)), (*items, *findings.faint)
+    unruled = tuple(
+        each for each, found in zip(defects, items, strict=True) if _is_unruled(found, region, cutout, zones)
+    )
+    limited = {rule.kind for rule in region.rules if rule.sizes} & {found.kind for found in items}
+    groups, budget = [], _MOST_COVERS * float(cutout.image.size)
+    for numbers in nearby_groups(pieces) if limited else ():
+        own = [n for n in numbers if n < len(items) and items[n].kind in limited]
+        if not own:
+            continue
+        if (budget := budget - cells_to_join([pieces[n] for n in numbers])) < 0:
+            break
+        whole = defect_of(joined([pieces[n] for n in numbers]))
+        for kind in dict.fromkeys(items[n].kind for n in own):
+            alike = tuple(n for n in own if items[n].kind == kind)
+            groups.append(Group(replace(whole, kind=kind, score=max(items[n].score for n in alike)), alike))
+    return Measured(defects, tuple(groups), unruled, findings.overflowed or budget < 0)
 
 
 def measure(
@@ -95,6 +152,23 @@ def _touches(finding: Finding, outline: Array, cutout: Cutout) -> bool:
     apart = (outline.max(0) <= (x, y)).any() or (outline.min(0) >= (x + width, y + height)).any()
     if apart and not cutout.symmetry:
         return False
+    return bool(_in_zones(finding, [outline], cutout, always=False).any())
+
+
+def _is_unruled(finding: Finding, region: Region, cutout: Cutout, zones: Mapping[str, Array]) -> bool:
+    places = {rule.zone for rule in region.rules if rule.kind == finding.kind}
+    if not places or None in places:
+        return not places
+    return not _in_zones(finding, [zones[name] for name in places if name], cutout, always=True).all()
+
+
+def _in_zones(finding: Finding, outlines: Sequence[Array], cutout: Cutout, *, always: bool) -> Array:
+    """For each pixel of the finding, whether the zones cover it."""
+    x, y, width, height = finding.box
     size = (math.ceil(width), math.ceil(height))
-    zone = cutout.covered([transformed(outline, cutout.to_frame)], size, placing(x, y), always=False)
-    return bool((zone & cv2.resize(finding.mask, size, interpolation=cv2.INTER_NEAREST)).any())
+    in_frame = [transformed(outline, cutout.to_frame) for outline in outlines]
+    covered = cutout.covered(in_frame, size, placing(x, y, width / size[0], height / size[1]), always=always)
+    # A map's last cells may reach past the region's edge, where no zone is drawn.
+    seen = np.s_[: max(1, int(cutout.size[1] - y)), : max(1, int(cutout.size[0] - x))]
+    own = cv2.resize(finding.mask, size, interpolation=cv2.INTER_NEAREST) > 0
+    return np.asarray(covered[seen][own[seen]] if own[seen].any() else covered[own])

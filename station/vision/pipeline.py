@@ -25,11 +25,11 @@ from station.vision.findings import Findings
 from station.vision.gates import measure_quality, require_quality
 from station.vision.inputs import fit
 from station.vision.looks import look_of
-from station.vision.measure import measure
+from station.vision.measure import measure_all
 from station.vision.model import Model
 from station.vision.preparing import open_prepared, usual_size
 from station.vision.repeated_views import ViewComparison
-from station.vision.rules import apply_rules, as_second_opinion, too_many_defects, worst
+from station.vision.rules import apply_rules, as_second_opinion, worst
 from station.vision.runtime import Runner, reference_pattern
 from station.vision.scan_movement import require_movement
 from station.vision.segmentation import find_patches
@@ -192,13 +192,10 @@ def _judge(cut: _Cut, models: Mapping[str, Model], stopwatch: Stopwatch) -> Judg
         findings = _find(model, cut.cutout, region, stopwatch)
         # A classifier's heat map is no measurement.
         scale = None if model.manifest.task == "classification" else cut.calibration
-        measured = (measure(each, cut.cutout, cut.frame_size, cut.zones, scale) for each in findings.items)
-        defects = tuple(replace(defect, view=cut.view.name, region=region.name) for defect in measured)
-        judgement = apply_rules(region, defects)
-        if findings.overflowed and judgement.verdict != Verdict.REJECT:
-            judgement = too_many_defects(cut.view.name, region)
+        measured = measure_all(findings, cut.view.name, region, cut.cutout, cut.frame_size, cut.zones, scale)
+        judgement = apply_rules(cut.view.name, region, measured, model.manifest)
         stopwatch.lap("rules")
-        return replace(judgement, score=findings.score, defects=defects)
+        return replace(judgement, score=findings.score)
 
     with _placing_faults(cut.view, region := cut.region):
         if anomaly := region.anomaly:

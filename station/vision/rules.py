@@ -1,28 +1,37 @@
 """From measured defects to a verdict."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from station.core.judgement import Decision, Defect, Judgement, Reading, Verdict
+from station.core.manifest import Manifest
 from station.core.reasons import Reason
 from station.core.recipe import Anomaly, Region, Rule
 from station.core.yamlfile import Section
 from station.vision.findings import MAX_FINDINGS
+from station.vision.measure import Measured
 from station.vision.seams import overlaps
 
 _SEVERITY = (Verdict.ACCEPT, Verdict.REWORK, Verdict.REJECT)
 _SAME_IOU = 0.5
-_LIMITS = ("area_px", "area_mm2", "length_px", "length_mm")
 
 
-def apply_rules(region: Region, defects: Sequence[Defect]) -> Judgement:
-    return worst([Judgement(Verdict.ACCEPT, Reason.OK), *_objections(region, defects)])
+def apply_rules(view: str, region: Region, measured: Measured, manifest: Manifest) -> Judgement:
+    """Where joined pieces decide the verdict, the result lists the whole defect in their place."""
+    deciding = max([Judgement(Verdict.ACCEPT, Reason.OK), *_objections(region, measured, manifest)], key=_rank)
+    defects = dict(enumerate(measured.defects))
+    for group in measured.groups:
+        if any(defect is group.whole for defect in deciding.defects):
+            defects = {n: each for n, each in defects.items() if n not in group.pieces} | {-1: group.whole}
+    if measured.overflowed and deciding.verdict != Verdict.REJECT:
+        deciding = _too_many_defects(view, region)
+    return replace(deciding, defects=tuple(defects.values()))
 
 
-def too_many_defects(view: str, region: Region) -> Judgement:
+def _too_many_defects(view: str, region: Region) -> Judgement:
     decision = Decision("defect_count", view, region.name)
     detail = f"over {MAX_FINDINGS}, or a tangle too large to measure, in {region.name}"
     return Judgement(Verdict.REJECT, Reason.TOO_MANY_DEFECTS, detail, decision=decision)
@@ -30,7 +39,7 @@ def too_many_defects(view: str, region: Region) -> Judgement:
 
 def worst(judgements: Sequence[Judgement]) -> Judgement:
     """Reject outranks rework, and a rule outranks doubt; the result keeps every defect."""
-    deciding = max(judgements, key=lambda j: (_SEVERITY.index(j.verdict), j.reason != Reason.DOUBT))
+    deciding = max(judgements, key=_rank)
     defects = list(deciding.defects)
     for judgement in judgements:
         if judgement.defects and judgement is not deciding:
@@ -38,6 +47,10 @@ def worst(judgements: Sequence[Judgement]) -> Judgement:
     defects.sort(key=lambda defect: -defect.score)
     score = max((j.score for j in judgements if j.score is not None), default=None)
     return replace(deciding, score=score, defects=tuple(defects))
+
+
+def _rank(judgement: Judgement) -> tuple[int, bool]:
+    return _SEVERITY.index(judgement.verdict), judgement.reason != Reason.DOUBT
 
 
 def _is_repeat(defect: Defect, listed: Sequence[Defect]) -> bool:
@@ -65,43 +78,70 @@ def as_second_opinion(judgement: Judgement, anomaly: Anomaly, region: Region) ->
     return replace(judgement, reason=Reason.ANOMALY, detail=detail, score=moved, decision=decision)
 
 
-def _objections(region: Region, defects: Sequence[Defect]) -> Iterator[Judgement]:
-    rules: list[tuple[int | None, Rule]] = [*enumerate(region.rules, 1)]
-    for kind in sorted({defect.kind for defect in defects} - {rule.kind for rule in region.rules}):
-        rules.append((None, Rule.model_validate({"class": kind, "verdict": "reject"})))
-    for number, rule in rules:
-        within = sorted((defect for defect in defects if _within(rule, defect)), key=lambda defect: -defect.score)
-        if len(within) < rule.count:
-            continue
-        defect = within[rule.count - 1]
-        if defect.score >= (limit := rule.score or region.threshold):
-            verdict, reason = Verdict[rule.verdict.upper()], Reason.DEFECT if number else Reason.NO_RULE
-            score = Reading("score" if rule.score else "threshold", defect.score, limit)
-        elif region.doubt is not None and defect.score >= region.doubt:
-            verdict, reason, score = Verdict.REWORK, Reason.DOUBT, Reading("doubt", defect.score, region.doubt)
-        else:
-            continue
-        label = f"rule {number}" if number else "no rule"
-        detail = f"{rule.kind} scores {defect.score:.3f} in {region.name} ({label}{_terms(rule)})"
-        yield Judgement(verdict, reason, detail, decision=_decision(number, rule, within, score))
+def _objections(region: Region, measured: Measured, manifest: Manifest) -> Iterator[Judgement]:
+    for number, rule in enumerate(region.rules, 1):
+        if rule.verdict != "accept":
+            limits = _guarded(rule, manifest)
+            yield from _objection(region, number, rule, limits, _described(rule, limits, measured))
+    for kind in sorted({defect.kind for defect in measured.unruled}):
+        rule = Rule.model_validate({"class": kind, "verdict": "reject"})
+        yield from _objection(region, None, rule, {}, [defect for defect in measured.unruled if defect.kind == kind])
 
 
-def _decision(number: int | None, rule: Rule, within: Sequence[Defect], score: Reading) -> Decision:
-    """By the weakest of the defects that the rule needs."""
-    defect = within[rule.count - 1]
-    if number is None:
-        return Decision("no_rule", defect.view, defect.region, readings=(score,), box=defect.box)
-    sizes = [Reading(name, getattr(defect, name), limit) for name in _LIMITS if (limit := getattr(rule, name))]
-    count = [Reading("count", sum(each.score >= score.limit for each in within), rule.count)] if rule.count > 1 else []
-    return Decision("rule", defect.view, defect.region, number, _stated(rule), (score, *sizes, *count), defect.box)
+def _guarded(rule: Rule, manifest: Manifest) -> dict[str, float]:
+    """The least that the model may measure of a defect at each of the rule's limits on size."""
+    return {name: limit * manifest.size_ratio_of(rule.kind, area="area" in name) for name, limit in rule.sizes.items()}
 
 
-def _within(rule: Rule, defect: Defect) -> bool:
-    return (
-        defect.kind == rule.kind
-        and (rule.zone is None or rule.zone in defect.zones)
-        and all(getattr(rule, name) is None or getattr(defect, name) >= getattr(rule, name) for name in _LIMITS)
-    )
+def _described(rule: Rule, limits: Mapping[str, float], measured: Measured) -> list[Defect]:
+    """The defects that reach the rule's sizes in its zone.
+
+    A group counts as one, unless more of its pieces count by themselves. So joining never lowers a count.
+    """
+
+    def fits(defect: Defect) -> bool:
+        placed = defect.kind == rule.kind and (rule.zone is None or rule.zone in defect.zones)
+        return placed and all(getattr(defect, name) >= limit for name, limit in limits.items())
+
+    found = {n: defect for n, defect in enumerate(measured.defects) if fits(defect)}
+    for group in measured.groups if limits else ():
+        if fits(group.whole):
+            strongest = max(group.pieces, key=lambda n: (n in found, measured.defects[n].score))
+            if strongest not in found or found[strongest].score < group.whole.score:
+                found[strongest] = group.whole
+    return list(found.values())
+
+
+def _objection(
+    region: Region, number: int | None, rule: Rule, limits: Mapping[str, float], within: list[Defect]
+) -> Iterator[Judgement]:
+    """The weakest of the defects that the rule needs decides, and is the judgement's only defect."""
+    if len(within) < rule.count:
+        return
+    defect = sorted(within, key=lambda defect: -defect.score)[rule.count - 1]
+    if defect.score >= (limit := rule.score or region.threshold):
+        verdict, reason = Verdict[rule.verdict.upper()], Reason.DEFECT if number else Reason.NO_RULE
+        score = Reading("score" if rule.score else "threshold", defect.score, limit)
+    elif region.doubt is not None and defect.score >= region.doubt:
+        verdict, reason, score = Verdict.REWORK, Reason.DOUBT, Reading("doubt", defect.score, region.doubt)
+    else:
+        return
+    readings = [score]
+    for name, limit in rule.sizes.items():
+        size = getattr(defect, name)
+        readings.append(Reading(name, size, limit if size >= limit else round(limits[name], 6)))
+    if rule.count > 1:
+        readings.append(Reading("count", sum(each.score >= score.limit for each in within), rule.count))
+    decision = Decision("no_rule", defect.view, defect.region, readings=tuple(readings), box=defect.box)
+    if number:
+        label = f"rule {number}{_terms(rule)}"
+        decision = replace(decision, by="rule", number=number, stated=_stated(rule))
+        if any(getattr(defect, name) < limit for name, limit in rule.sizes.items()):
+            label += ", within the model's measuring error"
+    else:
+        label = "no rule outside its zones" if any(each.kind == rule.kind for each in region.rules) else "no rule"
+    detail = f"{rule.kind} scores {defect.score:.3f} in {region.name} ({label})"
+    yield Judgement(verdict, reason, detail, defects=(defect,), decision=decision)
 
 
 def _terms(rule: Rule) -> str:

@@ -93,17 +93,23 @@ def pick_findings(score_map: ScoreMap, classes: tuple[str, ...], region: Region)
     inside = patches > 0
     peaks = np.zeros(count, np.float32)
     np.maximum.at(peaks, patches[inside].astype(np.intp), scores[window][inside])
-    worst = np.argsort(-peaks, kind="stable")[: np.count_nonzero(peaks.astype(np.float64) >= lowest)]
+    strong = np.count_nonzero(peaks.astype(np.float64) >= lowest)
+    worst = np.argsort(-peaks, kind="stable")[: count - 1 if region.limits_size else strong]
     cells = np.cumsum(stats[worst[:MAX_FINDINGS], 2:4].prod(1))
     measured = np.count_nonzero(cells <= max(_MOST_COVERS * scores.size, _CELLS_ALWAYS_MEASURED))
 
     findings: list[Finding] = []
-    for patch in worst[:measured]:
+    faint: list[Finding] = []
+    for n, patch in enumerate(worst[:measured]):
         x, y, across, down = stats[patch, :4].tolist()
         box = np.s_[y : y + down, x : x + across]
         own = np.where(patches[box] == patch, scores[window][box], 0)
-        findings += _name(own, (left + x, top + y), score_map, classes, region)
-    return Findings(highest, tuple(findings), overflowed=bool(len(worst) > measured))
+        named = _name(own, (left + x, top + y), score_map, classes, region)
+        if n < strong:
+            findings += (finding for finding in named if finding.score >= lowest)
+        else:
+            faint.append(next(named))
+    return Findings(highest, tuple(findings), bool(strong > measured), tuple(faint))
 
 
 def _name(
@@ -125,7 +131,6 @@ def _name(
     main = votes.argmax()
     for kind in dict.fromkeys([main, *np.flatnonzero(votes * across * down >= _OWN_DEFECT_PX)]):
         mask = (outline if kind == main else outline & (kinds == kind)).view(np.uint8)
-        if (score := float(scores[mask > 0].max())) >= region.lowest_score:
-            x, y, width, height = cv2.boundingRect(mask)
-            box = (left + (corner[0] + x) * across, top + (corner[1] + y) * down, width * across, height * down)
-            yield Finding(classes[kind], score, box, mask[y : y + height, x : x + width])
+        x, y, width, height = cv2.boundingRect(mask)
+        box = (left + (corner[0] + x) * across, top + (corner[1] + y) * down, width * across, height * down)
+        yield Finding(classes[kind], float(scores[mask > 0].max()), box, mask[y : y + height, x : x + width])

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from station.core.judgement import Verdict
+from station.core.stopwatch import Stopwatch
 from station.sim.parts.cylinder import DEFECTS, MM_PER_PIXEL, Flaw, render_cylinder
 from tests.sim.shipped import judge_shots, pipeline_of
 
@@ -67,3 +68,11 @@ def test_marks_on_the_wall_would_reject_if_they_lay_in_the_groove():
     for shot in shots:
         shot.frame[310:490] = shot.frame[20:200] * 1.4
     assert judge_shots(RECIPE, shots).defects
+
+
+@pytest.mark.parametrize("kind", DEFECTS)
+def test_no_flaw_just_over_the_limit_is_accepted(kind):
+    shots = render_cylinder(7, [Flaw(kind, 1.08 * limit_of(kind), 60 * n + MID_SHOT, n / 2.5 - 1) for n in range(6)])
+    over = [n for n, shot in enumerate(shots) if length_of(shot.mask) >= limit_of(kind)]
+    frames = {f"at-{60 * n}": shot.frame for n, shot in enumerate(shots)}
+    assert {pipeline_of(RECIPE).inspect(frames, Stopwatch(), slice(n, n + 1)).decision.by for n in over} == {"rule"}

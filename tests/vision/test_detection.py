@@ -75,7 +75,7 @@ def test_only_what_reaches_out_of_an_ignored_shape_counts(tmp_path, task):
 def test_an_instance_is_in_a_zone_by_its_mask_and_a_box_by_its_box(tmp_path):
     frame = cv2.line(plate(), (20, 20), (120, 120), 0, 5)
     region = {"zones": {"seat": {"rectangle": [90, 20, 30, 30]}}}
-    region["rules"] = [{"class": "pit", "verdict": "reject", "zone": "seat"}]
+    region["rules"] = [{"class": "pit", "verdict": "reject", "zone": "seat"}, {"class": "pit", "verdict": "accept"}]
     assert standing_in(tmp_path, "boxes", dark_blobs, **region)(frame).verdict == Verdict.REJECT
     assert standing_in(tmp_path, "instances", dark_blobs, **region)(frame).verdict == Verdict.ACCEPT
 

@@ -1,5 +1,6 @@
 import pytest
 
+from station.core.errors import InputError
 from station.core.judgement import Decision, Reading, Verdict
 from station.core.reasons import Reason
 from station.core.yamlfile import write_yaml
@@ -27,19 +28,66 @@ def test_reject_outranks_rework(tmp_path):
 @pytest.mark.parametrize(
     ("reached", "missed"),
     [
-        ({"area_px": 300}, {"area_px": 301}),
-        ({"length_px": 31}, {"length_px": 32}),
-        ({"area_mm2": 6}, {"area_mm2": 6.1}),
-        ({"length_mm": 3.6}, {"length_mm": 3.7}),
-        ({"zone": "left"}, {"zone": "right"}),
+        ({"area_px": 400}, {"area_px": 401}),
+        ({"length_px": 42}, {"length_px": 43}),
+        ({"area_mm2": 7.9}, {"area_mm2": 8.1}),
+        ({"length_mm": 4.8}, {"length_mm": 4.9}),
         ({"count": 2, "score": 0.3}, {"count": 2, "score": 0.5}),
     ],
 )
 def test_each_limit_decides(tmp_path, reached, missed):
+    """The pit is 30 by 10 px, and a mask may measure 0.75 of the truth."""
     write_yaml(tmp_path / "calibration/c.yaml", {"serial": "1", "width": 256, "mm_per_pixel": [0.1, 0.2]})
-    zones = {"left": {"rectangle": [0, 0, 21, 192]}, "right": {"polygon": [[50, 0], [256, 0], [256, 99], [50, 99]]}}
     for limits, expected in ((reached, REJECTED), (missed, ACCEPTED)):
-        assert outcome(tmp_path, [PIT, FAINT_PIT], {"calibration": "c"}, rules=pits(**limits), zones=zones) == expected
+        assert outcome(tmp_path, [PIT, FAINT_PIT], {"calibration": "c"}, rules=pits(**limits)) == expected
+
+
+ZONES = {
+    "left": {"rectangle": [0, 0, 21, 192]},
+    "middle": {"rectangle": [21, 0, 29, 192]},
+    "right": {"polygon": [[50, 0], [256, 0], [256, 99], [50, 99]]},
+    "top": {"rectangle": [0, 0, 256, 40]},
+}
+UNRULED = (Verdict.REJECT, Reason.NO_RULE)
+
+
+@pytest.mark.parametrize(
+    ("rules", "expected"),
+    [
+        (pits(zone="left"), REJECTED),
+        (pits(zone="right"), UNRULED),
+        (pits(zone="right") + pits(verdict="accept"), ACCEPTED),
+        (pits(zone="left") + pits(verdict="accept"), REJECTED),
+        (pits(zone="right") + pits(length_px=99), ACCEPTED),
+        (pits(zone="right") + pits(verdict="accept", zone="top"), ACCEPTED),
+        (pits(zone="left") + pits(verdict="accept", zone="top"), REJECTED),
+        (pits(zone="top", length_px=99), ACCEPTED),
+        (pits(zone="middle", length_px=99), UNRULED),
+        (pits(zone="middle", verdict="rework"), UNRULED),
+        (pits(zone="middle", verdict="accept"), UNRULED),
+        (pits(zone="middle", verdict="accept") + pits(zone="left", length_px=99), ACCEPTED),
+    ],
+)
+def test_a_defect_is_tolerated_only_where_a_rule_covers_all_of_it(tmp_path, rules, expected):
+    assert outcome(tmp_path, [PIT], rules=rules, zones=ZONES) == expected
+
+
+def test_a_zone_covers_a_defect_at_the_regions_edge(tmp_path):
+    frame, rules = plate(251, 191, (240, 10, 11, 10, 0)), pits(zone="all", verdict="accept")
+    judgement = judge(tmp_path, frame, rules=rules, zones={"all": {"rectangle": [0, 0, 251, 191]}})
+    assert (judgement.verdict, len(judgement.defects)) == (Verdict.ACCEPT, 1)
+
+
+@pytest.mark.parametrize(
+    ("rules", "message"),
+    [
+        (pits(verdict="accept", length_px=5), "takes only a class and a zone"),
+        (pits() + pits(verdict="accept", zone="top"), "rule 1 covers the same place"),
+    ],
+)
+def test_an_accept_rule_that_reads_as_an_exception_does_not_load(tmp_path, rules, message):
+    with pytest.raises(InputError, match=message):
+        outcome(tmp_path, [], rules=rules, zones=ZONES)
 
 
 def test_a_frame_of_another_size_is_not_measured_with_the_calibration(tmp_path):
@@ -64,7 +112,7 @@ def test_a_pit_cannot_hide_in_a_larger_burr(tmp_path):
 
 def test_more_specks_than_are_measured_reject(tmp_path):
     specks = [(x, y, 2, 2, 0) for x in range(4, 250, 12) for y in range(4, 190, 12)]
-    assert outcome(tmp_path, specks, rules=pits(area_px=50)) == (Verdict.REJECT, Reason.TOO_MANY_DEFECTS)
+    assert outcome(tmp_path, specks, rules=pits(area_px=5000)) == (Verdict.REJECT, Reason.TOO_MANY_DEFECTS)
 
 
 @pytest.mark.parametrize(

@@ -161,3 +161,17 @@ def test_a_try_has_an_address_that_outlasts_a_later_try_and_a_change_of_language
     assert chinese.values["threshold"] == "0.61" and "试算" in chinese.text
     app.extensions["tried"].clear()
     assert "已不再保留" in engineer.get(first).text
+
+
+def test_a_rule_that_tolerates_a_class_outside_its_zone_is_offered_saved_and_shown_again(site, engineer):
+    rules = [{"class": "pit", "verdict": "reject", "zone": "seat"}]
+    write_recipe(site.folder, region={"zones": {"seat": {"rectangle": [200, 150, 20, 20]}}, "rules": rules})
+    added = Form(engineer.get("/editor?name=plate")).send(engineer, "rule pit")
+    assert '<option value="accept"' in added.text
+
+    tried = added.send(engineer, "try", {"rules.1.verdict": "accept"})
+    tried.send(engineer, "save")
+
+    assert tried.verdicts == ["reject", "accept"]
+    assert [rule.verdict for rule in region(site).rules] == ["reject", "accept"]
+    assert Form(engineer.get("/editor?name=plate")).values["rules.1.verdict"] == "accept"

@@ -1,0 +1,165 @@
+"""A rule on size stops a defect that the model finds in pieces, or measures too short."""
+
+import time
+
+import cv2
+import numpy as np
+import pytest
+
+from station.core.errors import InputError
+from station.core.judgement import Verdict
+from station.core.reasons import Reason
+from tests.kit import plate
+from tests.vision.toys import dark_blobs, darkness, painted, standing_in
+
+TASKS = ["segmentation", "anomaly", "boxes", "instances"]
+TILES = {"size": 128, "overlap": 32}
+SOUND = plate(400, 256)
+BURR = 5
+"""A mark of this grey is a burr, and one of any other a pit."""
+
+
+def answer_of(task):
+    def patches(image):
+        return darkness(1)(image) | {"classes": np.stack([image != BURR, image == BURR]).astype(np.float32)}
+
+    def objects(image):
+        found = dark_blobs(image)
+        return found | {"labels": np.isclose(found["scores"], 1 - BURR / 100).astype(int)}
+
+    return {"segmentation": patches, "anomaly": darkness(2)}.get(task, objects)
+
+
+def judging(folder, task, limits, *, answer=None, manifest=None, **region):
+    kinds = ["anomaly"] if task == "anomaly" else ["pit", "burr"]
+    rules = [{"class": kind, "verdict": "reject", **limits} for kind in kinds]
+    return standing_in(folder, task, answer or answer_of(task), manifest, rules=rules, **region)
+
+
+def dashed(piece, gap, path="straight", greys=(0,), frame=SOUND, y=100):
+    """A crack of 360 px."""
+    along = np.arange(360)
+    x, y = {
+        "straight": (20 + along, y + 0 * along),
+        "slanted": (20 + along * 0.8, 20 + along * 0.6),
+        "curved": (200 + 110 * np.cos(along / 110), 100 + 110 * np.sin(along / 110)),
+    }[path]
+    frame, points = frame.copy(), np.column_stack([x, y]).astype(np.int32)
+    for n, start in enumerate(range(0, 361 - piece, piece + gap)):
+        cv2.polylines(frame, [points[start : start + piece]], False, greys[n % len(greys)], 2)
+    return frame
+
+
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("tiles", [{}, TILES])
+def test_a_crack_in_pieces_is_measured_as_a_whole(tmp_path, task, tiles):
+    judge = judging(tmp_path, task, {"length_px": 200}, tiles=tiles)
+    for path in ("straight", "slanted", "curved"):
+        for piece, gap in ((43, 6), (4, 12), (30, 30)):
+            frame = dashed(piece, gap, path)
+            judgement = judge(frame)
+            (whole,) = judgement.defects
+            assert judgement.reason == Reason.DEFECT and judgement.decision.is_by(whole), (path, piece, gap)
+            assert whole.length_px > 200 and painted(judgement, frame)[frame == 0].mean() > 0.9
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_a_line_is_joined_over_gaps_longer_than_its_pieces(tmp_path, task):
+    assert judging(tmp_path, task, {"length_px": 200})(dashed(30, 55)).verdict == Verdict.REJECT
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_the_area_is_that_of_all_pieces_without_their_gaps(tmp_path, task):
+    frame = plate(400, 256, *[(20 + 30 * n, 100, 20, 20, 0) for n in range(5)])
+    assert judging(tmp_path, task, {"area_px": 2000})(frame).defects[0].area_px == 2000
+    assert judging(tmp_path, task, {"area_px": 4200})(frame).verdict == Verdict.ACCEPT
+
+
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("greys", [(0, BURR), (0, 40, 40, 40, 40, 40, 40, 40)])
+def test_pieces_of_another_class_or_a_low_score_are_joined(tmp_path, task, greys):
+    if task in ("boxes", "instances"):
+        greys = [grey + 19 * (grey == 40) for grey in greys]
+    assert judging(tmp_path, task, {"length_px": 300})(dashed(20, 14, greys=greys)).reason == Reason.DEFECT
+
+
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize(
+    "marks",
+    [
+        [(20 + 40 * n, 100, 10, 10, 0) for n in range(9)],
+        [(100, 20 + 24 * n, 50, 2, 0) for n in range(9)],
+        [(20, 100, 70, 2, 0), (130, 100, 4, 4, 0)],
+    ],
+)
+def test_separate_marks_stay_separate(tmp_path, task, marks):
+    judgement = judging(tmp_path, task, {"length_px": 110})(plate(400, 256, *marks))
+    assert (judgement.verdict, len(judgement.defects)) == (Verdict.ACCEPT, len(marks))
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_joining_never_lowers_a_count(tmp_path, task):
+    two_long = plate(400, 256, (20, 20, 100, 4, 0), (126, 20, 100, 4, 0))
+    for limits in ({"count": 2}, {"count": 2, "length_px": 90}):
+        assert judging(tmp_path, task, limits)(two_long).verdict == Verdict.REJECT
+    three = judging(tmp_path, task, {"count": 3, "length_px": 90})
+    assert [three(frame).verdict for frame in (two_long, dashed(20, 8))] == [Verdict.ACCEPT] * 2
+    assert three(dashed(20, 8, frame=two_long)).verdict == Verdict.REJECT
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_a_hundred_specks_take_a_bounded_time(tmp_path, task):
+    judge = judging(tmp_path, task, {"length_px": 2000})
+    frame = plate(400, 256, *[(10 + n % 10 * 14, 10 + n // 10 * 14, 4, 4, 0) for n in range(100)])
+    start = time.thread_time()
+    judgement = judge(frame)
+    assert time.thread_time() - start < 0.5
+    assert (judgement.verdict, len(judgement.defects)) == (Verdict.ACCEPT, 100)
+
+
+def shrunk(share):
+    def answer(image):
+        found = dark_blobs(image)
+        corners = found["boxes"].reshape(-1, 2, 2)
+        middle = corners.mean(1, keepdims=True)
+        return found | {"boxes": (middle + share * (corners - middle)).reshape(-1, 4)}
+
+    return answer
+
+
+@pytest.mark.parametrize("task", ["boxes", "instances"])
+@pytest.mark.parametrize("limits", [{"length_px": 141}, {"area_px": 10_000}])
+def test_a_rule_allows_for_a_box_that_is_too_small(tmp_path, task, limits):
+    judge = judging(tmp_path, task, limits, answer=shrunk(0.72), gates={"max_blank_area": 0.8})
+    judgement = judge(plate(400, 256, (100, 60, 100, 100, 0)))
+    size = judgement.decision.readings[1]
+    assert judgement.reason == Reason.DEFECT and "measuring error" in judgement.detail
+    assert size.limit <= size.measured < limits[size.name]
+    assert judge(plate(400, 256, (100, 60, 60, 60, 0))).verdict == Verdict.ACCEPT
+
+
+@pytest.mark.parametrize("share", [0.5, 0.1])
+@pytest.mark.parametrize("path", ["straight", "slanted"])
+def test_a_thin_mark_is_followed_beyond_its_box(tmp_path, share, path):
+    judge = judging(tmp_path, "boxes", {"length_px": 360}, answer=shrunk(share))
+    assert judge(dashed(360, 0, path)).defects[0].length_px == pytest.approx(360, abs=8)
+
+
+def test_neither_an_edge_of_the_part_nor_an_ignored_line_is_followed(tmp_path):
+    def pit(_):
+        return {"boxes": [[100, 100, 116, 116]], "scores": [0.9], "labels": [0]}
+
+    beside = plate(400, 256, (0, 100, 400, 3, 0))
+    assert judging(tmp_path, "boxes", {"length_px": 60}, answer=pit)(beside).verdict == Verdict.ACCEPT
+    steps = [{"step": "ignore", "rectangle": [116, 0, 300, 256]}]
+    into = plate(400, 256, (100, 106, 200, 3, 0))
+    assert judging(tmp_path, "boxes", {"length_px": 60}, answer=pit)(into).verdict == Verdict.REJECT
+    assert judging(tmp_path, "boxes", {"length_px": 60}, answer=pit, steps=steps)(into).verdict == Verdict.ACCEPT
+
+
+def test_a_manifest_states_how_short_its_model_measures(tmp_path):
+    frame = plate(400, 256, (100, 60, 30, 40, 0))
+    for ratios, verdict in (({}, Verdict.REJECT), ({"pit": 0.9}, Verdict.ACCEPT), ({"burr": 0.9}, Verdict.REJECT)):
+        assert judging(tmp_path, "boxes", {"length_px": 60}, manifest={"size_ratio": ratios})(frame).verdict == verdict
+    with pytest.raises(InputError, match="size_ratio names 'pits'"):
+        judging(tmp_path, "boxes", {}, manifest={"size_ratio": {"pits": 0.9}})
