@@ -89,7 +89,8 @@ class Evaluation:
         limits = {region.lowest_score for region in regions}
         terms = {term for region in regions for rule in region.rules for term in rule.model_dump(exclude_defaults=True)}
         plain = len(limits) == 1 and terms <= {"class", "verdict"} and not any(region.anomaly for region in regions)
-        return limits.pop() if plain else None
+        tolerant = any(rule.verdict == "accept" for region in regions for rule in region.rules)
+        return limits.pop() if plain and not tolerant else None
 
     @cached_property
     def crossed(self) -> Outcome | None:
