@@ -125,7 +125,7 @@ def _filled(message: memoryview, kind: str, load: Callable[[str, int, int | None
     """The message in pieces, with each tensor's weights in it. None if it lacks no weights."""
     fields = list(_fields(message))
     if kind == "tensor":
-        if not any(field.number == _DATA_LOCATION and field.value == b"\x01" for field in fields):
+        if not any(field.number == _DATA_LOCATION and bytes(field.value) == b"\x01" for field in fields):
             return None
         where = {_text(entry, 1): _text(entry, 2) for entry in _values(message, _EXTERNAL_DATA)}
         if (offset := int(where.get("offset", 0))) < 0:

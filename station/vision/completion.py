@@ -52,7 +52,8 @@ def completed(network: Network, manifest: Manifest) -> Manifest:
         return manifest
     sealed = manifest.reference
     if sealed and sealed.covers and spec.size in (None, (sealed.width, sealed.height)):
-        included = sealed.covers == "image and margin"
+        stated = manifest.output.includes_margin
+        included = sealed.covers == "image and margin" if stated is None else stated
     else:
         included = includes_margin(network, manifest, image)
     return manifest.model_copy(update={"output": manifest.output.model_copy(update={"includes_margin": included})})

@@ -31,14 +31,22 @@ def includes_margin(network: Network, manifest: Manifest, image: Array) -> bool:
     """Whether the map covers `input.margin` too. Raises ValueError if a part of the image is left out."""
     y, x = np.indices(image.shape)
     test = _Test(network, manifest, np.asarray(130 + (x * 37 + y * y) % 23, np.uint8))
-    problem = test.unseen_border()
-    if not problem and manifest.task in MAP_TASKS and "defect" in file_names(test.plain, manifest):
-        problem = test.misplaced_map()
-        if problem and manifest.input.margin and manifest.output.includes_margin is None:
-            output = manifest.output.model_copy(update={"includes_margin": True})
-            trimmed = manifest.model_copy(update={"output": output})
-            if not replace(test, manifest=trimmed).misplaced_map():
-                return True
+    if problem := test.unseen_border():
+        raise ValueError(problem)
+    if manifest.task not in MAP_TASKS or "defect" not in file_names(test.plain, manifest):
+        return False
+    problem = test.misplaced_map()
+    if manifest.input.margin and manifest.output.includes_margin is None:
+        output = manifest.output.model_copy(update={"includes_margin": True})
+        trimmed = replace(test, manifest=manifest.model_copy(update={"output": output}))
+        in_doubt = not problem and test.may_include_margin()
+        if (problem or (in_doubt and trimmed.lines_up())) and not trimmed.misplaced_map():
+            return True
+        if in_doubt:
+            problem = (
+                "its map has the size of its whole input; set output.includes_margin in the manifest to true if the "
+                "map shows the margin too, or to false if the model enlarges the centre to this size"
+            )
     if problem:
         raise ValueError(problem)
     return bool(manifest.output.includes_margin)
@@ -81,14 +89,13 @@ class _Test:
         spec, (rows, columns), size = self.manifest.input, self._plain_map.shape, np.array(self.shape[::-1])
         if blank := self._blank_border():
             return f"its map is blank for {blank} px along its edges; {self._remedy(blank)}"
-        lines_up = False
-        if (found := self._spots_on_map()) is not None:
+        lines_up = self.lines_up()
+        if (found := self._spots_on_map) is not None:
             if np.abs(found - _SPOTS).max(1).min() > _FAR:
                 return f"its map is mirrored, transposed or shifted; {_EXPORT_AGAIN}, as (height, width)"
             # Each coordinate of each spot gives the border that a map of the centre alone would lack.
             borders = size * (_SPOTS - found) / (1 - 2 * found + 1e-9)
-            border, slack = float(np.median(borders)), 1 + max(size / (columns, rows)) / 2
-            lines_up = bool((np.abs(found - _SPOTS) * size).max() <= slack)
+            border = float(np.median(borders))
             # The map may reach a little into a margin that is wider than needed.
             matters = border > 0 or (spec.margin and -border > min(size) / 32)
             if matters and not lines_up and spec.margin != 0 and np.ptp(borders) < abs(border) / 2:
@@ -107,6 +114,16 @@ class _Test:
             f"the pixels that it leaves out along each edge{f', probably {guess}' * bool(guess > 0)}. "
             "If it only resizes the image, set input.margin: 0"
         )
+
+    def lines_up(self) -> bool:
+        """Whether the map shows both squares where they are, to half a cell and a pixel."""
+        size = np.array(self.shape[::-1])
+        slack = 1 + max(size / self._plain_map.shape[::-1]) / 2
+        return self._spots_on_map is not None and bool((np.abs(self._spots_on_map - _SPOTS) * size).max() <= slack)
+
+    def may_include_margin(self) -> bool:
+        whole, cells = tuple(side + 2 * (self.manifest.input.margin or 0) for side in self.shape), self._plain_map.shape
+        return _is_strided(whole, cells) and not _is_strided(self.shape, cells) and not self.lines_up()
 
     def _remedy(self, border: int) -> str:
         spec = self.manifest.input
@@ -172,13 +189,20 @@ class _Test:
         shares = np.array([min(y, rows - y - down) / rows, min(x, columns - x - across) / columns])
         return math.ceil(max(shares * self.shape)) if shares.min() > 1 / 32 else 0
 
+    @cached_property
     def _spots_on_map(self) -> Array | None:
         """Where the map shows each square, as fractions of its sides. None unless each makes one small patch."""
         found = []
         for spot in _SPOTS:
             corners = np.round((spot + np.array([[-0.5], [0.5]]) * _SPOT_SIDE) * self.shape[::-1]).astype(int)
             change = self._change(np.s_[corners[0, 1] : corners[1, 1], corners[0, 0] : corners[1, 0]])
-            box = np.array(cv2.boundingRect((change > change.max() / 2).view(np.uint8))).reshape(2, 2)
+            patch = (change > change.max() / 2).view(np.uint8)
+            if self.manifest.input.margin and patch.any():
+                # The margin may hold a mirror image of the square, which lies further from the centre.
+                _, patches, _, centres = cv2.connectedComponentsWithStats(patch)
+                distances = np.hypot(*(centres[1:] - np.divide(patch.shape[::-1], 2)).T)
+                patch = (patches == 1 + distances.argmin()).view(np.uint8)
+            box = np.array(cv2.boundingRect(patch)).reshape(2, 2)
             corner, sides = box / change.shape[::-1]
             if not 0 < sides.max() <= 3 * _SPOT_SIDE:
                 return None

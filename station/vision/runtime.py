@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
-import cv2
 import numpy as np
 
 from station.core.arrays import Array
@@ -166,7 +165,7 @@ class Network:
     def feed(self, images: Sequence[Array]) -> Array:
         """Grey images as the file takes them."""
         if margin := self._margin:
-            images = [cv2.copyMakeBorder(image, *[margin] * 4, cv2.BORDER_REFLECT_101) for image in images]
+            images = [np.pad(image, margin, "reflect") for image in images]
         as_it_is = self._levels.dtype == np.uint8 and len(self._levels) == 1
         each = [image[None] if as_it_is else self._levels.take(image, 1) for image in images]
         batch = each[0][None] if len(each) == 1 else np.stack(each)

@@ -198,6 +198,19 @@ def test_a_model_that_leaves_out_a_border_cannot_be_sealed(tmp_path):
         seal(tmp_path / "models/own")
 
 
+@pytest.mark.parametrize("margin", [2, 8, 16])
+def test_a_margin_that_is_not_needed_does_not_shrink_defects(tmp_path, margin):
+    ((_, box),) = found(tmp_path, with_keys(MAPS, "input", margin=margin), graph("out = Identity (pit)"))
+    assert np.abs(np.subtract(box, PIT)).max() <= 4
+
+
+def test_a_map_that_may_include_the_margin_needs_the_manifest(tmp_path):
+    manifest = with_keys(with_keys(ANOMALY, midpoint=1), "input", margin=8)
+    model = graph("out = Identity (pit)").replace("gain = {100}", "gain = {0}")
+    refused(tmp_path, manifest, model, "set output.includes_margin")
+    assert found(tmp_path, with_keys(manifest, includes_margin=True), model) == []
+
+
 def test_a_margin_of_0_does_not_excuse_a_crop(tmp_path):
     refused(tmp_path, with_keys(MAPS, "input", margin=0), cropped((8, 8), (56, 56)), "does not look at 8 px")
 

@@ -109,3 +109,11 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(tmp_path):
         except InputError:
             refused += 1
     assert refused > 100
+
+
+def test_openvino_runs_it_with_a_margin(tmp_path):
+    manifest = write_split(tmp_path).with_name("manifest.yaml")
+    manifest.write_text(manifest.read_text() + "input: {margin: 8}\n")
+    product = load_product(write_recipe(tmp_path, region={"model": "own", "rules": []}))
+    pipeline = Pipeline(product, Inference(device="openvino"))
+    assert [defect.box for defect in pipeline.inspect({"top": PITTED}, Stopwatch()).defects] == [(64, 48, 32, 24)]
