@@ -15,7 +15,7 @@ from station.devices.lights.opening import open_light
 from station.devices.modbus.links import make_link
 from station.line.line import Devices, Line
 from station.line.outage import wait_for_disk
-from station.line.starting import archived, starting_point
+from station.line.starting import archived, checked_store, starting_point
 from station.store.database import Store
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ async def run_line(site: Site, devices: Devices, stop: asyncio.Event, on_started
     sys.setswitchinterval(_SWITCH_S)
     if threads := site.config.inference.threads:
         cv2.setNumThreads(threads)
-    if (store := await wait_for_disk(devices.store, devices, stop)) is None:
+    if (store := await wait_for_disk(partial(checked_store, site, devices.store), devices, stop)) is None:
         return
     with closing(store):
         start = starting_point(site, store.recall())
@@ -47,4 +47,6 @@ async def run_line(site: Site, devices: Devices, stop: asyncio.Event, on_started
         log.info("recipe %s%s", loaded.product.title, "; cameras are simulated" if site.is_simulated else "")
         if bar := loaded.standing.bar:
             log.warning("not ready: fault %d, %s. %s", bar.reason, bar.detail, bar.reason.remedy)
-        await Line(site, start, store, devices).run(stop, on_started)
+        # The line reads its last records as it is made.
+        if line := await wait_for_disk(partial(Line, site, start, store, devices), devices, stop):
+            await line.run(stop, on_started)

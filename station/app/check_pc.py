@@ -41,7 +41,10 @@ def check_disk(site: Site) -> str:
         raise InputError(f"{state}, so no record can be written and every part is rejected. {remedy}")
     images = usage(site)
     if (without_images := free + images.bytes - images.marked_bytes) < room.RECORDS_GIVE_WAY_BYTES:
-        raise InputError(f"{state}, so no image can be kept, and the oldest records give way. {remedy}")
+        then = (
+            "the line stops" if site.config.records.when_disk_full == "stop" else "the oldest records are overwritten"
+        )
+        raise InputError(f"{state}, so no image can be kept, and {then}. {remedy}")
     if room.lacking(without_images, limits) >= 0:
         raise InputError(
             f"{state}, so no image can be kept: evidence.min_free_mb is {limits.min_free_mb:,}. "

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from station.core.errors import Fault, InputError, Refusal
 from station.core.link_config import TcpServer
 from station.core.listening import Listener, PortTaken, require_port
 from station.core.product import Product
+from station.core.reasons import Reason
 from station.core.suitability import WINDOW_SHARE
 from station.devices.basler.driver import BaslerCamera
 from station.devices.basler.transport import NoSuchCamera
@@ -23,10 +25,16 @@ from station.devices.modbus.links import check_link
 from station.devices.modbus.timing import cycle_ms
 from station.line.recipes import files_by_number, load_pipeline, read_product, recipe_files, standing_of, starting_file
 from station.operations import line
+from station.operations.archive_check import damaged_archive_files
 from station.plant.monitoring import check_monitoring
 from station.plant.mqtt.checking import check_mqtt
 from station.plant.opcua.serving import check_opcua
+from station.store.damage import fault_of
 from station.store.database import Store
+from station.store.disk_space import forecast
+from station.store.integrity import check_ledger, check_records
+from station.store.ledger import ledger_file
+from station.store.opening import writable
 from station.store.presence import is_present
 from station.web.serving import check_page
 
@@ -65,7 +73,7 @@ ENTRIES = (
 
 
 def check_station(path: Path, on_running: Callable[[], None] = lambda: None) -> Iterator[Check]:
-    """Beside a running station, `on_running` is called, and no device, port, GPU or record is touched."""
+    """Beside a running station, `on_running` is called, no device, port or GPU is touched, and data is only read."""
     try:
         site = Site.load(path)
     except InputError as error:
@@ -103,13 +111,16 @@ def _in_place_of_the_line(site: Site) -> Iterator[Check]:
     for name in site.config.lights:
         yield _attempt(f"light {name}", partial(_light, site, name, products))
     yield _attempt("PLC link", partial(_link, site))
-    yield _attempt("disk", partial(check_disk, site))
-    yield _attempt("records", partial(_records, site))
-    yield _attempt("release", partial(_release, site))
+    yield (records := _attempt("records", partial(_records, site)))
+    yield (ledger := _attempt("ledger", partial(_ledger, site)))
+    yield _attempt("archive", partial(_archive, site))
+    yield _disk(site)
+    if not records.problems and not ledger.problems:
+        yield _attempt("release", partial(_release, site))
 
 
 def _beside_the_line(site: Site, status: LineStatus | None) -> Iterator[Check]:
-    untried = "so its devices, ports, GPU and records are left alone. Stop it to test them against these files"
+    untried = "so its devices, ports and GPU are left alone. Stop it to test them against these files"
     if status is None:
         problem = f"may be running, {untried}. No line answers: see the log, and check as the user who runs it"
         yield Check("station", problems=(problem,))
@@ -120,7 +131,10 @@ def _beside_the_line(site: Site, status: LineStatus | None) -> Iterator[Check]:
             problems = (f"{device.detail}. {device.fault.remedy}",) if device.fault else ()
             yield Check(subject, "" if problems else "the line reports no fault", problems)
     yield from _recipes(_on_cpu(site, threads=1), [])
-    yield _attempt("disk", partial(check_disk, site))
+    yield _attempt("records file", partial(_database, site.database, partial(check_records, site)))
+    yield _attempt("ledger", partial(_database, ledger_file(site), partial(check_ledger, site)))
+    yield _attempt("archive", partial(_archive, site))
+    yield _disk(site)
 
 
 def _recipes(site: Site, products: list[Product]) -> Iterator[Check]:
@@ -188,11 +202,8 @@ def _recipe(site: Site, file: Path, products: list[Product]) -> str:
 
 def _release(site: Site) -> str:
     """Of the recipe that the line would start with. The others are refused only when someone switches to them."""
-    try:
-        with closing(Store(site.database)) as store:
-            memory = store.recall()
-    except (Fault, InputError):
-        return "not known without the records"
+    with closing(Store(site.database)) as store:
+        memory = store.recall()
     try:
         product = read_product(site, starting_file(site, memory))
     except InputError as error:
@@ -258,5 +269,40 @@ def _link(site: Site) -> str:
 
 
 def _records(site: Site) -> str:
+    """Checked before they are opened for writing, which would make a missing file and upgrade a damaged one."""
+    _database(site.database, partial(check_records, site))
     Store(site.database).close()
-    return str(site.database)
+    return _database(site.database, partial(_try_lock, site.database))
+
+
+def _ledger(site: Site) -> str:
+    _database(ledger_file(site), partial(check_ledger, site))
+    return _database(ledger_file(site), partial(_try_lock, ledger_file(site)))
+
+
+def _database(path: Path, test: Callable[[], object]) -> str:
+    try:
+        test()
+    except sqlite3.Error as error:
+        raise fault_of(error, path, Reason.RECORDS_DAMAGED) from error
+    return str(path)
+
+
+def _try_lock(database: Path) -> None:
+    if database.is_file():
+        with closing(writable(database, wait_s=2)) as connection:
+            connection.execute("BEGIN IMMEDIATE")
+
+
+def _archive(site: Site) -> str:
+    if damaged := damaged_archive_files(site):
+        raise InputError(*map(str, damaged))
+    return "no file is damaged or missing"
+
+
+def _disk(site: Site) -> Check:
+    check = _attempt("disk", partial(check_disk, site))
+    with suppress(InputError, OSError):  # the records' own check says why
+        if not check.problems and (space := forecast(site)).is_low:
+            return replace(check, warnings=(f"{space}. Free space on that disk",))
+    return check

@@ -115,7 +115,7 @@ def _commit_one(store: Store, record: PartRecord, times: _Times, ending: str) ->
 
 def _drop(site: Site, store: Store, times: _Times) -> None:
     for number in range(COMMITS // BATCH):
-        if batch := expiry.too_old(site, expiry.Term(cutoff="9", horizon="9"), []):
+        if batch := expiry.too_old(site, expiry.Term(last_id=2**63 - 1), []):
             with times.of(f"drop_{BATCH}_records"):
                 store.drop(batch)
         if number % BATCHES_TO_A_FOLD == 0:

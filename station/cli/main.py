@@ -31,6 +31,7 @@ from station.cli import (
     recipe,
     records,
     render,
+    repair,
     replay,
     report,
     resend,
@@ -53,7 +54,7 @@ _COMMANDS_BY_USER: dict[str, tuple[Callable[..., None], ...]] = {
     "Operator: running the line": (status.status, status.reset, recipe.app, masters.app),
     "Quality engineer: a new product": (capture.capture, teach.teach, evaluate.evaluate, data.app, model.app),
     "Quality engineer: records": (report.report, replay.replay, gauge.gauge, audit.audit, records.app),
-    "Maintenance and IT": (backup.backup, backup.restore, resend.resend, calibrate.app, user.app),
+    "Maintenance and IT": (backup.backup, backup.restore, repair.repair, resend.resend, calibrate.app, user.app),
 }
 for panel, commands in _COMMANDS_BY_USER.items():
     for command in commands:

@@ -15,7 +15,7 @@ from station.core.control import CheckOutcome, PartKey
 from station.core.errors import Fault
 from station.core.exchange import Command, Outcome
 from station.core.reasons import Reason
-from station.core.records import Entry, PartRecord
+from station.core.records import Entry, Gap, PartRecord
 from station.devices.camera import Camera
 from station.devices.light import LightController
 from station.devices.link import Endpoint, Link
@@ -34,6 +34,7 @@ from station.line.sequencer import Sequencer, Setting
 from station.line.shooter import Outlets
 from station.line.starting import Start
 from station.line.stops import REMEMBERED_IDS, parts_counted
+from station.line.storage_monitor import StorageMonitor
 from station.line.switching import Switcher
 from station.line.watchdog import Watchdog
 from station.store.database import Store
@@ -81,16 +82,21 @@ class Line:
         self._report = Report(site, sequencer, self._desk)
         self._reception = Reception(self._desk, self._report, self._recorder, self._spawn, Jobs(sequencer, store.stamp))
         self._desk.note_start(memory, records_lost=start.records_lost)
+        if start.records_lost and not store.last_record:
+            self._recorder.record(Gap(None, "the records file was missing at this start, so a new one was begun"))
+        reports = post(sequencer.set_condition), post(sequencer.readiness.warn_of_disk)
+        self._monitor = StorageMonitor(site, store, self._desk.clerk, *reports)
 
     async def run(self, stop: asyncio.Event, on_started: Callable[[], None]) -> None:
         watched = [*self._outfit.keepers, self._inspector, self._inspector.second]
         retention = Retention(self._site, self._store, self._recorder, self._devices.time_of_day)
-        workers = [*watched, retention, self._recorder, self._desk.clerk, self._evidence]
+        workers = [*watched, retention, self._recorder, self._desk.clerk, self._evidence, self._monitor]
         watchdog = Watchdog(self._sequencer, watched, self._recorder, self._devices.time_of_day)
         link = self._devices.link(self._sequencer)
         await link.open()
         # Once the recorder runs, what this start has changed can no longer be told after a crash.
         await asyncio.to_thread(self._desk.clerk.idle)
+        await asyncio.to_thread(self._monitor.idle)
         for worker in workers:
             worker.start()
         try:

@@ -46,6 +46,7 @@ class Readiness:
     ) -> None:
         self.product, self.standing, self.memory = product, standing, memory
         self.conditions: dict[str, Fault] = {}
+        self.disk_warning = ""
         self.calibrating: Calibrating | None = None
         self.capture: Product | None = None
         self.masters = Masters(product, memory, clocks, self._check_reported)
@@ -118,7 +119,12 @@ class Readiness:
     def notice(self) -> tuple[Notice, str]:
         if (drift := self.drift.drift) and not drift.stop:
             return Notice.DRIFT, drift.detail
-        return (Notice.CHECK_SOON, "the master check is due soon") if self.masters.is_soon else (Notice.NONE, "")
+        if self.masters.is_soon:
+            return Notice.CHECK_SOON, "the master check is due soon"
+        return Notice.DISK_LOW if self.disk_warning else Notice.NONE, self.disk_warning
+
+    def warn_of_disk(self, warning: str) -> None:
+        self.disk_warning = warning
 
     def pause(self) -> None:
         self._pauses += 1

@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections.abc import Callable, Mapping
 from concurrent.futures import CancelledError
-from contextlib import suppress
 
 from pydantic import TypeAdapter
 
@@ -24,6 +23,7 @@ log = logging.getLogger(__name__)
 _STATUS = TypeAdapter(LineStatus)
 _DISK_S = 2
 _POLL_S = 0.002
+_SLOW_POLL_S = 0.05
 
 
 class Reception:
@@ -69,7 +69,11 @@ class Reception:
             await self._confirm(done)
 
     async def _confirm(self, done: Callable[[Outcome], None]) -> None:
-        await self._written()
+        """The command stays busy until it is saved. "Failed" would tell the PLC that nothing has changed."""
+        if not await self._saved_in_time():
+            log.warning("the PLC's command stays busy until it is saved: %s", self._why_unsaved())
+            while self._is_unsaved():
+                await asyncio.sleep(_SLOW_POLL_S)
         done(Outcome.DONE)
 
     def _request(self, command: Command, argument: int) -> requests.Request:
@@ -86,7 +90,12 @@ class Reception:
         found = None
         if not isinstance(request, requests.Status):
             found = await self._carry_out(actor, request)
-            await self._written()
+            if not await self._saved_in_time():
+                raise Refusal(
+                    "not_saved",
+                    f"the change is in effect, but is not saved on the disk: {self._why_unsaved()}",
+                    "The station keeps trying. Until then, a restart may undo the change or lose its audit entry",
+                )
         return Answer(_STATUS.dump_python(self._report.status(), mode="json") if found is None else found)
 
     async def _carry_out(self, actor: Actor, request: requests.Request) -> object:
@@ -110,12 +119,23 @@ class Reception:
                 await getattr(desk, request.ask)(actor)
         return None
 
-    async def _written(self) -> None:
+    async def _saved_in_time(self) -> bool:
         """Whoever is told that a change is made can count on it after a crash, and find it in the audit trail."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_DISK_S):
-                while self._desk.clerk.waiting or self._recorder.owes_memory:
-                    await asyncio.sleep(_POLL_S)
+        until = self._loop.time() + _DISK_S
+        while self._is_unsaved():
+            if self._loop.time() > until:
+                return False
+            await asyncio.sleep(_POLL_S)
+        return True
+
+    def _is_unsaved(self) -> bool:
+        return bool(self._desk.clerk.waiting) or self._recorder.owes_memory
+
+    def _why_unsaved(self) -> str:
+        if self._desk.clerk.waiting:
+            return self._desk.clerk.trouble or "the ledger is locked by another program, or the disk is slow"
+        fault = self._report.readiness.conditions.get("records")
+        return fault.detail if fault else "the disk is slow"
 
 
 def _last_part(last: tuple[PartKey, Mapping[str, Array]] | None, request: requests.LastPart) -> Answer:

@@ -78,7 +78,7 @@ class Recorder(Worker):
             batch, lost = dict(islice(self._backlog.items(), _BATCH)), self._lost
         gaps = [Gap(lost, "the store was out of use for too long")] if lost else []
         try:
-            if batch or gaps:
+            if batch or gaps or self._store.has_notes:
                 self._store.write([*batch.values(), *gaps])
             else:
                 # Ready must drop before a part is lost to a full disk, not after.

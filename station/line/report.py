@@ -60,7 +60,7 @@ class Report:
         for name in self._site.config.lights:
             yield self._health(name, "light", f"light {name}")
         yield self._health("PLC", "link", LINK)
-        yield self._health("records", "records", "records", "data disk")
+        yield self._health("records", "records", "records", "data disk", "disk space", "ledger")
 
     def _health(self, name: str, kind: DeviceKind, *sources: str, simulated: bool = False) -> DeviceHealth:
         fault = next((fault for source, fault in self.readiness.conditions.items() if source in sources), None)

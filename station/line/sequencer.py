@@ -164,7 +164,7 @@ class Sequencer:
         conditions[source] = fault
         if known is None or known.reason != fault.reason:
             log.warning("%s: fault %d, %s. %s", source, fault.reason, fault.detail, fault.reason.remedy)
-        if fault.reason in (Reason.STORE_FAILED, Reason.STORE_STALLED):
+        if fault.reason in (Reason.STORE_FAILED, Reason.STORE_STALLED, Reason.RECORDS_DAMAGED, Reason.STORE_LOCKED):
             self.flight.store_failed(fault)
 
     def devices_set_up(self) -> None:

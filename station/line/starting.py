@@ -1,6 +1,8 @@
 """What the line starts with: the files after a deliberate stop, and after a crash the very version that ran."""
 
 import logging
+import sqlite3
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from station.core.config import Site
@@ -12,6 +14,11 @@ from station.line.lanes import Lanes
 from station.line.readiness import Standing
 from station.line.recipes import Loaded, load_pipeline, read_product, standing_of, starting_file
 from station.store import archive
+from station.store.damage import DamagedFile, fault_of, is_lock
+from station.store.database import Store
+from station.store.expected import expect_last_record
+from station.store.integrity import check_ledger, check_records
+from station.store.ledger import ledger_file
 from station.store.runs import has_run
 
 log = logging.getLogger(__name__)
@@ -24,6 +31,24 @@ class Start:
     loaded: Loaded
     memory: Memory
     records_lost: bool
+
+
+def checked_store(site: Site, open_store: Callable[[], Store]) -> Store:
+    """Raises a Fault for damaged records. With records that are gone, the line begins new ones and stops."""
+    try:
+        check_ledger(site, quickly=True)
+    except (DamagedFile, sqlite3.Error, OSError) as error:
+        # A lock passes. With any other trouble the line starts, so that it can be asked for the cause.
+        if is_lock(error):
+            raise fault_of(error, ledger_file(site), Reason.LEDGER_DAMAGED) from error
+    try:
+        if site.database.is_file():
+            check_records(site, quickly=True)
+    except (DamagedFile, sqlite3.Error, OSError) as error:
+        raise fault_of(error, site.database, Reason.RECORDS_DAMAGED) from error
+    store = open_store()
+    expect_last_record(site, store.last_record)
+    return store
 
 
 def starting_point(site: Site, memory: Memory) -> Start:
@@ -71,4 +96,4 @@ def _standing(site: Site, product: Product) -> Standing:
     try:
         return standing_of(site, product)
     except InputError as error:
-        return Standing(bar=Fault(Reason.UNRELEASED, f"the releases cannot be read: {error}"))
+        return Standing(bar=fault_of(error, ledger_file(site), Reason.LEDGER_DAMAGED))

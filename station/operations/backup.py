@@ -17,6 +17,7 @@ from station.core.config import STATION_FILE, Site
 from station.core.control import Actor
 from station.core.errors import CheckFailed, InputError
 from station.core.progress import Watcher
+from station.operations.archive_check import damaged_archive_files
 from station.store.backup import drafts, snapshots
 from station.store.backup.contents import DATA, LIST, STATION, Header, seal
 from station.store.backup.frames import INDEX, add_frames, wait_for_frames
@@ -24,7 +25,9 @@ from station.store.backup.packing import Pack
 from station.store.backup.sources import Source, differing_recipes, settings_of, walk
 from station.store.backup.writing import Disk, flush_folder, flush_folders
 from station.store.captures import captures_folder
+from station.store.damage import DamagedFile
 from station.store.evidence import usage
+from station.store.integrity import check_ledger, check_records
 from station.store.ledger import ledger_file
 from station.store.opening import immutable
 from station.store.presence import is_present
@@ -69,13 +72,20 @@ def back_up(folder: Path, actor: Actor, target: Path, watcher: Watcher, *, frame
         raise InputError(f"{site.database}: no such file, so the backup would hold no records; is its disk mounted?")
     plan = _Plan(site, settings_of(site, station_file.resolve()), frames)
     target = _new_place(plan, target)
-    with naming_the_database(plan.data):
-        header = _write_settled(plan, target, watcher)
+    try:
+        with naming_the_database(plan.data):
+            check_ledger(site, quickly=True)
+            check_records(site, quickly=True)
+            header = _write_settled(plan, target, watcher)
+    except DamagedFile as damage:
+        raise CheckFailed(f"{damage}. No backup was made") from damage
     try:
         told = header.model_dump(include={"last_record", "frames", "frames_left_out", "bytes"})
         snapshots.audit_as_it_is(site, actor, "backup_made", str(target), told)
     except (sqlite3.Error, InputError) as error:
         raise CheckFailed(f"{target} is a whole backup, but the audit trail did not take it: {error}") from error
+    if damaged := damaged_archive_files(site):
+        raise CheckFailed("\n".join([f"{target} is written, but the archive in it is not whole:", *map(str, damaged)]))
     return target, header
 
 
@@ -188,6 +198,8 @@ def _add_databases(plan: _Plan, pack: Pack) -> datetime:
             raise _Unsettled(f"recipe {names[0]} keeps changing, or is a link whose models share names with others")
         if records:
             snapshots.copy(records, site.database, pack.folder / DATA / site.database.name, pack.disk)
+    for original in (ledger_file(site), site.database):
+        snapshots.check_copy(original, pack.folder / DATA / original.name)
     return time
 
 

@@ -13,7 +13,6 @@ from station.core.control import Actor
 from station.core.errors import InputError
 from station.core.library import RESTORED
 from station.core.progress import Watcher
-from station.core.reasons import Reason
 from station.core.rewriting import rewritten
 from station.core.yamlfile import Key
 from station.operations.backup import MARGIN_BYTES, naming_the_database
@@ -21,9 +20,10 @@ from station.store.backup import drafts, snapshots
 from station.store.backup.contents import DATA, STATION, Damaged, Header, Item, check, items, read_header, stays_inside
 from station.store.backup.frames import INDEX, stray_name
 from station.store.backup.writing import Disk
-from station.store.database import Store
+from station.store.damage import DamagedFile, check_pages, require_whole_pages
+from station.store.database import Store, stop_line
 from station.store.files import write_flushed
-from station.store.opening import immutable
+from station.store.opening import has_table, immutable
 from station.store.times import shown, stored
 from station.store.topics import topics_behind
 
@@ -36,11 +36,25 @@ def verify(backup: Path, watcher: Watcher) -> Header:
         check(backup, item)
         watcher.advance(item.bytes)
         if (path := Path(item.path)).parts[0] == DATA and path.suffix == ".sqlite":
-            with naming_the_database(backup / DATA), closing(immutable(backup / path)) as database:
-                topics_behind(database, backup / path)  # refuses a newer release's
-                if path == DATA / INDEX and (name := stray_name(database)):
-                    raise Damaged(backup, f"the path {name!r} leaves the folder")
+            _verify_database(backup, path)
     return header
+
+
+def _verify_database(backup: Path, path: Path) -> None:
+    """An earlier release copied a damaged database as it was, with a checksum that fits."""
+    try:
+        require_whole_pages(backup / path)
+        with naming_the_database(backup / DATA), closing(immutable(backup / path)) as database:
+            check_pages(database, backup / path)
+            topics_behind(database, backup / path)  # refuses a newer release's
+            if path == DATA / INDEX and (name := stray_name(database)):
+                raise Damaged(backup, f"the path {name!r} leaves the folder")
+            has_run = has_table(database, "first_run") and database.execute("SELECT 1 FROM first_run").fetchall()
+        if has_run and not (records := backup / DATA / "records.sqlite").is_file():
+            raise DamagedFile(records, "the file is missing, although the line had run")
+    except DamagedFile as damage:
+        remedy = "Use an earlier backup, or see 'A backup of damaged data' in the manual's page on backups"
+        raise Damaged(backup, f"{damage.path.relative_to(backup).as_posix()}: {damage.why}. {remedy}") from damage
 
 
 def restore(backup: Path, actor: Actor, folder: Path, watcher: Watcher, data: Path | None = None) -> Header:
@@ -105,21 +119,13 @@ def _note(site: Site, actor: Actor, backup: Path, header: Header) -> None:
         session = {"started": stored(), "stopped": stored(), "software": version("station"), "simulated": 0}
         number = _insert(records, "sessions", session | {"stamp": secrets.token_hex(8)})
         _insert(records, "gaps", {"session": number, "time": stored(), "cause": cause})
-        _stop_line(records, header)
+        forgotten = "so any later stop or failed master check is forgotten"
+        stop_line(records, f"restored from a backup of {shown(header.time)}, {forgotten}")
         if recipe := dict(header.moved).get(("recipe",)):
             statement = "UPDATE memory SET value = ? WHERE name = 'configured_recipe' AND value = ?"
             records.execute(statement, (recipe, site.config.recipe))
     told = header.model_dump(mode="json", include={"station", "time", "last_record", "frames_left_out"})
     snapshots.audit_as_it_is(site, actor, "backup_restored", str(backup.resolve()), told)
-
-
-def _stop_line(records: sqlite3.Connection, header: Header) -> None:
-    """The line may have stopped, or failed a master check, after the backup. Older releases know this code too."""
-    detail = f"restored from a backup of {shown(header.time)}, so any later stop or failed master check is forgotten"
-    memory: dict[str, object] = {"restored": detail}
-    if not records.execute("SELECT 1 FROM memory WHERE name = 'stop' AND value != 0").fetchall():
-        memory |= {"stop": int(Reason.RECIPE_DIFFERS), "stop_detail": detail}
-    records.executemany("REPLACE INTO memory VALUES (?, ?)", memory.items())
 
 
 def _insert(records: sqlite3.Connection, table: str, row: Mapping[str, object]) -> int | None:

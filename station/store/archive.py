@@ -21,7 +21,7 @@ def keep(site: Site, product: Product) -> None:
     """Writes only what is missing or damaged. Raises InputError or OSError."""
     for files in product.models.values():
         _keep_file(site, files.onnx, files.manifest.sha256)
-    entry = _entry(site, product.version)
+    entry = entry_file(site, product.version)
     content = {
         "name": product.name,
         "recipe": values_of(product.recipe),
@@ -35,12 +35,12 @@ def keep(site: Site, product: Product) -> None:
 
 def keep_if_gone(site: Site, product: Product) -> None:
     """Quick enough for every part, should someone clear the archive under a running line."""
-    if not _entry(site, product.version).is_file():
+    if not entry_file(site, product.version).is_file():
         keep(site, product)
 
 
 def restore(site: Site, version: str) -> Product:
-    if not re.fullmatch("[0-9a-f]{16}", version) or not (entry := _entry(site, version)).is_file():
+    if not re.fullmatch("[0-9a-f]{16}", version) or not (entry := entry_file(site, version)).is_file():
         raise Refusal("not_archived", f"version {version[:40]!r} is not in the archive")
     try:
         content = json.loads(entry.read_bytes())
@@ -61,18 +61,28 @@ def restore(site: Site, version: str) -> Product:
 def restore_checked(site: Site, version: str) -> Product:
     """It also reads the models' files."""
     product = restore(site, version)
-    if damaged := [files.onnx for files in product.models.values() if not _is_intact(files.onnx)]:
+    if damaged := [files.onnx for files in product.models.values() if not is_intact(files.onnx)]:
         raise Refusal("not_archived", f"{damaged[0]}: is missing, or has been changed since it was archived")
     return product
 
 
-def _is_intact(file: Path) -> bool:
+def versions(site: Site) -> list[str]:
+    """Those that have an entry, whole or not."""
+    return [path.stem for path in entry_file(site, "any").parent.glob("[0-9a-f]" * 16 + ".json")]
+
+
+def files_of(site: Site, product: Product) -> list[Path]:
+    """Where the archive keeps this product."""
+    return [entry_file(site, product.version), *(_file(site, each.manifest.sha256) for each in product.models.values())]
+
+
+def is_intact(file: Path) -> bool:
     return file.is_file() and hashlib.sha256(file.read_bytes()).hexdigest() == file.name
 
 
 def _keep_file(site: Site, source: Path, sha256: str) -> None:
     target = _file(site, sha256)
-    if _is_intact(target):
+    if is_intact(target):
         return
     data = read_model(source)
     if hashlib.sha256(data).hexdigest() != target.name:
@@ -84,7 +94,7 @@ def values_of(section: Section) -> dict[str, Any]:
     return section.model_dump(mode="json", exclude_defaults=True)
 
 
-def _entry(site: Site, version: str) -> Path:
+def entry_file(site: Site, version: str) -> Path:
     return site.database.with_name("archive") / "products" / f"{version}.json"
 
 

@@ -1,24 +1,22 @@
-"""Which records are next to go: for their age, for the store's size, or for a disk that is nearly full."""
+"""Which records are next to go: for their age, for the store's size, or to be overwritten on a full disk."""
 
 import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
-from itertools import takewhile
+from datetime import datetime, timedelta
 
 from station.core.config import Site
 from station.core.errors import InputError
 from station.store.cursors import consumers, cursor_of
+from station.store.disk_space import deletable_image_bytes
 from station.store.dropped import BATCH, PASSED, Batch, Why
-from station.store.evidence import evidence_folder, usage
 from station.store.feed import Cursor, last_read
 from station.store.marks import marks_of_keys
-from station.store.parts import OUTCOMES, key_of, records
+from station.store.parts import key_of, records
 from station.store.room import MB, RECORDS_GIVE_WAY_BYTES, free_bytes
+from station.store.timeline import earliest_time_after, last_record_older_than
 from station.store.times import stored
 
-LONGEST_PAUSE = timedelta(days=300)
-"""A longer time without a part is taken for a jump of the clock, and ages nothing."""
 _ALWAYS_KEPT = 1000
 _SMALLEST_STORE_BYTES = 16 * MB
 _SPARE_BYTES = MB // 2
@@ -26,22 +24,24 @@ _SPARE_BYTES = MB // 2
 
 @dataclass(frozen=True)
 class Term:
-    """What was made before `cutoff` has expired. A time beyond `horizon` came from a wrong clock, and says nothing."""
+    """The records up to `last_id` have expired. No later record is dated before `cutoff`.
 
-    cutoff: str
-    horizon: str
+    Images are found by their date. A date beyond `horizon` came from a wrong clock, and says nothing.
+    """
+
+    last_id: int
+    cutoff: str = ""
+    horizon: str = ""
 
 
 def term_of(site: Site, days: int, now: datetime) -> Term:
-    at, left = now, timedelta(days=days)
+    """Only the time that the line has run counts as age, because the clock may be changed while it is off."""
     with records(site) as connection:
-        while (earlier := _last_production_before(connection, at)) is not None:
-            if at - earlier <= LONGEST_PAUSE:
-                if at - earlier >= left:
-                    break
-                left -= at - earlier
-            at = earlier
-    return Term(stored(at - left), stored(now + timedelta(days=1)))
+        connection.execute("BEGIN")
+        last_id = last_record_older_than(connection, timedelta(days=days).total_seconds())
+        later = earliest_time_after(connection, last_id)
+    cutoff = min(stored(now - timedelta(days=days)), later or "9") if last_id else ""
+    return Term(last_id, cutoff, stored(now + timedelta(days=1)))
 
 
 def cursors_to_wait_for(site: Site) -> list[Cursor]:
@@ -54,17 +54,12 @@ def too_old(site: Site, term: Term, cursors: Sequence[Cursor]) -> Batch | None:
         connection.execute("BEGIN")
         rows = _oldest(connection, keep=1)
         sent = min((last_read(connection, cursor)[0] for cursor in cursors), default=2**63)
-        statement = f"SELECT 1 FROM parts WHERE outcome IN {OUTCOMES} AND time < ? AND +id > {PASSED}"
-        has_expired = connection.execute(statement, (term.cutoff,)).fetchone() is not None
-    rows = [row for row in rows if row["id"] <= sent]
-    # Whatever their times say, the first records are older than a later one that has expired.
-    misdated = list(takewhile(lambda row: row["time"] > term.horizon, rows)) if has_expired else []
-    return _batch(site, "age", misdated or list(takewhile(lambda row: row["time"] < term.cutoff, rows)))
+    return _batch(site, "age", [row for row in rows if row["id"] <= min(sent, term.last_id)])
 
 
 def too_many(site: Site) -> Batch | None:
     """Deleting frees no disk, only pages for new records. So on a full disk, it is enough to keep a few pages spare."""
-    max_mb, is_tight = site.config.records.max_mb, _is_disk_tight(site)
+    max_mb, is_tight = site.config.records.max_mb, _must_overwrite(site)
     if max_mb is None and not is_tight:
         return None
     with records(site) as connection:
@@ -81,20 +76,11 @@ def too_many(site: Site) -> Batch | None:
     return None
 
 
-def _is_disk_tight(site: Site) -> bool:
+def _must_overwrite(site: Site) -> bool:
     """Not while images on the same disk have yet to give way."""
-    folder = site.database.parent
-    if free_bytes(folder) >= RECORDS_GIVE_WAY_BYTES:
+    if site.config.records.when_disk_full != "overwrite":
         return False
-    images = usage(site)
-    return images.bytes == images.marked_bytes or evidence_folder(site).stat().st_dev != folder.stat().st_dev
-
-
-def _last_production_before(connection: sqlite3.Connection, moment: datetime) -> datetime | None:
-    """On an earlier day, so that a walk back takes one step for each."""
-    minute = connection.execute("SELECT max(minute) FROM part_counts WHERE minute < ?", (stored(moment)[:10],))
-    text = minute.fetchone()[0]
-    return None if text is None else datetime.fromisoformat(text).replace(tzinfo=UTC)
+    return free_bytes(site.database.parent) < RECORDS_GIVE_WAY_BYTES and not deletable_image_bytes(site)
 
 
 def _oldest(connection: sqlite3.Connection, keep: int) -> list[sqlite3.Row]:

@@ -13,11 +13,16 @@ from sqlite_utils import Database, Migrations
 from station.core.config import Site
 from station.core.control import Actor
 from station.core.errors import Refusal
+from station.store.damage import DamagedFile, naming_damage, require_whole_pages
+from station.store.expected import expect_ledger, ledger_expected
 from station.store.files import create_private
 from station.store.migrating import NewerRelease, applied_migrations, migrate, needs_migration
+from station.store.opening import writable
+from station.store.replacing import create_database
 from station.store.times import stored
 
 MIGRATIONS = Migrations("audit")
+LEDGER_MODE = 0o600
 _WAIT_S = 10
 TOPICS = {
     "audit": 1,
@@ -52,13 +57,27 @@ def ledger_file(site: Site) -> Path:
     return site.database.with_name("ledger.sqlite")
 
 
+def require_ledger_file(site: Site) -> bool:
+    """False for a new station, which has none yet. Raises DamagedFile if it was removed, emptied or cut short."""
+    was_made, path = ledger_expected(site), ledger_file(site)
+    if path.exists():
+        require_whole_pages(path)
+        return True
+    if was_made:
+        raise DamagedFile(path, "the file is missing")
+    return False
+
+
 @contextmanager
 def ledger(site: Site, tables: Migrations = MIGRATIONS, *, write: bool = False) -> Iterator[sqlite3.Connection]:
     """One transaction, with a topic's own tables in place. Writers take turns, so keep it short."""
     path = ledger_file(site)
     try:
+        if not require_ledger_file(site):
+            create_database(path, LEDGER_MODE)
         create_private(path)
-        with closing(sqlite3.connect(path, timeout=_WAIT_S)) as connection:
+        expect_ledger(site)
+        with naming_damage(path), closing(writable(path, _WAIT_S)) as connection:
             _refuse_newer(connection, path)
             for migrations in [each for each in {MIGRATIONS, tables} if needs_migration(connection, each, path)]:
                 migrate(connection, migrations)

@@ -15,9 +15,12 @@ from station.core.errors import Refusal
 from station.core.judgement import Decision, Defect, Judgement, Verdict
 from station.core.reasons import Reason
 from station.core.records import Purpose
+from station.store.damage import DamagedFile, is_damage, require_whole_pages
+from station.store.expected import last_record_expected
 from station.store.migrating import needs_migration
 from station.store.opening import read_only
 from station.store.schema import MIGRATIONS, open_database
+from station.store.timeline import periods
 from station.store.times import entered, stored
 
 Outcome = Literal["accept", "reject", "rework", "fault", "master", "capture"]
@@ -114,6 +117,10 @@ def key_of(stamp: str, number: int) -> str:
 def records(site: Site) -> Iterator[sqlite3.Connection]:
     """Read-only, and for a few seconds at most: while anyone reads, the line's log cannot be folded into the file."""
     path = site.database
+    if path.is_file():
+        require_whole_pages(path)
+    elif last_record_expected(site):
+        raise DamagedFile(path, "the file is missing")
     try:
         with closing(read_only(path) if path.is_file() else open_database(Path(":memory:"))) as connection:
             if needs_migration(connection, MIGRATIONS, path):
@@ -125,6 +132,8 @@ def records(site: Site) -> Iterator[sqlite3.Connection]:
     except sqlite3.Error as error:
         if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_INTERRUPT:
             raise Refusal("search_too_wide", f"the search took over {LONGEST_S:g} s; narrow it") from error
+        if is_damage(error):
+            raise DamagedFile(path, str(error)) from error
         raise Refusal("records_failed", f"{path}: {error}") from error
 
 
@@ -146,7 +155,7 @@ def parts_by_key(site: Site, keys: Sequence[str]) -> Iterator[StoredPart]:
 
 
 def find(site: Site, search: Search, count: int, after: StoredPart | None = None) -> list[StoredPart]:
-    """Newest first. `after` is the part that the previous page ended with."""
+    """Newest first, whatever the clock said. `after` is the part that the previous page ended with."""
     values: dict[str, Any] = {
         "text": search.text,
         "part_id": _as_part_id(search.text),
@@ -158,14 +167,8 @@ def find(site: Site, search: Search, count: int, after: StoredPart | None = None
         "count": count,
     }
     with records(site) as connection:
-        if search.text:
-            rows = _find_named(connection, values)
-        else:
-            # One index scan for each outcome, so that none is sorted or read beyond the page.
-            end = min([(values["until"], 0), *([(stored(after.time), after.id)] if after else [])])
-            values |= {"until": end[0], "id": end[1]}
-            rows = [row for outcome in search.outcomes for row in _find_timed(connection, outcome, values)]
-            rows.sort(key=lambda row: (row["time"], row["id"]), reverse=True)
+        connection.execute("BEGIN")
+        rows = _find_named(connection, values) if search.text else _find_by_period(connection, search, values, after)
     return [part_of(row) for row in rows[:count]]
 
 
@@ -188,9 +191,28 @@ def _find_named(connection: sqlite3.Connection, values: dict[str, object]) -> li
     return [found[record] for record in sorted(found, reverse=True)]
 
 
+def _find_by_period(
+    connection: sqlite3.Connection, search: Search, values: dict[str, Any], after: StoredPart | None
+) -> list[sqlite3.Row]:
+    """One index scan for each outcome, so that none is sorted or read beyond the page."""
+    rows: list[sqlite3.Row] = []
+    for period in periods(connection):
+        if after and after.id < period.first_id:
+            continue
+        ends = [(values["until"], 0), (period.until, 0)]
+        until, last = min([*ends, (stored(after.time), after.id)] if after and after.id <= period.last_id else ends)
+        narrowed = values | vars(period) | {"since": max(values["since"], period.since), "until": until, "id": last}
+        found = [row for outcome in search.outcomes for row in _find_timed(connection, outcome, narrowed)]
+        rows += sorted(found, key=lambda row: (row["time"], row["id"]), reverse=True)
+        if len(rows) >= values["count"]:
+            break
+    return rows
+
+
 def _find_timed(connection: sqlite3.Connection, outcome: Outcome, values: dict[str, object]) -> list[sqlite3.Row]:
     start, table = (_BY_CLASS + "class = :kind AND ", "found") if values["kind"] else (PARTS, "parts")
     statement = f"""{start} {table}.outcome = :outcome AND {table}.time BETWEEN :since AND :until
+        AND +{table}.id BETWEEN :first_id AND :last_id
         AND ({table}.time < :until OR {table}.id < :id) ORDER BY {table}.time DESC, {table}.id DESC LIMIT :count"""
     return connection.execute(statement, {**values, "outcome": outcome}).fetchall()
 

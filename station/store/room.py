@@ -1,4 +1,4 @@
-"""The data disk's free space, and what gives way as it shrinks: first images, then records, then the line."""
+"""The data disk's free space, and its limits. As it shrinks, images are deleted first, and then the line stops."""
 
 import shutil
 from pathlib import Path
@@ -7,7 +7,7 @@ from station.core.evidence import EvidenceConfig
 
 MB = 10**6
 RECORDS_GIVE_WAY_BYTES = 80 * MB
-"""Below any `evidence.min_free_mb`, and enough for the records' log, the ledger and the logs."""
+"""Here the line stops, or overwrites if the user chose that. It leaves room for the ledger and the logs."""
 MIN_FREE_BYTES = 256 * 1024
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from sqlite_utils import Database, Migrations
 
-from station.core.errors import InputError
 from station.store.migrating import migrate, needs_migration, refuse_newer
 from station.store.wal import WAL_BYTES
 
@@ -18,13 +17,8 @@ def open_database(path: Path, migrations: Migrations = MIGRATIONS) -> sqlite3.Co
     with ExitStack() as on_failure:
         connection = sqlite3.connect(path, check_same_thread=False, timeout=1)
         on_failure.callback(connection.close)
-        try:
-            refuse_newer(path, migrations)
-            is_behind = needs_migration(connection, migrations, path)
-        except sqlite3.OperationalError:
-            raise
-        except sqlite3.DatabaseError as error:
-            raise InputError(f"{path}: cannot open the records: {error}") from error
+        refuse_newer(path, migrations)
+        is_behind = needs_migration(connection, migrations, path)
         for setting in ("journal_mode = WAL", "synchronous = FULL", f"journal_size_limit = {WAL_BYTES}"):
             connection.execute(f"PRAGMA {setting}")
         if is_behind:
@@ -175,3 +169,22 @@ def add_feed_and_retention(db: Database) -> None:
 @MIGRATIONS()
 def add_meas_id(db: Database) -> None:
     db.execute("ALTER TABLE parts ADD COLUMN meas_id TEXT NOT NULL DEFAULT ''")
+
+
+@MIGRATIONS()
+def add_timeline(db: Database) -> None:
+    """See `timeline.py`. It reads only a few parts."""
+    db.execute("CREATE TABLE running_time (id INTEGER PRIMARY KEY, seconds REAL NOT NULL, last_id INTEGER NOT NULL)")
+    db.execute("CREATE TABLE clock_changes (first_id INTEGER PRIMARY KEY)")
+    find_clock_changes(db.conn)
+
+
+def find_clock_changes(connection: sqlite3.Connection) -> None:
+    """The clock can have changed only between sessions, where a gap says so, or where records have been dropped."""
+    connection.execute("""
+        INSERT OR IGNORE INTO clock_changes SELECT id FROM parts AS own WHERE id IN (
+            SELECT (SELECT min(id) FROM (SELECT id FROM parts WHERE session = sessions.id ORDER BY number LIMIT 20))
+            FROM sessions
+            UNION SELECT after_part + value FROM gaps, json_each('[-9,-8,-7,-6,-5,-4,-3,-2,-1,0,1,2]') WHERE count = 0
+            UNION SELECT id FROM parts WHERE id <= (SELECT max(last_id) + 1 FROM dropped))
+        AND time < (SELECT time FROM parts WHERE id < own.id ORDER BY id DESC LIMIT 1)""")

@@ -14,9 +14,9 @@ from station.store.migrating import applied_migrations, needs_migration
 def topics_behind(connection: sqlite3.Connection, path: Path) -> list[str]:
     """Those of the file's topics that this release would migrate. Raises NewerRelease if any is ahead."""
     present = applied_migrations(connection)
-    return [each.name for each in _known() if each.name in present and needs_migration(connection, each, path)]
+    return [each.name for each in known_topics() if each.name in present and needs_migration(connection, each, path)]
 
 
-def _known() -> set[Migrations]:
+def known_topics() -> set[Migrations]:
     modules = [import_module(each.name) for each in pkgutil.iter_modules(station.store.__path__, "station.store.")]
     return {value for module in modules for value in vars(module).values() if isinstance(value, Migrations)}

@@ -3,6 +3,7 @@
 from contextlib import closing
 from pathlib import Path
 
+from station.store.damage import require_whole_pages
 from station.store.opening import writable
 
 WAL_BYTES = 32 * 2**20
@@ -25,6 +26,7 @@ def next_log_limit(database: Path) -> int:
 
 def fold_log(database: Path) -> bool:
     """Holds up no writer. False if a reader still needs the file as it was."""
+    require_whole_pages(database)
     with closing(writable(database)) as connection:
         connection.execute("PRAGMA synchronous = FULL")
         # The log starts anew only after a fold that no commit overtook, and each try is shorter than the last.

@@ -73,7 +73,9 @@ def test_a_wrong_serial_busy_ports_a_missing_library_and_a_full_disk_are_found_i
 @pytest.mark.parametrize(("free_mb", "images_mb", "fails"), [(99, 0, True), (101, 0, False), (99, 500, False)])
 def test_the_disk_fails_where_no_image_could_be_kept(tmp_path, monkeypatch, free_mb, images_mb, fails):
     monkeypatch.setattr(room, "free_bytes", lambda _: free_mb * room.MB)
-    monkeypatch.setattr("station.app.check_pc.usage", lambda _: SimpleNamespace(bytes=images_mb * room.MB))
+    monkeypatch.setattr(
+        "station.app.check_pc.usage", lambda _: SimpleNamespace(bytes=images_mb * room.MB, marked_bytes=0)
+    )
     site = station_in(tmp_path, 1)
     check = checkup._attempt("disk", lambda: checkup.check_disk(site))
     assert ["no image can be kept" in problem for problem in check.problems] == [True] * fails

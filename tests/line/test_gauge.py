@@ -68,5 +68,6 @@ def test_master_checks_are_a_study_and_a_wrong_one_leads_to_its_record(tmp_path)
         ("pitted", "dark", 6),
     ]
     assert found["presentations"] == 6 and "too_few_parts" in found["notes"]
-    site.database.unlink()
+    for file in (site.database, site.database.with_name("expected-last-record")):
+        file.unlink()
     assert listed(study(site), "disagreements") == [("pitted", "miss", None)]

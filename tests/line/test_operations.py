@@ -323,11 +323,13 @@ def test_changes_wait_for_a_broken_ledger_in_order_and_are_then_refused(tmp_path
 
     monkeypatch.setattr(desk, "audit", audit_unless_broken)
     monkeypatch.setattr(desk, "MAX_WAITING", 2)
-    monkeypatch.setattr(reception, "_DISK_S", 0.01)
     with running(site) as rig:
         eventually(lambda: has_run(site))
         line.reload(site, OPERATOR)
-        assert [rig.command(Command.RESET) for _ in range(3)] == [Outcome.DONE, Outcome.DONE, Outcome.FAILED]
+        monkeypatch.setattr(reception, "_DISK_S", 0.1)
+        rig.write(command_number=1, command=Command.RESET)
+        assert refusal(line.reset, site, OPERATOR) == "not_saved" and rig.read().outcome == Outcome.BUSY
         assert refusal(line.hold, site, OPERATOR) == "not_audited" and rig.part() == ACCEPTED
         broken.clear()
-    assert audited(site) == [("PLC", "line.reset")] * 2
+        eventually(lambda: rig.read().outcome == Outcome.DONE)
+    assert audited(site) == [("PLC", "line.reset"), ("operator1", "line.reset")]

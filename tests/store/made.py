@@ -12,6 +12,7 @@ from station.line.recorder import Recorder
 from station.line.retention import Retention
 from station.store.database import Store
 from station.store.reading import query
+from station.store.timeline import NOTED_EVERY_S
 from tests.line.bench import GOOD, product_of
 
 DAY = 86_400
@@ -36,11 +37,23 @@ class Session:
 
     def __init__(self, site, now=NOON):
         self.site, self.now, self.number = site, now, 0
-        self.store = Store(site.database, time_of_day=lambda: self.now)
+        self.clock_error = 0
+        self.store = Store(site.database, time_of_day=self.time_of_day, monotonic=lambda: self.now)
         self.store.write([])
-        recorder = Recorder(self.store, lambda number: None, lambda fault: None)
+        self.recorder = recorder = Recorder(self.store, lambda number: None, lambda fault: None)
         recorder.submit = lambda job: job()
-        self.retention = Retention(site, self.store, recorder, lambda: self.now)
+        self.retention = Retention(site, self.store, recorder, self.time_of_day)
+
+    def time_of_day(self):
+        """`now` is the true time. Moving it lets time pass while the line runs."""
+        return self.now + self.clock_error
+
+    def wait(self, seconds):
+        """As the running line does, the store notes once an hour how long it has run."""
+        first = min(seconds, NOTED_EVERY_S)
+        for step in (first, seconds - first):
+            self.now += step
+            self.recorder.idle()
 
     def add(self, count=1, judged=GOOD, **changes):
         records = [record(self.number + n, judged, **changes) for n in range(1, count + 1)]

@@ -93,14 +93,14 @@ def test_a_correction_that_the_disk_refused_keeps_the_feed_waiting(tmp_path):
     assert told(feed.read(site, Cursor())) == [(1, "reject")]
 
 
-def test_a_file_that_is_removed_under_the_line_starts_the_feed_anew(tmp_path):
+def test_a_new_file_starts_the_feed_anew(tmp_path):
     line = Session(site := site_at(tmp_path))
     line.add(5)
     keep_cursor(site, "mqtt", feed.read(site, Cursor())[-1].cursor)
-    for file in site.database.parent.glob("records.sqlite*"):
-        file.unlink()
-    line.add(2)
-    assert told(feed.read(site, cursor_of(site, "mqtt"))) == [(1, "gap"), (2, "accept"), (3, "accept")]
+    line.store.close()
+    site.database.unlink()
+    Session(site).add(2)
+    assert told(feed.read(site, cursor_of(site, "mqtt"))) == [(1, "accept"), (2, "accept")]
 
 
 class Plant:
@@ -127,7 +127,7 @@ class Plant:
         self.line.store.write([Gap(1, "jump")] * self.chance.randint(1, 3))
 
     def drop(self):
-        if batch := expiry.too_old(self.site, expiry.Term("9", "9"), []):
+        if batch := expiry.too_old(self.site, expiry.Term(2**62), []):
             self.line.store.drop(batch)
 
     def back_up(self):

@@ -55,6 +55,7 @@ def test_an_earlier_store_keeps_its_rows_and_feeds_only_what_is_new(tmp_path, du
     old = parts.find(site, parts.Search(kind="pit"), 9)
     assert [(part.cameras, part.judged.decision) for part in old] == [({}, None)]
     line = Session(site, now=NOON + 40 * DAY)
+    line.wait(31 * DAY)
     line.add(2)
     expected = [(5, "gap"), (6, "part"), (7, "part")]
     assert [(item.sequence, item.as_json()["kind"]) for item in feed.read(site, Cursor())] == expected

@@ -1,3 +1,4 @@
+import random
 import sqlite3
 import time
 from contextlib import closing
@@ -21,22 +22,24 @@ from station.store.evidence import Shelf, evidence_folder, evidence_of, pin, usa
 from station.store.feed import Cursor, DroppedItem
 from station.store.ledger import ledger_file
 from station.store.marks import Mark
-from station.store.parts import classes, key_of
+from station.store.parts import Search, classes, find, key_of
 from station.store.reading import query
 from station.store.room import MB
 from tests.kit import eventually
+from tests.line.bench import GOOD
 from tests.line.running import running, write_site
 from tests.store.made import DAY, NOON, PITTED, Session, site_at
 
 FRAMES = {"top": np.zeros((8, 8), np.uint8)}
 BROKER = {"name": "line1", "mqtt": {"host": "127.0.0.1"}}
+OVERWRITE = {"when_disk_full": "overwrite"}
 WORDY = replace(PITTED, detail="x" * 1800)
 
 
 def work(line, days, parts=1):
     for _ in range(days):
         line.add(parts)
-        line.now += DAY
+        line.wait(DAY)
 
 
 def pictured(line):
@@ -66,7 +69,7 @@ def test_without_limits_nothing_goes_for_its_age(tmp_path):
     key = pictured(line)
     for _ in range(30):
         line.add()
-        line.now += 200 * DAY
+        line.wait(200 * DAY)
     assert len(line.tidy()) == 31 and evidence_of(line.site, key).fate == "kept"
 
 
@@ -75,7 +78,6 @@ def test_old_records_go_with_their_images_and_leave_their_counts_and_a_note(tmp_
     key = pictured(line)
     line.store.write([Gap(1, "jump")] * 2 * BATCH)
     work(line, 6, parts=10)
-    line.now -= 60
     assert line.tidy() == list(range(32, 62))
     assert evidence_of(site, key).fate == "none" and not list(evidence_folder(site).rglob("*.tiff"))
     assert query(evidence_folder(site) / "index.sqlite", "SELECT * FROM parts") == [] and usage(site).bytes == 0
@@ -99,18 +101,17 @@ def test_a_marked_part_outlives_its_term_with_its_image_and_misleads_nothing(tmp
     work(line, 6, parts=10)
     for record in (1, 17, 31):
         mark(site, record)
-    line.now -= 60
     assert line.tidy() == [1, 17, 31, *range(32, 62)] and evidence_of(site, key).fate == "kept"
     assert query(site.database, "SELECT parts FROM dropped") == [{"parts": 28}]
     assert kept_since(site) == parts.recorded(site, 32).time
     fed = [(item.sequence, item.part.id) for item in feed.read(site, Cursor()) if isinstance(item, feed.PartItem)]
     assert fed == [(record + 2, record) for record in range(32, 62)]
-    line.now -= 2.5 * DAY
+    line.clock_error = -2.5 * DAY
     assert len(line.tidy()) == 33
 
 
 def test_while_the_marks_cannot_be_read_records_go_only_for_a_full_disk(tmp_path, small, monkeypatch):
-    line = Session(site := site_at(tmp_path, records={"max_mb": 1}))
+    line = Session(site := site_at(tmp_path, records={"max_mb": 1, **OVERWRITE}))
     line.add(400, WORDY)
     ledger_file(site).write_bytes(b"torn" * 100)
     line.retention.idle()
@@ -120,37 +121,61 @@ def test_while_the_marks_cannot_be_read_records_go_only_for_a_full_disk(tmp_path
     assert len(line.ids) == 400 - BATCH
 
 
-@pytest.mark.parametrize("jump_days", [365, 3650, -3650])
-def test_a_clock_that_jumps_for_years_and_back_ages_nothing_and_stops_nothing(tmp_path, jump_days):
+@pytest.mark.parametrize("jump_days", [2, 61, 365, 3650, -2, -61, -3650])
+def test_a_clock_that_jumps_and_comes_back_ages_nothing_and_stops_nothing(tmp_path, jump_days):
     line = Session(site_at(tmp_path, records={"max_days": 5}))
     work(line, 4)
-    line.now += jump_days * DAY - 60
+    line.clock_error = jump_days * DAY
     assert len(line.tidy()) == 4
     work(line, 1)
     assert len(line.tidy()) == 5
-    line.now -= jump_days * DAY
+    line.clock_error = 0
     assert len(line.tidy()) == 5
     work(line, 8)
-    line.now -= 60
     assert line.tidy() == [9, 10, 11, 12, 13]
 
 
-def test_a_clock_that_is_set_back_takes_no_young_record_along_with_an_old_one(tmp_path):
-    line = Session(site_at(tmp_path, records={"max_days": 5}))
-    line.add()
-    line.now += 20 * DAY
-    line.add(3)
-    line.now -= 10 * DAY
-    assert line.tidy() == [2, 3, 4]
+@pytest.mark.parametrize("days", [(-61, -2), (61, 0), (45, 90)])
+def test_starts_under_other_clocks_delete_nothing_and_the_newest_parts_are_listed_first(tmp_path, days):
+    site = site_at(tmp_path, records={"max_days": 30}, evidence={"max_days": 30, "min_free_mb": 100})
+    keys = []
+    for start, offset in enumerate((0, *days), 1):
+        line = Session(site, now=time.time() + offset * DAY)
+        line.add(39)
+        line.now += 1
+        keys.append(pictured(line))
+        assert len(line.tidy()) == 40 * start
+        line.store.end_session()
+        line.store.close()
+    assert [evidence_of(site, key).fate for key in keys] == ["kept"] * 3
+    assert [part.id for part in parts.Pages(site, Search(), 1000)] == list(range(120, 0, -1))
 
 
-def test_a_station_that_stood_for_weeks_ages_as_the_calendar_does(tmp_path):
-    line = Session(site_at(tmp_path, records={"max_days": 30}))
-    line.add(3)
-    line.now += 45 * DAY
-    assert line.tidy() == [3]
-    line.add()
-    assert line.tidy() == [4]
+@pytest.mark.parametrize("seed", range(3))
+def test_whatever_the_clock_does_a_search_pages_through_the_parts_in_their_order(tmp_path, seed):
+    chance, line = random.Random(seed), Session(site := site_at(tmp_path))
+    for _ in range(30):
+        line.clock_error += chance.choice([0, 0, -5, -4000, -61 * DAY, 30, 59 * DAY])
+        line.now += 2
+        line.add(chance.randint(1, 3), chance.choice([GOOD, PITTED]))
+    every = [parts.recorded(site, record) for record in reversed(line.ids)]
+    since, until = sorted(chance.sample([part.time for part in every], 2))
+    for search in (Search(), Search(kind="pit"), Search(since=since, until=until), Search(outcomes=["accept"])):
+        found = []
+        while page := find(site, search, 7, found[-1] if found else None):
+            found += page
+        assert [part.id for part in found] == [part.id for part in every if search.matches(part)]
+
+
+def test_records_from_before_the_running_time_was_noted_age_by_their_production_days(tmp_path):
+    line = Session(site := site_at(tmp_path, records={"max_days": 5}))
+    work(line, 4)
+    line.clock_error = 100 * DAY
+    work(line, 4)
+    line.store.close()
+    with closing(sqlite3.connect(site.database)) as connection, connection:
+        connection.execute("DELETE FROM running_time")
+    assert Session(site, now=NOON + 500 * DAY).tidy() in (list(range(2, 9)), list(range(3, 9)))
 
 
 def test_what_the_broker_lacks_stays_however_old(tmp_path):
@@ -175,7 +200,7 @@ def test_the_size_limit_holds_and_the_broker_learns_of_the_hole(tmp_path, small)
 
 
 def test_on_a_full_disk_images_go_first_and_then_only_the_records_that_new_ones_need(tmp_path, small, monkeypatch):
-    line = Session(site := site_at(tmp_path))
+    line = Session(site := site_at(tmp_path, records=OVERWRITE))
     line.add(300, WORDY)
     key, size = pictured(line), pages(site)
     leave_free(monkeypatch, 20)
@@ -195,7 +220,7 @@ def test_on_a_full_disk_images_go_first_and_then_only_the_records_that_new_ones_
 
 
 def test_a_young_store_may_grow_on_a_nearly_full_disk(tmp_path, monkeypatch):
-    line = Session(site_at(tmp_path))
+    line = Session(site_at(tmp_path, records=OVERWRITE))
     line.add(1100)
     leave_free(monkeypatch, 20)
     assert len(line.tidy()) == 1100
@@ -204,7 +229,7 @@ def test_a_young_store_may_grow_on_a_nearly_full_disk(tmp_path, monkeypatch):
 def test_dropping_waits_for_a_long_reader(tmp_path):
     line = Session(site := site_at(tmp_path, records={"max_days": 1}))
     line.add(20 * BATCH)
-    line.now += 2 * DAY
+    line.wait(2 * DAY)
     with closing(sqlite3.connect(site.database)) as reader:
         reader.execute("BEGIN")
         reader.execute("SELECT count(*) FROM parts").fetchall()
@@ -216,14 +241,14 @@ def test_dropping_waits_for_a_long_reader(tmp_path):
 def test_a_batch_never_meets_another_file_or_an_open_record(tmp_path):
     line = Session(site := site_at(tmp_path))
     line.add(3)
-    batch = expiry.too_old(site, expiry.Term("9", "9"), [])
-    for file in site.database.parent.glob("records.sqlite*"):
-        file.unlink()
-    line.now += 5
+    batch = expiry.too_old(site, expiry.Term(2**62), [])
+    line.store.close()
+    site.database.unlink()
+    line = Session(site, now=NOON + 5)
     line.add(3)
     line.store.drop(batch)
     line.add(2, provisional=True)
-    line.store.drop(expiry.too_old(site, expiry.Term("9", "9"), []))
+    line.store.drop(expiry.too_old(site, expiry.Term(2**62), []))
     assert line.ids == [1, 2, 3, 4, 5]
 
 
@@ -231,9 +256,10 @@ def test_old_images_go_but_for_marked_ones_and_a_jump_of_the_clock(tmp_path):
     line = Session(site := site_at(tmp_path, evidence={"max_days": 2, "min_free_mb": 100}), now=time.time())
     keys = [pictured(line) for _ in range(7)]
     pin(site, keys[1], pinned=True)
-    start = line.now
-    for days, fates in ((1, ["kept"] * 7), (4000, ["kept"] * 7), (3, ["dropped", "kept", *["dropped"] * 5])):
-        line.now = start + days * DAY
+    kept, dropped = ["kept"] * 7, ["dropped", "kept", *["dropped"] * 5]
+    for days, clock_error, fates in ((1, 0, kept), (0, 61 * DAY, kept), (2, 0, dropped)):
+        line.wait(days * DAY)
+        line.clock_error = clock_error
         assert len(line.tidy()) == 7 and [evidence_of(site, key).fate for key in keys] == fates
 
 
@@ -275,6 +301,7 @@ def test_a_running_line_drops_what_has_expired(tmp_path):
     )
     old = Session(site, now=time.time() - 8 * DAY)
     old.add(3 * BATCH)
+    old.wait(8 * DAY)
     old.store.close()
     with running(site) as rig:
         rig.part()

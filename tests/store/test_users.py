@@ -153,7 +153,7 @@ def test_writers_that_meet_at_a_new_ledger_all_get_in(tmp_path):
 def test_a_newer_or_damaged_ledger_is_refused_untouched(site):
     with closing(sqlite3.connect(ledger_file(site))) as connection, connection:
         connection.execute("INSERT INTO _sqlite_migrations (migration_set, name) VALUES ('users', 'later')")
-    for content, words in ((ledger_file(site).read_bytes(), "newer release"), (b"damaged" * 99, "not a database")):
+    for content, words in ((ledger_file(site).read_bytes(), "newer release"), (b"damaged" * 99, "is damaged")):
         ledger_file(site).write_bytes(content)
         with pytest.raises(InputError, match=words):
             users.listing(site)

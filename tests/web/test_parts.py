@@ -63,7 +63,7 @@ def test_searching_and_paging(line, maintenance, monkeypatch):
 def test_a_search_that_finds_nothing_says_how_far_back_the_records_go(site, line, operator):
     line.run(), line.run()
     assert "have been dropped" not in operator.get("/parts?text=999").text
-    line.store.drop(expiry.too_old(site, expiry.Term("9", "9"), []))
+    line.store.drop(expiry.too_old(site, expiry.Term(2**62), []))
     assert re.search(r"from before \d{4}-.* have been dropped", operator.get("/parts?text=101").text)
 
 

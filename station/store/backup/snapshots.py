@@ -9,8 +9,9 @@ from station.core.config import Site
 from station.core.control import Actor
 from station.core.errors import InputError
 from station.store.backup.writing import CHUNK_BYTES, Disk
+from station.store.damage import check_pages, naming_damage, require_whole_pages
 from station.store.ledger import audit, audit_within, ledger_file
-from station.store.opening import writable
+from station.store.opening import immutable, writable
 from station.store.room import RECORDS_GIVE_WAY_BYTES, free_bytes
 from station.store.wal import WAL_BYTES, log_bytes
 
@@ -27,10 +28,13 @@ def frozen(path: Path) -> Iterator[sqlite3.Connection | None]:
     if not path.is_file():
         yield None
         return
+    require_whole_pages(path)
     with existing(path) as connection:
         connection.execute("PRAGMA query_only = ON")
         connection.execute("BEGIN")
-        yield connection if connection.execute("SELECT 1 FROM sqlite_master").fetchall() else None
+        with naming_damage(path):
+            has_tables = connection.execute("SELECT 1 FROM sqlite_master").fetchall()
+        yield connection if has_tables else None
 
 
 def copy(source: sqlite3.Connection, original: Path, target: Path, disk: Disk) -> None:
@@ -43,11 +47,18 @@ def copy(source: sqlite3.Connection, original: Path, target: Path, disk: Disk) -
             disk.flush(file, CHUNK_BYTES)
             _spare_the_line(original)
 
-        with closing(sqlite3.connect(target)) as connection:
+        with naming_damage(original), closing(sqlite3.connect(target)) as connection:
             connection.execute("PRAGMA journal_mode = OFF")
             connection.execute("PRAGMA cache_size = 64")
             source.backup(connection, pages=CHUNK_BYTES // page_bytes, progress=after_chunk)
         disk.flush(file, 0)
+
+
+def check_copy(original: Path, target: Path) -> None:
+    """A copy has all of its original's damage. Reading the copy holds up nobody."""
+    if target.is_file():
+        with closing(immutable(target)) as connection:
+            check_pages(connection, original)
 
 
 def _spare_the_line(original: Path) -> None:
@@ -58,7 +69,7 @@ def _spare_the_line(original: Path) -> None:
 
 def audit_as_it_is(site: Site, actor: Actor, action: str, subject: str, after: object) -> None:
     """The usual way would bring an older ledger up to this release."""
-    if not (path := ledger_file(site)).is_file() or not path.stat().st_size:
+    if not (path := ledger_file(site)).is_file():
         audit(site, actor, action, subject, after=after)
         return
     with existing(path) as connection, connection:

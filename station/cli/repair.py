@@ -1,0 +1,23 @@
+"""`station repair`."""
+
+from pathlib import Path
+
+from station.cli.common import FolderArgument, JsonOption, print_json, say
+
+
+def repair(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
+    """Save all that can be read from damaged data files, keep the damaged files, and note what is lost."""
+    from station.cli.progress import bars
+    from station.core.config import Site
+    from station.operations import line
+    from station.operations.repair import repair
+
+    with bars() as watcher:
+        repairs = repair(Site.load(folder), line.command_line_actor(), watcher)
+    if json:
+        print_json({"repairs": [each.as_json() for each in repairs]})
+        return
+    for each in repairs:
+        kept = [f"    The damaged file is kept in {each.kept}."] if each.kept else []
+        say(f"{each.file}: {each.damage}.", f"    {each.result[0].upper()}{each.result[1:]}.", *kept)
+    say("Go on with 'station check'." if repairs else "No data file is damaged. Nothing was changed.")

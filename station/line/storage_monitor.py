@@ -1,0 +1,103 @@
+"""The thread that watches the ledger and the free space of the data disk while the line runs."""
+
+import logging
+import math
+import sqlite3
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from station.core.config import Site
+from station.core.errors import Fault, InputError
+from station.core.reasons import Reason
+from station.line.clerk import Clerk
+from station.line.worker import Worker
+from station.store.damage import DamagedFile
+from station.store.database import Store
+from station.store.disk_space import forecast
+from station.store.expected import expect_last_record
+from station.store.integrity import check_ledger
+from station.store.ledger import ledger_file
+from station.store.room import MB, free_bytes
+
+log = logging.getLogger(__name__)
+
+_FORECAST_LASTS_S = 60
+_FREE_SPACE_STEP_BYTES = 10 * MB
+_WARNED_EVERY_S = 3600
+
+
+class StorageMonitor(Worker):
+    """`report` takes a source and its fault, or None. `warn` takes the warning about the disk, or an empty text."""
+
+    def __init__(
+        self,
+        site: Site,
+        store: Store,
+        clerk: Clerk,
+        report: Callable[[str, Fault | None], object],
+        warn: Callable[[str], object],
+    ) -> None:
+        super().__init__("storage monitor")
+        self._site, self._store, self._clerk, self._report, self._warn = site, store, clerk, report, warn
+        self._noted_record: int | None = None
+        self._ledger_seen: tuple[int, int] | None = None
+        self._is_ledger_damaged = False
+        self._forecast_s = self._warned_s = -math.inf
+        self._forecast_free = 0
+        self._is_disk_full = False
+
+    def pause_s(self) -> float:
+        return 1
+
+    def idle(self) -> None:
+        self._note_last_record()
+        # A lock or a failing disk is reported by the thread that has to write.
+        for look in (self._look_at_ledger, self._look_at_disk):
+            with suppress(OSError, sqlite3.Error, InputError):
+                look()
+
+    def finish(self) -> None:
+        self._note_last_record()
+
+    def _note_last_record(self) -> None:
+        if (record := self._store.last_record) != self._noted_record:
+            expect_last_record(self._site, record)
+            self._noted_record = record
+
+    def _look_at_ledger(self) -> None:
+        """The file is read only if there is cause for doubt. In normal use it is never replaced and never shrinks."""
+        path, before = ledger_file(self._site), self._ledger_seen
+        now = (path.stat().st_ino, path.stat().st_size) if path.exists() else None
+        is_replaced = before is not None and (now is None or now[0] != before[0])
+        has_shrunk = before is not None and now is not None and now[1] < before[1]
+        try:
+            if before is None or is_replaced or has_shrunk or self._is_ledger_damaged or self._clerk.trouble:
+                check_ledger(self._site, quickly=True)
+            if is_replaced:
+                raise DamagedFile(path, "the file was removed or replaced while the line ran")
+        except DamagedFile as damage:
+            self._is_ledger_damaged = True
+            self._report("ledger", Fault(Reason.LEDGER_DAMAGED, damage.what))
+        else:
+            self._ledger_seen = now
+            if self._is_ledger_damaged:
+                self._is_ledger_damaged = False
+                self._report("ledger", None)
+
+    def _look_at_disk(self) -> None:
+        now_s, free = time.monotonic(), free_bytes(self._site.database.parent)
+        is_recent = now_s - self._forecast_s < _FORECAST_LASTS_S and not self._is_disk_full
+        if is_recent and abs(free - self._forecast_free) < _FREE_SPACE_STEP_BYTES:
+            return
+        space, stops = forecast(self._site), self._site.config.records.when_disk_full == "stop"
+        self._forecast_s, self._forecast_free = now_s, free
+        if self._is_disk_full != (is_full := stops and space.is_full):
+            self._is_disk_full = is_full
+            detail = f"only {free // MB:,} MB are free in {self._site.database.parent}"
+            self._report("disk space", Fault(Reason.DISK_FULL, detail) if is_full else None)
+        self._warn(str(space) if stops and space.is_low else "")
+        if space.is_low and now_s - self._warned_s >= _WARNED_EVERY_S:
+            self._warned_s = now_s
+            then = "the line stops" if stops else "new records replace the oldest"
+            log.warning("%s. When it is full, %s. Free space on the disk", space, then)

@@ -1,0 +1,47 @@
+"""Finding the archive's files that are damaged or missing: products, their models, and known bad parts' images."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from station.core.config import Site
+from station.core.errors import Fault, InputError
+from station.core.images import read_frame
+from station.dataset.pictures import digest_of
+from station.store import archive, known_bad
+from station.store.damage import DamagedFile
+from station.store.integrity import ledger_rows, versions_run
+
+LOST = "data.lost"
+_MISSING = "the file is missing"
+
+
+def damaged_archive_files(site: Site) -> list[DamagedFile]:
+    """Without those whose loss a repair has noted in the audit trail. It changes and migrates nothing."""
+    data = site.database.parent
+    noted = {data / name for name in ledger_rows(site, f"SELECT subject FROM audit WHERE action = '{LOST}'")}
+    found = {damage.path: damage for damage in (*_products(site), *_known_bad_images(site))}
+    return [damage for path, damage in found.items() if path.exists() or path not in noted]
+
+
+def _products(site: Site) -> Iterator[DamagedFile]:
+    models: set[Path] = set()
+    for version in sorted({*versions_run(site), *archive.versions(site)}):
+        entry = archive.entry_file(site, version)
+        try:
+            models |= {files.onnx for files in archive.restore(site, version).models.values()}
+        except InputError:
+            yield DamagedFile(entry, "it is not the version that was archived" if entry.exists() else _MISSING)
+    for file in sorted(models):
+        if not archive.is_intact(file):
+            yield DamagedFile(file, "it does not match its checksum" if file.exists() else _MISSING)
+
+
+def _known_bad_images(site: Site) -> Iterator[DamagedFile]:
+    statement = "SELECT DISTINCT value FROM known_bad_parts, json_each(images)"
+    for digest in ledger_rows(site, statement):
+        file = known_bad.image_file(site, digest)
+        with suppress(Fault):
+            if digest_of(read_frame(file)) == digest:
+                continue
+        yield DamagedFile(file, "it is not the image that was archived" if file.exists() else _MISSING)

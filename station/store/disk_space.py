@@ -1,0 +1,69 @@
+"""How long the data disk will last for the records."""
+
+from dataclasses import dataclass
+
+from station.core.config import Site
+from station.store.evidence import evidence_folder, usage
+from station.store.parts import records
+from station.store.room import MB, RECORDS_GIVE_WAY_BYTES, free_bytes
+
+WARNING_DAYS = 7
+_LEAST_RECORD_BYTES = 530
+_MOST_RECORD_BYTES = 20_000
+_MINUTES_AVERAGED = 3000
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """`room` is the bytes that new records can still use. `days` is None if a retention limit is reached first."""
+
+    room: int
+    days: float | None
+    is_low: bool
+
+    @property
+    def is_full(self) -> bool:
+        return self.room <= 0
+
+    def __str__(self) -> str:
+        state = f"the data disk has room for {max(0, self.room) // MB:,} MB more of records"
+        if self.days is None or self.is_full:
+            return state
+        return f"{state}, which is about {self.days:,.1f} days of production without a pause"
+
+
+def forecast(site: Site) -> Forecast:
+    """At the recent rate of parts, day and night. Old images give way to records, so their space counts as room."""
+    with records(site) as connection:
+        connection.execute("BEGIN")
+        page, pages, spare = (
+            connection.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_size", "page_count", "freelist_count")
+        )
+        span = "SELECT coalesce((SELECT max(id) FROM parts) - (SELECT min(id) FROM parts), 0) + 1"
+        (parts,) = connection.execute(span).fetchone()
+        rate = """
+            SELECT coalesce(1440.0 * sum(count) / count(DISTINCT minute), 0)
+            FROM (SELECT minute, count FROM part_counts ORDER BY minute DESC LIMIT ?)"""
+        (parts_a_day,) = connection.execute(rate, (_MINUTES_AVERAGED,)).fetchone()
+    used, limits = page * (pages - spare), site.config.records
+    free = free_bytes(site.database.parent) + deletable_image_bytes(site)
+    room = free + page * spare - RECORDS_GIVE_WAY_BYTES
+    # The empty tables of a new file would make its few records look large.
+    each = min(max(used / parts, _LEAST_RECORD_BYTES), _MOST_RECORD_BYTES) if parts > 1000 else _LEAST_RECORD_BYTES
+    daily = each * parts_a_day
+    largest = [
+        *([limits.max_mb * MB] if limits.max_mb else []),
+        *([limits.max_days * daily] if limits.max_days else []),
+    ]
+    days = None if not daily or any(used <= size < used + room for size in largest) else room / daily
+    # Another program may be what fills the disk, at a rate that is not known.
+    is_low = free < site.config.evidence.min_free_mb * MB / 2 or (days is not None and days < WARNING_DAYS)
+    return Forecast(room, days, is_low or room <= 0)
+
+
+def deletable_image_bytes(site: Site) -> int:
+    """What the images on the records' disk would give back to it."""
+    used = usage(site)
+    if not used.bytes or evidence_folder(site).stat().st_dev != site.database.parent.stat().st_dev:
+        return 0
+    return used.bytes - used.marked_bytes

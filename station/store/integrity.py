@@ -1,0 +1,65 @@
+"""Whether the records and the ledger are whole: not damaged, not emptied, and not missing."""
+
+import sqlite3
+from contextlib import closing, suppress
+from pathlib import Path
+
+from station.core.config import Site
+from station.store.damage import DamagedFile, check_database, naming_damage, require_whole_pages
+from station.store.expected import last_record_expected
+from station.store.ledger import ledger_file, require_ledger_file
+from station.store.opening import has_table, read_only
+
+
+def check_records(site: Site, *, quickly: bool = False) -> None:
+    """Raises DamagedFile, or sqlite3.Error or OSError for another trouble. It changes nothing."""
+    require_records_file(site)
+    if site.database.is_file():
+        check_database(site.database, quickly=quickly)
+        expected = last_record_expected(site)
+        with naming_damage(site.database), closing(read_only(site.database)) as connection:
+            last = last_record(connection)
+        if last < expected:
+            raise DamagedFile(site.database, f"it ends with record {last}, but the line has written record {expected}")
+
+
+def require_records_file(site: Site) -> None:
+    if not site.database.is_file() and (last_record_expected(site) or _has_run(site)):
+        raise DamagedFile(site.database, "the file is missing, although the line has run here")
+
+
+def check_ledger(site: Site, *, quickly: bool = False) -> None:
+    """Raises as `check_records` does."""
+    if require_ledger_file(site):
+        check_database(ledger_file(site), quickly=quickly)
+
+
+def last_record(connection: sqlite3.Connection) -> int:
+    if not has_table(connection, "parts"):
+        return 0
+    return int(connection.execute("SELECT coalesce(max(id), 0) FROM parts").fetchone()[0])
+
+
+def versions_run(site: Site) -> list[str]:
+    """Those that judged the stored parts. It reads every record. The first release had no archive, and no `token`."""
+    statement = """
+        SELECT DISTINCT recipe_version FROM parts WHERE purpose != 'capture'
+        AND +session IN (SELECT id FROM sessions WHERE token NOT NULL)"""
+    return _texts(site.database, statement) if _has_run(site) else []
+
+
+def ledger_rows(site: Site, statement: str) -> list[str]:
+    """One column, read without migrating the ledger. Empty if its table is missing or cannot be read."""
+    return _texts(ledger_file(site), statement)
+
+
+def _has_run(site: Site) -> bool:
+    return bool(ledger_rows(site, "SELECT time FROM first_run"))
+
+
+def _texts(database: Path, statement: str) -> list[str]:
+    with suppress(DamagedFile, sqlite3.Error, OSError):  # the database's own check reports that
+        require_whole_pages(database)
+        with closing(read_only(database)) as connection:
+            return [row[0] for row in connection.execute(statement)]
+    return []

@@ -1,0 +1,159 @@
+"""Replacing damaged records, or a damaged ledger, with all that can still be read of them."""
+
+import secrets
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+
+from station.core.config import Site
+from station.core.control import Actor
+from station.core.errors import InputError
+from station.core.progress import Watcher
+from station.store import schema
+from station.store.damage import DamagedFile, check_pages
+from station.store.database import RECORDS_MODE, stop_line
+from station.store.dropped import PASSED
+from station.store.expected import expect_last_record, last_record_expected
+from station.store.integrity import last_record
+from station.store.ledger import LEDGER_MODE, TOPICS, audit_within
+from station.store.migrating import migrate
+from station.store.replacing import draft_for, replace_database
+from station.store.room import MB, RECORDS_GIVE_WAY_BYTES, free_bytes
+from station.store.salvage import Salvage
+from station.store.times import stored
+from station.store.topics import known_topics
+from station.store.wal import log_bytes
+
+REPAIRED = "data.repaired"
+_RECORDS = Salvage([schema.MIGRATIONS], ("sessions", "parts", "gaps"), source="parts", derived=("part_classes",))
+_RELEASE_TABLES = {"releases", "released_versions", "withdrawals", "failed_reviews"}
+_RANGES_NAMED = 10
+
+
+@dataclass(frozen=True)
+class Repair:
+    """What was done about one file. `kept` is the folder that holds the damaged file."""
+
+    file: Path
+    damage: str
+    result: str
+    kept: Path | None = None
+
+    def as_json(self) -> dict[str, object]:
+        return {**vars(self), "file": str(self.file), "kept": self.kept and str(self.kept)}
+
+
+def repair_records(site: Site, damage: DamagedFile, watcher: Watcher) -> Repair:
+    """No line may run meanwhile. The records keep their numbers, and a gap says which are lost."""
+    with draft_for(site.database, RECORDS_MODE) as draft:
+        with _filling(draft, site.database) as new:
+            incomplete = _RECORDS.copy(site.database, new, watcher)
+            new.commit()
+            migrate(new, schema.MIGRATIONS)
+            result, last = _note_losses(new, incomplete, last_record_expected(site)), last_record(new)
+        kept = replace_database(site.database.parent, site.database, draft)
+    expect_last_record(site, last)
+    return Repair(site.database, damage.why, result, kept)
+
+
+def repair_ledger(site: Site, actor: Actor, damage: DamagedFile, watcher: Watcher) -> Repair:
+    """The audit trail's next entry says what is lost."""
+    salvage = Salvage([topic for topic in known_topics() if topic.name in TOPICS], searched=("audit",))
+    with draft_for(damage.path, LEDGER_MODE) as draft:
+        with _filling(draft, damage.path) as new:
+            incomplete = salvage.copy(damage.path, new, watcher) - {"sqlite_sequence"}
+            new.commit()
+            for topic in salvage.topics:
+                migrate(new, topic)
+            (entries,) = new.execute("SELECT count(*) FROM audit").fetchone()
+            result = f"{entries:,} entries of the audit trail are saved"
+            if incomplete:
+                result += f". Rows may be lost from: {', '.join(sorted(incomplete))}"
+            if incomplete & _RELEASE_TABLES:
+                _withdraw_releases(new, actor)
+                result += ". Each recipe must be released again"
+            repair = Repair(damage.path, damage.why, result)
+            audit_within(new, actor, REPAIRED, damage.path.name, {"damage": damage.why}, {"result": result})
+        return replace(repair, kept=replace_database(site.database.parent, damage.path, draft))
+
+
+def _withdraw_releases(ledger: sqlite3.Connection, actor: Actor) -> None:
+    """A lost row may be the one that withdrew a release. A new release must not inherit the rows of a lost one."""
+    for table in ("withdrawals", "released_versions"):
+        ledger.execute(f"DELETE FROM {table} WHERE release NOT IN (SELECT id FROM releases)")
+    statement = """
+        INSERT OR IGNORE INTO withdrawals (release, time, who, reason, failed)
+        SELECT id, ?, ?, 'the ledger was damaged', 0 FROM releases"""
+    ledger.execute(statement, (stored(), actor.name))
+
+
+@contextmanager
+def _filling(draft: Path, damaged: Path) -> Iterator[sqlite3.Connection]:
+    needed = (damaged.stat().st_size if damaged.is_file() else 0) + log_bytes(damaged) + RECORDS_GIVE_WAY_BYTES
+    if free_bytes(draft.parent) < needed:
+        raise InputError(f"{draft.parent}: the repair of {damaged.name} needs {needed // MB + 1:,} MB; free that much")
+    with closing(sqlite3.connect(draft)) as new:
+        for setting in ("journal_mode = MEMORY", "synchronous = OFF", "cache_size = -200000"):
+            new.execute(f"PRAGMA {setting}")
+        yield new
+        new.commit()
+        check_pages(new, draft)
+
+
+def _note_losses(records: sqlite3.Connection, incomplete: set[str], expected: int) -> str:
+    last = last_record(records)
+    (saved,) = records.execute("SELECT count(*) FROM parts").fetchone()
+    lost = _missing_ranges(records) + ([(last + 1, expected)] if expected > last else [])
+    count = sum(end - start + 1 for start, end in lost)
+    # Without the line's note of its last record, nobody knows where a table ended that cannot be read to its end.
+    is_end_unknown = "parts" in incomplete and not expected
+    named = ", ".join(f"{start} to {end}" for start, end in lost[:_RANGES_NAMED]) + ", ..." * (
+        len(lost) > _RANGES_NAMED
+    )
+    result = f"{saved:,} records are saved, and " + (f"{count:,} are lost ({named})" if lost else "none is known lost")
+    result += f". Any records after {last} are lost too" * is_end_unknown
+    _add_lost_sessions(records)
+    # New records reuse the numbers after the last one, and must not get the age of the lost ones.
+    records.execute("UPDATE running_time SET last_id = ?1 WHERE last_id > ?1", (last,))
+    records.execute("DELETE FROM clock_changes WHERE first_id > ?", (last,))
+    if "clock_changes" in incomplete:
+        schema.find_clock_changes(records)
+    session = (stored(), stored(), version("station"), secrets.token_hex(8))
+    statement = "INSERT INTO sessions (started, stopped, software, simulated, stamp) VALUES (?, ?, ?, 0, ?)"
+    cause = f"the records file was damaged and has been repaired: {result}"
+    gap = records.execute(statement, session).lastrowid, stored(), None if is_end_unknown else count, cause
+    records.execute("INSERT INTO gaps (session, time, count, cause) VALUES (?, ?, ?, ?)", gap)
+    if "memory" in incomplete or expected > last:
+        stop_line(records, "the records were repaired, and a stop or a failed master check may have been lost")
+        result += ". The line will start stopped: run the master check, or 'station reset' if there are no masters"
+    return result
+
+
+def _missing_ranges(records: sqlite3.Connection) -> list[tuple[int, int]]:
+    """Records are numbered without a break, from the last one that retention has deleted."""
+    statement = f"""
+        SELECT before + 1, id - 1 FROM (
+            SELECT id, lag(id, 1, {PASSED}) OVER (ORDER BY id) AS before FROM parts WHERE id > {PASSED})
+        WHERE id > before + 1"""
+    return records.execute(statement).fetchall()
+
+
+def _add_lost_sessions(records: sqlite3.Connection) -> None:
+    """A part is found only together with its session. Its images are lost to it, as the stamp names them."""
+    statement = (
+        "SELECT session, min(id), min(time), max(time) FROM parts WHERE session NOT IN (SELECT id FROM sessions)"
+    )
+    for session, first, started, stopped in records.execute(f"{statement} GROUP BY session").fetchall():
+        records.execute(
+            "INSERT INTO sessions (id, started, stopped, software, simulated, stamp) VALUES (?, ?, ?, 'unknown', 0, ?)",
+            (session, started, stopped, secrets.token_hex(8)),
+        )
+        records.execute(
+            """
+            UPDATE sessions SET after_sequence = ?1 - 1 + (SELECT coalesce(max(id), 0) FROM gaps WHERE after_part < ?1)
+            WHERE id = ?2""",
+            (first, session),
+        )
