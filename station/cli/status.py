@@ -7,7 +7,7 @@ from pathlib import Path
 
 import typer
 
-from station.cli.common import CHECK_FAILED, FolderArgument, JsonOption, console, print_json
+from station.cli.common import CHECK_FAILED, FolderArgument, JsonOption, console, print_json, say
 from station.core.control import LineStatus, MasterStatus
 
 
@@ -15,14 +15,18 @@ def status(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """Show the running line's state, recipe and devices. Exits with 1 if no line answers."""
     from station.core.config import Site
     from station.operations import line
+    from station.store.integrity import known_damage
 
     site = Site.load(folder)
     found = line.status(site)
     if found:
         _show(found, json=json)
         return
+    damage = known_damage(site)
     if json:
-        print_json({"running": False})
+        print_json({"running": False, **({"problem": damage} if damage else {})})
+    elif damage:
+        say(f"No line answers in {site.folder}. {damage}.")
     else:
         console().print(f"No line answers in {site.folder}; 'station run' starts it.")
     raise typer.Exit(CHECK_FAILED)

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,7 +17,9 @@ from station.core.reasons import Reason
 _RENDERER = "Station renderer"
 _TAGS_BYTES = 512
 MAX_FILE_BYTES = 2**30
-_JPEG_START, _JPEG_END, _TIFF_STARTS = b"\xff\xd8", b"\xff\xd9", (b"II", b"MM")
+_JPEG_START, _JPEG_END, KEPT_TIFF_HEADER_BYTES = 128
+_KEPT_TIFF_START, _CHECKSUM_MARK = b"II*\0\x08\0\0\0\x09\0", b"SC"
+_TIFF_STARTS = b"\xff\xd8", b"\xff\xd9", (b"II", b"MM")
 _MOST_FINAL_ZEROS = 3
 
 
@@ -68,8 +71,17 @@ def decode_frame(data: Array) -> Array:
     return frame
 
 
+def pixel_checksum(pixels: memoryview) -> bytes:
+    """The last bytes of the header in the TIFF files that the line keeps. Other programs ignore them."""
+    return _CHECKSUM_MARK + zlib.crc32(pixels).to_bytes(4)
+
+
 def _require_one_whole_picture(data: Array) -> None:
-    start = data[:2].tobytes()
+    start, stated = data[:2].tobytes(), data[KEPT_TIFF_HEADER_BYTES - 10 : KEPT_TIFF_HEADER_BYTES].tobytes()
+    # The four zeros end the list of tags.
+    is_kept_frame = data[:10].tobytes() == _KEPT_TIFF_START and stated.startswith(bytes(4) + _CHECKSUM_MARK)
+    if is_kept_frame and stated[4:] != pixel_checksum(data[KEPT_TIFF_HEADER_BYTES:].data):
+        raise Fault(Reason.UNREADABLE, "the file is damaged: its pixels do not match their checksum")
     if start in _TIFF_STARTS and cv2.imdecodemulti(data, cv2.IMREAD_GRAYSCALE, range=(1, 2))[0]:
         raise Fault(Reason.UNREADABLE, "the TIFF has several pages; save each as a file of its own")
     if start == _JPEG_START and (damage := _jpeg_damage(data)) and all(map(_jpeg_damage, _unpadded(data.tobytes()))):

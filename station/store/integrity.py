@@ -34,6 +34,16 @@ def check_ledger(site: Site, *, quickly: bool = False) -> None:
         check_database(ledger_file(site), quickly=quickly)
 
 
+def known_damage(site: Site) -> str:
+    """The damage that keeps a line from starting, with its remedy, or an empty text."""
+    try:
+        with suppress(sqlite3.Error, OSError):
+            check_records(site, quickly=True)
+    except DamagedFile as damage:
+        return str(damage)
+    return ""
+
+
 def last_record(connection: sqlite3.Connection) -> int:
     if not has_table(connection, "parts"):
         return 0

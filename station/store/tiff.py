@@ -13,16 +13,17 @@ from pathlib import Path
 import numpy as np
 
 from station.core.arrays import Array
+from station.core.images import KEPT_TIFF_HEADER_BYTES, pixel_checksum
 from station.store.files import write_flushed
 
 _SHORT, _LONG = 3, 4
-_PIXELS_AT = 128
 _BLOCK_BYTES, _PIECE_BYTES = 4096, 2**19
 
 
 def write_tiff(path: Path, frame: Array) -> None:
     """Of 8-bit grey. It is on the disk when this returns."""
-    header, pixels = _header(*frame.shape), np.ascontiguousarray(frame).reshape(-1).data
+    pixels = np.ascontiguousarray(frame).reshape(-1).data
+    header = _header(*frame.shape) + pixel_checksum(pixels)
     if not _written_past_the_cache(path, header, pixels):
         write_flushed(path, header, pixels)
 
@@ -34,13 +35,13 @@ def _header(height: int, width: int) -> bytes:
         (258, _SHORT, 8),  # bits for a sample
         (259, _SHORT, 1),  # no compression
         (262, _SHORT, 1),  # black is 0
-        (273, _LONG, _PIXELS_AT),
+        (273, _LONG, KEPT_TIFF_HEADER_BYTES),
         (277, _SHORT, 1),  # samples for a pixel
         (278, _LONG, height),  # rows in the one strip
         (279, _LONG, height * width),
     )
     entries = b"".join(struct.pack("<HHII", tag, kind, 1, value) for tag, kind, value in tags)
-    return (struct.pack("<2sHIH", b"II", 42, 8, len(tags)) + entries).ljust(_PIXELS_AT, b"\0")
+    return struct.pack("<2sHIH", b"II", 42, 8, len(tags)) + entries + bytes(4)
 
 
 def _written_past_the_cache(path: Path, header: bytes, pixels: memoryview) -> bool:

@@ -50,7 +50,7 @@ def _secret_key(site: Site) -> bytes:
     path = site.database.with_name("web.key")
     try:
         create_private(path)
-        if len(path.read_bytes()) < _KEY_BYTES:
+        if len(key := path.read_bytes()) < _KEY_BYTES or not any(key):
             path.write_bytes(secrets.token_bytes(_KEY_BYTES))
         return path.read_bytes()
     except OSError as error:
