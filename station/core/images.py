@@ -17,9 +17,9 @@ from station.core.reasons import Reason
 _RENDERER = "Station renderer"
 _TAGS_BYTES = 512
 MAX_FILE_BYTES = 2**30
-_JPEG_START, _JPEG_END, KEPT_TIFF_HEADER_BYTES = 128
+KEPT_TIFF_HEADER_BYTES = 128
 _KEPT_TIFF_START, _CHECKSUM_MARK = b"II*\0\x08\0\0\0\x09\0", b"SC"
-_TIFF_STARTS = b"\xff\xd8", b"\xff\xd9", (b"II", b"MM")
+_JPEG_START, _JPEG_END, _TIFF_STARTS = b"\xff\xd8", b"\xff\xd9", (b"II", b"MM")
 _MOST_FINAL_ZEROS = 3
 
 
