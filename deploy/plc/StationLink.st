@@ -144,6 +144,9 @@ VAR CONSTANT
     MAX_TRAVEL_MS : UDINT := 3600000;
     MISSES_TO_REARM : INT := 3;
     QUEUE_SIZE : INT := 64;     (* the length of the arrays parts and reworks *)
+    REPORTS_SIZE : INT := 256;  (* the length of the arrays reports and reportRuns *)
+    REPORT_RANGE : UINT := 4096;
+    REPORT_RUN : UINT := 15;
 
     TX_RUN : INT := 0;
     TX_TRIGGER : INT := 1;
@@ -152,6 +155,7 @@ VAR CONSTANT
     TX_COMMAND_NUMBER : INT := 6;
     TX_COMMAND : INT := 7;
     TX_ARGUMENT : INT := 8;
+    TX_REFUSAL : INT := 9;
     TX_SERIAL : INT := 10;
     SERIAL_WORDS : INT := 20;
 
@@ -181,6 +185,7 @@ VAR CONSTANT
     SLOT_EXPOSURE_CLOCK : INT := 6;
 
     VERDICT_ACCEPT : UINT := 1;
+    VERDICT_REJECT : UINT := 2;
     VERDICT_REWORK : UINT := 3;
     OUTCOME_BUSY : UINT := 1;
     OUTCOME_FAILED : UINT := 3;
@@ -212,9 +217,15 @@ VAR
     wakeDoubt : INT;
     parts : ARRAY[0..63] OF StationPart;
     partsHead, partsCount : INT;
-    reworks : ARRAY[0..63] OF UDINT;
+    reworks : ARRAY[0..63] OF StationPart;
     reworksHead, reworksCount : INT;
     refusals : ARRAY[1..9] OF UDINT;
+    (* The refusals that the station has yet to take, with their runs. The register holds one at a time. *)
+    reports : ARRAY[0..255] OF UINT;
+    reportRuns : ARRAY[0..255] OF UINT;
+    reportsHead, reportsCount : INT;
+    sentReport, reportedRun : UINT;
+    reportMs : UDINT;
 
     (* Scratch: these carry nothing from one scan to the next. *)
     newPart, newSettings, marked, due, ended : BOOL;
@@ -242,6 +253,7 @@ END_IF;
 IF NOT started THEN
     started := TRUE;
     runNo := StationNextRun(RetainedRun);
+    reportedRun := runNo;
     scannedMs := ClockMs;
     echoMs := ClockMs;
     heartbeatMs := ClockMs;
@@ -256,8 +268,15 @@ IF Interrupted OR BadSettings OR newSettings OR (pauseMs > usedWindow / 2) THEN
     FOR i := 0 TO partsCount - 1 DO
         parts[(partsHead + i) MOD QUEUE_SIZE].doubt := REFUSAL_INTERRUPTED;
     END_FOR;
-    FOR i := 1 TO reworksCount DO
+    FOR i := 0 TO reworksCount - 1 DO
         refusals[REFUSAL_INTERRUPTED] := StationCount(refusals[REFUSAL_INTERRUPTED]);
+        k := (reworksHead + i) MOD QUEUE_SIZE;
+        IF reportsCount < REPORTS_SIZE THEN
+            j := (reportsHead + reportsCount) MOD REPORTS_SIZE;
+            reportRuns[j] := reworks[k].runNo;
+            reports[j] := INT_TO_UINT(REFUSAL_INTERRUPTED) * REPORT_RANGE + (reworks[k].triggerNo MOD REPORT_RANGE);
+            reportsCount := reportsCount + 1;
+        END_IF;
     END_FOR;
     reworksCount := 0;
     AcceptGate := FALSE;
@@ -311,6 +330,26 @@ IF Fresh AND Armed THEN
         IF CommandOutcome = 0 THEN
             CommandOutcome := OUTCOME_FAILED;
         END_IF;
+    END_IF;
+
+    (* The station has taken a report once it echoes a clock from after it was written.
+       The report on a part of another run follows one that names this run. *)
+    IF (sentReport <> 0) AND (StationSince(ClockMs, echoed) < StationSince(ClockMs, reportMs)) THEN
+        IF sentReport / REPORT_RANGE = REPORT_RUN THEN
+            reportedRun := reportRuns[reportsHead];
+        ELSE
+            reportsHead := (reportsHead + 1) MOD REPORTS_SIZE;
+            reportsCount := reportsCount - 1;
+        END_IF;
+        sentReport := 0;
+    END_IF;
+    IF (sentReport = 0) AND (reportsCount > 0) THEN
+        IF reportRuns[reportsHead] = reportedRun THEN
+            sentReport := reports[reportsHead];
+        ELSE
+            sentReport := REPORT_RUN * REPORT_RANGE + (reportRuns[reportsHead] MOD REPORT_RANGE);
+        END_IF;
+        reportMs := ClockMs;
     END_IF;
 
     (* The first result decides: asked again as its block ages, a too early exposure would come to look right. *)
@@ -375,13 +414,25 @@ WHILE partsCount > 0 DO
         IF reworksCount = QUEUE_SIZE THEN
             parts[k].refusal := REFUSAL_QUEUE_FULL;
         ELSE
-            reworks[(reworksHead + reworksCount) MOD QUEUE_SIZE] := parts[k].triggeredMs;
+            j := (reworksHead + reworksCount) MOD QUEUE_SIZE;
+            reworks[j].triggeredMs := parts[k].triggeredMs;
+            reworks[j].runNo := parts[k].runNo;
+            reworks[j].triggerNo := parts[k].triggerNo;
             reworksCount := reworksCount + 1;
         END_IF;
     END_IF;
 
     IF parts[k].refusal <> NO_REFUSAL THEN
         refusals[parts[k].refusal] := StationCount(refusals[parts[k].refusal]);
+        (* A part that was not triggered has no record, and the record of a reject is right already. *)
+        IF (parts[k].refusal <> REFUSAL_UNARMED) AND (parts[k].verdict <> VERDICT_REJECT) THEN
+            IF reportsCount < REPORTS_SIZE THEN
+                j := (reportsHead + reportsCount) MOD REPORTS_SIZE;
+                reportRuns[j] := parts[k].runNo;
+                reports[j] := INT_TO_UINT(parts[k].refusal) * REPORT_RANGE + (parts[k].triggerNo MOD REPORT_RANGE);
+                reportsCount := reportsCount + 1;
+            END_IF;
+        END_IF;
     END_IF;
     IF (parts[k].runNo = runNo) AND (parts[k].refusal <> REFUSAL_UNARMED) AND (misses < MISSES_TO_REARM) THEN
         IF parts[k].verdict = 0 THEN
@@ -398,9 +449,9 @@ WHILE partsCount > 0 DO
 END_WHILE;
 
 (* ---- Parts at the rework gate. *)
-WHILE (reworksCount > 0) AND (StationSince(ClockMs, reworks[reworksHead]) >= usedRework) DO
+WHILE (reworksCount > 0) AND (StationSince(ClockMs, reworks[reworksHead].triggeredMs) >= usedRework) DO
     ReworkGate := TRUE;
-    reworkMs := reworks[reworksHead];
+    reworkMs := reworks[reworksHead].triggeredMs;
     reworksHead := (reworksHead + 1) MOD QUEUE_SIZE;
     reworksCount := reworksCount - 1;
 END_WHILE;
@@ -408,6 +459,8 @@ END_WHILE;
 (* ---- A new run, when the count is in doubt or the echo has stopped. *)
 IF (misses >= MISSES_TO_REARM) OR (StationSince(ClockMs, echoMs) > ECHO_TIMEOUT_MS) THEN
     runNo := StationNextRun(runNo);
+    reportedRun := runNo;
+    sentReport := 0;
     Armed := FALSE;
     triggerNo := 0;
     sentPartId := 0;
@@ -492,6 +545,7 @@ IF orderKnown THEN
     ToStation[TX_COMMAND_NUMBER] := UINT_TO_WORD(commandNo);
     ToStation[TX_COMMAND] := UINT_TO_WORD(sentCommand);
     ToStation[TX_ARGUMENT] := UINT_TO_WORD(sentArgument);
+    ToStation[TX_REFUSAL] := UINT_TO_WORD(sentReport);
     FOR i := 0 TO SERIAL_WORDS - 1 DO
         ToStation[TX_SERIAL + i] := sentSerial[i];
     END_FOR;

@@ -28,6 +28,8 @@ def dossier_lines(site: Site, dossier: Dossier) -> Iterator[str]:
         yield "offered to the PLC: unknown. The line did not note the offer, and may have stopped before making it"
     elif part.offered_reason != judged.reason:
         yield f"offered to the PLC: {part.offered.slug}. {part.offered_reason.meaning}"
+    if part.plc_refusal:
+        yield f"the PLC refused the verdict with refusal code {part.plc_refusal}, and rejected the part"
     if late := lateness(part, product):
         yield f"  {_reading_line(late)}"
     score = "" if judged.score is None else f", score {judged.score:.3f}"

@@ -202,8 +202,8 @@ def _earlier(records: Sequence[int]) -> list[str]:
 
 
 def _line(part: "StoredPart", mark: "Mark | None") -> str:
-    fault = part.offered_reason.slug if part.offered_reason.is_fault else ""
-    doubt = "" if part.confirmed else " (unconfirmed)"
+    fault = part.reason.slug if part.reason.is_fault else ""
+    doubt = "" if part.confirmed or part.plc_refusal else " (unconfirmed)"
     wrong = f"[should be {mark.verdict.slug}{' ' * bool(mark.kind)}{mark.kind}]" if mark else ""
     return printable(
         "  ".join(filter(None, (named(part), part.outcome + doubt, part.recipe, fault, part.judged.detail, wrong)))

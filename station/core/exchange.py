@@ -10,6 +10,10 @@ SERIAL_LENGTH = 40
 TRIGGER_RANGE = 2**16
 CLOCK_RANGE = 2**32
 NO_CHECK = 2**16 - 1
+REPORT_RANGE = 2**12
+"""The register `refusal` holds a code times this, plus the remainder of a trigger number."""
+REPORT_RUN = 15
+"""With this code, the remainder is that of the run number to which the following reports belong."""
 
 
 class Command(IntEnum):
@@ -61,6 +65,7 @@ class PlcBlock:
     command: int = 0
     argument: int = 0
     serial: str = ""
+    refusal: int = 0
 
 
 @dataclass(frozen=True)

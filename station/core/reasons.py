@@ -69,6 +69,7 @@ class Reason(IntEnum):
     RUN_ENDED = 153, "The run ended with the part in flight", "Feed the part again"
     COUNT_IN_DOUBT = 154, "Camera and PLC disagree on the trigger count", "Check the trigger's wire and debounce"
     LINK_LOST = 155, "The link to the PLC is down", "Check the cable and the PLC's address"
+    PLC_REFUSED = 156, "The PLC refused the verdict, and rejected the part", "Look up the refusal code in the record"
     STORE_FAILED = 160, "Records cannot be written", "Free space on the data disk, or replace it"
     STORE_STALLED = 161, "The data disk does not answer", "Check the disk and what else is using it"
     RECORDS_DAMAGED = 162, "The records file is damaged", "Stop the station and run station repair"

@@ -46,6 +46,15 @@ class Gap:
 
 
 @dataclass(frozen=True)
+class RefusalReport:
+    """The PLC kept its gates shut for a part. `run` and `trigger` are remainders of `REPORT_RANGE`."""
+
+    run: int
+    trigger: int
+    code: int
+
+
+@dataclass(frozen=True)
 class Memory:
     """What the line must still know after a restart.
 
@@ -77,4 +86,4 @@ class Memory:
     restored: str = ""
 
 
-Entry = PartRecord | Gap | Memory
+Entry = PartRecord | RefusalReport | Gap | Memory

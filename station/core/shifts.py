@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta, tzinfo
-from itertools import combinations, count
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from itertools import combinations, count, groupby, takewhile
 from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -81,3 +81,44 @@ def spans_from(shifts: Sequence[Shift], moment: datetime, zone: tzinfo | None = 
     first = wall_time(moment, zone).date() - timedelta(days=1)
     spans = (span for days in count() for span in spans_of(shifts, first + timedelta(days=days), zone))
     return (span for span in spans if span.until > moment)
+
+
+class ShiftHistory:
+    """The shifts through time. The `first` hold for all time before the `changes`, which each have their moment.
+
+    A change replaces any earlier one that is dated later, as a clock that was wrong leaves behind.
+    """
+
+    def __init__(self, first: Sequence[Shift], changes: Sequence[tuple[datetime, Sequence[Shift]]] = ()) -> None:
+        self._plans = [(datetime.min.replace(tzinfo=UTC), first)]
+        for since, shifts in changes:
+            self._plans = [*(plan for plan in self._plans if plan[0] < since), (since, shifts)]
+
+    @property
+    def names(self) -> list[str]:
+        """Today's first."""
+        return list(dict.fromkeys(shift.name for _, shifts in reversed(self._plans) for shift in shifts))
+
+    def at(self, moment: datetime) -> Sequence[Shift]:
+        return next(shifts for since, shifts in reversed(self._plans) if since <= moment)
+
+    def spans_of(self, day: date) -> list[Span]:
+        spans = self.spans_from(first_moment(datetime.combine(day, time()), None))
+        return [span for span in takewhile(lambda span: span.day <= day, spans) if span.day == day]
+
+    def spans_from(self, moment: datetime) -> Iterator[Span]:
+        """The one that holds this moment, and all that follow it. A shift that goes on through a change stays one."""
+        for _, group in groupby(self._pieces(moment - timedelta(days=2)), lambda span: (span.day, span.shift)):
+            pieces = list(group)
+            if pieces[-1].until > moment:
+                yield replace(pieces[0], until=pieces[-1].until)
+
+    def _pieces(self, start: datetime) -> Iterator[Span]:
+        """A working day that has ended does not come back, even if the new shifts begin later than the old."""
+        day, ends = date.min, [*(since for since, _ in self._plans[1:]), datetime.max.replace(tzinfo=UTC)]
+        for (since, shifts), until in zip(self._plans, ends, strict=True):
+            for span in spans_from(shifts, max(since, start)) if until > start else ():
+                if span.since >= until:
+                    break
+                day = max(day, span.day)
+                yield Span(day, span.shift, max(span.since, since), min(span.until, until))

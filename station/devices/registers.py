@@ -9,6 +9,7 @@ from typing import Any, Literal
 from station.core.exchange import (
     INTERFACE_VERSION,
     NO_CHECK,
+    REPORT_RANGE,
     RESULTS_SHOWN,
     SERIAL_LENGTH,
     WORD_ORDER_MARK,
@@ -51,6 +52,9 @@ PLC_FIELDS = (
     Field("command_number", 6, 1, "A new number starts the command"),
     Field("command", 7, 1, _codes(Command)),
     Field("argument", 8, 1, "The recipe's number, for change recipe; the step, for calibrate"),
+    Field(
+        "refusal", 9, 1, f"Optional: {REPORT_RANGE} x code + trigger number, for a part that the PLC refused; else 0"
+    ),
     Field("serial", 10, SERIAL_LENGTH // 2, "Optional text for this trigger's record, ended or padded with zeros"),
 )
 STATION_FIELDS = (

@@ -39,6 +39,7 @@ from station.line.switching import Switcher
 from station.line.watchdog import Watchdog
 from station.store.database import Store
 from station.store.runs import note_run
+from station.store.shifts import note_shifts
 
 _TICK_S = 0.1
 _POLL_S = 0.002
@@ -169,6 +170,7 @@ class Line:
         while self._recorder.owes_memory:
             await asyncio.sleep(_POLL_S)
         self._desk.clerk.enter(partial(note_run, self._site))
+        self._desk.clerk.enter(partial(note_shifts, self._site))
 
     def _spawn(self, work: Coroutine[None, None, None]) -> None:
         if self._stopping:

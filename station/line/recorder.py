@@ -7,7 +7,7 @@ from functools import partial
 from itertools import count, islice
 
 from station.core.errors import Fault
-from station.core.records import Entry, Gap, Memory, PartRecord
+from station.core.records import Entry, Gap, Memory, PartRecord, RefusalReport
 from station.line.worker import Worker
 from station.store.database import Store
 from station.store.dropped import Batch
@@ -37,7 +37,7 @@ class Recorder(Worker):
             key = self._key(entry)
             if len(self._backlog) < MAX_BACKLOG or key in self._backlog or key is Memory or self._store.is_open(key):
                 self._backlog[key] = entry
-            else:
+            elif not isinstance(entry, RefusalReport):
                 self._lost += (entry.count or 0) if isinstance(entry, Gap) else 1
         if was_empty:
             self.submit(self._flush)
@@ -69,7 +69,7 @@ class Recorder(Worker):
 
     def _key(self, entry: Entry) -> object:
         """A part's newer record replaces its older one, and so does the line's newer memory."""
-        if isinstance(entry, Gap):
+        if isinstance(entry, Gap | RefusalReport):
             return next(self._gap_keys)
         return Memory if isinstance(entry, Memory) else entry.number
 

@@ -29,6 +29,7 @@ from station.line.edges import Announcement, EdgeCount
 from station.line.flight import Flight
 from station.line.memory import Remembered
 from station.line.part import Part
+from station.line.plc_refusals import RefusalReader
 from station.line.ports import Ports
 from station.line.readiness import Readiness, Standing
 from station.line.stops import Reworks
@@ -62,6 +63,7 @@ class Sequencer:
         self.readiness.recount(setting.counted)
         self.flight = Flight(ports, clock, Reworks(setting.verdicts), self._review_drift, self._part_ended)
         self._edges = {camera: EdgeCount(setting.window_ms) for camera in setting.wired_cameras}
+        self._refusals = RefusalReader(ports.record)
         self._ports = ports
         self._clock = clock
         # The run from before a restart counts as seen, so it cannot arm the station again.
@@ -85,6 +87,8 @@ class Sequencer:
                 self._trigger(block, skipped=(block.trigger - last.trigger - 1) % TRIGGER_RANGE)
             if block.command_number != last.command_number:
                 self._command(block)
+            if block.refusal != last.refusal:
+                self._refusals.take(block.refusal)
         elif self._is_new_trigger(block, last) and not is_first:
             self._ports.record(Gap(1, f"trigger {block.trigger} of run {block.run} came while the station was unarmed"))
         return True
@@ -214,6 +218,7 @@ class Sequencer:
         self._armed, self._doubt = run != 0, None
         self._outcome, self._commands = Outcome.NONE, self._commands + 1
         self._memory.change(run=run)
+        self._refusals.begin_run(run)
         log.info("armed for run %d" if run else "disarmed by run %d", run)
 
     def _trigger(self, block: PlcBlock, skipped: int) -> None:
@@ -228,6 +233,7 @@ class Sequencer:
         part = self.flight.admit(block, readiness.shooting, readiness.state()[1], readiness.purpose)
         if not part.offered:
             readiness.masters.feed(part.number)
+            self._refusals.admitted(part)
         for camera in part.product.recipe.cameras:
             if camera in self._edges and self._armed:
                 self._pair(camera, Announcement(block.trigger, part.triggered_ms, part.number))
@@ -255,6 +261,7 @@ class Sequencer:
     def _part_ended(self, part: Part, frames: Mapping[str, Array]) -> None:
         self.readiness.count(part)
         self._ports.ended(part, frames)
+        self._refusals.ended(part)
 
     def _command(self, block: PlcBlock) -> None:
         self._commands += 1

@@ -1,10 +1,12 @@
 """How production stands, for the Line screen."""
 
+from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from station.core.config import Site
 from station.store.parts import PRODUCTION, Search, StoredPart, find, records
+from station.store.tallies import counts_in
 from station.store.times import stored
 
 _RATE_SPAN = timedelta(minutes=1)
@@ -12,7 +14,10 @@ _RATE_SPAN = timedelta(minutes=1)
 
 @dataclass(frozen=True)
 class Tally:
-    """Production only. A part that the station could not judge is among `faults`, and nowhere else."""
+    """Production only. A part that the station could not judge, or that the PLC refused, is among `faults` only.
+
+    An unconfirmed part is in no count.
+    """
 
     since: datetime
     accept: int
@@ -37,12 +42,11 @@ def tally(site: Site, since: datetime | None = None, recipe: str | None = None) 
     since = since or datetime.now().replace(hour=0, minute=0, second=0, microsecond=0).astimezone()
     now = datetime.now(UTC)
     with records(site) as connection:
-        rows = connection.execute(
-            "SELECT outcome, sum(count) FROM part_counts WHERE minute BETWEEN ? AND ? AND recipe = coalesce(?, recipe) "
-            "GROUP BY outcome",
-            (stored(since)[:16], stored(now + _RATE_SPAN)[:16], recipe),
-        )
-        counts = dict(map(tuple, rows))
+        connection.execute("BEGIN")
+        start, end = (moment.replace(second=0, microsecond=0) for moment in (since, now + 2 * _RATE_SPAN))
+        counts = Counter[str]()
+        for (name, outcome), count in counts_in(connection, {"since": stored(start), "until": stored(end)}).items():
+            counts[outcome] += count * (recipe in (None, name))
         (rate,) = connection.execute(
             f"SELECT count(*) FROM parts WHERE outcome IN {PRODUCTION} AND time BETWEEN ? AND ?",
             (stored(now - _RATE_SPAN), stored(now)),

@@ -24,6 +24,7 @@ from station.store.evidence import with_evidence
 from station.store.ledger import audit
 from station.store.marks import Mark, all_marks, marked_recipes
 from station.store.parts import StoredPart, parts_by_key
+from station.store.tallies import first_pass
 from station.store.times import shown
 
 Shape = dict[str, Any]
@@ -86,7 +87,7 @@ def to_folder(site: Site, actor: Actor, folder: Path, recipe: str | None = None,
     export = _gather(site, recipe, view)
     folder.mkdir(parents=True, exist_ok=True)
     audit(site, actor, "images_exported", export.recipe, None, {**export.as_json(), "to": folder.resolve()})
-    for name, data in _files(export):
+    for name, data in _files(site, export):
         (folder / name).write_bytes(data)
     return export
 
@@ -95,7 +96,7 @@ def to_zip(site: Site, actor: Actor, recipe: str | None = None, view: str | None
     """Refuses at once, and then holds one image in memory at a time."""
     export = _gather(site, recipe, view)
     audit(site, actor, "images_exported", export.recipe, None, export.as_json())
-    return zipped(_files(export))
+    return zipped(_files(site, export))
 
 
 def _gather(site: Site, recipe: str | None, only_view: str | None) -> Export:
@@ -167,9 +168,9 @@ def _polygon(piece: list[list[int]]) -> list[list[int]]:
     return corners if len(corners) >= 3 else [*corners, corners[-1]]
 
 
-def _files(export: Export) -> Iterator[tuple[str, bytes]]:
+def _files(site: Site, export: Export) -> Iterator[tuple[str, bytes]]:
     """Each label before its image, so that an export that breaks off leaves no image to be taken as good."""
-    rows = [("file", "label", "part", "source", "view", "time"), *map(_row, export.images)]
+    rows = [("file", "label", "part", "source", "view", "time"), *(_row(site, image) for image in export.images)]
     yield PARTS_FILE, "".join(csv_lines(rows)).encode()
     if export.without_image:
         exported = len({image.dossier.part.key for image in export.images})
@@ -189,12 +190,12 @@ def _files(export: Export) -> Iterator[tuple[str, bytes]]:
         yield f"{image.stem}.png", encode_image(frame, ".png")
 
 
-def _row(image: Labelled) -> tuple[str, ...]:
+def _row(site: Site, image: Labelled) -> tuple[str, ...]:
     part = image.dossier.part
     source = "rendered" if part.simulated else ""
-    return f"{image.stem}.png", image.label, _physical(part), source, image.view, shown(part.time)
+    return f"{image.stem}.png", image.label, _physical(site, part), source, image.view, shown(part.time)
 
 
-def _physical(part: StoredPart) -> str:
-    """A part that came by twice stays in one fold. A PLC that numbers no parts sends 0."""
-    return f"serial {part.serial}" if part.serial else f"ID {part.part_id}" if part.part_id else f"record {part.key}"
+def _physical(site: Site, part: StoredPart) -> str:
+    """A part that came by twice stays in one fold. A PLC's IDs repeat, so they alone do not name a part."""
+    return f"serial {part.serial}" if part.serial else f"record {first_pass(site, part)}"

@@ -16,13 +16,14 @@ from station.quality.reports.periods import Choice, Period, period_of, spans_in,
 from station.quality.reports.places import backdrop, survey
 from station.store import tallies as store
 from station.store.parts import classes
+from station.store.shifts import shift_history
 
 
 def production(
     site: Site, choice: Choice, recipe: str | None = None, kind: str = "", now: datetime | None = None
 ) -> Report:
     """`kind` narrows the maps to one class of defect."""
-    now, shifts = now or datetime.now(UTC).replace(microsecond=0), site.config.shifts
+    now, shifts = now or datetime.now(UTC).replace(microsecond=0), shift_history(site)
     period = period_of(choice, shifts, now)
     _require_class(site, kind)
     recipe, extent = _extent(site, period, recipe)

@@ -65,6 +65,10 @@ def _parts(site: Site) -> Iterator[Metric]:
     yield _counters("parts", "Production parts that were judged, without station faults.", "verdict", verdicts)
     faults = {reason.slug: counts.faults[reason.slug] for reason in Reason if reason.is_fault}
     yield _counters("faults", "Production parts that the station could not vouch for.", "reason", faults)
+    unconfirmed = counts.outcomes["unconfirmed"]
+    yield CounterMetricFamily(
+        "station_unconfirmed_parts", "Accepts and reworks that may not have reached the PLC.", unconfirmed
+    )
     others = {purpose: counts.outcomes[purpose] for purpose in ("master", "capture")}
     yield _counters("other_parts", "Parts that were not production.", "purpose", others)
     yield CounterMetricFamily("station_gaps", "Notes of triggers that may have no record.", counts.gaps)

@@ -1,5 +1,6 @@
 """The metrics' counters. They are counted from the records at each scrape, so no restart loses or repeats a part."""
 
+import sqlite3
 from collections import Counter
 
 from pydantic import BaseModel
@@ -9,22 +10,30 @@ from station.core.reasons import Reason
 from station.plant.notes import read_note, write_note
 from station.store import feed
 from station.store.feed import Cursor
-from station.store.parts import prevailing, records
+from station.store.parts import CONFIRMED, prevailing, records
+from station.store.plc_refusals import RECORDS_SEARCHED
 
 BOUNDS_MS = (5, 10, 20, 35, 50, 75, 100, 150, 200, 300, 500, 750, 1000, 2000, 5000)
 MOST_AT_ONCE = 20_000
 
 _BUCKET = "CASE " + " ".join(f"WHEN ms <= {ms} THEN {n}" for n, ms in enumerate(BOUNDS_MS)) + " ELSE -1 END"
 _PARTS = f"""
-    SELECT outcome, reason, offered_reason, {_BUCKET} AS bucket, count(*) AS parts, count(ms) AS timed, total(ms) AS ms
-    FROM (SELECT outcome, reason, offered_reason, json_extract(timings, '$.total') AS ms
-        FROM parts WHERE id > ? AND id <= ?)
-    GROUP BY 1, 2, 3, 4"""
+    SELECT outcome, reason, offered_reason, refused, {_BUCKET} AS bucket,
+        count(*) AS parts, count(ms) AS timed, total(ms) AS ms
+    FROM (SELECT iif(plc_refusal OR {CONFIRMED}, outcome, 'unconfirmed') AS outcome, reason, offered_reason,
+        plc_refusal != 0 AS refused, json_extract(timings, '$.total') AS ms FROM parts WHERE id > ? AND id <= ?)
+    GROUP BY 1, 2, 3, 4, 5"""
+_REFUSED = f"""
+    SELECT id, iif({CONFIRMED}, offered, 'unconfirmed') FROM parts WHERE id > ? AND id <= ? AND plc_refusal"""
 _GAPS = "SELECT count(*), coalesce(sum(count), 0) FROM gaps WHERE id > ? AND id <= ?"
 
 
 class Counts(BaseModel):
-    """Up to `cursor`. `buckets` is by place in BOUNDS_MS, with -1 for slower parts, and is not cumulative."""
+    """Up to `cursor`. `buckets` is by place in BOUNDS_MS, with -1 for slower parts, and is not cumulative.
+
+    The PLC may refuse a part after it was counted, and a counter must never go down. So `overcounted` has such parts by
+    outcome, until as many later ones have been left out. `refused` has the refusals known after record `refused_after`.
+    """
 
     cursor: Cursor = Cursor()
     outcomes: Counter[str] = Counter()
@@ -33,14 +42,18 @@ class Counts(BaseModel):
     total_ms: float = 0
     gaps: int = 0
     unrecorded: int = 0
+    overcounted: Counter[str] = Counter()
+    refused: list[int] = []
+    refused_after: int = 0
 
 
 def counts_of(site: Site) -> Counts:
     """Of more than `MOST_AT_ONCE` parts since the last scrape, only the newest count."""
     path = site.database.with_name("metrics.json")
     counts, newest = read_note(path, Counts) or Counts(), feed.newest(site)
-    if newest != counts.cursor:
-        _count_up_to(site, counts, newest)
+    before = counts.model_copy(deep=True)
+    _count_up_to(site, counts, newest)
+    if counts != before:
         write_note(path, counts)
     return counts
 
@@ -51,12 +64,27 @@ def _count_up_to(site: Site, counts: Counts, newest: Cursor) -> None:
         (part, gap), (last_part, last_gap) = (feed.last_read(connection, each) for each in (counts.cursor, newest))
         rows = connection.execute(_PARTS, (max(part, last_part - MOST_AT_ONCE), last_part)).fetchall()
         gaps, unrecorded = connection.execute(_GAPS, (max(gap, last_gap - MOST_AT_ONCE), last_gap)).fetchone()
+        _count_late_refusals(connection, counts, part, last_part)
     counts.cursor, counts.gaps, counts.unrecorded = newest, counts.gaps + gaps, counts.unrecorded + unrecorded
     for row in rows:
-        counts.outcomes[row["outcome"]] += row["parts"]
+        left_out = min(row["parts"], counts.overcounted[row["outcome"]])
+        counts.overcounted[row["outcome"]] -= left_out
+        counts.outcomes[row["outcome"]] += row["parts"] - left_out
         if row["outcome"] == "fault":
-            reasons = (Reason[row[column].upper()] for column in ("reason", "offered_reason"))
-            counts.faults[prevailing(*reasons).slug] += row["parts"]
+            judged, offered = (Reason[row[column].upper()] for column in ("reason", "offered_reason"))
+            counts.faults[prevailing(judged, offered, row["refused"]).slug] += row["parts"]
         if row["outcome"] not in ("master", "capture"):
             counts.buckets[row["bucket"]] += row["timed"]
             counts.total_ms += row["ms"]
+
+
+def _count_late_refusals(connection: sqlite3.Connection, counts: Counts, counted: int, last: int) -> None:
+    """Of the parts up to record `counted`, which earlier scrapes have counted. This scrape goes on to `last`."""
+    after = max(counts.refused_after, counted - RECORDS_SEARCHED)
+    for record, outcome in connection.execute(_REFUSED, (after, counted)):
+        if record not in counts.refused:
+            counts.overcounted[outcome] += 1
+            counts.outcomes["fault"] += 1
+            counts.faults[Reason.PLC_REFUSED.slug] += 1
+    counts.refused_after = max(0, last - RECORDS_SEARCHED)
+    counts.refused = [record for record, _ in connection.execute(_REFUSED, (counts.refused_after, last))]

@@ -7,6 +7,8 @@ from enum import Enum
 from station.core.exchange import (
     CLOCK_RANGE,
     INTERFACE_VERSION,
+    REPORT_RANGE,
+    REPORT_RUN,
     TRIGGER_RANGE,
     WORD_ORDER_MARK,
     Outcome,
@@ -21,6 +23,7 @@ EARLY_MS = 5
 ECHO_TIMEOUT_MS = 1000
 MISSES_TO_REARM = 3
 QUEUE_SIZE = 64
+REPORTS_SIZE = 256
 
 
 class Refusal(Enum):
@@ -35,6 +38,10 @@ class Refusal(Enum):
     TOO_CLOSE = "another part was so close that a gate could have freed both"
     INTERRUPTED = "the PLC or the belt paused, so its place on the belt is not known"
     QUEUE_FULL = "more parts were on their way than the PLC can track"
+
+    @property
+    def code(self) -> int:
+        return list(Refusal).index(self) + 1
 
 
 @dataclass(eq=False)
@@ -78,6 +85,38 @@ class _Timer:
         return self.running
 
 
+class _RefusalReports:
+    """The refusals that the station has yet to take. `value` is the register, which holds one at a time."""
+
+    def __init__(self) -> None:
+        self.value = 0
+        self._waiting: deque[tuple[int, int]] = deque()
+        self._run = self._written_ms = 0
+
+    def add(self, part: TrackedPart, refusal: Refusal) -> None:
+        """A part that was not triggered has no record, and the record of a reject is right already."""
+        matters = refusal != Refusal.UNARMED and not (part.result and part.result.verdict == Verdict.REJECT)
+        if matters and len(self._waiting) < REPORTS_SIZE:
+            self._waiting.append((part.run, refusal.code * REPORT_RANGE + part.trigger % REPORT_RANGE))
+
+    def begin_run(self, run: int) -> None:
+        """What the station had not taken is written again."""
+        self.value, self._run = 0, run
+
+    def advance(self, now_ms: int, echoed_ms: int) -> None:
+        """While armed. The station has taken the value once it echoes a clock from after it was written."""
+        if self.value and _since(now_ms, echoed_ms) < _since(now_ms, self._written_ms):
+            if self.value // REPORT_RANGE == REPORT_RUN:
+                self._run = self._waiting[0][0]
+            else:
+                self._waiting.popleft()
+            self.value = 0
+        if self._waiting and not self.value:
+            run, report = self._waiting[0]
+            self.value = report if run == self._run else REPORT_RUN * REPORT_RANGE + run % REPORT_RANGE
+            self._written_ms = now_ms
+
+
 class Plc:
     """Call `scan` at least every W/2, `feed` as a part passes the camera, and send `block`. `run` survives a restart.
 
@@ -97,6 +136,7 @@ class Plc:
         self._parts: deque[TrackedPart] = deque()
         self._reworks: deque[TrackedPart] = deque()
         self._arrived: list[TrackedPart] = []
+        self._reports = _RefusalReports()
         self._trigger = self._part_id = self._misses = 0
         self._serial = ""
         self._command = (0, 0, 0)
@@ -147,7 +187,8 @@ class Plc:
         return self._command[0]
 
     def block(self, now_ms: int) -> PlcBlock:
-        return PlcBlock(self.run, self._trigger, self._part_id, now_ms % CLOCK_RANGE, *self._command, self._serial)
+        part = self.run, self._trigger, self._part_id
+        return PlcBlock(*part, now_ms % CLOCK_RANGE, *self._command, self._serial, self._reports.value)
 
     def scan(self, now_ms: int, status: StationBlock, *, interrupted: bool = False) -> list[TrackedPart]:
         """Take the last block read, however old, and return the parts that have reached the accept gate.
@@ -189,6 +230,7 @@ class Plc:
             self._echo.start(now_ms)
         if self.outcome == Outcome.BUSY and status.command_number == self._command[0]:
             self.outcome = status.outcome or Outcome.FAILED
+        self._reports.advance(now_ms, status.plc_clock)
         for part in self._parts:
             # The first result decides: asked again as its block ages, a too early exposure would come to look right.
             if part.refusal == Refusal.NO_RESULT and self._is_timely(now_ms, part):
@@ -220,8 +262,10 @@ class Plc:
         for part in self._parts:
             part.doubt = Refusal.INTERRUPTED
         while self._reworks:
-            self._reworks.popleft().refusal = Refusal.INTERRUPTED
-            self.refusals[Refusal.INTERRUPTED] += 1
+            part = self._reworks.popleft()
+            part.refusal = Refusal.INTERRUPTED
+            self.refusals[part.refusal] += 1
+            self._reports.add(part, part.refusal)
         self._accept_gate.running = self._rework_gate.running = False
         self._wake.start(now_ms)
         self._wake_doubt = Refusal.INTERRUPTED
@@ -248,6 +292,7 @@ class Plc:
     def _count(self, now_ms: int, part: TrackedPart) -> None:
         if part.refusal:
             self.refusals[part.refusal] += 1
+            self._reports.add(part, part.refusal)
         if part.run == self.run and part.refusal != Refusal.UNARMED:
             self._misses = 0 if part.result else self._misses + 1
             if self._has_lost_count():
@@ -255,6 +300,7 @@ class Plc:
 
     def _arm(self, now_ms: int) -> None:
         self.run = self.run % (2**16 - 1) + 1
+        self._reports.begin_run(self.run)
         self.armed = self.ready = False
         self._trigger = self._part_id = self._misses = 0
         self._serial = ""

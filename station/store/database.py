@@ -17,10 +17,11 @@ from station.core.clock import now_ms
 from station.core.errors import Fault, InputError
 from station.core.judgement import Verdict
 from station.core.reasons import Reason
-from station.core.records import Entry, Gap, Memory, PartRecord
+from station.core.records import Entry, Gap, Memory, PartRecord, RefusalReport
 from station.store import timeline
 from station.store.damage import DamagedFile, check_database, fault_of, naming_damage, require_whole_pages
 from station.store.dropped import Batch, drop
+from station.store.plc_refusals import note_refusal
 from station.store.replacing import create_database, draft_for, replace_database, set_aside, side_files
 from station.store.room import MB, free_bytes, is_full
 from station.store.schema import open_database
@@ -137,6 +138,8 @@ class Store:
                 for entry in (*self._gaps, *entries):
                     if isinstance(entry, PartRecord):
                         self._put_part(entry, open_parts, offset_s)
+                    elif isinstance(entry, RefusalReport):
+                        note_refusal(self._connection, entry)
                     else:
                         self._put(entry)
                 self._note_open(open_parts)

@@ -34,6 +34,7 @@ TOPICS = {
     "master_checks": 1,
     "recipe_files": 1,
     "releases": 3,
+    "shifts": 1,
     "users": 1,
 }
 """How many migrations each has in this release. With more in any of them, the whole file is refused."""

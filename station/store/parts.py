@@ -42,6 +42,7 @@ class StoredPart:
     """`id` is the record's. `key` names the part to the evidence and the ledger. `outcome` is how it counts.
 
     Not `confirmed`: an accept or a rework is on record, but the line has not noted its offer, and may have died first.
+    `plc_refusal` is the code with which the PLC refused an accept or a rework. The outcome is then a fault.
     """
 
     id: int
@@ -64,15 +65,17 @@ class StoredPart:
     cameras: Mapping[str, str]
     timings: Mapping[str, float]
     confirmed: bool = True
+    plc_refusal: int = 0
 
     @property
     def reason(self) -> Reason:
-        return prevailing(self.judged.reason, self.offered_reason)
+        return prevailing(self.judged.reason, self.offered_reason, bool(self.plc_refusal))
 
     def as_json(self) -> dict[str, object]:
         fields = {name: value for name, value in vars(self).items() if name != "judged"}
         texts = {"time": stored(self.time), "offered": self.offered.slug, "offered_reason": self.offered_reason.slug}
-        doubt = {} if self.confirmed else dict.fromkeys(("offered", "offered_reason", "outcome"), "unknown")
+        unknown = ["offered", "offered_reason", *([] if self.plc_refusal else ["outcome"])]
+        doubt = {} if self.confirmed else dict.fromkeys(unknown, "unknown")
         return {**fields, **texts, **self.judged.as_json(), "fault": self.outcome == "fault", **doubt}
 
 
@@ -104,8 +107,10 @@ class Search:
         )
 
 
-def prevailing(judged: Reason, offered: Reason) -> Reason:
+def prevailing(judged: Reason, offered: Reason, is_refused: bool) -> Reason:
     """A fault that came after the judgement, such as the deadline, overrules it."""
+    if is_refused:
+        return Reason.PLC_REFUSED
     return offered if offered.is_fault else judged
 
 
@@ -244,6 +249,7 @@ def part_of(row: sqlite3.Row) -> StoredPart:
         offered_reason=Reason[row["offered_reason"].upper()],
         simulated=bool(row["simulated"]),
         confirmed=bool(row["confirmed"]),
+        plc_refusal=row["plc_refusal"],
     )
 
 

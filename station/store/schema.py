@@ -188,3 +188,18 @@ def find_clock_changes(connection: sqlite3.Connection) -> None:
             UNION SELECT after_part + value FROM gaps, json_each('[-9,-8,-7,-6,-5,-4,-3,-2,-1,0,1,2]') WHERE count = 0
             UNION SELECT id FROM parts WHERE id <= (SELECT max(last_id) + 1 FROM dropped))
         AND time < (SELECT time FROM parts WHERE id < own.id ORDER BY id DESC LIMIT 1)""")
+
+
+@MIGRATIONS()
+def add_plc_refusal_and_unconfirmed_counts(db: Database) -> None:
+    """Reads no part. An unconfirmed part is known by its record, so its count is set apart when the record goes."""
+    db.execute("ALTER TABLE parts ADD COLUMN plc_refusal INTEGER NOT NULL DEFAULT 0")
+    db.execute("CREATE INDEX sessions_left_open ON sessions (open_from) WHERE open_from NOT NULL")
+    db.execute("""
+        CREATE TRIGGER parts_delete_unconfirmed AFTER DELETE ON parts
+        WHEN OLD.outcome IN ('accept', 'rework') AND OLD.id >= (SELECT open_from FROM sessions WHERE id = OLD.session)
+        BEGIN
+        UPDATE part_counts SET count = count - 1
+        WHERE minute = substr(OLD.time, 1, 16) AND recipe = OLD.recipe AND outcome = OLD.outcome;
+        INSERT INTO part_counts VALUES (substr(OLD.time, 1, 16), OLD.recipe, 'unconfirmed', 1)
+        ON CONFLICT (minute, recipe, outcome) DO UPDATE SET count = count + 1; END""")

@@ -6,14 +6,14 @@ from array import array
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from time import monotonic
 from typing import Any
 
 from station.core.config import Site
 from station.core.reasons import Reason
-from station.store.parts import classes, key_of, prevailing, records
+from station.store.parts import CONFIRMED, StoredPart, classes, key_of, prevailing, records
 from station.store.times import stored
 
 REWORK_RETURNS_WITHIN = timedelta(hours=24)
@@ -22,23 +22,31 @@ _ONE_CONNECTION_S = 0.2
 _PARTS_IN_ONE_READ = 100
 _READS_AT_ONCE = 4
 _JUDGED = ("accept", "reject", "rework")
+_MOST_PASSES = 20
 
 _Window = dict[str, Any]
 
 _PRODUCTION = """
     FROM part_counts WHERE minute >= substr(:since, 1, 16) AND minute < substr(:until, 1, 16)
-    AND outcome IN ('accept', 'reject', 'rework', 'fault') AND count"""
+    AND outcome IN ('accept', 'reject', 'rework', 'fault', 'unconfirmed') AND count"""
 _EDGE = f"SELECT minute {_PRODUCTION} AND recipe = coalesce(:recipe, recipe) ORDER BY minute {{}} LIMIT 1"
 _COUNTS = f"SELECT recipe, outcome, sum(count) {_PRODUCTION} GROUP BY 1, 2"
 _FAULTS = """
-    SELECT recipe, offered_reason, reason, count(*) FROM parts
-    WHERE outcome = 'fault' AND time >= :since AND time < :until GROUP BY 1, 2, 3"""
+    SELECT recipe, offered_reason, reason, plc_refusal != 0, count(*) FROM parts
+    WHERE outcome = 'fault' AND time >= :since AND time < :until GROUP BY 1, 2, 3, 4"""
+# They lie at the end of their session, and the next session's `after_sequence` is past that end.
+_UNCONFIRMED = """
+    SELECT recipe, outcome, defects FROM sessions AS own INDEXED BY sessions_left_open CROSS JOIN parts
+    ON parts.id >= open_from AND +session = own.id
+    AND parts.id <= coalesce((SELECT after_sequence FROM sessions WHERE id > own.id ORDER BY id LIMIT 1), 1 << 62)
+    WHERE open_from NOT NULL AND +outcome IN ('accept', 'rework') AND +time >= :since AND +time < :until"""
 # The detail of a verdict that a rule gave begins with that rule's class.
-_CAUSES = """
+_CAUSES = f"""
     SELECT recipe, outcome, reason,
         CASE WHEN reason IN ('defect', 'doubt', 'no_rule') THEN substr(detail, 1, instr(detail, ' scores ') - 1) END,
         json_group_array(id)
-    FROM parts WHERE outcome IN ('reject', 'rework') AND time >= :since AND time < :until GROUP BY 1, 2, 3, 4"""
+    FROM parts WHERE outcome IN ('reject', 'rework') AND time >= :since AND time < :until
+    AND (outcome = 'reject' OR {CONFIRMED}) GROUP BY 1, 2, 3, 4"""
 _FOUND = """
     SELECT class, found.outcome, count(*) FROM part_classes AS found {}
     WHERE class IN (SELECT value FROM json_each(:classes)) AND found.outcome IN ('accept', 'reject', 'rework')
@@ -50,7 +58,12 @@ _RETURNS = f"""
     FROM parts AS sent CROSS JOIN parts AS back ON back.id = CASE
         WHEN sent.serial != '' THEN {_NEXT.format("serial = sent.serial AND serial != ''", _JUDGED)}
         WHEN sent.part_id THEN {_NEXT.format("part_id = sent.part_id", _JUDGED)} END
-    WHERE sent.outcome = 'rework' AND sent.time >= :since AND sent.time < :until AND back.recipe = sent.recipe"""
+    WHERE sent.outcome = 'rework' AND sent.time >= :since AND sent.time < :until AND back.recipe = sent.recipe
+    AND {CONFIRMED.replace("parts.", "back.")}"""
+_PASS_BEFORE = f"""
+    SELECT parts.id, time, outcome, recipe, serial, stamp, number
+    FROM parts CROSS JOIN sessions ON sessions.id = session
+    WHERE part_id = ? AND parts.id < ? AND +outcome IN {_JUDGED} ORDER BY parts.id DESC LIMIT 1"""
 
 
 @dataclass(frozen=True)
@@ -114,19 +127,28 @@ def extent(site: Site, since: datetime, until: datetime, recipe: str | None) -> 
     return datetime.fromisoformat(f"{first[0]}Z"), datetime.fromisoformat(f"{last[0]}Z") + timedelta(minutes=1)
 
 
+def counts_in(connection: sqlite3.Connection, window: _Window) -> Counter[tuple[str, str]]:
+    """Production by recipe and outcome, from `since` to `until`, within a transaction. `unconfirmed` is an outcome."""
+    counts = Counter({(recipe, outcome): count for recipe, outcome, count in connection.execute(_COUNTS, window)})
+    for recipe, outcome, _ in connection.execute(_UNCONFIRMED, window):
+        counts[recipe, outcome] -= 1
+        counts[recipe, "unconfirmed"] += 1
+    return +counts
+
+
 def tallies(site: Site, stretches: Sequence[tuple[datetime, datetime]], recipe: str | None) -> Tallies:
     """Stretches begin and end on whole minutes. A part is in all of the counts or in none, also while the line runs."""
     result = Tallies([Counter() for _ in stretches], Grounds())
     wanted = {"recipe": recipe, "classes": json.dumps(classes(site))}
 
     def read(connection: sqlite3.Connection, index: int, window: _Window) -> None:
-        counts = {(name, outcome): count for name, outcome, count in connection.execute(_COUNTS, window)}
+        counts = counts_in(connection, window)
         if own := {key: count for key, count in counts.items() if recipe in (None, key[0])}:
             result.counts[index].update(own)
             _add_grounds(connection, window | wanted, result.grounds, among_others=own != counts)
 
     _read_in_pieces(site, stretches, read)
-    return result
+    return replace(result, grounds=replace(result.grounds, found=+result.grounds.found))
 
 
 def returns(site: Site, since: datetime, until: datetime) -> list[Return]:
@@ -145,6 +167,20 @@ def returns(site: Site, since: datetime, until: datetime) -> list[Return]:
     with ThreadPoolExecutor(len(stretches)) as pool:
         list(pool.map(lambda stretch: _read_in_pieces(site, [stretch], read), stretches))
     return list(found.values())
+
+
+def first_pass(site: Site, part: StoredPart) -> str:
+    """The key of the record with which a part without a serial first came by, before any rework."""
+    record, time, key = part.id, part.time, part.key
+    with records(site) as connection:
+        for _ in range(_MOST_PASSES if part.part_id else 0):
+            row = connection.execute(_PASS_BEFORE, (part.part_id, record)).fetchone()
+            if not row or (row["outcome"], row["recipe"], row["serial"]) != ("rework", part.recipe, ""):
+                break
+            if time - (sent := datetime.fromisoformat(row["time"])) > REWORK_RETURNS_WITHIN:
+                break
+            record, time, key = row["id"], sent, key_of(row["stamp"], row["number"])
+    return key
 
 
 def gaps(site: Site, since: datetime, until: datetime) -> list[NotedGap]:
@@ -202,12 +238,15 @@ def _read_in_pieces(
 
 
 def _add_grounds(connection: sqlite3.Connection, values: _Window, to: Grounds, *, among_others: bool) -> None:
-    for recipe, offered, judged, count in connection.execute(_FAULTS, values):
+    for recipe, offered, judged, refused, count in connection.execute(_FAULTS, values):
         if values["recipe"] in (None, recipe):
-            to.faults[prevailing(Reason[judged.upper()], Reason[offered.upper()]).slug] += count
+            to.faults[prevailing(Reason[judged.upper()], Reason[offered.upper()], refused).slug] += count
     for recipe, outcome, reason, kind, ids in connection.execute(_CAUSES, values):
         if values["recipe"] in (None, recipe):
             to.refused[recipe].extend(found := json.loads(ids))
             to.causes[Cause(outcome, reason, kind or None)] += len(found)
     for kind, outcome, count in connection.execute(_FOUND.format(_OF_RECIPE if among_others else ""), values):
         to.found[kind, outcome] += count
+    for recipe, outcome, defects in connection.execute(_UNCONFIRMED, values):
+        if values["recipe"] in (None, recipe):
+            to.found.subtract((kind, outcome) for kind in {defect["class"] for defect in json.loads(defects)})

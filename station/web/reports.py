@@ -11,6 +11,7 @@ from station.quality.reports.document import Report, written
 from station.quality.reports.formats import as_fragment, stylesheet
 from station.quality.reports.periods import Choice, Named
 from station.store.parts import classes
+from station.store.shifts import shift_history
 from station.web.access import EVERYONE, needs, site
 from station.web.downloads import Format, report_file
 from station.web.forms import fields
@@ -44,7 +45,7 @@ def index() -> str:
         asked=query.model_dump(exclude_defaults=True),
         body=as_fragment(report, t),
         periods=get_args(Named),
-        shifts=[shift.name for shift in site().config.shifts],
+        shifts=shift_history(site()).names,
         recipes=sorted({str(row[0]) for row in report.tables[0].rows} | ({query.recipe} if query.recipe else set())),
         classes=classes(site()),
     )

@@ -50,9 +50,9 @@ def test_sizes_and_codes_are_the_stations():
     sizes = [len(block[name]) for name in ("FromStation", "ToStation", "Serial", "parts", "reworks")]
     assert sizes == [registers.STATION_SIZE, registers.PLC_SIZE, exchange.SERIAL_LENGTH, *[plc.QUEUE_SIZE] * 2]
     for module, names in {
-        exchange: ["INTERFACE_VERSION", "WORD_ORDER_MARK", "RESULTS_SHOWN"],
+        exchange: ["INTERFACE_VERSION", "WORD_ORDER_MARK", "RESULTS_SHOWN", "REPORT_RANGE", "REPORT_RUN"],
         registers: ["RESULTS_OFFSET", "RESULT_SIZE"],
-        plc: ["EARLY_MS", "ECHO_TIMEOUT_MS", "MISSES_TO_REARM", "QUEUE_SIZE"],
+        plc: ["EARLY_MS", "ECHO_TIMEOUT_MS", "MISSES_TO_REARM", "QUEUE_SIZE", "REPORTS_SIZE"],
     }.items():
         assert [block[name] for name in names] == [getattr(module, name) for name in names]
     assert prefixed("VERDICT_").items() <= Verdict.__members__.items()

@@ -195,7 +195,7 @@ def test_files_have_every_word_and_keep_names_as_text(site, say):
     assert len([ElementTree.fromstring(svg) for svg in re.findall("<svg.*?</svg>", html)]) == 3
     rows = list(csv.reader(io.StringIO(sheet)))
     assert rows[0] == ["\ufeff" + say("reports.heading")]
-    assert [f"'{name}", "4", "3", "1", "0", "0.75", "0", "0.75", "1"] in rows
+    assert [f"'{name}", "4", "3", "1", "0", "0.75", "0", "0.75", "1", "0"] in rows
     assert [DAY.day, "A", f"'{name}"] in [row[:3] for row in rows]
     assert not [cell for row in rows for cell in row if cell.startswith(("=", "+", "-", "@"))]
 

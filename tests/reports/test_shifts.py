@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from station.core.config import Site
 from station.core.errors import InputError, Refusal
-from station.core.shifts import THREE_SHIFTS, Shift, spans_from, spans_of
+from station.core.shifts import THREE_SHIFTS, Shift, ShiftHistory, spans_from, spans_of
 from station.quality.reports.periods import Choice, Period, period_of, spans_in, stretches_of
 from station.store.times import entered, shown
 from tests.store.kept import site_in
@@ -67,10 +67,10 @@ def test_every_moment_is_in_exactly_one_span_and_it_is_the_one_on_the_wall(name,
 def test_stretches_fill_a_period_and_keep_within_their_shifts(shifts, offset, length):
     since = utc("2025-10-25T00:00") + timedelta(minutes=offset)
     period = Period(since, since + timedelta(minutes=length))
-    stretches = stretches_of(shifts, period)
+    stretches = stretches_of(ShiftHistory(shifts), period)
     assert [period.since, *(each.until for each in stretches)] == [*(each.since for each in stretches), period.until]
     assert all(each.span.since <= each.since < each.until <= each.span.until for each in stretches)
-    assert list(dict.fromkeys(each.span for each in stretches)) == spans_in(shifts, period)
+    assert list(dict.fromkeys(each.span for each in stretches)) == spans_in(ShiftHistory(shifts), period)
     assert len({each.subgroup for each in stretches}) >= min(length, 23)
 
 
@@ -137,14 +137,16 @@ def test_wrong_shifts_are_refused(tmp_path, text, problem):
     ],
 )
 def test_periods_at_three_in_the_night(choice, since, until):
-    period = period_of(choice, THREE_SHIFTS, utc("2025-06-10T01:00"))
+    period = period_of(choice, ShiftHistory(THREE_SHIFTS), utc("2025-06-10T01:00"))
     assert period == Period(entered(f"2025-{since}"), entered(f"2025-{until}"))
 
 
 def test_between_shifts_the_last_is_the_one_that_ended():
     shifts, now = THREE_SHIFTS[:1], entered("2025-06-10 18:00")
-    assert period_of(Choice(), shifts, now) == Period(entered("2025-06-10 14:00"), entered("2025-06-11 06:00"))
-    assert period_of(Choice("last-shift"), shifts, now).since == entered("2025-06-10 06:00")
+    assert period_of(Choice(), ShiftHistory(shifts), now) == Period(
+        entered("2025-06-10 14:00"), entered("2025-06-11 06:00")
+    )
+    assert period_of(Choice("last-shift"), ShiftHistory(shifts), now).since == entered("2025-06-10 06:00")
 
 
 @pytest.mark.parametrize(
@@ -162,5 +164,5 @@ def test_between_shifts_the_last_is_the_one_that_ended():
 )
 def test_wrong_periods_are_refused(choice, code):
     with pytest.raises(Refusal) as refused:
-        period_of(choice, THREE_SHIFTS, datetime.now(UTC))
+        period_of(choice, ShiftHistory(THREE_SHIFTS), datetime.now(UTC))
     assert refused.value.code == code

@@ -16,8 +16,10 @@ from station.operations import marking
 from station.store import archive, evidence
 from station.store.evidence import MB, evidence_folder, evidence_of, usage
 from station.store.kept import frames_of, kept_parts
+from station.store.ledger import ledger_file
 from station.store.marks import Mark
 from station.store.parts import key_of
+from station.store.reading import query
 from station.vision.draw import drawn
 from tests.kit import plate, write_model, write_recipe
 from tests.line.running import running, write_site
@@ -172,3 +174,5 @@ def test_a_running_line_keeps_each_rejects_own_frame_and_its_product(tmp_path):
     for kept, scene in zip(kept_parts(site, "plate"), reversed(scenes), strict=True):
         assert np.array_equal(frames_of(site, kept.part)["top"] < 40, scene < 40)
         assert archive.restore(site, kept.part.recipe_version).name == "plate"
+        assert evidence_of(site, kept.part.key).compressed
+    assert len(query(ledger_file(site), "SELECT * FROM shifts")) == 1

@@ -13,6 +13,7 @@ from station.quality.reports.document import Report
 from station.quality.reports.gauge.reference import Reference
 from station.quality.reports.gauge.tables import gauge_report
 from station.quality.reports.periods import Choice, period_of
+from station.store.shifts import shift_history
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def gauge_study(site: Site, wanted: Wanted, watcher: Watcher, records_url: str =
     else:
         named = Choice("today" if wanted.reference else "month")
         choice = Choice(since=wanted.since, until=wanted.until) if wanted.since or wanted.until else named
-        period = period_of(choice, site.config.shifts, now)
+        period = period_of(choice, shift_history(site), now)
         if wanted.reference:
             presented = produced(site, wanted.reference, period, wanted.recipe)
         else:

@@ -105,7 +105,7 @@ def _subgroups(counted: Counted) -> dict[str, tuple[Counter[datetime], Counter[d
     recipes: defaultdict[str, tuple[Counter[datetime], Counter[datetime]]] = defaultdict(lambda: (Counter(), Counter()))
     for stretch, counts in counted:
         for (recipe, outcome), count in counts.items():
-            if outcome != "fault":
+            if outcome not in ("fault", "unconfirmed"):
                 failed, judged = recipes[recipe]
                 failed[stretch.subgroup] += count * (outcome != "accept")
                 judged[stretch.subgroup] += count

@@ -1,13 +1,12 @@
 """The time that a report covers, chosen as people say it, and cut into shifts and subgroups."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from itertools import takewhile
 from typing import Literal
 
 from station.core.errors import Refusal
-from station.core.shifts import Shift, Span, spans_from, spans_of
+from station.core.shifts import ShiftHistory, Span
 from station.store.times import entered
 
 Named = Literal["this-shift", "last-shift", "today", "yesterday", "week", "month"]
@@ -48,16 +47,16 @@ class Stretch:
     until: datetime
 
 
-def period_of(choice: Choice, shifts: Sequence[Shift], now: datetime) -> Period:
+def period_of(choice: Choice, shifts: ShiftHistory, now: datetime) -> Period:
     if sum(map(bool, (choice.period, choice.day or choice.shift, choice.since or choice.until))) > 1:
         raise Refusal("two_periods", "choose a named period, or a day and its shift, or since and until; not several")
     if choice.since or choice.until:
         return _between(choice, now)
-    current = next(spans_from(shifts, now))
+    current = next(shifts.spans_from(now))
     if choice.day or choice.shift:
         return _of_day(shifts, _day(choice.day) if choice.day else current.day, choice.shift)
     if choice.period in _DAYS_BACK:
-        first, last = (spans_of(shifts, current.day - timedelta(days)) for days in _DAYS_BACK[choice.period])
+        first, last = (shifts.spans_of(current.day - timedelta(days)) for days in _DAYS_BACK[choice.period])
         return Period(first[0].since, last[-1].until)
     if choice.period == "last-shift":
         before = spans_in(shifts, Period(current.since - timedelta(days=3), current.since))
@@ -65,27 +64,27 @@ def period_of(choice: Choice, shifts: Sequence[Shift], now: datetime) -> Period:
     return Period(current.since, current.until)
 
 
-def spans_in(shifts: Sequence[Shift], period: Period) -> list[Span]:
-    return list(takewhile(lambda span: span.since < period.until, spans_from(shifts, period.since)))
+def spans_in(shifts: ShiftHistory, period: Period) -> list[Span]:
+    return list(takewhile(lambda span: span.since < period.until, shifts.spans_from(period.since)))
 
 
-def subgroup_size(shifts: Sequence[Shift], busy: Period) -> int | Literal["shift", "day"]:
+def subgroup_size(shifts: ShiftHistory, busy: Period) -> int | Literal["shift", "day"]:
     """The longest, in minutes or by name, of which the time of production holds enough for steady limits."""
     longest = (busy.until - busy.since) / _LEAST_SUBGROUPS
     if longest >= timedelta(days=1):
         return "day"
-    if longest >= timedelta(minutes=max(len(shift.minutes) for shift in shifts)):
+    if longest >= timedelta(minutes=max(len(shift.minutes) for shift in shifts.at(busy.since))):
         return "shift"
     return next((minutes for minutes in _MINUTES if timedelta(minutes=minutes) <= longest), 1)
 
 
-def stretches_of(shifts: Sequence[Shift], busy: Period) -> list[Stretch]:
+def stretches_of(shifts: ShiftHistory, busy: Period) -> list[Stretch]:
     size, stretches = subgroup_size(shifts, busy), []
     for span in spans_in(shifts, busy):
         step = timedelta(minutes=size) if isinstance(size, int) else span.until - span.since
         start = span.since + max(0, (busy.since - span.since) // step) * step
         while start < (end := min(span.until, busy.until)):
-            subgroup = spans_of(shifts, span.day)[0].since if size == "day" else start
+            subgroup = shifts.spans_of(span.day)[0].since if size == "day" else start
             stretches.append(Stretch(span, subgroup, max(start, busy.since), min(start + step, end)))
             start += step
     return stretches
@@ -115,8 +114,11 @@ def _day(text: str) -> date:
     return day
 
 
-def _of_day(shifts: Sequence[Shift], day: date, shift: str) -> Period:
-    if spans := [span for span in spans_of(shifts, day) if shift in ("", span.shift)]:
+def _of_day(shifts: ShiftHistory, day: date, shift: str) -> Period:
+    if spans := [span for span in shifts.spans_of(day) if shift in ("", span.shift)]:
         return Period(spans[0].since, spans[-1].until)
-    names = ", ".join(repr(each.name) for each in shifts)
-    raise Refusal("no_such_shift", f"there is no shift {shift[:100]!r} on {day}; the station file has {names}")
+    names = ", ".join(dict.fromkeys(repr(span.shift) for span in shifts.spans_of(day) if span.shift))
+    raise Refusal(
+        "no_such_shift",
+        f"there is no shift {shift[:100]!r} on {day}; that day has {names}. Changed shifts apply once the line starts",
+    )

@@ -13,7 +13,7 @@ from station.store.tallies import REWORK_RETURNS_WITHIN, NotedGap, Return
 
 Counted = Sequence[tuple[Stretch, Mapping[tuple[str, str], int]]]
 
-FIGURES = ("judged", "accept", "reject", "rework", "yield", "returned", "first_pass_yield", "faults")
+FIGURES = ("judged", "accept", "reject", "rework", "yield", "returned", "first_pass_yield", "faults", "unconfirmed")
 
 
 def by_shift(
@@ -38,7 +38,16 @@ def figures(outcomes: Counter[str]) -> dict[str, Cell]:
     judged = accept + reject + rework
     first_pass = Share.of(accept - outcomes["returned_accept"], judged - returned)
     back = (None, None) if outcomes["returns_unknown"] else (returned, first_pass)
-    cells = (judged, accept, reject, rework, Share.of(accept, judged), *back, outcomes["fault"])
+    cells = (
+        judged,
+        accept,
+        reject,
+        rework,
+        Share.of(accept, judged),
+        *back,
+        outcomes["fault"],
+        outcomes["unconfirmed"],
+    )
     return dict(zip(FIGURES, cells, strict=True))
 
 

@@ -1,0 +1,125 @@
+"""The function block, its Python twin, the line's logic and the store together."""
+
+import random
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+
+from station.core.exchange import REPORT_RANGE
+from station.core.judgement import Verdict
+from station.core.reasons import Reason
+from station.core.records import Memory
+from station.operations import counts
+from station.sim.plc import Refusal
+from station.store.database import Store
+from station.store.parts import Search, find
+from tests.line.bench import BAD, GOOD, MENDABLE, Bench
+from tests.plc.twins import Twins
+from tests.store.made import site_at
+
+
+class Line(Bench):
+    def __init__(self, site, memory=None):
+        self.site, self.store = site, Store(site.database)
+        super().__init__(memory)
+
+    def ended(self, part, frames):
+        if part.is_recorded:
+            self.record(part.record())
+
+    def stored(self):
+        self.store.write(self.entries)
+        self.entries.clear()
+        return {part.part_id: part for part in find(self.site, Search(), 1000)}
+
+
+class Belt:
+    """Each step takes 10 ms. Without `writes` or `reads`, that half of the exchange is lost."""
+
+    def __init__(self, site):
+        self.line, self.twins = Line(site), Twins(40, 200, rework=400)
+        self.status, self.parts = self.line.status, []
+        self.step(5)
+
+    def step(self, count=1, judged=None, recipe=7, writes=True, reads=True, interrupted=False):
+        line = self.line
+        for n in range(count):
+            line.now += 10
+            part = (int(line.now), recipe, "", False) if judged and not n else None
+            self.parts += self.twins.scan(int(line.now), self.status, part, interrupted=interrupted and not n)
+            if writes:
+                line.line.take_block(self.twins.plc.block(int(line.now)))
+            while line.exposures:
+                line.flight.judged(number := line.shoot(), judged or GOOD, {})
+                line.flight.recorded(number)
+            self.status = line.status if reads else self.status
+
+
+@pytest.fixture
+def site(tmp_path):
+    return site_at(tmp_path)
+
+
+def test_records_and_yield_match_what_left_the_line(site):
+    belt = Belt(site)
+    for judged, recipe in ((GOOD, 7), (GOOD, 8), (MENDABLE, 8), (BAD, 7), (BAD, 8)):
+        belt.step(10, judged, recipe)
+    belt.step(30, MENDABLE)
+    belt.step(20, interrupted=True)
+    parts = [part for _, part in sorted(belt.line.stored().items())]
+    assert [part.outcome for part in parts] == ["accept", "fault", "fault", "reject", "reject", "fault"]
+    assert [part.plc_refusal for part in parts] == [0, 4, 4, 0, 0, 8]
+    assert (parts[1].offered, parts[1].reason) == (Verdict.ACCEPT, Reason.PLC_REFUSED)
+    tally = counts.tally(site)
+    assert (tally.accept, tally.reject, tally.rework, tally.faults) == (1, 2, 0, 3)
+
+
+def test_a_refusal_reaches_its_own_record_after_the_station_has_restarted(site):
+    belt = Belt(site)
+    belt.step(30, GOOD)
+    belt.step(1, GOOD, reads=False)
+    belt.step(250, writes=False, reads=False)
+    old = belt.line
+    old.stored()
+    belt.line = Line(site, Memory(run=old.memory.run))
+    belt.line.now = old.now
+    belt.step(3)
+    belt.step(10, GOOD), belt.step(40, GOOD)
+    assert [part.plc_refusal for _, part in sorted(belt.line.stored().items())] == [0, Refusal.NO_RESULT.code, 0, 0]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_with_a_bad_link_the_recorded_accepts_are_those_that_passed_the_gate(site, seed):
+    belt, chance = Belt(site), random.Random(seed)
+    for _ in range(40):
+        link = {"writes": chance.random() > 0.2, "reads": chance.random() > 0.25}
+        judged, recipe = chance.choice([GOOD, GOOD, GOOD, MENDABLE]), chance.choice([7, 7, 7, 8])
+        belt.step(chance.choice([4, 10, 10, 10, 30]), judged, recipe, **link, interrupted=chance.random() < 0.05)
+    belt.step(250)
+    stored = belt.line.stored()
+    for verdict in (Verdict.ACCEPT, Verdict.REWORK):
+        passed = {part.part_id for part in belt.parts if part.gate == verdict}
+        assert {part_id for part_id, part in stored.items() if part.outcome == verdict.slug} == passed
+    assert Counter(part.outcome for part in stored.values())["accept"] and belt.twins.plc.run > 1
+
+
+def test_a_refusal_that_comes_before_the_verdict_is_kept(site):
+    line = Line(site)
+    line.write(run=1)
+    line.trigger(5)
+    line.write(refusal=2 * REPORT_RANGE + 1)
+    line.flight.judged(number := line.shoot(), GOOD, {})
+    line.stored()
+    line.flight.recorded(number)
+    assert line.stored()[5].outcome == "fault"
+
+
+def test_without_reports_or_with_one_on_an_unknown_part_nothing_changes(site):
+    line = Line(site)
+    line.write(run=1)
+    line.run_part(GOOD, 5)
+    before = line.stored()[5]
+    for value in (1, 2 * REPORT_RANGE + 2, 15 * REPORT_RANGE + 9, 2 * REPORT_RANGE + 1, 0):
+        line.line.take_block(replace(line.block, refusal=value))
+    assert line.stored() == {5: before} and before.outcome == "accept"
