@@ -23,7 +23,7 @@ views:
           max_blank_area: 0.1
           min_sharpness: 2.3
         model: brake-cylinder
-        threshold: 0.178
+        threshold: 0.15
         rules:
           - {class: sand_hole, verdict: reject, length_mm: 0.8}
           - {class: scratch, verdict: reject, length_mm: 1}

@@ -38,7 +38,7 @@ def continuations(findings: Sequence[Finding], image: Array, ignored: Array | No
             if mark is None or cv2.countNonZero(mark) == cv2.countNonZero(mark[box]):
                 break
             found = _finding(finding, mark, left, top)
-            if not (mark[[0, -1]].any() or mark[:, [0, -1]].any()):
+            if cv2.countNonZero(mark) == cv2.countNonZero(mark[2:-2, 2:-2]):
                 break
         if found:
             yield found
@@ -60,10 +60,11 @@ def _mark(window: Array, box: tuple[slice, slice], ignored: Array | None) -> Arr
     raised = contrast >= peak / 2 if brightest == peak else contrast <= -peak / 2
     if ignored is not None:
         raised &= ignored == 0
-    patches = cv2.connectedComponents(raised.view(np.uint8))[1]
+    # A scratch fades here and there, so gaps of two pixels do not end it.
+    patches = cv2.connectedComponents(cv2.dilate(raised.view(np.uint8), np.ones((3, 3), np.uint8)))[1]
     if not len(inside := patches[box][raised[box]]):
         return None
-    mark = patches == np.bincount(inside).argmax()
+    mark = raised & (patches == np.bincount(inside).argmax())
     # What runs right through the window, and beside the box's middle, is an edge of the part.
     crosses = (mark[0].any() and mark[-1].any()) or (mark[:, 0].any() and mark[:, -1].any())
     middle = mark[box][tuple(slice(side // 3, side - side // 3) for side in mark[box].shape)]
