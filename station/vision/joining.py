@@ -76,7 +76,7 @@ def _candidates(pieces: Sequence[Finding], longest_gap: Array) -> Array:
     # A pit within a stain is no piece of that stain.
     within = ((start[:, None] >= start) & (end[:, None] <= end)).all(2)
     kinds = np.array([piece.kind for piece in pieces])
-    return np.triu((apart <= longest_gap) & ~((within | within.T) & (kinds[:, None] != kinds)), 1)
+    return np.asarray(np.triu((apart <= longest_gap) & ~((within | within.T) & (kinds[:, None] != kinds)), 1))
 
 
 def _outline(piece: Finding) -> Array:

@@ -33,7 +33,7 @@ def test_measured_millimetres_are_the_diagonal_of_the_rendered_flaws_box(kind):
     shots = render_cylinder(3, [Flaw(kind, mm, 60 * n + MID_SHOT, n / 2.5 - 1) for n, mm in enumerate(lengths)])
     truth = [length_of(shot.mask) for shot in shots]
     diagonals = [np.hypot(*cv2.boundingRect(shot.mask)[2:]) * MM_PER_PIXEL for shot in shots]
-    defects = judge_shots(RECIPE, shots).defects
+    defects = [found for found in judge_shots(RECIPE, shots).defects if found.kind == kind]
     measured = [max(found.length_mm for found in defects if found.view == f"at-{60 * n}") for n in range(6)]
     assert truth == pytest.approx(lengths, rel=0.2)
     assert measured == pytest.approx(diagonals, rel=0.15, abs=0.15)
