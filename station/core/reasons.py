@@ -28,7 +28,7 @@ class Reason(IntEnum):
     OK = 0, "Nothing is wrong", ""
     DEFECT = 1, "A defect broke one of the recipe's rules", "The record names the rule and the defect"
     DOUBT = 2, "A score lies in the band of doubt", "Have a person look at the part"
-    NO_RULE = 3, "A defect's class has no rule", "Give the class a rule if it may be reworked or tolerated"
+    NO_RULE = 3, "No rule covers a defect's class in that place", "Add a rule if it may be reworked or tolerated there"
     TOO_MANY_DEFECTS = 4, "A region has over 100 defects, or a vast tangle", "Look for dust on the part or the lens"
     REWORK_LIMIT = 5, "This part ID went to rework too often", "Scrap the part"
     ANOMALY = 6, "The anomaly model saw something unlike a good part", "Have a person look; label it if it is a defect"
