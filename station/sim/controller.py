@@ -49,11 +49,18 @@ class Answer:
         }
 
 
+class _PlcWithoutBelt(Plc):
+    """Here a part leaves with its answer. So a valid result stands, however soon the next part follows."""
+
+    def _is_reported(self, part: TrackedPart) -> bool:
+        return super()._is_reported(part) and (part.result is None or part.master)
+
+
 class Controller:
     """Made on the running event loop. `status` is the last block read. The gate lies just past the deadline."""
 
     def __init__(self, link: TcpServer, deadline_ms: int) -> None:
-        self.plc = Plc(_WINDOW_MS, travel_ms=deadline_ms + _WINDOW_MS)
+        self.plc = _PlcWithoutBelt(_WINDOW_MS, travel_ms=deadline_ms + _WINDOW_MS)
         self.status = StationBlock()
         self._client = PlcClient(link)
         self._latencies: deque[float] = deque(maxlen=10)

@@ -94,9 +94,7 @@ class _RefusalReports:
         self._run = self._written_ms = 0
 
     def add(self, part: TrackedPart, refusal: Refusal) -> None:
-        """A part that was not triggered has no record, and the record of a reject is right already."""
-        matters = refusal != Refusal.UNARMED and not (part.result and part.result.verdict == Verdict.REJECT)
-        if matters and len(self._waiting) < REPORTS_SIZE:
+        if len(self._waiting) < REPORTS_SIZE:
             self._waiting.append((part.run, refusal.code * REPORT_RANGE + part.trigger % REPORT_RANGE))
 
     def begin_run(self, run: int) -> None:
@@ -264,8 +262,7 @@ class Plc:
         while self._reworks:
             part = self._reworks.popleft()
             part.refusal = Refusal.INTERRUPTED
-            self.refusals[part.refusal] += 1
-            self._reports.add(part, part.refusal)
+            self._note_refusal(part, part.refusal)
         self._accept_gate.running = self._rework_gate.running = False
         self._wake.start(now_ms)
         self._wake_doubt = Refusal.INTERRUPTED
@@ -291,12 +288,20 @@ class Plc:
 
     def _count(self, now_ms: int, part: TrackedPart) -> None:
         if part.refusal:
-            self.refusals[part.refusal] += 1
-            self._reports.add(part, part.refusal)
+            self._note_refusal(part, part.refusal)
         if part.run == self.run and part.refusal != Refusal.UNARMED:
             self._misses = 0 if part.result else self._misses + 1
             if self._has_lost_count():
                 self._arm(now_ms)
+
+    def _note_refusal(self, part: TrackedPart, refusal: Refusal) -> None:
+        self.refusals[refusal] += 1
+        if self._is_reported(part):
+            self._reports.add(part, refusal)
+
+    def _is_reported(self, part: TrackedPart) -> bool:
+        """A part that was not triggered has no record, and the record of a reject is right already."""
+        return part.refusal != Refusal.UNARMED and not (part.result and part.result.verdict == Verdict.REJECT)
 
     def _arm(self, now_ms: int) -> None:
         self.run = self.run % (2**16 - 1) + 1

@@ -51,11 +51,9 @@ def test_a_backup_under_load_restores_to_the_same_records_and_verdicts(tmp_path)
     last = made["last_record"]
     assert 20 <= last < len(original) == len(seen) and not any(answer.is_fault for answer in seen)
     demo.site = Site.load(spare)
-    assert rows(demo.site) == original[:last]
+    assert rows(demo.site) == original[:last] and not any(row["plc_refusal"] for row in original)
     (replay,) = json_lines(station("replay", spare, "--json"))
-    assert (replay["parts"], replay["replayed"], replay["changed"]) == (last, made["frames"], 0) and made[
-        "frames"
-    ] >= 10
+    assert (replay["parts"], replay["changed"]) == (last, 0) and 10 <= replay["replayed"] < made["frames"] <= last
 
     with closing(Store(demo.site.database)) as store:
         assert store.recall().stop == Reason.RECIPE_DIFFERS
