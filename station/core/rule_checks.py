@@ -36,6 +36,8 @@ def _accept_problems(rule: Rule, region: Region) -> Iterator[tuple[str, str]]:
     """Refuse what could be read as an exception to the other rules, since an accept rule makes none."""
     for limit in rule.model_dump(exclude_defaults=True, exclude={"kind", "verdict", "zone"}):
         yield limit, "an accept rule takes only a class and a zone; put this limit on a reject or rework rule instead"
+    if not rule.zone and all(other.verdict == "accept" for other in region.rules if other.kind == rule.kind):
+        yield "verdict", f"this would tolerate every {rule.kind}; give it a zone, or add a rule that stops some of them"
     for n, other in enumerate(region.rules, 1):
         if other.kind == rule.kind and other.verdict != "accept" and other.zone in (None, rule.zone):
             remedy = "remove this rule, or give that one a zone of its own"

@@ -36,7 +36,7 @@ def test_all_mistakes_are_reported_together_with_line_key_and_value(tmp_path):
         ({"model": None}, "model"),
         ({"model": "absent"}, "no model 'absent'"),
         ({"rules": [{"class": "dent", "verdict": "reject"}]}, "no class 'dent'; it has pit, burr"),
-        ({"rules": [{"class": "pit", "verdict": "accept"}]}, "'reject' or 'rework'"),
+        ({"rules": [{"class": "pit", "verdict": "accept"}]}, "would tolerate every pit"),
         ({"rules": [{"class": "pit", "verdict": "reject", "length_mm": 1}]}, "names no calibration"),
         ({"rules": [{"class": "pit", "verdict": "reject", "zone": "rim"}]}, "no zone 'rim'"),
         ({"rules": [{"class": "pit", "verdict": "reject", "area_px": True}]}, "area_px: must be a number"),

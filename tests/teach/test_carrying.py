@@ -7,6 +7,7 @@ from station.core.recipe import Recipe
 from station.dataset.scoring import Thresholds
 from station.teach.carrying import carry_rules, no_higher_than, threshold_notes
 from station.teach.draft import Draft
+from station.vision.measure import Measured
 from station.vision.rules import apply_rules
 from tests.kit import region_of, view_of
 
@@ -20,7 +21,8 @@ def draft_of(**region):
 
 
 def verdict(draft, score):
-    return apply_rules(draft.region, [Defect("pit", score, (0, 0, 9, 9), 81, 12)]).verdict
+    measured = Measured((Defect("pit", score, (0, 0, 9, 9), 81, 12),), groups=(), unruled=(), overflowed=False)
+    return apply_rules("top", draft.region, measured, SEGMENTER).verdict
 
 
 def test_all_that_the_user_set_stays():
