@@ -119,7 +119,7 @@ VAR_OUTPUT
     ActiveRecipe : UINT;
     StationState : UINT;        (* 7 while the station waits for master parts *)
     CheckInSeconds : UINT;      (* to the next master check; 65535 without masters *)
-    NoticeCode : UINT;          (* 1 the picture drifts, 2 a master check is due soon *)
+    NoticeCode : UINT;          (* 1 the picture drifts, 2 a master check is due soon, 3 the disk is low *)
     CommandOutcome : UINT;
     PartDone : BOOL;
     DonePartId : UDINT;

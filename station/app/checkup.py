@@ -111,12 +111,17 @@ def _in_place_of_the_line(site: Site) -> Iterator[Check]:
     for name in site.config.lights:
         yield _attempt(f"light {name}", partial(_light, site, name, products))
     yield _attempt("PLC link", partial(_link, site))
-    yield (records := _attempt("records", partial(_records, site)))
-    yield (ledger := _attempt("ledger", partial(_ledger, site)))
-    yield _attempt("archive", partial(_archive, site))
-    yield _disk(site)
+    records, ledger, *others = check_data(site)
+    yield from (_disk(site), records, ledger, *others)
     if not records.problems and not ledger.problems:
         yield _attempt("release", partial(_release, site))
+
+
+def check_data(site: Site) -> Iterator[Check]:
+    """While no station runs. It upgrades the records, and rebuilds a damaged index of the images."""
+    yield _attempt("records", partial(_records, site))
+    yield _attempt("ledger", partial(_ledger, site))
+    yield _attempt("archive", partial(_archive, site))
 
 
 def _beside_the_line(site: Site, status: LineStatus | None) -> Iterator[Check]:

@@ -187,6 +187,7 @@ class Store:
         # Or else the first commit after a long reader would fold all that has gathered meanwhile.
         self._connection.execute("PRAGMA wal_autocheckpoint = 0")
         self._connection.execute(f"PRAGMA busy_timeout = {_LOCK_WAIT_MS}")
+        self._last_record()  # SQLite makes its side files at the first read
         self._identity, self._size = self._identify(), self._path.stat().st_size
 
     def _put_back(self) -> None:

@@ -1,15 +1,17 @@
 """Replacing damaged records, or a damaged ledger, with all that can still be read of them."""
 
+import re
 import secrets
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
+from typing import get_args
 
 from station.core.config import Site
-from station.core.control import Actor
+from station.core.control import Actor, Via
 from station.core.errors import InputError
 from station.core.progress import Watcher
 from station.store import schema
@@ -61,7 +63,8 @@ def repair_records(site: Site, damage: DamagedFile, watcher: Watcher) -> Repair:
 
 def repair_ledger(site: Site, actor: Actor, damage: DamagedFile, watcher: Watcher) -> Repair:
     """The audit trail's next entry says what is lost."""
-    salvage = Salvage([topic for topic in known_topics() if topic.name in TOPICS], searched=("audit",))
+    topics = [topic for topic in known_topics() if topic.name in TOPICS]
+    salvage = Salvage(topics, ("audit", "marks", "known_bad_parts", "master_checks"), choose=_audit_or_not)
     with draft_for(damage.path, LEDGER_MODE) as draft:
         with _filling(draft, damage.path) as new:
             incomplete = salvage.copy(damage.path, new, watcher) - {"sqlite_sequence"}
@@ -78,6 +81,12 @@ def repair_ledger(site: Site, actor: Actor, damage: DamagedFile, watcher: Watche
             repair = Repair(damage.path, damage.why, result)
             audit_within(new, actor, REPAIRED, damage.path.name, {"damage": damage.why}, {"result": result})
         return replace(repair, kept=replace_database(site.database.parent, damage.path, draft))
+
+
+def _audit_or_not(row: Sequence[object]) -> str:
+    """An entry of the audit trail and a release have the same types. A release has its version in fifth place."""
+    is_entry = len(row) > 4 and row[3] in get_args(Via) and not re.fullmatch("[0-9a-f]{16}", str(row[4]))
+    return "audit" if is_entry else ""
 
 
 def _withdraw_releases(ledger: sqlite3.Connection, actor: Actor) -> None:

@@ -4,12 +4,15 @@ import os
 import secrets
 import sqlite3
 import sys
+import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 from station.store.backup.writing import flush_folder
+
+_ABANDONED_AFTER_S = 60
 
 
 def side_files(database: Path) -> list[Path]:
@@ -21,6 +24,10 @@ def side_files(database: Path) -> list[Path]:
 def draft_for(database: Path, mode: int) -> Iterator[Path]:
     """An empty, hidden file beside the database. It is removed at the end, unless it has been renamed."""
     database.parent.mkdir(parents=True, exist_ok=True)
+    for abandoned in database.parent.glob(f".{database.name}.*.part*"):
+        with suppress(OSError):
+            if time.time() - abandoned.stat().st_mtime > _ABANDONED_AFTER_S:
+                abandoned.unlink()
     (draft := database.with_name(f".{database.name}.{secrets.token_hex(4)}.part")).touch(mode)
     _give_to_owner(draft, database.parent)
     try:

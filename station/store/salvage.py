@@ -1,7 +1,7 @@
 """Copying all that can still be read from a damaged database into a new one."""
 
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +14,9 @@ from station.store.damage import has_zeroed_page, is_lock, tables_of
 from station.store.migrating import applied_migrations, needs_migration
 from station.store.opening import read_only
 from station.store.raw_pages import PAGE_BYTES, raw_rows
+
+Choice = Callable[[Sequence[object]], str]
+"""Names the table of a row whose values fit several."""
 
 _TYPES: dict[str, tuple[type, ...]] = {"INTEGER": (int,), "REAL": (int, float), "TEXT": (str,), "BLOB": (bytes,)}
 
@@ -34,14 +37,15 @@ class _Column:
 class Salvage:
     """How to treat one kind of database.
 
-    Rows are never removed from the tables in `searched`, or not so that an old one could do harm, so they are also
-    looked for page by page. The triggers of the table `source` fill other tables, of which `derived` are not copied.
+    The rows of the tables in `searched` are also looked for page by page. That may find a row that was deleted, so list
+    only tables where this does no harm. The triggers of `source` fill other tables, of which `derived` are not copied.
     """
 
     topics: Collection[Migrations]
     searched: Collection[str]
     source: str = ""
     derived: Collection[str] = ()
+    choose: Choice | None = None
 
     def copy(self, damaged: Path, new: sqlite3.Connection, watcher: Watcher) -> set[str]:
         """`new` gets the tables of the damaged file's release. Gives those that could not be read to their end."""
@@ -56,7 +60,7 @@ class Salvage:
             first = [name for name in tables if name in self.searched]
             incomplete = {name for name in first if not _copy_table(old, new, name, "IGNORE", watcher)}
             if incomplete:
-                _copy_raw_rows(damaged, new, incomplete)
+                _copy_raw_rows(damaged, new, incomplete, self.choose)
             # Last, so that stored counts replace those that the triggers made from the rows that are left.
             rest = [name for name in tables if name not in first]
             incomplete |= {name for name in rest if not _copy_table(old, new, name, "REPLACE", watcher)}
@@ -120,7 +124,7 @@ def _readable(old: sqlite3.Connection, statement: str, problems: list[str]) -> I
         try:
             for row in old.execute(f"{statement} {ending.format(count)}"):
                 count += 1
-                if any(map(has_zeroed_page, row)):
+                if any(map(_is_garbled, row)):
                     problems.append("a row is overwritten with zeros")
                 else:
                     yield row
@@ -129,6 +133,11 @@ def _readable(old: sqlite3.Connection, statement: str, problems: list[str]) -> I
             if is_lock(error):
                 raise
             problems.append(str(error))
+
+
+def _is_garbled(value: object) -> bool:
+    """SQLite reads the missing part of a page that is cut short as zeros."""
+    return has_zeroed_page(value) or (isinstance(value, str) and value.endswith("\0"))
 
 
 def _insert(
@@ -145,19 +154,20 @@ def _insert(
                 raise
 
 
-def _copy_raw_rows(damaged: Path, new: sqlite3.Connection, wanted: Collection[str]) -> None:
+def _copy_raw_rows(damaged: Path, new: sqlite3.Connection, wanted: Collection[str], choose: Choice | None) -> None:
     """A page does not say which table it belongs to. A row is taken if its values fit exactly one table."""
     shapes = {table: _columns(new, table) for table in tables_of(new)}
-    known: dict[tuple[type, ...], str | None] = {}
+    known: dict[tuple[type, ...], list[str]] = {}
     for row_id, values in raw_rows(damaged):
-        # A column that is the row ID is stored as NULL.
-        if not values or values[0] is not None or any(map(has_zeroed_page, values)):
+        if not values or any(map(has_zeroed_page, values)):
             continue
-        values[0] = row_id
+        # A column that is the row ID is stored as NULL.
+        values[0] = row_id if values[0] is None else values[0]
         if (kinds := tuple(map(type, values))) not in known:
-            fitting = [table for table, columns in shapes.items() if _fits(columns, values)]
-            known[kinds] = fitting[0] if len(fitting) == 1 else None
-        if (table := known[kinds]) and table in wanted:
+            known[kinds] = [table for table, columns in shapes.items() if _fits(columns, values)]
+        fitting = known[kinds]
+        table = fitting[0] if len(fitting) == 1 else choose(values) if choose else ""
+        if table in fitting and table in wanted:
             _insert(new, table, shapes[table][: len(values)], [values], "IGNORE")
 
 

@@ -1,0 +1,83 @@
+"""The ways in which a stored file gets damaged, and a station that has one file of each kind."""
+
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+
+from station.app import checkup
+from station.core.judgement import Verdict
+from station.core.product import load_product
+from station.dataset.pictures import digest_of
+from station.operations import line, marking
+from station.store import known_bad, releases
+from station.store.database import Store
+from station.store.evidence import usage
+from station.store.expected import expect_last_record
+from station.store.ledger import audit_within, ledger
+from station.store.marks import Mark
+from tests.kit import eventually
+from tests.line.running import BAD, GOOD, OPERATOR, running, write_site
+from tests.store.made import PITTED, record
+
+PAGE = 4096
+
+
+def truncate(file, chance):
+    with file.open("r+b") as stream:
+        stream.truncate(chance.randrange(file.stat().st_size or 1))
+
+
+def empty(file, chance=None):
+    file.write_bytes(b"")
+
+
+def delete(file, chance=None):
+    file.unlink()
+
+
+def zero_page(file, chance=None, page=None):
+    """`page` counts from 1, as SQLite does."""
+    size = file.stat().st_size
+    start = (page - 1 if page else chance.randrange(size // PAGE or 1)) * PAGE
+    with file.open("r+b") as stream:
+        stream.seek(start)
+        stream.write(bytes(min(PAGE, size - start)))
+
+
+def root_page(database, table):
+    with closing(sqlite3.connect(database)) as connection:
+        return connection.execute("SELECT rootpage FROM sqlite_master WHERE name = ?", (table,)).fetchone()[0]
+
+
+def page_with(file, text):
+    return file.read_bytes().rindex(text) // PAGE + 1
+
+
+def used_station(folder):
+    """It has run, and has 303 records, a release, a mark, a known bad part, and 200 more audit entries."""
+    site = write_site(folder)
+    product = load_product(site.library.recipe("plate"))
+    releases.add_release(site, OPERATOR, product, [], "", {})
+    with running(site) as rig:
+        for scene in (GOOD, BAD, BAD):
+            rig.part(scene)
+        line.reset(site, OPERATOR)
+        eventually(lambda: usage(site).kept == usage(site).compressed == 3)
+    marking.mark_wrong(site, OPERATOR, 2, Mark(Verdict.ACCEPT))
+    known_bad.keep_image(site, digest := digest_of(BAD), BAD)
+    part = known_bad.KnownBadPart("pit", None, {"top": digest}, {}, simulated=True, stopped=True)
+    known_bad.add_known_bad_parts(site, "plate", [part])
+    with ledger(site, write=True) as connection:
+        for number in range(200):
+            audit_within(connection, OPERATOR, "login", f"entry-{number}")
+    with closing(Store(site.database)) as store:
+        store.write([record(n, product=product, serial=f"serial-{n}") for n in range(4, 303)])
+        store.write([record(303, replace(PITTED, detail="long " * 3000), product=product)])
+        store.end_session()
+    expect_last_record(site, 303)
+    return site
+
+
+def data_checks(site):
+    """The problems and warnings that `station check` has about the stored files."""
+    return [text for check in checkup.check_data(site) for text in (*check.problems, *check.warnings)]

@@ -1,0 +1,89 @@
+"""A station and a backup that commit bb2a438 made open whole.
+
+That commit's code wrote the archive, which must never be made again by later code. Its line ran twice, with a crash in
+between, and was left on hold. `read.json` is what that code read back from the station.
+"""
+
+import json
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from station.core.config import Site
+from station.core.exchange import State
+from station.core.judgement import Verdict
+from station.core.product import load_product
+from station.operations import line, parts, users
+from station.operations.backup import back_up
+from station.operations.repair import repair
+from station.operations.restore import restore
+from station.store import archive, releases
+from station.store.kept import frames_of
+from station.store.ledger import changes, ledger_file
+from station.store.parts import Search
+from tests.line.running import BAD, GOOD, OPERATOR, running
+from tests.store.harm import data_checks, empty, root_page, zero_page
+from tests.store.test_backup import QUIET
+
+
+@pytest.fixture
+def released(tmp_path):
+    with tarfile.open(Path(__file__).with_name("released-station.tar.xz")) as files:
+        files.extractall(tmp_path, filter="data")
+    return tmp_path
+
+
+def as_it_is(folder):
+    return folder / "line"
+
+
+def restored(folder):
+    restore(folder / "backup", OPERATOR, folder / "spare", QUIET)
+    return folder / "spare"
+
+
+def backed_up_again(folder):
+    restore(back_up(folder / "line", OPERATOR, folder / "again", QUIET)[0], OPERATOR, folder / "spare", QUIET)
+    return folder / "spare"
+
+
+def repaired(folder):
+    site = Site.load(folder / "line")
+    zero_page(site.database, page=root_page(site.database, "parts_by_outcome"))
+    assert len(repair(site, OPERATOR, QUIET)) == 1
+    return site.folder
+
+
+@pytest.mark.parametrize("way", [as_it_is, restored, backed_up_again, repaired])
+def test_everything_is_read_as_it_was_and_the_line_runs(released, way):
+    site, read = Site.load(way(released)), json.loads((released / "read.json").read_bytes())
+    assert data_checks(site) == []
+    found = parts.search(site, Search(), 10).parts
+    for old, (part, mark), scene in zip(read["parts"], found, (GOOD, BAD, GOOD), strict=True):
+        new = json.loads(json.dumps(parts.as_json(part, mark)))
+        assert without_new_keys(new, old) == old
+        assert np.array_equal(frames_of(site, part)["top"], scene)
+        assert archive.restore_checked(site, part.recipe_version).version == part.recipe_version
+    assert [[each.id, each.who, each.action] for each in changes(site, 100)][-len(read["audit"]) :] == read["audit"]
+    assert [user.name for user in users.listing(site)] == ["engineer1"]
+    assert releases.is_released(site, load_product(site.library.recipe("plate")))
+    with running(site) as rig:
+        assert rig.read().state == State.HELD
+        line.resume(site, OPERATOR)
+        line.reset(site, OPERATOR)
+        assert rig.part()[0] == Verdict.ACCEPT
+    assert [part.id for part, _ in parts.search(site, Search(), 10).parts] == [4, 3, 2, 1]
+
+
+def without_new_keys(new, old):
+    if isinstance(old, dict):
+        return {key: without_new_keys(new[key], value) for key, value in old.items()}
+    return [without_new_keys(*pair) for pair in zip(new, old, strict=True)] if isinstance(old, list) else new
+
+
+@pytest.mark.parametrize("file", [lambda site: site.database, ledger_file])
+def test_an_emptied_file_is_noticed_before_this_release_has_ever_run(released, file):
+    empty(file(site := Site.load(released / "line")))
+    assert [str(file(site)) in text for text in data_checks(site)] == [True]
