@@ -11,6 +11,7 @@ _DECIDERS = {
     "rule": "rule {number}",
     "no_rule": "a class with no rule",
     "anomaly": "the anomaly model",
+    "appearance": "the appearance check",
     "defect_count": "the number of defects",
     "gate": "a gate",
     "fault": "a fault",

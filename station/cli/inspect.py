@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.text import Text
 
-from station.cli.common import VERDICT_STYLES, DeviceOption, JsonOption, RecipeOption, console, print_json, printable
+from station.cli.common import (
+    VERDICT_STYLES,
+    DeviceOption,
+    JsonOption,
+    RecipeOption,
+    console,
+    print_json,
+    printable,
+    say,
+)
 from station.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,6 +39,11 @@ def inspect(
     product, view = load_view(recipe, view)
     files = find_images(paths)
     pipeline = Pipeline(product, Inference(device=device))
+    if unchecked := product.unchecked_regions:
+        say(
+            f"{', '.join(unchecked)}: no appearance check yet, so only the model judges; a release fits one",
+            stderr=True,
+        )
     out, counts = console(), Counter[str]()
     for file, judgement in zip(files, pipeline.inspect_each({view: file} for file in files), strict=True):
         verdict, reason = judgement.verdict.slug, judgement.reason

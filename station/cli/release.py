@@ -37,6 +37,9 @@ def release(
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask at a terminal.")] = False,
     escape_rate: Annotated[float, typer.Option(min=0.0001, max=0.5, help="The aim for defective parts.")] = 0.05,
     false_reject_rate: Annotated[float, typer.Option(min=0.0001, max=0.5, help="The aim for good parts.")] = 0.1,
+    fit_appearance: Annotated[
+        bool, typer.Option("--fit-appearance", help="Fit the appearance check again, on these good images.")
+    ] = False,
     unlabelled: UnlabelledOption = None,
     part_pattern: PartPatternOption = None,
     json: JsonOption = False,
@@ -59,7 +62,7 @@ def release(
     samples = load_labelled(images, unlabelled, part_pattern).samples if images else ()
     aims = Aims(escape_rate=escape_rate, false_reject_rate=false_reject_rate)
     with bars() as watcher:
-        review = operations.review(site, actor, name, samples, aims, watcher)
+        review = operations.review(site, actor, name, samples, aims, watcher, fit_again=fit_appearance)
     if not json:
         say(*_lines(review))
     wanted = not dry_run and review.standing != "fails"
@@ -156,6 +159,7 @@ def _lines(review: "Review") -> "Iterator[str]":
     yield f"Escapes, of unseen physical parts: {_rate(review.escapes)}"
     yield f"False rejects, of unseen physical parts: {_rate(review.false_rejects)}"
     yield f"Time: median {time['p50']:g} ms, 99% within {time['p99']:g} ms; deadline {product.recipe.deadline_ms} ms"
+    yield from [review.damage.as_text()] if review.damage else ()
     yield from _listed("Wrong verdicts", review.wrong)
     if counts["stored"]:
         yield from _listed("Verdicts that differ from the record", review.changed_from_record)

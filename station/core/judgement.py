@@ -107,7 +107,7 @@ class Decision:
     `box` is that of the defect which was measured. A `fault` is anything else that kept a region from being judged.
     """
 
-    by: Literal["rule", "no_rule", "anomaly", "defect_count", "gate", "fault"]
+    by: Literal["rule", "no_rule", "anomaly", "appearance", "defect_count", "gate", "fault"]
     view: str = ""
     region: str = ""
     number: int | None = None

@@ -118,6 +118,13 @@ class Reference(Section):
     covers: Literal["image", "image and margin"] | None = None
 
 
+class AppearanceEntry(Section):
+    """The appearance check in the model's folder. `picture` is a hash of the steps that cut its good images."""
+
+    sha256: Annotated[str, Field(pattern="^[0-9a-fA-F]{64}$")]
+    picture: Name
+
+
 class Manifest(Section):
     """One without a `reference` is unsealed: it can judge files, but not a real camera's parts."""
 
@@ -132,6 +139,7 @@ class Manifest(Section):
     precision: Precision = "float32"
     size_ratio: dict[Name, Annotated[float, Field(ge=0.1, le=1)]] = Field(default={})
     reference: Reference | None = None
+    appearance: AppearanceEntry | None = None
 
     @model_validator(mode="before")
     @classmethod

@@ -2,10 +2,11 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from station.core.appearance import APPEARANCE_FILE, AppearanceFile, picture_of, released_file
 from station.core.calibration import Calibration, name_for, own_file
 from station.core.config import STATION_FILE, StationConfig
 from station.core.errors import InputError, Refusal
@@ -21,27 +22,39 @@ from station.core.yamlfile import Key, YamlFile, fingerprint
 class ModelFiles:
     manifest: Manifest
     onnx: Path
+    appearance: AppearanceFile | None = None
 
     def read(self) -> bytes:
         """The model with all its weights, also those from other files. The manifest's hash is of these bytes."""
         return read_model(self.onnx)
+
+    def appearance_for(self, region: Region) -> AppearanceFile | None:
+        """The model's appearance check, if its good images were cut as this region is."""
+        entry = self.manifest.appearance
+        return self.appearance if entry and entry.picture == picture_of(region) else None
 
 
 def load_model(manifest: Path) -> ModelFiles:
     """A manifest without a hash takes the file's, so that versions follow the file all the same."""
     files = ModelFiles(YamlFile(manifest).read(Manifest), manifest.parent / MODEL_FILE)
     sha256 = files.manifest.sha256 or hashlib.sha256(files.read()).hexdigest()
-    return replace(files, manifest=files.manifest.model_copy(update={"sha256": sha256}))
+    entry = files.manifest.appearance
+    appearance = AppearanceFile(manifest.parent / APPEARANCE_FILE, entry.sha256) if entry else None
+    return replace(files, manifest=files.manifest.model_copy(update={"sha256": sha256}), appearance=appearance)
 
 
 @dataclass(frozen=True)
 class Product:
-    """`models` and `calibrations` are keyed by the names that the recipe uses."""
+    """`models` and `calibrations` are keyed by the names that the recipe uses.
+
+    `appearances` are the checks that a release fitted, by the names of view and region.
+    """
 
     name: str
     recipe: Recipe
     models: Mapping[str, ModelFiles]
     calibrations: Mapping[str, Calibration]
+    appearances: Mapping[tuple[str, str], AppearanceFile] = field(default_factory=dict)
 
     @cached_property
     def model_versions(self) -> dict[str, str]:
@@ -55,7 +68,27 @@ class Product:
     def version(self) -> str:
         """Changes with anything that can change a verdict."""
         manifests = [files.manifest.version for files in self.models.values()]
-        return fingerprint(self.recipe.version, *manifests, *self.calibration_versions.values())
+        return fingerprint(self.recipe.version, *manifests, *self.calibration_versions.values(), *self.check_versions)
+
+    @cached_property
+    def check_versions(self) -> list[str]:
+        """Of the appearance checks that a release fitted. The others are part of their models' manifests."""
+        return [self.appearances[place].sha256 for place in sorted(self.appearances)]
+
+    def appearance_of(self, view: View, region: Region) -> AppearanceFile | None:
+        """A check that a release fitted takes the place of the one that came with a model."""
+        taught = (self.models[name].appearance_for(region) for name in region.models if name in self.models)
+        return self.appearances.get((view.name, region.name)) or next(filter(None, taught), None)
+
+    @property
+    def appearance_files(self) -> list[AppearanceFile]:
+        return [*filter(None, (files.appearance for files in self.models.values())), *self.appearances.values()]
+
+    @property
+    def unchecked_regions(self) -> list[str]:
+        """Those without an appearance check."""
+        places = ((view, region) for view in self.recipe.views for region in view.regions)
+        return [f"{view.name}/{region.name}" for view, region in places if not self.appearance_of(view, region)]
 
     def view(self, name: str | None) -> View:
         """Without a name, the first."""
@@ -96,6 +129,11 @@ class Product:
     def as_json(self) -> dict[str, object]:
         """What `title` says, for scripts."""
         return {"recipe": self.name, "rendered_only": self.rendered_only}
+
+    def without_appearance(self) -> "Product":
+        """For measuring what the models find by themselves. The line never runs such a product."""
+        models = {name: replace(files, appearance=None) for name, files in self.models.items()}
+        return replace(self, models=models, appearances={})
 
     def only(self, view: str) -> "Product":
         """For judging one view's pictures apart from the others."""
@@ -153,14 +191,18 @@ def find_recipe(name_or_path: str) -> Path:
     return Library(Path(), Path()).recipe(name_or_path)
 
 
-def load_product(path: Path, home: Path | None = None, *, uncalibrated: bool = False) -> Product:
-    """`home` is the station's folder. With `uncalibrated`, what `calibration_problems` tells is no error."""
+def load_product(path: Path, home: Path | None = None, *, uncalibrated: bool = False, name: str = "") -> Product:
+    """`home` is the station's folder. With `uncalibrated`, what `calibration_problems` tells is no error.
+
+    `name` is the recipe's, where the file is a draft under another name.
+    """
     file = YamlFile(path)
     recipe = file.read(Recipe)
     library = Library.around(path)
-    home = home or home_of(path)
+    home, name = home or home_of(path), name or path.stem
     models: dict[str, ModelFiles] = {}
     calibrations: dict[str, Calibration] = {}
+    appearances: dict[tuple[str, str], AppearanceFile] = {}
     problems: list[tuple[Key, str]] = []
     for v, view in enumerate(recipe.views):
         try:
@@ -176,10 +218,13 @@ def load_product(path: Path, home: Path | None = None, *, uncalibrated: bool = F
             problems += _load_models(key, region, library, models)
             manifest = models[region.model].manifest if region.model in models else None
             problems += rule_problems((*key, "rules"), view, region, manifest, scaled)
+            fitted = (released_file(folder, name, view, region) for folder in (home or library.root, library.root))
+            if check := next(filter(Path.is_file, fitted), None):
+                appearances[view.name, region.name] = AppearanceFile.found_at(check)
     problems = problems or master_problems(recipe, (files.manifest for files in models.values()))
     if problems:
         raise InputError(*(file.problem(key, message) for key, message in problems))
-    return Product(path.stem, recipe, models, calibrations)
+    return Product(name, recipe, models, calibrations, appearances)
 
 
 def _is_unmade(view: View, library: Library, home: Path | None) -> bool:

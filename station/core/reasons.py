@@ -34,6 +34,11 @@ class Reason(IntEnum):
     ANOMALY = 6, "The anomaly model saw something unlike a good part", "Have a person look; label it if it is a defect"
     MASTER = 7, "The part was fed as a master, and is never freed", "Put the master back in its box"
     CAPTURED = 8, "The part's pictures were stored, not judged", "Feed it again once its recipe runs"
+    APPEARANCE = (
+        9,
+        "The part does not look like the good parts",
+        "Look at the marked place; mark the part if it is good",
+    )
 
     DARK = 100, "The picture is too dark", "Check the light, its cable and the lens cap"
     SATURATED = 101, "The picture is washed out", "Lower the exposure or the light; shield it from daylight"

@@ -3,7 +3,7 @@
 import hashlib
 import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -170,7 +170,7 @@ def _load(file: RecipeFile, text: bytes) -> Product:
     trial.parent.mkdir(exist_ok=True)
     try:
         trial.write_bytes(text)
-        return replace(load_product(trial, file.home), name=file.name)
+        return load_product(trial, file.home, name=file.name)
     except InputError as error:
         raise Refusal(
             "recipe_invalid", *(each.replace(str(trial), file.path.name) for each in error.problems)

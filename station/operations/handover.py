@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from station.core.appearance import APPEARANCE_FILE, released_file
 from station.core.calibration import own_file
 from station.core.config import STATION_FILE, Site
 from station.core.folders import require_empty
@@ -26,7 +27,7 @@ _README = """Part {part.part_id}, record {part.id}: {outcome}, by version {part.
 record.json  the record
 frames/      what the cameras delivered, without loss
 found/       the same, or else the compressed images, with the defects drawn
-recipes/, models/, calibration/  the product that judged it
+recipes/, models/, calibration/, appearance/  the product that judged it
 
 {advice}
 """
@@ -64,7 +65,7 @@ def _gather(site: Site, record: int) -> Handover:
     known = dossier(site, record)
     product = restore_checked(site, known.part.recipe_version)
     recipe = f"recipes/{_plain(known.part.recipe)}.yaml"
-    files = {STATION_FILE: _NO_STATION, recipe: _recipe_file(product), **dict(_named_files(product))}
+    files = {STATION_FILE: _NO_STATION, recipe: _recipe_file(product), **dict(_named_files(product, Path(recipe).stem))}
     commands = []
     for number, view in enumerate((view.name for view in product.recipe.views), 1):
         if view in known.evidence.files:
@@ -93,11 +94,16 @@ def _recipe_file(product: Product) -> bytes:
     return as_yaml(values)
 
 
-def _named_files(product: Product) -> Iterator[tuple[str, bytes]]:
+def _named_files(product: Product, recipe: str) -> Iterator[tuple[str, bytes]]:
     for name, model in product.models.items():
         yield f"models/{_plain(name)}/{MODEL_FILE}", model.read()
         yield f"models/{_plain(name)}/{MANIFEST_FILE}", as_yaml(values_of(model.manifest))
+        if model.appearance:
+            yield f"models/{_plain(name)}/{APPEARANCE_FILE}", model.appearance.read()
     for view in product.recipe.views:
+        for region in view.regions:
+            if check := product.appearances.get((view.name, region.name)):
+                yield released_file(Path(), recipe, view, region).as_posix(), check.read()
         if calibration := product.calibration_of(view):
             name = _plain(view.calibration) if view.calibration else view.camera
             yield own_file(Path(), name).as_posix(), as_yaml(values_of(calibration))

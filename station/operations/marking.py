@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import datetime
 
+from station.core.appearance import APPEARANCE
 from station.core.config import Site
 from station.core.control import Actor
 from station.core.errors import Refusal
@@ -56,9 +57,11 @@ def product_of(site: Site, part: StoredPart) -> Product | None:
 
 
 def task_of(product: Product, defect: Defect) -> str:
-    """That of the model which found it."""
+    """That of the model which found it. The appearance check counts as an anomaly model."""
     models = {(view.name, region.name): region.model for view in product.recipe.views for region in view.regions}
-    return ANOMALY if defect.kind == ANOMALY else product.models[models[defect.view, defect.region]].manifest.task
+    if defect.kind in (ANOMALY, APPEARANCE):
+        return ANOMALY
+    return product.models[models[defect.view, defect.region]].manifest.task
 
 
 def has_size(product: Product | None, defect: Defect) -> bool:
@@ -70,7 +73,7 @@ def classes_for(site: Site, part: StoredPart) -> list[str]:
     """The classes that its models knew. A person may also name a new one."""
     product = product_of(site, part)
     known = [name for files in product.models.values() for name in files.manifest.defect_classes] if product else []
-    return sorted({*known, *(defect.kind for defect in part.judged.defects)} - {ANOMALY})
+    return sorted({*known, *(defect.kind for defect in part.judged.defects)} - {ANOMALY, APPEARANCE})
 
 
 def _as_defect(known: Dossier, truth: Mark) -> Mark:

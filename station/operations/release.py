@@ -18,6 +18,7 @@ from station.dataset.reading import read_labelled
 from station.dataset.sample import Sample
 from station.operations import line
 from station.quality.release.aims import Aims
+from station.quality.release.appearance import damage_test, fit_checks, places_to_fit, with_checks
 from station.quality.release.drift_limits import find_limits
 from station.quality.release.drifted import drifted, moved
 from station.quality.release.findings import LEFT_OUT
@@ -26,6 +27,7 @@ from station.quality.release.parts import gather, has_real_camera
 from station.quality.release.replay import Replayer, distinct, frames_of, replay
 from station.quality.release.review import Review
 from station.store import archive, calibrations
+from station.store.files import write_whole
 from station.store.known_bad import (
     KnownBadPart,
     add_known_bad_parts,
@@ -84,12 +86,14 @@ def review(
     samples: Sequence[Sample] = (),
     aims: Aims = _USUAL,
     watcher: Watcher = _NOBODY,
+    *,
+    fit_again: bool = False,
 ) -> Review:
     """Replay the labelled images, the known bad parts and the stored parts, and find the recipe's drift limits.
 
-    A version that fails loses its release.
+    A region gets an appearance check if it has none, or with `fit_again`. A version that fails loses its release.
     """
-    reviewed = _review(site, candidate(site, name), samples, aims, watcher)
+    reviewed = _review(site, candidate(site, name), samples, aims, watcher, fit_again=fit_again)
     if reviewed.standing == "fails":
         wrong = [part.digest for part in reviewed.wrong if part.specimen.labelled]
         if add_failure(site, actor, reviewed.product, reviewed.summary(), reviewed.objection, wrong):
@@ -98,7 +102,9 @@ def review(
     return reviewed
 
 
-def _review(site: Site, product: Product, samples: Sequence[Sample], aims: Aims, watcher: Watcher) -> Review:
+def _review(
+    site: Site, product: Product, samples: Sequence[Sample], aims: Aims, watcher: Watcher, *, fit_again: bool
+) -> Review:
     known_bad = _known_bad(site, product.name)
     gathered = gather(site, product, samples)
     if not gathered.specimens:
@@ -109,13 +115,21 @@ def _review(site: Site, product: Product, samples: Sequence[Sample], aims: Aims,
     replayer = Replayer(product, site.config.inference, beside_line=beside_line)
     in_use = release_in_use(site, product, _running_version(site, product.name))
     released, problem = _replayer_of(site, in_use, replayer, beside_line=beside_line)
-    replayed, old_limits = replay(gathered.specimens, replayer, released, watcher), in_use.limits if in_use else ()
+    places, old_limits = places_to_fit(site, product, again=fit_again), in_use.limits if in_use else ()
+    # Which parts a new check may learn from is decided without any check.
+    first = replayer.running(product.without_appearance()) if places else replayer
+    replayed = replay(gathered.specimens, first, released, watcher)
     read = {part.specimen for part in replayed}
     unread = [specimen for specimen in gathered.specimens if specimen not in read]
     others = other_products(replayed, old_limits, aims)
     left_out = {part for other in others for part in other.parts}
     gathered.left_out.update(unreadable=len(unread), other_product=len(left_out))
     replayed = [part for part in replayed if part not in left_out]
+    file_version, checks = product.version, []
+    if places:
+        checks = fit_checks(site, product, places, distinct(replayed), watcher)
+        replayer = replayer.running(product := with_checks(product, checks))
+        replayed = replay([part.specimen for part in replayed], replayer, released, watcher)
     parts = distinct([part for part in replayed if part.specimen.sets_limits])
     astray = drifted(parts, old_limits)
     steady = [part for part in parts if part not in astray]
@@ -140,6 +154,10 @@ def _review(site: Site, product: Product, samples: Sequence[Sample], aims: Aims,
         missing=[*gathered.missing, *(each.name for each in unread if each.known_bad or each.is_marked_bad)],
         other_products=[other.why for other in others],
         known_bad=known_bad,
+        file_version=file_version,
+        new_checks=checks,
+        unfitted=len(places) - len(checks),
+        damage=damage_test(parts, replayer, watcher),
     )
 
 
@@ -155,13 +173,15 @@ def approve(site: Site, actor: Actor, name: str, reviewed: Review, reason: str =
         raise Refusal("evidence_thin", *objections)
     require_reason_fit(reason)
     now = candidate(site, name)
-    if (now.version, equipment_of(site, now)) != (product.version, reviewed.equipment):
+    if (now.version, equipment_of(site, now)) != (reviewed.file_version, reviewed.equipment):
         raise Refusal("review_outdated", f"recipe {product.name} has changed since it was replayed; replay it again")
     if failed_meanwhile or not _known_bad(site, product.name) <= reviewed.known_bad:
         raise Refusal("review_outdated", "a replay has failed or a bad part was added since this replay; replay again")
     try:
         archive.keep(site, product)
         _keep_bad_parts(site, reviewed)
+        for check in reviewed.new_checks:
+            write_whole(check.file.path, check.file.read())
     except OSError as error:
         raise Refusal("not_kept", f"the version cannot be archived: {error}") from error
     thin = reviewed.standing == "thin"

@@ -10,6 +10,7 @@ from typing import TypeVar
 from station.core.config import Inference
 from station.core.manifest import GOOD, Task
 from station.core.product import Product
+from station.core.reasons import Reason
 from station.dataset.bounds import CONFIDENCE, Share, parts_needed
 from station.dataset.figures import Figures, Mistakes, Outcome, Ranking
 from station.dataset.folds import fold_order
@@ -101,7 +102,7 @@ class Evaluation:
         for fold, scored in self._by_fold.items():
             others = [case.scored for case in self.cases if case.fold != fold]
             limit = self.choose(others).accept_below
-            accepted |= {item.sample for item in scored if item.score < limit}
+            accepted |= {item.sample for item in scored if item.score < limit and not _is_unlike(item)}
         return Outcome.of(self.scored, lambda item: item.sample in accepted)
 
     @cached_property
@@ -243,6 +244,11 @@ def judge(
             scored[sample] = scored_of(sample, examiner.judge(sample))
             on_image()
     return [scored[sample] for sample in samples if sample in scored]
+
+
+def _is_unlike(item: Scored) -> bool:
+    """The appearance check does not depend on the thresholds."""
+    return item.judgement.reason == Reason.APPEARANCE
 
 
 def _grouped(pairs: Iterable[tuple[K, V]]) -> dict[K, list[V]]:

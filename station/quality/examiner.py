@@ -97,4 +97,4 @@ class Examiner:
         (view,) = self._product.recipe.views
         view = view.model_copy(update={"regions": tuple(region.model_copy(update=fixed) for region in view.regions)})
         recipe = self._product.recipe.model_copy(update={"views": (view,)})
-        return Pipeline(replace(self._product, recipe=recipe), self._inference, self._networks)
+        return Pipeline(replace(self._product, recipe=recipe).without_appearance(), self._inference, self._networks)

@@ -1,6 +1,9 @@
 """What a faster copy of a model may cost in accuracy."""
 
+from collections.abc import Sequence
+
 from station.core.errors import CheckFailed
+from station.quality.damage.trial import NOT_PAINTED, DamageTest
 from station.quality.evaluation import Evaluation
 
 MOST_LOST = {"AUROC": 0.003, "mIoU": 0.01, "mAP50": 0.01, "accuracy": 0.01}
@@ -16,6 +19,25 @@ def require_as_good(original: Evaluation, faster: Evaluation, remedy: str) -> st
     if lost := [name for name, figure in before.items() if figure - after[name] > MOST_LOST[name]]:
         limits = " and ".join(f"{MOST_LOST[name]} of {name}" for name in lost)
         raise CheckFailed(f"{comparison} Speed may cost at most {limits}, so no model was written. {remedy}")
+    return comparison
+
+
+def require_as_much_caught(tests: Sequence[DamageTest], remedy: str) -> str:
+    """`tests` are the original's and the faster copy's, on the same damage. Gives the comparison in words.
+
+    Holes count down to the smallest size that the original always finds. Under that, a catch is partly chance.
+    """
+    if not tests:
+        return NOT_PAINTED
+    original, faster = tests
+    sizes = len(original.reliable_holes)
+    before, after = (sum(each.tally.caught for each in test.holes[:sizes]) for test in tests)
+    comparison = (
+        f"{faster.as_text()} The original catches {original.total.caught} of the gross cases. "
+        f"Of the {before} holes that are large enough for the original, the copy catches {after}."
+    )
+    if faster.total.caught < original.total.caught or after < before:
+        raise CheckFailed(f"{comparison} A faster copy must catch as much, so no model was written. {remedy}")
     return comparison
 
 

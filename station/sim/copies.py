@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from station.core.appearance import released_file
 from station.core.calibration import name_for, own_file
 from station.core.library import SHIPPED, Library
 from station.core.product import Product, load_product
@@ -10,6 +11,7 @@ from station.core.recipe import Masters
 from station.core.yamlfile import write_yaml
 from station.sim.masters import masters_for
 from station.sim.samples import Samples
+from station.store.files import write_whole
 
 
 def copy_with_examples(folder: Path, first: Product, masters: Masters | None) -> list[Path]:
@@ -35,6 +37,9 @@ def copy_recipe(folder: Path, product: Product, masters: Masters | None) -> Path
                 write_yaml(file, calibration.model_dump(mode="json", exclude_defaults=True))
         for region in written["regions"]:
             _point_at_models(region, product)
+        for region in view.regions:
+            if check := product.appearances.get((view.name, region.name)):
+                write_whole(released_file(folder, product.name, view, region), check.read())
     path = folder / "recipes" / f"{product.name}.yaml"
     write_yaml(path, data)
     return path

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from station.core.appearance import AppearanceFile
 from station.core.calibration import Calibration
 from station.core.config import Site
 from station.core.errors import InputError, Refusal
@@ -21,12 +22,16 @@ def keep(site: Site, product: Product) -> None:
     """Writes only what is missing or damaged. Raises InputError or OSError."""
     for files in product.models.values():
         _keep_file(site, files.onnx, files.manifest.sha256)
+    for check in product.appearance_files:
+        if not is_intact(_file(site, check.sha256)):
+            write_whole(_file(site, check.sha256), check.read())
     entry = entry_file(site, product.version)
     content = {
         "name": product.name,
         "recipe": values_of(product.recipe),
         "manifests": {name: values_of(files.manifest) for name, files in product.models.items()},
         "calibrations": {name: values_of(calibration) for name, calibration in product.calibrations.items()},
+        "appearances": [[*place, check.sha256] for place, check in sorted(product.appearances.items())],
     }
     data = json.dumps(content, indent=1).encode()
     if not entry.is_file() or entry.read_bytes() != data:
@@ -48,8 +53,9 @@ def restore(site: Site, version: str) -> Product:
         product = Product(
             content["name"],
             Recipe.model_validate(content["recipe"]),
-            {name: ModelFiles(manifest, _file(site, manifest.sha256)) for name, manifest in manifests.items()},
+            {name: _model(site, manifest) for name, manifest in manifests.items()},
             {name: Calibration.model_validate(values) for name, values in content["calibrations"].items()},
+            {(view, region): _check(site, sha256) for view, region, sha256 in content.get("appearances", ())},
         )
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise Refusal("not_archived", f"{entry}: cannot be read ({str(error).splitlines()[0]})") from error
@@ -59,11 +65,20 @@ def restore(site: Site, version: str) -> Product:
 
 
 def restore_checked(site: Site, version: str) -> Product:
-    """It also reads the models' files."""
+    """It also reads the files of the models and the appearance checks."""
     product = restore(site, version)
-    if damaged := [files.onnx for files in product.models.values() if not is_intact(files.onnx)]:
+    if damaged := [file for file in files_of(site, product)[1:] if not is_intact(file)]:
         raise Refusal("not_archived", f"{damaged[0]}: is missing, or has been changed since it was archived")
     return product
+
+
+def _model(site: Site, manifest: Manifest) -> ModelFiles:
+    check = _check(site, manifest.appearance.sha256) if manifest.appearance else None
+    return ModelFiles(manifest, _file(site, manifest.sha256), check)
+
+
+def _check(site: Site, sha256: str) -> AppearanceFile:
+    return AppearanceFile(_file(site, sha256), sha256)
 
 
 def versions(site: Site) -> list[str]:
@@ -73,7 +88,9 @@ def versions(site: Site) -> list[str]:
 
 def files_of(site: Site, product: Product) -> list[Path]:
     """Where the archive keeps this product."""
-    return [entry_file(site, product.version), *(_file(site, each.manifest.sha256) for each in product.models.values())]
+    hashes = [each.manifest.sha256 for each in product.models.values()]
+    hashes += [check.sha256 for check in product.appearance_files]
+    return [entry_file(site, product.version), *(_file(site, sha256) for sha256 in hashes)]
 
 
 def is_intact(file: Path) -> bool:

@@ -209,7 +209,7 @@ def equipment_of(site: Site, product: Product) -> str:
 def _setup(site: Site, product: Product) -> str:
     """Everything that a release is bound to, but for the calibrations."""
     manifests = (files.manifest.version for files in product.models.values())
-    return fingerprint(product.recipe.version, *manifests, equipment_of(site, product))
+    return fingerprint(product.recipe.version, *manifests, *product.check_versions, equipment_of(site, product))
 
 
 def _judge(product: Product) -> str:
@@ -223,9 +223,11 @@ def _is_release_of(site: Site, row: sqlite3.Row, product: Product) -> bool:
     if row["setup"] == _setup(site, product):
         return True
     try:
-        return _judge(restore(site, row["version"])) == _judge(product)
+        released = restore(site, row["version"])
     except Refusal:
         return False
+    # A new appearance check may fail where the released one does not.
+    return _judge(released) == _judge(product) and released.check_versions in ([], product.check_versions)
 
 
 def _withdraw(
@@ -244,6 +246,10 @@ def _failure(row: sqlite3.Row) -> Failure:
 
 
 def _find(connection: sqlite3.Connection, site: Site, product: Product) -> Release | None:
+    """A release from before there were appearance checks does not hold for real cameras."""
+    cameras = (site.config.cameras.get(name) for name in product.recipe.cameras)
+    if product.unchecked_regions and any(camera and not camera.simulated for camera in cameras):
+        return None
     row = connection.execute(
         "SELECT *, NOT EXISTS (SELECT 1 FROM released_versions v WHERE v.release = r.id AND v.version = ?) AS suspended"
         f" FROM releases r WHERE setup = ? AND {_STANDS} ORDER BY suspended, id DESC LIMIT 1",

@@ -8,6 +8,7 @@ from pathlib import Path
 from station.core.manifest import Manifest
 from station.dataset.sample import Sample
 from station.dataset.scoring import Thresholds
+from station.quality.damage.trial import DamageTest
 from station.quality.evaluation import Evaluation
 from station.quality.evaluation_report.page import write_report
 from station.quality.evaluation_report.summary import as_text, summary_markdown
@@ -29,6 +30,7 @@ class Taught:
     trained_on: Sequence[Sample]
     thresholds: Thresholds
     evaluation: Evaluation | None
+    damage: DamageTest | None
     notes: Sequence[str]
 
     @property
@@ -57,6 +59,7 @@ class Taught:
             "classes": self.manifest.classes,
             **asdict(self.thresholds),
             "held_out": figures,
+            "painted_damage": self.damage and self.damage.as_json(),
             "notes": self.notes,
         }
 

@@ -11,8 +11,12 @@ from station.core.product import Product, load_model
 from station.core.progress import Watcher
 from station.dataset.sample import Sample
 from station.dataset.scoring import Scored, Thresholds, choose_thresholds
+from station.quality.damage.trial import NOT_PAINTED, REPEATS, DamageTest
+from station.quality.damage.unseen import damage_tests
 from station.quality.evaluation import Evaluation, evaluate, judge
 from station.quality.examiner import Answers
+from station.quality.speed_cost import require_as_much_caught
+from station.teach.appearance import add_appearance_checks
 from station.teach.card import Taught, write_papers
 from station.teach.carrying import carry_rules, no_higher_than, threshold_notes
 from station.teach.draft import Draft
@@ -22,7 +26,7 @@ from station.teach.material import Material, prepare
 from station.teach.parity import require_parity
 from station.teach.plan import Plan
 from station.teach.scales import shrinking_notes
-from station.teach.slim.comparing import compare, require_comparable
+from station.teach.slim.comparing import REMEDY, compare, require_comparable
 from station.teach.splits import Split, choose_splits
 
 _PARITY_IMAGES = 120
@@ -57,12 +61,18 @@ def teach(samples: Sequence[Sample], draft: Draft, plan: Plan, watcher: Watcher,
         for split, module in modules.items():
             export(module, manifest, split.folder)
             split.write_seen(samples)
+        _tell([add_appearance_checks(splits, samples, draft, watcher)], material, watcher)
         thresholds, evaluation, region_ms = _check(modules, samples, draft, plan, watcher)
         if not plan.beside:
             thresholds = rules.covered_by(thresholds)
             _tell(threshold_notes(draft.region, rules, thresholds), material, watcher)
         if plan.slims and evaluation:
             _tell(_compare(draft.alone(plan.slims), evaluation, plan, watcher), material, watcher)
+        taught_files = load_model(splits[0].folder / MANIFEST_FILE)
+        product = draft.judged_by(plan.name, taught_files.manifest, thresholds).alone(taught_files)
+        unseen = [item.sample for item in evaluation.scored] if evaluation else samples
+        damage, note = _paint_damage(product, draft, unseen, plan, watcher)
+        _tell([note], material, watcher)
         if (timely := draft.with_time_for(region_ms)) is not draft:
             note = (
                 f"A region takes {region_ms:,.0f} ms on this PC ({plan.inference.device}), so the draft's deadline_ms "
@@ -72,7 +82,7 @@ def teach(samples: Sequence[Sample], draft: Draft, plan: Plan, watcher: Watcher,
 
         trained_on = [sample for sample in material.examples if sample not in splits[0].held_out]
         taught = Taught(
-            plan, manifest, learned.method, learned.start, trained_on, thresholds, evaluation, material.notes
+            plan, manifest, learned.method, learned.start, trained_on, thresholds, evaluation, damage, material.notes
         )
         write_papers(plan.staged, taught, notes)
         _deliver(timely, plan, manifest, thresholds)
@@ -128,6 +138,18 @@ def _compare(original: Product, slim: Evaluation, plan: Plan, watcher: Watcher) 
     unseen = [item.sample for item in slim.scored]
     watcher.begin("Comparing", len(unseen))
     return compare(evaluate(original, unseen, plan.inference, on_image=watcher.advance), slim)
+
+
+def _paint_damage(
+    product: Product, draft: Draft, samples: Sequence[Sample], plan: Plan, watcher: Watcher
+) -> tuple[DamageTest | None, str]:
+    """The result, and the same in words. A slim copy that catches less than its original is refused."""
+    originals = [(draft.alone(plan.slims), plan.inference)] if plan.slims else []
+    # A published network may take seconds for an image.
+    tests = damage_tests([*originals, (product, plan.inference)], samples, watcher, 1 if plan.network else REPEATS)
+    if not tests:
+        return None, NOT_PAINTED
+    return tests[-1], require_as_much_caught(tests, REMEDY) if originals else tests[-1].as_text()
 
 
 def _deliver(draft: Draft, plan: Plan, manifest: Manifest, thresholds: Thresholds) -> None:

@@ -17,6 +17,7 @@ from station.core.product import Product
 from station.core.reasons import Reason
 from station.core.recipe import Region, Tiles, View
 from station.core.stopwatch import Stopwatch
+from station.vision.appearance.judging import check_appearance, open_checks
 from station.vision.classification import find_class
 from station.vision.correction import Shading, require_fit
 from station.vision.cutout import Cutout, outline_of
@@ -72,6 +73,7 @@ class Pipeline:
             else open_prepared(product, name, inference)
             for name, files in product.models.items()
         }
+        self._checks = open_checks(product)
         self.views = ViewComparison(product.recipe)
         self._batches = any(map(takes_batches, self._models.values()))
         self._shadings = {view.name: Shading.of(product.calibration_of(view), view) for view in product.recipe.views}
@@ -108,7 +110,7 @@ class Pipeline:
                     name: having_seen(model, [(cut.region, cut.cutout) for cut in cuts if name in cut.region.models])
                     for name, model in models.items()
                 }
-            return worst([_judge(cut, models, stopwatch) for cut in cuts])
+            return worst([self._with_appearance(_judge(cut, models, stopwatch), cut, stopwatch) for cut in cuts])
         except Fault as fault:
             return Judgement.of_fault(fault)
         except Exception as error:
@@ -154,6 +156,15 @@ class Pipeline:
                 require_movement(frame, cutout, view.line_scan)
             stopwatch.lap("gates")
         return _Cut(view, region, cutout, frame.shape[::-1], zones, calibration)
+
+    def _with_appearance(self, judgement: Judgement, cut: _Cut, stopwatch: Stopwatch) -> Judgement:
+        """A defect that a rule has stopped keeps its verdict, so that a part for rework is not scrapped for it."""
+        check = self._checks.get((cut.view.name, cut.region.name))
+        if check and judgement.verdict == Verdict.ACCEPT:
+            with _placing_faults(cut.view, cut.region):
+                judgement = check_appearance(check, judgement, cut.view.name, cut.region, cut.cutout, cut.frame_size)
+            stopwatch.lap("appearance")
+        return judgement
 
     def _calibration(self, view: View, frame: Array) -> Calibration | None:
         if self.product.lacks_scale(view):

@@ -35,6 +35,7 @@ class _Replay(Section):
     capture: Text | None = None
     escapes: Percent = 100 * Aims().escape_rate
     false_rejects: Percent = 100 * Aims().false_reject_rate
+    fit_appearance: bool = False
 
 
 class _Approval(Section):
@@ -69,8 +70,8 @@ def index() -> str:
     entries = [e for e in recipes.listing(site()) if e.active or not e.shipped or e.name == wanted]
     wanted = wanted or (seen.review.product.name if seen else None)
     entry = max(entries, key=lambda entry: (entry.name == wanted, entry.active), default=None)
-    replayed = seen.review.product if seen and entry and seen.review.product.name == entry.name else None
-    is_current = replayed and entry and entry.product and entry.product.version == replayed.version
+    replayed = seen.review if seen and entry and seen.review.product.name == entry.name else None
+    is_current = replayed and entry and entry.product and entry.product.version == replayed.file_version
     return render_template(
         "release.html",
         entries=entries,
@@ -100,7 +101,7 @@ def replay() -> Response:
 
     def work(watcher: Watcher) -> _Seen:
         samples = release.labelled_in(capture_folder(here, form.capture), watcher) if form.capture else ()
-        return _Seen(release.review(here, who, form.recipe, samples, aims, watcher))
+        return _Seen(release.review(here, who, form.recipe, samples, aims, watcher, fit_again=form.fit_appearance))
 
     start_job("release", lambda watcher: work(Worded(watcher, "release")))
     return redirect(url_for(".index", recipe=form.recipe))

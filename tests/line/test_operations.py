@@ -13,18 +13,22 @@ from station.core.errors import Refusal
 from station.core.exchange import NO_CHECK, Command, Notice, Outcome, State
 from station.core.judgement import Verdict
 from station.core.reasons import Reason
+from station.core.recipe import Region
 from station.core.yamlfile import write_yaml
 from station.devices.basler.driver import BaslerCamera
 from station.line import desk, reception, switching
 from station.line.drift import IN_A_ROW
 from station.line.recipes import read_product
 from station.operations import line
+from station.quality.appearance.fitting import fit_check
+from station.quality.appearance.regions import GoodRegion
+from station.quality.appearance.saving import save_with_model
 from station.store import checks
 from station.store.captures import capture_folder, frames_in
 from station.store.releases import add_release
 from station.store.runs import has_run
 from station.vision.pipeline import Pipeline
-from tests.kit import eventually, write_model, write_recipe
+from tests.kit import eventually, plate, region_of, write_model, write_recipe
 from tests.line.running import BAD, GOOD, OPERATOR, PATIENT, audited, recorded, running, write_site
 
 ACCEPTED = (Verdict.ACCEPT, Reason.OK)
@@ -235,6 +239,8 @@ def test_masters_are_checked_at_changeover_and_after_calibration_by_the_plc_alon
 def test_real_cameras_run_only_what_is_released_and_masters_keep_a_release(tmp_path):
     site = write_site(tmp_path, REAL, masters=MASTERS)
     write_recipe(tmp_path, "other", number=8)
+    check = fit_check([GoodRegion(plate(seed=n), (256, 192), str(n)) for n in range(9)]).check
+    save_with_model(check.to_bytes(), Region.model_validate(region_of()), tmp_path / "models" / "toy")
 
     def pass_masters():
         line.begin_master_check(site, OPERATOR)

@@ -1,13 +1,22 @@
 """Stations and labelled plates for the release gate. On them, a pit is darker than 30 and a burr brighter than 225."""
 
 import csv
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
 
 from station.core.config import Site
 from station.core.images import write_image
+from station.core.recipe import Region
 from station.core.yamlfile import write_yaml
 from station.operations import release
+from station.quality.appearance.fitting import fit_check
+from station.quality.appearance.regions import GoodRegion
+from station.quality.appearance.saving import save_with_model
+from station.quality.drifting import defocused, faded
 from station.quality.release.aims import Aims
-from tests.kit import plate
+from tests.kit import plate, region_of
 
 PIT, BURR = (20, 20, 12, 8, 5), (30, 20, 10, 10, 255)
 FAINT, MISSED = (20, 20, 12, 8, 24), (20, 20, 9, 9, 50)
@@ -24,7 +33,18 @@ def site_in(folder, transport="emulator", serial="0815-0000", **camera):
 
 
 def trained_on(site, *digests):
+    """Gives the toy model what teaching would: a list of its images, and an appearance check."""
     (site.folder / "models" / "toy" / "seen.txt").write_text("\n".join(["0" * 32, *digests]))
+    save_with_model(lenient_check(), Region.model_validate(region_of()), site.folder / "models" / "toy")
+
+
+@cache
+def lenient_check():
+    """Its good parts had marks where the tests put theirs, so that the model alone decides on those."""
+    marks = [(), (PIT,), (FAINT,), (MISSED,), (BURR,)]
+    frames = [faded(small(*marks[n % 5], seed=900 + n), 0.6 + 0.05 * (n % 13)) for n in range(40)]
+    regions = [GoodRegion(defocused(frame, n % 4 / 2), (96, 80), str(n)) for n, frame in enumerate(frames)]
+    return replace(fit_check(regions).check, sizes=np.array([(16, 16), (4096, 4096)])).to_bytes()
 
 
 def small(*marks, seed):

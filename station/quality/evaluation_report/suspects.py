@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from station.core.appearance import APPEARANCE
 from station.core.manifest import ANOMALY, GOOD
 from station.quality.cases import FAULT, Case, touch
 from station.quality.evaluation import Evaluation
@@ -131,6 +132,8 @@ def _renamed(cases: Sequence[Case]) -> Iterator[Exhibit]:
         if case.named and case.named not in (*sample.kinds, GOOD, FAULT) and case.scored.score >= CONFIDENT:
             yield Exhibit(case, remark=f"The model calls it {case.named}.")
         for mark in () if case.named else sample.marks:
-            there = [found for found in case.found if found.kind != ANOMALY and touch(found.box, mark.box)]
+            there = [
+                found for found in case.found if found.kind not in (ANOMALY, APPEARANCE) and touch(found.box, mark.box)
+            ]
             if there and there[0].score >= CONFIDENT and all(found.kind != mark.kind for found in there):
                 yield Exhibit(case, mark.box, f"Here the label says {mark.kind}, and the model {there[0].kind}.")

@@ -4,14 +4,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+from station.core.reasons import Reason
 from station.dataset.bounds import parts_needed
 from station.dataset.seen import read_seen
+from station.quality.appearance.fitting import FOLDS
 from station.quality.release.aims import Aims, escapes_among, false_rejects_among
 
 if TYPE_CHECKING:
     from station.quality.release.review import Review
     from station.store.releases import Failure
 
+FIT_AGAIN = "fit the appearance check again, with --fit-appearance or on the Release screen"
 LEFT_OUT = {
     "rendered": "rendered images, which say nothing about real cameras",
     "simulated": "parts from a simulated camera",
@@ -35,7 +38,8 @@ class Finding:
 
 def findings_of(review: "Review") -> list[Finding]:
     """The weightiest first."""
-    found = [*_known_bad(review), *_accuracy(review), *_provenance(review), *_time(review), *_drift(review)]
+    found = [*_known_bad(review), *_accuracy(review), *_appearance(review)]
+    found += [*_provenance(review), *_time(review), *_drift(review)]
     found += _failed_before(review, {finding.weight for finding in found})
     return sorted(found, key=lambda finding: ("fails", "thin", "note").index(finding.weight))
 
@@ -81,6 +85,27 @@ def _accuracy(review: "Review") -> Iterator[Finding]:
             needed = f"{parts_needed(aim, parts.count):,} {sort} parts that no model was trained on"
             detail = f"showing under {100 * aim:g}% takes {needed}, with {parts.count} {fate}"
             yield Finding("thin", f"few_{sort}", f"{detail}; there are {parts.total:,}")
+
+
+def _appearance(review: "Review") -> Iterator[Finding]:
+    if review.unfitted:
+        detail = f"an appearance check takes at least {FOLDS} good images; capture and sort 100 or more if you can"
+        yield Finding("fails", "appearance_unfitted", detail)
+    for check in review.new_checks:
+        detail = f"the appearance check of {check.view}/{check.region} is new: {check.fit.as_text()}"
+        if check.unconfirmed:
+            detail += f"; {check.unconfirmed:,} are stored accepts that no person has confirmed"
+            yield Finding("thin", "appearance_unconfirmed", detail)
+        elif check.fit.stopped > review.aims.false_reject_rate * check.fit.images:
+            yield Finding("thin", "appearance_strict", f"{detail}; fit it on more good images")
+        else:
+            yield Finding("note", "appearance_fitted", detail)
+    unlike = sum(part.is_wrong and part.judgement.reason == Reason.APPEARANCE for part in review.known)
+    if unlike and not review.new_checks:
+        detail = f"good parts that the appearance check stops: {unlike:,}; if good parts now look so, {FIT_AGAIN}"
+        yield Finding("note", "appearance_stops_good", detail)
+    if (damage := review.damage) and damage.misses_too_much:
+        yield Finding("thin", "damage_missed", f"{damage.as_text()} Capture more good parts, and {FIT_AGAIN}")
 
 
 def _failed_before(review: "Review", weights: set[str]) -> Iterator[Finding]:

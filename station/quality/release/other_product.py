@@ -7,7 +7,9 @@ from pathlib import Path
 
 from station.core.drift import Limit, level_of
 from station.core.judgement import Verdict
+from station.core.reasons import Reason
 from station.quality.release.aims import Aims
+from station.quality.release.findings import FIT_AGAIN
 from station.quality.release.replay import Replayed
 
 _MOST_ACCEPTED = 0.1
@@ -52,7 +54,12 @@ def _not_recognised(parts: Sequence[Replayed], *, rejects_own: bool) -> str:
     refused = [part.judgement for part in good if not part.accepted]
     reason = Counter(judgement.reason for judgement in refused).most_common(1)[0][0]
     example = next(judgement.detail for judgement in refused if judgement.reason == reason)
-    return f"{len(refused):,} of its {len(good):,} good parts are not accepted, mostly as {reason.slug} ({example})"
+    why = f"{len(refused):,} of its {len(good):,} good parts are not accepted, mostly as {reason.slug} ({example})"
+    return (
+        f"{why}; if they are this product under a new lamp or camera, {FIT_AGAIN}"
+        if reason == Reason.APPEARANCE
+        else why
+    )
 
 
 def _looks_different(parts: Sequence[Replayed], limits: Sequence[Limit], aims: Aims) -> str:

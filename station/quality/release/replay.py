@@ -61,12 +61,16 @@ class Replayer:
     """`beside_line`, it takes one thread and rests as long as it has worked, and a time is that thread's own."""
 
     def __init__(self, product: Product, inference: Inference, *, beside_line: bool) -> None:
-        self.product = product
+        self.product, self._inference = product, inference
         self._pipeline = Pipeline(product, inference.model_copy(update={"threads": 1}) if beside_line else inference)
         self._beside_line = beside_line
         self._clock = time.thread_time if beside_line and not inference.on_gpu else time.perf_counter
         self._rested_at = time.thread_time()
         self.last_ms = 0.0
+
+    def running(self, product: Product) -> "Replayer":
+        """One like this, for another product."""
+        return Replayer(product, self._inference, beside_line=self._beside_line)
 
     def judge(self, frames: Mapping[str, Array]) -> Judgement:
         """Without its defects, whose masks are large."""

@@ -11,7 +11,9 @@ from station.core.drift import Limit
 from station.core.product import Product
 from station.dataset.bounds import CONFIDENCE
 from station.dataset.figures import Mistakes
+from station.quality.damage.trial import DamageTest
 from station.quality.release.aims import Aims, escapes_among, false_rejects_among
+from station.quality.release.appearance import NewCheck
 from station.quality.release.drift_limits import Reach
 from station.quality.release.findings import Finding, findings_of
 from station.quality.release.replay import Replayed, distinct
@@ -30,6 +32,9 @@ class Review:
     `missing` names the known bad parts that could not be replayed, and `other_products` says why captures were left
     out. `known_bad` identifies the recipe's known bad parts as the replay began. `withdrawn` says that this replay
     failed and cost the recipe its release.
+
+    `product` has the `new_checks` of its appearance, and `file_version` is its version without them. `unfitted` counts
+    the regions that had too few good images to get one.
     """
 
     product: Product
@@ -50,6 +55,10 @@ class Review:
     missing: Sequence[str]
     other_products: Sequence[str]
     known_bad: frozenset[str]
+    file_version: str
+    new_checks: Sequence[NewCheck]
+    unfitted: int
+    damage: DamageTest | None
     withdrawn: bool = False
 
     @cached_property
@@ -118,6 +127,8 @@ class Review:
             "escapes": self.escapes.as_json(),
             "false_rejects": self.false_rejects.as_json(),
             "time_ms": self.time_ms,
+            "new_appearance_checks": [check.as_json() for check in self.new_checks],
+            "painted_damage": self.damage and self.damage.as_json(),
             "findings": [vars(finding) for finding in self.findings],
         }
 

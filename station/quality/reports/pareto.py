@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
+from station.core.appearance import APPEARANCE
 from station.core.manifest import ANOMALY
 from station.quality.reports import drawing
 from station.quality.reports.document import Cell, Phrase, Say, Share, Table, percent, written
@@ -49,7 +50,7 @@ class _Bars:
 def pareto_table(grounds: Grounds) -> Table:
     causes: defaultdict[tuple[bool, str], Counter[str]] = defaultdict(Counter)
     for cause, count in grounds.causes.items():
-        kind = ANOMALY if cause.reason == "anomaly" else cause.kind
+        kind = cause.reason if cause.reason in (ANOMALY, APPEARANCE) else cause.kind
         own = causes[(True, kind) if kind else (False, cause.reason)]
         own.update({"parts": count, cause.outcome: count, "doubtful": count * (cause.reason == "doubt")})
     for (kind, outcome), count in grounds.found.items():

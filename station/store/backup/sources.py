@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from station.core.appearance import APPEARANCE, APPEARANCE_FILE, released_file
 from station.core.calibration import name_for, own_file
 from station.core.config import STATION_FILE, Site
 from station.core.errors import InputError
@@ -13,11 +14,11 @@ from station.core.library import RESTORED, Library
 from station.core.manifest import MODEL_FILE
 from station.core.onnxfile import weights_files
 from station.core.product import load_product
-from station.core.recipe import Recipe
+from station.core.recipe import Recipe, View
 from station.core.yamlfile import Key, YamlFile, fingerprint
 from station.store.backup.contents import stays_inside
 
-_FOLDERS = ("recipes", "models", "calibration", RESTORED)
+_FOLDERS = ("recipes", "models", "calibration", APPEARANCE, RESTORED)
 PATH_KEYS = {"features", "images", "certificate", "key", "ca", "password_file"}
 
 
@@ -100,16 +101,22 @@ def _needed_by(site: Site, recipe: Source) -> Iterator[Source]:
         return  # a station with a broken recipe needs its backup all the more
     for view in views:
         if not stays:
-            yield Source(own_file(here.root, name_for(view)), own_file(root, name_for(view)))
+            yield from map(Source, *(_measured_files(each, recipe.path.stem, view) for each in (here.root, root)))
         with suppress(InputError):
             if view.calibration:
                 yield placed("calibration", view.calibration, here.calibration(view.calibration))
         for name in (name for region in view.regions for name in region.models):
             with suppress(InputError):
                 yield (manifest := placed("model", name, here.manifest(name)))
+                yield Source(manifest.path.with_name(APPEARANCE_FILE), manifest.place.with_name(APPEARANCE_FILE))
                 yield (model := Source(manifest.path.with_name(MODEL_FILE), manifest.place.with_name(MODEL_FILE)))
                 for file in weights_files(model.path):
                     yield Source(file, model.place.parent / file.relative_to(model.path.parent))
+
+
+def _measured_files(folder: Path, recipe: str, view: View) -> list[Path]:
+    """Where a station keeps a view's calibration and its appearance checks."""
+    return [own_file(folder, name_for(view)), *(released_file(folder, recipe, view, each) for each in view.regions)]
 
 
 def _version(recipe: Path, home: Path) -> str | None:

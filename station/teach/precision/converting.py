@@ -6,6 +6,7 @@ from pathlib import Path
 
 import onnx
 
+from station.core.appearance import APPEARANCE_FILE
 from station.core.arrays import Array
 from station.core.config import Inference
 from station.core.errors import CheckFailed, InputError
@@ -48,6 +49,8 @@ def convert(
     own = {"precision": precision, "sha256": hashlib.sha256(data).hexdigest()}
     write_yaml(folder / MANIFEST_FILE, {"format": 1, **settings, **own})
     (folder / MODEL_FILE).write_bytes(data)
+    if files.appearance:
+        (folder / APPEARANCE_FILE).write_bytes(files.appearance.read())
     # The channels, 1 or 3, come before or after the height and the width.
     height, width = batches[0].shape[2:] if batches[0].shape[1] in (1, 3) else batches[0].shape[1:3]
     seal(folder, (width, height))

@@ -17,10 +17,11 @@ from station.dataset.scoring import Scored, part_of
 from station.dataset.seen import FOLDS_FOLDER, write_seen
 from station.quality.cases import scored_of
 from station.quality.comparison import compare
+from station.quality.damage.unseen import damage_tests
 from station.quality.evaluation import evaluate
 from station.quality.examiner import Answers, Examiner
 from station.quality.heldout import Candidate, candidates_of, hold_out
-from station.quality.speed_cost import images_of, require_as_good
+from station.quality.speed_cost import images_of, require_as_good, require_as_much_caught
 from station.teach.destination import Destination
 from station.teach.draft import Draft
 from station.teach.precision.converting import convert
@@ -131,6 +132,8 @@ def _check(
     if known:
         known_after = _judged_by_own(trial.alone(copy), known, device, answers)
         findings.append(require_same_verdicts(known_before, known_after, "images under the final model", remedy))
+    pair = [(original, Inference()), (trial.alone(copy), device)]
+    findings.append(require_as_much_caught(damage_tests(pair, tested, watcher), _REMEDY))
     return trial, [*findings, _timing(original, trial.alone(copy), tested, device)]
 
 

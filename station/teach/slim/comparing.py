@@ -8,6 +8,8 @@ from station.dataset.sample import Sample
 from station.quality.evaluation import Evaluation
 from station.quality.speed_cost import require_as_good
 
+REMEDY = "Keep the model that you have, or give more --steps."
+
 
 def require_comparable(task: Task, held_out: Collection[Sample]) -> None:
     """Before the training, so that none is spent on a copy that cannot be checked."""
@@ -21,7 +23,7 @@ def require_comparable(task: Task, held_out: Collection[Sample]) -> None:
 
 def compare(original: Evaluation, slim: Evaluation) -> list[str]:
     """In words. AUROC knows no threshold, so it cannot show that the draft is laxer than a recipe set by hand."""
-    figures = require_as_good(original, slim, "Keep the model that you have, or give more --steps.")
+    figures = require_as_good(original, slim, REMEDY)
     return [figures, f"The draft's thresholds are chosen anew. It {_verdicts(slim)}. The recipe {_verdicts(original)}."]
 
 

@@ -1,0 +1,55 @@
+"""The regions of good frames, as an appearance check is fitted on them."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from station.core.arrays import Array
+from station.core.errors import Fault
+from station.core.recipe import Region
+from station.vision.appearance.features import PIXELS, halved
+from station.vision.appearance.judging import ignored_cells
+from station.vision.correction import Shading, require_fit
+from station.vision.cutout import ANY_ANGLE, Cutout
+from station.vision.gates import pass_gates
+from station.vision.steps import cut_region
+
+
+@dataclass(frozen=True, eq=False)
+class GoodRegion:
+    """`size` is the region's own, and `image` may be smaller. The part may also lie `turns` times in other positions.
+
+    `ignored` gives the cells that are not inspected, for a grid of some width and height.
+    """
+
+    image: Array
+    size: tuple[int, int]
+    part: str
+    turns: int = 1
+    ignored: Callable[[tuple[int, int]], Array | None] = lambda _: None
+
+
+def good_regions(frame: Array, part: str, region: Region, shading: Shading | None) -> list[GoodRegion]:
+    """One for each cut that the line would inspect, or none if the steps or the gates refuse the frame."""
+    with suppress(Fault):
+        if shading:
+            require_fit(shading.calibration, frame)
+        first, as_shot = cut_region(frame, region.steps, shading)
+        pass_gates(as_shot, region.gates)
+        others = (cut_region(frame, region.steps, shading, n)[0] for n in range(1, first.positions))
+        return [_good_region(cutout, part) for cutout in (first, *others)]
+    return []
+
+
+def _good_region(cutout: Cutout, part: str) -> GoodRegion:
+    image = cutout.image
+    # Hundreds of large regions would not fit into memory. The check begins with the same halving.
+    while image.size > 16 * PIXELS and min(image.shape) > 256:
+        image = halved(image)
+    positions = cutout.symmetry.positions if cutout.symmetry and cutout.positions == 1 else 1
+    without_pixels = replace(cutout, image=np.broadcast_to(np.uint8(0), cutout.image.shape))
+    turns = 4 if positions == ANY_ANGLE else positions
+    return GoodRegion(image.copy(), cutout.size, part, turns, partial(ignored_cells, without_pixels))

@@ -1,0 +1,53 @@
+"""Painting damage into a frame, within one of its regions."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from station.core.arrays import Array
+from station.core.recipe import Region
+from station.quality.damage.kinds import Painter
+from station.vision.cutout import Cutout, box_within, placing, transformed, warp
+from station.vision.steps import cut_region
+
+_TRIES = 8
+_VISIBLE = 4
+"""A change of this many grey levels."""
+_MOST_IGNORED = 0.1
+
+
+def damaged(frame: Array, region: Region, painter: Painter, rng: Generator) -> Array | None:
+    """A copy of the frame. None if the damage found no place where it shows and is inspected."""
+    cutout = at_frame_scale(frame, region)
+    ignored = cutout.ignore_mask(cutout.size) > 0 if cutout.ignored else None
+    for _ in range(_TRIES):
+        painted = cv2.convertScaleAbs(painter(cutout.image.astype(np.float32), rng).clip(0))
+        change = cv2.absdiff(painted, cutout.image)
+        shown = change >= _VISIBLE
+        if shown.any() and (ignored is None or ignored[shown].mean() <= _MOST_IGNORED):
+            return _pasted(frame, painted, cv2.morphologyEx(change, cv2.MORPH_CLOSE, np.ones((5, 5))), cutout.to_frame)
+    return None
+
+
+def at_frame_scale(frame: Array, region: Region) -> Cutout:
+    """The region with the frame's own pixels, before any resizing or enhancement."""
+    cutout = cut_region(frame, region.steps)[0]
+    scale = np.linalg.norm(cutout.to_frame[:2, :2], axis=0)
+    width, height = np.rint(scale * cutout.size).astype(int).tolist()
+    to_here = placing(0, 0, cutout.size[0] / width, cutout.size[1] / height)
+    return cutout.moved(warp(frame, cutout.to_frame @ to_here, (width, height), cv2.INTER_LINEAR), to_here)
+
+
+def _pasted(frame: Array, painted: Array, change: Array, to_frame: Array) -> Array:
+    """Only changed pixels are pasted, so that the rest of the part keeps its sharpness."""
+    left, top, width, height = cv2.boundingRect(change)
+    corners = transformed(np.array([(0, 0), (1, 0), (0, 1), (1, 1)]), to_frame @ placing(left, top, width, height))
+    limits = [*np.floor(corners.min(0)), *np.ceil(corners.max(0))]
+    x, y, width, height = box_within(frame.shape[::-1], *map(int, limits))
+    to_region = np.linalg.inv(to_frame) @ placing(x, y)
+    changed = warp(np.pad(change, 1), placing(1, 1) @ to_region, (width, height), cv2.INTER_NEAREST) > 0
+    result = frame.copy()
+    result[y : y + height, x : x + width][changed] = warp(painted, to_region, (width, height), cv2.INTER_LINEAR)[
+        changed
+    ]
+    return result

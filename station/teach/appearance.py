@@ -1,0 +1,34 @@
+"""Giving each taught model the appearance check of its good images."""
+
+from collections.abc import Sequence
+
+from station.core.progress import Watcher
+from station.dataset.sample import Sample
+from station.dataset.scoring import part_of
+from station.quality.appearance.fitting import FOLDS, MOST_IMAGES, fit_check
+from station.quality.appearance.regions import good_regions
+from station.quality.appearance.saving import save_with_model
+from station.teach.draft import Draft
+from station.teach.splits import Split
+
+
+def add_appearance_checks(splits: Sequence[Split], samples: Sequence[Sample], draft: Draft, watcher: Watcher) -> str:
+    """Each split's folder holds its exported model. Gives a note on the check of the first, which is delivered."""
+    good = sorted((sample for sample in samples if sample.good), key=lambda sample: sample.digest)[: 2 * MOST_IMAGES]
+    watcher.begin("Fitting the appearance check", len(splits))
+    regions = {sample: good_regions(sample.read(), part_of(sample), draft.region, draft.shading) for sample in good}
+    notes = []
+    for split in splits:
+        own = [each for sample in good if sample not in split.held_out for each in regions[sample]]
+        # A slim copy keeps its original's check, so that the two differ only in the network.
+        if split.teacher and (inherited := split.teacher.files.appearance_for(draft.region)):
+            save_with_model(inherited.read(), draft.region, split.folder)
+            notes.append("The appearance check is that of the original model.")
+        elif len(own) >= FOLDS:
+            fit = fit_check(own)
+            save_with_model(fit.check.to_bytes(), draft.region, split.folder)
+            notes.append(f"The appearance check was {fit.as_text()}.")
+        else:
+            notes.append(f"There is no appearance check yet, as it takes {FOLDS} good images. The release will fit it.")
+        watcher.advance()
+    return notes[0]

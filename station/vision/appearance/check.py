@@ -1,0 +1,103 @@
+"""A fitted appearance check, and its file."""
+
+import io
+from dataclasses import dataclass, fields
+from typing import Any, TypeVar
+
+import numpy as np
+
+from station.core.arrays import Array
+from station.vision.appearance.comparison import Comparison, Spread, Variation, compare, features_of
+from station.vision.appearance.features import CELL, reduced, smoothed
+
+_FORMAT = 1
+_EVEN_ODDS = 4
+"""The score of a cell that the network finds as likely damaged as good. Plainly good cells score near 0."""
+
+_Arrays = TypeVar("_Arrays", Variation, Spread, "CellNetwork")
+
+
+@dataclass(frozen=True, eq=False)
+class CellNetwork:
+    """A network of one hidden layer, which tells damaged cells from good ones."""
+
+    hidden_weights: Array
+    hidden_bias: Array
+    weights: Array
+    bias: Array
+
+    def logits(self, inputs: Array) -> Array:
+        hidden = self.hidden_weights @ inputs
+        hidden += self.hidden_bias[:, None]
+        return np.asarray(self.weights @ np.maximum(hidden, 0, out=hidden) + self.bias)
+
+    def scores(self, comparison: Comparison) -> Array:
+        """Evidence adds up over neighbouring cells, and a plainly good neighbour takes none away."""
+        logits = self.logits(comparison.inputs).reshape(comparison.local.shape) + _EVEN_ODDS
+        return smoothed(np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits))), 3)
+
+
+@dataclass(frozen=True, eq=False)
+class AppearanceCheck:
+    """`limits` are for the network's score, the local distance and the overall distance.
+
+    `sizes` holds the least width and height that a region may have, and then the greatest.
+    """
+
+    template: Array
+    variation: Variation
+    spread: Spread
+    network: CellNetwork
+    limits: Array
+    sizes: Array
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        return self.template.shape[1], self.template.shape[0]
+
+    def differences(self, image: Array, skipped: Array | None = None) -> Array:
+        """How far each cell differs from good parts, where 1 is the limit. Skipped cells get 0."""
+        size = image.shape[::-1]
+        if (misfit := max(*(self.sizes[0] / size), *(size / self.sizes[1]))) > 1:
+            return np.full(self.template.shape, misfit)
+        features = features_of(reduced(image, (self.grid[0] * CELL, self.grid[1] * CELL)), self.template, skipped)
+        if skipped is not None:
+            features = self.variation.filled(features, skipped)
+        comparison = compare(features, self.variation, self.spread)
+        cells = np.maximum(self.network.scores(comparison) / self.limits[0], comparison.local / self.limits[1])
+        if skipped is not None:
+            cells[skipped] = 0
+        overall = comparison.overall / self.limits[2]
+        return np.full_like(cells, overall) if cells.max() < 1 <= overall else np.asarray(cells)
+
+    def to_bytes(self) -> bytes:
+        arrays: dict[str, Any] = {
+            "format": _FORMAT,
+            "template": self.template,
+            "limits": self.limits,
+            "sizes": self.sizes,
+        }
+        for group in ("variation", "spread", "network"):
+            arrays |= {f"{group}.{name}": array for name, array in vars(getattr(self, group)).items()}
+        # The components are nine tenths of the file, and need no more digits than this.
+        arrays["variation.components"] = self.variation.components.astype(np.float16)
+        file = io.BytesIO()
+        np.savez(file, **arrays)
+        return file.getvalue()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "AppearanceCheck":
+        """A file that is damaged, or is of another format, is a ValueError."""
+        try:
+            with np.load(io.BytesIO(data)) as file:
+                arrays = {name: file[name].astype(np.float32) for name in file}
+
+            def read(kind: type[_Arrays], group: str) -> _Arrays:
+                return kind(*(arrays[f"{group}.{field.name}"] for field in fields(kind)))
+
+            if arrays["format"] == _FORMAT:
+                groups = read(Variation, "variation"), read(Spread, "spread"), read(CellNetwork, "network")
+                return cls(arrays["template"], *groups, arrays["limits"], arrays["sizes"])
+        except Exception as error:  # the readers of zip files and of arrays share no base class
+            raise ValueError("the file is damaged") from error
+        raise ValueError("a later release of Station wrote it")

@@ -1,0 +1,86 @@
+"""Describing a region by the brightness and the texture of each cell of a coarse grid."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+
+from station.core.arrays import Array
+
+CELL = 8
+PIXELS = 56_000
+"""A larger region is reduced to this size."""
+_ACROSS, _DOWN, _DIAGONALS = (1, 0), (0, 1), ((1, 1), (-1, 1))
+_BRIGHTNESS_UNITS, _TEXTURE_UNITS = 40, 600
+"""What the mean brightness becomes. Texture is held in bytes, so a step of over 42% of the mean counts as 42%."""
+_FLOOR = 4
+"""Added before the logarithm, so that the noise of black and flat places does not count."""
+_ONES = np.ones(CELL, np.float32)
+_HALF_CELL = np.ones((CELL // 2, CELL // 2), np.uint8)
+
+
+def reduced(image: Array, size: tuple[int, int]) -> Array:
+    """The region at the size at which it is checked."""
+    while image.shape[1] >= 2 * size[0] and image.shape[0] >= 2 * size[1]:
+        image = halved(image)
+    return cv2.resize(image, size)
+
+
+def cell_means(image: Array) -> Array:
+    return halved(halved(halved(image)).astype(np.float32))
+
+
+def describe(image: Array, brightness: float) -> Array:
+    """Logarithms, as (features, rows, columns). All but the last are relative to the region's `brightness`."""
+    half = halved(image)
+    quarter = halved(half)
+    light, texture = _BRIGHTNESS_UNITS / brightness, _TEXTURE_UNITS / brightness
+    fine = halved(_differences(image, texture, _ACROSS, _DOWN))
+    medium = _differences(half, texture, _ACROSS, _DOWN, *_DIAGONALS)
+    coarse = _differences(quarter, texture / 2, _ACROSS, _DOWN)
+    means = halved(np.vstack([quarter * np.float32(light), halved(fine), halved(medium), coarse], dtype=np.float32))
+    darkest, brightest = (extreme(half, _HALF_CELL)[2::4, 2::4] for extreme in (cv2.erode, cv2.dilate))
+    lines = [strength * np.float32(texture / 32) for strength in _line_strengths(image)]
+    extremes = [darkest * np.float32(light), brightest * np.float32(light)]
+    features = np.vstack([means, *lines, *extremes, np.full(darkest.shape, brightness, np.float32)])
+    return np.asarray(np.log(features + _FLOOR).reshape(-1, *darkest.shape))
+
+
+def smoothed(maps: Array, side: int) -> Array:
+    """The mean over a square of cells, in each of the maps. On so small a grid, two matrix products are fastest."""
+    rows, columns = maps.shape[-2:]
+    return np.asarray(
+        _averaging(rows, side).T @ (maps.reshape(-1, columns) @ _averaging(columns, side)).reshape(maps.shape)
+    )
+
+
+@cache
+def _averaging(count: int, side: int) -> Array:
+    near = np.abs(np.subtract.outer(np.arange(count), np.arange(count))) <= side // 2
+    return np.asarray(near / near.sum(0), np.float32)
+
+
+def halved(image: Array) -> Array:
+    height, width = image.shape[0] // 2, image.shape[1] // 2
+    return cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
+
+
+def _differences(image: Array, gain: float, *directions: tuple[int, int]) -> Array:
+    """From each pixel to its neighbour, with one image for each direction, one below the other."""
+    height, width = image.shape
+    bordered = cv2.copyMakeBorder(image, 1, 1, 1, 1, cv2.BORDER_REFLECT_101)
+    differences = np.empty((len(directions), height, width), np.uint8)
+    for (x, y), difference in zip(directions, differences, strict=True):
+        cv2.absdiff(image, bordered[1 + y : 1 + y + height, 1 + x : 1 + x + width], difference)
+    return cv2.convertScaleAbs(differences.reshape(-1, width), alpha=gain)
+
+
+def _line_strengths(image: Array) -> tuple[Array, Array]:
+    """Of vertical and of horizontal lines. Summing along a line keeps the marks of machining, and cancels noise."""
+    height, width = image.shape
+    pixels = image.astype(np.float32)
+    down = _ONES @ pixels.reshape(-1, CELL, width)
+    across = (pixels.reshape(-1, CELL) @ _ONES).reshape(height, -1)
+    vertical = np.abs(np.diff(down, axis=1, append=down[:, -2:-1])).reshape(-1, CELL) @ _ONES
+    horizontal = _ONES @ np.abs(np.diff(across, axis=0, append=across[-2:-1])).reshape(height // CELL, CELL, -1)
+    return vertical.reshape(horizontal.shape), horizontal

@@ -1,0 +1,85 @@
+"""The appearance check's verdict on a region that the rules have accepted."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from station.core.appearance import APPEARANCE, AppearanceFile
+from station.core.arrays import Array
+from station.core.errors import Fault, InputError
+from station.core.judgement import Decision, Defect, Judgement, Reading, Verdict
+from station.core.product import Product
+from station.core.reasons import Reason
+from station.core.recipe import Region
+from station.vision.appearance.check import AppearanceCheck
+from station.vision.cutout import Cutout, placing, transformed
+from station.vision.findings import Finding
+from station.vision.measure import measure
+
+_SMALL_SHARE = 0.01
+_CELL_CORNERS = np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
+
+
+def open_checks(product: Product) -> dict[tuple[str, str], AppearanceCheck]:
+    """By the names of view and region. Views that share a file share its arrays."""
+    places = ((view, region) for view in product.recipe.views for region in view.regions)
+    files = {(view.name, region.name): product.appearance_of(view, region) for view, region in places}
+    checks = {file: _open(file) for file in set(files.values()) if file}
+    return {place: checks[file] for place, file in files.items() if file}
+
+
+def _open(file: AppearanceFile) -> AppearanceCheck:
+    try:
+        return AppearanceCheck.from_bytes(file.read())
+    except ValueError as error:
+        raise InputError(
+            f"{file.path}: the appearance check cannot be used ({error}); "
+            "copy it from a backup, or delete it and release the recipe again"
+        ) from error
+
+
+def check_appearance(
+    check: AppearanceCheck, accepted: Judgement, view: str, region: Region, cutout: Cutout, frame_size: tuple[int, int]
+) -> Judgement:
+    """The defects of `accepted` are those that the rules tolerate."""
+    skipped = ignored_cells(cutout, check.grid)
+    if tolerated := [defect for defect in accepted.defects if _is_excused(defect, region, cutout)]:
+        skipped = _cells_of(tolerated, cutout, check.grid) | (False if skipped is None else skipped)
+    differences = check.differences(cutout.image, skipped)
+    if (peak := float(differences.max())) < 1:
+        return accepted
+    if not math.isfinite(peak):
+        raise Fault(Reason.MODEL_FAILED, "the appearance check gave a value that is not a number")
+    differing = (differences >= max(1, peak / 3)).view(np.uint8)
+    finding = Finding(APPEARANCE, peak / (1 + peak), (0, 0, *cutout.size), differing)
+    defect = replace(measure(finding, cutout, frame_size, {}, None), view=view, region=region.name)
+    decision = Decision("appearance", view, region.name, readings=(Reading("difference", peak, 1),), box=defect.box)
+    detail = f"{region.name} differs from the good parts by {peak:.2f} times the limit"
+    defects = (defect, *accepted.defects)
+    return Judgement(Verdict.REJECT, Reason.APPEARANCE, detail, accepted.score, defects, decision=decision)
+
+
+def ignored_cells(cutout: Cutout, grid: tuple[int, int]) -> Array | None:
+    """With their neighbours, since a cell that is partly ignored shows some of what is ignored."""
+    return cv2.dilate(cutout.ignore_mask(grid), _NEIGHBOURS) > 0 if cutout.ignored else None
+
+
+def _is_excused(defect: Defect, region: Region, cutout: Cutout) -> bool:
+    """A large defect that passed only for its score or its count may be damage that the model has misnamed."""
+    if any(rule.kind == defect.kind and (rule.sizes or rule.verdict == "accept") for rule in region.rules):
+        return True
+    return defect.area_px <= _SMALL_SHARE * cutout.image.size * abs(float(np.linalg.det(cutout.to_frame)))
+
+
+def _cells_of(defects: Sequence[Defect], cutout: Cutout, grid: tuple[int, int]) -> Array:
+    to_grid = np.linalg.inv(cutout.to_frame @ placing(0, 0, cutout.size[0] / grid[0], cutout.size[1] / grid[1]))
+    cells = np.zeros(grid[::-1], np.uint8)
+    for footprint in (defect.footprint for defect in defects if defect.footprint):
+        corners = cv2.convexHull(cv2.findNonZero(footprint.mask)).reshape(-1, 1, 2) + _CELL_CORNERS
+        in_grid = np.floor(transformed(corners.reshape(-1, 2), to_grid @ footprint.to_frame)).astype(np.int32)
+        cv2.fillConvexPoly(cells, cv2.convexHull(in_grid), (1,))
+    return cv2.dilate(cells, _NEIGHBOURS) > 0

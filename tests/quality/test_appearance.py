@@ -1,0 +1,159 @@
+"""The appearance check, fitted on plates that have a bore and a slot, beside a model that knows only pits and burrs."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from station.core.appearance import APPEARANCE_FILE
+from station.core.config import Inference
+from station.core.errors import InputError
+from station.core.judgement import Verdict
+from station.core.product import load_product
+from station.core.reasons import Reason
+from station.core.recipe import Region
+from station.core.stopwatch import Stopwatch
+from station.quality.appearance import fitting
+from station.quality.appearance.regions import GoodRegion, good_regions
+from station.quality.appearance.saving import save_with_model
+from station.vision.appearance.check import AppearanceCheck
+from station.vision.pipeline import Pipeline
+from tests.kit import plate, region_of, write_recipe
+
+WHOLE = Region.model_validate(region_of())
+PIT = (30, 90, 9, 9, 5)
+
+
+def part(*marks, seed=1000, bore=True):
+    image = plate(160, 128, (100, 20, 10, 88, 160), *marks, seed=seed)
+    return cv2.circle(image, (56, 50), 16, (75,), -1) if bore else image
+
+
+def regions(frames, region=WHOLE):
+    return [each for n, frame in enumerate(frames) for each in good_regions(frame, str(n), region, None)]
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return fitting.fit_check(regions(part(seed=n) for n in range(30))).check.to_bytes()
+
+
+@pytest.fixture
+def judge(tmp_path, fitted):
+    def judge(frame, **region):
+        recipe = write_recipe(tmp_path, region=region)
+        save_with_model(fitted, WHOLE, tmp_path / "models" / "toy")
+        return Pipeline(load_product(recipe), Inference(threads=1)).inspect({"top": frame}, Stopwatch())
+
+    return judge
+
+
+def test_unseen_good_parts_pass_also_under_a_slightly_different_lamp(fitted):
+    check = AppearanceCheck.from_bytes(fitted)
+    frames = [cv2.convertScaleAbs(part(seed=100 + n), alpha=0.85 + 0.003 * n) for n in range(100)]
+    assert sum(check.differences(frame).max() >= 1 for frame in frames) <= 1
+
+
+def test_a_missing_bore_is_rejected_where_it_is_missing(judge):
+    assert judge(part()).verdict == Verdict.ACCEPT
+    judgement = judge(part(bore=False))
+    assert (judgement.verdict, judgement.reason, judgement.decision.by) == (Verdict.REJECT, 9, "appearance")
+    assert not judgement.reason.is_fault
+    (defect,) = judgement.defects
+    x, y, width, height = defect.box
+    assert defect.kind == "appearance" and judgement.decision.is_by(defect)
+    assert x < 56 < x + width and y < 50 < y + height and max(width, height) < 80
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        part((20, 80, 60, 24, 125)),
+        part()[:, ::-1].copy(),
+        np.hstack([part(), part(seed=5)]),
+        plate(160, 128),
+    ],
+    ids=["tape", "the wrong way round", "two parts", "another product"],
+)
+def test_what_the_model_does_not_know_is_rejected(judge, frame):
+    assert judge(frame).reason == Reason.APPEARANCE
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [{"verdict": "reject", "area_px": 200}, {"verdict": "reject", "count": 3}, {"verdict": "accept", "zone": "foot"}],
+    ids=["size", "count", "explicitly"],
+)
+def test_a_tolerated_defect_does_not_trip_the_check_and_hides_nothing_else(judge, fitted, rule):
+    assert AppearanceCheck.from_bytes(fitted).differences(part(PIT)).max() > 1
+    region = {"rules": [{"class": "pit", **rule}], "zones": {"foot": {"rectangle": [0, 80, 160, 48]}}}
+    judgement = judge(part(PIT), **region)
+    assert judgement.verdict == Verdict.ACCEPT and [defect.kind for defect in judgement.defects] == ["pit"]
+    assert judge(part(PIT, bore=False), **region).reason == Reason.APPEARANCE
+
+
+def test_a_large_hole_does_not_pass_as_one_pit_of_the_three_that_are_allowed(judge):
+    rules = [{"class": "pit", "verdict": "reject", "count": 3}]
+    assert judge(part((20, 80, 36, 36, 5)), rules=rules).reason == Reason.APPEARANCE
+
+
+def test_a_defect_for_rework_is_not_scrapped_for_its_appearance(judge):
+    assert judge(part((20, 80, 30, 30, 255))).verdict == Verdict.REWORK
+
+
+def test_nothing_in_an_ignored_shape_counts(judge):
+    steps, label = [{"step": "ignore", "rectangle": [112, 64, 48, 64]}], (116, 68, 40, 56, 190)
+    assert judge(part(label)).reason == Reason.APPEARANCE
+    assert judge(part(label), steps=steps).verdict == Verdict.ACCEPT
+    assert judge(part(label, bore=False), steps=steps).reason == Reason.APPEARANCE
+
+
+def test_a_check_is_only_for_pictures_that_are_cut_alike(judge, tmp_path):
+    judge(part(), steps=[{"step": "frame", "min_width": 50}])
+    assert not load_product(tmp_path / "recipes" / "plate.yaml").unchecked_regions
+    judge(part(), steps=[{"step": "rectangle", "x": 0, "y": 0, "width": 80, "height": 80}])
+    assert load_product(tmp_path / "recipes" / "plate.yaml").unchecked_regions == ["top/face"]
+
+
+def test_a_missing_or_damaged_file_stops_the_recipe_from_loading(judge, tmp_path, fitted):
+    judge(part())
+    file, recipe = tmp_path / "models" / "toy" / APPEARANCE_FILE, tmp_path / "recipes" / "plate.yaml"
+    file.write_bytes(fitted[:-100])
+    with pytest.raises(InputError, match=r"appearance\.npz: the appearance check has been changed or damaged"):
+        Pipeline(load_product(recipe), Inference(threads=1))
+    file.unlink()
+    with pytest.raises(InputError, match=r"appearance\.npz: the appearance check cannot be read"):
+        Pipeline(load_product(recipe), Inference(threads=1))
+
+
+def test_damage_to_the_file_is_never_read_as_another_check(fitted):
+    rng, expected = np.random.default_rng(0), AppearanceCheck.from_bytes(fitted).differences(part())
+    for _ in range(200):
+        at = int(rng.choice([rng.integers(len(fitted)), rng.integers(400), len(fitted) - 1 - rng.integers(900)]))
+        data = (
+            fitted[:at] + bytes([fitted[at] ^ int(rng.integers(1, 256))]) + fitted[at + 1 :] * int(rng.random() < 0.8)
+        )
+        try:
+            check = AppearanceCheck.from_bytes(data)
+        except ValueError:
+            continue
+        assert np.array_equal(check.differences(part()), expected)
+
+
+def test_a_damaged_part_among_the_good_ones_does_not_open_the_limits():
+    frames = [part(seed=n) for n in range(15)] + [part((10, 70, 80, 50, 5))]
+    fit = fitting.fit_check(regions(frames))
+    assert fit.stopped >= 1 and fit.check.differences(part(bore=False)).max() > 1
+
+
+def test_a_part_whose_ends_look_alike_may_come_either_way_round():
+    check = fitting.fit_check([replace(each, turns=2) for each in regions(part(seed=n) for n in range(15))]).check
+    assert check.differences(part()[::-1, ::-1].copy()).max() < 1 < check.differences(part(bore=False)).max()
+
+
+@pytest.mark.parametrize("size", [(16, 16), (2000, 16)])
+def test_three_copies_of_one_small_or_narrow_picture_give_a_check(size):
+    image = plate(*size)
+    check = AppearanceCheck.from_bytes(fitting.fit_check([GoodRegion(image, size, "one")] * 3).check.to_bytes())
+    assert check.differences(image).max() < 1 <= check.differences(np.full_like(image, 120)).max()

@@ -1,0 +1,45 @@
+"""Fit the appearance check of a shipped model, and of its fold models.
+
+python tools/fit_appearance.py casting
+python tools/fit_appearance.py magnetic-tile --images PHOTOS
+"""
+
+import argparse
+from pathlib import Path
+
+from station.core.product import find_recipe, load_product
+from station.dataset.parts import assign_parts
+from station.dataset.reading import read_labelled
+from station.dataset.scoring import part_of
+from station.quality.appearance.fitting import MOST_IMAGES, fit_check
+from station.quality.appearance.regions import good_regions
+from station.quality.appearance.saving import save_with_model
+from station.quality.heldout import candidates_of
+from station.sim.samples import Samples
+
+SEED = 1
+RENDERED_BESIDE_PHOTOGRAPHS = 60
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("recipe")
+    parser.add_argument("--images", type=Path, help="the labelled photographs that the model was taught on")
+    arguments = parser.parse_args()
+    product = load_product(file := find_recipe(arguments.recipe))
+    region, samples = product.recipe.views[0].regions[0], Samples.of(file, SEED)
+    count = RENDERED_BESIDE_PHOTOGRAPHS if arguments.images else MOST_IMAGES // len(samples.views)
+    parts = (samples.part(2 * n) for n in range(count))
+    frames = ((shot.frame, part.name) for part in parts for shot in part.shots.values())
+    rendered = [each for frame, name in frames for each in good_regions(frame, name, region, None)]
+    photographs = assign_parts(read_labelled(arguments.images).samples).samples if arguments.images else []
+    for model in candidates_of(product.models[region.model]):
+        seen = [sample for sample in photographs if sample.good and sample.digest in (model.seen or ())]
+        real = [each for sample in seen for each in good_regions(sample.read(), part_of(sample), region, None)]
+        fit = fit_check([*real, *rendered])
+        save_with_model(fit.check.to_bytes(), region, model.files.onnx.parent)
+        print(f"{model.files.onnx.parent}: {fit.as_text()}")
+
+
+if __name__ == "__main__":
+    main()
