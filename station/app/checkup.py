@@ -26,12 +26,14 @@ from station.devices.modbus.timing import cycle_ms
 from station.line.recipes import files_by_number, load_pipeline, read_product, recipe_files, standing_of, starting_file
 from station.operations import line
 from station.operations.archive_check import damaged_archive_files
+from station.operations.repair import mend_index
 from station.plant.monitoring import check_monitoring
 from station.plant.mqtt.checking import check_mqtt
 from station.plant.opcua.serving import check_opcua
 from station.store.damage import fault_of
 from station.store.database import Store
 from station.store.disk_space import forecast
+from station.store.evidence import index_file
 from station.store.integrity import check_ledger, check_records
 from station.store.ledger import ledger_file
 from station.store.opening import writable
@@ -122,6 +124,7 @@ def check_data(site: Site) -> Iterator[Check]:
     yield _attempt("records", partial(_records, site))
     yield _attempt("ledger", partial(_ledger, site))
     yield _attempt("archive", partial(_archive, site))
+    yield _images(site)
 
 
 def _beside_the_line(site: Site, status: LineStatus | None) -> Iterator[Check]:
@@ -139,6 +142,7 @@ def _beside_the_line(site: Site, status: LineStatus | None) -> Iterator[Check]:
     yield _attempt("records file", partial(_database, site.database, partial(check_records, site)))
     yield _attempt("ledger", partial(_database, ledger_file(site), partial(check_ledger, site)))
     yield _attempt("archive", partial(_archive, site))
+    yield _images(site)
     yield _disk(site)
 
 
@@ -303,6 +307,17 @@ def _archive(site: Site) -> str:
     if damaged := damaged_archive_files(site):
         raise InputError(*map(str, damaged))
     return "no file is damaged or missing"
+
+
+def _images(site: Site) -> Check:
+    warnings = []
+
+    def test() -> None:
+        if rebuilt := mend_index(site):
+            warnings.append(f"{rebuilt.file} was damaged ({rebuilt.damage}), so {rebuilt.result}")
+
+    check = _attempt("image index", partial(_database, index_file(site), test))
+    return replace(check, warnings=tuple(warnings))
 
 
 def _disk(site: Site) -> Check:

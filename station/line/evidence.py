@@ -16,7 +16,9 @@ from station.core.priority import lower_thread
 from station.core.records import PartRecord
 from station.line.worker import Worker
 from station.store import archive
-from station.store.evidence import Shelf, due_before
+from station.store.damage import is_damage
+from station.store.evidence import Shelf, due_before, usage
+from station.store.image_index import rebuild_index_if_damaged
 from station.store.parts import key_of
 from station.vision.compression import compress
 from station.vision.draw import outlines_of
@@ -52,7 +54,7 @@ class EvidenceKeeper(Worker):
         self._unnamed_losses = 0
         self._accepts = 0
         self._choices: dict[int, bool] = {}
-        self._has_looked_back = False
+        self._has_looked_back = self._is_index_doubted = False
         self._trouble = ""
         self.submit(partial(lower_thread, NICENESS))
 
@@ -82,8 +84,12 @@ class EvidenceKeeper(Worker):
 
     def idle(self) -> None:
         """Records and other programs fill the disk too, and images give way to them."""
-        with suppress(*TROUBLE):
+        try:
             self._opened().keep_limits()
+            # The open index may still work from its cache, while nobody else can read it.
+            self._is_index_doubted = bool(usage(self._site).trouble)
+        except TROUBLE as error:
+            self._is_index_doubted |= is_damage(error)
         self._note_losses()
 
     def finish(self) -> None:
@@ -124,6 +130,7 @@ class EvidenceKeeper(Worker):
             if str(error) != self._trouble:
                 log.warning("an image was not kept: %s", error, exc_info=not isinstance(error, TROUBLE))
             self._trouble = str(error)
+            self._is_index_doubted |= is_damage(error)
             self._lose(key, self._trouble)
         with suppress(*TROUBLE):
             archive.keep_if_gone(self._site, record.product)
@@ -155,9 +162,11 @@ class EvidenceKeeper(Worker):
                 self._unnamed_losses -= unnamed
 
     def _opened(self) -> Shelf:
-        """Anew, if someone has cleared the folder to free the disk."""
-        if self._shelf and not self._shelf.is_in_place:
+        """Anew, if someone has cleared the folder to free the disk, or if the index may be damaged."""
+        if self._shelf and (self._is_index_doubted or not self._shelf.is_in_place):
             self._shelf.close()
             self._shelf = None
-        self._shelf = self._shelf or Shelf(self._site)
+        if self._shelf is None:
+            rebuild_index_if_damaged(self._site, quickly=not self._is_index_doubted)
+            self._shelf, self._is_index_doubted = Shelf(self._site), False
         return self._shelf

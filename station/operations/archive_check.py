@@ -25,14 +25,14 @@ def damaged_archive_files(site: Site) -> list[DamagedFile]:
 
 
 def _products(site: Site) -> Iterator[DamagedFile]:
-    models: set[Path] = set()
+    files: set[Path] = set()
     for version in sorted({*versions_run(site), *archive.versions(site)}):
         entry = archive.entry_file(site, version)
         try:
-            models |= {files.onnx for files in archive.restore(site, version).models.values()}
+            files |= set(archive.files_of(site, archive.restore(site, version))[1:])
         except InputError:
             yield DamagedFile(entry, "it is not the version that was archived" if entry.exists() else _MISSING)
-    for file in sorted(models):
+    for file in sorted(files):
         if not archive.is_intact(file):
             yield DamagedFile(file, "it does not match its checksum" if file.exists() else _MISSING)
 

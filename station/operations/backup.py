@@ -18,6 +18,7 @@ from station.core.control import Actor
 from station.core.errors import CheckFailed, InputError
 from station.core.progress import Watcher
 from station.operations.archive_check import damaged_archive_files
+from station.operations.repair import mend_index
 from station.store.backup import drafts, snapshots
 from station.store.backup.contents import DATA, LIST, STATION, Header, seal
 from station.store.backup.frames import INDEX, add_frames, wait_for_frames
@@ -76,6 +77,8 @@ def back_up(folder: Path, actor: Actor, target: Path, watcher: Watcher, *, frame
         with naming_the_database(plan.data):
             check_ledger(site, quickly=True)
             check_records(site, quickly=True)
+            if rebuilt := mend_index(site):
+                watcher.tell(f"{rebuilt.file}: {rebuilt.damage}; {rebuilt.result}")
             header = _write_settled(plan, target, watcher)
     except DamagedFile as damage:
         raise CheckFailed(f"{damage}. No backup was made") from damage

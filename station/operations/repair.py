@@ -14,9 +14,10 @@ from station.line.recipes import read_product, recipe_files
 from station.operations.archive_check import LOST, damaged_archive_files
 from station.store import archive
 from station.store.damage import DamagedFile, is_lock
+from station.store.image_index import check_index, rebuild_index_if_damaged
 from station.store.integrity import check_ledger, check_records
 from station.store.ledger import audit, ledger_file
-from station.store.presence import present
+from station.store.presence import is_present, present
 from station.store.repair import REPAIRED, Repair, repair_ledger, repair_records
 from station.store.replacing import set_aside
 
@@ -39,6 +40,21 @@ def _repairs(site: Site, actor: Actor, watcher: Watcher) -> Iterator[Repair]:
     if damage := records_damage or _damage(check_records, site):
         yield _audited(site, actor, REPAIRED, repair_records(site, damage, watcher))
     yield from _repair_archive(site, actor)
+    if rebuilt := rebuild_index_if_damaged(site):
+        yield _audited(site, actor, REPAIRED, rebuilt)
+
+
+def mend_index(site: Site) -> Repair | None:
+    """The index of the images holds nothing that needs a person's decision, so any command may rebuild it.
+
+    Beside a running station, it raises DamagedFile instead.
+    """
+    if damage := _damage(check_index, site):
+        if is_present(site):
+            raise damage
+        with present(site):
+            return rebuild_index_if_damaged(site)
+    return None
 
 
 def _damage(check: Callable[[Site], object], site: Site) -> DamagedFile | None:

@@ -60,6 +60,7 @@ class Store:
         self._open_parts: _OpenParts = {}
         self._gaps: list[Gap] = []
         self._is_closed = False
+        self._size = 0
         self.commits = 0
         self.stamp = secrets.token_hex(8)
         with self._failing_on_error():

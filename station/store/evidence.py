@@ -22,17 +22,20 @@ from station.core.arrays import Array
 from station.core.config import Site
 from station.core.errors import InputError, Refusal
 from station.core.evidence import CompressedImage, Outline
+from station.store.damage import DamagedFile, require_whole_pages
 from station.store.files import write_flushed
 from station.store.image_space import LOSSLESS_SHARE, Cause, DeletionLog, DiskShortage, max_bytes
 from station.store.migrating import NewerRelease, needs_migration
 from station.store.opening import has_table, read_only
 from station.store.parts import StoredPart, key_of, records
+from station.store.replacing import create_database, side_files
 from station.store.room import MB, free_bytes, lacking
 from station.store.schema import open_database
 from station.store.tiff import write_tiff
 
 MIGRATIONS = Migrations("evidence")
-_BLOCK_BYTES = 4096
+BLOCK_BYTES = 4096
+INDEX_MODE = 0o644
 _INDEX = "index.sqlite"
 _HOUR = "%Y-%m-%dT%H"
 _LOSSLESS, _COMPRESSED = "parts", "compressed"
@@ -105,6 +108,25 @@ class _Row(NamedTuple):
 
 def evidence_folder(site: Site) -> Path:
     return site.database.with_name("evidence")
+
+
+def index_file(site: Site) -> Path:
+    return evidence_folder(site) / _INDEX
+
+
+def hour_folders(site: Site) -> Iterator[Path]:
+    return evidence_folder(site).glob("????-??-??T??/")
+
+
+def require_index(site: Site) -> bool:
+    """False if there is neither an index nor an image. Raises DamagedFile where a new index would be wrong."""
+    if (path := index_file(site)).is_file():
+        require_whole_pages(path)
+        return True
+    # The second look is for another thread, which may have made the index just now.
+    if (any(hour_folders(site)) or side_files(path)[0].exists()) and not path.is_file():
+        raise DamagedFile(path, "the file is missing")
+    return path.is_file()
 
 
 def evidence_of(site: Site, key: str) -> Evidence:
@@ -202,7 +224,7 @@ def pin(site: Site, key: str, *, pinned: bool) -> None:
     """The images of a pinned part are not deleted for their age or to make room."""
     with suppress(Refusal), _index(site) as index:
         if index:
-            with closing(sqlite3.connect(evidence_folder(site) / _INDEX)) as writer, writer:
+            with closing(sqlite3.connect(index_file(site))) as writer, writer:
                 for table in _tables(writer):
                     writer.execute(f"UPDATE {table} SET pinned = ? WHERE key = ?", (pinned, key))
 
@@ -226,9 +248,9 @@ def _due_among(site: Site, keys: Sequence[str]) -> list[str]:
 
 @contextmanager
 def _index(site: Site) -> Iterator[sqlite3.Connection | None]:
-    path = evidence_folder(site) / _INDEX
+    path = index_file(site)
     try:
-        if not path.is_file():
+        if not require_index(site):
             yield None
             return
         with closing(read_only(path)) as index:
@@ -250,11 +272,14 @@ class Shelf:
         self._folder = evidence_folder(site)
         self._limits = site.config.evidence
         self._folder.mkdir(parents=True, exist_ok=True)
-        self._index = open_database(self._folder / _INDEX, MIGRATIONS)
+        if not require_index(site):
+            create_database(index_file(site), INDEX_MODE)
+        self._index = open_database(index_file(site), MIGRATIONS)
 
     @property
     def is_in_place(self) -> bool:
-        return (self._folder / _INDEX).is_file()
+        """False if the index has been removed or emptied since it was opened."""
+        return (path := self._folder / _INDEX).is_file() and path.stat().st_size > 0
 
     def close(self) -> None:
         if self._owns_deletions:
@@ -266,7 +291,7 @@ class Shelf:
         if self._index.execute("SELECT 1 FROM parts WHERE key = ?", (key,)).fetchall():
             self._change("UPDATE parts SET outlines = ? WHERE key = ? AND fate = 'kept'", json.dumps(outlines), key)
             return
-        size = sum(frame.nbytes + _BLOCK_BYTES for frame in frames.values())
+        size = sum(frame.nbytes + BLOCK_BYTES for frame in frames.values())
         self._make_room_for(size)
         names = {view: _name(key, n, ".tiff") for n, view in enumerate(frames, 1)}
         self._change("INSERT INTO parts (key, files, bytes) VALUES (?, ?, ?)", key, json.dumps(names), size)
@@ -279,7 +304,7 @@ class Shelf:
         if self._index.execute("SELECT 1 FROM compressed WHERE key = ?", (key,)).fetchall():
             self._change("UPDATE compressed SET outlines = ? WHERE key = ?", json.dumps(outlines), key)
             return
-        size = sum(len(image.data) + -len(image.data) % _BLOCK_BYTES for image in images.values())
+        size = sum(len(image.data) + -len(image.data) % BLOCK_BYTES for image in images.values())
         self._make_room_for(size)
         names = {view: _name(key, n, image.suffix) for n, (view, image) in enumerate(images.items(), 1)}
         statement = "INSERT INTO compressed (key, files, bytes, outlines) VALUES (?, ?, ?, ?)"

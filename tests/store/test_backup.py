@@ -36,7 +36,7 @@ from station.store.reading import query
 from tests.kit import write_model, write_recipe
 from tests.store.kept import BURR, ENGINEER, PIT, Inspection, site_in
 
-QUIET = SimpleNamespace(begin=lambda *_: None, advance=lambda *_: None)
+QUIET = SimpleNamespace(begin=lambda *_: None, advance=lambda *_: None, tell=lambda _: None)
 CALIBRATION = {"serial": "111", "width": 256, "height": 192, "mm_per_pixel": [0.1, 0.1]}
 
 

@@ -1,0 +1,130 @@
+"""Checking the index of the kept images, and making it again from the image files."""
+
+import json
+import logging
+import re
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from functools import cache, partial
+from pathlib import Path
+
+from station.core.config import Site
+from station.core.errors import InputError
+from station.core.recipe import View
+from station.store import archive
+from station.store.damage import DamagedFile, check_database
+from station.store.evidence import (
+    BLOCK_BYTES,
+    INDEX_MODE,
+    MIGRATIONS,
+    evidence_folder,
+    hour_folders,
+    index_file,
+    require_index,
+)
+from station.store.marks import all_marks
+from station.store.migrating import migrate
+from station.store.parts import parts_by_key
+from station.store.raw_pages import raw_rows
+from station.store.repair import Repair
+from station.store.replacing import draft_for, replace_database
+
+log = logging.getLogger(__name__)
+
+_IMAGE = re.compile(r"(?P<key>[0-9a-f]+-[0-9]+)\.(?P<number>[0-9]+)\.(?P<kind>tiff|jpg|png)")
+_INSERT_FRAMES = """
+    INSERT OR IGNORE INTO parts (key, fate, why, pinned, bytes, files, outlines) VALUES (?, 'kept', '', ?, ?, ?, ?)"""
+_INSERT_COMPRESSED = "INSERT OR IGNORE INTO compressed (key, pinned, bytes, files, outlines) VALUES (?, ?, ?, ?, ?)"
+
+_Images = dict[int, Path]
+"""One part's images of one kind, by the number in their names."""
+
+
+def check_index(site: Site, *, quickly: bool = False) -> None:
+    """Raises DamagedFile."""
+    if require_index(site):
+        check_database(index_file(site), quickly=quickly)
+
+
+def rebuild_index_if_damaged(site: Site, *, quickly: bool = False) -> Repair | None:
+    """Nobody else may keep images meanwhile. The ledger must be readable, or marked parts would lose their images."""
+    try:
+        check_index(site, quickly=quickly)
+    except DamagedFile as damage:
+        with draft_for(damage.path, INDEX_MODE) as draft:
+            with closing(sqlite3.connect(draft)) as index:
+                migrate(index, MIGRATIONS)
+                with index:
+                    count = _fill(site, index)
+            kept = replace_database(site.database.parent, damage.path, draft)
+        result = f"the index was rebuilt from the images of {count:,} parts"
+        log.warning("%s; %s", damage.what, result)
+        return Repair(damage.path, damage.why, result, kept)
+    return None
+
+
+def _fill(site: Site, index: sqlite3.Connection) -> int:
+    folder, marked, count = evidence_folder(site), all_marks(site), 0
+    names, outlines = _from_old_index(index_file(site))
+    views_of = cache(partial(_views, site))
+    for found in _images_by_hour(site):
+        parts = {part.key: part for part in parts_by_key(site, list(found))}
+        # The order of the rows is the order in which images are deleted.
+        for key in sorted(found, key=lambda key: parts[key].id if key in parts else 0):
+            views, (frames, compressed) = views_of(parts[key].recipe_version) if key in parts else (), found[key]
+            # An earlier release, which kept no compressed images, numbered the frames as the cameras delivered them.
+            is_ordered = bool(compressed) or len({view.camera for view in views}) == 1
+            for statement, images in ((_INSERT_FRAMES, frames), (_INSERT_COMPRESSED, compressed)):
+                if images:
+                    files = _by_view(folder, images, views if is_ordered else (), names)
+                    size = sum(-(-file.stat().st_size // BLOCK_BYTES) * BLOCK_BYTES for file in images.values())
+                    row = key, key in marked, size, json.dumps(files), outlines.get(key, "[]")
+                    index.execute(statement, row)
+            count += 1
+    return count
+
+
+def _images_by_hour(site: Site) -> Iterator[dict[str, tuple[_Images, _Images]]]:
+    """Each part's lossless frames and compressed images. A part's files may lie in the folders of two hours."""
+    earlier: dict[str, tuple[_Images, _Images]] = {}
+    for folder in sorted(hour_folders(site)):
+        found: dict[str, tuple[_Images, _Images]] = defaultdict(lambda: ({}, {}))
+        for file in folder.iterdir():
+            if name := _IMAGE.fullmatch(file.name):
+                images = earlier.get(name["key"]) or found[name["key"]]
+                images[name["kind"] != "tiff"][int(name["number"])] = file
+        yield earlier
+        earlier = found
+    yield earlier
+
+
+def _by_view(folder: Path, images: _Images, views: Sequence[View], known: Mapping[str, str]) -> dict[str, str]:
+    """An image whose view is not known is named by its number, so that it is never judged as another view."""
+    is_complete = set(images) == set(range(1, len(views) + 1))
+    names = {number: file.relative_to(folder).as_posix() for number, file in sorted(images.items())}
+    return {
+        known.get(name) or (views[number - 1].name if is_complete else f"image-{number}"): name
+        for number, name in names.items()
+    }
+
+
+def _views(site: Site, version: str) -> Sequence[View]:
+    with suppress(InputError):
+        return archive.restore(site, version).recipe.views
+    return ()
+
+
+def _from_old_index(index: Path) -> tuple[dict[str, str], dict[str, str]]:
+    """What the files cannot tell, as far as it can be read: each frame's view, and each part's outlines."""
+    views: dict[str, str] = {}
+    outlines: dict[str, str] = {}
+    for _, row in raw_rows(index):
+        match row:
+            case [None, str(key), *_, str(files), str(drawn)]:
+                with suppress(ValueError, AttributeError):
+                    views |= {name: view for view, name in json.loads(files).items() if name.endswith(".tiff")}
+                    if json.loads(drawn):
+                        outlines[key] = drawn
+    return views, outlines

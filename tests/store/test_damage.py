@@ -1,0 +1,347 @@
+"""Damaged or missing data ends in a named fault or a repair."""
+
+import random
+import shutil
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from station.cli.main import app
+from station.core.config import Site
+from station.core.errors import CheckFailed, Fault, InputError, Refusal
+from station.core.exchange import Notice, State
+from station.core.judgement import Verdict
+from station.core.product import load_product
+from station.core.reasons import Reason
+from station.line import outage
+from station.line.starting import checked_store
+from station.line.storage_monitor import StorageMonitor
+from station.operations import line, parts
+from station.operations.backup import back_up
+from station.operations.repair import repair
+from station.operations.restore import restore, verify
+from station.store import damage, feed, releases
+from station.store.database import Store
+from station.store.disk_space import forecast
+from station.store.evidence import Shelf, evidence_of, index_file, usage
+from station.store.expected import expect_last_record
+from station.store.kept import read_kept
+from station.store.ledger import changes, ledger_file
+from station.store.presence import present
+from station.store.reading import query
+from tests.kit import eventually
+from tests.line.running import BAD, OPERATOR, Rig, running, write_site
+from tests.store.harm import data_checks, delete, empty, page_with, root_page, truncate, used_station, zero_page
+from tests.store.made import Session, record, site_at
+from tests.store.test_backup import QUIET, resealed
+from tests.store.test_retention import leave_free
+
+ACCEPTED = Verdict.ACCEPT, Reason.OK
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    return used_station(tmp_path_factory.mktemp("used"))
+
+
+def copy_of(original, folder):
+    return replace(original, folder=shutil.copytree(original.folder, folder))
+
+
+@pytest.fixture
+def site(original, tmp_path):
+    return copy_of(original, tmp_path / "line")
+
+
+@pytest.fixture(autouse=True)
+def quick_monitor(monkeypatch):
+    monkeypatch.setattr(StorageMonitor, "pause_s", lambda _: 0.02)
+
+
+def rows(site):
+    return {row["id"]: row for row in query(site.database, "SELECT * FROM parts")}
+
+
+def repaired(site):
+    return repair(site, OPERATOR, QUIET)
+
+
+def last_gap(site):
+    return query(site.database, "SELECT count, cause FROM gaps ORDER BY id DESC")[0]
+
+
+def test_a_sound_station_is_left_alone(site):
+    assert data_checks(site) == [] and repaired(site) == [] and not site.database.with_name("damaged").exists()
+    assert "No data file is damaged" in CliRunner().invoke(app, ["repair", str(site.folder)]).output
+
+
+def test_a_zeroed_page_of_parts_stops_everything_by_name_until_the_repair(site, tmp_path, monkeypatch):
+    before, shown = rows(site), []
+    zero_page(site.database, page=page_with(site.database, b"serial-150accept"))
+    damaged = site.database.read_bytes()
+    assert [str(site.database) in text and "station repair" in text for text in data_checks(site)] == [True]
+    with pytest.raises(CheckFailed, match=r"records.sqlite is damaged"):
+        back_up(site.folder, OPERATOR, tmp_path / "backup", QUIET)
+    assert not (tmp_path / "backup").exists()
+    assert "records.sqlite is damaged" in CliRunner().invoke(app, ["status", str(site.folder)]).output
+
+    async def serve(rig):
+        if not shown:
+            shown.append(rig.endpoint.status())
+            shown.extend(repaired(site))
+
+    monkeypatch.setattr(Rig, "serve", serve)
+    monkeypatch.setattr(outage, "_RETRY_S", 0.01)
+    with running(site) as rig:
+        after = rows(site)
+        assert rig.part() == ACCEPTED
+    block, done = shown
+    assert (block.state, block.fault, block.ready) == (State.FAULT, Reason.RECORDS_DAMAGED, False)
+    assert 150 not in after and 0 < len(before) - len(after) == last_gap(site)["count"] < 30
+    assert all(before[record] == row for record, row in after.items())
+    assert (done.kept / "records.sqlite").read_bytes() == damaged and changes(site, 1)[0].action == "data.repaired"
+    assert query(site.database, "SELECT sum(count) AS parts FROM part_counts") == [{"parts": 304}]
+    assert sum(isinstance(item, feed.PartItem) for item in feed.read(site, feed.Cursor(), 1000)) == len(after) + 1
+
+
+@pytest.mark.parametrize("table", [None, "parts", "parts_by_outcome", "part_counts"])
+def test_no_record_is_lost_with_the_header_an_index_or_the_top_page_of_the_table(site, table):
+    before = rows(site)
+    zero_page(site.database, page=root_page(site.database, table) if table else 1)
+    assert data_checks(site) and repaired(site) and rows(site) == before and last_gap(site)["count"] == 0
+    assert evidence_of(site, parts.recorded(site, 2).key).fate == "kept"
+
+
+def test_the_zeroed_end_of_a_long_record_is_found_although_sqlite_misses_it(site):
+    zero_page(site.database, page=page_with(site.database, b"long long"))
+    assert "overwritten with zeros" in data_checks(site)[0]
+    assert repaired(site) and len(rows(site)) == 302
+
+
+def test_no_record_is_saved_in_part_from_a_page_that_is_cut_short(site):
+    before = rows(site)
+    with site.database.open("r+b") as file:
+        file.truncate(site.database.read_bytes().rindex(b"serial-150accept") + 30)
+    assert repaired(site) and 150 not in (after := rows(site)) and 100 in after
+    assert all(before[number] == row for number, row in after.items())
+
+
+def test_emptied_records_are_no_new_station(site, tmp_path):
+    empty(site.database)
+    for use in (lambda: back_up(site.folder, OPERATOR, tmp_path / "backup", QUIET), lambda: parts.recorded(site, 1)):
+        with pytest.raises((CheckFailed, Refusal), match=r"records.sqlite is damaged: the file is empty"):
+            use()
+    assert data_checks(site) and repaired(site) and last_gap(site)["count"] == 303
+    with running(site) as rig:
+        assert rig.part() == (Verdict.REJECT, Reason.RECIPE_DIFFERS)
+        assert line.reset(site, OPERATOR).ready and rig.part() == ACCEPTED
+
+
+def test_a_large_file_is_not_read_through_at_the_start_and_its_damage_is_still_a_fault(site, monkeypatch):
+    monkeypatch.setattr(damage, "CHECKED_AT_START_BYTES", 0)
+    zero_page(site.database, page=page_with(site.database, b"serial-150accept"))
+    with closing(checked_store(site, lambda: Store(site.database))) as store, pytest.raises(Fault) as raised:
+        store.last_verdicts(1000)
+    assert raised.value.reason == Reason.RECORDS_DAMAGED
+
+
+@pytest.mark.parametrize("harm", [delete, empty, lambda file: zero_page(file, page=1)])
+def test_a_log_that_is_lost_after_a_crash_is_noticed(site, tmp_path, harm):
+    store = Store(site.database)
+    store.write([record(n) for n in range(5)])
+    expect_last_record(site, store.last_record)
+    crashed = copy_of(site, tmp_path / "crashed")
+    harm(Path(f"{crashed.database}-wal"))
+    assert "ends with record 303, but the line has written record 308" in data_checks(crashed)[0]
+    assert repaired(crashed) and last_gap(crashed)["count"] == 5
+
+
+def test_the_log_of_a_crash_is_read_although_the_file_is_damaged(site, tmp_path):
+    store = Store(site.database)
+    store.write([record(n) for n in range(5)])
+    crashed = copy_of(site, tmp_path / "crashed")
+    zero_page(crashed.database, page=page_with(crashed.database, b"serial-150accept"))
+    assert repaired(crashed) and max(rows(crashed)) == 308
+
+
+def test_a_backup_that_an_earlier_release_made_of_damaged_records_is_refused(site, tmp_path):
+    backup, _ = back_up(site.folder, OPERATOR, tmp_path / "backup", QUIET)
+    zero_page(file := backup / "data/records.sqlite", page=page_with(file, b"serial-150accept"))
+    resealed(backup)
+    with pytest.raises(CheckFailed, match=r"data/records.sqlite: a page cannot be read"):
+        verify(backup, QUIET)
+    with pytest.raises(InputError, match=r"data/records.sqlite"):
+        restore(backup, OPERATOR, tmp_path / "spare", QUIET)
+    # The way out that the manual gives.
+    shutil.copytree(backup / "data", shutil.copytree(backup / "station", tmp_path / "saved") / "data")
+    assert repaired(saved := Site.load(tmp_path / "saved")) and len(rows(saved)) > 270
+
+
+@pytest.mark.parametrize("harm", [empty, delete, lambda file: zero_page(file, page=1)])
+def test_a_damaged_ledger_stops_the_line_with_its_true_cause(site, harm):
+    harm(ledger_file(site))
+    with pytest.raises(Refusal, match=r"ledger.sqlite is damaged"):
+        changes(site, 1)
+    with running(site) as rig:
+        assert rig.part() == (Verdict.REJECT, Reason.LEDGER_DAMAGED)
+        assert rig.status.state == State.FAULT and "ledger.sqlite is damaged" in rig.status.fault_detail
+    assert repaired(site)
+    newest, *saved = changes(site, 1000)
+    assert newest.action == "data.repaired" and len(saved) == (0 if harm in (empty, delete) else 203)
+    with running(site) as rig:
+        assert rig.part() == ACCEPTED
+
+
+@pytest.mark.parametrize("name", ["ledger", "records"])
+def test_a_database_that_is_emptied_under_the_line_stops_it(site, name):
+    with running(site) as rig:
+        assert rig.part() == ACCEPTED
+        empty(site.database.with_name(f"{name}.sqlite"))
+        eventually(lambda: rig.read().fault == Reason[f"{name.upper()}_DAMAGED"])
+        assert rig.part()[0] == Verdict.REJECT
+    assert any(f"{name}.sqlite is damaged" in text for text in data_checks(site))
+
+
+def test_no_withdrawn_release_comes_back_with_a_repair(site):
+    product = load_product(site.library.recipe("plate"))
+    releases.add_withdrawal(site, OPERATOR, releases.release_of(site, product), "it passes cracks")
+    zero_page(ledger_file(site), page=root_page(ledger_file(site), "withdrawals"))
+    assert "released again" in repaired(site)[0].result and not releases.is_released(site, product)
+    releases.add_release(site, OPERATOR, product, [], "", {})
+    assert releases.is_released(site, product)
+
+
+def test_a_repair_is_refused_beside_a_running_station(site):
+    empty(site.database)
+    with present(site), pytest.raises(InputError, match="stop that first"):
+        repaired(site)
+
+
+@pytest.mark.parametrize("pattern", ["records.sqlite", "records.sqlite*", "records.sqlite-wal", "records.sqlite-shm"])
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_no_record_is_lost_when_a_file_is_moved_or_deleted_under_the_line(tmp_path, pattern, is_deleted):
+    session = Session(site := site_at(tmp_path))
+    session.add(100)
+    for file in site.database.parent.glob(pattern):
+        file.unlink() if is_deleted else file.rename(tmp_path / file.name)
+    session.add(50)
+    assert session.ids == list(range(1, 151)) and "moved or removed" in last_gap(site)["cause"]
+    if (moved := tmp_path / "records.sqlite").exists():
+        assert len(query(moved, "SELECT id FROM parts")) == 100
+
+
+def test_moved_records_that_cannot_be_copied_back_are_whole_and_can_be_moved_back(tmp_path, monkeypatch):
+    session = Session(site := site_at(tmp_path))
+    session.add(100)
+    site.database.rename(moved := tmp_path / "moved.sqlite")
+    leave_free(monkeypatch, 0.265)
+    with pytest.raises(Fault, match="move it back"):
+        session.store.probe()
+    moved.rename(site.database)
+    session.add(1)
+    assert len(session.ids) == 101
+
+
+def test_a_held_write_lock_is_named(site):
+    with running(site) as rig, closing(sqlite3.connect(site.database)) as other:
+        assert rig.part() == ACCEPTED
+        other.execute("BEGIN IMMEDIATE")
+        assert rig.part() == (Verdict.REJECT, Reason.STORE_LOCKED) and "locked by another" in rig.status.fault_detail
+        other.rollback()
+        eventually(lambda: rig.part() == ACCEPTED)
+
+
+def test_the_line_warns_days_ahead_of_a_full_disk_and_then_stops_with_all_its_records(tmp_path, monkeypatch):
+    session = Session(site := write_site(tmp_path))
+    for _ in range(3):
+        session.add(600)
+        session.now += 60
+    session.store.close()
+    leave_free(monkeypatch, 50_000)
+    with running(site) as rig:
+        assert rig.read().notice == Notice.NONE
+        leave_free(monkeypatch, 2500)
+        eventually(lambda: rig.read().notice == Notice.DISK_LOW)
+        assert 3 < forecast(site).days < 7 and "days of production" in rig.status.notice_detail and rig.read().ready
+        leave_free(monkeypatch, 70)
+        eventually(lambda: rig.read().fault == Reason.DISK_FULL)
+        assert rig.part() == (Verdict.REJECT, Reason.DISK_FULL)
+        leave_free(monkeypatch, 50_000)
+        eventually(lambda: rig.part() == ACCEPTED)
+    assert session.ids[:1800] == list(range(1, 1801))
+
+
+def test_there_is_no_warning_where_a_size_limit_is_reached_first(tmp_path, monkeypatch):
+    Session(site := site_at(tmp_path, records={"max_mb": 500})).add(600)
+    leave_free(monkeypatch, 2500)
+    assert not forecast(site).is_low
+
+
+@pytest.mark.parametrize("harm", [delete, empty, lambda file: zero_page(file, page=1)])
+@pytest.mark.parametrize("by", ["line", "backup"])
+def test_the_index_of_the_images_is_rebuilt_with_its_marks(site, tmp_path, harm, by):
+    keys = [parts.recorded(site, number).key for number in (1, 2, 3)]
+    before, used = [evidence_of(site, key) for key in keys], usage(site)
+    harm(index_file(site))
+    if by == "backup":
+        assert back_up(site.folder, OPERATOR, tmp_path / "backup", QUIET)[1].frames == 3
+        assert abs(usage(site).bytes - used.bytes) < 3 * 4096 and usage(site).marked_bytes
+    else:
+        with running(site) as rig:
+            rig.part(BAD)
+            eventually(lambda: usage(site).kept == 4)
+    after = [evidence_of(site, key) for key in keys]
+    assert [(each.files, each.compressed) for each in after] == [(each.files, each.compressed) for each in before]
+    assert before[1].outlines and (harm in (delete, empty) or after[1].outlines == before[1].outlines)
+    with closing(Shelf(site)) as shelf:
+        shelf.drop_older("9", "9")
+    assert [evidence_of(site, key).fate for key in keys] == ["dropped", "kept", "dropped"]
+
+
+@pytest.mark.parametrize("harm", [delete, empty])
+def test_the_running_line_rebuilds_the_index_too(site, harm):
+    with running(site) as rig:
+        rig.part(BAD)
+        eventually(lambda: usage(site).kept == 4)
+        harm(index_file(site))
+        rig.part(BAD)
+        eventually(lambda: usage(site).kept == 5)
+
+
+def outcome_of(site, file):
+    """Whether the damage was named. Any error that is not a refusal fails the test."""
+    if file.parent.parent.name == "evidence":
+        try:
+            for number in (1, 2, 3):
+                evidence = evidence_of(site, parts.recorded(site, number).key)
+                if not evidence.files or not evidence.compressed:
+                    return True
+                for image in (*evidence.files.values(), *evidence.compressed.values()):
+                    read_kept(image)
+        except Refusal as refusal:
+            return file.name in str(refusal)
+        return False
+    return any(str(file) in text for text in data_checks(site))
+
+
+@pytest.mark.parametrize("harm", [truncate, empty, zero_page, delete])
+def test_each_stored_file_is_damaged_in_turn(original, tmp_path, harm):
+    """Notes and locks hold nothing that a user stored, and SQLite's side files are empty after an orderly stop."""
+    data, before = original.database.parent, rows(original)
+    names = sorted(path.relative_to(data) for path in data.rglob("*") if path.is_file())
+    names = [name for name in names if "sqlite-" not in name.name]
+    assert {".sqlite", ".json", ".png", ".tiff", ".jpg"} <= {name.suffix for name in names}
+    for number, name in enumerate(names):
+        site = copy_of(original, tmp_path / str(number))
+        harm(file := site.database.parent / name, random.Random(f"{harm.__name__} {number}"))
+        assert outcome_of(site, file) or name.name.startswith("expected-"), name
+        repaired(site)
+        assert data_checks(site) == [], name
+        after = rows(site)
+        assert all(before[record] == row for record, row in after.items()), name
+        assert len(after) == len(before) or len(after) + last_gap(site)["count"] == len(before), name
+        checked_store(site, lambda site=site: Store(site.database)).close()
