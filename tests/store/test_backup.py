@@ -14,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sqlite_utils import Migrations
 
+from station.core.appearance import released_file
 from station.core.config import Site, StationConfig
 from station.core.errors import CheckFailed, InputError
 from station.core.product import load_product
@@ -29,11 +30,13 @@ from station.store import releases, schema
 from station.store.backup import contents, drafts, frames, snapshots, sources, writing
 from station.store.database import Store
 from station.store.evidence import evidence_of, usage
+from station.store.files import write_whole
 from station.store.kept import frames_of
 from station.store.ledger import audit as write_audit
 from station.store.presence import present
 from station.store.reading import query
 from tests.kit import write_model, write_recipe
+from tests.quality.releasing import lenient_check
 from tests.store.kept import BURR, ENGINEER, PIT, Inspection, site_in
 
 QUIET = SimpleNamespace(begin=lambda *_: None, advance=lambda *_: None, tell=lambda _: None)
@@ -233,6 +236,8 @@ def test_a_spare_with_another_camera_is_barred_until_calibrated_and_released(tmp
     recipe = write_recipe(folder, view={"calibration": "lens"})
     write_yaml(folder / "calibration/lens.yaml", CALIBRATION)
     write_yaml(folder / "station.yaml", {"recipe": "plate", "cameras": {"main": {"transport": "usb", "serial": "111"}}})
+    view = load_product(recipe).view(None)
+    write_whole(released_file(folder, "plate", view, view.regions[0]), lenient_check())
     releases.add_release(Site.load(folder), ENGINEER, load_product(recipe), [], "", {})
     spare = spare_of(folder).folder
 

@@ -28,9 +28,11 @@ def test_a_slim_copy_is_smaller_as_good_and_knows_what_its_teacher_saw(full, tmp
 
     result = taught(data, tmp_path, steps=20, hold_out="1", slims=teacher)
 
-    assert "AUROC 1.0000, from 1.0000" in result.notes[-2]
-    assert f"It refuses from a score of {result.thresholds.accept_below:g}" in result.notes[-1]
-    assert "The recipe refuses from a score of 0.5" in result.notes[-1]
+    assert "AUROC 1.0000, from 1.0000" in result.notes[-3]
+    assert f"It refuses from a score of {result.thresholds.accept_below:g}" in result.notes[-2]
+    assert "The recipe refuses from a score of 0.5" in result.notes[-2]
+    assert "The original catches" in result.notes[-1] and result.damage.total.painted > 60
+    assert load_model(result.plan.model_folder / "manifest.yaml").appearance.read() == teacher.appearance.read()
     assert teacher.manifest.sha256[:16] in (result.plan.model_folder / "card.md").read_text()
     assert (result.plan.model_folder / "model.onnx").stat().st_size < 0.6 * teacher.onnx.stat().st_size
     assert read_seen(result.plan.model_folder) == read_seen(teacher.onnx.parent)
@@ -77,7 +79,7 @@ def test_a_detector_and_a_classifier_have_slim_copies_too(tmp_path, form, figure
 
     result = taught(data, tmp_path / "slim", steps=20, hold_out="1", slims=teacher)
 
-    assert "AUROC 1.0000" in result.notes[-2] and figure in result.notes[-2]
+    assert "AUROC 1.0000" in result.notes[-3] and figure in result.notes[-3]
     assert (result.plan.model_folder / "model.onnx").stat().st_size < 0.6 * teacher.onnx.stat().st_size
 
 
