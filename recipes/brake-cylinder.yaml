@@ -24,6 +24,7 @@ views:
           min_sharpness: 2.3
         model: brake-cylinder
         threshold: 0.15
+        measure_at_edges: [left, right] # the shots overlap by 3 mm, which is more than any limit
         rules:
           - {class: sand_hole, verdict: reject, length_mm: 0.8}
           - {class: scratch, verdict: reject, length_mm: 1}

@@ -19,6 +19,8 @@ Layout = Literal[
 BoxFormat = Literal["xyxy", "yxyx", "xywh", "cxcywh"]
 Precision = Literal["float32", "float16", "int8"]
 Side = Annotated[int, Field(ge=16, le=4096)]
+LEAST_RATIO = 0.01
+Ratio = Annotated[float, Field(ge=LEAST_RATIO, le=1)]
 _ONE_OR_MORE = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 
 OUTPUTS: dict[Task, tuple[str, ...]] = {
@@ -137,7 +139,8 @@ class Manifest(Section):
     trained_on: Literal["photographs", "rendered parts"] = "photographs"
     example: bool = False
     precision: Precision = "float32"
-    size_ratio: dict[Name, Annotated[float, Field(ge=0.1, le=1)]] = Field(default={})
+    size_ratio: dict[Name, Ratio] = Field(default={})
+    area_ratio: dict[Name, Ratio] = Field(default={})
     reference: Reference | None = None
     appearance: AppearanceEntry | None = None
 
@@ -152,8 +155,9 @@ class Manifest(Section):
             raise ValueError(f"the classes of an anomaly model are [{ANOMALY}]")
         if self.classes.count(GOOD) > 1 or not self.defect_classes:
             raise ValueError(f"the classes must name a defect, and {GOOD!r} once at most")
-        if unknown := [name for name in self.size_ratio if name not in self.classes]:
-            raise ValueError(f"size_ratio names {unknown[0]!r}, but the classes are {', '.join(self.classes)}")
+        for key in ("size_ratio", "area_ratio"):
+            if unknown := [name for name in getattr(self, key) if name not in self.classes]:
+                raise ValueError(f"{key} names {unknown[0]!r}, but the classes are {', '.join(self.classes)}")
         plain = self.task == "segmentation" and self.output.layout != "station" and not self.output.multilabel
         if plain and len(self.classes) > 1 and GOOD not in self.classes:
             raise ValueError(
@@ -184,6 +188,8 @@ class Manifest(Section):
 
     def size_ratio_of(self, kind: str, *, area: bool = False) -> float:
         """The smallest share of a defect's true length, or area, that the model measures. Size rules allow for it."""
+        if area and kind in self.area_ratio:
+            return self.area_ratio[kind]
         ratio = self.size_ratio.get(kind) or _SIZE_RATIOS.get(self.task, 1)
         # A box can be too small on both sides, while a map misses only a defect's thin ends.
         return ratio**2 if area and self.task in BOX_TASKS else ratio

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
@@ -17,6 +17,8 @@ Score = Annotated[float, Field(ge=0.001, lt=1)]
 Size = Annotated[float, Field(gt=0)]
 LONGEST_MS = 60_000
 Milliseconds = Annotated[int, Field(ge=1, le=LONGEST_MS)]
+Edge = Literal["left", "top", "right", "bottom"]
+EDGES: tuple[Edge, ...] = get_args(Edge)
 PixelFormat = Literal[
     "Mono8", "Mono12",
     "BayerRG8", "BayerBG8", "BayerGR8", "BayerGB8",
@@ -91,7 +93,10 @@ class Anomaly(Section):
 
 
 class Region(Section):
-    """A piece of a frame, the model that looks at it and the rules for what it finds."""
+    """A piece of a frame, the model that looks at it and the rules for what it finds.
+
+    At `measure_at_edges` the part ends or another picture overlaps, so a defect there counts at the size that is seen.
+    """
 
     name: Name
     steps: Annotated[tuple[Step, ...], Field(max_length=50)] = ()
@@ -102,6 +107,7 @@ class Region(Section):
     threshold: Score = 0.5
     doubt: Score | None = None
     zones: dict[Name, Shape] = Field(default={}, max_length=50)
+    measure_at_edges: Annotated[tuple[Edge, ...], Field(max_length=4)] = ()
     rules: Annotated[tuple[Rule, ...], Field(max_length=200)] = ()
 
     @model_validator(mode="after")

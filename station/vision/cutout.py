@@ -59,6 +59,7 @@ class Cutout:
 
     `to_frame` is the 3x3 matrix that takes them to the frame. `ignored` holds outlines in the frame.
     A crop that would show another piece of the part in each of its positions sets `positions`; each must be inspected.
+    `beyond` is how many pixels the located part or groove goes on past the left, top, right and bottom edge.
     """
 
     image: Array
@@ -66,6 +67,7 @@ class Cutout:
     ignored: tuple[Array, ...] = ()
     symmetry: Symmetry | None = None
     positions: int = 1
+    beyond: tuple[float, ...] = (math.inf,) * 4
 
     @property
     def size(self) -> tuple[int, int]:
@@ -76,7 +78,9 @@ class Cutout:
         return replace(self, image=image, to_frame=self.to_frame @ to_here)
 
     def cropped(self, x: int, y: int, width: int, height: int) -> "Cutout":
-        return self.moved(self.image[y : y + height, x : x + width], placing(x, y))
+        removed = (x, y, self.size[0] - x - width, self.size[1] - y - height)
+        crop = self.moved(self.image[y : y + height, x : x + width], placing(x, y))
+        return replace(crop, beyond=tuple(old + more for old, more in zip(self.beyond, removed, strict=True)))
 
     def cut_from(self, layer: Array) -> Array:
         """The same piece of another frame-sized image, such as a label mask."""

@@ -53,7 +53,7 @@ def find_part(cutout: Cutout, step: FindPart, position: int = 0) -> Cutout:
     to_here = from_centre @ placing(-across / 2, -down / 2)
     symmetry = Symmetry(pose.positions, cutout.to_frame @ from_centre, pose.slack * stride, len(cutout.ignored))
     part = cutout.moved(warp(cutout.image, to_here, (across, down), cv2.INTER_LINEAR), to_here)
-    return replace(part, symmetry=None if pose.positions == 1 else symmetry)
+    return replace(part, symmetry=None if pose.positions == 1 else symmetry, beyond=(-step.margin_px,) * 4)
 
 
 def _only_blob(solid: Array, step: FindPart) -> Array:
@@ -104,6 +104,7 @@ def find_groove(cutout: Cutout, step: FindGroove) -> Cutout:
         raise Fault(Reason.NO_PART, f"found {len(ridges)} bright edges, but not {wanted}")
     first, second = ridges[list(np.unravel_index(strength.argmax(), strength.shape))].tolist()
     start, end = max(0, first - step.margin_px), min(profile.size, second + 1 + step.margin_px)
+    (left, top, right, bottom), before, after = cutout.beyond, start - first, second + 1 - end
     if horizontal:
-        return cutout.cropped(0, start, cutout.size[0], end - start)
-    return cutout.cropped(start, 0, end - start, cutout.size[1])
+        return replace(cutout.cropped(0, start, cutout.size[0], end - start), beyond=(left, before, right, after))
+    return replace(cutout.cropped(start, 0, end - start, cutout.size[1]), beyond=(before, top, after, bottom))

@@ -10,8 +10,9 @@ import numpy as np
 from station.core.arrays import Array
 from station.core.calibration import Calibration
 from station.core.judgement import Defect, Footprint
-from station.core.recipe import Region
+from station.core.recipe import Region, View
 from station.vision.cutout import Cutout, box_within, placing, transformed, warp
+from station.vision.edges import is_cut_off
 from station.vision.findings import Finding, Findings
 from station.vision.joining import cells_to_join, joined, nearby_groups
 
@@ -30,17 +31,21 @@ class Group:
 
 @dataclass(frozen=True)
 class Measured:
-    """A region's defects. `unruled` are those that reach where no rule for their class applies."""
+    """A region's defects. `unruled` are those that reach where no rule for their class applies.
+
+    `cut_off` holds the defects and groups that may go on beyond the region's edge.
+    """
 
     defects: tuple[Defect, ...]
     groups: tuple[Group, ...]
     unruled: tuple[Defect, ...]
     overflowed: bool
+    cut_off: frozenset[Defect] = frozenset()
 
 
 def measure_all(
     findings: Findings,
-    view: str,
+    view: View,
     region: Region,
     cutout: Cutout,
     frame_size: tuple[int, int],
@@ -52,13 +57,18 @@ def measure_all(
         return Measured((), (), (), findings.overflowed)
 
     def defect_of(finding: Finding) -> Defect:
-        return replace(measure(finding, cutout, frame_size, zones, calibration), view=view, region=region.name)
+        return replace(measure(finding, cutout, frame_size, zones, calibration), view=view.name, region=region.name)
 
     defects, pieces = tuple(map(defect_of, items)), (*items, *findings.faint)
     unruled = tuple(
         each for each, found in zip(defects, items, strict=True) if _is_unruled(found, region, cutout, zones)
     )
     limited = {rule.kind for rule in region.rules if rule.sizes} & {found.kind for found in items}
+    cut_off = {
+        each
+        for each, found in zip(defects, items, strict=True)
+        if found.kind in limited and is_cut_off(found, view, region, cutout)
+    }
     groups, budget = [], _MOST_COVERS * float(cutout.image.size)
     for numbers in nearby_groups(pieces) if limited else ():
         own = [n for n in numbers if n < len(items) and items[n].kind in limited]
@@ -66,11 +76,13 @@ def measure_all(
             continue
         if (budget := budget - cells_to_join([pieces[n] for n in numbers])) < 0:
             break
-        whole = defect_of(joined([pieces[n] for n in numbers]))
+        whole = defect_of(together := joined([pieces[n] for n in numbers]))
         for kind in dict.fromkeys(items[n].kind for n in own):
             alike = tuple(n for n in own if items[n].kind == kind)
             groups.append(Group(replace(whole, kind=kind, score=max(items[n].score for n in alike)), alike))
-    return Measured(defects, tuple(groups), unruled, findings.overflowed or budget < 0)
+            if is_cut_off(together, view, region, cutout):
+                cut_off.add(groups[-1].whole)
+    return Measured(defects, tuple(groups), unruled, findings.overflowed or budget < 0, frozenset(cut_off))
 
 
 def measure(

@@ -26,7 +26,7 @@ from station.vision.findings import Findings
 from station.vision.gates import measure_quality, require_quality
 from station.vision.inputs import fit
 from station.vision.looks import look_of
-from station.vision.measure import measure_all
+from station.vision.measure import Measured, measure_all
 from station.vision.model import Model
 from station.vision.preparing import open_prepared, usual_size
 from station.vision.repeated_views import ViewComparison
@@ -129,6 +129,12 @@ class Pipeline:
             except Fault as fault:
                 yield Judgement.of_fault(fault)
 
+    def measurements(self, frames: Mapping[str, Array]) -> Iterator[tuple[Cutout, Measured]]:
+        """Each region with the defects that its rules would be applied to. An unfit frame raises a fault."""
+        for view, region in self._places:
+            for cut in self._cuts(frames[view.name], view, region, Stopwatch(), []):
+                yield cut.cutout, _measure(self._models[region.model], cut, region, Stopwatch())[1]
+
     def test_answers(self) -> Iterator[Array]:
         """All that the models give for a test pattern of each region's size."""
         for region, cutout in self._trials():
@@ -200,18 +206,23 @@ class Pipeline:
 def _judge(cut: _Cut, models: Mapping[str, Model], stopwatch: Stopwatch) -> Judgement:
     def opinion(region: Region) -> Judgement:
         model = models[region.model]
-        findings = _find(model, cut.cutout, region, stopwatch)
-        # A classifier's heat map is no measurement.
-        scale = None if model.manifest.task == "classification" else cut.calibration
-        measured = measure_all(findings, cut.view.name, region, cut.cutout, cut.frame_size, cut.zones, scale)
+        score, measured = _measure(model, cut, region, stopwatch)
         judgement = apply_rules(cut.view.name, region, measured, model.manifest)
         stopwatch.lap("rules")
-        return replace(judgement, score=findings.score)
+        return replace(judgement, score=score)
 
     with _placing_faults(cut.view, region := cut.region):
         if anomaly := region.anomaly:
             return worst([opinion(region), as_second_opinion(opinion(region.for_anomaly(anomaly)), anomaly, region)])
         return opinion(region)
+
+
+def _measure(model: Model, cut: _Cut, region: Region, stopwatch: Stopwatch) -> tuple[float, Measured]:
+    """The region's highest score, and its defects."""
+    findings = _find(model, cut.cutout, region, stopwatch)
+    # A classifier's heat map is no measurement.
+    scale = None if model.manifest.task == "classification" else cut.calibration
+    return findings.score, measure_all(findings, cut.view, region, cut.cutout, cut.frame_size, cut.zones, scale)
 
 
 def _find(model: Model, cutout: Cutout, region: Region, stopwatch: Stopwatch) -> Findings:

@@ -93,15 +93,19 @@ def _guarded(rule: Rule, manifest: Manifest) -> dict[str, float]:
     return {name: limit * manifest.size_ratio_of(rule.kind, area="area" in name) for name, limit in rule.sizes.items()}
 
 
+def _reaches(defect: Defect, limits: Mapping[str, float]) -> bool:
+    return all(getattr(defect, name) >= limit for name, limit in limits.items())
+
+
 def _described(rule: Rule, limits: Mapping[str, float], measured: Measured) -> list[Defect]:
-    """The defects that reach the rule's sizes in its zone.
+    """The defects that reach the rule's sizes in its zone, or may reach them beyond the region's edge.
 
     A group counts as one, unless more of its pieces count by themselves. So joining never lowers a count.
     """
 
     def fits(defect: Defect) -> bool:
         placed = defect.kind == rule.kind and (rule.zone is None or rule.zone in defect.zones)
-        return placed and all(getattr(defect, name) >= limit for name, limit in limits.items())
+        return placed and (_reaches(defect, limits) or defect in measured.cut_off)
 
     found = {n: defect for n, defect in enumerate(measured.defects) if fits(defect)}
     for group in measured.groups if limits else ():
@@ -128,15 +132,17 @@ def _objection(
         return
     readings = [score]
     for name, limit in rule.sizes.items():
-        size = getattr(defect, name)
-        readings.append(Reading(name, size, limit if size >= limit else round(limits[name], 6)))
+        if (size := getattr(defect, name)) >= limits[name]:
+            readings.append(Reading(name, size, limit if size >= limit else round(limits[name], 6)))
     if rule.count > 1:
         readings.append(Reading("count", sum(each.score >= score.limit for each in within), rule.count))
     decision = Decision("no_rule", defect.view, defect.region, readings=tuple(readings), box=defect.box)
     if number:
         label = f"rule {number}{_terms(rule)}"
         decision = replace(decision, by="rule", number=number, stated=_stated(rule))
-        if any(getattr(defect, name) < limit for name, limit in rule.sizes.items()):
+        if not _reaches(defect, limits):
+            label += ", size unknown because it reaches the region's edge"
+        elif not _reaches(defect, rule.sizes):
             label += ", within the model's measuring error"
     else:
         label = "no rule outside its zones" if any(each.kind == rule.kind for each in region.rules) else "no rule"

@@ -15,7 +15,7 @@ _LEAST_STILL_STEPS = 2
 _LARGEST_DIFFERENCE = 12
 """In grey levels. Larger differences count as this, so that a few edges or defects do not pass for texture."""
 _PATCH_WIDTH, _PATCH_LINES, _SIDEWAYS_PLAY = 128, LEAST_OVERLAP_LINES, 8
-_TURN_TOLERANCE = 0.02
+TURN_TOLERANCE = 0.02
 _LEAST_CORRELATION = 0.5
 
 
@@ -60,7 +60,7 @@ def _mean_difference(first: Array, second: Array) -> Array:
 
 def _comes_round(image: Array, turn_lines: int) -> bool:
     """Whether a patch from the start of the scan is found again one turn later. One may be plain, so it tries three."""
-    (lines, width), tolerance = image.shape, round(_TURN_TOLERANCE * turn_lines)
+    (lines, width), tolerance = image.shape, round(TURN_TOLERANCE * turn_lines)
     top = (lines - turn_lines - _PATCH_LINES) // 2
     if top < 0:
         return False

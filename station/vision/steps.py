@@ -105,7 +105,9 @@ def _resize(cutout: Cutout, step: Resize) -> Cutout:
     size = (step.width or max(1, round(width * scale)), step.height or max(1, round(height * scale)))
     if max(size) > MAX_SIDE:
         raise Fault(Reason.FRAME_MISMATCH, f"{width}x{height} px would be resized to {size[0]}x{size[1]}")
-    return cutout.moved(resized(cutout.image, size), placing(0, 0, width / size[0], height / size[1]))
+    across, down = width / size[0], height / size[1]
+    beyond = tuple(pixels / shrink for pixels, shrink in zip(cutout.beyond, (across, down) * 2, strict=True))
+    return replace(cutout.moved(resized(cutout.image, size), placing(0, 0, across, down)), beyond=beyond)
 
 
 def resized(image: Array, size: tuple[int, int]) -> Array:

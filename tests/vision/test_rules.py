@@ -3,6 +3,7 @@ import pytest
 from station.core.errors import InputError
 from station.core.judgement import Decision, Reading, Verdict
 from station.core.reasons import Reason
+from station.core.recipe import EDGES
 from station.core.yamlfile import write_yaml
 from tests.kit import judge, plate
 
@@ -112,7 +113,10 @@ def test_a_pit_cannot_hide_in_a_larger_burr(tmp_path):
 
 def test_more_specks_than_are_measured_reject(tmp_path):
     specks = [(x, y, 2, 2, 0) for x in range(4, 250, 12) for y in range(4, 190, 12)]
-    assert outcome(tmp_path, specks, rules=pits(area_px=5000)) == (Verdict.REJECT, Reason.TOO_MANY_DEFECTS)
+    assert outcome(tmp_path, specks, rules=pits(area_px=5000), measure_at_edges=EDGES) == (
+        Verdict.REJECT,
+        Reason.TOO_MANY_DEFECTS,
+    )
 
 
 @pytest.mark.parametrize(

@@ -110,7 +110,7 @@ def test_joining_never_lowers_a_count(tmp_path, task):
 @pytest.mark.parametrize("task", TASKS)
 def test_a_hundred_specks_take_a_bounded_time(tmp_path, task):
     judge = judging(tmp_path, task, {"length_px": 2000})
-    frame = plate(400, 256, *[(10 + n % 10 * 14, 10 + n // 10 * 14, 4, 4, 0) for n in range(100)])
+    frame = plate(400, 256, *[(20 + n % 10 * 14, 20 + n // 10 * 14, 4, 4, 0) for n in range(100)])
     start = time.thread_time()
     judgement = judge(frame)
     assert time.thread_time() - start < 0.5

@@ -7,6 +7,7 @@ import pytest
 from station.core.errors import Fault
 from station.core.judgement import Verdict
 from station.core.reasons import Reason
+from station.core.recipe import EDGES
 from station.core.steps import FindPart
 from station.vision import draw, locate, segmentation
 from station.vision.cutout import Cutout
@@ -23,10 +24,10 @@ def scratched(count):
 
 
 def test_a_tangle_too_large_to_measure_rejects(tmp_path, monkeypatch):
-    assert judge(tmp_path, scratched(12), rules=TOLERANT).verdict == Verdict.ACCEPT
+    assert judge(tmp_path, scratched(12), rules=TOLERANT, measure_at_edges=EDGES).verdict == Verdict.ACCEPT
     monkeypatch.setattr(segmentation, "_CELLS_ALWAYS_MEASURED", 0)
-    assert judge(tmp_path, scratched(4), rules=TOLERANT).verdict == Verdict.ACCEPT
-    tangle = judge(tmp_path, scratched(12), rules=TOLERANT)
+    assert judge(tmp_path, scratched(4), rules=TOLERANT, measure_at_edges=EDGES).verdict == Verdict.ACCEPT
+    tangle = judge(tmp_path, scratched(12), rules=TOLERANT, measure_at_edges=EDGES)
     assert (tangle.verdict, tangle.reason, len(tangle.defects)) == (Verdict.REJECT, Reason.TOO_MANY_DEFECTS, 6)
 
 
