@@ -1,5 +1,7 @@
 """The simulated PLC's Modbus TCP connection to a station on this PC."""
 
+import asyncio
+
 from pymodbus.client import AsyncModbusTcpClient
 from pymodbus.exceptions import ModbusException
 
@@ -19,7 +21,8 @@ class PlcClient:
 
     async def exchange(self, block: PlcBlock) -> StationBlock | None:
         """Write and read in one request. None if the station does not answer."""
-        config = self._config
+        config, task = self._config, asyncio.current_task()
+        cancellations = task.cancelling() if task else 0
         try:
             if not self._client.connected and not await self._client.connect():
                 return None
@@ -33,6 +36,10 @@ class PlcClient:
         except ModbusException:
             self.close()
             return None
+        finally:
+            # Under Python 3.11, pymodbus loses a cancellation that comes with a reply, and Ctrl-C would be ignored.
+            if task and task.cancelling() > cancellations:
+                raise asyncio.CancelledError
         return None if reply.isError() else decode_station(reply.registers, config.word_order)
 
     def close(self) -> None:

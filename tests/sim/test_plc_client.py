@@ -1,0 +1,38 @@
+import asyncio
+import struct
+
+import pytest
+
+from station.core.exchange import PlcBlock
+from station.core.link_config import TcpServer
+from station.devices.registers import STATION_SIZE
+from station.sim.plc_client import PlcClient
+
+
+@pytest.mark.parametrize("turns", range(5))
+def test_a_cancellation_that_comes_with_the_reply_is_not_lost(turns):
+    async def poll(port):
+        client = PlcClient(TcpServer(link="tcp_server", port=port))
+        try:
+            for _ in range(20):
+                await client.exchange(PlcBlock())
+        finally:
+            client.close()
+
+    async def run():
+        async def answer(reader, writer):
+            while request := await reader.read(300):
+                size = 2 * STATION_SIZE
+                writer.write(request[:4] + struct.pack(">HBBB", size + 3, request[6], 23, size) + bytes(size))
+                for _ in range(turns):
+                    await asyncio.sleep(0)
+                if request[1] == 1:
+                    task.cancel()
+            writer.close()
+
+        async with await asyncio.start_server(answer, "127.0.0.1", 0) as server:
+            task = asyncio.create_task(poll(server.sockets[0].getsockname()[1]))
+            await asyncio.wait([task])
+            return task.cancelled()
+
+    assert asyncio.run(run())
