@@ -22,7 +22,8 @@ def fitness(folder: Path) -> dict[str, list[str]]:
         site = Site.load(folder)
         data = site.database.parent
         databases = [*data.glob("*.sqlite"), *data.glob("evidence/*.sqlite")]
-        migrates = sorted(str(path) for path in databases if _would_migrate(path))
+        # SQLite would delete the log of an emptied file, which a repair can still use.
+        migrates = sorted(str(path) for path in databases if path.stat().st_size and _would_migrate(path))
         load_product(site.library.recipe(site.config.recipe), site.folder, uncalibrated=True)
     except (InputError, OSError) as error:
         return {"problems": str(error).splitlines(), "migrates": []}

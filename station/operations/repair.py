@@ -11,6 +11,7 @@ from station.core.errors import InputError
 from station.core.progress import Watcher
 from station.core.reasons import Reason
 from station.line.recipes import read_product, recipe_files
+from station.operations import line
 from station.operations.archive_check import LOST, damaged_archive_files
 from station.store import archive
 from station.store.damage import DamagedFile, is_lock
@@ -24,6 +25,9 @@ from station.store.replacing import set_aside
 
 def repair(site: Site, actor: Actor, watcher: Watcher) -> list[Repair]:
     """Refused while a station runs. A sound file is not touched, and a damaged one is kept under `data/damaged`."""
+    # The lock file alone would not do, because it may be among the files that were deleted.
+    if line.status(site):
+        raise InputError(f"{site.database.parent}: a station runs on this already; stop that first")
     with present(site):
         try:
             return list(_repairs(site, actor, watcher))

@@ -24,15 +24,18 @@ from station.operations import line, parts
 from station.operations.backup import back_up
 from station.operations.repair import repair
 from station.operations.restore import restore, verify
+from station.plant.metrics_counts import counts_of
+from station.plant.mqtt.progress import Bookmark, Progress, progress_of
 from station.store import damage, feed, releases
 from station.store.database import Store
 from station.store.disk_space import forecast
 from station.store.evidence import Shelf, evidence_of, index_file, usage
-from station.store.expected import expect_last_record
+from station.store.expected import expect_last_record, last_record_expected
 from station.store.kept import read_kept
 from station.store.ledger import changes, ledger_file
 from station.store.presence import present
 from station.store.reading import query
+from station.web.shell import _secret_key
 from tests.kit import eventually
 from tests.line.running import BAD, OPERATOR, Rig, running, write_site
 from tests.store.harm import data_checks, delete, empty, page_with, root_page, truncate, used_station, zero_page
@@ -221,6 +224,17 @@ def test_a_repair_is_refused_beside_a_running_station(site):
         repaired(site)
 
 
+def test_a_repair_is_refused_beside_a_line_without_its_lock_file(site):
+    with running(site), pytest.raises(InputError, match="stop that first"):
+        repaired(site)
+
+
+def test_the_ledger_of_a_spare_is_missed_before_its_first_start(site, tmp_path):
+    restore(back_up(site.folder, OPERATOR, tmp_path / "backup", QUIET)[0], OPERATOR, tmp_path / "spare", QUIET)
+    delete(ledger_file(spare := Site.load(tmp_path / "spare")))
+    assert "ledger.sqlite is damaged: the file is missing" in data_checks(spare)[0]
+
+
 @pytest.mark.parametrize("pattern", ["records.sqlite", "records.sqlite*", "records.sqlite-wal", "records.sqlite-shm"])
 @pytest.mark.parametrize("is_deleted", [False, True])
 def test_no_record_is_lost_when_a_file_is_moved_or_deleted_under_the_line(tmp_path, pattern, is_deleted):
@@ -345,3 +359,20 @@ def test_each_stored_file_is_damaged_in_turn(original, tmp_path, harm):
         assert all(before[record] == row for record, row in after.items()), name
         assert len(after) == len(before) or len(after) + last_gap(site)["count"] == len(before), name
         checked_store(site, lambda site=site: Store(site.database)).close()
+
+
+@pytest.mark.parametrize("harm", [truncate, empty, zero_page, delete])
+def test_the_notes_of_the_line_and_the_services_are_made_again(site, harm):
+    data, counts = site.database.parent, counts_of(site)
+    Bookmark(site, feed.Cursor()).move(Progress(cursor=(cursor := feed.newest(site))), at_once=True)
+    _secret_key(site)
+    with running(site, crash=True):
+        shutil.copyfile(data / "channel.json", data / "left")
+    (data / "left").replace(data / "channel.json")
+    for name in ("metrics.json", "mqtt.json", "web.key", "channel.json", "expected-last-record"):
+        harm(data / name, random.Random(name))
+    assert counts_of(site).outcomes == counts.outcomes and progress_of(site).cursor == cursor
+    assert len(set(_secret_key(site))) > 10 and line.status(site) is None
+    with running(site) as rig:
+        assert rig.part() == ACCEPTED and rig.status.ready
+        eventually(lambda: last_record_expected(site) == 304)

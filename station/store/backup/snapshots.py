@@ -10,6 +10,7 @@ from station.core.control import Actor
 from station.core.errors import InputError
 from station.store.backup.writing import CHUNK_BYTES, Disk
 from station.store.damage import check_pages, naming_damage, require_whole_pages
+from station.store.expected import expect_ledger
 from station.store.ledger import audit, audit_within, ledger_file
 from station.store.opening import immutable, writable
 from station.store.room import RECORDS_GIVE_WAY_BYTES, free_bytes
@@ -74,3 +75,4 @@ def audit_as_it_is(site: Site, actor: Actor, action: str, subject: str, after: o
         return
     with existing(path) as connection, connection:
         audit_within(connection, actor, action, subject, after=after)
+    expect_ledger(site)
