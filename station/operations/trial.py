@@ -85,7 +85,7 @@ def source_file(site: Site, key: str) -> Path:
         case ["capture", name, file]:
             return capture.frame_file(site, name, file)
         case ["part", record, view] if record.isdecimal() and len(record) < 19:
-            if (part := part_by_id(site, int(record))) and (path := evidence_of(site, part.key).files.get(view)):
+            if (part := part_by_id(site, int(record))) and (path := evidence_of(site, part.key).images.get(view)):
                 return path
     raise Refusal("no_image", f"the image {key[:200]!r} is not stored")
 

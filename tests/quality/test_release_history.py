@@ -104,6 +104,18 @@ def test_accepting_a_part_that_is_marked_as_bad_fails(site, view):
     assert codes(reviewed(site, samples), "fails") == ["new_escapes"]
 
 
+def test_a_marked_escape_is_replayed_from_its_compressed_image(site):
+    write_recipe(site.folder, region=LAX)
+    line = Inspection(site, simulated=True)
+    line.keeper._is_wanted = lambda record: False
+    part = line.run(frames={"top": small(FAINT, seed=50)})
+    put_mark(site, ENGINEER, part, Mark(Verdict.REWORK, "pit", "top"))
+    review = reviewed(site, others(site))
+    (escape,) = review.wrong
+    assert escape.specimen.files["top"].suffix == ".jpg" and not escape.specimen.sets_limits
+    assert review.escapes.parts.count == 1 and not review.missing
+
+
 def test_an_image_that_changes_after_the_replay_is_not_kept_unseen(site):
     review = reviewed(site, samples := others(site))
     write_image(next(each.image for each in samples if not each.good), small(seed=1))

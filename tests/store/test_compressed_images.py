@@ -15,13 +15,12 @@ from station.core.judgement import Verdict
 from station.core.product import load_product
 from station.core.stopwatch import Stopwatch
 from station.line import evidence as keeping
-from station.operations import export, marking, parts
+from station.operations import export, marking, parts, trial
 from station.sim.parts.catalogue import RENDERERS
 from station.store import image_space
 from station.store.backup.frames import stray_name
 from station.store.evidence import MB, Shelf, evidence_folder, evidence_of, usage
 from station.store.image_space import SHORTAGE_WAIT_S, max_bytes
-from station.store.kept import kept_parts
 from station.store.marks import Mark
 from station.vision.compression import compress
 from station.vision.pipeline import Pipeline
@@ -69,7 +68,14 @@ def test_an_escape_is_shown_marked_and_exported_from_its_compressed_image(tmp_pa
     assert [counts[name] for name in ("defective", "compressed", "without_image")] == [1, 1, 0]
     (image,) = tmp_path.glob("out/*.png")
     assert cv2.PSNR(read_frame(image), plate(256, 192, seed=5)) > 35
-    assert [kept.part.id for kept in kept_parts(site, "plate")] == [1], "replay takes only lossless frames"
+
+
+def test_the_editor_offers_a_compressed_image_only_of_a_part_that_is_marked_as_bad(tmp_path):
+    line = Inspection(site := site_in(tmp_path, accepts_one_in=100))
+    marked, _ = escape(line), line.run()
+    sources = trial.sources(site, "plate", ["top"])
+    assert [source.part.id for source in sources] == [marked.id, 1]
+    assert [trial.source_file(site, source.key).suffix for source in sources] == [".jpg", ".tiff"]
 
 
 def test_only_the_inspected_regions_keep_their_detail(tmp_path):

@@ -44,6 +44,7 @@ class Specimen:
     capture: Path | None = None
     known_bad: KnownBadPart | None = None
     other_settings: bool = False
+    compressed: bool = False
 
     @property
     def is_marked_bad(self) -> bool:
@@ -51,8 +52,8 @@ class Specimen:
 
     @property
     def sets_limits(self) -> bool:
-        """An earlier release's images may be older than the lamp or the exposure."""
-        return self.labelled or not (self.known_bad or self.other_settings)
+        """An earlier release's images may be older than the lamp or the exposure. Compression changes the noise."""
+        return self.labelled or not (self.known_bad or self.other_settings or self.compressed)
 
 
 @dataclass
@@ -195,7 +196,8 @@ def _add_stored(gathered: Gathered, site: Site, product: Product) -> None:
         elif files and (is_bad or shot_alike[part.recipe_version]):
             room[marked] -= not is_bad
             specimen = Specimen(name, files, not is_bad if marked else None, None, part.id, part.judged.verdict)
-            gathered.specimens.append(replace(specimen, other_settings=not shot_alike[part.recipe_version]))
+            other_settings = not shot_alike[part.recipe_version]
+            gathered.specimens.append(replace(specimen, other_settings=other_settings, compressed=kept.compressed))
         elif is_bad:
             gathered.missing.append(name)
         else:
