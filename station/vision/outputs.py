@@ -28,7 +28,9 @@ def translate(raw: Mapping[str, Array], manifest: Manifest, size: tuple[int, int
     if manifest.input.margin and manifest.output.includes_margin:
         maps = {name: _inside(values, manifest.input.margin, size) for name, values in maps.items()}
     if any(name in names for name in IMAGE_OUTPUTS):
-        maps |= {"own_map": maps["defect"], "defect": _raised(maps["defect"], _image_score(raw, manifest))}
+        own, score = maps["defect"], _image_score(raw, manifest)
+        # The score has the shape of a map, so that tiles are joined in the same way.
+        maps |= {"own_map": own, "defect": raised_to(own, score), "image_score": np.full_like(own, score)}
     return maps
 
 
@@ -137,7 +139,7 @@ def _image_score(raw: Mapping[str, Array], manifest: Manifest) -> float:
     return score
 
 
-def _raised(defect: Array, score: float) -> Array:
+def raised_to(defect: Array, score: float) -> Array:
     """The map, raised until its peak reaches the image's score. The two are often scaled to different thresholds."""
     peak = defect.max()
     return defect.copy() if score <= peak else np.asarray(np.float32(score) - (peak - defect))

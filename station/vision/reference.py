@@ -78,8 +78,8 @@ def _stable(outputs: Mapping[str, Array], task: Task) -> Mapping[str, Array]:
         return {"probabilities": outputs["probabilities"]}
     if "own_map" in outputs:
         # A reference holds the map as the file gives it, and the score of the whole image beside it.
-        own = {name: output for name, output in outputs.items() if name != "own_map"} | {"defect": outputs["own_map"]}
-        return {**_stable(own, task), "score": outputs["defect"].max(keepdims=True)}
+        own = {name: output for name, output in outputs.items() if name not in ("own_map", "image_score")}
+        return {**_stable(own | {"defect": outputs["own_map"]}, task), "score": outputs["defect"].max(keepdims=True)}
     if task == "segmentation" and outputs["classes"].dtype == np.uint8:
         return {"shares": outputs["classes"].mean((1, 2))}
     return outputs

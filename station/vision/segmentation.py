@@ -14,6 +14,7 @@ from station.vision.cutout import Cutout, placing
 from station.vision.findings import MAX_FINDINGS, Finding, Findings
 from station.vision.inputs import fitted
 from station.vision.model import Model
+from station.vision.outputs import raised_to
 from station.vision.tiling import cut_tiles, run_tiled, whole_cell
 
 _FINE_CELL_PX = 2
@@ -38,13 +39,24 @@ class ScoreMap:
     stride: tuple[float, float]
     ground: float = 0.0
     """What a sound surface scores. Patches are outlined half way up from it."""
+    image_score: float = 0.0
+    """The model's own score for the whole image, if it gives one."""
 
 
 def find_patches(model: Model, cutout: Cutout, region: Region, stopwatch: Stopwatch) -> Findings:
-    score_map = _score_map(model, cutout, region)
+    score_map = _score_map(model, cutout.image, region)
     stopwatch.lap("network")
-    if cutout.ignored:
-        score_map.scores[_ignored_cells(score_map, cutout)] = 0
+    scores, image_score = score_map.scores, score_map.image_score
+    ignored = _ignored_cells(score_map, cutout) if cutout.ignored else np.s_[:0]
+    scores[ignored] = 0
+    if cutout.ignored and image_score >= region.lowest_score and scores.max() < np.float32(image_score):
+        # The score may come from an ignored shape or from a defect beside it. Only a run without the shapes can tell.
+        image_score = _score_map(model, cutout.blanked(), region).image_score
+        stopwatch.lap("network")
+    if image_score:
+        # The map's peak may have been in the padding, in an ignored shape, or in the overlap of two tiles.
+        scores[:] = raised_to(scores, image_score)
+        scores[ignored] = 0
     if model.manifest.task == "anomaly":
         step = max(1, min(score_map.scores.shape) // _GROUND_SAMPLES_ACROSS)
         usual = float(np.median(score_map.scores[::step, ::step]))
@@ -54,8 +66,8 @@ def find_patches(model: Model, cutout: Cutout, region: Region, stopwatch: Stopwa
     return findings
 
 
-def _score_map(model: Model, cutout: Cutout, region: Region) -> ScoreMap:
-    shown = fitted(cutout.image, model.input)
+def _score_map(model: Model, image: Array, region: Region) -> ScoreMap:
+    shown = fitted(image, model.input)
     tiles = cut_tiles(shown.image, model.input, region.tiles)
     maps = run_tiled(model.run_all, tiles)
     defect, logits = maps["defect"], maps.get("classes", np.zeros((1, 1, 1)))
@@ -68,7 +80,8 @@ def _score_map(model: Model, cutout: Cutout, region: Region) -> ScoreMap:
     scores = defect[0, : math.ceil((y + height) / down), : math.ceil((x + width) / across)]
     scores[: int(y / down)] = scores[:, : int(x / across)] = 0
     stride = (columns / logits.shape[2], rows / logits.shape[1])
-    return ScoreMap(scores, shown.to_region @ placing(0, 0, across, down), logits, stride)
+    image_score = float(maps["image_score"].max()) if "image_score" in maps else 0
+    return ScoreMap(scores, shown.to_region @ placing(0, 0, across, down), logits, stride, image_score=image_score)
 
 
 def _ignored_cells(score_map: ScoreMap, cutout: Cutout) -> Array:

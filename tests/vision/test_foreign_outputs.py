@@ -18,7 +18,7 @@ from station.vision.model import open_model
 from station.vision.seal import seal
 from tests.kit import plate
 from tests.vision.test_own_models import CLASS_MAP, LOGITS, ONE, PITTED, TWO, WORST, YOLO, constant, graph
-from tests.vision.toys import judging, write_own
+from tests.vision.toys import judging, standing_in, write_own
 
 PIT = (64, 48, 32, 24)
 SEGMENTS, ANOMALY, CLASSIFIES = {"task": "segmentation"}, {"task": "anomaly"}, {"task": "classification"}
@@ -66,6 +66,29 @@ def test_an_anomalib_export_is_judged_by_its_own_score_and_verdict(tmp_path, off
 def test_an_anomalib_export_without_a_map_judges_the_whole_region(tmp_path):
     assert found(tmp_path, ANOMALY, anomalib(0.22, outputs="pred_score pred_label")) == [("anomaly", (0, 0, 256, 192))]
     assert judging(tmp_path)(plate()).verdict == Verdict.ACCEPT
+
+
+def test_a_mark_in_an_ignored_shape_does_not_hide_the_score_of_a_defect_beside_it(tmp_path):
+    write_own(tmp_path, "own", ANOMALY, anomalib(0.22))
+    judge = judging(tmp_path, steps=[{"step": "ignore", "rectangle": [0, 0, 48, 48]}])
+    stamp = (8, 8, 32, 32, 0)
+    assert judge(plate(256, 192, stamp)).verdict == Verdict.ACCEPT
+    # Alone, this faint pit scores 0.54. Its map is lower than the stamp's.
+    judgement = judge(plate(256, 192, stamp, (*PIT, 49)))
+    assert (judgement.verdict, [defect.box for defect in judgement.defects]) == (Verdict.REJECT, [PIT])
+
+
+@pytest.mark.parametrize("manifest", [{}, {"input": {"fit": "letterbox", "width": 256, "height": 256}}])
+def test_the_images_score_counts_wherever_the_map_peaks(tmp_path, manifest):
+    def answer(image):
+        values = np.where(image < 60, 0.3, 0.1).astype(np.float32)
+        values[:8, :8] = 0.9
+        return {"anomaly_map": values[None], "pred_score": 0.7 * (image < 60).any()}
+
+    steps = [] if manifest else [{"step": "ignore", "rectangle": [0, 0, 16, 16]}]
+    judge = standing_in(tmp_path, "anomaly", answer, manifest, steps=steps)
+    assert judge(plate()).verdict == Verdict.ACCEPT
+    assert [(round(defect.score, 2), defect.box) for defect in judge(PITTED).defects] == [(0.7, PIT)]
 
 
 def test_a_seal_of_the_map_alone_still_holds(tmp_path):
