@@ -40,12 +40,10 @@ def completed(network: Network, manifest: Manifest) -> Manifest:
         raise ValueError("output.ignore lists all of its outputs; take the one that holds the result off that list")
     manifest = manifest.model_copy(update={"output": _completed_output(network, manifest, image, raw)})
     outputs = translate(raw, manifest, (width, height))
-    if manifest.task in BOX_TASKS and layout == "yolo":
-        return manifest
-    _require_results_read(raw, manifest)
-    if manifest.task in BOX_TASKS:
+    if manifest.task not in BOX_TASKS or layout != "yolo":
+        _require_results_read(raw, manifest)
+    if manifest.task in BOX_TASKS and layout != "yolo":
         _require_corners(outputs, manifest)
-        return manifest
     if layout.endswith("logits"):
         _require_logits(network, manifest, image)
     if network.metadata.get("author") == "Ultralytics" and not spec.margin:

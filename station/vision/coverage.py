@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from station.core.arrays import Array
-from station.core.manifest import MAP_TASKS, OUTPUTS, Manifest
+from station.core.manifest import BOX_TASKS, MAP_TASKS, OUTPUTS, Manifest
 from station.vision.checking import file_names
 from station.vision.outputs import translate
 from station.vision.runtime import Network
@@ -77,7 +77,8 @@ class _Test:
             starts = np.linspace(near, side - far - width, _STRIPS_INSIDE).astype(int)
             sure = (near or far) and all(self._reacts(_strip(axis, start, start + width)) for start in starts)
             depths += [near, far] if sure else [0, 0]
-        if not (deepest := max(depths)):
+        # A detector reports nothing under some size, and that size may be a little larger at an edge.
+        if (deepest := max(depths)) <= (min(self.shape) / 32 if self.manifest.task in BOX_TASKS else 0):
             return None
         unseen = f"it does not look at {deepest} px along the {_EDGES[depths.index(deepest)]} edge of its input"
         # A margin is the same on all sides, so it would shift a map that is cropped unevenly.
@@ -127,7 +128,7 @@ class _Test:
 
     def _remedy(self, border: int) -> str:
         spec = self.manifest.input
-        if border <= 0 or 4 * border > min(self.shape) + 16:
+        if self.manifest.task in BOX_TASKS or border <= 0 or 4 * border > min(self.shape) + 16:
             return _EXPORT_AGAIN
         size = "" if spec.size else ", with input.width and input.height,"
         return (
@@ -150,8 +151,11 @@ class _Test:
 
     def _reacts(self, where: tuple[slice, ...]) -> bool:
         names = file_names(self.plain, self.manifest)
-        name = names.get(OUTPUTS[self.manifest.task][0]) or names["score"]
-        return any(not np.array_equal(raw[name], self.plain[name]) for raw in self._painted(where))
+        if self.manifest.task in BOX_TASKS:
+            watched = [name for name in self.plain if name not in self.manifest.output.ignore]
+        else:
+            watched = [names.get(OUTPUTS[self.manifest.task][0]) or names["score"]]
+        return any(not np.array_equal(raw[name], self.plain[name]) for raw in self._painted(where) for name in watched)
 
     def _unseen_depth(self, axis: int, from_end: bool) -> int:
         """A model that shrinks its input may skip the last pixel or two, which does not count."""

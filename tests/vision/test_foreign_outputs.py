@@ -330,6 +330,20 @@ def test_torchvision_counts_labels_from_1_and_draws_masks_on_the_whole_image(tmp
     assert found(tmp_path, with_keys(manifest, first_label=1, masks="image"), model, SQUARE) == BOX
 
 
+@pytest.mark.parametrize("border", [0, 8])
+def test_a_detector_that_crops_its_input_is_refused(tmp_path, border):
+    body = constant("boxes", [[8, 16, 40, 32]]) + constant("labels", [0])
+    body += "worst = ReduceMax <axes = [2, 3], keepdims = 0> (part) scores = Sigmoid (worst)"
+    model = cropped([border] * 2, [64 - border] * 2, body)
+    model = model.replace("float[] out", "float[] boxes, float[] scores, float[] labels")
+    if border:
+        refused(tmp_path, DETECTS, model, "does not look at 8 px.*export the model again")
+    else:
+        write_own(tmp_path, "own", DETECTS, model)
+        seal(tmp_path / "models/own")
+        assert judging(tmp_path)(plate(128, 128, (0, 0, 8, 8, 0))).verdict == Verdict.REJECT
+
+
 def test_a_full_list_of_torchvision_may_have_dropped_more(tmp_path):
     model = lists([[8, 16, 40, 32]] * 100, 1, batch=False)
     write_own(tmp_path, "own", DETECTS | {"classes": ["good", "pit"]}, model)
