@@ -42,7 +42,8 @@ def checked(outputs: dict[str, Array], manifest: Manifest, size: tuple[int, int]
         if name in outputs:
             require_scores(name, outputs[name], "export the model with a sigmoid on it")
     require_labels(outputs["labels"], len(manifest.classes), first)
-    if count:
+    # A list may be filled up with boxes of any size that score 0.
+    if count and outputs["scores"].max() > 0:
         _require_unit(outputs["boxes"][outputs["scores"].argmax()], manifest.output.normalised)
     boxes = _corners(outputs["boxes"], form)
     boxes = boxes * np.tile(size, 2) if manifest.output.normalised else boxes

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from station.core.arrays import Array
-from station.core.manifest import GOOD
+from station.core.manifest import GOOD, Manifest
 from station.core.recipe import Region
 from station.core.stopwatch import Stopwatch
 from station.vision.cutout import Cutout, placing, transformed, warp
@@ -27,7 +27,7 @@ def find_class(model: Model, cutout: Cutout, region: Region, stopwatch: Stopwatc
     scored = [
         (score, kind, n)
         for n, outputs in enumerate(answers)
-        for kind, score in _scores(outputs["probabilities"], model.manifest.classes)
+        for kind, score in _scores(outputs["probabilities"], model.manifest)
     ]
     scored.sort(key=lambda each: -each[0])
     findings: dict[str, Finding] = {}
@@ -40,10 +40,13 @@ def find_class(model: Model, cutout: Cutout, region: Region, stopwatch: Stopwatc
     return Findings(scored[0][0], tuple(findings.values()))
 
 
-def _scores(probabilities: Array, classes: tuple[str, ...]) -> list[tuple[str, float]]:
+def _scores(probabilities: Array, manifest: Manifest) -> list[tuple[str, float]]:
     """The likeliest defect takes the chance of any defect. The others keep their own, so that none hides behind it."""
-    chances = [(kind, max(0.0, p)) for kind, p in zip(classes, probabilities.tolist(), strict=True) if kind != GOOD]
-    chances.sort(key=lambda each: -each[1])
+    pairs = zip(manifest.classes, probabilities.clip(0, 1).tolist(), strict=True)
+    chances = sorted((pair for pair in pairs if pair[0] != GOOD), key=lambda pair: -pair[1])
+    if manifest.output.multilabel:
+        # These scores are independent, so the sum of many low ones would reject a good part.
+        return chances
     return [(chances[0][0], min(1.0, sum(chance for _, chance in chances))), *chances[1:]]
 
 

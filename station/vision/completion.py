@@ -19,6 +19,8 @@ _SMALLEST_SIDE = 16
 _GOOD_NAMES = {GOOD, "ok", "normal", "pass", "background", "__background__"}
 _MASK_RCNN_SIDES = (14, 28, 56)
 _COARSEST_IMAGE_MASK = 4
+_FEWEST_FEATURES = 64
+_BOX_COUNTS = ("num_dets", "num_detections", "valid_detections")
 
 
 def completed(network: Network, manifest: Manifest) -> Manifest:
@@ -117,9 +119,16 @@ def _require_same_classes(metadata: Mapping[str, str], manifest: Manifest) -> No
 
 
 def _require_results_read(raw: Mapping[str, Array], manifest: Manifest) -> None:
-    """An output that is no map may be the model's own verdict, so only the manifest can leave it out."""
-    read = file_names(raw, manifest).values()
-    if unread := [name for name, output in raw.items() if name not in read and output.squeeze().ndim < 2]:
+    """A single value or a short list may be the model's own verdict, so only the manifest can leave it out."""
+    names = file_names(raw, manifest)
+    others = {name: output.squeeze() for name, output in raw.items() if name not in (*names.values(), *_BOX_COUNTS)}
+    maps = [name for name, output in others.items() if output.ndim > 1 and output.dtype.kind == "f"]
+    if maps and manifest.task == "anomaly" and "defect" not in names:
+        raise ValueError(
+            f"Station would not use its output {maps[0]!r}. If that is the anomaly map, name it as defect under "
+            f"output.names in the manifest. Otherwise list it under output.ignore"
+        )
+    if unread := [name for name, output in others.items() if output.ndim < 2 and output.size < _FEWEST_FEATURES]:
         use = (
             "Under output.names, name a score for the whole image as score, and a verdict (1 for bad) as label. "
             if manifest.task in MAP_TASKS

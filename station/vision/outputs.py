@@ -86,7 +86,7 @@ def _from_class_map(values: Array, classes: tuple[str, ...]) -> Array:
     """The export has already picked each pixel's class. A lone class is 1, on a background of 0."""
     remedy = "a class_map has one class number for each pixel. For a channel for each class, set another output.layout"
     require_shape("class numbers", labels := values.squeeze() if values.ndim > 2 else values, -1, -1, remedy=remedy)
-    if GOOD not in classes:
+    if classes in ((classes[-1],), (GOOD, classes[-1])):
         labels = labels == 255 if set(np.unique(labels)) <= {0, 255} else labels
     numbers = np.arange(len(classes)) if GOOD in classes else np.array([1])
     require_labels(labels, numbers[-1] + 1)

@@ -108,6 +108,25 @@ def test_an_output_that_may_be_a_verdict_is_named_or_ignored(tmp_path):
     refused(tmp_path, two_heads, graph(WORST, "float worst, float pair"), "its output 'pair'")
 
 
+def test_features_and_a_count_of_boxes_are_no_verdict(tmp_path):
+    model = graph(WORST + " features = Flatten (pit)", "float worst, float features")
+    assert found(tmp_path, with_keys(CLASSIFIES | ONE | LOGITS, names={"probabilities": "worst"}), model)
+    model = lists([[8, 16, 40, 32]]).replace("=> (", "=> (float[] num_dets, ")
+    assert found(tmp_path, DETECTS, model.replace("cast =", constant("num_dets", [1]) + "cast ="), SQUARE) == BOX
+
+
+def test_a_map_of_another_name_is_not_left_out_beside_a_score(tmp_path):
+    model = anomalib(0.22, outputs="pred_score spot")
+    refused(tmp_path, ANOMALY, model, "'spot'.*name it as defect")
+    assert found(tmp_path, with_keys(ANOMALY, names={"defect": "spot"}), model) == [("anomaly", PIT)]
+
+
+@pytest.mark.parametrize(("scores", "kinds"), [([0.3, 0.3], []), ([0.6, 0.7], ["burr", "pit"])])
+def test_a_multilabel_classifier_scores_each_class_by_itself(tmp_path, scores, kinds):
+    manifest = with_keys(CLASSIFIES | DEFECTS, layout="multilabel_probabilities")
+    assert [kind for kind, _ in found(tmp_path, manifest, graph(constant("out", scores)))] == kinds
+
+
 NO_BURR = numbers("low", -9, kind="float") + "none = Min (pit, low) each = Concat <axis = 1> (pit, none) "
 MASK_255 = numbers("full", 255, kind="float") + "odds = Sigmoid (pit) mask = Round (odds) out = Mul (mask, full)"
 
@@ -118,6 +137,7 @@ MASK_255 = numbers("full", 255, kind="float") + "odds = Sigmoid (pit) mask = Rou
         (TWO, CLASS_MAP, "logits", "class_map"),
         (TWO, CLASS_MAP.replace("keepdims = 0", "keepdims = 1"), "station", "class_map"),
         (ONE, graph(MASK_255), "probabilities", "class_map"),
+        (TWO, graph(MASK_255), "probabilities", "class_map"),
         (ONE, graph("out = Greater (pit, sound)", "bool[] out"), "logits", "probabilities"),
         (ONE, graph("out = Sigmoid (pit)"), "logits", "probabilities"),
         (ONE, graph("out = Identity (pit)"), "probabilities", "logits"),
@@ -342,6 +362,11 @@ def test_a_detector_that_crops_its_input_is_refused(tmp_path, border):
         write_own(tmp_path, "own", DETECTS, model)
         seal(tmp_path / "models/own")
         assert judging(tmp_path)(plate(128, 128, (0, 0, 8, 8, 0))).verdict == Verdict.REJECT
+
+
+def test_a_box_that_only_fills_up_the_list_is_no_fault(tmp_path):
+    write_own(tmp_path, "own", DETECTS, lists([[0, 0, 1, 1]]).replace("{0.9}", "{0.0}"))
+    assert judging(tmp_path)(SQUARE).verdict == Verdict.ACCEPT
 
 
 def test_a_full_list_of_torchvision_may_have_dropped_more(tmp_path):
