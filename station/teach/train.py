@@ -62,7 +62,7 @@ class Trainer:
     def result(self) -> torch.nn.Module:
         """The running average of the weights, which is steadier than the last step's."""
         network = cast(Network, self._average.module).cpu().eval()
-        network.finish(self._supply.examples)
+        network.finish(self._supply, self.steps)
         return network
 
     def save(self) -> None:

@@ -10,15 +10,15 @@ from numpy.random import Generator
 from station.core.arrays import Array
 from station.core.manifest import ModelInput
 from station.dataset.sample import Mark
-from station.teach.batches.supply import Balanced, Supply, point_on, relit, window, without_crumbs
+from station.teach.batches.supply import Balanced, Supply, mirror, point_on, relit, without_crumbs
 from station.teach.example import Example
+from station.vision.cutout import placing
 
 SUSPECTS = 6
 """How many windows of a montage show marked places. The others are drawn by chance."""
 
 _ACROSS = 3
 _LARGEST_WHOLE = 640 * 640
-_ZOOM = 0.06
 _MEAN_STEP = 8
 
 
@@ -68,5 +68,7 @@ class Montages(Supply):
         width, height = self._tile.astype(int)
         mean = max(1, float(example.image[top : top + height : _MEAN_STEP, left : left + width : _MEAN_STEP].mean()))
         size = (self._window, self._window)
-        shown = relit(replace(example.warped(window(example, place, size, _ZOOM, random), size), mean=mean), random)
+        # The place stays near the middle, so that the window's edge does not cut the defect off.
+        corner = np.clip(place - size * random.uniform(0.3, 0.7, 2), 0, (example.size - size).clip(0)).round()
+        shown = relit(replace(example.warped(mirror(size, random) @ placing(*-corner), size), mean=mean), random)
         return np.asarray(shown.image * (example.mean / shown.mean), np.float32)

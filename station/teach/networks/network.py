@@ -80,8 +80,8 @@ class Network(nn.Module, ABC):
         """The highest score in an example and its place, from a network that learns from its false alarms."""
         return None
 
-    def finish(self, examples: Sequence[Example]) -> None:
-        """A last adjustment, once training is over."""
+    def finish(self, supply: Supply, steps: int) -> None:
+        """A last adjustment, once this many steps of training are over."""
 
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
         image = image.float()

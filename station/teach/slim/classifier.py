@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import torch
 from numpy.random import Generator
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
+from station.teach.batches.supply import Supply
 from station.teach.example import Example
 from station.teach.networks.classifier import Classifier
 from station.teach.slim.cuts import AT8, AT16, Channels, short_trunk
@@ -24,18 +25,14 @@ class SlimClassifier(Student, Classifier):
         Channels(16, ["spots.1.0"], ["spots.2"]),
     )
 
-    def __init__(self, teacher: Classifier, examples: Sequence[Example], seed: int) -> None:
-        super().__init__(teacher, examples, seed)
-        # An older teacher has one heat map for all classes. Each class's own map starts from that one.
-        last = self.spots.get_submodule("2")
-        for name, weights in list(last.named_parameters()):
-            setattr(last, name, nn.Parameter(weights.detach().expand(len(self.defects), *weights.shape[1:]).clone()))
-
     @staticmethod
     def at_stake(teacher: Classifier, images: Tensor) -> Tensor:
         maps = teacher.heads(teacher.trunk(images))
         cells, spots = (each * suspicion(each.detach()) * torch.randn_like(each) for each in maps)
         return cells.sum() + 0.2 * spots.sum()
+
+    def finish(self, supply: Supply, steps: int) -> None:
+        """Nothing is left to do, because it has learned its teacher's heat maps."""
 
     def loss(self, batch: Sequence[Example], random: Generator) -> Tensor:
         images = self.images(batch)
@@ -45,6 +42,5 @@ class SlimClassifier(Student, Classifier):
         features = self.trunk(images)
         own = self.heads(features)
         peaks = functional.smooth_l1_loss(own[0].amax((2, 3)), cells.amax((2, 3)))
-        own_spots = own[1] if own[1].shape == spots.shape else own[1].amax(1, keepdim=True)
-        following = disagreement(own[0], cells) + 0.5 * disagreement(own_spots, spots) + 0.2 * peaks
+        following = disagreement(own[0], cells) + 0.5 * disagreement(own[1], spots) + 0.2 * peaks
         return self.error(*own, batch) + following + self.estrangement(features, known)

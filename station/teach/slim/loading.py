@@ -27,8 +27,9 @@ def load_network(files: ModelFiles) -> Compact:
     found = [
         [stored.get(name, torch.empty(0)) for name in node.input[1:]] for node in graph.node if node.op_type == "Conv"
     ]
-    if isinstance(network, Classifier) and found and len(found[-1][0]) == 1:
-        network.spots[-1] = nn.Conv2d(32, 1, 1)  # An older classifier has one heat map for all classes.
+    # An older classifier has one heat map for all classes, as a new one has before its last step of training.
+    if isinstance(network, Classifier) and found and len(found[-1][0]) > 1:
+        network.spots[-1] = nn.Conv2d(32, len(network.defects), 1)
     layers = _in_running_order(network)
     refusal = _refusal(files, "it is a published network, or was not made by today's 'station teach'")
     if manifest.precision != "float32":

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from station.teach.batches.crops import Crops
+from station.teach.batches.supply import Supply
 from station.teach.example import Example
 from station.teach.networks.segmenter import CAUTION, Segmenter
 from station.teach.slim.cuts import AT8, AT16, Channels, short_trunk
@@ -42,9 +43,9 @@ class SlimSegmenter(Student, Segmenter):
         return Crops(examples, _PRUNING_CROPS, _PRUNING_SIDE, zoom=0.25)
 
     @torch.no_grad()
-    def finish(self, examples: Sequence[Example]) -> None:
+    def finish(self, supply: Supply, steps: int) -> None:
         """Its edges come out softer than its teacher's, and would make defects measure larger. A shift undoes that."""
-        supply, random = self.supply(examples, self.batch), np.random.default_rng(0)
+        supply, random = self.supply(supply.examples, self.batch), np.random.default_rng(0)
         batches = [self.images(supply.batch(random)) for _ in range(_MATCHING_BATCHES)]
         own, theirs = (torch.cat([each.logits(b)[0].flatten() for b in batches]) for each in (self, self.teacher))
         if outlined := int((theirs > -CAUTION).sum()):
