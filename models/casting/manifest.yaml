@@ -2,7 +2,7 @@ format: 1
 task: classification
 classes: [good, burr, hole, scratch]
 input: {size_multiple: 16, scale: 1.0}
-sha256: 40ee356bd2d3446075352be9997ef78f5f3d117b580b5395763fd0b9d70f1b22
+sha256: 326c97874b82006750a70aad29ec295125a2b0e2f7805f7d5351986602551df3
 trained_on: rendered parts
 example: true
 reference:

@@ -35,7 +35,7 @@ def input_for(examples: Sequence[Example], scale: float, tile: int, multiple: in
 
 
 def _tile_size(examples: Sequence[Example], tile: int, scale: float = 1) -> Array:
-    return np.minimum(np.max([example.size for example in examples], axis=0) * scale, tile)
+    return np.asarray(np.minimum(np.max([example.size for example in examples], axis=0) * scale, tile))
 
 
 class Montages(Supply):
