@@ -24,12 +24,20 @@ from station.core.errors import InputError, Refusal
 from station.core.evidence import CompressedImage, Outline
 from station.store.damage import DamagedFile, require_whole_pages
 from station.store.files import write_flushed
-from station.store.image_space import LOSSLESS_SHARE, Cause, DeletionLog, DiskShortage, max_bytes
+from station.store.image_space import (
+    FULL_DISK_WAIT_S,
+    LOSSLESS_SHARE,
+    SHORTAGE_WAIT_S,
+    Cause,
+    DeletionLog,
+    DiskShortage,
+    max_bytes,
+)
 from station.store.migrating import NewerRelease, needs_migration
 from station.store.opening import has_table, read_only
 from station.store.parts import StoredPart, key_of, records
 from station.store.replacing import create_database, side_files
-from station.store.room import MB, free_bytes, lacking
+from station.store.room import MB, RECORDS_GIVE_WAY_BYTES, free_bytes, lacking
 from station.store.schema import open_database
 from station.store.tiff import write_tiff
 
@@ -215,9 +223,9 @@ def _days(index: sqlite3.Connection, table: str) -> float:
     return 0
 
 
-def _marked_bytes(index: sqlite3.Connection) -> int:
+def _marked_bytes(index: sqlite3.Connection, tables: Sequence[str] = ()) -> int:
     statement = "SELECT coalesce(sum(bytes), 0) FROM {} WHERE bytes > 0 AND pinned = 1"
-    return sum(index.execute(statement.format(table)).fetchone()[0] for table in _tables(index))
+    return sum(index.execute(statement.format(table)).fetchone()[0] for table in tables or _tables(index))
 
 
 def pin(site: Site, key: str, *, pinned: bool) -> None:
@@ -268,7 +276,8 @@ class Shelf:
     def __init__(self, site: Site, deletions: DeletionLog | None = None) -> None:
         """A caller that opens one for each small step passes its own `deletions`, and has them written."""
         self._deletions, self._owns_deletions = deletions or DeletionLog(), deletions is None
-        self._shortage = DiskShortage()
+        self._shortage, self._full_disk = DiskShortage(SHORTAGE_WAIT_S), DiskShortage(FULL_DISK_WAIT_S)
+        self._freed_ahead = 0
         self._folder = evidence_folder(site)
         self._limits = site.config.evidence
         self._folder.mkdir(parents=True, exist_ok=True)
@@ -350,8 +359,10 @@ class Shelf:
         self._change(f"DELETE FROM parts WHERE {chosen}", listed)
 
     def keep_limits(self) -> None:
-        """Deletes what is over `max_mb`, and what the disk has lacked for some minutes. Call it every few seconds."""
-        self._free(self._shortage.lasting(lacking(free_bytes(self._folder), self._limits)), "disk")
+        """Deletes what is over `max_mb`, and what the disk has lacked for some time. Call it every few seconds."""
+        free = free_bytes(self._folder)
+        for_images = self._shortage.lasting(lacking(free, self._limits))
+        self._free(max(for_images, self._full_disk.lasting(RECORDS_GIVE_WAY_BYTES - free)), "disk")
         self._free(sum(self._bytes()) - max_bytes(self._limits, self._folder), "size")
         self._deletions.write_if_due()
 
@@ -359,7 +370,10 @@ class Shelf:
         """A new image replaces old ones of its own size at most, however little the disk has free."""
         self.keep_limits()
         free, used, limit = free_bytes(self._folder), sum(self._bytes()), max_bytes(self._limits, self._folder)
-        for_size, for_disk = size + used - limit, size + min(0, lacking(free, self._limits))
+        missing = lacking(free, self._limits)
+        # One deleted frame makes room for many compressed images.
+        ahead = self._freed_ahead if missing > 0 else 0
+        for_size, for_disk = size + used - limit, size + min(0, missing) - ahead
         wanted = max(for_size, for_disk)
         deletable = used - _marked_bytes(self._index) if wanted > 0 else 0
         if free < self._limits.min_free_mb * MB / 2 or for_disk > deletable:
@@ -372,22 +386,30 @@ class Shelf:
                 f"it does not fit in evidence.max_mb ({limit // MB:,} MB) beside the images of marked parts. "
                 "Raise that limit"
             )
-        self._free(wanted, "size" if for_size >= for_disk else "disk")
+        freed = self._free(wanted, "size" if for_size >= for_disk else "disk")
+        self._freed_ahead = freed - for_disk if missing > 0 else 0
 
     def _bytes(self) -> tuple[int, int]:
         """Of the lossless frames, and of the compressed images."""
         lossless, compressed = self._index.execute("SELECT bytes, compressed_bytes FROM totals").fetchone()
         return lossless, compressed
 
-    def _free(self, wanted: int, cause: Cause) -> None:
-        while wanted > 0 and (rows := self._next_to_delete(wanted)):
+    def _free(self, wanted: int, cause: Cause) -> int:
+        """Returns the bytes that were deleted."""
+        freed = 0
+        while freed < wanted and (rows := self._next_to_delete(wanted - freed)):
             self._delete(rows, cause)
-            wanted -= sum(row.bytes for row in rows)
+            freed += sum(row.bytes for row in rows)
+        return freed
 
     def _next_to_delete(self, wanted: int) -> list[_Row]:
         """Lossless frames while they have more than their share. No part loses its compressed image first."""
         frames, images = (deque(_oldest(self._index, table, _DELETED_AT_ONCE)) for table in _KINDS)
-        (lossless, compressed), chosen = self._bytes(), list[_Row]()
+        # Marked parts are in neither share, or their frames would leave no room for the recent ones.
+        lossless, compressed = (
+            size - _marked_bytes(self._index, [table]) for table, size in zip(_KINDS, self._bytes(), strict=True)
+        )
+        chosen: list[_Row] = []
         while wanted > 0 and (frames or images) and len(chosen) < _DELETED_AT_ONCE:
             is_over_share = lossless > LOSSLESS_SHARE * (lossless + compressed)
             if frames and (is_over_share or not images or not self._is_newer(frames[0], images[0])):

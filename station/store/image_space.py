@@ -17,6 +17,8 @@ DEFAULT_SHARE_OF_DISK = 0.5
 LOSSLESS_SHARE = 0.25
 """Lossless frames are deleted first, down to this share of all images. Without it, none would be left for replay."""
 SHORTAGE_WAIT_S = 300
+FULL_DISK_WAIT_S = 20
+"""The shorter wait once the records have no room either, because the line then stops."""
 _SUMMARY_EVERY_S = 60
 
 Cause = Literal["size", "disk", "age", "record"]
@@ -39,14 +41,15 @@ def max_bytes(limits: EvidenceConfig, folder: Path) -> int:
 class DiskShortage:
     """Tells a lasting lack of free space from a short one, such as another program's temporary file."""
 
-    def __init__(self) -> None:
+    def __init__(self, wait_s: float) -> None:
+        self._wait_s = wait_s
         self._since: float | None = None
         self._least = 0
 
     def lasting(self, lacking: int) -> int:
         """The bytes that were lacking all through the last wait, or 0. After that, a new wait begins.
 
-        So a program that takes all the space that is freed gets no more than `min_free_mb` in each wait.
+        So a program that takes all the space that is freed gets only a limited amount in each wait.
         """
         now = time.monotonic()
         if lacking <= 0:
@@ -55,7 +58,7 @@ class DiskShortage:
             self._since, self._least = now, lacking
         else:
             self._least = min(self._least, lacking)
-            if now - self._since >= SHORTAGE_WAIT_S:
+            if now - self._since >= self._wait_s:
                 self._since = None
                 return self._least
         return 0

@@ -20,7 +20,7 @@ from station.sim.parts.catalogue import RENDERERS
 from station.store import image_space
 from station.store.backup.frames import stray_name
 from station.store.evidence import MB, Shelf, evidence_folder, evidence_of, usage
-from station.store.image_space import SHORTAGE_WAIT_S, max_bytes
+from station.store.image_space import FULL_DISK_WAIT_S, SHORTAGE_WAIT_S, max_bytes
 from station.store.marks import Mark
 from station.vision.compression import compress
 from station.vision.pipeline import Pipeline
@@ -176,6 +176,36 @@ def test_at_the_free_space_limit_new_images_replace_old_ones(tmp_path, disk):
     keys = [line.run(frames=LARGE).key for _ in range(8)]
     assert disk.free() >= 100 * MB and usage(site).lost == 0
     assert [evidence_of(site, key).fate for key in (keys[0], keys[-1])] == ["dropped", "kept"]
+
+
+def test_a_disk_without_room_for_records_gets_it_after_seconds(tmp_path, disk):
+    line = Inspection(site := site_in(tmp_path))
+    keys = [line.run(frames=LARGE).key for _ in range(4)]
+    others = on_disk(site) + 80 * MB - 1000
+    disk.free = lambda: others - on_disk(site)
+    for _ in range(4):
+        line.keeper.idle()
+        disk.now += FULL_DISK_WAIT_S
+    assert [evidence_of(site, key).fate for key in keys] == ["dropped", "kept", "kept", "kept"]
+
+
+def test_during_a_shortage_small_images_do_not_each_replace_a_large_frame(tmp_path, disk):
+    line = Inspection(site := site_in(tmp_path, accepts_one_in=100))
+    line.run()
+    for _ in range(6):
+        line.run(frames=LARGE)
+    disk.free, before = lambda: 70 * MB, usage(site)
+    for _ in range(10):
+        line.run()
+    assert usage(site).compressed == before.compressed + 10 and usage(site).kept >= before.kept - 2
+
+
+def test_the_frames_of_marked_parts_do_not_take_the_share_of_recent_frames(tmp_path, disk):
+    line = Inspection(site := site_in(tmp_path, max_mb=6))
+    for _ in range(6):
+        marking.mark_wrong(site, ENGINEER, line.run(frames=LARGE).id, Mark(Verdict.ACCEPT))
+    keys = [line.run(frames=LARGE).key for _ in range(70)]
+    assert sum(bool(evidence_of(site, key).files) for key in keys) >= 3
 
 
 def test_the_default_space_follows_the_disk(tmp_path):
