@@ -37,16 +37,16 @@ async def run_line(site: Site, devices: Devices, stop: asyncio.Event, on_started
     sys.setswitchinterval(_SWITCH_S)
     if threads := site.config.inference.threads:
         cv2.setNumThreads(threads)
-    if (store := await wait_for_disk(partial(checked_store, site, devices.store), devices, stop)) is None:
+    if (store := await wait_for_disk(site, partial(checked_store, site, devices.store), devices, stop)) is None:
         return
     with closing(store):
         start = starting_point(site, store.recall())
-        if await wait_for_disk(partial(archived, site, start), devices, stop) is None:
+        if await wait_for_disk(site, partial(archived, site, start), devices, stop) is None:
             return
         loaded = start.loaded
         log.info("recipe %s%s", loaded.product.title, "; cameras are simulated" if site.is_simulated else "")
         if bar := loaded.standing.bar:
             log.warning("not ready: fault %d, %s. %s", bar.reason, bar.detail, bar.reason.remedy)
         # The line reads its last records as it is made.
-        if line := await wait_for_disk(partial(Line, site, start, store, devices), devices, stop):
+        if line := await wait_for_disk(site, partial(Line, site, start, store, devices), devices, stop):
             await line.run(stop, on_started)

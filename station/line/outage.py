@@ -3,12 +3,17 @@
 import asyncio
 import logging
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import TypeVar
 
+from station.core.config import Site
 from station.core.errors import Fault
 from station.core.exchange import PlcBlock, State, StationBlock
+from station.line.evidence import TROUBLE
 from station.line.line import Devices
+from station.store.evidence import Shelf, index_file
+from station.store.image_space import FULL_DISK_WAIT_S, DiskShortage
+from station.store.room import RECORDS_GIVE_WAY_BYTES, free_bytes
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +39,7 @@ class _Outage:
         """The disk's fault is the one to show."""
 
 
-async def wait_for_disk(attempt: Callable[[], T], devices: Devices, stop: asyncio.Event) -> T | None:
+async def wait_for_disk(site: Site, attempt: Callable[[], T], devices: Devices, stop: asyncio.Event) -> T | None:
     """None if the station is stopped first."""
     try:
         return attempt()
@@ -42,13 +47,22 @@ async def wait_for_disk(attempt: Callable[[], T], devices: Devices, stop: asynci
         log.warning("records: fault %d, %s. %s", fault.reason, fault.detail, fault.reason.remedy)
         link = devices.link(_Outage(fault))
     await link.open()
-    serving = asyncio.create_task(link.serve())
+    serving, shortage = asyncio.create_task(link.serve()), DiskShortage(FULL_DISK_WAIT_S)
     try:
         while not stop.is_set():
             await asyncio.sleep(_RETRY_S)
             with suppress(Fault):
                 return attempt()
+            make_room(site, shortage)
         return None
     finally:
         serving.cancel()
         await link.close()
+
+
+def make_room(site: Site, shortage: DiskShortage) -> None:
+    """Old images make room for the records, as they do while the line runs."""
+    with suppress(*TROUBLE):
+        if wanted := shortage.lasting(RECORDS_GIVE_WAY_BYTES - free_bytes(index_file(site))):
+            with closing(Shelf(site, alone=True)) as shelf:
+                shelf.free_for_records(wanted)

@@ -34,7 +34,7 @@ from station.store.image_space import (
     max_bytes,
 )
 from station.store.migrating import NewerRelease, needs_migration
-from station.store.opening import has_table, read_only
+from station.store.opening import has_table, read_only, writable
 from station.store.parts import StoredPart, key_of, records
 from station.store.replacing import create_database, side_files
 from station.store.room import MB, RECORDS_GIVE_WAY_BYTES, free_bytes, lacking
@@ -273,8 +273,11 @@ def _index(site: Site) -> Iterator[sqlite3.Connection | None]:
 class Shelf:
     """The writing side, for the line. Each thread opens its own. Raises OSError, sqlite3.Error and InputError."""
 
-    def __init__(self, site: Site, deletions: DeletionLog | None = None) -> None:
-        """A caller that opens one for each small step passes its own `deletions`, and has them written."""
+    def __init__(self, site: Site, deletions: DeletionLog | None = None, *, alone: bool = False) -> None:
+        """A caller that opens one for each small step passes its own `deletions`, and has them written.
+
+        `alone` locks other readers out. SQLite then needs no space to open the index, so it works on a full disk.
+        """
         self._deletions, self._owns_deletions = deletions or DeletionLog(), deletions is None
         self._shortage, self._full_disk = DiskShortage(SHORTAGE_WAIT_S), DiskShortage(FULL_DISK_WAIT_S)
         self._freed_ahead = 0
@@ -283,7 +286,11 @@ class Shelf:
         self._folder.mkdir(parents=True, exist_ok=True)
         if not require_index(site):
             create_database(index_file(site), INDEX_MODE)
-        self._index = open_database(index_file(site), MIGRATIONS)
+        if alone:
+            self._index = writable(index_file(site))
+            self._index.execute("PRAGMA locking_mode = EXCLUSIVE")
+        else:
+            self._index = open_database(index_file(site), MIGRATIONS)
 
     @property
     def is_in_place(self) -> bool:
@@ -360,11 +367,15 @@ class Shelf:
 
     def keep_limits(self) -> None:
         """Deletes what is over `max_mb`, and what the disk has lacked for some time. Call it every few seconds."""
-        free = free_bytes(self._folder)
-        for_images = self._shortage.lasting(lacking(free, self._limits))
-        self._free(max(for_images, self._full_disk.lasting(RECORDS_GIVE_WAY_BYTES - free)), "disk")
+        self._free(self._shortage.lasting(lacking(free_bytes(self._folder), self._limits)), "disk")
+        self.free_for_records(self._full_disk.lasting(RECORDS_GIVE_WAY_BYTES - free_bytes(self._folder)))
         self._free(sum(self._bytes()) - max_bytes(self._limits, self._folder), "size")
         self._deletions.write_if_due()
+
+    def free_for_records(self, wanted: int) -> None:
+        """Deletes nothing if all the unmarked images would not be enough, because the line stops in any case."""
+        if wanted and wanted <= sum(self._bytes()) - _marked_bytes(self._index):
+            self._free(wanted, "disk")
 
     def _make_room_for(self, size: int) -> None:
         """A new image replaces old ones of its own size at most, however little the disk has free."""
@@ -395,7 +406,7 @@ class Shelf:
         return lossless, compressed
 
     def _free(self, wanted: int, cause: Cause) -> int:
-        """Returns the bytes that were deleted."""
+        """Deletes the oldest unmarked images, and returns their bytes."""
         freed = 0
         while freed < wanted and (rows := self._next_to_delete(wanted - freed)):
             self._delete(rows, cause)

@@ -15,12 +15,13 @@ from station.core.judgement import Verdict
 from station.core.product import load_product
 from station.core.stopwatch import Stopwatch
 from station.line import evidence as keeping
+from station.line.outage import make_room
 from station.operations import export, marking, parts, trial
 from station.sim.parts.catalogue import RENDERERS
 from station.store import image_space
 from station.store.backup.frames import stray_name
 from station.store.evidence import MB, Shelf, evidence_folder, evidence_of, usage
-from station.store.image_space import FULL_DISK_WAIT_S, SHORTAGE_WAIT_S, max_bytes
+from station.store.image_space import FULL_DISK_WAIT_S, SHORTAGE_WAIT_S, DiskShortage, max_bytes
 from station.store.marks import Mark
 from station.vision.compression import compress
 from station.vision.pipeline import Pipeline
@@ -187,6 +188,18 @@ def test_a_disk_without_room_for_records_gets_it_after_seconds(tmp_path, disk):
         line.keeper.idle()
         disk.now += FULL_DISK_WAIT_S
     assert [evidence_of(site, key).fate for key in keys] == ["dropped", "kept", "kept", "kept"]
+
+
+def test_images_make_room_for_a_line_that_cannot_start(tmp_path, disk):
+    line, shortage = Inspection(site := site_in(tmp_path)), DiskShortage(FULL_DISK_WAIT_S)
+    keys = [line.run(frames=LARGE).key for _ in range(2)]
+    line.keeper.finish()
+    # At first the images could not free enough. Then they could, and the wait begins again.
+    for free, fate in ((0, "kept"), (0, "kept"), (80 * MB - 1000, "kept"), (80 * MB - 1000, "dropped")):
+        disk.free = lambda free=free: free
+        make_room(site, shortage)
+        assert [evidence_of(site, key).fate for key in keys] == [fate, "kept"]
+        disk.now += FULL_DISK_WAIT_S
 
 
 def test_during_a_shortage_small_images_do_not_each_replace_a_large_frame(tmp_path, disk):
