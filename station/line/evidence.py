@@ -17,7 +17,7 @@ from station.core.records import PartRecord
 from station.line.worker import Worker
 from station.store import archive
 from station.store.damage import is_damage
-from station.store.evidence import Shelf, due_before, usage
+from station.store.evidence import Shelf, due_before, unwritten_accepts, usage
 from station.store.image_index import rebuild_index_if_damaged
 from station.store.parts import key_of
 from station.vision.compression import compress
@@ -148,7 +148,10 @@ class EvidenceKeeper(Worker):
         """They wait in memory while the index cannot be written either."""
         if not self._has_looked_back:
             with suppress(*TROUBLE):
-                if keys := due_before(self._site, self._stamp):
+                keys = due_before(self._site, self._stamp)
+                if self._site.config.evidence.jpeg_quality:
+                    keys += unwritten_accepts(self._site, self._stamp, MAX_WAITING_PARTS)
+                if keys:
                     self._opened().note_unwritten(keys)
                 self._has_looked_back = True
         with self._lock:

@@ -246,6 +246,21 @@ def due_before(site: Site, stamp: str) -> list[str]:
         return [key_of(*row) for row in connection.execute(statement, (_RECORDS_CHECKED, stamp))]
 
 
+def unwritten_accepts(site: Site, stamp: str, most: int) -> list[str]:
+    """If the line before that session crashed: the keys of its last accepts, back to one that has a compressed image.
+
+    Images are written in order and deleted oldest first, so these were still waiting.
+    """
+    statement = """
+        SELECT stamp, number FROM parts CROSS JOIN sessions ON sessions.id = session
+        WHERE session = (SELECT max(id) FROM sessions WHERE stamp != ?) AND stopped IS NULL AND offered = 'accept'
+        AND purpose = 'production' ORDER BY number DESC LIMIT ?"""
+    with records(site) as connection:
+        keys = [key_of(*row) for row in connection.execute(statement, (stamp, most))]
+    found = zip(keys, _evidence(site, keys), strict=True)
+    return [key for key, evidence in takewhile(lambda each: not each[1].compressed, found) if not evidence.files]
+
+
 def _due_among(site: Site, keys: Sequence[str]) -> list[str]:
     statement = """
         SELECT 1 FROM parts WHERE session IN (SELECT id FROM sessions WHERE stamp = ?) AND number = ? AND frames_due"""

@@ -237,6 +237,18 @@ def test_age_and_dropped_records_take_compressed_images_too_and_say_so(tmp_path,
     assert "with their records" in caplog.text and "compressed images of 2 parts" in caplog.text
 
 
+def test_compressed_images_that_wait_at_a_crash_count_as_lost(tmp_path):
+    line = Inspection(site := site_in(tmp_path, accepts_one_in=100))
+    written = [line.run() for _ in range(2)]
+    line.keeper.submit = lambda job: None
+    waiting = [line.run() for _ in range(3)]
+    for _ in range(2):
+        Inspection(site).run()
+        assert usage(site).lost == 3
+    assert all("the line stopped" in evidence_of(site, part.key).why for part in waiting)
+    assert [evidence_of(site, part.key).fate for part in written] == ["kept", "none"]
+
+
 def test_waiting_accepts_leave_room_for_a_rejects_frames(tmp_path, monkeypatch):
     monkeypatch.setattr(keeping, "MAX_WAITING_PARTS", 4)
     line, jobs = Inspection(site := site_in(tmp_path, accepts_one_in=100)), []
