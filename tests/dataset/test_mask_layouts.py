@@ -12,13 +12,17 @@ SECOND, ONE, TWO = mask((OTHER, 255)), mask((BOX, 1)), mask((BOX, 1), (OTHER, 2)
 BORDER, HAIR = (7, 5, 26, 18), (10, 8, 20, 1)
 BOTH = [("defect", BOX), ("defect", OTHER)]
 NAMED = [("dent", BOX), ("pit", OTHER)]
-RED, GREEN = (0, 0, 128), (0, 128, 0)
+RED, GREEN, WHITE = (0, 0, 128), (0, 128, 0), (255, 255, 255)
+
+
+def with_palette(numbers, *colours):
+    image = Image.fromarray(numbers)
+    image.putpalette(np.ravel(colours).tolist())
+    return image
 
 
 def on_red_ground(numbers):
-    image = Image.fromarray(numbers)
-    image.putpalette([128, 0, 0, 0, 128, 0, 128, 128, 0])
-    return image
+    return with_palette(numbers, (128, 0, 0), (0, 128, 0), (128, 128, 0))
 
 
 def in_alpha(alpha, colour):
@@ -130,6 +134,18 @@ def test_background_and_border_are_no_defect(tmp_path, name, box, marked, empty)
     assert labels_of(labelled) == {"images/a.jpg": "defect", "images/b.jpg": "good"}
 
 
+@pytest.mark.parametrize("palette", [(WHITE, RED), ((128, 128, 128), WHITE)])
+def test_entry_0_of_a_palette_is_the_background_also_in_white_or_grey(tmp_path, palette):
+    files = {"a.png": with_palette(ONE, *palette), "b.png": with_palette(EMPTY, *palette)}
+    assert marks_of(read(tmp_path, files | {"a.jpg": PHOTO, "b.jpg": PHOTO})) == [("defect", BOX)]
+
+
+def test_a_mask_that_was_compressed_to_a_palette_keeps_its_black_background(tmp_path):
+    files = {"a.png": with_palette(1 - ONE, WHITE, (0, 0, 0)), "b.png": with_palette(EMPTY, WHITE)}
+    labelled = read(tmp_path, files | {"a.jpg": PHOTO, "b.jpg": PHOTO})
+    assert marks_of(labelled) == [("defect", (0, 0, 64, 48)), ("defect", BOX)]
+
+
 def test_a_number_for_each_of_many_defects_loses_none(tmp_path):
     patches = [((n % 8 * 8, n // 8 * 8, 4, 4), n + 1) for n in range(40)]
     assert read(tmp_path, {"a.jpg": PHOTO, "a.png": mask(*patches, dtype=np.uint16)}).classes == {"defect": 40}
@@ -148,6 +164,7 @@ def test_a_thin_patch_beside_another_colour_is_a_class_of_its_own(tmp_path):
         ("masks/task-1-tag-pit-0.png", MASK, "is missing", "NAME_mask.png"),
         ("masks/a.png", mask(((0, 0, 64, 48), 7), (BOX, 26)), "has no background", "with black"),
         ("masks/a.png", mask(((0, 0, 64, 48), (255, 255, 255)), (BOX, RED)), "has no background", "with black"),
+        ("masks/a.png", with_palette(ONE, RED, (0, 0, 0)), "entry 0 of its palette, or the black", "with black"),
         ("masks/a.png", cv2.resize(MASK, (32, 24)), "32x24 px", "at the size of its image"),
         ("a.png", cv2.blur(mask((BOX, 85), (OTHER, 255)), (3, 3)), "may be another class", "hard edges"),
         ("a_2.png", MASK, "is not named as one", "a_mask2.png"),

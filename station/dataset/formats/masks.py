@@ -70,12 +70,12 @@ def _colours(image: Image.Image) -> Array:
             return _greys(alpha)
         brightness = brightness * (alpha > alpha.max() / 2)
     grey = (red == green) & (green == blue)
-    if grey.all():
-        return _greys(brightness)
-    indices = np.asarray(image)
-    if image.mode == "P" and not indices[brightness == 0].any() and len(np.unique(indices)) <= MOST_CLASSES:
+    if image.mode == "P" and _has_numbered_entries(image, brightness == 0, grey=bool(grey.all())):
+        indices = np.asarray(image)
         # Pascal VOC draws a border of 255 round each object.
         return np.where((indices == WHITE) & ((indices > 0) & (indices < WHITE)).any(), 0, indices)
+    if grey.all():
+        return _greys(brightness)
     packed = COLOUR | red.astype(np.int32) << 16 | green.astype(np.int32) << 8 | blue.astype(np.int32)
     numbers: Array = np.where(grey, red, packed) * (brightness > 0)
     colours = np.unique(numbers[numbers > 0])
@@ -83,6 +83,24 @@ def _colours(image: Image.Image) -> Array:
         return _as_one_class(brightness)
     # A thin patch beside a brighter colour is a class, where a soft edge has the colour of its patch.
     return _bright(brightness, brightness.max()) if _edge_share(brightness) and _has_shades(colours) else numbers
+
+
+def _has_numbered_entries(image: Image.Image, black: Array, *, grey: bool) -> bool:
+    """Whether a palette's entry 0 is the background. A program that only compresses a mask puts black anywhere."""
+    indices = np.asarray(image)
+    first = indices == 0
+    if (black & ~first).any():
+        if not black[first].any() and np.count_nonzero(first) > np.count_nonzero(black):
+            raise ValueError(
+                "the mask's background could be entry 0 of its palette, or the black area; "
+                "save it with black, or the value 0, only where there is no defect, and with no palette"
+            )
+        return False
+    if len(np.unique(indices)) > MOST_CLASSES:
+        return False
+    palette = np.reshape(image.getpalette() or [], (-1, 3))
+    # With only white in its palette, a mask that is all white is a defect that fills the image.
+    return not grey or (first.any() and not black.any() and len(np.unique(palette[palette.any(1)], axis=0)) > 1)
 
 
 def _has_shades(colours: Array) -> bool:
