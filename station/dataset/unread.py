@@ -15,7 +15,7 @@ from station.dataset.formats.annotation import MAX_TEXT_BYTES
 from station.dataset.formats.files import CONVERT
 from station.dataset.listing import Listing, name_key
 from station.dataset.names import is_bad, is_good, names_flaw
-from station.dataset.places import bare_name
+from station.dataset.places import bare_name, split_of
 from station.dataset.remarks import Remarks, some_of
 
 Labels = Mapping[Path, str | None]
@@ -32,6 +32,9 @@ _TEXT = re.compile(r"""[^,;\t\r\n"'<>]+""")
 _FILE_NAME = re.compile(rf".*(?:{'|'.join(map(re.escape, SUFFIXES))})(?![a-z])")
 _UPLOAD_HASH = re.compile(r"(?<![^/])[0-9a-f]{8}-(?=[^/]+$)")
 _NO_DEFECT = ("", "0", "false", "no", "none")
+_YES = ("1", "1.0", "true", "yes", "y", "x")
+_LABEL_COLUMNS = ("class", "labels", "result", "verdict", "target")
+_CHECKSUM = re.compile("[0-9a-f]{32,}")
 _LONGEST_CELL = 1000
 
 
@@ -44,7 +47,8 @@ def check_columns(labels: Labels, listing: Listing, remarks: Remarks) -> None:
         if image not in labels or row.get("label") or labels[image] not in (None, GOOD):
             continue
         for column, cell in others.items():
-            if (labels[image] is None and "label" not in row) or _says_defective(cell, classes):
+            other_label = column in _LABEL_COLUMNS and not (is_good(cell) or cell.lower() in _NO_DEFECT)
+            if (labels[image] is None and "label" not in row) or other_label or _names_defect(column, cell, classes):
                 suspects.setdefault(column, image)
     if suspects:
         image = next(iter(suspects.values()))
@@ -120,18 +124,20 @@ class _Images:
         There is none if one column has the same value for all those images, and another for the defective ones.
         """
         first, doubtful, defective = None, set(), set()
+        header: list[str] = []
         for cells in _rows(text, by_spaces=file.suffix.lower() == ".txt"):
             named = [self._named(cell, file, bare=not at and self._is_id(cells)) for at, cell in enumerate(cells)]
             images = next(filter(None, named), [])
+            header = header or (cells if any(cells) and not images else [])
             values = tuple(
-                "" if found is images or _FILE_NAME.match(cell[:_LONGEST_CELL]) else cell
+                "" if found is images or _is_no_label(cell[:_LONGEST_CELL]) else cell
                 for cell, found in zip(cells, named, strict=True)
             )
             # A list of names says nothing about them.
             if not images or not any(values):
                 continue
             if image := next(filter(self._open.__contains__, images), None):
-                if any(_says_defective(cell, self._classes) for cell in values):
+                if any(_names_defect(*pair, self._classes) for pair in zip_longest(header, values, fillvalue="")):
                     return image
                 first = first or image
                 doubtful.add(values)
@@ -178,6 +184,15 @@ def _says_defective(cell: str, classes: Collection[str]) -> bool:
     return not is_good(cell) and (is_bad(cell) or names_flaw(cell) or "_".join(cell.lower().split()) in classes)
 
 
+def _names_defect(column: str, cell: str, classes: Collection[str]) -> bool:
+    """Whether the cell names a defect, or says yes in a column that does, such as `crack` or `is_defective`."""
+    return _says_defective(re.sub("^(is|has)[_ ]", "", column) if cell.lower() in _YES else cell, classes)
+
+
+def _is_no_label(cell: str) -> bool:
+    return bool(_FILE_NAME.match(cell) or split_of(cell) or _CHECKSUM.fullmatch(cell))
+
+
 def _read(file: Path) -> str:
     with file.open("rb") as opened:
         # Without its zeros, a plain name in UTF-16 is found too.
@@ -187,4 +202,9 @@ def _read(file: Path) -> str:
 def _rows(text: str, *, by_spaces: bool) -> Iterator[list[str]]:
     for line in text.splitlines():
         cells = re.split(r"[,;\t|]", line)
-        yield [cell.strip(" \"'\ufffd") for cell in (line.split() or cells if by_spaces and len(cells) == 1 else cells)]
+        words = line.split()
+        # A path may have spaces in it.
+        is_path = bool(words) and not set(words[0]).isdisjoint("/\\") and words[-1].endswith(SUFFIXES)
+        if by_spaces and len(cells) == 1 and words and not is_path:
+            cells = words
+        yield [cell.strip(" \"'\ufffd") for cell in cells]

@@ -118,3 +118,25 @@ def test_no_table_passes_that_calls_an_unlabelled_image_cracked(tmp_path_factory
     (table := root / "any.csv").write_text("\n".join(map(",".join, [*rows, ["a1.jpg", "crack"]])))
     check_unread_files([table], {root / "a1.jpg": None, root / "b2.jpg": "pit"}, Listing(root), remarks)
     assert len(remarks.problems) == 1
+
+
+@pytest.mark.parametrize(
+    ("column", "no", "yes"), [("defective", 0, 1), ("has_crack", "no", "Yes"), ("class", "ok", "blister")]
+)
+def test_a_column_that_calls_a_good_image_defective_is_a_problem(tmp_path, column, no, yes):
+    table = f"file,{column}\ngood/a1.jpg,{no}\ngood/a2.jpg,{{}}\nbad/a3.jpg,{yes}"
+    (problem,) = read(tmp_path, SORTED | {"parts.csv": table.format(yes)}).problems
+    assert "a2.jpg" in problem and column in problem
+    assert read(tmp_path, {"parts.csv": table.format(no)}).problems == []
+
+
+def test_a_column_that_agrees_does_not_excuse_one_for_another_defect(tmp_path):
+    table = "file,crack,dent\na1.jpg,0,0\na2.jpg,0,{}\na3.jpg,1,0"
+    (problem,) = read(tmp_path, SORTED | {"list.csv": table.format(1)}).problems
+    assert "names a2.jpg" in problem
+    assert read(tmp_path, {"list.csv": table.format(0)}).problems == []
+
+
+@pytest.mark.parametrize("line", ["a1.jpg train", "C:/My Data/good/a1.jpg", "0f" * 16 + "  good/a1.jpg"])
+def test_a_list_of_splits_paths_or_checksums_holds_no_labels(tmp_path, line):
+    assert read(tmp_path, SORTED | {"list.txt": line}).problems == []
