@@ -16,9 +16,10 @@ MAX_DEPTH = 32
 _HIDDEN = re.compile(r"\..*|~\$.*|__macosx|@eadir|thumbs\.db|desktop\.ini")
 # What labelling tools export beside the masks: lists of splits, and the same outlines in another form.
 _EXTRAS = re.compile(
-    r"imagesets|segmentationobject.*|.*visualization|label_viz\.png|masks_(human|instances)"
+    r"imagesets|segmentationobject.*|.*visualization|label_viz\.png"
     r"|.*_gt(fine|coarse)_(color\.png|instanceids\.png|polygons\.json)"
 )
+_BESIDE_MASKS_MACHINE = ("masks_human", "masks_instances")
 
 
 @dataclass
@@ -80,7 +81,8 @@ def _walk(folder: Path, listing: Listing, visited: set[Path], depth: int) -> Non
         path = folder / entry.name
         if _HIDDEN.fullmatch(entry.name.lower()):
             continue
-        if _EXTRAS.fullmatch(entry.name.lower()):
+        is_copy = entry.name in _BESIDE_MASKS_MACHINE and (folder / "masks_machine").is_dir()
+        if is_copy or _EXTRAS.fullmatch(entry.name.lower()):
             listing.extras.append(path)
         elif entry.is_file() or (entry.is_symlink() and not path.exists()):
             listing.files.append(path)

@@ -9,13 +9,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import zip_longest
 from pathlib import Path
 
-from station.core.folders import PARTS_FILE, SUFFIXES
+from station.core.folders import PARTS_FILE, SUFFIXES, is_image
 from station.core.manifest import GOOD
 from station.dataset.formats.annotation import MAX_TEXT_BYTES
 from station.dataset.formats.files import CONVERT
 from station.dataset.listing import Listing, name_key
 from station.dataset.names import is_bad, is_good, names_flaw
-from station.dataset.places import bare_name, split_of
+from station.dataset.pictures import beginnings
+from station.dataset.places import among_labels, bare_name, split_of
 from station.dataset.remarks import Remarks, some_of
 
 Labels = Mapping[Path, str | None]
@@ -26,6 +27,7 @@ _COLUMNS = frozenset({"file", "label", "part", "fold", "source", "view", "time"}
 _TABLES = (".csv", ".tsv", ".txt")
 _DOCUMENTS = (".json", ".jsonl", ".ndjson", ".xml", ".yaml", ".yml")
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods", ".parquet")
+_ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".gz", ".tgz")
 _ARRAYS = (".npy", ".npz", ".mat", ".h5", ".gif", ".pbm", ".ppm", ".exr", ".nii", ".roi")
 _TEXT = re.compile(r"""[^,;\t\r\n"'<>]+""")
 # Severstal adds the class to the image's name, and Label Studio puts a hash before it.
@@ -62,9 +64,15 @@ def check_columns(labels: Labels, listing: Listing, remarks: Remarks) -> None:
 def check_unread_files(files: Sequence[Path], labels: Labels, listing: Listing, remarks: Remarks) -> None:
     for extra in listing.extras:
         remarks.name("These extras of a labelling tool's export are not read", [extra.name])
-    if not files:
+    if not files and not listing.extras:
         return
     images = _Images(labels, listing)
+    for extra in listing.extras:
+        if found := images.unlabelled_in(extra):
+            remarks.problems.append(
+                f"{extra}: is not read, but has a picture of {found.name}, which has no label; "
+                "if it holds the only masks, call it masks, and otherwise move it out of the folder"
+            )
     for file in files:
         try:
             cause = images.doubt_from(file)
@@ -92,30 +100,42 @@ class _Images:
             if label in (None, GOOD) and not listing.rows.get(image, {}).get("label")
         }
         self._unlabelled = next((image for image, label in labels.items() if label is None), None)
-        self._by_words = {bare_name(image.stem): image for image in sorted(self._open)}
+        self._listing = listing
+        self._by_words: dict[tuple[str, ...], list[Path]] = defaultdict(list)
         self._by_name: dict[str, list[Path]] = defaultdict(list)
         for image in labels:
+            self._by_words[bare_name(image.stem)].append(image)
             for last in {image.name, image.stem}:
                 names = (*listing.folders(image), last)
                 for start in range(len(names)):
                     self._by_name[name_key("/".join(names[start:]))].append(image)
+
+    def unlabelled_in(self, folder: Path) -> Path | None:
+        """An image without a label that a picture in the folder is named after."""
+        pictures = sorted(filter(is_image, folder.rglob("*"))) if self._unlabelled else []
+        named = (image for picture in pictures for image in self._named_like(picture))
+        return next((image for image in named if self._labels[image] is None), None)
+
+    def _named_like(self, file: Path) -> list[Path]:
+        """The images with the longest name that the file's name begins with."""
+        return next(filter(None, map(self._by_words.get, beginnings(bare_name(file.stem)))), [])
 
     def doubt_from(self, file: Path) -> str | None:
         """Why the file may hold a defect that the labels do not have."""
         suffix = file.suffix.lower()
         if not self._open:
             return None
-        if suffix in _SPREADSHEETS and self._unlabelled:
+        for_labels = among_labels([*self._listing.folders(file), file.stem])
+        if self._unlabelled and (suffix in _SPREADSHEETS or (suffix in _ARCHIVES and for_labels)):
             return f"may hold the label of {self._unlabelled.name}"
-        if suffix in _ARRAYS and (image := self._by_words.get(bare_name(file.stem))):
-            return f"may be the mask of {image.name}"
         if suffix in _TABLES:
             image = self._contradicted(file, _read(file))
         elif suffix in _DOCUMENTS:
             named = (image for cell in _TEXT.finditer(_read(file)) for image in self._named(cell[0].strip(), file))
             image = next(filter(self._open.__contains__, named), None)
         else:
-            return None
+            owners = self._named_like(file) if suffix in _ARRAYS or for_labels else []
+            return next((f"may be the mask of {image.name}" for image in owners if image in self._open), None)
         return f"names {image.name}" if image else None
 
     def _contradicted(self, file: Path, text: str) -> Path | None:

@@ -47,6 +47,7 @@ LAYOUTS = {
         {"ground_truth/cut/000/000.png": MASK, "ground_truth/cut/000/001.png": SECOND}
         | {"ground_truth/cut/001/000.png": MASK},
     ),
+    "only masks of instances": ([("defect", BOX)], ["images/a.jpg"], {"masks_instances/a.png": MASK}),
     "btad": ([("ko", BOX)], ["test/ko/0.bmp", "test/ok/0.bmp", "train/ok/0.bmp"], {"ground_truth/ko/0.png": MASK}),
     "kolektor 2": (
         BOTH,
@@ -170,6 +171,9 @@ def test_a_thin_patch_beside_another_colour_is_a_class_of_its_own(tmp_path):
         ("a_2.png", MASK, "is not named as one", "a_mask2.png"),
         ("_classes.csv", "Pixel Value,Class,Remark\n1,pit,deep", "is not a list of classes", "'1, crack'"),
         ("masks/a.npy", b"\x93NUMPY", "may be the mask of a.jpg", "mask images"),
+        ("masks/a_0.npy", b"\x93NUMPY", "may be the mask of a.jpg", "mask images"),
+        ("masks/a.tga", Image.fromarray(MASK), "may be the mask of a.jpg", "mask images"),
+        ("masks.zip", b"PK", "may hold the label of a.jpg", "mask images"),
         ("a_mask.gif", Image.fromarray(MASK), "may be the mask of a.jpg", "mask images"),
         ("ann/a.jpg.json", {"objects": [{"classTitle": "pit"}]}, "is not Labelme", "mask images"),
         ("train.csv", "ImageId_ClassId,EncodedPixels\na.jpg_1,\na.jpg_2,491 12", "names a.jpg", "mask images"),
@@ -184,6 +188,14 @@ def test_a_refusal_names_the_cause_and_a_remedy_that_works(tmp_path, name, conte
     assert not any(sample.good for sample in labelled.samples)
     (tmp_path / name).unlink()
     assert marks_of(read(tmp_path, {"a_mask.png": MASK})) == [("defect", BOX)]
+
+
+def test_masks_in_a_folder_of_extras_are_not_lost(tmp_path):
+    labelled = read(tmp_path, {"JPEGImages/a.jpg": PHOTO, "SegmentationObject/a.png": ONE}, unlabelled="good")
+    (problem,) = labelled.problems
+    assert "call it masks" in problem and not labelled.samples
+    (tmp_path / "SegmentationObject").rename(tmp_path / "masks")
+    assert marks_of(read(tmp_path, {})) == [("defect", BOX)]
 
 
 def test_backlit_parts_and_dark_photographs_are_not_taken_for_masks(tmp_path):

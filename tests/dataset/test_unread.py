@@ -140,3 +140,10 @@ def test_a_column_that_agrees_does_not_excuse_one_for_another_defect(tmp_path):
 @pytest.mark.parametrize("line", ["a1.jpg train", "C:/My Data/good/a1.jpg", "0f" * 16 + "  good/a1.jpg"])
 def test_a_list_of_splits_paths_or_checksums_holds_no_labels(tmp_path, line):
     assert read(tmp_path, SORTED | {"list.txt": line}).problems == []
+
+
+def test_a_note_names_what_coco_says_of_a_whole_image(tmp_path):
+    labels = coco(["a.jpg"], {"bbox": BOX})
+    labels["images"][0] |= {"license": 1, "grade": "scrap"}
+    (note,) = read(tmp_path, {"a.jpg": PHOTO, "all.json": labels}).notes
+    assert note.endswith("are not read: grade")

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import numpy as np
 from pycocotools import mask as rle
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from station.core.arrays import Array
 from station.dataset import shapes
@@ -29,10 +29,12 @@ MAX_IMAGES = 500_000
 # The C decoder trusts its input.
 _COMPRESSED = re.compile("(?:[P-o]{0,5}[0-O])++")
 _KNOWN = frozenset({"id", "image_id", "category_id", "bbox", "segmentation", "area", "iscrowd", "rotation"})
+_KNOWN_OF_IMAGES = frozenset({"license", "date_captured", "coco_url", "flickr_url", "path", "extra"})
 _STRAY_POINTS = "with a piece of an outline that has fewer than 3 points, which is left out"
 
 
 class _Image(Entry):
+    model_config = ConfigDict(extra="allow")
     id: str
     file_name: Annotated[str, Field(min_length=1)]
     width: float | None = None
@@ -94,7 +96,8 @@ def read_coco(path: Path, content: object) -> list[Annotation]:
             size=stated_size(image.width, image.height),
             shapes={place: partial(_draw, entry, names) for place, entry in entries.items()},
             separate=True,
-            unread=unread_attributes(entries.values(), _KNOWN),
+            unread=unread_attributes(entries.values(), _KNOWN)
+            + unread_attributes([image.model_extra or {}], _KNOWN_OF_IMAGES),
             notes=(_STRAY_POINTS,) if any(map(_has_stray_points, entries.values())) else (),
         )
         for image in file.images
