@@ -1,6 +1,7 @@
 """What its label files say of one photograph, before its label is decided."""
 
 from collections import defaultdict
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
@@ -10,7 +11,7 @@ from station.core.folders import SUFFIXES
 from station.dataset.formats.annotation import Annotation, Format
 from station.dataset.formats.masks import UNNAMED
 from station.dataset.listing import Listing
-from station.dataset.names import IGNORE, is_bad, is_good, is_no_defect, words_of
+from station.dataset.names import BACKGROUND, IGNORE, is_bad, is_good, is_no_defect, names_flaw, words_of
 from station.dataset.pictures import Picture
 from station.dataset.places import among_labels, bare_name, is_named, is_numbered, meaning
 from station.dataset.sample import Mark
@@ -37,11 +38,23 @@ class Evidence:
     guessed: frozenset[str] = frozenset()
 
 
-def weigh(image: Path, picture: Picture, annotations: list[Annotation], listing: Listing) -> Evidence:
-    """Where several formats label an image, one is an export of another, so only the richest counts."""
+def class_folders(masks: Iterable[Path], photographs: Iterable[Path], listing: Listing) -> frozenset[str]:
+    """The defects that the masks are sorted by, as in masks_crack and masks_dent. A single such folder is no class."""
+    names = [{meaning(name) for file in files for name in listing.folders(file)} for files in (masks, photographs)]
+    kinds = frozenset(name for name in names[0] - names[1] if names_flaw(name))
+    return kinds if len(kinds) > 1 else frozenset()
+
+
+def weigh(
+    image: Path, picture: Picture, annotations: list[Annotation], listing: Listing, kinds: Collection[str]
+) -> Evidence:
+    """Where several formats label an image, one is an export of another, so only the richest counts.
+
+    `kinds` are the set's `class_folders`.
+    """
     if picture.problems:
         return Evidence(image, picture, problems=(*picture.problems, *(p for a in annotations for p in a.problems)))
-    readings = [_draw(image, picture, annotation, listing) for annotation in annotations]
+    readings = [_draw(image, picture, annotation, listing, kinds) for annotation in annotations]
     if problems := [problem for reading in readings for problem in reading.problems]:
         return Evidence(image, picture, problems=tuple(problems))
     if not readings:
@@ -64,14 +77,19 @@ def weigh(image: Path, picture: Picture, annotations: list[Annotation], listing:
     return best
 
 
-def _draw(image: Path, picture: Picture, annotation: Annotation, listing: Listing) -> Evidence:
+def _draw(image: Path, picture: Picture, annotation: Annotation, listing: Listing, kinds: Collection[str]) -> Evidence:
     try:
         drawn = annotation.draw(image, picture.size)
     except InputError as error:
         return Evidence(image, picture, problems=error.problems)
     guessed: frozenset[str] = frozenset()
-    if annotation.format == "masks" and (kind := _mask_class(annotation.file, image, listing)):
-        guessed = frozenset(kind for mark in drawn if mark.kind.startswith(UNNAMED))
+    if annotation.format == "masks" and (kind := _mask_class(annotation.file, image, listing, kinds)):
+        guessed = frozenset(kind for mark in drawn if mark.kind.startswith(UNNAMED) and kind not in BACKGROUND)
+        if guessed and is_good(kind):
+            remedy = "remove it if it shows the good surface, and otherwise name it after the defect"
+            return Evidence(
+                image, picture, problems=(f"{annotation.file}: is called {kind}, but is not empty; {remedy}",)
+            )
         drawn = [replace(mark, kind=kind) if mark.kind.startswith(UNNAMED) else mark for mark in drawn]
     dropped = frozenset(filter(is_no_defect, {mark.kind for mark in drawn}))
     marks = tuple(mark for mark in drawn if mark.kind not in (IGNORE, *dropped))
@@ -80,17 +98,21 @@ def _draw(image: Path, picture: Picture, annotation: Annotation, listing: Listin
     return Evidence(image, picture, annotation, marks, ignored, dropped=dropped, masked=masked, guessed=guessed)
 
 
-def _mask_class(mask: Path, image: Path, listing: Listing) -> str | None:
+def _mask_class(mask: Path, image: Path, listing: Listing, kinds: Collection[str]) -> str | None:
     """The class of masks/crack/a.png or a_crack_mask.png, where neither the image's folders nor parts.csv name one."""
     *above, name = ("", *listing.folders(mask))
     own = is_named(name) and meaning(name) not in map(meaning, listing.folders(image))
-    if not own or not among_labels(above) or words_of(name) == words_of(image.stem):
+    in_folder_of_image = words_of(name) == words_of(image.stem)
+    if not own or not among_labels(above) or in_folder_of_image:
         words, start = bare_name(mask.stem), bare_name(image.stem)
         rest = words[len(start) :] if words[: len(start)] == start else ()
         name = " ".join(word for word in rest if f".{word}" not in SUFFIXES)
         if is_numbered(name):
             name = " ".join(filter(str.isalpha, name.split()))
-    if not name or is_good(name) or is_bad(name):
+        if in_folder_of_image and names_flaw(mask.stem):
+            name = name or " ".join(filter(str.isalpha, words))
+        name = name or next((kind for kind in map(meaning, listing.folders(mask)) if kind in kinds), "")
+    if not name or is_bad(name):
         return None
     listed = listing.rows.get(image, {}).get("label")
     return None if listed and not is_bad(listed) else "_".join(name.lower().split())

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from station.core.folders import PARTS_FILE, is_image
-from station.dataset.evidence import Evidence, weigh
+from station.dataset.evidence import Evidence, class_folders, weigh
 from station.dataset.formats.annotation import Annotation
 from station.dataset.formats.files import is_label_file, read_label_file
 from station.dataset.formats.legend import Legends
@@ -59,7 +59,10 @@ def gather(listing: Listing, remarks: Remarks, on_progress: OnProgress) -> tuple
         why = "sorted into good or bad" if listing.captures else f"listed in {PARTS_FILE}"
         remarks.sentences.append(f"{count} not {why}, and left out: {first_of(unlisted)}")
     counted = sorted(filter(listing.counts, photographs), key=str)
-    weighed = _each(lambda path: weigh(path, pictures[path], pairs.labels.get(path, []), listing), counted, on_progress)
+    kinds = class_folders(masks, photographs, listing)
+    weighed = _each(
+        lambda path: weigh(path, pictures[path], pairs.labels.get(path, []), listing, kinds), counted, on_progress
+    )
     unknown = {one.file for one in (*pairs.lost, *pairs.unsure) if one.stray}
     read = {*images, *listing.tables, *(one.file for one in annotations if one.file not in unknown)}
     if masks or legends.problems or any(one.format == "yolo" and one.file in read for one in annotations):

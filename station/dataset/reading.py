@@ -154,7 +154,8 @@ def _label(everything: Sequence[Evidence], listing: Listing, remarks: Remarks) -
             samples.append(make_sample(evidence, stated, row, one_class=one_class))
             if doubt := _doubt(evidence, stated, outlined):
                 remarks.note(doubt, image)
-    if blank:
+    # A mask that could not be read may well mark a defect.
+    if blank and not any(evidence.problems for evidence in everything):
         remarks.problems.append(
             f"{first_of(blank)}: every mask is empty; save masks as PNG, white on the defect, "
             f"or if all parts are good, say so with a folder called good or in {PARTS_FILE}"

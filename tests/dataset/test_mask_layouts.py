@@ -48,6 +48,14 @@ LAYOUTS = {
         | {"ground_truth/cut/001/000.png": MASK},
     ),
     "only masks of instances": ([("defect", BOX)], ["images/a.jpg"], {"masks_instances/a.png": MASK}),
+    "a class in the name of a folder": (NAMED, ["images/a.jpg"], {"masks_dent/a.png": MASK, "pit/masks/a.png": SECOND}),
+    "a class above the split": (
+        NAMED,
+        ["images/train/a.jpg"],
+        {"masks/dent/train/a.png": MASK, "masks/pit/train/a.png": SECOND},
+    ),
+    "a class as the name": (NAMED, ["images/a.jpg"], {"masks/a/dent.png": MASK, "masks/a/pit_1.png": SECOND}),
+    "one folder for all": ([("defect", BOX)], ["images/a.jpg"], {"crack_masks/a.png": MASK}),
     "btad": ([("ko", BOX)], ["test/ko/0.bmp", "test/ok/0.bmp", "train/ok/0.bmp"], {"ground_truth/ko/0.png": MASK}),
     "kolektor 2": (
         BOTH,
@@ -174,6 +182,8 @@ def test_a_thin_patch_beside_another_colour_is_a_class_of_its_own(tmp_path):
         ("masks/a_0.npy", b"\x93NUMPY", "may be the mask of a.jpg", "mask images"),
         ("masks/a.tga", Image.fromarray(MASK), "may be the mask of a.jpg", "mask images"),
         ("masks.zip", b"PK", "may hold the label of a.jpg", "mask images"),
+        ("a_mask_good.png", MASK, "is called good, but is not empty", "name it after the defect"),
+        ("masks/ok/a.png", MASK, "is called ok, but is not empty", "name it after the defect"),
         ("a_mask.gif", Image.fromarray(MASK), "may be the mask of a.jpg", "mask images"),
         ("ann/a.jpg.json", {"objects": [{"classTitle": "pit"}]}, "is not Labelme", "mask images"),
         ("train.csv", "ImageId_ClassId,EncodedPixels\na.jpg_1,\na.jpg_2,491 12", "names a.jpg", "mask images"),
@@ -196,6 +206,16 @@ def test_masks_in_a_folder_of_extras_are_not_lost(tmp_path):
     assert "call it masks" in problem and not labelled.samples
     (tmp_path / "SegmentationObject").rename(tmp_path / "masks")
     assert marks_of(read(tmp_path, {})) == [("defect", BOX)]
+
+
+@pytest.mark.parametrize(
+    ("classes", "cause"), [("dent\npit\nbackground", "background the value 2"), ("background\ndent", "the value 2,")]
+)
+def test_a_list_of_classes_that_does_not_fit_the_masks_is_named_as_the_cause(tmp_path, classes, cause):
+    files = {"a.jpg": PHOTO, "a.png": TWO, "b.jpg": PHOTO, "b.png": EMPTY, "classes.txt": classes}
+    problems = read(tmp_path, files).problems
+    assert problems and all(cause in problem for problem in problems)
+    assert marks_of(read(tmp_path, {"classes.txt": "background\ndent\npit"})) == NAMED
 
 
 def test_backlit_parts_and_dark_photographs_are_not_taken_for_masks(tmp_path):

@@ -147,3 +147,8 @@ def test_a_note_names_what_coco_says_of_a_whole_image(tmp_path):
     labels["images"][0] |= {"license": 1, "grade": "scrap"}
     (note,) = read(tmp_path, {"a.jpg": PHOTO, "all.json": labels}).notes
     assert note.endswith("are not read: grade")
+
+
+def test_a_size_at_the_start_of_a_class_name_is_not_its_number(tmp_path):
+    files = {"a.jpg": PHOTO, "a.txt": yolo(1), "classes.txt": "1 mm pit\n5 mm pit"}
+    assert read(tmp_path, files).classes == {"5_mm_pit": 1}

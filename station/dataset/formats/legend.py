@@ -20,6 +20,7 @@ COLOUR = 1 << 24
 _LISTS = re.compile(r"(classes|class_names|label_names|labels|labelmap)\.txt|.*\.names|_classes\.csv")
 _NAMES_KEY = re.compile(rb"(?:^|[\r\n])[^\w\s]{0,4}names\W? {0,40}:")
 _NUMBERED = re.compile(r"(\d{1,5})(?: *[,;:=\t]\s*| +)(\S.*)")
+_SIZE = re.compile(r"\d+ +(mm|cm|µm|um|px)\b")
 _COLOURED = re.compile(r"([^:]+):(\d+),(\d+),(\d+):.*")
 
 
@@ -81,8 +82,8 @@ def _read(path: Path, images: Collection[str]) -> Legend:
     if path.suffix.lower() == ".csv":
         return _pixel_values(lines)
     numbered = {int(match[1]): match[2] for line in lines if (match := _NUMBERED.fullmatch(line))}
-    # Names such as `5 mm hole` start with a number too, but do not count up from 0 or 1.
-    if len(numbered) == len(lines) and min(numbered, default=0) < 2:
+    # Names such as `5 mm hole` start with a number too.
+    if len(numbered) == len(lines) and min(numbered, default=0) < 2 and not any(map(_SIZE.match, lines)):
         return numbered
     # Labelme numbers its list from -1.
     lines = lines[1:] if lines[:1] == [IGNORE] else lines

@@ -29,6 +29,12 @@ _EDGE = np.ones((5, 5), np.uint8)
 def read_mask(path: Path, stems: tuple[str, ...], legend: Legend) -> Annotation:
     notes: tuple[str, ...] = ()
     if 0 in legend and not (is_good(legend[0]) or legend[0].strip().lower() in _NAMES_OF_ZERO):
+        if later := [number for number, name in legend.items() if name.strip().lower() in BACKGROUND]:
+            problem = (
+                f"{path}: the list of classes gives the background the value {later[0]}; "
+                "save the masks with the value 0 for the background, and put it first in the list"
+            )
+            return Annotation(path, "masks", stems, problems=(problem,))
         notes = (f"whose value 1 is read as {legend[0].strip()}, as the list of classes has no background",)
         legend = {number + (number < COLOUR): name for number, name in legend.items()}
     return Annotation(path, "masks", stems, shapes={"": partial(_draw, path, legend)}, notes=notes)

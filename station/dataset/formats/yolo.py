@@ -30,7 +30,8 @@ def _draw(row: str, names: Mapping[int, str], size: Size) -> list[Mark]:
     except ValueError:
         raise ValueError(f"is not a row of numbers with spaces between them: {row[:60]!r}") from None
     if not number.is_integer() or number < 0 or (names and number not in names):
-        raise ValueError(f"{number:g} is not the number of a class" + (f"; {len(names)} are named" if names else ""))
+        listed = f"; the list of classes has the numbers {min(names)} to {max(names)}" if names else ""
+        raise ValueError(f"{number:g} is not the number of a class{listed}")
     if len(values) % 2 or len(values) < 4:
         raise ValueError(f"has {len(values)} numbers after the class; a box has 4, and a polygon 2 for each corner")
     points = np.reshape(values, (-1, 2))
