@@ -57,7 +57,8 @@ def check_columns(labels: Labels, listing: Listing, remarks: Remarks) -> None:
         table = next(table for table in sorted(listing.tables) if table.parent in (*image.parents, listing.root))
         remarks.problems.append(
             f"{table}: {image.name} has no label there, but a value in a column that is not read "
-            f"({some_of(suspects)}); if that column holds the labels, call it label, and otherwise remove it"
+            f"({some_of(suspects)}); if that column holds the labels, call it label and write good or the "
+            "defect's name in each row; otherwise remove it"
         )
 
 
@@ -134,8 +135,11 @@ class _Images:
             named = (image for cell in _TEXT.finditer(_read(file)) for image in self._named(cell[0].strip(), file))
             image = next(filter(self._open.__contains__, named), None)
         else:
-            owners = self._named_like(file) if suffix in _ARRAYS or for_labels else []
-            return next((f"may be the mask of {image.name}" for image in owners if image in self._open), None)
+            same = self._by_words.get(bare_name(file.stem), []) if suffix in _ARRAYS else []
+            # Beside a labelled image, a file with a longer name is more likely a backup or a measurement.
+            alike = self._named_like(file) if suffix in _ARRAYS or for_labels else []
+            owners = [*filter(self._open.__contains__, same), *(one for one in alike if self._labels[one] is None)]
+            return f"may be the mask of {owners[0].name}" if owners else None
         return f"names {image.name}" if image else None
 
     def _contradicted(self, file: Path, text: str) -> Path | None:

@@ -152,3 +152,8 @@ def test_a_note_names_what_coco_says_of_a_whole_image(tmp_path):
 def test_a_size_at_the_start_of_a_class_name_is_not_its_number(tmp_path):
     files = {"a.jpg": PHOTO, "a.txt": yolo(1), "classes.txt": "1 mm pit\n5 mm pit"}
     assert read(tmp_path, files).classes == {"5_mm_pit": 1}
+
+
+def test_a_backup_or_a_measurement_beside_a_labelled_image_is_no_problem(tmp_path):
+    files = {"images/a.jpg": PHOTO, "labels/a.txt": "", "labels/a.txt.bak": "", "images/a_depth.npy": b"\x93NUMPY"}
+    assert labels_of(read(tmp_path, files)) == {"images/a.jpg": "good"}
