@@ -25,7 +25,7 @@ _PARTS = f"""
     GROUP BY 1, 2, 3, 4, 5"""
 _REFUSED = f"""
     SELECT id, iif({CONFIRMED}, offered, 'unconfirmed') FROM parts WHERE id > ? AND id <= ? AND plc_refusal"""
-_GAPS = "SELECT count(*), coalesce(sum(count), 0) FROM gaps WHERE id > ? AND id <= ?"
+_GAPS = "SELECT count(*), coalesce(sum(count), 0) FROM gaps WHERE id > ? AND id <= ? AND corrects IS NULL"
 
 
 class Counts(BaseModel):

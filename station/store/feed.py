@@ -1,6 +1,7 @@
 """Parts and gaps in the order of their records, each only once what the PLC was offered can no longer change.
 
 An entry's sequence number is how many parts and gaps the file has had, itself included. So it needs no table.
+The correction of a part is stored among the gaps, and so has a number too.
 """
 
 import sqlite3
@@ -51,6 +52,14 @@ class PartItem(Item):
 
     def as_json(self) -> dict[str, object]:
         return {**super().as_json(), "kind": "part", **self.part.as_json()}
+
+
+@dataclass(frozen=True)
+class CorrectionItem(PartItem):
+    """A part again, because the PLC has refused its accept or rework."""
+
+    def as_json(self) -> dict[str, object]:
+        return {**super().as_json(), "kind": "correction", "corrects": self.part.key}
 
 
 @dataclass(frozen=True)
@@ -138,11 +147,14 @@ def _items(connection: sqlite3.Connection, cursor: Cursor, count: int) -> Iterat
             yield DroppedItem(f"{token}-dropped-{position + 1}-{sequence - 1}", sequence - 1, cursor, missed)
         session, position = sessions[bisect_left(starts, sequence) - 1], sequence
         cursor = cursor.at(session.token, sequence)
-        yield _item(row, session, sequence, cursor)
+        yield _item(connection, row, session, sequence, cursor)
 
 
-def _item(row: sqlite3.Row, session: _Session, sequence: int, cursor: Cursor) -> Item:
+def _item(connection: sqlite3.Connection, row: sqlite3.Row, session: _Session, sequence: int, cursor: Cursor) -> Item:
     if "cause" in row.keys():  # noqa: SIM118 (a row holds its values, not its keys)
+        if row["corrects"]:
+            part = part_of(connection.execute(f"{PARTS} parts.id = ?", (row["corrects"],)).fetchone())
+            return CorrectionItem(f"{part.key}-correction", sequence, cursor, part)
         noted = datetime.fromisoformat(row["time"]), row["count"], row["cause"]
         return GapItem(f"{session.token}-gap-{row['id']}", sequence, cursor, *noted)
     part = part_of(row)
@@ -151,8 +163,10 @@ def _item(row: sqlite3.Row, session: _Session, sequence: int, cursor: Cursor) ->
 
 def _rows(connection: sqlite3.Connection, position: int, count: int) -> list[tuple[int, sqlite3.Row]]:
     """The next parts and gaps that are still stored, with their sequence numbers."""
-    gaps = connection.execute("SELECT * FROM gaps WHERE sequence > ? ORDER BY sequence LIMIT ?", (position, count))
-    rows = [(row["sequence"], row) for row in gaps]
+    gaps = """
+        SELECT * FROM gaps WHERE sequence > ?
+        AND (corrects IS NULL OR (SELECT plc_refusal FROM parts WHERE id = corrects)) ORDER BY sequence LIMIT ?"""
+    rows = [(row["sequence"], row) for row in connection.execute(gaps, (position, count))]
     # A marked record that retention passed over has lost the gaps that gave it its number.
     following = f"{PARTS} parts.id > max(?, {PASSED}) ORDER BY parts.id LIMIT ?"
     parts = connection.execute(following, (position - _gaps_through(connection, position), count))

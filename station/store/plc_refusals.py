@@ -4,6 +4,7 @@ import sqlite3
 
 from station.core.exchange import REPORT_RANGE
 from station.core.records import RefusalReport
+from station.store.times import stored
 
 RECORDS_SEARCHED = 1000
 """Far more than a PLC has on its way, and fewer than the trigger numbers that a report can tell apart."""
@@ -12,12 +13,19 @@ RECORDS_SEARCHED = 1000
 def note_refusal(connection: sqlite3.Connection, report: RefusalReport) -> None:
     """An accept or a rework then counts as a fault. A reject went where it should, and stays as it is.
 
-    It is found among the records, because a report may come after the line has started again.
+    It is found among the records, because a report may come after the line has started again. The feed may have
+    given out the record already, so it gets a correction.
     """
-    connection.execute(
+    changed = connection.execute(
         f"""
         UPDATE parts SET plc_refusal = ?, fault = 1 WHERE +outcome IN ('accept', 'rework') AND id = (
             SELECT id FROM parts WHERE id > (SELECT max(id) FROM parts) - {RECORDS_SEARCHED}
-            AND run AND run % {REPORT_RANGE} = ? AND trigger_number % {REPORT_RANGE} = ? ORDER BY id DESC LIMIT 1)""",
+            AND run AND run % {REPORT_RANGE} = ? AND trigger_number % {REPORT_RANGE} = ? ORDER BY id DESC LIMIT 1)
+        RETURNING id""",
         (report.code, report.run, report.trigger),
     )
+    for (record,) in changed.fetchall():
+        connection.execute(
+            "INSERT INTO gaps (session, time, cause, corrects) VALUES ((SELECT max(id) FROM sessions), ?, ?, ?)",
+            (stored(), f"the PLC refused record {record}", record),
+        )

@@ -203,3 +203,9 @@ def add_plc_refusal_and_unconfirmed_counts(db: Database) -> None:
         WHERE minute = substr(OLD.time, 1, 16) AND recipe = OLD.recipe AND outcome = OLD.outcome;
         INSERT INTO part_counts VALUES (substr(OLD.time, 1, 16), OLD.recipe, 'unconfirmed', 1)
         ON CONFLICT (minute, recipe, outcome) DO UPDATE SET count = count + 1; END""")
+
+
+@MIGRATIONS()
+def add_corrections(db: Database) -> None:
+    """A row of `gaps` that names a record is no gap. It gives the correction of that record a place in the feed."""
+    db.execute("ALTER TABLE gaps ADD COLUMN corrects INTEGER")

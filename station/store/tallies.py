@@ -184,7 +184,9 @@ def first_pass(site: Site, part: StoredPart) -> str:
 
 
 def gaps(site: Site, since: datetime, until: datetime) -> list[NotedGap]:
-    statement = "SELECT time, count, cause FROM gaps WHERE time >= ? AND time < ? ORDER BY time, id"
+    statement = (
+        "SELECT time, count, cause FROM gaps WHERE time >= ? AND time < ? AND corrects IS NULL ORDER BY time, id"
+    )
     with records(site) as connection:
         rows = connection.execute(statement, (stored(since), stored(until))).fetchall()
     return [NotedGap(datetime.fromisoformat(time), count, cause) for time, count, cause in rows]

@@ -1,8 +1,11 @@
 """The function block, its Python twin, the line's logic and the store together."""
 
 import random
+import sqlite3
 from collections import Counter
+from contextlib import closing
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
 
@@ -11,7 +14,9 @@ from station.core.judgement import Verdict
 from station.core.reasons import Reason
 from station.core.records import Memory
 from station.operations import counts
+from station.plant.metrics_counts import counts_of
 from station.sim.plc import Refusal
+from station.store import feed, tallies
 from station.store.database import Store
 from station.store.parts import Search, find
 from tests.line.bench import BAD, GOOD, MENDABLE, Bench
@@ -113,6 +118,27 @@ def test_a_refusal_that_comes_before_the_verdict_is_kept(site):
     line.stored()
     line.flight.recorded(number)
     assert line.stored()[5].outcome == "fault"
+
+
+def test_the_feed_corrects_a_refused_accept_once_and_that_is_no_gap(site):
+    line = Line(site)
+    line.write(run=1)
+    line.run_part(GOOD, 5)
+    line.stored()
+    (first,) = feed.read(site, feed.Cursor())
+    for value in (2 * REPORT_RANGE + 1, 0, 2 * REPORT_RANGE + 1):
+        line.write(refusal=value)
+    line.run_part(GOOD, 6)
+    line.stored()
+    correction, following = (item.as_json() for item in feed.read(site, first.cursor))
+    assert first.as_json()["outcome"] == "accept" and correction["feed_id"] != first.id
+    assert [correction[name] for name in ("kind", "corrects", "outcome")] == ["correction", first.id, "fault"]
+    assert (correction["sequence"], following["sequence"], following["part_id"]) == (2, 3, 6)
+    assert not tallies.gaps(site, datetime(2000, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC))
+    assert (counts_of(site).gaps, counts_of(site).outcomes) == (0, {"accept": 1, "fault": 1})
+    with closing(sqlite3.connect(site.database)) as records, records:
+        records.execute("DELETE FROM parts WHERE id = 1")
+    assert [item.as_json()["kind"] for item in feed.read(site, first.cursor)] == ["dropped", "part"]
 
 
 def test_without_reports_or_with_one_on_an_unknown_part_nothing_changes(site):
