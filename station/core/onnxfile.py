@@ -78,6 +78,16 @@ def score_limit(model: bytes) -> float | None:
     return max((limit for limit in limits if 0 < limit < 1), default=None)
 
 
+def operations_before(model: bytes, output: str) -> Iterator[str]:
+    """The types of the nodes that lead to an output, from the last one backwards along each node's first input."""
+    (graph,) = _values(memoryview(model), 7)
+    makers = {bytes(name): node for node in _values(graph, 1) for name in _values(node, 2)}
+    name = output.encode()
+    while node := makers.pop(name, None):
+        yield _text(node, 4)
+        name = b"".join(_values(node, 1)[:1])
+
+
 def _number(tensor: memoryview) -> float:
     """The value of a tensor of one float32 or float16, and otherwise 0."""
     code = {b"\x01": "<f", b"\x0a": "<e"}.get(b"".join(_values(tensor, 2)))

@@ -160,10 +160,12 @@ def _require_box_masks(masks: Array, image: Array) -> None:
 def _require_logits(network: Network, manifest: Manifest, image: Array) -> None:
     """A second softmax or sigmoid squeezes the scores together, so that a sure defect can stay under a threshold."""
     answers = [network.run(each) for each in (image, np.zeros_like(image), np.full_like(image, 255))]
-    if manifest.task == "anomaly" and "defect" not in file_names(answers[0], manifest):
+    if not (name := file_names(answers[0], manifest).get(OUTPUTS[manifest.task][0])):
         return
     values = [class_values(raw, manifest) for raw in answers]
     separate = manifest.output.multilabel or len(manifest.classes) == 1
-    if all(each.min() >= 0 and each.max() <= 1 and (separate or adds_up(each)) for each in values):
+    in_range = all(each.min() >= 0 and each.max() <= 1 and (separate or adds_up(each)) for each in values)
+    # Logits may lie between 0 and 1 by chance.
+    if in_range and not network.ends_in_linear_layer(name):
         layout = manifest.output.layout.replace("logits", "probabilities")
         raise ValueError(f"it gives probabilities from 0 to 1, and not logits; set output.layout: {layout}")

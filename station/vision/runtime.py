@@ -9,6 +9,7 @@ from station.core.arrays import Array
 from station.core.config import Inference
 from station.core.errors import Fault, InputError
 from station.core.manifest import ModelInput
+from station.core.onnxfile import operations_before
 from station.core.priority import move_to_core
 from station.core.reasons import Reason
 from station.vision.vino import Compiled, load_openvino
@@ -17,6 +18,8 @@ _CPU, _CUDA, _TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "Tenso
 # TF32 keeps 10 bits of each factor, which moves scores. A search for the best kernels would stall each new size.
 _OPTIONS = {_CUDA: {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"}}
 _TYPES = {"tensor(uint8)": "uint8", "tensor(float)": "float32", "tensor(float16)": "float16"}
+_LINEAR = {"Conv", "ConvTranspose", "Gemm", "MatMul"}
+_REARRANGING = {"Add", "Cast", "Flatten", "Identity", "Reshape", "Resize", "Squeeze", "Transpose", "Unsqueeze"}
 _PLAIN = ModelInput()
 _FATAL_ONLY = 4
 _BATCH_PIXELS = 2**23
@@ -106,6 +109,11 @@ class Network:
     def shapes(self, image: Array) -> dict[str, tuple[int, ...]]:
         """The outputs' shapes as the file gives them, with their batch axis if they have one."""
         return {name: output.shape for name, output in zip(self._outputs, self._run([image]), strict=True)}
+
+    def ends_in_linear_layer(self, output: str) -> bool:
+        """Whether no activation follows the last layer with weights."""
+        last = next((each for each in operations_before(self._onnx, output) if each not in _REARRANGING), None)
+        return last in _LINEAR
 
     def run_all(self, images: Sequence[Array]) -> Iterator[dict[str, Array]]:
         """Images of one size, in the largest batches that were prepared."""

@@ -153,6 +153,12 @@ def test_a_wrong_layout_is_refused_and_the_right_one_named(tmp_path, classes, mo
     assert judging(tmp_path)(plate()).verdict == Verdict.ACCEPT
 
 
+def test_logits_that_happen_to_lie_between_0_and_1_are_still_logits(tmp_path):
+    body = constant("weights", np.full((3, 1, 1), 0.1)) + "small = Conv (cast, weights) out = Identity (small)"
+    write_own(tmp_path, "own", SEGMENTS | ONE | LOGITS, graph(body))
+    assert judging(tmp_path)(plate()).verdict == Verdict.REJECT
+
+
 def test_a_tolerated_class_does_not_hide_another_at_the_same_pixels(tmp_path):
     model = graph(numbers("high", 30, kind="float") + "stain = Max (pit, high) out = Concat <axis = 1> (stain, pit)")
     manifest = with_keys(SEGMENTS | {"classes": ["stain", "pit"]}, layout="multilabel_logits")
