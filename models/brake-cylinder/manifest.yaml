@@ -2,7 +2,7 @@ format: 1
 task: boxes
 classes: [chatter_mark, sand_hole, scratch]
 input: {size_multiple: 8, scale: 1.0}
-size_ratio: {chatter_mark: 0.85, sand_hole: 0.88, scratch: 0.8}
+size_ratio: {chatter_mark: 0.85, sand_hole: 0.85, scratch: 0.8}
 sha256: 564a2848cdab7825f2f038971dd65113007032ca2c3f97a9fc9f370216a6ac0f
 trained_on: rendered parts
 example: true

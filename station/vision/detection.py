@@ -17,6 +17,7 @@ from station.vision.cutout import Cutout, box_within, placing, transformed, warp
 from station.vision.findings import MAX_FINDINGS, WHOLE_BOX, Finding, Findings
 from station.vision.inputs import fitted
 from station.vision.model import Model
+from station.vision.rounding import outlined_if_solid
 from station.vision.seams import corners_of, join_pieces, overlaps
 from station.vision.tiling import cut_tiles
 from station.vision.tracing import continuations
@@ -48,6 +49,7 @@ def find_objects(model: Model, cutout: Cutout, region: Region, stopwatch: Stopwa
     faint = []
     if findings and region.limits_size:
         faint = [*_beside(whole[len(findings) :], findings), *continuations(findings, cutout.image, ignored)]
+        findings = [outlined_if_solid(found, cutout.image) for found in findings]
     stopwatch.lap("decode")
     return Findings(highest, tuple(findings[:MAX_FINDINGS]), overflowed or len(findings) > MAX_FINDINGS, tuple(faint))
 

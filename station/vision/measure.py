@@ -96,9 +96,7 @@ def measure(
     x, y, width, height = finding.box
     to_region = placing(x, y, width / finding.mask.shape[1], height / finding.mask.shape[0])
     to_frame = cutout.to_frame @ to_region
-    contours = cv2.findContours(finding.mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-    corners = (cv2.convexHull(np.concatenate(contours)).reshape(-1, 1, 2) + _CELL_CORNERS).reshape(-1, 2)
-    hull = transformed(cv2.convexHull(corners.astype(np.int32)).reshape(-1, 2), to_frame)
+    hull = transformed(hull_of(finding.mask), to_frame)
 
     box = box_within(frame_size, *map(math.floor, hull.min(0) + 1e-6), *map(math.ceil, hull.max(0) - 1e-6))
     area = cv2.countNonZero(finding.mask) * abs(float(np.linalg.det(to_frame)))
@@ -106,13 +104,13 @@ def measure(
     if calibration and calibration.mm_per_pixel:
         stretch = _stretch(finding.mask, to_frame, calibration) if calibration.distortion else 1
         area_mm2 = round(area * stretch * math.prod(calibration.mm_per_pixel), 5)
-        length_mm = round(_longest_line(calibration.straightened(hull) * calibration.mm_per_pixel), 4)
+        length_mm = round(longest_line(calibration.straightened(hull) * calibration.mm_per_pixel), 4)
     return Defect(
         kind=finding.kind,
         score=finding.score,
         box=box,
         area_px=round(area, 1),
-        length_px=round(_longest_line(hull), 1),
+        length_px=round(longest_line(hull), 1),
         area_mm2=area_mm2,
         length_mm=length_mm,
         zones=tuple(name for name, outline in zones.items() if _touches(finding, outline, cutout)),
@@ -154,7 +152,14 @@ def _stretch(mask: Array, to_frame: Array, calibration: Calibration) -> float:
     return float(np.abs(np.linalg.det(np.stack([right - here, below - here], 1))).mean())
 
 
-def _longest_line(hull: Array) -> float:
+def hull_of(mask: Array) -> Array:
+    """The corners of the convex outline around a mask's cells."""
+    contours = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    corners = (cv2.convexHull(np.concatenate(contours)).reshape(-1, 1, 2) + _CELL_CORNERS).reshape(-1, 2)
+    return cv2.convexHull(corners.astype(np.int32)).reshape(-1, 2)
+
+
+def longest_line(hull: Array) -> float:
     x, y = hull.T
     return math.sqrt((np.square(x[:, None] - x) + np.square(y[:, None] - y)).max())
 

@@ -16,12 +16,16 @@ _LEAST_CONTRAST = 5
 _SURFACE_PX = 15
 """The surface's grey is the median over a square of this side, so marks up to half as wide stand out."""
 _PEAK_SHARE = 0.02
+_SPANNED_SHARE, _MOST_LINE_FILL = 0.7, 0.5
 _SAMPLES_ACROSS = 32
 _MOST_COVERS = 8
 
 
 def continuations(findings: Sequence[Finding], image: Array, ignored: Array | None) -> Iterator[Finding]:
-    """The marks that reach out of these findings' boxes. The work is limited to several times the image's area."""
+    """The marks that reach out of these findings' boxes, or cross them from corner to corner.
+
+    The work is limited to several times the image's area.
+    """
     budget = _MOST_COVERS * image.size
     for finding in findings:
         x, y, width, height = map(int, finding.box)
@@ -35,13 +39,22 @@ def continuations(findings: Sequence[Finding], image: Array, ignored: Array | No
             window = np.s_[top : top + down, left : left + across]
             box = np.s_[y - top : y - top + height, x - left : x - left + width]
             mark = _mark(image[window], box, None if ignored is None else ignored[window])
-            if mark is None or cv2.countNonZero(mark) == cv2.countNonZero(mark[box]):
+            if mark is None:
+                break
+            if cv2.countNonZero(mark) == cv2.countNonZero(mark[box]) and not _is_slanted_line(mark[box]):
                 break
             found = _finding(finding, mark, left, top)
             if cv2.countNonZero(mark) == cv2.countNonZero(mark[2:-2, 2:-2]):
                 break
         if found:
             yield found
+
+
+def _is_slanted_line(mark: Array) -> bool:
+    """Its box looks like that of a round spot, which is joined to other pieces only over shorter gaps."""
+    width, height = cv2.boundingRect(mark)[2:]
+    spans_box = min(width / mark.shape[1], height / mark.shape[0]) >= _SPANNED_SHARE
+    return spans_box and cv2.countNonZero(mark) <= _MOST_LINE_FILL * width * height
 
 
 def _finding(boxed: Finding, mark: Array, left: int, top: int) -> Finding:

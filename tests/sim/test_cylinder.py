@@ -28,7 +28,7 @@ def length_of(mask):
 
 
 @pytest.mark.parametrize("kind", DEFECTS)
-def test_measured_millimetres_are_the_diagonal_of_the_rendered_flaws_box(kind):
+def test_measured_millimetres_lie_between_the_flaws_length_and_its_boxs_diagonal(kind):
     lengths = (0.7, 1, 1.5, 2, 2.5, 3)
     shots = render_cylinder(3, [Flaw(kind, mm, 60 * n + MID_SHOT, n / 2.5 - 1) for n, mm in enumerate(lengths)])
     truth = [length_of(shot.mask) for shot in shots]
@@ -36,7 +36,8 @@ def test_measured_millimetres_are_the_diagonal_of_the_rendered_flaws_box(kind):
     defects = [found for found in judge_shots(RECIPE, shots).defects if found.kind == kind]
     measured = [max(found.length_mm for found in defects if found.view == f"at-{60 * n}") for n in range(6)]
     assert truth == pytest.approx(lengths, rel=0.2)
-    assert measured == pytest.approx(diagonals, rel=0.15, abs=0.15)
+    for length, true, diagonal in zip(measured, truth, diagonals, strict=True):
+        assert 0.9 * true <= length <= max(1.15 * diagonal, diagonal + 0.15)
 
 
 @pytest.mark.parametrize("kind", DEFECTS)

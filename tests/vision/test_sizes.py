@@ -64,14 +64,15 @@ def test_a_crack_in_pieces_is_measured_as_a_whole(tmp_path, task, tiles):
 
 
 @pytest.mark.parametrize("task", TASKS)
-def test_a_line_is_joined_over_gaps_longer_than_its_pieces(tmp_path, task):
-    assert judging(tmp_path, task, {"length_px": 200})(dashed(30, 55)).verdict == Verdict.REJECT
+@pytest.mark.parametrize("path", ["straight", "slanted", "curved"])
+def test_a_line_is_joined_over_gaps_longer_than_its_pieces(tmp_path, task, path):
+    assert judging(tmp_path, task, {"length_px": 200})(dashed(30, 55, path)).verdict == Verdict.REJECT
 
 
 @pytest.mark.parametrize("task", TASKS)
 def test_the_area_is_that_of_all_pieces_without_their_gaps(tmp_path, task):
     frame = plate(400, 256, *[(20 + 30 * n, 100, 20, 20, 0) for n in range(5)])
-    assert judging(tmp_path, task, {"area_px": 2000})(frame).defects[0].area_px == 2000
+    assert judging(tmp_path, task, {"area_px": 2000})(frame).defects[0].area_px == pytest.approx(2000, rel=0.01)
     assert judging(tmp_path, task, {"area_px": 4200})(frame).verdict == Verdict.ACCEPT
 
 
@@ -130,12 +131,17 @@ def shrunk(share):
 @pytest.mark.parametrize("task", ["boxes", "instances"])
 @pytest.mark.parametrize("limits", [{"length_px": 141}, {"area_px": 10_000}])
 def test_a_rule_allows_for_a_box_that_is_too_small(tmp_path, task, limits):
-    judge = judging(tmp_path, task, limits, answer=shrunk(0.72), gates={"max_blank_area": 0.8})
-    judgement = judge(plate(400, 256, (100, 60, 100, 100, 0)))
+    def answer(image):
+        found = shrunk(0.72)(image)
+        return found | {"masks": np.ones_like(found["masks"])}
+
+    judge = judging(tmp_path, task, limits, answer=answer)
+    # The mark is hollow, so that the image does not correct the box.
+    judgement = judge(plate(400, 256, (100, 60, 100, 100, 0), (102, 62, 96, 96, 125)))
     size = judgement.decision.readings[1]
     assert judgement.reason == Reason.DEFECT and "measuring error" in judgement.detail
     assert size.limit <= size.measured < limits[size.name]
-    assert judge(plate(400, 256, (100, 60, 60, 60, 0))).verdict == Verdict.ACCEPT
+    assert judge(plate(400, 256, (100, 60, 60, 60, 0), (102, 62, 56, 56, 125))).verdict == Verdict.ACCEPT
 
 
 @pytest.mark.parametrize("share", [0.5, 0.1])
@@ -163,3 +169,28 @@ def test_a_manifest_states_how_short_its_model_measures(tmp_path):
         assert judging(tmp_path, "boxes", {"length_px": 60}, manifest={"size_ratio": ratios})(frame).verdict == verdict
     with pytest.raises(InputError, match="size_ratio names 'pits'"):
         judging(tmp_path, "boxes", {}, manifest={"size_ratio": {"pits": 0.9}})
+
+
+def test_a_hole_is_measured_beyond_a_box_that_cuts_it(tmp_path):
+    judge = judging(tmp_path, "boxes", {"length_px": 100}, answer=shrunk(0.8))
+    assert judge(cv2.circle(plate(400, 256, (150, 70, 100, 100, 125)), (200, 120), 30, 0, -1)).defects[
+        0
+    ].length_px == pytest.approx(61, abs=4)
+
+
+def test_a_round_hole_is_measured_across_and_not_by_its_boxs_diagonal(tmp_path):
+    judge = judging(tmp_path, "boxes", {"length_px": 100})
+    hole = cv2.circle(plate(400, 256, (150, 70, 100, 100, 125)), (200, 120), 30, 0, -1)
+    judgement = judge(hole)
+    assert judgement.verdict == Verdict.ACCEPT and judgement.defects[0].length_px == pytest.approx(61, abs=4)
+    for grey in (0, 80):
+        cracked = cv2.line(hole.copy(), (171, 91), (229, 149), grey, 1)
+        assert judge(np.minimum(cracked, hole)).defects[0].length_px > 80
+
+
+@pytest.mark.parametrize("share", [1, 0.72])
+def test_no_oval_over_the_limit_passes_at_any_angle(tmp_path, share):
+    judge = judging(tmp_path, "boxes", {"length_px": 80}, answer=shrunk(share))
+    for angle, width in ((angle, width) for angle in range(0, 91, 15) for width in (6, 20, 40)):
+        oval = cv2.ellipse(SOUND.copy(), (200, 120), (41, width), angle, 0, 360, 0, -1)
+        assert judge(oval).verdict == Verdict.REJECT, (angle, width)
