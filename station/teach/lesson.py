@@ -26,6 +26,7 @@ from station.teach.material import Material, prepare
 from station.teach.parity import require_parity
 from station.teach.plan import Plan
 from station.teach.scales import shrinking_notes
+from station.teach.size_ratios import add_size_ratios
 from station.teach.slim.comparing import REMEDY, compare, require_comparable
 from station.teach.splits import Split, choose_splits
 
@@ -62,7 +63,7 @@ def teach(samples: Sequence[Sample], draft: Draft, plan: Plan, watcher: Watcher,
             export(module, manifest, split.folder)
             split.write_seen(samples)
         _tell([add_appearance_checks(splits, samples, draft, watcher)], material, watcher)
-        thresholds, evaluation, region_ms = _check(modules, samples, draft, plan, watcher)
+        thresholds, evaluation, region_ms = _check(modules, samples, draft, plan, material, watcher)
         if not plan.beside:
             thresholds = rules.covered_by(thresholds)
             _tell(threshold_notes(draft.region, rules, thresholds), material, watcher)
@@ -97,7 +98,12 @@ def _tell(notes: Iterable[str], material: Material, watcher: Watcher) -> None:
 
 
 def _check(
-    modules: Mapping[Split, nn.Module], samples: Sequence[Sample], draft: Draft, plan: Plan, watcher: Watcher
+    modules: Mapping[Split, nn.Module],
+    samples: Sequence[Sample],
+    draft: Draft,
+    plan: Plan,
+    material: Material,
+    watcher: Watcher,
 ) -> tuple[Thresholds, Evaluation | None, float]:
     """From the exported files, through the line's pipeline, on parts that the judging model did not see.
 
@@ -120,6 +126,10 @@ def _check(
     device, answers, step = plan.inference, Answers(_ANSWERS_BYTES), watcher.advance
     scored = judge(product(delivered, Thresholds()), unseen, device, on_image=step, answers=answers) if unseen else []
     thresholds, times = choose(scored), []
+    if not plan.beside:
+        folders, original = [split.folder for split in modules], plan.slims.manifest if plan.slims else None
+        notes = add_size_ratios(product(delivered, thresholds), folders, unseen, original, device)
+        _tell(notes, material, watcher)
     for split, module in modules.items():
         own = [sample for sample in samples if sample in split.held_out] or samples
         some = own[:: 1 + len(own) * len(modules) // (_LARGE_PARITY_IMAGES if plan.network else _PARITY_IMAGES)]
