@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from functools import cache
 from types import SimpleNamespace
 
 import pytest
@@ -27,6 +28,22 @@ from station.vision.pipeline import Pipeline
 from tests.kit import judge, view_of, write_recipe
 from tests.quality.releasing import BURR, FAINT, LOOSE, MISSED, PIT, labelled, site_in, small, trained_on, write_parts
 from tests.store.kept import ENGINEER, Inspection
+
+
+def only_replaying_and_dimming(monkeypatch):
+    """Painted damage and the other six kinds of drift take most of a review's time, and few tests are about them."""
+    monkeypatch.setattr(drift_limits, "WAYS", drift_limits.WAYS[:1])
+    monkeypatch.setattr(release, "damage_test", lambda *_: None)
+
+
+@pytest.fixture(autouse=True)
+def quick(monkeypatch):
+    only_replaying_and_dimming(monkeypatch)
+
+
+@pytest.fixture
+def whole_review(quick, monkeypatch):
+    monkeypatch.undo()
 
 
 @pytest.fixture
@@ -60,6 +77,7 @@ def held(site):
     return releases.is_released(site, release.candidate(site, "plate"))
 
 
+@pytest.mark.usefixtures("whole_review")
 def test_looking_releases_nothing_and_approving_does(site, samples):
     review = reviewed(site, samples)
     assert (review.standing, review.escapes.parts.total, review.false_rejects.parts.total) == ("sound", 6, 6)
@@ -188,6 +206,7 @@ def test_a_defect_that_only_the_released_version_stops_fails_the_recipe(site):
     assert codes(reviewed(site, samples), "fails") == ["new_escapes"]
 
 
+@pytest.mark.usefixtures("whole_review")
 def test_a_part_with_several_views_is_judged_whole(site):
     write_recipe(site.folder, views=[view_of(), view_of(name="far top")])
     shots = [("a", "top", ()), ("a", "far top", ()), ("b", "top", ()), ("b", "far top", [PIT]), ("c", "top", ())]
@@ -260,6 +279,7 @@ def test_the_limit_lies_before_the_first_escape(site):
     assert limit.measure == "brightness" and 0.89 < limit.low / limit.nominal < 0.95
 
 
+@pytest.mark.usefixtures("whole_review")
 def test_a_gate_that_refuses_a_defective_part_does_not_hide_its_escape(site):
     speck = (20, 20, 2, 2, 0)
     assert judge(site.folder, defocused(small(speck, seed=0), 4), gates={"min_sharpness": 4}).reason.is_fault
@@ -288,14 +308,22 @@ def test_the_command_exits_1_unless_the_evidence_is_enough(site, samples):
     assert run("--json", "--reason", "pilot run") == (0, True) and held(site)
 
 
-@pytest.mark.parametrize("defective", [0, 14])
-def test_limits_from_one_accepted_part_do_not_stop_steady_parts(defective):
+@pytest.fixture(scope="module")
+def judged():
+    """The judgement of a rendered casting, by its index. Those with an even index are good."""
     samples = Samples.of(find_recipe("casting"), seed=5)
-    pipeline = Pipeline(load_product(find_recipe("casting")), Inference())
+    pipeline = Pipeline(load_product(find_recipe("casting")), Inference(threads=1))
 
-    def judged(index):
+    @cache
+    def judge_part(index):
         return pipeline.inspect({view: shot.frame for view, shot in samples.part(index).shots.items()}, Stopwatch())
 
+    return judge_part
+
+
+@pytest.mark.usefixtures("whole_review")
+@pytest.mark.parametrize("defective", [0, 14])
+def test_limits_from_one_accepted_part_do_not_stop_steady_parts(judged, defective):
     parts = [SimpleNamespace(judgement=judged(index)) for index in (0, *range(1, 2 * defective, 2))]
     limits = list(drift_limits._open_limits(parts, parts[:1]))
     for way in drift_limits.WAYS:
@@ -304,4 +332,6 @@ def test_limits_from_one_accepted_part_do_not_stop_steady_parts(defective):
         limits = [drift_limits._closed(n, narrowest, moved)[0] if n.measure == way.measure else n for n in limits]
     watch = DriftWatch(limits)
 
-    assert {watch.add(judged(index)) for index in range(100, 180, 2)} == {None}
+    steady = [judged(index) for index in range(100, 180, 2)]
+    assert {watch.add(judgement) for judgement in steady} == {None}
+    assert all(watch.review(judgement) is judgement for judgement in steady)
