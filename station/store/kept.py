@@ -18,13 +18,12 @@ from station.store.parts import StoredPart, parts_by_key
 class KeptPart:
     """`files` is by view. Without a `mark`, nobody has said what the part really was.
 
-    The files are lossless frames, unless the part is marked as bad and has only `compressed` images.
+    The files are lossless frames, unless the part is marked as bad and has only compressed images.
     """
 
     part: StoredPart
     files: Mapping[str, Path]
     mark: Mark | None
-    compressed: bool = False
 
 
 def kept_parts(site: Site, recipe: str) -> Iterator[KeptPart]:
@@ -38,7 +37,7 @@ def kept_parts(site: Site, recipe: str) -> Iterator[KeptPart]:
             yield KeptPart(part, evidence.files, mark)
         elif evidence.compressed and mark and mark.verdict != Verdict.ACCEPT:
             # Most escapes have no other image, and a recipe must be tried on them above all.
-            yield KeptPart(part, evidence.compressed, mark, compressed=True)
+            yield KeptPart(part, evidence.compressed, mark)
 
 
 def frames_of(site: Site, part: StoredPart) -> dict[str, Array]:

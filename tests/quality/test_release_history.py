@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 from typer.testing import CliRunner
@@ -14,22 +15,22 @@ from station.core.judgement import Verdict
 from station.core.reasons import Reason
 from station.line.capturing import CaptureWriter
 from station.operations import line, release
-from station.quality.release import drift_limits
 from station.store import captures, known_bad, releases
+from station.store.evidence import evidence_folder, evidence_of
 from station.store.ledger import audit, changes
 from station.store.marks import Mark, put_mark
 from tests.kit import write_recipe
 from tests.line.running import PATIENT, running, write_site
 from tests.quality.releasing import FAINT, LOOSE, MISSED, PIT, labelled, site_in, small, trained_on, write_parts
-from tests.quality.test_release import codes, held, refusal, reviewed
+from tests.quality.test_release import codes, held, only_replaying_and_dimming, refusal, reviewed
 from tests.store.kept import ENGINEER, Inspection
 
 LAX = {"threshold": 0.7}
 
 
 @pytest.fixture(autouse=True)
-def only_dimming(monkeypatch):
-    monkeypatch.setattr(drift_limits, "WAYS", drift_limits.WAYS[:1])
+def quick(monkeypatch):
+    only_replaying_and_dimming(monkeypatch)
 
 
 @pytest.fixture
@@ -104,16 +105,37 @@ def test_accepting_a_part_that_is_marked_as_bad_fails(site, view):
     assert codes(reviewed(site, samples), "fails") == ["new_escapes"]
 
 
-def test_a_marked_escape_is_replayed_from_its_compressed_image(site):
+def escaped(site, **evidence):
+    """An older, lax version accepts a faint pit and keeps no lossless frames of it. A person marks the part as bad."""
     write_recipe(site.folder, region=LAX)
-    line = Inspection(site, simulated=True)
-    line.keeper._is_wanted = lambda record: False
-    part = line.run(frames={"top": small(FAINT, seed=50)})
-    put_mark(site, ENGINEER, part, Mark(Verdict.REWORK, "pit", "top"))
+    settings = site.config.evidence.model_copy(update={"accepts_one_in": 100, **evidence})
+    sparing = replace(site, config=site.config.model_copy(update={"evidence": settings}))
+    inspection = Inspection(sparing, simulated=True)
+    inspection.run(frames={"top": small(seed=49)})  # the first accept is the sample
+    part = inspection.run(frames={"top": small(FAINT, seed=50)})
+    assert part.outcome == "accept" and not evidence_of(site, part.key).files
+    put_mark(site, ENGINEER, part, Mark(Verdict.REJECT, "pit", "top"))
+    write_recipe(site.folder)
+    return part
+
+
+def test_a_marked_escape_is_replayed_from_its_compressed_image(site):
+    part, samples = escaped(site), others(site)
+    strict = reviewed(site, samples)
+    assert (strict.counts["stored"], strict.escapes.parts.total) == (2, 6)
+    release.approve(site, ENGINEER, "plate", strict)
+    write_recipe(site.folder, region=LAX)
+    lax = reviewed(site, samples)
+    assert codes(lax, "fails") == ["new_escapes"] and [each.specimen.record for each in lax.wrong] == [part.id]
+
+
+def test_marked_parts_without_an_image_are_named(site):
+    escaped(site, jpeg_quality=0)
+    stopped = Inspection(site, simulated=True).run(frames={"top": small(PIT, seed=51)})
+    put_mark(site, ENGINEER, stopped, Mark(Verdict.REWORK, "pit", "top"))
+    shutil.rmtree(evidence_folder(site))
     review = reviewed(site, others(site))
-    (escape,) = review.wrong
-    assert escape.specimen.files["top"].suffix == ".jpg" and not escape.specimen.sets_limits
-    assert review.escapes.parts.count == 1 and not review.missing
+    assert review.left_out == {"no_image": 1} and codes(review, "thin") == ["known_bad_missing"]
 
 
 def test_an_image_that_changes_after_the_replay_is_not_kept_unseen(site):

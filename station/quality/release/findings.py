@@ -23,6 +23,7 @@ LEFT_OUT = {
     "other_size": "images of another size than the camera's",
     "other_settings": "parts stored with another exposure, light or views",
     "incomplete": "images of parts that lack exactly one for each view",
+    "no_image": "accepted parts that are marked as bad, but have no image",
     "unreadable": "parts whose files could not be read",
 }
 
@@ -133,7 +134,7 @@ def _failed_before(review: "Review", weights: set[str]) -> Iterator[Finding]:
 def _has_new_evidence(review: "Review", failure: "Failure") -> bool:
     """The images of a release before the failure have missed the problem once already, so they cannot outweigh it."""
     times = ((part, part.specimen.known_bad and part.specimen.known_bad.time) for part in review.known)
-    new = [part for part, known_since in times if not part.seen and not (known_since and known_since <= failure.time)]
+    new = [part for part, since in times if part.is_evidence and not (since and since <= failure.time)]
     return escapes_among(new).parts.bound <= review.aims.escape_rate
 
 

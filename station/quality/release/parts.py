@@ -18,8 +18,11 @@ from station.dataset.sample import Sample
 from station.dataset.scoring import part_of
 from station.store.archive import restore
 from station.store.captures import cameras_by_part, captures_folder, part_and_view, view_tag
+from station.store.evidence import Evidence, with_evidence
 from station.store.kept import kept_parts
 from station.store.known_bad import KnownBadPart, image_file, known_bad_parts
+from station.store.marks import all_marks
+from station.store.parts import StoredPart, parts_by_key
 
 MAX_IMAGES = 10_000
 MOST_MARKED, MOST_UNMARKED = 1000, 500
@@ -32,6 +35,7 @@ class Specimen:
 
     A `labelled` part is among the images that the engineer chose, in the folder `capture` if that is one. `known_bad`
     is set for a defective part of an earlier release. `other_settings` means another exposure or light than today's.
+    A `compressed` part has no lossless frames, so its files are not exactly what the line judged.
     """
 
     name: str
@@ -118,7 +122,7 @@ def _add_known_bad(gathered: Gathered, site: Site, product: Product, digests: Ma
         labelled[frozenset(digests[file] for file in specimen.files.values())].append(n)
     for known in known_bad_parts(site, product.name):
         name = f"known bad part {known.id}, {known.name}"
-        files = _by_view(views, {view: image_file(site, digest) for view, digest in known.images.items()})
+        files = by_view(views, {view: image_file(site, digest) for view, digest in known.images.items()})
         if same := labelled.get(frozenset(known.images.values())):
             for n in same:
                 gathered.specimens[n] = replace(gathered.specimens[n], name=name, good=False, known_bad=known)
@@ -132,7 +136,7 @@ def _add_known_bad(gathered: Gathered, site: Site, product: Product, digests: Ma
             gathered.missing.append(name)
 
 
-def _by_view(views: Sequence[View], files: Mapping[str, Path]) -> dict[str, Path] | None:
+def by_view(views: Sequence[View], files: Mapping[str, Path]) -> dict[str, Path] | None:
     """None if a view has no image. A recipe's only view may have been renamed."""
     if len(views) == len(files) == 1:
         return {views[0].name: next(iter(files.values()))}
@@ -175,33 +179,57 @@ def _could_take(site: Site, view: View, sample: Sample) -> bool:
     return camera.simulated or fits
 
 
+def marked_bad_parts(site: Site, recipe: str) -> Iterator[tuple[StoredPart, Evidence]]:
+    """The parts of this recipe that a person has marked as bad, with whatever images they have."""
+    keys = [key for key, mark in all_marks(site, recipe).items() if mark.verdict != Verdict.ACCEPT]
+    return with_evidence(site, parts_by_key(site, keys))
+
+
 def _add_stored(gathered: Gathered, site: Site, product: Product) -> None:
     """Every part that is marked as bad is taken, so that neither an edit of the exposure nor newer marks hide it."""
-    shot_alike, views = {product.version: True}, product.recipe.views
+    views = product.recipe.views
+    shot_alike = cache(lambda version: version == product.version or was_shot_alike(site, product, version))
+    for part, evidence in marked_bad_parts(site, product.name):
+        if cause := _from_other_camera(site, product, part):
+            gathered.left_out[cause] += 1
+        # Few accepted parts have lossless frames, so most escapes have only a compressed image.
+        elif files := by_view(views, evidence.images):
+            specimen, is_alike = _specimen_of(part, files, good=False), shot_alike(part.recipe_version)
+            gathered.specimens.append(replace(specimen, other_settings=not is_alike, compressed=not evidence.files))
+        elif evidence.images or part.judged.verdict != Verdict.ACCEPT:
+            gathered.missing.append(name_of(part))
+        else:
+            gathered.left_out["no_image"] += 1
     room = {True: MOST_MARKED, False: MOST_UNMARKED}
     for kept in islice(kept_parts(site, product.name), _MOST_SEARCHED):
         part, marked = kept.part, kept.mark is not None
-        is_bad = kept.mark is not None and kept.mark.verdict != Verdict.ACCEPT
         if not room[False]:
             break
-        if part.outcome not in ("accept", "reject", "rework") or not (is_bad or room[marked]):
+        is_bad = kept.mark is not None and kept.mark.verdict != Verdict.ACCEPT
+        if is_bad or part.outcome not in ("accept", "reject", "rework") or not room[marked]:
             continue
-        if part.recipe_version not in shot_alike:
-            shot_alike[part.recipe_version] = was_shot_alike(site, product, part.recipe_version)
-        name, files = f"part {part.part_id} (record {part.id})", _by_view(views, kept.files)
-        if part.simulated and has_real_camera(site, product):
-            gathered.left_out["simulated"] += 1
-        elif _is_replaced(site, views, part.cameras):
-            gathered.left_out["other_camera"] += 1
-        elif files and (is_bad or shot_alike[part.recipe_version]):
-            room[marked] -= not is_bad
-            specimen = Specimen(name, files, not is_bad if marked else None, None, part.id, part.judged.verdict)
-            other_settings = not shot_alike[part.recipe_version]
-            gathered.specimens.append(replace(specimen, other_settings=other_settings, compressed=kept.compressed))
-        elif is_bad:
-            gathered.missing.append(name)
+        if cause := _from_other_camera(site, product, part):
+            gathered.left_out[cause] += 1
+        elif (files := by_view(views, kept.files)) and shot_alike(part.recipe_version):
+            room[marked] -= 1
+            gathered.specimens.append(_specimen_of(part, files, good=marked or None))
         else:
             gathered.left_out["other_settings"] += 1
+
+
+def name_of(part: StoredPart) -> str:
+    return f"part {part.part_id} (record {part.id})"
+
+
+def _specimen_of(part: StoredPart, files: Mapping[str, Path], *, good: bool | None) -> Specimen:
+    return Specimen(name_of(part), files, good, None, part.id, part.judged.verdict)
+
+
+def _from_other_camera(site: Site, product: Product, part: StoredPart) -> str | None:
+    """The cause for which the part is left out, if today's cameras did not take it."""
+    if part.simulated and has_real_camera(site, product):
+        return "simulated"
+    return "other_camera" if _is_replaced(site, product.recipe.views, part.cameras) else None
 
 
 def was_shot_alike(site: Site, product: Product, version: str) -> bool:

@@ -43,6 +43,11 @@ class Replayed:
         return self.judgement.verdict == Verdict.ACCEPT
 
     @property
+    def is_evidence(self) -> bool:
+        """Whether it counts towards a rate. A compressed image may be stopped only for its compression."""
+        return not self.seen and (self.accepted or not self.specimen.compressed)
+
+    @property
     def is_wrong(self) -> bool:
         return self.specimen.good is not None and self.specimen.good != self.accepted
 

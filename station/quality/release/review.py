@@ -68,11 +68,11 @@ class Review:
 
     @cached_property
     def escapes(self) -> Mistakes:
-        return escapes_among([part for part in self.known if not part.seen])
+        return escapes_among([part for part in self.known if part.is_evidence])
 
     @cached_property
     def false_rejects(self) -> Mistakes:
-        return false_rejects_among([part for part in self.known if not part.seen])
+        return false_rejects_among([part for part in self.known if part.is_evidence])
 
     @cached_property
     def changed_from_record(self) -> list[Replayed]:
