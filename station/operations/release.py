@@ -19,6 +19,7 @@ from station.dataset.sample import Sample
 from station.operations import line
 from station.quality.release.aims import Aims
 from station.quality.release.appearance import damage_test, fit_checks, places_to_fit, with_checks
+from station.quality.release.copies import take_over_bad_parts
 from station.quality.release.drift_limits import find_limits
 from station.quality.release.drifted import drifted, moved
 from station.quality.release.findings import LEFT_OUT
@@ -93,7 +94,9 @@ def review(
 
     A region gets an appearance check if it has none, or with `fit_again`. A version that fails loses its release.
     """
-    reviewed = _review(site, candidate(site, name), samples, aims, watcher, fit_again=fit_again)
+    replayer = Replayer(candidate(site, name), site.config.inference, beside_line=line.status(site) is not None)
+    take_over_bad_parts(site, actor, replayer)
+    reviewed = _review(site, replayer, samples, aims, watcher, fit_again=fit_again)
     if reviewed.standing == "fails":
         wrong = [part.digest for part in reviewed.wrong if part.specimen.labelled]
         if add_failure(site, actor, reviewed.product, reviewed.summary(), reviewed.objection, wrong):
@@ -103,18 +106,17 @@ def review(
 
 
 def _review(
-    site: Site, product: Product, samples: Sequence[Sample], aims: Aims, watcher: Watcher, *, fit_again: bool
+    site: Site, replayer: Replayer, samples: Sequence[Sample], aims: Aims, watcher: Watcher, *, fit_again: bool
 ) -> Review:
+    product, beside_line = replayer.product, replayer.beside_line
     known_bad = _known_bad(site, product.name)
     gathered = gather(site, product, samples)
     if not gathered.specimens:
         causes = (f"left out: {count:,} {LEFT_OUT[cause]}" for cause, count in gathered.left_out.items())
         problem = f"recipe {product.name} has no parts to replay; capture and sort some, and give them as --images"
         raise Refusal("nothing_to_replay", problem, *causes)
-    beside_line = line.status(site) is not None
-    replayer = Replayer(product, site.config.inference, beside_line=beside_line)
     in_use = release_in_use(site, product, _running_version(site, product.name))
-    released, problem = _replayer_of(site, in_use, replayer, beside_line=beside_line)
+    released, problem = _replayer_of(site, in_use, replayer)
     places, old_limits = places_to_fit(site, product, again=fit_again), in_use.limits if in_use else ()
     # Which parts a new check may learn from is decided without any check.
     first = replayer.running(product.without_appearance()) if places else replayer
@@ -191,7 +193,7 @@ def approve(site: Site, actor: Actor, name: str, reviewed: Review, reason: str =
 def withdraw(site: Site, actor: Actor, name: str, reason: str, version: str | None = None) -> Release:
     """End a release. Without the first digits of a `version`, it is that of the running version or of the files."""
     reason = _required(reason)
-    standing = standing_releases(site, name)
+    standing = releases_to_withdraw(site, name)
     chosen = [each for each in standing if each.version.startswith(version)] if version else _current(site, name)
     if len({each.version for each in chosen}) != 1:
         listed = ", ".join(f"{each.version} of {each.time.astimezone():%Y-%m-%d %H:%M}" for each in standing)
@@ -201,6 +203,12 @@ def withdraw(site: Site, actor: Actor, name: str, reason: str, version: str | No
         add_withdrawal(site, actor, each, reason)
     _tell_line_of_withdrawal(site, actor)
     return chosen[0]
+
+
+def releases_to_withdraw(site: Site, name: str) -> list[Release]:
+    """Newest first. A recipe that was only renamed runs on a release under its old name."""
+    found = {each.id: each for each in (*_current(site, name), *standing_releases(site, name))}
+    return sorted(found.values(), key=lambda each: -each.id)
 
 
 def remove_bad_parts(site: Site, actor: Actor, name: str, numbers: Sequence[int], reason: str) -> None:
@@ -263,7 +271,8 @@ def _current(site: Site, name: str) -> list[Release]:
     with suppress(InputError):
         products.append(load_product(site.library.recipe(name), site.folder))
     if running := _running_version(site, name):
-        products.append(archive.restore(site, running))
+        with suppress(Refusal):
+            products.append(archive.restore(site, running))
     return [found for product in products if (found := release_of(site, product))]
 
 
@@ -292,15 +301,13 @@ def _keep_bad_parts(site: Site, reviewed: Review) -> None:
     add_known_bad_parts(site, product.name, parts)
 
 
-def _replayer_of(
-    site: Site, last: Release | None, candidate: Replayer, *, beside_line: bool
-) -> tuple[Replayer | None, str]:
-    """Or why it cannot be replayed."""
+def _replayer_of(site: Site, last: Release | None, candidate: Replayer) -> tuple[Replayer | None, str]:
+    """The replayer of a released version, or why that version cannot be replayed."""
     if last is None:
         return None, ""
     if last.version == candidate.product.version:
         return candidate, ""
     try:
-        return Replayer(archive.restore(site, last.version), site.config.inference, beside_line=beside_line), ""
+        return candidate.running(archive.restore(site, last.version)), ""
     except InputError as error:
         return None, str(error)

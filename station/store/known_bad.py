@@ -26,7 +26,7 @@ MIGRATIONS = Migrations("known_bad_parts")
 class KnownBadPart:
     """`images` has the digest of each view's pixels, and `cameras` each view's serial number.
 
-    `stopped` says that a released version did not accept it. `id` and `time` are given when it is stored.
+    `stopped` says that a released version did not accept it. `id` and `time` are given when it is first stored.
     """
 
     name: str
@@ -61,17 +61,37 @@ def known_bad_parts(site: Site, recipe: str) -> list[KnownBadPart]:
 
 def add_known_bad_parts(site: Site, recipe: str, parts: Sequence[KnownBadPart]) -> None:
     """Keep their images first. A part that is known already keeps its number."""
+    with ledger(site, MIGRATIONS, write=True) as connection:
+        _add(connection, recipe, parts)
+
+
+def copy_known_bad_parts(site: Site, actor: Actor, source: str, recipe: str, parts: Sequence[KnownBadPart]) -> None:
+    """Add another recipe's parts, except those that this recipe has, or that a person has removed from it."""
+    statement = """
+        SELECT images FROM known_bad_parts WHERE recipe = ?1 UNION ALL
+        SELECT json_extract(before, '$.images') FROM audit WHERE action = 'release.remove_bad_part' AND subject = ?1"""
+    with ledger(site, MIGRATIONS, write=True) as connection:
+        known = {_pixels(json.loads(images)) for (images,) in connection.execute(statement, (recipe,))}
+        if new := [part for part in parts if _pixels(part.images) not in known]:
+            _add(connection, recipe, new)
+            audit_within(connection, actor, "release.copy_bad_parts", recipe, None, {"from": source, "parts": len(new)})
+
+
+def _add(connection: sqlite3.Connection, recipe: str, parts: Sequence[KnownBadPart]) -> None:
     statement = """
         INSERT INTO known_bad_parts (time, recipe, pixels, name, part, images, cameras, simulated, stopped)
         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
         ON CONFLICT (recipe, pixels) DO UPDATE SET stopped = stopped OR excluded.stopped,
         images = excluded.images, cameras = excluded.cameras, simulated = excluded.simulated"""
-    with ledger(site, MIGRATIONS, write=True) as connection:
-        for each in parts:
-            # As JSON, since a file's name need not be valid Unicode.
-            texts = map(json.dumps, (each.name, each.part, each.images, each.cameras))
-            pixels = " ".join(sorted(each.images.values()))
-            connection.execute(statement, (stored(), recipe, pixels, *texts, each.simulated, each.stopped))
+    for each in parts:
+        # As JSON, since a file's name need not be valid Unicode.
+        texts = map(json.dumps, (each.name, each.part, each.images, each.cameras))
+        values = (stored(each.time), recipe, _pixels(each.images), *texts, each.simulated, each.stopped)
+        connection.execute(statement, values)
+
+
+def _pixels(images: Mapping[str, str]) -> str:
+    return " ".join(sorted(images.values()))
 
 
 def remove_known_bad_parts(site: Site, actor: Actor, recipe: str, numbers: Sequence[int], reason: str) -> None:

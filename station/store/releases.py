@@ -82,6 +82,12 @@ def last_release(site: Site, recipe: str) -> Release | None:
         return _last(connection, recipe)
 
 
+def released_recipes(site: Site) -> list[str]:
+    """The names under which a recipe was ever released."""
+    with ledger(site, MIGRATIONS) as connection:
+        return [name for (name,) in connection.execute("SELECT DISTINCT recipe FROM releases")]
+
+
 def standing_releases(site: Site, recipe: str) -> list[Release]:
     """The newest release of each version that has not been withdrawn, newest first."""
     with ledger(site, MIGRATIONS) as connection:

@@ -15,7 +15,7 @@ from station.operations import capture, recipes, release
 from station.quality.release.aims import Aims
 from station.quality.release.review import Review
 from station.store.captures import capture_folder
-from station.store.releases import last_release, release_of, standing_releases, withdrawal_of
+from station.store.releases import last_release, release_of, withdrawal_of
 from station.store.users import Role
 from station.web.access import actor, needs, site
 from station.web.forms import fields
@@ -79,7 +79,7 @@ def index() -> str:
         release=release_of(site(), entry.product) if entry and entry.product else None,
         last=last_release(site(), entry.name) if entry else None,
         withdrawal=withdrawal_of(site(), entry.product) if entry and entry.product else None,
-        standing=standing_releases(site(), entry.name) if entry else [],
+        standing=release.releases_to_withdraw(site(), entry.name) if entry else [],
         captures=capture.names(site()),
         aims=Aims(),
         job=job("release"),

@@ -138,6 +138,24 @@ def test_marked_parts_without_an_image_are_named(site):
     assert review.left_out == {"no_image": 1} and codes(review, "thin") == ["known_bad_missing"]
 
 
+def test_a_looser_copy_has_the_bad_parts_of_its_original_until_a_person_removes_them(site):
+    escaped(site)
+    approved(site, labelled(site.folder / "captures" / "first", defects=[*[PIT] * 5, FAINT]))
+    write_recipe(site.folder, "copy", number=8, region=LAX)
+    review = release.review(site, ENGINEER, "copy", samples := others(site), LOOSE)
+    assert codes(review, "fails") == ["new_escapes"] and [part.is_new_escape for part in review.wrong] == [True] * 2
+    release.remove_bad_parts(site, ENGINEER, "copy", [part.specimen.known_bad.id for part in review.wrong], "grade B")
+    assert release.review(site, ENGINEER, "copy", samples, LOOSE).standing == "sound"
+    assert [len(known_bad.known_bad_parts(site, name)) for name in ("plate", "copy")] == [6, 5] and held(site)
+
+
+def test_a_renamed_recipe_can_be_withdrawn_under_its_new_name(site, first):
+    (site.folder / "recipes" / "plate.yaml").rename(site.folder / "recipes" / "renamed.yaml")
+    (standing,) = release.releases_to_withdraw(site, "renamed")
+    release.withdraw(site, ENGINEER, "renamed", "claim", standing.version)
+    assert not releases.is_released(site, release.candidate(site, "renamed"))
+
+
 def test_an_image_that_changes_after_the_replay_is_not_kept_unseen(site):
     review = reviewed(site, samples := others(site))
     write_image(next(each.image for each in samples if not each.good), small(seed=1))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
 from station.core.config import Site
 from station.core.errors import Refusal
@@ -27,6 +28,7 @@ from station.store.parts import StoredPart, parts_by_key
 MAX_IMAGES = 10_000
 MOST_MARKED, MOST_UNMARKED = 1000, 500
 _MOST_SEARCHED = 20_000
+_Image = TypeVar("_Image")
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +138,7 @@ def _add_known_bad(gathered: Gathered, site: Site, product: Product, digests: Ma
             gathered.missing.append(name)
 
 
-def by_view(views: Sequence[View], files: Mapping[str, Path]) -> dict[str, Path] | None:
+def by_view(views: Sequence[View], files: Mapping[str, _Image]) -> dict[str, _Image] | None:
     """None if a view has no image. A recipe's only view may have been renamed."""
     if len(views) == len(files) == 1:
         return {views[0].name: next(iter(files.values()))}

@@ -68,14 +68,14 @@ class Replayer:
     def __init__(self, product: Product, inference: Inference, *, beside_line: bool) -> None:
         self.product, self._inference = product, inference
         self._pipeline = Pipeline(product, inference.model_copy(update={"threads": 1}) if beside_line else inference)
-        self._beside_line = beside_line
+        self.beside_line = beside_line
         self._clock = time.thread_time if beside_line and not inference.on_gpu else time.perf_counter
         self._rested_at = time.thread_time()
         self.last_ms = 0.0
 
     def running(self, product: Product) -> "Replayer":
         """One like this, for another product."""
-        return Replayer(product, self._inference, beside_line=self._beside_line)
+        return Replayer(product, self._inference, beside_line=self.beside_line)
 
     def judge(self, frames: Mapping[str, Array]) -> Judgement:
         """Without its defects, whose masks are large."""
@@ -85,7 +85,7 @@ class Replayer:
         started = self._clock()
         judgement = self._pipeline.inspect(frames, Stopwatch())
         self.last_ms = 1000 * (self._clock() - started)
-        if self._beside_line:
+        if self.beside_line:
             time.sleep(min(1, time.thread_time() - self._rested_at))
             self._rested_at = time.thread_time()
         return judgement
