@@ -99,7 +99,8 @@ def review(
     reviewed = _review(site, replayer, samples, aims, watcher, fit_again=fit_again)
     if reviewed.standing == "fails":
         wrong = [part.digest for part in reviewed.wrong if part.specimen.labelled]
-        if add_failure(site, actor, reviewed.product, reviewed.summary(), reviewed.objection, wrong):
+        facts = reviewed.summary(), reviewed.objection, wrong
+        if add_failure(site, actor, reviewed.product, *facts, by_known_bad=reviewed.fails_by_known_bad):
             _tell_line_of_withdrawal(site, actor)
             return replace(reviewed, withdrawn=True)
     return reviewed

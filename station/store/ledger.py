@@ -33,7 +33,7 @@ TOPICS = {
     "marks": 1,
     "master_checks": 1,
     "recipe_files": 1,
-    "releases": 3,
+    "releases": 4,
     "shifts": 1,
     "users": 1,
 }

@@ -45,7 +45,8 @@ class Release:
 class Failure:
     """A replay that spoke against a recipe. `wrong` are the digests of the labelled pictures that it misjudged.
 
-    It is the `same` unless the recipe or a model has been changed since.
+    It is the `same` unless the recipe or a model has been changed since. `by_known_bad` says that it failed only on
+    known or marked bad parts, which every replay includes.
     """
 
     time: datetime
@@ -53,6 +54,7 @@ class Failure:
     aims: Mapping[str, float]
     wrong: frozenset[str]
     same: bool
+    by_known_bad: bool
 
 
 @dataclass(frozen=True)
@@ -166,7 +168,14 @@ def add_release(
 
 
 def add_failure(
-    site: Site, actor: Actor, product: Product, evidence: Mapping[str, object], detail: str, wrong: Sequence[str]
+    site: Site,
+    actor: Actor,
+    product: Product,
+    evidence: Mapping[str, object],
+    detail: str,
+    wrong: Sequence[str],
+    *,
+    by_known_bad: bool,
 ) -> bool:
     """Always audited. One with a `detail`, of what speaks against the recipe itself, also bars later releases.
 
@@ -175,10 +184,10 @@ def add_failure(
     with ledger(site, MIGRATIONS, write=True) as connection:
         last = _last(connection, product.name)
         if detail:
-            facts = (detail, json.dumps(evidence["aims"]), json.dumps(wrong))
+            facts = (detail, json.dumps(evidence["aims"]), json.dumps(wrong), by_known_bad)
             connection.execute(
-                "INSERT INTO failed_reviews (time, recipe, judge, after_release, detail, aims, wrong)"
-                " VALUES (?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO failed_reviews (time, recipe, judge, after_release, detail, aims, wrong, by_known_bad)"
+                " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                 (stored(), product.name, _judge(product), last.id if last else 0, *facts),
             )
         after = {"version": product.version, **evidence}
@@ -190,12 +199,16 @@ def add_failure(
 
 
 def failures_of(site: Site, product: Product) -> list[Failure]:
-    """Newest first: all of this recipe and these models, and the last under its name unless a release has followed."""
+    """Newest first: all of this recipe and these models, and the last under its name unless a release has followed.
+
+    A failure by known bad parts does not hide an earlier one on labelled images.
+    """
     with ledger(site, MIGRATIONS) as connection:
         last = _last(connection, product.name)
         rows = connection.execute(
             "SELECT *, judge = ?1 AS same FROM failed_reviews WHERE judge = ?1"
-            " OR id = (SELECT max(id) FROM failed_reviews WHERE recipe = ?2 AND after_release = ?3) ORDER BY id DESC",
+            " OR id IN (SELECT max(id) FROM failed_reviews WHERE recipe = ?2 AND after_release = ?3"
+            " GROUP BY by_known_bad) ORDER BY id DESC",
             (_judge(product), product.name, last.id if last else 0),
         )
         return list(map(_failure, rows))
@@ -248,7 +261,7 @@ def _withdraw(
 
 def _failure(row: sqlite3.Row) -> Failure:
     time, wrong = datetime.fromisoformat(row["time"]), frozenset(json.loads(row["wrong"]))
-    return Failure(time, row["detail"], json.loads(row["aims"]), wrong, bool(row["same"]))
+    return Failure(time, row["detail"], json.loads(row["aims"]), wrong, bool(row["same"]), bool(row["by_known_bad"]))
 
 
 def _find(connection: sqlite3.Connection, site: Site, product: Product) -> Release | None:
@@ -321,3 +334,8 @@ def create_withdrawals(db: Database) -> None:
             reason TEXT NOT NULL,
             failed INTEGER NOT NULL
         )""")
+
+
+@MIGRATIONS()
+def add_failed_by_known_bad(db: Database) -> None:
+    db.execute("ALTER TABLE failed_reviews ADD COLUMN by_known_bad INTEGER NOT NULL DEFAULT 0")

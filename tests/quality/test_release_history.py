@@ -201,6 +201,28 @@ def test_a_failed_version_loses_its_release_and_its_old_images_do_not_bring_it_b
     assert held(site)
 
 
+def test_a_release_that_was_lost_to_wrong_labels_comes_back_once_they_are_corrected(site):
+    def capture(label):
+        frames = [(f"{n}.png", n, label if n < 3 else "good", small(seed=700 + n)) for n in range(6)]
+        return write_parts(site.folder / "captures" / "sorted", frames)
+
+    assert approved(site, labelled(site.folder / "few", defects=[PIT])).reason
+    assert reviewed(site, capture("pit")).withdrawn
+    assert codes(reviewed(site, capture("good")[3:]), "fails") == ["failed_before"]
+    assert approved(site, capture("good")).reason and held(site)
+
+
+def test_a_failure_by_a_marked_part_ends_with_the_mark_but_not_with_the_loss_of_its_image(site):
+    part = Inspection(site, simulated=True).run(frames={"top": small(FAINT, seed=50)})
+    put_mark(site, ENGINEER, part, Mark(Verdict.REWORK, "pit", "top"))
+    write_recipe(site.folder, region=LAX)
+    assert codes(reviewed(site, few := labelled(site.folder / "few", defects=[PIT])), "fails") == ["new_escapes"]
+    shutil.rmtree(evidence_folder(site))
+    assert codes(reviewed(site, few), "fails") == ["failed_before"]
+    put_mark(site, ENGINEER, part, None)
+    assert reviewed(site, few).standing == "thin"
+
+
 def test_the_command_withdraws_one_version(site, first):
     old = releases.last_release(site, "plate").version
     write_recipe(site.folder, region={"threshold": 0.45})

@@ -113,16 +113,20 @@ def _failed_before(review: "Review", weights: set[str]) -> Iterator[Finding]:
     """Leaving out the parts that failed it, with or without an edit or a looser aim, must not release a recipe."""
     # A known bad part is replayed unasked and is not held against the aims, so it counts only once it is stopped.
     shown = {part.digest for part in review.known if part.specimen.labelled or not part.is_wrong}
+    right = {part.digest for part in review.known if not part.is_wrong}
     usual, sound = Aims().model_dump(), weights <= {"note"}
     for failure in () if "fails" in weights else review.failures:
+        if failure.by_known_bad and not review.missing:
+            continue  # those parts are stopped now, or a person has removed them
         strict = all(aim <= max(usual[name], failure.aims[name]) for name, aim in review.aims.model_dump().items())
-        faced = failure.wrong <= shown
-        if not ((sound and strict and _has_new_evidence(review, failure)) or (faced and (sound or not failure.same))):
+        faced = failure.wrong <= shown and not failure.by_known_bad
+        # The same recipe is right about an image that it misjudged if its label or the appearance check was corrected.
+        corrected = not failure.same or (strict and not right.isdisjoint(failure.wrong))
+        if not ((sound and strict and _has_new_evidence(review, failure)) or (faced and (sound or corrected))):
             when = f"{failure.time.astimezone():%Y-%m-%d %H:%M}"
             detail = (
-                f"this recipe and its models failed on {when} ({failure.detail}), so only sound evidence releases "
-                "them: the same images, or new ones with the same aims; correct any wrong labels and add parts, "
-                "or correct the recipe"
+                f"this recipe and its models failed on {when} ({failure.detail}). Correct the recipe or any wrong "
+                "labels, and replay the same images; or give sound evidence on new images with the same aims"
                 if failure.same
                 else f"an earlier version failed on {when} ({failure.detail}); "
                 "replay the same images, or give sound evidence on new images with the same aims"

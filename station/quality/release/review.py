@@ -118,6 +118,13 @@ class Review:
         """What fails the recipe itself, as opposed to the choice of parts."""
         return "; ".join(finding.detail for finding in self.findings if finding.code in _AGAINST_THE_RECIPE)
 
+    @property
+    def fails_by_known_bad(self) -> bool:
+        """Whether the objection is only to known or marked bad parts, which the next replay will include again."""
+        new = (part.specimen for part in self.known if part.is_new_escape)
+        codes = {finding.code for finding in self.findings if finding.code in _AGAINST_THE_RECIPE}
+        return codes == {"new_escapes"} and all(each.known_bad or each.is_marked_bad for each in new)
+
     def summary(self) -> dict[str, object]:
         """What the audit trail keeps."""
         return {
