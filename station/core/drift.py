@@ -13,8 +13,6 @@ LONGEST_WINDOW = 400
 _TRIMMED = 0.2
 _ERRORS_OF_WINDOW, _ERRORS_OF_NOMINAL = 5, 4
 """In standard errors. The window is tested again at every part, and so has more chances to stray."""
-_SPREADS_OF_ONE_PART = 2
-"""For a release on so few parts that its furthest one says little."""
 
 
 class Limit(Section):
@@ -39,8 +37,12 @@ class Limit(Section):
         return math.inf if limit is None else max(abs(limit - self.nominal), 1e-9)
 
     def room_for_one(self, deviation: float) -> float:
-        """How far a single part may lie from nominal: as far as the release's furthest part would at the limit."""
-        return self.room(deviation) + max(self.odd, _SPREADS_OF_ONE_PART * self.spread)
+        """How far a single part may lie from nominal: as far as the release's furthest part would at the limit.
+
+        A few parts say little about how far the next may lie, so it is at least 2 spreads, and 5 for 10 parts or fewer.
+        """
+        spreads = 2 + 30 / max(self.parts, 10)
+        return self.room(deviation) + max(self.odd, spreads * self.spread)
 
     def chance(self, parts: int) -> float:
         """How far from nominal the level of so many steady parts may lie by chance alone."""
