@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 _STOPPED = (
     "The line will start stopped, as a stop or a failed master check after the backup is forgotten. "
-    "Run the master check, or 'station reset' if the recipe has no masters."
+    "A release that was withdrawn after the backup holds again, so withdraw it first. "
+    "Then run the master check, or 'station reset' if the recipe has no masters."
 )
 _CAMERAS = (
     "The station file still names the old PC's cameras. With any other, the line is not ready until that camera's "

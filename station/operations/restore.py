@@ -119,7 +119,7 @@ def _note(site: Site, actor: Actor, backup: Path, header: Header) -> None:
         session = {"started": stored(), "stopped": stored(), "software": version("station"), "simulated": 0}
         number = _insert(records, "sessions", session | {"stamp": secrets.token_hex(8)})
         _insert(records, "gaps", {"session": number, "time": stored(), "cause": cause})
-        forgotten = "so any later stop or failed master check is forgotten"
+        forgotten = "so any later stop, failed master check or withdrawn release is forgotten"
         stop_line(records, f"restored from a backup of {shown(header.time)}, {forgotten}")
         if recipe := dict(header.moved).get(("recipe",)):
             statement = "UPDATE memory SET value = ? WHERE name = 'configured_recipe' AND value = ?"
