@@ -156,7 +156,7 @@ def hull_of(mask: Array) -> Array:
     """The corners of the convex outline around a mask's cells."""
     contours = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     corners = (cv2.convexHull(np.concatenate(contours)).reshape(-1, 1, 2) + _CELL_CORNERS).reshape(-1, 2)
-    return cv2.convexHull(corners.astype(np.int32)).reshape(-1, 2)
+    return np.asarray(cv2.convexHull(corners.astype(np.int32)).reshape(-1, 2))
 
 
 def longest_line(hull: Array) -> float:
