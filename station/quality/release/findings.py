@@ -106,7 +106,8 @@ def _appearance(review: "Review") -> Iterator[Finding]:
         detail = f"good parts that the appearance check stops: {unlike:,}; if good parts now look so, {FIT_AGAIN}"
         yield Finding("note", "appearance_stops_good", detail)
     if (damage := review.damage) and damage.misses_too_much:
-        yield Finding("thin", "damage_missed", f"{damage.as_text()} Capture more good parts, and {FIT_AGAIN}")
+        remedy = f"If a rule tolerates such large defects, lower its limit. Or capture more good parts, and {FIT_AGAIN}"
+        yield Finding("thin", "damage_missed", f"{damage.as_text()} {remedy}")
 
 
 def _failed_before(review: "Review", weights: set[str]) -> Iterator[Finding]:
