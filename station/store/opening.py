@@ -5,7 +5,12 @@ from pathlib import Path
 
 
 def read_only(database: Path, wait_s: float = 5) -> sqlite3.Connection:
-    return _connect(database, "mode=ro", wait_s)
+    """After a crash in the middle of a write, only a connection that may write can undo that write and read on."""
+    if not Path(f"{database}-journal").exists():
+        return _connect(database, "mode=ro", wait_s)
+    connection = writable(database, wait_s)
+    connection.execute("PRAGMA query_only = ON")
+    return connection
 
 
 def writable(database: Path, wait_s: float = 5) -> sqlite3.Connection:

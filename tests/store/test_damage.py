@@ -32,7 +32,7 @@ from station.store.disk_space import forecast
 from station.store.evidence import Shelf, evidence_of, index_file, usage
 from station.store.expected import expect_last_record, last_record_expected
 from station.store.kept import read_kept
-from station.store.ledger import changes, ledger_file
+from station.store.ledger import audit_within, changes, ledger, ledger_file
 from station.store.presence import present
 from station.store.reading import query
 from station.web.shell import _secret_key
@@ -207,6 +207,21 @@ def test_a_database_that_is_emptied_under_the_line_stops_it(site, name):
         eventually(lambda: rig.read().fault == Reason[f"{name.upper()}_DAMAGED"])
         assert rig.part()[0] == Verdict.REJECT
     assert any(f"{name}.sqlite is damaged" in text for text in data_checks(site))
+
+
+@pytest.mark.parametrize("first", ["check", "backup", "repair"])
+def test_a_crash_in_a_write_to_the_ledger_is_no_damage(site, tmp_path, first):
+    before = changes(site, 1000)
+    with ledger(site, write=True) as connection:
+        connection.execute("PRAGMA cache_size = 1")
+        for _ in range(50):
+            audit_within(connection, OPERATOR, "login", "unfinished " * 200)
+        crashed = copy_of(site, tmp_path / "crashed")
+    if first == "backup":
+        back_up(crashed.folder, OPERATOR, tmp_path / "backup", QUIET)
+    else:
+        assert {"check": data_checks, "repair": repaired}[first](crashed) == []
+    assert [each for each in changes(crashed, 1000) if each.action != "backup_made"] == before
 
 
 def test_no_withdrawn_release_comes_back_with_a_repair(site):
