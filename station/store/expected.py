@@ -4,21 +4,30 @@ A note that is missing or unreadable claims nothing, and is written again.
 """
 
 import os
-from contextlib import suppress
+import sqlite3
+from contextlib import closing, suppress
 from pathlib import Path
 
 from station.core.config import Site
 from station.store.files import create_private
+from station.store.opening import read_only
 
 _DIGITS = 20
 
 
 def ledger_expected(site: Site) -> bool:
-    return _note(site, "ledger").exists()
+    """An earlier release left no note. But its line made the ledger before it archived and saved its recipe."""
+    if _note(site, "ledger").exists():
+        return True
+    with suppress(OSError, sqlite3.Error):
+        if site.database.with_name("archive").is_dir() and site.database.stat().st_size:
+            with closing(read_only(site.database)) as records:
+                return bool(records.execute("SELECT 1 FROM memory WHERE name = 'recipe' AND value != ''").fetchall())
+    return False
 
 
 def expect_ledger(site: Site) -> None:
-    if not ledger_expected(site):
+    if not _note(site, "ledger").exists():
         with suppress(OSError):
             create_private(_note(site, "ledger"))
 

@@ -35,6 +35,7 @@ from station.store.kept import frames_of
 from station.store.ledger import audit as write_audit
 from station.store.presence import present
 from station.store.reading import query
+from station.store.runs import note_run
 from tests.kit import write_model, write_recipe
 from tests.quality.releasing import lenient_check
 from tests.store.kept import BURR, ENGINEER, PIT, Inspection, site_in
@@ -93,6 +94,7 @@ def test_the_spare_has_the_state_and_says_what_is_missing(line, monkeypatch):
     site = line.site
     monkeypatch.chdir(site.folder.parent)
     memory = Memory(recipe="plate", version="ab", stop=int(Reason.DRIFT), masters_failures='{"plate": "missed"}')
+    note_run(line.site)
     line.store.write([memory])
     (site.folder / "captures/端盖/good").mkdir(parents=True)
     for name in ("captures/端盖/1.png", "notes.txt", "data/channel.json", "data/running.lock", "data/opcua/server.pem"):

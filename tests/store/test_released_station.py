@@ -24,7 +24,7 @@ from station.store.kept import frames_of
 from station.store.ledger import changes, ledger_file
 from station.store.parts import Search
 from tests.line.running import BAD, GOOD, OPERATOR, running
-from tests.store.harm import data_checks, empty, root_page, zero_page
+from tests.store.harm import data_checks, delete, empty, root_page, zero_page
 from tests.store.test_backup import QUIET
 
 
@@ -84,6 +84,7 @@ def without_new_keys(new, old):
 
 
 @pytest.mark.parametrize("file", [lambda site: site.database, ledger_file])
-def test_an_emptied_file_is_noticed_before_this_release_has_ever_run(released, file):
-    empty(file(site := Site.load(released / "line")))
+@pytest.mark.parametrize("harm", [empty, delete])
+def test_an_emptied_or_deleted_file_is_noticed_before_this_release_has_ever_run(released, file, harm):
+    harm(file(site := Site.load(released / "line")))
     assert [str(file(site)) in text for text in data_checks(site)] == [True]
