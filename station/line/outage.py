@@ -9,6 +9,7 @@ from typing import TypeVar
 from station.core.config import Site
 from station.core.errors import Fault
 from station.core.exchange import PlcBlock, State, StationBlock
+from station.core.reasons import Reason
 from station.line.evidence import TROUBLE
 from station.line.line import Devices
 from station.store.evidence import Shelf, index_file
@@ -25,15 +26,21 @@ class _Outage:
     """Without the store, the last run, the active recipe and any stop are unknown, so nothing can arm this."""
 
     def __init__(self, fault: Fault) -> None:
-        self._fault = fault
+        self._reason = Reason.OK
         self._plc_clock = 0
+        self.show(fault)
+
+    def show(self, fault: Fault) -> None:
+        if fault.reason != self._reason:
+            log.warning("records: fault %d, %s. %s", fault.reason, fault.detail, fault.reason.remedy)
+        self._reason = fault.reason
 
     def take_block(self, block: PlcBlock) -> bool:
         self._plc_clock = block.clock
         return True
 
     def status(self) -> StationBlock:
-        return StationBlock(plc_clock=self._plc_clock, state=State.FAULT, fault=self._fault.reason)
+        return StationBlock(plc_clock=self._plc_clock, state=State.FAULT, fault=self._reason)
 
     def set_condition(self, source: str, fault: Fault | None) -> None:
         """The disk's fault is the one to show."""
@@ -44,15 +51,17 @@ async def wait_for_disk(site: Site, attempt: Callable[[], T], devices: Devices, 
     try:
         return attempt()
     except Fault as fault:
-        log.warning("records: fault %d, %s. %s", fault.reason, fault.detail, fault.reason.remedy)
-        link = devices.link(_Outage(fault))
+        outage = _Outage(fault)
+    link = devices.link(outage)
     await link.open()
     serving, shortage = asyncio.create_task(link.serve()), DiskShortage(FULL_DISK_WAIT_S)
     try:
         while not stop.is_set():
             await asyncio.sleep(_RETRY_S)
-            with suppress(Fault):
+            try:
                 return attempt()
+            except Fault as fault:
+                outage.show(fault)
             make_room(site, shortage)
         return None
     finally:

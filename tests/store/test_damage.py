@@ -1,5 +1,6 @@
 """Damaged or missing data ends in a named fault or a repair."""
 
+import asyncio
 import random
 import shutil
 import sqlite3
@@ -13,7 +14,7 @@ from typer.testing import CliRunner
 from station.cli.main import app
 from station.core.config import Site
 from station.core.errors import CheckFailed, Fault, InputError, Refusal
-from station.core.exchange import Notice, State
+from station.core.exchange import Command, Notice, State
 from station.core.judgement import Verdict
 from station.core.product import load_product
 from station.core.reasons import Reason
@@ -273,6 +274,33 @@ def test_moved_records_that_cannot_be_copied_back_are_whole_and_can_be_moved_bac
     moved.rename(site.database)
     session.add(1)
     assert len(session.ids) == 101
+
+
+def test_a_line_that_waits_to_start_shows_the_present_cause(site, monkeypatch):
+    locker, shown = sqlite3.connect(ledger_file(site), check_same_thread=False), []
+    locker.execute("BEGIN EXCLUSIVE")
+    empty(site.database)
+
+    async def serve(rig):
+        if not shown:
+            shown.append(rig.endpoint.status().fault)
+            locker.close()
+            await asyncio.sleep(0.1)
+            shown.append(rig.endpoint.status().fault)
+            repaired(site)
+
+    monkeypatch.setattr(Rig, "serve", serve)
+    monkeypatch.setattr(outage, "_RETRY_S", 0.01)
+    with running(site):
+        assert shown == [Reason.STORE_LOCKED, Reason.RECORDS_DAMAGED]
+
+
+def test_a_large_ledger_that_refuses_an_entry_for_damage_stops_the_line(site, monkeypatch):
+    monkeypatch.setattr(damage, "CHECKED_AT_START_BYTES", 0)
+    with running(site) as rig:
+        zero_page(ledger_file(site), page=root_page(ledger_file(site), "audit"))
+        rig.write(command_number=1, command=Command.RESET)
+        eventually(lambda: rig.read().fault == Reason.LEDGER_DAMAGED)
 
 
 def test_a_held_write_lock_is_named(site):
