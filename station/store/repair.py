@@ -21,6 +21,7 @@ from station.store.dropped import PASSED
 from station.store.expected import expect_last_record, last_record_expected
 from station.store.integrity import last_record
 from station.store.ledger import LEDGER_MODE, TOPICS, audit_within
+from station.store.lost_sessions import add_lost_sessions
 from station.store.migrating import migrate
 from station.store.replacing import draft_for, replace_database
 from station.store.room import MB, RECORDS_GIVE_WAY_BYTES, free_bytes
@@ -55,7 +56,7 @@ def repair_records(site: Site, damage: DamagedFile, watcher: Watcher) -> Repair:
             incomplete = _RECORDS.copy(site.database, new, watcher)
             new.commit()
             migrate(new, schema.MIGRATIONS)
-            result, last = _note_losses(new, incomplete, last_record_expected(site)), last_record(new)
+            result, last = _note_losses(site, new, incomplete), last_record(new)
         kept = replace_database(site.database.parent, site.database, draft)
     expect_last_record(site, last)
     return Repair(site.database, damage.why, result, kept)
@@ -112,8 +113,8 @@ def _filling(draft: Path, damaged: Path) -> Iterator[sqlite3.Connection]:
         check_pages(new, draft)
 
 
-def _note_losses(records: sqlite3.Connection, incomplete: set[str], expected: int) -> str:
-    last = last_record(records)
+def _note_losses(site: Site, records: sqlite3.Connection, incomplete: set[str]) -> str:
+    last, expected = last_record(records), last_record_expected(site)
     (saved,) = records.execute("SELECT count(*) FROM parts").fetchone()
     lost = _missing_ranges(records) + ([(last + 1, expected)] if expected > last else [])
     count = sum(end - start + 1 for start, end in lost)
@@ -124,7 +125,8 @@ def _note_losses(records: sqlite3.Connection, incomplete: set[str], expected: in
     )
     result = f"{saved:,} records are saved, and " + (f"{count:,} are lost ({named})" if lost else "none is known lost")
     result += f". Any records after {last} are lost too" * is_end_unknown
-    _add_lost_sessions(records)
+    if without_images := add_lost_sessions(site, records):
+        result += f". Any images and marks of {without_images:,} saved records can no longer be found"
     # New records reuse the numbers after the last one, and must not get the age of the lost ones.
     records.execute("UPDATE running_time SET last_id = ?1 WHERE last_id > ?1", (last,))
     records.execute("DELETE FROM clock_changes WHERE first_id > ?", (last,))
@@ -148,21 +150,3 @@ def _missing_ranges(records: sqlite3.Connection) -> list[tuple[int, int]]:
             SELECT id, lag(id, 1, {PASSED}) OVER (ORDER BY id) AS before FROM parts WHERE id > {PASSED})
         WHERE id > before + 1"""
     return records.execute(statement).fetchall()
-
-
-def _add_lost_sessions(records: sqlite3.Connection) -> None:
-    """A part is found only together with its session. Its images are lost to it, as the stamp names them."""
-    statement = (
-        "SELECT session, min(id), min(time), max(time) FROM parts WHERE session NOT IN (SELECT id FROM sessions)"
-    )
-    for session, first, started, stopped in records.execute(f"{statement} GROUP BY session").fetchall():
-        records.execute(
-            "INSERT INTO sessions (id, started, stopped, software, simulated, stamp) VALUES (?, ?, ?, 'unknown', 0, ?)",
-            (session, started, stopped, secrets.token_hex(8)),
-        )
-        records.execute(
-            """
-            UPDATE sessions SET after_sequence = ?1 - 1 + (SELECT coalesce(max(id), 0) FROM gaps WHERE after_part < ?1)
-            WHERE id = ?2""",
-            (first, session),
-        )

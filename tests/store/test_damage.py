@@ -120,6 +120,15 @@ def test_no_record_is_lost_with_the_header_an_index_or_the_top_page_of_the_table
     assert evidence_of(site, parts.recorded(site, 2).key).fate == "kept"
 
 
+def test_parts_keep_their_images_and_marks_when_the_list_of_sessions_is_lost(site):
+    before = [parts.recorded(site, number) for number in (1, 2, 3)]
+    zero_page(site.database, page=root_page(site.database, "sessions"))
+    # The other 300 were written without images, so nothing holds their session's stamp.
+    assert "images and marks of 300 saved records can no longer be found" in repaired(site)[0].result
+    after = [parts.recorded(site, number) for number in (1, 2, 3)]
+    assert [(part.key, part.simulated) for part in after] == [(part.key, part.simulated) for part in before]
+
+
 def test_the_zeroed_end_of_a_long_record_is_found_although_sqlite_misses_it(site):
     zero_page(site.database, page=page_with(site.database, b"long long"))
     assert "overwritten with zeros" in data_checks(site)[0]
