@@ -1,5 +1,6 @@
 """Finding damage in a database file, and telling it from a lock or a failing disk."""
 
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -11,7 +12,9 @@ from station.store.opening import read_only
 
 CHECKED_AT_START_BYTES = 32 * 2**20
 """The line reads a database up to this size completely as it starts. A larger one would delay the start."""
-REPAIR = "Stop the station and run 'station repair'"
+MISSING = "the file is missing"
+_REPAIR = "Stop the station and run 'station repair'"
+_PUT_BACK = "If it was moved, put it back. If not, stop the station and run 'station repair'"
 _SECTOR_BYTES = 512
 _DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_IOERR_READ)
 
@@ -21,7 +24,9 @@ class DamagedFile(Refusal):
 
     def __init__(self, path: Path, why: str) -> None:
         self.path, self.why, self.what = path, why, f"{path} is damaged: {why}"
-        super().__init__("file_damaged", f"{self.what}. {REPAIR}")
+        # A repair would put a new, empty file in the place of one that was only moved.
+        remedy = _PUT_BACK if why.startswith(MISSING) else _REPAIR
+        super().__init__("file_damaged", f"{self.what}. {remedy}")
 
 
 def is_damage(error: BaseException) -> bool:
@@ -75,7 +80,9 @@ def check_pages(connection: sqlite3.Connection, path: Path) -> None:
     with naming_damage(path):
         (finding,) = connection.execute("PRAGMA quick_check(1)").fetchone()
         if finding != "ok":
-            raise DamagedFile(path, f"a page cannot be read ({finding.splitlines()[-1]})")
+            page = re.search(r"\bpage (\d+)", finding, re.IGNORECASE)
+            where = f"number {page[1]}" if page else finding.splitlines()[-1]
+            raise DamagedFile(path, f"a page cannot be read ({where})")
         for table in tables_of(connection):
             zeroed = " OR ".join(map(_is_zeroed, _long_columns(connection, table))) or "0"
             if connection.execute(f'SELECT 1 FROM "{table}" WHERE {zeroed} LIMIT 1').fetchall():

@@ -33,6 +33,16 @@ from station.store.wal import log_bytes
 REPAIRED = "data.repaired"
 _RECORDS = Salvage([schema.MIGRATIONS], ("sessions", "parts", "gaps"), source="parts", derived=("part_classes",))
 _RELEASE_TABLES = {"releases", "released_versions", "withdrawals", "failed_reviews"}
+_CONTENTS = dict.fromkeys(_RELEASE_TABLES, "releases") | {
+    "audit": "audit trail",
+    "calibrations": "history of calibrations",
+    "cursors": "progress of MQTT",
+    "marks": "marked verdicts",
+    "recipe_files": "history of recipes",
+    "shifts": "earlier shift times",
+}
+"""What a user calls each table of the ledger, where its name does not say it."""
+_NOT_WORTH_NAMING = {"sqlite_sequence", "first_run", "logins", "attempts", "familiar"}
 _RANGES_NAMED = 10
 
 
@@ -68,14 +78,14 @@ def repair_ledger(site: Site, actor: Actor, damage: DamagedFile, watcher: Watche
     salvage = Salvage(topics, ("audit", "marks", "known_bad_parts", "master_checks"), choose=_audit_or_not)
     with draft_for(damage.path, LEDGER_MODE) as draft:
         with _filling(draft, damage.path) as new:
-            incomplete = salvage.copy(damage.path, new, watcher) - {"sqlite_sequence"}
+            incomplete = salvage.copy(damage.path, new, watcher)
             new.commit()
             for topic in salvage.topics:
                 migrate(new, topic)
             (entries,) = new.execute("SELECT count(*) FROM audit").fetchone()
             result = f"{entries:,} entries of the audit trail are saved"
-            if incomplete:
-                result += f". Rows may be lost from: {', '.join(sorted(incomplete))}"
+            if doubtful := {_CONTENTS.get(table, table.replace("_", " ")) for table in incomplete - _NOT_WORTH_NAMING}:
+                result += f". These may be incomplete: {', '.join(sorted(doubtful))}"
             if incomplete & _RELEASE_TABLES:
                 _withdraw_releases(new, actor)
                 result += ". Each recipe must be released again"
@@ -120,11 +130,18 @@ def _note_losses(site: Site, records: sqlite3.Connection, incomplete: set[str]) 
     count = sum(end - start + 1 for start, end in lost)
     # Without the line's note of its last record, nobody knows where a table ended that cannot be read to its end.
     is_end_unknown = "parts" in incomplete and not expected
-    named = ", ".join(f"{start} to {end}" for start, end in lost[:_RANGES_NAMED]) + ", ..." * (
-        len(lost) > _RANGES_NAMED
-    )
-    result = f"{saved:,} records are saved, and " + (f"{count:,} are lost ({named})" if lost else "none is known lost")
-    result += f". Any records after {last} are lost too" * is_end_unknown
+    result = f"{saved:,} records are saved"
+    if lost:
+        named = [f"{start} to {end}" for start, end in lost[:_RANGES_NAMED]] + ["..."] * (len(lost) > _RANGES_NAMED)
+        result += f", and {count:,} are lost ({', '.join(named)})"
+    if is_end_unknown:
+        result += f". Any records after number {last} are lost" if last else ". All that the file held is lost"
+    elif not lost:
+        result += ", and none is lost"
+    limits = site.config.records
+    may_delete = limits.max_days or limits.max_mb or limits.when_disk_full == "overwrite"
+    if includes_deleted := bool(lost and may_delete and "dropped" in incomplete):
+        result += ". That count may include old records that a retention limit had deleted"
     if without_images := add_lost_sessions(site, records):
         result += f". Any images and marks of {without_images:,} saved records can no longer be found"
     # New records reuse the numbers after the last one, and must not get the age of the lost ones.
@@ -135,8 +152,11 @@ def _note_losses(site: Site, records: sqlite3.Connection, incomplete: set[str]) 
     session = (stored(), stored(), version("station"), secrets.token_hex(8))
     statement = "INSERT INTO sessions (started, stopped, software, simulated, stamp) VALUES (?, ?, ?, 0, ?)"
     cause = f"the records file was damaged and has been repaired: {result}"
-    gap = records.execute(statement, session).lastrowid, stored(), None if is_end_unknown else count, cause
+    known_count = None if is_end_unknown or includes_deleted else count
+    gap = records.execute(statement, session).lastrowid, stored(), known_count, cause
     records.execute("INSERT INTO gaps (session, time, count, cause) VALUES (?, ?, ?, ?)", gap)
+    if lost or is_end_unknown:
+        result += ". A backup may still hold the lost records, so keep your backups"
     if "memory" in incomplete or expected > last:
         stop_line(records, "the records were repaired, and a stop or a failed master check may have been lost")
         result += ". The line will start stopped: run the master check, or 'station reset' if there are no masters"

@@ -40,7 +40,7 @@ from station.web.shell import _secret_key
 from tests.kit import eventually
 from tests.line.running import BAD, OPERATOR, Rig, running, write_site
 from tests.store.harm import data_checks, delete, empty, page_with, root_page, truncate, used_station, zero_page
-from tests.store.made import Session, record, site_at
+from tests.store.made import DAY, Session, record, site_at
 from tests.store.test_backup import QUIET, resealed
 from tests.store.test_retention import leave_free
 
@@ -152,6 +152,24 @@ def test_emptied_records_are_no_new_station(site, tmp_path):
     with running(site) as rig:
         assert rig.part() == (Verdict.REJECT, Reason.RECIPE_DIFFERS)
         assert line.reset(site, OPERATOR).ready and rig.part() == ACCEPTED
+
+
+def test_a_file_that_was_moved_away_is_to_be_put_back(site, tmp_path):
+    site.database.rename(moved := tmp_path / "moved")
+    assert "If it was moved, put it back" in data_checks(site)[0]
+    moved.rename(site.database)
+    assert data_checks(site) == [] and len(rows(site)) == 303
+
+
+def test_records_that_retention_deleted_are_not_counted_as_lost(tmp_path):
+    session = Session(site := site_at(tmp_path, records={"max_days": 1}))
+    session.add(100)
+    session.wait(2 * DAY)
+    session.add(5)
+    assert session.tidy() == list(range(101, 106))
+    session.store.close()
+    zero_page(site.database, page=root_page(site.database, "dropped"))
+    assert "retention limit had deleted" in repaired(site)[0].result and last_gap(site)["count"] is None
 
 
 def test_a_large_file_is_not_read_through_at_the_start_and_its_damage_is_still_a_fault(site, monkeypatch):
