@@ -1,5 +1,6 @@
 """Replacing damaged records, or a damaged ledger, with all that can still be read of them."""
 
+import json
 import re
 import secrets
 import sqlite3
@@ -126,7 +127,7 @@ def _filling(draft: Path, damaged: Path) -> Iterator[sqlite3.Connection]:
 def _note_losses(site: Site, records: sqlite3.Connection, incomplete: set[str]) -> str:
     last, expected = last_record(records), last_record_expected(site)
     (saved,) = records.execute("SELECT count(*) FROM parts").fetchone()
-    lost = _missing_ranges(records) + ([(last + 1, expected)] if expected > last else [])
+    lost = _newly_missing(records) + ([(last + 1, expected)] if expected > last else [])
     count = sum(end - start + 1 for start, end in lost)
     # Without the line's note of its last record, nobody knows where a table ended that cannot be read to its end.
     is_end_unknown = "parts" in incomplete and not expected
@@ -161,6 +162,19 @@ def _note_losses(site: Site, records: sqlite3.Connection, incomplete: set[str]) 
         stop_line(records, "the records were repaired, and a stop or a failed master check may have been lost")
         result += ". The line will start stopped: run the master check, or 'station reset' if there are no masters"
     return result
+
+
+def _newly_missing(records: sqlite3.Connection) -> list[tuple[int, int]]:
+    """Without the records that an earlier repair has reported. It notes all that are missing, for the next repair."""
+    missing, new = _missing_ranges(records), []
+    (noted,) = records.execute("SELECT coalesce(max(value), '[]') FROM memory WHERE name = 'missing'").fetchone()
+    records.execute("REPLACE INTO memory VALUES ('missing', ?)", (json.dumps(missing),))
+    earlier = json.loads(noted)
+    for start, end in missing:
+        within = [each for each in earlier if each[0] <= end and each[1] >= start]
+        starts, ends = [start, *(last + 1 for _, last in within)], [*(first - 1 for first, _ in within), end]
+        new += [(first, last) for first, last in zip(starts, ends, strict=True) if first <= last]
+    return new
 
 
 def _missing_ranges(records: sqlite3.Connection) -> list[tuple[int, int]]:

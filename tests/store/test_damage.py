@@ -129,6 +129,15 @@ def test_parts_keep_their_images_and_marks_when_the_list_of_sessions_is_lost(sit
     assert [(part.key, part.simulated) for part in after] == [(part.key, part.simulated) for part in before]
 
 
+def test_each_repair_counts_only_the_records_that_it_lost(site):
+    for serial in (150, 250, None):
+        # The last damage is next to the first, so that the two ranges join.
+        serial = serial or next(number for number in range(150, 200) if number in rows(site))
+        before = len(rows(site))
+        zero_page(site.database, page=page_with(site.database, b"serial-%daccept" % serial))
+        assert repaired(site) and 0 < before - len(rows(site)) == last_gap(site)["count"]
+
+
 def test_the_zeroed_end_of_a_long_record_is_found_although_sqlite_misses_it(site):
     zero_page(site.database, page=page_with(site.database, b"long long"))
     assert "overwritten with zeros" in data_checks(site)[0]
