@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import re
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ from station.core.recipe import Recipe
 from station.core.yamlfile import Section
 from station.store.files import write_whole
 
+log = logging.getLogger(__name__)
+
 
 def keep(site: Site, product: Product) -> None:
     """Writes only what is missing or damaged. Raises InputError or OSError."""
@@ -24,7 +27,7 @@ def keep(site: Site, product: Product) -> None:
         _keep_file(site, files.onnx, files.manifest.sha256)
     for check in product.appearance_files:
         if not is_intact(_file(site, check.sha256)):
-            write_whole(_file(site, check.sha256), check.read())
+            _write(_file(site, check.sha256), check.read())
     entry = entry_file(site, product.version)
     content = {
         "name": product.name,
@@ -104,6 +107,12 @@ def _keep_file(site: Site, source: Path, sha256: str) -> None:
     data = read_model(source)
     if hashlib.sha256(data).hexdigest() != target.name:
         raise InputError(f"{source}: has changed since it was loaded")
+    _write(target, data)
+
+
+def _write(target: Path, data: bytes) -> None:
+    if target.exists():
+        log.warning("%s was damaged, and is archived again. Check the disk, and run 'station check'", target)
     write_whole(target, data)
 
 

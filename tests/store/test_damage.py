@@ -27,7 +27,7 @@ from station.operations.repair import repair
 from station.operations.restore import restore, verify
 from station.plant.metrics_counts import counts_of
 from station.plant.mqtt.progress import Bookmark, Progress, progress_of
-from station.store import damage, feed, releases
+from station.store import archive, damage, feed, releases
 from station.store.database import Store
 from station.store.disk_space import forecast
 from station.store.evidence import Shelf, evidence_of, index_file, usage
@@ -455,3 +455,17 @@ def test_the_notes_of_the_line_and_the_services_are_made_again(site, harm):
     with running(site) as rig:
         assert rig.part() == ACCEPTED and rig.status.ready
         eventually(lambda: last_record_expected(site) == 304)
+
+
+@pytest.mark.parametrize("harm", [truncate, zero_page, delete])
+def test_an_archived_appearance_check_is_treated_as_a_model_is(tmp_path, harm, caplog):
+    site = site_at(tmp_path, recipe="casting")
+    product = load_product(site.library.recipe("casting"), site.folder)
+    archive.keep(site, product)
+    (file,) = (each for each in archive.files_of(site, product) if each.name == product.appearance_files[0].sha256)
+    harm(file, random.Random(1))
+    assert [str(file) in text for text in data_checks(site)] == [True]
+    assert "archived again" in repaired(site)[0].result and archive.is_intact(file)
+    harm(file, random.Random(2))
+    archive.keep(site, product)  # as the line does at its start
+    assert archive.is_intact(file) and (harm is delete or f"{file} was damaged" in caplog.text)
