@@ -170,6 +170,7 @@ class EvidenceKeeper(Worker):
             self._shelf.close()
             self._shelf = None
         if self._shelf is None:
-            rebuild_index_if_damaged(self._site, quickly=not self._is_index_doubted)
+            if rebuilt := rebuild_index_if_damaged(self._site, quickly=not self._is_index_doubted):
+                log.warning("%s was damaged (%s), so %s", rebuilt.file, rebuilt.damage, rebuilt.result)
             self._shelf, self._is_index_doubted = Shelf(self._site), False
         return self._shelf

@@ -1,7 +1,6 @@
 """Checking the index of the kept images, and making it again from the image files."""
 
 import json
-import logging
 import re
 import sqlite3
 from collections import defaultdict
@@ -31,8 +30,6 @@ from station.store.raw_pages import raw_rows
 from station.store.repair import Repair
 from station.store.replacing import draft_for, replace_database
 
-log = logging.getLogger(__name__)
-
 _IMAGE = re.compile(r"(?P<key>[0-9a-f]+-[0-9]+)\.(?P<number>[0-9]+)\.(?P<kind>tiff|jpg|png)")
 _INSERT_FRAMES = """
     INSERT OR IGNORE INTO parts (key, fate, why, pinned, bytes, files, outlines) VALUES (?, 'kept', '', ?, ?, ?, ?)"""
@@ -60,7 +57,6 @@ def rebuild_index_if_damaged(site: Site, *, quickly: bool = False) -> Repair | N
                     count = _fill(site, index)
             kept = replace_database(site.database.parent, damage.path, draft)
         result = f"the index was rebuilt from the images of {count:,} parts"
-        log.warning("%s; %s", damage.what, result)
         return Repair(damage.path, damage.why, result, kept)
     return None
 

@@ -396,13 +396,14 @@ def test_the_index_of_the_images_is_rebuilt_with_its_marks(site, tmp_path, harm,
 
 
 @pytest.mark.parametrize("harm", [delete, empty])
-def test_the_running_line_rebuilds_the_index_too(site, harm):
+def test_the_running_line_rebuilds_the_index_too(site, harm, caplog):
     with running(site) as rig:
         rig.part(BAD)
         eventually(lambda: usage(site).kept == 4)
         harm(index_file(site))
         rig.part(BAD)
         eventually(lambda: usage(site).kept == 5)
+    assert "the index was rebuilt" in caplog.text
 
 
 def outcome_of(site, file):
