@@ -31,11 +31,12 @@ def main() -> None:
     count = RENDERED_BESIDE_PHOTOGRAPHS if arguments.images else MOST_IMAGES // len(samples.views)
     parts = (samples.part(2 * n) for n in range(count))
     frames = ((shot.frame, part.name) for part in parts for shot in part.shots.values())
-    rendered = [each for frame, name in frames for each in good_regions(frame, name, region, None)]
+    rendered = [each for frame, name in frames for each in good_regions(frame, name, name, region, None)]
     photographs = assign_parts(read_labelled(arguments.images).samples).samples if arguments.images else []
     for model in candidates_of(product.models[region.model]):
         seen = [sample for sample in photographs if sample.good and sample.digest in (model.seen or ())]
-        real = [each for sample in seen for each in good_regions(sample.read(), part_of(sample), region, None)]
+        cut = (good_regions(sample.read(), part_of(sample), sample.image.name, region, None) for sample in seen)
+        real = [each for regions in cut for each in regions]
         fit = fit_check([*real, *rendered])
         save_with_model(fit.check.to_bytes(), region, model.files.onnx.parent)
         print(f"{model.files.onnx.parent}: {fit.as_text()}")

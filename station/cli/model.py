@@ -75,7 +75,7 @@ def copy(
     order = Order(name or f"{product.name}-{precision}", out, precision, inference)
     samples = load_labelled(folder, unlabelled, part_pattern).samples
     with bars() as watcher:
-        findings = make_copy(samples, draft, product.models[draft.region.model], order, watcher)
+        findings = make_copy(samples, draft, product.model_of(draft.view, draft.region), order, watcher)
     if json:
         places = {"recipe": str(order.recipe_file), "model": str(order.model_folder)}
         print_json({**places, "precision": precision, "device": inference.device, "notes": findings})

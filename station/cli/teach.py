@@ -70,7 +70,7 @@ def teach(
     draft = Draft.starting_from(start, region, blank_recipe(folder), station_around(folder))
     if beside and recipe:
         load_product(find_recipe(recipe))
-    slims = load_product(start).models[draft.region.model] if slim and start else None
+    slims = load_product(start).model_of(draft.view, draft.region) if slim and start else None
     if slims:
         from station.teach.slim.loading import load_network
 

@@ -15,6 +15,9 @@ APPEARANCE = "appearance"
 APPEARANCE_FILE = "appearance.npz"
 MAX_BYTES = 16 * 2**20
 
+_OF_LOCATING = {"step", "margin_px", "direction", "feed_angle"}
+"""The other keys of these steps only decide whether the part is found."""
+
 
 @dataclass(frozen=True)
 class AppearanceFile:
@@ -43,7 +46,7 @@ def picture_of(region: Region) -> str:
     """A hash of the settings that shape the region's picture. A check holds only for pictures that are cut alike."""
     settings = (
         step.model_dump_json(
-            include={"step", "margin_px", "direction"} if isinstance(step, FindPart | FindGroove) else None
+            include=_OF_LOCATING if isinstance(step, FindPart | FindGroove) else None, exclude_none=True
         )
         for step in region.steps
         if not isinstance(step, WholeFrame | Ignore)
@@ -62,4 +65,6 @@ def _read(path: Path) -> bytes:
             raise InputError(f"{path}: larger than the limit of {MAX_BYTES // 2**20} MiB for an appearance check")
         return path.read_bytes()
     except OSError as error:
-        raise InputError(f"{path}: the appearance check cannot be read ({error.strerror})") from error
+        raise InputError(
+            f"{path}: the appearance check cannot be read ({error.strerror}); copy it from a backup"
+        ) from error

@@ -11,7 +11,7 @@ from station.core.calibration import Calibration, name_for, own_file
 from station.core.config import STATION_FILE, StationConfig
 from station.core.errors import InputError, Refusal
 from station.core.library import Library
-from station.core.manifest import MODEL_FILE, Manifest
+from station.core.manifest import MODEL_FILE, AppearanceEntry, Manifest
 from station.core.onnxfile import read_model
 from station.core.recipe import Recipe, Region, View
 from station.core.rule_checks import master_problems, rule_problems
@@ -79,6 +79,14 @@ class Product:
         """A check that a release fitted takes the place of the one that came with a model."""
         taught = (self.models[name].appearance_for(region) for name in region.models if name in self.models)
         return self.appearances.get((view.name, region.name)) or next(filter(None, taught), None)
+
+    def model_of(self, view: View, region: Region) -> ModelFiles:
+        """The region's model, with the region's appearance check as its own, for a copy that is to keep both."""
+        files = self.models[region.model]
+        if not (check := self.appearance_of(view, region)):
+            return files
+        entry = AppearanceEntry(sha256=check.sha256, picture=picture_of(region))
+        return replace(files, manifest=files.manifest.model_copy(update={"appearance": entry}), appearance=check)
 
     @property
     def appearance_files(self) -> list[AppearanceFile]:

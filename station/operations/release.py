@@ -18,7 +18,14 @@ from station.dataset.reading import read_labelled
 from station.dataset.sample import Sample
 from station.operations import line
 from station.quality.release.aims import Aims
-from station.quality.release.appearance import damage_test, fit_checks, places_to_fit, with_checks
+from station.quality.release.appearance import (
+    as_seen,
+    damage_test,
+    fit_checks,
+    parts_to_fit_on,
+    places_to_fit,
+    with_checks,
+)
 from station.quality.release.copies import take_over_bad_parts
 from station.quality.release.drift_limits import find_limits
 from station.quality.release.drifted import drifted, moved
@@ -130,9 +137,9 @@ def _review(
     replayed = [part for part in replayed if part not in left_out]
     file_version, checks = product.version, []
     if places:
-        checks = fit_checks(site, product, places, distinct(replayed), watcher)
+        checks = fit_checks(site, product, places, fitted_on := parts_to_fit_on(distinct(replayed)), watcher)
         replayer = replayer.running(product := with_checks(product, checks))
-        replayed = replay([part.specimen for part in replayed], replayer, released, watcher)
+        replayed = as_seen(replay([part.specimen for part in replayed], replayer, released, watcher), fitted_on)
     parts = distinct([part for part in replayed if part.specimen.sets_limits])
     astray = drifted(parts, old_limits)
     steady = [part for part in parts if part not in astray]

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from station.core.progress import Watcher
 from station.dataset.sample import Sample
 from station.dataset.scoring import part_of
-from station.quality.appearance.fitting import FOLDS, MOST_IMAGES, fit_check
+from station.quality.appearance.fitting import MOST_IMAGES, fit_check
 from station.quality.appearance.regions import good_regions
 from station.quality.appearance.saving import save_with_model
+from station.quality.appearance.statistics import FOLDS
 from station.teach.draft import Draft
 from station.teach.splits import Split
 
@@ -16,7 +17,10 @@ def add_appearance_checks(splits: Sequence[Split], samples: Sequence[Sample], dr
     """Each split's folder holds its exported model. Gives a note on the check of the first, which is delivered."""
     good = sorted((sample for sample in samples if sample.good), key=lambda sample: sample.digest)[: 2 * MOST_IMAGES]
     watcher.begin("Fitting the appearance check", len(splits))
-    regions = {sample: good_regions(sample.read(), part_of(sample), draft.region, draft.shading) for sample in good}
+    regions = {
+        sample: good_regions(sample.read(), part_of(sample), sample.image.name, draft.region, draft.shading)
+        for sample in good
+    }
     notes = []
     for split in splits:
         own = [each for sample in good if sample not in split.held_out for each in regions[sample]]

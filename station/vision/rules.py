@@ -97,6 +97,11 @@ def _reaches(defect: Defect, limits: Mapping[str, float]) -> bool:
     return all(getattr(defect, name) >= limit for name, limit in limits.items())
 
 
+def describes(rule: Rule, limits: Mapping[str, float], defect: Defect) -> bool:
+    """Whether the defect has the rule's class and zone, and reaches these limits on size."""
+    return defect.kind == rule.kind and (rule.zone is None or rule.zone in defect.zones) and _reaches(defect, limits)
+
+
 def _described(rule: Rule, limits: Mapping[str, float], measured: Measured) -> list[Defect]:
     """The defects that reach the rule's sizes in its zone, or may reach them beyond the region's edge.
 
@@ -104,8 +109,7 @@ def _described(rule: Rule, limits: Mapping[str, float], measured: Measured) -> l
     """
 
     def fits(defect: Defect) -> bool:
-        placed = defect.kind == rule.kind and (rule.zone is None or rule.zone in defect.zones)
-        return placed and (_reaches(defect, limits) or defect in measured.cut_off)
+        return describes(rule, {} if defect in measured.cut_off else limits, defect)
 
     found = {n: defect for n, defect in enumerate(measured.defects) if fits(defect)}
     for group in measured.groups if limits else ():

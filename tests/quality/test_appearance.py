@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from station.core.appearance import APPEARANCE_FILE
+from station.core.appearance import APPEARANCE_FILE, picture_of
 from station.core.config import Inference
 from station.core.errors import InputError
 from station.core.judgement import Verdict
@@ -31,7 +31,7 @@ def part(*marks, seed=1000, bore=True):
 
 
 def regions(frames, region=WHOLE):
-    return [each for n, frame in enumerate(frames) for each in good_regions(frame, str(n), region, None)]
+    return [each for n, frame in enumerate(frames) for each in good_regions(frame, str(n), f"{n}.png", region, None)]
 
 
 @pytest.fixture(scope="module")
@@ -93,9 +93,18 @@ def test_a_tolerated_defect_does_not_trip_the_check_and_hides_nothing_else(judge
     assert judge(part(PIT, bore=False), **region).reason == Reason.APPEARANCE
 
 
-def test_a_large_hole_does_not_pass_as_one_pit_of_the_three_that_are_allowed(judge):
-    rules = [{"class": "pit", "verdict": "reject", "count": 3}]
-    assert judge(part((20, 80, 36, 36, 5)), rules=rules).reason == Reason.APPEARANCE
+@pytest.mark.parametrize("size", [{}, {"area_px": 50}])
+@pytest.mark.parametrize("mark", [(20, 80, 36, 36, 5), (10, 110, 80, 2, 5)], ids=["hole", "wire"])
+def test_large_damage_does_not_pass_as_one_pit_of_the_three_that_are_allowed(judge, size, mark):
+    rules = [{"class": "pit", "verdict": "reject", "count": 3, **size}]
+    assert judge(part(mark), rules=rules).reason == Reason.APPEARANCE
+
+
+def test_a_tolerated_bent_line_does_not_hide_what_it_surrounds(judge):
+    rules, bent = [{"class": "pit", "verdict": "reject", "area_px": 3000}], [(12, 10, 80, 2, 5), (12, 10, 2, 110, 5)]
+    bent += [(12, 118, 80, 2, 5)]
+    assert judge(part(*bent), rules=rules).verdict == Verdict.ACCEPT
+    assert judge(part(*bent, bore=False), rules=rules).reason == Reason.APPEARANCE
 
 
 def test_a_defect_for_rework_is_not_scrapped_for_its_appearance(judge):
@@ -107,6 +116,9 @@ def test_nothing_in_an_ignored_shape_counts(judge):
     assert judge(part(label)).reason == Reason.APPEARANCE
     assert judge(part(label), steps=steps).verdict == Verdict.ACCEPT
     assert judge(part(label, bore=False), steps=steps).reason == Reason.APPEARANCE
+    narrow = [{"step": "ignore", "rectangle": [134, 0, 4, 128]}]
+    assert judge(part((135, 10, 2, 100, 190))).reason == Reason.APPEARANCE
+    assert judge(part((135, 10, 2, 100, 190)), steps=narrow).verdict == Verdict.ACCEPT
 
 
 def test_a_check_is_only_for_pictures_that_are_cut_alike(judge, tmp_path):
@@ -114,6 +126,15 @@ def test_a_check_is_only_for_pictures_that_are_cut_alike(judge, tmp_path):
     assert not load_product(tmp_path / "recipes" / "plate.yaml").unchecked_regions
     judge(part(), steps=[{"step": "rectangle", "x": 0, "y": 0, "width": 80, "height": 80}])
     assert load_product(tmp_path / "recipes" / "plate.yaml").unchecked_regions == ["top/face"]
+
+
+def test_a_check_that_knows_both_ways_round_is_not_for_parts_that_must_come_one_way():
+    step = {"step": "part", "threshold": 40, "length_px": [100, 200], "width_px": [50, 100]}
+    free, other_threshold, guided = (
+        picture_of(Region.model_validate(region_of(steps=[step | more])))
+        for more in ({}, {"threshold": 50}, {"feed_angle": 0})
+    )
+    assert free == other_threshold != guided
 
 
 def test_a_missing_or_damaged_file_stops_the_recipe_from_loading(judge, tmp_path, fitted):
@@ -141,10 +162,10 @@ def test_damage_to_the_file_is_never_read_as_another_check(fitted):
         assert np.array_equal(check.differences(part()), expected)
 
 
-def test_a_damaged_part_among_the_good_ones_does_not_open_the_limits():
-    frames = [part(seed=n) for n in range(15)] + [part((10, 70, 80, 50, 5))]
-    fit = fitting.fit_check(regions(frames))
-    assert fit.stopped >= 1 and fit.check.differences(part(bore=False)).max() > 1
+def test_damaged_parts_among_the_good_ones_are_named_and_not_learned():
+    fit = fitting.fit_check(regions(part(seed=n, bore=n > 2) for n in range(30)))
+    assert fit.outliers == ["0.png", "1.png", "2.png"] and "0.png, 1.png, 2.png, which may be damaged" in fit.as_text()
+    assert fit.check.differences(part(bore=False)).max() > 1
 
 
 def test_a_part_whose_ends_look_alike_may_come_either_way_round():

@@ -55,6 +55,9 @@ def test_an_older_release_no_longer_holds_for_real_cameras_and_the_next_one_fits
     assert reason_for(TAPED, after) == reason_for(TAPED, archive.restore_checked(site, version)) == Reason.APPEARANCE
     assert reason_for(small(seed=77), after) == Reason.OK
 
+    view = after.view(None)
+    assert after.model_of(view, view.regions[0]).appearance_for(view.regions[0]) == after.appearances["top", "face"]
+
     # A changed rule keeps the check. Losing the file loses the release.
     write_recipe(site.folder, region={"threshold": 0.4})
     assert not release.candidate(site, "plate").unchecked_regions
@@ -85,6 +88,13 @@ def test_a_recipe_that_misses_painted_damage_needs_a_reason(site):
     save_with_model(blind.to_bytes(), Region.model_validate(region_of()), site.folder / "models" / "toy")
     review = reviewed(site, labelled(site.folder / "captures" / "first"))
     assert "damage_missed" in codes(review, "thin") and review.damage.gross["missing_feature"].caught == 0
+
+
+@pytest.mark.parametrize(("good", "unseen"), [(12, 0), (60, 30)])
+def test_false_rejects_are_counted_only_on_parts_that_the_new_check_has_not_learned(site, monkeypatch, good, unseen):
+    monkeypatch.setattr(release, "damage_test", lambda *_: None)
+    review = reviewed(site, labelled(site.folder / "captures" / "first", good=good))
+    assert (review.false_rejects.parts.total, review.new_checks[0].fit.images) == (unseen, good - unseen)
 
 
 def test_too_few_good_images_release_nothing(site):

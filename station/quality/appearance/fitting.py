@@ -1,9 +1,10 @@
 """Fitting an appearance check, with limits that come from good parts which were left out of the fit."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import cycle
+from functools import partial
+from itertools import compress, cycle
 
 import cv2
 import numpy as np
@@ -13,15 +14,15 @@ from station.core.arrays import Array
 from station.quality.appearance.flaws import with_drift, with_flaw
 from station.quality.appearance.network import CELLS, averaged, train
 from station.quality.appearance.regions import GoodRegion
+from station.quality.appearance.statistics import FOLDS, distances_from_typical, spread_of, variation_of
 from station.vision.appearance.check import AppearanceCheck
-from station.vision.appearance.comparison import Spread, Variation, compare, features_of
-from station.vision.appearance.features import CELL, PIXELS, cell_means, reduced, smoothed
+from station.vision.appearance.comparison import compare, features_of
+from station.vision.appearance.features import CELL, PIXELS, cell_means, reduced
 
-FOLDS = 3
 MOST_IMAGES = 400
 
 _FEWEST_PIXELS, _MOST_ENLARGED, _FEWEST_CELLS, _MOST_CELLS = 20_000, 2, 4, 256
-_COMPONENTS, _FEWEST_EXAMPLES = 24, 60
+_FEWEST_EXAMPLES, _FEWEST_FOR_OUTLIERS, _MOST_NAMED = 60, 12, 5
 _STEPS_FOR_AN_IMAGE, _FEWEST_STEPS, _MOST_STEPS, _FLAWS_FOR_A_STEP = 12, 200, 800, 2.5
 _SIZE_MARGIN = 1.25
 _PERCENTILES = (98.5, 99.5, 99.5)
@@ -31,63 +32,97 @@ _LEAST_LIMITS = (4, 5, 2)
 
 @dataclass(frozen=True)
 class Fit:
-    """`stopped` of the `images` were over a limit when their part was left out of the fit."""
+    """`stopped` of the `images` were over a limit when their part was left out of the fit.
+
+    `outliers` names those among them that differ so much from the others that the check has not learned them.
+    """
 
     check: AppearanceCheck
     images: int
     stopped: int
+    outliers: Sequence[str]
 
     def as_text(self) -> str:
-        return (
+        text = (
             f"fitted on {self.images:,} good images, of which it stops {self.stopped:,} "
             "when their parts are left out of the fit"
         )
+        if not self.outliers:
+            return text
+        names = ", ".join(self.outliers[:_MOST_NAMED]) + " and others" * (len(self.outliers) > _MOST_NAMED)
+        return f"{text}; it has not learned {names}, which may be damaged"
 
 
 def fit_check(regions: Sequence[GoodRegion], seed: int = 0) -> Fit:
-    """It takes `FOLDS` regions or more."""
+    """It takes `FOLDS` regions or more. A damaged part among them must not teach the check to accept that damage."""
     rng = np.random.default_rng(seed)
-    sizes = np.array([region.size for region in regions])
     regions = [regions[n] for n in rng.permutation(len(regions))[:MOST_IMAGES]]
-    grid = _grid_for(np.median(sizes, 0))
-    ignored = regions[0].ignored(grid)
-    images = [reduced(region.image, (grid[0] * CELL, grid[1] * CELL)) for region in regions]
+    grid = _grid_for(np.median([region.size for region in regions], 0))
+    typical = _without_outliers(regions, grid)
+    check, scores = _fit(typical, grid, rng)
+    # The network also finds the fainter damage, where no other image has it too.
+    usual = [region for region, own in zip(typical, _are_usual(scores), strict=True) if own.all()]
+    if FOLDS <= len(usual) < len(typical):
+        typical = usual
+        check, scores = _fit(typical, grid, rng)
+    outliers = [region.name for region in regions if region not in typical]
+    return Fit(check, len(regions), int((scores >= check.limits).any(1).sum()) + len(outliers), sorted(set(outliers)))
+
+
+def _without_outliers(regions: Sequence[GoodRegion], grid: tuple[int, int]) -> list[GoodRegion]:
+    folds = _folds(regions)
+    if np.bincount(folds, minlength=FOLDS).min() < _FEWEST_FOR_OUTLIERS / FOLDS:
+        return list(regions)
+    images = _reduced(regions, grid)
+    describe = _describer(images, regions[0].ignored(grid))[1]
+    distances = distances_from_typical(np.stack([describe(image) for image in images]), folds)
+    # Where many good parts lie far from the typical ones, as parts at any angle do, that is no sign of damage.
+    limit = max(3 * np.median(distances), 2.5 * np.percentile(distances, 85), _LEAST_LIMITS[1])
+    return list(compress(regions, distances <= limit))
+
+
+def _fit(regions: Sequence[GoodRegion], grid: tuple[int, int], rng: Generator) -> tuple[AppearanceCheck, Array]:
+    """The check, and each region's three scores from a fit without its part."""
+    images = _reduced(regions, grid)
     copies = max(1, _FEWEST_EXAMPLES // len(images))
     images += [with_drift(image, region.turns, rng) for image, region in zip(images * copies, cycle(regions))]
-    template = np.mean([cells / max(1, cells.mean()) for cells in map(cell_means, images)], 0)
-    folds = np.tile(_folds([region.part for region in regions]), 1 + copies)
-
-    def describe(image: Array) -> Array:
-        return features_of(image, template, ignored)
-
+    folds = np.tile(_folds(regions), 1 + copies)
+    template, describe = _describer(images, regions[0].ignored(grid))
     features = np.stack([describe(image) for image in images])
-    usual = features.mean(0)
-
-    def inspected(features: Array) -> Array:
-        return features if ignored is None else np.where(ignored, usual, features)
-
-    features = inspected(features)
-    variations = [_variation(features[folds != fold]) for fold in range(FOLDS)]
-    spread = _spread(features, [variations[fold] for fold in folds])
+    variations = [variation_of(features[folds != fold]) for fold in range(FOLDS)]
+    spread = spread_of(features, [variations[fold] for fold in folds])
     good = [compare(each, variations[fold], spread) for each, fold in zip(features, folds, strict=True)]
 
     steps, flaws = min(_MOST_STEPS, max(_FEWEST_STEPS, _STEPS_FOR_AN_IMAGE * len(regions))), []
     for n, other in rng.integers(len(images), size=(round(_FLAWS_FOR_A_STEP * steps), 2)):
         flawed, mask = with_flaw(images[n], images[other], rng)
-        changed = inspected(describe(flawed))
+        changed = describe(flawed)
         if (cells := _showing(np.abs(changed - features[n]), mask, rng)) is not None:
             flaws.append(compare(changed, variations[folds[n]], spread).inputs[:, cells].T)
     networks = [
-        train([each.inputs for each, own in zip(good, folds, strict=True) if own != fold], np.stack(flaws), steps, rng)
+        train([each.inputs for each in compress(good, folds != fold)], np.stack(flaws), steps, rng)
         for fold in range(FOLDS)
     ]
 
     left_out = zip(good[: len(regions)], folds, strict=False)
     scores = np.array([(networks[fold].scores(each).max(), each.local.max(), each.overall) for each, fold in left_out])
     limits = _limits(scores, len({region.part for region in regions}))
+    sizes = np.array([region.size for region in regions])
     allowed = np.array([sizes.min(0) / _SIZE_MARGIN, sizes.max(0) * _SIZE_MARGIN])
-    check = AppearanceCheck(template, _variation(features), spread, averaged(networks), limits, allowed)
-    return Fit(check, len(regions), int((scores >= limits).any(1).sum()))
+    return AppearanceCheck(template, variation_of(features), spread, averaged(networks), limits, allowed), scores
+
+
+def _reduced(regions: Sequence[GoodRegion], grid: tuple[int, int]) -> list[Array]:
+    return [reduced(region.image, (grid[0] * CELL, grid[1] * CELL)) for region in regions]
+
+
+def _describer(images: Sequence[Array], ignored: Array | None) -> tuple[Array, Callable[[Array], Array]]:
+    """The mean of the images, and a function that gives an image's features. Ignored cells are the same in all."""
+    template = np.mean([cells / max(1, cells.mean()) for cells in map(cell_means, images)], 0)
+    if ignored is None:
+        return template, partial(features_of, template=template, skipped=None)
+    usual = np.mean([features_of(image, template, ignored) for image in images], 0)
+    return template, lambda image: np.where(ignored, usual, features_of(image, template, ignored))
 
 
 def _grid_for(size: Array) -> tuple[int, int]:
@@ -97,43 +132,11 @@ def _grid_for(size: Array) -> tuple[int, int]:
     return columns, rows
 
 
-def _folds(parts: Sequence[str]) -> Array:
+def _folds(regions: Sequence[GoodRegion]) -> Array:
     """Whole parts go to each fold, where there are enough of them."""
+    parts = [region.part for region in regions]
     numbers = {part: number for number, part in enumerate(dict.fromkeys(parts))}
     return np.array([(numbers[part] if len(numbers) >= FOLDS else n) % FOLDS for n, part in enumerate(parts)])
-
-
-def _variation(features: Array) -> Variation:
-    mean = features.mean(0)
-    scale = (features - mean).std((0, 2, 3))[:, None, None] + 0.01
-    deviations = ((features - mean) / scale).reshape(len(features), -1)
-    # There are far fewer images than values in one, so the components come from the products of the images.
-    strengths, mixes = np.linalg.eigh(deviations @ deviations.T)
-    count = min(_COMPONENTS, len(features) // 3)
-    components = mixes[:, -count:].T @ deviations / np.sqrt(strengths[-count:, None].clip(0) + 1e-3)
-    return Variation(mean, scale, components)
-
-
-def _spread(features: Array, variations: Sequence[Variation]) -> Spread:
-    """Each image comes with a variation that was fitted without its part."""
-    unexplained = np.stack([each.unexplained(own) for own, each in zip(features, variations, strict=True)])
-    variance = np.square(unexplained).mean(0)
-    floor = 0.05 * np.median(variance, (1, 2), keepdims=True) + 1e-4
-    cells = np.sqrt((variance + smoothed(variance, 3)) / 2 + floor)
-    local = _whitening(smoothed(each / cells, 3).reshape(len(cells), -1) for each in unexplained)
-    overall = _whitening(
-        (own - each.mean).mean((1, 2))[:, None] for own, each in zip(features, variations, strict=True)
-    )
-    from_border = [np.minimum(index, index[::-1, ::-1]) for index in np.indices(cells.shape[1:])]
-    mean, brightness, texture = features.mean(0), 0, 3
-    context = [*np.exp(np.divide(from_border, -2)), *mean[[brightness, texture]], *np.log(cells[[brightness, texture]])]
-    return Spread(cells, local, overall, np.array(context, np.float32))
-
-
-def _whitening(samples: Iterable[Array]) -> Array:
-    """The matrix that gives columns like these a spread of 1 in every direction."""
-    variances, axes = np.linalg.eigh(np.mean([each @ each.T / each.shape[1] for each in samples], 0, np.float64))
-    return np.asarray((axes / np.sqrt(variances.clip(0) + 0.002 * variances.mean() + 1e-6)).T, np.float32)
 
 
 def _showing(change: Array, mask: Array, rng: Generator) -> Array | None:
@@ -144,11 +147,12 @@ def _showing(change: Array, mask: Array, rng: Generator) -> Array | None:
     return rng.choice(cells, CELLS) if len(cells) >= 4 else None
 
 
+def _are_usual(scores: Array) -> Array:
+    return np.asarray(scores <= np.maximum(2 * np.array(_LEAST_LIMITS), 4 * np.median(scores, 0)))
+
+
 def _limits(scores: Array, parts: int) -> Array:
     """For each column of scores. Few parts show little of how good parts vary, so their limits are wider."""
-    limits = []
-    for column, percentile, margin, least in zip(scores.T, _PERCENTILES, _MARGINS, _LEAST_LIMITS, strict=True):
-        # A damaged part among the good ones must not open the limit.
-        usual = column[column <= max(2 * least, 4 * np.median(column))]
-        limits.append(max(least, margin * (1 + 2 / parts) * np.percentile(usual, percentile)))
-    return np.array(limits, np.float32)
+    columns = zip(scores.T, _are_usual(scores).T, _PERCENTILES, strict=True)
+    highest = np.array([np.percentile(column[usual], percentile) for column, usual, percentile in columns])
+    return np.asarray(np.maximum(_LEAST_LIMITS, highest * _MARGINS * (1 + 2 / parts)), np.float32)

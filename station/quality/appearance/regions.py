@@ -28,11 +28,12 @@ class GoodRegion:
     image: Array
     size: tuple[int, int]
     part: str
+    name: str = ""
     turns: int = 1
     ignored: Callable[[tuple[int, int]], Array | None] = lambda _: None
 
 
-def good_regions(frame: Array, part: str, region: Region, shading: Shading | None) -> list[GoodRegion]:
+def good_regions(frame: Array, part: str, name: str, region: Region, shading: Shading | None) -> list[GoodRegion]:
     """One for each cut that the line would inspect, or none if the steps or the gates refuse the frame."""
     with suppress(Fault):
         if shading:
@@ -40,11 +41,11 @@ def good_regions(frame: Array, part: str, region: Region, shading: Shading | Non
         first, as_shot = cut_region(frame, region.steps, shading)
         pass_gates(as_shot, region.gates)
         others = (cut_region(frame, region.steps, shading, n)[0] for n in range(1, first.positions))
-        return [_good_region(cutout, part) for cutout in (first, *others)]
+        return [_good_region(cutout, part, name) for cutout in (first, *others)]
     return []
 
 
-def _good_region(cutout: Cutout, part: str) -> GoodRegion:
+def _good_region(cutout: Cutout, part: str, name: str) -> GoodRegion:
     image = cutout.image
     # Hundreds of large regions would not fit into memory. The check begins with the same halving.
     while image.size > 16 * PIXELS and min(image.shape) > 256:
@@ -52,4 +53,4 @@ def _good_region(cutout: Cutout, part: str) -> GoodRegion:
     positions = cutout.symmetry.positions if cutout.symmetry and cutout.positions == 1 else 1
     without_pixels = replace(cutout, image=np.broadcast_to(np.uint8(0), cutout.image.shape))
     turns = 4 if positions == ANY_ANGLE else positions
-    return GoodRegion(image.copy(), cutout.size, part, turns, partial(ignored_cells, without_pixels))
+    return GoodRegion(image.copy(), cutout.size, part, name, turns, partial(ignored_cells, without_pixels))

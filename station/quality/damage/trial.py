@@ -107,7 +107,7 @@ def run_damage_test(
     product: Product, parts: Sequence[GoodPart], watcher: Watcher, repeats: int = REPEATS
 ) -> list[DamageTest]:
     """One result for each judge. Gross kinds are painted `repeats` times each, and each size of hole twice as often."""
-    watcher.begin("Painting", repeats * (len(GROSS) + 2 * len(_HOLE_SHARES)))
+    watcher.begin("Testing painted damage", repeats * (len(GROSS) + 2 * len(_HOLE_SHARES)))
     places = [(view, region) for view in product.recipe.views for region in view.regions]
     cases, judges = zip(cycle(parts), cycle(places)), range(len(parts[0].judges))
     rng = np.random.default_rng(0)

@@ -4,22 +4,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-import numpy as np
-
 from station.core.appearance import AppearanceFile, released_file
 from station.core.config import Site
 from station.core.judgement import Verdict
 from station.core.product import Product
 from station.core.progress import Watcher
 from station.core.recipe import Region, View
-from station.quality.appearance.fitting import FOLDS, MOST_IMAGES, Fit, fit_check
+from station.quality.appearance.fitting import MOST_IMAGES, Fit, fit_check
 from station.quality.appearance.regions import GoodRegion, good_regions
+from station.quality.appearance.statistics import FOLDS
 from station.quality.damage.trial import DamageTest, GoodPart, run_damage_test
 from station.quality.release.parts import has_real_camera
 from station.quality.release.replay import Replayed, Replayer, frames_of
 from station.vision.correction import Shading
 
 _ENOUGH_CONFIRMED = 30
+_KEPT_BACK = 30
+"""Just enough parts to show the usual aim for false rejects."""
 
 Place = tuple[View, Region]
 
@@ -36,7 +37,7 @@ class NewCheck:
 
     def as_json(self) -> dict[str, object]:
         counts = {"images": self.fit.images, "stopped": self.fit.stopped, "unconfirmed": self.unconfirmed}
-        return {"view": self.view, "region": self.region, **counts}
+        return {"view": self.view, "region": self.region, **counts, "outliers": self.fit.outliers}
 
 
 def places_to_fit(site: Site, product: Product, *, again: bool) -> list[Place]:
@@ -48,18 +49,17 @@ def places_to_fit(site: Site, product: Product, *, again: bool) -> list[Place]:
 
 
 def fit_checks(
-    site: Site, product: Product, places: Sequence[Place], replayed: Sequence[Replayed], watcher: Watcher
+    site: Site, product: Product, places: Sequence[Place], parts: Sequence[Replayed], watcher: Watcher
 ) -> list[NewCheck]:
     """A place with too few good images gets no check."""
-    parts = _good_parts(replayed)
-    watcher.begin("Fitting", len(places))
+    watcher.begin("Fitting the appearance check", len(places))
     checks = []
     for view, region in places:
         shading = Shading.of(product.calibration_of(view), view)
         regions: list[GoodRegion] = []
         for part in parts:
             if frames := frames_of(replace(part.specimen, files={view.name: part.specimen.files[view.name]})):
-                regions += good_regions(frames[view.name], part.specimen.part or part.digest, region, shading)
+                regions += good_regions(frames[view.name], _physical_part(part), part.specimen.name, region, shading)
         if len(regions) >= FOLDS:
             fit = fit_check(regions)
             file = AppearanceFile.new(released_file(site.folder, product.name, view, region), fit.check.to_bytes())
@@ -79,11 +79,28 @@ def damage_test(replayed: Sequence[Replayed], replayer: Replayer, watcher: Watch
     return run_damage_test(replayer.product, parts, watcher)[0] if parts else None
 
 
-def _good_parts(replayed: Sequence[Replayed]) -> list[Replayed]:
-    """Those that a person has called good. Where they are few, also the stored parts that the line accepted."""
+def parts_to_fit_on(replayed: Sequence[Replayed]) -> list[Replayed]:
+    """Those that a person has called good. Where they are few, also the stored parts that the line accepted.
+
+    Where they are many, some physical parts are kept back, to count the false rejects on.
+    """
     judged = [part for part in replayed if not part.judgement.reason.is_fault]
     parts = [part for part in judged if part.specimen.good]
     if len(parts) < _ENOUGH_CONFIRMED:
         stored = (part for part in judged if part.specimen.good is None and part.specimen.recorded == Verdict.ACCEPT)
         parts += [part for part in stored if part.accepted]
-    return [parts[n] for n in sorted(np.random.default_rng(0).permutation(len(parts))[:MOST_IMAGES])]
+    parts.sort(key=lambda part: part.digest)  # which mixes them
+    names = list(dict.fromkeys(map(_physical_part, parts)))
+    unseen = list(dict.fromkeys(_physical_part(part) for part in parts if part.specimen.good and not part.seen))
+    kept_back = set(unseen[: max(_KEPT_BACK, len(unseen) // 4)]) if len(names) >= 2 * _KEPT_BACK else set()
+    return [part for part in parts if _physical_part(part) not in kept_back][:MOST_IMAGES]
+
+
+def as_seen(replayed: Sequence[Replayed], fitted_on: Sequence[Replayed]) -> list[Replayed]:
+    """A part that a check was fitted on is no evidence of its false rejects."""
+    names = set(map(_physical_part, fitted_on))
+    return [replace(part, seen=True) if _physical_part(part) in names else part for part in replayed]
+
+
+def _physical_part(part: Replayed) -> str:
+    return part.specimen.part or part.digest

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from station.core.reasons import Reason
 from station.dataset.bounds import parts_needed
 from station.dataset.seen import read_seen
-from station.quality.appearance.fitting import FOLDS
+from station.quality.appearance.statistics import FOLDS
 from station.quality.release.aims import Aims, escapes_among, false_rejects_among
 
 if TYPE_CHECKING:
@@ -103,7 +103,7 @@ def _appearance(review: "Review") -> Iterator[Finding]:
             yield Finding("note", "appearance_fitted", detail)
     unlike = sum(part.is_wrong and part.judgement.reason == Reason.APPEARANCE for part in review.known)
     if unlike and not review.new_checks:
-        detail = f"good parts that the appearance check stops: {unlike:,}; if good parts now look so, {FIT_AGAIN}"
+        detail = f"good parts that the appearance check stops: {unlike:,}; if good parts have changed, {FIT_AGAIN}"
         yield Finding("note", "appearance_stops_good", detail)
     if (damage := review.damage) and damage.misses_too_much:
         remedy = f"If a rule tolerates such large defects, lower its limit. Or capture more good parts, and {FIT_AGAIN}"

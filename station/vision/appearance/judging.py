@@ -15,13 +15,14 @@ from station.core.product import Product
 from station.core.reasons import Reason
 from station.core.recipe import Region
 from station.vision.appearance.check import AppearanceCheck
-from station.vision.cutout import Cutout, placing, transformed
+from station.vision.appearance.features import CELL, cell_means
+from station.vision.cutout import Cutout, placing, transformed, warp
 from station.vision.findings import Finding
 from station.vision.measure import measure
+from station.vision.rules import describes
 
-_SMALL_SHARE = 0.01
-_CELL_CORNERS = np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
-_NEIGHBOURS = np.ones((3, 3), np.uint8)
+_SMALL_AREA, _SMALL_LENGTH = 0.01, 0.25
+"""As shares of the region's area, and of the side of a square with that area."""
 
 
 def open_checks(product: Product) -> dict[tuple[str, str], AppearanceCheck]:
@@ -64,22 +65,30 @@ def check_appearance(
 
 
 def ignored_cells(cutout: Cutout, grid: tuple[int, int]) -> Array | None:
-    """With their neighbours, since a cell that is partly ignored shows some of what is ignored."""
-    return cv2.dilate(cutout.ignore_mask(grid), _NEIGHBOURS) > 0 if cutout.ignored else None
+    """Those that an ignored shape touches, or comes so near that it changes their features."""
+    if not cutout.ignored:
+        return None
+    pixels = cutout.ignore_mask((grid[0] * CELL, grid[1] * CELL)) * np.uint8(255)
+    return cell_means(cv2.dilate(pixels, np.ones((CELL + 1, CELL + 1), np.uint8))) > 0
 
 
 def _is_excused(defect: Defect, region: Region, cutout: Cutout) -> bool:
     """A large defect that passed only for its score or its count may be damage that the model has misnamed."""
-    if any(rule.kind == defect.kind and (rule.sizes or rule.verdict == "accept") for rule in region.rules):
+    area = cutout.image.size * abs(float(np.linalg.det(cutout.to_frame)))
+    if defect.area_px <= _SMALL_AREA * area and defect.length_px <= _SMALL_LENGTH * math.sqrt(area):
         return True
-    return defect.area_px <= _SMALL_SHARE * cutout.image.size * abs(float(np.linalg.det(cutout.to_frame)))
+    return not any(rule.verdict != "accept" and describes(rule, rule.sizes, defect) for rule in region.rules)
 
 
 def _cells_of(defects: Sequence[Defect], cutout: Cutout, grid: tuple[int, int]) -> Array:
-    to_grid = np.linalg.inv(cutout.to_frame @ placing(0, 0, cutout.size[0] / grid[0], cutout.size[1] / grid[1]))
+    """Those that the defects' own pixels touch, and their neighbours."""
+    to_frame = cutout.to_frame @ placing(0, 0, cutout.size[0] / grid[0], cutout.size[1] / grid[1])
     cells = np.zeros(grid[::-1], np.uint8)
     for footprint in (defect.footprint for defect in defects if defect.footprint):
-        corners = cv2.convexHull(cv2.findNonZero(footprint.mask)).reshape(-1, 1, 2) + _CELL_CORNERS
-        in_grid = np.floor(transformed(corners.reshape(-1, 2), to_grid @ footprint.to_frame)).astype(np.int32)
-        cv2.fillConvexPoly(cells, cv2.convexHull(in_grid), (1,))
-    return cv2.dilate(cells, _NEIGHBOURS) > 0
+        to_mask = np.linalg.inv(footprint.to_frame) @ to_frame
+        # The first line marks a defect that is larger than a cell, and the others one that is thinner.
+        cells |= warp(np.pad(footprint.mask, 1), placing(1, 1) @ to_mask, grid, cv2.INTER_NEAREST)
+        points = transformed(cv2.findNonZero(footprint.mask).reshape(-1, 2) + 0.5, np.linalg.inv(to_mask))
+        columns, rows = points.astype(int).clip(0, np.subtract(grid, 1)).T
+        cells[rows, columns] = 1
+    return cv2.dilate(cells, np.ones((3, 3), np.uint8)) > 0
