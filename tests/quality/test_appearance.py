@@ -101,8 +101,8 @@ def test_large_damage_does_not_pass_as_one_pit_of_the_three_that_are_allowed(jud
 
 
 def test_a_tolerated_bent_line_does_not_hide_what_it_surrounds(judge):
-    rules, bent = [{"class": "pit", "verdict": "reject", "area_px": 3000}], [(12, 10, 80, 2, 5), (12, 10, 2, 110, 5)]
-    bent += [(12, 118, 80, 2, 5)]
+    rules, bent = [{"class": "pit", "verdict": "reject", "area_px": 3000}], [(16, 16, 76, 2, 5), (16, 16, 2, 94, 5)]
+    bent += [(16, 108, 76, 2, 5)]
     assert judge(part(*bent), rules=rules).verdict == Verdict.ACCEPT
     assert judge(part(*bent, bore=False), rules=rules).reason == Reason.APPEARANCE
 
