@@ -42,6 +42,8 @@ from station.web.serving import check_page
 
 log = logging.getLogger(__name__)
 
+_LOCK_WAIT_S = 2
+
 
 @dataclass(frozen=True)
 class Check:
@@ -299,7 +301,7 @@ def _database(path: Path, test: Callable[[], object]) -> str:
 
 def _try_lock(database: Path) -> None:
     if database.is_file():
-        with closing(writable(database, wait_s=2)) as connection:
+        with closing(writable(database, _LOCK_WAIT_S)) as connection:
             connection.execute("BEGIN IMMEDIATE")
 
 
@@ -315,6 +317,8 @@ def _images(site: Site) -> Check:
     def test() -> None:
         if rebuilt := mend_index(site):
             warnings.append(f"{rebuilt.file} was damaged ({rebuilt.damage}), so {rebuilt.result}")
+        if not is_present(site):
+            _try_lock(index_file(site))
 
     check = _attempt("image index", partial(_database, index_file(site), test))
     return replace(check, warnings=tuple(warnings))

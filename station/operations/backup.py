@@ -17,6 +17,7 @@ from station.core.config import STATION_FILE, Site
 from station.core.control import Actor
 from station.core.errors import CheckFailed, InputError
 from station.core.progress import Watcher
+from station.core.reasons import Reason
 from station.operations.archive_check import damaged_archive_files
 from station.operations.repair import mend_index
 from station.store.backup import drafts, snapshots
@@ -26,7 +27,7 @@ from station.store.backup.packing import Pack
 from station.store.backup.sources import Source, differing_recipes, settings_of, walk
 from station.store.backup.writing import Disk, flush_folder, flush_folders
 from station.store.captures import captures_folder
-from station.store.damage import DamagedFile
+from station.store.damage import DamagedFile, is_lock
 from station.store.evidence import usage
 from station.store.integrity import check_ledger, check_records
 from station.store.ledger import ledger_file
@@ -97,7 +98,8 @@ def naming_the_database(data: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:
-        raise InputError(f"{data}: a database cannot be read or copied: {error}") from error
+        remedy = f". {Reason.STORE_LOCKED.remedy}" if is_lock(error) else ""
+        raise InputError(f"{data}: a database cannot be read or copied: {error}{remedy}") from error
 
 
 def _new_place(plan: _Plan, target: Path) -> Path:

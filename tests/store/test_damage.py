@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+from station.app import checkup
 from station.cli.main import app
 from station.core.config import Site
 from station.core.errors import CheckFailed, Fault, InputError, Refusal
@@ -337,6 +338,21 @@ def test_a_large_ledger_that_refuses_an_entry_for_damage_stops_the_line(site, mo
         zero_page(ledger_file(site), page=root_page(ledger_file(site), "audit"))
         rig.write(command_number=1, command=Command.RESET)
         eventually(lambda: rig.read().fault == Reason.LEDGER_DAMAGED)
+
+
+@pytest.mark.parametrize("file", [lambda site: site.database, ledger_file, index_file])
+def test_check_names_a_locked_database(site, file, monkeypatch):
+    monkeypatch.setattr(checkup, "_LOCK_WAIT_S", 0)
+    with closing(sqlite3.connect(file(site))) as other:
+        other.execute("BEGIN IMMEDIATE")
+        assert data_checks(site) == [f"{file(site)} is locked by another program. {Reason.STORE_LOCKED.remedy}"]
+
+
+def test_a_backup_gives_the_remedy_for_a_locked_ledger(site, tmp_path):
+    with closing(sqlite3.connect(ledger_file(site))) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        with pytest.raises(InputError, match=Reason.STORE_LOCKED.remedy):
+            back_up(site.folder, OPERATOR, tmp_path / "backup", QUIET)
 
 
 def test_a_held_write_lock_is_named(site):
