@@ -4,7 +4,7 @@ import logging
 import sqlite3
 import threading
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -17,9 +17,11 @@ from station.core.records import PartRecord
 from station.line.worker import Worker
 from station.store import archive
 from station.store.damage import is_damage
-from station.store.evidence import Shelf, due_before, unwritten_accepts, usage
+from station.store.evidence import Shelf, due_before, index_file, unwritten_accepts, usage
 from station.store.image_index import rebuild_index_if_damaged
+from station.store.image_space import FULL_DISK_WAIT_S, DiskShortage
 from station.store.parts import key_of
+from station.store.room import RECORDS_GIVE_WAY_BYTES, free_bytes
 from station.vision.compression import compress
 from station.vision.draw import outlines_of
 
@@ -48,6 +50,7 @@ class EvidenceKeeper(Worker):
         self._site = site
         self._stamp = stamp
         self._shelf: Shelf | None = None
+        self._full_disk = DiskShortage(FULL_DISK_WAIT_S)
         self._lock = threading.Lock()
         self._waiting: dict[str, _Waiting] = {}
         self._losses: dict[str, str] = {}
@@ -90,6 +93,8 @@ class EvidenceKeeper(Worker):
             self._is_index_doubted = bool(usage(self._site).trouble)
         except TROUBLE as error:
             self._is_index_doubted |= is_damage(error)
+        if self._shelf is None:
+            make_room(self._site, self._full_disk)
         self._note_losses()
 
     def finish(self) -> None:
@@ -174,3 +179,11 @@ class EvidenceKeeper(Worker):
                 log.warning("%s was damaged (%s), so %s", rebuilt.file, rebuilt.damage, rebuilt.result)
             self._shelf, self._is_index_doubted = Shelf(self._site), False
         return self._shelf
+
+
+def make_room(site: Site, shortage: DiskShortage) -> None:
+    """Old images make room for the records, also on a disk that is too full to open their index in the usual way."""
+    with suppress(*TROUBLE):
+        if wanted := shortage.lasting(RECORDS_GIVE_WAY_BYTES - free_bytes(index_file(site))):
+            with closing(Shelf(site, alone=True)) as shelf:
+                shelf.free_for_records(wanted)

@@ -3,18 +3,15 @@
 import asyncio
 import logging
 from collections.abc import Callable
-from contextlib import closing, suppress
 from typing import TypeVar
 
 from station.core.config import Site
 from station.core.errors import Fault
 from station.core.exchange import PlcBlock, State, StationBlock
 from station.core.reasons import Reason
-from station.line.evidence import TROUBLE
+from station.line.evidence import make_room
 from station.line.line import Devices
-from station.store.evidence import Shelf, index_file
 from station.store.image_space import FULL_DISK_WAIT_S, DiskShortage
-from station.store.room import RECORDS_GIVE_WAY_BYTES, free_bytes
 
 log = logging.getLogger(__name__)
 
@@ -67,11 +64,3 @@ async def wait_for_disk(site: Site, attempt: Callable[[], T], devices: Devices, 
     finally:
         serving.cancel()
         await link.close()
-
-
-def make_room(site: Site, shortage: DiskShortage) -> None:
-    """Old images make room for the records, as they do while the line runs."""
-    with suppress(*TROUBLE):
-        if wanted := shortage.lasting(RECORDS_GIVE_WAY_BYTES - free_bytes(index_file(site))):
-            with closing(Shelf(site, alone=True)) as shelf:
-                shelf.free_for_records(wanted)

@@ -15,7 +15,6 @@ from station.core.judgement import Verdict
 from station.core.product import load_product
 from station.core.stopwatch import Stopwatch
 from station.line import evidence as keeping
-from station.line.outage import make_room
 from station.operations import export, marking, parts, trial
 from station.sim.parts.catalogue import RENDERERS
 from station.store import image_space
@@ -197,9 +196,24 @@ def test_images_make_room_for_a_line_that_cannot_start(tmp_path, disk):
     # At first the images could not free enough. Then they could, and the wait begins again.
     for free, fate in ((0, "kept"), (0, "kept"), (80 * MB - 1000, "kept"), (80 * MB - 1000, "dropped")):
         disk.free = lambda free=free: free
-        make_room(site, shortage)
+        keeping.make_room(site, shortage)
         assert [evidence_of(site, key).fate for key in keys] == [fate, "kept"]
         disk.now += FULL_DISK_WAIT_S
+
+
+def test_images_make_room_while_the_line_cannot_open_their_index(tmp_path, disk, monkeypatch):
+    def full(*_):
+        raise sqlite3.OperationalError("disk I/O error")
+
+    line = Inspection(site := site_in(tmp_path))
+    first = line.run(frames=LARGE)
+    line.keeper.finish()
+    monkeypatch.setattr("station.store.evidence.open_database", full)
+    keeper, disk.free = Inspection(site).keeper, lambda: 80 * MB - 1000
+    for _ in range(2):
+        keeper.idle()
+        disk.now += FULL_DISK_WAIT_S
+    assert evidence_of(site, first.key).fate == "dropped"
 
 
 def test_during_a_shortage_small_images_do_not_each_replace_a_large_frame(tmp_path, disk):
