@@ -205,7 +205,7 @@ def test_on_a_full_disk_images_go_first_and_then_only_the_records_that_new_ones_
     key, size = pictured(line), pages(site)
     leave_free(monkeypatch, 20)
     assert len(line.tidy()) == 301
-    monkeypatch.setattr("station.store.image_space.SHORTAGE_WAIT_S", 0)
+    monkeypatch.setattr("station.store.evidence.SHORTAGE_WAIT_S", 0)
     keeper = EvidenceKeeper(site, line.store.stamp)
     keeper.idle(), keeper.idle()
     assert evidence_of(site, key).fate == "dropped"
@@ -275,7 +275,7 @@ def test_frames_that_a_kill_took_are_noted_and_counted_once(tmp_path):
     assert [evidence_of(site, key).fate for key in keys] == ["kept", "lost", "none"] and usage(site).lost == 0
     for _ in range(2):
         EvidenceKeeper(site, Session(site).store.stamp).idle()
-        assert usage(site).lost == 1 and "the line stopped" in evidence_of(site, keys[1]).why
+        assert usage(site).lost == 2 and all("the line stopped" in evidence_of(site, key).why for key in keys[1:])
 
 
 def test_a_frame_counts_as_lost_only_once_its_writing_is_known_to_have_ended(tmp_path, monkeypatch):
