@@ -11,4 +11,4 @@ reference:
   height: 96
   outputs:
     scores: [0.7127, 0.6816, 0.6587, 0.603, 0.2358, 0.1887, 0.096, 0.0715]
-appearance: {sha256: 04a58825f2ed49efd36b7f91b95a2fb2bec8cf6a69e3b29266cf6f462a2e9438, picture: 212102db09d96378}
+appearance: {sha256: 9b47b841a98580bfc364c5cb17f1553c3d3c75d9a7f26e065a69f182351b11c8, picture: 212102db09d96378}

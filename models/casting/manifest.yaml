@@ -10,4 +10,4 @@ reference:
   height: 96
   outputs:
     probabilities: [0.0004, 0.0004, 0.0004, 0.0047, 0.0047, 0.9829, 0.9829, 0.012]
-appearance: {sha256: a01c0e1b4ff200179133337e2ac3fc0de141a58ed89e97290e0fa34c0a29f7cd, picture: 362a123c7adb2772}
+appearance: {sha256: b325adc1f60ae557a3b2ddc9b07ebf97b322daa1867cfe6dee06a9e1d4ed1917, picture: 362a123c7adb2772}

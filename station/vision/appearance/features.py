@@ -8,7 +8,7 @@ import numpy as np
 from station.core.arrays import Array
 
 CELL = 8
-PIXELS = 56_000
+PIXELS = 41_000
 """A larger region is reduced to this size."""
 _ACROSS, _DOWN, _DIAGONALS = (1, 0), (0, 1), ((1, 1), (-1, 1))
 _BRIGHTNESS_UNITS, _TEXTURE_UNITS = 40, 600
