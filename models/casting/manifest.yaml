@@ -10,4 +10,4 @@ reference:
   height: 96
   outputs:
     probabilities: [0.0004, 0.0004, 0.0004, 0.0047, 0.0047, 0.9829, 0.9829, 0.012]
-appearance: {sha256: b325adc1f60ae557a3b2ddc9b07ebf97b322daa1867cfe6dee06a9e1d4ed1917, picture: 362a123c7adb2772}
+appearance: {sha256: 62e463e709bfbdb1512b0d7ef1466a54f81e6dc8ce926e00b5813eb410dbcbfb, picture: 362a123c7adb2772}

@@ -77,7 +77,7 @@ def _without_outliers(regions: Sequence[GoodRegion], grid: tuple[int, int]) -> l
     describe = _describer(images, regions[0].ignored(grid))[1]
     distances = distances_from_typical(np.stack([describe(image) for image in images]), folds)
     # Where many good parts lie far from the typical ones, as parts at any angle do, that is no sign of damage.
-    limit = max(3 * np.median(distances), 2.5 * np.percentile(distances, 85), _LEAST_LIMITS[1])
+    limit = max(3.5 * np.median(distances), 2.5 * np.percentile(distances, 85), _LEAST_LIMITS[1])
     return list(compress(regions, distances <= limit))
 
 

@@ -13,6 +13,7 @@ from station.vision.appearance.features import CELL, reduced, smoothed
 _FORMAT = 1
 _EVEN_ODDS = 4
 """The score of a cell that the network finds as likely damaged as good. Plainly good cells score near 0."""
+_NEAR_AND_FAR = 0.7
 
 _Arrays = TypeVar("_Arrays", Variation, Spread, "CellNetwork")
 
@@ -32,9 +33,10 @@ class CellNetwork:
         return np.asarray(self.weights @ np.maximum(hidden, 0, out=hidden) + self.bias)
 
     def scores(self, comparison: Comparison) -> Array:
-        """Evidence adds up over neighbouring cells, and a plainly good neighbour takes none away."""
+        """Evidence adds up over near cells and, for wide damage, over far ones. A good cell takes none away."""
         logits = self.logits(comparison.inputs).reshape(comparison.local.shape) + _EVEN_ODDS
-        return smoothed(np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits))), 3)
+        evidence = np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
+        return np.asarray(_NEAR_AND_FAR * (smoothed(evidence, 3) + smoothed(evidence, 7)))
 
 
 @dataclass(frozen=True, eq=False)
