@@ -44,7 +44,9 @@ def worst(judgements: Sequence[Judgement]) -> Judgement:
     for judgement in judgements:
         if judgement.defects and judgement is not deciding:
             defects += [defect for defect in judgement.defects if not _is_repeat(defect, defects)]
-    defects.sort(key=lambda defect: -defect.score)
+    # Equal scores keep the order of the regions, so that two lanes give the same list as one.
+    order = {id(defect): n for n, judgement in enumerate(judgements) for defect in judgement.defects}
+    defects.sort(key=lambda defect: (-defect.score, order[id(defect)]))
     score = max((j.score for j in judgements if j.score is not None), default=None)
     return replace(deciding, score=score, defects=tuple(defects))
 
