@@ -32,6 +32,7 @@ MAX_ANSWER_BYTES = 2**20
 MAX_CLIENTS = 32
 PATIENCE_S = 5.0
 _POLL_S = 0.1
+_RETRY_S = 1.0
 _HOST = "127.0.0.1"
 
 Side = Annotated[int, Field(ge=1, le=2**17)]
@@ -160,13 +161,36 @@ def listening(site: Site, answer: Callable[[Actor, Request], Answer]) -> Iterato
     with ExitStack() as stack:
         try:
             server = stack.enter_context(_Server(answer))
-            stack.callback(_withdraw, address_file(site))
-            _publish(address_file(site), _Address(port=server.server_address[1], key=server.key))
         except OSError as error:
             log.error("the page and the command line cannot reach the line: %s", error)
         else:
             threading.Thread(target=server.serve_forever, args=[_POLL_S], name="channel", daemon=True).start()
             stack.callback(server.shutdown)
+            address = _Address(port=server.server_address[1], key=server.key)
+            stack.enter_context(_published(address_file(site), address))
+        yield
+
+
+@contextmanager
+def _published(path: Path, address: _Address) -> Iterator[None]:
+    """On a full disk the file cannot be written at first, so it is tried again until the line stops."""
+    stopping = threading.Event()
+
+    def try_again() -> None:
+        while not stopping.wait(_RETRY_S):
+            with suppress(OSError):
+                _publish(path, address)
+                return
+
+    with ExitStack() as stack:
+        stack.callback(_withdraw, path)
+        try:
+            _publish(path, address)
+        except OSError as error:
+            log.error("the page and the command line cannot reach the line yet: %s", error)
+            (thread := threading.Thread(target=try_again, name="channel-key", daemon=True)).start()
+            stack.callback(thread.join)
+            stack.callback(stopping.set)
         yield
 
 

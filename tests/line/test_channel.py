@@ -81,6 +81,16 @@ def test_a_line_that_cannot_write_its_key_runs_on(site):
         assert rig.part()[0] == 1
 
 
+def test_the_key_is_written_as_soon_as_that_is_possible(site, monkeypatch):
+    monkeypatch.setattr(channel, "_RETRY_S", 0.01)
+    address_file(site).mkdir(parents=True)
+    with listening(site, lambda *_: Answer("done")):
+        address_file(site).rmdir()
+        eventually(lambda: address_file(site).is_file() and address_file(site).read_text())
+        assert ask(site, OPERATOR, Status(), 10).value == "done"
+    assert not address_file(site).exists()
+
+
 def test_status_and_reset_on_the_command_line(tmp_path):
     site = write_site(tmp_path, stops={"rejects_in_a_row": 1})
     with running(site) as rig:
