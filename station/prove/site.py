@@ -13,6 +13,7 @@ from station.core.config import STATION_FILE, Inference, Site
 from station.core.judgement import Verdict
 from station.core.light_config import LightProtocol
 from station.core.product import find_recipe, load_product
+from station.core.recipe import EDGES
 from station.core.stopwatch import Stopwatch
 from station.core.yamlfile import write_yaml
 from station.prove.belt import LENIENT, STRICT, Belt, Picture
@@ -105,6 +106,8 @@ def _recipe(number: int, cameras: tuple[str, ...], *, lit: bool) -> dict[str, ob
         "name": "piece",
         "steps": [{"step": "rectangle", "x": 0, "y": 0, "width": PICTURE_SIZE[0], "height": PICTURE_SIZE[1]}],
         "model": _MODEL,
+        # Roughness fills a whole picture, and the lenient recipe must still be able to tolerate it.
+        "measure_at_edges": list(EDGES),
         "gates": {"min_brightness": 30, "min_contrast": 1, "min_sharpness": 0.5},
         "rules": [{"class": "dirt", "verdict": "reject"}, {"class": "roughness", "verdict": "rework", **tolerated}],
     }
