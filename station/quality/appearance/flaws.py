@@ -66,14 +66,15 @@ def _filling(image: Array, other: Array, box: tuple[int, int, int, int], level: 
     """The surface darker or brighter, a noise, the surface blurred, or a piece from elsewhere."""
     x, y, width, height = box
     window, kind = np.s_[y : y + height, x : x + width], rng.random()
-    gain = math.exp(-rng.uniform(0.35, 1.6) if rng.random() < 0.6 else rng.uniform(0.3, 0.9))
-    if kind < 0.25:
-        return np.asarray(image[window] * np.float32(gain))
-    if kind < 0.65:
+    gain = math.exp(-_between(0.3, 1.6, rng) if rng.random() < 0.6 else _between(0.25, 0.9, rng))
+    if kind < 0.3:
+        surface = cv2.blur(image, (3, 3)) if rng.random() < 0.4 else image
+        return np.asarray(surface[window] * np.float32(gain))
+    if kind < 0.7:
         grey = rng.choice([level * rng.uniform(0.85, 1.15), level * gain, rng.uniform(0, 255)], p=[0.5, 0.25, 0.25])
         strength = _between(0.3, 4, rng) if rng.random() < 0.7 else level * _between(0.05, 0.5, rng)
         return np.asarray(np.float32(grey) + _noise(width, height, rng) * strength)
-    if kind < 0.75:
+    if kind < 0.8:
         blurred = cv2.blur(image, (int(_between(9, 61, rng)),) * 2)
         return np.asarray(blurred[window] + _noise(width, height, rng) * _between(0.3, 3, rng))
     size = np.array(image.shape[::-1])
