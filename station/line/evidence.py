@@ -3,6 +3,7 @@
 import logging
 import sqlite3
 import threading
+import time
 from collections.abc import Mapping
 from contextlib import closing, suppress
 from functools import partial
@@ -32,6 +33,8 @@ MAX_WAITING_PARTS = 200
 _MOST_NAMED_LOSSES = 10_000
 _CHOICES_REMEMBERED = 1000
 NICENESS = 10
+_PLC_FIRST_S = 0.01
+"""Just after a verdict, the PLC is reading it. Work on the images would slow that answer."""
 TROUBLE = (OSError, sqlite3.Error, InputError)
 
 
@@ -80,7 +83,7 @@ class EvidenceKeeper(Worker):
         if not has_room:
             self._lose(key, "frames came faster than the disk took them")
         elif is_new:
-            self.submit(partial(self._keep, key))
+            self.submit(partial(self._keep, key, time.monotonic() + _PLC_FIRST_S))
 
     def pause_s(self) -> float:
         return 2
@@ -118,7 +121,8 @@ class EvidenceKeeper(Worker):
         size = sum(frame.nbytes for each in waiting for frame in each.values())
         return len(waiting) == 1 or (len(waiting) <= share * MAX_WAITING_PARTS and size <= share * MAX_WAITING_BYTES)
 
-    def _keep(self, key: str) -> None:
+    def _keep(self, key: str, earliest: float) -> None:
+        time.sleep(max(0, earliest - time.monotonic()))
         with self._lock:
             record, frames, lossless = self._waiting.pop(key)
         try:
