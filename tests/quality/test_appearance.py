@@ -168,6 +168,11 @@ def test_damaged_parts_among_the_good_ones_are_named_and_not_learned():
     assert fit.check.differences(part(bore=False)).max() > 1
 
 
+def test_a_second_form_of_good_part_is_learned():
+    fit = fitting.fit_check(regions(part(seed=n, bore=n > 3) for n in range(24)))
+    assert not fit.outliers and max(fit.check.differences(part(bore=bore)).max() for bore in (True, False)) < 1
+
+
 def test_a_part_whose_ends_look_alike_may_come_either_way_round():
     check = fitting.fit_check([replace(each, turns=2) for each in regions(part(seed=n) for n in range(15))]).check
     assert check.differences(part()[::-1, ::-1].copy()).max() < 1 < check.differences(part(bore=False)).max()

@@ -62,7 +62,7 @@ def fit_check(regions: Sequence[GoodRegion], seed: int = 0) -> Fit:
     check, scores = _fit(typical, grid, rng)
     # The network also finds the fainter damage, where no other image has it too.
     usual = [region for region, own in zip(typical, _are_usual(scores), strict=True) if own.all()]
-    if FOLDS <= len(usual) < len(typical):
+    if len(usual) < len(typical) and _are_most(usual, regions):
         typical = usual
         check, scores = _fit(typical, grid, rng)
     outliers = [region.name for region in regions if region not in typical]
@@ -71,14 +71,21 @@ def fit_check(regions: Sequence[GoodRegion], seed: int = 0) -> Fit:
 
 def _without_outliers(regions: Sequence[GoodRegion], grid: tuple[int, int]) -> list[GoodRegion]:
     folds = _folds(regions)
-    if np.bincount(folds, minlength=FOLDS).min() < _FEWEST_FOR_OUTLIERS / FOLDS:
+    if len({region.part for region in regions}) < _FEWEST_FOR_OUTLIERS:
         return list(regions)
     images = _reduced(regions, grid)
     describe = _describer(images, regions[0].ignored(grid))[1]
     distances = distances_from_typical(np.stack([describe(image) for image in images]), folds)
     # Where many good parts lie far from the typical ones, as parts at any angle do, that is no sign of damage.
     limit = max(3.5 * np.median(distances), 2.5 * np.percentile(distances, 85), _LEAST_LIMITS[1])
-    return list(compress(regions, distances <= limit))
+    typical = list(compress(regions, distances <= limit))
+    return typical if _are_most(typical, regions) else list(regions)
+
+
+def _are_most(kept: Sequence[GoodRegion], regions: Sequence[GoodRegion]) -> bool:
+    """Where over one in ten images or parts differ, they are another form of good part, and no sorting mistake."""
+    parts, all_parts = ({region.part for region in some} for some in (kept, regions))
+    return 10 * len(kept) >= 9 * len(regions) and 10 * len(parts) >= 9 * len(all_parts)
 
 
 def _fit(regions: Sequence[GoodRegion], grid: tuple[int, int], rng: Generator) -> tuple[AppearanceCheck, Array]:
