@@ -100,6 +100,12 @@ def test_large_damage_does_not_pass_as_one_pit_of_the_three_that_are_allowed(jud
     assert judge(part(mark), rules=rules).reason == Reason.APPEARANCE
 
 
+@pytest.mark.parametrize("rules", [[], [{"class": "pit", "verdict": "reject", "area_px": 9000}]])
+def test_large_damage_that_passes_only_for_its_score_is_rejected(judge, rules):
+    region = {"threshold": 0.95, "rules": [{"class": "burr", "verdict": "reject", "score": 0.2}, *rules]}
+    assert judge(part((20, 80, 36, 36, 25)), **region).reason == Reason.APPEARANCE
+
+
 def test_a_tolerated_bent_line_does_not_hide_what_it_surrounds(judge):
     rules, bent = [{"class": "pit", "verdict": "reject", "area_px": 3000}], [(16, 16, 76, 2, 5), (16, 16, 2, 94, 5)]
     bent += [(16, 108, 76, 2, 5)]

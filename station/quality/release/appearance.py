@@ -90,9 +90,9 @@ def parts_to_fit_on(replayed: Sequence[Replayed]) -> list[Replayed]:
         stored = (part for part in judged if part.specimen.good is None and part.specimen.recorded == Verdict.ACCEPT)
         parts += [part for part in stored if part.accepted]
     parts.sort(key=lambda part: part.digest)  # which mixes them
-    names = list(dict.fromkeys(map(_physical_part, parts)))
+    confirmed = {_physical_part(part) for part in parts if part.specimen.good}
     unseen = list(dict.fromkeys(_physical_part(part) for part in parts if part.specimen.good and not part.seen))
-    kept_back = set(unseen[: max(_KEPT_BACK, len(unseen) // 4)]) if len(names) >= 2 * _KEPT_BACK else set()
+    kept_back = set(unseen[: max(_KEPT_BACK, len(unseen) // 4)]) if len(confirmed) >= 2 * _KEPT_BACK else set()
     return [part for part in parts if _physical_part(part) not in kept_back][:MOST_IMAGES]
 
 

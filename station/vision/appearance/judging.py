@@ -13,7 +13,7 @@ from station.core.errors import Fault, InputError
 from station.core.judgement import Decision, Defect, Judgement, Reading, Verdict
 from station.core.product import Product
 from station.core.reasons import Reason
-from station.core.recipe import Region
+from station.core.recipe import Region, Rule
 from station.vision.appearance.check import AppearanceCheck
 from station.vision.appearance.features import CELL, cell_means
 from station.vision.cutout import Cutout, placing, transformed, warp
@@ -77,7 +77,14 @@ def _is_excused(defect: Defect, region: Region, cutout: Cutout) -> bool:
     area = cutout.image.size * abs(float(np.linalg.det(cutout.to_frame)))
     if defect.area_px <= _SMALL_AREA * area and defect.length_px <= _SMALL_LENGTH * math.sqrt(area):
         return True
-    return not any(rule.verdict != "accept" and describes(rule, rule.sizes, defect) for rule in region.rules)
+    rules = [rule for rule in region.rules if describes(rule, {}, defect)]
+    return bool(rules) and all(_tolerates(rule, defect, region) for rule in rules)
+
+
+def _tolerates(rule: Rule, defect: Defect, region: Region) -> bool:
+    """Whether the rule lets the defect pass for its place or its size alone, also when joined with its neighbours."""
+    counts = rule.count == 1 and defect.score >= (region.doubt or rule.score or region.threshold)
+    return rule.verdict == "accept" or (counts and not describes(rule, rule.sizes, defect))
 
 
 def _cells_of(defects: Sequence[Defect], cutout: Cutout, grid: tuple[int, int]) -> Array:
