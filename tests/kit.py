@@ -10,11 +10,11 @@ import cv2
 import numpy as np
 import onnx
 
-from station.core.config import Inference
-from station.core.product import load_product
-from station.core.stopwatch import Stopwatch
-from station.core.yamlfile import write_yaml
-from station.vision.pipeline import Pipeline
+from station.config.station_file import Inference
+from station.config.yaml_file import write_yaml
+from station.inspection.pipeline import Pipeline
+from station.recipe.loading import load_recipe
+from station.system.stopwatch import Stopwatch
 from station.vision.runtime import Network, reference_pattern, sample_output
 
 # A pixel under 60 is a pit and one over 195 a burr; the score reaches 1 at black and at white.
@@ -75,7 +75,7 @@ def write_recipe(folder, name="plate", view=None, region=None, **changes):
 
 
 def judge(folder, frame, view=None, **region):
-    pipeline = Pipeline(load_product(write_recipe(folder, view=view, region=region)), Inference())
+    pipeline = Pipeline(load_recipe(write_recipe(folder, view=view, region=region)), Inference())
     return pipeline.inspect({"top": frame}, Stopwatch())
 
 

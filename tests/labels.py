@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from station.dataset.reading import read_labelled
+from station.datasets.reading import read_labelled
 
 WIDTH, HEIGHT = 64, 48
 PHOTO = object()

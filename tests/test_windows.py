@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from station.store import files
+from station.system import atomic_write
 
 PACKAGE = Path(__file__).parents[1] / "station"
 SIMULATED_SERIAL_PORT = PACKAGE / "sim/serial_port.py"
@@ -94,9 +94,9 @@ def test_a_file_is_replaced_once_its_reader_lets_go(tmp_path, monkeypatch):
         replace(draft, path)
 
     monkeypatch.setattr(Path, "replace", as_windows_does)
-    monkeypatch.setattr(files, "_READER_PAUSES_S", (0, 0, 0))
-    files.write_whole(file := tmp_path / "recipe.yaml", b"new")
+    monkeypatch.setattr(atomic_write, "_READER_PAUSES_S", (0, 0, 0))
+    atomic_write.write_whole(file := tmp_path / "recipe.yaml", b"new")
     refusals += [PermissionError("in use")] * 4
     with pytest.raises(PermissionError):
-        files.write_whole(file, b"newer")
+        atomic_write.write_whole(file, b"newer")
     assert file.read_bytes() == b"new" and list(tmp_path.iterdir()) == [file]

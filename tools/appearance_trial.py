@@ -10,37 +10,37 @@ from functools import partial
 from pathlib import Path
 
 from station.cli.progress import bars
-from station.core.config import Inference
-from station.core.judgement import Verdict
-from station.core.product import Product, find_recipe, load_product
-from station.core.stopwatch import Stopwatch
-from station.dataset.parts import assign_parts
-from station.dataset.reading import read_labelled
+from station.config.station_file import Inference
+from station.datasets.parts import assign_parts
+from station.datasets.reading import read_labelled
+from station.domain.result import Verdict
+from station.inspection.pipeline import Pipeline
 from station.quality.damage.trial import GoodPart, run_damage_test
 from station.quality.heldout import hold_out
+from station.recipe.loading import LoadedRecipe, find_recipe, load_recipe
 from station.sim.samples import Samples
-from station.vision.pipeline import Pipeline
+from station.system.stopwatch import Stopwatch
 
 SEED, RENDERED, EVERY_NTH_DAMAGED, REPEATS = 23, 500, 3, 30
 
 
-def judges_of(product: Product) -> list[partial]:
+def judges_of(loaded_recipe: LoadedRecipe) -> list[partial]:
     """With the check, and without."""
-    pipelines = (Pipeline(each, Inference()) for each in (product, product.without_appearance()))
+    pipelines = (Pipeline(each, Inference()) for each in (loaded_recipe, loaded_recipe.without_appearance()))
     return [partial(pipeline.inspect, stopwatch=Stopwatch()) for pipeline in pipelines]
 
 
-def rendered(file: Path, product: Product) -> Iterator[GoodPart]:
-    samples, judges = Samples.of(file, SEED), judges_of(product)
+def rendered(file: Path, loaded_recipe: LoadedRecipe) -> Iterator[GoodPart]:
+    samples, judges = Samples.of(file, SEED), judges_of(loaded_recipe)
     for number in range(RENDERED):
         yield GoodPart({view: shot.frame for view, shot in samples.part(2 * number).shots.items()}.copy, judges)
 
 
-def photographed(folder: Path, product: Product) -> Iterator[GoodPart]:
-    for batch in hold_out(product, assign_parts(read_labelled(folder).samples).samples).batches:
-        judges = judges_of(batch.product)
+def photographed(folder: Path, loaded_recipe: LoadedRecipe) -> Iterator[GoodPart]:
+    for batch in hold_out(loaded_recipe, assign_parts(read_labelled(folder).samples).samples).batches:
+        judges = judges_of(batch.loaded_recipe)
         for sample in (sample for sample in batch.samples if sample.good):
-            yield GoodPart({product.view(None).name: sample.read()}.copy, judges)
+            yield GoodPart({loaded_recipe.view(None).name: sample.read()}.copy, judges)
 
 
 def main() -> None:
@@ -48,8 +48,8 @@ def main() -> None:
     parser.add_argument("recipe")
     parser.add_argument("--images", type=Path, help="labelled photographs, in place of rendered parts")
     arguments = parser.parse_args()
-    product = load_product(file := find_recipe(arguments.recipe))
-    parts = photographed(arguments.images, product) if arguments.images else rendered(file, product)
+    loaded_recipe = load_recipe(file := find_recipe(arguments.recipe))
+    parts = photographed(arguments.images, loaded_recipe) if arguments.images else rendered(file, loaded_recipe)
     accepted, stopped, count = [], 0, 0
     for count, part in enumerate(parts, 1):
         with_check, without = (judge(part.frames()).verdict == Verdict.ACCEPT for judge in part.judges)
@@ -57,8 +57,8 @@ def main() -> None:
         if with_check and count % EVERY_NTH_DAMAGED == 0:
             accepted.append(part)
     print(f"Good parts that only the check stops: {stopped} of {count}")
-    with bars() as watcher:
-        tests = run_damage_test(product, accepted, watcher, REPEATS)
+    with bars() as progress:
+        tests = run_damage_test(loaded_recipe, accepted, progress, REPEATS)
     for title, test in zip(("With the check", "Without"), tests, strict=True):
         print(f"{title}: {test.as_text()}")
 

@@ -9,19 +9,20 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from station.core.arrays import Array
-from station.core.config import Site
-from station.core.control import STATION
-from station.core.drift import Limit
-from station.core.judgement import Judgement, Verdict
-from station.core.manifest import GOOD
-from station.core.stopwatch import Stopwatch
-from station.core.yamlfile import write_yaml
+from station.config.station_file import StationContext
+from station.config.yaml_file import write_yaml
+from station.domain.arrays import Array
+from station.domain.result import InspectionResult, Verdict
+from station.domain.status import STATION
+from station.inspection.pipeline import Pipeline
 from station.line.drift import DriftWatch
 from station.operations import release
 from station.quality.drifting import defocused, faded
+from station.recipe.drift_limits import DriftLimit
+from station.recipe.library import RecipeLibrary
+from station.recipe.manifest import GOOD
 from station.sim.samples import RenderedPart, Samples
-from station.vision.pipeline import Pipeline
+from station.system.stopwatch import Stopwatch
 
 Drifting = Callable[[Array, int], Array]
 DEFECTIVE_EVERY = 7
@@ -35,41 +36,43 @@ def lens(px_per_part: float) -> Drifting:
     return lambda frame, n: defocused(frame, px_per_part * n, seed=n)
 
 
-def station_for(recipe: str, folder: Path) -> Site:
+def station_for(recipe: str, folder: Path) -> StationContext:
     cameras = {"main": {"transport": "emulator", "serial": "0815-0000"}}
     write_yaml(folder / "station.yaml", {"recipe": recipe, "cameras": cameras, "inference": {"threads": 1}})
-    return Site.load(folder)
+    return StationContext.load(folder)
 
 
-def released_limits(site: Site, parts: int, seed: int) -> Sequence[Limit]:
-    images = site.folder / "labelled"
-    for _ in Samples.of(site.library.recipe(site.config.recipe), seed).write(images, parts, masks=False):
+def released_limits(context: StationContext, parts: int, seed: int) -> Sequence[DriftLimit]:
+    images = context.folder / "labelled"
+    for _ in Samples.of(RecipeLibrary.of(context).recipe(context.config.recipe), seed).write(
+        images, parts, masks=False
+    ):
         pass
-    return release.release(site, STATION, site.config.recipe, images, reason="a trial of the drift watch").limits
+    return release.release(context, STATION, context.config.recipe, images, reason="a trial of the drift watch").limits
 
 
 class Belt:
     """Parts that no other seed has, each rendered once with noise of its own, through the line's pipeline."""
 
-    def __init__(self, site: Site, seed: int) -> None:
-        self._samples = Samples.of(site.library.recipe(site.config.recipe), seed)
-        self._pipeline = Pipeline(release.candidate(site, site.config.recipe), site.config.inference)
+    def __init__(self, context: StationContext, seed: int) -> None:
+        self._samples = Samples.of(RecipeLibrary.of(context).recipe(context.config.recipe), seed)
+        self._pipeline = Pipeline(release.candidate(context, context.config.recipe), context.config.inference)
 
-    def steady(self, count: int) -> Iterator[Judgement]:
+    def steady(self, count: int) -> Iterator[InspectionResult]:
         return (self._judge(self._part(n)) for n in range(count))
 
-    def drifting(self, limits: Sequence[Limit], drift: Drifting, most: int) -> dict[str, object]:
+    def drifting(self, limits: Sequence[DriftLimit], drift: Drifting, most: int) -> dict[str, object]:
         """At which part each thing first happens. The belt runs on past the stop, to find the first wrong verdict."""
         watch, first, wrong_anyway = DriftWatch(limits), dict[str, object](), 0
         for n in range(most):
             part = self._part(n)
-            judgement = self._judge(part, drift, n)
-            if _is_wrong(part, judgement):
+            result = self._judge(part, drift, n)
+            if _is_wrong(part, result):
                 if _is_wrong(part, self._judge(part)):
                     wrong_anyway += 1
                 elif "wrong" not in first:
-                    first |= {"wrong": n, "wrong_as": f"{part.label}: {judgement.reason.slug} {judgement.detail}"}
-            if found := watch.add(judgement):
+                    first |= {"wrong": n, "wrong_as": f"{part.label}: {result.reason.slug} {result.detail}"}
+            if found := watch.add(result):
                 first.setdefault("stop" if found.stop else "warning", n)
                 first.setdefault("measure", found.measure)
             if {"wrong", "stop"} <= first.keys():
@@ -79,18 +82,18 @@ class Belt:
     def _part(self, n: int) -> RenderedPart:
         return self._samples.part(2 * n + ((n + 1) % DEFECTIVE_EVERY == 0))
 
-    def _judge(self, part: RenderedPart, drift: Drifting = lambda frame, _: frame, n: int = 0) -> Judgement:
+    def _judge(self, part: RenderedPart, drift: Drifting = lambda frame, _: frame, n: int = 0) -> InspectionResult:
         return self._pipeline.inspect({view: drift(shot.frame, n) for view, shot in part.shots.items()}, Stopwatch())
 
 
-def _is_wrong(part: RenderedPart, judgement: Judgement) -> bool:
-    return (part.label == GOOD) != (judgement.verdict == Verdict.ACCEPT)
+def _is_wrong(part: RenderedPart, result: InspectionResult) -> bool:
+    return (part.label == GOOD) != (result.verdict == Verdict.ACCEPT)
 
 
-def alarms(limits: Sequence[Limit], judgements: Iterator[Judgement]) -> dict[str, object]:
+def alarms(limits: Sequence[DriftLimit], results: Iterator[InspectionResult]) -> dict[str, object]:
     watch, parts, raised, highest = DriftWatch(limits), 0, 0, 0.0
-    for judgement in judgements:
-        parts, raised = parts + 1, raised + bool(watch.add(judgement) or watch.review(judgement) is not judgement)
+    for result in results:
+        parts, raised = parts + 1, raised + bool(watch.add(result) or watch.review(result) is not result)
         highest = max(highest, *watch.shares.values())
     return {"parts": parts, "alarms": raised, "highest_share": round(highest, 2)}
 
@@ -105,11 +108,11 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=100, help="this and the next three are used")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        site = station_for(given.recipe, Path(folder))
-        limits = released_limits(site, given.release, given.seed)
-        print("lamp", json.dumps(Belt(site, given.seed + 1).drifting(limits, lamp(given.fade), 2000)), flush=True)
-        print("lens", json.dumps(Belt(site, given.seed + 2).drifting(limits, lens(given.defocus), 2000)), flush=True)
-        print("steady", json.dumps(alarms(limits, Belt(site, given.seed + 3).steady(given.steady))))
+        context = station_for(given.recipe, Path(folder))
+        limits = released_limits(context, given.release, given.seed)
+        print("lamp", json.dumps(Belt(context, given.seed + 1).drifting(limits, lamp(given.fade), 2000)), flush=True)
+        print("lens", json.dumps(Belt(context, given.seed + 2).drifting(limits, lens(given.defocus), 2000)), flush=True)
+        print("steady", json.dumps(alarms(limits, Belt(context, given.seed + 3).steady(given.steady))))
 
 
 if __name__ == "__main__":

@@ -7,14 +7,14 @@ python tools/fit_appearance.py magnetic-tile --images PHOTOS
 import argparse
 from pathlib import Path
 
-from station.core.product import find_recipe, load_product
-from station.dataset.parts import assign_parts
-from station.dataset.reading import read_labelled
-from station.dataset.scoring import part_of
+from station.datasets.parts import assign_parts
+from station.datasets.reading import read_labelled
+from station.datasets.scoring import part_of
 from station.quality.appearance.fitting import MOST_IMAGES, fit_check
 from station.quality.appearance.regions import good_regions
 from station.quality.appearance.saving import save_with_model
 from station.quality.heldout import candidates_of
+from station.recipe.loading import find_recipe, load_recipe
 from station.sim.samples import Samples
 
 SEED = 1
@@ -26,14 +26,14 @@ def main() -> None:
     parser.add_argument("recipe")
     parser.add_argument("--images", type=Path, help="the labelled photographs that the model was taught on")
     arguments = parser.parse_args()
-    product = load_product(file := find_recipe(arguments.recipe))
-    region, samples = product.recipe.views[0].regions[0], Samples.of(file, SEED)
+    loaded_recipe = load_recipe(file := find_recipe(arguments.recipe))
+    region, samples = loaded_recipe.recipe.views[0].regions[0], Samples.of(file, SEED)
     count = RENDERED_BESIDE_PHOTOGRAPHS if arguments.images else MOST_IMAGES // len(samples.views)
     parts = (samples.part(2 * n) for n in range(count))
     frames = ((shot.frame, part.name) for part in parts for shot in part.shots.values())
     rendered = [each for frame, name in frames for each in good_regions(frame, name, name, region, None)]
     photographs = assign_parts(read_labelled(arguments.images).samples).samples if arguments.images else []
-    for model in candidates_of(product.models[region.model]):
+    for model in candidates_of(loaded_recipe.models[region.model]):
         seen = [sample for sample in photographs if sample.good and sample.digest in (model.seen or ())]
         cut = (good_regions(sample.read(), part_of(sample), sample.image.name, region, None) for sample in seen)
         real = [each for regions in cut for each in regions]

@@ -23,16 +23,14 @@ from typer.main import get_group
 
 from station.bench.made_store import made_record, made_station
 from station.cli.main import app
-from station.core.clock import now_ms
-from station.core.config import STATION_FILE, Site
-from station.core.control import Actor
-from station.core.folders import PARTS_FILE
-from station.core.images import read_frame, write_image
-from station.core.judgement import Verdict
-from station.core.product import load_product
-from station.core.stopwatch import Stopwatch
-from station.core.yamlfile import write_yaml
+from station.config.station_file import STATION_FILE, StationContext
+from station.config.yaml_file import write_yaml
+from station.domain.result import Verdict
+from station.domain.status import Actor
+from station.inspection.pipeline import Pipeline
 from station.operations import line, logins, users
+from station.recipe.library import RecipeLibrary
+from station.recipe.loading import load_recipe
 from station.sim.demo import free_port
 from station.sim.samples import Samples
 from station.store import archive, captures, marks, recipe_files
@@ -42,7 +40,10 @@ from station.store.ledger import audit_within, ledger
 from station.store.parts import Search, find, part_by_id
 from station.store.times import stored
 from station.store.users import Role
-from station.vision.pipeline import Pipeline
+from station.system.clock import now_ms
+from station.system.image_files import read_frame, write_image
+from station.system.image_folders import PARTS_FILE
+from station.system.stopwatch import Stopwatch
 from station.web.access import cookie_name
 from station.web.shell import create_app
 
@@ -79,16 +80,16 @@ def make_inputs(folder: Path, sizes: Sizes) -> None:
     if folder.exists():
         sys.exit(f"{folder}: is there already, but not finished; remove it or name another folder")
     print(f"Making {folder}", file=sys.stderr)
-    site = made_station(folder / "station", sizes.parts)
-    images = write_images(site, folder / "images", max(sizes.images, sizes.labelled, sizes.kept))
+    context = made_station(folder / "station", sizes.parts)
+    images = write_images(context, folder / "images", max(sizes.images, sizes.labelled, sizes.kept))
     copy_labelled(images[: sizes.images], folder / "inspected", named=True)
     copy_labelled(images[: sizes.labelled], folder / "labelled", named=True)
     copy_labelled(images[: sizes.labelled], folder / "unnamed", named=False)
-    add_recipes(site, sizes)
-    add_people(site, sizes)
-    add_kept_parts(site, images[: sizes.kept], sizes.marked)
+    add_recipes(context, sizes)
+    add_people(context, sizes)
+    add_kept_parts(context, images[: sizes.kept], sizes.marked)
     for n in range(sizes.captures):
-        capture = captures.capture_folder(site, f"capture{n}")
+        capture = captures.capture_folder(context, f"capture{n}")
         write_yaml(capture / captures.CAPTURE_FILE, {"rendered": True})
         (capture / captures.UNSORTED).mkdir()
         for part in range(sizes.captured):
@@ -98,9 +99,9 @@ def make_inputs(folder: Path, sizes: Sizes) -> None:
     done.touch()
 
 
-def write_images(site: Site, folder: Path, count: int) -> list[Path]:
+def write_images(context: StationContext, folder: Path, count: int) -> list[Path]:
     """Cuts from a few rendered tiles, each with noise of its own. The name begins with the label."""
-    samples, chance, files = Samples.of(site.library.recipe(RECIPE)), np.random.default_rng(0), []
+    samples, chance, files = Samples.of(RecipeLibrary.of(context).recipe(RECIPE)), np.random.default_rng(0), []
     parts = [samples.part(n) for n in range(RENDERED)]
     folder.mkdir()
     for n in range(count):
@@ -123,50 +124,50 @@ def copy_labelled(images: list[Path], folder: Path, *, named: bool) -> None:
     (folder / PARTS_FILE).write_text("file,label,part\n" + "".join(rows))
 
 
-def add_recipes(site: Site, sizes: Sizes) -> None:
-    file = site.library.recipe(RECIPE)
-    text, number = file.read_text(), load_product(file).recipe.number
+def add_recipes(context: StationContext, sizes: Sizes) -> None:
+    file = RecipeLibrary.of(context).recipe(RECIPE)
+    text, number = file.read_text(), load_recipe(file).recipe.number
     for n in range(sizes.recipes):
         file.with_stem(f"product{n}").write_text(text.replace(f"number: {number}\n", f"number: {100 + n}\n"))
     for n in range(sizes.versions):
-        recipe_files.keep_file(site, ENGINEER, RECIPE, "", f"{text}# version {n}\n".encode())
+        recipe_files.keep_file(context, ENGINEER, RECIPE, "", f"{text}# version {n}\n".encode())
 
 
-def add_people(site: Site, sizes: Sizes) -> None:
-    users.add(site, ENGINEER, ENGINEER.name, Role.ENGINEER, PASSWORD)
-    with ledger(site, write=True) as connection:
+def add_people(context: StationContext, sizes: Sizes) -> None:
+    users.add(context, ENGINEER, ENGINEER.name, Role.ENGINEER, PASSWORD)
+    with ledger(context, write=True) as connection:
         names = [(f"operator{n}",) for n in range(1, sizes.users)]
         connection.executemany("INSERT INTO users VALUES (?1, ?1, 'operator', '')", names)
         for n in range(sizes.audited):
             audit_within(connection, ENGINEER, "logged_in", ENGINEER.name, None, {"from": f"192.0.2.{n % 256}"})
 
 
-def add_kept_parts(site: Site, images: list[Path], marked: int) -> None:
-    product, chance = load_product(site.library.recipe(RECIPE)), random.Random(0)
-    pipeline, view = Pipeline(product, site.config.inference), product.view(None).name
-    archive.keep(site, product)
-    with closing(Store(site.database, simulated=True)) as store, closing(Shelf(site)) as shelf:
+def add_kept_parts(context: StationContext, images: list[Path], marked: int) -> None:
+    loaded_recipe, chance = load_recipe(RecipeLibrary.of(context).recipe(RECIPE)), random.Random(0)
+    pipeline, view = Pipeline(loaded_recipe, context.config.inference), loaded_recipe.view(None).name
+    archive.keep(context, loaded_recipe)
+    with closing(Store(context.database, simulated=True)) as store, closing(Shelf(context)) as shelf:
         for number, image in enumerate(images, 1):
             judged = pipeline.inspect(frames := {view: read_frame(image)}, Stopwatch())
-            record = replace(made_record(product, chance), number=number, part_id=number, triggered_ms=now_ms())
+            record = replace(made_record(loaded_recipe, chance), number=number, part_id=number, triggered_ms=now_ms())
             store.write([replace(record, judged=judged, offered=judged.verdict, offered_reason=judged.reason)])
             shelf.put(f"{store.stamp}-{number}", frames, [[] for _ in judged.defects])
         store.end_session()
-    for part in find(site, Search(), marked):
+    for part in find(context, Search(), marked):
         wrong = marks.Mark(Verdict.REJECT, "crack", view) if part.outcome == "accept" else marks.Mark(Verdict.ACCEPT)
-        marks.put_mark(site, ENGINEER, part, wrong)
+        marks.put_mark(context, ENGINEER, part, wrong)
 
 
 def commands(folder: Path, sizes: Sizes, out: Path) -> dict[str, list[object]]:
     station = folder / "station"
-    site = Site.load(station)
-    shift, (newest,) = last_shift(site, sizes), find(site, Search(), 1)
+    context = StationContext.load(station)
+    shift, (newest,) = last_shift(context, sizes), find(context, Search(), 1)
     period = "--since", shift["since"], "--until", shift["until"]
     return {
-        "`inspect`": ["inspect", "-r", site.library.recipe(RECIPE), folder / "inspected"],
+        "`inspect`": ["inspect", "-r", RecipeLibrary.of(context).recipe(RECIPE), folder / "inspected"],
         "`data check`": ["data", "check", folder / "inspected"],
         "`data check`, matching the parts": ["data", "check", folder / "unnamed"],
-        "`evaluate`": ["evaluate", "-r", site.library.recipe(RECIPE), folder / "labelled"],
+        "`evaluate`": ["evaluate", "-r", RecipeLibrary.of(context).recipe(RECIPE), folder / "labelled"],
         "`replay`": ["replay", station],
         "`report` of a shift": ["report", station, *period],
         "`gauge`": ["gauge", station, "--reference", folder / "known.csv", *period],
@@ -183,8 +184,8 @@ def commands(folder: Path, sizes: Sizes, out: Path) -> dict[str, list[object]]:
     }
 
 
-def screens(site: Site, sizes: Sizes) -> dict[str, tuple[str, dict[str, str]]]:
-    (newest,) = find(site, Search(), 1)
+def screens(context: StationContext, sizes: Sizes) -> dict[str, tuple[str, dict[str, str]]]:
+    (newest,) = find(context, Search(), 1)
     return {
         "Line": ("/", {}),
         "Recipes": ("/recipes", {}),
@@ -194,7 +195,7 @@ def screens(site: Site, sizes: Sizes) -> dict[str, tuple[str, dict[str, str]]]:
         "Parts": ("/parts", {}),
         "Parts, by ID": ("/parts", {"text": "7"}),
         "A part": (f"/parts/{newest.id}", {}),
-        "Reports, of a shift": ("/reports", last_shift(site, sizes)),
+        "Reports, of a shift": ("/reports", last_shift(context, sizes)),
         "Gauge study": ("/gauge", {}),
         "Masters": ("/masters", {}),
         "Maintenance": ("/maintenance", {}),
@@ -205,8 +206,8 @@ def screens(site: Site, sizes: Sizes) -> dict[str, tuple[str, dict[str, str]]]:
     }
 
 
-def last_shift(site: Site, sizes: Sizes) -> dict[str, str]:
-    last = part_by_id(site, sizes.parts)
+def last_shift(context: StationContext, sizes: Sizes) -> dict[str, str]:
+    last = part_by_id(context, sizes.parts)
     assert last
     return {"since": stored(last.time - timedelta(hours=8)), "until": stored(last.time)}
 
@@ -221,30 +222,30 @@ def seconds(*arguments: object) -> float:
 
 
 @contextmanager
-def running(folder: Path) -> Iterator[Site]:
+def running(folder: Path) -> Iterator[StationContext]:
     """The line on the emulated camera, on free ports of this PC."""
     with subprocess.Popen([sys.executable, "-m", "station", "run", folder], stderr=subprocess.DEVNULL) as station:
         try:
-            while line.status(site := Site.load(folder)) is None:
+            while line.status(context := StationContext.load(folder)) is None:
                 if station.poll() is not None:
                     sys.exit(f"the line did not start; see: station check {folder}")
                 time.sleep(0.1)
-            yield site
+            yield context
         finally:
             station.terminate()
 
 
 def use_free_ports(folder: Path) -> None:
-    settings = Site.load(folder).config.model_dump(mode="json", exclude_defaults=True)
+    settings = StationContext.load(folder).config.model_dump(mode="json", exclude_defaults=True)
     ports = {"plc": {"link": "tcp_server", "port": free_port()}, "web": {"enabled": False}}
     write_yaml(folder / STATION_FILE, settings | ports)
 
 
-def time_screens(site: Site, sizes: Sizes) -> Iterator[tuple[str, float]]:
+def time_screens(context: StationContext, sizes: Sizes) -> Iterator[tuple[str, float]]:
     """Without a browser or a socket. The median of three loads, of which the first compiles the template."""
-    client = create_app(site).test_client()
-    client.set_cookie(cookie_name(site, "login"), logins.log_in(site, ENGINEER.name, PASSWORD, "127.0.0.1"))
-    for name, (path, query) in screens(site, sizes).items():
+    client = create_app(context).test_client()
+    client.set_cookie(cookie_name(context, "login"), logins.log_in(context, ENGINEER.name, PASSWORD, "127.0.0.1"))
+    for name, (path, query) in screens(context, sizes).items():
         times = []
         for _ in range(3):
             start = time.perf_counter()
@@ -259,10 +260,10 @@ def time_all(folder: Path, sizes: Sizes) -> Iterator[tuple[str, float]]:
     with tempfile.TemporaryDirectory(dir=folder) as out:
         for name, arguments in commands(folder, sizes, Path(out)).items():
             yield name, seconds(*arguments)
-    with running(station) as site:
+    with running(station) as context:
         yield "`status`", seconds("status", station)
         yield "`recipe use`", median(seconds("recipe", "use", f"product{n % 2}", station) for n in range(3))
-        yield from time_screens(site, sizes)
+        yield from time_screens(context, sizes)
 
 
 def slowest_help() -> float:

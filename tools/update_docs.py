@@ -6,8 +6,8 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from station.core.reasons import Reason
 from station.devices.registers import register_list
+from station.domain.reasons import Reason
 
 DOCS = Path(__file__).parent.parent / "docs"
 

@@ -9,7 +9,7 @@ from functools import partial
 
 import cv2
 
-from station.core.config import Site
+from station.config.station_file import StationContext
 from station.devices.basler.driver import BaslerCamera
 from station.devices.lights.opening import open_light
 from station.devices.modbus.links import make_link
@@ -24,29 +24,31 @@ _SWITCH_S = 0.0005
 """How long a thread that keeps evidence or answers the page may hold the interpreter from a part. Python's is 5 ms."""
 
 
-def devices_of(site: Site) -> Devices:
+def devices_of(context: StationContext) -> Devices:
     return Devices(
-        camera=lambda name: BaslerCamera(site.camera(name)),
-        light=lambda name: open_light(site.config.lights[name]),
-        link=partial(make_link, site.config.plc),
-        store=partial(Store, site.database, simulated=site.is_simulated),
+        camera=lambda name: BaslerCamera(context.camera(name)),
+        light=lambda name: open_light(context.config.lights[name]),
+        link=partial(make_link, context.config.plc),
+        store=partial(Store, context.database, simulated=context.is_simulated),
     )
 
 
-async def run_line(site: Site, devices: Devices, stop: asyncio.Event, on_started: Callable[[], None]) -> None:
+async def run_line(
+    context: StationContext, devices: Devices, stop: asyncio.Event, on_started: Callable[[], None]
+) -> None:
     sys.setswitchinterval(_SWITCH_S)
-    if threads := site.config.inference.threads:
+    if threads := context.config.inference.threads:
         cv2.setNumThreads(threads)
-    if (store := await wait_for_disk(site, partial(checked_store, site, devices.store), devices, stop)) is None:
+    if (store := await wait_for_disk(context, partial(checked_store, context, devices.store), devices, stop)) is None:
         return
     with closing(store):
-        start = starting_point(site, store.recall())
-        if await wait_for_disk(site, partial(archived, site, start), devices, stop) is None:
+        start = starting_point(context, store.recall())
+        if await wait_for_disk(context, partial(archived, context, start), devices, stop) is None:
             return
         loaded = start.loaded
-        log.info("recipe %s%s", loaded.product.title, "; cameras are simulated" if site.is_simulated else "")
+        log.info("recipe %s%s", loaded.loaded_recipe.title, "; cameras are simulated" if context.is_simulated else "")
         if bar := loaded.standing.bar:
             log.warning("not ready: fault %d, %s. %s", bar.reason, bar.detail, bar.reason.remedy)
         # The line reads its last records as it is made.
-        if line := await wait_for_disk(site, partial(Line, site, start, store, devices), devices, stop):
+        if line := await wait_for_disk(context, partial(Line, context, start, store, devices), devices, stop):
             await line.run(stop, on_started)

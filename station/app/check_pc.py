@@ -4,13 +4,13 @@ import tempfile
 from collections.abc import Mapping
 from itertools import combinations
 
-from station.core.config import Inference, Site
-from station.core.errors import InputError
-from station.core.library import SHIPPED
-from station.core.listening import Listener
-from station.core.product import load_product
+from station.config.station_file import Inference, StationContext
+from station.domain.errors import InputError
+from station.recipe.library import SHIPPED
+from station.recipe.loading import load_recipe
 from station.store import room
 from station.store.evidence import usage
+from station.system.ports import Listener
 from station.vision.cuda import SEARCH_PATH, missing_libraries
 from station.vision.preparing import open_prepared
 
@@ -31,18 +31,20 @@ def check_ports_differ(servers: Mapping[str, Listener]) -> str:
     return "each is used once"
 
 
-def check_disk(site: Site) -> str:
+def check_disk(context: StationContext) -> str:
     """By the rules of the store and of the evidence. Old images give way to new ones, so their room counts."""
-    data, limits = site.database.parent, site.config.evidence
+    data, limits = context.database.parent, context.config.evidence
     folder = next(place for place in (data, *data.parents) if place.exists())
     free = room.free_bytes(folder)
     state, remedy = f"{data} has {free // room.MB:,} MB free", "Free space on that disk, or set data to another"
     if room.is_full(free):
         raise InputError(f"{state}, so no record can be written and every part is rejected. {remedy}")
-    images = usage(site)
+    images = usage(context)
     if (without_images := free + images.bytes - images.marked_bytes) < room.RECORDS_GIVE_WAY_BYTES:
         then = (
-            "the line stops" if site.config.records.when_disk_full == "stop" else "the oldest records are overwritten"
+            "the line stops"
+            if context.config.records.when_disk_full == "stop"
+            else "the oldest records are overwritten"
         )
         raise InputError(f"{state}, so no image can be kept, and {then}. {remedy}")
     if room.lacking(without_images, limits) >= 0:
@@ -63,9 +65,9 @@ def check_inference(inference: Inference) -> str:
     if (device := inference.device) == "cpu":
         return "on the CPU"
     try:
-        product = load_product(_KNOWN_RECIPE)
-        for name in product.models:
-            open_prepared(product, name, inference)
+        loaded_recipe = load_recipe(_KNOWN_RECIPE)
+        for name in loaded_recipe.models:
+            open_prepared(loaded_recipe, name, inference)
     except InputError as error:
         if not (missing := missing_libraries(device)):
             raise

@@ -10,26 +10,26 @@ from functools import partial
 from pathlib import Path
 
 from station.app.check_pc import check_disk, check_inference, check_ports_differ
-from station.core.config import Inference, Site, StationConfig
-from station.core.control import LineStatus
-from station.core.errors import Fault, InputError, Refusal
-from station.core.link_config import TcpServer
-from station.core.listening import Listener, PortTaken, require_port
-from station.core.product import Product
-from station.core.reasons import Reason
-from station.core.suitability import WINDOW_SHARE
+from station.config.plc_link import TcpServer
+from station.config.station_file import Inference, StationConfig, StationContext
 from station.devices.basler.driver import BaslerCamera
 from station.devices.basler.transport import NoSuchCamera
 from station.devices.lights.opening import open_light
 from station.devices.modbus.links import check_link
 from station.devices.modbus.timing import cycle_ms
-from station.line.recipes import files_by_number, load_pipeline, read_product, recipe_files, standing_of, starting_file
+from station.domain.errors import Fault, InputError, OperationError
+from station.domain.reasons import Reason
+from station.domain.status import LineStatus
+from station.line.recipes import files_by_number, load_pipeline, read_recipe, recipe_files, standing_of, starting_file
 from station.operations import line
 from station.operations.archive_check import damaged_archive_files
 from station.operations.repair import mend_index
 from station.plant.monitoring import check_monitoring
 from station.plant.mqtt.checking import check_mqtt
 from station.plant.opcua.serving import check_opcua
+from station.recipe.library import RecipeLibrary
+from station.recipe.loading import LoadedRecipe
+from station.recipe.station_checks import WINDOW_SHARE
 from station.store.damage import fault_of
 from station.store.database import Store
 from station.store.disk_space import forecast
@@ -38,6 +38,7 @@ from station.store.integrity import check_ledger, check_records
 from station.store.ledger import ledger_file
 from station.store.opening import writable
 from station.store.presence import is_present
+from station.system.ports import Listener, PortTaken, require_port
 from station.web.serving import check_page
 
 log = logging.getLogger(__name__)
@@ -64,7 +65,7 @@ class Entry:
     """
 
     subject: str
-    test: Callable[[Site], str]
+    test: Callable[[StationContext], str]
     listens: tuple[str, Callable[[StationConfig], Listener | None]] | None = None
 
 
@@ -79,57 +80,61 @@ ENTRIES = (
 def check_station(path: Path, on_running: Callable[[], None] = lambda: None) -> Iterator[Check]:
     """Beside a running station, `on_running` is called, no device, port or GPU is touched, and data is only read."""
     try:
-        site = Site.load(path)
+        context = StationContext.load(path)
     except InputError as error:
         yield Check("station file", problems=error.problems)
         return
-    yield _attempt("station file", lambda: f"starts with {site.library.recipe(site.config.recipe).stem}")
-    is_running, status = _running(site)
+    yield _attempt(
+        "station file", lambda: f"starts with {RecipeLibrary.of(context).recipe(context.config.recipe).stem}"
+    )
+    is_running, status = _running(context)
     if is_running:
         on_running()
-    yield from _beside_the_line(site, status) if is_running else _in_place_of_the_line(site)
-    yield _attempt("part rate", partial(_rate, site))
+    yield from _beside_the_line(context, status) if is_running else _in_place_of_the_line(context)
+    yield _attempt("part rate", partial(_rate, context))
     for entry in ENTRIES:
-        if (check := _service(site, entry, is_running=is_running)) != Check(entry.subject):
+        if (check := _service(context, entry, is_running=is_running)) != Check(entry.subject):
             yield check
-    if (check := _attempt("ports", lambda: check_ports_differ(_servers(site.config)))).problems:
+    if (check := _attempt("ports", lambda: check_ports_differ(_servers(context.config)))).problems:
         yield check
 
 
-def _running(site: Site) -> tuple[bool, LineStatus | None]:
+def _running(context: StationContext) -> tuple[bool, LineStatus | None]:
     """A line whose address this user may not read must be taken to run."""
     try:
-        status = line.status(site)
-    except Refusal:
+        status = line.status(context)
+    except OperationError:
         return True, None
-    return status is not None or is_present(site), status
+    return status is not None or is_present(context), status
 
 
-def _in_place_of_the_line(site: Site) -> Iterator[Check]:
-    inference = _attempt("inference", partial(check_inference, site.config.inference))
+def _in_place_of_the_line(context: StationContext) -> Iterator[Check]:
+    inference = _attempt("inference", partial(check_inference, context.config.inference))
     yield inference
-    products: list[Product] = []
-    yield from _recipes(_on_cpu(site, site.config.inference.threads) if inference.problems else site, products)
-    for name in site.config.cameras:
-        yield _attempt(f"camera {name}", partial(_camera, site, name, products))
-    for name in site.config.lights:
-        yield _attempt(f"light {name}", partial(_light, site, name, products))
-    yield _attempt("PLC link", partial(_link, site))
-    records, ledger, *others = check_data(site)
-    yield from (_disk(site), records, ledger, *others)
+    loaded_recipes: list[LoadedRecipe] = []
+    yield from _recipes(
+        _on_cpu(context, context.config.inference.threads) if inference.problems else context, loaded_recipes
+    )
+    for name in context.config.cameras:
+        yield _attempt(f"camera {name}", partial(_camera, context, name, loaded_recipes))
+    for name in context.config.lights:
+        yield _attempt(f"light {name}", partial(_light, context, name, loaded_recipes))
+    yield _attempt("PLC link", partial(_link, context))
+    records, ledger, *others = check_data(context)
+    yield from (_disk(context), records, ledger, *others)
     if not records.problems and not ledger.problems:
-        yield _attempt("release", partial(_release, site))
+        yield _attempt("release", partial(_release, context))
 
 
-def check_data(site: Site) -> Iterator[Check]:
+def check_data(context: StationContext) -> Iterator[Check]:
     """While no station runs. It upgrades the records, and rebuilds a damaged index of the images."""
-    yield _attempt("records", partial(_records, site))
-    yield _attempt("ledger", partial(_ledger, site))
-    yield _attempt("archive", partial(_archive, site))
-    yield _images(site)
+    yield _attempt("records", partial(_records, context))
+    yield _attempt("ledger", partial(_ledger, context))
+    yield _attempt("archive", partial(_archive, context))
+    yield _images(context)
 
 
-def _beside_the_line(site: Site, status: LineStatus | None) -> Iterator[Check]:
+def _beside_the_line(context: StationContext, status: LineStatus | None) -> Iterator[Check]:
     untried = "so its devices, ports and GPU are left alone. Stop it to test them against these files"
     if status is None:
         problem = f"may be running, {untried}. No line answers: see the log, and check as the user who runs it"
@@ -140,46 +145,46 @@ def _beside_the_line(site: Site, status: LineStatus | None) -> Iterator[Check]:
             subject = {"link": "PLC link", "records": "records"}.get(device.kind, f"{device.kind} {device.name}")
             problems = (f"{device.detail}. {device.fault.remedy}",) if device.fault else ()
             yield Check(subject, "" if problems else "the line reports no fault", problems)
-    yield from _recipes(_on_cpu(site, threads=1), [])
-    yield _attempt("records file", partial(_database, site.database, partial(check_records, site)))
-    yield _attempt("ledger", partial(_database, ledger_file(site), partial(check_ledger, site)))
-    yield _attempt("archive", partial(_archive, site))
-    yield _images(site)
-    yield _disk(site)
+    yield from _recipes(_on_cpu(context, threads=1), [])
+    yield _attempt("records file", partial(_database, context.database, partial(check_records, context)))
+    yield _attempt("ledger", partial(_database, ledger_file(context), partial(check_ledger, context)))
+    yield _attempt("archive", partial(_archive, context))
+    yield _images(context)
+    yield _disk(context)
 
 
-def _recipes(site: Site, products: list[Product]) -> Iterator[Check]:
+def _recipes(context: StationContext, loaded_recipes: list[LoadedRecipe]) -> Iterator[Check]:
     files: list[Path] = []
     with suppress(InputError, OSError):  # the station file's own check says why
-        files = site.library.recipes()
-        files = recipe_files(site)
+        files = RecipeLibrary.of(context).recipes()
+        files = recipe_files(context)
     for file in files:
-        yield _attempt(f"recipe {file.stem}", partial(_recipe, site, file, products))
+        yield _attempt(f"recipe {file.stem}", partial(_recipe, context, file, loaded_recipes))
     yield _attempt("recipe numbers", partial(_numbers, files))
 
 
-def _on_cpu(site: Site, threads: int) -> Site:
-    return replace(site, config=site.config.model_copy(update={"inference": Inference(threads=threads)}))
+def _on_cpu(context: StationContext, threads: int) -> StationContext:
+    return replace(context, config=context.config.model_copy(update={"inference": Inference(threads=threads)}))
 
 
-def _service(site: Site, entry: Entry, *, is_running: bool) -> Check:
+def _service(context: StationContext, entry: Entry, *, is_running: bool) -> Check:
     """A busy port does not hide the service's other problems."""
-    check = _attempt(entry.subject, partial(entry.test, site))
+    check = _attempt(entry.subject, partial(entry.test, context))
     if is_running or entry.listens is None:
         return check
-    port = _attempt(entry.subject, partial(_port, site, *entry.listens))
+    port = _attempt(entry.subject, partial(_port, context, *entry.listens))
     if port.problems:
         return Check(entry.subject, problems=check.problems + port.problems)
     return replace(check, warnings=(port.note,)) if port.note else check
 
 
-def _port(site: Site, key: str, section: Callable[[StationConfig], Listener | None]) -> str:
+def _port(context: StationContext, key: str, section: Callable[[StationConfig], Listener | None]) -> str:
     """The line runs without its page, so a port that nobody chose must not keep it from starting."""
     try:
-        if server := section(site.config):
+        if server := section(context.config):
             require_port(key, server)
     except PortTaken as error:
-        if key != "web" or "port" in site.config.web.model_fields_set:
+        if key != "web" or "port" in context.config.web.model_fields_set:
             raise
         return f"the line will run without it, since {error}"
     return ""
@@ -205,24 +210,28 @@ def _attempt(subject: str, test: Callable[[], str]) -> Check:
         return Check(subject, problems=(f"the check crashed ({type(error).__name__}). Report the traceback",))
 
 
-def _recipe(site: Site, file: Path, products: list[Product]) -> str:
-    product = load_pipeline(site, read_product(site, file)).product
-    products.append(product)
-    return f"number {product.recipe.number}, checksum {product.checksum}: {product.title}"
+def _recipe(context: StationContext, file: Path, loaded_recipes: list[LoadedRecipe]) -> str:
+    loaded_recipe = load_pipeline(context, read_recipe(context, file)).loaded_recipe
+    loaded_recipes.append(loaded_recipe)
+    return f"number {loaded_recipe.recipe.number}, checksum {loaded_recipe.checksum}: {loaded_recipe.title}"
 
 
-def _release(site: Site) -> str:
+def _release(context: StationContext) -> str:
     """Of the recipe that the line would start with. The others are refused only when someone switches to them."""
-    with closing(Store(site.database)) as store:
+    with closing(Store(context.database)) as store:
         memory = store.recall()
     try:
-        product = read_product(site, starting_file(site, memory))
+        loaded_recipe = read_recipe(context, starting_file(context, memory))
     except InputError as error:
         return f"not known until the active recipe loads ({error.problems[0]})"
-    standing = standing_of(site, product)
+    standing = standing_of(context, loaded_recipe)
     if standing.bar:
         raise InputError(f"the line will start, but not be ready: {standing.bar.detail}. {standing.bar.reason.remedy}")
-    return f"{product.name} is released" if standing.released else f"{product.name} needs none on simulated cameras"
+    return (
+        f"{loaded_recipe.name} is released"
+        if standing.released
+        else f"{loaded_recipe.name} needs none on simulated cameras"
+    )
 
 
 def _numbers(files: list[Path]) -> str:
@@ -233,28 +242,28 @@ def _numbers(files: list[Path]) -> str:
     return "each is used once"
 
 
-def _camera(site: Site, name: str, products: list[Product]) -> str:
-    config, refused = site.camera(name), []
+def _camera(context: StationContext, name: str, loaded_recipes: list[LoadedRecipe]) -> str:
+    config, refused = context.camera(name), []
     try:
         camera = BaslerCamera(config)
     except NoSuchCamera as fault:
         remedy = f"Correct cameras.{name}.serial; if it is right, check the camera's cable and power"
         raise InputError(f"{fault.detail}. {remedy}") from fault
-    views = [(each, view) for each in products for view in each.exposed.views_of(name)]
+    views = [(each, view) for each in loaded_recipes for view in each.exposed.views_of(name)]
     with closing(camera):
-        for product, view in views:
+        for loaded_recipe, view in views:
             try:
                 camera.configure(view)
             except Fault as fault:
-                refused.append(f"recipe {product.name}, view {view.name}: {fault.detail}. {fault.reason.remedy}")
+                refused.append(f"recipe {loaded_recipe.name}, view {view.name}: {fault.detail}. {fault.reason.remedy}")
     if refused:
         raise InputError(*refused)
     return f"{config.transport} {config.serial} takes the settings of every recipe that loads"
 
 
-def _light(site: Site, name: str, products: list[Product]) -> str:
-    with closing(open_light(site.config.lights[name])) as controller:
-        views = [view for product in products for view in product.recipe.views]
+def _light(context: StationContext, name: str, loaded_recipes: list[LoadedRecipe]) -> str:
+    with closing(open_light(context.config.lights[name])) as controller:
+        views = [view for loaded_recipe in loaded_recipes for view in loaded_recipe.recipe.views]
         for setting in {setting for view in views for setting in view.lights if setting.controller == name}:
             controller.set(setting.channel, setting)
             controller.set(setting.channel, None)
@@ -262,8 +271,8 @@ def _light(site: Site, name: str, products: list[Product]) -> str:
     return "takes and holds the settings of every recipe that loads"
 
 
-def _rate(site: Site) -> str:
-    window_ms, link_ms = site.config.plc.window_ms, cycle_ms(site.config.plc)
+def _rate(context: StationContext) -> str:
+    window_ms, link_ms = context.config.plc.window_ms, cycle_ms(context.config.plc)
     rate = f"{1000 * WINDOW_SHARE / max(window_ms, link_ms):.1f} parts a second"
     if link_ms > window_ms:
         raise InputError(
@@ -273,22 +282,22 @@ def _rate(site: Site) -> str:
     return f"plc.window_ms of {window_ms} allows at most {rate}"
 
 
-def _link(site: Site) -> str:
-    if isinstance(site.config.plc, TcpServer):
-        require_port("plc", site.config.plc)
-    return asyncio.run(check_link(site.config.plc))
+def _link(context: StationContext) -> str:
+    if isinstance(context.config.plc, TcpServer):
+        require_port("plc", context.config.plc)
+    return asyncio.run(check_link(context.config.plc))
 
 
-def _records(site: Site) -> str:
+def _records(context: StationContext) -> str:
     """Checked before they are opened for writing, which would make a missing file and upgrade a damaged one."""
-    _database(site.database, partial(check_records, site))
-    Store(site.database).close()
-    return _database(site.database, partial(_try_lock, site.database))
+    _database(context.database, partial(check_records, context))
+    Store(context.database).close()
+    return _database(context.database, partial(_try_lock, context.database))
 
 
-def _ledger(site: Site) -> str:
-    _database(ledger_file(site), partial(check_ledger, site))
-    return _database(ledger_file(site), partial(_try_lock, ledger_file(site)))
+def _ledger(context: StationContext) -> str:
+    _database(ledger_file(context), partial(check_ledger, context))
+    return _database(ledger_file(context), partial(_try_lock, ledger_file(context)))
 
 
 def _database(path: Path, test: Callable[[], object]) -> str:
@@ -305,28 +314,28 @@ def _try_lock(database: Path) -> None:
             connection.execute("BEGIN IMMEDIATE")
 
 
-def _archive(site: Site) -> str:
-    if damaged := damaged_archive_files(site):
+def _archive(context: StationContext) -> str:
+    if damaged := damaged_archive_files(context):
         raise InputError(*map(str, damaged))
     return "no file is damaged or missing"
 
 
-def _images(site: Site) -> Check:
+def _images(context: StationContext) -> Check:
     warnings = []
 
     def test() -> None:
-        if rebuilt := mend_index(site):
+        if rebuilt := mend_index(context):
             warnings.append(f"{rebuilt.file} was damaged ({rebuilt.damage}), so {rebuilt.result}")
-        if not is_present(site):
-            _try_lock(index_file(site))
+        if not is_present(context):
+            _try_lock(index_file(context))
 
-    check = _attempt("image index", partial(_database, index_file(site), test))
+    check = _attempt("image index", partial(_database, index_file(context), test))
     return replace(check, warnings=tuple(warnings))
 
 
-def _disk(site: Site) -> Check:
-    check = _attempt("disk", partial(check_disk, site))
+def _disk(context: StationContext) -> Check:
+    check = _attempt("disk", partial(check_disk, context))
     with suppress(InputError, OSError):  # the records' own check says why
-        if not check.problems and (space := forecast(site)).is_low:
+        if not check.problems and (space := forecast(context)).is_low:
             return replace(check, warnings=(f"{space}. Free space on that disk",))
     return check

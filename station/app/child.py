@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 from station.app.logs.relay import Inlet, Relay
 from station.app.logs.setup import flush_log
 from station.app.pulse import Heart, Pulse
-from station.core.errors import InputError
+from station.domain.errors import InputError
 
 if TYPE_CHECKING:
     from station.app.logs.relay import PipeEnd

@@ -10,21 +10,22 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from station.core.config import Site
-from station.core.errors import InputError
-from station.core.product import load_product
+from station.config.station_file import StationContext
+from station.domain.errors import InputError
+from station.recipe.library import RecipeLibrary
+from station.recipe.loading import load_recipe
 from station.store.opening import read_only
 from station.store.topics import topics_behind
 
 
 def fitness(folder: Path) -> dict[str, list[str]]:
     try:
-        site = Site.load(folder)
-        data = site.database.parent
+        context = StationContext.load(folder)
+        data = context.database.parent
         databases = [*data.glob("*.sqlite"), *data.glob("evidence/*.sqlite")]
         # SQLite would delete the log of an emptied file, which a repair can still use.
         migrates = sorted(str(path) for path in databases if path.stat().st_size and _would_migrate(path))
-        load_product(site.library.recipe(site.config.recipe), site.folder, uncalibrated=True)
+        load_recipe(RecipeLibrary.of(context).recipe(context.config.recipe), context.folder, uncalibrated=True)
     except (InputError, OSError) as error:
         return {"problems": str(error).splitlines(), "migrates": []}
     return {"problems": [], "migrates": migrates}

@@ -7,13 +7,13 @@ from functools import partial
 from flask import Flask, request
 from werkzeug import Response
 
-from station.core.config import Site
+from station.config.station_file import StationContext
 from station.plant.monitoring import PATHS, Monitor
 from station.web import access, serving
 
 
-def serve(site: Site, stopping: threading.Event, started: Callable[[], None]) -> None:
-    serving.serve(site, stopping, started, partial(add_monitoring, Monitor(site)))
+def serve(context: StationContext, stopping: threading.Event, started: Callable[[], None]) -> None:
+    serving.serve(context, stopping, started, partial(add_monitoring, Monitor(context)))
 
 
 def add_monitoring(monitor: Monitor, app: Flask) -> None:

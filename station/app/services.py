@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
-from station.core.config import Site, StationConfig
-from station.core.errors import InputError
-from station.core.priority import lower_process, run_only_when_idle
+from station.config.station_file import StationConfig, StationContext
+from station.domain.errors import InputError
+from station.system.priority import lower_process, run_only_when_idle
 
 log = logging.getLogger(__name__)
 
@@ -40,18 +40,20 @@ SERVICES = (
 )
 
 
-def services_of(site: Site) -> list[Service]:
-    return [service for service in SERVICES if service.is_on(site.config)]
+def services_of(context: StationContext) -> list[Service]:
+    return [service for service in SERVICES if service.is_on(context.config)]
 
 
-async def run_services(site: Site, _folder: Path, stop: asyncio.Event, on_started: Callable[[], None]) -> None:
+async def run_services(
+    context: StationContext, _folder: Path, stop: asyncio.Event, on_started: Callable[[], None]
+) -> None:
     lower_process()
     # Not at once, or on a busy PC they would take five times as long to start.
     asyncio.get_running_loop().call_later(_START_S, run_only_when_idle)
     stopping, importing = threading.Event(), threading.Lock()
     threads = [
-        threading.Thread(target=keep, args=(service, site, stopping, importing), name=service.title, daemon=True)
-        for service in services_of(site)
+        threading.Thread(target=keep, args=(service, context, stopping, importing), name=service.title, daemon=True)
+        for service in services_of(context)
     ]
     for thread in threads:
         thread.start()
@@ -64,7 +66,7 @@ async def run_services(site: Site, _folder: Path, stop: asyncio.Event, on_starte
             thread.join(_STOP_S)
 
 
-def keep(service: Service, site: Site, stopping: threading.Event, importing: threading.Lock) -> None:
+def keep(service: Service, context: StationContext, stopping: threading.Event, importing: threading.Lock) -> None:
     """Starts it again whenever it ends, ever more rarely while it cannot start. Each cause is logged once."""
     failures, last_said = 0, ""
     while not stopping.is_set():
@@ -72,7 +74,7 @@ def keep(service: Service, site: Site, stopping: threading.Event, importing: thr
         try:
             with importing:  # two threads in one library's circular imports can see it half made
                 serve = import_module(service.module).serve
-            serve(site, stopping, started.set)
+            serve(context, stopping, started.set)
             cause = "it ended"
         except InputError as error:
             cause = "; ".join(error.problems)

@@ -13,8 +13,8 @@ from station.app.logs.setup import log_to_stderr
 from station.app.pulse import Pulse
 from station.app.services import run_services, services_of
 from station.app.systemd import Notifier
-from station.core.config import Site
-from station.core.errors import InputError
+from station.config.station_file import StationContext
+from station.domain.errors import InputError
 from station.store.presence import present
 
 __all__ = ["Body", "Supervisor", "log_to_stderr", "run_station"]
@@ -49,13 +49,13 @@ class Supervisor:
 
     def run(self) -> None:
         """Until `stop`. A line that cannot start at all is an error; later, trying again is all there is to do."""
-        site = Site.load(self._folder)
+        context = StationContext.load(self._folder)
         has_run = threading.Event()
-        services = threading.Thread(target=self._keep_services, args=(site, has_run), name="services")
+        services = threading.Thread(target=self._keep_services, args=(context, has_run), name="services")
         services.start()
         try:
-            with present(site):
-                self._keep_line(self._body or partial(run_station, site), has_run)
+            with present(context):
+                self._keep_line(self._body or partial(run_station, context), has_run)
         finally:
             self.stop()
             has_run.set()
@@ -97,20 +97,22 @@ class Supervisor:
             if not end.started:
                 self._stopping.wait(_PAUSE_S)
 
-    def _keep_services(self, site: Site, line_has_run: threading.Event) -> None:
+    def _keep_services(self, context: StationContext, line_has_run: threading.Event) -> None:
         """After the line, so as not to slow its start. Each try costs a second of a core, so tries grow rarer."""
         line_has_run.wait()
         failures, last_said = 0, ""
-        while self._has_services and services_of(site) and not self._stopping.is_set():
-            end = self._services.run(partial(run_services, site), lambda _: None)
+        while self._has_services and services_of(context) and not self._stopping.is_set():
+            end = self._services.run(partial(run_services, context), lambda _: None)
             if not self._stopping.is_set() and (end.started or str(end) != last_said):
                 log.error("the services are down (%s); the line goes on, and they are started again", end)
             failures, last_said = 0 if end.started else min(failures + 1, len(_SERVICES_PAUSE_S) - 1), str(end)
             self._stopping.wait(_SERVICES_PAUSE_S[failures])
 
 
-async def run_station(site: Site, _folder: Path, stop: asyncio.Event, on_started: Callable[[], None]) -> None:
+async def run_station(
+    context: StationContext, _folder: Path, stop: asyncio.Event, on_started: Callable[[], None]
+) -> None:
     """The body of a real station. Its imports are left to the line's process, to keep this one small."""
     from station.app.assembly import devices_of, run_line
 
-    await run_line(site, devices_of(site), stop, on_started)
+    await run_line(context, devices_of(context), stop, on_started)

@@ -14,8 +14,8 @@ from station.bench.processes import memory_mb
 from station.bench.rig import Tally, rigged
 from station.bench.viewers import Viewers
 from station.bench.workload import Workload
-from station.core.errors import InputError
-from station.core.exchange import RESULTS_SHOWN
+from station.domain.errors import InputError
+from station.domain.plc_interface import RESULTS_SHOWN
 from station.plant.mqtt.progress import backlog
 from station.sim.demo import Demo
 
@@ -25,7 +25,7 @@ _MEMORY_SAMPLES = 20
 
 async def under_load(demo: Demo, workload: Workload, parts: int, percent: int) -> dict[str, Any]:
     """The throughput is taken first, with all the same things on. A part's time counts from when it was due."""
-    flat_out, paced, viewers = Tally(), Tally(), Viewers(demo.site.config.web.url, 1)
+    flat_out, paced, viewers = Tally(), Tally(), Viewers(demo.context.config.web.url, 1)
     async with rigged(demo, workload) as rig:
         with viewers.opened():
             viewers.watching.set()
@@ -46,7 +46,7 @@ async def under_load(demo: Demo, workload: Workload, parts: int, percent: int) -
         "p99_over_p50": latency["p50"] and round(latency["p99"] / latency["p50"], 2),
         "peak_mb": peak_mb,
         "page": viewers.tally(),
-        "mqtt_unsent": backlog(demo.site) if demo.site.config.mqtt else None,
+        "mqtt_unsent": backlog(demo.context) if demo.context.config.mqtt else None,
     }
 
 

@@ -8,11 +8,11 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from station.core.clock import now_ms
-from station.core.judgement import Verdict
-from station.core.reasons import Reason
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
 from station.sim.controller import Answer, Controller
 from station.sim.plc import Refusal, TrackedPart
+from station.system.clock import now_ms
 
 T = TypeVar("T")
 

@@ -10,16 +10,17 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
-from station.core.config import Site
-from station.core.errors import InputError
-from station.core.evidence import EvidenceConfig
-from station.core.judgement import Decision, Defect, Judgement, Reading, Verdict
-from station.core.product import Product, load_product
-from station.core.reasons import Reason
-from station.core.records import PartRecord
+from station.config.evidence import EvidenceConfig
+from station.config.station_file import StationContext
+from station.domain.errors import InputError
+from station.domain.reasons import Reason
+from station.domain.result import Decision, Defect, InspectionResult, Reading, Verdict
+from station.recipe.library import RecipeLibrary
+from station.recipe.loading import LoadedRecipe, load_recipe
 from station.sim.starter import make_station
 from station.store import archive
 from station.store.database import part_row
+from station.store.entries import PartRecord
 from station.store.room import MB, free_bytes
 from station.store.schema import open_database
 from station.store.times import stored
@@ -37,47 +38,47 @@ _REGION_SIZE = 1024, 640
 _TIMINGS = {"grab": 6.1, "locate": 2.4, "gates": 0.9, "network": 14.2, "decode": 0.6, "rules": 0.1, "total": 24.6}
 
 
-def made_station(folder: Path, parts: int) -> Site:
+def made_station(folder: Path, parts: int) -> StationContext:
     """Made now, unless the folder holds one already. Nothing but such a folder is ever written to."""
     marker = folder / _MARKER
     if marker.is_file():
         if (held := marker.read_text("utf-8").strip()) != str(parts):
             raise InputError(f"{folder}: holds {held[:20]} made-up parts, not {parts}; name another folder")
-        site = Site.load(folder)
-        open_database(site.database).close()  # an earlier release may have made it
-        return site
+        context = StationContext.load(folder)
+        open_database(context.database).close()  # an earlier release may have made it
+        return context
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder}: is neither empty nor a finished store of made-up parts; name another folder")
     folder.mkdir(parents=True, exist_ok=True)
     if free_bytes(folder) < (needed := parts * _BYTES_WHILE_MADE + EvidenceConfig().min_free_mb * MB):
         raise InputError(f"{folder}: needs {needed // MB:,} MB free; name a folder on another disk with --keep")
     make_station(folder)
-    site = Site.load(folder)
-    archive.keep(site, product := product_of(site))
-    with closing(open_database(site.database)) as connection:
-        _fill(connection, product, parts)
+    context = StationContext.load(folder)
+    archive.keep(context, loaded_recipe := loaded_recipe_of(context))
+    with closing(open_database(context.database)) as connection:
+        _fill(connection, loaded_recipe, parts)
     marker.write_text(f"{parts}\n", "utf-8")
-    return site
+    return context
 
 
-def product_of(site: Site) -> Product:
-    return load_product(site.library.recipe(site.config.recipe))
+def loaded_recipe_of(context: StationContext) -> LoadedRecipe:
+    return load_recipe(RecipeLibrary.of(context).recipe(context.config.recipe))
 
 
-def made_record(product: Product, chance: random.Random) -> PartRecord:
+def made_record(loaded_recipe: LoadedRecipe, chance: random.Random) -> PartRecord:
     """5% have defects, and a few of those 100. One in 500 is a fault."""
-    draw, verdict = chance.random(), Judgement(Verdict.ACCEPT, Reason.OK, score=chance.random() / 2)
+    draw, verdict = chance.random(), InspectionResult(Verdict.ACCEPT, Reason.OK, score=chance.random() / 2)
     if draw < 0.05:
-        verdict = _refusal(product, chance, 100 if draw < 0.0002 else chance.choice((1, 1, 1, 2, 3)))
+        verdict = _refusal(loaded_recipe, chance, 100 if draw < 0.0002 else chance.choice((1, 1, 1, 2, 3)))
     elif draw > 0.998:
-        verdict = Judgement(Verdict.REJECT, Reason.NO_PART, "no part of the right size is in view")
+        verdict = InspectionResult(Verdict.REJECT, Reason.NO_PART, "no part of the right size is in view")
     timings = {stage: ms * chance.uniform(0.9, 1.2) for stage, ms in _TIMINGS.items()}
-    record = PartRecord(0, 1, 0, 0, "", 0, product, verdict, verdict.verdict, verdict.reason, timings)
-    return replace(record, cameras={view.name: "0815-0000" for view in product.recipe.views})
+    record = PartRecord(0, 1, 0, 0, "", 0, loaded_recipe, verdict, verdict.verdict, verdict.reason, timings)
+    return replace(record, cameras={view.name: "0815-0000" for view in loaded_recipe.recipe.views})
 
 
-def _refusal(product: Product, chance: random.Random, count: int) -> Judgement:
-    view = product.recipe.views[0]
+def _refusal(loaded_recipe: LoadedRecipe, chance: random.Random, count: int) -> InspectionResult:
+    view = loaded_recipe.recipe.views[0]
     region = view.regions[0]
     rule = chance.choice(region.rules)
     defects = tuple(_defect(rule.kind, view.name, region.name, chance) for _ in range(count))
@@ -85,7 +86,9 @@ def _refusal(product: Product, chance: random.Random, count: int) -> Judgement:
     readings, stated = (Reading("score", first.score, 0.862),), f"class: {rule.kind}, verdict: {rule.verdict}"
     decision = Decision("rule", view.name, region.name, number, stated, readings, first.box)
     detail = f"{rule.kind} scores {first.score:.3f} in {region.name} (rule {number})"
-    return Judgement(Verdict[rule.verdict.upper()], Reason.DEFECT, detail, first.score, defects, decision=decision)
+    return InspectionResult(
+        Verdict[rule.verdict.upper()], Reason.DEFECT, detail, first.score, defects, decision=decision
+    )
 
 
 def _defect(kind: str, view: str, region: str, chance: random.Random) -> Defect:
@@ -95,9 +98,9 @@ def _defect(kind: str, view: str, region: str, chance: random.Random) -> Defect:
     return Defect(kind, chance.uniform(0.87, 1), box, *sizes, (), view, region, (x, y), _REGION_SIZE)
 
 
-def _fill(connection: sqlite3.Connection, product: Product, parts: int) -> None:
+def _fill(connection: sqlite3.Connection, loaded_recipe: LoadedRecipe, parts: int) -> None:
     chance = random.Random(0)
-    rows = [part_row(made_record(product, chance)) for _ in range(min(parts, _SAMPLES))]
+    rows = [part_row(made_record(loaded_recipe, chance)) for _ in range(min(parts, _SAMPLES))]
     for setting in ("journal_mode = OFF", "synchronous = OFF", "cache_size = -500000"):
         connection.execute(f"PRAGMA {setting}")
     connection.execute(f"CREATE TEMP TABLE samples ({', '.join(rows[0])})")
@@ -118,7 +121,7 @@ def _fill(connection: sqlite3.Connection, product: Product, parts: int) -> None:
         FROM parts, json_each(defects) WHERE outcome IN ('reject', 'rework') ORDER BY 1, 2, 3, 4""")
     connection.execute(
         "INSERT INTO part_counts SELECT substr(time, 1, 16), ?, outcome, count(*) FROM parts GROUP BY 1, 3",
-        (product.name,),
+        (loaded_recipe.name,),
     )
     connection.commit()
     connection.execute("PRAGMA journal_mode = WAL")

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.config import Inference
-from station.core.errors import InputError
-from station.core.product import load_model
-from station.core.recipe import Tiles
+from station.config.station_file import Inference
+from station.domain.arrays import Array
+from station.domain.errors import InputError
+from station.recipe.loading import load_model
+from station.recipe.schema import Tiles
 from station.vision.inputs import fit
 from station.vision.model import Model, open_model
 from station.vision.tiling import Tile, cut_tiles

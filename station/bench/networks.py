@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from station.bench.figures import spread
-from station.core.config import Inference
-from station.core.errors import InputError
-from station.core.product import ModelFiles
-from station.core.recipe import Tiles
+from station.config.station_file import Inference
+from station.domain.errors import InputError
+from station.recipe.loading import ModelFiles
+from station.recipe.schema import Tiles
 from station.vision.inputs import fit
 from station.vision.model import open_model
 from station.vision.runtime import open_session, reference_pattern

@@ -9,7 +9,7 @@ import numpy as np
 
 from station.bench.figures import spread
 from station.bench.viewers import Viewers
-from station.core.errors import InputError
+from station.domain.errors import InputError
 from station.sim.controller import Answer
 from station.sim.demo import Demo
 from station.sim.pictures import Pictures
@@ -31,7 +31,7 @@ def time_with_pages(demo: Demo, parts: Iterator[Pictures], count: int, pause_s: 
     if count < LEAST_PARTS:
         raise InputError(f"--pages needs at least {LEAST_PARTS} parts, for stretches with and without them")
     answers: list[Answer] = []
-    viewers = Viewers(demo.site.config.web.url, pages)
+    viewers = Viewers(demo.context.config.web.url, pages)
 
     def take(answer: Answer) -> None:
         answers.append(answer)

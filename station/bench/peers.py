@@ -14,9 +14,9 @@ import numpy as np
 
 from station.bench.processes import memory_mb
 from station.bench.workload import Workload, regions_of
-from station.core.arrays import Array
-from station.core.errors import InputError
-from station.core.product import Product
+from station.domain.arrays import Array
+from station.domain.errors import InputError
+from station.recipe.loading import LoadedRecipe
 
 _PIECE = 640, 1024
 _NO_NETWORK = ["unshare", "-rn"]
@@ -54,18 +54,18 @@ class Peer:
         return InputError(f"the peer failed: {last_words[0][:300]}")
 
 
-def write_job(folder: Path, product: Product, workload: Workload, cache: Path) -> Path:
+def write_job(folder: Path, loaded_recipe: LoadedRecipe, workload: Workload, cache: Path) -> Path:
     """The regions ready cut. Small ones of a part go as one batch."""
-    parts = [_pieces(regions_of(product, specimen.frames)) for specimen in workload.specimens]
+    parts = [_pieces(regions_of(loaded_recipe, specimen.frames)) for specimen in workload.specimens]
     if len({piece.shape for part in parts for piece in part}) > 1:
         raise InputError("a peer takes regions of one size; give --size")
     pieces: Array = np.array(parts)
     np.save(folder / "pieces.npy", pieces)
-    manifest = next(iter(product.models.values())).manifest
+    manifest = next(iter(loaded_recipe.models.values())).manifest
     job = {
         "task": manifest.task,
         "classes": len(manifest.classes),
-        "defects": [len(specimen.judgement.defects) for specimen in workload.specimens],
+        "defects": [len(specimen.result.defects) for specimen in workload.specimens],
         "batch": pieces.shape[1] if pieces[0].size <= _PIECE[0] * _PIECE[1] else 1,
         "cache": str(cache.resolve()),
         "pieces": str(folder / "pieces.npy"),

@@ -14,10 +14,8 @@ from tempfile import TemporaryDirectory
 from typing import Any, cast
 
 from station.bench.figures import spread
-from station.bench.made_store import PART_IDS, SERIALS, made_record, product_of
-from station.core.clock import now_ms
-from station.core.config import Site
-from station.core.records import PartRecord
+from station.bench.made_store import PART_IDS, SERIALS, loaded_recipe_of, made_record
+from station.config.station_file import StationContext
 from station.line.retention import BATCHES_TO_A_FOLD, COMMITS_TO_A_FOLD
 from station.operations import reports
 from station.quality.reports.formats import as_html
@@ -25,11 +23,13 @@ from station.quality.reports.periods import Choice
 from station.store import expiry
 from station.store.database import Store
 from station.store.dropped import BATCH
+from station.store.entries import PartRecord
 from station.store.parts import Search, find, part_by_id, parts_by_key
 from station.store.reading import query
 from station.store.room import MB
 from station.store.times import stored
 from station.store.wal import fold_log
+from station.system.clock import now_ms
 from station.web.vocabulary import said
 
 LOOK_UPS, REPORTS, COMMITS = 100, 3, 2000
@@ -45,57 +45,57 @@ class _Times(defaultdict[str, list[float]]):
         self[what].append(1000 * (time.perf_counter() - start))
 
 
-def time_store(site: Site, parts: int) -> dict[str, Any]:
+def time_store(context: StationContext, parts: int) -> dict[str, Any]:
     """It drops as many parts as it adds, so a store that is kept stays its size."""
     times = _Times(list)
-    _look_up(site, times)
-    shift_parts = _report(site, parts, times)
-    with closing(Store(site.database, simulated=True)) as store:
-        _commit(site, store, times)
-        _drop(site, store, times)
+    _look_up(context, times)
+    shift_parts = _report(context, parts, times)
+    with closing(Store(context.database, simulated=True)) as store:
+        _commit(context, store, times)
+        _drop(context, store, times)
         store.end_session()
     return {
         "records": parts,
-        "megabytes": site.database.stat().st_size // MB,
+        "megabytes": context.database.stat().st_size // MB,
         "shift_parts": shift_parts,
         "times_ms": {what: spread(each) for what, each in times.items()},
         "commit_over_empty": round(median(times["commit"]) / median(times["commit_when_empty"]), 2),
     }
 
 
-def _look_up(site: Site, times: _Times) -> None:
-    [ids] = query(site.database, "SELECT (SELECT min(id) FROM parts) AS first, (SELECT max(id) FROM parts) AS last")
+def _look_up(context: StationContext, times: _Times) -> None:
+    [ids] = query(context.database, "SELECT (SELECT min(id) FROM parts) AS first, (SELECT max(id) FROM parts) AS last")
     for _ in range(LOOK_UPS):
-        part = part_by_id(site, random.randint(ids["first"], ids["last"]))
+        part = part_by_id(context, random.randint(ids["first"], ids["last"]))
         assert part
         with times.of("find_by_part_id"):
-            by_id = find(site, Search(str(part.part_id)), _PAGE)
+            by_id = find(context, Search(str(part.part_id)), _PAGE)
         with times.of("find_by_serial"):
-            by_serial = find(site, Search(part.serial), _PAGE)
+            by_serial = find(context, Search(part.serial), _PAGE)
         with times.of("find_by_key"):
-            by_key = list(parts_by_key(site, [part.key]))
+            by_key = list(parts_by_key(context, [part.key]))
         assert by_id and part in by_serial and by_key == [part]
 
 
-def _report(site: Site, parts: int, times: _Times) -> int:
+def _report(context: StationContext, parts: int, times: _Times) -> int:
     """Of the eight hours before the last part that was made in bulk. Returns how many parts it counted."""
-    last = part_by_id(site, parts) or find(site, Search(), 1)[0]
+    last = part_by_id(context, parts) or find(context, Search(), 1)[0]
     choice = Choice(since=stored(last.time - _SHIFT), until=stored(last.time))
     for _ in range(REPORTS):
         with times.of("shift_report"):
-            as_html(report := reports.production(site, choice), partial(said, "en"))
+            as_html(report := reports.production(context, choice), partial(said, "en"))
     return sum(cast(int, report.facts[name]) for name in ("judged", "faults"))
 
 
-def _commit(site: Site, store: Store, times: _Times) -> None:
+def _commit(context: StationContext, store: Store, times: _Times) -> None:
     """In turns with an empty store on the same disk. The line folds the log on another thread, so that is apart."""
-    product, chance = product_of(site), random.Random()
-    with TemporaryDirectory(dir=site.database.parent) as folder, closing(Store(Path(folder, "empty"))) as empty:
-        sides = [("", store, site.database), ("_when_empty", empty, Path(folder, "empty"))]
+    loaded_recipe, chance = loaded_recipe_of(context), random.Random()
+    with TemporaryDirectory(dir=context.database.parent) as folder, closing(Store(Path(folder, "empty"))) as empty:
+        sides = [("", store, context.database), ("_when_empty", empty, Path(folder, "empty"))]
         first_id = chance.randrange(PART_IDS)
         for number in range(1, COMMITS + 1):
             part_id, serial = (first_id + number) % PART_IDS, f"SN{chance.randrange(SERIALS):09X}"
-            record = replace(made_record(product, chance), number=number, part_id=part_id, serial=serial)
+            record = replace(made_record(loaded_recipe, chance), number=number, part_id=part_id, serial=serial)
             record = replace(record, triggered_ms=now_ms())
             sides.reverse()
             for ending, side, file in sides:
@@ -113,10 +113,10 @@ def _commit_one(store: Store, record: PartRecord, times: _Times, ending: str) ->
         store.write([record])
 
 
-def _drop(site: Site, store: Store, times: _Times) -> None:
+def _drop(context: StationContext, store: Store, times: _Times) -> None:
     for number in range(COMMITS // BATCH):
-        if batch := expiry.too_old(site, expiry.Term(last_id=2**63 - 1), []):
+        if batch := expiry.too_old(context, expiry.Term(last_id=2**63 - 1), []):
             with times.of(f"drop_{BATCH}_records"):
                 store.drop(batch)
         if number % BATCHES_TO_A_FOLD == 0:
-            fold_log(site.database)
+            fold_log(context.database)

@@ -16,8 +16,8 @@ from station.bench.processes import cpu_ms, descendants
 from station.bench.stages import stage_times
 from station.bench.stock import run_stocked_station, stocked
 from station.bench.workload import Workload
-from station.core.judgement import Verdict
-from station.core.reasons import Reason
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
 from station.sim.controller import Answer
 from station.sim.demo import Demo, running, wait_until_ready
 from station.store.reading import query
@@ -70,7 +70,7 @@ class Rig:
     def figures(self, tally: Tally) -> dict[str, Any]:
         """Read these after the station has stopped, when every record is written."""
         answers, parts = tally.answers, len(tally.fed)
-        stages = stage_times(self.demo.site.database, answers)
+        stages = stage_times(self.demo.context.database, answers)
         return {
             "parts": parts,
             "not_accepted": sum(answer.verdict != Verdict.ACCEPT for answer in answers),
@@ -92,15 +92,15 @@ class Rig:
         answer = fed.answer
         if answer.latency_ms is None or answer.reason in (Reason.DEADLINE, Reason.OVERLOAD):
             return True
-        return answer.latency_ms + fed.late_ms > self.demo.product.recipe.deadline_ms
+        return answer.latency_ms + fed.late_ms > self.demo.loaded_recipe.recipe.deadline_ms
 
     def _count_wrong(self, fed: Sequence[Fed]) -> int:
         """The recorded score tells even two good parts apart."""
-        rows = query(self.demo.site.database, "SELECT part_id, score FROM parts WHERE score IS NOT NULL")
+        rows = query(self.demo.context.database, "SELECT part_id, score FROM parts WHERE score IS NOT NULL")
         scores = {row["part_id"]: row["score"] for row in rows}
 
         def is_right(answer: Answer, specimen: int) -> bool:
-            due = self.workload.specimens[specimen].judgement
+            due = self.workload.specimens[specimen].result
             is_same_picture = abs(scores.get(answer.part_id, -1) - (due.score or 0)) <= _SCORE_TOLERANCE
             return is_same_picture and (answer.verdict, answer.reason) == (due.verdict, due.reason)
 
@@ -110,10 +110,10 @@ class Rig:
 @asynccontextmanager
 async def rigged(demo: Demo, workload: Workload) -> AsyncIterator[Rig]:
     """Every specimen has passed once, so that nothing is timed cold."""
-    recipe, others = demo.product.recipe, set(descendants(os.getpid()))
+    recipe, others = demo.loaded_recipe.recipe, set(descendants(os.getpid()))
     with stocked([dict(specimen.frames) for specimen in workload.specimens]) as stock:
         body = partial(run_stocked_station, stock.folder)
-        async with running(demo.site, recipe.deadline_ms, body) as (controller, station):
+        async with running(demo.context, recipe.deadline_ms, body) as (controller, station):
             feeder = Feeder(
                 controller, recipe.number, stock.pointer.fill, partial(wait_until_ready, controller, station)
             )

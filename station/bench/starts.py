@@ -16,8 +16,8 @@ from station.bench.figures import spread
 from station.bench.processes import descendants, memory_mb
 from station.bench.viewers import Viewers
 from station.bench.workload import Workload
-from station.core.errors import InputError
-from station.core.link_config import TcpServer
+from station.config.plc_link import TcpServer
+from station.domain.errors import InputError
 from station.sim.controller import Controller
 from station.sim.conveyor import Conveyor
 from station.sim.demo import Demo
@@ -29,16 +29,19 @@ _PATIENCE_S = 120
 
 async def time_starts(demo: Demo, workload: Workload, starts: int, parts: int) -> dict[str, Any]:
     """The first start also makes the database. After the last, one part passes again and again, with a page open."""
-    recipe, site = demo.product.recipe, demo.site
+    recipe, context = demo.loaded_recipe.recipe, demo.context
     if any(view.line_scan for view in recipe.views):
         raise InputError("--starts needs a recipe for area cameras, since pylon's emulator cannot scan lines")
-    assert isinstance(site.config.plc, TcpServer)
-    Conveyor(site.folder).present(recipe, workload.specimens[0].frames)
+    assert isinstance(context.config.plc, TcpServer)
+    Conveyor(context.folder).present(recipe, workload.specimens[0].frames)
     times = []
     for start in range(1, starts + 1):
-        with simulated_lights(site.config), closing(Controller(site.config.plc, recipe.deadline_ms)) as controller:
+        with (
+            simulated_lights(context.config),
+            closing(Controller(context.config.plc, recipe.deadline_ms)) as controller,
+        ):
             started_s = time.perf_counter()
-            with _station_run(site.folder) as station:
+            with _station_run(context.folder) as station:
                 await _until_ready(controller, station)
                 times.append(1000 * (time.perf_counter() - started_s))
                 if start == starts:
@@ -69,8 +72,10 @@ async def _until_ready(controller: Controller, station: "subprocess.Popen[bytes]
 async def _memory_at_work(
     demo: Demo, controller: Controller, station: "subprocess.Popen[bytes]", parts: int
 ) -> dict[str, Any]:
-    feeder = Feeder(controller, demo.product.recipe.number, lambda _: None, partial(_until_ready, controller, station))
-    viewers = Viewers(demo.site.config.web.url, 1)
+    feeder = Feeder(
+        controller, demo.loaded_recipe.recipe.number, lambda _: None, partial(_until_ready, controller, station)
+    )
+    viewers = Viewers(demo.context.config.web.url, 1)
     with viewers.opened():
         viewers.watching.set()
         await feeder.feed([0], Pace())

@@ -14,16 +14,16 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.config import Site
-from station.core.images import encode_image, read_frame
-from station.core.recipe import View
-from station.core.yamlfile import fingerprint
+from station.config.station_file import StationContext
+from station.config.yaml_file import fingerprint
 from station.devices.basler.driver import BaslerCamera
 from station.devices.basler.transport import EMULATED_SENSOR, connect
 from station.devices.camera import Shot
+from station.domain.arrays import Array
+from station.recipe.schema import View
 from station.sim.cameras.camera import SimulatedCamera
 from station.sim.conveyor import link_for_emulator
+from station.system.image_files import encode_image, read_frame
 
 _IN_MEMORY = Path("/dev/shm")
 
@@ -60,11 +60,11 @@ def stocked(parts: Sequence[dict[str, Array]]) -> Iterator[Stock]:
 class _StockCamera(BaslerCamera):
     """pylon's emulator, or for a line scan a simulated racer 2, which holds the frames in the line's memory."""
 
-    def __init__(self, site: Site, name: str, stock: Stock) -> None:
+    def __init__(self, context: StationContext, name: str, stock: Stock) -> None:
         self._stock, self._images, self._view = stock, stock.folder / fingerprint(name), ""
         self._images.mkdir(exist_ok=True)
         link_for_emulator(self._images, next(stock.folder.glob("*.tiff")))
-        config = site.camera(name).model_copy(update={"images": str(self._images)})
+        config = context.camera(name).model_copy(update={"images": str(self._images)})
         read = cache(read_frame)
         scanner = SimulatedCamera("racer2", config.serial, lambda _: read(self._in_view()), (EMULATED_SENSOR, 1))
         super().__init__(config, scanner.connect if config.encoder else connect)
@@ -87,6 +87,6 @@ async def run_stocked_station(stock: Path, folder: Path, stop: asyncio.Event, on
     """With `stock` given, the body for a supervisor."""
     from station.app.assembly import devices_of, run_line
 
-    site = Site.load(folder)
-    devices = replace(devices_of(site), camera=lambda name: _StockCamera(site, name, Stock(stock)))
-    await run_line(site, devices, stop, on_started)
+    context = StationContext.load(folder)
+    devices = replace(devices_of(context), camera=lambda name: _StockCamera(context, name, Stock(stock)))
+    await run_line(context, devices, stop, on_started)

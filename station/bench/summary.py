@@ -3,17 +3,17 @@
 from typing import Any
 
 from station.bench.workload import Workload
-from station.core.product import Product
+from station.recipe.loading import LoadedRecipe
 
 
-def described(product: Product, workload: Workload) -> dict[str, Any]:
+def described(loaded_recipe: LoadedRecipe, workload: Workload) -> dict[str, Any]:
     specimens = workload.specimens
-    rows, columns = specimens[0].frames[product.recipe.views[0].name].shape
+    rows, columns = specimens[0].frames[loaded_recipe.recipe.views[0].name].shape
     return {
         "different_parts": len(specimens),
         "first_frame": f"{columns}x{rows}",
-        "most_defects": max(len(each.judgement.defects) for each in specimens),
-        "reasons": sorted({each.judgement.reason.slug for each in specimens}),
+        "most_defects": max(len(each.result.defects) for each in specimens),
+        "reasons": sorted({each.result.reason.slug for each in specimens}),
     }
 
 
@@ -25,8 +25,8 @@ def network_share(stages: dict[str, Any]) -> dict[str, float]:
     }
 
 
-def add_line_rates(product: Product, report: dict[str, Any]) -> None:
-    if lines := sum(view.line_scan.lines for view in product.recipe.views if view.line_scan):
+def add_line_rates(loaded_recipe: LoadedRecipe, report: dict[str, Any]) -> None:
+    if lines := sum(view.line_scan.lines for view in loaded_recipe.recipe.views if view.line_scan):
         for side in (report, *report.get("peers", ())):
             for figures in side["paces"].values():
                 if "parts_per_s" in figures:

@@ -12,7 +12,7 @@ from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException
 from urllib.parse import urlsplit
 
-from station.core.errors import InputError
+from station.domain.errors import InputError
 
 PULSE_S = 0.4
 """As in static/station.js."""

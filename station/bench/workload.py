@@ -7,15 +7,15 @@ from itertools import count, cycle
 import cv2
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.errors import InputError
-from station.core.judgement import Judgement, Verdict
-from station.core.product import Product
-from station.core.recipe import View
-from station.core.steps import Rectangle, Resize, Step
-from station.core.stopwatch import Stopwatch
+from station.domain.arrays import Array
+from station.domain.errors import InputError
+from station.domain.result import InspectionResult, Verdict
+from station.inspection.pipeline import Pipeline
+from station.recipe.loading import LoadedRecipe
+from station.recipe.schema import View
+from station.recipe.steps import Rectangle, Resize, Step
 from station.sim.pictures import Pictures
-from station.vision.pipeline import Pipeline
+from station.system.stopwatch import Stopwatch
 from station.vision.steps import cut_region
 
 Frames = Mapping[str, Array]
@@ -28,7 +28,7 @@ _SPECK_PITCH, _SPECK_RADIUS, _LEAST_LIT = 20, 3, 70
 @dataclass(frozen=True)
 class Specimen:
     frames: Frames
-    judgement: Judgement
+    result: InspectionResult
 
 
 @dataclass(frozen=True)
@@ -40,15 +40,15 @@ class Workload:
     def judged(cls, pipeline: Pipeline, parts: Iterable[Frames], defective_percent: int) -> "Workload":
         """A part that cannot be judged is left out, since it is answered early."""
         specimens = [Specimen(frames, pipeline.inspect(frames, Stopwatch())) for frames in parts]
-        if not (sound := [each for each in specimens if not each.judgement.reason.is_fault]):
-            why = specimens[0].judgement.detail if specimens else "no picture can be read"
+        if not (sound := [each for each in specimens if not each.result.reason.is_fault]):
+            why = specimens[0].result.detail if specimens else "no picture can be read"
             raise InputError(f"no part could be judged, so there is nothing to time: {why}")
         return cls(sound, defective_percent)
 
     def order(self) -> Iterator[int]:
         """The same each time. Those that are not accepted are spread evenly, unless all are of one kind."""
         everyone = range(len(self.specimens))
-        good = [n for n in everyone if self.specimens[n].judgement.verdict == Verdict.ACCEPT]
+        good = [n for n in everyone if self.specimens[n].result.verdict == Verdict.ACCEPT]
         kinds = cycle(good or everyone), cycle([n for n in everyone if n not in good] or everyone)
         share = self.defective_percent
         return (next(kinds[(n + 1) * share // 100 - n * share // 100]) for n in count())
@@ -61,8 +61,8 @@ def readable(parts: Iterable[Pictures]) -> Iterator[Frames]:
             yield frames
 
 
-def regions_of(product: Product, frames: Frames) -> list[Array]:
-    views = product.recipe.views
+def regions_of(loaded_recipe: LoadedRecipe, frames: Frames) -> list[Array]:
+    views = loaded_recipe.recipe.views
     return [cut_region(frames[view.name], region.steps)[0].image for view in views for region in view.regions]
 
 
@@ -79,25 +79,27 @@ def _specked(frame: Array) -> Array:
     return np.where((dots > 0) & (frame > _LEAST_LIT), frame // 5, frame)
 
 
-def resizing(product: Product, size: tuple[int, int]) -> Product:
+def resizing(loaded_recipe: LoadedRecipe, size: tuple[int, int]) -> LoadedRecipe:
     last = Resize(step="resize", width=size[0], height=size[1])
-    views = tuple(_with_steps(view, lambda steps: (*steps, last)) for view in product.recipe.views)
-    return replace(product, recipe=product.recipe.model_copy(update={"views": views}))
+    views = tuple(_with_steps(view, lambda steps: (*steps, last)) for view in loaded_recipe.recipe.views)
+    return replace(loaded_recipe, recipe=loaded_recipe.recipe.model_copy(update={"views": views}))
 
 
-def scanning_wide(product: Product, width: int) -> Product:
+def scanning_wide(loaded_recipe: LoadedRecipe, width: int) -> LoadedRecipe:
     """Made to inspect every pixel of its frames."""
-    view, *others = product.recipe.views
+    view, *others = loaded_recipe.recipe.views
     if others or not view.line_scan or len(view.regions) > 1:
-        raise InputError(f"--scan-width needs a recipe with one line scan and one region, which {product.name} is not")
+        raise InputError(
+            f"--scan-width needs a recipe with one line scan and one region, which {loaded_recipe.name} is not"
+        )
     whole = Rectangle(step="rectangle", x=0, y=0, width=width, height=SCAN_LINES)
     changes = {
         "calibration": None,
         "line_scan": view.line_scan.model_copy(update={"lines": SCAN_LINES, "turn_lines": None}),
     }
     wide = _with_steps(view, lambda _: (whole,)).model_copy(update=changes)
-    recipe = product.recipe.model_copy(update={"views": (wide,), "deadline_ms": _SCAN_DEADLINE_MS})
-    return replace(product, recipe=recipe, calibrations={})
+    recipe = loaded_recipe.recipe.model_copy(update={"views": (wide,), "deadline_ms": _SCAN_DEADLINE_MS})
+    return replace(loaded_recipe, recipe=recipe, calibrations={})
 
 
 def _with_steps(view: View, change: Callable[[tuple[Step, ...]], tuple[Step, ...]]) -> View:
@@ -105,8 +107,8 @@ def _with_steps(view: View, change: Callable[[tuple[Step, ...]], tuple[Step, ...
     return view.model_copy(update={"regions": regions})
 
 
-def widened(product: Product, frames: Frames, width: int) -> Frames:
+def widened(loaded_recipe: LoadedRecipe, frames: Frames, width: int) -> Frames:
     """The region side by side with its mirror image, as often as it takes."""
-    region = regions_of(product, frames)[0][:SCAN_LINES, :width]
+    region = regions_of(loaded_recipe, frames)[0][:SCAN_LINES, :width]
     missing = (0, SCAN_LINES - region.shape[0]), (0, width - region.shape[1])
     return dict.fromkeys(frames, np.pad(region, missing, mode="symmetric"))

@@ -10,11 +10,11 @@ def audit(
     folder: FolderArgument = Path(), limit: LimitOption = 50, after: AfterOption = None, json: JsonOption = False
 ) -> None:
     """Show who changed what, and when."""
-    from station.core.config import Site
+    from station.config.station_file import StationContext
     from station.operations.audit import lines_of, trail
     from station.store.times import shown, stored
 
-    page = trail(Site.load(folder), limit, after)
+    page = trail(StationContext.load(folder), limit, after)
     if json:
         changes = [{**asdict(change), "time": stored(change.time)} for change in page.changes]
         print_json({"changes": changes, "next_after": page.last})

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from station.cli.common import FolderArgument, JsonOption, print_json, say
-from station.core.priority import lower_process
+from station.system.priority import lower_process
 
 if TYPE_CHECKING:
     from station.store.backup.contents import Header
@@ -36,11 +36,11 @@ def backup(
     from station.operations import line, restore
     from station.operations.backup import back_up
 
-    with bars() as watcher:
+    with bars() as progress:
         if verify:
-            header = restore.verify(target, watcher)
+            header = restore.verify(target, progress)
         else:
-            target, header = back_up(folder, line.command_line_actor(), target, watcher, frames=frames)
+            target, header = back_up(folder, line.command_line_actor(), target, progress, frames=frames)
     left_out = [f"Not part of the station, and so not in it: {', '.join(header.left_out)}"] if header.left_out else []
     _report(header, {"backup": str(target)}, [f"{target} is {'sound' if verify else 'written'}.", *left_out], json)
 
@@ -54,14 +54,14 @@ def restore(
     """Verify a backup, and make a station of it."""
     _begin()
     from station.cli.progress import bars
-    from station.core.config import Site
+    from station.config.station_file import StationContext
     from station.operations import line
     from station.operations.restore import restore
 
-    with bars() as watcher:
-        header = restore(backup, line.command_line_actor(), folder, watcher, data)
+    with bars() as progress:
+        header = restore(backup, line.command_line_actor(), folder, progress, data)
     moved = [f"{'.'.join(map(str, key))} now names the copy, {place}." for key, place in header.moved]
-    where = f"Restored to {folder}, with the records in {Site.load(folder).database.parent}."
+    where = f"Restored to {folder}, with the records in {StationContext.load(folder).database.parent}."
     said = [f"{where} Parts after the backup have no record there.", *moved, _STOPPED, _CAMERAS]
     _report(header, {"backup": str(backup), "folder": str(folder)}, said, json)
 

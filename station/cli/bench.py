@@ -15,7 +15,7 @@ from typer import Option
 from station.cli.bench_tables import print_report
 from station.cli.common import FIRST_EXAMPLE, DeviceOption, ImagesOption, JsonOption, RecipeOption, print_json, say
 from station.cli.demo import camera_of, prepared, summary_of
-from station.core.errors import InputError
+from station.domain.errors import InputError
 
 if TYPE_CHECKING:
     from station.bench.workload import Workload
@@ -65,7 +65,7 @@ def bench(
     from station.bench.endurance import for_minutes, under_load
     from station.bench.pages import time_with_pages
     from station.bench.starts import time_starts
-    from station.core.config import Inference
+    from station.config.station_file import Inference
     from station.sim.demo import Demo
     from station.sim.demo_plant import Membership
     from station.vision.preparing import require_used
@@ -88,8 +88,8 @@ def bench(
     inference, member = Inference(device=device), Membership.as_entered(None, mqtt, resume=False)
     with prepared(recipe, images, None) as ready:
         if pages:
-            require_used(ready.product, ready.product.models, inference)
-            line = Demo(ready.folder, ready.file, ready.product, inference, page=True, member=member)
+            require_used(ready.loaded_recipe, ready.loaded_recipe.models, inference)
+            line = Demo(ready.folder, ready.file, ready.loaded_recipe, inference, page=True, member=member)
             report = time_with_pages(line, ready.parts, count, (30 if pause_ms is None else pause_ms) / 1000, pages)
             _show(line, None, report, json)
             return
@@ -123,11 +123,11 @@ def _race(line: "Demo", workload: "Workload", parts: int, pause_ms: int | None, 
     from station.bench.race import race
     from station.bench.summary import network_share
 
-    inference, peers = line.site.config.inference, []
-    comparison = rivals.file and compare(next(iter(line.product.models.values())), rivals.file, inference)
+    inference, peers = line.context.config.inference, []
+    comparison = rivals.file and compare(next(iter(line.loaded_recipe.models.values())), rivals.file, inference)
     with ExitStack() as stack:
         if rivals.python or rivals.models:
-            job = write_job(line.site.folder.parent, line.product, workload, rivals.cache)
+            job = write_job(line.context.folder.parent, line.loaded_recipe, workload, rivals.cache)
         if rivals.python:
             say("Trying the peers' runtimes; the first time, their export takes minutes.", stderr=True)
             peers.append(stack.enter_context(fastest_peer(rivals.python, rivals.script, job)))
@@ -152,14 +152,14 @@ def _show(line: "Demo", workload: "Workload | None", report: dict[str, Any], jso
     """A verdict that is not its picture's makes the timings worthless."""
     from station.bench.summary import add_line_rates, described
 
-    machine = f"{platform.machine()}, {os.cpu_count()} cores, {line.site.config.inference.device}"
+    machine = f"{platform.machine()}, {os.cpu_count()} cores, {line.context.config.inference.device}"
     if "paces" in report:
-        add_line_rates(line.product, report)
+        add_line_rates(line.loaded_recipe, report)
     if json:
-        parts = workload and described(line.product, workload)
-        print_json({**line.product.as_json(), "machine": machine, "workload": parts, **report})
+        parts = workload and described(line.loaded_recipe, workload)
+        print_json({**line.loaded_recipe.as_json(), "machine": machine, "workload": parts, **report})
     else:
-        say(f"Recipe {line.product.title}, {camera_of(line.product)}; {machine}")
+        say(f"Recipe {line.loaded_recipe.title}, {camera_of(line.loaded_recipe)}; {machine}")
         print_report(report)
     if any(figures["wrong_verdicts"] for figures in report.get("paces", {}).values()):
         say("Some verdicts or scores were not those that the pipeline gives for the part's frames.", stderr=True)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from station.cli.common import FolderArgument, JsonOption, print_json, say
-from station.core.errors import CheckFailed, InputError, Refusal
+from station.domain.errors import CheckFailed, InputError, OperationError
 
 if TYPE_CHECKING:
     from station.store.calibrations import Entry
@@ -98,12 +98,12 @@ def target(
     json: JsonOption = False,
 ) -> None:
     """Write the sheet of dots for 'scale', fitted to the view's field."""
-    from station.core.config import Site
+    from station.config.station_file import StationContext
     from station.operations import calibration
 
     if out.suffix.lower() != ".svg":
         raise InputError(f"--out {out}: the target is an SVG file, so its name must end in .svg")
-    sheet = calibration.target(calibration.subject(Site.load(folder), view, recipe), field)
+    sheet = calibration.target(calibration.subject(StationContext.load(folder), view, recipe), field)
     out.write_text(sheet.svg(), "utf-8")
     if json:
         print_json({"file": str(out), **asdict(sheet), "size_mm": sheet.size_mm})
@@ -115,10 +115,10 @@ def target(
 @app.command()
 def history(folder: FolderArgument = Path(), name: NameOption = None, json: JsonOption = False) -> None:
     """List every version, with what was found and what was left."""
-    from station.core.config import Site
+    from station.config.station_file import StationContext
     from station.operations import calibration
 
-    entries = [entry for own in calibration.history(Site.load(folder), name).values() for entry in own]
+    entries = [entry for own in calibration.history(StationContext.load(folder), name).values() for entry in own]
     if json:
         print_json({"versions": [_as_json(entry) for entry in entries]})
     elif not entries:
@@ -136,17 +136,17 @@ def rollback(
     json: JsonOption = False,
 ) -> None:
     """Go back to an earlier version. The later ones are kept."""
-    from station.core.config import Site
+    from station.config.station_file import StationContext
     from station.operations import calibration, line
 
-    _show(calibration.roll_back(Site.load(folder), line.command_line_actor(), name, to), json)
+    _show(calibration.roll_back(StationContext.load(folder), line.command_line_actor(), name, to), json)
 
 
 def _hold(folder: Path, json: bool, *, held: bool) -> None:
-    from station.core.config import Site
+    from station.config.station_file import StationContext
     from station.operations import line
 
-    status = (line.hold if held else line.resume)(Site.load(folder), line.command_line_actor())
+    status = (line.hold if held else line.resume)(StationContext.load(folder), line.command_line_actor())
     state = status.state.name.lower()
     if json:
         print_json({"state": state, "ready": status.ready, "held_by": status.held_by})
@@ -155,13 +155,15 @@ def _hold(folder: Path, json: bool, *, held: bool) -> None:
 
 
 def _step(folder: Path, step: str, view: str | None, json: bool, **settings: Any) -> None:
-    from station.core.calibration import Step
-    from station.core.config import Site
+    from station.config.station_file import StationContext
     from station.operations import calibration, line
+    from station.recipe.calibration import Step
 
     try:
-        entry = calibration.run_step(Site.load(folder), line.command_line_actor(), Step[step], view, **settings)
-    except Refusal as refusal:
+        entry = calibration.run_step(
+            StationContext.load(folder), line.command_line_actor(), Step[step], view, **settings
+        )
+    except OperationError as refusal:
         if refusal.code == "calibration_pitch":
             raise InputError(f"{refusal}; --pitch takes it, in mm") from refusal
         if not refusal.code.startswith(_FAILED_CHECKS):

@@ -8,12 +8,12 @@ import typer
 
 from station.cli.common import FolderArgument, JsonOption, console, print_json, say
 from station.cli.progress import passing_bar
-from station.core.errors import CheckFailed, Refusal
-from station.core.reasons import Reason
+from station.domain.errors import CheckFailed, OperationError
+from station.domain.reasons import Reason
 
 if TYPE_CHECKING:
-    from station.core.config import Site
-    from station.core.control import CaptureStatus
+    from station.config.station_file import StationContext
+    from station.domain.status import CaptureStatus
 
 _LOOK_S = 0.25
 _PATIENCE_S = 15
@@ -28,19 +28,19 @@ def capture(
     json: JsonOption = False,
 ) -> None:
     """Store the running line's frames of a new product, while the PLC sees rejects. Ctrl-C ends it early."""
-    from station.core.config import Site
+    from station.config.station_file import StationContext
     from station.operations import line
     from station.operations.capture import captured
 
-    site, actor = Site.load(folder), line.command_line_actor()
-    begun = line.begin_capture(site, actor, name, count=count, recipe=recipe, exposure_us=exposure_us).capture
+    context, actor = StationContext.load(folder), line.command_line_actor()
+    begun = line.begin_capture(context, actor, name, count=count, recipe=recipe, exposure_us=exposure_us).capture
     assert begun is not None
     console(stderr=True).print(f"Feed {count:,} parts. The PLC is told to reject them all.")
     try:
-        ended = _follow(site, begun)
+        ended = _follow(context, begun)
     except KeyboardInterrupt:
-        ended = line.end_capture(site, actor).capture or begun
-    found = captured(site, ended.name)
+        ended = line.end_capture(context, actor).capture or begun
+    found = captured(context, ended.name)
     if json:
         taken = {"taken": ended.taken, "lost": ended.lost, "problem": ended.problem}
         print_json({"name": found.name, "folder": str(found.folder), **taken, "frames": found.counts})
@@ -49,13 +49,13 @@ def capture(
         if ended.lost:
             say(f"{ended.lost:,} could not be kept: {ended.problem}")
         say(f'Sort them into good and bad, then run: station teach "{found.folder}"')
-    if (now := line.status(site)) and now.fault == Reason.CAPTURE_ENDED:
+    if (now := line.status(context)) and now.fault == Reason.CAPTURE_ENDED:
         console(stderr=True).print("The line has stopped. Take the new product off the belt, then run: station reset")
     if ended.taken < count and ended.problem:
         raise CheckFailed(f"the capture is short of {count - ended.taken:,} parts: {ended.problem}")
 
 
-def _follow(site: "Site", capture: "CaptureStatus") -> "CaptureStatus":
+def _follow(context: "StationContext", capture: "CaptureStatus") -> "CaptureStatus":
     from station.operations import line
 
     with passing_bar() as progress:
@@ -63,10 +63,10 @@ def _follow(site: "Site", capture: "CaptureStatus") -> "CaptureStatus":
         seen = time.monotonic()
         while capture.running:
             time.sleep(_LOOK_S)
-            status = line.status(site)
+            status = line.status(context)
             if status and status.capture and status.capture.name == capture.name:
                 capture, seen = status.capture, time.monotonic()
                 progress.update(task, completed=capture.taken)
             elif status or time.monotonic() - seen > _PATIENCE_S:
-                raise Refusal("no_line", f"lost the line after {capture.taken:,} parts, whose frames are kept")
+                raise OperationError("no_line", f"lost the line after {capture.taken:,} parts, whose frames are kept")
     return capture

@@ -7,7 +7,7 @@ import typer
 
 from station.cli.common import CHECK_FAILED, JsonOption, print_json, say
 from station.cli.labelled import PartPatternOption, UnlabelledOption, parts_with_progress, read_with_progress
-from station.core.errors import InputError
+from station.domain.errors import InputError
 
 app = typer.Typer(name="data", help="Labelled images.", no_args_is_help=True)
 
@@ -20,7 +20,7 @@ def check(
     json: JsonOption = False,
 ) -> None:
     """Read a folder as `teach` would, count what is in it, and list every problem."""
-    from station.dataset.parts import Parts
+    from station.datasets.parts import Parts
 
     labelled = read_with_progress(folder, unlabelled)
     problems = list(labelled.problems)

@@ -28,12 +28,12 @@ from station.cli.common import (
     print_json,
     printable,
 )
-from station.core.errors import InputError
+from station.domain.errors import InputError
 
 if TYPE_CHECKING:
-    from station.core.config import Site
-    from station.core.control import LineStatus
-    from station.core.product import Product
+    from station.config.station_file import StationContext
+    from station.domain.status import LineStatus
+    from station.recipe.loading import LoadedRecipe
     from station.sim.controller import Answer
     from station.sim.pictures import Pictures
     from station.sim.samples import Samples
@@ -52,7 +52,7 @@ class Prepared:
 
     folder: Path
     file: Path
-    product: "Product"
+    loaded_recipe: "LoadedRecipe"
     parts: Iterator["Pictures"]
     samples: "Samples | None"
 
@@ -74,7 +74,7 @@ def demo(
     """Run the whole line on this PC: an emulated camera, the station with its page, and a simulated PLC."""
     import asyncio
 
-    from station.core.config import Inference
+    from station.config.station_file import Inference
     from station.sim.demo import Demo
     from station.sim.demo_plant import Membership
     from station.sim.showcase import Audience, Showcase
@@ -89,27 +89,30 @@ def demo(
     answers: list[Answer] = []
     with prepared(recipe, images, keep) as ready, suppress(KeyboardInterrupt):
         out.print(
-            f"Recipe {ready.product.title}, with {camera_of(ready.product)} and a simulated PLC. Ctrl-C stops it."
+            f"Recipe {ready.loaded_recipe.title}, with {camera_of(ready.loaded_recipe)} and a simulated PLC. "
+            "Ctrl-C stops it."
         )
         if parts and not drift:
-            line = Demo(ready.folder, ready.file, ready.product, inference, member=member)
-            with _published(out, line.site, unsent), _shown(out, answers, None, quiet=json) as show:
+            line = Demo(ready.folder, ready.file, ready.loaded_recipe, inference, member=member)
+            with _published(out, line.context, unsent), _shown(out, answers, None, quiet=json) as show:
                 asyncio.run(line.run(islice(ready.parts, parts), 0, show))
         else:
-            showcase = Showcase(ready.folder, ready.product, ready.parts, ready.samples, inference, member)
+            showcase = Showcase(ready.folder, ready.loaded_recipe, ready.parts, ready.samples, inference, member)
             if drift and ready.samples:
                 out.print("Releasing it on rendered parts, to find its drift limits...")
                 showcase.wear_out(drift, ready.samples)
                 out.print(f"The {_WEAR[drift]}, until a reset mends it.")
-            introduce = partial(_introduce, out, showcase.site, [] if resume else showcase.add_users())
+            introduce = partial(_introduce, out, showcase.context, [] if resume else showcase.add_users())
             pause_s = 0 if parts else _DRIFT_PAUSE_S if drift else _HUMAN_PAUSE_S
             quiet = bool(json and parts)
-            with _published(out, showcase.site, unsent), _shown(out, answers, showcase.site, quiet=quiet) as show:
+            with _published(out, showcase.context, unsent), _shown(out, answers, showcase.context, quiet=quiet) as show:
                 audience = Audience(introduce, show, lambda status: out.print(_news(status), style="bold"))
                 asyncio.run(showcase.run(parts or _MOST_PARTS, pause_s, audience, until_stop=bool(parts)))
     if json:
         results = [answer.as_json() for answer in answers]
-        print_json({**summary_of(answers), **ready.product.as_json(), "simulated": True, **unsent, "results": results})
+        print_json(
+            {**summary_of(answers), **ready.loaded_recipe.as_json(), "simulated": True, **unsent, "results": results}
+        )
     else:
         _print_summary(out, summary_of(answers))
 
@@ -117,10 +120,10 @@ def demo(
 @contextmanager
 def prepared(recipe: str, images: Sequence[str] | None, keep: Path | None) -> Iterator[Prepared]:
     from station.app.logs.setup import log_to_stderr
-    from station.core.folders import find_images
-    from station.core.product import find_recipe, load_product
+    from station.recipe.loading import find_recipe, load_recipe
     from station.sim.pictures import photographs, rendered
     from station.sim.samples import Samples
+    from station.system.image_folders import find_images
 
     log_to_stderr(logging.WARNING)
     # Ended by a service manager or `timeout`, the demo still removes its folder.
@@ -128,20 +131,20 @@ def prepared(recipe: str, images: Sequence[str] | None, keep: Path | None) -> It
     # A script starts its background jobs with SIGINT ignored.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     file = find_recipe(recipe)
-    product, samples = load_product(file), None
+    loaded_recipe, samples = load_recipe(file), None
     if images:
-        parts = photographs(find_images(images), [view.name for view in product.recipe.views])
+        parts = photographs(find_images(images), [view.name for view in loaded_recipe.recipe.views])
     else:
         try:
             parts = rendered(samples := Samples.of(file))
         except InputError as error:
             raise InputError(f"{error}; give pictures with --images") from error
     with tempfile.TemporaryDirectory(prefix="station-demo-") as scratch:
-        yield Prepared(keep or Path(scratch), file, product, parts, samples)
+        yield Prepared(keep or Path(scratch), file, loaded_recipe, parts, samples)
 
 
-def camera_of(product: "Product") -> str:
-    scans = any(view.line_scan for view in product.recipe.views)
+def camera_of(loaded_recipe: "LoadedRecipe") -> str:
+    scans = any(view.line_scan for view in loaded_recipe.recipe.views)
     return "a simulated line-scan camera" if scans else "an emulated camera"
 
 
@@ -158,29 +161,29 @@ def summary_of(answers: Sequence["Answer"]) -> dict[str, Any]:
     }
 
 
-def _introduce(out: Console, site: "Site", logins: Sequence["Login"]) -> None:
-    out.print(f"Folder: {site.folder}")
-    out.print(f"Page:   {site.config.web.url}", style="bold")
+def _introduce(out: Console, context: "StationContext", logins: Sequence["Login"]) -> None:
+    out.print(f"Folder: {context.folder}")
+    out.print(f"Page:   {context.config.web.url}", style="bold")
     for login in logins:
         out.print(f"Login:  {login.name:13} password {login.password}")
 
 
 @contextmanager
-def _published(out: Console, site: "Site", figures: dict[str, int]) -> Iterator[None]:
+def _published(out: Console, context: "StationContext", figures: dict[str, int]) -> Iterator[None]:
     from station.plant.mqtt.progress import backlog
 
-    if site.config.mqtt:
-        out.print(f"Topics: {site.config.mqtt.topic}/{site.name}/#")
+    if context.config.mqtt:
+        out.print(f"Topics: {context.config.mqtt.topic}/{context.name}/#")
     with suppress(KeyboardInterrupt):
         yield
-    if site.config.mqtt:
-        figures["mqtt_unsent"] = backlog(site)
+    if context.config.mqtt:
+        figures["mqtt_unsent"] = backlog(context)
         out.print(f"Records that the broker has not taken: {figures['mqtt_unsent']}")
 
 
 @contextmanager
 def _shown(
-    out: Console, answers: list["Answer"], site: "Site | None", *, quiet: bool
+    out: Console, answers: list["Answer"], context: "StationContext | None", *, quiet: bool
 ) -> Iterator[Callable[["Answer"], None]]:
     """With a `site`, each part comes with the station's grounds, and the page's address stays in sight."""
     from station.sim.demo import detail_of
@@ -193,8 +196,8 @@ def _shown(
             counts[answer.verdict.slug] += 1
         if not quiet:
             tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICT_STYLES)
-            live.update(Text(f"{tally}; page and logins as above: {site.config.web.url}" if site else tally))
-            out.print(_part_line(answer, detail_of(site, answer) if site else ""))
+            live.update(Text(f"{tally}; page and logins as above: {context.config.web.url}" if context else tally))
+            out.print(_part_line(answer, detail_of(context, answer) if context else ""))
 
     # Redrawing on a timer would take the PLC's thread off its polling, and add to the latency shown.
     with Live(console=out, auto_refresh=False, transient=True) as live:

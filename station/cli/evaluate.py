@@ -12,10 +12,10 @@ from station.cli.common import DeviceOption, JsonOption, RecipeOption, console, 
 from station.cli.inspect import ViewOption, load_view
 from station.cli.labelled import PartPatternOption, UnlabelledOption, load_labelled
 from station.cli.progress import passing_bar
-from station.core.errors import InputError
+from station.domain.errors import InputError
 
 if TYPE_CHECKING:
-    from station.dataset.sample import Sample
+    from station.datasets.sample import Sample
     from station.quality.evaluation import Evaluation
 
 
@@ -35,11 +35,11 @@ def evaluate(
     json: JsonOption = False,
 ) -> None:
     """Score a recipe on labelled images of parts that its model was not trained on."""
-    from station.core.config import Inference
+    from station.config.station_file import Inference
     from station.quality import evaluation
     from station.quality.evaluation_report.page import write_report
 
-    product, _ = load_view(recipe, view)
+    loaded_recipe, _ = load_view(recipe, view)
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--report {report}: the report is a web page, so its name must end in .html")
     labelled = load_labelled(folder, unlabelled, part_pattern)
@@ -47,7 +47,7 @@ def evaluate(
     with passing_bar() as progress:
         task = progress.add_task("Judging", total=len(samples))
         result = evaluation.evaluate(
-            product,
+            loaded_recipe,
             samples,
             Inference(device=device),
             on_image=lambda: progress.advance(task),
@@ -55,17 +55,17 @@ def evaluate(
             include_seen=include_seen,
         )
     if json:
-        print_json(result.as_json() | product.as_json())
+        print_json(result.as_json() | loaded_recipe.as_json())
     else:
         print_summary(result)
     if report:
-        title = f"Recipe {product.title} on {folder.resolve().name}" + (f", fold {fold}" if fold else "")
+        title = f"Recipe {loaded_recipe.title} on {folder.resolve().name}" + (f", fold {fold}" if fold else "")
         write_report(report, result, title=title, notes=labelled.notes)
         console(stderr=json).print(f"The report is {report}")
 
 
 def _in_fold(samples: "list[Sample]", fold: str) -> "list[Sample]":
-    from station.dataset.folds import require_fold, split_by_part
+    from station.datasets.folds import require_fold, split_by_part
 
     folds = split_by_part(samples)
     require_fold(fold, folds, "--fold")
@@ -77,7 +77,7 @@ def print_summary(result: "Evaluation") -> None:
     from station.quality.evaluation_report.wording import caveats, evidence, verdict
 
     out, figures = console(), result.pooled
-    out.print(f"Recipe {result.product.title} on {figures.images:,} images of {figures.parts:,} parts\n")
+    out.print(f"Recipe {result.loaded_recipe.title} on {figures.images:,} images of {figures.parts:,} parts\n")
     out.print(verdict(result), style="bold")
     out.print(" ".join(evidence(result)), end="\n\n")
     for name, value in headline(result):

@@ -26,19 +26,19 @@ def gauge(
     json: JsonOption = False,
 ) -> None:
     """An attribute gauge study from repeated presentations of known parts. Exits with 1 unless it is acceptable."""
-    from station.core.priority import lower_process
+    from station.system.priority import lower_process
 
     lower_process(5)
-    from station.core.config import Site
+    from station.config.station_file import StationContext
     from station.operations.gauge.studies import Wanted, gauge_study
     from station.quality.reports.gauge.reference import read_reference
 
-    site, listed = Site.load(folder), None
+    context, listed = StationContext.load(folder), None
     if reference:
         with reference.open("rb") as file:
             listed = read_reference(file, printable(str(reference)))
     with bars() as progress:
-        report = gauge_study(site, Wanted(listed, capture, since, until, recipe, version), progress)
-    deliver(report, language or site.config.web.language, html, csv, json=json)
+        report = gauge_study(context, Wanted(listed, capture, since, until, recipe, version), progress)
+    deliver(report, language or context.config.web.language, html, csv, json=json)
     if report.as_json()["conclusion"] != "acceptable":
         raise typer.Exit(CHECK_FAILED)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from station.core.config import Site
-from station.core.judgement import Decision, Defect, Reading
+from station.config.station_file import StationContext
+from station.domain.result import Decision, Defect, Reading
 from station.operations import marking
 from station.operations.parts import Dossier, lateness
 
@@ -22,22 +22,22 @@ _WHY_NO_IMAGES = {
 }
 
 
-def dossier_lines(site: Site, dossier: Dossier) -> Iterator[str]:
+def dossier_lines(context: StationContext, dossier: Dossier) -> Iterator[str]:
     part, judged, evidence = dossier.part, dossier.part.judged, dossier.evidence
-    product = marking.product_of(site, part)
+    loaded_recipe = marking.loaded_recipe_of(context, part)
     if not part.confirmed:
         yield "offered to the PLC: unknown. The line did not note the offer, and may have stopped before making it"
     elif part.offered_reason != judged.reason:
         yield f"offered to the PLC: {part.offered.slug}. {part.offered_reason.meaning}"
     if part.plc_refusal:
         yield f"the PLC refused the verdict with refusal code {part.plc_refusal}, and rejected the part"
-    if late := lateness(part, product):
+    if late := lateness(part, loaded_recipe):
         yield f"  {_reading_line(late)}"
     score = "" if judged.score is None else f", score {judged.score:.3f}"
     yield f"judged: {judged.verdict.slug}{score}. {judged.reason.meaning}"
     yield from _decision_lines(judged.decision) if judged.decision else ()
-    yield from (_defect_line(defect, has_size=marking.has_size(product, defect)) for defect in judged.defects)
-    yield f"recipe {part.recipe}: {part.recipe_version}" + ("" if product else " (not in the archive)")
+    yield from (_defect_line(defect, has_size=marking.has_size(loaded_recipe, defect)) for defect in judged.defects)
+    yield f"recipe {part.recipe}: {part.recipe_version}" + ("" if loaded_recipe else " (not in the archive)")
     yield from (f"model {name}: {version}" for name, version in part.model_versions.items())
     yield from (f"calibration {name}: {version}" for name, version in part.calibration_versions.items())
     yield from (f"{view}: {file}" for view, file in evidence.files.items())

@@ -16,10 +16,10 @@ from station.cli.common import (
     printable,
     say,
 )
-from station.core.errors import InputError
+from station.domain.errors import InputError
 
 if TYPE_CHECKING:
-    from station.core.product import Product
+    from station.recipe.loading import LoadedRecipe
 
 ViewOption = Annotated[str | None, typer.Option(help="In a recipe of several views, the one that these images show.")]
 
@@ -32,41 +32,43 @@ def inspect(
     json: JsonOption = False,
 ) -> None:
     """Judge image files, through the line's own pipeline."""
-    from station.core.config import Inference
-    from station.core.folders import find_images
-    from station.vision.pipeline import Pipeline
+    from station.config.station_file import Inference
+    from station.inspection.pipeline import Pipeline
+    from station.system.image_folders import find_images
 
-    product, view = load_view(recipe, view)
+    loaded_recipe, view = load_view(recipe, view)
     files = find_images(paths)
-    pipeline = Pipeline(product, Inference(device=device))
-    if unchecked := product.unchecked_regions:
+    pipeline = Pipeline(loaded_recipe, Inference(device=device))
+    if unchecked := loaded_recipe.unchecked_regions:
         say(
             f"{', '.join(unchecked)}: no appearance check yet, so only the model judges; a release fits one",
             stderr=True,
         )
     out, counts = console(), Counter[str]()
-    for file, judgement in zip(files, pipeline.inspect_each({view: file} for file in files), strict=True):
-        verdict, reason = judgement.verdict.slug, judgement.reason
+    for file, result in zip(files, pipeline.inspect_each({view: file} for file in files), strict=True):
+        verdict, reason = result.verdict.slug, result.reason
         counts.update([verdict, "fault"] if reason.is_fault else [verdict])
         if json:
-            print_json({"file": str(file), **judgement.as_json(), **product.as_json()})
+            print_json({"file": str(file), **result.as_json(), **loaded_recipe.as_json()})
         else:
-            grounds = f"{reason.slug}: {judgement.detail}" if reason else f"score {judgement.score:.3f}"
+            grounds = f"{reason.slug}: {result.detail}" if reason else f"score {result.score:.3f}"
             out.print(Text.assemble((verdict, VERDICT_STYLES[verdict]), printable(f"  {file}  {grounds}")))
     if not json:
         totals = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICT_STYLES)
-        out.print(f"Recipe {product.title}: {totals} ({counts['fault']} could not be judged)")
+        out.print(f"Recipe {loaded_recipe.title}: {totals} ({counts['fault']} could not be judged)")
 
 
-def load_view(recipe: str, view: str | None) -> tuple["Product", str]:
+def load_view(recipe: str, view: str | None) -> tuple["LoadedRecipe", str]:
     """The product with that view alone, and the view's name."""
-    from station.core.product import corrected_alike, find_recipe, load_product
+    from station.recipe.loading import corrected_alike, find_recipe, load_recipe
 
-    product = load_product(find_recipe(recipe))
-    views = product.recipe.views
+    loaded_recipe = load_recipe(find_recipe(recipe))
+    views = loaded_recipe.recipe.views
     names = [each.name for each in views]
-    alike = all(each.regions == views[0].regions for each in views) and corrected_alike(product.calibrations, views)
+    alike = all(each.regions == views[0].regions for each in views) and corrected_alike(
+        loaded_recipe.calibrations, views
+    )
     view = view or (names[0] if alike else None)
     if view not in names:
         raise InputError(f"say with --view which of the recipe's views the images show: {', '.join(names)}")
-    return product.only(view), view
+    return loaded_recipe.only(view), view

@@ -11,11 +11,11 @@ from rich.prompt import Prompt
 
 from station.cli.common import console, printable, say
 from station.cli.progress import passing_bar
-from station.core.errors import InputError
+from station.domain.errors import InputError
 
 if TYPE_CHECKING:
-    from station.dataset.parts import Parts
-    from station.dataset.reading import Labelled
+    from station.datasets.parts import Parts
+    from station.datasets.reading import Labelled
 
 
 def _checked(pattern: str | None) -> str | None:
@@ -58,7 +58,7 @@ def load_labelled(folder: Path, unlabelled: Answer | None, pattern: str | None) 
 
 
 def read_with_progress(folder: Path, unlabelled: Answer | None) -> "Labelled":
-    from station.dataset.reading import read_labelled
+    from station.datasets.reading import read_labelled
 
     with passing_bar() as progress:
         task = progress.add_task("Reading", total=None)
@@ -70,7 +70,7 @@ def read_with_progress(folder: Path, unlabelled: Answer | None) -> "Labelled":
 
 
 def parts_with_progress(labelled: "Labelled", pattern: str | None) -> "Parts":
-    from station.dataset.parts import assign_parts
+    from station.datasets.parts import assign_parts
 
     with passing_bar() as progress:
         task = progress.add_task("Finding the parts", total=len(labelled.samples))

@@ -40,7 +40,7 @@ from station.cli import (
     user,
 )
 from station.cli.common import BAD_INPUT, CHECK_FAILED, say
-from station.core.errors import CheckFailed, InputError
+from station.domain.errors import CheckFailed, InputError
 
 app = typer.Typer(
     help="Inline visual inspection, from a Basler camera to a PLC.",

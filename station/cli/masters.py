@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from station.cli.common import FolderArgument, JsonOption, console, print_json, printable, say
-from station.core.errors import CheckFailed, Refusal
+from station.domain.errors import CheckFailed, OperationError
 
 if TYPE_CHECKING:
-    from station.core.config import Site
+    from station.config.station_file import StationContext
     from station.store.checks import Check
 
 app = typer.Typer(name="masters", help="Prove the station on known good and known bad parts.", no_args_is_help=True)
@@ -25,18 +25,18 @@ _LISTED = 10
 @app.command()
 def check(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """Run a check on the running line, which is not ready meanwhile. Ctrl-C cancels it."""
-    from station.core.config import Site
+    from station.config.station_file import StationContext
     from station.operations import line
     from station.store.checks import checks
 
-    site, actor = Site.load(folder), line.command_line_actor()
-    before = max((each.id for each in checks(site, 1)), default=0)
-    line.begin_master_check(site, actor)
+    context, actor = StationContext.load(folder), line.command_line_actor()
+    before = max((each.id for each in checks(context, 1)), default=0)
+    line.begin_master_check(context, actor)
     try:
-        ended = _follow(site, before)
+        ended = _follow(context, before)
     except KeyboardInterrupt:
-        line.cancel_master_check(site, actor)
-        ended = _follow(site, before)
+        line.cancel_master_check(context, actor)
+        ended = _follow(context, before)
     if json:
         print_json(_as_json(ended))
     else:
@@ -50,12 +50,12 @@ def check(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
 @app.command()
 def status(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """Say when the next check is due, and how the last ones went."""
-    from station.core.config import Site
+    from station.config.station_file import StationContext
     from station.operations import line
     from station.store.checks import checks
 
-    site = Site.load(folder)
-    now, past = line.status(site), checks(site, _LISTED)
+    context = StationContext.load(folder)
+    now, past = line.status(context), checks(context, _LISTED)
     masters = now.masters if now else None
     if json:
         print_json({"running": bool(now), "masters": masters and asdict(masters), "checks": list(map(_as_json, past))})
@@ -80,48 +80,50 @@ def contain(
     json: JsonOption = False,
 ) -> None:
     """List every part that was accepted since the last good check."""
-    from station.core.config import Site
+    from station.config.station_file import StationContext
     from station.operations import masters
 
-    site = Site.load(folder)
-    if (held := masters.containment(site, check)) is None:
+    context = StationContext.load(folder)
+    if (held := masters.containment(context, check)) is None:
         if csv:
-            raise Refusal("no_such_check", "no master check has failed or been overdue, so there is no list to write")
+            raise OperationError(
+                "no_such_check", "no master check has failed or been overdue, so there is no list to write"
+            )
         print('{"check": null, "parts": []}' if json else "No master check has failed or been overdue.")
         return
     if csv:
         with csv.open("w", encoding="utf-8", newline="") as file:
-            file.writelines(masters.as_csv(site, held))
+            file.writelines(masters.as_csv(context, held))
     if not held.complete:
         console(stderr=True).print("warning: the records were replaced meanwhile; parts in the old file are not listed")
     if json:
         around = {"check": _as_json(held.check), "last_good": held.last_good and _as_json(held.last_good)}
         # Part by part, as there may be millions.
         print(json_text.dumps({**around, "complete": held.complete, "parts": []}).removesuffix("]}"), end="")
-        for at, part in enumerate(masters.parts_in_doubt(site, held)):
+        for at, part in enumerate(masters.parts_in_doubt(context, held)):
             print(", " if at else "", json_text.dumps(part), sep="", end="")
         print("]}", flush=True)
         return
     _print(held.check)
-    say(f"Parts accepted since the last good check: {masters.count_in_doubt(site, held):,}")
-    for part in () if csv else masters.parts_in_doubt(site, held):
+    say(f"Parts accepted since the last good check: {masters.count_in_doubt(context, held):,}")
+    for part in () if csv else masters.parts_in_doubt(context, held):
         cells = _local(part["time"]), f"{part['part_id']:>10}", part["recipe"], part["serial"]
         print(printable("  ".join(filter(None, (*cells, "" if part["confirmed"] else "(unconfirmed)")))))
 
 
-def _follow(site: "Site", after: int) -> "Check":
+def _follow(context: "StationContext", after: int) -> "Check":
     """Until the check is over and stored whole. A device's fault hides the state for a while, and ends no check."""
-    from station.core.exchange import State
+    from station.domain.plc_interface import State
     from station.operations import line
     from station.store.checks import checks
 
     asked, seen = None, time.monotonic()
     while time.monotonic() - seen < _PATIENCE_S:
-        found = [each for each in checks(site) if each.id > after and each.outcome != "overdue"]
+        found = [each for each in checks(context) if each.id > after and each.outcome != "overdue"]
         # A failed check is stored at once, and goes on to its last master.
         if found and (found[-1].outcome != "failed" or len(found) > 1):
             return found[-1]
-        now = line.status(site)
+        now = line.status(context)
         load, results = (now.masters.load, now.masters.results) if now and now.masters else (None, ())
         if load or (now and now.state == State.CHECKING_MASTERS):
             seen = time.monotonic()
@@ -131,7 +133,7 @@ def _follow(site: "Site", after: int) -> "Check":
             asked = load
             say(f"Load {load}", stderr=True)
         time.sleep(_LOOK_S)
-    raise Refusal("no_answer", "the line did not finish the check; see 'station status'")
+    raise OperationError("no_answer", "the line did not finish the check; see 'station status'")
 
 
 def _as_json(check: "Check") -> dict[str, object]:

@@ -19,7 +19,7 @@ from station.cli.common import (
 )
 from station.cli.labelled import PartPatternOption, UnlabelledOption, load_labelled
 from station.cli.progress import bars
-from station.core.errors import CheckFailed, InputError
+from station.domain.errors import CheckFailed, InputError
 
 if TYPE_CHECKING:
     from station.quality.comparison import Comparison
@@ -62,20 +62,20 @@ def copy(
     """Make a faster copy of a recipe's model in less precision, if it judges unseen parts as well."""
     if not find_spec("onnx"):
         raise InputError('a copy needs onnx; in the source folder, run: pip install ".[openvino]"')
-    from station.core.config import Inference
-    from station.core.product import find_recipe, load_product
-    from station.teach.draft import Draft
-    from station.teach.precision.copying import Order, make_copy
+    from station.config.station_file import Inference
+    from station.recipe.loading import find_recipe, load_recipe
+    from station.training.draft import Draft
+    from station.training.precision.copying import Order, make_copy
     from station.vision.preparing import require_used
 
-    product = load_product(path := find_recipe(recipe))
+    loaded_recipe = load_recipe(path := find_recipe(recipe))
     draft = Draft.starting_from(path, region)
     inference = Inference(device=device or ("openvino" if precision == "int8" else "cuda"))
-    require_used(product, [draft.region.model], inference)
-    order = Order(name or f"{product.name}-{precision}", out, precision, inference)
+    require_used(loaded_recipe, [draft.region.model], inference)
+    order = Order(name or f"{loaded_recipe.name}-{precision}", out, precision, inference)
     samples = load_labelled(folder, unlabelled, part_pattern).samples
-    with bars() as watcher:
-        findings = make_copy(samples, draft, product.model_of(draft.view, draft.region), order, watcher)
+    with bars() as progress:
+        findings = make_copy(samples, draft, loaded_recipe.model_of(draft.view, draft.region), order, progress)
     if json:
         places = {"recipe": str(order.recipe_file), "model": str(order.model_folder)}
         print_json({**places, "precision": precision, "device": inference.device, "notes": findings})
@@ -95,29 +95,29 @@ def test(
     """Judge the same parts on a device and on the CPU, and compare their verdicts and times."""
     from itertools import islice
 
-    from station.core.config import Inference
-    from station.core.folders import find_images
-    from station.core.product import find_recipe, load_product
+    from station.config.station_file import Inference
+    from station.inspection.pipeline import Pipeline
     from station.quality.comparison import compare
+    from station.recipe.loading import find_recipe, load_recipe
     from station.sim.pictures import photographs, rendered
     from station.sim.samples import Samples
-    from station.vision.pipeline import Pipeline
+    from station.system.image_folders import find_images
     from station.vision.preparing import require_used
 
-    product = load_product(path := find_recipe(recipe))
-    views = [view.name for view in product.recipe.views]
+    loaded_recipe = load_recipe(path := find_recipe(recipe))
+    views = [view.name for view in loaded_recipe.recipe.views]
     pictures = photographs(find_images(images), views) if images else rendered(Samples.of(path))
     shown = (
         (part.name, {view: frame for view, frame in part.frames.items() if frame is not None})
         for part in islice(pictures, parts)
     )
-    require_used(product, product.models, inference := Inference(device=device))
-    result = compare(Pipeline(product, Inference()), Pipeline(product, inference), shown)
+    require_used(loaded_recipe, loaded_recipe.models, inference := Inference(device=device))
+    result = compare(Pipeline(loaded_recipe, Inference()), Pipeline(loaded_recipe, inference), shown)
     _report(result, device, json=json)
     if result.differing:
         raise CheckFailed(f"{device} does not judge as the CPU does")
     if not result.judged:
-        raise CheckFailed(f"no part could be judged, so nothing was tested: {result.first.judgements[0].detail}")
+        raise CheckFailed(f"no part could be judged, so nothing was tested: {result.first.results[0].detail}")
 
 
 def _report(result: "Comparison", device: str, *, json: bool) -> None:

@@ -10,8 +10,8 @@ import typer
 from rich.text import Text
 
 from station.cli.common import CHECK_FAILED, FolderArgument, JsonOption, console, print_json, printable
-from station.core.errors import InputError
-from station.core.priority import lower_process
+from station.domain.errors import InputError
+from station.system.priority import lower_process
 
 if TYPE_CHECKING:
     from station.app.checkup import Check
@@ -21,10 +21,10 @@ def init(folder: Annotated[Path, typer.Argument(help="Where the station's files 
     """Make a working folder, with the example recipes and an emulated camera."""
     from station.sim.starter import make_station
 
-    products = make_station(folder)
+    loaded_recipes = make_station(folder)
     console().print(f"Made a station in {folder}, with these example recipes:")
-    for product in sorted(products, key=lambda product: product.recipe.number):
-        console().print(f"{product.recipe.number:3}  {product.title}")
+    for loaded_recipe in sorted(loaded_recipes, key=lambda loaded_recipe: loaded_recipe.recipe.number):
+        console().print(f"{loaded_recipe.recipe.number:3}  {loaded_recipe.title}")
     console().print("In that folder, try 'station check' and then 'station run'.")
 
 
@@ -64,13 +64,13 @@ def run(folder: FolderArgument = Path()) -> None:
     from station.app.logs.setup import station_log
     from station.app.supervisor import Supervisor
     from station.app.systemd import notifier
-    from station.core.config import Site
+    from station.config.station_file import StationContext
 
-    site, log = Site.load(folder), logging.getLogger("station")
+    context, log = StationContext.load(folder), logging.getLogger("station")
     supervisor = Supervisor(folder, logging.INFO, services=True, notifier=notifier())
     for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: supervisor.stop())
-    with station_log(logging.INFO, site.database.with_name("logs")):
-        log.info("Station %s starts in %s", version("station"), site.folder)
+    with station_log(logging.INFO, context.database.with_name("logs")):
+        log.info("Station %s starts in %s", version("station"), context.folder)
         supervisor.run()
         log.info("the station was stopped")

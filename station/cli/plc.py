@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from station.cli.common import JsonOption, print_json
-from station.core.reasons import Reason
+from station.domain.reasons import Reason
 
 app = typer.Typer(name="plc", help="Tables for the PLC's programmer.", no_args_is_help=True)
 

@@ -7,7 +7,7 @@ import typer
 
 from station.cli.common import FolderArgument, JsonOption, console, print_json, say
 from station.cli.release import release, remove_bad_part, withdraw
-from station.core.errors import InputError
+from station.domain.errors import InputError
 
 if TYPE_CHECKING:
     from station.operations.recipes import RecipeEntry
@@ -23,14 +23,14 @@ def list_recipes(
     folder: Annotated[Path, typer.Argument(help="The station's folder.")] = Path(), json: JsonOption = False
 ) -> None:
     """List the recipes by name: which is active and released, and what their models have seen."""
-    from station.core.config import STATION_FILE, Site
-    from station.core.library import Library
+    from station.config.station_file import STATION_FILE, StationContext
     from station.operations import recipes
+    from station.recipe.library import RecipeLibrary
 
     if folder.is_file() or (folder / STATION_FILE).is_file():
-        found = recipes.listing(Site.load(folder))
+        found = recipes.listing(StationContext.load(folder))
     elif folder.is_dir():
-        found = recipes.entries_of(Library(folder, folder))
+        found = recipes.entries_of(RecipeLibrary(folder, folder))
     else:
         raise InputError(f"{folder}: no such folder")
     entries = [_describe(entry) for entry in found]
@@ -53,10 +53,10 @@ def use(
     json: JsonOption = False,
 ) -> None:
     """Switch the running line to a recipe, or to the saved version of the active one."""
-    from station.core.config import Site
+    from station.config.station_file import StationContext
     from station.operations import line
 
-    status = line.use_recipe(Site.load(folder), line.command_line_actor(), name)
+    status = line.use_recipe(StationContext.load(folder), line.command_line_actor(), name)
     recipe, state = status.recipe, status.state.name.lower()
     if json:
         facts = {"number": recipe.number, "version": recipe.version, "rendered_only": recipe.rendered_only}
@@ -70,18 +70,18 @@ def use(
 
 def _describe(entry: "RecipeEntry") -> dict[str, Any]:
     facts = {name: getattr(entry, name) for name in ("name", "shipped", "active", "changed", "released", "problems")}
-    if (product := entry.product) is None:
+    if (loaded_recipe := entry.loaded_recipe) is None:
         return {**facts, "file": str(entry.file)}
     return {
         **facts,
         "file": str(entry.file),
-        "number": product.recipe.number,
-        "version": product.version,
-        "description": product.recipe.description,
-        "rendered_only": product.rendered_only,
+        "number": loaded_recipe.recipe.number,
+        "version": loaded_recipe.version,
+        "description": loaded_recipe.recipe.description,
+        "rendered_only": loaded_recipe.rendered_only,
         "models": [
             {"name": name, **files.manifest.model_dump(include={"task", "trained_on", "example"})}
-            for name, files in product.models.items()
+            for name, files in loaded_recipe.models.items()
         ],
     }
 

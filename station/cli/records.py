@@ -17,10 +17,10 @@ from station.cli.common import (
     printable,
     say,
 )
-from station.core.errors import InputError
+from station.domain.errors import InputError
 
 if TYPE_CHECKING:
-    from station.core.config import Site
+    from station.config.station_file import StationContext
     from station.operations.parts import Dossier
     from station.store.marks import Mark
     from station.store.parts import Search, StoredPart
@@ -53,18 +53,18 @@ def find(
     json: JsonOption = False,
 ) -> None:
     """List parts, newest first."""
-    from station.core.config import Site
+    from station.config.station_file import StationContext
     from station.operations import parts
     from station.store.dropped import kept_since, reach
     from station.store.times import stored
 
     wanted = search_for(text, since, until, verdict, kind)
-    found = parts.search(site := Site.load(folder), wanted, limit, after, only_marked=marked)
+    found = parts.search(context := StationContext.load(folder), wanted, limit, after, only_marked=marked)
     if json:
-        listed, oldest = [parts.as_json(part, mark) for part, mark in found.parts], kept_since(site)
+        listed, oldest = [parts.as_json(part, mark) for part, mark in found.parts], kept_since(context)
         print_json({"parts": listed, "next_after": found.last, "kept_since": oldest and stored(oldest)})
         return
-    console().print("\n".join(_line(part, mark) for part, mark in found.parts) or f"No part matches{reach(site)}.")
+    console().print("\n".join(_line(part, mark) for part, mark in found.parts) or f"No part matches{reach(context)}.")
     if found.last:
         console().print(f"For older ones: --after {found.last}")
 
@@ -74,12 +74,12 @@ def show(
     part: PartArgument, folder: FolderArgument = Path(), by_id: ByIdOption = False, json: JsonOption = False
 ) -> None:
     """Show a part: what was found, which rule decided, the product that judged it, and where its images lie."""
-    from station.core.config import Site
+    from station.config.station_file import StationContext
     from station.operations import parts
 
-    site = Site.load(folder)
-    record, *earlier = _records_of(site, part, by_id=by_id)
-    _report(site, parts.dossier(site, record), json, earlier)
+    context = StationContext.load(folder)
+    record, *earlier = _records_of(context, part, by_id=by_id)
+    _report(context, parts.dossier(context, record), json, earlier)
 
 
 @app.command()
@@ -91,12 +91,12 @@ def save(
     json: JsonOption = False,
 ) -> None:
     """Write a part's frames, its record, and the very recipe, models and calibrations that judged it, to a folder."""
-    from station.core.config import Site
+    from station.config.station_file import StationContext
     from station.operations import handover
 
-    site = Site.load(folder)
-    record, *earlier = _records_of(site, part, by_id=by_id)
-    saved = handover.to_folder(site, record, out)
+    context = StationContext.load(folder)
+    record, *earlier = _records_of(context, part, by_id=by_id)
+    saved = handover.to_folder(context, record, out)
     if json:
         contents = {"recipe": saved.recipe, "files": list(saved.files), "commands": saved.commands}
         print_json({"id": record, "folder": str(out), **contents, "earlier": earlier})
@@ -116,24 +116,24 @@ def mark(
     json: JsonOption = False,
 ) -> None:
     """Mark a verdict as wrong. A bad part needs --class."""
-    from station.core.config import Site
-    from station.core.judgement import Verdict
+    from station.config.station_file import StationContext
+    from station.domain.result import Verdict
     from station.operations import line, marking
     from station.store.marks import Mark
 
     truth = Mark(Verdict[should_be.upper()], kind, view, outlined)
-    site = Site.load(folder)
-    _report(site, marking.mark_wrong(site, line.command_line_actor(), record, truth), json)
+    context = StationContext.load(folder)
+    _report(context, marking.mark_wrong(context, line.command_line_actor(), record, truth), json)
 
 
 @app.command()
 def unmark(record: RecordArgument, folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """Take a mark back."""
-    from station.core.config import Site
+    from station.config.station_file import StationContext
     from station.operations import line, marking
 
-    site = Site.load(folder)
-    _report(site, marking.unmark(site, line.command_line_actor(), record), json)
+    context = StationContext.load(folder)
+    _report(context, marking.unmark(context, line.command_line_actor(), record), json)
 
 
 @app.command()
@@ -145,10 +145,10 @@ def export(
     json: JsonOption = False,
 ) -> None:
     """Write the images of wrong verdicts as Labelme files, for 'station teach'."""
-    from station.core.config import Site
+    from station.config.station_file import StationContext
     from station.operations import export, line
 
-    counts = export.to_folder(Site.load(folder), line.command_line_actor(), out, recipe, view).as_json()
+    counts = export.to_folder(StationContext.load(folder), line.command_line_actor(), out, recipe, view).as_json()
     if json:
         print_json(counts)
         return
@@ -171,21 +171,21 @@ def named(part: "StoredPart") -> str:
     return "  ".join(filter(None, (str(part.id), shown(part.time), f"part {part.part_id}", part.serial)))
 
 
-def _records_of(site: "Site", text: str, *, by_id: bool) -> list[int]:
+def _records_of(context: "StationContext", text: str, *, by_id: bool) -> list[int]:
     """Newest first."""
     from station.operations import parts
 
     if by_id:
-        return [part.id for part in parts.passings(site, printable(text))]
+        return [part.id for part in parts.passings(context, printable(text))]
     if not (text.isdecimal() and len(text) < 100):
         raise InputError(f"{text[:100]!r} is not a record's number; for a part ID or serial, put --id before it")
     try:
-        return [parts.recorded(site, int(text)).id]
+        return [parts.recorded(context, int(text)).id]
     except InputError as error:
         raise InputError(f"{error}\nFor a part ID or serial, put --id before it") from error
 
 
-def _report(site: "Site", dossier: "Dossier", json: bool, earlier: Sequence[int] = ()) -> None:
+def _report(context: "StationContext", dossier: "Dossier", json: bool, earlier: Sequence[int] = ()) -> None:
     if json:
         files = {view: str(file) for view, file in dossier.evidence.files.items()}
         compressed = {view: str(file) for view, file in dossier.evidence.compressed.items()}
@@ -193,7 +193,7 @@ def _report(site: "Site", dossier: "Dossier", json: bool, earlier: Sequence[int]
         return
     from station.cli.grounds import dossier_lines
 
-    lines = [f"    {text}" for text in dossier_lines(site, dossier)]
+    lines = [f"    {text}" for text in dossier_lines(context, dossier)]
     say(_line(dossier.part, dossier.mark), *lines, *_earlier(earlier))
 
 

@@ -10,12 +10,12 @@ from rich.prompt import Confirm, Prompt
 from station.cli.common import CHECK_FAILED, FolderArgument, JsonOption, console, print_json, say
 from station.cli.labelled import PartPatternOption, UnlabelledOption, load_labelled
 from station.cli.progress import bars
-from station.core.priority import lower_process
+from station.system.priority import lower_process
 
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
 
-    from station.dataset.figures import Mistakes
+    from station.datasets.figures import Mistakes
     from station.quality.release.replay import Replayed
     from station.quality.release.review import Review
 
@@ -45,37 +45,37 @@ def release(
     json: JsonOption = False,
 ) -> None:
     """Replay labelled, known bad and stored parts through a recipe, find its drift limits, and release it here."""
-    from station.core.config import Site
-    from station.core.errors import InputError
+    from station.config.station_file import StationContext
+    from station.domain.errors import InputError
     from station.operations import line
     from station.operations import release as operations
     from station.quality.release.aims import Aims
     from station.store.releases import is_released
 
-    site, actor = Site.load(folder), line.command_line_actor()
+    context, actor = StationContext.load(folder), line.command_line_actor()
     if not (escape_rate > 0 and false_reject_rate > 0):  # nan passes the options' own ranges
         raise InputError("--escape-rate and --false-reject-rate must be numbers")
     operations.require_reason_fit(reason)
-    operations.candidate(site, name)
-    if line.status(site):
+    operations.candidate(context, name)
+    if line.status(context):
         _give_way()
     samples = load_labelled(images, unlabelled, part_pattern).samples if images else ()
     aims = Aims(escape_rate=escape_rate, false_reject_rate=false_reject_rate)
-    with bars() as watcher:
-        review = operations.review(site, actor, name, samples, aims, watcher, fit_again=fit_appearance)
+    with bars() as progress:
+        review = operations.review(context, actor, name, samples, aims, progress, fit_again=fit_appearance)
     if not json:
         say(*_lines(review))
     wanted = not dry_run and review.standing != "fails"
     if wanted and not (yes or json) and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
         wanted, reason = _ask(review, reason)
     passes = review.standing == "sound" or (review.standing == "thin" and bool(reason.strip()))
-    released = operations.approve(site, actor, name, review, reason) if wanted and passes else None
-    in_use = bool(released and operations.tell_line(site, actor, released))
+    released = operations.approve(context, actor, name, review, reason) if wanted and passes else None
+    in_use = bool(released and operations.tell_line(context, actor, released))
     if json:
         print_json(review.as_json() | {"released": bool(released), "in_use": in_use})
     else:
         say(_outcome(review, released=bool(released), in_use=in_use), style="bold")
-        if not released and is_released(site, review.product):
+        if not released and is_released(context, review.loaded_recipe):
             say("The earlier release of this version still holds.")
     if not passes:
         raise typer.Exit(CHECK_FAILED)
@@ -89,14 +89,14 @@ def withdraw(
     json: JsonOption = False,
 ) -> None:
     """Withdraw a recipe's release. A line that runs it on real cameras is then no longer ready."""
-    from station.core.config import Site
+    from station.config.station_file import StationContext
     from station.operations import line
     from station.operations import release as operations
     from station.store.releases import standing_releases
 
-    site = Site.load(folder)
-    ended = operations.withdraw(site, line.command_line_actor(), name, reason, version)
-    others = [each.version for each in standing_releases(site, name)]
+    context = StationContext.load(folder)
+    ended = operations.withdraw(context, line.command_line_actor(), name, reason, version)
+    others = [each.version for each in standing_releases(context, name)]
     if json:
         print_json({"recipe": name, "version": ended.version, "released": False, "still_released": others})
         return
@@ -113,11 +113,11 @@ def remove_bad_part(
     json: JsonOption = False,
 ) -> None:
     """Remove a part from a recipe's known bad parts, because its label was wrong or its defect is now allowed."""
-    from station.core.config import Site
+    from station.config.station_file import StationContext
     from station.operations import line
     from station.operations import release as operations
 
-    operations.remove_bad_parts(Site.load(folder), line.command_line_actor(), name, part, reason)
+    operations.remove_bad_parts(StationContext.load(folder), line.command_line_actor(), name, part, reason)
     if json:
         print_json({"recipe": name, "removed": part})
     else:
@@ -147,18 +147,21 @@ def _outcome(review: "Review", *, released: bool, in_use: bool) -> str:
             "sound": "Not released. The evidence is sound.",
         }[review.standing]
     done = "Released on thin evidence, as the audit trail says." if review.standing == "thin" else "Released."
-    return f"{done} " + ("The line has taken it up." if in_use else f"Next: station recipe use {review.product.name}")
+    return f"{done} " + (
+        "The line has taken it up." if in_use else f"Next: station recipe use {review.loaded_recipe.name}"
+    )
 
 
 def _lines(review: "Review") -> "Iterator[str]":
-    product, counts, time = review.product, review.counts, review.time_ms
-    yield f"Recipe {product.title}, version {product.version}"
+    loaded_recipe, counts, time = review.loaded_recipe, review.counts, review.time_ms
+    yield f"Recipe {loaded_recipe.title}, version {loaded_recipe.version}"
     yield f"Parts replayed: {counts['parts']:,}, of which {counts['stored']:,} are stored ones"
     yield f"Known bad parts from earlier releases: {counts['known_bad']:,}"
     yield f"No evidence of accuracy: {counts['trained_on']:,} trained on, {counts['unconfirmed']:,} unconfirmed"
     yield f"Escapes, of unseen physical parts: {_rate(review.escapes)}"
     yield f"False rejects, of unseen physical parts: {_rate(review.false_rejects)}"
-    yield f"Time: median {time['p50']:g} ms, 99% within {time['p99']:g} ms; deadline {product.recipe.deadline_ms} ms"
+    deadline_ms = loaded_recipe.recipe.deadline_ms
+    yield f"Time: median {time['p50']:g} ms, 99% within {time['p99']:g} ms; deadline {deadline_ms} ms"
     yield from [review.damage.as_text()] if review.damage else ()
     yield from _listed("Wrong verdicts", review.wrong)
     if counts["stored"]:
@@ -181,11 +184,11 @@ def _listed(title: str, parts: "Sequence[Replayed]") -> "Iterator[str]":
     yield ""
     yield f"{title}: {len(parts):,}"
     for part in parts[:_MOST_LISTED]:
-        specimen, judgement = part.specimen, part.judgement
+        specimen, result = part.specimen, part.result
         earlier = (("recorded", specimen.recorded), ("released", part.before))
         facts = [{True: "good", False: "defective", None: "unconfirmed"}[specimen.good]]
         facts += [f"{when} {verdict.slug}" for when, verdict in earlier if verdict]
-        yield f"  {specimen.name} ({', '.join(facts)}): {judgement.verdict.slug} {judgement.detail}".rstrip()
+        yield f"  {specimen.name} ({', '.join(facts)}): {result.verdict.slug} {result.detail}".rstrip()
     if len(parts) > _MOST_LISTED:
         yield f"  and {len(parts) - _MOST_LISTED:,} more, which --json lists"
 

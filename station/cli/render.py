@@ -7,7 +7,7 @@ import typer
 from rich.progress import track
 
 from station.cli.common import FIRST_EXAMPLE, RecipeOption, console, say
-from station.core.errors import InputError
+from station.domain.errors import InputError
 
 _LEAST_PX, _MOST_PX = 256, 8192
 
@@ -26,7 +26,7 @@ def render(
     if targets:
         _render_targets(folder, targets)
         return
-    from station.core.product import find_recipe
+    from station.recipe.loading import find_recipe
     from station.sim.samples import Samples
 
     written = Samples.of(find_recipe(recipe), seed).write(folder, parts)

@@ -8,12 +8,12 @@ from station.cli.common import FolderArgument, JsonOption, print_json, say
 def repair(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """Save all that can be read from damaged data files, keep the damaged files, and note what is lost."""
     from station.cli.progress import bars
-    from station.core.config import Site
+    from station.config.station_file import StationContext
     from station.operations import line
     from station.operations.repair import repair
 
-    with bars() as watcher:
-        repairs = repair(Site.load(folder), line.command_line_actor(), watcher)
+    with bars() as progress:
+        repairs = repair(StationContext.load(folder), line.command_line_actor(), progress)
     if json:
         print_json({"repairs": [each.as_json() for each in repairs]})
         return

@@ -18,13 +18,13 @@ from station.cli.common import (
     say,
 )
 from station.cli.progress import bars
-from station.core.errors import InputError
-from station.core.priority import lower_process
+from station.domain.errors import InputError
+from station.system.priority import lower_process
 
 if TYPE_CHECKING:
-    from station.core.judgement import Judgement
-    from station.core.product import Product
+    from station.domain.result import InspectionResult
     from station.quality.replay_tally import Change, Tally
+    from station.recipe.loading import LoadedRecipe
 
 
 def replay(
@@ -51,23 +51,27 @@ def replay(
     lower_process()
     import cv2
 
-    from station.core.config import Site
-    from station.core.library import Library
-    from station.core.product import load_product
+    from station.config.station_file import StationContext
     from station.operations import line, parts
     from station.operations.replay import Replay
+    from station.recipe.library import RecipeLibrary
+    from station.recipe.loading import load_recipe
 
-    site = Site.load(folder)
+    context = StationContext.load(folder)
     if record is not None and (text or since or until or verdict or kind or marked or judged_by or after is not None):
         raise InputError("--record names one part, so it takes no other filter")
-    candidate = None if recipe is None else load_product(Library(site.folder, Path()).recipe(recipe), site.folder)
-    inference = site.config.inference.model_copy(update={"device": device} if device else {})
-    pages = parts.Pages(site, records.search_for(text, since, until, verdict, kind), limit, after, marked)
-    chosen = [parts.recorded(site, record)] if record is not None else (p for p in pages if judged_by in ("", p.recipe))
-    if beside_line := line.status(site) is not None:
+    candidate = (
+        None if recipe is None else load_recipe(RecipeLibrary(context.folder, Path()).recipe(recipe), context.folder)
+    )
+    inference = context.config.inference.model_copy(update={"device": device} if device else {})
+    pages = parts.Pages(context, records.search_for(text, since, until, verdict, kind), limit, after, marked)
+    chosen = (
+        [parts.recorded(context, record)] if record is not None else (p for p in pages if judged_by in ("", p.recipe))
+    )
+    if beside_line := line.status(context) is not None:
         cv2.setNumThreads(1)
-    with bars() as watcher:
-        job = Replay(site, inference, watcher, beside_line)
+    with bars() as progress:
+        job = Replay(context, inference, progress, beside_line)
         tally = job.through(candidate, chosen) if candidate else job.exactly(chosen)
     if json:
         tried = candidate and {**candidate.as_json(), "recipe_version": candidate.version}
@@ -79,7 +83,7 @@ def replay(
         raise typer.Exit(CHECK_FAILED)
 
 
-def _findings(tally: "Tally", candidate: "Product | None") -> Iterator[str]:
+def _findings(tally: "Tally", candidate: "LoadedRecipe | None") -> Iterator[str]:
     replayed, changed = tally.moves.total(), tally.changed.total()
     if not replayed:
         yield "Nothing could be replayed." if tally.left_out else "Nothing was replayed: no part matches."
@@ -102,11 +106,9 @@ def _findings(tally: "Tally", candidate: "Product | None") -> Iterator[str]:
 
 
 def _change(change: "Change", *, exact: bool) -> Iterator[str]:
-    def grounds(judgement: "Judgement") -> str:
-        score = (
-            "" if judgement.score is None else f"score {judgement.score!r}" if exact else f"score {judgement.score:.3f}"
-        )
-        return ", ".join(filter(None, (judgement.reason.slug, score, judgement.detail)))
+    def grounds(result: "InspectionResult") -> str:
+        score = "" if result.score is None else f"score {result.score!r}" if exact else f"score {result.score:.3f}"
+        return ", ".join(filter(None, (result.reason.slug, score, result.detail)))
 
     what = f"differs in {', '.join(change.differs)}" if exact else "{} to {}".format(*change.move)
     master = "  master" * (change.part.purpose == "master")

@@ -27,12 +27,12 @@ def report(
     json: JsonOption = False,
 ) -> None:
     """Report yield by shift and recipe, station faults, a defect Pareto, defect maps and a p' chart."""
-    from station.core.config import Site
-    from station.core.priority import lower_process
+    from station.config.station_file import StationContext
     from station.operations.reports import production
     from station.quality.reports.periods import Choice
+    from station.system.priority import lower_process
 
     lower_process(5)
-    site = Site.load(folder)
-    made = production(site, Choice(period, day, shift, since, until), printable(recipe) or None, printable(kind))
-    deliver(made, language or site.config.web.language, html, csv, json=json)
+    context = StationContext.load(folder)
+    made = production(context, Choice(period, day, shift, since, until), printable(recipe) or None, printable(kind))
+    deliver(made, language or context.config.web.language, html, csv, json=json)

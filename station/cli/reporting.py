@@ -20,9 +20,9 @@ _WIDEST = 1000
 
 
 def deliver(report: "Report", language: str, html: Path | None, csv: Path | None, *, json: bool) -> None:
-    from station.core.errors import InputError
+    from station.domain.errors import InputError
     from station.quality.reports.formats import as_csv, as_html
-    from station.store.files import write_whole
+    from station.system.atomic_write import write_whole
     from station.web.vocabulary import said
 
     say = partial(said, language)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from station.cli.common import FolderArgument, JsonOption, console, print_json
-from station.core.priority import lower_process
+from station.system.priority import lower_process
 
 
 def resend(
@@ -18,11 +18,11 @@ def resend(
 ) -> None:
     """Send results to the MQTT broker again, also while the line runs."""
     lower_process()
-    from station.core.config import Site
+    from station.config.station_file import StationContext
     from station.operations.line import command_line_actor
     from station.plant.mqtt.resending import resend
 
-    done = resend(Site.load(folder), command_line_actor(), first, last)
+    done = resend(StationContext.load(folder), command_line_actor(), first, last)
     if json:
         print_json(asdict(done))
         return

@@ -8,36 +8,36 @@ from pathlib import Path
 import typer
 
 from station.cli.common import CHECK_FAILED, FolderArgument, JsonOption, console, print_json, say
-from station.core.control import LineStatus, MasterStatus
+from station.domain.status import LineStatus, MasterStatus
 
 
 def status(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """Show the running line's state, recipe and devices. Exits with 1 if no line answers."""
-    from station.core.config import Site
+    from station.config.station_file import StationContext
     from station.operations import line
     from station.store.integrity import known_damage
 
-    site = Site.load(folder)
-    found = line.status(site)
+    context = StationContext.load(folder)
+    found = line.status(context)
     if found:
         _show(found, json=json)
         return
-    damage = known_damage(site)
+    damage = known_damage(context)
     if json:
         print_json({"running": False, **({"problem": damage} if damage else {})})
     elif damage:
-        say(f"No line answers in {site.folder}. {damage}.")
+        say(f"No line answers in {context.folder}. {damage}.")
     else:
-        console().print(f"No line answers in {site.folder}; 'station run' starts it.")
+        console().print(f"No line answers in {context.folder}; 'station run' starts it.")
     raise typer.Exit(CHECK_FAILED)
 
 
 def reset(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """Clear a stop, once its cause is found."""
-    from station.core.config import Site
+    from station.config.station_file import StationContext
     from station.operations import line
 
-    _show(line.reset(Site.load(folder), line.command_line_actor()), json=json)
+    _show(line.reset(StationContext.load(folder), line.command_line_actor()), json=json)
 
 
 def _show(status: LineStatus, *, json: bool) -> None:

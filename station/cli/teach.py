@@ -9,7 +9,7 @@ import typer
 from station.cli.common import Device, JsonOption, console, print_json
 from station.cli.labelled import PartPatternOption, UnlabelledOption, load_labelled
 from station.cli.progress import bars
-from station.core.errors import InputError
+from station.domain.errors import InputError
 
 _TaskName = Literal["segmentation", "instances", "boxes", "classification", "anomaly"]
 _NetworkName = Literal["compact", "mm-net", "mask-rcnn", "resnet-et", "fcos", "dense-unet"]
@@ -60,28 +60,28 @@ def teach(
         )
     if backbone and not pretrained:
         raise InputError("give either --backbone or --no-pretrained")
-    from station.core.config import Inference
-    from station.core.product import find_recipe, load_product
-    from station.dataset.captured import blank_recipe, station_around
-    from station.teach.draft import Draft
+    from station.config.station_file import Inference
+    from station.datasets.captured import blank_recipe, station_around
+    from station.recipe.loading import find_recipe, load_recipe
+    from station.training.draft import Draft
 
     task = _task_of(network, "anomaly" if beside else task, resnet=bool(depth), weights=bool(backbone))
     start = find_recipe(recipe) if recipe else None
     draft = Draft.starting_from(start, region, blank_recipe(folder), station_around(folder))
     if beside and recipe:
-        load_product(find_recipe(recipe))
-    slims = load_product(start).model_of(draft.view, draft.region) if slim and start else None
+        load_recipe(find_recipe(recipe))
+    slims = load_recipe(start).model_of(draft.view, draft.region) if slim and start else None
     if slims:
-        from station.teach.slim.loading import load_network
+        from station.training.slim.loading import load_network
 
         load_network(slims)  # refuses a model that cannot be slimmed, before the images are read
     labelled = load_labelled(folder, unlabelled, part_pattern)
 
     from station.cli.evaluate import print_summary
-    from station.teach import lesson
-    from station.teach.backbone import Backbone
-    from station.teach.card import REPORT_FILE
-    from station.teach.plan import Plan
+    from station.training import lesson
+    from station.training.backbone import Backbone
+    from station.training.card import REPORT_FILE
+    from station.training.plan import Plan
 
     plan = Plan(
         name=name or folder.resolve().name + ("-anomaly" if beside else "-slim" if slim else ""),
@@ -101,9 +101,9 @@ def teach(
         beside=beside,
         slims=slims,
     )
-    with bars() as watcher:
-        watcher.tell(f"Teaching {plan.task} from {len(labelled.samples):,} images")
-        taught = lesson.teach(labelled.samples, draft, plan, watcher, labelled.notes)
+    with bars() as progress:
+        progress.tell(f"Teaching {plan.task} from {len(labelled.samples):,} images")
+        taught = lesson.teach(labelled.samples, draft, plan, progress, labelled.notes)
     if json:
         print_json(taught.as_json())
         return
@@ -121,7 +121,7 @@ def _task_of(network: str, task: _TaskName | None, *, resnet: bool, weights: boo
         if resnet:
             raise InputError("--depth is for a published network's ResNet; name one with --network")
         return task
-    from station.teach.networks.catalogue import PUBLISHED
+    from station.training.networks.catalogue import PUBLISHED
 
     kind = PUBLISHED[network]
     if task not in (None, kind.task):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from station.cli.common import FolderArgument, JsonOption, console, print_json, printable, say
-from station.core.errors import InputError
+from station.domain.errors import InputError
 
 if TYPE_CHECKING:
     from station.store.users import User
@@ -23,21 +23,21 @@ RoleOption = Annotated[Literal["operator", "maintenance", "engineer"], typer.Opt
 @app.command()
 def add(name: NameArgument, role: RoleOption, folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """Add a user. The password is asked for, or read from standard input."""
-    from station.core.config import Site
+    from station.config.station_file import StationContext
     from station.operations import line, users
     from station.store.users import Role
 
-    site, name = Site.load(folder), users.checked_name(name)
-    _report(users.add(site, line.command_line_actor(), name, Role(role), _password()), "is added", json)
+    context, name = StationContext.load(folder), users.checked_name(name)
+    _report(users.add(context, line.command_line_actor(), name, Role(role), _password()), "is added", json)
 
 
 @app.command("list")
 def list_users(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """List the users and their roles."""
-    from station.core.config import Site
+    from station.config.station_file import StationContext
     from station.operations import users
 
-    everyone = users.listing(Site.load(folder))
+    everyone = users.listing(StationContext.load(folder))
     if json:
         print_json({"users": [asdict(user) for user in everyone]})
         return
@@ -48,31 +48,33 @@ def list_users(folder: FolderArgument = Path(), json: JsonOption = False) -> Non
 @app.command()
 def passwd(name: NameArgument, folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """Set a user's password, end their logins, and lift a block after wrong guesses."""
-    from station.core.config import Site
+    from station.config.station_file import StationContext
     from station.operations import line, users
 
-    site = Site.load(folder)
-    user = users.named(site, name)
-    _report(users.set_password(site, line.command_line_actor(), user.name, _password()), "has a new password", json)
+    context = StationContext.load(folder)
+    user = users.named(context, name)
+    _report(users.set_password(context, line.command_line_actor(), user.name, _password()), "has a new password", json)
 
 
 @app.command("role")
 def set_role(name: NameArgument, role: RoleOption, folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """Give a user another role, and end their logins."""
-    from station.core.config import Site
+    from station.config.station_file import StationContext
     from station.operations import line, users
     from station.store.users import Role
 
-    _report(users.set_role(Site.load(folder), line.command_line_actor(), name, Role(role)), "is changed", json)
+    _report(
+        users.set_role(StationContext.load(folder), line.command_line_actor(), name, Role(role)), "is changed", json
+    )
 
 
 @app.command()
 def remove(name: NameArgument, folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """Remove a user, and end their logins."""
-    from station.core.config import Site
+    from station.config.station_file import StationContext
     from station.operations import line, users
 
-    _report(users.remove(Site.load(folder), line.command_line_actor(), name), "is removed", json)
+    _report(users.remove(StationContext.load(folder), line.command_line_actor(), name), "is removed", json)
 
 
 def _password() -> str:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from station.core.arrays import Array
-from station.core.errors import Fault
-from station.core.recipe import View
+from station.domain.arrays import Array
+from station.domain.errors import Fault
+from station.recipe.schema import View
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from station.core.light_config import LightSetting
+from station.config.lights import LightSetting
 
 
 class LightController(Protocol):

@@ -2,8 +2,8 @@
 
 from typing import Protocol
 
-from station.core.errors import Fault
-from station.core.exchange import PlcBlock, StationBlock
+from station.domain.errors import Fault
+from station.domain.plc_interface import PlcBlock, StationBlock
 
 LINK = "PLC link"
 

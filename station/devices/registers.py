@@ -6,7 +6,7 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import Any, Literal
 
-from station.core.exchange import (
+from station.domain.plc_interface import (
     INTERFACE_VERSION,
     NO_CHECK,
     REPORT_RANGE,
@@ -21,7 +21,7 @@ from station.core.exchange import (
     State,
     StationBlock,
 )
-from station.core.judgement import Verdict
+from station.domain.result import Verdict
 
 WordOrder = Literal["high_first", "low_first"]
 

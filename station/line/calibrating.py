@@ -8,18 +8,18 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from station.core.arrays import Array
-from station.core.calibration import Calibration, Lighting, Settings, Step, name_for, own_file, setup_of
-from station.core.config import Site
-from station.core.control import Actor
-from station.core.errors import Fault, Refusal
-from station.core.light_limits import light_problems
-from station.core.product import Product
-from station.core.recipe import View
+from station.config.station_file import StationContext
+from station.domain.arrays import Array
+from station.domain.errors import Fault, OperationError
+from station.domain.status import Actor
 from station.quality.calibration.bench import Bench, Doubt, Outcome
 from station.quality.calibration.exposure import expose_to_grey
 from station.quality.calibration.scale import scale_and_lens
 from station.quality.calibration.shading import dark_field, flat_field
+from station.recipe.calibration import Calibration, Lighting, Settings, Step, name_for, own_file, setup_of
+from station.recipe.light_checks import light_problems
+from station.recipe.loading import LoadedRecipe
+from station.recipe.schema import View
 from station.store import calibrations
 from station.store.ledger import audit
 from station.store.unconfirmed import Unconfirmed, set_unconfirmed, unconfirmed
@@ -31,17 +31,19 @@ _OWN_SETTINGS = {"grey": Step.EXPOSURE, "pitch_mm": Step.SCALE, "pitch_along_mm"
 _LEAST_SIDE = 64
 
 
-def of_argument(product: Product, argument: int) -> tuple[Step, str]:
+def of_argument(loaded_recipe: LoadedRecipe, argument: int) -> tuple[Step, str]:
     """The PLC's argument is the step, plus 10 for each view before the one that it means."""
     index, step = divmod(argument, 10)
-    if not 0 <= index < len(product.recipe.views):
-        raise Refusal("no_such_view", f"argument {argument} means view {index + 1}, which {product.name} lacks")
-    return _step(step), product.recipe.views[index].name
+    if not 0 <= index < len(loaded_recipe.recipe.views):
+        raise OperationError(
+            "no_such_view", f"argument {argument} means view {index + 1}, which {loaded_recipe.name} lacks"
+        )
+    return _step(step), loaded_recipe.recipe.views[index].name
 
 
 def calibrate(
-    site: Site,
-    product: Product,
+    context: StationContext,
+    loaded_recipe: LoadedRecipe,
     step: int,
     view: str | None,
     actor: Actor,
@@ -53,69 +55,78 @@ def calibrate(
 
     A measurement with a warning is never saved at once. A later request confirms it, and then nothing is shot.
     """
-    chosen, step = product.view(view), _step(step)
+    chosen, step = loaded_recipe.view(view), _step(step)
     given, name = _settings(step, settings), name_for(chosen)
-    running = product.calibration_of(chosen)
+    running = loaded_recipe.calibration_of(chosen)
     try:
-        _require_unedited(site, chosen, running)
-        warned = _confirmed(site, product, step, chosen, actor, given)
-        set_unconfirmed(site, None)
+        _require_unedited(context, chosen, running)
+        warned = _confirmed(context, loaded_recipe, step, chosen, actor, given)
+        set_unconfirmed(context, None)
         if warned:
             calibration, note, doubts = warned.calibration, warned.note, []
         else:
-            outcome = _measure(site, step, chosen, running, given, shoot)
+            outcome = _measure(context, step, chosen, running, given, shoot)
             calibration, doubts = outcome.calibration, outcome.doubts
             figures, warnings = (outcome.as_found, outcome.as_left), tuple(doubt.detail for doubt in doubts)
-            note = calibrations.Note(step.name.lower(), product.name, chosen.name, *figures, confirmed=warnings)
-        _require_usable(site, replace(product, calibrations={**product.calibrations, name: calibration}))
+            note = calibrations.Note(step.name.lower(), loaded_recipe.name, chosen.name, *figures, confirmed=warnings)
+        _require_usable(context, replace(loaded_recipe, calibrations={**loaded_recipe.calibrations, name: calibration}))
         if doubts:
             waiting = Unconfirmed(
                 id=secrets.token_hex(8), time=datetime.now(UTC), who=actor.name, step=step,
-                product_version=product.version, settings=given, calibration=calibration, note=note,
+                product_version=loaded_recipe.version, settings=given, calibration=calibration, note=note,
             )  # fmt: skip
-            set_unconfirmed(site, waiting)
-            raise Refusal(doubts[0].code, *note.confirmed)
-    except Refusal as refusal:
+            set_unconfirmed(context, waiting)
+            raise OperationError(doubts[0].code, *note.confirmed)
+    except OperationError as refusal:
         why = {"step": step.name.lower(), "view": chosen.name, "refused": refusal.code, "detail": str(refusal)}
-        audit(site, actor, "calibration.refused", name, after=why)
+        audit(context, actor, "calibration.refused", name, after=why)
         raise
-    return asdict(calibrations.save(site, actor, name, calibration, note, instead_of=running))
+    return asdict(calibrations.save(context, actor, name, calibration, note, instead_of=running))
 
 
 def _confirmed(
-    site: Site, product: Product, step: Step, view: View, actor: Actor, given: Settings
+    context: StationContext, loaded_recipe: LoadedRecipe, step: Step, view: View, actor: Actor, given: Settings
 ) -> Unconfirmed | None:
     """The measurement that this request confirms. None means that the target is to be measured."""
-    last = unconfirmed(site)
-    if last and (last.step, last.note.view, last.product_version) == (step, view.name, product.version):
+    last = unconfirmed(context)
+    if last and (last.step, last.note.view, last.product_version) == (step, view.name, loaded_recipe.version):
         asked = given.model_dump(exclude={"confirm", "measurement"}, exclude_none=True)
         is_repeated = given.confirm and last.who == actor.name and asked.items() <= last.settings.model_dump().items()
         if given.measurement == last.id if given.measurement else is_repeated:
             return last
     if given.measurement:
-        raise Refusal("calibration_outdated", "that measurement is too old, or another has followed it; measure again")
+        raise OperationError(
+            "calibration_outdated", "that measurement is too old, or another has followed it; measure again"
+        )
     return None
 
 
-def _require_unedited(site: Site, view: View, running: Calibration | None) -> None:
+def _require_unedited(context: StationContext, view: View, running: Calibration | None) -> None:
     """A step adds to what the line runs and replaces the file, so it would either drop an edit or bring it in."""
     name = name_for(view)
-    filed = calibrations.own(site, name)
+    filed = calibrations.own(context, name)
     if filed is None or (running and running.version == filed.version):
         return
-    if running or filed.holds_for(site.config.cameras[view.camera]):
+    if running or filed.holds_for(context.config.cameras[view.camera]):
         remedy = (
             "take it up with 'station recipe use', or undo the edit"
             if view.calibration or filed.measured
             else f"name it as the calibration of view {view.name}, or move it away"
         )
-        raise Refusal("calibration_edited", f"{own_file(site.folder, name)} is not what the line runs; {remedy}")
+        raise OperationError(
+            "calibration_edited", f"{own_file(context.folder, name)} is not what the line runs; {remedy}"
+        )
 
 
 def _measure(
-    site: Site, step: Step, view: View, old: Calibration | None, given: Settings, shoot: Callable[[View], Array]
+    context: StationContext,
+    step: Step,
+    view: View,
+    old: Calibration | None,
+    given: Settings,
+    shoot: Callable[[View], Array],
 ) -> Outcome:
-    camera = site.config.cameras[view.camera]
+    camera = context.config.cameras[view.camera]
     if old and not old.holds_for(camera):
         old = None
     lighting = old.under(view) if old else Lighting()
@@ -125,7 +136,7 @@ def _measure(
         start, doubts = _start(old, first, camera.serial, view)
         outcome = _ROUTINES[step](Bench(view, start, given, shoot, first, exposure_us))
     except Fault as fault:
-        raise Refusal("shot_failed", f"{fault.reason.name.lower()}: {fault.detail}") from fault
+        raise OperationError("shot_failed", f"{fault.reason.name.lower()}: {fault.detail}") from fault
     return replace(outcome, doubts=doubts + outcome.doubts)
 
 
@@ -141,7 +152,7 @@ def _start(old: Calibration | None, frame: Array, serial: str, view: View) -> tu
     """What the step adds to. Nothing carries over from another frame size."""
     height, width = frame.shape
     if min(height, width) < _LEAST_SIDE:
-        raise Refusal("shot_failed", f"the frame is {width}x{height} px; each side needs at least {_LEAST_SIDE}")
+        raise OperationError("shot_failed", f"the frame is {width}x{height} px; each side needs at least {_LEAST_SIDE}")
     blank = Calibration(serial=serial, width=width, height=None if view.line_scan else height, measured=True)
     if old is None:
         return blank, []
@@ -154,9 +165,9 @@ def _start(old: Calibration | None, frame: Array, serial: str, view: View) -> tu
     return blank, [Doubt("calibration_far", detail)]
 
 
-def _require_usable(site: Site, product: Product) -> None:
-    if problems := list(light_problems(product.exposed, site.config.lights)):
-        raise Refusal("calibration_exposure", *problems)
+def _require_usable(context: StationContext, loaded_recipe: LoadedRecipe) -> None:
+    if problems := list(light_problems(loaded_recipe.exposed, context.config.lights)):
+        raise OperationError("calibration_exposure", *problems)
 
 
 def _step(number: int) -> Step:
@@ -164,14 +175,16 @@ def _step(number: int) -> Step:
         return Step(number)
     except ValueError:
         known = ", ".join(f"{step.value} {step.name.lower()}" for step in Step)
-        raise Refusal("bad_request", f"there is no calibration step {number}; the steps are {known}") from None
+        raise OperationError("bad_request", f"there is no calibration step {number}; the steps are {known}") from None
 
 
 def _settings(step: Step, settings: dict[str, Any]) -> Settings:
     try:
         given = Settings.model_validate(settings)
     except ValidationError as invalid:
-        raise Refusal("bad_request", *(f"{error['loc'][0]}: {error['msg']}" for error in invalid.errors())) from None
+        raise OperationError(
+            "bad_request", *(f"{error['loc'][0]}: {error['msg']}" for error in invalid.errors())
+        ) from None
     if strays := [name for name, owner in _OWN_SETTINGS.items() if getattr(given, name) and step != owner]:
-        raise Refusal("bad_request", f"{strays[0]} is no setting of the step {step.name.lower()}")
+        raise OperationError("bad_request", f"{strays[0]} is no setting of the step {step.name.lower()}")
     return given

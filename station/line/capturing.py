@@ -7,18 +7,19 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from station.core.arrays import Array
-from station.core.calibration import name_for
-from station.core.config import Site
-from station.core.errors import Refusal
-from station.core.images import encode_image
-from station.core.product import find_calibration
-from station.core.recipe import Recipe, Region, View
-from station.core.yamlfile import write_yaml
+from station.config.station_file import StationContext
+from station.config.yaml_file import write_yaml
+from station.domain.arrays import Array
+from station.domain.errors import OperationError
 from station.line.worker import Worker
+from station.recipe.calibration import name_for
+from station.recipe.library import RecipeLibrary
+from station.recipe.loading import find_calibration
+from station.recipe.schema import Recipe, Region, View
 from station.store import calibrations, captures
 from station.store.captures import BAD, CAPTURE_FILE, GOOD, MAX_PARTS, UNSORTED, CaptureFacts
-from station.store.files import put_in_place, write_flushed
+from station.system.atomic_write import put_in_place, write_flushed
+from station.system.image_files import encode_image
 
 MAX_WAITING_BYTES = 256 * 2**20
 # The records may share the disk, and the line stops without room for them.
@@ -45,21 +46,23 @@ class CaptureProgress:
 class CaptureWriter(Worker):
     """Keeps all of a part's frames or none. It reads the folder when it is made, so make it off the event loop."""
 
-    def __init__(self, site: Site, name: str, count: int, shot_with: Recipe | None = None) -> None:
+    def __init__(self, context: StationContext, name: str, count: int, shot_with: Recipe | None = None) -> None:
         super().__init__("capture writer")
         if not 1 <= count <= MAX_PARTS:
-            raise Refusal("bad_count", f"a capture takes 1 to {MAX_PARTS:,} parts at a time, not {count:,}")
-        self._folder = captures.capture_folder(site, name)
+            raise OperationError("bad_count", f"a capture takes 1 to {MAX_PARTS:,} parts at a time, not {count:,}")
+        self._folder = captures.capture_folder(context, name)
         self._lock = threading.Lock()
         self._waiting = self._waiting_bytes = 0
         self.progress = CaptureProgress(self._folder.name, count)
         self._last_part = max((frame.part or 0 for frame in captures.frames_in(self._folder)), default=0)
-        serials = {view.name: site.config.cameras[view.camera].serial for view in shot_with.views} if shot_with else {}
+        serials = (
+            {view.name: context.config.cameras[view.camera].serial for view in shot_with.views} if shot_with else {}
+        )
         try:
-            blank = shot_with and _blank(site, shot_with)
-            self._facts = _prepare(self._folder, blank, (self._last_part + 1, serials), rendered=site.is_simulated)
+            blank = shot_with and _blank(context, shot_with)
+            self._facts = _prepare(self._folder, blank, (self._last_part + 1, serials), rendered=context.is_simulated)
         except OSError as error:
-            raise Refusal("cannot_write", f"{self._folder}: {error.strerror}") from error
+            raise OperationError("cannot_write", f"{self._folder}: {error.strerror}") from error
 
     def offer(self, frames: Mapping[str, Array], key: str = "") -> None:
         """One part's frames by view, and its record's key. Never waits. Parts beyond the count are passed over."""
@@ -103,21 +106,21 @@ class CaptureWriter(Worker):
             self.progress = replace(self.progress, kept=self.progress.kept + kept, is_full=is_full)
 
 
-def _blank(site: Site, shot_with: Recipe) -> Recipe:
+def _blank(context: StationContext, shot_with: Recipe) -> Recipe:
     """Without what is the old product's own. A camera's calibrated exposure will be applied again, so it comes off."""
     views, whole = [], Region(name="part", model="new")
     for shot in shot_with.views:
-        view = shot.model_copy(update={"calibration": _measured_name(site, shot), "regions": (whole,)})
-        calibration = find_calibration(view, site.library, site.folder)
+        view = shot.model_copy(update={"calibration": _measured_name(context, shot), "regions": (whole,)})
+        calibration = find_calibration(view, RecipeLibrary.of(context), context.folder)
         factor = calibration.under(view).exposure_factor if calibration else 1
         views.append(view.model_copy(update={"exposure_us": float(f"{view.exposure_us / factor:.6g}")}))
     timing = shot_with.model_dump(include={"deadline_ms", "span_ms", "interval_ms"})
     return Recipe(number=_NEW_NUMBER, views=tuple(views), **timing)
 
 
-def _measured_name(site: Site, view: View) -> str | None:
+def _measured_name(context: StationContext, view: View) -> str | None:
     """What this station measured belongs to the camera, whichever recipe named it. None is the camera's own name."""
-    names = calibrations.measured_for(site, view)
+    names = calibrations.measured_for(context, view)
     choices = (name_for(view), view.camera, *(names if len(names) == 1 else ()))
     name = next((name for name in choices if name in names), None)
     return None if name == view.camera else name
@@ -129,9 +132,9 @@ def _prepare(
     """A capture that exists is added to. `cameras` has the next part's number and each view's serial number."""
     is_capture = (folder / CAPTURE_FILE).exists()
     if not is_capture and any(captures.frames_in(folder)):
-        raise Refusal("not_a_capture", f"{folder}: holds images that no capture made; choose another name")
+        raise OperationError("not_a_capture", f"{folder}: holds images that no capture made; choose another name")
     if shutil.disk_usage(next(place for place in (folder, *folder.parents) if place.exists())).free < MIN_FREE_BYTES:
-        raise Refusal("disk_full", f"{folder}: the disk has less than {MIN_FREE_BYTES // 2**20} MiB free")
+        raise OperationError("disk_full", f"{folder}: the disk has less than {MIN_FREE_BYTES // 2**20} MiB free")
     before = captures.read_facts(folder) if is_capture else CaptureFacts()
     noted = (*(entry for entry in before.cameras if entry[0] < cameras[0]), cameras)
     facts = before.model_copy(update={"rendered": before.rendered or rendered, "blank": blank, "cameras": noted})

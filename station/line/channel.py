@@ -17,13 +17,13 @@ from typing import Annotated, Any, BinaryIO
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
-from station.core.arrays import Array
-from station.core.clock import now_ms
-from station.core.config import Site
-from station.core.control import Actor
-from station.core.errors import InputError, Refusal
-from station.core.requests import Request
-from station.store.files import create_private
+from station.config.station_file import StationContext
+from station.domain.arrays import Array
+from station.domain.errors import InputError, OperationError
+from station.domain.status import Actor
+from station.line.requests import Request
+from station.system.atomic_write import create_private
+from station.system.clock import now_ms
 
 log = logging.getLogger(__name__)
 
@@ -62,42 +62,42 @@ class _Reply(BaseModel):
     problems: tuple[str, ...] = ()
 
 
-def address_file(site: Site) -> Path:
-    return site.database.parent / "channel.json"
+def address_file(context: StationContext) -> Path:
+    return context.database.parent / "channel.json"
 
 
-def ask(site: Site, actor: Actor, request: Request, timeout_s: float) -> Answer:
+def ask(context: StationContext, actor: Actor, request: Request, timeout_s: float) -> Answer:
     """Raises the line's refusal, or one with the code `no_line` or `no_answer`."""
-    address = _read_address(site)
+    address = _read_address(context)
     question = _Question(key=address.key, actor=actor, request=request).model_dump_json().encode()
     if len(question) >= MAX_REQUEST_BYTES:
-        raise Refusal("bad_request", f"the request is over the limit of {MAX_REQUEST_BYTES // 1024} KiB")
+        raise OperationError("bad_request", f"the request is over the limit of {MAX_REQUEST_BYTES // 1024} KiB")
     try:
         with socket.create_connection((_HOST, address.port), timeout_s) as link, link.makefile("rb") as stream:
             link.sendall(question + b"\n")
             reply = _Reply.model_validate_json(stream.readline(MAX_ANSWER_BYTES))
             frames = {view: _read_frame(stream, shape) for view, shape in reply.shapes.items()}
     except ConnectionRefusedError:
-        raise _no_line(site) from None
+        raise _no_line(context) from None
     except (OSError, ValueError) as error:
-        raise Refusal("no_answer", "the line did not answer; look at its status before asking again") from error
+        raise OperationError("no_answer", "the line did not answer; look at its status before asking again") from error
     if reply.refused:
-        raise Refusal(reply.refused, *reply.problems)
+        raise OperationError(reply.refused, *reply.problems)
     return Answer(reply.value, frames)
 
 
-def _read_address(site: Site) -> _Address:
-    path = address_file(site)
+def _read_address(context: StationContext) -> _Address:
+    path = address_file(context)
     try:
         return _Address.model_validate_json(path.read_bytes())
     except (FileNotFoundError, ValidationError):
-        raise _no_line(site) from None
+        raise _no_line(context) from None
     except OSError as error:
-        raise Refusal("no_access", f"{path}: {error.strerror}; work as the user who runs the station") from error
+        raise OperationError("no_access", f"{path}: {error.strerror}; work as the user who runs the station") from error
 
 
-def _no_line(site: Site) -> Refusal:
-    return Refusal("no_line", f"no line runs in {site.folder}; 'station run' starts it")
+def _no_line(context: StationContext) -> OperationError:
+    return OperationError("no_line", f"no line runs in {context.folder}; 'station run' starts it")
 
 
 def _read_frame(stream: BinaryIO, shape: tuple[int, int]) -> Array:
@@ -156,7 +156,7 @@ def _read_line(link: socket.socket) -> bytes:
 
 
 @contextmanager
-def listening(site: Site, answer: Callable[[Actor, Request], Answer]) -> Iterator[None]:
+def listening(context: StationContext, answer: Callable[[Actor, Request], Answer]) -> Iterator[None]:
     """`answer` is called on the client's thread. The key is new at each start. Without a channel, the line goes on."""
     with ExitStack() as stack:
         try:
@@ -167,7 +167,7 @@ def listening(site: Site, answer: Callable[[Actor, Request], Answer]) -> Iterato
             threading.Thread(target=server.serve_forever, args=[_POLL_S], name="channel", daemon=True).start()
             stack.callback(server.shutdown)
             address = _Address(port=server.server_address[1], key=server.key)
-            stack.enter_context(_published(address_file(site), address))
+            stack.enter_context(_published(address_file(context), address))
         yield
 
 

@@ -3,30 +3,30 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-from station.core.arrays import Array
-from station.core.calibration import Calibration, name_for
-from station.core.config import Site
-from station.core.control import CaptureStatus
-from station.core.errors import InputError
-from station.core.library import Library
-from station.core.product import Product, find_calibration
-from station.core.reasons import Reason
-from station.core.recipe import Recipe
-from station.core.requests import BeginCapture
-from station.core.suitability import require_shootable
-from station.core.yamlfile import YamlFile
+from station.config.station_file import StationContext
+from station.config.yaml_file import YamlFile
+from station.domain.arrays import Array
+from station.domain.errors import InputError
+from station.domain.reasons import Reason
+from station.domain.status import CaptureStatus
 from station.line.capturing import CaptureWriter
 from station.line.part import Part
+from station.line.requests import BeginCapture
+from station.recipe.calibration import Calibration, name_for
+from station.recipe.library import RecipeLibrary
+from station.recipe.loading import LoadedRecipe, find_calibration
+from station.recipe.schema import Recipe
+from station.recipe.station_checks import require_shootable
 from station.store.parts import key_of
 
 
 class Collection:
     """Reads files, so make it off the event loop. `product` has no models, and is never inspected with."""
 
-    def __init__(self, site: Site, active: Product, request: BeginCapture) -> None:
-        self.product = stand_in(site, active, request)
-        require_shootable(self.product, site.config)
-        self.writer = CaptureWriter(site, request.name, request.count, self.product.recipe)
+    def __init__(self, context: StationContext, active: LoadedRecipe, request: BeginCapture) -> None:
+        self.loaded_recipe = stand_in(context, active, request)
+        require_shootable(self.loaded_recipe, context.config)
+        self.writer = CaptureWriter(context, request.name, request.count, self.loaded_recipe.recipe)
         self.running = True
 
     def add(self, part: Part, frames: Mapping[str, Array], stamp: str) -> None:
@@ -45,25 +45,27 @@ class Collection:
             self.running,
             progress.trouble,
             progress.lost,
-            self.product.name,
+            self.loaded_recipe.name,
         )
 
 
-def stand_in(site: Site, active: Product, request: BeginCapture) -> Product:
+def stand_in(context: StationContext, active: LoadedRecipe, request: BeginCapture) -> LoadedRecipe:
     """Exposed as it will be in production. It has the active recipe's number, which the PLC expects in results."""
-    shot = _read(site, request.recipe) if request.recipe else active
+    shot = _read(context, request.recipe) if request.recipe else active
     views = shot.exposed.views
     if request.exposure_us:
         views = tuple(view.model_copy(update={"exposure_us": request.exposure_us}) for view in views)
-    return Product(shot.name, shot.recipe.model_copy(update={"views": views, "number": active.recipe.number}), {}, {})
+    return LoadedRecipe(
+        shot.name, shot.recipe.model_copy(update={"views": views, "number": active.recipe.number}), {}, {}
+    )
 
 
-def _read(site: Site, name: str) -> Product:
-    file = site.library.recipe(name)
+def _read(context: StationContext, name: str) -> LoadedRecipe:
+    file = RecipeLibrary.of(context).recipe(name)
     recipe = YamlFile(file).read(Recipe)
     calibrations: dict[str, Calibration] = {}
     for view in recipe.views:
         with suppress(InputError):  # like its model, a new product's calibration may be yet to come
-            if found := find_calibration(view, Library.around(file), site.folder):
+            if found := find_calibration(view, RecipeLibrary.around(file), context.folder):
                 calibrations[name_for(view)] = found
-    return Product(file.stem, recipe, {}, calibrations)
+    return LoadedRecipe(file.stem, recipe, {}, calibrations)

@@ -8,26 +8,26 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
-from station.core.arrays import Array
-from station.core.calibration import Step, name_for
-from station.core.config import Site
-from station.core.control import STATION, Actor, Calibrating, CheckOutcome
-from station.core.errors import Fault, InputError, Refusal
-from station.core.light_limits import light_problems
-from station.core.product import Product
-from station.core.reasons import Reason
-from station.core.recipe import View
-from station.core.records import Memory
-from station.core.requests import BeginCapture, Calibrate, EndJob, StartJob
+from station.config.station_file import StationContext
+from station.domain.arrays import Array
+from station.domain.errors import Fault, InputError, OperationError
+from station.domain.reasons import Reason
+from station.domain.status import STATION, Actor, Calibrating, CheckOutcome
 from station.line import calibrating
 from station.line.clerk import MAX_WAITING, Clerk
 from station.line.collecting import Collection
 from station.line.masters import Check
 from station.line.outfit import Outfit
 from station.line.readiness import Readiness
+from station.line.requests import BeginCapture, Calibrate, EndJob, StartJob
 from station.line.sequencer import Sequencer
 from station.line.switching import Switcher
+from station.recipe.calibration import Step, name_for
+from station.recipe.light_checks import light_problems
+from station.recipe.loading import LoadedRecipe
+from station.recipe.schema import View
 from station.store import checks
+from station.store.entries import Memory
 from station.store.ledger import audit
 from station.store.parts import key_of
 from station.store.releases import confirm_by_masters
@@ -55,12 +55,14 @@ class Jobs:
 class Desk:
     """Lives on the event loop. Changes take turns, and each either happens and is audited, or raises a Refusal."""
 
-    def __init__(self, site: Site, readiness: Readiness, switcher: Switcher, outfit: Outfit, spawn: Spawn) -> None:
+    def __init__(
+        self, context: StationContext, readiness: Readiness, switcher: Switcher, outfit: Outfit, spawn: Spawn
+    ) -> None:
         self.clerk = Clerk()
         self.turn = asyncio.Lock()
         self.collection: Collection | None = None
         self.switch_problem = ""
-        self._site = site
+        self._context = context
         self._readiness = readiness
         self._switcher = switcher
         self._outfit = outfit
@@ -69,26 +71,30 @@ class Desk:
 
     def note_start(self, found: Memory, *, records_lost: bool) -> None:
         """`found` is what the line remembered before it took its recipe."""
-        product = self._readiness.product
+        loaded_recipe = self._readiness.loaded_recipe
         before = {"recipe": found.recipe, "version": found.version or found.stopped_version}
         if records_lost:
-            self._audit(STATION, "line.records_lost", None, _named(product) | {"stop": Reason.RECIPE_DIFFERS.slug})
-        elif before["version"] and before != _named(product):
-            self._audit(STATION, "recipe.start", before, _named(product))
+            self._audit(
+                STATION, "line.records_lost", None, _named(loaded_recipe) | {"stop": Reason.RECIPE_DIFFERS.slug}
+            )
+        elif before["version"] and before != _named(loaded_recipe):
+            self._audit(STATION, "recipe.start", before, _named(loaded_recipe))
         if self._readiness.masters.failure:
-            self.clerk.enter(partial(checks.add_lost_failure, self._site, checks.Entry(STATION, product, "failed")))
+            self.clerk.enter(
+                partial(checks.add_lost_failure, self._context, checks.Entry(STATION, loaded_recipe, "failed"))
+            )
 
     async def use_recipe(self, actor: Actor, choice: str | int) -> None:
         paused_at = asyncio.get_running_loop().time() if actor.via == "plc" else None
         try:
             async with self._turn("checking", "capturing", patience_s=_PLC_TURN_S if paused_at else _TURN_S):
-                before = _named(self._readiness.product)
+                before = _named(self._readiness.loaded_recipe)
                 await self._switcher.use(choice, paused_at)
                 self.switch_problem = ""
-                self._audit(actor, "recipe.switch", before, _named(self._readiness.product))
+                self._audit(actor, "recipe.switch", before, _named(self._readiness.loaded_recipe))
         except InputError as error:
             self.switch_problem = str(error)
-            log.error("recipe %s stays: %s", self._readiness.product.name, error)
+            log.error("recipe %s stays: %s", self._readiness.loaded_recipe.name, error)
             raise
 
     async def reload(self, actor: Actor, calibration: str | None) -> None:
@@ -131,27 +137,27 @@ class Desk:
     async def shoot(self, name: str) -> Array:
         async with self._turn():
             if not self._readiness.memory.now.held_by:
-                raise Refusal("not_held", "the line gives a live picture only while it is held")
+                raise OperationError("not_held", "the line gives a live picture only while it is held")
             try:
                 return await self._outfit.shoot(self._view(name), _LIVE_SHOT_S)
             except Fault as fault:
-                raise Refusal("shot_failed", f"{fault.detail}. {fault.reason.remedy}") from fault
+                raise OperationError("shot_failed", f"{fault.detail}. {fault.reason.remedy}") from fault
 
     async def calibrate(self, actor: Actor, request: Calibrate) -> dict[str, Any]:
         if request.step not in list(Step):
-            raise Refusal("bad_request", f"there is no calibration step {request.step}")
+            raise OperationError("bad_request", f"there is no calibration step {request.step}")
         async with self._turn("checking", "capturing"):
             readiness, step, view = self._readiness, Step(request.step), self._view(request.view)
             readiness.calibrating = Calibrating(step, view.name)
             try:
                 await self._switcher.drain()
                 shoot = partial(self._shoot_target, asyncio.get_running_loop())
-                arguments = (self._site, readiness.product, step, view.name, actor, shoot)
+                arguments = (self._context, readiness.loaded_recipe, step, view.name, actor, shoot)
                 found = await asyncio.to_thread(lambda: calibrating.calibrate(*arguments, **request.settings))
                 readiness.masters.demand("calibration")
                 await self._reload(actor, name_for(view))
             except Fault as fault:
-                raise Refusal("shot_failed", f"{fault.detail}. {fault.reason.remedy}") from fault
+                raise OperationError("shot_failed", f"{fault.detail}. {fault.reason.remedy}") from fault
             finally:
                 readiness.calibrating = None
                 readiness.begin_anew()
@@ -160,14 +166,14 @@ class Desk:
     async def begin_master_check(self, actor: Actor) -> None:
         async with self._turn("checking", "capturing", "held"):
             masters = self._readiness.masters
-            if self._readiness.product.recipe.masters is None:
-                raise Refusal("no_masters", f"recipe {self._readiness.product.name} names no master parts")
+            if self._readiness.loaded_recipe.recipe.masters is None:
+                raise OperationError("no_masters", f"recipe {self._readiness.loaded_recipe.name} names no master parts")
             was_ready = self._readiness.state()[1] is None
             with self._switcher.paused():
                 # A production part that the PLC triggers before it sees ready drop must not be taken for a master.
-                await asyncio.sleep(2 * self._site.config.plc.window_ms / 1000 if was_ready else 0)
+                await asyncio.sleep(2 * self._context.config.plc.window_ms / 1000 if was_ready else 0)
                 await self._switcher.drain()
-                self._check_began_after = await asyncio.to_thread(checks.newest_part, self._site)
+                self._check_began_after = await asyncio.to_thread(checks.newest_part, self._context)
                 self._audit(actor, "masters.begin", {"due": masters.due}, {"checking": True})
                 masters.begin(actor)
 
@@ -175,7 +181,7 @@ class Desk:
         async with self._turn():
             masters = self._readiness.masters
             if masters.check is None:
-                raise Refusal("not_checking", "no master check is running")
+                raise OperationError("not_checking", "no master check is running")
             with self._switcher.paused():
                 await self._switcher.drain()
                 # The last master may have been in flight, and ended the check.
@@ -187,31 +193,31 @@ class Desk:
 
     def checked(self, check: Check, outcome: CheckOutcome) -> None:
         if check.reports > 1:
-            self.clerk.enter(partial(checks.amend_newest, self._site, check.in_order))
+            self.clerk.enter(partial(checks.amend_newest, self._context, check.in_order))
             return
         log.log(logging.INFO if outcome == "passed" else logging.WARNING, "master check: %s", outcome)
         began_after = None if outcome == "overdue" else self._check_began_after
-        entry = checks.Entry(check.actor, check.product, outcome, check.in_order, began_after)
-        self.clerk.enter(partial(checks.add, self._site, entry))
+        entry = checks.Entry(check.actor, check.loaded_recipe, outcome, check.in_order, began_after)
+        self.clerk.enter(partial(checks.add, self._context, entry))
         if outcome == "passed":
-            self.clerk.enter(partial(confirm_by_masters, self._site, check.product, check.actor))
+            self.clerk.enter(partial(confirm_by_masters, self._context, check.loaded_recipe, check.actor))
             self._spawn(self._take_confirmation())
 
     async def begin_capture(self, actor: Actor, request: BeginCapture) -> None:
         async with self._turn("checking", "capturing", "held"):
-            collection = await asyncio.to_thread(Collection, self._site, self._readiness.product, request)
+            collection = await asyncio.to_thread(Collection, self._context, self._readiness.loaded_recipe, request)
             with self._switcher.paused():
-                await self._switcher.turn_to(collection.product.recipe)
+                await self._switcher.turn_to(collection.loaded_recipe.recipe)
                 collection.writer.start()
                 self.collection = collection
-                self._readiness.begin_capture(request.name, collection.product)
+                self._readiness.begin_capture(request.name, collection.loaded_recipe)
             self._audit(actor, "capture.begin", None, request.model_dump(exclude={"ask"}), request.name)
             self._spawn(self._end_at_count(collection))
 
     async def end_capture(self, actor: Actor) -> None:
         async with self._turn():
             if not (self.collection and self.collection.running):
-                raise Refusal("not_capturing", "no capture is running")
+                raise OperationError("not_capturing", "no capture is running")
             await self._end_capture(actor, self.collection)
 
     async def _end_at_count(self, collection: Collection) -> None:
@@ -224,7 +230,7 @@ class Desk:
     async def _end_capture(self, actor: Actor, collection: Collection) -> None:
         with self._switcher.paused():
             await self._switcher.drain()
-            await self._switcher.set_up(self._readiness.product.exposed)
+            await self._switcher.set_up(self._readiness.loaded_recipe.exposed)
             await asyncio.to_thread(collection.writer.stop, _STOP_S)
             self._readiness.end_capture()
             collection.running = False
@@ -242,37 +248,37 @@ class Desk:
 
     async def _reload(self, actor: Actor, calibration: str | None) -> None:
         readiness = self._readiness
-        before = _named(readiness.product) | {"released": readiness.standing.released}
+        before = _named(readiness.loaded_recipe) | {"released": readiness.standing.released}
         await (self._switcher.take_calibration(calibration) if calibration else self._switcher.take_release())
-        if before != (after := _named(readiness.product) | {"released": readiness.standing.released}):
+        if before != (after := _named(readiness.loaded_recipe) | {"released": readiness.standing.released}):
             self._audit(actor, "recipe.reload", before, after)
 
     def _shoot_target(self, loop: asyncio.AbstractEventLoop, view: View) -> Array:
         """On the calibration's thread. Its exposure is no recipe's, so nothing has held it against the lights yet."""
-        recipe = self._readiness.product.recipe.model_copy(update={"views": (view,)})
-        if problems := list(light_problems(recipe, self._site.config.lights)):
-            raise Refusal("device_refused", *problems)
+        recipe = self._readiness.loaded_recipe.recipe.model_copy(update={"views": (view,)})
+        if problems := list(light_problems(recipe, self._context.config.lights)):
+            raise OperationError("device_refused", *problems)
         return asyncio.run_coroutine_threadsafe(self._outfit.shoot(view, _TARGET_SHOT_S), loop).result(_STOP_S)
 
     def _view(self, name: str | None) -> View:
         """With its exposure as calibrated."""
-        product = self._readiness.product
-        return replace(product, recipe=product.exposed).view(name)
+        loaded_recipe = self._readiness.loaded_recipe
+        return replace(loaded_recipe, recipe=loaded_recipe.exposed).view(name)
 
     @asynccontextmanager
     async def _turn(self, *not_while: str, patience_s: float = _TURN_S) -> AsyncIterator[None]:
         try:
             await asyncio.wait_for(self.turn.acquire(), patience_s)
         except TimeoutError:
-            raise Refusal("busy", "the line is busy with another change") from None
+            raise OperationError("busy", "the line is busy with another change") from None
         try:
             readiness = self._readiness
             if "checking" in not_while and readiness.masters.check:
-                raise Refusal("checking", "a master check is running; finish or cancel it first")
+                raise OperationError("checking", "a master check is running; finish or cancel it first")
             if "capturing" in not_while and readiness.capture:
-                raise Refusal("capturing", "a capture is running; end it first")
+                raise OperationError("capturing", "a capture is running; end it first")
             if "held" in not_while and (held_by := readiness.memory.now.held_by):
-                raise Refusal("held", f"{held_by} holds the line; resume it first")
+                raise OperationError("held", f"{held_by} holds the line; resume it first")
             self._require_clerk()
             yield
         finally:
@@ -280,12 +286,12 @@ class Desk:
 
     def _require_clerk(self) -> None:
         if self.clerk.waiting >= MAX_WAITING:
-            raise Refusal("not_audited", f"the audit trail cannot be written: {self.clerk.trouble}")
+            raise OperationError("not_audited", f"the audit trail cannot be written: {self.clerk.trouble}")
 
     def _audit(self, actor: Actor, action: str, before: object, after: object, subject: str = "") -> None:
-        subject = subject or self._readiness.product.name
-        self.clerk.enter(partial(audit, self._site, actor, action, subject, before, after))
+        subject = subject or self._readiness.loaded_recipe.name
+        self.clerk.enter(partial(audit, self._context, actor, action, subject, before, after))
 
 
-def _named(product: Product) -> dict[str, object]:
-    return {"recipe": product.name, "version": product.version}
+def _named(loaded_recipe: LoadedRecipe) -> dict[str, object]:
+    return {"recipe": loaded_recipe.name, "version": loaded_recipe.version}

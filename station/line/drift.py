@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from station.core.drift import LONGEST_WINDOW, WARN_AT, Limit, Measure, level_of
-from station.core.judgement import Judgement, Verdict
-from station.core.reasons import Reason
-from station.core.yamlfile import fingerprint
+from station.config.yaml_file import fingerprint
+from station.domain.reasons import Reason
+from station.domain.result import InspectionResult, Verdict
+from station.recipe.drift_limits import LONGEST_WINDOW, WARN_AT, DriftLimit, Measure, level_of
 
 IN_A_ROW = 8
 _WINDOWS = (15, 30, 60, 150, LONGEST_WINDOW)
@@ -32,7 +32,7 @@ class Drift:
 class DriftWatch:
     """For one release's limits. With none, as for a recipe that has no release, it never says anything."""
 
-    def __init__(self, limits: Sequence[Limit]) -> None:
+    def __init__(self, limits: Sequence[DriftLimit]) -> None:
         self._limits = [limit for limit in limits if (limit.low, limit.high) != (None, None)]
         self._version = fingerprint(*(limit.version for limit in self._limits))
         self.reset()
@@ -56,41 +56,41 @@ class DriftWatch:
             for track, values in zip(self._tracks, state["tracks"], strict=True):
                 track.take_up(*values)
 
-    def add(self, judgement: Judgement) -> Drift | None:
+    def add(self, result: InspectionResult) -> Drift | None:
         """Take a production part, and return `drift`. A stop lasts until `reset`; a warning ends by itself."""
         if not self._tracks or (self.drift and self.drift.stop):
             return self.drift
-        looks = {(look.view, look.region): look for look in judgement.looks}
+        looks = {(look.view, look.region): look for look in result.looks}
         # Defects change a picture too, and a bad batch is no fault of the station's.
-        typical = judgement.verdict == Verdict.ACCEPT or judgement.reason.is_fault
+        typical = result.verdict == Verdict.ACCEPT or result.reason.is_fault
         for track in self._tracks:
             if look := looks.get((track.limit.view, track.limit.region)):
                 track.add(getattr(look, track.limit.measure), typical=typical)
-        if judgement.reason in _UNFOUND:
+        if result.reason in _UNFOUND:
             self._unfound += 1
         elif looks:
             self._unfound = 0
         found = [track.drift for track in self._tracks if track.drift]
         if self._unfound >= IN_A_ROW:
-            found.append(Drift(True, "position", f"{IN_A_ROW} parts in a row were not found whole: {judgement.detail}"))
+            found.append(Drift(True, "position", f"{IN_A_ROW} parts in a row were not found whole: {result.detail}"))
         self.drift = max(found, key=lambda drift: drift.stop, default=None)
         return self.drift
 
-    def review(self, judgement: Judgement) -> Judgement:
+    def review(self, result: InspectionResult) -> InspectionResult:
         """The judgement, or a fault in its place if the part would pass on a picture that the release did not cover.
 
         A level needs many parts, so it comes too late for a sudden change. This test needs only the part itself.
         """
-        if judgement.verdict == Verdict.REJECT:
-            return judgement
-        looks = {(look.view, look.region): look for look in judgement.looks}
+        if result.verdict == Verdict.REJECT:
+            return result
+        looks = {(look.view, look.region): look for look in result.looks}
         for limit in self._limits:
             if look := looks.get((limit.view, limit.region)):
                 value = getattr(look, limit.measure)
                 if abs(deviation := value - limit.nominal) > (room := limit.room_for_one(deviation)):
                     detail = _described(limit, value, "for this part", limit.nominal + math.copysign(room, deviation))
-                    return Judgement(Verdict.REJECT, Reason.DRIFT, detail, looks=judgement.looks)
-        return judgement
+                    return InspectionResult(Verdict.REJECT, Reason.DRIFT, detail, looks=result.looks)
+        return result
 
     @property
     def shares(self) -> dict[str, float]:
@@ -105,7 +105,7 @@ class DriftWatch:
 class _Track:
     """A short window shows a large drift soon, and a long one tells a small drift from chance."""
 
-    def __init__(self, limit: Limit) -> None:
+    def __init__(self, limit: DriftLimit) -> None:
         self.limit = limit
         self.share = 0.0
         self.drift: Drift | None = None
@@ -150,7 +150,7 @@ class _Track:
         self.drift = Drift(stop, _NAMES[limit.measure], detail)
 
 
-def _described(limit: Limit, value: float, when: str, bound: float | None) -> str:
+def _described(limit: DriftLimit, value: float, when: str, bound: float | None) -> str:
     name = _NAMES[limit.measure]
     what = name if name == limit.measure else f"{name} ({limit.measure})"
     return (

@@ -3,10 +3,10 @@
 from collections import deque
 from dataclasses import dataclass
 
-from station.core.capture import Capture
-from station.core.errors import Fault
-from station.core.exchange import TRIGGER_RANGE
-from station.core.reasons import Reason
+from station.domain.errors import Fault
+from station.domain.frame import CameraFrames
+from station.domain.plc_interface import TRIGGER_RANGE
+from station.domain.reasons import Reason
 
 _REMEMBERED = 256
 
@@ -30,7 +30,7 @@ class EdgeCount:
     def __init__(self, window_ms: float) -> None:
         self._window_ms = window_ms
         self._announcements: deque[Announcement] = deque(maxlen=_REMEMBERED)
-        self._frames: list[Capture] = []
+        self._frames: list[CameraFrames] = []
         self._difference: int | None = None
         self._claimed: Announcement | None = None
 
@@ -44,7 +44,7 @@ class EdgeCount:
         self._frames.clear()
         self._claimed = None
 
-    def add(self, event: Announcement | Capture) -> list[tuple[int, Capture]]:
+    def add(self, event: Announcement | CameraFrames) -> list[tuple[int, CameraFrames]]:
         """The frames that now have their part. Raises a fault if the two counts have parted."""
         if isinstance(event, Announcement):
             self._announcements.append(event)
@@ -71,16 +71,16 @@ class EdgeCount:
         self._frames = [frame for frame in self._frames if now_ms - frame.first_ms <= self._window_ms]
         return before - len(self._frames)
 
-    def _announcement_of(self, frame: Capture) -> Announcement | None:
+    def _announcement_of(self, frame: CameraFrames) -> Announcement | None:
         near = [each for each in self._announcements if abs(each.at_ms - frame.first_ms) <= self._window_ms]
         # Two can be near when one came late, or when parts follow each other too closely.
         by_count = [each for each in near if self._difference in (None, self._apart(frame, each))]
         return min(by_count or near, key=lambda each: abs(each.at_ms - frame.first_ms), default=None)
 
-    def _apart(self, frame: Capture, announcement: Announcement) -> int | None:
+    def _apart(self, frame: CameraFrames, announcement: Announcement) -> int | None:
         return self._difference if frame.count is None else (announcement.trigger - frame.count) % TRIGGER_RANGE
 
-    def _check_count(self, frame: Capture, announcement: Announcement) -> None:
+    def _check_count(self, frame: CameraFrames, announcement: Announcement) -> None:
         difference = self._apart(frame, announcement)
         if self._difference not in (None, difference):
             detail = f"at trigger {announcement.trigger}, camera {frame.camera} had counted a stray edge or missed one"

@@ -9,20 +9,20 @@ from contextlib import closing, suppress
 from functools import partial
 from typing import NamedTuple
 
-from station.core.arrays import Array
-from station.core.config import Site
-from station.core.errors import InputError
-from station.core.judgement import Verdict
-from station.core.priority import lower_thread
-from station.core.records import PartRecord
+from station.config.station_file import StationContext
+from station.domain.arrays import Array
+from station.domain.errors import InputError
+from station.domain.result import Verdict
 from station.line.worker import Worker
 from station.store import archive
 from station.store.damage import is_damage
+from station.store.entries import PartRecord
 from station.store.evidence import Shelf, due_before, index_file, unwritten_accepts, usage
 from station.store.image_index import rebuild_index_if_damaged
 from station.store.image_space import FULL_DISK_WAIT_S, DiskShortage
 from station.store.parts import key_of
 from station.store.room import RECORDS_GIVE_WAY_BYTES, free_bytes
+from station.system.priority import lower_thread
 from station.vision.compression import compress
 from station.vision.draw import outlines_of
 
@@ -47,10 +47,10 @@ class _Waiting(NamedTuple):
 class EvidenceKeeper(Worker):
     """`stamp` is the record store's. `lost` counts the parts since the start whose frames could not be kept."""
 
-    def __init__(self, site: Site, stamp: str) -> None:
+    def __init__(self, context: StationContext, stamp: str) -> None:
         super().__init__("evidence")
         self.lost = 0
-        self._site = site
+        self._context = context
         self._stamp = stamp
         self._shelf: Shelf | None = None
         self._full_disk = DiskShortage(FULL_DISK_WAIT_S)
@@ -72,7 +72,7 @@ class EvidenceKeeper(Worker):
         """Once a part's verdict is out, and again if its record changes. Nobody may write to the frames afterwards."""
         if not frames or record.purpose == "capture":
             return
-        if not (lossless := self._is_wanted(record)) and not self._site.config.evidence.jpeg_quality:
+        if not (lossless := self._is_wanted(record)) and not self._context.config.evidence.jpeg_quality:
             return
         key = key_of(self._stamp, record.number)
         with self._lock:
@@ -93,11 +93,11 @@ class EvidenceKeeper(Worker):
         try:
             self._opened().keep_limits()
             # The open index may still work from its cache, while nobody else can read it.
-            self._is_index_doubted = bool(usage(self._site).trouble)
+            self._is_index_doubted = bool(usage(self._context).trouble)
         except TROUBLE as error:
             self._is_index_doubted |= is_damage(error)
         if self._shelf is None:
-            make_room(self._site, self._full_disk)
+            make_room(self._context, self._full_disk)
         self._note_losses()
 
     def finish(self) -> None:
@@ -109,7 +109,7 @@ class EvidenceKeeper(Worker):
         if record.purpose != "production" or record.offered != Verdict.ACCEPT:
             self._choices[record.number] = record.purpose != "capture"
         elif record.number not in self._choices:
-            self._choices[record.number] = self._accepts % self._site.config.evidence.accepts_one_in == 0
+            self._choices[record.number] = self._accepts % self._context.config.evidence.accepts_one_in == 0
             self._accepts += 1
         if len(self._choices) > _CHOICES_REMEMBERED:
             del self._choices[next(iter(self._choices))]
@@ -128,8 +128,8 @@ class EvidenceKeeper(Worker):
         try:
             shelf, outlines = self._opened(), outlines_of(record.judged.defects)
             # In the recipe's order, so that a file's number says which view it shows.
-            views = [view for view in record.product.recipe.views if view.name in frames]
-            if quality := self._site.config.evidence.jpeg_quality:
+            views = [view for view in record.loaded_recipe.recipe.views if view.name in frames]
+            if quality := self._context.config.evidence.jpeg_quality:
                 images = {view.name: compress(frames[view.name], view, record.judged.looks, quality) for view in views}
                 shelf.put_compressed(key, images, outlines)
             if lossless:
@@ -142,7 +142,7 @@ class EvidenceKeeper(Worker):
             self._is_index_doubted |= is_damage(error)
             self._lose(key, self._trouble)
         with suppress(*TROUBLE):
-            archive.keep_if_gone(self._site, record.product)
+            archive.keep_if_gone(self._context, record.loaded_recipe)
         self._note_losses()
 
     def _lose(self, key: str, why: str) -> None:
@@ -157,9 +157,9 @@ class EvidenceKeeper(Worker):
         """They wait in memory while the index cannot be written either."""
         if not self._has_looked_back:
             with suppress(*TROUBLE):
-                keys = due_before(self._site, self._stamp)
-                if self._site.config.evidence.jpeg_quality:
-                    keys += unwritten_accepts(self._site, self._stamp, MAX_WAITING_PARTS)
+                keys = due_before(self._context, self._stamp)
+                if self._context.config.evidence.jpeg_quality:
+                    keys += unwritten_accepts(self._context, self._stamp, MAX_WAITING_PARTS)
                 if keys:
                     self._opened().note_unwritten(keys)
                 self._has_looked_back = True
@@ -179,15 +179,15 @@ class EvidenceKeeper(Worker):
             self._shelf.close()
             self._shelf = None
         if self._shelf is None:
-            if rebuilt := rebuild_index_if_damaged(self._site, quickly=not self._is_index_doubted):
+            if rebuilt := rebuild_index_if_damaged(self._context, quickly=not self._is_index_doubted):
                 log.warning("%s was damaged (%s), so %s", rebuilt.file, rebuilt.damage, rebuilt.result)
-            self._shelf, self._is_index_doubted = Shelf(self._site), False
+            self._shelf, self._is_index_doubted = Shelf(self._context), False
         return self._shelf
 
 
-def make_room(site: Site, shortage: DiskShortage) -> None:
+def make_room(context: StationContext, shortage: DiskShortage) -> None:
     """Old images make room for the records, also on a disk that is too full to open their index in the usual way."""
     with suppress(*TROUBLE):
-        if wanted := shortage.lasting(RECORDS_GIVE_WAY_BYTES - free_bytes(index_file(site))):
-            with closing(Shelf(site, alone=True)) as shelf:
+        if wanted := shortage.lasting(RECORDS_GIVE_WAY_BYTES - free_bytes(index_file(context))):
+            with closing(Shelf(context, alone=True)) as shelf:
                 shelf.free_for_records(wanted)

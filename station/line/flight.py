@@ -3,22 +3,22 @@
 from collections import deque
 from collections.abc import Callable, Mapping
 
-from station.core.arrays import Array
-from station.core.capture import Capture
-from station.core.errors import Fault
-from station.core.exchange import CLOCK_RANGE, RESULTS_SHOWN, PlcBlock, Result
-from station.core.judgement import Judgement, Verdict
-from station.core.product import Product
-from station.core.reasons import Reason
-from station.core.records import Purpose
+from station.domain.arrays import Array
+from station.domain.errors import Fault
+from station.domain.frame import CameraFrames
+from station.domain.plc_interface import CLOCK_RANGE, RESULTS_SHOWN, PlcBlock, Result
+from station.domain.reasons import Reason
+from station.domain.result import InspectionResult, Verdict
 from station.line.part import Part
 from station.line.ports import Ports
 from station.line.stops import Reworks
+from station.recipe.loading import LoadedRecipe
+from station.store.entries import Purpose
 
 MAX_IN_FLIGHT = 8
 
 Ended = Callable[[Part, Mapping[str, Array]], None]
-Review = Callable[[Judgement], Judgement]
+Review = Callable[[InspectionResult], InspectionResult]
 
 
 class Flight:
@@ -43,12 +43,12 @@ class Flight:
     def is_empty(self) -> bool:
         return not self._parts
 
-    def admit(self, block: PlcBlock, product: Product, obstacle: Fault | None, purpose: Purpose) -> Part:
+    def admit(self, block: PlcBlock, loaded_recipe: LoadedRecipe, obstacle: Fault | None, purpose: Purpose) -> Part:
         """The new part, which may have been rejected on the spot."""
         if ahead := self._parts.get(self._count):
             ahead.followed_ms = self._clock()
         self._count += 1
-        part = self._parts[self._count] = Part(self._count, block, product, self._clock(), purpose)
+        part = self._parts[self._count] = Part(self._count, block, loaded_recipe, self._clock(), purpose)
         if not part.is_job:
             self._unexposed.append(part)
         if obstacle is None and len(self._parts) > MAX_IN_FLIGHT:
@@ -57,7 +57,7 @@ class Flight:
             self._close(part, obstacle)
         return part
 
-    def captured(self, number: int, capture: Capture) -> None:
+    def captured(self, number: int, capture: CameraFrames) -> None:
         if (part := self._parts.get(number)) is None:
             return
         part.captures[capture.camera] = capture
@@ -68,10 +68,12 @@ class Flight:
             self._note_exposures()
             part.timings["grab"] = self._clock() - part.started_ms
             if part.purpose == "capture":
-                self.judged(number, Judgement(Verdict.REJECT, Reason.CAPTURED), {})
+                self.judged(number, InspectionResult(Verdict.REJECT, Reason.CAPTURED), {})
             else:
                 self._ports.inspect(part, part.frames)
-            part.lights_unconfirmed = {light.controller for view in part.product.recipe.views for light in view.lights}
+            part.lights_unconfirmed = {
+                light.controller for view in part.loaded_recipe.recipe.views for light in view.lights
+            }
             for controller in part.lights_unconfirmed:
                 self._ports.confirm_light(part, controller)
 
@@ -85,17 +87,17 @@ class Flight:
         else:
             self._release(part)
 
-    def judged(self, number: int, judgement: Judgement, timings: Mapping[str, float]) -> None:
+    def judged(self, number: int, result: InspectionResult, timings: Mapping[str, float]) -> None:
         part = self._parts.get(number) or next((part for part in self._overdue if part.number == number), None)
         if part is None:
             return
         if part.purpose == "production":
-            judgement = self._review_drift(judgement)
-            judgement = self._reworks.review(part.announced.part_id, judgement, part.product.recipe.stops)
-        part.judged = judgement
+            result = self._review_drift(result)
+            result = self._reworks.review(part.announced.part_id, result, part.loaded_recipe.recipe.stops)
+        part.judged = result
         part.timings.update(timings, total=self._clock() - part.started_ms)
         # A reject needs no proof, so it does not wait for the disk. A master and a capture prove something.
-        waits = part.purpose != "production" or self._needs_record(judgement)
+        waits = part.purpose != "production" or self._needs_record(result)
         if part.offered is None and (not waits or self._is_late(part)):
             self._conclude(part)
         self._ports.record(part.record())
@@ -135,14 +137,14 @@ class Flight:
         while self._unexposed and self._unexposed[0].is_exposed:
             self.last_exposed = self._unexposed.popleft().announced.trigger
 
-    def _needs_record(self, judgement: Judgement) -> bool:
-        return judgement.verdict != Verdict.REJECT
+    def _needs_record(self, result: InspectionResult) -> bool:
+        return result.verdict != Verdict.REJECT
 
     def _is_late(self, part: Part) -> bool:
         return self._clock() > part.deadline_ms
 
     def _lateness(self, part: Part) -> Fault:
-        recipe = part.product.recipe
+        recipe = part.loaded_recipe.recipe
         if missing := [camera for camera in recipe.cameras if camera not in part.captures]:
             return Fault(Reason.FRAME_MISSING, f"camera {missing[0]} gave no frame in {recipe.deadline_ms} ms")
         return Fault(Reason.DEADLINE, f"no verdict in {recipe.deadline_ms} ms")
@@ -151,16 +153,18 @@ class Flight:
         """A later shot may show the next part."""
         last_ms = max(shot.last_ms for shot in part.captures.values())
         # The PLC checks the time of the first shot only.
-        if len(part.product.recipe.views) > 1 and part.followed_ms is not None and last_ms >= part.followed_ms:
+        if len(part.loaded_recipe.recipe.views) > 1 and part.followed_ms is not None and last_ms >= part.followed_ms:
             return Fault(Reason.SHOT_TOO_LATE, "a shot came after the next part's trigger")
         span = last_ms - part.started_ms
-        if span <= part.product.recipe.span_ms:
+        if span <= part.loaded_recipe.recipe.span_ms:
             return None
-        return Fault(Reason.SHOT_TOO_LATE, f"a shot came after {span:.0f} ms; span_ms is {part.product.recipe.span_ms}")
+        return Fault(
+            Reason.SHOT_TOO_LATE, f"a shot came after {span:.0f} ms; span_ms is {part.loaded_recipe.recipe.span_ms}"
+        )
 
     def _close(self, part: Part, fault: Fault, verdict: Verdict = Verdict.REJECT) -> None:
         if part.judged is None:
-            part.judged = Judgement.of_fault(fault)
+            part.judged = InspectionResult.of_fault(fault)
             # If inspection still answers, the record gets its judgement beside what was offered.
             self._overdue.append(part)
         self._offer(part, verdict, fault.reason)
@@ -172,7 +176,7 @@ class Flight:
         self._reworks.add(part.announced.part_id, verdict)
         if verdict != Verdict.NONE and not part.is_job:
             exposed = round(part.triggered_ms if part.exposed_ms is None else part.exposed_ms) % CLOCK_RANGE
-            block, recipe = part.announced, part.product.recipe.number
+            block, recipe = part.announced, part.loaded_recipe.recipe.number
             result = Result(block.trigger, verdict, block.part_id, reason, recipe, exposed)
             self.results = (result, *self.results[: RESULTS_SHOWN - 1])
             self._note_exposures()

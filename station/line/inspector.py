@@ -6,16 +6,16 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from station.core.arrays import Array
-from station.core.clock import now_ms
-from station.core.judgement import Judgement, Verdict
-from station.core.reasons import Reason
-from station.core.stopwatch import Stopwatch
+from station.domain.arrays import Array
+from station.domain.reasons import Reason
+from station.domain.result import InspectionResult, Verdict
 from station.line.lanes import Lanes
 from station.line.part import Part
 from station.line.worker import Worker
+from station.system.clock import now_ms
+from station.system.stopwatch import Stopwatch
 
-Judged = Callable[[int, Judgement, Mapping[str, float]], object]
+Judged = Callable[[int, InspectionResult, Mapping[str, float]], object]
 
 _MARGIN = 1.25
 _LINGER_MS = 250
@@ -29,7 +29,7 @@ class _Job:
     frames: Mapping[str, Array]
     queued_ms: float
     stopwatch: Stopwatch = field(default_factory=Stopwatch)
-    judgement: Judgement | None = None
+    result: InspectionResult | None = None
 
     def has_time_for(self, work_ms: float) -> bool:
         return now_ms() + _MARGIN * work_ms <= self.part.deadline_ms
@@ -93,29 +93,29 @@ class Inspector(Worker):
 
     def _judge(self, job: _Job, lane: int | None) -> None:
         if job.part.offered:
-            judgement = None
+            result = None
         # Under overload, working on a part that will be late anyway would make every part late.
         elif job.queued_ms < self._free_since_ms and not job.has_time_for(self._alone_ms):
-            judgement = Judgement(Verdict.REJECT, Reason.OVERLOAD, "earlier parts left no time for this one")
+            result = InspectionResult(Verdict.REJECT, Reason.OVERLOAD, "earlier parts left no time for this one")
         else:
-            judgement = self._timed(job, lane)
+            result = self._timed(job, lane)
         with self._lock:
-            job.judgement = judgement
-            if judgement is None:
+            job.result = result
+            if result is None:
                 self._begun.remove(job)
-            while self._begun and (done := self._begun[0]).judgement:
-                self._judged(self._begun.popleft().part.number, done.judgement, done.stopwatch.ms)
+            while self._begun and (done := self._begun[0]).result:
+                self._judged(self._begun.popleft().part.number, done.result, done.stopwatch.ms)
 
-    def _timed(self, job: _Job, lane: int | None) -> Judgement:
+    def _timed(self, job: _Job, lane: int | None) -> InspectionResult:
         started_ms = now_ms()
         if lane is None:
-            judgement = job.lanes.alone(job.frames, job.stopwatch, self.second)
+            result = job.lanes.alone(job.frames, job.stopwatch, self.second)
         else:
-            judgement = job.lanes.in_lane(lane, job.frames, job.stopwatch)
+            result = job.lanes.in_lane(lane, job.frames, job.stopwatch)
         self._free_since_ms = now_ms()
         took_ms = self._free_since_ms - started_ms
         if lane is None:
             self._alone_ms, self._shared_ms = took_ms, 2 * took_ms
         else:
             self._alone_ms, self._shared_ms = min(max(self._alone_ms, took_ms / 2), took_ms), took_ms
-        return judgement
+        return result

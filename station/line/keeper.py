@@ -4,10 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import Future
 
-from station.core.clock import now_ms
-from station.core.errors import Fault
-from station.core.recipe import Recipe
+from station.domain.errors import Fault
 from station.line.worker import Worker
+from station.recipe.schema import Recipe
+from station.system.clock import now_ms
 
 RETRY_MS = 300
 

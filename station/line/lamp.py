@@ -4,14 +4,14 @@ import threading
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from station.core.clock import now_ms
-from station.core.errors import Fault
-from station.core.light_config import LightSetting
-from station.core.reasons import Reason
-from station.core.recipe import Recipe, View
+from station.config.lights import LightSetting
 from station.devices.light import LightController
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
 from station.line.keeper import Keeper
 from station.line.part import Part
+from station.recipe.schema import Recipe, View
+from station.system.clock import now_ms
 
 _VERIFY_S = 0.3
 

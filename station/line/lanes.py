@@ -10,15 +10,15 @@ from typing import Self
 import cv2
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.config import Inference
-from station.core.errors import Fault, InputError
-from station.core.judgement import Judgement
-from station.core.priority import move_to_core
-from station.core.product import Product
-from station.core.stopwatch import Stopwatch
+from station.config.station_file import Inference
+from station.domain.arrays import Array
+from station.domain.errors import Fault, InputError
+from station.domain.result import InspectionResult
+from station.inspection.pipeline import ALL, Pipeline
 from station.line.worker import Worker
-from station.vision.pipeline import ALL, Pipeline
+from station.recipe.loading import LoadedRecipe
+from station.system.priority import move_to_core
+from station.system.stopwatch import Stopwatch
 from station.vision.preparing import usual_size
 from station.vision.rules import worst
 
@@ -37,12 +37,12 @@ def halved(inference: Inference) -> Inference | None:
 class Lanes:
     """A product's pipeline. `open` adds two on half of the threads, if they answer a test pattern to the same bit."""
 
-    def __init__(self, product: Product, inference: Inference) -> None:
-        self.product = product
-        self._whole = Pipeline(product, inference)
+    def __init__(self, loaded_recipe: LoadedRecipe, inference: Inference) -> None:
+        self.loaded_recipe = loaded_recipe
+        self._whole = Pipeline(loaded_recipe, inference)
         self._halves: list[Pipeline] = []
-        self._middle = _middle(product)
-        is_small = sum(len(files.read()) for files in product.models.values()) <= _MOST_MODEL_BYTES
+        self._middle = _middle(loaded_recipe)
+        is_small = sum(len(files.read()) for files in loaded_recipe.models.values()) <= _MOST_MODEL_BYTES
         self._half = halved(inference) if is_small else None
 
     def open(self) -> Self:
@@ -51,29 +51,31 @@ class Lanes:
         if half is None:
             return self
         try:
-            first = Pipeline(self.product, half)
+            first = Pipeline(self.loaded_recipe, half)
             if all(starmap(np.array_equal, zip(self._whole.test_answers(), first.test_answers(), strict=True))):
-                self._halves = [first, Pipeline(self.product, half)]
+                self._halves = [first, Pipeline(self.loaded_recipe, half)]
             else:
-                log.info("recipe %s: one lane, since its scores follow the number of threads", self.product.name)
+                log.info("recipe %s: one lane, since its scores follow the number of threads", self.loaded_recipe.name)
         except (InputError, Fault, OSError) as error:
-            log.warning("recipe %s: one lane, since its models did not load again: %s", self.product.name, error)
+            log.warning("recipe %s: one lane, since its models did not load again: %s", self.loaded_recipe.name, error)
         return self
 
     @property
     def takes_two(self) -> bool:
         return bool(self._halves)
 
-    def in_lane(self, lane: int, frames: Mapping[str, Array], stopwatch: Stopwatch, regions: slice = ALL) -> Judgement:
+    def in_lane(
+        self, lane: int, frames: Mapping[str, Array], stopwatch: Stopwatch, regions: slice = ALL
+    ) -> InspectionResult:
         # Woken by the other lane, a thread tends to stay on that one's core.
         move_to_core(-lane)
         return self._halves[lane].inspect(frames, stopwatch, regions)
 
-    def alone(self, frames: Mapping[str, Array], stopwatch: Stopwatch, second: Worker) -> Judgement:
+    def alone(self, frames: Mapping[str, Array], stopwatch: Stopwatch, second: Worker) -> InspectionResult:
         """On all cores. Where `second` takes half of the regions, the stopwatch follows the other half."""
         if not (self._halves and (middle := self._middle)):
             return self._whole.inspect(frames, stopwatch)
-        answer: SimpleQueue[Judgement] = SimpleQueue()
+        answer: SimpleQueue[InspectionResult] = SimpleQueue()
         second.submit(lambda: answer.put(self.in_lane(1, frames, Stopwatch(), slice(middle, None))))
         first, last = self.in_lane(0, frames, stopwatch, slice(middle)), answer.get()
         stopwatch.lap("network")
@@ -83,9 +85,9 @@ class Lanes:
         return self._whole.views.checked(replace(joined, looks=first.looks + last.looks))
 
 
-def _middle(product: Product) -> int | None:
+def _middle(loaded_recipe: LoadedRecipe) -> int | None:
     """How many of a part's regions make half of its work, if any number nearly does."""
-    regions = [region for view in product.recipe.views for region in view.regions]
+    regions = [region for view in loaded_recipe.recipe.views for region in view.regions]
     *sums, total = accumulate(np.prod(usual_size(region)) * len(region.models) for region in regions)
     share, count = min(((max(done, total - done) / total, n) for n, done in enumerate(sums, 1)), default=(1, None))
     return count if share <= _LARGEST_SHARE else None

@@ -8,17 +8,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from station.core.arrays import Array
-from station.core.clock import now_ms
-from station.core.config import Site
-from station.core.control import CheckOutcome, PartKey
-from station.core.errors import Fault
-from station.core.exchange import Command, Outcome
-from station.core.reasons import Reason
-from station.core.records import Entry, Gap, PartRecord
+from station.config.station_file import StationContext
 from station.devices.camera import Camera
 from station.devices.light import LightController
 from station.devices.link import Endpoint, Link
+from station.domain.arrays import Array
+from station.domain.errors import Fault
+from station.domain.plc_interface import Command, Outcome
+from station.domain.reasons import Reason
+from station.domain.status import CheckOutcome, PartKey
 from station.line.channel import listening
 from station.line.desk import Desk, Jobs
 from station.line.evidence import EvidenceKeeper
@@ -38,8 +36,10 @@ from station.line.storage_monitor import StorageMonitor
 from station.line.switching import Switcher
 from station.line.watchdog import Watchdog
 from station.store.database import Store
+from station.store.entries import Entry, Gap, PartRecord
 from station.store.runs import note_run
 from station.store.shifts import note_shifts
+from station.system.clock import now_ms
 
 _TICK_S = 0.1
 _POLL_S = 0.002
@@ -59,9 +59,9 @@ class Devices:
 class Line:
     """Made on the running event loop."""
 
-    def __init__(self, site: Site, start: Start, store: Store, devices: Devices) -> None:
+    def __init__(self, context: StationContext, start: Start, store: Store, devices: Devices) -> None:
         loaded, memory = start.loaded, start.memory
-        self._site, self._store, self._devices = site, store, devices
+        self._context, self._store, self._devices = context, store, devices
         self._loop = asyncio.get_running_loop()
         self._group = asyncio.TaskGroup()
         self._tasks: set[asyncio.Task[None]] = set()
@@ -69,28 +69,28 @@ class Line:
         self._on_well: Callable[[], None] = lambda: None
         post = self._from_thread
         self._recorder = Recorder(store, post(self._recorded), post(self._records_fail))
-        wired = [name for name, camera in site.config.cameras.items() if camera.trigger]
+        wired = [name for name, camera in context.config.cameras.items() if camera.trigger]
         verdicts = store.last_verdicts(REMEMBERED_IDS)
-        setting = Setting(memory, site.config.plc.window_ms, wired, verdicts, loaded.standing, devices.time_of_day)
-        setting = replace(setting, counted=store.counted_parts(parts_counted(loaded.product.recipe.stops)))
-        self._sequencer = sequencer = Sequencer(loaded.product, setting, self, now_ms)
+        setting = Setting(memory, context.config.plc.window_ms, wired, verdicts, loaded.standing, devices.time_of_day)
+        setting = replace(setting, counted=store.counted_parts(parts_counted(loaded.loaded_recipe.recipe.stops)))
+        self._sequencer = sequencer = Sequencer(loaded.loaded_recipe, setting, self, now_ms)
         self._inspector = Inspector(post(sequencer.flight.judged))
-        self._evidence = EvidenceKeeper(site, store.stamp)
+        self._evidence = EvidenceKeeper(context, store.stamp)
         outlets = Outlets(post(sequencer.flight.captured), post(sequencer.edge), post(sequencer.set_condition))
-        self._outfit = Outfit(site, (devices.camera, devices.light), outlets, post(sequencer.flight.lit))
-        self._switcher = Switcher(site, loaded.pipeline, sequencer, self._outfit)
-        self._desk = Desk(site, sequencer.readiness, self._switcher, self._outfit, self._spawn)
-        self._report = Report(site, sequencer, self._desk)
+        self._outfit = Outfit(context, (devices.camera, devices.light), outlets, post(sequencer.flight.lit))
+        self._switcher = Switcher(context, loaded.pipeline, sequencer, self._outfit)
+        self._desk = Desk(context, sequencer.readiness, self._switcher, self._outfit, self._spawn)
+        self._report = Report(context, sequencer, self._desk)
         self._reception = Reception(self._desk, self._report, self._recorder, self._spawn, Jobs(sequencer, store.stamp))
         self._desk.note_start(memory, records_lost=start.records_lost)
         if start.records_lost and not store.last_record:
             self._recorder.record(Gap(None, "the records file was missing at this start, so a new one was begun"))
         reports = post(sequencer.set_condition), post(sequencer.readiness.warn_of_disk)
-        self._monitor = StorageMonitor(site, store, self._desk.clerk, *reports)
+        self._monitor = StorageMonitor(context, store, self._desk.clerk, *reports)
 
     async def run(self, stop: asyncio.Event, on_started: Callable[[], None]) -> None:
         watched = [*self._outfit.keepers, self._inspector, self._inspector.second]
-        retention = Retention(self._site, self._store, self._recorder, self._devices.time_of_day)
+        retention = Retention(self._context, self._store, self._recorder, self._devices.time_of_day)
         workers = [*watched, retention, self._recorder, self._desk.clerk, self._evidence, self._monitor]
         watchdog = Watchdog(self._sequencer, watched, self._recorder, self._devices.time_of_day)
         link = self._devices.link(self._sequencer)
@@ -127,7 +127,9 @@ class Line:
 
     def record(self, entry: Entry) -> None:
         if isinstance(entry, PartRecord):
-            cameras = {view.name: self._site.config.cameras[view.camera].serial for view in entry.product.recipe.views}
+            cameras = {
+                view.name: self._context.config.cameras[view.camera].serial for view in entry.loaded_recipe.recipe.views
+            }
             entry = replace(entry, cameras=cameras, frames_due=self._evidence.expects(entry))
         self._recorder.record(entry)
 
@@ -149,8 +151,8 @@ class Line:
     async def _serve(self, stop: asyncio.Event, on_started: Callable[[], None]) -> None:
         readiness = self._sequencer.readiness
         await self._desk.turn.acquire()
-        with listening(self._site, self._reception.answer):
-            await self._switcher.set_up(readiness.product.exposed)
+        with listening(self._context, self._reception.answer):
+            await self._switcher.set_up(readiness.loaded_recipe.exposed)
             # A full collection walks every object that start-up made, and would land in some part's cycle.
             gc.freeze()
             readiness.go_on()
@@ -163,14 +165,14 @@ class Line:
                 task.cancel()
         # Only a deliberate stop gets here, and the next start then reads the files.
         readiness.save_drift()
-        readiness.memory.change(version="", stopped_version=readiness.product.version)
+        readiness.memory.change(version="", stopped_version=readiness.loaded_recipe.version)
 
     async def _note_run(self) -> None:
         """Not before the records know it too, or a first start that fails would look like their loss."""
         while self._recorder.owes_memory:
             await asyncio.sleep(_POLL_S)
-        self._desk.clerk.enter(partial(note_run, self._site))
-        self._desk.clerk.enter(partial(note_shifts, self._site))
+        self._desk.clerk.enter(partial(note_run, self._context))
+        self._desk.clerk.enter(partial(note_shifts, self._context))
 
     def _spawn(self, work: Coroutine[None, None, None]) -> None:
         if self._stopping:

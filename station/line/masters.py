@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import cast
 
-from station.core.control import STATION, Actor, CheckOutcome, Due, MasterResult, MasterStatus
-from station.core.errors import Fault
-from station.core.product import Product
-from station.core.reasons import Reason
-from station.core.recipe import Master
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
+from station.domain.status import STATION, Actor, CheckOutcome, Due, MasterResult, MasterStatus
 from station.line.memory import Remembered
 from station.line.part import Part
+from station.recipe.loading import LoadedRecipe
+from station.recipe.schema import Master
 from station.store.times import stored
 
 _STEP_S = 1
@@ -34,7 +34,7 @@ class Check:
     """`fed` holds the station's number for each master's part, in the recipe's order. `reports` counts its tellings."""
 
     actor: Actor
-    product: Product
+    loaded_recipe: LoadedRecipe
     due_before: str = ""
     fed: list[int] = field(default_factory=list)
     results: dict[int, MasterResult] = field(default_factory=dict)
@@ -57,7 +57,7 @@ class Masters:
 
     def __init__(
         self,
-        product: Product,
+        loaded_recipe: LoadedRecipe,
         memory: Remembered,
         clocks: tuple[Callable[[], float], Callable[[], float]],
         report: Callable[[Check, CheckOutcome], None],
@@ -70,17 +70,17 @@ class Masters:
         self._age_s = memory.now.masters_age_s + (max(0, away_s) if away_s > -_STEP_S else _LONG_AGO_S)
         self._results: tuple[MasterResult, ...] = ()
         self.check: Check | None = None
-        self.take(product, "changeover")
+        self.take(loaded_recipe, "changeover")
 
-    def take(self, product: Product, cause: Due) -> None:
+    def take(self, loaded_recipe: LoadedRecipe, cause: Due) -> None:
         """A check vouches for one version only."""
-        self._product, self._plan = product, product.recipe.masters
-        self.failure: str = json.loads(self._memory.now.masters_failures).get(product.name, "")
+        self._loaded_recipe, self._plan = loaded_recipe, loaded_recipe.recipe.masters
+        self.failure: str = json.loads(self._memory.now.masters_failures).get(loaded_recipe.name, "")
         before = self._memory.now.masters_for
-        if before.rpartition(" ")[0] != product.name:
+        if before.rpartition(" ")[0] != loaded_recipe.name:
             self._results = ()
             self._memory.change(masters_due=cause, masters_good="")
-        if before != (now := f"{product.name} {product.version}"):
+        if before != (now := f"{loaded_recipe.name} {loaded_recipe.version}"):
             self._memory.change(masters_for=now)
             self.demand(cause)
 
@@ -122,12 +122,12 @@ class Masters:
             self._memory.change(masters_age_s=self._age_s, masters_noted=self._looked[1])
         if not self.due and self.seconds_left == 0:
             self.demand("interval")
-            self._tell(Check(STATION, self._product), "overdue")
+            self._tell(Check(STATION, self._loaded_recipe), "overdue")
 
     def begin(self, actor: Actor) -> None:
         """From here on a master may be on the belt, so neither a crash nor a cancel may leave the line ready."""
         self.tick()
-        self.check = Check(actor, self._product, self.due or "")
+        self.check = Check(actor, self._loaded_recipe, self.due or "")
         self.demand(cast(Due, self._memory.now.masters_due) or "interrupted")
 
     def feed(self, part: int) -> None:
@@ -178,7 +178,7 @@ class Masters:
 
     def _note_failure(self, failure: str) -> None:
         self.failure = failure
-        failures = json.loads(self._memory.now.masters_failures) | {self._product.name: failure}
+        failures = json.loads(self._memory.now.masters_failures) | {self._loaded_recipe.name: failure}
         self._memory.change(masters_failures=json.dumps({name: why for name, why in failures.items() if why}))
 
     def _next(self) -> str | None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from station.core.records import Memory
+from station.store.entries import Memory
 
 
 class Remembered:

@@ -5,10 +5,10 @@ import logging
 from collections.abc import Callable
 from typing import TypeVar
 
-from station.core.config import Site
-from station.core.errors import Fault
-from station.core.exchange import PlcBlock, State, StationBlock
-from station.core.reasons import Reason
+from station.config.station_file import StationContext
+from station.domain.errors import Fault
+from station.domain.plc_interface import PlcBlock, State, StationBlock
+from station.domain.reasons import Reason
 from station.line.evidence import make_room
 from station.line.line import Devices
 from station.store.image_space import FULL_DISK_WAIT_S, DiskShortage
@@ -43,7 +43,9 @@ class _Outage:
         """The disk's fault is the one to show."""
 
 
-async def wait_for_disk(site: Site, attempt: Callable[[], T], devices: Devices, stop: asyncio.Event) -> T | None:
+async def wait_for_disk(
+    context: StationContext, attempt: Callable[[], T], devices: Devices, stop: asyncio.Event
+) -> T | None:
     """None if the station is stopped first."""
     try:
         return attempt()
@@ -59,7 +61,7 @@ async def wait_for_disk(site: Site, attempt: Callable[[], T], devices: Devices, 
                 return attempt()
             except Fault as fault:
                 outage.show(fault)
-            make_room(site, shortage)
+            make_room(context, shortage)
         return None
     finally:
         serving.cancel()

@@ -4,31 +4,33 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 
-from station.core.arrays import Array
-from station.core.config import Site
-from station.core.errors import Fault
-from station.core.reasons import Reason
-from station.core.recipe import Recipe, View
+from station.config.station_file import StationContext
 from station.devices.camera import Camera
 from station.devices.light import LightController
+from station.domain.arrays import Array
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
 from station.line.lamp import Lamp
 from station.line.shooter import Outlets, Shooter
+from station.recipe.schema import Recipe, View
 
 
 class Outfit:
     def __init__(
         self,
-        site: Site,
+        context: StationContext,
         openers: tuple[Callable[[str], Camera], Callable[[str], LightController]],
         outlets: Outlets,
         lit: Callable[[int, str, Fault | None], object],
     ) -> None:
         open_camera, open_light = openers
-        self.lamps = {name: Lamp(name, partial(open_light, name), lit, outlets.report) for name in site.config.lights}
+        self.lamps = {
+            name: Lamp(name, partial(open_light, name), lit, outlets.report) for name in context.config.lights
+        }
         lamps = list(self.lamps.values())
         self.shooters = {
             name: Shooter(name, partial(open_camera, name), lamps, outlets, wired=bool(camera.trigger))
-            for name, camera in site.config.cameras.items()
+            for name, camera in context.config.cameras.items()
         }
         self.keepers = [*lamps, *self.shooters.values()]
 

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 
-from station.core.arrays import Array
-from station.core.capture import Capture
-from station.core.exchange import PlcBlock
-from station.core.judgement import Judgement, Verdict
-from station.core.product import Product
-from station.core.reasons import Reason
-from station.core.records import PartRecord, Purpose
+from station.domain.arrays import Array
+from station.domain.frame import CameraFrames
+from station.domain.plc_interface import PlcBlock
+from station.domain.reasons import Reason
+from station.domain.result import InspectionResult, Verdict
+from station.recipe.loading import LoadedRecipe
+from station.store.entries import PartRecord, Purpose
 
 
 @dataclass
@@ -17,16 +17,16 @@ class Part:
 
     number: int
     announced: PlcBlock
-    product: Product
+    loaded_recipe: LoadedRecipe
     triggered_ms: float
     purpose: Purpose = "production"
     meas_id: str = ""
-    captures: dict[str, Capture] = field(default_factory=dict)
+    captures: dict[str, CameraFrames] = field(default_factory=dict)
     exposed_ms: float | None = None
     followed_ms: float | None = None
     lights_unconfirmed: set[str] = field(default_factory=set)
     is_recorded: bool = False
-    judged: Judgement | None = None
+    judged: InspectionResult | None = None
     offered: tuple[Verdict, Reason] | None = None
     timings: dict[str, float] = field(default_factory=dict)
 
@@ -42,11 +42,11 @@ class Part:
 
     @property
     def deadline_ms(self) -> float:
-        return self.started_ms + self.product.recipe.deadline_ms
+        return self.started_ms + self.loaded_recipe.recipe.deadline_ms
 
     @property
     def is_exposed(self) -> bool:
-        return self.offered is not None or len(self.captures) == len(self.product.recipe.cameras)
+        return self.offered is not None or len(self.captures) == len(self.loaded_recipe.recipe.cameras)
 
     @property
     def earned(self) -> tuple[Verdict, Reason]:
@@ -73,7 +73,7 @@ class Part:
             serial=block.serial,
             meas_id=self.meas_id,
             triggered_ms=self.started_ms,
-            product=self.product,
+            loaded_recipe=self.loaded_recipe,
             judged=self.judged,
             offered=offered,
             offered_reason=reason,

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from station.core.exchange import REPORT_RANGE, REPORT_RUN
-from station.core.records import RefusalReport
+from station.domain.plc_interface import REPORT_RANGE, REPORT_RUN
 from station.line.part import Part
+from station.store.entries import RefusalReport
 
 
 class RefusalReader:

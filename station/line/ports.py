@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 from typing import Protocol
 
-from station.core.arrays import Array
-from station.core.control import CheckOutcome
-from station.core.exchange import Command, Outcome
-from station.core.records import Entry
+from station.domain.arrays import Array
+from station.domain.plc_interface import Command, Outcome
+from station.domain.status import CheckOutcome
 from station.line.masters import Check
 from station.line.part import Part
+from station.store.entries import Entry
 
 
 class Ports(Protocol):

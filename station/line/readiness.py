@@ -4,20 +4,20 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from station.core.control import Calibrating, CheckOutcome, Due
-from station.core.drift import Limit
-from station.core.errors import Fault, Refusal
-from station.core.exchange import Notice, State
-from station.core.judgement import Verdict
-from station.core.product import Product
-from station.core.reasons import Reason
-from station.core.records import Purpose
-from station.core.requests import StartJob
+from station.domain.errors import Fault, OperationError
+from station.domain.plc_interface import Notice, State
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
+from station.domain.status import Calibrating, CheckOutcome, Due
 from station.line.drift import DriftWatch
 from station.line.masters import Check, Masters
 from station.line.memory import Remembered
 from station.line.part import Part
+from station.line.requests import StartJob
 from station.line.stops import Streaks
+from station.recipe.drift_limits import DriftLimit
+from station.recipe.loading import LoadedRecipe
+from station.store.entries import Purpose
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ class Standing:
 
     released: bool = False
     bar: Fault | None = None
-    limits: tuple[Limit, ...] = ()
+    limits: tuple[DriftLimit, ...] = ()
 
 
 class Readiness:
@@ -38,18 +38,18 @@ class Readiness:
 
     def __init__(
         self,
-        product: Product,
+        loaded_recipe: LoadedRecipe,
         standing: Standing,
         memory: Remembered,
         clocks: tuple[Callable[[], float], Callable[[], float]],
         checked: Callable[[Check, CheckOutcome], None],
     ) -> None:
-        self.product, self.standing, self.memory = product, standing, memory
+        self.loaded_recipe, self.standing, self.memory = loaded_recipe, standing, memory
         self.conditions: dict[str, Fault] = {}
         self.disk_warning = ""
         self.calibrating: Calibrating | None = None
-        self.capture: Product | None = None
-        self.masters = Masters(product, memory, clocks, self._check_reported)
+        self.capture: LoadedRecipe | None = None
+        self.masters = Masters(loaded_recipe, memory, clocks, self._check_reported)
         self.drift = DriftWatch(standing.limits)
         self._streaks = Streaks()
         self._checked = checked
@@ -59,8 +59,11 @@ class Readiness:
         self._pauses = 1
         self._drift_saved_ms = self.since_ms
         found = memory.now
-        self._is_resumed = (found.recipe, found.version or found.stopped_version) == (product.name, product.version)
-        memory.change(recipe=product.name, version=product.version)
+        self._is_resumed = (found.recipe, found.version or found.stopped_version) == (
+            loaded_recipe.name,
+            loaded_recipe.version,
+        )
+        memory.change(recipe=loaded_recipe.name, version=loaded_recipe.version)
         if found.capture:
             self.end_capture()
         if found.restored:
@@ -74,7 +77,7 @@ class Readiness:
             return
         self.drift.take_up(self.memory.now.drift)
         for offered in counted:
-            self._count_verdict(*offered, self.product)
+            self._count_verdict(*offered, self.loaded_recipe)
 
     def save_drift(self) -> None:
         """Records lack these measures. Saving them with every part would delay the next part's record."""
@@ -87,9 +90,9 @@ class Readiness:
         return "master" if self.masters.check else "capture" if self.capture else "production"
 
     @property
-    def shooting(self) -> Product:
+    def shooting(self) -> LoadedRecipe:
         """What the cameras and lights are set up for."""
-        return self.capture or self.product
+        return self.capture or self.loaded_recipe
 
     def state(self) -> tuple[State, Fault | None]:
         """With what rejects a trigger on the spot. The first that applies is the one to show."""
@@ -109,12 +112,14 @@ class Readiness:
     def require_fit(self, job: StartJob) -> None:
         """A PLC does these checks on its side: it reads the state and the recipe's number."""
         if obstacle := self.state()[1]:
-            raise Refusal("not_ready", f"{obstacle.detail}. {obstacle.reason.remedy}")
+            raise OperationError("not_ready", f"{obstacle.detail}. {obstacle.reason.remedy}")
         if job.master != (self.purpose == "master"):
-            raise Refusal("not_ready", "no master check is running" if job.master else "a master check is running")
-        name, version = self.product.name, self.product.version
+            raise OperationError(
+                "not_ready", "no master check is running" if job.master else "a master check is running"
+            )
+        name, version = self.loaded_recipe.name, self.loaded_recipe.version
         if job.recipe not in (None, name) or job.recipe_version not in (None, version):
-            raise Refusal("other_recipe", f"the active recipe is {name}, version {version}")
+            raise OperationError("other_recipe", f"the active recipe is {name}, version {version}")
 
     def notice(self) -> tuple[Notice, str]:
         if (drift := self.drift.drift) and not drift.stop:
@@ -136,9 +141,9 @@ class Readiness:
     def begin_anew(self) -> None:
         self.since_ms = self._clock()
 
-    def take(self, product: Product, standing: Standing, cause: Due) -> None:
+    def take(self, loaded_recipe: LoadedRecipe, standing: Standing, cause: Due) -> None:
         """The devices are set up for it already."""
-        is_new = (product.name, product.version) != (self.product.name, self.product.version)
+        is_new = (loaded_recipe.name, loaded_recipe.version) != (self.loaded_recipe.name, self.loaded_recipe.version)
         if is_new:
             self._count_anew()
         if is_new or standing.limits != self.standing.limits:
@@ -146,9 +151,9 @@ class Readiness:
             self.save_drift()
         if self.standing.bar:
             self.begin_anew()
-        self.product, self.standing = product, standing
-        self.masters.take(product, cause)
-        self.memory.change(recipe=product.name, version=product.version)
+        self.loaded_recipe, self.standing = loaded_recipe, standing
+        self.masters.take(loaded_recipe, cause)
+        self.memory.change(recipe=loaded_recipe.name, version=loaded_recipe.version)
 
     def stop(self, reason: Reason, detail: str) -> None:
         if not self.memory.now.stop:
@@ -172,8 +177,8 @@ class Readiness:
         self.memory.change(held_by="")
         self.begin_anew()
 
-    def begin_capture(self, name: str, product: Product) -> None:
-        self.capture = product
+    def begin_capture(self, name: str, loaded_recipe: LoadedRecipe) -> None:
+        self.capture = loaded_recipe
         self.memory.change(capture=name)
 
     def end_capture(self) -> None:
@@ -190,12 +195,12 @@ class Readiness:
         elif part.purpose == "production" and part.offered[0] != Verdict.NONE:
             if (drift := self.drift.add(part.judged)) and drift.stop:
                 self.stop(Reason.DRIFT, drift.detail)
-            self._count_verdict(*part.offered, part.product)
+            self._count_verdict(*part.offered, part.loaded_recipe)
             if self._clock() - self._drift_saved_ms > _SAVE_DRIFT_EVERY_MS:
                 self.save_drift()
 
-    def _count_verdict(self, verdict: Verdict, reason: Reason, product: Product) -> None:
-        if stop := self._streaks.add(verdict, reason, product.recipe.stops):
+    def _count_verdict(self, verdict: Verdict, reason: Reason, loaded_recipe: LoadedRecipe) -> None:
+        if stop := self._streaks.add(verdict, reason, loaded_recipe.recipe.stops):
             self.stop(stop, stop.meaning.lower())
 
     def _count_anew(self) -> None:

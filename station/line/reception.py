@@ -7,12 +7,11 @@ from concurrent.futures import CancelledError
 
 from pydantic import TypeAdapter
 
-from station.core import requests
-from station.core.arrays import Array
-from station.core.control import PLC, Actor, LineStatus, PartKey
-from station.core.errors import InputError, Refusal
-from station.core.exchange import Command, Outcome
-from station.line import calibrating
+from station.domain.arrays import Array
+from station.domain.errors import InputError, OperationError
+from station.domain.plc_interface import Command, Outcome
+from station.domain.status import PLC, Actor, LineStatus, PartKey
+from station.line import calibrating, requests
 from station.line.channel import Answer
 from station.line.desk import Desk, Jobs, Spawn
 from station.line.recorder import Recorder
@@ -44,7 +43,7 @@ class Reception:
         try:
             return asyncio.run_coroutine_threadsafe(self._answer(actor, request), self._loop).result()
         except CancelledError:
-            raise Refusal("no_line", "the line is stopping") from None
+            raise OperationError("no_line", "the line is stopping") from None
 
     def obey(self, command: Command, argument: int, done: Callable[[Outcome], None]) -> None:
         if command != Command.RESET:
@@ -53,7 +52,7 @@ class Reception:
         # At once, so that a trigger in the PLC's next block is inspected.
         try:
             self._desk.reset(PLC)
-        except Refusal:
+        except OperationError:
             done(Outcome.FAILED)
         else:
             self._spawn(self._confirm(done))
@@ -81,7 +80,7 @@ class Reception:
             return requests.UseRecipe(recipe=argument)
         if command == Command.CHECK_MASTERS:
             return requests.Plain(ask="begin_master_check")
-        step, view = calibrating.of_argument(self._report.readiness.product, argument)
+        step, view = calibrating.of_argument(self._report.readiness.loaded_recipe, argument)
         return requests.Calibrate(step=step, view=view)
 
     async def _answer(self, actor: Actor, request: requests.Request) -> Answer:
@@ -91,7 +90,7 @@ class Reception:
         if not isinstance(request, requests.Status):
             found = await self._carry_out(actor, request)
             if not await self._saved_in_time():
-                raise Refusal(
+                raise OperationError(
                     "not_saved",
                     f"the change is in effect, but is not saved on the disk: {self._why_unsaved()}",
                     "The station keeps trying. Until then, a restart may undo the change or lose its audit entry",

@@ -6,19 +6,19 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from station.core.calibration import name_for
-from station.core.config import Site
-from station.core.errors import Fault, InputError
-from station.core.library import Library
-from station.core.product import Product, calibration_problems, find_calibration, load_product
-from station.core.reasons import Reason
-from station.core.recipe import Recipe
-from station.core.records import Memory
-from station.core.suitability import require_suitable
-from station.core.yamlfile import MAX_BYTES, YamlFile
+from station.config.station_file import StationContext
+from station.config.yaml_file import MAX_BYTES, YamlFile
+from station.domain.errors import Fault, InputError
+from station.domain.reasons import Reason
 from station.line.lanes import Lanes
 from station.line.readiness import Standing
+from station.recipe.calibration import name_for
+from station.recipe.library import RecipeLibrary
+from station.recipe.loading import LoadedRecipe, calibration_problems, find_calibration, load_recipe
+from station.recipe.schema import Recipe
+from station.recipe.station_checks import require_suitable
 from station.store import archive
+from station.store.entries import Memory
 from station.store.releases import Release, release_of
 
 _NUMBER_KEY = re.compile(rb"number[\s\"']*:")
@@ -31,53 +31,58 @@ class Loaded:
     standing: Standing
 
     @property
-    def product(self) -> Product:
-        return self.pipeline.product
+    def loaded_recipe(self) -> LoadedRecipe:
+        return self.pipeline.loaded_recipe
 
 
-def read_product(site: Site, path: Path) -> Product:
+def read_recipe(context: StationContext, path: Path) -> LoadedRecipe:
     """One that lacks a release or a calibration is read too: the line must hold it, so that it can get them."""
-    return load_product(path, site.folder, uncalibrated=True)
+    return load_recipe(path, context.folder, uncalibrated=True)
 
 
-def load_pipeline(site: Site, product: Product) -> Lanes:
-    require_suitable(product, site.config)
-    return Lanes(product, site.config.inference)
+def load_pipeline(context: StationContext, loaded_recipe: LoadedRecipe) -> Lanes:
+    require_suitable(loaded_recipe, context.config)
+    return Lanes(loaded_recipe, context.config.inference)
 
 
-def standing_of(site: Site, product: Product) -> Standing:
-    release = release_of(site, product)
+def standing_of(context: StationContext, loaded_recipe: LoadedRecipe) -> Standing:
+    release = release_of(context, loaded_recipe)
     released = release is not None and not release.suspended
-    return Standing(released, _bar(site, product, release), release.limits if release else ())
+    return Standing(released, _bar(context, loaded_recipe, release), release.limits if release else ())
 
 
-def _bar(site: Site, product: Product, release: Release | None) -> Fault | None:
-    if problems := calibration_problems(product, site.config):
+def _bar(context: StationContext, loaded_recipe: LoadedRecipe, release: Release | None) -> Fault | None:
+    if problems := calibration_problems(loaded_recipe, context.config):
         return Fault(Reason.WRONG_CALIBRATION, "; ".join(problems))
-    if all(camera.simulated for camera in site.config.cameras.values()) or (release and not release.suspended):
+    if all(camera.simulated for camera in context.config.cameras.values()) or (release and not release.suspended):
         return None
-    if release and product.recipe.masters:
+    if release and loaded_recipe.recipe.masters:
         return Fault(Reason.MASTERS_DUE, "the release holds again once the masters pass under the new calibration")
     why = "was recalibrated, and has no masters to keep its release" if release else "is not released on these cameras"
-    return Fault(Reason.UNRELEASED, f"{product.name} {product.version} {why}; see: station recipe release")
+    return Fault(Reason.UNRELEASED, f"{loaded_recipe.name} {loaded_recipe.version} {why}; see: station recipe release")
 
 
-def recalibrated(site: Site, product: Product, calibration: str) -> Product:
+def recalibrated(context: StationContext, loaded_recipe: LoadedRecipe, calibration: str) -> LoadedRecipe:
     """With that one calibration as it is on the disk now, and all else as it was archived."""
-    calibrations = dict(product.calibrations)
-    if view := next((view for view in product.recipe.views if name_for(view) == calibration), None):
-        file = next((path for path in recipe_files(site) if path.stem == product.name), None)
-        if found := find_calibration(view, Library.around(file) if file else site.library, site.folder):
+    calibrations = dict(loaded_recipe.calibrations)
+    if view := next((view for view in loaded_recipe.recipe.views if name_for(view) == calibration), None):
+        file = next((path for path in recipe_files(context) if path.stem == loaded_recipe.name), None)
+        if found := find_calibration(
+            view, RecipeLibrary.around(file) if file else RecipeLibrary.of(context), context.folder
+        ):
             calibrations[calibration] = found
         else:
             calibrations.pop(calibration, None)
-    return replace(archive.restore(site, product.version), name=product.name, calibrations=calibrations)
+    return replace(archive.restore(context, loaded_recipe.version), name=loaded_recipe.name, calibrations=calibrations)
 
 
-def recipe_files(site: Site) -> list[Path]:
+def recipe_files(context: StationContext) -> list[Path]:
     """Those in the station's folder, and the one that its station file names."""
     return list(
-        dict.fromkeys(path.resolve() for path in [*site.library.recipes(), site.library.recipe(site.config.recipe)])
+        dict.fromkeys(
+            path.resolve()
+            for path in [*RecipeLibrary.of(context).recipes(), RecipeLibrary.of(context).recipe(context.config.recipe)]
+        )
     )
 
 
@@ -93,9 +98,9 @@ def files_by_number(files: Iterable[Path]) -> tuple[dict[int, list[Path]], list[
     return numbered, unreadable
 
 
-def chosen_file(site: Site, choice: str | int) -> Path:
+def chosen_file(context: StationContext, choice: str | int) -> Path:
     """By name or by number. The number must be its own either way, since the PLC knows recipes by nothing else."""
-    files = recipe_files(site)
+    files = recipe_files(context)
     if isinstance(choice, str):
         if (file := next((path for path in files if path.stem == choice), None)) is None:
             raise InputError(f"the station has no recipe {choice!r}; it has {', '.join(path.stem for path in files)}")
@@ -117,12 +122,12 @@ def _states_another_number(path: Path, number: int) -> bool:
     return False
 
 
-def starting_file(site: Site, memory: Memory) -> Path:
+def starting_file(context: StationContext, memory: Memory) -> Path:
     """The last switch stands until someone changes the station file's choice."""
-    configured = site.library.recipe(site.config.recipe)
-    if memory.configured_recipe != site.config.recipe or memory.recipe in ("", configured.stem):
+    configured = RecipeLibrary.of(context).recipe(context.config.recipe)
+    if memory.configured_recipe != context.config.recipe or memory.recipe in ("", configured.stem):
         return configured
-    for path in recipe_files(site):
+    for path in recipe_files(context):
         if path.stem == memory.recipe:
             return path
     raise InputError(f"the active recipe, {memory.recipe}, is gone; restore it, or name another in the station file")

@@ -6,11 +6,11 @@ from contextlib import suppress
 from functools import partial
 from itertools import count, islice
 
-from station.core.errors import Fault
-from station.core.records import Entry, Gap, Memory, PartRecord, RefusalReport
+from station.domain.errors import Fault
 from station.line.worker import Worker
 from station.store.database import Store
 from station.store.dropped import Batch
+from station.store.entries import Entry, Gap, Memory, PartRecord, RefusalReport
 
 MAX_BACKLOG = 10_000
 _BATCH = 200

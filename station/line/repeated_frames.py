@@ -5,10 +5,10 @@ from collections import OrderedDict
 import cv2
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.errors import Fault
-from station.core.reasons import Reason
-from station.core.recipe import View
+from station.domain.arrays import Array
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
+from station.recipe.schema import View
 
 REMEMBERED = 4096
 """Frames, or strips of a line scan. The driver's largest ring of buffers holds 256."""

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 
-from station.core.arrays import Array
-from station.core.config import Site
-from station.core.control import DeviceHealth, DeviceKind, LineStatus, PartKey, RecipeStatus, ViewStatus
-from station.core.exchange import State
+from station.config.station_file import StationContext
 from station.devices.link import LINK
+from station.domain.arrays import Array
+from station.domain.plc_interface import State
+from station.domain.status import DeviceHealth, DeviceKind, LineStatus, PartKey, RecipeStatus, ViewStatus
 from station.line.desk import Desk
 from station.line.sequencer import Sequencer
 
@@ -14,10 +14,10 @@ from station.line.sequencer import Sequencer
 class Report:
     """`last_part` is replaced whole, so any thread may read it."""
 
-    def __init__(self, site: Site, sequencer: Sequencer, desk: Desk) -> None:
+    def __init__(self, context: StationContext, sequencer: Sequencer, desk: Desk) -> None:
         self.readiness = sequencer.readiness
         self.last_part: tuple[PartKey, Mapping[str, Array]] | None = None
-        self._site = site
+        self._context = context
         self._sequencer = sequencer
         self._desk = desk
 
@@ -45,19 +45,24 @@ class Report:
         )
 
     def _recipe(self) -> RecipeStatus:
-        product, released = self.readiness.product, self.readiness.standing.released
+        loaded_recipe, released = self.readiness.loaded_recipe, self.readiness.standing.released
         views = tuple(
             ViewStatus(view.name, view.camera, view.exposure_us, view.calibration, view.line_scan is not None)
-            for view in product.exposed.views
+            for view in loaded_recipe.exposed.views
         )
         return RecipeStatus(
-            product.name, product.recipe.number, product.version, product.rendered_only, released, views
+            loaded_recipe.name,
+            loaded_recipe.recipe.number,
+            loaded_recipe.version,
+            loaded_recipe.rendered_only,
+            released,
+            views,
         )
 
     def _devices(self) -> Iterator[DeviceHealth]:
-        for name, camera in self._site.config.cameras.items():
+        for name, camera in self._context.config.cameras.items():
             yield self._health(name, "camera", f"camera {name}", simulated=camera.simulated)
-        for name in self._site.config.lights:
+        for name in self._context.config.lights:
             yield self._health(name, "light", f"light {name}")
         yield self._health("PLC", "link", LINK)
         yield self._health("records", "records", "records", "data disk", "disk space", "ledger")

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 
-from station.core.config import Site
-from station.core.priority import lower_thread
+from station.config.station_file import StationContext
 from station.line.evidence import NICENESS, TROUBLE
 from station.line.recorder import Recorder
 from station.line.worker import Worker
@@ -21,6 +20,7 @@ from station.store.expiry import Term
 from station.store.feed import Cursor
 from station.store.image_space import DeletionLog
 from station.store.wal import WAL_BYTES, fold_log, log_bytes
+from station.system.priority import lower_thread
 
 log = logging.getLogger(__name__)
 
@@ -46,9 +46,11 @@ class _Plan:
 class Retention(Worker):
     """It only chooses. The recorder drops each batch between two parts, so the records keep their one writer."""
 
-    def __init__(self, site: Site, store: Store, recorder: Recorder, time_of_day: Callable[[], float]) -> None:
+    def __init__(
+        self, context: StationContext, store: Store, recorder: Recorder, time_of_day: Callable[[], float]
+    ) -> None:
         super().__init__("retention")
-        self._site, self._store, self._recorder, self._time_of_day = site, store, recorder, time_of_day
+        self._context, self._store, self._recorder, self._time_of_day = context, store, recorder, time_of_day
         self._plan: _Plan | None = None
         self._dropping = threading.Lock()
         self._folded_commits = self._unfolded_batches = 0
@@ -80,31 +82,31 @@ class Retention(Worker):
     def _fold(self) -> None:
         commits = self._store.commits
         is_due = commits - self._folded_commits >= COMMITS_TO_A_FOLD or self._unfolded_batches >= BATCHES_TO_A_FOLD
-        if is_due and fold_log(self._site.database):
+        if is_due and fold_log(self._context.database):
             self._folded_commits, self._unfolded_batches = commits, 0
-            if log_bytes(self._site.database) > WAL_BYTES:
+            if log_bytes(self._context.database) > WAL_BYTES:
                 self._recorder.submit(self._store.finish_fold)
 
     def _drop_for_room(self) -> None:
-        self._drop(expiry.too_many(self._site))
+        self._drop(expiry.too_many(self._context))
 
     def _drop_old_images(self) -> None:
-        if self._site.config.evidence.max_days and (term := self._planned().images):
-            with closing(Shelf(self._site, self._deletions)) as shelf:
+        if self._context.config.evidence.max_days and (term := self._planned().images):
+            with closing(Shelf(self._context, self._deletions)) as shelf:
                 self._is_busy |= shelf.drop_older(term.cutoff, term.horizon)
 
     def _drop_old_records(self) -> None:
-        if self._site.config.records.max_days and (plan := self._planned()).records:
-            self._drop(expiry.too_old(self._site, plan.records, plan.cursors))
+        if self._context.config.records.max_days and (plan := self._planned()).records:
+            self._drop(expiry.too_old(self._context, plan.records, plan.cursors))
 
     def _planned(self) -> _Plan:
-        now, config = self._time_of_day(), self._site.config
+        now, config = self._time_of_day(), self._context.config
         if self._plan is None or abs(now - self._plan.made) >= _PLAN_LASTS_S:
             images, records = (
-                expiry.term_of(self._site, days, datetime.fromtimestamp(now, UTC)) if days else None
+                expiry.term_of(self._context, days, datetime.fromtimestamp(now, UTC)) if days else None
                 for days in (config.evidence.max_days, config.records.max_days)
             )
-            self._plan = _Plan(now, images, records, expiry.cursors_to_wait_for(self._site) if records else [])
+            self._plan = _Plan(now, images, records, expiry.cursors_to_wait_for(self._context) if records else [])
         return self._plan
 
     def _drop(self, batch: Batch | None) -> None:
@@ -118,7 +120,7 @@ class Retention(Worker):
             self._announced.add(batch.why)
             log.log(*_NOTICES[batch.why])
         try:
-            with suppress(*TROUBLE), closing(Shelf(self._site, self._deletions)) as shelf:
+            with suppress(*TROUBLE), closing(Shelf(self._context, self._deletions)) as shelf:
                 shelf.forget(batch.keys)
         finally:
             self._recorder.drop(batch, self._dropping.release)

@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from station.core.arrays import Array
-from station.core.capture import Capture
-from station.core.errors import Fault, Refusal
-from station.core.exchange import (
+from station.domain.arrays import Array
+from station.domain.errors import Fault, OperationError
+from station.domain.frame import CameraFrames
+from station.domain.plc_interface import (
     CLOCK_RANGE,
     NO_CHECK,
     TRIGGER_RANGE,
@@ -20,11 +20,8 @@ from station.core.exchange import (
     StationBlock,
     elapsed,
 )
-from station.core.judgement import Judgement, Verdict
-from station.core.product import Product
-from station.core.reasons import Reason
-from station.core.records import Gap, Memory
-from station.core.requests import StartJob
+from station.domain.reasons import Reason
+from station.domain.result import InspectionResult, Verdict
 from station.line.edges import Announcement, EdgeCount
 from station.line.flight import Flight
 from station.line.memory import Remembered
@@ -32,7 +29,10 @@ from station.line.part import Part
 from station.line.plc_refusals import RefusalReader
 from station.line.ports import Ports
 from station.line.readiness import Readiness, Standing
+from station.line.requests import StartJob
 from station.line.stops import Reworks
+from station.recipe.loading import LoadedRecipe
+from station.store.entries import Gap, Memory
 
 log = logging.getLogger(__name__)
 
@@ -57,9 +57,11 @@ class Setting:
 
 
 class Sequencer:
-    def __init__(self, product: Product, setting: Setting, ports: Ports, clock: Callable[[], float]) -> None:
+    def __init__(self, loaded_recipe: LoadedRecipe, setting: Setting, ports: Ports, clock: Callable[[], float]) -> None:
         self._memory = Remembered(setting.memory, ports.record)
-        self.readiness = Readiness(product, setting.standing, self._memory, (clock, setting.time_of_day), ports.checked)
+        self.readiness = Readiness(
+            loaded_recipe, setting.standing, self._memory, (clock, setting.time_of_day), ports.checked
+        )
         self.readiness.recount(setting.counted)
         self.flight = Flight(ports, clock, Reworks(setting.verdicts), self._review_drift, self._part_ended)
         self._edges = {camera: EdgeCount(setting.window_ms) for camera in setting.wired_cameras}
@@ -95,7 +97,7 @@ class Sequencer:
 
     def status(self) -> StationBlock:
         self.tick()
-        (state, fault), product = self.state(), self.readiness.product
+        (state, fault), loaded_recipe = self.state(), self.readiness.loaded_recipe
         seconds_left = self.readiness.masters.seconds_left
         return StationBlock(
             run=self._last.run if self._armed else 0,
@@ -105,9 +107,9 @@ class Sequencer:
             state=state,
             ready=self._armed and state in (State.READY, State.CAPTURING),
             fault=fault.reason if fault else 0,
-            recipe=product.recipe.number,
+            recipe=loaded_recipe.recipe.number,
             exposed=self.flight.last_exposed,
-            checksum=product.checksum,
+            checksum=loaded_recipe.checksum,
             command_number=self._last.command_number,
             outcome=self._outcome if self._armed else Outcome.NONE,
             check_in=NO_CHECK if seconds_left is None else min(seconds_left, NO_CHECK - 1),
@@ -151,7 +153,7 @@ class Sequencer:
         if not self._is_hung():
             self._heartbeat = int(self._clock() // HEARTBEAT_MS) % 2**16
 
-    def edge(self, capture: Capture) -> None:
+    def edge(self, capture: CameraFrames) -> None:
         """A wired camera's shots, which belong to no part yet."""
         if self._armed:
             self._pair(capture.camera, capture)
@@ -188,14 +190,14 @@ class Sequencer:
         is_heard = self._last_taken_ms is not None and self._clock() - self._last_taken_ms <= CLOCK_MEMORY_MS
         # A PLC that has lost its echo still feeds parts, and is about to arm again.
         if self._armed or (self._last.run and is_heard):
-            raise Refusal("armed", "a PLC is running the station; it gives way by writing run 0")
+            raise OperationError("armed", "a PLC is running the station; it gives way by writing run 0")
 
     def _require_free(self) -> None:
         self._require_no_plc()
         if wired := [camera for camera in self.readiness.shooting.recipe.cameras if camera in self._edges]:
-            raise Refusal("wired", f"camera {wired[0]} is triggered by wire")
+            raise OperationError("wired", f"camera {wired[0]} is triggered by wire")
         if self.job_running:
-            raise Refusal("busy", "the last job is still running")
+            raise OperationError("busy", "the last job is still running")
 
     def _is_stale(self, block: PlcBlock) -> bool:
         """A delayed or repeated request must not undo a newer one. A restarted PLC's clock is taken after a pause."""
@@ -234,14 +236,14 @@ class Sequencer:
         if not part.offered:
             readiness.masters.feed(part.number)
             self._refusals.admitted(part)
-        for camera in part.product.recipe.cameras:
+        for camera in part.loaded_recipe.recipe.cameras:
             if camera in self._edges and self._armed:
                 self._pair(camera, Announcement(block.trigger, part.triggered_ms, part.number))
             elif not part.offered:
                 self._ports.expose(part, camera)
         return part
 
-    def _pair(self, camera: str, event: Announcement | Capture) -> None:
+    def _pair(self, camera: str, event: Announcement | CameraFrames) -> None:
         try:
             paired = self._edges[camera].add(event)
         except Fault as doubt:
@@ -255,8 +257,8 @@ class Sequencer:
             is_early = capture.first_ms < self.readiness.since_ms
             self.flight.captured(number, replace(capture, fault=early) if is_early else capture)
 
-    def _review_drift(self, judgement: Judgement) -> Judgement:
-        return self.readiness.drift.review(judgement)
+    def _review_drift(self, result: InspectionResult) -> InspectionResult:
+        return self.readiness.drift.review(result)
 
     def _part_ended(self, part: Part, frames: Mapping[str, Array]) -> None:
         self.readiness.count(part)

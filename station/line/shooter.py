@@ -7,17 +7,17 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from station.core.arrays import Array
-from station.core.capture import Capture
-from station.core.clock import now_ms
-from station.core.errors import Fault
-from station.core.reasons import Reason
-from station.core.recipe import Recipe, View
 from station.devices.camera import Camera, Shot
+from station.domain.arrays import Array
+from station.domain.errors import Fault
+from station.domain.frame import CameraFrames
+from station.domain.reasons import Reason
 from station.line.keeper import Keeper
 from station.line.lamp import Lamp
 from station.line.part import Part
 from station.line.repeated_frames import FrameHistory
+from station.recipe.schema import Recipe, View
+from station.system.clock import now_ms
 
 _LISTEN_MS = 20
 
@@ -26,8 +26,8 @@ _LISTEN_MS = 20
 class Outlets:
     """Where a camera's news goes: shots asked for by part, shots that the wire started, and its faults."""
 
-    captured: Callable[[int, Capture], object]
-    edge: Callable[[Capture], object]
+    captured: Callable[[int, CameraFrames], object]
+    edge: Callable[[CameraFrames], object]
     report: Callable[[str, Fault | None], object]
 
 
@@ -128,7 +128,7 @@ class Shooter(Keeper):
     def _expose(self, part: Part) -> None:
         if part.offered:
             return
-        recipe, deliver = part.product.exposed, partial(self._outlets.captured, part.number)
+        recipe, deliver = part.loaded_recipe.exposed, partial(self._outlets.captured, part.number)
         try:
             if self._camera is None:
                 raise Fault(Reason.CAMERA_LOST, f"{self.name} is not open")
@@ -139,11 +139,11 @@ class Shooter(Keeper):
             # A camera that is closed already keeps the fault that closed it, which is the one to show.
             if self._camera:
                 self.lose(fault)
-            deliver(Capture(self._camera_name, part.triggered_ms, part.triggered_ms, fault=fault))
+            deliver(CameraFrames(self._camera_name, part.triggered_ms, part.triggered_ms, fault=fault))
         else:
             self.idle()
 
-    def _complete(self, camera: Camera, recipe: Recipe, first: Shot, deliver: Callable[[Capture], object]) -> None:
+    def _complete(self, camera: Camera, recipe: Recipe, first: Shot, deliver: Callable[[CameraFrames], object]) -> None:
         views, shots = recipe.views_of(self._camera_name), [first]
         has_more = len(views) > 1 and not isinstance(first.image, Fault)
         for view in views[1:] if has_more else ():
@@ -153,7 +153,7 @@ class Shooter(Keeper):
             view.name: shot.image for view, shot in zip(views, shots, strict=False) if not isinstance(shot.image, Fault)
         }
         fault = next((shot.image for shot in shots if isinstance(shot.image, Fault)), None)
-        deliver(Capture(self._camera_name, first.exposed_ms, shots[-1].exposed_ms, frames, fault, first.count))
+        deliver(CameraFrames(self._camera_name, first.exposed_ms, shots[-1].exposed_ms, frames, fault, first.count))
         if fault and fault.reason == Reason.CAMERA_FROZEN:
             # Reopening gives the camera new buffers and its factory settings, which may cure it.
             self.lose(fault)

@@ -5,17 +5,17 @@ import sqlite3
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from station.core.config import Site
-from station.core.errors import Fault, InputError
-from station.core.product import Product
-from station.core.reasons import Reason
-from station.core.records import Memory
+from station.config.station_file import StationContext
+from station.domain.errors import Fault, InputError
+from station.domain.reasons import Reason
 from station.line.lanes import Lanes
 from station.line.readiness import Standing
-from station.line.recipes import Loaded, load_pipeline, read_product, standing_of, starting_file
+from station.line.recipes import Loaded, load_pipeline, read_recipe, standing_of, starting_file
+from station.recipe.loading import LoadedRecipe
 from station.store import archive
 from station.store.damage import DamagedFile, fault_of, is_lock
 from station.store.database import Store
+from station.store.entries import Memory
 from station.store.expected import expect_last_record
 from station.store.integrity import check_ledger, check_records
 from station.store.ledger import ledger_file
@@ -33,67 +33,69 @@ class Start:
     records_lost: bool
 
 
-def checked_store(site: Site, open_store: Callable[[], Store]) -> Store:
+def checked_store(context: StationContext, open_store: Callable[[], Store]) -> Store:
     """Raises a Fault for damaged records. With records that are gone, the line begins new ones and stops."""
     try:
-        check_ledger(site, quickly=True)
+        check_ledger(context, quickly=True)
     except (DamagedFile, sqlite3.Error, OSError) as error:
         # A lock passes. With any other trouble the line starts, so that it can be asked for the cause.
         if is_lock(error):
-            raise fault_of(error, ledger_file(site), Reason.LEDGER_DAMAGED) from error
+            raise fault_of(error, ledger_file(context), Reason.LEDGER_DAMAGED) from error
     try:
-        if site.database.is_file():
-            check_records(site, quickly=True)
+        if context.database.is_file():
+            check_records(context, quickly=True)
     except (DamagedFile, sqlite3.Error, OSError) as error:
-        raise fault_of(error, site.database, Reason.RECORDS_DAMAGED) from error
+        raise fault_of(error, context.database, Reason.RECORDS_DAMAGED) from error
     store = open_store()
-    expect_last_record(site, store.last_record)
+    expect_last_record(context, store.last_record)
     return store
 
 
-def starting_point(site: Site, memory: Memory) -> Start:
-    was_running = bool(memory.version) and memory.configured_recipe == site.config.recipe
-    pipeline = _resumed(site, memory) if was_running else None
-    pipeline = pipeline or load_pipeline(site, read_product(site, starting_file(site, memory)))
-    product = pipeline.product
-    if was_running and product.version != memory.version and not memory.stop:
-        detail = f"version {memory.version} could not be resumed, and the files hold {product.version}"
+def starting_point(context: StationContext, memory: Memory) -> Start:
+    was_running = bool(memory.version) and memory.configured_recipe == context.config.recipe
+    pipeline = _resumed(context, memory) if was_running else None
+    pipeline = pipeline or load_pipeline(context, read_recipe(context, starting_file(context, memory)))
+    loaded_recipe = pipeline.loaded_recipe
+    if was_running and loaded_recipe.version != memory.version and not memory.stop:
+        detail = f"version {memory.version} could not be resumed, and the files hold {loaded_recipe.version}"
         memory = replace(memory, stop=int(Reason.RECIPE_DIFFERS), stop_detail=detail)
-    if records_lost := not memory.recipe and _may_have_run(site):
+    if records_lost := not memory.recipe and _may_have_run(context):
         log.warning("stopped: fault %d, %s", Reason.RECIPE_DIFFERS, _RECORDS_LOST)
         memory = replace(memory, stop=int(Reason.RECIPE_DIFFERS), stop_detail=_RECORDS_LOST)
-    memory = replace(memory, configured_recipe=site.config.recipe)
-    return Start(Loaded(pipeline.open(), _standing(site, product)), memory, records_lost)
+    memory = replace(memory, configured_recipe=context.config.recipe)
+    return Start(Loaded(pipeline.open(), _standing(context, loaded_recipe)), memory, records_lost)
 
 
-def archived(site: Site, start: Start) -> Start:
+def archived(context: StationContext, start: Start) -> Start:
     """No part may be judged by a version that could not be retrieved afterwards."""
     try:
-        archive.keep(site, start.loaded.product)
+        archive.keep(context, start.loaded.loaded_recipe)
     except OSError as error:
-        raise Fault(Reason.STORE_FAILED, f"recipe {start.loaded.product.name} cannot be archived: {error}") from error
+        raise Fault(
+            Reason.STORE_FAILED, f"recipe {start.loaded.loaded_recipe.name} cannot be archived: {error}"
+        ) from error
     return start
 
 
-def _may_have_run(site: Site) -> bool:
+def _may_have_run(context: StationContext) -> bool:
     try:
-        return has_run(site)
+        return has_run(context)
     except InputError:
         return True
 
 
-def _resumed(site: Site, memory: Memory) -> Lanes | None:
+def _resumed(context: StationContext, memory: Memory) -> Lanes | None:
     log.info("the line did not stop in order, so version %s is resumed, whatever the files hold", memory.version)
     try:
-        return load_pipeline(site, replace(archive.restore(site, memory.version), name=memory.recipe))
+        return load_pipeline(context, replace(archive.restore(context, memory.version), name=memory.recipe))
     except InputError as error:
         log.error("the recipe that was running cannot be resumed: %s", error)
         return None
 
 
-def _standing(site: Site, product: Product) -> Standing:
+def _standing(context: StationContext, loaded_recipe: LoadedRecipe) -> Standing:
     """Without the ledger, neither a release nor its drift limits are known."""
     try:
-        return standing_of(site, product)
+        return standing_of(context, loaded_recipe)
     except InputError as error:
-        return Standing(bar=fault_of(error, ledger_file(site), Reason.LEDGER_DAMAGED))
+        return Standing(bar=fault_of(error, ledger_file(context), Reason.LEDGER_DAMAGED))

@@ -4,9 +4,9 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import replace
 
-from station.core.judgement import Judgement, Reading, Verdict
-from station.core.reasons import Reason
-from station.core.recipe import Stops
+from station.domain.reasons import Reason
+from station.domain.result import InspectionResult, Reading, Verdict
+from station.recipe.schema import Stops
 
 REMEMBERED_IDS = 100_000
 
@@ -57,13 +57,13 @@ class Reworks:
             if len(self._counts) > REMEMBERED_IDS:
                 del self._counts[next(iter(self._counts))]
 
-    def review(self, part_id: int, judgement: Judgement, stops: Stops) -> Judgement:
+    def review(self, part_id: int, result: InspectionResult, stops: Stops) -> InspectionResult:
         count = self._counts.get(part_id, 0)
-        if judgement.verdict != Verdict.REWORK or stops.max_reworks is None or count < stops.max_reworks:
-            return judgement
-        detail = f"already sent to rework {count} times; {judgement.detail}"
-        if decision := judgement.decision:
+        if result.verdict != Verdict.REWORK or stops.max_reworks is None or count < stops.max_reworks:
+            return result
+        detail = f"already sent to rework {count} times; {result.detail}"
+        if decision := result.decision:
             decision = replace(
                 decision, readings=(*decision.readings, Reading("max_reworks", count, stops.max_reworks))
             )
-        return replace(judgement, verdict=Verdict.REJECT, reason=Reason.REWORK_LIMIT, detail=detail, decision=decision)
+        return replace(result, verdict=Verdict.REJECT, reason=Reason.REWORK_LIMIT, detail=detail, decision=decision)

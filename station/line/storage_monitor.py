@@ -7,9 +7,9 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from station.core.config import Site
-from station.core.errors import Fault, InputError
-from station.core.reasons import Reason
+from station.config.station_file import StationContext
+from station.domain.errors import Fault, InputError
+from station.domain.reasons import Reason
 from station.line.clerk import Clerk
 from station.line.worker import Worker
 from station.store.damage import DamagedFile
@@ -32,14 +32,14 @@ class StorageMonitor(Worker):
 
     def __init__(
         self,
-        site: Site,
+        context: StationContext,
         store: Store,
         clerk: Clerk,
         report: Callable[[str, Fault | None], object],
         warn: Callable[[str], object],
     ) -> None:
         super().__init__("storage monitor")
-        self._site, self._store, self._clerk, self._report, self._warn = site, store, clerk, report, warn
+        self._context, self._store, self._clerk, self._report, self._warn = context, store, clerk, report, warn
         self._noted_record: int | None = None
         self._ledger_seen: tuple[int, int] | None = None
         self._is_ledger_damaged = False
@@ -62,19 +62,19 @@ class StorageMonitor(Worker):
 
     def _note_last_record(self) -> None:
         if (record := self._store.last_record) != self._noted_record:
-            expect_last_record(self._site, record)
+            expect_last_record(self._context, record)
             self._noted_record = record
 
     def _look_at_ledger(self) -> None:
         """The file is read only if there is cause for doubt. In normal use it is never replaced and never shrinks."""
-        path, before = ledger_file(self._site), self._ledger_seen
+        path, before = ledger_file(self._context), self._ledger_seen
         now = (path.stat().st_ino, path.stat().st_size) if path.exists() else None
         is_replaced = before is not None and (now is None or now[0] != before[0])
         has_shrunk = before is not None and now is not None and now[1] < before[1]
         is_doubted = has_shrunk or self._is_ledger_damaged or bool(self._clerk.trouble)
         try:
             if before is None or is_replaced or is_doubted:
-                check_ledger(self._site, quickly=not is_doubted)
+                check_ledger(self._context, quickly=not is_doubted)
             if is_replaced:
                 raise DamagedFile(path, "the file was removed or replaced while the line ran")
         except DamagedFile as damage:
@@ -87,15 +87,15 @@ class StorageMonitor(Worker):
                 self._report("ledger", None)
 
     def _look_at_disk(self) -> None:
-        now_s, free = time.monotonic(), free_bytes(self._site.database.parent)
+        now_s, free = time.monotonic(), free_bytes(self._context.database.parent)
         is_recent = now_s - self._forecast_s < _FORECAST_LASTS_S and not self._is_disk_full
         if is_recent and abs(free - self._forecast_free) < _FREE_SPACE_STEP_BYTES:
             return
-        space, stops = forecast(self._site), self._site.config.records.when_disk_full == "stop"
+        space, stops = forecast(self._context), self._context.config.records.when_disk_full == "stop"
         self._forecast_s, self._forecast_free = now_s, free
         if self._is_disk_full != (is_full := stops and space.is_full):
             self._is_disk_full = is_full
-            detail = f"only {free // MB:,} MB are free in {self._site.database.parent}"
+            detail = f"only {free // MB:,} MB are free in {self._context.database.parent}"
             self._report("disk space", Fault(Reason.DISK_FULL, detail) if is_full else None)
         self._warn(str(space) if stops and space.is_low else "")
         if space.is_low and now_s - self._warned_s >= _WARNED_EVERY_S:

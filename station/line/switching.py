@@ -6,15 +6,15 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from station.core.config import Site
-from station.core.errors import InputError, Refusal
-from station.core.product import Product
-from station.core.reasons import Reason
-from station.core.recipe import Recipe
+from station.config.station_file import StationContext
+from station.domain.errors import InputError, OperationError
+from station.domain.reasons import Reason
 from station.line.lanes import Lanes
 from station.line.outfit import Outfit
-from station.line.recipes import Loaded, chosen_file, load_pipeline, read_product, recalibrated, standing_of
+from station.line.recipes import Loaded, chosen_file, load_pipeline, read_recipe, recalibrated, standing_of
 from station.line.sequencer import Sequencer
+from station.recipe.loading import LoadedRecipe
+from station.recipe.schema import Recipe
 from station.store import archive
 
 log = logging.getLogger(__name__)
@@ -27,11 +27,11 @@ _POLL_S = 0.002
 class Switcher:
     """For one change at a time. It keeps one spare pipeline: the one before, or one that loaded too late."""
 
-    def __init__(self, site: Site, pipeline: Lanes, sequencer: Sequencer, outfit: Outfit) -> None:
+    def __init__(self, context: StationContext, pipeline: Lanes, sequencer: Sequencer, outfit: Outfit) -> None:
         self.pipeline = pipeline
         self._spare: Lanes | None = None
         self._loading = threading.Lock()
-        self._site = site
+        self._context = context
         self._sequencer = sequencer
         self._readiness = sequencer.readiness
         self._outfit = outfit
@@ -43,29 +43,33 @@ class Switcher:
             async with asyncio.timeout_at(limit):
                 loaded = await asyncio.to_thread(self._load_choice, choice)
                 await self._outfit.open_ahead(
-                    {*loaded.product.recipe.cameras} - {*self.pipeline.product.recipe.cameras}
+                    {*loaded.loaded_recipe.recipe.cameras} - {*self.pipeline.loaded_recipe.recipe.cameras}
                 )
         await _open_lanes(loaded.pipeline, limit)
         with self.paused():
-            await self.turn_to(loaded.product.exposed, limit or asyncio.get_running_loop().time() + SWITCH_S)
+            await self.turn_to(loaded.loaded_recipe.exposed, limit or asyncio.get_running_loop().time() + SWITCH_S)
             self._spare, self.pipeline = self.pipeline, loaded.pipeline
-            self._readiness.take(loaded.product, loaded.standing, "changeover")
-        log.info("recipe %s is active", loaded.product.title)
+            self._readiness.take(loaded.loaded_recipe, loaded.standing, "changeover")
+        log.info("recipe %s is active", loaded.loaded_recipe.title)
 
     async def take_calibration(self, name: str) -> None:
         """There is no way back from it: a device that refuses the new exposure shows its fault."""
-        loaded = await asyncio.to_thread(lambda: self._load(recalibrated(self._site, self.pipeline.product, name)))
-        if loaded.product.version != self.pipeline.product.version:
+        loaded = await asyncio.to_thread(
+            lambda: self._load(recalibrated(self._context, self.pipeline.loaded_recipe, name))
+        )
+        if loaded.loaded_recipe.version != self.pipeline.loaded_recipe.version:
             await _open_lanes(loaded.pipeline, None)
             with self.paused():
                 await self.drain()
-                await self.set_up(loaded.product.exposed)
+                await self.set_up(loaded.loaded_recipe.exposed)
                 self.pipeline = loaded.pipeline
-                self._readiness.take(loaded.product, loaded.standing, "calibration")
+                self._readiness.take(loaded.loaded_recipe, loaded.standing, "calibration")
 
     async def take_release(self) -> None:
-        product = self.pipeline.product
-        self._readiness.take(product, await asyncio.to_thread(standing_of, self._site, product), "changeover")
+        loaded_recipe = self.pipeline.loaded_recipe
+        self._readiness.take(
+            loaded_recipe, await asyncio.to_thread(standing_of, self._context, loaded_recipe), "changeover"
+        )
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -89,9 +93,9 @@ class Switcher:
                 async with asyncio.timeout_at(limit):
                     faults = await self._outfit.prepare(recipe)
             if faults:
-                raise Refusal("device_refused", *(fault.detail for fault in faults))
-        except Refusal:
-            await self.set_up(self.pipeline.product.exposed)
+                raise OperationError("device_refused", *(fault.detail for fault in faults))
+        except OperationError:
+            await self.set_up(self.pipeline.loaded_recipe.exposed)
             raise
         self._sequencer.devices_set_up()
 
@@ -101,19 +105,21 @@ class Switcher:
 
     def _load_choice(self, choice: str | int) -> Loaded:
         with _unusable():
-            product = read_product(self._site, chosen_file(self._site, choice))
-        bar = standing_of(self._site, product).bar
+            loaded_recipe = read_recipe(self._context, chosen_file(self._context, choice))
+        bar = standing_of(self._context, loaded_recipe).bar
         # A recipe must be active to be calibrated, and a held line runs nothing.
         if bar and bar.reason != Reason.MASTERS_DUE and not self._readiness.memory.now.held_by:
-            raise Refusal("not_released" if bar.reason == Reason.UNRELEASED else "not_calibrated", bar.detail)
-        return self._load(product)
+            raise OperationError("not_released" if bar.reason == Reason.UNRELEASED else "not_calibrated", bar.detail)
+        return self._load(loaded_recipe)
 
-    def _load(self, product: Product) -> Loaded:
+    def _load(self, loaded_recipe: LoadedRecipe) -> Loaded:
         with self._loading, _unusable():
-            known = (each for each in (self.pipeline, self._spare) if each and _is_same(each.product, product))
-            self._spare = pipeline = next(known, None) or load_pipeline(self._site, product)
-            archive.keep(self._site, product)
-        return Loaded(pipeline, standing_of(self._site, product))
+            known = (
+                each for each in (self.pipeline, self._spare) if each and _is_same(each.loaded_recipe, loaded_recipe)
+            )
+            self._spare = pipeline = next(known, None) or load_pipeline(self._context, loaded_recipe)
+            archive.keep(self._context, loaded_recipe)
+        return Loaded(pipeline, standing_of(self._context, loaded_recipe))
 
 
 async def _open_lanes(lanes: Lanes, limit: float | None) -> None:
@@ -123,7 +129,7 @@ async def _open_lanes(lanes: Lanes, limit: float | None) -> None:
     await asyncio.wait([loop.run_in_executor(None, lanes.open)], timeout=patience_s)
 
 
-def _is_same(one: Product, other: Product) -> bool:
+def _is_same(one: LoadedRecipe, other: LoadedRecipe) -> bool:
     return (one.name, one.version) == (other.name, other.version)
 
 
@@ -132,7 +138,7 @@ def _too_slow(because: str) -> Iterator[None]:
     try:
         yield
     except TimeoutError:
-        raise Refusal("switch_too_slow", f"the switch would take over {SWITCH_S:g} s: {because}") from None
+        raise OperationError("switch_too_slow", f"the switch would take over {SWITCH_S:g} s: {because}") from None
 
 
 @contextmanager
@@ -140,6 +146,6 @@ def _unusable() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise Refusal("recipe_unusable", *error.problems) from error
+        raise OperationError("recipe_unusable", *error.problems) from error
     except OSError as error:
-        raise Refusal("recipe_unusable", str(error)) from error
+        raise OperationError("recipe_unusable", str(error)) from error

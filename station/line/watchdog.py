@@ -7,13 +7,13 @@ import faulthandler
 import sys
 from collections.abc import Callable, Sequence
 
-from station.core.clock import now_ms
-from station.core.errors import Fault
-from station.core.reasons import Reason
-from station.core.records import Gap
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
 from station.line.recorder import Recorder
 from station.line.sequencer import Sequencer
 from station.line.worker import Worker
+from station.store.entries import Gap
+from station.system.clock import now_ms
 
 STUCK_MS = 1000
 EXIT_AFTER_S = 5

@@ -4,7 +4,7 @@ import queue
 import threading
 from collections.abc import Callable
 
-from station.core.clock import now_ms
+from station.system.clock import now_ms
 
 IDLE_S = 0.1
 

@@ -4,32 +4,32 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from station.core.config import Site
-from station.core.errors import Fault, InputError
-from station.core.images import read_frame
-from station.dataset.pictures import digest_of
+from station.config.station_file import StationContext
+from station.datasets.pictures import digest_of
+from station.domain.errors import Fault, InputError
 from station.store import archive, known_bad
 from station.store.damage import DamagedFile
 from station.store.integrity import ledger_rows, versions_run
+from station.system.image_files import read_frame
 
 LOST = "data.lost"
 _MISSING = "the file is missing"
 
 
-def damaged_archive_files(site: Site) -> list[DamagedFile]:
+def damaged_archive_files(context: StationContext) -> list[DamagedFile]:
     """Without those whose loss a repair has noted in the audit trail. It changes and migrates nothing."""
-    data = site.database.parent
-    noted = {data / name for name in ledger_rows(site, f"SELECT subject FROM audit WHERE action = '{LOST}'")}
-    found = {damage.path: damage for damage in (*_products(site), *_known_bad_images(site))}
+    data = context.database.parent
+    noted = {data / name for name in ledger_rows(context, f"SELECT subject FROM audit WHERE action = '{LOST}'")}
+    found = {damage.path: damage for damage in (*_loaded_recipes(context), *_known_bad_images(context))}
     return [damage for path, damage in found.items() if path.exists() or path not in noted]
 
 
-def _products(site: Site) -> Iterator[DamagedFile]:
+def _loaded_recipes(context: StationContext) -> Iterator[DamagedFile]:
     files: set[Path] = set()
-    for version in sorted({*versions_run(site), *archive.versions(site)}):
-        entry = archive.entry_file(site, version)
+    for version in sorted({*versions_run(context), *archive.versions(context)}):
+        entry = archive.entry_file(context, version)
         try:
-            files |= set(archive.files_of(site, archive.restore(site, version))[1:])
+            files |= set(archive.files_of(context, archive.restore(context, version))[1:])
         except InputError:
             yield DamagedFile(entry, "it is not the version that was archived" if entry.exists() else _MISSING)
     for file in sorted(files):
@@ -37,10 +37,10 @@ def _products(site: Site) -> Iterator[DamagedFile]:
             yield DamagedFile(file, "it does not match its checksum" if file.exists() else _MISSING)
 
 
-def _known_bad_images(site: Site) -> Iterator[DamagedFile]:
+def _known_bad_images(context: StationContext) -> Iterator[DamagedFile]:
     statement = "SELECT DISTINCT value FROM known_bad_parts, json_each(images)"
-    for digest in ledger_rows(site, statement):
-        file = known_bad.image_file(site, digest)
+    for digest in ledger_rows(context, statement):
+        file = known_bad.image_file(context, digest)
         with suppress(Fault):
             if digest_of(read_frame(file)) == digest:
                 continue

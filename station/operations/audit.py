@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 
-from station.core.config import Site
+from station.config.station_file import StationContext
 from station.store.ledger import Change, changes
 
 
@@ -15,9 +15,9 @@ class Trail:
     last: int | None
 
 
-def trail(site: Site, count: int, after: int | None = None) -> Trail:
+def trail(context: StationContext, count: int, after: int | None = None) -> Trail:
     """Newest first."""
-    found = changes(site, count + 1, after)
+    found = changes(context, count + 1, after)
     return Trail(found[:count], found[count - 1].id if len(found) > count else None)
 
 

@@ -5,17 +5,18 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from station.core.arrays import Array
-from station.core.calibration import Calibration, Step, name_for
-from station.core.config import Site
-from station.core.control import Actor, LineStatus
-from station.core.errors import Refusal
-from station.core.exchange import State
-from station.core.product import Product, load_product
-from station.core.recipe import View
+from station.config.station_file import StationContext
+from station.domain.arrays import Array
+from station.domain.errors import OperationError
+from station.domain.plc_interface import State
+from station.domain.status import Actor, LineStatus
 from station.operations import line, recipes
 from station.quality.calibration.scale import usual_pitch
 from station.quality.calibration.sheet import Sheet
+from station.recipe.calibration import Calibration, Step, name_for
+from station.recipe.library import RecipeLibrary
+from station.recipe.loading import LoadedRecipe, load_recipe
+from station.recipe.schema import View
 from station.store import calibrations
 from station.store.calibrations import Entry
 from station.store.unconfirmed import Unconfirmed, unconfirmed
@@ -31,7 +32,7 @@ _ENTRY = TypeAdapter(Entry)
 class Subject:
     """A view that can be calibrated. `calibration` is None if it has none that holds for its camera."""
 
-    product: Product
+    loaded_recipe: LoadedRecipe
     view: View
     calibration: Calibration | None
 
@@ -70,45 +71,47 @@ class LivePicture:
     saturated: float
 
 
-def subject(site: Site, view: str | None = None, recipe: str | None = None) -> Subject:
+def subject(context: StationContext, view: str | None = None, recipe: str | None = None) -> Subject:
     """By default, the first view of the recipe that the line runs, or else of the station file's."""
-    if recipe is None and (status := line.status(site)):
+    if recipe is None and (status := line.status(context)):
         recipe = status.recipe.name
-    path = recipes.recipe_file(site, recipe) if recipe else site.library.recipe(site.config.recipe)
-    product = load_product(path, site.folder, uncalibrated=True)
-    chosen = product.view(view)
-    own, camera = product.calibration_of(chosen), site.config.cameras.get(chosen.camera)
-    return Subject(product, chosen, own if own and (camera is None or own.holds_for(camera)) else None)
+    path = recipes.recipe_file(context, recipe) if recipe else RecipeLibrary.of(context).recipe(context.config.recipe)
+    loaded_recipe = load_recipe(path, context.folder, uncalibrated=True)
+    chosen = loaded_recipe.view(view)
+    own, camera = loaded_recipe.calibration_of(chosen), context.config.cameras.get(chosen.camera)
+    return Subject(loaded_recipe, chosen, own if own and (camera is None or own.holds_for(camera)) else None)
 
 
 def target(of: Subject, field_mm: tuple[float, float] | None = None) -> Sheet:
     if (field := field_mm or of.field_mm) is None:
-        raise Refusal("calibration_field", f"view {of.view.name} has no scale yet, so give the field's rough size")
+        raise OperationError(
+            "calibration_field", f"view {of.view.name} has no scale yet, so give the field's rough size"
+        )
     return Sheet.fitted(*field, scan=of.view.line_scan is not None)
 
 
-def run_step(site: Site, actor: Actor, step: Step, view: str | None = None, **settings: Any) -> Entry:
-    return _ENTRY.validate_python(line.calibrate(site, actor, step, view, **settings))
+def run_step(context: StationContext, actor: Actor, step: Step, view: str | None = None, **settings: Any) -> Entry:
+    return _ENTRY.validate_python(line.calibrate(context, actor, step, view, **settings))
 
 
-def awaiting_confirmation(site: Site, of: Subject, step: Step) -> Unconfirmed | None:
-    found = unconfirmed(site)
+def awaiting_confirmation(context: StationContext, of: Subject, step: Step) -> Unconfirmed | None:
+    found = unconfirmed(context)
     return found if found and (found.step, found.note.view) == (step, of.view.name) else None
 
 
-def live_picture(site: Site, actor: Actor, view: str) -> LivePicture:
-    frame = line.shoot(site, actor, view)
+def live_picture(context: StationContext, actor: Actor, view: str) -> LivePicture:
+    frame = line.shoot(context, actor, view)
     quality = measure_quality(frame)
     return LivePicture(frame, quality.sharpness, quality.brightness, quality.saturated)
 
 
-def history(site: Site, name: str | None = None, count: int | None = None) -> dict[str, list[Entry]]:
-    return {each: calibrations.history(site, each, count) for each in _names(site, name)}
+def history(context: StationContext, name: str | None = None, count: int | None = None) -> dict[str, list[Entry]]:
+    return {each: calibrations.history(context, each, count) for each in _names(context, name)}
 
 
-def last_result(site: Site, of: Subject, step: Step) -> Entry | None:
+def last_result(context: StationContext, of: Subject, step: Step) -> Entry | None:
     """Of the recent versions, unless a rollback or an edit has come after it."""
-    for entry in calibrations.history(site, of.name, _RECENT):
+    for entry in calibrations.history(context, of.name, _RECENT):
         if not entry.note.as_left:
             break
         if entry.note.step == step.name.lower() and entry.note.view == of.view.name and step in of.done:
@@ -116,22 +119,22 @@ def last_result(site: Site, of: Subject, step: Step) -> Entry | None:
     return None
 
 
-def roll_back(site: Site, actor: Actor, name: str | None = None, number: int | None = None) -> Entry:
+def roll_back(context: StationContext, actor: Actor, name: str | None = None, number: int | None = None) -> Entry:
     """It needs no line, so it also mends a damaged file that keeps the line from starting."""
-    known = _names(site, name)
+    known = _names(context, name)
     if len(known) != 1:
         detail = f"say which calibration: {', '.join(known)}" if known else "this station has calibrated nothing yet"
-        raise Refusal("calibration_no_version", detail)
-    _require_free(line.status(site))
-    entry = calibrations.roll_back(site, actor, known[0], number)
+        raise OperationError("calibration_no_version", detail)
+    _require_free(line.status(context))
+    entry = calibrations.roll_back(context, actor, known[0], number)
     try:
-        line.reload(site, actor, calibration=entry.name)
-    except Refusal as refusal:
+        line.reload(context, actor, calibration=entry.name)
+    except OperationError as refusal:
         if refusal.code == "no_answer":
             detail = f"version {entry.note.restored} is restored, but the line may not have taken it up: {refusal}"
-            raise Refusal("calibration_not_taken_up", detail) from refusal
+            raise OperationError("calibration_not_taken_up", detail) from refusal
         if refusal.code != "no_line":
-            calibrations.take_back(site, actor, entry, str(refusal))
+            calibrations.take_back(context, actor, entry, str(refusal))
             raise
     return entry
 
@@ -139,16 +142,16 @@ def roll_back(site: Site, actor: Actor, name: str | None = None, number: int | N
 def _require_free(status: LineStatus | None) -> None:
     """What the line is sure to refuse is not even written."""
     if status and status.state == State.CHECKING_MASTERS:
-        raise Refusal("checking", "a master check is running; finish or cancel it first")
+        raise OperationError("checking", "a master check is running; finish or cancel it first")
     if status and status.state == State.CAPTURING:
-        raise Refusal("capturing", "a capture is running; end it first")
+        raise OperationError("capturing", "a capture is running; end it first")
     if status and status.state == State.CALIBRATING:
-        raise Refusal("busy", "a camera is being calibrated")
+        raise OperationError("busy", "a camera is being calibrated")
 
 
-def _names(site: Site, name: str | None) -> list[str]:
-    known = calibrations.names(site)
+def _names(context: StationContext, name: str | None) -> list[str]:
+    known = calibrations.names(context)
     if name is not None and name not in known:
         detail = f"calibration {name!r} has no history; those with one: {', '.join(known) or 'none'}"
-        raise Refusal("calibration_no_version", detail)
+        raise OperationError("calibration_no_version", detail)
     return known if name is None else [name]

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from station.core.config import Site
-from station.core.control import Actor
-from station.core.errors import InputError, Refusal
-from station.core.folders import is_image
-from station.dataset.captured import label_of
-from station.dataset.names import is_good
+from station.config.station_file import StationContext
+from station.datasets.captured import label_of
+from station.datasets.names import is_good
+from station.domain.errors import InputError, OperationError
+from station.domain.status import Actor
 from station.store import captures
 from station.store.captures import BAD, CAPTURE_FILE, GOOD, UNSORTED
 from station.store.ledger import audit_within, ledger
+from station.system.image_folders import is_image
 
 _LABEL_FILES = (".json", ".txt", ".xml")
 
@@ -67,55 +67,55 @@ class CapturedSet:
         return [_frame(place, name) for place, name in found[-(newest or len(found)) :]]
 
 
-def names(site: Site) -> list[str]:
-    return sorted(marker.parent.name for marker in captures.captures_folder(site).glob(f"*/{CAPTURE_FILE}"))
+def names(context: StationContext) -> list[str]:
+    return sorted(marker.parent.name for marker in captures.captures_folder(context).glob(f"*/{CAPTURE_FILE}"))
 
 
-def captured(site: Site, name: str) -> CapturedSet:
-    folder = _folder(site, name)
+def captured(context: StationContext, name: str) -> CapturedSet:
+    folder = _folder(context, name)
     facts = captures.read_facts(folder)
     return CapturedSet(folder.name, folder, captures.names_in(folder), facts.lost, facts.rendered)
 
 
-def frame_file(site: Site, name: str, file: str) -> Path:
+def frame_file(context: StationContext, name: str, file: str) -> Path:
     """An image inside the capture, and never anything else."""
-    folder = _folder(site, name).resolve()
+    folder = _folder(context, name).resolve()
     with suppress(OSError, ValueError):
         path = (folder / file).resolve()
         if path.is_relative_to(folder) and is_image(path) and path.is_file():
             return path
-    raise Refusal("no_such_frame", f"capture {name} has no frame {file[:200]!r}; someone may have moved it")
+    raise OperationError("no_such_frame", f"capture {name} has no frame {file[:200]!r}; someone may have moved it")
 
 
-def sort(site: Site, actor: Actor, name: str, file: str, pile: str, kind: str = "") -> Frame:
+def sort(context: StationContext, actor: Actor, name: str, file: str, pile: str, kind: str = "") -> Frame:
     """Move a frame to a pile, with any label file beside it. Sorting it back undoes that."""
-    source, folder = frame_file(site, name, file), _folder(site, name).resolve()
+    source, folder = frame_file(context, name, file), _folder(context, name).resolve()
     target = folder.joinpath(*_place(pile, kind), source.name)
     if not target.resolve().is_relative_to(folder):
-        raise Refusal("bad_name", f"{target.parent}: leads out of the capture")
+        raise OperationError("bad_name", f"{target.parent}: leads out of the capture")
     before, after = (_frame(path.parts[len(folder.parts) : -1], path.name) for path in (source, target))
     if target == source:
         return after
     labels = [source.with_suffix(suffix) for suffix in _LABEL_FILES if source.with_suffix(suffix).is_file()]
-    with ledger(site, write=True) as connection:
+    with ledger(context, write=True) as connection:
         if taken := [path.name for path in (source, *labels) if target.with_name(path.name).exists()]:
-            raise Refusal("frame_exists", f"{target.parent}: already holds a file {taken[0]}")
+            raise OperationError("frame_exists", f"{target.parent}: already holds a file {taken[0]}")
         audit_within(connection, actor, "capture.sort", name, before.file, after.file)
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
             for path in (source, *labels):
                 path.rename(target.with_name(path.name))
         except OSError as error:
-            raise Refusal("cannot_write", f"{error.filename}: {error.strerror}") from error
+            raise OperationError("cannot_write", f"{error.filename}: {error.strerror}") from error
     return after
 
 
-def _folder(site: Site, name: str) -> Path:
-    folder = captures.captures_folder(site)
+def _folder(context: StationContext, name: str) -> Path:
+    folder = captures.captures_folder(context)
     with suppress(OSError):
         if name in os.listdir(folder) and (folder / name / CAPTURE_FILE).exists():  # noqa: PTH208
             return folder / name
-    raise Refusal("no_such_capture", f"{folder}: holds no capture {name[:200]!r}")
+    raise OperationError("no_such_capture", f"{folder}: holds no capture {name[:200]!r}")
 
 
 def _place(pile: str, kind: str) -> Place:
@@ -125,7 +125,7 @@ def _place(pile: str, kind: str) -> Place:
         return (pile,)
     kind = captures.folder_name(kind).lower()
     if is_good(kind):
-        raise Refusal("class_says_good", f"{kind!r} means a good part, so it cannot be a class of defect")
+        raise OperationError("class_says_good", f"{kind!r} means a good part, so it cannot be a class of defect")
     return pile, kind
 
 

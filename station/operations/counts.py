@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from station.core.config import Site
+from station.config.station_file import StationContext
 from station.store.parts import PRODUCTION, Search, StoredPart, find, records
 from station.store.tallies import counts_in
 from station.store.times import stored
@@ -37,11 +37,11 @@ class Tally:
         return self.accept / judged if judged else None
 
 
-def tally(site: Site, since: datetime | None = None, recipe: str | None = None) -> Tally:
+def tally(context: StationContext, since: datetime | None = None, recipe: str | None = None) -> Tally:
     """From the start of that minute, or since local midnight. The rate counts every recipe's parts of the last 60 s."""
     since = since or datetime.now().replace(hour=0, minute=0, second=0, microsecond=0).astimezone()
     now = datetime.now(UTC)
-    with records(site) as connection:
+    with records(context) as connection:
         connection.execute("BEGIN")
         start, end = (moment.replace(second=0, microsecond=0) for moment in (since, now + 2 * _RATE_SPAN))
         counts = Counter[str]()
@@ -55,6 +55,6 @@ def tally(site: Site, since: datetime | None = None, recipe: str | None = None) 
     return Tally(since, accept, reject, rework, faults, rate)
 
 
-def recent_rejects(site: Site, count: int = 5) -> list[StoredPart]:
+def recent_rejects(context: StationContext, count: int = 5) -> list[StoredPart]:
     """Production parts that were not accepted, newest first."""
-    return find(site, Search(outcomes=("reject", "rework", "fault")), count)
+    return find(context, Search(outcomes=("reject", "rework", "fault")), count)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 
-from station.core.recipe import Recipe
+from station.recipe.schema import Recipe
 
 
 @dataclass(frozen=True)

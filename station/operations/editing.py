@@ -10,19 +10,19 @@ from typing import Any
 from pydantic import ValidationError
 from ruamel.yaml.error import YAMLError
 
-from station.core.config import Site
-from station.core.control import Actor
-from station.core.errors import InputError, Refusal
-from station.core.library import SHIPPED
-from station.core.product import Product, load_product
-from station.core.recipe import Recipe, Region
-from station.core.rewriting import rewritten
-from station.core.yamlfile import MAX_BYTES, Key
+from station.config.station_file import StationContext
+from station.config.yaml_editing import rewritten
+from station.config.yaml_file import MAX_BYTES, Key
+from station.domain.errors import InputError, OperationError
+from station.domain.status import Actor
 from station.operations.differences import Difference, differences
 from station.operations.recipes import recipe_file
-from station.store.files import write_whole
+from station.recipe.library import SHIPPED
+from station.recipe.loading import LoadedRecipe, load_recipe
+from station.recipe.schema import Recipe, Region
 from station.store.ledger import audit_within, ledger
 from station.store.recipe_files import keep_file, kept_text
+from station.system.atomic_write import write_whole
 
 EDITABLE = ("steps", "gates", "threshold", "doubt", "anomaly", "zones", "rules")
 
@@ -42,7 +42,7 @@ class RecipeFile:
         """Unlike the version, it changes with a comment too."""
         return hashlib.sha256(self.text).hexdigest()[:16]
 
-    def product(self) -> Product:
+    def loaded_recipe(self) -> LoadedRecipe:
         return _load(self, self.text)
 
 
@@ -52,21 +52,23 @@ class Draft:
 
     file: RecipeFile
     text: bytes
-    before: Product | None
-    after: Product
+    before: LoadedRecipe | None
+    after: LoadedRecipe
 
     @property
     def differences(self) -> list[Difference]:
         return differences(self.before.recipe, self.after.recipe) if self.before else []
 
 
-def open_recipe(site: Site, name: str) -> RecipeFile:
-    path = recipe_file(site, name).resolve()
-    target = (site.folder / "recipes" / f"{name}.yaml").resolve() if _is_shipped(path) else path
+def open_recipe(context: StationContext, name: str) -> RecipeFile:
+    path = recipe_file(context, name).resolve()
+    target = (context.folder / "recipes" / f"{name}.yaml").resolve() if _is_shipped(path) else path
     if _is_shipped(target):
-        raise Refusal("recipe_shipped", f"{target}: is a shipped recipe; put a copy of it in a station's own folder")
+        raise OperationError(
+            "recipe_shipped", f"{target}: is a shipped recipe; put a copy of it in a station's own folder"
+        )
     with path.open("rb") as file:
-        return RecipeFile(name, path, target, site.folder, file.read(MAX_BYTES + 1))
+        return RecipeFile(name, path, target, context.folder, file.read(MAX_BYTES + 1))
 
 
 def regions_of(recipe: Recipe) -> dict[tuple[str, str], Region]:
@@ -77,7 +79,7 @@ def regions_of(recipe: Recipe) -> dict[tuple[str, str], Region]:
 def region_in(recipe: Recipe, view: str, region: str) -> Region:
     if found := regions_of(recipe).get((view, region)):
         return found
-    raise Refusal("no_such_region", f"the recipe has no region {region!r} in a view {view!r}")
+    raise OperationError("no_such_region", f"the recipe has no region {region!r} in a view {view!r}")
 
 
 def editable_values(region: Region) -> dict[str, Any]:
@@ -86,7 +88,7 @@ def editable_values(region: Region) -> dict[str, Any]:
 
 def edit_region(file: RecipeFile, view: str, region: str, values: Mapping[str, Any]) -> Draft:
     """`values` replace those of `editable_values`, in this region and in every view that repeats it."""
-    before = file.product()
+    before = file.loaded_recipe()
     old = region_in(before.recipe, view, region)
     wanted = old.model_dump(mode="json") | {name: values[name] for name in EDITABLE if name in values}
     wanted["anomaly"] = {**(wanted["anomaly"] or {}), "model": old.anomaly.model} if old.anomaly else None
@@ -99,19 +101,21 @@ def edit_region(file: RecipeFile, view: str, region: str, values: Mapping[str, A
     try:
         text = rewritten(file.text, [(key, _written(old), wanted) for key in places])
     except (YAMLError, ValueError) as error:
-        raise Refusal("edit_by_hand", f"{file.path}: cannot be rewritten with its comments: {error}") from error
+        raise OperationError("edit_by_hand", f"{file.path}: cannot be rewritten with its comments: {error}") from error
     after = _load(file, text)
     if any(after.recipe.views[int(key[1])].regions[int(key[3])] != new for key in places):
-        raise Refusal("edit_by_hand", f"{file.path}: its anchors share values in a way that this change would break")
+        raise OperationError(
+            "edit_by_hand", f"{file.path}: its anchors share values in a way that this change would break"
+        )
     return Draft(file, text, before, after)
 
 
-def earlier_version(site: Site, file: RecipeFile, kept: int) -> Draft:
-    text = kept_text(site, file.name, kept)
+def earlier_version(context: StationContext, file: RecipeFile, kept: int) -> Draft:
+    text = kept_text(context, file.name, kept)
     if text is None:
-        raise Refusal("no_such_file_version", f"recipe {file.name} has no kept version {kept}")
+        raise OperationError("no_such_file_version", f"recipe {file.name} has no kept version {kept}")
     try:
-        before = file.product()
+        before = file.loaded_recipe()
     except InputError:
         before = None
     return Draft(file, text, before, _load(file, text))
@@ -119,35 +123,35 @@ def earlier_version(site: Site, file: RecipeFile, kept: int) -> Draft:
 
 def require_unchanged(file: RecipeFile, stamp: str) -> None:
     if file.stamp != stamp:
-        raise Refusal("recipe_changed", f"{file.path}: was changed by someone else after you opened it")
+        raise OperationError("recipe_changed", f"{file.path}: was changed by someone else after you opened it")
 
 
-def save(site: Site, actor: Actor, draft: Draft, action: str = "recipe.save") -> None:
+def save(context: StationContext, actor: Actor, draft: Draft, action: str = "recipe.save") -> None:
     """The file, its kept predecessor and the audit trail's line: all of them, or the file stays as it is."""
     file = draft.file
     if draft.text == file.text or (action == "recipe.save" and not draft.differences):
-        raise Refusal("nothing_to_save", f"recipe {file.name} already has these values")
-    require_unchanged(open_recipe(site, file.name), file.stamp)
+        raise OperationError("nothing_to_save", f"recipe {file.name} already has these values")
+    require_unchanged(open_recipe(context, file.name), file.stamp)
     version = draft.before.version if draft.before else ""
-    keep_file(site, actor, file.name, version, file.text)
+    keep_file(context, actor, file.name, version, file.text)
     before = {"version": version} | {each.title: each.before for each in draft.differences}
     after = {"version": draft.after.version} | {each.title: each.after for each in draft.differences}
     is_written = False
     try:
         # The ledger's lock makes two who save at once take turns.
-        with ledger(site, write=True) as connection:
-            require_unchanged(open_recipe(site, file.name), file.stamp)
+        with ledger(context, write=True) as connection:
+            require_unchanged(open_recipe(context, file.name), file.stamp)
             audit_within(connection, actor, action, file.name, before, after)
             write_whole(file.target, draft.text)
             is_written = True
-    except Refusal:
+    except OperationError:
         if is_written:
             write_whole(file.target, file.text)
         raise
 
 
-def restore(site: Site, actor: Actor, file: RecipeFile, kept: int) -> Draft:
-    save(site, actor, draft := earlier_version(site, file, kept), "recipe.restore")
+def restore(context: StationContext, actor: Actor, file: RecipeFile, kept: int) -> Draft:
+    save(context, actor, draft := earlier_version(context, file, kept), "recipe.restore")
     return draft
 
 
@@ -164,15 +168,15 @@ def _repeats(recipe: Recipe, region: Region) -> list[Key]:
     return [("views", v, "regions", r) for v, view in views for r, each in enumerate(view.regions) if each == region]
 
 
-def _load(file: RecipeFile, text: bytes) -> Product:
+def _load(file: RecipeFile, text: bytes) -> LoadedRecipe:
     """Beside its target, where it finds the models that it would find there, but under no recipe's name."""
     trial = file.target.with_name(f".{secrets.token_hex(8)}.draft")
     trial.parent.mkdir(exist_ok=True)
     try:
         trial.write_bytes(text)
-        return load_product(trial, file.home, name=file.name)
+        return load_recipe(trial, file.home, name=file.name)
     except InputError as error:
-        raise Refusal(
+        raise OperationError(
             "recipe_invalid", *(each.replace(str(trial), file.path.name) for each in error.problems)
         ) from None
     finally:

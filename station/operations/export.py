@@ -6,26 +6,26 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from station.core.config import Site
-from station.core.control import Actor
-from station.core.errors import Refusal
-from station.core.evidence import Outline
-from station.core.folders import PARTS_FILE, require_empty
-from station.core.images import encode_image
-from station.core.judgement import Defect, Verdict
-from station.core.manifest import GOOD
-from station.core.product import Product
-from station.core.spreadsheet import csv_lines
-from station.dataset.names import class_name
-from station.operations.marking import product_of, task_of
+from station.config.evidence import Outline
+from station.config.station_file import StationContext
+from station.datasets.names import class_name
+from station.domain.errors import OperationError
+from station.domain.result import Defect, Verdict
+from station.domain.status import Actor
+from station.operations.marking import loaded_recipe_of, task_of
 from station.operations.parts import Dossier
 from station.operations.zipping import zipped
+from station.recipe.loading import LoadedRecipe
+from station.recipe.manifest import GOOD
 from station.store.evidence import with_evidence
 from station.store.ledger import audit
 from station.store.marks import Mark, all_marks, marked_recipes
 from station.store.parts import StoredPart, parts_by_key
 from station.store.tallies import first_pass
 from station.store.times import shown
+from station.system.csv_files import csv_lines
+from station.system.image_files import encode_image
+from station.system.image_folders import PARTS_FILE, require_empty
 
 Shape = dict[str, Any]
 _LABELME_VERSION = "5.5.0"
@@ -72,52 +72,60 @@ class Export:
         }
 
 
-def exportable(site: Site) -> dict[str, tuple[int, int]]:
+def exportable(context: StationContext) -> dict[str, tuple[int, int]]:
     """By recipe: how many marked parts have an image, and how many have none."""
     kept = {
-        recipe: (len(_with_image(site, all_marks(site, recipe))), count)
-        for recipe, count in marked_recipes(site).items()
+        recipe: (len(_with_image(context, all_marks(context, recipe))), count)
+        for recipe, count in marked_recipes(context).items()
     }
     return {recipe: (ready, count - ready) for recipe, (ready, count) in kept.items()}
 
 
-def to_folder(site: Site, actor: Actor, folder: Path, recipe: str | None = None, view: str | None = None) -> Export:
+def to_folder(
+    context: StationContext, actor: Actor, folder: Path, recipe: str | None = None, view: str | None = None
+) -> Export:
     """Only a new or empty one: labels that someone has since corrected must not be written over."""
     require_empty(folder)
-    export = _gather(site, recipe, view)
+    export = _gather(context, recipe, view)
     folder.mkdir(parents=True, exist_ok=True)
-    audit(site, actor, "images_exported", export.recipe, None, {**export.as_json(), "to": folder.resolve()})
-    for name, data in _files(site, export):
+    audit(context, actor, "images_exported", export.recipe, None, {**export.as_json(), "to": folder.resolve()})
+    for name, data in _files(context, export):
         (folder / name).write_bytes(data)
     return export
 
 
-def to_zip(site: Site, actor: Actor, recipe: str | None = None, view: str | None = None) -> Iterator[bytes]:
+def to_zip(
+    context: StationContext, actor: Actor, recipe: str | None = None, view: str | None = None
+) -> Iterator[bytes]:
     """Refuses at once, and then holds one image in memory at a time."""
-    export = _gather(site, recipe, view)
-    audit(site, actor, "images_exported", export.recipe, None, export.as_json())
-    return zipped(_files(site, export))
+    export = _gather(context, recipe, view)
+    audit(context, actor, "images_exported", export.recipe, None, export.as_json())
+    return zipped(_files(context, export))
 
 
-def _gather(site: Site, recipe: str | None, only_view: str | None) -> Export:
-    recipes = list(marked_recipes(site))
+def _gather(context: StationContext, recipe: str | None, only_view: str | None) -> Export:
+    recipes = list(marked_recipes(context))
     if recipe is None and len(recipes) > 1:
-        raise Refusal("which_recipe", f"one set holds one product; name the recipe: {', '.join(recipes)}")
+        raise OperationError("which_recipe", f"one set holds one product; name the recipe: {', '.join(recipes)}")
     recipe = recipe or next(iter(recipes), "")
-    marks = all_marks(site, recipe)
+    marks = all_marks(context, recipe)
     if not marks:
-        raise Refusal("nothing_to_export", "no verdict is marked as wrong" + (f" for {recipe!r}" if recipe else ""))
-    kept = _with_image(site, marks)
-    images = [image for known in kept for image in _labelled(site, known) if only_view in (None, image.view)]
+        raise OperationError(
+            "nothing_to_export", "no verdict is marked as wrong" + (f" for {recipe!r}" if recipe else "")
+        )
+    kept = _with_image(context, marks)
+    images = [image for known in kept for image in _labelled(context, known) if only_view in (None, image.view)]
     if not images:
         of_view = f" of view {only_view!r}" if only_view else ""
-        raise Refusal("nothing_to_export", f"none of the {len(marks):,} marked parts has a labelled image{of_view}")
+        raise OperationError(
+            "nothing_to_export", f"none of the {len(marks):,} marked parts has a labelled image{of_view}"
+        )
     return Export(recipe, images, len(marks) - len(kept))
 
 
-def _with_image(site: Site, marks: dict[str, Mark]) -> list[Dossier]:
+def _with_image(context: StationContext, marks: dict[str, Mark]) -> list[Dossier]:
     """A bad part needs that of the view which shows its defect."""
-    marked = with_evidence(site, parts_by_key(site, list(marks)))
+    marked = with_evidence(context, parts_by_key(context, list(marks)))
     found = ((part, evidence, marks[part.key]) for part, evidence in marked)
     return [
         Dossier(part, evidence, mark)
@@ -126,24 +134,24 @@ def _with_image(site: Site, marks: dict[str, Mark]) -> list[Dossier]:
     ]
 
 
-def _labelled(site: Site, known: Dossier) -> list[Labelled]:
+def _labelled(context: StationContext, known: Dossier) -> list[Labelled]:
     """A bad part's other views are left out, as nobody has said whether they show the defect."""
     assert known.mark is not None
     mark = known.mark
     if mark.verdict == Verdict.ACCEPT:
         return [Labelled(known, view, GOOD) for view in known.evidence.images]
-    product = product_of(site, known.part) if mark.outlined else None
-    return [Labelled(known, mark.view, mark.kind, _shapes(known, mark, product) if product else [])]
+    loaded_recipe = loaded_recipe_of(context, known.part) if mark.outlined else None
+    return [Labelled(known, mark.view, mark.kind, _shapes(known, mark, loaded_recipe) if loaded_recipe else [])]
 
 
-def _shapes(known: Dossier, mark: Mark, product: Product) -> list[Shape]:
+def _shapes(known: Dossier, mark: Mark, loaded_recipe: LoadedRecipe) -> list[Shape]:
     """If the station had the class wrong, its outlines take the person's."""
     found = list(zip(known.defects_in(mark.view), known.outlines_in(mark.view), strict=False))
     had_the_class = any(class_name(defect.kind) == mark.kind for defect, _ in found)
     return [
         {"label": defect.kind if had_the_class else mark.kind, "group_id": None, "flags": {}, **shape}
         for number, (defect, outline) in enumerate(found, 1)
-        for shape in _pieces(defect, outline, task_of(product, defect), number)
+        for shape in _pieces(defect, outline, task_of(loaded_recipe, defect), number)
     ]
 
 
@@ -168,9 +176,9 @@ def _polygon(piece: list[list[int]]) -> list[list[int]]:
     return corners if len(corners) >= 3 else [*corners, corners[-1]]
 
 
-def _files(site: Site, export: Export) -> Iterator[tuple[str, bytes]]:
+def _files(context: StationContext, export: Export) -> Iterator[tuple[str, bytes]]:
     """Each label before its image, so that an export that breaks off leaves no image to be taken as good."""
-    rows = [("file", "label", "part", "source", "view", "time"), *(_row(site, image) for image in export.images)]
+    rows = [("file", "label", "part", "source", "view", "time"), *(_row(context, image) for image in export.images)]
     yield PARTS_FILE, "".join(csv_lines(rows)).encode()
     if export.without_image:
         exported = len({image.dossier.part.key for image in export.images})
@@ -190,12 +198,12 @@ def _files(site: Site, export: Export) -> Iterator[tuple[str, bytes]]:
         yield f"{image.stem}.png", encode_image(frame, ".png")
 
 
-def _row(site: Site, image: Labelled) -> tuple[str, ...]:
+def _row(context: StationContext, image: Labelled) -> tuple[str, ...]:
     part = image.dossier.part
     source = "rendered" if part.simulated else ""
-    return f"{image.stem}.png", image.label, _physical(site, part), source, image.view, shown(part.time)
+    return f"{image.stem}.png", image.label, _physical(context, part), source, image.view, shown(part.time)
 
 
-def _physical(site: Site, part: StoredPart) -> str:
+def _physical(context: StationContext, part: StoredPart) -> str:
     """A part that came by twice stays in one fold. A PLC's IDs repeat, so they alone do not name a part."""
-    return f"serial {part.serial}" if part.serial else f"record {first_pass(site, part)}"
+    return f"serial {part.serial}" if part.serial else f"record {first_pass(context, part)}"

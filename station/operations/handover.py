@@ -7,17 +7,17 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from station.core.appearance import APPEARANCE_FILE, released_file
-from station.core.calibration import own_file
-from station.core.config import STATION_FILE, Site
-from station.core.folders import require_empty
-from station.core.images import encode_image
-from station.core.manifest import MANIFEST_FILE, MODEL_FILE
-from station.core.product import Product
-from station.core.yamlfile import as_yaml, fingerprint
+from station.config.station_file import STATION_FILE, StationContext
+from station.config.yaml_file import as_yaml, fingerprint
 from station.operations.parts import dossier
 from station.operations.zipping import zipped
+from station.recipe.appearance_files import APPEARANCE_FILE, released_file
+from station.recipe.calibration import own_file
+from station.recipe.loading import LoadedRecipe
+from station.recipe.manifest import MANIFEST_FILE, MODEL_FILE
 from station.store.archive import restore_checked, values_of
+from station.system.image_files import encode_image
+from station.system.image_folders import require_empty
 from station.vision.draw import as_jpeg
 
 _PICTURE_SIDE = 2048
@@ -48,26 +48,30 @@ class Handover:
         return "No lossless frame of the part is kept, so it cannot be judged again."
 
 
-def to_folder(site: Site, record: int, folder: Path) -> Handover:
+def to_folder(context: StationContext, record: int, folder: Path) -> Handover:
     require_empty(folder)
-    handover = _gather(site, record)
+    handover = _gather(context, record)
     for name, data in handover.files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)
     return handover
 
 
-def to_zip(site: Site, record: int) -> Iterator[bytes]:
-    return zipped(_gather(site, record).files.items())
+def to_zip(context: StationContext, record: int) -> Iterator[bytes]:
+    return zipped(_gather(context, record).files.items())
 
 
-def _gather(site: Site, record: int) -> Handover:
-    known = dossier(site, record)
-    product = restore_checked(site, known.part.recipe_version)
+def _gather(context: StationContext, record: int) -> Handover:
+    known = dossier(context, record)
+    loaded_recipe = restore_checked(context, known.part.recipe_version)
     recipe = f"recipes/{_plain(known.part.recipe)}.yaml"
-    files = {STATION_FILE: _NO_STATION, recipe: _recipe_file(product), **dict(_named_files(product, Path(recipe).stem))}
+    files = {
+        STATION_FILE: _NO_STATION,
+        recipe: _recipe_file(loaded_recipe),
+        **dict(_named_files(loaded_recipe, Path(recipe).stem)),
+    }
     commands = []
-    for number, view in enumerate((view.name for view in product.recipe.views), 1):
+    for number, view in enumerate((view.name for view in loaded_recipe.recipe.views), 1):
         if view in known.evidence.files:
             frame = f"frames/{number}-{_plain(view)}.png"
             files[frame] = encode_image(known.frame(view), ".png")
@@ -82,8 +86,8 @@ def _gather(site: Site, record: int) -> Handover:
     return handover
 
 
-def _recipe_file(product: Product) -> bytes:
-    values = values_of(product.recipe)
+def _recipe_file(loaded_recipe: LoadedRecipe) -> bytes:
+    values = values_of(loaded_recipe.recipe)
     for view in values["views"]:
         if "calibration" in view:
             view["calibration"] = _plain(view["calibration"])
@@ -94,17 +98,17 @@ def _recipe_file(product: Product) -> bytes:
     return as_yaml(values)
 
 
-def _named_files(product: Product, recipe: str) -> Iterator[tuple[str, bytes]]:
-    for name, model in product.models.items():
+def _named_files(loaded_recipe: LoadedRecipe, recipe: str) -> Iterator[tuple[str, bytes]]:
+    for name, model in loaded_recipe.models.items():
         yield f"models/{_plain(name)}/{MODEL_FILE}", model.read()
         yield f"models/{_plain(name)}/{MANIFEST_FILE}", as_yaml(values_of(model.manifest))
         if model.appearance:
             yield f"models/{_plain(name)}/{APPEARANCE_FILE}", model.appearance.read()
-    for view in product.recipe.views:
+    for view in loaded_recipe.recipe.views:
         for region in view.regions:
-            if check := product.appearances.get((view.name, region.name)):
+            if check := loaded_recipe.appearances.get((view.name, region.name)):
                 yield released_file(Path(), recipe, view, region).as_posix(), check.read()
-        if calibration := product.calibration_of(view):
+        if calibration := loaded_recipe.calibration_of(view):
             name = _plain(view.calibration) if view.calibration else view.camera
             yield own_file(Path(), name).as_posix(), as_yaml(values_of(calibration))
 

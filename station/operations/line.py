@@ -8,12 +8,12 @@ from typing import Any
 import cv2
 from pydantic import TypeAdapter, ValidationError
 
-from station.core.arrays import Array
-from station.core.config import Site
-from station.core.control import STATION, Actor, LineStatus, PartKey
-from station.core.errors import Refusal
-from station.core.requests import Request
+from station.config.station_file import StationContext
+from station.domain.arrays import Array
+from station.domain.errors import OperationError
+from station.domain.status import STATION, Actor, LineStatus, PartKey
 from station.line.channel import Answer, ask
+from station.line.requests import Request
 
 _GLANCE_S = 1.0
 _CHANGE_S = 180.0
@@ -37,15 +37,15 @@ def command_line_actor() -> Actor:
         return Actor("unknown", "command line")
 
 
-def status(site: Site) -> LineStatus | None:
+def status(context: StationContext) -> LineStatus | None:
     """None if no line runs, or it does not answer."""
-    answer = _glance(site, ask="status")
+    answer = _glance(context, ask="status")
     return _STATUS.validate_python(answer.value) if answer else None
 
 
-def last_part(site: Site, longest_side: int = 1024, known: PartKey | None = None) -> LastPart | None:
+def last_part(context: StationContext, longest_side: int = 1024, known: PartKey | None = None) -> LastPart | None:
     """None if there is none, or it is still the `known` one. A part that had no shots has no frames."""
-    answer = _glance(site, ask="last_part", longest_side=longest_side, known=known)
+    answer = _glance(context, ask="last_part", longest_side=longest_side, known=known)
     if answer is None or answer.value is None:
         return None
     frames, scales = {}, {}
@@ -57,87 +57,97 @@ def last_part(site: Site, longest_side: int = 1024, known: PartKey | None = None
     return LastPart(PartKey(**answer.value["key"]), frames, scales)
 
 
-def use_recipe(site: Site, actor: Actor, name: str) -> LineStatus:
+def use_recipe(context: StationContext, actor: Actor, name: str) -> LineStatus:
     """Naming the active recipe takes up any edit of its files."""
-    return _change(site, actor, ask="use_recipe", recipe=name)
+    return _change(context, actor, ask="use_recipe", recipe=name)
 
 
-def reload(site: Site, actor: Actor, calibration: str | None = None) -> LineStatus:
+def reload(context: StationContext, actor: Actor, calibration: str | None = None) -> LineStatus:
     """Take up a release of the running version, or the named calibration as it now is. No other file is read again."""
-    return _change(site, actor, ask="reload", calibration=calibration)
+    return _change(context, actor, ask="reload", calibration=calibration)
 
 
-def reset(site: Site, actor: Actor) -> LineStatus:
-    return _change(site, actor, ask="reset")
+def reset(context: StationContext, actor: Actor) -> LineStatus:
+    return _change(context, actor, ask="reset")
 
 
-def hold(site: Site, actor: Actor) -> LineStatus:
+def hold(context: StationContext, actor: Actor) -> LineStatus:
     """Not ready until `resume`, even across a restart."""
-    return _change(site, actor, ask="hold")
+    return _change(context, actor, ask="hold")
 
 
-def resume(site: Site, actor: Actor) -> LineStatus:
-    return _change(site, actor, ask="resume")
+def resume(context: StationContext, actor: Actor) -> LineStatus:
+    return _change(context, actor, ask="resume")
 
 
-def shoot(site: Site, actor: Actor, view: str) -> Array:
+def shoot(context: StationContext, actor: Actor, view: str) -> Array:
     """One uncorrected frame, while the line is held."""
-    return _ask(site, actor, _CHANGE_S, ask="shoot", view=view).frames[view]
+    return _ask(context, actor, _CHANGE_S, ask="shoot", view=view).frames[view]
 
 
-def calibrate(site: Site, actor: Actor, step: int, view: str | None = None, **settings: Any) -> dict[str, Any]:
+def calibrate(
+    context: StationContext, actor: Actor, step: int, view: str | None = None, **settings: Any
+) -> dict[str, Any]:
     """Do one step, with the line not ready meanwhile, and take up its result. Gives what it found."""
-    return dict(_ask(site, actor, _CHANGE_S, ask="calibrate", step=int(step), view=view, settings=settings).value)
+    return dict(_ask(context, actor, _CHANGE_S, ask="calibrate", step=int(step), view=view, settings=settings).value)
 
 
-def begin_master_check(site: Site, actor: Actor) -> LineStatus:
-    return _change(site, actor, ask="begin_master_check")
+def begin_master_check(context: StationContext, actor: Actor) -> LineStatus:
+    return _change(context, actor, ask="begin_master_check")
 
 
-def cancel_master_check(site: Site, actor: Actor) -> LineStatus:
-    return _change(site, actor, ask="cancel_master_check")
+def cancel_master_check(context: StationContext, actor: Actor) -> LineStatus:
+    return _change(context, actor, ask="cancel_master_check")
 
 
 def begin_capture(
-    site: Site, actor: Actor, name: str, *, count: int, recipe: str | None = None, exposure_us: float | None = None
+    context: StationContext,
+    actor: Actor,
+    name: str,
+    *,
+    count: int,
+    recipe: str | None = None,
+    exposure_us: float | None = None,
 ) -> LineStatus:
     """Store the next `count` triggers' frames, shot with the views of `recipe` or else of the active one."""
-    return _change(site, actor, ask="begin_capture", name=name, count=count, recipe=recipe, exposure_us=exposure_us)
+    return _change(context, actor, ask="begin_capture", name=name, count=count, recipe=recipe, exposure_us=exposure_us)
 
 
-def end_capture(site: Site, actor: Actor) -> LineStatus:
-    return _change(site, actor, ask="end_capture")
+def end_capture(context: StationContext, actor: Actor) -> LineStatus:
+    return _change(context, actor, ask="end_capture")
 
 
-def start_job(site: Site, actor: Actor, part: str, **job: object) -> str:
+def start_job(context: StationContext, actor: Actor, part: str, **job: object) -> str:
     """Inspect the part that is in view, while no PLC runs the station. Gives the key that its record will have.
 
     `job` has the other fields of a StartJob.
     """
-    return str(_ask(site, actor, _CHANGE_S, ask="start_job", part=part, **job).value)
+    return str(_ask(context, actor, _CHANGE_S, ask="start_job", part=part, **job).value)
 
 
-def end_job(site: Site, actor: Actor, *, abort: bool) -> LineStatus:
+def end_job(context: StationContext, actor: Actor, *, abort: bool) -> LineStatus:
     """Answers once no job runs."""
-    return _change(site, actor, ask="end_job", abort=abort)
+    return _change(context, actor, ask="end_job", abort=abort)
 
 
-def _change(site: Site, actor: Actor, **request: Any) -> LineStatus:
-    return _STATUS.validate_python(_ask(site, actor, _CHANGE_S, **request).value)
+def _change(context: StationContext, actor: Actor, **request: Any) -> LineStatus:
+    return _STATUS.validate_python(_ask(context, actor, _CHANGE_S, **request).value)
 
 
-def _glance(site: Site, **request: Any) -> Answer | None:
+def _glance(context: StationContext, **request: Any) -> Answer | None:
     try:
-        return _ask(site, STATION, _GLANCE_S, **request)
-    except Refusal as refusal:
+        return _ask(context, STATION, _GLANCE_S, **request)
+    except OperationError as refusal:
         if refusal.code in ("no_line", "no_answer"):
             return None
         raise
 
 
-def _ask(site: Site, actor: Actor, timeout_s: float, **fields: Any) -> Answer:
+def _ask(context: StationContext, actor: Actor, timeout_s: float, **fields: Any) -> Answer:
     try:
         request = _REQUEST.validate_python(fields)
     except ValidationError as invalid:
-        raise Refusal("bad_request", *(f"{error['loc'][1]}: {error['msg']}" for error in invalid.errors())) from None
-    return ask(site, actor, request, timeout_s)
+        raise OperationError(
+            "bad_request", *(f"{error['loc'][1]}: {error['msg']}" for error in invalid.errors())
+        ) from None
+    return ask(context, actor, request, timeout_s)

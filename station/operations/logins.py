@@ -8,9 +8,9 @@ import time
 
 from werkzeug.security import check_password_hash, generate_password_hash
 
-from station.core.config import Site
-from station.core.control import STATION, Actor, Via
-from station.core.errors import Refusal
+from station.config.station_file import StationContext
+from station.domain.errors import OperationError
+from station.domain.status import STATION, Actor, Via
 from station.operations.users import MAX_NAME, MAX_PASSWORD, key_of, plain
 from station.store.ledger import audit_within, ledger
 from station.store.users import MIGRATIONS, Role, User
@@ -24,28 +24,28 @@ LOGIN_S = 30 * 24 * 3600
 MAX_LOGINS = 50
 
 
-def log_in(site: Site, name: str, password: str, source: str, via: Via = "page") -> str:
+def log_in(context: StationContext, name: str, password: str, source: str, via: Via = "page") -> str:
     """A token for `user_of`. `source` is the client's address."""
     key = key_of(name[: 2 * MAX_NAME])
-    with ledger(site, MIGRATIONS, write=True) as connection:
+    with ledger(context, MIGRATIONS, write=True) as connection:
         user = connection.execute("SELECT name, hash FROM users WHERE key = ?", (key,)).fetchone()
         # What was typed for a name may be a password.
         counted_as = key if user else f"?{_digest(key)[:4]}"
         is_last = _count_attempt(connection, counted_as, source)
     is_right = _is_right(user["hash"] if user else None, plain(password[: MAX_PASSWORD + 1]))
-    with ledger(site, MIGRATIONS, write=True) as connection:
+    with ledger(context, MIGRATIONS, write=True) as connection:
         # The password may have been changed while it was checked.
         if is_right and connection.execute("SELECT 1 FROM users WHERE hash = ?", (user["hash"],)).fetchall():
             audit_within(connection, Actor(user["name"], via), "logged_in", user["name"], None, {"from": source})
             return _begin_login(connection, key, source)
         if user and is_last:
             audit_within(connection, STATION, "login_blocked", user["name"], None, {"from": source})
-    raise Refusal("wrong_login", "the name or the password is wrong")
+    raise OperationError("wrong_login", "the name or the password is wrong")
 
 
-def user_of(site: Site, token: str) -> User | None:
+def user_of(context: StationContext, token: str) -> User | None:
     """None once the login has ended, as when the user was removed or got another password or role."""
-    with ledger(site, MIGRATIONS) as connection:
+    with ledger(context, MIGRATIONS) as connection:
         row = connection.execute(
             "SELECT name, role FROM logins JOIN users ON user = key WHERE token = ? AND time > ?",
             (_digest(token), time.time() - LOGIN_S),
@@ -53,8 +53,8 @@ def user_of(site: Site, token: str) -> User | None:
     return User(row["name"], Role(row["role"])) if row else None
 
 
-def log_out(site: Site, token: str) -> None:
-    with ledger(site, MIGRATIONS, write=True) as connection:
+def log_out(context: StationContext, token: str) -> None:
+    with ledger(context, MIGRATIONS, write=True) as connection:
         connection.execute("DELETE FROM logins WHERE token = ?", (_digest(token),))
 
 
@@ -70,7 +70,9 @@ def _count_attempt(connection: sqlite3.Connection, name: str, source: str) -> bo
         statement = f"SELECT count(*), min(time) FROM attempts WHERE {condition}"
         count, oldest = connection.execute(statement, {"name": name, "source": source}).fetchone()
         if count >= limit:
-            raise Refusal("too_many_attempts", f"too many wrong logins; wait {math.ceil(oldest + WINDOW_S - now)} s")
+            raise OperationError(
+                "too_many_attempts", f"too many wrong logins; wait {math.ceil(oldest + WINDOW_S - now)} s"
+            )
         is_last |= count == limit - 1
     connection.execute("INSERT INTO attempts VALUES (?, ?, ?)", (name, source, now))
     return is_last

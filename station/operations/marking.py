@@ -3,43 +3,43 @@
 from dataclasses import replace
 from datetime import datetime
 
-from station.core.appearance import APPEARANCE
-from station.core.config import Site
-from station.core.control import Actor
-from station.core.errors import Refusal
-from station.core.judgement import Defect, Verdict
-from station.core.manifest import ANOMALY, GOOD
-from station.core.product import Product
-from station.dataset.names import IGNORE, class_name, is_no_defect
+from station.config.station_file import StationContext
+from station.datasets.names import IGNORE, class_name, is_no_defect
+from station.domain.errors import OperationError
+from station.domain.result import Defect, Verdict
+from station.domain.status import Actor
 from station.operations.parts import Dossier, dossier
+from station.recipe.appearance_files import APPEARANCE
+from station.recipe.loading import LoadedRecipe
+from station.recipe.manifest import ANOMALY, GOOD
 from station.store.archive import restore
 from station.store.evidence import pin
 from station.store.marks import Mark, put_mark
 from station.store.parts import StoredPart
 
 
-def mark_wrong(site: Site, actor: Actor, record: int, truth: Mark) -> Dossier:
-    known = dossier(site, record)
+def mark_wrong(context: StationContext, actor: Actor, record: int, truth: Mark) -> Dossier:
+    known = dossier(context, record)
     part = known.part
     if not can_mark(part):
-        raise Refusal("not_markable", f"record {record} is a {part.outcome}, not a verdict on a production part")
+        raise OperationError("not_markable", f"record {record} is a {part.outcome}, not a verdict on a production part")
     truth = Mark(Verdict.ACCEPT) if truth.verdict == Verdict.ACCEPT else _as_defect(known, truth)
     if truth.verdict == part.offered and (not truth.kind or _was_found(part, truth.kind)):
-        raise Refusal("same_verdict", f"{part.offered.slug} is what the station said")
-    pin(site, part.key, pinned=True)
-    put_mark(site, actor, part, truth)
-    return dossier(site, record)
+        raise OperationError("same_verdict", f"{part.offered.slug} is what the station said")
+    pin(context, part.key, pinned=True)
+    put_mark(context, actor, part, truth)
+    return dossier(context, record)
 
 
-def unmark(site: Site, actor: Actor, record: int, seen: datetime | None = None) -> Dossier:
+def unmark(context: StationContext, actor: Actor, record: int, seen: datetime | None = None) -> Dossier:
     """`seen` is the time of the mark that the person was shown."""
-    known = dossier(site, record)
+    known = dossier(context, record)
     if known.mark is None:
-        raise Refusal("not_marked", f"record {record} is not marked")
+        raise OperationError("not_marked", f"record {record} is not marked")
     if seen not in (None, known.mark.time):
-        raise Refusal("marked_already", f"{known.mark.who} has marked record {record} since")
-    put_mark(site, actor, known.part, None)
-    pin(site, known.part.key, pinned=False)
+        raise OperationError("marked_already", f"{known.mark.who} has marked record {record} since")
+    put_mark(context, actor, known.part, None)
+    pin(context, known.part.key, pinned=False)
     return replace(known, mark=None)
 
 
@@ -48,40 +48,46 @@ def can_mark(part: StoredPart) -> bool:
     return part.outcome in ("accept", "reject", "rework")
 
 
-def product_of(site: Site, part: StoredPart) -> Product | None:
+def loaded_recipe_of(context: StationContext, part: StoredPart) -> LoadedRecipe | None:
     """None for a part that was judged before the station kept an archive."""
     try:
-        return restore(site, part.recipe_version)
-    except Refusal:
+        return restore(context, part.recipe_version)
+    except OperationError:
         return None
 
 
-def task_of(product: Product, defect: Defect) -> str:
+def task_of(loaded_recipe: LoadedRecipe, defect: Defect) -> str:
     """That of the model which found it. The appearance check counts as an anomaly model."""
-    models = {(view.name, region.name): region.model for view in product.recipe.views for region in view.regions}
+    models = {(view.name, region.name): region.model for view in loaded_recipe.recipe.views for region in view.regions}
     if defect.kind in (ANOMALY, APPEARANCE):
         return ANOMALY
-    return product.models[models[defect.view, defect.region]].manifest.task
+    return loaded_recipe.models[models[defect.view, defect.region]].manifest.task
 
 
-def has_size(product: Product | None, defect: Defect) -> bool:
+def has_size(loaded_recipe: LoadedRecipe | None, defect: Defect) -> bool:
     """A classifier's heat map says roughly where, and never how large."""
-    return product is None or task_of(product, defect) != "classification"
+    return loaded_recipe is None or task_of(loaded_recipe, defect) != "classification"
 
 
-def classes_for(site: Site, part: StoredPart) -> list[str]:
+def classes_for(context: StationContext, part: StoredPart) -> list[str]:
     """The classes that its models knew. A person may also name a new one."""
-    product = product_of(site, part)
-    known = [name for files in product.models.values() for name in files.manifest.defect_classes] if product else []
+    loaded_recipe = loaded_recipe_of(context, part)
+    known = (
+        [name for files in loaded_recipe.models.values() for name in files.manifest.defect_classes]
+        if loaded_recipe
+        else []
+    )
     return sorted({*known, *(defect.kind for defect in part.judged.defects)} - {ANOMALY, APPEARANCE})
 
 
 def _as_defect(known: Dossier, truth: Mark) -> Mark:
     view = truth.view or (known.views[0] if len(known.views) == 1 else "")
     if view not in known.views and (view or known.evidence.images):
-        raise Refusal("which_view", f"name the view that shows the defect: {', '.join(known.views) or 'none is kept'}")
+        raise OperationError(
+            "which_view", f"name the view that shows the defect: {', '.join(known.views) or 'none is kept'}"
+        )
     if truth.outlined and not known.defects_in(view):
-        raise Refusal("nothing_outlined", f"the station found nothing in view {view!r}")
+        raise OperationError("nothing_outlined", f"the station found nothing in view {view!r}")
     return replace(truth, kind=_defect_class(truth.kind), view=view)
 
 
@@ -90,9 +96,9 @@ def _defect_class(text: str) -> str:
     try:
         name = class_name(text)
     except ValueError as error:
-        raise Refusal("which_class", f"a bad part needs its defect's class: {error}") from error
+        raise OperationError("which_class", f"a bad part needs its defect's class: {error}") from error
     if name in (GOOD, IGNORE) or is_no_defect(name):
-        raise Refusal("which_class", f"{text!r} does not name a defect")
+        raise OperationError("which_class", f"{text!r} does not name a defect")
     return name
 
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from station.core.config import Site
-from station.core.errors import Refusal
-from station.core.spreadsheet import csv_lines
+from station.config.station_file import StationContext
+from station.domain.errors import OperationError
 from station.store.checks import Check, checks, last_part_before
 from station.store.parts import CONFIRMED, records
 from station.store.times import shown
+from station.system.csv_files import csv_lines
 
 ALARMING = ("failed", "overdue")
 _STORED = ("time", "part_id", "serial", "recipe", "recipe_version", "run", "trigger_number")
@@ -49,39 +49,39 @@ class Containment:
     complete: bool
 
 
-def containment(site: Site, check_id: int | None = None) -> Containment | None:
+def containment(context: StationContext, check_id: int | None = None) -> Containment | None:
     """By default that of the latest failed or overdue check, and None if there never was one."""
-    history = checks(site, limit=None)
+    history = checks(context, limit=None)
     check = next((each for each in history if each.outcome in ALARMING and check_id in (None, each.id)), None)
     if check is None:
         if check_id is None:
             return None
-        raise Refusal("no_such_check", f"no failed or overdue master check has the number {check_id}")
+        raise OperationError("no_such_check", f"no failed or overdue master check has the number {check_id}")
     good = [each for each in history if each.passed]
     any_recipe, own_recipe = _around(check, good), _around(check, [e for e in good if e.recipe == check.recipe])
     complete = all(
-        last_part_before(site, each) == each.after_part for each in (check, *any_recipe, *own_recipe) if each
+        last_part_before(context, each) == each.after_part for each in (check, *any_recipe, *own_recipe) if each
     )
-    return Containment(check, *any_recipe, _span(site, *any_recipe), _span(site, *own_recipe), complete)
+    return Containment(check, *any_recipe, _span(context, *any_recipe), _span(context, *own_recipe), complete)
 
 
-def parts_in_doubt(site: Site, held: Containment, after: int = 0) -> Iterator[dict[str, Any]]:
+def parts_in_doubt(context: StationContext, held: Containment, after: int = 0) -> Iterator[dict[str, Any]]:
     """In the order of their records, from the one after `after`, each with the `COLUMNS`."""
-    for rows in _batches(site, held, f"id AS record, {', '.join(_STORED)}, {CONFIRMED} AS confirmed", after):
+    for rows in _batches(context, held, f"id AS record, {', '.join(_STORED)}, {CONFIRMED} AS confirmed", after):
         yield from (row | {"confirmed": bool(row["confirmed"])} for row in rows)
 
 
-def count_in_doubt(site: Site, held: Containment) -> int:
-    return sum(rows[0]["count"] for rows in _batches(site, held, "count(*) AS count", 0))
+def count_in_doubt(context: StationContext, held: Containment) -> int:
+    return sum(rows[0]["count"] for rows in _batches(context, held, "count(*) AS count", 0))
 
 
-def as_csv(site: Site, held: Containment) -> Iterator[str]:
-    return csv_lines(_table(site, held))
+def as_csv(context: StationContext, held: Containment) -> Iterator[str]:
+    return csv_lines(_table(context, held))
 
 
-def _table(site: Site, held: Containment) -> Iterator[Sequence[object]]:
+def _table(context: StationContext, held: Containment) -> Iterator[Sequence[object]]:
     yield ("local_time", *("time_utc" if name == "time" else name for name in COLUMNS))
-    for part in parts_in_doubt(site, held):
+    for part in parts_in_doubt(context, held):
         yield (shown(datetime.fromisoformat(part["time"])), *part.values())
 
 
@@ -90,20 +90,20 @@ def _around(check: Check, newest_first: Sequence[Check]) -> tuple[Check | None, 
     return before, next((each for each in reversed(newest_first) if each.id > check.id), None)
 
 
-def _span(site: Site, *ends: Check | None) -> Span:
+def _span(context: StationContext, *ends: Check | None) -> Span:
     """An end that these records cannot place is left open, which lists more parts and never fewer."""
-    after, until = (last_part_before(site, check) if check else 0 for check in ends)
+    after, until = (last_part_before(context, check) if check else 0 for check in ends)
     return Span(after, until or _OPEN)
 
 
-def _batches(site: Site, held: Containment, columns: str, after: int) -> Iterator[list[dict[str, Any]]]:
+def _batches(context: StationContext, held: Containment, columns: str, after: int) -> Iterator[list[dict[str, Any]]]:
     spans = held.every_recipe, held.own_recipe
-    with records(site) as connection:
+    with records(context) as connection:
         newest = connection.execute("SELECT max(id) FROM parts").fetchone()[0] or 0
     first, last = max(after, min(span.after for span in spans)), min(newest, max(span.until for span in spans))
     values = {"recipe": held.check.recipe, "all_after": spans[0].after, "all_until": spans[0].until}
     for start in range(first, last, _BATCH):
-        with records(site) as connection:
+        with records(context) as connection:
             batch = {"after": start, "until": min(last, start + _BATCH)}
             rows = connection.execute(f"SELECT {columns} {_IN_DOUBT} ORDER BY id", values | batch).fetchall()
         yield [dict(row) for row in rows]

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from station.core.arrays import Array
-from station.core.config import Site
-from station.core.control import PartKey
-from station.core.errors import Refusal
-from station.core.evidence import Outline
-from station.core.judgement import Defect, Reading
-from station.core.product import Product
-from station.core.reasons import Reason
+from station.config.evidence import Outline
+from station.config.station_file import StationContext
+from station.domain.arrays import Array
+from station.domain.errors import OperationError
+from station.domain.reasons import Reason
+from station.domain.result import Defect, Reading
+from station.domain.status import PartKey
+from station.recipe.loading import LoadedRecipe
 from station.store import parts as store
 from station.store.dropped import reach
 from station.store.evidence import Evidence, evidence_of
@@ -22,9 +22,9 @@ from station.vision.draw import drawn
 _PAGE = 500
 
 
-def part_of(site: Site, key: PartKey) -> StoredPart | None:
+def part_of(context: StationContext, key: PartKey) -> StoredPart | None:
     """None until the record is written."""
-    return store.part_by_number(site, key.session, key.number)
+    return store.part_by_number(context, key.session, key.number)
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,13 @@ class Found:
     last: int | None
 
 
-def search(site: Site, wanted: Search, count: int, after: int | None = None, *, only_marked: bool = False) -> Found:
+def search(
+    context: StationContext, wanted: Search, count: int, after: int | None = None, *, only_marked: bool = False
+) -> Found:
     """Newest first."""
-    previous = None if after is None else recorded(site, after)
-    found = _find_marked(site, wanted, previous) if only_marked else store.find(site, wanted, count + 1, previous)
-    marks = marks_of(site, page := found[:count])
+    previous = None if after is None else recorded(context, after)
+    found = _find_marked(context, wanted, previous) if only_marked else store.find(context, wanted, count + 1, previous)
+    marks = marks_of(context, page := found[:count])
     return Found([(part, marks.get(part.key)) for part in page], page[-1].id if len(found) > count else None)
 
 
@@ -47,7 +49,7 @@ def search(site: Site, wanted: Search, count: int, after: int | None = None, *, 
 class Pages:
     """Up to `limit` parts of a search, with one page in memory. Afterwards, `last` is set if older ones match."""
 
-    site: Site
+    context: StationContext
     wanted: Search
     limit: int
     after: int | None = None
@@ -58,36 +60,40 @@ class Pages:
         self.last = self.after
         for done in range(0, self.limit, _PAGE):
             count = min(_PAGE, self.limit - done)
-            found = search(self.site, self.wanted, count, self.last, only_marked=self.only_marked)
+            found = search(self.context, self.wanted, count, self.last, only_marked=self.only_marked)
             yield from (part for part, _ in found.parts)
             self.last = found.last
             if self.last is None:
                 return
 
 
-def _find_marked(site: Site, wanted: Search, previous: StoredPart | None) -> list[StoredPart]:
-    marked = store.parts_by_key(site, list(all_marks(site)))
+def _find_marked(context: StationContext, wanted: Search, previous: StoredPart | None) -> list[StoredPart]:
+    marked = store.parts_by_key(context, list(all_marks(context)))
     found = [part for part in marked if wanted.matches(part) and not (previous and part.id >= previous.id)]
     return sorted(found, key=lambda part: -part.id)
 
 
-def recorded(site: Site, record: int) -> StoredPart:
-    if part := store.part_by_id(site, record):
+def recorded(context: StationContext, record: int) -> StoredPart:
+    if part := store.part_by_id(context, record):
         return part
-    raise Refusal("no_such_part", f"there is no record {record}{reach(site)}")
+    raise OperationError("no_such_part", f"there is no record {record}{reach(context)}")
 
 
-def passings(site: Site, text: str, count: int = 20) -> list[StoredPart]:
+def passings(context: StationContext, text: str, count: int = 20) -> list[StoredPart]:
     """The newest records of a part ID or serial. A reworked part comes by again, and a PLC may repeat its IDs."""
-    if text.strip() and (found := store.find(site, Search(text.strip()), count)):
+    if text.strip() and (found := store.find(context, Search(text.strip()), count)):
         return found
-    raise Refusal("no_such_part", f"no record has the part ID or serial {text[:100]!r}{reach(site)}")
+    raise OperationError("no_such_part", f"no record has the part ID or serial {text[:100]!r}{reach(context)}")
 
 
-def lateness(part: StoredPart, product: Product | None) -> Reading | None:
+def lateness(part: StoredPart, loaded_recipe: LoadedRecipe | None) -> Reading | None:
     """For a part whose judgement came after its deadline."""
-    if part.offered_reason == Reason.DEADLINE and product and part.timings.get("total", 0) > product.recipe.deadline_ms:
-        return Reading("deadline_ms", part.timings["total"], product.recipe.deadline_ms)
+    if (
+        part.offered_reason == Reason.DEADLINE
+        and loaded_recipe
+        and part.timings.get("total", 0) > loaded_recipe.recipe.deadline_ms
+    ):
+        return Reading("deadline_ms", part.timings["total"], loaded_recipe.recipe.deadline_ms)
     return None
 
 
@@ -134,13 +140,13 @@ class Dossier:
     def frame(self, view: str) -> Array:
         """The lossless frame, or else the compressed image."""
         if view not in self.evidence.images:
-            raise Refusal("no_image", f"record {self.part.id} has no image of view {view!r}")
+            raise OperationError("no_image", f"record {self.part.id} has no image of view {view!r}")
         return read_kept(self.evidence.images[view])
 
     def picture(self, view: str, longest_side: int) -> Array:
         return drawn(self.frame(view), self.defects_in(view), longest_side, outlines=self.outlines_in(view))
 
 
-def dossier(site: Site, record: int) -> Dossier:
-    part = recorded(site, record)
-    return Dossier(part, evidence_of(site, part.key), marks_of(site, [part]).get(part.key))
+def dossier(context: StationContext, record: int) -> Dossier:
+    part = recorded(context, record)
+    return Dossier(part, evidence_of(context, part.key), marks_of(context, [part]).get(part.key))

@@ -5,17 +5,14 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from station.core.config import Site
-from station.core.control import Actor
-from station.core.errors import InputError, Refusal
-from station.core.judgement import Verdict
-from station.core.product import Product, calibration_problems, load_product
-from station.core.progress import Watcher
-from station.core.suitability import require_suitable
-from station.dataset.parts import assign_parts
-from station.dataset.pictures import digest_of
-from station.dataset.reading import read_labelled
-from station.dataset.sample import Sample
+from station.config.station_file import StationContext
+from station.datasets.parts import assign_parts
+from station.datasets.pictures import digest_of
+from station.datasets.reading import read_labelled
+from station.datasets.sample import Sample
+from station.domain.errors import InputError, OperationError
+from station.domain.result import Verdict
+from station.domain.status import Actor
 from station.operations import line
 from station.quality.release.aims import Aims
 from station.quality.release.appearance import (
@@ -34,8 +31,10 @@ from station.quality.release.other_product import other_products
 from station.quality.release.parts import gather, has_real_camera
 from station.quality.release.replay import Replayer, distinct, frames_of, replay
 from station.quality.release.review import Review
+from station.recipe.library import RecipeLibrary
+from station.recipe.loading import LoadedRecipe, calibration_problems, load_recipe
+from station.recipe.station_checks import require_suitable
 from station.store import archive, calibrations
-from station.store.files import write_whole
 from station.store.known_bad import (
     KnownBadPart,
     add_known_bad_parts,
@@ -55,6 +54,8 @@ from station.store.releases import (
     release_of,
     standing_releases,
 )
+from station.system.atomic_write import write_whole
+from station.system.progress import ProgressListener
 
 MAX_REASON = 500
 _TRIES_WHILE_BUSY = 24
@@ -72,28 +73,28 @@ class _Unwatched:
 _NOBODY, _USUAL = _Unwatched(), Aims()
 
 
-def candidate(site: Site, name: str) -> Product:
+def candidate(context: StationContext, name: str) -> LoadedRecipe:
     """The recipe as its files now are."""
-    product = load_product(site.library.recipe(name), site.folder)
-    require_suitable(product, site.config)
-    if problems := calibration_problems(product, site.config):
-        raise Refusal("calibrate_first", *(f"recipe {product.name}: {problem}" for problem in problems))
-    return product
+    loaded_recipe = load_recipe(RecipeLibrary.of(context).recipe(name), context.folder)
+    require_suitable(loaded_recipe, context.config)
+    if problems := calibration_problems(loaded_recipe, context.config):
+        raise OperationError("calibrate_first", *(f"recipe {loaded_recipe.name}: {problem}" for problem in problems))
+    return loaded_recipe
 
 
-def labelled_in(folder: Path, watcher: Watcher = _NOBODY) -> list[Sample]:
-    labelled = read_labelled(folder, on_progress=lambda done, total: watcher.begin("Reading", total, done))
+def labelled_in(folder: Path, progress: ProgressListener = _NOBODY) -> list[Sample]:
+    labelled = read_labelled(folder, on_progress=lambda done, total: progress.begin("Reading", total, done))
     labelled.require_clean()
     return assign_parts(labelled.samples).samples
 
 
 def review(
-    site: Site,
+    context: StationContext,
     actor: Actor,
     name: str,
     samples: Sequence[Sample] = (),
     aims: Aims = _USUAL,
-    watcher: Watcher = _NOBODY,
+    progress: ProgressListener = _NOBODY,
     *,
     fit_again: bool = False,
 ) -> Review:
@@ -101,221 +102,244 @@ def review(
 
     A region gets an appearance check if it has none, or with `fit_again`. A version that fails loses its release.
     """
-    replayer = Replayer(candidate(site, name), site.config.inference, beside_line=line.status(site) is not None)
-    take_over_bad_parts(site, actor, replayer)
-    reviewed = _review(site, replayer, samples, aims, watcher, fit_again=fit_again)
+    replayer = Replayer(
+        candidate(context, name), context.config.inference, beside_line=line.status(context) is not None
+    )
+    take_over_bad_parts(context, actor, replayer)
+    reviewed = _review(context, replayer, samples, aims, progress, fit_again=fit_again)
     if reviewed.standing == "fails":
         wrong = [part.digest for part in reviewed.wrong if part.specimen.labelled]
         facts = reviewed.summary(), reviewed.objection, wrong
-        if add_failure(site, actor, reviewed.product, *facts, by_known_bad=reviewed.fails_by_known_bad):
-            _tell_line_of_withdrawal(site, actor)
+        if add_failure(context, actor, reviewed.loaded_recipe, *facts, by_known_bad=reviewed.fails_by_known_bad):
+            _tell_line_of_withdrawal(context, actor)
             return replace(reviewed, withdrawn=True)
     return reviewed
 
 
 def _review(
-    site: Site, replayer: Replayer, samples: Sequence[Sample], aims: Aims, watcher: Watcher, *, fit_again: bool
+    context: StationContext,
+    replayer: Replayer,
+    samples: Sequence[Sample],
+    aims: Aims,
+    progress: ProgressListener,
+    *,
+    fit_again: bool,
 ) -> Review:
-    product, beside_line = replayer.product, replayer.beside_line
-    known_bad = _known_bad(site, product.name)
-    gathered = gather(site, product, samples)
+    loaded_recipe, beside_line = replayer.loaded_recipe, replayer.beside_line
+    known_bad = _known_bad(context, loaded_recipe.name)
+    gathered = gather(context, loaded_recipe, samples)
     if not gathered.specimens:
         causes = (f"left out: {count:,} {LEFT_OUT[cause]}" for cause, count in gathered.left_out.items())
-        problem = f"recipe {product.name} has no parts to replay; capture and sort some, and give them as --images"
-        raise Refusal("nothing_to_replay", problem, *causes)
-    in_use = release_in_use(site, product, _running_version(site, product.name))
-    released, problem = _replayer_of(site, in_use, replayer)
-    places, old_limits = places_to_fit(site, product, again=fit_again), in_use.limits if in_use else ()
+        problem = (
+            f"recipe {loaded_recipe.name} has no parts to replay; capture and sort some, and give them as --images"
+        )
+        raise OperationError("nothing_to_replay", problem, *causes)
+    in_use = release_in_use(context, loaded_recipe, _running_version(context, loaded_recipe.name))
+    released, problem = _replayer_of(context, in_use, replayer)
+    places, old_limits = places_to_fit(context, loaded_recipe, again=fit_again), in_use.limits if in_use else ()
     # Which parts a new check may learn from is decided without any check.
-    first = replayer.running(product.without_appearance()) if places else replayer
-    replayed = replay(gathered.specimens, first, released, watcher)
+    first = replayer.running(loaded_recipe.without_appearance()) if places else replayer
+    replayed = replay(gathered.specimens, first, released, progress)
     read = {part.specimen for part in replayed}
     unread = [specimen for specimen in gathered.specimens if specimen not in read]
     others = other_products(replayed, old_limits, aims)
     left_out = {part for other in others for part in other.parts}
     gathered.left_out.update(unreadable=len(unread), other_product=len(left_out))
     replayed = [part for part in replayed if part not in left_out]
-    file_version, checks = product.version, []
+    file_version, checks = loaded_recipe.version, []
     if places:
-        checks = fit_checks(site, product, places, fitted_on := parts_to_fit_on(distinct(replayed)), watcher)
-        replayer = replayer.running(product := with_checks(product, checks))
-        replayed = as_seen(replay([part.specimen for part in replayed], replayer, released, watcher), fitted_on)
+        checks = fit_checks(context, loaded_recipe, places, fitted_on := parts_to_fit_on(distinct(replayed)), progress)
+        replayer = replayer.running(loaded_recipe := with_checks(loaded_recipe, checks))
+        replayed = as_seen(replay([part.specimen for part in replayed], replayer, released, progress), fitted_on)
     parts = distinct([part for part in replayed if part.specimen.sets_limits])
     astray = drifted(parts, old_limits)
     steady = [part for part in parts if part not in astray]
-    limits, reaches = find_limits(steady, replayer, watcher)
-    bare = [view for view in product.recipe.views if product.calibration_of(view) is None]
+    limits, reaches = find_limits(steady, replayer, progress)
+    bare = [view for view in loaded_recipe.recipe.views if loaded_recipe.calibration_of(view) is None]
     return Review(
-        product=product,
-        equipment=equipment_of(site, product),
+        loaded_recipe=loaded_recipe,
+        equipment=equipment_of(context, loaded_recipe),
         aims=aims,
         replayed=replayed,
         left_out=+gathered.left_out,
         foreign=gathered.foreign,
-        previous=released.product.version if released else None,
+        previous=released.loaded_recipe.version if released else None,
         previous_problem=problem,
         beside_line=beside_line,
         limits=limits,
         reaches=reaches,
         drifted=len(astray),
         moved=moved(steady, old_limits),
-        unused={view.name: names for view in bare if (names := calibrations.measured_for(site, view))},
-        failures=failures_of(site, product),
+        unused={view.name: names for view in bare if (names := calibrations.measured_for(context, view))},
+        failures=failures_of(context, loaded_recipe),
         missing=[*gathered.missing, *(each.name for each in unread if each.known_bad or each.is_marked_bad)],
         other_products=[other.why for other in others],
         known_bad=known_bad,
         file_version=file_version,
         new_checks=checks,
         unfitted=len(places) - len(checks),
-        damage=damage_test(parts, replayer, watcher),
+        damage=damage_test(parts, replayer, progress),
     )
 
 
-def approve(site: Site, actor: Actor, name: str, reviewed: Review, reason: str = "") -> Release:
+def approve(context: StationContext, actor: Actor, name: str, reviewed: Review, reason: str = "") -> Release:
     """Thin evidence needs a reason, and evidence that fails is never released. See also `tell_line`."""
-    product, reason = reviewed.product, " ".join(reason.split())
-    failed_meanwhile = (failures := failures_of(site, product)) != reviewed.failures
+    loaded_recipe, reason = reviewed.loaded_recipe, " ".join(reason.split())
+    failed_meanwhile = (failures := failures_of(context, loaded_recipe)) != reviewed.failures
     reviewed = replace(reviewed, failures=failures)
     objections = [finding.detail for finding in reviewed.findings if finding.weight == reviewed.standing]
     if reviewed.standing == "fails":
-        raise Refusal("evidence_fails", *objections)
+        raise OperationError("evidence_fails", *objections)
     if reviewed.standing == "thin" and not reason:
-        raise Refusal("evidence_thin", *objections)
+        raise OperationError("evidence_thin", *objections)
     require_reason_fit(reason)
-    now = candidate(site, name)
-    if (now.version, equipment_of(site, now)) != (reviewed.file_version, reviewed.equipment):
-        raise Refusal("review_outdated", f"recipe {product.name} has changed since it was replayed; replay it again")
-    if failed_meanwhile or not _known_bad(site, product.name) <= reviewed.known_bad:
-        raise Refusal("review_outdated", "a replay has failed or a bad part was added since this replay; replay again")
+    now = candidate(context, name)
+    if (now.version, equipment_of(context, now)) != (reviewed.file_version, reviewed.equipment):
+        raise OperationError(
+            "review_outdated", f"recipe {loaded_recipe.name} has changed since it was replayed; replay it again"
+        )
+    if failed_meanwhile or not _known_bad(context, loaded_recipe.name) <= reviewed.known_bad:
+        raise OperationError(
+            "review_outdated", "a replay has failed or a bad part was added since this replay; replay again"
+        )
     try:
-        archive.keep(site, product)
-        _keep_bad_parts(site, reviewed)
+        archive.keep(context, loaded_recipe)
+        _keep_bad_parts(context, reviewed)
         for check in reviewed.new_checks:
             write_whole(check.file.path, check.file.read())
     except OSError as error:
-        raise Refusal("not_kept", f"the version cannot be archived: {error}") from error
+        raise OperationError("not_kept", f"the version cannot be archived: {error}") from error
     thin = reviewed.standing == "thin"
-    return add_release(site, actor, product, reviewed.limits, reason if thin else "", reviewed.summary())
+    return add_release(context, actor, loaded_recipe, reviewed.limits, reason if thin else "", reviewed.summary())
 
 
-def withdraw(site: Site, actor: Actor, name: str, reason: str, version: str | None = None) -> Release:
+def withdraw(context: StationContext, actor: Actor, name: str, reason: str, version: str | None = None) -> Release:
     """End a release. Without the first digits of a `version`, it is that of the running version or of the files."""
     reason = _required(reason)
-    standing = releases_to_withdraw(site, name)
-    chosen = [each for each in standing if each.version.startswith(version)] if version else _current(site, name)
+    standing = releases_to_withdraw(context, name)
+    chosen = [each for each in standing if each.version.startswith(version)] if version else _current(context, name)
     if len({each.version for each in chosen}) != 1:
         listed = ", ".join(f"{each.version} of {each.time.astimezone():%Y-%m-%d %H:%M}" for each in standing)
         problem = f"say with --version which release of {name} to withdraw: {listed}"
-        raise Refusal("which_release", problem if standing else f"recipe {name} has no release to withdraw")
+        raise OperationError("which_release", problem if standing else f"recipe {name} has no release to withdraw")
     for each in chosen:
-        add_withdrawal(site, actor, each, reason)
-    _tell_line_of_withdrawal(site, actor)
+        add_withdrawal(context, actor, each, reason)
+    _tell_line_of_withdrawal(context, actor)
     return chosen[0]
 
 
-def releases_to_withdraw(site: Site, name: str) -> list[Release]:
+def releases_to_withdraw(context: StationContext, name: str) -> list[Release]:
     """Newest first. A recipe that was only renamed runs on a release under its old name."""
-    found = {each.id: each for each in (*_current(site, name), *standing_releases(site, name))}
+    found = {each.id: each for each in (*_current(context, name), *standing_releases(context, name))}
     return sorted(found.values(), key=lambda each: -each.id)
 
 
-def remove_bad_parts(site: Site, actor: Actor, name: str, numbers: Sequence[int], reason: str) -> None:
+def remove_bad_parts(context: StationContext, actor: Actor, name: str, numbers: Sequence[int], reason: str) -> None:
     """For known bad parts that were labelled wrongly, or whose defect is now allowed."""
-    remove_known_bad_parts(site, actor, name, numbers, _required(reason))
+    remove_known_bad_parts(context, actor, name, numbers, _required(reason))
 
 
 def _required(reason: str) -> str:
     require_reason_fit(reason)
     if not reason.strip():
-        raise Refusal("reason_needed", "give a reason for the audit trail")
+        raise OperationError("reason_needed", "give a reason for the audit trail")
     return " ".join(reason.split())
 
 
 def require_reason_fit(reason: str) -> None:
     if len(reason) > MAX_REASON or not " ".join(reason.split()).isprintable():
-        raise Refusal("bad_reason", f"a reason is plain text of up to {MAX_REASON} characters")
+        raise OperationError("bad_reason", f"a reason is plain text of up to {MAX_REASON} characters")
 
 
-def tell_line(site: Site, actor: Actor, release: Release) -> bool:
+def tell_line(context: StationContext, actor: Actor, release: Release) -> bool:
     """Whether a running line has taken the release up. One that runs another version keeps that until a switch."""
-    status = line.status(site)
+    status = line.status(context)
     if status is None or (status.recipe.name, status.recipe.version) != (release.recipe, release.version):
         return False
     try:
-        return line.reload(site, actor).recipe.released
-    except Refusal:  # the release stands, and the next switch takes it up
+        return line.reload(context, actor).recipe.released
+    except OperationError:  # the release stands, and the next switch takes it up
         return False
 
 
-def release(site: Site, actor: Actor, name: str, images: Path | None = None, reason: str = "") -> Release:
+def release(context: StationContext, actor: Actor, name: str, images: Path | None = None, reason: str = "") -> Release:
     """Every step at once."""
-    released = approve(site, actor, name, review(site, actor, name, labelled_in(images) if images else ()), reason)
-    tell_line(site, actor, released)
+    released = approve(
+        context, actor, name, review(context, actor, name, labelled_in(images) if images else ()), reason
+    )
+    tell_line(context, actor, released)
     return released
 
 
-def _tell_line_of_withdrawal(site: Site, actor: Actor) -> None:
+def _tell_line_of_withdrawal(context: StationContext, actor: Actor) -> None:
     """Whichever recipe the line runs, since one release may hold for a copy under another name."""
     for tries_left in reversed(range(_TRIES_WHILE_BUSY)):
         try:
-            line.reload(site, actor)
-        except Refusal as refusal:
+            line.reload(context, actor)
+        except OperationError as refusal:
             if refusal.code == "busy" and tries_left:
                 continue
             if refusal.code != "no_line":
                 problem = f"the release is withdrawn, but the running line has not taken that up: {refusal}"
-                raise Refusal("line_not_told", problem, "restart the station before more parts are fed") from refusal
+                raise OperationError(
+                    "line_not_told", problem, "restart the station before more parts are fed"
+                ) from refusal
         return
 
 
-def _running_version(site: Site, name: str) -> str | None:
-    status = line.status(site)
+def _running_version(context: StationContext, name: str) -> str | None:
+    status = line.status(context)
     return status.recipe.version if status and status.recipe.name == name else None
 
 
-def _current(site: Site, name: str) -> list[Release]:
+def _current(context: StationContext, name: str) -> list[Release]:
     """The releases of the version in the files and of the version that the line runs."""
-    products = []
+    loaded_recipes = []
     with suppress(InputError):
-        products.append(load_product(site.library.recipe(name), site.folder))
-    if running := _running_version(site, name):
-        with suppress(Refusal):
-            products.append(archive.restore(site, running))
-    return [found for product in products if (found := release_of(site, product))]
+        loaded_recipes.append(load_recipe(RecipeLibrary.of(context).recipe(name), context.folder))
+    if running := _running_version(context, name):
+        with suppress(OperationError):
+            loaded_recipes.append(archive.restore(context, running))
+    return [found for loaded_recipe in loaded_recipes if (found := release_of(context, loaded_recipe))]
 
 
-def _known_bad(site: Site, name: str) -> frozenset[str]:
-    marked = (key for key, mark in all_marks(site, name).items() if mark.verdict != Verdict.ACCEPT)
-    return frozenset((*marked, *(str(part.id) for part in known_bad_parts(site, name))))
+def _known_bad(context: StationContext, name: str) -> frozenset[str]:
+    marked = (key for key, mark in all_marks(context, name).items() if mark.verdict != Verdict.ACCEPT)
+    return frozenset((*marked, *(str(part.id) for part in known_bad_parts(context, name))))
 
 
-def _keep_bad_parts(site: Site, reviewed: Review) -> None:
+def _keep_bad_parts(context: StationContext, reviewed: Review) -> None:
     """Copy the defective labelled images, so that every later replay has them whatever becomes of their folder."""
-    product, parts = reviewed.product, []
-    cameras = {view.name: site.config.cameras[view.camera].serial for view in product.recipe.views}
+    loaded_recipe, parts = reviewed.loaded_recipe, []
+    cameras = {view.name: context.config.cameras[view.camera].serial for view in loaded_recipe.recipe.views}
     for part in reviewed.known:
         specimen = part.specimen
         if specimen.labelled and not specimen.good:
             frames = frames_of(specimen) or {}
             if [digest_of(frame) for frame in frames.values()] != list(part.digests):
-                raise Refusal("review_outdated", f"{specimen.name} was moved or changed after the replay; replay again")
+                raise OperationError(
+                    "review_outdated", f"{specimen.name} was moved or changed after the replay; replay again"
+                )
             for frame, digest in zip(frames.values(), part.digests, strict=True):
-                keep_image(site, digest, frame)
+                keep_image(context, digest, frame)
             name = f"{specimen.capture.name}/{specimen.name}" if specimen.capture else specimen.name
-            images, simulated = dict(zip(frames, part.digests, strict=True)), not has_real_camera(site, product)
+            images, simulated = (
+                dict(zip(frames, part.digests, strict=True)),
+                not has_real_camera(context, loaded_recipe),
+            )
             parts.append(KnownBadPart(name, specimen.part, images, cameras, simulated, not part.accepted))
         elif specimen.known_bad and not part.accepted:
             parts.append(replace(specimen.known_bad, stopped=True))
-    add_known_bad_parts(site, product.name, parts)
+    add_known_bad_parts(context, loaded_recipe.name, parts)
 
 
-def _replayer_of(site: Site, last: Release | None, candidate: Replayer) -> tuple[Replayer | None, str]:
+def _replayer_of(context: StationContext, last: Release | None, candidate: Replayer) -> tuple[Replayer | None, str]:
     """The replayer of a released version, or why that version cannot be replayed."""
     if last is None:
         return None, ""
-    if last.version == candidate.product.version:
+    if last.version == candidate.loaded_recipe.version:
         return candidate, ""
     try:
-        return candidate.running(archive.restore(site, last.version)), ""
+        return candidate.running(archive.restore(context, last.version)), ""
     except InputError as error:
         return None, str(error)

@@ -4,8 +4,8 @@ from collections import Counter
 from datetime import UTC, datetime
 from functools import partial
 
-from station.core.config import Site
-from station.core.errors import Refusal
+from station.config.station_file import StationContext
+from station.domain.errors import OperationError
 from station.operations import recipes
 from station.quality.reports import yields
 from station.quality.reports.control import control_tables
@@ -14,38 +14,39 @@ from station.quality.reports.document import Cell, Phrase, Report
 from station.quality.reports.pareto import pareto_table
 from station.quality.reports.periods import Choice, Period, period_of, spans_in, stretches_of, subgroup_size
 from station.quality.reports.places import backdrop, survey
+from station.recipe.library import RecipeLibrary
 from station.store import tallies as store
 from station.store.parts import classes
 from station.store.shifts import shift_history
 
 
 def production(
-    site: Site, choice: Choice, recipe: str | None = None, kind: str = "", now: datetime | None = None
+    context: StationContext, choice: Choice, recipe: str | None = None, kind: str = "", now: datetime | None = None
 ) -> Report:
     """`kind` narrows the maps to one class of defect."""
-    now, shifts = now or datetime.now(UTC).replace(microsecond=0), shift_history(site)
+    now, shifts = now or datetime.now(UTC).replace(microsecond=0), shift_history(context)
     period = period_of(choice, shifts, now)
-    _require_class(site, kind)
-    recipe, extent = _extent(site, period, recipe)
+    _require_class(context, kind)
+    recipe, extent = _extent(context, period, recipe)
     busy = Period(*extent) if extent else Period(period.since, period.since)
     stretches = stretches_of(shifts, busy) if extent else []
     # Before the counts, so that a part which comes back meanwhile is not taken from counts that lack it.
-    returns = store.returns(site, busy.since, busy.until) if extent else []
-    tallies = store.tallies(site, [(stretch.since, stretch.until) for stretch in stretches], recipe)
+    returns = store.returns(context, busy.since, busy.until) if extent else []
+    tallies = store.tallies(context, [(stretch.since, stretch.until) for stretch in stretches], recipe)
     counted = list(zip(stretches, tallies.counts, strict=True))
-    dropped_until, gaps = store.dropped_until(site), store.gaps(site, period.since, period.until)
+    dropped_until, gaps = store.dropped_until(context), store.gaps(context, period.since, period.until)
     totals = yields.by_shift(counted, returns, dropped_until)
     tables = [
         *yields.yield_tables(totals),
         yields.fault_table(tallies.grounds.faults),
         yields.gap_table(spans_in(shifts, period), gaps),
         pareto_table(tallies.grounds),
-        *map_tables(survey(site, tallies.grounds.refused, kind), partial(backdrop, site)),
+        *map_tables(survey(context, tallies.grounds.refused, kind), partial(backdrop, context)),
         *control_tables(counted, subgroup_size(shifts, busy)),
     ]
     narrowed = {name: value for name, value in (("recipe", recipe), ("map_class", kind)) if value}
     heading: dict[str, Cell] = {
-        "station": site.name,
+        "station": context.name,
         "since": period.since,
         "until": period.until,
         **narrowed,
@@ -53,7 +54,7 @@ def production(
     }
     caveats = {
         "no_production": not totals,
-        "simulated": extent and store.was_simulated(site, busy.since, busy.until),
+        "simulated": extent and store.was_simulated(context, busy.since, busy.until),
         "not_over": period.until > now,
         "has_gaps": gaps,
         "records_dropped": extent and dropped_until and dropped_until >= busy.since,
@@ -62,20 +63,29 @@ def production(
     return Report("reports", heading | yields.figures(sum(totals.values(), Counter())), tables, notes)
 
 
-def _require_class(site: Site, kind: str) -> None:
+def _require_class(context: StationContext, kind: str) -> None:
     """One that no record has must be a model's: a misspelt one would look like a defect that never occurs."""
-    if not kind or kind in (recorded := classes(site)):
+    if not kind or kind in (recorded := classes(context)):
         return
-    models = (files for entry in recipes.listing(site) if entry.product for files in entry.product.models.values())
+    models = (
+        files
+        for entry in recipes.listing(context)
+        if entry.loaded_recipe
+        for files in entry.loaded_recipe.models.values()
+    )
     if not any(kind in files.manifest.defect_classes for files in models):
         found = ", ".join(recorded) or "none"
-        raise Refusal("no_such_class", f"no record and no model has the class {kind[:100]!r}; the records have {found}")
+        raise OperationError(
+            "no_such_class", f"no record and no model has the class {kind[:100]!r}; the records have {found}"
+        )
 
 
-def _extent(site: Site, period: Period, recipe: str | None) -> tuple[str | None, tuple[datetime, datetime] | None]:
+def _extent(
+    context: StationContext, period: Period, recipe: str | None
+) -> tuple[str | None, tuple[datetime, datetime] | None]:
     """A recipe that the records do not name must be in the library: a misspelt one would look like an idle line."""
-    extent = store.extent(site, period.since, period.until, recipe)
+    extent = store.extent(context, period.since, period.until, recipe)
     if recipe and not extent:
-        recipe = site.library.recipe(recipe).stem
-        extent = store.extent(site, period.since, period.until, recipe)
+        recipe = RecipeLibrary.of(context).recipe(recipe).stem
+        extent = store.extent(context, period.since, period.until, recipe)
     return recipe, extent

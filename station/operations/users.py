@@ -5,9 +5,9 @@ import unicodedata
 
 from werkzeug.security import generate_password_hash
 
-from station.core.config import Site
-from station.core.control import PLC, STATION, Actor
-from station.core.errors import Refusal
+from station.config.station_file import StationContext
+from station.domain.errors import OperationError
+from station.domain.status import PLC, STATION, Actor
 from station.store.ledger import audit_within, ledger
 from station.store.users import MIGRATIONS, Role, User
 
@@ -17,33 +17,33 @@ MAX_NAME = 40
 MAX_USERS = 1000
 
 
-def listing(site: Site) -> list[User]:
-    with ledger(site, MIGRATIONS) as connection:
+def listing(context: StationContext) -> list[User]:
+    with ledger(context, MIGRATIONS) as connection:
         return [
             User(name, Role(role)) for name, role in connection.execute("SELECT name, role FROM users ORDER BY key")
         ]
 
 
-def add(site: Site, actor: Actor, name: str, role: Role, password: str) -> User:
+def add(context: StationContext, actor: Actor, name: str, role: Role, password: str) -> User:
     user, hashed = User(checked_name(name), role), _hashed(name, password)
-    with ledger(site, MIGRATIONS, write=True) as connection:
+    with ledger(context, MIGRATIONS, write=True) as connection:
         if connection.execute("SELECT 1 FROM users WHERE key = ?", (key_of(name),)).fetchall():
-            raise Refusal("user_exists", f"there is a user {user.name!r} already")
+            raise OperationError("user_exists", f"there is a user {user.name!r} already")
         if connection.execute("SELECT count(*) FROM users").fetchone()[0] >= MAX_USERS:
-            raise Refusal("too_many_users", f"a station has at most {MAX_USERS:,} users")
+            raise OperationError("too_many_users", f"a station has at most {MAX_USERS:,} users")
         connection.execute("INSERT INTO users VALUES (?, ?, ?, ?)", (key_of(name), user.name, role, hashed))
         audit_within(connection, actor, "user_added", user.name, None, {"role": role})
     return user
 
 
-def named(site: Site, name: str) -> User:
-    with ledger(site, MIGRATIONS) as connection:
+def named(context: StationContext, name: str) -> User:
+    with ledger(context, MIGRATIONS) as connection:
         return _find(connection, name)
 
 
-def set_password(site: Site, actor: Actor, name: str, password: str) -> User:
+def set_password(context: StationContext, actor: Actor, name: str, password: str) -> User:
     hashed = _hashed(name, password)
-    with ledger(site, MIGRATIONS, write=True) as connection:
+    with ledger(context, MIGRATIONS, write=True) as connection:
         user = _find(connection, name)
         connection.execute("UPDATE users SET hash = ? WHERE key = ?", (hashed, key_of(name)))
         connection.execute("DELETE FROM attempts WHERE name = ?", (key_of(name),))
@@ -52,8 +52,8 @@ def set_password(site: Site, actor: Actor, name: str, password: str) -> User:
     return user
 
 
-def set_role(site: Site, actor: Actor, name: str, role: Role) -> User:
-    with ledger(site, MIGRATIONS, write=True) as connection:
+def set_role(context: StationContext, actor: Actor, name: str, role: Role) -> User:
+    with ledger(context, MIGRATIONS, write=True) as connection:
         user = _find(connection, name)
         if role != user.role:
             _spare_last_engineer(connection, actor, user)
@@ -63,8 +63,8 @@ def set_role(site: Site, actor: Actor, name: str, role: Role) -> User:
     return User(user.name, role)
 
 
-def remove(site: Site, actor: Actor, name: str) -> User:
-    with ledger(site, MIGRATIONS, write=True) as connection:
+def remove(context: StationContext, actor: Actor, name: str) -> User:
+    with ledger(context, MIGRATIONS, write=True) as connection:
         user = _find(connection, name)
         _spare_last_engineer(connection, actor, user)
         connection.execute("DELETE FROM users WHERE key = ?", (key_of(name),))
@@ -77,12 +77,12 @@ def remove(site: Site, actor: Actor, name: str) -> User:
 def checked_name(name: str) -> str:
     name = plain(name).strip()
     if not (len(name) <= MAX_NAME and name[:1].isalnum() and all(c.isalnum() or c in "._-@" for c in name)):
-        raise Refusal(
+        raise OperationError(
             "bad_user_name",
             f"a name has 1 to {MAX_NAME} letters or digits, with . _ - or @ among them (found {name[:MAX_NAME]!r})",
         )
     if key_of(name) in (key_of(PLC.name), key_of(STATION.name)):
-        raise Refusal("reserved_name", f"{name!r} is what the audit trail calls the PLC or the station itself")
+        raise OperationError("reserved_name", f"{name!r} is what the audit trail calls the PLC or the station itself")
     return name
 
 
@@ -97,16 +97,16 @@ def key_of(name: str) -> str:
 
 def _hashed(name: str, password: str) -> str:
     if not MIN_PASSWORD <= len(password) <= MAX_PASSWORD:
-        raise Refusal("password_length", f"a password has {MIN_PASSWORD} to {MAX_PASSWORD} characters")
+        raise OperationError("password_length", f"a password has {MIN_PASSWORD} to {MAX_PASSWORD} characters")
     if key_of(password) == key_of(name) or len(set(password)) == 1:
-        raise Refusal("password_obvious", "a password cannot be the user's name, or one character repeated")
+        raise OperationError("password_obvious", "a password cannot be the user's name, or one character repeated")
     return generate_password_hash(plain(password), "scrypt")
 
 
 def _find(connection: sqlite3.Connection, name: str) -> User:
     row = connection.execute("SELECT name, role FROM users WHERE key = ?", (key_of(name),)).fetchone()
     if row is None:
-        raise Refusal("no_such_user", f"there is no user {name[:MAX_NAME]!r}")
+        raise OperationError("no_such_user", f"there is no user {name[:MAX_NAME]!r}")
     return User(row["name"], Role(row["role"]))
 
 
@@ -114,7 +114,7 @@ def _spare_last_engineer(connection: sqlite3.Connection, actor: Actor, user: Use
     """The command line can always add another; the page could not."""
     engineers = connection.execute("SELECT count(*) FROM users WHERE role = ?", (Role.ENGINEER,)).fetchone()[0]
     if actor.via == "page" and user.role == Role.ENGINEER and engineers == 1:
-        raise Refusal("last_engineer", f"{user.name} is the last engineer; add another first")
+        raise OperationError("last_engineer", f"{user.name} is the last engineer; add another first")
 
 
 def _end_logins(connection: sqlite3.Connection, user: User) -> None:

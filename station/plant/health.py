@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
-from station.core.config import Site
-from station.core.control import LineStatus
-from station.core.errors import InputError
-from station.core.exchange import State
-from station.core.reasons import Reason
+from station.config.station_file import StationContext
+from station.domain.errors import InputError
+from station.domain.plc_interface import State
+from station.domain.reasons import Reason
+from station.domain.status import LineStatus
 from station.operations import line
 from station.store.parts import PRODUCTION, Search, find
 
@@ -46,27 +46,27 @@ class Health:
         }
 
 
-def health_of(site: Site) -> Health:
+def health_of(context: StationContext) -> Health:
     """The cause is never the line's own detail, which may name people and paths."""
     try:
-        status = line.status(site)
+        status = line.status(context)
     except InputError:
         status = None
     if status is None:
         return Health("broken", "the line does not answer")
     if status.state == State.READY and status.ready:
-        return _by_its_parts(site, status)
+        return _by_its_parts(context, status)
     cause = status.fault.meaning if status.fault else status.state.name.lower().replace("_", " ")
     if status.state in _BY_DESIGN and status.fault in (None, Reason.HELD, Reason.NOT_READY):
         return Health("waiting", cause, status.fault, status)
     return Health("stopped" if status.state in _NEED_A_PERSON else "broken", cause, status.fault, status)
 
 
-def _by_its_parts(site: Site, status: LineStatus) -> Health:
+def _by_its_parts(context: StationContext, status: LineStatus) -> Health:
     """A line with a dead lamp is ready, and faults every part."""
     production = Search(since=datetime.now(UTC) - _LATELY, outcomes=PRODUCTION)
     try:
-        reasons = [part.reason for part in find(site, production, FAULTS_IN_A_ROW)]
+        reasons = [part.reason for part in find(context, production, FAULTS_IN_A_ROW)]
     except InputError:
         return Health("broken", "the records cannot be read", status=status)
     if len(reasons) == FAULTS_IN_A_ROW and all(map(_leaves_the_line_ready, reasons)):

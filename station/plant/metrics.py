@@ -9,10 +9,10 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from station.core.config import Site
-from station.core.errors import InputError
-from station.core.exchange import State
-from station.core.reasons import Reason
+from station.config.station_file import StationContext
+from station.domain.errors import InputError
+from station.domain.plc_interface import State
+from station.domain.reasons import Reason
 from station.plant.health import Condition, Health
 from station.plant.metrics_counts import BOUNDS_MS, counts_of
 from station.plant.mqtt.progress import progress_of
@@ -21,31 +21,35 @@ from station.store.evidence import usage
 from station.store.room import MB, free_bytes
 
 
-def scrape(site: Site, health: Health) -> bytes:
-    return generate_latest(_Station(site, health))
+def scrape(context: StationContext, health: Health) -> bytes:
+    return generate_latest(_Station(context, health))
 
 
 class _Station(Collector):
-    def __init__(self, site: Site, health: Health) -> None:
-        self._site, self._health = site, health
+    def __init__(self, context: StationContext, health: Health) -> None:
+        self._context, self._health = context, health
 
     def collect(self) -> Iterator[Metric]:
         """A source that cannot be read leaves its metrics out: a zero would pass for a counter's reset."""
-        yield from _line(self._site, self._health)
-        sources: dict[str, Callable[[Site], Iterable[Metric]]] = {"records": _parts, "images": _images, "disk": _disk}
+        yield from _line(self._context, self._health)
+        sources: dict[str, Callable[[StationContext], Iterable[Metric]]] = {
+            "records": _parts,
+            "images": _images,
+            "disk": _disk,
+        }
         readable = {}
-        for name, source in (sources | {"mqtt": _mqtt} if self._site.config.mqtt else sources).items():
+        for name, source in (sources | {"mqtt": _mqtt} if self._context.config.mqtt else sources).items():
             try:
-                yield from list(source(self._site))
+                yield from list(source(self._context))
                 readable[name] = True
             except (InputError, OSError):
                 readable[name] = False
         yield _gauges("source_readable", "Whether a source of these metrics could be read.", "source", readable)
 
 
-def _line(site: Site, health: Health) -> Iterator[Metric]:
+def _line(context: StationContext, health: Health) -> Iterator[Metric]:
     status = health.status
-    labels = {"name": site.name, "software": version("station"), "simulated": str(site.is_simulated).lower()}
+    labels = {"name": context.name, "software": version("station"), "simulated": str(context.is_simulated).lower()}
     labels |= {"recipe": status.recipe.name, "recipe_version": status.recipe.version} if status else {}
     info = GaugeMetricFamily("station_info", "The station, and what it runs.", labels=list(labels))
     info.add_metric(list(labels.values()), 1)
@@ -58,9 +62,9 @@ def _line(site: Site, health: Health) -> Iterator[Metric]:
     yield _gauges("drift_ratio", "How far a measure is towards its stop.", "measure", status.drift if status else {})
 
 
-def _parts(site: Site) -> Iterator[Metric]:
+def _parts(context: StationContext) -> Iterator[Metric]:
     """Every series is there from the start, since Prometheus misses the first event of one that appears."""
-    counts = counts_of(site)
+    counts = counts_of(context)
     verdicts = {verdict: counts.outcomes[verdict] for verdict in ("accept", "reject", "rework")}
     yield _counters("parts", "Production parts that were judged, without station faults.", "verdict", verdicts)
     faults = {reason.slug: counts.faults[reason.slug] for reason in Reason if reason.is_fault}
@@ -80,8 +84,8 @@ def _parts(site: Site) -> Iterator[Metric]:
     )
 
 
-def _images(site: Site) -> Iterator[Metric]:
-    if (images := usage(site)).trouble:
+def _images(context: StationContext) -> Iterator[Metric]:
+    if (images := usage(context)).trouble:
         raise InputError(images.trouble)
     yield _gauge("images_bytes", "What the kept images take.", images.bytes)
     ages = {"compressed": images.compressed_days * 86_400, "lossless": images.lossless_days * 86_400}
@@ -89,15 +93,15 @@ def _images(site: Site) -> Iterator[Metric]:
     yield CounterMetricFamily("station_images_lost", "Parts whose images could not be kept.", images.lost)
 
 
-def _disk(site: Site) -> Iterator[Metric]:
-    yield _gauge("disk_free_bytes", "Free on the data disk.", free_bytes(site.database.parent))
-    yield _gauge("disk_reserve_bytes", "What images leave free.", site.config.evidence.min_free_mb * MB)
-    yield _gauge("records_bytes", "The size of the records file.", site.database.stat().st_size)
+def _disk(context: StationContext) -> Iterator[Metric]:
+    yield _gauge("disk_free_bytes", "Free on the data disk.", free_bytes(context.database.parent))
+    yield _gauge("disk_reserve_bytes", "What images leave free.", context.config.evidence.min_free_mb * MB)
+    yield _gauge("records_bytes", "The size of the records file.", context.database.stat().st_size)
 
 
-def _mqtt(site: Site) -> Iterator[Metric]:
-    progress = progress_of(site)
-    yield _gauge("mqtt_backlog", "Records that the broker has yet to take.", feed.backlog(site, progress.cursor))
+def _mqtt(context: StationContext) -> Iterator[Metric]:
+    progress = progress_of(context)
+    yield _gauge("mqtt_backlog", "Records that the broker has yet to take.", feed.backlog(context, progress.cursor))
     yield _gauge("mqtt_delivering", "Whether the broker is connected and refuses nothing.", progress.delivering)
     yield _gauge("mqtt_name_shared", "Whether another station publishes under this name.", progress.name_shared)
 

@@ -5,8 +5,8 @@ from collections import Counter
 
 from pydantic import BaseModel
 
-from station.core.config import Site
-from station.core.reasons import Reason
+from station.config.station_file import StationContext
+from station.domain.reasons import Reason
 from station.plant.notes import read_note, write_note
 from station.store import feed
 from station.store.feed import Cursor
@@ -47,19 +47,19 @@ class Counts(BaseModel):
     refused_after: int = 0
 
 
-def counts_of(site: Site) -> Counts:
+def counts_of(context: StationContext) -> Counts:
     """Of more than `MOST_AT_ONCE` parts since the last scrape, only the newest count."""
-    path = site.database.with_name("metrics.json")
-    counts, newest = read_note(path, Counts) or Counts(), feed.newest(site)
+    path = context.database.with_name("metrics.json")
+    counts, newest = read_note(path, Counts) or Counts(), feed.newest(context)
     before = counts.model_copy(deep=True)
-    _count_up_to(site, counts, newest)
+    _count_up_to(context, counts, newest)
     if counts != before:
         write_note(path, counts)
     return counts
 
 
-def _count_up_to(site: Site, counts: Counts, newest: Cursor) -> None:
-    with records(site) as connection:
+def _count_up_to(context: StationContext, counts: Counts, newest: Cursor) -> None:
+    with records(context) as connection:
         connection.execute("BEGIN")
         (part, gap), (last_part, last_gap) = (feed.last_read(connection, each) for each in (counts.cursor, newest))
         rows = connection.execute(_PARTS, (max(part, last_part - MOST_AT_ONCE), last_part)).fetchall()

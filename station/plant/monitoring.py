@@ -10,9 +10,9 @@ from typing import Any
 
 from werkzeug import Request, Response
 
-from station.core.config import Site
-from station.core.http_server import HttpServer
+from station.config.station_file import StationContext
 from station.plant.health import Health, health_of
+from station.system.http_server import HttpServer
 
 log = logging.getLogger(__name__)
 
@@ -26,10 +26,10 @@ _MAX_REQUEST_BYTES = 16 * 1024
 class Monitor:
     """However many ask, the line and the store are asked once in `FRESH_S`."""
 
-    def __init__(self, site: Site) -> None:
-        self._site = site
+    def __init__(self, context: StationContext) -> None:
+        self._context = context
         self._lock = threading.Lock()
-        self._health = lru_cache(1)(lambda _moment: health_of(site))
+        self._health = lru_cache(1)(lambda _moment: health_of(context))
         self._metrics = lru_cache(1)(self._scrape)
 
     def answer(self, path: str) -> Response:
@@ -41,28 +41,28 @@ class Monitor:
             if path == "/metrics":
                 return Response(self._metrics(moment), content_type="text/plain; version=0.0.4; charset=utf-8")
         is_good = health.condition == "ready" if path == "/ready" else health.is_healthy
-        body = json.dumps({"station": self._site.name, **health.as_json()}) + "\n"
+        body = json.dumps({"station": self._context.name, **health.as_json()}) + "\n"
         return Response(body, 200 if is_good else 503, {"Cache-Control": "no-store"}, mimetype="application/json")
 
     def _scrape(self, moment: float) -> bytes:
         from station.plant.metrics import scrape
 
-        return scrape(self._site, self._health(moment))
+        return scrape(self._context, self._health(moment))
 
 
-def check_monitoring(site: Site) -> str:
-    config = site.config.monitoring
+def check_monitoring(context: StationContext) -> str:
+    config = context.config.monitoring
     return f"health and metrics are at http://{config.address}:{config.port}/" if config else ""
 
 
-def serve(site: Site, stopping: threading.Event, started: Callable[[], None]) -> None:
-    assert site.config.monitoring
-    application = partial(_application, Monitor(site))
-    server = HttpServer("monitoring", site.config.monitoring, application, _THREADS, _PATIENCE_S)
+def serve(context: StationContext, stopping: threading.Event, started: Callable[[], None]) -> None:
+    assert context.config.monitoring
+    application = partial(_application, Monitor(context))
+    server = HttpServer("monitoring", context.config.monitoring, application, _THREADS, _PATIENCE_S)
     server.max_request_header_size = server.max_request_body_size = _MAX_REQUEST_BYTES
 
     def announce() -> None:
-        log.info("%s", check_monitoring(site))
+        log.info("%s", check_monitoring(context))
         started()
 
     server.run(stopping, announce)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from station.core.exchange import Result
-from station.core.judgement import Verdict
-from station.core.reasons import Reason
+from station.domain.plc_interface import Result
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
 from station.prove.belt import Belt, Picture
 from station.sim.plc import TrackedPart
 from station.store.reading import query

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.judgement import Verdict
+from station.domain.arrays import Array
+from station.domain.result import Verdict
 from station.sim.plc import EARLY_MS
 
 LENIENT, STRICT = 1, 2

@@ -8,13 +8,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from station.app.supervisor import Supervisor
-from station.core.clock import now_ms
-from station.core.reasons import Reason
+from station.domain.reasons import Reason
 from station.line.keeper import RETRY_MS
 from station.line.watchdog import EXIT_AFTER_S, STUCK_MS
 from station.prove.belt import LENIENT, STRICT
 from station.prove.world import World
 from station.sim.lights import SimulatedLight
+from station.system.clock import now_ms
 
 _NAMING_MS = 4000
 
@@ -27,7 +27,7 @@ class Target:
 
     @property
     def camera(self) -> str:
-        return self.world.chance.choice(list(self.world.site.config.cameras))
+        return self.world.chance.choice(list(self.world.context.config.cameras))
 
     @property
     def stuck_ms(self) -> float:

@@ -8,12 +8,12 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from station.app.supervisor import Body
-from station.core.clock import now_ms
 from station.prove.belt import Belt
 from station.prove.faults import HANG_FOR_GOOD, INJURIES, KILL, Injury
 from station.prove.rig import run_rig
 from station.prove.site import ARRANGEMENTS, Arrangement, make_pictures
 from station.prove.trial import HAS_SERIAL_PORTS, Outcome, Trial
+from station.system.clock import now_ms
 
 
 @dataclass(frozen=True)

@@ -17,18 +17,18 @@ from unittest.mock import patch
 import numpy as np
 
 from station.app.assembly import devices_of, run_line
-from station.core.arrays import Array
-from station.core.clock import now_ms
-from station.core.config import Site
-from station.core.errors import Fault
-from station.core.link_config import TcpServer
-from station.core.reasons import Reason
+from station.config.plc_link import TcpServer
+from station.config.station_file import StationContext
 from station.devices.basler.driver import BaslerCamera
+from station.domain.arrays import Array
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
 from station.prove.belt import Belt
 from station.prove.site import FRAME_SIZE
 from station.sim.cameras.camera import SimulatedCamera
 from station.sim.cameras.noise import with_noise
 from station.store.database import Store
+from station.system.clock import now_ms
 from station.vision.runtime import Network
 
 BELT_FILE = "belt.npz"
@@ -71,7 +71,7 @@ class TroubledStore(Store):
 
 async def run_rig(folder: Path, stop: asyncio.Event, on_started: Callable[[], None]) -> None:
     """The body for a supervisor. Orders come as datagrams, to the UDP port with the Modbus server's number."""
-    site, belt, troubles = Site.load(folder), Belt.load(folder / BELT_FILE), Troubles()
+    context, belt, troubles = StationContext.load(folder), Belt.load(folder / BELT_FILE), Troubles()
 
     def scene(side: int, at_ms: float) -> Array:
         # Under the wrong light a picture passes every gate, and shows no defect.
@@ -80,19 +80,19 @@ async def run_rig(folder: Path, stop: asyncio.Event, on_started: Callable[[], No
 
     cameras = {
         name: SimulatedCamera(config.serial, config.serial, partial(scene, side), size=FRAME_SIZE)
-        for side, (name, config) in enumerate(site.config.cameras.items())
+        for side, (name, config) in enumerate(context.config.cameras.items())
     }
     for camera in cameras.values():
         camera.refuse_opens(1)  # as a camera does that a killed process still holds
 
     def open_camera(name: str) -> BaslerCamera:
-        camera = BaslerCamera(site.camera(name), cameras[name].connect)
+        camera = BaslerCamera(context.camera(name), cameras[name].connect)
         cameras[name].set_counter(2**32 - 40)
         return camera
 
     devices = replace(
-        devices_of(site),
-        store=partial(TroubledStore, site.database, troubles),
+        devices_of(context),
+        store=partial(TroubledStore, context.database, troubles),
         camera=open_camera,
         time_of_day=troubles.time_of_day,
     )
@@ -113,10 +113,10 @@ async def run_rig(folder: Path, stop: asyncio.Event, on_started: Callable[[], No
         (folder / "stacks.txt").open("a", encoding="utf-8") as stacks,
         patch.object(sys, "__stderr__", stacks),
     ):
-        assert isinstance(site.config.plc, TcpServer)
-        orders.bind(("127.0.0.1", site.config.plc.port))
+        assert isinstance(context.config.plc, TcpServer)
+        orders.bind(("127.0.0.1", context.config.plc.port))
         threading.Thread(target=_obey, args=(orders, {"pc": troubles, **cameras}), daemon=True).start()
-        await run_line(site, devices, stop, on_started)
+        await run_line(context, devices, stop, on_started)
 
 
 def _obey(orders: socket.socket, targets: dict[str, Any]) -> None:

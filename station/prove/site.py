@@ -8,18 +8,18 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.config import STATION_FILE, Inference, Site
-from station.core.judgement import Verdict
-from station.core.light_config import LightProtocol
-from station.core.product import find_recipe, load_product
-from station.core.recipe import EDGES
-from station.core.stopwatch import Stopwatch
-from station.core.yamlfile import write_yaml
+from station.config.lights import LightProtocol
+from station.config.station_file import STATION_FILE, Inference, StationContext
+from station.config.yaml_file import write_yaml
+from station.domain.arrays import Array
+from station.domain.result import Verdict
+from station.inspection.pipeline import Pipeline
 from station.prove.belt import LENIENT, STRICT, Belt, Picture
+from station.recipe.loading import find_recipe, load_recipe
+from station.recipe.schema import EDGES
 from station.sim.demo import free_port
 from station.sim.parts.spool import render_spool
-from station.vision.pipeline import Pipeline
+from station.system.stopwatch import Stopwatch
 from station.vision.steps import cut_region
 
 PICTURE_SIZE = (96, 64)
@@ -49,7 +49,7 @@ ARRANGEMENTS = (
 )
 
 
-def write_site(folder: Path, arrangement: Arrangement, belt: Belt, *, lit: bool) -> Site:
+def write_station(folder: Path, arrangement: Arrangement, belt: Belt, *, lit: bool) -> StationContext:
     """An ordinary station's folder. A camera's serial number says which family the rig is to stand in for it."""
     for number in (LENIENT, STRICT):
         recipe = _recipe(number, arrangement.families, lit=lit)
@@ -65,22 +65,22 @@ def write_site(folder: Path, arrangement: Arrangement, belt: Belt, *, lit: bool)
         "inference": {"threads": 2},
     }
     write_yaml(folder / STATION_FILE, settings)
-    return Site.load(folder)
+    return StationContext.load(folder)
 
 
 def make_pictures(scratch: Path) -> tuple[Picture, ...]:
     """Small pieces of rendered spools. The line is on trial, not the model, so only those it sorts rightly are kept."""
     write_yaml(scratch / "trial.yaml", _recipe(STRICT, ("trial",), lit=False))
-    pipeline = Pipeline(load_product(scratch / "trial.yaml"), Inference(threads=1))
+    pipeline = Pipeline(load_recipe(scratch / "trial.yaml"), Inference(threads=1))
     pictures: list[Picture] = []
     for defect, wanted in _PICTURES.items():
         goal = len(pictures) + wanted
         for image in _pieces(defect):
-            judgement = pipeline.inspect({"trial": image}, Stopwatch())
-            picture = Picture(image, defect, judgement.score or 0)
+            result = pipeline.inspect({"trial": image}, Stopwatch())
+            picture = Picture(image, defect, result.score or 0)
             is_distinct = all(abs(picture.score - other.score) > 1e-6 for other in pictures)
-            kinds = {found.kind for found in judgement.defects}
-            if judgement.verdict == picture.deserves(STRICT) and kinds == {defect} - {None} and is_distinct:
+            kinds = {found.kind for found in result.defects}
+            if result.verdict == picture.deserves(STRICT) and kinds == {defect} - {None} and is_distinct:
                 pictures.append(picture)
             if len(pictures) == goal:
                 break
@@ -89,15 +89,19 @@ def make_pictures(scratch: Path) -> tuple[Picture, ...]:
 
 
 def _pieces(defect: str | None) -> Iterator[Array]:
-    steps = load_product(find_recipe(_MODEL)).recipe.views[0].regions[0].steps
+    steps = load_recipe(find_recipe(_MODEL)).recipe.views[0].regions[0].steps
     random, (width, height) = np.random.default_rng(0), PICTURE_SIZE
     for seed in range(_SEED, _SEED + 20):
         frame, mask = render_spool(seed, defect)
-        cutout = cut_region(frame, steps)[0]
-        places = np.argwhere(cv2.erode(cutout.cut_from(mask), np.ones((5, 5))) if defect else cutout.image > 60)
+        region_image = cut_region(frame, steps)[0]
+        places = np.argwhere(
+            cv2.erode(region_image.cut_from(mask), np.ones((5, 5))) if defect else region_image.image > 60
+        )
         for y, x in random.permutation(places)[:8]:
-            left, top = np.clip((x - width // 2, y - height // 2), 32, np.subtract(cutout.size, PICTURE_SIZE) - 32)
-            yield cutout.image[top : top + height, left : left + width].copy()
+            left, top = np.clip(
+                (x - width // 2, y - height // 2), 32, np.subtract(region_image.size, PICTURE_SIZE) - 32
+            )
+            yield region_image.image[top : top + height, left : left + width].copy()
 
 
 def _recipe(number: int, cameras: tuple[str, ...], *, lit: bool) -> dict[str, object]:

@@ -10,17 +10,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from station.app.supervisor import Body, Supervisor
-from station.core.clock import now_ms
-from station.core.errors import InputError
-from station.core.reasons import Reason
+from station.domain.errors import InputError
+from station.domain.reasons import Reason
 from station.prove.audit import Harm, audit
 from station.prove.belt import Belt
 from station.prove.faults import Injury, Target
 from station.prove.rig import BELT_FILE
-from station.prove.site import Arrangement, write_site
+from station.prove.site import Arrangement, write_station
 from station.prove.world import World
 from station.sim.lights import simulated_lights
 from station.sim.plc import TrackedPart
+from station.system.clock import now_ms
 
 HAS_SERIAL_PORTS = hasattr(os, "openpty")
 _PATIENCE_MS = 30_000
@@ -64,12 +64,12 @@ class Trial:
     body: Body
 
     async def run(self, on_progress: Callable[[int], None]) -> Outcome:
-        site = write_site(self.folder, self.arrangement, self.belt, lit=HAS_SERIAL_PORTS)
+        context = write_station(self.folder, self.arrangement, self.belt, lit=HAS_SERIAL_PORTS)
         self.belt.save(self.folder / BELT_FILE)
         outcome = Outcome(self.arrangement.name)
-        world = World(site, self.belt, random.Random(self.belt.seed))
+        world = World(context, self.belt, random.Random(self.belt.seed))
         supervisor = Supervisor(self.folder, logging.CRITICAL, self.body)
-        with simulated_lights(site.config) as lights:
+        with simulated_lights(context.config) as lights:
             target = Target(world, supervisor, lights[0] if lights else None)
             async with supervisor.running() as station:
                 chores = [world.run_plc(), world.run_link(), self._follow(target, outcome, on_progress)]
@@ -85,7 +85,7 @@ class Trial:
         outcome.refusals.update(part.refusal.name.lower() for part in world.gated if part.refusal)
         outcome.judged = sum(_is_judged(part) for part in world.gated)
         crashes = [wound.parts for wound in outcome.wounds if wound.injury.restarts]
-        outcome.harms += audit(world.gated, self.belt, site.database, crashes)
+        outcome.harms += audit(world.gated, self.belt, context.database, crashes)
         return outcome
 
     async def _storm(self, target: Target, outcome: Outcome) -> None:

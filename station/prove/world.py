@@ -8,15 +8,15 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from station.core.clock import now_ms
-from station.core.config import Site
-from station.core.exchange import CLOCK_RANGE, TRIGGER_RANGE, Command, Outcome, PlcBlock, StationBlock
-from station.core.link_config import TcpServer
-from station.core.reasons import Reason
+from station.config.plc_link import TcpServer
+from station.config.station_file import StationContext
+from station.domain.plc_interface import CLOCK_RANGE, TRIGGER_RANGE, Command, Outcome, PlcBlock, StationBlock
+from station.domain.reasons import Reason
 from station.prove.belt import LENIENT, Belt
 from station.prove.site import DEADLINE_PARTS
 from station.sim.plc import Plc, Refusal, TrackedPart
 from station.sim.plc_client import PlcClient
+from station.system.clock import now_ms
 
 _MASTER_SHARE = 0.01
 _SCANS_PER_WINDOW = 4
@@ -48,9 +48,9 @@ class _AgedPlc(Plc):
 class World:
     """A part's ID is its place on the belt, so that every verdict can be held against the truth."""
 
-    def __init__(self, site: Site, belt: Belt, chance: random.Random) -> None:
-        assert isinstance(site.config.plc, TcpServer)
-        self.site, self.belt, self.chance = site, belt, chance
+    def __init__(self, context: StationContext, belt: Belt, chance: random.Random) -> None:
+        assert isinstance(context.config.plc, TcpServer)
+        self.context, self.belt, self.chance = context, belt, chance
         self.cable = Cable()
         self.status = StationBlock()
         self.wanted_recipe = LENIENT
@@ -59,7 +59,7 @@ class World:
         self.faults_shown: set[int] = set()
         self.sent: deque[PlcBlock] = deque(maxlen=50)
         self.feeding = True
-        self._link = site.config.plc
+        self._link = context.config.plc
         self._orders = socket.socket(type=socket.SOCK_DGRAM)
         self._scanned = asyncio.Event()
         self._next_part = 0
@@ -87,7 +87,7 @@ class World:
         self._orders.sendto(json.dumps([target, method, *arguments]).encode(), ("127.0.0.1", self._link.port))
 
     def edge(self, at_ms: float) -> None:
-        for name, camera in self.site.config.cameras.items():
+        for name, camera in self.context.config.cameras.items():
             if camera.trigger:
                 self.order(name, "edge", at_ms)
 

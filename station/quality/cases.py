@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.judgement import Defect, Judgement
-from station.core.manifest import GOOD
-from station.core.product import Product
-from station.dataset.names import words_of
-from station.dataset.overlap import Agreement, DefectTally, PixelTally, iou
-from station.dataset.sample import Mark, Sample
-from station.dataset.scoring import NEUTRAL, Scored
+from station.datasets.names import words_of
+from station.datasets.overlap import Agreement, DefectTally, PixelTally, iou
+from station.datasets.sample import Mark, Sample
+from station.datasets.scoring import NEUTRAL, Scored
+from station.domain.arrays import Array
+from station.domain.result import Defect, InspectionResult
 from station.quality.examiner import Examiner
+from station.recipe.loading import LoadedRecipe
+from station.recipe.manifest import GOOD
 from station.vision.measure import paint
 
 FAULT = "(fault)"
@@ -44,8 +44,8 @@ class Case:
 class Casework:
     """Takes images one at a time. `task` is None where the recipe's regions have models of different tasks."""
 
-    def __init__(self, product: Product, samples: Sequence[Sample]) -> None:
-        manifests = [product.models[region.model].manifest for region in product.recipe.views[0].regions]
+    def __init__(self, loaded_recipe: LoadedRecipe, samples: Sequence[Sample]) -> None:
+        manifests = [loaded_recipe.models[region.model].manifest for region in loaded_recipe.recipe.views[0].regions]
         tasks = {manifest.task for manifest in manifests}
         self.task = tasks.pop() if len(tasks) == 1 else None
         self._kinds = _as_labelled((name for manifest in manifests for name in manifest.classes), samples)
@@ -56,17 +56,17 @@ class Casework:
         self.defects = DefectTally() if self.task in ("boxes", "instances") and marks else None
 
     def take(self, sample: Sample, examiner: Examiner, fold: str | None) -> Case:
-        judgement = examiner.judge(sample)
+        result = examiner.judge(sample)
         wanted = not sample.good or self.defects or self.task == "classification"
-        faint = examiner.faint_findings() if wanted else judgement
+        faint = examiner.faint_findings() if wanted else result
         # Where a defective image has no marks, nobody knows which findings are right.
         if sample.good or sample.marks:
             self._tally(sample, examiner, faint.defects)
-        drawn = judgement.defects[:_MOST_DRAWN] or faint.defects[:1]
+        drawn = result.defects[:_MOST_DRAWN] or faint.defects[:1]
         marks = self._marks(drawn, sample)
-        responses = [defect.box for defect in (*judgement.defects, *faint.defects)]
+        responses = [defect.box for defect in (*result.defects, *faint.defects)]
         return Case(
-            scored_of(sample, judgement),
+            scored_of(sample, result),
             fold,
             [Found(m.kind, d.score, m.box, outline(m)) for d, m in zip(drawn, marks, strict=True)],
             [mark for mark in sample.marks if not any(touch(mark.box, box) for box in responses)],
@@ -88,7 +88,7 @@ class Casework:
             boxes = [Mark(mark.kind, mark.box) for mark in sample.marks]
             self.defects.add(boxes, [(defect.score, Mark(self._kinds[defect.kind], defect.box)) for defect in faint])
 
-    def _named(self, faint: Judgement) -> str:
+    def _named(self, faint: InspectionResult) -> str:
         if faint.score is None:
             return FAULT
         if not faint.defects or (GOOD in self.classes and faint.score < NEUTRAL):
@@ -116,9 +116,9 @@ def _as_labelled(names: Iterable[str], samples: Sequence[Sample]) -> dict[str, s
     return {name: name if name in labelled else spelled.get(gist(name), name) for name in names}
 
 
-def scored_of(sample: Sample, judgement: Judgement) -> Scored:
+def scored_of(sample: Sample, result: InspectionResult) -> Scored:
     """Without the defects' masks, each of which can be as large as the frame."""
-    return Scored(sample, replace(judgement, defects=tuple(replace(d, footprint=None) for d in judgement.defects)))
+    return Scored(sample, replace(result, defects=tuple(replace(d, footprint=None) for d in result.defects)))
 
 
 def outline(mark: Mark) -> Sequence[Array]:

@@ -4,17 +4,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import median
 
-from station.core.arrays import Array
-from station.core.judgement import Judgement
-from station.core.stopwatch import Stopwatch
-from station.vision.pipeline import Pipeline
+from station.domain.arrays import Array
+from station.domain.result import InspectionResult
+from station.inspection.pipeline import Pipeline
+from station.system.stopwatch import Stopwatch
 
 
 @dataclass(frozen=True)
 class Side:
     """`times` are each part's, in ms by stage."""
 
-    judgements: Sequence[Judgement]
+    results: Sequence[InspectionResult]
     times: Sequence[Mapping[str, float]]
 
     @property
@@ -35,28 +35,28 @@ class Comparison:
     @property
     def judged(self) -> int:
         """A part that was refused before its network ran shows nothing about a device."""
-        return sum(not each.reason.is_fault for each in self.first.judgements)
+        return sum(not each.reason.is_fault for each in self.first.results)
 
     @property
-    def differing(self) -> list[tuple[str, Judgement, Judgement]]:
-        rows = zip(self.names, self.first.judgements, self.second.judgements, strict=True)
+    def differing(self) -> list[tuple[str, InspectionResult, InspectionResult]]:
+        rows = zip(self.names, self.first.results, self.second.results, strict=True)
         return [(name, a, b) for name, a, b in rows if (a.verdict, a.reason) != (b.verdict, b.reason)]
 
     @property
     def largest_change(self) -> float:
-        pairs = zip(self.first.judgements, self.second.judgements, strict=True)
+        pairs = zip(self.first.results, self.second.results, strict=True)
         return max((abs(a.score - b.score) for a, b in pairs if a.score is not None and b.score is not None), default=0)
 
 
 def compare(first: Pipeline, second: Pipeline, parts: Iterable[tuple[str, Mapping[str, Array]]]) -> Comparison:
     """Each part is its name, and its frame for each view."""
     names: list[str] = []
-    judgements: tuple[list[Judgement], ...] = ([], [])
+    results: tuple[list[InspectionResult], ...] = ([], [])
     times: tuple[list[dict[str, float]], ...] = ([], [])
     for name, frames in parts:
         names.append(name)
         for side, pipeline in enumerate((first, second)):
-            judgement = pipeline.inspect(frames, stopwatch := Stopwatch())
-            judgements[side].append(replace(judgement, defects=()))
+            result = pipeline.inspect(frames, stopwatch := Stopwatch())
+            results[side].append(replace(result, defects=()))
             times[side].append(stopwatch.ms)
-    return Comparison(names, *map(Side, judgements, times))
+    return Comparison(names, *map(Side, results, times))

@@ -7,19 +7,19 @@ from functools import cached_property, partial
 from statistics import fmean
 from typing import TypeVar
 
-from station.core.config import Inference
-from station.core.manifest import GOOD, Task
-from station.core.product import Product
-from station.core.reasons import Reason
-from station.dataset.bounds import CONFIDENCE, Share, parts_needed
-from station.dataset.figures import Figures, Mistakes, Outcome, Ranking
-from station.dataset.folds import fold_order
-from station.dataset.overlap import Agreement
-from station.dataset.sample import Sample
-from station.dataset.scoring import Scored, Thresholds, choose_thresholds
+from station.config.station_file import Inference
+from station.datasets.bounds import CONFIDENCE, Share, parts_needed
+from station.datasets.figures import Figures, Mistakes, Outcome, Ranking
+from station.datasets.folds import fold_order
+from station.datasets.overlap import Agreement
+from station.datasets.sample import Sample
+from station.datasets.scoring import Scored, Thresholds, choose_thresholds
+from station.domain.reasons import Reason
 from station.quality.cases import Case, Casework, scored_of
 from station.quality.examiner import Answers, Examiner
 from station.quality.heldout import HeldOut, hold_out
+from station.recipe.loading import LoadedRecipe
+from station.recipe.manifest import GOOD, Task
 
 _MOST_SIZES = 8
 K = TypeVar("K")
@@ -52,7 +52,7 @@ class ClassFigures:
 class Evaluation:
     """`iou`, `ap50` and `agreement` are by class, and empty where the task or the labels do not allow them."""
 
-    product: Product
+    loaded_recipe: LoadedRecipe
     task: Task | None
     known_classes: frozenset[str]
     escape_rate: float
@@ -86,7 +86,7 @@ class Evaluation:
     @cached_property
     def accept_below(self) -> float | None:
         """The score under which the recipe accepts, or None where more than the score decides."""
-        regions = self.product.recipe.views[0].regions
+        regions = self.loaded_recipe.recipe.views[0].regions
         limits = {region.lowest_score for region in regions}
         terms = {term for region in regions for rule in region.rules for term in rule.model_dump(exclude_defaults=True)}
         plain = len(limits) == 1 and terms <= {"class", "verdict"} and not any(region.anomaly for region in regions)
@@ -157,8 +157,8 @@ class Evaluation:
     def as_json(self) -> dict[str, object]:
         held_out, escaped = self.held_out, self.pooled.outcome.escapes.parts.count
         return {
-            "recipe": self.product.name,
-            "version": self.product.version,
+            "recipe": self.loaded_recipe.name,
+            "version": self.loaded_recipe.version,
             "task": self.task,
             **self.pooled.as_json(),
             "miou": self.miou,
@@ -193,7 +193,7 @@ class Evaluation:
 
 
 def evaluate(
-    product: Product,
+    loaded_recipe: LoadedRecipe,
     samples: Sequence[Sample],
     inference: Inference,
     *,
@@ -204,18 +204,18 @@ def evaluate(
     answers: Answers | None = None,
 ) -> Evaluation:
     """`on_image` is called once for each sample, also for those left out because every model has seen them."""
-    held_out = hold_out(product, samples, include_seen=include_seen)
-    work = Casework(product, samples)
+    held_out = hold_out(loaded_recipe, samples, include_seen=include_seen)
+    work = Casework(loaded_recipe, samples)
     cases: dict[Sample, Case] = {}
     for batch in held_out.batches:
-        examiner = Examiner(batch.product, inference, answers)
+        examiner = Examiner(batch.loaded_recipe, inference, answers)
         for sample in batch.samples:
             cases[sample] = work.take(sample, examiner, batch.fold or sample.fold)
             on_image()
     for _ in range(len(samples) - len(cases)):
         on_image()
     return Evaluation(
-        product=product,
+        loaded_recipe=loaded_recipe,
         task=work.task,
         known_classes=work.classes,
         escape_rate=escape_rate,
@@ -229,7 +229,7 @@ def evaluate(
 
 
 def judge(
-    product: Product,
+    loaded_recipe: LoadedRecipe,
     samples: Sequence[Sample],
     inference: Inference,
     *,
@@ -238,8 +238,8 @@ def judge(
 ) -> list[Scored]:
     """The judgements that `evaluate` would count, without its figures. `on_image` is called for each of them."""
     scored: dict[Sample, Scored] = {}
-    for batch in hold_out(product, samples).batches:
-        examiner = Examiner(batch.product, inference, answers)
+    for batch in hold_out(loaded_recipe, samples).batches:
+        examiner = Examiner(batch.loaded_recipe, inference, answers)
         for sample in batch.samples:
             scored[sample] = scored_of(sample, examiner.judge(sample))
             on_image()
@@ -248,7 +248,7 @@ def judge(
 
 def _is_unlike(item: Scored) -> bool:
     """The appearance check does not depend on the thresholds."""
-    return item.judgement.reason == Reason.APPEARANCE
+    return item.result.reason == Reason.APPEARANCE
 
 
 def _grouped(pairs: Iterable[tuple[K, V]]) -> dict[K, list[V]]:

@@ -6,16 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.config import Inference
-from station.core.errors import Fault
-from station.core.images import read_frame
-from station.core.judgement import Judgement
-from station.core.product import Product
-from station.core.stopwatch import Stopwatch
-from station.dataset.sample import Sample
-from station.dataset.scoring import NEUTRAL
-from station.vision.pipeline import Pipeline
+from station.config.station_file import Inference
+from station.datasets.sample import Sample
+from station.datasets.scoring import NEUTRAL
+from station.domain.arrays import Array
+from station.domain.errors import Fault
+from station.domain.result import InspectionResult
+from station.inspection.pipeline import Pipeline
+from station.recipe.loading import LoadedRecipe
+from station.system.image_files import read_frame
+from station.system.stopwatch import Stopwatch
 from station.vision.preparing import open_prepared
 from station.vision.runtime import Runner
 
@@ -56,31 +56,31 @@ class _Remembering:
 class Examiner:
     """`judge` takes up an image. `clear_findings` and `faint_findings` then look at that same image again."""
 
-    def __init__(self, product: Product, inference: Inference, answers: Answers | None = None) -> None:
+    def __init__(self, loaded_recipe: LoadedRecipe, inference: Inference, answers: Answers | None = None) -> None:
         self._answers = answers or Answers()
         self._networks, models = {}, {}
-        for name, files in product.models.items():
-            model = open_prepared(product, name, inference)
+        for name, files in loaded_recipe.models.items():
+            model = open_prepared(loaded_recipe, name, inference)
             self._networks[name] = _Remembering(model.runner, files.manifest.version, self._answers)
             # The pipeline reads a stand-in by its manifest, so that must hold what the file adds.
             models[name] = replace(files, manifest=model.manifest)
-        self._product, self._inference = replace(product, models=models), inference
-        self._pipeline = Pipeline(self._product, inference, self._networks)
+        self._loaded_recipe, self._inference = replace(loaded_recipe, models=models), inference
+        self._pipeline = Pipeline(self._loaded_recipe, inference, self._networks)
         self._frames: dict[str, Array] = {}
 
-    def judge(self, sample: Sample) -> Judgement:
+    def judge(self, sample: Sample) -> InspectionResult:
         self._frames.clear()
         self._answers.next_image()
         try:
-            self._frames[self._product.recipe.views[0].name] = read_frame(sample.image)
+            self._frames[self._loaded_recipe.recipe.views[0].name] = read_frame(sample.image)
         except Fault as fault:
-            return Judgement.of_fault(fault)
+            return InspectionResult.of_fault(fault)
         return self._pipeline.inspect(self._frames, Stopwatch())
 
-    def clear_findings(self) -> Judgement:
+    def clear_findings(self) -> InspectionResult:
         return self._clear.inspect(self._frames, Stopwatch())
 
-    def faint_findings(self) -> Judgement:
+    def faint_findings(self) -> InspectionResult:
         return self._faint.inspect(self._frames, Stopwatch())
 
     @cached_property
@@ -94,7 +94,9 @@ class Examiner:
     def _reporting_from(self, doubt: float | None) -> Pipeline:
         """The recipe's steps and main models, without the settings that were tuned on scores."""
         fixed = {"threshold": NEUTRAL, "doubt": doubt, "rules": (), "anomaly": None}
-        (view,) = self._product.recipe.views
+        (view,) = self._loaded_recipe.recipe.views
         view = view.model_copy(update={"regions": tuple(region.model_copy(update=fixed) for region in view.regions)})
-        recipe = self._product.recipe.model_copy(update={"views": (view,)})
-        return Pipeline(replace(self._product, recipe=recipe).without_appearance(), self._inference, self._networks)
+        recipe = self._loaded_recipe.recipe.model_copy(update={"views": (view,)})
+        return Pipeline(
+            replace(self._loaded_recipe, recipe=recipe).without_appearance(), self._inference, self._networks
+        )

@@ -4,19 +4,19 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from station.core.errors import InputError
-from station.core.manifest import MANIFEST_FILE
-from station.core.product import ModelFiles, Product, load_model
-from station.dataset.sample import Sample
-from station.dataset.scoring import part_of
-from station.dataset.seen import FOLDS_FOLDER, read_seen
+from station.datasets.sample import Sample
+from station.datasets.scoring import part_of
+from station.datasets.seen import FOLDS_FOLDER, read_seen
+from station.domain.errors import InputError
+from station.recipe.loading import LoadedRecipe, ModelFiles, load_model
+from station.recipe.manifest import MANIFEST_FILE
 
 
 @dataclass(frozen=True)
 class Batch:
     """The user's recipe with the models that judge these images. `fold` names those models, unless they are its own."""
 
-    product: Product
+    loaded_recipe: LoadedRecipe
     fold: str | None
     samples: Sequence[Sample]
 
@@ -38,11 +38,11 @@ class Candidate:
     seen: frozenset[str] | None
 
 
-def hold_out(product: Product, samples: Sequence[Sample], *, include_seen: bool = False) -> HeldOut:
-    if len(product.recipe.views) > 1:
-        raise InputError(f"recipe {product.name} has several views, and is scored one view at a time")
-    regions = product.recipe.views[0].regions
-    candidates = {name: candidates_of(product.models[name]) for region in regions for name in region.models}
+def hold_out(loaded_recipe: LoadedRecipe, samples: Sequence[Sample], *, include_seen: bool = False) -> HeldOut:
+    if len(loaded_recipe.recipe.views) > 1:
+        raise InputError(f"recipe {loaded_recipe.name} has several views, and is scored one view at a time")
+    regions = loaded_recipe.recipe.views[0].regions
+    candidates = {name: candidates_of(loaded_recipe.models[name]) for region in regions for name in region.models}
     parts: dict[str, list[Sample]] = defaultdict(list)
     for sample in samples:
         parts[part_of(sample)].append(sample)
@@ -57,13 +57,14 @@ def hold_out(product: Product, samples: Sequence[Sample], *, include_seen: bool 
             shares[choice] += members
     if not shares:
         raise InputError(
-            f"nothing to score: recipe {product.name} was trained on the parts in all {len(samples):,} images, and no "
+            f"nothing to score: recipe {loaded_recipe.name} was trained on the parts in all {len(samples):,} images, "
+            "and no "
             f"model under {FOLDS_FOLDER}/ was trained without them. Use images of other parts, or --include-seen "
             "for figures that flatter"
         )
     batches = [
         Batch(
-            replace(product, models={name: c.files for name, c in zip(candidates, choice, strict=True)}),
+            replace(loaded_recipe, models={name: c.files for name, c in zip(candidates, choice, strict=True)}),
             next((c.fold for c in choice if c.fold), None),
             members,
         )

@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from station.core.judgement import Judgement, Verdict
-from station.core.reasons import Reason
+from station.domain.reasons import Reason
+from station.domain.result import InspectionResult, Verdict
 from station.store.parts import StoredPart
 
 Cause = Literal[
@@ -39,7 +39,7 @@ def _outcome(verdict: Verdict, reason: Reason) -> str:
     return "fault" if reason.is_fault else verdict.slug
 
 
-def differences(part: StoredPart, again: Judgement) -> tuple[str, ...]:
+def differences(part: StoredPart, again: InspectionResult) -> tuple[str, ...]:
     """Without any tolerance."""
     stored = part.judged
     same = {
@@ -56,7 +56,7 @@ class Change:
     """Neither judgement keeps its defects, of which there may be hundreds."""
 
     part: StoredPart
-    again: Judgement
+    again: InspectionResult
     move: tuple[str, str]
     differs: tuple[str, ...]
 
@@ -88,7 +88,7 @@ class Tally:
     overruled: int = 0
     _listed: list[Change] = field(default_factory=list)
 
-    def add(self, part: StoredPart, again: Judgement) -> None:
+    def add(self, part: StoredPart, again: InspectionResult) -> None:
         move = _outcome(_earned(part), part.judged.reason), _outcome(again.verdict, again.reason)
         differs = differences(part, again)
         self.moves[move] += 1

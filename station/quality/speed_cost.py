@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from station.core.errors import CheckFailed
+from station.domain.errors import CheckFailed
 from station.quality.damage.trial import NOT_PAINTED, DamageTest
 from station.quality.evaluation import Evaluation
 

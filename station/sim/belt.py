@@ -5,13 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import cycle
 
-from station.core.arrays import Array
-from station.core.config import Site
-from station.core.control import LineStatus
-from station.core.errors import InputError
-from station.core.exchange import State
-from station.core.recipe import Recipe
-from station.core.yamlfile import YamlFile
+from station.config.station_file import StationContext
+from station.config.yaml_file import YamlFile
+from station.domain.arrays import Array
+from station.domain.errors import InputError
+from station.domain.plc_interface import State
+from station.domain.status import LineStatus
+from station.recipe.library import RecipeLibrary
+from station.recipe.schema import Recipe
 from station.sim.conveyor import Conveyor
 from station.sim.masters import part_for
 from station.sim.pictures import Pictures, rendered
@@ -48,8 +49,8 @@ class Stock:
 class Belt:
     """`wear` spoils the pictures of the first recipe."""
 
-    def __init__(self, site: Site, first: Stock, wear: Wear | None) -> None:
-        self._site = site
+    def __init__(self, context: StationContext, first: Stock, wear: Wear | None) -> None:
+        self._context = context
         self._first = self._stock = first
         self._wear = wear
 
@@ -67,15 +68,15 @@ class Belt:
         if self._wear and name == self._first.recipe:
             self._wear.parts += 1
             frames = {view: self._wear.spoil(frame) for view, frame in frames.items()}
-        Conveyor(self._site.folder).present(recipe, frames)
+        Conveyor(self._context.folder).present(recipe, frames)
         return part.name
 
     def _recipe(self, order: Order) -> Recipe:
         """The archive has what runs, whatever has been done to its file since."""
         if order.captured:
             with suppress(InputError):
-                return YamlFile(self._site.library.recipe(order.captured)).read(Recipe)
-        return restore(self._site, order.version).recipe
+                return YamlFile(RecipeLibrary.of(self._context).recipe(order.captured)).read(Recipe)
+        return restore(self._context, order.version).recipe
 
     def _stock_of(self, name: str) -> Stock:
         """A recipe that no renderer knows was most likely taught on what is on the belt, so that keeps coming."""
@@ -83,7 +84,7 @@ class Belt:
             self._stock = self._first
         elif name != self._stock.recipe:
             with suppress(InputError):
-                samples = Samples.of(self._site.library.recipe(name))
+                samples = Samples.of(RecipeLibrary.of(self._context).recipe(name))
                 self._stock = Stock(name, rendered(samples), samples)
         return self._stock
 

@@ -6,13 +6,13 @@ from collections.abc import Coroutine
 from dataclasses import dataclass
 from typing import TypeVar
 
-from station.core.clock import now_ms
-from station.core.exchange import Notice, StationBlock
-from station.core.judgement import Verdict
-from station.core.link_config import TcpServer
-from station.core.reasons import Reason
+from station.config.plc_link import TcpServer
+from station.domain.plc_interface import Notice, StationBlock
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
 from station.sim.plc import Plc, Refusal, TrackedPart
 from station.sim.plc_client import PlcClient
+from station.system.clock import now_ms
 
 T = TypeVar("T")
 

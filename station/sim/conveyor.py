@@ -10,12 +10,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from station.core.arrays import Array
-from station.core.camera_config import CameraConfig, Encoder
-from station.core.images import encode_image
-from station.core.recipe import Recipe, View
-from station.core.yamlfile import fingerprint
+from station.config.cameras import CameraConfig, Encoder
+from station.config.yaml_file import fingerprint
 from station.devices.basler.transport import EMULATED_SENSOR
+from station.domain.arrays import Array
+from station.recipe.schema import Recipe, View
+from station.system.image_files import encode_image
 
 _FOLDER = "in-view"
 

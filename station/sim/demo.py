@@ -9,16 +9,14 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from pathlib import Path
 
 from station.app.supervisor import Body, Supervisor
-from station.core.clock import now_ms
-from station.core.config import STATION_FILE, Inference, Site
-from station.core.errors import InputError
-from station.core.folders import require_empty
-from station.core.link_config import TcpServer
-from station.core.product import Product
-from station.core.reasons import Reason
-from station.core.recipe import Recipe
-from station.core.web_config import WebConfig
-from station.core.yamlfile import YamlFile, write_yaml
+from station.config.plc_link import TcpServer
+from station.config.station_file import STATION_FILE, Inference, StationContext
+from station.config.web import WebConfig
+from station.config.yaml_file import YamlFile, write_yaml
+from station.domain.errors import InputError
+from station.domain.reasons import Reason
+from station.recipe.loading import LoadedRecipe
+from station.recipe.schema import Recipe
 from station.sim.controller import POLL_S, Answer, Controller
 from station.sim.conveyor import Conveyor
 from station.sim.copies import copy_recipe
@@ -27,6 +25,8 @@ from station.sim.demo_plant import ALONE, Membership, all_published
 from station.sim.lights import simulated_lights
 from station.sim.pictures import Pictures
 from station.store.reading import query
+from station.system.clock import now_ms
+from station.system.image_folders import require_empty
 
 _FAULT_PATIENCE_MS = 3000
 _PAGE_TRIES = 1200
@@ -38,16 +38,16 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def begin_folder(folder: Path, product: Product) -> None:
-    if any(view.line_scan and view.line_scan.ends == "signal" for view in product.recipe.views):
-        raise InputError(f"recipe {product.name}: the demo has no trigger wire, which 'ends: signal' needs")
+def begin_folder(folder: Path, loaded_recipe: LoadedRecipe) -> None:
+    if any(view.line_scan and view.line_scan.ends == "signal" for view in loaded_recipe.recipe.views):
+        raise InputError(f"recipe {loaded_recipe.name}: the demo has no trigger wire, which 'ends: signal' needs")
     require_empty(folder)
     folder.mkdir(parents=True, exist_ok=True)
 
 
 def write_station(
     folder: Path, first: str, files: Sequence[Path], inference: Inference, member: Membership, *, page: bool
-) -> Site:
+) -> StationContext:
     """With the devices that all these recipes need."""
     views = [view for file in files for view in YamlFile(file).read(Recipe).views]
     cameras = Conveyor(folder).set_up(views)
@@ -67,23 +67,23 @@ def write_station(
         "web": {"port": free_port()} if page else {"enabled": False},
     }
     write_yaml(folder / STATION_FILE, settings)
-    return Site.load(folder)
+    return StationContext.load(folder)
 
 
 @asynccontextmanager
 async def running(
-    site: Site, deadline_ms: int, body: Body = run_demo_station
+    context: StationContext, deadline_ms: int, body: Body = run_demo_station
 ) -> AsyncIterator[tuple[Controller, asyncio.Task[None]]]:
     """The station's task ends early only with the reason why it cannot start."""
-    assert isinstance(site.config.plc, TcpServer)
+    assert isinstance(context.config.plc, TcpServer)
     async with AsyncExitStack() as stack:
-        stack.enter_context(simulated_lights(site.config))
-        supervisor = Supervisor(site.folder, logging.WARNING, body, services=True)
+        stack.enter_context(simulated_lights(context.config))
+        supervisor = Supervisor(context.folder, logging.WARNING, body, services=True)
         station = await stack.enter_async_context(supervisor.running())
-        if site.config.web.enabled:
-            await _wait_for_page(site.config.web, station)
-        async with all_published(site):
-            yield stack.enter_context(closing(Controller(site.config.plc, deadline_ms))), station
+        if context.config.web.enabled:
+            await _wait_for_page(context.config.web, station)
+        async with all_published(context):
+            yield stack.enter_context(closing(Controller(context.config.plc, deadline_ms))), station
 
 
 async def _wait_for_page(web: WebConfig, station: asyncio.Task[None]) -> None:
@@ -96,11 +96,11 @@ async def _wait_for_page(web: WebConfig, station: asyncio.Task[None]) -> None:
     raise InputError(f"the page did not start at {web.url}")
 
 
-def detail_of(site: Site, answer: Answer) -> str:
+def detail_of(context: StationContext, answer: Answer) -> str:
     """The station's own words, from its record. A reject reaches the PLC a moment before the disk."""
     newest = "SELECT detail FROM (SELECT part_id, detail FROM parts ORDER BY id DESC LIMIT 10) WHERE part_id = ?"
     for _ in range(10):
-        if rows := query(site.database, newest, answer.part_id):
+        if rows := query(context.database, newest, answer.part_id):
             return str(rows[0]["detail"])
         time.sleep(0.005)
     return ""
@@ -113,24 +113,24 @@ class Demo:
         self,
         folder: Path,
         recipe: Path,
-        product: Product,
+        loaded_recipe: LoadedRecipe,
         inference: Inference,
         page: bool = False,
         member: Membership = ALONE,
     ) -> None:
-        self.product = product
+        self.loaded_recipe = loaded_recipe
         if member.resume:
-            self.site = member.resumed(folder, product.name, page=page)
+            self.context = member.resumed(folder, loaded_recipe.name, page=page)
             return
-        begin_folder(folder, product)
-        if product.recipe.masters:
-            recipe = copy_recipe(folder, product, None)
-        self.site = write_station(folder, str(recipe.resolve()), [recipe], inference, member, page=page)
+        begin_folder(folder, loaded_recipe)
+        if loaded_recipe.recipe.masters:
+            recipe = copy_recipe(folder, loaded_recipe, None)
+        self.context = write_station(folder, str(recipe.resolve()), [recipe], inference, member, page=page)
 
     async def run(self, parts: Iterator[Pictures], pause_s: float, on_answer: Callable[[Answer], None]) -> None:
         """With a pause after each answer."""
-        recipe = self.product.recipe
-        async with running(self.site, recipe.deadline_ms) as (controller, station):
+        recipe = self.loaded_recipe.recipe
+        async with running(self.context, recipe.deadline_ms) as (controller, station):
             part_id = 0
             while name := await controller.poll_during(asyncio.to_thread(self._present, parts)):
                 await wait_until_ready(controller, station)
@@ -144,7 +144,7 @@ class Demo:
 
     def _present(self, parts: Iterator[Pictures]) -> str | None:
         for part in parts:
-            Conveyor(self.site.folder).present(self.product.recipe, part.frames)
+            Conveyor(self.context.folder).present(self.loaded_recipe.recipe, part.frames)
             return part.name
         return None
 

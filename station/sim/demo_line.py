@@ -8,15 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.calibration import Step
-from station.core.camera_config import CameraConfig
-from station.core.config import Site
-from station.core.recipe import View
+from station.config.cameras import CameraConfig
+from station.config.station_file import StationContext
 from station.devices.basler.driver import BaslerCamera
 from station.devices.basler.transport import EMULATED_SENSOR, connect
 from station.devices.camera import Shot
+from station.domain.arrays import Array
 from station.operations import line
+from station.recipe.calibration import Step
+from station.recipe.schema import View
 from station.sim.cameras.camera import SimulatedCamera
 from station.sim.cameras.noise import with_noise
 from station.sim.conveyor import Conveyor
@@ -32,9 +32,9 @@ class _DemoCamera(BaslerCamera):
     in for the person who lays the target down. Every such shot follows an `adjust`, as a part's first does not.
     """
 
-    def __init__(self, site: Site, name: str) -> None:
-        config = site.camera(name)
-        self._site, self._conveyor, self._images = site, Conveyor(site.folder), Path(str(config.images))
+    def __init__(self, context: StationContext, name: str) -> None:
+        config = context.camera(name)
+        self._context, self._conveyor, self._images = context, Conveyor(context.folder), Path(str(config.images))
         self._turned_to: View | None = None
         self._optics: dict[tuple[str, str], Optics] = {}
         self._target = lru_cache(1)(target_frame)
@@ -47,7 +47,7 @@ class _DemoCamera(BaslerCamera):
 
     def shoot(self, timeout_ms: int) -> Shot:
         view, self._turned_to = self._turned_to, None
-        status = line.status(self._site) if view and self._site.config.web.enabled else None
+        status = line.status(self._context) if view and self._context.config.web.enabled else None
         if not (view and status and status.calibrating):
             return super().shoot(timeout_ms)
         target = self._target_for(Step(status.calibrating.step), status.recipe.version, view)
@@ -55,10 +55,10 @@ class _DemoCamera(BaslerCamera):
             return super().shoot(timeout_ms)
 
     def _target_for(self, step: Step, version: str, view: View) -> Array:
-        product = restore(self._site, version)
-        written = next(each for each in product.recipe.views if each.name == view.name)
+        loaded_recipe = restore(self._context, version)
+        written = next(each for each in loaded_recipe.recipe.views if each.name == view.name)
         # A flawless camera, as the parts are rendered for one. It stays as first found, whatever a calibration says.
-        optics = self._optics.setdefault((product.name, view.name), Optics.of(product, written))
+        optics = self._optics.setdefault((loaded_recipe.name, view.name), Optics.of(loaded_recipe, written))
         if (part := frame_or_none(self._conveyor.file_of(view))) is not None:
             optics = replace(optics, size=(part.shape[1], part.shape[0]))
         return self._target(step, optics, view.exposure_us / written.exposure_us)
@@ -79,5 +79,7 @@ async def run_demo_station(folder: Path, stop: asyncio.Event, on_started: Callab
     """The body for a supervisor."""
     from station.app.assembly import devices_of, run_line
 
-    site = Site.load(folder)
-    await run_line(site, replace(devices_of(site), camera=lambda name: _DemoCamera(site, name)), stop, on_started)
+    context = StationContext.load(folder)
+    await run_line(
+        context, replace(devices_of(context), camera=lambda name: _DemoCamera(context, name)), stop, on_started
+    )

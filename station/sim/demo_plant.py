@@ -11,14 +11,14 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from station.core.clock import now_ms
-from station.core.config import Site, checked_name
-from station.core.errors import InputError
-from station.core.link_config import TcpServer
-from station.core.mqtt_config import MqttConfig
+from station.config.mqtt import MqttConfig
+from station.config.plc_link import TcpServer
+from station.config.station_file import StationContext, checked_name
+from station.domain.errors import InputError
 from station.plant.mqtt.progress import backlog
 from station.sim.conveyor import Conveyor
 from station.store.presence import is_present
+from station.system.clock import now_ms
 
 _PATIENCE_MS = 20_000
 _PATIENCE_AFTER_CTRL_C_MS = 3000
@@ -44,19 +44,19 @@ class Membership:
             return {"name": self.name} if self.name else {}
         return {"name": self.name or f"demo-{secrets.token_hex(3)}", "mqtt": self.mqtt.model_dump(exclude_unset=True)}
 
-    def resumed(self, folder: Path, recipe: str, *, page: bool) -> Site:
+    def resumed(self, folder: Path, recipe: str, *, page: bool) -> StationContext:
         """Never a real station's folder: its records would get parts that do not exist."""
-        site = Site.load(folder)
-        config = site.config
+        context = StationContext.load(folder)
+        config = context.config
         is_simulated = all(camera.simulated for camera in config.cameras.values())
         if not (is_simulated and isinstance(config.plc, TcpServer) and Conveyor(folder).is_set_up):
             raise InputError(f"{folder}: is not a demo's folder")
-        if is_present(site):
+        if is_present(context):
             raise InputError(f"{folder}: its station still runs")
         is_same = (Path(config.recipe).name.removesuffix(".yaml"), config.web.enabled) == (recipe, page)
         if not (is_same and self.name in (None, config.name) and self.mqtt in (None, config.mqtt)):
             raise InputError(f"{folder}: was made by a demo with other options; give the same ones")
-        return site
+        return context
 
 
 ALONE = Membership()
@@ -73,20 +73,20 @@ def _broker(text: str) -> MqttConfig:
 
 
 @asynccontextmanager
-async def all_published(site: Site) -> AsyncIterator[None]:
+async def all_published(context: StationContext) -> AsyncIterator[None]:
     """A demo's folder may be deleted at its end, so there is no next start to send the rest."""
     try:
         yield
     except asyncio.CancelledError:
-        await _wait_for_broker(site, _PATIENCE_AFTER_CTRL_C_MS)
+        await _wait_for_broker(context, _PATIENCE_AFTER_CTRL_C_MS)
         raise
-    await _wait_for_broker(site, _PATIENCE_MS)
+    await _wait_for_broker(context, _PATIENCE_MS)
 
 
-async def _wait_for_broker(site: Site, patience_ms: int) -> None:
+async def _wait_for_broker(context: StationContext, patience_ms: int) -> None:
     """Until it has every result, or has taken none for a while."""
     least, since_ms = math.inf, now_ms()
-    while site.config.mqtt and least and now_ms() - since_ms < patience_ms:
+    while context.config.mqtt and least and now_ms() - since_ms < patience_ms:
         await asyncio.sleep(_LAST_PART_S)
-        if (left := backlog(site)) < least:
+        if (left := backlog(context)) < least:
             least, since_ms = left, now_ms()

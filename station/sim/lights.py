@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from station.core.config import StationConfig
-from station.core.light_config import LightProtocol
+from station.config.lights import LightProtocol
+from station.config.station_file import StationConfig
 from station.sim.light_dollar import DollarUnit
 from station.sim.light_gardasoft import GardasoftUnit
 from station.sim.serial_port import SimulatedPort

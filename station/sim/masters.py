@@ -1,6 +1,6 @@
 """Rendered parts that serve as a recipe's masters."""
 
-from station.core.recipe import Master, Masters, Recipe
+from station.recipe.schema import Master, Masters, Recipe
 from station.sim.parts.renderer import Renderer
 from station.sim.samples import RenderedPart, Samples
 

@@ -7,10 +7,10 @@ from functools import lru_cache
 from itertools import count, cycle
 from pathlib import Path
 
-from station.core.arrays import Array
-from station.core.errors import Fault, InputError
-from station.core.images import read_frame
+from station.domain.arrays import Array
+from station.domain.errors import Fault, InputError
 from station.sim.samples import Samples, in_file_names
+from station.system.image_files import read_frame
 
 RENDERED_PARTS = 30
 

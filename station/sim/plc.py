@@ -4,7 +4,7 @@ from collections import Counter, deque
 from dataclasses import dataclass
 from enum import Enum
 
-from station.core.exchange import (
+from station.domain.plc_interface import (
     CLOCK_RANGE,
     INTERFACE_VERSION,
     REPORT_RANGE,
@@ -17,7 +17,7 @@ from station.core.exchange import (
     StationBlock,
     elapsed,
 )
-from station.core.judgement import Verdict
+from station.domain.result import Verdict
 
 EARLY_MS = 5
 ECHO_TIMEOUT_MS = 1000

@@ -5,9 +5,9 @@ import asyncio
 from pymodbus.client import AsyncModbusTcpClient
 from pymodbus.exceptions import ModbusException
 
-from station.core.exchange import PlcBlock, StationBlock
-from station.core.link_config import TcpServer
+from station.config.plc_link import TcpServer
 from station.devices.registers import STATION_OFFSET, STATION_SIZE, decode_station, encode_plc
+from station.domain.plc_interface import PlcBlock, StationBlock
 
 
 class PlcClient:

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
 
-from station.core.errors import InputError
-from station.core.folders import PARTS_FILE, require_empty
-from station.core.images import write_image, write_rendered
-from station.core.manifest import GOOD
-from station.core.recipe import Recipe
-from station.core.yamlfile import YamlFile
+from station.config.yaml_file import YamlFile
+from station.domain.errors import InputError
+from station.recipe.manifest import GOOD
+from station.recipe.schema import Recipe
 from station.sim.parts.catalogue import RENDERERS
 from station.sim.parts.renderer import Renderer, Shot
+from station.system.image_files import write_image, write_rendered
+from station.system.image_folders import PARTS_FILE, require_empty
 
 _SEEDS_PER_SET = 1_000_000
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from station.core.errors import InputError
+from station.domain.errors import InputError
 
 
 class SimulatedPort:

@@ -8,14 +8,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from station.core.clock import now_ms
-from station.core.config import Inference
-from station.core.control import Actor, LineStatus, MasterStatus
-from station.core.exchange import Command, Outcome, State
-from station.core.product import Product
-from station.core.reasons import Reason
-from station.core.recipe import LONGEST_MS, Masters
+from station.config.station_file import Inference
+from station.domain.plc_interface import Command, Outcome, State
+from station.domain.reasons import Reason
+from station.domain.status import Actor, LineStatus, MasterStatus
 from station.operations import line, users
+from station.recipe.loading import LoadedRecipe
+from station.recipe.schema import LONGEST_MS, Masters
 from station.sim.belt import Belt, Order, Stock
 from station.sim.controller import Answer, Controller
 from station.sim.copies import copy_with_examples
@@ -26,6 +25,7 @@ from station.sim.pictures import RENDERED_PARTS, Pictures
 from station.sim.samples import Samples
 from station.sim.wear import Cause, Wear
 from station.store.users import Role
+from station.system.clock import now_ms
 
 DEMO = Actor("demo", "command line")
 
@@ -57,20 +57,20 @@ class Showcase:
     def __init__(
         self,
         folder: Path,
-        product: Product,
+        loaded_recipe: LoadedRecipe,
         parts: Iterator[Pictures],
         samples: Samples | None,
         inference: Inference,
         member: Membership = ALONE,
     ) -> None:
-        self.product = product
+        self.loaded_recipe = loaded_recipe
         if member.resume:
-            self.site = member.resumed(folder, product.name, page=True)
+            self.context = member.resumed(folder, loaded_recipe.name, page=True)
         else:
-            begin_folder(folder, product)
-            files = copy_with_examples(folder, product, _masters(product, samples))
-            self.site = write_station(folder, product.name, files, inference, member, page=True)
-        self._stock = Stock(product.name, parts, samples)
+            begin_folder(folder, loaded_recipe)
+            files = copy_with_examples(folder, loaded_recipe, _masters(loaded_recipe, samples))
+            self.context = write_station(folder, loaded_recipe.name, files, inference, member, page=True)
+        self._stock = Stock(loaded_recipe.name, parts, samples)
         self._wear: Wear | None = None
         self._seen: LineStatus | None = None
         self._in_view: Order | None = None
@@ -81,23 +81,29 @@ class Showcase:
             Login(role, f"{role}1", "".join(secrets.choice(_PASSWORD_LETTERS) for _ in range(12))) for role in Role
         ]
         for login in logins:
-            users.add(self.site, DEMO, login.name, login.role, login.password)
+            users.add(self.context, DEMO, login.name, login.role, login.password)
         return logins
 
     def wear_out(self, cause: Cause, samples: Samples) -> None:
         """Drift is watched against the limits of a release, so this makes one."""
         from station.operations.release import release
 
-        with tempfile.TemporaryDirectory(dir=self.site.folder) as folder:
+        with tempfile.TemporaryDirectory(dir=self.context.folder) as folder:
             for _ in samples.write(Path(folder), RENDERED_PARTS, masks=False):
                 pass
-            release(self.site, DEMO, self.product.name, images=Path(folder), reason="a demonstration on rendered parts")
+            release(
+                self.context,
+                DEMO,
+                self.loaded_recipe.name,
+                images=Path(folder),
+                reason="a demonstration on rendered parts",
+            )
         self._wear = Wear(cause)
 
     async def run(self, count: int, pause_s: float, audience: Audience, *, until_stop: bool = False) -> None:
         """`count` parts, masters apart."""
-        belt, part_ids = Belt(self.site, self._stock, self._wear), itertools.count(1)
-        async with running(self.site, LONGEST_MS) as (controller, station):
+        belt, part_ids = Belt(self.context, self._stock, self._wear), itertools.count(1)
+        async with running(self.context, LONGEST_MS) as (controller, station):
             audience.page_is_up()
             while count and not (until_stop and self._seen and self._seen.state == State.STOPPED):
                 if station.done():
@@ -115,7 +121,7 @@ class Showcase:
                     await controller.poll_during(asyncio.sleep(_WAIT_S))
 
     async def _look(self, controller: Controller, audience: Audience) -> LineStatus | None:
-        status = await controller.poll_during(asyncio.to_thread(line.status, self.site))
+        status = await controller.poll_during(asyncio.to_thread(line.status, self.context))
         if status is None or not status.armed:
             return None
         before, self._seen = self._seen, status
@@ -135,11 +141,11 @@ class Showcase:
             self._due_since_ms = now_ms()
 
 
-def _masters(product: Product, samples: Samples | None) -> Masters | None:
+def _masters(loaded_recipe: LoadedRecipe, samples: Samples | None) -> Masters | None:
     if not samples:
         return None
-    is_example = all(files.manifest.example for files in product.models.values())
-    return product.recipe.masters or (masters_for(product.recipe, samples.renderer) if is_example else None)
+    is_example = all(files.manifest.example for files in loaded_recipe.models.values())
+    return loaded_recipe.recipe.masters or (masters_for(loaded_recipe.recipe, samples.renderer) if is_example else None)
 
 
 def needs_a_person(masters: MasterStatus) -> bool:

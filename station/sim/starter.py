@@ -3,12 +3,12 @@
 import shutil
 from pathlib import Path
 
-from station.core.config import STATION_FILE
-from station.core.errors import InputError
-from station.core.folders import PARTS_FILE
-from station.core.library import SHIPPED, Library
-from station.core.product import Product, load_product
+from station.config.station_file import STATION_FILE
+from station.domain.errors import InputError
+from station.recipe.library import SHIPPED, RecipeLibrary
+from station.recipe.loading import LoadedRecipe, load_recipe
 from station.sim.samples import Samples
+from station.system.image_folders import PARTS_FILE
 
 _PARTS = 10
 _STATION_FILE = """\
@@ -33,19 +33,19 @@ inference:
 """
 
 
-def make_station(folder: Path) -> list[Product]:
+def make_station(folder: Path) -> list[LoadedRecipe]:
     """Returns the station's recipes. The emulator cannot scan lines, so a line scan is not among them."""
     copied = ("recipes", "models", "calibration")
     if taken := [name for name in (STATION_FILE, "images", *copied) if (folder / name).exists()]:
         raise InputError(f"{folder}: already holds {', '.join(taken)}; choose a new folder")
     for name in copied:
         shutil.copytree(SHIPPED / name, folder / name, copy_function=shutil.copyfile)
-    library = Library(folder, folder)
+    library = RecipeLibrary(folder, folder)
     for file in library.recipes():
-        if any(view.line_scan for view in load_product(file).recipe.views):
+        if any(view.line_scan for view in load_recipe(file).recipe.views):
             file.unlink()
     list(Samples.of(library.recipe("valve-spool")).write(folder / "images", _PARTS, masks=False))
     # The emulator would take it for a picture.
     (folder / "images" / PARTS_FILE).unlink()
     (folder / STATION_FILE).write_text(_STATION_FILE, "utf-8")
-    return [load_product(file) for file in library.recipes()]
+    return [load_recipe(file) for file in library.recipes()]

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.calibration import Step
-from station.core.folders import require_empty
-from station.core.images import write_image
-from station.core.product import Product
-from station.core.recipe import View
+from station.domain.arrays import Array
 from station.quality.calibration.sheet import DOT_SHARE, pitch_for
+from station.recipe.calibration import Step
+from station.recipe.loading import LoadedRecipe
+from station.recipe.schema import View
+from station.system.image_files import write_image
+from station.system.image_folders import require_empty
 
 WHITE, CARD, INK = 200.0, 118.0, 25.0
 
@@ -39,9 +39,9 @@ class Optics:
     seed: int = 0
 
     @classmethod
-    def of(cls, product: Product, view: View) -> "Optics":
+    def of(cls, loaded_recipe: LoadedRecipe, view: View) -> "Optics":
         """The flawless camera for which a shipped recipe's parts are rendered."""
-        calibration, scan = product.calibration_of(view), view.line_scan
+        calibration, scan = loaded_recipe.calibration_of(view), view.line_scan
         if calibration is None:
             return cls((640, scan.lines if scan else 480), (0.1, 0.1), scan is not None)
         height = scan.lines if scan else calibration.height or calibration.width

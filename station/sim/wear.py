@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from station.core.arrays import Array
+from station.domain.arrays import Array
 from station.quality.drifting import defocused, faded
 
 Cause = Literal["lamp", "focus"]

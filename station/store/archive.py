@@ -7,101 +7,101 @@ import re
 from pathlib import Path
 from typing import Any
 
-from station.core.appearance import AppearanceFile
-from station.core.calibration import Calibration
-from station.core.config import Site
-from station.core.errors import InputError, Refusal
-from station.core.manifest import Manifest
-from station.core.onnxfile import read_model
-from station.core.product import ModelFiles, Product
-from station.core.recipe import Recipe
-from station.core.yamlfile import Section
-from station.store.files import write_whole
+from station.config.station_file import StationContext
+from station.config.yaml_file import Section
+from station.domain.errors import InputError, OperationError
+from station.recipe.appearance_files import AppearanceFile
+from station.recipe.calibration import Calibration
+from station.recipe.loading import LoadedRecipe, ModelFiles
+from station.recipe.manifest import Manifest
+from station.recipe.onnx_file import read_model
+from station.recipe.schema import Recipe
+from station.system.atomic_write import write_whole
 
 log = logging.getLogger(__name__)
 
 
-def keep(site: Site, product: Product) -> None:
+def keep(context: StationContext, loaded_recipe: LoadedRecipe) -> None:
     """Writes only what is missing or damaged. Raises InputError or OSError."""
-    for files in product.models.values():
-        _keep_file(site, files.onnx, files.manifest.sha256)
-    for check in product.appearance_files:
-        if not is_intact(_file(site, check.sha256)):
-            _write(_file(site, check.sha256), check.read())
-    entry = entry_file(site, product.version)
+    for files in loaded_recipe.models.values():
+        _keep_file(context, files.onnx, files.manifest.sha256)
+    for check in loaded_recipe.appearance_files:
+        if not is_intact(_file(context, check.sha256)):
+            _write(_file(context, check.sha256), check.read())
+    entry = entry_file(context, loaded_recipe.version)
     content = {
-        "name": product.name,
-        "recipe": values_of(product.recipe),
-        "manifests": {name: values_of(files.manifest) for name, files in product.models.items()},
-        "calibrations": {name: values_of(calibration) for name, calibration in product.calibrations.items()},
-        "appearances": [[*place, check.sha256] for place, check in sorted(product.appearances.items())],
+        "name": loaded_recipe.name,
+        "recipe": values_of(loaded_recipe.recipe),
+        "manifests": {name: values_of(files.manifest) for name, files in loaded_recipe.models.items()},
+        "calibrations": {name: values_of(calibration) for name, calibration in loaded_recipe.calibrations.items()},
+        "appearances": [[*place, check.sha256] for place, check in sorted(loaded_recipe.appearances.items())],
     }
     data = json.dumps(content, indent=1).encode()
     if not entry.is_file() or entry.read_bytes() != data:
         write_whole(entry, data)
 
 
-def keep_if_gone(site: Site, product: Product) -> None:
+def keep_if_gone(context: StationContext, loaded_recipe: LoadedRecipe) -> None:
     """Quick enough for every part, should someone clear the archive under a running line."""
-    if not entry_file(site, product.version).is_file():
-        keep(site, product)
+    if not entry_file(context, loaded_recipe.version).is_file():
+        keep(context, loaded_recipe)
 
 
-def restore(site: Site, version: str) -> Product:
-    if not re.fullmatch("[0-9a-f]{16}", version) or not (entry := entry_file(site, version)).is_file():
-        raise Refusal("not_archived", f"version {version[:40]!r} is not in the archive")
+def restore(context: StationContext, version: str) -> LoadedRecipe:
+    if not re.fullmatch("[0-9a-f]{16}", version) or not (entry := entry_file(context, version)).is_file():
+        raise OperationError("not_archived", f"version {version[:40]!r} is not in the archive")
     try:
         content = json.loads(entry.read_bytes())
         manifests = {name: Manifest.model_validate(values) for name, values in content["manifests"].items()}
-        product = Product(
+        loaded_recipe = LoadedRecipe(
             content["name"],
             Recipe.model_validate(content["recipe"]),
-            {name: _model(site, manifest) for name, manifest in manifests.items()},
+            {name: _model(context, manifest) for name, manifest in manifests.items()},
             {name: Calibration.model_validate(values) for name, values in content["calibrations"].items()},
-            {(view, region): _check(site, sha256) for view, region, sha256 in content.get("appearances", ())},
+            {(view, region): _check(context, sha256) for view, region, sha256 in content.get("appearances", ())},
         )
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-        raise Refusal("not_archived", f"{entry}: cannot be read ({str(error).splitlines()[0]})") from error
-    if product.version != version:
-        raise Refusal("not_archived", f"{entry}: has been changed since it was archived")
-    return product
+        raise OperationError("not_archived", f"{entry}: cannot be read ({str(error).splitlines()[0]})") from error
+    if loaded_recipe.version != version:
+        raise OperationError("not_archived", f"{entry}: has been changed since it was archived")
+    return loaded_recipe
 
 
-def restore_checked(site: Site, version: str) -> Product:
+def restore_checked(context: StationContext, version: str) -> LoadedRecipe:
     """It also reads the files of the models and the appearance checks."""
-    product = restore(site, version)
-    if damaged := [file for file in files_of(site, product)[1:] if not is_intact(file)]:
-        raise Refusal("not_archived", f"{damaged[0]}: is missing, or has been changed since it was archived")
-    return product
+    loaded_recipe = restore(context, version)
+    if damaged := [file for file in files_of(context, loaded_recipe)[1:] if not is_intact(file)]:
+        raise OperationError("not_archived", f"{damaged[0]}: is missing, or has been changed since it was archived")
+    return loaded_recipe
 
 
-def _model(site: Site, manifest: Manifest) -> ModelFiles:
-    check = _check(site, manifest.appearance.sha256) if manifest.appearance else None
-    return ModelFiles(manifest, _file(site, manifest.sha256), check)
+def _model(context: StationContext, manifest: Manifest) -> ModelFiles:
+    check = _check(context, manifest.appearance.sha256) if manifest.appearance else None
+    return ModelFiles(manifest, _file(context, manifest.sha256), check)
 
 
-def _check(site: Site, sha256: str) -> AppearanceFile:
-    return AppearanceFile(_file(site, sha256), sha256)
+def _check(context: StationContext, sha256: str) -> AppearanceFile:
+    return AppearanceFile(_file(context, sha256), sha256)
 
 
-def versions(site: Site) -> list[str]:
+def versions(context: StationContext) -> list[str]:
     """Those that have an entry, whole or not."""
-    return [path.stem for path in entry_file(site, "any").parent.glob("[0-9a-f]" * 16 + ".json")]
+    return [path.stem for path in entry_file(context, "any").parent.glob("[0-9a-f]" * 16 + ".json")]
 
 
-def files_of(site: Site, product: Product) -> list[Path]:
+def files_of(context: StationContext, loaded_recipe: LoadedRecipe) -> list[Path]:
     """Where the archive keeps this product."""
-    hashes = [each.manifest.sha256 for each in product.models.values()]
-    hashes += [check.sha256 for check in product.appearance_files]
-    return [entry_file(site, product.version), *(_file(site, sha256) for sha256 in hashes)]
+    hashes = [each.manifest.sha256 for each in loaded_recipe.models.values()]
+    hashes += [check.sha256 for check in loaded_recipe.appearance_files]
+    return [entry_file(context, loaded_recipe.version), *(_file(context, sha256) for sha256 in hashes)]
 
 
 def is_intact(file: Path) -> bool:
     return file.is_file() and hashlib.sha256(file.read_bytes()).hexdigest() == file.name
 
 
-def _keep_file(site: Site, source: Path, sha256: str) -> None:
-    target = _file(site, sha256)
+def _keep_file(context: StationContext, source: Path, sha256: str) -> None:
+    target = _file(context, sha256)
     if is_intact(target):
         return
     data = read_model(source)
@@ -120,9 +120,9 @@ def values_of(section: Section) -> dict[str, Any]:
     return section.model_dump(mode="json", exclude_defaults=True)
 
 
-def entry_file(site: Site, version: str) -> Path:
-    return site.database.with_name("archive") / "products" / f"{version}.json"
+def entry_file(context: StationContext, version: str) -> Path:
+    return context.database.with_name("archive") / "products" / f"{version}.json"
 
 
-def _file(site: Site, sha256: str) -> Path:
-    return site.database.with_name("archive") / "files" / sha256.lower()
+def _file(context: StationContext, sha256: str) -> Path:
+    return context.database.with_name("archive") / "files" / sha256.lower()

@@ -10,16 +10,16 @@ from pathlib import Path
 from ruamel.yaml import YAML
 from sqlite_utils import Database, Migrations
 
-from station.core.calibration import Calibration, own_file
-from station.core.config import Site
-from station.core.control import STATION, Actor
-from station.core.errors import InputError, Refusal
-from station.core.library import SHIPPED
-from station.core.recipe import View
-from station.core.yamlfile import MAX_BYTES, YamlFile
-from station.store.files import write_whole
+from station.config.station_file import StationContext
+from station.config.yaml_file import MAX_BYTES, YamlFile
+from station.domain.errors import InputError, OperationError
+from station.domain.status import STATION, Actor
+from station.recipe.calibration import Calibration, own_file
+from station.recipe.library import SHIPPED
+from station.recipe.schema import View
 from station.store.ledger import audit_within, ledger
 from station.store.times import stored
+from station.system.atomic_write import write_whole
 
 MIGRATIONS = Migrations("calibrations")
 _HEADING = "# Measured by the station. 'station calibrate history' lists its versions.\n"
@@ -53,16 +53,16 @@ class Entry:
     active: bool = False
 
 
-def own(site: Site, name: str) -> Calibration | None:
+def own(context: StationContext, name: str) -> Calibration | None:
     try:
-        return YamlFile(own_file(site.folder, name)).read(Calibration)
+        return YamlFile(own_file(context.folder, name)).read(Calibration)
     except InputError:
         return None
 
 
-def measured_for(site: Site, view: View) -> list[str]:
+def measured_for(context: StationContext, view: View) -> list[str]:
     """The names under which the view's camera has been calibrated, for its kind of frame."""
-    camera, found = site.config.cameras.get(view.camera), {name: own(site, name) for name in names(site)}
+    camera, found = context.config.cameras.get(view.camera), {name: own(context, name) for name in names(context)}
     return [
         name
         for name, each in found.items()
@@ -72,7 +72,12 @@ def measured_for(site: Site, view: View) -> list[str]:
 
 
 def save(
-    site: Site, actor: Actor, name: str, calibration: Calibration, note: Note, instead_of: Calibration | None
+    context: StationContext,
+    actor: Actor,
+    name: str,
+    calibration: Calibration,
+    note: Note,
+    instead_of: Calibration | None,
 ) -> Entry:
     """`instead_of` is what was in use, for a station that has no file of its own yet."""
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
@@ -81,65 +86,65 @@ def save(
     content = (_HEADING + text.getvalue()).encode()
     if len(content) > MAX_BYTES:
         detail = f"calibration {name} would exceed {MAX_BYTES // 1024} KiB; give this view a calibration of its own"
-        raise Refusal("calibration_not_saved", detail)
+        raise OperationError("calibration_not_saved", detail)
     version = Calibration.model_validate(calibration.model_dump()).version
-    return _put(site, actor, name, content, version, note, instead_of.version if instead_of else None)
+    return _put(context, actor, name, content, version, note, instead_of.version if instead_of else None)
 
 
-def roll_back(site: Site, actor: Actor, name: str, number: int | None = None) -> Entry:
+def roll_back(context: StationContext, actor: Actor, name: str, number: int | None = None) -> Entry:
     """The old version becomes the newest. Without a number, it is the one before the version in use."""
-    number = _previous(site, name) if number is None else number
-    with ledger(site, MIGRATIONS) as connection:
+    number = _previous(context, name) if number is None else number
+    with ledger(context, MIGRATIONS) as connection:
         row = _row(connection, name, number)
     if row is None:
-        raise Refusal("calibration_no_version", f"calibration {name} has no version {number}")
+        raise OperationError("calibration_no_version", f"calibration {name} has no version {number}")
     if row["content"] is not None and row["version"] is None:
-        raise Refusal("calibration_no_version", f"version {number} of calibration {name} was a damaged file")
-    return _put(site, actor, name, row["content"], row["version"], Note("rollback", restored=number))
+        raise OperationError("calibration_no_version", f"version {number} of calibration {name} was a damaged file")
+    return _put(context, actor, name, row["content"], row["version"], Note("rollback", restored=number))
 
 
-def take_back(site: Site, actor: Actor, entry: Entry, why: str) -> None:
+def take_back(context: StationContext, actor: Actor, entry: Entry, why: str) -> None:
     """As if the newest version had never been saved. The one before it is always the file that it replaced."""
-    with ledger(site, MIGRATIONS) as connection:
+    with ledger(context, MIGRATIONS) as connection:
         before = _row(connection, entry.name, entry.number - 1)
     assert before is not None
     try:
-        _write(own_file(site.folder, entry.name), before["content"])
+        _write(own_file(context.folder, entry.name), before["content"])
     except OSError as error:
         detail = f"the file is changed, but the line has not taken it up ({why}), and it cannot be put back: {error}"
-        raise Refusal("calibration_not_taken_up", detail) from error
-    _strike(site, actor, entry.name, entry.number, why)
+        raise OperationError("calibration_not_taken_up", detail) from error
+    _strike(context, actor, entry.name, entry.number, why)
 
 
-def history(site: Site, name: str, count: int | None = None) -> list[Entry]:
+def history(context: StationContext, name: str, count: int | None = None) -> list[Entry]:
     """Newest first. The file says which is active, since a power cut can fall between the two writes."""
-    content = _content(own_file(site.folder, name))
-    with ledger(site, MIGRATIONS) as connection:
+    content = _content(own_file(context.folder, name))
+    with ledger(context, MIGRATIONS) as connection:
         active = _number_of(connection, name, content)
         query = f"SELECT {_COLUMNS} FROM calibrations WHERE name = ? ORDER BY number DESC LIMIT ?"
         return [_entry(row, active) for row in connection.execute(query, (name, -1 if count is None else count))]
 
 
-def names(site: Site) -> list[str]:
-    with ledger(site, MIGRATIONS) as connection:
+def names(context: StationContext) -> list[str]:
+    with ledger(context, MIGRATIONS) as connection:
         return [row[0] for row in connection.execute("SELECT DISTINCT name FROM calibrations ORDER BY name")]
 
 
-def _previous(site: Site, name: str) -> int:
+def _previous(context: StationContext, name: str) -> int:
     """A second rollback goes further back, and does not undo the first."""
-    entries = {entry.number: entry for entry in history(site, name)}
+    entries = {entry.number: entry for entry in history(context, name)}
     entry = next((entry for entry in entries.values() if entry.active), None)
     if entry is None and entries:
         return max(entries)
     while entry and entry.note.restored:
         entry = entries[entry.note.restored]
     if entry is None or entry.number == 1:
-        raise Refusal("calibration_no_version", f"calibration {name} has no earlier version")
+        raise OperationError("calibration_no_version", f"calibration {name} has no earlier version")
     return entry.number - 1
 
 
 def _put(
-    site: Site,
+    context: StationContext,
     actor: Actor,
     name: str,
     content: bytes | None,
@@ -148,11 +153,13 @@ def _put(
     shipped: str | None = None,
 ) -> Entry:
     """The ledger first, so that no calibration is ever in use without its history and its audit."""
-    path = own_file(site.folder, name)
+    path = own_file(context.folder, name)
     if path.resolve().is_relative_to(SHIPPED / "calibration"):
-        raise Refusal("calibration_not_saved", f"{path} is shipped with the program; make a folder with 'station init'")
-    with ledger(site, MIGRATIONS, write=True) as connection:
-        before = _keep_found(connection, site, name, shipped)
+        raise OperationError(
+            "calibration_not_saved", f"{path} is shipped with the program; make a folder with 'station init'"
+        )
+    with ledger(context, MIGRATIONS, write=True) as connection:
+        before = _keep_found(connection, context, name, shipped)
         number = _add(connection, actor, name, content, version, note)
         after = {"number": number, "version": version, **asdict(note)}
         before_values = {"number": before["number"], "version": before["version"], "as_found": after.pop("as_found")}
@@ -160,9 +167,9 @@ def _put(
     try:
         _write(path, content)
     except OSError as error:
-        _strike(site, actor, name, number, str(error))
-        raise Refusal("calibration_not_saved", str(error)) from error
-    return history(site, name, 1)[0]
+        _strike(context, actor, name, number, str(error))
+        raise OperationError("calibration_not_saved", str(error)) from error
+    return history(context, name, 1)[0]
 
 
 def _write(path: Path, content: bytes | None) -> None:
@@ -172,18 +179,18 @@ def _write(path: Path, content: bytes | None) -> None:
         write_whole(path, content)
 
 
-def _strike(site: Site, actor: Actor, name: str, number: int, why: str) -> None:
-    with ledger(site, MIGRATIONS, write=True) as connection:
+def _strike(context: StationContext, actor: Actor, name: str, number: int, why: str) -> None:
+    with ledger(context, MIGRATIONS, write=True) as connection:
         connection.execute("DELETE FROM calibrations WHERE name = ? AND number = ?", (name, number))
         audit_within(connection, actor, "calibration.refused", name, after={"not_saved": number, "detail": why})
 
 
-def _keep_found(connection: sqlite3.Connection, site: Site, name: str, shipped: str | None) -> sqlite3.Row:
+def _keep_found(connection: sqlite3.Connection, context: StationContext, name: str, shipped: str | None) -> sqlite3.Row:
     """The entry of the file as it is, which is added if the file is the first, or was written by hand."""
-    content = _content(own_file(site.folder, name))
+    content = _content(own_file(context.folder, name))
     number = _number_of(connection, name, content)
     if number is None or _row(connection, name, number + 1):
-        found = own(site, name)
+        found = own(context, name)
         version = shipped if content is None else found.version if found else None
         number = _add(connection, STATION, name, content, version, Note("found"))
     row = _row(connection, name, number)
@@ -220,7 +227,7 @@ def _content(path: Path) -> bytes | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
-        raise Refusal("calibration_not_saved", f"{path}: {error.strerror}") from error
+        raise OperationError("calibration_not_saved", f"{path}: {error.strerror}") from error
 
 
 def _entry(row: sqlite3.Row, active: int | None) -> Entry:

@@ -8,12 +8,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from station.core.config import Site
-from station.core.errors import Refusal
-from station.core.folders import is_image_name
-from station.core.recipe import Recipe
-from station.core.yamlfile import Section, YamlFile
+from station.config.station_file import StationContext
+from station.config.yaml_file import Section, YamlFile
+from station.domain.errors import OperationError
+from station.recipe.schema import Recipe
 from station.store.parts import parts_by_key
+from station.system.image_folders import is_image_name
 
 CAPTURE_FILE = "station-capture.yaml"
 RECORDS_FILE = ".records"
@@ -52,7 +52,7 @@ def folder_name(text: str) -> str:
     """A name that is one ordinary folder, on Windows as on Linux."""
     name = unicodedata.normalize("NFC", text.strip())
     if len(name) > MAX_NAME or not _NAME.fullmatch(name) or _DEVICE.fullmatch(name):
-        raise Refusal(
+        raise OperationError(
             "bad_name",
             f"{name[: 2 * MAX_NAME]!r} cannot name a folder: "
             f"use 1 to {MAX_NAME} letters, digits, spaces, dots and dashes, and no name of a device such as AUX",
@@ -60,12 +60,12 @@ def folder_name(text: str) -> str:
     return name
 
 
-def captures_folder(site: Site) -> Path:
-    return site.folder / "captures"
+def captures_folder(context: StationContext) -> Path:
+    return context.folder / "captures"
 
 
-def capture_folder(site: Site, name: str) -> Path:
-    return captures_folder(site) / folder_name(name)
+def capture_folder(context: StationContext, name: str) -> Path:
+    return captures_folder(context) / folder_name(name)
 
 
 def read_facts(folder: Path) -> CaptureFacts:
@@ -85,13 +85,13 @@ def record_keys(folder: Path) -> dict[int, str]:
     return {int(part): key for part, key in notes}
 
 
-def cameras_by_part(site: Site, folder: Path) -> dict[int, Mapping[str, str]]:
+def cameras_by_part(context: StationContext, folder: Path) -> dict[int, Mapping[str, str]]:
     """Each view's serial number, by the part's number. For a capture that does not say, the parts' records do."""
     noted, keys = sorted(read_facts(folder).cameras, key=lambda entry: entry[0]), record_keys(folder)
     numbers = {frame.part for frame in frames_in(folder) if frame.part is not None}
     found: dict[int, Mapping[str, str]] = {n: serials for first, serials in noted for n in numbers if n >= first}
     unnoted = {key: n for n, key in keys.items() if n not in found}
-    return found | {unnoted[part.key]: part.cameras for part in parts_by_key(site, list(unnoted))}
+    return found | {unnoted[part.key]: part.cameras for part in parts_by_key(context, list(unnoted))}
 
 
 def view_tag(view: str) -> str:

@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass, field
 
 from sqlite_utils import Database, Migrations
 
-from station.core.config import Site
-from station.core.control import Actor, CheckOutcome, MasterResult
-from station.core.errors import InputError
-from station.core.product import Product
+from station.config.station_file import StationContext
+from station.domain.errors import InputError
+from station.domain.status import Actor, CheckOutcome, MasterResult
+from station.recipe.loading import LoadedRecipe
 from station.store.ledger import audit_within, ledger
 from station.store.reading import query
 from station.store.times import stored
@@ -30,7 +30,7 @@ class Entry:
     """A check that is yet to be stored. Without `after`, the newest part by then stands in."""
 
     actor: Actor
-    product: Product
+    loaded_recipe: LoadedRecipe
     outcome: CheckOutcome
     results: tuple[MasterResult, ...] = ()
     after: Place | None = None
@@ -56,55 +56,63 @@ class Check:
         return self.outcome == "passed"
 
 
-def newest_part(site: Site) -> Place:
+def newest_part(context: StationContext) -> Place:
     """The file's beginning where the records cannot say, so that containment lists more parts and never fewer."""
     try:
-        rows = query(site.database, "SELECT id AS part, time FROM parts ORDER BY id DESC LIMIT 1")
+        rows = query(context.database, "SELECT id AS part, time FROM parts ORDER BY id DESC LIMIT 1")
     except (sqlite3.Error, InputError):
         return Place()
     return Place(**rows[0]) if rows else Place()
 
 
-def last_part_before(site: Site, check: Check) -> int:
+def last_part_before(context: StationContext, check: Check) -> int:
     """Every record with a higher `id` came after the check began. 0 if the records have been replaced since."""
-    rows = query(site.database, "SELECT 1 FROM parts WHERE id = ? AND time = ?", check.after_part, check.after_time)
+    rows = query(context.database, "SELECT 1 FROM parts WHERE id = ? AND time = ?", check.after_part, check.after_time)
     return check.after_part if rows else 0
 
 
-def add(site: Site, entry: Entry) -> None:
+def add(context: StationContext, entry: Entry) -> None:
     """Together with its line in the audit trail."""
-    product, results = entry.product, [asdict(result) for result in entry.results]
-    place = entry.after or newest_part(site)
-    row = (entry.time, product.name, product.version, entry.outcome, entry.actor.name, place.part, place.time)
-    with ledger(site, MIGRATIONS, write=True) as connection:
+    loaded_recipe, results = entry.loaded_recipe, [asdict(result) for result in entry.results]
+    place = entry.after or newest_part(context)
+    row = (
+        entry.time,
+        loaded_recipe.name,
+        loaded_recipe.version,
+        entry.outcome,
+        entry.actor.name,
+        place.part,
+        place.time,
+    )
+    with ledger(context, MIGRATIONS, write=True) as connection:
         connection.execute(
             "INSERT INTO master_checks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", (*row, json.dumps(results))
         )
-        after = {"version": product.version, "results": results}
-        audit_within(connection, entry.actor, f"masters.{entry.outcome}", product.name, None, after)
+        after = {"version": loaded_recipe.version, "results": results}
+        audit_within(connection, entry.actor, f"masters.{entry.outcome}", loaded_recipe.name, None, after)
 
 
-def amend_newest(site: Site, results: tuple[MasterResult, ...]) -> None:
+def amend_newest(context: StationContext, results: tuple[MasterResult, ...]) -> None:
     """A check is stored as its first master fails, and the later masters' results follow."""
-    with ledger(site, MIGRATIONS, write=True) as connection:
+    with ledger(context, MIGRATIONS, write=True) as connection:
         statement = "UPDATE master_checks SET results = ? WHERE id = (SELECT max(id) FROM master_checks)"
         connection.execute(statement, (json.dumps([asdict(result) for result in results]),))
 
 
-def add_lost_failure(site: Site, entry: Entry) -> None:
+def add_lost_failure(context: StationContext, entry: Entry) -> None:
     """For a failure that the line remembers at its start: it may have died before the ledger had it."""
     decided = "WHERE outcome IN ('passed', 'failed') AND recipe = ? ORDER BY id DESC LIMIT 1"
-    if all(check.passed for check in _select(site, decided, entry.product.name)):
-        add(site, entry)
+    if all(check.passed for check in _select(context, decided, entry.loaded_recipe.name)):
+        add(context, entry)
 
 
-def checks(site: Site, limit: int | None = 50) -> list[Check]:
+def checks(context: StationContext, limit: int | None = 50) -> list[Check]:
     """Newest first."""
-    return _select(site, "ORDER BY id DESC LIMIT ?", -1 if limit is None else limit)
+    return _select(context, "ORDER BY id DESC LIMIT ?", -1 if limit is None else limit)
 
 
-def _select(site: Site, ending: str, *values: object) -> list[Check]:
-    with ledger(site, MIGRATIONS) as connection:
+def _select(context: StationContext, ending: str, *values: object) -> list[Check]:
+    with ledger(context, MIGRATIONS) as connection:
         rows = connection.execute(f"SELECT * FROM master_checks {ending}", values).fetchall()
     return [
         Check(**{**dict(row), "results": tuple(MasterResult(**each) for each in json.loads(row["results"]))})

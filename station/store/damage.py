@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from station.core.errors import Fault, Refusal
-from station.core.reasons import Reason
+from station.domain.errors import Fault, OperationError
+from station.domain.reasons import Reason
 from station.store.opening import read_only
 
 CHECKED_AT_START_BYTES = 32 * 2**20
@@ -19,7 +19,7 @@ _SECTOR_BYTES = 512
 _DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_IOERR_READ)
 
 
-class DamagedFile(Refusal):
+class DamagedFile(OperationError):
     """`what` names the file and the damage. The message adds the remedy."""
 
     def __init__(self, path: Path, why: str) -> None:

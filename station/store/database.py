@@ -13,20 +13,20 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
-from station.core.clock import now_ms
-from station.core.errors import Fault, InputError
-from station.core.judgement import Verdict
-from station.core.reasons import Reason
-from station.core.records import Entry, Gap, Memory, PartRecord, RefusalReport
+from station.domain.errors import Fault, InputError
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
 from station.store import timeline
 from station.store.damage import DamagedFile, check_database, fault_of, naming_damage, require_whole_pages
 from station.store.dropped import Batch, drop
+from station.store.entries import Entry, Gap, Memory, PartRecord, RefusalReport
 from station.store.plc_refusals import note_refusal
 from station.store.replacing import create_database, draft_for, replace_database, set_aside, side_files
 from station.store.room import MB, free_bytes, is_full
 from station.store.schema import open_database
 from station.store.times import stored
 from station.store.wal import next_log_limit
+from station.system.clock import now_ms
 
 log = logging.getLogger(__name__)
 
@@ -329,7 +329,7 @@ def stop_line(records: sqlite3.Connection, detail: str) -> None:
 
 
 def part_row(record: PartRecord) -> dict[str, object]:
-    judged, product = record.judged, record.product
+    judged, loaded_recipe = record.judged, record.loaded_recipe
     return {
         "number": record.number,
         "run": record.run,
@@ -350,9 +350,9 @@ def part_row(record: PartRecord) -> dict[str, object]:
         "decision": judged.decision and judged.decision.as_text(),
         "cameras": json.dumps(record.cameras),
         "frames_due": record.frames_due,
-        "recipe": product.name,
-        "recipe_number": product.recipe.number,
-        "recipe_version": product.version,
-        "model_versions": json.dumps(product.model_versions),
-        "calibration_versions": json.dumps(product.calibration_versions),
+        "recipe": loaded_recipe.name,
+        "recipe_number": loaded_recipe.recipe.number,
+        "recipe_version": loaded_recipe.version,
+        "model_versions": json.dumps(loaded_recipe.model_versions),
+        "calibration_versions": json.dumps(loaded_recipe.calibration_versions),
     }

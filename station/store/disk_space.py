@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from station.core.config import Site
+from station.config.station_file import StationContext
 from station.store.evidence import evidence_folder, usage
 from station.store.parts import records
 from station.store.room import MB, RECORDS_GIVE_WAY_BYTES, free_bytes
@@ -32,9 +32,9 @@ class Forecast:
         return f"{state}, which is about {self.days:,.1f} days of production without a pause"
 
 
-def forecast(site: Site) -> Forecast:
+def forecast(context: StationContext) -> Forecast:
     """At the recent rate of parts, day and night. Old images give way to records, so their space counts as room."""
-    with records(site) as connection:
+    with records(context) as connection:
         connection.execute("BEGIN")
         page, pages, spare = (
             connection.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_size", "page_count", "freelist_count")
@@ -45,8 +45,8 @@ def forecast(site: Site) -> Forecast:
             SELECT coalesce(1440.0 * sum(count) / count(DISTINCT minute), 0)
             FROM (SELECT minute, count FROM part_counts ORDER BY minute DESC LIMIT ?)"""
         (parts_a_day,) = connection.execute(rate, (_MINUTES_AVERAGED,)).fetchone()
-    used, limits = page * (pages - spare), site.config.records
-    free = free_bytes(site.database.parent) + deletable_image_bytes(site)
+    used, limits = page * (pages - spare), context.config.records
+    free = free_bytes(context.database.parent) + deletable_image_bytes(context)
     room = free + page * spare - RECORDS_GIVE_WAY_BYTES
     # The empty tables of a new file would make its few records look large.
     each = min(max(used / parts, _LEAST_RECORD_BYTES), _MOST_RECORD_BYTES) if parts > 1000 else _LEAST_RECORD_BYTES
@@ -57,13 +57,13 @@ def forecast(site: Site) -> Forecast:
     ]
     days = None if not daily or any(used <= size < used + room for size in largest) else room / daily
     # Another program may be what fills the disk, at a rate that is not known.
-    is_low = free < site.config.evidence.min_free_mb * MB / 2 or (days is not None and days < WARNING_DAYS)
+    is_low = free < context.config.evidence.min_free_mb * MB / 2 or (days is not None and days < WARNING_DAYS)
     return Forecast(room, days, is_low or room <= 0)
 
 
-def deletable_image_bytes(site: Site) -> int:
+def deletable_image_bytes(context: StationContext) -> int:
     """What the images on the records' disk would give back to it."""
-    used = usage(site)
-    if not used.bytes or evidence_folder(site).stat().st_dev != site.database.parent.stat().st_dev:
+    used = usage(context)
+    if not used.bytes or evidence_folder(context).stat().st_dev != context.database.parent.stat().st_dev:
         return 0
     return used.bytes - used.marked_bytes

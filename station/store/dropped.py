@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from station.core.config import Site
+from station.config.station_file import StationContext
 from station.store.parts import records
 from station.store.times import shown
 
@@ -53,17 +53,17 @@ def drop(connection: sqlite3.Connection, batch: Batch, day: str) -> None:
     )
 
 
-def kept_since(site: Site) -> datetime | None:
+def kept_since(context: StationContext) -> datetime | None:
     """From when on the records are complete, if any were dropped."""
     statement = "SELECT time FROM parts WHERE id > (SELECT max(last_id) FROM dropped) ORDER BY id LIMIT 1"
-    with records(site) as connection:
+    with records(context) as connection:
         row = connection.execute(statement).fetchone()
     return datetime.fromisoformat(row[0]) if row else None
 
 
-def reach(site: Site) -> str:
+def reach(context: StationContext) -> str:
     """To end a message that says that nothing was found."""
-    since = kept_since(site)
+    since = kept_since(context)
     return f"; records from before {shown(since)} have been dropped" if since else ""
 
 

@@ -18,12 +18,11 @@ from typing import Literal, NamedTuple
 
 from sqlite_utils import Database, Migrations
 
-from station.core.arrays import Array
-from station.core.config import Site
-from station.core.errors import InputError, Refusal
-from station.core.evidence import CompressedImage, Outline
+from station.config.evidence import CompressedImage, Outline
+from station.config.station_file import StationContext
+from station.domain.arrays import Array
+from station.domain.errors import InputError, OperationError
 from station.store.damage import DamagedFile, require_whole_pages
-from station.store.files import write_flushed
 from station.store.image_space import (
     FULL_DISK_WAIT_S,
     LOSSLESS_SHARE,
@@ -40,6 +39,7 @@ from station.store.replacing import create_database, side_files
 from station.store.room import MB, RECORDS_GIVE_WAY_BYTES, free_bytes, lacking
 from station.store.schema import open_database
 from station.store.tiff import write_tiff
+from station.system.atomic_write import write_flushed
 
 MIGRATIONS = Migrations("evidence")
 BLOCK_BYTES = 4096
@@ -114,54 +114,58 @@ class _Row(NamedTuple):
         return self.names[0].partition("/")[0]
 
 
-def evidence_folder(site: Site) -> Path:
-    return site.database.with_name("evidence")
+def evidence_folder(context: StationContext) -> Path:
+    return context.database.with_name("evidence")
 
 
-def index_file(site: Site) -> Path:
-    return evidence_folder(site) / _INDEX
+def index_file(context: StationContext) -> Path:
+    return evidence_folder(context) / _INDEX
 
 
-def hour_folders(site: Site) -> Iterator[Path]:
-    return evidence_folder(site).glob("????-??-??T??/")
+def hour_folders(context: StationContext) -> Iterator[Path]:
+    return evidence_folder(context).glob("????-??-??T??/")
 
 
-def require_index(site: Site) -> bool:
+def require_index(context: StationContext) -> bool:
     """False if there is neither an index nor an image. Raises DamagedFile where a new index would be wrong."""
-    if (path := index_file(site)).is_file():
+    if (path := index_file(context)).is_file():
         require_whole_pages(path)
         return True
     # The second look is for another thread, which may have made the index just now.
-    if (any(hour_folders(site)) or side_files(path)[0].exists()) and not path.is_file():
+    if (any(hour_folders(context)) or side_files(path)[0].exists()) and not path.is_file():
         raise DamagedFile(path, "the file is missing")
     return path.is_file()
 
 
-def evidence_of(site: Site, key: str) -> Evidence:
-    return _evidence(site, [key])[0]
+def evidence_of(context: StationContext, key: str) -> Evidence:
+    return _evidence(context, [key])[0]
 
 
-def with_evidence(site: Site, parts: Iterable[StoredPart]) -> Iterator[tuple[StoredPart, Evidence]]:
+def with_evidence(context: StationContext, parts: Iterable[StoredPart]) -> Iterator[tuple[StoredPart, Evidence]]:
     """Many at a time, as opening the index takes far longer than a look-up."""
     waiting = iter(parts)
     while some := list(islice(waiting, _LOOKED_UP_AT_ONCE)):
-        yield from zip(some, _evidence(site, [part.key for part in some]), strict=True)
+        yield from zip(some, _evidence(context, [part.key for part in some]), strict=True)
 
 
-def _evidence(site: Site, keys: Sequence[str]) -> list[Evidence]:
-    chosen, listed, folder = "WHERE key IN (SELECT value FROM json_each(?))", (json.dumps(keys),), evidence_folder(site)
+def _evidence(context: StationContext, keys: Sequence[str]) -> list[Evidence]:
+    chosen, listed, folder = (
+        "WHERE key IN (SELECT value FROM json_each(?))",
+        (json.dumps(keys),),
+        evidence_folder(context),
+    )
     rows, compressed = [], []
     try:
-        with _index(site) as index:
+        with _index(context) as index:
             if index:
                 rows = index.execute(f"SELECT key, fate, files, outlines, why FROM parts {chosen}", listed).fetchall()
             if index and has_table(index, _COMPRESSED):
                 compressed = index.execute(f"SELECT key, files, outlines FROM compressed {chosen}", listed).fetchall()
-    except Refusal as refusal:
+    except OperationError as refusal:
         return [Evidence("lost", why=str(refusal))] * len(keys)
     found = {key: _as_noted(folder, *row) for key, *row in rows}
     if unnoted := [key for key in keys if key not in found]:
-        found |= dict.fromkeys(_due_among(site, unnoted), Evidence("lost", why=_UNNOTED))
+        found |= dict.fromkeys(_due_among(context, unnoted), Evidence("lost", why=_UNNOTED))
     for key, names, outlines in compressed:
         if (image := _as_noted(folder, "kept", names, outlines, "")).files:
             found[key] = replace(found.get(key, Evidence()), compressed=image.files, outlines=image.outlines)
@@ -177,19 +181,19 @@ def _as_noted(folder: Path, fate: Fate, names: str, outlines: str, why: str) -> 
     return Evidence("kept", files, json.loads(outlines))
 
 
-def kept_keys(site: Site) -> list[str]:
+def kept_keys(context: StationContext) -> list[str]:
     """Newest first."""
-    with _index(site) as index:
+    with _index(context) as index:
         rows = index.execute("SELECT id, key FROM parts WHERE bytes > 0 AND fate = 'kept'") if index else ()
         return [key for _, key in sorted(rows, reverse=True)]
 
 
-def usage(site: Site) -> Usage:
+def usage(context: StationContext) -> Usage:
     """Frames that are being written are not among the lost, although the index says so until they are whole."""
     statement = """
         SELECT kept, bytes, lost - coalesce((SELECT why = ? FROM parts ORDER BY id DESC LIMIT 1), 0) FROM totals"""
     try:
-        with _index(site) as index:
+        with _index(context) as index:
             if index is None:
                 return Usage()
             kept, size, lost = index.execute(statement, (_UNFINISHED,)).fetchone()
@@ -198,7 +202,7 @@ def usage(site: Site) -> Usage:
                 return used
             count, more = index.execute("SELECT compressed, compressed_bytes FROM totals").fetchone()
             return replace(used, bytes=size + more, compressed=count, compressed_days=_days(index, _COMPRESSED))
-    except Refusal as refusal:
+    except OperationError as refusal:
         return Usage(trouble=str(refusal))
 
 
@@ -228,25 +232,25 @@ def _marked_bytes(index: sqlite3.Connection, tables: Sequence[str] = ()) -> int:
     return sum(index.execute(statement.format(table)).fetchone()[0] for table in tables or _tables(index))
 
 
-def pin(site: Site, key: str, *, pinned: bool) -> None:
+def pin(context: StationContext, key: str, *, pinned: bool) -> None:
     """The images of a pinned part are not deleted for their age or to make room."""
-    with suppress(Refusal), _index(site) as index:
+    with suppress(OperationError), _index(context) as index:
         if index:
-            with closing(sqlite3.connect(index_file(site))) as writer, writer:
+            with closing(sqlite3.connect(index_file(context))) as writer, writer:
                 for table in _tables(writer):
                     writer.execute(f"UPDATE {table} SET pinned = ? WHERE key = ?", (pinned, key))
 
 
-def due_before(site: Site, stamp: str) -> list[str]:
+def due_before(context: StationContext, stamp: str) -> list[str]:
     """The keys of the last parts before that session whose frames were to be kept."""
     statement = """
         SELECT stamp, number FROM parts CROSS JOIN sessions ON sessions.id = session
         WHERE parts.id > (SELECT max(id) FROM parts) - ? AND frames_due AND stamp != ?"""
-    with records(site) as connection:
+    with records(context) as connection:
         return [key_of(*row) for row in connection.execute(statement, (_RECORDS_CHECKED, stamp))]
 
 
-def unwritten_accepts(site: Site, stamp: str, most: int) -> list[str]:
+def unwritten_accepts(context: StationContext, stamp: str, most: int) -> list[str]:
     """If the line before that session crashed: the keys of its last accepts, back to one that has a compressed image.
 
     Images are written in order and deleted oldest first, so these were still waiting.
@@ -255,40 +259,40 @@ def unwritten_accepts(site: Site, stamp: str, most: int) -> list[str]:
         SELECT stamp, number FROM parts CROSS JOIN sessions ON sessions.id = session
         WHERE session = (SELECT max(id) FROM sessions WHERE stamp != ?) AND stopped IS NULL AND offered = 'accept'
         AND purpose = 'production' ORDER BY number DESC LIMIT ?"""
-    with records(site) as connection:
+    with records(context) as connection:
         keys = [key_of(*row) for row in connection.execute(statement, (stamp, most))]
-    found = zip(keys, _evidence(site, keys), strict=True)
+    found = zip(keys, _evidence(context, keys), strict=True)
     return [key for key, evidence in takewhile(lambda each: not each[1].compressed, found) if not evidence.files]
 
 
-def _due_among(site: Site, keys: Sequence[str]) -> list[str]:
+def _due_among(context: StationContext, keys: Sequence[str]) -> list[str]:
     statement = """
         SELECT 1 FROM parts WHERE session IN (SELECT id FROM sessions WHERE stamp = ?) AND number = ? AND frames_due"""
-    with suppress(InputError), records(site) as connection:
+    with suppress(InputError), records(context) as connection:
         return [key for key in keys if connection.execute(statement, key.partition("-")[::2]).fetchall()]
     return []
 
 
 @contextmanager
-def _index(site: Site) -> Iterator[sqlite3.Connection | None]:
-    path = index_file(site)
+def _index(context: StationContext) -> Iterator[sqlite3.Connection | None]:
+    path = index_file(context)
     try:
-        if not require_index(site):
+        if not require_index(context):
             yield None
             return
         with closing(read_only(path)) as index:
             needs_migration(index, MIGRATIONS, path)
             yield index if has_table(index, "totals") else None
     except NewerRelease as error:
-        raise Refusal("records_failed", str(error)) from error
+        raise OperationError("records_failed", str(error)) from error
     except sqlite3.Error as error:
-        raise Refusal("records_failed", f"{path}: {error}") from error
+        raise OperationError("records_failed", f"{path}: {error}") from error
 
 
 class Shelf:
     """The writing side, for the line. Each thread opens its own. Raises OSError, sqlite3.Error and InputError."""
 
-    def __init__(self, site: Site, deletions: DeletionLog | None = None, *, alone: bool = False) -> None:
+    def __init__(self, context: StationContext, deletions: DeletionLog | None = None, *, alone: bool = False) -> None:
         """A caller that opens one for each small step passes its own `deletions`, and has them written.
 
         `alone` locks other readers out. SQLite then needs no space to open the index, so it works on a full disk.
@@ -296,16 +300,16 @@ class Shelf:
         self._deletions, self._owns_deletions = deletions or DeletionLog(), deletions is None
         self._shortage, self._full_disk = DiskShortage(SHORTAGE_WAIT_S), DiskShortage(FULL_DISK_WAIT_S)
         self._freed_ahead = 0
-        self._folder = evidence_folder(site)
-        self._limits = site.config.evidence
+        self._folder = evidence_folder(context)
+        self._limits = context.config.evidence
         self._folder.mkdir(parents=True, exist_ok=True)
-        if not require_index(site):
-            create_database(index_file(site), INDEX_MODE)
+        if not require_index(context):
+            create_database(index_file(context), INDEX_MODE)
         if alone:
-            self._index = writable(index_file(site))
+            self._index = writable(index_file(context))
             self._index.execute("PRAGMA locking_mode = EXCLUSIVE")
         else:
-            self._index = open_database(index_file(site), MIGRATIONS)
+            self._index = open_database(index_file(context), MIGRATIONS)
 
     @property
     def is_in_place(self) -> bool:

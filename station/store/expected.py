@@ -8,42 +8,42 @@ import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
-from station.core.config import Site
-from station.store.files import create_private
+from station.config.station_file import StationContext
 from station.store.opening import read_only
+from station.system.atomic_write import create_private
 
 _DIGITS = 20
 
 
-def ledger_expected(site: Site) -> bool:
+def ledger_expected(context: StationContext) -> bool:
     """An earlier release left no note. But its line made the ledger before it archived and saved its recipe."""
-    if _note(site, "ledger").exists():
+    if _note(context, "ledger").exists():
         return True
     with suppress(OSError, sqlite3.Error):
-        if site.database.with_name("archive").is_dir() and site.database.stat().st_size:
-            with closing(read_only(site.database)) as records:
+        if context.database.with_name("archive").is_dir() and context.database.stat().st_size:
+            with closing(read_only(context.database)) as records:
                 return bool(records.execute("SELECT 1 FROM memory WHERE name = 'recipe' AND value != ''").fetchall())
     return False
 
 
-def expect_ledger(site: Site) -> None:
-    if not _note(site, "ledger").exists():
+def expect_ledger(context: StationContext) -> None:
+    if not _note(context, "ledger").exists():
         with suppress(OSError):
-            create_private(_note(site, "ledger"))
+            create_private(_note(context, "ledger"))
 
 
-def last_record_expected(site: Site) -> int:
+def last_record_expected(context: StationContext) -> int:
     """The number of a record that was committed. The records may go further, but must not end before it."""
     try:
-        text = _note(site, "last-record").read_bytes()
+        text = _note(context, "last-record").read_bytes()
     except OSError:
         return 0
     return int(text) if len(text) == _DIGITS and text.isdigit() else 0
 
 
-def expect_last_record(site: Site, record: int) -> None:
+def expect_last_record(context: StationContext, record: int) -> None:
     """Written in place and not flushed, because the line does this every second and a lower number is still true."""
-    path = _note(site, "last-record")
+    path = _note(context, "last-record")
     with suppress(OSError):
         create_private(path)
         with path.open("r+b") as file:
@@ -52,5 +52,5 @@ def expect_last_record(site: Site, record: int) -> None:
                 file.truncate()
 
 
-def _note(site: Site, name: str) -> Path:
-    return site.database.with_name(f"expected-{name}")
+def _note(context: StationContext, name: str) -> Path:
+    return context.database.with_name(f"expected-{name}")

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from station.core.config import Site
-from station.core.errors import InputError
+from station.config.station_file import StationContext
+from station.domain.errors import InputError
 from station.store.cursors import consumers, cursor_of
 from station.store.disk_space import deletable_image_bytes
 from station.store.dropped import BATCH, PASSED, Batch, Why
@@ -34,9 +34,9 @@ class Term:
     horizon: str = ""
 
 
-def term_of(site: Site, days: int, now: datetime) -> Term:
+def term_of(context: StationContext, days: int, now: datetime) -> Term:
     """Only the time that the line has run counts as age, because the clock may be changed while it is off."""
-    with records(site) as connection:
+    with records(context) as connection:
         connection.execute("BEGIN")
         last_id = last_record_older_than(connection, timedelta(days=days).total_seconds())
         later = earliest_time_after(connection, last_id)
@@ -44,25 +44,25 @@ def term_of(site: Site, days: int, now: datetime) -> Term:
     return Term(last_id, cutoff, stored(now + timedelta(days=1)))
 
 
-def cursors_to_wait_for(site: Site) -> list[Cursor]:
-    return [cursor_of(site, consumer) for consumer in consumers(site)]
+def cursors_to_wait_for(context: StationContext) -> list[Cursor]:
+    return [cursor_of(context, consumer) for consumer in consumers(context)]
 
 
-def too_old(site: Site, term: Term, cursors: Sequence[Cursor]) -> Batch | None:
+def too_old(context: StationContext, term: Term, cursors: Sequence[Cursor]) -> Batch | None:
     """Records go in their order only, and for their age only once every consumer has them."""
-    with records(site) as connection:
+    with records(context) as connection:
         connection.execute("BEGIN")
         rows = _oldest(connection, keep=1)
         sent = min((last_read(connection, cursor)[0] for cursor in cursors), default=2**63)
-    return _batch(site, "age", [row for row in rows if row["id"] <= min(sent, term.last_id)])
+    return _batch(context, "age", [row for row in rows if row["id"] <= min(sent, term.last_id)])
 
 
-def too_many(site: Site) -> Batch | None:
+def too_many(context: StationContext) -> Batch | None:
     """Deleting frees no disk, only pages for new records. So on a full disk, it is enough to keep a few pages spare."""
-    max_mb, is_tight = site.config.records.max_mb, _must_overwrite(site)
+    max_mb, is_tight = context.config.records.max_mb, _must_overwrite(context)
     if max_mb is None and not is_tight:
         return None
-    with records(site) as connection:
+    with records(context) as connection:
         connection.execute("BEGIN")
         page, pages, spare = (
             connection.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_size", "page_count", "freelist_count")
@@ -70,17 +70,17 @@ def too_many(site: Site) -> Batch | None:
         rows = _oldest(connection, _ALWAYS_KEPT)
     used = page * (pages - spare)
     if is_tight and used > max(page * pages, _SMALLEST_STORE_BYTES) - _SPARE_BYTES:
-        return _batch(site, "disk", rows)
+        return _batch(context, "disk", rows)
     if max_mb is not None and used > max_mb * MB - min(_SPARE_BYTES, max_mb * MB // 10):
-        return _batch(site, "size", rows)
+        return _batch(context, "size", rows)
     return None
 
 
-def _must_overwrite(site: Site) -> bool:
+def _must_overwrite(context: StationContext) -> bool:
     """Not while images on the same disk have yet to give way."""
-    if site.config.records.when_disk_full != "overwrite":
+    if context.config.records.when_disk_full != "overwrite":
         return False
-    return free_bytes(site.database.parent) < RECORDS_GIVE_WAY_BYTES and not deletable_image_bytes(site)
+    return free_bytes(context.database.parent) < RECORDS_GIVE_WAY_BYTES and not deletable_image_bytes(context)
 
 
 def _oldest(connection: sqlite3.Connection, keep: int) -> list[sqlite3.Row]:
@@ -90,13 +90,13 @@ def _oldest(connection: sqlite3.Connection, keep: int) -> list[sqlite3.Row]:
     return connection.execute(statement, (keep, BATCH)).fetchall()
 
 
-def _batch(site: Site, why: Why, rows: Sequence[sqlite3.Row]) -> Batch | None:
+def _batch(context: StationContext, why: Why, rows: Sequence[sqlite3.Row]) -> Batch | None:
     """Marked parts stay. If the marks cannot be read, nothing goes, unless the line would stop for a full disk."""
     if not rows:
         return None
     ids = {key_of(row["stamp"], row["number"]): row["id"] for row in rows}
     try:
-        marked = list(marks_of_keys(site, list(ids)))
+        marked = list(marks_of_keys(context, list(ids)))
     except InputError:
         if why != "disk":
             raise

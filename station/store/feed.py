@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice, takewhile
 
-from station.core.config import Site
+from station.config.station_file import StationContext
 from station.store.dropped import PASSED
 from station.store.parts import PARTS, StoredPart, part_of, records
 from station.store.times import stored
@@ -90,15 +90,15 @@ class _Session:
     after_sequence: int
 
 
-def read(site: Site, after: Cursor, count: int = 100) -> list[Item]:
-    with records(site) as connection:
+def read(context: StationContext, after: Cursor, count: int = 100) -> list[Item]:
+    with records(context) as connection:
         connection.execute("BEGIN")
         return list(islice(_items(connection, after, count), count))
 
 
-def newest(site: Site) -> Cursor:
+def newest(context: StationContext) -> Cursor:
     """For a consumer that wants only what comes from now on."""
-    with records(site) as connection:
+    with records(context) as connection:
         connection.execute("BEGIN")
         cursor, end = Cursor(), _end(connection)
         latest = "SELECT token FROM sessions WHERE token NOT NULL ORDER BY id DESC LIMIT ?"
@@ -107,22 +107,22 @@ def newest(site: Site) -> Cursor:
         return cursor
 
 
-def before(site: Site, sequence: int) -> Cursor:
+def before(context: StationContext, sequence: int) -> Cursor:
     """Reads on from that entry, or from the feed's first if that comes later."""
-    with records(site) as connection:
+    with records(context) as connection:
         latest = "SELECT token FROM sessions WHERE after_sequence < ? ORDER BY id DESC LIMIT 1"
         return Cursor(tuple((token, sequence - 1) for (token,) in connection.execute(latest, (sequence,))))
 
 
-def reached(site: Site, cursor: Cursor) -> int:
+def reached(context: StationContext, cursor: Cursor) -> int:
     """The sequence number of the last entry behind the cursor."""
-    with records(site) as connection:
+    with records(context) as connection:
         return _position(connection, cursor)
 
 
-def backlog(site: Site, after: Cursor) -> int:
+def backlog(context: StationContext, after: Cursor) -> int:
     """How many entries wait."""
-    with records(site) as connection:
+    with records(context) as connection:
         connection.execute("BEGIN")
         return max(0, _end(connection) - _position(connection, after))
 

@@ -9,9 +9,9 @@ from contextlib import closing, suppress
 from functools import cache, partial
 from pathlib import Path
 
-from station.core.config import Site
-from station.core.errors import InputError
-from station.core.recipe import View
+from station.config.station_file import StationContext
+from station.domain.errors import InputError
+from station.recipe.schema import View
 from station.store import archive
 from station.store.damage import DamagedFile, check_database
 from station.store.evidence import (
@@ -39,34 +39,34 @@ _Images = dict[int, Path]
 """One part's images of one kind, by the number in their names."""
 
 
-def check_index(site: Site, *, quickly: bool = False) -> None:
+def check_index(context: StationContext, *, quickly: bool = False) -> None:
     """Raises DamagedFile."""
-    if require_index(site):
-        check_database(index_file(site), quickly=quickly)
+    if require_index(context):
+        check_database(index_file(context), quickly=quickly)
 
 
-def rebuild_index_if_damaged(site: Site, *, quickly: bool = False) -> Repair | None:
+def rebuild_index_if_damaged(context: StationContext, *, quickly: bool = False) -> Repair | None:
     """Nobody else may keep images meanwhile. The ledger must be readable, or marked parts would lose their images."""
     try:
-        check_index(site, quickly=quickly)
+        check_index(context, quickly=quickly)
     except DamagedFile as damage:
         with draft_for(damage.path, INDEX_MODE) as draft:
             with closing(sqlite3.connect(draft)) as index:
                 migrate(index, MIGRATIONS)
                 with index:
-                    count = _fill(site, index)
-            kept = replace_database(site.database.parent, damage.path, draft)
+                    count = _fill(context, index)
+            kept = replace_database(context.database.parent, damage.path, draft)
         result = f"the index was rebuilt from the images of {count:,} parts"
         return Repair(damage.path, damage.why, result, kept)
     return None
 
 
-def _fill(site: Site, index: sqlite3.Connection) -> int:
-    folder, marked, count = evidence_folder(site), all_marks(site), 0
-    names, outlines = _from_old_index(index_file(site))
-    views_of = cache(partial(_views, site))
-    for found in _images_by_hour(site):
-        parts = {part.key: part for part in parts_by_key(site, list(found))}
+def _fill(context: StationContext, index: sqlite3.Connection) -> int:
+    folder, marked, count = evidence_folder(context), all_marks(context), 0
+    names, outlines = _from_old_index(index_file(context))
+    views_of = cache(partial(_views, context))
+    for found in _images_by_hour(context):
+        parts = {part.key: part for part in parts_by_key(context, list(found))}
         # The order of the rows is the order in which images are deleted.
         for key in sorted(found, key=lambda key: parts[key].id if key in parts else 0):
             views, (frames, compressed) = views_of(parts[key].recipe_version) if key in parts else (), found[key]
@@ -82,10 +82,10 @@ def _fill(site: Site, index: sqlite3.Connection) -> int:
     return count
 
 
-def _images_by_hour(site: Site) -> Iterator[dict[str, tuple[_Images, _Images]]]:
+def _images_by_hour(context: StationContext) -> Iterator[dict[str, tuple[_Images, _Images]]]:
     """Each part's lossless frames and compressed images. A part's files may lie in the folders of two hours."""
     earlier: dict[str, tuple[_Images, _Images]] = {}
-    for folder in sorted(hour_folders(site)):
+    for folder in sorted(hour_folders(context)):
         found: dict[str, tuple[_Images, _Images]] = defaultdict(lambda: ({}, {}))
         for file in folder.iterdir():
             if name := _IMAGE.fullmatch(file.name):
@@ -106,9 +106,9 @@ def _by_view(folder: Path, images: _Images, views: Sequence[View], known: Mappin
     }
 
 
-def _views(site: Site, version: str) -> Sequence[View]:
+def _views(context: StationContext, version: str) -> Sequence[View]:
     with suppress(InputError):
-        return archive.restore(site, version).recipe.views
+        return archive.restore(context, version).recipe.views
     return ()
 
 

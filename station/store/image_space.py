@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from station.core.evidence import EvidenceConfig
+from station.config.evidence import EvidenceConfig
 from station.store.room import MB
 
 log = logging.getLogger(__name__)

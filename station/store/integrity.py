@@ -4,41 +4,43 @@ import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
-from station.core.config import Site
+from station.config.station_file import StationContext
 from station.store.damage import DamagedFile, check_database, naming_damage, require_whole_pages
 from station.store.expected import last_record_expected
 from station.store.ledger import ledger_file, require_ledger_file
 from station.store.opening import has_table, read_only
 
 
-def check_records(site: Site, *, quickly: bool = False) -> None:
+def check_records(context: StationContext, *, quickly: bool = False) -> None:
     """Raises DamagedFile, or sqlite3.Error or OSError for another trouble. It changes nothing."""
-    require_records_file(site)
-    if site.database.is_file():
-        check_database(site.database, quickly=quickly)
-        expected = last_record_expected(site)
-        with naming_damage(site.database), closing(read_only(site.database)) as connection:
+    require_records_file(context)
+    if context.database.is_file():
+        check_database(context.database, quickly=quickly)
+        expected = last_record_expected(context)
+        with naming_damage(context.database), closing(read_only(context.database)) as connection:
             last = last_record(connection)
         if last < expected:
-            raise DamagedFile(site.database, f"it ends with record {last}, but the line has written record {expected}")
+            raise DamagedFile(
+                context.database, f"it ends with record {last}, but the line has written record {expected}"
+            )
 
 
-def require_records_file(site: Site) -> None:
-    if not site.database.is_file() and (last_record_expected(site) or _has_run(site)):
-        raise DamagedFile(site.database, "the file is missing, although the line has run here")
+def require_records_file(context: StationContext) -> None:
+    if not context.database.is_file() and (last_record_expected(context) or _has_run(context)):
+        raise DamagedFile(context.database, "the file is missing, although the line has run here")
 
 
-def check_ledger(site: Site, *, quickly: bool = False) -> None:
+def check_ledger(context: StationContext, *, quickly: bool = False) -> None:
     """Raises as `check_records` does."""
-    if require_ledger_file(site):
-        check_database(ledger_file(site), quickly=quickly)
+    if require_ledger_file(context):
+        check_database(ledger_file(context), quickly=quickly)
 
 
-def known_damage(site: Site) -> str:
+def known_damage(context: StationContext) -> str:
     """The damage that keeps a line from starting, with its remedy, or an empty text."""
     try:
         with suppress(sqlite3.Error, OSError):
-            check_records(site, quickly=True)
+            check_records(context, quickly=True)
     except DamagedFile as damage:
         return str(damage)
     return ""
@@ -50,21 +52,21 @@ def last_record(connection: sqlite3.Connection) -> int:
     return int(connection.execute("SELECT coalesce(max(id), 0) FROM parts").fetchone()[0])
 
 
-def versions_run(site: Site) -> list[str]:
+def versions_run(context: StationContext) -> list[str]:
     """Those that judged the stored parts. It reads every record. The first release had no archive, and no `token`."""
     statement = """
         SELECT DISTINCT recipe_version FROM parts WHERE purpose != 'capture'
         AND +session IN (SELECT id FROM sessions WHERE token NOT NULL)"""
-    return _texts(site.database, statement) if _has_run(site) else []
+    return _texts(context.database, statement) if _has_run(context) else []
 
 
-def ledger_rows(site: Site, statement: str) -> list[str]:
+def ledger_rows(context: StationContext, statement: str) -> list[str]:
     """One column, read without migrating the ledger. Empty if its table is missing or cannot be read."""
-    return _texts(ledger_file(site), statement)
+    return _texts(ledger_file(context), statement)
 
 
-def _has_run(site: Site) -> bool:
-    return bool(ledger_rows(site, "SELECT time FROM first_run"))
+def _has_run(context: StationContext) -> bool:
+    return bool(ledger_rows(context, "SELECT time FROM first_run"))
 
 
 def _texts(database: Path, statement: str) -> list[str]:

@@ -9,15 +9,15 @@ from pathlib import Path
 
 from sqlite_utils import Database, Migrations
 
-from station.core.arrays import Array
-from station.core.config import Site
-from station.core.control import Actor
-from station.core.errors import Refusal
-from station.core.images import encode_image
-from station.store.files import write_whole
+from station.config.station_file import StationContext
+from station.domain.arrays import Array
+from station.domain.errors import OperationError
+from station.domain.status import Actor
 from station.store.ledger import audit_within, ledger
 from station.store.room import RECORDS_GIVE_WAY_BYTES, free_bytes
 from station.store.times import stored
+from station.system.atomic_write import write_whole
+from station.system.image_files import encode_image
 
 MIGRATIONS = Migrations("known_bad_parts")
 
@@ -39,38 +39,40 @@ class KnownBadPart:
     time: datetime | None = None
 
 
-def image_file(site: Site, digest: str) -> Path:
-    return site.database.with_name("archive") / "known-bad" / f"{digest}.png"
+def image_file(context: StationContext, digest: str) -> Path:
+    return context.database.with_name("archive") / "known-bad" / f"{digest}.png"
 
 
-def keep_image(site: Site, digest: str, frame: Array) -> None:
+def keep_image(context: StationContext, digest: str, frame: Array) -> None:
     """Raises OSError, also where the copy would take the space that the records need."""
-    file, data = image_file(site, digest), encode_image(frame, ".png")
+    file, data = image_file(context, digest), encode_image(frame, ".png")
     if file.is_file() and file.read_bytes() == data:
         return
-    if free_bytes(site.database.parent) - len(data) < RECORDS_GIVE_WAY_BYTES:
-        raise OSError(f"the disk of {site.database.parent} is nearly full; free some space")
+    if free_bytes(context.database.parent) - len(data) < RECORDS_GIVE_WAY_BYTES:
+        raise OSError(f"the disk of {context.database.parent} is nearly full; free some space")
     write_whole(file, data)
 
 
-def known_bad_parts(site: Site, recipe: str) -> list[KnownBadPart]:
-    with ledger(site, MIGRATIONS) as connection:
+def known_bad_parts(context: StationContext, recipe: str) -> list[KnownBadPart]:
+    with ledger(context, MIGRATIONS) as connection:
         rows = connection.execute("SELECT * FROM known_bad_parts WHERE recipe = ? ORDER BY id", (recipe,))
         return list(map(_part, rows))
 
 
-def add_known_bad_parts(site: Site, recipe: str, parts: Sequence[KnownBadPart]) -> None:
+def add_known_bad_parts(context: StationContext, recipe: str, parts: Sequence[KnownBadPart]) -> None:
     """Keep their images first. A part that is known already keeps its number."""
-    with ledger(site, MIGRATIONS, write=True) as connection:
+    with ledger(context, MIGRATIONS, write=True) as connection:
         _add(connection, recipe, parts)
 
 
-def copy_known_bad_parts(site: Site, actor: Actor, source: str, recipe: str, parts: Sequence[KnownBadPart]) -> None:
+def copy_known_bad_parts(
+    context: StationContext, actor: Actor, source: str, recipe: str, parts: Sequence[KnownBadPart]
+) -> None:
     """Add another recipe's parts, except those that this recipe has, or that a person has removed from it."""
     statement = """
         SELECT images FROM known_bad_parts WHERE recipe = ?1 UNION ALL
         SELECT json_extract(before, '$.images') FROM audit WHERE action = 'release.remove_bad_part' AND subject = ?1"""
-    with ledger(site, MIGRATIONS, write=True) as connection:
+    with ledger(context, MIGRATIONS, write=True) as connection:
         known = {_pixels(json.loads(images)) for (images,) in connection.execute(statement, (recipe,))}
         if new := [part for part in parts if _pixels(part.images) not in known]:
             _add(connection, recipe, new)
@@ -94,13 +96,15 @@ def _pixels(images: Mapping[str, str]) -> str:
     return " ".join(sorted(images.values()))
 
 
-def remove_known_bad_parts(site: Site, actor: Actor, recipe: str, numbers: Sequence[int], reason: str) -> None:
+def remove_known_bad_parts(
+    context: StationContext, actor: Actor, recipe: str, numbers: Sequence[int], reason: str
+) -> None:
     """All of them or none. Their images stay in the archive, because the audit trail names them."""
-    with ledger(site, MIGRATIONS, write=True) as connection:
+    with ledger(context, MIGRATIONS, write=True) as connection:
         for number in dict.fromkeys(numbers):
             statement = "DELETE FROM known_bad_parts WHERE recipe = ? AND id = ? RETURNING *"
             if not (rows := connection.execute(statement, (recipe, str(number))).fetchall()):
-                raise Refusal("no_known_bad_part", f"recipe {recipe} has no known bad part {number}")
+                raise OperationError("no_known_bad_part", f"recipe {recipe} has no known bad part {number}")
             before = {"number": number, "part": (part := _part(rows[0])).name, "images": part.images}
             audit_within(connection, actor, "release.remove_bad_part", recipe, before, {"reason": reason})
 

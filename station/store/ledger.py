@@ -10,16 +10,16 @@ from pathlib import Path
 
 from sqlite_utils import Database, Migrations
 
-from station.core.config import Site
-from station.core.control import Actor
-from station.core.errors import Refusal
+from station.config.station_file import StationContext
+from station.domain.errors import OperationError
+from station.domain.status import Actor
 from station.store.damage import DamagedFile, naming_damage, require_whole_pages
 from station.store.expected import expect_ledger, ledger_expected
-from station.store.files import create_private
 from station.store.migrating import NewerRelease, applied_migrations, migrate, needs_migration
 from station.store.opening import writable
 from station.store.replacing import create_database
 from station.store.times import stored
+from station.system.atomic_write import create_private
 
 MIGRATIONS = Migrations("audit")
 LEDGER_MODE = 0o600
@@ -54,13 +54,13 @@ class Change:
     after: object
 
 
-def ledger_file(site: Site) -> Path:
-    return site.database.with_name("ledger.sqlite")
+def ledger_file(context: StationContext) -> Path:
+    return context.database.with_name("ledger.sqlite")
 
 
-def require_ledger_file(site: Site) -> bool:
+def require_ledger_file(context: StationContext) -> bool:
     """False for a new station, which has none yet. Raises DamagedFile if it was removed, emptied or cut short."""
-    was_made, path = ledger_expected(site), ledger_file(site)
+    was_made, path = ledger_expected(context), ledger_file(context)
     if path.exists():
         require_whole_pages(path)
         return True
@@ -70,14 +70,16 @@ def require_ledger_file(site: Site) -> bool:
 
 
 @contextmanager
-def ledger(site: Site, tables: Migrations = MIGRATIONS, *, write: bool = False) -> Iterator[sqlite3.Connection]:
+def ledger(
+    context: StationContext, tables: Migrations = MIGRATIONS, *, write: bool = False
+) -> Iterator[sqlite3.Connection]:
     """One transaction, with a topic's own tables in place. Writers take turns, so keep it short."""
-    path = ledger_file(site)
+    path = ledger_file(context)
     try:
-        if not require_ledger_file(site):
+        if not require_ledger_file(context):
             create_database(path, LEDGER_MODE)
         create_private(path)
-        expect_ledger(site)
+        expect_ledger(context)
         with naming_damage(path), closing(writable(path, _WAIT_S)) as connection:
             _refuse_newer(connection, path)
             for migrations in [each for each in {MIGRATIONS, tables} if needs_migration(connection, each, path)]:
@@ -87,12 +89,14 @@ def ledger(site: Site, tables: Migrations = MIGRATIONS, *, write: bool = False) 
                 connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 yield connection
     except (sqlite3.Error, OSError) as error:
-        raise Refusal("ledger_failed", f"{path}: {getattr(error, 'strerror', None) or error}") from error
+        raise OperationError("ledger_failed", f"{path}: {getattr(error, 'strerror', None) or error}") from error
 
 
-def audit(site: Site, actor: Actor, action: str, subject: str, before: object = None, after: object = None) -> None:
+def audit(
+    context: StationContext, actor: Actor, action: str, subject: str, before: object = None, after: object = None
+) -> None:
     """Waits for the disk, so the line calls it on a thread."""
-    with ledger(site, write=True) as connection:
+    with ledger(context, write=True) as connection:
         audit_within(connection, actor, action, subject, before, after)
 
 
@@ -106,9 +110,9 @@ def audit_within(
     )
 
 
-def changes(site: Site, count: int, older_than: int | None = None) -> list[Change]:
+def changes(context: StationContext, count: int, older_than: int | None = None) -> list[Change]:
     """Newest first. `older_than` is the `id` that the previous page ended with."""
-    with ledger(site) as connection:
+    with ledger(context) as connection:
         last = 2**63 - 1 if older_than is None else older_than - 1
         rows = connection.execute("SELECT * FROM audit WHERE id <= ? ORDER BY id DESC LIMIT ?", (last, count))
         return [_change(row) for row in rows]

@@ -5,24 +5,24 @@ import sqlite3
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
-from station.core.config import Site
+from station.config.station_file import StationContext
 from station.store.evidence import hour_folders
 from station.store.times import stored
 
 _WRITTEN_WITHIN = timedelta(seconds=5)
 
 
-def add_lost_sessions(site: Site, records: sqlite3.Connection) -> int:
+def add_lost_sessions(context: StationContext, records: sqlite3.Connection) -> int:
     """Gives the number of parts whose images and marks can no longer be found, because their stamp is lost."""
     statement = """
         SELECT session, count(*), min(id), min(time), max(time) FROM parts
         WHERE session NOT IN (SELECT id FROM sessions) GROUP BY session"""
     lost = records.execute(statement).fetchall()
-    stamps = _stamps_from_images(site, records, [row[0] for row in lost]) if lost else {}
+    stamps = _stamps_from_images(context, records, [row[0] for row in lost]) if lost else {}
     for session, _, first, started, stopped in lost:
         records.execute(
             "INSERT INTO sessions (id, started, stopped, software, simulated, stamp) VALUES (?, ?, ?, 'unknown', ?, ?)",
-            (session, started, stopped, site.is_simulated, stamps.get(session) or secrets.token_hex(8)),
+            (session, started, stopped, context.is_simulated, stamps.get(session) or secrets.token_hex(8)),
         )
         records.execute(
             """
@@ -33,14 +33,14 @@ def add_lost_sessions(site: Site, records: sqlite3.Connection) -> int:
     return sum(parts for session, parts, *_ in lost if session not in stamps)
 
 
-def _stamps_from_images(site: Site, records: sqlite3.Connection, sessions: list[int]) -> dict[int, str]:
+def _stamps_from_images(context: StationContext, records: sqlite3.Connection, sessions: list[int]) -> dict[int, str]:
     """An image's name holds its session's stamp and its part's number, and it was written just after that part."""
     known = {stamp for (stamp,) in records.execute("SELECT stamp FROM sessions")}
     statement = f"""
         SELECT session FROM parts WHERE session IN ({", ".join(map(str, sessions))}) AND number = ?
         AND +time BETWEEN ? AND ? ORDER BY time DESC"""
     found: dict[str, int] = {}
-    for file in (file for folder in hour_folders(site) for file in folder.iterdir()):
+    for file in (file for folder in hour_folders(context) for file in folder.iterdir()):
         stamp, _, number = file.name.partition(".")[0].partition("-")
         if stamp not in known and stamp not in found:
             written = datetime.fromtimestamp(file.stat().st_mtime, UTC)

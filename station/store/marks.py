@@ -8,10 +8,10 @@ from datetime import datetime
 
 from sqlite_utils import Database, Migrations
 
-from station.core.config import Site
-from station.core.control import Actor
-from station.core.errors import Refusal
-from station.core.judgement import Verdict
+from station.config.station_file import StationContext
+from station.domain.errors import OperationError
+from station.domain.result import Verdict
+from station.domain.status import Actor
 from station.store.ledger import audit_within, ledger
 from station.store.parts import StoredPart
 from station.store.times import stored
@@ -38,31 +38,33 @@ class Mark:
         return {"verdict": self.verdict.slug, **(defect if self.kind else {})}
 
 
-def marks_of(site: Site, parts: Sequence[StoredPart]) -> dict[str, Mark]:
+def marks_of(context: StationContext, parts: Sequence[StoredPart]) -> dict[str, Mark]:
     """By the parts' keys."""
-    return marks_of_keys(site, [part.key for part in parts])
+    return marks_of_keys(context, [part.key for part in parts])
 
 
-def marks_of_keys(site: Site, keys: Sequence[str]) -> dict[str, Mark]:
-    return _marks(site, "key IN (SELECT value FROM json_each(?))", json.dumps(keys))
+def marks_of_keys(context: StationContext, keys: Sequence[str]) -> dict[str, Mark]:
+    return _marks(context, "key IN (SELECT value FROM json_each(?))", json.dumps(keys))
 
 
-def all_marks(site: Site, recipe: str | None = None) -> dict[str, Mark]:
+def all_marks(context: StationContext, recipe: str | None = None) -> dict[str, Mark]:
     """By the parts' keys, newest part first."""
-    return _marks(site, "recipe = coalesce(?, recipe)", recipe)
+    return _marks(context, "recipe = coalesce(?, recipe)", recipe)
 
 
-def marked_recipes(site: Site) -> dict[str, int]:
-    with ledger(site, MIGRATIONS) as connection:
+def marked_recipes(context: StationContext) -> dict[str, int]:
+    with ledger(context, MIGRATIONS) as connection:
         return dict(map(tuple, connection.execute("SELECT recipe, count(*) FROM marks GROUP BY 1 ORDER BY 1")))
 
 
-def put_mark(site: Site, actor: Actor, part: StoredPart, mark: Mark | None) -> None:
+def put_mark(context: StationContext, actor: Actor, part: StoredPart, mark: Mark | None) -> None:
     """None takes the mark back. No mark replaces another."""
-    with ledger(site, MIGRATIONS, write=True) as connection:
+    with ledger(context, MIGRATIONS, write=True) as connection:
         if mark and (other := connection.execute("SELECT * FROM marks WHERE key = ?", (part.key,)).fetchone()):
             said = f"{other['verdict']} {other['class']}".strip()
-            raise Refusal("marked_already", f"{other['who']} has marked record {part.id} as {said}; undo that first")
+            raise OperationError(
+                "marked_already", f"{other['who']} has marked record {part.id} as {said}; undo that first"
+            )
         earlier = connection.execute("DELETE FROM marks WHERE key = ? RETURNING *", (part.key,)).fetchall()
         if mark:
             row = (part.key, stored(part.time), part.recipe, mark.verdict.slug, mark.kind, mark.view, mark.outlined)
@@ -74,8 +76,8 @@ def put_mark(site: Site, actor: Actor, part: StoredPart, mark: Mark | None) -> N
             audit_within(connection, actor, action, subject, before, mark.as_json() if mark else as_judged)
 
 
-def _marks(site: Site, condition: str, value: object) -> dict[str, Mark]:
-    with ledger(site, MIGRATIONS) as connection:
+def _marks(context: StationContext, condition: str, value: object) -> dict[str, Mark]:
+    with ledger(context, MIGRATIONS) as connection:
         rows = connection.execute(f"SELECT * FROM marks WHERE {condition} ORDER BY part_time DESC", (value,)).fetchall()
     return {row["key"]: _mark(row) for row in rows}
 

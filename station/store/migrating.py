@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sqlite_utils import Database, Migrations
 
-from station.core.errors import InputError
+from station.domain.errors import InputError
 from station.store.opening import has_table, read_only
 
 

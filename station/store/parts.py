@@ -10,12 +10,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from station.core.config import Site
-from station.core.errors import Refusal
-from station.core.judgement import Decision, Defect, Judgement, Verdict
-from station.core.reasons import Reason
-from station.core.records import Purpose
+from station.config.station_file import StationContext
+from station.domain.errors import OperationError
+from station.domain.reasons import Reason
+from station.domain.result import Decision, Defect, InspectionResult, Verdict
 from station.store.damage import DamagedFile, is_damage, require_whole_pages
+from station.store.entries import Purpose
 from station.store.expected import last_record_expected
 from station.store.migrating import needs_migration
 from station.store.opening import read_only
@@ -53,7 +53,7 @@ class StoredPart:
     meas_id: str
     purpose: Purpose
     outcome: Outcome
-    judged: Judgement
+    judged: InspectionResult
     offered: Verdict
     offered_reason: Reason
     recipe: str
@@ -94,7 +94,7 @@ class Search:
         """Times are local, unless they name a zone. What is blank does not narrow the search."""
         start, end = (entered(moment) if moment else None for moment in (since, until))
         if start and end and end <= start:
-            raise Refusal("period_backwards", "the period must end after it starts")
+            raise OperationError("period_backwards", "the period must end after it starts")
         return cls(text.strip(), start, end, outcomes, kind)
 
     def matches(self, part: StoredPart) -> bool:
@@ -119,47 +119,47 @@ def key_of(stamp: str, number: int) -> str:
 
 
 @contextmanager
-def records(site: Site) -> Iterator[sqlite3.Connection]:
+def records(context: StationContext) -> Iterator[sqlite3.Connection]:
     """Read-only, and for a few seconds at most: while anyone reads, the line's log cannot be folded into the file."""
-    path = site.database
+    path = context.database
     if path.is_file():
         require_whole_pages(path)
-    elif last_record_expected(site):
+    elif last_record_expected(context):
         raise DamagedFile(path, "the file is missing")
     try:
         with closing(read_only(path) if path.is_file() else open_database(Path(":memory:"))) as connection:
             if needs_migration(connection, MIGRATIONS, path):
-                raise Refusal("records_outdated", f"{path}: 'station check' or a start of the line upgrades it")
+                raise OperationError("records_outdated", f"{path}: 'station check' or a start of the line upgrades it")
             end = time.monotonic() + LONGEST_S
             connection.set_progress_handler(lambda: time.monotonic() > end, 100_000)
             connection.row_factory = sqlite3.Row
             yield connection
     except sqlite3.Error as error:
         if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_INTERRUPT:
-            raise Refusal("search_too_wide", f"the search took over {LONGEST_S:g} s; narrow it") from error
+            raise OperationError("search_too_wide", f"the search took over {LONGEST_S:g} s; narrow it") from error
         if is_damage(error):
             raise DamagedFile(path, str(error)) from error
-        raise Refusal("records_failed", f"{path}: {error}") from error
+        raise OperationError("records_failed", f"{path}: {error}") from error
 
 
-def part_by_id(site: Site, record: int) -> StoredPart | None:
-    return _one(site, "parts.id = ?", record) if 0 <= record < 2**63 else None
+def part_by_id(context: StationContext, record: int) -> StoredPart | None:
+    return _one(context, "parts.id = ?", record) if 0 <= record < 2**63 else None
 
 
-def part_by_number(site: Site, session: int, number: int) -> StoredPart | None:
-    return _one(site, "session = ? AND number = ?", session, number)
+def part_by_number(context: StationContext, session: int, number: int) -> StoredPart | None:
+    return _one(context, "session = ? AND number = ?", session, number)
 
 
-def parts_by_key(site: Site, keys: Sequence[str]) -> Iterator[StoredPart]:
+def parts_by_key(context: StationContext, keys: Sequence[str]) -> Iterator[StoredPart]:
     """In the keys' order, without those whose record is gone."""
     statement = PARTS + "session IN (SELECT id FROM sessions WHERE stamp = ?) AND number = ? ORDER BY session DESC"
     for start in range(0, len(keys), 200):
-        with records(site) as connection:
+        with records(context) as connection:
             rows = [connection.execute(statement, key.split("-")).fetchone() for key in keys[start : start + 200]]
         yield from (part_of(row) for row in rows if row)
 
 
-def find(site: Site, search: Search, count: int, after: StoredPart | None = None) -> list[StoredPart]:
+def find(context: StationContext, search: Search, count: int, after: StoredPart | None = None) -> list[StoredPart]:
     """Newest first, whatever the clock said. `after` is the part that the previous page ended with."""
     values: dict[str, Any] = {
         "text": search.text,
@@ -171,16 +171,16 @@ def find(site: Site, search: Search, count: int, after: StoredPart | None = None
         "id": after.id if after else 2**63 - 1,
         "count": count,
     }
-    with records(site) as connection:
+    with records(context) as connection:
         connection.execute("BEGIN")
         rows = _find_named(connection, values) if search.text else _find_by_period(connection, search, values, after)
     return [part_of(row) for row in rows[:count]]
 
 
-def classes(site: Site) -> list[str]:
+def classes(context: StationContext) -> list[str]:
     """Of every stored defect."""
     names, following = [""], "SELECT min(class) FROM part_classes WHERE class > ?"
-    with records(site) as connection:
+    with records(context) as connection:
         while name := connection.execute(following, names[-1:]).fetchone()[0]:
             names.append(name)
     return names[1:]
@@ -222,8 +222,8 @@ def _find_timed(connection: sqlite3.Connection, outcome: Outcome, values: dict[s
     return connection.execute(statement, {**values, "outcome": outcome}).fetchall()
 
 
-def _one(site: Site, condition: str, *values: object) -> StoredPart | None:
-    with records(site) as connection:
+def _one(context: StationContext, condition: str, *values: object) -> StoredPart | None:
+    with records(context) as connection:
         row = connection.execute(PARTS + condition, values).fetchone()
     return part_of(row) if row else None
 
@@ -244,7 +244,7 @@ def part_of(row: sqlite3.Row) -> StoredPart:
         software=row["software"],
         key=key_of(row["stamp"], row["number"]),
         time=datetime.fromisoformat(row["time"]),
-        judged=Judgement(verdict, reason, row["detail"], row["score"], defects, decision=decision),
+        judged=InspectionResult(verdict, reason, row["detail"], row["score"], defects, decision=decision),
         offered=Verdict[row["offered"].upper()],
         offered_reason=Reason[row["offered_reason"].upper()],
         simulated=bool(row["simulated"]),

@@ -2,8 +2,8 @@
 
 import sqlite3
 
-from station.core.exchange import REPORT_RANGE
-from station.core.records import RefusalReport
+from station.domain.plc_interface import REPORT_RANGE
+from station.store.entries import RefusalReport
 from station.store.times import stored
 
 RECORDS_SEARCHED = 1000

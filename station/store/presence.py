@@ -8,33 +8,35 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from station.core.config import Site
-from station.core.errors import InputError
+from station.config.station_file import StationContext
+from station.domain.errors import InputError
 from station.store.opening import read_only
 
 
-def lock_file(site: Site) -> Path:
-    return site.database.with_name("running.lock")
+def lock_file(context: StationContext) -> Path:
+    return context.database.with_name("running.lock")
 
 
 @contextmanager
-def present(site: Site) -> Iterator[None]:
+def present(context: StationContext) -> Iterator[None]:
     """Two lines must not share records. Where the sign cannot be put up at all, the station runs without it."""
     with ExitStack() as stack:
         try:
-            lock_file(site).parent.mkdir(parents=True, exist_ok=True)
-            connection = stack.enter_context(closing(sqlite3.connect(lock_file(site), timeout=1)))
+            lock_file(context).parent.mkdir(parents=True, exist_ok=True)
+            connection = stack.enter_context(closing(sqlite3.connect(lock_file(context), timeout=1)))
             connection.execute("PRAGMA journal_mode = MEMORY")
             connection.execute("BEGIN EXCLUSIVE")
         except (OSError, sqlite3.Error) as error:
             if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
-                raise InputError(f"{site.database.parent}: a station runs on this already; stop that first") from None
+                raise InputError(
+                    f"{context.database.parent}: a station runs on this already; stop that first"
+                ) from None
         yield
 
 
-def is_present(site: Site) -> bool:
+def is_present(context: StationContext) -> bool:
     try:
-        with closing(read_only(lock_file(site), wait_s=0)) as lock:
+        with closing(read_only(lock_file(context), wait_s=0)) as lock:
             lock.execute("PRAGMA schema_version")
     except sqlite3.Error as error:
         return error.sqlite_errorcode == sqlite3.SQLITE_BUSY

@@ -5,8 +5,8 @@ from datetime import datetime
 
 from sqlite_utils import Database, Migrations
 
-from station.core.config import Site
-from station.core.control import Actor
+from station.config.station_file import StationContext
+from station.domain.status import Actor
 from station.store.ledger import ledger
 from station.store.times import stored
 
@@ -23,8 +23,8 @@ class KeptFile:
     version: str
 
 
-def keep_file(site: Site, actor: Actor, recipe: str, version: str, text: bytes) -> None:
-    with ledger(site, TABLES, write=True) as connection:
+def keep_file(context: StationContext, actor: Actor, recipe: str, version: str, text: bytes) -> None:
+    with ledger(context, TABLES, write=True) as connection:
         last = connection.execute("SELECT text FROM recipe_files WHERE recipe = ? ORDER BY id DESC", (recipe,))
         if (row := last.fetchone()) is None or row["text"] != text:
             connection.execute(
@@ -33,17 +33,17 @@ def keep_file(site: Site, actor: Actor, recipe: str, version: str, text: bytes) 
             )
 
 
-def kept_files(site: Site, recipe: str) -> list[KeptFile]:
+def kept_files(context: StationContext, recipe: str) -> list[KeptFile]:
     """Newest first."""
-    with ledger(site, TABLES) as connection:
+    with ledger(context, TABLES) as connection:
         rows = connection.execute(
             "SELECT id, time, who, version FROM recipe_files WHERE recipe = ? ORDER BY id DESC", (recipe,)
         )
         return [KeptFile(**{**dict(row), "time": datetime.fromisoformat(row["time"])}) for row in rows]
 
 
-def kept_text(site: Site, recipe: str, kept: int) -> bytes | None:
-    with ledger(site, TABLES) as connection:
+def kept_text(context: StationContext, recipe: str, kept: int) -> bytes | None:
+    with ledger(context, TABLES) as connection:
         found = connection.execute("SELECT text FROM recipe_files WHERE recipe = ? AND id = ?", (recipe, str(kept)))
         return next((bytes(row["text"]) for row in found), None)
 

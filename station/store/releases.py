@@ -9,12 +9,12 @@ from itertools import chain
 
 from sqlite_utils import Database, Migrations
 
-from station.core.config import Site
-from station.core.control import STATION, Actor
-from station.core.drift import Limit
-from station.core.errors import Refusal
-from station.core.product import Product
-from station.core.yamlfile import fingerprint
+from station.config.station_file import StationContext
+from station.config.yaml_file import fingerprint
+from station.domain.errors import OperationError
+from station.domain.status import STATION, Actor
+from station.recipe.drift_limits import DriftLimit
+from station.recipe.loading import LoadedRecipe
 from station.store.archive import restore
 from station.store.ledger import audit_within, ledger
 from station.store.times import stored
@@ -37,7 +37,7 @@ class Release:
     recipe: str
     version: str
     reason: str
-    limits: tuple[Limit, ...]
+    limits: tuple[DriftLimit, ...]
     suspended: bool = False
 
 
@@ -67,38 +67,38 @@ class Withdrawal:
     failed: bool
 
 
-def release_of(site: Site, product: Product) -> Release | None:
+def release_of(context: StationContext, loaded_recipe: LoadedRecipe) -> Release | None:
     """The newest release that holds for this product on these cameras, or else one that is suspended."""
-    with ledger(site, MIGRATIONS) as connection:
-        return _find(connection, site, product)
+    with ledger(context, MIGRATIONS) as connection:
+        return _find(connection, context, loaded_recipe)
 
 
-def is_released(site: Site, product: Product) -> bool:
-    release = release_of(site, product)
+def is_released(context: StationContext, loaded_recipe: LoadedRecipe) -> bool:
+    release = release_of(context, loaded_recipe)
     return release is not None and not release.suspended
 
 
-def last_release(site: Site, recipe: str) -> Release | None:
+def last_release(context: StationContext, recipe: str) -> Release | None:
     """Of any version of the recipe with this name, on any cameras."""
-    with ledger(site, MIGRATIONS) as connection:
+    with ledger(context, MIGRATIONS) as connection:
         return _last(connection, recipe)
 
 
-def released_recipes(site: Site) -> list[str]:
+def released_recipes(context: StationContext) -> list[str]:
     """The names under which a recipe was ever released."""
-    with ledger(site, MIGRATIONS) as connection:
+    with ledger(context, MIGRATIONS) as connection:
         return [name for (name,) in connection.execute("SELECT DISTINCT recipe FROM releases")]
 
 
-def standing_releases(site: Site, recipe: str) -> list[Release]:
+def standing_releases(context: StationContext, recipe: str) -> list[Release]:
     """The newest release of each version that has not been withdrawn, newest first."""
-    with ledger(site, MIGRATIONS) as connection:
+    with ledger(context, MIGRATIONS) as connection:
         newest = f"SELECT max(id) FROM releases WHERE recipe = ? AND {_STANDS} GROUP BY setup"
         rows = connection.execute(f"SELECT * FROM releases WHERE id IN ({newest}) ORDER BY id DESC", (recipe,))
         return list(map(_release, rows))
 
 
-def release_in_use(site: Site, product: Product, running: str | None) -> Release | None:
+def release_in_use(context: StationContext, loaded_recipe: LoadedRecipe, running: str | None) -> Release | None:
     """The release that this product would replace, even a withdrawn one. Its `version` is the one that is in use.
 
     That is the `running` version if it was ever released. Otherwise it is the released version that the audit trail
@@ -113,64 +113,76 @@ def release_in_use(site: Site, product: Product, running: str | None) -> Release
     released = """
         SELECT r.id, time, who, recipe, v.version, reason, limits
         FROM released_versions v JOIN releases r ON r.id = v.release WHERE v.version = ? ORDER BY r.id DESC"""
-    with ledger(site, MIGRATIONS) as connection:
-        for (version,) in chain([(running,)], connection.execute(named, (product.name, product.version))):
+    with ledger(context, MIGRATIONS) as connection:
+        for (version,) in chain([(running,)], connection.execute(named, (loaded_recipe.name, loaded_recipe.version))):
             if row := connection.execute(released, (version,)).fetchone():
                 return _release(row)
     return None
 
 
-def withdrawal_of(site: Site, product: Product) -> Withdrawal | None:
+def withdrawal_of(context: StationContext, loaded_recipe: LoadedRecipe) -> Withdrawal | None:
     """The last one for this product on these cameras. The product may have been released again since."""
     statement = "SELECT w.* FROM withdrawals w JOIN releases ON id = release WHERE setup = ? ORDER BY id DESC"
-    with ledger(site, MIGRATIONS) as connection:
-        row = connection.execute(statement, (_setup(site, product),)).fetchone()
+    with ledger(context, MIGRATIONS) as connection:
+        row = connection.execute(statement, (_setup(context, loaded_recipe),)).fetchone()
     return row and Withdrawal(datetime.fromisoformat(row["time"]), row["who"], row["reason"], bool(row["failed"]))
 
 
-def add_withdrawal(site: Site, actor: Actor, release: Release, reason: str) -> None:
+def add_withdrawal(context: StationContext, actor: Actor, release: Release, reason: str) -> None:
     """It also ends the earlier releases of that version, which would otherwise hold again."""
     statement = f"SELECT * FROM releases WHERE setup = (SELECT setup FROM releases WHERE id = ?) AND {_STANDS}"
-    with ledger(site, MIGRATIONS, write=True) as connection:
+    with ledger(context, MIGRATIONS, write=True) as connection:
         _withdraw(connection, actor, connection.execute(statement, (release.id,)).fetchall(), reason, failed=False)
 
 
-def confirm_by_masters(site: Site, product: Product, actor: Actor = STATION) -> Release | None:
+def confirm_by_masters(context: StationContext, loaded_recipe: LoadedRecipe, actor: Actor = STATION) -> Release | None:
     """Once masters have passed under this product: lift a suspension, if there is one. Returns `release_of`."""
-    with ledger(site, MIGRATIONS, write=True) as connection:
-        release = _find(connection, site, product)
+    with ledger(context, MIGRATIONS, write=True) as connection:
+        release = _find(connection, context, loaded_recipe)
         if not release or not release.suspended:
             return release
-        connection.execute("INSERT INTO released_versions VALUES (?, ?)", (release.id, product.version))
-        after = {"version": product.version, "calibrations": product.calibration_versions}
-        audit_within(connection, actor, "release.confirm", product.name, {"version": release.version}, after)
-        return _find(connection, site, product)
+        connection.execute("INSERT INTO released_versions VALUES (?, ?)", (release.id, loaded_recipe.version))
+        after = {"version": loaded_recipe.version, "calibrations": loaded_recipe.calibration_versions}
+        audit_within(connection, actor, "release.confirm", loaded_recipe.name, {"version": release.version}, after)
+        return _find(connection, context, loaded_recipe)
 
 
 def add_release(
-    site: Site, actor: Actor, product: Product, limits: Sequence[Limit], reason: str, evidence: Mapping[str, object]
+    context: StationContext,
+    actor: Actor,
+    loaded_recipe: LoadedRecipe,
+    limits: Sequence[DriftLimit],
+    reason: str,
+    evidence: Mapping[str, object],
 ) -> Release:
     """Together with its line in the audit trail. A `reason` says that the evidence is thin."""
     plain_limits = [limit.model_dump() for limit in limits]
-    with ledger(site, MIGRATIONS, write=True) as connection:
-        last = _last(connection, product.name)
-        values = (stored(), actor.name, product.name, product.version, _setup(site, product), reason)
+    with ledger(context, MIGRATIONS, write=True) as connection:
+        last = _last(connection, loaded_recipe.name)
+        values = (
+            stored(),
+            actor.name,
+            loaded_recipe.name,
+            loaded_recipe.version,
+            _setup(context, loaded_recipe),
+            reason,
+        )
         row = connection.execute(
             "INSERT INTO releases (time, who, recipe, version, setup, reason, limits) VALUES (?, ?, ?, ?, ?, ?, ?)"
             " RETURNING *",
             (*values, json.dumps(plain_limits)),
         ).fetchone()
-        connection.execute("INSERT INTO released_versions VALUES (?, ?)", (row["id"], product.version))
-        after = {"version": product.version, "thin_evidence": bool(reason), "reason": reason, **evidence}
+        connection.execute("INSERT INTO released_versions VALUES (?, ?)", (row["id"], loaded_recipe.version))
+        after = {"version": loaded_recipe.version, "thin_evidence": bool(reason), "reason": reason, **evidence}
         action = "release.thin" if reason else "release"
-        audit_within(connection, actor, action, product.name, last and {"version": last.version}, after)
+        audit_within(connection, actor, action, loaded_recipe.name, last and {"version": last.version}, after)
         return _release(row)
 
 
 def add_failure(
-    site: Site,
+    context: StationContext,
     actor: Actor,
-    product: Product,
+    loaded_recipe: LoadedRecipe,
     evidence: Mapping[str, object],
     detail: str,
     wrong: Sequence[str],
@@ -181,72 +193,74 @@ def add_failure(
 
     It then withdraws every release of this recipe and these models, and the result says whether there was one.
     """
-    with ledger(site, MIGRATIONS, write=True) as connection:
-        last = _last(connection, product.name)
+    with ledger(context, MIGRATIONS, write=True) as connection:
+        last = _last(connection, loaded_recipe.name)
         if detail:
             facts = (detail, json.dumps(evidence["aims"]), json.dumps(wrong), by_known_bad)
             connection.execute(
                 "INSERT INTO failed_reviews (time, recipe, judge, after_release, detail, aims, wrong, by_known_bad)"
                 " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                (stored(), product.name, _judge(product), last.id if last else 0, *facts),
+                (stored(), loaded_recipe.name, _judge(loaded_recipe), last.id if last else 0, *facts),
             )
-        after = {"version": product.version, **evidence}
-        audit_within(connection, actor, "release.failed", product.name, last and {"version": last.version}, after)
+        after = {"version": loaded_recipe.version, **evidence}
+        audit_within(connection, actor, "release.failed", loaded_recipe.name, last and {"version": last.version}, after)
         standing = connection.execute(f"SELECT * FROM releases WHERE {_STANDS}").fetchall() if detail else []
-        lost = [row for row in standing if _is_release_of(site, row, product)]
+        lost = [row for row in standing if _is_release_of(context, row, loaded_recipe)]
         _withdraw(connection, actor, lost, detail, failed=True)
         return bool(lost)
 
 
-def failures_of(site: Site, product: Product) -> list[Failure]:
+def failures_of(context: StationContext, loaded_recipe: LoadedRecipe) -> list[Failure]:
     """Newest first: all of this recipe and these models, and the last under its name unless a release has followed.
 
     A failure by known bad parts does not hide an earlier one on labelled images.
     """
-    with ledger(site, MIGRATIONS) as connection:
-        last = _last(connection, product.name)
+    with ledger(context, MIGRATIONS) as connection:
+        last = _last(connection, loaded_recipe.name)
         rows = connection.execute(
             "SELECT *, judge = ?1 AS same FROM failed_reviews WHERE judge = ?1"
             " OR id IN (SELECT max(id) FROM failed_reviews WHERE recipe = ?2 AND after_release = ?3"
             " GROUP BY by_known_bad) ORDER BY id DESC",
-            (_judge(product), product.name, last.id if last else 0),
+            (_judge(loaded_recipe), loaded_recipe.name, last.id if last else 0),
         )
         return list(map(_failure, rows))
 
 
-def equipment_of(site: Site, product: Product) -> str:
+def equipment_of(context: StationContext, loaded_recipe: LoadedRecipe) -> str:
     """A hash of the cameras that the recipe uses, as the station file sets them up.
 
     Under an int8 or float16 model it covers the inference device too, since each rounds in its own way.
     """
-    cameras = (site.config.cameras.get(name) for name in product.recipe.cameras)
+    cameras = (context.config.cameras.get(name) for name in loaded_recipe.recipe.cameras)
     settings = (c.model_dump_json(include=_WHAT_SHAPES_A_FRAME, exclude_defaults=True) if c else "" for c in cameras)
-    rounded = any(files.manifest.precision != "float32" for files in product.models.values())
-    return fingerprint(*settings, *([site.config.inference.device] if rounded else []))
+    rounded = any(files.manifest.precision != "float32" for files in loaded_recipe.models.values())
+    return fingerprint(*settings, *([context.config.inference.device] if rounded else []))
 
 
-def _setup(site: Site, product: Product) -> str:
+def _setup(context: StationContext, loaded_recipe: LoadedRecipe) -> str:
     """Everything that a release is bound to, but for the calibrations."""
-    manifests = (files.manifest.version for files in product.models.values())
-    return fingerprint(product.recipe.version, *manifests, *product.check_versions, equipment_of(site, product))
+    manifests = (files.manifest.version for files in loaded_recipe.models.values())
+    return fingerprint(
+        loaded_recipe.recipe.version, *manifests, *loaded_recipe.check_versions, equipment_of(context, loaded_recipe)
+    )
 
 
-def _judge(product: Product) -> str:
+def _judge(loaded_recipe: LoadedRecipe) -> str:
     """The recipe and its models, under any name, number, calibration and camera."""
-    manifests = (files.manifest.version for files in product.models.values())
-    return fingerprint(product.recipe.model_dump_json(exclude={"number"}, exclude_defaults=True), *manifests)
+    manifests = (files.manifest.version for files in loaded_recipe.models.values())
+    return fingerprint(loaded_recipe.recipe.model_dump_json(exclude={"number"}, exclude_defaults=True), *manifests)
 
 
-def _is_release_of(site: Site, row: sqlite3.Row, product: Product) -> bool:
+def _is_release_of(context: StationContext, row: sqlite3.Row, loaded_recipe: LoadedRecipe) -> bool:
     """Also under another name, number, calibration or camera, where the archive can tell."""
-    if row["setup"] == _setup(site, product):
+    if row["setup"] == _setup(context, loaded_recipe):
         return True
     try:
-        released = restore(site, row["version"])
-    except Refusal:
+        released = restore(context, row["version"])
+    except OperationError:
         return False
     # A new appearance check may fail where the released one does not.
-    return _judge(released) == _judge(product) and released.check_versions in ([], product.check_versions)
+    return _judge(released) == _judge(loaded_recipe) and released.check_versions in ([], loaded_recipe.check_versions)
 
 
 def _withdraw(
@@ -264,15 +278,15 @@ def _failure(row: sqlite3.Row) -> Failure:
     return Failure(time, row["detail"], json.loads(row["aims"]), wrong, bool(row["same"]), bool(row["by_known_bad"]))
 
 
-def _find(connection: sqlite3.Connection, site: Site, product: Product) -> Release | None:
+def _find(connection: sqlite3.Connection, context: StationContext, loaded_recipe: LoadedRecipe) -> Release | None:
     """A release from before there were appearance checks does not hold for real cameras."""
-    cameras = (site.config.cameras.get(name) for name in product.recipe.cameras)
-    if product.unchecked_regions and any(camera and not camera.simulated for camera in cameras):
+    cameras = (context.config.cameras.get(name) for name in loaded_recipe.recipe.cameras)
+    if loaded_recipe.unchecked_regions and any(camera and not camera.simulated for camera in cameras):
         return None
     row = connection.execute(
         "SELECT *, NOT EXISTS (SELECT 1 FROM released_versions v WHERE v.release = r.id AND v.version = ?) AS suspended"
         f" FROM releases r WHERE setup = ? AND {_STANDS} ORDER BY suspended, id DESC LIMIT 1",
-        (product.version, _setup(site, product)),
+        (loaded_recipe.version, _setup(context, loaded_recipe)),
     ).fetchone()
     return _release(row, suspended=bool(row["suspended"])) if row else None
 
@@ -283,7 +297,7 @@ def _last(connection: sqlite3.Connection, recipe: str) -> Release | None:
 
 
 def _release(row: sqlite3.Row, *, suspended: bool = False) -> Release:
-    limits = tuple(map(Limit.model_validate, json.loads(row["limits"])))
+    limits = tuple(map(DriftLimit.model_validate, json.loads(row["limits"])))
     time = datetime.fromisoformat(row["time"])
     return Release(row["id"], time, row["who"], row["recipe"], row["version"], row["reason"], limits, suspended)
 

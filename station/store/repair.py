@@ -11,10 +11,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import get_args
 
-from station.core.config import Site
-from station.core.control import Actor, Via
-from station.core.errors import InputError
-from station.core.progress import Watcher
+from station.config.station_file import StationContext
+from station.domain.errors import InputError
+from station.domain.status import Actor, Via
 from station.store import schema
 from station.store.damage import DamagedFile, check_pages
 from station.store.database import RECORDS_MODE, stop_line
@@ -30,6 +29,7 @@ from station.store.salvage import Salvage
 from station.store.times import stored
 from station.store.topics import known_topics
 from station.store.wal import log_bytes
+from station.system.progress import ProgressListener
 
 REPAIRED = "data.repaired"
 _RECORDS = Salvage([schema.MIGRATIONS], ("sessions", "parts", "gaps"), source="parts", derived=("part_classes",))
@@ -60,26 +60,26 @@ class Repair:
         return {**vars(self), "file": str(self.file), "kept": self.kept and str(self.kept)}
 
 
-def repair_records(site: Site, damage: DamagedFile, watcher: Watcher) -> Repair:
+def repair_records(context: StationContext, damage: DamagedFile, progress: ProgressListener) -> Repair:
     """No line may run meanwhile. The records keep their numbers, and a gap says which are lost."""
-    with draft_for(site.database, RECORDS_MODE) as draft:
-        with _filling(draft, site.database) as new:
-            incomplete = _RECORDS.copy(site.database, new, watcher)
+    with draft_for(context.database, RECORDS_MODE) as draft:
+        with _filling(draft, context.database) as new:
+            incomplete = _RECORDS.copy(context.database, new, progress)
             new.commit()
             migrate(new, schema.MIGRATIONS)
-            result, last = _note_losses(site, new, incomplete), last_record(new)
-        kept = replace_database(site.database.parent, site.database, draft)
-    expect_last_record(site, last)
-    return Repair(site.database, damage.why, result, kept)
+            result, last = _note_losses(context, new, incomplete), last_record(new)
+        kept = replace_database(context.database.parent, context.database, draft)
+    expect_last_record(context, last)
+    return Repair(context.database, damage.why, result, kept)
 
 
-def repair_ledger(site: Site, actor: Actor, damage: DamagedFile, watcher: Watcher) -> Repair:
+def repair_ledger(context: StationContext, actor: Actor, damage: DamagedFile, progress: ProgressListener) -> Repair:
     """The audit trail's next entry says what is lost."""
     topics = [topic for topic in known_topics() if topic.name in TOPICS]
     salvage = Salvage(topics, ("audit", "marks", "known_bad_parts", "master_checks"), choose=_audit_or_not)
     with draft_for(damage.path, LEDGER_MODE) as draft:
         with _filling(draft, damage.path) as new:
-            incomplete = salvage.copy(damage.path, new, watcher)
+            incomplete = salvage.copy(damage.path, new, progress)
             new.commit()
             for topic in salvage.topics:
                 migrate(new, topic)
@@ -92,7 +92,7 @@ def repair_ledger(site: Site, actor: Actor, damage: DamagedFile, watcher: Watche
                 result += ". Each recipe must be released again"
             repair = Repair(damage.path, damage.why, result)
             audit_within(new, actor, REPAIRED, damage.path.name, {"damage": damage.why}, {"result": result})
-        return replace(repair, kept=replace_database(site.database.parent, damage.path, draft))
+        return replace(repair, kept=replace_database(context.database.parent, damage.path, draft))
 
 
 def _audit_or_not(row: Sequence[object]) -> str:
@@ -124,8 +124,8 @@ def _filling(draft: Path, damaged: Path) -> Iterator[sqlite3.Connection]:
         check_pages(new, draft)
 
 
-def _note_losses(site: Site, records: sqlite3.Connection, incomplete: set[str]) -> str:
-    last, expected = last_record(records), last_record_expected(site)
+def _note_losses(context: StationContext, records: sqlite3.Connection, incomplete: set[str]) -> str:
+    last, expected = last_record(records), last_record_expected(context)
     (saved,) = records.execute("SELECT count(*) FROM parts").fetchone()
     lost = _newly_missing(records) + ([(last + 1, expected)] if expected > last else [])
     count = sum(end - start + 1 for start, end in lost)
@@ -139,11 +139,11 @@ def _note_losses(site: Site, records: sqlite3.Connection, incomplete: set[str]) 
         result += f". Any records after number {last} are lost" if last else ". All that the file held is lost"
     elif not lost:
         result += ", and none is lost"
-    limits = site.config.records
+    limits = context.config.records
     may_delete = limits.max_days or limits.max_mb or limits.when_disk_full == "overwrite"
     if includes_deleted := bool(lost and may_delete and "dropped" in incomplete):
         result += ". That count may include old records that a retention limit had deleted"
-    if without_images := add_lost_sessions(site, records):
+    if without_images := add_lost_sessions(context, records):
         result += f". Any images and marks of {without_images:,} saved records can no longer be found"
     # New records reuse the numbers after the last one, and must not get the age of the lost ones.
     records.execute("UPDATE running_time SET last_id = ?1 WHERE last_id > ?1", (last,))

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from station.core.evidence import EvidenceConfig
+from station.config.evidence import EvidenceConfig
 
 MB = 10**6
 RECORDS_GIVE_WAY_BYTES = 80 * MB

@@ -2,20 +2,20 @@
 
 from sqlite_utils import Database, Migrations
 
-from station.core.config import Site
+from station.config.station_file import StationContext
 from station.store.ledger import ledger
 from station.store.times import stored
 
 MIGRATIONS = Migrations("first_run")
 
 
-def has_run(site: Site) -> bool:
-    with ledger(site, MIGRATIONS) as connection:
+def has_run(context: StationContext) -> bool:
+    with ledger(context, MIGRATIONS) as connection:
         return connection.execute("SELECT 1 FROM first_run").fetchone() is not None
 
 
-def note_run(site: Site) -> None:
-    with ledger(site, MIGRATIONS, write=True) as connection:
+def note_run(context: StationContext) -> None:
+    with ledger(context, MIGRATIONS, write=True) as connection:
         connection.execute("INSERT OR IGNORE INTO first_run VALUES (1, ?)", (stored(),))
 
 

@@ -9,11 +9,11 @@ from typing import Any
 
 from sqlite_utils import Database, Migrations
 
-from station.core.progress import Watcher
 from station.store.damage import has_zeroed_page, is_lock, tables_of
 from station.store.migrating import applied_migrations, needs_migration
 from station.store.opening import read_only
 from station.store.raw_pages import PAGE_BYTES, raw_rows
+from station.system.progress import ProgressListener
 
 Choice = Callable[[Sequence[object]], str]
 """Names the table of a row whose values fit several."""
@@ -47,7 +47,7 @@ class Salvage:
     derived: Collection[str] = ()
     choose: Choice | None = None
 
-    def copy(self, damaged: Path, new: sqlite3.Connection, watcher: Watcher) -> set[str]:
+    def copy(self, damaged: Path, new: sqlite3.Connection, progress: ProgressListener) -> set[str]:
         """`new` gets the tables of the damaged file's release. Gives those that could not be read to their end."""
         with closing(_opened(damaged)) as old:
             self._create_tables(old, damaged, new)
@@ -56,14 +56,14 @@ class Salvage:
             triggers = new.execute(statement, (self.source,)).fetchall()
             for name, _ in triggers:
                 new.execute(f'DROP TRIGGER "{name}"')
-            watcher.begin(f"Reading {damaged.name}", len(tables))
+            progress.begin(f"Reading {damaged.name}", len(tables))
             first = [name for name in tables if name in self.searched]
-            incomplete = {name for name in first if not _copy_table(old, new, name, "IGNORE", watcher)}
+            incomplete = {name for name in first if not _copy_table(old, new, name, "IGNORE", progress)}
             if incomplete:
                 _copy_raw_rows(damaged, new, incomplete, self.choose)
             # Last, so that stored counts replace those that the triggers made from the rows that are left.
             rest = [name for name in tables if name not in first]
-            incomplete |= {name for name in rest if not _copy_table(old, new, name, "REPLACE", watcher)}
+            incomplete |= {name for name in rest if not _copy_table(old, new, name, "REPLACE", progress)}
         for _, sql in triggers:
             new.execute(sql)
         return incomplete
@@ -99,7 +99,9 @@ def _columns(connection: sqlite3.Connection, table: str) -> list[_Column]:
     return [_Column(*row) for row in connection.execute(statement, (table,))]
 
 
-def _copy_table(old: sqlite3.Connection, new: sqlite3.Connection, table: str, conflict: str, watcher: Watcher) -> bool:
+def _copy_table(
+    old: sqlite3.Connection, new: sqlite3.Connection, table: str, conflict: str, progress: ProgressListener
+) -> bool:
     """From the start up to the damage, and then from the end back to it. False if there was damage."""
     columns = _columns(new, table)
     keys = [f'"{column.name}"' for column in sorted(columns, key=lambda column: column.key) if column.key]
@@ -113,7 +115,7 @@ def _copy_table(old: sqlite3.Connection, new: sqlite3.Connection, table: str, co
         _insert(new, table, columns, rows, conflict)
         if not problems:
             break
-    watcher.advance()
+    progress.advance()
     return not problems
 
 

@@ -5,30 +5,30 @@ from datetime import UTC, datetime, timedelta
 
 from sqlite_utils import Database, Migrations
 
-from station.core.config import Site
-from station.core.shifts import Shift, ShiftHistory
+from station.config.shifts import Shift, ShiftHistory
+from station.config.station_file import StationContext
 from station.store.ledger import ledger
 from station.store.times import stored
 
 MIGRATIONS = Migrations("shifts")
 
 
-def note_shifts(site: Site, now: datetime | None = None) -> None:
+def note_shifts(context: StationContext, now: datetime | None = None) -> None:
     """At each start of the line. Changed shifts hold from the next whole minute, since parts are counted by minute."""
     since = (now or datetime.now(UTC)).replace(second=0, microsecond=0) + timedelta(minutes=1)
-    shifts = json.dumps([shift.model_dump() for shift in site.config.shifts])
-    with ledger(site, MIGRATIONS, write=True) as connection:
+    shifts = json.dumps([shift.model_dump() for shift in context.config.shifts])
+    with ledger(context, MIGRATIONS, write=True) as connection:
         last = connection.execute("SELECT since, shifts FROM shifts ORDER BY id DESC LIMIT 1").fetchone()
         if last is None or last["shifts"] != shifts:
             connection.execute("INSERT INTO shifts (since, shifts) VALUES (?, ?)", (stored(since), shifts))
 
 
-def shift_history(site: Site) -> ShiftHistory:
+def shift_history(context: StationContext) -> ShiftHistory:
     """The station file's shifts serve until the line has noted any."""
-    with ledger(site, MIGRATIONS) as connection:
+    with ledger(context, MIGRATIONS) as connection:
         rows = connection.execute("SELECT since, shifts FROM shifts ORDER BY id").fetchall()
     noted = [(datetime.fromisoformat(since), [Shift(**each) for each in json.loads(shifts)]) for since, shifts in rows]
-    return ShiftHistory(noted[0][1], noted[1:]) if noted else ShiftHistory(site.config.shifts)
+    return ShiftHistory(noted[0][1], noted[1:]) if noted else ShiftHistory(context.config.shifts)
 
 
 @MIGRATIONS()

@@ -11,8 +11,8 @@ from datetime import datetime, timedelta
 from time import monotonic
 from typing import Any
 
-from station.core.config import Site
-from station.core.reasons import Reason
+from station.config.station_file import StationContext
+from station.domain.reasons import Reason
 from station.store.parts import CONFIRMED, StoredPart, classes, key_of, prevailing, records
 from station.store.times import stored
 
@@ -117,10 +117,12 @@ class Findings:
     defects: list[dict[str, Any]]
 
 
-def extent(site: Site, since: datetime, until: datetime, recipe: str | None) -> tuple[datetime, datetime] | None:
+def extent(
+    context: StationContext, since: datetime, until: datetime, recipe: str | None
+) -> tuple[datetime, datetime] | None:
     """The whole minutes from the first production part in that time to the last."""
     values = {"since": stored(since), "until": stored(until), "recipe": recipe}
-    with records(site) as connection:
+    with records(context) as connection:
         first, last = (connection.execute(_EDGE.format(order), values).fetchone() for order in ("ASC", "DESC"))
     if not (first and last):
         return None
@@ -136,10 +138,10 @@ def counts_in(connection: sqlite3.Connection, window: _Window) -> Counter[tuple[
     return +counts
 
 
-def tallies(site: Site, stretches: Sequence[tuple[datetime, datetime]], recipe: str | None) -> Tallies:
+def tallies(context: StationContext, stretches: Sequence[tuple[datetime, datetime]], recipe: str | None) -> Tallies:
     """Stretches begin and end on whole minutes. A part is in all of the counts or in none, also while the line runs."""
     result = Tallies([Counter() for _ in stretches], Grounds())
-    wanted = {"recipe": recipe, "classes": json.dumps(classes(site))}
+    wanted = {"recipe": recipe, "classes": json.dumps(classes(context))}
 
     def read(connection: sqlite3.Connection, index: int, window: _Window) -> None:
         counts = counts_in(connection, window)
@@ -147,11 +149,11 @@ def tallies(site: Site, stretches: Sequence[tuple[datetime, datetime]], recipe: 
             result.counts[index].update(own)
             _add_grounds(connection, window | wanted, result.grounds, among_others=own != counts)
 
-    _read_in_pieces(site, stretches, read)
+    _read_in_pieces(context, stretches, read)
     return replace(result, grounds=replace(result.grounds, found=+result.grounds.found))
 
 
-def returns(site: Site, since: datetime, until: datetime) -> list[Return]:
+def returns(context: StationContext, since: datetime, until: datetime) -> list[Return]:
     """Parts that were judged in that time, and whose judgement before that was a rework."""
     found = {}
 
@@ -165,14 +167,14 @@ def returns(site: Site, since: datetime, until: datetime) -> list[Return]:
     first, step = since - REWORK_RETURNS_WITHIN, REWORK_RETURNS_WITHIN / _READS_AT_ONCE
     stretches = [(first + n * step, first + (n + 1) * step) for n in range(_READS_AT_ONCE)] + [(since, until)]
     with ThreadPoolExecutor(len(stretches)) as pool:
-        list(pool.map(lambda stretch: _read_in_pieces(site, [stretch], read), stretches))
+        list(pool.map(lambda stretch: _read_in_pieces(context, [stretch], read), stretches))
     return list(found.values())
 
 
-def first_pass(site: Site, part: StoredPart) -> str:
+def first_pass(context: StationContext, part: StoredPart) -> str:
     """The key of the record with which a part without a serial first came by, before any rework."""
     record, time, key = part.id, part.time, part.key
-    with records(site) as connection:
+    with records(context) as connection:
         for _ in range(_MOST_PASSES if part.part_id else 0):
             row = connection.execute(_PASS_BEFORE, (part.part_id, record)).fetchone()
             if not row or (row["outcome"], row["recipe"], row["serial"]) != ("rework", part.recipe, ""):
@@ -183,45 +185,47 @@ def first_pass(site: Site, part: StoredPart) -> str:
     return key
 
 
-def gaps(site: Site, since: datetime, until: datetime) -> list[NotedGap]:
+def gaps(context: StationContext, since: datetime, until: datetime) -> list[NotedGap]:
     statement = (
         "SELECT time, count, cause FROM gaps WHERE time >= ? AND time < ? AND corrects IS NULL ORDER BY time, id"
     )
-    with records(site) as connection:
+    with records(context) as connection:
         rows = connection.execute(statement, (stored(since), stored(until))).fetchall()
     return [NotedGap(datetime.fromisoformat(time), count, cause) for time, count, cause in rows]
 
 
-def dropped_until(site: Site) -> datetime | None:
+def dropped_until(context: StationContext) -> datetime | None:
     """The time of the newest record that retention dropped. Its counts stay."""
-    with records(site) as connection:
+    with records(context) as connection:
         (time,) = connection.execute("SELECT max(last_time) FROM dropped").fetchone()
     return datetime.fromisoformat(time) if time else None
 
 
-def was_simulated(site: Site, since: datetime, until: datetime) -> bool:
+def was_simulated(context: StationContext, since: datetime, until: datetime) -> bool:
     statement = """
         SELECT 1 FROM sessions WHERE simulated
         AND (SELECT time FROM parts WHERE session = sessions.id ORDER BY number LIMIT 1) < ?
         AND (SELECT time FROM parts WHERE session = sessions.id ORDER BY number DESC LIMIT 1) >= ?"""
-    with records(site) as connection:
+    with records(context) as connection:
         return connection.execute(statement, (stored(until), stored(since))).fetchone() is not None
 
 
-def findings(site: Site, wanted: Sequence[int]) -> Iterator[Findings]:
+def findings(context: StationContext, wanted: Sequence[int]) -> Iterator[Findings]:
     """In the order of the records that are asked for, without those that are gone."""
     statement = """
         SELECT parts.id, stamp, number, recipe_version, defects FROM json_each(?) AS wanted
         CROSS JOIN parts ON parts.id = wanted.value CROSS JOIN sessions ON sessions.id = session"""
     for start in range(0, len(wanted), _PARTS_IN_ONE_READ):
-        with records(site) as connection:
+        with records(context) as connection:
             rows = connection.execute(statement, (json.dumps(wanted[start : start + _PARTS_IN_ONE_READ]),)).fetchall()
         for record, stamp, number, version, defects in rows:
             yield Findings(record, key_of(stamp, number), version, json.loads(defects))
 
 
 def _read_in_pieces(
-    site: Site, stretches: Sequence[tuple[datetime, datetime]], read: Callable[[sqlite3.Connection, int, _Window], None]
+    context: StationContext,
+    stretches: Sequence[tuple[datetime, datetime]],
+    read: Callable[[sqlite3.Connection, int, _Window], None],
 ) -> None:
     """One transaction for each piece, since the line's log grows while one is open. `read` gets the stretch's index."""
     pieces: deque[tuple[int, _Window]] = deque()
@@ -229,7 +233,7 @@ def _read_in_pieces(
         while since < until:
             pieces.append((index, {"since": stored(since), "until": stored(since := min(since + _ONE_READ, until))}))
     while pieces:
-        with records(site) as connection:
+        with records(context) as connection:
             end = monotonic() + _ONE_CONNECTION_S
             while pieces:
                 with connection:

@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime
 
-from station.core.errors import Refusal
-from station.core.wallclock import first_moment, is_repeated, wall_time
+from station.domain.errors import OperationError
+from station.system.local_time import first_moment, is_repeated, wall_time
 
 
 def stored(moment: datetime | None = None) -> str:
@@ -21,4 +21,4 @@ def entered(text: str) -> datetime:
         moment = datetime.fromisoformat(text.strip())
         return moment.astimezone(UTC) if moment.tzinfo else first_moment(moment)
     except (ValueError, OverflowError, OSError) as error:
-        raise Refusal("bad_time", f"{text[:40]!r} is not a time such as 2025-03-31 14:30") from error
+        raise OperationError("bad_time", f"{text[:40]!r} is not a time such as 2025-03-31 14:30") from error

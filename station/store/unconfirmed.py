@@ -5,12 +5,12 @@ from pathlib import Path
 
 from pydantic import AwareDatetime, ValidationError
 
-from station.core.calibration import Calibration, Settings, Step
-from station.core.config import Site
-from station.core.errors import Refusal
-from station.core.yamlfile import Section
+from station.config.station_file import StationContext
+from station.config.yaml_file import Section
+from station.domain.errors import OperationError
+from station.recipe.calibration import Calibration, Settings, Step
 from station.store.calibrations import Note
-from station.store.files import write_whole
+from station.system.atomic_write import write_whole
 
 KEPT_FOR = timedelta(hours=1)
 
@@ -28,24 +28,24 @@ class Unconfirmed(Section):
     note: Note
 
 
-def unconfirmed(site: Site) -> Unconfirmed | None:
+def unconfirmed(context: StationContext) -> Unconfirmed | None:
     """None if there is none, or if it is too old to say anything about the camera."""
     try:
-        found = Unconfirmed.model_validate_json(_file(site).read_bytes())
+        found = Unconfirmed.model_validate_json(_file(context).read_bytes())
     except (OSError, ValidationError):
         return None
     return found if abs(datetime.now(UTC) - found.time) <= KEPT_FOR else None
 
 
-def set_unconfirmed(site: Site, measurement: Unconfirmed | None) -> None:
+def set_unconfirmed(context: StationContext, measurement: Unconfirmed | None) -> None:
     try:
         if measurement:
-            write_whole(_file(site), measurement.model_dump_json(exclude_defaults=True).encode())
+            write_whole(_file(context), measurement.model_dump_json(exclude_defaults=True).encode())
         else:
-            _file(site).unlink(missing_ok=True)
+            _file(context).unlink(missing_ok=True)
     except OSError as error:
-        raise Refusal("calibration_not_saved", f"{_file(site)}: {error.strerror}") from error
+        raise OperationError("calibration_not_saved", f"{_file(context)}: {error.strerror}") from error
 
 
-def _file(site: Site) -> Path:
-    return site.database.with_name("unconfirmed-calibration.json")
+def _file(context: StationContext) -> Path:
+    return context.database.with_name("unconfirmed-calibration.json")

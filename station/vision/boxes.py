@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.manifest import OUTPUTS, BoxFormat, Manifest
+from station.domain.arrays import Array
+from station.recipe.manifest import OUTPUTS, BoxFormat, Manifest
 from station.vision.checking import failed, named, require_labels, require_scores, require_shape
 from station.vision.findings import MAX_FINDINGS
 

@@ -4,10 +4,10 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.errors import Fault
-from station.core.manifest import BOX_TASKS, MAP_TASKS, OUTPUTS, Manifest
-from station.core.reasons import Reason
+from station.domain.arrays import Array
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
+from station.recipe.manifest import BOX_TASKS, MAP_TASKS, OUTPUTS, Manifest
 
 ROUNDING = 1e-3
 _ANOMALIB = {"defect": "anomaly_map", "score": "pred_score", "label": "pred_label"}

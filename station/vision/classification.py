@@ -5,22 +5,22 @@ import math
 import cv2
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.manifest import GOOD, Manifest
-from station.core.recipe import Region
-from station.core.stopwatch import Stopwatch
-from station.vision.cutout import Cutout, placing, transformed, warp
+from station.domain.arrays import Array
+from station.recipe.manifest import GOOD, Manifest
+from station.recipe.schema import Region
+from station.system.stopwatch import Stopwatch
 from station.vision.findings import WHOLE_BOX, Finding, Findings
 from station.vision.inputs import fitted
 from station.vision.model import Model
+from station.vision.region_image import RegionImage, placing, transformed, warp
 from station.vision.tiling import cut_tiles
 
 _OUTLINE_CELLS = 256
 
 
-def find_class(model: Model, cutout: Cutout, region: Region, stopwatch: Stopwatch) -> Findings:
+def find_class(model: Model, region_image: RegionImage, region: Region, stopwatch: Stopwatch) -> Findings:
     """Each tile is classified, and each class is reported once, from its worst tile."""
-    shown = fitted(cutout.blanked(), model.input)
+    shown = fitted(region_image.blanked(), model.input)
     tiles = cut_tiles(shown.image, model.input, region.tiles)
     answers = list(model.run_all([tile.image for tile in tiles]))
     stopwatch.lap("network")
@@ -35,7 +35,7 @@ def find_class(model: Model, cutout: Cutout, region: Region, stopwatch: Stopwatc
         if score >= region.lowest_score and kind not in findings:
             corners = transformed(tiles[n].corners, shown.to_region)
             heat = _heat_of(kind, answers[n].get("heat"), model.manifest.defect_classes)
-            findings[kind] = Finding(kind, score, *_hot_area(heat, corners, cutout))
+            findings[kind] = Finding(kind, score, *_hot_area(heat, corners, region_image))
     stopwatch.lap("decode")
     return Findings(scored[0][0], tuple(findings.values()))
 
@@ -55,9 +55,11 @@ def _heat_of(kind: str, maps: Array | None, defect_classes: tuple[str, ...]) -> 
     return maps[defect_classes.index(kind)] if maps is not None and len(maps) == len(defect_classes) else None
 
 
-def _hot_area(heat: Array | None, corners: Array, cutout: Cutout) -> tuple[tuple[float, float, float, float], Array]:
+def _hot_area(
+    heat: Array | None, corners: Array, region_image: RegionImage
+) -> tuple[tuple[float, float, float, float], Array]:
     """Where the heat reaches half of its peak. `corners` are those of the model's input, which may overhang."""
-    (left, top), (right, bottom) = np.clip(corners, 0, cutout.size).tolist()
+    (left, top), (right, bottom) = np.clip(corners, 0, region_image.size).tolist()
     box = (left, top, right - left, bottom - top)
     if heat is None:
         return box, WHOLE_BOX

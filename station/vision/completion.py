@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.manifest import BOX_TASKS, GOOD, MAP_TASKS, OUTPUTS, Manifest, ModelInput, ModelOutput
+from station.domain.arrays import Array
+from station.recipe.manifest import BOX_TASKS, GOOD, MAP_TASKS, OUTPUTS, Manifest, ModelInput, ModelOutput
 from station.vision import yolo
 from station.vision.boxes import FORMATS
 from station.vision.checking import adds_up, file_names, named

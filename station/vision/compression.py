@@ -9,13 +9,13 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.evidence import CompressedImage
-from station.core.images import encode_image
-from station.core.judgement import Look
-from station.core.recipe import Region, View
-from station.core.steps import FindGroove, FindPart, Rectangle
-from station.vision.cutout import transformed
+from station.config.evidence import CompressedImage
+from station.domain.arrays import Array
+from station.domain.result import Look
+from station.recipe.schema import Region, View
+from station.recipe.steps import FindGroove, FindPart, Rectangle
+from station.system.image_files import encode_image
+from station.vision.region_image import transformed
 
 _BLOCK = 8
 _MARGIN = 16

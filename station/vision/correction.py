@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.calibration import Calibration
-from station.core.errors import Fault
-from station.core.reasons import Reason
-from station.core.recipe import View
-from station.vision.cutout import Cutout, placing, warp
+from station.domain.arrays import Array
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
+from station.recipe.calibration import Calibration
+from station.recipe.schema import View
+from station.vision.region_image import RegionImage, placing, warp
 
 SATURATED = 250
 _COARSE = 4
@@ -39,15 +39,15 @@ class _Field:
         # Shading is steepest at the corners, so its slope is carried on past the outermost cells' centres.
         return cls(np.pad(values, 1, "reflect", reflect_type="odd"), placing(1, 1) @ to_cells)
 
-    def under(self, cutout: Cutout) -> Array:
-        (width, height), to_cells = cutout.size, self.to_cells @ cutout.to_frame
+    def under(self, region_image: RegionImage) -> Array:
+        (width, height), to_cells = region_image.size, self.to_cells @ region_image.to_frame
         shares = np.full(2, 1 / _COARSE)
         if len(self.cells) == 1:
             # A scan's table changes from column to column, and along the region only as far as that lies askew.
             shares = np.minimum(1, _COARSE * np.abs(to_cells[0, :2]))
-        coarse = tuple(np.ceil(shares * cutout.size).clip(1).astype(int).tolist())
+        coarse = tuple(np.ceil(shares * region_image.size).clip(1).astype(int).tolist())
         to_cells = to_cells @ placing(0, 0, width / coarse[0], height / coarse[1])
-        return cv2.resize(warp(self.cells, to_cells, coarse, cv2.INTER_LINEAR), cutout.size)
+        return cv2.resize(warp(self.cells, to_cells, coarse, cv2.INTER_LINEAR), region_image.size)
 
 
 @dataclass(frozen=True)
@@ -64,13 +64,13 @@ class Shading:
         dark, gain = (_Field.over(table.values, calibration) if table else None for table in tables)
         return cls(calibration, dark, gain) if dark or gain else None
 
-    def corrected(self, cutout: Cutout) -> Cutout:
+    def corrected(self, region_image: RegionImage) -> RegionImage:
         """A saturated pixel's true brightness is unknown, so it stays white and does not pass for a sound grey."""
-        image = cutout.image.astype(np.float32)
+        image = region_image.image.astype(np.float32)
         if self.dark:
-            image -= self.dark.under(cutout)
+            image -= self.dark.under(region_image)
         if self.gain:
-            image *= self.gain.under(cutout)
-        glints = cv2.threshold(cutout.image, SATURATED - 1, 0, cv2.THRESH_TOZERO)[1]
+            image *= self.gain.under(region_image)
+        glints = cv2.threshold(region_image.image, SATURATED - 1, 0, cv2.THRESH_TOZERO)[1]
         cv2.threshold(image, 0, 0, cv2.THRESH_TOZERO, image)
-        return replace(cutout, image=cv2.max(cv2.convertScaleAbs(image), glints))
+        return replace(region_image, image=cv2.max(cv2.convertScaleAbs(image), glints))

@@ -12,8 +12,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.manifest import BOX_TASKS, MAP_TASKS, OUTPUTS, Manifest
+from station.domain.arrays import Array
+from station.recipe.manifest import BOX_TASKS, MAP_TASKS, OUTPUTS, Manifest
 from station.vision.checking import file_names
 from station.vision.outputs import translate
 from station.vision.runtime import Network

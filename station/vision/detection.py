@@ -7,16 +7,16 @@ from itertools import compress
 import cv2
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.errors import Fault
-from station.core.manifest import GOOD
-from station.core.reasons import Reason
-from station.core.recipe import Region
-from station.core.stopwatch import Stopwatch
-from station.vision.cutout import Cutout, box_within, placing, transformed, warp
+from station.domain.arrays import Array
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
+from station.recipe.manifest import GOOD
+from station.recipe.schema import Region
+from station.system.stopwatch import Stopwatch
 from station.vision.findings import MAX_FINDINGS, WHOLE_BOX, Finding, Findings
 from station.vision.inputs import fitted
 from station.vision.model import Model
+from station.vision.region_image import RegionImage, box_within, placing, transformed, warp
 from station.vision.rounding import outlined_if_solid
 from station.vision.seams import corners_of, join_pieces, overlaps
 from station.vision.tiling import cut_tiles
@@ -25,10 +25,10 @@ from station.vision.tracing import continuations
 _DUPLICATE_IOU = 0.5
 
 
-def find_objects(model: Model, cutout: Cutout, region: Region, stopwatch: Stopwatch) -> Findings:
-    shown, lowest = fitted(cutout.image, model.input), region.lowest_score
+def find_objects(model: Model, region_image: RegionImage, region: Region, stopwatch: Stopwatch) -> Findings:
+    shown, lowest = fitted(region_image.image, model.input), region.lowest_score
     tiles = cut_tiles(shown.image, model.input, region.tiles)
-    ignored = cutout.ignore_mask(cutout.size) if cutout.ignored else None
+    ignored = region_image.ignore_mask(region_image.size) if region_image.ignored else None
     windows = np.array([transformed(tile.corners, shown.to_region) for tile in tiles])
     # The end of a defect may look faint to the tile that sees only that end.
     floor = lowest / 2 if len(tiles) > 1 or region.limits_size else lowest
@@ -37,7 +37,7 @@ def find_objects(model: Model, cutout: Cutout, region: Region, stopwatch: Stopwa
         outputs = model.run(tile.image)
         stopwatch.lap("network")
         candidates = _Candidates(outputs, model.manifest.classes, shown.to_region @ placing(tile.x, tile.y), window)
-        pieces.append(list(candidates.best(floor, cutout.size, ignored)))
+        pieces.append(list(candidates.best(floor, region_image.size, ignored)))
         overflowed |= sum(piece.score >= lowest for piece in pieces[-1]) > MAX_FINDINGS
         overflowed |= "cut_off" in outputs and outputs["cut_off"].item() >= lowest
         stopwatch.lap("decode")
@@ -48,8 +48,8 @@ def find_objects(model: Model, cutout: Cutout, region: Region, stopwatch: Stopwa
     findings = [found for found in whole if found.score >= lowest]
     faint = []
     if findings and region.limits_size:
-        faint = [*_beside(whole[len(findings) :], findings), *continuations(findings, cutout.image, ignored)]
-        findings = [outlined_if_solid(found, cutout.image) for found in findings]
+        faint = [*_beside(whole[len(findings) :], findings), *continuations(findings, region_image.image, ignored)]
+        findings = [outlined_if_solid(found, region_image.image) for found in findings]
     stopwatch.lap("decode")
     return Findings(highest, tuple(findings[:MAX_FINDINGS]), overflowed or len(findings) > MAX_FINDINGS, tuple(faint))
 

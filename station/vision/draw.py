@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.evidence import Outline
-from station.core.judgement import Defect
+from station.config.evidence import Outline
+from station.domain.arrays import Array
+from station.domain.result import Defect
 from station.vision.measure import paint
 
 MOST_POINTS = 20_000

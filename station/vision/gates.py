@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.errors import Fault
-from station.core.judgement import DecidedFault, Decision, Reading
-from station.core.reasons import Reason
-from station.core.recipe import Gates
+from station.domain.arrays import Array
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
+from station.domain.result import DecidedFault, Decision, Reading
+from station.recipe.schema import Gates
 
 MIN_SIDE = 16
 _BLACK, _WHITE = 16, 250

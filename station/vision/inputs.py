@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.errors import Fault
-from station.core.manifest import ModelInput
-from station.core.reasons import Reason
-from station.core.steps import MAX_SIDE
-from station.vision.cutout import placing
+from station.config.cameras import MAX_SIDE
+from station.domain.arrays import Array
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
+from station.recipe.manifest import ModelInput
+from station.vision.region_image import placing
 from station.vision.steps import resized
 
 _LETTERBOX_GREY = 114

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from station.core.arrays import Array
+from station.domain.arrays import Array
 from station.vision.findings import WHOLE_BOX, Finding
 from station.vision.seams import corners_of
 

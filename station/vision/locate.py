@@ -5,12 +5,12 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.errors import Fault
-from station.core.reasons import Reason
-from station.core.steps import FindGroove, FindPart
-from station.vision.cutout import Cutout, Symmetry, placing, turning, warp
+from station.domain.arrays import Array
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
+from station.recipe.steps import FindGroove, FindPart
 from station.vision.pose import find_pose
+from station.vision.region_image import RegionImage, Symmetry, placing, turning, warp
 
 _SAMPLES_ACROSS = 128
 _EXTRA_PART_SHARE = 0.25
@@ -18,15 +18,17 @@ _MOST_BLOBS_TRACED = 60_000
 _SAMPLES_FOR_A_BLOB = 16
 
 
-def find_part(cutout: Cutout, step: FindPart, position: int = 0) -> Cutout:
+def find_part(region_image: RegionImage, step: FindPart, position: int = 0) -> RegionImage:
     """Cut out the part, straightened. Anything but exactly one whole part is a fault.
 
     Where the outline looks alike in several positions, `position` chooses among them.
     """
     # Every few pixels are enough to place the part, and cost a fraction of the full frame.
-    stride = max(1, min(step.width_px[0] // _SAMPLES_ACROSS, *cutout.size))
-    size = (cutout.size[0] // stride, cutout.size[1] // stride)
-    sampled = cv2.resize(cutout.image[: size[1] * stride, : size[0] * stride], size, interpolation=cv2.INTER_NEAREST)
+    stride = max(1, min(step.width_px[0] // _SAMPLES_ACROSS, *region_image.size))
+    size = (region_image.size[0] // stride, region_image.size[1] // stride)
+    sampled = cv2.resize(
+        region_image.image[: size[1] * stride, : size[0] * stride], size, interpolation=cv2.INTER_NEAREST
+    )
     mode = cv2.THRESH_BINARY if step.polarity == "bright" else cv2.THRESH_BINARY_INV
     solid = cv2.threshold(sampled, step.threshold, 255, mode)[1]
     solid = cv2.morphologyEx(solid, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
@@ -51,8 +53,10 @@ def find_part(cutout: Cutout, step: FindPart, position: int = 0) -> Cutout:
     across, down = (round((side + 1) * stride) + 2 * step.margin_px for side in (pose.length, pose.width))
     from_centre = placing(pose.centre[0] * stride + 0.5, pose.centre[1] * stride + 0.5) @ turning(pose.angle)
     to_here = from_centre @ placing(-across / 2, -down / 2)
-    symmetry = Symmetry(pose.positions, cutout.to_frame @ from_centre, pose.slack * stride, len(cutout.ignored))
-    part = cutout.moved(warp(cutout.image, to_here, (across, down), cv2.INTER_LINEAR), to_here)
+    symmetry = Symmetry(
+        pose.positions, region_image.to_frame @ from_centre, pose.slack * stride, len(region_image.ignored)
+    )
+    part = region_image.moved(warp(region_image.image, to_here, (across, down), cv2.INTER_LINEAR), to_here)
     return replace(part, symmetry=None if pose.positions == 1 else symmetry, beyond=(-step.margin_px,) * 4)
 
 
@@ -86,10 +90,10 @@ def _without_specks(solid: Array, least_box: float) -> Array:
     return np.asarray(kept.view(np.uint8).take(blobs.astype(np.intp)))
 
 
-def find_groove(cutout: Cutout, step: FindGroove) -> Cutout:
+def find_groove(region_image: RegionImage, step: FindGroove) -> RegionImage:
     """Cut out the band between the two brightest ridges that lie a groove's width apart."""
     horizontal = step.direction == "horizontal"
-    profile = cv2.reduce(cutout.image, int(horizontal), cv2.REDUCE_AVG, dtype=cv2.CV_32F).reshape(1, -1)
+    profile = cv2.reduce(region_image.image, int(horizontal), cv2.REDUCE_AVG, dtype=cv2.CV_32F).reshape(1, -1)
     profile = cv2.GaussianBlur(profile, (0, 0), 1.5)
     # A ridge is what stands above its surroundings on both sides, whatever the shading.
     reach = np.ones((1, max(3, step.width_px[0] | 1)), np.uint8)
@@ -104,7 +108,11 @@ def find_groove(cutout: Cutout, step: FindGroove) -> Cutout:
         raise Fault(Reason.NO_PART, f"found {len(ridges)} bright edges, but not {wanted}")
     first, second = ridges[list(np.unravel_index(strength.argmax(), strength.shape))].tolist()
     start, end = max(0, first - step.margin_px), min(profile.size, second + 1 + step.margin_px)
-    (left, top, right, bottom), before, after = cutout.beyond, start - first, second + 1 - end
+    (left, top, right, bottom), before, after = region_image.beyond, start - first, second + 1 - end
     if horizontal:
-        return replace(cutout.cropped(0, start, cutout.size[0], end - start), beyond=(left, before, right, after))
-    return replace(cutout.cropped(start, 0, end - start, cutout.size[1]), beyond=(before, top, after, bottom))
+        return replace(
+            region_image.cropped(0, start, region_image.size[0], end - start), beyond=(left, before, right, after)
+        )
+    return replace(
+        region_image.cropped(start, 0, end - start, region_image.size[1]), beyond=(before, top, after, bottom)
+    )

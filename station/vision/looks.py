@@ -3,22 +3,24 @@
 import cv2
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.judgement import Look
-from station.core.recipe import Region
-from station.core.steps import FindGroove, FindPart
-from station.vision.cutout import Cutout, transformed
+from station.domain.arrays import Array
+from station.domain.result import Look
+from station.recipe.schema import Region
+from station.recipe.steps import FindGroove, FindPart
 from station.vision.gates import Quality
+from station.vision.region_image import RegionImage, transformed
 
 _SAMPLES_ACROSS = 64
 
 
-def look_of(view: str, region: Region, cutout: Cutout, as_shot: Array, quality: Quality) -> Look:
+def look_of(view: str, region: Region, region_image: RegionImage, as_shot: Array, quality: Quality) -> Look:
     """A region that follows the part lies where the part does. In a fixed one, the part must be sought."""
     follows = any(isinstance(step, FindPart | FindGroove) for step in region.steps)
-    place = np.multiply((0.5, 0.5) if follows else _centre_of_contrast(as_shot), cutout.size)
-    x, y = transformed(place, cutout.to_frame).tolist()
-    return Look(view, region.name, quality.brightness, quality.sharpness, x, y, None, cutout.to_frame, cutout.size)
+    place = np.multiply((0.5, 0.5) if follows else _centre_of_contrast(as_shot), region_image.size)
+    x, y = transformed(place, region_image.to_frame).tolist()
+    return Look(
+        view, region.name, quality.brightness, quality.sharpness, x, y, None, region_image.to_frame, region_image.size
+    )
 
 
 def _centre_of_contrast(image: Array) -> tuple[float, float]:

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.calibration import Calibration
-from station.core.judgement import Defect, Footprint
-from station.core.recipe import Region, View
-from station.vision.cutout import Cutout, box_within, placing, transformed, warp
+from station.domain.arrays import Array
+from station.domain.result import Defect, Footprint
+from station.recipe.calibration import Calibration
+from station.recipe.schema import Region, View
 from station.vision.edges import is_cut_off
 from station.vision.findings import Finding, Findings
 from station.vision.joining import cells_to_join, joined, nearby_groups
+from station.vision.region_image import RegionImage, box_within, placing, transformed, warp
 
 _CELL_CORNERS = np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
 _SAMPLES = 64
@@ -47,7 +47,7 @@ def measure_all(
     findings: Findings,
     view: View,
     region: Region,
-    cutout: Cutout,
+    region_image: RegionImage,
     frame_size: tuple[int, int],
     zones: Mapping[str, Array],
     calibration: Calibration | None,
@@ -57,19 +57,21 @@ def measure_all(
         return Measured((), (), (), findings.overflowed)
 
     def defect_of(finding: Finding) -> Defect:
-        return replace(measure(finding, cutout, frame_size, zones, calibration), view=view.name, region=region.name)
+        return replace(
+            measure(finding, region_image, frame_size, zones, calibration), view=view.name, region=region.name
+        )
 
     defects, pieces = tuple(map(defect_of, items)), (*items, *findings.faint)
     unruled = tuple(
-        each for each, found in zip(defects, items, strict=True) if _is_unruled(found, region, cutout, zones)
+        each for each, found in zip(defects, items, strict=True) if _is_unruled(found, region, region_image, zones)
     )
     limited = {rule.kind for rule in region.rules if rule.sizes} & {found.kind for found in items}
     cut_off = {
         each
         for each, found in zip(defects, items, strict=True)
-        if found.kind in limited and is_cut_off(found, view, region, cutout)
+        if found.kind in limited and is_cut_off(found, view, region, region_image)
     }
-    groups, budget = [], _MOST_COVERS * float(cutout.image.size)
+    groups, budget = [], _MOST_COVERS * float(region_image.image.size)
     for numbers in nearby_groups(pieces) if limited else ():
         own = [n for n in numbers if n < len(items) and items[n].kind in limited]
         if not own:
@@ -80,14 +82,14 @@ def measure_all(
         for kind in dict.fromkeys(items[n].kind for n in own):
             alike = tuple(n for n in own if items[n].kind == kind)
             groups.append(Group(replace(whole, kind=kind, score=max(items[n].score for n in alike)), alike))
-            if is_cut_off(together, view, region, cutout):
+            if is_cut_off(together, view, region, region_image):
                 cut_off.add(groups[-1].whole)
     return Measured(defects, tuple(groups), unruled, findings.overflowed or budget < 0, frozenset(cut_off))
 
 
 def measure(
     finding: Finding,
-    cutout: Cutout,
+    region_image: RegionImage,
     frame_size: tuple[int, int],
     zones: Mapping[str, Array],
     calibration: Calibration | None,
@@ -95,7 +97,7 @@ def measure(
     """Length is the longest straight line across the defect. It is in each zone that it touches."""
     x, y, width, height = finding.box
     to_region = placing(x, y, width / finding.mask.shape[1], height / finding.mask.shape[0])
-    to_frame = cutout.to_frame @ to_region
+    to_frame = region_image.to_frame @ to_region
     hull = transformed(hull_of(finding.mask), to_frame)
 
     box = box_within(frame_size, *map(math.floor, hull.min(0) + 1e-6), *map(math.ceil, hull.max(0) - 1e-6))
@@ -113,9 +115,9 @@ def measure(
         length_px=round(longest_line(hull), 1),
         area_mm2=area_mm2,
         length_mm=length_mm,
-        zones=tuple(name for name, outline in zones.items() if _touches(finding, outline, cutout)),
-        place=_place(finding, to_region, cutout.size),
-        region_size=cutout.size,
+        zones=tuple(name for name, outline in zones.items() if _touches(finding, outline, region_image)),
+        place=_place(finding, to_region, region_image.size),
+        region_size=region_image.size,
         footprint=Footprint(finding.mask, to_frame),
     )
 
@@ -164,28 +166,28 @@ def longest_line(hull: Array) -> float:
     return math.sqrt((np.square(x[:, None] - x) + np.square(y[:, None] - y)).max())
 
 
-def _touches(finding: Finding, outline: Array, cutout: Cutout) -> bool:
+def _touches(finding: Finding, outline: Array, region_image: RegionImage) -> bool:
     x, y, width, height = finding.box
     apart = (outline.max(0) <= (x, y)).any() or (outline.min(0) >= (x + width, y + height)).any()
-    if apart and not cutout.symmetry:
+    if apart and not region_image.symmetry:
         return False
-    return bool(_in_zones(finding, [outline], cutout, always=False).any())
+    return bool(_in_zones(finding, [outline], region_image, always=False).any())
 
 
-def _is_unruled(finding: Finding, region: Region, cutout: Cutout, zones: Mapping[str, Array]) -> bool:
+def _is_unruled(finding: Finding, region: Region, region_image: RegionImage, zones: Mapping[str, Array]) -> bool:
     places = {rule.zone for rule in region.rules if rule.kind == finding.kind}
     if not places or None in places:
         return not places
-    return not _in_zones(finding, [zones[name] for name in places if name], cutout, always=True).all()
+    return not _in_zones(finding, [zones[name] for name in places if name], region_image, always=True).all()
 
 
-def _in_zones(finding: Finding, outlines: Sequence[Array], cutout: Cutout, *, always: bool) -> Array:
+def _in_zones(finding: Finding, outlines: Sequence[Array], region_image: RegionImage, *, always: bool) -> Array:
     """For each pixel of the finding, whether the zones cover it."""
     x, y, width, height = finding.box
     size = (math.ceil(width), math.ceil(height))
-    in_frame = [transformed(outline, cutout.to_frame) for outline in outlines]
-    covered = cutout.covered(in_frame, size, placing(x, y, width / size[0], height / size[1]), always=always)
+    in_frame = [transformed(outline, region_image.to_frame) for outline in outlines]
+    covered = region_image.covered(in_frame, size, placing(x, y, width / size[0], height / size[1]), always=always)
     # A map's last cells may reach past the region's edge, where no zone is drawn.
-    seen = np.s_[: max(1, int(cutout.size[1] - y)), : max(1, int(cutout.size[0] - x))]
+    seen = np.s_[: max(1, int(region_image.size[1] - y)), : max(1, int(region_image.size[0] - x))]
     own = cv2.resize(finding.mask, size, interpolation=cv2.INTER_NEAREST) > 0
     return np.asarray(covered[seen][own[seen]] if own[seen].any() else covered[own])

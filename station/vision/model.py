@@ -4,11 +4,11 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from station.core.arrays import Array
-from station.core.config import Inference
-from station.core.errors import Fault, InputError
-from station.core.manifest import Manifest, ModelInput
-from station.core.product import ModelFiles
+from station.config.station_file import Inference
+from station.domain.arrays import Array
+from station.domain.errors import Fault, InputError
+from station.recipe.loading import ModelFiles
+from station.recipe.manifest import Manifest, ModelInput
 from station.vision import runtime, yolo
 from station.vision.completion import completed
 from station.vision.outputs import translate

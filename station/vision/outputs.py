@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.manifest import BOX_TASKS, GOOD, IMAGE_OUTPUTS, Manifest
+from station.domain.arrays import Array
+from station.recipe.manifest import BOX_TASKS, GOOD, IMAGE_OUTPUTS, Manifest
 from station.vision import boxes, yolo
 from station.vision.checking import adds_up, failed, file_names, named, require_labels, require_scores, require_shape
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.errors import Fault
-from station.core.reasons import Reason
-from station.vision.cutout import ANY_ANGLE
+from station.domain.arrays import Array
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
+from station.vision.region_image import ANY_ANGLE
 
 _LONG = 1.1
 _SQUARE_FILL = 0.9

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from station.core.config import Inference
-from station.core.errors import Fault, InputError
-from station.core.manifest import ModelInput
-from station.core.product import Product
-from station.core.recipe import Region
-from station.core.steps import FindGroove, FindPart, Rectangle, Resize
+from station.config.station_file import Inference
+from station.domain.errors import Fault, InputError
+from station.recipe.loading import LoadedRecipe
+from station.recipe.manifest import ModelInput
+from station.recipe.schema import Region
+from station.recipe.steps import FindGroove, FindPart, Rectangle, Resize
 from station.vision.inputs import fit
 from station.vision.model import Model, open_model
 from station.vision.reference import alike, patterns
@@ -24,16 +24,16 @@ _GUESS = 512
 _PLAIN = {"openvino": "cpu", "tensorrt": "cuda"}
 
 
-def open_prepared(product: Product, name: str, inference: Inference) -> Model:
+def open_prepared(loaded_recipe: LoadedRecipe, name: str, inference: Inference) -> Model:
     """Sizes that the recipe does not fix are left to ONNX Runtime, on the CPU or on CUDA."""
-    files = product.models[name]
+    files = loaded_recipe.models[name]
     model = open_model(files, inference)
-    _require_scores_kept(product, name, model)
+    _require_scores_kept(loaded_recipe, name, model)
     # The length of a list of boxes changes with each part: buffers would not fit, and TensorRT would build again.
     lists = files.manifest.task in ("boxes", "instances")
     if inference.device == "cpu" or (inference.on_gpu and lists) or not (network := model.network):
         return model
-    for shape in _shapes(product, name, model.input, network):
+    for shape in _shapes(loaded_recipe, name, model.input, network):
         try:
             _prepare(model, network, *shape)
         except InputError:
@@ -47,33 +47,34 @@ def open_prepared(product: Product, name: str, inference: Inference) -> Model:
     return model
 
 
-def _require_scores_kept(product: Product, name: str, model: Model) -> None:
+def _require_scores_kept(loaded_recipe: LoadedRecipe, name: str, model: Model) -> None:
     """A recipe must not wait for scores that the file itself drops."""
-    regions = (region for view in product.recipe.views for region in view.regions if region.model == name)
+    regions = (region for view in loaded_recipe.recipe.views for region in view.regions if region.model == name)
     for region in regions:
         if round(region.lowest_score, 3) < round(model.lowest_score, 3):
             raise InputError(
-                f"recipe {product.name}: region {region.name} acts on scores from {region.lowest_score:g}, but model "
+                f"recipe {loaded_recipe.name}: region {region.name} acts on scores from {region.lowest_score:g}, "
+                "but model "
                 f"{name} drops all boxes under {model.lowest_score:.3g}; export it again with a lower conf, or "
                 "without nms=True"
             )
 
 
-def require_used(product: Product, models: Iterable[str], inference: Inference) -> None:
+def require_used(loaded_recipe: LoadedRecipe, models: Iterable[str], inference: Inference) -> None:
     """What was checked or timed on ONNX Runtime must not pass for the device's work."""
-    networks = (open_prepared(product, name, inference).network for name in models)
+    networks = (open_prepared(loaded_recipe, name, inference).network for name in models)
     if (plain := _PLAIN.get(inference.device)) and not any(network and network.prepared for network in networks):
         raise InputError(
-            f"recipe {product.name} would not use {inference.device}, which takes only regions of a fixed size"
+            f"recipe {loaded_recipe.name} would not use {inference.device}, which takes only regions of a fixed size"
             f"{' and no boxes or instances' * inference.on_gpu}; "
             f"add a resize or rectangle step, or give --device {plain}"
         )
 
 
-def _shapes(product: Product, name: str, spec: ModelInput, network: Network) -> list[tuple[int, int, int]]:
+def _shapes(loaded_recipe: LoadedRecipe, name: str, spec: ModelInput, network: Network) -> list[tuple[int, int, int]]:
     """Each as count, height and width; single images last, so that batches are compared with the plain way."""
     counts = Counter[tuple[int, int]]()
-    for region in (region for view in product.recipe.views for region in view.regions if name in region.models):
+    for region in (region for view in loaded_recipe.recipe.views for region in view.regions if name in region.models):
         if size := _fixed_size(region) or spec.size:
             try:
                 tiles = cut_tiles(fit(np.zeros(size[::-1], np.uint8), spec), spec, region.tiles)

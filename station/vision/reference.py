@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.manifest import Manifest, ModelInput, Reference, Task
+from station.domain.arrays import Array
+from station.recipe.manifest import Manifest, ModelInput, Reference, Task
 from station.vision.runtime import Runner, reference_pattern, sample_output
 
 _SIZE = (160, 96)

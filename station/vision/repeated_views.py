@@ -10,12 +10,12 @@ from itertools import combinations
 import cv2
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.judgement import Decision, Judgement, Texture, Verdict
-from station.core.reasons import Reason
-from station.core.recipe import Recipe, Region, View
-from station.core.steps import Clahe, Ignore
-from station.vision.cutout import Cutout
+from station.domain.arrays import Array
+from station.domain.reasons import Reason
+from station.domain.result import Decision, InspectionResult, Texture, Verdict
+from station.recipe.schema import Recipe, Region, View
+from station.recipe.steps import Clahe, Ignore
+from station.vision.region_image import RegionImage
 
 _CELLS = 64
 _SAMPLES_ACROSS_CELL = 4
@@ -39,22 +39,22 @@ class ViewComparison:
         ]
         self._views = {view for pair in self._pairs for view in pair[:2]}
 
-    def texture_of(self, view: View, cutout: Cutout, as_shot: Array) -> Texture | None:
+    def texture_of(self, view: View, region_image: RegionImage, as_shot: Array) -> Texture | None:
         """None for a view that is compared with no other."""
-        return _texture_of(cutout, as_shot) if view.name in self._views else None
+        return _texture_of(region_image, as_shot) if view.name in self._views else None
 
-    def checked(self, judgement: Judgement) -> Judgement:
+    def checked(self, result: InspectionResult) -> InspectionResult:
         """A whole part's judgement, or a fault in its place if two of its views show the same place."""
-        if judgement.reason.is_fault:
-            return judgement
-        textures = {(look.view, look.region): look.texture for look in judgement.looks if look.texture}
+        if result.reason.is_fault:
+            return result
+        textures = {(look.view, look.region): look.texture for look in result.looks if look.texture}
         for first, second, regions in self._pairs:
             # One region may rightly lie on something that stands still, such as the fixture.
             if all(difference(textures[first, a], textures[second, b]) < _LEAST_DIFFERENCE for a, b in regions):
                 detail = f"views {first} and {second} show the same place"
                 decision = Decision("fault", second, regions[0][1])
-                return Judgement(Verdict.REJECT, Reason.PART_NOT_MOVED, detail, None, (), judgement.looks, decision)
-        return judgement
+                return InspectionResult(Verdict.REJECT, Reason.PART_NOT_MOVED, detail, None, (), result.looks, decision)
+        return result
 
 
 def difference(first: Texture, second: Texture) -> float:
@@ -65,14 +65,14 @@ def difference(first: Texture, second: Texture) -> float:
     return opposite / max(cells, _LEAST_CELLS)
 
 
-def _texture_of(cutout: Cutout, image: Array) -> Texture:
+def _texture_of(region_image: RegionImage, image: Array) -> Texture:
     # Each of the two steps averages 2 by 2 pixels, so the cost does not grow with the region.
     samples = cv2.resize(image, (2 * _CELLS, 2 * _CELLS), interpolation=cv2.INTER_LINEAR)
     cells = cv2.resize(samples, (_CELLS, _CELLS), interpolation=cv2.INTER_AREA).astype(np.float32)
     smooth = cv2.GaussianBlur(cells, (3, 3), 0)
     contrast = smooth - cv2.blur(smooth, (7, 7))
-    if cutout.ignored:
-        contrast[cv2.dilate(cutout.ignore_mask((_CELLS, _CELLS)), np.ones((9, 9), np.uint8)) > 0] = 0
+    if region_image.ignored:
+        contrast[cv2.dilate(region_image.ignore_mask((_CELLS, _CELLS)), np.ones((9, 9), np.uint8)) > 0] = 0
     pixels_in_cell = math.prod(min(max(length / _CELLS, 1), _SAMPLES_ACROSS_CELL) for length in image.shape)
     clear = _CLEAR_CONTRAST / math.sqrt(pixels_in_cell)
     return Texture(*(int.from_bytes(np.packbits(each).tobytes()) for each in (contrast > clear, contrast < -clear)))

@@ -5,9 +5,9 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from station.core.arrays import Array
-from station.vision.cutout import box_within
+from station.domain.arrays import Array
 from station.vision.findings import WHOLE_BOX, Finding
+from station.vision.region_image import box_within
 
 _LEAST_SIDE_PX = 8
 _LEAST_SURROUND_PX, _SURROUND_SHARE = 4, 0.25

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from station.core.judgement import Decision, Defect, Judgement, Reading, Verdict
-from station.core.manifest import Manifest
-from station.core.reasons import Reason
-from station.core.recipe import Anomaly, Region, Rule
-from station.core.yamlfile import Section
+from station.config.yaml_file import Section
+from station.domain.reasons import Reason
+from station.domain.result import Decision, Defect, InspectionResult, Reading, Verdict
+from station.recipe.manifest import Manifest
+from station.recipe.schema import Anomaly, Region, Rule
 from station.vision.findings import MAX_FINDINGS
 from station.vision.measure import Measured
 from station.vision.seams import overlaps
@@ -19,9 +19,9 @@ _SEVERITY = (Verdict.ACCEPT, Verdict.REWORK, Verdict.REJECT)
 _SAME_IOU = 0.5
 
 
-def apply_rules(view: str, region: Region, measured: Measured, manifest: Manifest) -> Judgement:
+def apply_rules(view: str, region: Region, measured: Measured, manifest: Manifest) -> InspectionResult:
     """Where joined pieces decide the verdict, the result lists the whole defect in their place."""
-    deciding = max([Judgement(Verdict.ACCEPT, Reason.OK), *_objections(region, measured, manifest)], key=_rank)
+    deciding = max([InspectionResult(Verdict.ACCEPT, Reason.OK), *_objections(region, measured, manifest)], key=_rank)
     defects = dict(enumerate(measured.defects))
     for group in measured.groups:
         if any(defect is group.whole for defect in deciding.defects):
@@ -31,28 +31,28 @@ def apply_rules(view: str, region: Region, measured: Measured, manifest: Manifes
     return replace(deciding, defects=tuple(defects.values()))
 
 
-def _too_many_defects(view: str, region: Region) -> Judgement:
+def _too_many_defects(view: str, region: Region) -> InspectionResult:
     decision = Decision("defect_count", view, region.name)
     detail = f"over {MAX_FINDINGS}, or a tangle too large to measure, in {region.name}"
-    return Judgement(Verdict.REJECT, Reason.TOO_MANY_DEFECTS, detail, decision=decision)
+    return InspectionResult(Verdict.REJECT, Reason.TOO_MANY_DEFECTS, detail, decision=decision)
 
 
-def worst(judgements: Sequence[Judgement]) -> Judgement:
+def worst(results: Sequence[InspectionResult]) -> InspectionResult:
     """Reject outranks rework, and a rule outranks doubt; the result keeps every defect."""
-    deciding = max(judgements, key=_rank)
+    deciding = max(results, key=_rank)
     defects = list(deciding.defects)
-    for judgement in judgements:
-        if judgement.defects and judgement is not deciding:
-            defects += [defect for defect in judgement.defects if not _is_repeat(defect, defects)]
+    for result in results:
+        if result.defects and result is not deciding:
+            defects += [defect for defect in result.defects if not _is_repeat(defect, defects)]
     # Equal scores keep the order of the regions, so that two lanes give the same list as one.
-    order = {id(defect): n for n, judgement in enumerate(judgements) for defect in judgement.defects}
+    order = {id(defect): n for n, result in enumerate(results) for defect in result.defects}
     defects.sort(key=lambda defect: (-defect.score, order[id(defect)]))
-    score = max((j.score for j in judgements if j.score is not None), default=None)
+    score = max((j.score for j in results if j.score is not None), default=None)
     return replace(deciding, score=score, defects=tuple(defects))
 
 
-def _rank(judgement: Judgement) -> tuple[int, bool]:
-    return _SEVERITY.index(judgement.verdict), judgement.reason != Reason.DOUBT
+def _rank(result: InspectionResult) -> tuple[int, bool]:
+    return _SEVERITY.index(result.verdict), result.reason != Reason.DOUBT
 
 
 def _is_repeat(defect: Defect, listed: Sequence[Defect]) -> bool:
@@ -64,23 +64,23 @@ def _is_repeat(defect: Defect, listed: Sequence[Defect]) -> bool:
     return len(boxes) > 1 and bool(overlaps(boxes[:1], boxes[1:]).max() > _SAME_IOU)
 
 
-def as_second_opinion(judgement: Judgement, anomaly: Anomaly, region: Region) -> Judgement:
+def as_second_opinion(result: InspectionResult, anomaly: Anomaly, region: Region) -> InspectionResult:
     """The anomaly model's judgement, its score moved into the region's band for the same verdict."""
-    score, accepted_under = judgement.score or 0.0, region.doubt or region.threshold
+    score, accepted_under = result.score or 0.0, region.doubt or region.threshold
     if score < anomaly.threshold:
-        return replace(judgement, score=score / anomaly.threshold * accepted_under)
-    doubtful = region.doubt is not None and judgement.verdict == Verdict.REWORK
+        return replace(result, score=score / anomaly.threshold * accepted_under)
+    doubtful = region.doubt is not None and result.verdict == Verdict.REWORK
     low, high = (accepted_under, math.nextafter(region.threshold, 0)) if doubtful else (region.threshold, 1)
     moved = min(high, low + (high - low) * (score - anomaly.threshold) / (1 - anomaly.threshold))
-    if judgement.reason != Reason.DEFECT or judgement.decision is None:
-        return replace(judgement, score=moved)
+    if result.reason != Reason.DEFECT or result.decision is None:
+        return replace(result, score=moved)
     detail = f"{anomaly.model} scores {score:.3f} in {region.name} (anomaly threshold {anomaly.threshold:g})"
     readings = (Reading("threshold", score, anomaly.threshold),)
-    decision = replace(judgement.decision, by="anomaly", number=None, stated=_stated(anomaly), readings=readings)
-    return replace(judgement, reason=Reason.ANOMALY, detail=detail, score=moved, decision=decision)
+    decision = replace(result.decision, by="anomaly", number=None, stated=_stated(anomaly), readings=readings)
+    return replace(result, reason=Reason.ANOMALY, detail=detail, score=moved, decision=decision)
 
 
-def _objections(region: Region, measured: Measured, manifest: Manifest) -> Iterator[Judgement]:
+def _objections(region: Region, measured: Measured, manifest: Manifest) -> Iterator[InspectionResult]:
     for number, rule in enumerate(region.rules, 1):
         if rule.verdict != "accept":
             limits = _guarded(rule, manifest)
@@ -124,7 +124,7 @@ def _described(rule: Rule, limits: Mapping[str, float], measured: Measured) -> l
 
 def _objection(
     region: Region, number: int | None, rule: Rule, limits: Mapping[str, float], within: list[Defect]
-) -> Iterator[Judgement]:
+) -> Iterator[InspectionResult]:
     """The weakest of the defects that the rule needs decides, and is the judgement's only defect."""
     if len(within) < rule.count:
         return
@@ -153,7 +153,7 @@ def _objection(
     else:
         label = "no rule outside its zones" if any(each.kind == rule.kind for each in region.rules) else "no rule"
     detail = f"{rule.kind} scores {defect.score:.3f} in {region.name} ({label})"
-    yield Judgement(verdict, reason, detail, defects=(defect,), decision=decision)
+    yield InspectionResult(verdict, reason, detail, defects=(defect,), decision=decision)
 
 
 def _terms(rule: Rule) -> str:

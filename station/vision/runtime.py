@@ -5,13 +5,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.config import Inference
-from station.core.errors import Fault, InputError
-from station.core.manifest import ModelInput
-from station.core.onnxfile import operations_before
-from station.core.priority import move_to_core
-from station.core.reasons import Reason
+from station.config.station_file import Inference
+from station.domain.arrays import Array
+from station.domain.errors import Fault, InputError
+from station.domain.reasons import Reason
+from station.recipe.manifest import ModelInput
+from station.recipe.onnx_file import operations_before
+from station.system.priority import move_to_core
 from station.vision.vino import Compiled, load_openvino
 
 _CPU, _CUDA, _TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"

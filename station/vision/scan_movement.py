@@ -3,11 +3,11 @@
 import cv2
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.camera_config import LEAST_OVERLAP_LINES, LineScan
-from station.core.errors import Fault
-from station.core.reasons import Reason
-from station.vision.cutout import Cutout, transformed
+from station.config.cameras import LEAST_OVERLAP_LINES, LineScan
+from station.domain.arrays import Array
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
+from station.vision.region_image import RegionImage, transformed
 
 _STEP = 16
 """Lines that lie so far apart show different surface while the part moves."""
@@ -19,10 +19,10 @@ TURN_TOLERANCE = 0.02
 _LEAST_CORRELATION = 0.5
 
 
-def require_movement(frame: Array, cutout: Cutout, scan: LineScan) -> None:
+def require_movement(frame: Array, region_image: RegionImage, scan: LineScan) -> None:
     """Raise a fault if the part stood still within this region, or did not complete its turn."""
-    width, height = cutout.size
-    corners = transformed(np.array([(0, 0), (width, 0), (0, height), (width, height)]), cutout.to_frame)
+    width, height = region_image.size
+    corners = transformed(np.array([(0, 0), (width, 0), (0, height), (width, height)]), region_image.to_frame)
     (left, top), (right, bottom) = (each.round().clip(0).astype(int) for each in (corners.min(0), corners.max(0)))
     if (line := _first_still_line(frame[top:bottom, left:right])) is not None:
         raise Fault(Reason.PART_NOT_MOVED, f"the part stood still from about line {top + line} of the scan")

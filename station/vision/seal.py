@@ -8,10 +8,10 @@ from pathlib import Path
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
-from station.core.config import Inference
-from station.core.errors import Fault, InputError
-from station.core.manifest import MANIFEST_FILE, Reference
-from station.core.product import ModelFiles, load_model
+from station.config.station_file import Inference
+from station.domain.errors import Fault, InputError
+from station.recipe.loading import ModelFiles, load_model
+from station.recipe.manifest import MANIFEST_FILE, Reference
 from station.vision.model import open_model
 from station.vision.reference import make_reference, measure_rounding
 from station.vision.runtime import Network

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from station.core.arrays import Array
+from station.domain.arrays import Array
 from station.vision.findings import WHOLE_BOX, Finding
 
 _EDGE_SHARE = 0.25

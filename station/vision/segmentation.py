@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.recipe import Region
-from station.core.stopwatch import Stopwatch
-from station.vision.cutout import Cutout, placing
+from station.domain.arrays import Array
+from station.recipe.schema import Region
+from station.system.stopwatch import Stopwatch
 from station.vision.findings import MAX_FINDINGS, Finding, Findings
 from station.vision.inputs import fitted
 from station.vision.model import Model
 from station.vision.outputs import raised_to
+from station.vision.region_image import RegionImage, placing
 from station.vision.tiling import cut_tiles, run_tiled, whole_cell
 
 _FINE_CELL_PX = 2
@@ -43,15 +43,15 @@ class ScoreMap:
     """The model's own score for the whole image, if it gives one."""
 
 
-def find_patches(model: Model, cutout: Cutout, region: Region, stopwatch: Stopwatch) -> Findings:
-    score_map = _score_map(model, cutout.image, region)
+def find_patches(model: Model, region_image: RegionImage, region: Region, stopwatch: Stopwatch) -> Findings:
+    score_map = _score_map(model, region_image.image, region)
     stopwatch.lap("network")
     scores, image_score = score_map.scores, score_map.image_score
-    ignored = _ignored_cells(score_map, cutout) if cutout.ignored else np.s_[:0]
+    ignored = _ignored_cells(score_map, region_image) if region_image.ignored else np.s_[:0]
     scores[ignored] = 0
-    if cutout.ignored and image_score >= region.lowest_score and scores.max() < np.float32(image_score):
+    if region_image.ignored and image_score >= region.lowest_score and scores.max() < np.float32(image_score):
         # The score may come from an ignored shape or from a defect beside it. Only a run without the shapes can tell.
-        image_score = _score_map(model, cutout.blanked(), region).image_score
+        image_score = _score_map(model, region_image.blanked(), region).image_score
         stopwatch.lap("network")
     if image_score:
         # The map's peak may have been in the padding, in an ignored shape, or in the overlap of two tiles.
@@ -84,12 +84,12 @@ def _score_map(model: Model, image: Array, region: Region) -> ScoreMap:
     return ScoreMap(scores, shown.to_region @ placing(0, 0, across, down), logits, stride, image_score=image_score)
 
 
-def _ignored_cells(score_map: ScoreMap, cutout: Cutout) -> Array:
+def _ignored_cells(score_map: ScoreMap, region_image: RegionImage) -> Array:
     """A coarse cell that reaches out of an ignored shape still counts, since the defect may lie in that part."""
     rows, columns = score_map.scores.shape
     cell = score_map.to_region.diagonal()[:2].max()
     n = 1 if cell <= _FINE_CELL_PX else min(math.ceil(cell), _SAMPLES_ACROSS_CELL)
-    hidden = cutout.ignore_mask((columns * n, rows * n), score_map.to_region @ placing(0, 0, 1 / n, 1 / n))
+    hidden = region_image.ignore_mask((columns * n, rows * n), score_map.to_region @ placing(0, 0, 1 / n, 1 / n))
     return np.asarray(cv2.erode(hidden, np.ones((n, n), np.uint8), anchor=(0, 0))[::n, ::n] > 0)
 
 

@@ -6,13 +6,14 @@ from typing import assert_never
 import cv2
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.errors import Fault
-from station.core.reasons import Reason
-from station.core.steps import MAX_SIDE, Clahe, FindGroove, FindPart, Ignore, Rectangle, Resize, Step, WholeFrame
+from station.config.cameras import MAX_SIDE
+from station.domain.arrays import Array
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
+from station.recipe.steps import Clahe, FindGroove, FindPart, Ignore, Rectangle, Resize, Step, WholeFrame
 from station.vision.correction import Shading
-from station.vision.cutout import ANY_ANGLE, Cutout, outline_of, placing, transformed
 from station.vision.locate import find_groove, find_part
+from station.vision.region_image import ANY_ANGLE, RegionImage, outline_of, placing, transformed
 
 _SAME_CROP_PX = 2
 _CENTRED_SHARE = 0.05
@@ -20,7 +21,7 @@ _CENTRED_SHARE = 0.05
 
 def cut_region(
     frame: Array, steps: tuple[Step, ...], shading: Shading | None = None, position: int = 0
-) -> tuple[Cutout, Array]:
+) -> tuple[RegionImage, Array]:
     """What the model is to see, and the same region before correction and enhancement, for the gates.
 
     Shading is corrected once the region is located, which costs only the region's pixels.
@@ -29,41 +30,45 @@ def cut_region(
     locating = [n for n, step in enumerate(steps, 1) if isinstance(step, Rectangle | FindPart | FindGroove)]
     located = max(locating, default=0)
     enhanced = next((n for n, step in enumerate(steps) if isinstance(step, Clahe)), len(steps))
-    cutout = _run(steps[:located], Cutout(frame), position)
-    as_shot = _run(steps[located:enhanced], cutout)
+    region_image = _run(steps[:located], RegionImage(frame), position)
+    as_shot = _run(steps[located:enhanced], region_image)
     if shading:
-        return _run(steps[located:], shading.corrected(cutout)), as_shot.image
+        return _run(steps[located:], shading.corrected(region_image)), as_shot.image
     return _run(steps[max(located, enhanced) :], as_shot), as_shot.image
 
 
-def _run(steps: tuple[Step, ...], cutout: Cutout, position: int = 0) -> Cutout:
+def _run(steps: tuple[Step, ...], region_image: RegionImage, position: int = 0) -> RegionImage:
     for step in steps:
-        cutout = _apply(step, cutout, position)
-    return cutout
+        region_image = _apply(step, region_image, position)
+    return region_image
 
 
-def _apply(step: Step, cutout: Cutout, position: int) -> Cutout:
+def _apply(step: Step, region_image: RegionImage, position: int) -> RegionImage:
     match step:
         case WholeFrame():
-            return _whole(cutout, step)
+            return _whole(region_image, step)
         case Rectangle():
-            return _in_each_position(_crop(cutout, step))
+            return _in_each_position(_crop(region_image, step))
         case FindPart():
-            return find_part(cutout, step, position)
+            return find_part(region_image, step, position)
         case FindGroove():
-            return _in_each_position(find_groove(cutout, step))
+            return _in_each_position(find_groove(region_image, step))
         case Resize():
-            return _resize(cutout, step)
+            return _resize(region_image, step)
         case Clahe():
-            return replace(cutout, image=cv2.createCLAHE(step.clip_limit, (step.grid, step.grid)).apply(cutout.image))
+            return replace(
+                region_image, image=cv2.createCLAHE(step.clip_limit, (step.grid, step.grid)).apply(region_image.image)
+            )
         case Ignore():
-            return replace(cutout, ignored=(*cutout.ignored, transformed(outline_of(step), cutout.to_frame)))
+            return replace(
+                region_image, ignored=(*region_image.ignored, transformed(outline_of(step), region_image.to_frame))
+            )
         case _:
             assert_never(step)
 
 
-def _whole(cutout: Cutout, step: WholeFrame) -> Cutout:
-    width, height = cutout.size
+def _whole(region_image: RegionImage, step: WholeFrame) -> RegionImage:
+    width, height = region_image.size
     for side, size, least, most in (
         ("width", width, step.min_width, step.max_width),
         ("height", height, step.min_height, step.max_height),
@@ -71,17 +76,17 @@ def _whole(cutout: Cutout, step: WholeFrame) -> Cutout:
         if not least <= size <= (most or size):
             limit = f"min_{side} is {least}" if size < least else f"max_{side} is {most}"
             raise Fault(Reason.FRAME_MISMATCH, f"the frame is {width}x{height} px, and {limit}")
-    return cutout
+    return region_image
 
 
-def _crop(cutout: Cutout, step: Rectangle) -> Cutout:
-    (width, height), right, bottom = cutout.size, step.x + step.width, step.y + step.height
+def _crop(region_image: RegionImage, step: Rectangle) -> RegionImage:
+    (width, height), right, bottom = region_image.size, step.x + step.width, step.y + step.height
     if right > width or bottom > height:
         raise Fault(Reason.FRAME_MISMATCH, f"the rectangle ends at ({right}, {bottom}), outside {width}x{height} px")
-    return cutout.cropped(step.x, step.y, step.width, step.height)
+    return region_image.cropped(step.x, step.y, step.width, step.height)
 
 
-def _in_each_position(crop: Cutout) -> Cutout:
+def _in_each_position(crop: RegionImage) -> RegionImage:
     """Unless a crop of a symmetric part shows the same piece in every position, it has to be made in each."""
     if not (symmetry := crop.symmetry):
         return crop
@@ -99,15 +104,15 @@ def _in_each_position(crop: Cutout) -> Cutout:
     return crop
 
 
-def _resize(cutout: Cutout, step: Resize) -> Cutout:
-    width, height = cutout.size
+def _resize(region_image: RegionImage, step: Resize) -> RegionImage:
+    width, height = region_image.size
     scale = step.width / width if step.width else (step.height or height) / height
     size = (step.width or max(1, round(width * scale)), step.height or max(1, round(height * scale)))
     if max(size) > MAX_SIDE:
         raise Fault(Reason.FRAME_MISMATCH, f"{width}x{height} px would be resized to {size[0]}x{size[1]}")
     across, down = width / size[0], height / size[1]
-    beyond = tuple(pixels / shrink for pixels, shrink in zip(cutout.beyond, (across, down) * 2, strict=True))
-    return replace(cutout.moved(resized(cutout.image, size), placing(0, 0, across, down)), beyond=beyond)
+    beyond = tuple(pixels / shrink for pixels, shrink in zip(region_image.beyond, (across, down) * 2, strict=True))
+    return replace(region_image.moved(resized(region_image.image, size), placing(0, 0, across, down)), beyond=beyond)
 
 
 def resized(image: Array, size: tuple[int, int]) -> Array:

@@ -8,11 +8,11 @@ from itertools import pairwise, product
 import cv2
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.errors import Fault
-from station.core.manifest import ModelInput
-from station.core.reasons import Reason
-from station.core.recipe import Tiles
+from station.domain.arrays import Array
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
+from station.recipe.manifest import ModelInput
+from station.recipe.schema import Tiles
 
 
 @dataclass(frozen=True)

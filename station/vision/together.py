@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.recipe import Region
-from station.vision.cutout import Cutout
+from station.domain.arrays import Array
+from station.recipe.schema import Region
 from station.vision.inputs import fit
 from station.vision.model import Model
+from station.vision.region_image import RegionImage
 from station.vision.runtime import Network
 from station.vision.tiling import cut_tiles
 
@@ -33,13 +33,13 @@ def takes_batches(model: Model) -> bool:
     return bool(model.network and any(count > 1 for count, *_ in model.network.prepared))
 
 
-def having_seen(model: Model, regions: Sequence[tuple[Region, Cutout]]) -> Model:
+def having_seen(model: Model, regions: Sequence[tuple[Region, RegionImage]]) -> Model:
     """The model for this one part, with its answers to these regions ready."""
     if len(regions) < 2 or not model.network or not takes_batches(model):
         return model
     by_size = defaultdict(list)
-    for region, cutout in regions:
-        image = cutout.blanked() if model.manifest.task == "classification" else cutout.image
+    for region, region_image in regions:
+        image = region_image.blanked() if model.manifest.task == "classification" else region_image.image
         for tile in cut_tiles(fit(image, model.input), model.input, region.tiles):
             by_size[tile.image.shape].append(tile.image)
     answers = [pair for images in by_size.values() for pair in zip(images, model.network.run_all(images), strict=True)]

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 import cv2
 import numpy as np
 
-from station.core.arrays import Array
-from station.vision.cutout import box_within
+from station.domain.arrays import Array
 from station.vision.findings import Finding
+from station.vision.region_image import box_within
 
 _REACH = 2
 """A mark is first followed this many box lengths to each side, and over the whole image only if it goes further."""

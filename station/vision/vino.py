@@ -5,8 +5,8 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-from station.core.arrays import Array
-from station.core.errors import InputError
+from station.domain.arrays import Array
+from station.domain.errors import InputError
 
 _SETTINGS = {
     "PERFORMANCE_HINT": "LATENCY",

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.manifest import Manifest, ModelInput, ModelOutput
-from station.core.onnxfile import score_limit
+from station.domain.arrays import Array
+from station.recipe.manifest import Manifest, ModelInput, ModelOutput
+from station.recipe.onnx_file import score_limit
 from station.vision.boxes import FORMATS, checked
 from station.vision.checking import failed
 

@@ -14,9 +14,9 @@ from flask import abort, current_app, g, redirect, request, url_for
 from werkzeug import Response
 from werkzeug.exceptions import SecurityError
 
-from station.core.config import Site
-from station.core.control import Actor
-from station.core.errors import Refusal
+from station.config.station_file import StationContext
+from station.domain.errors import OperationError
+from station.domain.status import Actor
 from station.operations import logins
 from station.store.users import Role, User
 
@@ -42,25 +42,27 @@ def needs(*roles: Role, at_panel: bool = False, open: bool = False) -> Callable[
     return mark
 
 
-def site() -> Site:
-    served: Site = current_app.config["SITE"]
+def context() -> StationContext:
+    served: StationContext = current_app.config["SITE"]
     return served
 
 
-def cookie_name(site: Site, what: str) -> str:
+def cookie_name(context: StationContext, what: str) -> str:
     """Browsers share cookies between ports, and one PC may serve two stations."""
-    return f"station{site.config.web.port}_{what}"
+    return f"station{context.config.web.port}_{what}"
 
 
 def login_token() -> str:
-    return request.cookies.get(cookie_name(site(), "login"), "")
+    return request.cookies.get(cookie_name(context(), "login"), "")
 
 
 def user() -> User | None:
     if "user" not in g:
         g.user = None
-        with suppress(Refusal):  # with a broken ledger the Line screen still shows, and the login says what is wrong
-            g.user = logins.user_of(site(), login_token()) if login_token() else None
+        with suppress(
+            OperationError
+        ):  # with a broken ledger the Line screen still shows, and the login says what is wrong
+            g.user = logins.user_of(context(), login_token()) if login_token() else None
     found: User | None = g.user
     return found
 
@@ -106,7 +108,7 @@ def local_path(wanted: str) -> str:
 def check_host() -> None:
     """Another site can point its own name at this PC, and would then be the page's origin. It cannot use an address."""
     name = request.host.partition(":")[0].lower()
-    if name not in ("localhost", socket.gethostname().lower(), *site().config.web.names):
+    if name not in ("localhost", socket.gethostname().lower(), *context().config.web.names):
         try:
             ip_address(name)
         except ValueError:
@@ -128,4 +130,4 @@ def _is_own_pc() -> bool:
     if not request.remote_addr or {"Forwarded", "X-Forwarded-For", "X-Real-Ip"} & set(request.headers.keys()):
         return False
     address = ip_address(request.remote_addr)
-    return address.is_loopback or address == site().config.web.address
+    return address.is_loopback or address == context().config.web.address

@@ -6,10 +6,10 @@ from typing import Annotated
 from flask import Blueprint, render_template
 from pydantic import Field
 
-from station.core.yamlfile import Section
+from station.config.yaml_file import Section
 from station.operations.audit import lines_of, trail
 from station.store.users import Role
-from station.web.access import needs, site
+from station.web.access import context, needs
 from station.web.forms import fields
 from station.web.vocabulary import vocabulary
 from station.web.words import t
@@ -27,7 +27,9 @@ class _Query(Section):
 @needs(Role.ENGINEER)
 def index() -> str:
     after = fields(_Query).after
-    return render_template("audit.html", trail=trail(site(), PAGE, after), after=after, lines_of=lines_of, word=_word)
+    return render_template(
+        "audit.html", trail=trail(context(), PAGE, after), after=after, lines_of=lines_of, word=_word
+    )
 
 
 def _word(group: str, name: str) -> str:

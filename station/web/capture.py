@@ -6,11 +6,11 @@ from flask import Blueprint, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 from pydantic import NonNegativeInt
 
-from station.core.yamlfile import Section, Text
+from station.config.yaml_file import Section, Text
 from station.operations import capture, line, recipes
 from station.store.captures import MAX_NAME, MAX_PARTS
 from station.store.users import Role
-from station.web.access import EVERYONE, actor, needs, site
+from station.web.access import EVERYONE, actor, context, needs
 from station.web.forms import fields
 from station.web.pictures import picture_of
 from station.web.watch import line_status
@@ -56,8 +56,8 @@ def index() -> str:
     return render_template(
         "capture.html",
         status=line_status(),
-        sets=[capture.captured(site(), name) for name in capture.names(site())],
-        recipes=recipes.names(site()),
+        sets=[capture.captured(context(), name) for name in capture.names(context())],
+        recipes=recipes.names(context()),
         limits={"name": MAX_NAME, "count": MAX_PARTS},
     )
 
@@ -72,14 +72,16 @@ def progress() -> str:
 @needs(Role.ENGINEER)
 def begin() -> ResponseReturnValue:
     form = fields(_Begin)
-    line.begin_capture(site(), actor(), form.name, count=form.count, recipe=form.recipe, exposure_us=form.exposure_us)
+    line.begin_capture(
+        context(), actor(), form.name, count=form.count, recipe=form.recipe, exposure_us=form.exposure_us
+    )
     return redirect(url_for("capture.index"))
 
 
 @screen.post("/end")
 @needs(Role.ENGINEER)
 def end() -> ResponseReturnValue:
-    line.end_capture(site(), actor())
+    line.end_capture(context(), actor())
     return redirect(url_for("capture.index"))
 
 
@@ -87,7 +89,7 @@ def end() -> ResponseReturnValue:
 @needs(*EVERYONE)
 def frames() -> str:
     place = fields(_Place)
-    found = capture.captured(site(), place.name)
+    found = capture.captured(context(), place.name)
     pile = found.pile(place.shown)
     at = min(place.at, max(0, len(pile) - 1))
     first = at - at % _THUMBS
@@ -107,7 +109,7 @@ def frames() -> str:
 @needs(Role.ENGINEER)
 def sort() -> ResponseReturnValue:
     form = fields(_Sort)
-    moved = capture.sort(site(), actor(), form.name, form.file, form.pile, form.kind)
+    moved = capture.sort(context(), actor(), form.name, form.file, form.pile, form.kind)
     undoable = None if form.moved == form.file else moved.file
     return redirect(
         url_for("capture.frames", name=form.name, shown=form.shown, at=form.at, moved=undoable, was=form.was)
@@ -118,4 +120,4 @@ def sort() -> ResponseReturnValue:
 @needs(*EVERYONE)
 def picture() -> ResponseReturnValue:
     form = fields(_Picture)
-    return picture_of(capture.frame_file(site(), form.name, form.file), form.side)
+    return picture_of(capture.frame_file(context(), form.name, form.file), form.side)

@@ -9,16 +9,16 @@ from urllib.parse import urlencode
 from flask import Blueprint, current_app, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from station.core.errors import InputError, Refusal
-from station.core.product import Product
-from station.core.yamlfile import Section, Text
+from station.config.yaml_file import Section, Text
+from station.domain.errors import InputError, OperationError
 from station.operations import editing, marking, recipes, trial
 from station.operations.editing import Draft, RecipeFile
+from station.recipe.loading import LoadedRecipe
 from station.store.kept import read_kept
 from station.store.recipe_files import kept_files
 from station.store.users import Role
 from station.web import region_form
-from station.web.access import actor, needs, site
+from station.web.access import actor, context, needs
 from station.web.forms import fields
 from station.web.notices import done
 from station.web.pictures import picture_of
@@ -57,7 +57,7 @@ class _Sheet:
     """What the screen shows. An error takes the place of what it prevented, and of nothing else."""
 
     file: RecipeFile
-    product: Product
+    loaded_recipe: LoadedRecipe
     view: str
     region: str
     typed: Typed
@@ -73,7 +73,7 @@ class _Sheet:
 
     @property
     def repeats(self) -> list[str]:
-        regions = editing.regions_of(self.product.recipe)
+        regions = editing.regions_of(self.loaded_recipe.recipe)
         return [view for (view, _), region in regions.items() if region == regions[self.view, self.region]]
 
 
@@ -84,7 +84,7 @@ def edit() -> ResponseReturnValue:
     if request.method == "POST":
         return redirect(_take(form))
     sheet = _recall(form) if form.tried else _open(form)
-    sources = trial.sources(site(), form.name, sheet.repeats)
+    sources = trial.sources(context(), form.name, sheet.repeats)
     source = form.source or next((each.key for each in sources), "")
     if source:
         _try(sheet, source, next((each.view for each in sources if each.key == source), sheet.view))
@@ -93,7 +93,7 @@ def edit() -> ResponseReturnValue:
         sheet=sheet,
         sources=sources,
         source=source,
-        regions=editing.regions_of(sheet.product.recipe),
+        regions=editing.regions_of(sheet.loaded_recipe.recipe),
         has_size=marking.has_size,
         crop_place=region_form.crop_place(sheet.typed),
     )
@@ -116,43 +116,45 @@ def _recall(form: _Edit) -> _Sheet:
     kept: _Sheet | None = dict(current_app.extensions["tried"].copy()).get((form.name, form.tried))
     if kept:
         return replace(kept, errors=list(kept.errors), trials=[])
-    return replace(_open(form), errors=[Refusal("try_forgotten", "those values are no longer kept")])
+    return replace(_open(form), errors=[OperationError("try_forgotten", "those values are no longer kept")])
 
 
 def _open(form: _Edit) -> _Sheet:
-    file = editing.open_recipe(site(), form.name)
-    product = file.product()
-    view, name = (form.view, form.region) if form.view else next(iter(editing.regions_of(product.recipe)))
-    return _Sheet(file, product, view, name, region_form.typed_of(editing.region_in(product.recipe, view, name)))
+    file = editing.open_recipe(context(), form.name)
+    loaded_recipe = file.loaded_recipe()
+    view, name = (form.view, form.region) if form.view else next(iter(editing.regions_of(loaded_recipe.recipe)))
+    return _Sheet(
+        file, loaded_recipe, view, name, region_form.typed_of(editing.region_in(loaded_recipe.recipe, view, name))
+    )
 
 
 def _revise(sheet: _Sheet, form: _Edit) -> bool:
     """Whether it was saved. Only a version that has been shown is."""
     try:
         editing.require_unchanged(sheet.file, form.stamp)
-    except Refusal as error:
+    except OperationError as error:
         sheet.errors.append(error)
     try:
         sheet.draft = editing.edit_region(sheet.file, sheet.view, sheet.region, region_form.values_of(sheet.typed))
         if form.wish != "save" or sheet.errors:
             return False
         if form.seen != sheet.draft.after.version:
-            raise Refusal("not_seen", "the values differ from those that were last tried")
-        editing.save(site(), actor(), sheet.draft)
+            raise OperationError("not_seen", "the values differ from those that were last tried")
+        editing.save(context(), actor(), sheet.draft)
     except InputError as error:
         sheet.errors.append(error)
     except OSError as error:
-        sheet.errors.append(Refusal("cannot_write", f"{sheet.file.target.parent}: {error.strerror}"))
+        sheet.errors.append(OperationError("cannot_write", f"{sheet.file.target.parent}: {error.strerror}"))
     return not sheet.errors
 
 
 def _try(sheet: _Sheet, source: str, view: str) -> None:
     try:
-        frame = read_kept(trial.source_file(site(), source))
+        frame = read_kept(trial.source_file(context(), source))
         changed = [sheet.draft.after] if sheet.draft and sheet.draft.differences else []
-        for product in (sheet.product, *changed):
-            region = editing.region_in(product.recipe, view, sheet.region)
-            sheet.trials.append(trial.try_on(product, view, region, frame))
+        for loaded_recipe in (sheet.loaded_recipe, *changed):
+            region = editing.region_in(loaded_recipe.recipe, view, sheet.region)
+            sheet.trials.append(trial.try_on(loaded_recipe, view, region, frame))
     except InputError as error:
         sheet.errors.append(error)
         sheet.trials.clear()
@@ -161,22 +163,22 @@ def _try(sheet: _Sheet, source: str, view: str) -> None:
 @screen.get("/picture")
 @needs(Role.ENGINEER)
 def picture() -> ResponseReturnValue:
-    return picture_of(trial.source_file(site(), request.args.get("source", "")), _PICTURE_SIDE)
+    return picture_of(trial.source_file(context(), request.args.get("source", "")), _PICTURE_SIDE)
 
 
 @screen.get("/versions")
 @needs(Role.ENGINEER)
 def versions() -> str:
     form = fields(_Version)
-    file = editing.open_recipe(site(), form.name)
+    file = editing.open_recipe(context(), form.name)
     return render_template(
         "editor_versions.html",
         file=file,
-        entry=recipes.listing(site(), only=form.name)[0],
+        entry=recipes.listing(context(), only=form.name)[0],
         status=line_status(),
-        kept=kept_files(site(), form.name),
+        kept=kept_files(context(), form.name),
         chosen=form.kept,
-        draft=None if form.kept is None else editing.earlier_version(site(), file, form.kept),
+        draft=None if form.kept is None else editing.earlier_version(context(), file, form.kept),
     )
 
 
@@ -184,8 +186,8 @@ def versions() -> str:
 @needs(Role.ENGINEER)
 def restore() -> ResponseReturnValue:
     form = fields(_Version)
-    file = editing.open_recipe(site(), form.name)
+    file = editing.open_recipe(context(), form.name)
     editing.require_unchanged(file, form.stamp)
-    editing.restore(site(), actor(), file, form.kept or 0)
+    editing.restore(context(), actor(), file, form.kept or 0)
     done("editor.restored", name=form.name)
     return redirect(url_for("editor.versions", name=form.name))

@@ -5,7 +5,7 @@ from typing import TypeVar, get_origin
 from flask import request
 from pydantic import BaseModel, ValidationError
 
-from station.core.errors import Refusal
+from station.domain.errors import OperationError
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -22,4 +22,4 @@ def fields(model: type[M]) -> M:
         return model.model_validate(values)
     except ValidationError as error:
         problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}".lstrip(": ") for each in error.errors())
-        raise Refusal("bad_form", *problems) from error
+        raise OperationError("bad_form", *problems) from error

@@ -6,13 +6,14 @@ from flask import Blueprint, Response, redirect, render_template, request, url_f
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel
 
-from station.core.errors import Refusal
+from station.domain.errors import OperationError
 from station.operations.capture import names
 from station.operations.gauge.studies import Wanted, gauge_study
 from station.quality.reports.document import Report
 from station.quality.reports.formats import as_fragment
 from station.quality.reports.gauge.reference import read_reference
-from station.web.access import EVERYONE, needs, site, user
+from station.recipe.library import RecipeLibrary
+from station.web.access import EVERYONE, context, needs, user
 from station.web.downloads import Format, report_file
 from station.web.forms import fields
 from station.web.jobs import Worded, job, start_job
@@ -40,8 +41,8 @@ def study() -> str:
         job=job(_own_job()),
         body=as_fragment(report, t) if report else None,
         conclusion=report.as_json()["conclusion"] if report else None,
-        captures=names(site()),
-        recipes=[path.stem for path in site().library.recipes()],
+        captures=names(context()),
+        recipes=[path.stem for path in RecipeLibrary.of(context()).recipes()],
     )
 
 
@@ -51,8 +52,8 @@ def begin() -> ResponseReturnValue:
     file = request.files.get("reference")
     reference = read_reference(file.stream, file.filename) if file and file.filename else None
     wanted = Wanted(reference, **fields(_Form).model_dump())
-    work = partial(gauge_study, site(), wanted, records_url=url_for("parts.index", _external=True))
-    start_job(_own_job(), lambda watcher: work(Worded(watcher, "gauge"))).ended.wait(_PATIENCE_S)
+    work = partial(gauge_study, context(), wanted, records_url=url_for("parts.index", _external=True))
+    start_job(_own_job(), lambda progress: work(Worded(progress, "gauge"))).ended.wait(_PATIENCE_S)
     return redirect(url_for("gauge.study"))
 
 
@@ -60,7 +61,7 @@ def begin() -> ResponseReturnValue:
 @needs(*EVERYONE)
 def download(format: Format) -> Response:
     if not (report := _report()):
-        raise Refusal("no_study", "make a study first")
+        raise OperationError("no_study", "make a study first")
     return report_file(report, format, f"gauge-{report.facts['version']}")
 
 

@@ -3,9 +3,9 @@
 from collections import deque
 from dataclasses import dataclass
 
-from station.core.config import Site
-from station.core.control import LineStatus, PartKey
-from station.core.errors import InputError
+from station.config.station_file import StationContext
+from station.domain.errors import InputError
+from station.domain.status import LineStatus, PartKey
 from station.operations import counts, line, parts
 from station.store.parts import StoredPart
 from station.vision.draw import as_jpeg, drawn
@@ -29,8 +29,8 @@ class Glance:
 class Lookout:
     """Pairs the line's last frames with their own record, which may reach the store a moment after them."""
 
-    def __init__(self, site: Site) -> None:
-        self._site = site
+    def __init__(self, context: StationContext) -> None:
+        self._context = context
         self._shown: PartKey | None = None
         self._view: str | None = None
         self._waiting: line.LastPart | None = None
@@ -40,9 +40,9 @@ class Lookout:
         try:
             self._follow(status.last_part)
             # Read again each time: the record of a verdict that came too late is corrected.
-            part = parts.part_of(self._site, self._shown) if self._shown else None
-            tally = counts.tally(self._site, recipe=status.recipe.name)
-            return Glance(part, self._view, tally, tuple(counts.recent_rejects(self._site, _REJECTS)))
+            part = parts.part_of(self._context, self._shown) if self._shown else None
+            tally = counts.tally(self._context, recipe=status.recipe.name)
+            return Glance(part, self._view, tally, tuple(counts.recent_rejects(self._context, _REJECTS)))
         except InputError as error:  # the line's fault and its remedy matter most when the records fail
             return Glance(problem=str(error))
 
@@ -56,14 +56,14 @@ class Lookout:
         elif waited:
             return
         if newest not in (None, self._shown):
-            last = line.last_part(self._site, _SIDE)
+            last = line.last_part(self._context, _SIDE)
             if last is None:
                 self._shown = None
             elif not self._show(last):
                 self._waiting = last
 
     def _show(self, last: line.LastPart) -> bool:
-        if not (part := parts.part_of(self._site, last.key)):
+        if not (part := parts.part_of(self._context, last.key)):
             return False
         candidates = [*(defect.view for defect in part.judged.defects), *last.frames]
         view = next((view for view in candidates if view in last.frames), None)

@@ -8,8 +8,8 @@ from typing import Any
 
 from flask import Blueprint, current_app, render_template
 
-from station.core.errors import CheckFailed, Fault, InputError, Refusal
-from station.core.progress import Watcher
+from station.domain.errors import CheckFailed, Fault, InputError, OperationError
+from station.system.progress import ProgressListener
 from station.web.access import EVERYONE, needs
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ class Job:
     def tell(self, note: str) -> None:
         self.note = note
 
-    def carry_out(self, work: Callable[[Watcher], object]) -> None:
+    def carry_out(self, work: Callable[[ProgressListener], object]) -> None:
         try:
             self.result = work(self)
         except Exception as error:
@@ -54,7 +54,7 @@ class Job:
 class Worded:
     """Names each stage by its word on the page."""
 
-    job: Watcher
+    job: ProgressListener
     group: str
 
     def begin(self, stage: str, total: int, done: int = 0) -> None:
@@ -78,11 +78,11 @@ def job(name: str) -> Job | None:
     return jobs.get(name)
 
 
-def start_job(name: str, work: Callable[[Watcher], object]) -> Job:
+def start_job(name: str, work: Callable[[ProgressListener], object]) -> Job:
     jobs, lock = current_app.extensions["jobs"]
     with lock:
         if name in jobs and jobs[name].running:
-            raise Refusal("job_running", f"{name} is still running")
+            raise OperationError("job_running", f"{name} is still running")
         jobs[name] = started = Job(name)
     threading.Thread(target=started.carry_out, args=(work,), name=name, daemon=True).start()
     return started

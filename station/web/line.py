@@ -6,10 +6,10 @@ from http import HTTPStatus
 from flask import Blueprint, Response, abort, current_app, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from station.core.control import LineStatus
-from station.core.yamlfile import fingerprint
+from station.config.yaml_file import fingerprint
+from station.domain.status import LineStatus
 from station.operations import line
-from station.web.access import EVERYONE, actor, may, needs, site
+from station.web.access import EVERYONE, actor, context, may, needs
 from station.web.glance import Glance, Lookout
 from station.web.watch import line_status, shared
 
@@ -42,7 +42,7 @@ def picture(key: str) -> Response:
 @screen.post("/line/reset")
 @needs(*EVERYONE)
 def reset() -> ResponseReturnValue:
-    line.reset(site(), actor())
+    line.reset(context(), actor())
     return redirect(url_for("line.index"))
 
 

@@ -5,9 +5,9 @@ from http import HTTPStatus
 from flask import Blueprint, abort, redirect, render_template, request, session, url_for
 from werkzeug import Response
 
-from station.core.errors import Refusal
+from station.domain.errors import OperationError
 from station.operations import logins, users
-from station.web.access import EVERYONE, cookie_name, local_path, login_token, needs, site
+from station.web.access import EVERYONE, context, cookie_name, local_path, login_token, needs
 from station.web.notices import refused
 from station.web.vocabulary import LANGUAGES
 
@@ -19,7 +19,7 @@ _LANGUAGE_S = 365 * 24 * 3600
 @screen.get("/login")
 @needs(open=True)
 def form() -> str:
-    return render_template("login.html", has_users=bool(users.listing(site())), next=_next())
+    return render_template("login.html", has_users=bool(users.listing(context())), next=_next())
 
 
 @screen.post("/login")
@@ -27,8 +27,8 @@ def form() -> str:
 def log_in() -> Response:
     name, password = request.form.get("name", ""), request.form.get("password", "")
     try:
-        token = logins.log_in(site(), name, password, request.remote_addr or "")
-    except Refusal as refusal:
+        token = logins.log_in(context(), name, password, request.remote_addr or "")
+    except OperationError as refusal:
         refused(refusal)
         return redirect(url_for("login.form", next=_next()), HTTPStatus.SEE_OTHER)
     _end_login()
@@ -56,12 +56,12 @@ def _next() -> str:
 
 def _end_login() -> None:
     if login_token():
-        logins.log_out(site(), login_token())
+        logins.log_out(context(), login_token())
     session.clear()
 
 
 def _with_cookie(path: str, what: str, value: str, seconds: int) -> Response:
     response = redirect(path, HTTPStatus.SEE_OTHER)
-    secure = site().config.web.tls is not None
-    response.set_cookie(cookie_name(site(), what), value, seconds, secure=secure, httponly=True, samesite="Strict")
+    secure = context().config.web.tls is not None
+    response.set_cookie(cookie_name(context(), what), value, seconds, secure=secure, httponly=True, samesite="Strict")
     return response

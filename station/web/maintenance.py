@@ -8,14 +8,14 @@ from flask import Blueprint, Response, current_app, redirect, render_template, r
 from flask.typing import ResponseReturnValue
 from pydantic import Field
 
-from station.core.calibration import Settings, Step
-from station.core.control import LineStatus
-from station.core.errors import InputError, Refusal
-from station.core.yamlfile import Name, Section, Text, fingerprint
+from station.config.yaml_file import Name, Section, Text, fingerprint
+from station.domain.errors import InputError, OperationError
+from station.domain.status import LineStatus
 from station.operations import calibration, line
+from station.recipe.calibration import Settings, Step
 from station.store.users import Role
 from station.vision.draw import drawn
-from station.web.access import EVERYONE, actor, came_from, needs, site
+from station.web.access import EVERYONE, actor, came_from, context, needs
 from station.web.downloads import attachment
 from station.web.forms import fields
 from station.web.notices import done, refused
@@ -64,12 +64,12 @@ def index() -> str:
     """After a refusal, the query holds the form's values."""
     place, status, subject, last, warned = fields(_Place), line_status(), None, None, None
     try:
-        subject = calibration.subject(site(), place.view)
+        subject = calibration.subject(context(), place.view)
     except InputError as error:
         refused(error)
     else:
-        last = calibration.last_result(site(), subject, place.step)
-        warned = calibration.awaiting_confirmation(site(), subject, place.step)
+        last = calibration.last_result(context(), subject, place.step)
+        warned = calibration.awaiting_confirmation(context(), subject, place.step)
     shown = {"subject": subject, "step": place.step, "steps": list(Step), "given": fields(Settings), "last": last}
     return render_template("maintenance.html", status=status, warned=warned, **shown)
 
@@ -91,7 +91,7 @@ def _news(status: LineStatus | None) -> str:
 @needs(*EVERYONE)
 def history() -> str:
     count = fields(_Versions).count
-    versions = calibration.history(site(), count=count)
+    versions = calibration.history(context(), count=count)
     return render_template("maintenance_history.html", versions=versions, count=count, status=line_status())
 
 
@@ -115,7 +115,7 @@ def live() -> str:
 
 
 def _look(view: str) -> dict[str, object]:
-    picture = calibration.live_picture(site(), actor(), view)
+    picture = calibration.live_picture(context(), actor(), view)
     best = _best_focus()
     # A capped lens shows only noise, whose sharpness no scene could match.
     if picture.brightness >= _LEAST_LIT:
@@ -134,7 +134,7 @@ def forget_focus() -> ResponseReturnValue:
 @screen.post("/hold")
 @needs(Role.MAINTENANCE)
 def hold() -> ResponseReturnValue:
-    line.hold(site(), actor())
+    line.hold(context(), actor())
     _best_focus().clear()
     return redirect(came_from())
 
@@ -142,7 +142,7 @@ def hold() -> ResponseReturnValue:
 @screen.post("/resume")
 @needs(Role.MAINTENANCE)
 def resume() -> ResponseReturnValue:
-    line.resume(site(), actor())
+    line.resume(context(), actor())
     done("maintenance.resumed")
     return redirect(came_from())
 
@@ -152,8 +152,8 @@ def resume() -> ResponseReturnValue:
 def calibrate() -> ResponseReturnValue:
     place, settings = fields(_Place), fields(Settings).model_dump(exclude_defaults=True)
     try:
-        entry = calibration.run_step(site(), actor(), place.step, place.view, **settings)
-    except Refusal as refusal:
+        entry = calibration.run_step(context(), actor(), place.step, place.view, **settings)
+    except OperationError as refusal:
         refused(refusal)
         return redirect(url_for(".index", view=place.view, step=place.step.value, **settings))
     done("maintenance.saved", number=entry.number)
@@ -164,7 +164,7 @@ def calibrate() -> ResponseReturnValue:
 @needs(Role.MAINTENANCE)
 def rollback() -> ResponseReturnValue:
     asked = fields(_Rollback)
-    calibration.roll_back(site(), actor(), asked.name, asked.number)
+    calibration.roll_back(context(), actor(), asked.name, asked.number)
     done("maintenance.rolled_back", number=asked.number)
     return redirect(url_for(".history"))
 
@@ -174,5 +174,5 @@ def rollback() -> ResponseReturnValue:
 def target() -> Response:
     asked = fields(_Field)
     given = None if asked.width is None and asked.height is None else (asked.width or 0, asked.height or 0)
-    sheet = calibration.target(calibration.subject(site(), asked.view), given)
+    sheet = calibration.target(calibration.subject(context(), asked.view), given)
     return attachment(sheet.svg(), f"target-{sheet.pitch_mm:g}mm.svg", "image/svg+xml")

@@ -7,11 +7,11 @@ from flask import Blueprint, Response, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 from pydantic import NonNegativeInt
 
-from station.core.errors import Refusal
-from station.core.yamlfile import Section
+from station.config.yaml_file import Section
+from station.domain.errors import OperationError
 from station.operations import line, masters
 from station.store.checks import checks
-from station.web.access import EVERYONE, actor, needs, site
+from station.web.access import EVERYONE, actor, context, needs
 from station.web.downloads import attachment
 from station.web.forms import fields
 from station.web.watch import STATUS_S, line_status, shared
@@ -43,7 +43,7 @@ def _rendered(template: str) -> str:
     older, status = min(fields(_Wanted).older, 10**9), line_status()
     # Read again as a check ends, so that the list is no older than the result above it.
     ended = status and status.masters and (status.masters.load, status.masters.due, status.masters.last_good)
-    past = shared(("checks", older, ended), STATUS_S, lambda: checks(site(), older + _PAGE + 1))[older:]
+    past = shared(("checks", older, ended), STATUS_S, lambda: checks(context(), older + _PAGE + 1))[older:]
     more = older + _PAGE if past[_PAGE:] else None
     return render_template(template, status=status, past=past[:_PAGE], older=older, more=more)
 
@@ -51,14 +51,14 @@ def _rendered(template: str) -> str:
 @screen.post("/begin")
 @needs(*EVERYONE)
 def begin() -> ResponseReturnValue:
-    line.begin_master_check(site(), actor())
+    line.begin_master_check(context(), actor())
     return redirect(url_for("masters.index"))
 
 
 @screen.post("/cancel")
 @needs(*EVERYONE)
 def cancel() -> ResponseReturnValue:
-    line.cancel_master_check(site(), actor())
+    line.cancel_master_check(context(), actor())
     return redirect(url_for("masters.index"))
 
 
@@ -66,8 +66,8 @@ def cancel() -> ResponseReturnValue:
 @needs(*EVERYONE)
 def containment() -> str:
     held = _held()
-    parts = list(islice(masters.parts_in_doubt(site(), held, fields(_Wanted).after), _PAGE + 1))
-    count = shared(("in doubt", held), 2, lambda: masters.count_in_doubt(site(), held))
+    parts = list(islice(masters.parts_in_doubt(context(), held, fields(_Wanted).after), _PAGE + 1))
+    count = shared(("in doubt", held), 2, lambda: masters.count_in_doubt(context(), held))
     return render_template("masters_containment.html", held=held, parts=parts[:_PAGE], more=parts[_PAGE:], count=count)
 
 
@@ -76,13 +76,13 @@ def containment() -> str:
 def containment_csv() -> Response:
     held = _held()
     name = f"containment-{held.check.id}{'' if held.complete else '-incomplete'}.csv"
-    return attachment(_in_chunks(masters.as_csv(site(), held)), name, "text/csv")
+    return attachment(_in_chunks(masters.as_csv(context(), held)), name, "text/csv")
 
 
 def _held() -> masters.Containment:
-    if held := masters.containment(site(), fields(_Wanted).check):
+    if held := masters.containment(context(), fields(_Wanted).check):
         return held
-    raise Refusal("no_such_check", "no master check has failed or been overdue")
+    raise OperationError("no_such_check", "no master check has failed or been overdue")
 
 
 def _in_chunks(lines: Iterator[str]) -> Iterator[str]:

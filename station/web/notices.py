@@ -7,7 +7,7 @@ from flask.typing import ResponseReturnValue
 from flask_wtf.csrf import CSRFError
 from werkzeug.exceptions import HTTPException, SecurityError
 
-from station.core.errors import CheckFailed, Fault, InputError, Refusal
+from station.domain.errors import CheckFailed, Fault, InputError, OperationError
 from station.web.access import came_from, is_fetch
 from station.web.vocabulary import vocabulary
 from station.web.words import t
@@ -35,7 +35,7 @@ def refused(error: Exception) -> None:
 
 def explained(error: Exception) -> tuple[str, str]:
     """What happened, in the user's language, and the detail in English."""
-    if isinstance(error, Refusal) and f"refusal.{error.code}" in vocabulary():
+    if isinstance(error, OperationError) and f"refusal.{error.code}" in vocabulary():
         return t(f"refusal.{error.code}"), "" if error.code in _SAID_IN_FULL else str(error)
     if isinstance(error, Fault):
         return t(f"reason.{error.reason.slug}"), error.detail

@@ -9,9 +9,8 @@ from flask import Blueprint, Response, abort, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 from pydantic import Field
 
-from station.core.images import encode_image
-from station.core.judgement import Verdict
-from station.core.yamlfile import Name, Section
+from station.config.yaml_file import Name, Section
+from station.domain.result import Verdict
 from station.operations import export, handover, marking, parts
 from station.store.dropped import kept_since
 from station.store.evidence import evidence_folder, usage
@@ -20,8 +19,9 @@ from station.store.marks import Mark
 from station.store.parts import OUTCOMES, Outcome, Search, classes
 from station.store.room import MB
 from station.store.users import Role
+from station.system.image_files import encode_image
 from station.vision.draw import as_jpeg, close_up
-from station.web.access import EVERYONE, actor, came_from, may, needs, site
+from station.web.access import EVERYONE, actor, came_from, context, may, needs
 from station.web.downloads import attachment
 from station.web.forms import fields
 from station.web.notices import done
@@ -77,39 +77,39 @@ def index() -> str:
         "parts.html",
         query=query,
         asked=query.model_dump(exclude={"after"}, exclude_defaults=True),
-        found=parts.search(site(), wanted, PAGE, query.after, only_marked=query.verdict == "marked"),
-        classes=classes(site()),
-        marked=shared("exportable", 5, lambda: export.exportable(site())) if may("parts.download") else {},
-        kept_since=kept_since(site()),
-        usage=usage(site()),
+        found=parts.search(context(), wanted, PAGE, query.after, only_marked=query.verdict == "marked"),
+        classes=classes(context()),
+        marked=shared("exportable", 5, lambda: export.exportable(context())) if may("parts.download") else {},
+        kept_since=kept_since(context()),
+        usage=usage(context()),
         mb=MB,
-        max_mb=max_bytes(site().config.evidence, evidence_folder(site())) // MB,
+        max_mb=max_bytes(context().config.evidence, evidence_folder(context())) // MB,
     )
 
 
 @screen.get("/<int:record>")
 @needs(*EVERYONE)
 def part(record: int) -> str:
-    dossier = parts.dossier(site(), record)
-    product = marking.product_of(site(), dossier.part)
+    dossier = parts.dossier(context(), record)
+    loaded_recipe = marking.loaded_recipe_of(context(), dossier.part)
     return render_template(
         "part.html",
         dossier=dossier,
         view=_view(dossier, fields(_Sight)),
         back=came_from() if came_from().startswith(f"{screen.url_prefix}?") else url_for("parts.index"),
         most_close_ups=_MOST_CLOSE_UPS,
-        has_size=partial(marking.has_size, product),
-        is_archived=product is not None,
-        lateness=parts.lateness(dossier.part, product),
+        has_size=partial(marking.has_size, loaded_recipe),
+        is_archived=loaded_recipe is not None,
+        lateness=parts.lateness(dossier.part, loaded_recipe),
         can_mark=marking.can_mark(dossier.part),
-        classes=marking.classes_for(site(), dossier.part),
+        classes=marking.classes_for(context(), dossier.part),
     )
 
 
 @screen.get("/<int:record>/picture")
 @needs(*EVERYONE)
 def picture(record: int) -> Response:
-    dossier, sight = parts.dossier(site(), record), fields(_Sight)
+    dossier, sight = parts.dossier(context(), record), fields(_Sight)
     view = _kept_view(dossier, sight)
     if sight.defect is None:
         return Response(as_jpeg(dossier.picture(view, sight.side)), mimetype="image/jpeg")
@@ -121,7 +121,7 @@ def picture(record: int) -> Response:
 @screen.get("/<int:record>/frame")
 @needs(*EVERYONE)
 def frame(record: int) -> Response:
-    dossier = parts.dossier(site(), record)
+    dossier = parts.dossier(context(), record)
     view = _kept_view(dossier, fields(_Sight))
     kind = "" if dossier.evidence.files else "-compressed"
     name = f"part-{dossier.part.part_id}-r{record}-v{dossier.views.index(view) + 1}{kind}.png"
@@ -131,8 +131,8 @@ def frame(record: int) -> Response:
 @screen.get("/<int:record>/folder")
 @needs(Role.ENGINEER)
 def folder(record: int) -> Response:
-    name = f"part-{parts.recorded(site(), record).part_id}-r{record}.zip"
-    return attachment(handover.to_zip(site(), record), name, "application/zip")
+    name = f"part-{parts.recorded(context(), record).part_id}-r{record}.zip"
+    return attachment(handover.to_zip(context(), record), name, "application/zip")
 
 
 @screen.post("/<int:record>/mark")
@@ -140,7 +140,7 @@ def folder(record: int) -> Response:
 def mark(record: int) -> ResponseReturnValue:
     said = fields(_Truth)
     truth = Mark(Verdict[said.verdict.upper()], said.new_kind.strip() or said.kind, said.view, said.outlined)
-    marking.mark_wrong(site(), actor(), record, truth)
+    marking.mark_wrong(context(), actor(), record, truth)
     done("parts.marked")
     return redirect(url_for("parts.part", record=record))
 
@@ -148,7 +148,7 @@ def mark(record: int) -> ResponseReturnValue:
 @screen.post("/<int:record>/unmark")
 @needs(Role.OPERATOR, Role.ENGINEER)
 def unmark(record: int) -> ResponseReturnValue:
-    marking.unmark(site(), actor(), record, fields(_Undo).seen)
+    marking.unmark(context(), actor(), record, fields(_Undo).seen)
     done("parts.unmarked")
     return redirect(url_for("parts.part", record=record))
 
@@ -156,7 +156,7 @@ def unmark(record: int) -> ResponseReturnValue:
 @screen.post("/export")
 @needs(Role.ENGINEER)
 def download() -> Response:
-    zipped = export.to_zip(site(), actor(), fields(_Choice).recipe)
+    zipped = export.to_zip(context(), actor(), fields(_Choice).recipe)
     return attachment(zipped, "wrong-verdicts.zip", "application/zip")
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from flask import Response
 
-from station.core.images import encode_image
 from station.store.kept import read_kept
+from station.system.image_files import encode_image
 from station.vision.draw import as_jpeg
 from station.vision.steps import resized
 

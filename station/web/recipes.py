@@ -3,11 +3,11 @@
 from flask import Blueprint, redirect, render_template, request, url_for
 from werkzeug import Response
 
-from station.core.control import LineStatus
-from station.core.yamlfile import Section, Text, fingerprint
+from station.config.yaml_file import Section, Text, fingerprint
+from station.domain.status import LineStatus
 from station.operations import line, recipes
 from station.store.users import Role
-from station.web.access import EVERYONE, actor, needs, site
+from station.web.access import EVERYONE, actor, context, needs
 from station.web.forms import fields
 from station.web.notices import done
 from station.web.watch import line_status
@@ -22,10 +22,12 @@ class _Choice(Section):
 @screen.get("")
 @needs(*EVERYONE)
 def index() -> str:
-    status, configured = line_status(), site().config.recipe
-    own = [entry for entry in recipes.listing(site()) if not entry.shipped or entry.active or entry.name == configured]
+    status, configured = line_status(), context().config.recipe
+    own = [
+        entry for entry in recipes.listing(context()) if not entry.shipped or entry.active or entry.name == configured
+    ]
     return render_template(
-        "recipes.html", entries=own, status=status, seen=_news(status), simulated=site().is_simulated
+        "recipes.html", entries=own, status=status, seen=_news(status), simulated=context().is_simulated
     )
 
 
@@ -40,7 +42,7 @@ def changed() -> str:
 @screen.post("/use")
 @needs(Role.OPERATOR, Role.ENGINEER)
 def use() -> Response:
-    status = line.use_recipe(site(), actor(), fields(_Choice).name)
+    status = line.use_recipe(context(), actor(), fields(_Choice).name)
     done("recipes.switched", name=status.recipe.name)
     return redirect(url_for("line.index"))
 

@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
-from station.core.errors import Refusal
-from station.core.recipe import Region, Rule
+from station.domain.errors import OperationError
 from station.operations.editing import editable_values
+from station.recipe.schema import Region, Rule
 
 Typed = dict[str, Any]
 
@@ -42,7 +42,7 @@ def values_of(typed: Typed) -> dict[str, Any]:
     steps, zones, rules = ([_values(item, several=name != "rules") for item in typed[name]] for name in _LISTS)
     by_name = {zone.pop("name", None) or "": zone for zone in zones}
     if len(by_name) < len(zones):
-        raise Refusal("recipe_invalid", "zones: two have the same name")
+        raise OperationError("recipe_invalid", "zones: two have the same name")
     limits = {name: _values(typed[name]) for name in ("gates", "anomaly")}
     scores = _values({name: typed[name] for name in ("threshold", "doubt")})
     return {"steps": steps, "zones": by_name, "rules": rules, **limits, **scores}

@@ -8,16 +8,17 @@ from flask import Blueprint, redirect, render_template, url_for
 from pydantic import Field
 from werkzeug import Response
 
-from station.core.errors import Refusal
-from station.core.progress import Watcher
-from station.core.yamlfile import Section, Text
+from station.config.yaml_file import Section, Text
+from station.domain.errors import OperationError
 from station.operations import capture, recipes, release
 from station.quality.release.aims import Aims
 from station.quality.release.review import Review
+from station.recipe.library import RecipeLibrary
 from station.store.captures import capture_folder
 from station.store.releases import last_release, release_of, withdrawal_of
 from station.store.users import Role
-from station.web.access import actor, needs, site
+from station.system.progress import ProgressListener
+from station.web.access import actor, context, needs
 from station.web.forms import fields
 from station.web.jobs import Worded, job, start_job
 from station.web.notices import done
@@ -67,20 +68,20 @@ class _Seen:
 @needs(Role.ENGINEER)
 def index() -> str:
     wanted, seen = fields(_Shown).recipe, _seen()
-    entries = [e for e in recipes.listing(site()) if e.active or not e.shipped or e.name == wanted]
-    wanted = wanted or (seen.review.product.name if seen else None)
+    entries = [e for e in recipes.listing(context()) if e.active or not e.shipped or e.name == wanted]
+    wanted = wanted or (seen.review.loaded_recipe.name if seen else None)
     entry = max(entries, key=lambda entry: (entry.name == wanted, entry.active), default=None)
-    replayed = seen.review if seen and entry and seen.review.product.name == entry.name else None
-    is_current = replayed and entry and entry.product and entry.product.version == replayed.file_version
+    replayed = seen.review if seen and entry and seen.review.loaded_recipe.name == entry.name else None
+    is_current = replayed and entry and entry.loaded_recipe and entry.loaded_recipe.version == replayed.file_version
     return render_template(
         "release.html",
         entries=entries,
         entry=entry,
-        release=release_of(site(), entry.product) if entry and entry.product else None,
-        last=last_release(site(), entry.name) if entry else None,
-        withdrawal=withdrawal_of(site(), entry.product) if entry and entry.product else None,
-        standing=release.releases_to_withdraw(site(), entry.name) if entry else [],
-        captures=capture.names(site()),
+        release=release_of(context(), entry.loaded_recipe) if entry and entry.loaded_recipe else None,
+        last=last_release(context(), entry.name) if entry else None,
+        withdrawal=withdrawal_of(context(), entry.loaded_recipe) if entry and entry.loaded_recipe else None,
+        standing=release.releases_to_withdraw(context(), entry.name) if entry else [],
+        captures=capture.names(context()),
         aims=Aims(),
         job=job("release"),
         seen=seen if is_current else None,
@@ -92,18 +93,18 @@ def index() -> str:
 @screen.post("/replay")
 @needs(Role.ENGINEER)
 def replay() -> Response:
-    form, here, who = fields(_Replay), site(), actor()
-    if form.recipe not in [path.stem for path in here.library.named_recipes()]:
-        raise Refusal("bad_form", f"there is no recipe {form.recipe!r}")
+    form, here, who = fields(_Replay), context(), actor()
+    if form.recipe not in [path.stem for path in RecipeLibrary.of(here).named_recipes()]:
+        raise OperationError("bad_form", f"there is no recipe {form.recipe!r}")
     if form.capture and form.capture not in capture.names(here):
-        raise Refusal("no_such_capture", f"there is no capture {form.capture!r}")
+        raise OperationError("no_such_capture", f"there is no capture {form.capture!r}")
     aims = Aims(escape_rate=form.escapes / 100, false_reject_rate=form.false_rejects / 100)
 
-    def work(watcher: Watcher) -> _Seen:
-        samples = release.labelled_in(capture_folder(here, form.capture), watcher) if form.capture else ()
-        return _Seen(release.review(here, who, form.recipe, samples, aims, watcher, fit_again=form.fit_appearance))
+    def work(progress: ProgressListener) -> _Seen:
+        samples = release.labelled_in(capture_folder(here, form.capture), progress) if form.capture else ()
+        return _Seen(release.review(here, who, form.recipe, samples, aims, progress, fit_again=form.fit_appearance))
 
-    start_job("release", lambda watcher: work(Worded(watcher, "release")))
+    start_job("release", lambda progress: work(Worded(progress, "release")))
     return redirect(url_for(".index", recipe=form.recipe))
 
 
@@ -112,11 +113,11 @@ def replay() -> Response:
 def approve() -> Response:
     form, seen, ended = fields(_Approval), _seen(), job("release")
     if not ended or not seen or seen.ticket != form.ticket:
-        raise Refusal("review_outdated", "that replay has been released already, or another has taken its place")
-    name = seen.review.product.name
-    released = release.approve(site(), actor(), name, seen.review, form.reason)
+        raise OperationError("review_outdated", "that replay has been released already, or another has taken its place")
+    name = seen.review.loaded_recipe.name
+    released = release.approve(context(), actor(), name, seen.review, form.reason)
     ended.result = None
-    done("release.in_use" if release.tell_line(site(), actor(), released) else "release.done", name=name)
+    done("release.in_use" if release.tell_line(context(), actor(), released) else "release.done", name=name)
     return redirect(url_for(".index", recipe=name))
 
 
@@ -124,7 +125,7 @@ def approve() -> Response:
 @needs(Role.ENGINEER)
 def withdraw() -> Response:
     form = fields(_Withdrawal)
-    release.withdraw(site(), actor(), form.recipe, form.reason, form.release)
+    release.withdraw(context(), actor(), form.recipe, form.reason, form.release)
     done("release.withdrawal_done", name=form.recipe)
     return redirect(url_for(".index", recipe=form.recipe))
 
@@ -133,7 +134,7 @@ def withdraw() -> Response:
 @needs(Role.ENGINEER)
 def remove_bad_part() -> Response:
     form = fields(_Removal)
-    release.remove_bad_parts(site(), actor(), form.recipe, [form.part], form.reason)
+    release.remove_bad_parts(context(), actor(), form.recipe, [form.part], form.reason)
     done("release.removal_done", number=form.part)
     return redirect(url_for(".index", recipe=form.recipe))
 

@@ -5,14 +5,14 @@ from typing import get_args
 
 from flask import Blueprint, Response, render_template
 
-from station.core.yamlfile import Name, Section
+from station.config.yaml_file import Name, Section
 from station.operations.reports import production
 from station.quality.reports.document import Report, written
 from station.quality.reports.formats import as_fragment, stylesheet
 from station.quality.reports.periods import Choice, Named
 from station.store.parts import classes
 from station.store.shifts import shift_history
-from station.web.access import EVERYONE, needs, site
+from station.web.access import EVERYONE, context, needs
 from station.web.downloads import Format, report_file
 from station.web.forms import fields
 from station.web.words import t
@@ -31,7 +31,7 @@ class _Query(Section):
 
     def report(self) -> Report:
         choice = Choice(self.period, self.day, self.shift, self.since, self.until)
-        return production(site(), choice, self.recipe, self.kind)
+        return production(context(), choice, self.recipe, self.kind)
 
 
 @screen.get("")
@@ -45,9 +45,9 @@ def index() -> str:
         asked=query.model_dump(exclude_defaults=True),
         body=as_fragment(report, t),
         periods=get_args(Named),
-        shifts=shift_history(site()).names,
+        shifts=shift_history(context()).names,
         recipes=sorted({str(row[0]) for row in report.tables[0].rows} | ({query.recipe} if query.recipe else set())),
-        classes=classes(site()),
+        classes=classes(context()),
     )
 
 

@@ -9,9 +9,9 @@ from collections.abc import Callable
 from cheroot.ssl.builtin import BuiltinSSLAdapter
 from flask import Flask
 
-from station.core.config import Site
-from station.core.http_server import HttpServer
-from station.core.tls import load_certificate
+from station.config.station_file import StationContext
+from station.system.http_server import HttpServer
+from station.system.tls import load_certificate
 from station.web.shell import MAX_REQUEST_BYTES, create_app
 
 log = logging.getLogger(__name__)
@@ -28,41 +28,41 @@ class _Tls(BuiltinSSLAdapter):
 
 
 def serve(
-    site: Site,
+    context: StationContext,
     stop: threading.Event,
     on_started: Callable[[], None] = lambda: None,
     add_views: Callable[[Flask], None] = lambda _: None,
 ) -> None:
     """Until `stop` is set."""
-    app = create_app(site)
+    app = create_app(context)
     add_views(app)
-    server = HttpServer("web", site.config.web, app, _THREADS, _PATIENCE_S)
+    server = HttpServer("web", context.config.web, app, _THREADS, _PATIENCE_S)
     server.max_request_header_size = _MAX_HEADER_BYTES
     # Up to here the application refuses, in the user's language.
     server.max_request_body_size = 4 * MAX_REQUEST_BYTES
     server.keep_alive_conn_limit = 100
-    server.ssl_adapter = _tls(site)
+    server.ssl_adapter = _tls(context)
 
     def started() -> None:
-        log.info("the page is at %s", site.config.web.url)
+        log.info("the page is at %s", context.config.web.url)
         on_started()
 
     server.run(stop, started)
 
 
-def check_page(site: Site) -> str:
+def check_page(context: StationContext) -> str:
     """Says where the page will be, or why its certificate cannot be used."""
-    web = site.config.web
+    web = context.config.web
     if not web.enabled:
         return "switched off"
-    _tls(site)
+    _tls(context)
     is_exposed = not web.address.is_loopback and not web.tls
     return web.url + (", where passwords cross the network unencrypted: set web.tls" if is_exposed else "")
 
 
-def _tls(site: Site) -> BuiltinSSLAdapter | None:
-    if not (tls := site.config.web.tls):
+def _tls(context: StationContext) -> BuiltinSSLAdapter | None:
+    if not (tls := context.config.web.tls):
         return None
-    certificate, key = site.folder / tls.certificate, site.folder / tls.key
+    certificate, key = context.folder / tls.certificate, context.folder / tls.key
     load_certificate(ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), "web.tls", certificate, key)
     return _Tls(str(certificate), str(key))

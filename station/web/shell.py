@@ -5,9 +5,9 @@ import secrets
 from flask import Flask, Response, request, session
 from flask_wtf.csrf import CSRFProtect, generate_csrf
 
-from station.core.config import Site
-from station.core.errors import InputError
-from station.store.files import create_private
+from station.config.station_file import StationContext
+from station.domain.errors import InputError
+from station.system.atomic_write import create_private
 from station.web import access, filters, jobs, login, notices, watch, words
 from station.web.screens import SCREENS
 
@@ -24,15 +24,15 @@ _HEADERS = {
 }
 
 
-def create_app(site: Site) -> Flask:
+def create_app(context: StationContext) -> Flask:
     app = Flask("station.web")
     app.config.update(
-        SITE=site,
-        SECRET_KEY=_secret_key(site),
+        SITE=context,
+        SECRET_KEY=_secret_key(context),
         MAX_CONTENT_LENGTH=MAX_REQUEST_BYTES,
-        SESSION_COOKIE_NAME=access.cookie_name(site, "forms"),
+        SESSION_COOKIE_NAME=access.cookie_name(context, "forms"),
         SESSION_COOKIE_SAMESITE="Strict",
-        SESSION_COOKIE_SECURE=site.config.web.tls is not None,
+        SESSION_COOKIE_SECURE=context.config.web.tls is not None,
         WTF_CSRF_TIME_LIMIT=None,  # a panel shows one page for weeks
     )
     app.extensions["shared"] = watch.Shared()
@@ -46,8 +46,8 @@ def create_app(site: Site) -> Flask:
     return app
 
 
-def _secret_key(site: Site) -> bytes:
-    path = site.database.with_name("web.key")
+def _secret_key(context: StationContext) -> bytes:
+    path = context.database.with_name("web.key")
     try:
         create_private(path)
         if len(key := path.read_bytes()) < _KEY_BYTES or not any(key):

@@ -3,11 +3,11 @@
 from flask import Blueprint, redirect, render_template, request, url_for
 from werkzeug import Response
 
-from station.core.errors import Refusal
-from station.core.yamlfile import Section
+from station.config.yaml_file import Section
+from station.domain.errors import OperationError
 from station.operations import users
 from station.store.users import Role
-from station.web.access import actor, needs, site
+from station.web.access import actor, context, needs
 from station.web.forms import fields
 from station.web.notices import done, refused
 
@@ -31,14 +31,14 @@ class _Password(Section):
 @needs(Role.ENGINEER)
 def index() -> str:
     """After a refusal, the query holds the new user's name and role."""
-    listed = users.listing(site())
+    listed = users.listing(context())
     return render_template("users.html", users=listed, typed=request.args, roles=list(Role), least=users.MIN_PASSWORD)
 
 
 @screen.get("/edit")
 @needs(Role.ENGINEER)
 def edit() -> str:
-    chosen = users.named(site(), fields(_Named).name)
+    chosen = users.named(context(), fields(_Named).name)
     return render_template("user.html", chosen=chosen, roles=list(Role), least=users.MIN_PASSWORD)
 
 
@@ -47,8 +47,8 @@ def edit() -> str:
 def add() -> Response:
     form = fields(_WithRole)
     try:
-        return _done("users.added", users.add(site(), actor(), form.name, form.role, _password()).name)
-    except Refusal as refusal:
+        return _done("users.added", users.add(context(), actor(), form.name, form.role, _password()).name)
+    except OperationError as refusal:
         refused(refusal)
         return redirect(url_for("users.index", name=form.name[: users.MAX_NAME], role=form.role.value))
 
@@ -57,25 +57,25 @@ def add() -> Response:
 @needs(Role.ENGINEER)
 def role() -> Response:
     form = fields(_WithRole)
-    return _done("users.changed", users.set_role(site(), actor(), form.name, form.role).name)
+    return _done("users.changed", users.set_role(context(), actor(), form.name, form.role).name)
 
 
 @screen.post("/password")
 @needs(Role.ENGINEER)
 def password() -> Response:
-    return _done("users.changed", users.set_password(site(), actor(), fields(_Named).name, _password()).name)
+    return _done("users.changed", users.set_password(context(), actor(), fields(_Named).name, _password()).name)
 
 
 @screen.post("/remove")
 @needs(Role.ENGINEER)
 def remove() -> Response:
-    return _done("users.removed", users.remove(site(), actor(), fields(_Named).name).name)
+    return _done("users.removed", users.remove(context(), actor(), fields(_Named).name).name)
 
 
 def _password() -> str:
     typed = fields(_Password)
     if typed.password != typed.again:
-        raise Refusal("passwords_differ", "the two passwords differ")
+        raise OperationError("passwords_differ", "the two passwords differ")
     return typed.password
 
 

@@ -6,8 +6,8 @@ from functools import cache
 from pathlib import Path
 from typing import get_args
 
-from station.core.reasons import Reason
-from station.core.web_config import Language
+from station.config.web import Language
+from station.domain.reasons import Reason
 
 LANGUAGES: tuple[str, ...] = get_args(Language)
 _FOLDER = Path(__file__).with_name("words")

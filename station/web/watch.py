@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 
 from flask import current_app
 
-from station.core.control import LineStatus
-from station.core.errors import Refusal
+from station.domain.errors import OperationError
+from station.domain.status import LineStatus
 from station.operations import line
-from station.web.access import site
+from station.web.access import context
 
 T = TypeVar("T")
 
@@ -63,8 +63,8 @@ def line_status() -> LineStatus | None:
 
 def _ask_status() -> LineStatus | None:
     try:
-        return line.status(site())
-    except Refusal:  # every screen asks, the error page too
+        return line.status(context())
+    except OperationError:  # every screen asks, the error page too
         return None
 
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from station.app.logs.entry import MAX_MESSAGE, Entry
 from station.app.logs.files import LogFiles
 from station.app.logs.outlet import MAX_ALIKE, MAX_WAITING, Outlet
-from station.core.errors import Fault
-from station.core.reasons import Reason
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
 from tests.kit import eventually
 
 AWKWARD = st.text(st.one_of(st.characters(), st.sampled_from('\n\r\x1b\x85\u2028\udc80"\\')))

@@ -7,13 +7,13 @@ from types import SimpleNamespace
 
 from station.app import services
 from station.app.services import Service, keep, services_of
-from station.core.errors import InputError
-from tests.plant.publisher import site_with
+from station.domain.errors import InputError
+from tests.plant.publisher import station_with
 
 
 def test_a_service_runs_without_the_page_and_none_is_imported_before_it_runs(tmp_path):
     def titles(**sections):
-        return [service.title for service in services_of(site_with(tmp_path, web={"enabled": False}, **sections))]
+        return [service.title for service in services_of(station_with(tmp_path, web={"enabled": False}, **sections))]
 
     assert titles() == []
     assert titles(mqtt={"host": "localhost"}, monitoring={"port": 9810}) == ["monitoring", "MQTT"]
@@ -24,7 +24,7 @@ def test_a_service_runs_without_the_page_and_none_is_imported_before_it_runs(tmp
 def test_a_failing_service_is_started_again_and_each_cause_is_logged_once(monkeypatch, caplog):
     troubles, stopping = [InputError("busy"), InputError("busy"), KeyError("bug")], threading.Event()
 
-    def serve(_site, _stopping, _started):
+    def serve(_context, _stopping, _started):
         if troubles:
             raise troubles.pop(0)
         stopping.set()

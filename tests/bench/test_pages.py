@@ -6,9 +6,9 @@ import pytest
 import station.web
 from station.bench.pages import STRETCH, compare_stretches, is_watched
 from station.bench.viewers import PULSE_S
-from station.core.errors import InputError
-from station.core.judgement import Verdict
-from station.core.reasons import Reason
+from station.domain.errors import InputError
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
 from station.sim.controller import Answer
 
 

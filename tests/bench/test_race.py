@@ -12,12 +12,12 @@ from station.bench.peers import fastest_peer, write_job
 from station.bench.race import beside
 from station.bench.rig import Tally, rigged
 from station.bench.workload import Workload, regions_of, resizing, scanning_wide, widened, with_specks
-from station.core.config import Inference
-from station.core.errors import InputError
-from station.core.product import load_product
+from station.config.station_file import Inference
+from station.domain.errors import InputError
+from station.inspection.pipeline import Pipeline
+from station.recipe.loading import load_recipe
 from station.sim.copies import copy_recipe
 from station.sim.demo import Demo
-from station.vision.pipeline import Pipeline
 from tests.kit import plate, write_recipe
 
 PLATES = plate(), plate(256, 192, (40, 40, 8, 8, 0)), plate(256, 192, (90, 60, 8, 8, 20)), plate(seed=1)
@@ -34,7 +34,7 @@ else:
 
 
 def workload_of(recipe, frames=PLATES, percent=50):
-    return Workload.judged(Pipeline(load_product(recipe), Inference()), [{"top": each} for each in frames], percent)
+    return Workload.judged(Pipeline(load_recipe(recipe), Inference()), [{"top": each} for each in frames], percent)
 
 
 @pytest.mark.parametrize("percent", [0, 1, 10, 50, 100])
@@ -52,25 +52,25 @@ def test_parts_that_cannot_be_judged_are_not_timed(tmp_path):
 
 def test_specks_are_more_defects_than_a_region_may_have(tmp_path):
     [specimen] = workload_of(write_recipe(tmp_path), with_specks({"top": plate(512, 384)}).values()).specimens
-    assert len(specimen.judgement.defects) >= 100
+    assert len(specimen.result.defects) >= 100
 
 
 def test_a_widened_scan_is_inspected_whole_and_handed_to_a_peer_in_pieces(tmp_path):
-    narrow = load_product(write_recipe(tmp_path, view={"line_scan": {"lines": 192, "strip_lines": 64}}))
+    narrow = load_recipe(write_recipe(tmp_path, view={"line_scan": {"lines": 192, "strip_lines": 64}}))
     wide = copy_recipe(tmp_path / "wide", scanning_wide(narrow, 2048), None)
     frames = widened(narrow, {"top": plate()}, 2048)
-    assert regions_of(load_product(wide), frames)[0].shape == (1280, 2048)
-    write_job(tmp_path, load_product(wide), workload_of(wide, frames.values()), tmp_path)
+    assert regions_of(load_recipe(wide), frames)[0].shape == (1280, 2048)
+    write_job(tmp_path, load_recipe(wide), workload_of(wide, frames.values()), tmp_path)
     [pieces] = np.load(tmp_path / "pieces.npy")
     assert np.array_equal(np.block([[pieces[0], pieces[1]], [pieces[2], pieces[3]]]), frames["top"])
 
 
 def test_a_peer_is_refused_regions_of_several_sizes_until_the_recipe_resizes_them(tmp_path):
     recipe = write_recipe(tmp_path)
-    product, workload = load_product(recipe), workload_of(recipe, [plate(), plate(128, 128)])
+    loaded_recipe, workload = load_recipe(recipe), workload_of(recipe, [plate(), plate(128, 128)])
     with pytest.raises(InputError, match="one size"):
-        write_job(tmp_path, product, workload, tmp_path)
-    write_job(tmp_path, resizing(product, (64, 96)), workload, tmp_path)
+        write_job(tmp_path, loaded_recipe, workload, tmp_path)
+    write_job(tmp_path, resizing(loaded_recipe, (64, 96)), workload, tmp_path)
     assert np.load(tmp_path / "pieces.npy").shape == (2, 1, 96, 64)
 
 
@@ -102,7 +102,7 @@ def test_overlapping_parts_get_their_own_pictures_verdicts_and_a_mix_up_would_be
     workload, tally = workload_of(recipe), Tally()
 
     async def run():
-        async with rigged(Demo(tmp_path / "station", recipe, load_product(recipe), Inference()), workload) as rig:
+        async with rigged(Demo(tmp_path / "station", recipe, load_recipe(recipe), Inference()), workload) as rig:
             for pace in (Pace(in_flight=3), Pace(in_flight=8, interval_ms=1)):
                 await rig.run(islice(workload.order(), 20), pace, tally)
         return rig

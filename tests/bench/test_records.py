@@ -1,10 +1,10 @@
 import pytest
 
 from station.bench import made_store, records
-from station.core.errors import InputError
+from station.domain.errors import InputError
 from station.store import feed
 from station.store.reading import query
-from tests.store.kept import site_in
+from tests.store.kept import station_in
 
 
 def test_a_made_store_is_one_that_the_line_could_have_written_and_keeps_its_size(tmp_path, monkeypatch):
@@ -12,22 +12,22 @@ def test_a_made_store_is_one_that_the_line_could_have_written_and_keeps_its_size
         monkeypatch.setattr(records, name, value)
     monkeypatch.setattr(made_store, "_PARTS_IN_A_SESSION", 400)
     monkeypatch.setattr("station.sim.starter._PARTS", 1)
-    site = made_store.made_station(tmp_path, 1000)
-    items = feed.read(site, feed.Cursor(), 2000)
+    context = made_store.made_station(tmp_path, 1000)
+    items = feed.read(context, feed.Cursor(), 2000)
     assert [item.sequence for item in items] == list(range(1, 1001))
     assert len({item.part.serial for item in items}) == len({item.id for item in items}) == 1000
     classes = sum(len({defect.kind for defect in item.part.judged.defects}) for item in items)
-    assert query(site.database, "SELECT count(*) AS n FROM part_classes") == [{"n": classes}]
+    assert query(context.database, "SELECT count(*) AS n FROM part_classes") == [{"n": classes}]
     report = records.time_store(made_store.made_station(tmp_path, 1000), 1000)
     assert 400 < report["shift_parts"] <= 1000 and report["times_ms"]["commit"]["p50"] > 0
-    assert query(site.database, "SELECT count(*) AS n FROM parts") == [{"n": 1000}]
-    assert query(site.database, "SELECT sum(count) AS n FROM part_counts") == [{"n": 1032}]
+    assert query(context.database, "SELECT count(*) AS n FROM parts") == [{"n": 1000}]
+    assert query(context.database, "SELECT sum(count) AS n FROM part_counts") == [{"n": 1032}]
     with pytest.raises(InputError, match="holds 1000 made-up parts"):
         made_store.made_station(tmp_path, 2000)
 
 
 def test_a_real_station_never_gets_made_up_parts(tmp_path):
-    site = site_in(tmp_path)
+    context = station_in(tmp_path)
     with pytest.raises(InputError, match="name another folder"):
         made_store.made_station(tmp_path, 1000)
-    assert not site.database.exists()
+    assert not context.database.exists()

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from playwright.sync_api import Page, expect
 
-from station.core.config import Site
-from station.core.library import SHIPPED
+from station.config.station_file import StationContext
 from station.operations import audit, line
+from station.recipe.library import SHIPPED
 from tests.kit import eventually
 
 PATIENCE_S = 60
@@ -24,17 +24,17 @@ _LONG_LIMITS = "deadline_ms: 10000\nspan_ms: 10000\n"
 class Demo:
     process: subprocess.Popen
     log: Path
-    site: Site
+    context: StationContext
     url: str
     passwords: dict[str, str]
 
     def wait_for(self, condition):
         """The line's first status that meets it."""
-        return eventually(lambda: (status := line.status(self.site)) and condition(status) and status, PATIENCE_S)
+        return eventually(lambda: (status := line.status(self.context)) and condition(status) and status, PATIENCE_S)
 
     def changes(self):
         """Who did what, oldest first."""
-        return [(change.who, change.action) for change in reversed(audit.trail(self.site, 1000).changes)]
+        return [(change.who, change.action) for change in reversed(audit.trail(self.context, 1000).changes)]
 
     def interrupt(self):
         os.killpg(self.process.pid, signal.SIGINT)
@@ -60,7 +60,7 @@ def shown(folder, recipe):
             if other.name != file.name:
                 _unhurried(other, other)
         passwords = dict(re.findall(r"Login: +(\S+) +password (\S+)", log.read_text()))
-        yield Demo(process, log, Site.load(kept), re.search(r"Page: +(\S+)", log.read_text())[1], passwords)
+        yield Demo(process, log, StationContext.load(kept), re.search(r"Page: +(\S+)", log.read_text())[1], passwords)
     finally:
         if process.poll() is None:
             os.killpg(process.pid, signal.SIGKILL)

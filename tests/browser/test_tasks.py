@@ -8,12 +8,12 @@ from contextlib import suppress
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from station.core.control import Actor
-from station.core.errors import Refusal
-from station.core.exchange import State
-from station.core.library import SHIPPED
-from station.core.product import load_product
+from station.domain.errors import OperationError
+from station.domain.plc_interface import State
+from station.domain.status import Actor
 from station.operations import line
+from station.recipe.library import SHIPPED, RecipeLibrary
+from station.recipe.loading import load_recipe
 from station.store.reading import query
 from tests.browser.showing import PATIENCE_S, Person, shown
 from tests.kit import eventually
@@ -40,8 +40,8 @@ def running(browser, tmp_path_factory):
 def demo(running):
     """Whatever an earlier test left behind, the line runs."""
     for restore in (line.resume, line.end_capture, line.reset):
-        with suppress(Refusal):
-            restore(running.site, TEST)
+        with suppress(OperationError):
+            restore(running.context, TEST)
     running.wait_for(lambda status: status.ready)
     start = len(running.log.read_text())
     yield running
@@ -67,7 +67,7 @@ def as_(browser, demo):
 
 
 def parts(demo, where):
-    return query(demo.site.database, f"SELECT * FROM parts WHERE {where} ORDER BY id")
+    return query(demo.context.database, f"SELECT * FROM parts WHERE {where} ORDER BY id")
 
 
 def last_record(demo):
@@ -156,7 +156,7 @@ def test_an_engineer_captures_and_sorts_and_an_operator_resets_the_stop_after_it
     engineer.tap("Bad")
     engineer.sees("Bad 1")
 
-    frames = (demo.site.folder / "captures/new casting").rglob("*.png")
+    frames = (demo.context.folder / "captures/new casting").rglob("*.png")
     assert sorted(file.parent.name for file in frames) == ["bad", "good"]
     assert [part["offered"] for part in parts(demo, f"id > {before} AND purpose = 'capture'")] == ["reject"] * 2
     operator = as_("operator")
@@ -167,7 +167,7 @@ def test_an_engineer_captures_and_sorts_and_an_operator_resets_the_stop_after_it
 
 
 def test_maintenance_sees_the_live_picture_calibrates_and_rolls_back(demo, as_):
-    shipped, before = (SHIPPED / "calibration/casting-camera.yaml").read_bytes(), line.status(demo.site).recipe
+    shipped, before = (SHIPPED / "calibration/casting-camera.yaml").read_bytes(), line.status(demo.context).recipe
     maintainer = as_("maintenance")
     maintainer.open("Maintenance")
     maintainer.tap("Hold the line", confirm=True)
@@ -181,13 +181,15 @@ def test_maintenance_sees_the_live_picture_calibrates_and_rolls_back(demo, as_):
         maintainer.tap("Measure")
         maintainer.sees("Saved as version")
 
-    (calibration,) = load_product(demo.site.library.recipe(before.name), demo.site.folder).calibrations.values()
+    (calibration,) = load_recipe(
+        RecipeLibrary.of(demo.context).recipe(before.name), demo.context.folder
+    ).calibrations.values()
     assert calibration.measured and calibration.mm_per_pixel == pytest.approx((0.3, 0.3), rel=0.002)
-    assert line.status(demo.site).recipe.version != before.version and not line.status(demo.site).ready
+    assert line.status(demo.context).recipe.version != before.version and not line.status(demo.context).ready
     maintainer.tap("History")
     maintainer.tap("Use this version", maintainer.page.get_by_role("row").filter(has_text="Original"), confirm=True)
     maintainer.sees("is in use again")
-    assert line.status(demo.site).recipe.version == before.version
+    assert line.status(demo.context).recipe.version == before.version
     maintainer.tap("Devices")
     maintainer.sees("Working")
     maintainer.tap("Resume", confirm=True)
@@ -197,7 +199,7 @@ def test_maintenance_sees_the_live_picture_calibrates_and_rolls_back(demo, as_):
 
 def test_an_engineer_tries_a_limit_on_a_stored_image_saves_it_and_releases_it(demo, as_):
     eventually(lambda: parts(demo, "outcome = 'rework'")[1:], PATIENCE_S)
-    engineer, running = as_("engineer"), line.status(demo.site).recipe
+    engineer, running = as_("engineer"), line.status(demo.context).recipe
     card = engineer.page.get_by_role("region", name="casting")
     engineer.open("Recipes")
     engineer.tap("Edit", card)
@@ -212,8 +214,11 @@ def test_an_engineer_tries_a_limit_on_a_stored_image_saves_it_and_releases_it(de
     expect(engineer.page.locator("#present .verdict")).to_have_text("Rework")
     engineer.tap("Save")
     engineer.sees("Saved a new version of casting")
-    assert load_product(demo.site.library.recipe("casting")).recipe.views[0].regions[0].rules[2].verdict == "reject"
-    assert line.status(demo.site).recipe == running
+    assert (
+        load_recipe(RecipeLibrary.of(demo.context).recipe("casting")).recipe.views[0].regions[0].rules[2].verdict
+        == "reject"
+    )
+    assert line.status(demo.context).recipe == running
 
     engineer.open("Recipes")
     engineer.tap("Release", card)
@@ -260,7 +265,7 @@ def test_an_operator_switches_in_two_taps_and_the_belt_brings_that_recipes_parts
         operator.open("Recipes")
         operator.tap("Use", operator.page.get_by_role("region", name="magnetic-tile"), confirm=True)
         operator.sees(re.compile("The recipe is now magnetic-tile|would take over 1 s"))
-        if line.status(demo.site).recipe.name == "magnetic-tile":
+        if line.status(demo.context).recipe.name == "magnetic-tile":
             break
 
     operator.open("Line")
@@ -273,7 +278,7 @@ def test_an_operator_switches_in_two_taps_and_the_belt_brings_that_recipes_parts
 def test_ctrl_c_ends_the_demo_with_a_summary_and_the_page_says_that_it_has_lost_the_station(demo, as_):
     operator = as_("operator")
     expect(operator.page.locator("figure .verdict")).to_be_visible()
-    assert line.status(demo.site).state == State.READY
+    assert line.status(demo.context).state == State.READY
 
     assert demo.interrupt() == 0
 

@@ -4,18 +4,18 @@ from dataclasses import replace
 import pytest
 
 from station.app import checkup
-from station.core.web_config import WebConfig
-from tests.store.kept import site_in
+from station.config.web import WebConfig
+from tests.store.kept import station_in
 
 
 @pytest.mark.parametrize("named", [set(), {"port"}])
 def test_a_busy_port_fails_the_check_only_if_the_station_file_names_it(tmp_path, monkeypatch, named):
-    site = site_in(tmp_path)
+    context = station_in(tmp_path)
     for outside in ("_camera", "_link"):
         monkeypatch.setattr(checkup, outside, lambda *_: "")
     with socket.create_server(("127.0.0.1", 0)) as other:
         port = other.getsockname()[1]
-        config = site.config.model_copy(update={"web": WebConfig.model_construct(named, port=port)})
-        monkeypatch.setattr(checkup.Site, "load", lambda _: replace(site, config=config))
+        config = context.config.model_copy(update={"web": WebConfig.model_construct(named, port=port)})
+        monkeypatch.setattr(checkup.Site, "load", lambda _: replace(context, config=config))
         (page,) = (check for check in checkup.check_station(tmp_path) if check.subject == "page")
     assert bool(page.problems) == bool(named) and f"port {port}" in "".join(page.problems + page.warnings)

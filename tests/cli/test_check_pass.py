@@ -5,12 +5,12 @@ from types import SimpleNamespace
 import pytest
 
 from station.app import checkup
-from station.core.config import Site
-from station.core.control import DeviceHealth, LineStatus, RecipeStatus
-from station.core.errors import InputError
-from station.core.exchange import State
-from station.core.reasons import Reason
-from station.core.yamlfile import write_yaml
+from station.config.station_file import StationContext
+from station.config.yaml_file import write_yaml
+from station.domain.errors import InputError
+from station.domain.plc_interface import State
+from station.domain.reasons import Reason
+from station.domain.status import DeviceHealth, LineStatus, RecipeStatus
 from station.store import room
 from station.store.presence import is_present, present
 from station.vision import cuda, model
@@ -35,7 +35,7 @@ def station_in(folder, port, serial="0815-0000", **sections):
         "evidence": {"min_free_mb": 100},
     }
     write_yaml(folder / "station.yaml", settings | defaults | sections)
-    return Site.load(folder)
+    return StationContext.load(folder)
 
 
 def problems_in(folder, **options):
@@ -76,8 +76,8 @@ def test_the_disk_fails_where_no_image_could_be_kept(tmp_path, monkeypatch, free
     monkeypatch.setattr(
         "station.app.check_pc.usage", lambda _: SimpleNamespace(bytes=images_mb * room.MB, marked_bytes=0)
     )
-    site = station_in(tmp_path, 1)
-    check = checkup._attempt("disk", lambda: checkup.check_disk(site))
+    context = station_in(tmp_path, 1)
+    check = checkup._attempt("disk", lambda: checkup.check_disk(context))
     assert ["no image can be kept" in problem for problem in check.problems] == [True] * fails
 
 
@@ -92,13 +92,16 @@ def test_a_crash_is_one_finding_and_two_servers_may_not_share_a_port(tmp_path, m
 @pytest.mark.parametrize("status", [RUNNING, None])
 def test_a_running_station_is_named_and_left_alone(tmp_path, monkeypatch, busy, status):
     lights = {"l": {"protocol": "dollar", "port": str(tmp_path / "absent")}}
-    site, touched = station_in(tmp_path, busy(), web={"port": busy()}, lights=lights, inference={"device": "cuda"}), []
+    context, touched = (
+        station_in(tmp_path, busy(), web={"port": busy()}, lights=lights, inference={"device": "cuda"}),
+        [],
+    )
     for opener in ("BaslerCamera", "open_light", "check_link", "Store", "standing_of", "check_inference"):
         monkeypatch.setattr(checkup, opener, lambda *_, opener=opener: touched.append(opener))
     monkeypatch.setattr(checkup.line, "status", lambda _: status)
-    with present(site):
+    with present(context):
         checks = list(checkup.check_station(tmp_path, on_running=lambda: touched.append("gave way")))
-    assert touched == ["gave way"] and not is_present(site) and not list(site.database.parent.glob("*.sqlite"))
+    assert touched == ["gave way"] and not is_present(context) and not list(context.database.parent.glob("*.sqlite"))
     assert [check.subject for check in checks if check.problems] == ([] if status else ["station"])
     assert ("is running plate" if status else "may be running") in checks[1].note + "".join(checks[1].problems)
 

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 import pytest
 
-from station.core.images import write_image
 from station.sim.demo import free_port
+from station.system.image_files import write_image
 from tests.kit import json_lines, plate, station, write_recipe
 
 

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from station.cli.labelled import load_labelled
 from station.cli.main import app
-from station.core.errors import InputError
+from station.domain.errors import InputError
 from tests.kit import station
 from tests.labels import PHOTO, labelme, shape, write
 

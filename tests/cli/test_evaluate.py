@@ -4,9 +4,9 @@ import sys
 import numpy as np
 import pytest
 
-from station.core.images import write_image
-from station.dataset.reading import read_labelled
-from station.dataset.seen import write_seen
+from station.datasets.reading import read_labelled
+from station.datasets.seen import write_seen
+from station.system.image_files import write_image
 from tests.kit import json_lines, station, write_recipe
 from tests.quality.plates import CLEAR, WEAK, shot
 

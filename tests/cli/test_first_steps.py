@@ -3,7 +3,7 @@ from importlib.metadata import version
 from typer.testing import CliRunner
 
 from station.cli.main import app
-from station.core.errors import InputError
+from station.domain.errors import InputError
 
 
 def test_the_version_is_shown():

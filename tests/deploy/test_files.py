@@ -5,10 +5,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from station.core.config import Site
-from station.core.library import SHIPPED
-from station.core.product import load_product
-from station.core.suitability import require_suitable
+from station.config.station_file import StationContext
+from station.recipe.library import SHIPPED
+from station.recipe.loading import load_recipe
+from station.recipe.station_checks import require_suitable
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 UNIT = DEPLOY / "linux/station.service"
@@ -36,6 +36,6 @@ def test_the_unit_is_hardened_but_reaches_its_devices(program):
 
 
 def test_the_example_station_file_loads_and_suits_its_recipe():
-    config = Site.load(DEPLOY / "examples/station.yaml").config
+    config = StationContext.load(DEPLOY / "examples/station.yaml").config
     assert config.plc.port == 502 and not config.cameras["main"].simulated
-    require_suitable(load_product(SHIPPED / f"recipes/{config.recipe}.yaml"), config)
+    require_suitable(load_recipe(SHIPPED / f"recipes/{config.recipe}.yaml"), config)

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from pydantic import TypeAdapter
 
-from station.core.link_config import LinkConfig
+from station.config.plc_link import LinkConfig
 from station.devices.registers import STATION_OFFSET, STATION_SIZE, decode_station, encode_plc
 from station.sim.demo import free_port
 

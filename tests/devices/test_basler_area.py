@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 from pypylon import genicam
 
-from station.core.camera_config import CameraConfig
-from station.core.clock import now_ms
-from station.core.errors import Fault
-from station.core.reasons import Reason
-from station.core.recipe import View
+from station.config.cameras import CameraConfig
 from station.devices.basler import timebase
 from station.devices.basler.driver import BaslerCamera
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
+from station.recipe.schema import View
 from station.sim.cameras.camera import SimulatedCamera
+from station.system.clock import now_ms
 from tests.kit import plate, view_of
 
 WAIT = 5000

@@ -2,10 +2,10 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from station.core.camera_config import LineScan
-from station.core.errors import Fault
-from station.core.reasons import Reason
+from station.config.cameras import LineScan
 from station.devices.basler.joiner import Joiner, Strip
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
 
 HEIGHT = 16
 PART = st.tuples(

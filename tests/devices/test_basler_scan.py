@@ -3,13 +3,13 @@ from contextlib import ExitStack, closing
 import numpy as np
 import pytest
 
-from station.core.camera_config import CameraConfig, LineScan
-from station.core.clock import now_ms
-from station.core.errors import Fault
-from station.core.reasons import Reason
-from station.core.recipe import View
+from station.config.cameras import CameraConfig, LineScan
 from station.devices.basler.driver import BaslerCamera
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
+from station.recipe.schema import View
 from station.sim.cameras.camera import SimulatedCamera
+from station.system.clock import now_ms
 from tests.kit import view_of
 
 WAIT = 5000

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from pypylon import pylon
 
-from station.core.camera_config import CameraConfig
-from station.core.errors import Fault
-from station.core.images import read_frame, write_image
-from station.core.reasons import Reason
-from station.core.recipe import View
+from station.config.cameras import CameraConfig
 from station.devices.basler.driver import BaslerCamera
 from station.devices.basler.lending import MOST_LENT
 from station.devices.basler.transport import connect
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
+from station.recipe.schema import View
+from station.system.image_files import read_frame, write_image
 from tests.kit import eventually, plate, view_of
 
 pytestmark = pytest.mark.patient

@@ -4,13 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from station.core.errors import Fault
-from station.core.light_config import LightConfig, LightSetting
-from station.core.reasons import Reason
+from station.config.lights import LightConfig, LightSetting
 from station.devices.lights import gardasoft_replies as replies
 from station.devices.lights.dollar_frames import Command, frame, parse_acceptance, parse_level
 from station.devices.lights.gardasoft_replies import Output
 from station.devices.lights.opening import open_light
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
 from station.sim.light_dollar import DollarUnit
 from station.sim.light_gardasoft import GardasoftUnit
 from station.sim.lights import SimulatedLight

@@ -5,13 +5,13 @@ from itertools import pairwise
 
 import pytest
 
-from station.core.errors import InputError
-from station.core.exchange import PlcBlock
-from station.core.judgement import Verdict
-from station.core.reasons import Reason
 from station.devices.modbus import client
 from station.devices.modbus.links import check_link
 from station.devices.modbus.rtu import wrap
+from station.domain.errors import InputError
+from station.domain.plc_interface import PlcBlock
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
 from tests.devices.modbus_peers import BareWire, LibmodbusPlc, build_plc, cable, config_of
 from tests.devices.modbus_rig import Rig, descriptors
 from tests.kit import eventually

@@ -4,12 +4,12 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from station.core.exchange import WORD_ORDER_MARK, PlcBlock
-from station.core.judgement import Verdict
-from station.core.reasons import Reason
 from station.devices.modbus import table
 from station.devices.modbus.rtu import wrap
 from station.devices.modbus.tcp_server import MAX_CONNECTIONS
+from station.domain.plc_interface import WORD_ORDER_MARK, PlcBlock
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
 from tests.devices.modbus_peers import BareWire, Mbpoll, cable, config_of
 from tests.devices.modbus_rig import Rig, descriptors
 from tests.kit import eventually

@@ -3,11 +3,11 @@ import socket
 
 import pytest
 
-from station.core.errors import InputError
-from station.core.link_config import LinkConfig
-from station.core.yamlfile import Section, YamlFile, write_yaml
+from station.config.plc_link import LinkConfig
+from station.config.yaml_file import Section, YamlFile, write_yaml
 from station.devices.modbus.links import check_link
 from station.devices.modbus.timing import cycle_ms
+from station.domain.errors import InputError
 from tests.devices.modbus_peers import cable, config_of
 from tests.devices.modbus_rig import Rig
 from tests.kit import eventually

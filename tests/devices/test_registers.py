@@ -3,8 +3,8 @@ import string
 from hypothesis import given
 from hypothesis import strategies as st
 
-from station.core.exchange import PlcBlock, Result, StationBlock, elapsed
 from station.devices.registers import decode_plc, decode_station, encode_plc, encode_station, register_list
+from station.domain.plc_interface import PlcBlock, Result, StationBlock, elapsed
 
 WORD, DOUBLE = st.integers(0, 2**16 - 1), st.integers(0, 2**32 - 1)
 ORDER = st.sampled_from(["high_first", "low_first"])

@@ -2,24 +2,24 @@
 
 from dataclasses import replace
 
-from station.core.capture import Capture
-from station.core.exchange import Command, Outcome, PlcBlock
-from station.core.judgement import Judgement, Verdict
-from station.core.product import Product
-from station.core.reasons import Reason
-from station.core.recipe import Recipe
-from station.core.records import Memory, PartRecord
+from station.domain.frame import CameraFrames
+from station.domain.plc_interface import Command, Outcome, PlcBlock
+from station.domain.reasons import Reason
+from station.domain.result import InspectionResult, Verdict
 from station.line.readiness import Standing
 from station.line.sequencer import Sequencer, Setting
+from station.recipe.loading import LoadedRecipe
+from station.recipe.schema import Recipe
+from station.store.entries import Memory, PartRecord
 from tests.kit import view_of
 
-GOOD = Judgement(Verdict.ACCEPT, Reason.OK, score=0.1)
-BAD = Judgement(Verdict.REJECT, Reason.DEFECT, score=0.9)
-MENDABLE = Judgement(Verdict.REWORK, Reason.DEFECT, score=0.9)
+GOOD = InspectionResult(Verdict.ACCEPT, Reason.OK, score=0.1)
+BAD = InspectionResult(Verdict.REJECT, Reason.DEFECT, score=0.9)
+MENDABLE = InspectionResult(Verdict.REWORK, Reason.DEFECT, score=0.9)
 
 
-def product_of(number=7, **changes):
-    return Product(f"recipe{number}", Recipe(**{"number": number, "views": [view_of()]} | changes), {}, {})
+def loaded_recipe_of(number=7, **changes):
+    return LoadedRecipe(f"recipe{number}", Recipe(**{"number": number, "views": [view_of()]} | changes), {}, {})
 
 
 class Bench:
@@ -31,7 +31,7 @@ class Bench:
         setting = Setting(
             memory or Memory(), 40, wired, verdicts, standing or Standing(), lambda: self.day + self.now / 1000, counted
         )
-        self.line = Sequencer(product_of(**recipe), setting, self, lambda: self.now)
+        self.line = Sequencer(loaded_recipe_of(**recipe), setting, self, lambda: self.now)
         self.flight, self.readiness = self.line.flight, self.line.readiness
         self.readiness.go_on()
 
@@ -63,10 +63,10 @@ class Bench:
             self.changes.append(argument)
             self.done = done
 
-    def end_change(self, product):
-        if product:
-            self.readiness.take(product, Standing(), "changeover")
-        self.done(Outcome.DONE if product else Outcome.FAILED)
+    def end_change(self, loaded_recipe):
+        if loaded_recipe:
+            self.readiness.take(loaded_recipe, Standing(), "changeover")
+        self.done(Outcome.DONE if loaded_recipe else Outcome.FAILED)
 
     def write(self, **fields):
         self.block = replace(self.block, **fields)
@@ -77,13 +77,13 @@ class Bench:
 
     def shoot(self, fault=None):
         part, camera = self.exposures.pop(0)
-        self.flight.captured(part.number, Capture(camera, self.now, self.now, {camera: None}, fault))
+        self.flight.captured(part.number, CameraFrames(camera, self.now, self.now, {camera: None}, fault))
         return part.number
 
-    def run_part(self, judgement, part_id=99):
+    def run_part(self, result, part_id=99):
         self.trigger(part_id)
         number = self.shoot()
-        self.flight.judged(number, judgement, {})
+        self.flight.judged(number, result, {})
         self.flight.recorded(number)
 
     @property

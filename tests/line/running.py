@@ -6,11 +6,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from station.app.assembly import devices_of, run_line
-from station.core.config import Site
-from station.core.control import Actor
-from station.core.exchange import Outcome, PlcBlock
-from station.core.yamlfile import write_yaml
+from station.config.station_file import StationContext
+from station.config.yaml_file import write_yaml
 from station.devices.basler.driver import BaslerCamera
+from station.domain.plc_interface import Outcome, PlcBlock
+from station.domain.status import Actor
 from station.operations import line as operations
 from station.sim.cameras.camera import SimulatedCamera
 from station.sim.cameras.noise import with_noise
@@ -23,26 +23,26 @@ PATIENT = {"deadline_ms": 5000, "span_ms": 4000}
 OPERATOR = Actor("operator1", "page")
 
 
-def write_site(folder, camera=None, window_ms=40, **recipe):
+def write_station(folder, camera=None, window_ms=40, **recipe):
     write_recipe(folder, **PATIENT | recipe)
     cameras = {"main": {"transport": "emulator", "serial": "main"} | (camera or {})}
     plc = {"link": "tcp_server", "window_ms": window_ms}
     write_yaml(folder / "station.yaml", {"recipe": "plate", "cameras": cameras, "plc": plc})
-    return Site.load(folder)
+    return StationContext.load(folder)
 
 
 class Rig:
-    def __init__(self, site, family, noise=False):
-        self.site, self.scene, self.loop = site, GOOD, asyncio.new_event_loop()
+    def __init__(self, context, family, noise=False):
+        self.context, self.scene, self.loop = context, GOOD, asyncio.new_event_loop()
         self.camera = SimulatedCamera(
             family, "main", lambda _: with_noise(self.scene) if noise else self.scene, (256, 192)
         )
         self.noise = noise
-        self.block, self.is_wired = PlcBlock(), bool(site.config.cameras["main"].trigger)
+        self.block, self.is_wired = PlcBlock(), bool(context.config.cameras["main"].trigger)
 
     def open_camera(self, name):
         """Without noise, it shows the test's pictures exactly and repeats them, as the emulator does."""
-        camera = BaslerCamera(self.site.camera(name), self.camera.connect)
+        camera = BaslerCamera(self.context.camera(name), self.camera.connect)
         camera.replays_files |= not self.noise
         return camera
 
@@ -100,23 +100,23 @@ class Rig:
 
     @property
     def status(self):
-        return eventually(lambda: operations.status(self.site))
+        return eventually(lambda: operations.status(self.context))
 
 
-def audited(site):
-    return [(change.who, change.action) for change in reversed(changes(site, 100))]
+def audited(context):
+    return [(change.who, change.action) for change in reversed(changes(context, 100))]
 
 
-def recorded(site, columns):
-    return [tuple(row.values()) for row in query(site.database, f"SELECT {columns} FROM parts ORDER BY id")]
+def recorded(context, columns):
+    return [tuple(row.values()) for row in query(context.database, f"SELECT {columns} FROM parts ORDER BY id")]
 
 
 @contextmanager
-def running(site, *, crash=False, family="ace2", armed=True, noise=False):
+def running(context, *, crash=False, family="ace2", armed=True, noise=False):
     """With `crash` it ends as if its supervisor had died. The camera is simulated whatever the station file says."""
-    rig, stop, started = Rig(site, family, noise), asyncio.Event(), threading.Event()
-    devices = replace(devices_of(site), link=rig.link, camera=rig.open_camera)
-    task = rig.loop.create_task(run_line(site, devices, stop, started.set))
+    rig, stop, started = Rig(context, family, noise), asyncio.Event(), threading.Event()
+    devices = replace(devices_of(context), link=rig.link, camera=rig.open_camera)
+    task = rig.loop.create_task(run_line(context, devices, stop, started.set))
 
     def run():
         with suppress(BaseException):

@@ -1,13 +1,13 @@
-from station.core.exchange import State
-from station.core.judgement import Verdict
-from station.core.reasons import Reason
+from station.domain.plc_interface import State
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
 from station.line import outage
 from station.store.archive import restore_checked
-from tests.line.running import Rig, recorded, running, write_site
+from tests.line.running import Rig, recorded, running, write_station
 
 
 def test_no_part_is_judged_until_the_starting_version_is_archived(tmp_path, monkeypatch):
-    site, shown, obstacle = write_site(tmp_path), [], tmp_path / "data" / "archive"
+    context, shown, obstacle = write_station(tmp_path), [], tmp_path / "data" / "archive"
     obstacle.parent.mkdir()
     obstacle.touch()
 
@@ -18,8 +18,8 @@ def test_no_part_is_judged_until_the_starting_version_is_archived(tmp_path, monk
 
     monkeypatch.setattr(Rig, "serve", serve)
     monkeypatch.setattr(outage, "_RETRY_S", 0.01)
-    with running(site) as rig:
+    with running(context) as rig:
         assert rig.part()[0] == Verdict.ACCEPT
     assert [(block.state, block.fault, block.ready) for block in shown] == [(State.FAULT, Reason.STORE_FAILED, False)]
-    ((version,),) = recorded(site, "recipe_version")
-    assert restore_checked(site, version).name == "plate"
+    ((version,),) = recorded(context, "recipe_version")
+    assert restore_checked(context, version).name == "plate"

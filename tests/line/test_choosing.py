@@ -2,19 +2,21 @@ import os
 
 import pytest
 
-from station.core.config import Site, StationConfig
-from station.core.errors import InputError
-from station.core.product import load_product
+from station.config.station_file import StationConfig, StationContext
+from station.domain.errors import InputError
 from station.line.recipes import chosen_file
+from station.recipe.loading import load_recipe
 
 RECIPE = "{}\nviews: [{{name: a, camera: main, exposure_us: 100, regions: [{{name: r, model: casting}}]}}]\n"
 
 
-def site_with(folder, **numbers):
+def station_with(folder, **numbers):
     (folder / "recipes").mkdir(exist_ok=True)
     for name, number in numbers.items():
         (folder / "recipes" / f"{name}.yaml").write_bytes(RECIPE.format(f"deadline_ms: 500\n{number}").encode())
-    return Site(folder, StationConfig(recipe="first", cameras={"main": {"transport": "emulator", "serial": "0"}}))
+    return StationContext(
+        folder, StationConfig(recipe="first", cameras={"main": {"transport": "emulator", "serial": "0"}})
+    )
 
 
 @pytest.mark.parametrize(
@@ -25,20 +27,20 @@ def site_with(folder, **numbers):
     ],
 )
 def test_a_shared_number_is_found_however_it_is_written(tmp_path, written):
-    site = site_with(tmp_path, first="number: 12", second=written, third="number: 13")
-    assert chosen_file(site, 13).stem == "third"
+    context = station_with(tmp_path, first="number: 12", second=written, third="number: 13")
+    assert chosen_file(context, 13).stem == "third"
     with pytest.raises(InputError, match=r"first\.yaml and second\.yaml all have the number 12"):
-        chosen_file(site, 12)
+        chosen_file(context, 12)
 
 
 def test_an_unknown_number_names_the_files_that_do_not_load(tmp_path):
     with pytest.raises(InputError, match=r"second\.yaml.*unknown key"):
-        chosen_file(site_with(tmp_path, first="number: 12", second="number: 13\nspeed: 1"), 14)
+        chosen_file(station_with(tmp_path, first="number: 12", second="number: 13\nspeed: 1"), 14)
 
 
 def test_an_edit_is_seen_although_the_size_and_the_time_stay(tmp_path):
-    file = chosen_file(site_with(tmp_path, first="number: 12"), 12)
+    file = chosen_file(station_with(tmp_path, first="number: 12"), 12)
     before = file.stat()
-    site_with(tmp_path, first="number: 13")
+    station_with(tmp_path, first="number: 13")
     os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert load_product(file).recipe.number == 13
+    assert load_recipe(file).recipe.number == 13

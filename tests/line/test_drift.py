@@ -4,12 +4,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from station.core.drift import Limit, level_of, spread_of
-from station.core.judgement import Judgement, Look, Verdict
-from station.core.reasons import Reason
+from station.domain.reasons import Reason
+from station.domain.result import InspectionResult, Look, Verdict
 from station.line.drift import IN_A_ROW, DriftWatch
 from station.line.readiness import Standing
 from station.quality.drifting import defocused, faded, noise_of, shifted
+from station.recipe.drift_limits import DriftLimit, level_of, spread_of
 from tests.kit import judge, plate
 from tests.line.bench import Bench
 from tools import drift_trial
@@ -17,13 +17,13 @@ from tools import drift_trial
 
 def part(brightness, reason=Reason.OK):
     verdict = Verdict.REJECT if reason else Verdict.ACCEPT
-    return Judgement(verdict, reason, looks=(Look("top", "face", brightness, 5, 0, 0),))
+    return InspectionResult(verdict, reason, looks=(Look("top", "face", brightness, 5, 0, 0),))
 
 
 def watch_of(values=(97, 99, 100, 101, 103) * 20, room=20):
     nominal = level_of(values)
     figures = {"nominal": nominal, "spread": spread_of(values), "parts": len(values), "odd": 5}
-    limit = Limit(view="top", region="face", measure="brightness", **figures)
+    limit = DriftLimit(view="top", region="face", measure="brightness", **figures)
     room = max(room, limit.beyond_chance())
     return DriftWatch([limit.model_copy(update={"low": nominal - room, "high": nominal + room})])
 
@@ -65,7 +65,8 @@ def test_a_warning_ends_by_itself():
 
 
 @pytest.mark.parametrize(
-    "fault", [part(10, Reason.DARK), part(60, Reason.DEFECT), part(140), Judgement(Verdict.REJECT, Reason.NO_PART)]
+    "fault",
+    [part(10, Reason.DARK), part(60, Reason.DEFECT), part(140), InspectionResult(Verdict.REJECT, Reason.NO_PART)],
 )
 def test_a_sudden_fault_stops_within_a_few_parts(fault):
     watch = watch_of()
@@ -77,7 +78,7 @@ def test_a_sudden_fault_stops_within_a_few_parts(fault):
 @pytest.mark.parametrize("parts_to_the_limit", [0.5, 5, 50])
 @pytest.mark.parametrize("sign", [-1, 1])
 def test_however_fast_the_drift_no_part_passes_outside_what_the_release_covered(parts_to_the_limit, sign):
-    limit = Limit(view="top", region="face", measure="brightness", nominal=100, spread=1, parts=100, odd=3)
+    limit = DriftLimit(view="top", region="face", measure="brightness", nominal=100, spread=1, parts=100, odd=3)
     bench = Bench(standing=Standing(True, None, (limit.model_copy(update={"low": 86, "high": 114}),)))
     bench.write(run=1)
     drifts = [0] * 20 + [14 * n / parts_to_the_limit for n in range(1, 100)]
@@ -114,12 +115,12 @@ def test_the_sensors_noise_neither_fades_nor_blurs():
 
 
 def test_on_rendered_castings_the_warning_comes_before_the_first_wrong_verdict(tmp_path):
-    site = drift_trial.station_for("casting", tmp_path)
-    limits = drift_trial.released_limits(site, 24, seed=100)
+    context = drift_trial.station_for("casting", tmp_path)
+    limits = drift_trial.released_limits(context, 24, seed=100)
     for seed, drift, measure in (
         (101, drift_trial.lamp(0.002), "brightness"),
         (102, drift_trial.lens(0.015), "sharpness"),
     ):
-        first = drift_trial.Belt(site, seed).drifting(limits, drift, 200)
+        first = drift_trial.Belt(context, seed).drifting(limits, drift, 200)
         assert first["warning"] < first["wrong"] and first["measure"] == measure, first
-    assert drift_trial.alarms(limits, drift_trial.Belt(site, 103).steady(50))["alarms"] == 0
+    assert drift_trial.alarms(limits, drift_trial.Belt(context, 103).steady(50))["alarms"] == 0

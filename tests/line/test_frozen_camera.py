@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from station.core.judgement import Verdict
-from station.core.reasons import Reason
-from station.core.recipe import View
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
 from station.line.repeated_frames import REMEMBERED, FrameHistory
+from station.recipe.schema import View
 from station.sim.cameras.noise import with_noise
 from tests.kit import eventually, plate, view_of
-from tests.line.running import BAD, GOOD, recorded, running, write_site
+from tests.line.running import BAD, GOOD, recorded, running, write_station
 
 AREA = View(**view_of())
 SCAN = View(**view_of(line_scan={"lines": 150, "strip_lines": 64}))
@@ -22,8 +22,8 @@ LINES = {"line_scan": {"lines": 192, "strip_lines": 64}}
     [("ace_usb", {}, {}, 1), ("ace2", WIRED, {}, 3), ("racer2", {"encoder": {}}, LINES, 5)],
 )
 def test_a_frozen_camera_passes_no_part_and_the_line_recovers_with_it(tmp_path, family, camera, view, ring):
-    site = write_site(tmp_path, camera, window_ms=900, view=view, interval_ms=10_000)
-    with running(site, family=family, noise=True) as rig:
+    context = write_station(tmp_path, camera, window_ms=900, view=view, interval_ms=10_000)
+    with running(context, family=family, noise=True) as rig:
         assert [rig.part() for _ in range(3)] == [(Verdict.ACCEPT, Reason.OK)] * 3
         rig.camera.freeze(ring)
         for _ in range(2):
@@ -32,7 +32,7 @@ def test_a_frozen_camera_passes_no_part_and_the_line_recovers_with_it(tmp_path, 
             eventually(lambda: rig.read().ready)
         rig.camera.unfreeze()
         assert [rig.part(GOOD), rig.part(BAD)] == [(Verdict.ACCEPT, Reason.OK), (Verdict.REJECT, Reason.DEFECT)]
-    assert [fault for (fault,) in recorded(site, "fault")] == [0, 0, 0, 1, 1, 0, 0]
+    assert [fault for (fault,) in recorded(context, "fault")] == [0, 0, 0, 1, 1, 0, 0]
 
 
 def test_a_frame_is_known_again_for_as_long_as_it_is_remembered():

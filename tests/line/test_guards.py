@@ -5,9 +5,9 @@ Guards that live in a driver or in the store are removed under a real proof, in 
 
 import pytest
 
-from station.core.errors import Fault
-from station.core.judgement import Verdict
-from station.core.reasons import Reason
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
 from station.line import sequencer
 from station.line.flight import Flight
 from station.line.sequencer import Sequencer

@@ -6,30 +6,30 @@ from contextlib import suppress
 import pytest
 from pydantic import ValidationError
 
-from station.core.control import STATION
-from station.core.errors import Fault, Refusal
-from station.core.judgement import Verdict
-from station.core.reasons import Reason
-from station.core.records import Memory
-from station.core.requests import StartJob
+from station.domain.errors import Fault, OperationError
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
+from station.domain.status import STATION
 from station.line.readiness import Standing
+from station.line.requests import StartJob
+from station.store.entries import Memory
 from tests.line.bench import BAD, GOOD, MENDABLE, Bench
 from tests.line.world import World
 
 MASTERS = {"interval_minutes": 60, "parts": [{"name": name, "verdict": name} for name in ("accept", "reject")]}
 
 
-def run_job(bench, judgement, **job):
+def run_job(bench, result, **job):
     number = bench.line.start_job(StartJob(**job))
     bench.shoot()
-    bench.flight.judged(number, judgement, {})
+    bench.flight.judged(number, result, {})
     bench.flight.recorded(number)
     return bench.records[-1]
 
 
 def refusal(bench, **job):
     before = len(bench.exposures), len(bench.records)
-    with pytest.raises(Refusal) as refused:
+    with pytest.raises(OperationError) as refused:
         bench.line.start_job(StartJob(**job))
     assert (len(bench.exposures), len(bench.records)) == before
     return refused.value.code
@@ -88,7 +88,7 @@ def test_no_job_fires_a_wired_camera():
         lambda bench: bench.readiness.pause(),
         lambda bench: bench.line.set_condition("records", Fault(Reason.STORE_FAILED, "full")),
         lambda bench: bench.readiness.take(
-            bench.readiness.product, Standing(bar=Fault(Reason.UNRELEASED, "")), "changeover"
+            bench.readiness.loaded_recipe, Standing(bar=Fault(Reason.UNRELEASED, "")), "changeover"
         ),
     ],
 )
@@ -101,7 +101,8 @@ def test_a_job_for_another_recipe_or_version_is_refused():
     bench = Bench()
     assert refusal(bench, recipe="recipe8") == refusal(bench, recipe="recipe7", recipe_version="old") == "other_recipe"
     assert (
-        run_job(bench, GOOD, recipe="recipe7", recipe_version=bench.readiness.product.version).offered == Verdict.ACCEPT
+        run_job(bench, GOOD, recipe="recipe7", recipe_version=bench.readiness.loaded_recipe.version).offered
+        == Verdict.ACCEPT
     )
 
 
@@ -160,7 +161,7 @@ def test_a_client_that_keeps_asking_changes_no_gate(seed):
         for _ in range(12):
             chance.choice([world.restart_station, lambda: world.restart_plc(0), lambda: None])()
             for _ in range(chance.randrange(40, 300)):
-                with suppress(Refusal):
+                with suppress(OperationError):
                     jobs += bool(asking and world.line.start_job(StartJob(part=str(world.now // 100 % 2**32))))
                 world.run(5)
         assert not world.harms and bool(jobs) == asking

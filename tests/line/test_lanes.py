@@ -8,30 +8,30 @@ import time
 import numpy as np
 import pytest
 
-from station.core.clock import now_ms
-from station.core.config import Inference
-from station.core.exchange import Command, Outcome, PlcBlock
-from station.core.judgement import Verdict
-from station.core.product import load_product
-from station.core.reasons import Reason
-from station.core.stopwatch import Stopwatch
+from station.config.station_file import Inference
+from station.domain.plc_interface import Command, Outcome, PlcBlock
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
+from station.inspection.pipeline import Pipeline
 from station.line import switching
 from station.line.inspector import Inspector
 from station.line.lanes import Lanes, halved
 from station.line.part import Part
 from station.line.worker import Worker
-from station.vision.pipeline import Pipeline
+from station.recipe.loading import load_recipe
+from station.system.clock import now_ms
+from station.system.stopwatch import Stopwatch
 from station.vision.runtime import Network
 from tests.kit import eventually, plate, region_of, view_of, write_recipe
-from tests.line.running import BAD, GOOD, PATIENT, recorded, running, write_site
+from tests.line.running import BAD, GOOD, PATIENT, recorded, running, write_station
 from tests.line.test_operations import gate
 
 TWO = Inference(threads=2)
 SCENES = [GOOD, BAD, plate(256, 192, (9, 9, 12, 12, 255)), plate(256, 192, (70, 9, 8, 8, 20)), np.zeros_like(GOOD)]
 
 
-def opened_lanes(product, inference):
-    return Lanes(product, inference).open()
+def opened_lanes(loaded_recipe, inference):
+    return Lanes(loaded_recipe, inference).open()
 
 
 def calls_of(monkeypatch, owner, name):
@@ -50,19 +50,19 @@ def second():
 @pytest.mark.parametrize("views", [2, 5, 6])
 def test_a_part_shared_between_lanes_is_judged_as_in_one(tmp_path, monkeypatch, second, views):
     shots = [view_of(name=f"v{n}", exposure_us=100 + n) for n in range(views)]
-    product = load_product(write_recipe(tmp_path, views=shots))
-    lanes, single, dice = opened_lanes(product, TWO), Pipeline(product, TWO), random.Random(views)
+    loaded_recipe = load_recipe(write_recipe(tmp_path, views=shots))
+    lanes, single, dice = opened_lanes(loaded_recipe, TWO), Pipeline(loaded_recipe, TWO), random.Random(views)
     threads, reasons = calls_of(monkeypatch, Network, "run"), set()
     for _ in range(40):
         frames = {f"v{n}": dice.choices(SCENES, (8, 1, 1, 1, 1))[0] for n in range(views) if dice.random() > 0.03}
-        judgement, wanted = lanes.alone(frames, Stopwatch(), second), single.inspect(frames, Stopwatch())
-        assert (judgement.as_json(), judgement.looks) == (wanted.as_json(), wanted.looks)
-        reasons.add(judgement.reason)
+        result, wanted = lanes.alone(frames, Stopwatch(), second), single.inspect(frames, Stopwatch())
+        assert (result.as_json(), result.looks) == (wanted.as_json(), wanted.looks)
+        reasons.add(result.reason)
     assert len(set(threads)) == 2 and reasons >= {Reason.OK, Reason.DEFECT, Reason.DARK, Reason.FRAME_MISSING}
 
 
 def test_views_that_show_one_place_are_noticed_in_different_lanes(tmp_path, second):
-    lanes = opened_lanes(load_product(write_recipe(tmp_path, views=[view_of(), view_of(name="next")])), TWO)
+    lanes = opened_lanes(load_recipe(write_recipe(tmp_path, views=[view_of(), view_of(name="next")])), TWO)
     reasons = [lanes.alone({"top": GOOD, "next": plate(seed=seed)}, Stopwatch(), second).reason for seed in (0, 1)]
     assert lanes.takes_two and reasons == [Reason.PART_NOT_MOVED, Reason.OK]
 
@@ -71,15 +71,17 @@ def test_a_large_region_beside_a_small_one_keeps_all_cores(tmp_path, monkeypatch
     sizes = {"large": 192, "small": 64}
     steps = {name: [{"step": "resize", "width": side, "height": side}] for name, side in sizes.items()}
     view = {"regions": [region_of(name=name, steps=own) for name, own in steps.items()]}
-    lanes = opened_lanes(load_product(write_recipe(tmp_path, view=view)), TWO)
+    lanes = opened_lanes(load_recipe(write_recipe(tmp_path, view=view)), TWO)
     threads = calls_of(monkeypatch, Network, "run")
     assert lanes.alone({"top": GOOD}, Stopwatch(), second).verdict == Verdict.ACCEPT
     assert threads == [threading.get_ident()] * 2
 
 
 def test_a_network_whose_last_digit_follows_the_threads_gets_one_lane(tmp_path, monkeypatch):
-    product, run = load_product(write_recipe(tmp_path)), Network.run
-    assert opened_lanes(product, TWO).takes_two and not opened_lanes(product, Inference(threads=1)).takes_two
+    loaded_recipe, run = load_recipe(write_recipe(tmp_path)), Network.run
+    assert (
+        opened_lanes(loaded_recipe, TWO).takes_two and not opened_lanes(loaded_recipe, Inference(threads=1)).takes_two
+    )
     assert halved(Inference(device="cuda", threads=4)) is None
 
     def nudged(network, image):
@@ -88,13 +90,13 @@ def test_a_network_whose_last_digit_follows_the_threads_gets_one_lane(tmp_path, 
         }
 
     monkeypatch.setattr(Network, "run", nudged)
-    assert not opened_lanes(product, TWO).takes_two
+    assert not opened_lanes(loaded_recipe, TWO).takes_two
 
 
 def answers_to(jobs, count):
     """All of them wait before the first is begun."""
     answers = queue.SimpleQueue()
-    inspector = Inspector(lambda number, judgement, _: answers.put((number, judgement)))
+    inspector = Inspector(lambda number, result, _: answers.put((number, result)))
     for job in jobs:
         inspector.inspect(*job)
     inspector.start()
@@ -121,38 +123,38 @@ def slow_lanes(monkeypatch, seed=0):
 def test_waiting_parts_keep_their_own_recipe_judgement_and_order(tmp_path, monkeypatch, second, seed):
     lenient = {"rules": [{"class": kind, "verdict": "rework"} for kind in ("pit", "burr")]}
     recipes = [
-        opened_lanes(load_product(write_recipe(tmp_path, **PATIENT)), TWO),
+        opened_lanes(load_recipe(write_recipe(tmp_path, **PATIENT)), TWO),
         opened_lanes(
-            load_product(
+            load_recipe(
                 write_recipe(tmp_path, "halved", views=[view_of(lenient), view_of(name="b", gain_db=1)], **PATIENT)
             ),
             TWO,
         ),
-        opened_lanes(load_product(write_recipe(tmp_path, "single", region=lenient, **PATIENT)), Inference(threads=1)),
+        opened_lanes(load_recipe(write_recipe(tmp_path, "single", region=lenient, **PATIENT)), Inference(threads=1)),
     ]
     dice, jobs, wanted = random.Random(seed), [], []
     for n in range(45):
         lanes, frames = recipes[n // 7 % 3], {"top": dice.choice(SCENES), "b": dice.choice(SCENES)}
         offered = (Verdict.REJECT, Reason.DEADLINE) if dice.random() < 0.15 else None
-        jobs.append((lanes, Part(n, PlcBlock(), lanes.product, now_ms() + 60_000, offered=offered), frames))
+        jobs.append((lanes, Part(n, PlcBlock(), lanes.loaded_recipe, now_ms() + 60_000, offered=offered), frames))
         wanted += [] if offered else [(n, lanes.alone(frames, Stopwatch(), second).as_json())]
     used = slow_lanes(monkeypatch, seed)
 
-    assert [(n, judgement.as_json()) for n, judgement in answers_to(jobs, len(wanted))] == wanted
+    assert [(n, result.as_json()) for n, result in answers_to(jobs, len(wanted))] == wanted
     assert set(used) == {0, 1}
 
 
 def test_no_part_shares_the_cores_at_the_cost_of_its_deadline(tmp_path, monkeypatch):
-    lanes, clock, alone = opened_lanes(load_product(write_recipe(tmp_path, deadline_ms=440)), TWO), [0.0], Lanes.alone
+    lanes, clock, alone = opened_lanes(load_recipe(write_recipe(tmp_path, deadline_ms=440)), TWO), [0.0], Lanes.alone
     monkeypatch.setattr("station.line.inspector.now_ms", lambda: clock[0])
     monkeypatch.setattr(Lanes, "alone", lambda *a: (clock.__setitem__(0, clock[0] + 130), alone(*a))[1])
     used = slow_lanes(monkeypatch)
-    answers = answers_to([(lanes, Part(n, PlcBlock(), lanes.product, 0), {"top": GOOD}) for n in range(4)], 4)
-    assert [judgement.reason for _, judgement in answers] == [Reason.OK] * 3 + [Reason.OVERLOAD] and not used
+    answers = answers_to([(lanes, Part(n, PlcBlock(), lanes.loaded_recipe, 0), {"top": GOOD}) for n in range(4)], 4)
+    assert [result.reason for _, result in answers] == [Reason.OK] * 3 + [Reason.OVERLOAD] and not used
 
 
 def test_the_lanes_linger_after_a_crowd_and_then_a_part_gets_all_cores_again(tmp_path, monkeypatch):
-    lanes, clock, alone = Lanes(load_product(write_recipe(tmp_path, **PATIENT)), TWO).open(), [0.0], Lanes.alone
+    lanes, clock, alone = Lanes(load_recipe(write_recipe(tmp_path, **PATIENT)), TWO).open(), [0.0], Lanes.alone
     monkeypatch.setattr("station.line.inspector.now_ms", lambda: clock[0])
     monkeypatch.setattr(Lanes, "alone", lambda *a: (clock.__setitem__(0, clock[0] + 10), alone(*a))[1])
     used, answers = slow_lanes(monkeypatch), queue.SimpleQueue()
@@ -164,7 +166,7 @@ def test_the_lanes_linger_after_a_crowd_and_then_a_part_gets_all_cores_again(tmp
         used.clear()
         inspector.submit((gathered := threading.Event()).wait)
         for n in range(count):
-            inspector.inspect(lanes, Part(n, PlcBlock(), lanes.product, clock[0]), {"top": GOOD})
+            inspector.inspect(lanes, Part(n, PlcBlock(), lanes.loaded_recipe, clock[0]), {"top": GOOD})
         gathered.set()
         assert [answers.get(timeout=20)[0] for _ in range(count)] == list(range(count))
         return len(used)
@@ -177,8 +179,8 @@ def test_the_lanes_linger_after_a_crowd_and_then_a_part_gets_all_cores_again(tmp
 
 def test_on_the_line_a_backlog_reaches_the_plc_and_the_records_part_by_part(tmp_path, monkeypatch):
     monkeypatch.setattr("cv2.getNumberOfCPUs", lambda: 2)
-    site, scenes = write_site(tmp_path), [GOOD, GOOD, BAD, BAD, GOOD]
-    with running(site) as rig:
+    context, scenes = write_station(tmp_path), [GOOD, GOOD, BAD, BAD, GOOD]
+    with running(context) as rig:
         used = slow_lanes(monkeypatch)
         _, opened = gate(monkeypatch, Pipeline, "inspect")
         for scene in scenes:
@@ -187,14 +189,14 @@ def test_on_the_line_a_backlog_reaches_the_plc_and_the_records_part_by_part(tmp_
         opened.set()
         verdicts = [rig.result(n).verdict for n in range(1, 6)]
     assert verdicts == [Verdict.ACCEPT if scene is GOOD else Verdict.REJECT for scene in scenes] and 1 in used
-    assert recorded(site, "part_id, score > 0") == [(n, scene is BAD) for n, scene in enumerate(scenes, 1)]
+    assert recorded(context, "part_id, score > 0") == [(n, scene is BAD) for n, scene in enumerate(scenes, 1)]
 
 
 def test_a_switch_by_the_plc_does_not_wait_for_slow_lanes(tmp_path, monkeypatch):
     monkeypatch.setattr("cv2.getNumberOfCPUs", lambda: 2)
-    site = write_site(tmp_path)
+    context = write_station(tmp_path)
     write_recipe(tmp_path, "next", number=8, view={"regions": [region_of(name=n) for n in "ab"]}, **PATIENT)
-    with running(site) as rig:
+    with running(context) as rig:
         monkeypatch.setattr(switching, "SWITCH_S", 30)
         monkeypatch.setattr(switching, "_DEVICES_SHARE", 1)
         opening, opened = gate(monkeypatch, Lanes, "open")
@@ -206,7 +208,7 @@ def test_a_switch_by_the_plc_does_not_wait_for_slow_lanes(tmp_path, monkeypatch)
 
 
 def test_a_model_that_is_replaced_before_the_lanes_open_never_reaches_them(tmp_path, second):
-    lanes = Lanes(load_product(write_recipe(tmp_path)), TWO)
+    lanes = Lanes(load_recipe(write_recipe(tmp_path)), TWO)
     (tmp_path / "models/toy/model.onnx").write_bytes(b"half copied")
     assert not lanes.open().takes_two
     assert lanes.alone({"top": GOOD}, Stopwatch(), second).verdict == Verdict.ACCEPT

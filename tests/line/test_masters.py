@@ -2,15 +2,15 @@ from dataclasses import replace
 
 import pytest
 
-from station.core.control import PLC
-from station.core.errors import Fault, InputError
-from station.core.exchange import Command, Notice, State
-from station.core.judgement import Defect, Judgement, Verdict
-from station.core.product import load_product
-from station.core.reasons import Reason
+from station.domain.errors import Fault, InputError
+from station.domain.plc_interface import Command, Notice, State
+from station.domain.reasons import Reason
+from station.domain.result import Defect, InspectionResult, Verdict
+from station.domain.status import PLC
 from station.line.readiness import Standing
+from station.recipe.loading import load_recipe
 from tests.kit import view_of, write_recipe
-from tests.line.bench import BAD, GOOD, MENDABLE, Bench, product_of
+from tests.line.bench import BAD, GOOD, MENDABLE, Bench, loaded_recipe_of
 
 PARTS = [{"name": "sound", "verdict": "accept"}, {"name": "pitted", "verdict": "reject", "class": "pit"}]
 MASTERS = {"interval_minutes": 60, "parts": PARTS}
@@ -24,10 +24,10 @@ def armed(**setting):
     return bench
 
 
-def check(bench, *judgements):
+def check(bench, *results):
     bench.readiness.masters.begin(PLC)
-    for judgement in judgements:
-        bench.run_part(judgement)
+    for result in results:
+        bench.run_part(result)
     return bench
 
 
@@ -54,11 +54,17 @@ def test_a_trigger_just_after_the_interval_is_rejected_without_waiting_for_a_tic
 
 
 @pytest.mark.parametrize(
-    "judgement",
-    [GOOD, MENDABLE, BAD, Judgement.of_fault(Fault(Reason.DARK, "")), replace(PITTED, reason=Reason.MODEL_FAILED)],
+    "result",
+    [
+        GOOD,
+        MENDABLE,
+        BAD,
+        InspectionResult.of_fault(Fault(Reason.DARK, "")),
+        replace(PITTED, reason=Reason.MODEL_FAILED),
+    ],
 )
-def test_a_bad_master_passes_only_for_its_own_defect(judgement):
-    bench = check(armed(), GOOD, judgement)
+def test_a_bad_master_passes_only_for_its_own_defect(result):
+    bench = check(armed(), GOOD, result)
     assert (bench.checks, bench.status.fault) == ([("failed", [True, False])], Reason.MASTERS_FAILED)
     assert (
         {verdict for _, verdict, _ in bench.shown} == {record.offered for record in bench.records} == {Verdict.REJECT}
@@ -93,10 +99,10 @@ def test_an_early_check_that_is_cancelled_or_cut_off_leaves_one_due():
 
 def test_a_failure_stays_with_its_recipe_through_a_changeover_and_a_restart():
     bench = check(armed(), GOOD, GOOD)
-    bench.readiness.take(product_of(8, masters=MASTERS), Standing(), "changeover")
+    bench.readiness.take(loaded_recipe_of(8, masters=MASTERS), Standing(), "changeover")
     assert bench.status.fault == Reason.MASTERS_DUE and check(bench, GOOD, PITTED).status.ready
     bench = armed(memory=bench.memory, number=8)
-    bench.readiness.take(product_of(masters=MASTERS), Standing(), "changeover")
+    bench.readiness.take(loaded_recipe_of(masters=MASTERS), Standing(), "changeover")
     assert bench.status.fault == Reason.MASTERS_FAILED and "pitted" in bench.readiness.masters.status().failure
     assert restarted(check(bench, GOOD, PITTED)).status.ready
 
@@ -124,9 +130,13 @@ def test_a_step_of_the_clock_never_puts_a_check_off(step_s, left):
 
 def test_a_check_vouches_for_nothing_after_a_changeover_and_back():
     bench = check(armed(), GOOD, PITTED)
-    for product, ready in [(product_of(masters=MASTERS), 1), (product_of(8), 1), (product_of(masters=MASTERS), 0)]:
+    for loaded_recipe, ready in [
+        (loaded_recipe_of(masters=MASTERS), 1),
+        (loaded_recipe_of(8), 1),
+        (loaded_recipe_of(masters=MASTERS), 0),
+    ]:
         bench.write(command_number=bench.block.command_number + 1, command=Command.CHANGE_RECIPE)
-        bench.end_change(product)
+        bench.end_change(loaded_recipe)
         assert bench.status.ready == ready
 
 
@@ -144,9 +154,9 @@ def test_a_trigger_that_is_rejected_on_the_spot_or_comes_after_the_last_master_i
     bench.line.set_condition("camera", None)
     for _ in range(3):
         bench.trigger()
-    for judgement in (GOOD, PITTED, GOOD):
+    for result in (GOOD, PITTED, GOOD):
         number = bench.shoot()
-        bench.flight.judged(number, judgement, {})
+        bench.flight.judged(number, result, {})
         bench.flight.recorded(number)
     assert bench.checks == [("passed", [True, True])] and bench.shown[0] == (4, Verdict.REJECT, Reason.MASTER)
 
@@ -161,4 +171,4 @@ def test_a_trigger_that_is_rejected_on_the_spot_or_comes_after_the_last_master_i
 )
 def test_masters_that_could_prove_nothing_are_refused(tmp_path, parts, problem):
     with pytest.raises(InputError, match=problem):
-        load_product(write_recipe(tmp_path, masters={"parts": parts}))
+        load_recipe(write_recipe(tmp_path, masters={"parts": parts}))

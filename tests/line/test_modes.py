@@ -6,22 +6,24 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from station.core.control import PLC, Calibrating
-from station.core.drift import Limit
-from station.core.errors import Fault
-from station.core.exchange import State
-from station.core.judgement import Look, Verdict
-from station.core.reasons import Reason
+from station.domain.errors import Fault
+from station.domain.plc_interface import State
+from station.domain.reasons import Reason
+from station.domain.result import Look, Verdict
+from station.domain.status import PLC, Calibrating
 from station.line.drift import IN_A_ROW
 from station.line.readiness import Standing
-from tests.line.bench import BAD, GOOD, MENDABLE, Bench, product_of
+from station.recipe.drift_limits import DriftLimit
+from tests.line.bench import BAD, GOOD, MENDABLE, Bench, loaded_recipe_of
 from tests.line.test_masters import HOUR_S, MASTERS, PITTED
 
 STOPS = {"rejects_in_a_row": 3}
 RECIPES = {7: {"masters": MASTERS, "stops": STOPS}, 8: {"stops": STOPS}}
 RELEASED = Standing(
     True,
-    limits=(Limit(view="top", region="face", measure="brightness", nominal=120, spread=1, parts=99, odd=5, low=90),),
+    limits=(
+        DriftLimit(view="top", region="face", measure="brightness", nominal=120, spread=1, parts=99, odd=5, low=90),
+    ),
 )
 UNRELEASED = Standing(bar=Fault(Reason.UNRELEASED, ""))
 FADED = replace(GOOD, looks=(Look("top", "face", 60, 5, 0, 0),))
@@ -44,7 +46,7 @@ class Modes(RuleBasedStateMachine):
     def _is_idle(self):
         return not {"checking", "capturing"} & self.against
 
-    def _part(self, judgement):
+    def _part(self, result):
         bench, self.part_id = self.bench, self.part_id + 1
         if not self.against:
             self.freeable.add(self.part_id)
@@ -52,7 +54,7 @@ class Modes(RuleBasedStateMachine):
         if bench.exposures:
             number = bench.shoot()
             if bench.inspections and bench.inspections.pop():
-                bench.flight.judged(number, judgement, {})
+                bench.flight.judged(number, result, {})
             bench.flight.recorded(number)
         return bench.status.results[0].verdict
 
@@ -62,13 +64,13 @@ class Modes(RuleBasedStateMachine):
             self.against.add("due")
 
     @precondition(lambda self: "checking" not in self.against)
-    @rule(judgement=st.sampled_from([GOOD, BAD, MENDABLE]), count=st.sampled_from([1, 3]))
-    def parts_come(self, judgement, count):
+    @rule(result=st.sampled_from([GOOD, BAD, MENDABLE]), count=st.sampled_from([1, 3]))
+    def parts_come(self, result, count):
         for _ in range(count):
             is_production = not self.against
-            assert self._part(judgement) == (judgement.verdict if is_production else Verdict.REJECT)
+            assert self._part(result) == (result.verdict if is_production else Verdict.REJECT)
             if is_production:
-                self.rejects = self.rejects + 1 if judgement is BAD else 0
+                self.rejects = self.rejects + 1 if result is BAD else 0
                 self.against |= {"stopped"} if self.rejects == 3 else set()
 
     @precondition(lambda self: not self.against)
@@ -106,7 +108,7 @@ class Modes(RuleBasedStateMachine):
         if number != self.number:
             self.against, self.rejects = self.against - {"due"} | ({"due"} if number == 7 else set()), 0
         self.number, self.standing = number, RELEASED if released else UNRELEASED
-        self.readiness.take(product_of(number, **RECIPES[number]), self.standing, "changeover")
+        self.readiness.take(loaded_recipe_of(number, **RECIPES[number]), self.standing, "changeover")
         self.against = self.against - {"unreleased"} | (set() if released else {"unreleased"})
 
     @precondition(lambda self: self._is_idle() and self.number == 7 and "held" not in self.against)
@@ -140,7 +142,7 @@ class Modes(RuleBasedStateMachine):
             self.readiness.end_capture()
             self.against.add("stopped")
         else:
-            self.readiness.begin_capture("new", product_of(self.number, description="new"))
+            self.readiness.begin_capture("new", loaded_recipe_of(self.number, description="new"))
         self.against ^= {"capturing"}
 
     @rule(seconds=st.sampled_from([30, 1500]))

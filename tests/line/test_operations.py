@@ -6,30 +6,31 @@ import numpy as np
 import pytest
 
 from station.app.checkup import check_station
-from station.core.calibration import Step
-from station.core.control import Actor
-from station.core.drift import Limit
-from station.core.errors import Refusal
-from station.core.exchange import NO_CHECK, Command, Notice, Outcome, State
-from station.core.judgement import Verdict
-from station.core.reasons import Reason
-from station.core.recipe import Region
-from station.core.yamlfile import write_yaml
+from station.config.yaml_file import write_yaml
 from station.devices.basler.driver import BaslerCamera
+from station.domain.errors import OperationError
+from station.domain.plc_interface import NO_CHECK, Command, Notice, Outcome, State
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
+from station.domain.status import Actor
+from station.inspection.pipeline import Pipeline
 from station.line import desk, reception, switching
 from station.line.drift import IN_A_ROW
-from station.line.recipes import read_product
+from station.line.recipes import read_recipe
 from station.operations import line
 from station.quality.appearance.fitting import fit_check
 from station.quality.appearance.regions import GoodRegion
 from station.quality.appearance.saving import save_with_model
+from station.recipe.calibration import Step
+from station.recipe.drift_limits import DriftLimit
+from station.recipe.library import RecipeLibrary
+from station.recipe.schema import Region
 from station.store import checks
 from station.store.captures import capture_folder, frames_in
 from station.store.releases import add_release
 from station.store.runs import has_run
-from station.vision.pipeline import Pipeline
 from tests.kit import eventually, plate, region_of, write_model, write_recipe
-from tests.line.running import BAD, GOOD, OPERATOR, PATIENT, audited, recorded, running, write_site
+from tests.line.running import BAD, GOOD, OPERATOR, PATIENT, audited, recorded, running, write_station
 
 ACCEPTED = (Verdict.ACCEPT, Reason.OK)
 STRICT = {"gates": {"min_brightness": 200}}
@@ -45,53 +46,55 @@ def patient(monkeypatch):
 
 
 def refusal(operation, *arguments, **keywords):
-    with pytest.raises(Refusal) as raised:
+    with pytest.raises(OperationError) as raised:
         operation(*arguments, **keywords)
     return raised.value.code
 
 
-def release(site, *limits):
-    add_release(site, ENGINEER, read_product(site, site.library.recipe("plate")), limits, "a test", {})
+def release(context, *limits):
+    add_release(
+        context, ENGINEER, read_recipe(context, RecipeLibrary.of(context).recipe("plate")), limits, "a test", {}
+    )
 
 
 def test_without_a_line_there_is_no_status_and_no_change(tmp_path):
-    site = write_site(tmp_path)
-    assert line.status(site) is line.last_part(site) is None
-    assert refusal(line.reset, site, OPERATOR) == "no_line"
+    context = write_station(tmp_path)
+    assert line.status(context) is line.last_part(context) is None
+    assert refusal(line.reset, context, OPERATOR) == "no_line"
 
 
 def test_a_switch_works_unarmed_is_audited_and_survives_a_restart(tmp_path):
-    site = write_site(tmp_path)
+    context = write_station(tmp_path)
     write_recipe(tmp_path, "strict", number=8, region=STRICT, **PATIENT)
-    with running(site, armed=False) as rig:
-        status = line.use_recipe(site, OPERATOR, "strict")
+    with running(context, armed=False) as rig:
+        status = line.use_recipe(context, OPERATOR, "strict")
         assert (status.state, status.recipe.name, rig.read().check_in) == (State.UNARMED, "strict", NO_CHECK)
-        assert audited(site) == [("operator1", "recipe.switch")]
-    with running(site) as rig:
+        assert audited(context) == [("operator1", "recipe.switch")]
+    with running(context) as rig:
         assert rig.part() == (Verdict.REJECT, Reason.DARK)
         assert rig.command(Command.CHANGE_RECIPE, 7) == Outcome.DONE
         assert rig.part() == ACCEPTED
-    assert audited(site)[1:] == [("PLC", "recipe.switch")]
+    assert audited(context)[1:] == [("PLC", "recipe.switch")]
 
 
 def test_a_switch_that_fails_leaves_the_old_recipe_and_says_why(tmp_path):
-    site = write_site(tmp_path)
+    context = write_station(tmp_path)
     write_recipe(tmp_path, "broken", number=9, region={"model": "absent"})
     write_recipe(tmp_path, "unshootable", number=10, view={"exposure_us": 0.001})
     write_recipe(tmp_path, "twin", number=11)
     write_recipe(tmp_path, "other-twin", number=11)
-    with running(site) as rig:
+    with running(context) as rig:
         for name, code, why in [
             ("broken", "recipe_unusable", "no model 'absent'"),
             ("unshootable", "device_refused", "ExposureTime"),
             ("twin", "recipe_unusable", "have the number 11"),
             ("../station", "recipe_unusable", "has no recipe"),
         ]:
-            assert refusal(line.use_recipe, site, OPERATOR, name) == code
+            assert refusal(line.use_recipe, context, OPERATOR, name) == code
             assert why in rig.status.switch_problem
             assert rig.part() == ACCEPTED
-        assert not line.use_recipe(site, OPERATOR, "plate").switch_problem
-    assert len(audited(site)) == 1
+        assert not line.use_recipe(context, OPERATOR, "plate").switch_problem
+    assert len(audited(context)) == 1
 
 
 def gate(monkeypatch, owner, name):
@@ -102,11 +105,11 @@ def gate(monkeypatch, owner, name):
 
 
 def test_the_line_stays_ready_while_models_load_and_a_part_in_flight_keeps_its_recipe(tmp_path, monkeypatch):
-    site = write_site(tmp_path)
+    context = write_station(tmp_path)
     write_recipe(tmp_path, "strict", number=8, region=STRICT, **PATIENT)
-    with running(site) as rig:
+    with running(context) as rig:
         loading, loaded = gate(monkeypatch, switching, "load_pipeline")
-        switch = threading.Thread(target=line.use_recipe, args=(site, OPERATOR, "strict"))
+        switch = threading.Thread(target=line.use_recipe, args=(context, OPERATOR, "strict"))
         switch.start()
         assert loading.wait(20) and rig.part() == ACCEPTED
         inspecting, inspected = gate(monkeypatch, Pipeline, "inspect")
@@ -122,9 +125,9 @@ def test_the_line_stays_ready_while_models_load_and_a_part_in_flight_keeps_its_r
 
 @pytest.mark.parametrize("slow", [(switching, "load_pipeline"), (BaslerCamera, "configure")])
 def test_a_switch_over_its_time_leaves_the_old_recipe(tmp_path, monkeypatch, slow):
-    site = write_site(tmp_path)
+    context = write_station(tmp_path)
     write_recipe(tmp_path, "strict", number=8, region=STRICT, view={"exposure_us": 900}, **PATIENT)
-    with running(site) as rig:
+    with running(context) as rig:
         _, opened = gate(monkeypatch, *slow)
         monkeypatch.setattr(switching, "SWITCH_S", 0.3)
         rig.loop.call_soon_threadsafe(rig.loop.call_later, 0.5, opened.set)
@@ -136,44 +139,44 @@ def test_a_switch_over_its_time_leaves_the_old_recipe(tmp_path, monkeypatch, slo
 
 
 def test_edits_reach_the_line_by_neither_a_crash_nor_a_calibration_but_by_a_deliberate_start(tmp_path):
-    site = write_site(tmp_path)
-    with running(site, crash=True) as rig:
+    context = write_station(tmp_path)
+    with running(context, crash=True) as rig:
         version = rig.status.recipe.version
         write_recipe(tmp_path, region=STRICT, **PATIENT)
         (tmp_path / "models/toy/model.onnx").write_bytes(b"half copied")
-    with running(site) as rig:
-        assert rig.status.recipe.version == line.reload(site, OPERATOR).recipe.version == version
+    with running(context) as rig:
+        assert rig.status.recipe.version == line.reload(context, OPERATOR).recipe.version == version
         rig.scene = CAPPED
-        line.calibrate(site, OPERATOR, Step.DARK)
+        line.calibrate(context, OPERATOR, Step.DARK)
         assert rig.status.recipe.version != version and rig.part() == ACCEPTED
     write_model(tmp_path / "models/toy")
-    with running(site) as rig:
+    with running(context) as rig:
         assert rig.part() == (Verdict.REJECT, Reason.DARK)
 
 
 def test_a_version_that_cannot_be_resumed_stops_the_line_until_a_reset(tmp_path):
-    site = write_site(tmp_path)
-    with running(site, crash=True) as rig:
+    context = write_station(tmp_path)
+    with running(context, crash=True) as rig:
         (tmp_path / f"data/archive/products/{rig.status.recipe.version}.json").unlink()
     write_recipe(tmp_path, description="edited", **PATIENT)
-    with running(site) as rig:
+    with running(context) as rig:
         assert rig.part() == (Verdict.REJECT, Reason.RECIPE_DIFFERS)
-        assert line.reset(site, OPERATOR).ready and rig.part() == ACCEPTED
+        assert line.reset(context, OPERATOR).ready and rig.part() == ACCEPTED
 
 
 def test_a_hold_survives_a_crash_and_alone_allows_shots(tmp_path):
-    site = write_site(tmp_path)
-    with running(site, crash=True):
-        assert refusal(line.shoot, site, OPERATOR, "top") == "not_held"
-        line.hold(site, OPERATOR)
-    with running(site) as rig:
+    context = write_station(tmp_path)
+    with running(context, crash=True):
+        assert refusal(line.shoot, context, OPERATOR, "top") == "not_held"
+        line.hold(context, OPERATOR)
+    with running(context) as rig:
         assert (rig.status.held_by, rig.part()) == ("operator1", (Verdict.REJECT, Reason.HELD))
-        assert not line.reset(site, OPERATOR).ready
-        assert np.array_equal(line.shoot(site, OPERATOR, "top"), GOOD)
-        assert refusal(line.shoot, site, OPERATOR, "side") == "no_such_view"
-        assert refusal(line.begin_capture, site, OPERATOR, "new", count=1) == "held"
-        assert line.resume(site, OPERATOR).ready and rig.part() == ACCEPTED
-    assert [action for _, action in audited(site)] == ["line.hold", "line.reset", "line.resume"]
+        assert not line.reset(context, OPERATOR).ready
+        assert np.array_equal(line.shoot(context, OPERATOR, "top"), GOOD)
+        assert refusal(line.shoot, context, OPERATOR, "side") == "no_such_view"
+        assert refusal(line.begin_capture, context, OPERATOR, "new", count=1) == "held"
+        assert line.resume(context, OPERATOR).ready and rig.part() == ACCEPTED
+    assert [action for _, action in audited(context)] == ["line.hold", "line.reset", "line.resume"]
 
 
 @pytest.mark.parametrize("family", ["ace2", "ace_gige", "ace_usb", "racer2"])
@@ -181,39 +184,41 @@ def test_shots_while_held_leave_a_wired_cameras_count_right(tmp_path, family):
     scans = family == "racer2"
     view = {"line_scan": {"lines": 192, "strip_lines": 50}} if scans else {}
     camera = {"trigger": {"line": 1}} | ({"encoder": {}} if scans else {})
-    site = write_site(tmp_path, camera, window_ms=900, interval_ms=10_000, view=view)
-    with running(site, family=family) as rig:
+    context = write_station(tmp_path, camera, window_ms=900, interval_ms=10_000, view=view)
+    with running(context, family=family) as rig:
         assert rig.part() == ACCEPTED
-        line.hold(site, OPERATOR)
-        frames, shooter = [], threading.Thread(target=lambda: frames.append(line.shoot(site, OPERATOR, "top")))
+        line.hold(context, OPERATOR)
+        frames, shooter = [], threading.Thread(target=lambda: frames.append(line.shoot(context, OPERATOR, "top")))
         shooter.start()
         while scans and shooter.is_alive():
             assert rig.part() == (Verdict.REJECT, Reason.HELD)
             shooter.join(0.1)
         shooter.join()
-        line.resume(site, OPERATOR)
+        line.resume(context, OPERATOR)
         assert np.array_equal(frames[0], GOOD)
         assert [rig.part(BAD), rig.part()] == [(Verdict.REJECT, Reason.DEFECT), ACCEPTED]
 
 
 def test_the_last_part_comes_reduced_with_its_records_key(tmp_path):
-    site = write_site(tmp_path)
-    with running(site) as rig:
+    context = write_station(tmp_path)
+    with running(context) as rig:
         rig.part()
         rig.part(BAD)
-        last = line.last_part(site, 64)
+        last = line.last_part(context, 64)
         assert (last.frames["top"].shape, last.scales["top"], last.frames["top"][11, 11]) == ((48, 64), 0.25, 0)
-        assert last.key == rig.status.last_part and line.last_part(site, known=last.key) is None
-    assert recorded(site, "session, number, verdict")[-1] == (last.key.session, last.key.number, "reject")
+        assert last.key == rig.status.last_part and line.last_part(context, known=last.key) is None
+    assert recorded(context, "session, number, verdict")[-1] == (last.key.session, last.key.number, "reject")
 
 
 def test_masters_are_checked_at_changeover_and_after_calibration_by_the_plc_alone(tmp_path):
-    site = write_site(tmp_path, masters=MASTERS)
-    with running(site) as rig:
+    context = write_station(tmp_path, masters=MASTERS)
+    with running(context) as rig:
         assert rig.part() == (Verdict.REJECT, Reason.MASTERS_DUE)
         assert rig.command(Command.CHECK_MASTERS) == Outcome.DONE
         assert (rig.read().state, rig.read().ready, rig.status.masters.load) == (State.CHECKING_MASTERS, 0, "sound")
-        assert refusal(line.use_recipe, site, OPERATOR, "plate") == refusal(line.hold, site, OPERATOR) == "checking"
+        assert (
+            refusal(line.use_recipe, context, OPERATOR, "plate") == refusal(line.hold, context, OPERATOR) == "checking"
+        )
         assert [rig.part(), rig.part(BAD)] == [(Verdict.REJECT, Reason.MASTER)] * 2
         assert rig.part() == ACCEPTED and 28_000 < rig.read().check_in <= 28_800
 
@@ -222,57 +227,59 @@ def test_masters_are_checked_at_changeover_and_after_calibration_by_the_plc_alon
         rig.scene = CAPPED
         assert rig.command(Command.CALIBRATE, Step.DARK) == Outcome.DONE
         assert (rig.status.masters.due, rig.read().ready) == ("calibration", 0)
-        line.begin_master_check(site, OPERATOR)
+        line.begin_master_check(context, OPERATOR)
         rig.part()
         rig.part()
         assert "pitted: it must get reject" in rig.status.fault_detail
-    with running(site) as rig:
+    with running(context) as rig:
         assert rig.part() == (Verdict.REJECT, Reason.MASTERS_FAILED)
-    assert [(check.outcome, check.actor) for check in checks.checks(site)] == [
+    assert [(check.outcome, check.actor) for check in checks.checks(context)] == [
         ("failed", "operator1"),
         ("passed", "PLC"),
     ]
-    assert checks.checks(site)[-1].after_part <= 1
-    assert recorded(site, "purpose, verdict, offered")[1:3] == [("master", v, "reject") for v in ("accept", "reject")]
+    assert checks.checks(context)[-1].after_part <= 1
+    assert recorded(context, "purpose, verdict, offered")[1:3] == [
+        ("master", v, "reject") for v in ("accept", "reject")
+    ]
 
 
 def test_real_cameras_run_only_what_is_released_and_masters_keep_a_release(tmp_path):
-    site = write_site(tmp_path, REAL, masters=MASTERS)
+    context = write_station(tmp_path, REAL, masters=MASTERS)
     write_recipe(tmp_path, "other", number=8)
     check = fit_check([GoodRegion(plate(seed=n), (256, 192), str(n)) for n in range(9)]).check
     save_with_model(check.to_bytes(), Region.model_validate(region_of()), tmp_path / "models" / "toy")
 
     def pass_masters():
-        line.begin_master_check(site, OPERATOR)
+        line.begin_master_check(context, OPERATOR)
         rig.part()
         rig.part(BAD)
 
-    with running(site) as rig:
+    with running(context) as rig:
         pass_masters()
         assert (rig.status.state, rig.part()) == (State.UNRELEASED, (Verdict.REJECT, Reason.UNRELEASED))
-        release(site)
-        assert line.reload(site, ENGINEER).recipe.released and rig.part() == ACCEPTED
-        assert refusal(line.use_recipe, site, OPERATOR, "other") == "not_released"
+        release(context)
+        assert line.reload(context, ENGINEER).recipe.released and rig.part() == ACCEPTED
+        assert refusal(line.use_recipe, context, OPERATOR, "other") == "not_released"
         assert rig.command(Command.CHANGE_RECIPE, 8) == Outcome.FAILED
 
         rig.scene = CAPPED
-        line.calibrate(site, OPERATOR, Step.DARK, "top")
+        line.calibrate(context, OPERATOR, Step.DARK, "top")
         assert not rig.status.recipe.released and rig.part() == (Verdict.REJECT, Reason.MASTERS_DUE)
         pass_masters()
         eventually(lambda: rig.status.recipe.released)
         assert rig.part() == ACCEPTED
 
-        line.hold(site, OPERATOR)
-        line.use_recipe(site, OPERATOR, "other")
-        assert line.resume(site, OPERATOR).state == State.UNRELEASED
+        line.hold(context, OPERATOR)
+        line.use_recipe(context, OPERATOR, "other")
+        assert line.resume(context, OPERATOR).state == State.UNRELEASED
 
 
 def test_another_cameras_calibration_lets_the_station_start_and_check_says_the_same(tmp_path, monkeypatch):
     calibration = {"serial": "0815-0000", "width": 256, "height": 192, "mm_per_pixel": [0.1, 0.1]}
     write_yaml(tmp_path / "calibration/lens.yaml", calibration)
-    site = write_site(tmp_path, REAL, view={"calibration": "lens"})
-    release(site)
-    with running(site) as rig:
+    context = write_station(tmp_path, REAL, view={"calibration": "lens"})
+    release(context)
+    with running(context) as rig:
         assert rig.part() == (Verdict.REJECT, Reason.WRONG_CALIBRATION)
         detail = rig.status.fault_detail
     for outside in ("_camera", "_link", "check_page"):
@@ -282,60 +289,62 @@ def test_another_cameras_calibration_lets_the_station_start_and_check_says_the_s
 
 
 def test_a_capture_needs_no_model_and_its_parts_never_meet_the_active_recipe(tmp_path):
-    site = write_site(tmp_path)
+    context = write_station(tmp_path)
     write_recipe(tmp_path, "new", number=8, region={"model": "untaught"}, view={"exposure_us": 700}, **PATIENT)
-    with running(site) as rig:
-        assert line.begin_capture(site, ENGINEER, "first", count=2, recipe="new").state == State.CAPTURING
+    with running(context) as rig:
+        assert line.begin_capture(context, ENGINEER, "first", count=2, recipe="new").state == State.CAPTURING
         assert rig.exposure_us == 700
         assert [rig.part(), rig.part(BAD)] == [(Verdict.REJECT, Reason.CAPTURED)] * 2
         assert {result.recipe for result in rig.read().results} == {7}
         eventually(lambda: not rig.status.capture.running)
         assert rig.part() == (Verdict.REJECT, Reason.CAPTURE_ENDED)
-        assert line.reset(site, OPERATOR).ready and rig.exposure_us == 100
-        line.begin_capture(site, ENGINEER, "second", count=9, exposure_us=300)
-        assert not line.end_capture(site, ENGINEER).ready and rig.part() == (Verdict.REJECT, Reason.CAPTURE_ENDED)
-        assert line.reset(site, OPERATOR).ready and rig.part() == ACCEPTED
-        assert refusal(line.begin_capture, site, ENGINEER, "third", count=0) == "bad_request"
-        assert refusal(line.begin_capture, site, ENGINEER, "third", count=1, exposure_us=0.001) == "device_refused"
-        line.begin_capture(site, ENGINEER, "third", count=9, exposure_us=300)
-    with running(site) as rig:
+        assert line.reset(context, OPERATOR).ready and rig.exposure_us == 100
+        line.begin_capture(context, ENGINEER, "second", count=9, exposure_us=300)
+        assert not line.end_capture(context, ENGINEER).ready and rig.part() == (Verdict.REJECT, Reason.CAPTURE_ENDED)
+        assert line.reset(context, OPERATOR).ready and rig.part() == ACCEPTED
+        assert refusal(line.begin_capture, context, ENGINEER, "third", count=0) == "bad_request"
+        assert refusal(line.begin_capture, context, ENGINEER, "third", count=1, exposure_us=0.001) == "device_refused"
+        line.begin_capture(context, ENGINEER, "third", count=9, exposure_us=300)
+    with running(context) as rig:
         assert rig.part() == (Verdict.REJECT, Reason.CAPTURE_ENDED) and rig.exposure_us == 100
-    assert len(list(frames_in(capture_folder(site, "first")))) == 2
-    assert recorded(site, "purpose, recipe")[:3] == [("capture", "new")] * 2 + [("production", "plate")]
+    assert len(list(frames_in(capture_folder(context, "first")))) == 2
+    assert recorded(context, "purpose, recipe")[:3] == [("capture", "new")] * 2 + [("production", "plate")]
 
 
 def test_a_release_brings_its_drift_limits_and_their_stop_outlasts_a_restart(tmp_path):
-    site = write_site(tmp_path)
-    limit = Limit(view="top", region="face", measure="brightness", nominal=125, spread=0.5, parts=99, odd=2, high=145)
-    with running(site) as rig:
-        release(site, limit)
-        line.reload(site, ENGINEER)
+    context = write_station(tmp_path)
+    limit = DriftLimit(
+        view="top", region="face", measure="brightness", nominal=125, spread=0.5, parts=99, odd=2, high=145
+    )
+    with running(context) as rig:
+        release(context, limit)
+        line.reload(context, ENGINEER)
         assert {rig.part(GOOD + 14) for _ in range(15)} == {ACCEPTED}
         assert (rig.read().notice, rig.read().ready) == (Notice.DRIFT, 1) and 0.6 < rig.status.drift["brightness"] < 0.8
         for _ in range(IN_A_ROW):
             rig.part(GOOD + 24)
-    with running(site) as rig:
+    with running(context) as rig:
         assert rig.part() == (Verdict.REJECT, Reason.DRIFT) and "brightness of top/face" in rig.status.fault_detail
         assert rig.command(Command.RESET) == Outcome.DONE and rig.part() == ACCEPTED
 
 
 def test_changes_wait_for_a_broken_ledger_in_order_and_are_then_refused(tmp_path, monkeypatch):
-    site, audit, broken = write_site(tmp_path), desk.audit, [True]
+    context, audit, broken = write_station(tmp_path), desk.audit, [True]
 
     def audit_unless_broken(*arguments):
         if broken:
-            raise Refusal("ledger_failed", "locked")
+            raise OperationError("ledger_failed", "locked")
         audit(*arguments)
 
     monkeypatch.setattr(desk, "audit", audit_unless_broken)
     monkeypatch.setattr(desk, "MAX_WAITING", 2)
-    with running(site) as rig:
-        eventually(lambda: has_run(site))
-        line.reload(site, OPERATOR)
+    with running(context) as rig:
+        eventually(lambda: has_run(context))
+        line.reload(context, OPERATOR)
         monkeypatch.setattr(reception, "_DISK_S", 0.1)
         rig.write(command_number=1, command=Command.RESET)
-        assert refusal(line.reset, site, OPERATOR) == "not_saved" and rig.read().outcome == Outcome.BUSY
-        assert refusal(line.hold, site, OPERATOR) == "not_audited" and rig.part() == ACCEPTED
+        assert refusal(line.reset, context, OPERATOR) == "not_saved" and rig.read().outcome == Outcome.BUSY
+        assert refusal(line.hold, context, OPERATOR) == "not_audited" and rig.part() == ACCEPTED
         broken.clear()
         eventually(lambda: rig.read().outcome == Outcome.DONE)
-    assert audited(site) == [("PLC", "line.reset"), ("operator1", "line.reset")]
+    assert audited(context) == [("PLC", "line.reset"), ("operator1", "line.reset")]

@@ -6,19 +6,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from station.core.config import Site
-from station.core.drift import Limit
-from station.core.exchange import State
-from station.core.judgement import Look, Verdict
-from station.core.reasons import Reason
+from station.config.station_file import StationContext
+from station.domain.plc_interface import State
+from station.domain.reasons import Reason
+from station.domain.result import Look, Verdict
 from station.line.drift import IN_A_ROW
 from station.line.readiness import Standing
 from station.line.stops import parts_counted
 from station.operations import line
+from station.recipe.drift_limits import DriftLimit
 from station.store.database import Store
 from tests.line import bench as benches
 from tests.line.bench import Bench
-from tests.line.running import BAD, OPERATOR, running, write_site
+from tests.line.running import BAD, OPERATOR, running, write_station
 from tests.line.test_recalibrating import MASTERS
 from tests.store.test_backup import spare_of
 
@@ -45,7 +45,7 @@ def test_a_line_that_restarts_stops_at_the_same_parts_as_one_that_does_not(tmp_p
         if event == "restart":
             store = Store(file)
             store.write(restarted.entries)
-            counted = store.counted_parts(parts_counted(steady.readiness.product.recipe.stops))
+            counted = store.counted_parts(parts_counted(steady.readiness.loaded_recipe.recipe.stops))
             restarted = armed(stops=STOPS, memory=store.recall(), counted=counted)
             store.close()
         else:
@@ -64,7 +64,9 @@ def test_a_restart_with_another_version_begins_the_counts_again():
 
 
 def test_a_restart_keeps_the_parts_that_have_drifted():
-    limit = Limit(view="top", region="face", measure="brightness", nominal=100, spread=1, parts=99, odd=2, high=120)
+    limit = DriftLimit(
+        view="top", region="face", measure="brightness", nominal=100, spread=1, parts=99, odd=2, high=120
+    )
     bright, standing = replace(benches.GOOD, looks=(Look("top", "face", 130, 5, 0, 0),)), Standing(limits=(limit,))
     bench = armed(standing=standing)
     for _ in range(IN_A_ROW - 1):
@@ -82,31 +84,31 @@ def test_a_restart_keeps_the_parts_that_have_drifted():
 
 
 def test_the_line_counts_on_after_a_crash_and_after_a_stop(tmp_path):
-    site = write_site(tmp_path, stops={"rejects_in_a_row": 3})
+    context = write_station(tmp_path, stops={"rejects_in_a_row": 3})
     for crash, state in ((True, State.READY), (False, State.READY), (False, State.STOPPED)):
-        with running(site, crash=crash) as rig:
+        with running(context, crash=crash) as rig:
             assert rig.part(BAD) == (Verdict.REJECT, Reason.DEFECT) and rig.status.state == state
 
 
 def test_a_restored_line_waits_for_a_reset_even_if_it_had_never_run(tmp_path):
-    with running(spare := spare_of(write_site(tmp_path / "line").folder)) as rig:
+    with running(spare := spare_of(write_station(tmp_path / "line").folder)) as rig:
         assert rig.part() == (Verdict.REJECT, Reason.RECIPE_DIFFERS) and "restored" in rig.status.fault_detail
         assert line.reset(spare, OPERATOR).ready
 
 
 @pytest.mark.parametrize("reset_first", [False, True])
 def test_a_restored_line_with_masters_waits_for_a_good_check(tmp_path, reset_first):
-    def check(site):
-        line.begin_master_check(site, OPERATOR)
+    def check(context):
+        line.begin_master_check(context, OPERATOR)
         rig.part(), rig.part(BAD)
         return rig.status.ready
 
-    with running(site := write_site(tmp_path / "line", masters=MASTERS)) as rig:
-        assert check(site)
-    with running(spare := spare_of(site.folder)) as rig:
+    with running(context := write_station(tmp_path / "line", masters=MASTERS)) as rig:
+        assert check(context)
+    with running(spare := spare_of(context.folder)) as rig:
         assert rig.status.state == State.STOPPED
         if reset_first:
             assert line.reset(spare, OPERATOR).state == State.MASTERS_DUE
         assert check(spare)
-    with running(Site.load(spare.folder)) as rig:
+    with running(StationContext.load(spare.folder)) as rig:
         assert rig.status.ready

@@ -1,13 +1,13 @@
 import pytest
 
-from station.core.errors import Fault
-from station.core.exchange import Command, Outcome, State
-from station.core.judgement import Verdict
-from station.core.reasons import Reason
-from station.core.records import Gap, Memory
+from station.domain.errors import Fault
+from station.domain.plc_interface import Command, Outcome, State
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
 from station.line.flight import MAX_IN_FLIGHT
+from station.store.entries import Gap, Memory
 from tests.kit import view_of
-from tests.line.bench import BAD, GOOD, MENDABLE, Bench, product_of
+from tests.line.bench import BAD, GOOD, MENDABLE, Bench, loaded_recipe_of
 
 
 @pytest.fixture
@@ -17,16 +17,16 @@ def bench():
     return bench
 
 
-@pytest.mark.parametrize("judgement", [GOOD, MENDABLE])
-def test_only_a_reject_is_shown_before_its_record_is_committed(bench, judgement):
+@pytest.mark.parametrize("result", [GOOD, MENDABLE])
+def test_only_a_reject_is_shown_before_its_record_is_committed(bench, result):
     bench.trigger()
     number = bench.shoot()
-    bench.flight.judged(number, judgement, {})
+    bench.flight.judged(number, result, {})
     assert bench.shown == []
     bench.flight.recorded(number)
     bench.trigger()
     bench.flight.judged(bench.shoot(), BAD, {})
-    assert bench.shown == [(2, Verdict.REJECT, Reason.DEFECT), (1, judgement.verdict, judgement.reason)]
+    assert bench.shown == [(2, Verdict.REJECT, Reason.DEFECT), (1, result.verdict, result.reason)]
 
 
 @pytest.mark.parametrize("slow", ["inspection", "disk"])
@@ -125,7 +125,9 @@ def test_a_late_or_missing_view_rejects(delay, reason):
     assert (bench.shown, bench.inspections) == ([(1, Verdict.REJECT, reason)], [])
 
 
-@pytest.mark.parametrize(("new", "outcome", "number"), [(product_of(8), Outcome.DONE, 8), (None, Outcome.FAILED, 7)])
+@pytest.mark.parametrize(
+    ("new", "outcome", "number"), [(loaded_recipe_of(8), Outcome.DONE, 8), (None, Outcome.FAILED, 7)]
+)
 def test_a_recipe_changes_between_parts(bench, new, outcome, number):
     bench.trigger()
     bench.write(command_number=1, command=Command.CHANGE_RECIPE, argument=8)

@@ -1,8 +1,8 @@
-from station.core.errors import Fault
-from station.core.exchange import Command, State
-from station.core.judgement import Verdict
-from station.core.reasons import Reason
-from station.core.records import Memory
+from station.domain.errors import Fault
+from station.domain.plc_interface import Command, State
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
+from station.store.entries import Memory
 from tests.line.bench import BAD, GOOD, MENDABLE, Bench
 
 
@@ -14,9 +14,9 @@ def armed(stops, **setting):
 
 def test_rejects_in_a_row_stop_the_line_until_a_reset_even_across_a_restart():
     bench = armed({"rejects_in_a_row": 3})
-    for judgement in (BAD, BAD, GOOD, BAD, BAD, BAD):
+    for result in (BAD, BAD, GOOD, BAD, BAD, BAD):
         assert bench.status.ready
-        bench.run_part(judgement)
+        bench.run_part(result)
     bench.trigger()
     assert bench.shown[0] == (7, Verdict.REJECT, Reason.REJECTS_IN_A_ROW)
 
@@ -29,8 +29,8 @@ def test_rejects_in_a_row_stop_the_line_until_a_reset_even_across_a_restart():
 
 def test_a_reject_rate_stops_the_line_only_within_its_window():
     bench = armed({"reject_rate": {"percent": 20, "parts": 10}})
-    for judgement in [BAD, BAD, *[GOOD] * 8, BAD, BAD, GOOD]:
-        bench.run_part(judgement)
+    for result in [BAD, BAD, *[GOOD] * 8, BAD, BAD, GOOD]:
+        bench.run_part(result)
     assert bench.status.ready
     bench.run_part(BAD)
     assert bench.status.fault == Reason.REJECT_RATE

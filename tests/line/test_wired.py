@@ -1,11 +1,11 @@
 import pytest
 
-from station.core.capture import Capture
-from station.core.errors import Fault
-from station.core.exchange import State
-from station.core.judgement import Verdict
-from station.core.reasons import Reason
-from station.core.records import Gap
+from station.domain.errors import Fault
+from station.domain.frame import CameraFrames
+from station.domain.plc_interface import State
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
+from station.store.entries import Gap
 from tests.line.bench import Bench
 
 
@@ -19,7 +19,7 @@ def bench():
 
 def frame(bench, count, age=0, fault=None):
     at_ms = bench.now - age
-    bench.line.edge(Capture("main", at_ms, at_ms, {"top": count}, fault, count))
+    bench.line.edge(CameraFrames("main", at_ms, at_ms, {"top": count}, fault, count))
 
 
 def inspected(bench):

@@ -4,8 +4,8 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
-from station.core.errors import Fault
-from station.core.reasons import Reason
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
 from tests.line.world import STAGES, World
 
 SPELLS = st.sampled_from([5, 20, 45, 95, 100, 105, 200, 300, 1100])

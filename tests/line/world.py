@@ -5,16 +5,16 @@ A part's ID is its place on the belt, and a frame is the ID of the part that was
 
 from collections import Counter
 
-from station.core.capture import Capture
-from station.core.exchange import Command, Outcome, StationBlock
-from station.core.judgement import Judgement, Verdict
-from station.core.reasons import Reason
-from station.core.records import Memory, PartRecord
+from station.domain.frame import CameraFrames
+from station.domain.plc_interface import Command, Outcome, StationBlock
+from station.domain.reasons import Reason
+from station.domain.result import InspectionResult, Verdict
 from station.line.readiness import Standing
 from station.line.sequencer import Sequencer, Setting
 from station.sim.plc import Plc, Refusal
+from station.store.entries import Memory, PartRecord
 from tests.kit import view_of
-from tests.line.bench import product_of
+from tests.line.bench import loaded_recipe_of
 
 INTERVAL, WINDOW, DEADLINE, TRAVEL, STEP, LEAD = 100, 40, 250, 400, 5, 10
 STAGES = ("requests", "replies", "camera a", "camera b", "frames", "inspection", "disk")
@@ -43,8 +43,8 @@ class World:
         self.changes = []
         for stage in STAGES[2:]:
             self.queues[stage].clear()
-        product = self._product(int(self.memory.recipe[-1:] or 1))
-        self.line = Sequencer(product, Setting(self.memory, WINDOW, ["a"] * self.wired), self, lambda: self.now)
+        loaded_recipe = self._loaded_recipe(int(self.memory.recipe[-1:] or 1))
+        self.line = Sequencer(loaded_recipe, Setting(self.memory, WINDOW, ["a"] * self.wired), self, lambda: self.now)
         self.line.readiness.go_on()
 
     def restart_plc(self, clock, keep_run=False):
@@ -99,12 +99,12 @@ class World:
     def obey(self, command, argument, done):
         self.changes.append((argument, done))
 
-    def _product(self, number):
+    def _loaded_recipe(self, number):
         views = [view_of(name=camera, camera=camera) for camera in "ab"]
-        return product_of(number, views=views, deadline_ms=DEADLINE, span_ms=WINDOW)
+        return loaded_recipe_of(number, views=views, deadline_ms=DEADLINE, span_ms=WINDOW)
 
     def _shot(self, camera, count=None):
-        return Capture(camera, self.now, self.now, {camera: (self.now + LEAD) // INTERVAL}, None, count)
+        return CameraFrames(camera, self.now, self.now, {camera: (self.now + LEAD) // INTERVAL}, None, count)
 
     def _scan(self):
         clock = (self.now + self.offset) % 2**32
@@ -138,9 +138,9 @@ class World:
         for number, camera in self._due("camera a") + self._due("camera b"):
             flight.captured(number, self._shot(camera))
         for part, frames in self._due("inspection"):
-            bad = any(is_bad(seen, camera, part.product.recipe.number) for camera, seen in frames.items())
+            bad = any(is_bad(seen, camera, part.loaded_recipe.recipe.number) for camera, seen in frames.items())
             verdict = (Verdict.REJECT, Reason.DEFECT) if bad else (Verdict.ACCEPT, Reason.OK)
-            flight.judged(part.number, Judgement(*verdict, detail=str(sorted(set(frames.values())))), {})
+            flight.judged(part.number, InspectionResult(*verdict, detail=str(sorted(set(frames.values())))), {})
         for entry in self._due("disk"):
             if isinstance(entry, Memory):
                 self.memory = entry
@@ -149,7 +149,7 @@ class World:
                 flight.recorded(entry.number)
         if self.changes and flight.is_empty:
             number, done = self.changes.pop(0)
-            line.readiness.take(self._product(number), Standing(), "changeover")
+            line.readiness.take(self._loaded_recipe(number), Standing(), "changeover")
             line.devices_set_up()
             done(Outcome.DONE)
         self.queues["replies"].append(line.status())

@@ -6,33 +6,34 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from station.core.errors import InputError, Refusal
-from station.core.images import read_frame
-from station.core.product import load_product
-from station.dataset.captured import blank_recipe
-from station.dataset.parts import assign_parts
-from station.dataset.reading import read_labelled
+from station.datasets.captured import blank_recipe
+from station.datasets.parts import assign_parts
+from station.datasets.reading import read_labelled
+from station.domain.errors import InputError, OperationError
 from station.line import capturing
 from station.line.capturing import CaptureWriter
 from station.operations import capture
+from station.recipe.library import RecipeLibrary
+from station.recipe.loading import load_recipe
 from station.store.captures import folder_name, frame_name
 from station.store.ledger import changes
+from station.system.image_files import read_frame
 from tests.kit import plate
-from tests.store.kept import ENGINEER, site_in
+from tests.store.kept import ENGINEER, station_in
 
 
 @pytest.fixture
-def site(tmp_path):
-    return site_in(tmp_path)
+def context(tmp_path):
+    return station_in(tmp_path)
 
 
 def shots(seed, views=("top",)):
     return {view: plate(64, 48, seed=100 * seed + at) for at, view in enumerate(views)}
 
 
-def take(site, name, parts, views=("top",), count=None):
+def take(context, name, parts, views=("top",), count=None):
     """Everything is offered before the thread starts, so no outcome depends on its speed."""
-    writer = CaptureWriter(site, name, count or parts)
+    writer = CaptureWriter(context, name, count or parts)
     for seed in range(parts):
         writer.offer(shots(seed, views))
     writer.start()
@@ -40,53 +41,53 @@ def take(site, name, parts, views=("top",), count=None):
     return writer.progress
 
 
-def files(site, name="lid"):
-    return [frame.file for frame in capture.captured(site, name).frames]
+def files(context, name="lid"):
+    return [frame.file for frame in capture.captured(context, name).frames]
 
 
-def test_frames_are_kept_without_loss_up_to_the_count_and_a_second_capture_adds_to_them(site):
-    progress = take(site, "lid", 3, count=2)
-    capture.sort(site, ENGINEER, "lid", "unsorted/000002-top.png", "good")
-    take(site, "lid", 1)
+def test_frames_are_kept_without_loss_up_to_the_count_and_a_second_capture_adds_to_them(context):
+    progress = take(context, "lid", 3, count=2)
+    capture.sort(context, ENGINEER, "lid", "unsorted/000002-top.png", "good")
+    take(context, "lid", 1)
 
     assert (progress.kept, progress.lost, progress.is_done) == (2, 0, True)
-    assert files(site) == ["unsorted/000001-top.png", "good/000002-top.png", "unsorted/000003-top.png"]
-    assert np.array_equal(read_frame(capture.frame_file(site, "lid", "good/000002-top.png")), shots(1)["top"])
+    assert files(context) == ["unsorted/000001-top.png", "good/000002-top.png", "unsorted/000003-top.png"]
+    assert np.array_equal(read_frame(capture.frame_file(context, "lid", "good/000002-top.png")), shots(1)["top"])
 
 
 @pytest.mark.parametrize("name", ["brake-cylinder", "spool-scan"])
-def test_a_capture_remembers_its_shots_and_nothing_of_the_old_product(site, name):
-    old = load_product(site.library.recipe(name)).recipe
-    CaptureWriter(site, "lid", 1, old)
+def test_a_capture_remembers_its_shots_and_nothing_of_the_old_product(context, name):
+    old = load_recipe(RecipeLibrary.of(context).recipe(name)).recipe
+    CaptureWriter(context, "lid", 1, old)
 
-    blank = blank_recipe(site.folder / "captures" / "lid")
+    blank = blank_recipe(context.folder / "captures" / "lid")
 
     own = {"regions", "calibration"}
     assert [view.model_dump(exclude=own) for view in blank.views] == [v.model_dump(exclude=own) for v in old.views]
     assert (blank.span_ms, blank.views[0].calibration, blank.views[0].regions[0].steps) == (old.span_ms, None, ())
 
 
-def test_parts_beyond_the_memory_bound_are_counted(site, monkeypatch):
+def test_parts_beyond_the_memory_bound_are_counted(context, monkeypatch):
     monkeypatch.setattr(capturing, "MAX_WAITING_BYTES", 2 * 64 * 48)
 
-    progress = take(site, "lid", 5)
+    progress = take(context, "lid", 5)
 
     assert (progress.kept, progress.lost, progress.is_done) == (2, 3, False)
-    assert capture.captured(site, "lid").lost == 3
+    assert capture.captured(context, "lid").lost == 3
 
 
-def test_a_filling_disk_ends_the_capture_and_refuses_the_next(site, monkeypatch):
+def test_a_filling_disk_ends_the_capture_and_refuses_the_next(context, monkeypatch):
     free = iter([2**40, 2**40, 2**20, 2**20])
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=next(free)))
 
-    progress = take(site, "lid", 2, count=9)
+    progress = take(context, "lid", 2, count=9)
 
     assert (progress.kept, progress.lost, progress.is_done, progress.trouble) == (1, 1, True, "the disk is nearly full")
-    with pytest.raises(Refusal, match="MiB free"):
-        CaptureWriter(site, "lid", 1)
+    with pytest.raises(OperationError, match="MiB free"):
+        CaptureWriter(context, "lid", 1)
 
 
-def test_a_part_is_kept_whole_or_not_at_all(site, monkeypatch):
+def test_a_part_is_kept_whole_or_not_at_all(context, monkeypatch):
     outcomes = iter([None, OSError(5, "Input/output error"), None, None])
 
     def fsync(file):
@@ -95,17 +96,20 @@ def test_a_part_is_kept_whole_or_not_at_all(site, monkeypatch):
 
     monkeypatch.setattr("os.fsync", fsync)
 
-    progress = take(site, "lid", 2, ("a", "b"))
+    progress = take(context, "lid", 2, ("a", "b"))
 
     assert (progress.kept, progress.lost) == (1, 1)
-    assert sorted(path.name for path in site.folder.glob("captures/lid/unsorted/*")) == ["000002-a.png", "000002-b.png"]
+    assert sorted(path.name for path in context.folder.glob("captures/lid/unsorted/*")) == [
+        "000002-a.png",
+        "000002-b.png",
+    ]
 
 
 @pytest.mark.parametrize("name", ["", "..", "../x", "a/b", "a\\b", "C:x", ".hidden", "aux", "x.", "a\nb", "n" * 61])
-def test_a_name_that_is_no_plain_folder_is_refused(site, name):
-    with pytest.raises(Refusal, match="cannot name a folder"):
-        CaptureWriter(site, name, 1)
-    assert not (site.folder / "captures").exists()
+def test_a_name_that_is_no_plain_folder_is_refused(context, name):
+    with pytest.raises(OperationError, match="cannot name a folder"):
+        CaptureWriter(context, name, 1)
+    assert not (context.folder / "captures").exists()
 
 
 @given(st.text(max_size=70), st.text(min_size=1, max_size=100))
@@ -115,21 +119,21 @@ def test_no_name_leads_elsewhere(name, view):
     assert view == view.swapcase() or file.lower() != frame_name(1, view.swapcase()).lower()
     try:
         folder = folder_name(name)
-    except Refusal:
+    except OperationError:
         return
     assert not set(folder) & set('/\\:*?"<>|\0') and folder == folder.strip(". ")
 
 
-def test_sorting_moves_a_frame_with_its_labels_and_is_audited(site):
-    take(site, "端盖", 1)
-    folder = site.folder / "captures" / "端盖"
+def test_sorting_moves_a_frame_with_its_labels_and_is_audited(context):
+    take(context, "端盖", 1)
+    folder = context.folder / "captures" / "端盖"
     (folder / "unsorted" / "000001-top.json").write_text("{}")
 
-    moved = capture.sort(site, ENGINEER, "端盖", "unsorted/000001-top.png", "bad", " 划痕 ")
+    moved = capture.sort(context, ENGINEER, "端盖", "unsorted/000001-top.png", "bad", " 划痕 ")
 
     assert (moved.pile, moved.kind) == ("bad", "划痕")
     assert sorted(path.name for path in (folder / "bad" / "划痕").iterdir()) == ["000001-top.json", "000001-top.png"]
-    assert [(each.before, each.after) for each in changes(site, 5)] == [("unsorted/000001-top.png", moved.file)]
+    assert [(each.before, each.after) for each in changes(context, 5)] == [("unsorted/000001-top.png", moved.file)]
 
 
 @pytest.mark.parametrize(
@@ -142,16 +146,16 @@ def test_sorting_moves_a_frame_with_its_labels_and_is_audited(site):
         ("station-capture.yaml", "", "no_such_frame"),
     ],
 )
-def test_a_wrong_sort_moves_nothing(site, file, kind, code):
-    take(site, "lid", 1)
-    take(site, "other", 1)
-    (site.folder / "captures/lid/bad/000001-top.png").write_bytes(b"another")
-    before = sorted(site.folder.glob("captures/**/*"))
+def test_a_wrong_sort_moves_nothing(context, file, kind, code):
+    take(context, "lid", 1)
+    take(context, "other", 1)
+    (context.folder / "captures/lid/bad/000001-top.png").write_bytes(b"another")
+    before = sorted(context.folder.glob("captures/**/*"))
 
-    with pytest.raises(Refusal) as caught:
-        capture.sort(site, ENGINEER, "lid", file, "bad", kind)
+    with pytest.raises(OperationError) as caught:
+        capture.sort(context, ENGINEER, "lid", file, "bad", kind)
 
-    assert (caught.value.code, sorted(site.folder.glob("captures/**/*"))) == (code, before)
+    assert (caught.value.code, sorted(context.folder.glob("captures/**/*"))) == (code, before)
 
 
 def move(folder, pattern, place):
@@ -161,9 +165,9 @@ def move(folder, pattern, place):
 
 
 @pytest.mark.parametrize("unlabelled", [None, "good"])
-def test_teaching_reads_files_moved_by_hand_with_their_parts_and_never_the_unsorted(site, unlabelled):
-    take(site, "ok", 5, ("top", "mask"))
-    folder = site.folder / "captures" / "ok"
+def test_teaching_reads_files_moved_by_hand_with_their_parts_and_never_the_unsorted(context, unlabelled):
+    take(context, "ok", 5, ("top", "mask"))
+    folder = context.folder / "captures" / "ok"
     for pattern, place in [("*1-*", "good"), ("*2-top*", "bad/crack"), ("*2-*", "good"), ("*3-*", "good/unsure")]:
         move(folder, pattern, place)
 
@@ -179,12 +183,12 @@ def test_teaching_reads_files_moved_by_hand_with_their_parts_and_never_the_unsor
     assert (labelled.task, parts.source) == ("classification", "parts.csv")
     assert all(sample.rendered for sample in parts.samples)
     assert "6 images are not sorted" in labelled.notes[-1]
-    assert capture.captured(site, "ok").counts == {"unsorted": 6, "good": 3, "bad": 1}
+    assert capture.captured(context, "ok").counts == {"unsorted": 6, "good": 3, "bad": 1}
 
 
-def test_good_frames_alone_make_an_anomaly_task_whichever_folder_is_given(site):
-    take(site, "lid", 3)
-    folder = site.folder / "captures" / "lid"
+def test_good_frames_alone_make_an_anomaly_task_whichever_folder_is_given(context):
+    take(context, "lid", 3)
+    folder = context.folder / "captures" / "lid"
     move(folder, "*[12]-*", "good")
 
     for given_folder in (folder, folder / "good", folder.parent):

@@ -5,15 +5,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from station.core.errors import Refusal
-from station.core.library import SHIPPED
-from station.core.product import load_product
+from station.domain.errors import OperationError
 from station.operations import editing
 from station.operations.editing import edit_region, editable_values, open_recipe, region_in
+from station.recipe.library import SHIPPED
+from station.recipe.loading import load_recipe
 from station.store.ledger import changes
 from station.store.recipe_files import kept_files
 from tests.kit import view_of, write_recipe
-from tests.store.kept import ENGINEER, site_in
+from tests.store.kept import ENGINEER, station_in
 
 TEXT = """\
 # 阀板, as agreed with the customer
@@ -39,27 +39,29 @@ views:
 
 
 def station_with(folder, text):
-    site = site_in(folder)
+    context = station_in(folder)
     (folder / "recipes" / "plate.yaml").write_bytes(text)
-    return site
+    return context
 
 
 @pytest.fixture
-def site(tmp_path):
+def context(tmp_path):
     return station_with(tmp_path, TEXT.encode())
 
 
-def draft_of(site, name="plate", view="top", region="face", **wanted):
-    file = open_recipe(site, name)
-    return edit_region(file, view, region, editable_values(region_in(file.product().recipe, view, region)) | wanted)
+def draft_of(context, name="plate", view="top", region="face", **wanted):
+    file = open_recipe(context, name)
+    return edit_region(
+        file, view, region, editable_values(region_in(file.loaded_recipe().recipe, view, region)) | wanted
+    )
 
 
-def text_of(site):
-    return (site.folder / "recipes" / "plate.yaml").read_text("utf-8")
+def text_of(context):
+    return (context.folder / "recipes" / "plate.yaml").read_text("utf-8")
 
 
 def refusal_of(action, *arguments, **options):
-    with pytest.raises(Refusal) as caught:
+    with pytest.raises(OperationError) as caught:
         action(*arguments, **options)
     return caught.value
 
@@ -67,32 +69,32 @@ def refusal_of(action, *arguments, **options):
 @pytest.mark.parametrize(("mark", "ending"), [(b"", "\n"), (codecs.BOM_UTF8, "\r\n")])
 def test_a_save_changes_the_value_and_no_other_byte(tmp_path, mark, ending):
     written = mark + TEXT.replace("\n", ending).encode()
-    site = station_with(tmp_path, written)
+    context = station_with(tmp_path, written)
 
-    editing.save(site, ENGINEER, draft := draft_of(site, threshold=0.6))
+    editing.save(context, ENGINEER, draft := draft_of(context, threshold=0.6))
 
     path = tmp_path / "recipes" / "plate.yaml"
     assert path.read_bytes() == written.replace(b"0.5 #", b"0.6 #")
     assert list(path.parent.iterdir()) == [path]
-    assert load_product(path).version == draft.after.version != draft.before.version
-    [change] = changes(site, 5)
+    assert load_recipe(path).version == draft.after.version != draft.before.version
+    [change] = changes(context, 5)
     assert (change.who, change.action, change.subject) == ("engineer1", "recipe.save", "plate")
     assert change.before == {"version": draft.before.version, "top, bottom: face.threshold": 0.5}
     assert change.after == {"version": draft.after.version, "top, bottom: face.threshold": 0.6}
 
 
-def test_a_removed_rule_takes_its_own_comment_with_it(site):
-    editing.save(site, ENGINEER, draft_of(site, doubt=None, rules=[{"class": "burr", "verdict": "reject"}]))
+def test_a_removed_rule_takes_its_own_comment_with_it(context):
+    editing.save(context, ENGINEER, draft_of(context, doubt=None, rules=[{"class": "burr", "verdict": "reject"}]))
 
-    assert "- {class: burr, verdict: reject} # can be ground off\n" in text_of(site)
-    assert "never reworked" not in text_of(site) and "doubt" not in text_of(site)
+    assert "- {class: burr, verdict: reject} # can be ground off\n" in text_of(context)
+    assert "never reworked" not in text_of(context) and "doubt" not in text_of(context)
 
 
-def test_views_that_repeat_a_region_without_an_anchor_change_together_and_others_do_not(site):
+def test_views_that_repeat_a_region_without_an_anchor_change_together_and_others_do_not(context):
     views = [view_of(name="top"), view_of(name="bottom"), view_of({"threshold": 0.4}, name="side")]
-    write_recipe(site.folder, views=views)
+    write_recipe(context.folder, views=views)
 
-    after = draft_of(site, view="bottom", threshold=0.7).after
+    after = draft_of(context, view="bottom", threshold=0.7).after
 
     assert [view.regions[0].threshold for view in after.recipe.views] == [0.7, 0.7, 0.4]
 
@@ -101,77 +103,77 @@ def test_what_an_anchor_carries_to_another_region_is_among_the_differences(tmp_p
     text = TEXT.replace("      - name: face", "      - &face\n        name: face").replace(
         "  - {<<: *shot, name: bottom}", "      - {<<: *face, name: rim}"
     )
-    site = station_with(tmp_path, text.encode())
+    context = station_with(tmp_path, text.encode())
 
-    assert [each.key for each in draft_of(site, threshold=0.6).differences] == ["face.threshold", "rim.threshold"]
-    assert [each.key for each in draft_of(site, region="rim", doubt=None).differences] == ["rim.doubt"]
+    assert [each.key for each in draft_of(context, threshold=0.6).differences] == ["face.threshold", "rim.threshold"]
+    assert [each.key for each in draft_of(context, region="rim", doubt=None).differences] == ["rim.doubt"]
 
 
-def test_every_problem_is_told_and_the_file_stays(site):
-    refusal = refusal_of(draft_of, site, threshold="high", gates={"min_brightness": 0}, rules=[{"class": "pit"}])
+def test_every_problem_is_told_and_the_file_stays(context):
+    refusal = refusal_of(draft_of, context, threshold="high", gates={"min_brightness": 0}, rules=[{"class": "pit"}])
 
     assert refusal.code == "recipe_invalid"
     assert all(problem.startswith("plate.yaml:") for problem in refusal.problems)
     assert all(key in str(refusal) for key in ("threshold", "gates.min_brightness", "rules[0].verdict"))
-    assert "no class 'dent'" in str(refusal_of(draft_of, site, rules=[{"class": "dent", "verdict": "reject"}]))
-    assert "threshold" in str(refusal_of(draft_of, site, threshold=None))
-    assert text_of(site) == TEXT
+    assert "no class 'dent'" in str(refusal_of(draft_of, context, rules=[{"class": "dent", "verdict": "reject"}]))
+    assert "threshold" in str(refusal_of(draft_of, context, threshold=None))
+    assert text_of(context) == TEXT
 
 
-def test_of_several_who_save_at_once_one_wins_and_the_others_are_refused(site):
-    drafts = [draft_of(site, threshold=threshold) for threshold in (0.6, 0.7, 0.8)]
+def test_of_several_who_save_at_once_one_wins_and_the_others_are_refused(context):
+    drafts = [draft_of(context, threshold=threshold) for threshold in (0.6, 0.7, 0.8)]
     with ThreadPoolExecutor(3) as pool:
-        errors = [job.exception() for job in [pool.submit(editing.save, site, ENGINEER, each) for each in drafts]]
+        errors = [job.exception() for job in [pool.submit(editing.save, context, ENGINEER, each) for each in drafts]]
 
     assert sorted(error.code for error in errors if error) == ["recipe_changed"] * 2
-    assert text_of(site).encode() == drafts[errors.index(None)].text
-    assert len(changes(site, 5)) == 1
+    assert text_of(context).encode() == drafts[errors.index(None)].text
+    assert len(changes(context, 5)) == 1
 
 
-def test_a_comment_that_someone_added_meanwhile_is_not_overwritten(site):
-    draft = draft_of(site, threshold=0.6)
+def test_a_comment_that_someone_added_meanwhile_is_not_overwritten(context):
+    draft = draft_of(context, threshold=0.6)
     draft.file.path.write_text(TEXT + "# mine\n", "utf-8")
 
-    assert refusal_of(editing.save, site, ENGINEER, draft).code == "recipe_changed"
-    assert text_of(site).endswith("# mine\n")
+    assert refusal_of(editing.save, context, ENGINEER, draft).code == "recipe_changed"
+    assert text_of(context).endswith("# mine\n")
 
 
-def test_the_old_version_can_be_restored_even_over_a_broken_file_which_is_kept_too(site):
-    editing.save(site, ENGINEER, draft_of(site, threshold=0.6))
-    (site.folder / "recipes" / "plate.yaml").write_text("views: [")
+def test_the_old_version_can_be_restored_even_over_a_broken_file_which_is_kept_too(context):
+    editing.save(context, ENGINEER, draft_of(context, threshold=0.6))
+    (context.folder / "recipes" / "plate.yaml").write_text("views: [")
 
-    editing.restore(site, ENGINEER, open_recipe(site, "plate"), kept_files(site, "plate")[0].id)
+    editing.restore(context, ENGINEER, open_recipe(context, "plate"), kept_files(context, "plate")[0].id)
 
-    assert text_of(site) == TEXT
-    assert [bool(each.version) for each in kept_files(site, "plate")] == [False, True]
-    assert changes(site, 1)[0].action == "recipe.restore"
+    assert text_of(context) == TEXT
+    assert [bool(each.version) for each in kept_files(context, "plate")] == [False, True]
+    assert changes(context, 1)[0].action == "recipe.restore"
 
 
-def test_a_save_that_cannot_be_written_is_not_audited(site, monkeypatch):
+def test_a_save_that_cannot_be_written_is_not_audited(context, monkeypatch):
     def full(path, data):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr(editing, "write_whole", full)
 
-    assert "No space" in str(refusal_of(editing.save, site, ENGINEER, draft_of(site, threshold=0.6)))
-    assert (text_of(site), changes(site, 5)) == (TEXT, [])
+    assert "No space" in str(refusal_of(editing.save, context, ENGINEER, draft_of(context, threshold=0.6)))
+    assert (text_of(context), changes(context, 5)) == (TEXT, [])
 
 
 @pytest.mark.parametrize("path", sorted((SHIPPED / "recipes").glob("*.yaml")), ids=lambda path: path.stem)
-def test_a_shipped_recipe_is_saved_into_the_station_with_one_line_changed(site, path):
-    shipped, view = path.read_text("utf-8"), load_product(path).recipe.views[-1]
+def test_a_shipped_recipe_is_saved_into_the_station_with_one_line_changed(context, path):
+    shipped, view = path.read_text("utf-8"), load_recipe(path).recipe.views[-1]
 
-    editing.save(site, ENGINEER, draft_of(site, path.stem, view.name, view.regions[0].name, threshold=0.987))
+    editing.save(context, ENGINEER, draft_of(context, path.stem, view.name, view.regions[0].name, threshold=0.987))
 
-    own = (site.folder / "recipes" / path.name).read_text("utf-8")
+    own = (context.folder / "recipes" / path.name).read_text("utf-8")
     assert path.read_text("utf-8") == shipped
     assert own == shipped.replace(f"threshold: {view.regions[0].threshold}", "threshold: 0.987")
 
 
-def test_only_a_listed_name_is_opened_and_never_the_shipped_library(site, monkeypatch):
-    assert refusal_of(open_recipe, site, "../station").code == "no_such_recipe"
-    monkeypatch.setattr(editing, "SHIPPED", site.folder)
-    assert refusal_of(open_recipe, site, "plate").code == "recipe_shipped"
+def test_only_a_listed_name_is_opened_and_never_the_shipped_library(context, monkeypatch):
+    assert refusal_of(open_recipe, context, "../station").code == "no_such_recipe"
+    monkeypatch.setattr(editing, "SHIPPED", context.folder)
+    assert refusal_of(open_recipe, context, "plate").code == "recipe_shipped"
 
 
 RULES = st.fixed_dictionaries(
@@ -192,13 +194,13 @@ ZONES = st.dictionaries(st.sampled_from(["1", "no", "座: a"]), st.just({"circle
 @settings(max_examples=8)
 @given(st.lists(st.tuples(st.lists(RULES, max_size=4), st.lists(STEPS, max_size=3), ZONES), min_size=2, max_size=2))
 def test_the_file_holds_whatever_was_asked_for(tmp_path, edits):
-    site = station_with(tmp_path, TEXT.encode())
+    context = station_with(tmp_path, TEXT.encode())
     for rules, steps, zones in edits:
-        draft = draft_of(site, rules=rules, steps=steps, zones=zones)
+        draft = draft_of(context, rules=rules, steps=steps, zones=zones)
         draft.file.path.write_bytes(draft.text)
 
         region = draft.after.recipe.views[1].regions[0].model_dump(mode="json", exclude_defaults=True)
         assert [{"count": 1} | rule for rule in region.get("rules", [])] == [{"count": 1} | rule for rule in rules]
         assert (region.get("steps", []), region.get("zones", {})) == (steps, zones)
         assert bool(draft.differences) == (draft.after.version != draft.before.version)
-        assert "阀板" in text_of(site) and "*shot" in text_of(site)
+        assert "阀板" in text_of(context) and "*shot" in text_of(context)

@@ -10,22 +10,22 @@ from typer.testing import CliRunner
 
 from station.cli.main import app
 from station.cli.progress import bars
-from station.core.config import Inference, Site
-from station.core.errors import InputError
-from station.core.judgement import Judgement, Verdict
-from station.core.product import load_product
-from station.core.reasons import Reason
-from station.core.yamlfile import write_yaml
+from station.config.station_file import Inference, StationContext
+from station.config.yaml_file import write_yaml
+from station.domain.errors import InputError
+from station.domain.reasons import Reason
+from station.domain.result import InspectionResult, Verdict
 from station.operations import line as operations
 from station.operations import parts
 from station.operations.replay import Replay
 from station.quality import replay_tally
 from station.quality.release import replay as release_replay
+from station.recipe.loading import load_recipe
 from station.store.evidence import evidence_of
 from station.store.ledger import changes
 from tests.kit import NAN_IF_DARKEST_IS_77, plate, view_of, write_model, write_recipe
-from tests.line.running import GOOD, OPERATOR, PATIENT, running, write_site
-from tests.store.kept import BURR, PIT, Inspection, site_in
+from tests.line.running import GOOD, OPERATOR, PATIENT, running, write_station
+from tests.store.kept import BURR, PIT, Inspection, station_in
 
 RIGHT_PIT, SPECK, DARK = plate(256, 192, (200, 60, 12, 8, 5)), plate(256, 192, (40, 40, 2, 2, 0)), GOOD // 10
 LEFT_BURR = plate(256, 192, (40, 100, 6, 20, 250))
@@ -50,10 +50,10 @@ def history(tmp_path_factory):
     """A real line judges 1 to 6, and then 7 with another recipe, model and calibration. Those are deleted too."""
     folder = tmp_path_factory.mktemp("line")
     calibrate(folder, 0.1)
-    write_site(folder, views=views(), stops={"max_reworks": 1})
+    write_station(folder, views=views(), stops={"max_reworks": 1})
     with (folder / "station.yaml").open("a") as file:
         file.write("evidence: {accepts_one_in: 2, min_free_mb: 100}\n")
-    with running(site := Site.load(folder)) as rig:
+    with running(context := StationContext.load(folder)) as rig:
         for scene in (SPECK, GOOD, RIGHT_PIT, DARK, LEFT_BURR):
             rig.part(scene)
         rig.block = replace(rig.block, part_id=4)
@@ -61,7 +61,7 @@ def history(tmp_path_factory):
         calibrate(folder, 0.5)
         write_model(folder / "models" / "toy", NAN_IF_DARKEST_IS_77)
         write_recipe(folder, views=views(0.6), **PATIENT)
-        operations.use_recipe(site, OPERATOR, "plate")
+        operations.use_recipe(context, OPERATOR, "plate")
         assert rig.part(SPECK) == (Verdict.REJECT, Reason.DEFECT)
     for name in ("recipes", "models", "calibration"):
         shutil.rmtree(folder / name)
@@ -69,9 +69,9 @@ def history(tmp_path_factory):
 
 
 @pytest.fixture
-def site(history, tmp_path, monkeypatch):
+def context(history, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(history, tmp_path / "station"))
-    return Site.load(tmp_path / "station")
+    return StationContext.load(tmp_path / "station")
 
 
 @pytest.fixture(autouse=True)
@@ -87,34 +87,34 @@ def run(*arguments, code=0):
     return json.loads(done.stdout) if "--json" in arguments else done.stdout
 
 
-def change_record(site, change):
-    with closing(sqlite3.connect(site.database)) as connection, connection:
+def change_record(context, change):
+    with closing(sqlite3.connect(context.database)) as connection, connection:
         connection.execute(f"UPDATE parts SET {change} WHERE id = 3")
 
 
-def test_every_verdict_is_reproduced_after_all_its_files_are_gone(site, lowered, monkeypatch):
+def test_every_verdict_is_reproduced_after_all_its_files_are_gone(context, lowered, monkeypatch):
     loads, load = [], release_replay.Pipeline
     monkeypatch.setattr(release_replay, "Pipeline", lambda *given: loads.append(given[0].version) or load(*given))
     monkeypatch.setattr(parts, "_PAGE", 2)
-    trail = changes(site, 100)
+    trail = changes(context, 100)
     report = run("replay", "--json")
     assert (report["parts"], report["replayed"], report["changed"], report["overruled"]) == (7, 6, 0, 1)
     assert report["not_replayed"] == {"not_sampled": 1}
     assert loads == [each["recipe_version"] for each in report["versions"]] and len(set(loads)) == 2
-    assert lowered and changes(site, 100) == trail
+    assert lowered and changes(context, 100) == trail
 
 
 @pytest.mark.parametrize(
     ("filters", "replayed", "next_after"),
     [("--record 3", 1, None), ("--id 5", 2, None), ("--class pit", 3, None), ("--limit 2 --after 7", 2, 5)],
 )
-def test_filters_choose_the_parts(site, filters, replayed, next_after):
+def test_filters_choose_the_parts(context, filters, replayed, next_after):
     report = run("replay", "--json", *filters.split())
     assert (report["replayed"], report["next_after"]) == (replayed, next_after)
 
 
 @pytest.mark.parametrize("filters", ["--record 2", "--id 99", "--marked", "--judged-by other"])
-def test_nothing_replayed_is_no_success(site, filters):
+def test_nothing_replayed_is_no_success(context, filters):
     assert "Nothing" in run("replay", *filters.split(), code=1)
 
 
@@ -127,30 +127,30 @@ def test_nothing_replayed_is_no_success(site, filters):
         ("defects = json_set(defects, '$[0].area_mm2', 0.95)", "defects"),
     ],
 )
-def test_the_least_difference_fails(site, change, field):
-    change_record(site, change)
+def test_the_least_difference_fails(context, change, field):
+    change_record(context, change)
     (found,) = run("replay", "--json", code=1)["changes"]
     assert (found["id"], found["differs"]) == (3, [field])
     assert f"differs in {field}" in run("replay", "--record", 3, code=1)
 
 
-def test_damaged_frames_and_a_damaged_archive_fail(site):
-    evidence_of(site, parts.recorded(site, 3).key).files["right"].write_bytes(b"II*\0")
+def test_damaged_frames_and_a_damaged_archive_fail(context):
+    evidence_of(context, parts.recorded(context, 3).key).files["right"].write_bytes(b"II*\0")
     assert run("replay", "--json", code=1)["not_replayed"] == {"not_sampled": 1, "unreadable": 1}
-    (model,) = site.folder.glob(f"data/archive/files/{parts.recorded(site, 1).model_versions['toy']}*")
+    (model,) = context.folder.glob(f"data/archive/files/{parts.recorded(context, 1).model_versions['toy']}*")
     model.write_bytes(b"other")
     report = run("replay", "--json", code=1)
     assert (report["replayed"], report["not_replayed"]["not_archived"]) == (1, 5)
     with pytest.raises(InputError, match="has been changed"):
         run("records", "save", 1, "out")
-    assert not (site.folder / "out").exists()
+    assert not (context.folder / "out").exists()
 
 
-def test_another_recipe_shows_the_newly_accepted_first(site, monkeypatch):
-    calibrate(site.folder, 0.1)
+def test_another_recipe_shows_the_newly_accepted_first(context, monkeypatch):
+    calibrate(context.folder, 0.1)
     candidate = views(2)
     candidate[0]["regions"][0]["rules"] = [{"class": "burr", "verdict": "reject"}, *views(2)[0]["regions"][0]["rules"]]
-    file = write_recipe(site.folder, "draft", views=candidate)
+    file = write_recipe(context.folder, "draft", views=candidate)
     report = run("replay", "--recipe", file, "--json")
     moves = [("reject", "accept", 2), ("rework", "reject", 2), ("accept", "accept", 1), ("fault", "fault", 1)]
     assert [tuple(row.values()) for row in report["table"]] == moves
@@ -161,18 +161,18 @@ def test_another_recipe_shows_the_newly_accepted_first(site, monkeypatch):
 
 
 @pytest.mark.parametrize("other", [views(exposure_us=200), [view_of()]])
-def test_frames_do_not_stand_for_other_exposures_or_views(site, other):
-    calibrate(site.folder, 0.1)
-    report = run("replay", "--recipe", write_recipe(site.folder, views=other), "--json", code=1)
+def test_frames_do_not_stand_for_other_exposures_or_views(context, other):
+    calibrate(context.folder, 0.1)
+    report = run("replay", "--recipe", write_recipe(context.folder, views=other), "--json", code=1)
     assert (report["replayed"], report["not_replayed"]["other_settings"]) == (0, 6)
 
 
-def test_a_part_id_given_as_a_record_is_answered_with_the_option(site):
+def test_a_part_id_given_as_a_record_is_answered_with_the_option(context):
     with pytest.raises(InputError, match=r"no record 4711.*\n.*--id"):
         run("records", "show", 4711)
 
 
-def test_a_part_says_which_rule_decided(site):
+def test_a_part_says_which_rule_decided(context):
     assert run("records", "show", "--id", 3, "--json")["decision"] == {
         "by": "rule",
         "view": "right",
@@ -191,10 +191,10 @@ def test_a_part_says_which_rule_decided(site):
     assert "model toy: " in capped and "calibration lens: " in capped
 
 
-def test_a_saved_part_is_judged_alike_whatever_the_station_has_now(site, tmp_path):
-    calibrate(site.folder, 0.01)
+def test_a_saved_part_is_judged_alike_whatever_the_station_has_now(context, tmp_path):
+    calibrate(context.folder, 0.01)
     saved, record = run("records", "save", 3, tmp_path / "out", "--json"), run("records", "show", 3, "--json")
-    assert load_product(tmp_path / "out" / saved["recipe"]).version == record["recipe_version"]
+    assert load_recipe(tmp_path / "out" / saved["recipe"]).version == record["recipe_version"]
     words = shlex.split(saved["commands"][1])[1:]
     again = run(*(tmp_path / "out" / word if "/" in word else word for word in words), "--json")
     assert all(again[name] == record[name] for name in ("verdict", "reason", "score", "defects", "decision"))
@@ -210,7 +210,7 @@ def test_names_that_are_paths_stay_inside_the_saved_folder(tmp_path, monkeypatch
     calibrate(tmp_path, 0.1)
     view = {"name": "../up", "calibration": str(tmp_path / "calibration" / "lens.yaml")}
     write_recipe(folder, view=view, region={"model": "../../far"})
-    part = Inspection(site_in(folder)).run(frames={"../up": RIGHT_PIT})
+    part = Inspection(station_in(folder)).run(frames={"../up": RIGHT_PIT})
     (command,) = run("records", "save", 1, tmp_path / "a" / "out", folder, "--json")["commands"]
     shutil.rmtree(tmp_path / "far"), shutil.rmtree(tmp_path / "calibration")
     monkeypatch.chdir((tmp_path / "a" / "out").rename(tmp_path / "moved"))
@@ -219,20 +219,20 @@ def test_names_that_are_paths_stay_inside_the_saved_folder(tmp_path, monkeypatch
 
 
 def test_what_the_station_did_is_told_apart_from_what_the_frames_earned(tmp_path):
-    line = Inspection(site_in(tmp_path))
+    line = Inspection(station_in(tmp_path))
     line.run(BURR)
     late = {"offered": Verdict.REJECT, "offered_reason": Reason.DEADLINE}
-    line.run(PIT, judged=Judgement(Verdict.REJECT, Reason.DEADLINE), **late)
+    line.run(PIT, judged=InspectionResult(Verdict.REJECT, Reason.DEADLINE), **late)
     line.run(timings={"total": 612.5}, **late)
     line.run(PIT, purpose="master", offered=Verdict.REJECT, offered_reason=Reason.MASTER)
-    evidence_of(line.site, line.run(PIT).key).files["top"].unlink()
+    evidence_of(line.context, line.run(PIT).key).files["top"].unlink()
     report = run("replay", tmp_path, "--json")
     assert (report["replayed"], report["overruled"], report["not_replayed"]) == (3, 1, {"station_fault": 1, "lost": 1})
     assert "deadline_ms: measured 612.5, limit 500" in run("records", "show", 3, tmp_path)
 
 
 def test_an_archive_that_is_cleared_under_the_line_gets_its_version_back(tmp_path):
-    line = Inspection(site_in(tmp_path))
+    line = Inspection(station_in(tmp_path))
     shutil.rmtree(tmp_path / "data" / "archive")
     line.run(PIT)
     assert run("replay", tmp_path, "--json")["replayed"] == 1
@@ -255,8 +255,8 @@ def test_a_network_that_follows_the_thread_count_is_reproduced(tmp_path, judged_
         defect = Add (floor, size)
     """
     write_model(tmp_path / "models" / "toy", ending, reference=None)
-    line, inference = Inspection(site_in(tmp_path)), Inference(threads=threads)
-    line.pipeline = release_replay.Pipeline(line.pipeline.product, Inference(threads=judged_with))
+    line, inference = Inspection(station_in(tmp_path)), Inference(threads=threads)
+    line.pipeline = release_replay.Pipeline(line.pipeline.loaded_recipe, Inference(threads=judged_with))
     part = line.run(frames={"top": plate(768, 512)})
-    with bars() as watcher:
-        assert Replay(line.site, inference, watcher, beside_line).exactly([part]).passed
+    with bars() as progress:
+        assert Replay(line.context, inference, progress, beside_line).exactly([part]).passed

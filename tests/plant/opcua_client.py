@@ -11,8 +11,8 @@ from asyncua.sync import Client
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 
-from station.core.config import Site
-from station.core.opcua_config import OpcuaConfig
+from station.config.opcua import OpcuaConfig
+from station.config.station_file import StationContext
 from station.plant.opcua.serving import serve
 
 PASSWORD = "correct horse"
@@ -24,16 +24,16 @@ PATHS = {
 }
 
 
-def with_opcua(site, **section):
+def with_opcua(context, **section):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         config = OpcuaConfig(**{"port": probe.getsockname()[1]} | section)
-    return Site(site.folder, site.config.model_copy(update={"opcua": config}))
+    return StationContext(context.folder, context.config.model_copy(update={"opcua": config}))
 
 
 @contextmanager
-def serving(site):
+def serving(context):
     stopping, started = threading.Event(), threading.Event()
-    thread = threading.Thread(target=serve, args=(site, stopping, started.set))
+    thread = threading.Thread(target=serve, args=(context, stopping, started.set))
     thread.start()
     try:
         while not started.wait(0.05):
@@ -52,12 +52,12 @@ def client_files(folder):
 
 
 @contextmanager
-def connected(site, loop, user=None, password=PASSWORD, *, encrypted=True):
-    client = Client(site.config.opcua.url, timeout=60, tloop=loop)
+def connected(context, loop, user=None, password=PASSWORD, *, encrypted=True):
+    client = Client(context.config.opcua.url, timeout=60, tloop=loop)
     client.aio_obj.application_uri = "urn:test"
     if encrypted:
-        own = [str(site.folder / name) for name in ("client.der", "client.pem")]
-        trusted = str(site.database.parent / "opcua" / "certificate.der")
+        own = [str(context.folder / name) for name in ("client.der", "client.pem")]
+        trusted = str(context.database.parent / "opcua" / "certificate.der")
         client.set_security(SecurityPolicyBasic256Sha256, *own, server_certificate=trusted)
     if user:
         client.set_user(user)

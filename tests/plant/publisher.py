@@ -4,44 +4,48 @@ import threading
 from contextlib import contextmanager
 from dataclasses import replace
 
-from station.core.clock import now_ms
-from station.core.config import Site
-from station.core.judgement import Judgement, Verdict
-from station.core.product import load_product
-from station.core.reasons import Reason
-from station.core.records import PartRecord
-from station.core.yamlfile import write_yaml
+from station.config.station_file import StationContext
+from station.config.yaml_file import write_yaml
+from station.domain.reasons import Reason
+from station.domain.result import InspectionResult, Verdict
 from station.plant.mqtt.publishing import serve
+from station.recipe.library import RecipeLibrary
+from station.recipe.loading import load_recipe
 from station.store.database import Store
+from station.store.entries import PartRecord
+from station.system.clock import now_ms
 from tests.kit import write_recipe
 
-GOOD = Judgement(Verdict.ACCEPT, Reason.OK, score=0.1)
-BAD = Judgement(Verdict.REJECT, Reason.DEFECT, "pit scores 0.900 in face (rule 1)", 0.9)
-DARK = Judgement(Verdict.REJECT, Reason.DARK, "the mean is 3")
+GOOD = InspectionResult(Verdict.ACCEPT, Reason.OK, score=0.1)
+BAD = InspectionResult(Verdict.REJECT, Reason.DEFECT, "pit scores 0.900 in face (rule 1)", 0.9)
+DARK = InspectionResult(Verdict.REJECT, Reason.DARK, "the mean is 3")
 
 
-def site_with(folder, **sections):
+def station_with(folder, **sections):
     cameras = {"main": {"transport": "emulator", "serial": "0815-0000"}}
     write_yaml(folder / "station.yaml", {"name": "line1", "recipe": "plate", "cameras": cameras} | sections)
-    return Site.load(folder)
+    return StationContext.load(folder)
 
 
-def publishing_site(folder, port, **mqtt):
-    return site_with(folder, mqtt={"host": "127.0.0.1", "port": port} | mqtt)
+def publishing_station(folder, port, **mqtt):
+    return station_with(folder, mqtt={"host": "127.0.0.1", "port": port} | mqtt)
 
 
 class Parts:
     """One session of the line. Part IDs count up from `first`."""
 
-    def __init__(self, site, first=1):
-        write_recipe(site.folder)
-        self.store, self._product = Store(site.database), load_product(site.library.recipe("plate"))
+    def __init__(self, context, first=1):
+        write_recipe(context.folder)
+        self.store, self._loaded_recipe = (
+            Store(context.database),
+            load_recipe(RecipeLibrary.of(context).recipe("plate")),
+        )
         self.store.write([])
         self._number = first - 1
 
     def make(self, count=1, judged=GOOD, **changes):
         numbers, verdict = range(self._number + 1, self._number + count + 1), (judged, judged.verdict, judged.reason)
-        records = [PartRecord(n, 1, n, n, "", now_ms(), self._product, *verdict, {"total": 30}) for n in numbers]
+        records = [PartRecord(n, 1, n, n, "", now_ms(), self._loaded_recipe, *verdict, {"total": 30}) for n in numbers]
         self.store.write([replace(record, **changes) for record in records])
         self._number += count
 
@@ -51,9 +55,9 @@ class Parts:
 
 
 @contextmanager
-def serving(site, service=serve):
+def serving(context, service=serve):
     stopping, started = threading.Event(), threading.Event()
-    thread = threading.Thread(target=service, args=(site, stopping, started.set))
+    thread = threading.Thread(target=service, args=(context, stopping, started.set))
     thread.start()
     try:
         assert started.wait(20)

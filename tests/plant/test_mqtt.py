@@ -7,20 +7,20 @@ import sys
 import pytest
 from paho.mqtt.publish import single
 
-from station.core.control import STATION
-from station.core.errors import CheckFailed, InputError, Refusal
-from station.core.judgement import Verdict
-from station.core.records import Gap
+from station.domain.errors import CheckFailed, InputError, OperationError
+from station.domain.result import Verdict
+from station.domain.status import STATION
 from station.plant.mqtt import outbox, progress, publishing, state
 from station.plant.mqtt.checking import check_mqtt
 from station.plant.mqtt.progress import backlog, progress_of
 from station.plant.mqtt.resending import Resent, resend
 from station.store import feed
 from station.store.cursors import MQTT, cursor_of, keep_cursor
+from station.store.entries import Gap
 from station.store.parts import part_by_id
 from tests.kit import eventually
 from tests.plant.broker import Broker, part_ids, subscribed
-from tests.plant.publisher import BAD, Parts, publishing_site, serving
+from tests.plant.publisher import BAD, Parts, publishing_station, serving
 
 
 @pytest.fixture(autouse=True)
@@ -49,63 +49,63 @@ def arrived(heard, count, station="line1"):
 
 
 def test_parts_and_gaps_arrive_in_order_as_stored_and_a_clean_restart_repeats_none(broker, tmp_path):
-    site = publishing_site(tmp_path, broker.port)
-    parts = Parts(site)
+    context = publishing_station(tmp_path, broker.port)
+    parts = Parts(context)
     parts.make(500)
     with subscribed(broker.port) as heard:
-        with serving(site):
+        with serving(context):
             parts.store.write([Gap(3, "the trigger number jumped")])
             parts.make(1, BAD, serial="轴 7")
             results = arrived(heard, 502)
         parts.make()
-        with serving(site):
+        with serving(context):
             arrived(heard, 503)
     assert [message["sequence"] for message in heard.on("line1/results")] == list(range(1, 504))
     assert (results[500]["kind"], results[500]["count"]) == ("gap", 3)
-    assert results[501].items() >= {**part_by_id(site, 501).as_json(), "station": "line1", "serial": "轴 7"}.items()
-    assert backlog(site) == 0
+    assert results[501].items() >= {**part_by_id(context, 501).as_json(), "station": "line1", "serial": "轴 7"}.items()
+    assert backlog(context) == 0
 
 
 def test_lost_results_are_sent_again_as_they_were_and_none_ahead_of_the_station(broker, tmp_path):
-    (parts := Parts(site := publishing_site(tmp_path, broker.port))).make(120)
+    (parts := Parts(context := publishing_station(tmp_path, broker.port))).make(120)
     parts.make(provisional=True)
     parts.store.close()
-    (parts := Parts(site, first=122)).make(3)
-    with subscribed(broker.port, "first") as heard, serving(site):
+    (parts := Parts(context, first=122)).make(3)
+    with subscribed(broker.port, "first") as heard, serving(context):
         originals = arrived(heard, 125)
     parts.make(2)
     with subscribed(broker.port, "second", "stations/+/results") as heard:
-        assert resend(site, STATION, 3, 4) == Resent(3, 4, 2, 0)
-        assert resend(site, STATION, 5) == Resent(5, 125, 121, 0)
+        assert resend(context, STATION, 3, 4) == Resent(3, 4, 2, 0)
+        assert resend(context, STATION, 5) == Resent(5, 125, 121, 0)
         assert arrived(heard, 123) == originals[2:]
-    assert (originals[120]["outcome"], backlog(site)) == ("unknown", 2)
+    assert (originals[120]["outcome"], backlog(context)) == ("unknown", 2)
     for first, last in ((0, None), (126, None), (10**30, None), (5, 4)):
         with pytest.raises(InputError, match="sequence"):
-            resend(site, STATION, first, last)
+            resend(context, STATION, first, last)
 
 
 def test_sending_again_fails_if_nobody_would_get_it(broker, tmp_path):
-    Parts(site := publishing_site(tmp_path, broker.port)).make(3)
-    keep_cursor(site, MQTT, feed.newest(site))
+    Parts(context := publishing_station(tmp_path, broker.port)).make(3)
+    keep_cursor(context, MQTT, feed.newest(context))
     with pytest.raises(CheckFailed, match=r"from sequence 2 on .* nobody subscribes"):
-        resend(site, STATION, 2)
+        resend(context, STATION, 2)
 
 
 def test_a_stop_first_sends_the_last_parts(broker, tmp_path, monkeypatch):
     monkeypatch.setattr(outbox, "POLL_S", 3600)
-    (parts := Parts(site := publishing_site(tmp_path, broker.port))).make()
-    with subscribed(broker.port) as heard, serving(site):
+    (parts := Parts(context := publishing_station(tmp_path, broker.port))).make()
+    with subscribed(broker.port) as heard, serving(context):
         arrived(heard, 1)
         parts.make(3)
-    assert backlog(site) == 0
+    assert backlog(context) == 0
 
 
 def test_an_accept_is_not_published_while_it_may_still_become_a_late_reject(broker, tmp_path):
-    site = publishing_site(tmp_path, broker.port)
-    parts = Parts(site)
+    context = publishing_station(tmp_path, broker.port)
+    parts = Parts(context)
     parts.make()
     parts.make(provisional=True)
-    with subscribed(broker.port) as heard, serving(site):
+    with subscribed(broker.port) as heard, serving(context):
         arrived(heard, 1)
         parts._number -= 1
         parts.make(offered=Verdict.REJECT)
@@ -113,9 +113,9 @@ def test_an_accept_is_not_published_while_it_may_still_become_a_late_reject(brok
 
 
 def test_nothing_is_missing_after_the_broker_restarts_or_hangs(broker, tmp_path, caplog):
-    site = publishing_site(tmp_path, broker.port, timeout_s=1)
-    parts = Parts(site)
-    with subscribed(broker.port) as heard, serving(site):
+    context = publishing_station(tmp_path, broker.port, timeout_s=1)
+    parts = Parts(context)
+    with subscribed(broker.port) as heard, serving(context):
         parts.make(300)
         arrived(heard, 20)
         broker.stop()
@@ -123,12 +123,12 @@ def test_nothing_is_missing_after_the_broker_restarts_or_hangs(broker, tmp_path,
         eventually(lambda: "results wait" in caplog.text)
         broker.start()
         arrived(heard, 350)
-        eventually(lambda: not backlog(site))
+        eventually(lambda: not backlog(context))
         caplog.clear()
         broker.process.send_signal(signal.SIGSTOP)
         parts.make(50)
         eventually(lambda: "results wait" in caplog.text)
-        assert backlog(site) == 50
+        assert backlog(context) == 50
         # What it had in its socket dies with it.
         broker.process.kill()
         broker.process.wait()
@@ -140,11 +140,11 @@ def test_results_that_the_access_list_refuses_wait_until_it_allows_them(broker_w
     rules = tmp_path / "acl"
     rules.write_text("topic read #\ntopic write stations/+/state\n")
     with broker_with(f"acl_file {rules}") as broker, subscribed(broker.port) as heard:
-        site = publishing_site(tmp_path, broker.port, wait_for_subscriber=False)
-        Parts(site).make(30)
-        with serving(site):
+        context = publishing_station(tmp_path, broker.port, wait_for_subscriber=False)
+        Parts(context).make(30)
+        with serving(context):
             eventually(lambda: "refuses stations/line1/results (Not authorized)" in caplog.text)
-            assert backlog(site) == 30 and not progress_of(site).delivering
+            assert backlog(context) == 30 and not progress_of(context).delivering
             rules.write_text("topic readwrite #\n")
             broker.process.send_signal(signal.SIGHUP)
             assert part_ids(arrived(heard, 30)) == list(range(1, 31))
@@ -157,34 +157,34 @@ def test_a_refused_state_is_logged_and_holds_up_no_result(broker_with, tmp_path,
         broker_with(f"acl_file {tmp_path / 'acl'}", "max_queued_messages 0") as broker,
         subscribed(broker.port) as heard,
     ):
-        Parts(site := publishing_site(tmp_path, broker.port)).make(3)
-        with serving(site):
+        Parts(context := publishing_station(tmp_path, broker.port)).make(3)
+        with serving(context):
             arrived(heard, 3)
             eventually(lambda: "refuses stations/line1/state" in caplog.text)
 
 
 def test_results_wait_for_a_first_subscriber_unless_told_not_to(broker, tmp_path, caplog):
-    parts = Parts(site := publishing_site(tmp_path, broker.port))
+    parts = Parts(context := publishing_station(tmp_path, broker.port))
     parts.make(5)
-    with serving(publishing_site(tmp_path, broker.port, wait_for_subscriber=False)):
-        eventually(lambda: not backlog(site))
+    with serving(publishing_station(tmp_path, broker.port, wait_for_subscriber=False)):
+        eventually(lambda: not backlog(context))
     parts.make(30)
-    with serving(site):
+    with serving(context):
         eventually(lambda: "nobody subscribes" in caplog.text)
         with subscribed(broker.port) as heard:
             assert part_ids(arrived(heard, 30)) == list(range(6, 36))
         parts.make(5)
-        eventually(lambda: not backlog(site))
+        eventually(lambda: not backlog(context))
     with subscribed(broker.port) as heard:
         eventually(lambda: part_ids(heard.results())[-5:] == list(range(36, 41)))
 
 
 def test_a_result_that_is_too_large_for_the_broker_is_not_skipped(broker_with, tmp_path, caplog):
     with broker_with("max_packet_size 500") as broker, subscribed(broker.port):
-        Parts(site := publishing_site(tmp_path, broker.port)).make(2)
-        with serving(site):
+        Parts(context := publishing_station(tmp_path, broker.port)).make(2)
+        with serving(context):
             eventually(lambda: "takes 500 bytes" in caplog.text)
-    assert backlog(site) == 2
+    assert backlog(context) == 2
 
 
 def test_a_backlog_flushes_the_ledger_by_the_clock_and_one_that_fails_stops_nothing(broker, tmp_path, monkeypatch):
@@ -192,37 +192,38 @@ def test_a_backlog_flushes_the_ledger_by_the_clock_and_one_that_fails_stops_noth
 
     def fail(*_):
         tries.append(1)
-        raise Refusal("ledger_failed", "the disk is full")
+        raise OperationError("ledger_failed", "the disk is full")
 
     monkeypatch.setattr(progress, "keep_cursor", fail)
     monkeypatch.setattr(progress, "KEEP_S", 3600)
-    Parts(site := publishing_site(tmp_path, broker.port)).make(500)
-    with subscribed(broker.port) as heard, serving(site):
+    Parts(context := publishing_station(tmp_path, broker.port)).make(500)
+    with subscribed(broker.port) as heard, serving(context):
         arrived(heard, 500)
     assert len(tries) == 1
 
 
 @pytest.mark.parametrize("earlier", [0, 4])
 def test_without_history_only_the_very_first_start_leaves_anything_out(broker, tmp_path, earlier):
-    site = publishing_site(tmp_path, broker.port, history=False)
+    context = publishing_station(tmp_path, broker.port, history=False)
     if earlier:
-        (old := Parts(site)).make(earlier)
+        (old := Parts(context)).make(earlier)
         old.end()
-    (first := Parts(site, 101)).make(2)
-    progress.first_cursor(site)
+    (first := Parts(context, 101)).make(2)
+    progress.first_cursor(context)
     first.end()
-    Parts(site, 201).make(1)
-    with subscribed(broker.port) as heard, serving(site):
+    Parts(context, 201).make(1)
+    with subscribed(broker.port) as heard, serving(context):
         assert part_ids(arrived(heard, 3)) == [101, 102, 201]
 
 
 def test_after_a_kill_the_will_is_retained_and_repeats_carry_their_first_ids(broker, tmp_path):
-    parts = Parts(site := publishing_site(tmp_path, broker.port))
+    parts = Parts(context := publishing_station(tmp_path, broker.port))
     parts.make(40)
     code = (
-        "import sys, threading, pathlib; from station.core.config import Site; from station.plant.mqtt import progress,"
+        "import sys, threading, pathlib; from station.config.station_file import StationContext; "
+        "from station.plant.mqtt import progress,"
         "publishing; progress.KEEP_S = 3600;"
-        "publishing.serve(Site.load(pathlib.Path(sys.argv[1])), threading.Event(), int)"
+        "publishing.serve(StationContext.load(pathlib.Path(sys.argv[1])), threading.Event(), int)"
     )
     with subscribed(broker.port) as heard:
         with subprocess.Popen([sys.executable, "-c", code, tmp_path]) as process:
@@ -232,16 +233,16 @@ def test_after_a_kill_the_will_is_retained_and_repeats_carry_their_first_ids(bro
                 process.kill()
         with subscribed(broker.port, "late", "stations/+/state") as late:
             eventually(lambda: late.state().get("cause") == "connection lost")
-        assert cursor_of(site, MQTT) == feed.Cursor()
+        assert cursor_of(context, MQTT) == feed.Cursor()
         parts.make(5)
-        with serving(site):
+        with serving(context):
             assert part_ids(arrived(heard, 45)) == list(range(1, 46))
         assert len(heard.on("line1/results")) == 85
         eventually(lambda: heard.state()["cause"] == "shut down")
 
 
 def test_the_state_is_retained_and_outlasts_a_late_will_and_junk(broker, tmp_path):
-    with serving(publishing_site(tmp_path, broker.port)), subscribed(broker.port) as heard:
+    with serving(publishing_station(tmp_path, broker.port)), subscribed(broker.port) as heard:
         eventually(heard.state)
         assert heard.state().items() >= {"online": True, "health": "broken", "state": None}.items()
         for payload in ('{"online": false, "instance": "old"}', "[1]"):
@@ -253,22 +254,22 @@ def test_the_state_is_retained_and_outlasts_a_late_will_and_junk(broker, tmp_pat
 
 def test_two_stations_of_one_name_both_notice_and_lose_nothing(broker, tmp_path, caplog, monkeypatch):
     monkeypatch.setattr(state, "REPEAT_S", 5)
-    sites = [publishing_site(tmp_path / folder, broker.port) for folder in "ab"]
-    for site in sites:
-        Parts(site).make(5)
-    with subscribed(broker.port) as heard, serving(sites[0]), serving(sites[1]):
-        eventually(lambda: all(progress_of(site).name_shared for site in sites))
+    contexts = [publishing_station(tmp_path / folder, broker.port) for folder in "ab"]
+    for context in contexts:
+        Parts(context).make(5)
+    with subscribed(broker.port) as heard, serving(contexts[0]), serving(contexts[1]):
+        eventually(lambda: all(progress_of(context).name_shared for context in contexts))
         eventually(lambda: heard.state().get("name_shared"))
         assert len(arrived(heard, 10)) == 10
     assert caplog.text.count("another station publishes as line1") == 2
 
 
 def test_check_logs_in_without_a_trace_and_names_a_dead_broker(broker, tmp_path):
-    site = publishing_site(tmp_path, broker.port)
+    context = publishing_station(tmp_path, broker.port)
     with subscribed(broker.port) as heard:
-        assert "without TLS; results go to stations/line1/results" in check_mqtt(site)
+        assert "without TLS; results go to stations/line1/results" in check_mqtt(context)
         single("stations/end", "1", hostname="127.0.0.1", port=broker.port)
         assert eventually(lambda: heard) == [("stations/end", 1)]
     broker.stop()
     with pytest.raises(InputError, match="refused; check that it runs"):
-        check_mqtt(site)
+        check_mqtt(context)

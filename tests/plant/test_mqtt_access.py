@@ -8,14 +8,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from station.core.config import checked_name
-from station.core.errors import InputError
+from station.config.station_file import checked_name
+from station.domain.errors import InputError
 from station.plant.mqtt.checking import check_mqtt
 from station.plant.mqtt.credentials import password
 from station.sim.demo import free_port
 from tests.kit import eventually
 from tests.plant.broker import Broker, subscribed
-from tests.plant.publisher import Parts, publishing_site, serving, site_with
+from tests.plant.publisher import Parts, publishing_station, serving, station_with
 
 SECRET = "s3cret 密码"
 
@@ -40,8 +40,8 @@ def guarded(program, tmp_path_factory):
 
 def test_results_arrive_over_tls_with_a_certificate_and_a_password(guarded):
     broker, folder, settings = guarded
-    Parts(site := publishing_site(folder, **settings)).make(300)
-    with subscribed(broker.port) as heard, serving(site):
+    Parts(context := publishing_station(folder, **settings)).make(300)
+    with subscribed(broker.port) as heard, serving(context):
         eventually(lambda: len(heard.results()) == 300)
 
 
@@ -63,14 +63,14 @@ def test_results_arrive_over_tls_with_a_certificate_and_a_password(guarded):
 def test_each_mistake_is_named_without_the_password(guarded, change, cause):
     _, folder, settings = guarded
     with pytest.raises(InputError, match=cause) as error:
-        check_mqtt(publishing_site(folder, **settings | change))
+        check_mqtt(publishing_station(folder, **settings | change))
     assert "s3cret" not in str(error.value)
 
 
 def test_tls_never_falls_back_to_clear(guarded):
     broker, folder, settings = guarded
     with pytest.raises(InputError, match="tls: false"):
-        check_mqtt(publishing_site(folder, **settings | {"port": broker.port}))
+        check_mqtt(publishing_station(folder, **settings | {"port": broker.port}))
 
 
 @pytest.mark.parametrize(("answer", "cause"), [(b"\x20\x02\x00\x01", "lacks MQTT 5"), (b"", "no answer in 1 s")])
@@ -84,12 +84,12 @@ def test_an_old_or_silent_broker_is_named(tmp_path, answer, cause):
     with socket.create_server(("127.0.0.1", 0)) as server:
         threading.Thread(target=greet, daemon=True).start()
         with pytest.raises(InputError, match=cause):
-            check_mqtt(publishing_site(tmp_path, server.getsockname()[1], timeout_s=1))
+            check_mqtt(publishing_station(tmp_path, server.getsockname()[1], timeout_s=1))
 
 
 def test_tls_is_the_default_for_any_other_host(tmp_path):
     def address(**mqtt):
-        config = site_with(tmp_path, mqtt=mqtt).config.mqtt
+        config = station_with(tmp_path, mqtt=mqtt).config.mqtt
         return config.uses_tls, config.address[1]
 
     assert address(host="broker.example") == address(host="192.0.2.1") == address(host="0::1", tls=True) == (True, 8883)
@@ -115,7 +115,7 @@ def test_tls_is_the_default_for_any_other_host(tmp_path):
 )
 def test_a_wrong_station_file_is_refused_without_quoting_a_password(tmp_path, sections, cause):
     with pytest.raises(InputError, match=cause) as error:
-        site_with(tmp_path, **sections)
+        station_with(tmp_path, **sections)
     assert "s3cret" not in str(error.value)
 
 
@@ -131,7 +131,7 @@ def test_any_name_that_is_taken_is_one_plain_level_of_a_topic(name):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_password_file_may_come_from_notepad_but_holds_one_line(tmp_path, encoding):
-    config = publishing_site(tmp_path, 1883, user="u", password_file="p").config.mqtt
+    config = publishing_station(tmp_path, 1883, user="u", password_file="p").config.mqtt
     (tmp_path / "p").write_bytes(f"{SECRET}\r\n".encode(encoding))
     assert password(tmp_path, config) == SECRET
     for text in ("", "user\npassword\n", "x" * 20_000):

@@ -24,8 +24,8 @@ from asyncua.sync import ThreadLoop
 from asyncua.ua import uaerrors
 from asyncua.ua.ua_binary import extensionobject_to_binary, nodeid_from_binary
 
-from station.core.control import STATION
-from station.core.judgement import Verdict
+from station.domain.result import Verdict
+from station.domain.status import STATION
 from station.line.inspector import Inspector
 from station.operations import line, users
 from station.plant.opcua import connections, sessions
@@ -33,25 +33,25 @@ from station.plant.opcua.nodes import make
 from station.store.ledger import changes, ledger
 from station.store.users import MIGRATIONS, Role
 from tests.kit import eventually, write_recipe
-from tests.line.running import BAD, GOOD, OPERATOR, PATIENT, running, write_site
+from tests.line.running import BAD, GOOD, OPERATOR, PATIENT, running, write_station
 from tests.plant.opcua_client import PASSWORD, client_files, connected, serving, with_opcua
 
 
 @pytest.fixture(scope="module")
 def rig(tmp_path_factory):
-    site = with_opcua(write_site(folder := tmp_path_factory.mktemp("opcua")))
+    context = with_opcua(write_station(folder := tmp_path_factory.mktemp("opcua")))
     write_recipe(folder, name="other", number=9, **PATIENT)
     client_files(folder)
     for role in (Role.OPERATOR, Role.MAINTENANCE):
-        users.add(site, STATION, f"{role}1", role, PASSWORD)
-    with running(site, armed=False) as rig, serving(site):
+        users.add(context, STATION, f"{role}1", role, PASSWORD)
+    with running(context, armed=False) as rig, serving(context):
         yield rig
 
 
 @pytest.fixture(scope="module")
 def connect(rig):
     with ThreadLoop() as loop:
-        yield partial(connected, rig.site, loop)
+        yield partial(connected, rig.context, loop)
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +92,7 @@ def test_a_single_job_gives_an_event_a_record_and_a_line_in_the_audit_trail(rig,
     assert content(result)[2] | {"sequence": record["sequence"]} == record
     components = operator.call("results", "GetResultComponentsById", event.ResultId, 0)
     assert (len(components), components[4], components[6], components[-1]) == (17, 1, event.PartId, 0)
-    change = changes(rig.site, 1)[0]
+    change = changes(rig.context, 1)[0]
     assert (change.who, change.via, change.action) == ("operator1", "opcua", "job.start")
     assert change.after == {"part": "零件-1", "record": event.JobId.Id}
 
@@ -131,7 +131,7 @@ def test_stop_lets_a_job_finish_and_abort_ends_it_without_a_verdict(rig, operato
     assert operator.call("automatic", "Abort", 0, "") == 0
     event = event_of(operator, key)
     assert (event.ResultState, *content(event)[:2]) == (3, "fault", "run_ended")
-    assert changes(rig.site, 1)[0].action == "job.abort"
+    assert changes(rig.context, 1)[0].action == "job.abort"
 
 
 def test_maintenance_halts_the_line_and_resets_only_its_own_halt(rig, operator, connect):
@@ -141,23 +141,23 @@ def test_maintenance_halts_the_line_and_resets_only_its_own_halt(rig, operator, 
         assert vision.call("vision", "Halt", 0, "") == operator.call("vision", "Reset", 0, "") == 0
         assert (rig.status.held_by, operator.start()[1]) == ("maintenance1", -12)
         assert (vision.call("vision", "Reset", 0, ""), bool(rig.status.held_by)) == (0, False)
-        line.hold(rig.site, replace(OPERATOR, name="maintenance2"))
+        line.hold(rig.context, replace(OPERATOR, name="maintenance2"))
         assert (vision.call("vision", "Reset", 0, ""), rig.status.held_by) == (0, "maintenance2")
-    line.resume(rig.site, OPERATOR)
+    line.resume(rig.context, OPERATOR)
 
 
 def test_the_manuals_client_inspects_a_part(rig, operator):
     rig.scene = GOOD
     script = (Path(__file__).parents[2] / "docs/opcua.md").read_text().split("```python")[1].split("```")[0]
-    script = script.replace("opc.tcp://192.168.10.5:4840", rig.site.config.opcua.url).replace("urn:mes", "urn:test")
-    shutil.copy(rig.site.database.parent / "opcua/certificate.der", rig.site.folder)
+    script = script.replace("opc.tcp://192.168.10.5:4840", rig.context.config.opcua.url).replace("urn:mes", "urn:test")
+    shutil.copy(rig.context.database.parent / "opcua/certificate.der", rig.context.folder)
     command, own = [sys.executable, "-c", script], os.environ | {"STATION_PASSWORD": PASSWORD}
-    assert subprocess.check_output(command, cwd=rig.site.folder, env=own, text=True, timeout=60) == "accept\n"
+    assert subprocess.check_output(command, cwd=rig.context.folder, env=own, text=True, timeout=60) == "accept\n"
 
 
 def test_an_accept_that_the_line_has_not_confirmed_is_not_given(rig, operator):
     event = inspected(rig, operator, "open")
-    with closing(sqlite3.connect(rig.site.database, isolation_level=None)) as records:
+    with closing(sqlite3.connect(rig.context.database, isolation_level=None)) as records:
         records.execute("UPDATE sessions SET open_from = ?", (content(event)[2]["id"],))
         result = operator.result(event.ResultId.Id)[0]
         records.execute("UPDATE sessions SET open_from = NULL")
@@ -170,10 +170,10 @@ def test_beside_a_plc_its_parts_are_announced_and_jobs_are_refused(rig, operator
         eventually(lambda: operator.state() == ("Operational", "ContinuousExecution"))
         assert operator.start("late")[1] == -10
         assert [operator.call("automatic", method, 0, "") for method in ("Stop", "Abort")] == [-10, -10]
-        with connect("maintenance1") as watcher:
-            watcher.listen(watcher.client.nodes.server)
+        with connect("maintenance1") as progress:
+            progress.listen(progress.client.nodes.server)
             assert rig.part(BAD)[0] == Verdict.REJECT
-            (event,) = eventually(lambda: watcher.events)
+            (event,) = eventually(lambda: progress.events)
         assert (event.PartId.Id, content(event)[0], len(rig.read().results)) == (str(rig.block.part_id), "reject", 1)
     finally:
         rig.write(run=0)
@@ -181,14 +181,14 @@ def test_beside_a_plc_its_parts_are_announced_and_jobs_are_refused(rig, operator
 
 
 def test_a_held_line_is_halted_and_takes_no_job(rig, operator):
-    line.hold(rig.site, OPERATOR)
+    line.hold(rig.context, OPERATOR)
     try:
         eventually(lambda: operator.state() == ("Halted", None))
         assert [operator.system.get_child(f"1:{name}").read_value() for name in ("State", "Fault")] == ["held", 180]
         assert operator.call("vision", "Reset", 0, "") == 0
         assert operator.start()[1] == -12
     finally:
-        line.resume(rig.site, OPERATOR)
+        line.resume(rig.context, OPERATOR)
 
 
 def test_recipes_are_listed_and_selected_by_name_only(rig, operator):
@@ -198,7 +198,7 @@ def test_recipes_are_listed_and_selected_by_name_only(rig, operator):
     assert (refused, operator.start(recipe="other")[1]) == ([-20] * 3, -13)
     assert operator.prepare("other", other.Version) == [other, True, 0]
     assert operator.recipes(prepared=1) == [other]
-    assert (changes(rig.site, 1)[0].who, rig.status.recipe.name) == ("operator1", "other")
+    assert (changes(rig.context, 1)[0].who, rig.status.recipe.name) == ("operator1", "other")
     eventually(lambda: operator.system.get_child("1:Recipe").read_value() == other)
     unprepared = [operator.prepare(name, method="UnprepareRecipe")[1] for name in ("other", "plate", "none")]
     assert (unprepared, operator.prepare("plate")[2]) == ([-23, 0, -20], 0)
@@ -221,13 +221,13 @@ def test_commands_need_the_role_and_a_changed_user_loses_the_session(rig, connec
             with pytest.raises(uaerrors.BadUserAccessDenied):
                 command()
         assert vision.call("vision", "Reset", 0, "") == 0
-        users.set_role(rig.site, STATION, "maintenance1", Role.ENGINEER)
+        users.set_role(rig.context, STATION, "maintenance1", Role.ENGINEER)
         with pytest.raises((ua.UaStatusCodeError, ConnectionError)):
             vision.call("vision", "Reset", 0, "")
         eventually(lambda: is_refused(vision.state))
-        users.set_role(rig.site, STATION, "maintenance1", Role.MAINTENANCE)
-    assert users.named(rig.site, "maintenance1").role == Role.MAINTENANCE
-    assert [change.action for change in changes(rig.site, 3)] == ["role_changed", "role_changed", "line.reset"]
+        users.set_role(rig.context, STATION, "maintenance1", Role.MAINTENANCE)
+    assert users.named(rig.context, "maintenance1").role == Role.MAINTENANCE
+    assert [change.action for change in changes(rig.context, 3)] == ["role_changed", "role_changed", "line.reset"]
 
 
 def is_refused(action):
@@ -254,7 +254,7 @@ def test_only_a_user_on_an_encrypted_channel_gets_in(connect, login, refusal):
 
 def test_a_closed_session_leaves_no_login(rig, connect):
     def logins():
-        with ledger(rig.site, MIGRATIONS) as connection:
+        with ledger(rig.context, MIGRATIONS) as connection:
             return connection.execute("SELECT count(*) FROM logins WHERE user = 'maintenance1'").fetchone()[0]
 
     with connect("maintenance1"):
@@ -305,14 +305,14 @@ def test_a_client_that_takes_no_events_keeps_only_the_newest_and_delays_no_other
 
 
 def test_where_anyone_may_read_nobody_commands_or_gives_a_password_in_clear(rig, operator):
-    key, site = inspected(rig, operator, "public").JobId.Id, with_opcua(rig.site, anonymous=True)
-    with serving(site):
-        with connected(site, operator.client.tloop, encrypted=False) as vision:
+    key, context = inspected(rig, operator, "public").JobId.Id, with_opcua(rig.context, anonymous=True)
+    with serving(context):
+        with connected(context, operator.client.tloop, encrypted=False) as vision:
             assert (vision.state()[0], vision.results("public")) == ("Operational", ([key], True))
             for command in (vision.start, partial(vision.call, "vision", "Reset", 0, "")):
                 with pytest.raises(uaerrors.BadUserAccessDenied):
                     command()
-        named = connected(site, operator.client.tloop, "operator1", encrypted=False)
+        named = connected(context, operator.client.tloop, "operator1", encrypted=False)
         with pytest.raises(uaerrors.BadIdentityTokenRejected), named:
             pass
 
@@ -349,7 +349,7 @@ def is_dropped(link):
 
 
 def test_connections_are_limited_in_number_and_in_size(rig, operator):
-    address = "127.0.0.1", rig.site.config.opcua.port
+    address = "127.0.0.1", rig.context.config.opcua.port
     with socket.create_connection(address, 20) as link:
         with suppress(ConnectionError):
             link.sendall(b"HELF" + struct.pack("<I", 2**30) + bytes(2 * connections.MAX_REQUEST_BYTES))

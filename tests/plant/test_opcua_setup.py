@@ -8,43 +8,46 @@ import pytest
 
 pytest.importorskip("asyncua")
 
-from station.core.control import LineStatus, RecipeStatus
-from station.core.errors import InputError
-from station.core.exchange import State
+from station.domain.errors import InputError
+from station.domain.plc_interface import State
+from station.domain.status import LineStatus, RecipeStatus
 from station.plant.opcua.certificate import own_file, provide_identity
 from station.plant.opcua.serving import check_opcua, serve
 from station.plant.opcua.state import states_of
-from tests.line.running import write_site
+from tests.line.running import write_station
 from tests.plant.opcua_client import with_opcua
 
 
 @pytest.fixture
-def site(tmp_path):
-    return with_opcua(write_site(tmp_path))
+def context(tmp_path):
+    return with_opcua(write_station(tmp_path))
 
 
-def test_a_missing_extra_is_named(site, monkeypatch):
+def test_a_missing_extra_is_named(context, monkeypatch):
     monkeypatch.setitem(sys.modules, "asyncua", None)
-    for attempt in (lambda: check_opcua(site), lambda: serve(site, threading.Event(), print)):
+    for attempt in (lambda: check_opcua(context), lambda: serve(context, threading.Event(), print)):
         with pytest.raises(InputError, match=r"station\[opcua\]"):
             attempt()
 
 
-def test_a_busy_port_is_named(site):
-    with socket.create_server(("127.0.0.1", site.config.opcua.port)), pytest.raises(InputError, match=r"opcua\.port"):
-        serve(site, threading.Event(), print)
+def test_a_busy_port_is_named(context):
+    with (
+        socket.create_server(("127.0.0.1", context.config.opcua.port)),
+        pytest.raises(InputError, match=r"opcua\.port"),
+    ):
+        serve(context, threading.Event(), print)
 
 
-def test_the_certificate_is_made_once_kept_private_and_never_replaced_unasked(site):
-    assert "station user add" in check_opcua(site) and not own_file(site).exists()
-    made = provide_identity(site, site.config.opcua)
-    assert provide_identity(site, site.config.opcua).certificate == made.certificate
-    assert own_file(site).stat().st_mode & 0o077 == 0
-    own = with_opcua(site, tls=dict.fromkeys(("certificate", "key"), "data/opcua/server.pem"))
+def test_the_certificate_is_made_once_kept_private_and_never_replaced_unasked(context):
+    assert "station user add" in check_opcua(context) and not own_file(context).exists()
+    made = provide_identity(context, context.config.opcua)
+    assert provide_identity(context, context.config.opcua).certificate == made.certificate
+    assert own_file(context).stat().st_mode & 0o077 == 0
+    own = with_opcua(context, tls=dict.fromkeys(("certificate", "key"), "data/opcua/server.pem"))
     assert provide_identity(own, own.config.opcua).uri == made.uri
-    own_file(site).write_text("torn")
+    own_file(context).write_text("torn")
     with pytest.raises(InputError, match=r"server\.pem.*Delete it"):
-        provide_identity(site, site.config.opcua)
+        provide_identity(context, context.config.opcua)
     with pytest.raises(InputError, match=r"Correct opcua\.tls"):
         check_opcua(own)
 

@@ -4,11 +4,11 @@ import re
 
 import pytest
 
-from station.core import exchange
-from station.core.exchange import Outcome, Result, StationBlock
-from station.core.judgement import Verdict
 from station.devices import registers
 from station.devices.registers import decode_plc, encode_station
+from station.domain import plc_interface
+from station.domain.plc_interface import Outcome, Result, StationBlock
+from station.domain.result import Verdict
 from station.sim import plc
 from tests.plc.twins import CODES, ROOT, Block, Twins, station_link
 
@@ -48,9 +48,9 @@ def test_offsets_are_the_register_maps():
 def test_sizes_and_codes_are_the_stations():
     block = Block()
     sizes = [len(block[name]) for name in ("FromStation", "ToStation", "Serial", "parts", "reworks")]
-    assert sizes == [registers.STATION_SIZE, registers.PLC_SIZE, exchange.SERIAL_LENGTH, *[plc.QUEUE_SIZE] * 2]
+    assert sizes == [registers.STATION_SIZE, registers.PLC_SIZE, plc_interface.SERIAL_LENGTH, *[plc.QUEUE_SIZE] * 2]
     for module, names in {
-        exchange: ["INTERFACE_VERSION", "WORD_ORDER_MARK", "RESULTS_SHOWN", "REPORT_RANGE", "REPORT_RUN"],
+        plc_interface: ["INTERFACE_VERSION", "WORD_ORDER_MARK", "RESULTS_SHOWN", "REPORT_RANGE", "REPORT_RUN"],
         registers: ["RESULTS_OFFSET", "RESULT_SIZE"],
         plc: ["EARLY_MS", "ECHO_TIMEOUT_MS", "MISSES_TO_REARM", "QUEUE_SIZE", "REPORTS_SIZE"],
     }.items():

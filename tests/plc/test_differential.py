@@ -7,8 +7,8 @@ from random import Random
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from station.core.exchange import CLOCK_RANGE, RESULTS_SHOWN, PlcBlock, Result, StationBlock
-from station.core.judgement import Verdict
+from station.domain.plc_interface import CLOCK_RANGE, RESULTS_SHOWN, PlcBlock, Result, StationBlock
+from station.domain.result import Verdict
 from station.sim.plc import Refusal
 from tests.plc.twins import Twins
 

@@ -9,24 +9,24 @@ from datetime import UTC, datetime
 
 import pytest
 
-from station.core.exchange import REPORT_RANGE
-from station.core.judgement import Verdict
-from station.core.reasons import Reason
-from station.core.records import Memory
+from station.domain.plc_interface import REPORT_RANGE
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
 from station.operations import counts
 from station.plant.metrics_counts import counts_of
 from station.sim.plc import Refusal
 from station.store import feed, tallies
 from station.store.database import Store
+from station.store.entries import Memory
 from station.store.parts import Search, find
 from tests.line.bench import BAD, GOOD, MENDABLE, Bench
 from tests.plc.twins import Twins
-from tests.store.made import site_at
+from tests.store.made import station_at
 
 
 class Line(Bench):
-    def __init__(self, site, memory=None):
-        self.site, self.store = site, Store(site.database)
+    def __init__(self, context, memory=None):
+        self.context, self.store = context, Store(context.database)
         super().__init__(memory)
 
     def ended(self, part, frames):
@@ -36,14 +36,14 @@ class Line(Bench):
     def stored(self):
         self.store.write(self.entries)
         self.entries.clear()
-        return {part.part_id: part for part in find(self.site, Search(), 1000)}
+        return {part.part_id: part for part in find(self.context, Search(), 1000)}
 
 
 class Belt:
     """Each step takes 10 ms. Without `writes` or `reads`, that half of the exchange is lost."""
 
-    def __init__(self, site):
-        self.line, self.twins = Line(site), Twins(40, 200, rework=400)
+    def __init__(self, context):
+        self.line, self.twins = Line(context), Twins(40, 200, rework=400)
         self.status, self.parts = self.line.status, []
         self.step(5)
 
@@ -62,12 +62,12 @@ class Belt:
 
 
 @pytest.fixture
-def site(tmp_path):
-    return site_at(tmp_path)
+def context(tmp_path):
+    return station_at(tmp_path)
 
 
-def test_records_and_yield_match_what_left_the_line(site):
-    belt = Belt(site)
+def test_records_and_yield_match_what_left_the_line(context):
+    belt = Belt(context)
     for judged, recipe in ((GOOD, 7), (GOOD, 8), (MENDABLE, 8), (BAD, 7), (BAD, 8)):
         belt.step(10, judged, recipe)
     belt.step(30, MENDABLE)
@@ -76,18 +76,18 @@ def test_records_and_yield_match_what_left_the_line(site):
     assert [part.outcome for part in parts] == ["accept", "fault", "fault", "reject", "reject", "fault"]
     assert [part.plc_refusal for part in parts] == [0, 4, 4, 0, 0, 8]
     assert (parts[1].offered, parts[1].reason) == (Verdict.ACCEPT, Reason.PLC_REFUSED)
-    tally = counts.tally(site)
+    tally = counts.tally(context)
     assert (tally.accept, tally.reject, tally.rework, tally.faults) == (1, 2, 0, 3)
 
 
-def test_a_refusal_reaches_its_own_record_after_the_station_has_restarted(site):
-    belt = Belt(site)
+def test_a_refusal_reaches_its_own_record_after_the_station_has_restarted(context):
+    belt = Belt(context)
     belt.step(30, GOOD)
     belt.step(1, GOOD, reads=False)
     belt.step(250, writes=False, reads=False)
     old = belt.line
     old.stored()
-    belt.line = Line(site, Memory(run=old.memory.run))
+    belt.line = Line(context, Memory(run=old.memory.run))
     belt.line.now = old.now
     belt.step(3)
     belt.step(10, GOOD), belt.step(40, GOOD)
@@ -95,8 +95,8 @@ def test_a_refusal_reaches_its_own_record_after_the_station_has_restarted(site):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_with_a_bad_link_the_recorded_accepts_are_those_that_passed_the_gate(site, seed):
-    belt, chance = Belt(site), random.Random(seed)
+def test_with_a_bad_link_the_recorded_accepts_are_those_that_passed_the_gate(context, seed):
+    belt, chance = Belt(context), random.Random(seed)
     for _ in range(40):
         link = {"writes": chance.random() > 0.2, "reads": chance.random() > 0.25}
         judged, recipe = chance.choice([GOOD, GOOD, GOOD, MENDABLE]), chance.choice([7, 7, 7, 8])
@@ -109,8 +109,8 @@ def test_with_a_bad_link_the_recorded_accepts_are_those_that_passed_the_gate(sit
     assert Counter(part.outcome for part in stored.values())["accept"] and belt.twins.plc.run > 1
 
 
-def test_a_refusal_that_comes_before_the_verdict_is_kept(site):
-    line = Line(site)
+def test_a_refusal_that_comes_before_the_verdict_is_kept(context):
+    line = Line(context)
     line.write(run=1)
     line.trigger(5)
     line.write(refusal=2 * REPORT_RANGE + 1)
@@ -120,29 +120,29 @@ def test_a_refusal_that_comes_before_the_verdict_is_kept(site):
     assert line.stored()[5].outcome == "fault"
 
 
-def test_the_feed_corrects_a_refused_accept_once_and_that_is_no_gap(site):
-    line = Line(site)
+def test_the_feed_corrects_a_refused_accept_once_and_that_is_no_gap(context):
+    line = Line(context)
     line.write(run=1)
     line.run_part(GOOD, 5)
     line.stored()
-    (first,) = feed.read(site, feed.Cursor())
+    (first,) = feed.read(context, feed.Cursor())
     for value in (2 * REPORT_RANGE + 1, 0, 2 * REPORT_RANGE + 1):
         line.write(refusal=value)
     line.run_part(GOOD, 6)
     line.stored()
-    correction, following = (item.as_json() for item in feed.read(site, first.cursor))
+    correction, following = (item.as_json() for item in feed.read(context, first.cursor))
     assert first.as_json()["outcome"] == "accept" and correction["feed_id"] != first.id
     assert [correction[name] for name in ("kind", "corrects", "outcome")] == ["correction", first.id, "fault"]
     assert (correction["sequence"], following["sequence"], following["part_id"]) == (2, 3, 6)
-    assert not tallies.gaps(site, datetime(2000, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC))
-    assert (counts_of(site).gaps, counts_of(site).outcomes) == (0, {"accept": 1, "fault": 1})
-    with closing(sqlite3.connect(site.database)) as records, records:
+    assert not tallies.gaps(context, datetime(2000, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC))
+    assert (counts_of(context).gaps, counts_of(context).outcomes) == (0, {"accept": 1, "fault": 1})
+    with closing(sqlite3.connect(context.database)) as records, records:
         records.execute("DELETE FROM parts WHERE id = 1")
-    assert [item.as_json()["kind"] for item in feed.read(site, first.cursor)] == ["dropped", "part"]
+    assert [item.as_json()["kind"] for item in feed.read(context, first.cursor)] == ["dropped", "part"]
 
 
-def test_without_reports_or_with_one_on_an_unknown_part_nothing_changes(site):
-    line = Line(site)
+def test_without_reports_or_with_one_on_an_unknown_part_nothing_changes(context):
+    line = Line(context)
     line.write(run=1)
     line.run_part(GOOD, 5)
     before = line.stored()[5]

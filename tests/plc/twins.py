@@ -4,8 +4,8 @@ from collections import Counter
 from functools import cache
 from pathlib import Path
 
-from station.core.exchange import CLOCK_RANGE, SERIAL_LENGTH
 from station.devices.registers import decode_station, encode_plc, encode_station
+from station.domain.plc_interface import CLOCK_RANGE, SERIAL_LENGTH
 from station.sim.plc import Plc, Refusal
 from tests.plc.interpreter import Source
 

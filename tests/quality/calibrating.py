@@ -7,16 +7,16 @@ from unittest.mock import patch
 import cv2
 import numpy as np
 
-from station.core.calibration import Step
-from station.core.config import Inference, Site
-from station.core.control import Actor
-from station.core.product import load_product
-from station.core.stopwatch import Stopwatch
-from station.core.yamlfile import write_yaml
+from station.config.station_file import Inference, StationContext
+from station.config.yaml_file import write_yaml
+from station.domain.status import Actor
+from station.inspection.pipeline import Pipeline
 from station.line.calibrating import calibrate
+from station.recipe.calibration import Step
+from station.recipe.loading import load_recipe
 from station.sim.targets import CARD, WHITE, Optics, dots
+from station.system.stopwatch import Stopwatch
 from station.vision.correction import Shading
-from station.vision.pipeline import Pipeline
 from station.vision.steps import cut_region
 from tests.kit import TOY, plate, write_model, write_recipe
 
@@ -53,16 +53,16 @@ class Cell:
         self.recipe = write_recipe(folder, view=scan | (view or {}), region=region)
         cameras = {"main": {"transport": "gige", "serial": "4711"}}
         write_yaml(folder / "station.yaml", {"recipe": "plate", "cameras": cameras})
-        self.site = Site.load(folder)
+        self.context = StationContext.load(folder)
 
     @property
-    def product(self):
-        return load_product(self.recipe, self.site.folder, uncalibrated=True)
+    def loaded_recipe(self):
+        return load_recipe(self.recipe, self.context.folder, uncalibrated=True)
 
     @property
     def calibration(self):
-        product = self.product
-        return product.calibration_of(product.recipe.views[0])
+        loaded_recipe = self.loaded_recipe
+        return loaded_recipe.calibration_of(loaded_recipe.recipe.views[0])
 
     def scene(self, step):
         if step == Step.SCALE:
@@ -78,13 +78,13 @@ class Cell:
         if step == Step.SCALE:
             settings = {"pitch_mm": self.optics.pitch_mm} | settings
         shoot = shoot or (lambda view: self.frame(scene, view.exposure_us))
-        return calibrate(self.site, self.product, step, None, FITTER, shoot, **settings)["note"]
+        return calibrate(self.context, self.loaded_recipe, step, None, FITTER, shoot, **settings)["note"]
 
     def corrected(self, frame, steps=()):
-        return cut_region(frame, steps, Shading.of(self.calibration, self.product.recipe.views[0]))[0].image
+        return cut_region(frame, steps, Shading.of(self.calibration, self.loaded_recipe.recipe.views[0]))[0].image
 
     def judge(self, frame):
-        return Pipeline(self.product, Inference(threads=1)).inspect({"top": frame}, Stopwatch())
+        return Pipeline(self.loaded_recipe, Inference(threads=1)).inspect({"top": frame}, Stopwatch())
 
 
 def unevenness(image, *, scan):

@@ -5,12 +5,12 @@ import hashlib
 import numpy as np
 import onnx
 
-from station.core.config import Inference
-from station.core.images import write_image
-from station.core.product import load_product
-from station.core.yamlfile import write_yaml
-from station.dataset.sample import Mark, Sample
+from station.config.station_file import Inference
+from station.config.yaml_file import write_yaml
+from station.datasets.sample import Mark, Sample
 from station.quality.evaluation import evaluate
+from station.recipe.loading import load_recipe
+from station.system.image_files import write_image
 from tests.kit import plate, write_recipe
 
 BOX = (20, 20, 8, 8)
@@ -58,4 +58,4 @@ def write_other(folder, text, task, classes):
 
 
 def evaluated(folder, samples, region=None, **options):
-    return evaluate(load_product(write_recipe(folder, region=region)), samples, Inference(threads=1), **options)
+    return evaluate(load_recipe(write_recipe(folder, region=region)), samples, Inference(threads=1), **options)

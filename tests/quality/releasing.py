@@ -6,16 +6,16 @@ from functools import cache
 
 import numpy as np
 
-from station.core.config import Site
-from station.core.images import write_image
-from station.core.recipe import Region
-from station.core.yamlfile import write_yaml
+from station.config.station_file import StationContext
+from station.config.yaml_file import write_yaml
 from station.operations import release
 from station.quality.appearance.fitting import fit_check
 from station.quality.appearance.regions import GoodRegion
 from station.quality.appearance.saving import save_with_model
 from station.quality.drifting import defocused, faded
 from station.quality.release.aims import Aims
+from station.recipe.schema import Region
+from station.system.image_files import write_image
 from tests.kit import plate, region_of
 
 PIT, BURR = (20, 20, 12, 8, 5), (30, 20, 10, 10, 255)
@@ -25,17 +25,17 @@ LOOSE = Aims(escape_rate=0.4, false_reject_rate=0.4)
 """Six parts of each sort are enough to show these."""
 
 
-def site_in(folder, transport="emulator", serial="0815-0000", **camera):
+def station_in(folder, transport="emulator", serial="0815-0000", **camera):
     cameras = {"main": {"transport": transport, "serial": serial, **camera}}
     settings = {"inference": {"threads": 1}, "evidence": {"accepts_one_in": 1, "min_free_mb": 100}}
     write_yaml(folder / "station.yaml", {"recipe": "plate", "cameras": cameras, **settings})
-    return Site.load(folder)
+    return StationContext.load(folder)
 
 
-def trained_on(site, *digests):
+def trained_on(context, *digests):
     """Gives the toy model what teaching would: a list of its images, and an appearance check."""
-    (site.folder / "models" / "toy" / "seen.txt").write_text("\n".join(["0" * 32, *digests]))
-    save_with_model(lenient_check(), Region.model_validate(region_of()), site.folder / "models" / "toy")
+    (context.folder / "models" / "toy" / "seen.txt").write_text("\n".join(["0" * 32, *digests]))
+    save_with_model(lenient_check(), Region.model_validate(region_of()), context.folder / "models" / "toy")
 
 
 @cache

@@ -6,19 +6,19 @@ import cv2
 import numpy as np
 import pytest
 
-from station.core.appearance import APPEARANCE_FILE, picture_of
-from station.core.config import Inference
-from station.core.errors import InputError
-from station.core.judgement import Verdict
-from station.core.product import load_product
-from station.core.reasons import Reason
-from station.core.recipe import Region
-from station.core.stopwatch import Stopwatch
+from station.config.station_file import Inference
+from station.domain.errors import InputError
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
+from station.inspection.pipeline import Pipeline
 from station.quality.appearance import fitting
 from station.quality.appearance.regions import GoodRegion, good_regions
 from station.quality.appearance.saving import save_with_model
+from station.recipe.appearance_files import APPEARANCE_FILE, picture_of
+from station.recipe.loading import load_recipe
+from station.recipe.schema import Region
+from station.system.stopwatch import Stopwatch
 from station.vision.appearance.check import AppearanceCheck
-from station.vision.pipeline import Pipeline
 from tests.kit import plate, region_of, write_recipe
 
 WHOLE = Region.model_validate(region_of())
@@ -44,7 +44,7 @@ def judge(tmp_path, fitted):
     def judge(frame, **region):
         recipe = write_recipe(tmp_path, region=region)
         save_with_model(fitted, WHOLE, tmp_path / "models" / "toy")
-        return Pipeline(load_product(recipe), Inference(threads=1)).inspect({"top": frame}, Stopwatch())
+        return Pipeline(load_recipe(recipe), Inference(threads=1)).inspect({"top": frame}, Stopwatch())
 
     return judge
 
@@ -57,12 +57,12 @@ def test_unseen_good_parts_pass_also_under_a_slightly_different_lamp(fitted):
 
 def test_a_missing_bore_is_rejected_where_it_is_missing(judge):
     assert judge(part()).verdict == Verdict.ACCEPT
-    judgement = judge(part(bore=False))
-    assert (judgement.verdict, judgement.reason, judgement.decision.by) == (Verdict.REJECT, 9, "appearance")
-    assert not judgement.reason.is_fault
-    (defect,) = judgement.defects
+    result = judge(part(bore=False))
+    assert (result.verdict, result.reason, result.decision.by) == (Verdict.REJECT, 9, "appearance")
+    assert not result.reason.is_fault
+    (defect,) = result.defects
     x, y, width, height = defect.box
-    assert defect.kind == "appearance" and judgement.decision.is_by(defect)
+    assert defect.kind == "appearance" and result.decision.is_by(defect)
     assert x < 56 < x + width and y < 50 < y + height and max(width, height) < 80
 
 
@@ -88,8 +88,8 @@ def test_what_the_model_does_not_know_is_rejected(judge, frame):
 def test_a_tolerated_defect_does_not_trip_the_check_and_hides_nothing_else(judge, fitted, rule):
     assert AppearanceCheck.from_bytes(fitted).differences(part(PIT)).max() > 1
     region = {"rules": [{"class": "pit", **rule}], "zones": {"foot": {"rectangle": [0, 80, 160, 48]}}}
-    judgement = judge(part(PIT), **region)
-    assert judgement.verdict == Verdict.ACCEPT and [defect.kind for defect in judgement.defects] == ["pit"]
+    result = judge(part(PIT), **region)
+    assert result.verdict == Verdict.ACCEPT and [defect.kind for defect in result.defects] == ["pit"]
     assert judge(part(PIT, bore=False), **region).reason == Reason.APPEARANCE
 
 
@@ -129,9 +129,9 @@ def test_nothing_in_an_ignored_shape_counts(judge):
 
 def test_a_check_is_only_for_pictures_that_are_cut_alike(judge, tmp_path):
     judge(part(), steps=[{"step": "frame", "min_width": 50}])
-    assert not load_product(tmp_path / "recipes" / "plate.yaml").unchecked_regions
+    assert not load_recipe(tmp_path / "recipes" / "plate.yaml").unchecked_regions
     judge(part(), steps=[{"step": "rectangle", "x": 0, "y": 0, "width": 80, "height": 80}])
-    assert load_product(tmp_path / "recipes" / "plate.yaml").unchecked_regions == ["top/face"]
+    assert load_recipe(tmp_path / "recipes" / "plate.yaml").unchecked_regions == ["top/face"]
 
 
 def test_a_check_that_knows_both_ways_round_is_not_for_parts_that_must_come_one_way():
@@ -148,10 +148,10 @@ def test_a_missing_or_damaged_file_stops_the_recipe_from_loading(judge, tmp_path
     file, recipe = tmp_path / "models" / "toy" / APPEARANCE_FILE, tmp_path / "recipes" / "plate.yaml"
     file.write_bytes(fitted[:-100])
     with pytest.raises(InputError, match=r"appearance\.npz: the appearance check has been changed or damaged"):
-        Pipeline(load_product(recipe), Inference(threads=1))
+        Pipeline(load_recipe(recipe), Inference(threads=1))
     file.unlink()
     with pytest.raises(InputError, match=r"appearance\.npz: the appearance check cannot be read"):
-        Pipeline(load_product(recipe), Inference(threads=1))
+        Pipeline(load_recipe(recipe), Inference(threads=1))
 
 
 def test_damage_to_the_file_is_never_read_as_another_check(fitted):

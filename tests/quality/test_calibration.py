@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 import pytest
 
-from station.core.calibration import Step
-from station.core.control import Actor
-from station.core.errors import Fault, Refusal
-from station.core.reasons import Reason
+from station.domain.errors import Fault, OperationError
+from station.domain.reasons import Reason
+from station.domain.status import Actor
 from station.quality.calibration.sheet import Sheet
+from station.recipe.calibration import Step
 from station.sim.targets import CARD, INK, WHITE, dots
 from station.store import unconfirmed
 from station.store.ledger import changes
@@ -40,10 +40,10 @@ def part(cell):
 
 def refused(cell, step, *arguments, **settings):
     before = cell.calibration
-    with pytest.raises(Refusal) as caught:
+    with pytest.raises(OperationError) as caught:
         cell.do(step, *arguments, **settings)
     assert cell.calibration == before
-    assert changes(cell.site, 1)[0].after["refused"] == caught.value.code
+    assert changes(cell.context, 1)[0].after["refused"] == caught.value.code
     return caught.value
 
 
@@ -110,7 +110,7 @@ def test_confirming_saves_only_the_measurement_that_was_warned_about(tmp_path, m
     before = cell.calibration.mm_per_pixel[0]
     for pitch in (slightly, far, slightly):
         assert refused(cell, Step.SCALE, pitch_mm=pitch, confirm=True).code == "calibration_far"
-    warned = unconfirmed.unconfirmed(cell.site)
+    warned = unconfirmed.unconfirmed(cell.context)
     note = cell.do(Step.SCALE, shoot=lambda _: pytest.fail("no new shot"), pitch_mm=slightly, confirm=True)
     assert note["confirmed"] == warned.note.confirmed and cell.calibration.version == warned.calibration.version
     assert cell.calibration.mm_per_pixel[0] == pytest.approx(1.03 * before, rel=0.001)
@@ -120,8 +120,10 @@ def test_confirming_saves_only_the_measurement_that_was_warned_about(tmp_path, m
     with monkeypatch.context() as patch:
         patch.setattr("tests.quality.calibrating.FITTER", Actor("maintenance2", "page"))
         assert refused(cell, Step.SCALE, pitch_mm=far, confirm=True).code == "calibration_far"
-    waiting = unconfirmed.unconfirmed(cell.site)
-    unconfirmed.set_unconfirmed(cell.site, waiting.model_copy(update={"time": waiting.time - 2 * unconfirmed.KEPT_FOR}))
+    waiting = unconfirmed.unconfirmed(cell.context)
+    unconfirmed.set_unconfirmed(
+        cell.context, waiting.model_copy(update={"time": waiting.time - 2 * unconfirmed.KEPT_FOR})
+    )
     assert refused(cell, Step.SCALE, measurement=waiting.id).code == "calibration_outdated"
 
 
@@ -129,16 +131,16 @@ def test_a_faded_lamp_is_made_up_for_in_every_recipe_that_uses_it(tmp_path):
     cell = Cell(tmp_path)
     cell.do(Step.DARK)
     first = cell.do(Step.EXPOSURE)["as_left"]
-    assert cell.product.exposed.views[0].exposure_us == 100
+    assert cell.loaded_recipe.exposed.views[0].exposure_us == 100
     cell.lamp = 0.85
     note = cell.do(Step.EXPOSURE)
     assert note["as_found"]["grey"] == pytest.approx(6 + 0.85 * CARD, abs=1)
     assert note["as_left"]["grey"] == pytest.approx(first["grey"], abs=0.7)
-    assert cell.product.exposed.views[0].exposure_us == pytest.approx(100 / 0.85, rel=0.006)
-    assert cell.product.recipe.views[0].exposure_us == 100
+    assert cell.loaded_recipe.exposed.views[0].exposure_us == pytest.approx(100 / 0.85, rel=0.006)
+    assert cell.loaded_recipe.recipe.views[0].exposure_us == 100
 
     longer = Cell(tmp_path, view={"exposure_us": 150})
-    assert longer.product.exposed.views[0].exposure_us == pytest.approx(150 / 0.85, rel=0.006)
+    assert longer.loaded_recipe.exposed.views[0].exposure_us == pytest.approx(150 / 0.85, rel=0.006)
     longer.lamp = 0.8
     assert longer.do(Step.EXPOSURE)["as_left"]["exposure_us"] == pytest.approx(150 / 0.8, rel=0.006)
 
@@ -146,11 +148,11 @@ def test_a_faded_lamp_is_made_up_for_in_every_recipe_that_uses_it(tmp_path):
 def test_other_lights_have_their_own_flat_and_exposure_but_share_the_lens(tmp_path):
     cell = Cell(tmp_path)
     cell.do(Step.FLAT), cell.do(Step.EXPOSURE, grey=140), cell.do(Step.SCALE)
-    assert cell.frame(CARD, cell.product.exposed.views[0].exposure_us)[150:170, 190:210].mean() == pytest.approx(
+    assert cell.frame(CARD, cell.loaded_recipe.exposed.views[0].exposure_us)[150:170, 190:210].mean() == pytest.approx(
         140, abs=1
     )
     lit = Cell(tmp_path, view={"lights": [{"controller": "ring", "channel": 1, "intensity": 50}]})
-    assert lit.product.exposed.views[0].exposure_us == 100 and lit.calibration.distortion
+    assert lit.loaded_recipe.exposed.views[0].exposure_us == 100 and lit.calibration.distortion
     frame = lit.frame(WHITE)
     assert (lit.corrected(frame) == frame).all()
 
@@ -203,7 +205,7 @@ def test_a_camera_that_fails_in_a_step_changes_nothing(tmp_path):
 
 @pytest.mark.parametrize("settings", [{"grey": 100}, {"exposure_percent": float("nan")}, {"colour": 1}, {"site": 1}])
 def test_settings_are_checked(tmp_path, settings):
-    with pytest.raises(Refusal, match=next(iter(settings))):
+    with pytest.raises(OperationError, match=next(iter(settings))):
         Cell(tmp_path).do(Step.FLAT, **settings)
 
 
@@ -217,5 +219,5 @@ def test_a_sheet_overfills_its_field(field):
 
 @pytest.mark.parametrize("field", [(0, 10), (float("nan"), 10), (1e9, 10), (5000, 2)])
 def test_a_field_that_no_sheet_fits_is_refused(field):
-    with pytest.raises(Refusal):
+    with pytest.raises(OperationError):
         Sheet.fitted(*field, scan=False)

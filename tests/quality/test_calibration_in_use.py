@@ -5,27 +5,27 @@ import cv2
 import numpy as np
 import pytest
 
-from station.core.calibration import Step
-from station.core.config import Site
-from station.core.errors import InputError, Refusal
-from station.core.library import SHIPPED
-from station.core.product import calibration_problems, find_recipe, load_product
-from station.core.reasons import Reason
-from station.core.steps import Clahe, Rectangle, Resize
-from station.core.yamlfile import write_yaml
-from station.dataset.captured import blank_recipe, station_around
-from station.dataset.sample import Sample
+from station.config.station_file import StationContext
+from station.config.yaml_file import write_yaml
+from station.datasets.captured import blank_recipe, station_around
+from station.datasets.sample import Sample
+from station.domain.errors import InputError, OperationError
+from station.domain.reasons import Reason
 from station.line.calibrating import calibrate
 from station.line.capturing import CaptureWriter
 from station.operations import calibration as operations
 from station.operations import release
+from station.recipe.calibration import Step
+from station.recipe.library import SHIPPED
+from station.recipe.loading import calibration_problems, find_recipe, load_recipe
+from station.recipe.steps import Clahe, Rectangle, Resize
 from station.sim.targets import WHITE, Optics, target_frame
 from station.store import calibrations
 from station.store.ledger import changes
-from station.teach.draft import Draft
-from station.teach.material import prepare
+from station.training.draft import Draft
+from station.training.material import prepare
 from station.vision.correction import Shading
-from station.vision.cutout import Cutout, warp
+from station.vision.region_image import RegionImage, warp
 from station.vision.steps import cut_region
 from tests.kit import json_lines, plate, station, write_recipe
 from tests.quality.calibrating import AREA, FITTER, SCAN, Cell, unevenness
@@ -42,11 +42,11 @@ def shaded(folder, optics=AREA, **more):
 
 
 def numbers(cell, name="main"):
-    return [(entry.number, entry.note.step, entry.active) for entry in calibrations.history(cell.site, name)]
+    return [(entry.number, entry.note.step, entry.active) for entry in calibrations.history(cell.context, name)]
 
 
 def test_a_calibration_from_before_keeps_its_version():
-    assert load_product(find_recipe("valve-spool")).calibration_versions == {"spool-camera": "c73867ccd22758dc"}
+    assert load_recipe(find_recipe("valve-spool")).calibration_versions == {"spool-camera": "c73867ccd22758dc"}
 
 
 def test_a_shaded_corner_is_no_longer_taken_for_a_defect(tmp_path):
@@ -73,8 +73,8 @@ def test_a_scans_columns_are_corrected_in_a_region_that_lies_askew(tmp_path, deg
     cell = shaded(tmp_path, replace(SCAN, stripes=0.03, noise=0.3))
     to_frame = np.vstack([cv2.getRotationMatrix2D((80, 80), degrees, 1), (0, 0, 1)])
     to_frame[:2, 2] += (190, 70)
-    region = Cutout(warp(cell.frame(WHITE), to_frame, (160, 160), cv2.INTER_LINEAR), to_frame)
-    corrected = Shading.of(cell.calibration, cell.product.recipe.views[0]).corrected(region).image
+    region = RegionImage(warp(cell.frame(WHITE), to_frame, (160, 160), cv2.INTER_LINEAR), to_frame)
+    corrected = Shading.of(cell.calibration, cell.loaded_recipe.recipe.views[0]).corrected(region).image
     assert corrected.std() < 1 and region.image.std() > 5
 
 
@@ -106,12 +106,12 @@ def test_teaching_sees_what_the_line_sees(tmp_path):
 def test_a_new_station_needs_no_file_edited(tmp_path, named):
     cell, frame = Cell(tmp_path, view={"calibration": named}, region=IN_MM), plate(400, 320)
     for step in (Step.DARK, Step.SCALE):
-        assert calibration_problems(cell.product, cell.site.config)
+        assert calibration_problems(cell.loaded_recipe, cell.context.config)
         assert cell.judge(frame).reason == Reason.WRONG_CALIBRATION
         with pytest.raises(InputError):
-            load_product(cell.recipe)
+            load_recipe(cell.recipe)
         cell.do(step)
-    assert not calibration_problems(load_product(cell.recipe), cell.site.config)
+    assert not calibration_problems(load_recipe(cell.recipe), cell.context.config)
     assert cell.judge(frame).reason == Reason.OK
     assert len(list((tmp_path / "calibration").iterdir())) == 1
 
@@ -119,8 +119,8 @@ def test_a_new_station_needs_no_file_edited(tmp_path, named):
 @pytest.mark.parametrize(("named", "shot_as"), [(None, None), ("spool-camera", "spool-camera"), ("side", None)])
 def test_a_captures_draft_uses_what_was_measured_for_its_camera(tmp_path, named, shot_as):
     cell = shaded(tmp_path, view={"calibration": named})
-    shot = load_product(write_recipe(tmp_path, "old", view={"calibration": shot_as}))
-    CaptureWriter(cell.site, "lid", 1, shot.recipe)
+    shot = load_recipe(write_recipe(tmp_path, "old", view={"calibration": shot_as}))
+    CaptureWriter(cell.context, "lid", 1, shot.recipe)
     folder = tmp_path / "captures" / "lid"
     draft = Draft.starting_from(None, None, blank_recipe(folder), station_around(folder))
     assert draft.shading.calibration == cell.calibration
@@ -136,13 +136,13 @@ def test_a_release_says_that_the_cameras_calibration_is_unused(tmp_path):
     cell.do(Step.DARK)
     write_recipe(tmp_path, "lid")
     samples = write_parts(tmp_path / "captures/check", [("a.png", "a", "good", plate(96, 80))])
-    findings = release.review(cell.site, FITTER, "lid", samples).findings
+    findings = release.review(cell.context, FITTER, "lid", samples).findings
     assert any((f.weight, f.code) == ("thin", "calibration_unused") and "side" in f.detail for f in findings)
 
 
 def test_another_cameras_calibration_is_replaced_whole(tmp_path):
     cell = Cell(tmp_path, view={"calibration": "spool-camera"})
-    assert "0815-0000, not 4711" in calibration_problems(cell.product, cell.site.config)[0]
+    assert "0815-0000, not 4711" in calibration_problems(cell.loaded_recipe, cell.context.config)[0]
     cell.do(Step.DARK)
     assert (cell.calibration.serial, cell.calibration.width, cell.calibration.mm_per_pixel) == ("4711", 400, None)
 
@@ -151,7 +151,7 @@ def test_another_frame_size_starts_afresh_once_confirmed(tmp_path):
     cell = shaded(tmp_path)
     cell.optics = replace(AREA, size=(320, 320))
     assert cell.judge(plate(320, 320)).reason == Reason.FRAME_MISMATCH
-    with pytest.raises(Refusal, match="afresh"):
+    with pytest.raises(OperationError, match="afresh"):
         cell.do(Step.DARK)
     cell.do(Step.DARK, confirm=True)
     assert cell.calibration.width == 320 and not cell.calibration.lighting
@@ -161,20 +161,20 @@ def test_another_frame_size_starts_afresh_once_confirmed(tmp_path):
 def test_a_shipped_recipe_is_calibrated_in_the_stations_folder(tmp_path, monkeypatch, recipe):
     cameras = {"main": {"transport": "emulator", "serial": "0815-0000"}}
     write_yaml(tmp_path / "station.yaml", {"recipe": recipe, "cameras": cameras})
-    site, path = Site.load(tmp_path), SHIPPED / "recipes" / f"{recipe}.yaml"
-    shipped = load_product(path)
+    context, path = StationContext.load(tmp_path), SHIPPED / "recipes" / f"{recipe}.yaml"
+    shipped = load_recipe(path)
     view = shipped.recipe.views[0]
     for step in Step:
         frame = target_frame(step, Optics.of(shipped, view))
-        calibrate(site, load_product(path, tmp_path), step, None, FITTER, lambda _, frame=frame: frame)
-    own = load_product(path, tmp_path)
-    assert own.version != shipped.version == load_product(path).version
+        calibrate(context, load_recipe(path, tmp_path), step, None, FITTER, lambda _, frame=frame: frame)
+    own = load_recipe(path, tmp_path)
+    assert own.version != shipped.version == load_recipe(path).version
     assert own.calibration_of(view).mm_per_pixel == pytest.approx(shipped.calibration_of(view).mm_per_pixel, rel=2e-4)
     assert own.exposed == shipped.recipe
     monkeypatch.chdir(tmp_path)
-    assert load_product(find_recipe(recipe)).version == own.version
-    operations.roll_back(site, FITTER, number=1)
-    assert load_product(path, tmp_path).version == shipped.version
+    assert load_recipe(find_recipe(recipe)).version == own.version
+    operations.roll_back(context, FITTER, number=1)
+    assert load_recipe(path, tmp_path).version == shipped.version
 
 
 def test_every_version_is_kept_and_rollbacks_go_ever_further_back(tmp_path):
@@ -185,19 +185,19 @@ def test_every_version_is_kept_and_rollbacks_go_ever_further_back(tmp_path):
     dark = cell.calibration
     note = cell.do(Step.SCALE)
     assert note["as_found"]["residual_px"] > 1 > 0.3 > note["as_left"]["residual_px"]
-    change = changes(cell.site, 1)[0]
+    change = changes(cell.context, 1)[0]
     assert (change.who, change.action, change.subject) == ("maintenance1", "calibration.scale", "side")
     assert (change.before["version"], change.after["version"]) == (dark.version, cell.calibration.version)
     assert (change.before["as_found"], change.after["as_left"]) == (note["as_found"], note["as_left"])
 
-    operations.roll_back(cell.site, FITTER)
+    operations.roll_back(cell.context, FITTER)
     assert cell.calibration == dark
-    operations.roll_back(cell.site, FITTER)
+    operations.roll_back(cell.context, FITTER)
     assert file.read_text() == BY_HAND
     for asked in ({}, {"number": 0}, {"number": 10**30}, {"name": "../side"}):
-        with pytest.raises(Refusal):
-            operations.roll_back(cell.site, FITTER, **asked)
-    operations.roll_back(cell.site, FITTER, number=3)
+        with pytest.raises(OperationError):
+            operations.roll_back(cell.context, FITTER, **asked)
+    operations.roll_back(cell.context, FITTER, number=3)
     assert cell.calibration.distortion
     assert [step for _, step, _ in numbers(cell, "side")] == ["rollback"] * 3 + ["scale", "dark", "found"]
 
@@ -207,14 +207,14 @@ def test_a_damaged_file_is_mended_by_a_rollback(tmp_path):
     sound, file = cell.calibration, tmp_path / "calibration/main.yaml"
     file.write_bytes(file.read_bytes()[:3000])
     with pytest.raises(InputError, match=r"main\.yaml"):
-        load_product(cell.recipe, uncalibrated=True)
-    operations.roll_back(cell.site, FITTER)
+        load_recipe(cell.recipe, uncalibrated=True)
+    operations.roll_back(cell.context, FITTER)
     assert cell.calibration == sound
-    with pytest.raises(Refusal, match="damaged"):
-        operations.roll_back(cell.site, FITTER, number=4)
+    with pytest.raises(OperationError, match="damaged"):
+        operations.roll_back(cell.context, FITTER, number=4)
 
 
-@pytest.mark.parametrize(("trouble", "raised"), [(SystemExit, SystemExit), (OSError(28, "disk full"), Refusal)])
+@pytest.mark.parametrize(("trouble", "raised"), [(SystemExit, SystemExit), (OSError(28, "disk full"), OperationError)])
 def test_a_power_cut_or_a_full_disk_leaves_the_old_version(tmp_path, monkeypatch, trouble, raised):
     def fail(_):
         raise trouble
@@ -226,7 +226,7 @@ def test_a_power_cut_or_a_full_disk_leaves_the_old_version(tmp_path, monkeypatch
         cell.do(Step.SCALE)
     assert cell.calibration == before and (3, "flat", True) in numbers(cell)
     cell.do(Step.EXPOSURE)
-    operations.roll_back(cell.site, FITTER)
+    operations.roll_back(cell.context, FITTER)
     assert cell.calibration == before
 
 

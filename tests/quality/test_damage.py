@@ -8,22 +8,22 @@ import cv2
 import numpy as np
 import pytest
 
-from station.core.config import Inference
-from station.core.errors import CheckFailed
-from station.core.images import read_frame
-from station.core.judgement import Judgement, Verdict
-from station.core.library import SHIPPED, Library
-from station.core.product import find_recipe, load_product
-from station.core.reasons import Reason
-from station.core.recipe import Region
-from station.core.stopwatch import Stopwatch
+from station.config.station_file import Inference
+from station.domain.errors import CheckFailed
+from station.domain.reasons import Reason
+from station.domain.result import InspectionResult, Verdict
+from station.inspection.pipeline import Pipeline
 from station.quality.damage.kinds import GROSS, hole
 from station.quality.damage.painting import damaged
 from station.quality.damage.trial import GoodPart, run_damage_test
 from station.quality.heldout import candidates_of
 from station.quality.speed_cost import require_as_much_caught
+from station.recipe.library import SHIPPED, RecipeLibrary
+from station.recipe.loading import find_recipe, load_recipe
+from station.recipe.schema import Region
 from station.sim.samples import Samples
-from station.vision.pipeline import Pipeline
+from station.system.image_files import read_frame
+from station.system.stopwatch import Stopwatch
 from tests.kit import plate, region_of, write_recipe
 
 UNSEEN_SEED = 41
@@ -38,13 +38,13 @@ class Unwatched:
 def finding_changes_over(pixels, good):
     def judge(frames):
         found = np.count_nonzero(cv2.absdiff(frames["top"], good) > 3) > pixels
-        return Judgement(Verdict.REJECT if found else Verdict.ACCEPT, Reason.OK)
+        return InspectionResult(Verdict.REJECT if found else Verdict.ACCEPT, Reason.OK)
 
     return judge
 
 
-def judge_of(product):
-    return partial(Pipeline(product, Inference(threads=1)).inspect, stopwatch=Stopwatch())
+def judge_of(loaded_recipe):
+    return partial(Pipeline(loaded_recipe, Inference(threads=1)).inspect, stopwatch=Stopwatch())
 
 
 @pytest.mark.parametrize("kind", GROSS)
@@ -65,9 +65,11 @@ def test_a_hole_has_its_stated_size_in_the_frame_and_avoids_what_is_ignored():
 
 
 def test_a_copy_that_misses_smaller_holes_than_its_original_is_refused(tmp_path):
-    good, product = plate(), load_product(write_recipe(tmp_path))
+    good, loaded_recipe = plate(), load_recipe(write_recipe(tmp_path))
     judges = [finding_changes_over(pixels, good) for pixels in (15, 15, 110, 10**6)]
-    keen, same, coarse, blind = run_damage_test(product, [GoodPart(lambda: {"top": good}, judges)], Unwatched(), 2)
+    keen, same, coarse, blind = run_damage_test(
+        loaded_recipe, [GoodPart(lambda: {"top": good}, judges)], Unwatched(), 2
+    )
     assert (keen.smallest.diameter_px, coarse.smallest.diameter_px, blind.smallest) == (4, 11, None)
     assert keen.total == coarse.total and (keen.total.caught, blind.total.caught) == (2 * len(GROSS), 0)
     assert blind.misses_too_much and "missed: 2 hole, 2 bite" in blind.as_text()
@@ -78,34 +80,34 @@ def test_a_copy_that_misses_smaller_holes_than_its_original_is_refused(tmp_path)
             require_as_much_caught([keen, worse], "")
 
 
-@pytest.mark.parametrize("file", Library(SHIPPED, SHIPPED).recipes(), ids=lambda file: file.stem)
+@pytest.mark.parametrize("file", RecipeLibrary(SHIPPED, SHIPPED).recipes(), ids=lambda file: file.stem)
 def test_a_shipped_recipe_accepts_good_parts_and_no_gross_damage(file):
-    product, samples = load_product(file), Samples.of(file, UNSEEN_SEED)
-    judge = judge_of(product)
+    loaded_recipe, samples = load_recipe(file), Samples.of(file, UNSEEN_SEED)
+    judge = judge_of(loaded_recipe)
     parts = [{view: shot.frame for view, shot in samples.part(n).shots.items()} for n in (0, 2)]
-    assert not product.unchecked_regions and all(judge(frames).verdict == Verdict.ACCEPT for frames in parts)
-    (test,) = run_damage_test(product, [GoodPart(frames.copy, [judge]) for frames in parts], Unwatched(), 1)
+    assert not loaded_recipe.unchecked_regions and all(judge(frames).verdict == Verdict.ACCEPT for frames in parts)
+    (test,) = run_damage_test(loaded_recipe, [GoodPart(frames.copy, [judge]) for frames in parts], Unwatched(), 1)
     assert test.total.caught == test.total.painted == len(GROSS)
     assert test.smallest and (file.stem != "valve-spool" or test.smallest.diameter_mm < 1)
 
 
 def test_the_casting_recipe_rejects_a_missing_hub():
     file = find_recipe("casting")
-    judge, frame = judge_of(load_product(file)), Samples.of(file, UNSEEN_SEED).part(0).shots["top"].frame
+    judge, frame = judge_of(load_recipe(file)), Samples.of(file, UNSEEN_SEED).part(0).shots["top"].frame
     centre = np.argwhere(frame > 90).mean(0)[::-1].round().astype(int).tolist()
     hubless = cv2.circle(frame.copy(), centre, 56, (28,), -1)
     assert judge({"top": hubless}).reason == Reason.APPEARANCE
 
 
 def test_real_tiles_pass_a_check_that_has_not_seen_them_unless_they_are_damaged(tiles):
-    product = load_product(find_recipe("magnetic-tile"))
+    loaded_recipe = load_recipe(find_recipe("magnetic-tile"))
     with (tiles / "parts.csv").open() as table:
         rows = [row for row in csv.DictReader(table) if row["label"] == "good"]
     parts = []
-    for model in candidates_of(product.models["magnetic-tile"])[1:]:
-        judge = judge_of(replace(product, models={"magnetic-tile": model.files}))
+    for model in candidates_of(loaded_recipe.models["magnetic-tile"])[1:]:
+        judge = judge_of(replace(loaded_recipe, models={"magnetic-tile": model.files}))
         frames = ({"face": read_frame(tiles / row["file"])} for row in rows if row["fold"] == model.fold)
         parts += [(GoodPart(each.copy, [judge]), judge(each).reason) for each in frames]
     assert len(parts) == len(rows) and sum(reason == Reason.APPEARANCE for _, reason in parts) <= 0.02 * len(parts)
     good = [part for part, reason in parts if reason == Reason.OK]
-    assert not run_damage_test(product, good[::9], Unwatched(), 6)[0].misses_too_much
+    assert not run_damage_test(loaded_recipe, good[::9], Unwatched(), 6)[0].misses_too_much

@@ -2,13 +2,13 @@ from dataclasses import replace
 
 import pytest
 
-from station.core.config import Inference
-from station.core.errors import InputError
-from station.core.product import load_product
-from station.dataset.bounds import Share
-from station.dataset.seen import read_seen, write_seen
+from station.config.station_file import Inference
+from station.datasets.bounds import Share
+from station.datasets.seen import read_seen, write_seen
+from station.domain.errors import InputError
 from station.quality.evaluation import judge
 from station.quality.evaluation_report.wording import caveats, evidence, verdict
+from station.recipe.loading import load_recipe
 from station.vision.runtime import Network
 from tests.kit import TOY, write_model, write_recipe
 from tests.quality.plates import CLASSIFIER, CLEAR, DETECTOR, WEAK, evaluated, shot, write_other
@@ -34,7 +34,7 @@ def test_an_image_is_judged_by_a_model_that_saw_no_image_of_its_part(tmp_path, t
     ticks = []
     result = evaluated(tmp_path, taught, on_image=lambda: ticks.append(1))
     assert [(item.part, item.score) for item in result.scored[::2]] == [("a", 0.75), ("b", 0.25), ("d", 1)]
-    assert judge(result.product, taught, Inference()) == result.scored
+    assert judge(result.loaded_recipe, taught, Inference()) == result.scored
     figures = result.as_json()
     assert (figures["images"], figures["seen_left_out"], figures["judged_by_fold_models"], len(ticks)) == (6, 2, 4, 8)
     assert [fold["escapes"]["count"] for fold in figures["folds"].values()] == [0, 2]
@@ -93,7 +93,7 @@ def test_figures_by_hand_with_one_run_of_the_network_for_each_image(tmp_path, mo
     # At the fixed threshold the weak pit is missed, though this recipe finds it.
     assert figures["classes"]["pit"]["iou"] == 1 / 4
     assert figures["miou"] == pytest.approx((1 / 4 + (5 * 96 - 4) / (5 * 96 - 1)) / 2)
-    assert all(defect.footprint is None for item in result.scored for defect in item.judgement.defects)
+    assert all(defect.footprint is None for item in result.scored for defect in item.result.defects)
     assert any("cannot be checked" in caveat for caveat in caveats(result))
 
 
@@ -147,7 +147,7 @@ def test_faint_findings_count_for_precision_and_instances_match_by_mask(tmp_path
 
 
 def test_several_views_are_refused(tmp_path):
-    product = load_product(write_recipe(tmp_path))
-    both = product.recipe.model_copy(update={"views": product.recipe.views * 2})
+    loaded_recipe = load_recipe(write_recipe(tmp_path))
+    both = loaded_recipe.recipe.model_copy(update={"views": loaded_recipe.recipe.views * 2})
     with pytest.raises(InputError, match="one view at a time"):
-        judge(replace(product, recipe=both), [shot(tmp_path, "a")], Inference())
+        judge(replace(loaded_recipe, recipe=both), [shot(tmp_path, "a")], Inference())

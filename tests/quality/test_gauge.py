@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import beta
 
-from station.core.errors import Refusal
-from station.dataset.bounds import Share
+from station.datasets.bounds import Share
+from station.domain.errors import OperationError
 from station.quality.reports.formats import as_csv, as_html
 from station.quality.reports.gauge.kappa import fleiss
 from station.quality.reports.gauge.reference import MAX_BYTES, Listed, read_reference
@@ -123,7 +123,7 @@ def test_versions_are_never_pooled():
     latest, first = study(groups), study(groups, version="v1")
     assert (latest["version"], latest["conclusion"], latest["notes"]) == ("v2", "acceptable", ["other_versions"])
     assert [row["miss"] for row in latest["versions"]] == [30, 0] and first["miss_rate"]["value"] == 1
-    with pytest.raises(Refusal, match="under version 'v3'"):
+    with pytest.raises(OperationError, match="under version 'v3'"):
         study(groups, version="v3")
 
 
@@ -179,7 +179,7 @@ def test_a_sample_may_have_another_id_at_each_pass():
     ],
 )
 def test_a_doubtful_list_is_refused_with_its_cause(text, words):
-    with pytest.raises(Refusal, match=words):
+    with pytest.raises(OperationError, match=words):
         read(text)
 
 
@@ -188,6 +188,6 @@ def test_a_doubtful_list_is_refused_with_its_cause(text, words):
 def test_any_list_is_read_or_refused(pieces):
     try:
         parts = read("serial,verdict\n" + "".join(pieces)).parts
-    except Refusal:
+    except OperationError:
         return
     assert parts and all(part.ids[0] and part.verdict in ("accept", "reject") for part in parts)

@@ -13,19 +13,19 @@ import cv2
 import numpy as np
 import pytest
 
-from station.core.clock import now_ms
-from station.core.errors import InputError
-from station.core.judgement import Judgement, Verdict
-from station.core.reasons import Reason
-from station.core.records import Gap
+from station.domain.errors import InputError
+from station.domain.reasons import Reason
+from station.domain.result import InspectionResult, Verdict
 from station.operations.reports import production
 from station.quality.reports import places
 from station.quality.reports.formats import as_csv, as_html
 from station.quality.reports.periods import Choice
+from station.store.entries import Gap
 from station.store.times import entered
+from station.system.clock import now_ms
 from station.web.vocabulary import said
 from tests.kit import judge, plate, station, write_recipe
-from tests.store.kept import BURR, PIT, Inspection, site_in
+from tests.store.kept import BURR, PIT, Inspection, station_in
 
 DAY = Choice(day="2025-10-25")
 ENGLISH, CHINESE = partial(said, "en"), partial(said, "zh")
@@ -36,10 +36,10 @@ RULES = [{"class": "pit", "verdict": "reject", "area_px": 30}, {"class": "burr",
 class Line(Inspection):
     """Records parts at chosen local times. Each kind of part is inspected once."""
 
-    def __init__(self, site, recipe="plate", **region):
-        write_recipe(site.folder, recipe, region={"rules": RULES} | region)
+    def __init__(self, context, recipe="plate", **region):
+        write_recipe(context.folder, recipe, region={"rules": RULES} | region)
         self.time, self.seen = entered("2025-10-25 06:00"), {}
-        super().__init__(site, recipe, time_of_day=lambda: self.time.timestamp() + 1)
+        super().__init__(context, recipe, time_of_day=lambda: self.time.timestamp() + 1)
 
     def at(self, time, *marks, count=1, **changes):
         self.time = entered(time) if isinstance(time, str) else time
@@ -54,25 +54,25 @@ class Line(Inspection):
 
 
 @pytest.fixture
-def site(tmp_path):
-    return site_in(tmp_path)
+def context(tmp_path):
+    return station_in(tmp_path)
 
 
 @pytest.fixture
-def line(site):
-    return Line(site)
+def line(context):
+    return Line(context)
 
 
 def columns(rows, *names):
     return [tuple(row[name] for name in names) for row in rows]
 
 
-def change(site, statement):
-    with closing(sqlite3.connect(site.database)) as connection, connection:
+def change(context, statement):
+    with closing(sqlite3.connect(context.database)) as connection, connection:
         connection.execute(statement)
 
 
-def test_yield_counts_production_by_shift_with_faults_and_gaps_apart(site, line):
+def test_yield_counts_production_by_shift_with_faults_and_gaps_apart(context, line):
     line.at("2025-10-25 05:59", PIT)
     line.at("2025-10-25 06:00", count=6), line.at("2025-10-25 13:59", PIT), line.at("2025-10-25 13:59", BURR)
     line.at("2025-10-25 14:00", offered=Verdict.REJECT, offered_reason=Reason.DEADLINE, count=2)
@@ -81,7 +81,7 @@ def test_yield_counts_production_by_shift_with_faults_and_gaps_apart(site, line)
     line.store.write([Gap(3, "the trigger number jumped"), Gap(None, "a crash")])
     line.at("2025-10-26 02:30+02:00"), line.at("2025-10-26 02:30+01:00", PIT), line.at("2025-10-26 06:00", PIT)
 
-    report = production(site, DAY).as_json()
+    report = production(context, DAY).as_json()
 
     assert columns(report["by_shift"], "day", "shift", "accept", "reject", "rework", "yield", "faults") == [
         ("2025-10-25", "A", 6, 1, 1, 0.75, 0),
@@ -93,50 +93,50 @@ def test_yield_counts_production_by_shift_with_faults_and_gaps_apart(site, line)
     assert columns(report["gaps"], "shift", "unrecorded", "uncounted_gaps") == [("B", 3, 1)]
     assert columns(report["pareto"], "cause", "parts", "also_found") == [("pit", 2, 0), ("burr", 1, 0)]
     assert report["notes"] == ["has_gaps"]
-    sheet = as_csv(production(site, DAY), ENGLISH)
+    sheet = as_csv(production(context, DAY), ENGLISH)
     assert "plate,2025-10-26 02:30+02:00,1,0" in sheet and "plate,2025-10-26 02:30+01:00,1,1" in sheet
 
 
-def test_parts_outside_shifts_are_counted(site, line):
+def test_parts_outside_shifts_are_counted(context, line):
     line.at("2025-10-25 10:00"), line.at("2025-10-25 20:00", count=2)
-    one_shift = replace(site, config=site.config.model_copy(update={"shifts": site.config.shifts[:1]}))
+    one_shift = replace(context, config=context.config.model_copy(update={"shifts": context.config.shifts[:1]}))
     rows = production(one_shift, DAY).as_json()["by_shift"]
     assert columns(rows, "shift", "accept") == [("A", 1), ("outside_shifts", 2)]
 
 
-def test_a_part_that_comes_back_from_rework_is_no_first_pass(site, line):
+def test_a_part_that_comes_back_from_rework_is_no_first_pass(context, line):
     line.at("2025-10-24 06:00", BURR, part_id=900)
     line.at("2025-10-25 05:00", BURR, part_id=901), line.at("2025-10-25 05:00", BURR, serial="S1")
     line.at("2025-10-25 07:00", BURR, part_id=0), line.at("2025-10-25 07:00", part_id=0)
     line.at("2025-10-25 08:00", part_id=901, offered=Verdict.REJECT, offered_reason=Reason.DEADLINE)
     line.at("2025-10-25 08:01", part_id=901), line.at("2025-10-25 08:02", part_id=901)
     line.at("2025-10-25 09:00", PIT, serial="S1"), line.at("2025-10-25 09:00", part_id=900)
-    report = production(site, DAY).as_json()
+    report = production(context, DAY).as_json()
     assert columns([report], "judged", "yield", "returned", "first_pass_yield") == [(6, 4 / 6, 2, 3 / 4)]
 
 
-def test_the_pareto_counts_each_part_once_under_what_decided(site, line):
+def test_the_pareto_counts_each_part_once_under_what_decided(context, line):
     line.at("2025-10-25 07:00", PIT, (100, 20, 12, 8, 5), BURR, count=3)
     line.at("2025-10-25 07:00", BURR, FAINT_PIT, count=2), line.at("2025-10-25 07:00", FAINT_PIT, count=4)
-    line.at("2025-10-25 07:00", judged=Judgement(Verdict.REJECT, Reason.REWORK_LIMIT), offered=Verdict.REJECT)
-    Line(site, "other").at("2025-10-25 07:00", PIT, count=5)
-    rows = production(site, DAY, "plate").as_json()["pareto"]
+    line.at("2025-10-25 07:00", judged=InspectionResult(Verdict.REJECT, Reason.REWORK_LIMIT), offered=Verdict.REJECT)
+    Line(context, "other").at("2025-10-25 07:00", PIT, count=5)
+    rows = production(context, DAY, "plate").as_json()["pareto"]
     assert columns(rows, "cause", "parts", "cumulative", "reject", "rework", "also_found", "tolerated") == [
         ("pit", 3, 3 / 6, 3, 0, 2, 4),
         ("burr", 2, 5 / 6, 0, 2, 3, 0),
         ("rework_limit", 1, 1, 1, 0, None, None),
     ]
-    assert columns(production(site, DAY).as_json()["by_recipe"], "recipe", "judged") == [("other", 5), ("plate", 10)]
+    assert columns(production(context, DAY).as_json()["by_recipe"], "recipe", "judged") == [("other", 5), ("plate", 10)]
     with pytest.raises(InputError, match="no recipe 'plat'"):
-        production(site, DAY, "plat")
+        production(context, DAY, "plat")
 
 
-def test_a_bad_quarter_of_an_hour_is_flagged_and_an_idle_one_skipped(site, line):
+def test_a_bad_quarter_of_an_hour_is_flagged_and_an_idle_one_skipped(context, line):
     start = entered("2025-10-25 06:00")
     for quarter in sorted(set(range(32)) - {5, 6}):
         line.at(start + quarter * timedelta(minutes=15), count=20)
         line.at(start + quarter * timedelta(minutes=15), PIT, count=15 if quarter == 20 else 1 + quarter % 2)
-    report = production(site, Choice(day="2025-10-25", shift="A")).as_json()
+    report = production(context, Choice(day="2025-10-25", shift="A")).as_json()
     assert columns(report["control"], "subgroups", "points_out", "limits") == [(30, 1, "established")]
     out = [point for point in report["control_points"] if point["out_of_control"]]
     assert columns(out, "since", "judged", "not_accepted") == [("2025-10-25T09:00:00.000+00:00", 35, 15)]
@@ -153,42 +153,42 @@ def test_a_place_follows_the_part_wherever_it_lies(tmp_path, x, y, degrees):
     assert defect.place == pytest.approx((150 / 200, 20 / 80), abs=0.02)
 
 
-def test_maps_keep_differently_cut_regions_apart_and_do_not_guess_older_places(site, line):
+def test_maps_keep_differently_cut_regions_apart_and_do_not_guess_older_places(context, line):
     line.at("2025-10-25 07:00", PIT)
-    change(site, "UPDATE parts SET defects = json_remove(defects, '$[0].place', '$[0].region_size')")
+    change(context, "UPDATE parts SET defects = json_remove(defects, '$[0].place', '$[0].region_size')")
     line.run(PIT), line.run(PIT, BURR)
-    Line(site, threshold=0.4).at("2025-10-25 08:00", PIT)
-    Line(site, steps=[{"step": "rectangle", "x": 0, "y": 0, "width": 92, "height": 128}]).at("2025-10-25 09:00", PIT)
-    report = production(site, DAY)
+    Line(context, threshold=0.4).at("2025-10-25 08:00", PIT)
+    Line(context, steps=[{"step": "rectangle", "x": 0, "y": 0, "width": 92, "height": 128}]).at("2025-10-25 09:00", PIT)
+    report = production(context, DAY)
     assert columns(report.as_json()["maps"], "region", "placed", "unplaced") == [("face", 4, 1), ("face", 1, 0)]
-    cells = columns(production(site, DAY, kind="pit").as_json()["map_cells"], "defects", "x", "y")
+    cells = columns(production(context, DAY, kind="pit").as_json()["map_cells"], "defects", "x", "y")
     assert np.array(cells) == pytest.approx(np.array([(3, 46 / 256, 64 / 192), (1, 0.5, 0.5)]), abs=0.02)
     assert as_html(report, ENGLISH).count("data:image/jpeg") == 1
 
 
-def test_past_its_limit_a_map_says_that_it_is_a_sample(site, line, monkeypatch):
+def test_past_its_limit_a_map_says_that_it_is_a_sample(context, line, monkeypatch):
     monkeypatch.setattr(places, "MOST_DEFECTS", 10)
     line.at("2025-10-25 07:00", PIT, BURR, count=30)
-    report = production(site, DAY)
+    report = production(context, DAY)
     assert columns(report.as_json()["maps"], "placed", "parts_read", "not_accepted") == [(10, 5, 30)]
     assert "random sample" in as_html(report, ENGLISH)
 
 
-def test_dropped_records_keep_their_yield_and_the_report_says_what_it_lacks(site, line):
+def test_dropped_records_keep_their_yield_and_the_report_says_what_it_lacks(context, line):
     line.at("2025-10-25 07:00", BURR), line.at("2025-10-25 08:00", PIT), line.at("2025-10-25 09:00", count=2)
-    change(site, "INSERT INTO dropped SELECT '2026-10-25', 'age', 1, id, id, time, time FROM parts WHERE id = 1")
-    change(site, "DELETE FROM parts WHERE id = 1")
-    report = production(site, DAY).as_json()
+    change(context, "INSERT INTO dropped SELECT '2026-10-25', 'age', 1, id, id, time, time FROM parts WHERE id = 1")
+    change(context, "DELETE FROM parts WHERE id = 1")
+    report = production(context, DAY).as_json()
     assert columns([report], "yield", "first_pass_yield", "notes") == [(0.5, None, ["records_dropped"])]
 
 
 @pytest.mark.parametrize("say", [ENGLISH, CHINESE])
-def test_files_have_every_word_and_keep_names_as_text(site, say):
+def test_files_have_every_word_and_keep_names_as_text(context, say):
     name = "=1+1<b>划痕"
-    line = Line(site, name)
+    line = Line(context, name)
     line.run(PIT), line.at("2025-10-25 07:00", count=3), line.store.write([Gap(1, "@SUM(A1)")])
     line.at("2025-10-25 07:00", offered=Verdict.REJECT, offered_reason=Reason.DEADLINE)
-    report = production(site, DAY)
+    report = production(context, DAY)
     html, sheet = as_html(report, say), as_csv(report, say)
     assert not re.search(r"\b(reports?|reason|common)\.[a-z]", html + sheet)
     assert "<b>" not in html and not re.search("<script|<link|https?:", html)
@@ -200,12 +200,14 @@ def test_files_have_every_word_and_keep_names_as_text(site, say):
     assert not [cell for row in rows for cell in row if cell.startswith(("=", "+", "-", "@"))]
 
 
-def test_the_command_writes_files_and_json_and_overwrites_nothing_else(site, line):
+def test_the_command_writes_files_and_json_and_overwrites_nothing_else(context, line):
     line.at("2025-10-25 07:00", PIT)
-    html, sheet = site.folder / "out" / "day.html", site.folder / "day.csv"
-    done = station("report", site.folder, "--day", DAY.day, "--html", html, "--csv", sheet, "--language=zh", "--json")
+    html, sheet = context.folder / "out" / "day.html", context.folder / "day.csv"
+    done = station(
+        "report", context.folder, "--day", DAY.day, "--html", html, "--csv", sheet, "--language=zh", "--json"
+    )
     assert json.loads(done.stdout)["reject"] == 1
     assert "生产报表" in html.read_text("utf-8") and sheet.read_bytes().startswith(b"\xef\xbb\xbf")
-    refused = station("report", site.folder, "--csv", site.database)
+    refused = station("report", context.folder, "--csv", context.database)
     assert refused.returncode == 2 and "must end in .csv" in refused.stderr
-    assert re.search(r"2025-10-25 +A +plate +1 +0 +1", station("report", site.folder, "--day", DAY.day).stdout)
+    assert re.search(r"2025-10-25 +A +plate +1 +0 +1", station("report", context.folder, "--day", DAY.day).stdout)

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from station.core.config import Site
-from station.core.errors import InputError, Refusal
-from station.core.shifts import THREE_SHIFTS, Shift, ShiftHistory, spans_from, spans_of
+from station.config.shifts import THREE_SHIFTS, Shift, ShiftHistory, spans_from, spans_of
+from station.config.station_file import StationContext
+from station.domain.errors import InputError, OperationError
 from station.quality.reports.periods import Choice, Period, period_of, spans_in, stretches_of
 from station.store.times import entered, shown
-from tests.store.kept import site_in
+from tests.store.kept import station_in
 
 BERLIN = ZoneInfo("Europe/Berlin")
 # Changes by an hour, by half an hour, by two hours, at midnight, at an odd offset, and by a whole day.
@@ -96,10 +96,10 @@ def test_a_repeated_hour_is_shown_so_that_it_can_be_entered_again():
 
 
 def with_shifts(folder, text):
-    site_in(folder)
+    station_in(folder)
     file = folder / "station.yaml"
     file.write_text(f"{file.read_text()}shifts: {text}\n", "utf-8")
-    return Site.load(folder).config.shifts
+    return StationContext.load(folder).config.shifts
 
 
 def test_times_need_no_quotes(tmp_path):
@@ -163,6 +163,6 @@ def test_between_shifts_the_last_is_the_one_that_ended():
     ],
 )
 def test_wrong_periods_are_refused(choice, code):
-    with pytest.raises(Refusal) as refused:
+    with pytest.raises(OperationError) as refused:
         period_of(choice, ShiftHistory(THREE_SHIFTS), datetime.now(UTC))
     assert refused.value.code == code

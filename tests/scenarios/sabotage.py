@@ -1,9 +1,8 @@
 """Stations with one guard removed. Each runs in the line's own process, before the line is built."""
 
-from station.core.clock import now_ms
-from station.core.exchange import State
-from station.core.judgement import Verdict
 from station.devices.basler.driver import BaslerCamera
+from station.domain.plc_interface import State
+from station.domain.result import Verdict
 from station.line.flight import Flight
 from station.line.lamp import Lamp
 from station.line.recorder import Recorder
@@ -11,6 +10,7 @@ from station.line.repeated_frames import FrameHistory
 from station.line.sequencer import Sequencer
 from station.prove.rig import run_rig
 from station.store import database
+from station.system.clock import now_ms
 
 
 def takes_failed_buffers(*arguments):

@@ -9,12 +9,12 @@ import pytest
 
 from station.app.assembly import devices_of, run_line
 from station.app.checkup import check_station
-from station.core.camera_config import CameraConfig
-from station.core.config import Site
-from station.core.exchange import Command, Outcome, PlcBlock
-from station.core.judgement import Verdict
-from station.core.reasons import Reason
+from station.config.cameras import CameraConfig
+from station.config.station_file import StationContext
 from station.devices.basler.driver import BaslerCamera
+from station.domain.plc_interface import Command, Outcome, PlcBlock
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
 from station.line.part import Part
 from station.line.shooter import Outlets, Shooter
 from station.sim.cameras.camera import SimulatedCamera
@@ -22,7 +22,7 @@ from station.sim.cameras.noise import with_noise
 from station.sim.demo import free_port
 from station.sim.lights import simulated_lights
 from tests.kit import eventually, json_lines, plate, station, view_of, write_recipe
-from tests.line.bench import product_of
+from tests.line.bench import loaded_recipe_of
 from tests.scenarios.running import Panel, write_station
 
 PATIENT = {"deadline_ms": 3000, "span_ms": 1100, "interval_ms": 2000}
@@ -31,14 +31,14 @@ GOOD, BAD = plate(), plate(256, 192, (40, 40, 10, 10, 0))
 
 @contextmanager
 def line_with(folder, cameras):
-    site, loop, stop = Site.load(folder), asyncio.new_event_loop(), asyncio.Event()
-    devices = devices_of(site)
-    devices = replace(devices, camera=lambda name: BaslerCamera(site.camera(name), cameras[name].connect))
-    thread = threading.Thread(target=loop.run_until_complete, args=[run_line(site, devices, stop, lambda: None)])
-    with simulated_lights(site.config) as lights:
+    context, loop, stop = StationContext.load(folder), asyncio.new_event_loop(), asyncio.Event()
+    devices = devices_of(context)
+    devices = replace(devices, camera=lambda name: BaslerCamera(context.camera(name), cameras[name].connect))
+    thread = threading.Thread(target=loop.run_until_complete, args=[run_line(context, devices, stop, lambda: None)])
+    with simulated_lights(context.config) as lights:
         thread.start()
         try:
-            with Panel(site.config.plc.port) as panel:
+            with Panel(context.config.plc.port) as panel:
                 panel.arm()
                 yield panel, lights
         finally:
@@ -153,12 +153,12 @@ def test_parts_queued_behind_a_lost_frame_do_not_hide_its_fault():
     reports, captures = [], []
     outlets = Outlets(lambda _, capture: captures.append(capture), print, lambda _, fault: reports.append(fault))
     camera = SimulatedCamera("ace_usb", "main", lambda _: GOOD, (256, 192))
-    config, product = CameraConfig(transport="emulator", serial="main"), product_of(deadline_ms=50)
+    config, loaded_recipe = CameraConfig(transport="emulator", serial="main"), loaded_recipe_of(deadline_ms=50)
     shooter = Shooter("main", lambda: BaslerCamera(config, camera.connect), [], outlets, wired=False)
-    shooter.prepare(product.recipe)
+    shooter.prepare(loaded_recipe.recipe)
     camera.lose_next_frame()
     for number in (1, 2):
-        shooter.expose(Part(number, PlcBlock(), product, 0))
+        shooter.expose(Part(number, PlcBlock(), loaded_recipe, 0))
     shooter.start()
     assert shooter.stop(10)
     assert [capture.fault.reason for capture in captures] == [Reason.FRAME_MISSING, Reason.CAMERA_LOST]

@@ -8,9 +8,9 @@ from itertools import count, takewhile
 
 import pytest
 
-from station.core.config import Inference, Site
-from station.core.product import load_product
-from station.core.reasons import Reason
+from station.config.station_file import Inference, StationContext
+from station.domain.reasons import Reason
+from station.recipe.loading import load_recipe
 from station.sim.demo import Demo
 from station.sim.pictures import Pictures
 from station.store.database import Store
@@ -27,14 +27,14 @@ def picture(number):
     return Pictures(str(number), {"top": plate(256, 192, *MARKS[number % 4], seed=number)})
 
 
-def rows(site):
-    return query(site.database, "SELECT * FROM parts ORDER BY id")
+def rows(context):
+    return query(context.database, "SELECT * FROM parts ORDER BY id")
 
 
 def test_a_backup_under_load_restores_to_the_same_records_and_verdicts(tmp_path):
     line, backup, spare = (tmp_path / name for name in ("line", "backup", "spare"))
     recipe = write_recipe(tmp_path / "old", deadline_ms=20_000, span_ms=20_000)
-    demo, seen, jobs = Demo(line, recipe, load_product(recipe), Inference(threads=1)), [], []
+    demo, seen, jobs = Demo(line, recipe, load_recipe(recipe), Inference(threads=1)), [], []
 
     def on_answer(answer):
         seen.append(answer)
@@ -43,26 +43,26 @@ def test_a_backup_under_load_restores_to_the_same_records_and_verdicts(tmp_path)
 
     parts = takewhile(lambda _: not (jobs and jobs[0].done()), map(picture, count()))
     asyncio.run(demo.run(parts, 0.02, on_answer))
-    ((made,), original) = json_lines(jobs[0].result()), rows(demo.site)
+    ((made,), original) = json_lines(jobs[0].result()), rows(demo.context)
     shutil.rmtree(line), shutil.rmtree(tmp_path / "old")
 
     json_lines(station("restore", backup, spare, "--json"))
 
     last = made["last_record"]
     assert 20 <= last < len(original) == len(seen) and not any(answer.is_fault for answer in seen)
-    demo.site = Site.load(spare)
-    assert rows(demo.site) == original[:last] and not any(row["plc_refusal"] for row in original)
+    demo.context = StationContext.load(spare)
+    assert rows(demo.context) == original[:last] and not any(row["plc_refusal"] for row in original)
     (replay,) = json_lines(station("replay", spare, "--json"))
     assert (replay["parts"], replay["changed"]) == (last, 0) and 10 <= replay["replayed"] < made["frames"] <= last
 
-    with closing(Store(demo.site.database)) as store:
+    with closing(Store(demo.context.database)) as store:
         assert store.recall().stop == Reason.RECIPE_DIFFERS
         store.write([replace(store.recall(), stop=0, restored="")])
         store.end_session()
     again = []
     asyncio.run(demo.run(map(picture, range(20)), 0, again.append))
     assert [answer.verdict for answer in again] == [answer.verdict for answer in seen[:20]]
-    judged = [[[row[name] for name in JUDGED] for row in some] for some in (rows(demo.site)[last:], original[:20])]
+    judged = [[[row[name] for name in JUDGED] for row in some] for some in (rows(demo.context)[last:], original[:20])]
     assert judged[0] == judged[1] and {row[0] for row in judged[0]} == {"accept", "reject", "rework"}
-    (gap,) = query(demo.site.database, "SELECT cause FROM gaps")
+    (gap,) = query(demo.context.database, "SELECT cause FROM gaps")
     assert f"parts after record {last} are missing" in gap["cause"]

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from station.cli.demo import prepared
-from station.core.images import write_image
 from station.store.reading import query
+from station.system.image_files import write_image
 from tests.kit import json_lines, plate, station, write_recipe
 
 ROOT = Path(__file__).parents[2]

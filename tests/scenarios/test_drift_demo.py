@@ -2,11 +2,11 @@ import asyncio
 import re
 import threading
 
-from station.core.config import Inference
-from station.core.exchange import Notice, State
-from station.core.library import SHIPPED
-from station.core.product import load_product
+from station.config.station_file import Inference
+from station.domain.plc_interface import Notice, State
 from station.operations import line
+from station.recipe.library import SHIPPED
+from station.recipe.loading import load_recipe
 from station.sim.pictures import rendered
 from station.sim.samples import Samples
 from station.sim.showcase import DEMO, Audience, Showcase
@@ -18,13 +18,13 @@ def test_a_fading_lamp_is_warned_of_before_any_wrong_verdict_and_stops_the_line_
         re.sub(r"(?m)^(deadline_ms|span_ms): \d+", r"\1: 5000", (SHIPPED / "recipes" / file.name).read_text())
     )
     samples, answers, stops = Samples.of(file), [], []
-    demo = Showcase(tmp_path / "demo", load_product(file), rendered(samples), samples, Inference(threads=1))
+    demo = Showcase(tmp_path / "demo", load_recipe(file), rendered(samples), samples, Inference(threads=1))
     demo.wear_out("lamp", samples)
 
     def reset_a_stop(status):
         if status.state == State.STOPPED:
             stops.append((len(answers), status.fault_detail))
-            threading.Thread(target=line.reset, args=(demo.site, DEMO)).start()
+            threading.Thread(target=line.reset, args=(demo.context, DEMO)).start()
 
     def take(answer):
         if not answer.master:

@@ -4,13 +4,13 @@ import re
 
 import pytest
 
-from station.core.library import SHIPPED, Library
-from station.core.product import load_product
+from station.recipe.library import SHIPPED, RecipeLibrary
+from station.recipe.loading import load_recipe
 from station.sim.samples import Samples
 from tests.kit import json_lines, station, write_recipe
 
 pytestmark = pytest.mark.patient
-RECIPES = Library(SHIPPED, SHIPPED).recipes()
+RECIPES = RecipeLibrary(SHIPPED, SHIPPED).recipes()
 
 
 @pytest.mark.parametrize("recipe", RECIPES, ids=lambda path: path.stem)
@@ -19,7 +19,7 @@ def test_a_copy_of_a_shipped_recipe_sorts_its_rendered_parts_in_the_demo(recipe,
     copy = tmp_path / "mine.yaml"
     copy.write_text(re.sub(r"(?m)^(deadline_ms|span_ms): \d+", r"\1: 5000", recipe.read_text()))
     defects = Samples.of(copy).renderer.defects
-    rules = load_product(recipe).recipe.views[0].regions[0].rules
+    rules = load_recipe(recipe).recipe.views[0].regions[0].rules
     deserves = {"good": {"accept"}} | {kind: {r.verdict for r in rules if r.kind == kind} for kind in defects}
 
     (summary,) = json_lines(station("demo", "--recipe", copy, "--parts", 2 * len(defects), "--json"))
@@ -32,7 +32,7 @@ def test_a_copy_of_a_shipped_recipe_sorts_its_rendered_parts_in_the_demo(recipe,
 
 def test_the_shipped_models_are_examples_whose_cards_own_up_and_which_total_under_25_mb():
     assert sum(file.stat().st_size for file in (SHIPPED / "models").rglob("*") if file.is_file()) < 25e6
-    for files in (files for recipe in RECIPES for files in load_product(recipe).models.values()):
+    for files in (files for recipe in RECIPES for files in load_recipe(recipe).models.values()):
         assert files.manifest.example
         assert ("only rendered parts" in (files.onnx.parent / "card.md").read_text()) == files.manifest.rendered_only
 

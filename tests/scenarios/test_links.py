@@ -2,8 +2,8 @@ from contextlib import nullcontext
 
 import pytest
 
-from station.core.exchange import PlcBlock
-from station.core.judgement import Verdict
+from station.domain.plc_interface import PlcBlock
+from station.domain.result import Verdict
 from station.store.reading import query
 from tests.devices.modbus_peers import LibmodbusPlc, Mbpoll, build_plc, cable, config_of
 from tests.kit import eventually

@@ -10,13 +10,13 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
 
-from station.core.config import Site
-from station.core.errors import InputError
-from station.core.images import write_image
-from station.core.judgement import Verdict
+from station.config.station_file import StationContext
+from station.domain.errors import InputError
+from station.domain.result import Verdict
 from station.sim.demo import free_port
 from station.sim.demo_plant import Membership
 from station.store.reading import query
+from station.system.image_files import write_image
 from tests.kit import eventually, plate, write_recipe
 from tests.plant.broker import Broker, part_ids, subscribed
 from tests.scenarios.running import Panel, running, write_station
@@ -43,7 +43,7 @@ def stored(folder):
     statement = (
         "SELECT stamp || '-' || number AS key FROM parts JOIN sessions ON sessions.id = session ORDER BY parts.id"
     )
-    return [row["key"] for row in query(Site.load(folder).database, statement)]
+    return [row["key"] for row in query(StationContext.load(folder).database, statement)]
 
 
 def test_three_demos_lose_nothing_to_a_broker_restart_and_a_kill(program, tmp_path):

@@ -8,14 +8,14 @@ import pytest
 from typer.testing import CliRunner
 
 from station.cli.main import app
-from station.core.config import Site
-from station.core.errors import CheckFailed
-from station.core.exchange import State
-from station.core.images import read_frame
-from station.core.judgement import Verdict
-from station.dataset.captured import blank_recipe
+from station.config.station_file import StationContext
+from station.datasets.captured import blank_recipe
+from station.domain.errors import CheckFailed
+from station.domain.plc_interface import State
+from station.domain.result import Verdict
 from station.operations import editing, line
-from station.teach.draft import Draft
+from station.system.image_files import read_frame
+from station.training.draft import Draft
 from tests.kit import eventually, plate, write_recipe
 from tests.operations.test_editing import draft_of
 from tests.scenarios.running import Panel, running, write_station
@@ -28,7 +28,7 @@ MASTERS = {"parts": [{"name": "sound", "verdict": "accept"}, {"name": "pitted", 
 def test_a_product_is_edited_captured_and_checked_from_the_command_line(tmp_path):
     port = write_station(tmp_path)
     write_recipe(tmp_path, "lid", number=8, deadline_ms=3000, span_ms=2000, masters=MASTERS)
-    site = Site.load(tmp_path)
+    context = StationContext.load(tmp_path)
 
     def command(*words):
         done = CliRunner().invoke(app, [*words, str(tmp_path), "--json"])
@@ -45,9 +45,9 @@ def test_a_product_is_edited_captured_and_checked_from_the_command_line(tmp_path
 
     with ThreadPoolExecutor(1) as pool, running(tmp_path), Panel(port) as panel:
         panel.arm()
-        editing.save(site, ENGINEER, draft := draft_of(site, threshold=0.6))
+        editing.save(context, ENGINEER, draft := draft_of(context, threshold=0.6))
         assert plate_entry().items() >= {"active": True, "changed": True, "released": False}.items()
-        assert line.status(site).recipe.version == draft.before.version
+        assert line.status(context).recipe.version == draft.before.version
         assert command("recipe", "use", "plate")[0]["version"] == draft.after.version
         assert not plate_entry()["changed"]
         assert panel.part(41).verdict == Verdict.ACCEPT
@@ -57,7 +57,7 @@ def test_a_product_is_edited_captured_and_checked_from_the_command_line(tmp_path
         assert np.array_equal(read_frame(tmp_path / "captures/端盖/unsorted/000002-top.png"), plate())
         view = Draft.starting_from(None, None, blank_recipe(tmp_path / "captures/端盖/good")).view
         assert (view.exposure_us, view.regions[0].model, view.regions[0].rules) == (250, "new", ())
-        line.reset(site, ENGINEER)
+        line.reset(context, ENGINEER)
 
         command("recipe", "use", "lid")
         verdicts, report, error = fed_during(State.CHECKING_MASTERS, "masters", "check")

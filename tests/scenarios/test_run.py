@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from station.core.exchange import Command, Outcome
-from station.core.judgement import Verdict
-from station.core.product import load_product
-from station.core.reasons import Reason
+from station.domain.plc_interface import Command, Outcome
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
+from station.recipe.loading import load_recipe
 from station.sim.demo import free_port
 from station.store.reading import query
 from tests.kit import eventually, station, write_recipe
@@ -45,9 +45,9 @@ def test_mbpoll_alone_arms_triggers_and_reads_as_the_docs_show(tmp_path, program
         eventually(lambda: mbpoll(result)[120] == 1)
         assert mbpoll(result) == {"ok": True, 120: 1, 121: Verdict.ACCEPT, 122: 0, 123: 4711, 124: 0, 125: 2}
     (row,) = query(tmp_path / "data/records.sqlite", "SELECT * FROM parts")
-    product = load_product(tmp_path / "recipes/valve-spool.yaml")
-    assert (row["part_id"], row["offered"], row["recipe_version"]) == (4711, "accept", product.version)
-    assert json.loads(row["model_versions"]) == product.model_versions
+    loaded_recipe = load_recipe(tmp_path / "recipes/valve-spool.yaml")
+    assert (row["part_id"], row["offered"], row["recipe_version"]) == (4711, "accept", loaded_recipe.version)
+    assert json.loads(row["model_versions"]) == loaded_recipe.model_versions
     assert json.loads(row["calibration_versions"]).keys() == {"spool-camera"}
     assert json.loads(row["timings"])["network"] > 0
     assert not query(tmp_path / "data/records.sqlite", "SELECT * FROM sessions WHERE stopped IS NULL")

@@ -8,8 +8,8 @@ import subprocess
 import sys
 from contextlib import ExitStack
 
-from station.core.config import Site
-from station.core.reasons import Reason
+from station.config.station_file import StationContext
+from station.domain.reasons import Reason
 from station.sim.demo import free_port
 from tests.kit import eventually
 from tests.scenarios.running import Panel, write_station
@@ -18,7 +18,7 @@ from tests.scenarios.running import Panel, write_station
 def test_a_station_without_its_camera_and_with_a_blocked_stderr_answers_feeds_the_watchdog_and_logs(tmp_path):
     absent = {"main": {"transport": "emulator", "serial": "0815-0099"}}
     port = write_station(tmp_path, cameras=absent, web={"port": free_port()})
-    logs = Site.load(tmp_path).database.with_name("logs")
+    logs = StationContext.load(tmp_path).database.with_name("logs")
 
     def entries():
         return [json.loads(line) for file in logs.iterdir() for line in file.read_bytes().split(b"\n")[:-1]]

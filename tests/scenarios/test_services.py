@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
-from station.core.config import Site
-from station.core.judgement import Verdict
+from station.config.station_file import StationContext
+from station.domain.result import Verdict
 from station.operations import line
 from station.sim.demo import free_port
 from tests.kit import eventually, write_recipe
@@ -47,14 +47,14 @@ def test_neither_a_busy_port_nor_the_pages_death_stops_the_line_and_the_page_com
 
 def test_no_edit_reaches_the_line_through_the_death_of_either_process(tmp_path):
     write_station(tmp_path)
-    site = Site.load(tmp_path)
+    context = StationContext.load(tmp_path)
 
     def version():
-        return eventually(lambda: line.status(site), 60).recipe.version
+        return eventually(lambda: line.status(context), 60).recipe.version
 
     with running(tmp_path) as process:
         first = version()
-        line.reload(site, line.command_line_actor())  # its answer waits for the start to be complete
+        line.reload(context, line.command_line_actor())  # its answer waits for the start to be complete
         station_file, written = tmp_path / "station.yaml", (tmp_path / "station.yaml").read_text()
         station_file.write_text("half edited")
         write_recipe(tmp_path, description="edited")

@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 import pytest
 
-from station.core.config import Site
+from station.config.station_file import StationContext
 from station.operations import line
 from station.sim.demo import free_port
 from station.store.releases import last_release
@@ -109,7 +109,7 @@ def test_the_tutorial_leads_from_an_empty_folder_to_a_released_spare(tmp_path, b
                 folder = (folder / step.removeprefix("cd ")).resolve()
             elif step == "station run":
                 second_terminal.enter_context(running(folder))
-                eventually(partial(line.status, Site.load(folder)), PATIENCE_S)
+                eventually(partial(line.status, StationContext.load(folder)), PATIENCE_S)
             elif step == "Ctrl-C":
                 second_terminal.close()
             else:
@@ -118,5 +118,5 @@ def test_the_tutorial_leads_from_an_empty_folder_to_a_released_spare(tmp_path, b
                 swap_in_the_toy_model(folder / "models" / "ball-screw")
 
     assert folder.name == "spare"
-    assert last_release(Site.load(folder), "ball-screw").limits
+    assert last_release(StationContext.load(folder), "ball-screw").limits
     assert (folder / "calibration/main.yaml").read_bytes() == (tmp_path / "line1/calibration/main.yaml").read_bytes()

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from station.core.exchange import CLOCK_RANGE, RESULTS_SHOWN, Result, StationBlock
-from station.core.judgement import Verdict
+from station.domain.plc_interface import CLOCK_RANGE, RESULTS_SHOWN, Result, StationBlock
+from station.domain.result import Verdict
 from station.sim.plc import Plc
 
 W, TRAVEL, RECIPE, STEP = 40, 200, 7, 10

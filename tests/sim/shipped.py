@@ -2,20 +2,20 @@
 
 from functools import cache
 
-from station.core.config import Inference
-from station.core.product import find_recipe, load_product
-from station.core.stopwatch import Stopwatch
-from station.vision.pipeline import Pipeline
+from station.config.station_file import Inference
+from station.inspection.pipeline import Pipeline
+from station.recipe.loading import find_recipe, load_recipe
+from station.system.stopwatch import Stopwatch
 
 
 @cache
 def pipeline_of(recipe):
-    return Pipeline(load_product(find_recipe(recipe)), Inference(threads=1))
+    return Pipeline(load_recipe(find_recipe(recipe)), Inference(threads=1))
 
 
 def judge_frames(recipe, frames):
     pipeline = pipeline_of(recipe)
-    views = (view.name for view in pipeline.product.recipe.views)
+    views = (view.name for view in pipeline.loaded_recipe.recipe.views)
     return pipeline.inspect(dict(zip(views, frames, strict=True)), Stopwatch())
 
 

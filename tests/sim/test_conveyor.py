@@ -3,16 +3,16 @@ import json
 
 import pytest
 
-from station.core.clock import now_ms
-from station.core.config import Inference
-from station.core.errors import InputError
-from station.core.images import write_image
-from station.core.judgement import Verdict
-from station.core.product import load_product
+from station.config.station_file import Inference
+from station.domain.errors import InputError
+from station.domain.result import Verdict
+from station.recipe.loading import load_recipe
 from station.sim.controller import Answer, Controller
 from station.sim.demo import Demo
 from station.sim.pictures import Pictures, photographs
 from station.store.reading import query
+from station.system.clock import now_ms
+from station.system.image_files import write_image
 from tests.kit import plate, view_of, write_recipe
 
 pytestmark = pytest.mark.realtime
@@ -33,9 +33,9 @@ def marked(part, **changes):
 
 def run_demo(folder, parts, **recipe):
     path = write_recipe(folder, views=VIEWS, **recipe)
-    demo, answers = Demo(folder / "demo", path, load_product(path), Inference(threads=1)), []
+    demo, answers = Demo(folder / "demo", path, load_recipe(path), Inference(threads=1)), []
     asyncio.run(demo.run(iter(parts), 0, answers.append))
-    rows = query(demo.site.database, "SELECT part_id, defects FROM parts WHERE NOT fault")
+    rows = query(demo.context.database, "SELECT part_id, defects FROM parts WHERE NOT fault")
     return answers, {row["part_id"]: {d["view"]: d["box"] for d in json.loads(row["defects"])} for row in rows}
 
 
@@ -82,4 +82,4 @@ def test_files_that_end_in_the_names_of_views_are_one_part_and_any_other_is_a_pa
 def test_a_scan_that_a_signal_ends_is_refused_by_name(tmp_path):
     path = write_recipe(tmp_path, view={"line_scan": {"lines": 192, "ends": "signal"}})
     with pytest.raises(InputError, match="no trigger wire"):
-        Demo(tmp_path / "demo", path, load_product(path), Inference())
+        Demo(tmp_path / "demo", path, load_recipe(path), Inference())

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 import pytest
 
-from station.core.judgement import Verdict
-from station.core.stopwatch import Stopwatch
+from station.domain.result import Verdict
 from station.sim.parts.cylinder import DEFECTS, MM_PER_PIXEL, Flaw, render_cylinder
+from station.system.stopwatch import Stopwatch
 from tests.sim.shipped import judge_shots, pipeline_of
 
 RECIPE = "brake-cylinder"
@@ -15,7 +15,7 @@ MID_OVERLAP = 7
 
 
 def region():
-    return pipeline_of(RECIPE).product.recipe.views[0].regions[0]
+    return pipeline_of(RECIPE).loaded_recipe.recipe.views[0].regions[0]
 
 
 def limit_of(kind):
@@ -43,17 +43,17 @@ def test_measured_millimetres_lie_between_the_flaws_length_and_its_boxs_diagonal
 @pytest.mark.parametrize("kind", DEFECTS)
 def test_flaws_under_the_limit_are_seen_and_tolerated(kind):
     flaws = [Flaw(kind, 0.5 * limit_of(kind), 60 * n + MID_SHOT) for n in range(6)]
-    judgement = judge_shots(RECIPE, render_cylinder(4, flaws))
-    assert judgement.verdict == Verdict.ACCEPT
-    assert len({defect.view for defect in judgement.defects}) == 6
+    result = judge_shots(RECIPE, render_cylinder(4, flaws))
+    assert result.verdict == Verdict.ACCEPT
+    assert len({defect.view for defect in result.defects}) == 6
 
 
 @pytest.mark.parametrize("kind", DEFECTS)
 @pytest.mark.parametrize(("degrees", "offset"), [(MID_SHOT, -1), (120, 0), (2 * MID_OVERLAP, 1)])
 def test_a_flaw_over_the_limit_rejects_also_against_an_edge_or_across_a_shots_side(kind, degrees, offset):
     shots = render_cylinder(degrees, [Flaw(kind, 1.25 * limit_of(kind), degrees, offset)])
-    judgement = judge_shots(RECIPE, shots)
-    assert judgement.verdict == Verdict.REJECT and judgement.detail.startswith(kind)
+    result = judge_shots(RECIPE, shots)
+    assert result.verdict == Verdict.REJECT and result.detail.startswith(kind)
 
 
 def test_the_last_shot_overlaps_the_first():

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 import pytest
 
-from station.core.judgement import Verdict
-from station.core.reasons import Reason
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
 from station.sim.parts import casting, cylinder
 from station.sim.parts.catalogue import RENDERERS
 from tests.sim.shipped import judge_frames, judge_shots, pipeline_of
@@ -33,7 +33,7 @@ def test_the_seed_fixes_the_picture(recipe):
 
 @pytest.mark.parametrize(("recipe", "module"), [("casting", casting), ("brake-cylinder", cylinder)])
 def test_the_calibration_is_the_renderers(recipe, module):
-    (calibration,) = pipeline_of(recipe).product.calibrations.values()
+    (calibration,) = pipeline_of(recipe).loaded_recipe.calibrations.values()
     assert (calibration.width, calibration.height) == module.FRAME_SIZE
     assert calibration.mm_per_pixel == (module.MM_PER_PIXEL, module.MM_PER_PIXEL)
 
@@ -59,10 +59,10 @@ def test_good_parts_are_accepted(recipe):
 @pytest.mark.parametrize(("recipe", "defect"), DEFECTS)
 def test_a_defect_is_named_and_gets_its_verdict(recipe, defect):
     for seed in range(2):
-        judgement = judge_shots(recipe, RENDERERS[recipe].render(seed, defect))
-        assert judgement.verdict == (Verdict.REWORK if defect in REWORKED else Verdict.REJECT)
-        assert judgement.reason == Reason.DEFECT
-        assert NAMES.get(defect, {defect}) & {found.kind for found in judgement.defects}
+        result = judge_shots(recipe, RENDERERS[recipe].render(seed, defect))
+        assert result.verdict == (Verdict.REWORK if defect in REWORKED else Verdict.REJECT)
+        assert result.reason == Reason.DEFECT
+        assert NAMES.get(defect, {defect}) & {found.kind for found in result.defects}
 
 
 @pytest.mark.parametrize("scrap", ["hole", "scratch"])
@@ -96,5 +96,5 @@ SPOILERS = {
 @pytest.mark.parametrize("recipe", ["brake-cylinder", "casting"])
 def test_one_picture_that_cannot_be_judged_is_a_fault(recipe, spoiler):
     *others, last = (shot.frame for shot in good(recipe))
-    judgement = judge_frames(recipe, [*others, SPOILERS[spoiler](last)])
-    assert judgement.verdict == Verdict.REJECT and Reason.DARK <= judgement.reason <= Reason.EXTRA_PART
+    result = judge_frames(recipe, [*others, SPOILERS[spoiler](last)])
+    assert result.verdict == Verdict.REJECT and Reason.DARK <= result.reason <= Reason.EXTRA_PART

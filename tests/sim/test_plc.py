@@ -2,8 +2,8 @@
 
 import pytest
 
-from station.core.exchange import CLOCK_RANGE, Command, Outcome
-from station.core.judgement import Verdict
+from station.domain.plc_interface import CLOCK_RANGE, Command, Outcome
+from station.domain.result import Verdict
 from station.sim.plc import QUEUE_SIZE, Refusal
 from tests.plc.twins import Twins
 from tests.sim.belt import STATION_AHEAD, STEP, TRAVEL, Belt, W

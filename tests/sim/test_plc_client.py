@@ -3,9 +3,9 @@ import struct
 
 import pytest
 
-from station.core.exchange import PlcBlock
-from station.core.link_config import TcpServer
+from station.config.plc_link import TcpServer
 from station.devices.registers import STATION_SIZE
+from station.domain.plc_interface import PlcBlock
 from station.sim.plc_client import PlcClient
 
 

@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from station.core.errors import InputError
-from station.core.images import write_image
-from station.core.product import find_recipe
-from station.dataset.parts import assign_parts
-from station.dataset.reading import read_labelled
+from station.datasets.parts import assign_parts
+from station.datasets.reading import read_labelled
+from station.domain.errors import InputError
+from station.recipe.loading import find_recipe
 from station.sim.parts.renderer import Renderer, Shot
 from station.sim.parts.spool import SPOOL
 from station.sim.samples import Samples
+from station.system.image_files import write_image
 from tests.kit import plate, view_of, write_recipe
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from station.core.control import MasterResult, MasterStatus
+from station.domain.status import MasterResult, MasterStatus
 from station.sim.showcase import needs_a_person
 
 

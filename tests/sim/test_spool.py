@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from station.core.arrays import Array
+from station.domain.arrays import Array
 from station.sim.parts.spool import DEFECTS, FRAME_SIZE, render_spool
 
 

@@ -4,17 +4,17 @@ import cv2
 import numpy as np
 import pytest
 
-from station.core.config import Inference
-from station.core.product import find_recipe, load_product
-from station.core.stopwatch import Stopwatch
+from station.config.station_file import Inference
+from station.inspection.pipeline import Pipeline
+from station.recipe.loading import find_recipe, load_recipe
 from station.sim.parts.spool import DIAMETER, MM_PER_PIXEL
 from station.sim.parts.spool_scan import LINES, LINES_PER_TURN, render_scan
-from station.vision.pipeline import Pipeline
+from station.system.stopwatch import Stopwatch
 
 
 @pytest.fixture(scope="module")
 def pipeline():
-    return Pipeline(load_product(find_recipe("spool-scan")), Inference(threads=1))
+    return Pipeline(load_recipe(find_recipe("spool-scan")), Inference(threads=1))
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +27,7 @@ def judge(pipeline, frame):
 
 
 def test_the_surface_comes_round_again_after_the_turn_that_the_calibration_gives(pipeline, good):
-    (calibration,) = pipeline.product.calibrations.values()
+    (calibration,) = pipeline.loaded_recipe.calibrations.values()
     across, along = calibration.mm_per_pixel
     turn = round(math.pi * DIAMETER * across / along)
     rows = good.astype(float)
@@ -64,5 +64,5 @@ SPOILERS = {
 
 @pytest.mark.parametrize("spoiler", SPOILERS)
 def test_a_scan_that_cannot_be_judged_is_a_fault(pipeline, good, spoiler):
-    judgement = judge(pipeline, SPOILERS[spoiler](good))
-    assert judgement.reason.slug in ("dark", "no_part", "blurred", "empty", "torn")
+    result = judge(pipeline, SPOILERS[spoiler](good))
+    assert result.reason.slug in ("dark", "no_part", "blurred", "empty", "torn")

@@ -5,10 +5,11 @@ from contextlib import closing
 from dataclasses import replace
 
 from station.app import checkup
-from station.core.judgement import Verdict
-from station.core.product import load_product
-from station.dataset.pictures import digest_of
+from station.datasets.pictures import digest_of
+from station.domain.result import Verdict
 from station.operations import line, marking
+from station.recipe.library import RecipeLibrary
+from station.recipe.loading import load_recipe
 from station.store import known_bad, releases
 from station.store.database import Store
 from station.store.evidence import usage
@@ -16,7 +17,7 @@ from station.store.expected import expect_last_record
 from station.store.ledger import audit_within, ledger
 from station.store.marks import Mark
 from tests.kit import eventually
-from tests.line.running import BAD, GOOD, OPERATOR, running, write_site
+from tests.line.running import BAD, GOOD, OPERATOR, running, write_station
 from tests.store.made import PITTED, record
 
 PAGE = 4096
@@ -55,29 +56,29 @@ def page_with(file, text):
 
 def used_station(folder):
     """It has run, and has 303 records, a release, a mark, a known bad part, and 200 more audit entries."""
-    site = write_site(folder)
-    product = load_product(site.library.recipe("plate"))
-    releases.add_release(site, OPERATOR, product, [], "", {})
-    with running(site) as rig:
+    context = write_station(folder)
+    loaded_recipe = load_recipe(RecipeLibrary.of(context).recipe("plate"))
+    releases.add_release(context, OPERATOR, loaded_recipe, [], "", {})
+    with running(context) as rig:
         for scene in (GOOD, BAD, BAD):
             rig.part(scene)
-        line.reset(site, OPERATOR)
-        eventually(lambda: usage(site).kept == usage(site).compressed == 3)
-    marking.mark_wrong(site, OPERATOR, 2, Mark(Verdict.ACCEPT))
-    known_bad.keep_image(site, digest := digest_of(BAD), BAD)
+        line.reset(context, OPERATOR)
+        eventually(lambda: usage(context).kept == usage(context).compressed == 3)
+    marking.mark_wrong(context, OPERATOR, 2, Mark(Verdict.ACCEPT))
+    known_bad.keep_image(context, digest := digest_of(BAD), BAD)
     part = known_bad.KnownBadPart("pit", None, {"top": digest}, {}, simulated=True, stopped=True)
-    known_bad.add_known_bad_parts(site, "plate", [part])
-    with ledger(site, write=True) as connection:
+    known_bad.add_known_bad_parts(context, "plate", [part])
+    with ledger(context, write=True) as connection:
         for number in range(200):
             audit_within(connection, OPERATOR, "login", f"entry-{number}")
-    with closing(Store(site.database)) as store:
-        store.write([record(n, product=product, serial=f"serial-{n}") for n in range(4, 303)])
-        store.write([record(303, replace(PITTED, detail="long " * 3000), product=product)])
+    with closing(Store(context.database)) as store:
+        store.write([record(n, loaded_recipe=loaded_recipe, serial=f"serial-{n}") for n in range(4, 303)])
+        store.write([record(303, replace(PITTED, detail="long " * 3000), loaded_recipe=loaded_recipe)])
         store.end_session()
-    expect_last_record(site, 303)
-    return site
+    expect_last_record(context, 303)
+    return context
 
 
-def data_checks(site):
+def data_checks(context):
     """The problems and warnings that `station check` has about the stored files."""
-    return [text for check in checkup.check_data(site) for text in (*check.problems, *check.warnings)]
+    return [text for check in checkup.check_data(context) for text in (*check.problems, *check.warnings)]

@@ -3,28 +3,30 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from station.core.clock import now_ms
-from station.core.config import Site, StationConfig
-from station.core.judgement import Defect, Judgement, Verdict
-from station.core.reasons import Reason
-from station.core.records import PartRecord
+from station.config.station_file import StationConfig, StationContext
+from station.domain.reasons import Reason
+from station.domain.result import Defect, InspectionResult, Verdict
 from station.line.recorder import Recorder
 from station.line.retention import Retention
 from station.store.database import Store
+from station.store.entries import PartRecord
 from station.store.reading import query
 from station.store.timeline import NOTED_EVERY_S
-from tests.line.bench import GOOD, product_of
+from station.system.clock import now_ms
+from tests.line.bench import GOOD, loaded_recipe_of
 
 DAY = 86_400
 NOON = datetime(2025, 3, 31, 12, tzinfo=UTC).timestamp()
-PRODUCT = product_of()
-PITTED = Judgement(Verdict.REJECT, Reason.DEFECT, "pit scores 0.9", 0.9, (Defect("pit", 0.9, (1, 2, 3, 4), 12, 4),))
+PRODUCT = loaded_recipe_of()
+PITTED = InspectionResult(
+    Verdict.REJECT, Reason.DEFECT, "pit scores 0.9", 0.9, (Defect("pit", 0.9, (1, 2, 3, 4), 12, 4),)
+)
 
 
-def site_at(folder, **sections):
+def station_at(folder, **sections):
     cameras = {"main": {"transport": "emulator", "serial": "0815-0000"}}
     settings = {"recipe": "plate", "cameras": cameras, "evidence": {"min_free_mb": 100}} | sections
-    return Site(folder, StationConfig.model_validate(settings))
+    return StationContext(folder, StationConfig.model_validate(settings))
 
 
 def record(number, judged=GOOD, **changes):
@@ -35,14 +37,14 @@ def record(number, judged=GOOD, **changes):
 class Session:
     """One start of the line, whose threads' work is done by the caller."""
 
-    def __init__(self, site, now=NOON):
-        self.site, self.now, self.number = site, now, 0
+    def __init__(self, context, now=NOON):
+        self.context, self.now, self.number = context, now, 0
         self.clock_error = 0
-        self.store = Store(site.database, time_of_day=self.time_of_day, monotonic=lambda: self.now)
+        self.store = Store(context.database, time_of_day=self.time_of_day, monotonic=lambda: self.now)
         self.store.write([])
         self.recorder = recorder = Recorder(self.store, lambda number: None, lambda fault: None)
         recorder.submit = lambda job: job()
-        self.retention = Retention(site, self.store, recorder, self.time_of_day)
+        self.retention = Retention(context, self.store, recorder, self.time_of_day)
 
     def time_of_day(self):
         """`now` is the true time. Moving it lets time pass while the line runs."""
@@ -70,4 +72,4 @@ class Session:
 
     @property
     def ids(self):
-        return [row["id"] for row in query(self.site.database, "SELECT id FROM parts ORDER BY id")]
+        return [row["id"] for row in query(self.context.database, "SELECT id FROM parts ORDER BY id")]

@@ -14,31 +14,32 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sqlite_utils import Migrations
 
-from station.core.appearance import released_file
-from station.core.config import Site, StationConfig
-from station.core.errors import CheckFailed, InputError
-from station.core.product import load_product
-from station.core.reasons import Reason
-from station.core.records import Memory
-from station.core.yamlfile import write_yaml
-from station.line.recipes import read_product, standing_of, starting_file
+from station.config.station_file import StationConfig, StationContext
+from station.config.yaml_file import write_yaml
+from station.domain.errors import CheckFailed, InputError
+from station.domain.reasons import Reason
+from station.line.recipes import read_recipe, standing_of, starting_file
 from station.operations import audit
 from station.operations import restore as restoring
 from station.operations.backup import back_up
 from station.operations.restore import restore, verify
+from station.recipe.appearance_files import released_file
+from station.recipe.library import RecipeLibrary
+from station.recipe.loading import load_recipe
 from station.store import releases, schema
 from station.store.backup import contents, drafts, frames, snapshots, sources, writing
 from station.store.database import Store
+from station.store.entries import Memory
 from station.store.evidence import evidence_of, usage
-from station.store.files import write_whole
 from station.store.kept import frames_of
 from station.store.ledger import audit as write_audit
 from station.store.presence import present
 from station.store.reading import query
 from station.store.runs import note_run
+from station.system.atomic_write import write_whole
 from tests.kit import write_model, write_recipe
 from tests.quality.releasing import lenient_check
-from tests.store.kept import BURR, ENGINEER, PIT, Inspection, site_in
+from tests.store.kept import BURR, ENGINEER, PIT, Inspection, station_in
 
 QUIET = SimpleNamespace(begin=lambda *_: None, advance=lambda *_: None, tell=lambda _: None)
 CALIBRATION = {"serial": "111", "width": 256, "height": 192, "mm_per_pixel": [0.1, 0.1]}
@@ -46,24 +47,24 @@ CALIBRATION = {"serial": "111", "width": 256, "height": 192, "mm_per_pixel": [0.
 
 @pytest.fixture
 def line(tmp_path):
-    inspection = Inspection(site_in(tmp_path / "line"))
+    inspection = Inspection(station_in(tmp_path / "line"))
     inspection.parts = [inspection.run(*marks) for marks in ((), (PIT,), (BURR,))]
     return inspection
 
 
 @pytest.fixture
 def backup(line, tmp_path):
-    return back_up(line.site.folder, ENGINEER, tmp_path / "backup", QUIET)[0]
+    return back_up(line.context.folder, ENGINEER, tmp_path / "backup", QUIET)[0]
 
 
 def spare_of(folder, **options):
     made, _ = back_up(folder, ENGINEER, folder.with_name("backup"), QUIET, **options)
     restore(made, ENGINEER, folder.with_name("spare"), QUIET)
-    return Site.load(folder.with_name("spare"))
+    return StationContext.load(folder.with_name("spare"))
 
 
-def rows(site, table="parts"):
-    return query(site.database, f"SELECT * FROM {table}")
+def rows(context, table="parts"):
+    return query(context.database, f"SELECT * FROM {table}")
 
 
 def tree(folder):
@@ -91,31 +92,31 @@ def change(database, statement):
 
 
 def test_the_spare_has_the_state_and_says_what_is_missing(line, monkeypatch):
-    site = line.site
-    monkeypatch.chdir(site.folder.parent)
+    context = line.context
+    monkeypatch.chdir(context.folder.parent)
     memory = Memory(recipe="plate", version="ab", stop=int(Reason.DRIFT), masters_failures='{"plate": "missed"}')
-    note_run(line.site)
+    note_run(line.context)
     line.store.write([memory])
-    (site.folder / "captures/端盖/good").mkdir(parents=True)
+    (context.folder / "captures/端盖/good").mkdir(parents=True)
     for name in ("captures/端盖/1.png", "notes.txt", "data/channel.json", "data/running.lock", "data/opcua/server.pem"):
-        (site.folder / name).parent.mkdir(exist_ok=True)
-        (site.folder / name).write_text("content")
+        (context.folder / name).parent.mkdir(exist_ok=True)
+        (context.folder / name).write_text("content")
 
     spare = spare_of(Path("line"))
 
-    assert rows(spare) == rows(site) and len(rows(site)) == 3
-    assert all((frames_of(spare, part)["top"] == frames_of(site, part)["top"]).all() for part in line.parts)
+    assert rows(spare) == rows(context) and len(rows(context)) == 3
+    assert all((frames_of(spare, part)["top"] == frames_of(context, part)["top"]).all() for part in line.parts)
     for name in ("recipes", "models", "captures", "data/archive", "data/opcua"):
-        assert tree(spare.folder / name) == tree(site.folder / name) != {}
-    assert (spare.folder / "station.yaml").read_bytes() == (site.folder / "station.yaml").read_bytes()
+        assert tree(spare.folder / name) == tree(context.folder / name) != {}
+    assert (spare.folder / "station.yaml").read_bytes() == (context.folder / "station.yaml").read_bytes()
     assert not any((spare.folder / name).exists() for name in ("notes.txt", "data/channel.json", "data/running.lock"))
-    assert verify(site.folder.with_name("backup"), QUIET).left_out == ("notes.txt",)
+    assert verify(context.folder.with_name("backup"), QUIET).left_out == ("notes.txt",)
     store = Store(spare.database)
     store.write([])
     assert store.recall().restored and replace(store.recall(), restored="") == memory
     assert ["parts after record 3 are missing" in gap["cause"] for gap in rows(spare, "gaps")] == [True]
-    assert [audit.trail(each, 1).changes[0].action for each in (site, spare)] == ["backup_made", "backup_restored"]
-    for private in (site.folder.with_name("backup"), spare.folder, spare.folder / "data/ledger.sqlite"):
+    assert [audit.trail(each, 1).changes[0].action for each in (context, spare)] == ["backup_made", "backup_restored"]
+    for private in (context.folder.with_name("backup"), spare.folder, spare.folder / "data/ledger.sqlite"):
         assert stat.S_IMODE(private.stat().st_mode) & 0o077 == 0
 
 
@@ -124,15 +125,15 @@ def test_a_backup_waits_for_the_frames_that_a_running_line_has_yet_to_write(line
     line.keeper.submit = jobs.append
     waiting = line.run(PIT, frames_due=True)
     monkeypatch.setattr(frames, "time", SimpleNamespace(monotonic=lambda: 0, sleep=lambda _: jobs.pop()()))
-    with present(line.site):
-        assert evidence_of(spare_of(line.site.folder), waiting.key).fate == "kept"
+    with present(line.context):
+        assert evidence_of(spare_of(line.context.folder), waiting.key).fate == "kept"
 
 
 def test_frames_that_are_left_out_say_so_on_their_records(line):
-    spare = spare_of(line.site.folder, frames=False)
+    spare = spare_of(line.context.folder, frames=False)
     assert {evidence_of(spare, part.key).why for part in line.parts} == {frames.LEFT_OUT}
     assert (usage(spare).kept, usage(spare).bytes, list(spare.folder.rglob("*.tiff"))) == (0, 0, [])
-    assert usage(line.site).kept == 3
+    assert usage(line.context).kept == 3
 
 
 def test_what_changes_during_a_backup_leaves_it_consistent(line, monkeypatch):
@@ -144,15 +145,15 @@ def test_what_changes_during_a_backup_leaves_it_consistent(line, monkeypatch):
     def meanwhile(_, __, target, ___):
         later.append(line.run(PIT))
         if target.name == "records.sqlite":
-            write_audit(line.site, ENGINEER, "ahead of the records", "")
+            write_audit(line.context, ENGINEER, "ahead of the records", "")
         if target.name == "index.sqlite":
-            evidence_of(line.site, dropped.key).files["top"].unlink()
+            evidence_of(line.context, dropped.key).files["top"].unlink()
 
-    write_audit(line.site, ENGINEER, "earlier", "")
+    write_audit(line.context, ENGINEER, "earlier", "")
     before(monkeypatch, snapshots, "copy", meanwhile)
-    spare = spare_of(line.site.folder)
+    spare = spare_of(line.context.folder)
 
-    assert rows(spare) == rows(line.site)[:4] and len(later) == 3
+    assert rows(spare) == rows(line.context)[:4] and len(later) == 3
     assert [entry.action for entry in audit.trail(spare, 9).changes] == ["backup_restored", "earlier"]
     fates = [evidence_of(spare, part.key).fate for part in (dropped, kept, waiting, *later)]
     assert fates == ["dropped", "kept", "lost", "none", "none", "none"]
@@ -160,7 +161,7 @@ def test_what_changes_during_a_backup_leaves_it_consistent(line, monkeypatch):
 
 
 def test_a_recipe_saved_and_a_frame_sorted_during_a_backup_are_in_it(line, monkeypatch):
-    folder = line.site.folder
+    folder = line.context.folder
     for place in ("good", "unsorted"):
         (folder / "captures/lid" / place).mkdir(parents=True)
         (folder / "captures/lid" / place / f"{place}.png").write_text(place)
@@ -172,7 +173,7 @@ def test_a_recipe_saved_and_a_frame_sorted_during_a_backup_are_in_it(line, monke
     before(monkeypatch, snapshots, "frozen", lambda _: write_recipe(folder, description="edited"))
     before(monkeypatch, writing.Disk, "copy", sort)
     spare = spare_of(folder)
-    assert load_product(spare.library.recipe("plate")).recipe.description == "edited"
+    assert load_recipe(RecipeLibrary.of(spare).recipe("plate")).recipe.description == "edited"
     assert tree(spare.folder / "captures") == tree(folder / "captures")
 
 
@@ -196,12 +197,12 @@ def test_what_lies_outside_the_folder_comes_along_with_its_version(tmp_path, rec
     }
     write_yaml(old / "line1.yaml", settings)
     (old / "line1.yaml").write_text("# by the press\n" + (old / "line1.yaml").read_text())
-    site = Site.load(old / "line1.yaml")
+    context = StationContext.load(old / "line1.yaml")
     with pytest.raises(InputError, match="is its disk mounted"):
         back_up(old / "line1.yaml", ENGINEER, tmp_path / "backup", QUIET)
-    with closing(Store(site.database)) as store:
+    with closing(Store(context.database)) as store:
         store.write([Memory(configured_recipe=settings["recipe"], recipe="lid")])
-    version = read_product(site, file).version
+    version = read_recipe(context, file).version
 
     back_up(old / "line1.yaml", ENGINEER, tmp_path / "backup", QUIET)
     shutil.rmtree(tmp_path / "old")
@@ -211,12 +212,12 @@ def test_what_lies_outside_the_folder_comes_along_with_its_version(tmp_path, rec
     shutil.rmtree(tmp_path / "spare")
     restore(second, ENGINEER, tmp_path / "third", QUIET, tmp_path / "disk")
 
-    spare = Site.load(tmp_path / "third")
+    spare = StationContext.load(tmp_path / "third")
     config = spare.config
     named = (config.cameras["main"].features, config.web.tls.certificate, config.web.tls.key, config.mqtt.password_file)
     assert [(spare.folder / name).read_text() for name in named] == ["camera.pfs", "page.pem", "page.key", "secret"]
     assert (spare.folder / config.web.tls.key).stat().st_mode & 0o077 == 0
-    assert read_product(spare, spare.library.recipe(config.recipe)).version == version
+    assert read_recipe(spare, RecipeLibrary.of(spare).recipe(config.recipe)).version == version
     assert spare.database.parent == tmp_path / "disk" and not (tmp_path / "old").exists()
     assert starting_file(spare, Store(spare.database).recall()).stem == "lid"
     assert (spare.folder / "station.yaml").read_text().startswith("# by the press")
@@ -238,14 +239,14 @@ def test_a_spare_with_another_camera_is_barred_until_calibrated_and_released(tmp
     recipe = write_recipe(folder, view={"calibration": "lens"})
     write_yaml(folder / "calibration/lens.yaml", CALIBRATION)
     write_yaml(folder / "station.yaml", {"recipe": "plate", "cameras": {"main": {"transport": "usb", "serial": "111"}}})
-    view = load_product(recipe).view(None)
+    view = load_recipe(recipe).view(None)
     write_whole(released_file(folder, "plate", view, view.regions[0]), lenient_check())
-    releases.add_release(Site.load(folder), ENGINEER, load_product(recipe), [], "", {})
+    releases.add_release(StationContext.load(folder), ENGINEER, load_recipe(recipe), [], "", {})
     spare = spare_of(folder).folder
 
     def bar():
-        site = Site.load(spare)
-        fault = standing_of(site, read_product(site, site.library.recipe("plate"))).bar
+        context = StationContext.load(spare)
+        fault = standing_of(context, read_recipe(context, RecipeLibrary.of(context).recipe("plate"))).bar
         return fault and fault.reason
 
     assert bar() is None
@@ -256,15 +257,15 @@ def test_a_spare_with_another_camera_is_barred_until_calibrated_and_released(tmp
 
 
 def test_an_old_store_is_migrated_neither_by_backup_nor_by_restore(tmp_path):
-    site, first = site_in(tmp_path / "line"), Migrations("station")
+    context, first = station_in(tmp_path / "line"), Migrations("station")
     first()(schema.create_tables)
-    site.database.parent.mkdir()
-    schema.open_database(site.database, first).close()
-    tables, data = rows(site, "sqlite_master"), site.database.read_bytes()
+    context.database.parent.mkdir()
+    schema.open_database(context.database, first).close()
+    tables, data = rows(context, "sqlite_master"), context.database.read_bytes()
 
-    spare = spare_of(site.folder)
+    spare = spare_of(context.folder)
 
-    assert rows(spare, "sqlite_master") == tables and site.database.read_bytes() == data
+    assert rows(spare, "sqlite_master") == tables and context.database.read_bytes() == data
     assert len(rows(spare, "gaps")) == 1
 
 
@@ -319,12 +320,15 @@ def test_a_name_that_stays_inside_does(name):
 def test_nothing_is_overwritten(line, backup, tmp_path):
     found = tree(backup)
     for act, message in [
-        (lambda: restore(backup, ENGINEER, line.site.folder, QUIET), "never overwritten"),
-        (lambda: restore(backup, ENGINEER, tmp_path / "new", QUIET, line.site.database.parent), "is not empty"),
-        (lambda: restore(line.site.folder, ENGINEER, tmp_path / "new", QUIET), "is not a backup"),
-        (lambda: back_up(line.site.folder, ENGINEER, backup, QUIET), "exists already"),
-        (lambda: back_up(line.site.folder, ENGINEER, line.site.folder / "models/b", QUIET), "part of the station"),
-        (lambda: back_up(line.site.folder, ENGINEER, tmp_path / "unmounted/b", QUIET), "no such folder"),
+        (lambda: restore(backup, ENGINEER, line.context.folder, QUIET), "never overwritten"),
+        (lambda: restore(backup, ENGINEER, tmp_path / "new", QUIET, line.context.database.parent), "is not empty"),
+        (lambda: restore(line.context.folder, ENGINEER, tmp_path / "new", QUIET), "is not a backup"),
+        (lambda: back_up(line.context.folder, ENGINEER, backup, QUIET), "exists already"),
+        (
+            lambda: back_up(line.context.folder, ENGINEER, line.context.folder / "models/b", QUIET),
+            "part of the station",
+        ),
+        (lambda: back_up(line.context.folder, ENGINEER, tmp_path / "unmounted/b", QUIET), "no such folder"),
     ]:
         with pytest.raises(InputError, match=message):
             act()
@@ -336,7 +340,7 @@ def test_a_backup_leaves_the_lines_disk_its_room_also_if_that_shrinks_meanwhile(
     free = iter([10**12] * looks)
     monkeypatch.setattr(writing, "free_bytes", lambda _: next(free, 199 * 10**6))
     with pytest.raises(InputError, match="200 MB must stay free"):
-        back_up(line.site.folder, ENGINEER, tmp_path / "backup", QUIET)
+        back_up(line.context.folder, ENGINEER, tmp_path / "backup", QUIET)
     assert [path.name for path in tmp_path.iterdir()] == ["line"]
 
 
@@ -357,7 +361,7 @@ def test_a_killed_backups_draft_is_removed_and_a_living_ones_is_not(line, tmp_pa
     (killed := tmp_path / f"{drafts.PREFIX}0").mkdir()
     killed.with_suffix(".lock").touch()
     with drafts.draft_in(tmp_path) as living:
-        back_up(line.site.folder, ENGINEER, tmp_path, QUIET)
+        back_up(line.context.folder, ENGINEER, tmp_path, QUIET)
         assert living.is_dir() and not killed.exists()
 
 
@@ -365,10 +369,10 @@ def test_a_backup_gives_up_before_the_log_fills_the_lines_disk(line, tmp_path, m
     monkeypatch.setattr(snapshots, "log_bytes", lambda _: 500 * 10**6)
     monkeypatch.setattr(snapshots, "free_bytes", lambda _: 50 * 10**6)
     with pytest.raises(InputError, match="the line's disk is nearly full"):
-        back_up(line.site.folder, ENGINEER, tmp_path / "backup", QUIET)
+        back_up(line.context.folder, ENGINEER, tmp_path / "backup", QUIET)
     assert [path.name for path in tmp_path.iterdir()] == ["line"]
 
 
 def test_the_station_file_is_not_called_left_out_of_the_present_folder(line, tmp_path, monkeypatch):
-    monkeypatch.chdir(line.site.folder)
+    monkeypatch.chdir(line.context.folder)
     assert back_up(Path(), ENGINEER, tmp_path / "backup", QUIET)[1].left_out == ()

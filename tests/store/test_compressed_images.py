@@ -9,42 +9,43 @@ import cv2
 import numpy as np
 import pytest
 
-from station.core.config import Inference
-from station.core.images import read_frame
-from station.core.judgement import Verdict
-from station.core.product import load_product
-from station.core.stopwatch import Stopwatch
+from station.config.station_file import Inference
+from station.domain.result import Verdict
+from station.inspection.pipeline import Pipeline
 from station.line import evidence as keeping
 from station.operations import export, marking, parts, trial
+from station.recipe.library import RecipeLibrary
+from station.recipe.loading import load_recipe
 from station.sim.parts.catalogue import RENDERERS
 from station.store import image_space
 from station.store.backup.frames import stray_name
 from station.store.evidence import MB, Shelf, evidence_folder, evidence_of, usage
 from station.store.image_space import FULL_DISK_WAIT_S, SHORTAGE_WAIT_S, DiskShortage, max_bytes
 from station.store.marks import Mark
+from station.system.image_files import read_frame
+from station.system.stopwatch import Stopwatch
 from station.vision.compression import compress
-from station.vision.pipeline import Pipeline
 from station.vision.steps import cut_region
 from tests.kit import plate, write_recipe
-from tests.store.kept import ENGINEER, PIT, Inspection, site_in
+from tests.store.kept import ENGINEER, PIT, Inspection, station_in
 from tests.store.test_backup import spare_of
 
 LARGE = {"top": plate(600, 500, PIT)}
 
 
-def files_in(site):
-    return set(evidence_folder(site).glob("*/*"))
+def files_in(context):
+    return set(evidence_folder(context).glob("*/*"))
 
 
-def on_disk(site):
-    return sum(file.stat().st_size for file in files_in(site))
+def on_disk(context):
+    return sum(file.stat().st_size for file in files_in(context))
 
 
 def escape(line):
     """An accept outside the sample that keeps lossless frames."""
     line.run()
     part = line.run(frames={"top": plate(256, 192, seed=5)})
-    marking.mark_wrong(line.site, ENGINEER, part.id, Mark(Verdict.REJECT, "pit"))
+    marking.mark_wrong(line.context, ENGINEER, part.id, Mark(Verdict.REJECT, "pit"))
     return part
 
 
@@ -60,64 +61,64 @@ def disk(monkeypatch, caplog):
 
 
 def test_an_escape_is_shown_marked_and_exported_from_its_compressed_image(tmp_path):
-    line = Inspection(site := site_in(tmp_path, accepts_one_in=100))
-    known = parts.dossier(site, escape(line).id)
+    line = Inspection(context := station_in(tmp_path, accepts_one_in=100))
+    known = parts.dossier(context, escape(line).id)
     assert (known.evidence.fate, known.views, known.mark.view) == ("none", ["top"], "top")
     assert known.picture("top", 128).shape == (96, 128, 3)
-    counts = export.to_folder(site, ENGINEER, tmp_path / "out").as_json()
+    counts = export.to_folder(context, ENGINEER, tmp_path / "out").as_json()
     assert [counts[name] for name in ("defective", "compressed", "without_image")] == [1, 1, 0]
     (image,) = tmp_path.glob("out/*.png")
     assert cv2.PSNR(read_frame(image), plate(256, 192, seed=5)) > 35
 
 
 def test_the_editor_offers_a_compressed_image_only_of_a_part_that_is_marked_as_bad(tmp_path):
-    line = Inspection(site := site_in(tmp_path, accepts_one_in=100))
+    line = Inspection(context := station_in(tmp_path, accepts_one_in=100))
     marked, _ = escape(line), line.run()
-    sources = trial.sources(site, "plate", ["top"])
+    sources = trial.sources(context, "plate", ["top"])
     assert [source.part.id for source in sources] == [marked.id, 1]
-    assert [trial.source_file(site, source.key).suffix for source in sources] == [".jpg", ".tiff"]
+    assert [trial.source_file(context, source.key).suffix for source in sources] == [".jpg", ".tiff"]
 
 
 def test_only_the_inspected_regions_keep_their_detail(tmp_path):
     steps = [{"step": "rectangle", "x": 100, "y": 60, "width": 120, "height": 100}]
     write_recipe(tmp_path, region={"steps": steps})
-    line, frame = Inspection(site := site_in(tmp_path)), plate(803, 605, (150, 100, 12, 8, 5))
-    found = evidence_of(site, line.run(frames={"top": frame}).key)
+    line, frame = Inspection(context := station_in(tmp_path)), plate(803, 605, (150, 100, 12, 8, 5))
+    found = evidence_of(context, line.run(frames={"top": frame}).key)
     image, region = read_frame(found.compressed["top"]), np.s_[60:160, 100:220]
     assert image.shape == frame.shape and cv2.PSNR(image[region], frame[region]) > 35
     assert np.ptp(image[400:408, 400:408]) == 0 and abs(image[400:].mean() - frame[400:].mean()) < 1
-    whole = compress(frame, line.pipeline.product.recipe.views[0], (), 90)
+    whole = compress(frame, line.pipeline.loaded_recipe.recipe.views[0], (), 90)
     assert found.compressed["top"].stat().st_size < len(whole.data) / 3
 
 
 @pytest.mark.parametrize("name", ["casting", "valve-spool", "brake-cylinder"])
 def test_teaching_cuts_the_same_region_from_a_compressed_image(tmp_path, name):
-    pipeline = Pipeline(load_product(site_in(tmp_path).library.recipe(name)), Inference(threads=1))
-    view, frame = pipeline.product.recipe.views[0], RENDERERS[name].render(3, None)[0].frame
-    looks = pipeline.inspect({each.name: frame for each in pipeline.product.recipe.views}, Stopwatch()).looks
+    pipeline = Pipeline(load_recipe(RecipeLibrary.of(station_in(tmp_path)).recipe(name)), Inference(threads=1))
+    view, frame = pipeline.loaded_recipe.recipe.views[0], RENDERERS[name].render(3, None)[0].frame
+    looks = pipeline.inspect({each.name: frame for each in pipeline.loaded_recipe.recipe.views}, Stopwatch()).looks
     image = cv2.imdecode(np.frombuffer(compress(frame, view, looks, 90).data, np.uint8), cv2.IMREAD_GRAYSCALE)
     original, again = (cut_region(each, view.regions[0].steps)[0] for each in (frame, image))
     assert looks and original.size == again.size and cv2.PSNR(original.image, again.image) > 28
 
 
 def test_a_scan_too_long_for_jpeg_is_kept_too(tmp_path):
-    view, frame = load_product(write_recipe(tmp_path)).recipe.views[0], np.full((70_000, 16), 9, np.uint8)
+    view, frame = load_recipe(write_recipe(tmp_path)).recipe.views[0], np.full((70_000, 16), 9, np.uint8)
     image = compress(frame, view, (), 90)
     assert image.suffix == ".png" and np.array_equal(cv2.imdecode(np.frombuffer(image.data, np.uint8), 0), frame)
 
 
 def test_lossless_frames_go_first_but_the_newest_stay_for_replay(tmp_path, disk, caplog):
-    line = Inspection(site := site_in(tmp_path, max_mb=2))
+    line = Inspection(context := station_in(tmp_path, max_mb=2))
     marked = line.run(frames=LARGE)
-    marking.mark_wrong(site, ENGINEER, marked.id, Mark(Verdict.ACCEPT))
+    marking.mark_wrong(context, ENGINEER, marked.id, Mark(Verdict.ACCEPT))
     keys = [line.run(frames=LARGE).key for _ in range(40)]
-    found = [evidence_of(site, key) for key in keys]
+    found = [evidence_of(context, key) for key in keys]
     lossless, compressed = [bool(each.files) for each in found], [bool(each.compressed) for each in found]
     assert lossless == sorted(lossless) and compressed == sorted(compressed)
     assert 0 < 3 * sum(lossless) < sum(compressed) < 40
-    assert evidence_of(site, marked.key).files and evidence_of(site, marked.key).compressed
-    used = usage(site)
-    assert on_disk(site) <= used.bytes <= 2 * MB and len(files_in(site)) == used.kept + used.compressed
+    assert evidence_of(context, marked.key).files and evidence_of(context, marked.key).compressed
+    used = usage(context)
+    assert on_disk(context) <= used.bytes <= 2 * MB and len(files_in(context)) == used.kept + used.compressed
     assert len(caplog.records) == 1, "the rest waits for the minute's summary"
     disk.now += 60
     line.keeper.idle()
@@ -126,19 +127,19 @@ def test_lossless_frames_go_first_but_the_newest_stay_for_replay(tmp_path, disk,
 
 
 def test_a_compressed_image_outlasts_the_frames_of_its_part(tmp_path):
-    line = Inspection(site := site_in(tmp_path, max_mb=1, accepts_one_in=1000))
+    line = Inspection(context := station_in(tmp_path, max_mb=1, accepts_one_in=1000))
     first = line.run()
     accept = line.record(frames := {"top": plate(600, 500)})
     for number in range(100, 130):
         line.keeper.offer(replace(accept, number=number), frames)
-        assert (found := evidence_of(site, first.key)).compressed or not found.files
+        assert (found := evidence_of(context, first.key)).compressed or not found.files
     assert not found.images
 
 
 def test_a_disk_that_is_full_for_seconds_costs_no_kept_image(tmp_path, disk, caplog):
-    line = Inspection(site := site_in(tmp_path))
+    line = Inspection(context := station_in(tmp_path))
     escape(line)
-    before = files_in(site)
+    before = files_in(context)
     for _ in range(3):
         disk.free = lambda: MB
         for _ in range(5):
@@ -148,56 +149,56 @@ def test_a_disk_that_is_full_for_seconds_costs_no_kept_image(tmp_path, disk, cap
         disk.free = lambda: 10_000 * MB
         disk.now += SHORTAGE_WAIT_S
         line.keeper.idle()
-    assert files_in(site) == before and usage(site).lost == 15
-    assert "min_free_mb" in evidence_of(site, late.key).why and "an image was not kept" in caplog.text
-    assert evidence_of(site, line.run(PIT).key).files
+    assert files_in(context) == before and usage(context).lost == 15
+    assert "min_free_mb" in evidence_of(context, late.key).why and "an image was not kept" in caplog.text
+    assert evidence_of(context, line.run(PIT).key).files
 
 
 def test_a_lasting_shortage_costs_only_what_was_lacking_throughout_and_no_marked_image(tmp_path, disk, caplog):
-    line = Inspection(site := site_in(tmp_path))
+    line = Inspection(context := station_in(tmp_path))
     keys = [line.run(frames=LARGE).key for _ in range(4)]
-    marking.mark_wrong(site, ENGINEER, 1, Mark(Verdict.ACCEPT))
+    marking.mark_wrong(context, ENGINEER, 1, Mark(Verdict.ACCEPT))
     disk.free = lambda: 100 * MB - 1000
     line.keeper.idle()
     disk.free, disk.now = lambda: 0, SHORTAGE_WAIT_S
     line.keeper.idle()
-    assert [evidence_of(site, key).fate for key in keys] == ["kept", "dropped", "kept", "kept"]
+    assert [evidence_of(context, key).fate for key in keys] == ["kept", "dropped", "kept", "kept"]
     assert [record.levelname for record in caplog.records] == ["WARNING"] and "min_free_mb" in caplog.text
     for _ in range(2):
         disk.now += SHORTAGE_WAIT_S
         line.keeper.idle()
-    assert [bool(evidence_of(site, key).images) for key in keys] == [True, False, False, False]
-    assert usage(site).bytes == usage(site).marked_bytes > 0
+    assert [bool(evidence_of(context, key).images) for key in keys] == [True, False, False, False]
+    assert usage(context).bytes == usage(context).marked_bytes > 0
 
 
 def test_at_the_free_space_limit_new_images_replace_old_ones(tmp_path, disk):
-    line = Inspection(site := site_in(tmp_path))
-    disk.free = lambda: 101.5 * MB - on_disk(site)
+    line = Inspection(context := station_in(tmp_path))
+    disk.free = lambda: 101.5 * MB - on_disk(context)
     keys = [line.run(frames=LARGE).key for _ in range(8)]
-    assert disk.free() >= 100 * MB and usage(site).lost == 0
-    assert [evidence_of(site, key).fate for key in (keys[0], keys[-1])] == ["dropped", "kept"]
+    assert disk.free() >= 100 * MB and usage(context).lost == 0
+    assert [evidence_of(context, key).fate for key in (keys[0], keys[-1])] == ["dropped", "kept"]
 
 
 def test_a_disk_without_room_for_records_gets_it_after_seconds(tmp_path, disk):
-    line = Inspection(site := site_in(tmp_path))
+    line = Inspection(context := station_in(tmp_path))
     keys = [line.run(frames=LARGE).key for _ in range(4)]
-    others = on_disk(site) + 80 * MB - 1000
-    disk.free = lambda: others - on_disk(site)
+    others = on_disk(context) + 80 * MB - 1000
+    disk.free = lambda: others - on_disk(context)
     for _ in range(4):
         line.keeper.idle()
         disk.now += FULL_DISK_WAIT_S
-    assert [evidence_of(site, key).fate for key in keys] == ["dropped", "kept", "kept", "kept"]
+    assert [evidence_of(context, key).fate for key in keys] == ["dropped", "kept", "kept", "kept"]
 
 
 def test_images_make_room_for_a_line_that_cannot_start(tmp_path, disk):
-    line, shortage = Inspection(site := site_in(tmp_path)), DiskShortage(FULL_DISK_WAIT_S)
+    line, shortage = Inspection(context := station_in(tmp_path)), DiskShortage(FULL_DISK_WAIT_S)
     keys = [line.run(frames=LARGE).key for _ in range(2)]
     line.keeper.finish()
     # At first the images could not free enough. Then they could, and the wait begins again.
     for free, fate in ((0, "kept"), (0, "kept"), (80 * MB - 1000, "kept"), (80 * MB - 1000, "dropped")):
         disk.free = lambda free=free: free
-        keeping.make_room(site, shortage)
-        assert [evidence_of(site, key).fate for key in keys] == [fate, "kept"]
+        keeping.make_room(context, shortage)
+        assert [evidence_of(context, key).fate for key in keys] == [fate, "kept"]
         disk.now += FULL_DISK_WAIT_S
 
 
@@ -205,102 +206,102 @@ def test_images_make_room_while_the_line_cannot_open_their_index(tmp_path, disk,
     def full(*_):
         raise sqlite3.OperationalError("disk I/O error")
 
-    line = Inspection(site := site_in(tmp_path))
+    line = Inspection(context := station_in(tmp_path))
     first = line.run(frames=LARGE)
     line.keeper.finish()
     monkeypatch.setattr("station.store.evidence.open_database", full)
-    keeper, disk.free = Inspection(site).keeper, lambda: 80 * MB - 1000
+    keeper, disk.free = Inspection(context).keeper, lambda: 80 * MB - 1000
     for _ in range(2):
         keeper.idle()
         disk.now += FULL_DISK_WAIT_S
-    assert evidence_of(site, first.key).fate == "dropped"
+    assert evidence_of(context, first.key).fate == "dropped"
 
 
 def test_during_a_shortage_small_images_do_not_each_replace_a_large_frame(tmp_path, disk):
-    line = Inspection(site := site_in(tmp_path, accepts_one_in=100))
+    line = Inspection(context := station_in(tmp_path, accepts_one_in=100))
     line.run()
     for _ in range(6):
         line.run(frames=LARGE)
-    disk.free, before = lambda: 70 * MB, usage(site)
+    disk.free, before = lambda: 70 * MB, usage(context)
     for _ in range(10):
         line.run()
-    assert usage(site).compressed == before.compressed + 10 and usage(site).kept >= before.kept - 2
+    assert usage(context).compressed == before.compressed + 10 and usage(context).kept >= before.kept - 2
 
 
 def test_the_frames_of_marked_parts_do_not_take_the_share_of_recent_frames(tmp_path, disk):
-    line = Inspection(site := site_in(tmp_path, max_mb=6))
+    line = Inspection(context := station_in(tmp_path, max_mb=6))
     for _ in range(6):
-        marking.mark_wrong(site, ENGINEER, line.run(frames=LARGE).id, Mark(Verdict.ACCEPT))
+        marking.mark_wrong(context, ENGINEER, line.run(frames=LARGE).id, Mark(Verdict.ACCEPT))
     keys = [line.run(frames=LARGE).key for _ in range(70)]
-    assert sum(bool(evidence_of(site, key).files) for key in keys) >= 3
+    assert sum(bool(evidence_of(context, key).files) for key in keys) >= 3
 
 
 def test_the_default_space_follows_the_disk(tmp_path):
-    site = site_in(tmp_path)
-    assert max_bytes(site.config.evidence, evidence_folder(site)) == shutil.disk_usage(tmp_path).total // 2
+    context = station_in(tmp_path)
+    assert max_bytes(context.config.evidence, evidence_folder(context)) == shutil.disk_usage(tmp_path).total // 2
 
 
 def test_age_and_dropped_records_take_compressed_images_too_and_say_so(tmp_path, disk, caplog):
-    line = Inspection(site := site_in(tmp_path, accepts_one_in=100))
+    line = Inspection(context := station_in(tmp_path, accepts_one_in=100))
     marked, plain, _ = escape(line), line.run(), line.run()
-    with closing(Shelf(site)) as shelf:
+    with closing(Shelf(context)) as shelf:
         shelf.forget([plain.key])
-        assert not shelf.drop_older("2000", "9999") and usage(site).compressed == 3
+        assert not shelf.drop_older("2000", "9999") and usage(context).compressed == 3
         assert shelf.drop_older("9999", "9999")
-    assert files_in(site) == set(evidence_of(site, marked.key).compressed.values())
+    assert files_in(context) == set(evidence_of(context, marked.key).compressed.values())
     assert "with their records" in caplog.text and "compressed images of 2 parts" in caplog.text
 
 
 def test_compressed_images_that_wait_at_a_crash_count_as_lost(tmp_path):
-    line = Inspection(site := site_in(tmp_path, accepts_one_in=100))
+    line = Inspection(context := station_in(tmp_path, accepts_one_in=100))
     written = [line.run() for _ in range(2)]
     line.keeper.submit = lambda job: None
     waiting = [line.run() for _ in range(3)]
     for _ in range(2):
-        Inspection(site).run()
-        assert usage(site).lost == 3
-    assert all("the line stopped" in evidence_of(site, part.key).why for part in waiting)
-    assert [evidence_of(site, part.key).fate for part in written] == ["kept", "none"]
+        Inspection(context).run()
+        assert usage(context).lost == 3
+    assert all("the line stopped" in evidence_of(context, part.key).why for part in waiting)
+    assert [evidence_of(context, part.key).fate for part in written] == ["kept", "none"]
 
 
 def test_waiting_accepts_leave_room_for_a_rejects_frames(tmp_path, monkeypatch):
     monkeypatch.setattr(keeping, "MAX_WAITING_PARTS", 4)
-    line, jobs = Inspection(site := site_in(tmp_path, accepts_one_in=100)), []
+    line, jobs = Inspection(context := station_in(tmp_path, accepts_one_in=100)), []
     line.keeper.submit = jobs.append
     accept = line.record(frames := {"top": plate(256, 192)})
     for number in range(100, 110):
         line.keeper.offer(replace(accept, number=number), frames)
     reject = line.run(PIT)
-    assert not files_in(site), "nothing is encoded or written by the thread that gives the verdict"
+    assert not files_in(context), "nothing is encoded or written by the thread that gives the verdict"
     for job in jobs:
         job()
-    assert evidence_of(site, reject.key).files and usage(site).lost == 8
+    assert evidence_of(context, reject.key).files and usage(context).lost == 8
 
 
 @pytest.mark.parametrize("frames", [True, False])
 def test_a_backup_takes_compressed_images(tmp_path, frames):
-    line = Inspection(site_in(tmp_path / "line", accepts_one_in=100))
+    line = Inspection(station_in(tmp_path / "line", accepts_one_in=100))
     part = escape(line)
-    spare = spare_of(line.site.folder, frames=frames)
+    spare = spare_of(line.context.folder, frames=frames)
     assert bool(evidence_of(spare, part.key).compressed) == frames
     assert (usage(spare).compressed, len(files_in(spare))) == ((2, 3) if frames else (0, 0))
-    with closing(sqlite3.connect(evidence_folder(line.site) / "index.sqlite")) as index:
+    with closing(sqlite3.connect(evidence_folder(line.context) / "index.sqlite")) as index:
         index.execute("""UPDATE compressed SET files = '{"top": "../records.sqlite"}'""")
         assert stray_name(index) == "../records.sqlite"
 
 
 def test_an_index_without_compressed_images_is_read_backed_up_and_upgraded(tmp_path):
-    line = Inspection(site := site_in(tmp_path / "line", jpeg_quality=0))
+    line = Inspection(context := station_in(tmp_path / "line", jpeg_quality=0))
     old = line.run(PIT)
     line.keeper.finish()
-    with closing(sqlite3.connect(evidence_folder(site) / "index.sqlite")) as index:
+    with closing(sqlite3.connect(evidence_folder(context) / "index.sqlite")) as index:
         index.executescript("""
             DROP TABLE compressed;
             ALTER TABLE totals DROP COLUMN compressed;
             ALTER TABLE totals DROP COLUMN compressed_bytes;
             DELETE FROM _sqlite_migrations WHERE name != 'create_index';""")
-    marking.mark_wrong(site, ENGINEER, old.id, Mark(Verdict.ACCEPT))
-    assert usage(site).marked_bytes == usage(site).bytes > 0
-    assert evidence_of(spare_of(site.folder), old.key).files
-    Inspection(site := site_in(site.folder)).run(PIT)
-    assert evidence_of(site, old.key).files and (usage(site).kept, usage(site).compressed) == (2, 1)
+    marking.mark_wrong(context, ENGINEER, old.id, Mark(Verdict.ACCEPT))
+    assert usage(context).marked_bytes == usage(context).bytes > 0
+    assert evidence_of(spare_of(context.folder), old.key).files
+    Inspection(context := station_in(context.folder)).run(PIT)
+    assert evidence_of(context, old.key).files and (usage(context).kept, usage(context).compressed) == (2, 1)

@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import pytest
 
-from station.core.errors import Fault, InputError
-from station.core.judgement import Verdict
-from station.core.reasons import Reason
-from station.core.records import Memory, PartRecord
+from station.domain.errors import Fault, InputError
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
 from station.line import recorder
 from station.store.database import Store
+from station.store.entries import Memory, PartRecord
 from station.store.reading import query
 from tests.kit import eventually
-from tests.line.bench import GOOD, product_of
+from tests.line.bench import GOOD, loaded_recipe_of
 
-RECORD = PartRecord(1, 1, 1, 42, "'); DROP TABLE parts; --", 0, product_of(), GOOD, Verdict.ACCEPT, Reason.OK, {})
+RECORD = PartRecord(1, 1, 1, 42, "'); DROP TABLE parts; --", 0, loaded_recipe_of(), GOOD, Verdict.ACCEPT, Reason.OK, {})
 
 
 def started(path):

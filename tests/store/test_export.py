@@ -7,34 +7,34 @@ import pytest
 from typer.testing import CliRunner
 
 from station.cli.main import app
-from station.core.errors import Refusal
-from station.core.images import write_image
-from station.core.judgement import Verdict
-from station.dataset.reading import read_labelled
+from station.datasets.reading import read_labelled
+from station.domain.errors import OperationError
+from station.domain.result import Verdict
 from station.operations import counts, export, marking, parts
 from station.store.kept import frames_of
 from station.store.ledger import changes
 from station.store.marks import Mark
+from station.system.image_files import write_image
 from tests.kit import plate, view_of, write_recipe
-from tests.store.kept import BURR, ENGINEER, PIT, Inspection, site_in
+from tests.store.kept import BURR, ENGINEER, PIT, Inspection, station_in
 
 GOOD = Mark(Verdict.ACCEPT)
 
 
 @pytest.fixture
 def line(tmp_path):
-    return Inspection(site_in(tmp_path))
+    return Inspection(station_in(tmp_path))
 
 
 def marked(line, part, truth):
-    marking.mark_wrong(line.site, ENGINEER, part.id, truth)
+    marking.mark_wrong(line.context, ENGINEER, part.id, truth)
     return part
 
 
 def exported(line, **choice):
     """The samples that teaching would get, by record and view."""
-    folder = line.site.folder / "out"
-    export.to_folder(line.site, ENGINEER, folder, **choice)
+    folder = line.context.folder / "out"
+    export.to_folder(line.context, ENGINEER, folder, **choice)
     dataset = read_labelled(folder, unlabelled="good")
     assert not dataset.problems
     return {sample.image.stem.split("-", 2)[2]: sample for sample in dataset.samples}
@@ -59,36 +59,36 @@ def test_the_labels_say_what_the_person_said(line):
     (outline,) = samples["r3-v1"].marks
     assert outline.box == BURR[:4] and outline.mask.all()
     assert {mark.box for mark in samples["r5-v1"].marks} == {PIT[:4], BURR[:4], (200, 20, 2, 2)}
-    assert np.array_equal(samples["r1-v1"].read(), frames_of(line.site, false_reject)["top"])
+    assert np.array_equal(samples["r1-v1"].read(), frames_of(line.context, false_reject)["top"])
 
 
 def test_an_escape_is_not_good_even_without_the_list_of_parts(line):
     marked(line, line.run(), Mark(Verdict.REJECT, "pit"))
     exported(line)
-    (line.site.folder / "out/parts.csv").unlink()
-    assert [sample.label for sample in read_labelled(line.site.folder / "out", unlabelled="good").samples] == ["pit"]
+    (line.context.folder / "out/parts.csv").unlink()
+    assert [sample.label for sample in read_labelled(line.context.folder / "out", unlabelled="good").samples] == ["pit"]
 
 
 def test_an_export_joins_the_images_that_were_taught_before(line):
     marked(line, line.run(PIT), GOOD)
     marked(line, line.run(), Mark(Verdict.REJECT, "pit"))
-    pictures = line.site.folder / "pictures"
+    pictures = line.context.folder / "pictures"
     for name, marks in (("good", []), ("burr", [BURR])):
         (pictures / name).mkdir(parents=True)
         write_image(pictures / name / "1.png", plate(256, 192, *marks, seed=9 + len(marks)))
-    export.to_folder(line.site, ENGINEER, pictures / "wrong")
+    export.to_folder(line.context, ENGINEER, pictures / "wrong")
     dataset = read_labelled(pictures)
     assert not dataset.problems and sorted(each.label for each in dataset.samples) == ["burr", "good", "good", "pit"]
 
 
 def test_a_bad_parts_other_views_are_left_out(tmp_path):
     write_recipe(tmp_path, views=[view_of(), view_of(name="../side")])
-    line = Inspection(site_in(tmp_path), simulated=True)
+    line = Inspection(station_in(tmp_path), simulated=True)
     escape, false_reject = (
         line.run(frames={"top": plate(seed=n), "../side": plate(256, 192, *marks, seed=n + 1)})
         for n, marks in ((0, []), (2, [PIT]))
     )
-    with pytest.raises(Refusal, match="name the view"):
+    with pytest.raises(OperationError, match="name the view"):
         marked(line, escape, Mark(Verdict.REJECT, "pit"))
     marked(line, escape, Mark(Verdict.REJECT, "pit", "../side"))
     marked(line, false_reject, GOOD)
@@ -114,35 +114,35 @@ def test_a_bad_parts_other_views_are_left_out(tmp_path):
     ],
 )
 def test_marks_that_would_mislead_are_refused(line, marks, changed, truth, code):
-    with pytest.raises(Refusal) as refused:
+    with pytest.raises(OperationError) as refused:
         marked(line, line.run(*marks, **changed), truth)
-    assert refused.value.code == code and not changes(line.site, 1)
+    assert refused.value.code == code and not changes(line.context, 1)
 
 
 def test_a_mark_is_audited_and_can_be_undone_and_leaves_the_record_alone(line):
     part = marked(line, line.run(PIT), GOOD)
-    assert parts.dossier(line.site, part.id).part == part and counts.tally(line.site, part.time).reject == 1
-    marking.unmark(line.site, ENGINEER, part.id)
-    assert [(change.action, change.before, change.after) for change in changes(line.site, 5)] == [
+    assert parts.dossier(line.context, part.id).part == part and counts.tally(line.context, part.time).reject == 1
+    marking.unmark(line.context, ENGINEER, part.id)
+    assert [(change.action, change.before, change.after) for change in changes(line.context, 5)] == [
         ("mark_undone", {"verdict": "accept"}, {"verdict": "reject"}),
         ("verdict_marked", {"verdict": "reject"}, {"verdict": "accept"}),
     ]
-    with pytest.raises(Refusal, match="no verdict is marked"):
+    with pytest.raises(OperationError, match="no verdict is marked"):
         exported(line)
 
 
 def test_an_export_mixes_no_products_and_writes_over_nothing(line):
     marked(line, line.run(PIT), GOOD)
-    write_recipe(line.site.folder, "other", number=8)
-    marked(line, Inspection(line.site, "other").run(BURR), GOOD)
-    with pytest.raises(Refusal, match="other, plate"):
+    write_recipe(line.context.folder, "other", number=8)
+    marked(line, Inspection(line.context, "other").run(BURR), GOOD)
+    with pytest.raises(OperationError, match="other, plate"):
         exported(line)
     assert list(exported(line, recipe="other")) == ["r2-v1"]
-    with pytest.raises(Refusal, match="not an empty folder"):
+    with pytest.raises(OperationError, match="not an empty folder"):
         exported(line, recipe="plate")
-    with zipfile.ZipFile(io.BytesIO(b"".join(export.to_zip(line.site, ENGINEER, "other")))) as archive:
+    with zipfile.ZipFile(io.BytesIO(b"".join(export.to_zip(line.context, ENGINEER, "other")))) as archive:
         files = {name: archive.read(name) for name in archive.namelist()}
-    assert files == {file.name: file.read_bytes() for file in (line.site.folder / "out").iterdir()}
+    assert files == {file.name: file.read_bytes() for file in (line.context.folder / "out").iterdir()}
 
 
 def test_the_commands(tmp_path, monkeypatch):
@@ -151,7 +151,7 @@ def test_the_commands(tmp_path, monkeypatch):
         return done.stdout if text else json.loads(done.stdout)
 
     monkeypatch.chdir(tmp_path)
-    line = Inspection(site_in(tmp_path, accepts_one_in=2))
+    line = Inspection(station_in(tmp_path, accepts_one_in=2))
     line.run(), line.run(), line.run(PIT, serial="SN\x1b[2J")
     assert [part["id"] for part in run("records", "find", "--class", "pit", "--verdict", "reject")["parts"]] == [3]
     assert run("records", "find", "--limit", "2")["next_after"] == 2

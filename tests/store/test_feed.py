@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import pytest
 
-from station.core.errors import Fault
-from station.core.judgement import Verdict
-from station.core.reasons import Reason
-from station.core.records import Gap
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
 from station.store import expiry, feed
 from station.store.cursors import cursor_of, keep_cursor
+from station.store.entries import Gap
 from station.store.feed import Cursor, DroppedItem, PartItem
 from station.store.reading import query
 from tests.kit import eventually
-from tests.line.running import BAD, running, write_site
-from tests.store.made import PITTED, Session, site_at
+from tests.line.running import BAD, running, write_station
+from tests.store.made import PITTED, Session, station_at
 
 
 def final(record, late=False):
@@ -27,46 +27,46 @@ def told(items):
     return [(item.sequence, (said := item.as_json()).get("offered", said["kind"])) for item in items]
 
 
-def copy_of(site):
+def copy_of(context):
     copy = sqlite3.connect(":memory:")
-    with closing(sqlite3.connect(site.database)) as source:
+    with closing(sqlite3.connect(context.database)) as source:
         source.backup(copy)
     return copy
 
 
-def put_back(site, copy):
-    for file in site.database.parent.glob("records.sqlite*"):
+def put_back(context, copy):
+    for file in context.database.parent.glob("records.sqlite*"):
         file.unlink()
-    with closing(sqlite3.connect(site.database)) as target:
+    with closing(sqlite3.connect(context.database)) as target:
         copy.backup(target)
 
 
 def test_nothing_passes_an_accept_until_its_offer_is_known(tmp_path):
-    line = Session(site := site_at(tmp_path))
+    line = Session(context := station_at(tmp_path))
     first, second = line.add(provisional=True), line.add(provisional=True)
     line.add(judged=PITTED)
     line.store.write([Gap(2, "jump"), final(second)])
-    assert feed.read(site, Cursor()) == [] and feed.backlog(site, Cursor()) == 0
-    before = feed.newest(site)
+    assert feed.read(context, Cursor()) == [] and feed.backlog(context, Cursor()) == 0
+    before = feed.newest(context)
     line.store.write([final(first, late=True)])
-    items = feed.read(site, before)
+    items = feed.read(context, before)
     assert told(items) == [(1, "reject"), (2, "accept"), (3, "reject"), (4, "gap")]
-    assert feed.backlog(site, items[0].cursor) == 3 and feed.read(site, feed.newest(site)) == []
+    assert feed.backlog(context, items[0].cursor) == 3 and feed.read(context, feed.newest(context)) == []
 
 
 def test_an_accept_that_a_kill_left_open_is_never_given_as_one(tmp_path):
-    line = Session(site := site_at(tmp_path))
+    line = Session(context := station_at(tmp_path))
     line.add()
     line.add(provisional=True)
     line.add(judged=PITTED)
-    Session(site).add()
-    items = feed.read(site, Cursor())
+    Session(context).add()
+    items = feed.read(context, Cursor())
     assert told(items) == [(1, "accept"), (2, "unknown"), (3, "reject"), (4, "gap"), (5, "accept")]
     assert not items[1].part.confirmed and items[1].as_json()["outcome"] == "unknown"
 
 
 def test_only_a_mere_confirmation_goes_unflushed(tmp_path):
-    line, statements = Session(site_at(tmp_path)), []
+    line, statements = Session(station_at(tmp_path)), []
     line.store._connection.set_trace_callback(statements.append)
 
     def durability(*entries):
@@ -83,31 +83,31 @@ def test_only_a_mere_confirmation_goes_unflushed(tmp_path):
 
 
 def test_a_correction_that_the_disk_refused_keeps_the_feed_waiting(tmp_path):
-    line = Session(site := site_at(tmp_path))
+    line = Session(context := station_at(tmp_path))
     part = line.add(provisional=True)
     line.store._connection.execute("PRAGMA max_page_count = 1")
     with pytest.raises(Fault):
         line.store.write([final(part, late=True), Gap(1, "x" * 50_000)])
-    assert feed.read(site, Cursor()) == []
+    assert feed.read(context, Cursor()) == []
     line.store.write([final(part, late=True)])
-    assert told(feed.read(site, Cursor())) == [(1, "reject")]
+    assert told(feed.read(context, Cursor())) == [(1, "reject")]
 
 
 def test_a_new_file_starts_the_feed_anew(tmp_path):
-    line = Session(site := site_at(tmp_path))
+    line = Session(context := station_at(tmp_path))
     line.add(5)
-    keep_cursor(site, "mqtt", feed.read(site, Cursor())[-1].cursor)
+    keep_cursor(context, "mqtt", feed.read(context, Cursor())[-1].cursor)
     line.store.close()
-    site.database.unlink()
-    Session(site).add(2)
-    assert told(feed.read(site, cursor_of(site, "mqtt"))) == [(1, "accept"), (2, "accept")]
+    context.database.unlink()
+    Session(context).add(2)
+    assert told(feed.read(context, cursor_of(context, "mqtt"))) == [(1, "accept"), (2, "accept")]
 
 
 class Plant:
     """A line that is killed, restored, late and pruned at random, and a consumer of any pace."""
 
-    def __init__(self, site, chance):
-        self.site, self.chance, self.line = site, chance, Session(site)
+    def __init__(self, context, chance):
+        self.context, self.chance, self.line = context, chance, Session(context)
         self.waiting, self.offered, self.got, self.cursor, self.sequence = [], set(), [], Cursor(), 0
         self.back_up()
 
@@ -127,24 +127,24 @@ class Plant:
         self.line.store.write([Gap(1, "jump")] * self.chance.randint(1, 3))
 
     def drop(self):
-        if batch := expiry.too_old(self.site, expiry.Term(2**62), []):
+        if batch := expiry.too_old(self.context, expiry.Term(2**62), []):
             self.line.store.drop(batch)
 
     def back_up(self):
-        self.copy = copy_of(self.site)
+        self.copy = copy_of(self.context)
 
     def kill(self):
         self.line.store.close()
-        self.line, self.waiting = Session(self.site), []
+        self.line, self.waiting = Session(self.context), []
 
     def restore(self):
         self.line.store.close()
-        put_back(self.site, self.copy)
+        put_back(self.context, self.copy)
         self.sequence = None
         self.kill()
 
     def consume(self):
-        for item in (items := feed.read(self.site, self.cursor, self.chance.randint(1, 12))):
+        for item in (items := feed.read(self.context, self.cursor, self.chance.randint(1, 12))):
             assert self.sequence in (None, item.sequence - (item.count if isinstance(item, DroppedItem) else 1))
             assert item.as_json().get("offered") != "accept" or item.id in self.offered
             assert isinstance(item, DroppedItem) or item.id not in {each.id for each in self.got}
@@ -155,14 +155,14 @@ class Plant:
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_consumer_misses_nothing_and_believes_no_false_accept(tmp_path, seed):
-    plant = Plant(site := site_at(tmp_path), chance := random.Random(seed))
+    plant = Plant(context := station_at(tmp_path), chance := random.Random(seed))
     weights = {"accept": 3, "offer": 4, "reject": 2, "gap": 1, "consume": 3, "kill": 1, "back_up": 1, "restore": 1}
     for action in chance.choices([*weights, "drop"], [*weights.values(), seed % 2], k=100):
         getattr(plant, action)()
     plant.kill()
     while plant.consume():
         pass
-    stored = [item for item in feed.read(site, Cursor(), 9999) if isinstance(item, PartItem)]
+    stored = [item for item in feed.read(context, Cursor(), 9999) if isinstance(item, PartItem)]
     assert [item.part.id for item in stored] == plant.line.ids != []
     # A restore may bring back what the consumer was told had been dropped.
     holes = [item for item in plant.got if isinstance(item, DroppedItem)]
@@ -173,10 +173,10 @@ def test_a_consumer_misses_nothing_and_believes_no_false_accept(tmp_path, seed):
 
 @pytest.mark.realtime
 def test_an_idle_line_confirms_its_last_accept_and_records_its_camera(tmp_path):
-    with running(site := write_site(tmp_path)) as rig:
+    with running(context := write_station(tmp_path)) as rig:
         assert [rig.part(BAD)[0], rig.part()[0], rig.part()[0]] == [Verdict.REJECT, Verdict.ACCEPT, Verdict.ACCEPT]
-        items = eventually(lambda: feed.backlog(site, Cursor()) == 3 and feed.read(site, Cursor()))
+        items = eventually(lambda: feed.backlog(context, Cursor()) == 3 and feed.read(context, Cursor()))
     assert told(items) == [(1, "reject"), (2, "accept"), (3, "accept")]
     assert [item.part.cameras for item in items] == [{"top": "main"}] * 3
     assert items[0].part.judged.decision.by == "rule"
-    assert [row["frames_due"] for row in query(site.database, "SELECT frames_due FROM parts")] == [1, 1, 0]
+    assert [row["frames_due"] for row in query(context.database, "SELECT frames_due FROM parts")] == [1, 1, 0]

@@ -11,14 +11,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from station.core.config import Site
-from station.core.exchange import State
-from station.core.judgement import Verdict
-from station.core.product import load_product
+from station.config.station_file import StationContext
+from station.domain.plc_interface import State
+from station.domain.result import Verdict
 from station.operations import line, parts, users
 from station.operations.backup import back_up
 from station.operations.repair import repair
 from station.operations.restore import restore
+from station.recipe.library import RecipeLibrary
+from station.recipe.loading import load_recipe
 from station.store import archive, releases
 from station.store.kept import frames_of
 from station.store.ledger import changes, ledger_file
@@ -50,31 +51,31 @@ def backed_up_again(folder):
 
 
 def repaired(folder):
-    site = Site.load(folder / "line")
-    zero_page(site.database, page=root_page(site.database, "parts_by_outcome"))
-    assert len(repair(site, OPERATOR, QUIET)) == 1
-    return site.folder
+    context = StationContext.load(folder / "line")
+    zero_page(context.database, page=root_page(context.database, "parts_by_outcome"))
+    assert len(repair(context, OPERATOR, QUIET)) == 1
+    return context.folder
 
 
 @pytest.mark.parametrize("way", [as_it_is, restored, backed_up_again, repaired])
 def test_everything_is_read_as_it_was_and_the_line_runs(released, way):
-    site, read = Site.load(way(released)), json.loads((released / "read.json").read_bytes())
-    assert data_checks(site) == []
-    found = parts.search(site, Search(), 10).parts
+    context, read = StationContext.load(way(released)), json.loads((released / "read.json").read_bytes())
+    assert data_checks(context) == []
+    found = parts.search(context, Search(), 10).parts
     for old, (part, mark), scene in zip(read["parts"], found, (GOOD, BAD, GOOD), strict=True):
         new = json.loads(json.dumps(parts.as_json(part, mark)))
         assert without_new_keys(new, old) == old
-        assert np.array_equal(frames_of(site, part)["top"], scene)
-        assert archive.restore_checked(site, part.recipe_version).version == part.recipe_version
-    assert [[each.id, each.who, each.action] for each in changes(site, 100)][-len(read["audit"]) :] == read["audit"]
-    assert [user.name for user in users.listing(site)] == ["engineer1"]
-    assert releases.is_released(site, load_product(site.library.recipe("plate")))
-    with running(site) as rig:
+        assert np.array_equal(frames_of(context, part)["top"], scene)
+        assert archive.restore_checked(context, part.recipe_version).version == part.recipe_version
+    assert [[each.id, each.who, each.action] for each in changes(context, 100)][-len(read["audit"]) :] == read["audit"]
+    assert [user.name for user in users.listing(context)] == ["engineer1"]
+    assert releases.is_released(context, load_recipe(RecipeLibrary.of(context).recipe("plate")))
+    with running(context) as rig:
         assert rig.read().state == State.HELD
-        line.resume(site, OPERATOR)
-        line.reset(site, OPERATOR)
+        line.resume(context, OPERATOR)
+        line.reset(context, OPERATOR)
         assert rig.part()[0] == Verdict.ACCEPT
-    assert [part.id for part, _ in parts.search(site, Search(), 10).parts] == [4, 3, 2, 1]
+    assert [part.id for part, _ in parts.search(context, Search(), 10).parts] == [4, 3, 2, 1]
 
 
 def without_new_keys(new, old):
@@ -83,8 +84,8 @@ def without_new_keys(new, old):
     return [without_new_keys(*pair) for pair in zip(new, old, strict=True)] if isinstance(old, list) else new
 
 
-@pytest.mark.parametrize("file", [lambda site: site.database, ledger_file])
+@pytest.mark.parametrize("file", [lambda context: context.database, ledger_file])
 @pytest.mark.parametrize("harm", [empty, delete])
 def test_an_emptied_or_deleted_file_is_noticed_before_this_release_has_ever_run(released, file, harm):
-    harm(file(site := Site.load(released / "line")))
-    assert [str(file(site)) in text for text in data_checks(site)] == [True]
+    harm(file(context := StationContext.load(released / "line")))
+    assert [str(file(context)) in text for text in data_checks(context)] == [True]

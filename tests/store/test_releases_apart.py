@@ -12,15 +12,15 @@ import pytest
 from sqlite_utils import Migrations
 
 import station.store
-from station.core.control import Actor
-from station.core.errors import InputError
+from station.domain.errors import InputError
+from station.domain.status import Actor
 from station.line.evidence import EvidenceKeeper
 from station.store import checks, evidence, feed, ledger, marks, parts, runs, schema
 from station.store.cursors import MQTT, cursor_of, keep_cursor
 from station.store.database import Store
 from station.store.feed import Cursor
 from station.store.reading import query
-from tests.store.made import DAY, NOON, PITTED, Session, record, site_at
+from tests.store.made import DAY, NOON, PITTED, Session, record, station_at
 
 
 def from_the_future(path, topic, crashed):
@@ -43,75 +43,75 @@ def contents(path):
 
 @pytest.mark.parametrize("dump", ["released.sql", "searchable.sql"])
 def test_an_earlier_store_keeps_its_rows_and_feeds_only_what_is_new(tmp_path, dump):
-    site = site_at(tmp_path, records={"max_days": 30})
-    site.database.parent.mkdir()
-    with closing(sqlite3.connect(site.database)) as connection:
+    context = station_at(tmp_path, records={"max_days": 30})
+    context.database.parent.mkdir()
+    with closing(sqlite3.connect(context.database)) as connection:
         connection.executescript((Path(__file__).parent / dump).read_text("utf-8"))
-    before = {table: query(site.database, f"SELECT * FROM {table}") for table in ("sessions", "parts", "gaps")}
-    Store(site.database).close()
+    before = {table: query(context.database, f"SELECT * FROM {table}") for table in ("sessions", "parts", "gaps")}
+    Store(context.database).close()
     for table, rows in before.items():
-        assert rows and query(site.database, f"SELECT {', '.join(rows[0])} FROM {table}") == rows
-    assert feed.read(site, Cursor()) == [] and feed.newest(site) == Cursor()
-    old = parts.find(site, parts.Search(kind="pit"), 9)
+        assert rows and query(context.database, f"SELECT {', '.join(rows[0])} FROM {table}") == rows
+    assert feed.read(context, Cursor()) == [] and feed.newest(context) == Cursor()
+    old = parts.find(context, parts.Search(kind="pit"), 9)
     assert [(part.cameras, part.judged.decision) for part in old] == [({}, None)]
-    line = Session(site, now=NOON + 40 * DAY)
+    line = Session(context, now=NOON + 40 * DAY)
     line.wait(31 * DAY)
     line.add(2)
     expected = [(5, "gap"), (6, "part"), (7, "part")]
-    assert [(item.sequence, item.as_json()["kind"]) for item in feed.read(site, Cursor())] == expected
+    assert [(item.sequence, item.as_json()["kind"]) for item in feed.read(context, Cursor())] == expected
     assert line.tidy() == [4, 5]
-    assert [(item.sequence, item.as_json()["kind"]) for item in feed.read(site, Cursor())] == expected
-    assert query(site.database, "SELECT sum(count) AS parts FROM part_counts") == [{"parts": 5}]
+    assert [(item.sequence, item.as_json()["kind"]) for item in feed.read(context, Cursor())] == expected
+    assert query(context.database, "SELECT sum(count) AS parts FROM part_counts") == [{"parts": 5}]
 
 
 @pytest.mark.parametrize("crashed", [False, True])
 def test_later_records_are_refused_untouched(tmp_path, crashed):
-    Session(site := site_at(tmp_path)).store.close()
-    before = from_the_future(site.database, "station", crashed)
+    Session(context := station_at(tmp_path)).store.close()
+    before = from_the_future(context.database, "station", crashed)
     for use in (
-        lambda: Store(site.database),
-        lambda: parts.find(site, parts.Search("1"), 1),
-        lambda: feed.read(site, Cursor()),
-        lambda: query(site.database, "SELECT * FROM parts"),
+        lambda: Store(context.database),
+        lambda: parts.find(context, parts.Search("1"), 1),
+        lambda: feed.read(context, Cursor()),
+        lambda: query(context.database, "SELECT * FROM parts"),
     ):
         with pytest.raises(InputError, match="newer release"):
             use()
-    assert checks.newest_part(site) == checks.Place() and contents(site.database) == before
+    assert checks.newest_part(context) == checks.Place() and contents(context.database) == before
 
 
 @pytest.mark.parametrize("crashed", [False, True])
 def test_a_later_index_of_images_is_refused_untouched(tmp_path, crashed):
-    site, frames = site_at(tmp_path), {"top": np.zeros((8, 8), np.uint8)}
-    with closing(evidence.Shelf(site)) as shelf:
+    context, frames = station_at(tmp_path), {"top": np.zeros((8, 8), np.uint8)}
+    with closing(evidence.Shelf(context)) as shelf:
         shelf.put("stamp-1", frames, [])
-    before = from_the_future(index := evidence.evidence_folder(site) / "index.sqlite", "evidence", crashed)
+    before = from_the_future(index := evidence.evidence_folder(context) / "index.sqlite", "evidence", crashed)
     for use in (evidence.Shelf, evidence.kept_keys):
         with pytest.raises(InputError, match="newer release"):
-            use(site)
-    evidence.pin(site, "stamp-1", pinned=True)
-    keeper = EvidenceKeeper(site, "stamp")
+            use(context)
+    evidence.pin(context, "stamp-1", pinned=True)
+    keeper = EvidenceKeeper(context, "stamp")
     keeper.submit = lambda job: job()
     keeper.offer(record(2, PITTED), frames)
     keeper.idle()
-    assert "newer release" in evidence.usage(site).trouble
-    assert "newer release" in evidence.evidence_of(site, "stamp-1").why
+    assert "newer release" in evidence.usage(context).trouble
+    assert "newer release" in evidence.evidence_of(context, "stamp-1").why
     assert keeper.lost == 1 and contents(index) == before
 
 
 @pytest.mark.parametrize("topic", ["audit", "marks"])
 def test_a_ledger_that_is_later_in_any_topic_is_refused_untouched(tmp_path, topic):
-    marks.all_marks(site := site_at(tmp_path))
-    before = from_the_future(ledger.ledger_file(site), topic, crashed=False)
+    marks.all_marks(context := station_at(tmp_path))
+    before = from_the_future(ledger.ledger_file(context), topic, crashed=False)
     for use in (
-        lambda: ledger.audit(site, Actor("operator1", "page"), "login", ""),
-        lambda: marks.all_marks(site),
-        lambda: runs.note_run(site),
-        lambda: cursor_of(site, MQTT),
-        lambda: keep_cursor(site, MQTT, Cursor()),
+        lambda: ledger.audit(context, Actor("operator1", "page"), "login", ""),
+        lambda: marks.all_marks(context),
+        lambda: runs.note_run(context),
+        lambda: cursor_of(context, MQTT),
+        lambda: keep_cursor(context, MQTT, Cursor()),
     ):
         with pytest.raises(InputError, match="newer release"):
             use()
-    assert contents(ledger.ledger_file(site)) == before
+    assert contents(ledger.ledger_file(context)) == before
 
 
 def test_the_ledger_knows_each_of_its_topics():

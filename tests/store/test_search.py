@@ -8,26 +8,26 @@ from pathlib import Path
 
 import pytest
 
-from station.core.clock import now_ms
-from station.core.errors import Refusal
-from station.core.judgement import Defect, Judgement, Verdict
-from station.core.reasons import Reason
-from station.core.records import Memory, PartRecord
+from station.domain.errors import OperationError
+from station.domain.reasons import Reason
+from station.domain.result import Defect, InspectionResult, Verdict
 from station.operations import counts, parts
 from station.store import parts as store_parts
 from station.store.database import Store
+from station.store.entries import Memory, PartRecord
 from station.store.parts import OUTCOMES, Search, classes, part_by_id
 from station.store.reading import query
-from tests.line.bench import product_of
-from tests.store.kept import site_in
+from station.system.clock import now_ms
+from tests.line.bench import loaded_recipe_of
+from tests.store.kept import station_in
 
-PRODUCT = product_of()
+PRODUCT = loaded_recipe_of()
 NOON = datetime(2025, 3, 31, 12, tzinfo=UTC)
 
 
 def record(number, verdict=Verdict.ACCEPT, kinds=(), **changes):
     reason = Reason.OK if verdict == Verdict.ACCEPT else Reason.DEFECT
-    judged = Judgement(verdict, reason, defects=tuple(Defect(kind, 0.9, (1, 1, 2, 2), 4, 2) for kind in kinds))
+    judged = InspectionResult(verdict, reason, defects=tuple(Defect(kind, 0.9, (1, 1, 2, 2), 4, 2) for kind in kinds))
     return replace(PartRecord(number, 1, 1, number, "", now_ms(), PRODUCT, judged, verdict, reason, {}), **changes)
 
 
@@ -38,20 +38,20 @@ def random_record(dice):
     return replace(made, **dice.choice([{}, {}, {}, late, {"purpose": "master"}, {"purpose": "capture"}]))
 
 
-def all_pages(site, wanted):
-    found = [parts.search(site, wanted, 7)]
+def all_pages(context, wanted):
+    found = [parts.search(context, wanted, 7)]
     while found[-1].last:
-        found.append(parts.search(site, wanted, 7, found[-1].last))
+        found.append(parts.search(context, wanted, 7, found[-1].last))
     return [part.id for page in found for part, _ in page.parts]
 
 
 def test_searches_and_counts_agree_with_reading_every_record(tmp_path, monkeypatch):
     """Records are replaced, times repeat, and the clock steps back."""
-    site, dice = site_in(tmp_path), random.Random(1)
+    context, dice = station_in(tmp_path), random.Random(1)
     monkeypatch.setattr("station.store.database.now_ms", lambda: 0)
-    store = Store(site.database, time_of_day=lambda: NOON.timestamp() + 30 * dice.randrange(8))
+    store = Store(context.database, time_of_day=lambda: NOON.timestamp() + 30 * dice.randrange(8))
     store.write([replace(random_record(dice), triggered_ms=0) for _ in range(200)])
-    everything = [part_by_id(site, row["id"]) for row in query(site.database, "SELECT id FROM parts")]
+    everything = [part_by_id(context, row["id"]) for row in query(context.database, "SELECT id FROM parts")]
     moments = [None, None, *(NOON + timedelta(seconds=30 * n) for n in (1, 3, 6))]
     sizes = []
     for _ in range(80):
@@ -59,19 +59,23 @@ def test_searches_and_counts_agree_with_reading_every_record(tmp_path, monkeypat
         text, kind = dice.choice(["", "", "", "2", "A%", "A"]), dice.choice(["", "pit", "划痕'%"])
         wanted = Search(text, dice.choice(moments), dice.choice(moments), outcomes, kind)
         expected = sorted(filter(wanted.matches, everything), key=lambda part: (not text and part.time, part.id))
-        assert all_pages(site, wanted) == [part.id for part in reversed(expected)], wanted
+        assert all_pages(context, wanted) == [part.id for part in reversed(expected)], wanted
         sizes.append(len(expected))
     assert sum(size > 7 for size in sizes) > 10
-    tally, later = counts.tally(site, moments[2] + timedelta(seconds=30)), NOON + timedelta(minutes=1)
+    tally, later = counts.tally(context, moments[2] + timedelta(seconds=30)), NOON + timedelta(minutes=1)
     counted = [sum(part.outcome == name and part.time >= later for part in everything) for name in OUTCOMES[:4]]
     assert [tally.accept, tally.reject, tally.rework, tally.faults] == counted
-    assert classes(site) == ["burr", "pit", "划痕'%"]
+    assert classes(context) == ["burr", "pit", "划痕'%"]
 
 
 def test_the_tally_is_of_todays_production_with_faults_apart(tmp_path):
-    site = site_in(tmp_path)
-    assert (counts.tally(site).total, counts.tally(site).yield_share, counts.recent_rejects(site)) == (0, None, [])
-    Store(site.database).write(
+    context = station_in(tmp_path)
+    assert (counts.tally(context).total, counts.tally(context).yield_share, counts.recent_rejects(context)) == (
+        0,
+        None,
+        [],
+    )
+    Store(context.database).write(
         [
             record(1, Verdict.REJECT, triggered_ms=now_ms() - 25 * 3600e3),
             *(record(number) for number in (2, 3, 4, 5)),
@@ -81,16 +85,16 @@ def test_the_tally_is_of_todays_production_with_faults_apart(tmp_path):
             record(8, Verdict.REJECT, purpose="capture"),
         ]
     )
-    tally = counts.tally(site, datetime.now(UTC) - timedelta(hours=1))
+    tally = counts.tally(context, datetime.now(UTC) - timedelta(hours=1))
     assert (tally.accept, tally.reject, tally.rework, tally.faults) == (3, 0, 1, 1)
     assert (tally.yield_share, tally.per_minute) == (0.75, 5)
-    assert counts.tally(site).reject == 0 and counts.tally(site, recipe="another").total == 0
-    assert [part.part_id for part in counts.recent_rejects(site)] == [6, 5, 1]
+    assert counts.tally(context).reject == 0 and counts.tally(context, recipe="another").total == 0
+    assert [part.part_id for part in counts.recent_rejects(context)] == [6, 5, 1]
 
 
 def test_no_search_reads_more_of_a_larger_store(tmp_path, monkeypatch):
-    site, steps = site_in(tmp_path), []
-    store = Store(site.database, time_of_day=lambda: time.time() - 3 * 86400)
+    context, steps = station_in(tmp_path), []
+    store = Store(context.database, time_of_day=lambda: time.time() - 3 * 86400)
 
     class Counting(sqlite3.Connection):
         def set_progress_handler(self, *_):
@@ -100,10 +104,10 @@ def test_no_search_reads_more_of_a_larger_store(tmp_path, monkeypatch):
         store.write([record(n, Verdict(1 + n % 2), ["pit"] * (n % 2), serial=f"S{n}") for n in numbers])
         steps.clear()
         for wanted in (Search(), Search("7"), Search("S7"), Search(kind="pit"), Search(kind="burr")):
-            parts.search(site, wanted, 5)
-        parts.search(site, Search(outcomes=["rework"]), 5)
-        parts.search(site, Search(), 5, after=50)
-        counts.tally(site), counts.recent_rejects(site), classes(site)
+            parts.search(context, wanted, 5)
+        parts.search(context, Search(outcomes=["rework"]), 5)
+        parts.search(context, Search(), 5, after=50)
+        counts.tally(context), counts.recent_rejects(context), classes(context)
         return len(steps)
 
     monkeypatch.setattr(store_parts, "read_only", lambda path: sqlite3.connect(path, factory=Counting))
@@ -112,8 +116,8 @@ def test_no_search_reads_more_of_a_larger_store(tmp_path, monkeypatch):
 
 @pytest.mark.skipif(not hasattr(time, "tzset"), reason="the zone cannot be changed")
 def test_times_are_entered_in_local_time(tmp_path):
-    site = site_in(tmp_path)
-    Store(site.database, time_of_day=lambda: NOON.timestamp() + 30).write([record(1)])
+    context = station_in(tmp_path)
+    Store(context.database, time_of_day=lambda: NOON.timestamp() + 30).write([record(1)])
     try:
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("TZ", "CST-8")
@@ -121,33 +125,33 @@ def test_times_are_entered_in_local_time(tmp_path):
             local, utc = (
                 Search.as_entered("", f"2025-03-31T{h}:00", f"2025-03-31 {h}:01", OUTCOMES, "") for h in (20, 12)
             )
-            assert (all_pages(site, local), all_pages(site, utc)) == ([1], [])
+            assert (all_pages(context, local), all_pages(context, utc)) == ([1], [])
     finally:
         time.tzset()
 
 
 def test_a_store_of_the_first_release_opens_whole(tmp_path):
-    site = site_in(tmp_path)
-    site.database.parent.mkdir()
-    with closing(sqlite3.connect(site.database)) as connection:
+    context = station_in(tmp_path)
+    context.database.parent.mkdir()
+    with closing(sqlite3.connect(context.database)) as connection:
         connection.executescript((Path(__file__).parent / "released.sql").read_text("utf-8"))
     tables = ("sessions", "parts", "gaps", "memory")
-    before = [query(site.database, f"SELECT * FROM {table}") for table in tables]
-    with pytest.raises(Refusal, match="upgrades it"):
-        counts.tally(site)
-    store = Store(site.database)
+    before = [query(context.database, f"SELECT * FROM {table}") for table in tables]
+    with pytest.raises(OperationError, match="upgrades it"):
+        counts.tally(context)
+    store = Store(context.database)
     for table, rows in zip(tables, before, strict=True):
-        assert rows and query(site.database, f"SELECT {', '.join(rows[0])} FROM {table}") == rows
+        assert rows and query(context.database, f"SELECT {', '.join(rows[0])} FROM {table}") == rows
     assert store.recall() == Memory(run=3, recipe="plate") and not store.stopped_in_order
-    tally = counts.tally(site, NOON)
+    tally = counts.tally(context, NOON)
     assert (tally.accept, tally.reject, tally.rework, tally.faults) == (1, 1, 0, 1)
-    (pitted, _), *others = parts.search(site, Search(kind="pit"), 5).parts
+    (pitted, _), *others = parts.search(context, Search(kind="pit"), 5).parts
     assert not others and (pitted.serial, pitted.judged.defects[0].box) == ("SN-2", (40, 60, 12, 8))
     store.write([record(1)])
-    assert len({part.key for part, _ in parts.search(site, Search(), 5).parts}) == 4
+    assert len({part.key for part, _ in parts.search(context, Search(), 5).parts}) == 4
 
 
 @pytest.mark.parametrize("until", ["2025-03-30", "2025-03-31"])
 def test_a_period_that_holds_no_time_is_refused_rather_than_found_empty(until):
-    with pytest.raises(Refusal, match="must end after it starts"):
+    with pytest.raises(OperationError, match="must end after it starts"):
         Search.as_entered("", "2025-03-31", until, OUTCOMES, "")

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from station.core.images import read_frame
 from station.store import tiff
+from station.system.image_files import read_frame
 
 NOISE = np.random.default_rng(0).integers(0, 256, (40, 70_000), np.uint8)
 ONE_WHOLE_PIECE = NOISE.reshape(-1, 128)[:4095]

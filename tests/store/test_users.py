@@ -10,25 +10,25 @@ from types import SimpleNamespace
 import pytest
 from werkzeug.security import generate_password_hash
 
-from station.core.control import Actor
-from station.core.errors import InputError, Refusal
+from station.domain.errors import InputError, OperationError
+from station.domain.status import Actor
 from station.operations import logins, users
 from station.operations.audit import trail
 from station.store.ledger import audit, changes, ledger, ledger_file
 from station.store.users import Role, User
-from tests.store.kept import ENGINEER, site_in
+from tests.store.kept import ENGINEER, station_in
 
 PASSWORD, OTHER = "a long password", "另一个很长的密码啊"
 SHELL = Actor("root", "command line")
 
 
 @pytest.fixture
-def site(tmp_path, monkeypatch):
+def context(tmp_path, monkeypatch):
     for module in (users, logins):
         monkeypatch.setattr(
             module, "generate_password_hash", lambda text, _: generate_password_hash(text, "scrypt:256:8:1")
         )
-    made = site_in(tmp_path)
+    made = station_in(tmp_path)
     users.add(made, SHELL, "engineer1", Role.ENGINEER, PASSWORD)
     users.add(made, SHELL, "operator1", Role.OPERATOR, PASSWORD)
     return made
@@ -37,74 +37,78 @@ def site(tmp_path, monkeypatch):
 def refusal(function, *arguments):
     try:
         function(*arguments)
-    except Refusal as refused:
+    except OperationError as refused:
         return refused.code
     return None
 
 
-def attempt(site, name, password, source="panel"):
-    return refusal(logins.log_in, site, name, password, source)
+def attempt(context, name, password, source="panel"):
+    return refusal(logins.log_in, context, name, password, source)
 
 
-def test_a_login_is_its_users_until_it_ends(site):
-    token = logins.log_in(site, " Ｏperator1", PASSWORD, "panel")  # noqa: RUF001
-    assert logins.user_of(site, token) == User("operator1", Role.OPERATOR)
-    assert logins.user_of(site, token[:-1]) is logins.user_of(site, "") is None
-    logins.log_out(site, token)
-    assert logins.user_of(site, token) is None
+def test_a_login_is_its_users_until_it_ends(context):
+    token = logins.log_in(context, " Ｏperator1", PASSWORD, "panel")  # noqa: RUF001
+    assert logins.user_of(context, token) == User("operator1", Role.OPERATOR)
+    assert logins.user_of(context, token[:-1]) is logins.user_of(context, "") is None
+    logins.log_out(context, token)
+    assert logins.user_of(context, token) is None
 
 
 @pytest.mark.parametrize(
     "change",
     [
-        lambda site: users.set_password(site, ENGINEER, "operator1", PASSWORD),
-        lambda site: users.set_role(site, ENGINEER, "operator1", Role.ENGINEER),
-        lambda site: (
-            users.remove(site, SHELL, "operator1"),
-            users.add(site, SHELL, "operator1", Role.OPERATOR, OTHER),
+        lambda context: users.set_password(context, ENGINEER, "operator1", PASSWORD),
+        lambda context: users.set_role(context, ENGINEER, "operator1", Role.ENGINEER),
+        lambda context: (
+            users.remove(context, SHELL, "operator1"),
+            users.add(context, SHELL, "operator1", Role.OPERATOR, OTHER),
         ),
     ],
 )
-def test_a_change_ends_that_users_logins_only(site, change):
-    theirs, other = (logins.log_in(site, name, PASSWORD, "panel") for name in ("operator1", "engineer1"))
-    change(site)
-    assert logins.user_of(site, theirs) is None and logins.user_of(site, other)
+def test_a_change_ends_that_users_logins_only(context, change):
+    theirs, other = (logins.log_in(context, name, PASSWORD, "panel") for name in ("operator1", "engineer1"))
+    change(context)
+    assert logins.user_of(context, theirs) is None and logins.user_of(context, other)
 
 
-def test_guesses_are_limited_for_a_while_and_shut_out_nobody_else(site, monkeypatch):
+def test_guesses_are_limited_for_a_while_and_shut_out_nobody_else(context, monkeypatch):
     clock = [1e9]
     monkeypatch.setattr(logins, "time", SimpleNamespace(time=lambda: clock[0]))
     for name in ("engineer1", "nobody"):
-        assert [attempt(site, name, "guess") for _ in range(6)] == ["wrong_login"] * 5 + ["too_many_attempts"]
-    assert changes(site, 1)[0].action == "login_blocked"
-    assert attempt(site, "operator1", PASSWORD) is attempt(site, "engineer1", PASSWORD, "office") is None
+        assert [attempt(context, name, "guess") for _ in range(6)] == ["wrong_login"] * 5 + ["too_many_attempts"]
+    assert changes(context, 1)[0].action == "login_blocked"
+    assert attempt(context, "operator1", PASSWORD) is attempt(context, "engineer1", PASSWORD, "office") is None
     clock[0] += logins.WINDOW_S - 1
-    assert attempt(site, "engineer1", PASSWORD) == "too_many_attempts"
+    assert attempt(context, "engineer1", PASSWORD) == "too_many_attempts"
     clock[0] += 2
-    assert attempt(site, "engineer1", PASSWORD) is None
+    assert attempt(context, "engineer1", PASSWORD) is None
 
 
-def test_guesses_from_many_addresses_or_for_many_names_spare_a_familiar_panel(site):
-    assert attempt(site, "engineer1", PASSWORD) is None
+def test_guesses_from_many_addresses_or_for_many_names_spare_a_familiar_panel(context):
+    assert attempt(context, "engineer1", PASSWORD) is None
     for n in range(logins.STRANGERS_ATTEMPTS):
-        assert attempt(site, "engineer1", "guess", f"pc{n}") == attempt(site, f"name{n}", "guess") == "wrong_login"
-    assert attempt(site, "engineer1", PASSWORD, "new") == attempt(site, "operator1", PASSWORD) == "too_many_attempts"
-    assert attempt(site, "engineer1", PASSWORD) is None
-    users.set_password(site, SHELL, "engineer1", OTHER)
-    assert attempt(site, "engineer1", OTHER, "new") is None
+        assert (
+            attempt(context, "engineer1", "guess", f"pc{n}") == attempt(context, f"name{n}", "guess") == "wrong_login"
+        )
+    assert (
+        attempt(context, "engineer1", PASSWORD, "new") == attempt(context, "operator1", PASSWORD) == "too_many_attempts"
+    )
+    assert attempt(context, "engineer1", PASSWORD) is None
+    users.set_password(context, SHELL, "engineer1", OTHER)
+    assert attempt(context, "engineer1", OTHER, "new") is None
 
 
-def test_guesses_sent_together_are_limited_too(site):
+def test_guesses_sent_together_are_limited_too(context):
     with ThreadPoolExecutor(6) as pool:
-        answers = list(pool.map(lambda n: attempt(site, "engineer1", f"guess{n}"), range(12)))
+        answers = list(pool.map(lambda n: attempt(context, "engineer1", f"guess{n}"), range(12)))
     assert answers.count("wrong_login") == logins.ATTEMPTS
 
 
-def test_only_the_command_line_takes_away_the_last_engineer(site):
-    assert refusal(users.remove, site, ENGINEER, "engineer1") == "last_engineer"
-    assert refusal(users.set_role, site, ENGINEER, "engineer1", Role.OPERATOR) == "last_engineer"
-    users.remove(site, SHELL, "engineer1")
-    assert users.listing(site) == [User("operator1", Role.OPERATOR)]
+def test_only_the_command_line_takes_away_the_last_engineer(context):
+    assert refusal(users.remove, context, ENGINEER, "engineer1") == "last_engineer"
+    assert refusal(users.set_role, context, ENGINEER, "engineer1", Role.OPERATOR) == "last_engineer"
+    users.remove(context, SHELL, "engineer1")
+    assert users.listing(context) == [User("operator1", Role.OPERATOR)]
 
 
 @pytest.mark.parametrize(
@@ -117,54 +121,54 @@ def test_only_the_command_line_takes_away_the_last_engineer(site):
         ("操作员2", OTHER, None),
     ],
 )
-def test_names_and_passwords(site, name, password, code):
-    assert refusal(users.add, site, ENGINEER, name, Role.OPERATOR, password) == code
+def test_names_and_passwords(context, name, password, code):
+    assert refusal(users.add, context, ENGINEER, name, Role.OPERATOR, password) == code
 
 
-def test_the_ledger_holds_no_secret_in_the_clear_and_is_private(site):
-    ledger_file(site).chmod(0o644)
-    token = logins.log_in(site, "engineer1", PASSWORD, "panel")
-    attempt(site, PASSWORD, "typed in the wrong field")
-    assert not any(secret.encode() in ledger_file(site).read_bytes() for secret in (PASSWORD, token))
-    assert "scrypt" not in repr(changes(site, 100))
-    assert sys.platform == "win32" or stat.S_IMODE(ledger_file(site).stat().st_mode) == 0o600
+def test_the_ledger_holds_no_secret_in_the_clear_and_is_private(context):
+    ledger_file(context).chmod(0o644)
+    token = logins.log_in(context, "engineer1", PASSWORD, "panel")
+    attempt(context, PASSWORD, "typed in the wrong field")
+    assert not any(secret.encode() in ledger_file(context).read_bytes() for secret in (PASSWORD, token))
+    assert "scrypt" not in repr(changes(context, 100))
+    assert sys.platform == "win32" or stat.S_IMODE(ledger_file(context).stat().st_mode) == 0o600
 
 
-def test_the_trail_is_paged_and_can_only_grow(site):
-    users.set_role(site, ENGINEER, "operator1", Role.MAINTENANCE)
-    first = trail(site, 2)
+def test_the_trail_is_paged_and_can_only_grow(context):
+    users.set_role(context, ENGINEER, "operator1", Role.MAINTENANCE)
+    first = trail(context, 2)
     change = first.changes[0]
     assert (change.who, change.via, change.subject) == ("engineer1", "page", "operator1")
     assert (change.before, change.after) == ({"role": "operator"}, {"role": "maintenance"})
-    second = trail(site, 2, first.last)
+    second = trail(context, 2, first.last)
     assert [each.id for each in first.changes + second.changes] == [3, 2, 1] and second.last is None
     for statement in ("DELETE FROM audit", "UPDATE audit SET who = ''"):
-        with pytest.raises(Refusal, match="only be added to"), ledger(site, write=True) as connection:
+        with pytest.raises(OperationError, match="only be added to"), ledger(context, write=True) as connection:
             connection.execute(statement)
 
 
 def test_writers_that_meet_at_a_new_ledger_all_get_in(tmp_path):
-    site = site_in(tmp_path)
+    context = station_in(tmp_path)
     with ThreadPoolExecutor(6) as pool:
-        list(pool.map(lambda n: audit(site, SHELL, "test", f"{n}\udcff"), range(6)))
-    assert len(changes(site, 10)) == 6
+        list(pool.map(lambda n: audit(context, SHELL, "test", f"{n}\udcff"), range(6)))
+    assert len(changes(context, 10)) == 6
 
 
-def test_a_newer_or_damaged_ledger_is_refused_untouched(site):
-    with closing(sqlite3.connect(ledger_file(site))) as connection, connection:
+def test_a_newer_or_damaged_ledger_is_refused_untouched(context):
+    with closing(sqlite3.connect(ledger_file(context))) as connection, connection:
         connection.execute("INSERT INTO _sqlite_migrations (migration_set, name) VALUES ('users', 'later')")
-    for content, words in ((ledger_file(site).read_bytes(), "newer release"), (b"damaged" * 99, "is damaged")):
-        ledger_file(site).write_bytes(content)
+    for content, words in ((ledger_file(context).read_bytes(), "newer release"), (b"damaged" * 99, "is damaged")):
+        ledger_file(context).write_bytes(content)
         with pytest.raises(InputError, match=words):
-            users.listing(site)
-        assert ledger_file(site).read_bytes() == content
+            users.listing(context)
+        assert ledger_file(context).read_bytes() == content
 
 
 def test_the_command_reads_the_password_from_standard_input(tmp_path):
-    site = site_in(tmp_path)
+    context = station_in(tmp_path)
     command = [sys.executable, "-m", "station", "user", "add", "engineer1", tmp_path, "--role", "engineer", "--json"]
     done = subprocess.run(command, input=f"{PASSWORD}\n", capture_output=True, text=True, timeout=120)
     assert json.loads(done.stdout) == {"name": "engineer1", "role": "engineer"}, done.stderr
-    assert attempt(site, "engineer1", PASSWORD) is None
-    with ledger(site) as connection:
+    assert attempt(context, "engineer1", PASSWORD) is None
+    with ledger(context) as connection:
         assert connection.execute("SELECT hash FROM users").fetchone()[0].startswith("scrypt:32768:")

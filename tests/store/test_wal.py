@@ -5,7 +5,7 @@ import pytest
 
 from station.line import retention
 from station.store import wal
-from tests.store.made import Session, site_at
+from tests.store.made import Session, station_at
 
 MIB = 2**20
 
@@ -13,11 +13,11 @@ MIB = 2**20
 @pytest.fixture
 def line(tmp_path, monkeypatch):
     monkeypatch.setattr(retention, "COMMITS_TO_A_FOLD", 1)
-    return Session(site_at(tmp_path))
+    return Session(station_at(tmp_path))
 
 
 def test_no_commit_folds_or_cuts_much_of_what_gathered_behind_a_reader(line):
-    database = line.site.database
+    database = line.context.database
     line.tidy()
     with closing(sqlite3.connect(database)) as reader:
         reader.execute("BEGIN")
@@ -42,7 +42,7 @@ def test_the_log_starts_anew_although_a_commit_overtakes_every_fold(line, monkey
     monkeypatch.setattr(retention, "WAL_BYTES", 0)
     monkeypatch.setattr(retention, "fold_log", lambda database: bool(line.add()))
     line.add(10, serial="x" * 10_000)
-    size = wal.log_bytes(line.site.database)
+    size = wal.log_bytes(line.context.database)
     for _ in range(10):
         line.tidy()
-    assert wal.log_bytes(line.site.database) < size + 100_000
+    assert wal.log_bytes(line.context.database) < size + 100_000

@@ -2,10 +2,10 @@ import cv2
 import numpy as np
 import pytest
 
-from station.core.errors import InputError
-from station.core.judgement import Verdict
-from station.core.product import load_product
-from station.core.reasons import Reason
+from station.domain.errors import InputError
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
+from station.recipe.loading import load_recipe
 from tests.kit import judge, plate, region_of, write_recipe
 from tests.vision.toys import StandIn, darkness, iou, judging, painted, standing_in, write_own
 
@@ -15,8 +15,8 @@ SQUARE = {"width": 64, "height": 64}
 @pytest.mark.parametrize("stride", [1, 8, 16])
 @pytest.mark.parametrize("tiles", [{}, {"size": 128, "overlap": 32}])
 def test_a_coarse_map_gives_one_anomaly(tmp_path, stride, tiles):
-    judgement = standing_in(tmp_path, "anomaly", darkness(stride), tiles=tiles)(plate(300, 200, (32, 96, 256, 16, 0)))
-    assert [(defect.kind, defect.box) for defect in judgement.defects] == [("anomaly", (32, 96, 256, 16))]
+    result = standing_in(tmp_path, "anomaly", darkness(stride), tiles=tiles)(plate(300, 200, (32, 96, 256, 16, 0)))
+    assert [(defect.kind, defect.box) for defect in result.defects] == [("anomaly", (32, 96, 256, 16))]
 
 
 def test_an_anomaly_is_outlined_above_what_the_sound_surface_scores(tmp_path):
@@ -91,15 +91,15 @@ def test_by_default_an_anomaly_goes_to_rework_and_a_failed_anomaly_model_rejects
 )
 def test_a_wrong_anomaly_section_does_not_load(tmp_path, anomaly, words):
     with pytest.raises(InputError, match=words):
-        load_product(write_recipe(tmp_path, region={"anomaly": anomaly}))
+        load_recipe(write_recipe(tmp_path, region={"anomaly": anomaly}))
 
 
 def test_the_products_version_follows_the_anomaly_models_file(tmp_path):
     write_own(tmp_path, "odd", {"task": "anomaly"})
     recipe = write_recipe(tmp_path, region={"anomaly": {"model": "odd", "threshold": 0.5}})
-    before = load_product(recipe)
+    before = load_recipe(recipe)
     (tmp_path / "models/odd/model.onnx").write_bytes(b"another")
-    after = load_product(recipe)
+    after = load_recipe(recipe)
     assert before.version != after.version and before.model_versions["odd"] != after.model_versions["odd"]
 
 
@@ -111,6 +111,6 @@ def test_paint_follows_a_defect_through_turning_and_resizing(tmp_path):
         {"step": "rectangle", "x": 20, "y": 20, "width": 250, "height": 120},
         {"step": "resize", "width": 500, "height": 180},
     ]
-    judgement = judge(tmp_path, frame, steps=steps)
-    assert iou(painted(judgement, frame), frame == 255) > 0.9, judgement
-    assert "footprint" not in str(judgement.as_json()) + repr(judgement)
+    result = judge(tmp_path, frame, steps=steps)
+    assert iou(painted(result, frame), frame == 255) > 0.9, result
+    assert "footprint" not in str(result.as_json()) + repr(result)

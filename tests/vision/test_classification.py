@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from station.core.errors import InputError
-from station.core.judgement import Verdict
-from station.core.reasons import Reason
+from station.domain.errors import InputError
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
 from tests.kit import plate
 from tests.vision.toys import StandIn, darkness, standing_in
 
@@ -28,8 +28,8 @@ def both_classes(*places):
 
 
 def test_the_score_is_the_chance_of_any_defect_and_the_class_the_likeliest(tmp_path):
-    judgement = standing_in(tmp_path, "classification", says(0.4, 0.25, 0.35), SIZED)(plate())
-    assert [(d.kind, d.score, d.box) for d in judgement.defects] == [("burr", pytest.approx(0.6), (0, 0, 256, 192))]
+    result = standing_in(tmp_path, "classification", says(0.4, 0.25, 0.35), SIZED)(plate())
+    assert [(d.kind, d.score, d.box) for d in result.defects] == [("burr", pytest.approx(0.6), (0, 0, 256, 192))]
     sound = standing_in(tmp_path, "classification", says(0.8, 0.15, 0.05), SIZED)(plate())
     assert (sound.verdict, sound.score, sound.defects) == (Verdict.ACCEPT, pytest.approx(0.2), ())
 
@@ -41,8 +41,8 @@ def test_a_class_over_the_threshold_does_not_hide_behind_a_tolerated_one(tmp_pat
 
 
 def test_with_no_good_class_nothing_is_accepted(tmp_path):
-    judgement = standing_in(tmp_path, "classification", says(0.6, 0.4), {"classes": ["ok", "ng"]})(plate())
-    assert (judgement.verdict, judgement.score) == (Verdict.REJECT, 1)
+    result = standing_in(tmp_path, "classification", says(0.6, 0.4), {"classes": ["ok", "ng"]})(plate())
+    assert (result.verdict, result.score) == (Verdict.REJECT, 1)
 
 
 @pytest.mark.parametrize("fit", [{}, SIZED["input"], {"width": 128, "height": 128, "fit": "letterbox"}])
@@ -59,8 +59,8 @@ def test_each_class_is_placed_by_its_own_heat_map(tmp_path):
 
 
 def test_one_heat_map_for_several_classes_places_none_of_them(tmp_path):
-    judgement = standing_in(tmp_path, "classification", both_classes((1, 1)), threshold=0.3)(plate())
-    assert [(d.kind, d.box) for d in judgement.defects] == [("pit", (0, 0, 256, 192)), ("burr", (0, 0, 256, 192))]
+    result = standing_in(tmp_path, "classification", both_classes((1, 1)), threshold=0.3)(plate())
+    assert [(d.kind, d.box) for d in result.defects] == [("pit", (0, 0, 256, 192)), ("burr", (0, 0, 256, 192))]
 
 
 def test_one_heat_map_places_the_only_defect_class(tmp_path):

@@ -2,8 +2,8 @@ import cv2
 import numpy as np
 import pytest
 
-from station.core.judgement import Verdict
-from station.core.reasons import Reason
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
 from tests.kit import plate
 from tests.vision.toys import StandIn, dark_blobs, iou, painted, standing_in
 
@@ -53,15 +53,15 @@ def test_duplicates_go_within_a_class_only(tmp_path):
 
 def test_a_detectors_class_good_is_no_defect(tmp_path):
     answer = always((0, 0, 40, 40, 0.9, 0), (0, 0, 9, 9, 0.2, 1))
-    judgement = standing_in(tmp_path, "boxes", answer, {"classes": ["good", "pit"]})(plate())
-    assert (judgement.verdict, judgement.score) == (Verdict.ACCEPT, 0.2)
+    result = standing_in(tmp_path, "boxes", answer, {"classes": ["good", "pit"]})(plate())
+    assert (result.verdict, result.score) == (Verdict.ACCEPT, 0.2)
 
 
 @pytest.mark.parametrize("box", [(10, 10, 30, 20), (10, 10, 10, 10), (250, 180, 300, 300), (-9, -9, -1, -1)])
 def test_an_instance_with_an_empty_mask_or_box_still_rejects(tmp_path, box):
-    judgement = standing_in(tmp_path, "instances", always((*box, 0.9, 0), masks=np.zeros((1, 8, 8))))(plate())
-    assert (judgement.verdict, judgement.reason) == (Verdict.REJECT, Reason.NO_RULE)
-    assert painted(judgement, plate()).sum() == judgement.defects[0].area_px >= 1
+    result = standing_in(tmp_path, "instances", always((*box, 0.9, 0), masks=np.zeros((1, 8, 8))))(plate())
+    assert (result.verdict, result.reason) == (Verdict.REJECT, Reason.NO_RULE)
+    assert painted(result, plate()).sum() == result.defects[0].area_px >= 1
 
 
 @pytest.mark.parametrize("task", ["boxes", "instances"])
@@ -95,10 +95,10 @@ def test_defects_across_seams_are_found_once_and_whole(tmp_path, task):
             mark = cv2.line(np.zeros_like(frame), start.tolist(), end.tolist(), 1, 5)
             frame[mark > 0] = 0
             boxes.append(cv2.boundingRect(mark))
-        judgement = judge(frame)
-        found = sorted((defect.box for defect in judgement.defects), key=lambda box: box[1])
+        result = judge(frame)
+        found = sorted((defect.box for defect in result.defects), key=lambda box: box[1])
         assert len(found) == 2 and np.allclose(found, boxes, atol=int(task == "instances"))
-        assert task == "boxes" or iou(painted(judgement, frame), frame == 0) > 0.85
+        assert task == "boxes" or iou(painted(result, frame), frame == 0) > 0.85
 
 
 def test_neighbours_across_one_seam_stay_two_and_a_faint_end_is_joined(tmp_path):
@@ -112,8 +112,8 @@ def test_neighbours_across_one_seam_stay_two_and_a_faint_end_is_joined(tmp_path)
 def test_too_many_tolerated_defects_reject(tmp_path, tiles, count, reason):
     rules = [{"class": "pit", "verdict": "reject", "area_px": 500}]
     frame = plate(256, 192, *[(5 + n % 12 * 20, 5 + n // 12 * 20, 3, 3, 0) for n in range(count)])
-    judgement = standing_in(tmp_path, "boxes", dark_blobs, rules=rules, tiles=tiles)(frame)
-    assert (judgement.reason, len(judgement.defects)) == (reason, 100)
+    result = standing_in(tmp_path, "boxes", dark_blobs, rules=rules, tiles=tiles)(frame)
+    assert (result.reason, len(result.defects)) == (reason, 100)
 
 
 @pytest.mark.parametrize(
@@ -136,5 +136,5 @@ def test_too_many_tolerated_defects_reject(tmp_path, tiles, count, reason):
 )
 def test_a_wrong_output_is_a_fault(tmp_path, wrong):
     sound = always((0, 0, 9, 9, 0.1, 0), masks=np.ones((1, 4, 4)))
-    judgement = standing_in(tmp_path, "instances", StandIn(lambda image: sound(image) | wrong, sound))(plate())
-    assert (judgement.verdict, judgement.reason) == (Verdict.REJECT, Reason.MODEL_FAILED)
+    result = standing_in(tmp_path, "instances", StandIn(lambda image: sound(image) | wrong, sound))(plate())
+    assert (result.verdict, result.reason) == (Verdict.REJECT, Reason.MODEL_FAILED)

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from station.core.judgement import Verdict
-from station.core.recipe import EDGES, View
-from station.vision.cutout import Cutout
+from station.domain.result import Verdict
+from station.recipe.schema import EDGES, View
 from station.vision.edges import is_cut_off
 from station.vision.findings import WHOLE_BOX, Finding
+from station.vision.region_image import RegionImage
 from tests.kit import plate
 from tests.vision.test_sizes import TASKS, judging
 
@@ -25,9 +25,9 @@ CRACKS = {
 def test_a_crack_that_leaves_a_crop_is_not_taken_for_a_short_one(tmp_path, task, limits):
     judge = judging(tmp_path, task, limits, steps=[CROP])
     for crack in CRACKS.values():
-        judgement = judge(plate(400, 256, crack))
-        assert judgement.verdict == Verdict.REJECT and "reaches the region's edge" in judgement.detail
-        assert all(reading.measured >= reading.limit for reading in judgement.decision.readings)
+        result = judge(plate(400, 256, crack))
+        assert result.verdict == Verdict.REJECT and "reaches the region's edge" in result.detail
+        assert all(reading.measured >= reading.limit for reading in result.decision.readings)
     assert judge(plate(400, 256, (112, 120, 30, 3, 0))).verdict == Verdict.ACCEPT
 
 
@@ -54,8 +54,8 @@ def test_a_located_part_ends_at_its_own_edge_but_not_at_that_of_a_crop(tmp_path)
     for x, verdict in ((40, Verdict.ACCEPT), (185, Verdict.REJECT)):
         marked = frame.copy()
         marked[120:123, x : x + 30] = 0
-        judgement = judge(marked)
-        assert (judgement.verdict, len(judgement.defects)) == (verdict, 1)
+        result = judge(marked)
+        assert (result.verdict, len(result.defects)) == (verdict, 1)
 
 
 @pytest.mark.parametrize(
@@ -67,5 +67,8 @@ def test_the_end_of_a_scan_counts_unless_the_next_turn_shows_that_place_again(tu
     view = View.model_validate(
         {"name": "a", "camera": "main", "exposure_us": 40, "line_scan": scan, "regions": regions}
     )
-    finding, cutout = Finding("pit", 1, (100, y, 3, length), WHOLE_BOX), Cutout(np.zeros((1000, 200), np.uint8))
-    assert is_cut_off(finding, view, view.regions[0], cutout) == cut_off
+    finding, region_image = (
+        Finding("pit", 1, (100, y, 3, length), WHOLE_BOX),
+        RegionImage(np.zeros((1000, 200), np.uint8)),
+    )
+    assert is_cut_off(finding, view, view.regions[0], region_image) == cut_off

@@ -6,14 +6,14 @@ import cv2
 import numpy as np
 import pytest
 
-from station.core.config import Inference
-from station.core.errors import InputError
-from station.core.judgement import Verdict
-from station.core.product import load_model, load_product
-from station.core.reasons import Reason
-from station.core.yamlfile import write_yaml
-from station.dataset.sample import Sample
+from station.config.station_file import Inference
+from station.config.yaml_file import write_yaml
+from station.datasets.sample import Sample
+from station.domain.errors import InputError
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
 from station.quality.examiner import Examiner
+from station.recipe.loading import load_model, load_recipe
 from station.vision.model import open_model
 from station.vision.seal import seal
 from tests.kit import plate
@@ -74,8 +74,8 @@ def test_a_mark_in_an_ignored_shape_does_not_hide_the_score_of_a_defect_beside_i
     stamp = (8, 8, 32, 32, 0)
     assert judge(plate(256, 192, stamp)).verdict == Verdict.ACCEPT
     # Alone, this faint pit scores 0.54. Its map is lower than the stamp's.
-    judgement = judge(plate(256, 192, stamp, (*PIT, 49)))
-    assert (judgement.verdict, [defect.box for defect in judgement.defects]) == (Verdict.REJECT, [PIT])
+    result = judge(plate(256, 192, stamp, (*PIT, 49)))
+    assert (result.verdict, [defect.box for defect in result.defects]) == (Verdict.REJECT, [PIT])
 
 
 @pytest.mark.parametrize("manifest", [{}, {"input": {"fit": "letterbox", "width": 256, "height": 256}}])
@@ -385,7 +385,7 @@ def test_a_full_list_of_torchvision_may_have_dropped_more(tmp_path):
 def test_evaluation_reads_a_model_as_the_line_does(tmp_path):
     boxes = found(tmp_path, TABLES, rows(*CENTRED, 0.9, 0), task="detect", head="RTDETRDecoder")
     cv2.imwrite(str(tmp_path / "part.png"), PITTED)
-    examiner = Examiner(load_product(tmp_path / "recipes/plate.yaml"), Inference())
-    judgement = examiner.judge(Sample(tmp_path / "part.png", (256, 192), "0" * 64, "pit"))
-    assert [(defect.kind, defect.box) for defect in judgement.defects] == boxes
+    examiner = Examiner(load_recipe(tmp_path / "recipes/plate.yaml"), Inference())
+    result = examiner.judge(Sample(tmp_path / "part.png", (256, 192), "0" * 64, "pit"))
+    assert [(defect.kind, defect.box) for defect in result.defects] == boxes
     assert open_model(load_model(tmp_path / "models/own/manifest.yaml"), Inference()).input.fit is None

@@ -2,13 +2,13 @@ import cv2
 import numpy as np
 import pytest
 
-from station.core.errors import Fault
-from station.core.product import find_recipe
-from station.core.reasons import Reason
-from station.core.recipe import Gates, Recipe
-from station.core.yamlfile import YamlFile
+from station.config.yaml_file import YamlFile
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
+from station.recipe.loading import find_recipe
+from station.recipe.schema import Gates, Recipe
 from station.sim.parts.spool import DEFECTS, render_spool
-from station.teach.draft import Draft
+from station.training.draft import Draft
 from station.vision.gates import measure_quality, pass_gates
 from station.vision.steps import cut_region
 from tests.kit import plate

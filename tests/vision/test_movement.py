@@ -5,15 +5,15 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from station.core.camera_config import LineScan
-from station.core.config import Inference
-from station.core.judgement import Verdict
-from station.core.product import find_recipe, load_product
-from station.core.reasons import Reason
-from station.core.stopwatch import Stopwatch
+from station.config.cameras import LineScan
+from station.config.station_file import Inference
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
+from station.inspection.pipeline import Pipeline
+from station.recipe.loading import find_recipe, load_recipe
 from station.sim.parts.cylinder import render_cylinder
 from station.sim.parts.spool_scan import LINES, render_scan
-from station.vision.pipeline import Pipeline
+from station.system.stopwatch import Stopwatch
 from tests.kit import judge, plate, region_of, view_of, write_recipe
 
 ONE_THREAD = Inference(threads=1)
@@ -28,8 +28,8 @@ def shot_again(frame, noise=2, gain=1, right=0, down=0, seed=0):
 
 @pytest.fixture(scope="module")
 def cylinder():
-    pipeline = Pipeline(load_product(find_recipe("brake-cylinder")), ONE_THREAD)
-    views = [view.name for view in pipeline.product.recipe.views]
+    pipeline = Pipeline(load_recipe(find_recipe("brake-cylinder")), ONE_THREAD)
+    views = [view.name for view in pipeline.loaded_recipe.recipe.views]
 
     def inspect(frames):
         return pipeline.inspect(dict(zip(views, frames, strict=True)), Stopwatch())
@@ -48,7 +48,7 @@ def test_a_cylinder_is_a_fault_if_all_or_two_of_its_views_show_one_place(cylinde
 
 
 def reason_for(folder, first, second, views):
-    pipeline = Pipeline(load_product(write_recipe(folder, views=views)), ONE_THREAD)
+    pipeline = Pipeline(load_recipe(write_recipe(folder, views=views)), ONE_THREAD)
     return pipeline.inspect({"top": first, "next": second}, Stopwatch()).reason
 
 
@@ -96,7 +96,7 @@ def slipping(frame, start, lines, speed):
 
 @pytest.fixture(scope="module")
 def spool():
-    pipeline = Pipeline(load_product(find_recipe("spool-scan")), ONE_THREAD)
+    pipeline = Pipeline(load_recipe(find_recipe("spool-scan")), ONE_THREAD)
     return lambda *slip: pipeline.inspect({"surface": slipping(render_scan(7)[0].frame, *slip)}, Stopwatch())
 
 

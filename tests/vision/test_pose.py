@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 import pytest
 
-from station.core.judgement import Verdict
-from station.core.reasons import Reason
-from station.core.steps import FindPart
-from station.vision.cutout import Cutout, transformed
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
+from station.recipe.steps import FindPart
 from station.vision.locate import find_part
+from station.vision.region_image import RegionImage, transformed
 from tests.kit import plate
 from tests.vision.toys import darkness, standing_in
 
@@ -47,8 +47,8 @@ def shot(name, degrees, spot=None, grey=15):
 
 def laid(name, degrees, spot=None, **step):
     """The cutout, and where `SPOT` lies in it."""
-    cutout = find_part(Cutout(shot(name, degrees, spot, 0)), FindPart(**FIND | step))
-    return cutout, transformed(transformed(np.array(SPOT), turn(degrees)), np.linalg.inv(cutout.to_frame))
+    region_image = find_part(RegionImage(shot(name, degrees, spot, 0)), FindPart(**FIND | step))
+    return region_image, transformed(transformed(np.array(SPOT), turn(degrees)), np.linalg.inv(region_image.to_frame))
 
 
 def judging(folder, *steps, find=FIND, **region):
@@ -61,8 +61,8 @@ def judging(folder, *steps, find=FIND, **region):
 
 @pytest.mark.parametrize("name", ["bolt", "taper", "wedge", "trapezium", "square with a cut corner"])
 def test_a_part_with_unlike_ends_is_laid_the_same_way_at_every_angle(name):
-    cutouts, places = zip(*(laid(name, degrees) for degrees in range(0, 360, 7)), strict=True)
-    assert all(cutout.symmetry is None for cutout in cutouts)
+    region_images, places = zip(*(laid(name, degrees) for degrees in range(0, 360, 7)), strict=True)
+    assert all(region_image.symmetry is None for region_image in region_images)
     assert np.ptp(places, axis=0).max() < 5
     assert places[0][0] < 40
 
@@ -71,9 +71,9 @@ def test_a_hole_chooses_the_end_but_could_be_a_defect():
     frames = [shot("bar", degrees) for degrees in ANGLES]
     for frame, degrees in zip(frames, ANGLES, strict=True):
         hole = transformed(np.array(SPOT), turn(degrees))
-        cutout = find_part(Cutout(cv2.circle(frame, hole.astype(int).tolist(), 20, 0, -1)), FindPart(**FIND))
-        assert transformed(hole, np.linalg.inv(cutout.to_frame))[0] > 150
-        assert cutout.symmetry.positions == 2
+        region_image = find_part(RegionImage(cv2.circle(frame, hole.astype(int).tolist(), 20, 0, -1)), FindPart(**FIND))
+        assert transformed(hole, np.linalg.inv(region_image.to_frame))[0] > 150
+        assert region_image.symmetry.positions == 2
 
 
 @pytest.mark.parametrize("name", OUTLINES)
@@ -133,8 +133,8 @@ def test_a_round_part_can_only_be_cropped_around_its_centre(tmp_path):
 @pytest.mark.parametrize("feed_angle", [0, 90, 180])
 def test_a_part_that_is_fed_at_a_known_angle_is_laid_by_that(name, feed_angle):
     for off in (-3, 3):
-        cutout, place = laid(name, feed_angle + off, feed_angle=feed_angle)
-        assert cutout.symmetry is None and place == pytest.approx((30, cutout.size[1] / 2), abs=5)
+        region_image, place = laid(name, feed_angle + off, feed_angle=feed_angle)
+        assert region_image.symmetry is None and place == pytest.approx((30, region_image.size[1] / 2), abs=5)
 
 
 def test_a_part_across_its_feed_angle_is_a_fault(tmp_path):

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from station.core.judgement import Verdict
-from station.core.manifest import ModelInput
-from station.core.reasons import Reason
-from station.core.recipe import Tiles
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
+from station.recipe.manifest import ModelInput
+from station.recipe.schema import Tiles
 from station.vision.tiling import cut_tiles, run_tiled
 from tests.kit import judge, plate
 
@@ -41,8 +41,8 @@ def test_a_defect_on_a_turned_part_maps_back_to_the_frame(tmp_path, degrees):
     ],
 )
 def test_anything_but_one_whole_part_is_a_fault(tmp_path, frame, reason):
-    judgement = judge(tmp_path, frame, steps=[FIND, INNER])
-    assert (judgement.verdict, judgement.reason, judgement.score) == (Verdict.REJECT, reason, None)
+    result = judge(tmp_path, frame, steps=[FIND, INNER])
+    assert (result.verdict, result.reason, result.score) == (Verdict.REJECT, reason, None)
 
 
 def test_the_default_fill_admits_a_disc_but_not_three_quarters_of_one(tmp_path):

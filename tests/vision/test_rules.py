@@ -1,10 +1,10 @@
 import pytest
 
-from station.core.errors import InputError
-from station.core.judgement import Decision, Reading, Verdict
-from station.core.reasons import Reason
-from station.core.recipe import EDGES
-from station.core.yamlfile import write_yaml
+from station.config.yaml_file import write_yaml
+from station.domain.errors import InputError
+from station.domain.reasons import Reason
+from station.domain.result import Decision, Reading, Verdict
+from station.recipe.schema import EDGES
 from tests.kit import judge, plate
 
 PIT, FAINT_PIT, BURR = (20, 20, 30, 10, 0), (120, 20, 10, 10, 36), (100, 100, 20, 20, 255)
@@ -12,8 +12,8 @@ ACCEPTED, REJECTED = (Verdict.ACCEPT, Reason.OK), (Verdict.REJECT, Reason.DEFECT
 
 
 def outcome(folder, marks, view=None, **region):
-    judgement = judge(folder, plate(256, 192, *marks), view, **region)
-    return judgement.verdict, judgement.reason
+    result = judge(folder, plate(256, 192, *marks), view, **region)
+    return result.verdict, result.reason
 
 
 def pits(**limits):
@@ -75,8 +75,8 @@ def test_a_defect_is_tolerated_only_where_a_rule_covers_all_of_it(tmp_path, rule
 
 def test_a_zone_covers_a_defect_at_the_regions_edge(tmp_path):
     frame, rules = plate(251, 191, (240, 10, 11, 10, 0)), pits(zone="all", verdict="accept")
-    judgement = judge(tmp_path, frame, rules=rules, zones={"all": {"rectangle": [0, 0, 251, 191]}})
-    assert (judgement.verdict, len(judgement.defects)) == (Verdict.ACCEPT, 1)
+    result = judge(tmp_path, frame, rules=rules, zones={"all": {"rectangle": [0, 0, 251, 191]}})
+    assert (result.verdict, len(result.defects)) == (Verdict.ACCEPT, 1)
 
 
 @pytest.mark.parametrize(

@@ -6,14 +6,14 @@ import sys
 
 import pytest
 
-from station.core.config import Inference
-from station.core.errors import InputError
-from station.core.judgement import Verdict
-from station.core.product import find_recipe, load_product
-from station.core.reasons import Reason
-from station.core.stopwatch import Stopwatch
+from station.config.station_file import Inference
+from station.domain.errors import InputError
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
+from station.inspection.pipeline import Pipeline
+from station.recipe.loading import find_recipe, load_recipe
 from station.sim.parts.spool import DEFECTS, render_spool
-from station.vision.pipeline import Pipeline
+from station.system.stopwatch import Stopwatch
 from tests.kit import NAN_IF_DARKEST_IS_77, judge, plate, write_model, write_recipe
 
 HAS_GPU = shutil.which("nvidia-smi") and subprocess.run(["nvidia-smi"], capture_output=True).returncode == 0
@@ -58,8 +58,8 @@ def test_telemetry_is_off_whatever_the_environment_says():
     ["cpu", pytest.param("cuda", marks=[pytest.mark.gpu, pytest.mark.skipif(not HAS_GPU, reason="no NVIDIA GPU")])],
 )
 def test_the_shipped_spool_model_sorts_parts_that_it_has_not_seen(device):
-    pipeline = Pipeline(load_product(find_recipe("valve-spool")), Inference(device=device))
+    pipeline = Pipeline(load_recipe(find_recipe("valve-spool")), Inference(device=device))
     for seed, defect in enumerate([None, None, *DEFECTS]):
-        judgement = pipeline.inspect({"side": render_spool(7_000_000 + seed, defect)[0]}, Stopwatch())
-        assert judgement.verdict == {None: Verdict.ACCEPT, "roughness": Verdict.REWORK}.get(defect, Verdict.REJECT)
-        assert defect in ({found.kind for found in judgement.defects} or {None})
+        result = pipeline.inspect({"side": render_spool(7_000_000 + seed, defect)[0]}, Stopwatch())
+        assert result.verdict == {None: Verdict.ACCEPT, "roughness": Verdict.REWORK}.get(defect, Verdict.REJECT)
+        assert defect in ({found.kind for found in result.defects} or {None})

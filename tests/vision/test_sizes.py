@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 import pytest
 
-from station.core.errors import InputError
-from station.core.judgement import Verdict
-from station.core.reasons import Reason
+from station.domain.errors import InputError
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
 from tests.kit import plate
 from tests.vision.toys import dark_blobs, darkness, painted, standing_in
 
@@ -57,10 +57,10 @@ def test_a_crack_in_pieces_is_measured_as_a_whole(tmp_path, task, tiles):
     for path in ("straight", "slanted", "curved"):
         for piece, gap in ((43, 6), (4, 12), (30, 30)):
             frame = dashed(piece, gap, path)
-            judgement = judge(frame)
-            (whole,) = judgement.defects
-            assert judgement.reason == Reason.DEFECT and judgement.decision.is_by(whole), (path, piece, gap)
-            assert whole.length_px > 200 and painted(judgement, frame)[frame == 0].mean() > 0.9
+            result = judge(frame)
+            (whole,) = result.defects
+            assert result.reason == Reason.DEFECT and result.decision.is_by(whole), (path, piece, gap)
+            assert whole.length_px > 200 and painted(result, frame)[frame == 0].mean() > 0.9
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -94,8 +94,8 @@ def test_pieces_of_another_class_or_a_low_score_are_joined(tmp_path, task, greys
     ],
 )
 def test_separate_marks_stay_separate(tmp_path, task, marks):
-    judgement = judging(tmp_path, task, {"length_px": 110})(plate(400, 256, *marks))
-    assert (judgement.verdict, len(judgement.defects)) == (Verdict.ACCEPT, len(marks))
+    result = judging(tmp_path, task, {"length_px": 110})(plate(400, 256, *marks))
+    assert (result.verdict, len(result.defects)) == (Verdict.ACCEPT, len(marks))
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -113,9 +113,9 @@ def test_a_hundred_specks_take_a_bounded_time(tmp_path, task):
     judge = judging(tmp_path, task, {"length_px": 2000})
     frame = plate(400, 256, *[(20 + n % 10 * 14, 20 + n // 10 * 14, 4, 4, 0) for n in range(100)])
     start = time.thread_time()
-    judgement = judge(frame)
+    result = judge(frame)
     assert time.thread_time() - start < 0.5
-    assert (judgement.verdict, len(judgement.defects)) == (Verdict.ACCEPT, 100)
+    assert (result.verdict, len(result.defects)) == (Verdict.ACCEPT, 100)
 
 
 def shrunk(share):
@@ -137,9 +137,9 @@ def test_a_rule_allows_for_a_box_that_is_too_small(tmp_path, task, limits):
 
     judge = judging(tmp_path, task, limits, answer=answer)
     # The mark is hollow, so that the image does not correct the box.
-    judgement = judge(plate(400, 256, (100, 60, 100, 100, 0), (102, 62, 96, 96, 125)))
-    size = judgement.decision.readings[1]
-    assert judgement.reason == Reason.DEFECT and "measuring error" in judgement.detail
+    result = judge(plate(400, 256, (100, 60, 100, 100, 0), (102, 62, 96, 96, 125)))
+    size = result.decision.readings[1]
+    assert result.reason == Reason.DEFECT and "measuring error" in result.detail
     assert size.limit <= size.measured < limits[size.name]
     assert judge(plate(400, 256, (100, 60, 60, 60, 0), (102, 62, 56, 56, 125))).verdict == Verdict.ACCEPT
 
@@ -181,8 +181,8 @@ def test_a_hole_is_measured_beyond_a_box_that_cuts_it(tmp_path):
 def test_a_round_hole_is_measured_across_and_not_by_its_boxs_diagonal(tmp_path):
     judge = judging(tmp_path, "boxes", {"length_px": 100})
     hole = cv2.circle(plate(400, 256, (150, 70, 100, 100, 125)), (200, 120), 30, 0, -1)
-    judgement = judge(hole)
-    assert judgement.verdict == Verdict.ACCEPT and judgement.defects[0].length_px == pytest.approx(61, abs=4)
+    result = judge(hole)
+    assert result.verdict == Verdict.ACCEPT and result.defects[0].length_px == pytest.approx(61, abs=4)
     for grey in (0, 80):
         cracked = cv2.line(hole.copy(), (171, 91), (229, 149), grey, 1)
         assert judge(np.minimum(cracked, hole)).defects[0].length_px > 80

@@ -4,13 +4,13 @@ import cv2
 import numpy as np
 import pytest
 
-from station.core.errors import Fault
-from station.core.judgement import Verdict
-from station.core.reasons import Reason
-from station.core.recipe import EDGES
-from station.core.steps import FindPart
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
+from station.recipe.schema import EDGES
+from station.recipe.steps import FindPart
 from station.vision import draw, locate, segmentation
-from station.vision.cutout import Cutout
+from station.vision.region_image import RegionImage
 from tests.kit import judge, plate
 
 TOLERANT = [{"class": "pit", "verdict": "reject", "area_px": 100_000}]
@@ -50,7 +50,7 @@ def test_leaving_out_specks_changes_nothing_about_the_part(monkeypatch, tops, ou
 
     def found():
         try:
-            return locate.find_part(Cutout(frame), step).size
+            return locate.find_part(RegionImage(frame), step).size
         except Fault as fault:
             return fault.reason
 

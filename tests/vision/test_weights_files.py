@@ -7,19 +7,19 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from station.core import onnxfile
-from station.core.config import Inference
-from station.core.errors import InputError
-from station.core.judgement import Verdict
-from station.core.onnxfile import read_model, weights_files
-from station.core.product import load_product
-from station.core.stopwatch import Stopwatch
+from station.config.station_file import Inference
+from station.domain.errors import InputError
+from station.domain.result import Verdict
+from station.inspection.pipeline import Pipeline
+from station.recipe import onnx_file
+from station.recipe.loading import load_recipe
+from station.recipe.onnx_file import read_model, weights_files
 from station.store import archive
 from station.store.backup.sources import settings_of
-from station.vision.pipeline import Pipeline
+from station.system.stopwatch import Stopwatch
 from station.vision.seal import seal
 from tests.kit import plate, write_recipe
-from tests.store.kept import site_in
+from tests.store.kept import station_in
 from tests.vision.toys import judging, write_own
 
 PITTED = plate(256, 192, (64, 48, 32, 24, 0))
@@ -51,9 +51,9 @@ def test_the_seal_and_the_version_cover_the_weights(tmp_path, one_file):
     assert set(weights_files(path)) == set(path.parent.iterdir()) - {path, path.with_name("manifest.yaml")}
     assert [judging(tmp_path)(frame).verdict for frame in (plate(), PITTED)] == [Verdict.ACCEPT, Verdict.REJECT]
     recipe, weights = write_recipe(tmp_path, region={"model": "own", "rules": []}), weights_files(path)[-1]
-    version, data = load_product(recipe).version, weights.read_bytes()
+    version, data = load_recipe(recipe).version, weights.read_bytes()
     weights.write_bytes(bytes([data[0] ^ 1]) + data[1:])
-    assert load_product(recipe).version != version
+    assert load_recipe(recipe).version != version
     seal(path.parent)
     weights.write_bytes(data)
     with pytest.raises(InputError, match="SHA-256"):
@@ -70,13 +70,13 @@ def test_the_model_in_memory_is_the_one_that_onnx_loads(tmp_path):
 
 def test_the_archive_and_a_backup_hold_the_weights(tmp_path):
     path = write_split(tmp_path / "elsewhere")
-    site = site_in(tmp_path / "line")
-    product = load_product(write_recipe(site.folder, region={"model": str(path.parent), "rules": []}))
-    places = {source.path: source.place for source in settings_of(site, site.folder / "station.yaml")}
+    context = station_in(tmp_path / "line")
+    loaded_recipe = load_recipe(write_recipe(context.folder, region={"model": str(path.parent), "rules": []}))
+    places = {source.path: source.place for source in settings_of(context, context.folder / "station.yaml")}
     assert places[path.with_name("model.onnx.data")] == places[path].with_name("model.onnx.data")
-    archive.keep(site, product)
+    archive.keep(context, loaded_recipe)
     path.with_name("model.onnx.data").unlink()
-    pipeline = Pipeline(archive.restore_checked(site, product.version), Inference())
+    pipeline = Pipeline(archive.restore_checked(context, loaded_recipe.version), Inference())
     assert pipeline.inspect({"top": PITTED}, Stopwatch()).verdict == Verdict.REJECT
 
 
@@ -84,7 +84,7 @@ def test_weights_that_cannot_be_used_are_named(tmp_path, monkeypatch):
     path = write_split(tmp_path)
     weights, data = path.with_name("model.onnx.data"), path.read_bytes()
     with monkeypatch.context() as patch, pytest.raises(InputError, match="2 GB"):
-        patch.setattr(onnxfile, "MAX_BYTES", len(data) + 5)
+        patch.setattr(onnx_file, "MAX_BYTES", len(data) + 5)
         read_model(path)
     weights.write_bytes(b"abc")
     with pytest.raises(InputError, match=r"onnx\.data: is shorter"):
@@ -114,6 +114,6 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(tmp_path):
 def test_openvino_runs_it_with_a_margin(tmp_path):
     manifest = write_split(tmp_path).with_name("manifest.yaml")
     manifest.write_text(manifest.read_text() + "input: {margin: 8}\n")
-    product = load_product(write_recipe(tmp_path, region={"model": "own", "rules": []}))
-    pipeline = Pipeline(product, Inference(device="openvino"))
+    loaded_recipe = load_recipe(write_recipe(tmp_path, region={"model": "own", "rules": []}))
+    pipeline = Pipeline(loaded_recipe, Inference(device="openvino"))
     assert [defect.box for defect in pipeline.inspect({"top": PITTED}, Stopwatch()).defects] == [(64, 48, 32, 24)]

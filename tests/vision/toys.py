@@ -4,12 +4,12 @@ import cv2
 import numpy as np
 import onnx
 
-from station.core.config import Inference
-from station.core.product import load_product
-from station.core.stopwatch import Stopwatch
-from station.core.yamlfile import write_yaml
+from station.config.station_file import Inference
+from station.config.yaml_file import write_yaml
+from station.inspection.pipeline import Pipeline
+from station.recipe.loading import load_recipe
+from station.system.stopwatch import Stopwatch
 from station.vision.measure import paint
-from station.vision.pipeline import Pipeline
 from tests.kit import write_recipe
 
 
@@ -60,7 +60,7 @@ def write_own(folder, name, manifest, graph=None, **metadata):
 
 def judging(folder, networks=None, **region):
     recipe = write_recipe(folder, region={"model": "own", "rules": []} | region)
-    pipeline = Pipeline(load_product(recipe), Inference(), networks)
+    pipeline = Pipeline(load_recipe(recipe), Inference(), networks)
     return lambda frame: pipeline.inspect({"top": frame}, Stopwatch())
 
 
@@ -70,9 +70,9 @@ def standing_in(folder, task, answer, manifest=None, **region):
     return judging(folder, {"own": answer if isinstance(answer, StandIn) else StandIn(answer)}, **region)
 
 
-def painted(judgement, frame):
+def painted(result, frame):
     layer = np.zeros_like(frame)
-    for defect in judgement.defects:
+    for defect in result.defects:
         paint(defect, layer, 1)
     return layer > 0
 

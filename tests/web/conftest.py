@@ -4,9 +4,9 @@ import pytest
 from flask.testing import FlaskClient
 from werkzeug.security import generate_password_hash
 
-from station.core.config import Site
-from station.core.control import STATION
-from station.core.yamlfile import write_yaml
+from station.config.station_file import StationContext
+from station.config.yaml_file import write_yaml
+from station.domain.status import STATION
 from station.operations import users
 from station.store.users import Role
 from station.web.shell import create_app
@@ -31,11 +31,11 @@ class Browser(FlaskClient):
 
 
 @pytest.fixture
-def site(tmp_path):
+def context(tmp_path):
     write_recipe(tmp_path)
     cameras = {"main": {"transport": "emulator", "serial": "0815-0000"}}
     write_yaml(tmp_path / "station.yaml", {"recipe": "plate", "cameras": cameras})
-    return Site.load(tmp_path)
+    return StationContext.load(tmp_path)
 
 
 @pytest.fixture(scope="session")
@@ -56,10 +56,10 @@ def compiled():
 
 
 @pytest.fixture
-def app(site, compiled, monkeypatch):
+def app(context, compiled, monkeypatch):
     monkeypatch.setattr("flask.Flask.jinja_options", {"bytecode_cache": compiled})
     monkeypatch.setattr("station.web.watch.STATUS_S", 0)
-    made = create_app(site)
+    made = create_app(context)
     made.testing, made.test_client_class = True, Browser
     return made
 
@@ -70,25 +70,25 @@ def stranger(app):
     return app.test_client()
 
 
-def logged_in(app, site, role):
+def logged_in(app, context, role):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(users, "generate_password_hash", lambda text, _: generate_password_hash(text, "pbkdf2:sha256:1"))
-        users.add(site, STATION, f"{role}1", role, PASSWORD)
+        users.add(context, STATION, f"{role}1", role, PASSWORD)
     client = app.test_client()
     assert client.log_in(f"{role}1").location == "/"
     return client
 
 
 @pytest.fixture
-def operator(app, site):
-    return logged_in(app, site, Role.OPERATOR)
+def operator(app, context):
+    return logged_in(app, context, Role.OPERATOR)
 
 
 @pytest.fixture
-def maintenance(app, site):
-    return logged_in(app, site, Role.MAINTENANCE)
+def maintenance(app, context):
+    return logged_in(app, context, Role.MAINTENANCE)
 
 
 @pytest.fixture
-def engineer(app, site):
-    return logged_in(app, site, Role.ENGINEER)
+def engineer(app, context):
+    return logged_in(app, context, Role.ENGINEER)

@@ -1,32 +1,32 @@
 import pytest
 
-from station.core.control import CaptureStatus
+from station.domain.status import CaptureStatus
 from station.operations import capture, line
 from tests.operations.test_capture import files, take
 from tests.web.stand_in import StandIn
 
 
 @pytest.fixture(autouse=True)
-def frames(site):
-    take(site, "lid", 2)
+def frames(context):
+    take(context, "lid", 2)
 
 
-def test_one_tap_sorts_a_frame_shows_the_next_and_can_be_undone(site, engineer):
+def test_one_tap_sorts_a_frame_shows_the_next_and_can_be_undone(context, engineer):
     tap = {"name": "lid", "file": "unsorted/000001-top.png", "pile": "bad", "kind": "Crack"}
     page = engineer.post("/capture/sort", data=tap, follow_redirects=True).text
 
-    assert files(site) == ["bad/crack/000001-top.png", "unsorted/000002-top.png"]
+    assert files(context) == ["bad/crack/000001-top.png", "unsorted/000002-top.png"]
     assert 'alt="unsorted/000002-top.png"' in page and 'name="kind" value="crack"' in page and "Undo: crack" in page
 
-    undo = {"name": "lid", "file": files(site)[0], "moved": files(site)[0], "pile": "unsorted"}
+    undo = {"name": "lid", "file": files(context)[0], "moved": files(context)[0], "pile": "unsorted"}
     assert "Undo" not in engineer.post("/capture/sort", data=undo, follow_redirects=True).text
-    assert capture.captured(site, "lid").counts == {"unsorted": 2, "good": 0, "bad": 0}
+    assert capture.captured(context, "lid").counts == {"unsorted": 2, "good": 0, "bad": 0}
 
 
-def test_a_capture_is_begun_through_the_line_and_its_progress_is_shown(site, engineer, monkeypatch):
-    running, asked = StandIn(site, monkeypatch), []
+def test_a_capture_is_begun_through_the_line_and_its_progress_is_shown(context, engineer, monkeypatch):
+    running, asked = StandIn(context, monkeypatch), []
     monkeypatch.setattr(
-        line, "begin_capture", lambda site, actor, *rest, **more: asked.append((actor.name, rest, more))
+        line, "begin_capture", lambda context, actor, *rest, **more: asked.append((actor.name, rest, more))
     )
     engineer.post("/capture/begin", data={"name": "端盖", "count": "20", "recipe": "", "exposure_us": "80"})
     running.set(capture=CaptureStatus("端盖", 20, 3, lost=2, problem="too fast"))

@@ -28,12 +28,12 @@ def wait_for(page, text):
 
 
 @pytest.mark.realtime
-def test_no_verdict_outlives_the_station(site, page, monkeypatch):
-    site = with_web(site)
-    running = StandIn(site, monkeypatch)
+def test_no_verdict_outlives_the_station(context, page, monkeypatch):
+    context = with_web(context)
+    running = StandIn(context, monkeypatch)
     running.inspect(GOOD)
-    with served(site):
-        page.goto(site.config.web.url)
+    with served(context):
+        page.goto(context.config.web.url)
         wait_for(page, "Accept")
 
         status, running.status = running.status, None
@@ -43,14 +43,14 @@ def test_no_verdict_outlives_the_station(site, page, monkeypatch):
 
         thaw = threading.Event()
         with monkeypatch.context() as frozen:
-            frozen.setattr(line, "status", lambda site: thaw.wait(60) and status)
+            frozen.setattr(line, "status", lambda context: thaw.wait(60) and status)
             wait_for(page, "No connection to the station")
         thaw.set()
         wait_for(page, "Accept")
     wait_for(page, "No connection to the station")
 
     running.inspect(BAD)
-    with served(site):
+    with served(context):
         wait_for(page, "Reject")
         assert page.evaluate("document.querySelector('.frame img').naturalWidth") > 0
         assert (
@@ -60,19 +60,21 @@ def test_no_verdict_outlives_the_station(site, page, monkeypatch):
 
 
 @pytest.fixture
-def panel(site, page, operator, monkeypatch):
+def panel(context, page, operator, monkeypatch):
     """On the Recipes screen, with a clock that only the test moves. Gives the switches that were asked for."""
-    site, asked = with_web(site), []
-    running = StandIn(site, monkeypatch)
-    write_recipe(site.folder, "other", number=8)
-    monkeypatch.setattr(line, "use_recipe", lambda site, actor, name: asked.append(name) or running.status)
+    context, asked = with_web(context), []
+    running = StandIn(context, monkeypatch)
+    write_recipe(context.folder, "other", number=8)
+    monkeypatch.setattr(line, "use_recipe", lambda context, actor, name: asked.append(name) or running.status)
     with ExitStack() as serving:
-        serving.enter_context(served(site))
+        serving.enter_context(served(context))
         login = operator.get_cookie("station8080_login").value
-        page.context.add_cookies([{"name": cookie_name(site, "login"), "value": login, "url": site.config.web.url}])
+        page.context.add_cookies(
+            [{"name": cookie_name(context, "login"), "value": login, "url": context.config.web.url}]
+        )
         page.clock.install(time=0)
         page.clock.pause_at(3600)
-        page.goto(f"{site.config.web.url.rstrip('/')}/recipes")
+        page.goto(f"{context.config.web.url.rstrip('/')}/recipes")
         yield asked, serving
     running.store.close()
 

@@ -5,13 +5,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from station.core.product import load_product
-from station.core.recipe import Region
 from station.operations import line
+from station.recipe.library import RecipeLibrary
+from station.recipe.loading import load_recipe
+from station.recipe.schema import Region
 from station.web import region_form
 from tests.kit import region_of, write_recipe
 from tests.operations.test_capture import take
-from tests.store.kept import PIT, Inspection, site_in
+from tests.store.kept import PIT, Inspection, station_in
 
 
 class Form(HTMLParser):
@@ -39,10 +40,10 @@ class Form(HTMLParser):
 
 
 @pytest.fixture
-def site(tmp_path):
-    site = site_in(tmp_path)
-    Inspection(site).run(PIT)
-    return site
+def context(tmp_path):
+    context = station_in(tmp_path)
+    Inspection(context).run(PIT)
+    return context
 
 
 @pytest.fixture
@@ -50,12 +51,12 @@ def opened(engineer):
     return Form(engineer.get("/editor?name=plate"))
 
 
-def region(site):
-    return load_product(site.library.recipe("plate")).recipe.views[0].regions[0]
+def region(context):
+    return load_recipe(RecipeLibrary.of(context).recipe("plate")).recipe.views[0].regions[0]
 
 
 def test_an_engineer_sees_the_new_verdict_beside_the_present_one_then_saves_and_restores(
-    site, engineer, opened, monkeypatch
+    context, engineer, opened, monkeypatch
 ):
     monkeypatch.setattr(line, "_change", lambda *_, **__: pytest.fail("saving reached the line"))
     tried = opened.send(engineer, "ignore 256 192").send(
@@ -63,25 +64,25 @@ def test_an_engineer_sees_the_new_verdict_beside_the_present_one_then_saves_and_
     )
 
     assert (opened.verdicts, tried.verdicts) == (["reject", "reject"], ["reject", "accept"])
-    assert 'data-drag="steps.0"' in tried.text and not region(site).steps
+    assert 'data-drag="steps.0"' in tried.text and not region(context).steps
     saved = tried.send(engineer, "save")
-    assert region(site).steps[0].rectangle == (30, 50, 40, 30)
+    assert region(context).steps[0].rectangle == (30, 50, 40, 30)
     assert "does not change the running line" in saved.text and "/release?recipe=plate" in saved.text
 
     earlier = Form(engineer.get("/editor/versions?name=plate&kept=1"))
     engineer.post("/editor/restore", data=earlier.values)
-    assert not region(site).steps
+    assert not region(context).steps
 
 
-def test_values_whose_result_was_not_shown_are_not_saved(site, engineer, opened):
+def test_values_whose_result_was_not_shown_are_not_saved(context, engineer, opened):
     shown = opened.send(engineer, "save", {"threshold": "0,95"})
 
-    assert (shown.verdicts, region(site).threshold) == (["reject", "accept"], 0.5)
+    assert (shown.verdicts, region(context).threshold) == (["reject", "accept"], 0.5)
     shown.send(engineer, "save")
-    assert region(site).threshold == 0.95
+    assert region(context).threshold == 0.95
 
 
-def test_every_problem_is_shown_at_its_field_and_nothing_typed_is_lost(site, engineer, opened):
+def test_every_problem_is_shown_at_its_field_and_nothing_typed_is_lost(context, engineer, opened):
     typed = {"threshold": '"><b>', "gates.min_brightness": "", "rules.1.count": "0", "doubt": "0.20"}
 
     refused = opened.send(engineer, "save", typed)
@@ -91,21 +92,21 @@ def test_every_problem_is_shown_at_its_field_and_nothing_typed_is_lost(site, eng
     assert "<b>" not in refused.text and refused.verdicts == ["reject"]
 
 
-def test_a_file_that_changed_meanwhile_is_left_alone_and_the_typed_values_stay(site, engineer, opened):
+def test_a_file_that_changed_meanwhile_is_left_alone_and_the_typed_values_stay(context, engineer, opened):
     tried = opened.send(engineer, "try", {"threshold": "0.7"})
-    write_recipe(site.folder, region={"doubt": 0.2})
+    write_recipe(context.folder, region={"doubt": 0.2})
 
     refused = tried.send(engineer, "save")
 
     assert "Someone else has changed" in refused.text and "face.doubt" in refused.text
-    assert (refused.values["threshold"], region(site).threshold, region(site).doubt) == ("0.7", 0.5, 0.2)
+    assert (refused.values["threshold"], region(context).threshold, region(context).doubt) == ("0.7", 0.5, 0.2)
 
 
-def test_a_shape_is_drawn_where_it_lies_in_the_frame_also_on_a_captured_one(site, engineer):
+def test_a_shape_is_drawn_where_it_lies_in_the_frame_also_on_a_captured_one(context, engineer):
     crop = {"step": "rectangle", "x": 10, "y": 4, "width": 40, "height": 32}
     steps = [crop, {"step": "resize", "width": 80}, {"step": "ignore", "polygon": [[0, 0], [20, 0], [0, 20]]}]
-    write_recipe(site.folder, region={"steps": steps})
-    take(site, "lid", 1)
+    write_recipe(context.folder, region={"steps": steps})
+    take(context, "lid", 1)
     source = "capture/lid/unsorted/000001-top.png"
 
     assert 'points="10.0 4.0 20.0 4.0 10.0 14.0"' in engineer.get(f"/editor?name=plate&source={source}").text
@@ -133,8 +134,8 @@ EVERYTHING = region_of(
 )
 
 
-def test_a_form_that_is_sent_back_untouched_changes_nothing(site, engineer):
-    write_recipe(site.folder, region=EVERYTHING)
+def test_a_form_that_is_sent_back_untouched_changes_nothing(context, engineer):
+    write_recipe(context.folder, region=EVERYTHING)
 
     assert (
         "Nothing has changed"
@@ -163,9 +164,9 @@ def test_a_try_has_an_address_that_outlasts_a_later_try_and_a_change_of_language
     assert "已不再保留" in engineer.get(first).text
 
 
-def test_a_rule_that_tolerates_a_class_outside_its_zone_is_offered_saved_and_shown_again(site, engineer):
+def test_a_rule_that_tolerates_a_class_outside_its_zone_is_offered_saved_and_shown_again(context, engineer):
     rules = [{"class": "pit", "verdict": "reject", "zone": "seat"}]
-    write_recipe(site.folder, region={"zones": {"seat": {"rectangle": [200, 150, 20, 20]}}, "rules": rules})
+    write_recipe(context.folder, region={"zones": {"seat": {"rectangle": [200, 150, 20, 20]}}, "rules": rules})
     added = Form(engineer.get("/editor?name=plate")).send(engineer, "rule pit")
     assert '<option value="accept"' in added.text
 
@@ -173,5 +174,5 @@ def test_a_rule_that_tolerates_a_class_outside_its_zone_is_offered_saved_and_sho
     tried.send(engineer, "save")
 
     assert tried.verdicts == ["reject", "accept"]
-    assert [rule.verdict for rule in region(site).rules] == ["reject", "accept"]
+    assert [rule.verdict for rule in region(context).rules] == ["reject", "accept"]
     assert Form(engineer.get("/editor?name=plate")).values["rules.1.verdict"] == "accept"

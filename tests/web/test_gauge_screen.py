@@ -7,9 +7,9 @@ import pytest
 from typer.testing import CliRunner
 
 from station.cli.main import app as program
-from station.core.errors import Refusal
-from station.core.judgement import Judgement, Verdict
-from station.core.reasons import Reason
+from station.domain.errors import OperationError
+from station.domain.reasons import Reason
+from station.domain.result import InspectionResult, Verdict
 from tests.store.kept import BURR, PIT, Inspection
 
 SINCE = (datetime.now(UTC) - timedelta(hours=1)).isoformat()
@@ -17,8 +17,8 @@ LIST = "序列号,判定\r\n良-1,合格\r\n102,报废\r\n返-1,返工\r\n"
 
 
 @pytest.fixture
-def records(site):
-    line = Inspection(site)
+def records(context):
+    line = Inspection(context)
     late = {"offered": Verdict.REJECT, "offered_reason": Reason.DEADLINE}
     line.run(serial="良-1")
     line.run(serial="", part_id=102)
@@ -27,11 +27,11 @@ def records(site):
     line.run(PIT, serial="102", **late)
     line.run(serial="102", **late)
     line.run(BURR, serial="返-1")
-    line.run(serial="返-1", judged=Judgement(Verdict.REJECT, Reason.REWORK_LIMIT), offered=Verdict.REJECT)
+    line.run(serial="返-1", judged=InspectionResult(Verdict.REJECT, Reason.REWORK_LIMIT), offered=Verdict.REJECT)
 
 
-def test_the_command_matches_a_list_to_production(site, records, tmp_path, monkeypatch):
-    monkeypatch.setattr("station.core.priority.lower_process", lambda _: None)
+def test_the_command_matches_a_list_to_production(context, records, tmp_path, monkeypatch):
+    monkeypatch.setattr("station.system.priority.lower_process", lambda _: None)
     (tmp_path / "list.csv").write_bytes(LIST.encode("gbk"))
     asked = ["gauge", str(tmp_path), "--reference", str(tmp_path / "list.csv"), "--json", "--since", SINCE]
     done = CliRunner().invoke(program, asked)
@@ -39,7 +39,7 @@ def test_the_command_matches_a_list_to_production(site, records, tmp_path, monke
     assert (done.exit_code, found["presentations"], found["notes"][:2]) == (1, 7, ["freed", "in_yield"])
     assert [(row["error"], row["record"]) for row in found["disagreements"]] == [("miss", 4), ("miss", 6)]
     assert [(row["error"], row["record"]) for row in found["fault_list"]] == [("deadline", 5)]
-    assert isinstance(CliRunner().invoke(program, [*asked, "--recipe", "other"]).exception, Refusal)
+    assert isinstance(CliRunner().invoke(program, [*asked, "--recipe", "other"]).exception, OperationError)
 
 
 def test_the_screen_makes_a_study_that_links_to_records_and_is_its_makers_alone(app, records, operator, engineer):

@@ -57,8 +57,8 @@ def test_without_a_login_only_the_own_pc_sees_the_line_screen_and_nothing_else(a
     assert stranger.get("/", headers={"X-Forwarded-For": "192.0.2.7"}).status_code == 302
 
 
-def test_a_view_that_names_no_role_is_refused(site):
-    app = create_app(site)
+def test_a_view_that_names_no_role_is_refused(context):
+    app = create_app(context)
     app.add_url_rule("/forgotten", "forgotten", lambda: "secret")
     assert "secret" not in app.test_client().get("/forgotten", follow_redirects=True).text
 

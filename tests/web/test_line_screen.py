@@ -5,11 +5,11 @@ import cv2
 import numpy as np
 import pytest
 
-from station.core.control import Actor, MasterResult, MasterStatus
-from station.core.errors import Refusal
-from station.core.exchange import Notice, State
-from station.core.judgement import Verdict
-from station.core.reasons import Reason
+from station.domain.errors import OperationError
+from station.domain.plc_interface import Notice, State
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
+from station.domain.status import Actor, MasterResult, MasterStatus
 from station.operations import counts, line
 from station.web.watch import Shared
 from tests.kit import judge, plate, write_recipe
@@ -17,9 +17,9 @@ from tests.web.stand_in import BAD, DARK, GOOD, PIT, StandIn
 
 
 @pytest.fixture
-def running(site, monkeypatch):
+def running(context, monkeypatch):
     monkeypatch.setattr("station.web.line.GLANCE_S", 0)
-    stand_in = StandIn(site, monkeypatch)
+    stand_in = StandIn(context, monkeypatch)
     yield stand_in
     stand_in.store.close()
 
@@ -110,7 +110,7 @@ def test_a_stop_shows_its_remedy_and_is_reset_by_whoever_is_logged_in(running, s
     assert Reason.DRIFT.remedy in html and "&lt;b&gt;top" in html and "Log in to reset" in html
     assert 'action="/line/reset"' in operator.get("/").text
     actors = []
-    monkeypatch.setattr(line, "reset", lambda site, actor: actors.append(actor))
+    monkeypatch.setattr(line, "reset", lambda context, actor: actors.append(actor))
     operator.post("/line/reset")
     assert actors == [Actor("operator1", "page")]
 
@@ -134,7 +134,7 @@ def test_the_stamp_changes_with_what_the_operator_must_know(running, stranger, c
 
 def test_a_fault_shows_even_when_the_records_cannot_be_read(running, stranger, monkeypatch):
     def broken(*_, **__):
-        raise Refusal("records_failed", "disk I/O error")
+        raise OperationError("records_failed", "disk I/O error")
 
     monkeypatch.setattr(counts, "tally", broken)
     running.set(state=State.FAULT, fault=Reason.STORE_FAILED)
@@ -169,14 +169,14 @@ def test_five_pages_ask_the_line_once(running, app, monkeypatch):
     assert running.asked == {"status": 1, "last_part": 1}
 
 
-def test_a_switch_names_the_new_recipe_and_a_refused_one_says_why(running, site, operator, maintenance, monkeypatch):
-    write_recipe(site.folder, "cover", number=8)
+def test_a_switch_names_the_new_recipe_and_a_refused_one_says_why(running, context, operator, maintenance, monkeypatch):
+    write_recipe(context.folder, "cover", number=8)
     assert "Switch the line to cover?" in operator.get("/recipes").text
     assert "/recipes/use" not in maintenance.get("/recipes").text
 
-    def use(site, actor, name):
+    def use(context, actor, name):
         if name != "cover":
-            raise Refusal("device_refused", "exposure_us is <too> long" + "长" * 3000)
+            raise OperationError("device_refused", "exposure_us is <too> long" + "长" * 3000)
         return replace(running.status, recipe=replace(running.status.recipe, name=name))
 
     monkeypatch.setattr(line, "use_recipe", use)

@@ -7,13 +7,13 @@ import pytest
 from typer.testing import CliRunner
 
 from station.cli.main import app as program
-from station.core.calibration import Step
-from station.core.errors import CheckFailed
-from station.core.exchange import Command, Outcome
-from station.core.judgement import Verdict
+from station.domain.errors import CheckFailed
+from station.domain.plc_interface import Command, Outcome
+from station.domain.result import Verdict
+from station.recipe.calibration import Step
 from station.sim.targets import Optics, target_frame
 from tests.kit import plate
-from tests.line.running import audited, running, write_site
+from tests.line.running import audited, running, write_station
 from tests.web.stand_in import StandIn
 
 OPTICS = Optics((256, 192), (0.1, 0.1), vignetting=0.2, black=4)
@@ -21,8 +21,8 @@ CHANGES = ("hold", "resume", "calibrate", "rollback", "focus")
 
 
 @pytest.fixture
-def site(tmp_path):
-    return write_site(tmp_path)
+def context(tmp_path):
+    return write_station(tmp_path)
 
 
 def post(client, what, **form):
@@ -48,8 +48,8 @@ def test_the_sheet_needs_a_field_until_there_is_a_scale(maintenance):
 
 
 @pytest.mark.realtime
-def test_maintenance_calibrates_and_rolls_back(site, maintenance):
-    with running(site) as rig:
+def test_maintenance_calibrates_and_rolls_back(context, maintenance):
+    with running(context) as rig:
         version = rig.status.recipe.version
         assert "Working" in maintenance.get("/maintenance/devices").text
         post(maintenance, "hold")
@@ -71,18 +71,18 @@ def test_maintenance_calibrates_and_rolls_back(site, maintenance):
         post(maintenance, "resume")
         rig.arm()
         assert rig.part()[0] == Verdict.ACCEPT
-    assert ("maintenance1", "calibration.rollback") in audited(site)
+    assert ("maintenance1", "calibration.rollback") in audited(context)
 
 
 @pytest.mark.realtime
-def test_the_live_picture_remembers_the_best_focus(site, maintenance, monkeypatch):
+def test_the_live_picture_remembers_the_best_focus(context, maintenance, monkeypatch):
     def readings(scene):
         rig.scene = scene
         page = maintenance.get("/maintenance/live?view=top").text
         return [float(each) for each in re.findall(r'class="figure">([\d.]+)', page)]
 
     monkeypatch.setattr("station.web.maintenance._LIVE_S", 0)
-    with running(site) as rig:
+    with running(context) as rig:
         assert "Hold the line first" in maintenance.get("/maintenance/live?view=top").text
         post(maintenance, "hold")
         sharp, best, brightness, saturated = readings(plate())
@@ -96,11 +96,11 @@ def test_the_live_picture_remembers_the_best_focus(site, maintenance, monkeypatc
 
 
 @pytest.mark.realtime
-def test_the_command_line_and_the_plc_set_the_cameras_exposure(site):
+def test_the_command_line_and_the_plc_set_the_cameras_exposure(context):
     def run(*arguments):
-        return CliRunner().invoke(program, ["calibrate", *arguments, str(site.folder)])
+        return CliRunner().invoke(program, ["calibrate", *arguments, str(context.folder)])
 
-    with running(site) as rig:
+    with running(context) as rig:
         card = replace(OPTICS, black=0)
         run("hold")
         assert isinstance(run("exposure").exception, CheckFailed)
@@ -111,11 +111,11 @@ def test_the_command_line_and_the_plc_set_the_cameras_exposure(site):
         assert rig.command(Command.CALIBRATE, Step.EXPOSURE) == Outcome.DONE
         run("resume")
         assert rig.exposure_us == pytest.approx(100 / 0.85, rel=0.01)
-    assert ("PLC", "calibration.exposure") in audited(site)
+    assert ("PLC", "calibration.exposure") in audited(context)
 
 
-def test_the_screen_follows_a_hold_and_a_switch_by_someone_else(site, operator, monkeypatch):
-    line = StandIn(site, monkeypatch)
+def test_the_screen_follows_a_hold_and_a_switch_by_someone_else(context, operator, monkeypatch):
+    line = StandIn(context, monkeypatch)
     for change in ({"held_by": "maintenance1"}, {"recipe": replace(line.status.recipe, version="w")}):
         watched = re.search(r'data-live="(/maintenance/changed.+?)"', operator.get("/maintenance").text)[1]
         assert operator.get(watched).text == ""

@@ -1,5 +1,5 @@
-from station.core.control import MasterStatus
-from station.core.exchange import State
+from station.domain.plc_interface import State
+from station.domain.status import MasterStatus
 from station.operations import line
 from tests.operations.history import MISSED, History
 from tests.web.stand_in import StandIn
@@ -7,8 +7,8 @@ from tests.web.stand_in import StandIn
 NAMES = ("<sound>", "pitted")
 
 
-def test_the_screen_counts_down_names_the_master_to_load_and_shows_a_failure(site, operator, monkeypatch):
-    running = StandIn(site, monkeypatch)
+def test_the_screen_counts_down_names_the_master_to_load_and_shows_a_failure(context, operator, monkeypatch):
+    running = StandIn(context, monkeypatch)
     assert "has no master parts" in operator.get("/masters").text
 
     running.set(masters=MasterStatus(NAMES, seconds_left=3720))
@@ -22,7 +22,7 @@ def test_the_screen_counts_down_names_the_master_to_load_and_shows_a_failure(sit
 def test_every_role_begins_and_cancels_but_not_a_stranger(operator, maintenance, engineer, stranger, monkeypatch):
     asked = []
     for name in ("begin_master_check", "cancel_master_check"):
-        monkeypatch.setattr(line, name, lambda site, actor, name=name: asked.append(f"{actor.name} {name[:5]}"))
+        monkeypatch.setattr(line, name, lambda context, actor, name=name: asked.append(f"{actor.name} {name[:5]}"))
 
     for client in (operator, maintenance, engineer, stranger):
         client.post("/masters/begin")
@@ -32,8 +32,8 @@ def test_every_role_begins_and_cancels_but_not_a_stranger(operator, maintenance,
     assert stranger.get("/masters/containment.csv").status_code == 302
 
 
-def test_the_parts_to_hold_back_are_paged_and_the_csv_has_them_all_after_a_later_pass(site, operator):
-    history = History(site)
+def test_the_parts_to_hold_back_are_paged_and_the_csv_has_them_all_after_a_later_pass(context, operator):
+    history = History(context)
     history.check("passed")
     history.accept(*range(1001, 1053))
     history.check("failed")
@@ -46,9 +46,9 @@ def test_the_parts_to_hold_back_are_paged_and_the_csv_has_them_all_after_a_later
     assert len(operator.get("/masters/containment.csv?check=2").text.splitlines()) == 53
 
 
-def test_a_check_is_listed_as_soon_as_it_has_ended(site, operator, monkeypatch):
+def test_a_check_is_listed_as_soon_as_it_has_ended(context, operator, monkeypatch):
     monkeypatch.setattr("station.web.masters.STATUS_S", 1000)
-    running, history = StandIn(site, monkeypatch), History(site)
+    running, history = StandIn(context, monkeypatch), History(context)
     running.set(masters=MasterStatus(NAMES, load="pitted"))
     assert "Past checks" not in operator.get("/masters/now").text
     history.check("passed")

@@ -2,22 +2,23 @@ import re
 
 import pytest
 
-from station.core.images import write_image
 from station.quality.release.drift_limits import WAYS
 from station.quality.release.findings import LEFT_OUT
+from station.recipe.library import RecipeLibrary
 from station.store.ledger import changes
 from station.store.releases import last_release
+from station.system.image_files import write_image
 from station.web.vocabulary import vocabulary
 from tests.kit import write_recipe
 from tests.quality.releasing import FAINT, PIT, small, trained_on
 
 
 @pytest.fixture
-def replay(app, site, engineer):
-    trained_on(site)
+def replay(app, context, engineer):
+    trained_on(context)
 
     def run(defects=(PIT,) * 6, **form):
-        folder = site.folder / "captures" / "first"
+        folder = context.folder / "captures" / "first"
         for n, marks in enumerate([()] * 6 + [[mark] for mark in defects]):
             (pile := folder / ("bad" if marks else "good")).mkdir(parents=True, exist_ok=True)
             write_image(pile / f"{n:06}-top.png", small(*marks, seed=n))
@@ -34,29 +35,29 @@ def approve(client, html, **form):
     return client.post("/release/approve", data={"ticket": ticket, **form}, follow_redirects=True).text
 
 
-def test_an_engineer_looks_and_then_releases(site, engineer, replay):
+def test_an_engineer_looks_and_then_releases(context, engineer, replay):
     assert "never been released" in engineer.get("/release").text
     html = replay(escapes=40, false_rejects=40)
-    assert "The evidence is sound" in html and "0 / 6" in html and last_release(site, "plate") is None
+    assert "The evidence is sound" in html and "0 / 6" in html and last_release(context, "plate") is None
     assert "Released by engineer1" in approve(engineer, html)
     approve(engineer, html)
-    assert [entry.action for entry in changes(site, 9)].count("release") == 1
+    assert [entry.action for entry in changes(context, 9)].count("release") == 1
 
 
-def test_thin_evidence_takes_a_reason_which_stays_text(site, engineer, replay):
+def test_thin_evidence_takes_a_reason_which_stays_text(context, engineer, replay):
     html = replay()
     approve(engineer, html)
-    assert "The evidence is thin" in html and last_release(site, "plate") is None
+    assert "The evidence is thin" in html and last_release(context, "plate") is None
     assert "&lt;b&gt;pilot" in approve(engineer, html, reason="<b>pilot")
 
 
-def test_only_the_replay_on_the_screen_can_be_released(site, engineer, replay):
+def test_only_the_replay_on_the_screen_can_be_released(context, engineer, replay):
     earlier = replay(escapes=40, false_rejects=40)
     html = replay(defects=[(20, 20, 9, 9, 50)] * 6)
     assert "cannot be released" in html and "000006-top.png" in html and "ticket" not in html
-    assert (changes(site, 1)[0].who, changes(site, 1)[0].action) == ("engineer1", "release.failed")
+    assert (changes(context, 1)[0].who, changes(context, 1)[0].action) == ("engineer1", "release.failed")
     approve(engineer, earlier, reason="any")
-    assert last_release(site, "plate") is None
+    assert last_release(context, "plate") is None
 
 
 @pytest.mark.parametrize("form", [{"recipe": "recipes/plate.yaml"}, {"capture": "../recipes"}, {"escapes": "nan"}])
@@ -76,17 +77,17 @@ def test_every_way_and_cause_has_its_words():
     assert wanted <= vocabulary().keys()
 
 
-def test_a_replay_of_an_earlier_version_is_not_shown_as_the_present_ones(site, engineer, replay):
+def test_a_replay_of_an_earlier_version_is_not_shown_as_the_present_ones(context, engineer, replay):
     assert "since it was replayed" not in replay(escapes=40, false_rejects=40)
-    file = site.library.recipe("plate")
+    file = RecipeLibrary.of(context).recipe("plate")
     file.write_text(file.read_text() + "deadline_ms: 987\n")
     html = engineer.get("/release?recipe=plate").text
     assert "changed since it was replayed" in html and "The evidence is sound" not in html and "ticket" not in html
 
 
-def test_an_untouched_form_replays_the_known_bad_parts(site, engineer, replay):
+def test_an_untouched_form_replays_the_known_bad_parts(context, engineer, replay):
     approve(engineer, replay(defects=[PIT, FAINT]), reason="pilot")
-    write_recipe(site.folder, region={"threshold": 0.7})
+    write_recipe(context.folder, region={"threshold": 0.7})
     html = replay(defects=(), capture="")
     assert "cannot be released" in html and "known bad part 2, first/000007-top.png" in html and "ticket" not in html
     form = {"recipe": "plate", "part": 2, "reason": "a stain, not a pit"}
@@ -94,7 +95,7 @@ def test_an_untouched_form_replays_the_known_bad_parts(site, engineer, replay):
     assert "stopped before" not in replay(defects=(), capture="")
 
 
-def test_a_withdrawn_or_failed_version_is_not_shown_as_released(site, engineer, replay):
+def test_a_withdrawn_or_failed_version_is_not_shown_as_released(context, engineer, replay):
     html = approve(engineer, replay(), reason="pilot")
     form = {"recipe": "plate", "release": re.search(r'name="release">\s*<option value="(\w+)"', html)[1]}
     assert "Give a reason" in engineer.post("/release/withdraw", data=form, follow_redirects=True).text

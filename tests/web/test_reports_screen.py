@@ -3,9 +3,9 @@ from tests.store.kept import PIT, Inspection
 RECENT = "period=week"
 
 
-def test_the_screen_shows_a_report_and_gives_its_files(site, operator):
+def test_the_screen_shows_a_report_and_gives_its_files(context, operator):
     assert "No production is recorded" in operator.get("/reports").text
-    line = Inspection(site)
+    line = Inspection(context)
     line.run(), line.run(), line.run(), line.run(PIT), line.run(PIT, purpose="master")
     html = operator.get(f"/reports?{RECENT}&recipe=plate").text
     assert "<dd>75.00%</dd>" in html and "data:image/jpeg" in html
@@ -21,8 +21,8 @@ def test_a_wrong_choice_gets_an_answer(operator):
         assert answer.status_code == 409 and "<b>" not in answer.text, query
 
 
-def test_a_misspelt_class_is_refused_and_one_that_never_occurred_is_not(site, operator):
-    Inspection(site).run(PIT)
+def test_a_misspelt_class_is_refused_and_one_that_never_occurred_is_not(context, operator):
+    Inspection(context).run(PIT)
     answer = operator.get("/reports?kind=pti")
     assert answer.status_code == 409 and "the records have pit" in answer.text
     assert operator.get("/reports?kind=burr").status_code == 200

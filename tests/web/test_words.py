@@ -5,9 +5,9 @@ from collections import Counter
 from pathlib import Path
 
 import station
-from station.core.exchange import Notice, State
-from station.core.judgement import Verdict
-from station.core.reasons import Reason
+from station.domain.plc_interface import Notice, State
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
 from station.store.users import Role
 from station.web.filters import percent
 from station.web.screens import SCREENS

@@ -6,8 +6,8 @@ import traceback
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 
-from station.core.errors import Fault
-from station.core.reasons import Reason
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
 from station.store.times import stored
 
 MAX_MESSAGE = 4000

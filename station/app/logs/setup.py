@@ -11,7 +11,7 @@ from pathlib import Path
 from station.app.logs.entry import Entry
 from station.app.logs.files import LogFiles
 from station.app.logs.outlet import Outlet
-from station.core.errors import InputError
+from station.domain.errors import InputError
 
 log = logging.getLogger(__name__)
 

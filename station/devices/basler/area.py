@@ -6,11 +6,7 @@ from typing import Any
 
 from pypylon import pylon
 
-from station.core.camera_config import CameraConfig
-from station.core.clock import now_ms
-from station.core.errors import Fault
-from station.core.reasons import Reason
-from station.core.recipe import View
+from station.config.cameras import CameraConfig
 from station.devices.basler.families import Chunk, Family
 from station.devices.basler.frame import COUNT_WRAP, Frame, Retrieve
 from station.devices.basler.lending import MOST_LENT
@@ -18,6 +14,10 @@ from station.devices.basler.nodes import Nodes
 from station.devices.basler.timebase import Timebase
 from station.devices.basler.wiring import set_trigger, source_of
 from station.devices.camera import Shot
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
+from station.recipe.schema import View
+from station.system.clock import now_ms
 
 _BUFFERS = 4
 _BUFFERS_WIRED = 16

@@ -8,12 +8,7 @@ from typing import Any
 
 from pypylon import genicam, pylon
 
-from station.core.arrays import Array
-from station.core.camera_config import CameraConfig
-from station.core.clock import now_ms
-from station.core.errors import Fault
-from station.core.reasons import Reason
-from station.core.recipe import View
+from station.config.cameras import CameraConfig
 from station.devices.basler import settings, wiring
 from station.devices.basler.area import AreaShots
 from station.devices.basler.families import EMULATOR, Chunk, family_of
@@ -25,6 +20,11 @@ from station.devices.basler.scan import ScanShots
 from station.devices.basler.timebase import MAX_DOUBT_MS, Timebase
 from station.devices.basler.transport import connect
 from station.devices.camera import Shot
+from station.domain.arrays import Array
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
+from station.recipe.schema import View
+from station.system.clock import now_ms
 
 
 class BaslerCamera:

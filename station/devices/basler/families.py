@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from station.core.errors import Fault
-from station.core.reasons import Reason
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from typing import Any
 
 from pypylon import genicam
 
-from station.core.arrays import Array
-from station.core.errors import Fault
 from station.devices.basler.families import Chunk
+from station.domain.arrays import Array
+from station.domain.errors import Fault
 
 COUNT_WRAP = 65536
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.camera_config import LineScan
-from station.core.errors import Fault
-from station.core.reasons import Reason
+from station.config.cameras import LineScan
 from station.devices.camera import Shot
+from station.domain.arrays import Array
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
 
 
 @dataclass(frozen=True)

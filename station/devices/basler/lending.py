@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from station.core.arrays import Array
+from station.domain.arrays import Array
 
 MOST_LENT = 4
 """The pool is larger by as many, so that images which are kept never cost the camera a buffer."""

@@ -6,8 +6,8 @@ from typing import Any
 
 from pypylon import genicam
 
-from station.core.errors import Fault
-from station.core.reasons import Reason
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
 
 _TOLERANCE = 0.05
 

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from station.core.arrays import Array
+from station.domain.arrays import Array
 
 # OpenCV's two-letter names are offset from Basler's by a pixel; the four-letter ones are not.
 _MOSAICS = {

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from station.core.camera_config import Encoder, LineScan, WiredTrigger
-from station.core.errors import Fault
-from station.core.reasons import Reason
+from station.config.cameras import Encoder, LineScan, WiredTrigger
 from station.devices.basler.families import RACER, RACER_2, Chunk, counter_chunk
 from station.devices.basler.nodes import Nodes
 from station.devices.basler.wiring import edge_of, set_trigger, source_of, start_counter
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
 
 
 @dataclass(frozen=True)

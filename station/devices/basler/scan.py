@@ -5,11 +5,7 @@ from typing import Any
 
 from pypylon import pylon
 
-from station.core.camera_config import CameraConfig
-from station.core.clock import now_ms
-from station.core.errors import Fault
-from station.core.reasons import Reason
-from station.core.recipe import View
+from station.config.cameras import CameraConfig
 from station.devices.basler.families import RACER, Chunk, Family
 from station.devices.basler.frame import Frame, Retrieve
 from station.devices.basler.joiner import Joiner
@@ -18,6 +14,10 @@ from station.devices.basler.racers import FirstRacer, Racer, SecondRacer, pace
 from station.devices.basler.strips import StripReader
 from station.devices.basler.wiring import source_of
 from station.devices.camera import Shot
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
+from station.recipe.schema import View
+from station.system.clock import now_ms
 
 _LOOK_MS = 20
 _RATE_TOLERANCE = 0.01

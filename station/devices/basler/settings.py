@@ -4,13 +4,13 @@ from typing import Any
 
 from pypylon import pylon
 
-from station.core.camera_config import CameraConfig
-from station.core.errors import Fault
-from station.core.reasons import Reason
-from station.core.recipe import View
+from station.config.cameras import CameraConfig
 from station.devices.basler.families import EMULATOR, Family
 from station.devices.basler.nodes import Nodes
 from station.devices.basler.transport import set_up_emulator
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
+from station.recipe.schema import View
 
 
 def start_afresh(device: Any, family: Family, config: CameraConfig) -> None:

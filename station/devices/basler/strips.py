@@ -1,10 +1,10 @@
 """Placing each frame of a line-scan camera within its part, from the camera's counters alone."""
 
-from station.core.arrays import Array
-from station.core.camera_config import LineScan
+from station.config.cameras import LineScan
 from station.devices.basler.frame import COUNT_WRAP, Frame
 from station.devices.basler.joiner import Strip
 from station.devices.basler.racers import StripChunks
+from station.domain.arrays import Array
 
 _WRAP = 2**32
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from station.core.clock import now_ms
-from station.core.errors import Fault
-from station.core.reasons import Reason
 from station.devices.basler.nodes import Nodes
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
+from station.system.clock import now_ms
 
 MAX_DOUBT_MS = 5.0
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from pypylon import pylon
 
-from station.core.camera_config import CameraConfig
-from station.core.errors import Fault
-from station.core.reasons import Reason
+from station.config.cameras import CameraConfig
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
 
 EMULATED_CAMERAS = 16
 EMULATED_SENSOR = 8192

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from station.core.camera_config import CameraConfig, Strobe, WiredTrigger
-from station.core.errors import Fault
-from station.core.reasons import Reason
+from station.config.cameras import CameraConfig, Strobe, WiredTrigger
 from station.devices.basler.families import EMULATOR, Chunk, Family
 from station.devices.basler.nodes import Nodes
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
 
 
 def wire_up(nodes: Nodes, family: Family, config: CameraConfig) -> None:

@@ -2,12 +2,12 @@
 
 from functools import partial
 
-from station.core.errors import Fault
-from station.core.light_config import LightConfig, LightSetting
-from station.core.light_limits import dollar_problems
-from station.core.reasons import Reason
+from station.config.lights import LightConfig, LightSetting
 from station.devices.lights.dollar_frames import Command, frame, is_whole_frame, parse_acceptance, parse_level
 from station.devices.lights.port import Port
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
+from station.recipe.light_checks import dollar_problems
 
 
 class DollarController:

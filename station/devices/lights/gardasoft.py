@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from station.core.errors import Fault
-from station.core.light_config import LightConfig, LightSetting
-from station.core.light_limits import pulse_start_us
-from station.core.reasons import Reason
+from station.config.lights import LightConfig, LightSetting
 from station.devices.lights import gardasoft_replies as replies
 from station.devices.lights.gardasoft_replies import Output
 from station.devices.lights.port import Port, Reply
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
+from station.recipe.light_checks import pulse_start_us
 
 _GOOD_NEWS = {128, 138}
 _MEANINGS = {

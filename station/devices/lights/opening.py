@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 
-from station.core.light_config import LightConfig
+from station.config.lights import LightConfig
 from station.devices.light import LightController
 from station.devices.lights.dollar import DollarController
 from station.devices.lights.gardasoft import GardasoftRt

@@ -7,8 +7,8 @@ from typing import TypeVar
 
 import serial
 
-from station.core.errors import Fault
-from station.core.reasons import Reason
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
 
 _WRITE_S = 0.3
 _REPLY_S = 0.4

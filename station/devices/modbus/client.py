@@ -3,12 +3,12 @@
 import asyncio
 from typing import Protocol
 
-from station.core.clock import now_ms
-from station.core.link_config import RtuClient, TcpClient
+from station.config.plc_link import RtuClient, TcpClient
 from station.devices.link import LINK, Endpoint
 from station.devices.modbus.messages import read_request, registers_of, write_request
 from station.devices.modbus.trouble import RETRY_S, link_lost
 from station.devices.registers import PLC_SIZE, STATION_OFFSET, decode_plc, encode_station
+from station.system.clock import now_ms
 
 
 class Channel(Protocol):

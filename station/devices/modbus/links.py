@@ -1,7 +1,6 @@
 """From the station file's `plc` section to a link, or to a test of one."""
 
-from station.core.errors import InputError
-from station.core.link_config import LinkConfig, RtuClient, RtuServer, TcpClient, TcpServer
+from station.config.plc_link import LinkConfig, RtuClient, RtuServer, TcpClient, TcpServer
 from station.devices.link import Endpoint, Link
 from station.devices.modbus.client import Channel, ClientLink
 from station.devices.modbus.messages import read_request
@@ -12,6 +11,7 @@ from station.devices.modbus.tcp_client import TcpChannel
 from station.devices.modbus.tcp_server import TcpServerLink, listen
 from station.devices.modbus.trouble import cause_of
 from station.devices.registers import PLC_SIZE, STATION_OFFSET, STATION_SIZE
+from station.domain.errors import InputError
 
 _PORT = "the adapter is plugged in, this user may open it, no other program or station has it"
 _REGISTERS = "the PLC serves this unit, with holding registers for both blocks at base_address"

@@ -10,7 +10,7 @@ from typing import TypeVar
 import serial
 from pymodbus.framer.base import FramerRTU
 
-from station.core.link_config import Rtu
+from station.config.plc_link import Rtu
 from station.devices.modbus.messages import is_whole
 from station.devices.modbus.timing import gap_ms
 from station.devices.modbus.trouble import cause_of

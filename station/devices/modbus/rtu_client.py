@@ -1,10 +1,10 @@
 """Asking a PLC over a serial line."""
 
-from station.core.clock import now_ms
-from station.core.link_config import RtuClient
+from station.config.plc_link import RtuClient
 from station.devices.modbus.messages import count_of, is_reply_to, raise_if_refused, read_request
 from station.devices.modbus.rtu import MAX_FRAME, SerialPort, last_message
 from station.devices.modbus.timing import transfer_ms
+from station.system.clock import now_ms
 
 
 class RtuChannel:

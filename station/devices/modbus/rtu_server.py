@@ -2,7 +2,7 @@
 
 import asyncio
 
-from station.core.link_config import RtuServer
+from station.config.plc_link import RtuServer
 from station.devices.link import LINK, Endpoint
 from station.devices.modbus.messages import REFUSAL, SERVED
 from station.devices.modbus.rtu import MAX_FRAME, SerialPort, last_message, unwrap

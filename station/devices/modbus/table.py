@@ -4,10 +4,7 @@ from pymodbus.constants import ExcCodes
 from pymodbus.pdu import ModbusPdu
 from pymodbus.pdu.data_message import PDUreadWriteMultipleRegisters
 
-from station.core.clock import now_ms
-from station.core.errors import Fault
-from station.core.link_config import Modbus
-from station.core.reasons import Reason
+from station.config.plc_link import Modbus
 from station.devices.link import LINK, Endpoint
 from station.devices.modbus.messages import READS, SERVED, decode_request, refusal
 from station.devices.registers import (
@@ -18,6 +15,9 @@ from station.devices.registers import (
     decode_plc,
     encode_station,
 )
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
+from station.system.clock import now_ms
 
 SILENCE_MS = 3000
 

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from station.core.link_config import TcpClient
+from station.config.plc_link import TcpClient
 from station.devices.modbus import tcp
 from station.devices.modbus.messages import is_reply_to, raise_if_refused
 

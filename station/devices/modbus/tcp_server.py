@@ -7,14 +7,14 @@ from dataclasses import dataclass
 
 from pymodbus.constants import ExcCodes
 
-from station.core.clock import now_ms
-from station.core.errors import InputError
-from station.core.link_config import TcpServer
+from station.config.plc_link import TcpServer
 from station.devices.link import Endpoint
 from station.devices.modbus import tcp
 from station.devices.modbus.messages import refusal
 from station.devices.modbus.table import RegisterTable
 from station.devices.modbus.trouble import cause_of
+from station.domain.errors import InputError
+from station.system.clock import now_ms
 
 MAX_CONNECTIONS = 32
 # Over TCP the address names the device, so many PLCs send one of these and offer no setting.

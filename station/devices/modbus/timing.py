@@ -1,6 +1,6 @@
 """How long a link takes, computed from its settings."""
 
-from station.core.link_config import Client, LinkConfig, Rtu
+from station.config.plc_link import Client, LinkConfig, Rtu
 from station.devices.registers import PLC_SIZE, STATION_SIZE
 
 # A request and its reply, less the registers.

@@ -2,8 +2,8 @@
 
 import os
 
-from station.core.errors import Fault
-from station.core.reasons import Reason
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
 
 RETRY_S = 0.25
 

@@ -4,44 +4,51 @@ from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
-from station.core.config import Inference, Site
-from station.core.errors import Refusal
-from station.core.product import Product
-from station.core.progress import Watcher
-from station.core.reasons import Reason
-from station.core.requests import BeginCapture
+from station.config.station_file import Inference, StationContext
+from station.domain.errors import OperationError
+from station.domain.reasons import Reason
+from station.inspection.pipeline import Pipeline
 from station.line.collecting import stand_in
-from station.line.recipes import read_product
+from station.line.recipes import read_recipe
+from station.line.requests import BeginCapture
 from station.operations.gauge.recorded import records_of, simulated, trial_of, verdict_of
 from station.quality.reports.document import Phrase
 from station.quality.reports.gauge.reference import Reference
 from station.quality.reports.gauge.study import KnownPart, Trial
 from station.quality.reports.gauge.tables import Presented
+from station.recipe.library import RecipeLibrary
+from station.recipe.loading import LoadedRecipe
 from station.store import archive, captures
 from station.store.parts import Search, StoredPart, parts_by_key
-from station.vision.pipeline import Pipeline
+from station.system.progress import ProgressListener
 
 
-def captured(site: Site, reference: Reference, name: str, version: str, watcher: Watcher) -> Presented:
+def captured(
+    context: StationContext, reference: Reference, name: str, version: str, progress: ProgressListener
+) -> Presented:
     """With the recipe as it is now, or with its archived `version`. One CPU thread does it, to spare the line."""
-    folder = captures.capture_folder(site, name)
+    folder = captures.capture_folder(context, name)
     files = _files_by_key(folder)
-    if not (stored := list(parts_by_key(site, list(files)))):
-        raise Refusal("nothing_presented", f"{folder}: is no capture, or none of its frames has a record")
-    product = archive.restore(site, version) if version else read_product(site, site.library.recipe(stored[-1].recipe))
-    _require_same_shots(site, product, stored)
+    if not (stored := list(parts_by_key(context, list(files)))):
+        raise OperationError("nothing_presented", f"{folder}: is no capture, or none of its frames has a record")
+    loaded_recipe = (
+        archive.restore(context, version)
+        if version
+        else read_recipe(context, RecipeLibrary.of(context).recipe(stored[-1].recipe))
+    )
+    _require_same_shots(context, loaded_recipe, stored)
     times = [record.time for record in stored]
     during = Search(since=min(times), until=max(times) + timedelta(milliseconds=1), outcomes=("capture",))
     found = {
         listed: [record for record in records if record.key in files or record.offered_reason.is_fault]
-        for listed, records in records_of(site, reference, during).items()
+        for listed, records in records_of(context, reference, during).items()
     }
-    pipeline, parts = Pipeline(product, Inference(threads=1)), []
-    watcher.begin("Judging", sum(map(len, found.values())))
+    pipeline, parts = Pipeline(loaded_recipe, Inference(threads=1)), []
+    progress.begin("Judging", sum(map(len, found.values())))
     for listed, records in found.items():
         trials = [_trial(pipeline, record, files.get(record.key)) for record in records]
         parts.append(KnownPart(listed.name, listed.verdict, tuple(trials)))
-        watcher.advance(len(records))
+        progress.advance(len(records))
     unlisted = len(files.keys() - {record.key for records in found.values() for record in records})
     counts = {"unlisted": unlisted, "lost": captures.read_facts(folder).lost}
     notes = [*simulated(found), *(Phrase(f"gauge.{what}", {"count": n}) for what, n in counts.items() if n)]
@@ -58,21 +65,22 @@ def _files_by_key(folder: Path) -> dict[str, dict[str, Path]]:
     return files
 
 
-def _require_same_shots(site: Site, product: Product, stored: list[StoredPart]) -> None:
-    shot_with = stand_in(site, product, BeginCapture(name="study", count=1)).version
+def _require_same_shots(context: StationContext, loaded_recipe: LoadedRecipe, stored: list[StoredPart]) -> None:
+    shot_with = stand_in(context, loaded_recipe, BeginCapture(name="study", count=1)).version
     if any(record.recipe_version != shot_with for record in stored):
-        raise Refusal(
+        raise OperationError(
             "other_shots",
-            f"the capture was not shot as {product.name} {product.version} shoots. Name the version that ran then, "
+            f"the capture was not shot as {loaded_recipe.name} {loaded_recipe.version} shoots. "
+            "Name the version that ran then, "
             "or capture under a new name, with that recipe active and no other exposure",
         )
 
 
 def _trial(pipeline: Pipeline, record: StoredPart, files: dict[str, Path] | None) -> Trial:
-    product = pipeline.product
-    trial = replace(trial_of(record, ""), recipe=product.name, version=product.version)
+    loaded_recipe = pipeline.loaded_recipe
+    trial = replace(trial_of(record, ""), recipe=loaded_recipe.name, version=loaded_recipe.version)
     if files is None or record.offered_reason != Reason.CAPTURED:
         return trial
-    tags = {view.name: captures.view_tag(view.name) for view in product.recipe.views}
+    tags = {view.name: captures.view_tag(view.name) for view in loaded_recipe.recipe.views}
     judged = pipeline.inspect_files({view: files[tag] for view, tag in tags.items() if tag in files})
     return replace(trial, verdict=verdict_of(judged), reason=judged.reason.slug)

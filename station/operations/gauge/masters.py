@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from station.core.config import Site
-from station.core.errors import Refusal
-from station.core.reasons import Reason
+from station.config.station_file import StationContext
+from station.domain.errors import OperationError
+from station.domain.reasons import Reason
 from station.operations.gauge.recorded import trial_of
 from station.quality.reports.document import Phrase
 from station.quality.reports.gauge.study import KnownPart, Trial
@@ -19,25 +19,25 @@ from station.store.tallies import was_simulated
 _WITHIN = 100
 
 
-def masters(site: Site, period: Period, recipe: str) -> Presented:
+def masters(context: StationContext, period: Period, recipe: str) -> Presented:
     """The verdicts are the ledger's, so they outlast the records."""
     trials: dict[tuple[str, str], list[Trial]] = {}
     by_chance = 0
-    for check in reversed(checks(site, limit=None)):
+    for check in reversed(checks(context, limit=None)):
         if recipe in ("", check.recipe) and period.since <= datetime.fromisoformat(check.time) < period.until:
-            for result, trial in zip(check.results, _trials(site, check), strict=True):
+            for result, trial in zip(check.results, _trials(context, check), strict=True):
                 trials.setdefault((result.name, result.expected), []).append(trial)
                 by_chance += not result.passed and trial.verdict == result.expected
     if not trials:
-        raise Refusal("nothing_presented", "no master was checked in the period; other known parts need a list")
+        raise OperationError("nothing_presented", "no master was checked in the period; other known parts need a list")
     parts = [KnownPart(name, expected, tuple(each)) for (name, expected), each in trials.items()]
     notes = [Phrase("gauge.other_defect", {"count": by_chance})] if by_chance else []
-    notes += [Phrase("gauge.simulated")] * was_simulated(site, period.since, period.until)
+    notes += [Phrase("gauge.simulated")] * was_simulated(context, period.since, period.until)
     return Presented(parts, {"source": Phrase("gauge.masters")}, notes, is_list=False)
 
 
-def _trials(site: Site, check: Check) -> Iterator[Trial]:
-    stored = [] if all(result.passed for result in check.results) else _records(site, check)
+def _trials(context: StationContext, check: Check) -> Iterator[Trial]:
+    stored = [] if all(result.passed for result in check.results) else _records(context, check)
     for index, result in enumerate(check.results):
         verdict = None if Reason[result.reason.upper()].is_fault else result.verdict
         if stored:
@@ -46,12 +46,12 @@ def _trials(site: Site, check: Check) -> Iterator[Trial]:
             yield Trial(verdict, result.reason, datetime.fromisoformat(check.time), check.recipe, check.recipe_version)
 
 
-def _records(site: Site, check: Check) -> list[StoredPart]:
+def _records(context: StationContext, check: Check) -> list[StoredPart]:
     """One for each result, or none if the records no longer tell the same story."""
-    if not site.database.is_file() or last_part_before(site, check) != check.after_part:
+    if not context.database.is_file() or last_part_before(context, check) != check.after_part:
         return []
     statement = PARTS + "parts.id BETWEEN ? AND ? AND purpose = 'master' ORDER BY session, number LIMIT ?"
-    with records(site) as connection:
+    with records(context) as connection:
         rows = connection.execute(statement, (check.after_part + 1, check.after_part + _WITHIN, len(check.results)))
         found = [part_of(row) for row in rows]
     told = [(part.recipe_version, part.reason.slug) for part in found]

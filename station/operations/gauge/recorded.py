@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from station.core.config import Site
-from station.core.errors import Refusal
-from station.core.judgement import Judgement, Verdict
-from station.core.reasons import Reason
+from station.config.station_file import StationContext
+from station.domain.errors import OperationError
+from station.domain.reasons import Reason
+from station.domain.result import InspectionResult, Verdict
 from station.quality.reports.document import Phrase
 from station.quality.reports.gauge.reference import Listed, Reference
 from station.quality.reports.gauge.study import KnownPart, Trial
@@ -19,11 +19,11 @@ MAX_PRESENTATIONS = 20_000
 Found = dict[Listed, list[StoredPart]]
 
 
-def produced(site: Site, reference: Reference, period: Period, recipe: str) -> Presented:
+def produced(context: StationContext, reference: Reference, period: Period, recipe: str) -> Presented:
     search = Search(since=period.since, until=period.until, outcomes=PRODUCTION)
     found = {
         listed: [record for record in records if recipe in ("", record.recipe)]
-        for listed, records in records_of(site, reference, search).items()
+        for listed, records in records_of(context, reference, search).items()
     }
     parts = [
         KnownPart(listed.name, listed.verdict, tuple(trial_of(record, listed.verdict) for record in records))
@@ -39,20 +39,20 @@ def produced(site: Site, reference: Reference, period: Period, recipe: str) -> P
     return Presented(parts, {"source": Phrase("gauge.production")}, notes, reference.two_way)
 
 
-def records_of(site: Site, reference: Reference, search: Search) -> Found:
+def records_of(context: StationContext, reference: Reference, search: Search) -> Found:
     """Each part's, oldest first. A serial never matches a part ID that is written alike."""
     owners: dict[int, Listed] = {}
     found: Found = {}
     for listed in reference.parts:
         records: dict[int, StoredPart] = {}
         for identity in listed.ids:
-            named = find(site, replace(search, text=str(identity)), MAX_PRESENTATIONS + 1)
+            named = find(context, replace(search, text=str(identity)), MAX_PRESENTATIONS + 1)
             records |= {record.id: record for record in named if identity in (record.part_id, record.serial)}
             if max(len(named), len(owners) + len(records)) > MAX_PRESENTATIONS:
-                raise Refusal("search_too_wide", f"over {MAX_PRESENTATIONS:,} records match; shorten the period")
+                raise OperationError("search_too_wide", f"over {MAX_PRESENTATIONS:,} records match; shorten the period")
         for record in records:
             if (other := owners.setdefault(record, listed)) is not listed:
-                raise Refusal("bad_reference", f"record {record} is both {other.name!r} and {listed.name!r}")
+                raise OperationError("bad_reference", f"record {record} is both {other.name!r} and {listed.name!r}")
         found[listed] = [records[record] for record in sorted(records)]
     return found
 
@@ -69,7 +69,7 @@ def trial_of(record: StoredPart, reference: str) -> Trial:
     return Trial(verdict, reason.slug, record.time, record.recipe, record.recipe_version, record.id)
 
 
-def verdict_of(judged: Judgement) -> str | None:
+def verdict_of(judged: InspectionResult) -> str | None:
     """The line rejects a part that keeps coming back for rework, as a study's part does. The gauge said rework."""
     if judged.reason.is_fault or judged.reason == Reason.CAPTURED:
         return None

@@ -3,9 +3,8 @@
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from station.core.config import Site
-from station.core.errors import Refusal
-from station.core.progress import Watcher
+from station.config.station_file import StationContext
+from station.domain.errors import OperationError
 from station.operations.gauge.captured import captured
 from station.operations.gauge.masters import masters
 from station.operations.gauge.recorded import produced
@@ -14,6 +13,7 @@ from station.quality.reports.gauge.reference import Reference
 from station.quality.reports.gauge.tables import gauge_report
 from station.quality.reports.periods import Choice, period_of
 from station.store.shifts import shift_history
+from station.system.progress import ProgressListener
 
 
 @dataclass(frozen=True)
@@ -28,21 +28,23 @@ class Wanted:
     version: str = ""
 
 
-def gauge_study(site: Site, wanted: Wanted, watcher: Watcher, records_url: str = "") -> Report:
+def gauge_study(context: StationContext, wanted: Wanted, progress: ProgressListener, records_url: str = "") -> Report:
     """A record's link is `records_url` and its number: by default on the page, as the station file places it."""
     now = datetime.now(UTC).replace(microsecond=0)
     if wanted.capture:
         if not wanted.reference or wanted.since or wanted.until or wanted.recipe:
-            raise Refusal("bad_study", "a capture is studied with a reference list, and with no period or recipe")
-        presented = captured(site, wanted.reference, wanted.capture, wanted.version, watcher)
+            raise OperationError(
+                "bad_study", "a capture is studied with a reference list, and with no period or recipe"
+            )
+        presented = captured(context, wanted.reference, wanted.capture, wanted.version, progress)
     else:
         named = Choice("today" if wanted.reference else "month")
         choice = Choice(since=wanted.since, until=wanted.until) if wanted.since or wanted.until else named
-        period = period_of(choice, shift_history(site), now)
+        period = period_of(choice, shift_history(context), now)
         if wanted.reference:
-            presented = produced(site, wanted.reference, period, wanted.recipe)
+            presented = produced(context, wanted.reference, period, wanted.recipe)
         else:
-            presented = masters(site, period, wanted.recipe)
+            presented = masters(context, period, wanted.recipe)
         presented = replace(presented, facts={**presented.facts, "since": period.since, "until": period.until})
-    presented = replace(presented, facts={"station": site.name, "made": now, **presented.facts})
-    return gauge_report(presented, wanted.version, records_url or f"{site.config.web.url}parts")
+    presented = replace(presented, facts={"station": context.name, "made": now, **presented.facts})
+    return gauge_report(presented, wanted.version, records_url or f"{context.config.web.url}parts")

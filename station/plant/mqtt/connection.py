@@ -20,8 +20,8 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
-from station.core.errors import InputError
-from station.core.mqtt_config import MqttConfig
+from station.config.mqtt import MqttConfig
+from station.domain.errors import InputError
 from station.plant.mqtt.credentials import password, tls_context
 
 MOST_UNANSWERED = 100

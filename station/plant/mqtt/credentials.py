@@ -3,9 +3,9 @@
 import ssl
 from pathlib import Path
 
-from station.core.errors import InputError
-from station.core.mqtt_config import MqttConfig
-from station.core.tls import load_certificate, require_files
+from station.config.mqtt import MqttConfig
+from station.domain.errors import InputError
+from station.system.tls import load_certificate, require_files
 
 _MAX_PASSWORD_BYTES = 16 * 1024
 

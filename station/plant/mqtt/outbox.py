@@ -3,8 +3,8 @@
 import time
 from collections import deque
 
-from station.core.config import Site
-from station.core.errors import InputError
+from station.config.station_file import StationContext
+from station.domain.errors import InputError
 from station.plant.mqtt.connection import Connection, Sent
 from station.plant.mqtt.state import encoded, topic_of
 from station.store import feed
@@ -16,14 +16,14 @@ _BATCH = 200
 _MOST_ON_THEIR_WAY = 100
 
 
-def send_item(site: Site, connection: Connection, item: Item) -> Sent:
-    return connection.send(topic_of(site, "results"), encoded({"station": site.name, **item.as_json()}))
+def send_item(context: StationContext, connection: Connection, item: Item) -> Sent:
+    return connection.send(topic_of(context, "results"), encoded({"station": context.name, **item.as_json()}))
 
 
-def why_not_taken(site: Site, sent: Sent) -> str:
+def why_not_taken(context: StationContext, sent: Sent) -> str:
     """For a message that the broker has answered. Empty if it was taken."""
-    assert site.config.mqtt
-    if sent.found_nobody and site.config.mqtt.wait_for_subscriber:
+    assert context.config.mqtt
+    if sent.found_nobody and context.config.mqtt.wait_for_subscriber:
         return f"nobody subscribes to {sent.topic}, so the broker would drop them"
     return sent.refusal
 
@@ -35,9 +35,9 @@ class Outbox:
     `trouble` is None until it is known whether the broker takes records.
     """
 
-    def __init__(self, site: Site, cursor: Cursor) -> None:
+    def __init__(self, context: StationContext, cursor: Cursor) -> None:
         self.cursor = cursor
-        self._site = site
+        self._context = context
         self._unsent: deque[Item] = deque()
         self._on_their_way: deque[tuple[Sent, Cursor]] = deque()
         self.rewind()
@@ -58,7 +58,7 @@ class Outbox:
     def settle(self) -> None:
         while self._on_their_way and self._on_their_way[0][0].answer is not None:
             sent, cursor = self._on_their_way.popleft()
-            if trouble := why_not_taken(self._site, sent):
+            if trouble := why_not_taken(self._context, sent):
                 self.rewind(trouble)
             else:
                 self.cursor, self._window, self.trouble = cursor, _MOST_ON_THEIR_WAY, ""
@@ -66,13 +66,13 @@ class Outbox:
     def send(self, connection: Connection) -> None:
         while len(self._on_their_way) < self._window and connection.has_room and (self._unsent or self._read()):
             item = self._unsent.popleft()
-            self._on_their_way.append((send_item(self._site, connection, item), item.cursor))
+            self._on_their_way.append((send_item(self._context, connection, item), item.cursor))
 
     def _read(self) -> bool:
         if time.monotonic() < self._read_s:
             return False
         try:
-            self._unsent += feed.read(self._site, self._read_to, _BATCH)
+            self._unsent += feed.read(self._context, self._read_to, _BATCH)
         except InputError as error:
             self.rewind(str(error))
             return False

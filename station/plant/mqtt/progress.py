@@ -7,8 +7,8 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from station.core.config import Site
-from station.core.errors import InputError
+from station.config.station_file import StationContext
+from station.domain.errors import InputError
 from station.plant.notes import read_note, write_note
 from station.store import feed
 from station.store.cursors import MQTT, cursor_of, keep_cursor
@@ -26,30 +26,30 @@ class Progress(BaseModel):
     name_shared: bool = False
 
 
-def progress_of(site: Site) -> Progress:
-    return read_note(_note_file(site), Progress) or Progress(cursor=cursor_of(site, MQTT))
+def progress_of(context: StationContext) -> Progress:
+    return read_note(_note_file(context), Progress) or Progress(cursor=cursor_of(context, MQTT))
 
 
-def backlog(site: Site) -> int:
-    return feed.backlog(site, progress_of(site).cursor)
+def backlog(context: StationContext) -> int:
+    return feed.backlog(context, progress_of(context).cursor)
 
 
-def first_cursor(site: Site) -> Cursor:
+def first_cursor(context: StationContext) -> Cursor:
     """Without `history`, a first start begins with the running line's first part, which may be older than this call."""
-    assert site.config.mqtt
-    cursor = cursor_of(site, MQTT)
-    if not (cursor.trail or site.config.mqtt.history):
+    assert context.config.mqtt
+    cursor = cursor_of(context, MQTT)
+    if not (cursor.trail or context.config.mqtt.history):
         # The first step names no session. It keeps a store with only one from looking new at the next start too.
-        cursor = Cursor((("", 0), *feed.newest(site).trail[:-1]))
-        keep_cursor(site, MQTT, cursor)
+        cursor = Cursor((("", 0), *feed.newest(context).trail[:-1]))
+        keep_cursor(context, MQTT, cursor)
     return cursor
 
 
 class Bookmark:
     """A kill repeats what was sent in the last `KEEP_S`. So a ledger that cannot be written need not stop anything."""
 
-    def __init__(self, site: Site, cursor: Cursor) -> None:
-        self._site = site
+    def __init__(self, context: StationContext, cursor: Cursor) -> None:
+        self._context = context
         self._kept, self._kept_s = cursor, time.monotonic()
         self._noted: Progress | None = None
         self._noted_s = -math.inf
@@ -58,7 +58,7 @@ class Bookmark:
     def move(self, progress: Progress, *, at_once: bool = False) -> None:
         now_s = time.monotonic()
         if (at_once or now_s - self._noted_s >= _NOTE_S) and progress != self._noted:
-            write_note(_note_file(self._site), progress)
+            write_note(_note_file(self._context), progress)
             self._noted, self._noted_s = progress, now_s
         if (at_once or now_s - self._kept_s >= KEEP_S) and progress.cursor != self._kept:
             self._keep(progress.cursor)
@@ -66,7 +66,7 @@ class Bookmark:
 
     def _keep(self, cursor: Cursor) -> None:
         try:
-            keep_cursor(self._site, MQTT, cursor)
+            keep_cursor(self._context, MQTT, cursor)
             self._kept, self._is_failing = cursor, False
         except InputError as error:
             if not self._is_failing:
@@ -74,5 +74,5 @@ class Bookmark:
             self._is_failing = True
 
 
-def _note_file(site: Site) -> Path:
-    return site.database.with_name("mqtt.json")
+def _note_file(context: StationContext) -> Path:
+    return context.database.with_name("mqtt.json")

@@ -5,8 +5,8 @@ import threading
 import time
 from collections.abc import Callable
 
-from station.core.config import Site
-from station.core.errors import InputError
+from station.config.station_file import StationContext
+from station.domain.errors import InputError
 from station.plant.mqtt.connection import Connection
 from station.plant.mqtt.outbox import Outbox
 from station.plant.mqtt.progress import Bookmark, Progress, first_cursor
@@ -21,17 +21,17 @@ _TURN_S = 0.1
 _FAREWELL_S = 0.5
 
 
-def serve(site: Site, stopping: threading.Event, started: Callable[[], None]) -> None:
-    publisher = _Publisher(site, stopping)
+def serve(context: StationContext, stopping: threading.Event, started: Callable[[], None]) -> None:
+    publisher = _Publisher(context, stopping)
     started()
     publisher.run()
 
 
 class _Publisher:
-    def __init__(self, site: Site, stopping: threading.Event) -> None:
-        self._site, self._stopping = site, stopping
-        self._outbox, self._announcer = Outbox(site, first_cursor(site)), Announcer(site)
-        self._bookmark = Bookmark(site, self._outbox.cursor)
+    def __init__(self, context: StationContext, stopping: threading.Event) -> None:
+        self._context, self._stopping = context, stopping
+        self._outbox, self._announcer = Outbox(context, first_cursor(context)), Announcer(context)
+        self._bookmark = Bookmark(context, self._outbox.cursor)
         self._trouble: str | None = None
 
     def run(self) -> None:
@@ -54,9 +54,9 @@ class _Publisher:
             self._note(delivering=False, at_once=True)
 
     def _use_one_connection(self) -> None:
-        site, outbox, announcer = self._site, self._outbox, self._announcer
-        assert site.config.mqtt
-        connection = Connection(site.folder, site.config.mqtt, f"{site.name}-{announcer.instance}")
+        context, outbox, announcer = self._context, self._outbox, self._announcer
+        assert context.config.mqtt
+        connection = Connection(context.folder, context.config.mqtt, f"{context.name}-{announcer.instance}")
         with connection.opened(will=(announcer.topic, announcer.offline("connection lost"))):
             announcer.begin(connection)
             while not self._stopping.is_set():

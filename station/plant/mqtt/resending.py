@@ -4,9 +4,9 @@ import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from station.core.config import Site
-from station.core.control import Actor
-from station.core.errors import CheckFailed, InputError
+from station.config.station_file import StationContext
+from station.domain.errors import CheckFailed, InputError
+from station.domain.status import Actor
 from station.plant.mqtt.connection import Connection
 from station.plant.mqtt.outbox import send_item, why_not_taken
 from station.plant.mqtt.progress import progress_of
@@ -26,21 +26,21 @@ class Resent:
     gone: int
 
 
-def resend(site: Site, actor: Actor, first: int, last: int | None = None) -> Resent:
+def resend(context: StationContext, actor: Actor, first: int, last: int | None = None) -> Resent:
     """No further than the station has come itself, so that no new result overtakes another."""
-    if not (config := site.config.mqtt):
+    if not (config := context.config.mqtt):
         raise InputError("the station file has no mqtt section")
-    reached = feed.reached(site, progress_of(site).cursor)
+    reached = feed.reached(context, progress_of(context).cursor)
     if not 1 <= first <= reached:
         raise InputError(f"there is no result {first} to send again; the station has sent up to sequence {reached}")
     if (last := reached if last is None else min(last, reached)) < first:
         raise InputError(f"the last sequence number, {last}, is before the first, {first}")
     count = 0
-    with Connection(site.folder, config, f"{site.name}-{secrets.token_hex(4)}").opened() as connection:
-        audit(site, actor, "mqtt.resend", site.name, None, {"first": first, "last": last})
-        for item in _stored(site, first, last):
+    with Connection(context.folder, config, f"{context.name}-{secrets.token_hex(4)}").opened() as connection:
+        audit(context, actor, "mqtt.resend", context.name, None, {"first": first, "last": last})
+        for item in _stored(context, first, last):
             try:
-                _deliver(site, connection, item)
+                _deliver(context, connection, item)
             except InputError as error:
                 raise CheckFailed(f"results from sequence {item.sequence} on were not sent again: {error}") from error
             count += 1
@@ -48,17 +48,17 @@ def resend(site: Site, actor: Actor, first: int, last: int | None = None) -> Res
     return Resent(first, last, count, last - first + 1 - count)
 
 
-def _stored(site: Site, first: int, last: int) -> Iterator[feed.Item]:
+def _stored(context: StationContext, first: int, last: int) -> Iterator[feed.Item]:
     """Without `dropped` messages, which would say that results were never sent."""
-    cursor = feed.before(site, first)
-    while items := [item for item in feed.read(site, cursor) if item.sequence <= last]:
+    cursor = feed.before(context, first)
+    while items := [item for item in feed.read(context, cursor) if item.sequence <= last]:
         yield from (item for item in items if not isinstance(item, feed.DroppedItem))
         cursor = items[-1].cursor
 
 
-def _deliver(site: Site, connection: Connection, item: feed.Item) -> None:
-    sent = send_item(site, connection, item)
+def _deliver(context: StationContext, connection: Connection, item: feed.Item) -> None:
+    sent = send_item(context, connection, item)
     while sent.answer is None:
         connection.turn(_TURN_S)
-    if trouble := why_not_taken(site, sent):
+    if trouble := why_not_taken(context, sent):
         raise InputError(trouble)

@@ -7,7 +7,7 @@ import secrets
 import time
 from collections.abc import Mapping
 
-from station.core.config import Site
+from station.config.station_file import StationContext
 from station.plant.health import health_of
 from station.plant.mqtt.connection import Connection, Sent
 from station.store.times import stored
@@ -18,9 +18,9 @@ LOOK_S = 1.0
 REPEAT_S = 10.0
 
 
-def topic_of(site: Site, level: str) -> str:
-    assert site.config.mqtt
-    return f"{site.config.mqtt.topic}/{site.name}/{level}"
+def topic_of(context: StationContext, level: str) -> str:
+    assert context.config.mqtt
+    return f"{context.config.mqtt.topic}/{context.name}/{level}"
 
 
 def encoded(message: Mapping[str, object]) -> bytes:
@@ -33,9 +33,9 @@ class Announcer:
     With the name alone as that ID, two stations of one name would throw each other out, and neither would know why.
     """
 
-    def __init__(self, site: Site) -> None:
-        self.topic, self.instance = topic_of(site, "state"), secrets.token_hex(4)
-        self._site = site
+    def __init__(self, context: StationContext) -> None:
+        self.topic, self.instance = topic_of(context, "state"), secrets.token_hex(4)
+        self._context = context
         self._said: dict[str, object] = {}
         self._sent: Sent | None = None
         self._looked_s = self._said_s = self._namesake_s = -math.inf
@@ -46,7 +46,7 @@ class Announcer:
         return time.monotonic() - self._namesake_s < 3 * REPEAT_S
 
     def offline(self, cause: str) -> bytes:
-        return encoded({"station": self._site.name, "instance": self.instance, "online": False, "cause": cause})
+        return encoded({"station": self._context.name, "instance": self.instance, "online": False, "cause": cause})
 
     def begin(self, connection: Connection) -> None:
         connection.watch(self.topic)
@@ -66,10 +66,10 @@ class Announcer:
             self._said, self._said_s = state, self._looked_s
 
     def _state(self) -> dict[str, object]:
-        health = health_of(self._site)
+        health = health_of(self._context)
         status = health.status
         return {
-            "station": self._site.name,
+            "station": self._context.name,
             "instance": self.instance,
             "online": True,
             **health.as_json(),
@@ -90,5 +90,5 @@ class Announcer:
             self._said = {}
             return
         if not self.is_name_shared:
-            log.error("another station publishes as %s; give each its own name in its station file", self._site.name)
+            log.error("another station publishes as %s; give each its own name in its station file", self._context.name)
         self._namesake_s = time.monotonic()

@@ -10,9 +10,9 @@ from types import SimpleNamespace
 from asyncua import ua
 from asyncua.common.utils import ServiceError
 
-from station.core.config import Site
-from station.core.control import Actor
-from station.core.errors import InputError, Refusal
+from station.config.station_file import StationContext
+from station.domain.errors import InputError, OperationError
+from station.domain.status import Actor
 from station.operations import line, logins, recipes, users
 from station.plant.opcua import results
 from station.plant.opcua import specification as spec
@@ -51,78 +51,82 @@ Arguments = SimpleNamespace
 Outputs = dict[str, object]
 
 
-def _list_recipes(site: Site, _actor: Actor, given: Arguments) -> Outputs:
+def _list_recipes(context: StationContext, _actor: Actor, given: Arguments) -> Outputs:
     _refuse_filters(given.ProductId)
     pattern, prepared = given.ExternalId.Id.replace("[", "[[]") or "*", {0: False, 1: True}.get(given.IsPrepared)
     found = [
-        results.recipe_id(entry.name, entry.product.version if entry.product else None)
-        for entry in recipes.listing(site)
+        results.recipe_id(entry.name, entry.loaded_recipe.version if entry.loaded_recipe else None)
+        for entry in recipes.listing(context)
         if fnmatchcase(entry.name, pattern) and prepared in (None, entry.active)
     ]
     return _page("RecipeList", found[given.StartIndex :], given)
 
 
-def _prepare_recipe(site: Site, actor: Actor, given: Arguments) -> Outputs:
-    active = line.use_recipe(site, actor, _named_recipe(site, given).Id).recipe
+def _prepare_recipe(context: StationContext, actor: Actor, given: Arguments) -> Outputs:
+    active = line.use_recipe(context, actor, _named_recipe(context, given).Id).recipe
     return {"InternalIdOut": results.recipe_id(active.name, active.version), "IsCompleted": True}
 
 
-def _unprepare_recipe(site: Site, _actor: Actor, given: Arguments) -> Outputs:
+def _unprepare_recipe(context: StationContext, _actor: Actor, given: Arguments) -> Outputs:
     """Only the active recipe is ever prepared, and the line is never without one."""
-    wanted = _named_recipe(site, given)
-    if any(entry.active and entry.name == wanted.Id for entry in recipes.listing(site)):
-        raise Refusal("recipe_active", f"recipe {wanted.Id} is active until another is prepared")
+    wanted = _named_recipe(context, given)
+    if any(entry.active and entry.name == wanted.Id for entry in recipes.listing(context)):
+        raise OperationError("recipe_active", f"recipe {wanted.Id} is active until another is prepared")
     return {"InternalIdOut": results.recipe_id(wanted.Id, wanted.Version or None)}
 
 
-def _named_recipe(site: Site, given: Arguments) -> SimpleNamespace:
+def _named_recipe(context: StationContext, given: Arguments) -> SimpleNamespace:
     wanted: SimpleNamespace = given.ExternalId if given.ExternalId.Id else given.InternalIdIn
-    recipes.recipe_file(site, wanted.Id)
+    recipes.recipe_file(context, wanted.Id)
     if wanted.Version:
-        stored = [(entry.name, entry.product.version) for entry in recipes.listing(site) if entry.product]
+        stored = [
+            (entry.name, entry.loaded_recipe.version) for entry in recipes.listing(context) if entry.loaded_recipe
+        ]
         if (wanted.Id, wanted.Version) not in stored:
-            raise Refusal("no_such_recipe", f"recipe {wanted.Id} is not at version {wanted.Version!r}")
+            raise OperationError("no_such_recipe", f"recipe {wanted.Id} is not at version {wanted.Version!r}")
     return wanted
 
 
-def _start_job(site: Site, actor: Actor, given: Arguments) -> Outputs:
+def _start_job(context: StationContext, actor: Actor, given: Arguments) -> Outputs:
     if given.Parameters not in ([], ["master"]) or given.ProductId.Id:
-        raise Refusal("bad_request", "a job names its recipe, not a product, and its only parameter is 'master'")
+        raise OperationError("bad_request", "a job names its recipe, not a product, and its only parameter is 'master'")
     recipe = {"recipe": given.RecipeId.Id or None, "recipe_version": given.RecipeId.Version or None}
-    key = line.start_job(site, actor, given.PartId.Id, meas_id=given.MeasId.Id, master=bool(given.Parameters), **recipe)
+    key = line.start_job(
+        context, actor, given.PartId.Id, meas_id=given.MeasId.Id, master=bool(given.Parameters), **recipe
+    )
     return {"JobId": make("JobIdDataType", Id=key)}
 
 
-def _end_job(site: Site, actor: Actor, _given: Arguments, *, abort: bool) -> Outputs:
-    line.end_job(site, actor, abort=abort)
+def _end_job(context: StationContext, actor: Actor, _given: Arguments, *, abort: bool) -> Outputs:
+    line.end_job(context, actor, abort=abort)
     return {}
 
 
-def _halt(site: Site, actor: Actor, _given: Arguments) -> Outputs:
-    line.hold(site, actor)
+def _halt(context: StationContext, actor: Actor, _given: Arguments) -> Outputs:
+    line.hold(context, actor)
     return {}
 
 
-def _reset(site: Site, actor: Actor, _given: Arguments) -> Outputs:
+def _reset(context: StationContext, actor: Actor, _given: Arguments) -> Outputs:
     """Another's hold stays: they may be working at the camera. Nor may one who has lost the role lift their own."""
-    if line.reset(site, actor).held_by == actor.name and users.named(site, actor.name).role in _HOLDERS:
-        line.resume(site, actor)
+    if line.reset(context, actor).held_by == actor.name and users.named(context, actor.name).role in _HOLDERS:
+        line.resume(context, actor)
     return {}
 
 
-def _get_result(site: Site, _actor: Actor, given: Arguments) -> Outputs:
-    return {"Result": make("ResultDataType", **results.by_id(site, given.ResultId.Id))}
+def _get_result(context: StationContext, _actor: Actor, given: Arguments) -> Outputs:
+    return {"Result": make("ResultDataType", **results.by_id(context, given.ResultId.Id))}
 
 
-def _get_components(site: Site, _actor: Actor, given: Arguments) -> Outputs:
-    return results.by_id(site, given.ResultId.Id)
+def _get_components(context: StationContext, _actor: Actor, given: Arguments) -> Outputs:
+    return results.by_id(context, given.ResultId.Id)
 
 
-def _list_results(site: Site, _actor: Actor, given: Arguments) -> Outputs:
+def _list_results(context: StationContext, _actor: Actor, given: Arguments) -> Outputs:
     _refuse_filters(given.ProductId, given.ExternalConfigurationId, given.InternalConfigurationId)
     named = [(each.Id, each.Version) for each in (given.ExternalRecipeId, given.InternalRecipeId) if each.Id]
     wanted = results.Filter(given.PartId.Id, given.JobId.Id, given.MeasId.Id, given.ResultState, named)
-    found = results.matching(site, wanted, given.StartIndex, _size(given) + 1)
+    found = results.matching(context, wanted, given.StartIndex, _size(given) + 1)
     return _page("ResultList", [make("ResultDataType", **fields) for fields in found], given)
 
 
@@ -130,7 +134,7 @@ def _list_results(site: Site, _actor: Actor, given: Arguments) -> Outputs:
 class _Offer:
     """Without `roles`, it is for whoever may read."""
 
-    run: Callable[[Site, Actor, Arguments], Outputs]
+    run: Callable[[StationContext, Actor, Arguments], Outputs]
     roles: Sequence[Role] = ()
 
 
@@ -154,15 +158,15 @@ _NAMES = {
 }
 
 
-def carry_out(site: Site, login: str | None, request: ua.CallMethodRequest) -> ua.CallMethodResult:
+def carry_out(context: StationContext, login: str | None, request: ua.CallMethodRequest) -> ua.CallMethodResult:
     if (name := _NAMES.get((request.ObjectId, request.MethodId))) is None:
         return _failed(ua.StatusCodes.BadMethodInvalid)
-    method, offer, user = spec.METHODS[name], _OFFERS[name], logins.user_of(site, login) if login else None
+    method, offer, user = spec.METHODS[name], _OFFERS[name], logins.user_of(context, login) if login else None
     if (login and not user) or (offer.roles and not (user and user.role in offer.roles)):
         return _failed(ua.StatusCodes.BadUserAccessDenied)
     actor = Actor(user.name if user else "anonymous", "opcua")
     try:
-        outputs = offer.run(site, actor, _arguments(method, request.InputArguments or []))
+        outputs = offer.run(context, actor, _arguments(method, request.InputArguments or []))
     except ServiceError as error:
         return _failed(error.code)
     except InputError as error:
@@ -204,14 +208,14 @@ def _value(field: spec.Field, value: object) -> object:
 def _trimmed(structure: object, name: str) -> str:
     text = (getattr(structure, name, None) or "").strip()
     if len(text) > MAX_TEXT or not text.isprintable():
-        raise Refusal("bad_request", f"an ID has at most {MAX_TEXT} characters, and no control character")
+        raise OperationError("bad_request", f"an ID has at most {MAX_TEXT} characters, and no control character")
     return text
 
 
 def _refuse_filters(*filters: SimpleNamespace) -> None:
     """Leaving a filter out would give what was not asked for."""
     if any(each.Id for each in filters):
-        raise Refusal("bad_request", "the station keeps no product or configuration IDs")
+        raise OperationError("bad_request", "the station keeps no product or configuration IDs")
 
 
 def _size(given: Arguments) -> int:

@@ -12,11 +12,11 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
-from station.core.config import Site
-from station.core.errors import InputError
-from station.core.link_config import LOOPBACK
-from station.core.opcua_config import OpcuaConfig
-from station.store.files import create_private, write_flushed, write_whole
+from station.config.opcua import OpcuaConfig
+from station.config.plc_link import LOOPBACK
+from station.config.station_file import StationContext
+from station.domain.errors import InputError
+from station.system.atomic_write import create_private, write_flushed, write_whole
 
 _DAYS = 20 * 365
 
@@ -30,13 +30,17 @@ class Identity:
     uri: str
 
 
-def own_file(site: Site) -> Path:
+def own_file(context: StationContext) -> Path:
     """Key and certificate together, so that a power cut cannot part them."""
-    return site.database.parent / "opcua" / "server.pem"
+    return context.database.parent / "opcua" / "server.pem"
 
 
-def read_identity(site: Site, config: OpcuaConfig) -> Identity:
-    files = [site.folder / config.tls.certificate, site.folder / config.tls.key] if config.tls else [own_file(site)]
+def read_identity(context: StationContext, config: OpcuaConfig) -> Identity:
+    files = (
+        [context.folder / config.tls.certificate, context.folder / config.tls.key]
+        if config.tls
+        else [own_file(context)]
+    )
     remedy = "Correct opcua.tls" if config.tls else "Delete it, and the station makes another"
     try:
         return _parsed(files[0].read_bytes(), files[-1].read_bytes())
@@ -44,14 +48,14 @@ def read_identity(site: Site, config: OpcuaConfig) -> Identity:
         raise InputError(f"{' and '.join(map(str, files))}: unfit for OPC UA: {error}. {remedy}") from None
 
 
-def provide_identity(site: Site, config: OpcuaConfig) -> Identity:
+def provide_identity(context: StationContext, config: OpcuaConfig) -> Identity:
     """It is made at the first start, with a copy of the certificate for clients."""
-    path = own_file(site)
+    path = own_file(context)
     if not config.tls and not path.exists():
         create_private(draft := path.with_suffix(".part"))
-        write_flushed(draft, _made(site, config))
+        write_flushed(draft, _made(context, config))
         draft.replace(path)
-    identity = read_identity(site, config)
+    identity = read_identity(context, config)
     write_whole(path.with_name("certificate.der"), identity.certificate.public_bytes(serialization.Encoding.DER))
     return identity
 
@@ -69,8 +73,8 @@ def _parsed(certificate_pem: bytes, key_pem: bytes) -> Identity:
     return Identity(certificate, key, uris[0])
 
 
-def _made(site: Site, config: OpcuaConfig) -> bytes:
-    key, name = cert_gen.generate_private_key(), quote(site.name)
+def _made(context: StationContext, config: OpcuaConfig) -> bytes:
+    key, name = cert_gen.generate_private_key(), quote(context.name)
     names: list[x509.GeneralName] = [
         x509.UniformResourceIdentifier(f"urn:station:{name}"),
         *(x509.DNSName(host) for host in dict.fromkeys([socket.gethostname(), "localhost"]) if host.isascii()),

@@ -11,9 +11,9 @@ from typing import Any
 
 from asyncua import ua
 
-from station.core.config import Site
-from station.core.errors import Refusal
-from station.core.judgement import Verdict
+from station.config.station_file import StationContext
+from station.domain.errors import OperationError
+from station.domain.result import Verdict
 from station.plant.opcua.nodes import make
 from station.store import feed
 from station.store.parts import PARTS, Search, StoredPart, find, part_of, parts_by_key, records
@@ -70,42 +70,42 @@ def recipe_id(name: str, version: str | None, structure: str = "RecipeIdInternal
     return make(structure, Id=name, Version=version)
 
 
-def of_item(site: Site, item: feed.PartItem) -> Result:
-    return _result(site, _Found(item.part), item.as_json())
+def of_item(context: StationContext, item: feed.PartItem) -> Result:
+    return _result(context, _Found(item.part), item.as_json())
 
 
-def by_id(site: Site, key: str) -> Result:
-    if found := _settled(site, _with_key(site, key)):
-        return _result(site, found[0])
-    raise Refusal("no_such_part", f"there is no result {key!r}")
+def by_id(context: StationContext, key: str) -> Result:
+    if found := _settled(context, _with_key(context, key)):
+        return _result(context, found[0])
+    raise OperationError("no_such_part", f"there is no result {key!r}")
 
 
-def matching(site: Site, wanted: Filter, start: int, count: int) -> list[Result]:
+def matching(context: StationContext, wanted: Filter, start: int, count: int) -> list[Result]:
     """Newest first."""
-    pages = [_with_key(site, wanted.job)] if wanted.job else _pages(site, wanted.part)
-    settled = (each for page in pages for each in _settled(site, [part for part in page if wanted.allows(part)]))
+    pages = [_with_key(context, wanted.job)] if wanted.job else _pages(context, wanted.part)
+    settled = (each for page in pages for each in _settled(context, [part for part in page if wanted.allows(part)]))
     found = (each for each in settled if wanted.state in (0, each.state))
-    return [_result(site, each) for each in islice(found, start, start + count)]
+    return [_result(context, each) for each in islice(found, start, start + count)]
 
 
-def _with_key(site: Site, key: str) -> list[StoredPart]:
-    return list(parts_by_key(site, [key])) if _KEY.fullmatch(key) else []
+def _with_key(context: StationContext, key: str) -> list[StoredPart]:
+    return list(parts_by_key(context, [key])) if _KEY.fullmatch(key) else []
 
 
-def _pages(site: Site, text: str) -> Iterator[list[StoredPart]]:
+def _pages(context: StationContext, text: str) -> Iterator[list[StoredPart]]:
     last = None
     for _ in range(MAX_DEPTH // _PAGE):
-        yield (page := find(site, Search(text), _PAGE, last))
+        yield (page := find(context, Search(text), _PAGE, last))
         if len(page) < _PAGE:
             return
         last = page[-1]
-    raise Refusal("search_too_wide", f"a list reaches {MAX_DEPTH:,} records back; name a part")
+    raise OperationError("search_too_wide", f"a list reaches {MAX_DEPTH:,} records back; name a part")
 
 
-def _settled(site: Site, parts: Sequence[StoredPart]) -> list[_Found]:
+def _settled(context: StationContext, parts: Sequence[StoredPart]) -> list[_Found]:
     """Read again, at one moment with which session is the last."""
     found = []
-    with records(site) as connection:
+    with records(context) as connection:
         connection.execute("BEGIN")
         (last_session,) = connection.execute("SELECT max(id) FROM sessions").fetchone()
         for each in parts:
@@ -115,7 +115,7 @@ def _settled(site: Site, parts: Sequence[StoredPart]) -> list[_Found]:
     return found
 
 
-def _result(site: Site, found: _Found, as_fed: Mapping[str, object] | None = None) -> Result:
+def _result(context: StationContext, found: _Found, as_fed: Mapping[str, object] | None = None) -> Result:
     """A result that is looked up has no `sequence`."""
     part = found.part
     content = as_fed or {"feed_id": part.key, "kind": "part", **part.as_json()}
@@ -131,7 +131,7 @@ def _result(site: Site, found: _Found, as_fed: Mapping[str, object] | None = Non
         "PartId": make("PartIdDataType", Id=part.serial or str(part.part_id or ""), Description=number),
         "ExternalRecipeId": recipe_id(part.recipe, None, "RecipeIdExternalDataType"),
         "InternalRecipeId": recipe_id(part.recipe, part.recipe_version),
-        "InternalConfigurationId": make("ConfigurationIdDataType", Id=site.name),
+        "InternalConfigurationId": make("ConfigurationIdDataType", Id=context.name),
         "JobId": make("JobIdDataType", Id=part.key),
         "CreationTime": ended,
         "ProcessingTimes": make("ProcessingTimesDataType", StartTime=part.time, EndTime=ended),

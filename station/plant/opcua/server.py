@@ -10,9 +10,9 @@ from importlib.metadata import version
 
 from asyncua import Server, ua
 
-from station.core.config import Site
-from station.core.errors import InputError
-from station.core.opcua_config import OpcuaConfig
+from station.config.opcua import OpcuaConfig
+from station.config.station_file import StationContext
+from station.domain.errors import InputError
 from station.operations import line, logins
 from station.plant.opcua import connections, events, nodes, results, state
 from station.plant.opcua.certificate import provide_identity
@@ -32,10 +32,10 @@ _ENCRYPTED = [
 
 
 class VisionServer(Server):
-    def __init__(self, site: Site, config: OpcuaConfig) -> None:
-        self._sessions = Sessions(site)
+    def __init__(self, context: StationContext, config: OpcuaConfig) -> None:
+        self._sessions = Sessions(context)
         super().__init__(self._sessions)
-        self._site, self._config = site, config
+        self._context, self._config = context, config
         self._cursor: feed.Cursor | None = None
         self._listener = connections.Listener(self._sessions, str(config.address), config.port, self.limits)
         self.limits.max_message_size = connections.MAX_REQUEST_BYTES
@@ -67,8 +67,8 @@ class VisionServer(Server):
             await self.stop()
 
     async def _set_up(self) -> None:
-        identity, anonymous = provide_identity(self._site, self._config), self._config.anonymous
-        self.name, self.product_uri = f"Station {self._site.name}", "urn:station"
+        identity, anonymous = provide_identity(self._context, self._config), self._config.anonymous
+        self.name, self.product_uri = f"Station {self._context.name}", "urn:station"
         self.application_type = ua.ApplicationType.Server
         self._sessions.certificate, self._sessions.private_key = identity.certificate, identity.key
         await self.init()
@@ -87,23 +87,23 @@ class VisionServer(Server):
     async def _show_state(self) -> None:
         status = None
         try:
-            status = await asyncio.to_thread(line.status, self._site)
+            status = await asyncio.to_thread(line.status, self._context)
         finally:
             await state.show(self, status)
 
     async def _announce_results(self) -> None:
-        self._cursor = self._cursor or await asyncio.to_thread(feed.newest, self._site)
-        for item in await asyncio.to_thread(feed.read, self._site, self._cursor):
+        self._cursor = self._cursor or await asyncio.to_thread(feed.newest, self._context)
+        for item in await asyncio.to_thread(feed.read, self._context, self._cursor):
             self._cursor = item.cursor
             if isinstance(item, feed.PartItem) and self._sessions.open:
-                await events.announce(self._sessions.open, self._site.name, results.of_item(self._site, item))
+                await events.announce(self._sessions.open, self._context.name, results.of_item(self._context, item))
 
     async def _end_sessions(self) -> None:
         """Whoever is removed, or gets another role or password, also stops reading."""
         self._listener.drop_idle()
         for session in list(self._sessions.open):
             login = session.login
-            if login and not await asyncio.to_thread(logins.user_of, self._site, login) and login == session.login:
+            if login and not await asyncio.to_thread(logins.user_of, self._context, login) and login == session.login:
                 await session.close_session()
 
 

@@ -6,34 +6,34 @@ import threading
 from collections.abc import Callable
 from importlib.util import find_spec
 
-from station.core.config import Site
-from station.core.errors import InputError
-from station.core.listening import require_port
+from station.config.station_file import StationContext
+from station.domain.errors import InputError
 from station.operations import users
+from station.system.ports import require_port
 
 
-def serve(site: Site, stopping: threading.Event, started: Callable[[], None]) -> None:
-    assert site.config.opcua
+def serve(context: StationContext, stopping: threading.Event, started: Callable[[], None]) -> None:
+    assert context.config.opcua
     _require_extra()
-    require_port("opcua", site.config.opcua)
+    require_port("opcua", context.config.opcua)
     # It logs each refused request as an error, and some with what the client sent.
     logging.getLogger("asyncua").setLevel(logging.CRITICAL)
     from station.plant.opcua.server import VisionServer
 
-    asyncio.run(VisionServer(site, site.config.opcua).run(stopping, started))
+    asyncio.run(VisionServer(context, context.config.opcua).run(stopping, started))
 
 
-def check_opcua(site: Site) -> str:
-    if (config := site.config.opcua) is None:
+def check_opcua(context: StationContext) -> str:
+    if (config := context.config.opcua) is None:
         return ""
     _require_extra()
     from station.plant.opcua import certificate
 
-    if config.tls or certificate.own_file(site).exists():
-        certificate.read_identity(site, config)
+    if config.tls or certificate.own_file(context).exists():
+        certificate.read_identity(context, config)
     if config.anonymous:
         return f"{config.url}, where anyone may read"
-    return f"{config.url}, for users only" + ("" if users.listing(site) else "; 'station user add' makes the first")
+    return f"{config.url}, for users only" + ("" if users.listing(context) else "; 'station user add' makes the first")
 
 
 def _require_extra() -> None:

@@ -19,8 +19,8 @@ from asyncua.server.internal_session import InternalSession
 from asyncua.server.subscription_service import SubscriptionService
 from asyncua.server.user_managers import UserManager
 
-from station.core.config import Site
-from station.core.errors import Refusal
+from station.config.station_file import StationContext
+from station.domain.errors import OperationError
 from station.operations import logins
 from station.plant.opcua.calls import carry_out
 
@@ -41,9 +41,9 @@ _WEAK_PADDING = "http://www.w3.org/2001/04/xmlenc#rsa-1_5"
 
 
 class Sessions(InternalServer):
-    def __init__(self, site: Site) -> None:
+    def __init__(self, context: StationContext) -> None:
         super().__init__(_Guests())
-        self.site = site
+        self.context = context
         self.open: set[Session] = set()
         self.allow_remote_admin = False
         self.max_session_timeout_ms = 120_000
@@ -105,7 +105,7 @@ class Session(InternalSession):
         if len(params) > self._allowance:
             raise ServiceError(ua.StatusCodes.BadTooManyOperations)
         self._allowance -= len(params)
-        return [await asyncio.to_thread(carry_out, self._server.site, self.login, request) for request in params]
+        return [await asyncio.to_thread(carry_out, self._server.context, self.login, request) for request in params]
 
     async def create_subscription(
         self,
@@ -151,16 +151,16 @@ class Session(InternalSession):
         except Exception:  # each way of failing to decrypt must look the same
             raise ServiceError(ua.StatusCodes.BadIdentityTokenInvalid) from None
         try:
-            return logins.log_in(self._server.site, name or "", password or "", self.name, "opcua")
-        except Refusal as refusal:
+            return logins.log_in(self._server.context, name or "", password or "", self.name, "opcua")
+        except OperationError as refusal:
             log.info("OPC UA login from %s: %s", self.name, refusal)
             raise ServiceError(ua.StatusCodes.BadUserAccessDenied) from None
 
     async def _log_out(self, login: str | None) -> None:
         """A user has a limited number of logins, which the page shares."""
         if login:
-            with suppress(Refusal):
-                await asyncio.to_thread(logins.log_out, self._server.site, login)
+            with suppress(OperationError):
+                await asyncio.to_thread(logins.log_out, self._server.context, login)
 
 
 def _limit_pace(params: ua.CreateSubscriptionParameters | ua.ModifySubscriptionParameters) -> None:

@@ -5,8 +5,8 @@ from typing import Any
 
 from asyncua import Server, ua
 
-from station.core.control import LineStatus
-from station.core.exchange import State
+from station.domain.plc_interface import State
+from station.domain.status import LineStatus
 from station.plant.opcua import specification as spec
 from station.plant.opcua.nodes import node_id
 from station.plant.opcua.results import recipe_id

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from station.core.arrays import Array
+from station.domain.arrays import Array
 from station.quality.appearance.flaws import with_drift, with_flaw
 from station.quality.appearance.network import CELLS, averaged, train
 from station.quality.appearance.regions import GoodRegion

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.random import Generator
 
-from station.core.arrays import Array
+from station.domain.arrays import Array
 from station.vision.appearance.check import CellNetwork
 
 CELLS = 24

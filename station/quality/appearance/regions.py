@@ -7,14 +7,14 @@ from functools import partial
 
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.errors import Fault
-from station.core.recipe import Region
+from station.domain.arrays import Array
+from station.domain.errors import Fault
+from station.recipe.schema import Region
 from station.vision.appearance.features import PIXELS, halved
 from station.vision.appearance.judging import ignored_cells
 from station.vision.correction import Shading, require_fit
-from station.vision.cutout import ANY_ANGLE, Cutout
 from station.vision.gates import pass_gates
+from station.vision.region_image import ANY_ANGLE, RegionImage
 from station.vision.steps import cut_region
 
 
@@ -41,16 +41,16 @@ def good_regions(frame: Array, part: str, name: str, region: Region, shading: Sh
         first, as_shot = cut_region(frame, region.steps, shading)
         pass_gates(as_shot, region.gates)
         others = (cut_region(frame, region.steps, shading, n)[0] for n in range(1, first.positions))
-        return [_good_region(cutout, part, name) for cutout in (first, *others)]
+        return [_good_region(region_image, part, name) for region_image in (first, *others)]
     return []
 
 
-def _good_region(cutout: Cutout, part: str, name: str) -> GoodRegion:
-    image = cutout.image
+def _good_region(region_image: RegionImage, part: str, name: str) -> GoodRegion:
+    image = region_image.image
     # Hundreds of large regions would not fit into memory. The check begins with the same halving.
     while image.size > 16 * PIXELS and min(image.shape) > 256:
         image = halved(image)
-    positions = cutout.symmetry.positions if cutout.symmetry and cutout.positions == 1 else 1
-    without_pixels = replace(cutout, image=np.broadcast_to(np.uint8(0), cutout.image.shape))
+    positions = region_image.symmetry.positions if region_image.symmetry and region_image.positions == 1 else 1
+    without_pixels = replace(region_image, image=np.broadcast_to(np.uint8(0), region_image.image.shape))
     turns = 4 if positions == ANY_ANGLE else positions
-    return GoodRegion(image.copy(), cutout.size, part, name, turns, partial(ignored_cells, without_pixels))
+    return GoodRegion(image.copy(), region_image.size, part, name, turns, partial(ignored_cells, without_pixels))

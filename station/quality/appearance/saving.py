@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from station.core.appearance import APPEARANCE_FILE, AppearanceFile, picture_of
-from station.core.manifest import MANIFEST_FILE
-from station.core.recipe import Region
-from station.core.rewriting import rewritten
+from station.config.yaml_editing import rewritten
+from station.recipe.appearance_files import APPEARANCE_FILE, AppearanceFile, picture_of
+from station.recipe.manifest import MANIFEST_FILE
+from station.recipe.schema import Region
 
 
 def save_with_model(data: bytes, region: Region, folder: Path) -> None:

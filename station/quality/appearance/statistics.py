@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from station.core.arrays import Array
+from station.domain.arrays import Array
 from station.vision.appearance.comparison import Spread, Variation, compare
 from station.vision.appearance.features import smoothed
 

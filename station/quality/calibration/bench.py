@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.calibration import Calibration, Settings
-from station.core.errors import Refusal
-from station.core.recipe import View
+from station.domain.arrays import Array
+from station.domain.errors import OperationError
+from station.recipe.calibration import Calibration, Settings
+from station.recipe.schema import View
 
 Figures = dict[str, float]
 _AVERAGED = 3
@@ -50,7 +50,7 @@ class Bench:
     def frame(self, exposure_us: float | None = None) -> Array:
         frame = self.shoot(self.view.model_copy(update={"exposure_us": exposure_us or self.exposure_us}))
         if not self.old.fits(frame):
-            raise Refusal("shot_failed", "the frame's size changed between two shots")
+            raise OperationError("shot_failed", "the frame's size changed between two shots")
         return frame
 
     def averaged(self) -> Array:

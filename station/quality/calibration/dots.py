@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.errors import Refusal
+from station.domain.arrays import Array
+from station.domain.errors import OperationError
 from station.quality.calibration.plain import require_lit, require_unsaturated
 
 _LEAST_PAPER = 50
@@ -131,13 +131,15 @@ def _require_filled(grid: Grid, steps: Array, width: int, rows: tuple[float, flo
     gaps = np.abs((probes[:, None] - grid.points) @ np.linalg.inv(steps)).max(2).min(1)
     if gaps.max() > _MOST_GAP:
         x, y = probes[gaps.argmax()]
-        raise Refusal("target_wrong", f"there are no dots near x {x:.0f}, y {y:.0f}; they must fill the field")
+        raise OperationError("target_wrong", f"there are no dots near x {x:.0f}, y {y:.0f}; they must fill the field")
 
 
-def _no_grid(detail: str) -> Refusal:
+def _no_grid(detail: str) -> OperationError:
     advice = f"lay the dot sheet square to the picture, in focus, with at least {_FEWEST_ACROSS} dots each way"
-    return Refusal("target_no_dots", f"{detail}; {advice}")
+    return OperationError("target_no_dots", f"{detail}; {advice}")
 
 
-def _dirty(what: str, point: Array) -> Refusal:
-    return Refusal("target_dirty", f"{what} x {point[0]:.0f}, y {point[1]:.0f}; clean the sheet, or print it again")
+def _dirty(what: str, point: Array) -> OperationError:
+    return OperationError(
+        "target_dirty", f"{what} x {point[0]:.0f}, y {point[1]:.0f}; clean the sheet, or print it again"
+    )

@@ -1,9 +1,9 @@
 """The exposure at which the grey card reads as it did before."""
 
-from station.core.calibration import MOST_FACTOR, Card, Lighting, setup_of
-from station.core.errors import Refusal
+from station.domain.errors import OperationError
 from station.quality.calibration.bench import Bench, Doubt, Figures, Outcome, far
 from station.quality.calibration.plain import centre_of, require_plain
+from station.recipe.calibration import MOST_FACTOR, Card, Lighting, setup_of
 
 _TOLERANCE = 0.005
 _SHOTS = 7
@@ -31,7 +31,9 @@ def expose_to_grey(bench: Bench) -> Outcome:
         card = Card(setup=setup, exposure_us=view.exposure_us, grey=bench.settings.grey)
     if card is None:
         if seen.grey > _MOST_CARD:
-            raise Refusal("target_saturated", f"the card reads {seen.grey:.0f}, over {_MOST_CARD}; lower the exposure")
+            raise OperationError(
+                "target_saturated", f"the card reads {seen.grey:.0f}, over {_MOST_CARD}; lower the exposure"
+            )
         card, greys = seen, {before.exposure_factor: seen.grey}
     else:
         greys = _search(bench, card, before.exposure_factor)
@@ -57,8 +59,8 @@ def _search(bench: Bench, card: Card, factor: float) -> dict[float, float]:
         factor = round(factor * (card.grey - black) / max(1, grey - black), 4)
         if not 1 / MOST_FACTOR <= factor <= MOST_FACTOR:
             detail = f"the card reads {grey:.0f}, and {card.grey:.0f} would take {factor:.2f} times the exposure"
-            raise Refusal("calibration_exposure", f"{detail}; the limit is {MOST_FACTOR} times either way")
-    raise Refusal("calibration_unsteady", f"the card did not settle at {card.grey:.0f}: does the light flicker?")
+            raise OperationError("calibration_exposure", f"{detail}; the limit is {MOST_FACTOR} times either way")
+    raise OperationError("calibration_unsteady", f"the card did not settle at {card.grey:.0f}: does the light flicker?")
 
 
 def _require_response(greys: dict[float, float], factor: float, grey: float, black: float) -> None:
@@ -66,7 +68,7 @@ def _require_response(greys: dict[float, float], factor: float, grey: float, bla
     expected = (started - black) * (factor / start - 1)
     if abs(expected) > 2 and (grey - started) / expected < 0.25 and grey < 250:
         detail = f"the card reads {grey:.0f} whatever the exposure: a pulsed light's own length or intensity decides"
-        raise Refusal("calibration_exposure", detail)
+        raise OperationError("calibration_exposure", detail)
 
 
 def _like_white(seen: Card, lighting: Lighting) -> list[Doubt]:

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.errors import Refusal
+from station.domain.arrays import Array
+from station.domain.errors import OperationError
 from station.quality.calibration.bench import Doubt
 from station.vision.correction import SATURATED
 
@@ -32,7 +32,7 @@ def saturated_share(image: Array) -> float:
 def require_unsaturated(image: Array, most: float = _MOST_SATURATED) -> None:
     if (share := saturated_share(image)) > most:
         detail = f"{share:.1%} of the picture is saturated; remove glare, or shoot the target at a lower exposure"
-        raise Refusal("target_saturated", detail)
+        raise OperationError("target_saturated", detail)
 
 
 def require_lit(level: float, least: float) -> None:
@@ -40,7 +40,7 @@ def require_lit(level: float, least: float) -> None:
         detail = (
             f"the target reads {level:.0f}, and needs {least:g}: it is missing, the lens is capped or the light off"
         )
-        raise Refusal("target_missing", detail)
+        raise OperationError("target_missing", detail)
 
 
 def require_plain(image: Array, least: float) -> list[Doubt]:
@@ -51,7 +51,7 @@ def require_plain(image: Array, least: float) -> list[Doubt]:
     ratio = small / cv2.resize(_smooth(cells_of(small)), small.shape[::-1])
     if (share := float(np.mean(np.abs(ratio - 1) > _OBJECT))) > _OBJECT_SHARE:
         detail = f"{share:.0%} of the picture is not plain: a part, another target or the target's edge is in view"
-        raise Refusal("target_wrong", detail)
+        raise OperationError("target_wrong", detail)
     require_lit(centre_of(small), least)
     require_unsaturated(image)
     broad = cv2.blur(ratio, (9, 9))
@@ -60,7 +60,7 @@ def require_plain(image: Array, least: float) -> list[Doubt]:
     spot = max(_SPOT, 12 * float(np.median(np.abs(fine))))
     for deviation, most in ((fine, min(spot, _OBJECT)), (broad - 1, _SMUDGE)):
         if np.abs(deviation).max() > most:
-            raise Refusal(
+            raise OperationError(
                 "target_dirty", f"there is a mark of {_worst(deviation, image)}; clean the target and the lens"
             )
     if np.abs(broad - 1).max() > _UNEVEN:

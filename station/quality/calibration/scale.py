@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.calibration import Calibration, Distortion, terms
-from station.core.errors import Refusal
+from station.domain.arrays import Array
+from station.domain.errors import OperationError
 from station.quality.calibration.bench import Bench, Doubt, Figures, Outcome, far
 from station.quality.calibration.dots import Grid, find_grid
 from station.quality.calibration.sheet import pitch_for
+from station.recipe.calibration import Calibration, Distortion, terms
 
 MOST_RESIDUAL_PX, _MOST_MISS_PX = 0.3, 1.2
 _FAR_PERCENT = 2
@@ -33,7 +33,9 @@ def scale_and_lens(bench: Bench) -> Outcome:
         x, y = grid.points[misses.argmax()]
         missed = f"the dots miss a smooth grid by {left['residual_px']:.2f} px (the limit is {MOST_RESIDUAL_PX})"
         causes = "the sheet is dirty, creased or badly printed" + (", or the belt slips" if bench.scans else "")
-        raise Refusal("calibration_residual", f"{missed}, and by {misses.max():.1f} at x {x:.0f}, y {y:.0f}: {causes}")
+        raise OperationError(
+            "calibration_residual", f"{missed}, and by {misses.max():.1f} at x {x:.0f}, y {y:.0f}: {causes}"
+        )
     return Outcome(new, _figures(grid, pitch, bench.old), left, _doubts(grid, bench, new))
 
 
@@ -42,7 +44,9 @@ def _pitch(bench: Bench) -> tuple[float, float]:
     if given.pitch_mm:
         return given.pitch_mm, given.pitch_along_mm or given.pitch_mm
     if usual is None:
-        raise Refusal("calibration_pitch", "this camera has no scale yet, so enter the pitch that the sheet gives")
+        raise OperationError(
+            "calibration_pitch", "this camera has no scale yet, so enter the pitch that the sheet gives"
+        )
     return usual[0], given.pitch_along_mm or usual[1]
 
 
@@ -54,7 +58,9 @@ def _fitted(grid: Grid, pitch: tuple[float, float], bench: Bench) -> Calibration
     _, right, left, below, above = terms(around, width, height) @ to_mm
     scale = np.array([np.hypot(*(right - left)), np.hypot(*(below - above))])
     if scale.max() > 100:
-        raise Refusal("calibration_pitch", f"a pitch of {pitch[0]:g} mm makes a pixel {scale.max():.0f} mm, over 100")
+        raise OperationError(
+            "calibration_pitch", f"a pitch of {pitch[0]:g} mm makes a pixel {scale.max():.0f} mm, over 100"
+        )
     # The sheet lay askew, so its axes are turned back onto the sensor's.
     cos, sin = (right - left) / scale[0]
     x, y = (tuple(np.round(weights, 5).tolist()) for weights in (to_mm @ [[cos, -sin], [sin, cos]] / scale).T)

@@ -3,13 +3,13 @@
 import cv2
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.calibration import MOST_DARK, MOST_GAIN, Calibration, Card, Lighting, Table, setup_of
-from station.core.errors import Refusal
+from station.domain.arrays import Array
+from station.domain.errors import OperationError
 from station.quality.calibration.bench import Bench, Doubt, Figures, Outcome, far
 from station.quality.calibration.plain import cells_of, centre_of, require_plain
+from station.recipe.calibration import MOST_DARK, MOST_GAIN, Calibration, Card, Lighting, Table, setup_of
 from station.vision.correction import Shading
-from station.vision.cutout import Cutout
+from station.vision.region_image import RegionImage
 
 _MOST_BLACK, _MOST_LEAK = 25, 4
 _FAR_BLACK, _FAR_GAIN, _FAR_WHITE = 4, 0.1, 0.7
@@ -23,7 +23,7 @@ def dark_field(bench: Bench) -> Outcome:
     level, leak = float(cells.mean()), float(cells.max() - np.median(cells))
     if level > _MOST_BLACK or leak > _MOST_LEAK or dark.max() > MOST_DARK:
         detail = f"the picture reads {level:.0f}, and up to {cells.max():.0f}: light gets in, so cap the lens"
-        raise Refusal("target_not_dark", detail)
+        raise OperationError("target_not_dark", detail)
     new = bench.old.model_copy(update={"dark": Table.of(dark)})
     if bench.old.dark is None:
         lighting = {lights: _without_black(each, dark) for lights, each in new.lighting.items()}
@@ -48,7 +48,7 @@ def flat_field(bench: Bench) -> Outcome:
     found, left = (_unevenness(check, calibration, bench) for calibration in (bench.old, new))
     if left > _MOST_UNEVEN_PERCENT:
         detail = f"a second shot is still {left:.1f}% uneven: the light flickers, or the target moved or is too dark"
-        raise Refusal("calibration_unsteady", detail)
+        raise OperationError("calibration_unsteady", detail)
     doubts += _flat_doubts(before, gain, white)
     return Outcome(new, {"uneven_percent": found}, {"uneven_percent": left}, doubts)
 
@@ -68,7 +68,7 @@ def _gain(response: Array) -> Array:
     gain: Array = centre_of(response) / response.clip(0.1)
     if not 1 / MOST_GAIN <= gain.min() <= gain.max() <= MOST_GAIN:
         detail = f"part of the picture would need a gain of {gain.max():.1f}, and the limit is {MOST_GAIN}"
-        raise Refusal("target_wrong", f"{detail}: the target must fill the field, and be lit all over")
+        raise OperationError("target_wrong", f"{detail}: the target must fill the field, and be lit all over")
     return gain
 
 
@@ -100,6 +100,6 @@ def _black_figures(shot: Array, calibration: Calibration) -> Figures:
 def _unevenness(frame: Array, calibration: Calibration, bench: Bench) -> float:
     """From the darkest patch to the brightest, as the pipeline shows them."""
     shading = Shading.of(calibration, bench.view)
-    image = shading.corrected(Cutout(frame)).image if shading else frame
+    image = shading.corrected(RegionImage(frame)).image if shading else frame
     patches = cells_of(image, 64).mean(0) if bench.scans else cells_of(image, 16)
     return round(100 * float(np.ptp(patches) / max(1, patches.max())), 2)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from station.core.errors import Refusal
+from station.domain.errors import OperationError
 
 DOT_SHARE = 0.4
 """A dot's diameter, as a share of the pitch."""
@@ -36,11 +36,13 @@ class Sheet:
         sides = (width_mm, height_mm)
         if not all(LEAST_FIELD_MM <= side <= MOST_FIELD_MM for side in sides):
             limits = f"{LEAST_FIELD_MM} to {MOST_FIELD_MM} mm"
-            raise Refusal("calibration_field", f"the field is {width_mm:g} x {height_mm:g} mm; a side may be {limits}")
+            raise OperationError(
+                "calibration_field", f"the field is {width_mm:g} x {height_mm:g} mm; a side may be {limits}"
+            )
         if scan:
             sides = (width_mm, min(height_mm, 2 * width_mm))
         if max(sides) > MOST_RATIO * min(sides):
-            raise Refusal("calibration_field", f"one side of the field is over {MOST_RATIO} times the other")
+            raise OperationError("calibration_field", f"one side of the field is over {MOST_RATIO} times the other")
         pitch = pitch_for(width_mm, None if scan else height_mm)
         columns, rows = (math.ceil(side / pitch) + 2 * _SPARE_DOTS for side in sides)
         return cls(pitch, columns, rows)

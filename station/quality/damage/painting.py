@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from station.core.arrays import Array
-from station.core.recipe import Region
+from station.domain.arrays import Array
 from station.quality.damage.kinds import Painter
-from station.vision.cutout import Cutout, box_within, placing, transformed, warp
+from station.recipe.schema import Region
+from station.vision.region_image import RegionImage, box_within, placing, transformed, warp
 from station.vision.steps import cut_region
 
 _TRIES = 8
@@ -18,24 +18,26 @@ _MOST_IGNORED = 0.1
 
 def damaged(frame: Array, region: Region, painter: Painter, rng: Generator) -> Array | None:
     """A copy of the frame. None if the damage found no place where it shows and is inspected."""
-    cutout = at_frame_scale(frame, region)
-    ignored = cutout.ignore_mask(cutout.size) > 0 if cutout.ignored else None
+    region_image = at_frame_scale(frame, region)
+    ignored = region_image.ignore_mask(region_image.size) > 0 if region_image.ignored else None
     for _ in range(_TRIES):
-        painted = cv2.convertScaleAbs(painter(cutout.image.astype(np.float32), rng).clip(0))
-        change = cv2.absdiff(painted, cutout.image)
+        painted = cv2.convertScaleAbs(painter(region_image.image.astype(np.float32), rng).clip(0))
+        change = cv2.absdiff(painted, region_image.image)
         shown = change >= _VISIBLE
         if shown.any() and (ignored is None or ignored[shown].mean() <= _MOST_IGNORED):
-            return _pasted(frame, painted, cv2.morphologyEx(change, cv2.MORPH_CLOSE, np.ones((5, 5))), cutout.to_frame)
+            return _pasted(
+                frame, painted, cv2.morphologyEx(change, cv2.MORPH_CLOSE, np.ones((5, 5))), region_image.to_frame
+            )
     return None
 
 
-def at_frame_scale(frame: Array, region: Region) -> Cutout:
+def at_frame_scale(frame: Array, region: Region) -> RegionImage:
     """The region with the frame's own pixels, before any resizing or enhancement."""
-    cutout = cut_region(frame, region.steps)[0]
-    scale = np.linalg.norm(cutout.to_frame[:2, :2], axis=0)
-    width, height = np.rint(scale * cutout.size).astype(int).tolist()
-    to_here = placing(0, 0, cutout.size[0] / width, cutout.size[1] / height)
-    return cutout.moved(warp(frame, cutout.to_frame @ to_here, (width, height), cv2.INTER_LINEAR), to_here)
+    region_image = cut_region(frame, region.steps)[0]
+    scale = np.linalg.norm(region_image.to_frame[:2, :2], axis=0)
+    width, height = np.rint(scale * region_image.size).astype(int).tolist()
+    to_here = placing(0, 0, region_image.size[0] / width, region_image.size[1] / height)
+    return region_image.moved(warp(frame, region_image.to_frame @ to_here, (width, height), cv2.INTER_LINEAR), to_here)
 
 
 def _pasted(frame: Array, painted: Array, change: Array, to_frame: Array) -> Array:

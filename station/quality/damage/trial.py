@@ -8,12 +8,12 @@ from itertools import cycle, islice
 
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.judgement import Judgement, Verdict
-from station.core.product import Product
-from station.core.progress import Watcher
+from station.domain.arrays import Array
+from station.domain.result import InspectionResult, Verdict
 from station.quality.damage.kinds import GROSS, Painter, hole, side_of
 from station.quality.damage.painting import at_frame_scale, damaged
+from station.recipe.loading import LoadedRecipe
+from station.system.progress import ProgressListener
 
 REPEATS = 6
 MOST_MISSED = 0.05
@@ -25,7 +25,7 @@ _HOLE_SHARES = (0.1, 0.07, 0.05, 0.035, 0.025, 0.018, 0.012, 0.008, 0.005)
 _SMALLEST_HOLE_PX = 2
 
 Frames = Mapping[str, Array]
-Judge = Callable[[Frames], Judgement]
+Judge = Callable[[Frames], InspectionResult]
 
 
 @dataclass(frozen=True)
@@ -104,11 +104,11 @@ class DamageTest:
 
 
 def run_damage_test(
-    product: Product, parts: Sequence[GoodPart], watcher: Watcher, repeats: int = REPEATS
+    loaded_recipe: LoadedRecipe, parts: Sequence[GoodPart], progress: ProgressListener, repeats: int = REPEATS
 ) -> list[DamageTest]:
     """One result for each judge. Gross kinds are painted `repeats` times each, and each size of hole twice as often."""
-    watcher.begin("Testing painted damage", repeats * (len(GROSS) + 2 * len(_HOLE_SHARES)))
-    places = [(view, region) for view in product.recipe.views for region in view.regions]
+    progress.begin("Testing painted damage", repeats * (len(GROSS) + 2 * len(_HOLE_SHARES)))
+    places = [(view, region) for view in loaded_recipe.recipe.views for region in view.regions]
     cases, judges = zip(cycle(parts), cycle(places)), range(len(parts[0].judges))
     rng = np.random.default_rng(0)
 
@@ -120,29 +120,29 @@ def run_damage_test(
                 verdicts = (judge({**frames, view.name: frame}).verdict for judge in part.judges)
                 caught.update(n for n, verdict in enumerate(verdicts) if verdict != Verdict.ACCEPT)
                 painted += 1
-            watcher.advance()
+            progress.advance()
         return [Tally(caught[n], painted) for n in judges]
 
     gross = {kind: tallies(painter, repeats) for kind, painter in GROSS.items()}
     holes: list[list[Hole]] = []
-    for diameter in _diameters(product, parts[0]):
+    for diameter in _diameters(loaded_recipe, parts[0]):
         found = tallies(partial(hole, diameter=diameter), 2 * repeats)
-        holes.append([Hole(diameter, _in_mm(product, diameter), tally) for tally in found])
+        holes.append([Hole(diameter, _in_mm(loaded_recipe, diameter), tally) for tally in found])
         if all(tally.caught < tally.painted for tally in found):
             break
     return [DamageTest({kind: each[n] for kind, each in gross.items()}, [each[n] for each in holes]) for n in judges]
 
 
-def _diameters(product: Product, part: GoodPart) -> list[int]:
+def _diameters(loaded_recipe: LoadedRecipe, part: GoodPart) -> list[int]:
     """In the frame's pixels. They suit the smallest region, so that each hole fits into every region."""
     if not (frames := part.frames()):
         return []
-    regions = ((frames[view.name], region) for view in product.recipe.views for region in view.regions)
+    regions = ((frames[view.name], region) for view in loaded_recipe.recipe.views for region in view.regions)
     side = min(side_of(at_frame_scale(frame, region).image) for frame, region in regions)
     return sorted({max(_SMALLEST_HOLE_PX, round(share * side)) for share in _HOLE_SHARES}, reverse=True)
 
 
-def _in_mm(product: Product, pixels: float) -> float | None:
+def _in_mm(loaded_recipe: LoadedRecipe, pixels: float) -> float | None:
     """By the coarsest scale among the views, if all have one."""
-    scales = [(each := product.calibration_of(view)) and each.mm_per_pixel for view in product.recipe.views]
+    scales = [(each := loaded_recipe.calibration_of(view)) and each.mm_per_pixel for view in loaded_recipe.recipe.views]
     return round(pixels * max(max(scale) for scale in scales if scale), 3) if all(scales) else None

@@ -4,41 +4,44 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import islice
 
-from station.core.config import Inference
-from station.core.judgement import Verdict
-from station.core.product import Product
-from station.core.progress import Watcher
-from station.core.stopwatch import Stopwatch
-from station.dataset.sample import Sample
+from station.config.station_file import Inference
+from station.datasets.sample import Sample
+from station.domain.result import Verdict
+from station.inspection.pipeline import Pipeline
 from station.quality.damage.trial import REPEATS, DamageTest, Frames, GoodPart, Judge, run_damage_test
 from station.quality.heldout import hold_out
-from station.vision.pipeline import Pipeline
+from station.recipe.loading import LoadedRecipe
+from station.system.progress import ProgressListener
+from station.system.stopwatch import Stopwatch
 
 _PARTS_FOR_A_REPEAT = 10
 
 
 def damage_tests(
-    recipes: Sequence[tuple[Product, Inference]], samples: Sequence[Sample], watcher: Watcher, repeats: int = REPEATS
+    recipes: Sequence[tuple[LoadedRecipe, Inference]],
+    samples: Sequence[Sample],
+    progress: ProgressListener,
+    repeats: int = REPEATS,
 ) -> list[DamageTest]:
     """One for each recipe, on the good images that all of them accept. None is made if there is no such image."""
-    product = recipes[0][0]
+    loaded_recipe = recipes[0][0]
     judges = [_judges(*recipe, samples) for recipe in recipes]
 
     def frames(sample: Sample) -> Frames:
-        return {product.recipe.views[0].name: sample.read()}
+        return {loaded_recipe.recipe.views[0].name: sample.read()}
 
     # The order of the digests mixes the folds and the exposures.
     good = sorted((sample for sample in samples if sample.good), key=lambda sample: sample.digest)
     parts = (GoodPart(partial(frames, sample), [each[sample] for each in judges]) for sample in good)
     accepted = list(islice(filter(_is_accepted, parts), _PARTS_FOR_A_REPEAT * repeats))
-    return run_damage_test(product, accepted, watcher, repeats) if accepted else []
+    return run_damage_test(loaded_recipe, accepted, progress, repeats) if accepted else []
 
 
-def _judges(product: Product, inference: Inference, samples: Sequence[Sample]) -> dict[Sample, Judge]:
+def _judges(loaded_recipe: LoadedRecipe, inference: Inference, samples: Sequence[Sample]) -> dict[Sample, Judge]:
     judges: dict[Sample, Judge] = {}
-    for batch in hold_out(product, samples, include_seen=True).batches:
+    for batch in hold_out(loaded_recipe, samples, include_seen=True).batches:
         judges |= dict.fromkeys(
-            batch.samples, partial(Pipeline(batch.product, inference).inspect, stopwatch=Stopwatch())
+            batch.samples, partial(Pipeline(batch.loaded_recipe, inference).inspect, stopwatch=Stopwatch())
         )
     return judges
 

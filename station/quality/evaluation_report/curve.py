@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from station.dataset.figures import Outcome
-from station.dataset.scoring import scores_of
+from station.datasets.figures import Outcome
+from station.datasets.scoring import scores_of
 from station.quality.evaluation import Evaluation
 
 WIDTH, HEIGHT = 620, 340

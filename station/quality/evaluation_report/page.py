@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from station.core.errors import InputError
+from station.domain.errors import InputError
 from station.quality.evaluation import Evaluation
 from station.quality.evaluation_report import curve, pictures, suspects, tables, wording
 from station.quality.templating import template

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.errors import InputError
+from station.domain.arrays import Array
+from station.domain.errors import InputError
 from station.quality.cases import Case, outline
 from station.quality.evaluation_report.suspects import Box, Exhibit
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from station.core.appearance import APPEARANCE
-from station.core.manifest import ANOMALY, GOOD
 from station.quality.cases import FAULT, Case, touch
 from station.quality.evaluation import Evaluation
 from station.quality.examiner import FAINT
+from station.recipe.appearance_files import APPEARANCE
+from station.recipe.manifest import ANOMALY, GOOD
 
 Box = tuple[int, int, int, int]
 
@@ -61,7 +61,7 @@ def mistakes(evaluation: Evaluation) -> list[Gallery]:
         Gallery.of(
             "Faults",
             "Images that could not be judged. Check the picture, or the recipe's steps and gates.",
-            (Exhibit(case, remark=case.scored.judgement.detail) for case in faults),
+            (Exhibit(case, remark=case.scored.result.detail) for case in faults),
         ),
     ]
     return [gallery for gallery in galleries if gallery.exhibits]

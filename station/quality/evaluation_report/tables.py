@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from station.dataset.figures import Figures, Outcome
+from station.datasets.figures import Figures, Outcome
 from station.quality.evaluation import Evaluation
 from station.quality.evaluation_report.wording import BOUNDS, TERMS, bound
 

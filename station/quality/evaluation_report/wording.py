@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from station.core.manifest import ANOMALY
-from station.dataset.bounds import CONFIDENCE, Share, parts_needed
+from station.datasets.bounds import CONFIDENCE, Share, parts_needed
 from station.quality.evaluation import Evaluation
+from station.recipe.manifest import ANOMALY
 
 TERMS = (
     "An escape is a defective image that was accepted. A false reject is a good image sent to reject or rework. "
@@ -73,7 +73,7 @@ def caveats(evaluation: Evaluation) -> Iterator[str]:
     if not figures.defective:
         yield "There are no defective images, so escapes and AUROC cannot be measured."
     if figures.faults:
-        reasons = Counter(item.judgement.reason.slug for item in evaluation.scored if item.fault)
+        reasons = Counter(item.result.reason.slug for item in evaluation.scored if item.fault)
         listed = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
         yield f"Faults: {listed}. The line would reject these too; {figures.good_faults:,} of them are good images."
     if evaluation.accept_below is None:

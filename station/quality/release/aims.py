@@ -5,10 +5,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from station.core.yamlfile import Section
-from station.dataset.figures import Mistakes, Outcome
-from station.dataset.sample import Sample
-from station.dataset.scoring import Scored
+from station.config.yaml_file import Section
+from station.datasets.figures import Mistakes, Outcome
+from station.datasets.sample import Sample
+from station.datasets.scoring import Scored
 from station.quality.release.replay import Replayed
 
 
@@ -22,7 +22,7 @@ class Aims(Section):
 def _scored(part: Replayed) -> Scored:
     specimen = part.specimen
     file, label = next(iter(specimen.files.values())), "good" if specimen.good else "defective"
-    return Scored(Sample(file, (0, 0), part.digest, label, part=specimen.part), part.judgement)
+    return Scored(Sample(file, (0, 0), part.digest, label, part=specimen.part), part.result)
 
 
 def escapes_among(parts: Sequence[Replayed]) -> Mistakes:

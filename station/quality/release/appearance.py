@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from station.core.appearance import AppearanceFile, released_file
-from station.core.config import Site
-from station.core.judgement import Verdict
-from station.core.product import Product
-from station.core.progress import Watcher
-from station.core.recipe import Region, View
+from station.config.station_file import StationContext
+from station.domain.result import Verdict
 from station.quality.appearance.fitting import MOST_IMAGES, Fit, fit_check
 from station.quality.appearance.regions import GoodRegion, good_regions
 from station.quality.appearance.statistics import FOLDS
 from station.quality.damage.trial import DamageTest, GoodPart, run_damage_test
 from station.quality.release.parts import has_real_camera
 from station.quality.release.replay import Replayed, Replayer, frames_of
+from station.recipe.appearance_files import AppearanceFile, released_file
+from station.recipe.loading import LoadedRecipe
+from station.recipe.schema import Region, View
+from station.system.progress import ProgressListener
 from station.vision.correction import Shading
 
 _ENOUGH_CONFIRMED = 30
@@ -40,43 +40,51 @@ class NewCheck:
         return {"view": self.view, "region": self.region, **counts, "outliers": self.fit.outliers}
 
 
-def places_to_fit(site: Site, product: Product, *, again: bool) -> list[Place]:
+def places_to_fit(context: StationContext, loaded_recipe: LoadedRecipe, *, again: bool) -> list[Place]:
     """The check of a shipped example has never seen this station's real cameras."""
-    examples = [files.appearance for files in product.models.values() if files.manifest.example]
-    unfit = [None, *(examples if has_real_camera(site, product) else ())]
-    places = ((view, region) for view in product.recipe.views for region in view.regions)
-    return [place for place in places if again or product.appearance_of(*place) in unfit]
+    examples = [files.appearance for files in loaded_recipe.models.values() if files.manifest.example]
+    unfit = [None, *(examples if has_real_camera(context, loaded_recipe) else ())]
+    places = ((view, region) for view in loaded_recipe.recipe.views for region in view.regions)
+    return [place for place in places if again or loaded_recipe.appearance_of(*place) in unfit]
 
 
 def fit_checks(
-    site: Site, product: Product, places: Sequence[Place], parts: Sequence[Replayed], watcher: Watcher
+    context: StationContext,
+    loaded_recipe: LoadedRecipe,
+    places: Sequence[Place],
+    parts: Sequence[Replayed],
+    progress: ProgressListener,
 ) -> list[NewCheck]:
     """A place with too few good images gets no check."""
-    watcher.begin("Fitting the appearance check", len(places))
+    progress.begin("Fitting the appearance check", len(places))
     checks = []
     for view, region in places:
-        shading = Shading.of(product.calibration_of(view), view)
+        shading = Shading.of(loaded_recipe.calibration_of(view), view)
         regions: list[GoodRegion] = []
         for part in parts:
             if frames := frames_of(replace(part.specimen, files={view.name: part.specimen.files[view.name]})):
                 regions += good_regions(frames[view.name], _physical_part(part), part.specimen.name, region, shading)
         if len(regions) >= FOLDS:
             fit = fit_check(regions)
-            file = AppearanceFile.new(released_file(site.folder, product.name, view, region), fit.check.to_bytes())
+            file = AppearanceFile.new(
+                released_file(context.folder, loaded_recipe.name, view, region), fit.check.to_bytes()
+            )
             checks.append(NewCheck(view.name, region.name, file, fit, sum(not part.specimen.good for part in parts)))
-        watcher.advance()
+        progress.advance()
     return checks
 
 
-def with_checks(product: Product, checks: Sequence[NewCheck]) -> Product:
-    return replace(product, appearances={**product.appearances, **{(c.view, c.region): c.file for c in checks}})
+def with_checks(loaded_recipe: LoadedRecipe, checks: Sequence[NewCheck]) -> LoadedRecipe:
+    return replace(
+        loaded_recipe, appearances={**loaded_recipe.appearances, **{(c.view, c.region): c.file for c in checks}}
+    )
 
 
-def damage_test(replayed: Sequence[Replayed], replayer: Replayer, watcher: Watcher) -> DamageTest | None:
+def damage_test(replayed: Sequence[Replayed], replayer: Replayer, progress: ProgressListener) -> DamageTest | None:
     """None if no part is accepted."""
     accepted = [part for part in replayed if part.accepted and part.specimen.good is not False]
     parts = [GoodPart(partial(frames_of, part.specimen), [replayer.judge]) for part in accepted]
-    return run_damage_test(replayer.product, parts, watcher)[0] if parts else None
+    return run_damage_test(replayer.loaded_recipe, parts, progress)[0] if parts else None
 
 
 def parts_to_fit_on(replayed: Sequence[Replayed]) -> list[Replayed]:
@@ -84,7 +92,7 @@ def parts_to_fit_on(replayed: Sequence[Replayed]) -> list[Replayed]:
 
     Where they are many, some physical parts are kept back, to count the false rejects on.
     """
-    judged = [part for part in replayed if not part.judgement.reason.is_fault]
+    judged = [part for part in replayed if not part.result.reason.is_fault]
     parts = [part for part in judged if part.specimen.good]
     if len(parts) < _ENOUGH_CONFIRMED:
         stored = (part for part in judged if part.specimen.good is None and part.specimen.recorded == Verdict.ACCEPT)

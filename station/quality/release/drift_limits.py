@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 from typing import Literal
 
-from station.core.arrays import Array
-from station.core.drift import Limit, Measure, level_of, spread_of
-from station.core.judgement import Judgement, Look, Verdict
-from station.core.progress import Watcher
+from station.domain.arrays import Array
+from station.domain.result import InspectionResult, Look, Verdict
 from station.quality.drifting import defocused, faded, shifted
 from station.quality.release.replay import Replayed, Replayer, frames_of
+from station.recipe.drift_limits import DriftLimit, Measure, level_of, spread_of
+from station.system.progress import ProgressListener
 
 MARGIN = 0.7
 """The share of what these parts stood that the line may use. Among the parts to come are touchier ones."""
@@ -83,18 +83,18 @@ class Reach:
 
 
 def find_limits(
-    parts: Sequence[Replayed], replayer: Replayer, watcher: Watcher
-) -> tuple[tuple[Limit, ...], tuple[Reach, ...]]:
+    parts: Sequence[Replayed], replayer: Replayer, progress: ProgressListener
+) -> tuple[tuple[DriftLimit, ...], tuple[Reach, ...]]:
     """Nothing unless a part is rightly accepted. Those that are wrong or refused already say nothing of drift."""
-    sound = [part for part in parts if not part.is_wrong and not part.judgement.reason.is_fault]
+    sound = [part for part in parts if not part.is_wrong and not part.result.reason.is_fault]
     accepted = [part for part in sound if part.accepted]
     if not accepted:
         return (), ()
     limits, reaches = list(_open_limits(sound, accepted)), []
-    watcher.begin("Stressing", sum(min(way.most, len(sound)) for way in WAYS))
+    progress.begin("Stressing", sum(min(way.most, len(sound)) for way in WAYS))
     for way in WAYS:
         trial = _Trial(way, replayer)
-        reach = trial.reach(_touchiest_first(sound, way), watcher)
+        reach = trial.reach(_touchiest_first(sound, way), progress)
         moves = trial.moves(accepted[:: math.ceil(len(accepted) / _MEASURED_ON)], reach.held or way.steps[0])
         for n, limit in enumerate(limits):
             if limit.measure == way.measure:
@@ -103,21 +103,21 @@ def find_limits(
     return tuple(limits), tuple(reaches)
 
 
-def _open_limits(sound: Sequence[Replayed], accepted: Sequence[Replayed]) -> Iterator[Limit]:
+def _open_limits(sound: Sequence[Replayed], accepted: Sequence[Replayed]) -> Iterator[DriftLimit]:
     """A station stores few accepts. Where they are too few to show how parts differ, the rejects help."""
     typical = accepted if len(accepted) >= _ENOUGH else sound
     least_spread = _ASSUMED_SPREAD if len(typical) < _ENOUGH else 0
-    for n, look in enumerate(accepted[0].judgement.looks):
+    for n, look in enumerate(accepted[0].result.looks):
         for measure in dict.fromkeys(way.measure for way in WAYS):
-            values = [getattr(part.judgement.looks[n], measure) for part in typical]
+            values = [getattr(part.result.looks[n], measure) for part in typical]
             nominal = level_of(values)
-            odd = max(abs(getattr(part.judgement.looks[n], measure) - nominal) for part in sound)
+            odd = max(abs(getattr(part.result.looks[n], measure) - nominal) for part in sound)
             spread = max(spread_of(values), least_spread * nominal)
             figures = {"nominal": nominal, "spread": spread, "parts": len(values), "odd": odd}
-            yield Limit.model_validate({"view": look.view, "region": look.region, "measure": measure, **figures})
+            yield DriftLimit.model_validate({"view": look.view, "region": look.region, "measure": measure, **figures})
 
 
-def _closed(limit: Limit, reach: Reach, move: float | None) -> tuple[Limit, Reach]:
+def _closed(limit: DriftLimit, reach: Reach, move: float | None) -> tuple[DriftLimit, Reach]:
     """With one side set. `move` is in pixels for a position, and otherwise a share."""
     way, name = reach.way, f"{limit.view}/{limit.region}"
     is_position = way.measure in ("x", "y")
@@ -134,11 +134,11 @@ def _touchiest_first(parts: Sequence[Replayed], way: Way) -> list[Replayed]:
     """By turns: those that lie furthest that way already, and those nearest to the threshold on either side."""
 
     def furthest(n: int) -> list[Replayed]:
-        return sorted(parts, key=lambda part: -way.sign * getattr(part.judgement.looks[n], way.measure))
+        return sorted(parts, key=lambda part: -way.sign * getattr(part.result.looks[n], way.measure))
 
-    by_score = sorted(parts, key=lambda part: part.judgement.score or 0)
+    by_score = sorted(parts, key=lambda part: part.result.score or 0)
     orders = (
-        list(chain.from_iterable(zip(*map(furthest, range(len(parts[0].judgement.looks))), strict=True))),
+        list(chain.from_iterable(zip(*map(furthest, range(len(parts[0].result.looks))), strict=True))),
         [part for part in by_score if not part.accepted],
         [part for part in reversed(by_score) if part.accepted],
     )
@@ -149,11 +149,11 @@ class _Trial:
     def __init__(self, way: Way, replayer: Replayer) -> None:
         self._way = way
         self._replayer = replayer
-        regions = (region for view in replayer.product.recipe.views for region in view.regions)
+        regions = (region for view in replayer.loaded_recipe.recipe.views for region in view.regions)
         threshold = max(region.lowest_score for region in regions)
         self._near = threshold / (threshold + math.e * (1 - threshold))  # the odds are 1/e of the threshold's
 
-    def reach(self, parts: Sequence[Replayed], watcher: Watcher) -> Reach:
+    def reach(self, parts: Sequence[Replayed], progress: ProgressListener) -> Reach:
         """Each part is tried at the furthest step that all before it stood, so most cost one inspection."""
         steps, spare = (0, *self._way.steps), math.ceil(_SET_ASIDE * len(parts))
         held, reach = len(steps) - 1, Reach(self._way, steps[-1])
@@ -162,7 +162,7 @@ class _Trial:
         # A verdict may change and change back, so a part that stood more than the others is tried again at their step.
         while waiting := [part for part in parts if part not in aside and stood.get(part) != held]:
             for part in waiting:
-                watcher.advance(int(part not in stood))
+                progress.advance(int(part not in stood))
                 stood[part], change = self._furthest(part, steps, held)
                 if change and len(aside) < spare and self._is_at_threshold(part, stood[part], change):
                     aside.add(part)
@@ -175,8 +175,8 @@ class _Trial:
         """How far this much drift moves the measure of each region."""
         moves: dict[tuple[str, str], list[float]] = {}
         for part in parts:
-            judgement = self._judge(part, amount)
-            for before, after in zip(part.judgement.looks, judgement.looks if judgement else (), strict=False):
+            result = self._judge(part, amount)
+            for before, after in zip(part.result.looks, result.looks if result else (), strict=False):
                 moves.setdefault((before.view, before.region), []).append(self._move(before, after))
         return {region: level_of(some) for region, some in moves.items()}
 
@@ -199,14 +199,14 @@ class _Trial:
 
     def _change(self, part: Replayed, amount: float) -> Change | None:
         """A refusal counts also for a defective part: a gate that rejects it here may hide an escape on the way."""
-        judgement = self._judge(part, amount)
-        if judgement and judgement.reason.is_fault:
+        result = self._judge(part, amount)
+        if result and result.reason.is_fault:
             return "refused"
-        if not judgement or judgement.verdict == part.judgement.verdict:
+        if not result or result.verdict == part.result.verdict:
             return None
-        return "escape" if judgement.verdict == Verdict.ACCEPT else "reject" if part.accepted else "other"
+        return "escape" if result.verdict == Verdict.ACCEPT else "reject" if part.accepted else "other"
 
-    def _judge(self, part: Replayed, amount: float) -> Judgement | None:
+    def _judge(self, part: Replayed, amount: float) -> InspectionResult | None:
         frames, seed = frames_of(part.specimen), int(part.digest[:8], 16)
         if frames is None:
             return None
@@ -214,4 +214,4 @@ class _Trial:
 
     def _is_at_threshold(self, part: Replayed, stood: int, change: Change) -> bool:
         """Noise alone turns such a part. A few of them must not shrink the limits to nothing."""
-        return stood < _SLIGHT_STEPS or (change == "reject" and (part.judgement.score or 0) >= self._near)
+        return stood < _SLIGHT_STEPS or (change == "reject" and (part.result.score or 0) >= self._near)

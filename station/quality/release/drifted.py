@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from station.core.drift import WARN_AT, Limit, level_of
 from station.quality.release.replay import Replayed
+from station.recipe.drift_limits import WARN_AT, DriftLimit, level_of
 
 _RUN = 15
 
 
-def drifted(parts: Sequence[Replayed], limits: Sequence[Limit]) -> set[Replayed]:
+def drifted(parts: Sequence[Replayed], limits: Sequence[DriftLimit]) -> set[Replayed]:
     """The stored parts that lie past a warning: alone, with their neighbours in time, or all together.
 
     Their pictures tell this, since a record does not say what the watch showed, and the watch lags.
@@ -21,7 +21,7 @@ def drifted(parts: Sequence[Replayed], limits: Sequence[Limit]) -> set[Replayed]
     return set(stored) if moved([part for part in stored if part not in found], limits) else found
 
 
-def moved(parts: Sequence[Replayed], limits: Sequence[Limit]) -> list[str]:
+def moved(parts: Sequence[Replayed], limits: Sequence[DriftLimit]) -> list[str]:
     """Each measure of which the line would warn, given these parts."""
     found = []
     for limit in limits:
@@ -33,11 +33,11 @@ def moved(parts: Sequence[Replayed], limits: Sequence[Limit]) -> list[str]:
     return found
 
 
-def _is_odd(part: Replayed, limit: Limit) -> bool:
+def _is_odd(part: Replayed, limit: DriftLimit) -> bool:
     return any(abs(each) > max(WARN_AT * limit.room(each), limit.odd) for each in _deviations(part, limit))
 
 
-def _deviations(part: Replayed, limit: Limit) -> Iterator[float]:
-    for look in part.looks_before or part.judgement.looks:
+def _deviations(part: Replayed, limit: DriftLimit) -> Iterator[float]:
+    for look in part.looks_before or part.result.looks:
         if (look.view, look.region) == (limit.view, limit.region):
             yield getattr(look, limit.measure) - limit.nominal

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from station.core.reasons import Reason
-from station.dataset.bounds import parts_needed
-from station.dataset.seen import read_seen
+from station.datasets.bounds import parts_needed
+from station.datasets.seen import read_seen
+from station.domain.reasons import Reason
 from station.quality.appearance.statistics import FOLDS
 from station.quality.release.aims import Aims, escapes_among, false_rejects_among
 
@@ -101,7 +101,7 @@ def _appearance(review: "Review") -> Iterator[Finding]:
             yield Finding("thin", "appearance_strict", f"{detail}; fit it on more good images")
         else:
             yield Finding("note", "appearance_fitted", detail)
-    unlike = sum(part.is_wrong and part.judgement.reason == Reason.APPEARANCE for part in review.known)
+    unlike = sum(part.is_wrong and part.result.reason == Reason.APPEARANCE for part in review.known)
     if unlike and not review.new_checks:
         detail = f"good parts that the appearance check stops: {unlike:,}; if good parts have changed, {FIT_AGAIN}"
         yield Finding("note", "appearance_stops_good", detail)
@@ -153,7 +153,7 @@ def _provenance(review: "Review") -> Iterator[Finding]:
     if review.foreign:
         detail = f"images outside this station's captures, which may be another camera's: {review.foreign:,}"
         yield Finding("thin", "foreign", detail)
-    for name, files in review.product.models.items():
+    for name, files in review.loaded_recipe.models.items():
         if not files.manifest.rendered_only and read_seen(files.onnx.parent) is None:
             yield Finding("thin", "training_unknown", f"model {name} does not say which images it was trained on")
     if review.previous_problem:
@@ -164,7 +164,7 @@ def _provenance(review: "Review") -> Iterator[Finding]:
 
 
 def _time(review: "Review") -> Iterator[Finding]:
-    slowest, deadline = review.time_ms["p99"], review.product.recipe.deadline_ms
+    slowest, deadline = review.time_ms["p99"], review.loaded_recipe.recipe.deadline_ms
     detail = f"inspection takes {slowest:g} ms, and deadline_ms is {deadline}"
     if slowest > deadline and review.beside_line:
         yield Finding("thin", "slow_beside_line", f"on the one thread that a running line leaves, {detail}")

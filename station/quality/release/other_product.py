@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from station.core.drift import Limit, level_of
-from station.core.judgement import Verdict
-from station.core.reasons import Reason
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
 from station.quality.release.aims import Aims
 from station.quality.release.findings import FIT_AGAIN
 from station.quality.release.replay import Replayed
+from station.recipe.drift_limits import DriftLimit, level_of
 
 _MOST_ACCEPTED = 0.1
 _FAR = 2
@@ -25,7 +25,7 @@ class OtherProduct:
     why: str
 
 
-def other_products(replayed: Sequence[Replayed], limits: Sequence[Limit], aims: Aims) -> list[OtherProduct]:
+def other_products(replayed: Sequence[Replayed], limits: Sequence[DriftLimit], aims: Aims) -> list[OtherProduct]:
     """A capture is shot before its recipe exists, so only its images can tell. `limits` are those in use."""
     captures: dict[Path | None, list[Replayed]] = defaultdict(list)
     for part in replayed:
@@ -51,9 +51,9 @@ def _not_recognised(parts: Sequence[Replayed], *, rejects_own: bool) -> str:
     for some in (good, parts):
         if sum(part.accepted or part.before == Verdict.ACCEPT for part in some) > _MOST_ACCEPTED * len(some):
             return ""
-    refused = [part.judgement for part in good if not part.accepted]
-    reason = Counter(judgement.reason for judgement in refused).most_common(1)[0][0]
-    example = next(judgement.detail for judgement in refused if judgement.reason == reason)
+    refused = [part.result for part in good if not part.accepted]
+    reason = Counter(result.reason for result in refused).most_common(1)[0][0]
+    example = next(result.detail for result in refused if result.reason == reason)
     why = f"{len(refused):,} of its {len(good):,} good parts are not accepted, mostly as {reason.slug} ({example})"
     return (
         f"{why}; if they are this product under a new lamp or camera, {FIT_AGAIN}"
@@ -62,7 +62,7 @@ def _not_recognised(parts: Sequence[Replayed], *, rejects_own: bool) -> str:
     )
 
 
-def _looks_different(parts: Sequence[Replayed], limits: Sequence[Limit], aims: Aims) -> str:
+def _looks_different(parts: Sequence[Replayed], limits: Sequence[DriftLimit], aims: Aims) -> str:
     """For a model that misjudges images on which the line would stop for drift.
 
     Images that it judges rightly stay, so that a recipe can be released again after a change of lamp or lens.

@@ -9,14 +9,14 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
-from station.core.config import Site
-from station.core.errors import Refusal
-from station.core.judgement import Verdict
-from station.core.product import Product
-from station.core.recipe import View
-from station.dataset.captured import capture_around
-from station.dataset.sample import Sample
-from station.dataset.scoring import part_of
+from station.config.station_file import StationContext
+from station.datasets.captured import capture_around
+from station.datasets.sample import Sample
+from station.datasets.scoring import part_of
+from station.domain.errors import OperationError
+from station.domain.result import Verdict
+from station.recipe.loading import LoadedRecipe
+from station.recipe.schema import View
 from station.store.archive import restore
 from station.store.captures import cameras_by_part, captures_folder, part_and_view, view_tag
 from station.store.evidence import Evidence, with_evidence
@@ -75,39 +75,43 @@ class Gathered:
     missing: list[str] = field(default_factory=list)
 
 
-def has_real_camera(site: Site, product: Product) -> bool:
-    return any(not site.config.cameras[name].simulated for name in product.recipe.cameras)
+def has_real_camera(context: StationContext, loaded_recipe: LoadedRecipe) -> bool:
+    return any(not context.config.cameras[name].simulated for name in loaded_recipe.recipe.cameras)
 
 
-def gather(site: Site, product: Product, samples: Sequence[Sample]) -> Gathered:
+def gather(context: StationContext, loaded_recipe: LoadedRecipe, samples: Sequence[Sample]) -> Gathered:
     if len(samples) > MAX_IMAGES:
-        raise Refusal("too_many_images", f"{len(samples):,} labelled images; a release takes up to {MAX_IMAGES:,}")
+        raise OperationError(
+            "too_many_images", f"{len(samples):,} labelled images; a release takes up to {MAX_IMAGES:,}"
+        )
     gathered = Gathered()
-    if has_real_camera(site, product):
+    if has_real_camera(context, loaded_recipe):
         gathered.left_out["rendered"] = sum(sample.rendered for sample in samples)
         samples = [sample for sample in samples if not sample.rendered]
-        own = captures_folder(site).resolve()
+        own = captures_folder(context).resolve()
         gathered.foreign = sum(not sample.image.resolve().is_relative_to(own) for sample in samples)
-    _add_labelled(gathered, site, product.recipe.views, samples)
-    _add_known_bad(gathered, site, product, {sample.image: sample.digest for sample in samples})
-    _add_stored(gathered, site, product)
+    _add_labelled(gathered, context, loaded_recipe.recipe.views, samples)
+    _add_known_bad(gathered, context, loaded_recipe, {sample.image: sample.digest for sample in samples})
+    _add_stored(gathered, context, loaded_recipe)
     gathered.left_out = +gathered.left_out
     return gathered
 
 
-def _add_labelled(gathered: Gathered, site: Site, views: Sequence[View], samples: Sequence[Sample]) -> None:
-    own = captures_folder(site).resolve()
+def _add_labelled(
+    gathered: Gathered, context: StationContext, views: Sequence[View], samples: Sequence[Sample]
+) -> None:
+    own = captures_folder(context).resolve()
     capture_of = cache(lambda folder: capture_around(folder / "image"))
-    cameras_of = cache(lambda capture: cameras_by_part(site, capture) if capture and capture.parent == own else {})
+    cameras_of = cache(lambda capture: cameras_by_part(context, capture) if capture and capture.parent == own else {})
     for members in _by_passing(views, samples):
         first = members[0]
         capture = capture_of(first.image.parent)
         shots = {views[0].name if len(views) == 1 else _view_of(each.image, views): each for each in members}
         if len(members) != len(views) or None in shots or len(shots) != len(views):
             gathered.left_out["incomplete"] += len(members)
-        elif _is_replaced(site, views, cameras_of(capture).get(part_and_view(first.image.name)[0] or 0, {})):
+        elif _is_replaced(context, views, cameras_of(capture).get(part_and_view(first.image.name)[0] or 0, {})):
             gathered.left_out["other_camera"] += 1
-        elif not all(_could_take(site, view, shots[view.name]) for view in views):
+        elif not all(_could_take(context, view, shots[view.name]) for view in views):
             gathered.left_out["other_size"] += len(members)
         else:
             files = {view.name: shots[view.name].image for view in views}
@@ -116,21 +120,23 @@ def _add_labelled(gathered: Gathered, site: Site, views: Sequence[View], samples
             gathered.specimens.append(specimen)
 
 
-def _add_known_bad(gathered: Gathered, site: Site, product: Product, digests: Mapping[Path, str]) -> None:
+def _add_known_bad(
+    gathered: Gathered, context: StationContext, loaded_recipe: LoadedRecipe, digests: Mapping[Path, str]
+) -> None:
     """A known bad part stays defective, even where its image has been sorted as good since."""
-    views, needs_real = product.recipe.views, has_real_camera(site, product)
+    views, needs_real = loaded_recipe.recipe.views, has_real_camera(context, loaded_recipe)
     labelled = defaultdict(list)
     for n, specimen in enumerate(gathered.specimens):
         labelled[frozenset(digests[file] for file in specimen.files.values())].append(n)
-    for known in known_bad_parts(site, product.name):
+    for known in known_bad_parts(context, loaded_recipe.name):
         name = f"known bad part {known.id}, {known.name}"
-        files = by_view(views, {view: image_file(site, digest) for view, digest in known.images.items()})
+        files = by_view(views, {view: image_file(context, digest) for view, digest in known.images.items()})
         if same := labelled.get(frozenset(known.images.values())):
             for n in same:
                 gathered.specimens[n] = replace(gathered.specimens[n], name=name, good=False, known_bad=known)
         elif known.simulated and needs_real:
             gathered.left_out["simulated"] += 1
-        elif _is_replaced(site, views, known.cameras):
+        elif _is_replaced(context, views, known.cameras):
             gathered.left_out["other_camera"] += 1
         elif files:
             gathered.specimens.append(Specimen(name, files, False, known.part, known_bad=known))
@@ -145,9 +151,9 @@ def by_view(views: Sequence[View], files: Mapping[str, _Image]) -> dict[str, _Im
     return {view.name: files[view.name] for view in views} if all(view.name in files for view in views) else None
 
 
-def _is_replaced(site: Site, views: Sequence[View], serials: Mapping[str, str]) -> bool:
+def _is_replaced(context: StationContext, views: Sequence[View], serials: Mapping[str, str]) -> bool:
     """Whether another camera than today's took one of the images. `serials` is by view, and empty if unknown."""
-    now = {view.name: site.config.cameras[view.camera].serial for view in views}
+    now = {view.name: context.config.cameras[view.camera].serial for view in views}
     return any(now.get(view, serial) != serial for view, serial in serials.items())
 
 
@@ -175,24 +181,26 @@ def _view_of(image: Path, views: Sequence[View]) -> str | None:
     return next(by_ending, None) or next((folder for folder in reversed(image.parent.parts) if folder in names), None)
 
 
-def _could_take(site: Site, view: View, sample: Sample) -> bool:
-    camera, (width, height) = site.config.cameras[view.camera], sample.size
+def _could_take(context: StationContext, view: View, sample: Sample) -> bool:
+    camera, (width, height) = context.config.cameras[view.camera], sample.size
     fits = camera.width in (None, width) and (bool(view.line_scan) or camera.height in (None, height))
     return camera.simulated or fits
 
 
-def marked_bad_parts(site: Site, recipe: str) -> Iterator[tuple[StoredPart, Evidence]]:
+def marked_bad_parts(context: StationContext, recipe: str) -> Iterator[tuple[StoredPart, Evidence]]:
     """The parts of this recipe that a person has marked as bad, with whatever images they have."""
-    keys = [key for key, mark in all_marks(site, recipe).items() if mark.verdict != Verdict.ACCEPT]
-    return with_evidence(site, parts_by_key(site, keys))
+    keys = [key for key, mark in all_marks(context, recipe).items() if mark.verdict != Verdict.ACCEPT]
+    return with_evidence(context, parts_by_key(context, keys))
 
 
-def _add_stored(gathered: Gathered, site: Site, product: Product) -> None:
+def _add_stored(gathered: Gathered, context: StationContext, loaded_recipe: LoadedRecipe) -> None:
     """Every part that is marked as bad is taken, so that neither an edit of the exposure nor newer marks hide it."""
-    views = product.recipe.views
-    shot_alike = cache(lambda version: version == product.version or was_shot_alike(site, product, version))
-    for part, evidence in marked_bad_parts(site, product.name):
-        if cause := _from_other_camera(site, product, part):
+    views = loaded_recipe.recipe.views
+    shot_alike = cache(
+        lambda version: version == loaded_recipe.version or was_shot_alike(context, loaded_recipe, version)
+    )
+    for part, evidence in marked_bad_parts(context, loaded_recipe.name):
+        if cause := _from_other_camera(context, loaded_recipe, part):
             gathered.left_out[cause] += 1
         # Few accepted parts have lossless frames, so most escapes have only a compressed image.
         elif files := by_view(views, evidence.images):
@@ -203,14 +211,14 @@ def _add_stored(gathered: Gathered, site: Site, product: Product) -> None:
         else:
             gathered.left_out["no_image"] += 1
     room = {True: MOST_MARKED, False: MOST_UNMARKED}
-    for kept in islice(kept_parts(site, product.name), _MOST_SEARCHED):
+    for kept in islice(kept_parts(context, loaded_recipe.name), _MOST_SEARCHED):
         part, marked = kept.part, kept.mark is not None
         if not room[False]:
             break
         is_bad = kept.mark is not None and kept.mark.verdict != Verdict.ACCEPT
         if is_bad or part.outcome not in ("accept", "reject", "rework") or not room[marked]:
             continue
-        if cause := _from_other_camera(site, product, part):
+        if cause := _from_other_camera(context, loaded_recipe, part):
             gathered.left_out[cause] += 1
         elif (files := by_view(views, kept.files)) and shot_alike(part.recipe_version):
             room[marked] -= 1
@@ -227,20 +235,20 @@ def _specimen_of(part: StoredPart, files: Mapping[str, Path], *, good: bool | No
     return Specimen(name_of(part), files, good, None, part.id, part.judged.verdict)
 
 
-def _from_other_camera(site: Site, product: Product, part: StoredPart) -> str | None:
+def _from_other_camera(context: StationContext, loaded_recipe: LoadedRecipe, part: StoredPart) -> str | None:
     """The cause for which the part is left out, if today's cameras did not take it."""
-    if part.simulated and has_real_camera(site, product):
+    if part.simulated and has_real_camera(context, loaded_recipe):
         return "simulated"
-    return "other_camera" if _is_replaced(site, product.recipe.views, part.cameras) else None
+    return "other_camera" if _is_replaced(context, loaded_recipe.recipe.views, part.cameras) else None
 
 
-def was_shot_alike(site: Site, product: Product, version: str) -> bool:
+def was_shot_alike(context: StationContext, loaded_recipe: LoadedRecipe, version: str) -> bool:
     """Pictures taken with another exposure or light are not what the candidate would see."""
 
-    def settings(product: Product) -> set[str]:
-        return {view.model_dump_json(exclude={"regions", "calibration"}) for view in product.exposed.views}
+    def settings(loaded_recipe: LoadedRecipe) -> set[str]:
+        return {view.model_dump_json(exclude={"regions", "calibration"}) for view in loaded_recipe.exposed.views}
 
     try:
-        return settings(product) <= settings(restore(site, version))
-    except Refusal:
+        return settings(loaded_recipe) <= settings(restore(context, version))
+    except OperationError:
         return False

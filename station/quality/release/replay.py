@@ -4,18 +4,18 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from station.core.arrays import Array
-from station.core.config import Inference
-from station.core.errors import Fault
-from station.core.images import read_frame
-from station.core.judgement import Judgement, Look, Verdict
-from station.core.product import Product
-from station.core.progress import Watcher
-from station.core.stopwatch import Stopwatch
-from station.dataset.pictures import digest_of
-from station.dataset.seen import read_seen
+from station.config.station_file import Inference
+from station.datasets.pictures import digest_of
+from station.datasets.seen import read_seen
+from station.domain.arrays import Array
+from station.domain.errors import Fault
+from station.domain.result import InspectionResult, Look, Verdict
+from station.inspection.pipeline import Pipeline
 from station.quality.release.parts import Specimen
-from station.vision.pipeline import Pipeline
+from station.recipe.loading import LoadedRecipe
+from station.system.image_files import read_frame
+from station.system.progress import ProgressListener
+from station.system.stopwatch import Stopwatch
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class Replayed:
     """
 
     specimen: Specimen
-    judgement: Judgement
+    result: InspectionResult
     digests: Sequence[str]
     ms: float
     seen: bool
@@ -40,7 +40,7 @@ class Replayed:
 
     @property
     def accepted(self) -> bool:
-        return self.judgement.verdict == Verdict.ACCEPT
+        return self.result.verdict == Verdict.ACCEPT
 
     @property
     def is_evidence(self) -> bool:
@@ -65,30 +65,32 @@ class Replayed:
 class Replayer:
     """`beside_line`, it takes one thread and rests as long as it has worked, and a time is that thread's own."""
 
-    def __init__(self, product: Product, inference: Inference, *, beside_line: bool) -> None:
-        self.product, self._inference = product, inference
-        self._pipeline = Pipeline(product, inference.model_copy(update={"threads": 1}) if beside_line else inference)
+    def __init__(self, loaded_recipe: LoadedRecipe, inference: Inference, *, beside_line: bool) -> None:
+        self.loaded_recipe, self._inference = loaded_recipe, inference
+        self._pipeline = Pipeline(
+            loaded_recipe, inference.model_copy(update={"threads": 1}) if beside_line else inference
+        )
         self.beside_line = beside_line
         self._clock = time.thread_time if beside_line and not inference.on_gpu else time.perf_counter
         self._rested_at = time.thread_time()
         self.last_ms = 0.0
 
-    def running(self, product: Product) -> "Replayer":
+    def running(self, loaded_recipe: LoadedRecipe) -> "Replayer":
         """One like this, for another product."""
-        return Replayer(product, self._inference, beside_line=self.beside_line)
+        return Replayer(loaded_recipe, self._inference, beside_line=self.beside_line)
 
-    def judge(self, frames: Mapping[str, Array]) -> Judgement:
+    def judge(self, frames: Mapping[str, Array]) -> InspectionResult:
         """Without its defects, whose masks are large."""
         return replace(self.inspect(frames), defects=())
 
-    def inspect(self, frames: Mapping[str, Array]) -> Judgement:
+    def inspect(self, frames: Mapping[str, Array]) -> InspectionResult:
         started = self._clock()
-        judgement = self._pipeline.inspect(frames, Stopwatch())
+        result = self._pipeline.inspect(frames, Stopwatch())
         self.last_ms = 1000 * (self._clock() - started)
         if self.beside_line:
             time.sleep(min(1, time.thread_time() - self._rested_at))
             self._rested_at = time.thread_time()
-        return judgement
+        return result
 
 
 def frames_of(specimen: Specimen) -> dict[str, Array] | None:
@@ -100,35 +102,35 @@ def frames_of(specimen: Specimen) -> dict[str, Array] | None:
 
 
 def replay(
-    specimens: Sequence[Specimen], candidate: Replayer, released: Replayer | None, watcher: Watcher
+    specimens: Sequence[Specimen], candidate: Replayer, released: Replayer | None, progress: ProgressListener
 ) -> list[Replayed]:
-    watcher.begin("Replaying", len(specimens))
-    replayed = list(_replayed(specimens, candidate, released, watcher))
+    progress.begin("Replaying", len(specimens))
+    replayed = list(_replayed(specimens, candidate, released, progress))
     seen_parts = {each.specimen.part for each in replayed if each.seen} - {None}
     return [replace(each, seen=True) if each.specimen.part in seen_parts else each for each in replayed]
 
 
 def _replayed(
-    specimens: Sequence[Specimen], candidate: Replayer, released: Replayer | None, watcher: Watcher
+    specimens: Sequence[Specimen], candidate: Replayer, released: Replayer | None, progress: ProgressListener
 ) -> Iterator[Replayed]:
-    product = candidate.product
-    trained_on = {digest for files in product.models.values() for digest in read_seen(files.onnx.parent) or ()}
+    loaded_recipe = candidate.loaded_recipe
+    trained_on = {digest for files in loaded_recipe.models.values() for digest in read_seen(files.onnx.parent) or ()}
     for specimen in specimens:
-        watcher.advance()
+        progress.advance()
         if (frames := frames_of(specimen)) is None:
             continue
         digests = [digest_of(frame) for frame in frames.values()]
         if specimen.known_bad and not set(digests) <= set(specimen.known_bad.images.values()):
             continue  # the file no longer holds the image that was kept
-        judgement, ms = candidate.judge(frames), candidate.last_ms
-        if ms > product.recipe.deadline_ms:  # once may be the machine's doing
+        result, ms = candidate.judge(frames), candidate.last_ms
+        if ms > loaded_recipe.recipe.deadline_ms:  # once may be the machine's doing
             candidate.judge(frames)
             ms = min(ms, candidate.last_ms)
-        before = judgement if released is candidate else released and released.judge(frames)
+        before = result if released is candidate else released and released.judge(frames)
         seen = not trained_on.isdisjoint(digests)
         verdict, looks = (before.verdict, before.looks) if before else (None, ())
         refused = bool(before and before.reason.is_fault)
-        yield Replayed(specimen, judgement, digests, ms, seen, verdict, looks, refused)
+        yield Replayed(specimen, result, digests, ms, seen, verdict, looks, refused)
 
 
 def distinct(replayed: Sequence[Replayed]) -> list[Replayed]:

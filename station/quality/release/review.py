@@ -7,16 +7,16 @@ from typing import Literal
 
 import numpy as np
 
-from station.core.drift import Limit
-from station.core.product import Product
-from station.dataset.bounds import CONFIDENCE
-from station.dataset.figures import Mistakes
+from station.datasets.bounds import CONFIDENCE
+from station.datasets.figures import Mistakes
 from station.quality.damage.trial import DamageTest
 from station.quality.release.aims import Aims, escapes_among, false_rejects_among
 from station.quality.release.appearance import NewCheck
 from station.quality.release.drift_limits import Reach
 from station.quality.release.findings import Finding, findings_of
 from station.quality.release.replay import Replayed, distinct
+from station.recipe.drift_limits import DriftLimit
+from station.recipe.loading import LoadedRecipe
 from station.store.releases import Failure
 
 Standing = Literal["fails", "thin", "sound"]
@@ -37,7 +37,7 @@ class Review:
     the regions that had too few good images to get one.
     """
 
-    product: Product
+    loaded_recipe: LoadedRecipe
     equipment: str
     aims: Aims
     replayed: Sequence[Replayed]
@@ -46,7 +46,7 @@ class Review:
     previous: str | None
     previous_problem: str
     beside_line: bool
-    limits: Sequence[Limit]
+    limits: Sequence[DriftLimit]
     reaches: Sequence[Reach]
     drifted: int
     moved: Sequence[str]
@@ -76,11 +76,11 @@ class Review:
 
     @cached_property
     def changed_from_record(self) -> list[Replayed]:
-        return _worst_first([p for p in self.replayed if p.specimen.recorded not in (None, p.judgement.verdict)])
+        return _worst_first([p for p in self.replayed if p.specimen.recorded not in (None, p.result.verdict)])
 
     @cached_property
     def changed_from_release(self) -> list[Replayed]:
-        return _worst_first([part for part in self.replayed if part.before not in (None, part.judgement.verdict)])
+        return _worst_first([part for part in self.replayed if part.before not in (None, part.result.verdict)])
 
     @cached_property
     def wrong(self) -> list[Replayed]:
@@ -89,7 +89,7 @@ class Review:
     @cached_property
     def time_ms(self) -> dict[str, float]:
         """Of parts that were judged in full: one that a gate refuses costs less."""
-        times = [part.ms for part in self.replayed if not part.judgement.reason.is_fault] or [0]
+        times = [part.ms for part in self.replayed if not part.result.reason.is_fault] or [0]
         figures = np.percentile(times, (50, 99, 100), method="higher").round(1).tolist()
         return dict(zip(("p50", "p99", "max"), figures, strict=True))
 
@@ -101,7 +101,7 @@ class Review:
             "known_bad": sum(part.specimen.known_bad is not None for part in self.replayed),
             "unconfirmed": sum(part.specimen.good is None for part in self.replayed),
             "trained_on": sum(part.seen for part in self.known),
-            "refused": sum(part.judgement.reason.is_fault for part in self.replayed),
+            "refused": sum(part.result.reason.is_fault for part in self.replayed),
         }
 
     @cached_property
@@ -141,11 +141,11 @@ class Review:
 
     def as_json(self) -> dict[str, object]:
         return {
-            **self.product.as_json(),
-            "version": self.product.version,
+            **self.loaded_recipe.as_json(),
+            "version": self.loaded_recipe.version,
             **self.summary(),
             "confidence": CONFIDENCE,
-            "deadline_ms": self.product.recipe.deadline_ms,
+            "deadline_ms": self.loaded_recipe.recipe.deadline_ms,
             "left_out": self.left_out,
             "previous_version": self.previous,
             "withdrawn": self.withdrawn,
@@ -158,8 +158,8 @@ class Review:
 
 
 def _as_json(part: Replayed) -> dict[str, object]:
-    specimen, judgement = part.specimen, part.judgement
-    verdicts = {"recorded": specimen.recorded, "released": part.before, "verdict": judgement.verdict}
+    specimen, result = part.specimen, part.result
+    verdicts = {"recorded": specimen.recorded, "released": part.before, "verdict": result.verdict}
     return {
         "part": specimen.name,
         "record": specimen.record,
@@ -167,8 +167,8 @@ def _as_json(part: Replayed) -> dict[str, object]:
         "files": {view: str(file) for view, file in specimen.files.items()},
         "good": specimen.good,
         **{name: verdict.slug if verdict else None for name, verdict in verdicts.items()},
-        "reason": judgement.reason.slug,
-        "detail": judgement.detail,
+        "reason": result.reason.slug,
+        "detail": result.detail,
     }
 
 

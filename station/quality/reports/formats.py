@@ -7,9 +7,9 @@ from importlib.resources import files
 
 from markupsafe import Markup
 
-from station.core.spreadsheet import csv_lines
 from station.quality.reports.document import Cell, Report, Say, Share, Table, is_number, written
 from station.quality.templating import template
+from station.system.csv_files import csv_lines
 
 _MOST_DETAILED_ROWS = 1000
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
-from station.core.appearance import APPEARANCE
-from station.core.manifest import ANOMALY
 from station.quality.reports import drawing
 from station.quality.reports.document import Cell, Phrase, Say, Share, Table, percent, written
+from station.recipe.appearance_files import APPEARANCE
+from station.recipe.manifest import ANOMALY
 from station.store.tallies import Grounds
 
 _COLUMNS = ("cause", "parts", "share", "cumulative", "reject", "rework", "doubtful", "also_found", "tolerated")

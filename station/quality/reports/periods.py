@@ -5,8 +5,8 @@ from datetime import date, datetime, timedelta
 from itertools import takewhile
 from typing import Literal
 
-from station.core.errors import Refusal
-from station.core.shifts import ShiftHistory, Span
+from station.config.shifts import ShiftHistory, Span
+from station.domain.errors import OperationError
 from station.store.times import entered
 
 Named = Literal["this-shift", "last-shift", "today", "yesterday", "week", "month"]
@@ -49,7 +49,9 @@ class Stretch:
 
 def period_of(choice: Choice, shifts: ShiftHistory, now: datetime) -> Period:
     if sum(map(bool, (choice.period, choice.day or choice.shift, choice.since or choice.until))) > 1:
-        raise Refusal("two_periods", "choose a named period, or a day and its shift, or since and until; not several")
+        raise OperationError(
+            "two_periods", "choose a named period, or a day and its shift, or since and until; not several"
+        )
     if choice.since or choice.until:
         return _between(choice, now)
     current = next(shifts.spans_from(now))
@@ -92,15 +94,15 @@ def stretches_of(shifts: ShiftHistory, busy: Period) -> list[Stretch]:
 
 def _between(choice: Choice, now: datetime) -> Period:
     if not choice.since:
-        raise Refusal("no_start", "a period that has an end needs a start")
+        raise OperationError("no_start", "a period that has an end needs a start")
     ends = entered(choice.since), entered(choice.until) if choice.until else now + timedelta(minutes=1)
     since, until = (moment.replace(second=0, microsecond=0) for moment in ends)
     if until <= since:
-        raise Refusal("period_backwards", "the period must end at least a minute after it starts")
+        raise OperationError("period_backwards", "the period must end at least a minute after it starts")
     if until - since > LONGEST:
-        raise Refusal("period_too_long", f"a report covers at most {LONGEST.days} days")
+        raise OperationError("period_too_long", f"a report covers at most {LONGEST.days} days")
     if since.year not in _YEARS:
-        raise Refusal("bad_time", f"{choice.since[:40]!r} is not in the years {_YEARS[0]} to {_YEARS[-1]}")
+        raise OperationError("bad_time", f"{choice.since[:40]!r} is not in the years {_YEARS[0]} to {_YEARS[-1]}")
     return Period(since, until)
 
 
@@ -110,7 +112,7 @@ def _day(text: str) -> date:
     except ValueError:
         day = date.min
     if day.year not in _YEARS:
-        raise Refusal("bad_time", f"{text[:40]!r} is not a day such as 2025-03-31")
+        raise OperationError("bad_time", f"{text[:40]!r} is not a day such as 2025-03-31")
     return day
 
 
@@ -118,7 +120,7 @@ def _of_day(shifts: ShiftHistory, day: date, shift: str) -> Period:
     if spans := [span for span in shifts.spans_of(day) if shift in ("", span.shift)]:
         return Period(spans[0].since, spans[-1].until)
     names = ", ".join(dict.fromkeys(repr(span.shift) for span in shifts.spans_of(day) if span.shift))
-    raise Refusal(
+    raise OperationError(
         "no_such_shift",
         f"there is no shift {shift[:100]!r} on {day}; that day has {names}. Changed shifts apply once the line starts",
     )

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from station.core.config import Site
-from station.core.errors import Fault, Refusal
-from station.core.steps import Step
+from station.config.station_file import StationContext
+from station.domain.errors import Fault, OperationError
+from station.recipe.steps import Step
 from station.store import archive
 from station.store.evidence import evidence_of
 from station.store.kept import read_kept
@@ -69,9 +69,9 @@ class Survey:
     refused: Mapping[str, int]
 
 
-def survey(site: Site, refused: Mapping[str, Sequence[int]], kind: str) -> Survey:
+def survey(context: StationContext, refused: Mapping[str, Sequence[int]], kind: str) -> Survey:
     """Past the limits, each recipe gets a random sample, which is the same for the same parts."""
-    steps_in = cache(lambda version: _steps_in(site, version))
+    steps_in = cache(lambda version: _steps_in(context, version))
     layouts: defaultdict[Layout, Places] = defaultdict(Places)
 
     @cache
@@ -85,7 +85,7 @@ def survey(site: Site, refused: Mapping[str, Sequence[int]], kind: str) -> Surve
     for recipe, records in refused.items():
         left = MOST_DEFECTS // len(refused)
         sample = random.Random(0).sample(sorted(records), min(len(records), MOST_PARTS // len(refused)))
-        for part in findings(site, sample):
+        for part in findings(context, sample):
             for defect in part.defects:
                 if kind in ("", defect["class"]):
                     places = places_in(recipe, part.recipe_version, defect["view"], defect["region"])
@@ -97,11 +97,11 @@ def survey(site: Site, refused: Mapping[str, Sequence[int]], kind: str) -> Surve
     return Survey(layouts, dict(read), {recipe: len(records) for recipe, records in refused.items()})
 
 
-def backdrop(site: Site, layout: Layout, places: Places) -> str | None:
+def backdrop(context: StationContext, layout: Layout, places: Places) -> str | None:
     """The region of one of the newest of these parts, as a data address, if its image is kept."""
     for key in _newest(places) if layout.steps is not None else ():
-        if file := evidence_of(site, key).images.get(layout.view):
-            with suppress(Refusal, Fault):
+        if file := evidence_of(context, key).images.get(layout.view):
+            with suppress(OperationError, Fault):
                 region = cut_region(read_kept(file), layout.steps or ())[0].image
                 jpeg = as_jpeg(drawn(region, (), min(_PICTURE_SIDE, max(region.shape))))
                 return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
@@ -112,9 +112,9 @@ def _newest(places: Places) -> Iterator[str]:
     return (places.keys[record] for record in sorted(places.keys, reverse=True)[:_PICTURES_TRIED])
 
 
-def _steps_in(site: Site, version: str) -> dict[tuple[str, str], tuple[Step, ...]]:
+def _steps_in(context: StationContext, version: str) -> dict[tuple[str, str], tuple[Step, ...]]:
     try:
-        views = archive.restore(site, version).recipe.views
-    except Refusal:
+        views = archive.restore(context, version).recipe.views
+    except OperationError:
         return {}
     return {(view.name, region.name): region.steps for view in views for region in view.regions}

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
-from station.core.reasons import Reason
-from station.core.shifts import Span
+from station.config.shifts import Span
+from station.domain.reasons import Reason
 from station.quality.reports.document import Cell, Phrase, Share, Table
 from station.quality.reports.periods import Stretch
 from station.store.tallies import REWORK_RETURNS_WITHIN, NotedGap, Return

@@ -5,16 +5,16 @@ from collections.abc import Callable
 
 from pypylon import genicam
 
-from station.core.arrays import Array
-from station.core.camera_config import CameraConfig
-from station.core.clock import now_ms
-from station.core.errors import Fault
-from station.core.reasons import Reason
+from station.config.cameras import CameraConfig
+from station.domain.arrays import Array
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
 from station.sim.cameras.device import Device
 from station.sim.cameras.line_sensor import LineSensor
 from station.sim.cameras.models import MODELS
 from station.sim.cameras.sensor import Sensor
 from station.sim.cameras.stream import Stream
+from station.system.clock import now_ms
 
 
 class SimulatedCamera:

@@ -6,11 +6,11 @@ from typing import NoReturn
 
 from pypylon import genicam, pylon
 
-from station.core.clock import now_ms
 from station.sim.cameras.models import Model
 from station.sim.cameras.nodes import Parameter
 from station.sim.cameras.sensor import Sensor
 from station.sim.cameras.stream import GrabResult, Stream
+from station.system.clock import now_ms
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.clock import now_ms
+from station.domain.arrays import Array
 from station.sim.cameras.models import Model
 from station.sim.cameras.sensor import Sensor
 from station.sim.cameras.stream import Stream
+from station.system.clock import now_ms
 
 _BURSTS = {"AcquisitionStart": "AcquisitionFrameCount", "FrameBurstStart": "AcquisitionBurstFrameCount"}
 _ENCODER_CHAINS = (

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from station.core.arrays import Array
+from station.domain.arrays import Array
 
 
 def with_noise(picture: Array) -> Array:

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from station.core.arrays import Array
-from station.core.clock import now_ms
+from station.domain.arrays import Array
 from station.sim.cameras.counters import Counters
 from station.sim.cameras.models import Model
 from station.sim.cameras.nodes import NodeMap
 from station.sim.cameras.stream import Stream
+from station.system.clock import now_ms
 
 _UPTIME_MS = 86_400_000
 

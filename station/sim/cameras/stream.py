@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from pypylon import genicam
 
-from station.core.arrays import Array
-from station.core.clock import now_ms
+from station.domain.arrays import Array
 from station.sim.cameras.nodes import Node, NodeMap, Parameter, choice
+from station.system.clock import now_ms
 
 _RING = 8
 

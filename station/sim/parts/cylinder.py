@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
-from station.core.arrays import Array
+from station.domain.arrays import Array
 from station.sim.parts.marks import Furrow, axes, cavity, furrow, stamp
 from station.sim.parts.renderer import Renderer, Shot
 from station.sim.parts.texture import bell, exposed, grain, looped, marked, ramp

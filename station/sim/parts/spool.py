@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from station.core.arrays import Array
+from station.domain.arrays import Array
 from station.sim.parts.marks import PAINTERS, PATCH, stamp
 from station.sim.parts.renderer import Renderer, Shot
 from station.sim.parts.texture import bell, grain, ramp

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from station.core.arrays import Array
+from station.domain.arrays import Array
 from station.sim.parts.renderer import Renderer, Shot
 from station.sim.parts.spool import DEFECTS, DIAMETER, LENGTH, MM_PER_PIXEL, Profile, speckle, spoil, turn
 from station.sim.parts.texture import grain, looped, ramp

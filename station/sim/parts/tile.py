@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
-from station.core.arrays import Array
+from station.domain.arrays import Array
 from station.sim.parts.marks import cavity, stamp
 from station.sim.parts.renderer import Renderer, Shot
 from station.sim.parts.texture import bell, blur, exposed, grain, marked, mottle, ramp

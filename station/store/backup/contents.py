@@ -11,9 +11,9 @@ from pathlib import Path
 
 from pydantic import AwareDatetime, BaseModel
 
-from station.core.errors import CheckFailed, InputError
-from station.core.yamlfile import Key
-from station.store.files import write_flushed
+from station.config.yaml_file import Key
+from station.domain.errors import CheckFailed, InputError
+from station.system.atomic_write import write_flushed
 
 STATION, DATA = "station", "data"
 LIST = "files.jsonl"

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
-from station.core.errors import InputError
+from station.domain.errors import InputError
 from station.store.backup.writing import flush_folder, flush_folders
 
 PREFIX = ".station-draft-"

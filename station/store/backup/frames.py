@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from station.core.config import Site
+from station.config.station_file import StationContext
 from station.store.backup import snapshots
 from station.store.backup.contents import DATA, stays_inside
 from station.store.backup.packing import Pack
@@ -24,7 +24,7 @@ _PATIENCE_S = 10
 _KEPT = "SELECT pinned, id, key, fate, files FROM parts WHERE bytes > 0"
 
 
-def wait_for_frames(site: Site, records: sqlite3.Connection) -> None:
+def wait_for_frames(context: StationContext, records: sqlite3.Connection) -> None:
     """Those of the last of these records may still wait in the line's memory. It writes them in order."""
     statement = """
         SELECT stamp, number FROM parts CROSS JOIN sessions ON sessions.id = session
@@ -33,7 +33,7 @@ def wait_for_frames(site: Site, records: sqlite3.Connection) -> None:
     until = time.monotonic() + _PATIENCE_S
     with suppress(sqlite3.OperationalError):  # an older release's records do not say which are due
         for row in records.execute(statement).fetchall():
-            while evidence_of(site, key_of(*row)).fate == "lost" and time.monotonic() < until:
+            while evidence_of(context, key_of(*row)).fate == "lost" and time.monotonic() < until:
                 time.sleep(0.1)
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from station.core.config import Site
-from station.core.control import Actor
-from station.core.errors import InputError
+from station.config.station_file import StationContext
+from station.domain.errors import InputError
+from station.domain.status import Actor
 from station.store.backup.writing import CHUNK_BYTES, Disk
 from station.store.damage import check_pages, naming_damage, require_whole_pages
 from station.store.expected import expect_ledger
@@ -68,11 +68,11 @@ def _spare_the_line(original: Path) -> None:
         raise InputError(f"{original.parent}: the backup gave up, as the line's disk is nearly full; make room on it")
 
 
-def audit_as_it_is(site: Site, actor: Actor, action: str, subject: str, after: object) -> None:
+def audit_as_it_is(context: StationContext, actor: Actor, action: str, subject: str, after: object) -> None:
     """The usual way would bring an older ledger up to this release."""
-    if not (path := ledger_file(site)).is_file():
-        audit(site, actor, action, subject, after=after)
+    if not (path := ledger_file(context)).is_file():
+        audit(context, actor, action, subject, after=after)
         return
     with existing(path) as connection, connection:
         audit_within(connection, actor, action, subject, after=after)
-    expect_ledger(site)
+    expect_ledger(context)

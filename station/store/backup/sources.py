@@ -6,16 +6,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from station.core.appearance import APPEARANCE, APPEARANCE_FILE, released_file
-from station.core.calibration import name_for, own_file
-from station.core.config import STATION_FILE, Site
-from station.core.errors import InputError
-from station.core.library import RESTORED, Library
-from station.core.manifest import MODEL_FILE
-from station.core.onnxfile import weights_files
-from station.core.product import load_product
-from station.core.recipe import Recipe, View
-from station.core.yamlfile import Key, YamlFile, fingerprint
+from station.config.station_file import STATION_FILE, StationContext
+from station.config.yaml_file import Key, YamlFile, fingerprint
+from station.domain.errors import InputError
+from station.recipe.appearance_files import APPEARANCE, APPEARANCE_FILE, released_file
+from station.recipe.calibration import name_for, own_file
+from station.recipe.library import RESTORED, RecipeLibrary
+from station.recipe.loading import load_recipe
+from station.recipe.manifest import MODEL_FILE
+from station.recipe.onnx_file import weights_files
+from station.recipe.schema import Recipe, View
 from station.store.backup.contents import stays_inside
 
 _FOLDERS = ("recipes", "models", "calibration", APPEARANCE, RESTORED)
@@ -31,20 +31,23 @@ class Source:
     key: Key | None = None
 
 
-def settings_of(site: Site, station_file: Path) -> list[Source]:
-    own = [Source(site.folder / name, Path(name)) for name in _FOLDERS]
-    named = [_named(site, key, name, site.folder / name) for key, name in _paths(site.config.model_dump(mode="json"))]
-    needed = [source for recipe in _recipes(site) for source in (recipe, *_needed_by(site, recipe))]
+def settings_of(context: StationContext, station_file: Path) -> list[Source]:
+    own = [Source(context.folder / name, Path(name)) for name in _FOLDERS]
+    named = [
+        _named(context, key, name, context.folder / name)
+        for key, name in _paths(context.config.model_dump(mode="json"))
+    ]
+    needed = [source for recipe in _recipes(context) for source in (recipe, *_needed_by(context, recipe))]
     sources = [Source(station_file, Path(STATION_FILE)), *own, *named, *needed]
     return [source for source in sources if source.path.exists()]
 
 
-def differing_recipes(site: Site, copy: Path) -> list[str]:
+def differing_recipes(context: StationContext, copy: Path) -> list[str]:
     """Those that load at the station, and would not be the same version in this copy of its folder."""
     return [
         recipe.path.stem
-        for recipe in _recipes(site)
-        if _version(recipe.path, site.folder) not in (None, _version(copy / recipe.place, copy))
+        for recipe in _recipes(context)
+        if _version(recipe.path, context.folder) not in (None, _version(copy / recipe.place, copy))
     ]
 
 
@@ -68,32 +71,34 @@ def _paths(values: object, key: Key = ()) -> Iterator[tuple[Key, str]]:
         yield key, values
 
 
-def _named(site: Site, key: Key, name: str, path: Path) -> Source:
+def _named(context: StationContext, key: Key, name: str, path: Path) -> Source:
     """A path that is absolute, or leads out of the folder, would mean nothing on the spare."""
-    if not path.is_relative_to(site.folder) or not stays_inside(place := str(path.relative_to(site.folder))):
+    if not path.is_relative_to(context.folder) or not stays_inside(place := str(path.relative_to(context.folder))):
         return Source(path, Path(RESTORED, fingerprint(repr(key)), path.resolve().name), key)
     return Source(path, Path(place), None if stays_inside(name) else key)
 
 
-def _recipes(site: Site) -> list[Source]:
-    recipes = [Source(path, path.relative_to(site.folder)) for path in site.library.recipes()]
+def _recipes(context: StationContext) -> list[Source]:
+    recipes = [Source(path, path.relative_to(context.folder)) for path in RecipeLibrary.of(context).recipes()]
     with suppress(InputError):
-        recipes.append(_named(site, ("recipe",), site.config.recipe, site.library.recipe(site.config.recipe)))
+        recipes.append(
+            _named(context, ("recipe",), context.config.recipe, RecipeLibrary.of(context).recipe(context.config.recipe))
+        )
     return recipes
 
 
-def _needed_by(site: Site, recipe: Source) -> Iterator[Source]:
+def _needed_by(context: StationContext, recipe: Source) -> Iterator[Source]:
     """The recipe's text stays as it is, since its version and its release hang on the names in it."""
-    here, folder = Library.around(recipe.path), recipe.place.parent
+    here, folder = RecipeLibrary.around(recipe.path), recipe.place.parent
     root = folder.parent if folder.name == "recipes" else folder
-    stays = recipe.path.resolve() == site.folder / recipe.place
+    stays = recipe.path.resolve() == context.folder / recipe.place
 
     def placed(what: str, name: str, path: Path) -> Source:
-        if stays and path.is_relative_to(site.folder) and not Path(name).anchor:
-            place = os.path.normpath(path.relative_to(site.folder))
+        if stays and path.is_relative_to(context.folder) and not Path(name).anchor:
+            place = os.path.normpath(path.relative_to(context.folder))
             if stays_inside(place):
                 return Source(path, Path(place))
-        return Source(path, Library(root, root).restored(what, name))
+        return Source(path, RecipeLibrary(root, root).restored(what, name))
 
     try:
         views = YamlFile(recipe.path).read(Recipe).views
@@ -121,6 +126,6 @@ def _measured_files(folder: Path, recipe: str, view: View) -> list[Path]:
 
 def _version(recipe: Path, home: Path) -> str | None:
     try:
-        return load_product(recipe, home, uncalibrated=True).version
+        return load_recipe(recipe, home, uncalibrated=True).version
     except InputError:
         return None

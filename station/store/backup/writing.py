@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from station.core.errors import InputError
+from station.domain.errors import InputError
 from station.store.room import free_bytes
 
 CHUNK_BYTES = 2**20

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from station.core.arrays import Array
+from station.domain.arrays import Array
 from station.vision.appearance.comparison import Comparison, Spread, Variation, compare, features_of
 from station.vision.appearance.features import CELL, reduced, smoothed
 

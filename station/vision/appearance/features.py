@@ -5,7 +5,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from station.core.arrays import Array
+from station.domain.arrays import Array
 
 CELL = 8
 PIXELS = 41_000

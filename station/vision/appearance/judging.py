@@ -7,28 +7,28 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from station.core.appearance import APPEARANCE, AppearanceFile
-from station.core.arrays import Array
-from station.core.errors import Fault, InputError
-from station.core.judgement import Decision, Defect, Judgement, Reading, Verdict
-from station.core.product import Product
-from station.core.reasons import Reason
-from station.core.recipe import Region, Rule
+from station.domain.arrays import Array
+from station.domain.errors import Fault, InputError
+from station.domain.reasons import Reason
+from station.domain.result import Decision, Defect, InspectionResult, Reading, Verdict
+from station.recipe.appearance_files import APPEARANCE, AppearanceFile
+from station.recipe.loading import LoadedRecipe
+from station.recipe.schema import Region, Rule
 from station.vision.appearance.check import AppearanceCheck
 from station.vision.appearance.features import CELL, cell_means
-from station.vision.cutout import Cutout, placing, transformed, warp
 from station.vision.findings import Finding
 from station.vision.measure import measure
+from station.vision.region_image import RegionImage, placing, transformed, warp
 from station.vision.rules import describes
 
 _SMALL_AREA, _SMALL_LENGTH = 0.01, 0.25
 """As shares of the region's area, and of the side of a square with that area."""
 
 
-def open_checks(product: Product) -> dict[tuple[str, str], AppearanceCheck]:
+def open_checks(loaded_recipe: LoadedRecipe) -> dict[tuple[str, str], AppearanceCheck]:
     """By the names of view and region. Views that share a file share its arrays."""
-    places = ((view, region) for view in product.recipe.views for region in view.regions)
-    files = {(view.name, region.name): product.appearance_of(view, region) for view, region in places}
+    places = ((view, region) for view in loaded_recipe.recipe.views for region in view.regions)
+    files = {(view.name, region.name): loaded_recipe.appearance_of(view, region) for view, region in places}
     checks = {file: _open(file) for file in set(files.values()) if file}
     return {place: checks[file] for place, file in files.items() if file}
 
@@ -44,37 +44,42 @@ def _open(file: AppearanceFile) -> AppearanceCheck:
 
 
 def check_appearance(
-    check: AppearanceCheck, accepted: Judgement, view: str, region: Region, cutout: Cutout, frame_size: tuple[int, int]
-) -> Judgement:
+    check: AppearanceCheck,
+    accepted: InspectionResult,
+    view: str,
+    region: Region,
+    region_image: RegionImage,
+    frame_size: tuple[int, int],
+) -> InspectionResult:
     """The defects of `accepted` are those that the rules tolerate."""
-    skipped = ignored_cells(cutout, check.grid)
-    if tolerated := [defect for defect in accepted.defects if _is_excused(defect, region, cutout)]:
-        skipped = _cells_of(tolerated, cutout, check.grid) | (False if skipped is None else skipped)
-    differences = check.differences(cutout.image, skipped)
+    skipped = ignored_cells(region_image, check.grid)
+    if tolerated := [defect for defect in accepted.defects if _is_excused(defect, region, region_image)]:
+        skipped = _cells_of(tolerated, region_image, check.grid) | (False if skipped is None else skipped)
+    differences = check.differences(region_image.image, skipped)
     if (peak := float(differences.max())) < 1:
         return accepted
     if not math.isfinite(peak):
         raise Fault(Reason.MODEL_FAILED, "the appearance check gave a value that is not a number")
     differing = (differences >= max(1, peak / 3)).view(np.uint8)
-    finding = Finding(APPEARANCE, peak / (1 + peak), (0, 0, *cutout.size), differing)
-    defect = replace(measure(finding, cutout, frame_size, {}, None), view=view, region=region.name)
+    finding = Finding(APPEARANCE, peak / (1 + peak), (0, 0, *region_image.size), differing)
+    defect = replace(measure(finding, region_image, frame_size, {}, None), view=view, region=region.name)
     decision = Decision("appearance", view, region.name, readings=(Reading("difference", peak, 1),), box=defect.box)
     detail = f"{region.name} differs from the good parts by {peak:.2f} times the limit"
     defects = (defect, *accepted.defects)
-    return Judgement(Verdict.REJECT, Reason.APPEARANCE, detail, accepted.score, defects, decision=decision)
+    return InspectionResult(Verdict.REJECT, Reason.APPEARANCE, detail, accepted.score, defects, decision=decision)
 
 
-def ignored_cells(cutout: Cutout, grid: tuple[int, int]) -> Array | None:
+def ignored_cells(region_image: RegionImage, grid: tuple[int, int]) -> Array | None:
     """Those that an ignored shape touches, or comes so near that it changes their features."""
-    if not cutout.ignored:
+    if not region_image.ignored:
         return None
-    pixels = cutout.ignore_mask((grid[0] * CELL, grid[1] * CELL)) * np.uint8(255)
+    pixels = region_image.ignore_mask((grid[0] * CELL, grid[1] * CELL)) * np.uint8(255)
     return cell_means(cv2.dilate(pixels, np.ones((CELL + 1, CELL + 1), np.uint8))) > 0
 
 
-def _is_excused(defect: Defect, region: Region, cutout: Cutout) -> bool:
+def _is_excused(defect: Defect, region: Region, region_image: RegionImage) -> bool:
     """A large defect that passed only for its score or its count may be damage that the model has misnamed."""
-    area = cutout.image.size * abs(float(np.linalg.det(cutout.to_frame)))
+    area = region_image.image.size * abs(float(np.linalg.det(region_image.to_frame)))
     if defect.area_px <= _SMALL_AREA * area and defect.length_px <= _SMALL_LENGTH * math.sqrt(area):
         return True
     rules = [rule for rule in region.rules if describes(rule, {}, defect)]
@@ -87,9 +92,9 @@ def _tolerates(rule: Rule, defect: Defect, region: Region) -> bool:
     return rule.verdict == "accept" or (counts and not describes(rule, rule.sizes, defect))
 
 
-def _cells_of(defects: Sequence[Defect], cutout: Cutout, grid: tuple[int, int]) -> Array:
+def _cells_of(defects: Sequence[Defect], region_image: RegionImage, grid: tuple[int, int]) -> Array:
     """Those that the defects' own pixels touch, and their neighbours."""
-    to_frame = cutout.to_frame @ placing(0, 0, cutout.size[0] / grid[0], cutout.size[1] / grid[1])
+    to_frame = region_image.to_frame @ placing(0, 0, region_image.size[0] / grid[0], region_image.size[1] / grid[1])
     cells = np.zeros(grid[::-1], np.uint8)
     for footprint in (defect.footprint for defect in defects if defect.footprint):
         to_mask = np.linalg.inv(footprint.to_frame) @ to_frame

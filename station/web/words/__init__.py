@@ -2,13 +2,13 @@
 
 from flask import request
 
-from station.web.access import cookie_name, site
+from station.web.access import context, cookie_name
 from station.web.vocabulary import LANGUAGES, said
 
 
 def language() -> str:
-    chosen = request.cookies.get(cookie_name(site(), "language"), "")
-    return chosen if chosen in LANGUAGES else site().config.web.language
+    chosen = request.cookies.get(cookie_name(context(), "language"), "")
+    return chosen if chosen in LANGUAGES else context().config.web.language
 
 
 def t(key: str, /, **values: object) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import IO
 
-from station.core.errors import Refusal
+from station.domain.errors import OperationError
 
 MAX_BYTES = 200 * 1024
 MAX_ROWS = 2000
@@ -52,9 +52,9 @@ def read_reference(file: IO[bytes], name: str) -> Reference:
     try:
         rows = _rows(file.read(MAX_BYTES + 1))
     except csv.Error as error:
-        raise Refusal("bad_reference", f"{name}: has a stray quote or an overlong cell ({error})") from error
+        raise OperationError("bad_reference", f"{name}: has a stray quote or an overlong cell ({error})") from error
     except ValueError as error:
-        raise Refusal("bad_reference", f"{name}: {error}") from error
+        raise OperationError("bad_reference", f"{name}: {error}") from error
     parts: dict[str, Listed] = {}
     owners: dict[int | str, str] = {}
     problems = []
@@ -64,7 +64,7 @@ def read_reference(file: IO[bytes], name: str) -> Reference:
         except ValueError as error:
             problems.append(f"{name}, row {line}: {error}")
     if problems:
-        raise Refusal("bad_reference", *problems[:_PROBLEMS_SHOWN])
+        raise OperationError("bad_reference", *problems[:_PROBLEMS_SHOWN])
     listed = [Listed(p.name, "reject", p.ids) if p.verdict == "bad" else p for p in parts.values()]
     return Reference(tuple(listed), two_way={part.verdict for part in parts.values()} <= {"accept", "bad"})
 

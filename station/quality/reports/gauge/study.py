@@ -7,7 +7,7 @@ from functools import cached_property
 from statistics import fmean
 from typing import Literal
 
-from station.dataset.bounds import Share
+from station.datasets.bounds import Share
 from station.quality.reports.gauge.kappa import cohen, fleiss
 
 Band = Literal["acceptable", "marginal", "unacceptable"]

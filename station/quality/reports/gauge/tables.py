@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from station.core.errors import Refusal
+from station.domain.errors import OperationError
 from station.quality.reports.document import Cell, Link, Phrase, Report, Share, Table
 from station.quality.reports.gauge import study as rules
 from station.quality.reports.gauge.study import KAPPA, VERDICTS, KnownPart, Measure, Study, Trial
@@ -32,7 +32,9 @@ def gauge_report(presented: Presented, version: str, records_url: str) -> Report
     trials = sorted((trial for part in every for trial in part.trials), key=lambda trial: trial.time)
     if not (chosen := [trial for trial in trials if version in ("", trial.version)]):
         under = f" under version {version[:40]!r}" if version else ""
-        raise Refusal("nothing_presented", f"no known part was presented{under}; check the period, recipe and IDs")
+        raise OperationError(
+            "nothing_presented", f"no known part was presented{under}; check the period, recipe and IDs"
+        )
     last = chosen[-1]
     study = Study([own for part in every if (own := _under(last, part)).trials or presented.is_list])
     studied = [trial for trial in chosen if (trial.recipe, trial.version) == (last.recipe, last.version)]

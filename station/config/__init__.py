@@ -1,0 +1,1 @@
+"""The station file, section by section, and the reading and editing of YAML files."""

@@ -1,0 +1,206 @@
+"""Mask images: bright on the defect, or with a number or a colour for each class."""
+
+import io
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps
+
+from station.datasets.formats.annotation import MAX_COVER, MAX_MARKS, Annotation, read_bytes
+from station.datasets.formats.legend import COLOUR, Legend, colour_number
+from station.datasets.names import BACKGROUND, is_good, mark_name
+from station.datasets.sample import Mark
+from station.datasets.shapes import Size
+from station.domain.arrays import Array
+from station.system.image_files import MAX_FILE_BYTES
+
+# No class name holds a space, so this marks the kinds that only the whole set can name.
+UNNAMED = "class "
+WHITE = 255
+MOST_CLASSES = 32
+_NAMES_OF_ZERO = BACKGROUND | {"bg", "none", "void", "unlabeled", "unlabelled", "背景"}
+_VOID_COLOUR = colour_number(224, 224, 192)
+_MOST_EDGE_VALUES = 0.25
+_EDGE = np.ones((5, 5), np.uint8)
+
+
+def read_mask(path: Path, stems: tuple[str, ...], legend: Legend) -> Annotation:
+    notes: tuple[str, ...] = ()
+    if 0 in legend and not (is_good(legend[0]) or legend[0].strip().lower() in _NAMES_OF_ZERO):
+        if later := [number for number, name in legend.items() if name.strip().lower() in BACKGROUND]:
+            problem = (
+                f"{path}: the list of classes gives the background the value {later[0]}; "
+                "save the masks with the value 0 for the background, and put it first in the list"
+            )
+            return Annotation(path, "masks", stems, problems=(problem,))
+        notes = (f"whose value 1 is read as {legend[0].strip()}, as the list of classes has no background",)
+        legend = {number + (number < COLOUR): name for number, name in legend.items()}
+    return Annotation(path, "masks", stems, shapes={"": partial(_draw, path, legend)}, notes=notes)
+
+
+def decode_mask(data: bytes) -> Array:
+    """A number for each pixel's class, and 0 for the background."""
+    try:
+        with Image.open(io.BytesIO(data), formats=("PNG", "BMP", "TIFF", "JPEG", "WEBP", "PPM")) as opened:
+            if getattr(opened, "n_frames", 1) > 1:
+                raise ValueError("the mask has several pages; save each as a file of its own")
+            image = ImageOps.exif_transpose(opened)
+    except (OSError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+        raise ValueError("the mask is truncated, damaged, too large or not an image; save it again as PNG") from error
+    if opened.format == "JPEG":
+        return _lossy(np.asarray(image.convert("RGB")).max(2))
+    if image.mode in ("L", "I", "F") or image.mode.startswith("I;16"):
+        return _greys(np.asarray(image))
+    if image.mode == "RGB" and image.getbbox() is None:
+        # Pillow drops the low byte of 16-bit colour, which is all there is of small class numbers.
+        deep = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
+        return _greys(np.asarray(image if deep is None else deep).max(2))
+    return _colours(image)
+
+
+def _lossy(grey: Array) -> Array:
+    if 0 < grey.max() <= WHITE / 2:
+        raise ValueError("the mask is too faint for a JPEG, which loses small values; save it as PNG, or draw in white")
+    return _bright(grey, WHITE)
+
+
+def _colours(image: Image.Image) -> Array:
+    red, green, blue, alpha = cv2.split(np.asarray(image.convert("RGBA")))
+    brightness: Array = np.maximum(np.maximum(red, green), blue)
+    if not alpha.any() and brightness.min() == brightness.max():
+        return alpha
+    if alpha.min() < alpha.max() / 2:
+        if not brightness[alpha > 0].any():
+            return _greys(alpha)
+        brightness = brightness * (alpha > alpha.max() / 2)
+    grey = (red == green) & (green == blue)
+    if image.mode == "P" and _has_numbered_entries(image, brightness == 0, grey=bool(grey.all())):
+        indices = np.asarray(image)
+        # Pascal VOC draws a border of 255 round each object.
+        return np.where((indices == WHITE) & ((indices > 0) & (indices < WHITE)).any(), 0, indices)
+    if grey.all():
+        return _greys(brightness)
+    packed = COLOUR | red.astype(np.int32) << 16 | green.astype(np.int32) << 8 | blue.astype(np.int32)
+    numbers: Array = np.where(grey, red, packed) * (brightness > 0)
+    colours = np.unique(numbers[numbers > 0])
+    if len(colours) > MOST_CLASSES:
+        return _as_one_class(brightness)
+    # A thin patch beside a brighter colour is a class, where a soft edge has the colour of its patch.
+    return _bright(brightness, brightness.max()) if _edge_share(brightness) and _has_shades(colours) else numbers
+
+
+def _has_numbered_entries(image: Image.Image, black: Array, *, grey: bool) -> bool:
+    """Whether a palette's entry 0 is the background. A program that only compresses a mask puts black anywhere."""
+    indices = np.asarray(image)
+    first = indices == 0
+    if (black & ~first).any():
+        if not black[first].any() and np.count_nonzero(first) > np.count_nonzero(black):
+            raise ValueError(
+                "the mask's background could be entry 0 of its palette, or the black area; "
+                "save it with black, or the value 0, only where there is no defect, and with no palette"
+            )
+        return False
+    if len(np.unique(indices)) > MOST_CLASSES:
+        return False
+    palette = np.reshape(image.getpalette() or [], (-1, 3))
+    # With only white in its palette, a mask that is all white is a defect that fills the image.
+    return not grey or (first.any() and not black.any() and len(np.unique(palette[palette.any(1)], axis=0)) > 1)
+
+
+def _has_shades(colours: Array) -> bool:
+    """Whether two of the colours are shades of one."""
+    channels = np.where(colours[:, None] < COLOUR, colours[:, None], colours[:, None] >> np.array([16, 8, 0]) & 255)
+    hues = np.round(4 * channels / channels.max(1, keepdims=True))
+    return len(np.unique(hues, axis=0)) < len(colours)
+
+
+def _greys(grey: Array) -> Array:
+    values = np.unique(grey[grey > 0])
+    if not len(values):
+        return np.zeros(grey.shape, np.uint8)
+    top = float(values[-1])
+    if (values % 1).any():
+        return _bright(grey, top)
+    if len(values) > MOST_CLASSES or top >= 2**16:
+        return _as_one_class(grey)
+    numbers = np.maximum(grey, 0).astype(np.uint16)
+    numbers[numbers == 2**16 - 1] = WHITE
+    if len(values) == 1:
+        return numbers
+    if values[-2] <= MOST_CLASSES and numbers.max() == WHITE and _is_bordered(numbers):
+        return np.where(numbers == WHITE, 0, numbers)
+    return _bright(grey, top) if top > MOST_CLASSES and _edge_share(grey) else numbers
+
+
+def _is_bordered(numbers: Array) -> bool:
+    """Whether white surrounds the other values, as Pascal VOC's border does."""
+    objects = ((numbers > 0) & (numbers != WHITE)).view(np.uint8)
+    around = numbers[cv2.dilate(objects, _EDGE[:3, :3]) > objects]
+    return bool(2 * np.count_nonzero(around) > around.size)
+
+
+def _as_one_class(grey: Array) -> Array:
+    """Too many values for classes: either soft edges, or a number for each defect."""
+    return _bright(grey, float(grey.max()) if _edge_share(grey) > _MOST_EDGE_VALUES else 0)
+
+
+def _edge_share(grey: Array) -> float:
+    """The share of the values that occur only close to a brighter one, as those of a soft edge do."""
+    lit, grey = grey > 0, grey.astype(np.float32)
+    values = len(np.unique(grey[lit]))
+    return 1 - len(np.unique(grey[lit & (grey == cv2.dilate(grey, _EDGE))])) / values if values else 0
+
+
+def _bright(grey: Array, top: float) -> Array:
+    faint = (grey > top / 8) & (grey <= top / 2)
+    if faint.any() and (faint & (cv2.morphologyEx(grey.astype(np.float32), cv2.MORPH_GRADIENT, _EDGE) == 0)).any():
+        raise ValueError(
+            "the mask has soft edges and an area below half its brightness, which may be another class; "
+            "save it as PNG with hard edges, and resize masks only with nearest-neighbour interpolation"
+        )
+    return (grey > top / 2).astype(np.uint8) * WHITE
+
+
+def _draw(path: Path, legend: Legend, size: Size) -> list[Mark]:
+    numbers = decode_mask(read_bytes(path, MAX_FILE_BYTES))
+    if numbers.shape != size[::-1]:
+        sizes = "the mask is {1}x{0} px, but its image is {2}x{3}".format(*numbers.shape, *size)
+        raise ValueError(f"{sizes}; save the mask at the size of its image")
+    present = np.unique(numbers[numbers > 0]).tolist()
+    if len(present) > 1 and numbers.all() and not legend:
+        raise ValueError("the mask has no background; save it with black, or the value 0, where there is no defect")
+    if len(present) > 1:
+        present = [number for number in present if number in legend or not _is_void(number, legend)]
+    return [mark for number in present for mark in _patches(_kind(number, legend), numbers == number)]
+
+
+def _is_void(number: int, legend: Legend) -> bool:
+    """Pascal VOC draws a border round each object, in a value that no list of classes names."""
+    return number == _VOID_COLOUR or (number == WHITE and bool(legend))
+
+
+def _kind(number: int, legend: Legend) -> str:
+    if number == WHITE and number not in legend and len(defects := set(legend) - {0}) == 1:
+        number = defects.pop()
+    if number in legend:
+        return mark_name(legend[number])
+    if legend and number < WHITE:
+        raise ValueError(
+            f"the mask holds the value {number}, which the list of classes does not name; add its name there"
+        )
+    return UNNAMED + (f"{number - COLOUR:06x}" if number >= COLOUR else str(number))
+
+
+def _patches(kind: str, where: Array) -> list[Mark]:
+    count, patches, boxes, _ = cv2.connectedComponentsWithStats(where.view(np.uint8))
+    if count > MAX_MARKS + 1 or boxes[1:, 2].astype(np.int64) @ boxes[1:, 3] > MAX_COVER * where.size:
+        raise ValueError(
+            f"the mask has more than the limit of {MAX_MARKS:,} patches, or their boxes overlap too much; "
+            "remove the specks from it"
+        )
+    return [
+        Mark(kind, (x, y, width, height), patches[y : y + height, x : x + width] == number)
+        for number, (x, y, width, height, _) in enumerate(boxes[1:].tolist(), 1)
+    ]

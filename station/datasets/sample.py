@@ -1,0 +1,66 @@
+"""A labelled image, the same whatever tool labelled it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from station.domain.arrays import Array
+from station.domain.errors import Fault, InputError
+from station.recipe.manifest import GOOD
+from station.system.image_files import read_frame
+
+
+@dataclass(frozen=True, eq=False)
+class Mark:
+    """One labelled defect. `box` is x, y, width and height in whole pixels, inside the frame.
+
+    `mask` is boolean and of the box's size. It is None where only a box was drawn.
+    """
+
+    kind: str
+    box: tuple[int, int, int, int]
+    mask: Array | None = None
+
+    @property
+    def window(self) -> tuple[slice, slice]:
+        x, y, width, height = self.box
+        return np.s_[y : y + height, x : x + width]
+
+    @property
+    def area(self) -> int:
+        return self.box[2] * self.box[3] if self.mask is None else int(np.count_nonzero(self.mask))
+
+    def paint(self, layer: Array, value: int) -> None:
+        layer[self.window][... if self.mask is None else self.mask] = value
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """`label` is `good`, or the image's main class. A defective image may have no marks.
+
+    `digest` is a hash of the frame's pixels. `part` names the physical part, and is None until that is known.
+    """
+
+    image: Path
+    size: tuple[int, int]
+    digest: str
+    label: str
+    marks: tuple[Mark, ...] = ()
+    part: str | None = None
+    fold: str | None = None
+    rendered: bool = False
+
+    @property
+    def good(self) -> bool:
+        return self.label == GOOD
+
+    @property
+    def kinds(self) -> set[str]:
+        return {self.label, *(mark.kind for mark in self.marks)} - {GOOD}
+
+    def read(self) -> Array:
+        try:
+            return read_frame(self.image)
+        except Fault as fault:
+            raise InputError(f"{self.image}: {fault.detail}") from fault

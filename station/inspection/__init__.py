@@ -1,0 +1,1 @@
+"""The pipeline that turns a part's frames into its result."""

@@ -1,0 +1,263 @@
+"""The one path from frames to a judgement, shared by the line, `inspect` and teaching."""
+
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from station.config.station_file import Inference
+from station.domain.arrays import Array
+from station.domain.errors import Fault, InputError
+from station.domain.reasons import Reason
+from station.domain.result import DecidedFault, Decision, InspectionResult, Look, Verdict
+from station.recipe.calibration import Calibration
+from station.recipe.loading import LoadedRecipe
+from station.recipe.schema import Region, Tiles, View
+from station.system.image_files import read_frame
+from station.system.prefetch import prefetch
+from station.system.stopwatch import Stopwatch
+from station.vision.appearance.judging import check_appearance, open_checks
+from station.vision.classification import find_class
+from station.vision.correction import Shading, require_fit
+from station.vision.detection import find_objects
+from station.vision.findings import Findings
+from station.vision.gates import measure_quality, require_quality
+from station.vision.inputs import fit
+from station.vision.looks import look_of
+from station.vision.measure import Measured, measure_all
+from station.vision.model import Model
+from station.vision.preparing import open_prepared, usual_size
+from station.vision.region_image import RegionImage, outline_of
+from station.vision.repeated_views import ViewComparison
+from station.vision.rules import apply_rules, as_second_opinion, worst
+from station.vision.runtime import Runner, reference_pattern
+from station.vision.scan_movement import require_movement
+from station.vision.segmentation import find_patches
+from station.vision.steps import cut_region
+from station.vision.tiling import cut_tiles
+from station.vision.together import having_seen, takes_batches
+
+log = logging.getLogger(__name__)
+
+ALL = slice(None)
+_DECODERS = {
+    "segmentation": find_patches,
+    "anomaly": find_patches,
+    "boxes": find_objects,
+    "instances": find_objects,
+    "classification": find_class,
+}
+
+
+@dataclass(frozen=True)
+class _Cut:
+    """A region that has passed its gates."""
+
+    view: View
+    region: Region
+    region_image: RegionImage
+    frame_size: tuple[int, int]
+    zones: dict[str, Array]
+    calibration: Calibration | None
+
+
+class Pipeline:
+    """A product with its models loaded, verified and warm. `networks` stand in for the named models' files."""
+
+    def __init__(
+        self, loaded_recipe: LoadedRecipe, inference: Inference, networks: Mapping[str, Runner] | None = None
+    ) -> None:
+        self.loaded_recipe = loaded_recipe
+        self._models = {
+            name: Model(networks[name], files.manifest, files.manifest.input)
+            if networks and name in networks
+            else open_prepared(loaded_recipe, name, inference)
+            for name, files in loaded_recipe.models.items()
+        }
+        self._checks = open_checks(loaded_recipe)
+        self.views = ViewComparison(loaded_recipe.recipe)
+        self._batches = any(map(takes_batches, self._models.values()))
+        self._shadings = {
+            view.name: Shading.of(loaded_recipe.calibration_of(view), view) for view in loaded_recipe.recipe.views
+        }
+        self._places = [(view, region) for view in loaded_recipe.recipe.views for region in view.regions]
+        for _, region in self._places:
+            self._require_tiles_used(region)
+        for region, region_image in self._trials():
+            self._warm_up(region, region_image)
+
+    def inspect(self, frames: Mapping[str, Array], stopwatch: Stopwatch, regions: slice = ALL) -> InspectionResult:
+        """Judge a part from one frame for each view. Whatever goes wrong, the answer is a reject."""
+        looks: list[Look] = []
+        result = self._inspect(frames, stopwatch, regions, looks)
+        result = replace(result, looks=tuple(looks))
+        # A caller that splits the regions must compare the views itself, once it has joined the judgements.
+        return self.views.checked(result) if regions == ALL else result
+
+    def _inspect(
+        self, frames: Mapping[str, Array], stopwatch: Stopwatch, regions: slice, looks: list[Look]
+    ) -> InspectionResult:
+        views = self.loaded_recipe.recipe.views
+        try:
+            if missing := [view.name for view in views if view.name not in frames]:
+                raise Fault(Reason.FRAME_MISSING, f"no frame for view {missing[0]}")
+            cuts: Iterable[_Cut] = (
+                cut
+                for view, region in self._places[regions]
+                for cut in self._cuts(frames[view.name], view, region, stopwatch, looks)
+            )
+            models = self._models
+            if self._batches:
+                cuts = list(cuts)
+                models = {
+                    name: having_seen(
+                        model, [(cut.region, cut.region_image) for cut in cuts if name in cut.region.models]
+                    )
+                    for name, model in models.items()
+                }
+            return worst([self._with_appearance(_judge(cut, models, stopwatch), cut, stopwatch) for cut in cuts])
+        except Fault as fault:
+            return InspectionResult.of_fault(fault)
+        except Exception as error:
+            log.exception("inspection failed")
+            return InspectionResult(Verdict.REJECT, Reason.INTERNAL_ERROR, repr(error))
+
+    def inspect_files(self, files: Mapping[str, Path]) -> InspectionResult:
+        (result,) = self.inspect_each([files])
+        return result
+
+    def inspect_each(self, parts: Iterable[Mapping[str, Path]]) -> Iterator[InspectionResult]:
+        """Each part has a file for each view. The next ones are decoded meanwhile."""
+        for _, read in prefetch(lambda files: {view: read_frame(path) for view, path in files.items()}, parts):
+            try:
+                yield self.inspect(read(), Stopwatch())
+            except Fault as fault:
+                yield InspectionResult.of_fault(fault)
+
+    def measurements(self, frames: Mapping[str, Array]) -> Iterator[tuple[RegionImage, Measured]]:
+        """Each region with the defects that its rules would be applied to. An unfit frame raises a fault."""
+        for view, region in self._places:
+            for cut in self._cuts(frames[view.name], view, region, Stopwatch(), []):
+                yield cut.region_image, _measure(self._models[region.model], cut, region, Stopwatch())[1]
+
+    def test_answers(self) -> Iterator[Array]:
+        """All that the models give for a test pattern of each region's size."""
+        for region, region_image in self._trials():
+            model = self._models[region.model]
+            yield from model.run(
+                cut_tiles(fit(region_image.image, model.input), model.input, region.tiles)[0].image
+            ).values()
+
+    def _cuts(self, frame: Array, view: View, region: Region, stopwatch: Stopwatch, looks: list[Look]) -> list[_Cut]:
+        """One, or one for each position of a part whose outline does not tell which piece a crop should show."""
+        first = self._cut(frame, view, region, stopwatch, looks)
+        return [
+            first,
+            *(self._cut(frame, view, region, stopwatch, [], n) for n in range(1, first.region_image.positions)),
+        ]
+
+    def _cut(
+        self, frame: Array, view: View, region: Region, stopwatch: Stopwatch, looks: list[Look], position: int = 0
+    ) -> _Cut:
+        with _placing_faults(view, region):
+            calibration = self._calibration(view, frame)
+            region_image, as_shot = cut_region(frame, region.steps, self._shadings[view.name], position)
+            zones = _zones(region, region_image)
+            stopwatch.lap("region")
+            quality = measure_quality(as_shot)
+            look = look_of(view.name, region, region_image, as_shot, quality)
+            looks.append(replace(look, texture=self.views.texture_of(view, region_image, as_shot)))
+            require_quality(quality, region.gates)
+            if view.line_scan:
+                require_movement(frame, region_image, view.line_scan)
+            stopwatch.lap("gates")
+        return _Cut(view, region, region_image, frame.shape[::-1], zones, calibration)
+
+    def _with_appearance(self, result: InspectionResult, cut: _Cut, stopwatch: Stopwatch) -> InspectionResult:
+        """A defect that a rule has stopped keeps its verdict, so that a part for rework is not scrapped for it."""
+        check = self._checks.get((cut.view.name, cut.region.name))
+        if check and result.verdict == Verdict.ACCEPT:
+            with _placing_faults(cut.view, cut.region):
+                result = check_appearance(check, result, cut.view.name, cut.region, cut.region_image, cut.frame_size)
+            stopwatch.lap("appearance")
+        return result
+
+    def _calibration(self, view: View, frame: Array) -> Calibration | None:
+        if self.loaded_recipe.lacks_scale(view):
+            raise Fault(Reason.WRONG_CALIBRATION, f"view {view.name} has rules in millimetres, but no scale")
+        if calibration := self.loaded_recipe.calibration_of(view):
+            require_fit(calibration, frame)
+        return calibration
+
+    def _require_tiles_used(self, region: Region) -> None:
+        """Whoever asks for tiles expects full resolution, and small defects would vanish without it."""
+        if region.tiles.size != Tiles().size and all(self._models[name].input.resizes for name in region.models):
+            raise InputError(
+                f"recipe {self.loaded_recipe.name}: region {region.name} sets a size of tiles, but is resized whole "
+                "for "
+                f"model {region.model}; for tiles of the model's own size, set input.fit: tiles in its manifest"
+            )
+
+    def _trials(self) -> Iterator[tuple[Region, RegionImage]]:
+        """A test pattern for each model at each size, up to one tile."""
+        regions = [region for _, region in self._places]
+        regions += [region.for_anomaly(region.anomaly) for region in regions if region.anomaly]
+        for (_, size, tiles), region in {(each.model, usual_size(each), each.tiles): each for each in regions}.items():
+            yield region, RegionImage(reference_pattern(*(min(side, tiles.size) for side in size)))
+
+    def _warm_up(self, region: Region, region_image: RegionImage) -> None:
+        """The first runs at a size are slow, and must not be a part's."""
+        try:
+            for _ in range(2):
+                _find(self._models[region.model], region_image, region, Stopwatch())
+        except Fault as fault:
+            raise InputError(f"{self.loaded_recipe.models[region.model].onnx}: {fault.detail}") from fault
+
+
+def _judge(cut: _Cut, models: Mapping[str, Model], stopwatch: Stopwatch) -> InspectionResult:
+    def opinion(region: Region) -> InspectionResult:
+        model = models[region.model]
+        score, measured = _measure(model, cut, region, stopwatch)
+        result = apply_rules(cut.view.name, region, measured, model.manifest)
+        stopwatch.lap("rules")
+        return replace(result, score=score)
+
+    with _placing_faults(cut.view, region := cut.region):
+        if anomaly := region.anomaly:
+            return worst([opinion(region), as_second_opinion(opinion(region.for_anomaly(anomaly)), anomaly, region)])
+        return opinion(region)
+
+
+def _measure(model: Model, cut: _Cut, region: Region, stopwatch: Stopwatch) -> tuple[float, Measured]:
+    """The region's highest score, and its defects."""
+    findings = _find(model, cut.region_image, region, stopwatch)
+    # A classifier's heat map is no measurement.
+    scale = None if model.manifest.task == "classification" else cut.calibration
+    return findings.score, measure_all(findings, cut.view, region, cut.region_image, cut.frame_size, cut.zones, scale)
+
+
+def _find(model: Model, region_image: RegionImage, region: Region, stopwatch: Stopwatch) -> Findings:
+    return _DECODERS[model.manifest.task](model, region_image, region, stopwatch)
+
+
+@contextmanager
+def _placing_faults(view: View, region: Region) -> Iterator[None]:
+    try:
+        yield
+    except Fault as fault:
+        decision = replace(
+            InspectionResult.of_fault(fault).decision or Decision("fault"), view=view.name, region=region.name
+        )
+        raise DecidedFault(fault.reason, fault.detail, decision) from fault
+
+
+def _zones(region: Region, region_image: RegionImage) -> dict[str, Array]:
+    """A zone that misses the region would silence its rules."""
+    zones = {name: outline_of(shape) for name, shape in region.zones.items()}
+    for name, outline in zones.items():
+        if (outline.min(0) >= region_image.size).any():
+            raise Fault(
+                Reason.FRAME_MISMATCH, "zone {} lies outside the region's {}x{} px".format(name, *region_image.size)
+            )
+    return zones

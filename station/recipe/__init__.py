@@ -1,0 +1,1 @@
+"""Recipes: their keys, loading them with their models and calibrations, and their versions."""

@@ -1,0 +1,82 @@
+"""Where recipes, models and calibrations lie: in a station's folder, or shipped with the program."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from station.config.station_file import StationContext
+from station.config.yaml_file import YamlFile, fingerprint
+from station.domain.errors import InputError
+from station.recipe.manifest import MANIFEST_FILE, Manifest
+from station.recipe.schema import Recipe
+
+_PACKAGE = Path(__file__).resolve().parent.parent
+SHIPPED = _PACKAGE / "shipped" if (_PACKAGE / "shipped" / "recipes").is_dir() else _PACKAGE.parent
+"""Inside the wheel, or the root of a checkout."""
+RESTORED = "restored"
+
+
+@dataclass(frozen=True)
+class RecipeLibrary:
+    """A folder with `recipes`, `models` and `calibration` in it. Paths start at `base`."""
+
+    root: Path
+    base: Path
+
+    @classmethod
+    def of(cls, context: StationContext) -> "RecipeLibrary":
+        return cls(context.folder, context.folder)
+
+    @classmethod
+    def around(cls, recipe: Path) -> "RecipeLibrary":
+        folder = recipe.resolve().parent
+        return cls(folder.parent if folder.name == "recipes" else folder, folder)
+
+    def recipes(self) -> list[Path]:
+        """This folder's own recipes; shipped ones are no part of a station until they are copied."""
+        return sorted(path for path in self.root.glob("recipes/*") if path.suffix.lower() in (".yaml", ".yml"))
+
+    def named_recipes(self) -> list[Path]:
+        """Those that `recipe` finds by name: this folder's own, and the shipped ones that they do not hide."""
+        shipped = RecipeLibrary(SHIPPED, SHIPPED).recipes()
+        by_name = {path.stem: path for path in [*shipped, *reversed(self.recipes())]}
+        return [by_name[name] for name in sorted(by_name)]
+
+    def recipe(self, name: str) -> Path:
+        own = next((path for path in self.recipes() if path.stem == name), None)
+        return own or self._find("recipe", name, name, "recipes/{}.yaml")
+
+    def manifest(self, name: str) -> Path:
+        return self._find("model", name, f"{name}/{MANIFEST_FILE}", f"models/{{}}/{MANIFEST_FILE}")
+
+    def calibration(self, name: str) -> Path:
+        return self._find("calibration", name, name, "calibration/{}.yaml")
+
+    def restored(self, what: str, name: str) -> Path:
+        """Where a restore puts a model or a calibration that lay outside the folder, without changing any recipe."""
+        return self.root / RESTORED / fingerprint(what, name) / (MANIFEST_FILE if what == "model" else f"{what}.yaml")
+
+    def _find(self, what: str, name: str, as_path: str, layout: str) -> Path:
+        own, shipped = (root / layout.format(name) for root in (self.root, SHIPPED))
+        places = [own, self.restored(what, name), self.base / as_path, shipped]
+        if found := next((place for place in places if place.is_file()), None):
+            return found
+        known = {
+            path.parent.name if path.name == MANIFEST_FILE else path.stem: path
+            for root in (SHIPPED, self.root)
+            for path in root.glob(layout.format("*"))
+        }
+        problem = f"no {what} {name!r}: it is not a path, nor one of {', '.join(sorted(known))}"
+        if rendered := sorted(name for name, path in known.items() if _rendered_only(what, path)):
+            problem += f" (trained only on rendered parts: {', '.join(rendered)})"
+        raise InputError(problem)
+
+
+def _rendered_only(what: str, path: Path) -> bool:
+    try:
+        if what != "recipe":
+            return what == "model" and YamlFile(path).read(Manifest).rendered_only
+        regions = [region for view in YamlFile(path).read(Recipe).views for region in view.regions]
+        library = RecipeLibrary.around(path)
+        return any(_rendered_only("model", library.manifest(name)) for region in regions for name in region.models)
+    except InputError:
+        return False  # a file that does not load says so when it is asked for

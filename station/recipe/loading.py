@@ -1,0 +1,262 @@
+"""A recipe together with the manifests and calibrations that it names, checked against each other."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from station.config.station_file import STATION_FILE, StationConfig
+from station.config.yaml_file import Key, YamlFile, fingerprint
+from station.domain.errors import InputError, OperationError
+from station.recipe.appearance_files import APPEARANCE_FILE, AppearanceFile, picture_of, released_file
+from station.recipe.calibration import Calibration, name_for, own_file
+from station.recipe.library import RecipeLibrary
+from station.recipe.manifest import MODEL_FILE, AppearanceEntry, Manifest
+from station.recipe.onnx_file import read_model
+from station.recipe.rule_checks import master_problems, rule_problems
+from station.recipe.schema import Recipe, Region, View
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    manifest: Manifest
+    onnx: Path
+    appearance: AppearanceFile | None = None
+
+    def read(self) -> bytes:
+        """The model with all its weights, also those from other files. The manifest's hash is of these bytes."""
+        return read_model(self.onnx)
+
+    def appearance_for(self, region: Region) -> AppearanceFile | None:
+        """The model's appearance check, if its good images were cut as this region is."""
+        entry = self.manifest.appearance
+        return self.appearance if entry and entry.picture == picture_of(region) else None
+
+
+def load_model(manifest: Path) -> ModelFiles:
+    """A manifest without a hash takes the file's, so that versions follow the file all the same."""
+    files = ModelFiles(YamlFile(manifest).read(Manifest), manifest.parent / MODEL_FILE)
+    sha256 = files.manifest.sha256 or hashlib.sha256(files.read()).hexdigest()
+    entry = files.manifest.appearance
+    appearance = AppearanceFile(manifest.parent / APPEARANCE_FILE, entry.sha256) if entry else None
+    return replace(files, manifest=files.manifest.model_copy(update={"sha256": sha256}), appearance=appearance)
+
+
+@dataclass(frozen=True)
+class LoadedRecipe:
+    """`models` and `calibrations` are keyed by the names that the recipe uses.
+
+    `appearances` are the checks that a release fitted, by the names of view and region.
+    """
+
+    name: str
+    recipe: Recipe
+    models: Mapping[str, ModelFiles]
+    calibrations: Mapping[str, Calibration]
+    appearances: Mapping[tuple[str, str], AppearanceFile] = field(default_factory=dict)
+
+    @cached_property
+    def model_versions(self) -> dict[str, str]:
+        return {name: files.manifest.sha256[:16] for name, files in self.models.items()}
+
+    @cached_property
+    def calibration_versions(self) -> dict[str, str]:
+        return {name: calibration.version for name, calibration in self.calibrations.items()}
+
+    @cached_property
+    def version(self) -> str:
+        """Changes with anything that can change a verdict."""
+        manifests = [files.manifest.version for files in self.models.values()]
+        return fingerprint(self.recipe.version, *manifests, *self.calibration_versions.values(), *self.check_versions)
+
+    @cached_property
+    def check_versions(self) -> list[str]:
+        """Of the appearance checks that a release fitted. The others are part of their models' manifests."""
+        return [self.appearances[place].sha256 for place in sorted(self.appearances)]
+
+    def appearance_of(self, view: View, region: Region) -> AppearanceFile | None:
+        """A check that a release fitted takes the place of the one that came with a model."""
+        taught = (self.models[name].appearance_for(region) for name in region.models if name in self.models)
+        return self.appearances.get((view.name, region.name)) or next(filter(None, taught), None)
+
+    def model_of(self, view: View, region: Region) -> ModelFiles:
+        """The region's model, with the region's appearance check as its own, for a copy that is to keep both."""
+        files = self.models[region.model]
+        if not (check := self.appearance_of(view, region)):
+            return files
+        entry = AppearanceEntry(sha256=check.sha256, picture=picture_of(region))
+        return replace(files, manifest=files.manifest.model_copy(update={"appearance": entry}), appearance=check)
+
+    @property
+    def appearance_files(self) -> list[AppearanceFile]:
+        return [*filter(None, (files.appearance for files in self.models.values())), *self.appearances.values()]
+
+    @property
+    def unchecked_regions(self) -> list[str]:
+        """Those without an appearance check."""
+        places = ((view, region) for view in self.recipe.views for region in view.regions)
+        return [f"{view.name}/{region.name}" for view, region in places if not self.appearance_of(view, region)]
+
+    def view(self, name: str | None) -> View:
+        """Without a name, the first."""
+        views = self.recipe.views
+        if found := next((view for view in views if name in (None, view.name)), None):
+            return found
+        raise OperationError(
+            "no_such_view", f"{self.name} has no view {name!r}; it has {', '.join(v.name for v in views)}"
+        )
+
+    def calibration_of(self, view: View) -> Calibration | None:
+        return calibration_in(self.calibrations, view)
+
+    @cached_property
+    def exposed(self) -> Recipe:
+        """The recipe as the cameras are to take it: with each exposure as calibrated."""
+        views = tuple(_exposed(view, self.calibration_of(view)) for view in self.recipe.views)
+        return self.recipe.model_copy(update={"views": views})
+
+    def lacks_scale(self, view: View) -> bool:
+        """Whether a rule of the view is in millimetres, which nothing has measured yet."""
+        calibration = self.calibration_of(view)
+        in_mm = any(rule.area_mm2 or rule.length_mm for region in view.regions for rule in region.rules)
+        return in_mm and not (calibration and calibration.mm_per_pixel)
+
+    @property
+    def checksum(self) -> int:
+        """The version's first 32 bits, for the PLC."""
+        return int(self.version[:8], 16)
+
+    @property
+    def rendered_only(self) -> bool:
+        """Whether one of its models has never seen a real part."""
+        return any(files.manifest.rendered_only for files in self.models.values())
+
+    @property
+    def title(self) -> str:
+        return self.name + (" (its model has seen only rendered parts)" if self.rendered_only else "")
+
+    def as_json(self) -> dict[str, object]:
+        """What `title` says, for scripts."""
+        return {"recipe": self.name, "rendered_only": self.rendered_only}
+
+    def without_appearance(self) -> "LoadedRecipe":
+        """For measuring what the models find by themselves. The line never runs such a product."""
+        models = {name: replace(files, appearance=None) for name, files in self.models.items()}
+        return replace(self, models=models, appearances={})
+
+    def only(self, view: str) -> "LoadedRecipe":
+        """For judging one view's pictures apart from the others."""
+        views = tuple(each for each in self.recipe.views if each.name == view)
+        return replace(self, recipe=self.recipe.model_copy(update={"views": views}))
+
+
+def calibration_in(calibrations: Mapping[str, Calibration], view: View) -> Calibration | None:
+    found = calibrations.get(name_for(view))
+    return found if found and (view.calibration or found.measured) else None
+
+
+def corrected_alike(calibrations: Mapping[str, Calibration], views: Iterable[View]) -> bool:
+    """Whether the frames of one may stand for those of the others: they share a calibration and a flat field."""
+    found = ((view, calibration_in(calibrations, view)) for view in views)
+    return len({(name_for(view), own.under(view).flat) if own else None for view, own in found}) == 1
+
+
+def _exposed(view: View, calibration: Calibration | None) -> View:
+    factor = calibration.under(view).exposure_factor if calibration else 1
+    return view if factor == 1 else view.model_copy(update={"exposure_us": round(view.exposure_us * factor, 2)})
+
+
+def calibration_problems(loaded_recipe: LoadedRecipe, config: StationConfig) -> list[str]:
+    """Why the product must not run here until it is calibrated. A line can hold it meanwhile, and take the steps."""
+    problems = []
+    for view in loaded_recipe.recipe.views:
+        name, calibration, camera = name_for(view), loaded_recipe.calibration_of(view), config.cameras.get(view.camera)
+        if calibration is None and view.calibration:
+            problems.append(f"calibration {name} has not been made yet")
+        elif calibration and camera and not calibration.holds_for(camera):
+            problems.append(f"calibration {name} was made for camera {calibration.serial}, not {camera.serial}")
+        elif loaded_recipe.lacks_scale(view):
+            problems.append(f"view {view.name} has rules in millimetres, but calibration {name} has no scale yet")
+    return list(dict.fromkeys(problems))
+
+
+def find_calibration(view: View, library: RecipeLibrary, home: Path | None = None) -> Calibration | None:
+    """What the station in `home` measured takes the place of the file that the view names."""
+    for folder in dict.fromkeys([home or library.root, library.root]):
+        own = own_file(folder, name_for(view))
+        if own.is_file() and (calibration := YamlFile(own).read(Calibration)).measured:
+            return calibration
+    return YamlFile(library.calibration(view.calibration)).read(Calibration) if view.calibration else None
+
+
+def home_of(recipe: Path | None) -> Path | None:
+    """Named in a station's folder, a recipe from elsewhere is judged with that station's calibrations."""
+    has_own = recipe is not None and (RecipeLibrary.around(recipe).root / STATION_FILE).is_file()
+    return Path() if not has_own and Path(STATION_FILE).is_file() else None
+
+
+def find_recipe(name_or_path: str) -> Path:
+    """A file's path, a recipe of the station in the current folder, or a shipped recipe."""
+    return RecipeLibrary(Path(), Path()).recipe(name_or_path)
+
+
+def load_recipe(path: Path, home: Path | None = None, *, uncalibrated: bool = False, name: str = "") -> LoadedRecipe:
+    """`home` is the station's folder. With `uncalibrated`, what `calibration_problems` tells is no error.
+
+    `name` is the recipe's, where the file is a draft under another name.
+    """
+    file = YamlFile(path)
+    recipe = file.read(Recipe)
+    library = RecipeLibrary.around(path)
+    home, name = home or home_of(path), name or path.stem
+    models: dict[str, ModelFiles] = {}
+    calibrations: dict[str, Calibration] = {}
+    appearances: dict[tuple[str, str], AppearanceFile] = {}
+    problems: list[tuple[Key, str]] = []
+    for v, view in enumerate(recipe.views):
+        try:
+            if name_for(view) not in calibrations and (found := find_calibration(view, library, home)):
+                calibrations[name_for(view)] = found
+        except InputError as error:
+            if not (uncalibrated and _is_unmade(view, library, home)):
+                problems += [(("views", v, "calibration"), problem) for problem in error.problems]
+        calibration = calibration_in(calibrations, view)
+        scaled = uncalibrated or bool(calibration.mm_per_pixel if calibration else view.calibration)
+        for r, region in enumerate(view.regions):
+            key = ("views", v, "regions", r)
+            problems += _load_models(key, region, library, models)
+            manifest = models[region.model].manifest if region.model in models else None
+            problems += rule_problems((*key, "rules"), view, region, manifest, scaled)
+            fitted = (released_file(folder, name, view, region) for folder in (home or library.root, library.root))
+            if check := next(filter(Path.is_file, fitted), None):
+                appearances[view.name, region.name] = AppearanceFile.found_at(check)
+    problems = problems or master_problems(recipe, (files.manifest for files in models.values()))
+    if problems:
+        raise InputError(*(file.problem(key, message) for key, message in problems))
+    return LoadedRecipe(name, recipe, models, calibrations, appearances)
+
+
+def _is_unmade(view: View, library: RecipeLibrary, home: Path | None) -> bool:
+    """As opposed to damaged."""
+    try:
+        library.calibration(name_for(view))
+    except InputError:
+        return not own_file(home or library.root, name_for(view)).exists()
+    return False
+
+
+def _load_models(
+    key: Key, region: Region, library: RecipeLibrary, models: dict[str, ModelFiles]
+) -> list[tuple[Key, str]]:
+    """Add the region's models to `models`, and return what is wrong with them."""
+    problems = []
+    for name, place in zip(region.models, [(*key, "model"), (*key, "anomaly", "model")], strict=False):
+        try:
+            if name not in models:
+                models[name] = load_model(library.manifest(name))
+        except InputError as error:
+            problems += [(place, problem) for problem in error.problems]
+    if region.anomaly and (beside := models.get(region.anomaly.model)) and beside.manifest.task != "anomaly":
+        problems.append(((*key, "anomaly", "model"), f"its task is {beside.manifest.task}, not anomaly"))
+    return problems

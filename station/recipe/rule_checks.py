@@ -1,0 +1,57 @@
+"""Whether a recipe's rules and masters ask only for what its models and calibrations can give."""
+
+from collections.abc import Iterable, Iterator
+
+from station.config.yaml_file import Key
+from station.recipe.manifest import GOOD, Manifest
+from station.recipe.schema import Recipe, Region, Rule, View
+
+
+def rule_problems(
+    key: Key, view: View, region: Region, manifest: Manifest | None, scaled: bool
+) -> Iterator[tuple[Key, str]]:
+    lack = "its calibration has no scale yet" if view.calibration else "the view names no calibration"
+    for n, rule in enumerate(region.rules):
+        if manifest:
+            yield from (((*key, n, name), problem) for name, problem in _class_problems(rule, manifest))
+        if rule.zone and rule.zone not in region.zones:
+            yield (*key, n, "zone"), f"the region has no zone {rule.zone!r}"
+        if rule.verdict == "accept":
+            yield from (((*key, n, name), problem) for name, problem in _accept_problems(rule, region))
+        for name, value in (("area_mm2", rule.area_mm2), ("length_mm", rule.length_mm)):
+            if value and not scaled:
+                yield (*key, n, name), f"{value:g} is in millimetres, but {lack}; see: station calibrate scale"
+
+
+def master_problems(recipe: Recipe, manifests: Iterable[Manifest]) -> list[tuple[Key, str]]:
+    classes = {name for manifest in manifests for name in manifest.defect_classes}
+    return [
+        (("masters", "parts", n, "class"), f"no model of the recipe has a class {master.kind!r}")
+        for n, master in enumerate(recipe.masters.parts if recipe.masters else ())
+        if master.kind and master.kind not in classes
+    ]
+
+
+def _accept_problems(rule: Rule, region: Region) -> Iterator[tuple[str, str]]:
+    """Refuse what could be read as an exception to the other rules, since an accept rule makes none."""
+    for limit in rule.model_dump(exclude_defaults=True, exclude={"kind", "verdict", "zone"}):
+        yield limit, "an accept rule takes only a class and a zone; put this limit on a reject or rework rule instead"
+    if not rule.zone and all(other.verdict == "accept" for other in region.rules if other.kind == rule.kind):
+        yield "verdict", f"this would tolerate every {rule.kind}; give it a zone, or add a rule that stops some of them"
+    for n, other in enumerate(region.rules, 1):
+        if other.kind == rule.kind and other.verdict != "accept" and other.zone in (None, rule.zone):
+            remedy = "remove this rule, or give that one a zone of its own"
+            yield "verdict", f"rule {n} covers the same place, and an accept rule never overrides another; {remedy}"
+            return
+
+
+def _class_problems(rule: Rule, manifest: Manifest) -> Iterator[tuple[str, str]]:
+    if rule.kind == GOOD:
+        yield "class", f"{GOOD!r} is no defect, so it takes no rule"
+    elif rule.kind not in manifest.classes:
+        yield "class", f"the model has no class {rule.kind!r}; it has {', '.join(manifest.defect_classes)}"
+    if manifest.task == "classification":
+        if rule.verdict == "accept":
+            yield "verdict", "a classifier names one class for a part, so an accepted class could hide a worse one"
+        for limit in rule.model_dump(exclude_defaults=True, exclude={"kind", "verdict", "score"}):
+            yield limit, "a classifier does not measure, place or count defects, so this limit could pass a bad part"

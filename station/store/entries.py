@@ -1,0 +1,89 @@
+"""What the line writes to its store."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from station.domain.reasons import Reason
+from station.domain.result import InspectionResult, Verdict
+from station.recipe.loading import LoadedRecipe
+
+Purpose = Literal["production", "master", "capture"]
+
+
+@dataclass(frozen=True)
+class PartRecord:
+    """`number` counts parts since the line started; a later record with the same number replaces this one.
+
+    A `provisional` record states what is about to be offered, and a final one follows it. `cameras` has the serial
+    number for each view. With `frames_due`, the part's frames are meant to be kept. `meas_id` is a job's own name.
+    """
+
+    number: int
+    run: int
+    trigger: int
+    part_id: int
+    serial: str
+    triggered_ms: float
+    loaded_recipe: LoadedRecipe
+    judged: InspectionResult
+    offered: Verdict
+    offered_reason: Reason
+    timings: Mapping[str, float]
+    purpose: Purpose = "production"
+    provisional: bool = False
+    cameras: Mapping[str, str] = field(default_factory=dict)
+    frames_due: bool = False
+    meas_id: str = ""
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Triggers that have no record. `count` is None where nobody can know."""
+
+    count: int | None
+    cause: str
+
+
+@dataclass(frozen=True)
+class RefusalReport:
+    """The PLC kept its gates shut for a part. `run` and `trigger` are remainders of `REPORT_RANGE`."""
+
+    run: int
+    trigger: int
+    code: int
+
+
+@dataclass(frozen=True)
+class Memory:
+    """What the line must still know after a restart.
+
+    `recipe` is the one that was switched to while the station file named `configured_recipe`. `version` is its
+    version, until a deliberate stop makes it `stopped_version`. The masters' last good check was `masters_age_s` old at
+    the time `masters_noted`. `masters_failures` is JSON: why each recipe's check failed, until one of its own passes.
+
+    `count_number` grows each time the counts towards a stop begin again; the counts themselves come from the records.
+    `drift` is the drift watch's saved state. `restored` tells of a restore, until a reset or a good master check.
+    """
+
+    run: int = 0
+    configured_recipe: str = ""
+    recipe: str = ""
+    version: str = ""
+    stopped_version: str = ""
+    stop: int = 0
+    stop_detail: str = ""
+    held_by: str = ""
+    capture: str = ""
+    masters_for: str = ""
+    masters_due: str = ""
+    masters_failures: str = "{}"
+    masters_good: str = ""
+    masters_age_s: float = 0
+    masters_noted: float = 0
+    count_number: int = 0
+    drift: str = ""
+    restored: str = ""
+
+
+Entry = PartRecord | RefusalReport | Gap | Memory

@@ -1,0 +1,1 @@
+"""Access to files, clocks, ports and processes. Nothing here knows about inspection."""

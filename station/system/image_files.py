@@ -1,0 +1,133 @@
+"""Image files: reading them as a camera would deliver them, and writing them."""
+
+import base64
+import json
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+import simplejpeg
+
+from station.domain.arrays import Array
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
+
+_RENDERER = "Station renderer"
+_TAGS_BYTES = 512
+MAX_FILE_BYTES = 2**30
+KEPT_TIFF_HEADER_BYTES = 128
+_KEPT_TIFF_START, _CHECKSUM_MARK = b"II*\0\x08\0\0\0\x09\0", b"SC"
+_JPEG_START, _JPEG_END, _TIFF_STARTS = b"\xff\xd8", b"\xff\xd9", (b"II", b"MM")
+_MOST_FINAL_ZEROS = 3
+
+
+def read_frame(path: Path) -> Array:
+    """The file as 8-bit grey. A file that is cut short, or that its decoder finds damaged, is a fault.
+
+    Most formats carry no checksum, so damage that leaves a well-formed file cannot be seen here.
+    """
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise Fault(Reason.UNREADABLE, "the file is larger than 1 GiB")
+        return decode_frame(_encoded(path))
+    except OSError as error:
+        raise Fault(Reason.UNREADABLE, str(error.strerror)) from error
+
+
+def highest_of_16_bits(path: Path) -> int | None:
+    """The highest value in a file that `read_frame` accepts, or None if it has 8 bits."""
+    pixels = cv2.imdecode(_encoded(path), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
+    return int(pixels.max()) if pixels is not None and pixels.itemsize == 2 else None
+
+
+def _encoded(path: Path) -> Array:
+    return _embedded(path) if path.suffix.lower() == ".json" else np.fromfile(path, np.uint8)
+
+
+def _embedded(path: Path) -> Array:
+    """A Labelme file may hold the only copy of its image."""
+    try:
+        return np.frombuffer(base64.b64decode(json.loads(path.read_bytes())["imageData"]), np.uint8)
+    except (ValueError, LookupError, TypeError, RecursionError) as error:
+        raise Fault(Reason.UNREADABLE, "the file is not an image, and has none as imageData") from error
+
+
+def decode_frame(data: Array) -> Array:
+    if not data.size:
+        raise Fault(Reason.UNREADABLE, "the file is empty")
+    try:
+        # Unlike imread, imdecode refuses a truncated JPEG and takes any file name.
+        frame = cv2.imdecode(data, cv2.IMREAD_GRAYSCALE)
+        if frame is not None:
+            _require_one_whole_picture(data)
+        elif cv2.imdecode(data, cv2.IMREAD_UNCHANGED) is not None:
+            raise Fault(Reason.UNREADABLE, "the pixels are floating-point or 32-bit; save the image with 8 or 16 bits")
+    except cv2.error as error:
+        raise Fault(Reason.UNREADABLE, "the image is damaged, or has more than 268 megapixels") from error
+    if frame is None:
+        raise Fault(Reason.UNREADABLE, "the file is truncated, damaged or not an image")
+    return frame
+
+
+def pixel_checksum(pixels: memoryview) -> bytes:
+    """The last bytes of the header in the TIFF files that the line keeps. Other programs ignore them."""
+    return _CHECKSUM_MARK + zlib.crc32(pixels).to_bytes(4)
+
+
+def _require_one_whole_picture(data: Array) -> None:
+    start, stated = data[:2].tobytes(), data[KEPT_TIFF_HEADER_BYTES - 10 : KEPT_TIFF_HEADER_BYTES].tobytes()
+    # The four zeros end the list of tags.
+    is_kept_frame = data[:10].tobytes() == _KEPT_TIFF_START and stated.startswith(bytes(4) + _CHECKSUM_MARK)
+    if is_kept_frame and stated[4:] != pixel_checksum(data[KEPT_TIFF_HEADER_BYTES:].data):
+        raise Fault(Reason.UNREADABLE, "the file is damaged: its pixels do not match their checksum")
+    if start in _TIFF_STARTS and cv2.imdecodemulti(data, cv2.IMREAD_GRAYSCALE, range=(1, 2))[0]:
+        raise Fault(Reason.UNREADABLE, "the TIFF has several pages; save each as a file of its own")
+    if start == _JPEG_START and (damage := _jpeg_damage(data)) and all(map(_jpeg_damage, _unpadded(data.tobytes()))):
+        raise Fault(Reason.UNREADABLE, f"the JPEG is damaged ({damage}); copy it again from its source")
+
+
+def _jpeg_damage(data: Array | bytes) -> str | None:
+    """OpenCV fills in damaged data and only prints a warning. The smallest scale still reads every byte."""
+    try:
+        inks = simplejpeg.decode_jpeg_header(data)[2] in ("CMYK", "YCCK")
+        simplejpeg.decode_jpeg(data, "CMYK" if inks else "GRAY", min_height=1, min_width=1, strict=True)
+    except ValueError as error:
+        return str(error)
+    return None
+
+
+def _unpadded(jpeg: bytes) -> Iterator[bytes]:
+    """The file without the zeros that some cameras put before its end marker.
+
+    The first few zeros may be part of the picture. If more are needed, the zeros have replaced lost data.
+    """
+    padded = jpeg.rpartition(_JPEG_END)[0]
+    picture = padded.rstrip(b"\0")
+    for zeros in range(min(len(padded) - len(picture), _MOST_FINAL_ZEROS + 1)):
+        yield picture + bytes(zeros) + _JPEG_END
+
+
+def encode_image(image: Array, suffix: str) -> bytes:
+    """In the format that the suffix names; a TIFF is left uncompressed, for speed."""
+    plain = [cv2.IMWRITE_TIFF_COMPRESSION, 1, cv2.IMWRITE_TIFF_ROWSPERSTRIP, len(image)]
+    return cv2.imencode(suffix, image, plain if suffix == ".tiff" else [])[1].tobytes()
+
+
+def write_image(path: Path, image: Array) -> None:
+    path.write_bytes(encode_image(image, path.suffix))
+
+
+def write_rendered(path: Path, image: Array) -> None:
+    """A TIFF that says what made it, wherever it is copied to."""
+    from PIL import Image
+    from PIL.TiffImagePlugin import SAMPLESPERPIXEL
+
+    # Pillow leaves this tag at its default, and without it pylon's emulator cannot load the file.
+    Image.fromarray(image).save(path, "TIFF", software=_RENDERER, tiffinfo={SAMPLESPERPIXEL: 1})
+
+
+def is_rendered(path: Path) -> bool:
+    with path.open("rb") as file:
+        return _RENDERER.encode() in file.read(_TAGS_BYTES)

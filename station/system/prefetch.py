@@ -1,0 +1,26 @@
+"""Reading the next files on other threads while this one judges."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+DEPTH = 2
+
+
+def prefetch(read: Callable[[T], R], items: Iterable[T], depth: int = DEPTH) -> Iterator[tuple[T, Callable[[], R]]]:
+    """Each item in order, with a call that gives what `read` returned or raised. `depth` further ones are begun."""
+    if not depth:
+        yield from ((item, partial(read, item)) for item in items)
+        return
+    begun: deque[tuple[T, Callable[[], R]]] = deque()
+    with ThreadPoolExecutor(depth, "ahead") as pool:
+        for item in items:
+            begun.append((item, pool.submit(read, item).result))
+            if len(begun) > depth:
+                yield begun.popleft()
+        yield from begun

@@ -1,0 +1,239 @@
+"""Fitting an anomaly model on good parts alone."""
+
+import functools
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from station.domain.arrays import Array
+from station.recipe.manifest import ModelInput
+from station.recipe.schema import Tiles
+from station.training.anomaly.flaws import spoil
+from station.training.anomaly.network import (
+    CELL,
+    AnomalyNet,
+    Bank,
+    Features,
+    Scale,
+    Spotter,
+    brightness,
+    evidence,
+    means_by,
+)
+from station.training.backbone import Backbone
+from station.vision.tiling import cut_tiles
+
+JUDGES = 3
+"""Spotters and banks in a model. Each is fitted without a third of the parts, which show how unseen ones score."""
+
+_FIT_PIXELS, _FIT_TILES = 20_000_000, 250
+_MOST_PIXELS = 520_000
+"""Of a larger image, only the cells of this many pixels are kept, and flaws are drawn in windows."""
+_WINDOW, _SURROUNDINGS = 384, 64
+_TILE_POSITIONS = 16
+_SPOILED_IMAGES, _FEWEST_COPIES, _MOST_COPIES = 120, 2, 16
+_STEPS, _RATE = 200, 4e-3
+_FLAW_CELLS, _HARD_CELLS, _PLAIN_CELLS = 8, 16, 64
+_LEAST_SPOTTER_SPREAD, _LEAST_BANK_SPREAD = 1.0, 0.15
+
+
+@dataclass(frozen=True, eq=False)
+class _Good:
+    """A good image, its features, and those of some cells of each flaw that was drawn on copies of it.
+
+    `overviews` has one for each tile. `cells` is a list of all the image's cells, or of a choice from a large image.
+    """
+
+    image: Array
+    cells: Tensor
+    overviews: Tensor
+    flaws: Tensor
+
+
+def input_for(scale: float | None = None) -> ModelInput:
+    """Good images do not show how small a defect can be, so a region keeps its size unless the user gives a scale."""
+    return ModelInput(size_multiple=CELL, scale=scale or 1)
+
+
+def fit_anomaly(
+    images: Sequence[Array],
+    parts: Sequence[str],
+    subsets: Sequence[Sequence[int]],
+    backbone: Backbone,
+    seed: int,
+    tiles: Tiles,
+) -> list[nn.Module]:
+    """One model for each subset of `JUDGES` images or more. Work on an image is shared, and depends on it alone."""
+    keys = [zlib.crc32(image.tobytes(), seed % 2**32) for image in images]
+    with torch.random.fork_rng(devices=[]), torch.no_grad():
+        torch.manual_seed(seed)
+        features = Features(backbone.create()).eval().requires_grad_(False)
+        features.to(memory_format=torch.channels_last)
+
+        @functools.cache
+        def describe(index: int, copies: int) -> _Good:
+            return _describe(features, images[index], tiles, copies, np.random.default_rng(keys[index]))
+
+        models: list[nn.Module] = []
+        for subset in subsets:
+            torch.manual_seed(seed)
+            chosen = _spread_over_parts(sorted(subset, key=keys.__getitem__), images, parts, tiles)
+            copies = min(_MOST_COPIES, max(_FEWEST_COPIES, _SPOILED_IMAGES // len(chosen)))
+            goods = [describe(index, copies) for index in chosen]
+            models.append(_fit(features, _groups(goods, [parts[index] for index in chosen]), tiles))
+    return models
+
+
+def _spread_over_parts(
+    indices: Sequence[int], images: Sequence[Array], parts: Sequence[str], tiles: Tiles
+) -> list[int]:
+    """One image of every part, then a second of each, and so on while there is time for them."""
+    taken: Counter[str] = Counter()
+    turns = {}
+    for index in indices:
+        turns[index] = taken[parts[index]]
+        taken[parts[index]] += 1
+    chosen: list[int] = []
+    pixels = count = 0
+    for index in sorted(indices, key=turns.__getitem__):
+        pixels, count = pixels + min(images[index].size, _MOST_PIXELS), count + len(_cut(images[index], tiles))
+        if len(chosen) >= JUDGES and (pixels >= _FIT_PIXELS or count > _FIT_TILES):
+            break
+        chosen.append(index)
+    return chosen
+
+
+def _cut(image: Array, tiles: Tiles) -> list[Array]:
+    """What the model will be shown on the line."""
+    return [tile.image for tile in cut_tiles(image, input_for(), tiles)]
+
+
+def _tensor(image: Array) -> Tensor:
+    return torch.tensor(image)[None, None]
+
+
+def _describe(features: Features, image: Array, tiles: Tiles, copies: int, rng: np.random.Generator) -> _Good:
+    shown = _cut(image, tiles)
+    most = max(_HARD_CELLS, _MOST_PIXELS // CELL**2 // len(shown))
+    cells = [_thinned(features.cells(_tensor(tile)).flatten(0, 2), most, rng).half() for tile in shown]
+    flaws = [flaw for _ in range(copies) for flaw in _flaws(features, shown[rng.integers(len(shown))], rng)]
+    overviews = [features.overview(_tensor(tile)) for tile in shown]
+    return _Good(image, torch.cat(cells), torch.cat(overviews), torch.stack(flaws))
+
+
+def _thinned(cells: Tensor, most: int, rng: np.random.Generator) -> Tensor:
+    """Half are drawn by chance. The others are the most unusual ones, which would raise false alarms."""
+    if len(cells) <= most:
+        return cells
+    spread = cells.std(0)
+    unusual = ((cells - cells.mean(0)) / (spread + 0.05 * spread.mean())).norm(dim=1).topk(most // 2).indices
+    return torch.cat([cells[unusual], cells[rng.choice(len(cells), most // 2, replace=False)]])
+
+
+def _flaws(features: Features, tile: Array, rng: np.random.Generator) -> list[Tensor]:
+    """Some cells of each flaw on one copy. Of a large tile, only a window and its surroundings are looked at."""
+    if tile.size <= _MOST_PIXELS:
+        spoiled, places = spoil(tile, CELL, rng)
+        cells = features.cells(_tensor(spoiled))[0]
+    else:
+        # The window often lies at a border, and is aligned with the network's coarsest cells.
+        last = np.maximum(np.subtract(tile.shape, _WINDOW), 0)
+        start = rng.integers(-_WINDOW // 2, last + _WINDOW).clip(0, last) // (2 * CELL) * (2 * CELL)
+        end, before = np.where(start + 2 * CELL > last, tile.shape, start + _WINDOW), start.clip(max=_SURROUNDINGS)
+        around = tile[_span(start - before, end + _SURROUNDINGS)].copy()
+        around[_span(before, before + end - start)], places = spoil(tile[_span(start, end)], CELL, rng)
+        cells = features.cells(_tensor(around), brightness(_tensor(tile).float()))[0]
+        cells = cells[_span(before // CELL, (before + end - start) // CELL)]
+    flawed = cells.flatten(0, 1)
+    return [flawed[rng.choice(place, _FLAW_CELLS, replace=len(place) < _FLAW_CELLS)] for place in places]
+
+
+def _span(start: Array, end: Array) -> tuple[slice, ...]:
+    return tuple(map(slice, start.tolist(), end.tolist()))
+
+
+def _groups(goods: Sequence[_Good], parts: Sequence[str]) -> list[list[_Good]]:
+    """Whole parts go to each group, where there are enough of them."""
+    numbers = {part: number for number, part in enumerate(dict.fromkeys(parts))}
+    turns = [numbers[part] for part in parts] if len(numbers) >= JUDGES else range(len(goods))
+    return [[good for good, turn in zip(goods, turns, strict=True) if turn % JUDGES == n] for n in range(JUDGES)]
+
+
+def _fit(features: Features, groups: Sequence[Sequence[_Good]], tiles: Tiles) -> AnomalyNet:
+    seen = [[good for group in groups if group is not unseen for good in group] for unseen in groups]
+    spotters = [_fit_spotter(goods) for goods in seen]
+    banks = [Bank(torch.cat([good.overviews for good in goods]), _positions(goods)) for goods in seen]
+    # A bank holds its own images' odd places, so only unseen images show how far each place usually is.
+    distances = {good: bank(good.overviews) for bank, unseen in zip(banks, groups, strict=True) for good in unseen}
+    maps = []
+    for spotter, bank, goods, unseen in zip(spotters, banks, seen, groups, strict=True):
+        bank.usual = means_by(torch.cat([distances[good] for good in goods]), _positions(goods))
+        maps += [(_spotted(features, spotter, good, tiles), bank(good.overviews)) for good in unseen]
+    return AnomalyNet(features, spotters, banks, _scale(maps)).eval().requires_grad_(False)
+
+
+def _positions(goods: Sequence[_Good]) -> Tensor:
+    """A number for each tile of each image. Tiles from the same part of the region get the same number."""
+    return torch.cat([torch.arange(len(good.overviews)) % _TILE_POSITIONS for good in goods])
+
+
+def _spotted(features: Features, spotter: Spotter, good: _Good, tiles: Tiles) -> Tensor:
+    """The spotter's map of each tile. A large image's features were not all kept, so they are computed again."""
+    shown = _cut(good.image, tiles)
+    rows, columns = (side // CELL for side in shown[0].shape)
+    if len(good.cells) == len(shown) * rows * columns:
+        return torch.as_tensor(spotter(good.cells.float().view(len(shown), rows, columns, -1)))
+    return torch.cat([spotter(features.cells(_tensor(tile))) for tile in shown])
+
+
+def _scale(unseen_maps: Sequence[tuple[Tensor, Tensor]]) -> Scale:
+    """A bank counts half as much as a spotter. Normal ends two standard deviations above the mean of unseen images.
+
+    A few images may agree by chance, so no spread is believed to be smaller than a floor.
+    """
+    spotted, distances = torch.tensor([[one.max() for one in maps] for maps in unseen_maps]).std(0).tolist()
+    weight = 0.5 * max(spotted, _LEAST_SPOTTER_SPREAD) / max(distances, _LEAST_BANK_SPREAD)
+    scores = torch.stack([evidence(*maps, weight).max() for maps in unseen_maps])
+    typical, spread = float(scores.mean()), max(float(scores.std()), _LEAST_SPOTTER_SPREAD)
+    return Scale(weight, typical, typical + 2 * spread)
+
+
+def _fit_spotter(goods: Sequence[_Good]) -> Spotter:
+    """An image scores as its worst cell does, so training keeps looking for each good image's worst cells."""
+    cells = [good.cells for good in goods]
+    flaws = torch.cat([good.flaws for good in goods])
+    plain = torch.stack([own[torch.randint(len(own), (_PLAIN_CELLS,))] for own in cells]).float()
+    hard = plain[:, : 2 * _HARD_CELLS].clone()
+    spotter = Spotter(plain.flatten(0, 1))
+    optimiser = torch.optim.AdamW(spotter.parameters(), _RATE, weight_decay=0.05, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _RATE, total_steps=_STEPS, pct_start=0.1)
+    for step in range(_STEPS):
+        for search in (2 * step, 2 * step + 1):
+            lap, image = divmod(search, len(cells))
+            own = cells[image].float()
+            worst = own[spotter.logits(own).topk(min(_HARD_CELLS, len(own))).indices]
+            # The last lap's finds stay too, or the network would swing between two sets of mistakes.
+            hard[image, lap % 2 :: 2][: len(worst)] = worst
+        images = torch.randint(len(cells), (32,))
+        good = torch.cat([_some(hard, images, 16), _some(plain, images, 4)], 1)
+        with torch.enable_grad():
+            optimiser.zero_grad()
+            _loss(spotter.logits(good), spotter.logits(flaws[torch.randint(len(flaws), (64,))])).backward()
+        optimiser.step()
+        schedule.step()
+    return spotter
+
+
+def _some(cells: Tensor, images: Tensor, count: int) -> Tensor:
+    return cells[images[:, None], torch.randint(cells.shape[1], (len(images), count))]
+
+
+def _loss(good: Tensor, flawed: Tensor) -> Tensor:
+    """No cell of a good image may stand out, and the cells of a flaw must on average."""
+    return functional.softplus(good.logsumexp(1) - 2).mean() + functional.softplus(-flawed.mean(1)).mean()

@@ -1,0 +1,57 @@
+"""Finding the suspect places in large images whose labels name a defect, but do not say where it lies."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from torch import nn
+
+from station.datasets.sample import Mark
+from station.recipe.manifest import GOOD
+from station.recipe.schema import Tiles
+from station.system.progress import ProgressListener
+from station.training.anomaly.fitting import JUDGES, fit_anomaly, input_for
+from station.training.anomaly.network import CELL
+from station.training.backbone import Backbone
+from station.training.batches.montages import SUSPECTS
+from station.training.example import Example
+from station.training.export import TorchRunner
+from station.vision.tiling import cut_tiles, run_tiled
+
+_APART_CELLS = 6
+
+
+def with_suspects(
+    examples: Sequence[Example],
+    subsets: Sequence[Sequence[int]],
+    backbone: Backbone,
+    seed: int,
+    progress: ProgressListener,
+) -> list[list[Example]]:
+    """Each subset's examples. One that has no marks gets some where it differs most from that subset's good parts.
+
+    Good examples get them too, so that the classifier also learns the unusual places that are no defects.
+    """
+    progress.begin("Finding suspect places", sum(map(len, subsets)))
+    references = [[n for n in subset if examples[n].label == GOOD] or subset for subset in subsets]
+    references = [own if len(own) >= JUDGES else [*own] * JUDGES for own in references]
+    images, parts = [example.image for example in examples], [example.part for example in examples]
+
+    def marked(example: Example, model: nn.Module) -> Example:
+        progress.advance()
+        return example if example.marks else replace(example, marks=_suspects(example, model))
+
+    models = fit_anomaly(images, parts, references, backbone, seed, Tiles())
+    return [[marked(examples[n], model) for n in subset] for subset, model in zip(subsets, models, strict=True)]
+
+
+def _suspects(example: Example, model: nn.Module) -> tuple[Mark, ...]:
+    tiles, runner = cut_tiles(example.image, input_for(), Tiles()), TorchRunner(model, "anomaly")
+    scores = run_tiled(lambda images: map(runner.run, images), tiles)["defect"][0]
+    marks = []
+    for _ in range(SUSPECTS):
+        row, column = map(int, np.unravel_index(scores.argmax(), scores.shape))
+        marks.append(Mark("", (column * CELL, row * CELL, CELL, CELL)))
+        top, left = max(0, row - _APART_CELLS), max(0, column - _APART_CELLS)
+        scores[top : row + _APART_CELLS + 1, left : column + _APART_CELLS + 1] = 0
+    return tuple(marks)

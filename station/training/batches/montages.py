@@ -1,0 +1,74 @@
+"""Batches for a classifier whose regions are too large to train on whole."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+
+from station.datasets.sample import Mark
+from station.domain.arrays import Array
+from station.recipe.manifest import ModelInput
+from station.training.batches.supply import Balanced, Supply, mirror, point_on, relit, without_crumbs
+from station.training.example import Example
+from station.vision.region_image import placing
+
+SUSPECTS = 6
+"""How many windows of a montage show marked places. The others are drawn by chance."""
+
+_ACROSS = 3
+_LARGEST_WHOLE = 640 * 640
+_MEAN_STEP = 8
+
+
+def too_large(examples: Sequence[Example], scale: float = 1) -> bool:
+    return max(example.image.size for example in examples) * scale**2 > _LARGEST_WHOLE
+
+
+def input_for(examples: Sequence[Example], scale: float, tile: int, multiple: int) -> ModelInput:
+    """A model that learned from montages sees tiles of a fixed size, because a defect weighs less in a larger one."""
+    if not too_large(examples, scale):
+        return ModelInput(size_multiple=multiple, scale=scale)
+    width, height = (multiple * math.ceil(side / multiple) for side in _tile_size(examples, tile, scale))
+    return ModelInput(size_multiple=multiple, scale=scale, width=width, height=height, fit="tiles")
+
+
+def _tile_size(examples: Sequence[Example], tile: int, scale: float = 1) -> Array:
+    return np.asarray(np.minimum(np.max([example.size for example in examples], axis=0) * scale, tile))
+
+
+class Montages(Supply):
+    """Pictures of `side` pixels, each made of nine windows of one region at full resolution.
+
+    The windows show the example's marks first, so one of them holds the defect that its label names.
+    `tile` is the side of the tiles that the line will cut.
+    """
+
+    def __init__(self, examples: Sequence[Example], count: int, side: int, tile: int) -> None:
+        super().__init__(examples)
+        self._count, self._window, self._tile = count, math.ceil(side / _ACROSS), _tile_size(examples, tile)
+        self._by_class = Balanced([(example.label, example.part, example) for example in examples])
+
+    def batch(self, random: Generator) -> list[Example]:
+        return [self._montage(self._by_class.draw(random), random) for _ in range(self._count)]
+
+    def _montage(self, example: Example, random: Generator) -> Example:
+        marks: Sequence[Mark] = without_crumbs(example.marks)
+        places = [point_on(marks[n], random) for n in random.permutation(len(marks))[:SUSPECTS]]
+        places += [random.random(2) * example.size for _ in range(_ACROSS**2 - len(places))]
+        bare = replace(example, marks=(), ignored=())
+        windows = [self._window_at(bare, places[n], random) for n in random.permutation(len(places))]
+        image = np.block([windows[n : n + _ACROSS] for n in range(0, len(windows), _ACROSS)])
+        return replace(bare, image=image, dilution=max(1, float(self._tile.prod()) / image.size))
+
+    def _window_at(self, example: Example, place: Array, random: Generator) -> Array:
+        """On the line, the network divides each tile by its own mean, so the window is scaled to match."""
+        left, top = np.clip(place - random.random(2) * self._tile, 0, (example.size - self._tile).clip(0)).astype(int)
+        width, height = self._tile.astype(int)
+        mean = max(1, float(example.image[top : top + height : _MEAN_STEP, left : left + width : _MEAN_STEP].mean()))
+        size = (self._window, self._window)
+        # The place stays near the middle, so that the window's edge does not cut the defect off.
+        corner = np.clip(place - size * random.uniform(0.3, 0.7, 2), 0, (example.size - size).clip(0)).round()
+        shown = relit(replace(example.warped(mirror(size, random) @ placing(*-corner), size), mean=mean), random)
+        return np.asarray(shown.image * (example.mean / shown.mean), np.float32)

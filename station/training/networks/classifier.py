@@ -1,0 +1,112 @@
+"""The compact classifier, and its heat maps."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor, nn
+from torch.nn import functional
+
+from station.recipe.manifest import GOOD, ModelInput
+from station.training.backbone import Backbone
+from station.training.batches.montages import Montages, input_for, too_large
+from station.training.batches.supply import Supply
+from station.training.batches.wholes import Wholes
+from station.training.example import Example
+from station.training.networks.blocks import Trunk, block, doubled, separable
+from station.training.networks.compact import Compact
+from station.training.scales import towards_area
+
+_LARGEST_AREA = 512 * 512
+_TILE = 1024
+_SHARPNESS = 3.0
+_HEAT_STEPS, _HEAT_RATE = 700, 5e-3
+
+
+class Classifier(Compact):
+    """Each cell of 16 px scores each defect class against good, and a soft maximum over the cells decides.
+
+    The usual mean would let a large good surface outvote a small defect. Those cells see far, and so may answer
+    for a defect that lies elsewhere. The heat maps come from a second head on the same labels, which sees only 31 px.
+    It first learns any defect together with the trunk. `finish` then gives it a map for each class.
+    """
+
+    task, title, size_multiple = "classification", "compact classifier", 16
+    steps, side = 1400, 304
+
+    def __init__(self, classes: Sequence[str], backbone: Backbone) -> None:
+        super().__init__(classes, backbone)
+        self.trunk = Trunk(backbone, short=True)
+        self.side16, self.side32 = block(96, 64), block(96, 64)
+        self.cells = nn.Sequential(separable(64), nn.Conv2d(64, len(classes), 1))
+        self.defects = [n for n, kind in enumerate(classes) if kind != GOOD]
+        self.spots = nn.Sequential(block(64, 32), block(32, 32, 3), nn.Conv2d(32, 1, 1))
+        self.is_defect: Tensor
+        self.register_buffer("is_defect", torch.tensor([float(kind != GOOD) for kind in classes]).view(1, -1, 1, 1))
+
+    @classmethod
+    def scale_for(cls, examples: Sequence[Example]) -> float:
+        return towards_area(examples, _LARGEST_AREA)
+
+    @classmethod
+    def input_at(cls, examples: Sequence[Example], scale: float) -> ModelInput:
+        return input_for(examples, scale, _TILE, cls.size_multiple)
+
+    def supply(self, examples: Sequence[Example], count: int) -> Supply:
+        if too_large(examples):
+            return Montages(examples, count, self.side, _TILE)
+        return Wholes(examples, count, self.side**2)
+
+    def outputs(self, image: Tensor) -> tuple[Tensor, ...]:
+        cells, spots = self.heads(self.trunk(image))
+        # A cell counts for less where another class scores higher, so that a faint defect's map stays off the others.
+        spots = 2 * spots - spots.amax(1, keepdim=True)
+        share = ((spots - spots.amax((2, 3), keepdim=True)) / _SHARPNESS).exp()
+        return _pooled(cells).softmax(1), functional.max_pool2d(share, 3, 1, 1)
+
+    def loss(self, batch: Sequence[Example], random: Generator) -> Tensor:
+        return self.error(*self.heads(self.trunk(self.images(batch))), batch)
+
+    def error(self, cells: Tensor, spots: Tensor, batch: Sequence[Example]) -> Tensor:
+        truth = self.labels(batch)
+        # On the line, a montage's defect lies in a larger tile and weighs less there, so it must score higher here.
+        margin = self.tensor([math.log(each.dilution) * (each.label != GOOD) for each in batch])[:, None]
+        logits = _pooled(cells) - margin * self.is_defect.flatten(1)
+        placing = functional.binary_cross_entropy_with_logits(_pooled(spots).amax(1), self.is_defect.flatten()[truth])
+        return functional.cross_entropy(logits, truth, label_smoothing=0.01) + 0.5 * placing
+
+    def finish(self, supply: Supply, steps: int) -> None:
+        """Trains the heat map of each class. Together with the trunk, the head learns too slowly to tell them apart."""
+        if len(self.defects) == 1:
+            return
+        # Each map starts from the one for any defect. From random weights, a faint class may never be learned.
+        head, last = self.spots.requires_grad_().train(), self.spots[-1]
+        for name, weights in list(last.named_parameters()):
+            setattr(last, name, nn.Parameter(weights.detach().expand(len(self.defects), *weights.shape[1:]).clone()))
+        steps, random = min(steps, _HEAT_STEPS), np.random.default_rng(0)
+        optimiser = torch.optim.AdamW(head.parameters(), weight_decay=0.05)
+        schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _HEAT_RATE, total_steps=steps, pct_start=0.11)
+        for _ in range(steps):
+            batch = supply.batch(random)
+            with torch.no_grad():
+                features = self.trunk.down8(self.trunk.down4(self.images(batch)))
+            # Each map must stay low on the other classes' images, or it would show their defects too.
+            shown = functional.one_hot(self.labels(batch), len(self.classes))[:, self.defects].float()
+            optimiser.zero_grad()
+            functional.binary_cross_entropy_with_logits(_pooled(_SHARPNESS * head(features)), shown).backward()
+            optimiser.step()
+            schedule.step()
+        head.eval()
+
+    def heads(self, features: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+        """Logits of each class for each cell of 16 px, and of each heat map for each cell of 8 px."""
+        _, at8, at16, at32 = features
+        cells = self.cells(self.side16(at16) + doubled(self.side32(at32), at16))
+        return _SHARPNESS * cells * self.is_defect, _SHARPNESS * self.spots(at8)
+
+
+def _pooled(cells: Tensor) -> Tensor:
+    peak = cells.amax((2, 3), keepdim=True)
+    return ((cells - peak).exp().mean((2, 3), keepdim=True).log() + peak).flatten(1)

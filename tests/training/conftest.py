@@ -1,0 +1,19 @@
+import pytest
+import torch
+
+from station.training.networks.catalogue import COMPACT
+
+
+@pytest.fixture(autouse=True)
+def small_batches(monkeypatch):
+    for network in COMPACT.values():
+        monkeypatch.setattr(network, "side", 64)
+
+
+@pytest.fixture
+def two_threads():
+    """`make test` gives each process one, with which no two models would be trained side by side."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(before)
