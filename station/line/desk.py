@@ -53,7 +53,7 @@ class Jobs:
 
 
 class Desk:
-    """Lives on the event loop. Changes take turns, and each either happens and is audited, or raises a Refusal."""
+    """Lives on the event loop. Changes take turns, and each either happens and is audited, or raises an error."""
 
     def __init__(
         self, context: StationContext, readiness: Readiness, switcher: Switcher, outfit: Outfit, spawn: Spawn

@@ -16,6 +16,6 @@ def test_a_busy_port_fails_the_check_only_if_the_station_file_names_it(tmp_path,
     with socket.create_server(("127.0.0.1", 0)) as other:
         port = other.getsockname()[1]
         config = context.config.model_copy(update={"web": WebConfig.model_construct(named, port=port)})
-        monkeypatch.setattr(checkup.Site, "load", lambda _: replace(context, config=config))
+        monkeypatch.setattr(checkup.StationContext, "load", lambda _: replace(context, config=config))
         (page,) = (check for check in checkup.check_station(tmp_path) if check.subject == "page")
     assert bool(page.problems) == bool(named) and f"port {port}" in "".join(page.problems + page.warnings)

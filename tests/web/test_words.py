@@ -59,7 +59,7 @@ def test_every_word_that_is_asked_for_exists(app):
 
 
 def test_every_refusal_is_translated():
-    codes = found_in(r'Refusal\(\s*"(\w+)"', "**/*.py")
+    codes = found_in(r'OperationError\(\s*"(\w+)"', "**/*.py")
     assert "no_line" in codes
     assert sorted(code for code in codes if f"refusal.{code}" not in vocabulary()) == []
 
