@@ -16,7 +16,7 @@ from station.domain.result import InspectionResult, Verdict
 from station.domain.status import STATION
 from station.inspection.pipeline import Pipeline
 from station.line.drift import DriftWatch
-from station.operations import release
+from station.operations.recipes import release
 from station.quality.drifting import defocused, faded
 from station.recipe.drift_limits import DriftLimit
 from station.recipe.library import RecipeLibrary

@@ -28,7 +28,8 @@ from station.config.yaml_file import write_yaml
 from station.domain.result import Verdict
 from station.domain.status import Actor
 from station.inspection.pipeline import Pipeline
-from station.operations import line, logins, users
+from station.operations.production import line
+from station.operations.users import accounts, logins
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
 from station.sim.demo import free_port
@@ -134,7 +135,7 @@ def add_recipes(context: StationContext, sizes: Sizes) -> None:
 
 
 def add_people(context: StationContext, sizes: Sizes) -> None:
-    users.add(context, ENGINEER, ENGINEER.name, Role.ENGINEER, PASSWORD)
+    accounts.add(context, ENGINEER, ENGINEER.name, Role.ENGINEER, PASSWORD)
     with ledger(context, write=True) as connection:
         names = [(f"operator{n}",) for n in range(1, sizes.users)]
         connection.executemany("INSERT INTO users VALUES (?1, ?1, 'operator', '')", names)

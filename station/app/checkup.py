@@ -21,9 +21,9 @@ from station.domain.errors import Fault, InputError, OperationError
 from station.domain.reasons import Reason
 from station.domain.status import LineStatus
 from station.line.recipes import files_by_number, load_pipeline, read_recipe, recipe_files, standing_of, starting_file
-from station.operations import line
-from station.operations.archive_check import damaged_archive_files
-from station.operations.repair import mend_index
+from station.operations.maintenance.archive_check import damaged_archive_files
+from station.operations.maintenance.repair import mend_index
+from station.operations.production import line
 from station.plant.monitoring import check_monitoring
 from station.plant.mqtt.checking import check_mqtt
 from station.plant.opcua.serving import check_opcua

@@ -17,7 +17,7 @@ from station.bench.figures import spread
 from station.bench.made_store import PART_IDS, SERIALS, loaded_recipe_of, made_record
 from station.config.station_file import StationContext
 from station.line.retention import BATCHES_TO_A_FOLD, COMMITS_TO_A_FOLD
-from station.operations import reports
+from station.operations.reports import production_report
 from station.quality.reports.formats import as_html
 from station.quality.reports.periods import Choice
 from station.store import expiry
@@ -83,7 +83,7 @@ def _report(context: StationContext, parts: int, times: _Times) -> int:
     choice = Choice(since=stored(last.time - _SHIFT), until=stored(last.time))
     for _ in range(REPORTS):
         with times.of("shift_report"):
-            as_html(report := reports.production(context, choice), partial(said, "en"))
+            as_html(report := production_report.production(context, choice), partial(said, "en"))
     return sum(cast(int, report.facts[name]) for name in ("judged", "faults"))
 
 

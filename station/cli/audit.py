@@ -11,7 +11,7 @@ def audit(
 ) -> None:
     """Show who changed what, and when."""
     from station.config.station_file import StationContext
-    from station.operations.audit import lines_of, trail
+    from station.operations.users.audit import lines_of, trail
     from station.store.times import shown, stored
 
     page = trail(StationContext.load(folder), limit, after)

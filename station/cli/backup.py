@@ -33,8 +33,9 @@ def backup(
     """Copy everything that a spare PC needs, also while the line runs."""
     _begin()
     from station.cli.progress import bars
-    from station.operations import line, restore
-    from station.operations.backup import back_up
+    from station.operations.maintenance import restore
+    from station.operations.maintenance.backup import back_up
+    from station.operations.production import line
 
     with bars() as progress:
         if verify:
@@ -55,8 +56,8 @@ def restore(
     _begin()
     from station.cli.progress import bars
     from station.config.station_file import StationContext
-    from station.operations import line
-    from station.operations.restore import restore
+    from station.operations.maintenance.restore import restore
+    from station.operations.production import line
 
     with bars() as progress:
         header = restore(backup, line.command_line_actor(), folder, progress, data)

@@ -99,7 +99,7 @@ def target(
 ) -> None:
     """Write the sheet of dots for 'scale', fitted to the view's field."""
     from station.config.station_file import StationContext
-    from station.operations import calibration
+    from station.operations.maintenance import calibration
 
     if out.suffix.lower() != ".svg":
         raise InputError(f"--out {out}: the target is an SVG file, so its name must end in .svg")
@@ -116,7 +116,7 @@ def target(
 def history(folder: FolderArgument = Path(), name: NameOption = None, json: JsonOption = False) -> None:
     """List every version, with what was found and what was left."""
     from station.config.station_file import StationContext
-    from station.operations import calibration
+    from station.operations.maintenance import calibration
 
     entries = [entry for own in calibration.history(StationContext.load(folder), name).values() for entry in own]
     if json:
@@ -137,14 +137,15 @@ def rollback(
 ) -> None:
     """Go back to an earlier version. The later ones are kept."""
     from station.config.station_file import StationContext
-    from station.operations import calibration, line
+    from station.operations.maintenance import calibration
+    from station.operations.production import line
 
     _show(calibration.roll_back(StationContext.load(folder), line.command_line_actor(), name, to), json)
 
 
 def _hold(folder: Path, json: bool, *, held: bool) -> None:
     from station.config.station_file import StationContext
-    from station.operations import line
+    from station.operations.production import line
 
     status = (line.hold if held else line.resume)(StationContext.load(folder), line.command_line_actor())
     state = status.state.name.lower()
@@ -156,7 +157,8 @@ def _hold(folder: Path, json: bool, *, held: bool) -> None:
 
 def _step(folder: Path, step: str, view: str | None, json: bool, **settings: Any) -> None:
     from station.config.station_file import StationContext
-    from station.operations import calibration, line
+    from station.operations.maintenance import calibration
+    from station.operations.production import line
     from station.recipe.calibration import Step
 
     try:

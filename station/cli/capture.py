@@ -29,8 +29,8 @@ def capture(
 ) -> None:
     """Store the running line's frames of a new product, while the PLC sees rejects. Ctrl-C ends it early."""
     from station.config.station_file import StationContext
-    from station.operations import line
-    from station.operations.capture import captured
+    from station.operations.production import line
+    from station.operations.production.capture import captured
 
     context, actor = StationContext.load(folder), line.command_line_actor()
     begun = line.begin_capture(context, actor, name, count=count, recipe=recipe, exposure_us=exposure_us).capture
@@ -56,7 +56,7 @@ def capture(
 
 
 def _follow(context: "StationContext", capture: "CaptureStatus") -> "CaptureStatus":
-    from station.operations import line
+    from station.operations.production import line
 
     with passing_bar() as progress:
         task = progress.add_task("Capturing", total=capture.count)

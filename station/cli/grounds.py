@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from station.config.station_file import StationContext
 from station.domain.result import Decision, Defect, Reading
-from station.operations import marking
-from station.operations.parts import Dossier, lateness
+from station.operations.parts import marking
+from station.operations.parts.lookup import Dossier, lateness
 
 _DECIDERS = {
     "rule": "rule {number}",

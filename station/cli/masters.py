@@ -26,7 +26,7 @@ _LISTED = 10
 def check(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """Run a check on the running line, which is not ready meanwhile. Ctrl-C cancels it."""
     from station.config.station_file import StationContext
-    from station.operations import line
+    from station.operations.production import line
     from station.store.checks import checks
 
     context, actor = StationContext.load(folder), line.command_line_actor()
@@ -51,7 +51,7 @@ def check(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
 def status(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """Say when the next check is due, and how the last ones went."""
     from station.config.station_file import StationContext
-    from station.operations import line
+    from station.operations.production import line
     from station.store.checks import checks
 
     context = StationContext.load(folder)
@@ -81,10 +81,10 @@ def contain(
 ) -> None:
     """List every part that was accepted since the last good check."""
     from station.config.station_file import StationContext
-    from station.operations import masters
+    from station.operations.production import containment
 
     context = StationContext.load(folder)
-    if (held := masters.containment(context, check)) is None:
+    if (held := containment.containment(context, check)) is None:
         if csv:
             raise OperationError(
                 "no_such_check", "no master check has failed or been overdue, so there is no list to write"
@@ -93,20 +93,20 @@ def contain(
         return
     if csv:
         with csv.open("w", encoding="utf-8", newline="") as file:
-            file.writelines(masters.as_csv(context, held))
+            file.writelines(containment.as_csv(context, held))
     if not held.complete:
         console(stderr=True).print("warning: the records were replaced meanwhile; parts in the old file are not listed")
     if json:
         around = {"check": _as_json(held.check), "last_good": held.last_good and _as_json(held.last_good)}
         # Part by part, as there may be millions.
         print(json_text.dumps({**around, "complete": held.complete, "parts": []}).removesuffix("]}"), end="")
-        for at, part in enumerate(masters.parts_in_doubt(context, held)):
+        for at, part in enumerate(containment.parts_in_doubt(context, held)):
             print(", " if at else "", json_text.dumps(part), sep="", end="")
         print("]}", flush=True)
         return
     _print(held.check)
-    say(f"Parts accepted since the last good check: {masters.count_in_doubt(context, held):,}")
-    for part in () if csv else masters.parts_in_doubt(context, held):
+    say(f"Parts accepted since the last good check: {containment.count_in_doubt(context, held):,}")
+    for part in () if csv else containment.parts_in_doubt(context, held):
         cells = _local(part["time"]), f"{part['part_id']:>10}", part["recipe"], part["serial"]
         print(printable("  ".join(filter(None, (*cells, "" if part["confirmed"] else "(unconfirmed)")))))
 
@@ -114,7 +114,7 @@ def contain(
 def _follow(context: "StationContext", after: int) -> "Check":
     """Until the check is over and stored whole. A device's fault hides the state for a while, and ends no check."""
     from station.domain.plc_interface import State
-    from station.operations import line
+    from station.operations.production import line
     from station.store.checks import checks
 
     asked, seen = None, time.monotonic()

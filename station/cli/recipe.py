@@ -10,7 +10,7 @@ from station.cli.release import release, remove_bad_part, withdraw
 from station.domain.errors import InputError
 
 if TYPE_CHECKING:
-    from station.operations.recipes import RecipeEntry
+    from station.operations.recipes.recipe_list import RecipeEntry
 
 app = typer.Typer(name="recipe", help="The recipes of this station, and the shipped ones.", no_args_is_help=True)
 app.command()(release)
@@ -24,13 +24,13 @@ def list_recipes(
 ) -> None:
     """List the recipes by name: which is active and released, and what their models have seen."""
     from station.config.station_file import STATION_FILE, StationContext
-    from station.operations import recipes
+    from station.operations.recipes import recipe_list
     from station.recipe.library import RecipeLibrary
 
     if folder.is_file() or (folder / STATION_FILE).is_file():
-        found = recipes.listing(StationContext.load(folder))
+        found = recipe_list.listing(StationContext.load(folder))
     elif folder.is_dir():
-        found = recipes.entries_of(RecipeLibrary(folder, folder))
+        found = recipe_list.entries_of(RecipeLibrary(folder, folder))
     else:
         raise InputError(f"{folder}: no such folder")
     entries = [_describe(entry) for entry in found]
@@ -54,7 +54,7 @@ def use(
 ) -> None:
     """Switch the running line to a recipe, or to the saved version of the active one."""
     from station.config.station_file import StationContext
-    from station.operations import line
+    from station.operations.production import line
 
     status = line.use_recipe(StationContext.load(folder), line.command_line_actor(), name)
     recipe, state = status.recipe, status.state.name.lower()

@@ -21,7 +21,7 @@ from station.domain.errors import InputError
 
 if TYPE_CHECKING:
     from station.config.station_file import StationContext
-    from station.operations.parts import Dossier
+    from station.operations.parts.lookup import Dossier
     from station.store.marks import Mark
     from station.store.parts import Search, StoredPart
 
@@ -54,14 +54,14 @@ def find(
 ) -> None:
     """List parts, newest first."""
     from station.config.station_file import StationContext
-    from station.operations import parts
+    from station.operations.parts import lookup
     from station.store.dropped import kept_since, reach
     from station.store.times import stored
 
     wanted = search_for(text, since, until, verdict, kind)
-    found = parts.search(context := StationContext.load(folder), wanted, limit, after, only_marked=marked)
+    found = lookup.search(context := StationContext.load(folder), wanted, limit, after, only_marked=marked)
     if json:
-        listed, oldest = [parts.as_json(part, mark) for part, mark in found.parts], kept_since(context)
+        listed, oldest = [lookup.as_json(part, mark) for part, mark in found.parts], kept_since(context)
         print_json({"parts": listed, "next_after": found.last, "kept_since": oldest and stored(oldest)})
         return
     console().print("\n".join(_line(part, mark) for part, mark in found.parts) or f"No part matches{reach(context)}.")
@@ -75,11 +75,11 @@ def show(
 ) -> None:
     """Show a part: what was found, which rule decided, the product that judged it, and where its images lie."""
     from station.config.station_file import StationContext
-    from station.operations import parts
+    from station.operations.parts import lookup
 
     context = StationContext.load(folder)
     record, *earlier = _records_of(context, part, by_id=by_id)
-    _report(context, parts.dossier(context, record), json, earlier)
+    _report(context, lookup.dossier(context, record), json, earlier)
 
 
 @app.command()
@@ -92,7 +92,7 @@ def save(
 ) -> None:
     """Write a part's frames, its record, and the very recipe, models and calibrations that judged it, to a folder."""
     from station.config.station_file import StationContext
-    from station.operations import handover
+    from station.operations.parts import handover
 
     context = StationContext.load(folder)
     record, *earlier = _records_of(context, part, by_id=by_id)
@@ -118,7 +118,8 @@ def mark(
     """Mark a verdict as wrong. A bad part needs --class."""
     from station.config.station_file import StationContext
     from station.domain.result import Verdict
-    from station.operations import line, marking
+    from station.operations.parts import marking
+    from station.operations.production import line
     from station.store.marks import Mark
 
     truth = Mark(Verdict[should_be.upper()], kind, view, outlined)
@@ -130,7 +131,8 @@ def mark(
 def unmark(record: RecordArgument, folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """Take a mark back."""
     from station.config.station_file import StationContext
-    from station.operations import line, marking
+    from station.operations.parts import marking
+    from station.operations.production import line
 
     context = StationContext.load(folder)
     _report(context, marking.unmark(context, line.command_line_actor(), record), json)
@@ -146,7 +148,8 @@ def export(
 ) -> None:
     """Write the images of wrong verdicts as Labelme files, for 'station teach'."""
     from station.config.station_file import StationContext
-    from station.operations import export, line
+    from station.operations.parts import export
+    from station.operations.production import line
 
     counts = export.to_folder(StationContext.load(folder), line.command_line_actor(), out, recipe, view).as_json()
     if json:
@@ -173,14 +176,14 @@ def named(part: "StoredPart") -> str:
 
 def _records_of(context: "StationContext", text: str, *, by_id: bool) -> list[int]:
     """Newest first."""
-    from station.operations import parts
+    from station.operations.parts import lookup
 
     if by_id:
-        return [part.id for part in parts.passings(context, printable(text))]
+        return [part.id for part in lookup.passings(context, printable(text))]
     if not (text.isdecimal() and len(text) < 100):
         raise InputError(f"{text[:100]!r} is not a record's number; for a part ID or serial, put --id before it")
     try:
-        return [parts.recorded(context, int(text)).id]
+        return [lookup.recorded(context, int(text)).id]
     except InputError as error:
         raise InputError(f"{error}\nFor a part ID or serial, put --id before it") from error
 

@@ -47,8 +47,8 @@ def release(
     """Replay labelled, known bad and stored parts through a recipe, find its drift limits, and release it here."""
     from station.config.station_file import StationContext
     from station.domain.errors import InputError
-    from station.operations import line
-    from station.operations import release as operations
+    from station.operations.production import line
+    from station.operations.recipes import release as operations
     from station.quality.release.aims import Aims
     from station.store.releases import is_released
 
@@ -90,8 +90,8 @@ def withdraw(
 ) -> None:
     """Withdraw a recipe's release. A line that runs it on real cameras is then no longer ready."""
     from station.config.station_file import StationContext
-    from station.operations import line
-    from station.operations import release as operations
+    from station.operations.production import line
+    from station.operations.recipes import release as operations
     from station.store.releases import standing_releases
 
     context = StationContext.load(folder)
@@ -114,8 +114,8 @@ def remove_bad_part(
 ) -> None:
     """Remove a part from a recipe's known bad parts, because its label was wrong or its defect is now allowed."""
     from station.config.station_file import StationContext
-    from station.operations import line
-    from station.operations import release as operations
+    from station.operations.production import line
+    from station.operations.recipes import release as operations
 
     operations.remove_bad_parts(StationContext.load(folder), line.command_line_actor(), name, part, reason)
     if json:

@@ -9,8 +9,8 @@ def repair(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """Save all that can be read from damaged data files, keep the damaged files, and note what is lost."""
     from station.cli.progress import bars
     from station.config.station_file import StationContext
-    from station.operations import line
-    from station.operations.repair import repair
+    from station.operations.maintenance.repair import repair
+    from station.operations.production import line
 
     with bars() as progress:
         repairs = repair(StationContext.load(folder), line.command_line_actor(), progress)

@@ -52,8 +52,9 @@ def replay(
     import cv2
 
     from station.config.station_file import StationContext
-    from station.operations import line, parts
-    from station.operations.replay import Replay
+    from station.operations.parts import lookup
+    from station.operations.production import line
+    from station.operations.recipes.replay import Replay
     from station.recipe.library import RecipeLibrary
     from station.recipe.loading import load_recipe
 
@@ -64,9 +65,9 @@ def replay(
         None if recipe is None else load_recipe(RecipeLibrary(context.folder, Path()).recipe(recipe), context.folder)
     )
     inference = context.config.inference.model_copy(update={"device": device} if device else {})
-    pages = parts.Pages(context, records.search_for(text, since, until, verdict, kind), limit, after, marked)
+    pages = lookup.Pages(context, records.search_for(text, since, until, verdict, kind), limit, after, marked)
     chosen = (
-        [parts.recorded(context, record)] if record is not None else (p for p in pages if judged_by in ("", p.recipe))
+        [lookup.recorded(context, record)] if record is not None else (p for p in pages if judged_by in ("", p.recipe))
     )
     if beside_line := line.status(context) is not None:
         cv2.setNumThreads(1)

@@ -28,7 +28,7 @@ def report(
 ) -> None:
     """Report yield by shift and recipe, station faults, a defect Pareto, defect maps and a p' chart."""
     from station.config.station_file import StationContext
-    from station.operations.reports import production
+    from station.operations.reports.production_report import production
     from station.quality.reports.periods import Choice
     from station.system.priority import lower_process
 

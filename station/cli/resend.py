@@ -19,7 +19,7 @@ def resend(
     """Send results to the MQTT broker again, also while the line runs."""
     lower_process()
     from station.config.station_file import StationContext
-    from station.operations.line import command_line_actor
+    from station.operations.production.line import command_line_actor
     from station.plant.mqtt.resending import resend
 
     done = resend(StationContext.load(folder), command_line_actor(), first, last)

@@ -14,7 +14,7 @@ from station.domain.status import LineStatus, MasterStatus
 def status(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """Show the running line's state, recipe and devices. Exits with 1 if no line answers."""
     from station.config.station_file import StationContext
-    from station.operations import line
+    from station.operations.production import line
     from station.store.integrity import known_damage
 
     context = StationContext.load(folder)
@@ -35,7 +35,7 @@ def status(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
 def reset(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """Clear a stop, once its cause is found."""
     from station.config.station_file import StationContext
-    from station.operations import line
+    from station.operations.production import line
 
     _show(line.reset(StationContext.load(folder), line.command_line_actor()), json=json)
 

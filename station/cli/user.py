@@ -24,20 +24,21 @@ RoleOption = Annotated[Literal["operator", "maintenance", "engineer"], typer.Opt
 def add(name: NameArgument, role: RoleOption, folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """Add a user. The password is asked for, or read from standard input."""
     from station.config.station_file import StationContext
-    from station.operations import line, users
+    from station.operations.production import line
+    from station.operations.users import accounts
     from station.store.users import Role
 
-    context, name = StationContext.load(folder), users.checked_name(name)
-    _report(users.add(context, line.command_line_actor(), name, Role(role), _password()), "is added", json)
+    context, name = StationContext.load(folder), accounts.checked_name(name)
+    _report(accounts.add(context, line.command_line_actor(), name, Role(role), _password()), "is added", json)
 
 
 @app.command("list")
 def list_users(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """List the users and their roles."""
     from station.config.station_file import StationContext
-    from station.operations import users
+    from station.operations.users import accounts
 
-    everyone = users.listing(StationContext.load(folder))
+    everyone = accounts.listing(StationContext.load(folder))
     if json:
         print_json({"users": [asdict(user) for user in everyone]})
         return
@@ -49,22 +50,26 @@ def list_users(folder: FolderArgument = Path(), json: JsonOption = False) -> Non
 def passwd(name: NameArgument, folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """Set a user's password, end their logins, and lift a block after wrong guesses."""
     from station.config.station_file import StationContext
-    from station.operations import line, users
+    from station.operations.production import line
+    from station.operations.users import accounts
 
     context = StationContext.load(folder)
-    user = users.named(context, name)
-    _report(users.set_password(context, line.command_line_actor(), user.name, _password()), "has a new password", json)
+    user = accounts.named(context, name)
+    _report(
+        accounts.set_password(context, line.command_line_actor(), user.name, _password()), "has a new password", json
+    )
 
 
 @app.command("role")
 def set_role(name: NameArgument, role: RoleOption, folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """Give a user another role, and end their logins."""
     from station.config.station_file import StationContext
-    from station.operations import line, users
+    from station.operations.production import line
+    from station.operations.users import accounts
     from station.store.users import Role
 
     _report(
-        users.set_role(StationContext.load(folder), line.command_line_actor(), name, Role(role)), "is changed", json
+        accounts.set_role(StationContext.load(folder), line.command_line_actor(), name, Role(role)), "is changed", json
     )
 
 
@@ -72,9 +77,10 @@ def set_role(name: NameArgument, role: RoleOption, folder: FolderArgument = Path
 def remove(name: NameArgument, folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """Remove a user, and end their logins."""
     from station.config.station_file import StationContext
-    from station.operations import line, users
+    from station.operations.production import line
+    from station.operations.users import accounts
 
-    _report(users.remove(StationContext.load(folder), line.command_line_actor(), name), "is removed", json)
+    _report(accounts.remove(StationContext.load(folder), line.command_line_actor(), name), "is removed", json)
 
 
 def _password() -> str:

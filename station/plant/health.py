@@ -9,7 +9,7 @@ from station.domain.errors import InputError
 from station.domain.plc_interface import State
 from station.domain.reasons import Reason
 from station.domain.status import LineStatus
-from station.operations import line
+from station.operations.production import line
 from station.store.parts import PRODUCTION, Search, find
 
 Condition = Literal["ready", "waiting", "stopped", "broken"]

@@ -14,7 +14,7 @@ from station.devices.basler.driver import BaslerCamera
 from station.devices.basler.transport import EMULATED_SENSOR, connect
 from station.devices.camera import Shot
 from station.domain.arrays import Array
-from station.operations import line
+from station.operations.production import line
 from station.recipe.calibration import Step
 from station.recipe.schema import View
 from station.sim.cameras.camera import SimulatedCamera

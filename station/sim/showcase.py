@@ -12,7 +12,8 @@ from station.config.station_file import Inference
 from station.domain.plc_interface import Command, Outcome, State
 from station.domain.reasons import Reason
 from station.domain.status import Actor, LineStatus, MasterStatus
-from station.operations import line, users
+from station.operations.production import line
+from station.operations.users import accounts
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import LONGEST_MS, Masters
 from station.sim.belt import Belt, Order, Stock
@@ -81,12 +82,12 @@ class Showcase:
             Login(role, f"{role}1", "".join(secrets.choice(_PASSWORD_LETTERS) for _ in range(12))) for role in Role
         ]
         for login in logins:
-            users.add(self.context, DEMO, login.name, login.role, login.password)
+            accounts.add(self.context, DEMO, login.name, login.role, login.password)
         return logins
 
     def wear_out(self, cause: Cause, samples: Samples) -> None:
         """Drift is watched against the limits of a release, so this makes one."""
-        from station.operations.release import release
+        from station.operations.recipes.release import release
 
         with tempfile.TemporaryDirectory(dir=self.context.folder) as folder:
             for _ in samples.write(Path(folder), RENDERED_PARTS, masks=False):

@@ -17,7 +17,7 @@ from werkzeug.exceptions import SecurityError
 from station.config.station_file import StationContext
 from station.domain.errors import OperationError
 from station.domain.status import Actor
-from station.operations import logins
+from station.operations.users import logins
 from station.store.users import Role, User
 
 View = TypeVar("View", bound=Callable[..., Any])

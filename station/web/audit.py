@@ -7,7 +7,7 @@ from flask import Blueprint, render_template
 from pydantic import Field
 
 from station.config.yaml_file import Section
-from station.operations.audit import lines_of, trail
+from station.operations.users.audit import lines_of, trail
 from station.store.users import Role
 from station.web.access import context, needs
 from station.web.forms import fields

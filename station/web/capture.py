@@ -7,7 +7,8 @@ from flask.typing import ResponseReturnValue
 from pydantic import NonNegativeInt
 
 from station.config.yaml_file import Section, Text
-from station.operations import capture, line, recipes
+from station.operations.production import capture, line
+from station.operations.recipes import recipe_list
 from station.store.captures import MAX_NAME, MAX_PARTS
 from station.store.users import Role
 from station.web.access import EVERYONE, actor, context, needs
@@ -57,7 +58,7 @@ def index() -> str:
         "capture.html",
         status=line_status(),
         sets=[capture.captured(context(), name) for name in capture.names(context())],
-        recipes=recipes.names(context()),
+        recipes=recipe_list.names(context()),
         limits={"name": MAX_NAME, "count": MAX_PARTS},
     )
 

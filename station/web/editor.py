@@ -11,8 +11,9 @@ from flask.typing import ResponseReturnValue
 
 from station.config.yaml_file import Section, Text
 from station.domain.errors import InputError, OperationError
-from station.operations import editing, marking, recipes, trial
-from station.operations.editing import Draft, RecipeFile
+from station.operations.parts import marking
+from station.operations.recipes import editing, recipe_list, trial
+from station.operations.recipes.editing import Draft, RecipeFile
 from station.recipe.loading import LoadedRecipe
 from station.store.kept import read_kept
 from station.store.recipe_files import kept_files
@@ -174,7 +175,7 @@ def versions() -> str:
     return render_template(
         "editor_versions.html",
         file=file,
-        entry=recipes.listing(context(), only=form.name)[0],
+        entry=recipe_list.listing(context(), only=form.name)[0],
         status=line_status(),
         kept=kept_files(context(), form.name),
         chosen=form.kept,

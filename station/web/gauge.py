@@ -7,8 +7,8 @@ from flask.typing import ResponseReturnValue
 from pydantic import BaseModel
 
 from station.domain.errors import OperationError
-from station.operations.capture import names
 from station.operations.gauge.studies import Wanted, gauge_study
+from station.operations.production.capture import names
 from station.quality.reports.document import Report
 from station.quality.reports.formats import as_fragment
 from station.quality.reports.gauge.reference import read_reference

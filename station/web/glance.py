@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from station.config.station_file import StationContext
 from station.domain.errors import InputError
 from station.domain.status import LineStatus, PartKey
-from station.operations import counts, line, parts
+from station.operations.parts import lookup
+from station.operations.production import counts, line
 from station.store.parts import StoredPart
 from station.vision.draw import as_jpeg, drawn
 
@@ -40,7 +41,7 @@ class Lookout:
         try:
             self._follow(status.last_part)
             # Read again each time: the record of a verdict that came too late is corrected.
-            part = parts.part_of(self._context, self._shown) if self._shown else None
+            part = lookup.part_of(self._context, self._shown) if self._shown else None
             tally = counts.tally(self._context, recipe=status.recipe.name)
             return Glance(part, self._view, tally, tuple(counts.recent_rejects(self._context, _REJECTS)))
         except InputError as error:  # the line's fault and its remedy matter most when the records fail
@@ -63,7 +64,7 @@ class Lookout:
                 self._waiting = last
 
     def _show(self, last: line.LastPart) -> bool:
-        if not (part := parts.part_of(self._context, last.key)):
+        if not (part := lookup.part_of(self._context, last.key)):
             return False
         candidates = [*(defect.view for defect in part.judged.defects), *last.frames]
         view = next((view for view in candidates if view in last.frames), None)

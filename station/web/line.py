@@ -8,7 +8,7 @@ from flask.typing import ResponseReturnValue
 
 from station.config.yaml_file import fingerprint
 from station.domain.status import LineStatus
-from station.operations import line
+from station.operations.production import line
 from station.web.access import EVERYONE, actor, context, may, needs
 from station.web.glance import Glance, Lookout
 from station.web.watch import line_status, shared

@@ -6,7 +6,7 @@ from flask import Blueprint, abort, redirect, render_template, request, session,
 from werkzeug import Response
 
 from station.domain.errors import OperationError
-from station.operations import logins, users
+from station.operations.users import accounts, logins
 from station.web.access import EVERYONE, context, cookie_name, local_path, login_token, needs
 from station.web.notices import refused
 from station.web.vocabulary import LANGUAGES
@@ -19,7 +19,7 @@ _LANGUAGE_S = 365 * 24 * 3600
 @screen.get("/login")
 @needs(open=True)
 def form() -> str:
-    return render_template("login.html", has_users=bool(users.listing(context())), next=_next())
+    return render_template("login.html", has_users=bool(accounts.listing(context())), next=_next())
 
 
 @screen.post("/login")

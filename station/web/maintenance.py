@@ -11,7 +11,8 @@ from pydantic import Field
 from station.config.yaml_file import Name, Section, Text, fingerprint
 from station.domain.errors import InputError, OperationError
 from station.domain.status import LineStatus
-from station.operations import calibration, line
+from station.operations.maintenance import calibration
+from station.operations.production import line
 from station.recipe.calibration import Settings, Step
 from station.store.users import Role
 from station.vision.draw import drawn

@@ -9,7 +9,8 @@ from pydantic import NonNegativeInt
 
 from station.config.yaml_file import Section
 from station.domain.errors import OperationError
-from station.operations import line, masters
+from station.operations.production import containment as masters
+from station.operations.production import line
 from station.store.checks import checks
 from station.web.access import EVERYONE, actor, context, needs
 from station.web.downloads import attachment

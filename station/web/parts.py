@@ -11,7 +11,7 @@ from pydantic import Field
 
 from station.config.yaml_file import Name, Section
 from station.domain.result import Verdict
-from station.operations import export, handover, marking, parts
+from station.operations.parts import export, handover, lookup, marking
 from station.store.dropped import kept_since
 from station.store.evidence import evidence_folder, usage
 from station.store.image_space import max_bytes
@@ -77,7 +77,7 @@ def index() -> str:
         "parts.html",
         query=query,
         asked=query.model_dump(exclude={"after"}, exclude_defaults=True),
-        found=parts.search(context(), wanted, PAGE, query.after, only_marked=query.verdict == "marked"),
+        found=lookup.search(context(), wanted, PAGE, query.after, only_marked=query.verdict == "marked"),
         classes=classes(context()),
         marked=shared("exportable", 5, lambda: export.exportable(context())) if may("parts.download") else {},
         kept_since=kept_since(context()),
@@ -90,7 +90,7 @@ def index() -> str:
 @screen.get("/<int:record>")
 @needs(*EVERYONE)
 def part(record: int) -> str:
-    dossier = parts.dossier(context(), record)
+    dossier = lookup.dossier(context(), record)
     loaded_recipe = marking.loaded_recipe_of(context(), dossier.part)
     return render_template(
         "part.html",
@@ -100,7 +100,7 @@ def part(record: int) -> str:
         most_close_ups=_MOST_CLOSE_UPS,
         has_size=partial(marking.has_size, loaded_recipe),
         is_archived=loaded_recipe is not None,
-        lateness=parts.lateness(dossier.part, loaded_recipe),
+        lateness=lookup.lateness(dossier.part, loaded_recipe),
         can_mark=marking.can_mark(dossier.part),
         classes=marking.classes_for(context(), dossier.part),
     )
@@ -109,7 +109,7 @@ def part(record: int) -> str:
 @screen.get("/<int:record>/picture")
 @needs(*EVERYONE)
 def picture(record: int) -> Response:
-    dossier, sight = parts.dossier(context(), record), fields(_Sight)
+    dossier, sight = lookup.dossier(context(), record), fields(_Sight)
     view = _kept_view(dossier, sight)
     if sight.defect is None:
         return Response(as_jpeg(dossier.picture(view, sight.side)), mimetype="image/jpeg")
@@ -121,7 +121,7 @@ def picture(record: int) -> Response:
 @screen.get("/<int:record>/frame")
 @needs(*EVERYONE)
 def frame(record: int) -> Response:
-    dossier = parts.dossier(context(), record)
+    dossier = lookup.dossier(context(), record)
     view = _kept_view(dossier, fields(_Sight))
     kind = "" if dossier.evidence.files else "-compressed"
     name = f"part-{dossier.part.part_id}-r{record}-v{dossier.views.index(view) + 1}{kind}.png"
@@ -131,7 +131,7 @@ def frame(record: int) -> Response:
 @screen.get("/<int:record>/folder")
 @needs(Role.ENGINEER)
 def folder(record: int) -> Response:
-    name = f"part-{parts.recorded(context(), record).part_id}-r{record}.zip"
+    name = f"part-{lookup.recorded(context(), record).part_id}-r{record}.zip"
     return attachment(handover.to_zip(context(), record), name, "application/zip")
 
 
@@ -160,12 +160,12 @@ def download() -> Response:
     return attachment(zipped, "wrong-verdicts.zip", "application/zip")
 
 
-def _view(dossier: parts.Dossier, sight: _Sight) -> str:
+def _view(dossier: lookup.Dossier, sight: _Sight) -> str:
     if sight.view is None:
         return dossier.worst_view
     return dossier.views[sight.view] if sight.view < len(dossier.views) else abort(HTTPStatus.NOT_FOUND)
 
 
-def _kept_view(dossier: parts.Dossier, sight: _Sight) -> str:
+def _kept_view(dossier: lookup.Dossier, sight: _Sight) -> str:
     view = _view(dossier, sight)
     return view if view in dossier.evidence.images else abort(HTTPStatus.NOT_FOUND)

@@ -5,7 +5,8 @@ from werkzeug import Response
 
 from station.config.yaml_file import Section, Text, fingerprint
 from station.domain.status import LineStatus
-from station.operations import line, recipes
+from station.operations.production import line
+from station.operations.recipes import recipe_list
 from station.store.users import Role
 from station.web.access import EVERYONE, actor, context, needs
 from station.web.forms import fields
@@ -24,7 +25,9 @@ class _Choice(Section):
 def index() -> str:
     status, configured = line_status(), context().config.recipe
     own = [
-        entry for entry in recipes.listing(context()) if not entry.shipped or entry.active or entry.name == configured
+        entry
+        for entry in recipe_list.listing(context())
+        if not entry.shipped or entry.active or entry.name == configured
     ]
     return render_template(
         "recipes.html", entries=own, status=status, seen=_news(status), simulated=context().is_simulated

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from station.domain.errors import OperationError
-from station.operations.editing import editable_values
+from station.operations.recipes.editing import editable_values
 from station.recipe.schema import Region, Rule
 
 Typed = dict[str, Any]

@@ -10,7 +10,8 @@ from werkzeug import Response
 
 from station.config.yaml_file import Section, Text
 from station.domain.errors import OperationError
-from station.operations import capture, recipes, release
+from station.operations.production import capture
+from station.operations.recipes import recipe_list, release
 from station.quality.release.aims import Aims
 from station.quality.release.review import Review
 from station.recipe.library import RecipeLibrary
@@ -68,7 +69,7 @@ class _Seen:
 @needs(Role.ENGINEER)
 def index() -> str:
     wanted, seen = fields(_Shown).recipe, _seen()
-    entries = [e for e in recipes.listing(context()) if e.active or not e.shipped or e.name == wanted]
+    entries = [e for e in recipe_list.listing(context()) if e.active or not e.shipped or e.name == wanted]
     wanted = wanted or (seen.review.loaded_recipe.name if seen else None)
     entry = max(entries, key=lambda entry: (entry.name == wanted, entry.active), default=None)
     replayed = seen.review if seen and entry and seen.review.loaded_recipe.name == entry.name else None

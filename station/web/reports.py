@@ -6,7 +6,7 @@ from typing import get_args
 from flask import Blueprint, Response, render_template
 
 from station.config.yaml_file import Name, Section
-from station.operations.reports import production
+from station.operations.reports.production_report import production
 from station.quality.reports.document import Report, written
 from station.quality.reports.formats import as_fragment, stylesheet
 from station.quality.reports.periods import Choice, Named

@@ -5,7 +5,7 @@ from werkzeug import Response
 
 from station.config.yaml_file import Section
 from station.domain.errors import OperationError
-from station.operations import users
+from station.operations.users import accounts
 from station.store.users import Role
 from station.web.access import actor, context, needs
 from station.web.forms import fields
@@ -31,15 +31,17 @@ class _Password(Section):
 @needs(Role.ENGINEER)
 def index() -> str:
     """After a refusal, the query holds the new user's name and role."""
-    listed = users.listing(context())
-    return render_template("users.html", users=listed, typed=request.args, roles=list(Role), least=users.MIN_PASSWORD)
+    listed = accounts.listing(context())
+    return render_template(
+        "users.html", users=listed, typed=request.args, roles=list(Role), least=accounts.MIN_PASSWORD
+    )
 
 
 @screen.get("/edit")
 @needs(Role.ENGINEER)
 def edit() -> str:
-    chosen = users.named(context(), fields(_Named).name)
-    return render_template("user.html", chosen=chosen, roles=list(Role), least=users.MIN_PASSWORD)
+    chosen = accounts.named(context(), fields(_Named).name)
+    return render_template("user.html", chosen=chosen, roles=list(Role), least=accounts.MIN_PASSWORD)
 
 
 @screen.post("/add")
@@ -47,29 +49,29 @@ def edit() -> str:
 def add() -> Response:
     form = fields(_WithRole)
     try:
-        return _done("users.added", users.add(context(), actor(), form.name, form.role, _password()).name)
+        return _done("users.added", accounts.add(context(), actor(), form.name, form.role, _password()).name)
     except OperationError as refusal:
         refused(refusal)
-        return redirect(url_for("users.index", name=form.name[: users.MAX_NAME], role=form.role.value))
+        return redirect(url_for("users.index", name=form.name[: accounts.MAX_NAME], role=form.role.value))
 
 
 @screen.post("/role")
 @needs(Role.ENGINEER)
 def role() -> Response:
     form = fields(_WithRole)
-    return _done("users.changed", users.set_role(context(), actor(), form.name, form.role).name)
+    return _done("users.changed", accounts.set_role(context(), actor(), form.name, form.role).name)
 
 
 @screen.post("/password")
 @needs(Role.ENGINEER)
 def password() -> Response:
-    return _done("users.changed", users.set_password(context(), actor(), fields(_Named).name, _password()).name)
+    return _done("users.changed", accounts.set_password(context(), actor(), fields(_Named).name, _password()).name)
 
 
 @screen.post("/remove")
 @needs(Role.ENGINEER)
 def remove() -> Response:
-    return _done("users.removed", users.remove(context(), actor(), fields(_Named).name).name)
+    return _done("users.removed", accounts.remove(context(), actor(), fields(_Named).name).name)
 
 
 def _password() -> str:

@@ -10,7 +10,7 @@ from flask import current_app
 
 from station.domain.errors import OperationError
 from station.domain.status import LineStatus
-from station.operations import line
+from station.operations.production import line
 from station.web.access import context
 
 T = TypeVar("T")

@@ -12,7 +12,8 @@ from pathlib import Path
 from playwright.sync_api import Page, expect
 
 from station.config.station_file import StationContext
-from station.operations import audit, line
+from station.operations.production import line
+from station.operations.users import audit
 from station.recipe.library import SHIPPED
 from tests.kit import eventually
 

@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from station.domain.errors import OperationError
 from station.domain.plc_interface import State
 from station.domain.status import Actor
-from station.operations import line
+from station.operations.production import line
 from station.recipe.library import SHIPPED, RecipeLibrary
 from station.recipe.loading import load_recipe
 from station.store.reading import query

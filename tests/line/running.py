@@ -11,7 +11,7 @@ from station.config.yaml_file import write_yaml
 from station.devices.basler.driver import BaslerCamera
 from station.domain.plc_interface import Outcome, PlcBlock
 from station.domain.status import Actor
-from station.operations import line as operations
+from station.operations.production import line as operations
 from station.sim.cameras.camera import SimulatedCamera
 from station.sim.cameras.noise import with_noise
 from station.store.ledger import changes

@@ -12,7 +12,7 @@ from station.domain.errors import OperationError
 from station.line import channel
 from station.line.channel import MAX_CLIENTS, MAX_REQUEST_BYTES, Answer, address_file, ask, listening
 from station.line.requests import Calibrate, Status
-from station.operations import line
+from station.operations.production import line
 from tests.kit import eventually, json_lines, station
 from tests.line.running import GOOD, OPERATOR, running, write_station
 

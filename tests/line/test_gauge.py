@@ -9,8 +9,8 @@ import pytest
 from station.domain.errors import OperationError
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
-from station.operations import line
 from station.operations.gauge.studies import Wanted, gauge_study
+from station.operations.production import line
 from station.quality.reports.gauge.reference import read_reference
 from station.store.captures import capture_folder
 from station.store.checks import checks

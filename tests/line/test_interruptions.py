@@ -9,8 +9,8 @@ from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.inspection.pipeline import Pipeline
 from station.line import desk, reception, switching
-from station.operations import line
-from station.operations.masters import containment, parts_in_doubt
+from station.operations.production import line
+from station.operations.production.containment import containment, parts_in_doubt
 from station.store import checks
 from station.store.ledger import changes
 from tests.kit import eventually, write_recipe

@@ -17,7 +17,7 @@ from station.inspection.pipeline import Pipeline
 from station.line import desk, reception, switching
 from station.line.drift import IN_A_ROW
 from station.line.recipes import read_recipe
-from station.operations import line
+from station.operations.production import line
 from station.quality.appearance.fitting import fit_check
 from station.quality.appearance.regions import GoodRegion
 from station.quality.appearance.saving import save_with_model

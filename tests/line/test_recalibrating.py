@@ -5,7 +5,8 @@ import pytest
 
 from station.domain.errors import OperationError
 from station.domain.plc_interface import Command, Outcome
-from station.operations import calibration, line
+from station.operations.maintenance import calibration
+from station.operations.production import line
 from station.recipe.calibration import Step
 from station.store import calibrations
 from tests.line.running import OPERATOR, running, write_station

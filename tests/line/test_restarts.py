@@ -13,7 +13,7 @@ from station.domain.result import Look, Verdict
 from station.line.drift import IN_A_ROW
 from station.line.readiness import Standing
 from station.line.stops import parts_counted
-from station.operations import line
+from station.operations.production import line
 from station.recipe.drift_limits import DriftLimit
 from station.store.database import Store
 from tests.line import bench as benches

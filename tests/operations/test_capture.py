@@ -12,7 +12,7 @@ from station.datasets.reading import read_labelled
 from station.domain.errors import InputError, OperationError
 from station.line import capturing
 from station.line.capturing import CaptureWriter
-from station.operations import capture
+from station.operations.production import capture
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
 from station.store.captures import folder_name, frame_name

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from station.cli.main import app
 from station.domain.errors import OperationError
-from station.operations import masters
+from station.operations.production import containment
 from station.system.csv_files import csv_lines
 from tests.operations.history import History
 from tests.store.kept import station_in
@@ -17,14 +17,14 @@ from tests.store.kept import station_in
 
 @pytest.fixture
 def history(tmp_path, monkeypatch):
-    monkeypatch.setattr(masters, "_BATCH", 3)
+    monkeypatch.setattr(containment, "_BATCH", 3)
     return History(station_in(tmp_path))
 
 
 def listed(history, check=None):
-    held = masters.containment(history.context, check)
-    found = [part["part_id"] for part in masters.parts_in_doubt(history.context, held)]
-    assert masters.count_in_doubt(history.context, held) == len(found)
+    held = containment.containment(history.context, check)
+    found = [part["part_id"] for part in containment.parts_in_doubt(history.context, held)]
+    assert containment.count_in_doubt(history.context, held) == len(found)
     return found
 
 
@@ -41,7 +41,7 @@ def test_the_list_holds_every_accept_across_a_restart_a_switch_and_a_clock_that_
     history.check("failed")
 
     assert listed(history) == [2, 3, 5, 6]
-    assert masters.containment(history.context).complete
+    assert containment.containment(history.context).complete
 
 
 def test_a_list_stays_as_it_was_after_later_checks(history):
@@ -56,7 +56,7 @@ def test_a_list_stays_as_it_was_after_later_checks(history):
     history.check("failed")
     assert (listed(history), listed(history, 2)) == ([3], [1, 2])
     with pytest.raises(OperationError, match="no failed or overdue"):
-        masters.containment(history.context, 3)
+        containment.containment(history.context, 3)
 
 
 def test_the_masters_of_another_recipe_vouch_for_its_parts_only(history):
@@ -82,7 +82,7 @@ def test_replaced_records_are_listed_from_their_start_and_said_to_be_incomplete(
     history.check("failed")
 
     assert listed(history) == list(range(11, 17))
-    assert not masters.containment(history.context).complete
+    assert not containment.containment(history.context).complete
 
 
 def test_an_accept_that_a_kill_left_open_is_listed_and_shown_as_unconfirmed(history, tmp_path):
@@ -95,7 +95,7 @@ def test_an_accept_that_a_kill_left_open_is_listed_and_shown_as_unconfirmed(hist
     history.accept(3)
     history.check("failed")
 
-    sheet = "".join(masters.as_csv(history.context, masters.containment(history.context)))
+    sheet = "".join(containment.as_csv(history.context, containment.containment(history.context)))
     assert [row["confirmed"] for row in csv.DictReader(sheet.splitlines())] == ["True", "False", "True"]
     assert [part["confirmed"] for part in json.loads(said("masters", "contain", "--json"))["parts"]] == [1, 0, 1]
     found = json.loads(said("records", "find", "--verdict", "accept", "--json"))["parts"]

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from station.domain.errors import OperationError
-from station.operations import editing
-from station.operations.editing import edit_region, editable_values, open_recipe, region_in
+from station.operations.recipes import editing
+from station.operations.recipes.editing import edit_region, editable_values, open_recipe, region_in
 from station.recipe.library import SHIPPED
 from station.recipe.loading import load_recipe
 from station.store.ledger import changes

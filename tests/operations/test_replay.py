@@ -15,9 +15,9 @@ from station.config.yaml_file import write_yaml
 from station.domain.errors import InputError
 from station.domain.reasons import Reason
 from station.domain.result import InspectionResult, Verdict
-from station.operations import line as operations
-from station.operations import parts
-from station.operations.replay import Replay
+from station.operations.parts import lookup
+from station.operations.production import line as operations
+from station.operations.recipes.replay import Replay
 from station.quality import replay_tally
 from station.quality.release import replay as release_replay
 from station.recipe.loading import load_recipe
@@ -95,7 +95,7 @@ def change_record(context, change):
 def test_every_verdict_is_reproduced_after_all_its_files_are_gone(context, lowered, monkeypatch):
     loads, load = [], release_replay.Pipeline
     monkeypatch.setattr(release_replay, "Pipeline", lambda *given: loads.append(given[0].version) or load(*given))
-    monkeypatch.setattr(parts, "_PAGE", 2)
+    monkeypatch.setattr(lookup, "_PAGE", 2)
     trail = changes(context, 100)
     report = run("replay", "--json")
     assert (report["parts"], report["replayed"], report["changed"], report["overruled"]) == (7, 6, 0, 1)
@@ -135,9 +135,9 @@ def test_the_least_difference_fails(context, change, field):
 
 
 def test_damaged_frames_and_a_damaged_archive_fail(context):
-    evidence_of(context, parts.recorded(context, 3).key).files["right"].write_bytes(b"II*\0")
+    evidence_of(context, lookup.recorded(context, 3).key).files["right"].write_bytes(b"II*\0")
     assert run("replay", "--json", code=1)["not_replayed"] == {"not_sampled": 1, "unreadable": 1}
-    (model,) = context.folder.glob(f"data/archive/files/{parts.recorded(context, 1).model_versions['toy']}*")
+    (model,) = context.folder.glob(f"data/archive/files/{lookup.recorded(context, 1).model_versions['toy']}*")
     model.write_bytes(b"other")
     report = run("replay", "--json", code=1)
     assert (report["replayed"], report["not_replayed"]["not_archived"]) == (1, 5)

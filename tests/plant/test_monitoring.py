@@ -17,7 +17,7 @@ from station.domain.plc_interface import State
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.domain.status import LineStatus, RecipeStatus
-from station.operations import line
+from station.operations.production import line
 from station.plant import metrics_counts, monitoring
 from station.plant.monitoring import Monitor
 from station.sim.demo import free_port

@@ -27,7 +27,8 @@ from asyncua.ua.ua_binary import extensionobject_to_binary, nodeid_from_binary
 from station.domain.result import Verdict
 from station.domain.status import STATION
 from station.line.inspector import Inspector
-from station.operations import line, users
+from station.operations.production import line
+from station.operations.users import accounts
 from station.plant.opcua import connections, sessions
 from station.plant.opcua.nodes import make
 from station.store.ledger import changes, ledger
@@ -43,7 +44,7 @@ def rig(tmp_path_factory):
     write_recipe(folder, name="other", number=9, **PATIENT)
     client_files(folder)
     for role in (Role.OPERATOR, Role.MAINTENANCE):
-        users.add(context, STATION, f"{role}1", role, PASSWORD)
+        accounts.add(context, STATION, f"{role}1", role, PASSWORD)
     with running(context, armed=False) as rig, serving(context):
         yield rig
 
@@ -221,12 +222,12 @@ def test_commands_need_the_role_and_a_changed_user_loses_the_session(rig, connec
             with pytest.raises(uaerrors.BadUserAccessDenied):
                 command()
         assert vision.call("vision", "Reset", 0, "") == 0
-        users.set_role(rig.context, STATION, "maintenance1", Role.ENGINEER)
+        accounts.set_role(rig.context, STATION, "maintenance1", Role.ENGINEER)
         with pytest.raises((ua.UaStatusCodeError, ConnectionError)):
             vision.call("vision", "Reset", 0, "")
         eventually(lambda: is_refused(vision.state))
-        users.set_role(rig.context, STATION, "maintenance1", Role.MAINTENANCE)
-    assert users.named(rig.context, "maintenance1").role == Role.MAINTENANCE
+        accounts.set_role(rig.context, STATION, "maintenance1", Role.MAINTENANCE)
+    assert accounts.named(rig.context, "maintenance1").role == Role.MAINTENANCE
     assert [change.action for change in changes(rig.context, 3)] == ["role_changed", "role_changed", "line.reset"]
 
 

@@ -12,7 +12,7 @@ import pytest
 from station.domain.plc_interface import REPORT_RANGE
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
-from station.operations import counts
+from station.operations.production import counts
 from station.plant.metrics_counts import counts_of
 from station.sim.plc import Refusal
 from station.store import feed, tallies

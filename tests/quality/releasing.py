@@ -8,7 +8,7 @@ import numpy as np
 
 from station.config.station_file import StationContext
 from station.config.yaml_file import write_yaml
-from station.operations import release
+from station.operations.recipes import release
 from station.quality.appearance.fitting import fit_check
 from station.quality.appearance.regions import GoodRegion
 from station.quality.appearance.saving import save_with_model

@@ -13,8 +13,8 @@ from station.domain.errors import InputError, OperationError
 from station.domain.reasons import Reason
 from station.line.calibrating import calibrate
 from station.line.capturing import CaptureWriter
-from station.operations import calibration as operations
-from station.operations import release
+from station.operations.maintenance import calibration as operations
+from station.operations.recipes import release
 from station.recipe.calibration import Step
 from station.recipe.library import SHIPPED
 from station.recipe.loading import calibration_problems, find_recipe, load_recipe

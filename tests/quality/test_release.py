@@ -14,7 +14,7 @@ from station.domain.result import Verdict
 from station.domain.status import STATION
 from station.inspection.pipeline import Pipeline
 from station.line.drift import DriftWatch
-from station.operations import release
+from station.operations.recipes import release
 from station.quality.drifting import defocused, faded
 from station.quality.release import drift_limits
 from station.quality.release import replay as release_replay

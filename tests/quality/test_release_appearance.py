@@ -9,7 +9,7 @@ import pytest
 from station.config.station_file import Inference
 from station.domain.reasons import Reason
 from station.inspection.pipeline import Pipeline
-from station.operations import release
+from station.operations.recipes import release
 from station.quality.appearance.saving import save_with_model
 from station.quality.release import drift_limits
 from station.recipe.schema import Region

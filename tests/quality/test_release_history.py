@@ -13,7 +13,8 @@ from station.domain.plc_interface import State
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.line.capturing import CaptureWriter
-from station.operations import line, release
+from station.operations.production import line
+from station.operations.recipes import release
 from station.store import captures, known_bad, releases
 from station.store.evidence import evidence_folder, evidence_of
 from station.store.ledger import audit, changes

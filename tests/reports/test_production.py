@@ -16,7 +16,7 @@ import pytest
 from station.domain.errors import InputError
 from station.domain.reasons import Reason
 from station.domain.result import InspectionResult, Verdict
-from station.operations.reports import production
+from station.operations.reports.production_report import production
 from station.quality.reports import places
 from station.quality.reports.formats import as_csv, as_html
 from station.quality.reports.periods import Choice

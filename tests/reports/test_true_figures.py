@@ -6,8 +6,9 @@ import pytest
 
 from station.config.shifts import THREE_SHIFTS, Shift, ShiftHistory
 from station.domain.result import Verdict
-from station.operations import counts, export, marking
-from station.operations.reports import production
+from station.operations.parts import export, marking
+from station.operations.production import counts
+from station.operations.reports.production_report import production
 from station.plant.metrics_counts import counts_of
 from station.quality.reports.periods import Choice
 from station.store.entries import RefusalReport

@@ -4,7 +4,7 @@ import threading
 
 from station.config.station_file import Inference
 from station.domain.plc_interface import Notice, State
-from station.operations import line
+from station.operations.production import line
 from station.recipe.library import SHIPPED
 from station.recipe.loading import load_recipe
 from station.sim.pictures import rendered

@@ -13,7 +13,8 @@ from station.datasets.captured import blank_recipe
 from station.domain.errors import CheckFailed
 from station.domain.plc_interface import State
 from station.domain.result import Verdict
-from station.operations import editing, line
+from station.operations.production import line
+from station.operations.recipes import editing
 from station.system.image_files import read_frame
 from station.training.draft import Draft
 from tests.kit import eventually, plate, write_recipe

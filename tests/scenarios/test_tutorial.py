@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 from station.config.station_file import StationContext
-from station.operations import line
+from station.operations.production import line
 from station.sim.demo import free_port
 from station.store.releases import last_release
 from tests.kit import eventually, write_model

@@ -7,7 +7,8 @@ from dataclasses import replace
 from station.app import checkup
 from station.datasets.pictures import digest_of
 from station.domain.result import Verdict
-from station.operations import line, marking
+from station.operations.parts import marking
+from station.operations.production import line
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
 from station.store import known_bad, releases

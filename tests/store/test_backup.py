@@ -19,10 +19,10 @@ from station.config.yaml_file import write_yaml
 from station.domain.errors import CheckFailed, InputError
 from station.domain.reasons import Reason
 from station.line.recipes import read_recipe, standing_of, starting_file
-from station.operations import audit
-from station.operations import restore as restoring
-from station.operations.backup import back_up
-from station.operations.restore import restore, verify
+from station.operations.maintenance import restore as restoring
+from station.operations.maintenance.backup import back_up
+from station.operations.maintenance.restore import restore, verify
+from station.operations.users import audit
 from station.recipe.appearance_files import released_file
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe

@@ -13,7 +13,8 @@ from station.config.station_file import Inference
 from station.domain.result import Verdict
 from station.inspection.pipeline import Pipeline
 from station.line import evidence as keeping
-from station.operations import export, marking, parts, trial
+from station.operations.parts import export, lookup, marking
+from station.operations.recipes import trial
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
 from station.sim.parts.catalogue import RENDERERS
@@ -62,7 +63,7 @@ def disk(monkeypatch, caplog):
 
 def test_an_escape_is_shown_marked_and_exported_from_its_compressed_image(tmp_path):
     line = Inspection(context := station_in(tmp_path, accepts_one_in=100))
-    known = parts.dossier(context, escape(line).id)
+    known = lookup.dossier(context, escape(line).id)
     assert (known.evidence.fate, known.views, known.mark.view) == ("none", ["top"], "top")
     assert known.picture("top", 128).shape == (96, 128, 3)
     counts = export.to_folder(context, ENGINEER, tmp_path / "out").as_json()

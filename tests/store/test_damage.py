@@ -21,10 +21,11 @@ from station.domain.result import Verdict
 from station.line import outage
 from station.line.starting import checked_store
 from station.line.storage_monitor import StorageMonitor
-from station.operations import line, parts
-from station.operations.backup import back_up
-from station.operations.repair import repair
-from station.operations.restore import restore, verify
+from station.operations.maintenance.backup import back_up
+from station.operations.maintenance.repair import repair
+from station.operations.maintenance.restore import restore, verify
+from station.operations.parts import lookup
+from station.operations.production import line
 from station.plant.metrics_counts import counts_of
 from station.plant.mqtt.progress import Bookmark, Progress, progress_of
 from station.recipe.library import RecipeLibrary
@@ -119,15 +120,15 @@ def test_no_record_is_lost_with_the_header_an_index_or_the_top_page_of_the_table
     before = rows(context)
     zero_page(context.database, page=root_page(context.database, table) if table else 1)
     assert data_checks(context) and repaired(context) and rows(context) == before and last_gap(context)["count"] == 0
-    assert evidence_of(context, parts.recorded(context, 2).key).fate == "kept"
+    assert evidence_of(context, lookup.recorded(context, 2).key).fate == "kept"
 
 
 def test_parts_keep_their_images_and_marks_when_the_list_of_sessions_is_lost(context):
-    before = [parts.recorded(context, number) for number in (1, 2, 3)]
+    before = [lookup.recorded(context, number) for number in (1, 2, 3)]
     zero_page(context.database, page=root_page(context.database, "sessions"))
     # The other 300 were written without images, so nothing holds their session's stamp.
     assert "images and marks of 300 saved records can no longer be found" in repaired(context)[0].result
-    after = [parts.recorded(context, number) for number in (1, 2, 3)]
+    after = [lookup.recorded(context, number) for number in (1, 2, 3)]
     assert [(part.key, part.simulated) for part in after] == [(part.key, part.simulated) for part in before]
 
 
@@ -158,7 +159,7 @@ def test_emptied_records_are_no_new_station(context, tmp_path):
     empty(context.database)
     for use in (
         lambda: back_up(context.folder, OPERATOR, tmp_path / "backup", QUIET),
-        lambda: parts.recorded(context, 1),
+        lambda: lookup.recorded(context, 1),
     ):
         with pytest.raises((CheckFailed, OperationError), match=r"records.sqlite is damaged: the file is empty"):
             use()
@@ -397,7 +398,7 @@ def test_there_is_no_warning_where_a_size_limit_is_reached_first(tmp_path, monke
 @pytest.mark.parametrize("harm", [delete, empty, lambda file: zero_page(file, page=1)])
 @pytest.mark.parametrize("by", ["line", "backup"])
 def test_the_index_of_the_images_is_rebuilt_with_its_marks(context, tmp_path, harm, by):
-    keys = [parts.recorded(context, number).key for number in (1, 2, 3)]
+    keys = [lookup.recorded(context, number).key for number in (1, 2, 3)]
     before, used = [evidence_of(context, key) for key in keys], usage(context)
     harm(index_file(context))
     if by == "backup":
@@ -431,7 +432,7 @@ def outcome_of(context, file):
     if file.parent.parent.name == "evidence":
         try:
             for number in (1, 2, 3):
-                evidence = evidence_of(context, parts.recorded(context, number).key)
+                evidence = evidence_of(context, lookup.recorded(context, number).key)
                 if not evidence.files or not evidence.compressed:
                     return True
                 for image in (*evidence.files.values(), *evidence.compressed.values()):

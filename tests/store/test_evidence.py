@@ -11,7 +11,7 @@ from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.line import evidence as keeping
 from station.line.evidence import EvidenceKeeper
-from station.operations import marking
+from station.operations.parts import marking
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
 from station.store import archive, evidence

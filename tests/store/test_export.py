@@ -10,7 +10,8 @@ from station.cli.main import app
 from station.datasets.reading import read_labelled
 from station.domain.errors import OperationError
 from station.domain.result import Verdict
-from station.operations import counts, export, marking, parts
+from station.operations.parts import export, lookup, marking
+from station.operations.production import counts
 from station.store.kept import frames_of
 from station.store.ledger import changes
 from station.store.marks import Mark
@@ -121,7 +122,7 @@ def test_marks_that_would_mislead_are_refused(line, marks, changed, truth, code)
 
 def test_a_mark_is_audited_and_can_be_undone_and_leaves_the_record_alone(line):
     part = marked(line, line.run(PIT), GOOD)
-    assert parts.dossier(line.context, part.id).part == part and counts.tally(line.context, part.time).reject == 1
+    assert lookup.dossier(line.context, part.id).part == part and counts.tally(line.context, part.time).reject == 1
     marking.unmark(line.context, ENGINEER, part.id)
     assert [(change.action, change.before, change.after) for change in changes(line.context, 5)] == [
         ("mark_undone", {"verdict": "accept"}, {"verdict": "reject"}),

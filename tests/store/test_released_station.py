@@ -14,10 +14,12 @@ import pytest
 from station.config.station_file import StationContext
 from station.domain.plc_interface import State
 from station.domain.result import Verdict
-from station.operations import line, parts, users
-from station.operations.backup import back_up
-from station.operations.repair import repair
-from station.operations.restore import restore
+from station.operations.maintenance.backup import back_up
+from station.operations.maintenance.repair import repair
+from station.operations.maintenance.restore import restore
+from station.operations.parts import lookup
+from station.operations.production import line
+from station.operations.users import accounts
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
 from station.store import archive, releases
@@ -61,21 +63,21 @@ def repaired(folder):
 def test_everything_is_read_as_it_was_and_the_line_runs(released, way):
     context, read = StationContext.load(way(released)), json.loads((released / "read.json").read_bytes())
     assert data_checks(context) == []
-    found = parts.search(context, Search(), 10).parts
+    found = lookup.search(context, Search(), 10).parts
     for old, (part, mark), scene in zip(read["parts"], found, (GOOD, BAD, GOOD), strict=True):
-        new = json.loads(json.dumps(parts.as_json(part, mark)))
+        new = json.loads(json.dumps(lookup.as_json(part, mark)))
         assert without_new_keys(new, old) == old
         assert np.array_equal(frames_of(context, part)["top"], scene)
         assert archive.restore_checked(context, part.recipe_version).version == part.recipe_version
     assert [[each.id, each.who, each.action] for each in changes(context, 100)][-len(read["audit"]) :] == read["audit"]
-    assert [user.name for user in users.listing(context)] == ["engineer1"]
+    assert [user.name for user in accounts.listing(context)] == ["engineer1"]
     assert releases.is_released(context, load_recipe(RecipeLibrary.of(context).recipe("plate")))
     with running(context) as rig:
         assert rig.read().state == State.HELD
         line.resume(context, OPERATOR)
         line.reset(context, OPERATOR)
         assert rig.part()[0] == Verdict.ACCEPT
-    assert [part.id for part, _ in parts.search(context, Search(), 10).parts] == [4, 3, 2, 1]
+    assert [part.id for part, _ in lookup.search(context, Search(), 10).parts] == [4, 3, 2, 1]
 
 
 def without_new_keys(new, old):

@@ -13,7 +13,8 @@ from station.domain.errors import OperationError
 from station.domain.result import Verdict
 from station.domain.status import Actor
 from station.line.evidence import EvidenceKeeper
-from station.operations import counts, marking, parts
+from station.operations.parts import lookup, marking
+from station.operations.production import counts
 from station.store import expiry, feed
 from station.store.cursors import MQTT, keep_cursor
 from station.store.dropped import BATCH, kept_since
@@ -89,7 +90,7 @@ def test_old_records_go_with_their_images_and_leave_their_counts_and_a_note(tmp_
     assert (tally.accept, tally.reject, classes(context)) == (60, 1, [])
     assert len(query(context.database, "SELECT * FROM gaps")) == 1
     with pytest.raises(OperationError, match=r"from before 2025-04-0[34] .* have been dropped"):
-        parts.passings(context, "5")
+        lookup.passings(context, "5")
 
 
 def mark(context, record):
@@ -105,7 +106,7 @@ def test_a_marked_part_outlives_its_term_with_its_image_and_misleads_nothing(tmp
         mark(context, record)
     assert line.tidy() == [1, 17, 31, *range(32, 62)] and evidence_of(context, key).fate == "kept"
     assert query(context.database, "SELECT parts FROM dropped") == [{"parts": 28}]
-    assert kept_since(context) == parts.recorded(context, 32).time
+    assert kept_since(context) == lookup.recorded(context, 32).time
     fed = [(item.sequence, item.part.id) for item in feed.read(context, Cursor()) if isinstance(item, feed.PartItem)]
     assert fed == [(record + 2, record) for record in range(32, 62)]
     line.clock_error = -2.5 * DAY
@@ -150,7 +151,7 @@ def test_starts_under_other_clocks_delete_nothing_and_the_newest_parts_are_liste
         line.store.end_session()
         line.store.close()
     assert [evidence_of(context, key).fate for key in keys] == ["kept"] * 3
-    assert [part.id for part in parts.Pages(context, Search(), 1000)] == list(range(120, 0, -1))
+    assert [part.id for part in lookup.Pages(context, Search(), 1000)] == list(range(120, 0, -1))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -160,7 +161,7 @@ def test_whatever_the_clock_does_a_search_pages_through_the_parts_in_their_order
         line.clock_error += chance.choice([0, 0, -5, -4000, -61 * DAY, 30, 59 * DAY])
         line.now += 2
         line.add(chance.randint(1, 3), chance.choice([GOOD, PITTED]))
-    every = [parts.recorded(context, record) for record in reversed(line.ids)]
+    every = [lookup.recorded(context, record) for record in reversed(line.ids)]
     since, until = sorted(chance.sample([part.time for part in every], 2))
     for search in (Search(), Search(kind="pit"), Search(since=since, until=until), Search(outcomes=["accept"])):
         found = []

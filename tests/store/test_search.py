@@ -11,7 +11,8 @@ import pytest
 from station.domain.errors import OperationError
 from station.domain.reasons import Reason
 from station.domain.result import Defect, InspectionResult, Verdict
-from station.operations import counts, parts
+from station.operations.parts import lookup
+from station.operations.production import counts
 from station.store import parts as store_parts
 from station.store.database import Store
 from station.store.entries import Memory, PartRecord
@@ -39,9 +40,9 @@ def random_record(dice):
 
 
 def all_pages(context, wanted):
-    found = [parts.search(context, wanted, 7)]
+    found = [lookup.search(context, wanted, 7)]
     while found[-1].last:
-        found.append(parts.search(context, wanted, 7, found[-1].last))
+        found.append(lookup.search(context, wanted, 7, found[-1].last))
     return [part.id for page in found for part, _ in page.parts]
 
 
@@ -104,9 +105,9 @@ def test_no_search_reads_more_of_a_larger_store(tmp_path, monkeypatch):
         store.write([record(n, Verdict(1 + n % 2), ["pit"] * (n % 2), serial=f"S{n}") for n in numbers])
         steps.clear()
         for wanted in (Search(), Search("7"), Search("S7"), Search(kind="pit"), Search(kind="burr")):
-            parts.search(context, wanted, 5)
-        parts.search(context, Search(outcomes=["rework"]), 5)
-        parts.search(context, Search(), 5, after=50)
+            lookup.search(context, wanted, 5)
+        lookup.search(context, Search(outcomes=["rework"]), 5)
+        lookup.search(context, Search(), 5, after=50)
         counts.tally(context), counts.recent_rejects(context), classes(context)
         return len(steps)
 
@@ -145,10 +146,10 @@ def test_a_store_of_the_first_release_opens_whole(tmp_path):
     assert store.recall() == Memory(run=3, recipe="plate") and not store.stopped_in_order
     tally = counts.tally(context, NOON)
     assert (tally.accept, tally.reject, tally.rework, tally.faults) == (1, 1, 0, 1)
-    (pitted, _), *others = parts.search(context, Search(kind="pit"), 5).parts
+    (pitted, _), *others = lookup.search(context, Search(kind="pit"), 5).parts
     assert not others and (pitted.serial, pitted.judged.defects[0].box) == ("SN-2", (40, 60, 12, 8))
     store.write([record(1)])
-    assert len({part.key for part, _ in parts.search(context, Search(), 5).parts}) == 4
+    assert len({part.key for part, _ in lookup.search(context, Search(), 5).parts}) == 4
 
 
 @pytest.mark.parametrize("until", ["2025-03-30", "2025-03-31"])

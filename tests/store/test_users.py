@@ -12,8 +12,8 @@ from werkzeug.security import generate_password_hash
 
 from station.domain.errors import InputError, OperationError
 from station.domain.status import Actor
-from station.operations import logins, users
-from station.operations.audit import trail
+from station.operations.users import accounts, logins
+from station.operations.users.audit import trail
 from station.store.ledger import audit, changes, ledger, ledger_file
 from station.store.users import Role, User
 from tests.store.kept import ENGINEER, station_in
@@ -24,13 +24,13 @@ SHELL = Actor("root", "command line")
 
 @pytest.fixture
 def context(tmp_path, monkeypatch):
-    for module in (users, logins):
+    for module in (accounts, logins):
         monkeypatch.setattr(
             module, "generate_password_hash", lambda text, _: generate_password_hash(text, "scrypt:256:8:1")
         )
     made = station_in(tmp_path)
-    users.add(made, SHELL, "engineer1", Role.ENGINEER, PASSWORD)
-    users.add(made, SHELL, "operator1", Role.OPERATOR, PASSWORD)
+    accounts.add(made, SHELL, "engineer1", Role.ENGINEER, PASSWORD)
+    accounts.add(made, SHELL, "operator1", Role.OPERATOR, PASSWORD)
     return made
 
 
@@ -57,11 +57,11 @@ def test_a_login_is_its_users_until_it_ends(context):
 @pytest.mark.parametrize(
     "change",
     [
-        lambda context: users.set_password(context, ENGINEER, "operator1", PASSWORD),
-        lambda context: users.set_role(context, ENGINEER, "operator1", Role.ENGINEER),
+        lambda context: accounts.set_password(context, ENGINEER, "operator1", PASSWORD),
+        lambda context: accounts.set_role(context, ENGINEER, "operator1", Role.ENGINEER),
         lambda context: (
-            users.remove(context, SHELL, "operator1"),
-            users.add(context, SHELL, "operator1", Role.OPERATOR, OTHER),
+            accounts.remove(context, SHELL, "operator1"),
+            accounts.add(context, SHELL, "operator1", Role.OPERATOR, OTHER),
         ),
     ],
 )
@@ -94,7 +94,7 @@ def test_guesses_from_many_addresses_or_for_many_names_spare_a_familiar_panel(co
         attempt(context, "engineer1", PASSWORD, "new") == attempt(context, "operator1", PASSWORD) == "too_many_attempts"
     )
     assert attempt(context, "engineer1", PASSWORD) is None
-    users.set_password(context, SHELL, "engineer1", OTHER)
+    accounts.set_password(context, SHELL, "engineer1", OTHER)
     assert attempt(context, "engineer1", OTHER, "new") is None
 
 
@@ -105,10 +105,10 @@ def test_guesses_sent_together_are_limited_too(context):
 
 
 def test_only_the_command_line_takes_away_the_last_engineer(context):
-    assert refusal(users.remove, context, ENGINEER, "engineer1") == "last_engineer"
-    assert refusal(users.set_role, context, ENGINEER, "engineer1", Role.OPERATOR) == "last_engineer"
-    users.remove(context, SHELL, "engineer1")
-    assert users.listing(context) == [User("operator1", Role.OPERATOR)]
+    assert refusal(accounts.remove, context, ENGINEER, "engineer1") == "last_engineer"
+    assert refusal(accounts.set_role, context, ENGINEER, "engineer1", Role.OPERATOR) == "last_engineer"
+    accounts.remove(context, SHELL, "engineer1")
+    assert accounts.listing(context) == [User("operator1", Role.OPERATOR)]
 
 
 @pytest.mark.parametrize(
@@ -122,7 +122,7 @@ def test_only_the_command_line_takes_away_the_last_engineer(context):
     ],
 )
 def test_names_and_passwords(context, name, password, code):
-    assert refusal(users.add, context, ENGINEER, name, Role.OPERATOR, password) == code
+    assert refusal(accounts.add, context, ENGINEER, name, Role.OPERATOR, password) == code
 
 
 def test_the_ledger_holds_no_secret_in_the_clear_and_is_private(context):
@@ -135,7 +135,7 @@ def test_the_ledger_holds_no_secret_in_the_clear_and_is_private(context):
 
 
 def test_the_trail_is_paged_and_can_only_grow(context):
-    users.set_role(context, ENGINEER, "operator1", Role.MAINTENANCE)
+    accounts.set_role(context, ENGINEER, "operator1", Role.MAINTENANCE)
     first = trail(context, 2)
     change = first.changes[0]
     assert (change.who, change.via, change.subject) == ("engineer1", "page", "operator1")
@@ -160,7 +160,7 @@ def test_a_newer_or_damaged_ledger_is_refused_untouched(context):
     for content, words in ((ledger_file(context).read_bytes(), "newer release"), (b"damaged" * 99, "is damaged")):
         ledger_file(context).write_bytes(content)
         with pytest.raises(InputError, match=words):
-            users.listing(context)
+            accounts.listing(context)
         assert ledger_file(context).read_bytes() == content
 
 

@@ -7,7 +7,7 @@ from werkzeug.security import generate_password_hash
 from station.config.station_file import StationContext
 from station.config.yaml_file import write_yaml
 from station.domain.status import STATION
-from station.operations import users
+from station.operations.users import accounts
 from station.store.users import Role
 from station.web.shell import create_app
 from tests.kit import write_recipe
@@ -72,8 +72,10 @@ def stranger(app):
 
 def logged_in(app, context, role):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(users, "generate_password_hash", lambda text, _: generate_password_hash(text, "pbkdf2:sha256:1"))
-        users.add(context, STATION, f"{role}1", role, PASSWORD)
+        patch.setattr(
+            accounts, "generate_password_hash", lambda text, _: generate_password_hash(text, "pbkdf2:sha256:1")
+        )
+        accounts.add(context, STATION, f"{role}1", role, PASSWORD)
     client = app.test_client()
     assert client.log_in(f"{role}1").location == "/"
     return client

@@ -11,7 +11,7 @@ from station.domain.plc_interface import State
 from station.domain.reasons import Reason
 from station.domain.result import Defect, InspectionResult, Verdict
 from station.domain.status import LineStatus, PartKey, RecipeStatus, ViewStatus
-from station.operations import line
+from station.operations.production import line
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
 from station.store.database import Store

@@ -1,7 +1,7 @@
 import pytest
 
 from station.domain.status import CaptureStatus
-from station.operations import capture, line
+from station.operations.production import capture, line
 from tests.operations.test_capture import files, take
 from tests.web.stand_in import StandIn
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from station.operations import line
+from station.operations.production import line
 from station.web.access import cookie_name
 from tests.kit import write_recipe
 from tests.web.stand_in import BAD, GOOD, StandIn, served, with_web

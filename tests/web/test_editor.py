@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from station.operations import line
+from station.operations.production import line
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
 from station.recipe.schema import Region

@@ -10,7 +10,7 @@ from station.domain.plc_interface import Notice, State
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.domain.status import Actor, MasterResult, MasterStatus
-from station.operations import counts, line
+from station.operations.production import counts, line
 from station.web.watch import Shared
 from tests.kit import judge, plate, write_recipe
 from tests.web.stand_in import BAD, DARK, GOOD, PIT, StandIn

@@ -1,6 +1,6 @@
 from station.domain.plc_interface import State
 from station.domain.status import MasterStatus
-from station.operations import line
+from station.operations.production import line
 from tests.operations.history import MISSED, History
 from tests.web.stand_in import StandIn
 

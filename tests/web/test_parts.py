@@ -11,8 +11,8 @@ import pytest
 
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
-from station.operations import users
-from station.operations.release import labelled_in
+from station.operations.recipes.release import labelled_in
+from station.operations.users import accounts
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
 from station.sim.parts.casting import render_casting
@@ -174,7 +174,7 @@ def test_an_engineer_manages_users(context, engineer, operator, stranger):
     assert operator.get("/parts").status_code == 302
     assert "last engineer" in post("remove", name="engineer1")
     post("remove", name="操作员2")
-    assert [user.role for user in users.listing(context)] == ["engineer", "maintenance"]
+    assert [user.role for user in accounts.listing(context)] == ["engineer", "maintenance"]
     trail = engineer.get("/audit").text
     assert "User removed" in trail and "role: maintenance" in trail and new["password"] not in trail
 
@@ -229,7 +229,7 @@ def test_a_refused_new_user_keeps_the_name_and_is_told_once(context, engineer):
     page = add("operator2", "a typing error")
     assert 'value="operator2"' in page and 'value="maintenance" selected' in page
     assert page.count("passwords differ") == 1
-    assert all("kept for the PLC" in add(name) for name in ("plc", "Station")) and len(users.listing(context)) == 1
+    assert all("kept for the PLC" in add(name) for name in ("plc", "Station")) and len(accounts.listing(context)) == 1
 
 
 def test_a_part_shows_what_decided_and_an_engineer_downloads_it_with_its_product(line, operator, engineer):

@@ -11,7 +11,7 @@ import pytest
 
 from station.domain.errors import InputError, OperationError
 from station.domain.status import STATION
-from station.operations import logins, users
+from station.operations.users import accounts, logins
 from station.web.jobs import start_job
 from station.web.serving import check_page, serve
 from station.web.shell import create_app
@@ -67,7 +67,7 @@ def test_a_login_ends_with_its_logout_or_its_user(context, operator, maintenance
     cookie = operator.get_cookie("station8080_login")
     operator.post("/logout")
     operator.set_cookie(cookie.key, cookie.value)
-    users.remove(context, STATION, "maintenance1")
+    accounts.remove(context, STATION, "maintenance1")
     assert [client.get("/recipes").status_code for client in (operator, maintenance)] == [302, 302]
 
 

@@ -13,7 +13,9 @@ from asyncua.common.utils import ServiceError
 from station.config.station_file import StationContext
 from station.domain.errors import InputError, OperationError
 from station.domain.status import Actor
-from station.operations import line, logins, recipes, users
+from station.operations.production import line
+from station.operations.recipes import recipe_list
+from station.operations.users import accounts, logins
 from station.plant.opcua import results
 from station.plant.opcua import specification as spec
 from station.plant.opcua.nodes import make, node_id, type_id, variant
@@ -56,7 +58,7 @@ def _list_recipes(context: StationContext, _actor: Actor, given: Arguments) -> O
     pattern, prepared = given.ExternalId.Id.replace("[", "[[]") or "*", {0: False, 1: True}.get(given.IsPrepared)
     found = [
         results.recipe_id(entry.name, entry.loaded_recipe.version if entry.loaded_recipe else None)
-        for entry in recipes.listing(context)
+        for entry in recipe_list.listing(context)
         if fnmatchcase(entry.name, pattern) and prepared in (None, entry.active)
     ]
     return _page("RecipeList", found[given.StartIndex :], given)
@@ -70,17 +72,17 @@ def _prepare_recipe(context: StationContext, actor: Actor, given: Arguments) -> 
 def _unprepare_recipe(context: StationContext, _actor: Actor, given: Arguments) -> Outputs:
     """Only the active recipe is ever prepared, and the line is never without one."""
     wanted = _named_recipe(context, given)
-    if any(entry.active and entry.name == wanted.Id for entry in recipes.listing(context)):
+    if any(entry.active and entry.name == wanted.Id for entry in recipe_list.listing(context)):
         raise OperationError("recipe_active", f"recipe {wanted.Id} is active until another is prepared")
     return {"InternalIdOut": results.recipe_id(wanted.Id, wanted.Version or None)}
 
 
 def _named_recipe(context: StationContext, given: Arguments) -> SimpleNamespace:
     wanted: SimpleNamespace = given.ExternalId if given.ExternalId.Id else given.InternalIdIn
-    recipes.recipe_file(context, wanted.Id)
+    recipe_list.recipe_file(context, wanted.Id)
     if wanted.Version:
         stored = [
-            (entry.name, entry.loaded_recipe.version) for entry in recipes.listing(context) if entry.loaded_recipe
+            (entry.name, entry.loaded_recipe.version) for entry in recipe_list.listing(context) if entry.loaded_recipe
         ]
         if (wanted.Id, wanted.Version) not in stored:
             raise OperationError("no_such_recipe", f"recipe {wanted.Id} is not at version {wanted.Version!r}")
@@ -109,7 +111,7 @@ def _halt(context: StationContext, actor: Actor, _given: Arguments) -> Outputs:
 
 def _reset(context: StationContext, actor: Actor, _given: Arguments) -> Outputs:
     """Another's hold stays: they may be working at the camera. Nor may one who has lost the role lift their own."""
-    if line.reset(context, actor).held_by == actor.name and users.named(context, actor.name).role in _HOLDERS:
+    if line.reset(context, actor).held_by == actor.name and accounts.named(context, actor.name).role in _HOLDERS:
         line.resume(context, actor)
     return {}
 

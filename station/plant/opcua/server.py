@@ -13,7 +13,8 @@ from asyncua import Server, ua
 from station.config.opcua import OpcuaConfig
 from station.config.station_file import StationContext
 from station.domain.errors import InputError
-from station.operations import line, logins
+from station.operations.production import line
+from station.operations.users import logins
 from station.plant.opcua import connections, events, nodes, results, state
 from station.plant.opcua.certificate import provide_identity
 from station.plant.opcua.sessions import Sessions

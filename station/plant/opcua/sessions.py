@@ -21,7 +21,7 @@ from asyncua.server.user_managers import UserManager
 
 from station.config.station_file import StationContext
 from station.domain.errors import OperationError
-from station.operations import logins
+from station.operations.users import logins
 from station.plant.opcua.calls import carry_out
 
 log = logging.getLogger(__name__)

@@ -10,7 +10,8 @@ from station.domain.arrays import Array
 from station.domain.errors import OperationError
 from station.domain.plc_interface import State
 from station.domain.status import Actor, LineStatus
-from station.operations import line, recipes
+from station.operations.production import line
+from station.operations.recipes import recipe_list
 from station.quality.calibration.scale import usual_pitch
 from station.quality.calibration.sheet import Sheet
 from station.recipe.calibration import Calibration, Step, name_for
@@ -75,7 +76,9 @@ def subject(context: StationContext, view: str | None = None, recipe: str | None
     """By default, the first view of the recipe that the line runs, or else of the station file's."""
     if recipe is None and (status := line.status(context)):
         recipe = status.recipe.name
-    path = recipes.recipe_file(context, recipe) if recipe else RecipeLibrary.of(context).recipe(context.config.recipe)
+    path = (
+        recipe_list.recipe_file(context, recipe) if recipe else RecipeLibrary.of(context).recipe(context.config.recipe)
+    )
     loaded_recipe = load_recipe(path, context.folder, uncalibrated=True)
     chosen = loaded_recipe.view(view)
     own, camera = loaded_recipe.calibration_of(chosen), context.config.cameras.get(chosen.camera)

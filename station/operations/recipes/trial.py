@@ -9,8 +9,8 @@ from station.domain.arrays import Array
 from station.domain.errors import Fault, OperationError
 from station.domain.result import InspectionResult
 from station.inspection.pipeline import Pipeline
-from station.operations import capture
-from station.operations.capture import Frame
+from station.operations.production import capture
+from station.operations.production.capture import Frame
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import Region
 from station.recipe.steps import Ignore, Rectangle, Shape

@@ -17,8 +17,8 @@ from station.config.station_file import STATION_FILE, StationContext
 from station.domain.errors import CheckFailed, InputError
 from station.domain.reasons import Reason
 from station.domain.status import Actor
-from station.operations.archive_check import damaged_archive_files
-from station.operations.repair import mend_index
+from station.operations.maintenance.archive_check import damaged_archive_files
+from station.operations.maintenance.repair import mend_index
 from station.store.backup import drafts, snapshots
 from station.store.backup.contents import DATA, LIST, STATION, Header, seal
 from station.store.backup.frames import INDEX, add_frames, wait_for_frames

@@ -13,7 +13,7 @@ from station.datasets.sample import Sample
 from station.domain.errors import InputError, OperationError
 from station.domain.result import Verdict
 from station.domain.status import Actor
-from station.operations import line
+from station.operations.production import line
 from station.quality.release.aims import Aims
 from station.quality.release.appearance import (
     as_seen,

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from station.config.station_file import STATION_FILE, StationContext
 from station.config.yaml_file import as_yaml, fingerprint
-from station.operations.parts import dossier
-from station.operations.zipping import zipped
+from station.operations.parts.lookup import dossier
+from station.operations.parts.zipping import zipped
 from station.recipe.appearance_files import APPEARANCE_FILE, released_file
 from station.recipe.calibration import own_file
 from station.recipe.loading import LoadedRecipe

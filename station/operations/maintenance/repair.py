@@ -10,8 +10,8 @@ from station.domain.errors import InputError
 from station.domain.reasons import Reason
 from station.domain.status import Actor
 from station.line.recipes import read_recipe, recipe_files
-from station.operations import line
-from station.operations.archive_check import LOST, damaged_archive_files
+from station.operations.maintenance.archive_check import LOST, damaged_archive_files
+from station.operations.production import line
 from station.store import archive
 from station.store.damage import DamagedFile, is_lock
 from station.store.image_index import check_index, rebuild_index_if_damaged

@@ -13,7 +13,7 @@ from station.config.yaml_editing import rewritten
 from station.config.yaml_file import Key
 from station.domain.errors import InputError
 from station.domain.status import Actor
-from station.operations.backup import MARGIN_BYTES, naming_the_database
+from station.operations.maintenance.backup import MARGIN_BYTES, naming_the_database
 from station.recipe.library import RESTORED
 from station.store.backup import drafts, snapshots
 from station.store.backup.contents import DATA, STATION, Damaged, Header, Item, check, items, read_header, stays_inside

@@ -6,7 +6,7 @@ from functools import partial
 
 from station.config.station_file import StationContext
 from station.domain.errors import OperationError
-from station.operations import recipes
+from station.operations.recipes import recipe_list
 from station.quality.reports import yields
 from station.quality.reports.control import control_tables
 from station.quality.reports.defect_map import map_tables
@@ -69,7 +69,7 @@ def _require_class(context: StationContext, kind: str) -> None:
         return
     models = (
         files
-        for entry in recipes.listing(context)
+        for entry in recipe_list.listing(context)
         if entry.loaded_recipe
         for files in entry.loaded_recipe.models.values()
     )

@@ -12,9 +12,9 @@ from station.datasets.names import class_name
 from station.domain.errors import OperationError
 from station.domain.result import Defect, Verdict
 from station.domain.status import Actor
-from station.operations.marking import loaded_recipe_of, task_of
-from station.operations.parts import Dossier
-from station.operations.zipping import zipped
+from station.operations.parts.lookup import Dossier
+from station.operations.parts.marking import loaded_recipe_of, task_of
+from station.operations.parts.zipping import zipped
 from station.recipe.loading import LoadedRecipe
 from station.recipe.manifest import GOOD
 from station.store.evidence import with_evidence

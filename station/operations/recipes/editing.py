@@ -15,8 +15,8 @@ from station.config.yaml_editing import rewritten
 from station.config.yaml_file import MAX_BYTES, Key
 from station.domain.errors import InputError, OperationError
 from station.domain.status import Actor
-from station.operations.differences import Difference, differences
-from station.operations.recipes import recipe_file
+from station.operations.recipes.differences import Difference, differences
+from station.operations.recipes.recipe_list import recipe_file
 from station.recipe.library import SHIPPED
 from station.recipe.loading import LoadedRecipe, load_recipe
 from station.recipe.schema import Recipe, Region

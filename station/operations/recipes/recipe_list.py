@@ -8,7 +8,7 @@ from pathlib import Path
 
 from station.config.station_file import StationContext
 from station.domain.errors import InputError, OperationError
-from station.operations import line
+from station.operations.production import line
 from station.recipe.library import SHIPPED, RecipeLibrary
 from station.recipe.loading import LoadedRecipe, load_recipe
 from station.store.releases import is_released

@@ -11,7 +11,7 @@ from werkzeug.security import check_password_hash, generate_password_hash
 from station.config.station_file import StationContext
 from station.domain.errors import OperationError
 from station.domain.status import STATION, Actor, Via
-from station.operations.users import MAX_NAME, MAX_PASSWORD, key_of, plain
+from station.operations.users.accounts import MAX_NAME, MAX_PASSWORD, key_of, plain
 from station.store.ledger import audit_within, ledger
 from station.store.users import MIGRATIONS, Role, User
 

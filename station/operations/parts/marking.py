@@ -8,7 +8,7 @@ from station.datasets.names import IGNORE, class_name, is_no_defect
 from station.domain.errors import OperationError
 from station.domain.result import Defect, Verdict
 from station.domain.status import Actor
-from station.operations.parts import Dossier, dossier
+from station.operations.parts.lookup import Dossier, dossier
 from station.recipe.appearance_files import APPEARANCE
 from station.recipe.loading import LoadedRecipe
 from station.recipe.manifest import ANOMALY, GOOD

@@ -1,0 +1,1 @@
+"""Calibrating, backing up, restoring and repairing a station."""

@@ -1,0 +1,1 @@
+"""Looking up inspected parts, marking wrong verdicts, and exporting parts."""

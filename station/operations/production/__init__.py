@@ -1,0 +1,1 @@
+"""Operating the running line, and reading how production stands."""

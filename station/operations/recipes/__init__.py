@@ -1,0 +1,1 @@
+"""Listing, editing, trying, replaying and releasing recipes."""
