@@ -106,3 +106,9 @@ def eventually(condition, seconds=20):
         assert time.monotonic() < end, "it never happened"
         time.sleep(0.01)
     return value
+
+
+def overwrite(owner, name, value):
+    """Set an attribute that must exist already, so that a rename cannot turn the assignment into nothing."""
+    getattr(owner, name)
+    setattr(owner, name, value)

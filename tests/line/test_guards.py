@@ -13,6 +13,7 @@ from station.line.flight import Flight
 from station.line.sequencer import Sequencer
 from station.sim import plc
 from station.sim.plc import Plc
+from tests.kit import overwrite
 from tests.line.world import DEADLINE, INTERVAL, TRAVEL, World, is_bad
 
 
@@ -51,7 +52,8 @@ def restarted_plc_is_locked_out(world):
 
 
 def line_dies_at_the_wrap(world):
-    refused, world.plc._trigger = world.plc.refusals.total(), 65534
+    refused = world.plc.refusals.total()
+    overwrite(world.plc, "_trigger", 65534)
     world.run(TRAVEL + 6 * INTERVAL)
     return world.plc.refusals.total() > refused
 
@@ -113,7 +115,7 @@ def old_reply_shows_a_broken_station_as_ready(world):
 def deaf_run_goes_on_for_ever(world):
     """The station echoes, but for this run its triggers go nowhere."""
     deaf_run, trigger = world.plc.run, world.line._trigger
-    world.line._trigger = lambda block, skipped: block.run == deaf_run or trigger(block, skipped)
+    overwrite(world.line, "_trigger", lambda block, skipped: block.run == deaf_run or trigger(block, skipped))
     world.run(TRAVEL)
     return not world.accepts_in(3000)
 

@@ -10,6 +10,7 @@ from station.domain import plc_interface
 from station.domain.plc_interface import Outcome, Result, StationBlock
 from station.domain.result import Verdict
 from station.sim import plc
+from tests.kit import overwrite
 from tests.plc.twins import CODES, ROOT, Block, Twins, station_link
 
 SETTINGS = {"WindowMs": 40, "TravelMs": 200}
@@ -114,7 +115,8 @@ def test_the_stations_words_are_shown_only_while_fresh():
 def test_trigger_and_command_numbers_wrap():
     twins = Twins(40, 80)
     twins.scan(0, StationBlock(run=1))
-    twins.plc._trigger, twins.plc._command = 65535, (65535, 0, 0)
+    overwrite(twins.plc, "_trigger", 65535)
+    overwrite(twins.plc, "_command", (65535, 0, 0))
     twins.block.variables |= {"triggerNo": 65535, "commandNo": 65535}
     twins.scan(10, StationBlock(run=1), part=(5, 7, "", False), command=(4, 0))
     assert (twins.plc.block(10).trigger, twins.plc.block(10).command_number) == (0, 0)

@@ -1,4 +1,12 @@
-"""Stations with one guard removed. Each runs in the line's own process, before the line is built."""
+"""Stations with one guard removed. Each runs in the line's own process, before the line is built.
+
+A patch that no longer fits the code would break the station, and the proof would count that as a fault that it found.
+So every such error is written to a file in the station's folder, and `require_applied` fails the test with it.
+"""
+
+import traceback
+from contextlib import contextmanager
+from functools import wraps
 
 from station.devices.basler.driver import BaslerCamera
 from station.domain.plc_interface import State
@@ -10,47 +18,83 @@ from station.line.repeated_frames import FrameHistory
 from station.line.sequencer import Sequencer
 from station.prove.rig import run_rig
 from station.store import database
+from station.store.entries import PartRecord
 from station.system.clock import now_ms
 
+ERRORS_FILE = "sabotage-errors.txt"
 
-def takes_failed_buffers(*arguments):
+
+def require_applied(folder):
+    """Fail unless each station under this folder got its patches, and none of them raised an error."""
+    files = list(folder.glob(f"*/{ERRORS_FILE}"))
+    assert files, "no station was patched"
+    errors = "".join(file.read_text() for file in files)
+    assert not errors, errors
+
+
+def sabotaged(list_patches):
+    """Turn a function that yields (owner, name, replacement) into the body of a patched line's process."""
+
+    @wraps(list_patches)
+    def body(folder, *arguments):
+        with _errors_noted(folder):
+            for owner, name, replacement in list_patches():
+                getattr(owner, name)  # raises if the name is gone
+                setattr(owner, name, _errors_noted(folder)(replacement))
+        (folder / ERRORS_FILE).touch()
+        return run_rig(folder, *arguments)
+
+    return body
+
+
+@contextmanager
+def _errors_noted(folder):
+    try:
+        yield
+    except Exception:
+        with (folder / ERRORS_FILE).open("a") as file:
+            traceback.print_exc(file=file)
+        raise
+
+
+@sabotaged
+def takes_failed_buffers():
     """A failed buffer holds the last frame's pixels, so the check for a frozen camera must go too."""
-    BaslerCamera._is_complete = lambda *_: True
-    return takes_repeated_frames(*arguments)
+    yield BaslerCamera, "_is_complete", lambda *_: True
+    yield FrameHistory, "add", lambda *_: None
 
 
-def takes_repeated_frames(*arguments):
-    FrameHistory.add = lambda *_: None
-    return run_rig(*arguments)
+@sabotaged
+def times_frames_by_arrival():
+    yield BaslerCamera, "_exposed_ms", lambda *_: now_ms()
 
 
-def times_frames_by_arrival(*arguments):
-    BaslerCamera._exposed_ms = lambda *_: now_ms()
-    return run_rig(*arguments)
+@sabotaged
+def trusts_its_light():
+    yield Lamp, "_confirm", lambda lamp, part, _: lamp._lit(part.number, "ring", None)
 
 
-def trusts_its_light(*arguments):
-    Lamp._confirm = lambda lamp, part, _: lamp._lit(part.number, "ring", None)
-    return run_rig(*arguments)
+@sabotaged
+def stays_ready_and_records_no_rejects():
+    state, record = Sequencer.state, Recorder.record
+
+    def hide_faults(line):
+        return State.READY if line._armed and not line.readiness._pauses else State.UNARMED, state(line)[1]
+
+    def skip_rejects(recorder, entry):
+        if not (isinstance(entry, PartRecord) and entry.offered == Verdict.REJECT):
+            record(recorder, entry)
+
+    yield Sequencer, "state", hide_faults
+    yield Recorder, "record", skip_rejects
 
 
-def stays_ready_and_records_no_rejects(*arguments):
-    state = Sequencer.state
-    Sequencer.state = lambda line: (
-        State.READY if line._armed and not line.readiness._pauses else State.UNARMED,
-        state(line)[1],
-    )
-    record = Recorder.record
-    Recorder.record = lambda self, entry: getattr(entry, "offered", 0) == Verdict.REJECT or record(self, entry)
-    return run_rig(*arguments)
+@sabotaged
+def accepts_before_the_commit():
+    yield Flight, "_needs_record", lambda *_: False
 
 
-def accepts_before_the_commit(*arguments):
-    Flight._needs_record = lambda *_: False
-    return run_rig(*arguments)
-
-
-def keys_records_by_trigger_number(*arguments):
+@sabotaged
+def keys_records_by_trigger_number():
     row = database.part_row
-    database.part_row = lambda record: row(record) | {"number": record.trigger}
-    return run_rig(*arguments)
+    yield database, "part_row", lambda record: row(record) | {"number": record.trigger}

@@ -58,7 +58,11 @@ async def light_cut_that_is_never_named(target):
 
 def harms(folder, arrangement, storm, body):
     plan = Plan(20, 1, 50, [(arrangement, storm)])
-    report = Report(plan, run_proof(plan, folder, lambda count: None, body), 0)
+    try:
+        report = Report(plan, run_proof(plan, folder, lambda count: None, body), 0)
+    finally:
+        if body is not run_rig:
+            sabotage.require_applied(folder)
     assert not report.as_json()["passed"]
     return report.as_json()
 

@@ -12,7 +12,7 @@ from station.domain.plc_interface import Command, Outcome
 from station.domain.result import Verdict
 from station.recipe.calibration import Step
 from station.sim.targets import Optics, target_frame
-from tests.kit import plate
+from tests.kit import overwrite, plate
 from tests.line.running import audited, running, write_station
 from tests.web.stand_in import StandIn
 
@@ -106,7 +106,7 @@ def test_the_command_line_and_the_plc_set_the_cameras_exposure(context):
         assert isinstance(run("exposure").exception, CheckFailed)
         rig.scene = target_frame(Step.EXPOSURE, card)
         assert "exposure_us: found 100, left 100" in run("exposure").stdout
-        rig.camera._scene = lambda _: target_frame(Step.EXPOSURE, card, 0.85 * rig.exposure_us / 100)
+        overwrite(rig.camera, "_scene", lambda _: target_frame(Step.EXPOSURE, card, 0.85 * rig.exposure_us / 100))
         assert rig.command(Command.CALIBRATE, Step.DARK) != Outcome.DONE
         assert rig.command(Command.CALIBRATE, Step.EXPOSURE) == Outcome.DONE
         run("resume")
