@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from station.cli.progress import bars
+from station.cli.shared.progress import progress_bars
 from station.config.station_file import Inference
 from station.datasets.parts import assign_parts
 from station.datasets.reading import read_labelled
@@ -57,7 +57,7 @@ def main() -> None:
         if with_check and count % EVERY_NTH_DAMAGED == 0:
             accepted.append(part)
     print(f"Good parts that only the check stops: {stopped} of {count}")
-    with bars() as progress:
+    with progress_bars() as progress:
         tests = run_damage_test(loaded_recipe, accepted, progress, REPEATS)
     for title, test in zip(("With the check", "Without"), tests, strict=True):
         print(f"{title}: {test.as_text()}")

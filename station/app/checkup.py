@@ -39,7 +39,7 @@ from station.store.ledger import ledger_file
 from station.store.opening import writable
 from station.store.presence import is_present
 from station.system.ports import Listener, PortTaken, require_port
-from station.web.serving import check_page
+from station.web.server import check_page
 
 log = logging.getLogger(__name__)
 

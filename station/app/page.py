@@ -9,11 +9,12 @@ from werkzeug import Response
 
 from station.config.station_file import StationContext
 from station.plant.monitoring import PATHS, Monitor
-from station.web import access, serving
+from station.web import server
+from station.web.shared import access
 
 
 def serve(context: StationContext, stopping: threading.Event, started: Callable[[], None]) -> None:
-    serving.serve(context, stopping, started, partial(add_monitoring, Monitor(context)))
+    server.serve_page(context, stopping, started, partial(add_monitoring, Monitor(context)))
 
 
 def add_monitoring(monitor: Monitor, app: Flask) -> None:

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from station.bench.browsers import SimulatedBrowsers
 from station.bench.feeder import Pace
-from station.bench.figures import spread
+from station.bench.figures import percentiles
 from station.bench.processes import memory_mb
-from station.bench.rig import Tally, rigged
-from station.bench.viewers import Viewers
+from station.bench.rig import PaceResults, running_rig
 from station.bench.workload import Workload
 from station.domain.errors import InputError
 from station.domain.plc_interface import RESULTS_SHOWN
@@ -25,8 +25,8 @@ _MEMORY_SAMPLES = 20
 
 async def under_load(demo: Demo, workload: Workload, parts: int, percent: int) -> dict[str, Any]:
     """The throughput is taken first, with all the same things on. A part's time counts from when it was due."""
-    flat_out, paced, viewers = Tally(), Tally(), Viewers(demo.context.config.web.url, 1)
-    async with rigged(demo, workload) as rig:
+    flat_out, paced, viewers = PaceResults(), PaceResults(), SimulatedBrowsers(demo.context.config.web.url, 1)
+    async with running_rig(demo, workload) as rig:
         with viewers.opened():
             viewers.watching.set()
             await rig.feeder.idle_during(asyncio.to_thread(viewers.wait_for_picture))
@@ -42,7 +42,7 @@ async def under_load(demo: Demo, workload: Workload, parts: int, percent: int) -
         "load_percent": percent,
         "interval_ms": round(pace.interval_ms, 2),
         "paces": {"flat_out": rig.figures(flat_out), "paced": figures},
-        "trigger_late_ms": spread([each.late_ms for each in paced.fed]),
+        "trigger_late_ms": percentiles([each.late_ms for each in paced.fed]),
         "p99_over_p50": latency["p50"] and round(latency["p99"] / latency["p50"], 2),
         "peak_mb": peak_mb,
         "page": viewers.tally(),
@@ -52,8 +52,8 @@ async def under_load(demo: Demo, workload: Workload, parts: int, percent: int) -
 
 async def for_minutes(demo: Demo, workload: Workload, minutes: float) -> dict[str, Any]:
     """Growth is the slope over the second half, when caches have filled."""
-    tally, order, samples = Tally(), workload.order(), []
-    async with rigged(demo, workload) as rig:
+    tally, order, samples = PaceResults(), workload.order(), []
+    async with running_rig(demo, workload) as rig:
         started_s = time.monotonic()
         for n in range(1, _MEMORY_SAMPLES + 1):
             end_s = started_s + 60 * minutes * n / _MEMORY_SAMPLES

@@ -34,7 +34,7 @@ class Pace:
 
 
 @dataclass(frozen=True)
-class Fed:
+class FedPart:
     """`late_ms` is how long after its fixed time the part was triggered."""
 
     specimen: int
@@ -43,7 +43,7 @@ class Fed:
 
 
 @dataclass(frozen=True)
-class _Flying:
+class _UnansweredPart:
     specimen: int
     part: TrackedPart
     triggered_ms: float
@@ -56,21 +56,21 @@ async def _sleep_until(end_ms: float) -> None:
     time.sleep(max(end_ms - now_ms(), 0) / 1000)
 
 
-class Feeder:
+class PartFeeder:
     """No part is triggered before the last one's exposure has finished, so `show` never changes a picture too soon."""
 
     def __init__(
         self, controller: Controller, recipe: int, show: Callable[[int], None], ready: Callable[[], Awaitable[None]]
     ) -> None:
         self._controller, self._recipe, self._show, self._ready = controller, recipe, show, ready
-        self._flying: list[_Flying] = []
+        self._flying: list[_UnansweredPart] = []
         self._latencies: deque[float] = deque(maxlen=20)
         self._part_id = 0
 
-    async def feed(self, specimens: Iterable[int], pace: Pace) -> list[Fed]:
+    async def feed(self, specimens: Iterable[int], pace: Pace) -> list[FedPart]:
         await self._ready()
         self._latencies.clear()  # those of another pace would put the quick polling at the wrong time
-        fed: list[Fed] = []
+        fed: list[FedPart] = []
         due_ms = now_ms() + pace.gap_ms
         for specimen in specimens:
             while not self._has_room(pace):
@@ -102,9 +102,9 @@ class Feeder:
         triggered_ms = now_ms()
         self._show(specimen)
         part = self._controller.plc.feed(round(triggered_ms), self._part_id, self._recipe)
-        self._flying.append(_Flying(specimen, part, triggered_ms, late_ms))
+        self._flying.append(_UnansweredPart(specimen, part, triggered_ms, late_ms))
 
-    async def _poll(self, fed: list[Fed], pace: Pace, until_ms: float) -> None:
+    async def _poll(self, fed: list[FedPart], pace: Pace, until_ms: float) -> None:
         if not self._flying and not (self._controller.plc.armed and self._controller.has_taken_all_shots()):
             await self._ready()
             return
@@ -122,15 +122,15 @@ class Feeder:
             rest_ms = quickest_ms / 8  # flat out, it is enough to keep the queue filled
         return min(max(rest_ms, _QUICK_POLL_MS), _SLOW_POLL_MS)
 
-    async def _scan(self, fed: list[Fed]) -> None:
+    async def _scan(self, fed: list[FedPart]) -> None:
         plc = self._controller.plc
         at_gate = await self._controller.scan()
         for each in list(self._flying):
             if each.part in at_gate or each.part.refusal != Refusal.NO_RESULT or each.part.run != plc.run:
                 self._flying.remove(each)
-                fed.append(Fed(each.specimen, self._answer(each), each.late_ms))
+                fed.append(FedPart(each.specimen, self._answer(each), each.late_ms))
 
-    def _answer(self, flown: _Flying) -> Answer:
+    def _answer(self, flown: _UnansweredPart) -> Answer:
         """The result and not the gate, which at this pace would stay shut for parts that are too close."""
         part = flown.part
         if part.result is None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from station.bench.figures import spread
+from station.bench.figures import percentiles
 from station.config.station_file import Inference
 from station.domain.errors import InputError
 from station.recipe.loading import ModelFiles
@@ -40,8 +40,8 @@ def compare(model: ModelFiles, peer: Path, inference: Inference) -> dict[str, ob
     return {
         "peer": peer.name,
         "size": f"{shape[3]}x{shape[2]}",
-        "network_ms": spread(our_times),
-        "peer_ms": spread(their_times),
+        "network_ms": percentiles(our_times),
+        "peer_ms": percentiles(their_times),
         "times_faster": round(float(np.median(their_times) / np.median(our_times)), 2),
     }
 

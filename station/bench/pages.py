@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from station.bench.figures import spread
-from station.bench.viewers import Viewers
+from station.bench.browsers import SimulatedBrowsers
+from station.bench.figures import percentiles
 from station.domain.errors import InputError
 from station.sim.controller import Answer
 from station.sim.demo import Demo
@@ -31,7 +31,7 @@ def time_with_pages(demo: Demo, parts: Iterator[Pictures], count: int, pause_s: 
     if count < LEAST_PARTS:
         raise InputError(f"--pages needs at least {LEAST_PARTS} parts, for stretches with and without them")
     answers: list[Answer] = []
-    viewers = Viewers(demo.context.config.web.url, pages)
+    viewers = SimulatedBrowsers(demo.context.config.web.url, pages)
 
     def take(answer: Answer) -> None:
         answers.append(answer)
@@ -74,5 +74,5 @@ def _rise(without: Sequence[Sequence[float]], watched: Sequence[Sequence[float]]
 
 def _figures(stretches: Sequence[Sequence[Answer]]) -> dict[str, object]:
     answers = [answer for stretch in stretches for answer in stretch]
-    latencies = spread([answer.latency_ms or 0 for answer in answers])
+    latencies = percentiles([answer.latency_ms or 0 for answer in answers])
     return {"parts": len(answers), "faults": sum(answer.is_fault for answer in answers), "latency_ms": latencies}

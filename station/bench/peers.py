@@ -1,4 +1,4 @@
-"""Peers, each in a process of its own that answers a line of JSON with a line. tools/peers/main.py is the other end."""
+"""Peers, each in a process of its own that answers a line of JSON with a line. tools/bench/peer_side/main.py is the other end."""
 
 import json
 import shutil

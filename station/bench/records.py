@@ -13,7 +13,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any, cast
 
-from station.bench.figures import spread
+from station.bench.figures import percentiles
 from station.bench.made_store import PART_IDS, SERIALS, loaded_recipe_of, made_record
 from station.config.station_file import StationContext
 from station.line.retention import BATCHES_TO_A_FOLD, COMMITS_TO_A_FOLD
@@ -58,7 +58,7 @@ def time_store(context: StationContext, parts: int) -> dict[str, Any]:
         "records": parts,
         "megabytes": context.database.stat().st_size // MB,
         "shift_parts": shift_parts,
-        "times_ms": {what: spread(each) for what, each in times.items()},
+        "times_ms": {what: percentiles(each) for what, each in times.items()},
         "commit_over_empty": round(median(times["commit"]) / median(times["commit_when_empty"]), 2),
     }
 

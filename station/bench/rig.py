@@ -10,11 +10,11 @@ from functools import partial
 from statistics import median
 from typing import Any
 
-from station.bench.feeder import Fed, Feeder, Pace
-from station.bench.figures import spread
+from station.bench.feeder import FedPart, Pace, PartFeeder
+from station.bench.figures import percentiles
+from station.bench.frame_files import frame_files_of, run_line_on_frame_files
 from station.bench.processes import cpu_ms, descendants
 from station.bench.stages import stage_times
-from station.bench.stock import run_stocked_station, stocked
 from station.bench.workload import Workload
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
@@ -27,10 +27,10 @@ _SETTLING_S = 0.3
 
 
 @dataclass
-class Tally:
+class PaceResults:
     """Of all the stretches at one pace."""
 
-    fed: list[Fed] = field(default_factory=list)
+    fed: list[FedPart] = field(default_factory=list)
     seconds: float = 0
     station_cpu_ms: float = 0
     rig_cpu_ms: float = 0
@@ -46,16 +46,16 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Rig:
+class BenchRig:
     """`pids` are the line's and the services'. This process is their supervisor, and the PLC too."""
 
     demo: Demo
     workload: Workload
-    feeder: Feeder
+    feeder: PartFeeder
     pids: Sequence[int]
     flat_out: Pace
 
-    async def run(self, specimens: Iterable[int], pace: Pace, tally: Tally) -> None:
+    async def run(self, specimens: Iterable[int], pace: Pace, tally: PaceResults) -> None:
         started_s, station_ms, rig_s = time.perf_counter(), cpu_ms(self.pids), time.process_time()
         tally.fed += await self.feeder.feed(specimens, pace)
         tally.seconds += time.perf_counter() - started_s
@@ -67,7 +67,7 @@ class Rig:
         """Frames are still being stored, or a runtime's threads still spin, and whoever is next would pay for it."""
         await self.feeder.idle_during(asyncio.sleep(_SETTLING_S))
 
-    def figures(self, tally: Tally) -> dict[str, Any]:
+    def figures(self, tally: PaceResults) -> dict[str, Any]:
         """Read these after the station has stopped, when every record is written."""
         answers, parts = tally.answers, len(tally.fed)
         stages = stage_times(self.demo.context.database, answers)
@@ -77,7 +77,7 @@ class Rig:
             "faults": sum(answer.is_fault for answer in answers),
             "missed_deadlines": sum(map(self._is_missed, tally.fed)),
             "wrong_verdicts": self._count_wrong(tally.fed),
-            "latency_ms": spread(
+            "latency_ms": percentiles(
                 [each.answer.latency_ms + each.late_ms for each in tally.fed if each.answer.latency_ms]
             ),
             "parts_per_s": round(tally.rate, 2),
@@ -88,13 +88,13 @@ class Rig:
             },
         }
 
-    def _is_missed(self, fed: Fed) -> bool:
+    def _is_missed(self, fed: FedPart) -> bool:
         answer = fed.answer
         if answer.latency_ms is None or answer.reason in (Reason.DEADLINE, Reason.OVERLOAD):
             return True
         return answer.latency_ms + fed.late_ms > self.demo.loaded_recipe.recipe.deadline_ms
 
-    def _count_wrong(self, fed: Sequence[Fed]) -> int:
+    def _count_wrong(self, fed: Sequence[FedPart]) -> int:
         """The recorded score tells even two good parts apart."""
         rows = query(self.demo.context.database, "SELECT part_id, score FROM parts WHERE score IS NOT NULL")
         scores = {row["part_id"]: row["score"] for row in rows}
@@ -108,18 +108,18 @@ class Rig:
 
 
 @asynccontextmanager
-async def rigged(demo: Demo, workload: Workload) -> AsyncIterator[Rig]:
+async def running_rig(demo: Demo, workload: Workload) -> AsyncIterator[BenchRig]:
     """Every specimen has passed once, so that nothing is timed cold."""
     recipe, others = demo.loaded_recipe.recipe, set(descendants(os.getpid()))
-    with stocked([dict(specimen.frames) for specimen in workload.specimens]) as stock:
-        body = partial(run_stocked_station, stock.folder)
+    with frame_files_of([dict(specimen.frames) for specimen in workload.specimens]) as stock:
+        body = partial(run_line_on_frame_files, stock.folder)
         async with running(demo.context, recipe.deadline_ms, body) as (controller, station):
-            feeder = Feeder(
+            feeder = PartFeeder(
                 controller, recipe.number, stock.pointer.fill, partial(wait_until_ready, controller, station)
             )
             first = await feeder.feed(range(len(workload.specimens)), Pace())
             alone_ms = median(each.answer.latency_ms or recipe.deadline_ms for each in first)
             pids = [pid for pid in descendants(os.getpid()) if pid not in others]
-            rig = Rig(demo, workload, feeder, pids, Pace.flat_out(alone_ms, recipe.deadline_ms))
+            rig = BenchRig(demo, workload, feeder, pids, Pace.flat_out(alone_ms, recipe.deadline_ms))
             await rig.settle()
             yield rig

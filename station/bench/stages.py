@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from station.bench.figures import spread
+from station.bench.figures import percentiles
 from station.sim.controller import Answer
 from station.store.reading import query
 
@@ -20,4 +20,4 @@ def stage_times(database: Path, answers: Sequence[Answer]) -> dict[str, dict[str
             stages.update(record_and_plc=answer.latency_ms - stages.pop("total"), trigger_to_plc=answer.latency_ms)
             for stage, milliseconds in stages.items():
                 times[stage].append(milliseconds)
-    return {stage: spread(values) for stage, values in times.items()}
+    return {stage: percentiles(values) for stage, values in times.items()}

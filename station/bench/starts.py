@@ -11,10 +11,10 @@ from itertools import repeat
 from pathlib import Path
 from typing import Any
 
-from station.bench.feeder import Feeder, Pace
-from station.bench.figures import spread
+from station.bench.browsers import SimulatedBrowsers
+from station.bench.feeder import Pace, PartFeeder
+from station.bench.figures import percentiles
 from station.bench.processes import descendants, memory_mb
-from station.bench.viewers import Viewers
 from station.bench.workload import Workload
 from station.config.plc_link import TcpServer
 from station.domain.errors import InputError
@@ -46,7 +46,7 @@ async def time_starts(demo: Demo, workload: Workload, starts: int, parts: int) -
                 times.append(1000 * (time.perf_counter() - started_s))
                 if start == starts:
                     memory = await _memory_at_work(demo, controller, station, parts)
-    return {"start_to_ready_ms": spread(times), "each_start_ms": [round(ms) for ms in times], **memory}
+    return {"start_to_ready_ms": percentiles(times), "each_start_ms": [round(ms) for ms in times], **memory}
 
 
 @contextmanager
@@ -72,10 +72,10 @@ async def _until_ready(controller: Controller, station: "subprocess.Popen[bytes]
 async def _memory_at_work(
     demo: Demo, controller: Controller, station: "subprocess.Popen[bytes]", parts: int
 ) -> dict[str, Any]:
-    feeder = Feeder(
+    feeder = PartFeeder(
         controller, demo.loaded_recipe.recipe.number, lambda _: None, partial(_until_ready, controller, station)
     )
-    viewers = Viewers(demo.context.config.web.url, 1)
+    viewers = SimulatedBrowsers(demo.context.config.web.url, 1)
     with viewers.opened():
         viewers.watching.set()
         await feeder.feed([0], Pace())

@@ -26,20 +26,20 @@ _SPECK_PITCH, _SPECK_RADIUS, _LEAST_LIT = 20, 3, 70
 
 
 @dataclass(frozen=True)
-class Specimen:
+class WorkloadPart:
     frames: Frames
     result: InspectionResult
 
 
 @dataclass(frozen=True)
 class Workload:
-    specimens: Sequence[Specimen]
+    specimens: Sequence[WorkloadPart]
     defective_percent: int
 
     @classmethod
     def judged(cls, pipeline: Pipeline, parts: Iterable[Frames], defective_percent: int) -> "Workload":
         """A part that cannot be judged is left out, since it is answered early."""
-        specimens = [Specimen(frames, pipeline.inspect(frames, Stopwatch())) for frames in parts]
+        specimens = [WorkloadPart(frames, pipeline.inspect(frames, Stopwatch())) for frames in parts]
         if not (sound := [each for each in specimens if not each.result.reason.is_fault]):
             why = specimens[0].result.detail if specimens else "no picture can be read"
             raise InputError(f"no part could be judged, so there is nothing to time: {why}")

@@ -12,34 +12,12 @@ from typing import Annotated
 
 import typer
 
-from station.cli import (
-    audit,
-    backup,
-    bench,
-    calibrate,
-    capture,
-    data,
-    demo,
-    evaluate,
-    gauge,
-    inspect,
-    masters,
-    model,
-    operate,
-    plc,
-    prove,
-    recipe,
-    records,
-    render,
-    repair,
-    replay,
-    report,
-    resend,
-    status,
-    teach,
-    user,
-)
-from station.cli.common import BAD_INPUT, CHECK_FAILED, say
+from station.cli.administration import backup, repair, resend, user
+from station.cli.line import calibrate, capture, masters, plc, setup, status
+from station.cli.recipes import data, evaluate, inspect, model, recipe, teach
+from station.cli.records import audit, gauge, parts, replay, report
+from station.cli.shared.output import BAD_INPUT, CHECK_FAILED, print_lines
+from station.cli.simulation import bench, demo, prove, render
 from station.domain.errors import CheckFailed, InputError
 
 app = typer.Typer(
@@ -50,10 +28,10 @@ app = typer.Typer(
 )
 _COMMANDS_BY_USER: dict[str, tuple[Callable[..., None], ...]] = {
     "To try it out": (demo.demo, inspect.inspect, render.render),
-    "Controls engineer: setting up": (operate.init, operate.check, operate.run, prove.prove, bench.bench, plc.app),
+    "Controls engineer: setting up": (setup.init, setup.check, setup.run, prove.prove, bench.bench, plc.app),
     "Operator: running the line": (status.status, status.reset, recipe.app, masters.app),
     "Quality engineer: a new product": (capture.capture, teach.teach, evaluate.evaluate, data.app, model.app),
-    "Quality engineer: records": (report.report, replay.replay, gauge.gauge, audit.audit, records.app),
+    "Quality engineer: records": (report.report, replay.replay, gauge.gauge, audit.audit, parts.app),
     "Maintenance and IT": (backup.backup, backup.restore, repair.repair, resend.resend, calibrate.app, user.app),
 }
 for panel, commands in _COMMANDS_BY_USER.items():
@@ -68,7 +46,7 @@ def _print_version(wanted: bool) -> None:
     if wanted:
         from importlib.metadata import version
 
-        say(f"Station {version('station')}")
+        print_lines(f"Station {version('station')}")
         raise typer.Exit
 
 
@@ -87,5 +65,5 @@ def main() -> None:
     try:
         app(prog_name="station")
     except (InputError, OSError, CheckFailed) as error:
-        say(*(f"error: {line}" for line in str(error).splitlines()), stderr=True)
+        print_lines(*(f"error: {line}" for line in str(error).splitlines()), stderr=True)
         sys.exit(CHECK_FAILED if isinstance(error, CheckFailed) else BAD_INPUT)

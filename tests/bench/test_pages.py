@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import station.web
+from station.bench.browsers import PULSE_S
 from station.bench.pages import STRETCH, compare_stretches, is_watched
-from station.bench.viewers import PULSE_S
 from station.domain.errors import InputError
 from station.domain.reasons import Reason
 from station.domain.result import Verdict

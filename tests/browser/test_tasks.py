@@ -15,7 +15,7 @@ from station.operations.production import line
 from station.recipe.library import SHIPPED, RecipeLibrary
 from station.recipe.loading import load_recipe
 from station.store.reading import query
-from tests.browser.showing import PATIENCE_S, Person, shown
+from tests.browser.running_demo import PATIENCE_S, Person, running_demo
 from tests.kit import eventually
 
 TEST = Actor("test", "command line")
@@ -32,7 +32,7 @@ def browser(program):
 
 @pytest.fixture(scope="module")
 def running(browser, tmp_path_factory):
-    with shown(tmp_path_factory.mktemp("demo"), "casting") as demo:
+    with running_demo(tmp_path_factory.mktemp("demo"), "casting") as demo:
         yield demo
 
 

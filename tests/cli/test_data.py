@@ -5,8 +5,8 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
-from station.cli.labelled import load_labelled
 from station.cli.main import app
+from station.cli.shared.labelled_images import load_labelled
 from station.domain.errors import InputError
 from tests.kit import station
 from tests.labels import PHOTO, labelme, shape, write

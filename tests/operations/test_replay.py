@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from station.cli.main import app
-from station.cli.progress import bars
+from station.cli.shared.progress import progress_bars
 from station.config.station_file import Inference, StationContext
 from station.config.yaml_file import write_yaml
 from station.domain.errors import InputError
@@ -77,7 +77,7 @@ def context(history, tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def lowered(monkeypatch):
     calls = []
-    monkeypatch.setattr("station.cli.replay.lower_process", lambda: calls.append(1))
+    monkeypatch.setattr("station.cli.records.replay.lower_process", lambda: calls.append(1))
     return calls
 
 
@@ -258,5 +258,5 @@ def test_a_network_that_follows_the_thread_count_is_reproduced(tmp_path, judged_
     line, inference = Inspection(station_in(tmp_path)), Inference(threads=threads)
     line.pipeline = release_replay.Pipeline(line.pipeline.loaded_recipe, Inference(threads=judged_with))
     part = line.run(frames={"top": plate(768, 512)})
-    with bars() as progress:
+    with progress_bars() as progress:
         assert Replay(line.context, inference, progress, beside_line).exactly([part]).passed

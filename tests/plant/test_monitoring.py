@@ -22,7 +22,7 @@ from station.plant import metrics_counts, monitoring
 from station.plant.monitoring import Monitor
 from station.sim.demo import free_port
 from station.store.entries import Gap
-from station.web.shell import create_app
+from station.web.application import create_app
 from tests.plant.publisher import BAD, DARK, Parts, serving, station_with
 
 RULES = Path(__file__).parents[2] / "deploy" / "prometheus"

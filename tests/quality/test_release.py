@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 from typer.testing import CliRunner
 
-from station.cli.recipe import app
+from station.cli.recipes.recipe import app
 from station.config.station_file import Inference
 from station.config.yaml_file import write_yaml
 from station.domain.errors import OperationError

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 from typer.testing import CliRunner
 
-from station.cli.recipe import app
+from station.cli.recipes.recipe import app
 from station.domain.errors import OperationError
 from station.domain.plc_interface import State
 from station.domain.reasons import Reason

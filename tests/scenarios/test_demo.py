@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from station.cli.demo import prepared
+from station.cli.simulation.demo import demo_inputs
 from station.store.reading import query
 from station.system.image_files import write_image
 from tests.kit import json_lines, plate, station, write_recipe
@@ -60,7 +60,7 @@ def test_sigterm_interrupts_a_demo_that_a_script_started_in_the_background(monke
         signal.SIGINT: signal.signal(signal.SIGINT, signal.SIG_IGN),
     }
     try:
-        with prepared("valve-spool", None, None), pytest.raises(KeyboardInterrupt):
+        with demo_inputs("valve-spool", None, None), pytest.raises(KeyboardInterrupt):
             signal.raise_signal(signal.SIGTERM)
     finally:
         for number, handler in before.items():

@@ -39,7 +39,7 @@ from station.store.kept import read_kept
 from station.store.ledger import audit_within, changes, ledger, ledger_file
 from station.store.presence import present
 from station.store.reading import query
-from station.web.shell import _secret_key
+from station.web.application import _secret_key
 from tests.kit import eventually
 from tests.line.running import BAD, OPERATOR, Rig, running, write_station
 from tests.store.harm import data_checks, delete, empty, page_with, root_page, truncate, used_station, zero_page

@@ -8,7 +8,7 @@ import sys
 import onnxruntime
 import pytest
 
-from station.cli import model as commands
+from station.cli.recipes import model as commands
 from station.config.station_file import Inference
 from station.domain.errors import CheckFailed, InputError
 from station.inspection.pipeline import Pipeline

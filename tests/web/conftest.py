@@ -9,7 +9,7 @@ from station.config.yaml_file import write_yaml
 from station.domain.status import STATION
 from station.operations.users import accounts
 from station.store.users import Role
-from station.web.shell import create_app
+from station.web.application import create_app
 from tests.kit import write_recipe
 
 PASSWORD = "a long password"
@@ -58,7 +58,7 @@ def compiled():
 @pytest.fixture
 def app(context, compiled, monkeypatch):
     monkeypatch.setattr("flask.Flask.jinja_options", {"bytecode_cache": compiled})
-    monkeypatch.setattr("station.web.watch.STATUS_S", 0)
+    monkeypatch.setattr("station.web.shared.cache.STATUS_S", 0)
     made = create_app(context)
     made.testing, made.test_client_class = True, Browser
     return made

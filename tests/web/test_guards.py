@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from werkzeug.routing import IntegerConverter
 
 import station.web
-from station.web.access import access_of, local_path
-from station.web.shell import MAX_REQUEST_BYTES, create_app
+from station.web.application import MAX_REQUEST_BYTES, create_app
+from station.web.shared.access import access_of, local_path
 
 READING = {"GET", "HEAD", "OPTIONS"}
 ELSEWHERE = {"REMOTE_ADDR": "192.0.2.7"}

@@ -2,7 +2,7 @@
 
 from flask import request
 
-from station.web.access import context, cookie_name
+from station.web.shared.access import context, cookie_name
 from station.web.vocabulary import LANGUAGES, said
 
 

@@ -1,0 +1,59 @@
+"""From the command's options to a station's folder and a workload."""
+
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from station.bench.workload import Frames, Workload, readable, resizing, scanning_wide, widened, with_specks
+from station.config.station_file import Inference
+from station.inspection.pipeline import Pipeline
+from station.recipe.loading import LoadedRecipe, load_recipe
+from station.sim.copies import copy_recipe
+from station.sim.demo import Demo
+from station.sim.demo_plant import Membership
+from station.sim.pictures import Pictures, photographs
+from station.system.image_folders import find_images
+from station.vision.preparing import require_used
+
+_RENDERED, _PHOTOGRAPHED = 10, 40
+
+
+@dataclass(frozen=True)
+class BenchSetup:
+    parts: int
+    defective_percent: int
+    images: Sequence[str] | None
+    size: tuple[int, int] | None
+    scan_width: int | None
+    specks: bool
+    page: bool
+
+    def set_up(
+        self, folder: Path, file: Path, rendered: Iterator[Pictures], inference: Inference, member: Membership
+    ) -> tuple[Demo, Workload]:
+        loaded_recipe = written = load_recipe(file)
+        frames: Iterable[Frames] = readable(self._sample(written, rendered))
+        if self.specks:
+            frames = map(with_specks, frames)
+        if width := self.scan_width:
+            loaded_recipe = scanning_wide(loaded_recipe, width)
+            frames = (widened(written, each, width) for each in frames)
+        if self.size:
+            loaded_recipe = resizing(loaded_recipe, self.size)
+        if loaded_recipe is not written:
+            loaded_recipe = load_recipe(file := copy_recipe(folder, loaded_recipe, None))
+        require_used(loaded_recipe, loaded_recipe.models, inference)
+        workload = Workload.judged(Pipeline(loaded_recipe, inference), frames, self.defective_percent)
+        return Demo(folder / "station", file, loaded_recipe, inference, page=self.page, member=member), workload
+
+    def _sample(self, loaded_recipe: LoadedRecipe, rendered: Iterator[Pictures]) -> Iterator[Pictures]:
+        """Photographs of one view are drawn from all that are given. Even steps could meet only good ones."""
+        if not self.images:
+            return islice(rendered, min(self.parts, _RENDERED))
+        files, views = find_images(self.images), [view.name for view in loaded_recipe.recipe.views]
+        wanted = min(self.parts, _PHOTOGRAPHED, len(files))
+        if len(views) == 1:
+            files = random.Random(0).sample(files, wanted)
+        return islice(photographs(files, views), wanted)

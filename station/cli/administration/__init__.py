@@ -1,0 +1,1 @@
+"""Commands that look after the station's data and its users."""

@@ -1,0 +1,1 @@
+"""Commands that set up, run, check and calibrate the line."""

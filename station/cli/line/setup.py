@@ -1,0 +1,76 @@
+"""`station init`, `check` and `run`."""
+
+import logging
+import signal
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.text import Text
+
+from station.cli.shared.output import CHECK_FAILED, FolderArgument, JsonOption, console, print_json, printable
+from station.domain.errors import InputError
+from station.system.priority import lower_process
+
+if TYPE_CHECKING:
+    from station.app.checkup import Check
+
+
+def init(folder: Annotated[Path, typer.Argument(help="Where the station's files go.")]) -> None:
+    """Make a working folder, with the example recipes and an emulated camera."""
+    from station.sim.starter import make_station
+
+    loaded_recipes = make_station(folder)
+    console().print(f"Made a station in {folder}, with these example recipes:")
+    for loaded_recipe in sorted(loaded_recipes, key=lambda loaded_recipe: loaded_recipe.recipe.number):
+        console().print(f"{loaded_recipe.recipe.number:3}  {loaded_recipe.title}")
+    console().print("In that folder, try 'station check' and then 'station run'.")
+
+
+def check(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
+    """Test the files, the devices and the runtime, and list every problem with its remedy."""
+    from station.app.checkup import check_station
+    from station.app.logs.setup import log_to_stderr
+
+    if not folder.exists():
+        raise InputError(f"{folder}: no such folder or file")
+    log_to_stderr(logging.ERROR)
+    checks = []
+    for check in check_station(folder, on_running=lower_process):
+        checks.append(check)
+        if not json:
+            _print_check(check)
+    problems = [f"{check.subject}: {problem}" for check in checks for problem in check.problems]
+    if json:
+        warnings = [f"{check.subject}: {warning}" for check in checks for warning in check.warnings]
+        found = {"ok": not problems, "problems": problems, "warnings": warnings}
+        print_json({**found, "checks": [asdict(check) for check in checks]})
+    if problems:
+        raise typer.Exit(CHECK_FAILED)
+
+
+def _print_check(check: "Check") -> None:
+    lines = [(("FAIL", "red"), text) for text in check.problems] + [(("warn", "yellow"), t) for t in check.warnings]
+    for mark, text in lines or [(("ok  ", "green"), check.note)]:
+        console().print(Text.assemble(mark, printable(f"  {check.subject}: {text}")))
+
+
+def run(folder: FolderArgument = Path()) -> None:
+    """Run the line and its page until Ctrl-C, restarting either if it hangs or dies."""
+    from importlib.metadata import version
+
+    from station.app.child import STOP_SIGNALS
+    from station.app.logs.setup import station_log
+    from station.app.supervisor import Supervisor
+    from station.app.systemd import notifier
+    from station.config.station_file import StationContext
+
+    context, log = StationContext.load(folder), logging.getLogger("station")
+    supervisor = Supervisor(folder, logging.INFO, services=True, notifier=notifier())
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda *_: supervisor.stop())
+    with station_log(logging.INFO, context.database.with_name("logs")):
+        log.info("Station %s starts in %s", version("station"), context.folder)
+        supervisor.run()
+        log.info("the station was stopped")

@@ -1,0 +1,78 @@
+"""`station status` and `reset`."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from datetime import timedelta
+from pathlib import Path
+
+import typer
+
+from station.cli.shared.output import CHECK_FAILED, FolderArgument, JsonOption, console, print_json, print_lines
+from station.domain.status import LineStatus, MasterStatus
+
+
+def status(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
+    """Show the running line's state, recipe and devices. Exits with 1 if no line answers."""
+    from station.config.station_file import StationContext
+    from station.operations.production import line
+    from station.store.integrity import known_damage
+
+    context = StationContext.load(folder)
+    found = line.status(context)
+    if found:
+        _show(found, json=json)
+        return
+    damage = known_damage(context)
+    if json:
+        print_json({"running": False, **({"problem": damage} if damage else {})})
+    elif damage:
+        print_lines(f"No line answers in {context.folder}. {damage}.")
+    else:
+        console().print(f"No line answers in {context.folder}; 'station run' starts it.")
+    raise typer.Exit(CHECK_FAILED)
+
+
+def reset(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
+    """Clear a stop, once its cause is found."""
+    from station.config.station_file import StationContext
+    from station.operations.production import line
+
+    _show(line.reset(StationContext.load(folder), line.command_line_actor()), json=json)
+
+
+def _show(status: LineStatus, *, json: bool) -> None:
+    if json:
+        names = {"state": status.state.name.lower(), "notice": status.notice.name.lower()}
+        fault = {"fault": status.fault.slug if status.fault else None, "fault_code": int(status.fault or 0)}
+        print_json({"running": True, **asdict(status), **names, **fault})
+        return
+    for label, text in _lines(status):
+        console().print(f"{label:9}{''.join(c if c.isprintable() else ' ' for c in text)}")
+
+
+def _lines(status: LineStatus) -> Iterator[tuple[str, str]]:
+    recipe = status.recipe
+    yield "state", f"{status.state.name.lower().replace('_', ' ')}; ready is {status.ready:d}"
+    if status.fault:
+        yield "fault", f"{status.fault:d}, {status.fault_detail}. {status.fault.remedy}"
+    if status.notice:
+        yield "notice", status.notice_detail
+    standing = ("released" if recipe.released else "not released") + "; seen only rendered parts" * recipe.rendered_only
+    yield "recipe", f"{recipe.name}, number {recipe.number}, version {recipe.version} ({standing})"
+    if status.switch_problem:
+        yield "switch", f"failed: {status.switch_problem}"
+    if status.masters:
+        yield "masters", _masters(status.masters)
+    if (capture := status.capture) and capture.running:
+        yield "capture", f"{capture.name}: {capture.taken} of {capture.count} parts"
+    if status.drift:
+        yield "drift", ", ".join(f"{name} at {share:.0%} of its limit" for name, share in status.drift.items())
+    for device in status.devices:
+        health = f"fault {device.fault:d}, {device.detail}" if device.fault else "works"
+        yield device.kind, f"{device.name}{' (simulated)' * device.simulated}: {health}"
+
+
+def _masters(masters: MasterStatus) -> str:
+    if masters.load:
+        return f"load {masters.load}"
+    return f"due ({masters.due})" if masters.due else f"due in {timedelta(seconds=masters.seconds_left or 0)}"

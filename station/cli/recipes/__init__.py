@@ -1,0 +1,1 @@
+"""Commands that train, try, release and switch recipes and their models."""

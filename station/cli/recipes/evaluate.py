@@ -1,0 +1,93 @@
+"""`station evaluate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich import box
+from rich.table import Column, Table
+from rich.text import Text
+
+from station.cli.recipes.inspect import ViewOption, load_view
+from station.cli.shared.labelled_images import PartPatternOption, UnlabelledOption, load_labelled
+from station.cli.shared.output import DeviceOption, JsonOption, RecipeOption, console, print_json
+from station.cli.shared.progress import temporary_bar
+from station.domain.errors import InputError
+
+if TYPE_CHECKING:
+    from station.datasets.sample import Sample
+    from station.quality.evaluation import Evaluation
+
+
+def evaluate(
+    folder: Annotated[Path, typer.Argument(help="Labelled images.")],
+    recipe: RecipeOption,
+    fold: Annotated[str | None, typer.Option(help="Score only this fold's images.")] = None,
+    view: ViewOption = None,
+    report: Annotated[Path | None, typer.Option(dir_okay=False, help="Write an HTML report to this file.")] = None,
+    escape_rate: Annotated[float, typer.Option(min=0, max=0.5, help="The share of escapes to test against.")] = 0.05,
+    include_seen: Annotated[
+        bool, typer.Option("--include-seen", help="Also score parts that every model was trained on. This flatters.")
+    ] = False,
+    unlabelled: UnlabelledOption = None,
+    part_pattern: PartPatternOption = None,
+    device: DeviceOption = "cpu",
+    json: JsonOption = False,
+) -> None:
+    """Score a recipe on labelled images of parts that its model was not trained on."""
+    from station.config.station_file import Inference
+    from station.quality import evaluation
+    from station.quality.evaluation_report.page import write_report
+
+    loaded_recipe, _ = load_view(recipe, view)
+    if report and report.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--report {report}: the report is a web page, so its name must end in .html")
+    labelled = load_labelled(folder, unlabelled, part_pattern)
+    samples = labelled.samples if fold is None else _in_fold(labelled.samples, fold)
+    with temporary_bar() as progress:
+        task = progress.add_task("Judging", total=len(samples))
+        result = evaluation.evaluate(
+            loaded_recipe,
+            samples,
+            Inference(device=device),
+            on_image=lambda: progress.advance(task),
+            escape_rate=escape_rate,
+            include_seen=include_seen,
+        )
+    if json:
+        print_json(result.as_json() | loaded_recipe.as_json())
+    else:
+        print_summary(result)
+    if report:
+        title = f"Recipe {loaded_recipe.title} on {folder.resolve().name}" + (f", fold {fold}" if fold else "")
+        write_report(report, result, title=title, notes=labelled.notes)
+        console(stderr=json).print(f"The report is {report}")
+
+
+def _in_fold(samples: "list[Sample]", fold: str) -> "list[Sample]":
+    from station.datasets.folds import require_fold, split_by_part
+
+    folds = split_by_part(samples)
+    require_fold(fold, folds, "--fold")
+    return folds[fold]
+
+
+def print_summary(result: "Evaluation") -> None:
+    from station.quality.evaluation_report.tables import headline, tables
+    from station.quality.evaluation_report.wording import caveats, evidence, verdict
+
+    out, figures = console(), result.pooled
+    out.print(f"Recipe {result.loaded_recipe.title} on {figures.images:,} images of {figures.parts:,} parts\n")
+    out.print(verdict(result), style="bold")
+    out.print(" ".join(evidence(result)), end="\n\n")
+    for name, value in headline(result):
+        out.print(f"{name}: {value}")
+    for table in tables(result):
+        columns = (Column(Text(name), justify="right" if n else "left") for n, name in enumerate(table.columns))
+        shown = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for row in table.rows:
+            shown.add_row(*map(Text, row))
+        out.print()
+        out.print(shown, soft_wrap=False)
+    for caveat in caveats(result):
+        out.print(f"\n{caveat}")

@@ -1,0 +1,74 @@
+"""`station inspect`."""
+
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.text import Text
+
+from station.cli.shared.output import (
+    VERDICT_STYLES,
+    DeviceOption,
+    JsonOption,
+    RecipeOption,
+    console,
+    print_json,
+    print_lines,
+    printable,
+)
+from station.domain.errors import InputError
+
+if TYPE_CHECKING:
+    from station.recipe.loading import LoadedRecipe
+
+ViewOption = Annotated[str | None, typer.Option(help="In a recipe of several views, the one that these images show.")]
+
+
+def inspect(
+    paths: Annotated[list[str], typer.Argument(help="Image files, patterns or folders.")],
+    recipe: RecipeOption,
+    view: ViewOption = None,
+    device: DeviceOption = "cpu",
+    json: JsonOption = False,
+) -> None:
+    """Judge image files, through the line's own pipeline."""
+    from station.config.station_file import Inference
+    from station.inspection.pipeline import Pipeline
+    from station.system.image_folders import find_images
+
+    loaded_recipe, view = load_view(recipe, view)
+    files = find_images(paths)
+    pipeline = Pipeline(loaded_recipe, Inference(device=device))
+    if unchecked := loaded_recipe.unchecked_regions:
+        print_lines(
+            f"{', '.join(unchecked)}: no appearance check yet, so only the model judges; a release fits one",
+            stderr=True,
+        )
+    out, counts = console(), Counter[str]()
+    for file, result in zip(files, pipeline.inspect_each({view: file} for file in files), strict=True):
+        verdict, reason = result.verdict.slug, result.reason
+        counts.update([verdict, "fault"] if reason.is_fault else [verdict])
+        if json:
+            print_json({"file": str(file), **result.as_json(), **loaded_recipe.as_json()})
+        else:
+            grounds = f"{reason.slug}: {result.detail}" if reason else f"score {result.score:.3f}"
+            out.print(Text.assemble((verdict, VERDICT_STYLES[verdict]), printable(f"  {file}  {grounds}")))
+    if not json:
+        totals = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICT_STYLES)
+        out.print(f"Recipe {loaded_recipe.title}: {totals} ({counts['fault']} could not be judged)")
+
+
+def load_view(recipe: str, view: str | None) -> tuple["LoadedRecipe", str]:
+    """The product with that view alone, and the view's name."""
+    from station.recipe.loading import corrected_alike, find_recipe, load_recipe
+
+    loaded_recipe = load_recipe(find_recipe(recipe))
+    views = loaded_recipe.recipe.views
+    names = [each.name for each in views]
+    alike = all(each.regions == views[0].regions for each in views) and corrected_alike(
+        loaded_recipe.calibrations, views
+    )
+    view = view or (names[0] if alike else None)
+    if view not in names:
+        raise InputError(f"say with --view which of the recipe's views the images show: {', '.join(names)}")
+    return loaded_recipe.only(view), view

@@ -1,0 +1,1 @@
+"""Commands that read the records: searches, replays, reports and the audit trail."""

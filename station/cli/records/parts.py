@@ -1,0 +1,213 @@
+"""`station records`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from station.cli.shared.output import (
+    AfterOption,
+    FolderArgument,
+    JsonOption,
+    LimitOption,
+    SinceOption,
+    console,
+    print_json,
+    print_lines,
+    printable,
+)
+from station.domain.errors import InputError
+
+if TYPE_CHECKING:
+    from station.config.station_file import StationContext
+    from station.operations.parts.lookup import Dossier
+    from station.store.marks import Mark
+    from station.store.parts import Search, StoredPart
+
+app = typer.Typer(
+    name="records", help="The parts that were inspected, and verdicts that were wrong.", no_args_is_help=True
+)
+
+RecordArgument = Annotated[int, typer.Argument(help="The record's number, from 'station records find'.")]
+ClassOption = Annotated[str, typer.Option("--class", help="A defect's class.")]
+IdOption = Annotated[str, typer.Option("--id", help="A whole part ID or serial.")]
+UntilOption = Annotated[str, typer.Option(help="Before this local time.")]
+VerdictOption = Literal["accept", "reject", "rework", "fault", "master", "capture"] | None
+MarkedOption = Annotated[bool, typer.Option("--marked", help="Only verdicts that are marked as wrong.")]
+PartArgument = Annotated[str, typer.Argument(help="The record's number or, after --id, a part ID or serial.")]
+ByIdOption = Annotated[bool, typer.Option("--id", help="Take the newest record of this part ID or serial.")]
+
+
+@app.command()
+def find(
+    folder: FolderArgument = Path(),
+    text: IdOption = "",
+    since: SinceOption = "",
+    until: UntilOption = "",
+    verdict: VerdictOption = None,
+    kind: ClassOption = "",
+    marked: MarkedOption = False,
+    limit: LimitOption = 50,
+    after: AfterOption = None,
+    json: JsonOption = False,
+) -> None:
+    """List parts, newest first."""
+    from station.config.station_file import StationContext
+    from station.operations.parts import lookup
+    from station.store.dropped import kept_since, reach
+    from station.store.times import stored
+
+    wanted = search_for(text, since, until, verdict, kind)
+    found = lookup.search(context := StationContext.load(folder), wanted, limit, after, only_marked=marked)
+    if json:
+        listed, oldest = [lookup.as_json(part, mark) for part, mark in found.parts], kept_since(context)
+        print_json({"parts": listed, "next_after": found.last, "kept_since": oldest and stored(oldest)})
+        return
+    console().print("\n".join(_line(part, mark) for part, mark in found.parts) or f"No part matches{reach(context)}.")
+    if found.last:
+        console().print(f"For older ones: --after {found.last}")
+
+
+@app.command()
+def show(
+    part: PartArgument, folder: FolderArgument = Path(), by_id: ByIdOption = False, json: JsonOption = False
+) -> None:
+    """Show a part: what was found, which rule decided, the product that judged it, and where its images lie."""
+    from station.config.station_file import StationContext
+    from station.operations.parts import lookup
+
+    context = StationContext.load(folder)
+    record, *earlier = _records_of(context, part, by_id=by_id)
+    _report(context, lookup.dossier(context, record), json, earlier)
+
+
+@app.command()
+def save(
+    part: PartArgument,
+    out: Annotated[Path, typer.Argument(help="A new or empty folder.")],
+    folder: FolderArgument = Path(),
+    by_id: ByIdOption = False,
+    json: JsonOption = False,
+) -> None:
+    """Write a part's frames, its record, and the very recipe, models and calibrations that judged it, to a folder."""
+    from station.config.station_file import StationContext
+    from station.operations.parts import handover
+
+    context = StationContext.load(folder)
+    record, *earlier = _records_of(context, part, by_id=by_id)
+    saved = handover.to_folder(context, record, out)
+    if json:
+        contents = {"recipe": saved.recipe, "files": list(saved.files), "commands": saved.commands}
+        print_json({"id": record, "folder": str(out), **contents, "earlier": earlier})
+        return
+    lines = [f"Record {record} is in {out}. {saved.advice}", *saved.commands, *_earlier(earlier)]
+    print_lines(*lines)
+
+
+@app.command()
+def mark(
+    record: RecordArgument,
+    should_be: Annotated[Literal["accept", "reject", "rework"], typer.Option(help="The right verdict.")],
+    folder: FolderArgument = Path(),
+    kind: ClassOption = "",
+    view: Annotated[str, typer.Option(help="The view that shows the defect, if there are several.")] = "",
+    outlined: Annotated[bool, typer.Option("--outlined", help="What the station outlined is the defect.")] = False,
+    json: JsonOption = False,
+) -> None:
+    """Mark a verdict as wrong. A bad part needs --class."""
+    from station.config.station_file import StationContext
+    from station.domain.result import Verdict
+    from station.operations.parts import marking
+    from station.operations.production import line
+    from station.store.marks import Mark
+
+    truth = Mark(Verdict[should_be.upper()], kind, view, outlined)
+    context = StationContext.load(folder)
+    _report(context, marking.mark_wrong(context, line.command_line_actor(), record, truth), json)
+
+
+@app.command()
+def unmark(record: RecordArgument, folder: FolderArgument = Path(), json: JsonOption = False) -> None:
+    """Take a mark back."""
+    from station.config.station_file import StationContext
+    from station.operations.parts import marking
+    from station.operations.production import line
+
+    context = StationContext.load(folder)
+    _report(context, marking.unmark(context, line.command_line_actor(), record), json)
+
+
+@app.command()
+def export(
+    out: Annotated[Path, typer.Argument(help="A new or empty folder.")],
+    folder: FolderArgument = Path(),
+    recipe: Annotated[str | None, typer.Option("--recipe", "-r", help="Needed if several have marks.")] = None,
+    view: Annotated[str | None, typer.Option(help="Only this view's images.")] = None,
+    json: JsonOption = False,
+) -> None:
+    """Write the images of wrong verdicts as Labelme files, for 'station teach'."""
+    from station.config.station_file import StationContext
+    from station.operations.parts import export
+    from station.operations.production import line
+
+    counts = export.to_folder(StationContext.load(folder), line.command_line_actor(), out, recipe, view).as_json()
+    if json:
+        print_json(counts)
+        return
+    print_lines("{out}: {good} good and {defective} defective images.".format(out=out, **counts))
+    if counts["to_outline"]:
+        console().print(f"With a class and no outline: {counts['to_outline']}. Draw their defects in Labelme.")
+    if counts["without_image"]:
+        console().print(f"Marked parts with no image: {counts['without_image']}.")
+
+
+def search_for(text: str, since: str, until: str, verdict: VerdictOption, kind: str) -> "Search":
+    from station.store.parts import OUTCOMES, Search
+
+    return Search.as_entered(printable(text), since, until, [verdict] if verdict else OUTCOMES, printable(kind))
+
+
+def named(part: "StoredPart") -> str:
+    from station.store.times import shown
+
+    return "  ".join(filter(None, (str(part.id), shown(part.time), f"part {part.part_id}", part.serial)))
+
+
+def _records_of(context: "StationContext", text: str, *, by_id: bool) -> list[int]:
+    """Newest first."""
+    from station.operations.parts import lookup
+
+    if by_id:
+        return [part.id for part in lookup.passings(context, printable(text))]
+    if not (text.isdecimal() and len(text) < 100):
+        raise InputError(f"{text[:100]!r} is not a record's number; for a part ID or serial, put --id before it")
+    try:
+        return [lookup.recorded(context, int(text)).id]
+    except InputError as error:
+        raise InputError(f"{error}\nFor a part ID or serial, put --id before it") from error
+
+
+def _report(context: "StationContext", dossier: "Dossier", json: bool, earlier: Sequence[int] = ()) -> None:
+    if json:
+        files = {view: str(file) for view, file in dossier.evidence.files.items()}
+        compressed = {view: str(file) for view, file in dossier.evidence.compressed.items()}
+        print_json({**dossier.as_json(), "images": files, "compressed_images": compressed, "earlier": list(earlier)})
+        return
+    from station.cli.records.part_details import dossier_lines
+
+    lines = [f"    {text}" for text in dossier_lines(context, dossier)]
+    print_lines(_line(dossier.part, dossier.mark), *lines, *_earlier(earlier))
+
+
+def _earlier(records: Sequence[int]) -> list[str]:
+    return [f"Earlier records of this ID include {', '.join(map(str, records))}."] if records else []
+
+
+def _line(part: "StoredPart", mark: "Mark | None") -> str:
+    fault = part.reason.slug if part.reason.is_fault else ""
+    doubt = "" if part.confirmed or part.plc_refusal else " (unconfirmed)"
+    wrong = f"[should be {mark.verdict.slug}{' ' * bool(mark.kind)}{mark.kind}]" if mark else ""
+    return printable(
+        "  ".join(filter(None, (named(part), part.outcome + doubt, part.recipe, fault, part.judged.detail, wrong)))
+    )

@@ -1,0 +1,1 @@
+"""Commands that need no hardware: the demo, rendered parts, the fault test and the timings."""

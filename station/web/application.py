@@ -1,0 +1,103 @@
+"""The page as a WSGI application: its screens, and the guards around all of them."""
+
+import secrets
+
+from flask import Flask, Response, request, session
+from flask_wtf.csrf import CSRFProtect, generate_csrf
+
+from station.config.station_file import StationContext
+from station.domain.errors import InputError
+from station.system.atomic_write import create_private
+from station.web import words
+from station.web.navigation import SCREENS
+from station.web.screens import login
+from station.web.shared import access, cache, filters, jobs, notices
+
+MAX_REQUEST_BYTES = 256 * 1024
+_KEY_BYTES = 32
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src 'self' blob: data:; object-src 'none'; base-uri 'none'; form-action 'self'; "
+        "frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+}
+
+
+def create_app(context: StationContext) -> Flask:
+    app = Flask("station.web")
+    app.config.update(
+        SITE=context,
+        SECRET_KEY=_secret_key(context),
+        MAX_CONTENT_LENGTH=MAX_REQUEST_BYTES,
+        SESSION_COOKIE_NAME=access.cookie_name(context, "forms"),
+        SESSION_COOKIE_SAMESITE="Strict",
+        SESSION_COOKIE_SECURE=context.config.web.tls is not None,
+        WTF_CSRF_TIME_LIMIT=None,  # a panel shows one page for weeks
+    )
+    app.extensions["shared"] = cache.ExpiringCache()
+    app.before_request(access.check_host)
+    app.before_request(access.check_role)
+    CSRFProtect(app)
+    app.after_request(_finish)
+    for screen in (notices.screen, login.screen, jobs.screen, *SCREENS):
+        app.register_blueprint(screen)
+    _furnish_templates(app)
+    return app
+
+
+def _secret_key(context: StationContext) -> bytes:
+    path = context.database.with_name("web.key")
+    try:
+        create_private(path)
+        if len(key := path.read_bytes()) < _KEY_BYTES or not any(key):
+            path.write_bytes(secrets.token_bytes(_KEY_BYTES))
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: cannot keep the page's key: {error.strerror}") from error
+
+
+def _furnish_templates(app: Flask) -> None:
+    templates = app.jinja_env
+    templates.trim_blocks = templates.lstrip_blocks = True
+    for write in (filters.local, filters.clock, filters.percent, filters.duration, filters.grounds):
+        app.add_template_filter(write)
+    templates.globals.update(
+        t=words.t,
+        language=words.language,
+        user=access.user,
+        may=access.may,
+        here=access.here,
+        explained=notices.explain_error,
+        line_status=cache.line_status,
+        csrf=_csrf,
+        navigation=_navigation,
+    )
+    templates.globals["ui"] = templates.get_template("ui.html").module
+
+
+def _csrf() -> str:
+    """The same in every response, so that a live part with a button in it is redrawn only when it changes."""
+    if "signed_token" not in session:
+        session["signed_token"] = generate_csrf()
+    return str(session["signed_token"])
+
+
+def _navigation() -> list[str]:
+    """Before a login, the buttons that any role has lead to the login."""
+    names = {screen.name: f"{screen.name}.index" for screen in SCREENS}
+    return [
+        name
+        for name, endpoint in names.items()
+        if access.may(endpoint) or set(access.access_of(endpoint).roles) == set(access.EVERYONE)
+    ]
+
+
+def _finish(response: Response) -> Response:
+    if request.method == "POST" and access.user() and not access.is_fetch():
+        cache.clear_cache()
+    response.headers.update(_HEADERS)
+    response.headers.setdefault("Cache-Control", "no-store")
+    return response

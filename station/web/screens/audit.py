@@ -1,0 +1,38 @@
+"""The Audit screen."""
+
+import re
+from typing import Annotated
+
+from flask import Blueprint, render_template
+from pydantic import Field
+
+from station.config.yaml_file import Section
+from station.operations.users.audit import lines_of, trail
+from station.store.users import Role
+from station.web.shared.access import context, needs
+from station.web.shared.forms import read_form
+from station.web.vocabulary import vocabulary
+from station.web.words import t
+
+screen = Blueprint("audit", __name__, url_prefix="/audit")
+
+PAGE = 25
+
+
+class _Query(Section):
+    after: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+
+
+@screen.get("")
+@needs(Role.ENGINEER)
+def index() -> str:
+    after = read_form(_Query).after
+    return render_template(
+        "audit.html", trail=trail(context(), PAGE, after), after=after, lines_of=lines_of, word=_word
+    )
+
+
+def _word(group: str, name: str) -> str:
+    """As stored, where there is no translation."""
+    key = f"{group}.{re.sub('[. ]', '_', name)}"
+    return t(key) if key in vocabulary() else name

@@ -1,0 +1,76 @@
+"""The gauge study's screen, under Reports."""
+
+from functools import partial
+
+from flask import Blueprint, Response, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from pydantic import BaseModel
+
+from station.domain.errors import OperationError
+from station.operations.gauge.studies import Wanted, gauge_study
+from station.operations.production.capture import names
+from station.quality.reports.document import Report
+from station.quality.reports.formats import as_fragment
+from station.quality.reports.gauge.reference import read_reference
+from station.recipe.library import RecipeLibrary
+from station.web.shared.access import EVERYONE, context, needs, user
+from station.web.shared.downloads import Format, report_file
+from station.web.shared.forms import read_form
+from station.web.shared.jobs import StagePrefix, last_job, start_job
+from station.web.words import t
+
+screen = Blueprint("gauge", __name__, url_prefix="/gauge")
+
+_PATIENCE_S = 2
+
+
+class _Form(BaseModel):
+    capture: str = ""
+    since: str = ""
+    until: str = ""
+    recipe: str = ""
+    version: str = ""
+
+
+@screen.get("")
+@needs(*EVERYONE)
+def study() -> str:
+    report = _report()
+    return render_template(
+        "gauge.html",
+        job=last_job(_own_job()),
+        body=as_fragment(report, t) if report else None,
+        conclusion=report.as_json()["conclusion"] if report else None,
+        captures=names(context()),
+        recipes=[path.stem for path in RecipeLibrary.of(context()).recipes()],
+    )
+
+
+@screen.post("")
+@needs(*EVERYONE)
+def begin() -> ResponseReturnValue:
+    file = request.files.get("reference")
+    reference = read_reference(file.stream, file.filename) if file and file.filename else None
+    wanted = Wanted(reference, **read_form(_Form).model_dump())
+    work = partial(gauge_study, context(), wanted, records_url=url_for("parts.index", _external=True))
+    start_job(_own_job(), lambda progress: work(StagePrefix(progress, "gauge"))).ended.wait(_PATIENCE_S)
+    return redirect(url_for("gauge.study"))
+
+
+@screen.get("/file.<any(html, csv):format>")
+@needs(*EVERYONE)
+def download(format: Format) -> Response:
+    if not (report := _report()):
+        raise OperationError("no_study", "make a study first")
+    return report_file(report, format, f"gauge-{report.facts['version']}")
+
+
+def _own_job() -> str:
+    """Each user keeps one study, so that nobody saves another's in place of the one on the screen."""
+    who = user()
+    return f"gauge/{who.name if who else ''}"
+
+
+def _report() -> Report | None:
+    last = last_job(_own_job())
+    return last.result if last else None

@@ -1,0 +1,67 @@
+"""Logging in and out, and choosing the language."""
+
+from http import HTTPStatus
+
+from flask import Blueprint, abort, redirect, render_template, request, session, url_for
+from werkzeug import Response
+
+from station.domain.errors import OperationError
+from station.operations.users import accounts, logins
+from station.web.shared.access import EVERYONE, context, cookie_name, local_path, login_token, needs
+from station.web.shared.notices import show_error
+from station.web.vocabulary import LANGUAGES
+
+screen = Blueprint("login", __name__)
+
+_LANGUAGE_S = 365 * 24 * 3600
+
+
+@screen.get("/login")
+@needs(open=True)
+def form() -> str:
+    return render_template("login.html", has_users=bool(accounts.listing(context())), next=_next())
+
+
+@screen.post("/login")
+@needs(open=True)
+def log_in() -> Response:
+    name, password = request.form.get("name", ""), request.form.get("password", "")
+    try:
+        token = logins.log_in(context(), name, password, request.remote_addr or "")
+    except OperationError as refusal:
+        show_error(refusal)
+        return redirect(url_for("login.form", next=_next()), HTTPStatus.SEE_OTHER)
+    _end_login()
+    return _with_cookie(_next(), "login", token, logins.LOGIN_S)
+
+
+@screen.post("/logout")
+@needs(*EVERYONE)
+def log_out() -> Response:
+    _end_login()
+    return _with_cookie(url_for("line.index"), "login", "", 0)
+
+
+@screen.get("/language/<language>")
+@needs(open=True)
+def speak(language: str) -> Response:
+    if language not in LANGUAGES:
+        abort(HTTPStatus.NOT_FOUND)
+    return _with_cookie(_next(), "language", language, _LANGUAGE_S)
+
+
+def _next() -> str:
+    return local_path(request.values.get("next", ""))
+
+
+def _end_login() -> None:
+    if login_token():
+        logins.log_out(context(), login_token())
+    session.clear()
+
+
+def _with_cookie(path: str, what: str, value: str, seconds: int) -> Response:
+    response = redirect(path, HTTPStatus.SEE_OTHER)
+    secure = context().config.web.tls is not None
+    response.set_cookie(cookie_name(context(), what), value, seconds, secure=secure, httponly=True, samesite="Strict")
+    return response

@@ -1,0 +1,65 @@
+"""The Reports screen."""
+
+import re
+from typing import get_args
+
+from flask import Blueprint, Response, render_template
+
+from station.config.yaml_file import Name, Section
+from station.operations.reports.production_report import production
+from station.quality.reports.document import Report, written
+from station.quality.reports.formats import as_fragment, stylesheet
+from station.quality.reports.periods import Choice, Named
+from station.store.parts import classes
+from station.store.shifts import shift_history
+from station.web.shared.access import EVERYONE, context, needs
+from station.web.shared.downloads import Format, report_file
+from station.web.shared.forms import read_form
+from station.web.words import t
+
+screen = Blueprint("reports", __name__, url_prefix="/reports")
+
+
+class _Query(Section):
+    period: Named | None = None
+    day: str = ""
+    shift: str = ""
+    since: str = ""
+    until: str = ""
+    recipe: Name | None = None
+    kind: str = ""
+
+    def report(self) -> Report:
+        choice = Choice(self.period, self.day, self.shift, self.since, self.until)
+        return production(context(), choice, self.recipe, self.kind)
+
+
+@screen.get("")
+@needs(*EVERYONE)
+def index() -> str:
+    query = read_form(_Query)
+    report = query.report()
+    return render_template(
+        "reports.html",
+        query=query,
+        asked=query.model_dump(exclude_defaults=True),
+        body=as_fragment(report, t),
+        periods=get_args(Named),
+        shifts=shift_history(context()).names,
+        recipes=sorted({str(row[0]) for row in report.tables[0].rows} | ({query.recipe} if query.recipe else set())),
+        classes=classes(context()),
+    )
+
+
+@screen.get("/file.<any(html, csv):format>")
+@needs(*EVERYONE)
+def download(format: Format) -> Response:
+    report = read_form(_Query).report()
+    start = re.sub(r"\D", "", written(report.facts["since"], t))[:12]
+    return report_file(report, format, f"report-{start[:8]}-{start[8:]}")
+
+
+@screen.get("/report.css")
+@needs(*EVERYONE)
+def style() -> Response:
+    return Response(stylesheet(), mimetype="text/css")

@@ -1,0 +1,86 @@
+"""The Users screen."""
+
+from flask import Blueprint, redirect, render_template, request, url_for
+from werkzeug import Response
+
+from station.config.yaml_file import Section
+from station.domain.errors import OperationError
+from station.operations.users import accounts
+from station.store.users import Role
+from station.web.shared.access import actor, context, needs
+from station.web.shared.forms import read_form
+from station.web.shared.notices import show_error, show_success
+
+screen = Blueprint("users", __name__, url_prefix="/users")
+
+
+class _Named(Section):
+    name: str
+
+
+class _WithRole(_Named):
+    role: Role
+
+
+class _Password(Section):
+    password: str
+    again: str
+
+
+@screen.get("")
+@needs(Role.ENGINEER)
+def index() -> str:
+    """After a refusal, the query holds the new user's name and role."""
+    listed = accounts.listing(context())
+    return render_template(
+        "users.html", users=listed, typed=request.args, roles=list(Role), least=accounts.MIN_PASSWORD
+    )
+
+
+@screen.get("/edit")
+@needs(Role.ENGINEER)
+def edit() -> str:
+    chosen = accounts.named(context(), read_form(_Named).name)
+    return render_template("user.html", chosen=chosen, roles=list(Role), least=accounts.MIN_PASSWORD)
+
+
+@screen.post("/add")
+@needs(Role.ENGINEER)
+def add() -> Response:
+    form = read_form(_WithRole)
+    try:
+        return _done("users.added", accounts.add(context(), actor(), form.name, form.role, _password()).name)
+    except OperationError as refusal:
+        show_error(refusal)
+        return redirect(url_for("users.index", name=form.name[: accounts.MAX_NAME], role=form.role.value))
+
+
+@screen.post("/role")
+@needs(Role.ENGINEER)
+def role() -> Response:
+    form = read_form(_WithRole)
+    return _done("users.changed", accounts.set_role(context(), actor(), form.name, form.role).name)
+
+
+@screen.post("/password")
+@needs(Role.ENGINEER)
+def password() -> Response:
+    return _done("users.changed", accounts.set_password(context(), actor(), read_form(_Named).name, _password()).name)
+
+
+@screen.post("/remove")
+@needs(Role.ENGINEER)
+def remove() -> Response:
+    return _done("users.removed", accounts.remove(context(), actor(), read_form(_Named).name).name)
+
+
+def _password() -> str:
+    typed = read_form(_Password)
+    if typed.password != typed.again:
+        raise OperationError("passwords_differ", "the two passwords differ")
+    return typed.password
+
+
+def _done(word: str, name: str) -> Response:
+    show_success(word, name=name)
+    return redirect(url_for("users.index"))

@@ -1,0 +1,25 @@
+"""What a form sent, checked."""
+
+from typing import TypeVar, get_origin
+
+from flask import request
+from pydantic import BaseModel, ValidationError
+
+from station.domain.errors import OperationError
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def read_form(model: type[M]) -> M:
+    """From the form, or in a GET from the query. A blank field counts as absent."""
+    sent = request.form if request.method == "POST" else request.args
+    values: dict[str, object] = {}
+    for name, field in model.model_fields.items():
+        key = field.alias or name
+        if given := [value for value in sent.getlist(key) if value != ""]:
+            values[key] = given if get_origin(field.annotation) in (list, tuple, set, frozenset) else given[-1]
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}".lstrip(": ") for each in error.errors())
+        raise OperationError("bad_form", *problems) from error

@@ -1,0 +1,74 @@
+"""Telling the user what came of a request."""
+
+from http import HTTPStatus
+
+from flask import Blueprint, flash, redirect, render_template, request
+from flask.typing import ResponseReturnValue
+from flask_wtf.csrf import CSRFError
+from werkzeug.exceptions import HTTPException, SecurityError
+
+from station.domain.errors import CheckFailed, Fault, InputError, OperationError
+from station.web.shared.access import came_from, is_fetch
+from station.web.vocabulary import vocabulary
+from station.web.words import t
+
+screen = Blueprint("notices", __name__)
+
+# A notice waits in the cookie, which a browser drops whole if it is over 4 kB.
+_FLASHED_BYTES = 1200
+# Their details are for the command line, and say no more than the page's own words.
+_SAID_IN_FULL = {
+    *("passwords_differ", "wrong_login", "user_exists", "no_such_user", "last_engineer", "reserved_name"),
+    *("busy", "checking", "capturing", "not_checking", "not_capturing", "not_held", "no_masters", "no_answer"),
+    *("same_verdict", "not_marked", "marked_already", "no_such_part", "no_such_check"),
+    *("not_seen", "try_forgotten", "job_running"),
+}
+
+
+def show_success(key: str, /, **values: object) -> None:
+    flash(_clipped(t(key, **values)), "good")
+
+
+def show_error(error: Exception) -> None:
+    flash(_clipped("\n".join(explain_error(error))), "bad")
+
+
+def explain_error(error: Exception) -> tuple[str, str]:
+    """What happened, in the user's language, and the detail in English."""
+    if isinstance(error, OperationError) and f"refusal.{error.code}" in vocabulary():
+        return t(f"refusal.{error.code}"), "" if error.code in _SAID_IN_FULL else str(error)
+    if isinstance(error, Fault):
+        return t(f"reason.{error.reason.slug}"), error.detail
+    if isinstance(error, InputError | CheckFailed | OSError):
+        return t("shell.not_done"), str(error)
+    return t("http.500"), ""
+
+
+def _clipped(text: str) -> str:
+    data = text.encode(errors="replace")
+    return data[:_FLASHED_BYTES].decode(errors="ignore") + ("…" if len(data) > _FLASHED_BYTES else "")
+
+
+def _shown(text: str, detail: str, status: int) -> ResponseReturnValue:
+    return render_template("notice.html" if is_fetch() else "error.html", text=text, detail=detail), status
+
+
+@screen.app_errorhandler(InputError)
+@screen.app_errorhandler(CheckFailed)
+@screen.app_errorhandler(Fault)
+@screen.app_errorhandler(OSError)
+def _refusal(error: Exception) -> ResponseReturnValue:
+    if request.method == "POST" and not is_fetch():
+        show_error(error)
+        return redirect(came_from(), HTTPStatus.SEE_OTHER)
+    return _shown(*explain_error(error), HTTPStatus.CONFLICT)
+
+
+@screen.app_errorhandler(HTTPException)
+def _http_error(error: HTTPException) -> ResponseReturnValue:
+    status = error.code or HTTPStatus.INTERNAL_SERVER_ERROR
+    if isinstance(error, SecurityError):
+        text = "The station does not answer to this name. Add it to web.names in the station file.\n"
+        return text, status, {"Content-Type": "text/plain"}
+    key = "http.stale_form" if isinstance(error, CSRFError) else f"http.{status}"
+    return _shown(t(key if key in vocabulary() else "shell.not_done"), "", status)

@@ -1,0 +1,75 @@
+"""A line for the page to look at: real records, and a status and frames that the test sets."""
+
+import socket
+import threading
+from collections import Counter
+from contextlib import contextmanager
+from dataclasses import replace
+
+from station.config.web import WebConfig
+from station.domain.plc_interface import State
+from station.domain.reasons import Reason
+from station.domain.result import Defect, InspectionResult, Verdict
+from station.domain.status import LineStatus, PartKey, RecipeStatus, ViewStatus
+from station.operations.production import line
+from station.recipe.library import RecipeLibrary
+from station.recipe.loading import load_recipe
+from station.store.database import Store
+from station.store.entries import PartRecord
+from station.system.clock import now_ms
+from station.web.server import serve_page
+from tests.kit import plate
+
+PIT = Defect("pit", 0.9, (40, 30, 10, 10), 100, 14, view="top", region="face")
+GOOD = InspectionResult(Verdict.ACCEPT, Reason.OK, score=0.1)
+BAD = InspectionResult(Verdict.REJECT, Reason.DEFECT, "pit scores 0.900 in face (rule 1)", 0.9, (PIT,))
+DARK = InspectionResult(Verdict.REJECT, Reason.DARK, "the mean is 3")
+
+
+class FakeLine:
+    def __init__(self, context, patch):
+        self.store, self.loaded_recipe = Store(context.database), load_recipe(RecipeLibrary.of(context).recipe("plate"))
+        self.store.write([])
+        self.status = LineStatus(State.READY, True, RecipeStatus("plate", 7, "v", views=(ViewStatus("top", "main"),)))
+        self.asked, self.number, self.frames = Counter(), 0, {}
+        patch.setattr(line, "status", self._status)
+        patch.setattr(line, "last_part", self._last_part)
+
+    def set(self, **changes):
+        self.status = replace(self.status, **changes)
+
+    def inspect(self, judged, frames=None, *, written=True, **changes):
+        self.number += 1
+        self.frames = {"top": plate()} if frames is None else frames
+        self.set(last_part=PartKey(self.store.session, self.number))
+        part = (self.number, 1, self.number, 100 + self.number, "", now_ms(), self.loaded_recipe)
+        record = replace(PartRecord(*part, judged, judged.verdict, judged.reason, {}), **changes)
+        self.store.write([record] if written else [])
+        return record
+
+    def _status(self, context):
+        self.asked["status"] += 1
+        return self.status
+
+    def _last_part(self, context, longest_side):
+        self.asked["last_part"] += 1
+        return line.LastPart(self.status.last_part, self.frames, dict.fromkeys(self.frames, 1))
+
+
+def with_web(context, **settings):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        web = WebConfig(**{"port": free.getsockname()[1], **settings})
+    return replace(context, config=context.config.model_copy(update={"web": web}))
+
+
+@contextmanager
+def served(context):
+    stop, started = threading.Event(), threading.Event()
+    thread = threading.Thread(target=serve_page, args=(context, stop, started.set))
+    thread.start()
+    try:
+        assert started.wait(30)
+        yield context.config.web.port
+    finally:
+        stop.set()
+        thread.join()

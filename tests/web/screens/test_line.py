@@ -1,0 +1,210 @@
+import re
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from station.domain.errors import OperationError
+from station.domain.plc_interface import Notice, State
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
+from station.domain.status import Actor, MasterResult, MasterStatus
+from station.operations.production import counts, line
+from station.web.shared.cache import ExpiringCache
+from tests.kit import judge, plate, write_recipe
+from tests.web.fake_line import BAD, DARK, GOOD, PIT, FakeLine
+
+
+@pytest.fixture
+def running(context, monkeypatch):
+    monkeypatch.setattr("station.web.screens.line.GLANCE_S", 0)
+    stand_in = FakeLine(context, monkeypatch)
+    yield stand_in
+    stand_in.store.close()
+
+
+def flat(grey):
+    return {"top": np.full((48, 64), grey, np.uint8)}
+
+
+def shown(client):
+    """The last part's ID, outcome and picture."""
+    html = client.get("/line/now").text
+    part, url = re.search(r'data-outcome="(\w+)" data-part="(\d+)"', html), re.search(r'<img src="(.+?)"', html)
+    picture = url and cv2.imdecode(np.frombuffer(client.get(url[1]).data, np.uint8), cv2.IMREAD_COLOR)
+    return part and (int(part[2]), part[1], picture)
+
+
+def grey_shown(client):
+    part_id, outcome, picture = shown(client)
+    return part_id, outcome, int(np.median(picture))
+
+
+def test_a_reject_shows_its_word_symbol_rule_and_defect_in_both_languages(running, stranger, tmp_path):
+    frame = plate(256, 192, (40, 30, 10, 10, 0))
+    running.inspect(
+        judge(tmp_path, frame, rules=[{"class": "pit", "verdict": "reject", "area_px": 20}]), {"top": frame}
+    )
+    html = stranger.get("/").text
+    assert re.search(r'data-symbol="reject">.*?<span>Reject</span>', html)
+    assert "Rule 1: pit in face, score 1.000 (limits: area_px 20" in html
+    picture = shown(stranger)[2].astype(int)
+    rows, columns = np.nonzero(picture[..., 2] - picture[..., 0] > 150)
+    for marked, centre in ((columns * 256 / 800, 45), (rows * 256 / 800, 35)):
+        assert centre - 25 < marked.min() < centre - 5 and centre + 5 < marked.max() < centre + 15
+    html = stranger.get("/language/zh", follow_redirects=True).text
+    assert "<span>不合格</span>" in html and "规则 1" in html
+
+
+def test_a_picture_waits_for_its_own_record(running, stranger):
+    running.inspect(GOOD, flat(50))
+    assert grey_shown(stranger) == (101, "accept", 50)
+    record = running.inspect(BAD, flat(100), written=False)
+    assert grey_shown(stranger) == (101, "accept", 50)
+    running.store.write([record])
+    running.inspect(GOOD, flat(150), written=False)
+    assert grey_shown(stranger) == (102, "reject", 100)
+
+
+def test_an_old_accept_does_not_stand_for_parts_that_get_no_record(running, stranger):
+    running.inspect(GOOD)
+    shown(stranger)
+    running.inspect(BAD, written=False)
+    shown(stranger)
+    assert shown(stranger) is None
+
+
+def test_an_accept_that_came_too_late_shows_as_the_plc_saw_it(running, stranger):
+    record = running.inspect(GOOD)
+    assert shown(stranger)[1] == "accept"
+    running.store.write([replace(record, offered=Verdict.REJECT, offered_reason=Reason.DEADLINE)])
+    assert shown(stranger)[1] == "fault"
+    assert Reason.DEADLINE.remedy in stranger.get("/").text
+
+
+def test_a_part_without_shots_does_not_borrow_a_picture(running, stranger):
+    running.inspect(GOOD)
+    shown(stranger)
+    running.inspect(DARK, {})
+    assert shown(stranger) == (102, "fault", None)
+
+
+def test_of_several_views_the_one_with_the_defect_is_shown(running, stranger):
+    running.inspect(replace(BAD, defects=(replace(PIT, view="side"),)), flat(50) | {"side": flat(200)["top"]})
+    assert grey_shown(stranger)[2] == 200
+
+
+def test_faults_and_masters_stay_out_of_the_yield(running, stranger):
+    for judged in (GOOD, GOOD, GOOD, BAD, DARK, DARK):
+        running.inspect(judged)
+    running.inspect(GOOD, purpose="master", offered=Verdict.REJECT, offered_reason=Reason.MASTER)
+    counts = dict(re.findall(r'data-count="(\w+)">(.*?)<', stranger.get("/").text))
+    assert counts == {"yield": "75.0%", "accept": "3", "reject": "1", "rework": "0", "faults": "2", "rate": "6"}
+    assert shown(stranger)[1] == "master"
+
+
+def test_a_stop_shows_its_remedy_and_is_reset_by_whoever_is_logged_in(running, stranger, operator, monkeypatch):
+    running.set(state=State.STOPPED, fault=Reason.DRIFT, fault_detail="<b>top</b>")
+    html = stranger.get("/").text
+    assert Reason.DRIFT.remedy in html and "&lt;b&gt;top" in html and "Log in to reset" in html
+    assert 'action="/line/reset"' in operator.get("/").text
+    actors = []
+    monkeypatch.setattr(line, "reset", lambda context, actor: actors.append(actor))
+    operator.post("/line/reset")
+    assert actors == [Actor("operator1", "page")]
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"notice": Notice.DRIFT, "notice_detail": "brightness is 90"}, "The picture is drifting"),
+        ({"masters": MasterStatus(("good",), seconds_left=3900)}, "1 h 5 min"),
+        ({"state": State.CHECKING_MASTERS, "masters": MasterStatus(("a", "b"), "a")}, "Load master part: a"),
+        ({"state": State.UNARMED}, "Start the line at the PLC"),
+    ],
+)
+def test_the_stamp_changes_with_what_the_operator_must_know(running, stranger, changes, words):
+    before = stranger.get("/pulse?watch").json
+    assert stranger.get("/pulse?watch").json == before
+    running.set(**changes)
+    assert stranger.get("/pulse?watch").json != before
+    assert words in stranger.get("/line/now").text
+
+
+def test_a_fault_shows_even_when_the_records_cannot_be_read(running, stranger, monkeypatch):
+    def broken(*_, **__):
+        raise OperationError("records_failed", "disk I/O error")
+
+    monkeypatch.setattr(counts, "tally", broken)
+    running.set(state=State.FAULT, fault=Reason.STORE_FAILED)
+    html = stranger.get("/").text
+    assert Reason.STORE_FAILED.remedy in html and "disk I/O error" in html
+
+
+def test_without_a_line_no_verdict_is_shown(running, stranger):
+    running.inspect(GOOD)
+    shown(stranger)
+    running.status = None
+    html = stranger.get("/").text
+    assert 'data-contact="down"' in html and "data-outcome" not in html
+    assert stranger.get("/pulse?watch").json == {"line": False}
+
+
+def test_the_pulse_tells_a_stranger_elsewhere_nothing_of_production(running, stranger):
+    stranger.environ_base["REMOTE_ADDR"] = "192.0.2.7"
+    assert stranger.get("/pulse").json == {"line": True}
+    assert stranger.get("/pulse?watch", headers={"X-Requested-With": "fetch"}).status_code == 401
+
+
+def test_five_pages_ask_the_line_once(running, app, monkeypatch):
+    monkeypatch.setattr("station.web.screens.line.GLANCE_S", 1)
+    monkeypatch.setattr("station.web.shared.cache.STATUS_S", 1)
+    app.extensions["shared"] = ExpiringCache(clock=lambda: 0)
+    running.inspect(BAD)
+    assert not running.asked
+    for page in [app.test_client() for _ in range(5)]:
+        page.get("/pulse?watch")
+        assert shown(page)[1] == "reject"
+    assert running.asked == {"status": 1, "last_part": 1}
+
+
+def test_a_switch_names_the_new_recipe_and_a_refused_one_says_why(running, context, operator, maintenance, monkeypatch):
+    write_recipe(context.folder, "cover", number=8)
+    assert "Switch the line to cover?" in operator.get("/recipes").text
+    assert "/recipes/use" not in maintenance.get("/recipes").text
+
+    def use(context, actor, name):
+        if name != "cover":
+            raise OperationError("device_refused", "exposure_us is <too> long" + "长" * 3000)
+        return replace(running.status, recipe=replace(running.status.recipe, name=name))
+
+    monkeypatch.setattr(line, "use_recipe", use)
+    assert (
+        "The recipe is now cover" in operator.post("/recipes/use", data={"name": "cover"}, follow_redirects=True).text
+    )
+    refused = operator.post("/recipes/use", data={"name": "x"}, headers={"Referer": "http://localhost/recipes"})
+    assert refused.location == "/recipes" and len(refused.headers["Set-Cookie"]) < 4000
+    html = operator.get("/recipes").text
+    assert "The old recipe stays" in html and "&lt;too&gt; long" in html
+
+
+def test_the_recipes_screen_offers_no_shipped_example_and_follows_the_plc(running, operator):
+    html = operator.get("/recipes").text
+    assert re.findall(r'<section[^>]*aria-label="(.+?)"', html) == ["plate"]
+    url = re.search(r'data-live="(.+?)"', html)[1]
+    assert operator.get(url).text == ""
+    running.set(switch_problem="the camera refused")
+    assert "data-reload" in operator.get(url).text
+    assert "the camera refused" in operator.get("/recipes").text
+
+
+def test_a_failed_master_check_says_so_everywhere(running, stranger):
+    missed = MasterResult("pitted", "reject", "accept", "ok", passed=False)
+    running.inspect(GOOD, purpose="master", offered=Verdict.REJECT, offered_reason=Reason.MASTER)
+    assert Reason.OK.meaning not in stranger.get("/line/now").text
+    masters = MasterStatus(("pitted",), due="failed", results=(missed,))
+    running.set(state=State.MASTERS_DUE, ready=False, fault=Reason.MASTERS_FAILED, masters=masters)
+    html = stranger.get("/line/now").text
+    assert "<span>Master check failed</span>" in html and "It must get Reject, and got Accept" in html
+    assert 'href="/masters/containment"' in html
