@@ -6,7 +6,7 @@ from itertools import combinations
 
 from station.config.station_file import Inference, StationContext
 from station.domain.errors import InputError
-from station.recipe.library import SHIPPED
+from station.recipe.library import SHIPPED_FOLDER
 from station.recipe.loading import load_recipe
 from station.store import room
 from station.store.evidence import usage
@@ -15,7 +15,7 @@ from station.vision.cuda import SEARCH_PATH, missing_libraries
 from station.vision.preparing import open_prepared
 
 # Sound, and always installed, so that a failure is the device's and not a model's.
-_KNOWN_RECIPE = SHIPPED / "recipes" / "casting.yaml"
+_KNOWN_RECIPE = SHIPPED_FOLDER / "recipes" / "casting.yaml"
 
 
 def check_ports_differ(servers: Mapping[str, Listener]) -> str:

@@ -29,7 +29,7 @@ from station.plant.mqtt.checking import check_mqtt
 from station.plant.opcua.serving import check_opcua
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import LoadedRecipe
-from station.recipe.station_checks import WINDOW_SHARE
+from station.recipe.station_checks import MAX_WINDOW_SHARE
 from station.store.damage import fault_of
 from station.store.database import Store
 from station.store.disk_space import forecast
@@ -273,7 +273,7 @@ def _light(context: StationContext, name: str, loaded_recipes: list[LoadedRecipe
 
 def _rate(context: StationContext) -> str:
     window_ms, link_ms = context.config.plc.window_ms, cycle_ms(context.config.plc)
-    rate = f"{1000 * WINDOW_SHARE / max(window_ms, link_ms):.1f} parts a second"
+    rate = f"{1000 * MAX_WINDOW_SHARE / max(window_ms, link_ms):.1f} parts a second"
     if link_ms > window_ms:
         raise InputError(
             f"the link takes {link_ms:.0f} ms, over plc.window_ms of {window_ms}, so the PLC would refuse every "

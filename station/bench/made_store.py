@@ -14,7 +14,7 @@ from station.config.evidence import EvidenceConfig
 from station.config.station_file import StationContext
 from station.domain.errors import InputError
 from station.domain.reasons import Reason
-from station.domain.result import Decision, Defect, InspectionResult, Reading, Verdict
+from station.domain.result import Decision, Defect, InspectionResult, ReachedLimit, Verdict
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import LoadedRecipe, load_recipe
 from station.sim.starter import make_station
@@ -83,7 +83,7 @@ def _refusal(loaded_recipe: LoadedRecipe, chance: random.Random, count: int) -> 
     rule = chance.choice(region.rules)
     defects = tuple(_defect(rule.kind, view.name, region.name, chance) for _ in range(count))
     first, number = defects[0], region.rules.index(rule) + 1
-    readings, stated = (Reading("score", first.score, 0.862),), f"class: {rule.kind}, verdict: {rule.verdict}"
+    readings, stated = (ReachedLimit("score", first.score, 0.862),), f"class: {rule.kind}, verdict: {rule.verdict}"
     decision = Decision("rule", view.name, region.name, number, stated, readings, first.box)
     detail = f"{rule.kind} scores {first.score:.3f} in {region.name} (rule {number})"
     return InspectionResult(

@@ -13,10 +13,10 @@ from station.domain.result import InspectionResult, Verdict
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import View
-from station.recipe.steps import Rectangle, Resize, Step
+from station.recipe.steps import RectangleStep, ResizeStep, Step
 from station.sim.pictures import Pictures
 from station.system.stopwatch import Stopwatch
-from station.vision.steps import cut_region
+from station.vision.steps.cutting import cut_region
 
 Frames = Mapping[str, Array]
 
@@ -80,7 +80,7 @@ def _specked(frame: Array) -> Array:
 
 
 def resizing(loaded_recipe: LoadedRecipe, size: tuple[int, int]) -> LoadedRecipe:
-    last = Resize(step="resize", width=size[0], height=size[1])
+    last = ResizeStep(step="resize", width=size[0], height=size[1])
     views = tuple(_with_steps(view, lambda steps: (*steps, last)) for view in loaded_recipe.recipe.views)
     return replace(loaded_recipe, recipe=loaded_recipe.recipe.model_copy(update={"views": views}))
 
@@ -92,7 +92,7 @@ def scanning_wide(loaded_recipe: LoadedRecipe, width: int) -> LoadedRecipe:
         raise InputError(
             f"--scan-width needs a recipe with one line scan and one region, which {loaded_recipe.name} is not"
         )
-    whole = Rectangle(step="rectangle", x=0, y=0, width=width, height=SCAN_LINES)
+    whole = RectangleStep(step="rectangle", x=0, y=0, width=width, height=SCAN_LINES)
     changes = {
         "calibration": None,
         "line_scan": view.line_scan.model_copy(update={"lines": SCAN_LINES, "turn_lines": None}),

@@ -67,7 +67,7 @@ class Texture:
 
 
 @dataclass(frozen=True)
-class Look:
+class ImageMetrics:
     """How a region's picture came out: brightness and sharpness as the gates see them, and where it lies.
 
     Only a view that must differ from another has a `texture`. The matrix `to_frame` takes the region, which has
@@ -86,7 +86,7 @@ class Look:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReachedLimit:
     """What was measured, beside the limit that it reached. `name` is that limit's key in the recipe."""
 
     name: str
@@ -112,7 +112,7 @@ class Decision:
     region: str = ""
     number: int | None = None
     stated: str = ""
-    readings: tuple[Reading, ...] = ()
+    readings: tuple[ReachedLimit, ...] = ()
     box: tuple[int, ...] | None = None
 
     def is_by(self, defect: Defect) -> bool:
@@ -127,11 +127,11 @@ class Decision:
     @classmethod
     def of_text(cls, text: str) -> "Decision":
         fields = json.loads(text)
-        readings = tuple(Reading(**reading) for reading in fields["readings"])
+        readings = tuple(ReachedLimit(**reading) for reading in fields["readings"])
         return cls(**fields | {"readings": readings, "box": fields["box"] and tuple(fields["box"])})
 
 
-class DecidedFault(Fault):
+class FaultWithDecision(Fault):
     def __init__(self, reason: Reason, detail: str, decision: Decision) -> None:
         super().__init__(reason, detail)
         self.decision = decision
@@ -150,12 +150,12 @@ class InspectionResult:
     detail: str = ""
     score: float | None = None
     defects: tuple[Defect, ...] = ()
-    looks: tuple[Look, ...] = field(default=(), compare=False, repr=False)
+    image_metrics: tuple[ImageMetrics, ...] = field(default=(), compare=False, repr=False)
     decision: Decision | None = None
 
     @classmethod
-    def of_fault(cls, fault: Fault) -> "InspectionResult":
-        decision = fault.decision if isinstance(fault, DecidedFault) else None
+    def from_fault(cls, fault: Fault) -> "InspectionResult":
+        decision = fault.decision if isinstance(fault, FaultWithDecision) else None
         return cls(Verdict.REJECT, fault.reason, fault.detail, decision=decision)
 
     def as_json(self) -> dict[str, object]:

@@ -10,37 +10,37 @@ from station.config.station_file import Inference
 from station.domain.arrays import Array
 from station.domain.errors import Fault, InputError
 from station.domain.reasons import Reason
-from station.domain.result import DecidedFault, Decision, InspectionResult, Look, Verdict
-from station.recipe.calibration import Calibration
+from station.domain.result import Decision, FaultWithDecision, ImageMetrics, InspectionResult, Verdict
+from station.inspection.view_comparison import ViewComparison
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import Region, Tiles, View
 from station.system.image_files import read_frame
 from station.system.prefetch import prefetch
 from station.system.stopwatch import Stopwatch
-from station.vision.appearance.judging import check_appearance, open_checks
+from station.vision.calibration.shading import ShadingCorrection, require_calibrated_size
+from station.vision.calibration.values import Calibration
+from station.vision.checks.image_metrics import measure_image_metrics
+from station.vision.checks.image_quality import measure_quality, require_quality
+from station.vision.checks.scan_movement import require_movement
 from station.vision.classification import find_class
-from station.vision.correction import Shading, require_fit
+from station.vision.defects.measuring import MeasuredDefects, measure_findings
+from station.vision.defects.rules import apply_rules, as_second_opinion, combine_results
 from station.vision.detection import find_objects
-from station.vision.findings import Findings
-from station.vision.gates import measure_quality, require_quality
+from station.vision.findings.finding import Findings
+from station.vision.geometry.region_image import RegionImage, outline_of
 from station.vision.inputs import fit
-from station.vision.looks import look_of
-from station.vision.measure import Measured, measure_all
 from station.vision.model import Model
 from station.vision.preparing import open_prepared, usual_size
-from station.vision.region_image import RegionImage, outline_of
-from station.vision.repeated_views import ViewComparison
-from station.vision.rules import apply_rules, as_second_opinion, worst
 from station.vision.runtime import Runner, reference_pattern
-from station.vision.scan_movement import require_movement
 from station.vision.segmentation import find_patches
-from station.vision.steps import cut_region
+from station.vision.steps.cutting import cut_region
 from station.vision.tiling import cut_tiles
 from station.vision.together import having_seen, takes_batches
+from station.vision.tools.appearance import check_appearance, open_checks
 
 log = logging.getLogger(__name__)
 
-ALL = slice(None)
+ALL_REGIONS = slice(None)
 _DECODERS = {
     "segmentation": find_patches,
     "anomaly": find_patches,
@@ -79,7 +79,8 @@ class Pipeline:
         self.views = ViewComparison(loaded_recipe.recipe)
         self._batches = any(map(takes_batches, self._models.values()))
         self._shadings = {
-            view.name: Shading.of(loaded_recipe.calibration_of(view), view) for view in loaded_recipe.recipe.views
+            view.name: ShadingCorrection.of(loaded_recipe.calibration_of(view), view)
+            for view in loaded_recipe.recipe.views
         }
         self._places = [(view, region) for view in loaded_recipe.recipe.views for region in view.regions]
         for _, region in self._places:
@@ -87,16 +88,18 @@ class Pipeline:
         for region, region_image in self._trials():
             self._warm_up(region, region_image)
 
-    def inspect(self, frames: Mapping[str, Array], stopwatch: Stopwatch, regions: slice = ALL) -> InspectionResult:
+    def inspect(
+        self, frames: Mapping[str, Array], stopwatch: Stopwatch, regions: slice = ALL_REGIONS
+    ) -> InspectionResult:
         """Judge a part from one frame for each view. Whatever goes wrong, the answer is a reject."""
-        looks: list[Look] = []
-        result = self._inspect(frames, stopwatch, regions, looks)
-        result = replace(result, looks=tuple(looks))
+        image_metrics: list[ImageMetrics] = []
+        result = self._inspect(frames, stopwatch, regions, image_metrics)
+        result = replace(result, image_metrics=tuple(image_metrics))
         # A caller that splits the regions must compare the views itself, once it has joined the judgements.
-        return self.views.checked(result) if regions == ALL else result
+        return self.views.checked(result) if regions == ALL_REGIONS else result
 
     def _inspect(
-        self, frames: Mapping[str, Array], stopwatch: Stopwatch, regions: slice, looks: list[Look]
+        self, frames: Mapping[str, Array], stopwatch: Stopwatch, regions: slice, image_metrics: list[ImageMetrics]
     ) -> InspectionResult:
         views = self.loaded_recipe.recipe.views
         try:
@@ -105,7 +108,7 @@ class Pipeline:
             cuts: Iterable[_Cut] = (
                 cut
                 for view, region in self._places[regions]
-                for cut in self._cuts(frames[view.name], view, region, stopwatch, looks)
+                for cut in self._cuts(frames[view.name], view, region, stopwatch, image_metrics)
             )
             models = self._models
             if self._batches:
@@ -116,9 +119,11 @@ class Pipeline:
                     )
                     for name, model in models.items()
                 }
-            return worst([self._with_appearance(_judge(cut, models, stopwatch), cut, stopwatch) for cut in cuts])
+            return combine_results(
+                [self._with_appearance(_judge(cut, models, stopwatch), cut, stopwatch) for cut in cuts]
+            )
         except Fault as fault:
-            return InspectionResult.of_fault(fault)
+            return InspectionResult.from_fault(fault)
         except Exception as error:
             log.exception("inspection failed")
             return InspectionResult(Verdict.REJECT, Reason.INTERNAL_ERROR, repr(error))
@@ -133,9 +138,9 @@ class Pipeline:
             try:
                 yield self.inspect(read(), Stopwatch())
             except Fault as fault:
-                yield InspectionResult.of_fault(fault)
+                yield InspectionResult.from_fault(fault)
 
-    def measurements(self, frames: Mapping[str, Array]) -> Iterator[tuple[RegionImage, Measured]]:
+    def measurements(self, frames: Mapping[str, Array]) -> Iterator[tuple[RegionImage, MeasuredDefects]]:
         """Each region with the defects that its rules would be applied to. An unfit frame raises a fault."""
         for view, region in self._places:
             for cut in self._cuts(frames[view.name], view, region, Stopwatch(), []):
@@ -149,16 +154,24 @@ class Pipeline:
                 cut_tiles(fit(region_image.image, model.input), model.input, region.tiles)[0].image
             ).values()
 
-    def _cuts(self, frame: Array, view: View, region: Region, stopwatch: Stopwatch, looks: list[Look]) -> list[_Cut]:
+    def _cuts(
+        self, frame: Array, view: View, region: Region, stopwatch: Stopwatch, image_metrics: list[ImageMetrics]
+    ) -> list[_Cut]:
         """One, or one for each position of a part whose outline does not tell which piece a crop should show."""
-        first = self._cut(frame, view, region, stopwatch, looks)
+        first = self._cut(frame, view, region, stopwatch, image_metrics)
         return [
             first,
             *(self._cut(frame, view, region, stopwatch, [], n) for n in range(1, first.region_image.positions)),
         ]
 
     def _cut(
-        self, frame: Array, view: View, region: Region, stopwatch: Stopwatch, looks: list[Look], position: int = 0
+        self,
+        frame: Array,
+        view: View,
+        region: Region,
+        stopwatch: Stopwatch,
+        image_metrics: list[ImageMetrics],
+        position: int = 0,
     ) -> _Cut:
         with _placing_faults(view, region):
             calibration = self._calibration(view, frame)
@@ -166,8 +179,8 @@ class Pipeline:
             zones = _zones(region, region_image)
             stopwatch.lap("region")
             quality = measure_quality(as_shot)
-            look = look_of(view.name, region, region_image, as_shot, quality)
-            looks.append(replace(look, texture=self.views.texture_of(view, region_image, as_shot)))
+            look = measure_image_metrics(view.name, region, region_image, as_shot, quality)
+            image_metrics.append(replace(look, texture=self.views.texture_of(view, region_image, as_shot)))
             require_quality(quality, region.gates)
             if view.line_scan:
                 require_movement(frame, region_image, view.line_scan)
@@ -187,7 +200,7 @@ class Pipeline:
         if self.loaded_recipe.lacks_scale(view):
             raise Fault(Reason.WRONG_CALIBRATION, f"view {view.name} has rules in millimetres, but no scale")
         if calibration := self.loaded_recipe.calibration_of(view):
-            require_fit(calibration, frame)
+            require_calibrated_size(calibration, frame)
         return calibration
 
     def _require_tiles_used(self, region: Region) -> None:
@@ -225,16 +238,20 @@ def _judge(cut: _Cut, models: Mapping[str, Model], stopwatch: Stopwatch) -> Insp
 
     with _placing_faults(cut.view, region := cut.region):
         if anomaly := region.anomaly:
-            return worst([opinion(region), as_second_opinion(opinion(region.for_anomaly(anomaly)), anomaly, region)])
+            return combine_results(
+                [opinion(region), as_second_opinion(opinion(region.for_anomaly(anomaly)), anomaly, region)]
+            )
         return opinion(region)
 
 
-def _measure(model: Model, cut: _Cut, region: Region, stopwatch: Stopwatch) -> tuple[float, Measured]:
+def _measure(model: Model, cut: _Cut, region: Region, stopwatch: Stopwatch) -> tuple[float, MeasuredDefects]:
     """The region's highest score, and its defects."""
     findings = _find(model, cut.region_image, region, stopwatch)
     # A classifier's heat map is no measurement.
     scale = None if model.manifest.task == "classification" else cut.calibration
-    return findings.score, measure_all(findings, cut.view, region, cut.region_image, cut.frame_size, cut.zones, scale)
+    return findings.score, measure_findings(
+        findings, cut.view, region, cut.region_image, cut.frame_size, cut.zones, scale
+    )
 
 
 def _find(model: Model, region_image: RegionImage, region: Region, stopwatch: Stopwatch) -> Findings:
@@ -247,9 +264,9 @@ def _placing_faults(view: View, region: Region) -> Iterator[None]:
         yield
     except Fault as fault:
         decision = replace(
-            InspectionResult.of_fault(fault).decision or Decision("fault"), view=view.name, region=region.name
+            InspectionResult.from_fault(fault).decision or Decision("fault"), view=view.name, region=region.name
         )
-        raise DecidedFault(fault.reason, fault.detail, decision) from fault
+        raise FaultWithDecision(fault.reason, fault.detail, decision) from fault
 
 
 def _zones(region: Region, region_image: RegionImage) -> dict[str, Array]:

@@ -16,22 +16,39 @@ from station.quality.calibration.bench import Bench, Doubt, Outcome
 from station.quality.calibration.exposure import expose_to_grey
 from station.quality.calibration.scale import scale_and_lens
 from station.quality.calibration.shading import dark_field, flat_field
-from station.recipe.calibration import Calibration, Lighting, Settings, Step, name_for, own_file, setup_of
 from station.recipe.light_checks import light_problems
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import View
 from station.store import calibrations
 from station.store.ledger import audit
 from station.store.unconfirmed import Unconfirmed, set_unconfirmed, unconfirmed
+from station.vision.calibration.values import (
+    Calibration,
+    CalibrationOptions,
+    CalibrationStep,
+    LightingCalibration,
+    brightness_setup_hash,
+    calibration_name,
+    measured_calibration_path,
+)
 
 __all__ = ["Settings", "Step", "calibrate", "of_argument"]
 
-_ROUTINES = {Step.DARK: dark_field, Step.FLAT: flat_field, Step.EXPOSURE: expose_to_grey, Step.SCALE: scale_and_lens}
-_OWN_SETTINGS = {"grey": Step.EXPOSURE, "pitch_mm": Step.SCALE, "pitch_along_mm": Step.SCALE}
+_ROUTINES = {
+    CalibrationStep.DARK: dark_field,
+    CalibrationStep.FLAT: flat_field,
+    CalibrationStep.EXPOSURE: expose_to_grey,
+    CalibrationStep.SCALE: scale_and_lens,
+}
+_OWN_SETTINGS = {
+    "grey": CalibrationStep.EXPOSURE,
+    "pitch_mm": CalibrationStep.SCALE,
+    "pitch_along_mm": CalibrationStep.SCALE,
+}
 _LEAST_SIDE = 64
 
 
-def of_argument(loaded_recipe: LoadedRecipe, argument: int) -> tuple[Step, str]:
+def of_argument(loaded_recipe: LoadedRecipe, argument: int) -> tuple[CalibrationStep, str]:
     """The PLC's argument is the step, plus 10 for each view before the one that it means."""
     index, step = divmod(argument, 10)
     if not 0 <= index < len(loaded_recipe.recipe.views):
@@ -56,7 +73,7 @@ def calibrate(
     A measurement with a warning is never saved at once. A later request confirms it, and then nothing is shot.
     """
     chosen, step = loaded_recipe.view(view), _step(step)
-    given, name = _settings(step, settings), name_for(chosen)
+    given, name = _settings(step, settings), calibration_name(chosen)
     running = loaded_recipe.calibration_of(chosen)
     try:
         _require_unedited(context, chosen, running)
@@ -85,7 +102,12 @@ def calibrate(
 
 
 def _confirmed(
-    context: StationContext, loaded_recipe: LoadedRecipe, step: Step, view: View, actor: Actor, given: Settings
+    context: StationContext,
+    loaded_recipe: LoadedRecipe,
+    step: CalibrationStep,
+    view: View,
+    actor: Actor,
+    given: CalibrationOptions,
 ) -> Unconfirmed | None:
     """The measurement that this request confirms. None means that the target is to be measured."""
     last = unconfirmed(context)
@@ -103,7 +125,7 @@ def _confirmed(
 
 def _require_unedited(context: StationContext, view: View, running: Calibration | None) -> None:
     """A step adds to what the line runs and replaces the file, so it would either drop an edit or bring it in."""
-    name = name_for(view)
+    name = calibration_name(view)
     filed = calibrations.own(context, name)
     if filed is None or (running and running.version == filed.version):
         return
@@ -114,22 +136,23 @@ def _require_unedited(context: StationContext, view: View, running: Calibration 
             else f"name it as the calibration of view {view.name}, or move it away"
         )
         raise OperationError(
-            "calibration_edited", f"{own_file(context.folder, name)} is not what the line runs; {remedy}"
+            "calibration_edited",
+            f"{measured_calibration_path(context.folder, name)} is not what the line runs; {remedy}",
         )
 
 
 def _measure(
     context: StationContext,
-    step: Step,
+    step: CalibrationStep,
     view: View,
     old: Calibration | None,
-    given: Settings,
+    given: CalibrationOptions,
     shoot: Callable[[View], Array],
 ) -> Outcome:
     camera = context.config.cameras[view.camera]
     if old and not old.holds_for(camera):
         old = None
-    lighting = old.under(view) if old else Lighting()
+    lighting = old.under(view) if old else LightingCalibration()
     exposure_us = round(_exposure_for(step, view, lighting, given) * lighting.exposure_factor, 2)
     try:
         first = shoot(view.model_copy(update={"exposure_us": exposure_us}))
@@ -140,10 +163,15 @@ def _measure(
     return replace(outcome, doubts=doubts + outcome.doubts)
 
 
-def _exposure_for(step: Step, view: View, lighting: Lighting, given: Settings) -> float:
+def _exposure_for(step: CalibrationStep, view: View, lighting: LightingCalibration, given: CalibrationOptions) -> float:
     """A target is shot as it was the last time, since the PLC can give no settings."""
-    last = lighting.card_for(view) if step == Step.EXPOSURE else lighting.white
-    if last and last.setup == setup_of(view) and step != Step.DARK and not (given.exposure_percent or given.grey):
+    last = lighting.card_for(view) if step == CalibrationStep.EXPOSURE else lighting.white
+    if (
+        last
+        and last.setup == brightness_setup_hash(view)
+        and step != CalibrationStep.DARK
+        and not (given.exposure_percent or given.grey)
+    ):
         return last.exposure_us
     return view.exposure_us * (given.exposure_percent or 100) / 100
 
@@ -170,17 +198,17 @@ def _require_usable(context: StationContext, loaded_recipe: LoadedRecipe) -> Non
         raise OperationError("calibration_exposure", *problems)
 
 
-def _step(number: int) -> Step:
+def _step(number: int) -> CalibrationStep:
     try:
-        return Step(number)
+        return CalibrationStep(number)
     except ValueError:
-        known = ", ".join(f"{step.value} {step.name.lower()}" for step in Step)
+        known = ", ".join(f"{step.value} {step.name.lower()}" for step in CalibrationStep)
         raise OperationError("bad_request", f"there is no calibration step {number}; the steps are {known}") from None
 
 
-def _settings(step: Step, settings: dict[str, Any]) -> Settings:
+def _settings(step: CalibrationStep, settings: dict[str, Any]) -> CalibrationOptions:
     try:
-        given = Settings.model_validate(settings)
+        given = CalibrationOptions.model_validate(settings)
     except ValidationError as invalid:
         raise OperationError(
             "bad_request", *(f"{error['loc'][0]}: {error['msg']}" for error in invalid.errors())

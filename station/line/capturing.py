@@ -12,7 +12,6 @@ from station.config.yaml_file import write_yaml
 from station.domain.arrays import Array
 from station.domain.errors import OperationError
 from station.line.worker import Worker
-from station.recipe.calibration import name_for
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import find_calibration
 from station.recipe.schema import Recipe, Region, View
@@ -20,6 +19,7 @@ from station.store import calibrations, captures
 from station.store.captures import BAD, CAPTURE_FILE, GOOD, MAX_PARTS, UNSORTED, CaptureFacts
 from station.system.atomic_write import put_in_place, write_flushed
 from station.system.image_files import encode_image
+from station.vision.calibration.values import calibration_name
 
 MAX_WAITING_BYTES = 256 * 2**20
 # The records may share the disk, and the line stops without room for them.
@@ -121,7 +121,7 @@ def _blank(context: StationContext, shot_with: Recipe) -> Recipe:
 def _measured_name(context: StationContext, view: View) -> str | None:
     """What this station measured belongs to the camera, whichever recipe named it. None is the camera's own name."""
     names = calibrations.measured_for(context, view)
-    choices = (name_for(view), view.camera, *(names if len(names) == 1 else ()))
+    choices = (calibration_name(view), view.camera, *(names if len(names) == 1 else ()))
     name = next((name for name in choices if name in names), None)
     return None if name == view.camera else name
 

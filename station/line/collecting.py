@@ -12,12 +12,12 @@ from station.domain.status import CaptureStatus
 from station.line.capturing import CaptureWriter
 from station.line.part import Part
 from station.line.requests import BeginCapture
-from station.recipe.calibration import Calibration, name_for
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import LoadedRecipe, find_calibration
 from station.recipe.schema import Recipe
-from station.recipe.station_checks import require_shootable
+from station.recipe.station_checks import require_views_fit_station
 from station.store.parts import key_of
+from station.vision.calibration.values import Calibration, calibration_name
 
 
 class Collection:
@@ -25,7 +25,7 @@ class Collection:
 
     def __init__(self, context: StationContext, active: LoadedRecipe, request: BeginCapture) -> None:
         self.loaded_recipe = stand_in(context, active, request)
-        require_shootable(self.loaded_recipe, context.config)
+        require_views_fit_station(self.loaded_recipe, context.config)
         self.writer = CaptureWriter(context, request.name, request.count, self.loaded_recipe.recipe)
         self.running = True
 
@@ -67,5 +67,5 @@ def _read(context: StationContext, name: str) -> LoadedRecipe:
     for view in recipe.views:
         with suppress(InputError):  # like its model, a new product's calibration may be yet to come
             if found := find_calibration(view, RecipeLibrary.around(file), context.folder):
-                calibrations[name_for(view)] = found
+                calibrations[calibration_name(view)] = found
     return LoadedRecipe(file.stem, recipe, {}, calibrations)

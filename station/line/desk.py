@@ -22,7 +22,6 @@ from station.line.readiness import Readiness
 from station.line.requests import BeginCapture, Calibrate, EndJob, StartJob
 from station.line.sequencer import Sequencer
 from station.line.switching import Switcher
-from station.recipe.calibration import Step, name_for
 from station.recipe.light_checks import light_problems
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import View
@@ -31,6 +30,7 @@ from station.store.entries import Memory
 from station.store.ledger import audit
 from station.store.parts import key_of
 from station.store.releases import confirm_by_masters
+from station.vision.calibration.values import CalibrationStep, calibration_name
 
 log = logging.getLogger(__name__)
 
@@ -144,10 +144,10 @@ class Desk:
                 raise OperationError("shot_failed", f"{fault.detail}. {fault.reason.remedy}") from fault
 
     async def calibrate(self, actor: Actor, request: Calibrate) -> dict[str, Any]:
-        if request.step not in list(Step):
+        if request.step not in list(CalibrationStep):
             raise OperationError("bad_request", f"there is no calibration step {request.step}")
         async with self._turn("checking", "capturing"):
-            readiness, step, view = self._readiness, Step(request.step), self._view(request.view)
+            readiness, step, view = self._readiness, CalibrationStep(request.step), self._view(request.view)
             readiness.calibrating = Calibrating(step, view.name)
             try:
                 await self._switcher.drain()
@@ -155,7 +155,7 @@ class Desk:
                 arguments = (self._context, readiness.loaded_recipe, step, view.name, actor, shoot)
                 found = await asyncio.to_thread(lambda: calibrating.calibrate(*arguments, **request.settings))
                 readiness.masters.demand("calibration")
-                await self._reload(actor, name_for(view))
+                await self._reload(actor, calibration_name(view))
             except Fault as fault:
                 raise OperationError("shot_failed", f"{fault.detail}. {fault.reason.remedy}") from fault
             finally:

@@ -10,14 +10,19 @@ from itertools import islice
 from station.config.yaml_file import fingerprint
 from station.domain.reasons import Reason
 from station.domain.result import InspectionResult, Verdict
-from station.recipe.drift_limits import LONGEST_WINDOW, WARN_AT, DriftLimit, Measure, level_of
+from station.recipe.drift_limits import DRIFT_WARNING_SHARE, MAX_DRIFT_WINDOW, DriftLimit, DriftMetric, trimmed_mean
 
 IN_A_ROW = 8
-_WINDOWS = (15, 30, 60, 150, LONGEST_WINDOW)
+_WINDOWS = (15, 30, 60, 150, MAX_DRIFT_WINDOW)
 _WARNING_ENDS_AT = 0.8
 """Of the level that raised it, so that it does not flicker."""
 _UNFOUND = (Reason.NO_PART, Reason.PART_CUT_OFF)
-_NAMES: dict[Measure, str] = {"brightness": "brightness", "sharpness": "sharpness", "x": "position", "y": "position"}
+_NAMES: dict[DriftMetric, str] = {
+    "brightness": "brightness",
+    "sharpness": "sharpness",
+    "x": "position",
+    "y": "position",
+}
 
 
 @dataclass(frozen=True)
@@ -60,15 +65,15 @@ class DriftWatch:
         """Take a production part, and return `drift`. A stop lasts until `reset`; a warning ends by itself."""
         if not self._tracks or (self.drift and self.drift.stop):
             return self.drift
-        looks = {(look.view, look.region): look for look in result.looks}
+        image_metrics = {(look.view, look.region): look for look in result.image_metrics}
         # Defects change a picture too, and a bad batch is no fault of the station's.
         typical = result.verdict == Verdict.ACCEPT or result.reason.is_fault
         for track in self._tracks:
-            if look := looks.get((track.limit.view, track.limit.region)):
+            if look := image_metrics.get((track.limit.view, track.limit.region)):
                 track.add(getattr(look, track.limit.measure), typical=typical)
         if result.reason in _UNFOUND:
             self._unfound += 1
-        elif looks:
+        elif image_metrics:
             self._unfound = 0
         found = [track.drift for track in self._tracks if track.drift]
         if self._unfound >= IN_A_ROW:
@@ -83,13 +88,13 @@ class DriftWatch:
         """
         if result.verdict == Verdict.REJECT:
             return result
-        looks = {(look.view, look.region): look for look in result.looks}
+        image_metrics = {(look.view, look.region): look for look in result.image_metrics}
         for limit in self._limits:
-            if look := looks.get((limit.view, limit.region)):
+            if look := image_metrics.get((limit.view, limit.region)):
                 value = getattr(look, limit.measure)
                 if abs(deviation := value - limit.nominal) > (room := limit.room_for_one(deviation)):
                     detail = _described(limit, value, "for this part", limit.nominal + math.copysign(room, deviation))
-                    return InspectionResult(Verdict.REJECT, Reason.DRIFT, detail, looks=result.looks)
+                    return InspectionResult(Verdict.REJECT, Reason.DRIFT, detail, image_metrics=result.image_metrics)
         return result
 
     @property
@@ -109,7 +114,7 @@ class _Track:
         self.limit = limit
         self.share = 0.0
         self.drift: Drift | None = None
-        self._deviations: deque[float] = deque(maxlen=LONGEST_WINDOW)
+        self._deviations: deque[float] = deque(maxlen=MAX_DRIFT_WINDOW)
         self._beyond: deque[float] = deque(maxlen=IN_A_ROW)
 
     def add(self, value: float, *, typical: bool) -> None:
@@ -120,7 +125,7 @@ class _Track:
             self._beyond.append(deviation)
         if len(self._beyond) == IN_A_ROW:
             self.share = 1.0
-            self._found(level_of(self._beyond), IN_A_ROW, stop=True)
+            self._found(trimmed_mean(self._beyond), IN_A_ROW, stop=True)
         elif typical:
             self._deviations.appendleft(deviation)
             self._weigh()
@@ -135,13 +140,13 @@ class _Track:
     def _weigh(self) -> None:
         easing, self.drift, self.share = _WARNING_ENDS_AT if self.drift else 1, None, 0.0
         for parts in (parts for parts in _WINDOWS if parts <= len(self._deviations)):
-            level = level_of(islice(self._deviations, parts))
+            level = trimmed_mean(islice(self._deviations, parts))
             room = self.limit.room(level)
             self.share = max(self.share, abs(level) / max(room, self.limit.beyond_chance(parts)))
             if self.share >= 1:
                 self._found(level, parts, stop=True)
                 return
-            if not self.drift and abs(level) >= easing * max(WARN_AT * room, self.limit.chance(parts)):
+            if not self.drift and abs(level) >= easing * max(DRIFT_WARNING_SHARE * room, self.limit.chance(parts)):
                 self._found(level, parts, stop=False)
 
     def _found(self, level: float, parts: int, *, stop: bool) -> None:

@@ -13,6 +13,7 @@ from station.config.station_file import StationContext
 from station.domain.arrays import Array
 from station.domain.errors import InputError
 from station.domain.result import Verdict
+from station.inspection.compression import compress_frame
 from station.line.worker import Worker
 from station.store import archive
 from station.store.damage import is_damage
@@ -23,8 +24,7 @@ from station.store.image_space import FULL_DISK_WAIT_S, DiskShortage
 from station.store.parts import key_of
 from station.store.room import RECORDS_GIVE_WAY_BYTES, free_bytes
 from station.system.priority import lower_thread
-from station.vision.compression import compress
-from station.vision.draw import outlines_of
+from station.vision.defects.drawing import defect_outlines
 
 log = logging.getLogger(__name__)
 
@@ -126,11 +126,14 @@ class EvidenceKeeper(Worker):
         with self._lock:
             record, frames, lossless = self._waiting.pop(key)
         try:
-            shelf, outlines = self._opened(), outlines_of(record.judged.defects)
+            shelf, outlines = self._opened(), defect_outlines(record.judged.defects)
             # In the recipe's order, so that a file's number says which view it shows.
             views = [view for view in record.loaded_recipe.recipe.views if view.name in frames]
             if quality := self._context.config.evidence.jpeg_quality:
-                images = {view.name: compress(frames[view.name], view, record.judged.looks, quality) for view in views}
+                images = {
+                    view.name: compress_frame(frames[view.name], view, record.judged.image_metrics, quality)
+                    for view in views
+                }
                 shelf.put_compressed(key, images, outlines)
             if lossless:
                 shelf.put(key, {view.name: frames[view.name] for view in views}, outlines)

@@ -164,7 +164,7 @@ class Flight:
 
     def _close(self, part: Part, fault: Fault, verdict: Verdict = Verdict.REJECT) -> None:
         if part.judged is None:
-            part.judged = InspectionResult.of_fault(fault)
+            part.judged = InspectionResult.from_fault(fault)
             # If inspection still answers, the record gets its judgement beside what was offered.
             self._overdue.append(part)
         self._offer(part, verdict, fault.reason)

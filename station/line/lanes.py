@@ -14,13 +14,13 @@ from station.config.station_file import Inference
 from station.domain.arrays import Array
 from station.domain.errors import Fault, InputError
 from station.domain.result import InspectionResult
-from station.inspection.pipeline import ALL, Pipeline
+from station.inspection.pipeline import ALL_REGIONS, Pipeline
 from station.line.worker import Worker
 from station.recipe.loading import LoadedRecipe
 from station.system.priority import move_to_core
 from station.system.stopwatch import Stopwatch
+from station.vision.defects.rules import combine_results
 from station.vision.preparing import usual_size
-from station.vision.rules import worst
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +65,7 @@ class Lanes:
         return bool(self._halves)
 
     def in_lane(
-        self, lane: int, frames: Mapping[str, Array], stopwatch: Stopwatch, regions: slice = ALL
+        self, lane: int, frames: Mapping[str, Array], stopwatch: Stopwatch, regions: slice = ALL_REGIONS
     ) -> InspectionResult:
         # Woken by the other lane, a thread tends to stay on that one's core.
         move_to_core(-lane)
@@ -81,8 +81,8 @@ class Lanes:
         stopwatch.lap("network")
         if first.reason.is_fault:
             return first
-        joined = last if last.reason.is_fault else worst([first, last])
-        return self._whole.views.checked(replace(joined, looks=first.looks + last.looks))
+        joined = last if last.reason.is_fault else combine_results([first, last])
+        return self._whole.views.checked(replace(joined, image_metrics=first.image_metrics + last.image_metrics))
 
 
 def _middle(loaded_recipe: LoadedRecipe) -> int | None:

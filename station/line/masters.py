@@ -13,7 +13,7 @@ from station.domain.status import STATION, Actor, CheckOutcome, Due, MasterResul
 from station.line.memory import Remembered
 from station.line.part import Part
 from station.recipe.loading import LoadedRecipe
-from station.recipe.schema import Master
+from station.recipe.schema import MasterPart
 from station.store.times import stored
 
 _STEP_S = 1
@@ -186,7 +186,7 @@ class Masters:
         return waiting[0].name if waiting else None
 
 
-def _result(master: Master, part: Part) -> MasterResult:
+def _result(master: MasterPart, part: Part) -> MasterResult:
     """A bad master must be rejected for its defect: a station that sees nothing rejects it too."""
     assert part.judged and part.offered
     judged, offered_reason = part.judged, part.offered[1]

@@ -12,14 +12,14 @@ from station.domain.errors import Fault, InputError
 from station.domain.reasons import Reason
 from station.line.lanes import Lanes
 from station.line.readiness import Standing
-from station.recipe.calibration import name_for
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import LoadedRecipe, calibration_problems, find_calibration, load_recipe
 from station.recipe.schema import Recipe
-from station.recipe.station_checks import require_suitable
+from station.recipe.station_checks import require_recipe_fits_station
 from station.store import archive
 from station.store.entries import Memory
 from station.store.releases import Release, release_of
+from station.vision.calibration.values import calibration_name
 
 _NUMBER_KEY = re.compile(rb"number[\s\"']*:")
 _PLAIN_NUMBER = re.compile(rb"^number: +([1-9][0-9]{0,8})(?: +#.*| *\r?)$", re.MULTILINE)
@@ -41,7 +41,7 @@ def read_recipe(context: StationContext, path: Path) -> LoadedRecipe:
 
 
 def load_pipeline(context: StationContext, loaded_recipe: LoadedRecipe) -> Lanes:
-    require_suitable(loaded_recipe, context.config)
+    require_recipe_fits_station(loaded_recipe, context.config)
     return Lanes(loaded_recipe, context.config.inference)
 
 
@@ -65,7 +65,7 @@ def _bar(context: StationContext, loaded_recipe: LoadedRecipe, release: Release 
 def recalibrated(context: StationContext, loaded_recipe: LoadedRecipe, calibration: str) -> LoadedRecipe:
     """With that one calibration as it is on the disk now, and all else as it was archived."""
     calibrations = dict(loaded_recipe.calibrations)
-    if view := next((view for view in loaded_recipe.recipe.views if name_for(view) == calibration), None):
+    if view := next((view for view in loaded_recipe.recipe.views if calibration_name(view) == calibration), None):
         file = next((path for path in recipe_files(context) if path.stem == loaded_recipe.name), None)
         if found := find_calibration(
             view, RecipeLibrary.around(file) if file else RecipeLibrary.of(context), context.folder

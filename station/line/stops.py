@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from station.domain.reasons import Reason
-from station.domain.result import InspectionResult, Reading, Verdict
-from station.recipe.schema import Stops
+from station.domain.result import InspectionResult, ReachedLimit, Verdict
+from station.recipe.schema import StopLimits
 
 REMEMBERED_IDS = 100_000
 
 
-def parts_counted(stops: Stops) -> int:
+def parts_counted(stops: StopLimits) -> int:
     """How many of the last parts can matter for a stop."""
     return max(stops.rejects_in_a_row or 0, stops.reject_rate.parts if stops.reject_rate else 0)
 
@@ -24,7 +24,7 @@ class Streaks:
         self._window: deque[bool] = deque()
         self._in_window = 0
 
-    def add(self, verdict: Verdict, reason: Reason, stops: Stops) -> Reason | None:
+    def add(self, verdict: Verdict, reason: Reason, stops: StopLimits) -> Reason | None:
         if reason >= Reason.GRAB_FAILED:
             return None
         rejected = verdict == Verdict.REJECT
@@ -57,13 +57,13 @@ class Reworks:
             if len(self._counts) > REMEMBERED_IDS:
                 del self._counts[next(iter(self._counts))]
 
-    def review(self, part_id: int, result: InspectionResult, stops: Stops) -> InspectionResult:
+    def review(self, part_id: int, result: InspectionResult, stops: StopLimits) -> InspectionResult:
         count = self._counts.get(part_id, 0)
         if result.verdict != Verdict.REWORK or stops.max_reworks is None or count < stops.max_reworks:
             return result
         detail = f"already sent to rework {count} times; {result.detail}"
         if decision := result.decision:
             decision = replace(
-                decision, readings=(*decision.readings, Reading("max_reworks", count, stops.max_reworks))
+                decision, readings=(*decision.readings, ReachedLimit("max_reworks", count, stops.max_reworks))
             )
         return replace(result, verdict=Verdict.REJECT, reason=Reason.REWORK_LIMIT, detail=detail, decision=decision)

@@ -20,7 +20,7 @@ from station.recipe.schema import EDGES
 from station.sim.demo import free_port
 from station.sim.parts.spool import render_spool
 from station.system.stopwatch import Stopwatch
-from station.vision.steps import cut_region
+from station.vision.steps.cutting import cut_region
 
 PICTURE_SIZE = (96, 64)
 FRAME_SIZE = (96, 68)

@@ -15,7 +15,7 @@ from station.domain.result import Defect, InspectionResult
 from station.quality.examiner import Examiner
 from station.recipe.loading import LoadedRecipe
 from station.recipe.manifest import GOOD
-from station.vision.measure import paint
+from station.vision.defects.measuring import paint_defect
 
 FAULT = "(fault)"
 _MOST_DRAWN = 10
@@ -99,7 +99,7 @@ class Casework:
         layer, marks = np.zeros(sample.size[::-1], np.uint8), []
         for defect in defects:
             mark = Mark(self._kinds.get(defect.kind, defect.kind), defect.box)
-            paint(defect, layer, 1)
+            paint_defect(defect, layer, 1)
             marks.append(replace(mark, mask=layer[mark.window] > 0))
             layer[mark.window] = 0
         return marks

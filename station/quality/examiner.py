@@ -74,7 +74,7 @@ class Examiner:
         try:
             self._frames[self._loaded_recipe.recipe.views[0].name] = read_frame(sample.image)
         except Fault as fault:
-            return InspectionResult.of_fault(fault)
+            return InspectionResult.from_fault(fault)
         return self._pipeline.inspect(self._frames, Stopwatch())
 
     def clear_findings(self) -> InspectionResult:

@@ -99,7 +99,7 @@ class Tally:
             self.changed[move] += 1
             if self.changed[move] <= MOST_LISTED:
                 brief = replace(part, judged=replace(part.judged, defects=()))
-                self._listed.append(Change(brief, replace(again, defects=(), looks=()), move, differs))
+                self._listed.append(Change(brief, replace(again, defects=(), image_metrics=()), move, differs))
 
     @property
     def changes(self) -> list[Change]:

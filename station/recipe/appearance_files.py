@@ -8,7 +8,7 @@ from typing import Self
 from station.config.yaml_file import fingerprint
 from station.domain.errors import InputError
 from station.recipe.schema import Region, View
-from station.recipe.steps import FindGroove, FindPart, Ignore, WholeFrame
+from station.recipe.steps import FrameSizeStep, GrooveLocator, IgnoreStep, OutlineLocator
 
 APPEARANCE = "appearance"
 """The class of the defect that shows where a region differs, and the folder for the checks that releases fit."""
@@ -42,21 +42,21 @@ class AppearanceFile:
         return data
 
 
-def picture_of(region: Region) -> str:
+def picture_hash(region: Region) -> str:
     """A hash of the settings that shape the region's picture. A check holds only for pictures that are cut alike."""
     settings = (
         step.model_dump_json(
-            include=_OF_LOCATING if isinstance(step, FindPart | FindGroove) else None, exclude_none=True
+            include=_OF_LOCATING if isinstance(step, OutlineLocator | GrooveLocator) else None, exclude_none=True
         )
         for step in region.steps
-        if not isinstance(step, WholeFrame | Ignore)
+        if not isinstance(step, FrameSizeStep | IgnoreStep)
     )
     return fingerprint(*settings)
 
 
-def released_file(folder: Path, recipe: str, view: View, region: Region) -> Path:
+def released_appearance_path(folder: Path, recipe: str, view: View, region: Region) -> Path:
     """Where a release in this station's folder puts the check that it fitted."""
-    return folder / APPEARANCE / recipe / f"{fingerprint(view.name, region.name, picture_of(region))}.npz"
+    return folder / APPEARANCE / recipe / f"{fingerprint(view.name, region.name, picture_hash(region))}.npz"
 
 
 def _read(path: Path) -> bytes:

@@ -6,10 +6,10 @@ from typing import Literal
 
 from station.config.yaml_file import Section
 
-Measure = Literal["brightness", "sharpness", "x", "y"]
+DriftMetric = Literal["brightness", "sharpness", "x", "y"]
 
-WARN_AT = 0.5
-LONGEST_WINDOW = 400
+DRIFT_WARNING_SHARE = 0.5
+MAX_DRIFT_WINDOW = 400
 _TRIMMED = 0.2
 _ERRORS_OF_WINDOW, _ERRORS_OF_NOMINAL = 5, 4
 """In standard errors. The window is tested again at every part, and so has more chances to stray."""
@@ -23,7 +23,7 @@ class DriftLimit(Section):
 
     view: str
     region: str
-    measure: Measure
+    measure: DriftMetric
     nominal: float
     spread: float
     parts: int
@@ -48,19 +48,19 @@ class DriftLimit(Section):
         """How far from nominal the level of so many steady parts may lie by chance alone."""
         return self.spread * math.sqrt(_ERRORS_OF_WINDOW**2 / parts + _ERRORS_OF_NOMINAL**2 / self.parts)
 
-    def beyond_chance(self, parts: int = LONGEST_WINDOW) -> float:
+    def beyond_chance(self, parts: int = MAX_DRIFT_WINDOW) -> float:
         """The least that a stop needs, with room for its warning before it."""
         return 1.25 * self.chance(parts)
 
 
-def level_of(values: Iterable[float]) -> float:
+def trimmed_mean(values: Iterable[float]) -> float:
     """The mean without the highest and the lowest fifth, which odd parts cannot move."""
     ordered = sorted(values)
     cut = int(_TRIMMED * len(ordered))
     return sum(ordered[cut : len(ordered) - cut]) / (len(ordered) - 2 * cut)
 
 
-def spread_of(values: Iterable[float]) -> float:
+def trimmed_spread(values: Iterable[float]) -> float:
     """The standard error of `level_of` is this over the root of the count (Tukey and McLaughlin, 1963)."""
     ordered = sorted(values)
     cut = int(_TRIMMED * len(ordered))

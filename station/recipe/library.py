@@ -10,9 +10,9 @@ from station.recipe.manifest import MANIFEST_FILE, Manifest
 from station.recipe.schema import Recipe
 
 _PACKAGE = Path(__file__).resolve().parent.parent
-SHIPPED = _PACKAGE / "shipped" if (_PACKAGE / "shipped" / "recipes").is_dir() else _PACKAGE.parent
+SHIPPED_FOLDER = _PACKAGE / "shipped" if (_PACKAGE / "shipped" / "recipes").is_dir() else _PACKAGE.parent
 """Inside the wheel, or the root of a checkout."""
-RESTORED = "restored"
+RESTORED_FOLDER = "restored"
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class RecipeLibrary:
 
     def named_recipes(self) -> list[Path]:
         """Those that `recipe` finds by name: this folder's own, and the shipped ones that they do not hide."""
-        shipped = RecipeLibrary(SHIPPED, SHIPPED).recipes()
+        shipped = RecipeLibrary(SHIPPED_FOLDER, SHIPPED_FOLDER).recipes()
         by_name = {path.stem: path for path in [*shipped, *reversed(self.recipes())]}
         return [by_name[name] for name in sorted(by_name)]
 
@@ -53,16 +53,21 @@ class RecipeLibrary:
 
     def restored(self, what: str, name: str) -> Path:
         """Where a restore puts a model or a calibration that lay outside the folder, without changing any recipe."""
-        return self.root / RESTORED / fingerprint(what, name) / (MANIFEST_FILE if what == "model" else f"{what}.yaml")
+        return (
+            self.root
+            / RESTORED_FOLDER
+            / fingerprint(what, name)
+            / (MANIFEST_FILE if what == "model" else f"{what}.yaml")
+        )
 
     def _find(self, what: str, name: str, as_path: str, layout: str) -> Path:
-        own, shipped = (root / layout.format(name) for root in (self.root, SHIPPED))
+        own, shipped = (root / layout.format(name) for root in (self.root, SHIPPED_FOLDER))
         places = [own, self.restored(what, name), self.base / as_path, shipped]
         if found := next((place for place in places if place.is_file()), None):
             return found
         known = {
             path.parent.name if path.name == MANIFEST_FILE else path.stem: path
-            for root in (SHIPPED, self.root)
+            for root in (SHIPPED_FOLDER, self.root)
             for path in root.glob(layout.format("*"))
         }
         problem = f"no {what} {name!r}: it is not a path, nor one of {', '.join(sorted(known))}"

@@ -49,7 +49,7 @@ def light_problems(recipe: Recipe, lights: Mapping[str, LightConfig]) -> Iterato
             yield f"light {name} channel {channel}: {problem}"
 
 
-def dollar_problems(setting: LightSetting) -> Iterator[str]:
+def dollar_protocol_problems(setting: LightSetting) -> Iterator[str]:
     if setting.pulse_us is not None or setting.delay_us:
         yield "a dollar controller cannot set pulse_us or delay_us"
     if setting.intensity > 100:
@@ -64,7 +64,7 @@ def _channel_problems(
     yield from _sharing_problems([view for view, _ in uses])
     pulses = config.protocol == "gardasoft_rt"
     for view, setting in uses:
-        for problem in _gardasoft_problems(setting, view) if pulses else dollar_problems(setting):
+        for problem in _gardasoft_problems(setting, view) if pulses else dollar_protocol_problems(setting):
             yield f"in view {view.name}, {problem}"
     if pulses:
         yield from _duty_problems(uses, interval_ms)

@@ -9,13 +9,13 @@ from pathlib import Path
 from station.config.station_file import STATION_FILE, StationConfig
 from station.config.yaml_file import Key, YamlFile, fingerprint
 from station.domain.errors import InputError, OperationError
-from station.recipe.appearance_files import APPEARANCE_FILE, AppearanceFile, picture_of, released_file
-from station.recipe.calibration import Calibration, name_for, own_file
+from station.recipe.appearance_files import APPEARANCE_FILE, AppearanceFile, picture_hash, released_appearance_path
 from station.recipe.library import RecipeLibrary
 from station.recipe.manifest import MODEL_FILE, AppearanceEntry, Manifest
 from station.recipe.onnx_file import read_model
 from station.recipe.rule_checks import master_problems, rule_problems
 from station.recipe.schema import Recipe, Region, View
+from station.vision.calibration.values import Calibration, calibration_name, measured_calibration_path
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class ModelFiles:
     def appearance_for(self, region: Region) -> AppearanceFile | None:
         """The model's appearance check, if its good images were cut as this region is."""
         entry = self.manifest.appearance
-        return self.appearance if entry and entry.picture == picture_of(region) else None
+        return self.appearance if entry and entry.picture == picture_hash(region) else None
 
 
 def load_model(manifest: Path) -> ModelFiles:
@@ -85,7 +85,7 @@ class LoadedRecipe:
         files = self.models[region.model]
         if not (check := self.appearance_of(view, region)):
             return files
-        entry = AppearanceEntry(sha256=check.sha256, picture=picture_of(region))
+        entry = AppearanceEntry(sha256=check.sha256, picture=picture_hash(region))
         return replace(files, manifest=files.manifest.model_copy(update={"appearance": entry}), appearance=check)
 
     @property
@@ -108,7 +108,7 @@ class LoadedRecipe:
         )
 
     def calibration_of(self, view: View) -> Calibration | None:
-        return calibration_in(self.calibrations, view)
+        return calibration_for_view(self.calibrations, view)
 
     @cached_property
     def exposed(self) -> Recipe:
@@ -151,15 +151,15 @@ class LoadedRecipe:
         return replace(self, recipe=self.recipe.model_copy(update={"views": views}))
 
 
-def calibration_in(calibrations: Mapping[str, Calibration], view: View) -> Calibration | None:
-    found = calibrations.get(name_for(view))
+def calibration_for_view(calibrations: Mapping[str, Calibration], view: View) -> Calibration | None:
+    found = calibrations.get(calibration_name(view))
     return found if found and (view.calibration or found.measured) else None
 
 
-def corrected_alike(calibrations: Mapping[str, Calibration], views: Iterable[View]) -> bool:
+def views_share_correction(calibrations: Mapping[str, Calibration], views: Iterable[View]) -> bool:
     """Whether the frames of one may stand for those of the others: they share a calibration and a flat field."""
-    found = ((view, calibration_in(calibrations, view)) for view in views)
-    return len({(name_for(view), own.under(view).flat) if own else None for view, own in found}) == 1
+    found = ((view, calibration_for_view(calibrations, view)) for view in views)
+    return len({(calibration_name(view), own.under(view).flat) if own else None for view, own in found}) == 1
 
 
 def _exposed(view: View, calibration: Calibration | None) -> View:
@@ -171,7 +171,11 @@ def calibration_problems(loaded_recipe: LoadedRecipe, config: StationConfig) -> 
     """Why the product must not run here until it is calibrated. A line can hold it meanwhile, and take the steps."""
     problems = []
     for view in loaded_recipe.recipe.views:
-        name, calibration, camera = name_for(view), loaded_recipe.calibration_of(view), config.cameras.get(view.camera)
+        name, calibration, camera = (
+            calibration_name(view),
+            loaded_recipe.calibration_of(view),
+            config.cameras.get(view.camera),
+        )
         if calibration is None and view.calibration:
             problems.append(f"calibration {name} has not been made yet")
         elif calibration and camera and not calibration.holds_for(camera):
@@ -184,13 +188,13 @@ def calibration_problems(loaded_recipe: LoadedRecipe, config: StationConfig) -> 
 def find_calibration(view: View, library: RecipeLibrary, home: Path | None = None) -> Calibration | None:
     """What the station in `home` measured takes the place of the file that the view names."""
     for folder in dict.fromkeys([home or library.root, library.root]):
-        own = own_file(folder, name_for(view))
+        own = measured_calibration_path(folder, calibration_name(view))
         if own.is_file() and (calibration := YamlFile(own).read(Calibration)).measured:
             return calibration
     return YamlFile(library.calibration(view.calibration)).read(Calibration) if view.calibration else None
 
 
-def home_of(recipe: Path | None) -> Path | None:
+def station_folder_for(recipe: Path | None) -> Path | None:
     """Named in a station's folder, a recipe from elsewhere is judged with that station's calibrations."""
     has_own = recipe is not None and (RecipeLibrary.around(recipe).root / STATION_FILE).is_file()
     return Path() if not has_own and Path(STATION_FILE).is_file() else None
@@ -209,26 +213,28 @@ def load_recipe(path: Path, home: Path | None = None, *, uncalibrated: bool = Fa
     file = YamlFile(path)
     recipe = file.read(Recipe)
     library = RecipeLibrary.around(path)
-    home, name = home or home_of(path), name or path.stem
+    home, name = home or station_folder_for(path), name or path.stem
     models: dict[str, ModelFiles] = {}
     calibrations: dict[str, Calibration] = {}
     appearances: dict[tuple[str, str], AppearanceFile] = {}
     problems: list[tuple[Key, str]] = []
     for v, view in enumerate(recipe.views):
         try:
-            if name_for(view) not in calibrations and (found := find_calibration(view, library, home)):
-                calibrations[name_for(view)] = found
+            if calibration_name(view) not in calibrations and (found := find_calibration(view, library, home)):
+                calibrations[calibration_name(view)] = found
         except InputError as error:
             if not (uncalibrated and _is_unmade(view, library, home)):
                 problems += [(("views", v, "calibration"), problem) for problem in error.problems]
-        calibration = calibration_in(calibrations, view)
+        calibration = calibration_for_view(calibrations, view)
         scaled = uncalibrated or bool(calibration.mm_per_pixel if calibration else view.calibration)
         for r, region in enumerate(view.regions):
             key = ("views", v, "regions", r)
             problems += _load_models(key, region, library, models)
             manifest = models[region.model].manifest if region.model in models else None
             problems += rule_problems((*key, "rules"), view, region, manifest, scaled)
-            fitted = (released_file(folder, name, view, region) for folder in (home or library.root, library.root))
+            fitted = (
+                released_appearance_path(folder, name, view, region) for folder in (home or library.root, library.root)
+            )
             if check := next(filter(Path.is_file, fitted), None):
                 appearances[view.name, region.name] = AppearanceFile.found_at(check)
     problems = problems or master_problems(recipe, (files.manifest for files in models.values()))
@@ -240,9 +246,9 @@ def load_recipe(path: Path, home: Path | None = None, *, uncalibrated: bool = Fa
 def _is_unmade(view: View, library: RecipeLibrary, home: Path | None) -> bool:
     """As opposed to damaged."""
     try:
-        library.calibration(name_for(view))
+        library.calibration(calibration_name(view))
     except InputError:
-        return not own_file(home or library.root, name_for(view)).exists()
+        return not measured_calibration_path(home or library.root, calibration_name(view)).exists()
     return False
 
 

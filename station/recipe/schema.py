@@ -11,12 +11,12 @@ from station.config.cameras import Exposure, LineScan
 from station.config.lights import LightSetting
 from station.config.yaml_file import Name, Section, Text
 from station.recipe.manifest import ANOMALY
-from station.recipe.steps import Clahe, FindGroove, FindPart, Rectangle, Shape, Step
+from station.recipe.steps import ClaheStep, GrooveLocator, OutlineLocator, RectangleStep, Shape, Step
 
 Score = Annotated[float, Field(ge=0.001, lt=1)]
 Size = Annotated[float, Field(gt=0)]
-LONGEST_MS = 60_000
-Milliseconds = Annotated[int, Field(ge=1, le=LONGEST_MS)]
+MAX_DEADLINE_MS = 60_000
+Milliseconds = Annotated[int, Field(ge=1, le=MAX_DEADLINE_MS)]
 Edge = Literal["left", "top", "right", "bottom"]
 EDGES: tuple[Edge, ...] = get_args(Edge)
 PixelFormat = Literal[
@@ -31,7 +31,7 @@ def _refuse_repeats(what: str, names: Iterable[str]) -> None:
         raise ValueError(f"two {what} are named {repeated[0]!r}")
 
 
-class Gates(Section):
+class ImageCheckLimits(Section):
     """Limits on the picture itself. Their ranges leave no way to switch one off."""
 
     min_brightness: Annotated[float, Field(ge=5, le=250)] = 20
@@ -44,7 +44,7 @@ class Gates(Section):
 
     @classmethod
     @cache
-    def widest(cls) -> "Gates":
+    def widest(cls) -> "ImageCheckLimits":
         """Each at the lenient end of its range."""
         ranges = cls.model_json_schema()["properties"].items()
         return cls(**{name: ends["minimum" if name.startswith("min") else "maximum"] for name, ends in ranges})
@@ -84,7 +84,7 @@ class Rule(Section):
         return {name: limit for name, limit in limits.items() if limit}
 
 
-class Anomaly(Section):
+class AnomalySettings(Section):
     """A model of good parts beside the region's own, for defects that nobody has labelled."""
 
     model: Text
@@ -100,9 +100,9 @@ class Region(Section):
 
     name: Name
     steps: Annotated[tuple[Step, ...], Field(max_length=50)] = ()
-    gates: Gates = Gates()
+    gates: ImageCheckLimits = ImageCheckLimits()
     model: Text
-    anomaly: Anomaly | None = None
+    anomaly: AnomalySettings | None = None
     tiles: Tiles = Tiles()
     threshold: Score = 0.5
     doubt: Score | None = None
@@ -116,9 +116,9 @@ class Region(Section):
             raise ValueError(f"doubt ({self.doubt}) must lie under the threshold ({self.threshold})")
         enhanced = False
         for step in self.steps:
-            if enhanced and isinstance(step, Rectangle | FindPart | FindGroove):
+            if enhanced and isinstance(step, RectangleStep | OutlineLocator | GrooveLocator):
                 raise ValueError(f"step {step.step} must come before clahe, so that the gates see the region as shot")
-            enhanced |= isinstance(step, Clahe)
+            enhanced |= isinstance(step, ClaheStep)
         return self
 
     @property
@@ -134,7 +134,7 @@ class Region(Section):
     def models(self) -> tuple[str, ...]:
         return (self.model, self.anomaly.model) if self.anomaly else (self.model,)
 
-    def for_anomaly(self, anomaly: Anomaly) -> "Region":
+    def for_anomaly(self, anomaly: AnomalySettings) -> "Region":
         """The same piece of the frame, as the anomaly model alone judges it."""
         rules = (Rule.model_validate({"class": ANOMALY, "verdict": anomaly.verdict}),)
         own = {"model": anomaly.model, "threshold": anomaly.threshold, "rules": rules}
@@ -166,7 +166,7 @@ class RejectRate(Section):
     parts: Annotated[int, Field(ge=2, le=100_000)]
 
 
-class Stops(Section):
+class StopLimits(Section):
     """When the line should stop for a person, and how often one part ID may go to rework."""
 
     rejects_in_a_row: Annotated[int, Field(ge=1, le=100_000)] | None = None
@@ -174,7 +174,7 @@ class Stops(Section):
     max_reworks: Annotated[int, Field(ge=1, le=100)] | None = None
 
 
-class Master(Section):
+class MasterPart(Section):
     """A known part, with the verdict that it must get and, if named, a class of defect that must be found on it."""
 
     name: Name
@@ -182,9 +182,9 @@ class Master(Section):
     kind: Name | None = Field(default=None, alias="class")
 
 
-class Masters(Section):
+class MasterCheckSettings(Section):
     interval_minutes: Annotated[float, Field(ge=0.1, le=44_640)] = 480
-    parts: Annotated[tuple[Master, ...], Field(max_length=20)]
+    parts: Annotated[tuple[MasterPart, ...], Field(max_length=20)]
 
     @model_validator(mode="after")
     def _can_prove_something(self) -> Self:
@@ -201,8 +201,8 @@ class Recipe(Section):
     deadline_ms: Milliseconds = 500
     span_ms: Milliseconds = 100
     interval_ms: Annotated[int, Field(ge=1, le=3_600_000)] | None = None
-    stops: Stops = Stops()
-    masters: Masters | None = None
+    stops: StopLimits = StopLimits()
+    masters: MasterCheckSettings | None = None
     views: Annotated[tuple[View, ...], Field(min_length=1, max_length=32)]
 
     @model_validator(mode="after")

@@ -10,14 +10,14 @@ from station.recipe.light_checks import light_problems
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import Recipe
 
-WINDOW_SHARE = 0.4
+MAX_WINDOW_SHARE = 0.4
 
 
-def require_suitable(loaded_recipe: LoadedRecipe, config: StationConfig) -> None:
+def require_recipe_fits_station(loaded_recipe: LoadedRecipe, config: StationConfig) -> None:
     _refuse(loaded_recipe, *_shot_problems(loaded_recipe.exposed, config), *_model_problems(loaded_recipe, config))
 
 
-def require_shootable(loaded_recipe: LoadedRecipe, config: StationConfig) -> None:
+def require_views_fit_station(loaded_recipe: LoadedRecipe, config: StationConfig) -> None:
     """For a capture, which needs no model."""
     _refuse(loaded_recipe, *_shot_problems(loaded_recipe.exposed, config))
 
@@ -49,8 +49,8 @@ def _timing_problems(recipe: Recipe, config: StationConfig) -> Iterator[str]:
     if recipe.interval_ms is None:
         if any(triggers.values()):
             yield "a wired trigger needs interval_ms, the shortest time between parts, to tell their frames apart"
-    elif window_ms > WINDOW_SHARE * recipe.interval_ms:
-        least = f"{window_ms / WINDOW_SHARE:g} ms ({1000 * WINDOW_SHARE / window_ms:.1f} parts a second)"
+    elif window_ms > MAX_WINDOW_SHARE * recipe.interval_ms:
+        least = f"{window_ms / MAX_WINDOW_SHARE:g} ms ({1000 * MAX_WINDOW_SHARE / window_ms:.1f} parts a second)"
         yield f"interval_ms is {recipe.interval_ms}, but plc.window_ms of {window_ms} needs at least {least}"
     elif len(recipe.views) > 1 and window_ms + recipe.span_ms >= recipe.interval_ms:
         yield f"a late shot could show the next part: span_ms must be under {recipe.interval_ms - window_ms}"

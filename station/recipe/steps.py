@@ -40,7 +40,7 @@ class Shape(Section):
         return self
 
 
-class WholeFrame(Section):
+class FrameSizeStep(Section):
     """The image as it is, if it is of a size that the product can have."""
 
     step: Literal["frame"]
@@ -56,7 +56,7 @@ class WholeFrame(Section):
         return self
 
 
-class Rectangle(Section):
+class RectangleStep(Section):
     step: Literal["rectangle"]
     x: Position
     y: Position
@@ -64,7 +64,7 @@ class Rectangle(Section):
     height: Length
 
 
-class FindPart(Section):
+class OutlineLocator(Section):
     """The one blob of the right size, turned so that its long side lies across the image.
 
     `feed_angle` states that every part arrives at about this angle, in degrees clockwise from the image's rows.
@@ -81,7 +81,7 @@ class FindPart(Section):
     feed_angle: Annotated[float, Field(ge=-180, le=360)] | None = None
 
 
-class FindGroove(Section):
+class GrooveLocator(Section):
     """The band between two bright edges."""
 
     step: Literal["groove"]
@@ -91,13 +91,13 @@ class FindGroove(Section):
     margin_px: Annotated[int, Field(ge=0, le=1000)] = 0
 
 
-class Clahe(Section):
+class ClaheStep(Section):
     step: Literal["clahe"]
     clip_limit: Annotated[float, Field(gt=0, le=40)] = 2.0
     grid: Annotated[int, Field(ge=1, le=64)] = 8
 
 
-class Resize(Section):
+class ResizeStep(Section):
     """With one side given, the other follows in proportion."""
 
     step: Literal["resize"]
@@ -111,8 +111,11 @@ class Resize(Section):
         return self
 
 
-class Ignore(Shape):
+class IgnoreStep(Shape):
     step: Literal["ignore"]
 
 
-Step = Annotated[WholeFrame | Rectangle | FindPart | FindGroove | Clahe | Resize | Ignore, Field(discriminator="step")]
+Step = Annotated[
+    FrameSizeStep | RectangleStep | OutlineLocator | GrooveLocator | ClaheStep | ResizeStep | IgnoreStep,
+    Field(discriminator="step"),
+]

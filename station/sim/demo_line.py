@@ -15,7 +15,6 @@ from station.devices.basler.transport import EMULATED_SENSOR, connect
 from station.devices.camera import Shot
 from station.domain.arrays import Array
 from station.operations.production import line
-from station.recipe.calibration import Step
 from station.recipe.schema import View
 from station.sim.cameras.camera import SimulatedCamera
 from station.sim.cameras.noise import with_noise
@@ -23,6 +22,7 @@ from station.sim.conveyor import Conveyor
 from station.sim.pictures import frame_or_none
 from station.sim.targets import Optics, target_frame
 from station.store.archive import restore
+from station.vision.calibration.values import CalibrationStep
 
 
 class _DemoCamera(BaslerCamera):
@@ -50,11 +50,11 @@ class _DemoCamera(BaslerCamera):
         status = line.status(self._context) if view and self._context.config.web.enabled else None
         if not (view and status and status.calibrating):
             return super().shoot(timeout_ms)
-        target = self._target_for(Step(status.calibrating.step), status.recipe.version, view)
+        target = self._target_for(CalibrationStep(status.calibrating.step), status.recipe.version, view)
         with self._conveyor.showing(self._images, view, target):
             return super().shoot(timeout_ms)
 
-    def _target_for(self, step: Step, version: str, view: View) -> Array:
+    def _target_for(self, step: CalibrationStep, version: str, view: View) -> Array:
         loaded_recipe = restore(self._context, version)
         written = next(each for each in loaded_recipe.recipe.views if each.name == view.name)
         # A flawless camera, as the parts are rendered for one. It stays as first found, whatever a calibration says.

@@ -1,21 +1,21 @@
 """Rendered parts that serve as a recipe's masters."""
 
-from station.recipe.schema import Master, Masters, Recipe
+from station.recipe.schema import MasterCheckSettings, MasterPart, Recipe
 from station.sim.parts.renderer import Renderer
 from station.sim.samples import RenderedPart, Samples
 
 _INTERVAL_MINUTES = 60
 
 
-def masters_for(recipe: Recipe, renderer: Renderer) -> Masters:
+def masters_for(recipe: Recipe, renderer: Renderer) -> MasterCheckSettings:
     """A good part, and one with the renderer's first defect."""
     defect = renderer.defects[0]
     good = {"name": f"good {renderer.noun}", "verdict": "accept"}
     bad = {"name": f"{renderer.noun} with {defect}", "verdict": _verdict_on(recipe, defect), "class": defect}
-    return Masters.model_validate({"interval_minutes": _INTERVAL_MINUTES, "parts": [good, bad]})
+    return MasterCheckSettings.model_validate({"interval_minutes": _INTERVAL_MINUTES, "parts": [good, bad]})
 
 
-def part_for(master: Master, recipe: Recipe, samples: Samples) -> RenderedPart:
+def part_for(master: MasterPart, recipe: Recipe, samples: Samples) -> RenderedPart:
     """If no defect earns the master's verdict, the check is shown the first, and fails."""
     if master.verdict == "accept":
         return samples.part(0)

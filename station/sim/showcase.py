@@ -15,7 +15,7 @@ from station.domain.status import Actor, LineStatus, MasterStatus
 from station.operations.production import line
 from station.operations.users import accounts
 from station.recipe.loading import LoadedRecipe
-from station.recipe.schema import LONGEST_MS, Masters
+from station.recipe.schema import MAX_DEADLINE_MS, MasterCheckSettings
 from station.sim.belt import Belt, Order, Stock
 from station.sim.controller import Answer, Controller
 from station.sim.copies import copy_with_examples
@@ -104,7 +104,7 @@ class Showcase:
     async def run(self, count: int, pause_s: float, audience: Audience, *, until_stop: bool = False) -> None:
         """`count` parts, masters apart."""
         belt, part_ids = Belt(self.context, self._stock, self._wear), itertools.count(1)
-        async with running(self.context, LONGEST_MS) as (controller, station):
+        async with running(self.context, MAX_DEADLINE_MS) as (controller, station):
             audience.page_is_up()
             while count and not (until_stop and self._seen and self._seen.state == State.STOPPED):
                 if station.done():
@@ -142,7 +142,7 @@ class Showcase:
             self._due_since_ms = now_ms()
 
 
-def _masters(loaded_recipe: LoadedRecipe, samples: Samples | None) -> Masters | None:
+def _masters(loaded_recipe: LoadedRecipe, samples: Samples | None) -> MasterCheckSettings | None:
     if not samples:
         return None
     is_example = all(files.manifest.example for files in loaded_recipe.models.values())

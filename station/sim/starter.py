@@ -5,7 +5,7 @@ from pathlib import Path
 
 from station.config.station_file import STATION_FILE
 from station.domain.errors import InputError
-from station.recipe.library import SHIPPED, RecipeLibrary
+from station.recipe.library import SHIPPED_FOLDER, RecipeLibrary
 from station.recipe.loading import LoadedRecipe, load_recipe
 from station.sim.samples import Samples
 from station.system.image_folders import PARTS_FILE
@@ -39,7 +39,7 @@ def make_station(folder: Path) -> list[LoadedRecipe]:
     if taken := [name for name in (STATION_FILE, "images", *copied) if (folder / name).exists()]:
         raise InputError(f"{folder}: already holds {', '.join(taken)}; choose a new folder")
     for name in copied:
-        shutil.copytree(SHIPPED / name, folder / name, copy_function=shutil.copyfile)
+        shutil.copytree(SHIPPED_FOLDER / name, folder / name, copy_function=shutil.copyfile)
     library = RecipeLibrary(folder, folder)
     for file in library.recipes():
         if any(view.line_scan for view in load_recipe(file).recipe.views):

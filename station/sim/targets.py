@@ -8,11 +8,11 @@ import numpy as np
 
 from station.domain.arrays import Array
 from station.quality.calibration.sheet import DOT_SHARE, pitch_for
-from station.recipe.calibration import Step
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import View
 from station.system.image_files import write_image
 from station.system.image_folders import require_empty
+from station.vision.calibration.values import CalibrationStep
 
 WHITE, CARD, INK = 200.0, 118.0, 25.0
 
@@ -94,11 +94,13 @@ def dots(optics: Optics, pitch_mm: float, degrees: float = 1.5, shift: tuple[flo
     return scene
 
 
-def target_frame(step: Step, optics: Optics, light: float = 1, shot: int = 0) -> Array:
+def target_frame(step: CalibrationStep, optics: Optics, light: float = 1, shot: int = 0) -> Array:
     """`light` is the lamp's strength times the exposure, as a share of what they are meant to be."""
-    if step == Step.SCALE:
+    if step == CalibrationStep.SCALE:
         return optics.expose(light * dots(optics, optics.pitch_mm), shot)
-    return optics.expose(light * {Step.DARK: 0, Step.FLAT: WHITE, Step.EXPOSURE: CARD}[step], shot)
+    return optics.expose(
+        light * {CalibrationStep.DARK: 0, CalibrationStep.FLAT: WHITE, CalibrationStep.EXPOSURE: CARD}[step], shot
+    )
 
 
 def write_targets(folder: Path, size: tuple[int, int]) -> float:
@@ -106,6 +108,6 @@ def write_targets(folder: Path, size: tuple[int, int]) -> float:
     require_empty(folder)
     folder.mkdir(parents=True, exist_ok=True)
     optics = Optics(size, (0.02, 0.02))
-    for step in Step:
+    for step in CalibrationStep:
         write_image(folder / f"{step.name.lower()}.png", target_frame(step, optics))
     return optics.pitch_mm

@@ -11,12 +11,12 @@ from station.config.station_file import StationContext
 from station.config.yaml_file import Section
 from station.domain.errors import InputError, OperationError
 from station.recipe.appearance_files import AppearanceFile
-from station.recipe.calibration import Calibration
 from station.recipe.loading import LoadedRecipe, ModelFiles
 from station.recipe.manifest import Manifest
 from station.recipe.onnx_file import read_model
 from station.recipe.schema import Recipe
 from station.system.atomic_write import write_whole
+from station.vision.calibration.values import Calibration
 
 log = logging.getLogger(__name__)
 

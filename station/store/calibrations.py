@@ -14,12 +14,12 @@ from station.config.station_file import StationContext
 from station.config.yaml_file import MAX_BYTES, YamlFile
 from station.domain.errors import InputError, OperationError
 from station.domain.status import STATION, Actor
-from station.recipe.calibration import Calibration, own_file
-from station.recipe.library import SHIPPED
+from station.recipe.library import SHIPPED_FOLDER
 from station.recipe.schema import View
 from station.store.ledger import audit_within, ledger
 from station.store.times import stored
 from station.system.atomic_write import write_whole
+from station.vision.calibration.values import Calibration, measured_calibration_path
 
 MIGRATIONS = Migrations("calibrations")
 _HEADING = "# Measured by the station. 'station calibrate history' lists its versions.\n"
@@ -55,7 +55,7 @@ class Entry:
 
 def own(context: StationContext, name: str) -> Calibration | None:
     try:
-        return YamlFile(own_file(context.folder, name)).read(Calibration)
+        return YamlFile(measured_calibration_path(context.folder, name)).read(Calibration)
     except InputError:
         return None
 
@@ -109,7 +109,7 @@ def take_back(context: StationContext, actor: Actor, entry: Entry, why: str) -> 
         before = _row(connection, entry.name, entry.number - 1)
     assert before is not None
     try:
-        _write(own_file(context.folder, entry.name), before["content"])
+        _write(measured_calibration_path(context.folder, entry.name), before["content"])
     except OSError as error:
         detail = f"the file is changed, but the line has not taken it up ({why}), and it cannot be put back: {error}"
         raise OperationError("calibration_not_taken_up", detail) from error
@@ -118,7 +118,7 @@ def take_back(context: StationContext, actor: Actor, entry: Entry, why: str) -> 
 
 def history(context: StationContext, name: str, count: int | None = None) -> list[Entry]:
     """Newest first. The file says which is active, since a power cut can fall between the two writes."""
-    content = _content(own_file(context.folder, name))
+    content = _content(measured_calibration_path(context.folder, name))
     with ledger(context, MIGRATIONS) as connection:
         active = _number_of(connection, name, content)
         query = f"SELECT {_COLUMNS} FROM calibrations WHERE name = ? ORDER BY number DESC LIMIT ?"
@@ -153,8 +153,8 @@ def _put(
     shipped: str | None = None,
 ) -> Entry:
     """The ledger first, so that no calibration is ever in use without its history and its audit."""
-    path = own_file(context.folder, name)
-    if path.resolve().is_relative_to(SHIPPED / "calibration"):
+    path = measured_calibration_path(context.folder, name)
+    if path.resolve().is_relative_to(SHIPPED_FOLDER / "calibration"):
         raise OperationError(
             "calibration_not_saved", f"{path} is shipped with the program; make a folder with 'station init'"
         )
@@ -187,7 +187,7 @@ def _strike(context: StationContext, actor: Actor, name: str, number: int, why: 
 
 def _keep_found(connection: sqlite3.Connection, context: StationContext, name: str, shipped: str | None) -> sqlite3.Row:
     """The entry of the file as it is, which is added if the file is the first, or was written by hand."""
-    content = _content(own_file(context.folder, name))
+    content = _content(measured_calibration_path(context.folder, name))
     number = _number_of(connection, name, content)
     if number is None or _row(connection, name, number + 1):
         found = own(context, name)

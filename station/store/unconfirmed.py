@@ -8,9 +8,9 @@ from pydantic import AwareDatetime, ValidationError
 from station.config.station_file import StationContext
 from station.config.yaml_file import Section
 from station.domain.errors import OperationError
-from station.recipe.calibration import Calibration, Settings, Step
 from station.store.calibrations import Note
 from station.system.atomic_write import write_whole
+from station.vision.calibration.values import Calibration, CalibrationOptions, CalibrationStep
 
 KEPT_FOR = timedelta(hours=1)
 
@@ -21,9 +21,9 @@ class Unconfirmed(Section):
     id: str
     time: AwareDatetime
     who: str
-    step: Step
+    step: CalibrationStep
     product_version: str
-    settings: Settings
+    settings: CalibrationOptions
     calibration: Calibration
     note: Note
 

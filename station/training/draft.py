@@ -12,14 +12,21 @@ from typing import Any
 from station.config.yaml_file import YamlFile, write_yaml
 from station.datasets.scoring import Thresholds
 from station.domain.errors import InputError
-from station.recipe.calibration import Calibration, name_for, own_file
 from station.recipe.library import RecipeLibrary
-from station.recipe.loading import LoadedRecipe, ModelFiles, calibration_in, corrected_alike, find_calibration, home_of
+from station.recipe.loading import (
+    LoadedRecipe,
+    ModelFiles,
+    calibration_for_view,
+    find_calibration,
+    station_folder_for,
+    views_share_correction,
+)
 from station.recipe.manifest import MANIFEST_FILE, Manifest
-from station.recipe.schema import LONGEST_MS, Gates, Recipe, Region, View
+from station.recipe.schema import MAX_DEADLINE_MS, ImageCheckLimits, Recipe, Region, View
 from station.training.carrying import carry_rules
-from station.vision.correction import Shading
-from station.vision.gates import Quality
+from station.vision.calibration.shading import ShadingCorrection
+from station.vision.calibration.values import Calibration, calibration_name, measured_calibration_path
+from station.vision.checks.image_quality import ImageQuality
 
 _SPARE_TIME = 2
 _WHOLE_FRAME = {
@@ -56,15 +63,17 @@ class Draft:
         if not regions or any(each != regions[0] for each in regions):
             raise InputError(f"say with --region which of the recipe's regions to teach: {', '.join(places)}")
         source = RecipeLibrary.around(path) if path else _calibrated_in(station or Path(), blank) if blank else None
-        library, home = source or RecipeLibrary(Path(), Path()), home_of(path) if path else None
-        calibrations = {name_for(view): found for view in views if (found := find_calibration(view, library, home))}
-        if not corrected_alike(calibrations, views):
+        library, home = source or RecipeLibrary(Path(), Path()), station_folder_for(path) if path else None
+        calibrations = {
+            calibration_name(view): found for view in views if (found := find_calibration(view, library, home))
+        }
+        if not views_share_correction(calibrations, views):
             raise InputError(f"the views are calibrated differently; say with --region which: {', '.join(places)}")
         return cls(recipe, source, meant, calibrations)
 
     @property
-    def shading(self) -> Shading | None:
-        return Shading.of(calibration_in(self.calibrations, self.view), self.view)
+    def shading(self) -> ShadingCorrection | None:
+        return ShadingCorrection.of(calibration_for_view(self.calibrations, self.view), self.view)
 
     @property
     def view(self) -> View:
@@ -74,7 +83,7 @@ class Draft:
     def region(self) -> Region:
         return self.view.regions[self.places[0][1]]
 
-    def guarded(self, seen: Sequence[Quality], sizes: Sequence[tuple[int, int]]) -> "Draft":
+    def guarded(self, seen: Sequence[ImageQuality], sizes: Sequence[tuple[int, int]]) -> "Draft":
         """With gates and a least size around the pictures seen, where the recipe has none of its own."""
         width, height = (min(sides) // 2 for sides in zip(*sizes, strict=True))
         steps = {} if self.region.steps else {"steps": [{"step": "frame", "min_width": width, "min_height": height}]}
@@ -103,7 +112,7 @@ class Draft:
 
     def with_time_for(self, region_ms: float) -> "Draft":
         """Under a deadline that the new model cannot keep, every part would be rejected as late."""
-        needed = min(LONGEST_MS, 100 * math.ceil(_SPARE_TIME * region_ms * len(self.places) / 100))
+        needed = min(MAX_DEADLINE_MS, 100 * math.ceil(_SPARE_TIME * region_ms * len(self.places) / 100))
         if needed <= max(100, self.recipe.deadline_ms):
             return self
         return replace(self, recipe=Recipe.model_validate({**self._as_data(), "deadline_ms": needed}))
@@ -173,7 +182,7 @@ class Draft:
 def _calibrated_in(folder: Path, blank: Recipe) -> RecipeLibrary:
     """A shipped calibration of the same name must not stand in for what the station measured."""
     for name in (view.calibration for view in blank.views if view.calibration):
-        file = own_file(folder, name)
+        file = measured_calibration_path(folder, name)
         if not (file.is_file() and YamlFile(file).read(Calibration).measured):
             raise InputError(f"the capture was shot under calibration {name}; copy the station's file to {file}")
     return RecipeLibrary(folder, folder)
@@ -194,12 +203,12 @@ def _number_of(recipe: Path) -> int | None:
         return None
 
 
-def _gates_around(seen: Sequence[Quality]) -> Gates:
+def _gates_around(seen: Sequence[ImageQuality]) -> ImageCheckLimits:
     """One picture of an empty fixture or a failed flash must not open the gates."""
     brightness, contrast = median(q.brightness for q in seen), median(q.contrast for q in seen)
     seen = [q for q in seen if q.brightness >= brightness / 4 and q.contrast >= contrast / 4] or seen
-    widest = Gates.widest()
-    return Gates(
+    widest = ImageCheckLimits.widest()
+    return ImageCheckLimits(
         min_brightness=max(widest.min_brightness, round(0.6 * min(q.brightness for q in seen))),
         max_saturated=min(widest.max_saturated, round(0.05 + 1.3 * max(q.saturated for q in seen), 2)),
         min_contrast=max(widest.min_contrast, round(0.6 * min(q.contrast for q in seen), 1)),

@@ -8,7 +8,7 @@ import numpy as np
 
 from station.datasets.sample import Mark
 from station.domain.arrays import Array
-from station.vision.region_image import on_centres, placing, transformed
+from station.vision.geometry.region_image import shift_and_scale, to_opencv_matrix, transform_points
 
 _UNIT_SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
 
@@ -34,12 +34,12 @@ class Example:
 
     def warped(self, matrix: Array, size: tuple[int, int], least: float = 0) -> "Example":
         """Beyond its edge the image repeats its last pixels, as when the line pads it, and that part is ignored."""
-        image = cv2.warpAffine(self.image, on_centres(matrix), size, borderMode=cv2.BORDER_REPLICATE)
+        image = cv2.warpAffine(self.image, to_opencv_matrix(matrix), size, borderMode=cv2.BORDER_REPLICATE)
         marks, ignored = moved(self.marks, matrix, size, least), moved(self.ignored, matrix, size)
         return replace(self, image=image, marks=marks, ignored=(*ignored, *self._beyond(matrix, size)))
 
     def _beyond(self, matrix: Array, size: tuple[int, int]) -> list[Mark]:
-        corners = transformed(_UNIT_SQUARE * self.size, matrix)
+        corners = transform_points(_UNIT_SQUARE * self.size, matrix)
         (left, top), (right, bottom) = np.rint([corners.min(0), corners.max(0)]).clip(0, size).astype(int).tolist()
         width, height = size
         boxes = [
@@ -62,7 +62,7 @@ def trimmed(kind: str, mask: Array, left: int = 0, top: int = 0) -> Mark | None:
 
 
 def _moved(mark: Mark, matrix: Array, size: tuple[int, int], least: float) -> Mark | None:
-    corners = transformed(_UNIT_SQUARE, matrix @ placing(*mark.box))
+    corners = transform_points(_UNIT_SQUARE, matrix @ shift_and_scale(*mark.box))
     start = np.rint(corners.min(0)).astype(int)
     end = np.maximum(np.rint(corners.max(0)).astype(int), start + 1)
     left, top = np.maximum(start, 0).tolist()
@@ -71,7 +71,7 @@ def _moved(mark: Mark, matrix: Array, size: tuple[int, int], least: float) -> Ma
         return None
     if mark.mask is None:
         return Mark(mark.kind, (left, top, width, height))
-    to_box = placing(-left, -top) @ matrix @ placing(*mark.box[:2])
-    cover = cv2.warpAffine(mark.mask * np.uint8(255), on_centres(to_box), (width, height))
+    to_box = shift_and_scale(-left, -top) @ matrix @ shift_and_scale(*mark.box[:2])
+    cover = cv2.warpAffine(mark.mask * np.uint8(255), to_opencv_matrix(to_box), (width, height))
     # Measured against the fullest pixel, so that a shrunken hairline keeps some.
     return trimmed(mark.kind, cover > cover.max() // 2, left, top)

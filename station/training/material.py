@@ -12,12 +12,12 @@ from station.datasets.sample import Sample
 from station.datasets.scoring import part_of
 from station.domain.errors import Fault, InputError
 from station.recipe.manifest import ModelInput, Task
-from station.recipe.schema import Gates, Region
+from station.recipe.schema import ImageCheckLimits, Region
 from station.training.example import Example, moved, trimmed
-from station.vision.correction import Shading, require_fit
-from station.vision.gates import Quality, pass_gates
+from station.vision.calibration.shading import ShadingCorrection, require_calibrated_size
+from station.vision.checks.image_quality import ImageQuality, check_image
 from station.vision.inputs import fitted
-from station.vision.steps import cut_region
+from station.vision.steps.cutting import cut_region
 
 _LOCATING: tuple[Task, ...] = ("segmentation", "instances", "boxes")
 _NAMED = 3
@@ -28,7 +28,7 @@ class Material:
     """`examples` has no entry for an image that cannot be trained on; `notes` says why."""
 
     examples: dict[Sample, Example] = field(default_factory=dict)
-    qualities: list[Quality] = field(default_factory=list)
+    qualities: list[ImageQuality] = field(default_factory=list)
     sizes: list[tuple[int, int]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -43,7 +43,7 @@ def prepare(
     task: Task,
     scratch: Path,
     on_image: Callable[[], None],
-    shading: Shading | None = None,
+    shading: ShadingCorrection | None = None,
 ) -> Material:
     material = Material()
     faults: list[str] = []
@@ -98,12 +98,12 @@ def _resized(example: Example, spec: ModelInput) -> Example:
     return replace(example, image=shown.image, mean=mean, marks=marks, ignored=ignored)
 
 
-def _cut(sample: Sample, region: Region, task: Task, shading: Shading | None) -> tuple[Example, Quality]:
+def _cut(sample: Sample, region: Region, task: Task, shading: ShadingCorrection | None) -> tuple[Example, ImageQuality]:
     frame = sample.read()
     if shading:
-        require_fit(shading.calibration, frame)
+        require_calibrated_size(shading.calibration, frame)
     region_image, as_shot = cut_region(frame, region.steps, shading)
-    quality = pass_gates(as_shot, region.gates if "gates" in region.model_fields_set else Gates.widest())
+    quality = check_image(as_shot, region.gates if "gates" in region.model_fields_set else ImageCheckLimits.widest())
     image = region_image.blanked() if task == "classification" else region_image.image
     marks = moved(sample.marks, np.linalg.inv(region_image.to_frame), region_image.size)
     ignored = region_image.ignore_mask(region_image.size) > 0

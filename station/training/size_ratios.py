@@ -20,8 +20,8 @@ from station.quality.heldout import hold_out
 from station.recipe.loading import LoadedRecipe
 from station.recipe.manifest import LEAST_RATIO, MANIFEST_FILE, Manifest
 from station.recipe.schema import Rule
-from station.vision.measure import Measured, hull_of, longest_line
-from station.vision.region_image import RegionImage, transformed
+from station.vision.defects.measuring import MeasuredDefects, longest_line, mask_hull
+from station.vision.geometry.region_image import RegionImage, transform_points
 
 _MARGIN = 0.9
 """The next defect may be measured a little shorter than any that was held out."""
@@ -99,7 +99,7 @@ def _is_inspected(mark: Mark, region_image: RegionImage) -> bool:
     """A label that leaves the region, or reaches into an ignored shape, is larger than what the model may report."""
     x, y, width, height = mark.box
     own = np.ones((height, width), np.uint8) if mark.mask is None else mark.mask.astype(np.uint8)
-    points = transformed(
+    points = transform_points(
         cv2.findNonZero(own).reshape(-1, 2) + np.array([x, y]) + 0.5, np.linalg.inv(region_image.to_frame)
     )
     if (points < 0).any() or (points >= region_image.size).any():
@@ -108,7 +108,7 @@ def _is_inspected(mark: Mark, region_image: RegionImage) -> bool:
     return not (region_image.ignored and region_image.ignore_mask(region_image.size)[rows, columns].any())
 
 
-def _compare(mark: Mark, measured: Measured) -> Comparison | None:
+def _compare(mark: Mark, measured: MeasuredDefects) -> Comparison | None:
     """None for a defect that the model misses. That is an escape, which no allowance on size can prevent."""
     found = [
         each for each in (*measured.defects, *(group.whole for group in measured.groups)) if touch(mark.box, each.box)
@@ -117,7 +117,9 @@ def _compare(mark: Mark, measured: Measured) -> Comparison | None:
         return None
     defect = max(found, key=lambda each: each.length_px)
     length, area = _size_like(mark, defect)
-    true_length = math.hypot(*mark.box[2:]) if mark.mask is None else longest_line(hull_of(mark.mask.astype(np.uint8)))
+    true_length = (
+        math.hypot(*mark.box[2:]) if mark.mask is None else longest_line(mask_hull(mark.mask.astype(np.uint8)))
+    )
     return Comparison(defect.kind, length / true_length, area / mark.area)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from station.domain.arrays import Array
 from station.recipe.manifest import OUTPUTS, BoxFormat, Manifest
 from station.vision.checking import failed, named, require_labels, require_scores, require_shape
-from station.vision.findings import MAX_FINDINGS
+from station.vision.findings.finding import MAX_FINDINGS
 
 FORMATS = "xyxy, yxyx, xywh (a corner and a size) or cxcywh (the centre and a size)"
 _LARGEST_FRACTION, _SURELY_PIXELS = 1.5, 4

@@ -9,10 +9,10 @@ from station.domain.arrays import Array
 from station.recipe.manifest import GOOD, Manifest
 from station.recipe.schema import Region
 from station.system.stopwatch import Stopwatch
-from station.vision.findings import WHOLE_BOX, Finding, Findings
+from station.vision.findings.finding import WHOLE_BOX, Finding, Findings
+from station.vision.geometry.region_image import RegionImage, shift_and_scale, transform_points, warp_image
 from station.vision.inputs import fitted
 from station.vision.model import Model
-from station.vision.region_image import RegionImage, placing, transformed, warp
 from station.vision.tiling import cut_tiles
 
 _OUTLINE_CELLS = 256
@@ -33,7 +33,7 @@ def find_class(model: Model, region_image: RegionImage, region: Region, stopwatc
     findings: dict[str, Finding] = {}
     for score, kind, n in scored:
         if score >= region.lowest_score and kind not in findings:
-            corners = transformed(tiles[n].corners, shown.to_region)
+            corners = transform_points(tiles[n].corners, shown.to_region)
             heat = _heat_of(kind, answers[n].get("heat"), model.manifest.defect_classes)
             findings[kind] = Finding(kind, score, *_hot_area(heat, corners, region_image))
     stopwatch.lap("decode")
@@ -64,7 +64,7 @@ def _hot_area(
     if heat is None:
         return box, WHOLE_BOX
     columns, rows = (min(_OUTLINE_CELLS, math.ceil(side)) for side in box[2:])
-    to_region = placing(left, top, box[2] / columns, box[3] / rows)
-    from_heat = placing(*corners[0], *(corners[1] - corners[0]) / heat.shape[::-1])
-    values = warp(heat, np.linalg.inv(from_heat) @ to_region, (columns, rows), cv2.INTER_LINEAR).clip(0)
+    to_region = shift_and_scale(left, top, box[2] / columns, box[3] / rows)
+    from_heat = shift_and_scale(*corners[0], *(corners[1] - corners[0]) / heat.shape[::-1])
+    values = warp_image(heat, np.linalg.inv(from_heat) @ to_region, (columns, rows), cv2.INTER_LINEAR).clip(0)
     return box, (values >= values.max() / 2).view(np.uint8)

@@ -13,14 +13,14 @@ from station.domain.reasons import Reason
 from station.recipe.manifest import GOOD
 from station.recipe.schema import Region
 from station.system.stopwatch import Stopwatch
-from station.vision.findings import MAX_FINDINGS, WHOLE_BOX, Finding, Findings
+from station.vision.findings.finding import MAX_FINDINGS, WHOLE_BOX, Finding, Findings
+from station.vision.findings.round_spots import outline_round_spot
+from station.vision.findings.seams import corners_of, join_pieces, overlaps
+from station.vision.findings.tracing import trace_continuations
+from station.vision.geometry.region_image import RegionImage, box_within, shift_and_scale, transform_points, warp_image
 from station.vision.inputs import fitted
 from station.vision.model import Model
-from station.vision.region_image import RegionImage, box_within, placing, transformed, warp
-from station.vision.rounding import outlined_if_solid
-from station.vision.seams import corners_of, join_pieces, overlaps
 from station.vision.tiling import cut_tiles
-from station.vision.tracing import continuations
 
 _DUPLICATE_IOU = 0.5
 
@@ -29,14 +29,16 @@ def find_objects(model: Model, region_image: RegionImage, region: Region, stopwa
     shown, lowest = fitted(region_image.image, model.input), region.lowest_score
     tiles = cut_tiles(shown.image, model.input, region.tiles)
     ignored = region_image.ignore_mask(region_image.size) if region_image.ignored else None
-    windows = np.array([transformed(tile.corners, shown.to_region) for tile in tiles])
+    windows = np.array([transform_points(tile.corners, shown.to_region) for tile in tiles])
     # The end of a defect may look faint to the tile that sees only that end.
     floor = lowest / 2 if len(tiles) > 1 or region.limits_size else lowest
     pieces, overflowed = [], False
     for tile, window in zip(tiles, windows, strict=True):
         outputs = model.run(tile.image)
         stopwatch.lap("network")
-        candidates = _Candidates(outputs, model.manifest.classes, shown.to_region @ placing(tile.x, tile.y), window)
+        candidates = _Candidates(
+            outputs, model.manifest.classes, shown.to_region @ shift_and_scale(tile.x, tile.y), window
+        )
         pieces.append(list(candidates.best(floor, region_image.size, ignored)))
         overflowed |= sum(piece.score >= lowest for piece in pieces[-1]) > MAX_FINDINGS
         overflowed |= "cut_off" in outputs and outputs["cut_off"].item() >= lowest
@@ -48,8 +50,11 @@ def find_objects(model: Model, region_image: RegionImage, region: Region, stopwa
     findings = [found for found in whole if found.score >= lowest]
     faint = []
     if findings and region.limits_size:
-        faint = [*_beside(whole[len(findings) :], findings), *continuations(findings, region_image.image, ignored)]
-        findings = [outlined_if_solid(found, region_image.image) for found in findings]
+        faint = [
+            *_beside(whole[len(findings) :], findings),
+            *trace_continuations(findings, region_image.image, ignored),
+        ]
+        findings = [outline_round_spot(found, region_image.image) for found in findings]
     stopwatch.lap("decode")
     return Findings(highest, tuple(findings[:MAX_FINDINGS]), overflowed or len(findings) > MAX_FINDINGS, tuple(faint))
 
@@ -59,7 +64,7 @@ class _Candidates:
 
     def __init__(self, outputs: Mapping[str, Array], classes: tuple[str, ...], to_region: Array, window: Array) -> None:
         self._outputs, self._classes, self._window = outputs, classes, window
-        self._boxes = transformed(outputs["boxes"].reshape(-1, 2), to_region).reshape(-1, 2, 2)
+        self._boxes = transform_points(outputs["boxes"].reshape(-1, 2), to_region).reshape(-1, 2, 2)
 
     def best(self, floor: float, size: tuple[int, int], ignored: Array | None) -> Iterator[Finding]:
         """Worst first and without duplicates, down to the first under `floor`, and one past the limit at most."""
@@ -85,7 +90,7 @@ class _Candidates:
         if score >= floor and (self._boxes[n, 1] < self._boxes[n, 0]).any():
             raise Fault(Reason.MODEL_FAILED, "a box of the model's ends before it starts; boxes are x0, y0, x1, y1")
         x, y, width, height = box_within(size, *map(round, self._boxes[n].ravel().tolist()))
-        mask = self._mask(n, placing(x, y), (width, height)) if score >= floor else WHOLE_BOX
+        mask = self._mask(n, shift_and_scale(x, y), (width, height)) if score >= floor else WHOLE_BOX
         kind = self._classes[self._outputs["labels"][n]]
         return Finding(kind, score, (x, y, width, height), mask if mask.any() else WHOLE_BOX)
 
@@ -97,8 +102,8 @@ class _Candidates:
             start, end = self._window
         else:
             return WHOLE_BOX
-        from_values = placing(*start, *np.maximum(end - start, 1) / values.shape[::-1])
-        return (warp(values, np.linalg.inv(from_values) @ to_region, size, cv2.INTER_LINEAR) > 0).view(np.uint8)
+        from_values = shift_and_scale(*start, *np.maximum(end - start, 1) / values.shape[::-1])
+        return (warp_image(values, np.linalg.inv(from_values) @ to_region, size, cv2.INTER_LINEAR) > 0).view(np.uint8)
 
 
 def _outside(finding: Finding, ignored: Array | None) -> Finding | None:

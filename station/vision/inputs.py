@@ -10,8 +10,8 @@ from station.domain.arrays import Array
 from station.domain.errors import Fault
 from station.domain.reasons import Reason
 from station.recipe.manifest import ModelInput
-from station.vision.region_image import placing
-from station.vision.steps import resized
+from station.vision.geometry.region_image import shift_and_scale
+from station.vision.steps.cutting import resize_image
 
 _LETTERBOX_GREY = 114
 
@@ -35,7 +35,7 @@ def fitted(region: Array, spec: ModelInput) -> Fitted:
     x = y = 0
     if not spec.size or not spec.resizes:
         size = _scaled(region, spec.scale)
-        image = region if size == (width, height) else resized(region, size)
+        image = region if size == (width, height) else resize_image(region, size)
     elif spec.fit == "letterbox":
         size = _scaled(region, min(spec.size[0] / width, spec.size[1] / height))
         x, y = (spec.size[0] - size[0]) // 2, (spec.size[1] - size[1]) // 2
@@ -44,8 +44,10 @@ def fitted(region: Array, spec: ModelInput) -> Fitted:
         image[y : y + size[1], x : x + size[0]] = cv2.resize(region, size, interpolation=cv2.INTER_LINEAR)
     else:
         size = spec.size
-        image = resized(region, size)
-    return Fitted(image, (x, y, *size), placing(0, 0, width / size[0], height / size[1]) @ placing(-x, -y))
+        image = resize_image(region, size)
+    return Fitted(
+        image, (x, y, *size), shift_and_scale(0, 0, width / size[0], height / size[1]) @ shift_and_scale(-x, -y)
+    )
 
 
 def _scaled(region: Array, scale: float) -> tuple[int, int]:

@@ -11,7 +11,7 @@ from station.domain.errors import Fault, InputError
 from station.recipe.loading import LoadedRecipe
 from station.recipe.manifest import ModelInput
 from station.recipe.schema import Region
-from station.recipe.steps import FindGroove, FindPart, Rectangle, Resize
+from station.recipe.steps import GrooveLocator, OutlineLocator, RectangleStep, ResizeStep
 from station.vision.inputs import fit
 from station.vision.model import Model, open_model
 from station.vision.reference import alike, patterns
@@ -87,14 +87,20 @@ def _shapes(loaded_recipe: LoadedRecipe, name: str, spec: ModelInput, network: N
 
 def usual_size(region: Region) -> tuple[int, int]:
     """Width and height, with a guess for what the recipe leaves open."""
-    sized = [step for step in region.steps if isinstance(step, Rectangle | Resize)]
+    sized = [step for step in region.steps if isinstance(step, RectangleStep | ResizeStep)]
     return (sized[-1].width or _GUESS, sized[-1].height or _GUESS) if sized else (_GUESS, _GUESS)
 
 
 def _fixed_size(region: Region) -> tuple[int, int] | None:
-    sizing = [step for step in region.steps if isinstance(step, Rectangle | Resize | FindPart | FindGroove)]
+    sizing = [
+        step for step in region.steps if isinstance(step, RectangleStep | ResizeStep | OutlineLocator | GrooveLocator)
+    ]
     last = sizing[-1] if sizing else None
-    return (last.width, last.height) if isinstance(last, Rectangle | Resize) and last.width and last.height else None
+    return (
+        (last.width, last.height)
+        if isinstance(last, RectangleStep | ResizeStep) and last.width and last.height
+        else None
+    )
 
 
 def _prepare(model: Model, network: Network, count: int, height: int, width: int) -> None:

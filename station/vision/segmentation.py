@@ -10,11 +10,11 @@ import numpy as np
 from station.domain.arrays import Array
 from station.recipe.schema import Region
 from station.system.stopwatch import Stopwatch
-from station.vision.findings import MAX_FINDINGS, Finding, Findings
+from station.vision.findings.finding import MAX_FINDINGS, Finding, Findings
+from station.vision.geometry.region_image import RegionImage, shift_and_scale
 from station.vision.inputs import fitted
 from station.vision.model import Model
 from station.vision.outputs import raised_to
-from station.vision.region_image import RegionImage, placing
 from station.vision.tiling import cut_tiles, run_tiled, whole_cell
 
 _FINE_CELL_PX = 2
@@ -81,7 +81,9 @@ def _score_map(model: Model, image: Array, region: Region) -> ScoreMap:
     scores[: int(y / down)] = scores[:, : int(x / across)] = 0
     stride = (columns / logits.shape[2], rows / logits.shape[1])
     image_score = float(maps["image_score"].max()) if "image_score" in maps else 0
-    return ScoreMap(scores, shown.to_region @ placing(0, 0, across, down), logits, stride, image_score=image_score)
+    return ScoreMap(
+        scores, shown.to_region @ shift_and_scale(0, 0, across, down), logits, stride, image_score=image_score
+    )
 
 
 def _ignored_cells(score_map: ScoreMap, region_image: RegionImage) -> Array:
@@ -89,7 +91,9 @@ def _ignored_cells(score_map: ScoreMap, region_image: RegionImage) -> Array:
     rows, columns = score_map.scores.shape
     cell = score_map.to_region.diagonal()[:2].max()
     n = 1 if cell <= _FINE_CELL_PX else min(math.ceil(cell), _SAMPLES_ACROSS_CELL)
-    hidden = region_image.ignore_mask((columns * n, rows * n), score_map.to_region @ placing(0, 0, 1 / n, 1 / n))
+    hidden = region_image.ignore_mask(
+        (columns * n, rows * n), score_map.to_region @ shift_and_scale(0, 0, 1 / n, 1 / n)
+    )
     return np.asarray(cv2.erode(hidden, np.ones((n, n), np.uint8), anchor=(0, 0))[::n, ::n] > 0)
 
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from station.domain.arrays import Array
 from station.recipe.schema import Region
+from station.vision.geometry.region_image import RegionImage
 from station.vision.inputs import fit
 from station.vision.model import Model
-from station.vision.region_image import RegionImage
 from station.vision.runtime import Network
 from station.vision.tiling import cut_tiles
 

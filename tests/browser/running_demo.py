@@ -14,7 +14,7 @@ from playwright.sync_api import Page, expect
 from station.config.station_file import StationContext
 from station.operations.production import line
 from station.operations.users import audit
-from station.recipe.library import SHIPPED
+from station.recipe.library import SHIPPED_FOLDER
 from tests.kit import eventually
 
 PATIENCE_S = 60
@@ -50,7 +50,7 @@ def _unhurried(source, target):
 @contextmanager
 def running_demo(folder, recipe):
     file, log, kept = folder / f"{recipe}.yaml", folder / "log.txt", folder / "kept"
-    _unhurried(SHIPPED / "recipes" / file.name, file)
+    _unhurried(SHIPPED_FOLDER / "recipes" / file.name, file)
     command = [sys.executable, "-u", "-m", "station", "demo", "--recipe", file, "--keep", kept]
     with log.open("w") as output:
         process = subprocess.Popen(command, stdout=output, stderr=output, process_group=0)

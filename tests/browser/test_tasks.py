@@ -12,7 +12,7 @@ from station.domain.errors import OperationError
 from station.domain.plc_interface import State
 from station.domain.status import Actor
 from station.operations.production import line
-from station.recipe.library import SHIPPED, RecipeLibrary
+from station.recipe.library import SHIPPED_FOLDER, RecipeLibrary
 from station.recipe.loading import load_recipe
 from station.store.reading import query
 from tests.browser.running_demo import PATIENCE_S, Person, running_demo
@@ -167,7 +167,10 @@ def test_an_engineer_captures_and_sorts_and_an_operator_resets_the_stop_after_it
 
 
 def test_maintenance_sees_the_live_picture_calibrates_and_rolls_back(demo, as_):
-    shipped, before = (SHIPPED / "calibration/casting-camera.yaml").read_bytes(), line.status(demo.context).recipe
+    shipped, before = (
+        (SHIPPED_FOLDER / "calibration/casting-camera.yaml").read_bytes(),
+        line.status(demo.context).recipe,
+    )
     maintainer = as_("maintenance")
     maintainer.open("Maintenance")
     maintainer.tap("Hold the line", confirm=True)
@@ -194,7 +197,7 @@ def test_maintenance_sees_the_live_picture_calibrates_and_rolls_back(demo, as_):
     maintainer.sees("Working")
     maintainer.tap("Resume", confirm=True)
     assert next_part(demo, "outcome = 'accept'")["recipe_version"] == before.version
-    assert (SHIPPED / "calibration/casting-camera.yaml").read_bytes() == shipped
+    assert (SHIPPED_FOLDER / "calibration/casting-camera.yaml").read_bytes() == shipped
 
 
 def test_an_engineer_tries_a_limit_on_a_stored_image_saves_it_and_releases_it(demo, as_):

@@ -6,9 +6,9 @@ import subprocess
 from pathlib import Path
 
 from station.config.station_file import StationContext
-from station.recipe.library import SHIPPED
+from station.recipe.library import SHIPPED_FOLDER
 from station.recipe.loading import load_recipe
-from station.recipe.station_checks import require_suitable
+from station.recipe.station_checks import require_recipe_fits_station
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 UNIT = DEPLOY / "linux/station.service"
@@ -38,4 +38,4 @@ def test_the_unit_is_hardened_but_reaches_its_devices(program):
 def test_the_example_station_file_loads_and_suits_its_recipe():
     config = StationContext.load(DEPLOY / "examples/station.yaml").config
     assert config.plc.port == 502 and not config.cameras["main"].simulated
-    require_suitable(load_recipe(SHIPPED / f"recipes/{config.recipe}.yaml"), config)
+    require_recipe_fits_station(load_recipe(SHIPPED_FOLDER / f"recipes/{config.recipe}.yaml"), config)

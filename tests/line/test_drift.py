@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from station.domain.reasons import Reason
-from station.domain.result import InspectionResult, Look, Verdict
+from station.domain.result import ImageMetrics, InspectionResult, Verdict
 from station.line.drift import IN_A_ROW, DriftWatch
 from station.line.readiness import Standing
 from station.quality.drifting import defocused, faded, noise_of, shifted
-from station.recipe.drift_limits import DriftLimit, level_of, spread_of
+from station.recipe.drift_limits import DriftLimit, trimmed_mean, trimmed_spread
 from tests.kit import judge, plate
 from tests.line.bench import Bench
 from tools import drift_trial
@@ -17,12 +17,12 @@ from tools import drift_trial
 
 def part(brightness, reason=Reason.OK):
     verdict = Verdict.REJECT if reason else Verdict.ACCEPT
-    return InspectionResult(verdict, reason, looks=(Look("top", "face", brightness, 5, 0, 0),))
+    return InspectionResult(verdict, reason, image_metrics=(ImageMetrics("top", "face", brightness, 5, 0, 0),))
 
 
 def watch_of(values=(97, 99, 100, 101, 103) * 20, room=20):
-    nominal = level_of(values)
-    figures = {"nominal": nominal, "spread": spread_of(values), "parts": len(values), "odd": 5}
+    nominal = trimmed_mean(values)
+    figures = {"nominal": nominal, "spread": trimmed_spread(values), "parts": len(values), "odd": 5}
     limit = DriftLimit(view="top", region="face", measure="brightness", **figures)
     room = max(room, limit.beyond_chance())
     return DriftWatch([limit.model_copy(update={"low": nominal - room, "high": nominal + room})])
@@ -102,10 +102,12 @@ def test_a_refused_picture_still_has_its_look_and_a_fixed_region_sees_its_part_m
     frame = np.full((200, 300), 30, np.uint8)
     frame[50:150, 80:200] = plate(120, 100)
     still, moved, dark = (judge(tmp_path, each) for each in (frame, shifted(frame, 20, -10), faded(frame, 0.2)))
-    (look,) = still.looks
-    assert (moved.looks[0].x - look.x, moved.looks[0].y - look.y) == pytest.approx((20, -10), abs=2)
-    assert dark.reason == Reason.DARK and dark.looks[0].brightness == pytest.approx(look.brightness / 5, rel=0.03)
-    assert (dark.looks[0].x, dark.looks[0].y) == pytest.approx((look.x, look.y), abs=1)
+    (look,) = still.image_metrics
+    assert (moved.image_metrics[0].x - look.x, moved.image_metrics[0].y - look.y) == pytest.approx((20, -10), abs=2)
+    assert dark.reason == Reason.DARK and dark.image_metrics[0].brightness == pytest.approx(
+        look.brightness / 5, rel=0.03
+    )
+    assert (dark.image_metrics[0].x, dark.image_metrics[0].y) == pytest.approx((look.x, look.y), abs=1)
 
 
 def test_the_sensors_noise_neither_fades_nor_blurs():

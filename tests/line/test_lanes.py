@@ -56,7 +56,7 @@ def test_a_part_shared_between_lanes_is_judged_as_in_one(tmp_path, monkeypatch, 
     for _ in range(40):
         frames = {f"v{n}": dice.choices(SCENES, (8, 1, 1, 1, 1))[0] for n in range(views) if dice.random() > 0.03}
         result, wanted = lanes.alone(frames, Stopwatch(), second), single.inspect(frames, Stopwatch())
-        assert (result.as_json(), result.looks) == (wanted.as_json(), wanted.looks)
+        assert (result.as_json(), result.image_metrics) == (wanted.as_json(), wanted.image_metrics)
         reasons.add(result.reason)
     assert len(set(threads)) == 2 and reasons >= {Reason.OK, Reason.DEFECT, Reason.DARK, Reason.FRAME_MISSING}
 

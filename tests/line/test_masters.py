@@ -59,7 +59,7 @@ def test_a_trigger_just_after_the_interval_is_rejected_without_waiting_for_a_tic
         GOOD,
         MENDABLE,
         BAD,
-        InspectionResult.of_fault(Fault(Reason.DARK, "")),
+        InspectionResult.from_fault(Fault(Reason.DARK, "")),
         replace(PITTED, reason=Reason.MODEL_FAILED),
     ],
 )

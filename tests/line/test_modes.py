@@ -9,7 +9,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from station.domain.errors import Fault
 from station.domain.plc_interface import State
 from station.domain.reasons import Reason
-from station.domain.result import Look, Verdict
+from station.domain.result import ImageMetrics, Verdict
 from station.domain.status import PLC, Calibrating
 from station.line.drift import IN_A_ROW
 from station.line.readiness import Standing
@@ -26,7 +26,7 @@ RELEASED = Standing(
     ),
 )
 UNRELEASED = Standing(bar=Fault(Reason.UNRELEASED, ""))
-FADED = replace(GOOD, looks=(Look("top", "face", 60, 5, 0, 0),))
+FADED = replace(GOOD, image_metrics=(ImageMetrics("top", "face", 60, 5, 0, 0),))
 
 
 class Modes(RuleBasedStateMachine):

@@ -21,7 +21,6 @@ from station.operations.production import line
 from station.quality.appearance.fitting import fit_check
 from station.quality.appearance.regions import GoodRegion
 from station.quality.appearance.saving import save_with_model
-from station.recipe.calibration import Step
 from station.recipe.drift_limits import DriftLimit
 from station.recipe.library import RecipeLibrary
 from station.recipe.schema import Region
@@ -29,6 +28,7 @@ from station.store import checks
 from station.store.captures import capture_folder, frames_in
 from station.store.releases import add_release
 from station.store.runs import has_run
+from station.vision.calibration.values import CalibrationStep
 from tests.kit import eventually, plate, region_of, write_model, write_recipe
 from tests.line.running import BAD, GOOD, OPERATOR, PATIENT, audited, recorded, running, write_station
 
@@ -147,7 +147,7 @@ def test_edits_reach_the_line_by_neither_a_crash_nor_a_calibration_but_by_a_deli
     with running(context) as rig:
         assert rig.status.recipe.version == line.reload(context, OPERATOR).recipe.version == version
         rig.scene = CAPPED
-        line.calibrate(context, OPERATOR, Step.DARK)
+        line.calibrate(context, OPERATOR, CalibrationStep.DARK)
         assert rig.status.recipe.version != version and rig.part() == ACCEPTED
     write_model(tmp_path / "models/toy")
     with running(context) as rig:
@@ -222,10 +222,10 @@ def test_masters_are_checked_at_changeover_and_after_calibration_by_the_plc_alon
         assert [rig.part(), rig.part(BAD)] == [(Verdict.REJECT, Reason.MASTER)] * 2
         assert rig.part() == ACCEPTED and 28_000 < rig.read().check_in <= 28_800
 
-        assert rig.command(Command.CALIBRATE, Step.DARK) == Outcome.FAILED, "it sees a part"
+        assert rig.command(Command.CALIBRATE, CalibrationStep.DARK) == Outcome.FAILED, "it sees a part"
         assert rig.read().ready
         rig.scene = CAPPED
-        assert rig.command(Command.CALIBRATE, Step.DARK) == Outcome.DONE
+        assert rig.command(Command.CALIBRATE, CalibrationStep.DARK) == Outcome.DONE
         assert (rig.status.masters.due, rig.read().ready) == ("calibration", 0)
         line.begin_master_check(context, OPERATOR)
         rig.part()
@@ -263,7 +263,7 @@ def test_real_cameras_run_only_what_is_released_and_masters_keep_a_release(tmp_p
         assert rig.command(Command.CHANGE_RECIPE, 8) == Outcome.FAILED
 
         rig.scene = CAPPED
-        line.calibrate(context, OPERATOR, Step.DARK, "top")
+        line.calibrate(context, OPERATOR, CalibrationStep.DARK, "top")
         assert not rig.status.recipe.released and rig.part() == (Verdict.REJECT, Reason.MASTERS_DUE)
         pass_masters()
         eventually(lambda: rig.status.recipe.released)

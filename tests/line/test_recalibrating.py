@@ -7,8 +7,8 @@ from station.domain.errors import OperationError
 from station.domain.plc_interface import Command, Outcome
 from station.operations.maintenance import calibration
 from station.operations.production import line
-from station.recipe.calibration import Step
 from station.store import calibrations
+from station.vision.calibration.values import CalibrationStep
 from tests.line.running import OPERATOR, running, write_station
 
 CAPPED = np.full((192, 256), 3, np.uint8)
@@ -19,15 +19,15 @@ def test_an_edited_file_is_neither_taken_up_nor_overwritten_by_a_step(tmp_path):
     context, file = write_station(tmp_path), tmp_path / "calibration/main.yaml"
     with running(context) as rig:
         rig.scene = CAPPED
-        line.calibrate(context, OPERATOR, Step.DARK)
+        line.calibrate(context, OPERATOR, CalibrationStep.DARK)
         version = rig.status.recipe.version
         file.write_text(edited := file.read_text() + "mm_per_pixel: [0.5, 0.5]\n")
-        assert rig.command(Command.CALIBRATE, Step.DARK) == Outcome.FAILED
+        assert rig.command(Command.CALIBRATE, CalibrationStep.DARK) == Outcome.FAILED
         with pytest.raises(OperationError, match=r"main\.yaml is not what the line runs"):
-            line.calibrate(context, OPERATOR, Step.DARK)
+            line.calibrate(context, OPERATOR, CalibrationStep.DARK)
         assert (rig.status.recipe.version, file.read_text()) == (version, edited)
         line.use_recipe(context, OPERATOR, "plate")
-        assert rig.command(Command.CALIBRATE, Step.DARK) == Outcome.DONE
+        assert rig.command(Command.CALIBRATE, CalibrationStep.DARK) == Outcome.DONE
         assert calibrations.own(context, "main").mm_per_pixel == (0.5, 0.5)
 
 
@@ -35,7 +35,7 @@ def test_a_rollback_that_the_line_refuses_changes_nothing(tmp_path, monkeypatch)
     context, file = write_station(tmp_path, masters=MASTERS), tmp_path / "calibration/main.yaml"
     with running(context) as rig:
         rig.scene = CAPPED
-        line.calibrate(context, OPERATOR, Step.DARK)
+        line.calibrate(context, OPERATOR, CalibrationStep.DARK)
         before = file.read_bytes(), calibration.history(context), rig.status.recipe.version
         line.begin_master_check(context, OPERATOR)
         for status in (rig.status, None):  # with None, the check begins just after the look at the line

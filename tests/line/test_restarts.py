@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from station.config.station_file import StationContext
 from station.domain.plc_interface import State
 from station.domain.reasons import Reason
-from station.domain.result import Look, Verdict
+from station.domain.result import ImageMetrics, Verdict
 from station.line.drift import IN_A_ROW
 from station.line.readiness import Standing
 from station.line.stops import parts_counted
@@ -67,7 +67,10 @@ def test_a_restart_keeps_the_parts_that_have_drifted():
     limit = DriftLimit(
         view="top", region="face", measure="brightness", nominal=100, spread=1, parts=99, odd=2, high=120
     )
-    bright, standing = replace(benches.GOOD, looks=(Look("top", "face", 130, 5, 0, 0),)), Standing(limits=(limit,))
+    bright, standing = (
+        replace(benches.GOOD, image_metrics=(ImageMetrics("top", "face", 130, 5, 0, 0),)),
+        Standing(limits=(limit,)),
+    )
     bench = armed(standing=standing)
     for _ in range(IN_A_ROW - 1):
         bench.now += 61_000

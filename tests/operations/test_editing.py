@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from station.domain.errors import OperationError
 from station.operations.recipes import editing
 from station.operations.recipes.editing import edit_region, editable_values, open_recipe, region_in
-from station.recipe.library import SHIPPED
+from station.recipe.library import SHIPPED_FOLDER
 from station.recipe.loading import load_recipe
 from station.store.ledger import changes
 from station.store.recipe_files import kept_files
@@ -159,7 +159,7 @@ def test_a_save_that_cannot_be_written_is_not_audited(context, monkeypatch):
     assert (text_of(context), changes(context, 5)) == (TEXT, [])
 
 
-@pytest.mark.parametrize("path", sorted((SHIPPED / "recipes").glob("*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted((SHIPPED_FOLDER / "recipes").glob("*.yaml")), ids=lambda path: path.stem)
 def test_a_shipped_recipe_is_saved_into_the_station_with_one_line_changed(context, path):
     shipped, view = path.read_text("utf-8"), load_recipe(path).recipe.views[-1]
 

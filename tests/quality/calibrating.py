@@ -12,12 +12,12 @@ from station.config.yaml_file import write_yaml
 from station.domain.status import Actor
 from station.inspection.pipeline import Pipeline
 from station.line.calibrating import calibrate
-from station.recipe.calibration import Step
 from station.recipe.loading import load_recipe
 from station.sim.targets import CARD, WHITE, Optics, dots
 from station.system.stopwatch import Stopwatch
-from station.vision.correction import Shading
-from station.vision.steps import cut_region
+from station.vision.calibration.shading import ShadingCorrection
+from station.vision.calibration.values import CalibrationStep
+from station.vision.steps.cutting import cut_region
 from tests.kit import TOY, plate, write_model, write_recipe
 
 FITTER = Actor("maintenance1", "page")
@@ -65,23 +65,29 @@ class Cell:
         return loaded_recipe.calibration_of(loaded_recipe.recipe.views[0])
 
     def scene(self, step):
-        if step == Step.SCALE:
+        if step == CalibrationStep.SCALE:
             rng = np.random.default_rng([self.optics.seed, 1])
             return dots(self.optics, self.optics.pitch_mm, rng.uniform(-4, 4), tuple(rng.uniform(0, 1, 2)))
-        return np.full(self.optics.size[::-1], {Step.DARK: 0, Step.FLAT: WHITE, Step.EXPOSURE: CARD}[step], np.float32)
+        return np.full(
+            self.optics.size[::-1],
+            {CalibrationStep.DARK: 0, CalibrationStep.FLAT: WHITE, CalibrationStep.EXPOSURE: CARD}[step],
+            np.float32,
+        )
 
     def frame(self, scene, exposure_us=100):
         return self.optics.expose(scene * (self.lamp * exposure_us / 100), next(self.shots))
 
     def do(self, step, scene=None, shoot=None, **settings):
         scene = self.scene(step) if scene is None else scene
-        if step == Step.SCALE:
+        if step == CalibrationStep.SCALE:
             settings = {"pitch_mm": self.optics.pitch_mm} | settings
         shoot = shoot or (lambda view: self.frame(scene, view.exposure_us))
         return calibrate(self.context, self.loaded_recipe, step, None, FITTER, shoot, **settings)["note"]
 
     def corrected(self, frame, steps=()):
-        return cut_region(frame, steps, Shading.of(self.calibration, self.loaded_recipe.recipe.views[0]))[0].image
+        return cut_region(frame, steps, ShadingCorrection.of(self.calibration, self.loaded_recipe.recipe.views[0]))[
+            0
+        ].image
 
     def judge(self, frame):
         return Pipeline(self.loaded_recipe, Inference(threads=1)).inspect({"top": frame}, Stopwatch())
@@ -95,7 +101,7 @@ def unevenness(image, *, scan):
 
 def errors_of(cell):
     """Against the renderer's truth, after all four steps: shares, but for the residuals in pixels."""
-    optics, residual = cell.optics, [cell.do(step) for step in Step][-1]["as_left"]["residual_px"]
+    optics, residual = cell.optics, [cell.do(step) for step in CalibrationStep][-1]["as_left"]["residual_px"]
     (width, height), calibration = optics.size, cell.calibration
     x, y = np.broadcast_arrays(*optics.seen_at())
     true = x + 1j * y
@@ -115,7 +121,7 @@ def errors_of(cell):
             scene *= np.clip(0.5 + (np.abs(true - true[row, column]) - 1) / min(scale), 0, 1)
     defects = cell.judge(cell.frame(scene)).defects
     assert len(defects) == 9
-    white = cell.frame(cell.scene(Step.FLAT) * 0.8)
+    white = cell.frame(cell.scene(CalibrationStep.FLAT) * 0.8)
     return {
         "scale": np.abs(np.divide(calibration.mm_per_pixel, scale) - 1).max(),
         "residual_px": residual,

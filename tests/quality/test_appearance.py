@@ -14,7 +14,7 @@ from station.inspection.pipeline import Pipeline
 from station.quality.appearance import fitting
 from station.quality.appearance.regions import GoodRegion, good_regions
 from station.quality.appearance.saving import save_with_model
-from station.recipe.appearance_files import APPEARANCE_FILE, picture_of
+from station.recipe.appearance_files import APPEARANCE_FILE, picture_hash
 from station.recipe.loading import load_recipe
 from station.recipe.schema import Region
 from station.system.stopwatch import Stopwatch
@@ -137,7 +137,7 @@ def test_a_check_is_only_for_pictures_that_are_cut_alike(judge, tmp_path):
 def test_a_check_that_knows_both_ways_round_is_not_for_parts_that_must_come_one_way():
     step = {"step": "part", "threshold": 40, "length_px": [100, 200], "width_px": [50, 100]}
     free, other_threshold, guided = (
-        picture_of(Region.model_validate(region_of(steps=[step | more])))
+        picture_hash(Region.model_validate(region_of(steps=[step | more])))
         for more in ({}, {"threshold": 50}, {"feed_angle": 0})
     )
     assert free == other_threshold != guided

@@ -15,18 +15,18 @@ from station.line.calibrating import calibrate
 from station.line.capturing import CaptureWriter
 from station.operations.maintenance import calibration as operations
 from station.operations.recipes import release
-from station.recipe.calibration import Step
-from station.recipe.library import SHIPPED
+from station.recipe.library import SHIPPED_FOLDER
 from station.recipe.loading import calibration_problems, find_recipe, load_recipe
-from station.recipe.steps import Clahe, Rectangle, Resize
+from station.recipe.steps import ClaheStep, RectangleStep, ResizeStep
 from station.sim.targets import WHITE, Optics, target_frame
 from station.store import calibrations
 from station.store.ledger import changes
 from station.training.draft import Draft
 from station.training.material import prepare
-from station.vision.correction import Shading
-from station.vision.region_image import RegionImage, warp
-from station.vision.steps import cut_region
+from station.vision.calibration.shading import ShadingCorrection
+from station.vision.calibration.values import CalibrationStep
+from station.vision.geometry.region_image import RegionImage, warp_image
+from station.vision.steps.cutting import cut_region
 from tests.kit import json_lines, plate, station, write_recipe
 from tests.quality.calibrating import AREA, FITTER, SCAN, Cell, unevenness
 from tests.quality.releasing import write_parts
@@ -37,7 +37,7 @@ BY_HAND = "# from the drawing\nserial: '4711'\nwidth: 400\nheight: 320\nmm_per_p
 
 def shaded(folder, optics=AREA, **more):
     cell = Cell(folder, optics, **more)
-    cell.do(Step.DARK), cell.do(Step.FLAT)
+    cell.do(CalibrationStep.DARK), cell.do(CalibrationStep.FLAT)
     return cell
 
 
@@ -53,7 +53,7 @@ def test_a_shaded_corner_is_no_longer_taken_for_a_defect(tmp_path):
     cell = Cell(tmp_path, replace(AREA, vignetting=0.55), region={"threshold": 0.1})
     frame = cell.frame(plate(400, 320) * 0.8)
     assert cell.judge(frame).defects
-    cell.do(Step.DARK), cell.do(Step.FLAT)
+    cell.do(CalibrationStep.DARK), cell.do(CalibrationStep.FLAT)
     assert cell.judge(frame).reason == Reason.OK
 
 
@@ -61,8 +61,8 @@ def test_a_shaded_corner_is_no_longer_taken_for_a_defect(tmp_path):
 def test_a_region_is_corrected_where_it_lies(tmp_path, optics):
     cell = shaded(tmp_path, optics)
     steps = (
-        Rectangle(step="rectangle", x=271, y=200, width=128, height=112),
-        Resize(step="resize", width=96, height=96),
+        RectangleStep(step="rectangle", x=271, y=200, width=128, height=112),
+        ResizeStep(step="resize", width=96, height=96),
     )
     region = cell.corrected(cell.frame(WHITE), steps)
     assert unevenness(region, scan=optics.scan) < 0.02 and region.mean() == pytest.approx(WHITE, rel=0.02)
@@ -73,8 +73,8 @@ def test_a_scans_columns_are_corrected_in_a_region_that_lies_askew(tmp_path, deg
     cell = shaded(tmp_path, replace(SCAN, stripes=0.03, noise=0.3))
     to_frame = np.vstack([cv2.getRotationMatrix2D((80, 80), degrees, 1), (0, 0, 1)])
     to_frame[:2, 2] += (190, 70)
-    region = RegionImage(warp(cell.frame(WHITE), to_frame, (160, 160), cv2.INTER_LINEAR), to_frame)
-    corrected = Shading.of(cell.calibration, cell.loaded_recipe.recipe.views[0]).corrected(region).image
+    region = RegionImage(warp_image(cell.frame(WHITE), to_frame, (160, 160), cv2.INTER_LINEAR), to_frame)
+    corrected = ShadingCorrection.of(cell.calibration, cell.loaded_recipe.recipe.views[0]).corrected(region).image
     assert corrected.std() < 1 and region.image.std() > 5
 
 
@@ -95,7 +95,7 @@ def test_teaching_sees_what_the_line_sees(tmp_path):
     cell = shaded(tmp_path, region={"steps": [{"step": "clahe"}]})
     frame = cell.frame(plate(400, 320))
     cv2.imwrite(tmp_path / "part.png", frame)
-    draft, steps = Draft.starting_from(cell.recipe, None), (Clahe(step="clahe"),)
+    draft, steps = Draft.starting_from(cell.recipe, None), (ClaheStep(step="clahe"),)
     samples = [Sample(tmp_path / "part.png", (400, 320), "", "good")]
     (example,) = prepare(samples, draft.region, "anomaly", tmp_path, lambda: None, draft.shading).examples.values()
     assert (example.image == cell.corrected(frame, steps)).all()
@@ -105,7 +105,7 @@ def test_teaching_sees_what_the_line_sees(tmp_path):
 @pytest.mark.parametrize("named", [None, "side", "../cameras/side.yaml"])
 def test_a_new_station_needs_no_file_edited(tmp_path, named):
     cell, frame = Cell(tmp_path, view={"calibration": named}, region=IN_MM), plate(400, 320)
-    for step in (Step.DARK, Step.SCALE):
+    for step in (CalibrationStep.DARK, CalibrationStep.SCALE):
         assert calibration_problems(cell.loaded_recipe, cell.context.config)
         assert cell.judge(frame).reason == Reason.WRONG_CALIBRATION
         with pytest.raises(InputError):
@@ -133,7 +133,7 @@ def test_a_captures_draft_uses_what_was_measured_for_its_camera(tmp_path, named,
 
 def test_a_release_says_that_the_cameras_calibration_is_unused(tmp_path):
     cell = Cell(tmp_path, view={"calibration": "side"})
-    cell.do(Step.DARK)
+    cell.do(CalibrationStep.DARK)
     write_recipe(tmp_path, "lid")
     samples = write_parts(tmp_path / "captures/check", [("a.png", "a", "good", plate(96, 80))])
     findings = release.review(cell.context, FITTER, "lid", samples).findings
@@ -143,7 +143,7 @@ def test_a_release_says_that_the_cameras_calibration_is_unused(tmp_path):
 def test_another_cameras_calibration_is_replaced_whole(tmp_path):
     cell = Cell(tmp_path, view={"calibration": "spool-camera"})
     assert "0815-0000, not 4711" in calibration_problems(cell.loaded_recipe, cell.context.config)[0]
-    cell.do(Step.DARK)
+    cell.do(CalibrationStep.DARK)
     assert (cell.calibration.serial, cell.calibration.width, cell.calibration.mm_per_pixel) == ("4711", 400, None)
 
 
@@ -152,8 +152,8 @@ def test_another_frame_size_starts_afresh_once_confirmed(tmp_path):
     cell.optics = replace(AREA, size=(320, 320))
     assert cell.judge(plate(320, 320)).reason == Reason.FRAME_MISMATCH
     with pytest.raises(OperationError, match="afresh"):
-        cell.do(Step.DARK)
-    cell.do(Step.DARK, confirm=True)
+        cell.do(CalibrationStep.DARK)
+    cell.do(CalibrationStep.DARK, confirm=True)
     assert cell.calibration.width == 320 and not cell.calibration.lighting
 
 
@@ -161,10 +161,10 @@ def test_another_frame_size_starts_afresh_once_confirmed(tmp_path):
 def test_a_shipped_recipe_is_calibrated_in_the_stations_folder(tmp_path, monkeypatch, recipe):
     cameras = {"main": {"transport": "emulator", "serial": "0815-0000"}}
     write_yaml(tmp_path / "station.yaml", {"recipe": recipe, "cameras": cameras})
-    context, path = StationContext.load(tmp_path), SHIPPED / "recipes" / f"{recipe}.yaml"
+    context, path = StationContext.load(tmp_path), SHIPPED_FOLDER / "recipes" / f"{recipe}.yaml"
     shipped = load_recipe(path)
     view = shipped.recipe.views[0]
-    for step in Step:
+    for step in CalibrationStep:
         frame = target_frame(step, Optics.of(shipped, view))
         calibrate(context, load_recipe(path, tmp_path), step, None, FITTER, lambda _, frame=frame: frame)
     own = load_recipe(path, tmp_path)
@@ -181,9 +181,9 @@ def test_every_version_is_kept_and_rollbacks_go_ever_further_back(tmp_path):
     (file := tmp_path / "calibration/side.yaml").parent.mkdir()
     file.write_text(BY_HAND)
     cell = Cell(tmp_path, view={"calibration": "side"})
-    cell.do(Step.DARK)
+    cell.do(CalibrationStep.DARK)
     dark = cell.calibration
-    note = cell.do(Step.SCALE)
+    note = cell.do(CalibrationStep.SCALE)
     assert note["as_found"]["residual_px"] > 1 > 0.3 > note["as_left"]["residual_px"]
     change = changes(cell.context, 1)[0]
     assert (change.who, change.action, change.subject) == ("maintenance1", "calibration.scale", "side")
@@ -223,16 +223,16 @@ def test_a_power_cut_or_a_full_disk_leaves_the_old_version(tmp_path, monkeypatch
     before = cell.calibration
     with monkeypatch.context() as patch, pytest.raises(raised):
         patch.setattr("os.fsync", fail)
-        cell.do(Step.SCALE)
+        cell.do(CalibrationStep.SCALE)
     assert cell.calibration == before and (3, "flat", True) in numbers(cell)
-    cell.do(Step.EXPOSURE)
+    cell.do(CalibrationStep.EXPOSURE)
     operations.roll_back(cell.context, FITTER)
     assert cell.calibration == before
 
 
 def test_the_commands_that_need_no_line(tmp_path):
     cell = shaded(tmp_path)
-    cell.do(Step.SCALE)
+    cell.do(CalibrationStep.SCALE)
     (sheet,) = json_lines(station("calibrate", "target", "--json", cwd=tmp_path))
     svg = ET.parse(tmp_path / "target.svg").getroot()
     first, second = (float(dot.get("cx")) for dot in svg.findall("{*}circle")[:2])

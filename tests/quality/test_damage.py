@@ -18,7 +18,7 @@ from station.quality.damage.painting import damaged
 from station.quality.damage.trial import GoodPart, run_damage_test
 from station.quality.heldout import candidates_of
 from station.quality.speed_cost import require_as_much_caught
-from station.recipe.library import SHIPPED, RecipeLibrary
+from station.recipe.library import SHIPPED_FOLDER, RecipeLibrary
 from station.recipe.loading import find_recipe, load_recipe
 from station.recipe.schema import Region
 from station.sim.samples import Samples
@@ -80,7 +80,7 @@ def test_a_copy_that_misses_smaller_holes_than_its_original_is_refused(tmp_path)
             require_as_much_caught([keen, worse], "")
 
 
-@pytest.mark.parametrize("file", RecipeLibrary(SHIPPED, SHIPPED).recipes(), ids=lambda file: file.stem)
+@pytest.mark.parametrize("file", RecipeLibrary(SHIPPED_FOLDER, SHIPPED_FOLDER).recipes(), ids=lambda file: file.stem)
 def test_a_shipped_recipe_accepts_good_parts_and_no_gross_damage(file):
     loaded_recipe, samples = load_recipe(file), Samples.of(file, UNSEEN_SEED)
     judge = judge_of(loaded_recipe)

@@ -5,7 +5,7 @@ import threading
 from station.config.station_file import Inference
 from station.domain.plc_interface import Notice, State
 from station.operations.production import line
-from station.recipe.library import SHIPPED
+from station.recipe.library import SHIPPED_FOLDER
 from station.recipe.loading import load_recipe
 from station.sim.pictures import rendered
 from station.sim.samples import Samples
@@ -15,7 +15,7 @@ from station.sim.showcase import DEMO, Audience, Showcase
 def test_a_fading_lamp_is_warned_of_before_any_wrong_verdict_and_stops_the_line_until_a_reset_mends_it(tmp_path):
     file = tmp_path / "casting.yaml"
     file.write_text(
-        re.sub(r"(?m)^(deadline_ms|span_ms): \d+", r"\1: 5000", (SHIPPED / "recipes" / file.name).read_text())
+        re.sub(r"(?m)^(deadline_ms|span_ms): \d+", r"\1: 5000", (SHIPPED_FOLDER / "recipes" / file.name).read_text())
     )
     samples, answers, stops = Samples.of(file), [], []
     demo = Showcase(tmp_path / "demo", load_recipe(file), rendered(samples), samples, Inference(threads=1))

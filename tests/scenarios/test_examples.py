@@ -4,13 +4,13 @@ import re
 
 import pytest
 
-from station.recipe.library import SHIPPED, RecipeLibrary
+from station.recipe.library import SHIPPED_FOLDER, RecipeLibrary
 from station.recipe.loading import load_recipe
 from station.sim.samples import Samples
 from tests.kit import json_lines, station, write_recipe
 
 pytestmark = pytest.mark.patient
-RECIPES = RecipeLibrary(SHIPPED, SHIPPED).recipes()
+RECIPES = RecipeLibrary(SHIPPED_FOLDER, SHIPPED_FOLDER).recipes()
 
 
 @pytest.mark.parametrize("recipe", RECIPES, ids=lambda path: path.stem)
@@ -31,7 +31,7 @@ def test_a_copy_of_a_shipped_recipe_sorts_its_rendered_parts_in_the_demo(recipe,
 
 
 def test_the_shipped_models_are_examples_whose_cards_own_up_and_which_total_under_25_mb():
-    assert sum(file.stat().st_size for file in (SHIPPED / "models").rglob("*") if file.is_file()) < 25e6
+    assert sum(file.stat().st_size for file in (SHIPPED_FOLDER / "models").rglob("*") if file.is_file()) < 25e6
     for files in (files for recipe in RECIPES for files in load_recipe(recipe).models.values()):
         assert files.manifest.example
         assert ("only rendered parts" in (files.onnx.parent / "card.md").read_text()) == files.manifest.rendered_only

@@ -1,5 +1,5 @@
 from station.config.yaml_file import write_yaml
-from station.recipe.library import SHIPPED
+from station.recipe.library import SHIPPED_FOLDER
 from station.recipe.loading import load_recipe
 from station.sim.copies import copy_with_examples
 from tests.kit import write_recipe
@@ -17,5 +17,5 @@ def test_a_copy_has_its_own_calibration_and_the_originals_models_and_displaces_t
     assert (tmp_path / "demo/calibration/lens.yaml").is_file()
     assert list(copies["plate"].model_versions.values()) == list(mine.model_versions.values())
     assert copies["spool-scan"].recipe.cameras == ("main-scan",)
-    shipped, copy = load_recipe(SHIPPED / "recipes/brake-cylinder.yaml"), copies["brake-cylinder"]
+    shipped, copy = load_recipe(SHIPPED_FOLDER / "recipes/brake-cylinder.yaml"), copies["brake-cylinder"]
     assert copy.recipe.masters and copy.recipe.model_copy(update={"masters": None}) == shipped.recipe

@@ -23,7 +23,7 @@ from station.operations.maintenance import restore as restoring
 from station.operations.maintenance.backup import back_up
 from station.operations.maintenance.restore import restore, verify
 from station.operations.users import audit
-from station.recipe.appearance_files import released_file
+from station.recipe.appearance_files import released_appearance_path
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
 from station.store import releases, schema
@@ -240,7 +240,7 @@ def test_a_spare_with_another_camera_is_barred_until_calibrated_and_released(tmp
     write_yaml(folder / "calibration/lens.yaml", CALIBRATION)
     write_yaml(folder / "station.yaml", {"recipe": "plate", "cameras": {"main": {"transport": "usb", "serial": "111"}}})
     view = load_recipe(recipe).view(None)
-    write_whole(released_file(folder, "plate", view, view.regions[0]), lenient_check())
+    write_whole(released_appearance_path(folder, "plate", view, view.regions[0]), lenient_check())
     releases.add_release(StationContext.load(folder), ENGINEER, load_recipe(recipe), [], "", {})
     spare = spare_of(folder).folder
 

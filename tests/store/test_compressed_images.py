@@ -11,6 +11,7 @@ import pytest
 
 from station.config.station_file import Inference
 from station.domain.result import Verdict
+from station.inspection.compression import compress_frame
 from station.inspection.pipeline import Pipeline
 from station.line import evidence as keeping
 from station.operations.parts import export, lookup, marking
@@ -25,8 +26,7 @@ from station.store.image_space import FULL_DISK_WAIT_S, SHORTAGE_WAIT_S, DiskSho
 from station.store.marks import Mark
 from station.system.image_files import read_frame
 from station.system.stopwatch import Stopwatch
-from station.vision.compression import compress
-from station.vision.steps import cut_region
+from station.vision.steps.cutting import cut_region
 from tests.kit import plate, write_recipe
 from tests.store.kept import ENGINEER, PIT, Inspection, station_in
 from tests.store.test_backup import spare_of
@@ -88,7 +88,7 @@ def test_only_the_inspected_regions_keep_their_detail(tmp_path):
     image, region = read_frame(found.compressed["top"]), np.s_[60:160, 100:220]
     assert image.shape == frame.shape and cv2.PSNR(image[region], frame[region]) > 35
     assert np.ptp(image[400:408, 400:408]) == 0 and abs(image[400:].mean() - frame[400:].mean()) < 1
-    whole = compress(frame, line.pipeline.loaded_recipe.recipe.views[0], (), 90)
+    whole = compress_frame(frame, line.pipeline.loaded_recipe.recipe.views[0], (), 90)
     assert found.compressed["top"].stat().st_size < len(whole.data) / 3
 
 
@@ -96,15 +96,19 @@ def test_only_the_inspected_regions_keep_their_detail(tmp_path):
 def test_teaching_cuts_the_same_region_from_a_compressed_image(tmp_path, name):
     pipeline = Pipeline(load_recipe(RecipeLibrary.of(station_in(tmp_path)).recipe(name)), Inference(threads=1))
     view, frame = pipeline.loaded_recipe.recipe.views[0], RENDERERS[name].render(3, None)[0].frame
-    looks = pipeline.inspect({each.name: frame for each in pipeline.loaded_recipe.recipe.views}, Stopwatch()).looks
-    image = cv2.imdecode(np.frombuffer(compress(frame, view, looks, 90).data, np.uint8), cv2.IMREAD_GRAYSCALE)
+    image_metrics = pipeline.inspect(
+        {each.name: frame for each in pipeline.loaded_recipe.recipe.views}, Stopwatch()
+    ).image_metrics
+    image = cv2.imdecode(
+        np.frombuffer(compress_frame(frame, view, image_metrics, 90).data, np.uint8), cv2.IMREAD_GRAYSCALE
+    )
     original, again = (cut_region(each, view.regions[0].steps)[0] for each in (frame, image))
-    assert looks and original.size == again.size and cv2.PSNR(original.image, again.image) > 28
+    assert image_metrics and original.size == again.size and cv2.PSNR(original.image, again.image) > 28
 
 
 def test_a_scan_too_long_for_jpeg_is_kept_too(tmp_path):
     view, frame = load_recipe(write_recipe(tmp_path)).recipe.views[0], np.full((70_000, 16), 9, np.uint8)
-    image = compress(frame, view, (), 90)
+    image = compress_frame(frame, view, (), 90)
     assert image.suffix == ".png" and np.array_equal(cv2.imdecode(np.frombuffer(image.data, np.uint8), 0), frame)
 
 

@@ -21,7 +21,7 @@ from station.store.ledger import ledger_file
 from station.store.marks import Mark
 from station.store.parts import key_of
 from station.store.reading import query
-from station.vision.draw import drawn
+from station.vision.defects.drawing import draw_defects
 from tests.kit import plate, write_model, write_recipe
 from tests.line.running import running, write_station
 from tests.store.kept import BURR, ENGINEER, PIT, Inspection, station_in
@@ -59,8 +59,8 @@ def test_a_frame_comes_back_exactly_and_is_drawn_as_it_was_live(tmp_path):
     assert np.array_equal(frames_of(context, part)["top"], frame)
     outlines = evidence_of(context, part.key).outlines
     assert [[[40, 60], [40, 67], [51, 67], [51, 60]]] in outlines
-    stored = drawn(frame, part.judged.defects, 512, outlines=outlines)
-    assert np.array_equal(stored, drawn(frame, line.last.judged.defects, 512))
+    stored = draw_defects(frame, part.judged.defects, 512, outlines=outlines)
+    assert np.array_equal(stored, draw_defects(frame, line.last.judged.defects, 512))
     assert stored.shape == (384, 512, 3) and len(set(stored[121, 90])) > 1 and len(set(stored[128, 92])) == 1
 
 

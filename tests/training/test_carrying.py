@@ -7,8 +7,8 @@ from station.recipe.manifest import Manifest
 from station.recipe.schema import Recipe
 from station.training.carrying import carry_rules, no_higher_than, threshold_notes
 from station.training.draft import Draft
-from station.vision.measure import Measured
-from station.vision.rules import apply_rules
+from station.vision.defects.measuring import MeasuredDefects
+from station.vision.defects.rules import apply_rules
 from tests.kit import region_of, view_of
 
 SEGMENTER = Manifest(task="segmentation", classes=("pit", "burr"))
@@ -21,7 +21,7 @@ def draft_of(**region):
 
 
 def verdict(draft, score):
-    measured = Measured((Defect("pit", score, (0, 0, 9, 9), 81, 12),), groups=(), unruled=(), overflowed=False)
+    measured = MeasuredDefects((Defect("pit", score, (0, 0, 9, 9), 81, 12),), groups=(), unruled=(), overflowed=False)
     return apply_rules("top", draft.region, measured, SEGMENTER).verdict
 
 

@@ -4,10 +4,10 @@ import pytest
 from station.config.yaml_file import write_yaml
 from station.datasets.scoring import Thresholds
 from station.domain.errors import InputError
-from station.recipe.calibration import Table, own_file
 from station.recipe.loading import load_recipe
 from station.training.draft import Draft
-from station.vision.gates import measure_quality
+from station.vision.calibration.values import CorrectionTable, measured_calibration_path
+from station.vision.checks.image_quality import measure_quality
 from tests.kit import plate, region_of, view_of, write_model, write_recipe
 
 
@@ -63,8 +63,11 @@ def test_one_cameras_flat_field_is_not_taken_for_anothers(tmp_path):
     recipe = write_recipe(tmp_path, views=[view_of(), view_of(name="side", camera="second")])
     assert len(Draft.starting_from(recipe, None).places) == 2
 
-    lighting = {"steady": {"flat": Table.of(np.full((2, 2), 1.5)).model_dump()}}
-    write_yaml(own_file(tmp_path, "main"), {"serial": "1", "width": 64, "measured": True, "lighting": lighting})
+    lighting = {"steady": {"flat": CorrectionTable.of(np.full((2, 2), 1.5)).model_dump()}}
+    write_yaml(
+        measured_calibration_path(tmp_path, "main"),
+        {"serial": "1", "width": 64, "measured": True, "lighting": lighting},
+    )
     with pytest.raises(InputError, match="calibrated differently"):
         Draft.starting_from(recipe, None)
     side = Draft.starting_from(recipe, f"side/{region_of()['name']}")

@@ -16,7 +16,7 @@ from station.training.networks.published.resnet_et import ResnetEt
 from station.training.slim.classifier import SlimClassifier
 from station.training.slim.loading import load_network
 from station.training.train import Trainer
-from station.vision.measure import paint
+from station.vision.defects.measuring import paint_defect
 from tests.kit import plate
 
 CLASSES = ("good", "burr", "pit")
@@ -38,7 +38,7 @@ def test_the_casting_recipe_outlines_the_defect_that_it_names_and_not_the_burr(k
     for seed in range(8):
         frame = render_casting(seed, (kind, "burr")).frame
         (defect,) = pipeline.inspect({"top": frame}, Stopwatch()).defects
-        paint(defect, outline := np.zeros_like(frame), 1)
+        paint_defect(defect, outline := np.zeros_like(frame), 1)
         touched = [each for each in (kind, "burr") if (outline & render_casting(seed, (each,)).mask).any()]
         assert defect.kind == kind and kind in touched
         alone += touched == [kind]

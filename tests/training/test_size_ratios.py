@@ -13,7 +13,7 @@ from station.system.image_files import write_image
 from station.system.stopwatch import Stopwatch
 from station.training import size_ratios
 from tests.kit import plate, write_recipe
-from tests.vision.test_sizes import answer_of, shrunk
+from tests.vision.defects.test_sizes import answer_of, shrunk
 from tests.vision.toys import StandIn, write_own
 
 PIT = (100, 60, 80, 60)

@@ -11,7 +11,7 @@ from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.recipe.loading import load_model, load_recipe
 from station.recipe.manifest import Manifest, ModelInput
-from station.recipe.station_checks import require_suitable
+from station.recipe.station_checks import require_recipe_fits_station
 from station.vision.model import open_model
 from station.vision.reference import departures, make_reference
 from station.vision.runtime import Network
@@ -204,9 +204,9 @@ def test_a_real_camera_needs_every_model_sealed(tmp_path):
         {"recipe": "plate", "cameras": {"main": {"transport": "usb", "serial": "40012345"}}}
     )
     with pytest.raises(InputError, match=r"model odd is not sealed.*station model seal"):
-        require_suitable(load_recipe(recipe), config)
+        require_recipe_fits_station(load_recipe(recipe), config)
     seal(tmp_path / "models/odd")
-    require_suitable(load_recipe(recipe), config)
+    require_recipe_fits_station(load_recipe(recipe), config)
 
 
 def test_a_detectors_reference_holds_whatever_the_order_and_number_of_weak_candidates():

@@ -9,7 +9,7 @@ from station.config.yaml_file import write_yaml
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import load_recipe
 from station.system.stopwatch import Stopwatch
-from station.vision.measure import paint
+from station.vision.defects.measuring import paint_defect
 from tests.kit import write_recipe
 
 
@@ -73,7 +73,7 @@ def standing_in(folder, task, answer, manifest=None, **region):
 def painted(result, frame):
     layer = np.zeros_like(frame)
     for defect in result.defects:
-        paint(defect, layer, 1)
+        paint_defect(defect, layer, 1)
     return layer > 0
 
 

@@ -161,11 +161,11 @@ def _step(folder: Path, step: str, view: str | None, json: bool, **settings: Any
     from station.config.station_file import StationContext
     from station.operations.maintenance import calibration
     from station.operations.production import line
-    from station.recipe.calibration import Step
+    from station.vision.calibration.values import CalibrationStep
 
     try:
         entry = calibration.run_step(
-            StationContext.load(folder), line.command_line_actor(), Step[step], view, **settings
+            StationContext.load(folder), line.command_line_actor(), CalibrationStep[step], view, **settings
         )
     except OperationError as refusal:
         if refusal.code == "calibration_pitch":

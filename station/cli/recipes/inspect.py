@@ -60,12 +60,12 @@ def inspect(
 
 def load_view(recipe: str, view: str | None) -> tuple["LoadedRecipe", str]:
     """The product with that view alone, and the view's name."""
-    from station.recipe.loading import corrected_alike, find_recipe, load_recipe
+    from station.recipe.loading import find_recipe, load_recipe, views_share_correction
 
     loaded_recipe = load_recipe(find_recipe(recipe))
     views = loaded_recipe.recipe.views
     names = [each.name for each in views]
-    alike = all(each.regions == views[0].regions for each in views) and corrected_alike(
+    alike = all(each.regions == views[0].regions for each in views) and views_share_correction(
         loaded_recipe.calibrations, views
     )
     view = view or (names[0] if alike else None)

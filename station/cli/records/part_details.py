@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from station.config.station_file import StationContext
-from station.domain.result import Decision, Defect, Reading
+from station.domain.result import Decision, Defect, ReachedLimit
 from station.operations.parts import marking
 from station.operations.parts.lookup import Dossier, lateness
 
@@ -53,7 +53,7 @@ def _decision_lines(decision: Decision) -> Iterator[str]:
     yield from (f"  {_reading_line(reading)}" for reading in decision.readings)
 
 
-def _reading_line(reading: Reading) -> str:
+def _reading_line(reading: ReachedLimit) -> str:
     return f"{reading.name}: measured {reading.shown}, limit {reading.limit:g}"
 
 

@@ -7,7 +7,7 @@ from station.devices.lights.dollar_frames import Command, frame, is_whole_frame,
 from station.devices.lights.port import Port
 from station.domain.errors import Fault
 from station.domain.reasons import Reason
-from station.recipe.light_checks import dollar_problems
+from station.recipe.light_checks import dollar_protocol_problems
 
 
 class DollarController:
@@ -24,7 +24,7 @@ class DollarController:
     def set(self, channel: int, setting: LightSetting | None) -> None:
         if not 1 <= channel <= self._channels:
             raise self._refusal(f"it has no channel {channel}")
-        if setting and (problem := next(dollar_problems(setting), None)):
+        if setting and (problem := next(dollar_protocol_problems(setting), None)):
             raise self._refusal(problem)
         # Off is also level 0, because the level can be read back and the switch cannot.
         level = self._levels[channel] = max(round(setting.intensity * 255 / 100), 1) if setting else 0

@@ -14,14 +14,14 @@ from station.operations.production import line
 from station.operations.recipes import recipe_list
 from station.quality.calibration.scale import usual_pitch
 from station.quality.calibration.sheet import Sheet
-from station.recipe.calibration import Calibration, Step, name_for
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import LoadedRecipe, load_recipe
 from station.recipe.schema import View
 from station.store import calibrations
 from station.store.calibrations import Entry
 from station.store.unconfirmed import Unconfirmed, unconfirmed
-from station.vision.gates import measure_quality
+from station.vision.calibration.values import Calibration, CalibrationStep, calibration_name
+from station.vision.checks.image_quality import measure_quality
 
 CONFIRMABLE = ("calibration_far", "target_uneven")
 """The refusals whose measurement a person may keep all the same."""
@@ -39,14 +39,14 @@ class Subject:
 
     @property
     def name(self) -> str:
-        return name_for(self.view)
+        return calibration_name(self.view)
 
     @property
-    def done(self) -> set[Step]:
+    def done(self) -> set[CalibrationStep]:
         if (own := self.calibration) is None:
             return set()
         lighting = own.under(self.view)
-        results = zip(Step, (own.dark, lighting.flat, lighting.cards, own.distortion), strict=True)
+        results = zip(CalibrationStep, (own.dark, lighting.flat, lighting.cards, own.distortion), strict=True)
         return {step for step, result in results if result}
 
     @property
@@ -93,11 +93,13 @@ def target(of: Subject, field_mm: tuple[float, float] | None = None) -> Sheet:
     return Sheet.fitted(*field, scan=of.view.line_scan is not None)
 
 
-def run_step(context: StationContext, actor: Actor, step: Step, view: str | None = None, **settings: Any) -> Entry:
+def run_step(
+    context: StationContext, actor: Actor, step: CalibrationStep, view: str | None = None, **settings: Any
+) -> Entry:
     return _ENTRY.validate_python(line.calibrate(context, actor, step, view, **settings))
 
 
-def awaiting_confirmation(context: StationContext, of: Subject, step: Step) -> Unconfirmed | None:
+def awaiting_confirmation(context: StationContext, of: Subject, step: CalibrationStep) -> Unconfirmed | None:
     found = unconfirmed(context)
     return found if found and (found.step, found.note.view) == (step, of.view.name) else None
 
@@ -112,7 +114,7 @@ def history(context: StationContext, name: str | None = None, count: int | None 
     return {each: calibrations.history(context, each, count) for each in _names(context, name)}
 
 
-def last_result(context: StationContext, of: Subject, step: Step) -> Entry | None:
+def last_result(context: StationContext, of: Subject, step: CalibrationStep) -> Entry | None:
     """Of the recent versions, unless a rollback or an edit has come after it."""
     for entry in calibrations.history(context, of.name, _RECENT):
         if not entry.note.as_left:

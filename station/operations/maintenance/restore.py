@@ -14,7 +14,7 @@ from station.config.yaml_file import Key
 from station.domain.errors import InputError
 from station.domain.status import Actor
 from station.operations.maintenance.backup import MARGIN_BYTES, naming_the_database
-from station.recipe.library import RESTORED
+from station.recipe.library import RESTORED_FOLDER
 from station.store.backup import drafts, snapshots
 from station.store.backup.contents import DATA, STATION, Damaged, Header, Item, check, items, read_header, stays_inside
 from station.store.backup.frames import INDEX, stray_name
@@ -109,7 +109,7 @@ def _unpack(
 
 def _mode(item: Item) -> int:
     """A key from outside the folder may have been guarded only by the folder that it lay in."""
-    return item.mode & (0o700 if RESTORED in Path(item.path).parts else 0o777) | 0o600
+    return item.mode & (0o700 if RESTORED_FOLDER in Path(item.path).parts else 0o777) | 0o600
 
 
 def _note(context: StationContext, actor: Actor, backup: Path, header: Header) -> None:

@@ -11,14 +11,14 @@ from station.config.station_file import STATION_FILE, StationContext
 from station.config.yaml_file import as_yaml, fingerprint
 from station.operations.parts.lookup import dossier
 from station.operations.parts.zipping import zipped
-from station.recipe.appearance_files import APPEARANCE_FILE, released_file
-from station.recipe.calibration import own_file
+from station.recipe.appearance_files import APPEARANCE_FILE, released_appearance_path
 from station.recipe.loading import LoadedRecipe
 from station.recipe.manifest import MANIFEST_FILE, MODEL_FILE
 from station.store.archive import restore_checked, values_of
 from station.system.image_files import encode_image
 from station.system.image_folders import require_empty
-from station.vision.draw import as_jpeg
+from station.vision.calibration.values import measured_calibration_path
+from station.vision.defects.drawing import as_jpeg
 
 _PICTURE_SIDE = 2048
 _NO_STATION = b"# No station runs here. This file keeps another station's calibrations from replacing this folder's.\n"
@@ -107,10 +107,10 @@ def _named_files(loaded_recipe: LoadedRecipe, recipe: str) -> Iterator[tuple[str
     for view in loaded_recipe.recipe.views:
         for region in view.regions:
             if check := loaded_recipe.appearances.get((view.name, region.name)):
-                yield released_file(Path(), recipe, view, region).as_posix(), check.read()
+                yield released_appearance_path(Path(), recipe, view, region).as_posix(), check.read()
         if calibration := loaded_recipe.calibration_of(view):
             name = _plain(view.calibration) if view.calibration else view.camera
-            yield own_file(Path(), name).as_posix(), as_yaml(values_of(calibration))
+            yield measured_calibration_path(Path(), name).as_posix(), as_yaml(values_of(calibration))
 
 
 def _plain(name: str) -> str:

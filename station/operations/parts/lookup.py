@@ -8,7 +8,7 @@ from station.config.station_file import StationContext
 from station.domain.arrays import Array
 from station.domain.errors import OperationError
 from station.domain.reasons import Reason
-from station.domain.result import Defect, Reading
+from station.domain.result import Defect, ReachedLimit
 from station.domain.status import PartKey
 from station.recipe.loading import LoadedRecipe
 from station.store import parts as store
@@ -17,7 +17,7 @@ from station.store.evidence import Evidence, evidence_of
 from station.store.kept import read_kept
 from station.store.marks import Mark, all_marks, marks_of
 from station.store.parts import Search, StoredPart
-from station.vision.draw import drawn
+from station.vision.defects.drawing import draw_defects
 
 _PAGE = 500
 
@@ -86,14 +86,14 @@ def passings(context: StationContext, text: str, count: int = 20) -> list[Stored
     raise OperationError("no_such_part", f"no record has the part ID or serial {text[:100]!r}{reach(context)}")
 
 
-def lateness(part: StoredPart, loaded_recipe: LoadedRecipe | None) -> Reading | None:
+def lateness(part: StoredPart, loaded_recipe: LoadedRecipe | None) -> ReachedLimit | None:
     """For a part whose judgement came after its deadline."""
     if (
         part.offered_reason == Reason.DEADLINE
         and loaded_recipe
         and part.timings.get("total", 0) > loaded_recipe.recipe.deadline_ms
     ):
-        return Reading("deadline_ms", part.timings["total"], loaded_recipe.recipe.deadline_ms)
+        return ReachedLimit("deadline_ms", part.timings["total"], loaded_recipe.recipe.deadline_ms)
     return None
 
 
@@ -144,7 +144,7 @@ class Dossier:
         return read_kept(self.evidence.images[view])
 
     def picture(self, view: str, longest_side: int) -> Array:
-        return drawn(self.frame(view), self.defects_in(view), longest_side, outlines=self.outlines_in(view))
+        return draw_defects(self.frame(view), self.defects_in(view), longest_side, outlines=self.outlines_in(view))
 
 
 def dossier(context: StationContext, record: int) -> Dossier:

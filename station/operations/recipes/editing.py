@@ -17,7 +17,7 @@ from station.domain.errors import InputError, OperationError
 from station.domain.status import Actor
 from station.operations.recipes.differences import Difference, differences
 from station.operations.recipes.recipe_list import recipe_file
-from station.recipe.library import SHIPPED
+from station.recipe.library import SHIPPED_FOLDER
 from station.recipe.loading import LoadedRecipe, load_recipe
 from station.recipe.schema import Recipe, Region
 from station.store.ledger import audit_within, ledger
@@ -156,7 +156,7 @@ def restore(context: StationContext, actor: Actor, file: RecipeFile, kept: int) 
 
 
 def _is_shipped(path: Path) -> bool:
-    return path.is_relative_to((SHIPPED / "recipes").resolve())
+    return path.is_relative_to((SHIPPED_FOLDER / "recipes").resolve())
 
 
 def _written(region: Region) -> dict[str, Any]:

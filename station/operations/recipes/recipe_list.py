@@ -9,7 +9,7 @@ from pathlib import Path
 from station.config.station_file import StationContext
 from station.domain.errors import InputError, OperationError
 from station.operations.production import line
-from station.recipe.library import SHIPPED, RecipeLibrary
+from station.recipe.library import SHIPPED_FOLDER, RecipeLibrary
 from station.recipe.loading import LoadedRecipe, load_recipe
 from station.store.releases import is_released
 
@@ -65,7 +65,7 @@ def _files(context: StationContext) -> dict[str, Path]:
 
 
 def _entries(paths: Iterable[Path], library: RecipeLibrary, *, uncalibrated: bool = False) -> Iterator[RecipeEntry]:
-    shipped = {*RecipeLibrary(SHIPPED, SHIPPED).recipes()} - {*library.recipes()}
+    shipped = {*RecipeLibrary(SHIPPED_FOLDER, SHIPPED_FOLDER).recipes()} - {*library.recipes()}
     for path in paths:
         entry = partial(RecipeEntry, path.stem, path, path in shipped)
         try:

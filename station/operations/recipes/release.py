@@ -33,7 +33,7 @@ from station.quality.release.replay import Replayer, distinct, frames_of, replay
 from station.quality.release.review import Review
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import LoadedRecipe, calibration_problems, load_recipe
-from station.recipe.station_checks import require_suitable
+from station.recipe.station_checks import require_recipe_fits_station
 from station.store import archive, calibrations
 from station.store.known_bad import (
     KnownBadPart,
@@ -76,7 +76,7 @@ _NOBODY, _USUAL = _Unwatched(), Aims()
 def candidate(context: StationContext, name: str) -> LoadedRecipe:
     """The recipe as its files now are."""
     loaded_recipe = load_recipe(RecipeLibrary.of(context).recipe(name), context.folder)
-    require_suitable(loaded_recipe, context.config)
+    require_recipe_fits_station(loaded_recipe, context.config)
     if problems := calibration_problems(loaded_recipe, context.config):
         raise OperationError("calibrate_first", *(f"recipe {loaded_recipe.name}: {problem}" for problem in problems))
     return loaded_recipe

@@ -13,14 +13,14 @@ from station.operations.production import capture
 from station.operations.production.capture import Frame
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import Region
-from station.recipe.steps import Ignore, Rectangle, Shape
+from station.recipe.steps import IgnoreStep, RectangleStep, Shape
 from station.store.captures import view_tag
 from station.store.evidence import evidence_of
 from station.store.kept import kept_parts
 from station.store.parts import StoredPart, part_by_id
 from station.system.stopwatch import Stopwatch
-from station.vision.region_image import RegionImage, outline_of, transformed
-from station.vision.steps import cut_region
+from station.vision.geometry.region_image import RegionImage, outline_of, transform_points
+from station.vision.steps.cutting import cut_region
 
 _OFFERED = 30
 # Neither the line's cores nor its GPU.
@@ -49,7 +49,7 @@ class Figure:
 
     @property
     def outline(self) -> Array:
-        return transformed(outline_of(self.shape), self.to_frame)
+        return transform_points(outline_of(self.shape), self.to_frame)
 
 
 @dataclass(frozen=True)
@@ -96,10 +96,10 @@ def try_on(loaded_recipe: LoadedRecipe, view: str, region: Region, frame: Array)
     region_images = _region_images(frame, region)
     figures = []
     for at, (step, region_image) in enumerate(zip(region.steps, region_images, strict=False)):
-        if isinstance(step, Rectangle):
+        if isinstance(step, RectangleStep):
             crop = Shape(rectangle=(step.x, step.y, step.width, step.height))
             figures.append(Figure(f"steps.{at}", "crop", crop, region_image.to_frame))
-        elif isinstance(step, Ignore):
+        elif isinstance(step, IgnoreStep):
             figures.append(Figure(f"steps.{at}", "ignored", step, region_image.to_frame))
     if len(region_images) > len(region.steps):
         last = region_images[-1]

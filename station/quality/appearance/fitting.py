@@ -16,8 +16,8 @@ from station.quality.appearance.network import CELLS, averaged, train
 from station.quality.appearance.regions import GoodRegion
 from station.quality.appearance.statistics import FOLDS, distances_from_typical, spread_of, variation_of
 from station.vision.appearance.check import AppearanceCheck
-from station.vision.appearance.comparison import compare, features_of
-from station.vision.appearance.features import CELL, PIXELS, cell_means, reduced
+from station.vision.appearance.comparison import appearance_features, compare_features
+from station.vision.appearance.features import APPEARANCE_CELL_PX, APPEARANCE_MAX_PIXELS, cell_means, reduce_image
 
 MOST_IMAGES = 400
 
@@ -98,14 +98,14 @@ def _fit(regions: Sequence[GoodRegion], grid: tuple[int, int], rng: Generator) -
     features = np.stack([describe(image) for image in images])
     variations = [variation_of(features[folds != fold]) for fold in range(FOLDS)]
     spread = spread_of(features, [variations[fold] for fold in folds])
-    good = [compare(each, variations[fold], spread) for each, fold in zip(features, folds, strict=True)]
+    good = [compare_features(each, variations[fold], spread) for each, fold in zip(features, folds, strict=True)]
 
     steps, flaws = min(_MOST_STEPS, max(_FEWEST_STEPS, _STEPS_FOR_AN_IMAGE * len(regions))), []
     for n, other in rng.integers(len(images), size=(round(_FLAWS_FOR_A_STEP * steps), 2)):
         flawed, mask = with_flaw(images[n], images[other], rng)
         changed = describe(flawed)
         if (cells := _showing(np.abs(changed - features[n]), mask, rng)) is not None:
-            flaws.append(compare(changed, variations[folds[n]], spread).inputs[:, cells].T)
+            flaws.append(compare_features(changed, variations[folds[n]], spread).inputs[:, cells].T)
     networks = [
         train([each.inputs for each in compress(good, folds != fold)], np.stack(flaws), steps, rng)
         for fold in range(FOLDS)
@@ -120,22 +120,24 @@ def _fit(regions: Sequence[GoodRegion], grid: tuple[int, int], rng: Generator) -
 
 
 def _reduced(regions: Sequence[GoodRegion], grid: tuple[int, int]) -> list[Array]:
-    return [reduced(region.image, (grid[0] * CELL, grid[1] * CELL)) for region in regions]
+    return [
+        reduce_image(region.image, (grid[0] * APPEARANCE_CELL_PX, grid[1] * APPEARANCE_CELL_PX)) for region in regions
+    ]
 
 
 def _describer(images: Sequence[Array], ignored: Array | None) -> tuple[Array, Callable[[Array], Array]]:
     """The mean of the images, and a function that gives an image's features. Ignored cells are the same in all."""
     template = np.mean([cells / max(1, cells.mean()) for cells in map(cell_means, images)], 0)
     if ignored is None:
-        return template, partial(features_of, template=template, skipped=None)
-    usual = np.mean([features_of(image, template, ignored) for image in images], 0)
-    return template, lambda image: np.where(ignored, usual, features_of(image, template, ignored))
+        return template, partial(appearance_features, template=template, skipped=None)
+    usual = np.mean([appearance_features(image, template, ignored) for image in images], 0)
+    return template, lambda image: np.where(ignored, usual, appearance_features(image, template, ignored))
 
 
 def _grid_for(size: Array) -> tuple[int, int]:
     """A small region is enlarged, or its damage would be smaller than a cell."""
-    scale = min(_MOST_ENLARGED, math.sqrt(np.clip(size.prod(), _FEWEST_PIXELS, PIXELS) / size.prod()))
-    columns, rows = np.rint(size * scale / CELL).clip(_FEWEST_CELLS, _MOST_CELLS).astype(int).tolist()
+    scale = min(_MOST_ENLARGED, math.sqrt(np.clip(size.prod(), _FEWEST_PIXELS, APPEARANCE_MAX_PIXELS) / size.prod()))
+    columns, rows = np.rint(size * scale / APPEARANCE_CELL_PX).clip(_FEWEST_CELLS, _MOST_CELLS).astype(int).tolist()
     return columns, rows
 
 

@@ -10,12 +10,12 @@ import numpy as np
 from station.domain.arrays import Array
 from station.domain.errors import Fault
 from station.recipe.schema import Region
-from station.vision.appearance.features import PIXELS, halved
-from station.vision.appearance.judging import ignored_cells
-from station.vision.correction import Shading, require_fit
-from station.vision.gates import pass_gates
-from station.vision.region_image import ANY_ANGLE, RegionImage
-from station.vision.steps import cut_region
+from station.vision.appearance.features import APPEARANCE_MAX_PIXELS, halve_image
+from station.vision.calibration.shading import ShadingCorrection, require_calibrated_size
+from station.vision.checks.image_quality import check_image
+from station.vision.geometry.region_image import ANY_ANGLE, RegionImage
+from station.vision.steps.cutting import cut_region
+from station.vision.tools.appearance import ignored_cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,13 +33,15 @@ class GoodRegion:
     ignored: Callable[[tuple[int, int]], Array | None] = lambda _: None
 
 
-def good_regions(frame: Array, part: str, name: str, region: Region, shading: Shading | None) -> list[GoodRegion]:
+def good_regions(
+    frame: Array, part: str, name: str, region: Region, shading: ShadingCorrection | None
+) -> list[GoodRegion]:
     """One for each cut that the line would inspect, or none if the steps or the gates refuse the frame."""
     with suppress(Fault):
         if shading:
-            require_fit(shading.calibration, frame)
+            require_calibrated_size(shading.calibration, frame)
         first, as_shot = cut_region(frame, region.steps, shading)
-        pass_gates(as_shot, region.gates)
+        check_image(as_shot, region.gates)
         others = (cut_region(frame, region.steps, shading, n)[0] for n in range(1, first.positions))
         return [_good_region(region_image, part, name) for region_image in (first, *others)]
     return []
@@ -48,8 +50,8 @@ def good_regions(frame: Array, part: str, name: str, region: Region, shading: Sh
 def _good_region(region_image: RegionImage, part: str, name: str) -> GoodRegion:
     image = region_image.image
     # Hundreds of large regions would not fit into memory. The check begins with the same halving.
-    while image.size > 16 * PIXELS and min(image.shape) > 256:
-        image = halved(image)
+    while image.size > 16 * APPEARANCE_MAX_PIXELS and min(image.shape) > 256:
+        image = halve_image(image)
     positions = region_image.symmetry.positions if region_image.symmetry and region_image.positions == 1 else 1
     without_pixels = replace(region_image, image=np.broadcast_to(np.uint8(0), region_image.image.shape))
     turns = 4 if positions == ANY_ANGLE else positions

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from station.config.yaml_editing import rewritten
-from station.recipe.appearance_files import APPEARANCE_FILE, AppearanceFile, picture_of
+from station.recipe.appearance_files import APPEARANCE_FILE, AppearanceFile, picture_hash
 from station.recipe.manifest import MANIFEST_FILE
 from station.recipe.schema import Region
 
@@ -12,5 +12,5 @@ def save_with_model(data: bytes, region: Region, folder: Path) -> None:
     """`region` has the steps that cut the good images."""
     file, manifest = AppearanceFile.new(folder / APPEARANCE_FILE, data), folder / MANIFEST_FILE
     file.path.write_bytes(data)
-    entry = {"sha256": file.sha256, "picture": picture_of(region)}
+    entry = {"sha256": file.sha256, "picture": picture_hash(region)}
     manifest.write_bytes(rewritten(manifest.read_bytes(), [((), {}, {"appearance": entry})]))

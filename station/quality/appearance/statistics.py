@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from station.domain.arrays import Array
-from station.vision.appearance.comparison import Spread, Variation, compare
-from station.vision.appearance.features import smoothed
+from station.vision.appearance.comparison import FeatureSpread, FeatureVariation, compare_features
+from station.vision.appearance.features import smooth_cells
 
 FOLDS = 3
 
@@ -14,7 +14,7 @@ _COMPONENTS = 24
 _TYPICAL_PERCENT = 80
 
 
-def variation_of(features: Array) -> Variation:
+def variation_of(features: Array) -> FeatureVariation:
     mean = features.mean(0)
     scale = (features - mean).std((0, 2, 3))[:, None, None] + 0.01
     deviations = ((features - mean) / scale).reshape(len(features), -1)
@@ -22,23 +22,23 @@ def variation_of(features: Array) -> Variation:
     strengths, mixes = np.linalg.eigh(deviations @ deviations.T)
     count = min(_COMPONENTS, max(1, len(features) // 3))
     components = mixes[:, -count:].T @ deviations / np.sqrt(strengths[-count:, None].clip(0) + 1e-3)
-    return Variation(mean, scale, components)
+    return FeatureVariation(mean, scale, components)
 
 
-def spread_of(features: Array, variations: Sequence[Variation]) -> Spread:
+def spread_of(features: Array, variations: Sequence[FeatureVariation]) -> FeatureSpread:
     """Each image comes with a variation that was fitted without its part."""
     unexplained = np.stack([each.unexplained(own) for own, each in zip(features, variations, strict=True)])
     variance = np.square(unexplained).mean(0)
     floor = 0.05 * np.median(variance, (1, 2), keepdims=True) + 1e-4
-    cells = np.sqrt((variance + smoothed(variance, 3)) / 2 + floor)
-    local = _whitening(smoothed(each / cells, 3).reshape(len(cells), -1) for each in unexplained)
+    cells = np.sqrt((variance + smooth_cells(variance, 3)) / 2 + floor)
+    local = _whitening(smooth_cells(each / cells, 3).reshape(len(cells), -1) for each in unexplained)
     overall = _whitening(
         (own - each.mean).mean((1, 2))[:, None] for own, each in zip(features, variations, strict=True)
     )
     from_border = [np.minimum(index, index[::-1, ::-1]) for index in np.indices(cells.shape[1:])]
     mean, brightness, texture = features.mean(0), 0, 3
     context = [*np.exp(np.divide(from_border, -2)), *mean[[brightness, texture]], *np.log(cells[[brightness, texture]])]
-    return Spread(cells, local, overall, np.array(context, np.float32))
+    return FeatureSpread(cells, local, overall, np.array(context, np.float32))
 
 
 def _whitening(samples: Iterable[Array]) -> Array:
@@ -53,11 +53,11 @@ def distances_from_typical(features: Array, folds: Array) -> Array:
     A fit on all images would learn a damaged part that lies among the good ones, and then find nothing odd in it.
     """
     deviations = np.abs(features - np.median(features, 0))
-    usual = smoothed(np.median(deviations, 0), 3)
+    usual = smooth_cells(np.median(deviations, 0), 3)
     usual += 0.2 * np.median(usual, (1, 2), keepdims=True) + 1e-3
-    roughly = np.array([smoothed(np.square(each / usual).mean(0), 3).max() for each in deviations])
+    roughly = np.array([smooth_cells(np.square(each / usual).mean(0), 3).max() for each in deviations])
     typical = roughly <= np.percentile(roughly, _TYPICAL_PERCENT)
     variations = [variation_of(features[typical & (folds != fold)]) for fold in range(FOLDS)]
     spread = spread_of(features[typical], [variations[fold] for fold in folds[typical]])
     pairs = zip(features, folds, strict=True)
-    return np.array([compare(each, variations[fold], spread).local.max() for each, fold in pairs])
+    return np.array([compare_features(each, variations[fold], spread).local.max() for each, fold in pairs])

@@ -7,8 +7,8 @@ import numpy as np
 
 from station.domain.arrays import Array
 from station.domain.errors import OperationError
-from station.recipe.calibration import Calibration, Settings
 from station.recipe.schema import View
+from station.vision.calibration.values import Calibration, CalibrationOptions
 
 Figures = dict[str, float]
 _AVERAGED = 3
@@ -38,7 +38,7 @@ class Bench:
 
     view: View
     old: Calibration
-    settings: Settings
+    settings: CalibrationOptions
     shoot: Callable[[View], Array]
     first: Array
     exposure_us: float

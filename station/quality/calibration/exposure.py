@@ -3,7 +3,12 @@
 from station.domain.errors import OperationError
 from station.quality.calibration.bench import Bench, Doubt, Figures, Outcome, far
 from station.quality.calibration.plain import centre_of, require_plain
-from station.recipe.calibration import MOST_FACTOR, Card, Lighting, setup_of
+from station.vision.calibration.values import (
+    MAX_EXPOSURE_FACTOR,
+    GreyCardReading,
+    LightingCalibration,
+    brightness_setup_hash,
+)
 
 _TOLERANCE = 0.005
 _SHOTS = 7
@@ -17,10 +22,10 @@ def expose_to_grey(bench: Bench) -> Outcome:
 
     A recipe's exposure suits its parts, so the first time only notes what the card reads, unless a grey is asked for.
     """
-    view, before, setup = bench.view, bench.old.under(bench.view), setup_of(bench.view)
+    view, before, setup = bench.view, bench.old.under(bench.view), brightness_setup_hash(bench.view)
     card = before.card_for(view)
     doubts = require_plain(bench.first, _DIMMEST if card or bench.settings.grey else _LEAST_CARD)
-    seen = Card(
+    seen = GreyCardReading(
         setup=setup,
         exposure_us=round(bench.exposure_us / before.exposure_factor, 2),
         grey=round(centre_of(bench.first), 2),
@@ -28,7 +33,7 @@ def expose_to_grey(bench: Bench) -> Outcome:
     if card is None:
         doubts += _like_white(seen, before)
     if bench.settings.grey:
-        card = Card(setup=setup, exposure_us=view.exposure_us, grey=bench.settings.grey)
+        card = GreyCardReading(setup=setup, exposure_us=view.exposure_us, grey=bench.settings.grey)
     if card is None:
         if seen.grey > _MOST_CARD:
             raise OperationError(
@@ -44,7 +49,7 @@ def expose_to_grey(bench: Bench) -> Outcome:
     return Outcome(new, found, left, doubts + _far(factors[0], factors[-1]))
 
 
-def _search(bench: Bench, card: Card, factor: float) -> dict[float, float]:
+def _search(bench: Bench, card: GreyCardReading, factor: float) -> dict[float, float]:
     """The card's grey at each factor tried. The last one is right."""
     black = float(bench.old.dark.values.mean()) if bench.old.dark else 0
     greys: dict[float, float] = {}
@@ -57,9 +62,11 @@ def _search(bench: Bench, card: Card, factor: float) -> dict[float, float]:
         _require_response(greys, factor, grey, black)
         greys[factor] = grey
         factor = round(factor * (card.grey - black) / max(1, grey - black), 4)
-        if not 1 / MOST_FACTOR <= factor <= MOST_FACTOR:
+        if not 1 / MAX_EXPOSURE_FACTOR <= factor <= MAX_EXPOSURE_FACTOR:
             detail = f"the card reads {grey:.0f}, and {card.grey:.0f} would take {factor:.2f} times the exposure"
-            raise OperationError("calibration_exposure", f"{detail}; the limit is {MOST_FACTOR} times either way")
+            raise OperationError(
+                "calibration_exposure", f"{detail}; the limit is {MAX_EXPOSURE_FACTOR} times either way"
+            )
     raise OperationError("calibration_unsteady", f"the card did not settle at {card.grey:.0f}: does the light flicker?")
 
 
@@ -71,7 +78,7 @@ def _require_response(greys: dict[float, float], factor: float, grey: float, bla
         raise OperationError("calibration_exposure", detail)
 
 
-def _like_white(seen: Card, lighting: Lighting) -> list[Doubt]:
+def _like_white(seen: GreyCardReading, lighting: LightingCalibration) -> list[Doubt]:
     white = lighting.white
     if (
         white

@@ -6,7 +6,7 @@ import numpy as np
 from station.domain.arrays import Array
 from station.domain.errors import OperationError
 from station.quality.calibration.bench import Doubt
-from station.vision.correction import SATURATED
+from station.vision.calibration.shading import SATURATED_GREY
 
 CELLS = 64
 _MOST_SATURATED = 0.001
@@ -26,7 +26,7 @@ def centre_of(image: Array) -> float:
 
 
 def saturated_share(image: Array) -> float:
-    return float(np.mean(image >= SATURATED))
+    return float(np.mean(image >= SATURATED_GREY))
 
 
 def require_unsaturated(image: Array, most: float = _MOST_SATURATED) -> None:

@@ -7,7 +7,7 @@ from station.domain.errors import OperationError
 from station.quality.calibration.bench import Bench, Doubt, Figures, Outcome, far
 from station.quality.calibration.dots import Grid, find_grid
 from station.quality.calibration.sheet import pitch_for
-from station.recipe.calibration import Calibration, Distortion, terms
+from station.vision.calibration.values import Calibration, Distortion, distortion_terms
 
 MOST_RESIDUAL_PX, _MOST_MISS_PX = 0.3, 1.2
 _FAR_PERCENT = 2
@@ -52,10 +52,10 @@ def _pitch(bench: Bench) -> tuple[float, float]:
 
 def _fitted(grid: Grid, pitch: tuple[float, float], bench: Bench) -> Calibration:
     width, height = bench.old.width, None if bench.scans else len(bench.first)
-    to_mm = np.linalg.lstsq(terms(grid.points, width, height), grid.places * pitch)[0]
+    to_mm = np.linalg.lstsq(distortion_terms(grid.points, width, height), grid.places * pitch)[0]
     centre = np.array([width / 2, (height or 0) / 2])
     around = centre + np.array([(0, 0), (0.5, 0), (-0.5, 0), (0, 0.5), (0, -0.5)])
-    _, right, left, below, above = terms(around, width, height) @ to_mm
+    _, right, left, below, above = distortion_terms(around, width, height) @ to_mm
     scale = np.array([np.hypot(*(right - left)), np.hypot(*(below - above))])
     if scale.max() > 100:
         raise OperationError(

@@ -7,9 +7,17 @@ from station.domain.arrays import Array
 from station.domain.errors import OperationError
 from station.quality.calibration.bench import Bench, Doubt, Figures, Outcome, far
 from station.quality.calibration.plain import cells_of, centre_of, require_plain
-from station.recipe.calibration import MOST_DARK, MOST_GAIN, Calibration, Card, Lighting, Table, setup_of
-from station.vision.correction import Shading
-from station.vision.region_image import RegionImage
+from station.vision.calibration.shading import ShadingCorrection
+from station.vision.calibration.values import (
+    MAX_DARK_LEVEL,
+    MAX_FLAT_GAIN,
+    Calibration,
+    CorrectionTable,
+    GreyCardReading,
+    LightingCalibration,
+    brightness_setup_hash,
+)
+from station.vision.geometry.region_image import RegionImage
 
 _MOST_BLACK, _MOST_LEAK = 25, 4
 _FAR_BLACK, _FAR_GAIN, _FAR_WHITE = 4, 0.1, 0.7
@@ -21,10 +29,10 @@ def dark_field(bench: Bench) -> Outcome:
     image = bench.averaged()
     cells, dark = cells_of(image), _tabled(image, bench)
     level, leak = float(cells.mean()), float(cells.max() - np.median(cells))
-    if level > _MOST_BLACK or leak > _MOST_LEAK or dark.max() > MOST_DARK:
+    if level > _MOST_BLACK or leak > _MOST_LEAK or dark.max() > MAX_DARK_LEVEL:
         detail = f"the picture reads {level:.0f}, and up to {cells.max():.0f}: light gets in, so cap the lens"
         raise OperationError("target_not_dark", detail)
-    new = bench.old.model_copy(update={"dark": Table.of(dark)})
+    new = bench.old.model_copy(update={"dark": CorrectionTable.of(dark)})
     if bench.old.dark is None:
         lighting = {lights: _without_black(each, dark) for lights, each in new.lighting.items()}
         new = new.model_copy(update={"lighting": lighting})
@@ -42,8 +50,10 @@ def flat_field(bench: Bench) -> Outcome:
     response = _tabled(image, bench)
     gain = _gain(response - _black(bench.old, response))
     exposure_us = bench.exposure_us / before.exposure_factor
-    white = Card(setup=setup_of(bench.view), exposure_us=round(exposure_us, 2), grey=round(centre_of(response), 2))
-    new = bench.old.with_lighting(bench.view, flat=Table.of(gain), white=white)
+    white = GreyCardReading(
+        setup=brightness_setup_hash(bench.view), exposure_us=round(exposure_us, 2), grey=round(centre_of(response), 2)
+    )
+    new = bench.old.with_lighting(bench.view, flat=CorrectionTable.of(gain), white=white)
     check = bench.frame()
     found, left = (_unevenness(check, calibration, bench) for calibration in (bench.old, new))
     if left > _MOST_UNEVEN_PERCENT:
@@ -53,7 +63,7 @@ def flat_field(bench: Bench) -> Outcome:
     return Outcome(new, {"uneven_percent": found}, {"uneven_percent": left}, doubts)
 
 
-def _flat_doubts(before: Lighting, gain: Array, white: Card) -> list[Doubt]:
+def _flat_doubts(before: LightingCalibration, gain: Array, white: GreyCardReading) -> list[Doubt]:
     doubts = []
     if before.flat and (change := np.abs(gain / _like(before.flat, gain) - 1).max()) > _FAR_GAIN:
         doubts.append(far(f"the flat field would change by up to {change:.0%}"))
@@ -66,25 +76,25 @@ def _flat_doubts(before: Lighting, gain: Array, white: Card) -> list[Doubt]:
 
 def _gain(response: Array) -> Array:
     gain: Array = centre_of(response) / response.clip(0.1)
-    if not 1 / MOST_GAIN <= gain.min() <= gain.max() <= MOST_GAIN:
-        detail = f"part of the picture would need a gain of {gain.max():.1f}, and the limit is {MOST_GAIN}"
+    if not 1 / MAX_FLAT_GAIN <= gain.min() <= gain.max() <= MAX_FLAT_GAIN:
+        detail = f"part of the picture would need a gain of {gain.max():.1f}, and the limit is {MAX_FLAT_GAIN}"
         raise OperationError("target_wrong", f"{detail}: the target must fill the field, and be lit all over")
     return gain
 
 
-def _without_black(lighting: Lighting, dark: Array) -> Lighting:
+def _without_black(lighting: LightingCalibration, dark: Array) -> LightingCalibration:
     """A flat field that was taken before any dark field has the black level in it."""
     if lighting.flat is None or lighting.white is None:
         return lighting
     response = lighting.white.grey / _like(lighting.flat, dark)
-    return lighting.model_copy(update={"flat": Table.of(_gain(response - dark))})
+    return lighting.model_copy(update={"flat": CorrectionTable.of(_gain(response - dark))})
 
 
 def _tabled(image: Array, bench: Bench) -> Array:
     return image.mean(0, dtype=np.float32, keepdims=True) if bench.scans else cells_of(image)
 
 
-def _like(table: Table, other: Array) -> Array:
+def _like(table: CorrectionTable, other: Array) -> Array:
     return cv2.resize(table.values, other.shape[::-1])
 
 
@@ -99,7 +109,7 @@ def _black_figures(shot: Array, calibration: Calibration) -> Figures:
 
 def _unevenness(frame: Array, calibration: Calibration, bench: Bench) -> float:
     """From the darkest patch to the brightest, as the pipeline shows them."""
-    shading = Shading.of(calibration, bench.view)
+    shading = ShadingCorrection.of(calibration, bench.view)
     image = shading.corrected(RegionImage(frame)).image if shading else frame
     patches = cells_of(image, 64).mean(0) if bench.scans else cells_of(image, 16)
     return round(100 * float(np.ptp(patches) / max(1, patches.max())), 2)

@@ -7,8 +7,8 @@ from numpy.random import Generator
 from station.domain.arrays import Array
 from station.quality.damage.kinds import Painter
 from station.recipe.schema import Region
-from station.vision.region_image import RegionImage, box_within, placing, transformed, warp
-from station.vision.steps import cut_region
+from station.vision.geometry.region_image import RegionImage, box_within, shift_and_scale, transform_points, warp_image
+from station.vision.steps.cutting import cut_region
 
 _TRIES = 8
 _VISIBLE = 4
@@ -36,20 +36,24 @@ def at_frame_scale(frame: Array, region: Region) -> RegionImage:
     region_image = cut_region(frame, region.steps)[0]
     scale = np.linalg.norm(region_image.to_frame[:2, :2], axis=0)
     width, height = np.rint(scale * region_image.size).astype(int).tolist()
-    to_here = placing(0, 0, region_image.size[0] / width, region_image.size[1] / height)
-    return region_image.moved(warp(frame, region_image.to_frame @ to_here, (width, height), cv2.INTER_LINEAR), to_here)
+    to_here = shift_and_scale(0, 0, region_image.size[0] / width, region_image.size[1] / height)
+    return region_image.moved(
+        warp_image(frame, region_image.to_frame @ to_here, (width, height), cv2.INTER_LINEAR), to_here
+    )
 
 
 def _pasted(frame: Array, painted: Array, change: Array, to_frame: Array) -> Array:
     """Only changed pixels are pasted, so that the rest of the part keeps its sharpness."""
     left, top, width, height = cv2.boundingRect(change)
-    corners = transformed(np.array([(0, 0), (1, 0), (0, 1), (1, 1)]), to_frame @ placing(left, top, width, height))
+    corners = transform_points(
+        np.array([(0, 0), (1, 0), (0, 1), (1, 1)]), to_frame @ shift_and_scale(left, top, width, height)
+    )
     limits = [*np.floor(corners.min(0)), *np.ceil(corners.max(0))]
     x, y, width, height = box_within(frame.shape[::-1], *map(int, limits))
-    to_region = np.linalg.inv(to_frame) @ placing(x, y)
-    changed = warp(np.pad(change, 1), placing(1, 1) @ to_region, (width, height), cv2.INTER_NEAREST) > 0
+    to_region = np.linalg.inv(to_frame) @ shift_and_scale(x, y)
+    changed = warp_image(np.pad(change, 1), shift_and_scale(1, 1) @ to_region, (width, height), cv2.INTER_NEAREST) > 0
     result = frame.copy()
-    result[y : y + height, x : x + width][changed] = warp(painted, to_region, (width, height), cv2.INTER_LINEAR)[
+    result[y : y + height, x : x + width][changed] = warp_image(painted, to_region, (width, height), cv2.INTER_LINEAR)[
         changed
     ]
     return result

@@ -12,11 +12,11 @@ from station.quality.appearance.statistics import FOLDS
 from station.quality.damage.trial import DamageTest, GoodPart, run_damage_test
 from station.quality.release.parts import has_real_camera
 from station.quality.release.replay import Replayed, Replayer, frames_of
-from station.recipe.appearance_files import AppearanceFile, released_file
+from station.recipe.appearance_files import AppearanceFile, released_appearance_path
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import Region, View
 from station.system.progress import ProgressListener
-from station.vision.correction import Shading
+from station.vision.calibration.shading import ShadingCorrection
 
 _ENOUGH_CONFIRMED = 30
 _KEPT_BACK = 30
@@ -59,7 +59,7 @@ def fit_checks(
     progress.begin("Fitting the appearance check", len(places))
     checks = []
     for view, region in places:
-        shading = Shading.of(loaded_recipe.calibration_of(view), view)
+        shading = ShadingCorrection.of(loaded_recipe.calibration_of(view), view)
         regions: list[GoodRegion] = []
         for part in parts:
             if frames := frames_of(replace(part.specimen, files={view.name: part.specimen.files[view.name]})):
@@ -67,7 +67,7 @@ def fit_checks(
         if len(regions) >= FOLDS:
             fit = fit_check(regions)
             file = AppearanceFile.new(
-                released_file(context.folder, loaded_recipe.name, view, region), fit.check.to_bytes()
+                released_appearance_path(context.folder, loaded_recipe.name, view, region), fit.check.to_bytes()
             )
             checks.append(NewCheck(view.name, region.name, file, fit, sum(not part.specimen.good for part in parts)))
         progress.advance()

@@ -7,10 +7,10 @@ from itertools import chain, zip_longest
 from typing import Literal
 
 from station.domain.arrays import Array
-from station.domain.result import InspectionResult, Look, Verdict
+from station.domain.result import ImageMetrics, InspectionResult, Verdict
 from station.quality.drifting import defocused, faded, shifted
 from station.quality.release.replay import Replayed, Replayer, frames_of
-from station.recipe.drift_limits import DriftLimit, Measure, level_of, spread_of
+from station.recipe.drift_limits import DriftLimit, DriftMetric, trimmed_mean, trimmed_spread
 from station.system.progress import ProgressListener
 
 MARGIN = 0.7
@@ -33,7 +33,7 @@ class Way:
     """One way for pictures to drift. It moves `measure` towards `sign`, and is tried on `most` parts."""
 
     name: str
-    measure: Measure
+    measure: DriftMetric
     sign: int
     steps: Sequence[float]
     unit: str
@@ -41,7 +41,7 @@ class Way:
     apply: Callable[[Array, float, int], Array]
 
 
-def _shift(name: str, measure: Measure, sign: int) -> Way:
+def _shift(name: str, measure: DriftMetric, sign: int) -> Way:
     def apply(frame: Array, px: float, _seed: int) -> Array:
         return shifted(frame, *((sign * int(px), 0) if measure == "x" else (0, sign * int(px))))
 
@@ -107,12 +107,12 @@ def _open_limits(sound: Sequence[Replayed], accepted: Sequence[Replayed]) -> Ite
     """A station stores few accepts. Where they are too few to show how parts differ, the rejects help."""
     typical = accepted if len(accepted) >= _ENOUGH else sound
     least_spread = _ASSUMED_SPREAD if len(typical) < _ENOUGH else 0
-    for n, look in enumerate(accepted[0].result.looks):
+    for n, look in enumerate(accepted[0].result.image_metrics):
         for measure in dict.fromkeys(way.measure for way in WAYS):
-            values = [getattr(part.result.looks[n], measure) for part in typical]
-            nominal = level_of(values)
-            odd = max(abs(getattr(part.result.looks[n], measure) - nominal) for part in sound)
-            spread = max(spread_of(values), least_spread * nominal)
+            values = [getattr(part.result.image_metrics[n], measure) for part in typical]
+            nominal = trimmed_mean(values)
+            odd = max(abs(getattr(part.result.image_metrics[n], measure) - nominal) for part in sound)
+            spread = max(trimmed_spread(values), least_spread * nominal)
             figures = {"nominal": nominal, "spread": spread, "parts": len(values), "odd": odd}
             yield DriftLimit.model_validate({"view": look.view, "region": look.region, "measure": measure, **figures})
 
@@ -134,11 +134,11 @@ def _touchiest_first(parts: Sequence[Replayed], way: Way) -> list[Replayed]:
     """By turns: those that lie furthest that way already, and those nearest to the threshold on either side."""
 
     def furthest(n: int) -> list[Replayed]:
-        return sorted(parts, key=lambda part: -way.sign * getattr(part.result.looks[n], way.measure))
+        return sorted(parts, key=lambda part: -way.sign * getattr(part.result.image_metrics[n], way.measure))
 
     by_score = sorted(parts, key=lambda part: part.result.score or 0)
     orders = (
-        list(chain.from_iterable(zip(*map(furthest, range(len(parts[0].result.looks))), strict=True))),
+        list(chain.from_iterable(zip(*map(furthest, range(len(parts[0].result.image_metrics))), strict=True))),
         [part for part in by_score if not part.accepted],
         [part for part in reversed(by_score) if part.accepted],
     )
@@ -176,11 +176,11 @@ class _Trial:
         moves: dict[tuple[str, str], list[float]] = {}
         for part in parts:
             result = self._judge(part, amount)
-            for before, after in zip(part.result.looks, result.looks if result else (), strict=False):
+            for before, after in zip(part.result.image_metrics, result.image_metrics if result else (), strict=False):
                 moves.setdefault((before.view, before.region), []).append(self._move(before, after))
-        return {region: level_of(some) for region, some in moves.items()}
+        return {region: trimmed_mean(some) for region, some in moves.items()}
 
-    def _move(self, before: Look, after: Look) -> float:
+    def _move(self, before: ImageMetrics, after: ImageMetrics) -> float:
         was, now = (float(getattr(look, self._way.measure)) for look in (before, after))
         return self._way.sign * (now - was) / (1 if self._way.measure in ("x", "y") else was)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from station.quality.release.replay import Replayed
-from station.recipe.drift_limits import WARN_AT, DriftLimit, level_of
+from station.recipe.drift_limits import DRIFT_WARNING_SHARE, DriftLimit, trimmed_mean
 
 _RUN = 15
 
@@ -26,18 +26,18 @@ def moved(parts: Sequence[Replayed], limits: Sequence[DriftLimit]) -> list[str]:
     found = []
     for limit in limits:
         if deviations := [each for part in parts if part.accepted for each in _deviations(part, limit)]:
-            level = level_of(deviations)
-            if abs(level) >= max(WARN_AT * limit.room(level), limit.chance(len(deviations))):
+            level = trimmed_mean(deviations)
+            if abs(level) >= max(DRIFT_WARNING_SHARE * limit.room(level), limit.chance(len(deviations))):
                 name = f"{limit.measure} of {limit.view}/{limit.region}"
                 found.append(f"{name} from {limit.nominal:.4g} to {limit.nominal + level:.4g}")
     return found
 
 
 def _is_odd(part: Replayed, limit: DriftLimit) -> bool:
-    return any(abs(each) > max(WARN_AT * limit.room(each), limit.odd) for each in _deviations(part, limit))
+    return any(abs(each) > max(DRIFT_WARNING_SHARE * limit.room(each), limit.odd) for each in _deviations(part, limit))
 
 
 def _deviations(part: Replayed, limit: DriftLimit) -> Iterator[float]:
-    for look in part.looks_before or part.result.looks:
+    for look in part.looks_before or part.result.image_metrics:
         if (look.view, look.region) == (limit.view, limit.region):
             yield getattr(look, limit.measure) - limit.nominal

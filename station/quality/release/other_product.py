@@ -10,7 +10,7 @@ from station.domain.result import Verdict
 from station.quality.release.aims import Aims
 from station.quality.release.findings import FIT_AGAIN
 from station.quality.release.replay import Replayed
-from station.recipe.drift_limits import DriftLimit, level_of
+from station.recipe.drift_limits import DriftLimit, trimmed_mean
 
 _MOST_ACCEPTED = 0.1
 _FAR = 2
@@ -71,10 +71,14 @@ def _looks_different(parts: Sequence[Replayed], limits: Sequence[DriftLimit], ai
     allowed = ((good, aims.false_reject_rate), (bad, aims.escape_rate))
     if all(sum(part.is_wrong for part in some) <= aim * len(some) for some, aim in allowed):
         return ""
-    looks = [look for part in good or bad for look in part.looks_before]
+    image_metrics = [look for part in good or bad for look in part.looks_before]
     for limit in (limit for limit in limits if limit.measure in ("brightness", "sharpness")):
-        own = [getattr(look, limit.measure) for look in looks if (look.view, look.region) == (limit.view, limit.region)]
-        level = level_of(own) if own else limit.nominal
+        own = [
+            getattr(look, limit.measure)
+            for look in image_metrics
+            if (look.view, look.region) == (limit.view, limit.region)
+        ]
+        level = trimmed_mean(own) if own else limit.nominal
         is_far = not limit.nominal / _FAR <= level <= limit.nominal * _FAR
         if is_far and abs(level - limit.nominal) > limit.room(level - limit.nominal):
             name = f"{limit.measure} of {limit.view}/{limit.region}"

@@ -9,7 +9,7 @@ from station.datasets.pictures import digest_of
 from station.datasets.seen import read_seen
 from station.domain.arrays import Array
 from station.domain.errors import Fault
-from station.domain.result import InspectionResult, Look, Verdict
+from station.domain.result import ImageMetrics, InspectionResult, Verdict
 from station.inspection.pipeline import Pipeline
 from station.quality.release.parts import Specimen
 from station.recipe.loading import LoadedRecipe
@@ -31,7 +31,7 @@ class Replayed:
     ms: float
     seen: bool
     before: Verdict | None
-    looks_before: Sequence[Look] = ()
+    looks_before: Sequence[ImageMetrics] = ()
     refused_before: bool = False
 
     @property
@@ -128,9 +128,9 @@ def _replayed(
             ms = min(ms, candidate.last_ms)
         before = result if released is candidate else released and released.judge(frames)
         seen = not trained_on.isdisjoint(digests)
-        verdict, looks = (before.verdict, before.looks) if before else (None, ())
+        verdict, image_metrics = (before.verdict, before.image_metrics) if before else (None, ())
         refused = bool(before and before.reason.is_fault)
-        yield Replayed(specimen, result, digests, ms, seen, verdict, looks, refused)
+        yield Replayed(specimen, result, digests, ms, seen, verdict, image_metrics, refused)
 
 
 def distinct(replayed: Sequence[Replayed]) -> list[Replayed]:

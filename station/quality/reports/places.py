@@ -16,8 +16,8 @@ from station.store import archive
 from station.store.evidence import evidence_of
 from station.store.kept import read_kept
 from station.store.tallies import findings
-from station.vision.draw import as_jpeg, drawn
-from station.vision.steps import cut_region
+from station.vision.defects.drawing import as_jpeg, draw_defects
+from station.vision.steps.cutting import cut_region
 
 MOST_PARTS = 15_000
 MOST_DEFECTS = 40_000
@@ -103,7 +103,7 @@ def backdrop(context: StationContext, layout: Layout, places: Places) -> str | N
         if file := evidence_of(context, key).images.get(layout.view):
             with suppress(OperationError, Fault):
                 region = cut_region(read_kept(file), layout.steps or ())[0].image
-                jpeg = as_jpeg(drawn(region, (), min(_PICTURE_SIDE, max(region.shape))))
+                jpeg = as_jpeg(draw_defects(region, (), min(_PICTURE_SIDE, max(region.shape))))
                 return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
     return None
 

@@ -9,16 +9,16 @@ from pathlib import Path
 from station.config.station_file import STATION_FILE, StationContext
 from station.config.yaml_file import Key, YamlFile, fingerprint
 from station.domain.errors import InputError
-from station.recipe.appearance_files import APPEARANCE, APPEARANCE_FILE, released_file
-from station.recipe.calibration import name_for, own_file
-from station.recipe.library import RESTORED, RecipeLibrary
+from station.recipe.appearance_files import APPEARANCE, APPEARANCE_FILE, released_appearance_path
+from station.recipe.library import RESTORED_FOLDER, RecipeLibrary
 from station.recipe.loading import load_recipe
 from station.recipe.manifest import MODEL_FILE
 from station.recipe.onnx_file import weights_files
 from station.recipe.schema import Recipe, View
 from station.store.backup.contents import stays_inside
+from station.vision.calibration.values import calibration_name, measured_calibration_path
 
-_FOLDERS = ("recipes", "models", "calibration", APPEARANCE, RESTORED)
+_FOLDERS = ("recipes", "models", "calibration", APPEARANCE, RESTORED_FOLDER)
 PATH_KEYS = {"features", "images", "certificate", "key", "ca", "password_file"}
 
 
@@ -74,7 +74,7 @@ def _paths(values: object, key: Key = ()) -> Iterator[tuple[Key, str]]:
 def _named(context: StationContext, key: Key, name: str, path: Path) -> Source:
     """A path that is absolute, or leads out of the folder, would mean nothing on the spare."""
     if not path.is_relative_to(context.folder) or not stays_inside(place := str(path.relative_to(context.folder))):
-        return Source(path, Path(RESTORED, fingerprint(repr(key)), path.resolve().name), key)
+        return Source(path, Path(RESTORED_FOLDER, fingerprint(repr(key)), path.resolve().name), key)
     return Source(path, Path(place), None if stays_inside(name) else key)
 
 
@@ -121,7 +121,10 @@ def _needed_by(context: StationContext, recipe: Source) -> Iterator[Source]:
 
 def _measured_files(folder: Path, recipe: str, view: View) -> list[Path]:
     """Where a station keeps a view's calibration and its appearance checks."""
-    return [own_file(folder, name_for(view)), *(released_file(folder, recipe, view, each) for each in view.regions)]
+    return [
+        measured_calibration_path(folder, calibration_name(view)),
+        *(released_appearance_path(folder, recipe, view, each) for each in view.regions),
+    ]
 
 
 def _version(recipe: Path, home: Path) -> str | None:

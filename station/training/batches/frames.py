@@ -12,7 +12,7 @@ from numpy.random import Generator
 from station.training.batches.mixing import cutmix, mosaic
 from station.training.batches.supply import Supply, defects_of, pick, point_on, relit, window
 from station.training.example import Example
-from station.vision.region_image import placing, transformed
+from station.vision.geometry.region_image import shift_and_scale, transform_points
 
 _DEFECT_SHARE = 0.6
 _ZOOM = 0.15
@@ -62,6 +62,6 @@ class Frames(Supply):
         matrix = np.eye(3)[[*axes, 2]] @ window(example, focus, (size[axes[0]], size[axes[1]]), _ZOOM, random)
         if self._mixing.degrees and random.random() < 0.5:
             turn = cv2.getRotationMatrix2D((0, 0), random.uniform(-1, 1) * self._mixing.degrees, 1)
-            pivot = transformed(focus[None], matrix)[0]
-            matrix = placing(*pivot) @ np.vstack([turn, (0, 0, 1)]) @ placing(*-pivot) @ matrix
+            pivot = transform_points(focus[None], matrix)[0]
+            matrix = shift_and_scale(*pivot) @ np.vstack([turn, (0, 0, 1)]) @ shift_and_scale(*-pivot) @ matrix
         return example.warped(matrix, size, _LEAST_IN_VIEW)

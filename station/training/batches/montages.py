@@ -12,7 +12,7 @@ from station.domain.arrays import Array
 from station.recipe.manifest import ModelInput
 from station.training.batches.supply import Balanced, Supply, mirror, point_on, relit, without_crumbs
 from station.training.example import Example
-from station.vision.region_image import placing
+from station.vision.geometry.region_image import shift_and_scale
 
 SUSPECTS = 6
 """How many windows of a montage show marked places. The others are drawn by chance."""
@@ -70,5 +70,7 @@ class Montages(Supply):
         size = (self._window, self._window)
         # The place stays near the middle, so that the window's edge does not cut the defect off.
         corner = np.clip(place - size * random.uniform(0.3, 0.7, 2), 0, (example.size - size).clip(0)).round()
-        shown = relit(replace(example.warped(mirror(size, random) @ placing(*-corner), size), mean=mean), random)
+        shown = relit(
+            replace(example.warped(mirror(size, random) @ shift_and_scale(*-corner), size), mean=mean), random
+        )
         return np.asarray(shown.image * (example.mean / shown.mean), np.float32)

@@ -10,7 +10,7 @@ from station.datasets.sample import Mark
 from station.domain.arrays import Array
 from station.training.batches.supply import mirror
 from station.training.example import Example
-from station.vision.region_image import placing
+from station.vision.geometry.region_image import shift_and_scale
 
 _EDGE = 12
 _SURROUND = 6
@@ -59,7 +59,7 @@ def _turned(source: Example, target: Example, random: Generator) -> Example:
         fitting = np.minimum(1, target.size / (extent + 2 * _SURROUND)) * random.uniform(0.6, 1, 2)
         size = np.maximum(1, source.size * np.where(extent > 0.8 * source.size, target.size / source.size, fitting))
         width, height = size.astype(int).tolist()
-        shrunk = placing(0, 0, *(width, height) / source.size)
+        shrunk = shift_and_scale(0, 0, *(width, height) / source.size)
         return source.warped(mirror((width, height), random) @ shrunk, (width, height))
     if (start < _EDGE).any() or (source.size - start - extent < _EDGE).any():
         axes = [1, 0] if random.random() < 0.3 else [0, 1]
@@ -69,7 +69,9 @@ def _turned(source: Example, target: Example, random: Generator) -> Example:
     angle = random.uniform(0, 360) if random.random() < 0.6 else random.normal(0, 6)
     side = int(np.hypot(*extent) * scale) + 4 * _EDGE
     turn = np.vstack([cv2.getRotationMatrix2D((0, 0), angle, scale), (0, 0, 1)])
-    return source.warped(placing(side / 2, side / 2) @ turn @ placing(*-(start + extent / 2)), (side, side))
+    return source.warped(
+        shift_and_scale(side / 2, side / 2) @ turn @ shift_and_scale(*-(start + extent / 2)), (side, side)
+    )
 
 
 def _between(start: Array, end: Array) -> tuple[slice, slice]:

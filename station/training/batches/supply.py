@@ -13,7 +13,7 @@ from numpy.random import Generator
 from station.datasets.sample import Mark
 from station.domain.arrays import Array
 from station.training.example import Example
-from station.vision.region_image import placing
+from station.vision.geometry.region_image import shift_and_scale
 
 SIZE_MULTIPLE = 8
 """The line pads each region to this, so batches come in several sizes and with that look."""
@@ -70,7 +70,7 @@ def pick(items: Sequence[T], random: Generator) -> T:
 def mirror(size: Sequence[int], random: Generator) -> Array:
     """The matrix that flips an image of this size along neither axis, one or both."""
     x, y = random.integers(0, 2, 2)
-    return placing(x * size[0], y * size[1], 1 - 2 * x, 1 - 2 * y)
+    return shift_and_scale(x * size[0], y * size[1], 1 - 2 * x, 1 - 2 * y)
 
 
 def window(example: Example, focus: Array, size: tuple[int, int], zoom: float, random: Generator) -> Array:
@@ -80,7 +80,7 @@ def window(example: Example, focus: Array, size: tuple[int, int], zoom: float, r
     corner = focus - span * random.uniform(0.08, 0.92, 2)
     overhang = random.uniform(0, SIZE_MULTIPLE - 1, 2) * (random.random(2) < 0.5)
     corner = np.clip(corner, 0, np.maximum(example.size - span + overhang, 0))
-    matrix: Array = mirror(size, random) @ placing(*(-corner * scale), *scale)
+    matrix: Array = mirror(size, random) @ shift_and_scale(*(-corner * scale), *scale)
     return matrix
 
 

@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from station.training.batches.supply import Balanced, Supply, mirror, relit
 from station.training.example import Example
-from station.vision.region_image import placing
+from station.vision.geometry.region_image import shift_and_scale
 
 _LEAST_COUNT = 4
 
@@ -33,5 +33,5 @@ class Wholes(Supply):
         square = size[0] == size[1] and example.size[0] == example.size[1]
         axes = [1, 0] if square and random.random() < 0.5 else [0, 1]
         filled = np.array(size) * np.minimum(1, random.uniform(0.88, 1.04, 2))
-        placed = placing(*random.random(2) * (size - filled), *filled / example.size)
+        placed = shift_and_scale(*random.random(2) * (size - filled), *filled / example.size)
         return relit(example.warped(mirror(size, random) @ np.eye(3)[[*axes, 2]] @ placed, size), random)

@@ -14,8 +14,8 @@ from station.training.example import Example, moved
 from station.training.networks.blocks import block, doubled
 from station.training.networks.detector import Detector, likeliest
 from station.training.networks.matching import box_loss
-from station.vision.findings import MAX_FINDINGS
-from station.vision.region_image import placing
+from station.vision.findings.finding import MAX_FINDINGS
+from station.vision.geometry.region_image import shift_and_scale
 
 _MASK = 48
 _MOST_MASKS_A_CROP = 8
@@ -76,7 +76,7 @@ class Outliner(Detector):
             box = np.array([x, y, x + width, y + height]) + error
             scale = _MASK / (box[2:] - box[:2])
             outline = np.zeros((_MASK, _MASK), np.float32)
-            for inside in moved([mark], placing(*-box[:2] * scale, *scale), (_MASK, _MASK)):
+            for inside in moved([mark], shift_and_scale(*-box[:2] * scale, *scale), (_MASK, _MASK)):
                 inside.paint(outline, 1)
             boxes.append(box)
             outlines.append(outline)

@@ -7,15 +7,21 @@ from typing import Any, TypeVar
 import numpy as np
 
 from station.domain.arrays import Array
-from station.vision.appearance.comparison import Comparison, Spread, Variation, compare, features_of
-from station.vision.appearance.features import CELL, reduced, smoothed
+from station.vision.appearance.comparison import (
+    FeatureComparison,
+    FeatureSpread,
+    FeatureVariation,
+    appearance_features,
+    compare_features,
+)
+from station.vision.appearance.features import APPEARANCE_CELL_PX, reduce_image, smooth_cells
 
 _FORMAT = 1
 _EVEN_ODDS = 4
 """The score of a cell that the network finds as likely damaged as good. Plainly good cells score near 0."""
 _NEAR_AND_FAR = 0.7
 
-_Arrays = TypeVar("_Arrays", Variation, Spread, "CellNetwork")
+_Arrays = TypeVar("_Arrays", FeatureVariation, FeatureSpread, "CellNetwork")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +38,11 @@ class CellNetwork:
         hidden += self.hidden_bias[:, None]
         return np.asarray(self.weights @ np.maximum(hidden, 0, out=hidden) + self.bias)
 
-    def scores(self, comparison: Comparison) -> Array:
+    def scores(self, comparison: FeatureComparison) -> Array:
         """Evidence adds up over near cells and, for wide damage, over far ones. A good cell takes none away."""
         logits = self.logits(comparison.inputs).reshape(comparison.local.shape) + _EVEN_ODDS
         evidence = np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
-        return np.asarray(_NEAR_AND_FAR * (smoothed(evidence, 3) + smoothed(evidence, 7)))
+        return np.asarray(_NEAR_AND_FAR * (smooth_cells(evidence, 3) + smooth_cells(evidence, 7)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +53,8 @@ class AppearanceCheck:
     """
 
     template: Array
-    variation: Variation
-    spread: Spread
+    variation: FeatureVariation
+    spread: FeatureSpread
     network: CellNetwork
     limits: Array
     sizes: Array
@@ -62,10 +68,14 @@ class AppearanceCheck:
         size = image.shape[::-1]
         if (misfit := max(*(self.sizes[0] / size), *(size / self.sizes[1]))) > 1:
             return np.full(self.template.shape, misfit)
-        features = features_of(reduced(image, (self.grid[0] * CELL, self.grid[1] * CELL)), self.template, skipped)
+        features = appearance_features(
+            reduce_image(image, (self.grid[0] * APPEARANCE_CELL_PX, self.grid[1] * APPEARANCE_CELL_PX)),
+            self.template,
+            skipped,
+        )
         if skipped is not None:
             features = self.variation.filled(features, skipped)
-        comparison = compare(features, self.variation, self.spread)
+        comparison = compare_features(features, self.variation, self.spread)
         cells = np.maximum(self.network.scores(comparison) / self.limits[0], comparison.local / self.limits[1])
         if skipped is not None:
             cells[skipped] = 0
@@ -98,7 +108,11 @@ class AppearanceCheck:
                 return kind(*(arrays[f"{group}.{field.name}"] for field in fields(kind)))
 
             if arrays["format"] == _FORMAT:
-                groups = read(Variation, "variation"), read(Spread, "spread"), read(CellNetwork, "network")
+                groups = (
+                    read(FeatureVariation, "variation"),
+                    read(FeatureSpread, "spread"),
+                    read(CellNetwork, "network"),
+                )
                 return cls(arrays["template"], *groups, arrays["limits"], arrays["sizes"])
         except Exception as error:  # the readers of zip files and of arrays share no base class
             raise ValueError("the file is damaged") from error

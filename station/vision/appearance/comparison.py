@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from station.domain.arrays import Array
-from station.vision.appearance.features import cell_means, describe, smoothed
+from station.vision.appearance.features import cell_means, describe, smooth_cells
 
 _REFILLS = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class FeatureComparison:
     """`inputs` are the network's, as (inputs, cells). The distances are about 1 on a good part.
 
     `local` is the distance from good parts around each cell, and `overall` is that of the region as a whole.
@@ -23,7 +23,7 @@ class Comparison:
 
 
 @dataclass(frozen=True, eq=False)
-class Variation:
+class FeatureVariation:
     """The mean features of good parts, and the principal components of how they vary, in units of `scale`."""
 
     mean: Array
@@ -44,7 +44,7 @@ class Variation:
 
 
 @dataclass(frozen=True, eq=False)
-class Spread:
+class FeatureSpread:
     """How far unseen good parts differ: in each feature of each cell, and as whitening matrices across the features.
 
     `context` tells the network what kind of place each cell is.
@@ -56,23 +56,23 @@ class Spread:
     context: Array
 
 
-def features_of(image: Array, template: Array, skipped: Array | None) -> Array:
+def appearance_features(image: Array, template: Array, skipped: Array | None) -> Array:
     """`template` is the mean good region, with a mean of 1. The skipped cells do not count towards the brightness."""
     if skipped is None or skipped.all():
         return describe(image, max(1, float(image[::3, ::3].mean(dtype=np.float32))))
     return describe(image, max(1, float(cell_means(image)[~skipped].sum() / (template[~skipped].sum() + 1e-3))))
 
 
-def compare(features: Array, variation: Variation, spread: Spread) -> Comparison:
+def compare_features(features: Array, variation: FeatureVariation, spread: FeatureSpread) -> FeatureComparison:
     count = len(features)
     deviation = variation.unexplained(features) / spread.cells
-    local = _length(spread.local @ smoothed(deviation, 3).reshape(count, -1)).reshape(features.shape[1:])
+    local = _length(spread.local @ smooth_cells(deviation, 3).reshape(count, -1)).reshape(features.shape[1:])
     overall = _length(spread.overall @ (features - variation.mean).reshape(count, -1).mean(1))
     # A network is unreliable far outside the values that it was trained on, so large deviations are compressed.
     both = np.concatenate([deviation / np.sqrt(1 + np.abs(deviation) / 4), features])
-    near = smoothed(np.concatenate([both, np.abs(both[:count])]), 3)
-    inputs = np.concatenate([both, near, smoothed(both, 7), np.log(local + 0.5)[None], spread.context])
-    return Comparison(inputs.reshape(len(inputs), -1), local, float(overall))
+    near = smooth_cells(np.concatenate([both, np.abs(both[:count])]), 3)
+    inputs = np.concatenate([both, near, smooth_cells(both, 7), np.log(local + 0.5)[None], spread.context])
+    return FeatureComparison(inputs.reshape(len(inputs), -1), local, float(overall))
 
 
 def _length(vectors: Array) -> Array:

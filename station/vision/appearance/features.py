@@ -7,38 +7,40 @@ import numpy as np
 
 from station.domain.arrays import Array
 
-CELL = 8
-PIXELS = 41_000
+APPEARANCE_CELL_PX = 8
+APPEARANCE_MAX_PIXELS = 41_000
 """A larger region is reduced to this size."""
 _ACROSS, _DOWN, _DIAGONALS = (1, 0), (0, 1), ((1, 1), (-1, 1))
 _BRIGHTNESS_UNITS, _TEXTURE_UNITS = 40, 600
 """What the mean brightness becomes. Texture is held in bytes, so a step of over 42% of the mean counts as 42%."""
 _FLOOR = 4
 """Added before the logarithm, so that the noise of black and flat places does not count."""
-_ONES = np.ones(CELL, np.float32)
-_HALF_CELL = np.ones((CELL // 2, CELL // 2), np.uint8)
+_ONES = np.ones(APPEARANCE_CELL_PX, np.float32)
+_HALF_CELL = np.ones((APPEARANCE_CELL_PX // 2, APPEARANCE_CELL_PX // 2), np.uint8)
 
 
-def reduced(image: Array, size: tuple[int, int]) -> Array:
+def reduce_image(image: Array, size: tuple[int, int]) -> Array:
     """The region at the size at which it is checked."""
     while image.shape[1] >= 2 * size[0] and image.shape[0] >= 2 * size[1]:
-        image = halved(image)
+        image = halve_image(image)
     return cv2.resize(image, size)
 
 
 def cell_means(image: Array) -> Array:
-    return halved(halved(halved(image)).astype(np.float32))
+    return halve_image(halve_image(halve_image(image)).astype(np.float32))
 
 
 def describe(image: Array, brightness: float) -> Array:
     """Logarithms, as (features, rows, columns). All but the last are relative to the region's `brightness`."""
-    half = halved(image)
-    quarter = halved(half)
+    half = halve_image(image)
+    quarter = halve_image(half)
     light, texture = _BRIGHTNESS_UNITS / brightness, _TEXTURE_UNITS / brightness
-    fine = halved(_differences(image, texture, _ACROSS, _DOWN))
+    fine = halve_image(_differences(image, texture, _ACROSS, _DOWN))
     medium = _differences(half, texture, _ACROSS, _DOWN, *_DIAGONALS)
     coarse = _differences(quarter, texture / 2, _ACROSS, _DOWN)
-    means = halved(np.vstack([quarter * np.float32(light), halved(fine), halved(medium), coarse], dtype=np.float32))
+    means = halve_image(
+        np.vstack([quarter * np.float32(light), halve_image(fine), halve_image(medium), coarse], dtype=np.float32)
+    )
     darkest, brightest = (extreme(half, _HALF_CELL)[2::4, 2::4] for extreme in (cv2.erode, cv2.dilate))
     lines = [strength * np.float32(texture / 32) for strength in _line_strengths(image)]
     extremes = [darkest * np.float32(light), brightest * np.float32(light)]
@@ -46,7 +48,7 @@ def describe(image: Array, brightness: float) -> Array:
     return np.asarray(np.log(features + _FLOOR).reshape(-1, *darkest.shape))
 
 
-def smoothed(maps: Array, side: int) -> Array:
+def smooth_cells(maps: Array, side: int) -> Array:
     """The mean over a square of cells, in each of the maps. On so small a grid, two matrix products are fastest."""
     rows, columns = maps.shape[-2:]
     return np.asarray(
@@ -60,7 +62,7 @@ def _averaging(count: int, side: int) -> Array:
     return np.asarray(near / near.sum(0), np.float32)
 
 
-def halved(image: Array) -> Array:
+def halve_image(image: Array) -> Array:
     height, width = image.shape[0] // 2, image.shape[1] // 2
     return cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
 
@@ -79,8 +81,10 @@ def _line_strengths(image: Array) -> tuple[Array, Array]:
     """Of vertical and of horizontal lines. Summing along a line keeps the marks of machining, and cancels noise."""
     height, width = image.shape
     pixels = image.astype(np.float32)
-    down = _ONES @ pixels.reshape(-1, CELL, width)
-    across = (pixels.reshape(-1, CELL) @ _ONES).reshape(height, -1)
-    vertical = np.abs(np.diff(down, axis=1, append=down[:, -2:-1])).reshape(-1, CELL) @ _ONES
-    horizontal = _ONES @ np.abs(np.diff(across, axis=0, append=across[-2:-1])).reshape(height // CELL, CELL, -1)
+    down = _ONES @ pixels.reshape(-1, APPEARANCE_CELL_PX, width)
+    across = (pixels.reshape(-1, APPEARANCE_CELL_PX) @ _ONES).reshape(height, -1)
+    vertical = np.abs(np.diff(down, axis=1, append=down[:, -2:-1])).reshape(-1, APPEARANCE_CELL_PX) @ _ONES
+    horizontal = _ONES @ np.abs(np.diff(across, axis=0, append=across[-2:-1])).reshape(
+        height // APPEARANCE_CELL_PX, APPEARANCE_CELL_PX, -1
+    )
     return vertical.reshape(horizontal.shape), horizontal

@@ -9,7 +9,7 @@ from station.domain.status import LineStatus, PartKey
 from station.operations.parts import lookup
 from station.operations.production import counts, line
 from station.store.parts import StoredPart
-from station.vision.draw import as_jpeg, drawn
+from station.vision.defects.drawing import as_jpeg, draw_defects
 
 _SIDE = 800
 _REJECTS = 4
@@ -71,7 +71,9 @@ class LastPartCache:
         if view is not None:
             defects = [defect for defect in part.judged.defects if defect.view == view]
             # A record holds boxes, and no outlines.
-            picture = drawn(last.frames[view], defects, _SIDE, scale=last.scales[view], outlines=[[]] * len(defects))
+            picture = draw_defects(
+                last.frames[view], defects, _SIDE, scale=last.scales[view], outlines=[[]] * len(defects)
+            )
             self._pictures.append((part.key, as_jpeg(picture)))
         self._shown, self._view = last.key, view
         return True

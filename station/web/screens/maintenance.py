@@ -13,9 +13,9 @@ from station.domain.errors import InputError, OperationError
 from station.domain.status import LineStatus
 from station.operations.maintenance import calibration
 from station.operations.production import line
-from station.recipe.calibration import Settings, Step
 from station.store.users import Role
-from station.vision.draw import drawn
+from station.vision.calibration.values import CalibrationOptions, CalibrationStep
+from station.vision.defects.drawing import draw_defects
 from station.web.shared.access import EVERYONE, actor, came_from, context, needs
 from station.web.shared.cache import cached, line_status
 from station.web.shared.downloads import attachment
@@ -31,7 +31,7 @@ _VERSIONS = 50
 
 class _Place(Section):
     view: Name | None = None
-    step: Step = Step.DARK
+    step: CalibrationStep = CalibrationStep.DARK
 
 
 class _Field(_Place):
@@ -71,7 +71,13 @@ def index() -> str:
     else:
         last = calibration.last_result(context(), subject, place.step)
         warned = calibration.awaiting_confirmation(context(), subject, place.step)
-    shown = {"subject": subject, "step": place.step, "steps": list(Step), "given": read_form(Settings), "last": last}
+    shown = {
+        "subject": subject,
+        "step": place.step,
+        "steps": list(CalibrationStep),
+        "given": read_form(CalibrationOptions),
+        "last": last,
+    }
     return render_template("maintenance.html", status=status, warned=warned, **shown)
 
 
@@ -121,7 +127,7 @@ def _look(view: str) -> dict[str, object]:
     # A capped lens shows only noise, whose sharpness no scene could match.
     if picture.brightness >= _LEAST_LIT:
         best[view] = max(best.get(view, 0), picture.focus)
-    jpeg = cv2.imencode(".jpg", drawn(picture.frame, (), _LIVE_SIDE))[1]
+    jpeg = cv2.imencode(".jpg", draw_defects(picture.frame, (), _LIVE_SIDE))[1]
     return {"picture": picture, "best": best.get(view, 0), "jpeg": b64encode(jpeg.tobytes()).decode()}
 
 
@@ -151,7 +157,7 @@ def resume() -> ResponseReturnValue:
 @screen.post("/calibrate")
 @needs(Role.MAINTENANCE)
 def calibrate() -> ResponseReturnValue:
-    place, settings = read_form(_Place), read_form(Settings).model_dump(exclude_defaults=True)
+    place, settings = read_form(_Place), read_form(CalibrationOptions).model_dump(exclude_defaults=True)
     try:
         entry = calibration.run_step(context(), actor(), place.step, place.view, **settings)
     except OperationError as refusal:

@@ -20,7 +20,7 @@ from station.store.parts import OUTCOMES, Outcome, Search, classes
 from station.store.room import MB
 from station.store.users import Role
 from station.system.image_files import encode_image
-from station.vision.draw import as_jpeg, close_up
+from station.vision.defects.drawing import as_jpeg, defect_close_up
 from station.web.shared.access import EVERYONE, actor, came_from, context, may, needs
 from station.web.shared.cache import cached
 from station.web.shared.downloads import attachment
@@ -115,7 +115,9 @@ def picture(record: int) -> Response:
         return Response(as_jpeg(dossier.picture(view, sight.side)), mimetype="image/jpeg")
     if sight.defect >= len(defects := dossier.defects_in(view)):
         abort(HTTPStatus.NOT_FOUND)
-    return Response(as_jpeg(close_up(dossier.frame(view), defects[sight.defect], sight.side)), mimetype="image/jpeg")
+    return Response(
+        as_jpeg(defect_close_up(dossier.frame(view), defects[sight.defect], sight.side)), mimetype="image/jpeg"
+    )
 
 
 @screen.get("/<int:record>/frame")

@@ -6,8 +6,8 @@ from flask import Response
 
 from station.store.kept import read_kept
 from station.system.image_files import encode_image
-from station.vision.draw import as_jpeg
-from station.vision.steps import resized
+from station.vision.defects.drawing import as_jpeg
+from station.vision.steps.cutting import resize_image
 
 
 def picture_of(file: Path, longest_side: int | None) -> Response:
@@ -17,4 +17,4 @@ def picture_of(file: Path, longest_side: int | None) -> Response:
         return Response(encode_image(frame, ".png"), mimetype="image/png")
     scale = min(1, max(16, longest_side) / max(frame.shape))
     width, height = (max(1, round(side * scale)) for side in frame.shape[::-1])
-    return Response(as_jpeg(resized(frame, (width, height))), mimetype="image/jpeg")
+    return Response(as_jpeg(resize_image(frame, (width, height))), mimetype="image/jpeg")

@@ -10,8 +10,8 @@ from station.cli.main import app as program
 from station.domain.errors import CheckFailed
 from station.domain.plc_interface import Command, Outcome
 from station.domain.result import Verdict
-from station.recipe.calibration import Step
 from station.sim.targets import Optics, target_frame
+from station.vision.calibration.values import CalibrationStep
 from tests.kit import overwrite, plate
 from tests.line.running import audited, running, write_station
 from tests.web.fake_line import FakeLine
@@ -55,8 +55,8 @@ def test_maintenance_calibrates_and_rolls_back(context, maintenance):
         post(maintenance, "hold")
         assert not rig.status.ready
         assert "not dark" in post(maintenance, "calibrate", view="top", step=1)
-        for step in Step:
-            rig.scene, pitch = target_frame(step, OPTICS), OPTICS.pitch_mm if step == Step.SCALE else ""
+        for step in CalibrationStep:
+            rig.scene, pitch = target_frame(step, OPTICS), OPTICS.pitch_mm if step == CalibrationStep.SCALE else ""
             page = post(maintenance, "calibrate", view="top", step=step.value, pitch_mm=pitch)
             assert f"Saved as version {step + 1}" in page and "As left" in page
         page = post(maintenance, "calibrate", view="top", step=4, pitch_mm=2)
@@ -104,11 +104,13 @@ def test_the_command_line_and_the_plc_set_the_cameras_exposure(context):
         card = replace(OPTICS, black=0)
         run("hold")
         assert isinstance(run("exposure").exception, CheckFailed)
-        rig.scene = target_frame(Step.EXPOSURE, card)
+        rig.scene = target_frame(CalibrationStep.EXPOSURE, card)
         assert "exposure_us: found 100, left 100" in run("exposure").stdout
-        overwrite(rig.camera, "_scene", lambda _: target_frame(Step.EXPOSURE, card, 0.85 * rig.exposure_us / 100))
-        assert rig.command(Command.CALIBRATE, Step.DARK) != Outcome.DONE
-        assert rig.command(Command.CALIBRATE, Step.EXPOSURE) == Outcome.DONE
+        overwrite(
+            rig.camera, "_scene", lambda _: target_frame(CalibrationStep.EXPOSURE, card, 0.85 * rig.exposure_us / 100)
+        )
+        assert rig.command(Command.CALIBRATE, CalibrationStep.DARK) != Outcome.DONE
+        assert rig.command(Command.CALIBRATE, CalibrationStep.EXPOSURE) == Outcome.DONE
         run("resume")
         assert rig.exposure_us == pytest.approx(100 / 0.85, rel=0.01)
     assert ("PLC", "calibration.exposure") in audited(context)

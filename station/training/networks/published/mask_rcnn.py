@@ -19,7 +19,7 @@ from station.training.batches.frames import Mixing
 from station.training.example import Example
 from station.training.networks.published.base import Published
 from station.training.networks.published.resnet import Pyramid, Resnet
-from station.vision.findings import MAX_FINDINGS
+from station.vision.findings.finding import MAX_FINDINGS
 
 _ANCHORS_PX = (8, 16, 32, 64, 128, 256)
 _POOLED_LEVELS = ["P1", "P3", "P4", "P5"]

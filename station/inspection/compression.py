@@ -1,0 +1,58 @@
+"""The compressed image that is kept of each view of a part.
+
+It has the frame's size, so that defects, labels and the recipe's steps fit it as they fit the frame. Outside the
+inspected regions, each block of 8 by 8 pixels has only its mean, which takes almost no space in a JPEG file.
+"""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from station.config.evidence import CompressedImage
+from station.domain.arrays import Array
+from station.domain.result import ImageMetrics
+from station.recipe.schema import Region, View
+from station.recipe.steps import GrooveLocator, OutlineLocator, RectangleStep
+from station.system.image_files import encode_image
+from station.vision.geometry.region_image import transform_points
+
+_BLOCK = 8
+_MARGIN = 16
+_LONGEST_JPEG_SIDE = 65_500
+
+
+def compress_frame(frame: Array, view: View, image_metrics: Sequence[ImageMetrics], quality: int) -> CompressedImage:
+    """All of the frame keeps its detail if the place of a region is not known, as after a fault."""
+    seen = {look.region: look for look in image_metrics if look.view == view.name}
+    areas = [_area(region, seen.get(region.name)) for region in view.regions]
+    if None not in areas and min(frame.shape[:2]) >= _BLOCK:
+        coarse = _block_means(frame)
+        for area in areas:
+            coarse[area] = frame[area]
+        frame = coarse
+    if max(frame.shape) > _LONGEST_JPEG_SIDE:
+        return CompressedImage(".png", encode_image(frame, ".png"))
+    return CompressedImage(".jpg", cv2.imencode(".jpg", frame, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes())
+
+
+def _area(region: Region, look: ImageMetrics | None) -> tuple[slice, slice] | None:
+    """The rows and columns that teaching needs to cut the region out again, in whole blocks."""
+    locating = [step for step in region.steps if isinstance(step, RectangleStep | OutlineLocator | GrooveLocator)]
+    # A piece of a part can only be found again from the outline of the whole part.
+    is_piece = not all(isinstance(step, RectangleStep) for step in locating[:-1])
+    if look is None or look.to_frame is None or not locating or is_piece:
+        return None
+    corners = transform_points(np.array([(0, 0), (0, 1), (1, 0), (1, 1)]) * look.size, look.to_frame)
+    left, top = (np.floor((corners.min(0) - _MARGIN) / _BLOCK).clip(0).astype(int) * _BLOCK).tolist()
+    right, bottom = (np.ceil((corners.max(0) + _MARGIN) / _BLOCK).astype(int) * _BLOCK).tolist()
+    return slice(top, bottom), slice(left, right)
+
+
+def _block_means(frame: Array) -> Array:
+    height, width = frame.shape[:2]
+    across, down = width // _BLOCK, height // _BLOCK
+    means = cv2.resize(frame[: down * _BLOCK, : across * _BLOCK], (across, down), interpolation=cv2.INTER_AREA)
+    means = cv2.copyMakeBorder(means, 0, 1, 0, 1, cv2.BORDER_REPLICATE)
+    rows = cv2.resize(means, ((across + 1) * _BLOCK, down + 1), interpolation=cv2.INTER_NEAREST)
+    return np.repeat(rows[:, :width], _BLOCK, axis=0)[:height]

@@ -1,0 +1,93 @@
+"""Noticing that two views show the same place, because the part or the camera did not turn between them.
+
+A groove or an outline looks alike all the way round, and no two shots have the same noise or light. So views are
+compared by their texture. They differ where one is clearly brighter than its surroundings, and the other is darker.
+"""
+
+import math
+from itertools import combinations
+
+import cv2
+import numpy as np
+
+from station.domain.arrays import Array
+from station.domain.reasons import Reason
+from station.domain.result import Decision, InspectionResult, Texture, Verdict
+from station.recipe.schema import Recipe, Region, View
+from station.recipe.steps import ClaheStep, IgnoreStep
+from station.vision.geometry.region_image import RegionImage
+
+_CELLS = 64
+_SAMPLES_ACROSS_CELL = 4
+_CLEAR_CONTRAST = 3.0
+"""In grey levels, for a cell of one pixel. A sensor's noise stays under it, once the cells are smoothed."""
+_SHIFTS = tuple(down * _CELLS + right for down in range(3) for right in range(3))
+"""A part that stands still may shake by a cell."""
+_LEAST_DIFFERENCE = 0.02
+_LEAST_CELLS = 400
+"""On a nearly plain surface, a few cells that noise has changed must not count as a difference."""
+
+
+class ViewComparison:
+    """Views must differ if they have the same camera, exposure, gain and lights, and cut a region by the same steps."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._pairs = [
+            (first.name, second.name, regions)
+            for first, second in combinations(recipe.views, 2)
+            if _settings(first) == _settings(second) and (regions := _shared_regions(first, second))
+        ]
+        self._views = {view for pair in self._pairs for view in pair[:2]}
+
+    def texture_of(self, view: View, region_image: RegionImage, as_shot: Array) -> Texture | None:
+        """None for a view that is compared with no other."""
+        return _texture_of(region_image, as_shot) if view.name in self._views else None
+
+    def checked(self, result: InspectionResult) -> InspectionResult:
+        """A whole part's judgement, or a fault in its place if two of its views show the same place."""
+        if result.reason.is_fault:
+            return result
+        textures = {(look.view, look.region): look.texture for look in result.image_metrics if look.texture}
+        for first, second, regions in self._pairs:
+            # One region may rightly lie on something that stands still, such as the fixture.
+            if all(texture_difference(textures[first, a], textures[second, b]) < _LEAST_DIFFERENCE for a, b in regions):
+                detail = f"views {first} and {second} show the same place"
+                decision = Decision("fault", second, regions[0][1])
+                return InspectionResult(
+                    Verdict.REJECT, Reason.PART_NOT_MOVED, detail, None, (), result.image_metrics, decision
+                )
+        return result
+
+
+def texture_difference(first: Texture, second: Texture) -> float:
+    """The share of the bright and dark cells that are the opposite in the other texture. It is 0 for the same place."""
+    bright, dark = first.bright << _CELLS + 1, first.dark << _CELLS + 1
+    opposite = min((bright >> shift & second.dark | dark >> shift & second.bright).bit_count() for shift in _SHIFTS)
+    cells = min((each.bright | each.dark).bit_count() for each in (first, second))
+    return opposite / max(cells, _LEAST_CELLS)
+
+
+def _texture_of(region_image: RegionImage, image: Array) -> Texture:
+    # Each of the two steps averages 2 by 2 pixels, so the cost does not grow with the region.
+    samples = cv2.resize(image, (2 * _CELLS, 2 * _CELLS), interpolation=cv2.INTER_LINEAR)
+    cells = cv2.resize(samples, (_CELLS, _CELLS), interpolation=cv2.INTER_AREA).astype(np.float32)
+    smooth = cv2.GaussianBlur(cells, (3, 3), 0)
+    contrast = smooth - cv2.blur(smooth, (7, 7))
+    if region_image.ignored:
+        contrast[cv2.dilate(region_image.ignore_mask((_CELLS, _CELLS)), np.ones((9, 9), np.uint8)) > 0] = 0
+    pixels_in_cell = math.prod(min(max(length / _CELLS, 1), _SAMPLES_ACROSS_CELL) for length in image.shape)
+    clear = _CLEAR_CONTRAST / math.sqrt(pixels_in_cell)
+    return Texture(*(int.from_bytes(np.packbits(each).tobytes()) for each in (contrast > clear, contrast < -clear)))
+
+
+def _settings(view: View) -> tuple[object, ...]:
+    return view.camera, view.exposure_us, view.gain_db, view.gain_raw, frozenset(view.lights)
+
+
+def _shared_regions(first: View, second: View) -> list[tuple[str, str]]:
+    names = {_cutting(region): region.name for region in second.regions}
+    return [(region.name, names[steps]) for region in first.regions if (steps := _cutting(region)) in names]
+
+
+def _cutting(region: Region) -> tuple[object, ...]:
+    return tuple(step for step in region.steps if not isinstance(step, ClaheStep | IgnoreStep))

@@ -1,0 +1,1 @@
+"""The values of a camera's calibration, and how they correct an image."""

@@ -1,0 +1,1 @@
+"""The image checks, which decide whether a picture is fit to be inspected."""

@@ -1,0 +1,1 @@
+"""Measuring defects, applying a recipe's rules to them, and drawing them."""

@@ -1,0 +1,84 @@
+"""Following a mark in the image beyond its box. A detector often boxes only a part of a long, thin defect."""
+
+from collections.abc import Iterator, Sequence
+
+import cv2
+import numpy as np
+
+from station.domain.arrays import Array
+from station.vision.findings.finding import Finding
+from station.vision.geometry.region_image import box_within
+
+_REACH = 2
+"""A mark is first followed this many box lengths to each side, and over the whole image only if it goes further."""
+_LEAST_CONTRAST = 5
+"""In medians of the surface's own departures from its usual grey. A fainter mark cannot be told from the texture."""
+_SURFACE_PX = 15
+"""The surface's grey is the median over a square of this side, so marks up to half as wide stand out."""
+_PEAK_SHARE = 0.02
+_SPANNED_SHARE, _MOST_LINE_FILL = 0.7, 0.5
+_SAMPLES_ACROSS = 32
+_MOST_COVERS = 8
+
+
+def trace_continuations(findings: Sequence[Finding], image: Array, ignored: Array | None) -> Iterator[Finding]:
+    """The marks that reach out of these findings' boxes, or cross them from corner to corner.
+
+    The work is limited to several times the image's area.
+    """
+    budget = _MOST_COVERS * image.size
+    for finding in findings:
+        x, y, width, height = map(int, finding.box)
+        near, found = _REACH * max(width, height), None
+        for reach in (near, max(image.shape)):
+            around = box_within(image.shape[::-1], x - reach, y - reach, x + width + reach, y + height + reach)
+            left, top, across, down = around
+            if across * down > budget:
+                break
+            budget -= across * down
+            window = np.s_[top : top + down, left : left + across]
+            box = np.s_[y - top : y - top + height, x - left : x - left + width]
+            mark = _mark(image[window], box, None if ignored is None else ignored[window])
+            if mark is None:
+                break
+            if cv2.countNonZero(mark) == cv2.countNonZero(mark[box]) and not _is_slanted_line(mark[box]):
+                break
+            found = _finding(finding, mark, left, top)
+            if cv2.countNonZero(mark) == cv2.countNonZero(mark[2:-2, 2:-2]):
+                break
+        if found:
+            yield found
+
+
+def _is_slanted_line(mark: Array) -> bool:
+    """Its box looks like that of a round spot, which is joined to other pieces only over shorter gaps."""
+    width, height = cv2.boundingRect(mark)[2:]
+    spans_box = min(width / mark.shape[1], height / mark.shape[0]) >= _SPANNED_SHARE
+    return spans_box and cv2.countNonZero(mark) <= _MOST_LINE_FILL * width * height
+
+
+def _finding(boxed: Finding, mark: Array, left: int, top: int) -> Finding:
+    x, y, width, height = cv2.boundingRect(mark)
+    return Finding(boxed.kind, boxed.score, (left + x, top + y, width, height), mark[y : y + height, x : x + width])
+
+
+def _mark(window: Array, box: tuple[slice, slice], ignored: Array | None) -> Array | None:
+    """The connected patch that fills most of the box, outlined at half of its contrast."""
+    step = max(1, min(window.shape) // _SAMPLES_ACROSS)
+    contrast = cv2.blur(window, (3, 3)).astype(np.int16) - cv2.medianBlur(window, _SURFACE_PX)
+    darkest, brightest = np.quantile(contrast[box], (_PEAK_SHARE, 1 - _PEAK_SHARE))
+    peak = max(-darkest, brightest)
+    if peak < _LEAST_CONTRAST * max(1, np.median(np.abs(contrast[::step, ::step]))):
+        return None
+    raised = contrast >= peak / 2 if brightest == peak else contrast <= -peak / 2
+    if ignored is not None:
+        raised &= ignored == 0
+    # A scratch fades here and there, so gaps of two pixels do not end it.
+    patches = cv2.connectedComponents(cv2.dilate(raised.view(np.uint8), np.ones((3, 3), np.uint8)))[1]
+    if not len(inside := patches[box][raised[box]]):
+        return None
+    mark = raised & (patches == np.bincount(inside).argmax())
+    # What runs right through the window, and beside the box's middle, is an edge of the part.
+    crosses = (mark[0].any() and mark[-1].any()) or (mark[:, 0].any() and mark[:, -1].any())
+    middle = mark[box][tuple(slice(side // 3, side - side // 3) for side in mark[box].shape)]
+    return None if crosses and not middle.any() else mark.view(np.uint8)
