@@ -15,8 +15,8 @@ from station.datasets.parts import assign_parts
 from station.datasets.reading import read_labelled
 from station.domain.result import Verdict
 from station.inspection.pipeline import Pipeline
-from station.quality.damage.trial import GoodPart, run_damage_test
-from station.quality.heldout import hold_out
+from station.quality.damage.damage_test import GoodPart, run_damage_test
+from station.quality.evaluation.held_out import hold_out
 from station.recipe.loading import LoadedRecipe, find_recipe, load_recipe
 from station.sim.samples import Samples
 from station.system.stopwatch import Stopwatch

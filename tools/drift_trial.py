@@ -17,7 +17,7 @@ from station.domain.status import STATION
 from station.inspection.pipeline import Pipeline
 from station.line.drift import DriftWatch
 from station.operations.recipes import release
-from station.quality.drifting import defocused, faded
+from station.quality.perturbations import defocused, faded
 from station.recipe.drift_limits import DriftLimit
 from station.recipe.library import RecipeLibrary
 from station.recipe.manifest import GOOD
@@ -48,7 +48,9 @@ def released_limits(context: StationContext, parts: int, seed: int) -> Sequence[
         images, parts, masks=False
     ):
         pass
-    return release.release(context, STATION, context.config.recipe, images, reason="a trial of the drift watch").limits
+    return release.release_recipe(
+        context, STATION, context.config.recipe, images, reason="a trial of the drift watch"
+    ).limits
 
 
 class Belt:
@@ -56,7 +58,9 @@ class Belt:
 
     def __init__(self, context: StationContext, seed: int) -> None:
         self._samples = Samples.of(RecipeLibrary.of(context).recipe(context.config.recipe), seed)
-        self._pipeline = Pipeline(release.candidate(context, context.config.recipe), context.config.inference)
+        self._pipeline = Pipeline(
+            release.load_release_candidate(context, context.config.recipe), context.config.inference
+        )
 
     def steady(self, count: int) -> Iterator[InspectionResult]:
         return (self._judge(self._part(n)) for n in range(count))

@@ -18,8 +18,8 @@ from station.bench.made_store import PART_IDS, SERIALS, loaded_recipe_of, made_r
 from station.config.station_file import StationContext
 from station.line.retention import BATCHES_TO_A_FOLD, COMMITS_TO_A_FOLD
 from station.operations.reports import production_report
-from station.quality.reports.formats import as_html
-from station.quality.reports.periods import Choice
+from station.quality.reports.formats import report_html
+from station.quality.reports.periods import PeriodChoice
 from station.store import expiry
 from station.store.database import Store
 from station.store.dropped import BATCH
@@ -80,10 +80,10 @@ def _look_up(context: StationContext, times: _Times) -> None:
 def _report(context: StationContext, parts: int, times: _Times) -> int:
     """Of the eight hours before the last part that was made in bulk. Returns how many parts it counted."""
     last = part_by_id(context, parts) or find(context, Search(), 1)[0]
-    choice = Choice(since=stored(last.time - _SHIFT), until=stored(last.time))
+    choice = PeriodChoice(since=stored(last.time - _SHIFT), until=stored(last.time))
     for _ in range(REPORTS):
         with times.of("shift_report"):
-            as_html(report := production_report.production(context, choice), partial(said, "en"))
+            report_html(report := production_report.build_production_report(context, choice), partial(said, "en"))
     return sum(cast(int, report.facts[name]) for name in ("judged", "faults"))
 
 

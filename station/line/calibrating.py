@@ -12,10 +12,10 @@ from station.config.station_file import StationContext
 from station.domain.arrays import Array
 from station.domain.errors import Fault, OperationError
 from station.domain.status import Actor
-from station.quality.calibration.bench import Bench, Doubt, Outcome
-from station.quality.calibration.exposure import expose_to_grey
-from station.quality.calibration.scale import scale_and_lens
-from station.quality.calibration.shading import dark_field, flat_field
+from station.quality.calibration.exposure import calibrate_exposure
+from station.quality.calibration.scale import calibrate_scale_and_lens
+from station.quality.calibration.shading import calibrate_dark_field, calibrate_flat_field
+from station.quality.calibration.step import CalibrationSetup, CalibrationStepResult, CalibrationWarning
 from station.recipe.light_checks import light_problems
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import View
@@ -35,10 +35,10 @@ from station.vision.calibration.values import (
 __all__ = ["Settings", "Step", "calibrate", "of_argument"]
 
 _ROUTINES = {
-    CalibrationStep.DARK: dark_field,
-    CalibrationStep.FLAT: flat_field,
-    CalibrationStep.EXPOSURE: expose_to_grey,
-    CalibrationStep.SCALE: scale_and_lens,
+    CalibrationStep.DARK: calibrate_dark_field,
+    CalibrationStep.FLAT: calibrate_flat_field,
+    CalibrationStep.EXPOSURE: calibrate_exposure,
+    CalibrationStep.SCALE: calibrate_scale_and_lens,
 }
 _OWN_SETTINGS = {
     "grey": CalibrationStep.EXPOSURE,
@@ -148,7 +148,7 @@ def _measure(
     old: Calibration | None,
     given: CalibrationOptions,
     shoot: Callable[[View], Array],
-) -> Outcome:
+) -> CalibrationStepResult:
     camera = context.config.cameras[view.camera]
     if old and not old.holds_for(camera):
         old = None
@@ -157,7 +157,7 @@ def _measure(
     try:
         first = shoot(view.model_copy(update={"exposure_us": exposure_us}))
         start, doubts = _start(old, first, camera.serial, view)
-        outcome = _ROUTINES[step](Bench(view, start, given, shoot, first, exposure_us))
+        outcome = _ROUTINES[step](CalibrationSetup(view, start, given, shoot, first, exposure_us))
     except Fault as fault:
         raise OperationError("shot_failed", f"{fault.reason.name.lower()}: {fault.detail}") from fault
     return replace(outcome, doubts=doubts + outcome.doubts)
@@ -176,7 +176,9 @@ def _exposure_for(step: CalibrationStep, view: View, lighting: LightingCalibrati
     return view.exposure_us * (given.exposure_percent or 100) / 100
 
 
-def _start(old: Calibration | None, frame: Array, serial: str, view: View) -> tuple[Calibration, list[Doubt]]:
+def _start(
+    old: Calibration | None, frame: Array, serial: str, view: View
+) -> tuple[Calibration, list[CalibrationWarning]]:
     """What the step adds to. Nothing carries over from another frame size."""
     height, width = frame.shape
     if min(height, width) < _LEAST_SIDE:
@@ -190,7 +192,7 @@ def _start(old: Calibration | None, frame: Array, serial: str, view: View) -> tu
         f"the frame is {width}x{height} px, not {old.width}x{old.height or 'any'}: all steps would start afresh, "
         "and recipes that use the old size would stop"
     )
-    return blank, [Doubt("calibration_far", detail)]
+    return blank, [CalibrationWarning("calibration_far", detail)]
 
 
 def _require_usable(context: StationContext, loaded_recipe: LoadedRecipe) -> None:

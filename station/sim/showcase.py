@@ -87,12 +87,12 @@ class Showcase:
 
     def wear_out(self, cause: Cause, samples: Samples) -> None:
         """Drift is watched against the limits of a release, so this makes one."""
-        from station.operations.recipes.release import release
+        from station.operations.recipes.release import release_recipe
 
         with tempfile.TemporaryDirectory(dir=self.context.folder) as folder:
             for _ in samples.write(Path(folder), RENDERED_PARTS, masks=False):
                 pass
-            release(
+            release_recipe(
                 self.context,
                 DEMO,
                 self.loaded_recipe.name,

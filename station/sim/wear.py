@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from station.domain.arrays import Array
-from station.quality.drifting import defocused, faded
+from station.quality.perturbations import defocused, faded
 
 Cause = Literal["lamp", "focus"]
 

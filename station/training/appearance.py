@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from station.datasets.sample import Sample
 from station.datasets.scoring import part_of
-from station.quality.appearance.fitting import MOST_IMAGES, fit_check
+from station.quality.appearance.fitting import MAX_FIT_IMAGES, fit_appearance_check
 from station.quality.appearance.regions import good_regions
-from station.quality.appearance.saving import save_with_model
-from station.quality.appearance.statistics import FOLDS
+from station.quality.appearance.saving import save_appearance_check
+from station.quality.appearance.statistics import FIT_FOLDS
 from station.system.progress import ProgressListener
 from station.training.draft import Draft
 from station.training.splits import Split
@@ -17,7 +17,7 @@ def add_appearance_checks(
     splits: Sequence[Split], samples: Sequence[Sample], draft: Draft, progress: ProgressListener
 ) -> str:
     """Each split's folder holds its exported model. Gives a note on the check of the first, which is delivered."""
-    good = sorted((sample for sample in samples if sample.good), key=lambda sample: sample.digest)[: 2 * MOST_IMAGES]
+    good = sorted((sample for sample in samples if sample.good), key=lambda sample: sample.digest)[: 2 * MAX_FIT_IMAGES]
     progress.begin("Fitting the appearance check", len(splits))
     regions = {
         sample: good_regions(sample.read(), part_of(sample), sample.image.name, draft.region, draft.shading)
@@ -28,13 +28,15 @@ def add_appearance_checks(
         own = [each for sample in good if sample not in split.held_out for each in regions[sample]]
         # A slim copy keeps its original's check, so that the two differ only in the network.
         if split.teacher and (inherited := split.teacher.files.appearance_for(draft.region)):
-            save_with_model(inherited.read(), draft.region, split.folder)
+            save_appearance_check(inherited.read(), draft.region, split.folder)
             notes.append("The appearance check is that of the original model.")
-        elif len(own) >= FOLDS:
-            fit = fit_check(own)
-            save_with_model(fit.check.to_bytes(), draft.region, split.folder)
+        elif len(own) >= FIT_FOLDS:
+            fit = fit_appearance_check(own)
+            save_appearance_check(fit.check.to_bytes(), draft.region, split.folder)
             notes.append(f"The appearance check was {fit.as_text()}.")
         else:
-            notes.append(f"There is no appearance check yet, as it takes {FOLDS} good images. The release will fit it.")
+            notes.append(
+                f"There is no appearance check yet, as it takes {FIT_FOLDS} good images. The release will fit it."
+            )
         progress.advance()
     return notes[0]

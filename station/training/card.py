@@ -7,10 +7,10 @@ from pathlib import Path
 
 from station.datasets.sample import Sample
 from station.datasets.scoring import Thresholds
-from station.quality.damage.trial import DamageTest
-from station.quality.evaluation import Evaluation
-from station.quality.evaluation_report.page import write_report
-from station.quality.evaluation_report.summary import as_text, summary_markdown
+from station.quality.damage.damage_test import DamageTestResult
+from station.quality.evaluation.evaluating import Evaluation
+from station.quality.evaluation.report.markdown import escape_markdown, evaluation_markdown
+from station.quality.evaluation.report.page import write_evaluation_report
 from station.recipe.manifest import Manifest
 from station.training.backbone import licence_of
 from station.training.plan import Plan
@@ -30,7 +30,7 @@ class Taught:
     trained_on: Sequence[Sample]
     thresholds: Thresholds
     evaluation: Evaluation | None
-    damage: DamageTest | None
+    damage: DamageTestResult | None
     notes: Sequence[str]
 
     @property
@@ -68,35 +68,39 @@ def write_papers(folder: Path, taught: Taught, data_notes: Sequence[str]) -> Non
     (folder / CARD_FILE).write_text("\n".join([*_card(taught), ""]), "utf-8")
     if taught.evaluation:
         notes = [taught.standing, *taught.notes, *data_notes]
-        write_report(folder / REPORT_FILE, taught.evaluation, title=f"Model {taught.plan.name}", notes=notes)
+        write_evaluation_report(folder / REPORT_FILE, taught.evaluation, title=f"Model {taught.plan.name}", notes=notes)
 
 
 def _card(taught: Taught) -> Iterator[str]:
     plan, manifest, spec, samples = taught.plan, taught.manifest, taught.manifest.input, taught.trained_on
-    yield f"# Model {as_text(plan.name)}\n"
+    yield f"# Model {escape_markdown(plan.name)}\n"
     if manifest.trained_on == "rendered parts":
         yield "**This model has seen only rendered parts.** The figures below show that it learned the renderer's"
         yield "defects. They say nothing about its accuracy on real parts.\n"
     yield "## Training\n"
     yield f"- Images: {len(samples):,} of {len({sample.part for sample in samples}):,} parts"
-    yield f"- Task: {manifest.task}; classes: {as_text(', '.join(manifest.classes))}"
+    yield f"- Task: {manifest.task}; classes: {escape_markdown(', '.join(manifest.classes))}"
     yield f"- Method: {taught.method}"
     if spec.size:
         yield f"- Size: each region is fitted to {spec.width}x{spec.height} px ({spec.fit})"
     else:
         yield f"- Scale: {spec.scale:.0%} of the region's size"
     yield f"- Started from: {_start(taught)}"
-    yield from (f"- {as_text(note)}" for note in taught.notes)
-    yield f"\n## Results\n\n{textwrap.fill(as_text(taught.standing), 120)}"
+    yield from (f"- {escape_markdown(note)}" for note in taught.notes)
+    yield f"\n## Results\n\n{textwrap.fill(escape_markdown(taught.standing), 120)}"
     if taught.evaluation:
-        yield f"\n{summary_markdown(taught.evaluation).strip()}"
+        yield f"\n{evaluation_markdown(taught.evaluation).strip()}"
 
 
 def _start(taught: Taught) -> str:
     backbone, original = taught.plan.backbone, taught.plan.slims
     if original:
-        name, digest = as_text(original.onnx.parent.name), original.manifest.sha256[:16]
+        name, digest = escape_markdown(original.onnx.parent.name), original.manifest.sha256[:16]
         return f"model {name} (SHA-256 {digest}), whose card gives its data and licences"
     if not (backbone.pretrained and taught.start):
         return "random weights"
-    return as_text(backbone.file.name) if backbone.file else f"timm's `{taught.start}` ({licence_of(taught.start)})"
+    return (
+        escape_markdown(backbone.file.name)
+        if backbone.file
+        else f"timm's `{taught.start}` ({licence_of(taught.start)})"
+    )

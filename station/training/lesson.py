@@ -8,11 +8,11 @@ from torch import nn
 from station.datasets.sample import Sample
 from station.datasets.scoring import Scored, Thresholds, choose_thresholds
 from station.domain.errors import InputError
-from station.quality.damage.trial import NOT_PAINTED, REPEATS, DamageTest
-from station.quality.damage.unseen import damage_tests
-from station.quality.evaluation import Evaluation, evaluate, judge
-from station.quality.examiner import Answers
-from station.quality.speed_cost import require_as_much_caught
+from station.quality.damage.damage_test import DAMAGE_REPEATS, NO_DAMAGE_PAINTED, DamageTestResult
+from station.quality.evaluation.evaluating import Evaluation, evaluate, score_samples
+from station.quality.evaluation.faster_model import require_as_much_caught
+from station.quality.evaluation.held_out_damage import run_held_out_damage_tests
+from station.quality.evaluation.sample_inspector import NetworkOutputCache
 from station.recipe.loading import LoadedRecipe, load_model
 from station.recipe.manifest import MANIFEST_FILE, Manifest
 from station.system.progress import ProgressListener
@@ -125,9 +125,11 @@ def _check(
     delivered = next(iter(modules))
     unseen = [sample for sample in samples if any(sample in split.held_out for split in modules)]
     progress.begin("Checking", 2 * len(unseen) + len(modules))
-    device, answers, step = plan.inference, Answers(_ANSWERS_BYTES), progress.advance
+    device, answers, step = plan.inference, NetworkOutputCache(_ANSWERS_BYTES), progress.advance
     scored = (
-        judge(loaded_recipe(delivered, Thresholds()), unseen, device, on_image=step, answers=answers) if unseen else []
+        score_samples(loaded_recipe(delivered, Thresholds()), unseen, device, on_image=step, answers=answers)
+        if unseen
+        else []
     )
     thresholds, times = choose(scored), []
     if not plan.beside:
@@ -156,15 +158,15 @@ def _compare(original: LoadedRecipe, slim: Evaluation, plan: Plan, progress: Pro
 
 def _paint_damage(
     loaded_recipe: LoadedRecipe, draft: Draft, samples: Sequence[Sample], plan: Plan, progress: ProgressListener
-) -> tuple[DamageTest | None, str]:
+) -> tuple[DamageTestResult | None, str]:
     """The result, and the same in words. A slim copy that catches less than its original is refused."""
     originals = [(draft.alone(plan.slims), plan.inference)] if plan.slims else []
     # A published network may take seconds for an image.
-    tests = damage_tests(
-        [*originals, (loaded_recipe, plan.inference)], samples, progress, 1 if plan.network else REPEATS
+    tests = run_held_out_damage_tests(
+        [*originals, (loaded_recipe, plan.inference)], samples, progress, 1 if plan.network else DAMAGE_REPEATS
     )
     if not tests:
-        return None, NOT_PAINTED
+        return None, NO_DAMAGE_PAINTED
     return tests[-1], require_as_much_caught(tests, REMEDY) if originals else tests[-1].as_text()
 
 

@@ -15,8 +15,8 @@ from station.datasets.sample import Mark, Sample
 from station.domain.errors import Fault
 from station.domain.result import Defect
 from station.inspection.pipeline import Pipeline
-from station.quality.cases import touch
-from station.quality.heldout import hold_out
+from station.quality.evaluation.held_out import hold_out
+from station.quality.evaluation.metrics import boxes_overlap
 from station.recipe.loading import LoadedRecipe
 from station.recipe.manifest import LEAST_RATIO, MANIFEST_FILE, Manifest
 from station.recipe.schema import Rule
@@ -111,7 +111,9 @@ def _is_inspected(mark: Mark, region_image: RegionImage) -> bool:
 def _compare(mark: Mark, measured: MeasuredDefects) -> Comparison | None:
     """None for a defect that the model misses. That is an escape, which no allowance on size can prevent."""
     found = [
-        each for each in (*measured.defects, *(group.whole for group in measured.groups)) if touch(mark.box, each.box)
+        each
+        for each in (*measured.defects, *(group.whole for group in measured.groups))
+        if boxes_overlap(mark.box, each.box)
     ]
     if not (found := [each for each in found if each.kind == mark.kind] or found):
         return None

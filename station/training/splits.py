@@ -8,7 +8,7 @@ from station.datasets.folds import require_fold, split_by_part
 from station.datasets.sample import Sample
 from station.datasets.seen import FOLDS_FOLDER, write_seen
 from station.domain.errors import InputError
-from station.quality.heldout import Candidate
+from station.quality.evaluation.held_out import ModelCandidate
 from station.training.learning import Subset, shortage
 from station.training.material import Material
 from station.training.plan import Plan
@@ -21,7 +21,7 @@ class Split:
 
     folder: Path
     held_out: frozenset[Sample]
-    teacher: Candidate | None = None
+    teacher: ModelCandidate | None = None
 
     def subset_of(self, material: Material) -> Subset:
         members = [n for n, sample in enumerate(material.examples) if sample not in self.held_out]

@@ -8,7 +8,7 @@ from station.datasets.reading import read_labelled
 from station.datasets.seen import write_seen
 from station.system.image_files import write_image
 from tests.kit import json_lines, station, write_recipe
-from tests.quality.plates import CLEAR, WEAK, shot
+from tests.quality.evaluation.plates import CLEAR, WEAK, shot
 
 
 @pytest.fixture

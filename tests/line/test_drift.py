@@ -8,7 +8,7 @@ from station.domain.reasons import Reason
 from station.domain.result import ImageMetrics, InspectionResult, Verdict
 from station.line.drift import IN_A_ROW, DriftWatch
 from station.line.readiness import Standing
-from station.quality.drifting import defocused, faded, noise_of, shifted
+from station.quality.perturbations import defocused, faded, noise_of, shifted
 from station.recipe.drift_limits import DriftLimit, trimmed_mean, trimmed_spread
 from tests.kit import judge, plate
 from tests.line.bench import Bench

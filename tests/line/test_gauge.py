@@ -9,9 +9,9 @@ import pytest
 from station.domain.errors import OperationError
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
-from station.operations.gauge.studies import Wanted, gauge_study
+from station.operations.gauge.studies import GaugeStudyRequest, gauge_study
 from station.operations.production import line
-from station.quality.reports.gauge.reference import read_reference
+from station.quality.gauge.reference_list import read_reference_list
 from station.store.captures import capture_folder
 from station.store.checks import checks
 from tests.kit import eventually, write_recipe
@@ -21,8 +21,8 @@ DARK = GOOD * 0
 
 
 def study(context, text="", **wanted):
-    reference = read_reference(io.BytesIO(text.encode()), "list") if text else None
-    return gauge_study(context, Wanted(reference, **wanted), Mock()).as_json()
+    reference = read_reference_list(io.BytesIO(text.encode()), "list") if text else None
+    return gauge_study(context, GaugeStudyRequest(reference, **wanted), Mock()).as_json()
 
 
 def listed(found, table):

@@ -18,9 +18,9 @@ from station.line import desk, reception, switching
 from station.line.drift import IN_A_ROW
 from station.line.recipes import read_recipe
 from station.operations.production import line
-from station.quality.appearance.fitting import fit_check
+from station.quality.appearance.fitting import fit_appearance_check
 from station.quality.appearance.regions import GoodRegion
-from station.quality.appearance.saving import save_with_model
+from station.quality.appearance.saving import save_appearance_check
 from station.recipe.drift_limits import DriftLimit
 from station.recipe.library import RecipeLibrary
 from station.recipe.schema import Region
@@ -246,8 +246,8 @@ def test_masters_are_checked_at_changeover_and_after_calibration_by_the_plc_alon
 def test_real_cameras_run_only_what_is_released_and_masters_keep_a_release(tmp_path):
     context = write_station(tmp_path, REAL, masters=MASTERS)
     write_recipe(tmp_path, "other", number=8)
-    check = fit_check([GoodRegion(plate(seed=n), (256, 192), str(n)) for n in range(9)]).check
-    save_with_model(check.to_bytes(), Region.model_validate(region_of()), tmp_path / "models" / "toy")
+    check = fit_appearance_check([GoodRegion(plate(seed=n), (256, 192), str(n)) for n in range(9)]).check
+    save_appearance_check(check.to_bytes(), Region.model_validate(region_of()), tmp_path / "models" / "toy")
 
     def pass_masters():
         line.begin_master_check(context, OPERATOR)

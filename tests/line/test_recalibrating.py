@@ -36,14 +36,14 @@ def test_a_rollback_that_the_line_refuses_changes_nothing(tmp_path, monkeypatch)
     with running(context) as rig:
         rig.scene = CAPPED
         line.calibrate(context, OPERATOR, CalibrationStep.DARK)
-        before = file.read_bytes(), calibration.history(context), rig.status.recipe.version
+        before = file.read_bytes(), calibration.calibration_history(context), rig.status.recipe.version
         line.begin_master_check(context, OPERATOR)
         for status in (rig.status, None):  # with None, the check begins just after the look at the line
             with monkeypatch.context() as patch, pytest.raises(OperationError) as raised:
                 patch.setattr(line, "status", lambda _, status=status: status)
-                calibration.roll_back(context, OPERATOR)
+                calibration.roll_back_calibration(context, OPERATOR)
             assert raised.value.code == "checking"
-            assert (file.read_bytes(), calibration.history(context), rig.status.recipe.version) == before
+            assert (file.read_bytes(), calibration.calibration_history(context), rig.status.recipe.version) == before
         line.cancel_master_check(context, OPERATOR)
-        calibration.roll_back(context, OPERATOR)
+        calibration.roll_back_calibration(context, OPERATOR)
         assert rig.status.recipe.version != before[2]

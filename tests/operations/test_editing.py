@@ -71,7 +71,7 @@ def test_a_save_changes_the_value_and_no_other_byte(tmp_path, mark, ending):
     written = mark + TEXT.replace("\n", ending).encode()
     context = station_with(tmp_path, written)
 
-    editing.save(context, ENGINEER, draft := draft_of(context, threshold=0.6))
+    editing.save_recipe(context, ENGINEER, draft := draft_of(context, threshold=0.6))
 
     path = tmp_path / "recipes" / "plate.yaml"
     assert path.read_bytes() == written.replace(b"0.5 #", b"0.6 #")
@@ -84,7 +84,9 @@ def test_a_save_changes_the_value_and_no_other_byte(tmp_path, mark, ending):
 
 
 def test_a_removed_rule_takes_its_own_comment_with_it(context):
-    editing.save(context, ENGINEER, draft_of(context, doubt=None, rules=[{"class": "burr", "verdict": "reject"}]))
+    editing.save_recipe(
+        context, ENGINEER, draft_of(context, doubt=None, rules=[{"class": "burr", "verdict": "reject"}])
+    )
 
     assert "- {class: burr, verdict: reject} # can be ground off\n" in text_of(context)
     assert "never reworked" not in text_of(context) and "doubt" not in text_of(context)
@@ -123,7 +125,9 @@ def test_every_problem_is_told_and_the_file_stays(context):
 def test_of_several_who_save_at_once_one_wins_and_the_others_are_refused(context):
     drafts = [draft_of(context, threshold=threshold) for threshold in (0.6, 0.7, 0.8)]
     with ThreadPoolExecutor(3) as pool:
-        errors = [job.exception() for job in [pool.submit(editing.save, context, ENGINEER, each) for each in drafts]]
+        errors = [
+            job.exception() for job in [pool.submit(editing.save_recipe, context, ENGINEER, each) for each in drafts]
+        ]
 
     assert sorted(error.code for error in errors if error) == ["recipe_changed"] * 2
     assert text_of(context).encode() == drafts[errors.index(None)].text
@@ -134,15 +138,15 @@ def test_a_comment_that_someone_added_meanwhile_is_not_overwritten(context):
     draft = draft_of(context, threshold=0.6)
     draft.file.path.write_text(TEXT + "# mine\n", "utf-8")
 
-    assert refusal_of(editing.save, context, ENGINEER, draft).code == "recipe_changed"
+    assert refusal_of(editing.save_recipe, context, ENGINEER, draft).code == "recipe_changed"
     assert text_of(context).endswith("# mine\n")
 
 
 def test_the_old_version_can_be_restored_even_over_a_broken_file_which_is_kept_too(context):
-    editing.save(context, ENGINEER, draft_of(context, threshold=0.6))
+    editing.save_recipe(context, ENGINEER, draft_of(context, threshold=0.6))
     (context.folder / "recipes" / "plate.yaml").write_text("views: [")
 
-    editing.restore(context, ENGINEER, open_recipe(context, "plate"), kept_files(context, "plate")[0].id)
+    editing.restore_recipe(context, ENGINEER, open_recipe(context, "plate"), kept_files(context, "plate")[0].id)
 
     assert text_of(context) == TEXT
     assert [bool(each.version) for each in kept_files(context, "plate")] == [False, True]
@@ -155,7 +159,7 @@ def test_a_save_that_cannot_be_written_is_not_audited(context, monkeypatch):
 
     monkeypatch.setattr(editing, "write_whole", full)
 
-    assert "No space" in str(refusal_of(editing.save, context, ENGINEER, draft_of(context, threshold=0.6)))
+    assert "No space" in str(refusal_of(editing.save_recipe, context, ENGINEER, draft_of(context, threshold=0.6)))
     assert (text_of(context), changes(context, 5)) == (TEXT, [])
 
 
@@ -163,7 +167,9 @@ def test_a_save_that_cannot_be_written_is_not_audited(context, monkeypatch):
 def test_a_shipped_recipe_is_saved_into_the_station_with_one_line_changed(context, path):
     shipped, view = path.read_text("utf-8"), load_recipe(path).recipe.views[-1]
 
-    editing.save(context, ENGINEER, draft_of(context, path.stem, view.name, view.regions[0].name, threshold=0.987))
+    editing.save_recipe(
+        context, ENGINEER, draft_of(context, path.stem, view.name, view.regions[0].name, threshold=0.987)
+    )
 
     own = (context.folder / "recipes" / path.name).read_text("utf-8")
     assert path.read_text("utf-8") == shipped

@@ -17,8 +17,8 @@ from station.domain.reasons import Reason
 from station.domain.result import InspectionResult, Verdict
 from station.operations.parts import lookup
 from station.operations.production import line as operations
-from station.operations.recipes.replay import Replay
-from station.quality import replay_tally
+from station.operations.recipes.replay import RecordReplay
+from station.quality import replay_summary
 from station.quality.release import replay as release_replay
 from station.recipe.loading import load_recipe
 from station.store.evidence import evidence_of
@@ -155,7 +155,7 @@ def test_another_recipe_shows_the_newly_accepted_first(context, monkeypatch):
     moves = [("reject", "accept", 2), ("rework", "reject", 2), ("accept", "accept", 1), ("fault", "fault", 1)]
     assert [tuple(row.values()) for row in report["table"]] == moves
     assert [change["id"] for change in report["changes"]] == [7, 3, 6, 5] and report["newly_accepted"] == 2
-    monkeypatch.setattr(replay_tally, "MOST_LISTED", 1)
+    monkeypatch.setattr(replay_summary, "MOST_LISTED", 1)
     text = run("replay", "--recipe", "draft")
     assert "would change 4 of 6" in text and "only a sample" in text and "2 more are not listed" in text
 
@@ -259,4 +259,4 @@ def test_a_network_that_follows_the_thread_count_is_reproduced(tmp_path, judged_
     line.pipeline = release_replay.Pipeline(line.pipeline.loaded_recipe, Inference(threads=judged_with))
     part = line.run(frames={"top": plate(768, 512)})
     with progress_bars() as progress:
-        assert Replay(line.context, inference, progress, beside_line).exactly([part]).passed
+        assert RecordReplay(line.context, inference, progress, beside_line).exactly([part]).passed

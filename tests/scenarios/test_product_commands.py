@@ -46,7 +46,7 @@ def test_a_product_is_edited_captured_and_checked_from_the_command_line(tmp_path
 
     with ThreadPoolExecutor(1) as pool, running(tmp_path), Panel(port) as panel:
         panel.arm()
-        editing.save(context, ENGINEER, draft := draft_of(context, threshold=0.6))
+        editing.save_recipe(context, ENGINEER, draft := draft_of(context, threshold=0.6))
         assert plate_entry().items() >= {"active": True, "changed": True, "released": False}.items()
         assert line.status(context).recipe.version == draft.before.version
         assert command("recipe", "use", "plate")[0]["version"] == draft.after.version

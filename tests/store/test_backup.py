@@ -38,7 +38,7 @@ from station.store.reading import query
 from station.store.runs import note_run
 from station.system.atomic_write import write_whole
 from tests.kit import write_model, write_recipe
-from tests.quality.releasing import lenient_check
+from tests.quality.release.releasing import lenient_check
 from tests.store.kept import BURR, ENGINEER, PIT, Inspection, station_in
 
 QUIET = SimpleNamespace(begin=lambda *_: None, advance=lambda *_: None, tell=lambda _: None)

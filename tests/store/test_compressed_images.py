@@ -75,9 +75,9 @@ def test_an_escape_is_shown_marked_and_exported_from_its_compressed_image(tmp_pa
 def test_the_editor_offers_a_compressed_image_only_of_a_part_that_is_marked_as_bad(tmp_path):
     line = Inspection(context := station_in(tmp_path, accepts_one_in=100))
     marked, _ = escape(line), line.run()
-    sources = trial.sources(context, "plate", ["top"])
+    sources = trial.trial_images(context, "plate", ["top"])
     assert [source.part.id for source in sources] == [marked.id, 1]
-    assert [trial.source_file(context, source.key).suffix for source in sources] == [".jpg", ".tiff"]
+    assert [trial.trial_image_file(context, source.key).suffix for source in sources] == [".jpg", ".tiff"]
 
 
 def test_only_the_inspected_regions_keep_their_detail(tmp_path):

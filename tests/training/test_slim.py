@@ -5,7 +5,7 @@ import torch
 
 from station.datasets.seen import read_seen
 from station.domain.errors import CheckFailed, InputError
-from station.quality import speed_cost
+from station.quality.evaluation import faster_model
 from station.recipe.loading import find_recipe, load_model, load_recipe
 from station.training.slim.cuts import Channels
 from station.training.slim.loading import load_network
@@ -37,7 +37,7 @@ def test_a_slim_copy_is_smaller_as_good_and_knows_what_its_teacher_saw(full, tmp
     assert (result.plan.model_folder / "model.onnx").stat().st_size < 0.6 * teacher.onnx.stat().st_size
     assert read_seen(result.plan.model_folder) == read_seen(teacher.onnx.parent)
 
-    monkeypatch.setitem(speed_cost.MOST_LOST, "AUROC", -1)
+    monkeypatch.setitem(faster_model.MOST_LOST, "AUROC", -1)
     with pytest.raises(CheckFailed, match="no model was written"):
         taught(data, tmp_path / "strict", steps=20, hold_out="1", slims=teacher)
     assert not any((tmp_path / "strict" / "models").iterdir())

@@ -12,7 +12,7 @@ from station.datasets.sample import Sample
 from station.domain.errors import InputError
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
-from station.quality.examiner import Examiner
+from station.quality.evaluation.sample_inspector import SampleInspector
 from station.recipe.loading import load_model, load_recipe
 from station.vision.model import open_model
 from station.vision.seal import seal
@@ -385,7 +385,7 @@ def test_a_full_list_of_torchvision_may_have_dropped_more(tmp_path):
 def test_evaluation_reads_a_model_as_the_line_does(tmp_path):
     boxes = found(tmp_path, TABLES, rows(*CENTRED, 0.9, 0), task="detect", head="RTDETRDecoder")
     cv2.imwrite(str(tmp_path / "part.png"), PITTED)
-    examiner = Examiner(load_recipe(tmp_path / "recipes/plate.yaml"), Inference())
+    examiner = SampleInspector(load_recipe(tmp_path / "recipes/plate.yaml"), Inference())
     result = examiner.judge(Sample(tmp_path / "part.png", (256, 192), "0" * 64, "pit"))
     assert [(defect.kind, defect.box) for defect in result.defects] == boxes
     assert open_model(load_model(tmp_path / "models/own/manifest.yaml"), Inference()).input.fit is None

@@ -103,7 +103,7 @@ def target(
 
     if out.suffix.lower() != ".svg":
         raise InputError(f"--out {out}: the target is an SVG file, so its name must end in .svg")
-    sheet = calibration.target(calibration.subject(StationContext.load(folder), view, recipe), field)
+    sheet = calibration.dot_sheet_for(calibration.view_calibration(StationContext.load(folder), view, recipe), field)
     out.write_text(sheet.svg(), "utf-8")
     if json:
         print_json({"file": str(out), **asdict(sheet), "size_mm": sheet.size_mm})
@@ -120,7 +120,9 @@ def history(folder: FolderArgument = Path(), name: NameOption = None, json: Json
     from station.config.station_file import StationContext
     from station.operations.maintenance import calibration
 
-    entries = [entry for own in calibration.history(StationContext.load(folder), name).values() for entry in own]
+    entries = [
+        entry for own in calibration.calibration_history(StationContext.load(folder), name).values() for entry in own
+    ]
     if json:
         print_json({"versions": [_as_json(entry) for entry in entries]})
     elif not entries:
@@ -142,7 +144,7 @@ def rollback(
     from station.operations.maintenance import calibration
     from station.operations.production import line
 
-    _show(calibration.roll_back(StationContext.load(folder), line.command_line_actor(), name, to), json)
+    _show(calibration.roll_back_calibration(StationContext.load(folder), line.command_line_actor(), name, to), json)
 
 
 def _hold(folder: Path, json: bool, *, held: bool) -> None:
@@ -164,7 +166,7 @@ def _step(folder: Path, step: str, view: str | None, json: bool, **settings: Any
     from station.vision.calibration.values import CalibrationStep
 
     try:
-        entry = calibration.run_step(
+        entry = calibration.run_calibration_step(
             StationContext.load(folder), line.command_line_actor(), CalibrationStep[step], view, **settings
         )
     except OperationError as refusal:
@@ -176,7 +178,7 @@ def _step(folder: Path, step: str, view: str | None, json: bool, **settings: Any
             print_json({"refused": refusal.code, "problems": refusal.problems})
         hint = (
             ". To keep this very measurement, repeat the command with --confirm"
-            if refusal.code in calibration.CONFIRMABLE
+            if refusal.code in calibration.CONFIRMABLE_CALIBRATION_CODES
             else ""
         )
         raise CheckFailed(f"{refusal}\nThe old calibration stays{hint}") from refusal

@@ -16,7 +16,7 @@ from station.domain.errors import InputError
 
 if TYPE_CHECKING:
     from station.datasets.sample import Sample
-    from station.quality.evaluation import Evaluation
+    from station.quality.evaluation.evaluating import Evaluation
 
 
 def evaluate(
@@ -36,8 +36,8 @@ def evaluate(
 ) -> None:
     """Score a recipe on labelled images of parts that its model was not trained on."""
     from station.config.station_file import Inference
-    from station.quality import evaluation
-    from station.quality.evaluation_report.page import write_report
+    from station.quality.evaluation import evaluating
+    from station.quality.evaluation.report.page import write_evaluation_report
 
     loaded_recipe, _ = load_view(recipe, view)
     if report and report.suffix.lower() not in (".html", ".htm"):
@@ -46,7 +46,7 @@ def evaluate(
     samples = labelled.samples if fold is None else _in_fold(labelled.samples, fold)
     with temporary_bar() as progress:
         task = progress.add_task("Judging", total=len(samples))
-        result = evaluation.evaluate(
+        result = evaluating.evaluate(
             loaded_recipe,
             samples,
             Inference(device=device),
@@ -60,7 +60,7 @@ def evaluate(
         print_summary(result)
     if report:
         title = f"Recipe {loaded_recipe.title} on {folder.resolve().name}" + (f", fold {fold}" if fold else "")
-        write_report(report, result, title=title, notes=labelled.notes)
+        write_evaluation_report(report, result, title=title, notes=labelled.notes)
         console(stderr=json).print(f"The report is {report}")
 
 
@@ -73,8 +73,8 @@ def _in_fold(samples: "list[Sample]", fold: str) -> "list[Sample]":
 
 
 def print_summary(result: "Evaluation") -> None:
-    from station.quality.evaluation_report.tables import headline, tables
-    from station.quality.evaluation_report.wording import caveats, evidence, verdict
+    from station.quality.evaluation.report.tables import headline, tables
+    from station.quality.evaluation.report.wording import caveats, evidence, verdict
 
     out, figures = console(), result.pooled
     out.print(f"Recipe {result.loaded_recipe.title} on {figures.images:,} images of {figures.parts:,} parts\n")

@@ -22,7 +22,7 @@ from station.cli.shared.progress import progress_bars
 from station.domain.errors import CheckFailed, InputError
 
 if TYPE_CHECKING:
-    from station.quality.comparison import Comparison
+    from station.quality.evaluation.comparison import PipelineComparison
 
 _MOST_LISTED = 20
 
@@ -99,7 +99,7 @@ def test(
 
     from station.config.station_file import Inference
     from station.inspection.pipeline import Pipeline
-    from station.quality.comparison import compare
+    from station.quality.evaluation.comparison import compare_pipelines
     from station.recipe.loading import find_recipe, load_recipe
     from station.sim.pictures import photographs, rendered
     from station.sim.samples import Samples
@@ -114,7 +114,7 @@ def test(
         for part in islice(pictures, parts)
     )
     require_used(loaded_recipe, loaded_recipe.models, inference := Inference(device=device))
-    result = compare(Pipeline(loaded_recipe, Inference()), Pipeline(loaded_recipe, inference), shown)
+    result = compare_pipelines(Pipeline(loaded_recipe, Inference()), Pipeline(loaded_recipe, inference), shown)
     _report(result, device, json=json)
     if result.differing:
         raise CheckFailed(f"{device} does not judge as the CPU does")
@@ -122,7 +122,7 @@ def test(
         raise CheckFailed(f"no part could be judged, so nothing was tested: {result.first.results[0].detail}")
 
 
-def _report(result: "Comparison", device: str, *, json: bool) -> None:
+def _report(result: "PipelineComparison", device: str, *, json: bool) -> None:
     differing = [
         f"{name}: {a.verdict.slug} ({a.reason.slug}) on the CPU, {b.verdict.slug} ({b.reason.slug}) on {device}"
         for name, a, b in result.differing

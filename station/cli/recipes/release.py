@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
 
     from station.datasets.figures import Mistakes
-    from station.quality.release.replay import Replayed
-    from station.quality.release.review import Review
+    from station.quality.release.replay import ReplayedPart
+    from station.quality.release.review import ReleaseReview
 
 _MOST_LISTED = 10
 _CHANGES = {
@@ -49,28 +49,28 @@ def release(
     from station.domain.errors import InputError
     from station.operations.production import line
     from station.operations.recipes import release as operations
-    from station.quality.release.aims import Aims
+    from station.quality.release.aims import ReleaseAims
     from station.store.releases import is_released
 
     context, actor = StationContext.load(folder), line.command_line_actor()
     if not (escape_rate > 0 and false_reject_rate > 0):  # nan passes the options' own ranges
         raise InputError("--escape-rate and --false-reject-rate must be numbers")
-    operations.require_reason_fit(reason)
-    operations.candidate(context, name)
+    operations.require_valid_reason(reason)
+    operations.load_release_candidate(context, name)
     if line.status(context):
         _give_way()
     samples = load_labelled(images, unlabelled, part_pattern).samples if images else ()
-    aims = Aims(escape_rate=escape_rate, false_reject_rate=false_reject_rate)
+    aims = ReleaseAims(escape_rate=escape_rate, false_reject_rate=false_reject_rate)
     with progress_bars() as progress:
-        review = operations.review(context, actor, name, samples, aims, progress, fit_again=fit_appearance)
+        review = operations.review_release(context, actor, name, samples, aims, progress, fit_again=fit_appearance)
     if not json:
         print_lines(*_lines(review))
     wanted = not dry_run and review.standing != "fails"
     if wanted and not (yes or json) and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
         wanted, reason = _ask(review, reason)
     passes = review.standing == "sound" or (review.standing == "thin" and bool(reason.strip()))
-    released = operations.approve(context, actor, name, review, reason) if wanted and passes else None
-    in_use = bool(released and operations.tell_line(context, actor, released))
+    released = operations.approve_release(context, actor, name, review, reason) if wanted and passes else None
+    in_use = bool(released and operations.apply_release_to_line(context, actor, released))
     if json:
         print_json(review.as_json() | {"released": bool(released), "in_use": in_use})
     else:
@@ -95,7 +95,7 @@ def withdraw(
     from station.store.releases import standing_releases
 
     context = StationContext.load(folder)
-    ended = operations.withdraw(context, line.command_line_actor(), name, reason, version)
+    ended = operations.withdraw_release(context, line.command_line_actor(), name, reason, version)
     others = [each.version for each in standing_releases(context, name)]
     if json:
         print_json({"recipe": name, "version": ended.version, "released": False, "still_released": others})
@@ -131,13 +131,13 @@ def _give_way() -> None:
     lower_process(15)
 
 
-def _ask(review: "Review", reason: str) -> tuple[bool, str]:
+def _ask(review: "ReleaseReview", reason: str) -> tuple[bool, str]:
     if review.standing == "thin" and not reason.strip():
         return True, Prompt.ask("To release on this thin evidence, give a reason (or nothing)", console=console())
     return Confirm.ask("Release it?", console=console(), default=False), reason
 
 
-def _outcome(review: "Review", *, released: bool, in_use: bool) -> str:
+def _outcome(review: "ReleaseReview", *, released: bool, in_use: bool) -> str:
     if review.withdrawn:
         return "The evidence fails, so this version has lost its release. Real cameras can no longer run it."
     if not released:
@@ -152,7 +152,7 @@ def _outcome(review: "Review", *, released: bool, in_use: bool) -> str:
     )
 
 
-def _lines(review: "Review") -> "Iterator[str]":
+def _lines(review: "ReleaseReview") -> "Iterator[str]":
     loaded_recipe, counts, time = review.loaded_recipe, review.counts, review.time_ms
     yield f"Recipe {loaded_recipe.title}, version {loaded_recipe.version}"
     yield f"Parts replayed: {counts['parts']:,}, of which {counts['stored']:,} are stored ones"
@@ -180,7 +180,7 @@ def _rate(mistakes: "Mistakes") -> str:
     return f"{parts}; under {parts.bound:.1%} with 95% confidence" if parts.count < parts.total else str(parts)
 
 
-def _listed(title: str, parts: "Sequence[Replayed]") -> "Iterator[str]":
+def _listed(title: str, parts: "Sequence[ReplayedPart]") -> "Iterator[str]":
     yield ""
     yield f"{title}: {len(parts):,}"
     for part in parts[:_MOST_LISTED]:
@@ -193,7 +193,7 @@ def _listed(title: str, parts: "Sequence[Replayed]") -> "Iterator[str]":
         yield f"  and {len(parts) - _MOST_LISTED:,} more, which --json lists"
 
 
-def _drift_lines(review: "Review") -> "Iterator[str]":
+def _drift_lines(review: "ReleaseReview") -> "Iterator[str]":
     yield from ("", "Verdicts hold up to") if review.reaches else ()
     for reach in review.reaches:
         way = reach.way

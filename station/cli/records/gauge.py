@@ -30,15 +30,15 @@ def gauge(
 
     lower_process(5)
     from station.config.station_file import StationContext
-    from station.operations.gauge.studies import Wanted, gauge_study
-    from station.quality.reports.gauge.reference import read_reference
+    from station.operations.gauge.studies import GaugeStudyRequest, gauge_study
+    from station.quality.gauge.reference_list import read_reference_list
 
     context, listed = StationContext.load(folder), None
     if reference:
         with reference.open("rb") as file:
-            listed = read_reference(file, printable(str(reference)))
+            listed = read_reference_list(file, printable(str(reference)))
     with progress_bars() as progress:
-        report = gauge_study(context, Wanted(listed, capture, since, until, recipe, version), progress)
+        report = gauge_study(context, GaugeStudyRequest(listed, capture, since, until, recipe, version), progress)
     output_report(report, language or context.config.web.language, html, csv, json=json)
     if report.as_json()["conclusion"] != "acceptable":
         raise typer.Exit(CHECK_FAILED)

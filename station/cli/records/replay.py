@@ -23,7 +23,7 @@ from station.system.priority import lower_process
 
 if TYPE_CHECKING:
     from station.domain.result import InspectionResult
-    from station.quality.replay_tally import Change, Tally
+    from station.quality.replay_summary import ChangedPart, ReplaySummary
     from station.recipe.loading import LoadedRecipe
 
 
@@ -54,7 +54,7 @@ def replay(
     from station.config.station_file import StationContext
     from station.operations.parts import lookup
     from station.operations.production import line
-    from station.operations.recipes.replay import Replay
+    from station.operations.recipes.replay import RecordReplay
     from station.recipe.library import RecipeLibrary
     from station.recipe.loading import load_recipe
 
@@ -72,7 +72,7 @@ def replay(
     if beside_line := line.status(context) is not None:
         cv2.setNumThreads(1)
     with progress_bars() as progress:
-        job = Replay(context, inference, progress, beside_line)
+        job = RecordReplay(context, inference, progress, beside_line)
         tally = job.through(candidate, chosen) if candidate else job.exactly(chosen)
     if json:
         tried = candidate and {**candidate.as_json(), "recipe_version": candidate.version}
@@ -84,7 +84,7 @@ def replay(
         raise typer.Exit(CHECK_FAILED)
 
 
-def _findings(tally: "Tally", candidate: "LoadedRecipe | None") -> Iterator[str]:
+def _findings(tally: "ReplaySummary", candidate: "LoadedRecipe | None") -> Iterator[str]:
     replayed, changed = tally.moves.total(), tally.changed.total()
     if not replayed:
         yield "Nothing could be replayed." if tally.left_out else "Nothing was replayed: no part matches."
@@ -106,7 +106,7 @@ def _findings(tally: "Tally", candidate: "LoadedRecipe | None") -> Iterator[str]
         yield "A score's last digits can follow the device, the processor and the release; see docs/replay.md."
 
 
-def _change(change: "Change", *, exact: bool) -> Iterator[str]:
+def _change(change: "ChangedPart", *, exact: bool) -> Iterator[str]:
     def grounds(result: "InspectionResult") -> str:
         score = "" if result.score is None else f"score {result.score!r}" if exact else f"score {result.score:.3f}"
         return ", ".join(filter(None, (result.reason.slug, score, result.detail)))
@@ -118,12 +118,12 @@ def _change(change: "Change", *, exact: bool) -> Iterator[str]:
     yield f"    replayed: {grounds(change.again)}"
 
 
-def _reach(tally: "Tally") -> Iterator[str]:
+def _reach(tally: "ReplaySummary") -> Iterator[str]:
     """What the figures stand on, and what they leave out."""
-    from station.quality.replay_tally import CAUSES
+    from station.quality.replay_summary import NOT_REPLAYED_CAUSES
 
     yield from (f"Judged by {name} {version}: {count:,}" for (name, version), count in tally.versions.items())
-    yield from (f"Not replayed, {count:,}: {CAUSES[cause]}." for cause, count in tally.left_out.items())
+    yield from (f"Not replayed, {count:,}: {NOT_REPLAYED_CAUSES[cause]}." for cause, count in tally.left_out.items())
     if tally.overruled:
         yield (
             f"Of those replayed, {tally.overruled:,} did not get what their frames earned, for the rework cap or a "

@@ -28,11 +28,13 @@ def report(
 ) -> None:
     """Report yield by shift and recipe, station faults, a defect Pareto, defect maps and a p' chart."""
     from station.config.station_file import StationContext
-    from station.operations.reports.production_report import production
-    from station.quality.reports.periods import Choice
+    from station.operations.reports.production_report import build_production_report
+    from station.quality.reports.periods import PeriodChoice
     from station.system.priority import lower_process
 
     lower_process(5)
     context = StationContext.load(folder)
-    made = production(context, Choice(period, day, shift, since, until), printable(recipe) or None, printable(kind))
+    made = build_production_report(
+        context, PeriodChoice(period, day, shift, since, until), printable(recipe) or None, printable(kind)
+    )
     output_report(made, language or context.config.web.language, html, csv, json=json)

@@ -12,10 +12,10 @@ from station.line.collecting import stand_in
 from station.line.recipes import read_recipe
 from station.line.requests import BeginCapture
 from station.operations.gauge.recorded import records_of, simulated, trial_of, verdict_of
+from station.quality.gauge.reference_list import ReferenceList
+from station.quality.gauge.report import PresentedParts
+from station.quality.gauge.study import GaugeTrial, ReferencePart
 from station.quality.reports.document import Phrase
-from station.quality.reports.gauge.reference import Reference
-from station.quality.reports.gauge.study import KnownPart, Trial
-from station.quality.reports.gauge.tables import Presented
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import LoadedRecipe
 from station.store import archive, captures
@@ -24,8 +24,8 @@ from station.system.progress import ProgressListener
 
 
 def captured(
-    context: StationContext, reference: Reference, name: str, version: str, progress: ProgressListener
-) -> Presented:
+    context: StationContext, reference: ReferenceList, name: str, version: str, progress: ProgressListener
+) -> PresentedParts:
     """With the recipe as it is now, or with its archived `version`. One CPU thread does it, to spare the line."""
     folder = captures.capture_folder(context, name)
     files = _files_by_key(folder)
@@ -47,12 +47,12 @@ def captured(
     progress.begin("Judging", sum(map(len, found.values())))
     for listed, records in found.items():
         trials = [_trial(pipeline, record, files.get(record.key)) for record in records]
-        parts.append(KnownPart(listed.name, listed.verdict, tuple(trials)))
+        parts.append(ReferencePart(listed.name, listed.verdict, tuple(trials)))
         progress.advance(len(records))
     unlisted = len(files.keys() - {record.key for records in found.values() for record in records})
     counts = {"unlisted": unlisted, "lost": captures.read_facts(folder).lost}
     notes = [*simulated(found), *(Phrase(f"gauge.{what}", {"count": n}) for what, n in counts.items() if n)]
-    return Presented(parts, {"source": Phrase("gauge.capture"), "capture": folder.name}, notes, reference.two_way)
+    return PresentedParts(parts, {"source": Phrase("gauge.capture"), "capture": folder.name}, notes, reference.two_way)
 
 
 def _files_by_key(folder: Path) -> dict[str, dict[str, Path]]:
@@ -76,7 +76,7 @@ def _require_same_shots(context: StationContext, loaded_recipe: LoadedRecipe, st
         )
 
 
-def _trial(pipeline: Pipeline, record: StoredPart, files: dict[str, Path] | None) -> Trial:
+def _trial(pipeline: Pipeline, record: StoredPart, files: dict[str, Path] | None) -> GaugeTrial:
     loaded_recipe = pipeline.loaded_recipe
     trial = replace(trial_of(record, ""), recipe=loaded_recipe.name, version=loaded_recipe.version)
     if files is None or record.offered_reason != Reason.CAPTURED:

@@ -7,10 +7,10 @@ from station.config.station_file import StationContext
 from station.domain.errors import OperationError
 from station.domain.reasons import Reason
 from station.operations.gauge.recorded import trial_of
+from station.quality.gauge.report import PresentedParts
+from station.quality.gauge.study import GaugeTrial, ReferencePart
 from station.quality.reports.document import Phrase
-from station.quality.reports.gauge.study import KnownPart, Trial
-from station.quality.reports.gauge.tables import Presented
-from station.quality.reports.periods import Period
+from station.quality.reports.periods import ReportPeriod
 from station.store.checks import Check, checks, last_part_before
 from station.store.parts import PARTS, StoredPart, part_of, records
 from station.store.tallies import was_simulated
@@ -19,9 +19,9 @@ from station.store.tallies import was_simulated
 _WITHIN = 100
 
 
-def masters(context: StationContext, period: Period, recipe: str) -> Presented:
+def masters(context: StationContext, period: ReportPeriod, recipe: str) -> PresentedParts:
     """The verdicts are the ledger's, so they outlast the records."""
-    trials: dict[tuple[str, str], list[Trial]] = {}
+    trials: dict[tuple[str, str], list[GaugeTrial]] = {}
     by_chance = 0
     for check in reversed(checks(context, limit=None)):
         if recipe in ("", check.recipe) and period.since <= datetime.fromisoformat(check.time) < period.until:
@@ -30,20 +30,22 @@ def masters(context: StationContext, period: Period, recipe: str) -> Presented:
                 by_chance += not result.passed and trial.verdict == result.expected
     if not trials:
         raise OperationError("nothing_presented", "no master was checked in the period; other known parts need a list")
-    parts = [KnownPart(name, expected, tuple(each)) for (name, expected), each in trials.items()]
+    parts = [ReferencePart(name, expected, tuple(each)) for (name, expected), each in trials.items()]
     notes = [Phrase("gauge.other_defect", {"count": by_chance})] if by_chance else []
     notes += [Phrase("gauge.simulated")] * was_simulated(context, period.since, period.until)
-    return Presented(parts, {"source": Phrase("gauge.masters")}, notes, is_list=False)
+    return PresentedParts(parts, {"source": Phrase("gauge.masters")}, notes, is_list=False)
 
 
-def _trials(context: StationContext, check: Check) -> Iterator[Trial]:
+def _trials(context: StationContext, check: Check) -> Iterator[GaugeTrial]:
     stored = [] if all(result.passed for result in check.results) else _records(context, check)
     for index, result in enumerate(check.results):
         verdict = None if Reason[result.reason.upper()].is_fault else result.verdict
         if stored:
             yield trial_of(stored[index], result.expected)
         else:
-            yield Trial(verdict, result.reason, datetime.fromisoformat(check.time), check.recipe, check.recipe_version)
+            yield GaugeTrial(
+                verdict, result.reason, datetime.fromisoformat(check.time), check.recipe, check.recipe_version
+            )
 
 
 def _records(context: StationContext, check: Check) -> list[StoredPart]:

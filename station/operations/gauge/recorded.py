@@ -7,26 +7,26 @@ from station.config.station_file import StationContext
 from station.domain.errors import OperationError
 from station.domain.reasons import Reason
 from station.domain.result import InspectionResult, Verdict
+from station.quality.gauge.reference_list import ListedPart, ReferenceList
+from station.quality.gauge.report import PresentedParts
+from station.quality.gauge.study import GaugeTrial, ReferencePart
 from station.quality.reports.document import Phrase
-from station.quality.reports.gauge.reference import Listed, Reference
-from station.quality.reports.gauge.study import KnownPart, Trial
-from station.quality.reports.gauge.tables import Presented
-from station.quality.reports.periods import Period
+from station.quality.reports.periods import ReportPeriod
 from station.store.parts import PRODUCTION, Search, StoredPart, find
 
 MAX_PRESENTATIONS = 20_000
 
-Found = dict[Listed, list[StoredPart]]
+Found = dict[ListedPart, list[StoredPart]]
 
 
-def produced(context: StationContext, reference: Reference, period: Period, recipe: str) -> Presented:
+def produced(context: StationContext, reference: ReferenceList, period: ReportPeriod, recipe: str) -> PresentedParts:
     search = Search(since=period.since, until=period.until, outcomes=PRODUCTION)
     found = {
         listed: [record for record in records if recipe in ("", record.recipe)]
         for listed, records in records_of(context, reference, search).items()
     }
     parts = [
-        KnownPart(listed.name, listed.verdict, tuple(trial_of(record, listed.verdict) for record in records))
+        ReferencePart(listed.name, listed.verdict, tuple(trial_of(record, listed.verdict) for record in records))
         for listed, records in found.items()
     ]
     freed = [
@@ -36,12 +36,12 @@ def produced(context: StationContext, reference: Reference, period: Period, reci
     ]
     notes = [Phrase("gauge.freed", {"names": ", ".join(freed)})] if freed else []
     notes += [Phrase("gauge.in_yield"), *simulated(found)]
-    return Presented(parts, {"source": Phrase("gauge.production")}, notes, reference.two_way)
+    return PresentedParts(parts, {"source": Phrase("gauge.production")}, notes, reference.two_way)
 
 
-def records_of(context: StationContext, reference: Reference, search: Search) -> Found:
+def records_of(context: StationContext, reference: ReferenceList, search: Search) -> Found:
     """Each part's, oldest first. A serial never matches a part ID that is written alike."""
-    owners: dict[int, Listed] = {}
+    owners: dict[int, ListedPart] = {}
     found: Found = {}
     for listed in reference.parts:
         records: dict[int, StoredPart] = {}
@@ -61,12 +61,12 @@ def simulated(found: Found) -> Sequence[Phrase]:
     return [Phrase("gauge.simulated")] * any(record.simulated for records in found.values() for record in records)
 
 
-def trial_of(record: StoredPart, reference: str) -> Trial:
+def trial_of(record: StoredPart, reference: str) -> GaugeTrial:
     """A verdict that came too late was no catch, but if it was wrong, its lateness does not excuse it."""
     verdict, reason = verdict_of(record.judged), record.judged.reason
     if record.offered_reason.is_fault and verdict in (None, reference):
         verdict, reason = None, record.offered_reason
-    return Trial(verdict, reason.slug, record.time, record.recipe, record.recipe_version, record.id)
+    return GaugeTrial(verdict, reason.slug, record.time, record.recipe, record.recipe_version, record.id)
 
 
 def verdict_of(judged: InspectionResult) -> str | None:

@@ -8,19 +8,19 @@ from station.domain.errors import OperationError
 from station.operations.gauge.captured import captured
 from station.operations.gauge.masters import masters
 from station.operations.gauge.recorded import produced
-from station.quality.reports.document import Report
-from station.quality.reports.gauge.reference import Reference
-from station.quality.reports.gauge.tables import gauge_report
-from station.quality.reports.periods import Choice, period_of
+from station.quality.gauge.reference_list import ReferenceList
+from station.quality.gauge.report import gauge_report
+from station.quality.reports.document import ReportDocument
+from station.quality.reports.periods import PeriodChoice, period_of
 from station.store.shifts import shift_history
 from station.system.progress import ProgressListener
 
 
 @dataclass(frozen=True)
-class Wanted:
+class GaugeStudyRequest:
     """As it was entered. Without a `reference`, the masters are studied."""
 
-    reference: Reference | None = None
+    reference: ReferenceList | None = None
     capture: str = ""
     since: str = ""
     until: str = ""
@@ -28,7 +28,9 @@ class Wanted:
     version: str = ""
 
 
-def gauge_study(context: StationContext, wanted: Wanted, progress: ProgressListener, records_url: str = "") -> Report:
+def gauge_study(
+    context: StationContext, wanted: GaugeStudyRequest, progress: ProgressListener, records_url: str = ""
+) -> ReportDocument:
     """A record's link is `records_url` and its number: by default on the page, as the station file places it."""
     now = datetime.now(UTC).replace(microsecond=0)
     if wanted.capture:
@@ -38,8 +40,8 @@ def gauge_study(context: StationContext, wanted: Wanted, progress: ProgressListe
             )
         presented = captured(context, wanted.reference, wanted.capture, wanted.version, progress)
     else:
-        named = Choice("today" if wanted.reference else "month")
-        choice = Choice(since=wanted.since, until=wanted.until) if wanted.since or wanted.until else named
+        named = PeriodChoice("today" if wanted.reference else "month")
+        choice = PeriodChoice(since=wanted.since, until=wanted.until) if wanted.since or wanted.until else named
         period = period_of(choice, shift_history(context), now)
         if wanted.reference:
             presented = produced(context, wanted.reference, period, wanted.recipe)

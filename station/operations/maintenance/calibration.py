@@ -13,7 +13,7 @@ from station.domain.status import Actor, LineStatus
 from station.operations.production import line
 from station.operations.recipes import recipe_list
 from station.quality.calibration.scale import usual_pitch
-from station.quality.calibration.sheet import Sheet
+from station.quality.calibration.sheet import DotSheet
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import LoadedRecipe, load_recipe
 from station.recipe.schema import View
@@ -23,14 +23,14 @@ from station.store.unconfirmed import Unconfirmed, unconfirmed
 from station.vision.calibration.values import Calibration, CalibrationStep, calibration_name
 from station.vision.checks.image_quality import measure_quality
 
-CONFIRMABLE = ("calibration_far", "target_uneven")
+CONFIRMABLE_CALIBRATION_CODES = ("calibration_far", "target_uneven")
 """The refusals whose measurement a person may keep all the same."""
 _RECENT = 200
 _ENTRY = TypeAdapter(Entry)
 
 
 @dataclass(frozen=True)
-class Subject:
+class ViewCalibration:
     """A view that can be calibrated. `calibration` is None if it has none that holds for its camera."""
 
     loaded_recipe: LoadedRecipe
@@ -72,7 +72,7 @@ class LivePicture:
     saturated: float
 
 
-def subject(context: StationContext, view: str | None = None, recipe: str | None = None) -> Subject:
+def view_calibration(context: StationContext, view: str | None = None, recipe: str | None = None) -> ViewCalibration:
     """By default, the first view of the recipe that the line runs, or else of the station file's."""
     if recipe is None and (status := line.status(context)):
         recipe = status.recipe.name
@@ -82,24 +82,24 @@ def subject(context: StationContext, view: str | None = None, recipe: str | None
     loaded_recipe = load_recipe(path, context.folder, uncalibrated=True)
     chosen = loaded_recipe.view(view)
     own, camera = loaded_recipe.calibration_of(chosen), context.config.cameras.get(chosen.camera)
-    return Subject(loaded_recipe, chosen, own if own and (camera is None or own.holds_for(camera)) else None)
+    return ViewCalibration(loaded_recipe, chosen, own if own and (camera is None or own.holds_for(camera)) else None)
 
 
-def target(of: Subject, field_mm: tuple[float, float] | None = None) -> Sheet:
+def dot_sheet_for(of: ViewCalibration, field_mm: tuple[float, float] | None = None) -> DotSheet:
     if (field := field_mm or of.field_mm) is None:
         raise OperationError(
             "calibration_field", f"view {of.view.name} has no scale yet, so give the field's rough size"
         )
-    return Sheet.fitted(*field, scan=of.view.line_scan is not None)
+    return DotSheet.fitted(*field, scan=of.view.line_scan is not None)
 
 
-def run_step(
+def run_calibration_step(
     context: StationContext, actor: Actor, step: CalibrationStep, view: str | None = None, **settings: Any
 ) -> Entry:
     return _ENTRY.validate_python(line.calibrate(context, actor, step, view, **settings))
 
 
-def awaiting_confirmation(context: StationContext, of: Subject, step: CalibrationStep) -> Unconfirmed | None:
+def awaiting_confirmation(context: StationContext, of: ViewCalibration, step: CalibrationStep) -> Unconfirmed | None:
     found = unconfirmed(context)
     return found if found and (found.step, found.note.view) == (step, of.view.name) else None
 
@@ -110,11 +110,13 @@ def live_picture(context: StationContext, actor: Actor, view: str) -> LivePictur
     return LivePicture(frame, quality.sharpness, quality.brightness, quality.saturated)
 
 
-def history(context: StationContext, name: str | None = None, count: int | None = None) -> dict[str, list[Entry]]:
+def calibration_history(
+    context: StationContext, name: str | None = None, count: int | None = None
+) -> dict[str, list[Entry]]:
     return {each: calibrations.history(context, each, count) for each in _names(context, name)}
 
 
-def last_result(context: StationContext, of: Subject, step: CalibrationStep) -> Entry | None:
+def last_calibration_result(context: StationContext, of: ViewCalibration, step: CalibrationStep) -> Entry | None:
     """Of the recent versions, unless a rollback or an edit has come after it."""
     for entry in calibrations.history(context, of.name, _RECENT):
         if not entry.note.as_left:
@@ -124,7 +126,9 @@ def last_result(context: StationContext, of: Subject, step: CalibrationStep) -> 
     return None
 
 
-def roll_back(context: StationContext, actor: Actor, name: str | None = None, number: int | None = None) -> Entry:
+def roll_back_calibration(
+    context: StationContext, actor: Actor, name: str | None = None, number: int | None = None
+) -> Entry:
     """It needs no line, so it also mends a damaged file that keeps the line from starting."""
     known = _names(context, name)
     if len(known) != 1:

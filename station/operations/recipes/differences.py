@@ -10,7 +10,7 @@ from station.recipe.schema import Recipe
 
 
 @dataclass(frozen=True)
-class Difference:
+class RecipeDifference:
     """`views` are all those in which `key` changes in this way, and none for a key of the recipe itself."""
 
     views: tuple[str, ...]
@@ -23,15 +23,17 @@ class Difference:
         return f"{', '.join(self.views)}: {self.key}" if self.views else self.key
 
 
-def differences(before: Recipe, after: Recipe) -> list[Difference]:
+def differences(before: Recipe, after: Recipe) -> list[RecipeDifference]:
     (old, old_views), (new, new_views) = _values(before), _values(after)
-    found = [Difference((), *each) for each in _between(old, new, "")]
+    found = [RecipeDifference((), *each) for each in _between(old, new, "")]
     alike: dict[str, list[tuple[str, tuple[str, Any, Any]]]] = defaultdict(list)
     for view in old_views.keys() & new_views.keys():
         for each in _between(old_views[view], new_views[view], ""):
             alike[repr(each)].append((view, each))
     order = list(new_views).index
-    shared = [Difference(tuple(sorted((view for view, _ in some), key=order)), *some[0][1]) for some in alike.values()]
+    shared = [
+        RecipeDifference(tuple(sorted((view for view, _ in some), key=order)), *some[0][1]) for some in alike.values()
+    ]
     return found + sorted(shared, key=lambda each: (order(each.views[0]), each.key))
 
 

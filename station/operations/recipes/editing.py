@@ -15,7 +15,7 @@ from station.config.yaml_editing import rewritten
 from station.config.yaml_file import MAX_BYTES, Key
 from station.domain.errors import InputError, OperationError
 from station.domain.status import Actor
-from station.operations.recipes.differences import Difference, differences
+from station.operations.recipes.differences import RecipeDifference, differences
 from station.operations.recipes.recipe_list import recipe_file
 from station.recipe.library import SHIPPED_FOLDER
 from station.recipe.loading import LoadedRecipe, load_recipe
@@ -47,7 +47,7 @@ class RecipeFile:
 
 
 @dataclass(frozen=True)
-class Draft:
+class RecipeDraft:
     """A text that loads, and could replace `file`. `before` is None if that does not load."""
 
     file: RecipeFile
@@ -56,7 +56,7 @@ class Draft:
     after: LoadedRecipe
 
     @property
-    def differences(self) -> list[Difference]:
+    def differences(self) -> list[RecipeDifference]:
         return differences(self.before.recipe, self.after.recipe) if self.before else []
 
 
@@ -86,7 +86,7 @@ def editable_values(region: Region) -> dict[str, Any]:
     return region.model_dump(mode="json", include=set(EDITABLE))
 
 
-def edit_region(file: RecipeFile, view: str, region: str, values: Mapping[str, Any]) -> Draft:
+def edit_region(file: RecipeFile, view: str, region: str, values: Mapping[str, Any]) -> RecipeDraft:
     """`values` replace those of `editable_values`, in this region and in every view that repeats it."""
     before = file.loaded_recipe()
     old = region_in(before.recipe, view, region)
@@ -107,10 +107,10 @@ def edit_region(file: RecipeFile, view: str, region: str, values: Mapping[str, A
         raise OperationError(
             "edit_by_hand", f"{file.path}: its anchors share values in a way that this change would break"
         )
-    return Draft(file, text, before, after)
+    return RecipeDraft(file, text, before, after)
 
 
-def earlier_version(context: StationContext, file: RecipeFile, kept: int) -> Draft:
+def earlier_version(context: StationContext, file: RecipeFile, kept: int) -> RecipeDraft:
     text = kept_text(context, file.name, kept)
     if text is None:
         raise OperationError("no_such_file_version", f"recipe {file.name} has no kept version {kept}")
@@ -118,7 +118,7 @@ def earlier_version(context: StationContext, file: RecipeFile, kept: int) -> Dra
         before = file.loaded_recipe()
     except InputError:
         before = None
-    return Draft(file, text, before, _load(file, text))
+    return RecipeDraft(file, text, before, _load(file, text))
 
 
 def require_unchanged(file: RecipeFile, stamp: str) -> None:
@@ -126,7 +126,7 @@ def require_unchanged(file: RecipeFile, stamp: str) -> None:
         raise OperationError("recipe_changed", f"{file.path}: was changed by someone else after you opened it")
 
 
-def save(context: StationContext, actor: Actor, draft: Draft, action: str = "recipe.save") -> None:
+def save_recipe(context: StationContext, actor: Actor, draft: RecipeDraft, action: str = "recipe.save") -> None:
     """The file, its kept predecessor and the audit trail's line: all of them, or the file stays as it is."""
     file = draft.file
     if draft.text == file.text or (action == "recipe.save" and not draft.differences):
@@ -150,8 +150,8 @@ def save(context: StationContext, actor: Actor, draft: Draft, action: str = "rec
         raise
 
 
-def restore(context: StationContext, actor: Actor, file: RecipeFile, kept: int) -> Draft:
-    save(context, actor, draft := earlier_version(context, file, kept), "recipe.restore")
+def restore_recipe(context: StationContext, actor: Actor, file: RecipeFile, kept: int) -> RecipeDraft:
+    save_recipe(context, actor, draft := earlier_version(context, file, kept), "recipe.restore")
     return draft
 
 

@@ -14,7 +14,7 @@ from station.domain.errors import InputError, OperationError
 from station.domain.result import Verdict
 from station.domain.status import Actor
 from station.operations.production import line
-from station.quality.release.aims import Aims
+from station.quality.release.aims import ReleaseAims
 from station.quality.release.appearance import (
     as_seen,
     damage_test,
@@ -23,14 +23,14 @@ from station.quality.release.appearance import (
     places_to_fit,
     with_checks,
 )
-from station.quality.release.copies import take_over_bad_parts
+from station.quality.release.copied_recipes import take_over_bad_parts
 from station.quality.release.drift_limits import find_limits
-from station.quality.release.drifted import drifted, moved
-from station.quality.release.findings import LEFT_OUT
+from station.quality.release.drifted_parts import drifted, moved
+from station.quality.release.findings import LEFT_OUT_CAUSES
 from station.quality.release.other_product import other_products
 from station.quality.release.parts import gather, has_real_camera
 from station.quality.release.replay import Replayer, distinct, frames_of, replay
-from station.quality.release.review import Review
+from station.quality.release.review import ReleaseReview
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import LoadedRecipe, calibration_problems, load_recipe
 from station.recipe.station_checks import require_recipe_fits_station
@@ -57,7 +57,7 @@ from station.store.releases import (
 from station.system.atomic_write import write_whole
 from station.system.progress import ProgressListener
 
-MAX_REASON = 500
+MAX_REASON_LENGTH = 500
 _TRIES_WHILE_BUSY = 24
 """The line waits 5 s each time. A calibration step is the longest change that can keep it busy."""
 
@@ -70,10 +70,10 @@ class _Unwatched:
     def tell(self, note: str) -> None: ...
 
 
-_NOBODY, _USUAL = _Unwatched(), Aims()
+_NOBODY, _USUAL = _Unwatched(), ReleaseAims()
 
 
-def candidate(context: StationContext, name: str) -> LoadedRecipe:
+def load_release_candidate(context: StationContext, name: str) -> LoadedRecipe:
     """The recipe as its files now are."""
     loaded_recipe = load_recipe(RecipeLibrary.of(context).recipe(name), context.folder)
     require_recipe_fits_station(loaded_recipe, context.config)
@@ -82,28 +82,28 @@ def candidate(context: StationContext, name: str) -> LoadedRecipe:
     return loaded_recipe
 
 
-def labelled_in(folder: Path, progress: ProgressListener = _NOBODY) -> list[Sample]:
+def read_release_images(folder: Path, progress: ProgressListener = _NOBODY) -> list[Sample]:
     labelled = read_labelled(folder, on_progress=lambda done, total: progress.begin("Reading", total, done))
     labelled.require_clean()
     return assign_parts(labelled.samples).samples
 
 
-def review(
+def review_release(
     context: StationContext,
     actor: Actor,
     name: str,
     samples: Sequence[Sample] = (),
-    aims: Aims = _USUAL,
+    aims: ReleaseAims = _USUAL,
     progress: ProgressListener = _NOBODY,
     *,
     fit_again: bool = False,
-) -> Review:
+) -> ReleaseReview:
     """Replay the labelled images, the known bad parts and the stored parts, and find the recipe's drift limits.
 
     A region gets an appearance check if it has none, or with `fit_again`. A version that fails loses its release.
     """
     replayer = Replayer(
-        candidate(context, name), context.config.inference, beside_line=line.status(context) is not None
+        load_release_candidate(context, name), context.config.inference, beside_line=line.status(context) is not None
     )
     take_over_bad_parts(context, actor, replayer)
     reviewed = _review(context, replayer, samples, aims, progress, fit_again=fit_again)
@@ -120,16 +120,16 @@ def _review(
     context: StationContext,
     replayer: Replayer,
     samples: Sequence[Sample],
-    aims: Aims,
+    aims: ReleaseAims,
     progress: ProgressListener,
     *,
     fit_again: bool,
-) -> Review:
+) -> ReleaseReview:
     loaded_recipe, beside_line = replayer.loaded_recipe, replayer.beside_line
     known_bad = _known_bad(context, loaded_recipe.name)
     gathered = gather(context, loaded_recipe, samples)
     if not gathered.specimens:
-        causes = (f"left out: {count:,} {LEFT_OUT[cause]}" for cause, count in gathered.left_out.items())
+        causes = (f"left out: {count:,} {LEFT_OUT_CAUSES[cause]}" for cause, count in gathered.left_out.items())
         problem = (
             f"recipe {loaded_recipe.name} has no parts to replay; capture and sort some, and give them as --images"
         )
@@ -156,7 +156,7 @@ def _review(
     steady = [part for part in parts if part not in astray]
     limits, reaches = find_limits(steady, replayer, progress)
     bare = [view for view in loaded_recipe.recipe.views if loaded_recipe.calibration_of(view) is None]
-    return Review(
+    return ReleaseReview(
         loaded_recipe=loaded_recipe,
         equipment=equipment_of(context, loaded_recipe),
         aims=aims,
@@ -182,7 +182,9 @@ def _review(
     )
 
 
-def approve(context: StationContext, actor: Actor, name: str, reviewed: Review, reason: str = "") -> Release:
+def approve_release(
+    context: StationContext, actor: Actor, name: str, reviewed: ReleaseReview, reason: str = ""
+) -> Release:
     """Thin evidence needs a reason, and evidence that fails is never released. See also `tell_line`."""
     loaded_recipe, reason = reviewed.loaded_recipe, " ".join(reason.split())
     failed_meanwhile = (failures := failures_of(context, loaded_recipe)) != reviewed.failures
@@ -192,8 +194,8 @@ def approve(context: StationContext, actor: Actor, name: str, reviewed: Review, 
         raise OperationError("evidence_fails", *objections)
     if reviewed.standing == "thin" and not reason:
         raise OperationError("evidence_thin", *objections)
-    require_reason_fit(reason)
-    now = candidate(context, name)
+    require_valid_reason(reason)
+    now = load_release_candidate(context, name)
     if (now.version, equipment_of(context, now)) != (reviewed.file_version, reviewed.equipment):
         raise OperationError(
             "review_outdated", f"recipe {loaded_recipe.name} has changed since it was replayed; replay it again"
@@ -213,7 +215,9 @@ def approve(context: StationContext, actor: Actor, name: str, reviewed: Review, 
     return add_release(context, actor, loaded_recipe, reviewed.limits, reason if thin else "", reviewed.summary())
 
 
-def withdraw(context: StationContext, actor: Actor, name: str, reason: str, version: str | None = None) -> Release:
+def withdraw_release(
+    context: StationContext, actor: Actor, name: str, reason: str, version: str | None = None
+) -> Release:
     """End a release. Without the first digits of a `version`, it is that of the running version or of the files."""
     reason = _required(reason)
     standing = releases_to_withdraw(context, name)
@@ -240,18 +244,18 @@ def remove_bad_parts(context: StationContext, actor: Actor, name: str, numbers: 
 
 
 def _required(reason: str) -> str:
-    require_reason_fit(reason)
+    require_valid_reason(reason)
     if not reason.strip():
         raise OperationError("reason_needed", "give a reason for the audit trail")
     return " ".join(reason.split())
 
 
-def require_reason_fit(reason: str) -> None:
-    if len(reason) > MAX_REASON or not " ".join(reason.split()).isprintable():
-        raise OperationError("bad_reason", f"a reason is plain text of up to {MAX_REASON} characters")
+def require_valid_reason(reason: str) -> None:
+    if len(reason) > MAX_REASON_LENGTH or not " ".join(reason.split()).isprintable():
+        raise OperationError("bad_reason", f"a reason is plain text of up to {MAX_REASON_LENGTH} characters")
 
 
-def tell_line(context: StationContext, actor: Actor, release: Release) -> bool:
+def apply_release_to_line(context: StationContext, actor: Actor, release: Release) -> bool:
     """Whether a running line has taken the release up. One that runs another version keeps that until a switch."""
     status = line.status(context)
     if status is None or (status.recipe.name, status.recipe.version) != (release.recipe, release.version):
@@ -262,12 +266,18 @@ def tell_line(context: StationContext, actor: Actor, release: Release) -> bool:
         return False
 
 
-def release(context: StationContext, actor: Actor, name: str, images: Path | None = None, reason: str = "") -> Release:
+def release_recipe(
+    context: StationContext, actor: Actor, name: str, images: Path | None = None, reason: str = ""
+) -> Release:
     """Every step at once."""
-    released = approve(
-        context, actor, name, review(context, actor, name, labelled_in(images) if images else ()), reason
+    released = approve_release(
+        context,
+        actor,
+        name,
+        review_release(context, actor, name, read_release_images(images) if images else ()),
+        reason,
     )
-    tell_line(context, actor, released)
+    apply_release_to_line(context, actor, released)
     return released
 
 
@@ -308,7 +318,7 @@ def _known_bad(context: StationContext, name: str) -> frozenset[str]:
     return frozenset((*marked, *(str(part.id) for part in known_bad_parts(context, name))))
 
 
-def _keep_bad_parts(context: StationContext, reviewed: Review) -> None:
+def _keep_bad_parts(context: StationContext, reviewed: ReleaseReview) -> None:
     """Copy the defective labelled images, so that every later replay has them whatever becomes of their folder."""
     loaded_recipe, parts = reviewed.loaded_recipe, []
     cameras = {view.name: context.config.cameras[view.camera].serial for view in loaded_recipe.recipe.views}

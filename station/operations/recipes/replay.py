@@ -13,7 +13,7 @@ from station.inspection.pipeline import Pipeline
 from station.line.lanes import halved
 from station.quality.release.parts import was_shot_alike
 from station.quality.release.replay import Replayer
-from station.quality.replay_tally import Cause, Tally, differences, is_by_its_frames
+from station.quality.replay_summary import NotReplayedCause, ReplaySummary, differences, is_by_its_frames
 from station.recipe.loading import LoadedRecipe
 from station.store import archive
 from station.store.evidence import Fate, evidence_of, with_evidence
@@ -25,7 +25,7 @@ from station.system.stopwatch import Stopwatch
 
 
 @dataclass(frozen=True)
-class Replay:
+class RecordReplay:
     """It changes nothing in the station, and so leaves nothing in the audit trail."""
 
     context: StationContext
@@ -33,15 +33,15 @@ class Replay:
     progress: ProgressListener
     beside_line: bool = False
 
-    def exactly(self, parts: Iterable[StoredPart]) -> Tally:
+    def exactly(self, parts: Iterable[StoredPart]) -> ReplaySummary:
         """One version after the other, so that each loads once and no two are in memory."""
-        tally = Tally(exact=True)
+        tally = ReplaySummary(exact=True)
         for loaded_recipe, records in self._by_version(parts, tally):
             self._reproduce(loaded_recipe, records, tally)
         return tally
 
-    def through(self, candidate: LoadedRecipe, parts: Iterable[StoredPart]) -> Tally:
-        tally, replayer = Tally(exact=False), Replayer(candidate, self.inference, beside_line=self.beside_line)
+    def through(self, candidate: LoadedRecipe, parts: Iterable[StoredPart]) -> ReplaySummary:
+        tally, replayer = ReplaySummary(exact=False), Replayer(candidate, self.inference, beside_line=self.beside_line)
         for loaded_recipe, records in self._by_version(parts, tally):
             if was_shot_alike(self.context, candidate, loaded_recipe.version):
                 for part, frames in self._with_frames(candidate, records, tally):
@@ -50,7 +50,7 @@ class Replay:
                 self._leave_out(records, "other_settings", tally)
         return tally
 
-    def _reproduce(self, loaded_recipe: LoadedRecipe, records: Sequence[int], tally: Tally) -> None:
+    def _reproduce(self, loaded_recipe: LoadedRecipe, records: Sequence[int], tally: ReplaySummary) -> None:
         replayer = Replayer(loaded_recipe, self.inference, beside_line=self.beside_line)
         # Some networks add up in an order that follows the thread count. Beside a line, replay has one thread.
         tried = 1 if self.beside_line else self.inference.threads
@@ -63,7 +63,9 @@ class Replay:
                     again = pipeline().inspect(frames, Stopwatch())
             tally.add(part, again)
 
-    def _by_version(self, parts: Iterable[StoredPart], tally: Tally) -> Iterator[tuple[LoadedRecipe, Sequence[int]]]:
+    def _by_version(
+        self, parts: Iterable[StoredPart], tally: ReplaySummary
+    ) -> Iterator[tuple[LoadedRecipe, Sequence[int]]]:
         """Of the parts that can be replayed, only the records' numbers wait in memory."""
         waiting: dict[str, array[int]] = defaultdict(lambda: array("q"))
         for part, evidence in with_evidence(self.context, parts):
@@ -82,7 +84,7 @@ class Replay:
                 yield loaded_recipe, records
 
     def _with_frames(
-        self, loaded_recipe: LoadedRecipe, records: Sequence[int], tally: Tally
+        self, loaded_recipe: LoadedRecipe, records: Sequence[int], tally: ReplaySummary
     ) -> Iterator[tuple[StoredPart, Mapping[str, Array]]]:
         """A running line may have dropped a part's frames, or its record, since they were counted."""
         # Beside a line, the rest after each part is as long as this thread has worked, so it does the reading too.
@@ -99,19 +101,19 @@ class Replay:
             else:
                 tally.left_out[_hindrance(part, evidence_of(self.context, part.key).fate) or "unreadable"] += 1
 
-    def _parts(self, records: Sequence[int], tally: Tally) -> Iterator[StoredPart]:
+    def _parts(self, records: Sequence[int], tally: ReplaySummary) -> Iterator[StoredPart]:
         for record in records:
             if part := part_by_id(self.context, record):
                 yield part
             else:
                 self._leave_out([record], "dropped", tally)
 
-    def _leave_out(self, records: Sequence[int], cause: Cause, tally: Tally) -> None:
+    def _leave_out(self, records: Sequence[int], cause: NotReplayedCause, tally: ReplaySummary) -> None:
         tally.left_out[cause] += len(records)
         self.progress.advance(len(records))
 
 
-def _hindrance(part: StoredPart, fate: Fate) -> Cause | None:
+def _hindrance(part: StoredPart, fate: Fate) -> NotReplayedCause | None:
     if part.purpose == "capture":
         return "captured"
     if not is_by_its_frames(part):

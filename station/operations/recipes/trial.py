@@ -28,7 +28,7 @@ _ASIDE = Inference(device="cpu", threads=1)
 
 
 @dataclass(frozen=True)
-class Source:
+class TrialImage:
     """A stored image of a view: a `part`'s, or a `frame` of a capture. `key` finds it again."""
 
     key: str
@@ -39,7 +39,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Figure:
+class ShapeOverlay:
     """A shape of the recipe, at `key` in its region. `to_frame` takes the shape's own pixels to the frame's."""
 
     key: str
@@ -53,18 +53,18 @@ class Figure:
 
 
 @dataclass(frozen=True)
-class Trial:
+class RecipeTrial:
     """`sizes` are those of the frame, and of what each step left, as far as the steps got."""
 
     result: InspectionResult
-    figures: tuple[Figure, ...]
+    figures: tuple[ShapeOverlay, ...]
     sizes: tuple[tuple[int, int], ...]
 
 
-def sources(context: StationContext, recipe: str, views: list[str]) -> list[Source]:
+def trial_images(context: StationContext, recipe: str, views: list[str]) -> list[TrialImage]:
     """The recipe's marked and newest parts, and the newest of each capture's piles."""
     found = [
-        Source(f"part/{kept.part.id}/{view}", view, kept.part)
+        TrialImage(f"part/{kept.part.id}/{view}", view, kept.part)
         for kept in islice(kept_parts(context, recipe), _OFFERED)
         for view in views
         if view in kept.files
@@ -73,14 +73,14 @@ def sources(context: StationContext, recipe: str, views: list[str]) -> list[Sour
     for name in capture.names(context):
         captured = capture.captured(context, name)
         found += [
-            Source(f"capture/{name}/{frame.file}", tags.get(frame.view, views[0]), capture=name, frame=frame)
+            TrialImage(f"capture/{name}/{frame.file}", tags.get(frame.view, views[0]), capture=name, frame=frame)
             for pile in ("bad", "good", "unsorted")
             for frame in captured.pile(pile, _OFFERED)
         ]
     return found
 
 
-def source_file(context: StationContext, key: str) -> Path:
+def trial_image_file(context: StationContext, key: str) -> Path:
     match key.split("/", 2):
         case ["capture", name, file]:
             return capture.frame_file(context, name, file)
@@ -90,7 +90,7 @@ def source_file(context: StationContext, key: str) -> Path:
     raise OperationError("no_image", f"the image {key[:200]!r} is not stored")
 
 
-def try_on(loaded_recipe: LoadedRecipe, view: str, region: Region, frame: Array) -> Trial:
+def try_recipe(loaded_recipe: LoadedRecipe, view: str, region: Region, frame: Array) -> RecipeTrial:
     """The verdict is the whole view's, through the line's own pipeline."""
     result = Pipeline(loaded_recipe.only(view), _ASIDE).inspect({view: frame}, Stopwatch())
     region_images = _region_images(frame, region)
@@ -98,14 +98,16 @@ def try_on(loaded_recipe: LoadedRecipe, view: str, region: Region, frame: Array)
     for at, (step, region_image) in enumerate(zip(region.steps, region_images, strict=False)):
         if isinstance(step, RectangleStep):
             crop = Shape(rectangle=(step.x, step.y, step.width, step.height))
-            figures.append(Figure(f"steps.{at}", "crop", crop, region_image.to_frame))
+            figures.append(ShapeOverlay(f"steps.{at}", "crop", crop, region_image.to_frame))
         elif isinstance(step, IgnoreStep):
-            figures.append(Figure(f"steps.{at}", "ignored", step, region_image.to_frame))
+            figures.append(ShapeOverlay(f"steps.{at}", "ignored", step, region_image.to_frame))
     if len(region_images) > len(region.steps):
         last = region_images[-1]
-        figures.insert(0, Figure("", "region", Shape(rectangle=(0, 0, *last.size)), last.to_frame))
-        figures += [Figure(f"zones.{at}", "zone", zone, last.to_frame) for at, zone in enumerate(region.zones.values())]
-    return Trial(result, tuple(figures), tuple(region_image.size for region_image in region_images))
+        figures.insert(0, ShapeOverlay("", "region", Shape(rectangle=(0, 0, *last.size)), last.to_frame))
+        figures += [
+            ShapeOverlay(f"zones.{at}", "zone", zone, last.to_frame) for at, zone in enumerate(region.zones.values())
+        ]
+    return RecipeTrial(result, tuple(figures), tuple(region_image.size for region_image in region_images))
 
 
 def _region_images(frame: Array, region: Region) -> list[RegionImage]:

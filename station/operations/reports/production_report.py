@@ -7,28 +7,32 @@ from functools import partial
 from station.config.station_file import StationContext
 from station.domain.errors import OperationError
 from station.operations.recipes import recipe_list
-from station.quality.reports import yields
-from station.quality.reports.control import control_tables
-from station.quality.reports.defect_map import map_tables
-from station.quality.reports.document import Cell, Phrase, Report
-from station.quality.reports.pareto import pareto_table
-from station.quality.reports.periods import Choice, Period, period_of, spans_in, stretches_of, subgroup_size
-from station.quality.reports.places import backdrop, survey
+from station.quality.reports.document import Cell, Phrase, ReportDocument
+from station.quality.reports.periods import PeriodChoice, ReportPeriod, period_of, spans_in, stretches_of, subgroup_size
+from station.quality.reports.production import yields
+from station.quality.reports.production.control_chart import control_tables
+from station.quality.reports.production.defect_map import map_tables
+from station.quality.reports.production.defect_positions import backdrop, survey
+from station.quality.reports.production.pareto import pareto_table
 from station.recipe.library import RecipeLibrary
 from station.store import tallies as store
 from station.store.parts import classes
 from station.store.shifts import shift_history
 
 
-def production(
-    context: StationContext, choice: Choice, recipe: str | None = None, kind: str = "", now: datetime | None = None
-) -> Report:
+def build_production_report(
+    context: StationContext,
+    choice: PeriodChoice,
+    recipe: str | None = None,
+    kind: str = "",
+    now: datetime | None = None,
+) -> ReportDocument:
     """`kind` narrows the maps to one class of defect."""
     now, shifts = now or datetime.now(UTC).replace(microsecond=0), shift_history(context)
     period = period_of(choice, shifts, now)
     _require_class(context, kind)
     recipe, extent = _extent(context, period, recipe)
-    busy = Period(*extent) if extent else Period(period.since, period.since)
+    busy = ReportPeriod(*extent) if extent else ReportPeriod(period.since, period.since)
     stretches = stretches_of(shifts, busy) if extent else []
     # Before the counts, so that a part which comes back meanwhile is not taken from counts that lack it.
     returns = store.returns(context, busy.since, busy.until) if extent else []
@@ -60,7 +64,7 @@ def production(
         "records_dropped": extent and dropped_until and dropped_until >= busy.since,
     }
     notes = [Phrase(f"reports.{name}", {"dropped": dropped_until}) for name, applies in caveats.items() if applies]
-    return Report("reports", heading | yields.figures(sum(totals.values(), Counter())), tables, notes)
+    return ReportDocument("reports", heading | yields.figures(sum(totals.values(), Counter())), tables, notes)
 
 
 def _require_class(context: StationContext, kind: str) -> None:
@@ -81,7 +85,7 @@ def _require_class(context: StationContext, kind: str) -> None:
 
 
 def _extent(
-    context: StationContext, period: Period, recipe: str | None
+    context: StationContext, period: ReportPeriod, recipe: str | None
 ) -> tuple[str | None, tuple[datetime, datetime] | None]:
     """A recipe that the records do not name must be in the library: a misspelt one would look like an idle line."""
     extent = store.extent(context, period.since, period.until, recipe)

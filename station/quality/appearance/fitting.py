@@ -14,12 +14,12 @@ from station.domain.arrays import Array
 from station.quality.appearance.flaws import with_drift, with_flaw
 from station.quality.appearance.network import CELLS, averaged, train
 from station.quality.appearance.regions import GoodRegion
-from station.quality.appearance.statistics import FOLDS, distances_from_typical, spread_of, variation_of
+from station.quality.appearance.statistics import FIT_FOLDS, distances_from_typical, spread_of, variation_of
 from station.vision.appearance.check import AppearanceCheck
 from station.vision.appearance.comparison import appearance_features, compare_features
 from station.vision.appearance.features import APPEARANCE_CELL_PX, APPEARANCE_MAX_PIXELS, cell_means, reduce_image
 
-MOST_IMAGES = 400
+MAX_FIT_IMAGES = 400
 
 _FEWEST_PIXELS, _MOST_ENLARGED, _FEWEST_CELLS, _MOST_CELLS = 20_000, 2, 4, 256
 _FEWEST_EXAMPLES, _FEWEST_FOR_OUTLIERS, _MOST_NAMED = 60, 12, 5
@@ -31,7 +31,7 @@ _LEAST_LIMITS = (4, 5, 2)
 
 
 @dataclass(frozen=True)
-class Fit:
+class AppearanceFit:
     """`stopped` of the `images` were over a limit when their part was left out of the fit.
 
     `outliers` names those among them that differ so much from the others that the check has not learned them.
@@ -53,10 +53,10 @@ class Fit:
         return f"{text}; it has not learned {names}, which may be damaged"
 
 
-def fit_check(regions: Sequence[GoodRegion], seed: int = 0) -> Fit:
-    """It takes `FOLDS` regions or more. A damaged part among them must not teach the check to accept that damage."""
+def fit_appearance_check(regions: Sequence[GoodRegion], seed: int = 0) -> AppearanceFit:
+    """It takes `FIT_FOLDS` regions or more. A damaged part among them must not teach the check to accept that damage."""
     rng = np.random.default_rng(seed)
-    regions = [regions[n] for n in rng.permutation(len(regions))[:MOST_IMAGES]]
+    regions = [regions[n] for n in rng.permutation(len(regions))[:MAX_FIT_IMAGES]]
     grid = _grid_for(np.median([region.size for region in regions], 0))
     typical = _without_outliers(regions, grid)
     check, scores = _fit(typical, grid, rng)
@@ -66,7 +66,9 @@ def fit_check(regions: Sequence[GoodRegion], seed: int = 0) -> Fit:
         typical = usual
         check, scores = _fit(typical, grid, rng)
     outliers = [region.name for region in regions if region not in typical]
-    return Fit(check, len(regions), int((scores >= check.limits).any(1).sum()) + len(outliers), sorted(set(outliers)))
+    return AppearanceFit(
+        check, len(regions), int((scores >= check.limits).any(1).sum()) + len(outliers), sorted(set(outliers))
+    )
 
 
 def _without_outliers(regions: Sequence[GoodRegion], grid: tuple[int, int]) -> list[GoodRegion]:
@@ -96,7 +98,7 @@ def _fit(regions: Sequence[GoodRegion], grid: tuple[int, int], rng: Generator) -
     folds = np.tile(_folds(regions), 1 + copies)
     template, describe = _describer(images, regions[0].ignored(grid))
     features = np.stack([describe(image) for image in images])
-    variations = [variation_of(features[folds != fold]) for fold in range(FOLDS)]
+    variations = [variation_of(features[folds != fold]) for fold in range(FIT_FOLDS)]
     spread = spread_of(features, [variations[fold] for fold in folds])
     good = [compare_features(each, variations[fold], spread) for each, fold in zip(features, folds, strict=True)]
 
@@ -108,7 +110,7 @@ def _fit(regions: Sequence[GoodRegion], grid: tuple[int, int], rng: Generator) -
             flaws.append(compare_features(changed, variations[folds[n]], spread).inputs[:, cells].T)
     networks = [
         train([each.inputs for each in compress(good, folds != fold)], np.stack(flaws), steps, rng)
-        for fold in range(FOLDS)
+        for fold in range(FIT_FOLDS)
     ]
 
     left_out = zip(good[: len(regions)], folds, strict=False)
@@ -145,7 +147,7 @@ def _folds(regions: Sequence[GoodRegion]) -> Array:
     """Whole parts go to each fold, where there are enough of them."""
     parts = [region.part for region in regions]
     numbers = {part: number for number, part in enumerate(dict.fromkeys(parts))}
-    return np.array([(numbers[part] if len(numbers) >= FOLDS else n) % FOLDS for n, part in enumerate(parts)])
+    return np.array([(numbers[part] if len(numbers) >= FIT_FOLDS else n) % FIT_FOLDS for n, part in enumerate(parts)])
 
 
 def _showing(change: Array, mask: Array, rng: Generator) -> Array | None:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from station.domain.arrays import Array
-from station.quality.drifting import defocused, faded
+from station.quality.perturbations import defocused, faded
 
 _MOST_BLUR_PX = 0.9
 _WHOLE_REGION_SHARE, _STROKE_SHARE, _SOFT_EDGE_SHARE = 0.04, 0.2, 0.3

@@ -8,7 +8,7 @@ from station.recipe.manifest import MANIFEST_FILE
 from station.recipe.schema import Region
 
 
-def save_with_model(data: bytes, region: Region, folder: Path) -> None:
+def save_appearance_check(data: bytes, region: Region, folder: Path) -> None:
     """`region` has the steps that cut the good images."""
     file, manifest = AppearanceFile.new(folder / APPEARANCE_FILE, data), folder / MANIFEST_FILE
     file.path.write_bytes(data)

@@ -8,7 +8,7 @@ from station.domain.arrays import Array
 from station.vision.appearance.comparison import FeatureSpread, FeatureVariation, compare_features
 from station.vision.appearance.features import smooth_cells
 
-FOLDS = 3
+FIT_FOLDS = 3
 
 _COMPONENTS = 24
 _TYPICAL_PERCENT = 80
@@ -57,7 +57,7 @@ def distances_from_typical(features: Array, folds: Array) -> Array:
     usual += 0.2 * np.median(usual, (1, 2), keepdims=True) + 1e-3
     roughly = np.array([smooth_cells(np.square(each / usual).mean(0), 3).max() for each in deviations])
     typical = roughly <= np.percentile(roughly, _TYPICAL_PERCENT)
-    variations = [variation_of(features[typical & (folds != fold)]) for fold in range(FOLDS)]
+    variations = [variation_of(features[typical & (folds != fold)]) for fold in range(FIT_FOLDS)]
     spread = spread_of(features[typical], [variations[fold] for fold in folds[typical]])
     pairs = zip(features, folds, strict=True)
     return np.array([compare_features(each, variations[fold], spread).local.max() for each, fold in pairs])

@@ -8,7 +8,7 @@ import numpy as np
 
 from station.domain.arrays import Array
 from station.domain.errors import OperationError
-from station.quality.calibration.plain import require_lit, require_unsaturated
+from station.quality.calibration.plain_target import require_lit, require_unsaturated
 
 _LEAST_PAPER = 50
 _INK, _FULL_INK = 0.7, 0.4
@@ -23,14 +23,14 @@ Place = tuple[int, int]
 
 
 @dataclass(frozen=True)
-class Grid:
+class DotGrid:
     """Each dot's centre in the frame, and its column and row on the sheet."""
 
     points: Array
     places: Array
 
 
-def find_grid(frame: Array, *, scan: bool) -> Grid:
+def find_grid(frame: Array, *, scan: bool) -> DotGrid:
     """A line scan may see the belt before and after the sheet."""
     require_unsaturated(frame, most=0.02)
     points, areas = _blobs(frame)
@@ -38,7 +38,7 @@ def find_grid(frame: Array, *, scan: bool) -> Grid:
     places, chosen = np.array(list(found)), np.array(list(found.values()))
     if min(np.ptp(places, axis=0)) + 1 < _FEWEST_ACROSS or len(found) < _FEWEST_ACROSS**2:
         raise _no_grid(f"only {len(found)} of {len(points)} marks form a grid")
-    grid = Grid(points[chosen], places)
+    grid = DotGrid(points[chosen], places)
     rows = _rows_within(grid) if scan else (0.0, float(len(frame)))
     _require_whole(grid)
     _require_no_strays(np.delete(points, chosen, 0), np.delete(areas, chosen) / np.median(areas[chosen]), rows)
@@ -99,13 +99,13 @@ def _steps_from(offsets: Array) -> Array:
     return np.array(steps)
 
 
-def _rows_within(grid: Grid) -> tuple[float, float]:
+def _rows_within(grid: DotGrid) -> tuple[float, float]:
     """The band in which a scan has dots in every column."""
     columns = [grid.points[grid.places[:, 0] == column, 1] for column in np.unique(grid.places[:, 0])]
     return float(np.median([ys.min() for ys in columns])), float(np.median([ys.max() for ys in columns]))
 
 
-def _require_whole(grid: Grid) -> None:
+def _require_whole(grid: DotGrid) -> None:
     """A hole has dots on all four sides. The frame's edge may cut a bent row anywhere, but not like that."""
     places = grid.places - grid.places.min(0)
     present = np.zeros(places.max(0) + 1, bool)
@@ -125,7 +125,7 @@ def _require_no_strays(points: Array, sizes: Array, rows: tuple[float, float]) -
         raise _dirty("a mark that is no dot of the grid lies at", points[np.argmax(sizes * strays)])
 
 
-def _require_filled(grid: Grid, steps: Array, width: int, rows: tuple[float, float]) -> None:
+def _require_filled(grid: DotGrid, steps: Array, width: int, rows: tuple[float, float]) -> None:
     """Beyond the dots, the lens could only be guessed."""
     probes = np.stack(np.meshgrid(np.linspace(0, width, 13), np.linspace(*rows, 13)), -1).reshape(-1, 2)
     gaps = np.abs((probes[:, None] - grid.points) @ np.linalg.inv(steps)).max(2).min(1)

@@ -1,8 +1,14 @@
 """The exposure at which the grey card reads as it did before."""
 
 from station.domain.errors import OperationError
-from station.quality.calibration.bench import Bench, Doubt, Figures, Outcome, far
-from station.quality.calibration.plain import centre_of, require_plain
+from station.quality.calibration.plain_target import centre_of, require_plain
+from station.quality.calibration.step import (
+    CalibrationFigures,
+    CalibrationSetup,
+    CalibrationStepResult,
+    CalibrationWarning,
+    large_change_warning,
+)
 from station.vision.calibration.values import (
     MAX_EXPOSURE_FACTOR,
     GreyCardReading,
@@ -17,7 +23,7 @@ _FAR, _FAR_FROM_RECIPE = 1.25, 2
 _LIKE_WHITE = 0.85
 
 
-def expose_to_grey(bench: Bench) -> Outcome:
+def calibrate_exposure(bench: CalibrationSetup) -> CalibrationStepResult:
     """The result is a factor on the exposure of every view under these lights, whatever exposure its recipe gives.
 
     A recipe's exposure suits its parts, so the first time only notes what the card reads, unless a grey is asked for.
@@ -46,10 +52,10 @@ def expose_to_grey(bench: Bench) -> Outcome:
     cards = (*(each for each in before.cards if each.setup != setup), card)
     new = bench.old.with_lighting(view, exposure_factor=factors[-1], cards=cards)
     found, left = (_figures(bench, factor, greys[factor]) for factor in (factors[0], factors[-1]))
-    return Outcome(new, found, left, doubts + _far(factors[0], factors[-1]))
+    return CalibrationStepResult(new, found, left, doubts + _far(factors[0], factors[-1]))
 
 
-def _search(bench: Bench, card: GreyCardReading, factor: float) -> dict[float, float]:
+def _search(bench: CalibrationSetup, card: GreyCardReading, factor: float) -> dict[float, float]:
     """The card's grey at each factor tried. The last one is right."""
     black = float(bench.old.dark.values.mean()) if bench.old.dark else 0
     greys: dict[float, float] = {}
@@ -78,24 +84,32 @@ def _require_response(greys: dict[float, float], factor: float, grey: float, bla
         raise OperationError("calibration_exposure", detail)
 
 
-def _like_white(seen: GreyCardReading, lighting: LightingCalibration) -> list[Doubt]:
+def _like_white(seen: GreyCardReading, lighting: LightingCalibration) -> list[CalibrationWarning]:
     white = lighting.white
     if (
         white
         and white.setup == seen.setup
         and seen.grey / seen.exposure_us > _LIKE_WHITE * white.grey / white.exposure_us
     ):
-        return [far("the target is as bright as the flat field's: is the white sheet still in view?")]
+        return [large_change_warning("the target is as bright as the flat field's: is the white sheet still in view?")]
     return []
 
 
-def _far(old: float, new: float) -> list[Doubt]:
+def _far(old: float, new: float) -> list[CalibrationWarning]:
     if not 1 / _FAR <= new / old <= _FAR:
-        return [far(f"the exposure would change by {new / old - 1:+.0%}: is it the same card, and are all lights on?")]
+        return [
+            large_change_warning(
+                f"the exposure would change by {new / old - 1:+.0%}: is it the same card, and are all lights on?"
+            )
+        ]
     if 1 / _FAR_FROM_RECIPE <= new <= _FAR_FROM_RECIPE or new == old:
         return []
-    return [far(f"the exposure would be {new:.2f} times the recipe's, which may blur a moving part; check the lamp")]
+    return [
+        large_change_warning(
+            f"the exposure would be {new:.2f} times the recipe's, which may blur a moving part; check the lamp"
+        )
+    ]
 
 
-def _figures(bench: Bench, factor: float, grey: float) -> Figures:
+def _figures(bench: CalibrationSetup, factor: float, grey: float) -> CalibrationFigures:
     return {"grey": round(grey, 1), "exposure_us": round(bench.view.exposure_us * factor, 2), "exposure_factor": factor}

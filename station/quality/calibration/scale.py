@@ -4,9 +4,15 @@ import numpy as np
 
 from station.domain.arrays import Array
 from station.domain.errors import OperationError
-from station.quality.calibration.bench import Bench, Doubt, Figures, Outcome, far
-from station.quality.calibration.dots import Grid, find_grid
+from station.quality.calibration.dots import DotGrid, find_grid
 from station.quality.calibration.sheet import pitch_for
+from station.quality.calibration.step import (
+    CalibrationFigures,
+    CalibrationSetup,
+    CalibrationStepResult,
+    CalibrationWarning,
+    large_change_warning,
+)
 from station.vision.calibration.values import Calibration, Distortion, distortion_terms
 
 MOST_RESIDUAL_PX, _MOST_MISS_PX = 0.3, 1.2
@@ -23,7 +29,7 @@ def usual_pitch(calibration: Calibration | None) -> tuple[float, float] | None:
     return calibration.pitch_mm or (nominal, nominal)
 
 
-def scale_and_lens(bench: Bench) -> Outcome:
+def calibrate_scale_and_lens(bench: CalibrationSetup) -> CalibrationStepResult:
     pitch = _pitch(bench)
     grid = find_grid(bench.first, scan=bench.scans)
     new = _fitted(grid, pitch, bench)
@@ -36,10 +42,10 @@ def scale_and_lens(bench: Bench) -> Outcome:
         raise OperationError(
             "calibration_residual", f"{missed}, and by {misses.max():.1f} at x {x:.0f}, y {y:.0f}: {causes}"
         )
-    return Outcome(new, _figures(grid, pitch, bench.old), left, _doubts(grid, bench, new))
+    return CalibrationStepResult(new, _figures(grid, pitch, bench.old), left, _doubts(grid, bench, new))
 
 
-def _pitch(bench: Bench) -> tuple[float, float]:
+def _pitch(bench: CalibrationSetup) -> tuple[float, float]:
     given, usual = bench.settings, usual_pitch(bench.old)
     if given.pitch_mm:
         return given.pitch_mm, given.pitch_along_mm or given.pitch_mm
@@ -50,7 +56,7 @@ def _pitch(bench: Bench) -> tuple[float, float]:
     return usual[0], given.pitch_along_mm or usual[1]
 
 
-def _fitted(grid: Grid, pitch: tuple[float, float], bench: Bench) -> Calibration:
+def _fitted(grid: DotGrid, pitch: tuple[float, float], bench: CalibrationSetup) -> Calibration:
     width, height = bench.old.width, None if bench.scans else len(bench.first)
     to_mm = np.linalg.lstsq(distortion_terms(grid.points, width, height), grid.places * pitch)[0]
     centre = np.array([width / 2, (height or 0) / 2])
@@ -73,7 +79,7 @@ def _in_mm(points: Array, calibration: Calibration) -> Array:
     return mm
 
 
-def _misses_px(grid: Grid, pitch: tuple[float, float], calibration: Calibration) -> Array:
+def _misses_px(grid: DotGrid, pitch: tuple[float, float], calibration: Calibration) -> Array:
     """How far each dot lies from its place, once the true sheet is shifted and turned to match."""
     seen, true = (mm @ (1, 1j) for mm in (_in_mm(grid.points, calibration), grid.places * pitch))
     seen, true = seen - seen.mean(), true - true.mean()
@@ -82,7 +88,7 @@ def _misses_px(grid: Grid, pitch: tuple[float, float], calibration: Calibration)
     return pixels
 
 
-def _figures(grid: Grid, pitch: tuple[float, float], calibration: Calibration) -> Figures:
+def _figures(grid: DotGrid, pitch: tuple[float, float], calibration: Calibration) -> CalibrationFigures:
     if calibration.mm_per_pixel is None:
         return {}
     residual = float(np.sqrt(np.mean(_misses_px(grid, pitch, calibration) ** 2)))
@@ -100,14 +106,20 @@ def _local_scales(points: Array, calibration: Calibration) -> Array:
     return np.column_stack([np.hypot(*(_in_mm(points + step, calibration) - here).T) for step in np.eye(2)])
 
 
-def _doubts(grid: Grid, bench: Bench, new: Calibration) -> list[Doubt]:
+def _doubts(grid: DotGrid, bench: CalibrationSetup, new: Calibration) -> list[CalibrationWarning]:
     doubts, old, scale = [], bench.old, np.array(new.mm_per_pixel)
     if old.mm_per_pixel:
         changes = scale / old.mm_per_pixel
         if old.distortion:
             changes = _local_scales(grid.points, new) / _local_scales(grid.points, old)
         if (change := 100 * np.abs(changes - 1).max()) > _FAR_PERCENT:
-            doubts.append(far(f"the scale would change by {change:.1f}%: is the pitch right, and the sheet's height?"))
+            doubts.append(
+                large_change_warning(
+                    f"the scale would change by {change:.1f}%: is the pitch right, and the sheet's height?"
+                )
+            )
     elif not bench.scans and (aspect := scale.max() / scale.min() - 1) > _MOST_ASPECT:
-        doubts.append(far(f"the two scales differ by {aspect:.0%}: does the sheet face the camera squarely?"))
+        doubts.append(
+            large_change_warning(f"the two scales differ by {aspect:.0%}: does the sheet face the camera squarely?")
+        )
     return doubts

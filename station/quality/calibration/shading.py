@@ -5,8 +5,14 @@ import numpy as np
 
 from station.domain.arrays import Array
 from station.domain.errors import OperationError
-from station.quality.calibration.bench import Bench, Doubt, Figures, Outcome, far
-from station.quality.calibration.plain import cells_of, centre_of, require_plain
+from station.quality.calibration.plain_target import cells_of, centre_of, require_plain
+from station.quality.calibration.step import (
+    CalibrationFigures,
+    CalibrationSetup,
+    CalibrationStepResult,
+    CalibrationWarning,
+    large_change_warning,
+)
 from station.vision.calibration.shading import ShadingCorrection
 from station.vision.calibration.values import (
     MAX_DARK_LEVEL,
@@ -25,7 +31,7 @@ _LEAST_WHITE = 60
 _MOST_UNEVEN_PERCENT = 2
 
 
-def dark_field(bench: Bench) -> Outcome:
+def calibrate_dark_field(bench: CalibrationSetup) -> CalibrationStepResult:
     image = bench.averaged()
     cells, dark = cells_of(image), _tabled(image, bench)
     level, leak = float(cells.mean()), float(cells.max() - np.median(cells))
@@ -39,11 +45,15 @@ def dark_field(bench: Bench) -> Outcome:
     check = _tabled(bench.frame(), bench)
     found, left = (_black_figures(check, calibration) for calibration in (bench.old, new))
     moved = bench.old.dark and abs(found["black_level"] - level) > _FAR_BLACK
-    doubts = [far(f"the black level would go from {found['black_level']:.1f} to {level:.1f}")] if moved else []
-    return Outcome(new, found, left, doubts)
+    doubts = (
+        [large_change_warning(f"the black level would go from {found['black_level']:.1f} to {level:.1f}")]
+        if moved
+        else []
+    )
+    return CalibrationStepResult(new, found, left, doubts)
 
 
-def flat_field(bench: Bench) -> Outcome:
+def calibrate_flat_field(bench: CalibrationSetup) -> CalibrationStepResult:
     """The centre keeps its brightness, so a model that was taught before sees the same there."""
     image, before = bench.averaged(), bench.old.under(bench.view)
     doubts = require_plain(image, _LEAST_WHITE)
@@ -60,17 +70,19 @@ def flat_field(bench: Bench) -> Outcome:
         detail = f"a second shot is still {left:.1f}% uneven: the light flickers, or the target moved or is too dark"
         raise OperationError("calibration_unsteady", detail)
     doubts += _flat_doubts(before, gain, white)
-    return Outcome(new, {"uneven_percent": found}, {"uneven_percent": left}, doubts)
+    return CalibrationStepResult(new, {"uneven_percent": found}, {"uneven_percent": left}, doubts)
 
 
-def _flat_doubts(before: LightingCalibration, gain: Array, white: GreyCardReading) -> list[Doubt]:
+def _flat_doubts(before: LightingCalibration, gain: Array, white: GreyCardReading) -> list[CalibrationWarning]:
     doubts = []
     if before.flat and (change := np.abs(gain / _like(before.flat, gain) - 1).max()) > _FAR_GAIN:
-        doubts.append(far(f"the flat field would change by up to {change:.0%}"))
+        doubts.append(large_change_warning(f"the flat field would change by up to {change:.0%}"))
     if before.white and before.white.setup == white.setup:
         share = white.grey / white.exposure_us / (before.white.grey / before.white.exposure_us)
         if share < _FAR_WHITE:
-            doubts.append(far(f"the target is {share:.0%} as bright as the last time: is it the grey card?"))
+            doubts.append(
+                large_change_warning(f"the target is {share:.0%} as bright as the last time: is it the grey card?")
+            )
     return doubts
 
 
@@ -90,7 +102,7 @@ def _without_black(lighting: LightingCalibration, dark: Array) -> LightingCalibr
     return lighting.model_copy(update={"flat": CorrectionTable.of(_gain(response - dark))})
 
 
-def _tabled(image: Array, bench: Bench) -> Array:
+def _tabled(image: Array, bench: CalibrationSetup) -> Array:
     return image.mean(0, dtype=np.float32, keepdims=True) if bench.scans else cells_of(image)
 
 
@@ -102,12 +114,12 @@ def _black(calibration: Calibration, like: Array) -> Array:
     return _like(calibration.dark, like) if calibration.dark else np.zeros_like(like)
 
 
-def _black_figures(shot: Array, calibration: Calibration) -> Figures:
+def _black_figures(shot: Array, calibration: Calibration) -> CalibrationFigures:
     black = _black(calibration, shot)
     return {"black_level": round(float(black.mean()), 2), "black_left": round(float(np.abs(shot - black).mean()), 2)}
 
 
-def _unevenness(frame: Array, calibration: Calibration, bench: Bench) -> float:
+def _unevenness(frame: Array, calibration: Calibration, bench: CalibrationSetup) -> float:
     """From the darkest patch to the brightest, as the pipeline shows them."""
     shading = ShadingCorrection.of(calibration, bench.view)
     image = shading.corrected(RegionImage(frame)).image if shading else frame

@@ -26,13 +26,13 @@ def pitch_for(width_mm: float, height_mm: float | None) -> float:
 
 
 @dataclass(frozen=True)
-class Sheet:
+class DotSheet:
     pitch_mm: float
     columns: int
     rows: int
 
     @classmethod
-    def fitted(cls, width_mm: float, height_mm: float, *, scan: bool) -> "Sheet":
+    def fitted(cls, width_mm: float, height_mm: float, *, scan: bool) -> "DotSheet":
         sides = (width_mm, height_mm)
         if not all(LEAST_FIELD_MM <= side <= MOST_FIELD_MM for side in sides):
             limits = f"{LEAST_FIELD_MM} to {MOST_FIELD_MM} mm"

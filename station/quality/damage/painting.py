@@ -5,7 +5,7 @@ import numpy as np
 from numpy.random import Generator
 
 from station.domain.arrays import Array
-from station.quality.damage.kinds import Painter
+from station.quality.damage.painters import Painter
 from station.recipe.schema import Region
 from station.vision.geometry.region_image import RegionImage, box_within, shift_and_scale, transform_points, warp_image
 from station.vision.steps.cutting import cut_region
@@ -16,7 +16,7 @@ _VISIBLE = 4
 _MOST_IGNORED = 0.1
 
 
-def damaged(frame: Array, region: Region, painter: Painter, rng: Generator) -> Array | None:
+def paint_damage(frame: Array, region: Region, painter: Painter, rng: Generator) -> Array | None:
     """A copy of the frame. None if the damage found no place where it shows and is inspected."""
     region_image = at_frame_scale(frame, region)
     ignored = region_image.ignore_mask(region_image.size) > 0 if region_image.ignored else None

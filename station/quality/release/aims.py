@@ -9,26 +9,26 @@ from station.config.yaml_file import Section
 from station.datasets.figures import Mistakes, Outcome
 from station.datasets.sample import Sample
 from station.datasets.scoring import Scored
-from station.quality.release.replay import Replayed
+from station.quality.release.replay import ReplayedPart
 
 
-class Aims(Section):
+class ReleaseAims(Section):
     """The shares of defective parts accepted, and of good parts not accepted, that the recipe must stay under."""
 
     escape_rate: Annotated[float, Field(ge=0.0001, le=0.5)] = 0.05
     false_reject_rate: Annotated[float, Field(ge=0.0001, le=0.5)] = 0.1
 
 
-def _scored(part: Replayed) -> Scored:
+def _scored(part: ReplayedPart) -> Scored:
     specimen = part.specimen
     file, label = next(iter(specimen.files.values())), "good" if specimen.good else "defective"
     return Scored(Sample(file, (0, 0), part.digest, label, part=specimen.part), part.result)
 
 
-def escapes_among(parts: Sequence[Replayed]) -> Mistakes:
+def escapes_among(parts: Sequence[ReplayedPart]) -> Mistakes:
     return Outcome.of(list(map(_scored, parts))).escapes
 
 
-def false_rejects_among(parts: Sequence[Replayed]) -> Mistakes:
+def false_rejects_among(parts: Sequence[ReplayedPart]) -> Mistakes:
     """A good part that a gate refuses is lost all the same."""
     return Mistakes.among([_scored(part) for part in parts if part.specimen.good], lambda item: not item.accepted)

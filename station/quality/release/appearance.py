@@ -6,12 +6,12 @@ from functools import partial
 
 from station.config.station_file import StationContext
 from station.domain.result import Verdict
-from station.quality.appearance.fitting import MOST_IMAGES, Fit, fit_check
+from station.quality.appearance.fitting import MAX_FIT_IMAGES, AppearanceFit, fit_appearance_check
 from station.quality.appearance.regions import GoodRegion, good_regions
-from station.quality.appearance.statistics import FOLDS
-from station.quality.damage.trial import DamageTest, GoodPart, run_damage_test
+from station.quality.appearance.statistics import FIT_FOLDS
+from station.quality.damage.damage_test import DamageTestResult, GoodPart, run_damage_test
 from station.quality.release.parts import has_real_camera
-from station.quality.release.replay import Replayed, Replayer, frames_of
+from station.quality.release.replay import ReplayedPart, Replayer, frames_of
 from station.recipe.appearance_files import AppearanceFile, released_appearance_path
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import Region, View
@@ -26,13 +26,13 @@ Place = tuple[View, Region]
 
 
 @dataclass(frozen=True)
-class NewCheck:
+class NewAppearanceCheck:
     """`unconfirmed` counts the parts that it was fitted on, although only the line has called them good."""
 
     view: str
     region: str
     file: AppearanceFile
-    fit: Fit
+    fit: AppearanceFit
     unconfirmed: int
 
     def as_json(self) -> dict[str, object]:
@@ -52,9 +52,9 @@ def fit_checks(
     context: StationContext,
     loaded_recipe: LoadedRecipe,
     places: Sequence[Place],
-    parts: Sequence[Replayed],
+    parts: Sequence[ReplayedPart],
     progress: ProgressListener,
-) -> list[NewCheck]:
+) -> list[NewAppearanceCheck]:
     """A place with too few good images gets no check."""
     progress.begin("Fitting the appearance check", len(places))
     checks = []
@@ -64,30 +64,34 @@ def fit_checks(
         for part in parts:
             if frames := frames_of(replace(part.specimen, files={view.name: part.specimen.files[view.name]})):
                 regions += good_regions(frames[view.name], _physical_part(part), part.specimen.name, region, shading)
-        if len(regions) >= FOLDS:
-            fit = fit_check(regions)
+        if len(regions) >= FIT_FOLDS:
+            fit = fit_appearance_check(regions)
             file = AppearanceFile.new(
                 released_appearance_path(context.folder, loaded_recipe.name, view, region), fit.check.to_bytes()
             )
-            checks.append(NewCheck(view.name, region.name, file, fit, sum(not part.specimen.good for part in parts)))
+            checks.append(
+                NewAppearanceCheck(view.name, region.name, file, fit, sum(not part.specimen.good for part in parts))
+            )
         progress.advance()
     return checks
 
 
-def with_checks(loaded_recipe: LoadedRecipe, checks: Sequence[NewCheck]) -> LoadedRecipe:
+def with_checks(loaded_recipe: LoadedRecipe, checks: Sequence[NewAppearanceCheck]) -> LoadedRecipe:
     return replace(
         loaded_recipe, appearances={**loaded_recipe.appearances, **{(c.view, c.region): c.file for c in checks}}
     )
 
 
-def damage_test(replayed: Sequence[Replayed], replayer: Replayer, progress: ProgressListener) -> DamageTest | None:
+def damage_test(
+    replayed: Sequence[ReplayedPart], replayer: Replayer, progress: ProgressListener
+) -> DamageTestResult | None:
     """None if no part is accepted."""
     accepted = [part for part in replayed if part.accepted and part.specimen.good is not False]
     parts = [GoodPart(partial(frames_of, part.specimen), [replayer.judge]) for part in accepted]
     return run_damage_test(replayer.loaded_recipe, parts, progress)[0] if parts else None
 
 
-def parts_to_fit_on(replayed: Sequence[Replayed]) -> list[Replayed]:
+def parts_to_fit_on(replayed: Sequence[ReplayedPart]) -> list[ReplayedPart]:
     """Those that a person has called good. Where they are few, also the stored parts that the line accepted.
 
     Where they are many, some physical parts are kept back, to count the false rejects on.
@@ -101,14 +105,14 @@ def parts_to_fit_on(replayed: Sequence[Replayed]) -> list[Replayed]:
     confirmed = {_physical_part(part) for part in parts if part.specimen.good}
     unseen = list(dict.fromkeys(_physical_part(part) for part in parts if part.specimen.good and not part.seen))
     kept_back = set(unseen[: max(_KEPT_BACK, len(unseen) // 4)]) if len(confirmed) >= 2 * _KEPT_BACK else set()
-    return [part for part in parts if _physical_part(part) not in kept_back][:MOST_IMAGES]
+    return [part for part in parts if _physical_part(part) not in kept_back][:MAX_FIT_IMAGES]
 
 
-def as_seen(replayed: Sequence[Replayed], fitted_on: Sequence[Replayed]) -> list[Replayed]:
+def as_seen(replayed: Sequence[ReplayedPart], fitted_on: Sequence[ReplayedPart]) -> list[ReplayedPart]:
     """A part that a check was fitted on is no evidence of its false rejects."""
     names = set(map(_physical_part, fitted_on))
     return [replace(part, seen=True) if _physical_part(part) in names else part for part in replayed]
 
 
-def _physical_part(part: Replayed) -> str:
+def _physical_part(part: ReplayedPart) -> str:
     return part.specimen.part or part.digest

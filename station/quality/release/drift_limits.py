@@ -8,8 +8,8 @@ from typing import Literal
 
 from station.domain.arrays import Array
 from station.domain.result import ImageMetrics, InspectionResult, Verdict
-from station.quality.drifting import defocused, faded, shifted
-from station.quality.release.replay import Replayed, Replayer, frames_of
+from station.quality.perturbations import defocused, faded, shifted
+from station.quality.release.replay import ReplayedPart, Replayer, frames_of
 from station.recipe.drift_limits import DriftLimit, DriftMetric, trimmed_mean, trimmed_spread
 from station.system.progress import ProgressListener
 
@@ -29,7 +29,7 @@ Change = Literal["escape", "reject", "refused", "other"]
 
 
 @dataclass(frozen=True)
-class Way:
+class Perturbation:
     """One way for pictures to drift. It moves `measure` towards `sign`, and is tried on `most` parts."""
 
     name: str
@@ -41,19 +41,25 @@ class Way:
     apply: Callable[[Array, float, int], Array]
 
 
-def _shift(name: str, measure: DriftMetric, sign: int) -> Way:
+def _shift(name: str, measure: DriftMetric, sign: int) -> Perturbation:
     def apply(frame: Array, px: float, _seed: int) -> Array:
         return shifted(frame, *((sign * int(px), 0) if measure == "x" else (0, sign * int(px))))
 
-    return Way(name, measure, sign, (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 80, 96, 128, 192, 256), "px", 45, apply)
+    return Perturbation(
+        name, measure, sign, (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 80, 96, 128, 192, 256), "px", 45, apply
+    )
 
 
 _PERCENT = (1, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 23, 26, 30, 35, 40, 45, 50)
 _SIGMAS = (0.3, 0.35, 0.4, 0.45, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.2, 1.4, 1.6, 1.8, 2, 2.5, 3, 4)
-WAYS = (
-    Way("dimmer", "brightness", -1, _PERCENT, "%", 200, lambda frame, by, seed: faded(frame, 1 - by / 100, seed)),
-    Way("brighter", "brightness", 1, _PERCENT, "%", 200, lambda frame, by, seed: faded(frame, 1 + by / 100, seed)),
-    Way("blurred", "sharpness", -1, _SIGMAS, "px", 200, defocused),
+PERTURBATIONS = (
+    Perturbation(
+        "dimmer", "brightness", -1, _PERCENT, "%", 200, lambda frame, by, seed: faded(frame, 1 - by / 100, seed)
+    ),
+    Perturbation(
+        "brighter", "brightness", 1, _PERCENT, "%", 200, lambda frame, by, seed: faded(frame, 1 + by / 100, seed)
+    ),
+    Perturbation("blurred", "sharpness", -1, _SIGMAS, "px", 200, defocused),
     _shift("left", "x", -1),
     _shift("right", "x", 1),
     _shift("up", "y", -1),
@@ -62,14 +68,14 @@ WAYS = (
 
 
 @dataclass(frozen=True)
-class Reach:
+class DriftMargin:
     """Every verdict held at `held`. At `changed_at`, that of `part` became `change`; None if none ever changed.
 
     `set_aside` counts parts right at a threshold. In a `late` region the parts differ so much among themselves
     that the limit had to lie beyond `held`. An `unwatched` region does not show this drift.
     """
 
-    way: Way
+    way: Perturbation
     held: float
     changed_at: float | None = None
     change: Change | None = None
@@ -83,17 +89,17 @@ class Reach:
 
 
 def find_limits(
-    parts: Sequence[Replayed], replayer: Replayer, progress: ProgressListener
-) -> tuple[tuple[DriftLimit, ...], tuple[Reach, ...]]:
+    parts: Sequence[ReplayedPart], replayer: Replayer, progress: ProgressListener
+) -> tuple[tuple[DriftLimit, ...], tuple[DriftMargin, ...]]:
     """Nothing unless a part is rightly accepted. Those that are wrong or refused already say nothing of drift."""
     sound = [part for part in parts if not part.is_wrong and not part.result.reason.is_fault]
     accepted = [part for part in sound if part.accepted]
     if not accepted:
         return (), ()
     limits, reaches = list(_open_limits(sound, accepted)), []
-    progress.begin("Stressing", sum(min(way.most, len(sound)) for way in WAYS))
-    for way in WAYS:
-        trial = _Trial(way, replayer)
+    progress.begin("Stressing", sum(min(way.most, len(sound)) for way in PERTURBATIONS))
+    for way in PERTURBATIONS:
+        trial = _MarginSearch(way, replayer)
         reach = trial.reach(_touchiest_first(sound, way), progress)
         moves = trial.moves(accepted[:: math.ceil(len(accepted) / _MEASURED_ON)], reach.held or way.steps[0])
         for n, limit in enumerate(limits):
@@ -103,12 +109,12 @@ def find_limits(
     return tuple(limits), tuple(reaches)
 
 
-def _open_limits(sound: Sequence[Replayed], accepted: Sequence[Replayed]) -> Iterator[DriftLimit]:
+def _open_limits(sound: Sequence[ReplayedPart], accepted: Sequence[ReplayedPart]) -> Iterator[DriftLimit]:
     """A station stores few accepts. Where they are too few to show how parts differ, the rejects help."""
     typical = accepted if len(accepted) >= _ENOUGH else sound
     least_spread = _ASSUMED_SPREAD if len(typical) < _ENOUGH else 0
     for n, look in enumerate(accepted[0].result.image_metrics):
-        for measure in dict.fromkeys(way.measure for way in WAYS):
+        for measure in dict.fromkeys(way.measure for way in PERTURBATIONS):
             values = [getattr(part.result.image_metrics[n], measure) for part in typical]
             nominal = trimmed_mean(values)
             odd = max(abs(getattr(part.result.image_metrics[n], measure) - nominal) for part in sound)
@@ -117,7 +123,7 @@ def _open_limits(sound: Sequence[Replayed], accepted: Sequence[Replayed]) -> Ite
             yield DriftLimit.model_validate({"view": look.view, "region": look.region, "measure": measure, **figures})
 
 
-def _closed(limit: DriftLimit, reach: Reach, move: float | None) -> tuple[DriftLimit, Reach]:
+def _closed(limit: DriftLimit, reach: DriftMargin, move: float | None) -> tuple[DriftLimit, DriftMargin]:
     """With one side set. `move` is in pixels for a position, and otherwise a share."""
     way, name = reach.way, f"{limit.view}/{limit.region}"
     is_position = way.measure in ("x", "y")
@@ -130,10 +136,10 @@ def _closed(limit: DriftLimit, reach: Reach, move: float | None) -> tuple[DriftL
     return limit.model_copy(update={"low" if way.sign < 0 else "high": limit.nominal + way.sign * room}), reach
 
 
-def _touchiest_first(parts: Sequence[Replayed], way: Way) -> list[Replayed]:
+def _touchiest_first(parts: Sequence[ReplayedPart], way: Perturbation) -> list[ReplayedPart]:
     """By turns: those that lie furthest that way already, and those nearest to the threshold on either side."""
 
-    def furthest(n: int) -> list[Replayed]:
+    def furthest(n: int) -> list[ReplayedPart]:
         return sorted(parts, key=lambda part: -way.sign * getattr(part.result.image_metrics[n], way.measure))
 
     by_score = sorted(parts, key=lambda part: part.result.score or 0)
@@ -145,20 +151,20 @@ def _touchiest_first(parts: Sequence[Replayed], way: Way) -> list[Replayed]:
     return list(dict.fromkeys(filter(None, chain.from_iterable(zip_longest(*orders)))))[: way.most]
 
 
-class _Trial:
-    def __init__(self, way: Way, replayer: Replayer) -> None:
+class _MarginSearch:
+    def __init__(self, way: Perturbation, replayer: Replayer) -> None:
         self._way = way
         self._replayer = replayer
         regions = (region for view in replayer.loaded_recipe.recipe.views for region in view.regions)
         threshold = max(region.lowest_score for region in regions)
         self._near = threshold / (threshold + math.e * (1 - threshold))  # the odds are 1/e of the threshold's
 
-    def reach(self, parts: Sequence[Replayed], progress: ProgressListener) -> Reach:
+    def reach(self, parts: Sequence[ReplayedPart], progress: ProgressListener) -> DriftMargin:
         """Each part is tried at the furthest step that all before it stood, so most cost one inspection."""
         steps, spare = (0, *self._way.steps), math.ceil(_SET_ASIDE * len(parts))
-        held, reach = len(steps) - 1, Reach(self._way, steps[-1])
-        stood: dict[Replayed, int] = {}
-        aside: set[Replayed] = set()
+        held, reach = len(steps) - 1, DriftMargin(self._way, steps[-1])
+        stood: dict[ReplayedPart, int] = {}
+        aside: set[ReplayedPart] = set()
         # A verdict may change and change back, so a part that stood more than the others is tried again at their step.
         while waiting := [part for part in parts if part not in aside and stood.get(part) != held]:
             for part in waiting:
@@ -168,10 +174,10 @@ class _Trial:
                     aside.add(part)
                 elif change:
                     held = stood[part]
-                    reach = Reach(self._way, steps[held], steps[held + 1], change, part.specimen.name)
+                    reach = DriftMargin(self._way, steps[held], steps[held + 1], change, part.specimen.name)
         return replace(reach, set_aside=len(aside))
 
-    def moves(self, parts: Sequence[Replayed], amount: float) -> dict[tuple[str, str], float]:
+    def moves(self, parts: Sequence[ReplayedPart], amount: float) -> dict[tuple[str, str], float]:
         """How far this much drift moves the measure of each region."""
         moves: dict[tuple[str, str], list[float]] = {}
         for part in parts:
@@ -184,7 +190,7 @@ class _Trial:
         was, now = (float(getattr(look, self._way.measure)) for look in (before, after))
         return self._way.sign * (now - was) / (1 if self._way.measure in ("x", "y") else was)
 
-    def _furthest(self, part: Replayed, steps: Sequence[float], limit: int) -> tuple[int, Change | None]:
+    def _furthest(self, part: ReplayedPart, steps: Sequence[float], limit: int) -> tuple[int, Change | None]:
         """The furthest step up to `limit` that the verdict stands, and what becomes of it at the next."""
         if not limit or not (change := self._change(part, steps[limit])):
             return limit, None
@@ -197,7 +203,7 @@ class _Trial:
                 low = middle
         return low, change
 
-    def _change(self, part: Replayed, amount: float) -> Change | None:
+    def _change(self, part: ReplayedPart, amount: float) -> Change | None:
         """A refusal counts also for a defective part: a gate that rejects it here may hide an escape on the way."""
         result = self._judge(part, amount)
         if result and result.reason.is_fault:
@@ -206,12 +212,12 @@ class _Trial:
             return None
         return "escape" if result.verdict == Verdict.ACCEPT else "reject" if part.accepted else "other"
 
-    def _judge(self, part: Replayed, amount: float) -> InspectionResult | None:
+    def _judge(self, part: ReplayedPart, amount: float) -> InspectionResult | None:
         frames, seed = frames_of(part.specimen), int(part.digest[:8], 16)
         if frames is None:
             return None
         return self._replayer.judge({view: self._way.apply(frame, amount, seed) for view, frame in frames.items()})
 
-    def _is_at_threshold(self, part: Replayed, stood: int, change: Change) -> bool:
+    def _is_at_threshold(self, part: ReplayedPart, stood: int, change: Change) -> bool:
         """Noise alone turns such a part. A few of them must not shrink the limits to nothing."""
         return stood < _SLIGHT_STEPS or (change == "reject" and (part.result.score or 0) >= self._near)

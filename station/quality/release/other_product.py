@@ -7,9 +7,9 @@ from pathlib import Path
 
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
-from station.quality.release.aims import Aims
+from station.quality.release.aims import ReleaseAims
 from station.quality.release.findings import FIT_AGAIN
-from station.quality.release.replay import Replayed
+from station.quality.release.replay import ReplayedPart
 from station.recipe.drift_limits import DriftLimit, trimmed_mean
 
 _MOST_ACCEPTED = 0.1
@@ -21,13 +21,15 @@ _FAR = 2
 class OtherProduct:
     """The parts of one capture or folder. `why` tells the engineer how the station decided."""
 
-    parts: Sequence[Replayed]
+    parts: Sequence[ReplayedPart]
     why: str
 
 
-def other_products(replayed: Sequence[Replayed], limits: Sequence[DriftLimit], aims: Aims) -> list[OtherProduct]:
+def other_products(
+    replayed: Sequence[ReplayedPart], limits: Sequence[DriftLimit], aims: ReleaseAims
+) -> list[OtherProduct]:
     """A capture is shot before its recipe exists, so only its images can tell. `limits` are those in use."""
-    captures: dict[Path | None, list[Replayed]] = defaultdict(list)
+    captures: dict[Path | None, list[ReplayedPart]] = defaultdict(list)
     for part in replayed:
         if part.specimen.labelled:
             captures[part.specimen.capture].append(part)
@@ -43,7 +45,7 @@ def other_products(replayed: Sequence[Replayed], limits: Sequence[DriftLimit], a
     return found
 
 
-def _not_recognised(parts: Sequence[Replayed], *, rejects_own: bool) -> str:
+def _not_recognised(parts: Sequence[ReplayedPart], *, rejects_own: bool) -> str:
     """Almost no part is accepted, by this version or by the one in use."""
     good = [part for part in parts if part.specimen.good]
     if not good or (rejects_own and parts[0].before is None):
@@ -62,7 +64,7 @@ def _not_recognised(parts: Sequence[Replayed], *, rejects_own: bool) -> str:
     )
 
 
-def _looks_different(parts: Sequence[Replayed], limits: Sequence[DriftLimit], aims: Aims) -> str:
+def _looks_different(parts: Sequence[ReplayedPart], limits: Sequence[DriftLimit], aims: ReleaseAims) -> str:
     """For a model that misjudges images on which the line would stop for drift.
 
     Images that it judges rightly stay, so that a recipe can be released again after a change of lamp or lens.

@@ -32,7 +32,7 @@ _Image = TypeVar("_Image")
 
 
 @dataclass(frozen=True, eq=False)
-class Specimen:
+class ReleasePart:
     """One frame for each view. `good` is None where no person has said. `part` names the physical part, if known.
 
     A `labelled` part is among the images that the engineer chose, in the folder `capture` if that is one. `known_bad`
@@ -63,13 +63,13 @@ class Specimen:
 
 
 @dataclass
-class Gathered:
+class GatheredParts:
     """`left_out` counts by cause. `foreign` counts the images that nothing shows to be from these real cameras.
 
     `missing` names the known bad parts that cannot be replayed, although they came from these cameras.
     """
 
-    specimens: list[Specimen] = field(default_factory=list)
+    specimens: list[ReleasePart] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
     foreign: int = 0
     missing: list[str] = field(default_factory=list)
@@ -79,12 +79,12 @@ def has_real_camera(context: StationContext, loaded_recipe: LoadedRecipe) -> boo
     return any(not context.config.cameras[name].simulated for name in loaded_recipe.recipe.cameras)
 
 
-def gather(context: StationContext, loaded_recipe: LoadedRecipe, samples: Sequence[Sample]) -> Gathered:
+def gather(context: StationContext, loaded_recipe: LoadedRecipe, samples: Sequence[Sample]) -> GatheredParts:
     if len(samples) > MAX_IMAGES:
         raise OperationError(
             "too_many_images", f"{len(samples):,} labelled images; a release takes up to {MAX_IMAGES:,}"
         )
-    gathered = Gathered()
+    gathered = GatheredParts()
     if has_real_camera(context, loaded_recipe):
         gathered.left_out["rendered"] = sum(sample.rendered for sample in samples)
         samples = [sample for sample in samples if not sample.rendered]
@@ -98,7 +98,7 @@ def gather(context: StationContext, loaded_recipe: LoadedRecipe, samples: Sequen
 
 
 def _add_labelled(
-    gathered: Gathered, context: StationContext, views: Sequence[View], samples: Sequence[Sample]
+    gathered: GatheredParts, context: StationContext, views: Sequence[View], samples: Sequence[Sample]
 ) -> None:
     own = captures_folder(context).resolve()
     capture_of = cache(lambda folder: capture_around(folder / "image"))
@@ -116,12 +116,12 @@ def _add_labelled(
         else:
             files = {view.name: shots[view.name].image for view in views}
             good = all(each.good for each in members)
-            specimen = Specimen(first.image.name, files, good, part_of(first), labelled=True, capture=capture)
+            specimen = ReleasePart(first.image.name, files, good, part_of(first), labelled=True, capture=capture)
             gathered.specimens.append(specimen)
 
 
 def _add_known_bad(
-    gathered: Gathered, context: StationContext, loaded_recipe: LoadedRecipe, digests: Mapping[Path, str]
+    gathered: GatheredParts, context: StationContext, loaded_recipe: LoadedRecipe, digests: Mapping[Path, str]
 ) -> None:
     """A known bad part stays defective, even where its image has been sorted as good since."""
     views, needs_real = loaded_recipe.recipe.views, has_real_camera(context, loaded_recipe)
@@ -139,7 +139,7 @@ def _add_known_bad(
         elif _is_replaced(context, views, known.cameras):
             gathered.left_out["other_camera"] += 1
         elif files:
-            gathered.specimens.append(Specimen(name, files, False, known.part, known_bad=known))
+            gathered.specimens.append(ReleasePart(name, files, False, known.part, known_bad=known))
         else:
             gathered.missing.append(name)
 
@@ -193,7 +193,7 @@ def marked_bad_parts(context: StationContext, recipe: str) -> Iterator[tuple[Sto
     return with_evidence(context, parts_by_key(context, keys))
 
 
-def _add_stored(gathered: Gathered, context: StationContext, loaded_recipe: LoadedRecipe) -> None:
+def _add_stored(gathered: GatheredParts, context: StationContext, loaded_recipe: LoadedRecipe) -> None:
     """Every part that is marked as bad is taken, so that neither an edit of the exposure nor newer marks hide it."""
     views = loaded_recipe.recipe.views
     shot_alike = cache(
@@ -231,8 +231,8 @@ def name_of(part: StoredPart) -> str:
     return f"part {part.part_id} (record {part.id})"
 
 
-def _specimen_of(part: StoredPart, files: Mapping[str, Path], *, good: bool | None) -> Specimen:
-    return Specimen(name_of(part), files, good, None, part.id, part.judged.verdict)
+def _specimen_of(part: StoredPart, files: Mapping[str, Path], *, good: bool | None) -> ReleasePart:
+    return ReleasePart(name_of(part), files, good, None, part.id, part.judged.verdict)
 
 
 def _from_other_camera(context: StationContext, loaded_recipe: LoadedRecipe, part: StoredPart) -> str | None:

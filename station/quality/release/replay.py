@@ -11,7 +11,7 @@ from station.domain.arrays import Array
 from station.domain.errors import Fault
 from station.domain.result import ImageMetrics, InspectionResult, Verdict
 from station.inspection.pipeline import Pipeline
-from station.quality.release.parts import Specimen
+from station.quality.release.parts import ReleasePart
 from station.recipe.loading import LoadedRecipe
 from station.system.image_files import read_frame
 from station.system.progress import ProgressListener
@@ -19,13 +19,13 @@ from station.system.stopwatch import Stopwatch
 
 
 @dataclass(frozen=True, eq=False)
-class Replayed:
+class ReplayedPart:
     """`seen` says that a model was trained on this part. What is `before` is by the released version in use.
 
     `digests` has one for each view, in the order of the specimen's files.
     """
 
-    specimen: Specimen
+    specimen: ReleasePart
     result: InspectionResult
     digests: Sequence[str]
     ms: float
@@ -93,7 +93,7 @@ class Replayer:
         return result
 
 
-def frames_of(specimen: Specimen) -> dict[str, Array] | None:
+def frames_of(specimen: ReleasePart) -> dict[str, Array] | None:
     """None if a file is gone or damaged: the store drops its oldest frames while the line runs."""
     try:
         return {view: read_frame(file) for view, file in specimen.files.items()}
@@ -102,8 +102,8 @@ def frames_of(specimen: Specimen) -> dict[str, Array] | None:
 
 
 def replay(
-    specimens: Sequence[Specimen], candidate: Replayer, released: Replayer | None, progress: ProgressListener
-) -> list[Replayed]:
+    specimens: Sequence[ReleasePart], candidate: Replayer, released: Replayer | None, progress: ProgressListener
+) -> list[ReplayedPart]:
     progress.begin("Replaying", len(specimens))
     replayed = list(_replayed(specimens, candidate, released, progress))
     seen_parts = {each.specimen.part for each in replayed if each.seen} - {None}
@@ -111,8 +111,8 @@ def replay(
 
 
 def _replayed(
-    specimens: Sequence[Specimen], candidate: Replayer, released: Replayer | None, progress: ProgressListener
-) -> Iterator[Replayed]:
+    specimens: Sequence[ReleasePart], candidate: Replayer, released: Replayer | None, progress: ProgressListener
+) -> Iterator[ReplayedPart]:
     loaded_recipe = candidate.loaded_recipe
     trained_on = {digest for files in loaded_recipe.models.values() for digest in read_seen(files.onnx.parent) or ()}
     for specimen in specimens:
@@ -130,10 +130,10 @@ def _replayed(
         seen = not trained_on.isdisjoint(digests)
         verdict, image_metrics = (before.verdict, before.image_metrics) if before else (None, ())
         refused = bool(before and before.reason.is_fault)
-        yield Replayed(specimen, result, digests, ms, seen, verdict, image_metrics, refused)
+        yield ReplayedPart(specimen, result, digests, ms, seen, verdict, image_metrics, refused)
 
 
-def distinct(replayed: Sequence[Replayed]) -> list[Replayed]:
+def distinct(replayed: Sequence[ReplayedPart]) -> list[ReplayedPart]:
     """Each picture once: a marked part may also lie among the labelled images. An entry as defective counts first."""
     chosen = {each.digest: each for each in sorted(replayed, key=lambda each: each.specimen.good is not False)[::-1]}
     return [each for each in replayed if chosen[each.digest] is each]

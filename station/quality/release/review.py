@@ -9,22 +9,22 @@ import numpy as np
 
 from station.datasets.bounds import CONFIDENCE
 from station.datasets.figures import Mistakes
-from station.quality.damage.trial import DamageTest
-from station.quality.release.aims import Aims, escapes_among, false_rejects_among
-from station.quality.release.appearance import NewCheck
-from station.quality.release.drift_limits import Reach
-from station.quality.release.findings import Finding, findings_of
-from station.quality.release.replay import Replayed, distinct
+from station.quality.damage.damage_test import DamageTestResult
+from station.quality.release.aims import ReleaseAims, escapes_among, false_rejects_among
+from station.quality.release.appearance import NewAppearanceCheck
+from station.quality.release.drift_limits import DriftMargin
+from station.quality.release.findings import ReleaseFinding, findings_of
+from station.quality.release.replay import ReplayedPart, distinct
 from station.recipe.drift_limits import DriftLimit
 from station.recipe.loading import LoadedRecipe
 from station.store.releases import Failure
 
-Standing = Literal["fails", "thin", "sound"]
+EvidenceGrade = Literal["fails", "thin", "sound"]
 _AGAINST_THE_RECIPE = ("new_escapes", "escapes", "false_rejects", "too_slow")
 
 
 @dataclass(frozen=True)
-class Review:
+class ReleaseReview:
     """`equipment` is the hash of what it ran on. `previous` is the released version in use, if it could be replayed.
 
     `drifted` counts stored parts that set no limit, and `moved` says how the others differ from the last release.
@@ -39,15 +39,15 @@ class Review:
 
     loaded_recipe: LoadedRecipe
     equipment: str
-    aims: Aims
-    replayed: Sequence[Replayed]
+    aims: ReleaseAims
+    replayed: Sequence[ReplayedPart]
     left_out: Mapping[str, int]
     foreign: int
     previous: str | None
     previous_problem: str
     beside_line: bool
     limits: Sequence[DriftLimit]
-    reaches: Sequence[Reach]
+    reaches: Sequence[DriftMargin]
     drifted: int
     moved: Sequence[str]
     unused: Mapping[str, Sequence[str]]
@@ -56,13 +56,13 @@ class Review:
     other_products: Sequence[str]
     known_bad: frozenset[str]
     file_version: str
-    new_checks: Sequence[NewCheck]
+    new_checks: Sequence[NewAppearanceCheck]
     unfitted: int
-    damage: DamageTest | None
+    damage: DamageTestResult | None
     withdrawn: bool = False
 
     @cached_property
-    def known(self) -> list[Replayed]:
+    def known(self) -> list[ReplayedPart]:
         """Those that a person has labelled or marked."""
         return distinct([part for part in self.replayed if part.specimen.good is not None])
 
@@ -75,15 +75,15 @@ class Review:
         return false_rejects_among([part for part in self.known if part.is_evidence])
 
     @cached_property
-    def changed_from_record(self) -> list[Replayed]:
+    def changed_from_record(self) -> list[ReplayedPart]:
         return _worst_first([p for p in self.replayed if p.specimen.recorded not in (None, p.result.verdict)])
 
     @cached_property
-    def changed_from_release(self) -> list[Replayed]:
+    def changed_from_release(self) -> list[ReplayedPart]:
         return _worst_first([part for part in self.replayed if part.before not in (None, part.result.verdict)])
 
     @cached_property
-    def wrong(self) -> list[Replayed]:
+    def wrong(self) -> list[ReplayedPart]:
         return _worst_first([part for part in self.known if part.is_wrong])
 
     @cached_property
@@ -105,11 +105,11 @@ class Review:
         }
 
     @cached_property
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[ReleaseFinding]:
         return findings_of(self)
 
     @property
-    def standing(self) -> Standing:
+    def standing(self) -> EvidenceGrade:
         weights = {finding.weight for finding in self.findings}
         return "fails" if "fails" in weights else "thin" if "thin" in weights else "sound"
 
@@ -157,7 +157,7 @@ class Review:
         }
 
 
-def _as_json(part: Replayed) -> dict[str, object]:
+def _as_json(part: ReplayedPart) -> dict[str, object]:
     specimen, result = part.specimen, part.result
     verdicts = {"recorded": specimen.recorded, "released": part.before, "verdict": result.verdict}
     return {
@@ -172,5 +172,5 @@ def _as_json(part: Replayed) -> dict[str, object]:
     }
 
 
-def _worst_first(parts: Sequence[Replayed]) -> list[Replayed]:
+def _worst_first(parts: Sequence[ReplayedPart]) -> list[ReplayedPart]:
     return sorted(parts, key=lambda part: (not part.accepted, not part.is_wrong))

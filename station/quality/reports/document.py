@@ -10,7 +10,7 @@ from station.store.times import shown, stored
 NOTHING = "\N{EN DASH}"
 
 
-class Say(Protocol):
+class Translate(Protocol):
     """The words for a key, in one language."""
 
     def __call__(self, key: str, /, **values: object) -> str: ...
@@ -25,18 +25,18 @@ class Phrase:
 
 
 @dataclass(frozen=True)
-class Share:
+class Percentage:
     """From 0 to 1. People see it in percent."""
 
     value: float
 
     @classmethod
-    def of(cls, part: float, whole: float) -> "Share | None":
+    def of(cls, part: float, whole: float) -> "Percentage | None":
         return cls(part / whole) if whole else None
 
 
 @dataclass(frozen=True)
-class Link:
+class RecordLink:
     """A record's number, and in HTML the way to it."""
 
     number: int
@@ -46,19 +46,19 @@ class Link:
         return str(self.number)
 
 
-Cell = Link | str | bool | int | float | Share | date | datetime | Phrase | None
+Cell = RecordLink | str | bool | int | float | Percentage | date | datetime | Phrase | None
 
 
 class Chart(Protocol):
     @property
     def caption(self) -> Phrase: ...
 
-    def svg(self, say: Say) -> str:
+    def svg(self, say: Translate) -> str:
         """Markup, with users' text escaped."""
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     """`detailed` rows lie behind the charts: the page folds them away, and they are not printed."""
 
     name: str
@@ -70,7 +70,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Report:
+class ReportDocument:
     """The names of facts, tables and columns are JSON's keys. Their words are `GROUP.NAME`, and `GROUP.heading`.
 
     `notes` are what the reader must know before trusting any figure.
@@ -78,7 +78,7 @@ class Report:
 
     group: str
     facts: Mapping[str, Cell]
-    tables: Sequence[Table]
+    tables: Sequence[ReportTable]
     notes: Sequence[Phrase] = ()
 
     def as_json(self) -> dict[str, object]:
@@ -90,7 +90,7 @@ class Report:
         return {**facts, **tables, "notes": [_plain(note) for note in self.notes]}
 
 
-def percent(share: float | None, digits: int = 1) -> str:
+def format_percent(share: float | None, digits: int = 1) -> str:
     """Only all is 100%, and only none is 0%."""
     if share is None:
         return NOTHING
@@ -98,15 +98,15 @@ def percent(share: float | None, digits: int = 1) -> str:
     return f"{min(max(share, step), 1 - step) if 0 < share < 1 else share:.{digits}%}"
 
 
-def written(cell: Cell, say: Say) -> str:
+def format_cell(cell: Cell, say: Translate) -> str:
     """As people read it."""
     match cell:
         case None:
             return NOTHING
         case Phrase():
-            return say(cell.key, **{name: written(value, say) for name, value in cell.values.items()})
-        case Share():
-            return percent(cell.value, 2)
+            return say(cell.key, **{name: format_cell(value, say) for name, value in cell.values.items()})
+        case Percentage():
+            return format_percent(cell.value, 2)
         case bool():
             return say("common.yes" if cell else "common.no")
         case int():
@@ -120,16 +120,16 @@ def written(cell: Cell, say: Say) -> str:
 
 
 def is_number(cell: Cell) -> bool:
-    return isinstance(cell, int | float | Share) and not isinstance(cell, bool)
+    return isinstance(cell, int | float | Percentage) and not isinstance(cell, bool)
 
 
 def _plain(cell: Cell) -> object:
     match cell:
         case Phrase():
             return cell.key.rpartition(".")[2]
-        case Share():
+        case Percentage():
             return cell.value
-        case Link():
+        case RecordLink():
             return cell.number
         case datetime():
             return stored(cell)

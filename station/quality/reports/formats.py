@@ -7,43 +7,51 @@ from importlib.resources import files
 
 from markupsafe import Markup
 
-from station.quality.reports.document import Cell, Report, Say, Share, Table, is_number, written
+from station.quality.reports.document import (
+    Cell,
+    Percentage,
+    ReportDocument,
+    ReportTable,
+    Translate,
+    format_cell,
+    is_number,
+)
 from station.quality.templating import template
 from station.system.csv_files import csv_lines
 
 _MOST_DETAILED_ROWS = 1000
 
 
-def as_fragment(report: Report, say: Say) -> Markup:
+def report_fragment(report: ReportDocument, say: Translate) -> Markup:
     """For the page, which must also serve `stylesheet`."""
     return Markup(_render("report_body.html", report, say))
 
 
-def as_html(report: Report, say: Say) -> str:
+def report_html(report: ReportDocument, say: Translate) -> str:
     """One file that needs nothing else, and prints."""
     return _render("report_file.html", report, say)
 
 
-def stylesheet() -> str:
+def report_stylesheet() -> str:
     return (files("station.quality") / "templates" / "report.css").read_text("utf-8")
 
 
-def as_csv(report: Report, say: Say) -> str:
+def report_csv(report: ReportDocument, say: Translate) -> str:
     """The facts, and then each table under its title. To be written as UTF-8, line endings unchanged."""
     return "".join(csv_lines([_for_sheet(cell, say) for cell in row] for row in _sheet(report, say)))
 
 
-def title_of(report: Report, name: str, say: Say) -> str:
+def title_of(report: ReportDocument, name: str, say: Translate) -> str:
     return say(f"{report.group}.{name}")
 
 
-def numeric_columns(table: Table) -> list[bool]:
+def numeric_columns(table: ReportTable) -> list[bool]:
     return [
         any(row[index] is None or is_number(row[index]) for row in table.rows) for index in range(len(table.columns))
     ]
 
 
-def _sheet(report: Report, say: Say) -> Iterator[Sequence[Cell]]:
+def _sheet(report: ReportDocument, say: Translate) -> Iterator[Sequence[Cell]]:
     yield [title_of(report, "heading", say)]
     yield from ([title_of(report, name, say), cell] for name, cell in report.facts.items())
     yield from ([note] for note in report.notes)
@@ -55,14 +63,14 @@ def _sheet(report: Report, say: Say) -> Iterator[Sequence[Cell]]:
         yield from ([note] for note in table.notes)
 
 
-def _for_sheet(cell: Cell, say: Say) -> object:
+def _for_sheet(cell: Cell, say: Translate) -> object:
     """Numbers and days stay such, so that they can be added up and sorted."""
-    if isinstance(cell, Share | float):
-        return round(cell.value if isinstance(cell, Share) else cell, 8)
-    return cell if cell is None or is_number(cell) or type(cell) is date else written(cell, say)
+    if isinstance(cell, Percentage | float):
+        return round(cell.value if isinstance(cell, Percentage) else cell, 8)
+    return cell if cell is None or is_number(cell) or type(cell) is date else format_cell(cell, say)
 
 
-def _render(name: str, report: Report, say: Say) -> str:
-    words = {"say": say, "written": partial(written, say=say), "title": partial(title_of, report, say=say)}
+def _render(name: str, report: ReportDocument, say: Translate) -> str:
+    words = {"say": say, "written": partial(format_cell, say=say), "title": partial(title_of, report, say=say)}
     page = template(name)
     return page.render(report=report, numeric_columns=numeric_columns, most_rows=_MOST_DETAILED_ROWS, **words)

@@ -9,7 +9,7 @@ from station.config.shifts import ShiftHistory, Span
 from station.domain.errors import OperationError
 from station.store.times import entered
 
-Named = Literal["this-shift", "last-shift", "today", "yesterday", "week", "month"]
+NamedPeriod = Literal["this-shift", "last-shift", "today", "yesterday", "week", "month"]
 
 LONGEST = timedelta(days=400)
 _YEARS = range(2000, 3000)
@@ -19,7 +19,7 @@ _MINUTES = (240, 120, 60, 30, 15, 10, 5, 2)
 
 
 @dataclass(frozen=True)
-class Period:
+class ReportPeriod:
     """Whole minutes. `until` is the first moment left out."""
 
     since: datetime
@@ -27,10 +27,10 @@ class Period:
 
 
 @dataclass(frozen=True)
-class Choice:
+class PeriodChoice:
     """As it was entered. With nothing, the shift that is running is meant."""
 
-    period: Named | None = None
+    period: NamedPeriod | None = None
     day: str = ""
     shift: str = ""
     since: str = ""
@@ -38,7 +38,7 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Stretch:
+class CountingInterval:
     """Lies in one shift and in one subgroup, which is named by its start."""
 
     span: Span
@@ -47,7 +47,7 @@ class Stretch:
     until: datetime
 
 
-def period_of(choice: Choice, shifts: ShiftHistory, now: datetime) -> Period:
+def period_of(choice: PeriodChoice, shifts: ShiftHistory, now: datetime) -> ReportPeriod:
     if sum(map(bool, (choice.period, choice.day or choice.shift, choice.since or choice.until))) > 1:
         raise OperationError(
             "two_periods", "choose a named period, or a day and its shift, or since and until; not several"
@@ -59,18 +59,18 @@ def period_of(choice: Choice, shifts: ShiftHistory, now: datetime) -> Period:
         return _of_day(shifts, _day(choice.day) if choice.day else current.day, choice.shift)
     if choice.period in _DAYS_BACK:
         first, last = (shifts.spans_of(current.day - timedelta(days)) for days in _DAYS_BACK[choice.period])
-        return Period(first[0].since, last[-1].until)
+        return ReportPeriod(first[0].since, last[-1].until)
     if choice.period == "last-shift":
-        before = spans_in(shifts, Period(current.since - timedelta(days=3), current.since))
+        before = spans_in(shifts, ReportPeriod(current.since - timedelta(days=3), current.since))
         current = [span for span in before if span.shift][-1]
-    return Period(current.since, current.until)
+    return ReportPeriod(current.since, current.until)
 
 
-def spans_in(shifts: ShiftHistory, period: Period) -> list[Span]:
+def spans_in(shifts: ShiftHistory, period: ReportPeriod) -> list[Span]:
     return list(takewhile(lambda span: span.since < period.until, shifts.spans_from(period.since)))
 
 
-def subgroup_size(shifts: ShiftHistory, busy: Period) -> int | Literal["shift", "day"]:
+def subgroup_size(shifts: ShiftHistory, busy: ReportPeriod) -> int | Literal["shift", "day"]:
     """The longest, in minutes or by name, of which the time of production holds enough for steady limits."""
     longest = (busy.until - busy.since) / _LEAST_SUBGROUPS
     if longest >= timedelta(days=1):
@@ -80,19 +80,19 @@ def subgroup_size(shifts: ShiftHistory, busy: Period) -> int | Literal["shift", 
     return next((minutes for minutes in _MINUTES if timedelta(minutes=minutes) <= longest), 1)
 
 
-def stretches_of(shifts: ShiftHistory, busy: Period) -> list[Stretch]:
+def stretches_of(shifts: ShiftHistory, busy: ReportPeriod) -> list[CountingInterval]:
     size, stretches = subgroup_size(shifts, busy), []
     for span in spans_in(shifts, busy):
         step = timedelta(minutes=size) if isinstance(size, int) else span.until - span.since
         start = span.since + max(0, (busy.since - span.since) // step) * step
         while start < (end := min(span.until, busy.until)):
             subgroup = shifts.spans_of(span.day)[0].since if size == "day" else start
-            stretches.append(Stretch(span, subgroup, max(start, busy.since), min(start + step, end)))
+            stretches.append(CountingInterval(span, subgroup, max(start, busy.since), min(start + step, end)))
             start += step
     return stretches
 
 
-def _between(choice: Choice, now: datetime) -> Period:
+def _between(choice: PeriodChoice, now: datetime) -> ReportPeriod:
     if not choice.since:
         raise OperationError("no_start", "a period that has an end needs a start")
     ends = entered(choice.since), entered(choice.until) if choice.until else now + timedelta(minutes=1)
@@ -103,7 +103,7 @@ def _between(choice: Choice, now: datetime) -> Period:
         raise OperationError("period_too_long", f"a report covers at most {LONGEST.days} days")
     if since.year not in _YEARS:
         raise OperationError("bad_time", f"{choice.since[:40]!r} is not in the years {_YEARS[0]} to {_YEARS[-1]}")
-    return Period(since, until)
+    return ReportPeriod(since, until)
 
 
 def _day(text: str) -> date:
@@ -116,9 +116,9 @@ def _day(text: str) -> date:
     return day
 
 
-def _of_day(shifts: ShiftHistory, day: date, shift: str) -> Period:
+def _of_day(shifts: ShiftHistory, day: date, shift: str) -> ReportPeriod:
     if spans := [span for span in shifts.spans_of(day) if shift in ("", span.shift)]:
-        return Period(spans[0].since, spans[-1].until)
+        return ReportPeriod(spans[0].since, spans[-1].until)
     names = ", ".join(dict.fromkeys(repr(span.shift) for span in shifts.spans_of(day) if span.shift))
     raise OperationError(
         "no_such_shift",

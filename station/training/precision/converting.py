@@ -11,7 +11,7 @@ from station.config.yaml_file import write_yaml
 from station.datasets.sample import Sample
 from station.domain.arrays import Array
 from station.domain.errors import CheckFailed, InputError
-from station.quality.examiner import Answers, Examiner
+from station.quality.evaluation.sample_inspector import NetworkOutputCache, SampleInspector
 from station.recipe.appearance_files import APPEARANCE_FILE
 from station.recipe.loading import LoadedRecipe
 from station.recipe.manifest import MANIFEST_FILE, MODEL_FILE, Precision
@@ -21,7 +21,7 @@ from station.vision.runtime import Network, Runner
 from station.vision.seal import seal
 
 
-class _Shown(Answers):
+class _Shown(NetworkOutputCache):
     def __init__(self) -> None:
         super().__init__()
         self.images: list[Array] = []
@@ -62,7 +62,7 @@ def convert(
 
 def _batches(loaded_recipe: LoadedRecipe, samples: Sequence[Sample], on_image: Callable[[], None]) -> Iterator[Array]:
     (files,) = loaded_recipe.models.values()
-    examiner = Examiner(loaded_recipe, Inference(), shown := _Shown())
+    examiner = SampleInspector(loaded_recipe, Inference(), shown := _Shown())
     network = Network(files.read(), Inference(), files.manifest.input)
     for sample in samples:
         shown.images.clear()

@@ -13,13 +13,13 @@ from station.datasets.scoring import Scored, part_of
 from station.datasets.seen import FOLDS_FOLDER, write_seen
 from station.domain.errors import InputError
 from station.inspection.pipeline import Pipeline
-from station.quality.cases import scored_of
-from station.quality.comparison import compare
-from station.quality.damage.unseen import damage_tests
-from station.quality.evaluation import evaluate
-from station.quality.examiner import Answers, Examiner
-from station.quality.heldout import Candidate, candidates_of, hold_out
-from station.quality.speed_cost import images_of, require_as_good, require_as_much_caught
+from station.quality.evaluation.comparison import compare_pipelines
+from station.quality.evaluation.evaluating import evaluate
+from station.quality.evaluation.faster_model import describe_images, require_as_good, require_as_much_caught
+from station.quality.evaluation.held_out import ModelCandidate, hold_out, model_candidates
+from station.quality.evaluation.held_out_damage import run_held_out_damage_tests
+from station.quality.evaluation.metrics import scored_of
+from station.quality.evaluation.sample_inspector import NetworkOutputCache, SampleInspector
 from station.recipe.loading import LoadedRecipe, ModelFiles, load_model
 from station.recipe.manifest import MANIFEST_FILE, Precision
 from station.system.progress import ProgressListener
@@ -54,7 +54,7 @@ def make_copy(
     draft.require_own_name(order.name)
     with order.room():
         try:
-            calibrating, tested = _share_out(samples, candidates_of(files))
+            calibrating, tested = _share_out(samples, model_candidates(files))
             hold_out(draft.alone(files), tested)
             progress.begin("Calibrating", sum(map(len, calibrating.values())))
             for candidate, own in calibrating.items():
@@ -73,8 +73,8 @@ def make_copy(
 
 
 def _share_out(
-    samples: Sequence[Sample], candidates: Sequence[Candidate]
-) -> tuple[dict[Candidate, list[Sample]], list[Sample]]:
+    samples: Sequence[Sample], candidates: Sequence[ModelCandidate]
+) -> tuple[dict[ModelCandidate, list[Sample]], list[Sample]]:
     """What calibrates each model, and what may test them. No image does both for one model.
 
     Where a model's training images are not known or not at hand, some parts are set aside in their place.
@@ -114,7 +114,7 @@ def _check(
 ) -> tuple[Draft, list[str]]:
     """The original runs on the CPU, as it was validated, and the copy on the stated device."""
     copy, original = load_model(order.staged / MANIFEST_FILE), draft.alone(files)
-    device, answers, step = order.inference, Answers(_ANSWERS_BYTES), progress.advance
+    device, answers, step = order.inference, NetworkOutputCache(_ANSWERS_BYTES), progress.advance
     progress.begin("Judging with the original", len(tested))
     before = evaluate(original, tested, Inference(), on_image=step)
     # Where fold models give the figures, the model that is delivered would otherwise never be tried.
@@ -135,12 +135,12 @@ def _check(
     if (old := draft.region.lowest_score) != (new := trial.region.lowest_score):
         findings.append(f"So that no defect slips through, the draft accepts only under {new:g}, and not {old:g}.")
     remedy = " ".join([*findings, _REMEDY])
-    findings.append(require_same_verdicts(before.scored, after.scored, images_of(before), remedy))
+    findings.append(require_same_verdicts(before.scored, after.scored, describe_images(before), remedy))
     if known:
         known_after = _judged_by_own(trial.alone(copy), known, device, answers)
         findings.append(require_same_verdicts(known_before, known_after, "images under the final model", remedy))
     pair = [(original, Inference()), (trial.alone(copy), device)]
-    findings.append(require_as_much_caught(damage_tests(pair, tested, progress), _REMEDY))
+    findings.append(require_as_much_caught(run_held_out_damage_tests(pair, tested, progress), _REMEDY))
     return trial, [*findings, _timing(original, trial.alone(copy), tested, device)]
 
 
@@ -149,7 +149,7 @@ def _judged_as(
     wanted: Sequence[Scored],
     tested: Sequence[Sample],
     inference: Inference,
-    answers: Answers,
+    answers: NetworkOutputCache,
 ) -> list[Scored]:
     """Each by the model that `evaluate` would choose for it, which depends on all the images of its part."""
     samples = {item.sample for item in wanted}
@@ -161,11 +161,11 @@ def _judged_as(
 
 
 def _judged_by_own(
-    loaded_recipe: LoadedRecipe, samples: Sequence[Sample], inference: Inference, answers: Answers | None
+    loaded_recipe: LoadedRecipe, samples: Sequence[Sample], inference: Inference, answers: NetworkOutputCache | None
 ) -> list[Scored]:
     if not samples:
         return []
-    examiner = Examiner(loaded_recipe, inference, answers)
+    examiner = SampleInspector(loaded_recipe, inference, answers)
     return [scored_of(sample, examiner.judge(sample)) for sample in samples]
 
 
@@ -173,7 +173,7 @@ def _timing(original: LoadedRecipe, copy: LoadedRecipe, samples: Sequence[Sample
     view = original.recipe.views[0].name
     parts = ((str(sample.image), {view: sample.read()}) for sample in _spread(samples, _TIMED_IMAGES))
     plain = inference if inference.on_gpu else Inference()
-    timed = compare(Pipeline(original, plain), Pipeline(copy, inference), parts)
+    timed = compare_pipelines(Pipeline(original, plain), Pipeline(copy, inference), parts)
     old, new = (side.network_ms for side in (timed.first, timed.second))
     gain = "" if new < old else " The copy is no faster here."
     return f"The network takes {new:.1f} ms on {inference.device}, and the original {old:.1f} on {plain.device}.{gain}"

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from station.datasets.sample import Sample
 from station.domain.errors import InputError
-from station.quality.evaluation import Evaluation
-from station.quality.speed_cost import require_as_good
+from station.quality.evaluation.evaluating import Evaluation
+from station.quality.evaluation.faster_model import require_as_good
 from station.recipe.manifest import Task
 
 REMEDY = "Keep the model that you have, or give more --steps."

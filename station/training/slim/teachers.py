@@ -4,14 +4,14 @@ from collections.abc import Iterable
 
 from station.datasets.sample import Sample
 from station.domain.errors import InputError
-from station.quality.heldout import Candidate, candidates_of
+from station.quality.evaluation.held_out import ModelCandidate, model_candidates
 from station.recipe.loading import ModelFiles
 
 
-def teacher_for(taught: ModelFiles, held_out: Iterable[Sample]) -> Candidate:
+def teacher_for(taught: ModelFiles, held_out: Iterable[Sample]) -> ModelCandidate:
     """A student knows what its teacher saw, so that must be none of the parts that will measure it."""
     digests = {sample.digest for sample in held_out}
-    for candidate in (candidates := candidates_of(taught)):
+    for candidate in (candidates := model_candidates(taught)):
         if candidate.seen is not None and digests.isdisjoint(candidate.seen):
             return candidate
     folds = ", ".join(each.fold for each in candidates if each.fold)

@@ -13,7 +13,7 @@ from station.config.yaml_file import Section, Text
 from station.domain.errors import InputError, OperationError
 from station.operations.parts import marking
 from station.operations.recipes import editing, recipe_list, trial
-from station.operations.recipes.editing import Draft, RecipeFile
+from station.operations.recipes.editing import RecipeDraft, RecipeFile
 from station.recipe.loading import LoadedRecipe
 from station.store.kept import read_kept
 from station.store.recipe_files import kept_files
@@ -63,9 +63,9 @@ class _Sheet:
     region: str
     typed: Typed
     is_edited: bool = False
-    draft: Draft | None = None
+    draft: RecipeDraft | None = None
     errors: list[InputError] = field(default_factory=list)
-    trials: list[trial.Trial] = field(default_factory=list)
+    trials: list[trial.RecipeTrial] = field(default_factory=list)
 
     @property
     def wrong_fields(self) -> set[str]:
@@ -85,7 +85,7 @@ def edit() -> ResponseReturnValue:
     if request.method == "POST":
         return redirect(_take(form))
     sheet = _recall(form) if form.tried else _open(form)
-    sources = trial.sources(context(), form.name, sheet.repeats)
+    sources = trial.trial_images(context(), form.name, sheet.repeats)
     source = form.source or next((each.key for each in sources), "")
     if source:
         _try(sheet, source, next((each.view for each in sources if each.key == source), sheet.view))
@@ -141,7 +141,7 @@ def _revise(sheet: _Sheet, form: _Edit) -> bool:
             return False
         if form.seen != sheet.draft.after.version:
             raise OperationError("not_seen", "the values differ from those that were last tried")
-        editing.save(context(), actor(), sheet.draft)
+        editing.save_recipe(context(), actor(), sheet.draft)
     except InputError as error:
         sheet.errors.append(error)
     except OSError as error:
@@ -151,11 +151,11 @@ def _revise(sheet: _Sheet, form: _Edit) -> bool:
 
 def _try(sheet: _Sheet, source: str, view: str) -> None:
     try:
-        frame = read_kept(trial.source_file(context(), source))
+        frame = read_kept(trial.trial_image_file(context(), source))
         changed = [sheet.draft.after] if sheet.draft and sheet.draft.differences else []
         for loaded_recipe in (sheet.loaded_recipe, *changed):
             region = editing.region_in(loaded_recipe.recipe, view, sheet.region)
-            sheet.trials.append(trial.try_on(loaded_recipe, view, region, frame))
+            sheet.trials.append(trial.try_recipe(loaded_recipe, view, region, frame))
     except InputError as error:
         sheet.errors.append(error)
         sheet.trials.clear()
@@ -164,7 +164,7 @@ def _try(sheet: _Sheet, source: str, view: str) -> None:
 @screen.get("/picture")
 @needs(Role.ENGINEER)
 def picture() -> ResponseReturnValue:
-    return picture_of(trial.source_file(context(), request.args.get("source", "")), _PICTURE_SIDE)
+    return picture_of(trial.trial_image_file(context(), request.args.get("source", "")), _PICTURE_SIDE)
 
 
 @screen.get("/versions")
@@ -189,6 +189,6 @@ def restore() -> ResponseReturnValue:
     form = read_form(_Version)
     file = editing.open_recipe(context(), form.name)
     editing.require_unchanged(file, form.stamp)
-    editing.restore(context(), actor(), file, form.kept or 0)
+    editing.restore_recipe(context(), actor(), file, form.kept or 0)
     show_success("editor.restored", name=form.name)
     return redirect(url_for("editor.versions", name=form.name))

@@ -7,11 +7,11 @@ from flask.typing import ResponseReturnValue
 from pydantic import BaseModel
 
 from station.domain.errors import OperationError
-from station.operations.gauge.studies import Wanted, gauge_study
+from station.operations.gauge.studies import GaugeStudyRequest, gauge_study
 from station.operations.production.capture import names
-from station.quality.reports.document import Report
-from station.quality.reports.formats import as_fragment
-from station.quality.reports.gauge.reference import read_reference
+from station.quality.gauge.reference_list import read_reference_list
+from station.quality.reports.document import ReportDocument
+from station.quality.reports.formats import report_fragment
 from station.recipe.library import RecipeLibrary
 from station.web.shared.access import EVERYONE, context, needs, user
 from station.web.shared.downloads import Format, report_file
@@ -39,7 +39,7 @@ def study() -> str:
     return render_template(
         "gauge.html",
         job=last_job(_own_job()),
-        body=as_fragment(report, t) if report else None,
+        body=report_fragment(report, t) if report else None,
         conclusion=report.as_json()["conclusion"] if report else None,
         captures=names(context()),
         recipes=[path.stem for path in RecipeLibrary.of(context()).recipes()],
@@ -50,8 +50,8 @@ def study() -> str:
 @needs(*EVERYONE)
 def begin() -> ResponseReturnValue:
     file = request.files.get("reference")
-    reference = read_reference(file.stream, file.filename) if file and file.filename else None
-    wanted = Wanted(reference, **read_form(_Form).model_dump())
+    reference = read_reference_list(file.stream, file.filename) if file and file.filename else None
+    wanted = GaugeStudyRequest(reference, **read_form(_Form).model_dump())
     work = partial(gauge_study, context(), wanted, records_url=url_for("parts.index", _external=True))
     start_job(_own_job(), lambda progress: work(StagePrefix(progress, "gauge"))).ended.wait(_PATIENCE_S)
     return redirect(url_for("gauge.study"))
@@ -71,6 +71,6 @@ def _own_job() -> str:
     return f"gauge/{who.name if who else ''}"
 
 
-def _report() -> Report | None:
+def _report() -> ReportDocument | None:
     last = last_job(_own_job())
     return last.result if last else None

@@ -65,11 +65,11 @@ def index() -> str:
     """After a refusal, the query holds the form's values."""
     place, status, subject, last, warned = read_form(_Place), line_status(), None, None, None
     try:
-        subject = calibration.subject(context(), place.view)
+        subject = calibration.view_calibration(context(), place.view)
     except InputError as error:
         show_error(error)
     else:
-        last = calibration.last_result(context(), subject, place.step)
+        last = calibration.last_calibration_result(context(), subject, place.step)
         warned = calibration.awaiting_confirmation(context(), subject, place.step)
     shown = {
         "subject": subject,
@@ -98,7 +98,7 @@ def _news(status: LineStatus | None) -> str:
 @needs(*EVERYONE)
 def history() -> str:
     count = read_form(_Versions).count
-    versions = calibration.history(context(), count=count)
+    versions = calibration.calibration_history(context(), count=count)
     return render_template("maintenance_history.html", versions=versions, count=count, status=line_status())
 
 
@@ -159,7 +159,7 @@ def resume() -> ResponseReturnValue:
 def calibrate() -> ResponseReturnValue:
     place, settings = read_form(_Place), read_form(CalibrationOptions).model_dump(exclude_defaults=True)
     try:
-        entry = calibration.run_step(context(), actor(), place.step, place.view, **settings)
+        entry = calibration.run_calibration_step(context(), actor(), place.step, place.view, **settings)
     except OperationError as refusal:
         show_error(refusal)
         return redirect(url_for(".index", view=place.view, step=place.step.value, **settings))
@@ -171,7 +171,7 @@ def calibrate() -> ResponseReturnValue:
 @needs(Role.MAINTENANCE)
 def rollback() -> ResponseReturnValue:
     asked = read_form(_Rollback)
-    calibration.roll_back(context(), actor(), asked.name, asked.number)
+    calibration.roll_back_calibration(context(), actor(), asked.name, asked.number)
     show_success("maintenance.rolled_back", number=asked.number)
     return redirect(url_for(".history"))
 
@@ -181,5 +181,5 @@ def rollback() -> ResponseReturnValue:
 def target() -> Response:
     asked = read_form(_Field)
     given = None if asked.width is None and asked.height is None else (asked.width or 0, asked.height or 0)
-    sheet = calibration.target(calibration.subject(context(), asked.view), given)
+    sheet = calibration.dot_sheet_for(calibration.view_calibration(context(), asked.view), given)
     return attachment(sheet.svg(), f"target-{sheet.pitch_mm:g}mm.svg", "image/svg+xml")

@@ -12,8 +12,8 @@ from station.config.yaml_file import Section, Text
 from station.domain.errors import OperationError
 from station.operations.production import capture
 from station.operations.recipes import recipe_list, release
-from station.quality.release.aims import Aims
-from station.quality.release.review import Review
+from station.quality.release.aims import ReleaseAims
+from station.quality.release.review import ReleaseReview
 from station.recipe.library import RecipeLibrary
 from station.store.captures import capture_folder
 from station.store.releases import last_release, release_of, withdrawal_of
@@ -35,8 +35,8 @@ class _Shown(Section):
 class _Replay(Section):
     recipe: Text
     capture: Text | None = None
-    escapes: Percent = 100 * Aims().escape_rate
-    false_rejects: Percent = 100 * Aims().false_reject_rate
+    escapes: Percent = 100 * ReleaseAims().escape_rate
+    false_rejects: Percent = 100 * ReleaseAims().false_reject_rate
     fit_appearance: bool = False
 
 
@@ -61,7 +61,7 @@ class _Removal(Section):
 class _Seen:
     """The ticket ties an approval to the review on the engineer's own screen."""
 
-    review: Review
+    review: ReleaseReview
     ticket: str = field(default_factory=secrets.token_hex)
 
 
@@ -83,11 +83,11 @@ def index() -> str:
         withdrawal=withdrawal_of(context(), entry.loaded_recipe) if entry and entry.loaded_recipe else None,
         standing=release.releases_to_withdraw(context(), entry.name) if entry else [],
         captures=capture.names(context()),
-        aims=Aims(),
+        aims=ReleaseAims(),
         job=last_job("release"),
         seen=seen if is_current else None,
         outdated=replayed and not is_current,
-        longest_reason=release.MAX_REASON,
+        longest_reason=release.MAX_REASON_LENGTH,
     )
 
 
@@ -99,11 +99,13 @@ def replay() -> Response:
         raise OperationError("bad_form", f"there is no recipe {form.recipe!r}")
     if form.capture and form.capture not in capture.names(here):
         raise OperationError("no_such_capture", f"there is no capture {form.capture!r}")
-    aims = Aims(escape_rate=form.escapes / 100, false_reject_rate=form.false_rejects / 100)
+    aims = ReleaseAims(escape_rate=form.escapes / 100, false_reject_rate=form.false_rejects / 100)
 
     def work(progress: ProgressListener) -> _Seen:
-        samples = release.labelled_in(capture_folder(here, form.capture), progress) if form.capture else ()
-        return _Seen(release.review(here, who, form.recipe, samples, aims, progress, fit_again=form.fit_appearance))
+        samples = release.read_release_images(capture_folder(here, form.capture), progress) if form.capture else ()
+        return _Seen(
+            release.review_release(here, who, form.recipe, samples, aims, progress, fit_again=form.fit_appearance)
+        )
 
     start_job("release", lambda progress: work(StagePrefix(progress, "release")))
     return redirect(url_for(".index", recipe=form.recipe))
@@ -116,9 +118,11 @@ def approve() -> Response:
     if not ended or not seen or seen.ticket != form.ticket:
         raise OperationError("review_outdated", "that replay has been released already, or another has taken its place")
     name = seen.review.loaded_recipe.name
-    released = release.approve(context(), actor(), name, seen.review, form.reason)
+    released = release.approve_release(context(), actor(), name, seen.review, form.reason)
     ended.result = None
-    show_success("release.in_use" if release.tell_line(context(), actor(), released) else "release.done", name=name)
+    show_success(
+        "release.in_use" if release.apply_release_to_line(context(), actor(), released) else "release.done", name=name
+    )
     return redirect(url_for(".index", recipe=name))
 
 
@@ -126,7 +130,7 @@ def approve() -> Response:
 @needs(Role.ENGINEER)
 def withdraw() -> Response:
     form = read_form(_Withdrawal)
-    release.withdraw(context(), actor(), form.recipe, form.reason, form.release)
+    release.withdraw_release(context(), actor(), form.recipe, form.reason, form.release)
     show_success("release.withdrawal_done", name=form.recipe)
     return redirect(url_for(".index", recipe=form.recipe))
 

@@ -6,10 +6,10 @@ from typing import get_args
 from flask import Blueprint, Response, render_template
 
 from station.config.yaml_file import Name, Section
-from station.operations.reports.production_report import production
-from station.quality.reports.document import Report, written
-from station.quality.reports.formats import as_fragment, stylesheet
-from station.quality.reports.periods import Choice, Named
+from station.operations.reports.production_report import build_production_report
+from station.quality.reports.document import ReportDocument, format_cell
+from station.quality.reports.formats import report_fragment, report_stylesheet
+from station.quality.reports.periods import NamedPeriod, PeriodChoice
 from station.store.parts import classes
 from station.store.shifts import shift_history
 from station.web.shared.access import EVERYONE, context, needs
@@ -21,7 +21,7 @@ screen = Blueprint("reports", __name__, url_prefix="/reports")
 
 
 class _Query(Section):
-    period: Named | None = None
+    period: NamedPeriod | None = None
     day: str = ""
     shift: str = ""
     since: str = ""
@@ -29,9 +29,9 @@ class _Query(Section):
     recipe: Name | None = None
     kind: str = ""
 
-    def report(self) -> Report:
-        choice = Choice(self.period, self.day, self.shift, self.since, self.until)
-        return production(context(), choice, self.recipe, self.kind)
+    def report(self) -> ReportDocument:
+        choice = PeriodChoice(self.period, self.day, self.shift, self.since, self.until)
+        return build_production_report(context(), choice, self.recipe, self.kind)
 
 
 @screen.get("")
@@ -43,8 +43,8 @@ def index() -> str:
         "reports.html",
         query=query,
         asked=query.model_dump(exclude_defaults=True),
-        body=as_fragment(report, t),
-        periods=get_args(Named),
+        body=report_fragment(report, t),
+        periods=get_args(NamedPeriod),
         shifts=shift_history(context()).names,
         recipes=sorted({str(row[0]) for row in report.tables[0].rows} | ({query.recipe} if query.recipe else set())),
         classes=classes(context()),
@@ -55,11 +55,11 @@ def index() -> str:
 @needs(*EVERYONE)
 def download(format: Format) -> Response:
     report = read_form(_Query).report()
-    start = re.sub(r"\D", "", written(report.facts["since"], t))[:12]
+    start = re.sub(r"\D", "", format_cell(report.facts["since"], t))[:12]
     return report_file(report, format, f"report-{start[:8]}-{start[8:]}")
 
 
 @screen.get("/report.css")
 @needs(*EVERYONE)
 def style() -> Response:
-    return Response(stylesheet(), mimetype="text/css")
+    return Response(report_stylesheet(), mimetype="text/css")

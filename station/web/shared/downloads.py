@@ -5,8 +5,8 @@ from typing import Literal
 
 from flask import Response
 
-from station.quality.reports.document import Report
-from station.quality.reports.formats import as_csv, as_html
+from station.quality.reports.document import ReportDocument
+from station.quality.reports.formats import report_csv, report_html
 from station.web.words import t
 
 Format = Literal["html", "csv"]
@@ -18,5 +18,7 @@ def attachment(content: Iterable[bytes] | Iterable[str] | bytes, name: str, mime
     return response
 
 
-def report_file(report: Report, format: Format, stem: str) -> Response:
-    return attachment((as_html if format == "html" else as_csv)(report, t), f"{stem}.{format}", f"text/{format}")
+def report_file(report: ReportDocument, format: Format, stem: str) -> Response:
+    return attachment(
+        (report_html if format == "html" else report_csv)(report, t), f"{stem}.{format}", f"text/{format}"
+    )

@@ -3,7 +3,7 @@
 import re
 from datetime import datetime
 
-from station.quality.reports.document import percent as percent
+from station.quality.reports.document import format_percent as percent
 from station.store.times import shown
 from station.web.words import t
 

@@ -11,7 +11,7 @@ import pytest
 
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
-from station.operations.recipes.release import labelled_in
+from station.operations.recipes.release import read_release_images
 from station.operations.users import accounts
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
@@ -206,7 +206,7 @@ def test_an_export_says_how_many_marked_parts_have_no_image(line, context, engin
     download = zipfile.ZipFile(io.BytesIO(engineer.post("/parts/export", data={"recipe": "plate"}).data))
     assert b"exported: 1. Left out, as they have no image: 1." in download.read("left-out.md")
     download.extractall(tmp_path / "export")
-    assert len(labelled_in(tmp_path / "export")) == 1
+    assert len(read_release_images(tmp_path / "export")) == 1
 
 
 def test_a_classifier_gives_no_size(context, engineer):

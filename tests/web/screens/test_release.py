@@ -2,15 +2,15 @@ import re
 
 import pytest
 
-from station.quality.release.drift_limits import WAYS
-from station.quality.release.findings import LEFT_OUT
+from station.quality.release.drift_limits import PERTURBATIONS
+from station.quality.release.findings import LEFT_OUT_CAUSES
 from station.recipe.library import RecipeLibrary
 from station.store.ledger import changes
 from station.store.releases import last_release
 from station.system.image_files import write_image
 from station.web.vocabulary import vocabulary
 from tests.kit import write_recipe
-from tests.quality.releasing import FAINT, PIT, small, trained_on
+from tests.quality.release.releasing import FAINT, PIT, small, trained_on
 
 
 @pytest.fixture
@@ -73,7 +73,9 @@ def test_other_roles_are_refused(operator, maintenance):
 
 
 def test_every_way_and_cause_has_its_words():
-    wanted = {f"release_way.{way.name}" for way in WAYS} | {f"release_finding.left_out_{cause}" for cause in LEFT_OUT}
+    wanted = {f"release_way.{way.name}" for way in PERTURBATIONS} | {
+        f"release_finding.left_out_{cause}" for cause in LEFT_OUT_CAUSES
+    }
     assert wanted <= vocabulary().keys()
 
 

@@ -1,0 +1,1 @@
+"""Measuring how well a recipe inspects labelled images."""

@@ -1,0 +1,64 @@
+"""The same parts through two pipelines, in turns: their verdicts and their times."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import median
+
+from station.domain.arrays import Array
+from station.domain.result import InspectionResult
+from station.inspection.pipeline import Pipeline
+from station.system.stopwatch import Stopwatch
+
+
+@dataclass(frozen=True)
+class PipelineRun:
+    """`times` are each part's, in ms by stage."""
+
+    results: Sequence[InspectionResult]
+    times: Sequence[Mapping[str, float]]
+
+    @property
+    def network_ms(self) -> float:
+        return median([ms["network"] for ms in self.times if "network" in ms] or [0])
+
+    def as_json(self) -> dict[str, float]:
+        totals = [sum(ms.values()) for ms in self.times]
+        return {"p50": median(totals), "max": max(totals), "network_p50": self.network_ms}
+
+
+@dataclass(frozen=True)
+class PipelineComparison:
+    names: Sequence[str]
+    first: PipelineRun
+    second: PipelineRun
+
+    @property
+    def judged(self) -> int:
+        """A part that was refused before its network ran shows nothing about a device."""
+        return sum(not each.reason.is_fault for each in self.first.results)
+
+    @property
+    def differing(self) -> list[tuple[str, InspectionResult, InspectionResult]]:
+        rows = zip(self.names, self.first.results, self.second.results, strict=True)
+        return [(name, a, b) for name, a, b in rows if (a.verdict, a.reason) != (b.verdict, b.reason)]
+
+    @property
+    def largest_change(self) -> float:
+        pairs = zip(self.first.results, self.second.results, strict=True)
+        return max((abs(a.score - b.score) for a, b in pairs if a.score is not None and b.score is not None), default=0)
+
+
+def compare_pipelines(
+    first: Pipeline, second: Pipeline, parts: Iterable[tuple[str, Mapping[str, Array]]]
+) -> PipelineComparison:
+    """Each part is its name, and its frame for each view."""
+    names: list[str] = []
+    results: tuple[list[InspectionResult], ...] = ([], [])
+    times: tuple[list[dict[str, float]], ...] = ([], [])
+    for name, frames in parts:
+        names.append(name)
+        for side, pipeline in enumerate((first, second)):
+            result = pipeline.inspect(frames, stopwatch := Stopwatch())
+            results[side].append(replace(result, defects=()))
+            times[side].append(stopwatch.ms)
+    return PipelineComparison(names, *map(PipelineRun, results, times))

@@ -1,0 +1,84 @@
+"""Choosing, for each image, models that have not seen its part."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from station.datasets.sample import Sample
+from station.datasets.scoring import part_of
+from station.datasets.seen import FOLDS_FOLDER, read_seen
+from station.domain.errors import InputError
+from station.recipe.loading import LoadedRecipe, ModelFiles, load_model
+from station.recipe.manifest import MANIFEST_FILE
+
+
+@dataclass(frozen=True)
+class HeldOutBatch:
+    """The user's recipe with the models that judge these images. `fold` names those models, unless they are its own."""
+
+    loaded_recipe: LoadedRecipe
+    fold: str | None
+    samples: Sequence[Sample]
+
+
+@dataclass(frozen=True)
+class HeldOutImages:
+    """`seen` counts the images that every model at hand was trained on. `unchecked` names models that do not say."""
+
+    batches: Sequence[HeldOutBatch]
+    seen: int
+    seen_included: bool
+    unchecked: Sequence[str]
+
+
+@dataclass(frozen=True, eq=False)
+class ModelCandidate:
+    files: ModelFiles
+    fold: str | None
+    seen: frozenset[str] | None
+
+
+def hold_out(loaded_recipe: LoadedRecipe, samples: Sequence[Sample], *, include_seen: bool = False) -> HeldOutImages:
+    if len(loaded_recipe.recipe.views) > 1:
+        raise InputError(f"recipe {loaded_recipe.name} has several views, and is scored one view at a time")
+    regions = loaded_recipe.recipe.views[0].regions
+    candidates = {name: model_candidates(loaded_recipe.models[name]) for region in regions for name in region.models}
+    parts: dict[str, list[Sample]] = defaultdict(list)
+    for sample in samples:
+        parts[part_of(sample)].append(sample)
+    shares: dict[tuple[ModelCandidate, ...], list[Sample]] = defaultdict(list)
+    seen = 0
+    for members in parts.values():
+        digests = {sample.digest for sample in members}
+        fair = [[c for c in models if digests.isdisjoint(c.seen or ())] for models in candidates.values()]
+        seen += 0 if all(fair) else len(members)
+        if all(fair) or include_seen:
+            choice = tuple((own or models)[0] for own, models in zip(fair, candidates.values(), strict=True))
+            shares[choice] += members
+    if not shares:
+        raise InputError(
+            f"nothing to score: recipe {loaded_recipe.name} was trained on the parts in all {len(samples):,} images, "
+            "and no "
+            f"model under {FOLDS_FOLDER}/ was trained without them. Use images of other parts, or --include-seen "
+            "for figures that flatter"
+        )
+    batches = [
+        HeldOutBatch(
+            replace(loaded_recipe, models={name: c.files for name, c in zip(candidates, choice, strict=True)}),
+            next((c.fold for c in choice if c.fold), None),
+            members,
+        )
+        for choice, members in shares.items()
+    ]
+    return HeldOutImages(
+        batches, seen, include_seen, [name for name, models in candidates.items() if models[0].seen is None]
+    )
+
+
+def model_candidates(final: ModelFiles) -> list[ModelCandidate]:
+    """The model itself first. A fold's model that does not say what it saw vouches for nothing."""
+    found = [ModelCandidate(final, None, read_seen(final.onnx.parent))]
+    for path in sorted(final.onnx.parent.glob(f"{FOLDS_FOLDER}/*/{MANIFEST_FILE}")):
+        if (seen := read_seen(path.parent)) is not None:
+            found.append(ModelCandidate(load_model(path), path.parent.name, seen))
+    return found

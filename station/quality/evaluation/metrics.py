@@ -1,0 +1,133 @@
+"""What is kept of each judged image, and the tallies that it adds to. No pixels are kept."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from station.datasets.names import words_of
+from station.datasets.overlap import Agreement, DefectTally, PixelTally, iou
+from station.datasets.sample import Mark, Sample
+from station.datasets.scoring import NEUTRAL, Scored
+from station.domain.arrays import Array
+from station.domain.result import Defect, InspectionResult
+from station.quality.evaluation.sample_inspector import SampleInspector
+from station.recipe.loading import LoadedRecipe
+from station.recipe.manifest import GOOD
+from station.vision.defects.measuring import paint_defect
+
+FAULT = "(fault)"
+_MOST_DRAWN = 10
+_MOST_CONTOURS = 20
+
+
+@dataclass(frozen=True)
+class OutlinedDefect:
+    kind: str
+    score: float
+    box: tuple[int, int, int, int]
+    contours: Sequence[Array]
+
+
+@dataclass(frozen=True)
+class EvaluatedImage:
+    """`found` holds the recipe's worst findings, or else the strongest faint one. `named` is a classifier's answer."""
+
+    scored: Scored
+    fold: str | None
+    found: Sequence[OutlinedDefect] = ()
+    unanswered: Sequence[Mark] = ()
+    named: str | None = None
+
+
+class MetricsAccumulator:
+    """Takes images one at a time. `task` is None where the recipe's regions have models of different tasks."""
+
+    def __init__(self, loaded_recipe: LoadedRecipe, samples: Sequence[Sample]) -> None:
+        manifests = [loaded_recipe.models[region.model].manifest for region in loaded_recipe.recipe.views[0].regions]
+        tasks = {manifest.task for manifest in manifests}
+        self.task = tasks.pop() if len(tasks) == 1 else None
+        self._kinds = _as_labelled((name for manifest in manifests for name in manifest.classes), samples)
+        self.classes = frozenset(self._kinds.values())
+        marks = [mark for sample in samples for mark in sample.marks]
+        outlined = self.task in ("segmentation", "instances") and any(mark.mask is not None for mark in marks)
+        self.pixels = PixelTally() if outlined else None
+        self.defects = DefectTally() if self.task in ("boxes", "instances") and marks else None
+
+    def take(self, sample: Sample, examiner: SampleInspector, fold: str | None) -> EvaluatedImage:
+        result = examiner.judge(sample)
+        wanted = not sample.good or self.defects or self.task == "classification"
+        faint = examiner.faint_findings() if wanted else result
+        # Where a defective image has no marks, nobody knows which findings are right.
+        if sample.good or sample.marks:
+            self._tally(sample, examiner, faint.defects)
+        drawn = result.defects[:_MOST_DRAWN] or faint.defects[:1]
+        marks = self._marks(drawn, sample)
+        responses = [defect.box for defect in (*result.defects, *faint.defects)]
+        return EvaluatedImage(
+            scored_of(sample, result),
+            fold,
+            [OutlinedDefect(m.kind, d.score, m.box, outline(m)) for d, m in zip(drawn, marks, strict=True)],
+            [mark for mark in sample.marks if not any(boxes_overlap(mark.box, box) for box in responses)],
+            self._named(faint) if self.task == "classification" else None,
+        )
+
+    def agreement(self) -> dict[str, Agreement]:
+        """In defects where the model gives them one by one, and otherwise in pixels."""
+        if self.defects:
+            return self.defects.agreement(NEUTRAL)
+        return self.pixels.agreement() if self.pixels else {}
+
+    def _tally(self, sample: Sample, examiner: SampleInspector, faint: Sequence[Defect]) -> None:
+        if self.pixels:
+            self.pixels.add(sample.size, sample.marks, self._marks(examiner.clear_findings().defects, sample))
+        if self.defects and self.pixels:
+            self.defects.add(sample.marks, list(zip((d.score for d in faint), self._marks(faint, sample), strict=True)))
+        elif self.defects:
+            boxes = [Mark(mark.kind, mark.box) for mark in sample.marks]
+            self.defects.add(boxes, [(defect.score, Mark(self._kinds[defect.kind], defect.box)) for defect in faint])
+
+    def _named(self, faint: InspectionResult) -> str:
+        if faint.score is None:
+            return FAULT
+        if not faint.defects or (GOOD in self.classes and faint.score < NEUTRAL):
+            return GOOD
+        return self._kinds[faint.defects[0].kind]
+
+    def _marks(self, defects: Sequence[Defect], sample: Sample) -> list[Mark]:
+        layer, marks = np.zeros(sample.size[::-1], np.uint8), []
+        for defect in defects:
+            mark = Mark(self._kinds.get(defect.kind, defect.kind), defect.box)
+            paint_defect(defect, layer, 1)
+            marks.append(replace(mark, mask=layer[mark.window] > 0))
+            layer[mark.window] = 0
+        return marks
+
+
+def _as_labelled(names: Iterable[str], samples: Sequence[Sample]) -> dict[str, str]:
+    """A model's classes in the labels' spelling, where they differ only in case or spaces."""
+
+    def gist(name: str) -> str:
+        return "".join(words_of(name))
+
+    labelled = {kind for sample in samples for kind in sample.kinds}
+    spelled = {gist(kind): kind for kind in sorted(labelled)}
+    return {name: name if name in labelled else spelled.get(gist(name), name) for name in names}
+
+
+def scored_of(sample: Sample, result: InspectionResult) -> Scored:
+    """Without the defects' masks, each of which can be as large as the frame."""
+    return Scored(sample, replace(result, defects=tuple(replace(d, footprint=None) for d in result.defects)))
+
+
+def outline(mark: Mark) -> Sequence[Array]:
+    x, y, width, height = mark.box
+    if mark.mask is None:
+        return [np.array([(x, y), (x + width - 1, y), (x + width - 1, y + height - 1), (x, y + height - 1)])]
+    contours = cv2.findContours(mark.mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=(x, y))
+    return [contour[:, 0] for contour in sorted(contours[0], key=len, reverse=True)[:_MOST_CONTOURS]]
+
+
+def boxes_overlap(one: tuple[int, int, int, int], other: tuple[int, int, int, int]) -> bool:
+    return iou(Mark("", one), Mark("", other)) > 0

@@ -1,0 +1,78 @@
+"""A judged image with its labels and findings drawn, at a size that does not depend on the frame's."""
+
+import base64
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from station.domain.arrays import Array
+from station.domain.errors import InputError
+from station.quality.evaluation.metrics import EvaluatedImage, outline
+from station.quality.evaluation.report.galleries import Box, GalleryImage
+
+SIDE = 300
+LABEL_COLOUR, FINDING_COLOUR = "#00c8ff", "#ff8c00"
+_LEAST_WINDOW = 64
+_MOST_MARKS = 200
+
+
+def pictures(exhibit: GalleryImage) -> list[tuple[str, str]]:
+    """Captions and data URLs. The close-up comes twice, because an outline hides a small defect."""
+    try:
+        frame = exhibit.case.scored.sample.read()
+    except InputError:
+        return []
+    whole = (0, 0, frame.shape[1], frame.shape[0])
+    window = _window(exhibit.focus or whole, whole)
+    if exhibit.case.scored.fault:
+        return [("As shot", _url(_scaled(frame)))]
+    plain, overview = _scaled(_stretched(_cut(frame, window))), _drawn(_scaled(frame), whole, exhibit.case)
+    if window != whole:
+        cv2.rectangle(overview, [round(value * SIDE / max(frame.shape)) for value in window], (255, 255, 255))
+    return [
+        ("Whole image", _url(overview)),
+        ("Close-up, contrast raised", _url(plain)),
+        ("Close-up, outlined", _url(_drawn(plain, window, exhibit.case))),
+    ]
+
+
+def _window(focus: Box, whole: Box) -> Box:
+    x, y, width, height = focus
+    side = max(_LEAST_WINDOW, int(1.5 * max(width, height)))
+    across, down = min(side, whole[2]), min(side, whole[3])
+    left = min(max(0, x + (width - across) // 2), whole[2] - across)
+    return left, min(max(0, y + (height - down) // 2), whole[3] - down), across, down
+
+
+def _cut(frame: Array, window: Box) -> Array:
+    x, y, width, height = window
+    return frame[y : y + height, x : x + width]
+
+
+def _stretched(image: Array) -> Array:
+    return cv2.normalize(image, np.empty_like(image), 0, 255, cv2.NORM_MINMAX)
+
+
+def _scaled(image: Array) -> Array:
+    scale = SIDE / max(image.shape)
+    size = [max(1, round(side * scale)) for side in image.shape[::-1]]
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
+
+
+def _drawn(image: Array, window: Box, case: EvaluatedImage) -> Array:
+    canvas = cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)
+    scale = np.array(image.shape[::-1]) / window[2:]
+
+    def draw(contours: Sequence[Array], colour: str, thickness: int) -> None:
+        lines = [np.round(((contour + 0.5 - window[:2]) * scale - 0.5) * 16).astype(np.int32) for contour in contours]
+        cv2.polylines(canvas, lines, True, tuple(bytes.fromhex(colour[1:])[::-1]), thickness, cv2.LINE_AA, shift=4)
+
+    draw([contour for mark in case.scored.sample.marks[:_MOST_MARKS] for contour in outline(mark)], LABEL_COLOUR, 2)
+    draw([contour for found in case.found for contour in found.contours], FINDING_COLOUR, 2)
+    return canvas
+
+
+def _url(image: Array) -> str:
+    data = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 82])[1]
+    return f"data:image/jpeg;base64,{base64.b64encode(data.tobytes()).decode()}"

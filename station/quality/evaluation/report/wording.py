@@ -1,0 +1,126 @@
+"""What an evaluation means, in a quality engineer's words. The report, the model card and the terminal all say this."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from station.datasets.bounds import CONFIDENCE, Share, parts_needed
+from station.quality.evaluation.evaluating import Evaluation
+from station.recipe.manifest import ANOMALY
+
+TERMS = (
+    "An escape is a defective image that was accepted. A false reject is a good image sent to reject or rework. "
+    "A fault is an image that could not be judged; the line rejects it, and it counts as neither."
+)
+BOUNDS = (
+    f"The true rate is under its bound with {CONFIDENCE:.0%} confidence. Images of one part are alike, so bounds count "
+    "parts, and a part counts as a mistake if any one of its images was."
+)
+_STRICT_RATE = 0.01
+
+
+def verdict(evaluation: Evaluation) -> str:
+    outcome, aim = evaluation.pooled.outcome, f"the aim of at most {_percent(evaluation.escape_rate)} escapes"
+    escapes, false_rejects = outcome.escapes.images, outcome.false_rejects.images
+    counts = [
+        _counted(escapes, "defective images escaped"),
+        _counted(false_rejects, "good images were falsely rejected"),
+    ]
+    if faults := evaluation.pooled.faults:
+        counts.append(f"{faults:,} of {evaluation.pooled.images:,} images could not be judged")
+    if evaluation.flattered:
+        judged = "These figures include training images and prove nothing"
+    elif evaluation.rejects_everything:
+        judged = "The recipe accepts no part at all"
+    elif escapes.rate is None:
+        judged = "Escapes could not be measured"
+    elif evaluation.shown:
+        proviso = ", if it was not taught on these parts" if evaluation.held_out.unchecked else ""
+        judged = f"The recipe meets {aim}{proviso}"
+    elif escapes.rate > evaluation.escape_rate:
+        judged = f"The recipe misses {aim}"
+    else:
+        judged = f"These parts do not prove {aim}"
+    return f"{judged}: {', and '.join(filter(None, counts))}."
+
+
+def evidence(evaluation: Evaluation) -> Iterator[str]:
+    """What the defective parts show, and how many it would take."""
+    parts, rate = evaluation.pooled.outcome.escapes.parts, evaluation.escape_rate
+    if parts.total and not evaluation.flattered:
+        yield (
+            f"Of {_several(parts.total, 'defective part')}, {parts.count:,} escaped in at least one image. With "
+            f"{CONFIDENCE:.0%} confidence, that shows an escape rate of at most {bound(parts)}."
+        )
+    if evaluation.shown or evaluation.rejects_everything:
+        return
+    if rate <= 0:
+        yield "No number of parts can show that there will be no escapes at all."
+    elif parts.count >= rate * parts.total and Share(0, parts.total).bound <= rate:
+        yield f"More parts are unlikely to show {_percent(rate)}: it takes a stricter threshold or a better model."
+    elif not evaluation.flattered:
+        misses = f"no more than {_several(parts.count, 'miss', 'misses')}" if parts.count else "no miss"
+        needed = parts_needed(rate, parts.count)
+        yield f"There are too few parts for the claim: {_percent(rate)} takes {needed:,} defective parts with {misses}."
+    if rate > _STRICT_RATE:
+        yield f"To show under 1% takes {parts_needed(_STRICT_RATE)} defective parts without a miss."
+
+
+def caveats(evaluation: Evaluation) -> Iterator[str]:
+    yield from _provenance(evaluation)
+    figures = evaluation.pooled
+    if not figures.good:
+        yield "There are no good images, so false rejects and AUROC cannot be measured."
+    if not figures.defective:
+        yield "There are no defective images, so escapes and AUROC cannot be measured."
+    if figures.faults:
+        reasons = Counter(item.result.reason.slug for item in evaluation.scored if item.fault)
+        listed = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
+        yield f"Faults: {listed}. The line would reject these too; {figures.good_faults:,} of them are good images."
+    if evaluation.accept_below is None:
+        yield (
+            "This recipe decides by more than one score limit. Escapes and false rejects at its thresholds count its "
+            "real verdicts; AUROC and the figures at other thresholds describe the score alone."
+        )
+    unknown = sorted(evaluation.classes.keys() - evaluation.known_classes)
+    if unknown and evaluation.known_classes != {ANOMALY}:
+        yield f"The model has no class named {', '.join(unknown)}, so it cannot name those defects rightly."
+    unmarked = sum(not item.good and not item.sample.marks for item in evaluation.scored)
+    if unmarked and (evaluation.iou or evaluation.ap50):
+        yield f"IoU and AP leave out {_several(unmarked, 'defective image')} with no defect marked."
+
+
+def bound(share: Share) -> str:
+    """Rounded up, so that it never reads as better than it is."""
+    return f"{-(-share.bound * 1000 // 1) / 1000:.1%}" if share.total else ""
+
+
+def _provenance(evaluation: Evaluation) -> Iterator[str]:
+    held_out = evaluation.held_out
+    for name in held_out.unchecked:
+        yield (
+            f"Model {name} has no seen.txt, so whether it was trained on these parts cannot be checked. "
+            "If it was, every figure here is better than the line will see."
+        )
+    if evaluation.flattered:
+        yield f"Included, though the model was trained on their parts: {_several(held_out.seen, 'image')}."
+    elif held_out.seen:
+        yield f"Left out, because every model was trained on their parts: {_several(held_out.seen, 'image')}."
+    if count := evaluation.by_fold_models:
+        yield (
+            f"The recipe's model was trained on the parts in {_several(count, 'image')}. Each of those was judged, in "
+            "the same recipe, by a model trained without its fold."
+        )
+    if not evaluation.crossed and not evaluation.flattered:
+        yield "If the thresholds were chosen on these same parts, the counts at those thresholds flatter a little."
+
+
+def _counted(share: Share, what: str) -> str:
+    return f"{share.count:,} of {share.total:,} {what} ({share.rate:.1%})" if share.total else ""
+
+
+def _several(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def _percent(rate: float) -> str:
+    return f"{100 * rate:g}%"

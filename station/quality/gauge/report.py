@@ -1,0 +1,174 @@
+"""A study as a report."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from station.domain.errors import OperationError
+from station.quality.gauge import study as rules
+from station.quality.gauge.study import KAPPA, VERDICTS, GaugeStatistic, GaugeStudy, GaugeTrial, ReferencePart
+from station.quality.reports.document import Cell, Percentage, Phrase, RecordLink, ReportDocument, ReportTable
+
+MAX_LISTED = 1000
+
+
+@dataclass(frozen=True)
+class PresentedParts:
+    """Known parts with their trials under any version, and what the report must say of their source.
+
+    Only where they are from a list must each be presented: another version may have other masters.
+    """
+
+    parts: Sequence[ReferencePart]
+    facts: Mapping[str, Cell]
+    notes: Sequence[Phrase] = ()
+    two_way: bool = False
+    is_list: bool = True
+
+
+def gauge_report(presented: PresentedParts, version: str, records_url: str) -> ReportDocument:
+    """Each version is another gauge, so they are never pooled. Without a `version`, the one that judged last."""
+    every = [_two_way(part) for part in presented.parts] if presented.two_way else presented.parts
+    trials = sorted((trial for part in every for trial in part.trials), key=lambda trial: trial.time)
+    if not (chosen := [trial for trial in trials if version in ("", trial.version)]):
+        under = f" under version {version[:40]!r}" if version else ""
+        raise OperationError(
+            "nothing_presented", f"no known part was presented{under}; check the period, recipe and IDs"
+        )
+    last = chosen[-1]
+    study = GaugeStudy([own for part in every if (own := _under(last, part)).trials or presented.is_list])
+    studied = [trial for trial in chosen if (trial.recipe, trial.version) == (last.recipe, last.version)]
+    is_mixed = len(studied) < len(trials)
+    facts: dict[str, Cell] = {
+        "conclusion": _word(study.conclusion),
+        **presented.facts,
+        "recipe": last.recipe,
+        "version": last.version,
+        "first": studied[0].time,
+        "last": last.time,
+        "good_parts": len(study.good),
+        "bad_parts": len(study.bad),
+        "presentations": study.faults.total,
+        "faults": study.faults.count,
+    }
+    tables = [
+        _rates(study),
+        _kappas(study),
+        _crossed(study, VERDICTS[:2] if presented.two_way else VERDICTS),
+        _listed(study, "disagreements", records_url),
+        *([_listed(study, "fault_list", records_url)] if study.faults.count else []),
+        *([_versions(every)] if is_mixed else []),
+        _parts(study),
+    ]
+    remarks = {"other_versions": is_mixed, "unequal": not study.is_balanced, "two_way": presented.two_way}
+    notes = [*presented.notes, *_shortfalls(study), *(_word(name) for name, applies in remarks.items() if applies)]
+    return ReportDocument("gauge", facts, tables, notes)
+
+
+def _word(name: str, **values: Cell) -> Phrase:
+    return Phrase(f"gauge.{name}", values)
+
+
+def _verdict(name: str | None) -> Phrase:
+    return Phrase(f"verdict.{name or 'fault'}")
+
+
+def _two_way(part: ReferencePart) -> ReferencePart:
+    return replace(
+        part, trials=tuple(replace(t, verdict="reject") if t.verdict == "rework" else t for t in part.trials)
+    )
+
+
+def _under(last: GaugeTrial, part: ReferencePart) -> ReferencePart:
+    own = (trial for trial in part.trials if (trial.recipe, trial.version) == (last.recipe, last.version))
+    return replace(part, trials=tuple(own))
+
+
+def _shortfalls(study: GaugeStudy) -> Iterator[Phrase]:
+    absent = [part.name for part in study.parts if not part.trials]
+    few = [part.name for part in study.parts if part.trials and len(part.verdicts) < rules.MIN_TRIALS]
+    values: dict[str, dict[str, Cell]] = {
+        "too_few_parts": {"parts": rules.MIN_PARTS, "each": rules.MIN_OF_EACH},
+        "never_presented": {"count": len(absent), "names": _some(absent)},
+        "too_few_trials": {"count": len(few), "names": _some(few), "trials": rules.MIN_TRIALS},
+        "too_many_faults": {"limit": f"{rules.MAX_FAULT_SHARE:.0%}"},
+    }
+    return (_word(name, **values.get(name, {})) for name in study.shortfalls)
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:5]) + ", …" * (len(names) > 5)
+
+
+def _graded(study: GaugeStudy, measure: GaugeStatistic, form: str) -> tuple[Cell, Cell]:
+    """A study that falls short calls nothing acceptable."""
+    if not (limits := measure.limits):
+        return None, None
+    sign = "≥" if limits.more_is_better else "≤"
+    is_withheld = not measure.band or (study.shortfalls and measure.band != "unacceptable")
+    bands = f"{sign} {limits.acceptable:{form}} / {limits.marginal:{form}}"
+    return bands, None if is_withheld else _word(str(measure.band))
+
+
+def _rates(study: GaugeStudy) -> ReportTable:
+    rows: list[list[Cell]] = []
+    for measure in [each for each in study.measures if each.limits is not KAPPA]:
+        share, value = measure.share, None if measure.value is None else Percentage(measure.value)
+        counted: list[Cell] = [share.count, share.total, *map(Percentage, share.interval)] if share else [None] * 4
+        rows.append([_word(measure.name), value, *counted, *_graded(study, measure, ".0%")])
+    columns = ("measure", "value", "count", "of", "lower", "upper", "limits", "band")
+    return ReportTable("rates", columns, rows, [_word("about_rates"), _word("about_intervals")])
+
+
+def _kappas(study: GaugeStudy) -> ReportTable:
+    rows = [[_word(m.name), m.value, *_graded(study, m, ".2f")] for m in study.measures if m.limits is KAPPA]
+    return ReportTable("kappas", ("measure", "value", "limits", "band"), rows)
+
+
+def _crossed(study: GaugeStudy, verdicts: Sequence[str]) -> ReportTable:
+    counts = Counter((part.reference, trial.verdict) for part in study.parts for trial in part.trials)
+    rows: list[list[Cell]] = [[_verdict(true), *(counts[true, got] for got in (*verdicts, None))] for true in verdicts]
+    return ReportTable("cross_table", ("reference", *verdicts, "faults"), rows)
+
+
+def _listed(study: GaugeStudy, name: str, records_url: str) -> ReportTable:
+    """Misses first."""
+    found = [
+        (part, number, trial)
+        for part in study.parts
+        for number, trial in enumerate(part.trials, 1)
+        if (part.error_of(trial) if name == "disagreements" else not trial.verdict)
+    ]
+    found.sort(key=lambda each: each[0].error_of(each[2]) != "miss")
+    rows: list[list[Cell]] = [
+        [
+            part.name,
+            number,
+            _verdict(part.reference),
+            _verdict(trial.verdict),
+            _word(error) if (error := part.error_of(trial)) else Phrase(f"reason.{trial.reason}"),
+            trial.time,
+            RecordLink(trial.record, f"{records_url}/{trial.record}") if trial.record else None,
+        ]
+        for part, number, trial in found[:MAX_LISTED]
+    ]
+    notes = [_word("cut_short", shown=MAX_LISTED, count=len(found))] if len(found) > MAX_LISTED else []
+    return ReportTable(name, ("part", "trial", "reference", "verdict", "error", "time", "record"), rows, notes)
+
+
+def _versions(parts: Sequence[ReferencePart]) -> ReportTable:
+    counts: dict[tuple[str, str], Counter[str | None]] = {}
+    for part in parts:
+        for trial in part.trials:
+            counts.setdefault((trial.recipe, trial.version), Counter())[part.error_of(trial)] += 1
+    errors = ("miss", "false_alarm", "wrong_bin")
+    rows: list[list[Cell]] = [[*key, each.total(), *(each[e] for e in errors)] for key, each in counts.items()]
+    return ReportTable("versions", ("recipe", "version", "presentations", *errors), rows)
+
+
+def _parts(study: GaugeStudy) -> ReportTable:
+    rows: list[list[Cell]] = [
+        [part.name, _verdict(part.reference), *map(part.verdicts.count, VERDICTS), part.faults, part.wrong]
+        for part in study.parts
+    ]
+    return ReportTable("parts", ("part", "reference", *VERDICTS, "faults", "wrong"), rows, detailed=True)

@@ -1,0 +1,194 @@
+"""What repeated presentations of known parts show about one version of a recipe."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from statistics import fmean
+from typing import Literal
+
+from station.datasets.bounds import Share
+from station.quality.gauge.kappa import cohen, fleiss
+
+Band = Literal["acceptable", "marginal", "unacceptable"]
+BANDS: tuple[Band, ...] = ("acceptable", "marginal", "unacceptable")
+VERDICTS = ("accept", "reject", "rework")
+# With 29 parts all right, an effectiveness of 90% is just shown.
+MIN_PARTS, MIN_OF_EACH, MIN_TRIALS = 30, 10, 2
+MAX_FAULT_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class GaugeLimits:
+    acceptable: float
+    marginal: float
+
+    @property
+    def more_is_better(self) -> bool:
+        return self.acceptable > self.marginal
+
+    def band(self, value: float) -> Band:
+        sign, value = 1 if self.more_is_better else -1, round(value, 9)
+        return BANDS[sum(sign * value < sign * limit for limit in (self.acceptable, self.marginal))]
+
+
+EFFECTIVENESS, MISS_RATE, FALSE_ALARMS, KAPPA = (
+    GaugeLimits(0.9, 0.8),
+    GaugeLimits(0.02, 0.05),
+    GaugeLimits(0.05, 0.1),
+    GaugeLimits(0.75, 0.4),
+)
+
+
+@dataclass(frozen=True)
+class GaugeTrial:
+    """One presentation. `verdict` is None where the station could not judge it. `reason` is a reason's name."""
+
+    verdict: str | None
+    reason: str
+    time: datetime
+    recipe: str
+    version: str
+    record: int | None = None
+
+
+@dataclass(frozen=True)
+class ReferencePart:
+    name: str
+    reference: str
+    trials: tuple[GaugeTrial, ...] = ()
+
+    @cached_property
+    def verdicts(self) -> list[str]:
+        return [trial.verdict for trial in self.trials if trial.verdict]
+
+    @property
+    def faults(self) -> int:
+        return len(self.trials) - len(self.verdicts)
+
+    @property
+    def wrong(self) -> int:
+        return len(self.verdicts) - self.verdicts.count(self.reference)
+
+    @property
+    def wrong_side(self) -> int:
+        """Misses of a bad part, or false alarms on a good one."""
+        return self.wrong if self.reference == "accept" else self.verdicts.count("accept")
+
+    def error_of(self, trial: GaugeTrial) -> str | None:
+        if trial.verdict in (None, self.reference):
+            return None
+        return "false_alarm" if self.reference == "accept" else "miss" if trial.verdict == "accept" else "wrong_bin"
+
+
+@dataclass(frozen=True)
+class GaugeStatistic:
+    """One with `limits` counts towards the conclusion. One with a `share` has an interval."""
+
+    name: str
+    value: float | None
+    share: Share | None = None
+    limits: GaugeLimits | None = None
+
+    @classmethod
+    def counted(cls, name: str, count: int, total: int, limits: GaugeLimits | None = None) -> "GaugeStatistic":
+        share = Share(count, total)
+        return cls(name, share.rate, share if total else None, limits)
+
+    @property
+    def band(self) -> Band | None:
+        return self.limits.band(self.value) if self.limits and self.value is not None else None
+
+    @property
+    def is_shown_unacceptable(self) -> bool:
+        """Even at the kind end of its interval."""
+        if not (self.limits and self.share):
+            return False
+        return self.limits.band(self.share.interval[self.limits.more_is_better]) == "unacceptable"
+
+
+@dataclass(frozen=True)
+class GaugeStudy:
+    """A fault is no verdict: it is neither a catch nor an alarm."""
+
+    parts: Sequence[ReferencePart]
+
+    @cached_property
+    def judged(self) -> list[ReferencePart]:
+        return [part for part in self.parts if part.verdicts]
+
+    @property
+    def good(self) -> list[ReferencePart]:
+        return [part for part in self.judged if part.reference == "accept"]
+
+    @property
+    def bad(self) -> list[ReferencePart]:
+        return [part for part in self.judged if part.reference != "accept"]
+
+    @property
+    def faults(self) -> Share:
+        return Share(sum(part.faults for part in self.parts), sum(len(part.trials) for part in self.parts))
+
+    @property
+    def is_balanced(self) -> bool:
+        return len({len(part.verdicts) for part in self.judged}) < 2
+
+    @cached_property
+    def measures(self) -> list[GaugeStatistic]:
+        return [*self._effectiveness(), *self._errors(), *self._agreement()]
+
+    @cached_property
+    def shortfalls(self) -> list[str]:
+        """What keeps the study from a conclusion."""
+        lacks = {
+            "no_bad_parts": not self.bad,
+            "no_good_parts": not self.good,
+            "too_few_parts": len(self.judged) < MIN_PARTS or min(len(self.good), len(self.bad)) < MIN_OF_EACH,
+            "never_presented": any(not part.trials for part in self.parts),
+            "too_few_trials": any(part.trials and len(part.verdicts) < MIN_TRIALS for part in self.parts),
+            "too_many_faults": (self.faults.rate or 0) > MAX_FAULT_SHARE,
+        }
+        return [name for name, is_lacking in lacks.items() if is_lacking]
+
+    @property
+    def conclusion(self) -> Band | Literal["inconclusive"]:
+        """The worst band. A study that falls short can still prove a gauge bad, but never good."""
+        if self.shortfalls:
+            return "unacceptable" if any(each.is_shown_unacceptable for each in self.measures) else "inconclusive"
+        return max((each.band for each in self.measures if each.band), key=BANDS.index)
+
+    def _effectiveness(self) -> Iterator[GaugeStatistic]:
+        parts, decisions = self.judged, sum(len(part.verdicts) for part in self.judged)
+        yield GaugeStatistic.counted("effectiveness", sum(not part.wrong for part in parts), len(parts), EFFECTIVENESS)
+        if self.faults.count:
+            presented = [part for part in self.parts if part.trials]
+            flawless = sum(not (part.wrong or part.faults) for part in presented)
+            yield GaugeStatistic.counted("effectiveness_with_faults", flawless, len(presented))
+        yield GaugeStatistic.counted("correct_decisions", decisions - sum(part.wrong for part in parts), decisions)
+
+    def _errors(self) -> Iterator[GaugeStatistic]:
+        sides = (
+            (self.bad, MISS_RATE, "miss_rate", "miss_rate_by_part", "parts_missed"),
+            (self.good, FALSE_ALARMS, "false_alarm_rate", "false_alarm_rate_by_part", "parts_alarmed"),
+        )
+        for parts, limits, pooled, by_part, ever in sides:
+            errors, decisions = [part.wrong_side for part in parts], [len(part.verdicts) for part in parts]
+            yield GaugeStatistic.counted(pooled, sum(errors), sum(decisions), limits)
+            # Otherwise, presenting an easy part again and again would bury a hard one's errors.
+            if len(set(decisions)) > 1:
+                yield GaugeStatistic(
+                    by_part, fmean(e / n for e, n in zip(errors, decisions, strict=True)), limits=limits
+                )
+            yield GaugeStatistic.counted(ever, sum(map(bool, errors)), len(parts))
+        if any("rework" in (part.reference, *part.verdicts) for part in self.bad):
+            caught = sum(len(part.verdicts) - part.wrong_side for part in self.bad)
+            yield GaugeStatistic.counted(
+                "wrong_bin_rate", sum(part.wrong - part.wrong_side for part in self.bad), caught
+            )
+
+    def _agreement(self) -> Iterator[GaugeStatistic]:
+        repeated = [part.verdicts for part in self.judged if len(part.verdicts) > 1]
+        yield GaugeStatistic.counted("repeatability", sum(len(set(trials)) == 1 for trials in repeated), len(repeated))
+        pairs = [(part.reference, verdict) for part in self.judged for verdict in part.verdicts]
+        yield GaugeStatistic("kappa_reference", cohen(pairs), limits=KAPPA)
+        yield GaugeStatistic("kappa_trials", fleiss(repeated), limits=KAPPA)

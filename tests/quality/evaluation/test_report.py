@@ -1,0 +1,76 @@
+import base64
+import re
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from station.quality.evaluation.report.galleries import mistakes, suspect_labels
+from station.quality.evaluation.report.markdown import evaluation_markdown
+from station.quality.evaluation.report.page import write_evaluation_report
+from station.quality.evaluation.report.pictures import pictures
+from tests.quality.evaluation.plates import CLEAR, WEAK, evaluated, shot
+
+
+@pytest.fixture
+def samples(tmp_path):
+    return [
+        shot(tmp_path, "sound"),
+        shot(tmp_path, "found", "pit", CLEAR, part="twice"),
+        shot(tmp_path, "other side", part="twice"),
+        shot(tmp_path, "same side", grey=CLEAR, part="twice"),
+        shot(tmp_path, "stained", grey=3),
+        shot(tmp_path, "weak", "pit", WEAK, part="faint"),
+        shot(tmp_path, "weaker", "pit", WEAK + 6, part="faint"),
+        shot(tmp_path, "misplaced", "pit", CLEAR, mark=(60, 30, 4, 4)),
+        shot(tmp_path, "misnamed", "burr", CLEAR),
+        shot(tmp_path, "empty", "pit", CLEAR, mark=None),
+        replace(shot(tmp_path, "lost"), image=tmp_path / "gone.png"),
+    ]
+
+
+def test_each_gallery_holds_the_worst_image_of_each_part(tmp_path, samples):
+    result = evaluated(tmp_path, samples)
+    galleries = [*mistakes(result), *suspect_labels(result)]
+    assert {g.title: [each.case.scored.sample.image.stem for each in g.exhibits] for g in galleries} == {
+        "Escapes": ["weaker"],
+        "False rejects": ["same side", "stained"],
+        "Faults": ["gone"],
+        "Labelled good, but with a confident finding": ["stained"],
+        "One part labelled both ways": ["same side"],
+        "Labelled defective, but with no response": ["misplaced"],
+        "Found, but under another class": ["misnamed"],
+        "Labelled defective, but nothing is marked": ["empty"],
+    }
+
+
+def test_a_picture_shows_the_label_and_the_finding_each_in_its_place(tmp_path):
+    result = evaluated(tmp_path, [shot(tmp_path, "a", "pit", WEAK, mark=(60, 30, 4, 4))])
+    url = pictures(mistakes(result)[0].exhibits[0])[0][1]
+    image = cv2.imdecode(np.frombuffer(base64.b64decode(url.split(",")[1]), np.uint8), cv2.IMREAD_COLOR).astype(int)
+    blueness = image[..., 0] - image[..., 2]
+    for drawn, centre in ((blueness > 80, (32, 62)), (blueness < -80, (24, 24))):
+        assert np.argwhere(drawn).mean(0) * 96 / image.shape[1] == pytest.approx(centre, abs=1)
+
+
+def test_users_text_stays_text_and_the_page_needs_nothing_else(tmp_path, samples):
+    odd = shot(tmp_path, "R&D 划痕", "<b>|x", part="<i>part")
+    result = evaluated(tmp_path, [*samples, odd])
+    write_evaluation_report(tmp_path / "new/report.html", result, title="<u>Line 3", notes=["<s>note"])
+    page = (tmp_path / "new/report.html").read_text("utf-8")
+    assert all(text in page for text in ("&lt;b&gt;|x", "&lt;i&gt;part", "&lt;u&gt;Line", "&lt;s&gt;", "R&amp;D 划痕"))
+    assert not re.search(r'<[ius]>|<script|href=|src="(?!data:)', page)
+    assert "The recipe misses the aim of at most 5% escapes: 3 of 7 defective images escaped" in page
+    assert "<svg" in page
+    assert r"| \<b\>\|x | 1 | 1 of 1 (100.0%) |" in evaluation_markdown(result)
+
+
+@pytest.mark.parametrize(
+    ("chosen", "said"), [(0, "escapes and AUROC cannot"), (1, "false rejects and AUROC cannot"), (-1, "1 unreadable")]
+)
+def test_a_set_of_one_sort_says_what_cannot_be_measured(tmp_path, samples, chosen, said):
+    result = evaluated(tmp_path, [samples[chosen]])
+    write_evaluation_report(tmp_path / "report.html", result, title="Plates")
+    assert said in (tmp_path / "report.html").read_text("utf-8")
+    assert said in evaluation_markdown(result)
