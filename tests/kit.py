@@ -15,7 +15,7 @@ from station.config.yaml_file import write_yaml
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import load_recipe
 from station.system.stopwatch import Stopwatch
-from station.vision.runtime import Network, reference_pattern, sample_output
+from station.vision.runtimes.onnx_runner import OnnxRunner, reference_pattern, sample_output
 
 # A pixel under 60 is a pit and one over 195 a burr; the score reaches 1 at black and at white.
 TOY = """
@@ -45,7 +45,7 @@ NAN_IF_DARKEST_IS_77 = """
 
 def write_model(folder, ending=SOUND, **changes):
     data = onnx.parser.parse_model(TOY.replace("ENDING", ending)).SerializeToString()
-    outputs = Network(data, Inference()).run(reference_pattern(64, 64))
+    outputs = OnnxRunner(data, Inference()).run(reference_pattern(64, 64))
     samples = {name: sample_output(output, 32).tolist() for name, output in outputs.items()}
     manifest = {
         "task": "segmentation",

@@ -20,9 +20,9 @@ from station.operations.recipes import release
 from station.quality.perturbations import defocused, faded
 from station.recipe.drift_limits import DriftLimit
 from station.recipe.library import RecipeLibrary
-from station.recipe.manifest import GOOD
 from station.sim.samples import RenderedPart, Samples
 from station.system.stopwatch import Stopwatch
+from station.vision.models.manifest import GOOD
 
 Drifting = Callable[[Array, int], Array]
 DEFECTIVE_EVERY = 7

@@ -6,13 +6,13 @@ from itertools import combinations
 
 from station.config.station_file import Inference, StationContext
 from station.domain.errors import InputError
+from station.inspection.model_preparation import open_prepared
 from station.recipe.library import SHIPPED_FOLDER
 from station.recipe.loading import load_recipe
 from station.store import room
 from station.store.evidence import usage
 from station.system.ports import Listener
-from station.vision.cuda import SEARCH_PATH, missing_libraries
-from station.vision.preparing import open_prepared
+from station.vision.runtimes.cuda_libraries import LIBRARY_PATH_VARIABLE, missing_libraries
 
 # Sound, and always installed, so that a failure is the device's and not a model's.
 _KNOWN_RECIPE = SHIPPED_FOLDER / "recipes" / "casting.yaml"
@@ -74,6 +74,6 @@ def check_inference(inference: Inference) -> str:
         names = ", ".join(name for each in missing.values() for name in each)
         raise InputError(
             f"inference.device is {device}, but {names} cannot be loaded. Install {', '.join(missing)}; "
-            f"if installed, add the libraries' folder to {SEARCH_PATH}. Or set inference.device to cpu"
+            f"if installed, add the libraries' folder to {LIBRARY_PATH_VARIABLE}. Or set inference.device to cpu"
         ) from error
     return f"a test model gives its reference output on {device}"

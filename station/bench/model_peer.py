@@ -12,16 +12,16 @@ from station.domain.arrays import Array
 from station.domain.errors import InputError
 from station.recipe.loading import load_model
 from station.recipe.schema import Tiles
-from station.vision.inputs import fit
-from station.vision.model import Model, open_model
-from station.vision.tiling import Tile, cut_tiles
+from station.vision.decoding.resizing import fit
+from station.vision.decoding.tiling import Tile, cut_tiles
+from station.vision.models.loaded_model import LoadedModel, open_model
 
 
-def _tiles(model: Model, piece: Array) -> list[Tile]:
+def _tiles(model: LoadedModel, piece: Array) -> list[Tile]:
     return cut_tiles(fit(piece, model.input), model.input, Tiles())
 
 
-def _timed(model: Model, pieces: Array) -> float:
+def _timed(model: LoadedModel, pieces: Array) -> float:
     started = time.perf_counter()
     for piece in pieces:
         for tile in _tiles(model, piece):

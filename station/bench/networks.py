@@ -11,10 +11,10 @@ from station.config.station_file import Inference
 from station.domain.errors import InputError
 from station.recipe.loading import ModelFiles
 from station.recipe.schema import Tiles
-from station.vision.inputs import fit
-from station.vision.model import open_model
-from station.vision.runtime import open_session, reference_pattern
-from station.vision.tiling import cut_tiles
+from station.vision.decoding.resizing import fit
+from station.vision.decoding.tiling import cut_tiles
+from station.vision.models.loaded_model import open_model
+from station.vision.runtimes.onnx_runner import open_session, reference_pattern
 
 _ROUNDS, _RUNS = 8, 10
 

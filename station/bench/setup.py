@@ -8,6 +8,7 @@ from pathlib import Path
 
 from station.bench.workload import Frames, Workload, readable, resizing, scanning_wide, widened, with_specks
 from station.config.station_file import Inference
+from station.inspection.model_preparation import require_device_used
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import LoadedRecipe, load_recipe
 from station.sim.copies import copy_recipe
@@ -15,7 +16,6 @@ from station.sim.demo import Demo
 from station.sim.demo_plant import Membership
 from station.sim.pictures import Pictures, photographs
 from station.system.image_folders import find_images
-from station.vision.preparing import require_used
 
 _RENDERED, _PHOTOGRAPHED = 10, 40
 
@@ -44,7 +44,7 @@ class BenchSetup:
             loaded_recipe = resizing(loaded_recipe, self.size)
         if loaded_recipe is not written:
             loaded_recipe = load_recipe(file := copy_recipe(folder, loaded_recipe, None))
-        require_used(loaded_recipe, loaded_recipe.models, inference)
+        require_device_used(loaded_recipe, loaded_recipe.models, inference)
         workload = Workload.judged(Pipeline(loaded_recipe, inference), frames, self.defective_percent)
         return Demo(folder / "station", file, loaded_recipe, inference, page=self.page, member=member), workload
 

@@ -10,8 +10,8 @@ from station.datasets.formats.masks import UNNAMED, WHITE
 from station.datasets.names import IGNORE, class_name, is_bad, spellings
 from station.datasets.remarks import Remarks, first_of
 from station.datasets.sample import Mark, Sample
-from station.recipe.manifest import GOOD
 from station.system.image_files import highest_of_16_bits, is_rendered
+from station.vision.models.manifest import GOOD
 
 DEFECT = "defect"
 _NEARLY_ALL = 0.8

@@ -27,8 +27,8 @@ from station.datasets.remarks import Remarks, about_files, first_of
 from station.datasets.sample import Sample
 from station.datasets.unread import check_columns, check_unread_files
 from station.domain.errors import InputError
-from station.recipe.manifest import GOOD, Task
 from station.system.image_folders import PARTS_FILE, SUFFIXES
+from station.vision.models.manifest import GOOD, TaskName
 
 Unlabelled = Literal["good", "skip"]
 
@@ -49,7 +49,7 @@ class Labelled:
     unlabelled: list[Path]
     problems: list[str]
     notes: list[str]
-    task: Task
+    task: TaskName
     formats: list[str]
     decided: bool = False
 
@@ -227,7 +227,7 @@ def _speaks(evidence: Evidence) -> bool:
     return evidence.source is not None and bool(evidence.source.shapes or not evidence.source.flags)
 
 
-def _task(samples: Sequence[Sample], everything: Sequence[Evidence]) -> Task:
+def _task(samples: Sequence[Sample], everything: Sequence[Evidence]) -> TaskName:
     marks = [mark for sample in samples for mark in sample.marks]
     if not marks:
         return "anomaly" if all(sample.good for sample in samples) else "classification"

@@ -16,8 +16,8 @@ from station.datasets.names import is_bad, is_good, names_flaw
 from station.datasets.pictures import beginnings
 from station.datasets.places import among_labels, bare_name, split_of
 from station.datasets.remarks import Remarks, some_of
-from station.recipe.manifest import GOOD
 from station.system.image_folders import PARTS_FILE, SUFFIXES, is_image
+from station.vision.models.manifest import GOOD
 
 Labels = Mapping[Path, str | None]
 """Each photograph's label, or None if it has none."""

@@ -11,6 +11,7 @@ from station.domain.arrays import Array
 from station.domain.errors import Fault, InputError
 from station.domain.reasons import Reason
 from station.domain.result import Decision, FaultWithDecision, ImageMetrics, InspectionResult, Verdict
+from station.inspection.model_preparation import open_prepared, typical_region_size
 from station.inspection.view_comparison import ViewComparison
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import Region, Tiles, View
@@ -22,20 +23,19 @@ from station.vision.calibration.values import Calibration
 from station.vision.checks.image_metrics import measure_image_metrics
 from station.vision.checks.image_quality import measure_quality, require_quality
 from station.vision.checks.scan_movement import require_movement
-from station.vision.classification import find_class
+from station.vision.decoding.box_findings import find_objects
+from station.vision.decoding.resizing import fit
+from station.vision.decoding.score_maps import find_patches
+from station.vision.decoding.tiling import cut_tiles
 from station.vision.defects.measuring import MeasuredDefects, measure_findings
 from station.vision.defects.rules import apply_rules, as_second_opinion, combine_results
-from station.vision.detection import find_objects
 from station.vision.findings.finding import Findings
 from station.vision.geometry.region_image import RegionImage, outline_of
-from station.vision.inputs import fit
-from station.vision.model import Model
-from station.vision.preparing import open_prepared, usual_size
-from station.vision.runtime import Runner, reference_pattern
-from station.vision.segmentation import find_patches
+from station.vision.models.batching import takes_batches, with_batched_outputs
+from station.vision.models.loaded_model import LoadedModel
+from station.vision.runtimes.onnx_runner import ModelRunner, reference_pattern
 from station.vision.steps.cutting import cut_region
-from station.vision.tiling import cut_tiles
-from station.vision.together import having_seen, takes_batches
+from station.vision.tasks.classification import find_class
 from station.vision.tools.appearance import check_appearance, open_checks
 
 log = logging.getLogger(__name__)
@@ -66,11 +66,11 @@ class Pipeline:
     """A product with its models loaded, verified and warm. `networks` stand in for the named models' files."""
 
     def __init__(
-        self, loaded_recipe: LoadedRecipe, inference: Inference, networks: Mapping[str, Runner] | None = None
+        self, loaded_recipe: LoadedRecipe, inference: Inference, networks: Mapping[str, ModelRunner] | None = None
     ) -> None:
         self.loaded_recipe = loaded_recipe
         self._models = {
-            name: Model(networks[name], files.manifest, files.manifest.input)
+            name: LoadedModel(networks[name], files.manifest, files.manifest.input)
             if networks and name in networks
             else open_prepared(loaded_recipe, name, inference)
             for name, files in loaded_recipe.models.items()
@@ -114,7 +114,7 @@ class Pipeline:
             if self._batches:
                 cuts = list(cuts)
                 models = {
-                    name: having_seen(
+                    name: with_batched_outputs(
                         model, [(cut.region, cut.region_image) for cut in cuts if name in cut.region.models]
                     )
                     for name, model in models.items()
@@ -216,7 +216,9 @@ class Pipeline:
         """A test pattern for each model at each size, up to one tile."""
         regions = [region for _, region in self._places]
         regions += [region.for_anomaly(region.anomaly) for region in regions if region.anomaly]
-        for (_, size, tiles), region in {(each.model, usual_size(each), each.tiles): each for each in regions}.items():
+        for (_, size, tiles), region in {
+            (each.model, typical_region_size(each), each.tiles): each for each in regions
+        }.items():
             yield region, RegionImage(reference_pattern(*(min(side, tiles.size) for side in size)))
 
     def _warm_up(self, region: Region, region_image: RegionImage) -> None:
@@ -228,7 +230,7 @@ class Pipeline:
             raise InputError(f"{self.loaded_recipe.models[region.model].onnx}: {fault.detail}") from fault
 
 
-def _judge(cut: _Cut, models: Mapping[str, Model], stopwatch: Stopwatch) -> InspectionResult:
+def _judge(cut: _Cut, models: Mapping[str, LoadedModel], stopwatch: Stopwatch) -> InspectionResult:
     def opinion(region: Region) -> InspectionResult:
         model = models[region.model]
         score, measured = _measure(model, cut, region, stopwatch)
@@ -244,7 +246,7 @@ def _judge(cut: _Cut, models: Mapping[str, Model], stopwatch: Stopwatch) -> Insp
         return opinion(region)
 
 
-def _measure(model: Model, cut: _Cut, region: Region, stopwatch: Stopwatch) -> tuple[float, MeasuredDefects]:
+def _measure(model: LoadedModel, cut: _Cut, region: Region, stopwatch: Stopwatch) -> tuple[float, MeasuredDefects]:
     """The region's highest score, and its defects."""
     findings = _find(model, cut.region_image, region, stopwatch)
     # A classifier's heat map is no measurement.
@@ -254,7 +256,7 @@ def _measure(model: Model, cut: _Cut, region: Region, stopwatch: Stopwatch) -> t
     )
 
 
-def _find(model: Model, region_image: RegionImage, region: Region, stopwatch: Stopwatch) -> Findings:
+def _find(model: LoadedModel, region_image: RegionImage, region: Region, stopwatch: Stopwatch) -> Findings:
     return _DECODERS[model.manifest.task](model, region_image, region, stopwatch)
 
 

@@ -14,13 +14,13 @@ from station.config.station_file import Inference
 from station.domain.arrays import Array
 from station.domain.errors import Fault, InputError
 from station.domain.result import InspectionResult
+from station.inspection.model_preparation import typical_region_size
 from station.inspection.pipeline import ALL_REGIONS, Pipeline
 from station.line.worker import Worker
 from station.recipe.loading import LoadedRecipe
 from station.system.priority import move_to_core
 from station.system.stopwatch import Stopwatch
 from station.vision.defects.rules import combine_results
-from station.vision.preparing import usual_size
 
 log = logging.getLogger(__name__)
 
@@ -88,6 +88,6 @@ class Lanes:
 def _middle(loaded_recipe: LoadedRecipe) -> int | None:
     """How many of a part's regions make half of its work, if any number nearly does."""
     regions = [region for view in loaded_recipe.recipe.views for region in view.regions]
-    *sums, total = accumulate(np.prod(usual_size(region)) * len(region.models) for region in regions)
+    *sums, total = accumulate(np.prod(typical_region_size(region)) * len(region.models) for region in regions)
     share, count = min(((max(done, total - done) / total, n) for n, done in enumerate(sums, 1)), default=(1, None))
     return count if share <= _LARGEST_SHARE else None

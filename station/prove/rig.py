@@ -29,7 +29,7 @@ from station.sim.cameras.camera import SimulatedCamera
 from station.sim.cameras.noise import with_noise
 from station.store.database import Store
 from station.system.clock import now_ms
-from station.vision.runtime import Network
+from station.vision.runtimes.onnx_runner import OnnxRunner
 
 BELT_FILE = "belt.npz"
 
@@ -96,9 +96,9 @@ async def run_rig(folder: Path, stop: asyncio.Event, on_started: Callable[[], No
         camera=open_camera,
         time_of_day=troubles.time_of_day,
     )
-    run_network, chance = Network.run, random.Random(belt.seed)
+    run_network, chance = OnnxRunner.run, random.Random(belt.seed)
 
-    def troubled_run(network: Network, image: Array) -> dict[str, Array]:
+    def troubled_run(network: OnnxRunner, image: Array) -> dict[str, Array]:
         # A backlog must grow slowly enough to leave time for two lanes, and unevenly, so that either may overtake.
         intervals = 2 if troubles.left_s("slow") else chance.uniform(0.9, 1.3) if troubles.left_s("backlog") else 0
         time.sleep(troubles.left_s("inference_hung") or intervals * belt.interval_ms / 1000)
@@ -108,7 +108,7 @@ async def run_rig(folder: Path, stop: asyncio.Event, on_started: Callable[[], No
 
     with (
         socket.socket(type=socket.SOCK_DGRAM) as orders,
-        patch.object(Network, "run", troubled_run),
+        patch.object(OnnxRunner, "run", troubled_run),
         # The watchdog prints every thread's stack as it ends a hung line, and here the hang is on purpose.
         (folder / "stacks.txt").open("a", encoding="utf-8") as stacks,
         patch.object(sys, "__stderr__", stacks),

@@ -11,11 +11,11 @@ from station.config.yaml_file import Key, YamlFile, fingerprint
 from station.domain.errors import InputError, OperationError
 from station.recipe.appearance_files import APPEARANCE_FILE, AppearanceFile, picture_hash, released_appearance_path
 from station.recipe.library import RecipeLibrary
-from station.recipe.manifest import MODEL_FILE, AppearanceEntry, Manifest
-from station.recipe.onnx_file import read_model
 from station.recipe.rule_checks import master_problems, rule_problems
 from station.recipe.schema import Recipe, Region, View
 from station.vision.calibration.values import Calibration, calibration_name, measured_calibration_path
+from station.vision.models.manifest import MODEL_FILE, AppearanceEntry, Manifest
+from station.vision.models.onnx_file import read_onnx
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class ModelFiles:
 
     def read(self) -> bytes:
         """The model with all its weights, also those from other files. The manifest's hash is of these bytes."""
-        return read_model(self.onnx)
+        return read_onnx(self.onnx)
 
     def appearance_for(self, region: Region) -> AppearanceFile | None:
         """The model's appearance check, if its good images were cut as this region is."""

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from station.config.yaml_file import Key
-from station.recipe.manifest import GOOD, Manifest
 from station.recipe.schema import Recipe, Region, Rule, View
+from station.vision.models.manifest import GOOD, Manifest
 
 
 def rule_problems(

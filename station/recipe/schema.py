@@ -10,8 +10,8 @@ from pydantic import Field, model_validator
 from station.config.cameras import Exposure, LineScan
 from station.config.lights import LightSetting
 from station.config.yaml_file import Name, Section, Text
-from station.recipe.manifest import ANOMALY
 from station.recipe.steps import ClaheStep, GrooveLocator, OutlineLocator, RectangleStep, Shape, Step
+from station.vision.models.manifest import ANOMALY
 
 Score = Annotated[float, Field(ge=0.001, lt=1)]
 Size = Annotated[float, Field(gt=0)]

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from station.config.yaml_file import YamlFile
 from station.domain.errors import InputError
-from station.recipe.manifest import GOOD
 from station.recipe.schema import Recipe
 from station.sim.parts.catalogue import RENDERERS
 from station.sim.parts.renderer import Renderer, Shot
 from station.system.image_files import write_image, write_rendered
 from station.system.image_folders import PARTS_FILE, require_empty
+from station.vision.models.manifest import GOOD
 
 _SEEDS_PER_SET = 1_000_000
 

@@ -12,11 +12,11 @@ from station.config.yaml_file import Section
 from station.domain.errors import InputError, OperationError
 from station.recipe.appearance_files import AppearanceFile
 from station.recipe.loading import LoadedRecipe, ModelFiles
-from station.recipe.manifest import Manifest
-from station.recipe.onnx_file import read_model
 from station.recipe.schema import Recipe
 from station.system.atomic_write import write_whole
 from station.vision.calibration.values import Calibration
+from station.vision.models.manifest import Manifest
+from station.vision.models.onnx_file import read_onnx
 
 log = logging.getLogger(__name__)
 
@@ -104,7 +104,7 @@ def _keep_file(context: StationContext, source: Path, sha256: str) -> None:
     target = _file(context, sha256)
     if is_intact(target):
         return
-    data = read_model(source)
+    data = read_onnx(source)
     if hashlib.sha256(data).hexdigest() != target.name:
         raise InputError(f"{source}: has changed since it was loaded")
     _write(target, data)

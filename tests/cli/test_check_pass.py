@@ -13,7 +13,8 @@ from station.domain.reasons import Reason
 from station.domain.status import DeviceHealth, LineStatus, RecipeStatus
 from station.store import room
 from station.store.presence import is_present, present
-from station.vision import cuda, model
+from station.vision.models import loaded_model
+from station.vision.runtimes import cuda_libraries
 from tests.kit import write_recipe
 
 RUNNING = LineStatus(State.READY, True, RecipeStatus("plate", 7, "0" * 16))
@@ -43,13 +44,13 @@ def problems_in(folder, **options):
 
 
 def test_a_wrong_serial_busy_ports_a_missing_library_and_a_full_disk_are_found_in_one_pass(tmp_path, monkeypatch, busy):
-    def cpu_only(onnx, inference, spec, network=model.Network):
+    def cpu_only(onnx, inference, spec, network=loaded_model.Network):
         if inference.device != "cpu":
             raise InputError("ONNX Runtime could only use the CPU")
         return network(onnx, inference, spec)
 
-    monkeypatch.setattr(model, "Network", cpu_only)
-    monkeypatch.setattr(cuda, "_loads", lambda name: "cudnn" not in name)
+    monkeypatch.setattr(loaded_model, "Network", cpu_only)
+    monkeypatch.setattr(cuda_libraries, "_loads", lambda name: "cudnn" not in name)
     monkeypatch.setattr(room, "shutil", SimpleNamespace(disk_usage=lambda _: SimpleNamespace(free=4096)))
     ports = {key: {"port": busy()} for key in ("plc", "web", "monitoring", "opcua")}
     servers = {key: section for key, section in ports.items() if key != "plc"}

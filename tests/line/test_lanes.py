@@ -21,7 +21,7 @@ from station.line.worker import Worker
 from station.recipe.loading import load_recipe
 from station.system.clock import now_ms
 from station.system.stopwatch import Stopwatch
-from station.vision.runtime import Network
+from station.vision.runtimes.onnx_runner import OnnxRunner
 from tests.kit import eventually, plate, region_of, view_of, write_recipe
 from tests.line.running import BAD, GOOD, PATIENT, recorded, running, write_station
 from tests.line.test_operations import gate
@@ -52,7 +52,7 @@ def test_a_part_shared_between_lanes_is_judged_as_in_one(tmp_path, monkeypatch, 
     shots = [view_of(name=f"v{n}", exposure_us=100 + n) for n in range(views)]
     loaded_recipe = load_recipe(write_recipe(tmp_path, views=shots))
     lanes, single, dice = opened_lanes(loaded_recipe, TWO), Pipeline(loaded_recipe, TWO), random.Random(views)
-    threads, reasons = calls_of(monkeypatch, Network, "run"), set()
+    threads, reasons = calls_of(monkeypatch, OnnxRunner, "run"), set()
     for _ in range(40):
         frames = {f"v{n}": dice.choices(SCENES, (8, 1, 1, 1, 1))[0] for n in range(views) if dice.random() > 0.03}
         result, wanted = lanes.alone(frames, Stopwatch(), second), single.inspect(frames, Stopwatch())
@@ -72,13 +72,13 @@ def test_a_large_region_beside_a_small_one_keeps_all_cores(tmp_path, monkeypatch
     steps = {name: [{"step": "resize", "width": side, "height": side}] for name, side in sizes.items()}
     view = {"regions": [region_of(name=name, steps=own) for name, own in steps.items()]}
     lanes = opened_lanes(load_recipe(write_recipe(tmp_path, view=view)), TWO)
-    threads = calls_of(monkeypatch, Network, "run")
+    threads = calls_of(monkeypatch, OnnxRunner, "run")
     assert lanes.alone({"top": GOOD}, Stopwatch(), second).verdict == Verdict.ACCEPT
     assert threads == [threading.get_ident()] * 2
 
 
 def test_a_network_whose_last_digit_follows_the_threads_gets_one_lane(tmp_path, monkeypatch):
-    loaded_recipe, run = load_recipe(write_recipe(tmp_path)), Network.run
+    loaded_recipe, run = load_recipe(write_recipe(tmp_path)), OnnxRunner.run
     assert (
         opened_lanes(loaded_recipe, TWO).takes_two and not opened_lanes(loaded_recipe, Inference(threads=1)).takes_two
     )
@@ -89,7 +89,7 @@ def test_a_network_whose_last_digit_follows_the_threads_gets_one_lane(tmp_path, 
             name: np.nextafter(each, network._inference.threads * 2 - 3) for name, each in run(network, image).items()
         }
 
-    monkeypatch.setattr(Network, "run", nudged)
+    monkeypatch.setattr(OnnxRunner, "run", nudged)
     assert not opened_lanes(loaded_recipe, TWO).takes_two
 
 

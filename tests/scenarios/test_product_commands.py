@@ -16,7 +16,7 @@ from station.domain.result import Verdict
 from station.operations.production import line
 from station.operations.recipes import editing
 from station.system.image_files import read_frame
-from station.training.draft import Draft
+from station.training.proposal.proposed_recipe import ProposedRecipe
 from tests.kit import eventually, plate, write_recipe
 from tests.operations.test_editing import draft_of
 from tests.scenarios.running import Panel, running, write_station
@@ -56,7 +56,7 @@ def test_a_product_is_edited_captured_and_checked_from_the_command_line(tmp_path
         verdicts, report, error = fed_during(State.CAPTURING, "capture", "--count=2", "--exposure-us=250", "端盖")
         assert (verdicts, report["frames"]["unsorted"], error) == ([Verdict.REJECT] * 2, 2, None)
         assert np.array_equal(read_frame(tmp_path / "captures/端盖/unsorted/000002-top.png"), plate())
-        view = Draft.starting_from(None, None, blank_recipe(tmp_path / "captures/端盖/good")).view
+        view = ProposedRecipe.starting_from(None, None, blank_recipe(tmp_path / "captures/端盖/good")).view
         assert (view.exposure_us, view.regions[0].model, view.regions[0].rules) == (250, "new", ())
         line.reset(context, ENGINEER)
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from station.training.networks.catalogue import COMPACT
+from station.training.networks.table import COMPACT
 
 
 @pytest.fixture(autouse=True)

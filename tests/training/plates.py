@@ -7,10 +7,10 @@ import numpy as np
 from station.datasets.parts import assign_parts
 from station.datasets.reading import read_labelled
 from station.system.image_files import write_image
-from station.training.backbone import Backbone
-from station.training.draft import Draft
-from station.training.lesson import teach
-from station.training.plan import Plan
+from station.training.networks.backbone import Backbone
+from station.training.proposal.proposed_recipe import ProposedRecipe
+from station.training.run.plan import TrainingPlan
+from station.training.run.training_run import run_training
 from tests.kit import plate
 
 GREYS = {"pit": 10, "burr": 245}
@@ -56,7 +56,10 @@ def taught(data, out, recipe=None, region=None, progress=None, **settings):
     labelled = read_labelled(data)
     labelled.require_clean()
     usual = {"task": labelled.task, "backbone": Backbone(pretrained=False), "steps": 20, "check_folds": 0}
-    plan = Plan("new", out, **usual | settings)
-    return teach(
-        assign_parts(labelled.samples).samples, Draft.starting_from(recipe, region), plan, progress or Watcher()
+    plan = TrainingPlan("new", out, **usual | settings)
+    return run_training(
+        assign_parts(labelled.samples).samples,
+        ProposedRecipe.starting_from(recipe, region),
+        plan,
+        progress or Watcher(),
     )

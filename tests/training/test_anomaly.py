@@ -10,13 +10,13 @@ from station.config.station_file import Inference
 from station.recipe.schema import Tiles
 from station.training.anomaly import fitting
 from station.training.anomaly.fitting import fit_anomaly
-from station.training.anomaly.flaws import spoil
-from station.training.anomaly.network import Features
-from station.training.backbone import Backbone
-from station.training.example import Example
-from station.training.learning import shortage
-from station.training.plan import Plan
-from station.vision.runtime import Network
+from station.training.anomaly.network import FeatureExtractor
+from station.training.anomaly.synthetic_defects import draw_synthetic_defects
+from station.training.data.example import TrainingExample
+from station.training.networks.backbone import Backbone
+from station.training.run.methods import shortage
+from station.training.run.plan import TrainingPlan
+from station.vision.runtimes.onnx_runner import OnnxRunner
 
 UNTRAINED = Backbone(pretrained=False)
 
@@ -97,7 +97,7 @@ def test_the_export_is_small_and_agrees_at_other_sizes(models):
             dynamic_axes={"image": {2: "height", 3: "width"}, "defect": {2: "rows", 3: "columns"}},
         )
     assert len(file.getvalue()) < 5e6
-    network = Network(file.getvalue(), Inference())
+    network = OnnxRunner(file.getvalue(), Inference())
     for size in [(128, 96), (200, 72), (8, 8)]:
         image = scratched(plate(100, size=size))
         np.testing.assert_allclose(network.run(image)["defect"][0], scores(models[0], image), atol=1e-3)
@@ -106,9 +106,9 @@ def test_the_export_is_small_and_agrees_at_other_sizes(models):
 @pytest.mark.usefixtures("hardly_any_training")
 def test_a_model_owes_nothing_to_images_outside_its_subset():
     own, others = [plate(n) for n in range(4)], [scratched(plate(n)) for n in range(4, 7)]
-    (alone,) = fit_plates(own, [range(4)])
+    (single_region,) = fit_plates(own, [range(4)])
     _, beside = fit_plates(others + own, [range(7), range(3, 7)])
-    np.testing.assert_array_equal(scores(alone, plate(100)), scores(beside, plate(100)))
+    np.testing.assert_array_equal(scores(single_region, plate(100)), scores(beside, plate(100)))
 
 
 @pytest.mark.usefixtures("hardly_any_training")
@@ -124,7 +124,7 @@ def test_three_awkward_images_of_one_part_give_scores_in_range(images):
 
 
 def test_too_few_images_are_refused(tmp_path):
-    plan, good = Plan("new", tmp_path, "anomaly", Backbone()), Example(plate(0), 100, "good", "one")
+    plan, good = TrainingPlan("new", tmp_path, "anomaly", Backbone()), TrainingExample(plate(0), 100, "good", "one")
     assert [shortage(plan, [good] * count) for count in (2, 3)] == ["it takes 3 good images or more", None]
 
 
@@ -142,7 +142,7 @@ def test_a_tile_is_compared_with_the_good_tiles_from_its_own_place():
 
 def test_what_is_kept_for_fitting_does_not_grow_with_the_images(monkeypatch):
     monkeypatch.setattr(fitting, "_MOST_PIXELS", 64 * 100)
-    features, rng = Features(UNTRAINED.create()).eval().requires_grad_(False), np.random.default_rng(0)
+    features, rng = FeatureExtractor(UNTRAINED.create()).eval().requires_grad_(False), np.random.default_rng(0)
     for size in [(128, 96), (600, 130)]:
         assert len(fitting._describe(features, plate(0, size=size), Tiles(size=256), 1, rng).cells) <= 100
 
@@ -153,7 +153,7 @@ def test_what_is_kept_for_fitting_does_not_grow_with_the_images(monkeypatch):
 @pytest.mark.parametrize("seed", range(10))
 def test_each_made_up_flaw_changes_the_cells_that_it_names(seed):
     image = plate(seed, size=(256, 192))
-    spoiled, places = spoil(image, 8, np.random.default_rng(seed))
+    spoiled, places = draw_synthetic_defects(image, 8, np.random.default_rng(seed))
     change = cv2.absdiff(spoiled, image).reshape(24, 8, 32, 8).max((1, 3)).ravel()
     assert places
     assert all(change[place].mean() > 1 for place in places)

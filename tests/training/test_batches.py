@@ -8,15 +8,15 @@ from hypothesis import strategies as st
 
 from station.datasets.reading import read_labelled
 from station.datasets.sample import Mark
-from station.recipe.manifest import ModelInput
 from station.recipe.schema import Region
-from station.training.batches.crops import Crops
-from station.training.batches.frames import Frames, Mixing
+from station.training.batches.crops import CropSampler
+from station.training.batches.full_inputs import Augmentation, FullInputSampler
 from station.training.batches.mixing import cutmix, mosaic
-from station.training.batches.wholes import Wholes
-from station.training.example import Example, trimmed
-from station.training.material import prepare
-from station.training.scales import fitting_boxes, keeping_thin_defects
+from station.training.batches.whole_regions import WholeRegionSampler
+from station.training.data.example import TrainingExample, mark_from_mask
+from station.training.data.scales import scale_for_boxes, scale_for_thin_defects
+from station.training.data.training_set import build_training_set
+from station.vision.models.manifest import ModelInput
 from tests.training.plates import labelled_plates
 
 
@@ -25,8 +25,8 @@ def example(*box, size=(150, 110), part="a"):
     if box:
         x, y, width, height = box
         cv2.fillPoly(image, [np.array([(x, y), (x + width, y), (x, y + height)])], 0)
-    marks = (trimmed("pit", image == 0),) if box else ()
-    return Example(image, 200, "pit" if box else "good", part, marks)
+    marks = (mark_from_mask("pit", image == 0),) if box else ()
+    return TrainingExample(image, 200, "pit" if box else "good", part, marks)
 
 
 def painted(example):
@@ -38,7 +38,7 @@ def painted(example):
 
 @given(st.integers(0, 2**32), st.integers(0, 110), st.integers(0, 70))
 def test_marks_follow_their_defects_through_every_crop(seed, x, y):
-    crops = Crops([example(x, y, 36, 24), example(part="b")], 6, 96, 0.25).batch(np.random.default_rng(seed))
+    crops = CropSampler([example(x, y, 36, 24), example(part="b")], 6, 96, 0.25).batch(np.random.default_rng(seed))
 
     assert len({crop.image.shape for crop in crops}) == 1
     for crop in crops:
@@ -52,19 +52,19 @@ def test_marks_follow_their_defects_through_every_crop(seed, x, y):
 def test_crops_return_to_a_false_alarm():
     good = example(size=(2000, 2000), part="b")
     good.image[1500:1510, 300:310] = 0
-    crops = Crops([example(9, 9, 20, 20), good], 200, 96, 0.25)
+    crops = CropSampler([example(9, 9, 20, 20), good], 200, 96, 0.25)
 
     def alarms_shown():
         return sum(crop.image.min() < 20 and not crop.marks for crop in crops.batch(np.random.default_rng(0)))
 
     before = alarms_shown()
-    crops.alarms[1] = (3.0, 305, 1505)
+    crops.false_alarms[1] = (3.0, 305, 1505)
     assert before < 3 and alarms_shown() > 8
 
 
 @given(st.integers(0, 2**32))
 def test_a_whole_region_never_loses_the_defect_in_its_corner(seed):
-    for varied in Wholes([example(0, 0, 6, 6, size=(64, 64))], 4, 1).batch(np.random.default_rng(seed)):
+    for varied in WholeRegionSampler([example(0, 0, 6, 6, size=(64, 64))], 4, 1).batch(np.random.default_rng(seed)):
         assert varied.image.min() < 60
 
 
@@ -75,10 +75,12 @@ def test_training_sees_what_the_recipe_cuts(tmp_path):
         {"step": "resize", "width": 180, "height": 132},
         {"step": "ignore", "rectangle": [0, 0, 180, 2]},
     ]
-    material = prepare(samples, Region(name="a", model="b", steps=steps), "segmentation", tmp_path, lambda: None)
-    material.resize(ModelInput(scale=0.5), tmp_path)
+    training_set = build_training_set(
+        samples, Region(name="a", model="b", steps=steps), "segmentation", tmp_path, lambda: None
+    )
+    training_set.resize(ModelInput(scale=0.5), tmp_path)
 
-    for cut in material.examples.values():
+    for cut in training_set.examples.values():
         defect, marked = (cut.image < 50) | (cut.image > 200), painted(cut) > 0
         assert cut.image.shape == (66, 90) and cut.ignored[0].box == (0, 0, 90, 1)
         assert (defect & marked).sum() >= 0.8 * (defect | marked).sum()
@@ -88,27 +90,29 @@ def test_a_defect_outside_the_region_makes_no_good_example(tmp_path):
     samples = read_labelled(labelled_plates(tmp_path / "data", count=6)).samples
     steps = [{"step": "ignore", "rectangle": [4, 4, 88, 88]}]
 
-    material = prepare(samples, Region(name="a", model="b", steps=steps), "segmentation", tmp_path, lambda: None)
+    training_set = build_training_set(
+        samples, Region(name="a", model="b", steps=steps), "segmentation", tmp_path, lambda: None
+    )
 
-    assert [sample.label for sample in material.examples] == ["good", "good"]
-    assert "no mark in the region" in material.notes[0]
+    assert [sample.label for sample in training_set.examples] == ["good", "good"]
+    assert "no mark in the region" in training_set.notes[0]
 
 
 @pytest.mark.parametrize(("side", "scale"), [(6, 1), (18, 0.5), (90, 0.25)])
 def test_regions_shrink_only_as_far_as_the_thinnest_defects_allow(side, scale):
-    assert keeping_thin_defects([example(5, 5, side, side), example(5, 5, 100, 100)] * 5) == scale
+    assert scale_for_thin_defects([example(5, 5, side, side), example(5, 5, 100, 100)] * 5) == scale
 
 
 def test_large_boxes_do_not_shrink_small_ones_away():
     large = example(0, 0, 1000, 1000, size=(1200, 1200))
-    assert fitting_boxes([large], 256) == 0.26
-    assert fitting_boxes([large, example(5, 5, 12, 12, size=(1200, 1200))] * 5, 256) == 1
+    assert scale_for_boxes([large], 256) == 0.26
+    assert scale_for_boxes([large, example(5, 5, 12, 12, size=(1200, 1200))] * 5, 256) == 1
 
 
 @given(st.integers(0, 10**6), st.sampled_from([{"mosaic": 1}, {"cutmix": 1}, {"transposing": True}, {"degrees": 15}]))
 def test_in_a_mixed_or_turned_picture_the_marks_are_the_dark_pixels(seed, mixing):
     examples = [example(50, 40, 36, 24), example(70, 30, 20, 40, part="b"), example(part="c")]
-    for picture in Frames(examples, 3, (128, 96), Mixing(**mixing)).batch(np.random.default_rng(seed)):
+    for picture in FullInputSampler(examples, 3, (128, 96), Augmentation(**mixing)).batch(np.random.default_rng(seed)):
         marked, core = painted(picture), np.ones((5, 5), np.uint8)
         for mark in picture.ignored:
             mark.paint(marked, 1)
@@ -123,7 +127,7 @@ def test_pieces_fill_the_picture_at_one_exposure_and_each_keeps_its_label(mix, p
 
     def piece(size):
         grey = next(greys)
-        return Example(np.full(size[::-1], grey, np.uint8), grey, "pit", "a", (Mark(str(grey), (0, 0, *size)),))
+        return TrainingExample(np.full(size[::-1], grey, np.uint8), grey, "pit", "a", (Mark(str(grey), (0, 0, *size)),))
 
     mixed = mix(piece, (90, 60), np.random.default_rng(0))
 

@@ -37,9 +37,9 @@ def seal(
     json: JsonOption = False,
 ) -> None:
     """Check a model against its manifest, and add the hash and reference output that a real camera needs."""
-    from station.vision import seal as sealing
+    from station.vision.models import sealing
 
-    manifest = sealing.seal(folder).manifest
+    manifest = sealing.seal_model(folder).manifest
     if json:
         print_json({"task": manifest.task, "classes": manifest.classes, "sha256": manifest.sha256})
     else:
@@ -63,19 +63,21 @@ def copy(
     if not find_spec("onnx"):
         raise InputError('a copy needs onnx; in the source folder, run: pip install ".[openvino]"')
     from station.config.station_file import Inference
+    from station.inspection.model_preparation import require_device_used
     from station.recipe.loading import find_recipe, load_recipe
-    from station.training.draft import Draft
-    from station.training.precision.copying import Order, make_copy
-    from station.vision.preparing import require_used
+    from station.training.optimise.precision.copying import PrecisionCopyPlan, make_precision_copy
+    from station.training.proposal.proposed_recipe import ProposedRecipe
 
     loaded_recipe = load_recipe(path := find_recipe(recipe))
-    draft = Draft.starting_from(path, region)
+    proposal = ProposedRecipe.starting_from(path, region)
     inference = Inference(device=device or ("openvino" if precision == "int8" else "cuda"))
-    require_used(loaded_recipe, [draft.region.model], inference)
-    order = Order(name or f"{loaded_recipe.name}-{precision}", out, precision, inference)
+    require_device_used(loaded_recipe, [proposal.region.model], inference)
+    order = PrecisionCopyPlan(name or f"{loaded_recipe.name}-{precision}", out, precision, inference)
     samples = load_labelled(folder, unlabelled, part_pattern).samples
     with progress_bars() as progress:
-        findings = make_copy(samples, draft, loaded_recipe.model_of(draft.view, draft.region), order, progress)
+        findings = make_precision_copy(
+            samples, proposal, loaded_recipe.model_of(proposal.view, proposal.region), order, progress
+        )
     if json:
         places = {"recipe": str(order.recipe_file), "model": str(order.model_folder)}
         print_json({**places, "precision": precision, "device": inference.device, "notes": findings})
@@ -98,13 +100,13 @@ def test(
     from itertools import islice
 
     from station.config.station_file import Inference
+    from station.inspection.model_preparation import require_device_used
     from station.inspection.pipeline import Pipeline
     from station.quality.evaluation.comparison import compare_pipelines
     from station.recipe.loading import find_recipe, load_recipe
     from station.sim.pictures import photographs, rendered
     from station.sim.samples import Samples
     from station.system.image_folders import find_images
-    from station.vision.preparing import require_used
 
     loaded_recipe = load_recipe(path := find_recipe(recipe))
     views = [view.name for view in loaded_recipe.recipe.views]
@@ -113,7 +115,7 @@ def test(
         (part.name, {view: frame for view, frame in part.frames.items() if frame is not None})
         for part in islice(pictures, parts)
     )
-    require_used(loaded_recipe, loaded_recipe.models, inference := Inference(device=device))
+    require_device_used(loaded_recipe, loaded_recipe.models, inference := Inference(device=device))
     result = compare_pipelines(Pipeline(loaded_recipe, Inference()), Pipeline(loaded_recipe, inference), shown)
     _report(result, device, json=json)
     if result.differing:

@@ -63,30 +63,30 @@ def teach(
     from station.config.station_file import Inference
     from station.datasets.captured import blank_recipe, station_around
     from station.recipe.loading import find_recipe, load_recipe
-    from station.training.draft import Draft
+    from station.training.proposal.proposed_recipe import ProposedRecipe
 
     task = _task_of(network, "anomaly" if beside else task, resnet=bool(depth), weights=bool(backbone))
     start = find_recipe(recipe) if recipe else None
-    draft = Draft.starting_from(start, region, blank_recipe(folder), station_around(folder))
+    proposal = ProposedRecipe.starting_from(start, region, blank_recipe(folder), station_around(folder))
     if beside and recipe:
         load_recipe(find_recipe(recipe))
-    slims = load_recipe(start).model_of(draft.view, draft.region) if slim and start else None
-    if slims:
-        from station.training.slim.loading import load_network
+    slim_of = load_recipe(start).model_of(proposal.view, proposal.region) if slim and start else None
+    if slim_of:
+        from station.training.optimise.slim.loading import load_compact_network
 
-        load_network(slims)  # refuses a model that cannot be slimmed, before the images are read
+        load_compact_network(slim_of)  # refuses a model that cannot be slimmed, before the images are read
     labelled = load_labelled(folder, unlabelled, part_pattern)
 
     from station.cli.recipes.evaluate import print_summary
-    from station.training import lesson
-    from station.training.backbone import Backbone
-    from station.training.card import REPORT_FILE
-    from station.training.plan import Plan
+    from station.training.networks.backbone import Backbone
+    from station.training.run import training_run
+    from station.training.run.model_card import TRAINING_REPORT_FILE
+    from station.training.run.plan import TrainingPlan
 
-    plan = Plan(
+    plan = TrainingPlan(
         name=name or folder.resolve().name + ("-anomaly" if beside else "-slim" if slim else ""),
         out=out,
-        task=slims.manifest.task if slims else task or labelled.task,
+        task=slim_of.manifest.task if slim_of else task or labelled.task,
         backbone=Backbone(pretrained, backbone, depth),
         network=None if network == "compact" else network,
         inference=Inference(device=device),
@@ -99,11 +99,11 @@ def teach(
         escape_rate=escape_rate,
         false_reject_rate=false_reject_rate,
         beside=beside,
-        slims=slims,
+        slim_of=slim_of,
     )
     with progress_bars() as progress:
         progress.tell(f"Teaching {plan.task} from {len(labelled.samples):,} images")
-        taught = lesson.teach(labelled.samples, draft, plan, progress, labelled.notes)
+        taught = training_run.run_training(labelled.samples, proposal, plan, progress, labelled.notes)
     if json:
         print_json(taught.as_json())
         return
@@ -111,7 +111,7 @@ def teach(
         print_summary(taught.evaluation)
     console().print(f"\n{taught.standing}\n\nModel: {plan.model_folder}\nDraft recipe: {plan.recipe_file}")
     if taught.evaluation:
-        console().print(f"Report: {plan.model_folder / REPORT_FILE}")
+        console().print(f"Report: {plan.model_folder / TRAINING_REPORT_FILE}")
     console().print(f"Next: set the draft's camera, exposure and rules, calibrate, and release {plan.name}.")
 
 
@@ -121,9 +121,9 @@ def _task_of(network: str, task: _TaskName | None, *, resnet: bool, weights: boo
         if resnet:
             raise InputError("--depth is for a published network's ResNet; name one with --network")
         return task
-    from station.training.networks.catalogue import PUBLISHED
+    from station.training.networks.table import PUBLISHED_NETWORKS
 
-    kind = PUBLISHED[network]
+    kind = PUBLISHED_NETWORKS[network]
     if task not in (None, kind.task):
         raise InputError(f"--network {network} does {kind.task}, not {task}")
     if not kind.depth and (resnet or weights):

@@ -74,9 +74,9 @@ def bench(
     from station.bench.setup import BenchSetup
     from station.bench.starts import time_starts
     from station.config.station_file import Inference
+    from station.inspection.model_preparation import require_device_used
     from station.sim.demo import Demo
     from station.sim.demo_plant import Membership
-    from station.vision.preparing import require_used
 
     if sum(map(bool, (peer or peers or beside, load, minutes, starts, pages, records))) > 1:
         raise InputError(
@@ -96,7 +96,7 @@ def bench(
     inference, member = Inference(device=device), Membership.as_entered(None, mqtt, resume=False)
     with demo_inputs(recipe, images, None) as ready:
         if pages:
-            require_used(ready.loaded_recipe, ready.loaded_recipe.models, inference)
+            require_device_used(ready.loaded_recipe, ready.loaded_recipe.models, inference)
             line = Demo(ready.folder, ready.file, ready.loaded_recipe, inference, page=True, member=member)
             report = time_with_pages(line, ready.parts, count, (30 if pause_ms is None else pause_ms) / 1000, pages)
             _show(line, None, report, json)

@@ -8,7 +8,7 @@ from pathlib import Path
 from station.datasets.listing import Listing
 from station.datasets.names import is_bad, is_good, names_flaw, words_of
 from station.datasets.places import is_batch, is_named, is_numbered
-from station.recipe.manifest import GOOD
+from station.vision.models.manifest import GOOD
 
 Folders = tuple[str, ...]
 

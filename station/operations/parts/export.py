@@ -16,7 +16,6 @@ from station.operations.parts.lookup import Dossier
 from station.operations.parts.marking import loaded_recipe_of, task_of
 from station.operations.parts.zipping import zipped
 from station.recipe.loading import LoadedRecipe
-from station.recipe.manifest import GOOD
 from station.store.evidence import with_evidence
 from station.store.ledger import audit
 from station.store.marks import Mark, all_marks, marked_recipes
@@ -26,6 +25,7 @@ from station.store.times import shown
 from station.system.csv_files import csv_lines
 from station.system.image_files import encode_image
 from station.system.image_folders import PARTS_FILE, require_empty
+from station.vision.models.manifest import GOOD
 
 Shape = dict[str, Any]
 _LABELME_VERSION = "5.5.0"

@@ -13,12 +13,12 @@ from station.operations.parts.lookup import dossier
 from station.operations.parts.zipping import zipped
 from station.recipe.appearance_files import APPEARANCE_FILE, released_appearance_path
 from station.recipe.loading import LoadedRecipe
-from station.recipe.manifest import MANIFEST_FILE, MODEL_FILE
 from station.store.archive import restore_checked, values_of
 from station.system.image_files import encode_image
 from station.system.image_folders import require_empty
 from station.vision.calibration.values import measured_calibration_path
 from station.vision.defects.drawing import as_jpeg
+from station.vision.models.manifest import MANIFEST_FILE, MODEL_FILE
 
 _PICTURE_SIDE = 2048
 _NO_STATION = b"# No station runs here. This file keeps another station's calibrations from replacing this folder's.\n"

@@ -11,11 +11,11 @@ from station.domain.status import Actor
 from station.operations.parts.lookup import Dossier, dossier
 from station.recipe.appearance_files import APPEARANCE
 from station.recipe.loading import LoadedRecipe
-from station.recipe.manifest import ANOMALY, GOOD
 from station.store.archive import restore
 from station.store.evidence import pin
 from station.store.marks import Mark, put_mark
 from station.store.parts import StoredPart
+from station.vision.models.manifest import ANOMALY, GOOD
 
 
 def mark_wrong(context: StationContext, actor: Actor, record: int, truth: Mark) -> Dossier:

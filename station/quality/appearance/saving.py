@@ -4,8 +4,8 @@ from pathlib import Path
 
 from station.config.yaml_editing import rewritten
 from station.recipe.appearance_files import APPEARANCE_FILE, AppearanceFile, picture_hash
-from station.recipe.manifest import MANIFEST_FILE
 from station.recipe.schema import Region
+from station.vision.models.manifest import MANIFEST_FILE
 
 
 def save_appearance_check(data: bytes, region: Region, folder: Path) -> None:

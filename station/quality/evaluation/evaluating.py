@@ -19,7 +19,7 @@ from station.quality.evaluation.held_out import HeldOutImages, hold_out
 from station.quality.evaluation.metrics import EvaluatedImage, MetricsAccumulator, scored_of
 from station.quality.evaluation.sample_inspector import NetworkOutputCache, SampleInspector
 from station.recipe.loading import LoadedRecipe
-from station.recipe.manifest import GOOD, Task
+from station.vision.models.manifest import GOOD, TaskName
 
 _MOST_SIZES = 8
 K = TypeVar("K")
@@ -53,7 +53,7 @@ class Evaluation:
     """`iou`, `ap50` and `agreement` are by class, and empty where the task or the labels do not allow them."""
 
     loaded_recipe: LoadedRecipe
-    task: Task | None
+    task: TaskName | None
     known_classes: frozenset[str]
     escape_rate: float
     choose: Chooser

@@ -9,7 +9,7 @@ from station.datasets.scoring import part_of
 from station.datasets.seen import FOLDS_FOLDER, read_seen
 from station.domain.errors import InputError
 from station.recipe.loading import LoadedRecipe, ModelFiles, load_model
-from station.recipe.manifest import MANIFEST_FILE
+from station.vision.models.manifest import MANIFEST_FILE
 
 
 @dataclass(frozen=True)

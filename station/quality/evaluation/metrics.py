@@ -14,8 +14,8 @@ from station.domain.arrays import Array
 from station.domain.result import Defect, InspectionResult
 from station.quality.evaluation.sample_inspector import SampleInspector
 from station.recipe.loading import LoadedRecipe
-from station.recipe.manifest import GOOD
 from station.vision.defects.measuring import paint_defect
+from station.vision.models.manifest import GOOD
 
 FAULT = "(fault)"
 _MOST_DRAWN = 10

@@ -12,12 +12,12 @@ from station.datasets.scoring import NEUTRAL
 from station.domain.arrays import Array
 from station.domain.errors import Fault
 from station.domain.result import InspectionResult
+from station.inspection.model_preparation import open_prepared
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import LoadedRecipe
 from station.system.image_files import read_frame
 from station.system.stopwatch import Stopwatch
-from station.vision.preparing import open_prepared
-from station.vision.runtime import Runner
+from station.vision.runtimes.onnx_runner import ModelRunner
 
 FAINT = 0.01
 
@@ -30,7 +30,7 @@ class NetworkOutputCache:
         self._kept: dict[object, dict[str, Array]] = {}
         self._latest: dict[object, dict[str, Array]] = {}
 
-    def of(self, network: Runner, version: str, image: Array) -> dict[str, Array]:
+    def of(self, network: ModelRunner, version: str, image: Array) -> dict[str, Array]:
         key = (version, image.shape, hashlib.sha256(image.tobytes()).digest())
         outputs = self._kept.get(key) or self._latest.get(key)
         if outputs is None:
@@ -45,7 +45,7 @@ class NetworkOutputCache:
 
 @dataclass(frozen=True)
 class _CachingRunner:
-    network: Runner
+    network: ModelRunner
     version: str
     answers: NetworkOutputCache
 

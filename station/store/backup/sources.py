@@ -12,11 +12,11 @@ from station.domain.errors import InputError
 from station.recipe.appearance_files import APPEARANCE, APPEARANCE_FILE, released_appearance_path
 from station.recipe.library import RESTORED_FOLDER, RecipeLibrary
 from station.recipe.loading import load_recipe
-from station.recipe.manifest import MODEL_FILE
-from station.recipe.onnx_file import weights_files
 from station.recipe.schema import Recipe, View
 from station.store.backup.contents import stays_inside
 from station.vision.calibration.values import calibration_name, measured_calibration_path
+from station.vision.models.manifest import MODEL_FILE
+from station.vision.models.onnx_file import weights_files
 
 _FOLDERS = ("recipes", "models", "calibration", APPEARANCE, RESTORED_FOLDER)
 PATH_KEYS = {"features", "images", "certificate", "key", "ca", "password_file"}

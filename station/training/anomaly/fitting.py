@@ -12,24 +12,24 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from station.domain.arrays import Array
-from station.recipe.manifest import ModelInput
 from station.recipe.schema import Tiles
-from station.training.anomaly.flaws import spoil
 from station.training.anomaly.network import (
     CELL,
-    AnomalyNet,
-    Bank,
-    Features,
-    Scale,
-    Spotter,
+    AnomalyNetwork,
+    CellClassifier,
+    FeatureExtractor,
+    MemoryBank,
+    ScoreScale,
     brightness,
-    evidence,
+    combined_scores,
     means_by,
 )
-from station.training.backbone import Backbone
-from station.vision.tiling import cut_tiles
+from station.training.anomaly.synthetic_defects import draw_synthetic_defects
+from station.training.networks.backbone import Backbone
+from station.vision.decoding.tiling import cut_tiles
+from station.vision.models.manifest import ModelInput
 
-JUDGES = 3
+ENSEMBLE_SIZE = 3
 """Spotters and banks in a model. Each is fitted without a third of the parts, which show how unseen ones score."""
 
 _FIT_PIXELS, _FIT_TILES = 20_000_000, 250
@@ -44,7 +44,7 @@ _LEAST_SPOTTER_SPREAD, _LEAST_BANK_SPREAD = 1.0, 0.15
 
 
 @dataclass(frozen=True, eq=False)
-class _Good:
+class _GoodImageFeatures:
     """A good image, its features, and those of some cells of each flaw that was drawn on copies of it.
 
     `overviews` has one for each tile. `cells` is a list of all the image's cells, or of a choice from a large image.
@@ -56,7 +56,7 @@ class _Good:
     flaws: Tensor
 
 
-def input_for(scale: float | None = None) -> ModelInput:
+def anomaly_input(scale: float | None = None) -> ModelInput:
     """Good images do not show how small a defect can be, so a region keeps its size unless the user gives a scale."""
     return ModelInput(size_multiple=CELL, scale=scale or 1)
 
@@ -69,15 +69,15 @@ def fit_anomaly(
     seed: int,
     tiles: Tiles,
 ) -> list[nn.Module]:
-    """One model for each subset of `JUDGES` images or more. Work on an image is shared, and depends on it alone."""
+    """One model for each subset of `ENSEMBLE_SIZE` images or more. Work on an image is shared, and depends on it alone."""
     keys = [zlib.crc32(image.tobytes(), seed % 2**32) for image in images]
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.manual_seed(seed)
-        features = Features(backbone.create()).eval().requires_grad_(False)
+        features = FeatureExtractor(backbone.create()).eval().requires_grad_(False)
         features.to(memory_format=torch.channels_last)
 
         @functools.cache
-        def describe(index: int, copies: int) -> _Good:
+        def describe(index: int, copies: int) -> _GoodImageFeatures:
             return _describe(features, images[index], tiles, copies, np.random.default_rng(keys[index]))
 
         models: list[nn.Module] = []
@@ -103,7 +103,7 @@ def _spread_over_parts(
     pixels = count = 0
     for index in sorted(indices, key=turns.__getitem__):
         pixels, count = pixels + min(images[index].size, _MOST_PIXELS), count + len(_cut(images[index], tiles))
-        if len(chosen) >= JUDGES and (pixels >= _FIT_PIXELS or count > _FIT_TILES):
+        if len(chosen) >= ENSEMBLE_SIZE and (pixels >= _FIT_PIXELS or count > _FIT_TILES):
             break
         chosen.append(index)
     return chosen
@@ -111,20 +111,22 @@ def _spread_over_parts(
 
 def _cut(image: Array, tiles: Tiles) -> list[Array]:
     """What the model will be shown on the line."""
-    return [tile.image for tile in cut_tiles(image, input_for(), tiles)]
+    return [tile.image for tile in cut_tiles(image, anomaly_input(), tiles)]
 
 
 def _tensor(image: Array) -> Tensor:
     return torch.tensor(image)[None, None]
 
 
-def _describe(features: Features, image: Array, tiles: Tiles, copies: int, rng: np.random.Generator) -> _Good:
+def _describe(
+    features: FeatureExtractor, image: Array, tiles: Tiles, copies: int, rng: np.random.Generator
+) -> _GoodImageFeatures:
     shown = _cut(image, tiles)
     most = max(_HARD_CELLS, _MOST_PIXELS // CELL**2 // len(shown))
     cells = [_thinned(features.cells(_tensor(tile)).flatten(0, 2), most, rng).half() for tile in shown]
     flaws = [flaw for _ in range(copies) for flaw in _flaws(features, shown[rng.integers(len(shown))], rng)]
     overviews = [features.overview(_tensor(tile)) for tile in shown]
-    return _Good(image, torch.cat(cells), torch.cat(overviews), torch.stack(flaws))
+    return _GoodImageFeatures(image, torch.cat(cells), torch.cat(overviews), torch.stack(flaws))
 
 
 def _thinned(cells: Tensor, most: int, rng: np.random.Generator) -> Tensor:
@@ -136,10 +138,10 @@ def _thinned(cells: Tensor, most: int, rng: np.random.Generator) -> Tensor:
     return torch.cat([cells[unusual], cells[rng.choice(len(cells), most // 2, replace=False)]])
 
 
-def _flaws(features: Features, tile: Array, rng: np.random.Generator) -> list[Tensor]:
+def _flaws(features: FeatureExtractor, tile: Array, rng: np.random.Generator) -> list[Tensor]:
     """Some cells of each flaw on one copy. Of a large tile, only a window and its surroundings are looked at."""
     if tile.size <= _MOST_PIXELS:
-        spoiled, places = spoil(tile, CELL, rng)
+        spoiled, places = draw_synthetic_defects(tile, CELL, rng)
         cells = features.cells(_tensor(spoiled))[0]
     else:
         # The window often lies at a border, and is aligned with the network's coarsest cells.
@@ -147,7 +149,7 @@ def _flaws(features: Features, tile: Array, rng: np.random.Generator) -> list[Te
         start = rng.integers(-_WINDOW // 2, last + _WINDOW).clip(0, last) // (2 * CELL) * (2 * CELL)
         end, before = np.where(start + 2 * CELL > last, tile.shape, start + _WINDOW), start.clip(max=_SURROUNDINGS)
         around = tile[_span(start - before, end + _SURROUNDINGS)].copy()
-        around[_span(before, before + end - start)], places = spoil(tile[_span(start, end)], CELL, rng)
+        around[_span(before, before + end - start)], places = draw_synthetic_defects(tile[_span(start, end)], CELL, rng)
         cells = features.cells(_tensor(around), brightness(_tensor(tile).float()))[0]
         cells = cells[_span(before // CELL, (before + end - start) // CELL)]
     flawed = cells.flatten(0, 1)
@@ -158,76 +160,79 @@ def _span(start: Array, end: Array) -> tuple[slice, ...]:
     return tuple(map(slice, start.tolist(), end.tolist()))
 
 
-def _groups(goods: Sequence[_Good], parts: Sequence[str]) -> list[list[_Good]]:
+def _groups(goods: Sequence[_GoodImageFeatures], parts: Sequence[str]) -> list[list[_GoodImageFeatures]]:
     """Whole parts go to each group, where there are enough of them."""
     numbers = {part: number for number, part in enumerate(dict.fromkeys(parts))}
-    turns = [numbers[part] for part in parts] if len(numbers) >= JUDGES else range(len(goods))
-    return [[good for good, turn in zip(goods, turns, strict=True) if turn % JUDGES == n] for n in range(JUDGES)]
+    turns = [numbers[part] for part in parts] if len(numbers) >= ENSEMBLE_SIZE else range(len(goods))
+    return [
+        [good for good, turn in zip(goods, turns, strict=True) if turn % ENSEMBLE_SIZE == n]
+        for n in range(ENSEMBLE_SIZE)
+    ]
 
 
-def _fit(features: Features, groups: Sequence[Sequence[_Good]], tiles: Tiles) -> AnomalyNet:
+def _fit(features: FeatureExtractor, groups: Sequence[Sequence[_GoodImageFeatures]], tiles: Tiles) -> AnomalyNetwork:
     seen = [[good for group in groups if group is not unseen for good in group] for unseen in groups]
-    spotters = [_fit_spotter(goods) for goods in seen]
-    banks = [Bank(torch.cat([good.overviews for good in goods]), _positions(goods)) for goods in seen]
+    classifiers = [_fit_classifier(goods) for goods in seen]
+    banks = [MemoryBank(torch.cat([good.overviews for good in goods]), _positions(goods)) for goods in seen]
     # A bank holds its own images' odd places, so only unseen images show how far each place usually is.
     distances = {good: bank(good.overviews) for bank, unseen in zip(banks, groups, strict=True) for good in unseen}
     maps = []
-    for spotter, bank, goods, unseen in zip(spotters, banks, seen, groups, strict=True):
+    for classifier, bank, goods, unseen in zip(classifiers, banks, seen, groups, strict=True):
         bank.usual = means_by(torch.cat([distances[good] for good in goods]), _positions(goods))
-        maps += [(_spotted(features, spotter, good, tiles), bank(good.overviews)) for good in unseen]
-    return AnomalyNet(features, spotters, banks, _scale(maps)).eval().requires_grad_(False)
+        maps += [(_spotted(features, classifier, good, tiles), bank(good.overviews)) for good in unseen]
+    return AnomalyNetwork(features, classifiers, banks, _scale(maps)).eval().requires_grad_(False)
 
 
-def _positions(goods: Sequence[_Good]) -> Tensor:
+def _positions(goods: Sequence[_GoodImageFeatures]) -> Tensor:
     """A number for each tile of each image. Tiles from the same part of the region get the same number."""
     return torch.cat([torch.arange(len(good.overviews)) % _TILE_POSITIONS for good in goods])
 
 
-def _spotted(features: Features, spotter: Spotter, good: _Good, tiles: Tiles) -> Tensor:
+def _spotted(features: FeatureExtractor, classifier: CellClassifier, good: _GoodImageFeatures, tiles: Tiles) -> Tensor:
     """The spotter's map of each tile. A large image's features were not all kept, so they are computed again."""
     shown = _cut(good.image, tiles)
     rows, columns = (side // CELL for side in shown[0].shape)
     if len(good.cells) == len(shown) * rows * columns:
-        return torch.as_tensor(spotter(good.cells.float().view(len(shown), rows, columns, -1)))
-    return torch.cat([spotter(features.cells(_tensor(tile))) for tile in shown])
+        return torch.as_tensor(classifier(good.cells.float().view(len(shown), rows, columns, -1)))
+    return torch.cat([classifier(features.cells(_tensor(tile))) for tile in shown])
 
 
-def _scale(unseen_maps: Sequence[tuple[Tensor, Tensor]]) -> Scale:
+def _scale(unseen_maps: Sequence[tuple[Tensor, Tensor]]) -> ScoreScale:
     """A bank counts half as much as a spotter. Normal ends two standard deviations above the mean of unseen images.
 
     A few images may agree by chance, so no spread is believed to be smaller than a floor.
     """
     spotted, distances = torch.tensor([[one.max() for one in maps] for maps in unseen_maps]).std(0).tolist()
     weight = 0.5 * max(spotted, _LEAST_SPOTTER_SPREAD) / max(distances, _LEAST_BANK_SPREAD)
-    scores = torch.stack([evidence(*maps, weight).max() for maps in unseen_maps])
+    scores = torch.stack([combined_scores(*maps, weight).max() for maps in unseen_maps])
     typical, spread = float(scores.mean()), max(float(scores.std()), _LEAST_SPOTTER_SPREAD)
-    return Scale(weight, typical, typical + 2 * spread)
+    return ScoreScale(weight, typical, typical + 2 * spread)
 
 
-def _fit_spotter(goods: Sequence[_Good]) -> Spotter:
+def _fit_classifier(goods: Sequence[_GoodImageFeatures]) -> CellClassifier:
     """An image scores as its worst cell does, so training keeps looking for each good image's worst cells."""
     cells = [good.cells for good in goods]
     flaws = torch.cat([good.flaws for good in goods])
     plain = torch.stack([own[torch.randint(len(own), (_PLAIN_CELLS,))] for own in cells]).float()
     hard = plain[:, : 2 * _HARD_CELLS].clone()
-    spotter = Spotter(plain.flatten(0, 1))
-    optimiser = torch.optim.AdamW(spotter.parameters(), _RATE, weight_decay=0.05, fused=True)
+    classifier = CellClassifier(plain.flatten(0, 1))
+    optimiser = torch.optim.AdamW(classifier.parameters(), _RATE, weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _RATE, total_steps=_STEPS, pct_start=0.1)
     for step in range(_STEPS):
         for search in (2 * step, 2 * step + 1):
             lap, image = divmod(search, len(cells))
             own = cells[image].float()
-            worst = own[spotter.logits(own).topk(min(_HARD_CELLS, len(own))).indices]
+            worst = own[classifier.logits(own).topk(min(_HARD_CELLS, len(own))).indices]
             # The last lap's finds stay too, or the network would swing between two sets of mistakes.
             hard[image, lap % 2 :: 2][: len(worst)] = worst
         images = torch.randint(len(cells), (32,))
         good = torch.cat([_some(hard, images, 16), _some(plain, images, 4)], 1)
         with torch.enable_grad():
             optimiser.zero_grad()
-            _loss(spotter.logits(good), spotter.logits(flaws[torch.randint(len(flaws), (64,))])).backward()
+            _loss(classifier.logits(good), classifier.logits(flaws[torch.randint(len(flaws), (64,))])).backward()
         optimiser.step()
         schedule.step()
-    return spotter
+    return classifier
 
 
 def _some(cells: Tensor, images: Tensor, count: int) -> Tensor:

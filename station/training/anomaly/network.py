@@ -38,7 +38,7 @@ def _nearness_to_borders(maps: Tensor) -> Tensor:
     return torch.cat([torch.exp(distances / -reach) for reach in _BORDER_REACHES], 1)
 
 
-class Features(nn.Module):
+class FeatureExtractor(nn.Module):
     """Two views through the early layers of MobileNetV4, each as (1, rows, columns, channels)."""
 
     def __init__(self, backbone: nn.Module) -> None:
@@ -65,7 +65,7 @@ class Features(nn.Module):
         return _smoothed(self.deeper(self.down16(self.down8(self.down4(softened)))), 3).permute(0, 2, 3, 1)
 
 
-class Spotter(nn.Module):
+class CellClassifier(nn.Module):
     """Tells flawed cells from good ones. It is the keener of the two, but knows only flaws like those it was shown."""
 
     mean: Tensor
@@ -91,7 +91,7 @@ class Spotter(nn.Module):
         return _smoothed(functional.softplus(self.logits(cells) + 4)[:, None], 3)
 
 
-class Bank(nn.Module):
+class MemoryBank(nn.Module):
     """How far each place of the overview is from anything on good parts, as a multiple of `usual`.
 
     It finds what is no flaw in itself, such as a missing hole, an uneven finish or another product.
@@ -144,13 +144,13 @@ def _farthest_apart(points: Tensor, count: int) -> Tensor:
     return points[chosen]
 
 
-def evidence(spotted: Tensor, distances: Tensor, weight: float) -> Tensor:
+def combined_scores(spotted: Tensor, distances: Tensor, weight: float) -> Tensor:
     """A spotter's map and a bank's as one."""
     return spotted + weight * _resized(distances, spotted.shape[2:])
 
 
 @dataclass(frozen=True)
-class Scale:
+class ScoreScale:
     """The weight of the banks, and the evidence in a typical good image and at the edge of normal."""
 
     weight: float
@@ -158,19 +158,25 @@ class Scale:
     edge: float
 
 
-class AnomalyNet(nn.Module):
+class AnomalyNetwork(nn.Module):
     """From uint8 (1, 1, height, width) to a score of 0-1 for each cell, where 0.5 is the edge of normal."""
 
-    def __init__(self, features: Features, spotters: Sequence[Spotter], banks: Sequence[Bank], scale: Scale) -> None:
+    def __init__(
+        self,
+        features: FeatureExtractor,
+        classifiers: Sequence[CellClassifier],
+        banks: Sequence[MemoryBank],
+        scale: ScoreScale,
+    ) -> None:
         super().__init__()
         self.features, self.scale = features, scale
-        self.spotters, self.banks = nn.ModuleList(spotters), nn.ModuleList(banks)
+        self.classifiers, self.banks = nn.ModuleList(classifiers), nn.ModuleList(banks)
 
     def forward(self, image: Tensor) -> Tensor:
         cells, overview = self.features.cells(image), self.features.overview(image)
-        spotted = torch.stack([spotter(cells) for spotter in self.spotters]).mean(0)
+        spotted = torch.stack([classifier(cells) for classifier in self.classifiers]).mean(0)
         distances = torch.stack([bank(overview) for bank in self.banks]).mean(0)
         scale = self.scale
-        excess = (evidence(spotted, distances, scale.weight) - scale.edge) / (scale.edge - scale.typical)
+        excess = (combined_scores(spotted, distances, scale.weight) - scale.edge) / (scale.edge - scale.typical)
         # A sigmoid would round all gross defects to 1.
         return 0.5 + 0.5 * excess / (1 + excess.abs())

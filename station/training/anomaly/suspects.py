@@ -7,37 +7,37 @@ import numpy as np
 from torch import nn
 
 from station.datasets.sample import Mark
-from station.recipe.manifest import GOOD
 from station.recipe.schema import Tiles
 from station.system.progress import ProgressListener
-from station.training.anomaly.fitting import JUDGES, fit_anomaly, input_for
+from station.training.anomaly.fitting import ENSEMBLE_SIZE, anomaly_input, fit_anomaly
 from station.training.anomaly.network import CELL
-from station.training.backbone import Backbone
 from station.training.batches.montages import SUSPECTS
-from station.training.example import Example
-from station.training.export import TorchRunner
-from station.vision.tiling import cut_tiles, run_tiled
+from station.training.data.example import TrainingExample
+from station.training.export.onnx_export import TorchRunner
+from station.training.networks.backbone import Backbone
+from station.vision.decoding.tiling import cut_tiles, run_tiled
+from station.vision.models.manifest import GOOD
 
 _APART_CELLS = 6
 
 
 def with_suspects(
-    examples: Sequence[Example],
+    examples: Sequence[TrainingExample],
     subsets: Sequence[Sequence[int]],
     backbone: Backbone,
     seed: int,
     progress: ProgressListener,
-) -> list[list[Example]]:
+) -> list[list[TrainingExample]]:
     """Each subset's examples. One that has no marks gets some where it differs most from that subset's good parts.
 
     Good examples get them too, so that the classifier also learns the unusual places that are no defects.
     """
     progress.begin("Finding suspect places", sum(map(len, subsets)))
     references = [[n for n in subset if examples[n].label == GOOD] or subset for subset in subsets]
-    references = [own if len(own) >= JUDGES else [*own] * JUDGES for own in references]
+    references = [own if len(own) >= ENSEMBLE_SIZE else [*own] * ENSEMBLE_SIZE for own in references]
     images, parts = [example.image for example in examples], [example.part for example in examples]
 
-    def marked(example: Example, model: nn.Module) -> Example:
+    def marked(example: TrainingExample, model: nn.Module) -> TrainingExample:
         progress.advance()
         return example if example.marks else replace(example, marks=_suspects(example, model))
 
@@ -45,8 +45,8 @@ def with_suspects(
     return [[marked(examples[n], model) for n in subset] for subset, model in zip(subsets, models, strict=True)]
 
 
-def _suspects(example: Example, model: nn.Module) -> tuple[Mark, ...]:
-    tiles, runner = cut_tiles(example.image, input_for(), Tiles()), TorchRunner(model, "anomaly")
+def _suspects(example: TrainingExample, model: nn.Module) -> tuple[Mark, ...]:
+    tiles, runner = cut_tiles(example.image, anomaly_input(), Tiles()), TorchRunner(model, "anomaly")
     scores = run_tiled(lambda images: map(runner.run, images), tiles)["defect"][0]
     marks = []
     for _ in range(SUSPECTS):

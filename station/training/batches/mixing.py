@@ -10,13 +10,13 @@ import numpy as np
 from numpy.random import Generator
 
 from station.datasets.sample import Mark
-from station.training.example import Example, trimmed
+from station.training.data.example import TrainingExample, mark_from_mask
 
-Piece = Callable[[tuple[int, int]], Example]
+Piece = Callable[[tuple[int, int]], TrainingExample]
 """Gives a new example of this width and height."""
 
 
-def mosaic(piece: Piece, size: tuple[int, int], random: Generator) -> Example:
+def mosaic(piece: Piece, size: tuple[int, int], random: Generator) -> TrainingExample:
     """Four pieces that meet at a point."""
     (width, height), (x, y) = size, _share_of(size, 0.25, 0.75, random)
     first = piece((x, y))
@@ -26,14 +26,14 @@ def mosaic(piece: Piece, size: tuple[int, int], random: Generator) -> Example:
     return whole
 
 
-def cutmix(piece: Piece, size: tuple[int, int], random: Generator) -> Example:
+def cutmix(piece: Piece, size: tuple[int, int], random: Generator) -> TrainingExample:
     """A small piece somewhere on a whole one."""
     part = _share_of(size, 0.25, 0.6, random)
     left, top = random.integers(0, np.subtract(size, part) + 1).tolist()
     return laid_over(piece(size), piece(part), left, top)
 
 
-def laid_over(ground: Example, piece: Example, left: int, top: int) -> Example:
+def laid_over(ground: TrainingExample, piece: TrainingExample, left: int, top: int) -> TrainingExample:
     """The piece is brought to the ground's exposure."""
     covered = Mark("", (left, top, piece.image.shape[1], piece.image.shape[0]))
     image = ground.image.copy()
@@ -51,7 +51,7 @@ def _uncovered(mark: Mark, covered: Mark) -> Mark | None:
     (x, y, width, height), (left, top, across, down) = mark.box, covered.box
     mask = np.ones((height, width), bool) if mark.mask is None else mark.mask.copy()
     mask[max(0, top - y) : max(0, top + down - y), max(0, left - x) : max(0, left + across - x)] = False
-    return trimmed(mark.kind, mask, x, y)
+    return mark_from_mask(mark.kind, mask, x, y)
 
 
 def _share_of(size: tuple[int, int], least: float, most: float, random: Generator) -> tuple[int, int]:

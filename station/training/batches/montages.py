@@ -9,10 +9,17 @@ from numpy.random import Generator
 
 from station.datasets.sample import Mark
 from station.domain.arrays import Array
-from station.recipe.manifest import ModelInput
-from station.training.batches.supply import Balanced, Supply, mirror, point_on, relit, without_crumbs
-from station.training.example import Example
+from station.training.batches.sampler import (
+    BalancedChoice,
+    BatchSampler,
+    point_on,
+    random_mirror,
+    vary_lighting,
+    without_stray_pixels,
+)
+from station.training.data.example import TrainingExample
 from station.vision.geometry.region_image import shift_and_scale
+from station.vision.models.manifest import ModelInput
 
 SUSPECTS = 6
 """How many windows of a montage show marked places. The others are drawn by chance."""
@@ -22,39 +29,39 @@ _LARGEST_WHOLE = 640 * 640
 _MEAN_STEP = 8
 
 
-def too_large(examples: Sequence[Example], scale: float = 1) -> bool:
+def needs_montages(examples: Sequence[TrainingExample], scale: float = 1) -> bool:
     return max(example.image.size for example in examples) * scale**2 > _LARGEST_WHOLE
 
 
-def input_for(examples: Sequence[Example], scale: float, tile: int, multiple: int) -> ModelInput:
+def classifier_input(examples: Sequence[TrainingExample], scale: float, tile: int, multiple: int) -> ModelInput:
     """A model that learned from montages sees tiles of a fixed size, because a defect weighs less in a larger one."""
-    if not too_large(examples, scale):
+    if not needs_montages(examples, scale):
         return ModelInput(size_multiple=multiple, scale=scale)
     width, height = (multiple * math.ceil(side / multiple) for side in _tile_size(examples, tile, scale))
     return ModelInput(size_multiple=multiple, scale=scale, width=width, height=height, fit="tiles")
 
 
-def _tile_size(examples: Sequence[Example], tile: int, scale: float = 1) -> Array:
+def _tile_size(examples: Sequence[TrainingExample], tile: int, scale: float = 1) -> Array:
     return np.asarray(np.minimum(np.max([example.size for example in examples], axis=0) * scale, tile))
 
 
-class Montages(Supply):
+class MontageSampler(BatchSampler):
     """Pictures of `side` pixels, each made of nine windows of one region at full resolution.
 
     The windows show the example's marks first, so one of them holds the defect that its label names.
     `tile` is the side of the tiles that the line will cut.
     """
 
-    def __init__(self, examples: Sequence[Example], count: int, side: int, tile: int) -> None:
+    def __init__(self, examples: Sequence[TrainingExample], count: int, side: int, tile: int) -> None:
         super().__init__(examples)
         self._count, self._window, self._tile = count, math.ceil(side / _ACROSS), _tile_size(examples, tile)
-        self._by_class = Balanced([(example.label, example.part, example) for example in examples])
+        self._by_class = BalancedChoice([(example.label, example.part, example) for example in examples])
 
-    def batch(self, random: Generator) -> list[Example]:
+    def batch(self, random: Generator) -> list[TrainingExample]:
         return [self._montage(self._by_class.draw(random), random) for _ in range(self._count)]
 
-    def _montage(self, example: Example, random: Generator) -> Example:
-        marks: Sequence[Mark] = without_crumbs(example.marks)
+    def _montage(self, example: TrainingExample, random: Generator) -> TrainingExample:
+        marks: Sequence[Mark] = without_stray_pixels(example.marks)
         places = [point_on(marks[n], random) for n in random.permutation(len(marks))[:SUSPECTS]]
         places += [random.random(2) * example.size for _ in range(_ACROSS**2 - len(places))]
         bare = replace(example, marks=(), ignored=())
@@ -62,7 +69,7 @@ class Montages(Supply):
         image = np.block([windows[n : n + _ACROSS] for n in range(0, len(windows), _ACROSS)])
         return replace(bare, image=image, dilution=max(1, float(self._tile.prod()) / image.size))
 
-    def _window_at(self, example: Example, place: Array, random: Generator) -> Array:
+    def _window_at(self, example: TrainingExample, place: Array, random: Generator) -> Array:
         """On the line, the network divides each tile by its own mean, so the window is scaled to match."""
         left, top = np.clip(place - random.random(2) * self._tile, 0, (example.size - self._tile).clip(0)).astype(int)
         width, height = self._tile.astype(int)
@@ -70,7 +77,7 @@ class Montages(Supply):
         size = (self._window, self._window)
         # The place stays near the middle, so that the window's edge does not cut the defect off.
         corner = np.clip(place - size * random.uniform(0.3, 0.7, 2), 0, (example.size - size).clip(0)).round()
-        shown = relit(
-            replace(example.warped(mirror(size, random) @ shift_and_scale(*-corner), size), mean=mean), random
+        shown = vary_lighting(
+            replace(example.warped(random_mirror(size, random) @ shift_and_scale(*-corner), size), mean=mean), random
         )
         return np.asarray(shown.image * (example.mean / shown.mean), np.float32)

@@ -8,8 +8,8 @@ from numpy.random import Generator
 
 from station.datasets.sample import Mark
 from station.domain.arrays import Array
-from station.training.batches.supply import mirror
-from station.training.example import Example
+from station.training.batches.sampler import random_mirror
+from station.training.data.example import TrainingExample
 from station.vision.geometry.region_image import shift_and_scale
 
 _EDGE = 12
@@ -17,7 +17,9 @@ _SURROUND = 6
 _LARGE_PX = 3000
 
 
-def pasted(source: Example, mark: Mark, target: Example, random: Generator) -> Example | None:
+def paste_defect(
+    source: TrainingExample, mark: Mark, target: TrainingExample, random: Generator
+) -> TrainingExample | None:
     """The target with one more mark, if that fits. A defect that lay at an edge stays at an edge."""
     source = _turned(replace(source, marks=(mark,), ignored=()), target, random)
     if not source.marks or source.marks[0].mask is None:
@@ -46,7 +48,7 @@ def pasted(source: Example, mark: Mark, target: Example, random: Generator) -> E
     return replace(target, image=image, marks=(*target.marks, replace(mark, box=(left, top, *mark.box[2:]))))
 
 
-def _turned(source: Example, target: Example, random: Generator) -> Example:
+def _turned(source: TrainingExample, target: TrainingExample, random: Generator) -> TrainingExample:
     """A small defect in the open may lie any way round. One at an edge can only move to another edge.
 
     A large one is shrunk to fit, and one that spanned its part spans the target.
@@ -60,11 +62,11 @@ def _turned(source: Example, target: Example, random: Generator) -> Example:
         size = np.maximum(1, source.size * np.where(extent > 0.8 * source.size, target.size / source.size, fitting))
         width, height = size.astype(int).tolist()
         shrunk = shift_and_scale(0, 0, *(width, height) / source.size)
-        return source.warped(mirror((width, height), random) @ shrunk, (width, height))
+        return source.warped(random_mirror((width, height), random) @ shrunk, (width, height))
     if (start < _EDGE).any() or (source.size - start - extent < _EDGE).any():
         axes = [1, 0] if random.random() < 0.3 else [0, 1]
         width, height = source.size[axes].tolist()
-        return source.warped(mirror((width, height), random) @ np.eye(3)[[*axes, 2]], (width, height))
+        return source.warped(random_mirror((width, height), random) @ np.eye(3)[[*axes, 2]], (width, height))
     scale = np.exp(random.uniform(-0.3, 0.4))
     angle = random.uniform(0, 360) if random.random() < 0.6 else random.normal(0, 6)
     side = int(np.hypot(*extent) * scale) + 4 * _EDGE

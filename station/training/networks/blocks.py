@@ -4,12 +4,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from station.training.backbone import COMPACT, Backbone
+from station.training.networks.backbone import MOBILENET, Backbone
 
 _CANDIDATES = 1000
 
 
-def block(
+def conv_block(
     inputs: int, outputs: int, kernel: int = 1, groups: int = 1, *, stride: int = 1, dilation: int = 1
 ) -> nn.Sequential:
     convolution = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2 * dilation, dilation, groups, bias=False)
@@ -17,23 +17,23 @@ def block(
 
 
 def separable(channels: int, kernel: int = 3) -> nn.Sequential:
-    return nn.Sequential(block(channels, channels, kernel, groups=channels), block(channels, channels))
+    return nn.Sequential(conv_block(channels, channels, kernel, groups=channels), conv_block(channels, channels))
 
 
-def doubled(coarse: Tensor, odd: Tensor | None = None) -> Tensor:
+def upsample(coarse: Tensor, odd: Tensor | None = None) -> Tensor:
     """Cut to the size of the finer map, where that may be `odd`. ONNX Runtime leaves its fast layout for a cut."""
     fine = functional.interpolate(coarse, scale_factor=2.0)
     return fine if odd is None else fine[:, :, : odd.shape[2], : odd.shape[3]]
 
 
-def rare_logits(inputs: int, outputs: int, bias: float = -4.0) -> nn.Conv2d:
+def logit_layer(inputs: int, outputs: int, bias: float = -4.0) -> nn.Conv2d:
     """Nearly every place is good; starting there keeps the first steps from wrecking the backbone."""
     convolution = nn.Conv2d(inputs, outputs, 1)
     convolution.bias = nn.Parameter(convolution.weight.new_full((outputs,), bias))
     return convolution
 
 
-def best(boxes: Tensor, scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def top_boxes(boxes: Tensor, scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Of one image's guesses, with a score for each class: the likeliest boxes, their scores and their classes."""
     scores, labels = scores.max(1)
     # A traced graph must work out the count anew for each size of image.
@@ -42,14 +42,14 @@ def best(boxes: Tensor, scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return boxes[order], top, labels[order]
 
 
-class Trunk(nn.Module):
+class MobileNetTrunk(nn.Module):
     """MobileNetV4-small's features at strides 4, 8, 16 and 32.
 
     The `short` trunk drops the last stage. It runs the four blocks before that at half size instead,
     which quarters their cost and doubles what they can see.
     """
 
-    start = COMPACT
+    start = MOBILENET
 
     def __init__(self, backbone: Backbone, *, short: bool = False) -> None:
         super().__init__()

@@ -9,15 +9,15 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from station.recipe.manifest import GOOD, ModelInput
-from station.training.backbone import Backbone
-from station.training.batches.montages import Montages, input_for, too_large
-from station.training.batches.supply import Supply
-from station.training.batches.wholes import Wholes
-from station.training.example import Example
-from station.training.networks.blocks import Trunk, block, doubled, separable
-from station.training.networks.compact import Compact
-from station.training.scales import towards_area
+from station.training.batches.montages import MontageSampler, classifier_input, needs_montages
+from station.training.batches.sampler import BatchSampler
+from station.training.batches.whole_regions import WholeRegionSampler
+from station.training.data.example import TrainingExample
+from station.training.data.scales import scale_for_area
+from station.training.networks.backbone import Backbone
+from station.training.networks.blocks import MobileNetTrunk, conv_block, separable, upsample
+from station.training.networks.compact import CompactNetwork
+from station.vision.models.manifest import GOOD, ModelInput
 
 _LARGEST_AREA = 512 * 512
 _TILE = 1024
@@ -25,7 +25,7 @@ _SHARPNESS = 3.0
 _HEAT_STEPS, _HEAT_RATE = 700, 5e-3
 
 
-class Classifier(Compact):
+class Classifier(CompactNetwork):
     """Each cell of 16 px scores each defect class against good, and a soft maximum over the cells decides.
 
     The usual mean would let a large good surface outvote a small defect. Those cells see far, and so may answer
@@ -38,26 +38,26 @@ class Classifier(Compact):
 
     def __init__(self, classes: Sequence[str], backbone: Backbone) -> None:
         super().__init__(classes, backbone)
-        self.trunk = Trunk(backbone, short=True)
-        self.side16, self.side32 = block(96, 64), block(96, 64)
+        self.trunk = MobileNetTrunk(backbone, short=True)
+        self.side16, self.side32 = conv_block(96, 64), conv_block(96, 64)
         self.cells = nn.Sequential(separable(64), nn.Conv2d(64, len(classes), 1))
         self.defects = [n for n, kind in enumerate(classes) if kind != GOOD]
-        self.spots = nn.Sequential(block(64, 32), block(32, 32, 3), nn.Conv2d(32, 1, 1))
+        self.spots = nn.Sequential(conv_block(64, 32), conv_block(32, 32, 3), nn.Conv2d(32, 1, 1))
         self.is_defect: Tensor
         self.register_buffer("is_defect", torch.tensor([float(kind != GOOD) for kind in classes]).view(1, -1, 1, 1))
 
     @classmethod
-    def scale_for(cls, examples: Sequence[Example]) -> float:
-        return towards_area(examples, _LARGEST_AREA)
+    def scale_for(cls, examples: Sequence[TrainingExample]) -> float:
+        return scale_for_area(examples, _LARGEST_AREA)
 
     @classmethod
-    def input_at(cls, examples: Sequence[Example], scale: float) -> ModelInput:
-        return input_for(examples, scale, _TILE, cls.size_multiple)
+    def input_at(cls, examples: Sequence[TrainingExample], scale: float) -> ModelInput:
+        return classifier_input(examples, scale, _TILE, cls.size_multiple)
 
-    def supply(self, examples: Sequence[Example], count: int) -> Supply:
-        if too_large(examples):
-            return Montages(examples, count, self.side, _TILE)
-        return Wholes(examples, count, self.side**2)
+    def sampler(self, examples: Sequence[TrainingExample], count: int) -> BatchSampler:
+        if needs_montages(examples):
+            return MontageSampler(examples, count, self.side, _TILE)
+        return WholeRegionSampler(examples, count, self.side**2)
 
     def outputs(self, image: Tensor) -> tuple[Tensor, ...]:
         cells, spots = self.heads(self.trunk(image))
@@ -66,10 +66,10 @@ class Classifier(Compact):
         share = ((spots - spots.amax((2, 3), keepdim=True)) / _SHARPNESS).exp()
         return _pooled(cells).softmax(1), functional.max_pool2d(share, 3, 1, 1)
 
-    def loss(self, batch: Sequence[Example], random: Generator) -> Tensor:
+    def loss(self, batch: Sequence[TrainingExample], random: Generator) -> Tensor:
         return self.error(*self.heads(self.trunk(self.images(batch))), batch)
 
-    def error(self, cells: Tensor, spots: Tensor, batch: Sequence[Example]) -> Tensor:
+    def error(self, cells: Tensor, spots: Tensor, batch: Sequence[TrainingExample]) -> Tensor:
         truth = self.labels(batch)
         # On the line, a montage's defect lies in a larger tile and weighs less there, so it must score higher here.
         margin = self.tensor([math.log(each.dilution) * (each.label != GOOD) for each in batch])[:, None]
@@ -77,7 +77,7 @@ class Classifier(Compact):
         placing = functional.binary_cross_entropy_with_logits(_pooled(spots).amax(1), self.is_defect.flatten()[truth])
         return functional.cross_entropy(logits, truth, label_smoothing=0.01) + 0.5 * placing
 
-    def finish(self, supply: Supply, steps: int) -> None:
+    def finish(self, sampler: BatchSampler, steps: int) -> None:
         """Trains the heat map of each class. Together with the trunk, the head learns too slowly to tell them apart."""
         if len(self.defects) == 1:
             return
@@ -89,7 +89,7 @@ class Classifier(Compact):
         optimiser = torch.optim.AdamW(head.parameters(), weight_decay=0.05)
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _HEAT_RATE, total_steps=steps, pct_start=0.11)
         for _ in range(steps):
-            batch = supply.batch(random)
+            batch = sampler.batch(random)
             with torch.no_grad():
                 features = self.trunk.down8(self.trunk.down4(self.images(batch)))
             # Each map must stay low on the other classes' images, or it would show their defects too.
@@ -103,7 +103,7 @@ class Classifier(Compact):
     def heads(self, features: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         """Logits of each class for each cell of 16 px, and of each heat map for each cell of 8 px."""
         _, at8, at16, at32 = features
-        cells = self.cells(self.side16(at16) + doubled(self.side32(at32), at16))
+        cells = self.cells(self.side16(at16) + upsample(self.side32(at32), at16))
         return _SHARPNESS * cells * self.is_defect, _SHARPNESS * self.spots(at8)
 
 

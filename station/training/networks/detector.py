@@ -7,74 +7,74 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
-from station.recipe.manifest import Task
-from station.training.backbone import Backbone
-from station.training.batches.crops import Crops
-from station.training.example import Example
-from station.training.networks.blocks import Trunk, best, block, doubled, rare_logits, separable
-from station.training.networks.compact import Compact
-from station.training.networks.matching import Guesses, box_loss
-from station.training.scales import fitting_boxes
+from station.training.batches.crops import CropSampler
+from station.training.data.example import TrainingExample
+from station.training.data.scales import scale_for_boxes
+from station.training.networks.backbone import Backbone
+from station.training.networks.blocks import MobileNetTrunk, conv_block, logit_layer, separable, top_boxes, upsample
+from station.training.networks.compact import CompactNetwork
+from station.training.networks.detector_loss import BoxPredictions, box_loss
+from station.vision.models.manifest import TaskName
 
 _WIDTH = 64
 _STRIDES = (8, 16, 32)
 
 
-class Detector(Compact):
+class Detector(CompactNetwork):
     """Every cell of a three-level pyramid guesses one box, and scores each class by how well that box will fit."""
 
-    task: ClassVar[Task] = "boxes"
+    task: ClassVar[TaskName] = "boxes"
     title = "compact detector"
     steps, side = 2600, 224
     learning_rates = (2.5e-3, 4e-3)
 
     def __init__(self, classes: Sequence[str], backbone: Backbone) -> None:
         super().__init__(classes, backbone)
-        self.trunk = Trunk(backbone)
-        self.sides = nn.ModuleList(block(width, _WIDTH) for width in self.trunk.widths[1:])
-        self.merges = nn.ModuleList([separable(_WIDTH), block(_WIDTH, _WIDTH, 3), block(_WIDTH, _WIDTH, 3)])
+        self.trunk = MobileNetTrunk(backbone)
+        self.sides = nn.ModuleList(conv_block(width, _WIDTH) for width in self.trunk.widths[1:])
+        self.merges = nn.ModuleList([separable(_WIDTH), conv_block(_WIDTH, _WIDTH, 3), conv_block(_WIDTH, _WIDTH, 3)])
         self.towers = nn.ModuleList([nn.Identity(), separable(_WIDTH, 5), separable(_WIDTH, 5)])
-        self.kinds = nn.ModuleList(rare_logits(_WIDTH, len(classes), -5.0) for _ in _STRIDES)
+        self.kinds = nn.ModuleList(logit_layer(_WIDTH, len(classes), -5.0) for _ in _STRIDES)
         self.shapes = nn.ModuleList(nn.Conv2d(_WIDTH, 4, 1) for _ in _STRIDES)
 
     @classmethod
-    def scale_for(cls, examples: Sequence[Example]) -> float:
-        return fitting_boxes(examples, cls.side)
+    def scale_for(cls, examples: Sequence[TrainingExample]) -> float:
+        return scale_for_boxes(examples, cls.side)
 
-    def supply(self, examples: Sequence[Example], count: int) -> Crops:
-        return Crops(examples, count, self.side, zoom=0.1, least=0.2)
+    def sampler(self, examples: Sequence[TrainingExample], count: int) -> CropSampler:
+        return CropSampler(examples, count, self.side, zoom=0.1, least=0.2)
 
     def outputs(self, image: Tensor) -> tuple[Tensor, ...]:
-        return tuple(output[None] for output in likeliest(self.guess(image)[0]))
+        return tuple(output[None] for output in likeliest(self.predict(image)[0]))
 
-    def loss(self, batch: Sequence[Example], random: Generator) -> Tensor:
-        return box_loss(self.guess(self.images(batch))[0], [self.truth(example) for example in batch])
+    def loss(self, batch: Sequence[TrainingExample], random: Generator) -> Tensor:
+        return box_loss(self.predict(self.images(batch))[0], [self.truth(example) for example in batch])
 
-    def guess(self, image: Tensor) -> tuple[Guesses, Tensor, Tensor]:
+    def predict(self, image: Tensor) -> tuple[BoxPredictions, Tensor, Tensor]:
         """With the trunk's features at stride 4 and the pyramid's at stride 8."""
         return self.heads(self.trunk(image))
 
-    def heads(self, trunk: Sequence[Tensor]) -> tuple[Guesses, Tensor, Tensor]:
+    def heads(self, trunk: Sequence[Tensor]) -> tuple[BoxPredictions, Tensor, Tensor]:
         at4, *features = trunk
         levels, above = [], None
         for n in reversed(range(len(_STRIDES))):
             side = self.sides[n](features[n])
-            above = self.merges[n](side if above is None else side + doubled(above, side))
+            above = self.merges[n](side if above is None else side + upsample(above, side))
             levels.append(self._level(self.towers[n](above), n))
         assert above is not None
-        return Guesses(*(torch.cat(column, 1) for column in zip(*levels, strict=True))), at4, above
+        return BoxPredictions(*(torch.cat(column, 1) for column in zip(*levels, strict=True))), at4, above
 
-    def _level(self, features: Tensor, n: int) -> Guesses:
+    def _level(self, features: Tensor, n: int) -> BoxPredictions:
         ones = torch.ones_like(features[:1, :1])
         centres = _rows(torch.cat([ones.cumsum(3), ones.cumsum(2)], 1) - 0.5) * _STRIDES[n]
         shift, size = _rows(self.shapes[n](features)).split(2, 2)
         middle, half = centres + shift * _STRIDES[n], size.clamp(max=4).exp() * 2 * _STRIDES[n]
         boxes = torch.cat([middle - half, middle + half], 2)
-        return Guesses(_rows(self.kinds[n](features)), boxes, centres, _rows(ones) * _STRIDES[n])
+        return BoxPredictions(_rows(self.kinds[n](features)), boxes, centres, _rows(ones) * _STRIDES[n])
 
 
-def likeliest(guesses: Guesses) -> tuple[Tensor, Tensor, Tensor]:
-    boxes, logits, labels = best(guesses.boxes[0], guesses.logits[0])
+def likeliest(predictions: BoxPredictions) -> tuple[Tensor, Tensor, Tensor]:
+    boxes, logits, labels = top_boxes(predictions.boxes[0], predictions.logits[0])
     return boxes, logits.sigmoid(), labels
 
 

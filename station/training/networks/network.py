@@ -10,18 +10,18 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
-from station.recipe.manifest import GOOD, ModelInput, Task
-from station.training.backbone import Backbone
-from station.training.batches.supply import SIZE_MULTIPLE, Alarm, Supply
-from station.training.example import Example
+from station.training.batches.sampler import SIZE_MULTIPLE, BatchSampler, FalseAlarm
+from station.training.data.example import TrainingExample
+from station.training.networks.backbone import Backbone
+from station.vision.models.manifest import GOOD, ModelInput, TaskName
 
 _MANY_DEFECTIVE = 300
 
 
-class Network(nn.Module, ABC):
+class TrainableNetwork(nn.Module, ABC):
     """Called with 8-bit pixels, it gives its task's outputs. So normalisation and decoding lie inside the ONNX file."""
 
-    task: ClassVar[Task]
+    task: ClassVar[TaskName]
     title: ClassVar[str]
     size_multiple: ClassVar[int] = SIZE_MULTIPLE
     steps: ClassVar[int]
@@ -48,25 +48,25 @@ class Network(nn.Module, ABC):
 
     @classmethod
     @abstractmethod
-    def usual_input(cls, examples: Sequence[Example]) -> ModelInput:
+    def usual_input(cls, examples: Sequence[TrainingExample]) -> ModelInput:
         """How regions like these should be resized."""
 
     @classmethod
-    def input_at(cls, examples: Sequence[Example], scale: float) -> ModelInput:
+    def input_at(cls, examples: Sequence[TrainingExample], scale: float) -> ModelInput:
         """For regions like these, resized by this factor."""
         return ModelInput(size_multiple=cls.size_multiple, scale=scale)
 
     @classmethod
-    def steps_for(cls, examples: Sequence[Example]) -> int:
+    def steps_for(cls, examples: Sequence[TrainingExample]) -> int:
         """Few defects are learned sooner, and after that only by heart."""
         share = math.sqrt(sum(example.label != GOOD for example in examples) / _MANY_DEFECTIVE)
         return round(cls.steps * min(1, max(0.4, share)) / 100) * 100
 
     @abstractmethod
-    def supply(self, examples: Sequence[Example], count: int) -> Supply: ...
+    def sampler(self, examples: Sequence[TrainingExample], count: int) -> BatchSampler: ...
 
     @abstractmethod
-    def loss(self, batch: Sequence[Example], random: Generator) -> Tensor: ...
+    def loss(self, batch: Sequence[TrainingExample], random: Generator) -> Tensor: ...
 
     @abstractmethod
     def outputs(self, image: Tensor) -> tuple[Tensor, ...]:
@@ -76,11 +76,11 @@ class Network(nn.Module, ABC):
         """Those that cost much, and soon have little left to learn."""
         return []
 
-    def alarm(self, example: Example) -> Alarm | None:
+    def false_alarm(self, example: TrainingExample) -> FalseAlarm | None:
         """The highest score in an example and its place, from a network that learns from its false alarms."""
         return None
 
-    def finish(self, supply: Supply, steps: int) -> None:
+    def finish(self, sampler: BatchSampler, steps: int) -> None:
         """A last adjustment, once this many steps of training are over."""
 
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
@@ -90,16 +90,16 @@ class Network(nn.Module, ABC):
     def tensor(self, values: object, dtype: torch.dtype = torch.float32) -> Tensor:
         return torch.as_tensor(np.asarray(values), device=next(self.parameters()).device).to(dtype)
 
-    def labels(self, batch: Sequence[Example]) -> Tensor:
+    def labels(self, batch: Sequence[TrainingExample]) -> Tensor:
         return self.tensor([self.classes.index(example.label) for example in batch], torch.long)
 
-    def truth(self, example: Example) -> tuple[Tensor, Tensor]:
+    def truth(self, example: TrainingExample) -> tuple[Tensor, Tensor]:
         """Its marks' boxes as x0, y0, x1, y1, and their classes."""
         boxes = self.tensor([mark.box for mark in example.marks]).view(-1, 4)
         kinds = self.tensor([self.classes.index(mark.kind) for mark in example.marks], torch.long)
         return torch.cat([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]], 1), kinds
 
-    def images(self, batch: Sequence[Example]) -> Tensor:
+    def images(self, batch: Sequence[TrainingExample]) -> Tensor:
         means = self.tensor([example.mean for example in batch]).view(-1, 1, 1, 1)
         return self.normalised(self.tensor([example.image for example in batch])[:, None], means)
 
@@ -107,7 +107,7 @@ class Network(nn.Module, ABC):
         """The same whatever the exposure."""
         return image * (3 / mean) - 3
 
-    def thinned(self, features: Tensor, share: float, random: Generator | None) -> Tensor:
+    def channel_dropout(self, features: Tensor, share: float, random: Generator | None) -> Tensor:
         """Dropout of whole channels. PyTorch's own generator is shared by the models that train side by side."""
         if random is None:
             return features

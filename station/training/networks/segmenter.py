@@ -9,13 +9,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from station.domain.arrays import Array
-from station.training.backbone import Backbone
-from station.training.batches.crops import Crops
-from station.training.batches.supply import Alarm
-from station.training.example import Example
-from station.training.networks.blocks import Trunk, block, doubled, rare_logits, separable
-from station.training.networks.compact import Compact
-from station.training.scales import keeping_thin_defects
+from station.training.batches.crops import CropSampler
+from station.training.batches.sampler import FalseAlarm
+from station.training.data.example import TrainingExample
+from station.training.data.scales import scale_for_thin_defects
+from station.training.networks.backbone import Backbone
+from station.training.networks.blocks import MobileNetTrunk, conv_block, logit_layer, separable, upsample
+from station.training.networks.compact import CompactNetwork
 
 _UNKNOWN = 255
 _HARDEST = 8
@@ -24,7 +24,7 @@ CAUTION = 1.0
 """Added to each logit. Defects that training did not see score lower, and would be outlined too small."""
 
 
-class Segmenter(Compact):
+class Segmenter(CompactNetwork):
     """The short trunk under a thin feature pyramid.
 
     "Is this a defect?" and "which one?" have a head each, because under a single softmax the small classes vanish.
@@ -37,19 +37,19 @@ class Segmenter(Compact):
 
     def __init__(self, classes: Sequence[str], backbone: Backbone) -> None:
         super().__init__(classes, backbone)
-        self.trunk = Trunk(backbone, short=True)
-        self.side4, self.side8, self.side16, self.side32 = map(block, self.trunk.widths, (16, 32, 32, 32))
-        self.merge8, self.narrow, self.merge4 = block(32, 32, 3), block(32, 16), separable(16)
-        self.defect = rare_logits(16, 4)
+        self.trunk = MobileNetTrunk(backbone, short=True)
+        self.side4, self.side8, self.side16, self.side32 = map(conv_block, self.trunk.widths, (16, 32, 32, 32))
+        self.merge8, self.narrow, self.merge4 = conv_block(32, 32, 3), conv_block(32, 16), separable(16)
+        self.defect = logit_layer(16, 4)
         self.kinds8 = nn.Conv2d(32, len(classes), 1)
         self.kinds32 = nn.Sequential(nn.Conv2d(96, 32, 1), nn.ReLU(), nn.Conv2d(32, len(classes), 1))
 
     @classmethod
-    def scale_for(cls, examples: Sequence[Example]) -> float:
-        return keeping_thin_defects(examples)
+    def scale_for(cls, examples: Sequence[TrainingExample]) -> float:
+        return scale_for_thin_defects(examples)
 
-    def supply(self, examples: Sequence[Example], count: int) -> Crops:
-        return Crops(examples, count, self.side, zoom=0.25)
+    def sampler(self, examples: Sequence[TrainingExample], count: int) -> CropSampler:
+        return CropSampler(examples, count, self.side, zoom=0.25)
 
     def normalised(self, image: Tensor, mean: Tensor) -> Tensor:
         """In the logarithm, a defect looks alike in a glare and in a shadow."""
@@ -65,14 +65,14 @@ class Segmenter(Compact):
         defect, kinds = self.logits(image)
         return (defect + CAUTION).sigmoid(), kinds
 
-    def loss(self, batch: Sequence[Example], random: Generator) -> Tensor:
+    def loss(self, batch: Sequence[TrainingExample], random: Generator) -> Tensor:
         return self.error(*self.logits(self.images(batch), random), batch)
 
-    def error(self, defect: Tensor, kinds: Tensor, batch: Sequence[Example]) -> Tensor:
+    def error(self, defect: Tensor, kinds: Tensor, batch: Sequence[TrainingExample]) -> Tensor:
         labels = self.tensor([self._labels(example) for example in batch], torch.uint8)
         return _defect_loss(defect, labels) + 0.3 * _class_loss(kinds, labels)
 
-    def alarm(self, example: Example) -> Alarm:
+    def false_alarm(self, example: TrainingExample) -> FalseAlarm:
         width, height = (example.size + -example.size % self.size_multiple).tolist()
         padded = example.warped(np.eye(3), (width, height))
         logits = self.logits(self.images([padded]))[0][0, 0].cpu().numpy()
@@ -86,14 +86,14 @@ class Segmenter(Compact):
 
     def heads(self, features: Sequence[Tensor], random: Generator | None = None) -> tuple[Tensor, Tensor]:
         at4, *coarse = features
-        at8, at16, at32 = (self.thinned(maps, _DROPPED, random) for maps in coarse)
-        at16 = self.side16(at16) + doubled(self.side32(at32), at16)
-        at8 = self.merge8(self.side8(at8) + doubled(at16, at8))
-        at4 = self.merge4(self.side4(at4) + doubled(self.narrow(at8)))
-        kinds = self.kinds8(at8) + doubled(doubled(self.kinds32(coarse[-1])), at8)
+        at8, at16, at32 = (self.channel_dropout(maps, _DROPPED, random) for maps in coarse)
+        at16 = self.side16(at16) + upsample(self.side32(at32), at16)
+        at8 = self.merge8(self.side8(at8) + upsample(at16, at8))
+        at4 = self.merge4(self.side4(at4) + upsample(self.narrow(at8)))
+        kinds = self.kinds8(at8) + upsample(upsample(self.kinds32(coarse[-1])), at8)
         return functional.pixel_shuffle(self.defect(at4), 2), kinds
 
-    def _labels(self, example: Example) -> Array:
+    def _labels(self, example: TrainingExample) -> Array:
         labels = np.zeros(example.image.shape, np.uint8)
         for mark in example.marks:
             mark.paint(labels, self.classes.index(mark.kind) + 1)

@@ -9,11 +9,11 @@ import numpy as np
 from station.config.yaml_file import Section
 from station.domain.reasons import Reason
 from station.domain.result import Decision, Defect, InspectionResult, ReachedLimit, Verdict
-from station.recipe.manifest import Manifest
 from station.recipe.schema import AnomalySettings, Region, Rule
 from station.vision.defects.measuring import MeasuredDefects
 from station.vision.findings.finding import MAX_FINDINGS
-from station.vision.findings.seams import overlaps
+from station.vision.findings.seams import box_ious
+from station.vision.models.manifest import Manifest
 
 _SEVERITY = (Verdict.ACCEPT, Verdict.REWORK, Verdict.REJECT)
 _SAME_IOU = 0.5
@@ -61,7 +61,7 @@ def _is_repeat(defect: Defect, listed: Sequence[Defect]) -> bool:
         each for each in listed if (each.view, each.region, each.kind) == (defect.view, defect.region, defect.kind)
     )
     boxes = np.array([each.box for each in (defect, *alike)]).reshape(-1, 2, 2).cumsum(1)
-    return len(boxes) > 1 and bool(overlaps(boxes[:1], boxes[1:]).max() > _SAME_IOU)
+    return len(boxes) > 1 and bool(box_ious(boxes[:1], boxes[1:]).max() > _SAME_IOU)
 
 
 def as_second_opinion(result: InspectionResult, anomaly: AnomalySettings, region: Region) -> InspectionResult:

@@ -18,7 +18,7 @@ def corners_of(findings: Sequence[Finding]) -> Array:
     return np.array([finding.box for finding in findings], np.float64).reshape(-1, 2, 2).cumsum(1)
 
 
-def overlaps(some: Array, others: Array) -> Array:
+def box_ious(some: Array, others: Array) -> Array:
     """Intersection over union of each pair of boxes, given as corners."""
     (left, top, right, bottom), (x0, y0, x1, y1) = some.reshape(-1, 4).T[..., None], others.reshape(-1, 4).T
     across = np.maximum(np.minimum(right, x1) - np.maximum(left, x0), 0)
@@ -38,7 +38,7 @@ def join_pieces(pieces: Sequence[Sequence[Finding]], windows: Array) -> list[Fin
 
     busy = np.flatnonzero([len(found) for found in pieces])
     for a in busy.tolist():
-        for b in busy[(overlaps(windows[[a]], windows[busy])[0] > 0) & (busy != a)].tolist():
+        for b in busy[(box_ious(windows[[a]], windows[busy])[0] > 0) & (busy != a)].tolist():
             for own, other in _links(pieces[a], windows[a], pieces[b], windows[b]):
                 leader[root((a, own))] = root((b, other))
     groups = defaultdict(list)
@@ -55,7 +55,7 @@ def _links(
     boxes, margin = corners_of(own), _EDGE_SHARE * (end - start)
     cut = (beside[0] < window[0]) & (boxes[:, 0] <= start + margin)
     cut |= (beside[1] > window[1]) & (boxes[:, 1] >= end - margin)
-    match = overlaps(boxes.clip(start, end), corners_of(others).clip(start, end))
+    match = box_ious(boxes.clip(start, end), corners_of(others).clip(start, end))
     match *= np.array([piece.kind for piece in own])[:, None] == np.array([piece.kind for piece in others])
     for n in np.flatnonzero(match.max(1) > np.where(cut.any(1), 0, _SAME_IOU)).tolist():
         yield n, int(match[n].argmax())

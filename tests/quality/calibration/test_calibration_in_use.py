@@ -21,8 +21,8 @@ from station.recipe.steps import ClaheStep, RectangleStep, ResizeStep
 from station.sim.targets import WHITE, Optics, target_frame
 from station.store import calibrations
 from station.store.ledger import changes
-from station.training.draft import Draft
-from station.training.material import prepare
+from station.training.data.training_set import build_training_set
+from station.training.proposal.proposed_recipe import ProposedRecipe
 from station.vision.calibration.shading import ShadingCorrection
 from station.vision.calibration.values import CalibrationStep
 from station.vision.geometry.region_image import RegionImage, warp_image
@@ -95,9 +95,11 @@ def test_teaching_sees_what_the_line_sees(tmp_path):
     cell = shaded(tmp_path, region={"steps": [{"step": "clahe"}]})
     frame = cell.frame(plate(400, 320))
     cv2.imwrite(tmp_path / "part.png", frame)
-    draft, steps = Draft.starting_from(cell.recipe, None), (ClaheStep(step="clahe"),)
+    draft, steps = ProposedRecipe.starting_from(cell.recipe, None), (ClaheStep(step="clahe"),)
     samples = [Sample(tmp_path / "part.png", (400, 320), "", "good")]
-    (example,) = prepare(samples, draft.region, "anomaly", tmp_path, lambda: None, draft.shading).examples.values()
+    (example,) = build_training_set(
+        samples, draft.region, "anomaly", tmp_path, lambda: None, draft.shading
+    ).examples.values()
     assert (example.image == cell.corrected(frame, steps)).all()
     assert (example.image != cut_region(frame, steps)[0].image).any()
 
@@ -122,13 +124,13 @@ def test_a_captures_draft_uses_what_was_measured_for_its_camera(tmp_path, named,
     shot = load_recipe(write_recipe(tmp_path, "old", view={"calibration": shot_as}))
     CaptureWriter(cell.context, "lid", 1, shot.recipe)
     folder = tmp_path / "captures" / "lid"
-    draft = Draft.starting_from(None, None, blank_recipe(folder), station_around(folder))
+    draft = ProposedRecipe.starting_from(None, None, blank_recipe(folder), station_around(folder))
     assert draft.shading.calibration == cell.calibration
     draft.write(tmp_path / "recipes" / "lid.yaml", beside=False)
     assert ("calibration: " + str(named) in (tmp_path / "recipes" / "lid.yaml").read_text()) == bool(named)
     if named:
         with pytest.raises(InputError, match="copy the station's file"):
-            Draft.starting_from(None, None, blank_recipe(folder), tmp_path / "elsewhere")
+            ProposedRecipe.starting_from(None, None, blank_recipe(folder), tmp_path / "elsewhere")
 
 
 def test_a_release_says_that_the_cameras_calibration_is_unused(tmp_path):

@@ -9,7 +9,7 @@ from station.domain.errors import InputError
 from station.quality.evaluation.evaluating import score_samples
 from station.quality.evaluation.report.wording import caveats, evidence, verdict
 from station.recipe.loading import load_recipe
-from station.vision.runtime import Network
+from station.vision.runtimes.onnx_runner import OnnxRunner
 from tests.kit import TOY, write_model, write_recipe
 from tests.quality.evaluation.plates import CLASSIFIER, CLEAR, DETECTOR, WEAK, evaluated, shot, write_other
 
@@ -83,8 +83,8 @@ def test_figures_by_hand_with_one_run_of_the_network_for_each_image(tmp_path, mo
         replace(shot(tmp_path, "lost", "pit"), image=tmp_path / "gone.png"),
     ]
     write_recipe(tmp_path)
-    shapes, run = [], Network.run
-    monkeypatch.setattr(Network, "run", lambda self, image: shapes.append(image.shape) or run(self, image))
+    shapes, run = [], OnnxRunner.run
+    monkeypatch.setattr(OnnxRunner, "run", lambda self, image: shapes.append(image.shape) or run(self, image))
     result = evaluated(tmp_path, samples, {"threshold": 0.2})
     figures = result.as_json()
     assert shapes.count((64, 96)) == 4

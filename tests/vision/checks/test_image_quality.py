@@ -8,7 +8,7 @@ from station.domain.reasons import Reason
 from station.recipe.loading import find_recipe
 from station.recipe.schema import ImageCheckLimits, Recipe
 from station.sim.parts.spool import DEFECTS, render_spool
-from station.training.draft import Draft
+from station.training.proposal.proposed_recipe import ProposedRecipe
 from station.vision.checks.image_quality import check_image, measure_quality
 from station.vision.steps.cutting import cut_region
 from tests.kit import plate
@@ -33,7 +33,7 @@ def noisy(image, sigma):
 
 
 def drafted_region():
-    return Draft.starting_from(None, None).guarded([measure_quality(noisy(plate(), 3))], [(400, 300)]).region
+    return ProposedRecipe.starting_from(None, None).guarded([measure_quality(noisy(plate(), 3))], [(400, 300)]).region
 
 
 @pytest.fixture(params=["default", "magnetic-tile", "drafted"])

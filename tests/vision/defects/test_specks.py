@@ -9,7 +9,7 @@ from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.recipe.schema import EDGES
 from station.recipe.steps import OutlineLocator
-from station.vision import segmentation
+from station.vision.decoding import score_maps
 from station.vision.defects import drawing
 from station.vision.geometry.region_image import RegionImage
 from station.vision.locators import outline
@@ -27,7 +27,7 @@ def scratched(count):
 
 def test_a_tangle_too_large_to_measure_rejects(tmp_path, monkeypatch):
     assert judge(tmp_path, scratched(12), rules=TOLERANT, measure_at_edges=EDGES).verdict == Verdict.ACCEPT
-    monkeypatch.setattr(segmentation, "_CELLS_ALWAYS_MEASURED", 0)
+    monkeypatch.setattr(score_maps, "_CELLS_ALWAYS_MEASURED", 0)
     assert judge(tmp_path, scratched(4), rules=TOLERANT, measure_at_edges=EDGES).verdict == Verdict.ACCEPT
     tangle = judge(tmp_path, scratched(12), rules=TOLERANT, measure_at_edges=EDGES)
     assert (tangle.verdict, tangle.reason, len(tangle.defects)) == (Verdict.REJECT, Reason.TOO_MANY_DEFECTS, 6)

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
-from station.recipe.manifest import ModelInput
 from station.recipe.schema import Tiles
-from station.vision.tiling import cut_tiles, run_tiled
+from station.vision.decoding.tiling import cut_tiles, run_tiled
+from station.vision.models.manifest import ModelInput
 from tests.kit import judge, plate
 
 FIND = {"step": "part", "threshold": 70, "length_px": [380, 420], "width_px": [180, 220], "margin_px": 0}

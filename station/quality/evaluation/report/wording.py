@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from station.datasets.bounds import CONFIDENCE, Share, parts_needed
 from station.quality.evaluation.evaluating import Evaluation
-from station.recipe.manifest import ANOMALY
+from station.vision.models.manifest import ANOMALY
 
 TERMS = (
     "An escape is a defective image that was accepted. A false reject is a good image sent to reject or rework. "

@@ -16,8 +16,8 @@ from station.quality.reports.document import (
     format_percent,
 )
 from station.recipe.appearance_files import APPEARANCE
-from station.recipe.manifest import ANOMALY
 from station.store.tallies import Grounds
+from station.vision.models.manifest import ANOMALY
 
 _COLUMNS = ("cause", "parts", "share", "cumulative", "reject", "rework", "doubtful", "also_found", "tolerated")
 _MOST_BARS = 12

@@ -10,10 +10,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from station.domain.errors import InputError
-from station.training.backbone import Backbone
-from station.training.batches.frames import Mixing
-from station.training.example import Example
-from station.training.networks.blocks import block, rare_logits
+from station.training.batches.full_inputs import Augmentation
+from station.training.data.example import TrainingExample
+from station.training.networks.backbone import Backbone
+from station.training.networks.blocks import conv_block, logit_layer
 from station.training.networks.published.pixels import PixelNetwork
 
 _WIDTH = 32
@@ -36,7 +36,7 @@ class DenseUnet(PixelNetwork):
     title, size, fit, depth = "dense-unet", (256, 256), "letterbox", None
     size_multiple = 8
     steps, batch, cpu_batch = 2400, 32, 32
-    mixing = Mixing(degrees=15, transposing=True)
+    augmentation = Augmentation(degrees=15, transposing=True)
 
     def __init__(self, classes: Sequence[str], backbone: Backbone) -> None:
         super().__init__(classes, backbone)
@@ -47,7 +47,7 @@ class DenseUnet(PixelNetwork):
     def logits(self, image: Tensor) -> Tensor:
         return torch.cat([net(image) for net in self.nets], 1)
 
-    def loss(self, batch: Sequence[Example], random: Generator) -> Tensor:
+    def loss(self, batch: Sequence[TrainingExample], random: Generator) -> Tensor:
         images, (truths, known), losses = self.images(batch), self.truth_maps(batch), []
         for n, kind in enumerate(self.classes):
             holding = [k for k, example in enumerate(batch) if any(mark.kind == kind for mark in example.marks)]
@@ -70,14 +70,15 @@ class _Unet(nn.Module):
         super().__init__()
         widths = [width, 2 * width, 4 * width, 8 * width]
         attention = CbamModule(width, rd_channels=max(2, width // 8), spatial_kernel_size=1)
-        self.first = nn.Sequential(block(1, width, 3), attention, block(width, width, 3))
+        self.first = nn.Sequential(conv_block(1, width, 3), attention, conv_block(width, width, 3))
         self.encoder = nn.ModuleList(
-            nn.Sequential(block(sum(widths[:n]), widths[n - 1]), _twice(widths[n - 1], widths[n])) for n in (1, 2, 3)
+            nn.Sequential(conv_block(sum(widths[:n]), widths[n - 1]), _twice(widths[n - 1], widths[n]))
+            for n in (1, 2, 3)
         )
-        self.dilated = nn.Sequential(*(block(widths[3], widths[3], 3, dilation=rate) for rate in _DILATIONS))
+        self.dilated = nn.Sequential(*(conv_block(widths[3], widths[3], 3, dilation=rate) for rate in _DILATIONS))
         self.rising = nn.ModuleList(nn.ConvTranspose2d(high, low, 2, 2) for low, high in pairwise(widths))
         self.decoder = nn.ModuleList(_twice(2 * low, low) for low in widths[:3])
-        self.last = rare_logits(width, 1)
+        self.last = logit_layer(width, 1)
 
     def forward(self, image: Tensor) -> Tensor:
         levels = [self.first(image)]
@@ -94,4 +95,4 @@ class _Unet(nn.Module):
 
 
 def _twice(inputs: int, outputs: int) -> nn.Module:
-    return nn.Sequential(block(inputs, outputs, 3), block(outputs, outputs, 3))
+    return nn.Sequential(conv_block(inputs, outputs, 3), conv_block(outputs, outputs, 3))

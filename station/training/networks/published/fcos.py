@@ -10,16 +10,16 @@ from torchvision.models.detection import FCOS
 from torchvision.models.detection.anchor_utils import AnchorGenerator
 from torchvision.models.detection.image_list import ImageList
 
-from station.training.backbone import Backbone
-from station.training.example import Example
-from station.training.networks.blocks import best
-from station.training.networks.published.base import Published
-from station.training.networks.published.resnet import Pyramid, Resnet
+from station.training.data.example import TrainingExample
+from station.training.networks.backbone import Backbone
+from station.training.networks.blocks import top_boxes
+from station.training.networks.published.base import PublishedNetwork
+from station.training.networks.published.resnet import FeaturePyramid, Resnet
 
 _STRIDES = (8, 16, 32)
 
 
-class Fcos(Published):
+class Fcos(PublishedNetwork):
     """Each cell of P3 to P5 gives its classes, its distances to a box's four sides, and its centre-ness.
 
     The heads and losses are torchvision's. As in the paper, every cell inside a box answers for it, and not only
@@ -35,7 +35,7 @@ class Fcos(Published):
         super().__init__(classes, backbone)
         self.trunk = Resnet(backbone, self.depth)
         cells = AnchorGenerator([(stride,) for stride in _STRIDES], [(1.0,)] * len(_STRIDES))
-        self.fcos = FCOS(Pyramid(self.trunk.widths[2:]), len(classes), anchor_generator=cells)
+        self.fcos = FCOS(FeaturePyramid(self.trunk.widths[2:]), len(classes), anchor_generator=cells)
         self.fcos.center_sampling_radius = math.inf
         sides = self.fcos.head.regression_head
         sides.bbox_reg = nn.Sequential(sides.bbox_reg, _Exponential())
@@ -44,24 +44,24 @@ class Fcos(Published):
         return self.trunk.first_layers
 
     def outputs(self, image: Tensor) -> tuple[Tensor, ...]:
-        guesses, cells, _ = self._guess(image)
-        scores = (guesses["cls_logits"][0].sigmoid() * guesses["bbox_ctrness"][0].sigmoid()).sqrt()
-        boxes = self.fcos.box_coder.decode(guesses["bbox_regression"][0], cells[0])
-        return tuple(output[None] for output in best(boxes, scores))
+        predictions, cells, _ = self._predict(image)
+        scores = (predictions["cls_logits"][0].sigmoid() * predictions["bbox_ctrness"][0].sigmoid()).sqrt()
+        boxes = self.fcos.box_coder.decode(predictions["bbox_regression"][0], cells[0])
+        return tuple(output[None] for output in top_boxes(boxes, scores))
 
-    def loss(self, batch: Sequence[Example], random: Generator) -> Tensor:
+    def loss(self, batch: Sequence[TrainingExample], random: Generator) -> Tensor:
         truths = [{"boxes": _a_cell_thick(boxes), "labels": kinds} for boxes, kinds in map(self.truth, batch)]
-        losses = self.fcos.compute_loss(truths, *self._guess(self.images(batch)))
+        losses = self.fcos.compute_loss(truths, *self._predict(self.images(batch)))
         return torch.stack(list(losses.values())).sum()
 
-    def _guess(self, image: Tensor) -> tuple[dict[str, Tensor], list[Tensor], list[int]]:
+    def _predict(self, image: Tensor) -> tuple[dict[str, Tensor], list[Tensor], list[int]]:
         """With each image's cells as boxes, and the number of cells on each level."""
         with self.in_half_precision():
             levels = self.fcos.backbone(self.trunk(image)[2:])
-            guesses = {name: output.float() for name, output in self.fcos.head(levels).items()}
+            predictions = {name: output.float() for name, output in self.fcos.head(levels).items()}
         grids = [level[:, :1].float() for level in levels]
         cells = self.fcos.anchor_generator(ImageList(image, [image.shape[2:]] * len(image)), grids)
-        return guesses, cells, [level.shape[2] * level.shape[3] for level in levels]
+        return predictions, cells, [level.shape[2] * level.shape[3] for level in levels]
 
 
 class _Exponential(nn.Module):

@@ -14,11 +14,11 @@ from torchvision.models.detection.image_list import ImageList
 from torchvision.models.detection.mask_rcnn import MaskRCNNHeads, MaskRCNNPredictor
 from torchvision.ops import MultiScaleRoIAlign
 
-from station.training.backbone import Backbone
-from station.training.batches.frames import Mixing
-from station.training.example import Example
-from station.training.networks.published.base import Published
-from station.training.networks.published.resnet import Pyramid, Resnet
+from station.training.batches.full_inputs import Augmentation
+from station.training.data.example import TrainingExample
+from station.training.networks.backbone import Backbone
+from station.training.networks.published.base import PublishedNetwork
+from station.training.networks.published.resnet import FeaturePyramid, Resnet
 from station.vision.findings.finding import MAX_FINDINGS
 
 _ANCHORS_PX = (8, 16, 32, 64, 128, 256)
@@ -27,7 +27,7 @@ _PROPOSALS = 512
 _FAINTEST = 5e-4
 
 
-class MaskRcnn(Published):
+class MaskRcnn(PublishedNetwork):
     """The stem does not pool, so every stage is twice as fine as usual, and C1 joins the pyramid as P1.
 
     The proposals, heads and losses are torchvision's. Chosen where the paper is silent: anchors run from 8 px on P1
@@ -38,12 +38,12 @@ class MaskRcnn(Published):
     task, title, size, fit = "instances", "mask-rcnn", (648, 494), "letterbox"
     steps, batch, cpu_batch = 2000, 4, 2
     learning_rates = (1e-4, 3e-4)
-    mixing = Mixing(transposing=True)
+    augmentation = Augmentation(transposing=True)
 
     def __init__(self, classes: Sequence[str], backbone: Backbone) -> None:
         super().__init__(classes, backbone)
         self.trunk = Resnet(backbone, self.depth, pooling=False)
-        pyramid = Pyramid(self.trunk.widths)
+        pyramid = FeaturePyramid(self.trunk.widths)
         width = pyramid.out_channels
         self.rcnn = MaskRCNN(
             pyramid,
@@ -73,7 +73,7 @@ class MaskRcnn(Published):
         rows = (boxes.new_zeros(1, 4), witness, labels.new_zeros(1), masks.new_zeros(1, 28, 28))
         return tuple(torch.cat(pair)[None] for pair in zip((boxes, scores, labels, masks), rows, strict=True))
 
-    def loss(self, batch: Sequence[Example], random: Generator) -> Tensor:
+    def loss(self, batch: Sequence[TrainingExample], random: Generator) -> Tensor:
         torch.manual_seed(random.integers(2**32))  # torchvision samples anchors and regions with PyTorch's generator
         images, levels = self._levels(self.images(batch))
         truths = [self._target(example) for example in batch]
@@ -90,7 +90,7 @@ class MaskRcnn(Published):
         named = {f"P{n}": level.float() for n, level in enumerate(levels, 1)}
         return ImageList(padded, [(height, width)] * len(image)), named
 
-    def _target(self, example: Example) -> dict[str, Tensor]:
+    def _target(self, example: TrainingExample) -> dict[str, Tensor]:
         masks = np.zeros((len(example.marks), *example.image.shape), np.uint8)
         for mask, mark in zip(masks, example.marks, strict=True):
             mark.paint(mask, 1)

@@ -8,10 +8,10 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from station.training.backbone import Backbone
-from station.training.batches.frames import Mixing
-from station.training.example import Example
-from station.training.networks.blocks import block, rare_logits
+from station.training.batches.full_inputs import Augmentation
+from station.training.data.example import TrainingExample
+from station.training.networks.backbone import Backbone
+from station.training.networks.blocks import conv_block, logit_layer
 from station.training.networks.published.pixels import PixelNetwork
 from station.training.networks.published.resnet import Resnet
 
@@ -26,7 +26,7 @@ class MmNet(PixelNetwork):
 
     title, size = "mm-net", (1024, 640)
     steps, batch, cpu_batch = 1500, 8, 2
-    mixing = Mixing(degrees=15, mosaic=0.25, cutmix=0.25)
+    augmentation = Augmentation(degrees=15, mosaic=0.25, cutmix=0.25)
 
     def __init__(self, classes: Sequence[str], backbone: Backbone) -> None:
         super().__init__(classes, backbone)
@@ -35,13 +35,13 @@ class MmNet(PixelNetwork):
         for stage, width in zip(self.trunk.stages, widths, strict=True):
             for unit in stage.children():
                 unit.se = _Attention(width)
-        self.merging = nn.ModuleList(block(high, low) for low, high in pairwise(widths))
+        self.merging = nn.ModuleList(conv_block(high, low) for low, high in pairwise(widths))
         self.enhancing = nn.ModuleList(_enhancing(widths[3], 8 >> n, widths[n]) for n in range(3))
-        self.lowering = nn.ModuleList(block(low, high, 3, stride=2) for low, high in pairwise(widths))
+        self.lowering = nn.ModuleList(conv_block(low, high, 3, stride=2) for low, high in pairwise(widths))
         self.purifying = nn.ModuleList(_Attention(width) for width in widths[1:])
         head = widths[3] // 16
-        self.sides = nn.ModuleList(block(width, head) for width in widths)
-        self.head = nn.Sequential(block(head, head, 3), rare_logits(head, 4 * len(classes)), nn.PixelShuffle(2))
+        self.sides = nn.ModuleList(conv_block(width, head) for width in widths)
+        self.head = nn.Sequential(conv_block(head, head, 3), logit_layer(head, 4 * len(classes)), nn.PixelShuffle(2))
 
     def logits(self, image: Tensor) -> Tensor:
         with self.in_half_precision():
@@ -58,7 +58,7 @@ class MmNet(PixelNetwork):
             logits: Tensor = self.head(joined)
         return logits.float()
 
-    def loss(self, batch: Sequence[Example], random: Generator) -> Tensor:
+    def loss(self, batch: Sequence[TrainingExample], random: Generator) -> Tensor:
         truth, known = (functional.avg_pool2d(maps, 2) for maps in self.truth_maps(batch))
         return functional.binary_cross_entropy_with_logits(self.logits(self.images(batch)), truth, known)
 
@@ -90,7 +90,7 @@ class _Attention(_ChannelAttention):
 
 def _enhancing(width: int, factor: int, outputs: int) -> nn.Module:
     shuffled = width // factor**2
-    return nn.Sequential(nn.PixelShuffle(factor), _ChannelAttention(shuffled), block(shuffled, outputs))
+    return nn.Sequential(nn.PixelShuffle(factor), _ChannelAttention(shuffled), conv_block(shuffled, outputs))
 
 
 def _enlarged(features: Tensor) -> Tensor:

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 from torch import Tensor
 
-from station.training.example import Example
-from station.training.networks.published.base import Published
+from station.training.data.example import TrainingExample
+from station.training.networks.published.base import PublishedNetwork
 
 
-class PixelNetwork(Published):
+class PixelNetwork(PublishedNetwork):
     task = "segmentation"
 
     @abstractmethod
@@ -22,7 +22,7 @@ class PixelNetwork(Published):
         logits = self.logits(image)
         return 1 - (-logits).sigmoid().prod(1, keepdim=True), logits
 
-    def truth_maps(self, batch: Sequence[Example]) -> tuple[Tensor, Tensor]:
+    def truth_maps(self, batch: Sequence[TrainingExample]) -> tuple[Tensor, Tensor]:
         """A map of ones and zeros for each class, and one of the pixels that are not ignored."""
         layers = np.zeros((len(batch), len(self.classes) + 1, *batch[0].image.shape), np.uint8)
         for own, example in zip(layers, batch, strict=True):

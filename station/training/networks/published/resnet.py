@@ -7,7 +7,7 @@ import timm
 from torch import Tensor, nn
 from torchvision.ops import FeaturePyramidNetwork
 
-from station.training.backbone import Backbone
+from station.training.networks.backbone import Backbone
 
 _DEEPEST_PRETRAINED = 50
 
@@ -43,7 +43,7 @@ class Resnet(nn.Module):
         return [self.stem, self.stages[0]]
 
 
-class Pyramid(nn.Module):
+class FeaturePyramid(nn.Module):
     """torchvision's feature pyramid: 256 channels wide over ResNet-50 and -101, and 64 over ResNet-18."""
 
     def __init__(self, widths: Sequence[int]) -> None:

@@ -9,19 +9,19 @@ from timm.layers.mlp import Mlp
 from torch import Tensor, nn
 from torch.nn import functional
 
-from station.recipe.manifest import GOOD, ModelInput
-from station.training.backbone import Backbone
-from station.training.batches.montages import Montages, input_for, too_large
-from station.training.batches.supply import Supply
-from station.training.batches.wholes import Wholes
-from station.training.example import Example
-from station.training.networks.published.base import Published
+from station.training.batches.montages import MontageSampler, classifier_input, needs_montages
+from station.training.batches.sampler import BatchSampler
+from station.training.batches.whole_regions import WholeRegionSampler
+from station.training.data.example import TrainingExample
+from station.training.networks.backbone import Backbone
+from station.training.networks.published.base import PublishedNetwork
 from station.training.networks.published.resnet import Resnet
+from station.vision.models.manifest import GOOD, ModelInput
 
 _HEADS = 4
 
 
-class ResnetEt(Published):
+class ResnetEt(PublishedNetwork):
     """Beside the first unit of the last stage runs a transformer branch, and the two are added.
 
     Chosen where the paper is silent: the input is 320x320. The branch is a quarter as wide as the third stage, has
@@ -42,13 +42,13 @@ class ResnetEt(Published):
         self.defects = [n for n, kind in enumerate(classes) if kind != GOOD]
 
     @classmethod
-    def input_at(cls, examples: Sequence[Example], scale: float) -> ModelInput:
-        return input_for(examples, scale, cls.size[0], cls.size_multiple)
+    def input_at(cls, examples: Sequence[TrainingExample], scale: float) -> ModelInput:
+        return classifier_input(examples, scale, cls.size[0], cls.size_multiple)
 
-    def supply(self, examples: Sequence[Example], count: int) -> Supply:
-        if too_large(examples):
-            return Montages(examples, count, self.size[0], self.size[0])
-        return Wholes(examples, count, self.size[0] * self.size[1])
+    def sampler(self, examples: Sequence[TrainingExample], count: int) -> BatchSampler:
+        if needs_montages(examples):
+            return MontageSampler(examples, count, self.size[0], self.size[0])
+        return WholeRegionSampler(examples, count, self.size[0] * self.size[1])
 
     def outputs(self, image: Tensor) -> tuple[Tensor, ...]:
         cells = self._cells(image)
@@ -56,7 +56,7 @@ class ResnetEt(Published):
         evidence = ((cells - cells.mean(1, keepdim=True)).relu() * cells.softmax(1))[:, self.defects]
         return cells.mean((2, 3)).softmax(1), evidence / (evidence.amax((2, 3), keepdim=True) + 1e-6)
 
-    def loss(self, batch: Sequence[Example], random: Generator) -> Tensor:
+    def loss(self, batch: Sequence[TrainingExample], random: Generator) -> Tensor:
         logits = self._cells(self.images(batch)).mean((2, 3))
         return functional.cross_entropy(logits, self.labels(batch), label_smoothing=0.01)
 

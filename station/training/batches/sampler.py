@@ -1,0 +1,107 @@
+"""What the trainer asks of a source of batches, and the variations that all of them use."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Generic, TypeVar
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from station.datasets.sample import Mark
+from station.domain.arrays import Array
+from station.training.data.example import TrainingExample
+from station.vision.geometry.region_image import shift_and_scale
+
+SIZE_MULTIPLE = 8
+"""The line pads each region to this, so batches come in several sizes and with that look."""
+
+_CRUMB_PX = 16
+
+T = TypeVar("T")
+FalseAlarm = tuple[float, int, int]
+"""A score, and its x and y."""
+
+
+class BatchSampler(ABC):
+    """All chance comes from the generator that is handed in, so any step can be repeated."""
+
+    def __init__(self, examples: Sequence[TrainingExample]) -> None:
+        self.examples = examples
+        self.false_alarms: dict[int, FalseAlarm] = {}
+        """The highest false score and its place in each example that the trainer has reviewed."""
+
+    @abstractmethod
+    def batch(self, random: Generator) -> list[TrainingExample]:
+        """Examples of one size."""
+
+
+class BalancedChoice(Generic[T]):
+    """Draws a class, then a part that shows it, then one of that part's items."""
+
+    def __init__(self, items: Sequence[tuple[str, str, T]]) -> None:
+        grouped: dict[str, dict[str, list[T]]] = defaultdict(lambda: defaultdict(list))
+        for kind, part, item in items:
+            grouped[kind][part].append(item)
+        self._classes = [list(by_part.values()) for by_part in grouped.values()]
+        # A class seen on two parts gets less weight than one seen on twenty, or it is learned by heart.
+        weights = np.sqrt([len(parts) for parts in self._classes])
+        self._weights = weights / weights.sum()
+
+    def draw(self, random: Generator) -> T:
+        return pick(pick(self._classes[random.choice(len(self._classes), p=self._weights)], random), random)
+
+
+def defects_of(examples: Sequence[TrainingExample]) -> BalancedChoice[tuple[TrainingExample, Mark]]:
+    return BalancedChoice([(mark.kind, e.part, (e, mark)) for e in examples for mark in without_stray_pixels(e.marks)])
+
+
+def without_stray_pixels(marks: Sequence[Mark]) -> Sequence[Mark]:
+    """Stray pixels beside a painted mask show nothing, and must not be drawn as often as the defect."""
+    return [mark for mark in marks if mark.mask is None or mark.mask.sum() >= _CRUMB_PX] or marks
+
+
+def pick(items: Sequence[T], random: Generator) -> T:
+    return items[int(random.integers(len(items)))]
+
+
+def random_mirror(size: Sequence[int], random: Generator) -> Array:
+    """The matrix that flips an image of this size along neither axis, one or both."""
+    x, y = random.integers(0, 2, 2)
+    return shift_and_scale(x * size[0], y * size[1], 1 - 2 * x, 1 - 2 * y)
+
+
+def random_window(
+    example: TrainingExample, focus: Array, size: tuple[int, int], zoom: float, random: Generator
+) -> Array:
+    """The matrix to a scaled and mirrored window that holds `focus` and stays on the image where it can."""
+    scale = np.exp(zoom * (random.uniform(-1, 1) + random.uniform(-0.6, 0.6, 2)))
+    span = size / scale
+    corner = focus - span * random.uniform(0.08, 0.92, 2)
+    overhang = random.uniform(0, SIZE_MULTIPLE - 1, 2) * (random.random(2) < 0.5)
+    corner = np.clip(corner, 0, np.maximum(example.size - span + overhang, 0))
+    matrix: Array = random_mirror(size, random) @ shift_and_scale(*(-corner * scale), *scale)
+    return matrix
+
+
+def vary_lighting(example: TrainingExample, random: Generator) -> TrainingExample:
+    """Change gamma, shading, focus and noise as another day on the line might."""
+    mean, gamma = max(example.mean, 1), np.exp(random.uniform(-0.3, 0.3))
+    lit: Array = cv2.LUT(example.image, (mean * (np.arange(256) / mean) ** gamma).astype(np.float32))
+    shading = np.exp(random.normal(0, 0.07, (3, 3))).astype(np.float32)
+    lit *= cv2.resize(shading, lit.shape[::-1], interpolation=cv2.INTER_CUBIC)
+    if random.random() < 0.2:
+        lit = cv2.GaussianBlur(lit, (0, 0), random.uniform(0.4, 0.9))
+    if random.random() < 0.3:
+        lit += random.standard_normal(lit.shape, np.float32) * random.uniform(0.5, 3)
+    return replace(example, image=np.clip(lit, 0, 255), mean=mean * float(np.exp(random.uniform(-0.1, 0.1))))
+
+
+def point_on(mark: Mark, random: Generator) -> Array:
+    (x, y, width, height), mask = mark.box, mark.mask
+    if mask is None:
+        return np.array([x + width / 2, y + height / 2])
+    row = random.choice(np.flatnonzero(mask.any(1)))
+    return np.array([x + random.choice(np.flatnonzero(mask[row])), y + row])

@@ -1,0 +1,1 @@
+"""The labelled images that a network trains on."""

@@ -1,0 +1,77 @@
+"""A labelled region, as the model will see it on the line."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from station.datasets.sample import Mark
+from station.domain.arrays import Array
+from station.vision.geometry.region_image import shift_and_scale, to_opencv_matrix, transform_points
+
+_UNIT_SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingExample:
+    """`ignored` covers what the recipe does not inspect. `mean` stays that of the whole region in any cut of it.
+
+    `dilution` is how many times larger than a montage the tiles are that the model will see on the line.
+    """
+
+    image: Array
+    mean: float
+    label: str
+    part: str
+    marks: tuple[Mark, ...] = ()
+    ignored: tuple[Mark, ...] = ()
+    dilution: float = 1
+
+    @property
+    def size(self) -> Array:
+        return np.array(self.image.shape[::-1])
+
+    def warped(self, matrix: Array, size: tuple[int, int], least: float = 0) -> "TrainingExample":
+        """Beyond its edge the image repeats its last pixels, as when the line pads it, and that part is ignored."""
+        image = cv2.warpAffine(self.image, to_opencv_matrix(matrix), size, borderMode=cv2.BORDER_REPLICATE)
+        marks, ignored = transform_marks(self.marks, matrix, size, least), transform_marks(self.ignored, matrix, size)
+        return replace(self, image=image, marks=marks, ignored=(*ignored, *self._beyond(matrix, size)))
+
+    def _beyond(self, matrix: Array, size: tuple[int, int]) -> list[Mark]:
+        corners = transform_points(_UNIT_SQUARE * self.size, matrix)
+        (left, top), (right, bottom) = np.rint([corners.min(0), corners.max(0)]).clip(0, size).astype(int).tolist()
+        width, height = size
+        boxes = [
+            (0, 0, left, height),
+            (right, 0, width - right, height),
+            (0, 0, width, top),
+            (0, bottom, width, height - bottom),
+        ]
+        return [Mark("", box) for box in boxes if min(box[2:]) > 0]
+
+
+def transform_marks(marks: Iterable[Mark], matrix: Array, size: tuple[int, int], least: float = 0) -> tuple[Mark, ...]:
+    """The marks in another image, given the matrix to it. One with under the `least` share in view is dropped."""
+    return tuple(new for mark in marks if (new := _moved(mark, matrix, size, least)))
+
+
+def mark_from_mask(kind: str, mask: Array, left: int = 0, top: int = 0) -> Mark | None:
+    x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
+    return Mark(kind, (left + x, top + y, width, height), mask[y : y + height, x : x + width].copy()) if width else None
+
+
+def _moved(mark: Mark, matrix: Array, size: tuple[int, int], least: float) -> Mark | None:
+    corners = transform_points(_UNIT_SQUARE, matrix @ shift_and_scale(*mark.box))
+    start = np.rint(corners.min(0)).astype(int)
+    end = np.maximum(np.rint(corners.max(0)).astype(int), start + 1)
+    left, top = np.maximum(start, 0).tolist()
+    width, height = (np.minimum(end, size) - (left, top)).tolist()
+    if min(width, height) < 1 or width * height < least * np.prod(end - start):
+        return None
+    if mark.mask is None:
+        return Mark(mark.kind, (left, top, width, height))
+    to_box = shift_and_scale(-left, -top) @ matrix @ shift_and_scale(*mark.box[:2])
+    cover = cv2.warpAffine(mark.mask * np.uint8(255), to_opencv_matrix(to_box), (width, height))
+    # Measured against the fullest pixel, so that a shrunken hairline keeps some.
+    return mark_from_mask(mark.kind, cover > cover.max() // 2, left, top)

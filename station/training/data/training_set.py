@@ -1,0 +1,124 @@
+"""Labelled images, cut by the recipe's own steps into what a network trains on."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryFile
+
+import cv2
+import numpy as np
+
+from station.datasets.sample import Sample
+from station.datasets.scoring import part_of
+from station.domain.errors import Fault, InputError
+from station.recipe.schema import ImageCheckLimits, Region
+from station.training.data.example import TrainingExample, mark_from_mask, transform_marks
+from station.vision.calibration.shading import ShadingCorrection, require_calibrated_size
+from station.vision.checks.image_quality import ImageQuality, check_image
+from station.vision.decoding.resizing import resize_for_model
+from station.vision.models.manifest import ModelInput, TaskName
+from station.vision.steps.cutting import cut_region
+
+_LOCATING: tuple[TaskName, ...] = ("segmentation", "instances", "boxes")
+_NAMED = 3
+
+
+@dataclass
+class TrainingSet:
+    """`examples` has no entry for an image that cannot be trained on; `notes` says why."""
+
+    examples: dict[Sample, TrainingExample] = field(default_factory=dict)
+    qualities: list[ImageQuality] = field(default_factory=list)
+    sizes: list[tuple[int, int]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def resize(self, spec: ModelInput, scratch: Path) -> None:
+        if spec.size or spec.scale != 1:
+            self.examples = _on_disk(((s, _resized(example, spec)) for s, example in self.examples.items()), scratch)
+
+
+def build_training_set(
+    samples: Sequence[Sample],
+    region: Region,
+    task: TaskName,
+    scratch: Path,
+    on_image: Callable[[], None],
+    shading: ShadingCorrection | None = None,
+) -> TrainingSet:
+    training_set = TrainingSet()
+    faults: list[str] = []
+    unmarked: list[str] = []
+
+    def usable() -> Iterator[tuple[Sample, TrainingExample]]:
+        for sample in samples:
+            on_image()
+            try:
+                example, quality = _cut(sample, region, task, shading)
+            except Fault as fault:
+                faults.append(f"{sample.image.name} ({fault.detail})")
+                continue
+            training_set.qualities.append(quality)
+            training_set.sizes.append(example.image.shape[::-1])
+            if task in _LOCATING and not sample.good and not example.marks:
+                unmarked.append(sample.image.name)
+            elif task != "anomaly" or sample.good:
+                yield sample, example
+
+    training_set.examples = _on_disk(usable(), scratch)
+    if 2 * len(faults) > len(samples):
+        raise InputError(f"the recipe's steps or gates refuse {_some(faults)}; these are most of the images")
+    if faults:
+        training_set.notes.append(f"Not trained on, as the recipe's steps or gates refuse them: {_some(faults)}.")
+    if unmarked:
+        training_set.notes.append(
+            f"Not trained on, as they are defective with no mark in the region: {_some(unmarked)}."
+        )
+    return training_set
+
+
+def _on_disk(examples: Iterable[tuple[Sample, TrainingExample]], scratch: Path) -> dict[Sample, TrainingExample]:
+    """The pixels go to a file under `scratch`, as a large set's would not fit into memory."""
+    places = []
+    with TemporaryFile(dir=scratch) as file:
+        for sample, example in examples:
+            places.append((sample, replace(example, image=np.empty(0)), file.tell(), example.image.shape))
+            file.write(example.image.tobytes())
+        file.flush()
+        pixels = np.asarray(np.memmap(file, np.uint8, "r")) if places else np.empty(0)
+    return {
+        sample: replace(example, image=pixels[start : start + shape[0] * shape[1]].reshape(shape))
+        for sample, example, start, shape in places
+    }
+
+
+def _resized(example: TrainingExample, spec: ModelInput) -> TrainingExample:
+    shown = resize_for_model(example.image, spec)
+    to_model, size = np.linalg.inv(shown.to_region), shown.image.shape[::-1]
+    marks, ignored = transform_marks(example.marks, to_model, size), transform_marks(example.ignored, to_model, size)
+    # The network takes the mean of all that it is shown, a letterbox's bars too.
+    mean = cv2.mean(shown.image)[0] if spec.fit == "letterbox" else example.mean
+    return replace(example, image=shown.image, mean=mean, marks=marks, ignored=ignored)
+
+
+def _cut(
+    sample: Sample, region: Region, task: TaskName, shading: ShadingCorrection | None
+) -> tuple[TrainingExample, ImageQuality]:
+    frame = sample.read()
+    if shading:
+        require_calibrated_size(shading.calibration, frame)
+    region_image, as_shot = cut_region(frame, region.steps, shading)
+    quality = check_image(as_shot, region.gates if "gates" in region.model_fields_set else ImageCheckLimits.widest())
+    image = region_image.blanked() if task == "classification" else region_image.image
+    marks = transform_marks(sample.marks, np.linalg.inv(region_image.to_frame), region_image.size)
+    ignored = region_image.ignore_mask(region_image.size) > 0
+    if area := mark_from_mask("", ignored):
+        marks = tuple(mark for mark in marks if not ignored[mark.window][... if mark.mask is None else mark.mask].all())
+    example = TrainingExample(
+        image, max(1, cv2.mean(image)[0]), sample.label, part_of(sample), marks, (area,) if area else ()
+    )
+    return example, quality
+
+
+def _some(images: Sequence[str]) -> str:
+    more = f" and {len(images) - _NAMED:,} more" if len(images) > _NAMED else ""
+    return ", ".join(images[:_NAMED]) + more

@@ -1,0 +1,77 @@
+"""From a trained network to a model folder that the line can load."""
+
+import hashlib
+import io
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from onnx import TensorProto, helper
+from torch import nn
+
+from station.config.station_file import Inference
+from station.config.yaml_file import write_yaml
+from station.domain.arrays import Array
+from station.vision.models.manifest import MANIFEST_FILE, MODEL_FILE, OUTPUTS, Manifest, TaskName
+from station.vision.models.reference import make_reference
+from station.vision.runtimes.onnx_runner import open_session, reference_pattern
+
+_OPSET = 17
+_TRACED_SIZE = (224, 160)
+_MAPS = ("image", "defect", "classes", "heat")
+_BATCHED = ("segmentation", "classification")
+_LISTS = ("boxes", "scores", "labels", "masks")
+
+
+@dataclass(frozen=True)
+class TorchRunner:
+    """Lets the line's pipeline run a network that has not been exported."""
+
+    module: nn.Module
+    task: TaskName
+
+    @torch.no_grad()
+    def run(self, image: Array) -> dict[str, Array]:
+        result = self.module(torch.from_numpy(image.copy())[None, None])
+        outputs = result if isinstance(result, tuple) else (result,)
+        return {name: output[0].numpy() for name, output in zip(OUTPUTS[self.task], outputs, strict=True)}
+
+
+def export_model(module: nn.Module, unsealed: Manifest, folder: Path) -> None:
+    """Write the ONNX file, and a manifest whose reference output is PyTorch's own."""
+    onnx = _onnx(module.eval(), unsealed)
+    reference = make_reference(TorchRunner(module, unsealed.task), unsealed.task, unsealed.input)
+    sealed = unsealed.model_copy(update={"sha256": hashlib.sha256(onnx).hexdigest(), "reference": reference})
+    write_yaml(folder / MANIFEST_FILE, {"format": 1, **sealed.model_dump(mode="json", exclude_unset=True)})
+    (folder / MODEL_FILE).write_bytes(onnx)
+
+
+def require_device(inference: Inference) -> None:
+    """A device that cannot run a model must not be found out after an hour of training."""
+    port = [helper.make_tensor_value_info(name, TensorProto.FLOAT, [1]) for name in "xy"]
+    graph = helper.make_graph([helper.make_node("Relu", ["x"], ["y"])], "trial", port[:1], port[1:])
+    model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", _OPSET)])
+    open_session(model.SerializeToString(), inference)
+
+
+def _onnx(module: nn.Module, manifest: Manifest) -> bytes:
+    names = OUTPUTS[manifest.task]
+    axes = {name: {2: f"{name}_height", 3: f"{name}_width"} for name in _MAPS} | {name: {1: "found"} for name in _LISTS}
+    if manifest.task in _BATCHED:
+        axes = {name: {0: "batch", **axes.get(name, {})} for name in ("image", *names)}
+    pattern = reference_pattern(*manifest.input.size or _TRACED_SIZE)
+    file = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):
+        # The newer exporter writes this machine's source paths into the file.
+        torch.onnx.export(
+            module,
+            (torch.from_numpy(pattern)[None, None],),
+            file,  # type: ignore[arg-type]
+            dynamo=False,
+            opset_version=_OPSET,
+            input_names=["image"],
+            output_names=list(names),
+            dynamic_axes={name: axes[name] for name in ("image", *names) if name in axes},
+        )
+    return file.getvalue()

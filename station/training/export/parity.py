@@ -1,0 +1,49 @@
+"""Proof that an exported file judges as the network did that it was made from."""
+
+from collections.abc import Sequence
+from statistics import median
+
+from torch import nn
+
+from station.config.station_file import Inference
+from station.datasets.sample import Sample
+from station.domain.errors import CheckFailed
+from station.domain.result import InspectionResult
+from station.inspection.pipeline import Pipeline
+from station.recipe.loading import LoadedRecipe
+from station.system.stopwatch import Stopwatch
+from station.training.export.onnx_export import TorchRunner
+
+_SCORE_TOLERANCE = 1e-3
+_ROUNDING = 1e-5
+
+
+def require_parity(
+    module: nn.Module, loaded_recipe: LoadedRecipe, samples: Sequence[Sample], inference: Inference
+) -> float:
+    """`product` has one region, whose model is the export of `module`. Gives its usual time for one, in ms."""
+    ((name, files),), (view,) = loaded_recipe.models.items(), loaded_recipe.recipe.views
+    exported = Pipeline(loaded_recipe, inference)
+    original = Pipeline(loaded_recipe, Inference(), {name: TorchRunner(module, files.manifest.task)})
+    (region,) = view.regions
+    limits = [limit for limit in (region.threshold, region.doubt, *(rule.score for rule in region.rules)) if limit]
+    times = []
+    for sample in samples:
+        frames = {view.name: sample.read()}
+        before, stopwatch = original.inspect(frames, Stopwatch()), Stopwatch()
+        after = exported.inspect(frames, stopwatch)
+        times.append(sum(stopwatch.ms.values()))
+        if not _agree(before, after, limits):
+            raise CheckFailed(
+                f"{sample.image}: the export changes its judgement from {before.verdict.slug} (score {before.score}) "
+                f"to {after.verdict.slug} (score {after.score}), so no model was written"
+            )
+    return median(times)
+
+
+def _agree(before: InspectionResult, after: InspectionResult, limits: Sequence[float]) -> bool:
+    """A score that lies on a threshold to its last digits has no verdict that two machines would share."""
+    if before.score is None or after.score is None:
+        return before.reason == after.reason
+    on_a_limit = any(max(abs(before.score - limit), abs(after.score - limit)) < _ROUNDING for limit in limits)
+    return abs(before.score - after.score) < _SCORE_TOLERANCE and (before.verdict == after.verdict or on_a_limit)

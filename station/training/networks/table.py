@@ -1,0 +1,21 @@
+"""The networks that can be trained: a compact default for each task, and five published ones by name."""
+
+from station.training.networks.classifier import Classifier
+from station.training.networks.detector import Detector
+from station.training.networks.instance_segmenter import InstanceSegmenter
+from station.training.networks.network import TrainableNetwork
+from station.training.networks.published.base import PublishedNetwork
+from station.training.networks.published.dense_unet import DenseUnet
+from station.training.networks.published.fcos import Fcos
+from station.training.networks.published.mask_rcnn import MaskRcnn
+from station.training.networks.published.mm_net import MmNet
+from station.training.networks.published.resnet_et import ResnetEt
+from station.training.networks.segmenter import Segmenter
+from station.vision.models.manifest import TaskName
+
+COMPACT: dict[TaskName, type[TrainableNetwork]] = {
+    network.task: network for network in (Segmenter, InstanceSegmenter, Detector, Classifier)
+}
+PUBLISHED_NETWORKS: dict[str, type[PublishedNetwork]] = {
+    network.title: network for network in (MmNet, MaskRcnn, ResnetEt, Fcos, DenseUnet)
+}

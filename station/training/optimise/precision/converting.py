@@ -1,0 +1,71 @@
+"""One model's files, converted on the images that the line would show it."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import onnx
+
+from station.config.station_file import Inference
+from station.config.yaml_file import write_yaml
+from station.datasets.sample import Sample
+from station.domain.arrays import Array
+from station.domain.errors import CheckFailed, InputError
+from station.quality.evaluation.sample_inspector import NetworkOutputCache, SampleInspector
+from station.recipe.appearance_files import APPEARANCE_FILE
+from station.recipe.loading import LoadedRecipe
+from station.training.optimise.precision.float16 import to_float16
+from station.training.optimise.precision.int8 import to_int8
+from station.vision.models.manifest import MANIFEST_FILE, MODEL_FILE, Precision
+from station.vision.models.sealing import seal_model
+from station.vision.runtimes.onnx_runner import ModelRunner, OnnxRunner
+
+
+class _Shown(NetworkOutputCache):
+    def __init__(self) -> None:
+        super().__init__()
+        self.images: list[Array] = []
+
+    def of(self, network: ModelRunner, version: str, image: Array) -> dict[str, Array]:
+        self.images.append(image)
+        return super().of(network, version, image)
+
+
+def convert(
+    loaded_recipe: LoadedRecipe,
+    precision: Precision,
+    samples: Sequence[Sample],
+    folder: Path,
+    on_image: Callable[[], None],
+) -> None:
+    """`product` has one model. Writes its copy, sealed."""
+    (files,) = loaded_recipe.models.values()
+    if not (batches := list(_batches(loaded_recipe, samples, on_image))):
+        raise InputError(f"recipe {loaded_recipe.name} can judge none of the images that are to calibrate the copy")
+    converter = to_int8 if precision == "int8" else to_float16
+    try:
+        data = converter(onnx.load_from_string(files.read()), batches).SerializeToString()
+    except (CheckFailed, InputError, OSError):
+        raise
+    except Exception as error:  # the quantiser's exceptions share no base class
+        raise InputError(f"{files.onnx}: cannot be converted to {precision}: {error}") from error
+    settings = files.manifest.model_dump(mode="json", exclude_unset=True, exclude={"reference"})
+    own = {"precision": precision, "sha256": hashlib.sha256(data).hexdigest()}
+    write_yaml(folder / MANIFEST_FILE, {"format": 1, **settings, **own})
+    (folder / MODEL_FILE).write_bytes(data)
+    if files.appearance:
+        (folder / APPEARANCE_FILE).write_bytes(files.appearance.read())
+    # The channels, 1 or 3, come before or after the height and the width.
+    height, width = batches[0].shape[2:] if batches[0].shape[1] in (1, 3) else batches[0].shape[1:3]
+    seal_model(folder, (width, height))
+
+
+def _batches(loaded_recipe: LoadedRecipe, samples: Sequence[Sample], on_image: Callable[[], None]) -> Iterator[Array]:
+    (files,) = loaded_recipe.models.values()
+    examiner = SampleInspector(loaded_recipe, Inference(), shown := _Shown())
+    network = OnnxRunner(files.read(), Inference(), files.manifest.input)
+    for sample in samples:
+        shown.images.clear()
+        examiner.judge(sample)
+        yield from (network.feed([image]) for image in shown.images)
+        on_image()

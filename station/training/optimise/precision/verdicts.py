@@ -1,0 +1,48 @@
+"""Verdict parity: what a copy's verdicts must share with its original's."""
+
+import math
+from collections.abc import Sequence
+
+from station.datasets.scoring import Scored
+from station.domain.errors import CheckFailed
+
+MOST_CHANGED = 0.02
+SHIFTS = tuple(step / 20 for step in range(1, 11))
+"""How far a threshold may be lowered, in log-odds."""
+_LOWEST = 0.001
+
+
+def lowered(score: float, shift: float) -> float:
+    """Rounded to as many digits as it takes where scores crowd."""
+    moved = 1 / (1 + (1 - score) / score * math.exp(shift))
+    return max(_LOWEST, round(moved, 2 - math.floor(math.log10(min(moved, 1 - moved)))))
+
+
+def caught_defects(scored: Sequence[Scored]) -> list[Scored]:
+    """The defective images that were not accepted."""
+    return [item for item in scored if not (item.good or item.accepted)]
+
+
+def escapes(before: Sequence[Scored], after: Sequence[Scored]) -> list[Scored]:
+    """The original's judgements of defective images that it refused, and that the copy accepts."""
+    return [old for old, new in zip(before, after, strict=True) if new.accepted and not (old.good or old.accepted)]
+
+
+def require_same_verdicts(before: Sequence[Scored], after: Sequence[Scored], images: str, remedy: str) -> str:
+    """Both are of the same images, which `images` describes. Gives the comparison in words."""
+    changed = [(old, new) for old, new in zip(before, after, strict=True) if _outcome(old) != _outcome(new)]
+    stricter = sum(old.good and old.accepted for old, _ in changed)
+    comparison = f"Of {len(before):,} {images}, {len(changed):,} get another verdict ({stricter:,} good ones refused)."
+    if escaped := escapes(before, after):
+        problem = f"The copy accepts {len(escaped):,} defective that the original refuses: {escaped[0].sample.image}"
+    elif broken := [new for old, new in changed if new.fault]:
+        problem = f"The copy cannot judge {broken[0].sample.image} ({broken[0].result.detail})"
+    elif len(changed) > math.ceil(MOST_CHANGED * len(before)):
+        problem = f"At most {MOST_CHANGED:.0%} may"
+    else:
+        return f"{comparison} No defective one that the original refuses is accepted."
+    raise CheckFailed(f"{comparison} {problem}, so no model was written. {remedy}")
+
+
+def _outcome(item: Scored) -> tuple[object, bool]:
+    return item.result.verdict, item.fault

@@ -1,0 +1,61 @@
+"""From a taught model's ONNX file back to a network that can be trained."""
+
+import onnx
+import torch
+from onnx.numpy_helper import to_array
+from torch import nn
+
+from station.domain.errors import InputError
+from station.recipe.loading import ModelFiles
+from station.training.export.onnx_export import TorchRunner
+from station.training.networks.backbone import Backbone
+from station.training.networks.classifier import Classifier
+from station.training.networks.compact import CompactNetwork
+from station.training.optimise.slim.table import slim_network_for
+from station.vision.models.reference import differing_outputs
+
+
+def load_compact_network(files: ModelFiles) -> CompactNetwork:
+    """The file's convolutions have taken in their batch norms, so the network has none."""
+    manifest, graph = files.manifest, onnx.load_from_string(files.read()).graph
+    network = slim_network_for(files).original(manifest.classes, Backbone(pretrained=False)).eval()
+    for parent in list(network.modules()):
+        for name, child in parent.named_children():
+            if isinstance(child, nn.BatchNorm2d):
+                setattr(parent, name, getattr(child, "act", nn.Identity()))
+    stored = {tensor.name: torch.tensor(to_array(tensor)) for tensor in graph.initializer}
+    found = [
+        [stored.get(name, torch.empty(0)) for name in node.input[1:]] for node in graph.node if node.op_type == "Conv"
+    ]
+    # An older classifier has one heat map for all classes, as a new one has before its last step of training.
+    if isinstance(network, Classifier) and found and len(found[-1][0]) > 1:
+        network.spots[-1] = nn.Conv2d(32, len(network.defects), 1)
+    layers = _in_running_order(network)
+    refusal = _refusal(files, "it is a published network, or was not made by today's 'station teach'")
+    if manifest.precision != "float32":
+        raise _refusal(files, f"it is a copy in {manifest.precision}; slim its original, and copy the result")
+    if [layer.kernel_size for layer in layers] == [each[0].shape[2:] for each in found] and any(
+        len(each[0]) < layer.out_channels for layer, each in zip(layers, found, strict=True)
+    ):
+        raise _refusal(files, "it is slim already; 'station model copy' may make it faster still")
+    if [layer.weight.shape for layer in layers] != [each[0].shape for each in found]:
+        raise refusal
+    for layer, tensors in zip(layers, found, strict=True):
+        layer.weight, layer.bias = map(nn.Parameter, tensors)
+    if not manifest.reference or differing_outputs(TorchRunner(network, manifest.task), manifest, manifest.reference):
+        raise refusal
+    return network.requires_grad_(False)
+
+
+def _refusal(files: ModelFiles, why: str) -> InputError:
+    return InputError(f"{files.onnx}: only a compact model can be slimmed, and {why}")
+
+
+def _in_running_order(network: CompactNetwork) -> list[nn.Conv2d]:
+    ran: list[nn.Conv2d] = []
+    layers = [layer for layer in network.modules() if isinstance(layer, nn.Conv2d)]
+    hooks = [layer.register_forward_pre_hook(lambda layer, _: ran.append(layer)) for layer in layers]
+    network(torch.zeros(1, 1, 64, 64))
+    for hook in hooks:
+        hook.remove()
+    return ran

@@ -1,0 +1,219 @@
+"""The draft recipe that comes with a taught model."""
+
+import math
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from station.config.yaml_file import YamlFile, write_yaml
+from station.datasets.scoring import Thresholds
+from station.domain.errors import InputError
+from station.recipe.library import RecipeLibrary
+from station.recipe.loading import (
+    LoadedRecipe,
+    ModelFiles,
+    calibration_for_view,
+    find_calibration,
+    station_folder_for,
+    views_share_correction,
+)
+from station.recipe.schema import MAX_DEADLINE_MS, ImageCheckLimits, Recipe, Region, View
+from station.training.proposal.rule_transfer import transfer_rules
+from station.vision.calibration.shading import ShadingCorrection
+from station.vision.calibration.values import Calibration, calibration_name, measured_calibration_path
+from station.vision.checks.image_quality import ImageQuality
+from station.vision.models.manifest import MANIFEST_FILE, Manifest
+
+_SPARE_TIME = 2
+_WHOLE_FRAME = {
+    "number": 100,
+    "views": [{"name": "top", "camera": "main", "exposure_us": 1000, "regions": [{"name": "part", "model": "new"}]}],
+}
+
+
+@dataclass(frozen=True)
+class ProposedRecipe:
+    """A recipe, and the places in it of the region whose model is to be made. `source` is where it came from.
+
+    There are several places where views repeat one region, as the shots around a groove do.
+    """
+
+    recipe: Recipe
+    source: RecipeLibrary | None
+    places: Sequence[tuple[int, int]]
+    calibrations: Mapping[str, Calibration]
+
+    @classmethod
+    def starting_from(
+        cls, path: Path | None, region: str | None, blank: Recipe | None = None, station: Path | None = None
+    ) -> "ProposedRecipe":
+        """`blank` holds a capture's shots, and `station` is the folder in which that capture lies."""
+        recipe = YamlFile(path).read(Recipe) if path else blank or Recipe.model_validate(_WHOLE_FRAME)
+        places = {
+            f"{view.name}/{each.name}": (v, r)
+            for v, view in enumerate(recipe.views)
+            for r, each in enumerate(view.regions)
+        }
+        meant = [place for name, place in places.items() if region in (None, name, name.partition("/")[2])]
+        views, regions = [recipe.views[v] for v, _ in meant], [recipe.views[v].regions[r] for v, r in meant]
+        if not regions or any(each != regions[0] for each in regions):
+            raise InputError(f"say with --region which of the recipe's regions to teach: {', '.join(places)}")
+        source = RecipeLibrary.around(path) if path else _calibrated_in(station or Path(), blank) if blank else None
+        library, home = source or RecipeLibrary(Path(), Path()), station_folder_for(path) if path else None
+        calibrations = {
+            calibration_name(view): found for view in views if (found := find_calibration(view, library, home))
+        }
+        if not views_share_correction(calibrations, views):
+            raise InputError(f"the views are calibrated differently; say with --region which: {', '.join(places)}")
+        return cls(recipe, source, meant, calibrations)
+
+    @property
+    def shading(self) -> ShadingCorrection | None:
+        return ShadingCorrection.of(calibration_for_view(self.calibrations, self.view), self.view)
+
+    @property
+    def view(self) -> View:
+        return self.recipe.views[self.places[0][0]]
+
+    @property
+    def region(self) -> Region:
+        return self.view.regions[self.places[0][1]]
+
+    def with_image_checks(self, seen: Sequence[ImageQuality], sizes: Sequence[tuple[int, int]]) -> "ProposedRecipe":
+        """With gates and a least size around the pictures seen, where the recipe has none of its own."""
+        width, height = (min(sides) // 2 for sides in zip(*sizes, strict=True))
+        steps = {} if self.region.steps else {"steps": [{"step": "frame", "min_width": width, "min_height": height}]}
+        gates = {} if "gates" in self.region.model_fields_set else {"gates": _gates_around(seen).model_dump()}
+        return self._with(**steps, **gates)
+
+    def with_model(self, name: str, manifest: Manifest, thresholds: Thresholds) -> "ProposedRecipe":
+        """With the new model, and with the recipe's rules as far as that model can apply them."""
+        rules = transfer_rules(self.view, self.region, manifest)
+        return self._with(model=name, **vars(rules.covered_by(thresholds)), rules=rules.kept)
+
+    def with_anomaly_model(self, name: str, thresholds: Thresholds) -> "ProposedRecipe":
+        """The region keeps its own model, with this anomaly model beside it."""
+        own = self.region.anomaly.model_dump(exclude_unset=True) if self.region.anomaly else {}
+        return self._with(anomaly={"verdict": "rework", **own, "model": name, "threshold": thresholds.accept_below})
+
+    def with_model_copy(self, name: str, move: Callable[[float], float] = float) -> "ProposedRecipe":
+        """With a copy of its model. `move` changes the scores from which a part is no longer accepted."""
+        if self.region.doubt:
+            return self._with(model=name, doubt=move(self.region.doubt))
+        rules = [
+            rule.model_dump(exclude_unset=True) | ({"score": move(rule.score)} if rule.score else {})
+            for rule in self.region.rules
+        ]
+        return self._with(model=name, threshold=move(self.region.threshold), rules=rules)
+
+    def with_time_for(self, region_ms: float) -> "ProposedRecipe":
+        """Under a deadline that the new model cannot keep, every part would be rejected as late."""
+        needed = min(MAX_DEADLINE_MS, 100 * math.ceil(_SPARE_TIME * region_ms * len(self.places) / 100))
+        if needed <= max(100, self.recipe.deadline_ms):
+            return self
+        return replace(self, recipe=Recipe.model_validate({**self._as_data(), "deadline_ms": needed}))
+
+    def single_region(self, files: ModelFiles) -> LoadedRecipe:
+        """The region by itself under this model, which is what teaching measures."""
+        region = self.region.model_copy(update={"anomaly": None})
+        view = self.view.model_copy(update={"regions": (region,)})
+        recipe = self.recipe.model_copy(update={"views": (view,)})
+        return LoadedRecipe(region.model, recipe, {region.model: files}, self.calibrations)
+
+    def require_own_name(self, name: str) -> None:
+        """The new model must not take the place of one that nobody has measured it against."""
+        names = [model for view in self.recipe.views for region in view.regions for model in region.models]
+        for _ in self.places:
+            names.remove(self.region.model)
+        if name in names and not _found(RecipeLibrary.manifest, self.source, name):
+            raise InputError(f"--name {name}: another region waits for a model of that name; choose another name")
+
+    def write(self, path: Path, *, beside: bool) -> None:
+        """Whatever else the recipe names is copied along, unless it is found from the new place too."""
+        home, recipe = RecipeLibrary.around(path), self._as_data()
+        taken = {_number_of(other) for other in home.recipes()}
+        if self.recipe.number in taken:
+            taken |= {_number_of(other) for other in home.named_recipes()}
+        recipe["number"] = next(number for number in count(self.recipe.number) if number not in taken)
+        new = [own["anomaly"] if beside else own for own in self._regions_in(recipe)]
+        for view in recipe["views"]:
+            self._bring(view, "calibration", RecipeLibrary.calibration, home, path.stem)
+            for holder in (each for region in view["regions"] for each in (region, region.get("anomaly"))):
+                if holder and not any(holder is each for each in new):
+                    self._bring(holder, "model", RecipeLibrary.manifest, home, path.stem)
+        write_yaml(path, {"format": 1, **recipe})
+
+    def _bring(
+        self,
+        holder: dict[str, Any],
+        key: str,
+        find: Callable[[RecipeLibrary, str], Path],
+        home: RecipeLibrary,
+        prefix: str,
+    ) -> None:
+        found, here = (_found(find, library, holder.get(key)) for library in (self.source, home))
+        if found is None or found == here:
+            return
+        if found.name == MANIFEST_FILE:
+            holder[key] = f"{prefix}-{found.parent.name}"
+            shutil.copytree(found.parent, home.root / "models" / holder[key], dirs_exist_ok=True)
+        else:
+            holder[key] = f"{prefix}-{found.stem}"
+            (home.root / "calibration").mkdir(exist_ok=True)
+            shutil.copyfile(found, home.root / "calibration" / f"{holder[key]}.yaml")
+
+    def _as_data(self) -> dict[str, Any]:
+        return self.recipe.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+
+    def _with(self, **settings: object) -> "ProposedRecipe":
+        recipe = self._as_data()
+        for region in self._regions_in(recipe):
+            region.update(settings)
+        return replace(self, recipe=Recipe.model_validate(recipe))
+
+    def _regions_in(self, recipe: dict[str, Any]) -> list[dict[str, Any]]:
+        return [recipe["views"][v]["regions"][r] for v, r in self.places]
+
+
+def _calibrated_in(folder: Path, blank: Recipe) -> RecipeLibrary:
+    """A shipped calibration of the same name must not stand in for what the station measured."""
+    for name in (view.calibration for view in blank.views if view.calibration):
+        file = measured_calibration_path(folder, name)
+        if not (file.is_file() and YamlFile(file).read(Calibration).measured):
+            raise InputError(f"the capture was shot under calibration {name}; copy the station's file to {file}")
+    return RecipeLibrary(folder, folder)
+
+
+def _found(find: Callable[[RecipeLibrary, str], Path], library: RecipeLibrary | None, name: str | None) -> Path | None:
+    """Another region's model may not have been taught yet."""
+    try:
+        return find(library, name).resolve() if library and name else None
+    except InputError:
+        return None
+
+
+def _number_of(recipe: Path) -> int | None:
+    try:
+        return YamlFile(recipe).read(Recipe).number
+    except InputError:
+        return None
+
+
+def _gates_around(seen: Sequence[ImageQuality]) -> ImageCheckLimits:
+    """One picture of an empty fixture or a failed flash must not open the gates."""
+    brightness, contrast = median(q.brightness for q in seen), median(q.contrast for q in seen)
+    seen = [q for q in seen if q.brightness >= brightness / 4 and q.contrast >= contrast / 4] or seen
+    widest = ImageCheckLimits.widest()
+    return ImageCheckLimits(
+        min_brightness=max(widest.min_brightness, round(0.6 * min(q.brightness for q in seen))),
+        max_saturated=min(widest.max_saturated, round(0.05 + 1.3 * max(q.saturated for q in seen), 2)),
+        min_contrast=max(widest.min_contrast, round(0.6 * min(q.contrast for q in seen), 1)),
+        max_noise=min(widest.max_noise, round(0.05 + 1.2 * max(q.noise for q in seen), 2)),
+        max_blank_rows=min(widest.max_blank_rows, round(0.05 + max(q.blank_rows for q in seen), 2)),
+        max_blank_area=min(widest.max_blank_area, round(0.1 + 1.3 * max(q.blank_area for q in seen), 2)),
+        min_sharpness=max(widest.min_sharpness, round(0.75 * min(q.sharpness for q in seen), 1)),
+    )

@@ -1,0 +1,42 @@
+"""Giving each taught model the appearance check of its good images."""
+
+from collections.abc import Sequence
+
+from station.datasets.sample import Sample
+from station.datasets.scoring import part_of
+from station.quality.appearance.fitting import MAX_FIT_IMAGES, fit_appearance_check
+from station.quality.appearance.regions import good_regions
+from station.quality.appearance.saving import save_appearance_check
+from station.quality.appearance.statistics import FIT_FOLDS
+from station.system.progress import ProgressListener
+from station.training.proposal.proposed_recipe import ProposedRecipe
+from station.training.run.splits import TrainingSplit
+
+
+def add_appearance_checks(
+    splits: Sequence[TrainingSplit], samples: Sequence[Sample], proposal: ProposedRecipe, progress: ProgressListener
+) -> str:
+    """Each split's folder holds its exported model. Gives a note on the check of the first, which is delivered."""
+    good = sorted((sample for sample in samples if sample.good), key=lambda sample: sample.digest)[: 2 * MAX_FIT_IMAGES]
+    progress.begin("Fitting the appearance check", len(splits))
+    regions = {
+        sample: good_regions(sample.read(), part_of(sample), sample.image.name, proposal.region, proposal.shading)
+        for sample in good
+    }
+    notes = []
+    for split in splits:
+        own = [each for sample in good if sample not in split.held_out for each in regions[sample]]
+        # A slim copy keeps its original's check, so that the two differ only in the network.
+        if split.teacher and (inherited := split.teacher.files.appearance_for(proposal.region)):
+            save_appearance_check(inherited.read(), proposal.region, split.folder)
+            notes.append("The appearance check is that of the original model.")
+        elif len(own) >= FIT_FOLDS:
+            fit = fit_appearance_check(own)
+            save_appearance_check(fit.check.to_bytes(), proposal.region, split.folder)
+            notes.append(f"The appearance check was {fit.as_text()}.")
+        else:
+            notes.append(
+                f"There is no appearance check yet, as it takes {FIT_FOLDS} good images. The release will fit it."
+            )
+        progress.advance()
+    return notes[0]

@@ -1,0 +1,1 @@
+"""The training loop, for one network and for several in parallel."""

@@ -1,0 +1,106 @@
+"""Training one network, in a way that can stop after any step and go on as if it had not."""
+
+import os
+import time
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+import torch
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+
+from station.training.batches.sampler import BatchSampler
+from station.training.networks.network import TrainableNetwork
+
+_FIRST_LAYERS_SHARE = 0.15
+_REVIEWS = 8
+_REVIEW_PIXELS = 30e6
+_SAVE_EVERY_S = 20
+_SAVING_SHARE = 0.03
+
+
+class Trainer:
+    """Picks up from its `checkpoint` file, if there is a sound one."""
+
+    def __init__(
+        self, network: TrainableNetwork, sampler: BatchSampler, steps: int, seed: int, checkpoint: Path
+    ) -> None:
+        self.step, self.steps = 0, steps
+        self._seed, self._checkpoint, self._save_at = seed, checkpoint, time.monotonic() + _SAVE_EVERY_S
+        self._network = network.to(training_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._sampler = sampler
+        averaging = get_ema_multi_avg_fn(max(0.0, 1 - 6 / steps))
+        self._average = AveragedModel(network, multi_avg_fn=averaging, use_buffers=True)
+        groups = [
+            {"params": [weights for name, weights in network.named_parameters() if name.startswith("trunk.") == trunk]}
+            for trunk in (True, False)
+        ]
+        self._optimiser = torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
+        self._schedule = torch.optim.lr_scheduler.OneCycleLR(
+            self._optimiser, list(network.learning_rates), total_steps=steps, pct_start=0.08, cycle_momentum=False
+        )
+        if checkpoint.exists():
+            self._restore()
+
+    def advance(self) -> None:
+        random = np.random.default_rng([self._seed, self.step])
+        network = self._network
+        if self.step >= self.steps // 4 and self.step % (self.steps // _REVIEWS) == 0:
+            self._review(random)
+        network.train()
+        if self.step >= _FIRST_LAYERS_SHARE * self.steps:
+            for layer in network.first_layers():
+                layer.requires_grad_(False).eval()
+        self._optimiser.zero_grad()
+        network.loss(self._sampler.batch(random), random).backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0, error_if_nonfinite=True)
+        self._optimiser.step()
+        self._schedule.step()
+        self._average.update_parameters(network)
+        self.step += 1
+        if self.step == self.steps or time.monotonic() > self._save_at:
+            self.save()
+
+    def result(self) -> torch.nn.Module:
+        """The running average of the weights, which is steadier than the last step's."""
+        network = cast(TrainableNetwork, self._average.module).cpu().eval()
+        network.finish(self._sampler, self.steps)
+        return network
+
+    def save(self) -> None:
+        started = time.monotonic()
+        state = {name: part.state_dict() for name, part in self._stateful().items()}
+        unfinished = self._checkpoint.with_suffix(".part")
+        with unfinished.open("wb") as file:
+            torch.save({**state, "step": self.step, "alarms": self._sampler.false_alarms}, file)
+            file.flush()
+            os.fsync(file.fileno())
+        unfinished.replace(self._checkpoint)
+        self._save_at = time.monotonic() + max(_SAVE_EVERY_S, (time.monotonic() - started) / _SAVING_SHARE)
+
+    def _restore(self) -> None:
+        try:
+            state = torch.load(self._checkpoint, map_location=training_device())
+        except Exception:  # a damaged file can fail in any of the reader's layers
+            return
+        for name, part in self._stateful().items():
+            part.load_state_dict(state[name])
+        self.step, self._sampler.false_alarms = state["step"], state["alarms"]
+
+    def _stateful(self) -> dict[str, Any]:
+        return {"network": self._network, "average": self._average, "adam": self._optimiser, "rate": self._schedule}
+
+    @torch.no_grad()
+    def _review(self, random: np.random.Generator) -> None:
+        """Look for false alarms. Random crops seldom meet the one spot in a good image that decides its verdict."""
+        self._network.eval()
+        examples = self._sampler.examples
+        budget = _REVIEW_PIXELS * min(1, self.steps / self._network.steps)
+        for n in random.permutation(len(examples)).tolist():
+            if budget > 0 and not examples[n].marks and (false_alarm := self._network.false_alarm(examples[n])):
+                self._sampler.false_alarms[n] = false_alarm
+                budget -= examples[n].image.size
+
+
+def training_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")

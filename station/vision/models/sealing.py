@@ -1,0 +1,69 @@
+"""Adding the hash and the reference output to a manifest that a person wrote."""
+
+import hashlib
+import io
+from dataclasses import replace
+from pathlib import Path
+
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+
+from station.config.station_file import Inference
+from station.domain.errors import Fault, InputError
+from station.recipe.loading import ModelFiles, load_model
+from station.vision.models.loaded_model import open_model
+from station.vision.models.manifest import MANIFEST_FILE, ReferenceOutput
+from station.vision.models.reference import make_reference, measure_rounding
+from station.vision.runtimes.onnx_runner import OnnxRunner
+
+
+def seal_model(folder: Path, usual_size: tuple[int, int] | None = None) -> ModelFiles:
+    """Replaces an earlier seal. A model that does not fit its manifest leaves the file as it was.
+
+    An int8 model's rounding is also measured at the `usual_size` of its input.
+    """
+    files = load_model(folder / MANIFEST_FILE)
+    sha256 = hashlib.sha256(files.read()).hexdigest()
+    unsealed = files.manifest.model_copy(update={"sha256": sha256, "reference": None})
+    model = open_model(replace(files, manifest=unsealed), Inference())
+    try:
+        reference = make_reference(model, unsealed.task, model.input)
+        if (included := model.manifest.output.includes_margin) is not None:
+            reference = reference.model_copy(update={"covers": "image and margin" if included else "image"})
+        if unsealed.precision == "int8":
+            unfused = replace(model, runner=OnnxRunner(files.read(), Inference(), unsealed.input, fused=False))
+            sizes = {
+                (reference.width, reference.height),
+                model.input.size or usual_size or (reference.width, reference.height),
+            }
+            rounding = measure_rounding(model, unfused, unsealed.task, sizes)
+            reference = reference.model_copy(update={"rounding": rounding})
+    except Fault as fault:
+        raise InputError(f"{files.onnx}: {fault.detail}") from fault
+    _write(folder / MANIFEST_FILE, sha256, reference)
+    return load_model(folder / MANIFEST_FILE)
+
+
+def _write(path: Path, sha256: str, reference: ReferenceOutput) -> None:
+    yaml = YAML()
+    yaml.preserve_quotes, yaml.width = True, 4096
+    data = yaml.load(path.read_bytes())
+    data["sha256"] = sha256
+    # Changed in place, because a comment belongs to the value before it.
+    section = data["reference"] = data.get("reference") or CommentedMap()
+    section.update(width=reference.width, height=reference.height)
+    outputs = section.setdefault("outputs", CommentedMap())
+    for name in set(outputs) - set(reference.outputs):
+        del outputs[name]
+    for name, values in reference.outputs.items():
+        outputs[name] = CommentedSeq(values)
+        outputs[name].fa.set_flow_style()
+    for key, value in (("rounding", reference.rounding), ("covers", reference.covers)):
+        section.pop(key, None)
+        if value:
+            section[key] = value
+    text = io.StringIO()
+    yaml.dump(data, text)
+    draft = path.with_suffix(".tmp")
+    draft.write_text(text.getvalue().replace("\r\n", "\n"), "utf-8")
+    draft.replace(path)

@@ -1,0 +1,1 @@
+"""Running an ONNX file on ONNX Runtime, CUDA, TensorRT or OpenVINO."""

@@ -1,0 +1,205 @@
+"""An ONNX file on ONNX Runtime, and on something faster for the sizes that are known beforehand."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from station.config.station_file import Inference
+from station.domain.arrays import Array
+from station.domain.errors import Fault, InputError
+from station.domain.reasons import Reason
+from station.system.priority import move_to_core
+from station.vision.models.manifest import ModelInput
+from station.vision.models.onnx_file import operations_before
+from station.vision.runtimes.openvino_engine import OpenVinoEngine, load_openvino
+
+_CPU, _CUDA, _TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"
+# TF32 keeps 10 bits of each factor, which moves scores. A search for the best kernels would stall each new size.
+_OPTIONS = {_CUDA: {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"}}
+_TYPES = {"tensor(uint8)": "uint8", "tensor(float)": "float32", "tensor(float16)": "float16"}
+_LINEAR = {"Conv", "ConvTranspose", "Gemm", "MatMul"}
+_REARRANGING = {"Add", "Cast", "Flatten", "Identity", "Reshape", "Resize", "Squeeze", "Transpose", "Unsqueeze"}
+_PLAIN = ModelInput()
+_FATAL_ONLY = 4
+_BATCH_PIXELS = 2**23
+_BATCH_IMAGES = 16
+
+Engine = Callable[[Array], Sequence[Array]]
+
+
+def open_session(
+    onnx: bytes, inference: Inference, tensorrt: dict[str, str] | None = None, *, fused: bool = True
+) -> Any:
+    """One that takes any size, unless it is given TensorRT's options."""
+    import onnxruntime  # only here, because the page's process seldom needs it
+
+    if inference.device == "openvino":
+        load_openvino()
+    providers = [_TENSORRT] * (tensorrt is not None) + [_CUDA] * inference.on_gpu + [_CPU]
+    # Failures come back as exceptions, which would otherwise be printed a second time.
+    onnxruntime.set_default_logger_severity(_FATAL_ONLY)
+    options = onnxruntime.SessionOptions()
+    if not fused:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = inference.threads
+    # On a CPU, a planned block for each size is no faster, and takes half as much memory again.
+    options.enable_mem_pattern = inference.on_gpu
+    # Left spinning after a run, the pool would take the cores from the next stage and from other models.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    cause = "ONNX Runtime could only use " + ("the CPU" if tensorrt is None else "CUDA")
+    if providers[0] in onnxruntime.get_available_providers():
+        try:
+            settings = [(_OPTIONS | {_TENSORRT: tensorrt or {}}).get(provider, {}) for provider in providers]
+            session = onnxruntime.InferenceSession(onnx, options, providers, settings, enable_fallback=0)
+        except RuntimeError as error:
+            if not inference.on_gpu:
+                raise
+            cause += f" ({str(error).strip()})"
+        else:
+            # With a CUDA library missing, the runtime carries on with the CPU and says nothing.
+            if session.get_providers()[0] == providers[0]:
+                return session
+    raise InputError(
+        f"the inference device is {inference.device}, but {cause}; "
+        "install the NVIDIA driver, CUDA 13 and cuDNN 9 (and TensorRT, for tensorrt), or set the device to cpu"
+    )
+
+
+class ModelRunner(Protocol):
+    def run(self, image: Array) -> dict[str, Array]:
+        """The outputs for one grey image by name, without their batch axis."""
+
+
+class OnnxRunner:
+    """`size` is the input's width and height, where the file fixes them. A file that does not fit is a ValueError.
+
+    `signature` is the input's name and type, and the outputs' names.
+    Unless `fused`, each node runs as it is written, and so an int8 model's layers compute in floats.
+    """
+
+    def __init__(self, onnx: bytes, inference: Inference, spec: ModelInput = _PLAIN, *, fused: bool = True) -> None:
+        self._onnx, self._inference = onnx, inference
+        self._session = open_session(onnx, inference, fused=fused)
+        self._engines: dict[tuple[int, ...], Engine] = {}
+        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+        self._outputs = [output.name for output in self._session.get_outputs()]
+        inputs = self._session.get_inputs()
+        shape = [side if isinstance(side, int) and side > 0 else None for side in inputs[0].shape]
+        self.channels_last = len(shape) == 4 and shape[3] in (1, 3) and shape[1] not in (1, 3)
+        if self.channels_last:
+            shape.insert(1, shape.pop())
+        fits = len(shape) == 4 and shape[0] in (1, None) and shape[1] in (1, 3, None)
+        if len(inputs) > 1 or not fits or inputs[0].type not in _TYPES:
+            found = " and ".join(f"{each.type} {each.shape}" for each in inputs)
+            raise ValueError(
+                f"it takes {found}; export it again with one uint8 or float image as its only input, in the shape "
+                "(1, channels, height, width) or (1, height, width, channels), with 1 or 3 channels"
+            )
+        self._margin = spec.margin or 0
+        self.signature = (inputs[0].name, _TYPES[inputs[0].type], *self._outputs)
+        self._input, self._takes_batches = inputs[0].name, shape[0] is None
+        self.size = (shape[3], shape[2]) if shape[2] and shape[3] else None
+        self._levels = _levels(_TYPES[inputs[0].type], shape[1] or max(len(spec.mean), len(spec.std)), spec)
+
+    def run(self, image: Array) -> dict[str, Array]:
+        named = zip(self._outputs, self._run([image]), strict=True)
+        return {name: output[0] if output.shape[:1] == (1,) else output for name, output in named}
+
+    def shapes(self, image: Array) -> dict[str, tuple[int, ...]]:
+        """The outputs' shapes as the file gives them, with their batch axis if they have one."""
+        return {name: output.shape for name, output in zip(self._outputs, self._run([image]), strict=True)}
+
+    def ends_in_linear_layer(self, output: str) -> bool:
+        """Whether no activation follows the last layer with weights."""
+        last = next((each for each in operations_before(self._onnx, output) if each not in _REARRANGING), None)
+        return last in _LINEAR
+
+    def run_all(self, images: Sequence[Array]) -> Iterator[dict[str, Array]]:
+        """Images of one size, in the largest batches that were prepared."""
+        while images:
+            fitting = (n for n, *size in self._engines if n <= len(images) and tuple(size) == images[0].shape)
+            if (count := max(fitting, default=1)) == 1:
+                yield self.run(images[0])
+            else:
+                outputs = self._run(images[:count])
+                yield from (dict(zip(self._outputs, each, strict=True)) for each in zip(*outputs, strict=True))
+            images = images[count:]
+
+    def batch_for(self, count: int, height: int, width: int) -> int:
+        """How many of `count` images to run at once. Only a GPU gains from more than one."""
+        if not (self._takes_batches and self._inference.on_gpu):
+            return 1
+        return max(1, min(count, _BATCH_IMAGES, _BATCH_PIXELS // (height * width)))
+
+    def prepare(self, count: int, height: int, width: int) -> None:
+        """Nothing is compiled later: OpenVINO would take 10 ms over each new size, and TensorRT minutes."""
+        from station.vision.runtimes.gpu import BoundSession, tensorrt_options
+
+        example = self.feed([np.zeros((height, width), np.uint8)] * count)
+        engine: Engine
+        match self._inference.device:
+            case "openvino":
+                # A session keeps the memory of its largest run, and this size is no longer its to run.
+                self._session = open_session(self._onnx, self._inference)
+                engine = OpenVinoEngine(self._onnx, example.shape, self._inference.threads)
+            case "tensorrt":
+                options = tensorrt_options(self._onnx, example.shape)
+                engine = BoundSession(open_session(self._onnx, self._inference, options), example)
+            case _:
+                engine = BoundSession(self._session, example)
+        self._engines[count, height, width] = engine
+
+    def forget(self, count: int, height: int, width: int) -> None:
+        self._engines.pop((count, height, width), None)
+
+    @property
+    def prepared(self) -> list[tuple[int, ...]]:
+        """Each as count, height and width."""
+        return list(self._engines)
+
+    def _run(self, images: Sequence[Array]) -> Sequence[Array]:
+        try:
+            batch, engine = self.feed(images), self._engines.get((len(images), *images[0].shape))
+            if engine:
+                return engine(batch)
+            if not self._inference.threads:
+                # The runtime ties a thread to each core but the first. Sharing one with it trebles the time.
+                move_to_core(0)
+            return list(self._session.run(None, {self._input: batch}))
+        except Exception as error:  # the runtimes' exceptions share no base class
+            raise Fault(Reason.MODEL_FAILED, str(error)) from error
+
+    def feed(self, images: Sequence[Array]) -> Array:
+        """Grey images as the file takes them."""
+        if margin := self._margin:
+            images = [np.pad(image, margin, "reflect") for image in images]
+        as_it_is = self._levels.dtype == np.uint8 and len(self._levels) == 1
+        each = [image[None] if as_it_is else self._levels.take(image, 1) for image in images]
+        batch = each[0][None] if len(each) == 1 else np.stack(each)
+        return np.ascontiguousarray(np.moveaxis(batch, 1, 3) if self.channels_last else batch)
+
+
+def _levels(dtype: str, channels: int, spec: ModelInput) -> Array:
+    """For each channel, the value that stands for each grey level."""
+    greys = np.tile(np.arange(256), (channels, 1))
+    if dtype == "uint8":
+        if (spec.white, spec.mean, spec.std) != (_PLAIN.white, _PLAIN.mean, _PLAIN.std):
+            raise ValueError("it takes uint8, to which input.white, input.mean and input.std do not apply")
+        return greys.astype(dtype)
+    if not {len(spec.mean), len(spec.std)} <= {1, channels}:
+        raise ValueError(f"input.mean and input.std need one value, or one for each of its channels ({channels})")
+    mean, std = np.array(spec.mean)[:, None], np.array(spec.std)[:, None]
+    return np.asarray((greys * spec.white / 255 - mean) / std, dtype)
+
+
+def reference_pattern(width: int, height: int) -> Array:
+    """Streaks, a ramp and a dark blot, in whole numbers so that every machine draws the same."""
+    y, x = np.ogrid[:height, :width]
+    pattern = 70 + 80 * x // width + (x * 37 + y * y) % 23
+    blot = (x - width // 2) ** 2 + (y - height // 2) ** 2 < (min(width, height) // 8) ** 2
+    return np.asarray(np.where(blot, pattern // 4, pattern), np.uint8)
+
+
+def sample_output(output: Array, count: int) -> Array:
+    return np.asarray(output.flat[np.linspace(0, output.size - 1, count).astype(int)])
