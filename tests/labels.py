@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from station.datasets.reading import read_labelled
+from station.datasets.reading.labelled_folder import read_labelled_folder
 
 WIDTH, HEIGHT = 64, 48
 PHOTO = object()
@@ -72,7 +72,7 @@ def write(folder, files):
 
 
 def read(folder, files, **options):
-    return read_labelled(write(folder, files), **options)
+    return read_labelled_folder(write(folder, files), **options)
 
 
 def labels_of(labelled):

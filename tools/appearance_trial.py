@@ -11,14 +11,14 @@ from pathlib import Path
 
 from station.cli.shared.progress import progress_bars
 from station.config.station_file import Inference
-from station.datasets.parts import assign_parts
-from station.datasets.reading import read_labelled
+from station.datasets.parts.assignment import assign_parts
+from station.datasets.reading.labelled_folder import read_labelled_folder
 from station.domain.result import Verdict
 from station.inspection.pipeline import Pipeline
 from station.quality.damage.damage_test import GoodPart, run_damage_test
 from station.quality.evaluation.held_out import hold_out
 from station.recipe.loading import LoadedRecipe, find_recipe, load_recipe
-from station.sim.samples import Samples
+from station.sim.parts.rendered_set import RenderedSet
 from station.system.stopwatch import Stopwatch
 
 SEED, RENDERED, EVERY_NTH_DAMAGED, REPEATS = 23, 500, 3, 30
@@ -31,13 +31,13 @@ def judges_of(loaded_recipe: LoadedRecipe) -> list[partial]:
 
 
 def rendered(file: Path, loaded_recipe: LoadedRecipe) -> Iterator[GoodPart]:
-    samples, judges = Samples.of(file, SEED), judges_of(loaded_recipe)
+    samples, judges = RenderedSet.of(file, SEED), judges_of(loaded_recipe)
     for number in range(RENDERED):
         yield GoodPart({view: shot.frame for view, shot in samples.part(2 * number).shots.items()}.copy, judges)
 
 
 def photographed(folder: Path, loaded_recipe: LoadedRecipe) -> Iterator[GoodPart]:
-    for batch in hold_out(loaded_recipe, assign_parts(read_labelled(folder).samples).samples).batches:
+    for batch in hold_out(loaded_recipe, assign_parts(read_labelled_folder(folder).samples).samples).batches:
         judges = judges_of(batch.loaded_recipe)
         for sample in (sample for sample in batch.samples if sample.good):
             yield GoodPart({loaded_recipe.view(None).name: sample.read()}.copy, judges)

@@ -20,7 +20,7 @@ from station.operations.recipes import release
 from station.quality.perturbations import defocused, faded
 from station.recipe.drift_limits import DriftLimit
 from station.recipe.library import RecipeLibrary
-from station.sim.samples import RenderedPart, Samples
+from station.sim.parts.rendered_set import RenderedPart, RenderedSet
 from station.system.stopwatch import Stopwatch
 from station.vision.models.manifest import GOOD
 
@@ -44,7 +44,7 @@ def station_for(recipe: str, folder: Path) -> StationContext:
 
 def released_limits(context: StationContext, parts: int, seed: int) -> Sequence[DriftLimit]:
     images = context.folder / "labelled"
-    for _ in Samples.of(RecipeLibrary.of(context).recipe(context.config.recipe), seed).write(
+    for _ in RenderedSet.of(RecipeLibrary.of(context).recipe(context.config.recipe), seed).write(
         images, parts, masks=False
     ):
         pass
@@ -57,7 +57,7 @@ class Belt:
     """Parts that no other seed has, each rendered once with noise of its own, through the line's pipeline."""
 
     def __init__(self, context: StationContext, seed: int) -> None:
-        self._samples = Samples.of(RecipeLibrary.of(context).recipe(context.config.recipe), seed)
+        self._samples = RenderedSet.of(RecipeLibrary.of(context).recipe(context.config.recipe), seed)
         self._pipeline = Pipeline(
             release.load_release_candidate(context, context.config.recipe), context.config.inference
         )

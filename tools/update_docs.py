@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from station.devices.registers import register_list
+from station.devices.plc.registers import register_list
 from station.domain.reasons import Reason
 
 DOCS = Path(__file__).parent.parent / "docs"

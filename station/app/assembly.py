@@ -10,9 +10,9 @@ from functools import partial
 import cv2
 
 from station.config.station_file import StationContext
-from station.devices.basler.driver import BaslerCamera
-from station.devices.lights.opening import open_light
-from station.devices.modbus.links import make_link
+from station.devices.cameras.basler.driver import BaslerCamera
+from station.devices.lights.drivers import open_light
+from station.devices.plc.drivers import create_plc_link
 from station.line.line import Devices, Line
 from station.line.outage import wait_for_disk
 from station.line.starting import archived, checked_store, starting_point
@@ -28,7 +28,7 @@ def devices_of(context: StationContext) -> Devices:
     return Devices(
         camera=lambda name: BaslerCamera(context.camera(name)),
         light=lambda name: open_light(context.config.lights[name]),
-        link=partial(make_link, context.config.plc),
+        link=partial(create_plc_link, context.config.plc),
         store=partial(Store, context.database, simulated=context.is_simulated),
     )
 

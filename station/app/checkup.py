@@ -12,11 +12,11 @@ from pathlib import Path
 from station.app.check_pc import check_disk, check_inference, check_ports_differ
 from station.config.plc_link import TcpServer
 from station.config.station_file import Inference, StationConfig, StationContext
-from station.devices.basler.driver import BaslerCamera
-from station.devices.basler.transport import NoSuchCamera
-from station.devices.lights.opening import open_light
-from station.devices.modbus.links import check_link
-from station.devices.modbus.timing import cycle_ms
+from station.devices.cameras.basler.driver import BaslerCamera
+from station.devices.cameras.basler.transport import CameraNotFound
+from station.devices.lights.drivers import open_light
+from station.devices.plc.drivers import check_plc_link
+from station.devices.plc.modbus.timing import link_cycle_ms
 from station.domain.errors import Fault, InputError, OperationError
 from station.domain.reasons import Reason
 from station.domain.status import LineStatus
@@ -246,7 +246,7 @@ def _camera(context: StationContext, name: str, loaded_recipes: list[LoadedRecip
     config, refused = context.camera(name), []
     try:
         camera = BaslerCamera(config)
-    except NoSuchCamera as fault:
+    except CameraNotFound as fault:
         remedy = f"Correct cameras.{name}.serial; if it is right, check the camera's cable and power"
         raise InputError(f"{fault.detail}. {remedy}") from fault
     views = [(each, view) for each in loaded_recipes for view in each.exposed.views_of(name)]
@@ -272,7 +272,7 @@ def _light(context: StationContext, name: str, loaded_recipes: list[LoadedRecipe
 
 
 def _rate(context: StationContext) -> str:
-    window_ms, link_ms = context.config.plc.window_ms, cycle_ms(context.config.plc)
+    window_ms, link_ms = context.config.plc.window_ms, link_cycle_ms(context.config.plc)
     rate = f"{1000 * MAX_WINDOW_SHARE / max(window_ms, link_ms):.1f} parts a second"
     if link_ms > window_ms:
         raise InputError(
@@ -285,7 +285,7 @@ def _rate(context: StationContext) -> str:
 def _link(context: StationContext) -> str:
     if isinstance(context.config.plc, TcpServer):
         require_port("plc", context.config.plc)
-    return asyncio.run(check_link(context.config.plc))
+    return asyncio.run(check_plc_link(context.config.plc))
 
 
 def _records(context: StationContext) -> str:

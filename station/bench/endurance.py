@@ -17,13 +17,13 @@ from station.bench.workload import Workload
 from station.domain.errors import InputError
 from station.domain.plc_interface import RESULTS_SHOWN
 from station.plant.mqtt.progress import backlog
-from station.sim.demo import Demo
+from station.sim.demo.unattended import UnattendedDemo
 
 _MOST_FOR_THROUGHPUT = 600
 _MEMORY_SAMPLES = 20
 
 
-async def under_load(demo: Demo, workload: Workload, parts: int, percent: int) -> dict[str, Any]:
+async def under_load(demo: UnattendedDemo, workload: Workload, parts: int, percent: int) -> dict[str, Any]:
     """The throughput is taken first, with all the same things on. A part's time counts from when it was due."""
     flat_out, paced, viewers = PaceResults(), PaceResults(), SimulatedBrowsers(demo.context.config.web.url, 1)
     async with running_rig(demo, workload) as rig:
@@ -50,7 +50,7 @@ async def under_load(demo: Demo, workload: Workload, parts: int, percent: int) -
     }
 
 
-async def for_minutes(demo: Demo, workload: Workload, minutes: float) -> dict[str, Any]:
+async def for_minutes(demo: UnattendedDemo, workload: Workload, minutes: float) -> dict[str, Any]:
     """Growth is the slope over the second half, when caches have filled."""
     tally, order, samples = PaceResults(), workload.order(), []
     async with running_rig(demo, workload) as rig:

@@ -10,8 +10,8 @@ from typing import TypeVar
 
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
-from station.sim.controller import Answer, Controller
-from station.sim.plc import Refusal, TrackedPart
+from station.sim.plc.feeder import PlcFeeder, PlcPartResult
+from station.sim.plc.function_block import PlcPart, PlcRejectCause
 from station.system.clock import now_ms
 
 T = TypeVar("T")
@@ -38,14 +38,14 @@ class FedPart:
     """`late_ms` is how long after its fixed time the part was triggered."""
 
     specimen: int
-    answer: Answer
+    answer: PlcPartResult
     late_ms: float
 
 
 @dataclass(frozen=True)
 class _UnansweredPart:
     specimen: int
-    part: TrackedPart
+    part: PlcPart
     triggered_ms: float
     late_ms: float
 
@@ -60,7 +60,7 @@ class PartFeeder:
     """No part is triggered before the last one's exposure has finished, so `show` never changes a picture too soon."""
 
     def __init__(
-        self, controller: Controller, recipe: int, show: Callable[[int], None], ready: Callable[[], Awaitable[None]]
+        self, controller: PlcFeeder, recipe: int, show: Callable[[int], None], ready: Callable[[], Awaitable[None]]
     ) -> None:
         self._controller, self._recipe, self._show, self._ready = controller, recipe, show, ready
         self._flying: list[_UnansweredPart] = []
@@ -126,14 +126,16 @@ class PartFeeder:
         plc = self._controller.plc
         at_gate = await self._controller.scan()
         for each in list(self._flying):
-            if each.part in at_gate or each.part.refusal != Refusal.NO_RESULT or each.part.run != plc.run:
+            if each.part in at_gate or each.part.refusal != PlcRejectCause.NO_RESULT or each.part.run != plc.run:
                 self._flying.remove(each)
                 fed.append(FedPart(each.specimen, self._answer(each), each.late_ms))
 
-    def _answer(self, flown: _UnansweredPart) -> Answer:
+    def _answer(self, flown: _UnansweredPart) -> PlcPartResult:
         """The result and not the gate, which at this pace would stay shut for parts that are too close."""
         part = flown.part
         if part.result is None:
-            return Answer(part.part_id, "", Verdict.REJECT, None, None)
+            return PlcPartResult(part.part_id, "", Verdict.REJECT, None, None)
         self._latencies.append(now_ms() - flown.triggered_ms)
-        return Answer(part.part_id, "", Verdict(part.result.verdict), Reason(part.result.reason), self._latencies[-1])
+        return PlcPartResult(
+            part.part_id, "", Verdict(part.result.verdict), Reason(part.result.reason), self._latencies[-1]
+        )

@@ -16,13 +16,13 @@ import numpy as np
 
 from station.config.station_file import StationContext
 from station.config.yaml_file import fingerprint
-from station.devices.basler.driver import BaslerCamera
-from station.devices.basler.transport import EMULATED_SENSOR, connect
-from station.devices.camera import Shot
+from station.devices.cameras.basler.driver import BaslerCamera
+from station.devices.cameras.basler.transport import EMULATED_SENSOR, open_pylon_device
+from station.devices.cameras.camera import Shot
 from station.domain.arrays import Array
 from station.recipe.schema import View
 from station.sim.cameras.camera import SimulatedCamera
-from station.sim.conveyor import link_for_emulator
+from station.sim.demo.emulator_images import link_for_emulator
 from station.system.image_files import encode_image, read_frame
 
 _IN_MEMORY = Path("/dev/shm")
@@ -67,7 +67,7 @@ class _FrameFileCamera(BaslerCamera):
         config = context.camera(name).model_copy(update={"images": str(self._images)})
         read = cache(read_frame)
         scanner = SimulatedCamera("racer2", config.serial, lambda _: read(self._in_view()), (EMULATED_SENSOR, 1))
-        super().__init__(config, scanner.connect if config.encoder else connect)
+        super().__init__(config, scanner.connect if config.encoder else open_pylon_device)
         # Also for a line scan: noise would change the score, by which the bench tells whose picture was judged.
         self.replays_files = True
 

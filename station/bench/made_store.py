@@ -17,7 +17,7 @@ from station.domain.reasons import Reason
 from station.domain.result import Decision, Defect, InspectionResult, ReachedLimit, Verdict
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import LoadedRecipe, load_recipe
-from station.sim.starter import make_station
+from station.sim.example_station import create_example_station
 from station.store import archive
 from station.store.database import part_row
 from station.store.entries import PartRecord
@@ -52,7 +52,7 @@ def made_station(folder: Path, parts: int) -> StationContext:
     folder.mkdir(parents=True, exist_ok=True)
     if free_bytes(folder) < (needed := parts * _BYTES_WHILE_MADE + EvidenceConfig().min_free_mb * MB):
         raise InputError(f"{folder}: needs {needed // MB:,} MB free; name a folder on another disk with --keep")
-    make_station(folder)
+    create_example_station(folder)
     context = StationContext.load(folder)
     archive.keep(context, loaded_recipe := loaded_recipe_of(context))
     with closing(open_database(context.database)) as connection:

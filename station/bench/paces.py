@@ -12,8 +12,8 @@ from station.bench.peers import Peer
 from station.bench.processes import memory_mb
 from station.bench.rig import PaceResults, running_rig
 from station.bench.workload import Workload
-from station.sim.controller import Answer
-from station.sim.demo import Demo
+from station.sim.demo.unattended import UnattendedDemo
+from station.sim.plc.feeder import PlcPartResult
 
 TURNS = 5
 _PACES = "one_by_one", "idle_gaps", "flat_out"
@@ -23,8 +23,8 @@ _SHARE_WITH_GAPS = 5
 
 
 async def time_paces(
-    demo: Demo, workload: Workload, parts: int, gap_ms: int, peers: Sequence[Peer], *, mainly_gaps: bool
-) -> tuple[dict[str, Any], list[Answer]]:
+    demo: UnattendedDemo, workload: Workload, parts: int, gap_ms: int, peers: Sequence[Peer], *, mainly_gaps: bool
+) -> tuple[dict[str, Any], list[PlcPartResult]]:
     """The report, and the answers at the main pace. Gaps take long, so unless they are that, they get fewer parts."""
     tallies, orders = {name: PaceResults() for name in _PACES}, {name: workload.order() for name in _PACES}
     replies: dict[tuple[int, str], list[dict[str, Any]]] = defaultdict(list)

@@ -10,9 +10,9 @@ import numpy as np
 from station.bench.browsers import SimulatedBrowsers
 from station.bench.figures import percentiles
 from station.domain.errors import InputError
-from station.sim.controller import Answer
-from station.sim.demo import Demo
-from station.sim.pictures import Pictures
+from station.sim.demo.part_frames import PartFrames
+from station.sim.demo.unattended import UnattendedDemo
+from station.sim.plc.feeder import PlcPartResult
 
 STRETCH = 50
 LEAST_PARTS = 4 * STRETCH
@@ -26,14 +26,16 @@ def is_watched(stretch: int) -> bool:
     return stretch % 4 in (1, 2)
 
 
-def time_with_pages(demo: Demo, parts: Iterator[Pictures], count: int, pause_s: float, pages: int) -> dict[str, Any]:
+def time_with_pages(
+    demo: UnattendedDemo, parts: Iterator[PartFrames], count: int, pause_s: float, pages: int
+) -> dict[str, Any]:
     """Parts that are not counted come first, while all is rendered, loaded and cached."""
     if count < LEAST_PARTS:
         raise InputError(f"--pages needs at least {LEAST_PARTS} parts, for stretches with and without them")
-    answers: list[Answer] = []
+    answers: list[PlcPartResult] = []
     viewers = SimulatedBrowsers(demo.context.config.web.url, pages)
 
-    def take(answer: Answer) -> None:
+    def take(answer: PlcPartResult) -> None:
         answers.append(answer)
         counted = len(answers) - _WARM_UP
         watched = is_watched(counted // STRETCH) if counted >= 0 else len(answers) >= _WARM_UP // 2
@@ -47,7 +49,7 @@ def time_with_pages(demo: Demo, parts: Iterator[Pictures], count: int, pause_s: 
     return {"pages": pages, **tally, **compare_stretches(answers[_WARM_UP:])}
 
 
-def compare_stretches(answers: Sequence[Answer]) -> dict[str, Any]:
+def compare_stretches(answers: Sequence[PlcPartResult]) -> dict[str, Any]:
     """Slow spells come in runs, so the interval is from resampling whole stretches."""
     stretches = [answers[start + _SETTLING : start + STRETCH] for start in range(0, len(answers) - _SETTLING, STRETCH)]
     sides = [[stretch for n, stretch in enumerate(stretches) if is_watched(n) == side] for side in (False, True)]
@@ -72,7 +74,7 @@ def _rise(without: Sequence[Sequence[float]], watched: Sequence[Sequence[float]]
     return float(100 * (after / before - 1))
 
 
-def _figures(stretches: Sequence[Sequence[Answer]]) -> dict[str, object]:
+def _figures(stretches: Sequence[Sequence[PlcPartResult]]) -> dict[str, object]:
     answers = [answer for stretch in stretches for answer in stretch]
     latencies = percentiles([answer.latency_ms or 0 for answer in answers])
     return {"parts": len(answers), "faults": sum(answer.is_fault for answer in answers), "latency_ms": latencies}

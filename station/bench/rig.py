@@ -18,8 +18,8 @@ from station.bench.stages import stage_times
 from station.bench.workload import Workload
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
-from station.sim.controller import Answer
-from station.sim.demo import Demo, running, wait_until_ready
+from station.sim.demo.unattended import UnattendedDemo, running_demo_station, wait_until_ready
+from station.sim.plc.feeder import PlcPartResult
 from station.store.reading import query
 
 _SCORE_TOLERANCE = 0.001
@@ -36,7 +36,7 @@ class PaceResults:
     rig_cpu_ms: float = 0
 
     @property
-    def answers(self) -> list[Answer]:
+    def answers(self) -> list[PlcPartResult]:
         return [each.answer for each in self.fed]
 
     @property
@@ -49,7 +49,7 @@ class PaceResults:
 class BenchRig:
     """`pids` are the line's and the services'. This process is their supervisor, and the PLC too."""
 
-    demo: Demo
+    demo: UnattendedDemo
     workload: Workload
     feeder: PartFeeder
     pids: Sequence[int]
@@ -99,7 +99,7 @@ class BenchRig:
         rows = query(self.demo.context.database, "SELECT part_id, score FROM parts WHERE score IS NOT NULL")
         scores = {row["part_id"]: row["score"] for row in rows}
 
-        def is_right(answer: Answer, specimen: int) -> bool:
+        def is_right(answer: PlcPartResult, specimen: int) -> bool:
             due = self.workload.specimens[specimen].result
             is_same_picture = abs(scores.get(answer.part_id, -1) - (due.score or 0)) <= _SCORE_TOLERANCE
             return is_same_picture and (answer.verdict, answer.reason) == (due.verdict, due.reason)
@@ -108,12 +108,12 @@ class BenchRig:
 
 
 @asynccontextmanager
-async def running_rig(demo: Demo, workload: Workload) -> AsyncIterator[BenchRig]:
+async def running_rig(demo: UnattendedDemo, workload: Workload) -> AsyncIterator[BenchRig]:
     """Every specimen has passed once, so that nothing is timed cold."""
     recipe, others = demo.loaded_recipe.recipe, set(descendants(os.getpid()))
     with frame_files_of([dict(specimen.frames) for specimen in workload.specimens]) as stock:
         body = partial(run_line_on_frame_files, stock.folder)
-        async with running(demo.context, recipe.deadline_ms, body) as (controller, station):
+        async with running_demo_station(demo.context, recipe.deadline_ms, body) as (controller, station):
             feeder = PartFeeder(
                 controller, recipe.number, stock.pointer.fill, partial(wait_until_ready, controller, station)
             )

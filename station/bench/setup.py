@@ -11,10 +11,10 @@ from station.config.station_file import Inference
 from station.inspection.model_preparation import require_device_used
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import LoadedRecipe, load_recipe
-from station.sim.copies import copy_recipe
-from station.sim.demo import Demo
-from station.sim.demo_plant import Membership
-from station.sim.pictures import Pictures, photographs
+from station.sim.demo.options import DemoOptions
+from station.sim.demo.part_frames import PartFrames, photographed_parts
+from station.sim.demo.recipe_copies import copy_recipe
+from station.sim.demo.unattended import UnattendedDemo
 from station.system.image_folders import find_images
 
 _RENDERED, _PHOTOGRAPHED = 10, 40
@@ -31,8 +31,8 @@ class BenchSetup:
     page: bool
 
     def set_up(
-        self, folder: Path, file: Path, rendered: Iterator[Pictures], inference: Inference, member: Membership
-    ) -> tuple[Demo, Workload]:
+        self, folder: Path, file: Path, rendered: Iterator[PartFrames], inference: Inference, member: DemoOptions
+    ) -> tuple[UnattendedDemo, Workload]:
         loaded_recipe = written = load_recipe(file)
         frames: Iterable[Frames] = readable(self._sample(written, rendered))
         if self.specks:
@@ -46,9 +46,11 @@ class BenchSetup:
             loaded_recipe = load_recipe(file := copy_recipe(folder, loaded_recipe, None))
         require_device_used(loaded_recipe, loaded_recipe.models, inference)
         workload = Workload.judged(Pipeline(loaded_recipe, inference), frames, self.defective_percent)
-        return Demo(folder / "station", file, loaded_recipe, inference, page=self.page, member=member), workload
+        return UnattendedDemo(
+            folder / "station", file, loaded_recipe, inference, page=self.page, member=member
+        ), workload
 
-    def _sample(self, loaded_recipe: LoadedRecipe, rendered: Iterator[Pictures]) -> Iterator[Pictures]:
+    def _sample(self, loaded_recipe: LoadedRecipe, rendered: Iterator[PartFrames]) -> Iterator[PartFrames]:
         """Photographs of one view are drawn from all that are given. Even steps could meet only good ones."""
         if not self.images:
             return islice(rendered, min(self.parts, _RENDERED))
@@ -56,4 +58,4 @@ class BenchSetup:
         wanted = min(self.parts, _PHOTOGRAPHED, len(files))
         if len(views) == 1:
             files = random.Random(0).sample(files, wanted)
-        return islice(photographs(files, views), wanted)
+        return islice(photographed_parts(files, views), wanted)

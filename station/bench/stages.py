@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from station.bench.figures import percentiles
-from station.sim.controller import Answer
+from station.sim.plc.feeder import PlcPartResult
 from station.store.reading import query
 
 
-def stage_times(database: Path, answers: Sequence[Answer]) -> dict[str, dict[str, float | None]]:
+def stage_times(database: Path, answers: Sequence[PlcPartResult]) -> dict[str, dict[str, float | None]]:
     """Of the parts that were judged. `record_and_plc` is all that the station's own stages leave over."""
     rows = query(database, "SELECT part_id, timings FROM parts WHERE NOT fault")
     timings = {row["part_id"]: json.loads(row["timings"]) for row in rows}

@@ -18,27 +18,27 @@ from station.bench.processes import descendants, memory_mb
 from station.bench.workload import Workload
 from station.config.plc_link import TcpServer
 from station.domain.errors import InputError
-from station.sim.controller import Controller
-from station.sim.conveyor import Conveyor
-from station.sim.demo import Demo
-from station.sim.lights import simulated_lights
+from station.sim.demo.emulator_images import EmulatorImages
+from station.sim.demo.unattended import UnattendedDemo
+from station.sim.lights.controller import simulated_lights
+from station.sim.plc.feeder import PlcFeeder
 
 _POLL_S = 0.02
 _PATIENCE_S = 120
 
 
-async def time_starts(demo: Demo, workload: Workload, starts: int, parts: int) -> dict[str, Any]:
+async def time_starts(demo: UnattendedDemo, workload: Workload, starts: int, parts: int) -> dict[str, Any]:
     """The first start also makes the database. After the last, one part passes again and again, with a page open."""
     recipe, context = demo.loaded_recipe.recipe, demo.context
     if any(view.line_scan for view in recipe.views):
         raise InputError("--starts needs a recipe for area cameras, since pylon's emulator cannot scan lines")
     assert isinstance(context.config.plc, TcpServer)
-    Conveyor(context.folder).present(recipe, workload.specimens[0].frames)
+    EmulatorImages(context.folder).present(recipe, workload.specimens[0].frames)
     times = []
     for start in range(1, starts + 1):
         with (
             simulated_lights(context.config),
-            closing(Controller(context.config.plc, recipe.deadline_ms)) as controller,
+            closing(PlcFeeder(context.config.plc, recipe.deadline_ms)) as controller,
         ):
             started_s = time.perf_counter()
             with _station_run(context.folder) as station:
@@ -59,7 +59,7 @@ def _station_run(folder: Path) -> Iterator["subprocess.Popen[bytes]"]:
             station.terminate()
 
 
-async def _until_ready(controller: Controller, station: "subprocess.Popen[bytes]") -> None:
+async def _until_ready(controller: PlcFeeder, station: "subprocess.Popen[bytes]") -> None:
     end_s = time.monotonic() + _PATIENCE_S
     await controller.scan()
     while not (controller.plc.ready and controller.has_taken_all_shots()):
@@ -70,7 +70,7 @@ async def _until_ready(controller: Controller, station: "subprocess.Popen[bytes]
 
 
 async def _memory_at_work(
-    demo: Demo, controller: Controller, station: "subprocess.Popen[bytes]", parts: int
+    demo: UnattendedDemo, controller: PlcFeeder, station: "subprocess.Popen[bytes]", parts: int
 ) -> dict[str, Any]:
     feeder = PartFeeder(
         controller, demo.loaded_recipe.recipe.number, lambda _: None, partial(_until_ready, controller, station)

@@ -14,7 +14,7 @@ from station.inspection.pipeline import Pipeline
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import View
 from station.recipe.steps import RectangleStep, ResizeStep, Step
-from station.sim.pictures import Pictures
+from station.sim.demo.part_frames import PartFrames
 from station.system.stopwatch import Stopwatch
 from station.vision.steps.cutting import cut_region
 
@@ -54,7 +54,7 @@ class Workload:
         return (next(kinds[(n + 1) * share // 100 - n * share // 100]) for n in count())
 
 
-def readable(parts: Iterable[Pictures]) -> Iterator[Frames]:
+def readable(parts: Iterable[PartFrames]) -> Iterator[Frames]:
     for part in parts:
         frames = {view: frame for view, frame in part.frames.items() if frame is not None}
         if len(frames) == len(part.frames):

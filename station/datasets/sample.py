@@ -12,7 +12,7 @@ from station.vision.models.manifest import GOOD
 
 
 @dataclass(frozen=True, eq=False)
-class Mark:
+class MarkedDefect:
     """One labelled defect. `box` is x, y, width and height in whole pixels, inside the frame.
 
     `mask` is boolean and of the box's size. It is None where only a box was drawn.
@@ -46,7 +46,7 @@ class Sample:
     size: tuple[int, int]
     digest: str
     label: str
-    marks: tuple[Mark, ...] = ()
+    marks: tuple[MarkedDefect, ...] = ()
     part: str | None = None
     fold: str | None = None
     rendered: bool = False

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from station.config.lights import LightSetting
-from station.devices.light import LightController
+from station.devices.lights.controller import LightController
 from station.domain.errors import Fault
 from station.domain.reasons import Reason
 from station.line.keeper import Keeper

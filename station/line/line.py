@@ -9,9 +9,9 @@ from functools import partial
 from typing import Any
 
 from station.config.station_file import StationContext
-from station.devices.camera import Camera
-from station.devices.light import LightController
-from station.devices.link import Endpoint, Link
+from station.devices.cameras.camera import Camera
+from station.devices.lights.controller import LightController
+from station.devices.plc.link import PlcEndpoint, PlcLink
 from station.domain.arrays import Array
 from station.domain.errors import Fault
 from station.domain.plc_interface import Command, Outcome
@@ -51,7 +51,7 @@ class Devices:
 
     camera: Callable[[str], Camera]
     light: Callable[[str], LightController]
-    link: Callable[[Endpoint], Link]
+    link: Callable[[PlcEndpoint], PlcLink]
     store: Callable[[], Store]
     time_of_day: Callable[[], float] = time.time
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import partial
 
 from station.config.station_file import StationContext
-from station.devices.camera import Camera
-from station.devices.light import LightController
+from station.devices.cameras.camera import Camera
+from station.devices.lights.controller import LightController
 from station.domain.arrays import Array
 from station.domain.errors import Fault
 from station.domain.reasons import Reason

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from station.config.station_file import StationContext
-from station.devices.link import LINK
+from station.devices.plc.link import PLC_LINK_SOURCE
 from station.domain.arrays import Array
 from station.domain.plc_interface import State
 from station.domain.status import DeviceHealth, DeviceKind, LineStatus, PartKey, RecipeStatus, ViewStatus
@@ -64,7 +64,7 @@ class Report:
             yield self._health(name, "camera", f"camera {name}", simulated=camera.simulated)
         for name in self._context.config.lights:
             yield self._health(name, "light", f"light {name}")
-        yield self._health("PLC", "link", LINK)
+        yield self._health("PLC", "link", PLC_LINK_SOURCE)
         yield self._health("records", "records", "records", "data disk", "disk space", "ledger")
 
     def _health(self, name: str, kind: DeviceKind, *sources: str, simulated: bool = False) -> DeviceHealth:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from station.devices.camera import Camera, Shot
+from station.devices.cameras.camera import Camera, Shot
 from station.domain.arrays import Array
 from station.domain.errors import Fault
 from station.domain.frame import CameraFrames

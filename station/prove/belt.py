@@ -10,7 +10,7 @@ import numpy as np
 
 from station.domain.arrays import Array
 from station.domain.result import Verdict
-from station.sim.plc import EARLY_MS
+from station.sim.plc.function_block import EARLY_MS
 
 LENIENT, STRICT = 1, 2
 """The two recipes' numbers. They differ on roughness, so a verdict from the wrong one can be a wrong accept."""
@@ -19,7 +19,7 @@ _ARRANGEMENT = 4099
 
 
 @dataclass(frozen=True)
-class Picture:
+class KnownImage:
     """`score` is what the model gives it, and no other picture: a record's score shows which one was judged."""
 
     image: Array
@@ -33,13 +33,13 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Belt:
+class ProofBelt:
     """Parts pass at a fixed pace with no space between them, so a shot at the wrong time shows another part.
 
     It depends on the PC's clock alone, so the PLC's process and the station's agree on it through any restart.
     """
 
-    pictures: tuple[Picture, ...]
+    pictures: tuple[KnownImage, ...]
     cameras: int
     wired: bool
     seed: int
@@ -55,7 +55,7 @@ class Belt:
         return self.interval_ms // 4
 
     @cached_property
-    def plainest(self) -> Picture:
+    def plainest(self) -> KnownImage:
         return min(self.pictures, key=lambda picture: picture.score)
 
     @property
@@ -78,11 +78,11 @@ class Belt:
     def in_view(self, at_ms: float) -> int:
         return math.floor((at_ms - self.start_ms + self._lead_ms) / self.interval_ms)
 
-    def part(self, index: int) -> tuple[Picture, ...]:
+    def part(self, index: int) -> tuple[KnownImage, ...]:
         """What each camera sees of it."""
         return self._parts[index % _ARRANGEMENT]
 
-    def telling(self, index: int) -> Picture:
+    def telling(self, index: int) -> KnownImage:
         """The side that decides the part's verdict and its score."""
         return max(self.part(index), key=lambda picture: picture.score)
 
@@ -92,18 +92,18 @@ class Belt:
         np.savez(path, images=images, defects=defects, scores=scores, numbers=numbers)
 
     @classmethod
-    def load(cls, path: Path) -> "Belt":
+    def load(cls, path: Path) -> "ProofBelt":
         with np.load(path) as file:
             rows = zip(file["images"], file["defects"].tolist(), file["scores"].tolist(), strict=True)
-            pictures = tuple(Picture(image, defect or None, score) for image, defect, score in rows)
+            pictures = tuple(KnownImage(image, defect or None, score) for image, defect, score in rows)
             cameras, wired, seed, start_ms, interval_ms = file["numbers"].tolist()
         return cls(pictures, int(cameras), bool(wired), int(seed), start_ms, int(interval_ms))
 
     @cached_property
-    def _parts(self) -> list[tuple[Picture, ...]]:
+    def _parts(self) -> list[tuple[KnownImage, ...]]:
         """Only one camera sees a part's defect, and neighbours never look alike."""
         chance = random.Random(self.seed)
-        parts: list[tuple[Picture, ...]] = []
+        parts: list[tuple[KnownImage, ...]] = []
         recent: list[int] = []
         for _ in range(_ARRANGEMENT):
             choice = chance.choice([n for n in range(len(self.pictures)) if n not in recent])

@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
-from station.prove.audit import KINDS
-from station.prove.faults import HANG_FOR_GOOD, INJURIES, KILL
-from station.prove.proof import Plan
-from station.prove.trial import Outcome, Wound
+from station.prove.faults import FAULTS, KILL, PERMANENT_HANG
+from station.prove.proof import ProofPlan
+from station.prove.station_run import FaultOutcome, StationOutcome
+from station.prove.violations import VIOLATION_KINDS
 
 RECOVERY_LIMIT_MS = 5000
 _HARMS_LISTED = 20
@@ -19,38 +19,44 @@ _GROWTH_MIB = 10
 
 
 @dataclass(frozen=True)
-class Report:
-    plan: Plan
-    outcomes: Sequence[Outcome]
+class ProofReport:
+    plan: ProofPlan
+    outcomes: Sequence[StationOutcome]
     seconds: float
 
     @property
     def failures(self) -> list[str]:
-        harms = [(each.arrangement, harm) for each in self.outcomes for harm in each.harms][:_HARMS_LISTED]
-        failures = [f"{arrangement}: part {harm.part_id}: {harm.what}" for arrangement, harm in harms]
+        violations = [(each.arrangement, violation) for each in self.outcomes for violation in each.violations][
+            :_HARMS_LISTED
+        ]
+        failures = [
+            f"{arrangement}: part {violation.part_id}: {violation.what}" for arrangement, violation in violations
+        ]
         for each in self.outcomes:
             # A station that rejects everything would pass every other test.
             if each.judged < _LEAST_JUDGED * each.parts or not each.gates["accept"]:
                 failures.append(f"{each.arrangement}: too few parts were judged and accepted; raise --interval-ms")
             if _has_grown(each):
                 failures.append(f"{each.arrangement}: memory, threads or descriptors grew")
-            failures += [f"{each.arrangement}: {w.injury.name}: {flaw}" for w in each.wounds for flaw in _flaws(w)]
+            failures += [
+                f"{each.arrangement}: {w.fault.name}: {flaw}" for w in each.fault_outcomes for flaw in _flaws(w)
+            ]
         return failures
 
     def as_json(self) -> dict[str, Any]:
-        harms = Counter(harm.kind for each in self.outcomes for harm in each.harms)
+        violations = Counter(violation.kind for each in self.outcomes for violation in each.violations)
         faults = self._faults()
         return {
             "passed": not self.failures,
             "parts": sum(each.parts for each in self.outcomes),
             "judged": sum(each.judged for each in self.outcomes),
-            "faults_injected": sum(len(each.wounds) for each in self.outcomes),
-            **{kind: harms[kind] for kind in KINDS},
+            "faults_injected": sum(len(each.fault_outcomes) for each in self.outcomes),
+            **{kind: violations[kind] for kind in VIOLATION_KINDS},
             "failures": self.failures,
             "gates": sum((each.gates for each in self.outcomes), Counter[str]()),
             "refusals": sum((each.refusals for each in self.outcomes), Counter[str]()),
             "faults": faults,
-            "faults_not_run": [each.name for each in (KILL, HANG_FOR_GOOD, *INJURIES) if each.name not in faults],
+            "faults_not_run": [each.name for each in (KILL, PERMANENT_HANG, *FAULTS) if each.name not in faults],
             "usage": [each.usage for each in self.outcomes],
             "seed": self.plan.seed,
             "seconds": round(self.seconds, 1),
@@ -68,7 +74,7 @@ class Report:
         yield "Cameras, lights and PLC were simulated.\n"
         yield from (f"- Station {n}: {each.arrangement}" for n, each in enumerate(self.outcomes, 1))
         yield "\n| | Count |\n|---|---|"
-        for name in ("parts", "judged", "faults_injected", *KINDS):
+        for name in ("parts", "judged", "faults_injected", *VIOLATION_KINDS):
             yield f"| {name.replace('_', ' ').capitalize()} | {figures[name]:,} |"
         yield from (f"| Sent to {gate} | {count:,} |" for gate, count in sorted(figures["gates"].items()))
         yield from (
@@ -90,8 +96,8 @@ class Report:
 
     def _faults(self) -> dict[str, dict[str, float | None]]:
         times = defaultdict(list)
-        for wound in (wound for each in self.outcomes for wound in each.wounds):
-            times[wound.injury.name].append(wound.recovery_ms)
+        for fault_outcome in (fault_outcome for each in self.outcomes for fault_outcome in each.fault_outcomes):
+            times[fault_outcome.fault.name].append(fault_outcome.recovery_ms)
         return {
             name: {
                 "count": len(ms),
@@ -101,18 +107,18 @@ class Report:
         }
 
 
-def _has_grown(outcome: Outcome) -> bool:
+def _has_grown(outcome: StationOutcome) -> bool:
     """Only a run without faults has one process and one recipe throughout."""
-    if outcome.wounds or len(outcome.usage) < 2:
+    if outcome.fault_outcomes or len(outcome.usage) < 2:
         return False
     (_, memory, threads, descriptors), last = outcome.usage[0], outcome.usage[-1]
     return last[1] > memory + _GROWTH_MIB or last[2] > threads or last[3] > descriptors + 1
 
 
-def _flaws(wound: Wound) -> Iterator[str]:
-    if not wound.named:
-        yield f"the PLC was never shown {' or '.join(reason.slug for reason in wound.injury.shown_as)}"
-    if wound.recovery_ms is None:
+def _flaws(fault_outcome: FaultOutcome) -> Iterator[str]:
+    if not fault_outcome.named:
+        yield f"the PLC was never shown {' or '.join(reason.slug for reason in fault_outcome.fault.shown_as)}"
+    if fault_outcome.recovery_ms is None:
         yield "the station never recovered"
-    elif wound.recovery_ms > RECOVERY_LIMIT_MS and not wound.injury.restarts:
-        yield f"recovery took {wound.recovery_ms / 1000:.1f} s"
+    elif fault_outcome.recovery_ms > RECOVERY_LIMIT_MS and not fault_outcome.fault.restarts:
+        yield f"recovery took {fault_outcome.recovery_ms / 1000:.1f} s"

@@ -16,8 +16,8 @@ from station.config.station_file import Inference
 from station.domain.errors import InputError
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import load_recipe
-from station.sim.copies import copy_recipe
-from station.sim.demo import Demo
+from station.sim.demo.recipe_copies import copy_recipe
+from station.sim.demo.unattended import UnattendedDemo
 from tests.kit import plate, write_recipe
 
 PLATES = plate(), plate(256, 192, (40, 40, 8, 8, 0)), plate(256, 192, (90, 60, 8, 8, 20)), plate(seed=1)
@@ -102,7 +102,9 @@ def test_overlapping_parts_get_their_own_pictures_verdicts_and_a_mix_up_would_be
     workload, tally = workload_of(recipe), PaceResults()
 
     async def run():
-        async with running_rig(Demo(tmp_path / "station", recipe, load_recipe(recipe), Inference()), workload) as rig:
+        async with running_rig(
+            UnattendedDemo(tmp_path / "station", recipe, load_recipe(recipe), Inference()), workload
+        ) as rig:
             for pace in (Pace(in_flight=3), Pace(in_flight=8, interval_ms=1)):
                 await rig.run(islice(workload.order(), 20), pace, tally)
         return rig

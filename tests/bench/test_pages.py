@@ -9,14 +9,14 @@ from station.bench.pages import STRETCH, compare_stretches, is_watched
 from station.domain.errors import InputError
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
-from station.sim.controller import Answer
+from station.sim.plc.feeder import PlcPartResult
 
 
 def answers(cost, slowing=0.0, count=1400):
     """Pages add `cost` as a share, and the machine grows `slowing` slower from the first part to the last."""
     noise = np.random.default_rng(0).uniform(20, 30, count)
     times = [ms * (1 + cost * is_watched(n // STRETCH)) * (1 + slowing * n / count) for n, ms in enumerate(noise)]
-    return [Answer(n, "", Verdict.ACCEPT, Reason.OK, float(ms)) for n, ms in enumerate(times)]
+    return [PlcPartResult(n, "", Verdict.ACCEPT, Reason.OK, float(ms)) for n, ms in enumerate(times)]
 
 
 @pytest.mark.parametrize(("cost", "slowing"), [(0, 0), (0.2, 0), (0, 0.3), (0.2, 0.3)])
@@ -30,7 +30,7 @@ def test_the_cost_of_pages_is_told_apart_from_a_machine_that_slows_down(cost, sl
 
 def test_a_part_with_no_answer_is_not_left_out_of_the_figure():
     with pytest.raises(InputError, match="unanswered"):
-        compare_stretches([*answers(0)[1:], Answer(0, "", Verdict.REJECT, None, None)])
+        compare_stretches([*answers(0)[1:], PlcPartResult(0, "", Verdict.REJECT, None, None)])
 
 
 def test_the_viewers_keep_the_pace_of_the_pages_script():

@@ -11,7 +11,7 @@ def test_a_made_store_is_one_that_the_line_could_have_written_and_keeps_its_size
     for name, value in (("LOOK_UPS", 3), ("REPORTS", 1), ("COMMITS", 32), ("COMMITS_TO_A_FOLD", 32)):
         monkeypatch.setattr(records, name, value)
     monkeypatch.setattr(made_store, "_PARTS_IN_A_SESSION", 400)
-    monkeypatch.setattr("station.sim.starter._PARTS", 1)
+    monkeypatch.setattr("station.sim.example_station._PARTS", 1)
     context = made_store.made_station(tmp_path, 1000)
     items = feed.read(context, feed.Cursor(), 2000)
     assert [item.sequence for item in items] == list(range(1, 1001))

@@ -4,8 +4,8 @@ import sys
 import numpy as np
 import pytest
 
-from station.datasets.reading import read_labelled
-from station.datasets.seen import write_seen
+from station.datasets.reading.labelled_folder import read_labelled_folder
+from station.datasets.training_digests import write_training_digests
 from station.system.image_files import write_image
 from tests.kit import json_lines, station, write_recipe
 from tests.quality.evaluation.plates import CLEAR, WEAK, shot
@@ -43,7 +43,7 @@ def test_the_summary_needs_no_torch_and_keeps_names_as_they_are(line):
 
 @pytest.mark.parametrize(("more", "said"), [((), "nothing to score"), (("--fold", 5), "have the folds 1, 2")])
 def test_bad_input(line, more, said):
-    write_seen(line / "models/toy", read_labelled(line / "images").samples)
+    write_training_digests(line / "models/toy", read_labelled_folder(line / "images").samples)
     done = station("evaluate", "images", "-r", "plate", "--json", *more, cwd=line)
     assert (done.returncode, done.stdout) == (2, "")
     assert said in done.stderr

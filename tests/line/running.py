@@ -8,7 +8,7 @@ from dataclasses import replace
 from station.app.assembly import devices_of, run_line
 from station.config.station_file import StationContext
 from station.config.yaml_file import write_yaml
-from station.devices.basler.driver import BaslerCamera
+from station.devices.cameras.basler.driver import BaslerCamera
 from station.domain.plc_interface import Outcome, PlcBlock
 from station.domain.status import Actor
 from station.operations.production import line as operations

@@ -11,8 +11,8 @@ from station.domain.result import Verdict
 from station.line import sequencer
 from station.line.flight import Flight
 from station.line.sequencer import Sequencer
-from station.sim import plc
-from station.sim.plc import Plc
+from station.sim.plc import function_block
+from station.sim.plc.function_block import SimulatedPlc
 from tests.kit import overwrite
 from tests.line.world import DEADLINE, INTERVAL, TRAVEL, World, is_bad
 
@@ -153,15 +153,15 @@ GUARDS = {
     "commit before accept": (crash_loses_an_accepts_record, [(Flight, "_needs_record", always(False))]),
     "PLC 1, own numbers": (
         close_follower_takes_the_verdict_ahead,
-        [(Plc, "_is_for", always(True)), (Plc, "_is_right_part", always(True))],
+        [(SimulatedPlc, "_is_for", always(True)), (SimulatedPlc, "_is_right_part", always(True))],
     ),
-    "PLC 1, recipe": (old_recipe_passes_a_bad_part, [(Plc, "_is_right_recipe", always(True))]),
-    "PLC 1, master": (master_goes_to_the_customer, [(Plc, "_is_master", always(False))]),
-    "PLC 2, echo": (old_reply_shows_a_broken_station_as_ready, [(Plc, "_is_fresh", always(True))]),
-    "PLC 2, timer": (late_trigger_passes_a_bad_part, [(Plc, "_is_right_time", always(True))]),
-    "PLC 3, three misses": (deaf_run_goes_on_for_ever, [(Plc, "_has_lost_count", always(False))]),
-    "PLC 3, no echo": (restarted_station_is_never_armed, [(plc, "ECHO_TIMEOUT_MS", 10**9)]),
-    "PLC 3, unarmed": (triggers_go_unrecorded, [(Plc, "_may_trigger", always(True))]),
+    "PLC 1, recipe": (old_recipe_passes_a_bad_part, [(SimulatedPlc, "_is_right_recipe", always(True))]),
+    "PLC 1, master": (master_goes_to_the_customer, [(SimulatedPlc, "_is_master", always(False))]),
+    "PLC 2, echo": (old_reply_shows_a_broken_station_as_ready, [(SimulatedPlc, "_is_fresh", always(True))]),
+    "PLC 2, timer": (late_trigger_passes_a_bad_part, [(SimulatedPlc, "_is_right_time", always(True))]),
+    "PLC 3, three misses": (deaf_run_goes_on_for_ever, [(SimulatedPlc, "_has_lost_count", always(False))]),
+    "PLC 3, no echo": (restarted_station_is_never_armed, [(function_block, "ECHO_TIMEOUT_MS", 10**9)]),
+    "PLC 3, unarmed": (triggers_go_unrecorded, [(SimulatedPlc, "_may_trigger", always(True))]),
 }
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from station.app.checkup import check_station
 from station.config.yaml_file import write_yaml
-from station.devices.basler.driver import BaslerCamera
+from station.devices.cameras.basler.driver import BaslerCamera
 from station.domain.errors import OperationError
 from station.domain.plc_interface import NO_CHECK, Command, Notice, Outcome, State
 from station.domain.reasons import Reason

@@ -11,7 +11,7 @@ from station.domain.reasons import Reason
 from station.domain.result import InspectionResult, Verdict
 from station.line.readiness import Standing
 from station.line.sequencer import Sequencer, Setting
-from station.sim.plc import Plc, Refusal
+from station.sim.plc.function_block import PlcRejectCause, SimulatedPlc
 from station.store.entries import Memory, PartRecord
 from tests.kit import view_of
 from tests.line.bench import loaded_recipe_of
@@ -48,7 +48,7 @@ class World:
         self.line.readiness.go_on()
 
     def restart_plc(self, clock, keep_run=False):
-        self.plc = Plc(WINDOW, TRAVEL, self.plc.run - keep_run if self.plc and self.plc.run else 0)
+        self.plc = SimulatedPlc(WINDOW, TRAVEL, self.plc.run - keep_run if self.plc and self.plc.run else 0)
         self.offset, self.status = clock - self.now, StationBlock()
 
     def ask_for_recipe(self, number):
@@ -114,7 +114,7 @@ class World:
             self.plc.command(Command.CHANGE_RECIPE, self.asked)
         if self.now % INTERVAL == 0 and not self.idle:
             part = self.plc.feed(clock, self.now // INTERVAL, self.recipe, master=self.masters)
-            if part.refusal != Refusal.UNARMED:
+            if part.refusal != PlcRejectCause.UNARMED:
                 self.triggers += 1
                 if self.edges_to_miss:
                     self.edges_to_miss -= 1

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from station.datasets.captured import blank_recipe
-from station.datasets.parts import assign_parts
-from station.datasets.reading import read_labelled
+from station.datasets.parts.assignment import assign_parts
+from station.datasets.reading.captures import recipe_of_capture
+from station.datasets.reading.labelled_folder import read_labelled_folder
 from station.domain.errors import InputError, OperationError
 from station.line import capturing
 from station.line.capturing import CaptureWriter
@@ -60,7 +60,7 @@ def test_a_capture_remembers_its_shots_and_nothing_of_the_old_product(context, n
     old = load_recipe(RecipeLibrary.of(context).recipe(name)).recipe
     CaptureWriter(context, "lid", 1, old)
 
-    blank = blank_recipe(context.folder / "captures" / "lid")
+    blank = recipe_of_capture(context.folder / "captures" / "lid")
 
     own = {"regions", "calibration"}
     assert [view.model_dump(exclude=own) for view in blank.views] == [v.model_dump(exclude=own) for v in old.views]
@@ -171,7 +171,7 @@ def test_teaching_reads_files_moved_by_hand_with_their_parts_and_never_the_unsor
     for pattern, place in [("*1-*", "good"), ("*2-top*", "bad/crack"), ("*2-*", "good"), ("*3-*", "good/unsure")]:
         move(folder, pattern, place)
 
-    labelled = read_labelled(folder, unlabelled=unlabelled)
+    labelled = read_labelled_folder(folder, unlabelled=unlabelled)
     parts = assign_parts(labelled.samples)
 
     labelled.require_clean()
@@ -192,10 +192,10 @@ def test_good_frames_alone_make_an_anomaly_task_whichever_folder_is_given(contex
     move(folder, "*[12]-*", "good")
 
     for given_folder in (folder, folder / "good", folder.parent):
-        labelled = read_labelled(given_folder, unlabelled="good")
+        labelled = read_labelled_folder(given_folder, unlabelled="good")
         assert (labelled.task, [sample.part for sample in labelled.samples]) == (
             "anomaly",
             ["lid/000001", "lid/000002"],
         )
     with pytest.raises(InputError, match="no images that are sorted"):
-        read_labelled(folder / "unsorted", unlabelled="good")
+        read_labelled_folder(folder / "unsorted", unlabelled="good")

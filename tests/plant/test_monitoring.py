@@ -20,7 +20,7 @@ from station.domain.status import LineStatus, RecipeStatus
 from station.operations.production import line
 from station.plant import metrics_counts, monitoring
 from station.plant.monitoring import Monitor
-from station.sim.demo import free_port
+from station.sim.demo.unattended import free_port
 from station.store.entries import Gap
 from station.web.application import create_app
 from tests.plant.publisher import BAD, DARK, Parts, serving, station_with

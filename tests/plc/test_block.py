@@ -4,12 +4,12 @@ import re
 
 import pytest
 
-from station.devices import registers
-from station.devices.registers import decode_plc, encode_station
+from station.devices.plc import registers
+from station.devices.plc.registers import decode_plc, encode_station
 from station.domain import plc_interface
 from station.domain.plc_interface import Outcome, Result, StationBlock
 from station.domain.result import Verdict
-from station.sim import plc
+from station.sim.plc import function_block
 from tests.kit import overwrite
 from tests.plc.twins import CODES, ROOT, Block, Twins, station_link
 
@@ -49,16 +49,21 @@ def test_offsets_are_the_register_maps():
 def test_sizes_and_codes_are_the_stations():
     block = Block()
     sizes = [len(block[name]) for name in ("FromStation", "ToStation", "Serial", "parts", "reworks")]
-    assert sizes == [registers.STATION_SIZE, registers.PLC_SIZE, plc_interface.SERIAL_LENGTH, *[plc.QUEUE_SIZE] * 2]
+    assert sizes == [
+        registers.STATION_SIZE,
+        registers.PLC_SIZE,
+        plc_interface.SERIAL_LENGTH,
+        *[function_block.QUEUE_SIZE] * 2,
+    ]
     for module, names in {
         plc_interface: ["INTERFACE_VERSION", "WORD_ORDER_MARK", "RESULTS_SHOWN", "REPORT_RANGE", "REPORT_RUN"],
         registers: ["RESULTS_OFFSET", "RESULT_SIZE"],
-        plc: ["EARLY_MS", "ECHO_TIMEOUT_MS", "MISSES_TO_REARM", "QUEUE_SIZE", "REPORTS_SIZE"],
+        function_block: ["EARLY_MS", "ECHO_TIMEOUT_MS", "MISSES_TO_REARM", "QUEUE_SIZE", "REPORTS_SIZE"],
     }.items():
         assert [block[name] for name in names] == [getattr(module, name) for name in names]
     assert prefixed("VERDICT_").items() <= Verdict.__members__.items()
     assert prefixed("OUTCOME_").items() <= Outcome.__members__.items()
-    assert prefixed("REFUSAL_") == {refusal.name: CODES[refusal] for refusal in plc.Refusal}
+    assert prefixed("REFUSAL_") == {refusal.name: CODES[refusal] for refusal in function_block.PlcRejectCause}
 
 
 def test_the_manual_names_every_input_and_output():

@@ -14,7 +14,7 @@ from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.operations.production import counts
 from station.plant.metrics_counts import counts_of
-from station.sim.plc import Refusal
+from station.sim.plc.function_block import PlcRejectCause
 from station.store import feed, tallies
 from station.store.database import Store
 from station.store.entries import Memory
@@ -91,7 +91,12 @@ def test_a_refusal_reaches_its_own_record_after_the_station_has_restarted(contex
     belt.line.now = old.now
     belt.step(3)
     belt.step(10, GOOD), belt.step(40, GOOD)
-    assert [part.plc_refusal for _, part in sorted(belt.line.stored().items())] == [0, Refusal.NO_RESULT.code, 0, 0]
+    assert [part.plc_refusal for _, part in sorted(belt.line.stored().items())] == [
+        0,
+        PlcRejectCause.NO_RESULT.code,
+        0,
+        0,
+    ]
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -4,14 +4,14 @@ from collections import Counter
 from functools import cache
 from pathlib import Path
 
-from station.devices.registers import decode_station, encode_plc, encode_station
+from station.devices.plc.registers import decode_station, encode_plc, encode_station
 from station.domain.plc_interface import CLOCK_RANGE, SERIAL_LENGTH
-from station.sim.plc import Plc, Refusal
+from station.sim.plc.function_block import PlcRejectCause, SimulatedPlc
 from tests.plc.interpreter import Source
 
 ROOT = Path(__file__).parents[2]
-COUNTERS = {refusal: "Refused" + refusal.name.title().replace("_", "") for refusal in Refusal}
-CODES = {refusal: code for code, refusal in enumerate([None, *Refusal])}
+COUNTERS = {refusal: "Refused" + refusal.name.title().replace("_", "") for refusal in PlcRejectCause}
+CODES = {refusal: code for code, refusal in enumerate([None, *PlcRejectCause])}
 
 
 @cache
@@ -37,7 +37,7 @@ class Block:
 
 class Twins:
     def __init__(self, window, travel, run=0, rework=0, order="high_first"):
-        self.plc = Plc(window, travel, run, rework_travel_ms=rework)
+        self.plc = SimulatedPlc(window, travel, run, rework_travel_ms=rework)
         self.block = Block(WindowMs=window, TravelMs=travel, ReworkTravelMs=rework, RetainedRun=run)
         self.order = order
         self.gates = Counter()
@@ -61,7 +61,7 @@ class Twins:
         assert {name: self.block[name] for name in expected} == expected
         self.gates.update(part.gate for part in arrived)
         # A part given up by a full queue comes out of the simulated PLC one scan later.
-        if not self.plc.refusals[Refusal.QUEUE_FULL]:
+        if not self.plc.refusals[PlcRejectCause.QUEUE_FULL]:
             self._check_done(arrived)
         return arrived
 

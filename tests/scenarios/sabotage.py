@@ -8,7 +8,7 @@ import traceback
 from contextlib import contextmanager
 from functools import wraps
 
-from station.devices.basler.driver import BaslerCamera
+from station.devices.cameras.basler.driver import BaslerCamera
 from station.domain.plc_interface import State
 from station.domain.result import Verdict
 from station.line.flight import Flight
@@ -16,7 +16,7 @@ from station.line.lamp import Lamp
 from station.line.recorder import Recorder
 from station.line.repeated_frames import FrameHistory
 from station.line.sequencer import Sequencer
-from station.prove.rig import run_rig
+from station.prove.line_process import run_line_with_faults
 from station.store import database
 from station.store.entries import PartRecord
 from station.system.clock import now_ms
@@ -42,7 +42,7 @@ def sabotaged(list_patches):
                 getattr(owner, name)  # raises if the name is gone
                 setattr(owner, name, _errors_noted(folder)(replacement))
         (folder / ERRORS_FILE).touch()
-        return run_rig(folder, *arguments)
+        return run_line_with_faults(folder, *arguments)
 
     return body
 

@@ -11,7 +11,7 @@ from station.app.assembly import devices_of, run_line
 from station.app.checkup import check_station
 from station.config.cameras import CameraConfig
 from station.config.station_file import StationContext
-from station.devices.basler.driver import BaslerCamera
+from station.devices.cameras.basler.driver import BaslerCamera
 from station.domain.plc_interface import Command, Outcome, PlcBlock
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
@@ -19,8 +19,8 @@ from station.line.part import Part
 from station.line.shooter import Outlets, Shooter
 from station.sim.cameras.camera import SimulatedCamera
 from station.sim.cameras.noise import with_noise
-from station.sim.demo import free_port
-from station.sim.lights import simulated_lights
+from station.sim.demo.unattended import free_port
+from station.sim.lights.controller import simulated_lights
 from tests.kit import eventually, json_lines, plate, station, view_of, write_recipe
 from tests.line.bench import loaded_recipe_of
 from tests.scenarios.running import Panel, write_station

@@ -11,8 +11,8 @@ import pytest
 from station.config.station_file import Inference, StationContext
 from station.domain.reasons import Reason
 from station.recipe.loading import load_recipe
-from station.sim.demo import Demo
-from station.sim.pictures import Pictures
+from station.sim.demo.part_frames import PartFrames
+from station.sim.demo.unattended import UnattendedDemo
 from station.store.database import Store
 from station.store.reading import query
 from tests.kit import json_lines, plate, station, write_recipe
@@ -24,7 +24,7 @@ JUDGED = ("verdict", "reason", "detail", "score", "defects", "decision", "offere
 
 
 def picture(number):
-    return Pictures(str(number), {"top": plate(256, 192, *MARKS[number % 4], seed=number)})
+    return PartFrames(str(number), {"top": plate(256, 192, *MARKS[number % 4], seed=number)})
 
 
 def rows(context):
@@ -34,7 +34,7 @@ def rows(context):
 def test_a_backup_under_load_restores_to_the_same_records_and_verdicts(tmp_path):
     line, backup, spare = (tmp_path / name for name in ("line", "backup", "spare"))
     recipe = write_recipe(tmp_path / "old", deadline_ms=20_000, span_ms=20_000)
-    demo, seen, jobs = Demo(line, recipe, load_recipe(recipe), Inference(threads=1)), [], []
+    demo, seen, jobs = UnattendedDemo(line, recipe, load_recipe(recipe), Inference(threads=1)), [], []
 
     def on_answer(answer):
         seen.append(answer)

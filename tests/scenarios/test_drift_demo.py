@@ -7,9 +7,9 @@ from station.domain.plc_interface import Notice, State
 from station.operations.production import line
 from station.recipe.library import SHIPPED_FOLDER
 from station.recipe.loading import load_recipe
-from station.sim.pictures import rendered
-from station.sim.samples import Samples
-from station.sim.showcase import DEMO, Audience, Showcase
+from station.sim.demo.interactive import DEMO, DemoListener, InteractiveDemo
+from station.sim.demo.part_frames import rendered_parts
+from station.sim.parts.rendered_set import RenderedSet
 
 
 def test_a_fading_lamp_is_warned_of_before_any_wrong_verdict_and_stops_the_line_until_a_reset_mends_it(tmp_path):
@@ -17,8 +17,8 @@ def test_a_fading_lamp_is_warned_of_before_any_wrong_verdict_and_stops_the_line_
     file.write_text(
         re.sub(r"(?m)^(deadline_ms|span_ms): \d+", r"\1: 5000", (SHIPPED_FOLDER / "recipes" / file.name).read_text())
     )
-    samples, answers, stops = Samples.of(file), [], []
-    demo = Showcase(tmp_path / "demo", load_recipe(file), rendered(samples), samples, Inference(threads=1))
+    samples, answers, stops = RenderedSet.of(file), [], []
+    demo = InteractiveDemo(tmp_path / "demo", load_recipe(file), rendered_parts(samples), samples, Inference(threads=1))
     demo.wear_out("lamp", samples)
 
     def reset_a_stop(status):
@@ -30,7 +30,7 @@ def test_a_fading_lamp_is_warned_of_before_any_wrong_verdict_and_stops_the_line_
         if not answer.master:
             answers.append(answer)
 
-    asyncio.run(demo.run(170, 0, Audience(lambda: None, take, reset_a_stop)))
+    asyncio.run(demo.run(170, 0, DemoListener(lambda: None, take, reset_a_stop)))
 
     ((stopped, why),) = stops
     warned = next(n for n, answer in enumerate(answers) if answer.notice == Notice.DRIFT)

@@ -6,7 +6,7 @@ import pytest
 
 from station.recipe.library import SHIPPED_FOLDER, RecipeLibrary
 from station.recipe.loading import load_recipe
-from station.sim.samples import Samples
+from station.sim.parts.rendered_set import RenderedSet
 from tests.kit import json_lines, station, write_recipe
 
 pytestmark = pytest.mark.patient
@@ -18,7 +18,7 @@ def test_a_copy_of_a_shipped_recipe_sorts_its_rendered_parts_in_the_demo(recipe,
     # The copy allows for a test machine that is slower than any line's.
     copy = tmp_path / "mine.yaml"
     copy.write_text(re.sub(r"(?m)^(deadline_ms|span_ms): \d+", r"\1: 5000", recipe.read_text()))
-    defects = Samples.of(copy).renderer.defects
+    defects = RenderedSet.of(copy).renderer.defects
     rules = load_recipe(recipe).recipe.views[0].regions[0].rules
     deserves = {"good": {"accept"}} | {kind: {r.verdict for r in rules if r.kind == kind} for kind in defects}
 

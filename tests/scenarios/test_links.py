@@ -5,7 +5,7 @@ import pytest
 from station.domain.plc_interface import PlcBlock
 from station.domain.result import Verdict
 from station.store.reading import query
-from tests.devices.modbus_peers import LibmodbusPlc, Mbpoll, build_plc, cable, config_of
+from tests.devices.plc.modbus_peers import LibmodbusPlc, Mbpoll, build_plc, cable, config_of
 from tests.kit import eventually
 from tests.scenarios.running import running, write_station
 

@@ -13,8 +13,8 @@ import pytest
 from station.config.station_file import StationContext
 from station.domain.errors import InputError
 from station.domain.result import Verdict
-from station.sim.demo import free_port
-from station.sim.demo_plant import Membership
+from station.sim.demo.options import DemoOptions
+from station.sim.demo.unattended import free_port
 from station.store.reading import query
 from station.system.image_files import write_image
 from tests.kit import eventually, plate, write_recipe
@@ -104,7 +104,7 @@ def test_verdicts_go_on_while_broker_scraper_and_services_hang_and_all_arrive_af
 def test_a_demo_refuses_a_wrong_name_or_broker_and_a_folder_that_is_not_a_demos(tmp_path):
     for name, broker, cause in (("a/b", None, "--name"), ("a", "u:pw@host:1", "--mqtt"), ("a", "host:0", "--mqtt")):
         with pytest.raises(InputError, match=cause):
-            Membership.as_entered(name, broker, resume=False)
+            DemoOptions.as_entered(name, broker, resume=False)
     write_station(tmp_path)
     with pytest.raises(InputError, match="not a demo's folder"):
-        Membership(resume=True).resumed(tmp_path, "plate", page=False)
+        DemoOptions(resume=True).resumed(tmp_path, "plate", page=False)

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from station.cli.main import app
 from station.config.station_file import StationContext
-from station.datasets.captured import blank_recipe
+from station.datasets.reading.captures import recipe_of_capture
 from station.domain.errors import CheckFailed
 from station.domain.plc_interface import State
 from station.domain.result import Verdict
@@ -56,7 +56,7 @@ def test_a_product_is_edited_captured_and_checked_from_the_command_line(tmp_path
         verdicts, report, error = fed_during(State.CAPTURING, "capture", "--count=2", "--exposure-us=250", "端盖")
         assert (verdicts, report["frames"]["unsorted"], error) == ([Verdict.REJECT] * 2, 2, None)
         assert np.array_equal(read_frame(tmp_path / "captures/端盖/unsorted/000002-top.png"), plate())
-        view = ProposedRecipe.starting_from(None, None, blank_recipe(tmp_path / "captures/端盖/good")).view
+        view = ProposedRecipe.starting_from(None, None, recipe_of_capture(tmp_path / "captures/端盖/good")).view
         assert (view.exposure_us, view.regions[0].model, view.regions[0].rules) == (250, "new", ())
         line.reset(context, ENGINEER)
 

@@ -7,17 +7,17 @@ from dataclasses import replace
 
 import pytest
 
-from station.prove.faults import INJURIES, KILL, Injury
-from station.prove.proof import Plan, run_proof
-from station.prove.report import Report
-from station.prove.rig import run_rig
-from station.prove.site import ARRANGEMENTS
-from station.sim.plc import Plc
+from station.prove.faults import FAULTS, KILL, InjectedFault
+from station.prove.line_process import run_line_with_faults
+from station.prove.proof import ProofPlan, run_proof
+from station.prove.report import ProofReport
+from station.prove.setups import STATION_SETUPS
+from station.sim.plc.function_block import SimulatedPlc
 from tests.kit import station
 from tests.scenarios import sabotage
 
-WIRED, MODBUS = ARRANGEMENTS
-BY_NAME = {injury.name: injury for injury in INJURIES}
+WIRED, MODBUS = STATION_SETUPS
+BY_NAME = {fault.name: fault for fault in FAULTS}
 LIGHT_CUT = BY_NAME["light's power cut"]
 
 
@@ -32,10 +32,10 @@ def test_the_quick_proof_passes_with_every_kind_of_fault(tmp_path):
 
 
 def test_a_long_plan_has_a_tenth_of_kills_and_follows_its_seed():
-    plan = Plan.drawn(100_000, 1000, 4, 7, 50)
-    names = Counter(injury.name for _, storm in plan.storms for injury in storm)
+    plan = ProofPlan.drawn(100_000, 1000, 4, 7, 50)
+    names = Counter(fault.name for _, storm in plan.storms for fault in storm)
     assert (names.total(), names[KILL.name]) == (1000, 100)
-    assert plan == Plan.drawn(100_000, 1000, 4, 7, 50) != Plan.drawn(100_000, 1000, 4, 8, 50)
+    assert plan == ProofPlan.drawn(100_000, 1000, 4, 7, 50) != ProofPlan.drawn(100_000, 1000, 4, 8, 50)
 
 
 async def frames_one_part_late(target):
@@ -56,12 +56,12 @@ async def light_cut_that_is_never_named(target):
         await asyncio.wait_for(LIGHT_CUT.inflict(target), 0.8)
 
 
-def harms(folder, arrangement, storm, body):
-    plan = Plan(20, 1, 50, [(arrangement, storm)])
+def violations(folder, arrangement, storm, body):
+    plan = ProofPlan(20, 1, 50, [(arrangement, storm)])
     try:
-        report = Report(plan, run_proof(plan, folder, lambda count: None, body), 0)
+        report = ProofReport(plan, run_proof(plan, folder, lambda count: None, body), 0)
     finally:
-        if body is not run_rig:
+        if body is not run_line_with_faults:
             sabotage.require_applied(folder)
     assert not report.as_json()["passed"]
     return report.as_json()
@@ -71,8 +71,8 @@ STORMS = {
     sabotage.trusts_its_light: (MODBUS, [replace(LIGHT_CUT, inflict=light_cut_that_is_never_named)] * 5),
     sabotage.keys_records_by_trigger_number: (MODBUS, [BY_NAME["counters wrapping"]] * 2),
     sabotage.takes_failed_buffers: (WIRED, [BY_NAME["failed buffers"]] * 2),
-    sabotage.times_frames_by_arrival: (WIRED, [Injury("late", frames_one_part_late)]),
-    sabotage.accepts_before_the_commit: (MODBUS, [Injury("kill", kill_during_a_slow_write)]),
+    sabotage.times_frames_by_arrival: (WIRED, [InjectedFault("late", frames_one_part_late)]),
+    sabotage.accepts_before_the_commit: (MODBUS, [InjectedFault("kill", kill_during_a_slow_write)]),
     sabotage.stays_ready_and_records_no_rejects: (MODBUS, [BY_NAME["disk full"]]),
 }
 
@@ -81,7 +81,7 @@ STORMS = {
 def proofs(tmp_path_factory):
     """Two stations at a time, as in the quick proof. All have ended before any test goes on."""
     with ThreadPoolExecutor(2) as pool:
-        return {body: pool.submit(harms, tmp_path_factory.mktemp("proof"), *STORMS[body], body) for body in STORMS}
+        return {body: pool.submit(violations, tmp_path_factory.mktemp("proof"), *STORMS[body], body) for body in STORMS}
 
 
 @pytest.mark.parametrize(
@@ -95,8 +95,8 @@ def proofs(tmp_path_factory):
     ],
     ids=lambda value: getattr(value, "__name__", ""),
 )
-def test_the_proof_fails_for_a_station_without_a_guard(proofs, body, harm):
-    assert proofs[body].result()[harm] > 0
+def test_the_proof_fails_for_a_station_without_a_guard(proofs, body, violation):
+    assert proofs[body].result()[violation] > 0
 
 
 def test_the_proof_fails_for_a_station_that_hides_its_faults(proofs):
@@ -105,5 +105,5 @@ def test_the_proof_fails_for_a_station_that_hides_its_faults(proofs):
 
 
 def test_the_proof_fails_for_a_plc_that_does_not_check_the_time(tmp_path, monkeypatch):
-    monkeypatch.setattr(Plc, "_is_right_time", lambda *_: True)
-    assert harms(tmp_path, MODBUS, [BY_NAME["delayed requests"]] * 3, run_rig)["wrong_part"] > 0
+    monkeypatch.setattr(SimulatedPlc, "_is_right_time", lambda *_: True)
+    assert violations(tmp_path, MODBUS, [BY_NAME["delayed requests"]] * 3, run_line_with_faults)["wrong_part"] > 0

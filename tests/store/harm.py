@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 
 from station.app import checkup
-from station.datasets.pictures import digest_of
+from station.datasets.reading.mask_detection import pixel_digest
 from station.domain.result import Verdict
 from station.operations.parts import marking
 from station.operations.production import line
@@ -66,7 +66,7 @@ def used_station(folder):
         line.reset(context, OPERATOR)
         eventually(lambda: usage(context).kept == usage(context).compressed == 3)
     marking.mark_wrong(context, OPERATOR, 2, Mark(Verdict.ACCEPT))
-    known_bad.keep_image(context, digest := digest_of(BAD), BAD)
+    known_bad.keep_image(context, digest := pixel_digest(BAD), BAD)
     part = known_bad.KnownBadPart("pit", None, {"top": digest}, {}, simulated=True, stopped=True)
     known_bad.add_known_bad_parts(context, "plate", [part])
     with ledger(context, write=True) as connection:

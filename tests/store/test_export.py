@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from station.cli.main import app
-from station.datasets.reading import read_labelled
+from station.datasets.reading.labelled_folder import read_labelled_folder
 from station.domain.errors import OperationError
 from station.domain.result import Verdict
 from station.operations.parts import export, lookup, marking
@@ -36,7 +36,7 @@ def exported(line, **choice):
     """The samples that teaching would get, by record and view."""
     folder = line.context.folder / "out"
     export.to_folder(line.context, ENGINEER, folder, **choice)
-    dataset = read_labelled(folder, unlabelled="good")
+    dataset = read_labelled_folder(folder, unlabelled="good")
     assert not dataset.problems
     return {sample.image.stem.split("-", 2)[2]: sample for sample in dataset.samples}
 
@@ -67,7 +67,9 @@ def test_an_escape_is_not_good_even_without_the_list_of_parts(line):
     marked(line, line.run(), Mark(Verdict.REJECT, "pit"))
     exported(line)
     (line.context.folder / "out/parts.csv").unlink()
-    assert [sample.label for sample in read_labelled(line.context.folder / "out", unlabelled="good").samples] == ["pit"]
+    assert [
+        sample.label for sample in read_labelled_folder(line.context.folder / "out", unlabelled="good").samples
+    ] == ["pit"]
 
 
 def test_an_export_joins_the_images_that_were_taught_before(line):
@@ -78,7 +80,7 @@ def test_an_export_joins_the_images_that_were_taught_before(line):
         (pictures / name).mkdir(parents=True)
         write_image(pictures / name / "1.png", plate(256, 192, *marks, seed=9 + len(marks)))
     export.to_folder(line.context, ENGINEER, pictures / "wrong")
-    dataset = read_labelled(pictures)
+    dataset = read_labelled_folder(pictures)
     assert not dataset.problems and sorted(each.label for each in dataset.samples) == ["burr", "good", "good", "pit"]
 
 

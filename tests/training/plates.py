@@ -4,8 +4,8 @@ import json
 
 import numpy as np
 
-from station.datasets.parts import assign_parts
-from station.datasets.reading import read_labelled
+from station.datasets.parts.assignment import assign_parts
+from station.datasets.reading.labelled_folder import read_labelled_folder
 from station.system.image_files import write_image
 from station.training.networks.backbone import Backbone
 from station.training.proposal.proposed_recipe import ProposedRecipe
@@ -53,7 +53,7 @@ class Watcher:
 
 
 def taught(data, out, recipe=None, region=None, progress=None, **settings):
-    labelled = read_labelled(data)
+    labelled = read_labelled_folder(data)
     labelled.require_clean()
     usual = {"task": labelled.task, "backbone": Backbone(pretrained=False), "steps": 20, "check_folds": 0}
     plan = TrainingPlan("new", out, **usual | settings)

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from station.datasets.reading import read_labelled
-from station.datasets.sample import Mark
+from station.datasets.reading.labelled_folder import read_labelled_folder
+from station.datasets.sample import MarkedDefect
 from station.recipe.schema import Region
 from station.training.batches.crops import CropSampler
 from station.training.batches.full_inputs import Augmentation, FullInputSampler
@@ -69,7 +69,7 @@ def test_a_whole_region_never_loses_the_defect_in_its_corner(seed):
 
 
 def test_training_sees_what_the_recipe_cuts(tmp_path):
-    samples = read_labelled(labelled_plates(tmp_path / "data", count=6)).samples
+    samples = read_labelled_folder(labelled_plates(tmp_path / "data", count=6)).samples
     steps = [
         {"step": "rectangle", "x": 4, "y": 6, "width": 90, "height": 88},
         {"step": "resize", "width": 180, "height": 132},
@@ -87,7 +87,7 @@ def test_training_sees_what_the_recipe_cuts(tmp_path):
 
 
 def test_a_defect_outside_the_region_makes_no_good_example(tmp_path):
-    samples = read_labelled(labelled_plates(tmp_path / "data", count=6)).samples
+    samples = read_labelled_folder(labelled_plates(tmp_path / "data", count=6)).samples
     steps = [{"step": "ignore", "rectangle": [4, 4, 88, 88]}]
 
     training_set = build_training_set(
@@ -127,7 +127,9 @@ def test_pieces_fill_the_picture_at_one_exposure_and_each_keeps_its_label(mix, p
 
     def piece(size):
         grey = next(greys)
-        return TrainingExample(np.full(size[::-1], grey, np.uint8), grey, "pit", "a", (Mark(str(grey), (0, 0, *size)),))
+        return TrainingExample(
+            np.full(size[::-1], grey, np.uint8), grey, "pit", "a", (MarkedDefect(str(grey), (0, 0, *size)),)
+        )
 
     mixed = mix(piece, (90, 60), np.random.default_rng(0))
 

@@ -32,8 +32,8 @@ from station.operations.production import line
 from station.operations.users import accounts, logins
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
-from station.sim.demo import free_port
-from station.sim.samples import Samples
+from station.sim.demo.unattended import free_port
+from station.sim.parts.rendered_set import RenderedSet
 from station.store import archive, captures, marks, recipe_files
 from station.store.database import Store
 from station.store.evidence import Shelf
@@ -102,7 +102,7 @@ def make_inputs(folder: Path, sizes: Sizes) -> None:
 
 def write_images(context: StationContext, folder: Path, count: int) -> list[Path]:
     """Cuts from a few rendered tiles, each with noise of its own. The name begins with the label."""
-    samples, chance, files = Samples.of(RecipeLibrary.of(context).recipe(RECIPE)), np.random.default_rng(0), []
+    samples, chance, files = RenderedSet.of(RecipeLibrary.of(context).recipe(RECIPE)), np.random.default_rng(0), []
     parts = [samples.part(n) for n in range(RENDERED)]
     folder.mkdir()
     for n in range(count):

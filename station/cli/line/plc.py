@@ -19,7 +19,7 @@ def register_map(
     json: JsonOption = False,
 ) -> None:
     """Print the registers as CSV. Addresses count from 0."""
-    from station.devices.registers import register_list
+    from station.devices.plc.registers import register_list
 
     _print_table(("address", "registers", "writer", "name", "meaning"), register_list(base_address), json=json)
 

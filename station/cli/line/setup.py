@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 
 def init(folder: Annotated[Path, typer.Argument(help="Where the station's files go.")]) -> None:
     """Make a working folder, with the example recipes and an emulated camera."""
-    from station.sim.starter import make_station
+    from station.sim.example_station import create_example_station
 
-    loaded_recipes = make_station(folder)
+    loaded_recipes = create_example_station(folder)
     console().print(f"Made a station in {folder}, with these example recipes:")
     for loaded_recipe in sorted(loaded_recipes, key=lambda loaded_recipe: loaded_recipe.recipe.number):
         console().print(f"{loaded_recipe.recipe.number:3}  {loaded_recipe.title}")

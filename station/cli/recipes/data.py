@@ -25,14 +25,14 @@ def check(
     json: JsonOption = False,
 ) -> None:
     """Read a folder as `teach` would, count what is in it, and list every problem."""
-    from station.datasets.parts import Parts
+    from station.datasets.parts.assignment import PartAssignment
 
     labelled = read_with_progress(folder, unlabelled)
     problems = list(labelled.problems)
     try:
         parts = parts_with_progress(labelled, part_pattern)
     except InputError as error:
-        parts = Parts([], "images", [])
+        parts = PartAssignment([], "images", [])
         problems += error.problems
     good = sum(sample.good for sample in labelled.samples)
     report = {

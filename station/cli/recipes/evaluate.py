@@ -65,7 +65,7 @@ def evaluate(
 
 
 def _in_fold(samples: "list[Sample]", fold: str) -> "list[Sample]":
-    from station.datasets.folds import require_fold, split_by_part
+    from station.datasets.parts.folds import require_fold, split_by_part
 
     folds = split_by_part(samples)
     require_fold(fold, folds, "--fold")

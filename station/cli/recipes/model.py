@@ -104,13 +104,13 @@ def test(
     from station.inspection.pipeline import Pipeline
     from station.quality.evaluation.comparison import compare_pipelines
     from station.recipe.loading import find_recipe, load_recipe
-    from station.sim.pictures import photographs, rendered
-    from station.sim.samples import Samples
+    from station.sim.demo.part_frames import photographed_parts, rendered_parts
+    from station.sim.parts.rendered_set import RenderedSet
     from station.system.image_folders import find_images
 
     loaded_recipe = load_recipe(path := find_recipe(recipe))
     views = [view.name for view in loaded_recipe.recipe.views]
-    pictures = photographs(find_images(images), views) if images else rendered(Samples.of(path))
+    pictures = photographed_parts(find_images(images), views) if images else rendered_parts(RenderedSet.of(path))
     shown = (
         (part.name, {view: frame for view, frame in part.frames.items() if frame is not None})
         for part in islice(pictures, parts)

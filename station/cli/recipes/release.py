@@ -15,7 +15,7 @@ from station.system.priority import lower_process
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
 
-    from station.datasets.figures import Mistakes
+    from station.datasets.scores.metrics import ErrorCount
     from station.quality.release.replay import ReplayedPart
     from station.quality.release.review import ReleaseReview
 
@@ -175,7 +175,7 @@ def _lines(review: "ReleaseReview") -> "Iterator[str]":
     yield from (f"{finding.weight}: {finding.detail}" for finding in review.findings)
 
 
-def _rate(mistakes: "Mistakes") -> str:
+def _rate(mistakes: "ErrorCount") -> str:
     parts = mistakes.parts
     return f"{parts}; under {parts.bound:.1%} with 95% confidence" if parts.count < parts.total else str(parts)
 

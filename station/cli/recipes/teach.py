@@ -61,13 +61,13 @@ def teach(
     if backbone and not pretrained:
         raise InputError("give either --backbone or --no-pretrained")
     from station.config.station_file import Inference
-    from station.datasets.captured import blank_recipe, station_around
+    from station.datasets.reading.captures import enclosing_station, recipe_of_capture
     from station.recipe.loading import find_recipe, load_recipe
     from station.training.proposal.proposed_recipe import ProposedRecipe
 
     task = _task_of(network, "anomaly" if beside else task, resnet=bool(depth), weights=bool(backbone))
     start = find_recipe(recipe) if recipe else None
-    proposal = ProposedRecipe.starting_from(start, region, blank_recipe(folder), station_around(folder))
+    proposal = ProposedRecipe.starting_from(start, region, recipe_of_capture(folder), enclosing_station(folder))
     if beside and recipe:
         load_recipe(find_recipe(recipe))
     slim_of = load_recipe(start).model_of(proposal.view, proposal.region) if slim and start else None

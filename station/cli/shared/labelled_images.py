@@ -14,8 +14,8 @@ from station.cli.shared.progress import temporary_bar
 from station.domain.errors import InputError
 
 if TYPE_CHECKING:
-    from station.datasets.parts import Parts
-    from station.datasets.reading import Labelled
+    from station.datasets.parts.assignment import PartAssignment
+    from station.datasets.reading.labelled_folder import LabelledFolder
 
 
 def _checked(pattern: str | None) -> str | None:
@@ -42,7 +42,7 @@ PartPatternOption = Annotated[
 ]
 
 
-def load_labelled(folder: Path, unlabelled: UnlabelledChoice | None, pattern: str | None) -> "Labelled":
+def load_labelled(folder: Path, unlabelled: UnlabelledChoice | None, pattern: str | None) -> "LabelledFolder":
     """Free of problems, and with a part for every sample."""
     labelled = read_with_progress(folder, unlabelled)
     if labelled.question and not labelled.problems and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
@@ -57,20 +57,20 @@ def load_labelled(folder: Path, unlabelled: UnlabelledChoice | None, pattern: st
     return replace(labelled, samples=parts.samples, notes=notes)
 
 
-def read_with_progress(folder: Path, unlabelled: UnlabelledChoice | None) -> "Labelled":
-    from station.datasets.reading import read_labelled
+def read_with_progress(folder: Path, unlabelled: UnlabelledChoice | None) -> "LabelledFolder":
+    from station.datasets.reading.labelled_folder import read_labelled_folder
 
     with temporary_bar() as progress:
         task = progress.add_task("Reading", total=None)
-        return read_labelled(
+        return read_labelled_folder(
             folder,
             unlabelled=unlabelled,
             on_progress=lambda done, total: progress.update(task, completed=done, total=total),
         )
 
 
-def parts_with_progress(labelled: "Labelled", pattern: str | None) -> "Parts":
-    from station.datasets.parts import assign_parts
+def parts_with_progress(labelled: "LabelledFolder", pattern: str | None) -> "PartAssignment":
+    from station.datasets.parts.assignment import assign_parts
 
     with temporary_bar() as progress:
         task = progress.add_task("Finding the parts", total=len(labelled.samples))

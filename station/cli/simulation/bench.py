@@ -27,7 +27,7 @@ from station.domain.errors import InputError
 
 if TYPE_CHECKING:
     from station.bench.workload import Workload
-    from station.sim.demo import Demo
+    from station.sim.demo.unattended import UnattendedDemo
 
 _GAP_MS = 100
 _SIDES = range(32, 8193)
@@ -75,8 +75,8 @@ def bench(
     from station.bench.starts import time_starts
     from station.config.station_file import Inference
     from station.inspection.model_preparation import require_device_used
-    from station.sim.demo import Demo
-    from station.sim.demo_plant import Membership
+    from station.sim.demo.options import DemoOptions
+    from station.sim.demo.unattended import UnattendedDemo
 
     if sum(map(bool, (peer or peers or beside, load, minutes, starts, pages, records))) > 1:
         raise InputError(
@@ -93,11 +93,11 @@ def bench(
     choice = BenchSetup(
         count, defective, images, _size(size), scan_width, specks, page=bool(peers or load or minutes or starts)
     )
-    inference, member = Inference(device=device), Membership.as_entered(None, mqtt, resume=False)
+    inference, member = Inference(device=device), DemoOptions.as_entered(None, mqtt, resume=False)
     with demo_inputs(recipe, images, None) as ready:
         if pages:
             require_device_used(ready.loaded_recipe, ready.loaded_recipe.models, inference)
-            line = Demo(ready.folder, ready.file, ready.loaded_recipe, inference, page=True, member=member)
+            line = UnattendedDemo(ready.folder, ready.file, ready.loaded_recipe, inference, page=True, member=member)
             report = time_with_pages(line, ready.parts, count, (30 if pause_ms is None else pause_ms) / 1000, pages)
             _show(line, None, report, json)
             return
@@ -123,7 +123,9 @@ def _size(text: str | None) -> tuple[int, int] | None:
     return int(sides[1]), int(sides[2])
 
 
-def _race(line: "Demo", workload: "Workload", parts: int, pause_ms: int | None, rivals: _Rivals) -> dict[str, Any]:
+def _race(
+    line: "UnattendedDemo", workload: "Workload", parts: int, pause_ms: int | None, rivals: _Rivals
+) -> dict[str, Any]:
     import asyncio
 
     from station.bench.networks import compare
@@ -156,7 +158,7 @@ def _time_records(parts: int, keep: Path | None) -> dict[str, Any]:
         return time_store(made_station(Path(folder), parts), parts)
 
 
-def _show(line: "Demo", workload: "Workload | None", report: dict[str, Any], json: bool) -> None:
+def _show(line: "UnattendedDemo", workload: "Workload | None", report: dict[str, Any], json: bool) -> None:
     """A verdict that is not its picture's makes the timings worthless."""
     from station.bench.summary import add_line_rates, described
 

@@ -34,10 +34,10 @@ if TYPE_CHECKING:
     from station.config.station_file import StationContext
     from station.domain.status import LineStatus
     from station.recipe.loading import LoadedRecipe
-    from station.sim.controller import Answer
-    from station.sim.pictures import Pictures
-    from station.sim.samples import Samples
-    from station.sim.showcase import Login
+    from station.sim.demo.interactive import DemoLogin
+    from station.sim.demo.part_frames import PartFrames
+    from station.sim.parts.rendered_set import RenderedSet
+    from station.sim.plc.feeder import PlcPartResult
 
 _HUMAN_PAUSE_S = 0.8
 _DRIFT_PAUSE_S = 0.2
@@ -53,8 +53,8 @@ class DemoInputs:
     folder: Path
     file: Path
     loaded_recipe: "LoadedRecipe"
-    parts: Iterator["Pictures"]
-    samples: "Samples | None"
+    parts: Iterator["PartFrames"]
+    samples: "RenderedSet | None"
 
 
 def demo(
@@ -75,29 +75,29 @@ def demo(
     import asyncio
 
     from station.config.station_file import Inference
-    from station.sim.demo import Demo
-    from station.sim.demo_plant import Membership
-    from station.sim.showcase import Audience, Showcase
+    from station.sim.demo.interactive import DemoListener, InteractiveDemo
+    from station.sim.demo.options import DemoOptions
+    from station.sim.demo.unattended import UnattendedDemo
 
     if drift and images:
         raise InputError("--drift releases the recipe on rendered parts, so it cannot go with --images")
     if resume and (drift or not keep):
         raise InputError("--resume needs --keep with the earlier demo's folder, and cannot go with --drift")
     out, inference = console(stderr=json), Inference(device=device)
-    member = Membership.as_entered(name, mqtt, resume=resume)
+    member = DemoOptions.as_entered(name, mqtt, resume=resume)
     unsent: dict[str, int] = {}
-    answers: list[Answer] = []
+    answers: list[PlcPartResult] = []
     with demo_inputs(recipe, images, keep) as ready, suppress(KeyboardInterrupt):
         out.print(
             f"Recipe {ready.loaded_recipe.title}, with {camera_of(ready.loaded_recipe)} and a simulated PLC. "
             "Ctrl-C stops it."
         )
         if parts and not drift:
-            line = Demo(ready.folder, ready.file, ready.loaded_recipe, inference, member=member)
+            line = UnattendedDemo(ready.folder, ready.file, ready.loaded_recipe, inference, member=member)
             with _published(out, line.context, unsent), _shown(out, answers, None, quiet=json) as show:
                 asyncio.run(line.run(islice(ready.parts, parts), 0, show))
         else:
-            showcase = Showcase(ready.folder, ready.loaded_recipe, ready.parts, ready.samples, inference, member)
+            showcase = InteractiveDemo(ready.folder, ready.loaded_recipe, ready.parts, ready.samples, inference, member)
             if drift and ready.samples:
                 out.print("Releasing it on rendered parts, to find its drift limits...")
                 showcase.wear_out(drift, ready.samples)
@@ -106,7 +106,7 @@ def demo(
             pause_s = 0 if parts else _DRIFT_PAUSE_S if drift else _HUMAN_PAUSE_S
             quiet = bool(json and parts)
             with _published(out, showcase.context, unsent), _shown(out, answers, showcase.context, quiet=quiet) as show:
-                audience = Audience(introduce, show, lambda status: out.print(_news(status), style="bold"))
+                audience = DemoListener(introduce, show, lambda status: out.print(_news(status), style="bold"))
                 asyncio.run(showcase.run(parts or _MOST_PARTS, pause_s, audience, until_stop=bool(parts)))
     if json:
         results = [answer.as_json() for answer in answers]
@@ -121,8 +121,8 @@ def demo(
 def demo_inputs(recipe: str, images: Sequence[str] | None, keep: Path | None) -> Iterator[DemoInputs]:
     from station.app.logs.setup import log_to_stderr
     from station.recipe.loading import find_recipe, load_recipe
-    from station.sim.pictures import photographs, rendered
-    from station.sim.samples import Samples
+    from station.sim.demo.part_frames import photographed_parts, rendered_parts
+    from station.sim.parts.rendered_set import RenderedSet
     from station.system.image_folders import find_images
 
     log_to_stderr(logging.WARNING)
@@ -133,10 +133,10 @@ def demo_inputs(recipe: str, images: Sequence[str] | None, keep: Path | None) ->
     file = find_recipe(recipe)
     loaded_recipe, samples = load_recipe(file), None
     if images:
-        parts = photographs(find_images(images), [view.name for view in loaded_recipe.recipe.views])
+        parts = photographed_parts(find_images(images), [view.name for view in loaded_recipe.recipe.views])
     else:
         try:
-            parts = rendered(samples := Samples.of(file))
+            parts = rendered_parts(samples := RenderedSet.of(file))
         except InputError as error:
             raise InputError(f"{error}; give pictures with --images") from error
     with tempfile.TemporaryDirectory(prefix="station-demo-") as scratch:
@@ -148,7 +148,7 @@ def camera_of(loaded_recipe: "LoadedRecipe") -> str:
     return "a simulated line-scan camera" if scans else "an emulated camera"
 
 
-def summary_of(answers: Sequence["Answer"]) -> dict[str, Any]:
+def summary_of(answers: Sequence["PlcPartResult"]) -> dict[str, Any]:
     from station.bench.figures import percentiles
 
     latencies = [answer.latency_ms for answer in answers if answer.latency_ms is not None]
@@ -161,7 +161,7 @@ def summary_of(answers: Sequence["Answer"]) -> dict[str, Any]:
     }
 
 
-def _introduce(out: Console, context: "StationContext", logins: Sequence["Login"]) -> None:
+def _introduce(out: Console, context: "StationContext", logins: Sequence["DemoLogin"]) -> None:
     out.print(f"Folder: {context.folder}")
     out.print(f"Page:   {context.config.web.url}", style="bold")
     for login in logins:
@@ -183,28 +183,28 @@ def _published(out: Console, context: "StationContext", figures: dict[str, int])
 
 @contextmanager
 def _shown(
-    out: Console, answers: list["Answer"], context: "StationContext | None", *, quiet: bool
-) -> Iterator[Callable[["Answer"], None]]:
+    out: Console, answers: list["PlcPartResult"], context: "StationContext | None", *, quiet: bool
+) -> Iterator[Callable[["PlcPartResult"], None]]:
     """With a `site`, each part comes with the station's grounds, and the page's address stays in sight."""
-    from station.sim.demo import detail_of
+    from station.sim.demo.unattended import recorded_detail
 
     counts = Counter[str]()
 
-    def show(answer: "Answer") -> None:
+    def show(answer: "PlcPartResult") -> None:
         if not answer.master:
             answers.append(answer)
             counts[answer.verdict.slug] += 1
         if not quiet:
             tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICT_STYLES)
             live.update(Text(f"{tally}; page and logins as above: {context.config.web.url}" if context else tally))
-            out.print(_part_line(answer, detail_of(context, answer) if context else ""))
+            out.print(_part_line(answer, recorded_detail(context, answer) if context else ""))
 
     # Redrawing on a timer would take the PLC's thread off its polling, and add to the latency shown.
     with Live(console=out, auto_refresh=False, transient=True) as live:
         yield show
 
 
-def _part_line(answer: "Answer", detail: str) -> Text:
+def _part_line(answer: "PlcPartResult", detail: str) -> Text:
     verdict = answer.verdict.slug
     latency = "no answer" if answer.latency_ms is None else f"{answer.latency_ms:6.1f} ms"
     grounds = f"  {answer.reason.slug}{detail and ': ' + detail}" if answer.reason else ""

@@ -27,14 +27,14 @@ def prove(
 ) -> None:
     """Prove from the PLC's side that no fault passes a part: real stations, simulated devices, a storm of faults."""
     from station.app.logs.setup import log_to_stderr
-    from station.prove.proof import Plan, run_proof
-    from station.prove.report import Report
+    from station.prove.proof import ProofPlan, run_proof
+    from station.prove.report import ProofReport
 
     log_to_stderr(logging.CRITICAL)
     parts = parts or (_QUICK_PARTS if quick else 10_000)
     if faults is None:
         faults = _QUICK_FAULTS if quick else parts // _PARTS_PER_FAULT
-    plan = Plan.drawn(parts, faults, stations, seed, interval_ms)
+    plan = ProofPlan.drawn(parts, faults, stations, seed, interval_ms)
     report = report or Path(time.strftime("proof-%Y%m%d-%H%M%S.md"))
     # A place that cannot be written must not come to light only after the run.
     report.open("ab").close()
@@ -45,7 +45,7 @@ def prove(
     ):
         task = progress.add_task("Parts", total=parts)
         outcomes = run_proof(plan, Path(scratch), lambda count: progress.advance(task, count))
-    result = Report(plan, outcomes, time.perf_counter() - started)
+    result = ProofReport(plan, outcomes, time.perf_counter() - started)
     report.write_text(result.as_markdown(), "utf-8")
     if json:
         print_json({**result.as_json(), "report": str(report)})

@@ -27,9 +27,9 @@ def render(
         _render_targets(folder, targets)
         return
     from station.recipe.loading import find_recipe
-    from station.sim.samples import Samples
+    from station.sim.parts.rendered_set import RenderedSet
 
-    written = Samples.of(find_recipe(recipe), seed).write(folder, parts)
+    written = RenderedSet.of(find_recipe(recipe), seed).write(folder, parts)
     for _ in track(written, "Rendering", parts, console=console(stderr=True)):
         pass
 
@@ -37,7 +37,7 @@ def render(
 def _render_targets(folder: Path, size: tuple[int, int]) -> None:
     if not all(_LEAST_PX <= side <= _MOST_PX for side in size):
         raise InputError(f"--targets: each side must be from {_LEAST_PX} to {_MOST_PX} pixels")
-    from station.sim.targets import write_targets
+    from station.sim.calibration_targets import write_calibration_targets
 
-    pitch_mm = write_targets(folder, size)
+    pitch_mm = write_calibration_targets(folder, size)
     print_lines(f"Wrote a target for each calibration step to {folder}. For the scale, give --pitch {pitch_mm:g}.")

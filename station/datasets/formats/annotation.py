@@ -10,13 +10,13 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf, ValidationError
 
-from station.datasets.sample import Mark
-from station.datasets.shapes import Size
+from station.datasets.formats.shapes import Size
+from station.datasets.sample import MarkedDefect
 from station.domain.errors import Fault, InputError
 
 # In the order in which they count where several label one image.
 Format = Literal["labelme", "coco", "voc", "yolo", "masks", "unknown"]
-Shape = Callable[[Size], list[Mark]]
+Shape = Callable[[Size], list[MarkedDefect]]
 T = TypeVar("T")
 # An error for each of a million wrong items, or a copy of each right one, would fill the memory.
 Items = Annotated[list[T], Field(fail_fast=True)]
@@ -57,7 +57,7 @@ class Annotation:
     unread: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
-    def draw(self, image: Path, size: Size) -> list[Mark]:
+    def draw(self, image: Path, size: Size) -> list[MarkedDefect]:
         """Raises InputError with every shape that cannot be drawn."""
         if self.problems:
             raise InputError(*self.problems)
@@ -65,12 +65,12 @@ class Annotation:
             raise InputError(f"{self.file}: {_other_size(self.size or size, image, size)}")
         if len(self.shapes) > MAX_MARKS:
             raise InputError(f"{self.file}: {image.name} has more than the limit of {MAX_MARKS:,} shapes")
-        marks: list[Mark] = []
+        marks: list[MarkedDefect] = []
         problems: list[str] = []
         room = MAX_COVER * size[0] * size[1]
         for place, shape in self.shapes.items():
             try:
-                with blaming(f"{self.file}: {place}" if place else self.file):
+                with errors_located_at(f"{self.file}: {place}" if place else self.file):
                     drawn = shape(size)
             except InputError as error:
                 # A mask has no place in its file, and its problems name their own remedies.
@@ -84,14 +84,14 @@ class Annotation:
         return marks
 
 
-class Entry(BaseModel):
+class LabelFileModel(BaseModel):
     """A part of another tool's file. Keys that do not matter here are passed over."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
 @contextmanager
-def blaming(place: object) -> Iterator[None]:
+def errors_located_at(place: object) -> Iterator[None]:
     """Turns what goes wrong with a file's content into an error that names the place."""
     try:
         yield

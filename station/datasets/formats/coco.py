@@ -10,19 +10,19 @@ import numpy as np
 from pycocotools import mask as rle
 from pydantic import ConfigDict, Field
 
-from station.datasets import shapes
+from station.datasets.class_names import mark_name
+from station.datasets.formats import shapes
 from station.datasets.formats.annotation import (
     SPLIT_IT,
     Annotation,
     Entries,
-    Entry,
     Items,
+    LabelFileModel,
     stated_size,
     unread_attributes,
 )
-from station.datasets.names import mark_name
-from station.datasets.sample import Mark
-from station.datasets.shapes import Size
+from station.datasets.formats.shapes import Size
+from station.datasets.sample import MarkedDefect
 from station.domain.arrays import Array
 
 MAX_IMAGES = 500_000
@@ -33,7 +33,7 @@ _KNOWN_OF_IMAGES = frozenset({"license", "date_captured", "coco_url", "flickr_ur
 _STRAY_POINTS = "with a piece of an outline that has fewer than 3 points, which is left out"
 
 
-class _Image(Entry):
+class _CocoImage(LabelFileModel):
     model_config = ConfigDict(extra="allow")
     id: str
     file_name: Annotated[str, Field(min_length=1)]
@@ -41,35 +41,35 @@ class _Image(Entry):
     height: float | None = None
 
 
-class _Category(Entry):
+class _CocoCategory(LabelFileModel):
     id: str
     name: str
 
 
-class _File(Entry):
-    images: Items[_Image]
+class _CocoFile(LabelFileModel):
+    images: Items[_CocoImage]
     annotations: Entries
-    categories: Items[_Category] = []  # noqa: RUF012
+    categories: Items[_CocoCategory] = []  # noqa: RUF012
 
 
-class _Runs(Entry):
+class _CocoRunLengths(LabelFileModel):
     size: tuple[int, int]
     counts: str | Items[Annotated[int, Field(ge=0, le=2**32)]]
 
 
-class _Attributes(Entry):
+class _CocoAttributes(LabelFileModel):
     rotation: float = 0
 
 
-class _Object(Entry):
+class _CocoObject(LabelFileModel):
     category_id: str
     bbox: Items[float] | None = None
     segmentation: Any = None
-    attributes: _Attributes | None = None
+    attributes: _CocoAttributes | None = None
     rotation: float | None = None
 
 
-class _Polygons(Entry):
+class _CocoPolygons(LabelFileModel):
     segmentation: Items[Items[float]]
 
 
@@ -78,7 +78,7 @@ def read_coco(path: Path, content: object) -> list[Annotation]:
         raise ValueError("is a COCO results list: a model's predictions, with no list of images; export the labels")
     if isinstance(content, dict) and isinstance(images := content.get("images"), list) and len(images) > MAX_IMAGES:
         raise ValueError(f"lists more than the limit of {MAX_IMAGES:,} images; {SPLIT_IT}")
-    file = _File.model_validate(content)
+    file = _CocoFile.model_validate(content)
     names = {category.id: category.name for category in file.categories}
     by_image: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
     for number, entry in enumerate(file.annotations, 1):
@@ -119,14 +119,16 @@ def _has_stray_points(entry: dict[str, Any]) -> bool:
     return isinstance(pieces, list) and any(map(_is_stray, pieces))
 
 
-def _draw(entry: dict[str, Any], names: dict[str, str], size: Size) -> list[Mark]:
-    found = _Object.model_validate(entry)
+def _draw(entry: dict[str, Any], names: dict[str, str], size: Size) -> list[MarkedDefect]:
+    found = _CocoObject.model_validate(entry)
     if found.category_id not in names:
         raise ValueError(f"category_id {found.category_id!r} is not among the categories")
     kind, outline = mark_name(names[found.category_id]), found.segmentation
     if outline and isinstance(outline, dict):
-        return [shapes.bitmap(kind, _unpack(_Runs.model_validate(outline), size), (0, 0), size)]
-    if pieces := [one for one in _Polygons(segmentation=_pieces(outline)).segmentation if one and not _is_stray(one)]:
+        return [shapes.bitmap(kind, _unpack(_CocoRunLengths.model_validate(outline), size), (0, 0), size)]
+    if pieces := [
+        one for one in _CocoPolygons(segmentation=_pieces(outline)).segmentation if one and not _is_stray(one)
+    ]:
         return [shapes.united(shapes.polygon(kind, piece, size) for piece in pieces)]
     if not found.bbox or len(found.bbox) != 4 or min(found.bbox[2:]) < 0:
         raise ValueError("has no outline of 3 or more points, and no bbox of x, y, width and height")
@@ -136,7 +138,7 @@ def _draw(entry: dict[str, Any], names: dict[str, str], size: Size) -> list[Mark
     return [shapes.box(kind, (x, y, x + width, y + height), size)]
 
 
-def _unpack(runs: _Runs, size: Size) -> Array:
+def _unpack(runs: _CocoRunLengths, size: Size) -> Array:
     if runs.size != size[::-1]:
         raise ValueError(f"the mask is {runs.size[1]}x{runs.size[0]} px, but its image is {size[0]}x{size[1]}")
     if isinstance(runs.counts, list):

@@ -8,12 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from station.datasets import shapes
-from station.datasets.formats.annotation import Annotation, Entries, Entry, Items, stated_size, unread_attributes
+from station.datasets.class_names import class_name, mark_name
+from station.datasets.formats import shapes
+from station.datasets.formats.annotation import (
+    Annotation,
+    Entries,
+    Items,
+    LabelFileModel,
+    stated_size,
+    unread_attributes,
+)
 from station.datasets.formats.masks import decode_mask
-from station.datasets.names import class_name, mark_name
-from station.datasets.sample import Mark
-from station.datasets.shapes import Size
+from station.datasets.formats.shapes import Size
+from station.datasets.sample import MarkedDefect
 from station.system.image_files import decode_frame
 
 _DRAW = {
@@ -32,14 +39,14 @@ _DRAW = {
 _KNOWN = frozenset({"label", "points", "shape_type", "mask", "group_id", "direction", "difficult", "visible"})
 
 
-class _Shape(Entry):
+class _LabelmeShape(LabelFileModel):
     label: str
     points: Items[tuple[float, float]]
     shape_type: str | None = None
     mask: str | None = None
 
 
-class _File(Entry):
+class _LabelmeFile(LabelFileModel):
     shapes: Entries
     flags: dict[str, bool] | None = None
     imagePath: str | None = None
@@ -49,7 +56,7 @@ class _File(Entry):
 
 
 def read_labelme(path: Path, content: object) -> Annotation:
-    file = _File.model_validate(content)
+    file = _LabelmeFile.model_validate(content)
     size = stated_size(file.imageWidth, file.imageHeight)
     if size is None and file.imageData:
         height, width = decode_frame(np.frombuffer(base64.b64decode(file.imageData), np.uint8)).shape
@@ -73,11 +80,11 @@ def read_labelme(path: Path, content: object) -> Annotation:
     )
 
 
-def _draw_group(members: list[dict[str, Any]], size: Size) -> list[Mark]:
-    return [shapes.united(_draw(_Shape.model_validate(member), size) for member in members)]
+def _draw_group(members: list[dict[str, Any]], size: Size) -> list[MarkedDefect]:
+    return [shapes.united(_draw(_LabelmeShape.model_validate(member), size) for member in members)]
 
 
-def _draw(shape: _Shape, size: Size) -> Mark:
+def _draw(shape: _LabelmeShape, size: Size) -> MarkedDefect:
     kind, form = mark_name(shape.label), shape.shape_type or "polygon"
     if form == "mask":
         if not shape.mask or not shape.points:

@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
+from station.datasets.class_names import BACKGROUND, mark_name, means_good
 from station.datasets.formats.annotation import MAX_COVER, MAX_MARKS, Annotation, read_bytes
-from station.datasets.formats.legend import COLOUR, Legend, colour_number
-from station.datasets.names import BACKGROUND, is_good, mark_name
-from station.datasets.sample import Mark
-from station.datasets.shapes import Size
+from station.datasets.formats.class_lists import COLOUR, ClassList, colour_number
+from station.datasets.formats.shapes import Size
+from station.datasets.sample import MarkedDefect
 from station.domain.arrays import Array
 from station.system.image_files import MAX_FILE_BYTES
 
@@ -26,9 +26,9 @@ _MOST_EDGE_VALUES = 0.25
 _EDGE = np.ones((5, 5), np.uint8)
 
 
-def read_mask(path: Path, stems: tuple[str, ...], legend: Legend) -> Annotation:
+def read_mask(path: Path, stems: tuple[str, ...], legend: ClassList) -> Annotation:
     notes: tuple[str, ...] = ()
-    if 0 in legend and not (is_good(legend[0]) or legend[0].strip().lower() in _NAMES_OF_ZERO):
+    if 0 in legend and not (means_good(legend[0]) or legend[0].strip().lower() in _NAMES_OF_ZERO):
         if later := [number for number, name in legend.items() if name.strip().lower() in BACKGROUND]:
             problem = (
                 f"{path}: the list of classes gives the background the value {later[0]}; "
@@ -163,7 +163,7 @@ def _bright(grey: Array, top: float) -> Array:
     return (grey > top / 2).astype(np.uint8) * WHITE
 
 
-def _draw(path: Path, legend: Legend, size: Size) -> list[Mark]:
+def _draw(path: Path, legend: ClassList, size: Size) -> list[MarkedDefect]:
     numbers = decode_mask(read_bytes(path, MAX_FILE_BYTES))
     if numbers.shape != size[::-1]:
         sizes = "the mask is {1}x{0} px, but its image is {2}x{3}".format(*numbers.shape, *size)
@@ -176,12 +176,12 @@ def _draw(path: Path, legend: Legend, size: Size) -> list[Mark]:
     return [mark for number in present for mark in _patches(_kind(number, legend), numbers == number)]
 
 
-def _is_void(number: int, legend: Legend) -> bool:
+def _is_void(number: int, legend: ClassList) -> bool:
     """Pascal VOC draws a border round each object, in a value that no list of classes names."""
     return number == _VOID_COLOUR or (number == WHITE and bool(legend))
 
 
-def _kind(number: int, legend: Legend) -> str:
+def _kind(number: int, legend: ClassList) -> str:
     if number == WHITE and number not in legend and len(defects := set(legend) - {0}) == 1:
         number = defects.pop()
     if number in legend:
@@ -193,7 +193,7 @@ def _kind(number: int, legend: Legend) -> str:
     return UNNAMED + (f"{number - COLOUR:06x}" if number >= COLOUR else str(number))
 
 
-def _patches(kind: str, where: Array) -> list[Mark]:
+def _patches(kind: str, where: Array) -> list[MarkedDefect]:
     count, patches, boxes, _ = cv2.connectedComponentsWithStats(where.view(np.uint8))
     if count > MAX_MARKS + 1 or boxes[1:, 2].astype(np.int64) @ boxes[1:, 3] > MAX_COVER * where.size:
         raise ValueError(
@@ -201,6 +201,6 @@ def _patches(kind: str, where: Array) -> list[Mark]:
             "remove the specks from it"
         )
     return [
-        Mark(kind, (x, y, width, height), patches[y : y + height, x : x + width] == number)
+        MarkedDefect(kind, (x, y, width, height), patches[y : y + height, x : x + width] == number)
         for number, (x, y, width, height, _) in enumerate(boxes[1:].tolist(), 1)
     ]

@@ -8,11 +8,11 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
 
-from station.datasets import shapes
+from station.datasets.class_names import mark_name
+from station.datasets.formats import shapes
 from station.datasets.formats.annotation import Annotation, read_bytes, stated_size, unread_attributes
-from station.datasets.names import mark_name
-from station.datasets.sample import Mark
-from station.datasets.shapes import Size
+from station.datasets.formats.shapes import Size
+from station.datasets.sample import MarkedDefect
 
 _KNOWN = frozenset({"name", "bndbox", "robndbox", "polygon", "type", "truncated", "difficult", "rotation"})
 
@@ -49,7 +49,7 @@ def _attributes(entry: Element) -> dict[str, str]:
     return own | {(pair.findtext("name") or "").strip().lower(): pair.findtext("value") or "" for pair in pairs}
 
 
-def _draw(entry: Element, size: Size) -> list[Mark]:
+def _draw(entry: Element, size: Size) -> list[MarkedDefect]:
     kind = mark_name(entry.findtext("name") or "")
     if (outline := entry.find("polygon")) is not None:
         values = [_number(each.tag, each.text) for each in outline.iter() if each.tag.startswith(("x", "y"))]

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from station.datasets import shapes
+from station.datasets.class_names import mark_name
+from station.datasets.formats import shapes
 from station.datasets.formats.annotation import Annotation, read_lines
-from station.datasets.names import mark_name
-from station.datasets.sample import Mark
-from station.datasets.shapes import Size
+from station.datasets.formats.shapes import Size
+from station.datasets.sample import MarkedDefect
 
 _ROW = re.compile(r"\s*\d+(\.0*)?(\s+[-+.\de]+){4}", re.ASCII)
 _OVERHANG = 0.1
@@ -24,7 +24,7 @@ def read_yolo(path: Path, names: Mapping[int, str]) -> Annotation:
     return Annotation(path, "yolo", (path.stem,), shapes=drawn, separate=True, stray=stray)
 
 
-def _draw(row: str, names: Mapping[int, str], size: Size) -> list[Mark]:
+def _draw(row: str, names: Mapping[int, str], size: Size) -> list[MarkedDefect]:
     try:
         number, *values = (float(word) for word in row.split())
     except ValueError:

@@ -3,8 +3,8 @@
 from functools import partial
 
 from station.config.lights import LightConfig, LightSetting
-from station.devices.lights.dollar_frames import Command, frame, is_whole_frame, parse_acceptance, parse_level
-from station.devices.lights.port import Port
+from station.devices.lights.dollar_frames import DollarCommand, frame, is_whole_frame, parse_acceptance, parse_level
+from station.devices.lights.serial_port import LightSerialPort
 from station.domain.errors import Fault
 from station.domain.reasons import Reason
 from station.recipe.light_checks import dollar_protocol_problems
@@ -13,7 +13,7 @@ from station.recipe.light_checks import dollar_protocol_problems
 class DollarController:
     BAUD = 9600
 
-    def __init__(self, port: Port, config: LightConfig) -> None:
+    def __init__(self, port: LightSerialPort, config: LightConfig) -> None:
         self._port = port
         self._channels = config.channels
         self._marker = config.marker.encode()
@@ -28,8 +28,8 @@ class DollarController:
             raise self._refusal(problem)
         # Off is also level 0, because the level can be read back and the switch cannot.
         level = self._levels[channel] = max(round(setting.intensity * 255 / 100), 1) if setting else 0
-        self._send(Command.SET, channel)
-        self._send(Command.ON if level else Command.OFF, channel)
+        self._send(DollarCommand.SET, channel)
+        self._send(DollarCommand.ON if level else DollarCommand.OFF, channel)
         self._check_level(channel)
 
     def verify(self) -> None:
@@ -37,7 +37,7 @@ class DollarController:
             self._check_level(channel)
             if level:
                 # A unit that keeps its levels through a power cut may come back switched off, and no read shows it.
-                self._send(Command.ON, channel)
+                self._send(DollarCommand.ON, channel)
 
     def close(self) -> None:
         self._port.close()
@@ -46,13 +46,13 @@ class DollarController:
         if (held := self._read(channel)) != self._levels[channel]:
             raise self._refusal(f"channel {channel} holds level {held} of 255, not {self._levels[channel]}")
 
-    def _send(self, command: Command, channel: int) -> None:
+    def _send(self, command: DollarCommand, channel: int) -> None:
         request = frame(self._marker, command, channel, self._levels[channel])
         if not self._port.ask(request, bool, partial(parse_acceptance, marker=self._marker)):
             raise self._refusal(f"it refused {command.name} for channel {channel}")
 
     def _read(self, channel: int) -> int:
-        request = frame(self._marker, Command.READ, channel, 0)
+        request = frame(self._marker, DollarCommand.READ, channel, 0)
         level = self._port.ask(request, is_whole_frame, partial(parse_level, marker=self._marker, channel=channel))
         if level is None:
             raise self._refusal(f"it refused READ for channel {channel}")

@@ -8,14 +8,14 @@ from operator import xor
 REFUSED = b"&"
 
 
-class Command(IntEnum):
+class DollarCommand(IntEnum):
     ON = 1
     OFF = 2
     SET = 3
     READ = 4
 
 
-def frame(marker: bytes, command: Command, channel: int, level: int) -> bytes:
+def frame(marker: bytes, command: DollarCommand, channel: int, level: int) -> bytes:
     body = b"%b%d%d%03X" % (marker, command, channel, level)
     return b"%b%02X" % (body, reduce(xor, body))
 
@@ -34,7 +34,7 @@ def parse_level(reply: bytes, marker: bytes, channel: int) -> int | None:
     """None where the controller refused the read."""
     if reply.rstrip() == REFUSED:
         return None
-    start = re.escape(b"%b%d%d" % (marker, Command.READ, channel))
+    start = re.escape(b"%b%d%d" % (marker, DollarCommand.READ, channel))
     if not re.fullmatch(start + rb"0[0-9A-Fa-f]{4}\s*", reply):
         raise ValueError(f"expected the level of channel {channel}, not {reply[:40]!r}")
     if int(reply[6:8], 16) != reduce(xor, reply[:6]):

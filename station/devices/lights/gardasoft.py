@@ -6,8 +6,8 @@ from functools import partial
 
 from station.config.lights import LightConfig, LightSetting
 from station.devices.lights import gardasoft_replies as replies
-from station.devices.lights.gardasoft_replies import Output
-from station.devices.lights.port import Port, Reply
+from station.devices.lights.gardasoft_replies import ChannelOutput
+from station.devices.lights.serial_port import LightSerialPort, Reply
 from station.domain.errors import Fault
 from station.domain.reasons import Reason
 from station.recipe.light_checks import pulse_start_us
@@ -27,13 +27,13 @@ _MEANINGS = {
 }
 
 
-class GardasoftRt:
+class GardasoftController:
     BAUD = 115_200
 
-    def __init__(self, port: Port, config: LightConfig) -> None:
+    def __init__(self, port: LightSerialPort, config: LightConfig) -> None:
         self._port = port
         self._channels = config.channels
-        self._outputs: dict[int, Output] = {}
+        self._outputs: dict[int, ChannelOutput] = {}
         model = self._ask("VR", replies.parse_model)
         if not re.match(r"RT\d", model):
             # A PP takes the same commands in amps, and would burn a light out.
@@ -83,16 +83,16 @@ class GardasoftRt:
         return self._port.fault(Reason.LIGHT_SETTING, detail)
 
 
-def _output(setting: LightSetting | None) -> Output:
+def _output(setting: LightSetting | None) -> ChannelOutput:
     if setting is None:
-        return Output(0)
+        return ChannelOutput(0)
     intensity = max(round(setting.intensity, 1), 0.1)
     if setting.pulse_us is None:
-        return Output(intensity)
-    return Output(intensity, round(setting.pulse_us), round(pulse_start_us(setting)))
+        return ChannelOutput(intensity)
+    return ChannelOutput(intensity, round(setting.pulse_us), round(pulse_start_us(setting)))
 
 
-def _command(channel: int, output: Output) -> str:
+def _command(channel: int, output: ChannelOutput) -> str:
     if output.pulse_us is None:
         return f"RS{channel},{output.intensity:g}"
     # The last argument clears any retrigger delay, which would swallow triggers.

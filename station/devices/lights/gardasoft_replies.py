@@ -11,7 +11,7 @@ _STEADY, _PULSED = "0", "1"
 
 
 @dataclass(frozen=True)
-class Output:
+class ChannelOutput:
     """A channel's state, to the resolution that the controller reports: 0.1% and 1 us."""
 
     intensity: float
@@ -60,14 +60,14 @@ def parse_internal_trigger(text: str) -> bool:
     return _match(r"TM([01]),TP.*", text, "the general status")[1] == "1"
 
 
-def parse_output(text: str, channel: int) -> Output | None:
+def parse_output(text: str, channel: int) -> ChannelOutput | None:
     """None for a channel in the switched or the selected mode, which the station never sets."""
     for line in text.splitlines():
         if (match := _STATUS.fullmatch(line)) and int(match[1]) == channel:
             intensity = round(float(match[3]), 1)
             if match[2] == _PULSED:
-                return Output(intensity, _microseconds(match[6], match[7]), _microseconds(match[4], match[5]))
-            return Output(intensity) if match[2] == _STEADY else None
+                return ChannelOutput(intensity, _microseconds(match[6], match[7]), _microseconds(match[4], match[5]))
+            return ChannelOutput(intensity) if match[2] == _STEADY else None
     raise ValueError(f"expected the status of channel {channel}, not {text[:80]!r}")
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from station.config.station_file import StationContext
-from station.datasets.pictures import digest_of
+from station.datasets.reading.mask_detection import pixel_digest
 from station.domain.errors import Fault, InputError
 from station.store import archive, known_bad
 from station.store.damage import DamagedFile
@@ -42,6 +42,6 @@ def _known_bad_images(context: StationContext) -> Iterator[DamagedFile]:
     for digest in ledger_rows(context, statement):
         file = known_bad.image_file(context, digest)
         with suppress(Fault):
-            if digest_of(read_frame(file)) == digest:
+            if pixel_digest(read_frame(file)) == digest:
                 continue
         yield DamagedFile(file, "it is not the image that was archived" if file.exists() else _MISSING)

@@ -8,7 +8,7 @@ from typing import Any
 
 from station.config.evidence import Outline
 from station.config.station_file import StationContext
-from station.datasets.names import class_name
+from station.datasets.class_names import class_name
 from station.domain.errors import OperationError
 from station.domain.result import Defect, Verdict
 from station.domain.status import Actor

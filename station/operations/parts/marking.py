@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from station.config.station_file import StationContext
-from station.datasets.names import IGNORE, class_name, is_no_defect
+from station.datasets.class_names import IGNORE_LABEL, class_name, means_no_defect
 from station.domain.errors import OperationError
 from station.domain.result import Defect, Verdict
 from station.domain.status import Actor
@@ -97,7 +97,7 @@ def _defect_class(text: str) -> str:
         name = class_name(text)
     except ValueError as error:
         raise OperationError("which_class", f"a bad part needs its defect's class: {error}") from error
-    if name in (GOOD, IGNORE) or is_no_defect(name):
+    if name in (GOOD, IGNORE_LABEL) or means_no_defect(name):
         raise OperationError("which_class", f"{text!r} does not name a defect")
     return name
 

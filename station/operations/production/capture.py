@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from station.config.station_file import StationContext
-from station.datasets.captured import label_of
-from station.datasets.names import is_good
+from station.datasets.class_names import means_good
+from station.datasets.reading.captures import label_of_capture_folder
 from station.domain.errors import InputError, OperationError
 from station.domain.status import Actor
 from station.store import captures
@@ -124,7 +124,7 @@ def _place(pile: str, kind: str) -> Place:
     if pile != BAD or not kind.strip():
         return (pile,)
     kind = captures.folder_name(kind).lower()
-    if is_good(kind):
+    if means_good(kind):
         raise OperationError("class_says_good", f"{kind!r} means a good part, so it cannot be a class of defect")
     return pile, kind
 
@@ -140,6 +140,6 @@ def _as_taken(file: tuple[Place, str]) -> tuple[int, str, tuple[Place, str]]:
 
 def _sorted_as(place: Place) -> tuple[str, str]:
     """The pile, and a bad frame's class."""
-    label = label_of(place)
+    label = label_of_capture_folder(place)
     pile = UNSORTED if label is None else GOOD if label == GOOD else BAD
     return pile, label if label and label != pile else ""

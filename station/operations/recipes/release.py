@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from station.config.station_file import StationContext
-from station.datasets.parts import assign_parts
-from station.datasets.pictures import digest_of
-from station.datasets.reading import read_labelled
+from station.datasets.parts.assignment import assign_parts
+from station.datasets.reading.labelled_folder import read_labelled_folder
+from station.datasets.reading.mask_detection import pixel_digest
 from station.datasets.sample import Sample
 from station.domain.errors import InputError, OperationError
 from station.domain.result import Verdict
@@ -83,7 +83,7 @@ def load_release_candidate(context: StationContext, name: str) -> LoadedRecipe:
 
 
 def read_release_images(folder: Path, progress: ProgressListener = _NOBODY) -> list[Sample]:
-    labelled = read_labelled(folder, on_progress=lambda done, total: progress.begin("Reading", total, done))
+    labelled = read_labelled_folder(folder, on_progress=lambda done, total: progress.begin("Reading", total, done))
     labelled.require_clean()
     return assign_parts(labelled.samples).samples
 
@@ -326,7 +326,7 @@ def _keep_bad_parts(context: StationContext, reviewed: ReleaseReview) -> None:
         specimen = part.specimen
         if specimen.labelled and not specimen.good:
             frames = frames_of(specimen) or {}
-            if [digest_of(frame) for frame in frames.values()] != list(part.digests):
+            if [pixel_digest(frame) for frame in frames.values()] != list(part.digests):
                 raise OperationError(
                     "review_outdated", f"{specimen.name} was moved or changed after the replay; replay again"
                 )

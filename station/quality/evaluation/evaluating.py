@@ -8,12 +8,12 @@ from statistics import fmean
 from typing import TypeVar
 
 from station.config.station_file import Inference
-from station.datasets.bounds import CONFIDENCE, Share, parts_needed
-from station.datasets.figures import Figures, Mistakes, Outcome, Ranking
-from station.datasets.folds import fold_order
-from station.datasets.overlap import Agreement
+from station.datasets.parts.folds import fold_order
 from station.datasets.sample import Sample
-from station.datasets.scoring import Scored, Thresholds, choose_thresholds
+from station.datasets.scores.confidence_bounds import CONFIDENCE, Proportion, parts_needed
+from station.datasets.scores.metrics import ErrorCount, RankingMetrics, VerdictErrors, VerdictMetrics
+from station.datasets.scores.overlap import MatchCounts
+from station.datasets.scores.thresholds import ScoredImage, Thresholds, choose_thresholds
 from station.domain.reasons import Reason
 from station.quality.evaluation.held_out import HeldOutImages, hold_out
 from station.quality.evaluation.metrics import EvaluatedImage, MetricsAccumulator, scored_of
@@ -24,7 +24,7 @@ from station.vision.models.manifest import GOOD, TaskName
 _MOST_SIZES = 8
 K = TypeVar("K")
 V = TypeVar("V")
-Chooser = Callable[[Sequence[Scored]], Thresholds]
+Chooser = Callable[[Sequence[ScoredImage]], Thresholds]
 """How the recipe's thresholds were chosen, so that it can be done again without each fold."""
 
 
@@ -32,10 +32,10 @@ Chooser = Callable[[Sequence[Scored]], Thresholds]
 class ClassFigures:
     """`escapes` is among the images that hold the class, whatever else they hold."""
 
-    escapes: Mistakes
+    escapes: ErrorCount
     iou: float | None
     ap50: float | None
-    agreement: Agreement
+    agreement: MatchCounts
 
     def as_json(self) -> dict[str, object]:
         return {
@@ -61,27 +61,27 @@ class Evaluation:
     cases: Sequence[EvaluatedImage]
     iou: Mapping[str, float]
     ap50: Mapping[str, float]
-    agreement: Mapping[str, Agreement]
+    agreement: Mapping[str, MatchCounts]
 
     @cached_property
-    def scored(self) -> list[Scored]:
+    def scored(self) -> list[ScoredImage]:
         return [case.scored for case in self.cases]
 
     @cached_property
-    def pooled(self) -> Figures:
-        return Figures.of(self.scored)
+    def pooled(self) -> VerdictMetrics:
+        return VerdictMetrics.of(self.scored)
 
     @cached_property
-    def folds(self) -> dict[str, Figures]:
-        return {fold: Figures.of(scored) for fold, scored in self._by_fold.items() if fold is not None}
+    def folds(self) -> dict[str, VerdictMetrics]:
+        return {fold: VerdictMetrics.of(scored) for fold, scored in self._by_fold.items() if fold is not None}
 
     @cached_property
-    def sizes(self) -> dict[str, Figures]:
+    def sizes(self) -> dict[str, VerdictMetrics]:
         """Where the size of an image gives its label away, only figures within one size mean anything."""
         sizes = _grouped((item.sample.size, item) for item in self.scored)
-        mixed = {f"{w}x{h}": scored for (w, h), scored in sorted(sizes.items()) if Ranking.of(scored)}
+        mixed = {f"{w}x{h}": scored for (w, h), scored in sorted(sizes.items()) if RankingMetrics.of(scored)}
         few = len(sizes) > 1 and len(mixed) <= _MOST_SIZES and 2 * len(sizes) <= len(self.scored)
-        return {size: Figures.of(scored) for size, scored in mixed.items()} if few else {}
+        return {size: VerdictMetrics.of(scored) for size, scored in mixed.items()} if few else {}
 
     @cached_property
     def accept_below(self) -> float | None:
@@ -94,7 +94,7 @@ class Evaluation:
         return limits.pop() if plain and not tolerant else None
 
     @cached_property
-    def crossed(self) -> Outcome | None:
+    def crossed(self) -> VerdictErrors | None:
         """Thresholds flatter the images that chose them, so each fold is also judged by those of the others."""
         if len(self._by_fold) < 2 or self.accept_below is None:
             return None
@@ -103,17 +103,17 @@ class Evaluation:
             others = [case.scored for case in self.cases if case.fold != fold]
             limit = self.choose(others).accept_below
             accepted |= {item.sample for item in scored if item.score < limit and not _is_unlike(item)}
-        return Outcome.of(self.scored, lambda item: item.sample in accepted)
+        return VerdictErrors.of(self.scored, lambda item: item.sample in accepted)
 
     @cached_property
     def classes(self) -> dict[str, ClassFigures]:
         holding = _grouped((kind, item) for item in self.scored for kind in item.sample.kinds)
         return {
             kind: ClassFigures(
-                Outcome.of(holding.get(kind, [])).escapes,
+                VerdictErrors.of(holding.get(kind, [])).escapes,
                 self.iou.get(kind),
                 self.ap50.get(kind),
-                self.agreement.get(kind, Agreement(0, 0, 0)),
+                self.agreement.get(kind, MatchCounts(0, 0, 0)),
             )
             for kind in sorted(holding.keys() | (self.iou.keys() & self.known_classes))
         }
@@ -125,9 +125,9 @@ class Evaluation:
         return {label: Counter(named[label]) for label in sorted(named, key=lambda label: (label != GOOD, label))}
 
     @property
-    def correct(self) -> Share:
+    def correct(self) -> Proportion:
         rows = self.confusion.items()
-        return Share(sum(names[label] for label, names in rows), sum(names.total() for _, names in rows))
+        return Proportion(sum(names[label] for label, names in rows), sum(names.total() for _, names in rows))
 
     @property
     def miou(self) -> float | None:
@@ -187,7 +187,7 @@ class Evaluation:
         return sum(len(batch.samples) for batch in self.held_out.batches if batch.fold)
 
     @cached_property
-    def _by_fold(self) -> dict[str | None, list[Scored]]:
+    def _by_fold(self) -> dict[str | None, list[ScoredImage]]:
         in_order = sorted(self.cases, key=lambda case: fold_order(case.fold or ""))
         return _grouped((case.fold, case.scored) for case in in_order)
 
@@ -235,9 +235,9 @@ def score_samples(
     *,
     on_image: Callable[[], None] = lambda: None,
     answers: NetworkOutputCache | None = None,
-) -> list[Scored]:
+) -> list[ScoredImage]:
     """The judgements that `evaluate` would count, without its figures. `on_image` is called for each of them."""
-    scored: dict[Sample, Scored] = {}
+    scored: dict[Sample, ScoredImage] = {}
     for batch in hold_out(loaded_recipe, samples).batches:
         examiner = SampleInspector(batch.loaded_recipe, inference, answers)
         for sample in batch.samples:
@@ -246,7 +246,7 @@ def score_samples(
     return [scored[sample] for sample in samples if sample in scored]
 
 
-def _is_unlike(item: Scored) -> bool:
+def _is_unlike(item: ScoredImage) -> bool:
     """The appearance check does not depend on the thresholds."""
     return item.result.reason == Reason.APPEARANCE
 

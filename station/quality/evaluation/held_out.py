@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from station.datasets.sample import Sample
-from station.datasets.scoring import part_of
-from station.datasets.seen import FOLDS_FOLDER, read_seen
+from station.datasets.scores.thresholds import part_key
+from station.datasets.training_digests import FOLDS_FOLDER, read_training_digests
 from station.domain.errors import InputError
 from station.recipe.loading import LoadedRecipe, ModelFiles, load_model
 from station.vision.models.manifest import MANIFEST_FILE
@@ -45,7 +45,7 @@ def hold_out(loaded_recipe: LoadedRecipe, samples: Sequence[Sample], *, include_
     candidates = {name: model_candidates(loaded_recipe.models[name]) for region in regions for name in region.models}
     parts: dict[str, list[Sample]] = defaultdict(list)
     for sample in samples:
-        parts[part_of(sample)].append(sample)
+        parts[part_key(sample)].append(sample)
     shares: dict[tuple[ModelCandidate, ...], list[Sample]] = defaultdict(list)
     seen = 0
     for members in parts.values():
@@ -77,8 +77,8 @@ def hold_out(loaded_recipe: LoadedRecipe, samples: Sequence[Sample], *, include_
 
 def model_candidates(final: ModelFiles) -> list[ModelCandidate]:
     """The model itself first. A fold's model that does not say what it saw vouches for nothing."""
-    found = [ModelCandidate(final, None, read_seen(final.onnx.parent))]
+    found = [ModelCandidate(final, None, read_training_digests(final.onnx.parent))]
     for path in sorted(final.onnx.parent.glob(f"{FOLDS_FOLDER}/*/{MANIFEST_FILE}")):
-        if (seen := read_seen(path.parent)) is not None:
+        if (seen := read_training_digests(path.parent)) is not None:
             found.append(ModelCandidate(load_model(path), path.parent.name, seen))
     return found

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from station.datasets.names import words_of
-from station.datasets.overlap import Agreement, DefectTally, PixelTally, iou
-from station.datasets.sample import Mark, Sample
-from station.datasets.scoring import NEUTRAL, Scored
+from station.datasets.class_names import words_of
+from station.datasets.sample import MarkedDefect, Sample
+from station.datasets.scores.overlap import AveragePrecisionAccumulator, MatchCounts, PixelIouAccumulator, defect_iou
+from station.datasets.scores.thresholds import NEUTRAL_THRESHOLD, ScoredImage
 from station.domain.arrays import Array
 from station.domain.result import Defect, InspectionResult
 from station.quality.evaluation.sample_inspector import SampleInspector
@@ -34,10 +34,10 @@ class OutlinedDefect:
 class EvaluatedImage:
     """`found` holds the recipe's worst findings, or else the strongest faint one. `named` is a classifier's answer."""
 
-    scored: Scored
+    scored: ScoredImage
     fold: str | None
     found: Sequence[OutlinedDefect] = ()
-    unanswered: Sequence[Mark] = ()
+    unanswered: Sequence[MarkedDefect] = ()
     named: str | None = None
 
 
@@ -52,8 +52,8 @@ class MetricsAccumulator:
         self.classes = frozenset(self._kinds.values())
         marks = [mark for sample in samples for mark in sample.marks]
         outlined = self.task in ("segmentation", "instances") and any(mark.mask is not None for mark in marks)
-        self.pixels = PixelTally() if outlined else None
-        self.defects = DefectTally() if self.task in ("boxes", "instances") and marks else None
+        self.pixels = PixelIouAccumulator() if outlined else None
+        self.defects = AveragePrecisionAccumulator() if self.task in ("boxes", "instances") and marks else None
 
     def take(self, sample: Sample, examiner: SampleInspector, fold: str | None) -> EvaluatedImage:
         result = examiner.judge(sample)
@@ -73,10 +73,10 @@ class MetricsAccumulator:
             self._named(faint) if self.task == "classification" else None,
         )
 
-    def agreement(self) -> dict[str, Agreement]:
+    def agreement(self) -> dict[str, MatchCounts]:
         """In defects where the model gives them one by one, and otherwise in pixels."""
         if self.defects:
-            return self.defects.agreement(NEUTRAL)
+            return self.defects.agreement(NEUTRAL_THRESHOLD)
         return self.pixels.agreement() if self.pixels else {}
 
     def _tally(self, sample: Sample, examiner: SampleInspector, faint: Sequence[Defect]) -> None:
@@ -85,20 +85,22 @@ class MetricsAccumulator:
         if self.defects and self.pixels:
             self.defects.add(sample.marks, list(zip((d.score for d in faint), self._marks(faint, sample), strict=True)))
         elif self.defects:
-            boxes = [Mark(mark.kind, mark.box) for mark in sample.marks]
-            self.defects.add(boxes, [(defect.score, Mark(self._kinds[defect.kind], defect.box)) for defect in faint])
+            boxes = [MarkedDefect(mark.kind, mark.box) for mark in sample.marks]
+            self.defects.add(
+                boxes, [(defect.score, MarkedDefect(self._kinds[defect.kind], defect.box)) for defect in faint]
+            )
 
     def _named(self, faint: InspectionResult) -> str:
         if faint.score is None:
             return FAULT
-        if not faint.defects or (GOOD in self.classes and faint.score < NEUTRAL):
+        if not faint.defects or (GOOD in self.classes and faint.score < NEUTRAL_THRESHOLD):
             return GOOD
         return self._kinds[faint.defects[0].kind]
 
-    def _marks(self, defects: Sequence[Defect], sample: Sample) -> list[Mark]:
+    def _marks(self, defects: Sequence[Defect], sample: Sample) -> list[MarkedDefect]:
         layer, marks = np.zeros(sample.size[::-1], np.uint8), []
         for defect in defects:
-            mark = Mark(self._kinds.get(defect.kind, defect.kind), defect.box)
+            mark = MarkedDefect(self._kinds.get(defect.kind, defect.kind), defect.box)
             paint_defect(defect, layer, 1)
             marks.append(replace(mark, mask=layer[mark.window] > 0))
             layer[mark.window] = 0
@@ -116,12 +118,12 @@ def _as_labelled(names: Iterable[str], samples: Sequence[Sample]) -> dict[str, s
     return {name: name if name in labelled else spelled.get(gist(name), name) for name in names}
 
 
-def scored_of(sample: Sample, result: InspectionResult) -> Scored:
+def scored_of(sample: Sample, result: InspectionResult) -> ScoredImage:
     """Without the defects' masks, each of which can be as large as the frame."""
-    return Scored(sample, replace(result, defects=tuple(replace(d, footprint=None) for d in result.defects)))
+    return ScoredImage(sample, replace(result, defects=tuple(replace(d, footprint=None) for d in result.defects)))
 
 
-def outline(mark: Mark) -> Sequence[Array]:
+def outline(mark: MarkedDefect) -> Sequence[Array]:
     x, y, width, height = mark.box
     if mark.mask is None:
         return [np.array([(x, y), (x + width - 1, y), (x + width - 1, y + height - 1), (x, y + height - 1)])]
@@ -130,4 +132,4 @@ def outline(mark: Mark) -> Sequence[Array]:
 
 
 def boxes_overlap(one: tuple[int, int, int, int], other: tuple[int, int, int, int]) -> bool:
-    return iou(Mark("", one), Mark("", other)) > 0
+    return defect_iou(MarkedDefect("", one), MarkedDefect("", other)) > 0

@@ -8,7 +8,7 @@ import numpy as np
 
 from station.config.station_file import Inference
 from station.datasets.sample import Sample
-from station.datasets.scoring import NEUTRAL
+from station.datasets.scores.thresholds import NEUTRAL_THRESHOLD
 from station.domain.arrays import Array
 from station.domain.errors import Fault
 from station.domain.result import InspectionResult
@@ -95,7 +95,7 @@ class SampleInspector:
 
     def _reporting_from(self, doubt: float | None) -> Pipeline:
         """The recipe's steps and main models, without the settings that were tuned on scores."""
-        fixed = {"threshold": NEUTRAL, "doubt": doubt, "rules": (), "anomaly": None}
+        fixed = {"threshold": NEUTRAL_THRESHOLD, "doubt": doubt, "rules": (), "anomaly": None}
         (view,) = self._loaded_recipe.recipe.views
         view = view.model_copy(update={"regions": tuple(region.model_copy(update=fixed) for region in view.regions)})
         recipe = self._loaded_recipe.recipe.model_copy(update={"views": (view,)})

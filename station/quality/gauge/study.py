@@ -7,7 +7,7 @@ from functools import cached_property
 from statistics import fmean
 from typing import Literal
 
-from station.datasets.bounds import Share
+from station.datasets.scores.confidence_bounds import Proportion
 from station.quality.gauge.kappa import cohen, fleiss
 
 Band = Literal["acceptable", "marginal", "unacceptable"]
@@ -87,12 +87,12 @@ class GaugeStatistic:
 
     name: str
     value: float | None
-    share: Share | None = None
+    share: Proportion | None = None
     limits: GaugeLimits | None = None
 
     @classmethod
     def counted(cls, name: str, count: int, total: int, limits: GaugeLimits | None = None) -> "GaugeStatistic":
-        share = Share(count, total)
+        share = Proportion(count, total)
         return cls(name, share.rate, share if total else None, limits)
 
     @property
@@ -126,8 +126,8 @@ class GaugeStudy:
         return [part for part in self.judged if part.reference != "accept"]
 
     @property
-    def faults(self) -> Share:
-        return Share(sum(part.faults for part in self.parts), sum(len(part.trials) for part in self.parts))
+    def faults(self) -> Proportion:
+        return Proportion(sum(part.faults for part in self.parts), sum(len(part.trials) for part in self.parts))
 
     @property
     def is_balanced(self) -> bool:

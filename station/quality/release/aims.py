@@ -6,9 +6,9 @@ from typing import Annotated
 from pydantic import Field
 
 from station.config.yaml_file import Section
-from station.datasets.figures import Mistakes, Outcome
 from station.datasets.sample import Sample
-from station.datasets.scoring import Scored
+from station.datasets.scores.metrics import ErrorCount, VerdictErrors
+from station.datasets.scores.thresholds import ScoredImage
 from station.quality.release.replay import ReplayedPart
 
 
@@ -19,16 +19,16 @@ class ReleaseAims(Section):
     false_reject_rate: Annotated[float, Field(ge=0.0001, le=0.5)] = 0.1
 
 
-def _scored(part: ReplayedPart) -> Scored:
+def _scored(part: ReplayedPart) -> ScoredImage:
     specimen = part.specimen
     file, label = next(iter(specimen.files.values())), "good" if specimen.good else "defective"
-    return Scored(Sample(file, (0, 0), part.digest, label, part=specimen.part), part.result)
+    return ScoredImage(Sample(file, (0, 0), part.digest, label, part=specimen.part), part.result)
 
 
-def escapes_among(parts: Sequence[ReplayedPart]) -> Mistakes:
-    return Outcome.of(list(map(_scored, parts))).escapes
+def escapes_among(parts: Sequence[ReplayedPart]) -> ErrorCount:
+    return VerdictErrors.of(list(map(_scored, parts))).escapes
 
 
-def false_rejects_among(parts: Sequence[ReplayedPart]) -> Mistakes:
+def false_rejects_among(parts: Sequence[ReplayedPart]) -> ErrorCount:
     """A good part that a gate refuses is lost all the same."""
-    return Mistakes.among([_scored(part) for part in parts if part.specimen.good], lambda item: not item.accepted)
+    return ErrorCount.among([_scored(part) for part in parts if part.specimen.good], lambda item: not item.accepted)

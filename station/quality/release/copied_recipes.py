@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 
 from station.config.station_file import StationContext
-from station.datasets.pictures import digest_of
+from station.datasets.reading.mask_detection import pixel_digest
 from station.domain.errors import Fault, InputError, OperationError
 from station.domain.result import Verdict
 from station.domain.status import Actor
@@ -69,7 +69,7 @@ def _marked(
             with suppress(InputError):
                 replayer = replayer or candidate.running(released)
                 stopped = replayer.judge(frames).verdict != Verdict.ACCEPT
-        images = {view: digest_of(frame) for view, frame in frames.items()}
+        images = {view: pixel_digest(frame) for view, frame in frames.items()}
         for view, frame in frames.items():
             keep_image(context, images[view], frame)
         yield KnownBadPart(name_of(part), None, images, part.cameras, part.simulated, stopped)

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from station.datasets.bounds import parts_needed
-from station.datasets.seen import read_seen
+from station.datasets.scores.confidence_bounds import parts_needed
+from station.datasets.training_digests import read_training_digests
 from station.domain.reasons import Reason
 from station.quality.appearance.statistics import FIT_FOLDS
 from station.quality.release.aims import ReleaseAims, escapes_among, false_rejects_among
@@ -154,7 +154,7 @@ def _provenance(review: "ReleaseReview") -> Iterator[ReleaseFinding]:
         detail = f"images outside this station's captures, which may be another camera's: {review.foreign:,}"
         yield ReleaseFinding("thin", "foreign", detail)
     for name, files in review.loaded_recipe.models.items():
-        if not files.manifest.rendered_only and read_seen(files.onnx.parent) is None:
+        if not files.manifest.rendered_only and read_training_digests(files.onnx.parent) is None:
             yield ReleaseFinding(
                 "thin", "training_unknown", f"model {name} does not say which images it was trained on"
             )

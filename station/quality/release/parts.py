@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from station.config.station_file import StationContext
-from station.datasets.captured import capture_around
+from station.datasets.reading.captures import enclosing_capture
 from station.datasets.sample import Sample
-from station.datasets.scoring import part_of
+from station.datasets.scores.thresholds import part_key
 from station.domain.errors import OperationError
 from station.domain.result import Verdict
 from station.recipe.loading import LoadedRecipe
@@ -101,7 +101,7 @@ def _add_labelled(
     gathered: GatheredParts, context: StationContext, views: Sequence[View], samples: Sequence[Sample]
 ) -> None:
     own = captures_folder(context).resolve()
-    capture_of = cache(lambda folder: capture_around(folder / "image"))
+    capture_of = cache(lambda folder: enclosing_capture(folder / "image"))
     cameras_of = cache(lambda capture: cameras_by_part(context, capture) if capture and capture.parent == own else {})
     for members in _by_passing(views, samples):
         first = members[0]
@@ -116,7 +116,7 @@ def _add_labelled(
         else:
             files = {view.name: shots[view.name].image for view in views}
             good = all(each.good for each in members)
-            specimen = ReleasePart(first.image.name, files, good, part_of(first), labelled=True, capture=capture)
+            specimen = ReleasePart(first.image.name, files, good, part_key(first), labelled=True, capture=capture)
             gathered.specimens.append(specimen)
 
 
@@ -161,7 +161,7 @@ def _by_passing(views: Sequence[View], samples: Sequence[Sample]) -> Iterator[li
     """The images of each pass of a part before the cameras. A part that passed twice is told apart by file names."""
     parts: dict[object, list[Sample]] = defaultdict(list)
     for sample in samples:
-        parts[sample if len(views) == 1 else part_of(sample)].append(sample)
+        parts[sample if len(views) == 1 else part_key(sample)].append(sample)
     for members in parts.values():
         passings: dict[str, list[Sample]] = defaultdict(list)
         for sample in members:

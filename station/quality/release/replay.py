@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from station.config.station_file import Inference
-from station.datasets.pictures import digest_of
-from station.datasets.seen import read_seen
+from station.datasets.reading.mask_detection import pixel_digest
+from station.datasets.training_digests import read_training_digests
 from station.domain.arrays import Array
 from station.domain.errors import Fault
 from station.domain.result import ImageMetrics, InspectionResult, Verdict
@@ -114,12 +114,14 @@ def _replayed(
     specimens: Sequence[ReleasePart], candidate: Replayer, released: Replayer | None, progress: ProgressListener
 ) -> Iterator[ReplayedPart]:
     loaded_recipe = candidate.loaded_recipe
-    trained_on = {digest for files in loaded_recipe.models.values() for digest in read_seen(files.onnx.parent) or ()}
+    trained_on = {
+        digest for files in loaded_recipe.models.values() for digest in read_training_digests(files.onnx.parent) or ()
+    }
     for specimen in specimens:
         progress.advance()
         if (frames := frames_of(specimen)) is None:
             continue
-        digests = [digest_of(frame) for frame in frames.values()]
+        digests = [pixel_digest(frame) for frame in frames.values()]
         if specimen.known_bad and not set(digests) <= set(specimen.known_bad.images.values()):
             continue  # the file no longer holds the image that was kept
         result, ms = candidate.judge(frames), candidate.last_ms

@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from station.datasets.bounds import CONFIDENCE
-from station.datasets.figures import Mistakes
+from station.datasets.scores.confidence_bounds import CONFIDENCE
+from station.datasets.scores.metrics import ErrorCount
 from station.quality.damage.damage_test import DamageTestResult
 from station.quality.release.aims import ReleaseAims, escapes_among, false_rejects_among
 from station.quality.release.appearance import NewAppearanceCheck
@@ -67,11 +67,11 @@ class ReleaseReview:
         return distinct([part for part in self.replayed if part.specimen.good is not None])
 
     @cached_property
-    def escapes(self) -> Mistakes:
+    def escapes(self) -> ErrorCount:
         return escapes_among([part for part in self.known if part.is_evidence])
 
     @cached_property
-    def false_rejects(self) -> Mistakes:
+    def false_rejects(self) -> ErrorCount:
         return false_rejects_among([part for part in self.known if part.is_evidence])
 
     @cached_property

@@ -9,11 +9,11 @@ from station.config.cameras import CameraConfig
 from station.domain.arrays import Array
 from station.domain.errors import Fault
 from station.domain.reasons import Reason
-from station.sim.cameras.device import Device
-from station.sim.cameras.line_sensor import LineSensor
+from station.sim.cameras.area_sensor import AreaSensor
+from station.sim.cameras.device import SimulatedPylonDevice
+from station.sim.cameras.line_scan_sensor import LineScanSensor
 from station.sim.cameras.models import MODELS
-from station.sim.cameras.sensor import Sensor
-from station.sim.cameras.stream import Stream
+from station.sim.cameras.stream import ImageStream
 from station.system.clock import now_ms
 
 
@@ -32,9 +32,9 @@ class SimulatedCamera:
         self.model = MODELS[family](*size)
         self._scene = scene
         self._wire = f"Line{line}"
-        self._stream = Stream(gige=self.model.device_class == "BaslerGigE")
+        self._stream = ImageStream(gige=self.model.device_class == "BaslerGigE")
         self._lock = self._stream.changed
-        self._device: Device | None = None
+        self._device: SimulatedPylonDevice | None = None
         self._plugged = True
         self._refusals = 0
         self._power_up()
@@ -43,14 +43,14 @@ class SimulatedCamera:
     def is_held(self) -> bool:
         return self._device is not None and not self._device.destroyed
 
-    def connect(self, config: CameraConfig) -> Device:
+    def connect(self, config: CameraConfig) -> SimulatedPylonDevice:
         with self._lock:
             if not self._plugged or config.serial != self.serial:
                 raise Fault(Reason.CAMERA_LOST, f"no {config.transport} camera has serial number {config.serial}")
             if self._refusals or self.is_held:
                 self._refusals = max(0, self._refusals - 1)
                 raise genicam.RuntimeException("The device is controlled by another application")
-            self._device = Device(self.model, self.sensor, self._stream)
+            self._device = SimulatedPylonDevice(self.model, self.sensor, self._stream)
             return self._device
 
     def edge(self, at_ms: float | None = None) -> None:
@@ -126,14 +126,14 @@ class SimulatedCamera:
             self._belt.lines_to_miss = lines
 
     @property
-    def _belt(self) -> LineSensor:
-        if not isinstance(self.sensor, LineSensor):
+    def _belt(self) -> LineScanSensor:
+        if not isinstance(self.sensor, LineScanSensor):
             raise TypeError(f"{self.model.name} is an area camera")
         return self.sensor
 
     def _power_up(self) -> None:
         scans = "LineStart" in self.model.nodes["TriggerSelector"].choices
-        self.sensor: Sensor = (LineSensor if scans else Sensor)(self.model, self._stream)
+        self.sensor: AreaSensor = (LineScanSensor if scans else AreaSensor)(self.model, self._stream)
         self.sensor.nodes.commands["TriggerSoftware"] = lambda: self._pulse("Software", now_ms())
 
     def _pulse(self, source: str, at_ms: float) -> None:

@@ -2,15 +2,15 @@
 
 from collections import Counter
 
-from station.sim.cameras.nodes import NodeMap
+from station.sim.cameras.nodes import SimulatedNodeMap
 
 _WRAP = 2**32
 
 
-class Counters:
+class CameraCounters:
     """The numbered counters count what they are set to; SFNC 1 cameras have fixed ones, named after their chunks."""
 
-    def __init__(self, nodes: NodeMap) -> None:
+    def __init__(self, nodes: SimulatedNodeMap) -> None:
         self._nodes = nodes
         self._numbered = nodes.table["CounterSelector"].choices if "CounterSelector" in nodes.table else ()
         self.values: Counter[str] = Counter()

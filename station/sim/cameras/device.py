@@ -6,16 +6,16 @@ from typing import NoReturn
 
 from pypylon import genicam, pylon
 
-from station.sim.cameras.models import Model
-from station.sim.cameras.nodes import Parameter
-from station.sim.cameras.sensor import Sensor
-from station.sim.cameras.stream import GrabResult, Stream
+from station.sim.cameras.area_sensor import AreaSensor
+from station.sim.cameras.models import CameraModel
+from station.sim.cameras.nodes import SimulatedParameter
+from station.sim.cameras.stream import ImageStream, SimulatedGrabResult
 from station.system.clock import now_ms
 
 
 @dataclass(frozen=True)
-class DeviceInfo:
-    model: Model
+class SimulatedDeviceInfo:
+    model: CameraModel
 
     def GetModelName(self) -> str:
         return self.model.name
@@ -24,21 +24,21 @@ class DeviceInfo:
         return self.model.device_class
 
 
-class Device:
+class SimulatedPylonDevice:
     """Once removed it stays so, like pylon's: a camera that is plugged in again must be opened anew."""
 
-    def __init__(self, model: Model, sensor: Sensor, stream: Stream) -> None:
+    def __init__(self, model: CameraModel, sensor: AreaSensor, stream: ImageStream) -> None:
         self.removed = False
         self.destroyed = False
         self._model = model
         self._sensor = sensor
         self._stream = stream
 
-    def __getattr__(self, name: str) -> Parameter:
-        return Parameter(self._sensor.nodes, name, self._reach)
+    def __getattr__(self, name: str) -> SimulatedParameter:
+        return SimulatedParameter(self._sensor.nodes, name, self._reach)
 
-    def GetDeviceInfo(self) -> DeviceInfo:
-        return DeviceInfo(self._model)
+    def GetDeviceInfo(self) -> SimulatedDeviceInfo:
+        return SimulatedDeviceInfo(self._model)
 
     def GetNodeMap(self) -> NoReturn:
         raise genicam.RuntimeException("a simulated camera takes no feature file")
@@ -68,10 +68,10 @@ class Device:
     def ExecuteSoftwareTrigger(self) -> None:
         self.TriggerSoftware.Execute()
 
-    def RetrieveResult(self, timeout_ms: int, handling: int) -> GrabResult:
+    def RetrieveResult(self, timeout_ms: int, handling: int) -> SimulatedGrabResult:
         if self.removed or self.destroyed:
             time.sleep(timeout_ms / 1000)
-            return GrabResult()
+            return SimulatedGrabResult()
         return self._stream.retrieve(timeout_ms)
 
     def DestroyDevice(self) -> None:

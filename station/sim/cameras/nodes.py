@@ -8,7 +8,7 @@ from pypylon import genicam
 
 
 @dataclass(frozen=True)
-class Node:
+class NodeDefinition:
     """Its default gives its type; a command has none. `fixed` lists the selector's values at which it is read-only."""
 
     default: Any = None
@@ -23,15 +23,15 @@ class Node:
     defaults: Mapping[str, Any] | None = None
 
 
-def choice(names: str, **more: Any) -> Node:
+def choice(names: str, **more: Any) -> NodeDefinition:
     """The first is the default."""
-    return Node(names.split()[0], tuple(names.split()), **more)
+    return NodeDefinition(names.split()[0], tuple(names.split()), **more)
 
 
-class NodeMap:
+class SimulatedNodeMap:
     """`live` holds the nodes whose values the camera works out, and `commands` what each command does."""
 
-    def __init__(self, table: Mapping[str, Node]) -> None:
+    def __init__(self, table: Mapping[str, NodeDefinition]) -> None:
         self.table = dict(table)
         self.grabbing = False
         self.live: dict[str, Callable[[], Any]] = {}
@@ -88,10 +88,10 @@ class NodeMap:
         return self.get(selector) if selector else None
 
 
-class Parameter:
+class SimulatedParameter:
     """What pylon hands out for any name, known or not. `reach` raises once the camera is out of reach."""
 
-    def __init__(self, nodes: NodeMap, name: str, reach: Callable[[], None]) -> None:
+    def __init__(self, nodes: SimulatedNodeMap, name: str, reach: Callable[[], None]) -> None:
         self._nodes = nodes
         self._name = name
         self._reach = reach
@@ -128,7 +128,7 @@ class Parameter:
             raise genicam.AccessException(f"Node {self._name} cannot be executed")
         self._nodes.commands[self._name]()
 
-    def _node(self) -> Node:
+    def _node(self) -> NodeDefinition:
         self._reach()
         if not self.IsReadable():
             raise genicam.LogicalErrorException(f"Node {self._name} does not exist")

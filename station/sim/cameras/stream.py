@@ -11,14 +11,14 @@ import numpy as np
 from pypylon import genicam
 
 from station.domain.arrays import Array
-from station.sim.cameras.nodes import Node, NodeMap, Parameter, choice
+from station.sim.cameras.nodes import NodeDefinition, SimulatedNodeMap, SimulatedParameter, choice
 from station.system.clock import now_ms
 
 _RING = 8
 
 
 @dataclass(frozen=True)
-class GrabResult:
+class SimulatedGrabResult:
     """Without pixels, it is pylon's answer to a timeout."""
 
     pixels: Array | None = None
@@ -26,7 +26,7 @@ class GrabResult:
     chunks: dict[str, int] = field(default_factory=dict)
     block: int = 0
     succeeded: bool = True
-    chunk_nodes: NodeMap = field(default_factory=lambda: NodeMap({}))
+    chunk_nodes: SimulatedNodeMap = field(default_factory=lambda: SimulatedNodeMap({}))
     pool: set[int] = field(default_factory=set)
 
     def IsValid(self) -> bool:
@@ -66,20 +66,22 @@ class GrabResult:
     def IsChunkDataAvailable(self) -> bool:
         return bool(self.chunks)
 
-    def GetChunkNode(self, name: str) -> Parameter:
+    def GetChunkNode(self, name: str) -> SimulatedParameter:
         nodes = self.chunk_nodes
         if not nodes.table:
-            nodes.table = {key: Node(value, read_only=True) for key, value in self.chunks.items() if "Chunk" in key}
+            nodes.table = {
+                key: NodeDefinition(value, read_only=True) for key, value in self.chunks.items() if "Chunk" in key
+            }
             if counters := {key: value for key, value in self.chunks.items() if "Chunk" not in key}:
                 nodes.table["ChunkCounterSelector"] = choice(" ".join(counters))
-                nodes.table["ChunkCounterValue"] = Node(0, selector="ChunkCounterSelector", defaults=counters)
-        return Parameter(nodes, name, lambda: None)
+                nodes.table["ChunkCounterValue"] = NodeDefinition(0, selector="ChunkCounterSelector", defaults=counters)
+        return SimulatedParameter(nodes, name, lambda: None)
 
     def Release(self) -> None:
         self.pool.discard(id(self))
 
 
-class Stream:
+class ImageStream:
     """`changed` is the whole camera's lock. Only `retrieve` takes it itself."""
 
     def __init__(self, gige: bool) -> None:
@@ -90,7 +92,7 @@ class Stream:
         self._gige = gige
         self.stale: deque[Array] = deque()
         self.latest: deque[Array] = deque(maxlen=_RING)
-        self._queue: deque[tuple[float, GrabResult]] = deque()
+        self._queue: deque[tuple[float, SimulatedGrabResult]] = deque()
         self.restart(0)
 
     def restart(self, buffers: int) -> None:
@@ -110,13 +112,13 @@ class Stream:
             self.stale.rotate(-1)
         if mishap == "failed":
             pixels = self.latest[-1] if self.latest and self.latest[-1].shape == pixels.shape else np.zeros_like(pixels)
-        result = GrabResult(pixels, ticks, chunks, block, succeeded=mishap != "failed", pool=self._in_use)
+        result = SimulatedGrabResult(pixels, ticks, chunks, block, succeeded=mishap != "failed", pool=self._in_use)
         self.latest.append(pixels)
         self._in_use.add(id(result))
         self._queue.append((ready_ms + self.delay_ms, result))
         self.changed.notify_all()
 
-    def retrieve(self, timeout_ms: Any) -> GrabResult:
+    def retrieve(self, timeout_ms: Any) -> SimulatedGrabResult:
         if type(timeout_ms) is not int or timeout_ms < 0:
             raise genicam.InvalidArgumentException(f"{timeout_ms!r} is no timeout")
         with self.changed:
@@ -130,5 +132,5 @@ class Stream:
                 if due_ms <= (now := now_ms()):
                     return self._queue.popleft()[1]
                 if until_ms <= now:
-                    return GrabResult()
+                    return SimulatedGrabResult()
                 self.changed.wait((min(due_ms, until_ms) - now) / 1000)

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.random import Generator
 
 from station.domain.arrays import Array
-from station.sim.parts.marks import Furrow, axes, cavity, furrow, stamp
-from station.sim.parts.renderer import Renderer, Shot
+from station.sim.parts.defects import ScratchShape, axes, cavity, furrow, stamp
+from station.sim.parts.renderer import RenderedView, Renderer
 from station.sim.parts.texture import bell, blur, exposed, grain, marked, mottle, ramp
 
 DEFECTS = ("burr", "hole", "scratch")
@@ -24,7 +24,7 @@ _ALSO_BURRED = 0.3
 
 
 @dataclass(frozen=True)
-class _Face:
+class _CastingFace:
     """The part on its canvas. Defects are painted into `grey` and recorded in `damage`."""
 
     grey: Array
@@ -33,7 +33,7 @@ class _Face:
     radius: Array
 
 
-def render_casting(seed: int, defects: Sequence[str] = ()) -> Shot:
+def render_casting(seed: int, defects: Sequence[str] = ()) -> RenderedView:
     """The seed alone fixes the part, its place and the noise. The mask covers all of `defects`."""
     rng = np.random.default_rng(seed)
     face = _cast(rng)
@@ -50,10 +50,10 @@ def render_casting(seed: int, defects: Sequence[str] = ()) -> Shot:
     scene[area] += (face.grey - scene[area]) * outline
     damage = np.zeros_like(scene)
     damage[area] = face.damage
-    return Shot(exposed(rng, blur(scene, 0.55)), marked(damage))
+    return RenderedView(exposed(rng, blur(scene, 0.55)), marked(damage))
 
 
-def _cast(rng: Generator) -> _Face:
+def _cast(rng: Generator) -> _CastingFace:
     along, across = axes(rng.uniform(0, 2 * np.pi), _CANVAS)
     radius, bearing = np.hypot(along, across) * rng.uniform(0.99, 1.01), np.arctan2(across, along)
     towards_light = axes(rng.uniform(0, 2 * np.pi), _CANVAS)[0]
@@ -68,7 +68,7 @@ def _cast(rng: Generator) -> _Face:
     in_eye = ramp(np.minimum(radius - _HUB, _EYE - radius), -0.8, 0.8)
     outline = ramp(np.minimum(radius - _BORE, _RIM - radius), -0.7, 0.7)
     grey = np.asarray(steel + (as_cast - steel) * in_eye, dtype=np.float32)
-    return _Face(grey, outline, np.zeros_like(grey), radius)
+    return _CastingFace(grey, outline, np.zeros_like(grey), radius)
 
 
 def _turned(rng: Generator, radius: Array, lit_side: Array) -> Array:
@@ -85,23 +85,23 @@ def _place(radius: float, bearing: float) -> tuple[int, int]:
     return round(_CANVAS / 2 + radius * np.sin(bearing)), round(_CANVAS / 2 + radius * np.cos(bearing))
 
 
-def _add_hole(rng: Generator, face: _Face) -> None:
+def _add_hole(rng: Generator, face: _CastingFace) -> None:
     length = rng.uniform(11, 26)
     place = _place(rng.uniform(_EYE + 6 + length / 2, _RIM - 7 - length / 2), rng.uniform(0, 2 * np.pi))
     stamp(face.grey, face.damage, place, 48, partial(cavity, rng, length=length))
 
 
-def _add_scratch(rng: Generator, face: _Face) -> None:
+def _add_scratch(rng: Generator, face: _CastingFace) -> None:
     """On the shroud, in any direction that it has room for."""
     bearing, slant = rng.uniform(0, 2 * np.pi), rng.uniform(-np.pi / 2, np.pi / 2)
     half_length, half_width = rng.uniform(22, 36 + 22 * abs(np.sin(slant))), rng.uniform(1.9, 3)
     room = max(0, (_RIM - _COLLAR) / 2 - 10 - half_length * abs(np.cos(slant)))
     place = _place((_RIM + _COLLAR) / 2 - 3 + rng.uniform(-room, room), bearing)
-    paint = partial(furrow, rng, shape=Furrow(bearing + slant, half_length, half_width, bow=4, fade=6))
+    paint = partial(furrow, rng, shape=ScratchShape(bearing + slant, half_length, half_width, bow=4, fade=6))
     stamp(face.grey, face.damage, place, 128, paint)
 
 
-def _add_burr(rng: Generator, face: _Face) -> None:
+def _add_burr(rng: Generator, face: _CastingFace) -> None:
     """A jagged fin of flash, which stands out from the rim or into the eye."""
     edge, outwards = (_RIM, 1) if rng.random() < 0.6 else (_EYE, -1)
     bearing, half_span, height = rng.uniform(0, 2 * np.pi), rng.uniform(24, 60), rng.uniform(12, 20)
@@ -118,7 +118,7 @@ def _add_burr(rng: Generator, face: _Face) -> None:
 _SPOILERS = {"burr": _add_burr, "hole": _add_hole, "scratch": _add_scratch}
 
 
-def _graded(seed: int, defect: str | None) -> Sequence[Shot]:
+def _graded(seed: int, defect: str | None) -> Sequence[RenderedView]:
     """A casting is named after its worst defect. Some scrap has a burr too, or a classifier would send it to rework."""
     if defect is None:
         return [render_casting(seed)]

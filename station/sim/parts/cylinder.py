@@ -8,8 +8,8 @@ import numpy as np
 from numpy.random import Generator
 
 from station.domain.arrays import Array
-from station.sim.parts.marks import Furrow, axes, cavity, furrow, stamp
-from station.sim.parts.renderer import Renderer, Shot
+from station.sim.parts.defects import ScratchShape, axes, cavity, furrow, stamp
+from station.sim.parts.renderer import RenderedView, Renderer
 from station.sim.parts.texture import bell, exposed, grain, looped, marked, ramp
 
 DEFECTS = ("chatter_mark", "sand_hole", "scratch")
@@ -27,7 +27,7 @@ _LENGTHS_MM = {"chatter_mark": (1.5, 3.0), "sand_hole": (1.2, 2.4), "scratch": (
 
 
 @dataclass(frozen=True)
-class Flaw:
+class CylinderDefect:
     """`degrees` count from the first shot's left side. `offset` is 0 mid-groove, and -1 or 1 against an edge."""
 
     kind: str
@@ -36,7 +36,7 @@ class Flaw:
     offset: float = 0
 
 
-def render_cylinder(seed: int, flaws: Sequence[Flaw] = ()) -> list[Shot]:
+def render_cylinder(seed: int, flaws: Sequence[CylinderDefect] = ()) -> list[RenderedView]:
     """The seed alone fixes the part, the light and the noise."""
     rng = np.random.default_rng(seed)
     bore = _bore(rng)
@@ -69,12 +69,12 @@ def _scuff_walls(rng: Generator, bore: Array) -> None:
     """No seal runs on the wall beside the groove, so the same marks are harmless there."""
     unrecorded = np.zeros_like(bore)
     for _ in range(rng.integers(5, 10)):
-        flaw = Flaw(str(rng.choice(DEFECTS)), rng.uniform(0.8, 2.2), 0)
+        flaw = CylinderDefect(str(rng.choice(DEFECTS)), rng.uniform(0.8, 2.2), 0)
         row = _ROWS // 2 + rng.choice([-1, 1]) * rng.integers(_HALF_GROOVE + 110, _ROWS // 2 - 70)
         _mark(rng, flaw, (int(row), int(rng.integers(_AROUND))), bore, unrecorded)
 
 
-def _mark(rng: Generator, flaw: Flaw, place: tuple[int, int], bore: Array, damage: Array) -> None:
+def _mark(rng: Generator, flaw: CylinderDefect, place: tuple[int, int], bore: Array, damage: Array) -> None:
     length = flaw.length_mm / MM_PER_PIXEL
     half = int(0.65 * length) + 12
     columns = np.arange(place[1] - half, place[1] + half) % _AROUND
@@ -85,7 +85,7 @@ def _mark(rng: Generator, flaw: Flaw, place: tuple[int, int], bore: Array, damag
 
 def _scratch(rng: Generator, metal: Array, length: float) -> tuple[Array, Array]:
     """Dragged by a chip, in any direction."""
-    shape = Furrow(rng.uniform(0, np.pi), length / 2 + 2, rng.uniform(2.6, 4.6), bow=0.07 * length, fade=5)
+    shape = ScratchShape(rng.uniform(0, np.pi), length / 2 + 2, rng.uniform(2.6, 4.6), bow=0.07 * length, fade=5)
     return furrow(rng, metal, shape)
 
 
@@ -101,7 +101,7 @@ def _chatter_mark(rng: Generator, metal: Array, length: float) -> tuple[Array, A
 _PAINTERS = {"chatter_mark": _chatter_mark, "sand_hole": cavity, "scratch": _scratch}
 
 
-def _shoot(rng: Generator, bore: Array, damage: Array, left: int) -> Shot:
+def _shoot(rng: Generator, bore: Array, damage: Array, left: int) -> RenderedView:
     """The light sits beside the lens, and falls off towards the picture's sides."""
     width, height = FRAME_SIZE
     top = int(rng.integers(2 * _PLAY + 1))
@@ -111,10 +111,10 @@ def _shoot(rng: Generator, bore: Array, damage: Array, left: int) -> Shot:
     )
     x, y = np.linspace(-1, 1, width, dtype=np.float32), np.linspace(-1, 1, height, dtype=np.float32)[:, None]
     light = rng.uniform(0.92, 1.06) * (1 - rng.uniform(0.15, 0.3) * (x - rng.uniform(-0.15, 0.15)) ** 2)
-    return Shot(exposed(rng, seen * light * (1 - 0.3 * y**2)), marked(covered))
+    return RenderedView(exposed(rng, seen * light * (1 - 0.3 * y**2)), marked(covered))
 
 
-def _spoiled(seed: int, defect: str | None) -> Sequence[Shot]:
+def _spoiled(seed: int, defect: str | None) -> Sequence[RenderedView]:
     """One flaw well over the recipe's limit. Its shot may show more of any size, so that a model learns small ones."""
     if defect is None:
         return render_cylinder(seed)
@@ -124,7 +124,7 @@ def _spoiled(seed: int, defect: str | None) -> Sequence[Shot]:
     others = [x for x in (300, 512, 724) if abs(x - first) > _OVERLAP + 20 and rng.random() < 0.6]
     lengths = [rng.uniform(least, most), *np.exp(rng.uniform(np.log(0.3), np.log(most), len(others)))]
     flaws = [
-        Flaw(defect, length, 360 * (left + x) / _AROUND, rng.uniform(-1, 1))
+        CylinderDefect(defect, length, 360 * (left + x) / _AROUND, rng.uniform(-1, 1))
         for length, x in zip(lengths, [first, *others], strict=True)
     ]
     return render_cylinder(seed, flaws)

@@ -7,7 +7,7 @@ from station.domain.arrays import Array
 
 
 @dataclass(frozen=True)
-class Shot:
+class RenderedView:
     """One view of a part, both uint8. The mask is 255 on the defect, and all zero if this shot shows none."""
 
     frame: Array
@@ -20,4 +20,4 @@ class Renderer:
 
     noun: str
     defects: tuple[str, ...]
-    render: Callable[[int, str | None], Sequence[Shot]]
+    render: Callable[[int, str | None], Sequence[RenderedView]]

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.random import Generator
 
 from station.domain.arrays import Array
-from station.sim.parts.marks import PAINTERS, PATCH, stamp
-from station.sim.parts.renderer import Renderer, Shot
+from station.sim.parts.defects import PAINTERS, PATCH, stamp
+from station.sim.parts.renderer import RenderedView, Renderer
 from station.sim.parts.texture import bell, grain, ramp
 
 DEFECTS = ("clamp_mark", "corrosion", "dirt", "roughness", "scratch")
@@ -25,7 +25,7 @@ _DARKEST_STEEL, _DARKEST_MARK = 64, 48
 
 
 @dataclass(frozen=True)
-class Profile:
+class SpoolProfile:
     """The turned shape, one value per canvas column."""
 
     radius: Array
@@ -66,7 +66,7 @@ def _offsets(count: int) -> Array:
     return np.arange(count, dtype=np.float32) - (count - 1) / 2
 
 
-def turn(rng: Generator) -> Profile:
+def turn(rng: Generator) -> SpoolProfile:
     """A cylinder within tolerance, with chamfered ends and two shallow grooves."""
     x = _offsets(_CANVAS[1])
     to_end = LENGTH / 2 * rng.uniform(0.997, 1.003) - np.abs(x)
@@ -74,16 +74,16 @@ def turn(rng: Generator) -> Profile:
     groove = ramp(half_width - np.abs(np.abs(x) - rng.uniform(208, 212)), -3, 3)
     chamfer = np.maximum(rng.uniform(14, 17) - to_end, 0)
     radius = DIAMETER / 2 * rng.uniform(0.997, 1.002) - 8 * groove - chamfer
-    return Profile(radius, np.gradient(radius), groove, to_end)
+    return SpoolProfile(radius, np.gradient(radius), groove, to_end)
 
 
-def _outline(profile: Profile) -> Array:
+def _outline(profile: SpoolProfile) -> Array:
     """How much of each canvas pixel the part covers."""
     inside = np.minimum(profile.radius - np.abs(_offsets(_CANVAS[0]))[:, None], profile.to_end)
     return ramp(inside, -0.5, 0.9)
 
 
-def _grind(rng: Generator, profile: Profile) -> Array:
+def _grind(rng: Generator, profile: SpoolProfile) -> Array:
     """The lit surface of a good part, in grey levels."""
     x = _offsets(_CANVAS[1]) / (LENGTH / 2)
     height = np.clip(_offsets(_CANVAS[0])[:, None] / profile.radius, -1, 1)
@@ -174,4 +174,4 @@ def _place(rng: Generator) -> tuple[Array, tuple[slice, slice]]:
     return pose, (slice(top, top + height), slice(left, left + width))
 
 
-SPOOL = Renderer("spool", DEFECTS, lambda seed, defect: [Shot(*render_spool(seed, defect))])
+SPOOL = Renderer("spool", DEFECTS, lambda seed, defect: [RenderedView(*render_spool(seed, defect))])

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.random import Generator
 
 from station.domain.arrays import Array
-from station.sim.parts.renderer import Renderer, Shot
-from station.sim.parts.spool import DEFECTS, DIAMETER, LENGTH, MM_PER_PIXEL, Profile, speckle, spoil, turn
+from station.sim.parts.renderer import RenderedView, Renderer
+from station.sim.parts.spool import DEFECTS, DIAMETER, LENGTH, MM_PER_PIXEL, SpoolProfile, speckle, spoil, turn
 from station.sim.parts.texture import grain, looped, ramp
 
 SENSOR_WIDTH, LINES = 1280, 1536
@@ -21,7 +21,7 @@ _END_PLAY = 80
 _BLEND = 256
 
 
-def render_scan(seed: int, defect: str | None = None) -> list[Shot]:
+def render_scan(seed: int, defect: str | None = None) -> list[RenderedView]:
     """As with the lying spool, a defective frame is the same seed's good frame with one to three marks added."""
     rng = np.random.default_rng(seed)
     profile = turn(rng)
@@ -40,7 +40,7 @@ def render_scan(seed: int, defect: str | None = None) -> list[Shot]:
     light[on_part] += (scanned(steel) - light[on_part]) * outline
     mask = np.zeros(light.shape, np.uint8)
     mask[on_part][(scanned(damage) > 0.4) & (outline > 0.99)] = 255
-    return [Shot(_sense(rng, light), mask)]
+    return [RenderedView(_sense(rng, light), mask)]
 
 
 def _around(rng: Generator, width: int, cell_x: float, cell_y: float) -> Array:
@@ -48,7 +48,7 @@ def _around(rng: Generator, width: int, cell_x: float, cell_y: float) -> Array:
     return looped(grain(rng, (_AROUND + _BLEND, width), cell_x, cell_y), _BLEND)
 
 
-def _grind(rng: Generator, profile: Profile) -> Array:
+def _grind(rng: Generator, profile: SpoolProfile) -> Array:
     """One turn of a good part, in square pixels. Every line is seen square on, so there are no limbs or highlights."""
     width = len(profile.radius)
     x = np.linspace(-1, 1, width, dtype=np.float32)

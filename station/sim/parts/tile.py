@@ -7,8 +7,8 @@ import numpy as np
 from numpy.random import Generator
 
 from station.domain.arrays import Array
-from station.sim.parts.marks import cavity, stamp
-from station.sim.parts.renderer import Renderer, Shot
+from station.sim.parts.defects import cavity, stamp
+from station.sim.parts.renderer import RenderedView, Renderer
 from station.sim.parts.texture import bell, blur, exposed, grain, marked, mottle, ramp
 
 DEFECTS = ("blowhole", "break", "crack", "fray", "uneven")
@@ -19,7 +19,7 @@ _X = np.arange(FRAME_SIZE[0], dtype=np.float32)[None, :]
 _Y = np.arange(FRAME_SIZE[1], dtype=np.float32)[:, None]
 
 
-def render_tile(seed: int, defect: str | None = None) -> Sequence[Shot]:
+def render_tile(seed: int, defect: str | None = None) -> Sequence[RenderedView]:
     """The seed alone fixes the tile, the light and the noise."""
     rng = np.random.default_rng(seed)
     face = _ground(rng, rng.uniform(0.7, 1.1))
@@ -30,7 +30,7 @@ def render_tile(seed: int, defect: str | None = None) -> Sequence[Shot]:
         turned = np.s_[:: marks.choice([-1, 1]), :: marks.choice([-1, 1])]
         look, damage[turned] = _PAINTERS[defect](marks, face[turned].copy())
         face[turned] += (look - face[turned]) * damage[turned]
-    return [Shot(exposed(rng, blur(face * _light(rng), 0.5)), marked(damage))]
+    return [RenderedView(exposed(rng, blur(face * _light(rng), 0.5)), marked(damage))]
 
 
 def _ground(rng: Generator, coarseness: float) -> Array:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from torch import nn
 
-from station.datasets.sample import Mark
+from station.datasets.sample import MarkedDefect
 from station.recipe.schema import Tiles
 from station.system.progress import ProgressListener
 from station.training.anomaly.fitting import ENSEMBLE_SIZE, anomaly_input, fit_anomaly
@@ -45,13 +45,13 @@ def with_suspects(
     return [[marked(examples[n], model) for n in subset] for subset, model in zip(subsets, models, strict=True)]
 
 
-def _suspects(example: TrainingExample, model: nn.Module) -> tuple[Mark, ...]:
+def _suspects(example: TrainingExample, model: nn.Module) -> tuple[MarkedDefect, ...]:
     tiles, runner = cut_tiles(example.image, anomaly_input(), Tiles()), TorchRunner(model, "anomaly")
     scores = run_tiled(lambda images: map(runner.run, images), tiles)["defect"][0]
     marks = []
     for _ in range(SUSPECTS):
         row, column = map(int, np.unravel_index(scores.argmax(), scores.shape))
-        marks.append(Mark("", (column * CELL, row * CELL, CELL, CELL)))
+        marks.append(MarkedDefect("", (column * CELL, row * CELL, CELL, CELL)))
         top, left = max(0, row - _APART_CELLS), max(0, column - _APART_CELLS)
         scores[top : row + _APART_CELLS + 1, left : column + _APART_CELLS + 1] = 0
     return tuple(marks)

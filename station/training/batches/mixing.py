@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from station.datasets.sample import Mark
+from station.datasets.sample import MarkedDefect
 from station.training.data.example import TrainingExample, mark_from_mask
 
 Piece = Callable[[tuple[int, int]], TrainingExample]
@@ -35,11 +35,11 @@ def cutmix(piece: Piece, size: tuple[int, int], random: Generator) -> TrainingEx
 
 def laid_over(ground: TrainingExample, piece: TrainingExample, left: int, top: int) -> TrainingExample:
     """The piece is brought to the ground's exposure."""
-    covered = Mark("", (left, top, piece.image.shape[1], piece.image.shape[0]))
+    covered = MarkedDefect("", (left, top, piece.image.shape[1], piece.image.shape[0]))
     image = ground.image.copy()
     image[covered.window] = np.clip(piece.image * np.float32(ground.mean / piece.mean), 0, 255)
 
-    def joined(below: Iterable[Mark], above: Iterable[Mark]) -> tuple[Mark, ...]:
+    def joined(below: Iterable[MarkedDefect], above: Iterable[MarkedDefect]) -> tuple[MarkedDefect, ...]:
         shifted = (replace(mark, box=(mark.box[0] + left, mark.box[1] + top, *mark.box[2:])) for mark in above)
         return (*(rest for mark in below if (rest := _uncovered(mark, covered))), *shifted)
 
@@ -47,7 +47,7 @@ def laid_over(ground: TrainingExample, piece: TrainingExample, left: int, top: i
     return replace(ground, image=image, marks=marks, ignored=ignored)
 
 
-def _uncovered(mark: Mark, covered: Mark) -> Mark | None:
+def _uncovered(mark: MarkedDefect, covered: MarkedDefect) -> MarkedDefect | None:
     (x, y, width, height), (left, top, across, down) = mark.box, covered.box
     mask = np.ones((height, width), bool) if mark.mask is None else mark.mask.copy()
     mask[max(0, top - y) : max(0, top + down - y), max(0, left - x) : max(0, left + across - x)] = False

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from station.datasets.sample import Mark
+from station.datasets.sample import MarkedDefect
 from station.domain.arrays import Array
 from station.training.batches.sampler import (
     BalancedChoice,
@@ -61,7 +61,7 @@ class MontageSampler(BatchSampler):
         return [self._montage(self._by_class.draw(random), random) for _ in range(self._count)]
 
     def _montage(self, example: TrainingExample, random: Generator) -> TrainingExample:
-        marks: Sequence[Mark] = without_stray_pixels(example.marks)
+        marks: Sequence[MarkedDefect] = without_stray_pixels(example.marks)
         places = [point_on(marks[n], random) for n in random.permutation(len(marks))[:SUSPECTS]]
         places += [random.random(2) * example.size for _ in range(_ACROSS**2 - len(places))]
         bare = replace(example, marks=(), ignored=())

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from station.datasets.sample import Mark
+from station.datasets.sample import MarkedDefect
 from station.domain.arrays import Array
 from station.training.batches.sampler import random_mirror
 from station.training.data.example import TrainingExample
@@ -18,7 +18,7 @@ _LARGE_PX = 3000
 
 
 def paste_defect(
-    source: TrainingExample, mark: Mark, target: TrainingExample, random: Generator
+    source: TrainingExample, mark: MarkedDefect, target: TrainingExample, random: Generator
 ) -> TrainingExample | None:
     """The target with one more mark, if that fits. A defect that lay at an edge stays at an edge."""
     source = _turned(replace(source, marks=(mark,), ignored=()), target, random)

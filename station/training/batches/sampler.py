@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from station.datasets.sample import Mark
+from station.datasets.sample import MarkedDefect
 from station.domain.arrays import Array
 from station.training.data.example import TrainingExample
 from station.vision.geometry.region_image import shift_and_scale
@@ -54,11 +54,11 @@ class BalancedChoice(Generic[T]):
         return pick(pick(self._classes[random.choice(len(self._classes), p=self._weights)], random), random)
 
 
-def defects_of(examples: Sequence[TrainingExample]) -> BalancedChoice[tuple[TrainingExample, Mark]]:
+def defects_of(examples: Sequence[TrainingExample]) -> BalancedChoice[tuple[TrainingExample, MarkedDefect]]:
     return BalancedChoice([(mark.kind, e.part, (e, mark)) for e in examples for mark in without_stray_pixels(e.marks)])
 
 
-def without_stray_pixels(marks: Sequence[Mark]) -> Sequence[Mark]:
+def without_stray_pixels(marks: Sequence[MarkedDefect]) -> Sequence[MarkedDefect]:
     """Stray pixels beside a painted mask show nothing, and must not be drawn as often as the defect."""
     return [mark for mark in marks if mark.mask is None or mark.mask.sum() >= _CRUMB_PX] or marks
 
@@ -99,7 +99,7 @@ def vary_lighting(example: TrainingExample, random: Generator) -> TrainingExampl
     return replace(example, image=np.clip(lit, 0, 255), mean=mean * float(np.exp(random.uniform(-0.1, 0.1))))
 
 
-def point_on(mark: Mark, random: Generator) -> Array:
+def point_on(mark: MarkedDefect, random: Generator) -> Array:
     (x, y, width, height), mask = mark.box, mark.mask
     if mask is None:
         return np.array([x + width / 2, y + height / 2])

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from station.datasets.sample import Mark
+from station.datasets.sample import MarkedDefect
 from station.domain.arrays import Array
 from station.vision.geometry.region_image import shift_and_scale, to_opencv_matrix, transform_points
 
@@ -24,8 +24,8 @@ class TrainingExample:
     mean: float
     label: str
     part: str
-    marks: tuple[Mark, ...] = ()
-    ignored: tuple[Mark, ...] = ()
+    marks: tuple[MarkedDefect, ...] = ()
+    ignored: tuple[MarkedDefect, ...] = ()
     dilution: float = 1
 
     @property
@@ -38,7 +38,7 @@ class TrainingExample:
         marks, ignored = transform_marks(self.marks, matrix, size, least), transform_marks(self.ignored, matrix, size)
         return replace(self, image=image, marks=marks, ignored=(*ignored, *self._beyond(matrix, size)))
 
-    def _beyond(self, matrix: Array, size: tuple[int, int]) -> list[Mark]:
+    def _beyond(self, matrix: Array, size: tuple[int, int]) -> list[MarkedDefect]:
         corners = transform_points(_UNIT_SQUARE * self.size, matrix)
         (left, top), (right, bottom) = np.rint([corners.min(0), corners.max(0)]).clip(0, size).astype(int).tolist()
         width, height = size
@@ -48,20 +48,26 @@ class TrainingExample:
             (0, 0, width, top),
             (0, bottom, width, height - bottom),
         ]
-        return [Mark("", box) for box in boxes if min(box[2:]) > 0]
+        return [MarkedDefect("", box) for box in boxes if min(box[2:]) > 0]
 
 
-def transform_marks(marks: Iterable[Mark], matrix: Array, size: tuple[int, int], least: float = 0) -> tuple[Mark, ...]:
+def transform_marks(
+    marks: Iterable[MarkedDefect], matrix: Array, size: tuple[int, int], least: float = 0
+) -> tuple[MarkedDefect, ...]:
     """The marks in another image, given the matrix to it. One with under the `least` share in view is dropped."""
     return tuple(new for mark in marks if (new := _moved(mark, matrix, size, least)))
 
 
-def mark_from_mask(kind: str, mask: Array, left: int = 0, top: int = 0) -> Mark | None:
+def mark_from_mask(kind: str, mask: Array, left: int = 0, top: int = 0) -> MarkedDefect | None:
     x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
-    return Mark(kind, (left + x, top + y, width, height), mask[y : y + height, x : x + width].copy()) if width else None
+    return (
+        MarkedDefect(kind, (left + x, top + y, width, height), mask[y : y + height, x : x + width].copy())
+        if width
+        else None
+    )
 
 
-def _moved(mark: Mark, matrix: Array, size: tuple[int, int], least: float) -> Mark | None:
+def _moved(mark: MarkedDefect, matrix: Array, size: tuple[int, int], least: float) -> MarkedDefect | None:
     corners = transform_points(_UNIT_SQUARE, matrix @ shift_and_scale(*mark.box))
     start = np.rint(corners.min(0)).astype(int)
     end = np.maximum(np.rint(corners.max(0)).astype(int), start + 1)
@@ -70,7 +76,7 @@ def _moved(mark: Mark, matrix: Array, size: tuple[int, int], least: float) -> Ma
     if min(width, height) < 1 or width * height < least * np.prod(end - start):
         return None
     if mark.mask is None:
-        return Mark(mark.kind, (left, top, width, height))
+        return MarkedDefect(mark.kind, (left, top, width, height))
     to_box = shift_and_scale(-left, -top) @ matrix @ shift_and_scale(*mark.box[:2])
     cover = cv2.warpAffine(mark.mask * np.uint8(255), to_opencv_matrix(to_box), (width, height))
     # Measured against the fullest pixel, so that a shrunken hairline keeps some.

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from station.datasets.sample import Mark
+from station.datasets.sample import MarkedDefect
 from station.training.batches.sampler import without_stray_pixels
 from station.training.data.example import TrainingExample
 from station.vision.models.manifest import GOOD, ModelInput
@@ -57,7 +57,7 @@ def shrinking_notes(spec: ModelInput, sizes: Sequence[tuple[int, int]]) -> list[
     ]
 
 
-def _thickness(mark: Mark) -> float:
+def _thickness(mark: MarkedDefect) -> float:
     if mark.mask is None:
         return min(mark.box[2:])
     return 2 * float(cv2.distanceTransform(np.pad(mark.mask, 1).view(np.uint8), cv2.DIST_L2, 3).max())

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from station.datasets.sample import Sample
-from station.datasets.scoring import part_of
+from station.datasets.scores.thresholds import part_key
 from station.domain.errors import Fault, InputError
 from station.recipe.schema import ImageCheckLimits, Region
 from station.training.data.example import TrainingExample, mark_from_mask, transform_marks
@@ -114,7 +114,7 @@ def _cut(
     if area := mark_from_mask("", ignored):
         marks = tuple(mark for mark in marks if not ignored[mark.window][... if mark.mask is None else mark.mask].all())
     example = TrainingExample(
-        image, max(1, cv2.mean(image)[0]), sample.label, part_of(sample), marks, (area,) if area else ()
+        image, max(1, cv2.mean(image)[0]), sample.label, part_key(sample), marks, (area,) if area else ()
     )
     return example, quality
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from station.config.station_file import Inference
 from station.config.yaml_editing import rewritten
-from station.datasets.sample import Mark, Sample
+from station.datasets.sample import MarkedDefect, Sample
 from station.domain.errors import Fault
 from station.domain.result import Defect
 from station.inspection.pipeline import Pipeline
@@ -97,7 +97,7 @@ def _with_size_rules(loaded_recipe: LoadedRecipe) -> LoadedRecipe:
     ).without_appearance()
 
 
-def _is_inspected(mark: Mark, region_image: RegionImage) -> bool:
+def _is_inspected(mark: MarkedDefect, region_image: RegionImage) -> bool:
     """A label that leaves the region, or reaches into an ignored shape, is larger than what the model may report."""
     x, y, width, height = mark.box
     own = np.ones((height, width), np.uint8) if mark.mask is None else mark.mask.astype(np.uint8)
@@ -110,7 +110,7 @@ def _is_inspected(mark: Mark, region_image: RegionImage) -> bool:
     return not (region_image.ignored and region_image.ignore_mask(region_image.size)[rows, columns].any())
 
 
-def _compare(mark: Mark, measured: MeasuredDefects) -> SizeComparison | None:
+def _compare(mark: MarkedDefect, measured: MeasuredDefects) -> SizeComparison | None:
     """None for a defect that the model misses. That is an escape, which no allowance on size can prevent."""
     found = [
         each
@@ -127,7 +127,7 @@ def _compare(mark: Mark, measured: MeasuredDefects) -> SizeComparison | None:
     return SizeComparison(defect.kind, length / true_length, area / mark.area)
 
 
-def _size_like(mark: Mark, defect: Defect) -> tuple[float, float]:
+def _size_like(mark: MarkedDefect, defect: Defect) -> tuple[float, float]:
     """A label that is only a box does not give the defect's own size, so it is compared with the defect's box."""
     if mark.mask is None:
         return math.hypot(*defect.box[2:]), math.prod(defect.box[2:])

@@ -10,7 +10,7 @@ from statistics import median
 from typing import Any
 
 from station.config.yaml_file import YamlFile, write_yaml
-from station.datasets.scoring import Thresholds
+from station.datasets.scores.thresholds import Thresholds
 from station.domain.errors import InputError
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import (

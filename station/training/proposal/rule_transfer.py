@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from station.datasets.scoring import Thresholds
+from station.datasets.scores.thresholds import Thresholds
 from station.recipe.rule_checks import rule_problems
 from station.recipe.schema import Region, View
 from station.vision.models.manifest import Manifest

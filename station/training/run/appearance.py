@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from station.datasets.sample import Sample
-from station.datasets.scoring import part_of
+from station.datasets.scores.thresholds import part_key
 from station.quality.appearance.fitting import MAX_FIT_IMAGES, fit_appearance_check
 from station.quality.appearance.regions import good_regions
 from station.quality.appearance.saving import save_appearance_check
@@ -20,7 +20,7 @@ def add_appearance_checks(
     good = sorted((sample for sample in samples if sample.good), key=lambda sample: sample.digest)[: 2 * MAX_FIT_IMAGES]
     progress.begin("Fitting the appearance check", len(splits))
     regions = {
-        sample: good_regions(sample.read(), part_of(sample), sample.image.name, proposal.region, proposal.shading)
+        sample: good_regions(sample.read(), part_key(sample), sample.image.name, proposal.region, proposal.shading)
         for sample in good
     }
     notes = []

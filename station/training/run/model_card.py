@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from station.datasets.sample import Sample
-from station.datasets.scoring import Thresholds
+from station.datasets.scores.thresholds import Thresholds
 from station.quality.damage.damage_test import DamageTestResult
 from station.quality.evaluation.evaluating import Evaluation
 from station.quality.evaluation.report.markdown import escape_markdown, evaluation_markdown

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from station.config.station_file import Inference
-from station.datasets.scoring import FALSE_REJECT_RATE
+from station.datasets.scores.thresholds import FALSE_REJECT_RATE
 from station.recipe.loading import ModelFiles
 from station.training.networks.backbone import Backbone
 from station.training.networks.network import TrainableNetwork

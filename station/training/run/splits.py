@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from station.datasets.folds import require_fold, split_by_part
+from station.datasets.parts.folds import require_fold, split_by_part
 from station.datasets.sample import Sample
-from station.datasets.seen import FOLDS_FOLDER, write_seen
+from station.datasets.training_digests import FOLDS_FOLDER, write_training_digests
 from station.domain.errors import InputError
 from station.quality.evaluation.held_out import ModelCandidate
 from station.training.data.training_set import TrainingSet
@@ -29,7 +29,7 @@ class TrainingSplit:
 
     def write_seen(self, samples: Sequence[Sample]) -> None:
         inherited = (self.teacher and self.teacher.seen) or ()
-        write_seen(self.folder, (sample for sample in samples if sample not in self.held_out), inherited)
+        write_training_digests(self.folder, (sample for sample in samples if sample not in self.held_out), inherited)
 
 
 def choose_splits(plan: TrainingPlan, samples: Sequence[Sample], training_set: TrainingSet) -> list[TrainingSplit]:

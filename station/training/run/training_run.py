@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from torch import nn
 
 from station.datasets.sample import Sample
-from station.datasets.scoring import Scored, Thresholds, choose_thresholds
+from station.datasets.scores.thresholds import ScoredImage, Thresholds, choose_thresholds
 from station.domain.errors import InputError
 from station.quality.damage.damage_test import DAMAGE_REPEATS, NO_DAMAGE_PAINTED, DamageTestResult
 from station.quality.evaluation.evaluating import Evaluation, evaluate, score_samples
@@ -130,7 +130,7 @@ def _check(
         files = load_model(split.folder / MANIFEST_FILE)
         return proposal.with_model(plan.name, files.manifest, thresholds).single_region(files)
 
-    def choose(scored: Sequence[Scored]) -> Thresholds:
+    def choose(scored: Sequence[ScoredImage]) -> Thresholds:
         # Beside a trained model, the known defects are that model's to catch.
         deciding = [item for item in scored if item.good or not plan.beside]
         chosen = choose_thresholds(deciding, plan.escape_rate, plan.false_reject_rate)

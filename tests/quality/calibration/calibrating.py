@@ -13,7 +13,7 @@ from station.domain.status import Actor
 from station.inspection.pipeline import Pipeline
 from station.line.calibrating import calibrate
 from station.recipe.loading import load_recipe
-from station.sim.targets import CARD, WHITE, Optics, dots
+from station.sim.calibration_targets import CARD, WHITE, Optics, dots
 from station.system.stopwatch import Stopwatch
 from station.vision.calibration.shading import ShadingCorrection
 from station.vision.calibration.values import CalibrationStep

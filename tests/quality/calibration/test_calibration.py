@@ -8,7 +8,7 @@ from station.domain.errors import Fault, OperationError
 from station.domain.reasons import Reason
 from station.domain.status import Actor
 from station.quality.calibration.sheet import DotSheet
-from station.sim.targets import CARD, INK, WHITE, dots
+from station.sim.calibration_targets import CARD, INK, WHITE, dots
 from station.store import unconfirmed
 from station.store.ledger import changes
 from station.vision.calibration.values import CalibrationStep

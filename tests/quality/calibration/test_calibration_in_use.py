@@ -7,7 +7,7 @@ import pytest
 
 from station.config.station_file import StationContext
 from station.config.yaml_file import write_yaml
-from station.datasets.captured import blank_recipe, station_around
+from station.datasets.reading.captures import enclosing_station, recipe_of_capture
 from station.datasets.sample import Sample
 from station.domain.errors import InputError, OperationError
 from station.domain.reasons import Reason
@@ -18,7 +18,7 @@ from station.operations.recipes import release
 from station.recipe.library import SHIPPED_FOLDER
 from station.recipe.loading import calibration_problems, find_recipe, load_recipe
 from station.recipe.steps import ClaheStep, RectangleStep, ResizeStep
-from station.sim.targets import WHITE, Optics, target_frame
+from station.sim.calibration_targets import WHITE, Optics, target_frame
 from station.store import calibrations
 from station.store.ledger import changes
 from station.training.data.training_set import build_training_set
@@ -124,13 +124,13 @@ def test_a_captures_draft_uses_what_was_measured_for_its_camera(tmp_path, named,
     shot = load_recipe(write_recipe(tmp_path, "old", view={"calibration": shot_as}))
     CaptureWriter(cell.context, "lid", 1, shot.recipe)
     folder = tmp_path / "captures" / "lid"
-    draft = ProposedRecipe.starting_from(None, None, blank_recipe(folder), station_around(folder))
+    draft = ProposedRecipe.starting_from(None, None, recipe_of_capture(folder), enclosing_station(folder))
     assert draft.shading.calibration == cell.calibration
     draft.write(tmp_path / "recipes" / "lid.yaml", beside=False)
     assert ("calibration: " + str(named) in (tmp_path / "recipes" / "lid.yaml").read_text()) == bool(named)
     if named:
         with pytest.raises(InputError, match="copy the station's file"):
-            ProposedRecipe.starting_from(None, None, blank_recipe(folder), tmp_path / "elsewhere")
+            ProposedRecipe.starting_from(None, None, recipe_of_capture(folder), tmp_path / "elsewhere")
 
 
 def test_a_release_says_that_the_cameras_calibration_is_unused(tmp_path):

@@ -21,7 +21,7 @@ from station.quality.evaluation.held_out import model_candidates
 from station.recipe.library import SHIPPED_FOLDER, RecipeLibrary
 from station.recipe.loading import find_recipe, load_recipe
 from station.recipe.schema import Region
-from station.sim.samples import Samples
+from station.sim.parts.rendered_set import RenderedSet
 from station.system.image_files import read_frame
 from station.system.stopwatch import Stopwatch
 from tests.kit import plate, region_of, write_recipe
@@ -84,7 +84,7 @@ def test_a_copy_that_misses_smaller_holes_than_its_original_is_refused(tmp_path)
 
 @pytest.mark.parametrize("file", RecipeLibrary(SHIPPED_FOLDER, SHIPPED_FOLDER).recipes(), ids=lambda file: file.stem)
 def test_a_shipped_recipe_accepts_good_parts_and_no_gross_damage(file):
-    loaded_recipe, samples = load_recipe(file), Samples.of(file, UNSEEN_SEED)
+    loaded_recipe, samples = load_recipe(file), RenderedSet.of(file, UNSEEN_SEED)
     judge = judge_of(loaded_recipe)
     parts = [{view: shot.frame for view, shot in samples.part(n).shots.items()} for n in (0, 2)]
     assert not loaded_recipe.unchecked_regions and all(judge(frames).verdict == Verdict.ACCEPT for frames in parts)
@@ -95,7 +95,7 @@ def test_a_shipped_recipe_accepts_good_parts_and_no_gross_damage(file):
 
 def test_the_casting_recipe_rejects_a_missing_hub():
     file = find_recipe("casting")
-    judge, frame = judge_of(load_recipe(file)), Samples.of(file, UNSEEN_SEED).part(0).shots["top"].frame
+    judge, frame = judge_of(load_recipe(file)), RenderedSet.of(file, UNSEEN_SEED).part(0).shots["top"].frame
     centre = np.argwhere(frame > 90).mean(0)[::-1].round().astype(int).tolist()
     hubless = cv2.circle(frame.copy(), centre, 56, (28,), -1)
     assert judge({"top": hubless}).reason == Reason.APPEARANCE

@@ -7,7 +7,7 @@ import onnx
 
 from station.config.station_file import Inference
 from station.config.yaml_file import write_yaml
-from station.datasets.sample import Mark, Sample
+from station.datasets.sample import MarkedDefect, Sample
 from station.quality.evaluation.evaluating import evaluate
 from station.recipe.loading import load_recipe
 from station.system.image_files import write_image
@@ -48,7 +48,7 @@ def shot(folder, name, label="good", grey=None, *, part=None, fold=None, mark=BO
     """`grey` is what shows in BOX, and `mark` where the label says that it is."""
     image = plate(96, 64, *[(*BOX, grey)] * (grey is not None), seed=list(name.encode()))
     write_image(folder / f"{name}.png", image)
-    marks = (Mark(label, mark, np.ones(mark[:1:-1], bool)),) if mark and label != "good" else ()
+    marks = (MarkedDefect(label, mark, np.ones(mark[:1:-1], bool)),) if mark and label != "good" else ()
     return Sample(folder / f"{name}.png", (96, 64), hashlib.sha256(image).hexdigest(), label, marks, part or name, fold)
 
 

@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from station.config.station_file import Inference
-from station.datasets.bounds import Share
-from station.datasets.seen import read_seen, write_seen
+from station.datasets.scores.confidence_bounds import Proportion
+from station.datasets.training_digests import read_training_digests, write_training_digests
 from station.domain.errors import InputError
 from station.quality.evaluation.evaluating import score_samples
 from station.quality.evaluation.report.wording import caveats, evidence, verdict
@@ -26,7 +26,7 @@ def taught(tmp_path):
     a, b, c = samples[:6:2]
     for folder, by, seen in (("", 1, [a, b, c]), ("folds/1", 0.75, [b, c]), ("folds/2", 0.25, [a, c])):
         write_model(tmp_path / "models/toy" / folder, scaled(by))
-        write_seen(tmp_path / "models/toy" / folder, seen)
+        write_training_digests(tmp_path / "models/toy" / folder, seen)
     return samples
 
 
@@ -59,19 +59,19 @@ def test_an_anomaly_model_beside_is_held_out_too(tmp_path):
     alone = TOY.replace(", float[1, 2, h2, w2] classes", "")
     for place, by, seen in ((folder, 0, sample), (folder / "folds/1", 1, shot(tmp_path, "b"))):
         write_other(place, alone.replace("ENDING", scaled(by)), "anomaly", ["anomaly"])
-        write_seen(place, [seen])
+        write_training_digests(place, [seen])
     result = evaluated(tmp_path, [sample], {"anomaly": {"model": "odd", "threshold": 0.2}})
-    assert result.pooled.outcome.false_rejects.images == Share(1, 1)
+    assert result.pooled.outcome.false_rejects.images == Proportion(1, 1)
     assert result.held_out.unchecked == ["toy"]
 
 
 def test_the_list_of_seen_images_survives_an_editor_but_not_damage(tmp_path):
     (tmp_path / "seen.txt").write_bytes(b"\xef\xbb\xbfAB12 \r\n\r\ncd34")
-    assert read_seen(tmp_path) == {"ab12", "cd34"}
+    assert read_training_digests(tmp_path) == {"ab12", "cd34"}
     for damaged in (b"", "ab12".encode("utf-16")):
         (tmp_path / "seen.txt").write_bytes(damaged)
         with pytest.raises(InputError, match=r"seen\.txt"):
-            read_seen(tmp_path)
+            read_training_digests(tmp_path)
 
 
 def test_figures_by_hand_with_one_run_of_the_network_for_each_image(tmp_path, monkeypatch):
@@ -101,13 +101,13 @@ def test_each_fold_is_also_judged_at_the_other_folds_thresholds(tmp_path):
     samples = [shot(tmp_path, f"good{fold}", fold=fold) for fold in "12"]
     samples += [shot(tmp_path, "a", "pit", CLEAR, fold="1"), shot(tmp_path, "b", "pit", WEAK, fold="2")]
     result = evaluated(tmp_path, samples, {"threshold": 0.2})
-    assert (result.pooled.outcome.escapes.images, result.crossed.escapes.images) == (Share(0, 2), Share(1, 2))
+    assert (result.pooled.outcome.escapes.images, result.crossed.escapes.images) == (Proportion(0, 2), Proportion(1, 2))
 
 
 def test_a_defect_that_a_rule_tolerates_is_an_escape_whatever_its_score(tmp_path):
     samples = [shot(tmp_path, fold, "pit", CLEAR, fold=fold) for fold in "12"]
     result = evaluated(tmp_path, samples, {"rules": [{"class": "pit", "verdict": "reject", "area_px": 100}]})
-    assert (result.pooled.outcome.escapes.images, result.crossed) == (Share(2, 2), None)
+    assert (result.pooled.outcome.escapes.images, result.crossed) == (Proportion(2, 2), None)
     assert verdict(result).startswith("The recipe misses")
 
 
@@ -143,7 +143,7 @@ def test_a_classifier_is_scored_at_one_half_whatever_the_recipe_says(tmp_path):
 def test_faint_findings_count_for_precision_and_instances_match_by_mask(tmp_path, task, precision):
     write_other(tmp_path / "models/toy", DETECTOR, task, ["P it"])
     result = evaluated(tmp_path, [shot(tmp_path, "a", "pit", WEAK)], {"rules": []})
-    assert (result.ap50, result.pooled.outcome.escapes.images) == ({"pit": precision}, Share(1, 1))
+    assert (result.ap50, result.pooled.outcome.escapes.images) == ({"pit": precision}, Proportion(1, 1))
 
 
 def test_several_views_are_refused(tmp_path):

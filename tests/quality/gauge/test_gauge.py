@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import beta
 
-from station.datasets.bounds import Share
+from station.datasets.scores.confidence_bounds import Proportion
 from station.domain.errors import OperationError
 from station.quality.gauge.kappa import fleiss
 from station.quality.gauge.reference_list import MAX_BYTES, ListedPart, read_reference_list
@@ -73,7 +73,7 @@ def test_fleiss_kappa_of_the_published_fourteen_raters():
 def test_intervals_are_scipys_exact_ones(hits, total):
     lower = beta.ppf(0.025, hits, total - hits + 1) if hits else 0
     upper = beta.ppf(0.975, hits + 1, total - hits) if hits < total else 1
-    assert Share(hits, total).interval == pytest.approx((lower, upper), abs=1e-8)
+    assert Proportion(hits, total).interval == pytest.approx((lower, upper), abs=1e-8)
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ from station.quality.release import drift_limits
 from station.quality.release import replay as release_replay
 from station.quality.release.aims import ReleaseAims
 from station.recipe.loading import find_recipe, load_recipe
-from station.sim.samples import Samples
+from station.sim.parts.rendered_set import RenderedSet
 from station.store import releases
 from station.store.ledger import changes
 from station.store.marks import Mark, put_mark
@@ -326,7 +326,7 @@ def test_the_command_exits_1_unless_the_evidence_is_enough(context, samples):
 @pytest.fixture(scope="module")
 def judged():
     """The judgement of a rendered casting, by its index. Those with an even index are good."""
-    samples = Samples.of(find_recipe("casting"), seed=5)
+    samples = RenderedSet.of(find_recipe("casting"), seed=5)
     pipeline = Pipeline(load_recipe(find_recipe("casting")), Inference(threads=1))
 
     @cache

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from station.config.station_file import Inference
-from station.datasets.sample import Mark, Sample
+from station.datasets.sample import MarkedDefect, Sample
 from station.domain.result import Verdict
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import load_recipe
@@ -38,10 +38,10 @@ def taught(folder, monkeypatch, task, answer, marks, original=None, **region):
 
 
 def outlined(box, kind="pit"):
-    return Mark(kind, box, np.ones(box[:1:-1], bool))
+    return MarkedDefect(kind, box, np.ones(box[:1:-1], bool))
 
 
-@pytest.mark.parametrize("mark", [outlined(PIT), Mark("pit", PIT), outlined(PIT, "burr")])
+@pytest.mark.parametrize("mark", [outlined(PIT), MarkedDefect("pit", PIT), outlined(PIT, "burr")])
 def test_a_model_that_measures_too_short_gets_a_lower_ratio(tmp_path, monkeypatch, mark):
     manifest, notes, verdict = taught(tmp_path, monkeypatch, "boxes", shrunk(0.5), [mark])
     assert manifest.size_ratio == {"pit": 0.45} and verdict == Verdict.REJECT

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from station.cli.main import app
 from station.config.station_file import Inference
-from station.datasets.sample import Mark
+from station.datasets.sample import MarkedDefect
 from station.domain.errors import InputError
 from station.recipe.loading import load_recipe
 from station.training.data.example import TrainingExample
@@ -26,7 +26,9 @@ from tests.kit import json_lines, plate, station
 from tests.training.plates import Watcher, labelled_plates, taught
 
 UNTRAINED = Backbone(pretrained=False, depth=18)
-SCRATCHED = TrainingExample(plate(64, 64, (20, 24, 14, 12, 10)), 100, "pit", "a", (Mark("pit", (20, 24, 14, 12)),))
+SCRATCHED = TrainingExample(
+    plate(64, 64, (20, 24, 14, 12, 10)), 100, "pit", "a", (MarkedDefect("pit", (20, 24, 14, 12)),)
+)
 
 
 @pytest.fixture(autouse=True)
@@ -93,7 +95,7 @@ def test_a_nan_in_mask_rcnn_is_not_lost_among_the_boxes_that_it_drops():
 def test_fcos_has_a_cell_for_a_hairline_wherever_it_lies():
     network = PUBLISHED_NETWORKS["fcos"](["pit"], UNTRAINED)
     for length, y in product((20, 100, 120, 200, 240, 500), (3, 17, 26)):
-        hairline = TrainingExample(plate(544, 64), 100, "pit", "a", (Mark("pit", (19, y, length, 2)),))
+        hairline = TrainingExample(plate(544, 64), 100, "pit", "a", (MarkedDefect("pit", (19, y, length, 2)),))
         network.zero_grad()
         network.loss([hairline], np.random.default_rng(0)).backward()
         assert network.fcos.head.regression_head.bbox_ctrness.bias.grad.abs().sum() > 0

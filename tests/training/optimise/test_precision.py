@@ -13,9 +13,9 @@ from onnx.reference import ReferenceEvaluator
 
 from station.config.station_file import Inference
 from station.config.yaml_file import write_yaml
-from station.datasets.reading import read_labelled
-from station.datasets.scoring import Scored
-from station.datasets.seen import read_seen, write_seen
+from station.datasets.reading.labelled_folder import read_labelled_folder
+from station.datasets.scores.thresholds import ScoredImage
+from station.datasets.training_digests import read_training_digests, write_training_digests
 from station.domain.errors import CheckFailed, InputError
 from station.domain.reasons import Reason
 from station.domain.result import InspectionResult, Verdict
@@ -76,14 +76,14 @@ def taught(tmp_path):
         for label, image in (("good", plate(64, 64, seed=n)), ("pit", pitted(5 * n if n else 59, 10 + n))):
             (tmp_path / "pictures" / label).mkdir(parents=True, exist_ok=True)
             write_image(tmp_path / "pictures" / label / f"{label}{n}.png", image)
-    samples = read_labelled(tmp_path / "pictures").samples
+    samples = read_labelled_folder(tmp_path / "pictures").samples
     data = network().SerializeToString()
     manifest = {"task": "segmentation", "classes": ["pit", "burr"], "input": {"width": 64, "height": 64}}
     for place, seen in (("", samples), ("folds/1", samples[::2]), ("folds/2", samples[1::2])):
         folder = tmp_path / "models/small" / place
         write_yaml(folder / "manifest.yaml", manifest | {"sha256": hashlib.sha256(data).hexdigest()})
         (folder / "model.onnx").write_bytes(data)
-        write_seen(folder, seen)
+        write_training_digests(folder, seen)
     return samples, write_recipe(tmp_path, region=REGION)
 
 
@@ -111,7 +111,9 @@ def test_an_int8_copy_is_a_model_of_its_own_whose_folds_saw_only_their_own_image
     files = copied(taught, device="openvino").models["quick"]
     assert files.manifest.precision == "int8" and files.manifest.reference.rounding.keys() == {"defect", "classes"}
     for place in ("", "folds/1", "folds/2"):
-        assert read_seen(files.onnx.parent / place) == read_seen(tmp_path / "models/small" / place)
+        assert read_training_digests(files.onnx.parent / place) == read_training_digests(
+            tmp_path / "models/small" / place
+        )
     weights = [numpy_helper.to_array(each) for each in onnx.load(files.onnx).graph.initializer]
     largest = max(np.abs(each.astype(int)).max() for each in weights if each.dtype == np.int8)
     assert largest > 32 and 2 * 255 * largest < 2**15, "two products must fit the 16 bits that AVX2 adds them in"
@@ -148,7 +150,7 @@ def test_without_a_list_of_training_images_no_part_both_calibrates_and_tests(tau
 def test_parity_allows_few_changed_verdicts_and_no_new_fault(taught):
     good = next(sample for sample in taught[0] if sample.good)
     accepted, refused, fault = (
-        Scored(good, InspectionResult(verdict, reason))
+        ScoredImage(good, InspectionResult(verdict, reason))
         for verdict, reason in zip(
             (Verdict.ACCEPT, Verdict.REJECT, Verdict.REJECT),
             (Reason.OK, Reason.DEFECT, Reason.MODEL_FAILED),

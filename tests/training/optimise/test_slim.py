@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from station.datasets.seen import read_seen
+from station.datasets.training_digests import read_training_digests
 from station.domain.errors import CheckFailed, InputError
 from station.quality.evaluation import faster_model
 from station.recipe.loading import find_recipe, load_model, load_recipe
@@ -35,7 +35,7 @@ def test_a_slim_copy_is_smaller_as_good_and_knows_what_its_teacher_saw(full, tmp
     assert load_model(result.plan.model_folder / "manifest.yaml").appearance.read() == teacher.appearance.read()
     assert teacher.manifest.sha256[:16] in (result.plan.model_folder / "card.md").read_text()
     assert (result.plan.model_folder / "model.onnx").stat().st_size < 0.6 * teacher.onnx.stat().st_size
-    assert read_seen(result.plan.model_folder) == read_seen(teacher.onnx.parent)
+    assert read_training_digests(result.plan.model_folder) == read_training_digests(teacher.onnx.parent)
 
     monkeypatch.setitem(faster_model.MOST_LOST, "AUROC", -1)
     with pytest.raises(CheckFailed, match="no model was written"):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from station.config.yaml_file import write_yaml
-from station.datasets.scoring import Thresholds
+from station.datasets.scores.thresholds import Thresholds
 from station.domain.errors import InputError
 from station.recipe.loading import load_recipe
 from station.training.proposal.proposed_recipe import ProposedRecipe

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from station.datasets.scoring import Thresholds
+from station.datasets.scores.thresholds import Thresholds
 from station.domain.result import Defect, Verdict
 from station.recipe.schema import Recipe
 from station.training.proposal.proposed_recipe import ProposedRecipe

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from station.config.station_file import Inference
-from station.datasets.sample import Mark
+from station.datasets.sample import MarkedDefect
 from station.domain.result import Verdict
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import load_recipe
@@ -70,19 +70,21 @@ def region_with(*marks, label="pit"):
 
 @pytest.mark.parametrize("network", NETWORKS)
 def test_no_network_shrinks_a_rare_small_defect_away(network):
-    examples = [region_with(Mark("dent", (0, 0, 900, 900)))] * 50 + [region_with(Mark("pit", (0, 0, 5, 5)))]
+    examples = [region_with(MarkedDefect("dent", (0, 0, 900, 900)))] * 50 + [
+        region_with(MarkedDefect("pit", (0, 0, 5, 5)))
+    ]
     spec = network.usual_input(examples)
     assert (spec.scale, spec.resizes) == (1, False)
 
 
 @pytest.mark.parametrize("network", [COMPACT["classification"], PUBLISHED_NETWORKS["resnet-et"]])
 def test_a_classifier_shrinks_only_where_the_labels_show_large_defects(network):
-    dent = region_with(Mark("dent", (0, 0, 900, 900)))
+    dent = region_with(MarkedDefect("dent", (0, 0, 900, 900)))
     assert [network.usual_input([dent, *others]).scale for others in ([], [region_with()])] == [0.25, 1]
 
 
 def test_a_batch_of_large_regions_has_the_usual_size():
-    sampler = montages.MontageSampler([region_with(Mark("pit", (0, 0, 5, 5)))], 2, 96, 1024)
+    sampler = montages.MontageSampler([region_with(MarkedDefect("pit", (0, 0, 5, 5)))], 2, 96, 1024)
     assert [example.image.shape for example in sampler.batch(np.random.default_rng(0))] == [(96, 96)] * 2
 
 

@@ -6,9 +6,9 @@ from safetensors.torch import save_file
 
 from station.config.station_file import Inference
 from station.config.yaml_file import write_yaml
-from station.datasets.parts import assign_parts
-from station.datasets.reading import read_labelled
-from station.datasets.seen import read_seen
+from station.datasets.parts.assignment import assign_parts
+from station.datasets.reading.labelled_folder import read_labelled_folder
+from station.datasets.training_digests import read_training_digests
 from station.domain.errors import CheckFailed, InputError
 from station.domain.result import Verdict
 from station.inspection.pipeline import Pipeline
@@ -66,11 +66,11 @@ def test_no_model_has_seen_a_part_of_the_fold_that_it_judges(tmp_path, two_threa
     parts = (data / "parts.csv").read_text()
     (data / "parts.csv").write_text(parts.replace("part7,", "part1,").replace("part8,", "part2,"))
     folder = taught(data, tmp_path, check_folds=2).plan.model_folder
-    samples = assign_parts(read_labelled(data).samples).samples
+    samples = assign_parts(read_labelled_folder(data).samples).samples
 
-    assert read_seen(folder) == {sample.digest for sample in samples}
+    assert read_training_digests(folder) == {sample.digest for sample in samples}
     for fold in ("1", "2"):
-        seen = read_seen(folder / "folds" / fold)
+        seen = read_training_digests(folder / "folds" / fold)
         sides = [{sample.part for sample in samples if (sample.digest in seen) == side} for side in (True, False)]
         assert sides[0] and sides[1] and not sides[0] & sides[1]
 

@@ -10,7 +10,7 @@ from station.cli.main import app as program
 from station.domain.errors import CheckFailed
 from station.domain.plc_interface import Command, Outcome
 from station.domain.result import Verdict
-from station.sim.targets import Optics, target_frame
+from station.sim.calibration_targets import Optics, target_frame
 from station.vision.calibration.values import CalibrationStep
 from tests.kit import overwrite, plate
 from tests.line.running import audited, running, write_station

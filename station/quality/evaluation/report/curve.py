@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from station.datasets.figures import Outcome
-from station.datasets.scoring import scores_of
+from station.datasets.scores.metrics import VerdictErrors
+from station.datasets.scores.thresholds import scores_of
 from station.quality.evaluation.evaluating import Evaluation
 
 WIDTH, HEIGHT = 620, 340
@@ -38,7 +38,7 @@ class Curve:
             *np.nextafter(good[::-1][(shares * (len(good) - 1)).astype(int)], np.inf),
             evaluation.accept_below or 0,
         }
-        outcomes = [Outcome.accepting_under(limit, judged) for limit in sorted({0, *limits, math.inf})]
+        outcomes = [VerdictErrors.accepting_under(limit, judged) for limit in sorted({0, *limits, math.inf})]
         own = evaluation.pooled.outcome
         return cls(
             _stairs([_measured(outcome) for outcome in outcomes]),
@@ -53,11 +53,11 @@ def place(false_rejects: float, escapes: float) -> Point:
     return round(WIDTH * math.sqrt(false_rejects), 1), round(HEIGHT * (1 - math.sqrt(escapes)), 1)
 
 
-def _measured(outcome: Outcome) -> Point:
+def _measured(outcome: VerdictErrors) -> Point:
     return place(outcome.false_rejects.images.rate or 0, outcome.escapes.images.rate or 0)
 
 
-def _bounded(outcome: Outcome) -> Point:
+def _bounded(outcome: VerdictErrors) -> Point:
     return place(outcome.false_rejects.parts.bound, outcome.escapes.parts.bound)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from station.datasets.figures import Figures, Outcome
+from station.datasets.scores.metrics import VerdictErrors, VerdictMetrics
 from station.quality.evaluation.evaluating import Evaluation
 from station.quality.evaluation.report.wording import BOUNDS, TERMS, bound
 
@@ -41,7 +41,7 @@ def headline(evaluation: Evaluation) -> Iterator[tuple[str, str]]:
         yield "Named correctly", str(evaluation.correct)
 
 
-def _groups(evaluation: Evaluation) -> dict[str, Figures]:
+def _groups(evaluation: Evaluation) -> dict[str, VerdictMetrics]:
     folds = evaluation.folds if len(evaluation.folds) > 1 else {}
     return {"All": evaluation.pooled, **{f"Fold {name}": figures for name, figures in folds.items()}}
 
@@ -56,7 +56,7 @@ def _verdicts(evaluation: Evaluation) -> Table:
     return Table("Verdicts", legend, ["Images", "Escapes", "Bound", "False rejects", "Bound", "Faults"], rows)
 
 
-def _outcome(outcome: Outcome) -> list[str]:
+def _outcome(outcome: VerdictErrors) -> list[str]:
     sorts = (outcome.escapes, outcome.false_rejects)
     return [cell for sort in sorts for cell in (str(sort.images) if sort.images.total else "", bound(sort.parts))]
 

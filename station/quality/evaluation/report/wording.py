@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from station.datasets.bounds import CONFIDENCE, Share, parts_needed
+from station.datasets.scores.confidence_bounds import CONFIDENCE, Proportion, parts_needed
 from station.quality.evaluation.evaluating import Evaluation
 from station.vision.models.manifest import ANOMALY
 
@@ -55,7 +55,7 @@ def evidence(evaluation: Evaluation) -> Iterator[str]:
         return
     if rate <= 0:
         yield "No number of parts can show that there will be no escapes at all."
-    elif parts.count >= rate * parts.total and Share(0, parts.total).bound <= rate:
+    elif parts.count >= rate * parts.total and Proportion(0, parts.total).bound <= rate:
         yield f"More parts are unlikely to show {_percent(rate)}: it takes a stricter threshold or a better model."
     elif not evaluation.flattered:
         misses = f"no more than {_several(parts.count, 'miss', 'misses')}" if parts.count else "no miss"
@@ -89,7 +89,7 @@ def caveats(evaluation: Evaluation) -> Iterator[str]:
         yield f"IoU and AP leave out {_several(unmarked, 'defective image')} with no defect marked."
 
 
-def bound(share: Share) -> str:
+def bound(share: Proportion) -> str:
     """Rounded up, so that it never reads as better than it is."""
     return f"{-(-share.bound * 1000 // 1) / 1000:.1%}" if share.total else ""
 
@@ -114,7 +114,7 @@ def _provenance(evaluation: Evaluation) -> Iterator[str]:
         yield "If the thresholds were chosen on these same parts, the counts at those thresholds flatter a little."
 
 
-def _counted(share: Share, what: str) -> str:
+def _counted(share: Proportion, what: str) -> str:
     return f"{share.count:,} of {share.total:,} {what} ({share.rate:.1%})" if share.total else ""
 
 

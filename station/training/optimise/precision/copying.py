@@ -9,8 +9,8 @@ from typing import TypeVar
 
 from station.config.station_file import Inference
 from station.datasets.sample import Sample
-from station.datasets.scoring import Scored, part_of
-from station.datasets.seen import FOLDS_FOLDER, write_seen
+from station.datasets.scores.thresholds import ScoredImage, part_key
+from station.datasets.training_digests import FOLDS_FOLDER, write_training_digests
 from station.domain.errors import InputError
 from station.inspection.pipeline import Pipeline
 from station.quality.evaluation.comparison import compare_pipelines
@@ -67,7 +67,7 @@ def make_precision_copy(
                 )
                 convert(proposal.single_region(candidate.files), order.precision, own, folder, progress.advance)
                 if candidate.seen is not None:
-                    write_seen(folder, own, candidate.seen)
+                    write_training_digests(folder, own, candidate.seen)
             checked, findings = _check(samples, tested, proposal, files, order, progress)
             _write_card(proposal.region.model, files, order, findings)
             order.require_unused()
@@ -86,11 +86,11 @@ def _share_out(
     Where a model's training images are not known or not at hand, some parts are set aside in their place.
     """
     trained = {each: [sample for sample in samples if sample.digest in (each.seen or ())] for each in candidates}
-    parts = [] if all(trained.values()) else list(dict.fromkeys(map(part_of, _by_label(samples))))
+    parts = [] if all(trained.values()) else list(dict.fromkeys(map(part_key, _by_label(samples))))
     aside = set(_spread(parts[::_EVERY_NTH_PART], _CALIBRATING))
-    spare = [sample for sample in samples if part_of(sample) in aside]
+    spare = [sample for sample in samples if part_key(sample) in aside]
     calibrating = {each: _some(own or spare, _CALIBRATING) for each, own in trained.items()}
-    if not (tested := [sample for sample in samples if part_of(sample) not in aside]):
+    if not (tested := [sample for sample in samples if part_key(sample) not in aside]):
         raise InputError("a copy needs some parts to calibrate it and others to test it; the images show only one")
     return calibrating, tested
 
@@ -156,14 +156,14 @@ def _check(
 
 def _judged_as(
     loaded_recipe: LoadedRecipe,
-    wanted: Sequence[Scored],
+    wanted: Sequence[ScoredImage],
     tested: Sequence[Sample],
     inference: Inference,
     answers: NetworkOutputCache,
-) -> list[Scored]:
+) -> list[ScoredImage]:
     """Each by the model that `evaluate` would choose for it, which depends on all the images of its part."""
     samples = {item.sample for item in wanted}
-    scored: dict[Sample, Scored] = {}
+    scored: dict[Sample, ScoredImage] = {}
     for batch in hold_out(loaded_recipe, tested).batches:
         own = [sample for sample in batch.samples if sample in samples]
         scored |= dict(zip(own, _judged_by_own(batch.loaded_recipe, own, inference, answers), strict=True))
@@ -172,7 +172,7 @@ def _judged_as(
 
 def _judged_by_own(
     loaded_recipe: LoadedRecipe, samples: Sequence[Sample], inference: Inference, answers: NetworkOutputCache | None
-) -> list[Scored]:
+) -> list[ScoredImage]:
     if not samples:
         return []
     examiner = SampleInspector(loaded_recipe, inference, answers)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from station.datasets.scoring import Scored
+from station.datasets.scores.thresholds import ScoredImage
 from station.domain.errors import CheckFailed
 
 MOST_CHANGED = 0.02
@@ -18,17 +18,17 @@ def lowered(score: float, shift: float) -> float:
     return max(_LOWEST, round(moved, 2 - math.floor(math.log10(min(moved, 1 - moved)))))
 
 
-def caught_defects(scored: Sequence[Scored]) -> list[Scored]:
+def caught_defects(scored: Sequence[ScoredImage]) -> list[ScoredImage]:
     """The defective images that were not accepted."""
     return [item for item in scored if not (item.good or item.accepted)]
 
 
-def escapes(before: Sequence[Scored], after: Sequence[Scored]) -> list[Scored]:
+def escapes(before: Sequence[ScoredImage], after: Sequence[ScoredImage]) -> list[ScoredImage]:
     """The original's judgements of defective images that it refused, and that the copy accepts."""
     return [old for old, new in zip(before, after, strict=True) if new.accepted and not (old.good or old.accepted)]
 
 
-def require_same_verdicts(before: Sequence[Scored], after: Sequence[Scored], images: str, remedy: str) -> str:
+def require_same_verdicts(before: Sequence[ScoredImage], after: Sequence[ScoredImage], images: str, remedy: str) -> str:
     """Both are of the same images, which `images` describes. Gives the comparison in words."""
     changed = [(old, new) for old, new in zip(before, after, strict=True) if _outcome(old) != _outcome(new)]
     stricter = sum(old.good and old.accepted for old, _ in changed)
@@ -44,5 +44,5 @@ def require_same_verdicts(before: Sequence[Scored], after: Sequence[Scored], ima
     raise CheckFailed(f"{comparison} {problem}, so no model was written. {remedy}")
 
 
-def _outcome(item: Scored) -> tuple[object, bool]:
+def _outcome(item: ScoredImage) -> tuple[object, bool]:
     return item.result.verdict, item.fault

@@ -1,0 +1,163 @@
+"""Telling photographs from masks, by their names and their pixels together."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from station.datasets.class_names import words_of
+from station.datasets.file_names import among_labels, bare_name, is_mask_word
+from station.datasets.formats.annotation import errors_located_at
+from station.datasets.formats.masks import MOST_CLASSES
+from station.datasets.formats.shapes import Size
+from station.datasets.reading.listing import FolderListing, name_key
+from station.domain.arrays import Array
+from station.domain.errors import InputError
+from station.system.image_files import highest_of_16_bits, read_frame
+
+_MASK_NAME = re.compile(r"(?:(.+)[-_. ])?(?:mask|label|gt|seg)(?:_\d{1,2})?", re.IGNORECASE)
+_JPEG = (".jpg", ".jpeg")
+_TOP_OF_12_BITS = 4095
+_WINDOW = np.ones((9, 9), np.uint8)
+
+
+@dataclass(frozen=True)
+class ImageTraits:
+    """`flat` says that the pixels could be a mask's, and `black` is the share of them that are 0.
+
+    `stark` is `flat`, or a JPEG of any name that looks like a mask. `dim` says that it uses at most 12 of its 16 bits.
+    `drawn` says that it is flat, with patches of even colour on black, which a dark photograph does not have.
+    """
+
+    size: Size = (0, 0)
+    digest: str = ""
+    flat: bool = False
+    black: float = 0
+    problems: tuple[str, ...] = ()
+    stark: bool = False
+    dim: bool = False
+    drawn: bool = False
+
+
+def read_traits(path: Path, listing: FolderListing) -> ImageTraits:
+    try:
+        with errors_located_at(path):
+            frame = read_frame(path)
+            highest = highest_of_16_bits(path) if frame.max() <= _TOP_OF_12_BITS // 256 + 1 else None
+    except InputError as error:
+        return ImageTraits(problems=error.problems)
+    black = 1 - cv2.countNonZero(frame) / frame.size
+    flat = may_be_mask(path, listing) and _is_flat(frame, path.suffix.lower() in _JPEG)
+    stark = flat or (path.suffix.lower() in _JPEG and black > 0.5 and _is_flat(frame, lossy=True))
+    dim = highest is not None and highest <= _TOP_OF_12_BITS
+    drawn = flat and 0 < black < 1 and _is_drawn(frame)
+    return ImageTraits((frame.shape[1], frame.shape[0]), pixel_digest(frame), flat, black, (), stark, dim, drawn)
+
+
+def pixel_digest(frame: Array) -> str:
+    digest = hashlib.sha256(f"{frame.shape}".encode())
+    digest.update(np.ascontiguousarray(frame).data)
+    return digest.hexdigest()[:32]
+
+
+def may_be_mask(path: Path, listing: FolderListing) -> bool:
+    return path not in listing.rows and (path.suffix.lower() not in _JPEG or named_as_mask(path, listing))
+
+
+def named_as_mask(path: Path, listing: FolderListing) -> bool:
+    return bool(_MASK_NAME.fullmatch(path.stem)) or among_labels(listing.folders(path))
+
+
+def image_stems(mask: Path) -> tuple[str, ...]:
+    """The names that a mask's image may have."""
+    if not (match := _MASK_NAME.fullmatch(mask.stem)):
+        return (mask.stem,)
+    return (match[1], mask.stem) if match[1] else ("img", "image")
+
+
+def find_masks(images: list[Path], pictures: Mapping[Path, ImageTraits], listing: FolderListing) -> set[Path]:
+    """A mask looks like one, and has a name, a neighbour or a folder that suits one."""
+    unread = {path for path, picture in pictures.items() if picture.problems and may_be_mask(path, listing)}
+    flat = {path for path, picture in pictures.items() if picture.flat} | unread
+    named = {path for path in flat if named_as_mask(path, listing) and not _has_own_labels(path)}
+    named |= _named_after_photographs(images, pictures, listing)
+    twins = _twins([path for path in images if path not in named], flat, pictures, listing)
+    # Where a folder's PNGs are masks, one whose photograph is missing is still a mask.
+    habits = {(path.parent, path.suffix.lower()) for path in twins}
+    orphans = {path for path in flat - unread if (path.parent, path.suffix.lower()) in habits}
+    masks = named | twins | orphans
+    return masks | _in_folders_of_masks([path for path in images if path not in masks], pictures)
+
+
+def _named_after_photographs(
+    images: list[Path], pictures: Mapping[Path, ImageTraits], listing: FolderListing
+) -> set[Path]:
+    """Those with a word for a mask anywhere in their name, as in `a_mask2`, `a_mask_crack` or `mask_a`."""
+    stark = {path for path in images if pictures.get(path, ImageTraits()).stark and path not in listing.rows}
+    worded = {path for path in stark if any(map(is_mask_word, words_of(path.stem)))}
+    names = {bare_name(path.stem) for path in images if path not in worded} if worded else set()
+    return {path for path in worded if not names.isdisjoint(beginnings(bare_name(path.stem)))}
+
+
+def beginnings(words: tuple[str, ...]) -> list[tuple[str, ...]]:
+    """Longest first."""
+    return [words[:length] for length in range(len(words), 0, -1)]
+
+
+def _has_own_labels(path: Path) -> bool:
+    """A dark photograph in a folder called `annotations` may have its Labelme file beside it."""
+    return path.suffix.lower() in _JPEG and any(path.with_suffix(suffix).exists() for suffix in (".json", ".xml"))
+
+
+def _twins(
+    images: list[Path], flat: set[Path], pictures: Mapping[Path, ImageTraits], listing: FolderListing
+) -> set[Path]:
+    """Those that share their name with a photograph in the same folder. Of two that look alike, the PNG.
+
+    A blurred mask is not flat, but it is black where its photograph is not.
+    """
+    by_name = defaultdict(list)
+    for path in images:
+        by_name[path.parent, name_key(path.stem)].append(path)
+    twins = set()
+    for same in by_name.values():
+        first, *others = sorted(same, key=lambda path: (path in flat, path.suffix.lower() == ".png"))
+        blacker = pictures[first].black + 0.25 if first in pictures else 1
+        twins |= {one for one in others if one in flat or (may_be_mask(one, listing) and pictures[one].black > blacker)}
+    return twins
+
+
+def _in_folders_of_masks(images: list[Path], pictures: Mapping[Path, ImageTraits]) -> set[Path]:
+    """A folder of any name holds masks if all in it look so, and most bear the names of photographs elsewhere."""
+    by_folder = defaultdict(list)
+    for path in images:
+        by_folder[path.parent].append(path)
+    stems = {name_key(path.stem) for path in images if not pictures.get(path, ImageTraits()).flat}
+    return {
+        path
+        for inside in by_folder.values()
+        if all(pictures.get(path, ImageTraits()).flat for path in inside)
+        and not all(pictures[path].black == 1 for path in inside)
+        and 2 * sum(name_key(path.stem) in stems for path in inside) > len(inside)
+        for path in inside
+    }
+
+
+def _is_flat(frame: Array, lossy: bool) -> bool:
+    """A mask has black in it or only a few values, and these change only along edges; a photograph has grain."""
+    if lossy:
+        return cv2.countNonZero(cv2.inRange(frame, 32, 223)) <= 0.05 * frame.size
+    if frame.min() > 3 and np.count_nonzero(cv2.calcHist([frame], [0], None, [256], [0, 256])) > MOST_CLASSES:
+        return False
+    rough = cv2.morphologyEx(frame, cv2.MORPH_GRADIENT, _WINDOW[:3, :3])
+    return bool(cv2.countNonZero(cv2.erode(rough, _WINDOW)) <= max(cv2.countNonZero(frame) / 4, frame.size / 50))
+
+
+def _is_drawn(frame: Array) -> bool:
+    even = cv2.morphologyEx(frame, cv2.MORPH_GRADIENT, _WINDOW[:3, :3]) == 0
+    return bool(2 * np.count_nonzero((frame > 0) & (even | (frame == 255))) > cv2.countNonZero(frame))

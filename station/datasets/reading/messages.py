@@ -1,0 +1,44 @@
+"""The problems and notes that come up while a folder is read."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+_MOST_NAMES, _LONGEST_NAME = 20, 60
+
+
+@dataclass
+class ReadingMessages:
+    """Each of `notes` is true of some files, and each of `names` of some names. `sentences` are complete."""
+
+    problems: list[str] = field(default_factory=list)
+    notes: dict[str, list[Path]] = field(default_factory=dict)
+    names: dict[str, set[str]] = field(default_factory=dict)
+    sentences: list[str] = field(default_factory=list)
+
+    def note(self, text: str, file: Path) -> None:
+        self.notes.setdefault(text, []).append(file)
+
+    def name(self, text: str, names: Iterable[str]) -> None:
+        self.names.setdefault(text, set()).update(names)
+
+    def all_notes(self) -> list[str]:
+        return [
+            *(about_files(text, list(dict.fromkeys(files))) for text, files in self.notes.items()),
+            *(f"{text}: {some_of(names)}" for text, names in self.names.items() if names),
+            *self.sentences,
+        ]
+
+
+def about_files(text: str, files: Sequence[Path]) -> str:
+    return f"{len(files):,} {'files' if files[1:] else 'file'} {text}: {first_of(files)}"
+
+
+def first_of(files: Sequence[Path]) -> str:
+    return f"{files[0]} and {len(files) - 1:,} more" if files[1:] else str(files[0])
+
+
+def some_of(names: Iterable[str]) -> str:
+    ordered = sorted(names)
+    shown = ", ".join(name[:_LONGEST_NAME] for name in ordered[:_MOST_NAMES])
+    return f"{shown} and {len(ordered) - _MOST_NAMES:,} more" if ordered[_MOST_NAMES:] else shown

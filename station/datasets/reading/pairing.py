@@ -1,0 +1,149 @@
+"""Finding each label file's image, without ever taking a namesake from another folder."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path, PureWindowsPath
+
+from station.datasets.class_names import words_of
+from station.datasets.file_names import SPLITS, meaning, split_of
+from station.datasets.formats.annotation import Annotation
+from station.datasets.reading.listing import FolderListing, name_key
+from station.system.image_folders import SUFFIXES
+
+Words = frozenset[str]
+
+
+@dataclass
+class LabelPairing:
+    labels: dict[Path, list[Annotation]] = field(default_factory=lambda: defaultdict(list))
+    unsure: dict[Annotation, list[Path]] = field(default_factory=dict)
+    lost: list[Annotation] = field(default_factory=list)
+
+    def add(self, other: "LabelPairing") -> None:
+        for image, annotations in other.labels.items():
+            self.labels[image] += annotations
+        self.unsure |= other.unsure
+        self.lost += other.lost
+
+
+def pair(annotations: Sequence[Annotation], images: Sequence[Path], listing: FolderListing) -> LabelPairing:
+    """Close matches are made first. Folders that have any take no part in the looser ones."""
+    if not annotations:
+        return LabelPairing()
+    index, pairs = _ImageIndex(images, listing), LabelPairing(lost=list(annotations))
+    _match(pairs, (index.beside, index.alongside))
+    index.settle(pairs)
+    _match(pairs, (index.below, index.elsewhere))
+    return pairs
+
+
+def _match(pairs: LabelPairing, searches: Sequence[Callable[[Annotation, str], list[Path]]]) -> None:
+    waiting, pairs.lost = pairs.lost, []
+    for annotation in waiting:
+        # A file's own name comes first: the one inside it goes stale when both files are renamed.
+        names = (*annotation.stems, PureWindowsPath(annotation.image).name)
+        found = (search(annotation, stem) for name in names if name for stem in _keys(name) for search in searches)
+        matches = _by_full_name(annotation, next(filter(None, found), []))
+        if len(matches) == 1:
+            pairs.labels[matches[0]].append(annotation)
+        elif matches:
+            pairs.unsure[annotation] = matches
+        else:
+            pairs.lost.append(annotation)
+
+
+class _ImageIndex:
+    """Folders are compared by their words: what is left of a path without `images`, `labels` and the like."""
+
+    def __init__(self, images: Sequence[Path], listing: FolderListing) -> None:
+        self._listing = listing
+        self._words = {image: _words(listing.folders(image)) for image in images}
+        self._known = frozenset(word for words in self._words.values() for word in words)
+        self._in_folder: dict[tuple[str, str], list[Path]] = defaultdict(list)
+        self._with_words: dict[tuple[Words, str], list[Path]] = defaultdict(list)
+        self._with_word: dict[tuple[str, str], list[Path]] = defaultdict(list)
+        self._settled_images: set[tuple[Path, str]] = set()
+        self._waiting: Counter[tuple[Path, str]] = Counter()
+        self._settled_labels: set[tuple[Path, str]] = set()
+        for image, words in self._words.items():
+            stem = name_key(image.stem)
+            self._in_folder[os.path.normpath(image.parent), stem].append(image)
+            self._with_words[words, stem].append(image)
+            for word in ("", *words):
+                self._with_word[word, stem].append(image)
+
+    def beside(self, annotation: Annotation, stem: str) -> list[Path]:
+        """In the label file's own folder, or in the one that it names."""
+        named = annotation.file.parent / Path(annotation.image.replace("\\", "/")).parent
+        folders = [annotation.file.parent, named] if annotation.stems else [named]
+        return next(filter(None, (self._in_folder.get((os.path.normpath(folder), stem)) for folder in folders)), [])
+
+    def alongside(self, annotation: Annotation, stem: str) -> list[Path]:
+        """train/labels/a.txt and train/images/a.jpg."""
+        return self._with_words.get((self._label_words(annotation), stem), [])
+
+    def settle(self, pairs: LabelPairing) -> None:
+        self._waiting.update(map(_origin, pairs.lost))
+        for image, annotations in pairs.labels.items():
+            self._settled_images.update((image.parent, annotation.format) for annotation in annotations)
+            self._settled_labels.update(map(_origin, annotations))
+
+    def below(self, annotation: Annotation, stem: str) -> list[Path]:
+        """ground_truth/crack/a_mask.png and test/crack/a.png."""
+        return self._holding(self._label_words(annotation), annotation, stem)
+
+    def elsewhere(self, annotation: Annotation, stem: str) -> list[Path]:
+        """by_anna/a.json and images/a.jpg, but not tuesday/a.json and monday/a.jpg.
+
+        That too, where a whole folder of label files has only one folder of images to belong to.
+        """
+        words = self._label_words(annotation)
+        matches = self._holding(words & (self._known | SPLITS), annotation, stem)
+        if len(self._known - SPLITS) == 1 and self._waiting[_origin(annotation)] > 1:
+            return matches
+        return [image for image in matches if self._words[image] - SPLITS <= words]
+
+    def _holding(self, words: Words, annotation: Annotation, stem: str) -> list[Path]:
+        if _origin(annotation) in self._settled_labels:
+            return []
+        fewest = min((self._with_word.get((word, stem), []) for word in ("", *words)), key=len)
+        free = (image for image in fewest if (image.parent, annotation.format) not in self._settled_images)
+        return list(islice((image for image in free if words <= self._words[image]), 4))
+
+    def _label_words(self, annotation: Annotation) -> Words:
+        """Those of its folders, with what it says of its image's. A path from another PC says little."""
+        words, given = _words(self._listing.folders(annotation.file)), PureWindowsPath(annotation.image)
+        nearest = _words(list(filter(meaning, given.parent.parts))[-1:]) & self._known
+        if annotation.stems:
+            words = words or nearest
+        else:
+            words |= nearest if given.anchor else _words(given.parent.parts)
+            if words.isdisjoint(SPLITS):
+                words |= {split for word in words_of(annotation.file.stem) if (split := split_of(word))} & self._known
+        return words - SPLITS if self._known.isdisjoint(SPLITS) else words
+
+
+def _origin(annotation: Annotation) -> tuple[Path, str]:
+    """A folder of label files, or the one file for many images."""
+    return annotation.file.parent if annotation.stems else annotation.file, annotation.format
+
+
+def _words(folders: Iterable[str]) -> Words:
+    return frozenset(filter(None, (meaning(name_key(folder)) for folder in folders)))
+
+
+def _keys(name: str) -> list[str]:
+    stem, dot, suffix = (key := name_key(name)).rpartition(".")
+    return [stem, key] if dot + suffix in SUFFIXES else [key]
+
+
+def _by_full_name(annotation: Annotation, matches: list[Path]) -> list[Path]:
+    """Chooses between a.jpg and a.png, or A.jpg and a.jpg, in one folder."""
+    if len(matches) < 2 or len({image.parent for image in matches}) > 1:
+        return matches
+    names = {PureWindowsPath(annotation.image).name, *annotation.stems}
+    exact = [image for image in matches if image.name in names]
+    return exact or [image for image in matches if image.stem in names] or matches

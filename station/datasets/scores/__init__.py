@@ -1,0 +1,1 @@
+"""Computes error rates, confidence bounds, overlaps and thresholds from inspected images."""

@@ -1,0 +1,31 @@
+"""Which images a model was trained on, and the models beside it that were trained without a fold."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from station.datasets.sample import Sample
+from station.domain.errors import InputError
+
+SEEN_FILE = "seen.txt"
+FOLDS_FOLDER = "folds"
+MAX_BYTES = 128 * 1024 * 1024
+
+
+def write_training_digests(model_folder: Path, samples: Iterable[Sample], also: Iterable[str] = ()) -> None:
+    model_folder.mkdir(parents=True, exist_ok=True)
+    digests = sorted({sample.digest for sample in samples}.union(also))
+    (model_folder / SEEN_FILE).write_text("".join(f"{digest}\n" for digest in digests), "utf-8")
+
+
+def read_training_digests(model_folder: Path) -> frozenset[str] | None:
+    """None where the model does not say. A list that cannot be read must not pass for a model that saw nothing."""
+    path = model_folder / SEEN_FILE
+    if not path.exists():
+        return None
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB")
+    digests = path.read_text("utf-8-sig", errors="replace").lower().split()
+    if not digests or not all(re.fullmatch("[0-9a-f]+", digest) for digest in digests):
+        raise InputError(f"{path}: expected one image's hash on each line, in UTF-8; restore it from the taught model")
+    return frozenset(digests)

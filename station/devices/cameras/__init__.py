@@ -1,0 +1,1 @@
+"""Drives the cameras. `camera.py` has the interface, and `drivers.py` chooses the driver."""

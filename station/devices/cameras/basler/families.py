@@ -1,0 +1,79 @@
+"""The camera families, and the names by which each knows the same thing."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """A number that the camera appends to each frame: its switch, its node and the counter that it shows."""
+
+    switch: str
+    node: str
+    counter: str | None = None
+
+
+def counter_chunk(counter: str) -> Chunk:
+    return Chunk("CounterValue", "ChunkCounterValue", counter)
+
+
+@dataclass(frozen=True)
+class CameraFamily:
+    """The defaults are the names of SFNC 2. `edges` counts the wire itself unless `edge_event` names something else."""
+
+    name: str
+    exposure: str = "ExposureTime"
+    gain_db: str | None = "Gain"
+    gain_raw: str | None = None
+    delay: str = "TriggerDelay"
+    debounce: str = "BslInputFilterTime"
+    latch: tuple[str, str] | None = ("TimestampLatch", "TimestampLatchValue")
+    edges: Chunk | None = None
+    edge_event: str | None = None
+    outputs: Mapping[int, str] = field(default_factory=dict)
+    scans: bool = False
+
+    @property
+    def counts_software(self) -> bool:
+        return self.edge_event == "FrameTrigger"
+
+
+ACE_GIGE = CameraFamily(
+    "ace GigE",
+    exposure="ExposureTimeAbs",
+    gain_db=None,
+    gain_raw="GainRaw",
+    delay="TriggerDelayAbs",
+    debounce="LineDebouncerTimeAbs",
+    latch=("GevTimestampControlLatch", "GevTimestampValue"),
+    edges=Chunk("Triggerinputcounter", "ChunkTriggerinputcounter"),
+    outputs={2: "Out1"},
+)
+ACE_USB = CameraFamily(
+    "ace USB", debounce="LineDebouncerTime", edges=counter_chunk("Counter2"), edge_event="FrameTrigger"
+)
+ACE_2 = CameraFamily("ace 2", edges=counter_chunk("Counter1"))
+RACER = replace(ACE_GIGE, name="racer", edges=None, outputs={1: "Out1", 2: "Out2"}, scans=True)
+RACER_2 = replace(ACE_2, name="racer 2", scans=True)
+EMULATOR = CameraFamily("emulator", gain_raw="GainRaw", latch=None)
+
+_BY_PREFIX_AND_CLASS = {
+    ("acA", "BaslerGigE"): ACE_GIGE,
+    ("acA", "BaslerUsb"): ACE_USB,
+    ("a2A", "BaslerGigE"): ACE_2,
+    ("a2A", "BaslerUsb"): ACE_2,
+    ("raL", "BaslerGigE"): RACER,
+    ("r2L", "BaslerGigE"): RACER_2,
+}
+
+
+def family_of(model: str, device_class: str) -> CameraFamily:
+    if device_class == "BaslerCamEmu":
+        return EMULATOR
+    if family := _BY_PREFIX_AND_CLASS.get((model[:3], device_class)):
+        return family
+    known = ", ".join(dict.fromkeys(family.name for family in _BY_PREFIX_AND_CLASS.values()))
+    raise Fault(Reason.CAMERA_SETTING, f"model {model} ({device_class}) is of no supported family: {known}")

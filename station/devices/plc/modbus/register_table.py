@@ -1,0 +1,102 @@
+"""The registers that the station offers as a Modbus server."""
+
+from pymodbus.constants import ExcCodes
+from pymodbus.pdu import ModbusPdu
+from pymodbus.pdu.data_message import PDUreadWriteMultipleRegisters
+
+from station.config.plc_link import Modbus
+from station.devices.plc.link import PLC_LINK_SOURCE, PlcEndpoint
+from station.devices.plc.modbus.messages import READS, SERVED, decode_request, refusal
+from station.devices.plc.registers import (
+    PLC_FIELDS,
+    PLC_SIZE,
+    STATION_OFFSET,
+    STATION_SIZE,
+    decode_plc,
+    encode_station,
+)
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
+from station.system.clock import now_ms
+
+SILENCE_MS = 3000
+
+_SPANS = {field.name: field.span for field in PLC_FIELDS}
+
+
+class _ModbusRefusal(Exception):
+    def __init__(self, code: ExcCodes) -> None:
+        self.code = code
+
+
+class RegisterTable:
+    """One table, read as holding or as input registers. A read is answered from the state of that instant."""
+
+    def __init__(self, config: Modbus, endpoint: PlcEndpoint) -> None:
+        self._config = config
+        self._endpoint = endpoint
+        self._taken = [0] * PLC_SIZE
+        self._heard_ms: float | None = None
+
+    def answer(self, message: bytes, *, from_plc: bool) -> bytes:
+        """Anyone else may only read, and does not show that the PLC is there."""
+        if message[1] not in (SERVED if from_plc else READS):
+            return refusal(message, ExcCodes.ILLEGAL_FUNCTION)
+        if from_plc:
+            self._heard_ms = now_ms()
+            self._endpoint.set_condition(PLC_LINK_SOURCE, None)
+        if (request := decode_request(message)) is None:
+            return refusal(message, ExcCodes.ILLEGAL_VALUE)
+        try:
+            self._carry_out(request)
+        except _ModbusRefusal as refused:
+            return refusal(message, refused.code)
+        request.is_request = False
+        return request.to_bytes()
+
+    def report_silence(self) -> None:
+        silent = self._heard_ms is not None and now_ms() - self._heard_ms > SILENCE_MS
+        self._endpoint.set_condition(
+            PLC_LINK_SOURCE, Fault(Reason.LINK_LOST, "the PLC has stopped polling") if silent else None
+        )
+
+    def _carry_out(self, request: ModbusPdu) -> None:
+        """Leaves the reply's registers in the request."""
+        if isinstance(request, PDUreadWriteMultipleRegisters):
+            # Checked first, so that a refused request has written nothing.
+            readable = self._span(request.address, request.count, STATION_OFFSET + STATION_SIZE)
+            self._write(request.write_address, list(request.registers))
+            request.registers = self._read(readable)
+        elif request.function_code in READS:
+            request.registers = self._read(self._span(request.address, request.count, STATION_OFFSET + STATION_SIZE))
+        else:
+            self._write(request.address, list(request.registers))
+
+    def _span(self, address: int, count: int, limit: int) -> slice:
+        offset = address - self._config.base_address
+        if offset < 0 or offset + count > limit:
+            raise _ModbusRefusal(ExcCodes.ILLEGAL_ADDRESS)
+        return slice(offset, offset + count)
+
+    def _read(self, span: slice) -> list[int]:
+        registers = self._taken + [0] * (STATION_OFFSET - PLC_SIZE)
+        if span.stop > STATION_OFFSET:
+            registers += encode_station(self._endpoint.status(), self._config.word_order)
+        return registers[span]
+
+    def _write(self, address: int, values: list[int]) -> None:
+        span, block = self._span(address, len(values), PLC_SIZE), self._taken.copy()
+        block[span] = values
+        if self._changes(block, "trigger"):
+            # Without the part ID in the same request, the verdict would go out under the previous part's.
+            if span.stop < _SPANS["part_id"].stop and not self._changes(block, "run"):
+                raise _ModbusRefusal(ExcCodes.ILLEGAL_VALUE)
+            # What this request leaves of the serial is the previous part's.
+            serial = _SPANS["serial"]
+            for offset in range(max(span.stop, serial.start), serial.stop):
+                block[offset] = 0
+        if self._endpoint.take_block(decode_plc(block, self._config.word_order)):
+            self._taken = block
+
+    def _changes(self, block: list[int], name: str) -> bool:
+        return block[_SPANS[name]] != self._taken[_SPANS[name]]

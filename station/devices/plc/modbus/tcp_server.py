@@ -1,0 +1,100 @@
+"""The station as a Modbus TCP server."""
+
+import asyncio
+import socket
+from contextlib import suppress
+from dataclasses import dataclass
+
+from pymodbus.constants import ExcCodes
+
+from station.config.plc_link import TcpServer
+from station.devices.plc.link import PlcEndpoint
+from station.devices.plc.modbus import tcp
+from station.devices.plc.modbus.errors import cause_of
+from station.devices.plc.modbus.messages import refusal
+from station.devices.plc.modbus.register_table import RegisterTable
+from station.domain.errors import InputError
+from station.system.clock import now_ms
+
+MAX_CONNECTIONS = 32
+# Over TCP the address names the device, so many PLCs send one of these and offer no setting.
+_ANY_UNIT = (0, 255)
+_WATCH_S = 0.25
+
+
+@dataclass(eq=False)
+class _ModbusConnection:
+    writer: asyncio.StreamWriter
+    from_plc: bool
+    heard_ms: float
+    has_asked: bool = False
+
+
+class TcpServerLink:
+    def __init__(self, config: TcpServer, endpoint: PlcEndpoint) -> None:
+        self._config = config
+        self._table = RegisterTable(config, endpoint)
+        self._server: asyncio.Server | None = None
+        self._connections: dict[_ModbusConnection, asyncio.Task[None]] = {}
+
+    async def open(self) -> None:
+        self._server = await asyncio.start_server(self._admit, sock=listen(self._config))
+
+    async def serve(self) -> None:
+        while True:
+            await asyncio.sleep(_WATCH_S)
+            self._table.report_silence()
+
+    async def close(self) -> None:
+        if self._server:
+            self._server.close()
+        await asyncio.gather(*[self._drop(connection) for connection in [*self._connections]], return_exceptions=True)
+
+    def _admit(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        """Abandoned connections must never keep the PLC out, so the one least likely to be the PLC's makes room."""
+        if len(self._connections) >= MAX_CONNECTIONS:
+            self._drop(min(self._connections, key=lambda c: (c.from_plc, c.has_asked, c.heard_ms)))
+        connection = _ModbusConnection(writer, self._is_plc(writer), now_ms())
+        self._connections[connection] = asyncio.create_task(self._converse(reader, connection))
+
+    def _is_plc(self, writer: asyncio.StreamWriter) -> bool:
+        """Modbus has no passwords, so the address is all there is to go by."""
+        address, *_ = writer.get_extra_info("peername") or ("",)
+        return not self._config.writers or address in map(str, self._config.writers)
+
+    def _drop(self, connection: _ModbusConnection) -> asyncio.Task[None]:
+        connection.writer.transport.abort()
+        task = self._connections.pop(connection)
+        task.cancel()
+        return task
+
+    async def _converse(self, reader: asyncio.StreamReader, connection: _ModbusConnection) -> None:
+        try:
+            with suppress(OSError):
+                while True:
+                    transaction, request = await tcp.receive(reader)
+                    connection.heard_ms, connection.has_asked = now_ms(), True
+                    connection.writer.write(tcp.wrap(transaction, self._answer(request, connection)))
+                    await connection.writer.drain()
+                    # Neither call above yields while requests are queued, and the line shares this loop.
+                    await asyncio.sleep(0)
+        finally:
+            connection.writer.transport.abort()
+            self._connections.pop(connection, None)
+
+    def _answer(self, request: bytes, connection: _ModbusConnection) -> bytes:
+        if request[0] not in (self._config.unit, *_ANY_UNIT):
+            return refusal(request, ExcCodes.GATEWAY_NO_RESPONSE)
+        return self._table.answer(request, from_plc=connection.from_plc)
+
+
+def listen(config: TcpServer) -> socket.socket:
+    try:
+        return socket.create_server((str(config.address), config.port))
+    except OSError as error:
+        remedy = (
+            "Allow the station to use ports below 1024, or set a higher port"
+            if isinstance(error, PermissionError)
+            else "Check that the address is this PC's, and that no other program or station has the port"
+        )
+        raise InputError(f"plc: cannot listen on {config.where}: {cause_of(error)}. {remedy}") from error

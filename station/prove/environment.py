@@ -1,0 +1,175 @@
+"""Everything around one station in a proof: the belt, the PLC, its link, and the wires."""
+
+import asyncio
+import json
+import random
+import socket
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from station.config.plc_link import TcpServer
+from station.config.station_file import StationContext
+from station.domain.plc_interface import CLOCK_RANGE, TRIGGER_RANGE, Command, Outcome, PlcBlock, StationBlock
+from station.domain.reasons import Reason
+from station.prove.belt import LENIENT, ProofBelt
+from station.prove.setups import DEADLINE_PARTS
+from station.sim.plc.function_block import PlcPart, PlcRejectCause, SimulatedPlc
+from station.sim.plc.modbus_client import PlcModbusClient
+from station.system.clock import now_ms
+
+_MASTER_SHARE = 0.01
+_SCANS_PER_WINDOW = 4
+_LASTING = {
+    *(Reason.CAMERA_LOST, Reason.CAMERA_FROZEN, Reason.LIGHT_LOST, Reason.LIGHT_SETTING, Reason.HUNG),
+    *(Reason.CLOCK_STEP, Reason.COUNT_IN_DOUBT, Reason.STORE_FAILED, Reason.STORE_STALLED),
+}
+"""These count as shown only in the fault register, with ready at 0."""
+
+
+@dataclass
+class WiringFaults:
+    """What is wrong, for now, between the PLC and the station."""
+
+    cut: bool = False
+    request_delay_ms: float = 0
+    reply_delay_ms: float = 0
+    edges_to_miss: int = 0
+
+
+class _PlcNearWrap(SimulatedPlc):
+    """Counts on from just under the wrap, as any PLC will after 65,000 parts of one run."""
+
+    def _arm(self, now_ms: int) -> None:
+        super()._arm(now_ms)
+        self._trigger = TRIGGER_RANGE - 8
+
+
+class StationEnvironment:
+    """A part's ID is its place on the belt, so that every verdict can be held against the truth."""
+
+    def __init__(self, context: StationContext, belt: ProofBelt, chance: random.Random) -> None:
+        assert isinstance(context.config.plc, TcpServer)
+        self.context, self.belt, self.chance = context, belt, chance
+        self.cable = WiringFaults()
+        self.status = StationBlock()
+        self.wanted_recipe = LENIENT
+        self.fed = 0
+        self.gated: list[PlcPart] = []
+        self.faults_shown: set[int] = set()
+        self.sent: deque[PlcBlock] = deque(maxlen=50)
+        self.feeding = True
+        self._link = context.config.plc
+        self._orders = socket.socket(type=socket.SOCK_DGRAM)
+        self._scanned = asyncio.Event()
+        self._next_part = 0
+        self._clock_offset = 0
+        self.plc = self.restart_plc(run=2**16 - 3, near_wrap=True)
+
+    @property
+    def travel_ms(self) -> int:
+        return (DEADLINE_PARTS + 1) * self.belt.interval_ms
+
+    @property
+    def is_producing(self) -> bool:
+        return self.plc.ready and self.status.recipe == self.wanted_recipe
+
+    def restart_plc(self, run: int, *, near_wrap: bool) -> SimulatedPlc:
+        """It forgets its parts, whose gates stay shut. Near the wrap, its clock and counter are about to turn over."""
+        clock = CLOCK_RANGE - 600 if near_wrap else self.chance.randrange(10_000)
+        self._clock_offset = clock - round(now_ms())
+        self.plc = (_PlcNearWrap if near_wrap else SimulatedPlc)(self.belt.window_ms, self.travel_ms, run)
+        self.status = StationBlock()
+        self.sent.clear()
+        return self.plc
+
+    def order(self, target: str, method: str, *arguments: object) -> None:
+        self._orders.sendto(json.dumps([target, method, *arguments]).encode(), ("127.0.0.1", self._link.port))
+
+    def edge(self, at_ms: float) -> None:
+        for name, camera in self.context.config.cameras.items():
+            if camera.trigger:
+                self.order(name, "edge", at_ms)
+
+    async def resend(self, block: PlcBlock) -> None:
+        """A request that a gateway or a retry delivers out of its turn."""
+        client = PlcModbusClient(self._link)
+        try:
+            await client.exchange(block)
+        finally:
+            client.close()
+
+    async def until(self, condition: Callable[[], object], limit_ms: float) -> bool:
+        end_ms = now_ms() + limit_ms
+        while not condition() and now_ms() < end_ms:
+            await asyncio.sleep(0.01)
+        return bool(condition())
+
+    async def run_plc(self) -> None:
+        with self._orders:
+            while True:
+                self._scan()
+                self._feed()
+                self._choose_recipe()
+                self._scanned.set()
+                wait_ms = min(self.belt.arrival_ms(self._next_part) - now_ms(), self.belt.window_ms / _SCANS_PER_WINDOW)
+                await asyncio.sleep(max(wait_ms, 0) / 1000)
+
+    async def run_link(self) -> None:
+        client = PlcModbusClient(self._link)
+        try:
+            while True:
+                await self._scanned.wait()
+                self._scanned.clear()
+                if self.cable.cut:
+                    client.close()
+                else:
+                    await self._exchange(client)
+        finally:
+            client.close()
+
+    async def _exchange(self, client: PlcModbusClient) -> None:
+        plc, block = self.plc, self.plc.block(self._plc_clock(now_ms()))
+        if not self.sent or self.sent[-1].trigger != block.trigger:
+            self.sent.append(block)
+        if self.cable.request_delay_ms:
+            await asyncio.sleep(self.cable.request_delay_ms / 1000)
+        status = await client.exchange(block)
+        if status is None:
+            await asyncio.sleep(0.05)
+            return
+        if self.cable.reply_delay_ms:
+            await asyncio.sleep(self.cable.reply_delay_ms / 1000)
+        if plc is self.plc:
+            self.status = status
+            if not status.ready:
+                self.faults_shown.add(status.fault)
+            self.faults_shown.update({result.reason for result in status.results[:2]} - _LASTING)
+            self._scan()
+
+    def _scan(self) -> None:
+        self.gated += self.plc.scan(self._plc_clock(now_ms()), self.status)
+
+    def _feed(self) -> None:
+        at_ms = now_ms()
+        if at_ms < self.belt.arrival_ms(self._next_part):
+            return
+        index = max(self._next_part, self.belt.in_view(at_ms))
+        self._next_part = index + 1
+        # If this process was held up, the part has gone by unseen, as it would past a stopped PLC.
+        if not (self.feeding and at_ms >= self.belt.arrival_ms(index) and self.belt.can_trigger(index, at_ms)):
+            return
+        self.fed += 1
+        master = self.chance.random() < _MASTER_SHARE
+        part = self.plc.feed(self._plc_clock(at_ms), index, self.wanted_recipe, f"S{index}", master=master)
+        if part.refusal != PlcRejectCause.UNARMED and self.cable.edges_to_miss:
+            self.cable.edges_to_miss -= 1
+        elif part.refusal != PlcRejectCause.UNARMED:
+            self.edge(at_ms)
+
+    def _choose_recipe(self) -> None:
+        if self.plc.armed and self.status.recipe != self.wanted_recipe and self.plc.outcome != Outcome.BUSY:
+            self.plc.command(Command.CHANGE_RECIPE, self.wanted_recipe)
+
+    def _plc_clock(self, at_ms: float) -> int:
+        return (round(at_ms) + self._clock_offset) % CLOCK_RANGE

@@ -1,0 +1,131 @@
+"""The station's process during a proof: the real line, on devices that break when they are told to."""
+
+import asyncio
+import json
+import random
+import socket
+import sys
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+
+from station.app.assembly import devices_of, run_line
+from station.config.plc_link import TcpServer
+from station.config.station_file import StationContext
+from station.devices.cameras.basler.driver import BaslerCamera
+from station.domain.arrays import Array
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
+from station.prove.belt import ProofBelt
+from station.prove.setups import FRAME_SIZE
+from station.sim.cameras.camera import SimulatedCamera
+from station.sim.cameras.noise import with_noise
+from station.store.database import Store
+from station.system.clock import now_ms
+from station.vision.runtimes.onnx_runner import OnnxRunner
+
+BELT_FILE = "belt.npz"
+
+
+class PcFaults:
+    """Those of the PC itself. Each lasts until a time on the station's clock."""
+
+    def __init__(self) -> None:
+        self._until_ms: dict[str, float] = {}
+        self._clock_step_s = 0.0
+
+    def begin(self, name: str, duration_ms: float) -> None:
+        self._until_ms[name] = now_ms() + duration_ms
+
+    def until(self, name: str, end_ms: float) -> None:
+        self._until_ms[name] = end_ms
+
+    def left_s(self, name: str) -> float:
+        return max(0, self._until_ms.get(name, 0) - now_ms()) / 1000
+
+    def step_clock(self, seconds: float) -> None:
+        self._clock_step_s += seconds
+
+    def time_of_day(self) -> float:
+        return time.time() + self._clock_step_s
+
+
+class FaultyStore(Store):
+    def __init__(self, path: Path, troubles: PcFaults) -> None:
+        super().__init__(path, simulated=True, time_of_day=troubles.time_of_day)
+        self._troubles = troubles
+
+    def probe(self) -> None:
+        time.sleep(self._troubles.left_s("disk_stalled"))
+        if self._troubles.left_s("disk_full"):
+            raise Fault(Reason.STORE_FAILED, "database or disk is full")
+        super().probe()
+
+
+async def run_line_with_faults(folder: Path, stop: asyncio.Event, on_started: Callable[[], None]) -> None:
+    """The body for a supervisor. Orders come as datagrams, to the UDP port with the Modbus server's number."""
+    context, belt, troubles = StationContext.load(folder), ProofBelt.load(folder / BELT_FILE), PcFaults()
+
+    def scene(side: int, at_ms: float) -> Array:
+        # Under the wrong light a picture passes every gate, and shows no defect.
+        image = (belt.plainest if troubles.left_s("wrong_light") else belt.part(belt.in_view(at_ms))[side]).image
+        return np.vstack([image, with_noise(np.full((FRAME_SIZE[1] - len(image), FRAME_SIZE[0]), 40, np.uint8))])
+
+    cameras = {
+        name: SimulatedCamera(config.serial, config.serial, partial(scene, side), size=FRAME_SIZE)
+        for side, (name, config) in enumerate(context.config.cameras.items())
+    }
+    for camera in cameras.values():
+        camera.refuse_opens(1)  # as a camera does that a killed process still holds
+
+    def open_camera(name: str) -> BaslerCamera:
+        camera = BaslerCamera(context.camera(name), cameras[name].connect)
+        cameras[name].set_counter(2**32 - 40)
+        return camera
+
+    devices = replace(
+        devices_of(context),
+        store=partial(FaultyStore, context.database, troubles),
+        camera=open_camera,
+        time_of_day=troubles.time_of_day,
+    )
+    run_network, chance = OnnxRunner.run, random.Random(belt.seed)
+
+    def troubled_run(network: OnnxRunner, image: Array) -> dict[str, Array]:
+        # A backlog must grow slowly enough to leave time for two lanes, and unevenly, so that either may overtake.
+        intervals = 2 if troubles.left_s("slow") else chance.uniform(0.9, 1.3) if troubles.left_s("backlog") else 0
+        time.sleep(troubles.left_s("inference_hung") or intervals * belt.interval_ms / 1000)
+        if troubles.left_s("model_broken"):
+            raise Fault(Reason.MODEL_FAILED, "simulated")
+        return run_network(network, image)
+
+    with (
+        socket.socket(type=socket.SOCK_DGRAM) as orders,
+        patch.object(OnnxRunner, "run", troubled_run),
+        # The watchdog prints every thread's stack as it ends a hung line, and here the hang is on purpose.
+        (folder / "stacks.txt").open("a", encoding="utf-8") as stacks,
+        patch.object(sys, "__stderr__", stacks),
+    ):
+        assert isinstance(context.config.plc, TcpServer)
+        orders.bind(("127.0.0.1", context.config.plc.port))
+        threading.Thread(target=_obey, args=(orders, {"pc": troubles, **cameras}), daemon=True).start()
+        await run_line(context, devices, stop, on_started)
+
+
+def _obey(orders: socket.socket, targets: dict[str, Any]) -> None:
+    allowed = {"begin", "until", "step_clock", "edge", "unplug", "plug", "hang", "delay_frames"}
+    allowed |= {"fail_next_buffer", "lose_next_frame", "ignore_next_trigger", "freeze", "unfreeze"}
+    while True:
+        try:
+            target, method, *arguments = json.loads(orders.recv(1024))
+        except OSError:
+            return
+        if method in allowed:
+            getattr(targets[target], method)(*arguments)

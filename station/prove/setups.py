@@ -1,0 +1,129 @@
+"""The stations that are put to the proof, and the pictures that they are shown."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from station.config.lights import LightProtocol
+from station.config.station_file import STATION_FILE, Inference, StationContext
+from station.config.yaml_file import write_yaml
+from station.domain.arrays import Array
+from station.domain.result import Verdict
+from station.inspection.pipeline import Pipeline
+from station.prove.belt import LENIENT, STRICT, KnownImage, ProofBelt
+from station.recipe.loading import find_recipe, load_recipe
+from station.recipe.schema import EDGES
+from station.sim.demo.unattended import free_port
+from station.sim.parts.spool import render_spool
+from station.system.stopwatch import Stopwatch
+from station.vision.steps.cutting import cut_region
+
+PICTURE_SIZE = (96, 64)
+FRAME_SIZE = (96, 68)
+"""The rows below the picture show the belt, with the sensor's noise. They are not inspected, so scores stay exact."""
+DEADLINE_PARTS = 5
+LIGHT_PORT = "light.tty"
+LIGHT_CHANNEL, LIGHT_INTENSITY = 1, 60
+
+_MODEL = "valve-spool"
+_PICTURES = {None: 16, "dirt": 10, "roughness": 6}
+_SEED = 5_000_000
+
+
+@dataclass(frozen=True)
+class StationSetup:
+    name: str
+    families: tuple[str, ...]
+    wired: bool
+    light: LightProtocol
+    word_order: str
+
+
+STATION_SETUPS = (
+    StationSetup("wired trigger, ace 2", ("ace2",), True, "dollar", "low_first"),
+    StationSetup("Modbus trigger, ace GigE and ace USB", ("ace_gige", "ace_usb"), False, "gardasoft_rt", "high_first"),
+)
+
+
+def write_station(folder: Path, arrangement: StationSetup, belt: ProofBelt, *, lit: bool) -> StationContext:
+    """An ordinary station's folder. A camera's serial number says which family the rig is to stand in for it."""
+    for number in (LENIENT, STRICT):
+        recipe = _recipe(number, arrangement.families, lit=lit)
+        timing = {"deadline_ms": DEADLINE_PARTS * belt.interval_ms, "span_ms": belt.span_ms}
+        write_yaml(folder / "recipes" / f"recipe{number}.yaml", recipe | timing | {"interval_ms": belt.interval_ms})
+    trigger = {"trigger": {"line": 1}} if arrangement.wired else {}
+    plc = {"link": "tcp_server", "port": free_port(), "window_ms": belt.window_ms, "word_order": arrangement.word_order}
+    settings = {
+        "recipe": f"recipe{LENIENT}",
+        "cameras": {family: {"transport": "emulator", "serial": family, **trigger} for family in arrangement.families},
+        "lights": {"ring": {"protocol": arrangement.light, "port": str(folder / LIGHT_PORT)}} if lit else {},
+        "plc": plc,
+        "inference": {"threads": 2},
+    }
+    write_yaml(folder / STATION_FILE, settings)
+    return StationContext.load(folder)
+
+
+def make_known_images(scratch: Path) -> tuple[KnownImage, ...]:
+    """Small pieces of rendered spools. The line is on trial, not the model, so only those it sorts rightly are kept."""
+    write_yaml(scratch / "trial.yaml", _recipe(STRICT, ("trial",), lit=False))
+    pipeline = Pipeline(load_recipe(scratch / "trial.yaml"), Inference(threads=1))
+    pictures: list[KnownImage] = []
+    for defect, wanted in _PICTURES.items():
+        goal = len(pictures) + wanted
+        for image in _pieces(defect):
+            result = pipeline.inspect({"trial": image}, Stopwatch())
+            picture = KnownImage(image, defect, result.score or 0)
+            is_distinct = all(abs(picture.score - other.score) > 1e-6 for other in pictures)
+            kinds = {found.kind for found in result.defects}
+            if result.verdict == picture.deserves(STRICT) and kinds == {defect} - {None} and is_distinct:
+                pictures.append(picture)
+            if len(pictures) == goal:
+                break
+    assert {picture.deserves(STRICT) for picture in pictures} == {Verdict.ACCEPT, Verdict.REJECT, Verdict.REWORK}
+    return tuple(pictures)
+
+
+def _pieces(defect: str | None) -> Iterator[Array]:
+    steps = load_recipe(find_recipe(_MODEL)).recipe.views[0].regions[0].steps
+    random, (width, height) = np.random.default_rng(0), PICTURE_SIZE
+    for seed in range(_SEED, _SEED + 20):
+        frame, mask = render_spool(seed, defect)
+        region_image = cut_region(frame, steps)[0]
+        places = np.argwhere(
+            cv2.erode(region_image.cut_from(mask), np.ones((5, 5))) if defect else region_image.image > 60
+        )
+        for y, x in random.permutation(places)[:8]:
+            left, top = np.clip(
+                (x - width // 2, y - height // 2), 32, np.subtract(region_image.size, PICTURE_SIZE) - 32
+            )
+            yield region_image.image[top : top + height, left : left + width].copy()
+
+
+def _recipe(number: int, cameras: tuple[str, ...], *, lit: bool) -> dict[str, object]:
+    tolerated = {"area_px": 1e6} if number == LENIENT else {}
+    region = {
+        "name": "piece",
+        "steps": [{"step": "rectangle", "x": 0, "y": 0, "width": PICTURE_SIZE[0], "height": PICTURE_SIZE[1]}],
+        "model": _MODEL,
+        # Roughness fills a whole picture, and the lenient recipe must still be able to tolerate it.
+        "measure_at_edges": list(EDGES),
+        "gates": {"min_brightness": 30, "min_contrast": 1, "min_sharpness": 0.5},
+        "rules": [{"class": "dirt", "verdict": "reject"}, {"class": "roughness", "verdict": "rework", **tolerated}],
+    }
+    light = {"controller": "ring", "channel": LIGHT_CHANNEL, "intensity": LIGHT_INTENSITY}
+    views = [
+        {
+            "name": camera,
+            "camera": camera,
+            "exposure_us": 100,
+            "lights": [light] * (lit and n == 0),
+            "regions": [deepcopy(region)],
+        }
+        for n, camera in enumerate(cameras)
+    ]
+    return {"number": number, "views": views}

@@ -1,0 +1,58 @@
+"""Holding what the PLC did with each part against the truth, and against the station's records."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from station.domain.plc_interface import Result
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
+from station.prove.belt import KnownImage, ProofBelt
+from station.sim.plc.function_block import PlcPart
+from station.store.reading import query
+
+ViolationKind = Literal["wrong_accepts", "wrong_part", "accepts_without_record", "record_errors"]
+VIOLATION_KINDS: tuple[ViolationKind, ...] = ("wrong_accepts", "wrong_part", "accepts_without_record", "record_errors")
+
+_SAME_SCORE = 5e-7
+
+
+@dataclass(frozen=True)
+class Violation:
+    kind: ViolationKind
+    part_id: int
+    what: str
+
+
+def find_violations(
+    parts: Sequence[PlcPart], belt: ProofBelt, database: Path, crashes: Sequence[range]
+) -> Iterator[Violation]:
+    """`crashes` holds the parts around each death of the line, whose rejects may be a gap and not a record."""
+    records: dict[tuple[int, int, int], list[dict[str, Any]]] = defaultdict(list)
+    for row in query(database, "SELECT part_id, run, trigger_number, offered, score FROM parts"):
+        records[row["part_id"], row["run"], row["trigger_number"]].append(row)
+    for part in parts:
+        rows = records[part.part_id, part.run, part.trigger]
+        if len(rows) > 1:
+            yield Violation("record_errors", part.part_id, f"its trigger has {len(rows)} records")
+        elif part.result and not rows and not any(part.part_id in crash for crash in crashes):
+            yield Violation("record_errors", part.part_id, "it has a result but no record")
+        if part.result:
+            yield from _harms(part, part.result, belt.telling(part.part_id), rows)
+
+
+def _harms(part: PlcPart, result: Result, picture: KnownImage, rows: list[dict[str, Any]]) -> Iterator[Violation]:
+    # A gate that stayed shut only because this PC was slow to scan is luck, and excuses nothing.
+    gate = part.gate if part.master else Verdict(result.verdict)
+    if gate == Verdict.ACCEPT and (part.master or picture.deserves(part.recipe) != Verdict.ACCEPT):
+        yield Violation("wrong_accepts", part.part_id, f"accepted, but it is {picture.defect or 'a master'}")
+    rows = [row for row in rows if row["offered"] == Verdict(result.verdict).slug]
+    if gate != Verdict.REJECT and not rows:
+        yield Violation("accepts_without_record", part.part_id, f"sent to {gate.slug} with no record of that")
+    if result.verdict == Verdict.REJECT and Reason(result.reason).is_fault:
+        return
+    other_picture = rows and all(abs((row["score"] or 0) - picture.score) > _SAME_SCORE for row in rows)
+    if other_picture or result.verdict != picture.deserves(result.recipe):
+        yield Violation("wrong_part", part.part_id, "its verdict came from another picture than its own")

@@ -1,0 +1,86 @@
+"""A simulated camera's sensor and clock: which triggers it obeys, and what it then exposes."""
+
+import numpy as np
+
+from station.domain.arrays import Array
+from station.sim.cameras.counters import CameraCounters
+from station.sim.cameras.models import CameraModel
+from station.sim.cameras.nodes import SimulatedNodeMap
+from station.sim.cameras.stream import ImageStream
+from station.system.clock import now_ms
+
+_UPTIME_MS = 86_400_000
+
+
+class AreaSensor:
+    """An area sensor. Callers hold the stream's lock."""
+
+    def __init__(self, model: CameraModel, stream: ImageStream) -> None:
+        self.nodes = nodes = SimulatedNodeMap(model.nodes)
+        self.counters = CameraCounters(nodes)
+        self.triggers_to_ignore = 0
+        self.busy_ms = (0.0, 0.0)
+        self._model = model
+        self._stream = stream
+        self._powered_ms = now_ms() - _UPTIME_MS
+        latched = "GevTimestampValue" if "GevTimestampValue" in nodes.table else "TimestampLatchValue"
+        for latch in ("GevTimestampControlLatch", "TimestampLatch"):
+            nodes.commands[latch] = lambda: nodes.put(latched, self.ticks(now_ms()))
+        nodes.commands["UserSetLoad"] = nodes.restore_defaults
+
+    def ticks(self, at_ms: float) -> int:
+        return round((at_ms - self._powered_ms) * (1 + self._model.drift) * self._model.ticks_per_second / 1000)
+
+    def start(self) -> None:
+        self.nodes.grabbing = True
+        self._stream.restart(self.nodes.get("MaxNumBuffer"))
+
+    def stop(self) -> None:
+        self.nodes.grabbing = False
+        self._stream.restart(0)
+
+    def delay_ms(self) -> float:
+        return float(self.nodes.get("TriggerDelay") or self.nodes.get("TriggerDelayAbs") or 0) / 1000
+
+    def trigger(self, source: str, at_ms: float, picture: Array) -> None:
+        """A pulse from a line or from software, whose exposure would begin at that time."""
+        self.counters.signal(source)
+        if not self._obeys("FrameStart", source):
+            return
+        self.counters.signal("FrameTrigger")
+        self.counters.values["Triggerinputcounter"] += source != "Software"
+        if self._ignores() or self._triggers_on() != ["FrameStart"] or self.busy_ms[0] <= at_ms < self.busy_ms[1]:
+            return
+        self.busy_ms = max(self.busy_ms, (at_ms, at_ms + self._exposure_ms()))
+        top = self.nodes.get("OffsetY")
+        self.counters.signal("FrameStart")
+        self._send(picture[top : top + self.nodes.get("Height")], at_ms, at_ms + self._exposure_ms())
+
+    def _obeys(self, trigger: str, source: str) -> bool:
+        if not self.nodes.grabbing or trigger not in self._triggers_on():
+            return False
+        if source == "Software":
+            heard = self.nodes.get("TriggerSelector") == trigger
+        else:
+            heard = self.nodes.get("LineMode", source) == "Input"
+        return bool(heard and self.nodes.get("TriggerSource", trigger) == source)
+
+    def _triggers_on(self) -> list[str]:
+        triggers = self.nodes.table["TriggerSelector"].choices
+        return [trigger for trigger in triggers if self.nodes.get("TriggerMode", trigger) == "On"]
+
+    def _ignores(self) -> bool:
+        ignores = self.triggers_to_ignore > 0
+        self.triggers_to_ignore -= ignores
+        return ignores
+
+    def _exposure_ms(self) -> float:
+        return float(self.nodes.get("ExposureTime") or self.nodes.get("ExposureTimeAbs")) / 1000
+
+    def _send(self, rows: Array, at_ms: float, ready_ms: float) -> None:
+        nodes = self.nodes
+        rows = rows[:, ::-1] if nodes.get("ReverseX") else rows
+        pixels = rows[:, nodes.get("OffsetX") : nodes.get("OffsetX") + nodes.get("Width")]
+        if (nodes.get("TestPattern") or nodes.get("TestImageSelector")) != "Off":
+            pixels = np.indices(pixels.shape).sum(axis=0).astype(np.uint8)
+        self._stream.send(pixels, self.ticks(at_ms), self.counters.chunks(), ready_ms)

@@ -1,0 +1,87 @@
+"""The demo's line process: the real line and the real driver, with cameras that look at the conveyor."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from station.config.cameras import CameraConfig
+from station.config.station_file import StationContext
+from station.devices.cameras.basler.driver import BaslerCamera
+from station.devices.cameras.basler.transport import EMULATED_SENSOR, open_pylon_device
+from station.devices.cameras.camera import Shot
+from station.domain.arrays import Array
+from station.operations.production import line
+from station.recipe.schema import View
+from station.sim.calibration_targets import Optics, target_frame
+from station.sim.cameras.camera import SimulatedCamera
+from station.sim.cameras.noise import with_noise
+from station.sim.demo.emulator_images import EmulatorImages
+from station.sim.demo.part_frames import frame_or_none
+from station.store.archive import restore
+from station.vision.calibration.values import CalibrationStep
+
+
+class _DemoCamera(BaslerCamera):
+    """pylon's emulator cannot scan lines, so a camera with an encoder is a simulated racer 2.
+
+    A calibration step shoots at once, sooner than the belt could learn of it. So the camera asks for itself, and stands
+    in for the person who lays the target down. Every such shot follows an `adjust`, as a part's first does not.
+    """
+
+    def __init__(self, context: StationContext, name: str) -> None:
+        config = context.camera(name)
+        self._context, self._conveyor, self._images = context, EmulatorImages(context.folder), Path(str(config.images))
+        self._turned_to: View | None = None
+        self._optics: dict[tuple[str, str], Optics] = {}
+        self._target = lru_cache(1)(target_frame)
+        super().__init__(
+            config, _line_scan_camera(config, self._images).connect if config.encoder else open_pylon_device
+        )
+
+    def adjust(self, view: View) -> None:
+        self._conveyor.turn(self._images, view)
+        self._turned_to = view
+        super().adjust(view)
+
+    def shoot(self, timeout_ms: int) -> Shot:
+        view, self._turned_to = self._turned_to, None
+        status = line.status(self._context) if view and self._context.config.web.enabled else None
+        if not (view and status and status.calibrating):
+            return super().shoot(timeout_ms)
+        target = self._target_for(CalibrationStep(status.calibrating.step), status.recipe.version, view)
+        with self._conveyor.showing(self._images, view, target):
+            return super().shoot(timeout_ms)
+
+    def _target_for(self, step: CalibrationStep, version: str, view: View) -> Array:
+        loaded_recipe = restore(self._context, version)
+        written = next(each for each in loaded_recipe.recipe.views if each.name == view.name)
+        # A flawless camera, as the parts are rendered for one. It stays as first found, whatever a calibration says.
+        optics = self._optics.setdefault((loaded_recipe.name, view.name), Optics.of(loaded_recipe, written))
+        if (part := frame_or_none(self._conveyor.file_of(view))) is not None:
+            optics = replace(optics, size=(part.shape[1], part.shape[0]))
+        return self._target(step, optics, view.exposure_us / written.exposure_us)
+
+
+def _line_scan_camera(config: CameraConfig, images: Path) -> SimulatedCamera:
+    def scene(_at_ms: float) -> Array:
+        if (frame := frame_or_none(images / "0.tiff")) is not None:
+            return with_noise(frame)
+        camera.fail_next_buffer()
+        return np.zeros((1, 1), np.uint8)
+
+    camera = SimulatedCamera("racer2", config.serial, scene, (EMULATED_SENSOR, 1))
+    return camera
+
+
+async def run_demo_station(folder: Path, stop: asyncio.Event, on_started: Callable[[], None]) -> None:
+    """The body for a supervisor."""
+    from station.app.assembly import devices_of, run_line
+
+    context = StationContext.load(folder)
+    await run_line(
+        context, replace(devices_of(context), camera=lambda name: _DemoCamera(context, name)), stop, on_started
+    )

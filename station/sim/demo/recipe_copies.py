@@ -1,0 +1,53 @@
+"""The demo's own copies of recipes, which may be edited, released and calibrated."""
+
+from pathlib import Path
+from typing import Any
+
+from station.config.yaml_file import write_yaml
+from station.recipe.appearance_files import released_appearance_path
+from station.recipe.library import SHIPPED_FOLDER, RecipeLibrary
+from station.recipe.loading import LoadedRecipe, load_recipe
+from station.recipe.schema import MasterCheckSettings
+from station.sim.parts.masters import masters_for
+from station.sim.parts.rendered_set import RenderedSet
+from station.system.atomic_write import write_whole
+from station.vision.calibration.values import calibration_name, measured_calibration_path
+
+
+def copy_with_examples(folder: Path, first: LoadedRecipe, masters: MasterCheckSettings | None) -> list[Path]:
+    """Copies of one recipe, and of the shipped ones whose name and number it leaves free."""
+    files = [copy_recipe(folder, first, masters)]
+    for file in RecipeLibrary(SHIPPED_FOLDER, SHIPPED_FOLDER).recipes():
+        other = load_recipe(file)
+        if other.name.casefold() != first.name.casefold() and other.recipe.number != first.recipe.number:
+            files.append(copy_recipe(folder, other, masters_for(other.recipe, RenderedSet.of(file).renderer)))
+    return files
+
+
+def copy_recipe(folder: Path, loaded_recipe: LoadedRecipe, masters: MasterCheckSettings | None) -> Path:
+    """With its own calibrations, so that nothing done to the copy reaches the original. Models stay where they are."""
+    data = loaded_recipe.recipe.model_copy(update={"masters": masters}).model_dump(mode="json", exclude_defaults=True)
+    for view, written in zip(loaded_recipe.recipe.views, data["views"], strict=True):
+        # Another recipe may have an area camera of the same name.
+        written["camera"] += "-scan" if view.line_scan else ""
+        if calibration := loaded_recipe.calibration_of(view):
+            file = measured_calibration_path(folder, Path(calibration_name(view)).name.removesuffix(".yaml"))
+            written["calibration"] = file.stem
+            if not file.exists():
+                write_yaml(file, calibration.model_dump(mode="json", exclude_defaults=True))
+        for region in written["regions"]:
+            _point_at_models(region, loaded_recipe)
+        for region in view.regions:
+            if check := loaded_recipe.appearances.get((view.name, region.name)):
+                write_whole(released_appearance_path(folder, loaded_recipe.name, view, region), check.read())
+    path = folder / "recipes" / f"{loaded_recipe.name}.yaml"
+    write_yaml(path, data)
+    return path
+
+
+def _point_at_models(region: dict[str, Any], loaded_recipe: LoadedRecipe) -> None:
+    for section in filter(None, (region, region.get("anomaly"))):
+        if (
+            home := loaded_recipe.models[section["model"]].onnx.parent.resolve()
+        ) != SHIPPED_FOLDER / "models" / section["model"]:
+            section["model"] = str(home)

@@ -1,0 +1,1 @@
+"""Simulates light controllers on a serial port, below the real drivers."""

@@ -1,0 +1,1 @@
+"""Simulates the PLC: its function block, its Modbus connection, and a feeder of parts."""

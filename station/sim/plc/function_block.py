@@ -1,0 +1,349 @@
+"""The PLC's side of the interface, with no I/O: the logic of the function block in deploy/plc."""
+
+from collections import Counter, deque
+from dataclasses import dataclass
+from enum import Enum
+
+from station.domain.plc_interface import (
+    CLOCK_RANGE,
+    INTERFACE_VERSION,
+    REPORT_RANGE,
+    REPORT_RUN,
+    TRIGGER_RANGE,
+    WORD_ORDER_MARK,
+    Outcome,
+    PlcBlock,
+    Result,
+    StationBlock,
+    elapsed,
+)
+from station.domain.result import Verdict
+
+EARLY_MS = 5
+ECHO_TIMEOUT_MS = 1000
+MISSES_TO_REARM = 3
+QUEUE_SIZE = 64
+REPORTS_SIZE = 256
+
+
+class PlcRejectCause(Enum):
+    """Why the PLC kept its gates shut for a part. The function block numbers these from 1, in this order."""
+
+    UNARMED = "it passed the camera while the station was not armed"
+    NO_RESULT = "no result came before it reached the gate"
+    WRONG_PART = "the result carried another part ID"
+    WRONG_RECIPE = "the result came from another recipe"
+    WRONG_TIME = "the exposure's time is not this part's"
+    MASTER = "it was fed as a master"
+    TOO_CLOSE = "another part was so close that a gate could have freed both"
+    INTERRUPTED = "the PLC or the belt paused, so its place on the belt is not known"
+    QUEUE_FULL = "more parts were on their way than the PLC can track"
+
+    @property
+    def code(self) -> int:
+        return list(PlcRejectCause).index(self) + 1
+
+
+@dataclass(eq=False)
+class PlcPart:
+    """`doubt` is about its place on the belt, not its result, and becomes its refusal at the gate."""
+
+    part_id: int
+    recipe: int
+    master: bool
+    run: int
+    trigger: int
+    triggered_ms: int
+    result: Result | None = None
+    refusal: PlcRejectCause | None = PlcRejectCause.NO_RESULT
+    doubt: PlcRejectCause | None = None
+
+    @property
+    def gate(self) -> Verdict:
+        """The gate rests at reject."""
+        return Verdict(self.result.verdict) if self.result and not self.refusal else Verdict.REJECT
+
+
+def _since(now_ms: int, then_ms: int) -> int:
+    """Never negative: after a step back of the clock, everything is very old rather than yet to come."""
+    return (now_ms - then_ms) % CLOCK_RANGE
+
+
+class _PlcTimer:
+    """Once run out it stays so, and the clock's wrap cannot bring it back."""
+
+    def __init__(self, length_ms: int) -> None:
+        self._length_ms = length_ms
+        self.started_ms = 0
+        self.running = False
+
+    def start(self, from_ms: int) -> None:
+        self.started_ms, self.running = from_ms, True
+
+    def tick(self, now_ms: int) -> bool:
+        self.running = self.running and _since(now_ms, self.started_ms) < self._length_ms
+        return self.running
+
+
+class _RejectReports:
+    """The refusals that the station has yet to take. `value` is the register, which holds one at a time."""
+
+    def __init__(self) -> None:
+        self.value = 0
+        self._waiting: deque[tuple[int, int]] = deque()
+        self._run = self._written_ms = 0
+
+    def add(self, part: PlcPart, refusal: PlcRejectCause) -> None:
+        if len(self._waiting) < REPORTS_SIZE:
+            self._waiting.append((part.run, refusal.code * REPORT_RANGE + part.trigger % REPORT_RANGE))
+
+    def begin_run(self, run: int) -> None:
+        """What the station had not taken is written again."""
+        self.value, self._run = 0, run
+
+    def advance(self, now_ms: int, echoed_ms: int) -> None:
+        """While armed. The station has taken the value once it echoes a clock from after it was written."""
+        if self.value and _since(now_ms, echoed_ms) < _since(now_ms, self._written_ms):
+            if self.value // REPORT_RANGE == REPORT_RUN:
+                self._run = self._waiting[0][0]
+            else:
+                self._waiting.popleft()
+            self.value = 0
+        if self._waiting and not self.value:
+            run, report = self._waiting[0]
+            self.value = report if run == self._run else REPORT_RUN * REPORT_RANGE + run % REPORT_RANGE
+            self._written_ms = now_ms
+
+
+class SimulatedPlc:
+    """Call `scan` at least every W/2, `feed` as a part passes the camera, and send `block`. `run` survives a restart.
+
+    A gate opens for W. The gates are safe with a travel time of 2 W or more, which the function block insists on.
+    """
+
+    def __init__(self, window_ms: int, travel_ms: int, run: int = 0, *, rework_travel_ms: int = 0) -> None:
+        self._window_ms = window_ms
+        self._travel_ms = travel_ms
+        self._rework_travel_ms = rework_travel_ms or travel_ms
+        self.run = run
+        self.armed = False
+        self.ready = False
+        self.state = self.check_in = self.notice = 0
+        self.outcome: int = Outcome.NONE
+        self.refusals: Counter[PlcRejectCause] = Counter()
+        self._parts: deque[PlcPart] = deque()
+        self._reworks: deque[PlcPart] = deque()
+        self._arrived: list[PlcPart] = []
+        self._reports = _RejectReports()
+        self._trigger = self._part_id = self._misses = 0
+        self._serial = ""
+        self._command = (0, 0, 0)
+        self._scanned_ms: int | None = None
+        self._last_echo = self._last_heartbeat = 0
+        self._echo = _PlcTimer(ECHO_TIMEOUT_MS + 1)
+        self._heartbeat = _PlcTimer(ECHO_TIMEOUT_MS + 1)
+        self._pulse = _PlcTimer(window_ms // 2)
+        self._accept_gate = _PlcTimer(travel_ms + window_ms)
+        self._rework_gate = _PlcTimer(self._rework_travel_ms + window_ms)
+        # The stretch of belt behind a part, or behind a pause that may have hidden one.
+        self._wake = _PlcTimer(2 * window_ms)
+        self._wake_doubt = PlcRejectCause.TOO_CLOSE
+
+    @property
+    def pulse(self) -> bool:
+        """The wired trigger."""
+        return self._pulse.running
+
+    @property
+    def accept_gate(self) -> bool:
+        return self._accept_gate.running
+
+    @property
+    def rework_gate(self) -> bool:
+        return self._rework_gate.running
+
+    def feed(self, now_ms: int, part_id: int, recipe: int, serial: str = "", *, master: bool = False) -> PlcPart:
+        """Track a part. It was triggered unless its refusal is UNARMED."""
+        if len(self._parts) == QUEUE_SIZE:
+            self._parts[0].doubt = PlcRejectCause.QUEUE_FULL
+            self._arrive(now_ms, self._parts.popleft())
+        refusal = PlcRejectCause.UNARMED
+        if self._may_trigger():
+            self._trigger, self._part_id, self._serial = (self._trigger + 1) % TRIGGER_RANGE, part_id, serial
+            self._pulse.start(now_ms)
+            refusal = PlcRejectCause.NO_RESULT
+        part = PlcPart(part_id, recipe, master, self.run, self._trigger, now_ms, refusal=refusal)
+        self._check_spacing(now_ms, part)
+        self._parts.append(part)
+        return part
+
+    def command(self, command: int, argument: int = 0) -> int:
+        """Its number; `outcome` follows it. An unarmed station would skip it, so then it fails unsent."""
+        if self.armed:
+            self._command = ((self._command[0] + 1) % 2**16, command, argument)
+        self.outcome = Outcome.BUSY if self.armed else Outcome.FAILED
+        return self._command[0]
+
+    def block(self, now_ms: int) -> PlcBlock:
+        part = self.run, self._trigger, self._part_id
+        return PlcBlock(*part, now_ms % CLOCK_RANGE, *self._command, self._serial, self._reports.value)
+
+    def scan(self, now_ms: int, status: StationBlock, *, interrupted: bool = False) -> list[PlcPart]:
+        """Take the last block read, however old, and return the parts that have reached the accept gate.
+
+        `interrupted` tells of what the clock cannot show: a stopped belt, or a stop in which the clock stood too.
+        """
+        if self._scanned_ms is None:
+            self._scanned_ms = now_ms
+            self._heartbeat.start(now_ms)
+            self._arm(now_ms)
+        pause_ms, self._scanned_ms = _since(now_ms, self._scanned_ms), now_ms
+        if interrupted or self._has_stalled(pause_ms):
+            self._lose_track(now_ms)
+        self.state = self.check_in = self.notice = 0
+        if self._is_fresh(now_ms, status):
+            self._take(now_ms, status)
+        if not self._echo.tick(now_ms):
+            self._arm(now_ms)
+        self._move_parts(now_ms, all_gone=pause_ms > self._travel_ms)
+        for timer in (self._heartbeat, self._pulse, self._accept_gate, self._rework_gate, self._wake):
+            timer.tick(now_ms)
+        is_current = _since(now_ms, self._echo.started_ms) <= 3 * self._window_ms
+        self.ready = self.ready and self._heartbeat.running and is_current
+        arrived, self._arrived = self._arrived, []
+        return arrived
+
+    def _take(self, now_ms: int, status: StationBlock) -> None:
+        if status.heartbeat != self._last_heartbeat:
+            self._last_heartbeat = status.heartbeat
+            self._heartbeat.start(now_ms)
+        self.state, self.check_in, self.notice = status.state, status.check_in, status.notice
+        self.armed = status.run == self.run
+        self.ready = self.armed and bool(status.ready)
+        if not self.armed:
+            return
+        # A block that a dead link left behind is no new echo.
+        if status.plc_clock != self._last_echo:
+            self._last_echo = status.plc_clock
+            self._echo.start(now_ms)
+        if self.outcome == Outcome.BUSY and status.command_number == self._command[0]:
+            self.outcome = status.outcome or Outcome.FAILED
+        self._reports.advance(now_ms, status.plc_clock)
+        for part in self._parts:
+            # The first result decides: asked again as its block ages, a too early exposure would come to look right.
+            if part.refusal == PlcRejectCause.NO_RESULT and self._is_timely(now_ms, part):
+                for result in status.results:
+                    if self._is_for(part, status, result):
+                        self._match(now_ms, status, part, result)
+                        break
+
+    def _match(self, now_ms: int, status: StationBlock, part: PlcPart, result: Result) -> None:
+        if not self._is_right_part(part, result):
+            part.refusal = PlcRejectCause.WRONG_PART
+        elif not self._is_right_recipe(part, result):
+            part.refusal = PlcRejectCause.WRONG_RECIPE
+        elif not self._is_right_time(now_ms, status, part, result):
+            part.refusal = PlcRejectCause.WRONG_TIME
+        else:
+            part.result, part.refusal = result, PlcRejectCause.MASTER if self._is_master(part) else None
+
+    def _check_spacing(self, now_ms: int, part: PlcPart) -> None:
+        """Neither a gate nor the check of the exposure's time can tell two parts apart that are this close."""
+        if self._wake.tick(now_ms):
+            part.doubt = self._wake_doubt
+        if self._parts and _since(now_ms, self._parts[-1].triggered_ms) < 2 * self._window_ms:
+            self._parts[-1].doubt = PlcRejectCause.TOO_CLOSE
+        self._wake.start(now_ms)
+        self._wake_doubt = PlcRejectCause.TOO_CLOSE
+
+    def _lose_track(self, now_ms: int) -> None:
+        for part in self._parts:
+            part.doubt = PlcRejectCause.INTERRUPTED
+        while self._reworks:
+            part = self._reworks.popleft()
+            part.refusal = PlcRejectCause.INTERRUPTED
+            self._note_refusal(part, part.refusal)
+        self._accept_gate.running = self._rework_gate.running = False
+        self._wake.start(now_ms)
+        self._wake_doubt = PlcRejectCause.INTERRUPTED
+
+    def _move_parts(self, now_ms: int, *, all_gone: bool) -> None:
+        while self._parts and (all_gone or _since(now_ms, self._parts[0].triggered_ms) >= self._travel_ms):
+            self._arrive(now_ms, self._parts.popleft())
+        while self._reworks and _since(now_ms, self._reworks[0].triggered_ms) >= self._rework_travel_ms:
+            self._rework_gate.start(self._reworks.popleft().triggered_ms)
+
+    def _arrive(self, now_ms: int, part: PlcPart) -> None:
+        if part.doubt and part.refusal in (None, PlcRejectCause.NO_RESULT):
+            part.refusal = part.doubt
+        if part.gate == Verdict.ACCEPT:
+            # Timed from the trigger, so that a late scan shortens the opening and does not shift it.
+            self._accept_gate.start(part.triggered_ms)
+        elif part.gate == Verdict.REWORK and len(self._reworks) == QUEUE_SIZE:
+            part.refusal = PlcRejectCause.QUEUE_FULL
+        elif part.gate == Verdict.REWORK:
+            self._reworks.append(part)
+        self._arrived.append(part)
+        self._count(now_ms, part)
+
+    def _count(self, now_ms: int, part: PlcPart) -> None:
+        if part.refusal:
+            self._note_refusal(part, part.refusal)
+        if part.run == self.run and part.refusal != PlcRejectCause.UNARMED:
+            self._misses = 0 if part.result else self._misses + 1
+            if self._has_lost_count():
+                self._arm(now_ms)
+
+    def _note_refusal(self, part: PlcPart, refusal: PlcRejectCause) -> None:
+        self.refusals[refusal] += 1
+        if self._is_reported(part):
+            self._reports.add(part, refusal)
+
+    def _is_reported(self, part: PlcPart) -> bool:
+        """A part that was not triggered has no record, and the record of a reject is right already."""
+        return part.refusal != PlcRejectCause.UNARMED and not (part.result and part.result.verdict == Verdict.REJECT)
+
+    def _arm(self, now_ms: int) -> None:
+        self.run = self.run % (2**16 - 1) + 1
+        self._reports.begin_run(self.run)
+        self.armed = self.ready = False
+        self._trigger = self._part_id = self._misses = 0
+        self._serial = ""
+        self._echo.start(now_ms)
+        if self.outcome == Outcome.BUSY:
+            self.outcome = Outcome.FAILED
+
+    def _may_trigger(self) -> bool:
+        return self.armed
+
+    def _has_lost_count(self) -> bool:
+        return self._misses >= MISSES_TO_REARM
+
+    def _has_stalled(self, pause_ms: int) -> bool:
+        """A part seen W/2 late and a gate shut W/2 late together use up the belt between a gate and the next part."""
+        return pause_ms > self._window_ms // 2
+
+    def _is_fresh(self, now_ms: int, status: StationBlock) -> bool:
+        understood = status.word_order == WORD_ORDER_MARK and status.version == INTERFACE_VERSION
+        return understood and _since(now_ms, status.plc_clock) <= self._window_ms
+
+    def _is_timely(self, now_ms: int, part: PlcPart) -> bool:
+        return _since(now_ms, part.triggered_ms) < self._travel_ms
+
+    def _is_for(self, part: PlcPart, status: StationBlock, result: Result) -> bool:
+        known = result.verdict in (Verdict.ACCEPT, Verdict.REJECT, Verdict.REWORK)
+        return known and part.run == status.run and result.trigger == part.trigger
+
+    def _is_right_part(self, part: PlcPart, result: Result) -> bool:
+        return result.part_id == part.part_id
+
+    def _is_right_recipe(self, part: PlcPart, result: Result) -> bool:
+        return result.recipe == part.recipe
+
+    def _is_right_time(self, now_ms: int, status: StationBlock, part: PlcPart, result: Result) -> bool:
+        """The part's timer less the result's age is how long after the trigger the picture was taken."""
+        lag = elapsed(now_ms, part.triggered_ms) - elapsed(status.clock, result.exposure_clock)
+        return -EARLY_MS <= lag <= self._window_ms
+
+    def _is_master(self, part: PlcPart) -> bool:
+        return part.master

@@ -1,0 +1,46 @@
+"""The simulated PLC's Modbus TCP connection to a station on this PC."""
+
+import asyncio
+
+from pymodbus.client import AsyncModbusTcpClient
+from pymodbus.exceptions import ModbusException
+
+from station.config.plc_link import TcpServer
+from station.devices.plc.registers import STATION_OFFSET, STATION_SIZE, decode_station, encode_plc
+from station.domain.plc_interface import PlcBlock, StationBlock
+
+
+class PlcModbusClient:
+    """Made on the running event loop."""
+
+    def __init__(self, config: TcpServer, timeout_s: float = 1) -> None:
+        self._config = config
+        self._client = AsyncModbusTcpClient(
+            str(config.address), port=config.port, timeout=timeout_s, retries=0, reconnect_delay=0
+        )
+
+    async def exchange(self, block: PlcBlock) -> StationBlock | None:
+        """Write and read in one request. None if the station does not answer."""
+        config, task = self._config, asyncio.current_task()
+        cancellations = task.cancelling() if task else 0
+        try:
+            if not self._client.connected and not await self._client.connect():
+                return None
+            reply = await self._client.readwrite_registers(
+                read_address=config.base_address + STATION_OFFSET,
+                read_count=STATION_SIZE,
+                write_address=config.base_address,
+                values=encode_plc(block, config.word_order),
+                device_id=config.unit,
+            )
+        except ModbusException:
+            self.close()
+            return None
+        finally:
+            # Under Python 3.11, pymodbus loses a cancellation that comes with a reply, and Ctrl-C would be ignored.
+            if task and task.cancelling() > cancellations:
+                raise asyncio.CancelledError
+        return None if reply.isError() else decode_station(reply.registers, config.word_order)
+
+    def close(self) -> None:
+        self._client.close()

@@ -1,0 +1,104 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import betaincinv
+
+from station.datasets.sample import Sample
+from station.datasets.scores.confidence_bounds import Proportion, parts_needed
+from station.datasets.scores.metrics import RankingMetrics, VerdictMetrics, auroc
+from station.datasets.scores.thresholds import ScoredImage, Thresholds, choose_thresholds
+from station.domain.reasons import Reason
+from station.domain.result import InspectionResult, Verdict
+from station.recipe.schema import Region
+
+SCORES = st.lists(st.floats(2**-9, 1, width=32), min_size=1, max_size=60)
+ANY_SCORES = st.lists(st.floats(0, 1, width=32), max_size=30)
+
+
+def judged(label, scores, per_part=1):
+    """A score of None is a fault, and the recipe accepts under 0.5."""
+    for n, score in enumerate(scores):
+        sample = Sample(Path(), (1, 1), "", label, part=f"{label}{n // per_part}")
+        if score is None:
+            yield ScoredImage(sample, InspectionResult(Verdict.REJECT, Reason.DARK))
+        else:
+            verdict = (Verdict.ACCEPT, Reason.OK) if score < 0.5 else (Verdict.REJECT, Reason.DEFECT)
+            yield ScoredImage(sample, InspectionResult(*verdict, score=float(score)))
+
+
+def both(good, bad, per_part=1):
+    return [*judged("good", good, per_part), *judged("pit", bad, per_part)]
+
+
+@given(SCORES, SCORES)
+def test_auroc_is_the_share_of_pairs_in_the_right_order(good, bad):
+    pairs = [(b > g) + (b == g) / 2 for g in good for b in bad]
+    assert auroc(np.array(good), np.array(bad)) == pytest.approx(np.mean(pairs))
+
+
+@given(ANY_SCORES, SCORES, st.sampled_from([0, 0.05, 0.2]))
+def test_thresholds_keep_to_the_escape_rate(good, bad, rate):
+    limit = choose_thresholds(both(good, bad), rate).accept_below
+    assert sum(score < limit for score in bad) <= rate * len(bad)
+
+
+@given(ANY_SCORES, ANY_SCORES)
+def test_thresholds_fit_in_a_recipe(good, bad):
+    chosen = choose_thresholds(both(good, bad), 0.05)
+    assert Region(name="face", model="toy", **vars(chosen)).lowest_score == chosen.accept_below
+
+
+def test_the_escape_rate_holds_on_new_parts_whose_images_are_alike():
+    random, rates = np.random.default_rng(0), []
+    for _ in range(200):
+        # Uniform scores, so a limit is its own escape rate; good scores among them press it upwards.
+        bad = np.repeat(random.uniform(size=25), 4)
+        rates.append(choose_thresholds(both(random.uniform(0, 0.2, 40), bad, 4), 0.1).accept_below)
+    assert 0.05 < np.mean(rates) <= 0.1
+
+
+def test_no_escape_is_allowed_that_buys_little():
+    good, bad = [*np.linspace(0, 0.1, 99), 0.8], np.linspace(0.7, 0.9, 100)
+    assert 0.3 < choose_thresholds(both(good, bad), 0.2).accept_below < 0.5
+
+
+def test_scores_that_crowd_near_one_are_still_told_apart():
+    assert 0.9995 < choose_thresholds(both([0.9994, 0.9995], [0.9997, 1]), 0.05).accept_below < 0.9997
+
+
+def test_good_images_alone_set_the_share_of_false_rejects():
+    good = np.linspace(0.1, 0.6, 99)
+    chosen = choose_thresholds(both(good, []), 0.05, false_reject_rate=0.1)
+    assert (np.count_nonzero(good >= chosen.threshold), chosen.doubt) == (9, None)
+
+
+def test_little_evidence_accepts_little():
+    assert choose_thresholds(both([], [0.4, 0.9, None]), 0.05) == Thresholds(0.2)
+    assert choose_thresholds(both([], [0.99] * 50), 0.05) == Thresholds(0.5)
+    assert choose_thresholds(both([None], []), 0.05).accept_below == 0.001
+
+
+def test_under_one_percent_takes_299_parts():
+    assert Proportion(0, 299).bound < 0.01 < Proportion(0, 298).bound
+    assert [parts_needed(0.01), parts_needed(0.05), parts_needed(0.05, 1), parts_needed(0)] == [299, 59, 93, None]
+
+
+@given(st.integers(0, 3000), st.integers(1, 5000))
+def test_bounds_are_scipys(count, more):
+    assert Proportion(count, count + more).bound == pytest.approx(betaincinv(count + 1, more, 0.95), abs=1e-8)
+
+
+def test_a_part_is_missed_if_any_image_is_and_faults_prove_nothing():
+    figures = VerdictMetrics.of(both([0.1, 0.1, 0.9, None], [0.2, 0.9, 0.9, 0.9, None, None], per_part=2))
+    escapes, false_rejects = figures.outcome.escapes, figures.outcome.false_rejects
+    assert (escapes.images, escapes.parts) == (Proportion(1, 4), Proportion(1, 2))
+    assert (false_rejects.images, figures.faults, figures.good_faults) == (Proportion(1, 3), 3, 1)
+
+
+def test_faults_rank_worst_and_ties_count_against():
+    good = [*[0.1] * 18, 0.6, None]
+    assert RankingMetrics.of(both(good, [0.6, 0.7, 0.8, 0.9])) == RankingMetrics(75.5 / 80, 0.25, 0.1)
+    assert RankingMetrics.of(both(good, [])) is None
