@@ -13,7 +13,7 @@ from station.config.station_file import StationContext
 from station.config.yaml_file import write_yaml
 from station.domain.arrays import Array
 from station.domain.result import InspectionResult, Verdict
-from station.domain.status import STATION
+from station.domain.status import STATION_ACTOR
 from station.inspection.pipeline import Pipeline
 from station.line.drift import DriftWatch
 from station.operations.recipes import release
@@ -49,7 +49,7 @@ def released_limits(context: StationContext, parts: int, seed: int) -> Sequence[
     ):
         pass
     return release.release_recipe(
-        context, STATION, context.config.recipe, images, reason="a trial of the drift watch"
+        context, STATION_ACTOR, context.config.recipe, images, reason="a trial of the drift watch"
     ).limits
 
 

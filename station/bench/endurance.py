@@ -16,7 +16,7 @@ from station.bench.rig import PaceResults, running_rig
 from station.bench.workload import Workload
 from station.domain.errors import InputError
 from station.domain.plc_interface import RESULTS_SHOWN
-from station.plant.mqtt.progress import backlog
+from station.plant.mqtt.progress import mqtt_backlog
 from station.sim.demo.unattended import UnattendedDemo
 
 _MOST_FOR_THROUGHPUT = 600
@@ -46,7 +46,7 @@ async def under_load(demo: UnattendedDemo, workload: Workload, parts: int, perce
         "p99_over_p50": latency["p50"] and round(latency["p99"] / latency["p50"], 2),
         "peak_mb": peak_mb,
         "page": viewers.tally(),
-        "mqtt_unsent": backlog(demo.context) if demo.context.config.mqtt else None,
+        "mqtt_unsent": mqtt_backlog(demo.context) if demo.context.config.mqtt else None,
     }
 
 

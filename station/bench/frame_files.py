@@ -87,8 +87,8 @@ async def run_line_on_frame_files(
     stock: Path, folder: Path, stop: asyncio.Event, on_started: Callable[[], None]
 ) -> None:
     """With `stock` given, the body for a supervisor."""
-    from station.app.assembly import devices_of, run_line
+    from station.app.line_process import create_devices, run_line
 
     context = StationContext.load(folder)
-    devices = replace(devices_of(context), camera=lambda name: _FrameFileCamera(context, name, FrameFiles(stock)))
+    devices = replace(create_devices(context), camera=lambda name: _FrameFileCamera(context, name, FrameFiles(stock)))
     await run_line(context, devices, stop, on_started)

@@ -7,8 +7,8 @@ from station.domain.plc_interface import Notice, State
 from station.domain.reasons import Reason
 
 Via = Literal["page", "command line", "plc", "station", "opcua"]
-Due = Literal["changeover", "calibration", "interval", "interrupted", "restore", "failed"]
-CheckOutcome = Literal["passed", "failed", "cancelled", "overdue"]
+MasterCheckCause = Literal["changeover", "calibration", "interval", "interrupted", "restore", "failed"]
+MasterCheckOutcome = Literal["passed", "failed", "cancelled", "overdue"]
 DeviceKind = Literal["camera", "light", "link", "records"]
 
 
@@ -18,8 +18,8 @@ class Actor:
     via: Via
 
 
-PLC = Actor("PLC", "plc")
-STATION = Actor("station", "station")
+PLC_ACTOR = Actor("PLC", "plc")
+STATION_ACTOR = Actor("station", "station")
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class MasterStatus:
 
     names: tuple[str, ...]
     load: str | None = None
-    due: Due | None = None
+    due: MasterCheckCause | None = None
     seconds_left: int | None = None
     last_good: str | None = None
     failure: str = ""
@@ -99,7 +99,7 @@ class CaptureStatus:
 
 
 @dataclass(frozen=True)
-class Calibrating:
+class CalibrationStatus:
     step: int
     view: str
 
@@ -122,6 +122,6 @@ class LineStatus:
     capture: CaptureStatus | None = None
     drift: dict[str, float] = field(default_factory=dict)
     held_by: str | None = None
-    calibrating: Calibrating | None = None
+    calibrating: CalibrationStatus | None = None
     last_part: PartKey | None = None
     job_running: bool = False

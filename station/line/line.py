@@ -16,24 +16,24 @@ from station.domain.arrays import Array
 from station.domain.errors import Fault
 from station.domain.plc_interface import Command, Outcome
 from station.domain.reasons import Reason
-from station.domain.status import CheckOutcome, PartKey
-from station.line.channel import listening
-from station.line.desk import Desk, Jobs
+from station.domain.status import MasterCheckOutcome, PartKey
+from station.line.commands.channel import listening
+from station.line.commands.control import Jobs, LineControl
+from station.line.commands.service import CommandService
+from station.line.commands.status import StatusReporter
 from station.line.evidence import EvidenceKeeper
 from station.line.inspector import Inspector
 from station.line.masters import Check
 from station.line.outfit import Outfit
 from station.line.part import Part
-from station.line.reception import Reception
+from station.line.recipes.startup import StartupState
+from station.line.recipes.switching import RecipeSwitcher
 from station.line.recorder import Recorder
-from station.line.report import Report
 from station.line.retention import Retention
 from station.line.sequencer import Sequencer, Setting
 from station.line.shooter import Outlets
-from station.line.starting import Start
 from station.line.stops import REMEMBERED_IDS, parts_counted
 from station.line.storage_monitor import StorageMonitor
-from station.line.switching import Switcher
 from station.line.watchdog import Watchdog
 from station.store.database import Store
 from station.store.entries import Entry, Gap, PartRecord
@@ -59,7 +59,7 @@ class Devices:
 class Line:
     """Made on the running event loop."""
 
-    def __init__(self, context: StationContext, start: Start, store: Store, devices: Devices) -> None:
+    def __init__(self, context: StationContext, start: StartupState, store: Store, devices: Devices) -> None:
         loaded, memory = start.loaded, start.memory
         self._context, self._store, self._devices = context, store, devices
         self._loop = asyncio.get_running_loop()
@@ -78,10 +78,12 @@ class Line:
         self._evidence = EvidenceKeeper(context, store.stamp)
         outlets = Outlets(post(sequencer.flight.captured), post(sequencer.edge), post(sequencer.set_condition))
         self._outfit = Outfit(context, (devices.camera, devices.light), outlets, post(sequencer.flight.lit))
-        self._switcher = Switcher(context, loaded.pipeline, sequencer, self._outfit)
-        self._desk = Desk(context, sequencer.readiness, self._switcher, self._outfit, self._spawn)
-        self._report = Report(context, sequencer, self._desk)
-        self._reception = Reception(self._desk, self._report, self._recorder, self._spawn, Jobs(sequencer, store.stamp))
+        self._switcher = RecipeSwitcher(context, loaded.pipeline, sequencer, self._outfit)
+        self._desk = LineControl(context, sequencer.readiness, self._switcher, self._outfit, self._spawn)
+        self._report = StatusReporter(context, sequencer, self._desk)
+        self._reception = CommandService(
+            self._desk, self._report, self._recorder, self._spawn, Jobs(sequencer, store.stamp)
+        )
         self._desk.note_start(memory, records_lost=start.records_lost)
         if start.records_lost and not store.last_record:
             self._recorder.record(Gap(None, "the records file was missing at this start, so a new one was begun"))
@@ -142,7 +144,7 @@ class Line:
         if session := self._store.session:
             self._report.last_part = PartKey(session, part.number), frames
 
-    def checked(self, check: Check, outcome: CheckOutcome) -> None:
+    def checked(self, check: Check, outcome: MasterCheckOutcome) -> None:
         self._desk.checked(check, outcome)
 
     def obey(self, command: Command, argument: int, done: Callable[[Outcome], None]) -> None:

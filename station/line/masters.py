@@ -9,7 +9,7 @@ from typing import cast
 
 from station.domain.errors import Fault
 from station.domain.reasons import Reason
-from station.domain.status import STATION, Actor, CheckOutcome, Due, MasterResult, MasterStatus
+from station.domain.status import STATION_ACTOR, Actor, MasterCheckCause, MasterCheckOutcome, MasterResult, MasterStatus
 from station.line.memory import Remembered
 from station.line.part import Part
 from station.recipe.loading import LoadedRecipe
@@ -20,7 +20,7 @@ _STEP_S = 1
 _NOTE_EVERY_S = 60
 _LONG_AGO_S = 1e9
 _SOON_SHARE, _SOON_S = 0.1, 600
-_WHY: dict[Due, str] = {
+_WHY: dict[MasterCheckCause, str] = {
     "changeover": "the recipe has changed",
     "calibration": "the camera was calibrated",
     "interval": "the time for the next check has come",
@@ -60,7 +60,7 @@ class Masters:
         loaded_recipe: LoadedRecipe,
         memory: Remembered,
         clocks: tuple[Callable[[], float], Callable[[], float]],
-        report: Callable[[Check, CheckOutcome], None],
+        report: Callable[[Check, MasterCheckOutcome], None],
     ) -> None:
         self._memory = memory
         self._clock, self._time_of_day = clocks
@@ -72,7 +72,7 @@ class Masters:
         self.check: Check | None = None
         self.take(loaded_recipe, "changeover")
 
-    def take(self, loaded_recipe: LoadedRecipe, cause: Due) -> None:
+    def take(self, loaded_recipe: LoadedRecipe, cause: MasterCheckCause) -> None:
         """A check vouches for one version only."""
         self._loaded_recipe, self._plan = loaded_recipe, loaded_recipe.recipe.masters
         self.failure: str = json.loads(self._memory.now.masters_failures).get(loaded_recipe.name, "")
@@ -84,14 +84,14 @@ class Masters:
             self._memory.change(masters_for=now)
             self.demand(cause)
 
-    def demand(self, cause: Due) -> None:
+    def demand(self, cause: MasterCheckCause) -> None:
         self._memory.change(masters_due=cause)
 
     @property
-    def due(self) -> Due | None:
+    def due(self) -> MasterCheckCause | None:
         if self._plan is None:
             return None
-        return "failed" if self.failure else cast(Due, self._memory.now.masters_due) or None
+        return "failed" if self.failure else cast(MasterCheckCause, self._memory.now.masters_due) or None
 
     @property
     def fault(self) -> Fault | None:
@@ -122,13 +122,13 @@ class Masters:
             self._memory.change(masters_age_s=self._age_s, masters_noted=self._looked[1])
         if not self.due and self.seconds_left == 0:
             self.demand("interval")
-            self._tell(Check(STATION, self._loaded_recipe), "overdue")
+            self._tell(Check(STATION_ACTOR, self._loaded_recipe), "overdue")
 
     def begin(self, actor: Actor) -> None:
         """From here on a master may be on the belt, so neither a crash nor a cancel may leave the line ready."""
         self.tick()
         self.check = Check(actor, self._loaded_recipe, self.due or "")
-        self.demand(cast(Due, self._memory.now.masters_due) or "interrupted")
+        self.demand(cast(MasterCheckCause, self._memory.now.masters_due) or "interrupted")
 
     def feed(self, part: int) -> None:
         if self.check and self._next():
@@ -165,14 +165,14 @@ class Masters:
         return MasterStatus(
             names=tuple(master.name for master in self._plan.parts),
             load=self._next(),
-            due=cast(Due, self.check.due_before) or None if self.check else self.due,
+            due=cast(MasterCheckCause, self.check.due_before) or None if self.check else self.due,
             seconds_left=self.seconds_left,
             last_good=self._memory.now.masters_good or None,
             failure=self.failure,
             results=self.check.in_order if self.check else self._results,
         )
 
-    def _tell(self, check: Check, outcome: CheckOutcome) -> None:
+    def _tell(self, check: Check, outcome: MasterCheckOutcome) -> None:
         check.reports += 1
         self._report(check, outcome)
 

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from station.domain.arrays import Array
 from station.domain.plc_interface import Command, Outcome
-from station.domain.status import CheckOutcome
+from station.domain.status import MasterCheckOutcome
 from station.line.masters import Check
 from station.line.part import Part
 from station.store.entries import Entry
@@ -23,6 +23,6 @@ class Ports(Protocol):
     def ended(self, part: Part, frames: Mapping[str, Array]) -> None:
         """The part's verdict is out, or its run is over."""
 
-    def checked(self, check: Check, outcome: CheckOutcome) -> None: ...
+    def checked(self, check: Check, outcome: MasterCheckOutcome) -> None: ...
 
     def obey(self, command: Command, argument: int, done: Callable[[Outcome], None]) -> None: ...

@@ -8,12 +8,12 @@ from station.domain.errors import Fault, OperationError
 from station.domain.plc_interface import Notice, State
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
-from station.domain.status import Calibrating, CheckOutcome, Due
+from station.domain.status import CalibrationStatus, MasterCheckCause, MasterCheckOutcome
+from station.line.commands.request import StartJob
 from station.line.drift import DriftWatch
 from station.line.masters import Check, Masters
 from station.line.memory import Remembered
 from station.line.part import Part
-from station.line.requests import StartJob
 from station.line.stops import Streaks
 from station.recipe.drift_limits import DriftLimit
 from station.recipe.loading import LoadedRecipe
@@ -42,12 +42,12 @@ class Readiness:
         standing: Standing,
         memory: Remembered,
         clocks: tuple[Callable[[], float], Callable[[], float]],
-        checked: Callable[[Check, CheckOutcome], None],
+        checked: Callable[[Check, MasterCheckOutcome], None],
     ) -> None:
         self.loaded_recipe, self.standing, self.memory = loaded_recipe, standing, memory
         self.conditions: dict[str, Fault] = {}
         self.disk_warning = ""
-        self.calibrating: Calibrating | None = None
+        self.calibrating: CalibrationStatus | None = None
         self.capture: LoadedRecipe | None = None
         self.masters = Masters(loaded_recipe, memory, clocks, self._check_reported)
         self.drift = DriftWatch(standing.limits)
@@ -141,7 +141,7 @@ class Readiness:
     def begin_anew(self) -> None:
         self.since_ms = self._clock()
 
-    def take(self, loaded_recipe: LoadedRecipe, standing: Standing, cause: Due) -> None:
+    def take(self, loaded_recipe: LoadedRecipe, standing: Standing, cause: MasterCheckCause) -> None:
         """The devices are set up for it already."""
         is_new = (loaded_recipe.name, loaded_recipe.version) != (self.loaded_recipe.name, self.loaded_recipe.version)
         if is_new:
@@ -216,7 +216,7 @@ class Readiness:
         due = self.masters.fault or bar
         return (State.MASTERS_DUE, due) if due else None
 
-    def _check_reported(self, check: Check, outcome: CheckOutcome) -> None:
+    def _check_reported(self, check: Check, outcome: MasterCheckOutcome) -> None:
         if outcome == "passed":
             self.begin_anew()
             if restored := self.memory.now.restored:

@@ -22,6 +22,7 @@ from station.domain.plc_interface import (
 )
 from station.domain.reasons import Reason
 from station.domain.result import InspectionResult, Verdict
+from station.line.commands.request import StartJob
 from station.line.edges import Announcement, EdgeCount
 from station.line.flight import Flight
 from station.line.memory import Remembered
@@ -29,7 +30,6 @@ from station.line.part import Part
 from station.line.plc_refusals import RefusalReader
 from station.line.ports import Ports
 from station.line.readiness import Readiness, Standing
-from station.line.requests import StartJob
 from station.line.stops import Reworks
 from station.recipe.loading import LoadedRecipe
 from station.store.entries import Gap, Memory

@@ -10,8 +10,8 @@ from contextlib import suppress
 from station.config.station_file import StationContext
 from station.domain.errors import Fault, InputError
 from station.domain.reasons import Reason
-from station.line.clerk import Clerk
 from station.line.worker import Worker
+from station.line.workers.audit_writer import AuditWriter
 from station.store.damage import DamagedFile
 from station.store.database import Store
 from station.store.disk_space import forecast
@@ -34,7 +34,7 @@ class StorageMonitor(Worker):
         self,
         context: StationContext,
         store: Store,
-        clerk: Clerk,
+        clerk: AuditWriter,
         report: Callable[[str, Fault | None], object],
         warn: Callable[[str], object],
     ) -> None:

@@ -12,7 +12,7 @@ from station.domain.status import LineStatus
 from station.operations.production import line
 from station.store.parts import PRODUCTION, Search, find
 
-Condition = Literal["ready", "waiting", "stopped", "broken"]
+HealthCondition = Literal["ready", "waiting", "stopped", "broken"]
 
 FAULTS_IN_A_ROW = 5
 _LATELY = timedelta(minutes=10)
@@ -28,7 +28,7 @@ _OF_ONE_PART = (
 class Health:
     """`waiting` is not ready for a good reason. `stopped` is the station's own refusal, until a person acts."""
 
-    condition: Condition
+    condition: HealthCondition
     cause: str = ""
     fault: Reason | None = None
     status: LineStatus | None = None
@@ -46,10 +46,10 @@ class Health:
         }
 
 
-def health_of(context: StationContext) -> Health:
+def read_health(context: StationContext) -> Health:
     """The cause is never the line's own detail, which may name people and paths."""
     try:
-        status = line.status(context)
+        status = line.read_line_status(context)
     except InputError:
         status = None
     if status is None:

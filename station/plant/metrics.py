@@ -13,19 +13,19 @@ from station.config.station_file import StationContext
 from station.domain.errors import InputError
 from station.domain.plc_interface import State
 from station.domain.reasons import Reason
-from station.plant.health import Condition, Health
-from station.plant.metrics_counts import BOUNDS_MS, counts_of
-from station.plant.mqtt.progress import progress_of
+from station.plant.health import Health, HealthCondition
+from station.plant.metric_counters import BOUNDS_MS, update_counters
+from station.plant.mqtt.progress import read_progress
 from station.store import feed
 from station.store.evidence import usage
 from station.store.room import MB, free_bytes
 
 
 def scrape(context: StationContext, health: Health) -> bytes:
-    return generate_latest(_Station(context, health))
+    return generate_latest(_StationCollector(context, health))
 
 
-class _Station(Collector):
+class _StationCollector(Collector):
     def __init__(self, context: StationContext, health: Health) -> None:
         self._context, self._health = context, health
 
@@ -54,7 +54,7 @@ def _line(context: StationContext, health: Health) -> Iterator[Metric]:
     info = GaugeMetricFamily("station_info", "The station, and what it runs.", labels=list(labels))
     info.add_metric(list(labels.values()), 1)
     yield info
-    conditions = {condition: condition == health.condition for condition in get_args(Condition)}
+    conditions = {condition: condition == health.condition for condition in get_args(HealthCondition)}
     yield _gauges("health", "1 for the condition that /health gives.", "condition", conditions)
     states = {state.name.lower(): status is not None and state == status.state for state in State}
     yield _gauges("state", "1 for the line's state.", "state", states)
@@ -64,7 +64,7 @@ def _line(context: StationContext, health: Health) -> Iterator[Metric]:
 
 def _parts(context: StationContext) -> Iterator[Metric]:
     """Every series is there from the start, since Prometheus misses the first event of one that appears."""
-    counts = counts_of(context)
+    counts = update_counters(context)
     verdicts = {verdict: counts.outcomes[verdict] for verdict in ("accept", "reject", "rework")}
     yield _counters("parts", "Production parts that were judged, without station faults.", "verdict", verdicts)
     faults = {reason.slug: counts.faults[reason.slug] for reason in Reason if reason.is_fault}
@@ -100,7 +100,7 @@ def _disk(context: StationContext) -> Iterator[Metric]:
 
 
 def _mqtt(context: StationContext) -> Iterator[Metric]:
-    progress = progress_of(context)
+    progress = read_progress(context)
     yield _gauge("mqtt_backlog", "Records that the broker has yet to take.", feed.backlog(context, progress.cursor))
     yield _gauge("mqtt_delivering", "Whether the broker is connected and refuses nothing.", progress.delivering)
     yield _gauge("mqtt_name_shared", "Whether another station publishes under this name.", progress.name_shared)

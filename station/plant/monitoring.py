@@ -11,30 +11,30 @@ from typing import Any
 from werkzeug import Request, Response
 
 from station.config.station_file import StationContext
-from station.plant.health import Health, health_of
+from station.plant.health import Health, read_health
 from station.system.http_server import HttpServer
 
 log = logging.getLogger(__name__)
 
-PATHS = ("/health", "/ready", "/metrics")
+MONITORING_PATHS = ("/health", "/ready", "/metrics")
 FRESH_S = 0.5
 _THREADS = 16
 _PATIENCE_S = 3
 _MAX_REQUEST_BYTES = 16 * 1024
 
 
-class Monitor:
+class MonitoringEndpoints:
     """However many ask, the line and the store are asked once in `FRESH_S`."""
 
     def __init__(self, context: StationContext) -> None:
         self._context = context
         self._lock = threading.Lock()
-        self._health = lru_cache(1)(lambda _moment: health_of(context))
+        self._health = lru_cache(1)(lambda _moment: read_health(context))
         self._metrics = lru_cache(1)(self._scrape)
 
     def answer(self, path: str) -> Response:
-        if path not in PATHS:
-            return Response(f"Only {', '.join(PATHS)} are here.\n", 404)
+        if path not in MONITORING_PATHS:
+            return Response(f"Only {', '.join(MONITORING_PATHS)} are here.\n", 404)
         moment = time.monotonic() // FRESH_S
         with self._lock:
             health: Health = self._health(moment)
@@ -55,9 +55,9 @@ def check_monitoring(context: StationContext) -> str:
     return f"health and metrics are at http://{config.address}:{config.port}/" if config else ""
 
 
-def serve(context: StationContext, stopping: threading.Event, started: Callable[[], None]) -> None:
+def serve_monitoring(context: StationContext, stopping: threading.Event, started: Callable[[], None]) -> None:
     assert context.config.monitoring
-    application = partial(_application, Monitor(context))
+    application = partial(_application, MonitoringEndpoints(context))
     server = HttpServer("monitoring", context.config.monitoring, application, _THREADS, _PATIENCE_S)
     server.max_request_header_size = server.max_request_body_size = _MAX_REQUEST_BYTES
 
@@ -68,5 +68,5 @@ def serve(context: StationContext, stopping: threading.Event, started: Callable[
     server.run(stopping, announce)
 
 
-def _application(monitor: Monitor, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
+def _application(monitor: MonitoringEndpoints, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
     return monitor.answer(Request(environ).path)(environ, start_response)

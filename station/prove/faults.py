@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from station.app.supervisor import Supervisor
+from station.app.supervision.supervisor import Supervisor
 from station.domain.reasons import Reason
 from station.line.keeper import RETRY_MS
 from station.line.watchdog import EXIT_AFTER_S, STUCK_MS

@@ -16,7 +16,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from station.app.assembly import devices_of, run_line
+from station.app.line_process import create_devices, run_line
 from station.config.plc_link import TcpServer
 from station.config.station_file import StationContext
 from station.devices.cameras.basler.driver import BaslerCamera
@@ -91,7 +91,7 @@ async def run_line_with_faults(folder: Path, stop: asyncio.Event, on_started: Ca
         return camera
 
     devices = replace(
-        devices_of(context),
+        create_devices(context),
         store=partial(FaultyStore, context.database, troubles),
         camera=open_camera,
         time_of_day=troubles.time_of_day,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import cycle, islice
 from pathlib import Path
 
-from station.app.supervisor import Body
+from station.app.supervision.supervisor import Body
 from station.prove.belt import ProofBelt
 from station.prove.faults import FAULTS, KILL, PERMANENT_HANG, InjectedFault
 from station.prove.line_process import run_line_with_faults

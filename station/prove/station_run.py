@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from station.app.supervisor import Body, Supervisor
+from station.app.supervision.supervisor import Body, Supervisor
 from station.domain.errors import InputError
 from station.domain.reasons import Reason
 from station.prove.belt import ProofBelt

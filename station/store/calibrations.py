@@ -13,7 +13,7 @@ from sqlite_utils import Database, Migrations
 from station.config.station_file import StationContext
 from station.config.yaml_file import MAX_BYTES, YamlFile
 from station.domain.errors import InputError, OperationError
-from station.domain.status import STATION, Actor
+from station.domain.status import STATION_ACTOR, Actor
 from station.recipe.library import SHIPPED_FOLDER
 from station.recipe.schema import View
 from station.store.ledger import audit_within, ledger
@@ -192,7 +192,7 @@ def _keep_found(connection: sqlite3.Connection, context: StationContext, name: s
     if number is None or _row(connection, name, number + 1):
         found = own(context, name)
         version = shipped if content is None else found.version if found else None
-        number = _add(connection, STATION, name, content, version, Note("found"))
+        number = _add(connection, STATION_ACTOR, name, content, version, Note("found"))
     row = _row(connection, name, number)
     assert row is not None
     return row

@@ -8,7 +8,7 @@ from sqlite_utils import Database, Migrations
 
 from station.config.station_file import StationContext
 from station.domain.errors import InputError
-from station.domain.status import Actor, CheckOutcome, MasterResult
+from station.domain.status import Actor, MasterCheckOutcome, MasterResult
 from station.recipe.loading import LoadedRecipe
 from station.store.ledger import audit_within, ledger
 from station.store.reading import query
@@ -31,7 +31,7 @@ class Entry:
 
     actor: Actor
     loaded_recipe: LoadedRecipe
-    outcome: CheckOutcome
+    outcome: MasterCheckOutcome
     results: tuple[MasterResult, ...] = ()
     after: Place | None = None
     time: str = field(default_factory=stored)
@@ -45,7 +45,7 @@ class Check:
     time: str
     recipe: str
     recipe_version: str
-    outcome: CheckOutcome
+    outcome: MasterCheckOutcome
     actor: str
     after_part: int
     after_time: str

@@ -12,7 +12,7 @@ from sqlite_utils import Database, Migrations
 from station.config.station_file import StationContext
 from station.config.yaml_file import fingerprint
 from station.domain.errors import OperationError
-from station.domain.status import STATION, Actor
+from station.domain.status import STATION_ACTOR, Actor
 from station.recipe.drift_limits import DriftLimit
 from station.recipe.loading import LoadedRecipe
 from station.store.archive import restore
@@ -135,7 +135,9 @@ def add_withdrawal(context: StationContext, actor: Actor, release: Release, reas
         _withdraw(connection, actor, connection.execute(statement, (release.id,)).fetchall(), reason, failed=False)
 
 
-def confirm_by_masters(context: StationContext, loaded_recipe: LoadedRecipe, actor: Actor = STATION) -> Release | None:
+def confirm_by_masters(
+    context: StationContext, loaded_recipe: LoadedRecipe, actor: Actor = STATION_ACTOR
+) -> Release | None:
     """Once masters have passed under this product: lift a suspension, if there is one. Returns `release_of`."""
     with ledger(context, MIGRATIONS, write=True) as connection:
         release = _find(connection, context, loaded_recipe)

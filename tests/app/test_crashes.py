@@ -7,7 +7,7 @@ import sys
 PROGRAM = """
 import ctypes, faulthandler, logging, resource, sys, threading, time
 from pathlib import Path
-from station.app.child import Child
+from station.app.supervision.child_process import Child
 from station.app.logs.setup import station_log
 
 async def raises(*_):

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from station.app.logs.entry import MAX_MESSAGE, Entry
+from station.app.logs.background import MAX_ALIKE, MAX_WAITING, BackgroundHandler
+from station.app.logs.entry import MAX_MESSAGE, LogEntry
 from station.app.logs.files import LogFiles
-from station.app.logs.outlet import MAX_ALIKE, MAX_WAITING, Outlet
 from station.domain.errors import Fault
 from station.domain.reasons import Reason
 from tests.kit import eventually
@@ -21,13 +21,13 @@ def record(message, *arguments, line=1, error=None):
 
 
 def entry(message):
-    return Entry.of(record(message))
+    return LogEntry.of(record(message))
 
 
 def test_an_entry_has_utc_time_and_the_faults_code():
     made = record("camera: fault %d, 相机", Reason.CAMERA_LOST)
     made.created, made.process, made.processName = 86400.5, 7, "line"
-    line = Entry.of(made).as_json()
+    line = LogEntry.of(made).as_json()
     assert "相机".encode() in line
     assert json.loads(line) == {
         "time": "1970-01-02T00:00:00.500+00:00",
@@ -39,13 +39,13 @@ def test_an_entry_has_utc_time_and_the_faults_code():
         "fault": "camera_lost",
         "fault_code": 122,
     }
-    assert Entry.of(record("%s", Fault(Reason.DARK, "dark"))).fault is Reason.DARK
+    assert LogEntry.of(record("%s", Fault(Reason.DARK, "dark"))).fault is Reason.DARK
     assert len(entry("x" * 10**6).message) == MAX_MESSAGE
 
 
 @given(AWKWARD)
 def test_no_text_forges_a_line_or_steers_a_terminal(text):
-    made = Entry.of(record("user %s.", text, error=ValueError(text)))
+    made = LogEntry.of(record("user %s.", text, error=ValueError(text)))
     (line,) = made.as_json().decode().splitlines()
     assert line.isprintable() and json.loads(line)["message"] == json.loads(json.dumps(f"user {text}."))
     first, *rest = made.as_text().splitlines()
@@ -70,7 +70,7 @@ def test_a_torn_line_spoils_no_other(tmp_path):
 
 
 def test_a_storm_is_counted_keeps_its_last_word_and_hides_nothing_else():
-    outlet = Outlet((written := []).append)
+    outlet = BackgroundHandler((written := []).append)
     for number in range(5000):
         outlet.handle(record("%d: fault %d", number, Reason.DARK))
     outlet.handle(record("%d: fault %d", 0, Reason.CAMERA_LOST))
@@ -90,7 +90,7 @@ def test_a_disk_in_trouble_holds_nobody_up_and_its_losses_are_told(disk):
             raise OSError("No space left on device")
         written.append(entry)
 
-    outlet = Outlet(write)
+    outlet = BackgroundHandler(write)
     for number in range(count):
         outlet.handle(record("event", line=number))
     if disk == "full":

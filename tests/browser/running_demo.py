@@ -31,7 +31,9 @@ class RunningDemo:
 
     def wait_for(self, condition):
         """The line's first status that meets it."""
-        return eventually(lambda: (status := line.status(self.context)) and condition(status) and status, PATIENCE_S)
+        return eventually(
+            lambda: (status := line.read_line_status(self.context)) and condition(status) and status, PATIENCE_S
+        )
 
     def changes(self):
         """Who did what, oldest first."""

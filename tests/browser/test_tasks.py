@@ -39,7 +39,7 @@ def running(browser, tmp_path_factory):
 @pytest.fixture
 def demo(running):
     """Whatever an earlier test left behind, the line runs."""
-    for restore in (line.resume, line.end_capture, line.reset):
+    for restore in (line.resume_line, line.end_capture, line.reset_line):
         with suppress(OperationError):
             restore(running.context, TEST)
     running.wait_for(lambda status: status.ready)
@@ -169,7 +169,7 @@ def test_an_engineer_captures_and_sorts_and_an_operator_resets_the_stop_after_it
 def test_maintenance_sees_the_live_picture_calibrates_and_rolls_back(demo, as_):
     shipped, before = (
         (SHIPPED_FOLDER / "calibration/casting-camera.yaml").read_bytes(),
-        line.status(demo.context).recipe,
+        line.read_line_status(demo.context).recipe,
     )
     maintainer = as_("maintenance")
     maintainer.open("Maintenance")
@@ -188,11 +188,14 @@ def test_maintenance_sees_the_live_picture_calibrates_and_rolls_back(demo, as_):
         RecipeLibrary.of(demo.context).recipe(before.name), demo.context.folder
     ).calibrations.values()
     assert calibration.measured and calibration.mm_per_pixel == pytest.approx((0.3, 0.3), rel=0.002)
-    assert line.status(demo.context).recipe.version != before.version and not line.status(demo.context).ready
+    assert (
+        line.read_line_status(demo.context).recipe.version != before.version
+        and not line.read_line_status(demo.context).ready
+    )
     maintainer.tap("History")
     maintainer.tap("Use this version", maintainer.page.get_by_role("row").filter(has_text="Original"), confirm=True)
     maintainer.sees("is in use again")
-    assert line.status(demo.context).recipe.version == before.version
+    assert line.read_line_status(demo.context).recipe.version == before.version
     maintainer.tap("Devices")
     maintainer.sees("Working")
     maintainer.tap("Resume", confirm=True)
@@ -202,7 +205,7 @@ def test_maintenance_sees_the_live_picture_calibrates_and_rolls_back(demo, as_):
 
 def test_an_engineer_tries_a_limit_on_a_stored_image_saves_it_and_releases_it(demo, as_):
     eventually(lambda: parts(demo, "outcome = 'rework'")[1:], PATIENCE_S)
-    engineer, running = as_("engineer"), line.status(demo.context).recipe
+    engineer, running = as_("engineer"), line.read_line_status(demo.context).recipe
     card = engineer.page.get_by_role("region", name="casting")
     engineer.open("Recipes")
     engineer.tap("Edit", card)
@@ -221,7 +224,7 @@ def test_an_engineer_tries_a_limit_on_a_stored_image_saves_it_and_releases_it(de
         load_recipe(RecipeLibrary.of(demo.context).recipe("casting")).recipe.views[0].regions[0].rules[2].verdict
         == "reject"
     )
-    assert line.status(demo.context).recipe == running
+    assert line.read_line_status(demo.context).recipe == running
 
     engineer.open("Recipes")
     engineer.tap("Release", card)
@@ -268,7 +271,7 @@ def test_an_operator_switches_in_two_taps_and_the_belt_brings_that_recipes_parts
         operator.open("Recipes")
         operator.tap("Use", operator.page.get_by_role("region", name="magnetic-tile"), confirm=True)
         operator.sees(re.compile("The recipe is now magnetic-tile|would take over 1 s"))
-        if line.status(demo.context).recipe.name == "magnetic-tile":
+        if line.read_line_status(demo.context).recipe.name == "magnetic-tile":
             break
 
     operator.open("Line")
@@ -281,7 +284,7 @@ def test_an_operator_switches_in_two_taps_and_the_belt_brings_that_recipes_parts
 def test_ctrl_c_ends_the_demo_with_a_summary_and_the_page_says_that_it_has_lost_the_station(demo, as_):
     operator = as_("operator")
     expect(operator.page.locator("figure .verdict")).to_be_visible()
-    assert line.status(demo.context).state == State.READY
+    assert line.read_line_status(demo.context).state == State.READY
 
     assert demo.interrupt() == 0
 

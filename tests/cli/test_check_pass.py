@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from station.app import checkup
+from station.app.checks import station_check
 from station.config.station_file import StationContext
 from station.config.yaml_file import write_yaml
 from station.domain.errors import InputError
@@ -40,7 +40,7 @@ def station_in(folder, port, serial="0815-0000", **sections):
 
 
 def problems_in(folder, **options):
-    return {check.subject: check.problems for check in checkup.check_station(folder, **options) if check.problems}
+    return {check.subject: check.problems for check in station_check.check_station(folder, **options) if check.problems}
 
 
 def test_a_wrong_serial_busy_ports_a_missing_library_and_a_full_disk_are_found_in_one_pass(tmp_path, monkeypatch, busy):
@@ -75,15 +75,15 @@ def test_a_wrong_serial_busy_ports_a_missing_library_and_a_full_disk_are_found_i
 def test_the_disk_fails_where_no_image_could_be_kept(tmp_path, monkeypatch, free_mb, images_mb, fails):
     monkeypatch.setattr(room, "free_bytes", lambda _: free_mb * room.MB)
     monkeypatch.setattr(
-        "station.app.check_pc.usage", lambda _: SimpleNamespace(bytes=images_mb * room.MB, marked_bytes=0)
+        "station.app.checks.pc.usage", lambda _: SimpleNamespace(bytes=images_mb * room.MB, marked_bytes=0)
     )
     context = station_in(tmp_path, 1)
-    check = checkup._attempt("disk", lambda: checkup.check_disk(context))
+    check = station_check._attempt("disk", lambda: station_check.check_disk(context))
     assert ["no image can be kept" in problem for problem in check.problems] == [True] * fails
 
 
 def test_a_crash_is_one_finding_and_two_servers_may_not_share_a_port(tmp_path, monkeypatch, busy):
-    monkeypatch.setattr(checkup, "_camera", lambda *_: {}["bug"])
+    monkeypatch.setattr(station_check, "_camera", lambda *_: {}["bug"])
     station_in(tmp_path, port := busy(), web={"port": port})
     found = problems_in(tmp_path)
     assert "crashed (KeyError)" in found["camera main"][0]
@@ -98,10 +98,10 @@ def test_a_running_station_is_named_and_left_alone(tmp_path, monkeypatch, busy, 
         [],
     )
     for opener in ("BaslerCamera", "open_light", "check_link", "Store", "standing_of", "check_inference"):
-        monkeypatch.setattr(checkup, opener, lambda *_, opener=opener: touched.append(opener))
-    monkeypatch.setattr(checkup.line, "status", lambda _: status)
+        monkeypatch.setattr(station_check, opener, lambda *_, opener=opener: touched.append(opener))
+    monkeypatch.setattr(station_check.line, "status", lambda _: status)
     with present(context):
-        checks = list(checkup.check_station(tmp_path, on_running=lambda: touched.append("gave way")))
+        checks = list(station_check.check_station(tmp_path, on_running=lambda: touched.append("gave way")))
     assert touched == ["gave way"] and not is_present(context) and not list(context.database.parent.glob("*.sqlite"))
     assert [check.subject for check in checks if check.problems] == ([] if status else ["station"])
     assert ("is running plate" if status else "may be running") in checks[1].note + "".join(checks[1].problems)
@@ -111,5 +111,5 @@ def test_beside_a_running_line_its_own_faults_are_the_findings(tmp_path, monkeyp
     station_in(tmp_path, 1)
     lost = DeviceHealth("main", "camera", fault=Reason.CAMERA_LOST, detail="it was unplugged")
     status = LineStatus(State.FAULT, False, RUNNING.recipe, devices=(lost,))
-    monkeypatch.setattr(checkup.line, "status", lambda _: status)
+    monkeypatch.setattr(station_check.line, "status", lambda _: status)
     assert problems_in(tmp_path) == {"camera main": ("it was unplugged. Check its cable and power",)}

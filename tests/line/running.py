@@ -5,7 +5,7 @@ import threading
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from station.app.assembly import devices_of, run_line
+from station.app.line_process import create_devices, run_line
 from station.config.station_file import StationContext
 from station.config.yaml_file import write_yaml
 from station.devices.cameras.basler.driver import BaslerCamera
@@ -100,7 +100,7 @@ class Rig:
 
     @property
     def status(self):
-        return eventually(lambda: operations.status(self.context))
+        return eventually(lambda: operations.read_line_status(self.context))
 
 
 def audited(context):
@@ -115,7 +115,7 @@ def recorded(context, columns):
 def running(context, *, crash=False, family="ace2", armed=True, noise=False):
     """With `crash` it ends as if its supervisor had died. The camera is simulated whatever the station file says."""
     rig, stop, started = Rig(context, family, noise), asyncio.Event(), threading.Event()
-    devices = replace(devices_of(context), link=rig.link, camera=rig.open_camera)
+    devices = replace(create_devices(context), link=rig.link, camera=rig.open_camera)
     task = rig.loop.create_task(run_line(context, devices, stop, started.set))
 
     def run():

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from station.domain.errors import OperationError
-from station.line import channel
-from station.line.channel import MAX_CLIENTS, MAX_REQUEST_BYTES, Answer, address_file, ask, listening
-from station.line.requests import Calibrate, Status
+from station.line.commands import channel
+from station.line.commands.channel import MAX_CLIENTS, MAX_REQUEST_BYTES, Answer, address_file, ask, listening
+from station.line.commands.request import Calibrate, Status
 from station.operations.production import line
 from tests.kit import eventually, json_lines, station
 from tests.line.running import GOOD, OPERATOR, running, write_station
@@ -71,7 +71,7 @@ def test_silent_clients_hold_up_no_part_and_lose_their_places(context, monkeypat
         silent = [stack.enter_context(connect(context)) for _ in range(MAX_CLIENTS + 3)]
         assert rig.part()[0] == 1
         assert {link.recv(1) for link in silent} == {b""}
-        assert eventually(lambda: line.status(context)).ready
+        assert eventually(lambda: line.read_line_status(context)).ready
     assert not address_file(context).exists()
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from station.config.station_file import StationConfig, StationContext
 from station.domain.errors import InputError
-from station.line.recipes import chosen_file
+from station.line.recipes.loading import find_recipe_file
 from station.recipe.loading import load_recipe
 
 RECIPE = "{}\nviews: [{{name: a, camera: main, exposure_us: 100, regions: [{{name: r, model: casting}}]}}]\n"
@@ -28,18 +28,18 @@ def station_with(folder, **numbers):
 )
 def test_a_shared_number_is_found_however_it_is_written(tmp_path, written):
     context = station_with(tmp_path, first="number: 12", second=written, third="number: 13")
-    assert chosen_file(context, 13).stem == "third"
+    assert find_recipe_file(context, 13).stem == "third"
     with pytest.raises(InputError, match=r"first\.yaml and second\.yaml all have the number 12"):
-        chosen_file(context, 12)
+        find_recipe_file(context, 12)
 
 
 def test_an_unknown_number_names_the_files_that_do_not_load(tmp_path):
     with pytest.raises(InputError, match=r"second\.yaml.*unknown key"):
-        chosen_file(station_with(tmp_path, first="number: 12", second="number: 13\nspeed: 1"), 14)
+        find_recipe_file(station_with(tmp_path, first="number: 12", second="number: 13\nspeed: 1"), 14)
 
 
 def test_an_edit_is_seen_although_the_size_and_the_time_stay(tmp_path):
-    file = chosen_file(station_with(tmp_path, first="number: 12"), 12)
+    file = find_recipe_file(station_with(tmp_path, first="number: 12"), 12)
     before = file.stat()
     station_with(tmp_path, first="number: 13")
     os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))

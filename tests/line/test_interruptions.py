@@ -8,7 +8,8 @@ from station.domain.plc_interface import Command, Outcome, State
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.inspection.pipeline import Pipeline
-from station.line import desk, reception, switching
+from station.line.commands import control, service
+from station.line.recipes import switching
 from station.operations.production import line
 from station.operations.production.containment import containment, parts_in_doubt
 from station.store import checks
@@ -83,9 +84,9 @@ def test_a_start_is_audited_if_it_changes_the_version(tmp_path):
 def test_a_plc_command_is_busy_until_its_audit_entry_is_written(tmp_path, monkeypatch, command):
     context = write_station(tmp_path)
     monkeypatch.setattr(switching, "SWITCH_S", 30)
-    monkeypatch.setattr(reception, "_DISK_S", 30)
+    monkeypatch.setattr(service, "_DISK_S", 30)
     with running(context) as rig:
-        writing, written = gate(monkeypatch, desk, "audit")
+        writing, written = gate(monkeypatch, control, "audit")
         rig.write(command_number=1, command=command, argument=7)
         assert writing.wait(20) and rig.read().outcome == Outcome.BUSY
         written.set()
@@ -96,14 +97,14 @@ def test_a_plc_command_is_busy_until_its_audit_entry_is_written(tmp_path, monkey
 def test_new_records_stop_a_station_that_has_run_before_until_a_reset(tmp_path):
     context = write_station(tmp_path)
     with running(context):
-        line.hold(context, OPERATOR)
+        line.hold_line(context, OPERATOR)
     for path in context.database.parent.glob("records*"):
         path.unlink()
     with running(context) as rig:
         assert rig.part() == (Verdict.REJECT, Reason.RECIPE_DIFFERS) and "records are new" in rig.status.fault_detail
     with running(context) as rig:
         assert rig.read().state == State.STOPPED
-        assert line.reset(context, OPERATOR).ready and rig.part() == ACCEPTED
+        assert line.reset_line(context, OPERATOR).ready and rig.part() == ACCEPTED
     assert [action for _, action in audited(context)] == ["line.hold", "line.records_lost", "line.reset"]
 
 

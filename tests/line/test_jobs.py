@@ -9,9 +9,9 @@ from pydantic import ValidationError
 from station.domain.errors import Fault, OperationError
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
-from station.domain.status import STATION
+from station.domain.status import STATION_ACTOR
+from station.line.commands.request import StartJob
 from station.line.readiness import Standing
-from station.line.requests import StartJob
 from station.store.entries import Memory
 from tests.line.bench import BAD, GOOD, MENDABLE, Bench
 from tests.line.world import World
@@ -109,7 +109,7 @@ def test_a_job_for_another_recipe_or_version_is_refused():
 def test_only_a_job_that_says_so_feeds_a_master():
     bench = Bench(masters=MASTERS)
     assert refusal(bench) == refusal(bench, master=True) == "not_ready"
-    bench.readiness.masters.begin(STATION)
+    bench.readiness.masters.begin(STATION_ACTOR)
     assert refusal(bench) == "not_ready"
     record = run_job(bench, GOOD, master=True)
     run_job(bench, BAD, master=True)

@@ -13,10 +13,10 @@ from station.domain.plc_interface import Command, Outcome, PlcBlock
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.inspection.pipeline import Pipeline
-from station.line import switching
 from station.line.inspector import Inspector
 from station.line.lanes import Lanes, halved
 from station.line.part import Part
+from station.line.recipes import switching
 from station.line.worker import Worker
 from station.recipe.loading import load_recipe
 from station.system.clock import now_ms

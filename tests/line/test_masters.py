@@ -6,7 +6,7 @@ from station.domain.errors import Fault, InputError
 from station.domain.plc_interface import Command, Notice, State
 from station.domain.reasons import Reason
 from station.domain.result import Defect, InspectionResult, Verdict
-from station.domain.status import PLC
+from station.domain.status import PLC_ACTOR
 from station.line.readiness import Standing
 from station.recipe.loading import load_recipe
 from tests.kit import view_of, write_recipe
@@ -25,7 +25,7 @@ def armed(**setting):
 
 
 def check(bench, *results):
-    bench.readiness.masters.begin(PLC)
+    bench.readiness.masters.begin(PLC_ACTOR)
     for result in results:
         bench.run_part(result)
     return bench

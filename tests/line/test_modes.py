@@ -10,7 +10,7 @@ from station.domain.errors import Fault
 from station.domain.plc_interface import State
 from station.domain.reasons import Reason
 from station.domain.result import ImageMetrics, Verdict
-from station.domain.status import PLC, Calibrating
+from station.domain.status import PLC_ACTOR, CalibrationStatus
 from station.line.drift import IN_A_ROW
 from station.line.readiness import Standing
 from station.recipe.drift_limits import DriftLimit
@@ -95,7 +95,7 @@ class Modes(RuleBasedStateMachine):
     @precondition(_is_idle)
     @rule()
     def a_camera_is_calibrated(self):
-        self.readiness.calibrating = Calibrating(1, "top")
+        self.readiness.calibrating = CalibrationStatus(1, "top")
         self.against.add("calibrating")
         self._part(GOOD)
         self.readiness.masters.demand("calibration")
@@ -114,7 +114,7 @@ class Modes(RuleBasedStateMachine):
     @precondition(lambda self: self._is_idle() and self.number == 7 and "held" not in self.against)
     @rule()
     def a_check_begins(self):
-        self.readiness.masters.begin(PLC)
+        self.readiness.masters.begin(PLC_ACTOR)
         self.against.add("checking")
         self.passes = []
 

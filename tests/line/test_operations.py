@@ -5,7 +5,7 @@ import threading
 import numpy as np
 import pytest
 
-from station.app.checkup import check_station
+from station.app.checks.station_check import check_station
 from station.config.yaml_file import write_yaml
 from station.devices.cameras.basler.driver import BaslerCamera
 from station.domain.errors import OperationError
@@ -14,9 +14,10 @@ from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.domain.status import Actor
 from station.inspection.pipeline import Pipeline
-from station.line import desk, reception, switching
+from station.line.commands import control, service
 from station.line.drift import IN_A_ROW
-from station.line.recipes import read_recipe
+from station.line.recipes import switching
+from station.line.recipes.loading import read_recipe
 from station.operations.production import line
 from station.quality.appearance.fitting import fit_appearance_check
 from station.quality.appearance.regions import GoodRegion
@@ -59,8 +60,8 @@ def release(context, *limits):
 
 def test_without_a_line_there_is_no_status_and_no_change(tmp_path):
     context = write_station(tmp_path)
-    assert line.status(context) is line.last_part(context) is None
-    assert refusal(line.reset, context, OPERATOR) == "no_line"
+    assert line.read_line_status(context) is line.read_last_part(context) is None
+    assert refusal(line.reset_line, context, OPERATOR) == "no_line"
 
 
 def test_a_switch_works_unarmed_is_audited_and_survives_a_restart(tmp_path):
@@ -145,9 +146,9 @@ def test_edits_reach_the_line_by_neither_a_crash_nor_a_calibration_but_by_a_deli
         write_recipe(tmp_path, region=STRICT, **PATIENT)
         (tmp_path / "models/toy/model.onnx").write_bytes(b"half copied")
     with running(context) as rig:
-        assert rig.status.recipe.version == line.reload(context, OPERATOR).recipe.version == version
+        assert rig.status.recipe.version == line.reload_recipe(context, OPERATOR).recipe.version == version
         rig.scene = CAPPED
-        line.calibrate(context, OPERATOR, CalibrationStep.DARK)
+        line.calibrate_view(context, OPERATOR, CalibrationStep.DARK)
         assert rig.status.recipe.version != version and rig.part() == ACCEPTED
     write_model(tmp_path / "models/toy")
     with running(context) as rig:
@@ -161,21 +162,21 @@ def test_a_version_that_cannot_be_resumed_stops_the_line_until_a_reset(tmp_path)
     write_recipe(tmp_path, description="edited", **PATIENT)
     with running(context) as rig:
         assert rig.part() == (Verdict.REJECT, Reason.RECIPE_DIFFERS)
-        assert line.reset(context, OPERATOR).ready and rig.part() == ACCEPTED
+        assert line.reset_line(context, OPERATOR).ready and rig.part() == ACCEPTED
 
 
 def test_a_hold_survives_a_crash_and_alone_allows_shots(tmp_path):
     context = write_station(tmp_path)
     with running(context, crash=True):
-        assert refusal(line.shoot, context, OPERATOR, "top") == "not_held"
-        line.hold(context, OPERATOR)
+        assert refusal(line.take_live_frame, context, OPERATOR, "top") == "not_held"
+        line.hold_line(context, OPERATOR)
     with running(context) as rig:
         assert (rig.status.held_by, rig.part()) == ("operator1", (Verdict.REJECT, Reason.HELD))
-        assert not line.reset(context, OPERATOR).ready
-        assert np.array_equal(line.shoot(context, OPERATOR, "top"), GOOD)
-        assert refusal(line.shoot, context, OPERATOR, "side") == "no_such_view"
+        assert not line.reset_line(context, OPERATOR).ready
+        assert np.array_equal(line.take_live_frame(context, OPERATOR, "top"), GOOD)
+        assert refusal(line.take_live_frame, context, OPERATOR, "side") == "no_such_view"
         assert refusal(line.begin_capture, context, OPERATOR, "new", count=1) == "held"
-        assert line.resume(context, OPERATOR).ready and rig.part() == ACCEPTED
+        assert line.resume_line(context, OPERATOR).ready and rig.part() == ACCEPTED
     assert [action for _, action in audited(context)] == ["line.hold", "line.reset", "line.resume"]
 
 
@@ -187,14 +188,17 @@ def test_shots_while_held_leave_a_wired_cameras_count_right(tmp_path, family):
     context = write_station(tmp_path, camera, window_ms=900, interval_ms=10_000, view=view)
     with running(context, family=family) as rig:
         assert rig.part() == ACCEPTED
-        line.hold(context, OPERATOR)
-        frames, shooter = [], threading.Thread(target=lambda: frames.append(line.shoot(context, OPERATOR, "top")))
+        line.hold_line(context, OPERATOR)
+        frames, shooter = (
+            [],
+            threading.Thread(target=lambda: frames.append(line.take_live_frame(context, OPERATOR, "top"))),
+        )
         shooter.start()
         while scans and shooter.is_alive():
             assert rig.part() == (Verdict.REJECT, Reason.HELD)
             shooter.join(0.1)
         shooter.join()
-        line.resume(context, OPERATOR)
+        line.resume_line(context, OPERATOR)
         assert np.array_equal(frames[0], GOOD)
         assert [rig.part(BAD), rig.part()] == [(Verdict.REJECT, Reason.DEFECT), ACCEPTED]
 
@@ -204,9 +208,9 @@ def test_the_last_part_comes_reduced_with_its_records_key(tmp_path):
     with running(context) as rig:
         rig.part()
         rig.part(BAD)
-        last = line.last_part(context, 64)
+        last = line.read_last_part(context, 64)
         assert (last.frames["top"].shape, last.scales["top"], last.frames["top"][11, 11]) == ((48, 64), 0.25, 0)
-        assert last.key == rig.status.last_part and line.last_part(context, known=last.key) is None
+        assert last.key == rig.status.last_part and line.read_last_part(context, known=last.key) is None
     assert recorded(context, "session, number, verdict")[-1] == (last.key.session, last.key.number, "reject")
 
 
@@ -217,7 +221,9 @@ def test_masters_are_checked_at_changeover_and_after_calibration_by_the_plc_alon
         assert rig.command(Command.CHECK_MASTERS) == Outcome.DONE
         assert (rig.read().state, rig.read().ready, rig.status.masters.load) == (State.CHECKING_MASTERS, 0, "sound")
         assert (
-            refusal(line.use_recipe, context, OPERATOR, "plate") == refusal(line.hold, context, OPERATOR) == "checking"
+            refusal(line.use_recipe, context, OPERATOR, "plate")
+            == refusal(line.hold_line, context, OPERATOR)
+            == "checking"
         )
         assert [rig.part(), rig.part(BAD)] == [(Verdict.REJECT, Reason.MASTER)] * 2
         assert rig.part() == ACCEPTED and 28_000 < rig.read().check_in <= 28_800
@@ -258,20 +264,20 @@ def test_real_cameras_run_only_what_is_released_and_masters_keep_a_release(tmp_p
         pass_masters()
         assert (rig.status.state, rig.part()) == (State.UNRELEASED, (Verdict.REJECT, Reason.UNRELEASED))
         release(context)
-        assert line.reload(context, ENGINEER).recipe.released and rig.part() == ACCEPTED
+        assert line.reload_recipe(context, ENGINEER).recipe.released and rig.part() == ACCEPTED
         assert refusal(line.use_recipe, context, OPERATOR, "other") == "not_released"
         assert rig.command(Command.CHANGE_RECIPE, 8) == Outcome.FAILED
 
         rig.scene = CAPPED
-        line.calibrate(context, OPERATOR, CalibrationStep.DARK, "top")
+        line.calibrate_view(context, OPERATOR, CalibrationStep.DARK, "top")
         assert not rig.status.recipe.released and rig.part() == (Verdict.REJECT, Reason.MASTERS_DUE)
         pass_masters()
         eventually(lambda: rig.status.recipe.released)
         assert rig.part() == ACCEPTED
 
-        line.hold(context, OPERATOR)
+        line.hold_line(context, OPERATOR)
         line.use_recipe(context, OPERATOR, "other")
-        assert line.resume(context, OPERATOR).state == State.UNRELEASED
+        assert line.resume_line(context, OPERATOR).state == State.UNRELEASED
 
 
 def test_another_cameras_calibration_lets_the_station_start_and_check_says_the_same(tmp_path, monkeypatch):
@@ -283,7 +289,7 @@ def test_another_cameras_calibration_lets_the_station_start_and_check_says_the_s
         assert rig.part() == (Verdict.REJECT, Reason.WRONG_CALIBRATION)
         detail = rig.status.fault_detail
     for outside in ("_camera", "_link", "check_page"):
-        monkeypatch.setattr(f"station.app.checkup.{outside}", lambda *_: "")
+        monkeypatch.setattr(f"station.app.checks.station_check.{outside}", lambda *_: "")
     (problem,) = (problem for check in check_station(tmp_path) for problem in check.problems)
     assert "made for camera 0815-0000" in detail and detail in problem
 
@@ -298,10 +304,10 @@ def test_a_capture_needs_no_model_and_its_parts_never_meet_the_active_recipe(tmp
         assert {result.recipe for result in rig.read().results} == {7}
         eventually(lambda: not rig.status.capture.running)
         assert rig.part() == (Verdict.REJECT, Reason.CAPTURE_ENDED)
-        assert line.reset(context, OPERATOR).ready and rig.exposure_us == 100
+        assert line.reset_line(context, OPERATOR).ready and rig.exposure_us == 100
         line.begin_capture(context, ENGINEER, "second", count=9, exposure_us=300)
         assert not line.end_capture(context, ENGINEER).ready and rig.part() == (Verdict.REJECT, Reason.CAPTURE_ENDED)
-        assert line.reset(context, OPERATOR).ready and rig.part() == ACCEPTED
+        assert line.reset_line(context, OPERATOR).ready and rig.part() == ACCEPTED
         assert refusal(line.begin_capture, context, ENGINEER, "third", count=0) == "bad_request"
         assert refusal(line.begin_capture, context, ENGINEER, "third", count=1, exposure_us=0.001) == "device_refused"
         line.begin_capture(context, ENGINEER, "third", count=9, exposure_us=300)
@@ -318,7 +324,7 @@ def test_a_release_brings_its_drift_limits_and_their_stop_outlasts_a_restart(tmp
     )
     with running(context) as rig:
         release(context, limit)
-        line.reload(context, ENGINEER)
+        line.reload_recipe(context, ENGINEER)
         assert {rig.part(GOOD + 14) for _ in range(15)} == {ACCEPTED}
         assert (rig.read().notice, rig.read().ready) == (Notice.DRIFT, 1) and 0.6 < rig.status.drift["brightness"] < 0.8
         for _ in range(IN_A_ROW):
@@ -329,22 +335,22 @@ def test_a_release_brings_its_drift_limits_and_their_stop_outlasts_a_restart(tmp
 
 
 def test_changes_wait_for_a_broken_ledger_in_order_and_are_then_refused(tmp_path, monkeypatch):
-    context, audit, broken = write_station(tmp_path), desk.audit, [True]
+    context, audit, broken = write_station(tmp_path), control.audit, [True]
 
     def audit_unless_broken(*arguments):
         if broken:
             raise OperationError("ledger_failed", "locked")
         audit(*arguments)
 
-    monkeypatch.setattr(desk, "audit", audit_unless_broken)
-    monkeypatch.setattr(desk, "MAX_WAITING", 2)
+    monkeypatch.setattr(control, "audit", audit_unless_broken)
+    monkeypatch.setattr(control, "MAX_WAITING", 2)
     with running(context) as rig:
         eventually(lambda: has_run(context))
-        line.reload(context, OPERATOR)
-        monkeypatch.setattr(reception, "_DISK_S", 0.1)
+        line.reload_recipe(context, OPERATOR)
+        monkeypatch.setattr(service, "_DISK_S", 0.1)
         rig.write(command_number=1, command=Command.RESET)
-        assert refusal(line.reset, context, OPERATOR) == "not_saved" and rig.read().outcome == Outcome.BUSY
-        assert refusal(line.hold, context, OPERATOR) == "not_audited" and rig.part() == ACCEPTED
+        assert refusal(line.reset_line, context, OPERATOR) == "not_saved" and rig.read().outcome == Outcome.BUSY
+        assert refusal(line.hold_line, context, OPERATOR) == "not_audited" and rig.part() == ACCEPTED
         broken.clear()
         eventually(lambda: rig.read().outcome == Outcome.DONE)
     assert audited(context) == [("PLC", "line.reset"), ("operator1", "line.reset")]

@@ -19,12 +19,12 @@ def test_an_edited_file_is_neither_taken_up_nor_overwritten_by_a_step(tmp_path):
     context, file = write_station(tmp_path), tmp_path / "calibration/main.yaml"
     with running(context) as rig:
         rig.scene = CAPPED
-        line.calibrate(context, OPERATOR, CalibrationStep.DARK)
+        line.calibrate_view(context, OPERATOR, CalibrationStep.DARK)
         version = rig.status.recipe.version
         file.write_text(edited := file.read_text() + "mm_per_pixel: [0.5, 0.5]\n")
         assert rig.command(Command.CALIBRATE, CalibrationStep.DARK) == Outcome.FAILED
         with pytest.raises(OperationError, match=r"main\.yaml is not what the line runs"):
-            line.calibrate(context, OPERATOR, CalibrationStep.DARK)
+            line.calibrate_view(context, OPERATOR, CalibrationStep.DARK)
         assert (rig.status.recipe.version, file.read_text()) == (version, edited)
         line.use_recipe(context, OPERATOR, "plate")
         assert rig.command(Command.CALIBRATE, CalibrationStep.DARK) == Outcome.DONE
@@ -35,12 +35,12 @@ def test_a_rollback_that_the_line_refuses_changes_nothing(tmp_path, monkeypatch)
     context, file = write_station(tmp_path, masters=MASTERS), tmp_path / "calibration/main.yaml"
     with running(context) as rig:
         rig.scene = CAPPED
-        line.calibrate(context, OPERATOR, CalibrationStep.DARK)
+        line.calibrate_view(context, OPERATOR, CalibrationStep.DARK)
         before = file.read_bytes(), calibration.calibration_history(context), rig.status.recipe.version
         line.begin_master_check(context, OPERATOR)
         for status in (rig.status, None):  # with None, the check begins just after the look at the line
             with monkeypatch.context() as patch, pytest.raises(OperationError) as raised:
-                patch.setattr(line, "status", lambda _, status=status: status)
+                patch.setattr(line, "read_line_status", lambda _, status=status: status)
                 calibration.roll_back_calibration(context, OPERATOR)
             assert raised.value.code == "checking"
             assert (file.read_bytes(), calibration.calibration_history(context), rig.status.recipe.version) == before

@@ -96,7 +96,7 @@ def test_the_line_counts_on_after_a_crash_and_after_a_stop(tmp_path):
 def test_a_restored_line_waits_for_a_reset_even_if_it_had_never_run(tmp_path):
     with running(spare := spare_of(write_station(tmp_path / "line").folder)) as rig:
         assert rig.part() == (Verdict.REJECT, Reason.RECIPE_DIFFERS) and "restored" in rig.status.fault_detail
-        assert line.reset(spare, OPERATOR).ready
+        assert line.reset_line(spare, OPERATOR).ready
 
 
 @pytest.mark.parametrize("reset_first", [False, True])
@@ -111,7 +111,7 @@ def test_a_restored_line_with_masters_waits_for_a_good_check(tmp_path, reset_fir
     with running(spare := spare_of(context.folder)) as rig:
         assert rig.status.state == State.STOPPED
         if reset_first:
-            assert line.reset(spare, OPERATOR).state == State.MASTERS_DUE
+            assert line.reset_line(spare, OPERATOR).state == State.MASTERS_DUE
         assert check(spare)
     with running(StationContext.load(spare.folder)) as rig:
         assert rig.status.ready

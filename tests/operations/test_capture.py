@@ -10,8 +10,8 @@ from station.datasets.parts.assignment import assign_parts
 from station.datasets.reading.captures import recipe_of_capture
 from station.datasets.reading.labelled_folder import read_labelled_folder
 from station.domain.errors import InputError, OperationError
-from station.line import capturing
-from station.line.capturing import CaptureWriter
+from station.line.capture import writer as capturing
+from station.line.capture.writer import CaptureWriter
 from station.operations.production import capture
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe

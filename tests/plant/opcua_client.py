@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 
 from station.config.opcua import OpcuaConfig
 from station.config.station_file import StationContext
-from station.plant.opcua.serving import serve
+from station.plant.opcua.serving import serve_opcua
 
 PASSWORD = "correct horse"
 PATHS = {
@@ -33,7 +33,7 @@ def with_opcua(context, **section):
 @contextmanager
 def serving(context):
     stopping, started = threading.Event(), threading.Event()
-    thread = threading.Thread(target=serve, args=(context, stopping, started.set))
+    thread = threading.Thread(target=serve_opcua, args=(context, stopping, started.set))
     thread.start()
     try:
         while not started.wait(0.05):

@@ -8,7 +8,7 @@ from station.config.station_file import StationContext
 from station.config.yaml_file import write_yaml
 from station.domain.reasons import Reason
 from station.domain.result import InspectionResult, Verdict
-from station.plant.mqtt.publishing import serve
+from station.plant.mqtt.publishing import serve_mqtt
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
 from station.store.database import Store
@@ -55,7 +55,7 @@ class Parts:
 
 
 @contextmanager
-def serving(context, service=serve):
+def serving(context, service=serve_mqtt):
     stopping, started = threading.Event(), threading.Event()
     thread = threading.Thread(target=service, args=(context, stopping, started.set))
     thread.start()

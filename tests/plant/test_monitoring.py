@@ -18,8 +18,8 @@ from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.domain.status import LineStatus, RecipeStatus
 from station.operations.production import line
-from station.plant import metrics_counts, monitoring
-from station.plant.monitoring import Monitor
+from station.plant import metric_counters, monitoring
+from station.plant.monitoring import MonitoringEndpoints
 from station.sim.demo.unattended import free_port
 from station.store.entries import Gap
 from station.web.application import create_app
@@ -31,13 +31,13 @@ READY = LineStatus(State.READY, True, RecipeStatus('pla"te\n', 7, "v"), armed=Tr
 
 @pytest.fixture
 def context(tmp_path, monkeypatch):
-    monkeypatch.setattr(line, "status", lambda _context: READY)
+    monkeypatch.setattr(line, "read_line_status", lambda _context: READY)
     return station_with(tmp_path, monitoring={"port": free_port()}, mqtt={"host": "127.0.0.1", "port": free_port()})
 
 
 def scraped(context):
     """Each time as after a restart."""
-    families = text_string_to_metric_families(Monitor(context).answer("/metrics").data.decode())
+    families = text_string_to_metric_families(MonitoringEndpoints(context).answer("/metrics").data.decode())
     samples = [sample for family in families for sample in family.samples]
     return {" ".join([name.removeprefix("station_"), *labels.values()]): value for name, labels, value, *_ in samples}
 
@@ -65,8 +65,8 @@ def get(context, path):
 )
 def test_health_tells_a_good_reason_from_a_broken_station(context, monkeypatch, state, fault, health, codes):
     status = replace(READY, state=state, ready=state in (State.READY, State.CAPTURING), fault=fault, fault_detail="who")
-    monkeypatch.setattr(line, "status", lambda _context: None if state is None else status)
-    answers = [Monitor(context).answer(path) for path in ("/health", "/ready")]
+    monkeypatch.setattr(line, "read_line_status", lambda _context: None if state is None else status)
+    answers = [MonitoringEndpoints(context).answer(path) for path in ("/health", "/ready")]
     assert [answer.status_code for answer in answers] == codes
     body = answers[0].json
     assert (body["health"], body["fault_code"], bool(body["cause"])) == (health, fault or 0, health != "ready")
@@ -77,7 +77,7 @@ def test_a_ready_line_that_faults_every_part_is_broken_but_bad_parts_are_not(con
     parts, held = Parts(context), replace(DARK, reason=Reason.HELD)
     for count, judged, code in ((9, BAD, 200), (4, DARK, 200), (1, DARK, 503), (1, BAD, 200), (5, held, 200)):
         parts.make(count, judged)
-        answer = Monitor(context).answer("/health")
+        answer = MonitoringEndpoints(context).answer("/health")
         assert (answer.status_code, answer.json["fault_code"]) == (code, 0 if code == 200 else Reason.DARK)
 
 
@@ -101,7 +101,7 @@ def test_bad_parts_faults_and_masters_are_counted_apart(context):
 
 
 def test_counters_go_on_across_restarts_and_a_new_store_and_a_scrape_reads_only_so_much(context, monkeypatch):
-    monkeypatch.setattr(metrics_counts, "MOST_AT_ONCE", 10)
+    monkeypatch.setattr(metric_counters, "MOST_AT_ONCE", 10)
     seen = []
     for count, is_new in ((4, False), (0, False), (3, False), (2, True), (50, False)):
         for file in context.database.parent.glob("records.sqlite*") if is_new else ():
@@ -120,31 +120,33 @@ def test_unreadable_records_give_no_counters_rather_than_zeros(context):
 
 
 def test_many_askers_cost_the_line_one_question(context, monkeypatch):
-    asked, monitor = [], Monitor(context)
+    asked, monitor = [], MonitoringEndpoints(context)
     monkeypatch.setattr(monitoring, "FRESH_S", 1e12)
-    monkeypatch.setattr(line, "status", lambda _context: asked.append(1) or READY)
-    for path in monitoring.PATHS * 20:
+    monkeypatch.setattr(line, "read_line_status", lambda _context: asked.append(1) or READY)
+    for path in monitoring.MONITORING_PATHS * 20:
         monitor.answer(path)
     assert len(asked) == 1
 
 
 def test_the_pages_port_answers_this_pc_and_refuses_others_without_a_redirect(context):
-    add_monitoring(Monitor(context), app := create_app(context))
+    add_monitoring(MonitoringEndpoints(context), app := create_app(context))
     for address, code in (("127.0.0.1", 200), ("192.0.2.7", 403)):
-        answers = [app.test_client().get(path, environ_base={"REMOTE_ADDR": address}) for path in monitoring.PATHS]
+        answers = [
+            app.test_client().get(path, environ_base={"REMOTE_ADDR": address}) for path in monitoring.MONITORING_PATHS
+        ]
         assert {answer.status_code for answer in answers} == {code}
 
 
 def test_a_busy_port_is_named(context):
     with socket.create_server(("127.0.0.1", context.config.monitoring.port)), pytest.raises(InputError, match="in use"):
-        monitoring.serve(context, None, None)
+        monitoring.serve_monitoring(context, None, None)
 
 
 def test_promtool_passes_a_real_scrape_and_the_rules_name_only_what_it_holds(context, program):
     promtool = program("promtool")
     Parts(context).make(3)
     with (
-        serving(context, monitoring.serve),
+        serving(context, monitoring.serve_monitoring),
         socket.create_connection(("127.0.0.1", context.config.monitoring.port)) as slow,
     ):
         slow.sendall(b"GET /metr")

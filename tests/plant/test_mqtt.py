@@ -9,11 +9,11 @@ from paho.mqtt.publish import single
 
 from station.domain.errors import CheckFailed, InputError, OperationError
 from station.domain.result import Verdict
-from station.domain.status import STATION
+from station.domain.status import STATION_ACTOR
 from station.plant.mqtt import outbox, progress, publishing, state
 from station.plant.mqtt.checking import check_mqtt
-from station.plant.mqtt.progress import backlog, progress_of
-from station.plant.mqtt.resending import Resent, resend
+from station.plant.mqtt.progress import mqtt_backlog, read_progress
+from station.plant.mqtt.resending import ResendSummary, resend_results
 from station.store import feed
 from station.store.cursors import MQTT, cursor_of, keep_cursor
 from station.store.entries import Gap
@@ -63,7 +63,7 @@ def test_parts_and_gaps_arrive_in_order_as_stored_and_a_clean_restart_repeats_no
     assert [message["sequence"] for message in heard.on("line1/results")] == list(range(1, 504))
     assert (results[500]["kind"], results[500]["count"]) == ("gap", 3)
     assert results[501].items() >= {**part_by_id(context, 501).as_json(), "station": "line1", "serial": "轴 7"}.items()
-    assert backlog(context) == 0
+    assert mqtt_backlog(context) == 0
 
 
 def test_lost_results_are_sent_again_as_they_were_and_none_ahead_of_the_station(broker, tmp_path):
@@ -75,20 +75,20 @@ def test_lost_results_are_sent_again_as_they_were_and_none_ahead_of_the_station(
         originals = arrived(heard, 125)
     parts.make(2)
     with subscribed(broker.port, "second", "stations/+/results") as heard:
-        assert resend(context, STATION, 3, 4) == Resent(3, 4, 2, 0)
-        assert resend(context, STATION, 5) == Resent(5, 125, 121, 0)
+        assert resend_results(context, STATION_ACTOR, 3, 4) == ResendSummary(3, 4, 2, 0)
+        assert resend_results(context, STATION_ACTOR, 5) == ResendSummary(5, 125, 121, 0)
         assert arrived(heard, 123) == originals[2:]
-    assert (originals[120]["outcome"], backlog(context)) == ("unknown", 2)
+    assert (originals[120]["outcome"], mqtt_backlog(context)) == ("unknown", 2)
     for first, last in ((0, None), (126, None), (10**30, None), (5, 4)):
         with pytest.raises(InputError, match="sequence"):
-            resend(context, STATION, first, last)
+            resend_results(context, STATION_ACTOR, first, last)
 
 
 def test_sending_again_fails_if_nobody_would_get_it(broker, tmp_path):
     Parts(context := publishing_station(tmp_path, broker.port)).make(3)
     keep_cursor(context, MQTT, feed.newest(context))
     with pytest.raises(CheckFailed, match=r"from sequence 2 on .* nobody subscribes"):
-        resend(context, STATION, 2)
+        resend_results(context, STATION_ACTOR, 2)
 
 
 def test_a_stop_first_sends_the_last_parts(broker, tmp_path, monkeypatch):
@@ -97,7 +97,7 @@ def test_a_stop_first_sends_the_last_parts(broker, tmp_path, monkeypatch):
     with subscribed(broker.port) as heard, serving(context):
         arrived(heard, 1)
         parts.make(3)
-    assert backlog(context) == 0
+    assert mqtt_backlog(context) == 0
 
 
 def test_an_accept_is_not_published_while_it_may_still_become_a_late_reject(broker, tmp_path):
@@ -123,12 +123,12 @@ def test_nothing_is_missing_after_the_broker_restarts_or_hangs(broker, tmp_path,
         eventually(lambda: "results wait" in caplog.text)
         broker.start()
         arrived(heard, 350)
-        eventually(lambda: not backlog(context))
+        eventually(lambda: not mqtt_backlog(context))
         caplog.clear()
         broker.process.send_signal(signal.SIGSTOP)
         parts.make(50)
         eventually(lambda: "results wait" in caplog.text)
-        assert backlog(context) == 50
+        assert mqtt_backlog(context) == 50
         # What it had in its socket dies with it.
         broker.process.kill()
         broker.process.wait()
@@ -144,7 +144,7 @@ def test_results_that_the_access_list_refuses_wait_until_it_allows_them(broker_w
         Parts(context).make(30)
         with serving(context):
             eventually(lambda: "refuses stations/line1/results (Not authorized)" in caplog.text)
-            assert backlog(context) == 30 and not progress_of(context).delivering
+            assert mqtt_backlog(context) == 30 and not read_progress(context).delivering
             rules.write_text("topic readwrite #\n")
             broker.process.send_signal(signal.SIGHUP)
             assert part_ids(arrived(heard, 30)) == list(range(1, 31))
@@ -167,14 +167,14 @@ def test_results_wait_for_a_first_subscriber_unless_told_not_to(broker, tmp_path
     parts = Parts(context := publishing_station(tmp_path, broker.port))
     parts.make(5)
     with serving(publishing_station(tmp_path, broker.port, wait_for_subscriber=False)):
-        eventually(lambda: not backlog(context))
+        eventually(lambda: not mqtt_backlog(context))
     parts.make(30)
     with serving(context):
         eventually(lambda: "nobody subscribes" in caplog.text)
         with subscribed(broker.port) as heard:
             assert part_ids(arrived(heard, 30)) == list(range(6, 36))
         parts.make(5)
-        eventually(lambda: not backlog(context))
+        eventually(lambda: not mqtt_backlog(context))
     with subscribed(broker.port) as heard:
         eventually(lambda: part_ids(heard.results())[-5:] == list(range(36, 41)))
 
@@ -184,7 +184,7 @@ def test_a_result_that_is_too_large_for_the_broker_is_not_skipped(broker_with, t
         Parts(context := publishing_station(tmp_path, broker.port)).make(2)
         with serving(context):
             eventually(lambda: "takes 500 bytes" in caplog.text)
-    assert backlog(context) == 2
+    assert mqtt_backlog(context) == 2
 
 
 def test_a_backlog_flushes_the_ledger_by_the_clock_and_one_that_fails_stops_nothing(broker, tmp_path, monkeypatch):
@@ -258,7 +258,7 @@ def test_two_stations_of_one_name_both_notice_and_lose_nothing(broker, tmp_path,
     for context in contexts:
         Parts(context).make(5)
     with subscribed(broker.port) as heard, serving(contexts[0]), serving(contexts[1]):
-        eventually(lambda: all(progress_of(context).name_shared for context in contexts))
+        eventually(lambda: all(read_progress(context).name_shared for context in contexts))
         eventually(lambda: heard.state().get("name_shared"))
         assert len(arrived(heard, 10)) == 10
     assert caplog.text.count("another station publishes as line1") == 2

@@ -25,12 +25,12 @@ from asyncua.ua import uaerrors
 from asyncua.ua.ua_binary import extensionobject_to_binary, nodeid_from_binary
 
 from station.domain.result import Verdict
-from station.domain.status import STATION
+from station.domain.status import STATION_ACTOR
 from station.line.inspector import Inspector
 from station.operations.production import line
 from station.operations.users import accounts
 from station.plant.opcua import connections, sessions
-from station.plant.opcua.nodes import make
+from station.plant.opcua.nodes import make_structure
 from station.store.ledger import changes, ledger
 from station.store.users import MIGRATIONS, Role
 from tests.kit import eventually, write_recipe
@@ -44,7 +44,7 @@ def rig(tmp_path_factory):
     write_recipe(folder, name="other", number=9, **PATIENT)
     client_files(folder)
     for role in (Role.OPERATOR, Role.MAINTENANCE):
-        accounts.add(context, STATION, f"{role}1", role, PASSWORD)
+        accounts.add(context, STATION_ACTOR, f"{role}1", role, PASSWORD)
     with running(context, armed=False) as rig, serving(context):
         yield rig
 
@@ -142,9 +142,9 @@ def test_maintenance_halts_the_line_and_resets_only_its_own_halt(rig, operator, 
         assert vision.call("vision", "Halt", 0, "") == operator.call("vision", "Reset", 0, "") == 0
         assert (rig.status.held_by, operator.start()[1]) == ("maintenance1", -12)
         assert (vision.call("vision", "Reset", 0, ""), bool(rig.status.held_by)) == (0, False)
-        line.hold(rig.context, replace(OPERATOR, name="maintenance2"))
+        line.hold_line(rig.context, replace(OPERATOR, name="maintenance2"))
         assert (vision.call("vision", "Reset", 0, ""), rig.status.held_by) == (0, "maintenance2")
-    line.resume(rig.context, OPERATOR)
+    line.resume_line(rig.context, OPERATOR)
 
 
 def test_the_manuals_client_inspects_a_part(rig, operator):
@@ -182,14 +182,14 @@ def test_beside_a_plc_its_parts_are_announced_and_jobs_are_refused(rig, operator
 
 
 def test_a_held_line_is_halted_and_takes_no_job(rig, operator):
-    line.hold(rig.context, OPERATOR)
+    line.hold_line(rig.context, OPERATOR)
     try:
         eventually(lambda: operator.state() == ("Halted", None))
         assert [operator.system.get_child(f"1:{name}").read_value() for name in ("State", "Fault")] == ["held", 180]
         assert operator.call("vision", "Reset", 0, "") == 0
         assert operator.start()[1] == -12
     finally:
-        line.resume(rig.context, OPERATOR)
+        line.resume_line(rig.context, OPERATOR)
 
 
 def test_recipes_are_listed_and_selected_by_name_only(rig, operator):
@@ -222,11 +222,11 @@ def test_commands_need_the_role_and_a_changed_user_loses_the_session(rig, connec
             with pytest.raises(uaerrors.BadUserAccessDenied):
                 command()
         assert vision.call("vision", "Reset", 0, "") == 0
-        accounts.set_role(rig.context, STATION, "maintenance1", Role.ENGINEER)
+        accounts.set_role(rig.context, STATION_ACTOR, "maintenance1", Role.ENGINEER)
         with pytest.raises((ua.UaStatusCodeError, ConnectionError)):
             vision.call("vision", "Reset", 0, "")
         eventually(lambda: is_refused(vision.state))
-        accounts.set_role(rig.context, STATION, "maintenance1", Role.MAINTENANCE)
+        accounts.set_role(rig.context, STATION_ACTOR, "maintenance1", Role.MAINTENANCE)
     assert accounts.named(rig.context, "maintenance1").role == Role.MAINTENANCE
     assert [change.action for change in changes(rig.context, 3)] == ["role_changed", "role_changed", "line.reset"]
 
@@ -323,14 +323,14 @@ def test_a_result_is_laid_out_as_the_specification_says(rig):
         return struct.pack("<i", len(value)) + value.encode()
 
     fields = {
-        "ResultId": make("ResultIdDataType", Id="r"),
+        "ResultId": make_structure("ResultIdDataType", Id="r"),
         "IsSimulated": True,
         "IsPartial": False,
         "ResultState": 1,
-        "PartId": make("PartIdDataType", Id="p"),
-        "InternalRecipeId": make("RecipeIdInternalDataType", Id="plate", Version="v"),
-        "InternalConfigurationId": make("ConfigurationIdDataType", Id="c"),
-        "JobId": make("JobIdDataType", Id="j"),
+        "PartId": make_structure("PartIdDataType", Id="p"),
+        "InternalRecipeId": make_structure("RecipeIdInternalDataType", Id="plate", Version="v"),
+        "InternalConfigurationId": make_structure("ConfigurationIdDataType", Id="c"),
+        "JobId": make_structure("JobIdDataType", Id="j"),
         "CreationTime": datetime(1970, 1, 1, tzinfo=UTC),
         "ResultContent": [ua.Variant("accept")],
     }
@@ -338,7 +338,7 @@ def test_a_result_is_laid_out_as_the_specification_says(rig):
     body = word(0b1_0000_1010) + text("r") + b"\0\1" + word(1) + word(0) + text("p")
     body += word(1) + text("plate") + text("v") + word(0) + text("c") + text("j")
     body += struct.pack("<q", 116_444_736_000_000_000) + word(1) + b"\x0c" + text("accept")
-    encoded = extensionobject_to_binary(make("ResultDataType", **fields))
+    encoded = extensionobject_to_binary(make_structure("ResultDataType", **fields))
     assert encoded[-len(body) - 5 :] == b"\1" + word(len(body)) + body
     assert nodeid_from_binary(Buffer(encoded)) == ua.NodeId(5018, 2)
 

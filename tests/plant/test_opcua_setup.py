@@ -12,7 +12,7 @@ from station.domain.errors import InputError
 from station.domain.plc_interface import State
 from station.domain.status import LineStatus, RecipeStatus
 from station.plant.opcua.certificate import own_file, provide_identity
-from station.plant.opcua.serving import check_opcua, serve
+from station.plant.opcua.serving import check_opcua, serve_opcua
 from station.plant.opcua.state import states_of
 from tests.line.running import write_station
 from tests.plant.opcua_client import with_opcua
@@ -25,7 +25,7 @@ def context(tmp_path):
 
 def test_a_missing_extra_is_named(context, monkeypatch):
     monkeypatch.setitem(sys.modules, "asyncua", None)
-    for attempt in (lambda: check_opcua(context), lambda: serve(context, threading.Event(), print)):
+    for attempt in (lambda: check_opcua(context), lambda: serve_opcua(context, threading.Event(), print)):
         with pytest.raises(InputError, match=r"station\[opcua\]"):
             attempt()
 
@@ -35,7 +35,7 @@ def test_a_busy_port_is_named(context):
         socket.create_server(("127.0.0.1", context.config.opcua.port)),
         pytest.raises(InputError, match=r"opcua\.port"),
     ):
-        serve(context, threading.Event(), print)
+        serve_opcua(context, threading.Event(), print)
 
 
 def test_the_certificate_is_made_once_kept_private_and_never_replaced_unasked(context):

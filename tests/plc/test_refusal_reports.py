@@ -13,7 +13,7 @@ from station.domain.plc_interface import REPORT_RANGE
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.operations.production import counts
-from station.plant.metrics_counts import counts_of
+from station.plant.metric_counters import update_counters
 from station.sim.plc.function_block import PlcRejectCause
 from station.store import feed, tallies
 from station.store.database import Store
@@ -140,7 +140,7 @@ def test_the_feed_corrects_a_refused_accept_once_and_that_is_no_gap(context):
     assert [correction[name] for name in ("kind", "corrects", "outcome")] == ["correction", first.id, "fault"]
     assert (correction["sequence"], following["sequence"], following["part_id"]) == (2, 3, 6)
     assert not tallies.gaps(context, datetime(2000, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC))
-    assert (counts_of(context).gaps, counts_of(context).outcomes) == (0, {"accept": 1, "fault": 1})
+    assert (update_counters(context).gaps, update_counters(context).outcomes) == (0, {"accept": 1, "fault": 1})
     with closing(sqlite3.connect(context.database)) as records, records:
         records.execute("DELETE FROM parts WHERE id = 1")
     assert [item.as_json()["kind"] for item in feed.read(context, first.cursor)] == ["dropped", "part"]

@@ -6,7 +6,7 @@ from station.config.station_file import StationConfig, StationContext
 from station.config.yaml_file import write_yaml
 from station.domain.errors import InputError
 from station.domain.reasons import Reason
-from station.line.recipes import standing_of
+from station.line.recipes.loading import read_release_status
 from station.recipe.loading import find_recipe, load_recipe
 from tests.kit import write_recipe
 
@@ -121,7 +121,7 @@ def test_a_real_camera_bars_the_examples(tmp_path):
         tmp_path, StationConfig(recipe="x", cameras={"main": {"transport": "usb", "serial": 40012345}})
     )
     spool, tile = (
-        standing_of(context, load_recipe(find_recipe(name))).bar for name in ("valve-spool", "magnetic-tile")
+        read_release_status(context, load_recipe(find_recipe(name))).bar for name in ("valve-spool", "magnetic-tile")
     )
     assert spool.reason == Reason.WRONG_CALIBRATION and "made for camera 0815-0000, not 40012345" in spool.detail
     assert tile.reason == Reason.UNRELEASED

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import pytest
 
-from station.app.assembly import devices_of, run_line
-from station.app.checkup import check_station
+from station.app.checks.station_check import check_station
+from station.app.line_process import create_devices, run_line
 from station.config.cameras import CameraConfig
 from station.config.station_file import StationContext
 from station.devices.cameras.basler.driver import BaslerCamera
@@ -32,7 +32,7 @@ GOOD, BAD = plate(), plate(256, 192, (40, 40, 10, 10, 0))
 @contextmanager
 def line_with(folder, cameras):
     context, loop, stop = StationContext.load(folder), asyncio.new_event_loop(), asyncio.Event()
-    devices = devices_of(context)
+    devices = create_devices(context)
     devices = replace(devices, camera=lambda name: BaslerCamera(context.camera(name), cameras[name].connect))
     thread = threading.Thread(target=loop.run_until_complete, args=[run_line(context, devices, stop, lambda: None)])
     with simulated_lights(context.config) as lights:

@@ -24,7 +24,7 @@ def test_a_fading_lamp_is_warned_of_before_any_wrong_verdict_and_stops_the_line_
     def reset_a_stop(status):
         if status.state == State.STOPPED:
             stops.append((len(answers), status.fault_detail))
-            threading.Thread(target=line.reset, args=(demo.context, DEMO)).start()
+            threading.Thread(target=line.reset_line, args=(demo.context, DEMO)).start()
 
     def take(answer):
         if not answer.master:

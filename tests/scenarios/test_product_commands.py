@@ -48,7 +48,7 @@ def test_a_product_is_edited_captured_and_checked_from_the_command_line(tmp_path
         panel.arm()
         editing.save_recipe(context, ENGINEER, draft := draft_of(context, threshold=0.6))
         assert plate_entry().items() >= {"active": True, "changed": True, "released": False}.items()
-        assert line.status(context).recipe.version == draft.before.version
+        assert line.read_line_status(context).recipe.version == draft.before.version
         assert command("recipe", "use", "plate")[0]["version"] == draft.after.version
         assert not plate_entry()["changed"]
         assert panel.part(41).verdict == Verdict.ACCEPT
@@ -58,7 +58,7 @@ def test_a_product_is_edited_captured_and_checked_from_the_command_line(tmp_path
         assert np.array_equal(read_frame(tmp_path / "captures/端盖/unsorted/000002-top.png"), plate())
         view = ProposedRecipe.starting_from(None, None, recipe_of_capture(tmp_path / "captures/端盖/good")).view
         assert (view.exposure_us, view.regions[0].model, view.regions[0].rules) == (250, "new", ())
-        line.reset(context, ENGINEER)
+        line.reset_line(context, ENGINEER)
 
         command("recipe", "use", "lid")
         verdicts, report, error = fed_during(State.CHECKING_MASTERS, "masters", "check")

@@ -50,11 +50,11 @@ def test_no_edit_reaches_the_line_through_the_death_of_either_process(tmp_path):
     context = StationContext.load(tmp_path)
 
     def version():
-        return eventually(lambda: line.status(context), 60).recipe.version
+        return eventually(lambda: line.read_line_status(context), 60).recipe.version
 
     with running(tmp_path) as process:
         first = version()
-        line.reload(context, line.command_line_actor())  # its answer waits for the start to be complete
+        line.reload_recipe(context, line.command_line_actor())  # its answer waits for the start to be complete
         station_file, written = tmp_path / "station.yaml", (tmp_path / "station.yaml").read_text()
         station_file.write_text("half edited")
         write_recipe(tmp_path, description="edited")

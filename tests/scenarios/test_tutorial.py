@@ -109,7 +109,7 @@ def test_the_tutorial_leads_from_an_empty_folder_to_a_released_spare(tmp_path, b
                 folder = (folder / step.removeprefix("cd ")).resolve()
             elif step == "station run":
                 second_terminal.enter_context(running(folder))
-                eventually(partial(line.status, StationContext.load(folder)), PATIENCE_S)
+                eventually(partial(line.read_line_status, StationContext.load(folder)), PATIENCE_S)
             elif step == "Ctrl-C":
                 second_terminal.close()
             else:

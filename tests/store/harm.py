@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import closing
 from dataclasses import replace
 
-from station.app import checkup
+from station.app.checks import station_check
 from station.datasets.reading.mask_detection import pixel_digest
 from station.domain.result import Verdict
 from station.operations.parts import marking
@@ -63,7 +63,7 @@ def used_station(folder):
     with running(context) as rig:
         for scene in (GOOD, BAD, BAD):
             rig.part(scene)
-        line.reset(context, OPERATOR)
+        line.reset_line(context, OPERATOR)
         eventually(lambda: usage(context).kept == usage(context).compressed == 3)
     marking.mark_wrong(context, OPERATOR, 2, Mark(Verdict.ACCEPT))
     known_bad.keep_image(context, digest := pixel_digest(BAD), BAD)
@@ -82,4 +82,4 @@ def used_station(folder):
 
 def data_checks(context):
     """The problems and warnings that `station check` has about the stored files."""
-    return [text for check in checkup.check_data(context) for text in (*check.problems, *check.warnings)]
+    return [text for check in station_check.check_data(context) for text in (*check.problems, *check.warnings)]

@@ -18,7 +18,7 @@ from station.config.station_file import StationConfig, StationContext
 from station.config.yaml_file import write_yaml
 from station.domain.errors import CheckFailed, InputError
 from station.domain.reasons import Reason
-from station.line.recipes import read_recipe, standing_of, starting_file
+from station.line.recipes.loading import read_recipe, read_release_status, startup_recipe_file
 from station.operations.maintenance import restore as restoring
 from station.operations.maintenance.backup import back_up
 from station.operations.maintenance.restore import restore, verify
@@ -219,7 +219,7 @@ def test_what_lies_outside_the_folder_comes_along_with_its_version(tmp_path, rec
     assert (spare.folder / config.web.tls.key).stat().st_mode & 0o077 == 0
     assert read_recipe(spare, RecipeLibrary.of(spare).recipe(config.recipe)).version == version
     assert spare.database.parent == tmp_path / "disk" and not (tmp_path / "old").exists()
-    assert starting_file(spare, Store(spare.database).recall()).stem == "lid"
+    assert startup_recipe_file(spare, Store(spare.database).recall()).stem == "lid"
     assert (spare.folder / "station.yaml").read_text().startswith("# by the press")
 
 
@@ -246,7 +246,7 @@ def test_a_spare_with_another_camera_is_barred_until_calibrated_and_released(tmp
 
     def bar():
         context = StationContext.load(spare)
-        fault = standing_of(context, read_recipe(context, RecipeLibrary.of(context).recipe("plate"))).bar
+        fault = read_release_status(context, read_recipe(context, RecipeLibrary.of(context).recipe("plate"))).bar
         return fault and fault.reason
 
     assert bar() is None

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from station.app import checkup
+from station.app.checks import station_check
 from station.cli.main import app
 from station.config.station_file import StationContext
 from station.domain.errors import CheckFailed, Fault, InputError, OperationError
@@ -19,15 +19,15 @@ from station.domain.plc_interface import Command, Notice, State
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.line import outage
-from station.line.starting import checked_store
+from station.line.recipes.startup import open_checked_store
 from station.line.storage_monitor import StorageMonitor
 from station.operations.maintenance.backup import back_up
 from station.operations.maintenance.repair import repair
 from station.operations.maintenance.restore import restore, verify
 from station.operations.parts import lookup
 from station.operations.production import line
-from station.plant.metrics_counts import counts_of
-from station.plant.mqtt.progress import Bookmark, Progress, progress_of
+from station.plant.metric_counters import update_counters
+from station.plant.mqtt.progress import DeliveryProgress, ProgressSaver, read_progress
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
 from station.store import archive, damage, feed, releases
@@ -166,7 +166,7 @@ def test_emptied_records_are_no_new_station(context, tmp_path):
     assert data_checks(context) and repaired(context) and last_gap(context)["count"] == 303
     with running(context) as rig:
         assert rig.part() == (Verdict.REJECT, Reason.RECIPE_DIFFERS)
-        assert line.reset(context, OPERATOR).ready and rig.part() == ACCEPTED
+        assert line.reset_line(context, OPERATOR).ready and rig.part() == ACCEPTED
 
 
 def test_a_file_that_was_moved_away_is_to_be_put_back(context, tmp_path):
@@ -190,7 +190,7 @@ def test_records_that_retention_deleted_are_not_counted_as_lost(tmp_path):
 def test_a_large_file_is_not_read_through_at_the_start_and_its_damage_is_still_a_fault(context, monkeypatch):
     monkeypatch.setattr(damage, "CHECKED_AT_START_BYTES", 0)
     zero_page(context.database, page=page_with(context.database, b"serial-150accept"))
-    with closing(checked_store(context, lambda: Store(context.database))) as store, pytest.raises(Fault) as raised:
+    with closing(open_checked_store(context, lambda: Store(context.database))) as store, pytest.raises(Fault) as raised:
         store.last_verdicts(1000)
     assert raised.value.reason == Reason.RECORDS_DAMAGED
 
@@ -347,7 +347,7 @@ def test_a_large_ledger_that_refuses_an_entry_for_damage_stops_the_line(context,
 
 @pytest.mark.parametrize("file", [lambda context: context.database, ledger_file, index_file])
 def test_check_names_a_locked_database(context, file, monkeypatch):
-    monkeypatch.setattr(checkup, "_LOCK_WAIT_S", 0)
+    monkeypatch.setattr(station_check, "_LOCK_WAIT_S", 0)
     with closing(sqlite3.connect(file(context))) as other:
         other.execute("BEGIN IMMEDIATE")
         assert data_checks(context) == [f"{file(context)} is locked by another program. {Reason.STORE_LOCKED.remedy}"]
@@ -459,21 +459,21 @@ def test_each_stored_file_is_damaged_in_turn(original, tmp_path, harm):
         after = rows(context)
         assert all(before[record] == row for record, row in after.items()), name
         assert len(after) == len(before) or len(after) + last_gap(context)["count"] == len(before), name
-        checked_store(context, lambda context=context: Store(context.database)).close()
+        open_checked_store(context, lambda context=context: Store(context.database)).close()
 
 
 @pytest.mark.parametrize("harm", [truncate, empty, zero_page, delete])
 def test_the_notes_of_the_line_and_the_services_are_made_again(context, harm):
-    data, counts = context.database.parent, counts_of(context)
-    Bookmark(context, feed.Cursor()).move(Progress(cursor=(cursor := feed.newest(context))), at_once=True)
+    data, counts = context.database.parent, update_counters(context)
+    ProgressSaver(context, feed.Cursor()).move(DeliveryProgress(cursor=(cursor := feed.newest(context))), at_once=True)
     _secret_key(context)
     with running(context, crash=True):
         shutil.copyfile(data / "channel.json", data / "left")
     (data / "left").replace(data / "channel.json")
     for name in ("metrics.json", "mqtt.json", "web.key", "channel.json", "expected-last-record"):
         harm(data / name, random.Random(name))
-    assert counts_of(context).outcomes == counts.outcomes and progress_of(context).cursor == cursor
-    assert len(set(_secret_key(context))) > 10 and line.status(context) is None
+    assert update_counters(context).outcomes == counts.outcomes and read_progress(context).cursor == cursor
+    assert len(set(_secret_key(context))) > 10 and line.read_line_status(context) is None
     with running(context) as rig:
         assert rig.part() == ACCEPTED and rig.status.ready
         eventually(lambda: last_record_expected(context) == 304)

@@ -74,8 +74,8 @@ def test_everything_is_read_as_it_was_and_the_line_runs(released, way):
     assert releases.is_released(context, load_recipe(RecipeLibrary.of(context).recipe("plate")))
     with running(context) as rig:
         assert rig.read().state == State.HELD
-        line.resume(context, OPERATOR)
-        line.reset(context, OPERATOR)
+        line.resume_line(context, OPERATOR)
+        line.reset_line(context, OPERATOR)
         assert rig.part()[0] == Verdict.ACCEPT
     assert [part.id for part, _ in lookup.search(context, Search(), 10).parts] == [4, 3, 2, 1]
 

@@ -32,8 +32,8 @@ class FakeLine:
         self.store.write([])
         self.status = LineStatus(State.READY, True, RecipeStatus("plate", 7, "v", views=(ViewStatus("top", "main"),)))
         self.asked, self.number, self.frames = Counter(), 0, {}
-        patch.setattr(line, "status", self._status)
-        patch.setattr(line, "last_part", self._last_part)
+        patch.setattr(line, "read_line_status", self._status)
+        patch.setattr(line, "read_last_part", self._last_part)
 
     def set(self, **changes):
         self.status = replace(self.status, **changes)
@@ -53,7 +53,7 @@ class FakeLine:
 
     def _last_part(self, context, longest_side):
         self.asked["last_part"] += 1
-        return line.LastPart(self.status.last_part, self.frames, dict.fromkeys(self.frames, 1))
+        return line.LastPartImages(self.status.last_part, self.frames, dict.fromkeys(self.frames, 1))
 
 
 def with_web(context, **settings):

@@ -10,7 +10,7 @@ from http.client import HTTPConnection, HTTPSConnection
 import pytest
 
 from station.domain.errors import InputError, OperationError
-from station.domain.status import STATION
+from station.domain.status import STATION_ACTOR
 from station.operations.users import accounts, logins
 from station.web.application import create_app
 from station.web.server import check_page, serve_page
@@ -67,7 +67,7 @@ def test_a_login_ends_with_its_logout_or_its_user(context, operator, maintenance
     cookie = operator.get_cookie("station8080_login")
     operator.post("/logout")
     operator.set_cookie(cookie.key, cookie.value)
-    accounts.remove(context, STATION, "maintenance1")
+    accounts.remove(context, STATION_ACTOR, "maintenance1")
     assert [client.get("/recipes").status_code for client in (operator, maintenance)] == [302, 302]
 
 

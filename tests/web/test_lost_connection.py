@@ -43,7 +43,7 @@ def test_no_verdict_outlives_the_station(context, page, monkeypatch):
 
         thaw = threading.Event()
         with monkeypatch.context() as frozen:
-            frozen.setattr(line, "status", lambda context: thaw.wait(60) and status)
+            frozen.setattr(line, "read_line_status", lambda context: thaw.wait(60) and status)
             wait_for(page, "No connection to the station")
         thaw.set()
         wait_for(page, "Accept")

@@ -227,7 +227,7 @@ def running(folder: Path) -> Iterator[StationContext]:
     """The line on the emulated camera, on free ports of this PC."""
     with subprocess.Popen([sys.executable, "-m", "station", "run", folder], stderr=subprocess.DEVNULL) as station:
         try:
-            while line.status(context := StationContext.load(folder)) is None:
+            while line.read_line_status(context := StationContext.load(folder)) is None:
                 if station.poll() is not None:
                     sys.exit(f"the line did not start; see: station check {folder}")
                 time.sleep(0.1)

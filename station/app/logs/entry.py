@@ -15,7 +15,7 @@ MAX_TRACEBACK = 32_000
 
 
 @dataclass(frozen=True)
-class Entry:
+class LogEntry:
     time: float
     level: str
     process: str
@@ -27,9 +27,9 @@ class Entry:
     left_out: int = 0
 
     @classmethod
-    def of(cls, record: logging.LogRecord) -> "Entry":
+    def of(cls, record: logging.LogRecord) -> "LogEntry":
         """A record that a child has sent carries its entry."""
-        if isinstance(entry := getattr(record, "entry", None), Entry):
+        if isinstance(entry := getattr(record, "entry", None), LogEntry):
             return entry
         error = record.exc_info[1] if record.exc_info else None
         return cls(

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from station.app.logs.entry import Entry
+from station.app.logs.entry import LogEntry
 
 _NAME = "station-{:08}.jsonl"
 _PATTERN = f"station-{'[0-9]' * 8}.jsonl"
@@ -19,7 +19,7 @@ class LogFiles:
     max_files: int = 20
     max_bytes: int = 5_000_000
 
-    def write(self, entry: Entry) -> None:
+    def write(self, entry: LogEntry) -> None:
         line = entry.as_json()
         with self._file_with_room(len(line)).open("a+b") as file:
             if file.tell():

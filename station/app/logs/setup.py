@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from station.app.logs.entry import Entry
+from station.app.logs.background import BackgroundHandler
+from station.app.logs.entry import LogEntry
 from station.app.logs.files import LogFiles
-from station.app.logs.outlet import Outlet
 from station.domain.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 class _AsText(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return Entry.of(record).as_text()
+        return LogEntry.of(record).as_text()
 
 
 def log_to_stderr(level: int) -> None:
@@ -28,7 +28,7 @@ def log_to_stderr(level: int) -> None:
     _log_to(level, handler)
 
 
-def log_everything_to(level: int, *outlets: Outlet) -> None:
+def log_everything_to(level: int, *outlets: BackgroundHandler) -> None:
     """With warnings, and the tracebacks of threads that die."""
     _log_to(level, *outlets)
     logging.captureWarnings(True)
@@ -40,9 +40,9 @@ def log_everything_to(level: int, *outlets: Outlet) -> None:
 @contextmanager
 def station_log(level: int, folder: Path) -> Iterator[None]:
     """For the supervisor. The files and standard error have a thread each, so that neither holds up the other."""
-    text = Outlet(_write_text)
+    text = BackgroundHandler(_write_text)
     text.addFilter(lambda record: not hasattr(record, "is_printed"))
-    log_everything_to(level, text, Outlet(LogFiles(folder).write))
+    log_everything_to(level, text, BackgroundHandler(LogFiles(folder).write))
     try:
         yield
     except Exception as error:
@@ -65,7 +65,7 @@ def _log_to(level: int, *handlers: logging.Handler) -> None:
     logging.getLogger("pymodbus").setLevel(logging.CRITICAL)
 
 
-def _write_text(entry: Entry) -> None:
+def _write_text(entry: LogEntry) -> None:
     """Not through `sys.stderr`: a blocked write would keep its lock, which starting a child needs."""
     if sys.stderr:
         with open(

@@ -20,9 +20,9 @@ def resend(
     lower_process()
     from station.config.station_file import StationContext
     from station.operations.production.line import command_line_actor
-    from station.plant.mqtt.resending import resend
+    from station.plant.mqtt.resending import resend_results
 
-    done = resend(StationContext.load(folder), command_line_actor(), first, last)
+    done = resend_results(StationContext.load(folder), command_line_actor(), first, last)
     if json:
         print_json(asdict(done))
         return

@@ -151,7 +151,7 @@ def _hold(folder: Path, json: bool, *, held: bool) -> None:
     from station.config.station_file import StationContext
     from station.operations.production import line
 
-    status = (line.hold if held else line.resume)(StationContext.load(folder), line.command_line_actor())
+    status = (line.hold_line if held else line.resume_line)(StationContext.load(folder), line.command_line_actor())
     state = status.state.name.lower()
     if json:
         print_json({"state": state, "ready": status.ready, "held_by": status.held_by})

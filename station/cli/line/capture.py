@@ -49,7 +49,7 @@ def capture(
         if ended.lost:
             print_lines(f"{ended.lost:,} could not be kept: {ended.problem}")
         print_lines(f'Sort them into good and bad, then run: station teach "{found.folder}"')
-    if (now := line.status(context)) and now.fault == Reason.CAPTURE_ENDED:
+    if (now := line.read_line_status(context)) and now.fault == Reason.CAPTURE_ENDED:
         console(stderr=True).print("The line has stopped. Take the new product off the belt, then run: station reset")
     if ended.taken < count and ended.problem:
         raise CheckFailed(f"the capture is short of {count - ended.taken:,} parts: {ended.problem}")
@@ -63,7 +63,7 @@ def _follow(context: "StationContext", capture: "CaptureStatus") -> "CaptureStat
         seen = time.monotonic()
         while capture.running:
             time.sleep(_LOOK_S)
-            status = line.status(context)
+            status = line.read_line_status(context)
             if status and status.capture and status.capture.name == capture.name:
                 capture, seen = status.capture, time.monotonic()
                 progress.update(task, completed=capture.taken)

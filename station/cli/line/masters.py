@@ -55,7 +55,7 @@ def status(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     from station.store.checks import checks
 
     context = StationContext.load(folder)
-    now, past = line.status(context), checks(context, _LISTED)
+    now, past = line.read_line_status(context), checks(context, _LISTED)
     masters = now.masters if now else None
     if json:
         print_json({"running": bool(now), "masters": masters and asdict(masters), "checks": list(map(_as_json, past))})
@@ -123,7 +123,7 @@ def _follow(context: "StationContext", after: int) -> "Check":
         # A failed check is stored at once, and goes on to its last master.
         if found and (found[-1].outcome != "failed" or len(found) > 1):
             return found[-1]
-        now = line.status(context)
+        now = line.read_line_status(context)
         load, results = (now.masters.load, now.masters.results) if now and now.masters else (None, ())
         if load or (now and now.state == State.CHECKING_MASTERS):
             seen = time.monotonic()

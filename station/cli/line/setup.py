@@ -14,7 +14,7 @@ from station.domain.errors import InputError
 from station.system.priority import lower_process
 
 if TYPE_CHECKING:
-    from station.app.checkup import Check
+    from station.app.checks.station_check import StationCheckResult
 
 
 def init(folder: Annotated[Path, typer.Argument(help="Where the station's files go.")]) -> None:
@@ -30,7 +30,7 @@ def init(folder: Annotated[Path, typer.Argument(help="Where the station's files 
 
 def check(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """Test the files, the devices and the runtime, and list every problem with its remedy."""
-    from station.app.checkup import check_station
+    from station.app.checks.station_check import check_station
     from station.app.logs.setup import log_to_stderr
 
     if not folder.exists():
@@ -50,7 +50,7 @@ def check(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
         raise typer.Exit(CHECK_FAILED)
 
 
-def _print_check(check: "Check") -> None:
+def _print_check(check: "StationCheckResult") -> None:
     lines = [(("FAIL", "red"), text) for text in check.problems] + [(("warn", "yellow"), t) for t in check.warnings]
     for mark, text in lines or [(("ok  ", "green"), check.note)]:
         console().print(Text.assemble(mark, printable(f"  {check.subject}: {text}")))
@@ -60,14 +60,14 @@ def run(folder: FolderArgument = Path()) -> None:
     """Run the line and its page until Ctrl-C, restarting either if it hangs or dies."""
     from importlib.metadata import version
 
-    from station.app.child import STOP_SIGNALS
     from station.app.logs.setup import station_log
-    from station.app.supervisor import Supervisor
-    from station.app.systemd import notifier
+    from station.app.supervision.child_process import STOP_SIGNALS
+    from station.app.supervision.supervisor import Supervisor
+    from station.app.supervision.systemd import create_systemd_notifier
     from station.config.station_file import StationContext
 
     context, log = StationContext.load(folder), logging.getLogger("station")
-    supervisor = Supervisor(folder, logging.INFO, services=True, notifier=notifier())
+    supervisor = Supervisor(folder, logging.INFO, services=True, notifier=create_systemd_notifier())
     for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: supervisor.stop())
     with station_log(logging.INFO, context.database.with_name("logs")):

@@ -18,7 +18,7 @@ def status(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     from station.store.integrity import known_damage
 
     context = StationContext.load(folder)
-    found = line.status(context)
+    found = line.read_line_status(context)
     if found:
         _show(found, json=json)
         return
@@ -37,7 +37,7 @@ def reset(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     from station.config.station_file import StationContext
     from station.operations.production import line
 
-    _show(line.reset(StationContext.load(folder), line.command_line_actor()), json=json)
+    _show(line.reset_line(StationContext.load(folder), line.command_line_actor()), json=json)
 
 
 def _show(status: LineStatus, *, json: bool) -> None:

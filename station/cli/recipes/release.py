@@ -57,7 +57,7 @@ def release(
         raise InputError("--escape-rate and --false-reject-rate must be numbers")
     operations.require_valid_reason(reason)
     operations.load_release_candidate(context, name)
-    if line.status(context):
+    if line.read_line_status(context):
         _give_way()
     samples = load_labelled(images, unlabelled, part_pattern).samples if images else ()
     aims = ReleaseAims(escape_rate=escape_rate, false_reject_rate=false_reject_rate)

@@ -69,7 +69,7 @@ def replay(
     chosen = (
         [lookup.recorded(context, record)] if record is not None else (p for p in pages if judged_by in ("", p.recipe))
     )
-    if beside_line := line.status(context) is not None:
+    if beside_line := line.read_line_status(context) is not None:
         cv2.setNumThreads(1)
     with progress_bars() as progress:
         job = RecordReplay(context, inference, progress, beside_line)

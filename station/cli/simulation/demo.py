@@ -170,14 +170,14 @@ def _introduce(out: Console, context: "StationContext", logins: Sequence["DemoLo
 
 @contextmanager
 def _published(out: Console, context: "StationContext", figures: dict[str, int]) -> Iterator[None]:
-    from station.plant.mqtt.progress import backlog
+    from station.plant.mqtt.progress import mqtt_backlog
 
     if context.config.mqtt:
         out.print(f"Topics: {context.config.mqtt.topic}/{context.name}/#")
     with suppress(KeyboardInterrupt):
         yield
     if context.config.mqtt:
-        figures["mqtt_unsent"] = backlog(context)
+        figures["mqtt_unsent"] = mqtt_backlog(context)
         out.print(f"Records that the broker has not taken: {figures['mqtt_unsent']}")
 
 

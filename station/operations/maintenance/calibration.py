@@ -74,7 +74,7 @@ class LivePicture:
 
 def view_calibration(context: StationContext, view: str | None = None, recipe: str | None = None) -> ViewCalibration:
     """By default, the first view of the recipe that the line runs, or else of the station file's."""
-    if recipe is None and (status := line.status(context)):
+    if recipe is None and (status := line.read_line_status(context)):
         recipe = status.recipe.name
     path = (
         recipe_list.recipe_file(context, recipe) if recipe else RecipeLibrary.of(context).recipe(context.config.recipe)
@@ -96,7 +96,7 @@ def dot_sheet_for(of: ViewCalibration, field_mm: tuple[float, float] | None = No
 def run_calibration_step(
     context: StationContext, actor: Actor, step: CalibrationStep, view: str | None = None, **settings: Any
 ) -> Entry:
-    return _ENTRY.validate_python(line.calibrate(context, actor, step, view, **settings))
+    return _ENTRY.validate_python(line.calibrate_view(context, actor, step, view, **settings))
 
 
 def awaiting_confirmation(context: StationContext, of: ViewCalibration, step: CalibrationStep) -> Unconfirmed | None:
@@ -105,7 +105,7 @@ def awaiting_confirmation(context: StationContext, of: ViewCalibration, step: Ca
 
 
 def live_picture(context: StationContext, actor: Actor, view: str) -> LivePicture:
-    frame = line.shoot(context, actor, view)
+    frame = line.take_live_frame(context, actor, view)
     quality = measure_quality(frame)
     return LivePicture(frame, quality.sharpness, quality.brightness, quality.saturated)
 
@@ -134,10 +134,10 @@ def roll_back_calibration(
     if len(known) != 1:
         detail = f"say which calibration: {', '.join(known)}" if known else "this station has calibrated nothing yet"
         raise OperationError("calibration_no_version", detail)
-    _require_free(line.status(context))
+    _require_free(line.read_line_status(context))
     entry = calibrations.roll_back(context, actor, known[0], number)
     try:
-        line.reload(context, actor, calibration=entry.name)
+        line.reload_recipe(context, actor, calibration=entry.name)
     except OperationError as refusal:
         if refusal.code == "no_answer":
             detail = f"version {entry.note.restored} is restored, but the line may not have taken it up: {refusal}"

@@ -9,7 +9,7 @@ from station.config.station_file import StationContext
 from station.domain.errors import InputError
 from station.domain.reasons import Reason
 from station.domain.status import Actor
-from station.line.recipes import read_recipe, recipe_files
+from station.line.recipes.loading import read_recipe, station_recipe_files
 from station.operations.maintenance.archive_check import LOST, damaged_archive_files
 from station.operations.production import line
 from station.store import archive
@@ -26,7 +26,7 @@ from station.system.progress import ProgressListener
 def repair(context: StationContext, actor: Actor, progress: ProgressListener) -> list[Repair]:
     """Refused while a station runs. A sound file is not touched, and a damaged one is kept under `data/damaged`."""
     # The lock file alone would not do, because it may be among the files that were deleted.
-    if line.status(context):
+    if line.read_line_status(context):
         raise InputError(f"{context.database.parent}: a station runs on this already; stop that first")
     with present(context):
         try:
@@ -75,7 +75,7 @@ def _repair_archive(context: StationContext, actor: Actor) -> Iterator[Repair]:
     # A product's entry names its models, so those can be checked only once the entry is whole.
     while found := [damage for damage in damaged_archive_files(context) if damage.path not in done]:
         kept = {damage.path: set_aside(context.database.parent, damage.path) for damage in found}
-        for file in recipe_files(context):
+        for file in station_recipe_files(context):
             with suppress(InputError):
                 loaded_recipe = read_recipe(context, file)
                 if kept.keys() & set(archive.files_of(context, loaded_recipe)):

@@ -11,9 +11,9 @@ from pydantic import TypeAdapter, ValidationError
 from station.config.station_file import StationContext
 from station.domain.arrays import Array
 from station.domain.errors import OperationError
-from station.domain.status import STATION, Actor, LineStatus, PartKey
-from station.line.channel import Answer, ask
-from station.line.requests import Request
+from station.domain.status import STATION_ACTOR, Actor, LineStatus, PartKey
+from station.line.commands.channel import Answer, ask
+from station.line.commands.request import Request
 
 _GLANCE_S = 1.0
 _CHANGE_S = 180.0
@@ -22,7 +22,7 @@ _REQUEST: TypeAdapter[Request] = TypeAdapter(Request)
 
 
 @dataclass(frozen=True)
-class LastPart:
+class LastPartImages:
     """Frames by view. A point in the camera's frame, times the view's scale, lies in the reduced one."""
 
     key: PartKey
@@ -37,13 +37,15 @@ def command_line_actor() -> Actor:
         return Actor("unknown", "command line")
 
 
-def status(context: StationContext) -> LineStatus | None:
+def read_line_status(context: StationContext) -> LineStatus | None:
     """None if no line runs, or it does not answer."""
     answer = _glance(context, ask="status")
     return _STATUS.validate_python(answer.value) if answer else None
 
 
-def last_part(context: StationContext, longest_side: int = 1024, known: PartKey | None = None) -> LastPart | None:
+def read_last_part(
+    context: StationContext, longest_side: int = 1024, known: PartKey | None = None
+) -> LastPartImages | None:
     """None if there is none, or it is still the `known` one. A part that had no shots has no frames."""
     answer = _glance(context, ask="last_part", longest_side=longest_side, known=known)
     if answer is None or answer.value is None:
@@ -54,7 +56,7 @@ def last_part(context: StationContext, longest_side: int = 1024, known: PartKey 
         size = [max(1, round(side * scale)) for side in frame.shape[::-1]]
         frames[view] = cv2.resize(frame, size, interpolation=cv2.INTER_AREA)
         scales[view] = scale / answer.value["strides"][view]
-    return LastPart(PartKey(**answer.value["key"]), frames, scales)
+    return LastPartImages(PartKey(**answer.value["key"]), frames, scales)
 
 
 def use_recipe(context: StationContext, actor: Actor, name: str) -> LineStatus:
@@ -62,30 +64,30 @@ def use_recipe(context: StationContext, actor: Actor, name: str) -> LineStatus:
     return _change(context, actor, ask="use_recipe", recipe=name)
 
 
-def reload(context: StationContext, actor: Actor, calibration: str | None = None) -> LineStatus:
+def reload_recipe(context: StationContext, actor: Actor, calibration: str | None = None) -> LineStatus:
     """Take up a release of the running version, or the named calibration as it now is. No other file is read again."""
     return _change(context, actor, ask="reload", calibration=calibration)
 
 
-def reset(context: StationContext, actor: Actor) -> LineStatus:
+def reset_line(context: StationContext, actor: Actor) -> LineStatus:
     return _change(context, actor, ask="reset")
 
 
-def hold(context: StationContext, actor: Actor) -> LineStatus:
+def hold_line(context: StationContext, actor: Actor) -> LineStatus:
     """Not ready until `resume`, even across a restart."""
     return _change(context, actor, ask="hold")
 
 
-def resume(context: StationContext, actor: Actor) -> LineStatus:
+def resume_line(context: StationContext, actor: Actor) -> LineStatus:
     return _change(context, actor, ask="resume")
 
 
-def shoot(context: StationContext, actor: Actor, view: str) -> Array:
+def take_live_frame(context: StationContext, actor: Actor, view: str) -> Array:
     """One uncorrected frame, while the line is held."""
     return _ask(context, actor, _CHANGE_S, ask="shoot", view=view).frames[view]
 
 
-def calibrate(
+def calibrate_view(
     context: StationContext, actor: Actor, step: int, view: str | None = None, **settings: Any
 ) -> dict[str, Any]:
     """Do one step, with the line not ready meanwhile, and take up its result. Gives what it found."""
@@ -136,7 +138,7 @@ def _change(context: StationContext, actor: Actor, **request: Any) -> LineStatus
 
 def _glance(context: StationContext, **request: Any) -> Answer | None:
     try:
-        return _ask(context, STATION, _GLANCE_S, **request)
+        return _ask(context, STATION_ACTOR, _GLANCE_S, **request)
     except OperationError as refusal:
         if refusal.code in ("no_line", "no_answer"):
             return None

@@ -30,7 +30,7 @@ class RecipeEntry:
 
 def listing(context: StationContext, only: str | None = None) -> list[RecipeEntry]:
     """All, or `only` the one of that name. While no line runs, none is active."""
-    status, entries = line.status(context), []
+    status, entries = line.read_line_status(context), []
     paths = [path for name, path in _files(context).items() if only in (None, name)]
     for entry in _entries(paths, RecipeLibrary.of(context), uncalibrated=True):
         active = status.recipe.version if status and status.recipe.name == entry.name else None

@@ -103,7 +103,9 @@ def review_release(
     A region gets an appearance check if it has none, or with `fit_again`. A version that fails loses its release.
     """
     replayer = Replayer(
-        load_release_candidate(context, name), context.config.inference, beside_line=line.status(context) is not None
+        load_release_candidate(context, name),
+        context.config.inference,
+        beside_line=line.read_line_status(context) is not None,
     )
     take_over_bad_parts(context, actor, replayer)
     reviewed = _review(context, replayer, samples, aims, progress, fit_again=fit_again)
@@ -257,11 +259,11 @@ def require_valid_reason(reason: str) -> None:
 
 def apply_release_to_line(context: StationContext, actor: Actor, release: Release) -> bool:
     """Whether a running line has taken the release up. One that runs another version keeps that until a switch."""
-    status = line.status(context)
+    status = line.read_line_status(context)
     if status is None or (status.recipe.name, status.recipe.version) != (release.recipe, release.version):
         return False
     try:
-        return line.reload(context, actor).recipe.released
+        return line.reload_recipe(context, actor).recipe.released
     except OperationError:  # the release stands, and the next switch takes it up
         return False
 
@@ -285,7 +287,7 @@ def _tell_line_of_withdrawal(context: StationContext, actor: Actor) -> None:
     """Whichever recipe the line runs, since one release may hold for a copy under another name."""
     for tries_left in reversed(range(_TRIES_WHILE_BUSY)):
         try:
-            line.reload(context, actor)
+            line.reload_recipe(context, actor)
         except OperationError as refusal:
             if refusal.code == "busy" and tries_left:
                 continue
@@ -298,7 +300,7 @@ def _tell_line_of_withdrawal(context: StationContext, actor: Actor) -> None:
 
 
 def _running_version(context: StationContext, name: str) -> str | None:
-    status = line.status(context)
+    status = line.read_line_status(context)
     return status.recipe.version if status and status.recipe.name == name else None
 
 

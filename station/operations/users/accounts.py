@@ -7,7 +7,7 @@ from werkzeug.security import generate_password_hash
 
 from station.config.station_file import StationContext
 from station.domain.errors import OperationError
-from station.domain.status import PLC, STATION, Actor
+from station.domain.status import PLC_ACTOR, STATION_ACTOR, Actor
 from station.store.ledger import audit_within, ledger
 from station.store.users import MIGRATIONS, Role, User
 
@@ -81,7 +81,7 @@ def checked_name(name: str) -> str:
             "bad_user_name",
             f"a name has 1 to {MAX_NAME} letters or digits, with . _ - or @ among them (found {name[:MAX_NAME]!r})",
         )
-    if key_of(name) in (key_of(PLC.name), key_of(STATION.name)):
+    if key_of(name) in (key_of(PLC_ACTOR.name), key_of(STATION_ACTOR.name)):
         raise OperationError("reserved_name", f"{name!r} is what the audit trail calls the PLC or the station itself")
     return name
 

@@ -10,7 +10,7 @@ from werkzeug.security import check_password_hash, generate_password_hash
 
 from station.config.station_file import StationContext
 from station.domain.errors import OperationError
-from station.domain.status import STATION, Actor, Via
+from station.domain.status import STATION_ACTOR, Actor, Via
 from station.operations.users.accounts import MAX_NAME, MAX_PASSWORD, key_of, plain
 from station.store.ledger import audit_within, ledger
 from station.store.users import MIGRATIONS, Role, User
@@ -39,7 +39,7 @@ def log_in(context: StationContext, name: str, password: str, source: str, via: 
             audit_within(connection, Actor(user["name"], via), "logged_in", user["name"], None, {"from": source})
             return _begin_login(connection, key, source)
         if user and is_last:
-            audit_within(connection, STATION, "login_blocked", user["name"], None, {"from": source})
+            audit_within(connection, STATION_ACTOR, "login_blocked", user["name"], None, {"from": source})
     raise OperationError("wrong_login", "the name or the password is wrong")
 
 

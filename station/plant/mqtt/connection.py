@@ -32,7 +32,7 @@ _HEADER_BYTES = 16
 
 
 @dataclass
-class Sent:
+class SentMessage:
     """`answer` is the broker's, once it has come."""
 
     topic: str
@@ -50,13 +50,13 @@ class Sent:
         return f"the broker refuses {self.topic} ({self.answer}); check its access list and its limits"
 
 
-class Connection:
+class BrokerConnection:
     """`heard` holds the latest messages of others on the topics that are watched."""
 
     def __init__(self, folder: Path, config: MqttConfig, client_id: str) -> None:
         self.heard: deque[bytes] = deque(maxlen=10)
         self._config = config
-        self._unanswered: dict[int, Sent] = {}
+        self._unanswered: dict[int, SentMessage] = {}
         self._most_unanswered, self._most_bytes = MOST_UNANSWERED, 2**28
         self._welcome: ReasonCode | None = None
         self._farewell: ReasonCode | None = None
@@ -76,7 +76,7 @@ class Connection:
         return len(self._unanswered) < self._most_unanswered
 
     @contextmanager
-    def opened(self, will: tuple[str, bytes] | None = None) -> Iterator["Connection"]:
+    def opened(self, will: tuple[str, bytes] | None = None) -> Iterator["BrokerConnection"]:
         """The broker publishes the will unless `leave` is called."""
         if will:
             self._client.will_set(*will, qos=1, retain=True)
@@ -95,10 +95,12 @@ class Connection:
         """For what others publish there from now on."""
         self._client.subscribe(topic, options=SubscribeOptions(noLocal=True, retainHandling=2))
 
-    def send(self, topic: str, payload: bytes, *, retain: bool = False) -> Sent:
+    def send(self, topic: str, payload: bytes, *, retain: bool = False) -> SentMessage:
         if len(payload) + len(topic.encode()) + _HEADER_BYTES > self._most_bytes:
             raise self._trouble(f"it takes {self._most_bytes} bytes, and a message has {len(payload)}; raise its limit")
-        sent = self._unanswered[self._client.publish(topic, payload, 1, retain).mid] = Sent(topic, time.monotonic())
+        sent = self._unanswered[self._client.publish(topic, payload, 1, retain).mid] = SentMessage(
+            topic, time.monotonic()
+        )
         return sent
 
     def turn(self, wait_s: float) -> None:

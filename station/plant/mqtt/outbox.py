@@ -5,7 +5,7 @@ from collections import deque
 
 from station.config.station_file import StationContext
 from station.domain.errors import InputError
-from station.plant.mqtt.connection import Connection, Sent
+from station.plant.mqtt.connection import BrokerConnection, SentMessage
 from station.plant.mqtt.state import encoded, topic_of
 from station.store import feed
 from station.store.feed import Cursor, Item
@@ -16,11 +16,11 @@ _BATCH = 200
 _MOST_ON_THEIR_WAY = 100
 
 
-def send_item(context: StationContext, connection: Connection, item: Item) -> Sent:
+def send_item(context: StationContext, connection: BrokerConnection, item: Item) -> SentMessage:
     return connection.send(topic_of(context, "results"), encoded({"station": context.name, **item.as_json()}))
 
 
-def why_not_taken(context: StationContext, sent: Sent) -> str:
+def why_not_taken(context: StationContext, sent: SentMessage) -> str:
     """For a message that the broker has answered. Empty if it was taken."""
     assert context.config.mqtt
     if sent.found_nobody and context.config.mqtt.wait_for_subscriber:
@@ -28,7 +28,7 @@ def why_not_taken(context: StationContext, sent: Sent) -> str:
     return sent.refusal
 
 
-class Outbox:
+class ResultOutbox:
     """`cursor` passes a record only when the broker has taken it and every one before it.
 
     After any trouble, one record goes alone until it is taken. Otherwise a later one could be the first to get through.
@@ -39,7 +39,7 @@ class Outbox:
         self.cursor = cursor
         self._context = context
         self._unsent: deque[Item] = deque()
-        self._on_their_way: deque[tuple[Sent, Cursor]] = deque()
+        self._on_their_way: deque[tuple[SentMessage, Cursor]] = deque()
         self.rewind()
 
     def rewind(self, trouble: str | None = None) -> None:
@@ -63,7 +63,7 @@ class Outbox:
             else:
                 self.cursor, self._window, self.trouble = cursor, _MOST_ON_THEIR_WAY, ""
 
-    def send(self, connection: Connection) -> None:
+    def send(self, connection: BrokerConnection) -> None:
         while len(self._on_their_way) < self._window and connection.has_room and (self._unsent or self._read()):
             item = self._unsent.popleft()
             self._on_their_way.append((send_item(self._context, connection, item), item.cursor))

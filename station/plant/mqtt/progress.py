@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from station.config.station_file import StationContext
 from station.domain.errors import InputError
-from station.plant.notes import read_note, write_note
+from station.plant.state_files import read_state_file, write_state_file
 from station.store import feed
 from station.store.cursors import MQTT, cursor_of, keep_cursor
 from station.store.feed import Cursor
@@ -20,18 +20,18 @@ KEEP_S = 10.0
 _NOTE_S = 1.0
 
 
-class Progress(BaseModel):
+class DeliveryProgress(BaseModel):
     cursor: Cursor
     delivering: bool = False
     name_shared: bool = False
 
 
-def progress_of(context: StationContext) -> Progress:
-    return read_note(_note_file(context), Progress) or Progress(cursor=cursor_of(context, MQTT))
+def read_progress(context: StationContext) -> DeliveryProgress:
+    return read_state_file(_note_file(context), DeliveryProgress) or DeliveryProgress(cursor=cursor_of(context, MQTT))
 
 
-def backlog(context: StationContext) -> int:
-    return feed.backlog(context, progress_of(context).cursor)
+def mqtt_backlog(context: StationContext) -> int:
+    return feed.backlog(context, read_progress(context).cursor)
 
 
 def first_cursor(context: StationContext) -> Cursor:
@@ -45,20 +45,20 @@ def first_cursor(context: StationContext) -> Cursor:
     return cursor
 
 
-class Bookmark:
+class ProgressSaver:
     """A kill repeats what was sent in the last `KEEP_S`. So a ledger that cannot be written need not stop anything."""
 
     def __init__(self, context: StationContext, cursor: Cursor) -> None:
         self._context = context
         self._kept, self._kept_s = cursor, time.monotonic()
-        self._noted: Progress | None = None
+        self._noted: DeliveryProgress | None = None
         self._noted_s = -math.inf
         self._is_failing = False
 
-    def move(self, progress: Progress, *, at_once: bool = False) -> None:
+    def move(self, progress: DeliveryProgress, *, at_once: bool = False) -> None:
         now_s = time.monotonic()
         if (at_once or now_s - self._noted_s >= _NOTE_S) and progress != self._noted:
-            write_note(_note_file(self._context), progress)
+            write_state_file(_note_file(self._context), progress)
             self._noted, self._noted_s = progress, now_s
         if (at_once or now_s - self._kept_s >= KEEP_S) and progress.cursor != self._kept:
             self._keep(progress.cursor)

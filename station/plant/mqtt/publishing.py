@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 from station.config.station_file import StationContext
 from station.domain.errors import InputError
-from station.plant.mqtt.connection import Connection
-from station.plant.mqtt.outbox import Outbox
-from station.plant.mqtt.progress import Bookmark, Progress, first_cursor
-from station.plant.mqtt.state import Announcer
+from station.plant.mqtt.connection import BrokerConnection
+from station.plant.mqtt.outbox import ResultOutbox
+from station.plant.mqtt.progress import DeliveryProgress, ProgressSaver, first_cursor
+from station.plant.mqtt.state import StatePublisher
 
 log = logging.getLogger(__name__)
 
@@ -21,17 +21,17 @@ _TURN_S = 0.1
 _FAREWELL_S = 0.5
 
 
-def serve(context: StationContext, stopping: threading.Event, started: Callable[[], None]) -> None:
-    publisher = _Publisher(context, stopping)
+def serve_mqtt(context: StationContext, stopping: threading.Event, started: Callable[[], None]) -> None:
+    publisher = _MqttService(context, stopping)
     started()
     publisher.run()
 
 
-class _Publisher:
+class _MqttService:
     def __init__(self, context: StationContext, stopping: threading.Event) -> None:
         self._context, self._stopping = context, stopping
-        self._outbox, self._announcer = Outbox(context, first_cursor(context)), Announcer(context)
-        self._bookmark = Bookmark(context, self._outbox.cursor)
+        self._outbox, self._announcer = ResultOutbox(context, first_cursor(context)), StatePublisher(context)
+        self._bookmark = ProgressSaver(context, self._outbox.cursor)
         self._trouble: str | None = None
 
     def run(self) -> None:
@@ -56,7 +56,7 @@ class _Publisher:
     def _use_one_connection(self) -> None:
         context, outbox, announcer = self._context, self._outbox, self._announcer
         assert context.config.mqtt
-        connection = Connection(context.folder, context.config.mqtt, f"{context.name}-{announcer.instance}")
+        connection = BrokerConnection(context.folder, context.config.mqtt, f"{context.name}-{announcer.instance}")
         with connection.opened(will=(announcer.topic, announcer.offline("connection lost"))):
             announcer.begin(connection)
             while not self._stopping.is_set():
@@ -69,7 +69,7 @@ class _Publisher:
             self._send_the_last(connection)
             self._say_farewell(connection)
 
-    def _send_the_last(self, connection: Connection) -> None:
+    def _send_the_last(self, connection: BrokerConnection) -> None:
         """What this has no time for goes at the next start."""
         outbox, end_s = self._outbox, time.monotonic() + _FAREWELL_S
         while time.monotonic() < end_s and not outbox.trouble:
@@ -80,7 +80,7 @@ class _Publisher:
             connection.turn(_TURN_S)
             outbox.settle()
 
-    def _say_farewell(self, connection: Connection) -> None:
+    def _say_farewell(self, connection: BrokerConnection) -> None:
         """If that takes too long, the will says it."""
         end_s, sent = time.monotonic() + _FAREWELL_S, None
         while time.monotonic() < end_s and not (sent and sent.answer is not None):
@@ -98,7 +98,7 @@ class _Publisher:
         self._trouble = trouble
 
     def _note(self, *, delivering: bool, at_once: bool = False) -> None:
-        progress = Progress(
+        progress = DeliveryProgress(
             cursor=self._outbox.cursor, delivering=delivering, name_shared=self._announcer.is_name_shared
         )
         self._bookmark.move(progress, at_once=at_once)

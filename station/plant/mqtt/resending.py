@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from station.config.station_file import StationContext
 from station.domain.errors import CheckFailed, InputError
 from station.domain.status import Actor
-from station.plant.mqtt.connection import Connection
+from station.plant.mqtt.connection import BrokerConnection
 from station.plant.mqtt.outbox import send_item, why_not_taken
-from station.plant.mqtt.progress import progress_of
+from station.plant.mqtt.progress import read_progress
 from station.store import feed
 from station.store.ledger import audit
 
@@ -17,7 +17,7 @@ _TURN_S = 0.1
 
 
 @dataclass(frozen=True)
-class Resent:
+class ResendSummary:
     """`gone` counts those from `first` to `last` that are no longer stored, or are older than the feed."""
 
     first: int
@@ -26,17 +26,17 @@ class Resent:
     gone: int
 
 
-def resend(context: StationContext, actor: Actor, first: int, last: int | None = None) -> Resent:
+def resend_results(context: StationContext, actor: Actor, first: int, last: int | None = None) -> ResendSummary:
     """No further than the station has come itself, so that no new result overtakes another."""
     if not (config := context.config.mqtt):
         raise InputError("the station file has no mqtt section")
-    reached = feed.reached(context, progress_of(context).cursor)
+    reached = feed.reached(context, read_progress(context).cursor)
     if not 1 <= first <= reached:
         raise InputError(f"there is no result {first} to send again; the station has sent up to sequence {reached}")
     if (last := reached if last is None else min(last, reached)) < first:
         raise InputError(f"the last sequence number, {last}, is before the first, {first}")
     count = 0
-    with Connection(context.folder, config, f"{context.name}-{secrets.token_hex(4)}").opened() as connection:
+    with BrokerConnection(context.folder, config, f"{context.name}-{secrets.token_hex(4)}").opened() as connection:
         audit(context, actor, "mqtt.resend", context.name, None, {"first": first, "last": last})
         for item in _stored(context, first, last):
             try:
@@ -45,7 +45,7 @@ def resend(context: StationContext, actor: Actor, first: int, last: int | None =
                 raise CheckFailed(f"results from sequence {item.sequence} on were not sent again: {error}") from error
             count += 1
         connection.leave()
-    return Resent(first, last, count, last - first + 1 - count)
+    return ResendSummary(first, last, count, last - first + 1 - count)
 
 
 def _stored(context: StationContext, first: int, last: int) -> Iterator[feed.Item]:
@@ -56,7 +56,7 @@ def _stored(context: StationContext, first: int, last: int) -> Iterator[feed.Ite
         cursor = items[-1].cursor
 
 
-def _deliver(context: StationContext, connection: Connection, item: feed.Item) -> None:
+def _deliver(context: StationContext, connection: BrokerConnection, item: feed.Item) -> None:
     sent = send_item(context, connection, item)
     while sent.answer is None:
         connection.turn(_TURN_S)

@@ -8,8 +8,8 @@ import time
 from collections.abc import Mapping
 
 from station.config.station_file import StationContext
-from station.plant.health import health_of
-from station.plant.mqtt.connection import Connection, Sent
+from station.plant.health import read_health
+from station.plant.mqtt.connection import BrokerConnection, SentMessage
 from station.store.times import stored
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ def encoded(message: Mapping[str, object]) -> bytes:
     return json.dumps(message, separators=(",", ":")).encode()
 
 
-class Announcer:
+class StatePublisher:
     """`instance` is new at each start, and part of the client ID.
 
     With the name alone as that ID, two stations of one name would throw each other out, and neither would know why.
@@ -37,7 +37,7 @@ class Announcer:
         self.topic, self.instance = topic_of(context, "state"), secrets.token_hex(4)
         self._context = context
         self._said: dict[str, object] = {}
-        self._sent: Sent | None = None
+        self._sent: SentMessage | None = None
         self._looked_s = self._said_s = self._namesake_s = -math.inf
         self.refusal = ""
 
@@ -48,11 +48,11 @@ class Announcer:
     def offline(self, cause: str) -> bytes:
         return encoded({"station": self._context.name, "instance": self.instance, "online": False, "cause": cause})
 
-    def begin(self, connection: Connection) -> None:
+    def begin(self, connection: BrokerConnection) -> None:
         connection.watch(self.topic)
         self._said = {}
 
-    def tend(self, connection: Connection) -> None:
+    def tend(self, connection: BrokerConnection) -> None:
         """A broker may hang up after a refusal, so a refused state waits while the results have their turn."""
         if self._sent and self._sent.answer is not None:
             self.refusal = self._sent.refusal
@@ -66,7 +66,7 @@ class Announcer:
             self._said, self._said_s = state, self._looked_s
 
     def _state(self) -> dict[str, object]:
-        health = health_of(self._context)
+        health = read_health(self._context)
         status = health.status
         return {
             "station": self._context.name,

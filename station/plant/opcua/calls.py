@@ -18,7 +18,7 @@ from station.operations.recipes import recipe_list
 from station.operations.users import accounts, logins
 from station.plant.opcua import results
 from station.plant.opcua import specification as spec
-from station.plant.opcua.nodes import make, node_id, type_id, variant
+from station.plant.opcua.nodes import make_structure, node_id, type_id, variant
 from station.store.users import Role
 
 log = logging.getLogger(__name__)
@@ -96,7 +96,7 @@ def _start_job(context: StationContext, actor: Actor, given: Arguments) -> Outpu
     key = line.start_job(
         context, actor, given.PartId.Id, meas_id=given.MeasId.Id, master=bool(given.Parameters), **recipe
     )
-    return {"JobId": make("JobIdDataType", Id=key)}
+    return {"JobId": make_structure("JobIdDataType", Id=key)}
 
 
 def _end_job(context: StationContext, actor: Actor, _given: Arguments, *, abort: bool) -> Outputs:
@@ -105,19 +105,19 @@ def _end_job(context: StationContext, actor: Actor, _given: Arguments, *, abort:
 
 
 def _halt(context: StationContext, actor: Actor, _given: Arguments) -> Outputs:
-    line.hold(context, actor)
+    line.hold_line(context, actor)
     return {}
 
 
 def _reset(context: StationContext, actor: Actor, _given: Arguments) -> Outputs:
     """Another's hold stays: they may be working at the camera. Nor may one who has lost the role lift their own."""
-    if line.reset(context, actor).held_by == actor.name and accounts.named(context, actor.name).role in _HOLDERS:
-        line.resume(context, actor)
+    if line.reset_line(context, actor).held_by == actor.name and accounts.named(context, actor.name).role in _HOLDERS:
+        line.resume_line(context, actor)
     return {}
 
 
 def _get_result(context: StationContext, _actor: Actor, given: Arguments) -> Outputs:
-    return {"Result": make("ResultDataType", **results.by_id(context, given.ResultId.Id))}
+    return {"Result": make_structure("ResultDataType", **results.by_id(context, given.ResultId.Id))}
 
 
 def _get_components(context: StationContext, _actor: Actor, given: Arguments) -> Outputs:
@@ -127,31 +127,31 @@ def _get_components(context: StationContext, _actor: Actor, given: Arguments) ->
 def _list_results(context: StationContext, _actor: Actor, given: Arguments) -> Outputs:
     _refuse_filters(given.ProductId, given.ExternalConfigurationId, given.InternalConfigurationId)
     named = [(each.Id, each.Version) for each in (given.ExternalRecipeId, given.InternalRecipeId) if each.Id]
-    wanted = results.Filter(given.PartId.Id, given.JobId.Id, given.MeasId.Id, given.ResultState, named)
+    wanted = results.ResultFilter(given.PartId.Id, given.JobId.Id, given.MeasId.Id, given.ResultState, named)
     found = results.matching(context, wanted, given.StartIndex, _size(given) + 1)
-    return _page("ResultList", [make("ResultDataType", **fields) for fields in found], given)
+    return _page("ResultList", [make_structure("ResultDataType", **fields) for fields in found], given)
 
 
 @dataclass(frozen=True)
-class _Offer:
+class _MethodHandler:
     """Without `roles`, it is for whoever may read."""
 
     run: Callable[[StationContext, Actor, Arguments], Outputs]
     roles: Sequence[Role] = ()
 
 
-_OFFERS = {
-    "GetRecipeListFiltered": _Offer(_list_recipes),
-    "GetResultById": _Offer(_get_result),
-    "GetResultComponentsById": _Offer(_get_components),
-    "GetResultListFiltered": _Offer(_list_results),
-    "PrepareRecipe": _Offer(_prepare_recipe, _RUNNERS),
-    "UnprepareRecipe": _Offer(_unprepare_recipe, _RUNNERS),
-    "StartSingleJob": _Offer(_start_job, _RUNNERS),
-    "Stop": _Offer(partial(_end_job, abort=False), _RUNNERS),
-    "Abort": _Offer(partial(_end_job, abort=True), _RUNNERS),
-    "Halt": _Offer(_halt, _HOLDERS),
-    "Reset": _Offer(_reset, tuple(Role)),
+_HANDLERS = {
+    "GetRecipeListFiltered": _MethodHandler(_list_recipes),
+    "GetResultById": _MethodHandler(_get_result),
+    "GetResultComponentsById": _MethodHandler(_get_components),
+    "GetResultListFiltered": _MethodHandler(_list_results),
+    "PrepareRecipe": _MethodHandler(_prepare_recipe, _RUNNERS),
+    "UnprepareRecipe": _MethodHandler(_unprepare_recipe, _RUNNERS),
+    "StartSingleJob": _MethodHandler(_start_job, _RUNNERS),
+    "Stop": _MethodHandler(partial(_end_job, abort=False), _RUNNERS),
+    "Abort": _MethodHandler(partial(_end_job, abort=True), _RUNNERS),
+    "Halt": _MethodHandler(_halt, _HOLDERS),
+    "Reset": _MethodHandler(_reset, tuple(Role)),
 }
 _NAMES = {
     (node_id(method.owner), node_id(identifier)): name
@@ -160,10 +160,10 @@ _NAMES = {
 }
 
 
-def carry_out(context: StationContext, login: str | None, request: ua.CallMethodRequest) -> ua.CallMethodResult:
+def call_method(context: StationContext, login: str | None, request: ua.CallMethodRequest) -> ua.CallMethodResult:
     if (name := _NAMES.get((request.ObjectId, request.MethodId))) is None:
         return _failed(ua.StatusCodes.BadMethodInvalid)
-    method, offer, user = spec.METHODS[name], _OFFERS[name], logins.user_of(context, login) if login else None
+    method, offer, user = spec.METHODS[name], _HANDLERS[name], logins.user_of(context, login) if login else None
     if (login and not user) or (offer.roles and not (user and user.role in offer.roles)):
         return _failed(ua.StatusCodes.BadUserAccessDenied)
     actor = Actor(user.name if user else "anonymous", "opcua")
@@ -181,7 +181,7 @@ def carry_out(context: StationContext, login: str | None, request: ua.CallMethod
     return ua.CallMethodResult(OutputArguments=[variant(field, outputs.get(field.name)) for field in method.outputs])
 
 
-def _arguments(method: spec.Method, given: Sequence[ua.Variant]) -> Arguments:
+def _arguments(method: spec.MethodSpec, given: Sequence[ua.Variant]) -> Arguments:
     if len(given) != len(method.inputs):
         too_few = len(given) < len(method.inputs)
         raise ServiceError(ua.StatusCodes.BadArgumentsMissing if too_few else ua.StatusCodes.BadTooManyArguments)
@@ -190,7 +190,7 @@ def _arguments(method: spec.Method, given: Sequence[ua.Variant]) -> Arguments:
     )
 
 
-def _value(field: spec.Field, value: object) -> object:
+def _value(field: spec.FieldSpec, value: object) -> object:
     """A null stands for the type's empty value."""
     if field.is_array:
         values = value if isinstance(value, list) else [] if value is None else [value]

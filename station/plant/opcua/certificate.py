@@ -22,7 +22,7 @@ _DAYS = 20 * 365
 
 
 @dataclass(frozen=True)
-class Identity:
+class ServerIdentity:
     """`uri` is the certificate's, since clients refuse a server that gives another."""
 
     certificate: x509.Certificate
@@ -35,7 +35,7 @@ def own_file(context: StationContext) -> Path:
     return context.database.parent / "opcua" / "server.pem"
 
 
-def read_identity(context: StationContext, config: OpcuaConfig) -> Identity:
+def read_identity(context: StationContext, config: OpcuaConfig) -> ServerIdentity:
     files = (
         [context.folder / config.tls.certificate, context.folder / config.tls.key]
         if config.tls
@@ -48,7 +48,7 @@ def read_identity(context: StationContext, config: OpcuaConfig) -> Identity:
         raise InputError(f"{' and '.join(map(str, files))}: unfit for OPC UA: {error}. {remedy}") from None
 
 
-def provide_identity(context: StationContext, config: OpcuaConfig) -> Identity:
+def provide_identity(context: StationContext, config: OpcuaConfig) -> ServerIdentity:
     """It is made at the first start, with a copy of the certificate for clients."""
     path = own_file(context)
     if not config.tls and not path.exists():
@@ -60,7 +60,7 @@ def provide_identity(context: StationContext, config: OpcuaConfig) -> Identity:
     return identity
 
 
-def _parsed(certificate_pem: bytes, key_pem: bytes) -> Identity:
+def _parsed(certificate_pem: bytes, key_pem: bytes) -> ServerIdentity:
     certificate = x509.load_pem_x509_certificate(certificate_pem)
     key = serialization.load_pem_private_key(key_pem, None)
     if not isinstance(key, RSAPrivateKey) or key.key_size < 2048 or key.public_key() != certificate.public_key():
@@ -70,7 +70,7 @@ def _parsed(certificate_pem: bytes, key_pem: bytes) -> Identity:
     names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
     if not (uris := names.get_values_for_type(x509.UniformResourceIdentifier)):
         raise ValueError("the certificate has no URI among its alternative names")
-    return Identity(certificate, key, uris[0])
+    return ServerIdentity(certificate, key, uris[0])
 
 
 def _made(context: StationContext, config: OpcuaConfig) -> bytes:

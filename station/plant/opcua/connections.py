@@ -10,7 +10,7 @@ from asyncua.server.binary_server_asyncio import BinaryServer, OPCUAProtocol
 from asyncua.server.internal_session import SessionState
 from asyncua.server.uaprocessor import UaProcessor
 
-from station.plant.opcua.sessions import Session
+from station.plant.opcua.sessions import ClientSession
 
 MAX_CONNECTIONS = 32
 MAX_PER_ADDRESS = 16
@@ -28,12 +28,12 @@ _REQUESTS = {
 }
 
 
-class _Processor(UaProcessor):
+class _RestrictedProcessor(UaProcessor):
     async def _process_message(self, typeid: ua.NodeId, requesthdr: Any, seqhdr: Any, body: Any) -> Any:
         if typeid not in _REQUESTS:
             raise ServiceError(ua.StatusCodes.BadUserAccessDenied)
         mode = self._connection.security_policy.Mode
-        if isinstance(self.session, Session):
+        if isinstance(self.session, ClientSession):
             self.session.is_encrypted = mode == ua.MessageSecurityMode.SignAndEncrypt
         if _REQUESTS[typeid] == "CreateSession":
             # asyncua opens an unencrypted channel for anyone, so that endpoints can be listed.
@@ -45,7 +45,7 @@ class _Processor(UaProcessor):
         return await super()._process_message(typeid, requesthdr, seqhdr, body)  # type: ignore[no-untyped-call]
 
 
-class _Connection(OPCUAProtocol):
+class _ClientConnection(OPCUAProtocol):
     def connection_made(self, transport: Any) -> None:
         address = (transport.get_extra_info("peername") or [None])[0]
         if address is None or sum(client.peer_name[0] == address for client in self.clients) >= MAX_PER_ADDRESS:
@@ -53,7 +53,7 @@ class _Connection(OPCUAProtocol):
             return
         super().connection_made(transport)
         if self.processor:
-            self.processor = _Processor(self.iserver, transport, self.limits)
+            self.processor = _RestrictedProcessor(self.iserver, transport, self.limits)
             self.processor.set_policies(self.policies)  # type: ignore[no-untyped-call]
             transport.set_write_buffer_limits(MAX_UNSENT_BYTES)
 
@@ -66,9 +66,9 @@ class _Connection(OPCUAProtocol):
         _drop(self)
 
 
-class Listener(BinaryServer):
+class ConnectionListener(BinaryServer):
     def _make_protocol(self) -> OPCUAProtocol:
-        return _Connection(self.iserver, self._policies, self.clients, self.closing_tasks, self.limits)
+        return _ClientConnection(self.iserver, self._policies, self.clients, self.closing_tasks, self.limits)
 
     def drop_idle(self) -> None:
         """A dead client's session times out, but its connection would keep its place for ever."""

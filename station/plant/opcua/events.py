@@ -8,13 +8,13 @@ from asyncua import ua
 
 from station.plant.opcua import specification as spec
 from station.plant.opcua.nodes import node_id, variant
-from station.plant.opcua.sessions import Session
+from station.plant.opcua.sessions import ClientSession
 
 _SEVERITY = 100
 _NOTHING = ua.Variant()
 
 
-class _Event:
+class _ResultEvent:
     """asyncua's own copies every field for each subscriber. Here a waiting event costs them only references."""
 
     def __init__(self, emitting_node: ua.NodeId, fields: Mapping[str, ua.Variant]) -> None:
@@ -27,7 +27,7 @@ class _Event:
         return [self._fields.get(path, _NOTHING) for path in paths]
 
 
-async def announce(sessions: Iterable[Session], station: str, result: Mapping[str, object]) -> None:
+async def announce(sessions: Iterable[ClientSession], station: str, result: Mapping[str, object]) -> None:
     """It only fills queues, and waits for no client."""
     system, now = node_id("VisionSystem"), datetime.now(UTC)
     common = {"EventId": secrets.token_bytes(16), "EventType": node_id(spec.RESULT_READY[1]), "SourceNode": system}
@@ -37,7 +37,7 @@ async def announce(sessions: Iterable[Session], station: str, result: Mapping[st
         **{each.name: variant(each, result[each.name]) for each in spec.RESULT_READY_FIELDS if each.name in result},
         "Severity": ua.Variant(_SEVERITY, ua.VariantType.UInt16),
     }
-    events = [_Event(notifier, fields) for notifier in (system, ua.NodeId(ua.Int32(ua.ObjectIds.Server)))]
+    events = [_ResultEvent(notifier, fields) for notifier in (system, ua.NodeId(ua.Int32(ua.ObjectIds.Server)))]
     for session in list(sessions):
         for event in events:
             await session.subscription_service.trigger_event(event)

@@ -7,7 +7,7 @@ from asyncua import Node, Server, ua
 from asyncua.common.structures104 import make_structure
 
 from station.plant.opcua import specification as spec
-from station.plant.opcua.specification import Field
+from station.plant.opcua.specification import FieldSpec
 
 OWN, VISION = 1, 2
 """Namespace indexes. They are fixed, because asyncua keeps structures by NodeId for the whole process."""
@@ -36,7 +36,7 @@ def type_id(name: str) -> ua.NodeId:
     return node_id(_TYPES[name]) if name in _TYPES else ua.NodeId(getattr(ua.ObjectIds, name))
 
 
-def make(structure: str, **fields: object) -> Any:
+def make_structure(structure: str, **fields: object) -> Any:
     return ua.get_type(type_id(structure))(**fields)
 
 
@@ -44,13 +44,13 @@ def variant_type(name: str) -> ua.VariantType:
     return ua.VariantType[_BUILT_IN.get(name, name)]
 
 
-def variant(field: Field, value: Any) -> ua.Variant:
+def variant(field: FieldSpec, value: Any) -> ua.Variant:
     """For None, the type's empty value."""
     kind = variant_type(field.type)
     if field.is_array:
         return ua.Variant(value or [], kind, is_array=True)
     if value is None:
-        value = make(field.type) if field.type in spec.STRUCTURES else ua.get_default_value(kind)
+        value = make_structure(field.type) if field.type in spec.STRUCTURES else ua.get_default_value(kind)
     return ua.Variant(value, kind)
 
 
@@ -82,7 +82,7 @@ async def _add_data_types(server: Server) -> None:
         await _add_structure(server, name, structure)
 
 
-async def _add_structure(server: Server, name: str, structure: spec.Structure) -> None:
+async def _add_structure(server: Server, name: str, structure: spec.StructureSpec) -> None:
     definition = ua.StructureDefinition(node_id(structure.encoding), type_id(structure.base))
     if any(field.is_optional for field in structure.fields):
         definition.StructureType = ua.StructureType.StructureWithOptionalFields
@@ -115,7 +115,7 @@ async def _add_method(parent: Node, identifier: int | str, name: str) -> None:
         await _add_arguments(node, f"{identifier}.{title}", title, fields)
 
 
-async def _add_arguments(method: Node, identifier: str, title: str, fields: Sequence[Field]) -> None:
+async def _add_arguments(method: Node, identifier: str, title: str, fields: Sequence[FieldSpec]) -> None:
     node = await _add_variable(method, identifier, ua.QualifiedName(title), "Argument", is_array=True)
     await node.write_value([ua.Argument(**_typed(field)) for field in fields], ua.VariantType.ExtensionObject)
 
@@ -177,7 +177,7 @@ async def _add(
     return Node(parent.session, result.AddedNodeId)
 
 
-def _typed(field: Field, **more: object) -> dict[str, Any]:
+def _typed(field: FieldSpec, **more: object) -> dict[str, Any]:
     rank, dimensions = (1, [0]) if field.is_array else (-1, None)
     return dict(more, Name=field.name, DataType=type_id(field.type), ValueRank=rank, ArrayDimensions=dimensions)
 

@@ -14,7 +14,7 @@ from asyncua import ua
 from station.config.station_file import StationContext
 from station.domain.errors import OperationError
 from station.domain.result import Verdict
-from station.plant.opcua.nodes import make
+from station.plant.opcua.nodes import make_structure
 from station.store import feed
 from station.store.parts import PARTS, Search, StoredPart, find, part_of, parts_by_key, records
 
@@ -22,7 +22,7 @@ MAX_DEPTH = 2000
 _PAGE = 125
 _KEY = re.compile(r"[0-9a-f]{16}-[1-9][0-9]{0,17}")
 
-Result = dict[str, object]
+ResultFields = dict[str, object]
 """The fields of a ResultDataType."""
 
 
@@ -34,7 +34,7 @@ class ResultState(IntEnum):
 
 
 @dataclass(frozen=True)
-class Filter:
+class ResultFilter:
     """What is empty or 0 does not narrow it. `recipes` are names, each with a version or none."""
 
     part: str = ""
@@ -50,7 +50,7 @@ class Filter:
 
 
 @dataclass(frozen=True)
-class _Found:
+class _PartResult:
     """`is_open`: the line that ran last has not yet said what it offered. It may be about to, or have died."""
 
     part: StoredPart
@@ -67,20 +67,20 @@ class _Found:
 
 
 def recipe_id(name: str, version: str | None, structure: str = "RecipeIdInternalDataType") -> Any:
-    return make(structure, Id=name, Version=version)
+    return make_structure(structure, Id=name, Version=version)
 
 
-def of_item(context: StationContext, item: feed.PartItem) -> Result:
-    return _result(context, _Found(item.part), item.as_json())
+def of_item(context: StationContext, item: feed.PartItem) -> ResultFields:
+    return _result(context, _PartResult(item.part), item.as_json())
 
 
-def by_id(context: StationContext, key: str) -> Result:
+def by_id(context: StationContext, key: str) -> ResultFields:
     if found := _settled(context, _with_key(context, key)):
         return _result(context, found[0])
     raise OperationError("no_such_part", f"there is no result {key!r}")
 
 
-def matching(context: StationContext, wanted: Filter, start: int, count: int) -> list[Result]:
+def matching(context: StationContext, wanted: ResultFilter, start: int, count: int) -> list[ResultFields]:
     """Newest first."""
     pages = [_with_key(context, wanted.job)] if wanted.job else _pages(context, wanted.part)
     settled = (each for page in pages for each in _settled(context, [part for part in page if wanted.allows(part)]))
@@ -102,7 +102,7 @@ def _pages(context: StationContext, text: str) -> Iterator[list[StoredPart]]:
     raise OperationError("search_too_wide", f"a list reaches {MAX_DEPTH:,} records back; name a part")
 
 
-def _settled(context: StationContext, parts: Sequence[StoredPart]) -> list[_Found]:
+def _settled(context: StationContext, parts: Sequence[StoredPart]) -> list[_PartResult]:
     """Read again, at one moment with which session is the last."""
     found = []
     with records(context) as connection:
@@ -111,11 +111,11 @@ def _settled(context: StationContext, parts: Sequence[StoredPart]) -> list[_Foun
         for each in parts:
             row = connection.execute(PARTS + "parts.id = ?", (each.id,)).fetchone()
             if row and (part := part_of(row)).key == each.key:
-                found.append(_Found(part, row["session"] == last_session and not part.confirmed))
+                found.append(_PartResult(part, row["session"] == last_session and not part.confirmed))
     return found
 
 
-def _result(context: StationContext, found: _Found, as_fed: Mapping[str, object] | None = None) -> Result:
+def _result(context: StationContext, found: _PartResult, as_fed: Mapping[str, object] | None = None) -> ResultFields:
     """A result that is looked up has no `sequence`."""
     part = found.part
     content = as_fed or {"feed_id": part.key, "kind": "part", **part.as_json()}
@@ -123,17 +123,17 @@ def _result(context: StationContext, found: _Found, as_fed: Mapping[str, object]
     ended = part.time + timedelta(milliseconds=part.timings.get("total", 0))
     texts = content["outcome"], content["offered_reason"], json.dumps(content)
     return {
-        "ResultId": make("ResultIdDataType", Id=part.key),
+        "ResultId": make_structure("ResultIdDataType", Id=part.key),
         "IsPartial": found.is_open,
         "IsSimulated": part.simulated,
         "ResultState": int(found.state),
-        "MeasId": make("MeasIdDataType", Id=part.meas_id),
-        "PartId": make("PartIdDataType", Id=part.serial or str(part.part_id or ""), Description=number),
+        "MeasId": make_structure("MeasIdDataType", Id=part.meas_id),
+        "PartId": make_structure("PartIdDataType", Id=part.serial or str(part.part_id or ""), Description=number),
         "ExternalRecipeId": recipe_id(part.recipe, None, "RecipeIdExternalDataType"),
         "InternalRecipeId": recipe_id(part.recipe, part.recipe_version),
-        "InternalConfigurationId": make("ConfigurationIdDataType", Id=context.name),
-        "JobId": make("JobIdDataType", Id=part.key),
+        "InternalConfigurationId": make_structure("ConfigurationIdDataType", Id=context.name),
+        "JobId": make_structure("JobIdDataType", Id=part.key),
         "CreationTime": ended,
-        "ProcessingTimes": make("ProcessingTimesDataType", StartTime=part.time, EndTime=ended),
+        "ProcessingTimes": make_structure("ProcessingTimesDataType", StartTime=part.time, EndTime=ended),
         "ResultContent": [ua.Variant(text) for text in texts],
     }

@@ -17,7 +17,7 @@ from station.operations.production import line
 from station.operations.users import logins
 from station.plant.opcua import connections, events, nodes, results, state
 from station.plant.opcua.certificate import provide_identity
-from station.plant.opcua.sessions import Sessions
+from station.plant.opcua.sessions import SessionServer
 from station.store import feed
 
 log = logging.getLogger(__name__)
@@ -34,11 +34,11 @@ _ENCRYPTED = [
 
 class VisionServer(Server):
     def __init__(self, context: StationContext, config: OpcuaConfig) -> None:
-        self._sessions = Sessions(context)
+        self._sessions = SessionServer(context)
         super().__init__(self._sessions)
         self._context, self._config = context, config
         self._cursor: feed.Cursor | None = None
-        self._listener = connections.Listener(self._sessions, str(config.address), config.port, self.limits)
+        self._listener = connections.ConnectionListener(self._sessions, str(config.address), config.port, self.limits)
         self.limits.max_message_size = connections.MAX_REQUEST_BYTES
         self._sessions.max_connections = connections.MAX_CONNECTIONS
         self._sessions.max_pending_activation_seconds = connections.PATIENCE_S
@@ -88,7 +88,7 @@ class VisionServer(Server):
     async def _show_state(self) -> None:
         status = None
         try:
-            status = await asyncio.to_thread(line.status, self._context)
+            status = await asyncio.to_thread(line.read_line_status, self._context)
         finally:
             await state.show(self, status)
 

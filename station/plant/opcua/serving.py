@@ -12,7 +12,7 @@ from station.operations.users import accounts
 from station.system.ports import require_port
 
 
-def serve(context: StationContext, stopping: threading.Event, started: Callable[[], None]) -> None:
+def serve_opcua(context: StationContext, stopping: threading.Event, started: Callable[[], None]) -> None:
     assert context.config.opcua
     _require_extra()
     require_port("opcua", context.config.opcua)

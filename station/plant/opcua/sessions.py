@@ -22,7 +22,7 @@ from asyncua.server.user_managers import UserManager
 from station.config.station_file import StationContext
 from station.domain.errors import OperationError
 from station.operations.users import logins
-from station.plant.opcua.calls import carry_out
+from station.plant.opcua.calls import call_method
 
 log = logging.getLogger(__name__)
 
@@ -40,37 +40,37 @@ _MAX_FILTER_LINKS = 20
 _WEAK_PADDING = "http://www.w3.org/2001/04/xmlenc#rsa-1_5"
 
 
-class Sessions(InternalServer):
+class SessionServer(InternalServer):
     def __init__(self, context: StationContext) -> None:
-        super().__init__(_Guests())
+        super().__init__(_UnprivilegedUsers())
         self.context = context
-        self.open: set[Session] = set()
+        self.open: set[ClientSession] = set()
         self.allow_remote_admin = False
         self.max_session_timeout_ms = 120_000
         self.max_subscriptions = MAX_SUBSCRIPTIONS
         self.max_monitored_item_queue_size = MAX_QUEUED_EVENTS
         self.max_unacked_messages_per_subscription = MAX_UNACKNOWLEDGED
 
-    def create_session(self, name: Any, user: User | None = None, external: bool = False) -> "Session":
+    def create_session(self, name: Any, user: User | None = None, external: bool = False) -> "ClientSession":
         """`name` is the client's address and port."""
-        self.open.add(session := Session(self, name[0]))
+        self.open.add(session := ClientSession(self, name[0]))
         return session
 
     def register_external_session(self, session: InternalSession) -> None:
         """So no other connection can take it up: asyncua's session tokens are consecutive numbers."""
 
 
-class _Guests(UserManager):
+class _UnprivilegedUsers(UserManager):
     """In place of asyncua's default, which makes an administrator of whoever gives that name."""
 
     def get_user(self, iserver: Any, username: Any = None, password: Any = None, certificate: Any = None) -> User:
         return User(UserRole.User)
 
 
-class Session(InternalSession):
+class ClientSession(InternalSession):
     """`login` is the token of a station user's, and None for an anonymous client."""
 
-    def __init__(self, server: Sessions, address: str) -> None:
+    def __init__(self, server: SessionServer, address: str) -> None:
         super().__init__(server, server.aspace, SubscriptionService(server.aspace, server), address, external=True)
         self.login: str | None = None
         self.is_encrypted = False
@@ -105,7 +105,7 @@ class Session(InternalSession):
         if len(params) > self._allowance:
             raise ServiceError(ua.StatusCodes.BadTooManyOperations)
         self._allowance -= len(params)
-        return [await asyncio.to_thread(carry_out, self._server.context, self.login, request) for request in params]
+        return [await asyncio.to_thread(call_method, self._server.context, self.login, request) for request in params]
 
     async def create_subscription(
         self,

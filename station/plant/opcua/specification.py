@@ -9,7 +9,7 @@ URI = "http://opcfoundation.org/UA/MachineVision"
 
 
 @dataclass(frozen=True)
-class Field:
+class FieldSpec:
     name: str
     type: str
     is_array: bool
@@ -17,26 +17,26 @@ class Field:
 
 
 @dataclass(frozen=True)
-class Structure:
+class StructureSpec:
     number: int
     encoding: int
-    fields: tuple[Field, ...]
+    fields: tuple[FieldSpec, ...]
     base: str = "Structure"
 
 
 @dataclass(frozen=True)
-class Method:
+class MethodSpec:
     """`owner` is the object that has it, and `number` its own in that object's type."""
 
     number: int
     owner: str
-    inputs: tuple[Field, ...]
-    outputs: tuple[Field, ...]
+    inputs: tuple[FieldSpec, ...]
+    outputs: tuple[FieldSpec, ...]
 
 
-def _fields(text: str) -> tuple[Field, ...]:
+def _fields(text: str) -> tuple[FieldSpec, ...]:
     pairs = (word.split(":") for word in text.split())
-    return tuple(Field(name, kind.rstrip("[]?"), "[]" in kind, "?" in kind) for name, kind in pairs)
+    return tuple(FieldSpec(name, kind.rstrip("[]?"), "[]" in kind, "?" in kind) for name, kind in pairs)
 
 
 ALIASES = {"Handle": (3018, "UInt32"), "ResultStateDataType": (3009, "Int32")}
@@ -53,21 +53,21 @@ _RESULT = _fields("""
     ExternalConfigurationId:ConfigurationIdDataType? InternalConfigurationId:ConfigurationIdDataType
     JobId:JobIdDataType CreationTime:UtcTime ProcessingTimes:ProcessingTimesDataType? ResultContent:BaseDataType[]?""")
 STRUCTURES = {
-    "BinaryIdBaseDataType": Structure(3019, 5027, _VERSIONED),
-    "RecipeIdExternalDataType": Structure(3002, 5002, _VERSIONED, "BinaryIdBaseDataType"),
-    "RecipeIdInternalDataType": Structure(3013, 5268, _VERSIONED, "BinaryIdBaseDataType"),
-    "ConfigurationIdDataType": Structure(3008, 5090, _VERSIONED, "BinaryIdBaseDataType"),
-    "JobIdDataType": Structure(3016, 5008, _ID),
-    "ResultIdDataType": Structure(3021, 5274, _ID),
-    "MeasIdDataType": Structure(3015, 5006, _DESCRIBED),
-    "PartIdDataType": Structure(3004, 5013, _DESCRIBED),
-    "ProductIdDataType": Structure(3003, 5224, _DESCRIBED),
-    "ProcessingTimesDataType": Structure(
+    "BinaryIdBaseDataType": StructureSpec(3019, 5027, _VERSIONED),
+    "RecipeIdExternalDataType": StructureSpec(3002, 5002, _VERSIONED, "BinaryIdBaseDataType"),
+    "RecipeIdInternalDataType": StructureSpec(3013, 5268, _VERSIONED, "BinaryIdBaseDataType"),
+    "ConfigurationIdDataType": StructureSpec(3008, 5090, _VERSIONED, "BinaryIdBaseDataType"),
+    "JobIdDataType": StructureSpec(3016, 5008, _ID),
+    "ResultIdDataType": StructureSpec(3021, 5274, _ID),
+    "MeasIdDataType": StructureSpec(3015, 5006, _DESCRIBED),
+    "PartIdDataType": StructureSpec(3004, 5013, _DESCRIBED),
+    "ProductIdDataType": StructureSpec(3003, 5224, _DESCRIBED),
+    "ProcessingTimesDataType": StructureSpec(
         3005,
         5016,
         _fields("StartTime:UtcTime EndTime:UtcTime AcquisitionDuration:Duration? ProcessingDuration:Duration?"),
     ),
-    "ResultDataType": Structure(3006, 5018, _RESULT),
+    "ResultDataType": StructureSpec(3006, 5018, _RESULT),
 }
 
 # Each object with its parent, and the name, number and base of its type.
@@ -105,29 +105,29 @@ _ERROR = _fields("Error:Int32")
 _CAUSE = _fields("Cause:Int32 CauseDescription:String")
 _RECIPE = _fields("ExternalId:RecipeIdExternalDataType InternalIdIn:RecipeIdInternalDataType")
 METHODS = {
-    "GetRecipeListFiltered": Method(
+    "GetRecipeListFiltered": MethodSpec(
         7014,
         "RecipeManagement",
         _fields(f"ExternalId:RecipeIdExternalDataType ProductId:ProductIdDataType IsPrepared:{TRI_STATE[0]} {_PAGE}"),
         _fields("IsComplete:Boolean ResultCount:UInt32 RecipeHandle:Handle RecipeList:RecipeIdInternalDataType[]")
         + _ERROR,
     ),
-    "PrepareRecipe": Method(
+    "PrepareRecipe": MethodSpec(
         7015,
         "RecipeManagement",
         _RECIPE,
         _fields("InternalIdOut:RecipeIdInternalDataType IsCompleted:Boolean") + _ERROR,
     ),
-    "UnprepareRecipe": Method(
+    "UnprepareRecipe": MethodSpec(
         7055, "RecipeManagement", _RECIPE, _fields("InternalIdOut:RecipeIdInternalDataType") + _ERROR
     ),
-    "GetResultById": Method(
+    "GetResultById": MethodSpec(
         7026, "ResultManagement", _BY_ID, _fields("ResultHandle:Handle Result:ResultDataType") + _ERROR
     ),
-    "GetResultComponentsById": Method(
+    "GetResultComponentsById": MethodSpec(
         7007, "ResultManagement", _BY_ID, _RESULT[1:2] + _fields("ResultHandle:Handle") + _RESULT[2:] + _ERROR
     ),
-    "GetResultListFiltered": Method(
+    "GetResultListFiltered": MethodSpec(
         7089,
         "ResultManagement",
         _fields(f"""
@@ -137,11 +137,11 @@ METHODS = {
             ProductId:ProductIdDataType JobId:JobIdDataType {_PAGE}"""),
         _fields("IsComplete:Boolean ResultCount:UInt32 ResultHandle:Handle ResultList:ResultDataType[]") + _ERROR,
     ),
-    "Reset": Method(7093, "VisionStateMachine", _CAUSE, _ERROR),
-    "Halt": Method(7094, "VisionStateMachine", _CAUSE, _ERROR),
-    "Stop": Method(7096, "AutomaticModeStateMachine", _CAUSE, _ERROR),
-    "Abort": Method(7097, "AutomaticModeStateMachine", _CAUSE, _ERROR),
-    "StartSingleJob": Method(
+    "Reset": MethodSpec(7093, "VisionStateMachine", _CAUSE, _ERROR),
+    "Halt": MethodSpec(7094, "VisionStateMachine", _CAUSE, _ERROR),
+    "Stop": MethodSpec(7096, "AutomaticModeStateMachine", _CAUSE, _ERROR),
+    "Abort": MethodSpec(7097, "AutomaticModeStateMachine", _CAUSE, _ERROR),
+    "StartSingleJob": MethodSpec(
         7098,
         "AutomaticModeStateMachine",
         _fields("""

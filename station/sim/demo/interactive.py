@@ -122,7 +122,7 @@ class InteractiveDemo:
                     await controller.poll_during(asyncio.sleep(_WAIT_S))
 
     async def _look(self, controller: PlcFeeder, audience: DemoListener) -> LineStatus | None:
-        status = await controller.poll_during(asyncio.to_thread(line.status, self.context))
+        status = await controller.poll_during(asyncio.to_thread(line.read_line_status, self.context))
         if status is None or not status.armed:
             return None
         before, self._seen = self._seen, status

@@ -49,7 +49,7 @@ class _DemoCamera(BaslerCamera):
 
     def shoot(self, timeout_ms: int) -> Shot:
         view, self._turned_to = self._turned_to, None
-        status = line.status(self._context) if view and self._context.config.web.enabled else None
+        status = line.read_line_status(self._context) if view and self._context.config.web.enabled else None
         if not (view and status and status.calibrating):
             return super().shoot(timeout_ms)
         target = self._target_for(CalibrationStep(status.calibrating.step), status.recipe.version, view)
@@ -79,9 +79,9 @@ def _line_scan_camera(config: CameraConfig, images: Path) -> SimulatedCamera:
 
 async def run_demo_station(folder: Path, stop: asyncio.Event, on_started: Callable[[], None]) -> None:
     """The body for a supervisor."""
-    from station.app.assembly import devices_of, run_line
+    from station.app.line_process import create_devices, run_line
 
     context = StationContext.load(folder)
     await run_line(
-        context, replace(devices_of(context), camera=lambda name: _DemoCamera(context, name)), stop, on_started
+        context, replace(create_devices(context), camera=lambda name: _DemoCamera(context, name)), stop, on_started
     )

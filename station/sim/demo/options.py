@@ -15,7 +15,7 @@ from station.config.mqtt import MqttConfig
 from station.config.plc_link import TcpServer
 from station.config.station_file import StationContext, checked_name
 from station.domain.errors import InputError
-from station.plant.mqtt.progress import backlog
+from station.plant.mqtt.progress import mqtt_backlog
 from station.sim.demo.emulator_images import EmulatorImages
 from station.store.presence import is_present
 from station.system.clock import now_ms
@@ -88,5 +88,5 @@ async def _wait_for_broker(context: StationContext, patience_ms: int) -> None:
     least, since_ms = math.inf, now_ms()
     while context.config.mqtt and least and now_ms() - since_ms < patience_ms:
         await asyncio.sleep(_LAST_PART_S)
-        if (left := backlog(context)) < least:
+        if (left := mqtt_backlog(context)) < least:
             least, since_ms = left, now_ms()

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from pathlib import Path
 
-from station.app.supervisor import Body, Supervisor
+from station.app.supervision.supervisor import Body, Supervisor
 from station.config.plc_link import TcpServer
 from station.config.station_file import STATION_FILE, Inference, StationContext
 from station.config.web import WebConfig

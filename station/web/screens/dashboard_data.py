@@ -34,7 +34,7 @@ class LastPartCache:
         self._context = context
         self._shown: PartKey | None = None
         self._view: str | None = None
-        self._waiting: line.LastPart | None = None
+        self._waiting: line.LastPartImages | None = None
         self._pictures: deque[tuple[str, bytes]] = deque(maxlen=_PICTURES)
 
     def dashboard(self, status: LineStatus) -> DashboardData:
@@ -57,13 +57,13 @@ class LastPartCache:
         elif waited:
             return
         if newest not in (None, self._shown):
-            last = line.last_part(self._context, _SIDE)
+            last = line.read_last_part(self._context, _SIDE)
             if last is None:
                 self._shown = None
             elif not self._show(last):
                 self._waiting = last
 
-    def _show(self, last: line.LastPart) -> bool:
+    def _show(self, last: line.LastPartImages) -> bool:
         if not (part := lookup.part_of(self._context, last.key)):
             return False
         candidates = [*(defect.view for defect in part.judged.defects), *last.frames]

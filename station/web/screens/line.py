@@ -42,7 +42,7 @@ def picture(key: str) -> Response:
 @screen.post("/line/reset")
 @needs(*EVERYONE)
 def reset() -> ResponseReturnValue:
-    line.reset(context(), actor())
+    line.reset_line(context(), actor())
     return redirect(url_for("line.index"))
 
 

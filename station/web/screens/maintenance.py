@@ -141,7 +141,7 @@ def forget_focus() -> ResponseReturnValue:
 @screen.post("/hold")
 @needs(Role.MAINTENANCE)
 def hold() -> ResponseReturnValue:
-    line.hold(context(), actor())
+    line.hold_line(context(), actor())
     _best_focus().clear()
     return redirect(came_from())
 
@@ -149,7 +149,7 @@ def hold() -> ResponseReturnValue:
 @screen.post("/resume")
 @needs(Role.MAINTENANCE)
 def resume() -> ResponseReturnValue:
-    line.resume(context(), actor())
+    line.resume_line(context(), actor())
     show_success("maintenance.resumed")
     return redirect(came_from())
 

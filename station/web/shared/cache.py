@@ -63,7 +63,7 @@ def line_status() -> LineStatus | None:
 
 def _ask_status() -> LineStatus | None:
     try:
-        return line.status(context())
+        return line.read_line_status(context())
     except OperationError:  # every screen asks, the error page too
         return None
 

@@ -11,7 +11,7 @@ from station.config.station_file import Inference, StationContext
 from station.config.yaml_file import write_yaml
 from station.domain.status import Actor
 from station.inspection.pipeline import Pipeline
-from station.line.calibrating import calibrate
+from station.line.calibration import run_calibration_step
 from station.recipe.loading import load_recipe
 from station.sim.calibration_targets import CARD, WHITE, Optics, dots
 from station.system.stopwatch import Stopwatch
@@ -82,7 +82,7 @@ class Cell:
         if step == CalibrationStep.SCALE:
             settings = {"pitch_mm": self.optics.pitch_mm} | settings
         shoot = shoot or (lambda view: self.frame(scene, view.exposure_us))
-        return calibrate(self.context, self.loaded_recipe, step, None, FITTER, shoot, **settings)["note"]
+        return run_calibration_step(self.context, self.loaded_recipe, step, None, FITTER, shoot, **settings)["note"]
 
     def corrected(self, frame, steps=()):
         return cut_region(frame, steps, ShadingCorrection.of(self.calibration, self.loaded_recipe.recipe.views[0]))[

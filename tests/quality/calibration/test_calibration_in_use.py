@@ -11,8 +11,8 @@ from station.datasets.reading.captures import enclosing_station, recipe_of_captu
 from station.datasets.sample import Sample
 from station.domain.errors import InputError, OperationError
 from station.domain.reasons import Reason
-from station.line.calibrating import calibrate
-from station.line.capturing import CaptureWriter
+from station.line.calibration import run_calibration_step
+from station.line.capture.writer import CaptureWriter
 from station.operations.maintenance import calibration as operations
 from station.operations.recipes import release
 from station.recipe.library import SHIPPED_FOLDER
@@ -168,7 +168,7 @@ def test_a_shipped_recipe_is_calibrated_in_the_stations_folder(tmp_path, monkeyp
     view = shipped.recipe.views[0]
     for step in CalibrationStep:
         frame = target_frame(step, Optics.of(shipped, view))
-        calibrate(context, load_recipe(path, tmp_path), step, None, FITTER, lambda _, frame=frame: frame)
+        run_calibration_step(context, load_recipe(path, tmp_path), step, None, FITTER, lambda _, frame=frame: frame)
     own = load_recipe(path, tmp_path)
     assert own.version != shipped.version == load_recipe(path).version
     assert own.calibration_of(view).mm_per_pixel == pytest.approx(shipped.calibration_of(view).mm_per_pixel, rel=2e-4)

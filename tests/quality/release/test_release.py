@@ -11,7 +11,7 @@ from station.config.station_file import Inference
 from station.config.yaml_file import write_yaml
 from station.domain.errors import OperationError
 from station.domain.result import Verdict
-from station.domain.status import STATION
+from station.domain.status import STATION_ACTOR
 from station.inspection.pipeline import Pipeline
 from station.line.drift import DriftWatch
 from station.operations.recipes import release
@@ -278,7 +278,7 @@ def test_a_recalibration_suspends_a_release_until_masters_pass(context, samples)
     first = release.approve_release(context, ENGINEER, "plate", reviewed(context, samples))
     loaded_recipe = calibrated(0.2)
     assert releases.release_of(context, loaded_recipe).suspended and not held(context)
-    assert releases.confirm_by_masters(context, loaded_recipe, STATION) == first and held(context)
+    assert releases.confirm_by_masters(context, loaded_recipe, STATION_ACTOR) == first and held(context)
     assert [entry.action for entry in changes(context, 9)] == ["release.confirm", "release"]
     assert releases.release_of(context, calibrated(0.3)).suspended
 

@@ -12,7 +12,7 @@ from station.domain.errors import OperationError
 from station.domain.plc_interface import State
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
-from station.line.capturing import CaptureWriter
+from station.line.capture.writer import CaptureWriter
 from station.operations.production import line
 from station.operations.recipes import release
 from station.store import captures, known_bad, releases

@@ -9,7 +9,7 @@ from station.domain.result import Verdict
 from station.operations.parts import export, marking
 from station.operations.production import counts
 from station.operations.reports.production_report import build_production_report
-from station.plant.metrics_counts import counts_of
+from station.plant.metric_counters import update_counters
 from station.quality.reports.periods import PeriodChoice
 from station.store.entries import RefusalReport
 from station.store.marks import Mark
@@ -43,7 +43,7 @@ def test_unconfirmed_parts_are_counted_apart_even_after_their_records_have_gone(
     pareto, points = figures(context, "pareto", "control_points")
     assert sum(row["parts"] for row in pareto) == 1 and sum(point["judged"] for point in points) == 4
     assert counts.tally(context, entered("2025-03-29 00:00")).total == 4
-    assert counts_of(context).outcomes == {"accept": 3, "reject": 1, "unconfirmed": 2}
+    assert update_counters(context).outcomes == {"accept": 3, "reject": 1, "unconfirmed": 2}
     for _ in range(6):
         line.now += DAY
         line.add(purpose="master")
@@ -54,12 +54,12 @@ def test_a_refused_accept_is_a_fault_in_reports_and_in_counters_that_never_go_do
     line = Session(context := station_at(tmp_path))
     line.add(3)
     line.store.write([RefusalReport(1, 1, 4)])
-    assert counts_of(context).outcomes == {"accept": 2, "fault": 1}
+    assert update_counters(context).outcomes == {"accept": 2, "fault": 1}
     line.store.write([RefusalReport(1, 3, 7)] * 2)
     for _ in range(2):
-        assert (counts_of(context).outcomes["accept"], counts_of(context).faults) == (2, {"plc_refused": 2})
+        assert (update_counters(context).outcomes["accept"], update_counters(context).faults) == (2, {"plc_refused": 2})
     line.add(2)
-    assert counts_of(context).outcomes == {"accept": 3, "fault": 2}
+    assert update_counters(context).outcomes == {"accept": 3, "fault": 2}
     accept, faults, [reason] = figures(context, "accept", "faults", "fault_reasons")
     assert (accept, faults, reason["reason"], reason["parts"]) == (3, 2, "plc_refused", 2)
 

@@ -110,7 +110,7 @@ def test_a_stop_shows_its_remedy_and_is_reset_by_whoever_is_logged_in(running, s
     assert Reason.DRIFT.remedy in html and "&lt;b&gt;top" in html and "Log in to reset" in html
     assert 'action="/line/reset"' in operator.get("/").text
     actors = []
-    monkeypatch.setattr(line, "reset", lambda context, actor: actors.append(actor))
+    monkeypatch.setattr(line, "reset_line", lambda context, actor: actors.append(actor))
     operator.post("/line/reset")
     assert actors == [Actor("operator1", "page")]
 

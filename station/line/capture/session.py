@@ -9,9 +9,9 @@ from station.domain.arrays import Array
 from station.domain.errors import InputError
 from station.domain.reasons import Reason
 from station.domain.status import CaptureStatus
-from station.line.capturing import CaptureWriter
+from station.line.capture.writer import CaptureWriter
+from station.line.commands.request import BeginCapture
 from station.line.part import Part
-from station.line.requests import BeginCapture
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import LoadedRecipe, find_calibration
 from station.recipe.schema import Recipe
@@ -20,11 +20,11 @@ from station.store.parts import key_of
 from station.vision.calibration.values import Calibration, calibration_name
 
 
-class Collection:
+class CaptureSession:
     """Reads files, so make it off the event loop. `product` has no models, and is never inspected with."""
 
     def __init__(self, context: StationContext, active: LoadedRecipe, request: BeginCapture) -> None:
-        self.loaded_recipe = stand_in(context, active, request)
+        self.loaded_recipe = recipe_for_capture(context, active, request)
         require_views_fit_station(self.loaded_recipe, context.config)
         self.writer = CaptureWriter(context, request.name, request.count, self.loaded_recipe.recipe)
         self.running = True
@@ -49,7 +49,7 @@ class Collection:
         )
 
 
-def stand_in(context: StationContext, active: LoadedRecipe, request: BeginCapture) -> LoadedRecipe:
+def recipe_for_capture(context: StationContext, active: LoadedRecipe, request: BeginCapture) -> LoadedRecipe:
     """Exposed as it will be in production. It has the active recipe's number, which the PLC expects in results."""
     shot = _read(context, request.recipe) if request.recipe else active
     views = shot.exposed.views

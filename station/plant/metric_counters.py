@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from station.config.station_file import StationContext
 from station.domain.reasons import Reason
-from station.plant.notes import read_note, write_note
+from station.plant.state_files import read_state_file, write_state_file
 from station.store import feed
 from station.store.feed import Cursor
 from station.store.parts import CONFIRMED, prevailing, records
@@ -28,7 +28,7 @@ _REFUSED = f"""
 _GAPS = "SELECT count(*), coalesce(sum(count), 0) FROM gaps WHERE id > ? AND id <= ? AND corrects IS NULL"
 
 
-class Counts(BaseModel):
+class MetricCounters(BaseModel):
     """Up to `cursor`. `buckets` is by place in BOUNDS_MS, with -1 for slower parts, and is not cumulative.
 
     The PLC may refuse a part after it was counted, and a counter must never go down. So `overcounted` has such parts by
@@ -47,18 +47,18 @@ class Counts(BaseModel):
     refused_after: int = 0
 
 
-def counts_of(context: StationContext) -> Counts:
+def update_counters(context: StationContext) -> MetricCounters:
     """Of more than `MOST_AT_ONCE` parts since the last scrape, only the newest count."""
     path = context.database.with_name("metrics.json")
-    counts, newest = read_note(path, Counts) or Counts(), feed.newest(context)
+    counts, newest = read_state_file(path, MetricCounters) or MetricCounters(), feed.newest(context)
     before = counts.model_copy(deep=True)
     _count_up_to(context, counts, newest)
     if counts != before:
-        write_note(path, counts)
+        write_state_file(path, counts)
     return counts
 
 
-def _count_up_to(context: StationContext, counts: Counts, newest: Cursor) -> None:
+def _count_up_to(context: StationContext, counts: MetricCounters, newest: Cursor) -> None:
     with records(context) as connection:
         connection.execute("BEGIN")
         (part, gap), (last_part, last_gap) = (feed.last_read(connection, each) for each in (counts.cursor, newest))
@@ -78,7 +78,7 @@ def _count_up_to(context: StationContext, counts: Counts, newest: Cursor) -> Non
             counts.total_ms += row["ms"]
 
 
-def _count_late_refusals(connection: sqlite3.Connection, counts: Counts, counted: int, last: int) -> None:
+def _count_late_refusals(connection: sqlite3.Connection, counts: MetricCounters, counted: int, last: int) -> None:
     """Of the parts up to record `counted`, which earlier scrapes have counted. This scrape goes on to `last`."""
     after = max(counts.refused_after, counted - RECORDS_SEARCHED)
     for record, outcome in connection.execute(_REFUSED, (after, counted)):

@@ -14,17 +14,17 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from station.app.logs.relay import Inlet, Relay
+from station.app.logs.child_pipes import Inlet, Relay
 from station.app.logs.setup import flush_log
-from station.app.pulse import Heart, Pulse
+from station.app.supervision.heartbeat import Heartbeat, HeartbeatSender
 from station.domain.errors import InputError
 
 if TYPE_CHECKING:
-    from station.app.logs.relay import PipeEnd
+    from station.app.logs.child_pipes import PipeEnd
 
 log = logging.getLogger(__name__)
 
-Body = Callable[[Path, asyncio.Event, Callable[[], None]], Coroutine[None, None, None]]
+ProcessMain = Callable[[Path, asyncio.Event, Callable[[], None]], Coroutine[None, None, None]]
 """Runs in a station's folder until the event is set, and calls back once it has started, and again while it is well.
 
 The event means a deliberate stop. If the supervisor dies, the body is cancelled instead.
@@ -42,7 +42,7 @@ _SERVICES_STOP_S = 2
 
 
 @dataclass(frozen=True)
-class End:
+class ProcessExit:
     started: bool
     problems: tuple[str, ...]
     exit_code: int | None
@@ -51,7 +51,7 @@ class End:
         return "; ".join(self.problems) or f"exit code {self.exit_code}"
 
 
-class Child:
+class ChildProcess:
     def __init__(
         self, name: str, folder: Path, log_level: int, stopping: threading.Event, *, is_vital: bool = True
     ) -> None:
@@ -62,7 +62,7 @@ class Child:
         self._frozen_polls = _FROZEN_POLLS if is_vital else _SERVICES_FROZEN_POLLS
         self._stop_s = _STOP_S if is_vital else _SERVICES_STOP_S
 
-    def run(self, body: Body, on_pulse: Callable[[Pulse], None]) -> End:
+    def run(self, body: ProcessMain, on_pulse: Callable[[Heartbeat], None]) -> ProcessExit:
         """Once, until it ends or `stopping` is set."""
         context = multiprocessing.get_context("spawn")
         (ours, theirs), relay = context.Pipe(), Relay(self._log_level)
@@ -79,10 +79,10 @@ class Child:
             process.kill()
             process.join()
             self.pid = None
-        return End(started, problems, process.exitcode)
+        return ProcessExit(started, problems, process.exitcode)
 
     def _listen(
-        self, process: BaseProcess, pipe: "PipeEnd", on_pulse: Callable[[Pulse], None]
+        self, process: BaseProcess, pipe: "PipeEnd", on_pulse: Callable[[Heartbeat], None]
     ) -> tuple[bool, tuple[str, ...]]:
         started, silent_polls = False, 0
         problems: tuple[str, ...] = ()
@@ -90,8 +90,8 @@ class Child:
             while not self._stopping.is_set():
                 if pipe.poll(_POLL_S):
                     message, silent_polls = pipe.recv(), 0
-                    if isinstance(message, Pulse):
-                        started = started or message is not Pulse.STARTING
+                    if isinstance(message, Heartbeat):
+                        started = started or message is not Heartbeat.STARTING
                         on_pulse(message)
                     else:
                         problems = message
@@ -116,7 +116,7 @@ def _deaf_to_signals() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _main(body: Body, folder: Path, inlet: Inlet, pipe: "PipeEnd") -> None:
+def _main(body: ProcessMain, folder: Path, inlet: Inlet, pipe: "PipeEnd") -> None:
     # Ctrl-C and a service manager signal every process; the supervisor alone acts on it.
     for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
@@ -134,7 +134,7 @@ def _main(body: Body, folder: Path, inlet: Inlet, pipe: "PipeEnd") -> None:
         flush_log()
 
 
-async def _run_until_closed(body: Body, folder: Path, pipe: "PipeEnd") -> None:
+async def _run_until_closed(body: ProcessMain, folder: Path, pipe: "PipeEnd") -> None:
     loop, stop, task = asyncio.get_running_loop(), asyncio.Event(), asyncio.current_task()
     assert task
 
@@ -147,6 +147,6 @@ async def _run_until_closed(body: Body, folder: Path, pipe: "PipeEnd") -> None:
             loop.call_soon_threadsafe(ending)
 
     threading.Thread(target=wait_for_close, daemon=True).start()
-    heart = Heart(pipe.send)
+    heart = HeartbeatSender(pipe.send)
     heart.start()
     await body(folder, stop, heart.well)

@@ -10,7 +10,13 @@ from station.domain.errors import Fault, InputError
 from station.domain.reasons import Reason
 from station.line.lanes import Lanes
 from station.line.readiness import Standing
-from station.line.recipes import Loaded, load_pipeline, read_recipe, standing_of, starting_file
+from station.line.recipes.loading import (
+    RunnableRecipe,
+    load_pipeline,
+    read_recipe,
+    read_release_status,
+    startup_recipe_file,
+)
 from station.recipe.loading import LoadedRecipe
 from station.store import archive
 from station.store.damage import DamagedFile, fault_of, is_lock
@@ -27,13 +33,13 @@ _RECORDS_LOST = "the records are new, so any hold, stop or switch of recipe from
 
 
 @dataclass(frozen=True)
-class Start:
-    loaded: Loaded
+class StartupState:
+    loaded: RunnableRecipe
     memory: Memory
     records_lost: bool
 
 
-def checked_store(context: StationContext, open_store: Callable[[], Store]) -> Store:
+def open_checked_store(context: StationContext, open_store: Callable[[], Store]) -> Store:
     """Raises a Fault for damaged records. With records that are gone, the line begins new ones and stops."""
     try:
         check_ledger(context, quickly=True)
@@ -51,10 +57,10 @@ def checked_store(context: StationContext, open_store: Callable[[], Store]) -> S
     return store
 
 
-def starting_point(context: StationContext, memory: Memory) -> Start:
+def load_startup_state(context: StationContext, memory: Memory) -> StartupState:
     was_running = bool(memory.version) and memory.configured_recipe == context.config.recipe
     pipeline = _resumed(context, memory) if was_running else None
-    pipeline = pipeline or load_pipeline(context, read_recipe(context, starting_file(context, memory)))
+    pipeline = pipeline or load_pipeline(context, read_recipe(context, startup_recipe_file(context, memory)))
     loaded_recipe = pipeline.loaded_recipe
     if was_running and loaded_recipe.version != memory.version and not memory.stop:
         detail = f"version {memory.version} could not be resumed, and the files hold {loaded_recipe.version}"
@@ -63,10 +69,10 @@ def starting_point(context: StationContext, memory: Memory) -> Start:
         log.warning("stopped: fault %d, %s", Reason.RECIPE_DIFFERS, _RECORDS_LOST)
         memory = replace(memory, stop=int(Reason.RECIPE_DIFFERS), stop_detail=_RECORDS_LOST)
     memory = replace(memory, configured_recipe=context.config.recipe)
-    return Start(Loaded(pipeline.open(), _standing(context, loaded_recipe)), memory, records_lost)
+    return StartupState(RunnableRecipe(pipeline.open(), _standing(context, loaded_recipe)), memory, records_lost)
 
 
-def archived(context: StationContext, start: Start) -> Start:
+def archive_startup_recipe(context: StationContext, start: StartupState) -> StartupState:
     """No part may be judged by a version that could not be retrieved afterwards."""
     try:
         archive.keep(context, start.loaded.loaded_recipe)
@@ -96,6 +102,6 @@ def _resumed(context: StationContext, memory: Memory) -> Lanes | None:
 def _standing(context: StationContext, loaded_recipe: LoadedRecipe) -> Standing:
     """Without the ledger, neither a release nor its drift limits are known."""
     try:
-        return standing_of(context, loaded_recipe)
+        return read_release_status(context, loaded_recipe)
     except InputError as error:
         return Standing(bar=fault_of(error, ledger_file(context), Reason.LEDGER_DAMAGED))

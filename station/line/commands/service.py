@@ -10,12 +10,13 @@ from pydantic import TypeAdapter
 from station.domain.arrays import Array
 from station.domain.errors import InputError, OperationError
 from station.domain.plc_interface import Command, Outcome
-from station.domain.status import PLC, Actor, LineStatus, PartKey
-from station.line import calibrating, requests
-from station.line.channel import Answer
-from station.line.desk import Desk, Jobs, Spawn
+from station.domain.status import PLC_ACTOR, Actor, LineStatus, PartKey
+from station.line import calibration
+from station.line.commands import request as requests
+from station.line.commands.channel import Answer
+from station.line.commands.control import Jobs, LineControl, Spawn
+from station.line.commands.status import StatusReporter
 from station.line.recorder import Recorder
-from station.line.report import Report
 
 log = logging.getLogger(__name__)
 
@@ -25,10 +26,10 @@ _POLL_S = 0.002
 _SLOW_POLL_S = 0.05
 
 
-class Reception:
+class CommandService:
     """Made on the running event loop."""
 
-    def __init__(self, desk: Desk, report: Report, recorder: Recorder, spawn: Spawn, jobs: Jobs) -> None:
+    def __init__(self, desk: LineControl, report: StatusReporter, recorder: Recorder, spawn: Spawn, jobs: Jobs) -> None:
         self._jobs = jobs
         self._desk = desk
         self._report = report
@@ -51,7 +52,7 @@ class Reception:
             return
         # At once, so that a trigger in the PLC's next block is inspected.
         try:
-            self._desk.reset(PLC)
+            self._desk.reset(PLC_ACTOR)
         except OperationError:
             done(Outcome.FAILED)
         else:
@@ -59,7 +60,7 @@ class Reception:
 
     async def _obey(self, command: Command, argument: int, done: Callable[[Outcome], None]) -> None:
         try:
-            await self._carry_out(PLC, self._request(command, argument))
+            await self._carry_out(PLC_ACTOR, self._request(command, argument))
         except Exception as error:  # even a bug in one command must not end the line
             is_bug = not isinstance(error, InputError)
             log.error("the PLC's command %d (%d) failed: %s", command, argument, error, exc_info=is_bug)
@@ -80,7 +81,7 @@ class Reception:
             return requests.UseRecipe(recipe=argument)
         if command == Command.CHECK_MASTERS:
             return requests.Plain(ask="begin_master_check")
-        step, view = calibrating.of_argument(self._report.readiness.loaded_recipe, argument)
+        step, view = calibration.of_argument(self._report.readiness.loaded_recipe, argument)
         return requests.Calibrate(step=step, view=view)
 
     async def _answer(self, actor: Actor, request: requests.Request) -> Answer:

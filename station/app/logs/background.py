@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import replace
 
-from station.app.logs.entry import Entry, fault_of
+from station.app.logs.entry import LogEntry, fault_of
 
 MAX_WAITING = 1000
 MAX_ALIKE = 60
@@ -45,10 +45,10 @@ class Throttle:
         return sorted(held, key=lambda job: job[0].created)
 
 
-class Outlet(logging.Handler):
+class BackgroundHandler(logging.Handler):
     """Calls `write` on a thread of its own. What cannot be written is counted, and the count is written later."""
 
-    def __init__(self, write: Callable[[Entry], object]) -> None:
+    def __init__(self, write: Callable[[LogEntry], object]) -> None:
         super().__init__()
         self._write = write
         self._throttle = Throttle()
@@ -89,7 +89,7 @@ class Outlet(logging.Handler):
 
     def _pass_on(self, record: logging.LogRecord, left_out: int) -> None:
         try:
-            entry = Entry.of(record)  # here, since a traceback is read from the source files
+            entry = LogEntry.of(record)  # here, since a traceback is read from the source files
             self._write(replace(entry, left_out=entry.left_out + left_out))
         except Exception:
             self._failed += 1
@@ -98,5 +98,5 @@ class Outlet(logging.Handler):
         if (lost := self._dropped + self._failed) > self._told:
             record = logging.LogRecord(__name__, logging.WARNING, "", 0, "the log could not be written", None, None)
             with suppress(OSError):
-                self._write(replace(Entry.of(record), left_out=lost - self._told))
+                self._write(replace(LogEntry.of(record), left_out=lost - self._told))
                 self._told = lost

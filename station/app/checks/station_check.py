@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from station.app.check_pc import check_disk, check_inference, check_ports_differ
+from station.app.checks.pc import check_disk, check_inference, check_ports_differ
 from station.config.plc_link import TcpServer
 from station.config.station_file import Inference, StationConfig, StationContext
 from station.devices.cameras.basler.driver import BaslerCamera
@@ -20,7 +20,14 @@ from station.devices.plc.modbus.timing import link_cycle_ms
 from station.domain.errors import Fault, InputError, OperationError
 from station.domain.reasons import Reason
 from station.domain.status import LineStatus
-from station.line.recipes import files_by_number, load_pipeline, read_recipe, recipe_files, standing_of, starting_file
+from station.line.recipes.loading import (
+    load_pipeline,
+    read_recipe,
+    read_release_status,
+    recipe_files_by_number,
+    startup_recipe_file,
+    station_recipe_files,
+)
 from station.operations.maintenance.archive_check import damaged_archive_files
 from station.operations.maintenance.repair import mend_index
 from station.operations.production import line
@@ -47,7 +54,7 @@ _LOCK_WAIT_S = 2
 
 
 @dataclass(frozen=True)
-class Check:
+class StationCheckResult:
     """A warning is for what the line runs without."""
 
     subject: str
@@ -57,7 +64,7 @@ class Check:
 
 
 @dataclass(frozen=True)
-class Entry:
+class ServiceCheck:
     """A service's test. It says what works, or nothing if the service is off, and raises InputError with a remedy.
 
     It also runs beside a running station, and must disturb nothing. So a server does not try its own port: `listens`
@@ -70,19 +77,19 @@ class Entry:
 
 
 ENTRIES = (
-    Entry("page", check_page, listens=("web", lambda config: config.web if config.web.enabled else None)),
-    Entry("monitoring", check_monitoring, listens=("monitoring", lambda config: config.monitoring)),
-    Entry("MQTT", check_mqtt),
-    Entry("OPC UA", check_opcua, listens=("opcua", lambda config: config.opcua)),
+    ServiceCheck("page", check_page, listens=("web", lambda config: config.web if config.web.enabled else None)),
+    ServiceCheck("monitoring", check_monitoring, listens=("monitoring", lambda config: config.monitoring)),
+    ServiceCheck("MQTT", check_mqtt),
+    ServiceCheck("OPC UA", check_opcua, listens=("opcua", lambda config: config.opcua)),
 )
 
 
-def check_station(path: Path, on_running: Callable[[], None] = lambda: None) -> Iterator[Check]:
+def check_station(path: Path, on_running: Callable[[], None] = lambda: None) -> Iterator[StationCheckResult]:
     """Beside a running station, `on_running` is called, no device, port or GPU is touched, and data is only read."""
     try:
         context = StationContext.load(path)
     except InputError as error:
-        yield Check("station file", problems=error.problems)
+        yield StationCheckResult("station file", problems=error.problems)
         return
     yield _attempt(
         "station file", lambda: f"starts with {RecipeLibrary.of(context).recipe(context.config.recipe).stem}"
@@ -93,7 +100,7 @@ def check_station(path: Path, on_running: Callable[[], None] = lambda: None) -> 
     yield from _beside_the_line(context, status) if is_running else _in_place_of_the_line(context)
     yield _attempt("part rate", partial(_rate, context))
     for entry in ENTRIES:
-        if (check := _service(context, entry, is_running=is_running)) != Check(entry.subject):
+        if (check := _service(context, entry, is_running=is_running)) != StationCheckResult(entry.subject):
             yield check
     if (check := _attempt("ports", lambda: check_ports_differ(_servers(context.config)))).problems:
         yield check
@@ -102,13 +109,13 @@ def check_station(path: Path, on_running: Callable[[], None] = lambda: None) -> 
 def _running(context: StationContext) -> tuple[bool, LineStatus | None]:
     """A line whose address this user may not read must be taken to run."""
     try:
-        status = line.status(context)
+        status = line.read_line_status(context)
     except OperationError:
         return True, None
     return status is not None or is_present(context), status
 
 
-def _in_place_of_the_line(context: StationContext) -> Iterator[Check]:
+def _in_place_of_the_line(context: StationContext) -> Iterator[StationCheckResult]:
     inference = _attempt("inference", partial(check_inference, context.config.inference))
     yield inference
     loaded_recipes: list[LoadedRecipe] = []
@@ -126,7 +133,7 @@ def _in_place_of_the_line(context: StationContext) -> Iterator[Check]:
         yield _attempt("release", partial(_release, context))
 
 
-def check_data(context: StationContext) -> Iterator[Check]:
+def check_data(context: StationContext) -> Iterator[StationCheckResult]:
     """While no station runs. It upgrades the records, and rebuilds a damaged index of the images."""
     yield _attempt("records", partial(_records, context))
     yield _attempt("ledger", partial(_ledger, context))
@@ -134,17 +141,17 @@ def check_data(context: StationContext) -> Iterator[Check]:
     yield _images(context)
 
 
-def _beside_the_line(context: StationContext, status: LineStatus | None) -> Iterator[Check]:
+def _beside_the_line(context: StationContext, status: LineStatus | None) -> Iterator[StationCheckResult]:
     untried = "so its devices, ports and GPU are left alone. Stop it to test them against these files"
     if status is None:
         problem = f"may be running, {untried}. No line answers: see the log, and check as the user who runs it"
-        yield Check("station", problems=(problem,))
+        yield StationCheckResult("station", problems=(problem,))
     else:
-        yield Check("station", f"is running {status.recipe.name} ({status.state.name.lower()}), {untried}")
+        yield StationCheckResult("station", f"is running {status.recipe.name} ({status.state.name.lower()}), {untried}")
         for device in status.devices:
             subject = {"link": "PLC link", "records": "records"}.get(device.kind, f"{device.kind} {device.name}")
             problems = (f"{device.detail}. {device.fault.remedy}",) if device.fault else ()
-            yield Check(subject, "" if problems else "the line reports no fault", problems)
+            yield StationCheckResult(subject, "" if problems else "the line reports no fault", problems)
     yield from _recipes(_on_cpu(context, threads=1), [])
     yield _attempt("records file", partial(_database, context.database, partial(check_records, context)))
     yield _attempt("ledger", partial(_database, ledger_file(context), partial(check_ledger, context)))
@@ -153,11 +160,11 @@ def _beside_the_line(context: StationContext, status: LineStatus | None) -> Iter
     yield _disk(context)
 
 
-def _recipes(context: StationContext, loaded_recipes: list[LoadedRecipe]) -> Iterator[Check]:
+def _recipes(context: StationContext, loaded_recipes: list[LoadedRecipe]) -> Iterator[StationCheckResult]:
     files: list[Path] = []
     with suppress(InputError, OSError):  # the station file's own check says why
         files = RecipeLibrary.of(context).recipes()
-        files = recipe_files(context)
+        files = station_recipe_files(context)
     for file in files:
         yield _attempt(f"recipe {file.stem}", partial(_recipe, context, file, loaded_recipes))
     yield _attempt("recipe numbers", partial(_numbers, files))
@@ -167,14 +174,14 @@ def _on_cpu(context: StationContext, threads: int) -> StationContext:
     return replace(context, config=context.config.model_copy(update={"inference": Inference(threads=threads)}))
 
 
-def _service(context: StationContext, entry: Entry, *, is_running: bool) -> Check:
+def _service(context: StationContext, entry: ServiceCheck, *, is_running: bool) -> StationCheckResult:
     """A busy port does not hide the service's other problems."""
     check = _attempt(entry.subject, partial(entry.test, context))
     if is_running or entry.listens is None:
         return check
     port = _attempt(entry.subject, partial(_port, context, *entry.listens))
     if port.problems:
-        return Check(entry.subject, problems=check.problems + port.problems)
+        return StationCheckResult(entry.subject, problems=check.problems + port.problems)
     return replace(check, warnings=(port.note,)) if port.note else check
 
 
@@ -196,18 +203,20 @@ def _servers(config: StationConfig) -> dict[str, Listener]:
     return servers | {key: server for key, section in sections.items() if (server := section(config))}
 
 
-def _attempt(subject: str, test: Callable[[], str]) -> Check:
+def _attempt(subject: str, test: Callable[[], str]) -> StationCheckResult:
     try:
-        return Check(subject, test())
+        return StationCheckResult(subject, test())
     except InputError as error:
-        return Check(subject, problems=error.problems)
+        return StationCheckResult(subject, problems=error.problems)
     except Fault as fault:
-        return Check(subject, problems=(f"{fault.detail}. {fault.reason.remedy}",))
+        return StationCheckResult(subject, problems=(f"{fault.detail}. {fault.reason.remedy}",))
     except OSError as error:
-        return Check(subject, problems=(str(error),))
+        return StationCheckResult(subject, problems=(str(error),))
     except Exception as error:
         log.exception("the check of %s crashed", subject)
-        return Check(subject, problems=(f"the check crashed ({type(error).__name__}). Report the traceback",))
+        return StationCheckResult(
+            subject, problems=(f"the check crashed ({type(error).__name__}). Report the traceback",)
+        )
 
 
 def _recipe(context: StationContext, file: Path, loaded_recipes: list[LoadedRecipe]) -> str:
@@ -221,10 +230,10 @@ def _release(context: StationContext) -> str:
     with closing(Store(context.database)) as store:
         memory = store.recall()
     try:
-        loaded_recipe = read_recipe(context, starting_file(context, memory))
+        loaded_recipe = read_recipe(context, startup_recipe_file(context, memory))
     except InputError as error:
         return f"not known until the active recipe loads ({error.problems[0]})"
-    standing = standing_of(context, loaded_recipe)
+    standing = read_release_status(context, loaded_recipe)
     if standing.bar:
         raise InputError(f"the line will start, but not be ready: {standing.bar.detail}. {standing.bar.reason.remedy}")
     return (
@@ -235,7 +244,7 @@ def _release(context: StationContext) -> str:
 
 
 def _numbers(files: list[Path]) -> str:
-    numbered, _ = files_by_number(files)  # an unreadable file is reported with its recipe
+    numbered, _ = recipe_files_by_number(files)  # an unreadable file is reported with its recipe
     shared = {n: " and ".join(file.name for file in same) for n, same in numbered.items() if len(same) > 1}
     if clashes := [f"{names} share the number {n}" for n, names in shared.items()]:
         raise InputError(*clashes)
@@ -320,7 +329,7 @@ def _archive(context: StationContext) -> str:
     return "no file is damaged or missing"
 
 
-def _images(context: StationContext) -> Check:
+def _images(context: StationContext) -> StationCheckResult:
     warnings = []
 
     def test() -> None:
@@ -333,7 +342,7 @@ def _images(context: StationContext) -> Check:
     return replace(check, warnings=tuple(warnings))
 
 
-def _disk(context: StationContext) -> Check:
+def _disk(context: StationContext) -> StationCheckResult:
     check = _attempt("disk", partial(check_disk, context))
     with suppress(InputError, OSError):  # the records' own check says why
         if not check.problems and (space := forecast(context)).is_low:

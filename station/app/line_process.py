@@ -15,7 +15,7 @@ from station.devices.lights.drivers import open_light
 from station.devices.plc.drivers import create_plc_link
 from station.line.line import Devices, Line
 from station.line.outage import wait_for_disk
-from station.line.starting import archived, checked_store, starting_point
+from station.line.recipes.startup import archive_startup_recipe, load_startup_state, open_checked_store
 from station.store.database import Store
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ _SWITCH_S = 0.0005
 """How long a thread that keeps evidence or answers the page may hold the interpreter from a part. Python's is 5 ms."""
 
 
-def devices_of(context: StationContext) -> Devices:
+def create_devices(context: StationContext) -> Devices:
     return Devices(
         camera=lambda name: BaslerCamera(context.camera(name)),
         light=lambda name: open_light(context.config.lights[name]),
@@ -39,11 +39,13 @@ async def run_line(
     sys.setswitchinterval(_SWITCH_S)
     if threads := context.config.inference.threads:
         cv2.setNumThreads(threads)
-    if (store := await wait_for_disk(context, partial(checked_store, context, devices.store), devices, stop)) is None:
+    if (
+        store := await wait_for_disk(context, partial(open_checked_store, context, devices.store), devices, stop)
+    ) is None:
         return
     with closing(store):
-        start = starting_point(context, store.recall())
-        if await wait_for_disk(context, partial(archived, context, start), devices, stop) is None:
+        start = load_startup_state(context, store.recall())
+        if await wait_for_disk(context, partial(archive_startup_recipe, context, start), devices, stop) is None:
             return
         loaded = start.loaded
         log.info("recipe %s%s", loaded.loaded_recipe.title, "; cameras are simulated" if context.is_simulated else "")

@@ -21,7 +21,7 @@ from station.config.station_file import StationContext
 from station.domain.arrays import Array
 from station.domain.errors import InputError, OperationError
 from station.domain.status import Actor
-from station.line.requests import Request
+from station.line.commands.request import Request
 from station.system.atomic_write import create_private
 from station.system.clock import now_ms
 

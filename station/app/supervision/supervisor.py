@@ -8,11 +8,11 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from station.app.child import Body, Child
 from station.app.logs.setup import log_to_stderr
-from station.app.pulse import Pulse
 from station.app.services import run_services, services_of
-from station.app.systemd import Notifier
+from station.app.supervision.child_process import ChildProcess, ProcessMain
+from station.app.supervision.heartbeat import Heartbeat
+from station.app.supervision.systemd import SystemdNotifier
 from station.config.station_file import StationContext
 from station.domain.errors import InputError
 from station.store.presence import present
@@ -32,16 +32,16 @@ class Supervisor:
         self,
         folder: Path,
         log_level: int,
-        body: Body | None = None,
+        body: ProcessMain | None = None,
         *,
         services: bool = False,
-        notifier: Notifier | None = None,
+        notifier: SystemdNotifier | None = None,
     ) -> None:
-        self._notifier = notifier or Notifier(lambda _: None)
+        self._notifier = notifier or SystemdNotifier(lambda _: None)
         self._folder, self._body, self._has_services = folder, body, services
         self._stopping = threading.Event()
-        self._line = Child("line", folder, log_level, self._stopping)
-        self._services = Child("services", folder, log_level, self._stopping, is_vital=False)
+        self._line = ChildProcess("line", folder, log_level, self._stopping)
+        self._services = ChildProcess("services", folder, log_level, self._stopping, is_vital=False)
 
     @property
     def pid(self) -> int | None:
@@ -75,12 +75,12 @@ class Supervisor:
             with suppress(InputError):
                 await task
 
-    def _keep_line(self, body: Body, has_run: threading.Event) -> None:
+    def _keep_line(self, body: ProcessMain, has_run: threading.Event) -> None:
         last_problems: tuple[str, ...] = ()
 
-        def on_pulse(pulse: Pulse) -> None:
+        def on_pulse(pulse: Heartbeat) -> None:
             self._notifier.pulse(pulse)
-            if pulse is not Pulse.STARTING:
+            if pulse is not Heartbeat.STARTING:
                 has_run.set()
 
         while not self._stopping.is_set():
@@ -113,6 +113,6 @@ async def run_station(
     context: StationContext, _folder: Path, stop: asyncio.Event, on_started: Callable[[], None]
 ) -> None:
     """The body of a real station. Its imports are left to the line's process, to keep this one small."""
-    from station.app.assembly import devices_of, run_line
+    from station.app.line_process import create_devices, run_line
 
-    await run_line(context, devices_of(context), stop, on_started)
+    await run_line(context, create_devices(context), stop, on_started)

@@ -26,7 +26,7 @@ _PLAIN_NUMBER = re.compile(rb"^number: +([1-9][0-9]{0,8})(?: +#.*| *\r?)$", re.M
 
 
 @dataclass(frozen=True)
-class Loaded:
+class RunnableRecipe:
     pipeline: Lanes
     standing: Standing
 
@@ -45,7 +45,7 @@ def load_pipeline(context: StationContext, loaded_recipe: LoadedRecipe) -> Lanes
     return Lanes(loaded_recipe, context.config.inference)
 
 
-def standing_of(context: StationContext, loaded_recipe: LoadedRecipe) -> Standing:
+def read_release_status(context: StationContext, loaded_recipe: LoadedRecipe) -> Standing:
     release = release_of(context, loaded_recipe)
     released = release is not None and not release.suspended
     return Standing(released, _bar(context, loaded_recipe, release), release.limits if release else ())
@@ -62,11 +62,11 @@ def _bar(context: StationContext, loaded_recipe: LoadedRecipe, release: Release 
     return Fault(Reason.UNRELEASED, f"{loaded_recipe.name} {loaded_recipe.version} {why}; see: station recipe release")
 
 
-def recalibrated(context: StationContext, loaded_recipe: LoadedRecipe, calibration: str) -> LoadedRecipe:
+def with_current_calibration(context: StationContext, loaded_recipe: LoadedRecipe, calibration: str) -> LoadedRecipe:
     """With that one calibration as it is on the disk now, and all else as it was archived."""
     calibrations = dict(loaded_recipe.calibrations)
     if view := next((view for view in loaded_recipe.recipe.views if calibration_name(view) == calibration), None):
-        file = next((path for path in recipe_files(context) if path.stem == loaded_recipe.name), None)
+        file = next((path for path in station_recipe_files(context) if path.stem == loaded_recipe.name), None)
         if found := find_calibration(
             view, RecipeLibrary.around(file) if file else RecipeLibrary.of(context), context.folder
         ):
@@ -76,7 +76,7 @@ def recalibrated(context: StationContext, loaded_recipe: LoadedRecipe, calibrati
     return replace(archive.restore(context, loaded_recipe.version), name=loaded_recipe.name, calibrations=calibrations)
 
 
-def recipe_files(context: StationContext) -> list[Path]:
+def station_recipe_files(context: StationContext) -> list[Path]:
     """Those in the station's folder, and the one that its station file names."""
     return list(
         dict.fromkeys(
@@ -86,7 +86,7 @@ def recipe_files(context: StationContext) -> list[Path]:
     )
 
 
-def files_by_number(files: Iterable[Path]) -> tuple[dict[int, list[Path]], list[str]]:
+def recipe_files_by_number(files: Iterable[Path]) -> tuple[dict[int, list[Path]], list[str]]:
     """The files that claim each recipe number, and the problems of those that cannot be read."""
     numbered: dict[int, list[Path]] = {}
     unreadable: list[str] = []
@@ -98,16 +98,16 @@ def files_by_number(files: Iterable[Path]) -> tuple[dict[int, list[Path]], list[
     return numbered, unreadable
 
 
-def chosen_file(context: StationContext, choice: str | int) -> Path:
+def find_recipe_file(context: StationContext, choice: str | int) -> Path:
     """By name or by number. The number must be its own either way, since the PLC knows recipes by nothing else."""
-    files = recipe_files(context)
+    files = station_recipe_files(context)
     if isinstance(choice, str):
         if (file := next((path for path in files if path.stem == choice), None)) is None:
             raise InputError(f"the station has no recipe {choice!r}; it has {', '.join(path.stem for path in files)}")
         choice = YamlFile(file).read(Recipe).number
-    matches = files_by_number(path for path in files if not _states_another_number(path, choice))[0].get(choice)
+    matches = recipe_files_by_number(path for path in files if not _states_another_number(path, choice))[0].get(choice)
     if not matches:
-        raise InputError(f"no recipe that loads has the number {choice}", *files_by_number(files)[1])
+        raise InputError(f"no recipe that loads has the number {choice}", *recipe_files_by_number(files)[1])
     if len(matches) > 1:
         raise InputError(f"{' and '.join(path.name for path in matches)} all have the number {choice}")
     return matches[0]
@@ -122,12 +122,12 @@ def _states_another_number(path: Path, number: int) -> bool:
     return False
 
 
-def starting_file(context: StationContext, memory: Memory) -> Path:
+def startup_recipe_file(context: StationContext, memory: Memory) -> Path:
     """The last switch stands until someone changes the station file's choice."""
     configured = RecipeLibrary.of(context).recipe(context.config.recipe)
     if memory.configured_recipe != context.config.recipe or memory.recipe in ("", configured.stem):
         return configured
-    for path in recipe_files(context):
+    for path in station_recipe_files(context):
         if path.stem == memory.recipe:
             return path
     raise InputError(f"the active recipe, {memory.recipe}, is gone; restore it, or name another in the station file")

@@ -11,7 +11,7 @@ PERIOD_S = 1.0
 _WORKING_S = 0.002
 
 
-class Pulse(Enum):
+class Heartbeat(Enum):
     STARTING = auto()
     """Its start is getting on, or waits for something on purpose."""
     ALIVE = auto()
@@ -20,10 +20,10 @@ class Pulse(Enum):
     """Besides, its body has called back since the last pulse."""
 
 
-class Heart:
+class HeartbeatSender:
     """Beats on a thread, since a migration or a model's loading blocks the event loop for as long as it takes."""
 
-    def __init__(self, send: Callable[[Pulse], None]) -> None:
+    def __init__(self, send: Callable[[Heartbeat], None]) -> None:
         self._send = send
         self._started = threading.Event()
         self._has_turned = self._is_well = False
@@ -37,14 +37,14 @@ class Heart:
         self._is_well = self._has_turned = True
         self._started.set()
 
-    def feel(self) -> Pulse | None:
+    def feel(self) -> Heartbeat | None:
         """Since the last call."""
         has_turned, self._has_turned = self._has_turned, False
         if not self._started.is_set():
             before, self._worked_s = self._worked_s, _work_of_other_threads_s()
-            return Pulse.STARTING if has_turned or self._worked_s - before > _WORKING_S else None
+            return Heartbeat.STARTING if has_turned or self._worked_s - before > _WORKING_S else None
         is_well, self._is_well = self._is_well, False
-        return Pulse.WELL if is_well else Pulse.ALIVE if has_turned else None
+        return Heartbeat.WELL if is_well else Heartbeat.ALIVE if has_turned else None
 
     def _turn(self) -> None:
         self._has_turned = True

@@ -11,7 +11,14 @@ from station.domain.errors import InputError, OperationError
 from station.domain.reasons import Reason
 from station.line.lanes import Lanes
 from station.line.outfit import Outfit
-from station.line.recipes import Loaded, chosen_file, load_pipeline, read_recipe, recalibrated, standing_of
+from station.line.recipes.loading import (
+    RunnableRecipe,
+    find_recipe_file,
+    load_pipeline,
+    read_recipe,
+    read_release_status,
+    with_current_calibration,
+)
 from station.line.sequencer import Sequencer
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import Recipe
@@ -24,7 +31,7 @@ _DEVICES_SHARE = 0.5
 _POLL_S = 0.002
 
 
-class Switcher:
+class RecipeSwitcher:
     """For one change at a time. It keeps one spare pipeline: the one before, or one that loaded too late."""
 
     def __init__(self, context: StationContext, pipeline: Lanes, sequencer: Sequencer, outfit: Outfit) -> None:
@@ -55,7 +62,7 @@ class Switcher:
     async def take_calibration(self, name: str) -> None:
         """There is no way back from it: a device that refuses the new exposure shows its fault."""
         loaded = await asyncio.to_thread(
-            lambda: self._load(recalibrated(self._context, self.pipeline.loaded_recipe, name))
+            lambda: self._load(with_current_calibration(self._context, self.pipeline.loaded_recipe, name))
         )
         if loaded.loaded_recipe.version != self.pipeline.loaded_recipe.version:
             await _open_lanes(loaded.pipeline, None)
@@ -68,7 +75,7 @@ class Switcher:
     async def take_release(self) -> None:
         loaded_recipe = self.pipeline.loaded_recipe
         self._readiness.take(
-            loaded_recipe, await asyncio.to_thread(standing_of, self._context, loaded_recipe), "changeover"
+            loaded_recipe, await asyncio.to_thread(read_release_status, self._context, loaded_recipe), "changeover"
         )
 
     @contextmanager
@@ -103,23 +110,23 @@ class Switcher:
         await self._outfit.prepare(recipe)
         self._sequencer.devices_set_up()
 
-    def _load_choice(self, choice: str | int) -> Loaded:
+    def _load_choice(self, choice: str | int) -> RunnableRecipe:
         with _unusable():
-            loaded_recipe = read_recipe(self._context, chosen_file(self._context, choice))
-        bar = standing_of(self._context, loaded_recipe).bar
+            loaded_recipe = read_recipe(self._context, find_recipe_file(self._context, choice))
+        bar = read_release_status(self._context, loaded_recipe).bar
         # A recipe must be active to be calibrated, and a held line runs nothing.
         if bar and bar.reason != Reason.MASTERS_DUE and not self._readiness.memory.now.held_by:
             raise OperationError("not_released" if bar.reason == Reason.UNRELEASED else "not_calibrated", bar.detail)
         return self._load(loaded_recipe)
 
-    def _load(self, loaded_recipe: LoadedRecipe) -> Loaded:
+    def _load(self, loaded_recipe: LoadedRecipe) -> RunnableRecipe:
         with self._loading, _unusable():
             known = (
                 each for each in (self.pipeline, self._spare) if each and _is_same(each.loaded_recipe, loaded_recipe)
             )
             self._spare = pipeline = next(known, None) or load_pipeline(self._context, loaded_recipe)
             archive.keep(self._context, loaded_recipe)
-        return Loaded(pipeline, standing_of(self._context, loaded_recipe))
+        return RunnableRecipe(pipeline, read_release_status(self._context, loaded_recipe))
 
 
 async def _open_lanes(lanes: Lanes, limit: float | None) -> None:

@@ -7,14 +7,14 @@ from station.devices.plc.link import PLC_LINK_SOURCE
 from station.domain.arrays import Array
 from station.domain.plc_interface import State
 from station.domain.status import DeviceHealth, DeviceKind, LineStatus, PartKey, RecipeStatus, ViewStatus
-from station.line.desk import Desk
+from station.line.commands.control import LineControl
 from station.line.sequencer import Sequencer
 
 
-class Report:
+class StatusReporter:
     """`last_part` is replaced whole, so any thread may read it."""
 
-    def __init__(self, context: StationContext, sequencer: Sequencer, desk: Desk) -> None:
+    def __init__(self, context: StationContext, sequencer: Sequencer, desk: LineControl) -> None:
         self.readiness = sequencer.readiness
         self.last_part: tuple[PartKey, Mapping[str, Array]] | None = None
         self._context = context

@@ -12,16 +12,16 @@ from station.config.station_file import StationContext
 from station.domain.arrays import Array
 from station.domain.errors import Fault, InputError, OperationError
 from station.domain.reasons import Reason
-from station.domain.status import STATION, Actor, Calibrating, CheckOutcome
-from station.line import calibrating
-from station.line.clerk import MAX_WAITING, Clerk
-from station.line.collecting import Collection
+from station.domain.status import STATION_ACTOR, Actor, CalibrationStatus, MasterCheckOutcome
+from station.line import calibration as calibrating
+from station.line.capture.session import CaptureSession
+from station.line.commands.request import BeginCapture, Calibrate, EndJob, StartJob
 from station.line.masters import Check
 from station.line.outfit import Outfit
 from station.line.readiness import Readiness
-from station.line.requests import BeginCapture, Calibrate, EndJob, StartJob
+from station.line.recipes.switching import RecipeSwitcher
 from station.line.sequencer import Sequencer
-from station.line.switching import Switcher
+from station.line.workers.audit_writer import MAX_WAITING, AuditWriter
 from station.recipe.light_checks import light_problems
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import View
@@ -52,15 +52,15 @@ class Jobs:
     stamp: str
 
 
-class Desk:
+class LineControl:
     """Lives on the event loop. Changes take turns, and each either happens and is audited, or raises an error."""
 
     def __init__(
-        self, context: StationContext, readiness: Readiness, switcher: Switcher, outfit: Outfit, spawn: Spawn
+        self, context: StationContext, readiness: Readiness, switcher: RecipeSwitcher, outfit: Outfit, spawn: Spawn
     ) -> None:
-        self.clerk = Clerk()
+        self.clerk = AuditWriter()
         self.turn = asyncio.Lock()
-        self.collection: Collection | None = None
+        self.collection: CaptureSession | None = None
         self.switch_problem = ""
         self._context = context
         self._readiness = readiness
@@ -75,13 +75,13 @@ class Desk:
         before = {"recipe": found.recipe, "version": found.version or found.stopped_version}
         if records_lost:
             self._audit(
-                STATION, "line.records_lost", None, _named(loaded_recipe) | {"stop": Reason.RECIPE_DIFFERS.slug}
+                STATION_ACTOR, "line.records_lost", None, _named(loaded_recipe) | {"stop": Reason.RECIPE_DIFFERS.slug}
             )
         elif before["version"] and before != _named(loaded_recipe):
-            self._audit(STATION, "recipe.start", before, _named(loaded_recipe))
+            self._audit(STATION_ACTOR, "recipe.start", before, _named(loaded_recipe))
         if self._readiness.masters.failure:
             self.clerk.enter(
-                partial(checks.add_lost_failure, self._context, checks.Entry(STATION, loaded_recipe, "failed"))
+                partial(checks.add_lost_failure, self._context, checks.Entry(STATION_ACTOR, loaded_recipe, "failed"))
             )
 
     async def use_recipe(self, actor: Actor, choice: str | int) -> None:
@@ -148,12 +148,14 @@ class Desk:
             raise OperationError("bad_request", f"there is no calibration step {request.step}")
         async with self._turn("checking", "capturing"):
             readiness, step, view = self._readiness, CalibrationStep(request.step), self._view(request.view)
-            readiness.calibrating = Calibrating(step, view.name)
+            readiness.calibrating = CalibrationStatus(step, view.name)
             try:
                 await self._switcher.drain()
                 shoot = partial(self._shoot_target, asyncio.get_running_loop())
                 arguments = (self._context, readiness.loaded_recipe, step, view.name, actor, shoot)
-                found = await asyncio.to_thread(lambda: calibrating.calibrate(*arguments, **request.settings))
+                found = await asyncio.to_thread(
+                    lambda: calibrating.run_calibration_step(*arguments, **request.settings)
+                )
                 readiness.masters.demand("calibration")
                 await self._reload(actor, calibration_name(view))
             except Fault as fault:
@@ -191,7 +193,7 @@ class Desk:
                     if check.failure:
                         self._audit(actor, "masters.cancelled", {"checking": True}, {"due": masters.due})
 
-    def checked(self, check: Check, outcome: CheckOutcome) -> None:
+    def checked(self, check: Check, outcome: MasterCheckOutcome) -> None:
         if check.reports > 1:
             self.clerk.enter(partial(checks.amend_newest, self._context, check.in_order))
             return
@@ -205,7 +207,7 @@ class Desk:
 
     async def begin_capture(self, actor: Actor, request: BeginCapture) -> None:
         async with self._turn("checking", "capturing", "held"):
-            collection = await asyncio.to_thread(Collection, self._context, self._readiness.loaded_recipe, request)
+            collection = await asyncio.to_thread(CaptureSession, self._context, self._readiness.loaded_recipe, request)
             with self._switcher.paused():
                 await self._switcher.turn_to(collection.loaded_recipe.recipe)
                 collection.writer.start()
@@ -220,14 +222,14 @@ class Desk:
                 raise OperationError("not_capturing", "no capture is running")
             await self._end_capture(actor, self.collection)
 
-    async def _end_at_count(self, collection: Collection) -> None:
+    async def _end_at_count(self, collection: CaptureSession) -> None:
         while collection.running and not collection.writer.progress.is_done:
             await asyncio.sleep(_POLL_S)
         async with self.turn:
             if collection.running:
-                await self._end_capture(STATION, collection)
+                await self._end_capture(STATION_ACTOR, collection)
 
-    async def _end_capture(self, actor: Actor, collection: Collection) -> None:
+    async def _end_capture(self, actor: Actor, collection: CaptureSession) -> None:
         with self._switcher.paused():
             await self._switcher.drain()
             await self._switcher.set_up(self._readiness.loaded_recipe.exposed)

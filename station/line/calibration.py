@@ -58,7 +58,7 @@ def of_argument(loaded_recipe: LoadedRecipe, argument: int) -> tuple[Calibration
     return _step(step), loaded_recipe.recipe.views[index].name
 
 
-def calibrate(
+def run_calibration_step(
     context: StationContext,
     loaded_recipe: LoadedRecipe,
     step: int,

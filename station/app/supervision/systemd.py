@@ -6,13 +6,13 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 
-from station.app.pulse import Pulse
+from station.app.supervision.heartbeat import Heartbeat
 
 STEADY_PULSES = 10
 _EXTENSION_US = 120_000_000
 
 
-class Notifier:
+class SystemdNotifier:
     """A line that is well inspects, or would if its devices and its people let it. Restarting it would mend nothing."""
 
     def __init__(self, send: Callable[[str], None]) -> None:
@@ -20,12 +20,12 @@ class Notifier:
         self._is_ready = False
         self._owed_pulses = 0
 
-    def pulse(self, pulse: Pulse) -> None:
-        if pulse is Pulse.STARTING and not self._is_ready:
+    def pulse(self, pulse: Heartbeat) -> None:
+        if pulse is Heartbeat.STARTING and not self._is_ready:
             self._send(f"EXTEND_TIMEOUT_USEC={_EXTENSION_US}\nSTATUS=The line is starting")
-        elif pulse is Pulse.WELL and self._owed_pulses:
+        elif pulse is Heartbeat.WELL and self._owed_pulses:
             self._owed_pulses -= 1
-        elif pulse is Pulse.WELL:
+        elif pulse is Heartbeat.WELL:
             self._send(("" if self._is_ready else "READY=1\n") + "WATCHDOG=1\nSTATUS=The line runs")
             self._is_ready = True
 
@@ -38,7 +38,7 @@ class Notifier:
         self._send("STOPPING=1\nSTATUS=Stopping")
 
 
-def notifier() -> Notifier:
+def create_systemd_notifier() -> SystemdNotifier:
     """It says nothing unless systemd started this process. Children do not inherit the address."""
     address = os.environ.pop("NOTIFY_SOCKET", "")
 
@@ -48,4 +48,4 @@ def notifier() -> Notifier:
                 link.setblocking(False)
                 link.sendto(message.encode(), f"\0{address[1:]}" if address.startswith("@") else address)
 
-    return Notifier(send)
+    return SystemdNotifier(send)

@@ -10,14 +10,14 @@ from pydantic import BaseModel
 N = TypeVar("N", bound=BaseModel)
 
 
-def read_note(path: Path, model: type[N]) -> N | None:
+def read_state_file(path: Path, model: type[N]) -> N | None:
     try:
         return model.model_validate_json(path.read_bytes())
     except (OSError, ValueError):
         return None
 
 
-def write_note(path: Path, note: BaseModel) -> None:
+def write_state_file(path: Path, note: BaseModel) -> None:
     draft = path.with_name(f".{path.name}.{threading.get_ident()}")
     with suppress(OSError):
         try:

@@ -15,8 +15,8 @@ from multiprocessing import Pipe
 from multiprocessing.process import BaseProcess
 from typing import TYPE_CHECKING, Any
 
-from station.app.logs.entry import MAX_TRACEBACK, Entry
-from station.app.logs.outlet import Outlet
+from station.app.logs.background import BackgroundHandler
+from station.app.logs.entry import MAX_TRACEBACK, LogEntry
 from station.app.logs.setup import log_everything_to
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class Inlet:
         if sys.platform != "win32":
             os.dup2(self.stderr.fileno(), _STDERR)
             os.set_blocking(_STDERR, False)
-        log_everything_to(self.level, Outlet(self.entries.send))
+        log_everything_to(self.level, BackgroundHandler(self.entries.send))
 
 
 class Relay:
@@ -66,7 +66,7 @@ class Relay:
 
     def _pass_entries(self) -> None:
         with self._entries, suppress(EOFError, OSError):
-            while isinstance(entry := self._entries.recv(), Entry):
+            while isinstance(entry := self._entries.recv(), LogEntry):
                 _enter(entry, is_throttled=True)
 
     def _pass_stderr(self, process: BaseProcess) -> None:
@@ -77,11 +77,13 @@ class Relay:
                 time.sleep(_GATHER_S)  # stacks are written a word at a time
                 written += os.read(self._stderr.fileno(), MAX_TRACEBACK) if self._stderr.poll() else b""
                 message, text = f"{process.name} wrote to standard error:", written.decode(errors="backslashreplace")
-                entry = Entry(time.time(), "error", process.name, process.pid or 0, "stderr", message, traceback=text)
+                entry = LogEntry(
+                    time.time(), "error", process.name, process.pid or 0, "stderr", message, traceback=text
+                )
                 _enter(entry, is_throttled=False)
 
 
-def _enter(entry: Entry, *, is_throttled: bool) -> None:
+def _enter(entry: LogEntry, *, is_throttled: bool) -> None:
     level = logging.getLevelNamesMapping().get(entry.level.upper(), logging.ERROR)
     fields = {"name": entry.source, "pathname": entry.process, "levelno": level, "msg": entry.message}
     logging.getLogger().handle(logging.makeLogRecord(fields | {"entry": entry, "is_throttled": is_throttled}))

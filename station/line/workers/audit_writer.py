@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 MAX_WAITING = 100
 
 
-class Clerk(Worker):
+class AuditWriter(Worker):
     """`trouble` says why entries are waiting."""
 
     def __init__(self) -> None:

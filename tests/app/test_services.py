@@ -17,7 +17,7 @@ def test_a_service_runs_without_the_page_and_none_is_imported_before_it_runs(tmp
 
     assert titles() == []
     assert titles(mqtt={"host": "localhost"}, monitoring={"port": 9810}) == ["monitoring", "MQTT"]
-    code = "import sys, station.app.supervisor; assert not {'flask', 'paho', 'prometheus_client'} & set(sys.modules)"
+    code = "import sys, station.app.supervision.supervisor; assert not {'flask', 'paho', 'prometheus_client'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

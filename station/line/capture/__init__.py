@@ -1,0 +1,1 @@
+"""Collecting images on the running line, for teaching a new recipe."""
