@@ -80,20 +80,20 @@ def run_calibration_step(
         warned = _confirmed(context, loaded_recipe, step, chosen, actor, given)
         set_unconfirmed(context, None)
         if warned:
-            calibration, note, doubts = warned.calibration, warned.note, []
+            calibration, note, warnings = warned.calibration, warned.note, []
         else:
             outcome = _measure(context, step, chosen, running, given, shoot)
-            calibration, doubts = outcome.calibration, outcome.doubts
-            figures, warnings = (outcome.as_found, outcome.as_left), tuple(doubt.detail for doubt in doubts)
+            calibration, warnings = outcome.calibration, outcome.warnings
+            figures, warnings = (outcome.as_found, outcome.as_left), tuple(doubt.detail for doubt in warnings)
             note = calibrations.Note(step.name.lower(), loaded_recipe.name, chosen.name, *figures, confirmed=warnings)
         _require_usable(context, replace(loaded_recipe, calibrations={**loaded_recipe.calibrations, name: calibration}))
-        if doubts:
+        if warnings:
             waiting = Unconfirmed(
                 id=secrets.token_hex(8), time=datetime.now(UTC), who=actor.name, step=step,
                 product_version=loaded_recipe.version, settings=given, calibration=calibration, note=note,
             )  # fmt: skip
             set_unconfirmed(context, waiting)
-            raise OperationError(doubts[0].code, *note.confirmed)
+            raise OperationError(warnings[0].code, *note.confirmed)
     except OperationError as refusal:
         why = {"step": step.name.lower(), "view": chosen.name, "refused": refusal.code, "detail": str(refusal)}
         audit(context, actor, "calibration.refused", name, after=why)
@@ -156,11 +156,11 @@ def _measure(
     exposure_us = round(_exposure_for(step, view, lighting, given) * lighting.exposure_factor, 2)
     try:
         first = shoot(view.model_copy(update={"exposure_us": exposure_us}))
-        start, doubts = _start(old, first, camera.serial, view)
+        start, warnings = _start(old, first, camera.serial, view)
         outcome = _ROUTINES[step](CalibrationSetup(view, start, given, shoot, first, exposure_us))
     except Fault as fault:
         raise OperationError("shot_failed", f"{fault.reason.name.lower()}: {fault.detail}") from fault
-    return replace(outcome, doubts=doubts + outcome.doubts)
+    return replace(outcome, warnings=warnings + outcome.warnings)
 
 
 def _exposure_for(step: CalibrationStep, view: View, lighting: LightingCalibration, given: CalibrationOptions) -> float:

@@ -73,21 +73,21 @@ def _in_fold(samples: "list[Sample]", fold: str) -> "list[Sample]":
 
 
 def print_summary(result: "Evaluation") -> None:
-    from station.quality.evaluation.report.tables import headline, tables
-    from station.quality.evaluation.report.wording import caveats, evidence, verdict
+    from station.quality.evaluation.report.tables import evaluation_headline, evaluation_tables
+    from station.quality.evaluation.report.wording import evaluation_caveats, evaluation_conclusion, evaluation_evidence
 
     out, figures = console(), result.pooled
     out.print(f"Recipe {result.loaded_recipe.title} on {figures.images:,} images of {figures.parts:,} parts\n")
-    out.print(verdict(result), style="bold")
-    out.print(" ".join(evidence(result)), end="\n\n")
-    for name, value in headline(result):
+    out.print(evaluation_conclusion(result), style="bold")
+    out.print(" ".join(evaluation_evidence(result)), end="\n\n")
+    for name, value in evaluation_headline(result):
         out.print(f"{name}: {value}")
-    for table in tables(result):
+    for table in evaluation_tables(result):
         columns = (Column(Text(name), justify="right" if n else "left") for n, name in enumerate(table.columns))
         shown = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         for row in table.rows:
             shown.add_row(*map(Text, row))
         out.print()
         out.print(shown, soft_wrap=False)
-    for caveat in caveats(result):
+    for caveat in evaluation_caveats(result):
         out.print(f"\n{caveat}")

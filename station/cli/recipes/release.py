@@ -184,22 +184,24 @@ def _listed(title: str, parts: "Sequence[ReplayedPart]") -> "Iterator[str]":
     yield ""
     yield f"{title}: {len(parts):,}"
     for part in parts[:_MOST_LISTED]:
-        specimen, result = part.specimen, part.result
-        earlier = (("recorded", specimen.recorded), ("released", part.before))
-        facts = [{True: "good", False: "defective", None: "unconfirmed"}[specimen.good]]
+        source, result = part.source, part.result
+        earlier = (("recorded", source.recorded), ("released", part.before))
+        facts = [{True: "good", False: "defective", None: "unconfirmed"}[source.good]]
         facts += [f"{when} {verdict.slug}" for when, verdict in earlier if verdict]
-        yield f"  {specimen.name} ({', '.join(facts)}): {result.verdict.slug} {result.detail}".rstrip()
+        yield f"  {source.name} ({', '.join(facts)}): {result.verdict.slug} {result.detail}".rstrip()
     if len(parts) > _MOST_LISTED:
         yield f"  and {len(parts) - _MOST_LISTED:,} more, which --json lists"
 
 
 def _drift_lines(review: "ReleaseReview") -> "Iterator[str]":
-    yield from ("", "Verdicts hold up to") if review.reaches else ()
-    for reach in review.reaches:
-        way = reach.way
-        then = f"at {reach.changed_at:g}, {reach.part} {_CHANGES[reach.change]}" if reach.change else "the most tried"
-        aside = f"; {reach.set_aside} at a threshold set aside" if reach.set_aside else ""
-        yield f"  {way.name} by {reach.held:g} {way.unit}: {then}{aside}"
+    yield from ("", "Verdicts hold up to") if review.margins else ()
+    for margin in review.margins:
+        perturbation = margin.perturbation
+        then = (
+            f"at {margin.changed_at:g}, {margin.part} {_CHANGES[margin.change]}" if margin.change else "the most tried"
+        )
+        aside = f"; {margin.set_aside} at a threshold set aside" if margin.set_aside else ""
+        yield f"  {perturbation.name} by {margin.held:g} {perturbation.unit}: {then}{aside}"
     yield from ("", "Drift limits") if review.limits else ()
     for limit in review.limits:
         sides = [f"{side} {end:.4g}" for side, end in (("under", limit.low), ("over", limit.high)) if end is not None]

@@ -110,7 +110,7 @@ def review_release(
     take_over_bad_parts(context, actor, replayer)
     reviewed = _review(context, replayer, samples, aims, progress, fit_again=fit_again)
     if reviewed.standing == "fails":
-        wrong = [part.digest for part in reviewed.wrong if part.specimen.labelled]
+        wrong = [part.digest for part in reviewed.wrong if part.source.labelled]
         facts = reviewed.summary(), reviewed.objection, wrong
         if add_failure(context, actor, reviewed.loaded_recipe, *facts, by_known_bad=reviewed.fails_by_known_bad):
             _tell_line_of_withdrawal(context, actor)
@@ -142,8 +142,8 @@ def _review(
     # Which parts a new check may learn from is decided without any check.
     first = replayer.running(loaded_recipe.without_appearance()) if places else replayer
     replayed = replay(gathered.specimens, first, released, progress)
-    read = {part.specimen for part in replayed}
-    unread = [specimen for specimen in gathered.specimens if specimen not in read]
+    read = {part.source for part in replayed}
+    unread = [source for source in gathered.specimens if source not in read]
     others = other_products(replayed, old_limits, aims)
     left_out = {part for other in others for part in other.parts}
     gathered.left_out.update(unreadable=len(unread), other_product=len(left_out))
@@ -152,11 +152,11 @@ def _review(
     if places:
         checks = fit_checks(context, loaded_recipe, places, fitted_on := parts_to_fit_on(distinct(replayed)), progress)
         replayer = replayer.running(loaded_recipe := with_checks(loaded_recipe, checks))
-        replayed = as_seen(replay([part.specimen for part in replayed], replayer, released, progress), fitted_on)
-    parts = distinct([part for part in replayed if part.specimen.sets_limits])
+        replayed = as_seen(replay([part.source for part in replayed], replayer, released, progress), fitted_on)
+    parts = distinct([part for part in replayed if part.source.sets_limits])
     astray = drifted(parts, old_limits)
     steady = [part for part in parts if part not in astray]
-    limits, reaches = find_limits(steady, replayer, progress)
+    limits, margins = find_limits(steady, replayer, progress)
     bare = [view for view in loaded_recipe.recipe.views if loaded_recipe.calibration_of(view) is None]
     return ReleaseReview(
         loaded_recipe=loaded_recipe,
@@ -169,7 +169,7 @@ def _review(
         previous_problem=problem,
         beside_line=beside_line,
         limits=limits,
-        reaches=reaches,
+        margins=margins,
         drifted=len(astray),
         moved=moved(steady, old_limits),
         unused={view.name: names for view in bare if (names := calibrations.measured_for(context, view))},
@@ -325,23 +325,23 @@ def _keep_bad_parts(context: StationContext, reviewed: ReleaseReview) -> None:
     loaded_recipe, parts = reviewed.loaded_recipe, []
     cameras = {view.name: context.config.cameras[view.camera].serial for view in loaded_recipe.recipe.views}
     for part in reviewed.known:
-        specimen = part.specimen
-        if specimen.labelled and not specimen.good:
-            frames = frames_of(specimen) or {}
+        source = part.source
+        if source.labelled and not source.good:
+            frames = frames_of(source) or {}
             if [pixel_digest(frame) for frame in frames.values()] != list(part.digests):
                 raise OperationError(
-                    "review_outdated", f"{specimen.name} was moved or changed after the replay; replay again"
+                    "review_outdated", f"{source.name} was moved or changed after the replay; replay again"
                 )
             for frame, digest in zip(frames.values(), part.digests, strict=True):
                 keep_image(context, digest, frame)
-            name = f"{specimen.capture.name}/{specimen.name}" if specimen.capture else specimen.name
+            name = f"{source.capture.name}/{source.name}" if source.capture else source.name
             images, simulated = (
                 dict(zip(frames, part.digests, strict=True)),
                 not has_real_camera(context, loaded_recipe),
             )
-            parts.append(KnownBadPart(name, specimen.part, images, cameras, simulated, not part.accepted))
-        elif specimen.known_bad and not part.accepted:
-            parts.append(replace(specimen.known_bad, stopped=True))
+            parts.append(KnownBadPart(name, source.part, images, cameras, simulated, not part.accepted))
+        elif source.known_bad and not part.accepted:
+            parts.append(replace(source.known_bad, stopped=True))
     add_known_bad_parts(context, loaded_recipe.name, parts)
 
 

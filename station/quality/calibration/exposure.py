@@ -23,23 +23,23 @@ _FAR, _FAR_FROM_RECIPE = 1.25, 2
 _LIKE_WHITE = 0.85
 
 
-def calibrate_exposure(bench: CalibrationSetup) -> CalibrationStepResult:
+def calibrate_exposure(setup: CalibrationSetup) -> CalibrationStepResult:
     """The result is a factor on the exposure of every view under these lights, whatever exposure its recipe gives.
 
     A recipe's exposure suits its parts, so the first time only notes what the card reads, unless a grey is asked for.
     """
-    view, before, setup = bench.view, bench.old.under(bench.view), brightness_setup_hash(bench.view)
+    view, before, setup = setup.view, setup.old.under(setup.view), brightness_setup_hash(setup.view)
     card = before.card_for(view)
-    doubts = require_plain(bench.first, _DIMMEST if card or bench.settings.grey else _LEAST_CARD)
+    warnings = require_plain(setup.first, _DIMMEST if card or setup.settings.grey else _LEAST_CARD)
     seen = GreyCardReading(
         setup=setup,
-        exposure_us=round(bench.exposure_us / before.exposure_factor, 2),
-        grey=round(centre_of(bench.first), 2),
+        exposure_us=round(setup.exposure_us / before.exposure_factor, 2),
+        grey=round(centre_of(setup.first), 2),
     )
     if card is None:
-        doubts += _like_white(seen, before)
-    if bench.settings.grey:
-        card = GreyCardReading(setup=setup, exposure_us=view.exposure_us, grey=bench.settings.grey)
+        warnings += _like_white(seen, before)
+    if setup.settings.grey:
+        card = GreyCardReading(setup=setup, exposure_us=view.exposure_us, grey=setup.settings.grey)
     if card is None:
         if seen.grey > _MOST_CARD:
             raise OperationError(
@@ -47,20 +47,20 @@ def calibrate_exposure(bench: CalibrationSetup) -> CalibrationStepResult:
             )
         card, greys = seen, {before.exposure_factor: seen.grey}
     else:
-        greys = _search(bench, card, before.exposure_factor)
+        greys = _search(setup, card, before.exposure_factor)
     factors = list(greys)
     cards = (*(each for each in before.cards if each.setup != setup), card)
-    new = bench.old.with_lighting(view, exposure_factor=factors[-1], cards=cards)
-    found, left = (_figures(bench, factor, greys[factor]) for factor in (factors[0], factors[-1]))
-    return CalibrationStepResult(new, found, left, doubts + _far(factors[0], factors[-1]))
+    new = setup.old.with_lighting(view, exposure_factor=factors[-1], cards=cards)
+    found, left = (_figures(setup, factor, greys[factor]) for factor in (factors[0], factors[-1]))
+    return CalibrationStepResult(new, found, left, warnings + _far(factors[0], factors[-1]))
 
 
-def _search(bench: CalibrationSetup, card: GreyCardReading, factor: float) -> dict[float, float]:
+def _search(setup: CalibrationSetup, card: GreyCardReading, factor: float) -> dict[float, float]:
     """The card's grey at each factor tried. The last one is right."""
-    black = float(bench.old.dark.values.mean()) if bench.old.dark else 0
+    black = float(setup.old.dark.values.mean()) if setup.old.dark else 0
     greys: dict[float, float] = {}
     for _ in range(_SHOTS):
-        frame = bench.frame(round(card.exposure_us * factor, 2))
+        frame = setup.frame(round(card.exposure_us * factor, 2))
         grey = centre_of(frame)
         if abs(grey - card.grey) <= max(0.5, _TOLERANCE * card.grey):
             require_plain(frame, _DIMMEST)
@@ -111,5 +111,5 @@ def _far(old: float, new: float) -> list[CalibrationWarning]:
     ]
 
 
-def _figures(bench: CalibrationSetup, factor: float, grey: float) -> CalibrationFigures:
-    return {"grey": round(grey, 1), "exposure_us": round(bench.view.exposure_us * factor, 2), "exposure_factor": factor}
+def _figures(setup: CalibrationSetup, factor: float, grey: float) -> CalibrationFigures:
+    return {"grey": round(grey, 1), "exposure_us": round(setup.view.exposure_us * factor, 2), "exposure_factor": factor}

@@ -29,24 +29,24 @@ def usual_pitch(calibration: Calibration | None) -> tuple[float, float] | None:
     return calibration.pitch_mm or (nominal, nominal)
 
 
-def calibrate_scale_and_lens(bench: CalibrationSetup) -> CalibrationStepResult:
-    pitch = _pitch(bench)
-    grid = find_grid(bench.first, scan=bench.scans)
-    new = _fitted(grid, pitch, bench)
+def calibrate_scale_and_lens(setup: CalibrationSetup) -> CalibrationStepResult:
+    pitch = _pitch(setup)
+    grid = find_grid(setup.first, scan=setup.scans)
+    new = _fitted(grid, pitch, setup)
     misses = _misses_px(grid, pitch, new)
     left = _figures(grid, pitch, new)
     if left["residual_px"] > MOST_RESIDUAL_PX or misses.max() > _MOST_MISS_PX:
         x, y = grid.points[misses.argmax()]
         missed = f"the dots miss a smooth grid by {left['residual_px']:.2f} px (the limit is {MOST_RESIDUAL_PX})"
-        causes = "the sheet is dirty, creased or badly printed" + (", or the belt slips" if bench.scans else "")
+        causes = "the sheet is dirty, creased or badly printed" + (", or the belt slips" if setup.scans else "")
         raise OperationError(
             "calibration_residual", f"{missed}, and by {misses.max():.1f} at x {x:.0f}, y {y:.0f}: {causes}"
         )
-    return CalibrationStepResult(new, _figures(grid, pitch, bench.old), left, _doubts(grid, bench, new))
+    return CalibrationStepResult(new, _figures(grid, pitch, setup.old), left, _doubts(grid, setup, new))
 
 
-def _pitch(bench: CalibrationSetup) -> tuple[float, float]:
-    given, usual = bench.settings, usual_pitch(bench.old)
+def _pitch(setup: CalibrationSetup) -> tuple[float, float]:
+    given, usual = setup.settings, usual_pitch(setup.old)
     if given.pitch_mm:
         return given.pitch_mm, given.pitch_along_mm or given.pitch_mm
     if usual is None:
@@ -56,8 +56,8 @@ def _pitch(bench: CalibrationSetup) -> tuple[float, float]:
     return usual[0], given.pitch_along_mm or usual[1]
 
 
-def _fitted(grid: DotGrid, pitch: tuple[float, float], bench: CalibrationSetup) -> Calibration:
-    width, height = bench.old.width, None if bench.scans else len(bench.first)
+def _fitted(grid: DotGrid, pitch: tuple[float, float], setup: CalibrationSetup) -> Calibration:
+    width, height = setup.old.width, None if setup.scans else len(setup.first)
     to_mm = np.linalg.lstsq(distortion_terms(grid.points, width, height), grid.places * pitch)[0]
     centre = np.array([width / 2, (height or 0) / 2])
     around = centre + np.array([(0, 0), (0.5, 0), (-0.5, 0), (0, 0.5), (0, -0.5)])
@@ -71,7 +71,7 @@ def _fitted(grid: DotGrid, pitch: tuple[float, float], bench: CalibrationSetup) 
     cos, sin = (right - left) / scale[0]
     x, y = (tuple(np.round(weights, 5).tolist()) for weights in (to_mm @ [[cos, -sin], [sin, cos]] / scale).T)
     own = {"mm_per_pixel": tuple(float(f"{each:.7g}") for each in scale), "pitch_mm": pitch, "height": height}
-    return bench.old.model_copy(update=own | {"distortion": Distortion(scan=bench.scans, x=x, y=y)})
+    return setup.old.model_copy(update=own | {"distortion": Distortion(scan=setup.scans, x=x, y=y)})
 
 
 def _in_mm(points: Array, calibration: Calibration) -> Array:
@@ -106,20 +106,20 @@ def _local_scales(points: Array, calibration: Calibration) -> Array:
     return np.column_stack([np.hypot(*(_in_mm(points + step, calibration) - here).T) for step in np.eye(2)])
 
 
-def _doubts(grid: DotGrid, bench: CalibrationSetup, new: Calibration) -> list[CalibrationWarning]:
-    doubts, old, scale = [], bench.old, np.array(new.mm_per_pixel)
+def _doubts(grid: DotGrid, setup: CalibrationSetup, new: Calibration) -> list[CalibrationWarning]:
+    warnings, old, scale = [], setup.old, np.array(new.mm_per_pixel)
     if old.mm_per_pixel:
         changes = scale / old.mm_per_pixel
         if old.distortion:
             changes = _local_scales(grid.points, new) / _local_scales(grid.points, old)
         if (change := 100 * np.abs(changes - 1).max()) > _FAR_PERCENT:
-            doubts.append(
+            warnings.append(
                 large_change_warning(
                     f"the scale would change by {change:.1f}%: is the pitch right, and the sheet's height?"
                 )
             )
-    elif not bench.scans and (aspect := scale.max() / scale.min() - 1) > _MOST_ASPECT:
-        doubts.append(
+    elif not setup.scans and (aspect := scale.max() / scale.min() - 1) > _MOST_ASPECT:
+        warnings.append(
             large_change_warning(f"the two scales differ by {aspect:.0%}: does the sheet face the camera squarely?")
         )
-    return doubts
+    return warnings

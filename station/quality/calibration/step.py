@@ -29,7 +29,7 @@ class CalibrationStepResult:
     calibration: Calibration
     as_found: CalibrationFigures
     as_left: CalibrationFigures
-    doubts: list[CalibrationWarning] = field(default_factory=list)
+    warnings: list[CalibrationWarning] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

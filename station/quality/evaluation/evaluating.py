@@ -208,9 +208,9 @@ def evaluate(
     work = MetricsAccumulator(loaded_recipe, samples)
     cases: dict[Sample, EvaluatedImage] = {}
     for batch in held_out.batches:
-        examiner = SampleInspector(batch.loaded_recipe, inference, answers)
+        inspector = SampleInspector(batch.loaded_recipe, inference, answers)
         for sample in batch.samples:
-            cases[sample] = work.take(sample, examiner, batch.fold or sample.fold)
+            cases[sample] = work.take(sample, inspector, batch.fold or sample.fold)
             on_image()
     for _ in range(len(samples) - len(cases)):
         on_image()
@@ -239,9 +239,9 @@ def score_samples(
     """The judgements that `evaluate` would count, without its figures. `on_image` is called for each of them."""
     scored: dict[Sample, ScoredImage] = {}
     for batch in hold_out(loaded_recipe, samples).batches:
-        examiner = SampleInspector(batch.loaded_recipe, inference, answers)
+        inspector = SampleInspector(batch.loaded_recipe, inference, answers)
         for sample in batch.samples:
-            scored[sample] = scored_of(sample, examiner.judge(sample))
+            scored[sample] = scored_of(sample, inspector.judge(sample))
             on_image()
     return [scored[sample] for sample in samples if sample in scored]
 

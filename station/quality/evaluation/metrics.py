@@ -55,13 +55,13 @@ class MetricsAccumulator:
         self.pixels = PixelIouAccumulator() if outlined else None
         self.defects = AveragePrecisionAccumulator() if self.task in ("boxes", "instances") and marks else None
 
-    def take(self, sample: Sample, examiner: SampleInspector, fold: str | None) -> EvaluatedImage:
-        result = examiner.judge(sample)
+    def take(self, sample: Sample, inspector: SampleInspector, fold: str | None) -> EvaluatedImage:
+        result = inspector.judge(sample)
         wanted = not sample.good or self.defects or self.task == "classification"
-        faint = examiner.faint_findings() if wanted else result
+        faint = inspector.faint_findings() if wanted else result
         # Where a defective image has no marks, nobody knows which findings are right.
         if sample.good or sample.marks:
-            self._tally(sample, examiner, faint.defects)
+            self._tally(sample, inspector, faint.defects)
         drawn = result.defects[:_MOST_DRAWN] or faint.defects[:1]
         marks = self._marks(drawn, sample)
         responses = [defect.box for defect in (*result.defects, *faint.defects)]
@@ -79,9 +79,9 @@ class MetricsAccumulator:
             return self.defects.agreement(NEUTRAL_THRESHOLD)
         return self.pixels.agreement() if self.pixels else {}
 
-    def _tally(self, sample: Sample, examiner: SampleInspector, faint: Sequence[Defect]) -> None:
+    def _tally(self, sample: Sample, inspector: SampleInspector, faint: Sequence[Defect]) -> None:
         if self.pixels:
-            self.pixels.add(sample.size, sample.marks, self._marks(examiner.clear_findings().defects, sample))
+            self.pixels.add(sample.size, sample.marks, self._marks(inspector.clear_findings().defects, sample))
         if self.defects and self.pixels:
             self.defects.add(sample.marks, list(zip((d.score for d in faint), self._marks(faint, sample), strict=True)))
         elif self.defects:

@@ -20,9 +20,9 @@ class ReleaseAims(Section):
 
 
 def _scored(part: ReplayedPart) -> ScoredImage:
-    specimen = part.specimen
-    file, label = next(iter(specimen.files.values())), "good" if specimen.good else "defective"
-    return ScoredImage(Sample(file, (0, 0), part.digest, label, part=specimen.part), part.result)
+    source = part.source
+    file, label = next(iter(source.files.values())), "good" if source.good else "defective"
+    return ScoredImage(Sample(file, (0, 0), part.digest, label, part=source.part), part.result)
 
 
 def escapes_among(parts: Sequence[ReplayedPart]) -> ErrorCount:
@@ -31,4 +31,4 @@ def escapes_among(parts: Sequence[ReplayedPart]) -> ErrorCount:
 
 def false_rejects_among(parts: Sequence[ReplayedPart]) -> ErrorCount:
     """A good part that a gate refuses is lost all the same."""
-    return ErrorCount.among([_scored(part) for part in parts if part.specimen.good], lambda item: not item.accepted)
+    return ErrorCount.among([_scored(part) for part in parts if part.source.good], lambda item: not item.accepted)

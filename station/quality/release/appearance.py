@@ -62,15 +62,15 @@ def fit_checks(
         shading = ShadingCorrection.of(loaded_recipe.calibration_of(view), view)
         regions: list[GoodRegion] = []
         for part in parts:
-            if frames := frames_of(replace(part.specimen, files={view.name: part.specimen.files[view.name]})):
-                regions += good_regions(frames[view.name], _physical_part(part), part.specimen.name, region, shading)
+            if frames := frames_of(replace(part.source, files={view.name: part.source.files[view.name]})):
+                regions += good_regions(frames[view.name], _physical_part(part), part.source.name, region, shading)
         if len(regions) >= FIT_FOLDS:
             fit = fit_appearance_check(regions)
             file = AppearanceFile.new(
                 released_appearance_path(context.folder, loaded_recipe.name, view, region), fit.check.to_bytes()
             )
             checks.append(
-                NewAppearanceCheck(view.name, region.name, file, fit, sum(not part.specimen.good for part in parts))
+                NewAppearanceCheck(view.name, region.name, file, fit, sum(not part.source.good for part in parts))
             )
         progress.advance()
     return checks
@@ -86,8 +86,8 @@ def damage_test(
     replayed: Sequence[ReplayedPart], replayer: Replayer, progress: ProgressListener
 ) -> DamageTestResult | None:
     """None if no part is accepted."""
-    accepted = [part for part in replayed if part.accepted and part.specimen.good is not False]
-    parts = [GoodPart(partial(frames_of, part.specimen), [replayer.judge]) for part in accepted]
+    accepted = [part for part in replayed if part.accepted and part.source.good is not False]
+    parts = [GoodPart(partial(frames_of, part.source), [replayer.judge]) for part in accepted]
     return run_damage_test(replayer.loaded_recipe, parts, progress)[0] if parts else None
 
 
@@ -97,13 +97,13 @@ def parts_to_fit_on(replayed: Sequence[ReplayedPart]) -> list[ReplayedPart]:
     Where they are many, some physical parts are kept back, to count the false rejects on.
     """
     judged = [part for part in replayed if not part.result.reason.is_fault]
-    parts = [part for part in judged if part.specimen.good]
+    parts = [part for part in judged if part.source.good]
     if len(parts) < _ENOUGH_CONFIRMED:
-        stored = (part for part in judged if part.specimen.good is None and part.specimen.recorded == Verdict.ACCEPT)
+        stored = (part for part in judged if part.source.good is None and part.source.recorded == Verdict.ACCEPT)
         parts += [part for part in stored if part.accepted]
     parts.sort(key=lambda part: part.digest)  # which mixes them
-    confirmed = {_physical_part(part) for part in parts if part.specimen.good}
-    unseen = list(dict.fromkeys(_physical_part(part) for part in parts if part.specimen.good and not part.seen))
+    confirmed = {_physical_part(part) for part in parts if part.source.good}
+    unseen = list(dict.fromkeys(_physical_part(part) for part in parts if part.source.good and not part.seen))
     kept_back = set(unseen[: max(_KEPT_BACK, len(unseen) // 4)]) if len(confirmed) >= 2 * _KEPT_BACK else set()
     return [part for part in parts if _physical_part(part) not in kept_back][:MAX_FIT_IMAGES]
 
@@ -115,4 +115,4 @@ def as_seen(replayed: Sequence[ReplayedPart], fitted_on: Sequence[ReplayedPart])
 
 
 def _physical_part(part: ReplayedPart) -> str:
-    return part.specimen.part or part.digest
+    return part.source.part or part.digest

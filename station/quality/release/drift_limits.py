@@ -75,7 +75,7 @@ class DriftMargin:
     that the limit had to lie beyond `held`. An `unwatched` region does not show this drift.
     """
 
-    way: Perturbation
+    perturbation: Perturbation
     held: float
     changed_at: float | None = None
     change: Change | None = None
@@ -85,7 +85,7 @@ class DriftMargin:
     unwatched: tuple[str, ...] = ()
 
     def as_json(self) -> dict[str, object]:
-        return {**vars(self), "way": self.way.name, "unit": self.way.unit}
+        return {**vars(self), "way": self.perturbation.name, "unit": self.perturbation.unit}
 
 
 def find_limits(
@@ -96,17 +96,17 @@ def find_limits(
     accepted = [part for part in sound if part.accepted]
     if not accepted:
         return (), ()
-    limits, reaches = list(_open_limits(sound, accepted)), []
-    progress.begin("Stressing", sum(min(way.most, len(sound)) for way in PERTURBATIONS))
-    for way in PERTURBATIONS:
-        trial = _MarginSearch(way, replayer)
-        reach = trial.reach(_touchiest_first(sound, way), progress)
-        moves = trial.moves(accepted[:: math.ceil(len(accepted) / _MEASURED_ON)], reach.held or way.steps[0])
+    limits, margins = list(_open_limits(sound, accepted)), []
+    progress.begin("Stressing", sum(min(perturbation.most, len(sound)) for perturbation in PERTURBATIONS))
+    for perturbation in PERTURBATIONS:
+        trial = _MarginSearch(perturbation, replayer)
+        margin = trial.margin(_touchiest_first(sound, perturbation), progress)
+        moves = trial.moves(accepted[:: math.ceil(len(accepted) / _MEASURED_ON)], margin.held or perturbation.steps[0])
         for n, limit in enumerate(limits):
-            if limit.measure == way.measure:
-                limits[n], reach = _closed(limit, reach, moves.get((limit.view, limit.region)))
-        reaches.append(reach)
-    return tuple(limits), tuple(reaches)
+            if limit.measure == perturbation.measure:
+                limits[n], margin = _closed(limit, margin, moves.get((limit.view, limit.region)))
+        margins.append(margin)
+    return tuple(limits), tuple(margins)
 
 
 def _open_limits(sound: Sequence[ReplayedPart], accepted: Sequence[ReplayedPart]) -> Iterator[DriftLimit]:
@@ -114,7 +114,7 @@ def _open_limits(sound: Sequence[ReplayedPart], accepted: Sequence[ReplayedPart]
     typical = accepted if len(accepted) >= _ENOUGH else sound
     least_spread = _ASSUMED_SPREAD if len(typical) < _ENOUGH else 0
     for n, look in enumerate(accepted[0].result.image_metrics):
-        for measure in dict.fromkeys(way.measure for way in PERTURBATIONS):
+        for measure in dict.fromkeys(perturbation.measure for perturbation in PERTURBATIONS):
             values = [getattr(part.result.image_metrics[n], measure) for part in typical]
             nominal = trimmed_mean(values)
             odd = max(abs(getattr(part.result.image_metrics[n], measure) - nominal) for part in sound)
@@ -123,24 +123,28 @@ def _open_limits(sound: Sequence[ReplayedPart], accepted: Sequence[ReplayedPart]
             yield DriftLimit.model_validate({"view": look.view, "region": look.region, "measure": measure, **figures})
 
 
-def _closed(limit: DriftLimit, reach: DriftMargin, move: float | None) -> tuple[DriftLimit, DriftMargin]:
+def _closed(limit: DriftLimit, margin: DriftMargin, move: float | None) -> tuple[DriftLimit, DriftMargin]:
     """With one side set. `move` is in pixels for a position, and otherwise a share."""
-    way, name = reach.way, f"{limit.view}/{limit.region}"
-    is_position = way.measure in ("x", "y")
-    if move is None or (is_position and (limit.parts < _ENOUGH or move < _LEAST_FOLLOWED * reach.held)):
-        return limit, replace(reach, unwatched=(*reach.unwatched, name))
+    perturbation, name = margin.perturbation, f"{limit.view}/{limit.region}"
+    is_position = perturbation.measure in ("x", "y")
+    if move is None or (is_position and (limit.parts < _ENOUGH or move < _LEAST_FOLLOWED * margin.held)):
+        return limit, replace(margin, unwatched=(*margin.unwatched, name))
     stood = max(0, move if is_position else move * limit.nominal)
     room = max(MARGIN * stood, limit.beyond_chance())
-    if room > stood or not reach.held:
-        reach = replace(reach, late=(*reach.late, name))
-    return limit.model_copy(update={"low" if way.sign < 0 else "high": limit.nominal + way.sign * room}), reach
+    if room > stood or not margin.held:
+        margin = replace(margin, late=(*margin.late, name))
+    return limit.model_copy(
+        update={"low" if perturbation.sign < 0 else "high": limit.nominal + perturbation.sign * room}
+    ), margin
 
 
-def _touchiest_first(parts: Sequence[ReplayedPart], way: Perturbation) -> list[ReplayedPart]:
+def _touchiest_first(parts: Sequence[ReplayedPart], perturbation: Perturbation) -> list[ReplayedPart]:
     """By turns: those that lie furthest that way already, and those nearest to the threshold on either side."""
 
     def furthest(n: int) -> list[ReplayedPart]:
-        return sorted(parts, key=lambda part: -way.sign * getattr(part.result.image_metrics[n], way.measure))
+        return sorted(
+            parts, key=lambda part: -perturbation.sign * getattr(part.result.image_metrics[n], perturbation.measure)
+        )
 
     by_score = sorted(parts, key=lambda part: part.result.score or 0)
     orders = (
@@ -148,21 +152,21 @@ def _touchiest_first(parts: Sequence[ReplayedPart], way: Perturbation) -> list[R
         [part for part in by_score if not part.accepted],
         [part for part in reversed(by_score) if part.accepted],
     )
-    return list(dict.fromkeys(filter(None, chain.from_iterable(zip_longest(*orders)))))[: way.most]
+    return list(dict.fromkeys(filter(None, chain.from_iterable(zip_longest(*orders)))))[: perturbation.most]
 
 
 class _MarginSearch:
-    def __init__(self, way: Perturbation, replayer: Replayer) -> None:
-        self._way = way
+    def __init__(self, perturbation: Perturbation, replayer: Replayer) -> None:
+        self._way = perturbation
         self._replayer = replayer
         regions = (region for view in replayer.loaded_recipe.recipe.views for region in view.regions)
         threshold = max(region.lowest_score for region in regions)
         self._near = threshold / (threshold + math.e * (1 - threshold))  # the odds are 1/e of the threshold's
 
-    def reach(self, parts: Sequence[ReplayedPart], progress: ProgressListener) -> DriftMargin:
+    def margin(self, parts: Sequence[ReplayedPart], progress: ProgressListener) -> DriftMargin:
         """Each part is tried at the furthest step that all before it stood, so most cost one inspection."""
         steps, spare = (0, *self._way.steps), math.ceil(_SET_ASIDE * len(parts))
-        held, reach = len(steps) - 1, DriftMargin(self._way, steps[-1])
+        held, margin = len(steps) - 1, DriftMargin(self._way, steps[-1])
         stood: dict[ReplayedPart, int] = {}
         aside: set[ReplayedPart] = set()
         # A verdict may change and change back, so a part that stood more than the others is tried again at their step.
@@ -174,8 +178,8 @@ class _MarginSearch:
                     aside.add(part)
                 elif change:
                     held = stood[part]
-                    reach = DriftMargin(self._way, steps[held], steps[held + 1], change, part.specimen.name)
-        return replace(reach, set_aside=len(aside))
+                    margin = DriftMargin(self._way, steps[held], steps[held + 1], change, part.source.name)
+        return replace(margin, set_aside=len(aside))
 
     def moves(self, parts: Sequence[ReplayedPart], amount: float) -> dict[tuple[str, str], float]:
         """How far this much drift moves the measure of each region."""
@@ -213,7 +217,7 @@ class _MarginSearch:
         return "escape" if result.verdict == Verdict.ACCEPT else "reject" if part.accepted else "other"
 
     def _judge(self, part: ReplayedPart, amount: float) -> InspectionResult | None:
-        frames, seed = frames_of(part.specimen), int(part.digest[:8], 16)
+        frames, seed = frames_of(part.source), int(part.digest[:8], 16)
         if frames is None:
             return None
         return self._replayer.judge({view: self._way.apply(frame, amount, seed) for view, frame in frames.items()})

@@ -13,7 +13,7 @@ def drifted(parts: Sequence[ReplayedPart], limits: Sequence[DriftLimit]) -> set[
 
     Their pictures tell this, since a record does not say what the watch showed, and the watch lags.
     """
-    stored = sorted((p for p in parts if p.specimen.record is not None), key=lambda part: part.specimen.record or 0)
+    stored = sorted((p for p in parts if p.source.record is not None), key=lambda part: part.source.record or 0)
     found = {part for part in stored if any(_is_odd(part, limit) for limit in limits)}
     for start in range(0, len(stored), _RUN):
         run = stored[max(0, min(start, len(stored) - _RUN)) : start + _RUN]

@@ -46,7 +46,7 @@ def findings_of(review: "ReleaseReview") -> list[ReleaseFinding]:
 
 
 def _known_bad(review: "ReleaseReview") -> Iterator[ReleaseFinding]:
-    if new := [part.specimen.name for part in review.known if part.is_new_escape]:
+    if new := [part.source.name for part in review.known if part.is_new_escape]:
         detail = (
             f"defective parts that were stopped before and are now accepted: {len(new):,} ({_some_of(new)}). "
             "Correct the recipe. If such a part is good, undo its mark, sort its image again, "
@@ -68,7 +68,7 @@ def _accuracy(review: "ReleaseReview") -> Iterator[ReleaseFinding]:
     Marked parts were picked for being wrong, so they overstate a rate, and alone do not make a recipe fail.
     """
     aims, known = review.aims, review.known
-    labelled = [part for part in known if part.specimen.labelled]
+    labelled = [part for part in known if part.source.labelled]
     unseen = [part for part in labelled if not part.seen]
     for code, sort, fate, count, fair, aim in (
         ("escapes", "defective", "accepted", escapes_among, review.escapes, aims.escape_rate),
@@ -113,7 +113,7 @@ def _appearance(review: "ReleaseReview") -> Iterator[ReleaseFinding]:
 def _failed_before(review: "ReleaseReview", weights: set[str]) -> Iterator[ReleaseFinding]:
     """Leaving out the parts that failed it, with or without an edit or a looser aim, must not release a recipe."""
     # A known bad part is replayed unasked and is not held against the aims, so it counts only once it is stopped.
-    shown = {part.digest for part in review.known if part.specimen.labelled or not part.is_wrong}
+    shown = {part.digest for part in review.known if part.source.labelled or not part.is_wrong}
     right = {part.digest for part in review.known if not part.is_wrong}
     usual, sound = ReleaseAims().model_dump(), weights <= {"note"}
     for failure in () if "fails" in weights else review.failures:
@@ -138,7 +138,7 @@ def _failed_before(review: "ReleaseReview", weights: set[str]) -> Iterator[Relea
 
 def _has_new_evidence(review: "ReleaseReview", failure: "Failure") -> bool:
     """The images of a release before the failure have missed the problem once already, so they cannot outweigh it."""
-    times = ((part, part.specimen.known_bad and part.specimen.known_bad.time) for part in review.known)
+    times = ((part, part.source.known_bad and part.source.known_bad.time) for part in review.known)
     new = [part for part, since in times if part.is_evidence and not (since and since <= failure.time)]
     return escapes_among(new).parts.bound <= review.aims.escape_rate
 
@@ -193,21 +193,23 @@ def _drift(review: "ReleaseReview") -> Iterator[ReleaseFinding]:
         detail = "no good part is accepted, so there is nothing to measure drift from"
         remedy = "; choose a capture of this product, or correct the recipe" if review.other_products else ""
         yield ReleaseFinding("fails", "none_accepted", detail + remedy)
-    for reach in review.reaches:
-        way = reach.way
-        if reach.late and reach.change:
+    for margin in review.margins:
+        perturbation = margin.perturbation
+        if margin.late and margin.change:
             detail = (
-                f"{way.name}: a verdict changes at {reach.changed_at:g} {way.unit}, too little to tell from "
-                f"the differences between parts in {', '.join(reach.late)}"
+                f"{perturbation.name}: a verdict changes at {margin.changed_at:g} {perturbation.unit}, too little to tell from "
+                f"the differences between parts in {', '.join(margin.late)}"
             )
             # A part that has left the picture is refused one by one, whatever the watch has noticed.
-            harmless = way.measure in ("x", "y") and reach.change == "refused"
+            harmless = perturbation.measure in ("x", "y") and margin.change == "refused"
             yield (
                 ReleaseFinding("note", "late_but_refused", detail)
                 if harmless
                 else ReleaseFinding("thin", "late", detail)
             )
-    unwatched = dict.fromkeys((reach.way.measure, name) for reach in review.reaches for name in reach.unwatched)
+    unwatched = dict.fromkeys(
+        (margin.perturbation.measure, name) for margin in review.margins for name in margin.unwatched
+    )
     if unwatched:
         names = ", ".join(f"{measure} of {name}" for measure, name in unwatched)
         detail = f"the pictures do not show every drift of these, so they are watched one way or not at all: {names}"

@@ -31,14 +31,14 @@ def other_products(
     """A capture is shot before its recipe exists, so only its images can tell. `limits` are those in use."""
     captures: dict[Path | None, list[ReplayedPart]] = defaultdict(list)
     for part in replayed:
-        if part.specimen.labelled:
-            captures[part.specimen.capture].append(part)
-    accepted_on_line = [part for part in replayed if part.specimen.recorded == Verdict.ACCEPT and not part.is_wrong]
+        if part.source.labelled:
+            captures[part.source.capture].append(part)
+    accepted_on_line = [part for part in replayed if part.source.recorded == Verdict.ACCEPT and not part.is_wrong]
     # A recipe that rejects its own product rejects every capture, and that must fail it.
     rejects_own = 2 * sum(part.accepted for part in accepted_on_line) < len(accepted_on_line)
     found = []
     for capture, parts in captures.items():
-        if any(part.seen or part.specimen.known_bad for part in parts):
+        if any(part.seen or part.source.known_bad for part in parts):
             continue
         if why := _not_recognised(parts, rejects_own=rejects_own) or _looks_different(parts, limits, aims):
             found.append(OtherProduct(parts, f"{f'capture {capture.name}' if capture else 'the folder'}: {why}"))
@@ -47,7 +47,7 @@ def other_products(
 
 def _not_recognised(parts: Sequence[ReplayedPart], *, rejects_own: bool) -> str:
     """Almost no part is accepted, by this version or by the one in use."""
-    good = [part for part in parts if part.specimen.good]
+    good = [part for part in parts if part.source.good]
     if not good or (rejects_own and parts[0].before is None):
         return ""
     for some in (good, parts):
@@ -69,7 +69,7 @@ def _looks_different(parts: Sequence[ReplayedPart], limits: Sequence[DriftLimit]
 
     Images that it judges rightly stay, so that a recipe can be released again after a change of lamp or lens.
     """
-    good, bad = ([part for part in parts if part.specimen.good is sort] for sort in (True, False))
+    good, bad = ([part for part in parts if part.source.good is sort] for sort in (True, False))
     allowed = ((good, aims.false_reject_rate), (bad, aims.escape_rate))
     if all(sum(part.is_wrong for part in some) <= aim * len(some) for some, aim in allowed):
         return ""

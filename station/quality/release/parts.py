@@ -116,8 +116,8 @@ def _add_labelled(
         else:
             files = {view.name: shots[view.name].image for view in views}
             good = all(each.good for each in members)
-            specimen = ReleasePart(first.image.name, files, good, part_key(first), labelled=True, capture=capture)
-            gathered.specimens.append(specimen)
+            source = ReleasePart(first.image.name, files, good, part_key(first), labelled=True, capture=capture)
+            gathered.specimens.append(source)
 
 
 def _add_known_bad(
@@ -126,8 +126,8 @@ def _add_known_bad(
     """A known bad part stays defective, even where its image has been sorted as good since."""
     views, needs_real = loaded_recipe.recipe.views, has_real_camera(context, loaded_recipe)
     labelled = defaultdict(list)
-    for n, specimen in enumerate(gathered.specimens):
-        labelled[frozenset(digests[file] for file in specimen.files.values())].append(n)
+    for n, source in enumerate(gathered.specimens):
+        labelled[frozenset(digests[file] for file in source.files.values())].append(n)
     for known in known_bad_parts(context, loaded_recipe.name):
         name = f"known bad part {known.id}, {known.name}"
         files = by_view(views, {view: image_file(context, digest) for view, digest in known.images.items()})
@@ -204,8 +204,8 @@ def _add_stored(gathered: GatheredParts, context: StationContext, loaded_recipe:
             gathered.left_out[cause] += 1
         # Few accepted parts have lossless frames, so most escapes have only a compressed image.
         elif files := by_view(views, evidence.images):
-            specimen, is_alike = _specimen_of(part, files, good=False), shot_alike(part.recipe_version)
-            gathered.specimens.append(replace(specimen, other_settings=not is_alike, compressed=not evidence.files))
+            source, is_alike = _specimen_of(part, files, good=False), shot_alike(part.recipe_version)
+            gathered.specimens.append(replace(source, other_settings=not is_alike, compressed=not evidence.files))
         elif evidence.images or part.judged.verdict != Verdict.ACCEPT:
             gathered.missing.append(name_of(part))
         else:

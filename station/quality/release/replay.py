@@ -25,7 +25,7 @@ class ReplayedPart:
     `digests` has one for each view, in the order of the specimen's files.
     """
 
-    specimen: ReleasePart
+    source: ReleasePart
     result: InspectionResult
     digests: Sequence[str]
     ms: float
@@ -45,11 +45,11 @@ class ReplayedPart:
     @property
     def is_evidence(self) -> bool:
         """Whether it counts towards a rate. A compressed image may be stopped only for its compression."""
-        return not self.seen and (self.accepted or not self.specimen.compressed)
+        return not self.seen and (self.accepted or not self.source.compressed)
 
     @property
     def is_wrong(self) -> bool:
-        return self.specimen.good is not None and self.specimen.good != self.accepted
+        return self.source.good is not None and self.source.good != self.accepted
 
     @property
     def is_new_escape(self) -> bool:
@@ -58,8 +58,8 @@ class ReplayedPart:
             return False
         if self.before is not None and not self.refused_before:
             return self.before != Verdict.ACCEPT
-        known = self.specimen.known_bad
-        return known.stopped if known else self.specimen.recorded in (Verdict.REJECT, Verdict.REWORK)
+        known = self.source.known_bad
+        return known.stopped if known else self.source.recorded in (Verdict.REJECT, Verdict.REWORK)
 
 
 class Replayer:
@@ -93,10 +93,10 @@ class Replayer:
         return result
 
 
-def frames_of(specimen: ReleasePart) -> dict[str, Array] | None:
+def frames_of(source: ReleasePart) -> dict[str, Array] | None:
     """None if a file is gone or damaged: the store drops its oldest frames while the line runs."""
     try:
-        return {view: read_frame(file) for view, file in specimen.files.items()}
+        return {view: read_frame(file) for view, file in source.files.items()}
     except Fault:
         return None
 
@@ -106,8 +106,8 @@ def replay(
 ) -> list[ReplayedPart]:
     progress.begin("Replaying", len(specimens))
     replayed = list(_replayed(specimens, candidate, released, progress))
-    seen_parts = {each.specimen.part for each in replayed if each.seen} - {None}
-    return [replace(each, seen=True) if each.specimen.part in seen_parts else each for each in replayed]
+    seen_parts = {each.source.part for each in replayed if each.seen} - {None}
+    return [replace(each, seen=True) if each.source.part in seen_parts else each for each in replayed]
 
 
 def _replayed(
@@ -117,12 +117,12 @@ def _replayed(
     trained_on = {
         digest for files in loaded_recipe.models.values() for digest in read_training_digests(files.onnx.parent) or ()
     }
-    for specimen in specimens:
+    for source in specimens:
         progress.advance()
-        if (frames := frames_of(specimen)) is None:
+        if (frames := frames_of(source)) is None:
             continue
         digests = [pixel_digest(frame) for frame in frames.values()]
-        if specimen.known_bad and not set(digests) <= set(specimen.known_bad.images.values()):
+        if source.known_bad and not set(digests) <= set(source.known_bad.images.values()):
             continue  # the file no longer holds the image that was kept
         result, ms = candidate.judge(frames), candidate.last_ms
         if ms > loaded_recipe.recipe.deadline_ms:  # once may be the machine's doing
@@ -132,10 +132,10 @@ def _replayed(
         seen = not trained_on.isdisjoint(digests)
         verdict, image_metrics = (before.verdict, before.image_metrics) if before else (None, ())
         refused = bool(before and before.reason.is_fault)
-        yield ReplayedPart(specimen, result, digests, ms, seen, verdict, image_metrics, refused)
+        yield ReplayedPart(source, result, digests, ms, seen, verdict, image_metrics, refused)
 
 
 def distinct(replayed: Sequence[ReplayedPart]) -> list[ReplayedPart]:
     """Each picture once: a marked part may also lie among the labelled images. An entry as defective counts first."""
-    chosen = {each.digest: each for each in sorted(replayed, key=lambda each: each.specimen.good is not False)[::-1]}
+    chosen = {each.digest: each for each in sorted(replayed, key=lambda each: each.source.good is not False)[::-1]}
     return [each for each in replayed if chosen[each.digest] is each]

@@ -47,7 +47,7 @@ class ReleaseReview:
     previous_problem: str
     beside_line: bool
     limits: Sequence[DriftLimit]
-    reaches: Sequence[DriftMargin]
+    margins: Sequence[DriftMargin]
     drifted: int
     moved: Sequence[str]
     unused: Mapping[str, Sequence[str]]
@@ -64,7 +64,7 @@ class ReleaseReview:
     @cached_property
     def known(self) -> list[ReplayedPart]:
         """Those that a person has labelled or marked."""
-        return distinct([part for part in self.replayed if part.specimen.good is not None])
+        return distinct([part for part in self.replayed if part.source.good is not None])
 
     @cached_property
     def escapes(self) -> ErrorCount:
@@ -76,7 +76,7 @@ class ReleaseReview:
 
     @cached_property
     def changed_from_record(self) -> list[ReplayedPart]:
-        return _worst_first([p for p in self.replayed if p.specimen.recorded not in (None, p.result.verdict)])
+        return _worst_first([p for p in self.replayed if p.source.recorded not in (None, p.result.verdict)])
 
     @cached_property
     def changed_from_release(self) -> list[ReplayedPart]:
@@ -97,9 +97,9 @@ class ReleaseReview:
     def counts(self) -> dict[str, int]:
         return {
             "parts": len(self.replayed),
-            "stored": sum(part.specimen.record is not None for part in self.replayed),
-            "known_bad": sum(part.specimen.known_bad is not None for part in self.replayed),
-            "unconfirmed": sum(part.specimen.good is None for part in self.replayed),
+            "stored": sum(part.source.record is not None for part in self.replayed),
+            "known_bad": sum(part.source.known_bad is not None for part in self.replayed),
+            "unconfirmed": sum(part.source.good is None for part in self.replayed),
             "trained_on": sum(part.seen for part in self.known),
             "refused": sum(part.result.reason.is_fault for part in self.replayed),
         }
@@ -121,7 +121,7 @@ class ReleaseReview:
     @property
     def fails_by_known_bad(self) -> bool:
         """Whether the objection is only to known or marked bad parts, which the next replay will include again."""
-        new = (part.specimen for part in self.known if part.is_new_escape)
+        new = (part.source for part in self.known if part.is_new_escape)
         codes = {finding.code for finding in self.findings if finding.code in _AGAINST_THE_RECIPE}
         return codes == {"new_escapes"} and all(each.known_bad or each.is_marked_bad for each in new)
 
@@ -152,20 +152,20 @@ class ReleaseReview:
             "changed_from_record": list(map(_as_json, self.changed_from_record)),
             "changed_from_release": list(map(_as_json, self.changed_from_release)),
             "wrong": list(map(_as_json, self.wrong)),
-            "drift": [reach.as_json() for reach in self.reaches],
+            "drift": [margin.as_json() for margin in self.margins],
             "drift_limits": [limit.model_dump() for limit in self.limits],
         }
 
 
 def _as_json(part: ReplayedPart) -> dict[str, object]:
-    specimen, result = part.specimen, part.result
-    verdicts = {"recorded": specimen.recorded, "released": part.before, "verdict": result.verdict}
+    source, result = part.source, part.result
+    verdicts = {"recorded": source.recorded, "released": part.before, "verdict": result.verdict}
     return {
-        "part": specimen.name,
-        "record": specimen.record,
-        "known_bad": specimen.known_bad and specimen.known_bad.id,
-        "files": {view: str(file) for view, file in specimen.files.items()},
-        "good": specimen.good,
+        "part": source.name,
+        "record": source.record,
+        "known_bad": source.known_bad and source.known_bad.id,
+        "files": {view: str(file) for view, file in source.files.items()},
+        "good": source.good,
         **{name: verdict.slug if verdict else None for name, verdict in verdicts.items()},
         "reason": result.reason.slug,
         "detail": result.detail,

@@ -53,7 +53,7 @@ class Chart(Protocol):
     @property
     def caption(self) -> Phrase: ...
 
-    def svg(self, say: Translate) -> str:
+    def svg(self, translate: Translate) -> str:
         """Markup, with users' text escaped."""
 
 
@@ -98,17 +98,17 @@ def format_percent(share: float | None, digits: int = 1) -> str:
     return f"{min(max(share, step), 1 - step) if 0 < share < 1 else share:.{digits}%}"
 
 
-def format_cell(cell: Cell, say: Translate) -> str:
+def format_cell(cell: Cell, translate: Translate) -> str:
     """As people read it."""
     match cell:
         case None:
             return NOTHING
         case Phrase():
-            return say(cell.key, **{name: format_cell(value, say) for name, value in cell.values.items()})
+            return translate(cell.key, **{name: format_cell(value, translate) for name, value in cell.values.items()})
         case Percentage():
             return format_percent(cell.value, 2)
         case bool():
-            return say("common.yes" if cell else "common.no")
+            return translate("common.yes" if cell else "common.no")
         case int():
             return f"{cell:,}"
         case float():

@@ -7,7 +7,7 @@ from station.datasets.scores.confidence_bounds import Proportion
 from station.datasets.training_digests import read_training_digests, write_training_digests
 from station.domain.errors import InputError
 from station.quality.evaluation.evaluating import score_samples
-from station.quality.evaluation.report.wording import caveats, evidence, verdict
+from station.quality.evaluation.report.wording import evaluation_caveats, evaluation_conclusion, evaluation_evidence
 from station.recipe.loading import load_recipe
 from station.vision.runtimes.onnx_runner import OnnxRunner
 from tests.kit import TOY, write_model, write_recipe
@@ -46,7 +46,7 @@ def test_training_images_are_scored_only_on_request_and_prove_nothing(tmp_path, 
     many = [replace(taught[4], part=str(n)) for n in range(6)]
     result = evaluated(tmp_path, many, include_seen=True, escape_rate=0.5)
     assert (result.as_json()["seen_included"], result.shown) == (6, False)
-    assert "prove nothing" in verdict(result)
+    assert "prove nothing" in evaluation_conclusion(result)
 
 
 def test_a_fold_model_that_does_not_say_what_it_saw_is_not_used(tmp_path, taught):
@@ -94,7 +94,7 @@ def test_figures_by_hand_with_one_run_of_the_network_for_each_image(tmp_path, mo
     assert figures["classes"]["pit"]["iou"] == 1 / 4
     assert figures["miou"] == pytest.approx((1 / 4 + (5 * 96 - 4) / (5 * 96 - 1)) / 2)
     assert all(defect.footprint is None for item in result.scored for defect in item.result.defects)
-    assert any("cannot be checked" in caveat for caveat in caveats(result))
+    assert any("cannot be checked" in caveat for caveat in evaluation_caveats(result))
 
 
 def test_each_fold_is_also_judged_at_the_other_folds_thresholds(tmp_path):
@@ -108,18 +108,18 @@ def test_a_defect_that_a_rule_tolerates_is_an_escape_whatever_its_score(tmp_path
     samples = [shot(tmp_path, fold, "pit", CLEAR, fold=fold) for fold in "12"]
     result = evaluated(tmp_path, samples, {"rules": [{"class": "pit", "verdict": "reject", "area_px": 100}]})
     assert (result.pooled.outcome.escapes.images, result.crossed) == (Proportion(2, 2), None)
-    assert verdict(result).startswith("The recipe misses")
+    assert evaluation_conclusion(result).startswith("The recipe misses")
 
 
 def test_many_images_of_few_parts_do_not_prove_the_aim(tmp_path):
     pit = shot(tmp_path, "pit", "pit", CLEAR)
     few, enough = ([replace(pit, part=str(n % parts)) for n in range(14)] for parts in (13, 14))
     result = evaluated(tmp_path, few, escape_rate=0.2)
-    assert "too few parts for the claim: 20% takes 14 defective parts" in " ".join(evidence(result))
+    assert "too few parts for the claim: 20% takes 14 defective parts" in " ".join(evaluation_evidence(result))
     assert (result.shown, result.as_json()["auroc"], result.as_json()["false_rejects"]["rate"]) == (False, None, None)
-    assert verdict(evaluated(tmp_path, enough, escape_rate=0.2)).startswith("The recipe meets")
+    assert evaluation_conclusion(evaluated(tmp_path, enough, escape_rate=0.2)).startswith("The recipe meets")
     useless = evaluated(tmp_path, [*enough, shot(tmp_path, "spotted", "good", CLEAR, mark=None)], escape_rate=0.2)
-    assert not useless.shown and verdict(useless).startswith("The recipe accepts no part")
+    assert not useless.shown and evaluation_conclusion(useless).startswith("The recipe accepts no part")
 
 
 def test_a_size_that_holds_both_sorts_is_scored_apart(tmp_path):

@@ -33,7 +33,7 @@ def samples(tmp_path):
 def test_each_gallery_holds_the_worst_image_of_each_part(tmp_path, samples):
     result = evaluated(tmp_path, samples)
     galleries = [*mistakes(result), *suspect_labels(result)]
-    assert {g.title: [each.case.scored.sample.image.stem for each in g.exhibits] for g in galleries} == {
+    assert {g.title: [each.case.scored.sample.image.stem for each in g.images] for g in galleries} == {
         "Escapes": ["weaker"],
         "False rejects": ["same side", "stained"],
         "Faults": ["gone"],
@@ -47,7 +47,7 @@ def test_each_gallery_holds_the_worst_image_of_each_part(tmp_path, samples):
 
 def test_a_picture_shows_the_label_and_the_finding_each_in_its_place(tmp_path):
     result = evaluated(tmp_path, [shot(tmp_path, "a", "pit", WEAK, mark=(60, 30, 4, 4))])
-    url = pictures(mistakes(result)[0].exhibits[0])[0][1]
+    url = pictures(mistakes(result)[0].images[0])[0][1]
     image = cv2.imdecode(np.frombuffer(base64.b64decode(url.split(",")[1]), np.uint8), cv2.IMREAD_COLOR).astype(int)
     blueness = image[..., 0] - image[..., 2]
     for drawn, centre in ((blueness > 80, (32, 62)), (blueness < -80, (24, 24))):

@@ -110,7 +110,7 @@ def test_thin_evidence_needs_a_reason_which_the_audit_trail_keeps(context):
 
 def test_no_reason_releases_a_recipe_that_lets_defects_through(context):
     review = reviewed(context, labelled(context.folder / "hard", defects=[PIT, MISSED]))
-    assert codes(review, "fails") == ["escapes"] and [part.specimen.name for part in review.wrong] == ["bad1.png"]
+    assert codes(review, "fails") == ["escapes"] and [part.source.name for part in review.wrong] == ["bad1.png"]
     assert refusal(release.approve_release, context, ENGINEER, "plate", review, "in a hurry") == "evidence_fails"
 
 
@@ -207,7 +207,7 @@ def test_stored_parts_show_changes_but_count_only_once_marked(context, samples):
     assert review.counts | {"parts": 9, "known_bad": 6, "stored": 3, "unconfirmed": 2} == review.counts
     assert (review.false_rejects.parts.total, review.escapes.parts.total) == (1, 6)
     for changed in (review.changed_from_record, review.changed_from_release):
-        assert {part.specimen.record for part in changed} == {marked.id, unmarked.id}
+        assert {part.source.record for part in changed} == {marked.id, unmarked.id}
     write_recipe(context.folder, view={"exposure_us": 200})
     assert reviewed(context, samples).left_out == {"other_settings": 3}
 
@@ -225,7 +225,7 @@ def test_a_part_with_several_views_is_judged_whole(context):
     shots = [("a", "top", ()), ("a", "far top", ()), ("b", "top", ()), ("b", "far top", [PIT]), ("c", "top", ())]
     frames = [(f"{p}_{v}.png", p, "pit" if m else "good", small(*m, seed=n)) for n, (p, v, m) in enumerate(shots)]
     review = reviewed(context, write_parts(context.folder / "views", frames))
-    assert [(part.specimen.good, part.accepted) for part in review.replayed] == [(True, True), (False, False)]
+    assert [(part.source.good, part.accepted) for part in review.replayed] == [(True, True), (False, False)]
     assert review.left_out == {"incomplete": 1} and {limit.view for limit in review.limits} == {"top", "far top"}
 
 
@@ -283,14 +283,14 @@ def test_a_recalibration_suspends_a_release_until_masters_pass(context, samples)
     assert releases.release_of(context, calibrated(0.3)).suspended
 
 
-def reach_of(review, way):
-    return next(reach for reach in review.reaches if reach.way.name == way)
+def margin_of(review, perturbation):
+    return next(margin for margin in review.margins if margin.perturbation.name == perturbation)
 
 
 def test_the_limit_lies_before_the_first_escape(context):
     review = reviewed(context, labelled(context.folder / "burrs", defects=[BURR] * 3))
-    reach, limit = reach_of(review, "dimmer"), review.limits[0]
-    assert reach.change == "escape" and 10 <= reach.held <= 14  # 255 falls to 225 at 12%
+    margin, limit = margin_of(review, "dimmer"), review.limits[0]
+    assert margin.change == "escape" and 10 <= margin.held <= 14  # 255 falls to 225 at 12%
     assert limit.measure == "brightness" and 0.89 < limit.low / limit.nominal < 0.95
 
 
@@ -298,16 +298,16 @@ def test_the_limit_lies_before_the_first_escape(context):
 def test_a_gate_that_refuses_a_defective_part_does_not_hide_its_escape(context):
     speck = (20, 20, 2, 2, 0)
     assert judge(context.folder, defocused(small(speck, seed=0), 4), gates={"min_sharpness": 4}).reason.is_fault
-    reach = reach_of(reviewed(context, labelled(context.folder / "specks", defects=[speck] * 2)), "blurred")
-    assert reach.change == "escape" and 0.4 <= reach.held < 0.7
+    margin = margin_of(reviewed(context, labelled(context.folder / "specks", defects=[speck] * 2)), "blurred")
+    assert margin.change == "escape" and 0.4 <= margin.held < 0.7
 
 
 def test_one_part_right_at_the_threshold_is_set_aside_but_many_are_not(context):
     marginal = (30, 20, 10, 10, 226)
-    one = reach_of(reviewed(context, labelled(context.folder / "one", defects=[marginal, BURR])), "dimmer")
+    one = margin_of(reviewed(context, labelled(context.folder / "one", defects=[marginal, BURR])), "dimmer")
     assert one.set_aside == 1 and one.held >= 10
     many = reviewed(context, labelled(context.folder / "many", defects=[marginal] * 6))
-    assert reach_of(many, "dimmer").held <= 1 and "late" in codes(many, "thin")
+    assert margin_of(many, "dimmer").held <= 1 and "late" in codes(many, "thin")
 
 
 def test_the_command_exits_1_unless_the_evidence_is_enough(context, samples):
@@ -341,10 +341,12 @@ def judged():
 def test_limits_from_one_accepted_part_do_not_stop_steady_parts(judged, defective):
     parts = [SimpleNamespace(result=judged(index)) for index in (0, *range(1, 2 * defective, 2))]
     limits = list(drift_limits._open_limits(parts, parts[:1]))
-    for way in drift_limits.PERTURBATIONS:
-        narrowest = drift_limits.DriftMargin(way, way.steps[0])
-        moved = way.steps[0] if way.measure in ("x", "y") else 0
-        limits = [drift_limits._closed(n, narrowest, moved)[0] if n.measure == way.measure else n for n in limits]
+    for perturbation in drift_limits.PERTURBATIONS:
+        narrowest = drift_limits.DriftMargin(perturbation, perturbation.steps[0])
+        moved = perturbation.steps[0] if perturbation.measure in ("x", "y") else 0
+        limits = [
+            drift_limits._closed(n, narrowest, moved)[0] if n.measure == perturbation.measure else n for n in limits
+        ]
     watch = DriftWatch(limits)
 
     steady = [judged(index) for index in range(100, 180, 2)]

@@ -137,7 +137,7 @@ def test_a_marked_escape_is_replayed_from_its_compressed_image(context):
     release.approve_release(context, ENGINEER, "plate", strict)
     write_recipe(context.folder, region=LAX)
     lax = reviewed(context, samples)
-    assert codes(lax, "fails") == ["new_escapes"] and [each.specimen.record for each in lax.wrong] == [part.id]
+    assert codes(lax, "fails") == ["new_escapes"] and [each.source.record for each in lax.wrong] == [part.id]
 
 
 def test_marked_parts_without_an_image_are_named(context):
@@ -155,9 +155,7 @@ def test_a_looser_copy_has_the_bad_parts_of_its_original_until_a_person_removes_
     write_recipe(context.folder, "copy", number=8, region=LAX)
     review = release.review_release(context, ENGINEER, "copy", samples := others(context), LOOSE)
     assert codes(review, "fails") == ["new_escapes"] and [part.is_new_escape for part in review.wrong] == [True] * 2
-    release.remove_bad_parts(
-        context, ENGINEER, "copy", [part.specimen.known_bad.id for part in review.wrong], "grade B"
-    )
+    release.remove_bad_parts(context, ENGINEER, "copy", [part.source.known_bad.id for part in review.wrong], "grade B")
     assert release.review_release(context, ENGINEER, "copy", samples, LOOSE).standing == "sound"
     assert [len(known_bad.known_bad_parts(context, name)) for name in ("plate", "copy")] == [6, 5] and held(context)
 
@@ -320,4 +318,4 @@ def test_images_from_a_replaced_camera_are_left_out(context, first, noted_in):
         (folder / captures.RECORDS_FILE).unlink()
     review = reviewed(context, release.read_release_images(folder))
     assert review.left_out == {"other_camera": 1 + 6 + 1}
-    assert [part.specimen.name for part in review.replayed] == ["000002-top.png"]
+    assert [part.source.name for part in review.replayed] == ["000002-top.png"]

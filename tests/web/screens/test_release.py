@@ -73,7 +73,7 @@ def test_other_roles_are_refused(operator, maintenance):
 
 
 def test_every_way_and_cause_has_its_words():
-    wanted = {f"release_way.{way.name}" for way in PERTURBATIONS} | {
+    wanted = {f"release_way.{perturbation.name}" for perturbation in PERTURBATIONS} | {
         f"release_finding.left_out_{cause}" for cause in LEFT_OUT_CAUSES
     }
     assert wanted <= vocabulary().keys()

@@ -31,7 +31,7 @@ class ImageGallery:
 
     title: str
     advice: str
-    exhibits: Sequence[GalleryImage]
+    images: Sequence[GalleryImage]
     parts: int
 
     @classmethod
@@ -39,8 +39,8 @@ class ImageGallery:
         cls, title: str, advice: str, worst_first: Iterable[GalleryImage], most: int = _MOST_SUSPECTS
     ) -> "ImageGallery":
         by_part: dict[str, GalleryImage] = {}
-        for exhibit in worst_first:
-            by_part.setdefault(exhibit.case.scored.part, exhibit)
+        for item in worst_first:
+            by_part.setdefault(item.case.scored.part, item)
         return cls(title, advice, list(by_part.values())[:most], len(by_part))
 
 
@@ -66,7 +66,7 @@ def mistakes(evaluation: Evaluation) -> list[ImageGallery]:
             (GalleryImage(case, remark=case.scored.result.detail) for case in faults),
         ),
     ]
-    return [gallery for gallery in galleries if gallery.exhibits]
+    return [gallery for gallery in galleries if gallery.images]
 
 
 def suspect_labels(evaluation: Evaluation) -> list[ImageGallery]:
@@ -101,7 +101,7 @@ def suspect_labels(evaluation: Evaluation) -> list[ImageGallery]:
             (_at_finding(case) for case in bad if marked and not case.scored.sample.marks),
         ),
     ]
-    return [gallery for gallery in galleries if gallery.exhibits]
+    return [gallery for gallery in galleries if gallery.images]
 
 
 def _worst_first(evaluation: Evaluation) -> tuple[list[EvaluatedImage], list[EvaluatedImage]]:

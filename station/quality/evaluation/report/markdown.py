@@ -5,20 +5,20 @@ import textwrap
 from collections.abc import Iterable
 
 from station.quality.evaluation.evaluating import Evaluation
-from station.quality.evaluation.report.tables import Table, headline, tables
-from station.quality.evaluation.report.wording import caveats, evidence, verdict
+from station.quality.evaluation.report.tables import Table, evaluation_headline, evaluation_tables
+from station.quality.evaluation.report.wording import evaluation_caveats, evaluation_conclusion, evaluation_evidence
 
 _MARKUP = re.compile(r"[\\`*|<>\[\]&~]|(?<!\w)_|_(?!\w)")
 
 
 def evaluation_markdown(evaluation: Evaluation) -> str:
     """The body of a section: its own headings are of the third level, and it ends without a new line."""
-    figures = "; ".join(f"{name}: {value}" for name, value in headline(evaluation))
+    figures = "; ".join(f"{name}: {value}" for name, value in evaluation_headline(evaluation))
     blocks = [
-        _paragraph(" ".join([verdict(evaluation), *evidence(evaluation)])),
+        _paragraph(" ".join([evaluation_conclusion(evaluation), *evaluation_evidence(evaluation)])),
         _paragraph(figures and f"{figures}."),
-        "\n".join(_paragraph(caveat, "- ") for caveat in caveats(evaluation)),
-        *map(_table, tables(evaluation)),
+        "\n".join(_paragraph(caveat, "- ") for caveat in evaluation_caveats(evaluation)),
+        *map(_table, evaluation_tables(evaluation)),
     ]
     return "\n\n".join(filter(None, blocks))
 

@@ -17,23 +17,23 @@ _LEAST_WINDOW = 64
 _MOST_MARKS = 200
 
 
-def pictures(exhibit: GalleryImage) -> list[tuple[str, str]]:
+def pictures(item: GalleryImage) -> list[tuple[str, str]]:
     """Captions and data URLs. The close-up comes twice, because an outline hides a small defect."""
     try:
-        frame = exhibit.case.scored.sample.read()
+        frame = item.case.scored.sample.read()
     except InputError:
         return []
     whole = (0, 0, frame.shape[1], frame.shape[0])
-    window = _window(exhibit.focus or whole, whole)
-    if exhibit.case.scored.fault:
+    window = _window(item.focus or whole, whole)
+    if item.case.scored.fault:
         return [("As shot", _url(_scaled(frame)))]
-    plain, overview = _scaled(_stretched(_cut(frame, window))), _drawn(_scaled(frame), whole, exhibit.case)
+    plain, overview = _scaled(_stretched(_cut(frame, window))), _drawn(_scaled(frame), whole, item.case)
     if window != whole:
         cv2.rectangle(overview, [round(value * SIDE / max(frame.shape)) for value in window], (255, 255, 255))
     return [
         ("Whole image", _url(overview)),
         ("Close-up, contrast raised", _url(plain)),
-        ("Close-up, outlined", _url(_drawn(plain, window, exhibit.case))),
+        ("Close-up, outlined", _url(_drawn(plain, window, item.case))),
     ]
 
 

@@ -23,12 +23,12 @@ class Table:
         )
 
 
-def tables(evaluation: Evaluation) -> list[Table]:
+def evaluation_tables(evaluation: Evaluation) -> list[Table]:
     every = (_verdicts(evaluation), _ranking(evaluation), _classes(evaluation), _confusion(evaluation))
     return [table.filled() for table in every if table.rows]
 
 
-def headline(evaluation: Evaluation) -> Iterator[tuple[str, str]]:
+def evaluation_headline(evaluation: Evaluation) -> Iterator[tuple[str, str]]:
     """The task's main figures by name."""
     if ranking := evaluation.pooled.ranking:
         yield "AUROC", _figure(ranking.auroc)

@@ -18,7 +18,7 @@ BOUNDS = (
 _STRICT_RATE = 0.01
 
 
-def verdict(evaluation: Evaluation) -> str:
+def evaluation_conclusion(evaluation: Evaluation) -> str:
     outcome, aim = evaluation.pooled.outcome, f"the aim of at most {_percent(evaluation.escape_rate)} escapes"
     escapes, false_rejects = outcome.escapes.images, outcome.false_rejects.images
     counts = [
@@ -43,7 +43,7 @@ def verdict(evaluation: Evaluation) -> str:
     return f"{judged}: {', and '.join(filter(None, counts))}."
 
 
-def evidence(evaluation: Evaluation) -> Iterator[str]:
+def evaluation_evidence(evaluation: Evaluation) -> Iterator[str]:
     """What the defective parts show, and how many it would take."""
     parts, rate = evaluation.pooled.outcome.escapes.parts, evaluation.escape_rate
     if parts.total and not evaluation.flattered:
@@ -65,7 +65,7 @@ def evidence(evaluation: Evaluation) -> Iterator[str]:
         yield f"To show under 1% takes {parts_needed(_STRICT_RATE)} defective parts without a miss."
 
 
-def caveats(evaluation: Evaluation) -> Iterator[str]:
+def evaluation_caveats(evaluation: Evaluation) -> Iterator[str]:
     yield from _provenance(evaluation)
     figures = evaluation.pooled
     if not figures.good:

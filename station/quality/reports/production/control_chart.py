@@ -34,8 +34,8 @@ class _Plot:
     starts: Sequence[datetime]
     control: LaneyChart
 
-    def svg(self, say: Translate) -> str:
-        return charts.picture(_BOTTOM + 46, [*self._axes(say), *self._lines(), *self._points(say)])
+    def svg(self, translate: Translate) -> str:
+        return charts.picture(_BOTTOM + 46, [*self._axes(translate), *self._lines(), *self._points(translate)])
 
     @cached_property
     def _highest(self) -> float:
@@ -51,7 +51,7 @@ class _Plot:
     def _y(self, rate: float) -> float:
         return _BOTTOM - (_BOTTOM - _TOP) * min(1, rate / self._highest)
 
-    def _axes(self, say: Translate) -> Iterator[Element]:
+    def _axes(self, translate: Translate) -> Iterator[Element]:
         step = charts.round_step(self._highest, 6)
         digits = max(0, -math.floor(math.log10(100 * step) + 1e-9))
         for rate in (step * n for n in range(int(self._highest / step + 1e-9) + 1)):
@@ -59,7 +59,7 @@ class _Plot:
             yield charts.label(format_percent(rate, digits), _LEFT - 6, self._y(rate), "end", charts.MUTED)
         last_day = ""
         for index in range(0, len(self.starts), math.ceil(len(self.starts) / _MOST_TIMES)):
-            (day, time), x = format_cell(self.starts[index], say).split(), self._x(index)
+            (day, time), x = format_cell(self.starts[index], translate).split(), self._x(index)
             yield charts.line([(x, _BOTTOM), (x, _BOTTOM + 5)], charts.MUTED)
             yield charts.label(time, x, _BOTTOM + 16, "middle", charts.MUTED)
             yield charts.label(day if day != last_day else "", x, _BOTTOM + 34, "middle", charts.MUTED)
@@ -76,11 +76,11 @@ class _Plot:
                 yield charts.line(corners, charts.RED, 1.4, "5 3")
             yield charts.line([(self._x(index), self._y(point.rate)) for index, point in run], charts.BLUE, 1.4)
 
-    def _points(self, say: Translate) -> Iterator[Element]:
+    def _points(self, translate: Translate) -> Iterator[Element]:
         for index, point in enumerate(self.control.points):
             if point:
                 x, y = self._x(index), self._y(point.rate)
-                tip = f"{format_cell(self.starts[index], say)}: {format_percent(point.rate, 2)}"
+                tip = f"{format_cell(self.starts[index], translate)}: {format_percent(point.rate, 2)}"
                 if point.is_out:
                     yield charts.shape("rect", tip, x=x - 6, y=y - 6, width=12, height=12, fill=charts.RED)
                 else:

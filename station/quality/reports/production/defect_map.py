@@ -26,7 +26,7 @@ class _Map:
     places: DefectPositions
     backdrop: str | None
 
-    def svg(self, say: Translate) -> str:
+    def svg(self, translate: Translate) -> str:
         width, height = self.places.size
         scale = min((charts.WIDTH - 16) / width, _TALLEST / height)
         box = {"x": 8, "y": 8, "width": max(80, width * scale), "height": max(40, height * scale)}
@@ -39,10 +39,10 @@ class _Map:
             kinds[kind] += count
         colours = {kind: colour for (kind, _), colour in zip(kinds.most_common(), _COLOURS, strict=False)}
         legend = [
-            (f"{charts.shortened(kind, 180)}: {format_cell(kinds[kind], say)}", colours[kind]) for kind in colours
+            (f"{charts.shortened(kind, 180)}: {format_cell(kinds[kind], translate)}", colours[kind]) for kind in colours
         ]
         if rest := kinds.total() - sum(kinds[kind] for kind in colours):
-            legend.append((f"{say('reports.others')}: {format_cell(rest, say)}", _OTHER))
+            legend.append((f"{translate('reports.others')}: {format_cell(rest, translate)}", _OTHER))
         elements += [*self._dots(box["width"], box["height"], colours), *_legend(legend, box["height"] + 28)]
         return charts.picture(box["height"] + 18 + _LEGEND_ROW * math.ceil(len(legend) / 3), elements)
 

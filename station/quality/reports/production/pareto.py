@@ -31,9 +31,9 @@ class _Bars:
     bars: Sequence[tuple[Cell, int]]
     caption = Phrase("reports.pareto_caption")
 
-    def svg(self, say: Translate) -> str:
+    def svg(self, translate: Translate) -> str:
         bottom = _TOP + _ROW * len(self.bars)
-        return charts.picture(bottom + 4, [*self._scale(bottom), *self._bars(say)])
+        return charts.picture(bottom + 4, [*self._scale(bottom), *self._bars(translate)])
 
     def _scale(self, bottom: float) -> Iterator[Element]:
         for share in (0, 0.2, 0.4, 0.6, 0.8, 1):
@@ -41,14 +41,14 @@ class _Bars:
             yield charts.line([(x, _TOP - 4), (x, bottom)], charts.RULE)
             yield charts.label(format_percent(share, 0), x, 10, "middle", charts.MUTED)
 
-    def _bars(self, say: Translate) -> Iterator[Element]:
+    def _bars(self, translate: Translate) -> Iterator[Element]:
         scale, end, sums = (_RIGHT - _LEFT) / sum(count for _, count in self.bars), float(_LEFT), []
         for row, (cause, count) in enumerate(self.bars):
-            name, y = format_cell(cause, say), _TOP + _ROW * (row + 0.5)
+            name, y = format_cell(cause, translate), _TOP + _ROW * (row + 0.5)
             sums.append((end := end + count * scale, y))
             yield charts.label(charts.shortened(name, _LEFT - 12), _LEFT - 8, y, "end")
             yield charts.shape("rect", name, x=_LEFT, y=y - 11, width=count * scale, height=22, fill=charts.BLUE)
-            number, tip = format_cell(count, say), _LEFT + count * scale
+            number, tip = format_cell(count, translate), _LEFT + count * scale
             fits = charts.width_of(number) + 14 < count * scale
             yield charts.label(number, tip - 9, y, "end", "#fff") if fits else charts.label(number, tip + 9, y)
         yield charts.line(sums, charts.AMBER, 2)

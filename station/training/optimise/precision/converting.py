@@ -62,10 +62,10 @@ def convert(
 
 def _batches(loaded_recipe: LoadedRecipe, samples: Sequence[Sample], on_image: Callable[[], None]) -> Iterator[Array]:
     (files,) = loaded_recipe.models.values()
-    examiner = SampleInspector(loaded_recipe, Inference(), shown := _Shown())
+    inspector = SampleInspector(loaded_recipe, Inference(), shown := _Shown())
     network = OnnxRunner(files.read(), Inference(), files.manifest.input)
     for sample in samples:
         shown.images.clear()
-        examiner.judge(sample)
+        inspector.judge(sample)
         yield from (network.feed([image]) for image in shown.images)
         on_image()

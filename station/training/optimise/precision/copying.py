@@ -175,8 +175,8 @@ def _judged_by_own(
 ) -> list[ScoredImage]:
     if not samples:
         return []
-    examiner = SampleInspector(loaded_recipe, inference, answers)
-    return [scored_of(sample, examiner.judge(sample)) for sample in samples]
+    inspector = SampleInspector(loaded_recipe, inference, answers)
+    return [scored_of(sample, inspector.judge(sample)) for sample in samples]
 
 
 def _timing(original: LoadedRecipe, copy: LoadedRecipe, samples: Sequence[Sample], inference: Inference) -> str:
