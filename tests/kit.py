@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 import onnx
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.config.yaml_file import write_yaml
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import load_recipe
@@ -45,7 +45,7 @@ NAN_IF_DARKEST_IS_77 = """
 
 def write_model(folder, ending=SOUND, **changes):
     data = onnx.parser.parse_model(TOY.replace("ENDING", ending)).SerializeToString()
-    outputs = OnnxRunner(data, Inference()).run(reference_pattern(64, 64))
+    outputs = OnnxRunner(data, InferenceConfig()).run(reference_pattern(64, 64))
     samples = {name: sample_output(output, 32).tolist() for name, output in outputs.items()}
     manifest = {
         "task": "segmentation",
@@ -75,7 +75,7 @@ def write_recipe(folder, name="plate", view=None, region=None, **changes):
 
 
 def judge(folder, frame, view=None, **region):
-    pipeline = Pipeline(load_recipe(write_recipe(folder, view=view, region=region)), Inference())
+    pipeline = Pipeline(load_recipe(write_recipe(folder, view=view, region=region)), InferenceConfig())
     return pipeline.inspect({"top": frame}, Stopwatch())
 
 

@@ -95,8 +95,8 @@ def test_a_file_is_replaced_once_its_reader_lets_go(tmp_path, monkeypatch):
 
     monkeypatch.setattr(Path, "replace", as_windows_does)
     monkeypatch.setattr(atomic_write, "_READER_PAUSES_S", (0, 0, 0))
-    atomic_write.write_whole(file := tmp_path / "recipe.yaml", b"new")
+    atomic_write.write_atomically(file := tmp_path / "recipe.yaml", b"new")
     refusals += [PermissionError("in use")] * 4
     with pytest.raises(PermissionError):
-        atomic_write.write_whole(file, b"newer")
+        atomic_write.write_atomically(file, b"newer")
     assert file.read_bytes() == b"new" and list(tmp_path.iterdir()) == [file]

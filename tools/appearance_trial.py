@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from station.cli.shared.progress import progress_bars
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.datasets.parts.assignment import assign_parts
 from station.datasets.reading.labelled_folder import read_labelled_folder
 from station.domain.result import Verdict
@@ -26,7 +26,7 @@ SEED, RENDERED, EVERY_NTH_DAMAGED, REPEATS = 23, 500, 3, 30
 
 def judges_of(loaded_recipe: LoadedRecipe) -> list[partial]:
     """With the check, and without."""
-    pipelines = (Pipeline(each, Inference()) for each in (loaded_recipe, loaded_recipe.without_appearance()))
+    pipelines = (Pipeline(each, InferenceConfig()) for each in (loaded_recipe, loaded_recipe.without_appearance()))
     return [partial(pipeline.inspect, stopwatch=Stopwatch()) for pipeline in pipelines]
 
 

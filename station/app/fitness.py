@@ -14,7 +14,7 @@ from station.config.station_file import StationContext
 from station.domain.errors import InputError
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
-from station.store.opening import read_only
+from station.store.database.connections import open_read_only
 from station.store.topics import topics_behind
 
 
@@ -34,7 +34,7 @@ def fitness(folder: Path) -> dict[str, list[str]]:
 def _would_migrate(path: Path) -> bool:
     """An older release ignores a new set of tables, so only the sets that the file has count."""
     try:
-        with closing(read_only(path)) as connection:
+        with closing(open_read_only(path)) as connection:
             return bool(topics_behind(connection, path))
     except sqlite3.Error as error:
         raise InputError(f"{path}: {error}") from error

@@ -16,7 +16,7 @@ from station.devices.plc.drivers import create_plc_link
 from station.line.line import Devices, Line
 from station.line.outage import wait_for_disk
 from station.line.recipes.startup import archive_startup_recipe, load_startup_state, open_checked_store
-from station.store.database import Store
+from station.store.records.record_store import RecordStore
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ def create_devices(context: StationContext) -> Devices:
         camera=lambda name: BaslerCamera(context.camera(name)),
         light=lambda name: open_light(context.config.lights[name]),
         link=partial(create_plc_link, context.config.plc),
-        store=partial(Store, context.database, simulated=context.is_simulated),
+        store=partial(RecordStore, context.database, simulated=context.is_simulated),
     )
 
 

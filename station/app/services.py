@@ -10,7 +10,7 @@ from pathlib import Path
 
 from station.config.station_file import StationConfig, StationContext
 from station.domain.errors import InputError
-from station.system.priority import lower_process, run_only_when_idle
+from station.system.priority import lower_process_priority, run_only_when_idle
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ def services_of(context: StationContext) -> list[Service]:
 async def run_services(
     context: StationContext, _folder: Path, stop: asyncio.Event, on_started: Callable[[], None]
 ) -> None:
-    lower_process()
+    lower_process_priority()
     # Not at once, or on a busy PC they would take five times as long to start.
     asyncio.get_running_loop().call_later(_START_S, run_only_when_idle)
     stopping, importing = threading.Event(), threading.Lock()

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
-from station.config.evidence import EvidenceConfig
+from station.config.image_store import ImageStoreConfig
 from station.config.station_file import StationContext
 from station.domain.errors import InputError
 from station.domain.reasons import Reason
@@ -18,12 +18,12 @@ from station.domain.result import Decision, Defect, InspectionResult, ReachedLim
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import LoadedRecipe, load_recipe
 from station.sim.example_station import create_example_station
-from station.store import archive
-from station.store.database import part_row
+from station.store import recipe_archive
 from station.store.entries import PartRecord
-from station.store.room import MB, free_bytes
-from station.store.schema import open_database
-from station.store.times import stored
+from station.store.free_space import MB, free_bytes
+from station.store.records.record_store import part_row
+from station.store.records.schema import open_database
+from station.system.timestamps import stored_time
 
 INTERVAL_S = 0.103
 """280,000 parts in eight hours."""
@@ -50,11 +50,11 @@ def made_station(folder: Path, parts: int) -> StationContext:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder}: is neither empty nor a finished store of made-up parts; name another folder")
     folder.mkdir(parents=True, exist_ok=True)
-    if free_bytes(folder) < (needed := parts * _BYTES_WHILE_MADE + EvidenceConfig().min_free_mb * MB):
+    if free_bytes(folder) < (needed := parts * _BYTES_WHILE_MADE + ImageStoreConfig().min_free_mb * MB):
         raise InputError(f"{folder}: needs {needed // MB:,} MB free; name a folder on another disk with --keep")
     create_example_station(folder)
     context = StationContext.load(folder)
-    archive.keep(context, loaded_recipe := loaded_recipe_of(context))
+    recipe_archive.archive_recipe(context, loaded_recipe := loaded_recipe_of(context))
     with closing(open_database(context.database)) as connection:
         _fill(connection, loaded_recipe, parts)
     marker.write_text(f"{parts}\n", "utf-8")
@@ -109,7 +109,7 @@ def _fill(connection: sqlite3.Connection, loaded_recipe: LoadedRecipe, parts: in
     with _without_triggers(connection):
         for done in range(0, parts, _PARTS_IN_A_SESSION):
             last = min(parts, done + _PARTS_IN_A_SESSION)
-            began, ended = (stored(datetime.fromtimestamp(start + n * INTERVAL_S, UTC)) for n in (done, last))
+            began, ended = (stored_time(datetime.fromtimestamp(start + n * INTERVAL_S, UTC)) for n in (done, last))
             session = connection.execute(
                 "INSERT INTO sessions (started, stopped, software, simulated, stamp) VALUES (?, ?, ?, 1, ?)",
                 (began, ended, version("station"), chance.randbytes(8).hex()),

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.domain.arrays import Array
 from station.domain.errors import InputError
 from station.recipe.loading import load_model
@@ -29,7 +29,7 @@ def _timed(model: LoadedModel, pieces: Array) -> float:
     return 1000 * (time.perf_counter() - started)
 
 
-def serve(job: Path, folder: Path, inference: Inference) -> None:
+def serve(job: Path, folder: Path, inference: InferenceConfig) -> None:
     parts = np.load(json.loads(job.read_text("utf-8"))["pieces"])
     model = open_model(load_model(folder / "manifest.yaml"), inference)
     if inference.device == "openvino" and model.network:
@@ -49,6 +49,6 @@ def serve(job: Path, folder: Path, inference: Inference) -> None:
 
 if __name__ == "__main__":
     try:
-        serve(Path(sys.argv[1]), Path(sys.argv[2]), Inference.model_validate({"device": sys.argv[3]}))
+        serve(Path(sys.argv[1]), Path(sys.argv[2]), InferenceConfig.model_validate({"device": sys.argv[3]}))
     except InputError as error:
         sys.exit(str(error))

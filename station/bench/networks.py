@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from station.bench.figures import percentiles
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.domain.errors import InputError
 from station.recipe.loading import ModelFiles
 from station.recipe.schema import Tiles
@@ -19,7 +19,7 @@ from station.vision.runtimes.onnx_runner import open_session, reference_pattern
 _ROUNDS, _RUNS = 8, 10
 
 
-def compare(model: ModelFiles, peer: Path, inference: Inference) -> dict[str, object]:
+def compare(model: ModelFiles, peer: Path, inference: InferenceConfig) -> dict[str, object]:
     """At the peer's input size. Taking turns spreads a noisy moment over both."""
     try:
         theirs = open_session(peer.read_bytes(), inference)

@@ -20,16 +20,16 @@ from station.line.retention import BATCHES_TO_A_FOLD, COMMITS_TO_A_FOLD
 from station.operations.reports import production_report
 from station.quality.reports.formats import report_html
 from station.quality.reports.periods import PeriodChoice
-from station.store import expiry
-from station.store.database import Store
-from station.store.dropped import BATCH
+from station.store.database.write_ahead_log import run_checkpoint
 from station.store.entries import PartRecord
-from station.store.parts import Search, find, part_by_id, parts_by_key
-from station.store.reading import query
-from station.store.room import MB
-from station.store.times import stored
-from station.store.wal import fold_log
+from station.store.free_space import MB
+from station.store.records.deletion import DELETION_BATCH_SIZE
+from station.store.records.reading import query_records
+from station.store.records.record_store import RecordStore
+from station.store.records.stored_parts import PartSearch, find_parts, part_by_id, parts_by_key
+from station.store.retention import expiry
 from station.system.clock import now_ms
+from station.system.timestamps import stored_time
 from station.web.vocabulary import said
 
 LOOK_UPS, REPORTS, COMMITS = 100, 3, 2000
@@ -50,7 +50,7 @@ def time_store(context: StationContext, parts: int) -> dict[str, Any]:
     times = _Times(list)
     _look_up(context, times)
     shift_parts = _report(context, parts, times)
-    with closing(Store(context.database, simulated=True)) as store:
+    with closing(RecordStore(context.database, simulated=True)) as store:
         _commit(context, store, times)
         _drop(context, store, times)
         store.end_session()
@@ -64,14 +64,16 @@ def time_store(context: StationContext, parts: int) -> dict[str, Any]:
 
 
 def _look_up(context: StationContext, times: _Times) -> None:
-    [ids] = query(context.database, "SELECT (SELECT min(id) FROM parts) AS first, (SELECT max(id) FROM parts) AS last")
+    [ids] = query_records(
+        context.database, "SELECT (SELECT min(id) FROM parts) AS first, (SELECT max(id) FROM parts) AS last"
+    )
     for _ in range(LOOK_UPS):
         part = part_by_id(context, random.randint(ids["first"], ids["last"]))
         assert part
         with times.of("find_by_part_id"):
-            by_id = find(context, Search(str(part.part_id)), _PAGE)
+            by_id = find_parts(context, PartSearch(str(part.part_id)), _PAGE)
         with times.of("find_by_serial"):
-            by_serial = find(context, Search(part.serial), _PAGE)
+            by_serial = find_parts(context, PartSearch(part.serial), _PAGE)
         with times.of("find_by_key"):
             by_key = list(parts_by_key(context, [part.key]))
         assert by_id and part in by_serial and by_key == [part]
@@ -79,18 +81,21 @@ def _look_up(context: StationContext, times: _Times) -> None:
 
 def _report(context: StationContext, parts: int, times: _Times) -> int:
     """Of the eight hours before the last part that was made in bulk. Returns how many parts it counted."""
-    last = part_by_id(context, parts) or find(context, Search(), 1)[0]
-    choice = PeriodChoice(since=stored(last.time - _SHIFT), until=stored(last.time))
+    last = part_by_id(context, parts) or find_parts(context, PartSearch(), 1)[0]
+    choice = PeriodChoice(since=stored_time(last.time - _SHIFT), until=stored_time(last.time))
     for _ in range(REPORTS):
         with times.of("shift_report"):
             report_html(report := production_report.build_production_report(context, choice), partial(said, "en"))
     return sum(cast(int, report.facts[name]) for name in ("judged", "faults"))
 
 
-def _commit(context: StationContext, store: Store, times: _Times) -> None:
+def _commit(context: StationContext, store: RecordStore, times: _Times) -> None:
     """In turns with an empty store on the same disk. The line folds the log on another thread, so that is apart."""
     loaded_recipe, chance = loaded_recipe_of(context), random.Random()
-    with TemporaryDirectory(dir=context.database.parent) as folder, closing(Store(Path(folder, "empty"))) as empty:
+    with (
+        TemporaryDirectory(dir=context.database.parent) as folder,
+        closing(RecordStore(Path(folder, "empty"))) as empty,
+    ):
         sides = [("", store, context.database), ("_when_empty", empty, Path(folder, "empty"))]
         first_id = chance.randrange(PART_IDS)
         for number in range(1, COMMITS + 1):
@@ -102,10 +107,10 @@ def _commit(context: StationContext, store: Store, times: _Times) -> None:
                 _commit_one(side, record, times, ending)
                 if 2 * number % COMMITS_TO_A_FOLD == 0:
                     with times.of(f"fold_log{ending}"):
-                        fold_log(file)
+                        run_checkpoint(file)
 
 
-def _commit_one(store: Store, record: PartRecord, times: _Times, ending: str) -> None:
+def _commit_one(store: RecordStore, record: PartRecord, times: _Times, ending: str) -> None:
     provisional = replace(record, provisional=True)
     with times.of(f"commit{ending}"):
         store.write([provisional])
@@ -113,10 +118,10 @@ def _commit_one(store: Store, record: PartRecord, times: _Times, ending: str) ->
         store.write([record])
 
 
-def _drop(context: StationContext, store: Store, times: _Times) -> None:
-    for number in range(COMMITS // BATCH):
-        if batch := expiry.too_old(context, expiry.Term(last_id=2**63 - 1), []):
-            with times.of(f"drop_{BATCH}_records"):
+def _drop(context: StationContext, store: RecordStore, times: _Times) -> None:
+    for number in range(COMMITS // DELETION_BATCH_SIZE):
+        if batch := expiry.batch_over_age_limit(context, expiry.AgeCutoff(last_id=2**63 - 1), []):
+            with times.of(f"drop_{DELETION_BATCH_SIZE}_records"):
                 store.drop(batch)
         if number % BATCHES_TO_A_FOLD == 0:
-            fold_log(context.database)
+            run_checkpoint(context.database)

@@ -20,7 +20,7 @@ from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.sim.demo.unattended import UnattendedDemo, running_demo_station, wait_until_ready
 from station.sim.plc.feeder import PlcPartResult
-from station.store.reading import query
+from station.store.records.reading import query_records
 
 _SCORE_TOLERANCE = 0.001
 _SETTLING_S = 0.3
@@ -96,7 +96,7 @@ class BenchRig:
 
     def _count_wrong(self, fed: Sequence[FedPart]) -> int:
         """The recorded score tells even two good parts apart."""
-        rows = query(self.demo.context.database, "SELECT part_id, score FROM parts WHERE score IS NOT NULL")
+        rows = query_records(self.demo.context.database, "SELECT part_id, score FROM parts WHERE score IS NOT NULL")
         scores = {row["part_id"]: row["score"] for row in rows}
 
         def is_right(answer: PlcPartResult, specimen: int) -> bool:

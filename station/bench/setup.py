@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from station.bench.workload import Frames, Workload, readable, resizing, scanning_wide, widened, with_specks
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.inspection.model_preparation import require_device_used
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import LoadedRecipe, load_recipe
@@ -31,7 +31,7 @@ class BenchSetup:
     page: bool
 
     def set_up(
-        self, folder: Path, file: Path, rendered: Iterator[PartFrames], inference: Inference, member: DemoOptions
+        self, folder: Path, file: Path, rendered: Iterator[PartFrames], inference: InferenceConfig, member: DemoOptions
     ) -> tuple[UnattendedDemo, Workload]:
         loaded_recipe = written = load_recipe(file)
         frames: Iterable[Frames] = readable(self._sample(written, rendered))

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from station.bench.figures import percentiles
 from station.sim.plc.feeder import PlcPartResult
-from station.store.reading import query
+from station.store.records.reading import query_records
 
 
 def stage_times(database: Path, answers: Sequence[PlcPartResult]) -> dict[str, dict[str, float | None]]:
     """Of the parts that were judged. `record_and_plc` is all that the station's own stages leave over."""
-    rows = query(database, "SELECT part_id, timings FROM parts WHERE NOT fault")
+    rows = query_records(database, "SELECT part_id, timings FROM parts WHERE NOT fault")
     timings = {row["part_id"]: json.loads(row["timings"]) for row in rows}
     times = defaultdict(list)
     for answer in answers:

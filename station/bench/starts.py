@@ -16,7 +16,7 @@ from station.bench.feeder import Pace, PartFeeder
 from station.bench.figures import percentiles
 from station.bench.processes import descendants, memory_mb
 from station.bench.workload import Workload
-from station.config.plc_link import TcpServer
+from station.config.plc_link import TcpServerConfig
 from station.domain.errors import InputError
 from station.sim.demo.emulator_images import EmulatorImages
 from station.sim.demo.unattended import UnattendedDemo
@@ -32,7 +32,7 @@ async def time_starts(demo: UnattendedDemo, workload: Workload, starts: int, par
     recipe, context = demo.loaded_recipe.recipe, demo.context
     if any(view.line_scan for view in recipe.views):
         raise InputError("--starts needs a recipe for area cameras, since pylon's emulator cannot scan lines")
-    assert isinstance(context.config.plc, TcpServer)
+    assert isinstance(context.config.plc, TcpServerConfig)
     EmulatorImages(context.folder).present(recipe, workload.specimens[0].frames)
     times = []
     for start in range(1, starts + 1):

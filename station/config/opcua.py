@@ -3,7 +3,7 @@
 from ipaddress import IPv4Address
 
 from station.config.plc_link import LOOPBACK, Port
-from station.config.web import Tls
+from station.config.web import TlsConfig
 from station.config.yaml_file import Section
 
 
@@ -13,7 +13,7 @@ class OpcuaConfig(Section):
     address: IPv4Address = LOOPBACK
     port: Port = 4840
     anonymous: bool = False
-    tls: Tls | None = None
+    tls: TlsConfig | None = None
 
     @property
     def url(self) -> str:

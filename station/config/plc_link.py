@@ -12,7 +12,7 @@ LOOPBACK = IPv4Address("127.0.0.1")
 Port = Annotated[int, Field(ge=1, le=65535)]
 
 
-class Modbus(Section):
+class ModbusConfig(Section):
     """`window_ms` is W, the same value as in the PLC's function block."""
 
     unit: Annotated[int, Field(ge=1, le=247)] = 1
@@ -21,14 +21,14 @@ class Modbus(Section):
     window_ms: Annotated[int, Field(ge=5, le=900)] = 50
 
 
-class Client(Modbus):
+class ModbusClientConfig(ModbusConfig):
     """`timeout_ms` is what the PLC may take to reply, beyond a serial line's wire time."""
 
     poll_ms: Annotated[int, Field(ge=1, le=500)] = 10
     timeout_ms: Annotated[int, Field(ge=10, le=5000)] = 500
 
 
-class Tcp(Modbus):
+class TcpConfig(ModbusConfig):
     address: IPv4Address
     port: Port = 502
 
@@ -37,7 +37,7 @@ class Tcp(Modbus):
         return f"{self.address} port {self.port}"
 
 
-class Rtu(Modbus):
+class RtuConfig(ModbusConfig):
     device: Text
     baud: Annotated[int, Field(ge=4800, le=921_600)] = 19200
     parity: Literal["even", "odd", "none"] = "even"
@@ -48,7 +48,7 @@ class Rtu(Modbus):
         return f"{self.device} at {self.baud} baud, 8{self.parity[0].upper()}{self.stop_bits}"
 
 
-class TcpServer(Tcp):
+class TcpServerConfig(TcpConfig):
     link: Literal["tcp_server"]
     address: IPv4Address = LOOPBACK
     writers: Annotated[tuple[IPv4Address, ...], Field(max_length=16)] = ()
@@ -60,18 +60,20 @@ class TcpServer(Tcp):
         return self
 
 
-class TcpClient(Tcp, Client):
+class TcpClientConfig(TcpConfig, ModbusClientConfig):
     link: Literal["tcp_client"]
     # Over TCP, 0 is no broadcast, and some PLCs answer only to it or to 255.
     unit: Annotated[int, Field(ge=0, le=255)] = 1
 
 
-class RtuServer(Rtu):
+class RtuServerConfig(RtuConfig):
     link: Literal["rtu_server"]
 
 
-class RtuClient(Rtu, Client):
+class RtuClientConfig(RtuConfig, ModbusClientConfig):
     link: Literal["rtu_client"]
 
 
-LinkConfig = Annotated[TcpServer | TcpClient | RtuServer | RtuClient, Field(discriminator="link")]
+LinkConfig = Annotated[
+    TcpServerConfig | TcpClientConfig | RtuServerConfig | RtuClientConfig, Field(discriminator="link")
+]

@@ -58,7 +58,7 @@ THREE_SHIFTS = (
 
 
 @dataclass(frozen=True)
-class Span:
+class ShiftSpan:
     """One day's shift, or with no `shift` the time between two. `until` is the first moment left out."""
 
     day: date
@@ -67,16 +67,16 @@ class Span:
     until: datetime
 
 
-def spans_of(shifts: Sequence[Shift], day: date, zone: tzinfo | None = None) -> list[Span]:
+def spans_of(shifts: Sequence[Shift], day: date, zone: tzinfo | None = None) -> list[ShiftSpan]:
     """A working day runs from the start of its earliest shift to the next day's, so a night shift is never split."""
     starts = {shift.minutes.start: shift.name for shift in shifts}
     borders = sorted({*starts, *(shift.minutes.stop for shift in shifts), min(starts) + _DAY_MINUTES})
     moments = [first_moment(datetime.combine(day, time()) + timedelta(minutes=each), zone) for each in borders]
     stretches = zip(borders, moments, moments[1:], strict=False)
-    return [Span(day, starts.get(border), since, until) for border, since, until in stretches if since < until]
+    return [ShiftSpan(day, starts.get(border), since, until) for border, since, until in stretches if since < until]
 
 
-def spans_from(shifts: Sequence[Shift], moment: datetime, zone: tzinfo | None = None) -> Iterator[Span]:
+def spans_from(shifts: Sequence[Shift], moment: datetime, zone: tzinfo | None = None) -> Iterator[ShiftSpan]:
     """The one that holds this moment, and all that follow it."""
     first = wall_time(moment, zone).date() - timedelta(days=1)
     spans = (span for days in count() for span in spans_of(shifts, first + timedelta(days=days), zone))
@@ -102,18 +102,18 @@ class ShiftHistory:
     def at(self, moment: datetime) -> Sequence[Shift]:
         return next(shifts for since, shifts in reversed(self._plans) if since <= moment)
 
-    def spans_of(self, day: date) -> list[Span]:
+    def spans_of(self, day: date) -> list[ShiftSpan]:
         spans = self.spans_from(first_moment(datetime.combine(day, time()), None))
         return [span for span in takewhile(lambda span: span.day <= day, spans) if span.day == day]
 
-    def spans_from(self, moment: datetime) -> Iterator[Span]:
+    def spans_from(self, moment: datetime) -> Iterator[ShiftSpan]:
         """The one that holds this moment, and all that follow it. A shift that goes on through a change stays one."""
         for _, group in groupby(self._pieces(moment - timedelta(days=2)), lambda span: (span.day, span.shift)):
             pieces = list(group)
             if pieces[-1].until > moment:
                 yield replace(pieces[0], until=pieces[-1].until)
 
-    def _pieces(self, start: datetime) -> Iterator[Span]:
+    def _pieces(self, start: datetime) -> Iterator[ShiftSpan]:
         """A working day that has ended does not come back, even if the new shifts begin later than the old."""
         day, ends = date.min, [*(since for since, _ in self._plans[1:]), datetime.max.replace(tzinfo=UTC)]
         for (since, shifts), until in zip(self._plans, ends, strict=True):
@@ -121,4 +121,4 @@ class ShiftHistory:
                 if span.since >= until:
                     break
                 day = max(day, span.day)
-                yield Span(day, span.shift, max(span.since, since), min(span.until, until))
+                yield ShiftSpan(day, span.shift, max(span.since, since), min(span.until, until))

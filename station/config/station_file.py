@@ -9,12 +9,12 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from station.config.cameras import CameraConfig
-from station.config.evidence import EvidenceConfig
+from station.config.image_store import ImageStoreConfig
 from station.config.lights import LightConfig
 from station.config.monitoring import MonitoringConfig
 from station.config.mqtt import MqttConfig, as_section
 from station.config.opcua import OpcuaConfig
-from station.config.plc_link import LinkConfig, TcpServer
+from station.config.plc_link import LinkConfig, TcpServerConfig
 from station.config.records import RecordsConfig
 from station.config.shifts import THREE_SHIFTS, Shifts
 from station.config.web import WebConfig
@@ -24,14 +24,14 @@ from station.domain.errors import InputError
 STATION_FILE = "station.yaml"
 
 
-def checked_name(name: str | None) -> str | None:
+def checked_station_name(name: str | None) -> str | None:
     """A station's name is one level of an MQTT topic."""
     if name is not None and not re.fullmatch(r"\w[\w.-]{0,63}", name):
         raise ValueError("must be up to 64 letters, digits, '_', '-' and '.', without spaces, '/', '+' or '#'")
     return name
 
 
-class Inference(Section):
+class InferenceConfig(Section):
     """With `threads` at 0, a model uses every physical core."""
 
     device: Literal["cpu", "openvino", "cuda", "tensorrt"] = "cpu"
@@ -44,14 +44,14 @@ class Inference(Section):
 
 class StationConfig(Section):
     format: Literal[1] = 1
-    name: Annotated[str | None, AfterValidator(checked_name)] = None
+    name: Annotated[str | None, AfterValidator(checked_station_name)] = None
     recipe: Text
     data: Text = "data"
     cameras: Annotated[dict[Name, CameraConfig], Field(min_length=1, max_length=16)]
     lights: dict[Name, LightConfig] = Field(default={}, max_length=16)
-    plc: LinkConfig = TcpServer(link="tcp_server")
-    inference: Inference = Inference()
-    evidence: EvidenceConfig = EvidenceConfig()
+    plc: LinkConfig = TcpServerConfig(link="tcp_server")
+    inference: InferenceConfig = InferenceConfig()
+    evidence: ImageStoreConfig = ImageStoreConfig()
     records: RecordsConfig = RecordsConfig()
     web: WebConfig = WebConfig()
     shifts: Shifts = THREE_SHIFTS

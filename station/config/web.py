@@ -12,7 +12,7 @@ Language = Literal["en", "zh"]
 HostName = Annotated[str, StringConstraints(to_lower=True, max_length=253, pattern=r"^[A-Za-z0-9][A-Za-z0-9.-]*$")]
 
 
-class Tls(Section):
+class TlsConfig(Section):
     """PEM files. The key has no passphrase, since nobody is there to type it."""
 
     certificate: Text
@@ -26,7 +26,7 @@ class WebConfig(Section):
     address: IPv4Address = LOOPBACK
     port: Port = 8080
     names: Annotated[tuple[HostName, ...], Field(max_length=16)] = ()
-    tls: Tls | None = None
+    tls: TlsConfig | None = None
     language: Language = "en"
 
     @property

@@ -15,7 +15,7 @@ _LAYOUTS = ((2, 4, 2), (2, 2, 0), (4, 6, 4), (4, 4, 2), (4, 4, 0))
 _ENCODINGS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 
 
-def rewritten(data: bytes, changes: Iterable[tuple[Key, dict[str, Any], dict[str, Any]]]) -> bytes:
+def edit_yaml(data: bytes, changes: Iterable[tuple[Key, dict[str, Any], dict[str, Any]]]) -> bytes:
     """Each change gives a mapping's place, its values as read with their defaults, and the values wanted.
 
     A key that is absent from the wanted values is removed. What an anchor shares changes wherever it is used.

@@ -18,7 +18,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from station.domain.errors import InputError
 
-MAX_BYTES = 256 * 1024
+MAX_YAML_BYTES = 256 * 1024
 MAX_DEPTH = 20
 MAX_VALUES = 50_000
 _FILES_REMEMBERED = 1024
@@ -61,8 +61,8 @@ class YamlFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            if path.stat().st_size > MAX_BYTES:
-                raise InputError(f"{path}: larger than the limit of {MAX_BYTES // 1024} KiB")
+            if path.stat().st_size > MAX_YAML_BYTES:
+                raise InputError(f"{path}: larger than the limit of {MAX_YAML_BYTES // 1024} KiB")
             self._text = path.read_bytes()
             self._data, self._repeats = _parsed(path, self._text)
         except OSError as error:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from station.config.evidence import CompressedImage
+from station.config.image_store import CompressedImage
 from station.domain.arrays import Array
 from station.domain.result import ImageMetrics
 from station.recipe.schema import Region, View

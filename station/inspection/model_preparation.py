@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.domain.errors import Fault, InputError
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import Region
@@ -24,7 +24,7 @@ _GUESS = 512
 _PLAIN = {"openvino": "cpu", "tensorrt": "cuda"}
 
 
-def open_prepared(loaded_recipe: LoadedRecipe, name: str, inference: Inference) -> LoadedModel:
+def open_prepared(loaded_recipe: LoadedRecipe, name: str, inference: InferenceConfig) -> LoadedModel:
     """Sizes that the recipe does not fix are left to ONNX Runtime, on the CPU or on CUDA."""
     files = loaded_recipe.models[name]
     model = open_model(files, inference)
@@ -60,7 +60,7 @@ def _require_scores_kept(loaded_recipe: LoadedRecipe, name: str, model: LoadedMo
             )
 
 
-def require_device_used(loaded_recipe: LoadedRecipe, models: Iterable[str], inference: Inference) -> None:
+def require_device_used(loaded_recipe: LoadedRecipe, models: Iterable[str], inference: InferenceConfig) -> None:
     """What was checked or timed on ONNX Runtime must not pass for the device's work."""
     networks = (open_prepared(loaded_recipe, name, inference).network for name in models)
     if (plain := _PLAIN.get(inference.device)) and not any(network and network.prepared for network in networks):

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.domain.arrays import Array
 from station.domain.errors import Fault, InputError
 from station.domain.reasons import Reason
@@ -66,7 +66,7 @@ class Pipeline:
     """A product with its models loaded, verified and warm. `networks` stand in for the named models' files."""
 
     def __init__(
-        self, loaded_recipe: LoadedRecipe, inference: Inference, networks: Mapping[str, ModelRunner] | None = None
+        self, loaded_recipe: LoadedRecipe, inference: InferenceConfig, networks: Mapping[str, ModelRunner] | None = None
     ) -> None:
         self.loaded_recipe = loaded_recipe
         self._models = {

@@ -19,9 +19,13 @@ from station.quality.calibration.step import CalibrationSetup, CalibrationStepRe
 from station.recipe.light_checks import light_problems
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import View
-from station.store import calibrations
-from station.store.ledger import audit
-from station.store.unconfirmed import Unconfirmed, set_unconfirmed, unconfirmed
+from station.store.audit import calibrations
+from station.store.audit.audit_database import write_audit_entry
+from station.store.audit.unconfirmed_calibration import (
+    UnconfirmedCalibration,
+    load_unconfirmed_calibration,
+    save_unconfirmed_calibration,
+)
 from station.vision.calibration.values import (
     Calibration,
     CalibrationOptions,
@@ -78,27 +82,29 @@ def run_calibration_step(
     try:
         _require_unedited(context, chosen, running)
         warned = _confirmed(context, loaded_recipe, step, chosen, actor, given)
-        set_unconfirmed(context, None)
+        save_unconfirmed_calibration(context, None)
         if warned:
             calibration, note, warnings = warned.calibration, warned.note, []
         else:
             outcome = _measure(context, step, chosen, running, given, shoot)
             calibration, warnings = outcome.calibration, outcome.warnings
             figures, warnings = (outcome.as_found, outcome.as_left), tuple(doubt.detail for doubt in warnings)
-            note = calibrations.Note(step.name.lower(), loaded_recipe.name, chosen.name, *figures, confirmed=warnings)
+            note = calibrations.CalibrationNote(
+                step.name.lower(), loaded_recipe.name, chosen.name, *figures, confirmed=warnings
+            )
         _require_usable(context, replace(loaded_recipe, calibrations={**loaded_recipe.calibrations, name: calibration}))
         if warnings:
-            waiting = Unconfirmed(
+            waiting = UnconfirmedCalibration(
                 id=secrets.token_hex(8), time=datetime.now(UTC), who=actor.name, step=step,
                 product_version=loaded_recipe.version, settings=given, calibration=calibration, note=note,
             )  # fmt: skip
-            set_unconfirmed(context, waiting)
+            save_unconfirmed_calibration(context, waiting)
             raise OperationError(warnings[0].code, *note.confirmed)
     except OperationError as refusal:
         why = {"step": step.name.lower(), "view": chosen.name, "refused": refusal.code, "detail": str(refusal)}
-        audit(context, actor, "calibration.refused", name, after=why)
+        write_audit_entry(context, actor, "calibration.refused", name, after=why)
         raise
-    return asdict(calibrations.save(context, actor, name, calibration, note, instead_of=running))
+    return asdict(calibrations.save_calibration(context, actor, name, calibration, note, instead_of=running))
 
 
 def _confirmed(
@@ -108,9 +114,9 @@ def _confirmed(
     view: View,
     actor: Actor,
     given: CalibrationOptions,
-) -> Unconfirmed | None:
+) -> UnconfirmedCalibration | None:
     """The measurement that this request confirms. None means that the target is to be measured."""
-    last = unconfirmed(context)
+    last = load_unconfirmed_calibration(context)
     if last and (last.step, last.note.view, last.product_version) == (step, view.name, loaded_recipe.version):
         asked = given.model_dump(exclude={"confirm", "measurement"}, exclude_none=True)
         is_repeated = given.confirm and last.who == actor.name and asked.items() <= last.settings.model_dump().items()
@@ -126,7 +132,7 @@ def _confirmed(
 def _require_unedited(context: StationContext, view: View, running: Calibration | None) -> None:
     """A step adds to what the line runs and replaces the file, so it would either drop an edit or bring it in."""
     name = calibration_name(view)
-    filed = calibrations.own(context, name)
+    filed = calibrations.station_calibration(context, name)
     if filed is None or (running and running.version == filed.version):
         return
     if running or filed.holds_for(context.config.cameras[view.camera]):

@@ -15,15 +15,21 @@ from station.domain.errors import InputError
 from station.domain.result import Verdict
 from station.inspection.compression import compress_frame
 from station.line.worker import Worker
-from station.store import archive
-from station.store.damage import is_damage
+from station.store import recipe_archive
+from station.store.database.damage import is_damage_error
 from station.store.entries import PartRecord
-from station.store.evidence import Shelf, due_before, index_file, unwritten_accepts, usage
-from station.store.image_index import rebuild_index_if_damaged
-from station.store.image_space import FULL_DISK_WAIT_S, DiskShortage
-from station.store.parts import key_of
-from station.store.room import RECORDS_GIVE_WAY_BYTES, free_bytes
-from station.system.priority import lower_thread
+from station.store.free_space import DISK_RESERVE_BYTES, free_bytes
+from station.store.images.image_store import (
+    ImageStore,
+    image_index_file,
+    image_usage,
+    keys_with_frames_due,
+    unwritten_accepts,
+)
+from station.store.images.limits import FULL_DISK_WAIT_S, DiskShortage
+from station.store.records.stored_parts import record_key
+from station.store.repair.image_index import rebuild_index_if_damaged
+from station.system.priority import lower_thread_priority
 from station.vision.defects.drawing import defect_outlines
 
 log = logging.getLogger(__name__)
@@ -52,7 +58,7 @@ class EvidenceKeeper(Worker):
         self.lost = 0
         self._context = context
         self._stamp = stamp
-        self._shelf: Shelf | None = None
+        self._shelf: ImageStore | None = None
         self._full_disk = DiskShortage(FULL_DISK_WAIT_S)
         self._lock = threading.Lock()
         self._waiting: dict[str, _Waiting] = {}
@@ -62,7 +68,7 @@ class EvidenceKeeper(Worker):
         self._choices: dict[int, bool] = {}
         self._has_looked_back = self._is_index_doubted = False
         self._trouble = ""
-        self.submit(partial(lower_thread, NICENESS))
+        self.submit(partial(lower_thread_priority, NICENESS))
 
     def expects(self, record: PartRecord) -> bool:
         """Whether the part's lossless frames are to be kept. Its record says so, in case the line dies first."""
@@ -74,7 +80,7 @@ class EvidenceKeeper(Worker):
             return
         if not (lossless := self._is_wanted(record)) and not self._context.config.evidence.jpeg_quality:
             return
-        key = key_of(self._stamp, record.number)
+        key = record_key(self._stamp, record.number)
         with self._lock:
             is_new = key not in self._waiting
             has_room = not is_new or self._has_room(frames, lossless=lossless)
@@ -93,9 +99,9 @@ class EvidenceKeeper(Worker):
         try:
             self._opened().keep_limits()
             # The open index may still work from its cache, while nobody else can read it.
-            self._is_index_doubted = bool(usage(self._context).trouble)
+            self._is_index_doubted = bool(image_usage(self._context).trouble)
         except TROUBLE as error:
-            self._is_index_doubted |= is_damage(error)
+            self._is_index_doubted |= is_damage_error(error)
         if self._shelf is None:
             make_room(self._context, self._full_disk)
         self._note_losses()
@@ -142,10 +148,10 @@ class EvidenceKeeper(Worker):
             if str(error) != self._trouble:
                 log.warning("an image was not kept: %s", error, exc_info=not isinstance(error, TROUBLE))
             self._trouble = str(error)
-            self._is_index_doubted |= is_damage(error)
+            self._is_index_doubted |= is_damage_error(error)
             self._lose(key, self._trouble)
         with suppress(*TROUBLE):
-            archive.keep_if_gone(self._context, record.loaded_recipe)
+            recipe_archive.archive_recipe_if_missing(self._context, record.loaded_recipe)
         self._note_losses()
 
     def _lose(self, key: str, why: str) -> None:
@@ -160,7 +166,7 @@ class EvidenceKeeper(Worker):
         """They wait in memory while the index cannot be written either."""
         if not self._has_looked_back:
             with suppress(*TROUBLE):
-                keys = due_before(self._context, self._stamp)
+                keys = keys_with_frames_due(self._context, self._stamp)
                 if self._context.config.evidence.jpeg_quality:
                     keys += unwritten_accepts(self._context, self._stamp, MAX_WAITING_PARTS)
                 if keys:
@@ -176,7 +182,7 @@ class EvidenceKeeper(Worker):
                 self._losses = {key: why for key, why in self._losses.items() if key not in losses}
                 self._unnamed_losses -= unnamed
 
-    def _opened(self) -> Shelf:
+    def _opened(self) -> ImageStore:
         """Anew, if someone has cleared the folder to free the disk, or if the index may be damaged."""
         if self._shelf and (self._is_index_doubted or not self._shelf.is_in_place):
             self._shelf.close()
@@ -184,13 +190,13 @@ class EvidenceKeeper(Worker):
         if self._shelf is None:
             if rebuilt := rebuild_index_if_damaged(self._context, quickly=not self._is_index_doubted):
                 log.warning("%s was damaged (%s), so %s", rebuilt.file, rebuilt.damage, rebuilt.result)
-            self._shelf, self._is_index_doubted = Shelf(self._context), False
+            self._shelf, self._is_index_doubted = ImageStore(self._context), False
         return self._shelf
 
 
 def make_room(context: StationContext, shortage: DiskShortage) -> None:
     """Old images make room for the records, also on a disk that is too full to open their index in the usual way."""
     with suppress(*TROUBLE):
-        if wanted := shortage.lasting(RECORDS_GIVE_WAY_BYTES - free_bytes(index_file(context))):
-            with closing(Shelf(context, alone=True)) as shelf:
+        if wanted := shortage.lasting(DISK_RESERVE_BYTES - free_bytes(image_index_file(context))):
+            with closing(ImageStore(context, alone=True)) as shelf:
                 shelf.free_for_records(wanted)

@@ -10,7 +10,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.domain.arrays import Array
 from station.domain.errors import Fault, InputError
 from station.domain.result import InspectionResult
@@ -29,7 +29,7 @@ _MOST_MODEL_BYTES = 32 * 2**20
 _LARGEST_SHARE = 0.6
 
 
-def halved(inference: Inference) -> Inference | None:
+def halved(inference: InferenceConfig) -> InferenceConfig | None:
     threads = (inference.threads or cv2.getNumberOfCPUs()) // 2
     return inference.model_copy(update={"threads": threads}) if threads and not inference.on_gpu else None
 
@@ -37,7 +37,7 @@ def halved(inference: Inference) -> Inference | None:
 class Lanes:
     """A product's pipeline. `open` adds two on half of the threads, if they answer a test pattern to the same bit."""
 
-    def __init__(self, loaded_recipe: LoadedRecipe, inference: Inference) -> None:
+    def __init__(self, loaded_recipe: LoadedRecipe, inference: InferenceConfig) -> None:
         self.loaded_recipe = loaded_recipe
         self._whole = Pipeline(loaded_recipe, inference)
         self._halves: list[Pipeline] = []

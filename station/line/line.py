@@ -35,10 +35,10 @@ from station.line.shooter import Outlets
 from station.line.stops import REMEMBERED_IDS, parts_counted
 from station.line.storage_monitor import StorageMonitor
 from station.line.watchdog import Watchdog
-from station.store.database import Store
+from station.store.audit.first_run import save_first_run
+from station.store.audit.shifts import save_shifts
 from station.store.entries import Entry, Gap, PartRecord
-from station.store.runs import note_run
-from station.store.shifts import note_shifts
+from station.store.records.record_store import RecordStore
 from station.system.clock import now_ms
 
 _TICK_S = 0.1
@@ -52,14 +52,14 @@ class Devices:
     camera: Callable[[str], Camera]
     light: Callable[[str], LightController]
     link: Callable[[PlcEndpoint], PlcLink]
-    store: Callable[[], Store]
+    store: Callable[[], RecordStore]
     time_of_day: Callable[[], float] = time.time
 
 
 class Line:
     """Made on the running event loop."""
 
-    def __init__(self, context: StationContext, start: StartupState, store: Store, devices: Devices) -> None:
+    def __init__(self, context: StationContext, start: StartupState, store: RecordStore, devices: Devices) -> None:
         loaded, memory = start.loaded, start.memory
         self._context, self._store, self._devices = context, store, devices
         self._loop = asyncio.get_running_loop()
@@ -173,8 +173,8 @@ class Line:
         """Not before the records know it too, or a first start that fails would look like their loss."""
         while self._recorder.owes_memory:
             await asyncio.sleep(_POLL_S)
-        self._desk.clerk.enter(partial(note_run, self._context))
-        self._desk.clerk.enter(partial(note_shifts, self._context))
+        self._desk.clerk.enter(partial(save_first_run, self._context))
+        self._desk.clerk.enter(partial(save_shifts, self._context))
 
     def _spawn(self, work: Coroutine[None, None, None]) -> None:
         if self._stopping:

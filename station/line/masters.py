@@ -14,7 +14,7 @@ from station.line.memory import Remembered
 from station.line.part import Part
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import MasterPart
-from station.store.times import stored
+from station.system.timestamps import stored_time
 
 _STEP_S = 1
 _NOTE_EVERY_S = 60
@@ -154,7 +154,7 @@ class Masters:
             return
         if is_whole := len(check.results) == len(self._plan.parts):
             self._age_s, now = 0, self._looked[1]
-            good = stored(datetime.fromtimestamp(now, UTC))
+            good = stored_time(datetime.fromtimestamp(now, UTC))
             self._note_failure("")
             self._memory.change(masters_due="", masters_good=good, masters_age_s=0, masters_noted=now)
         self._tell(check, "passed" if is_whole else "cancelled")

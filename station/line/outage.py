@@ -11,7 +11,7 @@ from station.domain.plc_interface import PlcBlock, State, StationBlock
 from station.domain.reasons import Reason
 from station.line.evidence import make_room
 from station.line.line import Devices
-from station.store.image_space import FULL_DISK_WAIT_S, DiskShortage
+from station.store.images.limits import FULL_DISK_WAIT_S, DiskShortage
 
 log = logging.getLogger(__name__)
 

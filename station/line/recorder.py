@@ -8,9 +8,9 @@ from itertools import count, islice
 
 from station.domain.errors import Fault
 from station.line.worker import Worker
-from station.store.database import Store
-from station.store.dropped import Batch
 from station.store.entries import Entry, Gap, Memory, PartRecord, RefusalReport
+from station.store.records.deletion import DeletionBatch
+from station.store.records.record_store import RecordStore
 
 MAX_BACKLOG = 10_000
 _BATCH = 200
@@ -18,7 +18,7 @@ _BATCH = 200
 
 class Recorder(Worker):
     def __init__(
-        self, store: Store, recorded: Callable[[int], object], report: Callable[[Fault | None], object]
+        self, store: RecordStore, recorded: Callable[[int], object], report: Callable[[Fault | None], object]
     ) -> None:
         super().__init__("record store")
         self._store = store
@@ -42,7 +42,7 @@ class Recorder(Worker):
         if was_empty:
             self.submit(self._flush)
 
-    def drop(self, batch: Batch, done: Callable[[], object]) -> None:
+    def drop(self, batch: DeletionBatch, done: Callable[[], object]) -> None:
         """After whatever waits to be written."""
         self.submit(partial(self._drop, batch, done))
 
@@ -60,7 +60,7 @@ class Recorder(Worker):
         if not self._backlog:
             self._store.end_session()
 
-    def _drop(self, batch: Batch, done: Callable[[], object]) -> None:
+    def _drop(self, batch: DeletionBatch, done: Callable[[], object]) -> None:
         # Batches may follow each other too closely for `idle` to get its turn.
         self._flush()
         with suppress(Fault):

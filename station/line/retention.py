@@ -12,15 +12,15 @@ from station.config.station_file import StationContext
 from station.line.evidence import NICENESS, TROUBLE
 from station.line.recorder import Recorder
 from station.line.worker import Worker
-from station.store import expiry
-from station.store.database import Store
-from station.store.dropped import Batch
-from station.store.evidence import Shelf
-from station.store.expiry import Term
-from station.store.feed import Cursor
-from station.store.image_space import DeletionLog
-from station.store.wal import WAL_BYTES, fold_log, log_bytes
-from station.system.priority import lower_thread
+from station.store.database.write_ahead_log import WAL_LIMIT_BYTES, run_checkpoint, wal_bytes
+from station.store.images.image_store import ImageStore
+from station.store.images.limits import DeletionLog
+from station.store.records.deletion import DeletionBatch
+from station.store.records.feed import FeedCursor
+from station.store.records.record_store import RecordStore
+from station.store.retention import expiry
+from station.store.retention.expiry import AgeCutoff
+from station.system.priority import lower_thread_priority
 
 log = logging.getLogger(__name__)
 
@@ -38,16 +38,16 @@ _NOTICES = {
 @dataclass(frozen=True)
 class _Plan:
     made: float
-    images: Term | None
-    records: Term | None
-    cursors: list[Cursor]
+    images: AgeCutoff | None
+    records: AgeCutoff | None
+    cursors: list[FeedCursor]
 
 
 class Retention(Worker):
     """It only chooses. The recorder drops each batch between two parts, so the records keep their one writer."""
 
     def __init__(
-        self, context: StationContext, store: Store, recorder: Recorder, time_of_day: Callable[[], float]
+        self, context: StationContext, store: RecordStore, recorder: Recorder, time_of_day: Callable[[], float]
     ) -> None:
         super().__init__("retention")
         self._context, self._store, self._recorder, self._time_of_day = context, store, recorder, time_of_day
@@ -58,7 +58,7 @@ class Retention(Worker):
         self._troubles: dict[str, str] = {}
         self._announced: set[str] = set()
         self._deletions = DeletionLog()
-        self.submit(partial(lower_thread, NICENESS))
+        self.submit(partial(lower_thread_priority, NICENESS))
 
     def pause_s(self) -> float:
         return _BUSY_PAUSE_S if self._is_busy else 1
@@ -82,34 +82,34 @@ class Retention(Worker):
     def _fold(self) -> None:
         commits = self._store.commits
         is_due = commits - self._folded_commits >= COMMITS_TO_A_FOLD or self._unfolded_batches >= BATCHES_TO_A_FOLD
-        if is_due and fold_log(self._context.database):
+        if is_due and run_checkpoint(self._context.database):
             self._folded_commits, self._unfolded_batches = commits, 0
-            if log_bytes(self._context.database) > WAL_BYTES:
-                self._recorder.submit(self._store.finish_fold)
+            if wal_bytes(self._context.database) > WAL_LIMIT_BYTES:
+                self._recorder.submit(self._store.finish_checkpoint)
 
     def _drop_for_room(self) -> None:
-        self._drop(expiry.too_many(self._context))
+        self._drop(expiry.batch_over_size_limit(self._context))
 
     def _drop_old_images(self) -> None:
         if self._context.config.evidence.max_days and (term := self._planned().images):
-            with closing(Shelf(self._context, self._deletions)) as shelf:
+            with closing(ImageStore(self._context, self._deletions)) as shelf:
                 self._is_busy |= shelf.drop_older(term.cutoff, term.horizon)
 
     def _drop_old_records(self) -> None:
         if self._context.config.records.max_days and (plan := self._planned()).records:
-            self._drop(expiry.too_old(self._context, plan.records, plan.cursors))
+            self._drop(expiry.batch_over_age_limit(self._context, plan.records, plan.cursors))
 
     def _planned(self) -> _Plan:
         now, config = self._time_of_day(), self._context.config
         if self._plan is None or abs(now - self._plan.made) >= _PLAN_LASTS_S:
             images, records = (
-                expiry.term_of(self._context, days, datetime.fromtimestamp(now, UTC)) if days else None
+                expiry.age_cutoff(self._context, days, datetime.fromtimestamp(now, UTC)) if days else None
                 for days in (config.evidence.max_days, config.records.max_days)
             )
             self._plan = _Plan(now, images, records, expiry.cursors_to_wait_for(self._context) if records else [])
         return self._plan
 
-    def _drop(self, batch: Batch | None) -> None:
+    def _drop(self, batch: DeletionBatch | None) -> None:
         """Not while a long reader keeps the log from being folded, as each batch would add to it."""
         if batch is None or self._unfolded_batches >= BATCHES_TO_A_FOLD:
             return
@@ -120,7 +120,7 @@ class Retention(Worker):
             self._announced.add(batch.why)
             log.log(*_NOTICES[batch.why])
         try:
-            with suppress(*TROUBLE), closing(Shelf(self._context, self._deletions)) as shelf:
+            with suppress(*TROUBLE), closing(ImageStore(self._context, self._deletions)) as shelf:
                 shelf.forget(batch.keys)
         finally:
             self._recorder.drop(batch, self._dropping.release)

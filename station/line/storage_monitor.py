@@ -12,13 +12,13 @@ from station.domain.errors import Fault, InputError
 from station.domain.reasons import Reason
 from station.line.worker import Worker
 from station.line.workers.audit_writer import AuditWriter
-from station.store.damage import DamagedFile
-from station.store.database import Store
-from station.store.disk_space import forecast
-from station.store.expected import expect_last_record
-from station.store.integrity import check_ledger
-from station.store.ledger import ledger_file
-from station.store.room import MB, free_bytes
+from station.store.audit.audit_database import audit_database_file
+from station.store.database.damage import DamagedFile
+from station.store.database.expected_contents import expect_last_record
+from station.store.free_space import MB, free_bytes
+from station.store.records.record_store import RecordStore
+from station.store.repair.integrity import check_audit_database
+from station.store.retention.disk_forecast import forecast_disk_space
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ class StorageMonitor(Worker):
     def __init__(
         self,
         context: StationContext,
-        store: Store,
+        store: RecordStore,
         clerk: AuditWriter,
         report: Callable[[str, Fault | None], object],
         warn: Callable[[str], object],
@@ -67,14 +67,14 @@ class StorageMonitor(Worker):
 
     def _look_at_ledger(self) -> None:
         """The file is read only if there is cause for doubt. In normal use it is never replaced and never shrinks."""
-        path, before = ledger_file(self._context), self._ledger_seen
+        path, before = audit_database_file(self._context), self._ledger_seen
         now = (path.stat().st_ino, path.stat().st_size) if path.exists() else None
         is_replaced = before is not None and (now is None or now[0] != before[0])
         has_shrunk = before is not None and now is not None and now[1] < before[1]
         is_doubted = has_shrunk or self._is_ledger_damaged or bool(self._clerk.trouble)
         try:
             if before is None or is_replaced or is_doubted:
-                check_ledger(self._context, quickly=not is_doubted)
+                check_audit_database(self._context, quickly=not is_doubted)
             if is_replaced:
                 raise DamagedFile(path, "the file was removed or replaced while the line ran")
         except DamagedFile as damage:
@@ -91,7 +91,7 @@ class StorageMonitor(Worker):
         is_recent = now_s - self._forecast_s < _FORECAST_LASTS_S and not self._is_disk_full
         if is_recent and abs(free - self._forecast_free) < _FREE_SPACE_STEP_BYTES:
             return
-        space, stops = forecast(self._context), self._context.config.records.when_disk_full == "stop"
+        space, stops = forecast_disk_space(self._context), self._context.config.records.when_disk_full == "stop"
         self._forecast_s, self._forecast_free = now_s, free
         if self._is_disk_full != (is_full := stops and space.is_full):
             self._is_disk_full = is_full

@@ -10,7 +10,7 @@ from station.domain.plc_interface import State
 from station.domain.reasons import Reason
 from station.domain.status import LineStatus
 from station.operations.production import line
-from station.store.parts import PRODUCTION, Search, find
+from station.store.records.stored_parts import PRODUCTION_OUTCOMES, PartSearch, find_parts
 
 HealthCondition = Literal["ready", "waiting", "stopped", "broken"]
 
@@ -64,9 +64,9 @@ def read_health(context: StationContext) -> Health:
 
 def _by_its_parts(context: StationContext, status: LineStatus) -> Health:
     """A line with a dead lamp is ready, and faults every part."""
-    production = Search(since=datetime.now(UTC) - _LATELY, outcomes=PRODUCTION)
+    production = PartSearch(since=datetime.now(UTC) - _LATELY, outcomes=PRODUCTION_OUTCOMES)
     try:
-        reasons = [part.reason for part in find(context, production, FAULTS_IN_A_ROW)]
+        reasons = [part.reason for part in find_parts(context, production, FAULTS_IN_A_ROW)]
     except InputError:
         return Health("broken", "the records cannot be read", status=status)
     if len(reasons) == FAULTS_IN_A_ROW and all(map(_leaves_the_line_ready, reasons)):

@@ -8,10 +8,10 @@ from pydantic import BaseModel
 from station.config.station_file import StationContext
 from station.domain.reasons import Reason
 from station.plant.state_files import read_state_file, write_state_file
-from station.store import feed
-from station.store.feed import Cursor
-from station.store.parts import CONFIRMED, prevailing, records
-from station.store.plc_refusals import RECORDS_SEARCHED
+from station.store.records import feed
+from station.store.records.feed import FeedCursor
+from station.store.records.plc_refusals import RECORDS_SEARCHED
+from station.store.records.stored_parts import IS_CONFIRMED, final_reason, open_records
 
 BOUNDS_MS = (5, 10, 20, 35, 50, 75, 100, 150, 200, 300, 500, 750, 1000, 2000, 5000)
 MOST_AT_ONCE = 20_000
@@ -20,11 +20,11 @@ _BUCKET = "CASE " + " ".join(f"WHEN ms <= {ms} THEN {n}" for n, ms in enumerate(
 _PARTS = f"""
     SELECT outcome, reason, offered_reason, refused, {_BUCKET} AS bucket,
         count(*) AS parts, count(ms) AS timed, total(ms) AS ms
-    FROM (SELECT iif(plc_refusal OR {CONFIRMED}, outcome, 'unconfirmed') AS outcome, reason, offered_reason,
+    FROM (SELECT iif(plc_refusal OR {IS_CONFIRMED}, outcome, 'unconfirmed') AS outcome, reason, offered_reason,
         plc_refusal != 0 AS refused, json_extract(timings, '$.total') AS ms FROM parts WHERE id > ? AND id <= ?)
     GROUP BY 1, 2, 3, 4, 5"""
 _REFUSED = f"""
-    SELECT id, iif({CONFIRMED}, offered, 'unconfirmed') FROM parts WHERE id > ? AND id <= ? AND plc_refusal"""
+    SELECT id, iif({IS_CONFIRMED}, offered, 'unconfirmed') FROM parts WHERE id > ? AND id <= ? AND plc_refusal"""
 _GAPS = "SELECT count(*), coalesce(sum(count), 0) FROM gaps WHERE id > ? AND id <= ? AND corrects IS NULL"
 
 
@@ -35,7 +35,7 @@ class MetricCounters(BaseModel):
     outcome, until as many later ones have been left out. `refused` has the refusals known after record `refused_after`.
     """
 
-    cursor: Cursor = Cursor()
+    cursor: FeedCursor = FeedCursor()
     outcomes: Counter[str] = Counter()
     faults: Counter[str] = Counter()
     buckets: Counter[int] = Counter()
@@ -50,7 +50,7 @@ class MetricCounters(BaseModel):
 def update_counters(context: StationContext) -> MetricCounters:
     """Of more than `MOST_AT_ONCE` parts since the last scrape, only the newest count."""
     path = context.database.with_name("metrics.json")
-    counts, newest = read_state_file(path, MetricCounters) or MetricCounters(), feed.newest(context)
+    counts, newest = read_state_file(path, MetricCounters) or MetricCounters(), feed.cursor_at_end(context)
     before = counts.model_copy(deep=True)
     _count_up_to(context, counts, newest)
     if counts != before:
@@ -58,10 +58,10 @@ def update_counters(context: StationContext) -> MetricCounters:
     return counts
 
 
-def _count_up_to(context: StationContext, counts: MetricCounters, newest: Cursor) -> None:
-    with records(context) as connection:
+def _count_up_to(context: StationContext, counts: MetricCounters, newest: FeedCursor) -> None:
+    with open_records(context) as connection:
         connection.execute("BEGIN")
-        (part, gap), (last_part, last_gap) = (feed.last_read(connection, each) for each in (counts.cursor, newest))
+        (part, gap), (last_part, last_gap) = (feed.last_ids_read(connection, each) for each in (counts.cursor, newest))
         rows = connection.execute(_PARTS, (max(part, last_part - MOST_AT_ONCE), last_part)).fetchall()
         gaps, unrecorded = connection.execute(_GAPS, (max(gap, last_gap - MOST_AT_ONCE), last_gap)).fetchone()
         _count_late_refusals(connection, counts, part, last_part)
@@ -72,7 +72,7 @@ def _count_up_to(context: StationContext, counts: MetricCounters, newest: Cursor
         counts.outcomes[row["outcome"]] += row["parts"] - left_out
         if row["outcome"] == "fault":
             judged, offered = (Reason[row[column].upper()] for column in ("reason", "offered_reason"))
-            counts.faults[prevailing(judged, offered, row["refused"]).slug] += row["parts"]
+            counts.faults[final_reason(judged, offered, row["refused"]).slug] += row["parts"]
         if row["outcome"] not in ("master", "capture"):
             counts.buckets[row["bucket"]] += row["timed"]
             counts.total_ms += row["ms"]

@@ -16,9 +16,9 @@ from station.domain.reasons import Reason
 from station.plant.health import Health, HealthCondition
 from station.plant.metric_counters import BOUNDS_MS, update_counters
 from station.plant.mqtt.progress import read_progress
-from station.store import feed
-from station.store.evidence import usage
-from station.store.room import MB, free_bytes
+from station.store.free_space import MB, free_bytes
+from station.store.images.image_store import image_usage
+from station.store.records import feed
 
 
 def scrape(context: StationContext, health: Health) -> bytes:
@@ -85,7 +85,7 @@ def _parts(context: StationContext) -> Iterator[Metric]:
 
 
 def _images(context: StationContext) -> Iterator[Metric]:
-    if (images := usage(context)).trouble:
+    if (images := image_usage(context)).trouble:
         raise InputError(images.trouble)
     yield _gauge("images_bytes", "What the kept images take.", images.bytes)
     ages = {"compressed": images.compressed_days * 86_400, "lossless": images.lossless_days * 86_400}
@@ -101,7 +101,9 @@ def _disk(context: StationContext) -> Iterator[Metric]:
 
 def _mqtt(context: StationContext) -> Iterator[Metric]:
     progress = read_progress(context)
-    yield _gauge("mqtt_backlog", "Records that the broker has yet to take.", feed.backlog(context, progress.cursor))
+    yield _gauge(
+        "mqtt_backlog", "Records that the broker has yet to take.", feed.feed_backlog(context, progress.cursor)
+    )
     yield _gauge("mqtt_delivering", "Whether the broker is connected and refuses nothing.", progress.delivering)
     yield _gauge("mqtt_name_shared", "Whether another station publishes under this name.", progress.name_shared)
 

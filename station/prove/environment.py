@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from station.config.plc_link import TcpServer
+from station.config.plc_link import TcpServerConfig
 from station.config.station_file import StationContext
 from station.domain.plc_interface import CLOCK_RANGE, TRIGGER_RANGE, Command, Outcome, PlcBlock, StationBlock
 from station.domain.reasons import Reason
@@ -49,7 +49,7 @@ class StationEnvironment:
     """A part's ID is its place on the belt, so that every verdict can be held against the truth."""
 
     def __init__(self, context: StationContext, belt: ProofBelt, chance: random.Random) -> None:
-        assert isinstance(context.config.plc, TcpServer)
+        assert isinstance(context.config.plc, TcpServerConfig)
         self.context, self.belt, self.chance = context, belt, chance
         self.cable = WiringFaults()
         self.status = StationBlock()

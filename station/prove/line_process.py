@@ -17,7 +17,7 @@ from unittest.mock import patch
 import numpy as np
 
 from station.app.line_process import create_devices, run_line
-from station.config.plc_link import TcpServer
+from station.config.plc_link import TcpServerConfig
 from station.config.station_file import StationContext
 from station.devices.cameras.basler.driver import BaslerCamera
 from station.domain.arrays import Array
@@ -27,7 +27,7 @@ from station.prove.belt import ProofBelt
 from station.prove.setups import FRAME_SIZE
 from station.sim.cameras.camera import SimulatedCamera
 from station.sim.cameras.noise import with_noise
-from station.store.database import Store
+from station.store.records.record_store import RecordStore
 from station.system.clock import now_ms
 from station.vision.runtimes.onnx_runner import OnnxRunner
 
@@ -57,7 +57,7 @@ class PcFaults:
         return time.time() + self._clock_step_s
 
 
-class FaultyStore(Store):
+class FaultyStore(RecordStore):
     def __init__(self, path: Path, troubles: PcFaults) -> None:
         super().__init__(path, simulated=True, time_of_day=troubles.time_of_day)
         self._troubles = troubles
@@ -113,7 +113,7 @@ async def run_line_with_faults(folder: Path, stop: asyncio.Event, on_started: Ca
         (folder / "stacks.txt").open("a", encoding="utf-8") as stacks,
         patch.object(sys, "__stderr__", stacks),
     ):
-        assert isinstance(context.config.plc, TcpServer)
+        assert isinstance(context.config.plc, TcpServerConfig)
         orders.bind(("127.0.0.1", context.config.plc.port))
         threading.Thread(target=_obey, args=(orders, {"pc": troubles, **cameras}), daemon=True).start()
         await run_line(context, devices, stop, on_started)

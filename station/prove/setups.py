@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from station.config.lights import LightProtocol
-from station.config.station_file import STATION_FILE, Inference, StationContext
+from station.config.station_file import STATION_FILE, InferenceConfig, StationContext
 from station.config.yaml_file import write_yaml
 from station.domain.arrays import Array
 from station.domain.result import Verdict
@@ -71,7 +71,7 @@ def write_station(folder: Path, arrangement: StationSetup, belt: ProofBelt, *, l
 def make_known_images(scratch: Path) -> tuple[KnownImage, ...]:
     """Small pieces of rendered spools. The line is on trial, not the model, so only those it sorts rightly are kept."""
     write_yaml(scratch / "trial.yaml", _recipe(STRICT, ("trial",), lit=False))
-    pipeline = Pipeline(load_recipe(scratch / "trial.yaml"), Inference(threads=1))
+    pipeline = Pipeline(load_recipe(scratch / "trial.yaml"), InferenceConfig(threads=1))
     pictures: list[KnownImage] = []
     for defect, wanted in _PICTURES.items():
         goal = len(pictures) + wanted

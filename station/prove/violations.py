@@ -11,7 +11,7 @@ from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.prove.belt import KnownImage, ProofBelt
 from station.sim.plc.function_block import PlcPart
-from station.store.reading import query
+from station.store.records.reading import query_records
 
 ViolationKind = Literal["wrong_accepts", "wrong_part", "accepts_without_record", "record_errors"]
 VIOLATION_KINDS: tuple[ViolationKind, ...] = ("wrong_accepts", "wrong_part", "accepts_without_record", "record_errors")
@@ -31,7 +31,7 @@ def find_violations(
 ) -> Iterator[Violation]:
     """`crashes` holds the parts around each death of the line, whose rejects may be a gap and not a record."""
     records: dict[tuple[int, int, int], list[dict[str, Any]]] = defaultdict(list)
-    for row in query(database, "SELECT part_id, run, trigger_number, offered, score FROM parts"):
+    for row in query_records(database, "SELECT part_id, run, trigger_number, offered, score FROM parts"):
         records[row["part_id"], row["run"], row["trigger_number"]].append(row)
     for part in parts:
         rows = records[part.part_id, part.run, part.trigger]

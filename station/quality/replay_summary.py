@@ -6,7 +6,7 @@ from typing import Literal
 
 from station.domain.reasons import Reason
 from station.domain.result import InspectionResult, Verdict
-from station.store.parts import StoredPart
+from station.store.records.stored_parts import StoredPart
 
 NotReplayedCause = Literal[
     "not_sampled", "dropped", "lost", "station_fault", "captured", "other_settings", "unreadable", "not_archived"

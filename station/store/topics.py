@@ -8,7 +8,7 @@ from pathlib import Path
 from sqlite_utils import Migrations
 
 import station.store
-from station.store.migrating import applied_migrations, needs_migration
+from station.store.database.migrations import applied_migrations, needs_migration
 
 
 def topics_behind(connection: sqlite3.Connection, path: Path) -> list[str]:

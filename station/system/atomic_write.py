@@ -18,7 +18,7 @@ def write_flushed(path: Path, *pieces: bytes | memoryview) -> None:
         os.fsync(file.fileno())
 
 
-def write_whole(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes) -> None:
     """On the disk when it returns, so that a power cut leaves no empty file under the name."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{secrets.token_hex(8)}.part")

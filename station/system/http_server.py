@@ -7,7 +7,7 @@ from collections.abc import Callable
 from cheroot import wsgi
 
 from station.domain.errors import InputError
-from station.system.ports import Listener, require_port
+from station.system.ports import ServerAddress, require_port
 
 log = logging.getLogger(__name__)
 
@@ -16,7 +16,7 @@ class HttpServer(wsgi.Server):
     """`key` is its section of the station file."""
 
     def __init__(
-        self, key: str, listener: Listener, application: Callable[..., object], threads: int, patience_s: int
+        self, key: str, listener: ServerAddress, application: Callable[..., object], threads: int, patience_s: int
     ) -> None:
         require_port(key, listener)
         address = str(listener.address), listener.port

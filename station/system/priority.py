@@ -10,7 +10,7 @@ LOWEST = 19
 _BELOW_NORMAL_PRIORITY_CLASS = 0x4000
 
 
-def lower_process(niceness: int = LOWEST) -> None:
+def lower_process_priority(niceness: int = LOWEST) -> None:
     """Call it before heavy imports: on Linux, threads that already run keep their priority."""
     if sys.platform == "win32":
         from ctypes import c_void_p, windll
@@ -37,7 +37,7 @@ def move_to_core(index: int) -> None:
             os.sched_setaffinity(0, allowed)
 
 
-def lower_thread(niceness: int) -> None:
+def lower_thread_priority(niceness: int) -> None:
     """Only Linux can. In the line's process, avoid the lowest: a starved thread would keep the interpreter's lock."""
     if sys.platform == "linux":
         with suppress(OSError):

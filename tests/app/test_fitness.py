@@ -2,14 +2,14 @@ import sqlite3
 from contextlib import closing
 
 from station.app.fitness import fitness
-from station.store.database import Store
+from station.store.records.record_store import RecordStore
 from tests.scenarios.running import write_station
 
 
 def test_a_release_says_whether_it_can_take_over_and_changes_nothing(tmp_path):
     write_station(tmp_path)
     assert fitness(tmp_path) == {"problems": [], "migrates": []} and not (tmp_path / "data").exists()
-    Store(records := tmp_path / "data/records.sqlite").close()
+    RecordStore(records := tmp_path / "data/records.sqlite").close()
     assert fitness(tmp_path) == {"problems": [], "migrates": []}
 
     def after(statement):

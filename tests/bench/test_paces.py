@@ -12,7 +12,7 @@ from station.bench.paces import beside
 from station.bench.peers import fastest_peer, write_job
 from station.bench.rig import PaceResults, running_rig
 from station.bench.workload import Workload, regions_of, resizing, scanning_wide, widened, with_specks
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.domain.errors import InputError
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import load_recipe
@@ -34,7 +34,9 @@ else:
 
 
 def workload_of(recipe, frames=PLATES, percent=50):
-    return Workload.judged(Pipeline(load_recipe(recipe), Inference()), [{"top": each} for each in frames], percent)
+    return Workload.judged(
+        Pipeline(load_recipe(recipe), InferenceConfig()), [{"top": each} for each in frames], percent
+    )
 
 
 @pytest.mark.parametrize("percent", [0, 1, 10, 50, 100])
@@ -103,7 +105,7 @@ def test_overlapping_parts_get_their_own_pictures_verdicts_and_a_mix_up_would_be
 
     async def run():
         async with running_rig(
-            UnattendedDemo(tmp_path / "station", recipe, load_recipe(recipe), Inference()), workload
+            UnattendedDemo(tmp_path / "station", recipe, load_recipe(recipe), InferenceConfig()), workload
         ) as rig:
             for pace in (Pace(in_flight=3), Pace(in_flight=8, interval_ms=1)):
                 await rig.run(islice(workload.order(), 20), pace, tally)

@@ -2,9 +2,9 @@ import pytest
 
 from station.bench import made_store, records
 from station.domain.errors import InputError
-from station.store import feed
-from station.store.reading import query
-from tests.store.kept import station_in
+from station.store.records import feed
+from station.store.records.reading import query_records
+from tests.store.inspected_parts import station_in
 
 
 def test_a_made_store_is_one_that_the_line_could_have_written_and_keeps_its_size(tmp_path, monkeypatch):
@@ -13,15 +13,15 @@ def test_a_made_store_is_one_that_the_line_could_have_written_and_keeps_its_size
     monkeypatch.setattr(made_store, "_PARTS_IN_A_SESSION", 400)
     monkeypatch.setattr("station.sim.example_station._PARTS", 1)
     context = made_store.made_station(tmp_path, 1000)
-    items = feed.read(context, feed.Cursor(), 2000)
+    items = feed.read_feed(context, feed.FeedCursor(), 2000)
     assert [item.sequence for item in items] == list(range(1, 1001))
     assert len({item.part.serial for item in items}) == len({item.id for item in items}) == 1000
     classes = sum(len({defect.kind for defect in item.part.judged.defects}) for item in items)
-    assert query(context.database, "SELECT count(*) AS n FROM part_classes") == [{"n": classes}]
+    assert query_records(context.database, "SELECT count(*) AS n FROM part_classes") == [{"n": classes}]
     report = records.time_store(made_store.made_station(tmp_path, 1000), 1000)
     assert 400 < report["shift_parts"] <= 1000 and report["times_ms"]["commit"]["p50"] > 0
-    assert query(context.database, "SELECT count(*) AS n FROM parts") == [{"n": 1000}]
-    assert query(context.database, "SELECT sum(count) AS n FROM part_counts") == [{"n": 1032}]
+    assert query_records(context.database, "SELECT count(*) AS n FROM parts") == [{"n": 1000}]
+    assert query_records(context.database, "SELECT sum(count) AS n FROM part_counts") == [{"n": 1032}]
     with pytest.raises(InputError, match="holds 1000 made-up parts"):
         made_store.made_station(tmp_path, 2000)
 

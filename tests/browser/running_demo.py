@@ -13,7 +13,7 @@ from playwright.sync_api import Page, expect
 
 from station.config.station_file import StationContext
 from station.operations.production import line
-from station.operations.users import audit
+from station.operations.users import audit_trail
 from station.recipe.library import SHIPPED_FOLDER
 from tests.kit import eventually
 
@@ -37,7 +37,9 @@ class RunningDemo:
 
     def changes(self):
         """Who did what, oldest first."""
-        return [(change.who, change.action) for change in reversed(audit.trail(self.context, 1000).changes)]
+        return [
+            (change.who, change.action) for change in reversed(audit_trail.read_audit_page(self.context, 1000).changes)
+        ]
 
     def interrupt(self):
         os.killpg(self.process.pid, signal.SIGINT)

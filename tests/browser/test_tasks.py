@@ -14,7 +14,7 @@ from station.domain.status import Actor
 from station.operations.production import line
 from station.recipe.library import SHIPPED_FOLDER, RecipeLibrary
 from station.recipe.loading import load_recipe
-from station.store.reading import query
+from station.store.records.reading import query_records
 from tests.browser.running_demo import PATIENCE_S, Person, running_demo
 from tests.kit import eventually
 
@@ -67,7 +67,7 @@ def as_(browser, demo):
 
 
 def parts(demo, where):
-    return query(demo.context.database, f"SELECT * FROM parts WHERE {where} ORDER BY id")
+    return query_records(demo.context.database, f"SELECT * FROM parts WHERE {where} ORDER BY id")
 
 
 def last_record(demo):

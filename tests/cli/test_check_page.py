@@ -5,7 +5,7 @@ import pytest
 
 from station.app.checks import station_check
 from station.config.web import WebConfig
-from tests.store.kept import station_in
+from tests.store.inspected_parts import station_in
 
 
 @pytest.mark.parametrize("named", [set(), {"port"}])

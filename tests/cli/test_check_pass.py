@@ -11,8 +11,8 @@ from station.domain.errors import InputError
 from station.domain.plc_interface import State
 from station.domain.reasons import Reason
 from station.domain.status import DeviceHealth, LineStatus, RecipeStatus
-from station.store import room
-from station.store.presence import is_present, present
+from station.store import free_space
+from station.store.station_lock import hold_station_lock, is_station_running
 from station.vision.models import loaded_model
 from station.vision.runtimes import cuda_libraries
 from tests.kit import write_recipe
@@ -51,7 +51,7 @@ def test_a_wrong_serial_busy_ports_a_missing_library_and_a_full_disk_are_found_i
 
     monkeypatch.setattr(loaded_model, "Network", cpu_only)
     monkeypatch.setattr(cuda_libraries, "_loads", lambda name: "cudnn" not in name)
-    monkeypatch.setattr(room, "shutil", SimpleNamespace(disk_usage=lambda _: SimpleNamespace(free=4096)))
+    monkeypatch.setattr(free_space, "shutil", SimpleNamespace(disk_usage=lambda _: SimpleNamespace(free=4096)))
     ports = {key: {"port": busy()} for key in ("plc", "web", "monitoring", "opcua")}
     servers = {key: section for key, section in ports.items() if key != "plc"}
     station_in(tmp_path, ports["plc"]["port"], "40012345", inference={"device": "cuda"}, **servers)
@@ -73,9 +73,9 @@ def test_a_wrong_serial_busy_ports_a_missing_library_and_a_full_disk_are_found_i
 
 @pytest.mark.parametrize(("free_mb", "images_mb", "fails"), [(99, 0, True), (101, 0, False), (99, 500, False)])
 def test_the_disk_fails_where_no_image_could_be_kept(tmp_path, monkeypatch, free_mb, images_mb, fails):
-    monkeypatch.setattr(room, "free_bytes", lambda _: free_mb * room.MB)
+    monkeypatch.setattr(free_space, "free_bytes", lambda _: free_mb * free_space.MB)
     monkeypatch.setattr(
-        "station.app.checks.pc.usage", lambda _: SimpleNamespace(bytes=images_mb * room.MB, marked_bytes=0)
+        "station.app.checks.pc.usage", lambda _: SimpleNamespace(bytes=images_mb * free_space.MB, marked_bytes=0)
     )
     context = station_in(tmp_path, 1)
     check = station_check._attempt("disk", lambda: station_check.check_disk(context))
@@ -100,9 +100,13 @@ def test_a_running_station_is_named_and_left_alone(tmp_path, monkeypatch, busy, 
     for opener in ("BaslerCamera", "open_light", "check_link", "Store", "standing_of", "check_inference"):
         monkeypatch.setattr(station_check, opener, lambda *_, opener=opener: touched.append(opener))
     monkeypatch.setattr(station_check.line, "status", lambda _: status)
-    with present(context):
+    with hold_station_lock(context):
         checks = list(station_check.check_station(tmp_path, on_running=lambda: touched.append("gave way")))
-    assert touched == ["gave way"] and not is_present(context) and not list(context.database.parent.glob("*.sqlite"))
+    assert (
+        touched == ["gave way"]
+        and not is_station_running(context)
+        and not list(context.database.parent.glob("*.sqlite"))
+    )
     assert [check.subject for check in checks if check.problems] == ([] if status else ["station"])
     assert ("is running plate" if status else "may be running") in checks[1].note + "".join(checks[1].problems)
 

@@ -14,8 +14,8 @@ from station.domain.status import Actor
 from station.operations.production import line as operations
 from station.sim.cameras.camera import SimulatedCamera
 from station.sim.cameras.noise import with_noise
-from station.store.ledger import changes
-from station.store.reading import query
+from station.store.audit.audit_database import audit_entries
+from station.store.records.reading import query_records
 from tests.kit import eventually, plate, write_recipe
 
 GOOD, BAD = plate(), plate(256, 192, (40, 40, 10, 10, 0))
@@ -104,11 +104,11 @@ class Rig:
 
 
 def audited(context):
-    return [(change.who, change.action) for change in reversed(changes(context, 100))]
+    return [(change.who, change.action) for change in reversed(audit_entries(context, 100))]
 
 
 def recorded(context, columns):
-    return [tuple(row.values()) for row in query(context.database, f"SELECT {columns} FROM parts ORDER BY id")]
+    return [tuple(row.values()) for row in query_records(context.database, f"SELECT {columns} FROM parts ORDER BY id")]
 
 
 @contextmanager

@@ -2,7 +2,7 @@ from station.domain.plc_interface import State
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.line import outage
-from station.store.archive import restore_checked
+from station.store.recipe_archive import load_and_verify_archived_recipe
 from tests.line.running import Rig, recorded, running, write_station
 
 
@@ -22,4 +22,4 @@ def test_no_part_is_judged_until_the_starting_version_is_archived(tmp_path, monk
         assert rig.part()[0] == Verdict.ACCEPT
     assert [(block.state, block.fault, block.ready) for block in shown] == [(State.FAULT, Reason.STORE_FAILED, False)]
     ((version,),) = recorded(context, "recipe_version")
-    assert restore_checked(context, version).name == "plate"
+    assert load_and_verify_archived_recipe(context, version).name == "plate"

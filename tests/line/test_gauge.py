@@ -12,8 +12,8 @@ from station.domain.result import Verdict
 from station.operations.gauge.studies import GaugeStudyRequest, gauge_study
 from station.operations.production import line
 from station.quality.gauge.reference_list import read_reference_list
-from station.store.captures import capture_folder
-from station.store.checks import checks
+from station.store.audit.master_checks import stored_master_checks
+from station.store.images.captures import capture_folder
 from tests.kit import eventually, write_recipe
 from tests.line.running import BAD, GOOD, OPERATOR, PATIENT, recorded, running, write_station
 
@@ -61,7 +61,7 @@ def test_master_checks_are_a_study_and_a_wrong_one_leads_to_its_record(tmp_path)
             for scene in scenes:
                 rig.part(scene)
             eventually(lambda: rig.status.state.name != "CHECKING_MASTERS")
-        eventually(lambda: [len(check.results) for check in checks(context)] == [2] * 3)
+        eventually(lambda: [len(check.results) for check in stored_master_checks(context)] == [2] * 3)
     found = study(context)
     assert listed(found, "disagreements") + listed(found, "fault_list") == [
         ("pitted", "miss", 4),

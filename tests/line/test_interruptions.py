@@ -11,9 +11,9 @@ from station.inspection.pipeline import Pipeline
 from station.line.commands import control, service
 from station.line.recipes import switching
 from station.operations.production import line
-from station.operations.production.containment import containment, parts_in_doubt
-from station.store import checks
-from station.store.ledger import changes
+from station.operations.production.containment import find_containment, parts_in_doubt
+from station.store.audit import master_checks
+from station.store.audit.audit_database import audit_entries
 from tests.kit import eventually, write_recipe
 from tests.line.running import BAD, GOOD, OPERATOR, PATIENT, Rig, audited, running, write_station
 from tests.line.test_operations import ACCEPTED, MASTERS, gate
@@ -26,7 +26,7 @@ def feed_masters(rig, *scenes):
 
 
 def held_back(context):
-    return [part["part_id"] for part in parts_in_doubt(context, containment(context))]
+    return [part["part_id"] for part in parts_in_doubt(context, find_containment(context))]
 
 
 def test_a_failure_is_stored_before_the_check_ends_and_only_once(tmp_path):
@@ -35,11 +35,14 @@ def test_a_failure_is_stored_before_the_check_ends_and_only_once(tmp_path):
         feed_masters(rig, GOOD, BAD)
         assert rig.part() == ACCEPTED
         feed_masters(rig, BAD)
-        assert eventually(lambda: containment(context)) and held_back(context) == [3]
+        assert eventually(lambda: find_containment(context)) and held_back(context) == [3]
     with running(context) as rig:
         assert rig.read().fault == Reason.MASTERS_FAILED
         feed_masters(rig, BAD, BAD)
-    stored = [(check.outcome, [result.passed for result in check.results]) for check in checks.checks(context)]
+    stored = [
+        (check.outcome, [result.passed for result in check.results])
+        for check in master_checks.stored_master_checks(context)
+    ]
     assert stored == [("failed", [False, True]), ("failed", [False]), ("passed", [True, True])]
     assert audited(context).count(("PLC", "masters.failed")) == 2
 
@@ -49,7 +52,7 @@ def test_a_failure_that_never_reached_the_ledger_is_stored_at_the_next_start(tmp
     with monkeypatch.context() as patch, running(context, crash=True) as rig:
         feed_masters(rig, GOOD, BAD)
         rig.part()
-        patch.setattr(checks, "add", lambda *_: None)
+        patch.setattr(master_checks, "add_master_check", lambda *_: None)
         feed_masters(rig, BAD)
     with running(context):
         assert held_back(context) == [3] and audited(context)[-1] == ("station", "masters.failed")
@@ -77,7 +80,9 @@ def test_a_start_is_audited_if_it_changes_the_version(tmp_path):
         write_recipe(tmp_path, description=description, **PATIENT)
         with running(context) as rig:
             versions.append({"recipe": "plate", "version": rig.status.recipe.version})
-    assert [(each.action, each.before, each.after) for each in changes(context, 9)] == [("recipe.start", *versions[1:])]
+    assert [(each.action, each.before, each.after) for each in audit_entries(context, 9)] == [
+        ("recipe.start", *versions[1:])
+    ]
 
 
 @pytest.mark.parametrize("command", [Command.CHANGE_RECIPE, Command.RESET])

@@ -8,7 +8,7 @@ import time
 import numpy as np
 import pytest
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.domain.plc_interface import Command, Outcome, PlcBlock
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
@@ -26,7 +26,7 @@ from tests.kit import eventually, plate, region_of, view_of, write_recipe
 from tests.line.running import BAD, GOOD, PATIENT, recorded, running, write_station
 from tests.line.test_operations import gate
 
-TWO = Inference(threads=2)
+TWO = InferenceConfig(threads=2)
 SCENES = [GOOD, BAD, plate(256, 192, (9, 9, 12, 12, 255)), plate(256, 192, (70, 9, 8, 8, 20)), np.zeros_like(GOOD)]
 
 
@@ -80,9 +80,10 @@ def test_a_large_region_beside_a_small_one_keeps_all_cores(tmp_path, monkeypatch
 def test_a_network_whose_last_digit_follows_the_threads_gets_one_lane(tmp_path, monkeypatch):
     loaded_recipe, run = load_recipe(write_recipe(tmp_path)), OnnxRunner.run
     assert (
-        opened_lanes(loaded_recipe, TWO).takes_two and not opened_lanes(loaded_recipe, Inference(threads=1)).takes_two
+        opened_lanes(loaded_recipe, TWO).takes_two
+        and not opened_lanes(loaded_recipe, InferenceConfig(threads=1)).takes_two
     )
-    assert halved(Inference(device="cuda", threads=4)) is None
+    assert halved(InferenceConfig(device="cuda", threads=4)) is None
 
     def nudged(network, image):
         return {
@@ -130,7 +131,9 @@ def test_waiting_parts_keep_their_own_recipe_judgement_and_order(tmp_path, monke
             ),
             TWO,
         ),
-        opened_lanes(load_recipe(write_recipe(tmp_path, "single", region=lenient, **PATIENT)), Inference(threads=1)),
+        opened_lanes(
+            load_recipe(write_recipe(tmp_path, "single", region=lenient, **PATIENT)), InferenceConfig(threads=1)
+        ),
     ]
     dice, jobs, wanted = random.Random(seed), [], []
     for n in range(45):

@@ -25,10 +25,10 @@ from station.quality.appearance.saving import save_appearance_check
 from station.recipe.drift_limits import DriftLimit
 from station.recipe.library import RecipeLibrary
 from station.recipe.schema import Region
-from station.store import checks
-from station.store.captures import capture_folder, frames_in
-from station.store.releases import add_release
-from station.store.runs import has_run
+from station.store.audit import master_checks
+from station.store.audit.first_run import has_line_run
+from station.store.audit.releases import add_release
+from station.store.images.captures import capture_folder, captured_frames_in
 from station.vision.calibration.values import CalibrationStep
 from tests.kit import eventually, plate, region_of, write_model, write_recipe
 from tests.line.running import BAD, GOOD, OPERATOR, PATIENT, audited, recorded, running, write_station
@@ -239,11 +239,11 @@ def test_masters_are_checked_at_changeover_and_after_calibration_by_the_plc_alon
         assert "pitted: it must get reject" in rig.status.fault_detail
     with running(context) as rig:
         assert rig.part() == (Verdict.REJECT, Reason.MASTERS_FAILED)
-    assert [(check.outcome, check.actor) for check in checks.checks(context)] == [
+    assert [(check.outcome, check.actor) for check in master_checks.stored_master_checks(context)] == [
         ("failed", "operator1"),
         ("passed", "PLC"),
     ]
-    assert checks.checks(context)[-1].after_part <= 1
+    assert master_checks.stored_master_checks(context)[-1].after_part <= 1
     assert recorded(context, "purpose, verdict, offered")[1:3] == [
         ("master", v, "reject") for v in ("accept", "reject")
     ]
@@ -313,7 +313,7 @@ def test_a_capture_needs_no_model_and_its_parts_never_meet_the_active_recipe(tmp
         line.begin_capture(context, ENGINEER, "third", count=9, exposure_us=300)
     with running(context) as rig:
         assert rig.part() == (Verdict.REJECT, Reason.CAPTURE_ENDED) and rig.exposure_us == 100
-    assert len(list(frames_in(capture_folder(context, "first")))) == 2
+    assert len(list(captured_frames_in(capture_folder(context, "first")))) == 2
     assert recorded(context, "purpose, recipe")[:3] == [("capture", "new")] * 2 + [("production", "plate")]
 
 
@@ -345,7 +345,7 @@ def test_changes_wait_for_a_broken_ledger_in_order_and_are_then_refused(tmp_path
     monkeypatch.setattr(control, "audit", audit_unless_broken)
     monkeypatch.setattr(control, "MAX_WAITING", 2)
     with running(context) as rig:
-        eventually(lambda: has_run(context))
+        eventually(lambda: has_line_run(context))
         line.reload_recipe(context, OPERATOR)
         monkeypatch.setattr(service, "_DISK_S", 0.1)
         rig.write(command_number=1, command=Command.RESET)

@@ -7,7 +7,7 @@ from station.domain.errors import OperationError
 from station.domain.plc_interface import Command, Outcome
 from station.operations.maintenance import calibration
 from station.operations.production import line
-from station.store import calibrations
+from station.store.audit import calibrations
 from station.vision.calibration.values import CalibrationStep
 from tests.line.running import OPERATOR, running, write_station
 
@@ -28,7 +28,7 @@ def test_an_edited_file_is_neither_taken_up_nor_overwritten_by_a_step(tmp_path):
         assert (rig.status.recipe.version, file.read_text()) == (version, edited)
         line.use_recipe(context, OPERATOR, "plate")
         assert rig.command(Command.CALIBRATE, CalibrationStep.DARK) == Outcome.DONE
-        assert calibrations.own(context, "main").mm_per_pixel == (0.5, 0.5)
+        assert calibrations.station_calibration(context, "main").mm_per_pixel == (0.5, 0.5)
 
 
 def test_a_rollback_that_the_line_refuses_changes_nothing(tmp_path, monkeypatch):

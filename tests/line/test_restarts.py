@@ -15,12 +15,12 @@ from station.line.readiness import Standing
 from station.line.stops import parts_counted
 from station.operations.production import line
 from station.recipe.drift_limits import DriftLimit
-from station.store.database import Store
+from station.store.records.record_store import RecordStore
 from tests.line import bench as benches
 from tests.line.bench import Bench
 from tests.line.running import BAD, OPERATOR, running, write_station
 from tests.line.test_recalibrating import MASTERS
-from tests.store.test_backup import spare_of
+from tests.store.backup.test_backup import spare_of
 
 STOPS = {"rejects_in_a_row": 3, "reject_rate": {"percent": 50, "parts": 8}}
 LOST = replace(benches.BAD, reason=Reason.MODEL_FAILED)
@@ -43,7 +43,7 @@ def test_a_line_that_restarts_stops_at_the_same_parts_as_one_that_does_not(tmp_p
     steady, restarted = armed(stops=STOPS), armed(stops=STOPS)
     for event in events:
         if event == "restart":
-            store = Store(file)
+            store = RecordStore(file)
             store.write(restarted.entries)
             counted = store.counted_parts(parts_counted(steady.readiness.loaded_recipe.recipe.stops))
             restarted = armed(stops=STOPS, memory=store.recall(), counted=counted)

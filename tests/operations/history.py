@@ -8,9 +8,9 @@ from station.domain.result import InspectionResult, Verdict
 from station.domain.status import Actor, MasterResult
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
-from station.store import checks
-from station.store.database import Store
+from station.store.audit import master_checks
 from station.store.entries import PartRecord
+from station.store.records.record_store import RecordStore
 from station.system.clock import now_ms
 
 GOOD = InspectionResult(Verdict.ACCEPT, Reason.OK)
@@ -23,7 +23,7 @@ class History:
         self.restart()
 
     def restart(self, clock=None):
-        self.store, self.number = Store(self.context.database, time_of_day=lambda: clock or time.time()), 0
+        self.store, self.number = RecordStore(self.context.database, time_of_day=lambda: clock or time.time()), 0
 
     def accept(self, *part_ids, recipe="plate", **changes):
         for part_id in part_ids:
@@ -35,7 +35,10 @@ class History:
         self.accept(part_id, offered=Verdict.REJECT, offered_reason=Reason.DEFECT)
 
     def check(self, outcome, recipe="plate"):
-        began = checks.newest_part(self.context)
+        began = master_checks.newest_record_position(self.context)
         self.accept(999, recipe=recipe, purpose="master", offered=Verdict.REJECT, offered_reason=Reason.MASTER)
         loaded_recipe, results = replace(self.loaded_recipe, name=recipe), (MISSED,) if outcome == "failed" else ()
-        checks.add(self.context, checks.Entry(Actor("operator1", "page"), loaded_recipe, outcome, results, began))
+        master_checks.add_master_check(
+            self.context,
+            master_checks.NewMasterCheck(Actor("operator1", "page"), loaded_recipe, outcome, results, began),
+        )

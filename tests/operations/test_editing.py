@@ -10,10 +10,10 @@ from station.operations.recipes import editing
 from station.operations.recipes.editing import edit_region, editable_values, open_recipe, region_in
 from station.recipe.library import SHIPPED_FOLDER
 from station.recipe.loading import load_recipe
-from station.store.ledger import changes
-from station.store.recipe_files import kept_files
+from station.store.audit.audit_database import audit_entries
+from station.store.audit.recipe_history import earlier_recipe_files
 from tests.kit import view_of, write_recipe
-from tests.store.kept import ENGINEER, station_in
+from tests.store.inspected_parts import ENGINEER, station_in
 
 TEXT = """\
 # 阀板, as agreed with the customer
@@ -77,7 +77,7 @@ def test_a_save_changes_the_value_and_no_other_byte(tmp_path, mark, ending):
     assert path.read_bytes() == written.replace(b"0.5 #", b"0.6 #")
     assert list(path.parent.iterdir()) == [path]
     assert load_recipe(path).version == draft.after.version != draft.before.version
-    [change] = changes(context, 5)
+    [change] = audit_entries(context, 5)
     assert (change.who, change.action, change.subject) == ("engineer1", "recipe.save", "plate")
     assert change.before == {"version": draft.before.version, "top, bottom: face.threshold": 0.5}
     assert change.after == {"version": draft.after.version, "top, bottom: face.threshold": 0.6}
@@ -131,7 +131,7 @@ def test_of_several_who_save_at_once_one_wins_and_the_others_are_refused(context
 
     assert sorted(error.code for error in errors if error) == ["recipe_changed"] * 2
     assert text_of(context).encode() == drafts[errors.index(None)].text
-    assert len(changes(context, 5)) == 1
+    assert len(audit_entries(context, 5)) == 1
 
 
 def test_a_comment_that_someone_added_meanwhile_is_not_overwritten(context):
@@ -146,11 +146,13 @@ def test_the_old_version_can_be_restored_even_over_a_broken_file_which_is_kept_t
     editing.save_recipe(context, ENGINEER, draft_of(context, threshold=0.6))
     (context.folder / "recipes" / "plate.yaml").write_text("views: [")
 
-    editing.restore_recipe(context, ENGINEER, open_recipe(context, "plate"), kept_files(context, "plate")[0].id)
+    editing.restore_recipe(
+        context, ENGINEER, open_recipe(context, "plate"), earlier_recipe_files(context, "plate")[0].id
+    )
 
     assert text_of(context) == TEXT
-    assert [bool(each.version) for each in kept_files(context, "plate")] == [False, True]
-    assert changes(context, 1)[0].action == "recipe.restore"
+    assert [bool(each.version) for each in earlier_recipe_files(context, "plate")] == [False, True]
+    assert audit_entries(context, 1)[0].action == "recipe.restore"
 
 
 def test_a_save_that_cannot_be_written_is_not_audited(context, monkeypatch):
@@ -160,7 +162,7 @@ def test_a_save_that_cannot_be_written_is_not_audited(context, monkeypatch):
     monkeypatch.setattr(editing, "write_whole", full)
 
     assert "No space" in str(refusal_of(editing.save_recipe, context, ENGINEER, draft_of(context, threshold=0.6)))
-    assert (text_of(context), changes(context, 5)) == (TEXT, [])
+    assert (text_of(context), audit_entries(context, 5)) == (TEXT, [])
 
 
 @pytest.mark.parametrize("path", sorted((SHIPPED_FOLDER / "recipes").glob("*.yaml")), ids=lambda path: path.stem)

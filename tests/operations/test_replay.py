@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from station.cli.main import app
 from station.cli.shared.progress import progress_bars
-from station.config.station_file import Inference, StationContext
+from station.config.station_file import InferenceConfig, StationContext
 from station.config.yaml_file import write_yaml
 from station.domain.errors import InputError
 from station.domain.reasons import Reason
@@ -21,11 +21,11 @@ from station.operations.recipes.replay import RecordReplay
 from station.quality import replay_summary
 from station.quality.release import replay as release_replay
 from station.recipe.loading import load_recipe
-from station.store.evidence import evidence_of
-from station.store.ledger import changes
+from station.store.audit.audit_database import audit_entries
+from station.store.images.image_store import stored_images_of
 from tests.kit import NAN_IF_DARKEST_IS_77, plate, view_of, write_model, write_recipe
 from tests.line.running import GOOD, OPERATOR, PATIENT, running, write_station
-from tests.store.kept import BURR, PIT, Inspection, station_in
+from tests.store.inspected_parts import BURR, PIT, Inspection, station_in
 
 RIGHT_PIT, SPECK, DARK = plate(256, 192, (200, 60, 12, 8, 5)), plate(256, 192, (40, 40, 2, 2, 0)), GOOD // 10
 LEFT_BURR = plate(256, 192, (40, 100, 6, 20, 250))
@@ -96,12 +96,12 @@ def test_every_verdict_is_reproduced_after_all_its_files_are_gone(context, lower
     loads, load = [], release_replay.Pipeline
     monkeypatch.setattr(release_replay, "Pipeline", lambda *given: loads.append(given[0].version) or load(*given))
     monkeypatch.setattr(lookup, "_PAGE", 2)
-    trail = changes(context, 100)
+    trail = audit_entries(context, 100)
     report = run("replay", "--json")
     assert (report["parts"], report["replayed"], report["changed"], report["overruled"]) == (7, 6, 0, 1)
     assert report["not_replayed"] == {"not_sampled": 1}
     assert loads == [each["recipe_version"] for each in report["versions"]] and len(set(loads)) == 2
-    assert lowered and changes(context, 100) == trail
+    assert lowered and audit_entries(context, 100) == trail
 
 
 @pytest.mark.parametrize(
@@ -135,9 +135,9 @@ def test_the_least_difference_fails(context, change, field):
 
 
 def test_damaged_frames_and_a_damaged_archive_fail(context):
-    evidence_of(context, lookup.recorded(context, 3).key).files["right"].write_bytes(b"II*\0")
+    stored_images_of(context, lookup.stored_part_by_id(context, 3).key).files["right"].write_bytes(b"II*\0")
     assert run("replay", "--json", code=1)["not_replayed"] == {"not_sampled": 1, "unreadable": 1}
-    (model,) = context.folder.glob(f"data/archive/files/{lookup.recorded(context, 1).model_versions['toy']}*")
+    (model,) = context.folder.glob(f"data/archive/files/{lookup.stored_part_by_id(context, 1).model_versions['toy']}*")
     model.write_bytes(b"other")
     report = run("replay", "--json", code=1)
     assert (report["replayed"], report["not_replayed"]["not_archived"]) == (1, 5)
@@ -225,7 +225,7 @@ def test_what_the_station_did_is_told_apart_from_what_the_frames_earned(tmp_path
     line.run(PIT, judged=InspectionResult(Verdict.REJECT, Reason.DEADLINE), **late)
     line.run(timings={"total": 612.5}, **late)
     line.run(PIT, purpose="master", offered=Verdict.REJECT, offered_reason=Reason.MASTER)
-    evidence_of(line.context, line.run(PIT).key).files["top"].unlink()
+    stored_images_of(line.context, line.run(PIT).key).files["top"].unlink()
     report = run("replay", tmp_path, "--json")
     assert (report["replayed"], report["overruled"], report["not_replayed"]) == (3, 1, {"station_fault": 1, "lost": 1})
     assert "deadline_ms: measured 612.5, limit 500" in run("records", "show", 3, tmp_path)
@@ -255,8 +255,8 @@ def test_a_network_that_follows_the_thread_count_is_reproduced(tmp_path, judged_
         defect = Add (floor, size)
     """
     write_model(tmp_path / "models" / "toy", ending, reference=None)
-    line, inference = Inspection(station_in(tmp_path)), Inference(threads=threads)
-    line.pipeline = release_replay.Pipeline(line.pipeline.loaded_recipe, Inference(threads=judged_with))
+    line, inference = Inspection(station_in(tmp_path)), InferenceConfig(threads=threads)
+    line.pipeline = release_replay.Pipeline(line.pipeline.loaded_recipe, InferenceConfig(threads=judged_with))
     part = line.run(frames={"top": plate(768, 512)})
     with progress_bars() as progress:
         assert RecordReplay(line.context, inference, progress, beside_line).exactly([part]).passed

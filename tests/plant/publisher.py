@@ -11,8 +11,8 @@ from station.domain.result import InspectionResult, Verdict
 from station.plant.mqtt.publishing import serve_mqtt
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
-from station.store.database import Store
 from station.store.entries import PartRecord
+from station.store.records.record_store import RecordStore
 from station.system.clock import now_ms
 from tests.kit import write_recipe
 
@@ -37,7 +37,7 @@ class Parts:
     def __init__(self, context, first=1):
         write_recipe(context.folder)
         self.store, self._loaded_recipe = (
-            Store(context.database),
+            RecordStore(context.database),
             load_recipe(RecipeLibrary.of(context).recipe("plate")),
         )
         self.store.write([])

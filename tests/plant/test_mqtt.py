@@ -14,10 +14,10 @@ from station.plant.mqtt import outbox, progress, publishing, state
 from station.plant.mqtt.checking import check_mqtt
 from station.plant.mqtt.progress import mqtt_backlog, read_progress
 from station.plant.mqtt.resending import ResendSummary, resend_results
-from station.store import feed
-from station.store.cursors import MQTT, cursor_of, keep_cursor
+from station.store.audit.feed_cursors import MQTT_CONSUMER, load_cursor, save_cursor
 from station.store.entries import Gap
-from station.store.parts import part_by_id
+from station.store.records import feed
+from station.store.records.stored_parts import part_by_id
 from tests.kit import eventually
 from tests.plant.broker import Broker, part_ids, subscribed
 from tests.plant.publisher import BAD, Parts, publishing_station, serving
@@ -86,7 +86,7 @@ def test_lost_results_are_sent_again_as_they_were_and_none_ahead_of_the_station(
 
 def test_sending_again_fails_if_nobody_would_get_it(broker, tmp_path):
     Parts(context := publishing_station(tmp_path, broker.port)).make(3)
-    keep_cursor(context, MQTT, feed.newest(context))
+    save_cursor(context, MQTT_CONSUMER, feed.cursor_at_end(context))
     with pytest.raises(CheckFailed, match=r"from sequence 2 on .* nobody subscribes"):
         resend_results(context, STATION_ACTOR, 2)
 
@@ -233,7 +233,7 @@ def test_after_a_kill_the_will_is_retained_and_repeats_carry_their_first_ids(bro
                 process.kill()
         with subscribed(broker.port, "late", "stations/+/state") as late:
             eventually(lambda: late.state().get("cause") == "connection lost")
-        assert cursor_of(context, MQTT) == feed.Cursor()
+        assert load_cursor(context, MQTT_CONSUMER) == feed.FeedCursor()
         parts.make(5)
         with serving(context):
             assert part_ids(arrived(heard, 45)) == list(range(1, 46))

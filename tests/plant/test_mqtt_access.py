@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from station.config.station_file import checked_name
+from station.config.station_file import checked_station_name
 from station.domain.errors import InputError
 from station.plant.mqtt.checking import check_mqtt
 from station.plant.mqtt.credentials import password
@@ -122,7 +122,7 @@ def test_a_wrong_station_file_is_refused_without_quoting_a_password(tmp_path, se
 @given(st.text(st.sampled_from("a1线-._/+#$ \n\0"), max_size=4))
 def test_any_name_that_is_taken_is_one_plain_level_of_a_topic(name):
     try:
-        checked_name(name)
+        checked_station_name(name)
     except ValueError:
         assert not name.isalnum()
     else:

@@ -31,8 +31,8 @@ from station.operations.production import line
 from station.operations.users import accounts
 from station.plant.opcua import connections, sessions
 from station.plant.opcua.nodes import make_structure
-from station.store.ledger import changes, ledger
-from station.store.users import MIGRATIONS, Role
+from station.store.audit.audit_database import audit_entries, open_audit_database
+from station.store.audit.users import MIGRATIONS, Role
 from tests.kit import eventually, write_recipe
 from tests.line.running import BAD, GOOD, OPERATOR, PATIENT, running, write_station
 from tests.plant.opcua_client import PASSWORD, client_files, connected, serving, with_opcua
@@ -44,7 +44,7 @@ def rig(tmp_path_factory):
     write_recipe(folder, name="other", number=9, **PATIENT)
     client_files(folder)
     for role in (Role.OPERATOR, Role.MAINTENANCE):
-        accounts.add(context, STATION_ACTOR, f"{role}1", role, PASSWORD)
+        accounts.add_user(context, STATION_ACTOR, f"{role}1", role, PASSWORD)
     with running(context, armed=False) as rig, serving(context):
         yield rig
 
@@ -93,7 +93,7 @@ def test_a_single_job_gives_an_event_a_record_and_a_line_in_the_audit_trail(rig,
     assert content(result)[2] | {"sequence": record["sequence"]} == record
     components = operator.call("results", "GetResultComponentsById", event.ResultId, 0)
     assert (len(components), components[4], components[6], components[-1]) == (17, 1, event.PartId, 0)
-    change = changes(rig.context, 1)[0]
+    change = audit_entries(rig.context, 1)[0]
     assert (change.who, change.via, change.action) == ("operator1", "opcua", "job.start")
     assert change.after == {"part": "零件-1", "record": event.JobId.Id}
 
@@ -132,7 +132,7 @@ def test_stop_lets_a_job_finish_and_abort_ends_it_without_a_verdict(rig, operato
     assert operator.call("automatic", "Abort", 0, "") == 0
     event = event_of(operator, key)
     assert (event.ResultState, *content(event)[:2]) == (3, "fault", "run_ended")
-    assert changes(rig.context, 1)[0].action == "job.abort"
+    assert audit_entries(rig.context, 1)[0].action == "job.abort"
 
 
 def test_maintenance_halts_the_line_and_resets_only_its_own_halt(rig, operator, connect):
@@ -199,7 +199,7 @@ def test_recipes_are_listed_and_selected_by_name_only(rig, operator):
     assert (refused, operator.start(recipe="other")[1]) == ([-20] * 3, -13)
     assert operator.prepare("other", other.Version) == [other, True, 0]
     assert operator.recipes(prepared=1) == [other]
-    assert (changes(rig.context, 1)[0].who, rig.status.recipe.name) == ("operator1", "other")
+    assert (audit_entries(rig.context, 1)[0].who, rig.status.recipe.name) == ("operator1", "other")
     eventually(lambda: operator.system.get_child("1:Recipe").read_value() == other)
     unprepared = [operator.prepare(name, method="UnprepareRecipe")[1] for name in ("other", "plate", "none")]
     assert (unprepared, operator.prepare("plate")[2]) == ([-23, 0, -20], 0)
@@ -227,8 +227,8 @@ def test_commands_need_the_role_and_a_changed_user_loses_the_session(rig, connec
             vision.call("vision", "Reset", 0, "")
         eventually(lambda: is_refused(vision.state))
         accounts.set_role(rig.context, STATION_ACTOR, "maintenance1", Role.MAINTENANCE)
-    assert accounts.named(rig.context, "maintenance1").role == Role.MAINTENANCE
-    assert [change.action for change in changes(rig.context, 3)] == ["role_changed", "role_changed", "line.reset"]
+    assert accounts.user_named(rig.context, "maintenance1").role == Role.MAINTENANCE
+    assert [change.action for change in audit_entries(rig.context, 3)] == ["role_changed", "role_changed", "line.reset"]
 
 
 def is_refused(action):
@@ -255,7 +255,7 @@ def test_only_a_user_on_an_encrypted_channel_gets_in(connect, login, refusal):
 
 def test_a_closed_session_leaves_no_login(rig, connect):
     def logins():
-        with ledger(rig.context, MIGRATIONS) as connection:
+        with open_audit_database(rig.context, MIGRATIONS) as connection:
             return connection.execute("SELECT count(*) FROM logins WHERE user = 'maintenance1'").fetchone()[0]
 
     with connect("maintenance1"):

@@ -15,18 +15,18 @@ from station.domain.result import Verdict
 from station.operations.production import counts
 from station.plant.metric_counters import update_counters
 from station.sim.plc.function_block import PlcRejectCause
-from station.store import feed, tallies
-from station.store.database import Store
 from station.store.entries import Memory
-from station.store.parts import Search, find
+from station.store.records import feed, production_counts
+from station.store.records.record_store import RecordStore
+from station.store.records.stored_parts import PartSearch, find_parts
 from tests.line.bench import BAD, GOOD, MENDABLE, Bench
 from tests.plc.twins import Twins
-from tests.store.made import station_at
+from tests.store.made_records import station_at
 
 
 class Line(Bench):
     def __init__(self, context, memory=None):
-        self.context, self.store = context, Store(context.database)
+        self.context, self.store = context, RecordStore(context.database)
         super().__init__(memory)
 
     def ended(self, part, frames):
@@ -36,7 +36,7 @@ class Line(Bench):
     def stored(self):
         self.store.write(self.entries)
         self.entries.clear()
-        return {part.part_id: part for part in find(self.context, Search(), 1000)}
+        return {part.part_id: part for part in find_parts(self.context, PartSearch(), 1000)}
 
 
 class Belt:
@@ -76,7 +76,7 @@ def test_records_and_yield_match_what_left_the_line(context):
     assert [part.outcome for part in parts] == ["accept", "fault", "fault", "reject", "reject", "fault"]
     assert [part.plc_refusal for part in parts] == [0, 4, 4, 0, 0, 8]
     assert (parts[1].offered, parts[1].reason) == (Verdict.ACCEPT, Reason.PLC_REFUSED)
-    tally = counts.tally(context)
+    tally = counts.current_counts(context)
     assert (tally.accept, tally.reject, tally.rework, tally.faults) == (1, 2, 0, 3)
 
 
@@ -130,20 +130,22 @@ def test_the_feed_corrects_a_refused_accept_once_and_that_is_no_gap(context):
     line.write(run=1)
     line.run_part(GOOD, 5)
     line.stored()
-    (first,) = feed.read(context, feed.Cursor())
+    (first,) = feed.read_feed(context, feed.FeedCursor())
     for value in (2 * REPORT_RANGE + 1, 0, 2 * REPORT_RANGE + 1):
         line.write(refusal=value)
     line.run_part(GOOD, 6)
     line.stored()
-    correction, following = (item.as_json() for item in feed.read(context, first.cursor))
+    correction, following = (item.as_json() for item in feed.read_feed(context, first.cursor))
     assert first.as_json()["outcome"] == "accept" and correction["feed_id"] != first.id
     assert [correction[name] for name in ("kind", "corrects", "outcome")] == ["correction", first.id, "fault"]
     assert (correction["sequence"], following["sequence"], following["part_id"]) == (2, 3, 6)
-    assert not tallies.gaps(context, datetime(2000, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC))
+    assert not production_counts.stored_gaps(
+        context, datetime(2000, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
+    )
     assert (update_counters(context).gaps, update_counters(context).outcomes) == (0, {"accept": 1, "fault": 1})
     with closing(sqlite3.connect(context.database)) as records, records:
         records.execute("DELETE FROM parts WHERE id = 1")
-    assert [item.as_json()["kind"] for item in feed.read(context, first.cursor)] == ["dropped", "part"]
+    assert [item.as_json()["kind"] for item in feed.read_feed(context, first.cursor)] == ["dropped", "part"]
 
 
 def test_without_reports_or_with_one_on_an_unknown_part_nothing_changes(context):

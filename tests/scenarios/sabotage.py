@@ -17,8 +17,8 @@ from station.line.recorder import Recorder
 from station.line.repeated_frames import FrameHistory
 from station.line.sequencer import Sequencer
 from station.prove.line_process import run_line_with_faults
-from station.store import database
 from station.store.entries import PartRecord
+from station.store.records import record_store
 from station.system.clock import now_ms
 
 ERRORS_FILE = "sabotage-errors.txt"
@@ -96,5 +96,5 @@ def accepts_before_the_commit():
 
 @sabotaged
 def keys_records_by_trigger_number():
-    row = database.part_row
-    yield database, "part_row", lambda record: row(record) | {"number": record.trigger}
+    row = record_store.part_row
+    yield record_store, "part_row", lambda record: row(record) | {"number": record.trigger}

@@ -8,15 +8,15 @@ from itertools import count, takewhile
 
 import pytest
 
-from station.config.station_file import Inference, StationContext
+from station.config.station_file import InferenceConfig, StationContext
 from station.domain.reasons import Reason
 from station.recipe.loading import load_recipe
 from station.sim.demo.part_frames import PartFrames
 from station.sim.demo.unattended import UnattendedDemo
-from station.store.database import Store
-from station.store.reading import query
+from station.store.records.reading import query_records
+from station.store.records.record_store import RecordStore
 from tests.kit import json_lines, plate, station, write_recipe
-from tests.store.kept import BURR, PIT
+from tests.store.inspected_parts import BURR, PIT
 
 pytestmark = pytest.mark.patient
 MARKS = ((), (PIT,), (), (BURR,))
@@ -28,13 +28,13 @@ def picture(number):
 
 
 def rows(context):
-    return query(context.database, "SELECT * FROM parts ORDER BY id")
+    return query_records(context.database, "SELECT * FROM parts ORDER BY id")
 
 
 def test_a_backup_under_load_restores_to_the_same_records_and_verdicts(tmp_path):
     line, backup, spare = (tmp_path / name for name in ("line", "backup", "spare"))
     recipe = write_recipe(tmp_path / "old", deadline_ms=20_000, span_ms=20_000)
-    demo, seen, jobs = UnattendedDemo(line, recipe, load_recipe(recipe), Inference(threads=1)), [], []
+    demo, seen, jobs = UnattendedDemo(line, recipe, load_recipe(recipe), InferenceConfig(threads=1)), [], []
 
     def on_answer(answer):
         seen.append(answer)
@@ -55,7 +55,7 @@ def test_a_backup_under_load_restores_to_the_same_records_and_verdicts(tmp_path)
     (replay,) = json_lines(station("replay", spare, "--json"))
     assert (replay["parts"], replay["changed"]) == (last, 0) and 10 <= replay["replayed"] < made["frames"] <= last
 
-    with closing(Store(demo.context.database)) as store:
+    with closing(RecordStore(demo.context.database)) as store:
         assert store.recall().stop == Reason.RECIPE_DIFFERS
         store.write([replace(store.recall(), stop=0, restored="")])
         store.end_session()
@@ -64,5 +64,5 @@ def test_a_backup_under_load_restores_to_the_same_records_and_verdicts(tmp_path)
     assert [answer.verdict for answer in again] == [answer.verdict for answer in seen[:20]]
     judged = [[[row[name] for name in JUDGED] for row in some] for some in (rows(demo.context)[last:], original[:20])]
     assert judged[0] == judged[1] and {row[0] for row in judged[0]} == {"accept", "reject", "rework"}
-    (gap,) = query(demo.context.database, "SELECT cause FROM gaps")
+    (gap,) = query_records(demo.context.database, "SELECT cause FROM gaps")
     assert f"parts after record {last} are missing" in gap["cause"]

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from station.cli.simulation.demo import demo_inputs
-from station.store.reading import query
+from station.store.records.reading import query_records
 from station.system.image_files import write_image
 from tests.kit import json_lines, plate, station, write_recipe
 
@@ -27,7 +27,7 @@ def test_a_thousand_photographs_get_the_verdicts_that_inspect_gives(tiles, tmp_p
     assert (summary["triggered"], summary["answered"], summary["faults"]) == (1000, 1000, 0)
     expected = [(line["file"], line["verdict"], line["reason"]) for line in inspected[:1000]]
     assert [(part["file"], part["verdict"], part["reason"]) for part in summary["results"]] == expected
-    rows = query(tmp_path / "data/records.sqlite", "SELECT score, defects FROM parts ORDER BY part_id")
+    rows = query_records(tmp_path / "data/records.sqlite", "SELECT score, defects FROM parts ORDER BY part_id")
     assert [(r["score"], json.loads(r["defects"])) for r in rows] == [
         (i["score"], i["defects"]) for i in inspected[:1000]
     ]

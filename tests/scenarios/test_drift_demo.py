@@ -2,7 +2,7 @@ import asyncio
 import re
 import threading
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.domain.plc_interface import Notice, State
 from station.operations.production import line
 from station.recipe.library import SHIPPED_FOLDER
@@ -18,7 +18,9 @@ def test_a_fading_lamp_is_warned_of_before_any_wrong_verdict_and_stops_the_line_
         re.sub(r"(?m)^(deadline_ms|span_ms): \d+", r"\1: 5000", (SHIPPED_FOLDER / "recipes" / file.name).read_text())
     )
     samples, answers, stops = RenderedSet.of(file), [], []
-    demo = InteractiveDemo(tmp_path / "demo", load_recipe(file), rendered_parts(samples), samples, Inference(threads=1))
+    demo = InteractiveDemo(
+        tmp_path / "demo", load_recipe(file), rendered_parts(samples), samples, InferenceConfig(threads=1)
+    )
     demo.wear_out("lamp", samples)
 
     def reset_a_stop(status):

@@ -4,7 +4,7 @@ import pytest
 
 from station.domain.plc_interface import PlcBlock
 from station.domain.result import Verdict
-from station.store.reading import query
+from station.store.records.reading import query_records
 from tests.devices.plc.modbus_peers import LibmodbusPlc, Mbpoll, build_plc, cable, config_of
 from tests.kit import eventually
 from tests.scenarios.running import running, write_station
@@ -24,7 +24,7 @@ def test_a_part_goes_from_trigger_to_verdict(tmp_path, program, link):
         plc.send(PlcBlock(run=1, trigger=1, part_id=70_000, serial="A-17"))
         (result,) = eventually(lambda: plc.status.results)
     assert (result.trigger, result.part_id, result.verdict) == (1, 70_000, Verdict.ACCEPT)
-    rows = query(tmp_path / "data/records.sqlite", "SELECT part_id, serial FROM parts")
+    rows = query_records(tmp_path / "data/records.sqlite", "SELECT part_id, serial FROM parts")
     assert [tuple(row.values()) for row in rows] == [(70_000, "A-17")]
 
 

@@ -15,7 +15,7 @@ from station.domain.errors import InputError
 from station.domain.result import Verdict
 from station.sim.demo.options import DemoOptions
 from station.sim.demo.unattended import free_port
-from station.store.reading import query
+from station.store.records.reading import query_records
 from station.system.image_files import write_image
 from tests.kit import eventually, plate, write_recipe
 from tests.plant.broker import Broker, part_ids, subscribed
@@ -43,7 +43,7 @@ def stored(folder):
     statement = (
         "SELECT stamp || '-' || number AS key FROM parts JOIN sessions ON sessions.id = session ORDER BY parts.id"
     )
-    return [row["key"] for row in query(StationContext.load(folder).database, statement)]
+    return [row["key"] for row in query_records(StationContext.load(folder).database, statement)]
 
 
 def test_three_demos_lose_nothing_to_a_broker_restart_and_a_kill(program, tmp_path):

@@ -20,7 +20,7 @@ from station.training.proposal.proposed_recipe import ProposedRecipe
 from tests.kit import eventually, plate, write_recipe
 from tests.operations.test_editing import draft_of
 from tests.scenarios.running import Panel, running, write_station
-from tests.store.kept import ENGINEER
+from tests.store.inspected_parts import ENGINEER
 
 pytestmark = pytest.mark.patient
 MASTERS = {"parts": [{"name": "sound", "verdict": "accept"}, {"name": "pitted", "verdict": "reject"}]}

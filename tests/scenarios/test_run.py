@@ -13,7 +13,7 @@ from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.recipe.loading import load_recipe
 from station.sim.demo.unattended import free_port
-from station.store.reading import query
+from station.store.records.reading import query_records
 from tests.kit import eventually, station, write_recipe
 from tests.scenarios.running import Panel, running, write_station
 
@@ -44,13 +44,13 @@ def test_mbpoll_alone_arms_triggers_and_reads_as_the_docs_show(tmp_path, program
         assert mbpoll(trigger)["ok"]
         eventually(lambda: mbpoll(result)[120] == 1)
         assert mbpoll(result) == {"ok": True, 120: 1, 121: Verdict.ACCEPT, 122: 0, 123: 4711, 124: 0, 125: 2}
-    (row,) = query(tmp_path / "data/records.sqlite", "SELECT * FROM parts")
+    (row,) = query_records(tmp_path / "data/records.sqlite", "SELECT * FROM parts")
     loaded_recipe = load_recipe(tmp_path / "recipes/valve-spool.yaml")
     assert (row["part_id"], row["offered"], row["recipe_version"]) == (4711, "accept", loaded_recipe.version)
     assert json.loads(row["model_versions"]) == loaded_recipe.model_versions
     assert json.loads(row["calibration_versions"]).keys() == {"spool-camera"}
     assert json.loads(row["timings"])["network"] > 0
-    assert not query(tmp_path / "data/records.sqlite", "SELECT * FROM sessions WHERE stopped IS NULL")
+    assert not query_records(tmp_path / "data/records.sqlite", "SELECT * FROM sessions WHERE stopped IS NULL")
 
 
 def test_a_recipe_that_fails_never_replaces_the_running_one(tmp_path):
@@ -85,9 +85,9 @@ def test_a_killed_line_comes_back_unarmed_with_its_accepts_on_record(tmp_path):
         assert panel.part(6, serial="").verdict == Verdict.ACCEPT
         process.kill()
         eventually(lambda: not panel.read().recipe)
-    rows = query(tmp_path / "data/records.sqlite", "SELECT part_id, serial FROM parts")
+    rows = query_records(tmp_path / "data/records.sqlite", "SELECT part_id, serial FROM parts")
     assert [tuple(row.values()) for row in rows] == [(5, "A-17"), (6, "")]
-    assert len(query(tmp_path / "data/records.sqlite", "SELECT * FROM gaps")) == 1
+    assert len(query_records(tmp_path / "data/records.sqlite", "SELECT * FROM gaps")) == 1
 
 
 def test_writes_that_could_mislead_are_refused(tmp_path):

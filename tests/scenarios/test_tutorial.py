@@ -17,7 +17,7 @@ import pytest
 from station.config.station_file import StationContext
 from station.operations.production import line
 from station.sim.demo.unattended import free_port
-from station.store.releases import last_release
+from station.store.audit.releases import last_release
 from tests.kit import eventually, write_model
 from tests.scenarios.running import running
 

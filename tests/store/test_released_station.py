@@ -14,21 +14,22 @@ import pytest
 from station.config.station_file import StationContext
 from station.domain.plc_interface import State
 from station.domain.result import Verdict
-from station.operations.maintenance.backup import back_up
-from station.operations.maintenance.repair import repair
-from station.operations.maintenance.restore import restore
+from station.operations.maintenance.backup import create_backup
+from station.operations.maintenance.repair import repair_station
+from station.operations.maintenance.restore import restore_backup
 from station.operations.parts import lookup
 from station.operations.production import line
 from station.operations.users import accounts
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
-from station.store import archive, releases
-from station.store.kept import frames_of
-from station.store.ledger import changes, ledger_file
-from station.store.parts import Search
+from station.store import recipe_archive
+from station.store.audit import releases
+from station.store.audit.audit_database import audit_database_file, audit_entries
+from station.store.images.stored_frames import stored_frames_of
+from station.store.records.stored_parts import PartSearch
 from tests.line.running import BAD, GOOD, OPERATOR, running
-from tests.store.harm import data_checks, delete, empty, root_page, zero_page
-from tests.store.test_backup import QUIET
+from tests.store.backup.test_backup import QUIET
+from tests.store.file_damage import data_checks, delete, empty, root_page, zero_page
 
 
 @pytest.fixture
@@ -43,19 +44,21 @@ def as_it_is(folder):
 
 
 def restored(folder):
-    restore(folder / "backup", OPERATOR, folder / "spare", QUIET)
+    restore_backup(folder / "backup", OPERATOR, folder / "spare", QUIET)
     return folder / "spare"
 
 
 def backed_up_again(folder):
-    restore(back_up(folder / "line", OPERATOR, folder / "again", QUIET)[0], OPERATOR, folder / "spare", QUIET)
+    restore_backup(
+        create_backup(folder / "line", OPERATOR, folder / "again", QUIET)[0], OPERATOR, folder / "spare", QUIET
+    )
     return folder / "spare"
 
 
 def repaired(folder):
     context = StationContext.load(folder / "line")
     zero_page(context.database, page=root_page(context.database, "parts_by_outcome"))
-    assert len(repair(context, OPERATOR, QUIET)) == 1
+    assert len(repair_station(context, OPERATOR, QUIET)) == 1
     return context.folder
 
 
@@ -63,21 +66,25 @@ def repaired(folder):
 def test_everything_is_read_as_it_was_and_the_line_runs(released, way):
     context, read = StationContext.load(way(released)), json.loads((released / "read.json").read_bytes())
     assert data_checks(context) == []
-    found = lookup.search(context, Search(), 10).parts
+    found = lookup.search_parts(context, PartSearch(), 10).parts
     for old, (part, mark), scene in zip(read["parts"], found, (GOOD, BAD, GOOD), strict=True):
-        new = json.loads(json.dumps(lookup.as_json(part, mark)))
+        new = json.loads(json.dumps(lookup.marked_part_as_json(part, mark)))
         assert without_new_keys(new, old) == old
-        assert np.array_equal(frames_of(context, part)["top"], scene)
-        assert archive.restore_checked(context, part.recipe_version).version == part.recipe_version
-    assert [[each.id, each.who, each.action] for each in changes(context, 100)][-len(read["audit"]) :] == read["audit"]
-    assert [user.name for user in accounts.listing(context)] == ["engineer1"]
+        assert np.array_equal(stored_frames_of(context, part)["top"], scene)
+        assert (
+            recipe_archive.load_and_verify_archived_recipe(context, part.recipe_version).version == part.recipe_version
+        )
+    assert [[each.id, each.who, each.action] for each in audit_entries(context, 100)][-len(read["audit"]) :] == read[
+        "audit"
+    ]
+    assert [user.name for user in accounts.list_users(context)] == ["engineer1"]
     assert releases.is_released(context, load_recipe(RecipeLibrary.of(context).recipe("plate")))
     with running(context) as rig:
         assert rig.read().state == State.HELD
         line.resume_line(context, OPERATOR)
         line.reset_line(context, OPERATOR)
         assert rig.part()[0] == Verdict.ACCEPT
-    assert [part.id for part, _ in lookup.search(context, Search(), 10).parts] == [4, 3, 2, 1]
+    assert [part.id for part, _ in lookup.search_parts(context, PartSearch(), 10).parts] == [4, 3, 2, 1]
 
 
 def without_new_keys(new, old):
@@ -86,7 +93,7 @@ def without_new_keys(new, old):
     return [without_new_keys(*pair) for pair in zip(new, old, strict=True)] if isinstance(old, list) else new
 
 
-@pytest.mark.parametrize("file", [lambda context: context.database, ledger_file])
+@pytest.mark.parametrize("file", [lambda context: context.database, audit_database_file])
 @pytest.mark.parametrize("harm", [empty, delete])
 def test_an_emptied_or_deleted_file_is_noticed_before_this_release_has_ever_run(released, file, harm):
     harm(file(context := StationContext.load(released / "line")))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.recipe.schema import Tiles
 from station.training.anomaly import fitting
 from station.training.anomaly.fitting import fit_anomaly
@@ -97,7 +97,7 @@ def test_the_export_is_small_and_agrees_at_other_sizes(models):
             dynamic_axes={"image": {2: "height", 3: "width"}, "defect": {2: "rows", 3: "columns"}},
         )
     assert len(file.getvalue()) < 5e6
-    network = OnnxRunner(file.getvalue(), Inference())
+    network = OnnxRunner(file.getvalue(), InferenceConfig())
     for size in [(128, 96), (200, 72), (8, 8)]:
         image = scratched(plate(100, size=size))
         np.testing.assert_allclose(network.run(image)["defect"][0], scores(models[0], image), atol=1e-3)

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import onnx
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.config.yaml_file import write_yaml
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import load_recipe
@@ -60,7 +60,7 @@ def write_own(folder, name, manifest, graph=None, **metadata):
 
 def judging(folder, networks=None, **region):
     recipe = write_recipe(folder, region={"model": "own", "rules": []} | region)
-    pipeline = Pipeline(load_recipe(recipe), Inference(), networks)
+    pipeline = Pipeline(load_recipe(recipe), InferenceConfig(), networks)
     return lambda frame: pipeline.inspect({"top": frame}, Stopwatch())
 
 

@@ -8,7 +8,7 @@ from station.config.station_file import StationContext
 from station.config.yaml_file import write_yaml
 from station.domain.status import STATION_ACTOR
 from station.operations.users import accounts
-from station.store.users import Role
+from station.store.audit.users import Role
 from station.web.application import create_app
 from tests.kit import write_recipe
 
@@ -75,7 +75,7 @@ def logged_in(app, context, role):
         patch.setattr(
             accounts, "generate_password_hash", lambda text, _: generate_password_hash(text, "pbkdf2:sha256:1")
         )
-        accounts.add(context, STATION_ACTOR, f"{role}1", role, PASSWORD)
+        accounts.add_user(context, STATION_ACTOR, f"{role}1", role, PASSWORD)
     client = app.test_client()
     assert client.log_in(f"{role}1").location == "/"
     return client

@@ -14,8 +14,8 @@ from station.domain.status import LineStatus, PartKey, RecipeStatus, ViewStatus
 from station.operations.production import line
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
-from station.store.database import Store
 from station.store.entries import PartRecord
+from station.store.records.record_store import RecordStore
 from station.system.clock import now_ms
 from station.web.server import serve_page
 from tests.kit import plate
@@ -28,7 +28,10 @@ DARK = InspectionResult(Verdict.REJECT, Reason.DARK, "the mean is 3")
 
 class FakeLine:
     def __init__(self, context, patch):
-        self.store, self.loaded_recipe = Store(context.database), load_recipe(RecipeLibrary.of(context).recipe("plate"))
+        self.store, self.loaded_recipe = (
+            RecordStore(context.database),
+            load_recipe(RecipeLibrary.of(context).recipe("plate")),
+        )
         self.store.write([])
         self.status = LineStatus(State.READY, True, RecipeStatus("plate", 7, "v", views=(ViewStatus("top", "main"),)))
         self.asked, self.number, self.frames = Counter(), 0, {}

@@ -67,7 +67,7 @@ def test_a_login_ends_with_its_logout_or_its_user(context, operator, maintenance
     cookie = operator.get_cookie("station8080_login")
     operator.post("/logout")
     operator.set_cookie(cookie.key, cookie.value)
-    accounts.remove(context, STATION_ACTOR, "maintenance1")
+    accounts.remove_user(context, STATION_ACTOR, "maintenance1")
     assert [client.get("/recipes").status_code for client in (operator, maintenance)] == [302, 302]
 
 

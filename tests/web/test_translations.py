@@ -8,7 +8,7 @@ import station
 from station.domain.plc_interface import Notice, State
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
-from station.store.users import Role
+from station.store.audit.users import Role
 from station.web.navigation import SCREENS
 from station.web.shared.filters import percent
 from station.web.vocabulary import vocabulary, word_files

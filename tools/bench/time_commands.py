@@ -34,17 +34,19 @@ from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
 from station.sim.demo.unattended import free_port
 from station.sim.parts.rendered_set import RenderedSet
-from station.store import archive, captures, marks, recipe_files
-from station.store.database import Store
-from station.store.evidence import Shelf
-from station.store.ledger import audit_within, ledger
-from station.store.parts import Search, find, part_by_id
-from station.store.times import stored
-from station.store.users import Role
+from station.store import recipe_archive
+from station.store.audit import marks, recipe_history
+from station.store.audit.audit_database import insert_audit_entry, open_audit_database
+from station.store.audit.users import Role
+from station.store.images import captures
+from station.store.images.image_store import ImageStore
+from station.store.records.record_store import RecordStore
+from station.store.records.stored_parts import PartSearch, find_parts, part_by_id
 from station.system.clock import now_ms
 from station.system.image_files import read_frame, write_image
 from station.system.image_folders import PARTS_FILE
 from station.system.stopwatch import Stopwatch
+from station.system.timestamps import stored_time
 from station.web.application import create_app
 from station.web.shared.access import cookie_name
 
@@ -131,38 +133,42 @@ def add_recipes(context: StationContext, sizes: Sizes) -> None:
     for n in range(sizes.recipes):
         file.with_stem(f"product{n}").write_text(text.replace(f"number: {number}\n", f"number: {100 + n}\n"))
     for n in range(sizes.versions):
-        recipe_files.keep_file(context, ENGINEER, RECIPE, "", f"{text}# version {n}\n".encode())
+        recipe_history.save_earlier_recipe_file(context, ENGINEER, RECIPE, "", f"{text}# version {n}\n".encode())
 
 
 def add_people(context: StationContext, sizes: Sizes) -> None:
-    accounts.add(context, ENGINEER, ENGINEER.name, Role.ENGINEER, PASSWORD)
-    with ledger(context, write=True) as connection:
+    accounts.add_user(context, ENGINEER, ENGINEER.name, Role.ENGINEER, PASSWORD)
+    with open_audit_database(context, write=True) as connection:
         names = [(f"operator{n}",) for n in range(1, sizes.users)]
         connection.executemany("INSERT INTO users VALUES (?1, ?1, 'operator', '')", names)
         for n in range(sizes.audited):
-            audit_within(connection, ENGINEER, "logged_in", ENGINEER.name, None, {"from": f"192.0.2.{n % 256}"})
+            insert_audit_entry(connection, ENGINEER, "logged_in", ENGINEER.name, None, {"from": f"192.0.2.{n % 256}"})
 
 
 def add_kept_parts(context: StationContext, images: list[Path], marked: int) -> None:
     loaded_recipe, chance = load_recipe(RecipeLibrary.of(context).recipe(RECIPE)), random.Random(0)
     pipeline, view = Pipeline(loaded_recipe, context.config.inference), loaded_recipe.view(None).name
-    archive.keep(context, loaded_recipe)
-    with closing(Store(context.database, simulated=True)) as store, closing(Shelf(context)) as shelf:
+    recipe_archive.archive_recipe(context, loaded_recipe)
+    with closing(RecordStore(context.database, simulated=True)) as store, closing(ImageStore(context)) as shelf:
         for number, image in enumerate(images, 1):
             judged = pipeline.inspect(frames := {view: read_frame(image)}, Stopwatch())
             record = replace(made_record(loaded_recipe, chance), number=number, part_id=number, triggered_ms=now_ms())
             store.write([replace(record, judged=judged, offered=judged.verdict, offered_reason=judged.reason)])
             shelf.put(f"{store.stamp}-{number}", frames, [[] for _ in judged.defects])
         store.end_session()
-    for part in find(context, Search(), marked):
-        wrong = marks.Mark(Verdict.REJECT, "crack", view) if part.outcome == "accept" else marks.Mark(Verdict.ACCEPT)
-        marks.put_mark(context, ENGINEER, part, wrong)
+    for part in find_parts(context, PartSearch(), marked):
+        wrong = (
+            marks.VerdictMark(Verdict.REJECT, "crack", view)
+            if part.outcome == "accept"
+            else marks.VerdictMark(Verdict.ACCEPT)
+        )
+        marks.set_mark(context, ENGINEER, part, wrong)
 
 
 def commands(folder: Path, sizes: Sizes, out: Path) -> dict[str, list[object]]:
     station = folder / "station"
     context = StationContext.load(station)
-    shift, (newest,) = last_shift(context, sizes), find(context, Search(), 1)
+    shift, (newest,) = last_shift(context, sizes), find_parts(context, PartSearch(), 1)
     period = "--since", shift["since"], "--until", shift["until"]
     return {
         "`inspect`": ["inspect", "-r", RecipeLibrary.of(context).recipe(RECIPE), folder / "inspected"],
@@ -186,7 +192,7 @@ def commands(folder: Path, sizes: Sizes, out: Path) -> dict[str, list[object]]:
 
 
 def screens(context: StationContext, sizes: Sizes) -> dict[str, tuple[str, dict[str, str]]]:
-    (newest,) = find(context, Search(), 1)
+    (newest,) = find_parts(context, PartSearch(), 1)
     return {
         "Line": ("/", {}),
         "Recipes": ("/recipes", {}),
@@ -210,7 +216,7 @@ def screens(context: StationContext, sizes: Sizes) -> dict[str, tuple[str, dict[
 def last_shift(context: StationContext, sizes: Sizes) -> dict[str, str]:
     last = part_by_id(context, sizes.parts)
     assert last
-    return {"since": stored(last.time - timedelta(hours=8)), "until": stored(last.time)}
+    return {"since": stored_time(last.time - timedelta(hours=8)), "until": stored_time(last.time)}
 
 
 def seconds(*arguments: object) -> float:

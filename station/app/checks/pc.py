@@ -4,21 +4,21 @@ import tempfile
 from collections.abc import Mapping
 from itertools import combinations
 
-from station.config.station_file import Inference, StationContext
+from station.config.station_file import InferenceConfig, StationContext
 from station.domain.errors import InputError
 from station.inspection.model_preparation import open_prepared
 from station.recipe.library import SHIPPED_FOLDER
 from station.recipe.loading import load_recipe
-from station.store import room
-from station.store.evidence import usage
-from station.system.ports import Listener
+from station.store import free_space
+from station.store.images.image_store import image_usage
+from station.system.ports import ServerAddress
 from station.vision.runtimes.cuda_libraries import LIBRARY_PATH_VARIABLE, missing_libraries
 
 # Sound, and always installed, so that a failure is the device's and not a model's.
 _KNOWN_RECIPE = SHIPPED_FOLDER / "recipes" / "casting.yaml"
 
 
-def check_ports_differ(servers: Mapping[str, Listener]) -> str:
+def check_ports_differ(servers: Mapping[str, ServerAddress]) -> str:
     """Tried one at a time, two servers on one port would both pass."""
     clashes = [
         f"{first}.port and {second}.port are both {one.port}. Give each its own"
@@ -35,19 +35,19 @@ def check_disk(context: StationContext) -> str:
     """By the rules of the store and of the evidence. Old images give way to new ones, so their room counts."""
     data, limits = context.database.parent, context.config.evidence
     folder = next(place for place in (data, *data.parents) if place.exists())
-    free = room.free_bytes(folder)
-    state, remedy = f"{data} has {free // room.MB:,} MB free", "Free space on that disk, or set data to another"
-    if room.is_full(free):
+    free = free_space.free_bytes(folder)
+    state, remedy = f"{data} has {free // free_space.MB:,} MB free", "Free space on that disk, or set data to another"
+    if free_space.is_disk_full(free):
         raise InputError(f"{state}, so no record can be written and every part is rejected. {remedy}")
-    images = usage(context)
-    if (without_images := free + images.bytes - images.marked_bytes) < room.RECORDS_GIVE_WAY_BYTES:
+    images = image_usage(context)
+    if (without_images := free + images.bytes - images.marked_bytes) < free_space.DISK_RESERVE_BYTES:
         then = (
             "the line stops"
             if context.config.records.when_disk_full == "stop"
             else "the oldest records are overwritten"
         )
         raise InputError(f"{state}, so no image can be kept, and {then}. {remedy}")
-    if room.lacking(without_images, limits) >= 0:
+    if free_space.missing_free_bytes(without_images, limits) >= 0:
         raise InputError(
             f"{state}, so no image can be kept: evidence.min_free_mb is {limits.min_free_mb:,}. "
             f"{remedy}, or lower that limit"
@@ -61,7 +61,7 @@ def check_disk(context: StationContext) -> str:
     return state
 
 
-def check_inference(inference: Inference) -> str:
+def check_inference(inference: InferenceConfig) -> str:
     if (device := inference.device) == "cpu":
         return "on the CPU"
     try:

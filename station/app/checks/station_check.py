@@ -10,8 +10,8 @@ from functools import partial
 from pathlib import Path
 
 from station.app.checks.pc import check_disk, check_inference, check_ports_differ
-from station.config.plc_link import TcpServer
-from station.config.station_file import Inference, StationConfig, StationContext
+from station.config.plc_link import TcpServerConfig
+from station.config.station_file import InferenceConfig, StationConfig, StationContext
 from station.devices.cameras.basler.driver import BaslerCamera
 from station.devices.cameras.basler.transport import CameraNotFound
 from station.devices.lights.drivers import open_light
@@ -29,7 +29,7 @@ from station.line.recipes.loading import (
     station_recipe_files,
 )
 from station.operations.maintenance.archive_check import damaged_archive_files
-from station.operations.maintenance.repair import mend_index
+from station.operations.maintenance.repair import rebuild_index_if_stopped
 from station.operations.production import line
 from station.plant.monitoring import check_monitoring
 from station.plant.mqtt.checking import check_mqtt
@@ -37,15 +37,15 @@ from station.plant.opcua.serving import check_opcua
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import LoadedRecipe
 from station.recipe.station_checks import MAX_WINDOW_SHARE
-from station.store.damage import fault_of
-from station.store.database import Store
-from station.store.disk_space import forecast
-from station.store.evidence import index_file
-from station.store.integrity import check_ledger, check_records
-from station.store.ledger import ledger_file
-from station.store.opening import writable
-from station.store.presence import is_present
-from station.system.ports import Listener, PortTaken, require_port
+from station.store.audit.audit_database import audit_database_file
+from station.store.database.connections import open_writable
+from station.store.database.damage import database_fault
+from station.store.images.image_store import image_index_file
+from station.store.records.record_store import RecordStore
+from station.store.repair.integrity import check_audit_database, check_records
+from station.store.retention.disk_forecast import forecast_disk_space
+from station.store.station_lock import is_station_running
+from station.system.ports import PortInUse, ServerAddress, require_port
 from station.web.server import check_page
 
 log = logging.getLogger(__name__)
@@ -73,7 +73,7 @@ class ServiceCheck:
 
     subject: str
     test: Callable[[StationContext], str]
-    listens: tuple[str, Callable[[StationConfig], Listener | None]] | None = None
+    listens: tuple[str, Callable[[StationConfig], ServerAddress | None]] | None = None
 
 
 ENTRIES = (
@@ -112,7 +112,7 @@ def _running(context: StationContext) -> tuple[bool, LineStatus | None]:
         status = line.read_line_status(context)
     except OperationError:
         return True, None
-    return status is not None or is_present(context), status
+    return status is not None or is_station_running(context), status
 
 
 def _in_place_of_the_line(context: StationContext) -> Iterator[StationCheckResult]:
@@ -154,7 +154,7 @@ def _beside_the_line(context: StationContext, status: LineStatus | None) -> Iter
             yield StationCheckResult(subject, "" if problems else "the line reports no fault", problems)
     yield from _recipes(_on_cpu(context, threads=1), [])
     yield _attempt("records file", partial(_database, context.database, partial(check_records, context)))
-    yield _attempt("ledger", partial(_database, ledger_file(context), partial(check_ledger, context)))
+    yield _attempt("ledger", partial(_database, audit_database_file(context), partial(check_audit_database, context)))
     yield _attempt("archive", partial(_archive, context))
     yield _images(context)
     yield _disk(context)
@@ -171,7 +171,7 @@ def _recipes(context: StationContext, loaded_recipes: list[LoadedRecipe]) -> Ite
 
 
 def _on_cpu(context: StationContext, threads: int) -> StationContext:
-    return replace(context, config=context.config.model_copy(update={"inference": Inference(threads=threads)}))
+    return replace(context, config=context.config.model_copy(update={"inference": InferenceConfig(threads=threads)}))
 
 
 def _service(context: StationContext, entry: ServiceCheck, *, is_running: bool) -> StationCheckResult:
@@ -185,21 +185,21 @@ def _service(context: StationContext, entry: ServiceCheck, *, is_running: bool) 
     return replace(check, warnings=(port.note,)) if port.note else check
 
 
-def _port(context: StationContext, key: str, section: Callable[[StationConfig], Listener | None]) -> str:
+def _port(context: StationContext, key: str, section: Callable[[StationConfig], ServerAddress | None]) -> str:
     """The line runs without its page, so a port that nobody chose must not keep it from starting."""
     try:
         if server := section(context.config):
             require_port(key, server)
-    except PortTaken as error:
+    except PortInUse as error:
         if key != "web" or "port" in context.config.web.model_fields_set:
             raise
         return f"the line will run without it, since {error}"
     return ""
 
 
-def _servers(config: StationConfig) -> dict[str, Listener]:
+def _servers(config: StationConfig) -> dict[str, ServerAddress]:
     sections = dict(entry.listens for entry in ENTRIES if entry.listens)
-    servers: dict[str, Listener] = {"plc": config.plc} if isinstance(config.plc, TcpServer) else {}
+    servers: dict[str, ServerAddress] = {"plc": config.plc} if isinstance(config.plc, TcpServerConfig) else {}
     return servers | {key: server for key, section in sections.items() if (server := section(config))}
 
 
@@ -227,7 +227,7 @@ def _recipe(context: StationContext, file: Path, loaded_recipes: list[LoadedReci
 
 def _release(context: StationContext) -> str:
     """Of the recipe that the line would start with. The others are refused only when someone switches to them."""
-    with closing(Store(context.database)) as store:
+    with closing(RecordStore(context.database)) as store:
         memory = store.recall()
     try:
         loaded_recipe = read_recipe(context, startup_recipe_file(context, memory))
@@ -292,7 +292,7 @@ def _rate(context: StationContext) -> str:
 
 
 def _link(context: StationContext) -> str:
-    if isinstance(context.config.plc, TcpServer):
+    if isinstance(context.config.plc, TcpServerConfig):
         require_port("plc", context.config.plc)
     return asyncio.run(check_plc_link(context.config.plc))
 
@@ -300,26 +300,26 @@ def _link(context: StationContext) -> str:
 def _records(context: StationContext) -> str:
     """Checked before they are opened for writing, which would make a missing file and upgrade a damaged one."""
     _database(context.database, partial(check_records, context))
-    Store(context.database).close()
+    RecordStore(context.database).close()
     return _database(context.database, partial(_try_lock, context.database))
 
 
 def _ledger(context: StationContext) -> str:
-    _database(ledger_file(context), partial(check_ledger, context))
-    return _database(ledger_file(context), partial(_try_lock, ledger_file(context)))
+    _database(audit_database_file(context), partial(check_audit_database, context))
+    return _database(audit_database_file(context), partial(_try_lock, audit_database_file(context)))
 
 
 def _database(path: Path, test: Callable[[], object]) -> str:
     try:
         test()
     except sqlite3.Error as error:
-        raise fault_of(error, path, Reason.RECORDS_DAMAGED) from error
+        raise database_fault(error, path, Reason.RECORDS_DAMAGED) from error
     return str(path)
 
 
 def _try_lock(database: Path) -> None:
     if database.is_file():
-        with closing(writable(database, _LOCK_WAIT_S)) as connection:
+        with closing(open_writable(database, _LOCK_WAIT_S)) as connection:
             connection.execute("BEGIN IMMEDIATE")
 
 
@@ -333,18 +333,18 @@ def _images(context: StationContext) -> StationCheckResult:
     warnings = []
 
     def test() -> None:
-        if rebuilt := mend_index(context):
+        if rebuilt := rebuild_index_if_stopped(context):
             warnings.append(f"{rebuilt.file} was damaged ({rebuilt.damage}), so {rebuilt.result}")
-        if not is_present(context):
-            _try_lock(index_file(context))
+        if not is_station_running(context):
+            _try_lock(image_index_file(context))
 
-    check = _attempt("image index", partial(_database, index_file(context), test))
+    check = _attempt("image index", partial(_database, image_index_file(context), test))
     return replace(check, warnings=tuple(warnings))
 
 
 def _disk(context: StationContext) -> StationCheckResult:
     check = _attempt("disk", partial(check_disk, context))
     with suppress(InputError, OSError):  # the records' own check says why
-        if not check.problems and (space := forecast(context)).is_low:
+        if not check.problems and (space := forecast_disk_space(context)).is_low:
             return replace(check, warnings=(f"{space}. Free space on that disk",))
     return check

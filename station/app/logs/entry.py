@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from station.domain.errors import Fault
 from station.domain.reasons import Reason
-from station.store.times import stored
+from station.system.timestamps import stored_time
 
 MAX_MESSAGE = 4000
 MAX_TRACEBACK = 32_000
@@ -45,7 +45,7 @@ class LogEntry:
 
     def as_json(self) -> bytes:
         fields = asdict(self) | {
-            "time": stored(datetime.fromtimestamp(self.time, UTC)),
+            "time": stored_time(datetime.fromtimestamp(self.time, UTC)),
             "fault": self.fault.slug if self.fault else None,
             "fault_code": int(self.fault) if self.fault else None,
         }

@@ -15,7 +15,7 @@ from station.app.supervision.heartbeat import Heartbeat
 from station.app.supervision.systemd import SystemdNotifier
 from station.config.station_file import StationContext
 from station.domain.errors import InputError
-from station.store.presence import present
+from station.store.station_lock import hold_station_lock
 
 __all__ = ["Body", "Supervisor", "log_to_stderr", "run_station"]
 
@@ -54,7 +54,7 @@ class Supervisor:
         services = threading.Thread(target=self._keep_services, args=(context, has_run), name="services")
         services.start()
         try:
-            with present(context):
+            with hold_station_lock(context):
                 self._keep_line(self._body or partial(run_station, context), has_run)
         finally:
             self.stop()

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from station.cli.shared.output import FolderArgument, JsonOption, print_json, print_lines
-from station.system.priority import lower_process
+from station.system.priority import lower_process_priority
 
 if TYPE_CHECKING:
-    from station.store.backup.contents import Header
+    from station.store.backup.contents import BackupHeader
 
 _STOPPED = (
     "The line will start stopped, as a stop or a failed master check after the backup is forgotten. "
@@ -34,14 +34,14 @@ def backup(
     _begin()
     from station.cli.shared.progress import progress_bars
     from station.operations.maintenance import restore
-    from station.operations.maintenance.backup import back_up
+    from station.operations.maintenance.backup import create_backup
     from station.operations.production import line
 
     with progress_bars() as progress:
         if verify:
-            header = restore.verify(target, progress)
+            header = restore_backup.verify(target, progress)
         else:
-            target, header = back_up(folder, line.command_line_actor(), target, progress, frames=frames)
+            target, header = create_backup(folder, line.command_line_actor(), target, progress, frames=frames)
     left_out = [f"Not part of the station, and so not in it: {', '.join(header.left_out)}"] if header.left_out else []
     _report(header, {"backup": str(target)}, [f"{target} is {'sound' if verify else 'written'}.", *left_out], json)
 
@@ -56,11 +56,11 @@ def restore(
     _begin()
     from station.cli.shared.progress import progress_bars
     from station.config.station_file import StationContext
-    from station.operations.maintenance.restore import restore
+    from station.operations.maintenance.restore import restore_backup
     from station.operations.production import line
 
     with progress_bars() as progress:
-        header = restore(backup, line.command_line_actor(), folder, progress, data)
+        header = restore_backup(backup, line.command_line_actor(), folder, progress, data)
     moved = [f"{'.'.join(map(str, key))} now names the copy, {place}." for key, place in header.moved]
     where = f"Restored to {folder}, with the records in {StationContext.load(folder).database.parent}."
     said = [f"{where} Parts after the backup have no record there.", *moved, _STOPPED, _CAMERAS]
@@ -69,18 +69,18 @@ def restore(
 
 def _begin() -> None:
     """A line may run on this PC. Being stopped is like Ctrl-C, which leaves nothing half done."""
-    lower_process()
+    lower_process_priority()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
-def _report(header: "Header", places: dict[str, str], said: list[str], json: bool) -> None:
-    from station.store.times import shown, stored
+def _report(header: "BackupHeader", places: dict[str, str], said: list[str], json: bool) -> None:
+    from station.system.timestamps import display_time, stored_time
 
     if json:
         moved = {".".join(map(str, key)): place for key, place in header.moved}
-        print_json(places | header.model_dump() | {"time": stored(header.time), "moved": moved})
+        print_json(places | header.model_dump() | {"time": stored_time(header.time), "moved": moved})
         return
     records = f"records up to number {header.last_record}" if header.last_record else "no records"
     without = f" ({header.frames_left_out:,} left out)" if header.frames_left_out else ""
     facts = f"{records}, frames of {header.frames:,} parts{without}, {header.bytes / 1e6:,.0f} MB"
-    print_lines(f"Station {header.station} at {shown(header.time)}: {facts}.", *said)
+    print_lines(f"Station {header.station} at {display_time(header.time)}: {facts}.", *said)

@@ -9,11 +9,11 @@ def repair(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """Save all that can be read from damaged data files, keep the damaged files, and note what is lost."""
     from station.cli.shared.progress import progress_bars
     from station.config.station_file import StationContext
-    from station.operations.maintenance.repair import repair
+    from station.operations.maintenance.repair import repair_station
     from station.operations.production import line
 
     with progress_bars() as progress:
-        repairs = repair(StationContext.load(folder), line.command_line_actor(), progress)
+        repairs = repair_station(StationContext.load(folder), line.command_line_actor(), progress)
     if json:
         print_json({"repairs": [each.as_json() for each in repairs]})
         return

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from station.cli.shared.output import FolderArgument, JsonOption, console, print_json
-from station.system.priority import lower_process
+from station.system.priority import lower_process_priority
 
 
 def resend(
@@ -17,7 +17,7 @@ def resend(
     json: JsonOption = False,
 ) -> None:
     """Send results to the MQTT broker again, also while the line runs."""
-    lower_process()
+    lower_process_priority()
     from station.config.station_file import StationContext
     from station.operations.production.line import command_line_actor
     from station.plant.mqtt.resending import resend_results

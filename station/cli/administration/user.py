@@ -12,7 +12,7 @@ from station.cli.shared.output import FolderArgument, JsonOption, console, print
 from station.domain.errors import InputError
 
 if TYPE_CHECKING:
-    from station.store.users import User
+    from station.store.audit.users import User
 
 app = typer.Typer(name="user", help="Who may log in to the page.", no_args_is_help=True)
 
@@ -26,10 +26,10 @@ def add(name: NameArgument, role: RoleOption, folder: FolderArgument = Path(), j
     from station.config.station_file import StationContext
     from station.operations.production import line
     from station.operations.users import accounts
-    from station.store.users import Role
+    from station.store.audit.users import Role
 
-    context, name = StationContext.load(folder), accounts.checked_name(name)
-    _report(accounts.add(context, line.command_line_actor(), name, Role(role), _password()), "is added", json)
+    context, name = StationContext.load(folder), accounts.checked_user_name(name)
+    _report(accounts.add_user(context, line.command_line_actor(), name, Role(role), _password()), "is added", json)
 
 
 @app.command("list")
@@ -38,7 +38,7 @@ def list_users(folder: FolderArgument = Path(), json: JsonOption = False) -> Non
     from station.config.station_file import StationContext
     from station.operations.users import accounts
 
-    everyone = accounts.listing(StationContext.load(folder))
+    everyone = accounts.list_users(StationContext.load(folder))
     if json:
         print_json({"users": [asdict(user) for user in everyone]})
         return
@@ -54,7 +54,7 @@ def passwd(name: NameArgument, folder: FolderArgument = Path(), json: JsonOption
     from station.operations.users import accounts
 
     context = StationContext.load(folder)
-    user = accounts.named(context, name)
+    user = accounts.user_named(context, name)
     _report(
         accounts.set_password(context, line.command_line_actor(), user.name, _password()), "has a new password", json
     )
@@ -66,7 +66,7 @@ def set_role(name: NameArgument, role: RoleOption, folder: FolderArgument = Path
     from station.config.station_file import StationContext
     from station.operations.production import line
     from station.operations.users import accounts
-    from station.store.users import Role
+    from station.store.audit.users import Role
 
     _report(
         accounts.set_role(StationContext.load(folder), line.command_line_actor(), name, Role(role)), "is changed", json
@@ -80,7 +80,7 @@ def remove(name: NameArgument, folder: FolderArgument = Path(), json: JsonOption
     from station.operations.production import line
     from station.operations.users import accounts
 
-    _report(accounts.remove(StationContext.load(folder), line.command_line_actor(), name), "is removed", json)
+    _report(accounts.remove_user(StationContext.load(folder), line.command_line_actor(), name), "is removed", json)
 
 
 def _password() -> str:

@@ -11,7 +11,7 @@ from station.cli.shared.output import FolderArgument, JsonOption, print_json, pr
 from station.domain.errors import CheckFailed, InputError, OperationError
 
 if TYPE_CHECKING:
-    from station.store.calibrations import Entry
+    from station.store.audit.calibrations import CalibrationVersion
 
 app = typer.Typer(
     name="calibrate", help="Calibrate the running line's cameras: hold, the four steps, resume.", no_args_is_help=True
@@ -185,12 +185,12 @@ def _step(folder: Path, step: str, view: str | None, json: bool, **settings: Any
     _show(entry, json)
 
 
-def _as_json(entry: "Entry") -> dict[str, Any]:
+def _as_json(entry: "CalibrationVersion") -> dict[str, Any]:
     values = asdict(entry)
     return {**values.pop("note"), **values}
 
 
-def _show(entry: "Entry", json: bool) -> None:
+def _show(entry: "CalibrationVersion", json: bool) -> None:
     if json:
         print_json(_as_json(entry))
         return

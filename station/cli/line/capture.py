@@ -30,7 +30,7 @@ def capture(
     """Store the running line's frames of a new product, while the PLC sees rejects. Ctrl-C ends it early."""
     from station.config.station_file import StationContext
     from station.operations.production import line
-    from station.operations.production.capture import captured
+    from station.operations.production.capture import open_capture
 
     context, actor = StationContext.load(folder), line.command_line_actor()
     begun = line.begin_capture(context, actor, name, count=count, recipe=recipe, exposure_us=exposure_us).capture
@@ -40,7 +40,7 @@ def capture(
         ended = _follow(context, begun)
     except KeyboardInterrupt:
         ended = line.end_capture(context, actor).capture or begun
-    found = captured(context, ended.name)
+    found = open_capture(context, ended.name)
     if json:
         taken = {"taken": ended.taken, "lost": ended.lost, "problem": ended.problem}
         print_json({"name": found.name, "folder": str(found.folder), **taken, "frames": found.counts})

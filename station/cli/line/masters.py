@@ -13,7 +13,7 @@ from station.domain.errors import CheckFailed, OperationError
 
 if TYPE_CHECKING:
     from station.config.station_file import StationContext
-    from station.store.checks import Check
+    from station.store.audit.master_checks import StoredMasterCheck
 
 app = typer.Typer(name="masters", help="Prove the station on known good and known bad parts.", no_args_is_help=True)
 
@@ -27,10 +27,10 @@ def check(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """Run a check on the running line, which is not ready meanwhile. Ctrl-C cancels it."""
     from station.config.station_file import StationContext
     from station.operations.production import line
-    from station.store.checks import checks
+    from station.store.audit.master_checks import stored_master_checks
 
     context, actor = StationContext.load(folder), line.command_line_actor()
-    before = max((each.id for each in checks(context, 1)), default=0)
+    before = max((each.id for each in stored_master_checks(context, 1)), default=0)
     line.begin_master_check(context, actor)
     try:
         ended = _follow(context, before)
@@ -52,10 +52,10 @@ def status(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """Say when the next check is due, and how the last ones went."""
     from station.config.station_file import StationContext
     from station.operations.production import line
-    from station.store.checks import checks
+    from station.store.audit.master_checks import stored_master_checks
 
     context = StationContext.load(folder)
-    now, past = line.read_line_status(context), checks(context, _LISTED)
+    now, past = line.read_line_status(context), stored_master_checks(context, _LISTED)
     masters = now.masters if now else None
     if json:
         print_json({"running": bool(now), "masters": masters and asdict(masters), "checks": list(map(_as_json, past))})
@@ -84,7 +84,7 @@ def contain(
     from station.operations.production import containment
 
     context = StationContext.load(folder)
-    if (held := containment.containment(context, check)) is None:
+    if (held := containment.find_containment(context, check)) is None:
         if csv:
             raise OperationError(
                 "no_such_check", "no master check has failed or been overdue, so there is no list to write"
@@ -93,7 +93,7 @@ def contain(
         return
     if csv:
         with csv.open("w", encoding="utf-8", newline="") as file:
-            file.writelines(containment.as_csv(context, held))
+            file.writelines(containment.containment_csv(context, held))
     if not held.complete:
         console(stderr=True).print("warning: the records were replaced meanwhile; parts in the old file are not listed")
     if json:
@@ -111,15 +111,15 @@ def contain(
         print(printable("  ".join(filter(None, (*cells, "" if part["confirmed"] else "(unconfirmed)")))))
 
 
-def _follow(context: "StationContext", after: int) -> "Check":
+def _follow(context: "StationContext", after: int) -> "StoredMasterCheck":
     """Until the check is over and stored whole. A device's fault hides the state for a while, and ends no check."""
     from station.domain.plc_interface import State
     from station.operations.production import line
-    from station.store.checks import checks
+    from station.store.audit.master_checks import stored_master_checks
 
     asked, seen = None, time.monotonic()
     while time.monotonic() - seen < _PATIENCE_S:
-        found = [each for each in checks(context) if each.id > after and each.outcome != "overdue"]
+        found = [each for each in stored_master_checks(context) if each.id > after and each.outcome != "overdue"]
         # A failed check is stored at once, and goes on to its last master.
         if found and (found[-1].outcome != "failed" or len(found) > 1):
             return found[-1]
@@ -136,11 +136,11 @@ def _follow(context: "StationContext", after: int) -> "Check":
     raise OperationError("no_answer", "the line did not finish the check; see 'station status'")
 
 
-def _as_json(check: "Check") -> dict[str, object]:
+def _as_json(check: "StoredMasterCheck") -> dict[str, object]:
     return {name: value for name, value in asdict(check).items() if name not in ("after_part", "after_time")}
 
 
-def _print(check: "Check") -> None:
+def _print(check: "StoredMasterCheck") -> None:
     print_lines(f"Check {check.id} of {check.recipe}, {_local(check.time)}, by {check.actor}: {check.outcome}")
     for result in check.results:
         print_lines(f"  {result.name}: " + (f"{result.verdict}, as it must be" if result.passed else result.detail))
@@ -149,6 +149,6 @@ def _print(check: "Check") -> None:
 def _local(moment: str) -> str:
     from datetime import datetime
 
-    from station.store.times import shown
+    from station.system.timestamps import display_time
 
-    return shown(datetime.fromisoformat(moment))
+    return display_time(datetime.fromisoformat(moment))

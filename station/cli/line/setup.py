@@ -11,7 +11,7 @@ from rich.text import Text
 
 from station.cli.shared.output import CHECK_FAILED, FolderArgument, JsonOption, console, print_json, printable
 from station.domain.errors import InputError
-from station.system.priority import lower_process
+from station.system.priority import lower_process_priority
 
 if TYPE_CHECKING:
     from station.app.checks.station_check import StationCheckResult
@@ -37,7 +37,7 @@ def check(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
         raise InputError(f"{folder}: no such folder or file")
     log_to_stderr(logging.ERROR)
     checks = []
-    for check in check_station(folder, on_running=lower_process):
+    for check in check_station(folder, on_running=lower_process_priority):
         checks.append(check)
         if not json:
             _print_check(check)

@@ -15,14 +15,14 @@ def status(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """Show the running line's state, recipe and devices. Exits with 1 if no line answers."""
     from station.config.station_file import StationContext
     from station.operations.production import line
-    from station.store.integrity import known_damage
+    from station.store.repair.integrity import records_damage_message
 
     context = StationContext.load(folder)
     found = line.read_line_status(context)
     if found:
         _show(found, json=json)
         return
-    damage = known_damage(context)
+    damage = records_damage_message(context)
     if json:
         print_json({"running": False, **({"problem": damage} if damage else {})})
     elif damage:

@@ -35,7 +35,7 @@ def evaluate(
     json: JsonOption = False,
 ) -> None:
     """Score a recipe on labelled images of parts that its model was not trained on."""
-    from station.config.station_file import Inference
+    from station.config.station_file import InferenceConfig
     from station.quality.evaluation import evaluating
     from station.quality.evaluation.report.page import write_evaluation_report
 
@@ -49,7 +49,7 @@ def evaluate(
         result = evaluating.evaluate(
             loaded_recipe,
             samples,
-            Inference(device=device),
+            InferenceConfig(device=device),
             on_image=lambda: progress.advance(task),
             escape_rate=escape_rate,
             include_seen=include_seen,

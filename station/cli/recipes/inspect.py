@@ -32,13 +32,13 @@ def inspect(
     json: JsonOption = False,
 ) -> None:
     """Judge image files, through the line's own pipeline."""
-    from station.config.station_file import Inference
+    from station.config.station_file import InferenceConfig
     from station.inspection.pipeline import Pipeline
     from station.system.image_folders import find_images
 
     loaded_recipe, view = load_view(recipe, view)
     files = find_images(paths)
-    pipeline = Pipeline(loaded_recipe, Inference(device=device))
+    pipeline = Pipeline(loaded_recipe, InferenceConfig(device=device))
     if unchecked := loaded_recipe.unchecked_regions:
         print_lines(
             f"{', '.join(unchecked)}: no appearance check yet, so only the model judges; a release fits one",

@@ -62,7 +62,7 @@ def copy(
     """Make a faster copy of a recipe's model in less precision, if it judges unseen parts as well."""
     if not find_spec("onnx"):
         raise InputError('a copy needs onnx; in the source folder, run: pip install ".[openvino]"')
-    from station.config.station_file import Inference
+    from station.config.station_file import InferenceConfig
     from station.inspection.model_preparation import require_device_used
     from station.recipe.loading import find_recipe, load_recipe
     from station.training.optimise.precision.copying import PrecisionCopyPlan, make_precision_copy
@@ -70,7 +70,7 @@ def copy(
 
     loaded_recipe = load_recipe(path := find_recipe(recipe))
     proposal = ProposedRecipe.starting_from(path, region)
-    inference = Inference(device=device or ("openvino" if precision == "int8" else "cuda"))
+    inference = InferenceConfig(device=device or ("openvino" if precision == "int8" else "cuda"))
     require_device_used(loaded_recipe, [proposal.region.model], inference)
     order = PrecisionCopyPlan(name or f"{loaded_recipe.name}-{precision}", out, precision, inference)
     samples = load_labelled(folder, unlabelled, part_pattern).samples
@@ -99,7 +99,7 @@ def test(
     """Judge the same parts on a device and on the CPU, and compare their verdicts and times."""
     from itertools import islice
 
-    from station.config.station_file import Inference
+    from station.config.station_file import InferenceConfig
     from station.inspection.model_preparation import require_device_used
     from station.inspection.pipeline import Pipeline
     from station.quality.evaluation.comparison import compare_pipelines
@@ -115,8 +115,8 @@ def test(
         (part.name, {view: frame for view, frame in part.frames.items() if frame is not None})
         for part in islice(pictures, parts)
     )
-    require_device_used(loaded_recipe, loaded_recipe.models, inference := Inference(device=device))
-    result = compare_pipelines(Pipeline(loaded_recipe, Inference()), Pipeline(loaded_recipe, inference), shown)
+    require_device_used(loaded_recipe, loaded_recipe.models, inference := InferenceConfig(device=device))
+    result = compare_pipelines(Pipeline(loaded_recipe, InferenceConfig()), Pipeline(loaded_recipe, inference), shown)
     _report(result, device, json=json)
     if result.differing:
         raise CheckFailed(f"{device} does not judge as the CPU does")

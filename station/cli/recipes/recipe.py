@@ -28,9 +28,9 @@ def list_recipes(
     from station.recipe.library import RecipeLibrary
 
     if folder.is_file() or (folder / STATION_FILE).is_file():
-        found = recipe_list.listing(StationContext.load(folder))
+        found = recipe_list.list_recipes(StationContext.load(folder))
     elif folder.is_dir():
-        found = recipe_list.entries_of(RecipeLibrary(folder, folder))
+        found = recipe_list.list_library_recipes(RecipeLibrary(folder, folder))
     else:
         raise InputError(f"{folder}: no such folder")
     entries = [_describe(entry) for entry in found]

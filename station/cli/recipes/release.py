@@ -10,7 +10,7 @@ from rich.prompt import Confirm, Prompt
 from station.cli.shared.labelled_images import PartPatternOption, UnlabelledOption, load_labelled
 from station.cli.shared.output import CHECK_FAILED, FolderArgument, JsonOption, console, print_json, print_lines
 from station.cli.shared.progress import progress_bars
-from station.system.priority import lower_process
+from station.system.priority import lower_process_priority
 
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
@@ -50,7 +50,7 @@ def release(
     from station.operations.production import line
     from station.operations.recipes import release as operations
     from station.quality.release.aims import ReleaseAims
-    from station.store.releases import is_released
+    from station.store.audit.releases import is_released
 
     context, actor = StationContext.load(folder), line.command_line_actor()
     if not (escape_rate > 0 and false_reject_rate > 0):  # nan passes the options' own ranges
@@ -92,11 +92,11 @@ def withdraw(
     from station.config.station_file import StationContext
     from station.operations.production import line
     from station.operations.recipes import release as operations
-    from station.store.releases import standing_releases
+    from station.store.audit.releases import valid_releases
 
     context = StationContext.load(folder)
     ended = operations.withdraw_release(context, line.command_line_actor(), name, reason, version)
-    others = [each.version for each in standing_releases(context, name)]
+    others = [each.version for each in valid_releases(context, name)]
     if json:
         print_json({"recipe": name, "version": ended.version, "released": False, "still_released": others})
         return
@@ -128,7 +128,7 @@ def _give_way() -> None:
     import cv2
 
     cv2.setNumThreads(1)
-    lower_process(15)
+    lower_process_priority(15)
 
 
 def _ask(review: "ReleaseReview", reason: str) -> tuple[bool, str]:

@@ -60,7 +60,7 @@ def teach(
         )
     if backbone and not pretrained:
         raise InputError("give either --backbone or --no-pretrained")
-    from station.config.station_file import Inference
+    from station.config.station_file import InferenceConfig
     from station.datasets.reading.captures import enclosing_station, recipe_of_capture
     from station.recipe.loading import find_recipe, load_recipe
     from station.training.proposal.proposed_recipe import ProposedRecipe
@@ -89,7 +89,7 @@ def teach(
         task=slim_of.manifest.task if slim_of else task or labelled.task,
         backbone=Backbone(pretrained, backbone, depth),
         network=None if network == "compact" else network,
-        inference=Inference(device=device),
+        inference=InferenceConfig(device=device),
         steps=steps,
         batch=batch,
         scale=scale,

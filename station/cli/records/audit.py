@@ -11,19 +11,21 @@ def audit(
 ) -> None:
     """Show who changed what, and when."""
     from station.config.station_file import StationContext
-    from station.operations.users.audit import lines_of, trail
-    from station.store.times import shown, stored
+    from station.operations.users.audit_trail import audit_value_lines, read_audit_page
+    from station.system.timestamps import display_time, stored_time
 
-    page = trail(StationContext.load(folder), limit, after)
+    page = read_audit_page(StationContext.load(folder), limit, after)
     if json:
-        changes = [{**asdict(change), "time": stored(change.time)} for change in page.changes]
+        changes = [{**asdict(change), "time": stored_time(change.time)} for change in page.changes]
         print_json({"changes": changes, "next_after": page.last})
         return
     for change in page.changes:
-        heading = f"{change.id}  {shown(change.time)}  {change.who} ({change.via})  {change.action}  {change.subject}"
+        heading = (
+            f"{change.id}  {display_time(change.time)}  {change.who} ({change.via})  {change.action}  {change.subject}"
+        )
         print_lines(heading)
         for label, value in (("before", change.before), ("after", change.after)):
-            if lines := lines_of(value):
+            if lines := audit_value_lines(value):
                 print_lines(f"    {label}: {'; '.join(lines)}")
     if page.last or not page.changes:
         print_lines(f"For older ones: --after {page.last}" if page.last else "No changes.")

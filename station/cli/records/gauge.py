@@ -26,9 +26,9 @@ def gauge(
     json: JsonOption = False,
 ) -> None:
     """An attribute gauge study from repeated presentations of known parts. Exits with 1 unless it is acceptable."""
-    from station.system.priority import lower_process
+    from station.system.priority import lower_process_priority
 
-    lower_process(5)
+    lower_process_priority(5)
     from station.config.station_file import StationContext
     from station.operations.gauge.studies import GaugeStudyRequest, gauge_study
     from station.quality.gauge.reference_list import read_reference_list

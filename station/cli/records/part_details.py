@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from station.config.station_file import StationContext
 from station.domain.result import Decision, Defect, ReachedLimit
 from station.operations.parts import marking
-from station.operations.parts.lookup import Dossier, lateness
+from station.operations.parts.lookup import PartDetails, deadline_reading
 
 _DECIDERS = {
     "rule": "rule {number}",
@@ -22,7 +22,7 @@ _WHY_NO_IMAGES = {
 }
 
 
-def dossier_lines(context: StationContext, dossier: Dossier) -> Iterator[str]:
+def dossier_lines(context: StationContext, dossier: PartDetails) -> Iterator[str]:
     part, judged, evidence = dossier.part, dossier.part.judged, dossier.evidence
     loaded_recipe = marking.loaded_recipe_of(context, part)
     if not part.confirmed:
@@ -31,7 +31,7 @@ def dossier_lines(context: StationContext, dossier: Dossier) -> Iterator[str]:
         yield f"offered to the PLC: {part.offered.slug}. {part.offered_reason.meaning}"
     if part.plc_refusal:
         yield f"the PLC refused the verdict with refusal code {part.plc_refusal}, and rejected the part"
-    if late := lateness(part, loaded_recipe):
+    if late := deadline_reading(part, loaded_recipe):
         yield f"  {_reading_line(late)}"
     score = "" if judged.score is None else f", score {judged.score:.3f}"
     yield f"judged: {judged.verdict.slug}{score}. {judged.reason.meaning}"

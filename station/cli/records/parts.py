@@ -21,9 +21,9 @@ from station.domain.errors import InputError
 
 if TYPE_CHECKING:
     from station.config.station_file import StationContext
-    from station.operations.parts.lookup import Dossier
-    from station.store.marks import Mark
-    from station.store.parts import Search, StoredPart
+    from station.operations.parts.lookup import PartDetails
+    from station.store.audit.marks import VerdictMark
+    from station.store.records.stored_parts import PartSearch, StoredPart
 
 app = typer.Typer(
     name="records", help="The parts that were inspected, and verdicts that were wrong.", no_args_is_help=True
@@ -55,16 +55,21 @@ def find(
     """List parts, newest first."""
     from station.config.station_file import StationContext
     from station.operations.parts import lookup
-    from station.store.dropped import kept_since, reach
-    from station.store.times import stored
+    from station.store.records.deletion import deleted_records_hint, records_complete_since
+    from station.system.timestamps import stored_time
 
     wanted = search_for(text, since, until, verdict, kind)
-    found = lookup.search(context := StationContext.load(folder), wanted, limit, after, only_marked=marked)
+    found = lookup.search_parts(context := StationContext.load(folder), wanted, limit, after, only_marked=marked)
     if json:
-        listed, oldest = [lookup.as_json(part, mark) for part, mark in found.parts], kept_since(context)
-        print_json({"parts": listed, "next_after": found.last, "kept_since": oldest and stored(oldest)})
+        listed, oldest = (
+            [lookup.marked_part_as_json(part, mark) for part, mark in found.parts],
+            records_complete_since(context),
+        )
+        print_json({"parts": listed, "next_after": found.last, "kept_since": oldest and stored_time(oldest)})
         return
-    console().print("\n".join(_line(part, mark) for part, mark in found.parts) or f"No part matches{reach(context)}.")
+    console().print(
+        "\n".join(_line(part, mark) for part, mark in found.parts) or f"No part matches{deleted_records_hint(context)}."
+    )
     if found.last:
         console().print(f"For older ones: --after {found.last}")
 
@@ -79,7 +84,7 @@ def show(
 
     context = StationContext.load(folder)
     record, *earlier = _records_of(context, part, by_id=by_id)
-    _report(context, lookup.dossier(context, record), json, earlier)
+    _report(context, lookup.part_details(context, record), json, earlier)
 
 
 @app.command()
@@ -92,11 +97,11 @@ def save(
 ) -> None:
     """Write a part's frames, its record, and the very recipe, models and calibrations that judged it, to a folder."""
     from station.config.station_file import StationContext
-    from station.operations.parts import handover
+    from station.operations.parts import part_package
 
     context = StationContext.load(folder)
     record, *earlier = _records_of(context, part, by_id=by_id)
-    saved = handover.to_folder(context, record, out)
+    saved = part_package.package_part_to_folder(context, record, out)
     if json:
         contents = {"recipe": saved.recipe, "files": list(saved.files), "commands": saved.commands}
         print_json({"id": record, "folder": str(out), **contents, "earlier": earlier})
@@ -120,9 +125,9 @@ def mark(
     from station.domain.result import Verdict
     from station.operations.parts import marking
     from station.operations.production import line
-    from station.store.marks import Mark
+    from station.store.audit.marks import VerdictMark
 
-    truth = Mark(Verdict[should_be.upper()], kind, view, outlined)
+    truth = VerdictMark(Verdict[should_be.upper()], kind, view, outlined)
     context = StationContext.load(folder)
     _report(context, marking.mark_wrong(context, line.command_line_actor(), record, truth), json)
 
@@ -135,7 +140,7 @@ def unmark(record: RecordArgument, folder: FolderArgument = Path(), json: JsonOp
     from station.operations.production import line
 
     context = StationContext.load(folder)
-    _report(context, marking.unmark(context, line.command_line_actor(), record), json)
+    _report(context, marking.undo_mark(context, line.command_line_actor(), record), json)
 
 
 @app.command()
@@ -151,7 +156,9 @@ def export(
     from station.operations.parts import export
     from station.operations.production import line
 
-    counts = export.to_folder(StationContext.load(folder), line.command_line_actor(), out, recipe, view).as_json()
+    counts = export.export_marked_to_folder(
+        StationContext.load(folder), line.command_line_actor(), out, recipe, view
+    ).as_json()
     if json:
         print_json(counts)
         return
@@ -162,16 +169,18 @@ def export(
         console().print(f"Marked parts with no image: {counts['without_image']}.")
 
 
-def search_for(text: str, since: str, until: str, verdict: VerdictOption, kind: str) -> "Search":
-    from station.store.parts import OUTCOMES, Search
+def search_for(text: str, since: str, until: str, verdict: VerdictOption, kind: str) -> "PartSearch":
+    from station.store.records.stored_parts import PART_OUTCOMES, PartSearch
 
-    return Search.as_entered(printable(text), since, until, [verdict] if verdict else OUTCOMES, printable(kind))
+    return PartSearch.as_entered(
+        printable(text), since, until, [verdict] if verdict else PART_OUTCOMES, printable(kind)
+    )
 
 
 def named(part: "StoredPart") -> str:
-    from station.store.times import shown
+    from station.system.timestamps import display_time
 
-    return "  ".join(filter(None, (str(part.id), shown(part.time), f"part {part.part_id}", part.serial)))
+    return "  ".join(filter(None, (str(part.id), display_time(part.time), f"part {part.part_id}", part.serial)))
 
 
 def _records_of(context: "StationContext", text: str, *, by_id: bool) -> list[int]:
@@ -179,16 +188,16 @@ def _records_of(context: "StationContext", text: str, *, by_id: bool) -> list[in
     from station.operations.parts import lookup
 
     if by_id:
-        return [part.id for part in lookup.passings(context, printable(text))]
+        return [part.id for part in lookup.records_of_part(context, printable(text))]
     if not (text.isdecimal() and len(text) < 100):
         raise InputError(f"{text[:100]!r} is not a record's number; for a part ID or serial, put --id before it")
     try:
-        return [lookup.recorded(context, int(text)).id]
+        return [lookup.stored_part_by_id(context, int(text)).id]
     except InputError as error:
         raise InputError(f"{error}\nFor a part ID or serial, put --id before it") from error
 
 
-def _report(context: "StationContext", dossier: "Dossier", json: bool, earlier: Sequence[int] = ()) -> None:
+def _report(context: "StationContext", dossier: "PartDetails", json: bool, earlier: Sequence[int] = ()) -> None:
     if json:
         files = {view: str(file) for view, file in dossier.evidence.files.items()}
         compressed = {view: str(file) for view, file in dossier.evidence.compressed.items()}
@@ -204,7 +213,7 @@ def _earlier(records: Sequence[int]) -> list[str]:
     return [f"Earlier records of this ID include {', '.join(map(str, records))}."] if records else []
 
 
-def _line(part: "StoredPart", mark: "Mark | None") -> str:
+def _line(part: "StoredPart", mark: "VerdictMark | None") -> str:
     fault = part.reason.slug if part.reason.is_fault else ""
     doubt = "" if part.confirmed or part.plc_refusal else " (unconfirmed)"
     wrong = f"[should be {mark.verdict.slug}{' ' * bool(mark.kind)}{mark.kind}]" if mark else ""

@@ -19,7 +19,7 @@ from station.cli.shared.output import (
 )
 from station.cli.shared.progress import progress_bars
 from station.domain.errors import InputError
-from station.system.priority import lower_process
+from station.system.priority import lower_process_priority
 
 if TYPE_CHECKING:
     from station.domain.result import InspectionResult
@@ -48,7 +48,7 @@ def replay(
     json: JsonOption = False,
 ) -> None:
     """Judge stored parts again: prove that their verdicts are reproduced, or see what another recipe would change."""
-    lower_process()
+    lower_process_priority()
     import cv2
 
     from station.config.station_file import StationContext
@@ -65,9 +65,11 @@ def replay(
         None if recipe is None else load_recipe(RecipeLibrary(context.folder, Path()).recipe(recipe), context.folder)
     )
     inference = context.config.inference.model_copy(update={"device": device} if device else {})
-    pages = lookup.Pages(context, parts.search_for(text, since, until, verdict, kind), limit, after, marked)
+    pages = lookup.PagedSearch(context, parts.search_for(text, since, until, verdict, kind), limit, after, marked)
     chosen = (
-        [lookup.recorded(context, record)] if record is not None else (p for p in pages if judged_by in ("", p.recipe))
+        [lookup.stored_part_by_id(context, record)]
+        if record is not None
+        else (p for p in pages if judged_by in ("", p.recipe))
     )
     if beside_line := line.read_line_status(context) is not None:
         cv2.setNumThreads(1)

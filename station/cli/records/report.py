@@ -30,9 +30,9 @@ def report(
     from station.config.station_file import StationContext
     from station.operations.reports.production_report import build_production_report
     from station.quality.reports.periods import PeriodChoice
-    from station.system.priority import lower_process
+    from station.system.priority import lower_process_priority
 
-    lower_process(5)
+    lower_process_priority(5)
     context = StationContext.load(folder)
     made = build_production_report(
         context, PeriodChoice(period, day, shift, since, until), printable(recipe) or None, printable(kind)

@@ -22,7 +22,7 @@ _WIDEST = 1000
 def output_report(report: "ReportDocument", language: str, html: Path | None, csv: Path | None, *, json: bool) -> None:
     from station.domain.errors import InputError
     from station.quality.reports.formats import report_csv, report_html
-    from station.system.atomic_write import write_whole
+    from station.system.atomic_write import write_atomically
     from station.web.vocabulary import said
 
     say = partial(said, language)
@@ -33,7 +33,7 @@ def output_report(report: "ReportDocument", language: str, html: Path | None, cs
             raise InputError(f"{path}: the name must end in {endings[0]}")
     for path, _, write in files:
         try:
-            write_whole(path, write(report, say).encode(errors="backslashreplace"))
+            write_atomically(path, write(report, say).encode(errors="backslashreplace"))
         except OSError as error:
             raise InputError(f"{path}: cannot be written ({error.strerror})") from error
     if json:

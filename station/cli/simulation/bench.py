@@ -73,7 +73,7 @@ def bench(
     from station.bench.pages import time_with_pages
     from station.bench.setup import BenchSetup
     from station.bench.starts import time_starts
-    from station.config.station_file import Inference
+    from station.config.station_file import InferenceConfig
     from station.inspection.model_preparation import require_device_used
     from station.sim.demo.options import DemoOptions
     from station.sim.demo.unattended import UnattendedDemo
@@ -93,7 +93,7 @@ def bench(
     choice = BenchSetup(
         count, defective, images, _size(size), scan_width, specks, page=bool(peers or load or minutes or starts)
     )
-    inference, member = Inference(device=device), DemoOptions.as_entered(None, mqtt, resume=False)
+    inference, member = InferenceConfig(device=device), DemoOptions.as_entered(None, mqtt, resume=False)
     with demo_inputs(recipe, images, None) as ready:
         if pages:
             require_device_used(ready.loaded_recipe, ready.loaded_recipe.models, inference)

@@ -74,7 +74,7 @@ def demo(
     """Run the whole line on this PC: an emulated camera, the station with its page, and a simulated PLC."""
     import asyncio
 
-    from station.config.station_file import Inference
+    from station.config.station_file import InferenceConfig
     from station.sim.demo.interactive import DemoListener, InteractiveDemo
     from station.sim.demo.options import DemoOptions
     from station.sim.demo.unattended import UnattendedDemo
@@ -83,7 +83,7 @@ def demo(
         raise InputError("--drift releases the recipe on rendered parts, so it cannot go with --images")
     if resume and (drift or not keep):
         raise InputError("--resume needs --keep with the earlier demo's folder, and cannot go with --drift")
-    out, inference = console(stderr=json), Inference(device=device)
+    out, inference = console(stderr=json), InferenceConfig(device=device)
     member = DemoOptions.as_entered(name, mqtt, resume=resume)
     unsent: dict[str, int] = {}
     answers: list[PlcPartResult] = []

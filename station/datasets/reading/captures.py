@@ -6,7 +6,7 @@ from pathlib import Path
 from station.config.station_file import STATION_FILE
 from station.datasets.class_names import means_good
 from station.recipe.schema import Recipe
-from station.store.captures import BAD, CAPTURE_FILE, GOOD, captured_frame, read_facts
+from station.store.images.captures import BAD, CAPTURE_FILE, GOOD, captured_frame, read_capture_info
 
 
 def enclosing_capture(folder: Path) -> Path | None:
@@ -17,7 +17,7 @@ def enclosing_capture(folder: Path) -> Path | None:
 def recipe_of_capture(folder: Path) -> Recipe | None:
     """The shots that took the frames, if the folder is a capture or lies in one."""
     capture = folder if (folder / CAPTURE_FILE).is_file() else enclosing_capture(folder)
-    return read_facts(capture).blank if capture else None
+    return read_capture_info(capture).blank if capture else None
 
 
 def enclosing_station(folder: Path) -> Path | None:
@@ -37,7 +37,7 @@ def label_of_capture_folder(place: tuple[str, ...]) -> str | None:
 
 def sorted_rows(capture: Path, images: Iterable[tuple[Path, Path]]) -> dict[Path, dict[str, str]]:
     """`images` pairs each image's path, as the caller knows it, with its path inside the capture."""
-    source = "rendered" if read_facts(capture).rendered else ""
+    source = "rendered" if read_capture_info(capture).rendered else ""
     rows = {}
     for image, inside in images:
         frame = captured_frame(capture, capture / inside)

@@ -17,7 +17,7 @@ from station.datasets.reading.mask_pairing import pair_masks
 from station.datasets.reading.messages import ReadingMessages, first_of
 from station.datasets.reading.pairing import LabelPairing, pair
 from station.datasets.reading.unpaired_masks import misnamed_masks, unplaced_masks
-from station.store.captures import CAPTURE_FILE
+from station.store.images.captures import CAPTURE_FILE
 from station.system.image_folders import PARTS_FILE, is_image
 
 T = TypeVar("T")

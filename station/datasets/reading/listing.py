@@ -8,7 +8,7 @@ from pathlib import Path
 
 from station.datasets.reading.captures import enclosing_capture, sorted_rows
 from station.domain.errors import InputError
-from station.store.captures import CAPTURE_FILE
+from station.store.images.captures import CAPTURE_FILE
 from station.system.image_folders import PARTS_FILE, is_image, read_parts_file
 
 MAX_DEPTH = 32

@@ -1,6 +1,6 @@
 """From the station file's `plc` section to a link, or to a test of one."""
 
-from station.config.plc_link import LinkConfig, RtuClient, RtuServer, TcpClient, TcpServer
+from station.config.plc_link import LinkConfig, RtuClientConfig, RtuServerConfig, TcpClientConfig, TcpServerConfig
 from station.devices.plc.link import PlcEndpoint, PlcLink
 from station.devices.plc.modbus.client import ClientLink, ClientTransport
 from station.devices.plc.modbus.errors import cause_of
@@ -23,29 +23,29 @@ _REMEDIES = {
 
 
 def create_plc_link(config: LinkConfig, endpoint: PlcEndpoint) -> PlcLink:
-    if isinstance(config, TcpServer):
+    if isinstance(config, TcpServerConfig):
         return TcpServerLink(config, endpoint)
-    if isinstance(config, RtuServer):
+    if isinstance(config, RtuServerConfig):
         return RtuServerLink(config, endpoint)
     return ClientLink(config, endpoint, _channel(config))
 
 
 async def check_plc_link(config: LinkConfig) -> str:
     """Says what works, or raises InputError. Writes nothing to the PLC."""
-    if isinstance(config, TcpServer):
+    if isinstance(config, TcpServerConfig):
         listen(config).close()
         return f"can listen on {config.where}"
     try:
-        return await (_open_port(config) if isinstance(config, RtuServer) else _read_both_blocks(config))
+        return await (_open_port(config) if isinstance(config, RtuServerConfig) else _read_both_blocks(config))
     except OSError as error:
         raise InputError(f"plc: {config.where}: {cause_of(error)}. {_REMEDIES[config.link]}") from error
 
 
-def _channel(config: TcpClient | RtuClient) -> ClientTransport:
-    return TcpClientTransport(config) if isinstance(config, TcpClient) else RtuClientTransport(config)
+def _channel(config: TcpClientConfig | RtuClientConfig) -> ClientTransport:
+    return TcpClientTransport(config) if isinstance(config, TcpClientConfig) else RtuClientTransport(config)
 
 
-async def _open_port(config: RtuServer) -> str:
+async def _open_port(config: RtuServerConfig) -> str:
     port = RtuSerialPort(config)
     try:
         await port.listen()
@@ -54,7 +54,7 @@ async def _open_port(config: RtuServer) -> str:
     return f"can open {config.where}"
 
 
-async def _read_both_blocks(config: TcpClient | RtuClient) -> str:
+async def _read_both_blocks(config: TcpClientConfig | RtuClientConfig) -> str:
     channel = _channel(config)
     try:
         for offset, size in ((0, PLC_SIZE), (STATION_OFFSET, STATION_SIZE)):

@@ -16,7 +16,7 @@ from station.recipe.library import RecipeLibrary
 from station.recipe.loading import LoadedRecipe, find_calibration
 from station.recipe.schema import Recipe
 from station.recipe.station_checks import require_views_fit_station
-from station.store.parts import key_of
+from station.store.records.stored_parts import record_key
 from station.vision.calibration.values import Calibration, calibration_name
 
 
@@ -32,7 +32,7 @@ class CaptureSession:
     def add(self, part: Part, frames: Mapping[str, Array], stamp: str) -> None:
         assert part.offered
         if part.offered[1] == Reason.CAPTURED:
-            self.writer.offer(frames, key_of(stamp, part.number))
+            self.writer.offer(frames, record_key(stamp, part.number))
         elif not self.writer.progress.is_done:
             self.writer.miss(part.offered[1].meaning)
 

@@ -15,8 +15,9 @@ from station.line.worker import Worker
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import find_calibration
 from station.recipe.schema import Recipe, Region, View
-from station.store import calibrations, captures
-from station.store.captures import BAD, CAPTURE_FILE, GOOD, MAX_PARTS, UNSORTED, CaptureFacts
+from station.store.audit import calibrations
+from station.store.images import captures
+from station.store.images.captures import BAD, CAPTURE_FILE, GOOD, MAX_PARTS, UNSORTED, CaptureInfo
 from station.system.atomic_write import put_in_place, write_flushed
 from station.system.image_files import encode_image
 from station.vision.calibration.values import calibration_name
@@ -54,7 +55,7 @@ class CaptureWriter(Worker):
         self._lock = threading.Lock()
         self._waiting = self._waiting_bytes = 0
         self.progress = CaptureProgress(self._folder.name, count)
-        self._last_part = max((frame.part or 0 for frame in captures.frames_in(self._folder)), default=0)
+        self._last_part = max((frame.part or 0 for frame in captures.captured_frames_in(self._folder)), default=0)
         serials = (
             {view.name: context.config.cameras[view.camera].serial for view in shot_with.views} if shot_with else {}
         )
@@ -95,7 +96,7 @@ class CaptureWriter(Worker):
             else:
                 self._last_part += 1
                 if key:
-                    captures.note_record(self._folder, self._last_part, key)
+                    captures.append_record_key(self._folder, self._last_part, key)
                 _write_part(self._folder / UNSORTED, self._last_part, frames)
                 kept = True
         except OSError as error:
@@ -120,22 +121,20 @@ def _blank(context: StationContext, shot_with: Recipe) -> Recipe:
 
 def _measured_name(context: StationContext, view: View) -> str | None:
     """What this station measured belongs to the camera, whichever recipe named it. None is the camera's own name."""
-    names = calibrations.measured_for(context, view)
+    names = calibrations.calibrations_measured_for(context, view)
     choices = (calibration_name(view), view.camera, *(names if len(names) == 1 else ()))
     name = next((name for name in choices if name in names), None)
     return None if name == view.camera else name
 
 
-def _prepare(
-    folder: Path, blank: Recipe | None, cameras: tuple[int, dict[str, str]], *, rendered: bool
-) -> CaptureFacts:
+def _prepare(folder: Path, blank: Recipe | None, cameras: tuple[int, dict[str, str]], *, rendered: bool) -> CaptureInfo:
     """A capture that exists is added to. `cameras` has the next part's number and each view's serial number."""
     is_capture = (folder / CAPTURE_FILE).exists()
-    if not is_capture and any(captures.frames_in(folder)):
+    if not is_capture and any(captures.captured_frames_in(folder)):
         raise OperationError("not_a_capture", f"{folder}: holds images that no capture made; choose another name")
     if shutil.disk_usage(next(place for place in (folder, *folder.parents) if place.exists())).free < MIN_FREE_BYTES:
         raise OperationError("disk_full", f"{folder}: the disk has less than {MIN_FREE_BYTES // 2**20} MiB free")
-    before = captures.read_facts(folder) if is_capture else CaptureFacts()
+    before = captures.read_capture_info(folder) if is_capture else CaptureInfo()
     noted = (*(entry for entry in before.cameras if entry[0] < cameras[0]), cameras)
     facts = before.model_copy(update={"rendered": before.rendered or rendered, "blank": blank, "cameras": noted})
     for place in (UNSORTED, GOOD, BAD):
@@ -144,7 +143,7 @@ def _prepare(
     return facts
 
 
-def _write_facts(folder: Path, facts: CaptureFacts) -> None:
+def _write_facts(folder: Path, facts: CaptureInfo) -> None:
     write_yaml(
         pending := folder / f".{CAPTURE_FILE}", facts.model_dump(mode="json", exclude_unset=True, exclude_none=True)
     )

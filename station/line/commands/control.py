@@ -25,11 +25,11 @@ from station.line.workers.audit_writer import MAX_WAITING, AuditWriter
 from station.recipe.light_checks import light_problems
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import View
-from station.store import checks
+from station.store.audit import master_checks
+from station.store.audit.audit_database import write_audit_entry
+from station.store.audit.releases import confirm_by_masters
 from station.store.entries import Memory
-from station.store.ledger import audit
-from station.store.parts import key_of
-from station.store.releases import confirm_by_masters
+from station.store.records.stored_parts import record_key
 from station.vision.calibration.values import CalibrationStep, calibration_name
 
 log = logging.getLogger(__name__)
@@ -67,7 +67,7 @@ class LineControl:
         self._switcher = switcher
         self._outfit = outfit
         self._spawn = spawn
-        self._check_began_after = checks.Place()
+        self._check_began_after = master_checks.RecordPosition()
 
     def note_start(self, found: Memory, *, records_lost: bool) -> None:
         """`found` is what the line remembered before it took its recipe."""
@@ -81,7 +81,11 @@ class LineControl:
             self._audit(STATION_ACTOR, "recipe.start", before, _named(loaded_recipe))
         if self._readiness.masters.failure:
             self.clerk.enter(
-                partial(checks.add_lost_failure, self._context, checks.Entry(STATION_ACTOR, loaded_recipe, "failed"))
+                partial(
+                    master_checks.add_missing_failed_check,
+                    self._context,
+                    master_checks.NewMasterCheck(STATION_ACTOR, loaded_recipe, "failed"),
+                )
             )
 
     async def use_recipe(self, actor: Actor, choice: str | int) -> None:
@@ -110,7 +114,7 @@ class LineControl:
     def start_job(self, actor: Actor, job: StartJob, jobs: Jobs) -> str:
         """Like a trigger, it waits for no turn."""
         self._require_clerk()
-        key = key_of(jobs.stamp, jobs.sequencer.start_job(job))
+        key = record_key(jobs.stamp, jobs.sequencer.start_job(job))
         self._audit(actor, "job.start", None, {"part": job.part, "record": key})
         return key
 
@@ -175,7 +179,7 @@ class LineControl:
                 # A production part that the PLC triggers before it sees ready drop must not be taken for a master.
                 await asyncio.sleep(2 * self._context.config.plc.window_ms / 1000 if was_ready else 0)
                 await self._switcher.drain()
-                self._check_began_after = await asyncio.to_thread(checks.newest_part, self._context)
+                self._check_began_after = await asyncio.to_thread(master_checks.newest_record_position, self._context)
                 self._audit(actor, "masters.begin", {"due": masters.due}, {"checking": True})
                 masters.begin(actor)
 
@@ -195,12 +199,12 @@ class LineControl:
 
     def checked(self, check: Check, outcome: MasterCheckOutcome) -> None:
         if check.reports > 1:
-            self.clerk.enter(partial(checks.amend_newest, self._context, check.in_order))
+            self.clerk.enter(partial(master_checks.update_newest_master_check, self._context, check.in_order))
             return
         log.log(logging.INFO if outcome == "passed" else logging.WARNING, "master check: %s", outcome)
         began_after = None if outcome == "overdue" else self._check_began_after
-        entry = checks.Entry(check.actor, check.loaded_recipe, outcome, check.in_order, began_after)
-        self.clerk.enter(partial(checks.add, self._context, entry))
+        entry = master_checks.NewMasterCheck(check.actor, check.loaded_recipe, outcome, check.in_order, began_after)
+        self.clerk.enter(partial(master_checks.add_master_check, self._context, entry))
         if outcome == "passed":
             self.clerk.enter(partial(confirm_by_masters, self._context, check.loaded_recipe, check.actor))
             self._spawn(self._take_confirmation())
@@ -292,7 +296,7 @@ class LineControl:
 
     def _audit(self, actor: Actor, action: str, before: object, after: object, subject: str = "") -> None:
         subject = subject or self._readiness.loaded_recipe.name
-        self.clerk.enter(partial(audit, self._context, actor, action, subject, before, after))
+        self.clerk.enter(partial(write_audit_entry, self._context, actor, action, subject, before, after))
 
 
 def _named(loaded_recipe: LoadedRecipe) -> dict[str, object]:

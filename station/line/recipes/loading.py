@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from station.config.station_file import StationContext
-from station.config.yaml_file import MAX_BYTES, YamlFile
+from station.config.yaml_file import MAX_YAML_BYTES, YamlFile
 from station.domain.errors import Fault, InputError
 from station.domain.reasons import Reason
 from station.line.lanes import Lanes
@@ -16,9 +16,9 @@ from station.recipe.library import RecipeLibrary
 from station.recipe.loading import LoadedRecipe, calibration_problems, find_calibration, load_recipe
 from station.recipe.schema import Recipe
 from station.recipe.station_checks import require_recipe_fits_station
-from station.store import archive
+from station.store import recipe_archive
+from station.store.audit.releases import Release, release_of
 from station.store.entries import Memory
-from station.store.releases import Release, release_of
 from station.vision.calibration.values import calibration_name
 
 _NUMBER_KEY = re.compile(rb"number[\s\"']*:")
@@ -73,7 +73,11 @@ def with_current_calibration(context: StationContext, loaded_recipe: LoadedRecip
             calibrations[calibration] = found
         else:
             calibrations.pop(calibration, None)
-    return replace(archive.restore(context, loaded_recipe.version), name=loaded_recipe.name, calibrations=calibrations)
+    return replace(
+        recipe_archive.load_archived_recipe(context, loaded_recipe.version),
+        name=loaded_recipe.name,
+        calibrations=calibrations,
+    )
 
 
 def station_recipe_files(context: StationContext) -> list[Path]:
@@ -116,7 +120,7 @@ def find_recipe_file(context: StationContext, choice: str | int) -> Path:
 def _states_another_number(path: Path, number: int) -> bool:
     """Only where that is plain without parsing, which for 200 recipes would take all of a switch's second."""
     with suppress(OSError), path.open("rb") as file:
-        text = file.read(MAX_BYTES)
+        text = file.read(MAX_YAML_BYTES)
         stated = _PLAIN_NUMBER.search(text)
         return stated is not None and len(_NUMBER_KEY.findall(text)) == 1 and int(stated[1]) != number
     return False

@@ -18,14 +18,14 @@ from station.line.recipes.loading import (
     startup_recipe_file,
 )
 from station.recipe.loading import LoadedRecipe
-from station.store import archive
-from station.store.damage import DamagedFile, fault_of, is_lock
-from station.store.database import Store
+from station.store import recipe_archive
+from station.store.audit.audit_database import audit_database_file
+from station.store.audit.first_run import has_line_run
+from station.store.database.damage import DamagedFile, database_fault, is_lock_error
+from station.store.database.expected_contents import expect_last_record
 from station.store.entries import Memory
-from station.store.expected import expect_last_record
-from station.store.integrity import check_ledger, check_records
-from station.store.ledger import ledger_file
-from station.store.runs import has_run
+from station.store.records.record_store import RecordStore
+from station.store.repair.integrity import check_audit_database, check_records
 
 log = logging.getLogger(__name__)
 
@@ -39,19 +39,19 @@ class StartupState:
     records_lost: bool
 
 
-def open_checked_store(context: StationContext, open_store: Callable[[], Store]) -> Store:
+def open_checked_store(context: StationContext, open_store: Callable[[], RecordStore]) -> RecordStore:
     """Raises a Fault for damaged records. With records that are gone, the line begins new ones and stops."""
     try:
-        check_ledger(context, quickly=True)
+        check_audit_database(context, quickly=True)
     except (DamagedFile, sqlite3.Error, OSError) as error:
         # A lock passes. With any other trouble the line starts, so that it can be asked for the cause.
-        if is_lock(error):
-            raise fault_of(error, ledger_file(context), Reason.LEDGER_DAMAGED) from error
+        if is_lock_error(error):
+            raise database_fault(error, audit_database_file(context), Reason.LEDGER_DAMAGED) from error
     try:
         if context.database.is_file():
             check_records(context, quickly=True)
     except (DamagedFile, sqlite3.Error, OSError) as error:
-        raise fault_of(error, context.database, Reason.RECORDS_DAMAGED) from error
+        raise database_fault(error, context.database, Reason.RECORDS_DAMAGED) from error
     store = open_store()
     expect_last_record(context, store.last_record)
     return store
@@ -75,7 +75,7 @@ def load_startup_state(context: StationContext, memory: Memory) -> StartupState:
 def archive_startup_recipe(context: StationContext, start: StartupState) -> StartupState:
     """No part may be judged by a version that could not be retrieved afterwards."""
     try:
-        archive.keep(context, start.loaded.loaded_recipe)
+        recipe_archive.archive_recipe(context, start.loaded.loaded_recipe)
     except OSError as error:
         raise Fault(
             Reason.STORE_FAILED, f"recipe {start.loaded.loaded_recipe.name} cannot be archived: {error}"
@@ -85,7 +85,7 @@ def archive_startup_recipe(context: StationContext, start: StartupState) -> Star
 
 def _may_have_run(context: StationContext) -> bool:
     try:
-        return has_run(context)
+        return has_line_run(context)
     except InputError:
         return True
 
@@ -93,7 +93,9 @@ def _may_have_run(context: StationContext) -> bool:
 def _resumed(context: StationContext, memory: Memory) -> Lanes | None:
     log.info("the line did not stop in order, so version %s is resumed, whatever the files hold", memory.version)
     try:
-        return load_pipeline(context, replace(archive.restore(context, memory.version), name=memory.recipe))
+        return load_pipeline(
+            context, replace(recipe_archive.load_archived_recipe(context, memory.version), name=memory.recipe)
+        )
     except InputError as error:
         log.error("the recipe that was running cannot be resumed: %s", error)
         return None
@@ -104,4 +106,4 @@ def _standing(context: StationContext, loaded_recipe: LoadedRecipe) -> Standing:
     try:
         return read_release_status(context, loaded_recipe)
     except InputError as error:
-        return Standing(bar=fault_of(error, ledger_file(context), Reason.LEDGER_DAMAGED))
+        return Standing(bar=database_fault(error, audit_database_file(context), Reason.LEDGER_DAMAGED))

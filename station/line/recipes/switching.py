@@ -22,7 +22,7 @@ from station.line.recipes.loading import (
 from station.line.sequencer import Sequencer
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import Recipe
-from station.store import archive
+from station.store import recipe_archive
 
 log = logging.getLogger(__name__)
 
@@ -125,7 +125,7 @@ class RecipeSwitcher:
                 each for each in (self.pipeline, self._spare) if each and _is_same(each.loaded_recipe, loaded_recipe)
             )
             self._spare = pipeline = next(known, None) or load_pipeline(self._context, loaded_recipe)
-            archive.keep(self._context, loaded_recipe)
+            recipe_archive.archive_recipe(self._context, loaded_recipe)
         return RunnableRecipe(pipeline, read_release_status(self._context, loaded_recipe))
 
 

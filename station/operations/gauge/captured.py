@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
-from station.config.station_file import Inference, StationContext
+from station.config.station_file import InferenceConfig, StationContext
 from station.domain.errors import OperationError
 from station.domain.reasons import Reason
 from station.inspection.pipeline import Pipeline
@@ -18,8 +18,9 @@ from station.quality.gauge.study import GaugeTrial, ReferencePart
 from station.quality.reports.document import Phrase
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import LoadedRecipe
-from station.store import archive, captures
-from station.store.parts import Search, StoredPart, parts_by_key
+from station.store import recipe_archive
+from station.store.images import captures
+from station.store.records.stored_parts import PartSearch, StoredPart, parts_by_key
 from station.system.progress import ProgressListener
 
 
@@ -32,25 +33,25 @@ def captured(
     if not (stored := list(parts_by_key(context, list(files)))):
         raise OperationError("nothing_presented", f"{folder}: is no capture, or none of its frames has a record")
     loaded_recipe = (
-        archive.restore(context, version)
+        recipe_archive.load_archived_recipe(context, version)
         if version
         else read_recipe(context, RecipeLibrary.of(context).recipe(stored[-1].recipe))
     )
     _require_same_shots(context, loaded_recipe, stored)
     times = [record.time for record in stored]
-    during = Search(since=min(times), until=max(times) + timedelta(milliseconds=1), outcomes=("capture",))
+    during = PartSearch(since=min(times), until=max(times) + timedelta(milliseconds=1), outcomes=("capture",))
     found = {
         listed: [record for record in records if record.key in files or record.offered_reason.is_fault]
         for listed, records in records_of(context, reference, during).items()
     }
-    pipeline, parts = Pipeline(loaded_recipe, Inference(threads=1)), []
+    pipeline, parts = Pipeline(loaded_recipe, InferenceConfig(threads=1)), []
     progress.begin("Judging", sum(map(len, found.values())))
     for listed, records in found.items():
         trials = [_trial(pipeline, record, files.get(record.key)) for record in records]
         parts.append(ReferencePart(listed.name, listed.verdict, tuple(trials)))
         progress.advance(len(records))
     unlisted = len(files.keys() - {record.key for records in found.values() for record in records})
-    counts = {"unlisted": unlisted, "lost": captures.read_facts(folder).lost}
+    counts = {"unlisted": unlisted, "lost": captures.read_capture_info(folder).lost}
     notes = [*simulated(found), *(Phrase(f"gauge.{what}", {"count": n}) for what, n in counts.items() if n)]
     return PresentedParts(parts, {"source": Phrase("gauge.capture"), "capture": folder.name}, notes, reference.two_way)
 
@@ -59,7 +60,7 @@ def _files_by_key(folder: Path) -> dict[str, dict[str, Path]]:
     """By the views' tags, however they were sorted. A part whose frames were deleted stays, and becomes a fault."""
     keys = captures.record_keys(folder)
     files: dict[str, dict[str, Path]] = {key: {} for key in keys.values()}
-    for frame in captures.frames_in(folder):
+    for frame in captures.captured_frames_in(folder):
         if frame.part in keys:
             files[keys[frame.part]][frame.view] = frame.path
     return files

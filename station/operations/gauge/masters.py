@@ -11,9 +11,9 @@ from station.quality.gauge.report import PresentedParts
 from station.quality.gauge.study import GaugeTrial, ReferencePart
 from station.quality.reports.document import Phrase
 from station.quality.reports.periods import ReportPeriod
-from station.store.checks import Check, checks, last_part_before
-from station.store.parts import PARTS, StoredPart, part_of, records
-from station.store.tallies import was_simulated
+from station.store.audit.master_checks import StoredMasterCheck, last_part_before, stored_master_checks
+from station.store.records.production_counts import was_simulated
+from station.store.records.stored_parts import SELECT_PARTS, StoredPart, open_records, stored_part_from_row
 
 # A check's masters are the next records, but for the few that were in flight as it began.
 _WITHIN = 100
@@ -23,7 +23,7 @@ def masters(context: StationContext, period: ReportPeriod, recipe: str) -> Prese
     """The verdicts are the ledger's, so they outlast the records."""
     trials: dict[tuple[str, str], list[GaugeTrial]] = {}
     by_chance = 0
-    for check in reversed(checks(context, limit=None)):
+    for check in reversed(stored_master_checks(context, limit=None)):
         if recipe in ("", check.recipe) and period.since <= datetime.fromisoformat(check.time) < period.until:
             for result, trial in zip(check.results, _trials(context, check), strict=True):
                 trials.setdefault((result.name, result.expected), []).append(trial)
@@ -36,7 +36,7 @@ def masters(context: StationContext, period: ReportPeriod, recipe: str) -> Prese
     return PresentedParts(parts, {"source": Phrase("gauge.masters")}, notes, is_list=False)
 
 
-def _trials(context: StationContext, check: Check) -> Iterator[GaugeTrial]:
+def _trials(context: StationContext, check: StoredMasterCheck) -> Iterator[GaugeTrial]:
     stored = [] if all(result.passed for result in check.results) else _records(context, check)
     for index, result in enumerate(check.results):
         verdict = None if Reason[result.reason.upper()].is_fault else result.verdict
@@ -48,13 +48,13 @@ def _trials(context: StationContext, check: Check) -> Iterator[GaugeTrial]:
             )
 
 
-def _records(context: StationContext, check: Check) -> list[StoredPart]:
+def _records(context: StationContext, check: StoredMasterCheck) -> list[StoredPart]:
     """One for each result, or none if the records no longer tell the same story."""
     if not context.database.is_file() or last_part_before(context, check) != check.after_part:
         return []
-    statement = PARTS + "parts.id BETWEEN ? AND ? AND purpose = 'master' ORDER BY session, number LIMIT ?"
-    with records(context) as connection:
+    statement = SELECT_PARTS + "parts.id BETWEEN ? AND ? AND purpose = 'master' ORDER BY session, number LIMIT ?"
+    with open_records(context) as connection:
         rows = connection.execute(statement, (check.after_part + 1, check.after_part + _WITHIN, len(check.results)))
-        found = [part_of(row) for row in rows]
+        found = [stored_part_from_row(row) for row in rows]
     told = [(part.recipe_version, part.reason.slug) for part in found]
     return found if told == [(check.recipe_version, result.reason) for result in check.results] else []

@@ -12,7 +12,7 @@ from station.quality.gauge.report import PresentedParts
 from station.quality.gauge.study import GaugeTrial, ReferencePart
 from station.quality.reports.document import Phrase
 from station.quality.reports.periods import ReportPeriod
-from station.store.parts import PRODUCTION, Search, StoredPart, find
+from station.store.records.stored_parts import PRODUCTION_OUTCOMES, PartSearch, StoredPart, find_parts
 
 MAX_PRESENTATIONS = 20_000
 
@@ -20,7 +20,7 @@ Found = dict[ListedPart, list[StoredPart]]
 
 
 def produced(context: StationContext, reference: ReferenceList, period: ReportPeriod, recipe: str) -> PresentedParts:
-    search = Search(since=period.since, until=period.until, outcomes=PRODUCTION)
+    search = PartSearch(since=period.since, until=period.until, outcomes=PRODUCTION_OUTCOMES)
     found = {
         listed: [record for record in records if recipe in ("", record.recipe)]
         for listed, records in records_of(context, reference, search).items()
@@ -39,14 +39,14 @@ def produced(context: StationContext, reference: ReferenceList, period: ReportPe
     return PresentedParts(parts, {"source": Phrase("gauge.production")}, notes, reference.two_way)
 
 
-def records_of(context: StationContext, reference: ReferenceList, search: Search) -> Found:
+def records_of(context: StationContext, reference: ReferenceList, search: PartSearch) -> Found:
     """Each part's, oldest first. A serial never matches a part ID that is written alike."""
     owners: dict[int, ListedPart] = {}
     found: Found = {}
     for listed in reference.parts:
         records: dict[int, StoredPart] = {}
         for identity in listed.ids:
-            named = find(context, replace(search, text=str(identity)), MAX_PRESENTATIONS + 1)
+            named = find_parts(context, replace(search, text=str(identity)), MAX_PRESENTATIONS + 1)
             records |= {record.id: record for record in named if identity in (record.part_id, record.serial)}
             if max(len(named), len(owners) + len(records)) > MAX_PRESENTATIONS:
                 raise OperationError("search_too_wide", f"over {MAX_PRESENTATIONS:,} records match; shorten the period")

@@ -7,40 +7,45 @@ from pathlib import Path
 from station.config.station_file import StationContext
 from station.datasets.reading.mask_detection import pixel_digest
 from station.domain.errors import Fault, InputError
-from station.store import archive, known_bad
-from station.store.damage import DamagedFile
-from station.store.integrity import ledger_rows, versions_run
+from station.store import recipe_archive
+from station.store.audit import known_bad
+from station.store.database.damage import DamagedFile
+from station.store.repair.integrity import read_audit_column, recipe_versions_in_records
 from station.system.image_files import read_frame
 
-LOST = "data.lost"
+ACTION_LOST = "data.lost"
 _MISSING = "the file is missing"
 
 
 def damaged_archive_files(context: StationContext) -> list[DamagedFile]:
     """Without those whose loss a repair has noted in the audit trail. It changes and migrates nothing."""
     data = context.database.parent
-    noted = {data / name for name in ledger_rows(context, f"SELECT subject FROM audit WHERE action = '{LOST}'")}
+    noted = {
+        data / name for name in read_audit_column(context, f"SELECT subject FROM audit WHERE action = '{ACTION_LOST}'")
+    }
     found = {damage.path: damage for damage in (*_loaded_recipes(context), *_known_bad_images(context))}
     return [damage for path, damage in found.items() if path.exists() or path not in noted]
 
 
 def _loaded_recipes(context: StationContext) -> Iterator[DamagedFile]:
     files: set[Path] = set()
-    for version in sorted({*versions_run(context), *archive.versions(context)}):
-        entry = archive.entry_file(context, version)
+    for version in sorted({*recipe_versions_in_records(context), *recipe_archive.archived_versions(context)}):
+        entry = recipe_archive.archived_recipe_file(context, version)
         try:
-            files |= set(archive.files_of(context, archive.restore(context, version))[1:])
+            files |= set(
+                recipe_archive.archived_files(context, recipe_archive.load_archived_recipe(context, version))[1:]
+            )
         except InputError:
             yield DamagedFile(entry, "it is not the version that was archived" if entry.exists() else _MISSING)
     for file in sorted(files):
-        if not archive.is_intact(file):
+        if not recipe_archive.matches_checksum(file):
             yield DamagedFile(file, "it does not match its checksum" if file.exists() else _MISSING)
 
 
 def _known_bad_images(context: StationContext) -> Iterator[DamagedFile]:
     statement = "SELECT DISTINCT value FROM known_bad_parts, json_each(images)"
-    for digest in ledger_rows(context, statement):
-        file = known_bad.image_file(context, digest)
+    for digest in read_audit_column(context, statement):
+        file = known_bad.known_bad_image_file(context, digest)
         with suppress(Fault):
             if pixel_digest(read_frame(file)) == digest:
                 continue

@@ -17,16 +17,16 @@ from station.quality.calibration.sheet import DotSheet
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import LoadedRecipe, load_recipe
 from station.recipe.schema import View
-from station.store import calibrations
-from station.store.calibrations import Entry
-from station.store.unconfirmed import Unconfirmed, unconfirmed
+from station.store.audit import calibrations
+from station.store.audit.calibrations import CalibrationVersion
+from station.store.audit.unconfirmed_calibration import UnconfirmedCalibration, load_unconfirmed_calibration
 from station.vision.calibration.values import Calibration, CalibrationStep, calibration_name
 from station.vision.checks.image_quality import measure_quality
 
 CONFIRMABLE_CALIBRATION_CODES = ("calibration_far", "target_uneven")
 """The refusals whose measurement a person may keep all the same."""
 _RECENT = 200
-_ENTRY = TypeAdapter(Entry)
+_ENTRY = TypeAdapter(CalibrationVersion)
 
 
 @dataclass(frozen=True)
@@ -95,12 +95,14 @@ def dot_sheet_for(of: ViewCalibration, field_mm: tuple[float, float] | None = No
 
 def run_calibration_step(
     context: StationContext, actor: Actor, step: CalibrationStep, view: str | None = None, **settings: Any
-) -> Entry:
+) -> CalibrationVersion:
     return _ENTRY.validate_python(line.calibrate_view(context, actor, step, view, **settings))
 
 
-def awaiting_confirmation(context: StationContext, of: ViewCalibration, step: CalibrationStep) -> Unconfirmed | None:
-    found = unconfirmed(context)
+def awaiting_confirmation(
+    context: StationContext, of: ViewCalibration, step: CalibrationStep
+) -> UnconfirmedCalibration | None:
+    found = load_unconfirmed_calibration(context)
     return found if found and (found.step, found.note.view) == (step, of.view.name) else None
 
 
@@ -112,13 +114,15 @@ def live_picture(context: StationContext, actor: Actor, view: str) -> LivePictur
 
 def calibration_history(
     context: StationContext, name: str | None = None, count: int | None = None
-) -> dict[str, list[Entry]]:
-    return {each: calibrations.history(context, each, count) for each in _names(context, name)}
+) -> dict[str, list[CalibrationVersion]]:
+    return {each: calibrations.stored_calibration_versions(context, each, count) for each in _names(context, name)}
 
 
-def last_calibration_result(context: StationContext, of: ViewCalibration, step: CalibrationStep) -> Entry | None:
+def last_calibration_result(
+    context: StationContext, of: ViewCalibration, step: CalibrationStep
+) -> CalibrationVersion | None:
     """Of the recent versions, unless a rollback or an edit has come after it."""
-    for entry in calibrations.history(context, of.name, _RECENT):
+    for entry in calibrations.stored_calibration_versions(context, of.name, _RECENT):
         if not entry.note.as_left:
             break
         if entry.note.step == step.name.lower() and entry.note.view == of.view.name and step in of.done:
@@ -128,14 +132,14 @@ def last_calibration_result(context: StationContext, of: ViewCalibration, step: 
 
 def roll_back_calibration(
     context: StationContext, actor: Actor, name: str | None = None, number: int | None = None
-) -> Entry:
+) -> CalibrationVersion:
     """It needs no line, so it also mends a damaged file that keeps the line from starting."""
     known = _names(context, name)
     if len(known) != 1:
         detail = f"say which calibration: {', '.join(known)}" if known else "this station has calibrated nothing yet"
         raise OperationError("calibration_no_version", detail)
     _require_free(line.read_line_status(context))
-    entry = calibrations.roll_back(context, actor, known[0], number)
+    entry = calibrations.restore_calibration_version(context, actor, known[0], number)
     try:
         line.reload_recipe(context, actor, calibration=entry.name)
     except OperationError as refusal:
@@ -143,7 +147,7 @@ def roll_back_calibration(
             detail = f"version {entry.note.restored} is restored, but the line may not have taken it up: {refusal}"
             raise OperationError("calibration_not_taken_up", detail) from refusal
         if refusal.code != "no_line":
-            calibrations.take_back(context, actor, entry, str(refusal))
+            calibrations.undo_calibration_save(context, actor, entry, str(refusal))
             raise
     return entry
 
@@ -159,7 +163,7 @@ def _require_free(status: LineStatus | None) -> None:
 
 
 def _names(context: StationContext, name: str | None) -> list[str]:
-    known = calibrations.names(context)
+    known = calibrations.stored_calibration_names(context)
     if name is not None and name not in known:
         detail = f"calibration {name!r} has no history; those with one: {', '.join(known) or 'none'}"
         raise OperationError("calibration_no_version", detail)

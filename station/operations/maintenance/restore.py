@@ -9,33 +9,43 @@ from importlib.metadata import version
 from pathlib import Path
 
 from station.config.station_file import STATION_FILE, StationContext
-from station.config.yaml_editing import rewritten
+from station.config.yaml_editing import edit_yaml
 from station.config.yaml_file import Key
 from station.domain.errors import InputError
 from station.domain.status import Actor
-from station.operations.maintenance.backup import MARGIN_BYTES, naming_the_database
+from station.operations.maintenance.backup import MARGIN_BYTES, reporting_database_errors
 from station.recipe.library import RESTORED_FOLDER
-from station.store.backup import drafts, snapshots
-from station.store.backup.contents import DATA, STATION, Damaged, Header, Item, check, items, read_header, stays_inside
-from station.store.backup.frames import INDEX, stray_name
-from station.store.backup.writing import Disk
-from station.store.damage import DamagedFile, check_pages, require_whole_pages
-from station.store.database import Store, stop_line
-from station.store.opening import has_table, immutable
-from station.store.times import shown, stored
+from station.store.backup import snapshots, temporary_folders
+from station.store.backup.contents import (
+    BACKUP_DATA_FOLDER,
+    BACKUP_STATION_FOLDER,
+    BackupHeader,
+    BackupItem,
+    DamagedBackup,
+    backup_items,
+    read_backup_header,
+    stays_inside,
+    verify_backup_item,
+)
+from station.store.backup.images import IMAGE_INDEX_PATH, image_outside_folder
+from station.store.backup.target_disk import TargetDisk
+from station.store.database.connections import has_table, open_immutable
+from station.store.database.damage import DamagedFile, check_pages, require_complete_pages
+from station.store.records.record_store import RecordStore, stop_line_at_next_start
 from station.store.topics import topics_behind
 from station.system.atomic_write import write_flushed
 from station.system.progress import ProgressListener
+from station.system.timestamps import display_time, stored_time
 
 
-def verify(backup: Path, progress: ProgressListener) -> Header:
+def verify_backup(backup: Path, progress: ProgressListener) -> BackupHeader:
     """Reads all of it. Raises Damaged, or InputError if it is no backup or a newer release's."""
-    header = read_header(backup)
+    header = read_backup_header(backup)
     progress.begin("Verifying", header.bytes)
-    for item in items(backup):
-        check(backup, item)
+    for item in backup_items(backup):
+        verify_backup_item(backup, item)
         progress.advance(item.bytes)
-        if (path := Path(item.path)).parts[0] == DATA and path.suffix == ".sqlite":
+        if (path := Path(item.path)).parts[0] == BACKUP_DATA_FOLDER and path.suffix == ".sqlite":
             _verify_database(backup, path)
     return header
 
@@ -43,21 +53,23 @@ def verify(backup: Path, progress: ProgressListener) -> Header:
 def _verify_database(backup: Path, path: Path) -> None:
     """An earlier release copied a damaged database as it was, with a checksum that fits."""
     try:
-        require_whole_pages(backup / path)
-        with naming_the_database(backup / DATA), closing(immutable(backup / path)) as database:
+        require_complete_pages(backup / path)
+        with reporting_database_errors(backup / BACKUP_DATA_FOLDER), closing(open_immutable(backup / path)) as database:
             check_pages(database, backup / path)
             topics_behind(database, backup / path)  # refuses a newer release's
-            if path == DATA / INDEX and (name := stray_name(database)):
-                raise Damaged(backup, f"the path {name!r} leaves the folder")
+            if path == BACKUP_DATA_FOLDER / IMAGE_INDEX_PATH and (name := image_outside_folder(database)):
+                raise DamagedBackup(backup, f"the path {name!r} leaves the folder")
             has_run = has_table(database, "first_run") and database.execute("SELECT 1 FROM first_run").fetchall()
-        if has_run and not (records := backup / DATA / "records.sqlite").is_file():
+        if has_run and not (records := backup / BACKUP_DATA_FOLDER / "records.sqlite").is_file():
             raise DamagedFile(records, "the file is missing, although the line had run")
     except DamagedFile as damage:
         remedy = "Use an earlier backup, or see 'A backup of damaged data' in the manual's page on backups"
-        raise Damaged(backup, f"{damage.path.relative_to(backup).as_posix()}: {damage.why}. {remedy}") from damage
+        raise DamagedBackup(backup, f"{damage.path.relative_to(backup).as_posix()}: {damage.why}. {remedy}") from damage
 
 
-def restore(backup: Path, actor: Actor, folder: Path, progress: ProgressListener, data: Path | None = None) -> Header:
+def restore_backup(
+    backup: Path, actor: Actor, folder: Path, progress: ProgressListener, data: Path | None = None
+) -> BackupHeader:
     """Into a new or empty `folder`. The data folder is put inside it, unless `data` names a new or empty one."""
     folder, data = folder.resolve(), data and data.resolve()
     if data and (data.is_relative_to(folder) or folder.is_relative_to(data)):
@@ -66,12 +78,15 @@ def restore(backup: Path, actor: Actor, folder: Path, progress: ProgressListener
     for place in places:
         _require_vacant(place)
     try:
-        header = verify(backup, progress)
-        with drafts.filling(places, last=STATION_FILE) as made, naming_the_database(backup / DATA):
+        header = verify_backup(backup, progress)
+        with (
+            temporary_folders.fill_folders_atomically(places, last=STATION_FILE) as made,
+            reporting_database_errors(backup / BACKUP_DATA_FOLDER),
+        ):
             context = _unpack(backup, header, made[0], made[-1] if data else None, progress)
             _note(context, actor, backup, header)
             _point(made[0] / STATION_FILE, [*header.moved, (("data",), str(data or _own_data(backup)))])
-    except Damaged as damage:
+    except DamagedBackup as damage:
         raise InputError(str(damage)) from None
     return header
 
@@ -80,54 +95,59 @@ def _require_vacant(place: Path) -> None:
     """That also rules out a station that runs."""
     if (place / STATION_FILE).exists():
         raise InputError(f"{place}: holds a station, which is never overwritten; name a new folder")
-    drafts.require_empty(place)
+    temporary_folders.require_empty_target(place)
 
 
 def _own_data(backup: Path) -> str:
-    data = StationContext.load(backup / STATION).config.data
-    return data if stays_inside(data) else DATA
+    data = StationContext.load(backup / BACKUP_STATION_FOLDER).config.data
+    return data if stays_inside(data) else BACKUP_DATA_FOLDER
 
 
 def _unpack(
-    backup: Path, header: Header, folder: Path, data: Path | None, progress: ProgressListener
+    backup: Path, header: BackupHeader, folder: Path, data: Path | None, progress: ProgressListener
 ) -> StationContext:
     """Gives the station as it lies in the drafts."""
-    tops = {STATION: folder, DATA: data or folder / _own_data(backup)}
-    disks = {top: Disk(data if data and top == DATA else folder, MARGIN_BYTES, False, progress.advance) for top in tops}
-    disks[DATA].require(header.bytes)
+    tops = {BACKUP_STATION_FOLDER: folder, BACKUP_DATA_FOLDER: data or folder / _own_data(backup)}
+    disks = {
+        top: TargetDisk(data if data and top == BACKUP_DATA_FOLDER else folder, MARGIN_BYTES, False, progress.advance)
+        for top in tops
+    }
+    disks[BACKUP_DATA_FOLDER].require(header.bytes)
     progress.begin("Restoring", header.bytes)
-    for item in items(backup):
+    for item in backup_items(backup):
         top, *rest = Path(item.path).parts
         if item.sha256 is None:
             tops[top].joinpath(*rest).mkdir(parents=True, exist_ok=True)
             continue
         with (backup / item.path).open("rb") as source:
             if disks[top].copy(source, tops[top].joinpath(*rest), _mode(item)) != (item.bytes, item.sha256):
-                raise Damaged(backup, f"{item.path!r} has changed since it was verified")
-    return StationContext(folder, StationContext.load(folder).config.model_copy(update={"data": str(tops[DATA])}))
+                raise DamagedBackup(backup, f"{item.path!r} has changed since it was verified")
+    return StationContext(
+        folder, StationContext.load(folder).config.model_copy(update={"data": str(tops[BACKUP_DATA_FOLDER])})
+    )
 
 
-def _mode(item: Item) -> int:
+def _mode(item: BackupItem) -> int:
     """A key from outside the folder may have been guarded only by the folder that it lay in."""
     return item.mode & (0o700 if RESTORED_FOLDER in Path(item.path).parts else 0o777) | 0o600
 
 
-def _note(context: StationContext, actor: Actor, backup: Path, header: Header) -> None:
+def _note(context: StationContext, actor: Actor, backup: Path, header: BackupHeader) -> None:
     """The gap gets a session of its own, so that the next start does not take the one that was copied for a crash."""
-    cause = f"restored from a backup of {stored(header.time)}; parts after record {header.last_record or 0} are missing"
+    cause = f"restored from a backup of {stored_time(header.time)}; parts after record {header.last_record or 0} are missing"
     if not context.database.is_file():
-        Store(context.database).close()  # the line may have run, and stopped, after this backup of a new station
-    with snapshots.existing(context.database) as records, records:
-        session = {"started": stored(), "stopped": stored(), "software": version("station"), "simulated": 0}
+        RecordStore(context.database).close()  # the line may have run, and stopped, after this backup of a new station
+    with snapshots.open_without_migration(context.database) as records, records:
+        session = {"started": stored_time(), "stopped": stored_time(), "software": version("station"), "simulated": 0}
         number = _insert(records, "sessions", session | {"stamp": secrets.token_hex(8)})
-        _insert(records, "gaps", {"session": number, "time": stored(), "cause": cause})
+        _insert(records, "gaps", {"session": number, "time": stored_time(), "cause": cause})
         forgotten = "so any later stop, failed master check or withdrawn release is forgotten"
-        stop_line(records, f"restored from a backup of {shown(header.time)}, {forgotten}")
+        stop_line_at_next_start(records, f"restored from a backup of {display_time(header.time)}, {forgotten}")
         if recipe := dict(header.moved).get(("recipe",)):
             statement = "UPDATE memory SET value = ? WHERE name = 'configured_recipe' AND value = ?"
             records.execute(statement, (recipe, context.config.recipe))
     told = header.model_dump(mode="json", include={"station", "time", "last_record", "frames_left_out"})
-    snapshots.audit_as_it_is(context, actor, "backup_restored", str(backup.resolve()), told)
+    snapshots.audit_without_migration(context, actor, "backup_restored", str(backup.resolve()), told)
 
 
 def _insert(records: sqlite3.Connection, table: str, row: Mapping[str, object]) -> int | None:
@@ -147,5 +167,5 @@ def _point(station_file: Path, paths: Sequence[tuple[Key, str]]) -> None:
             section = section[str(name)]
         section[str(key)] = path
     if new != old:
-        write_flushed(station_file, rewritten(station_file.read_bytes(), [((), old, new)]))
+        write_flushed(station_file, edit_yaml(station_file.read_bytes(), [((), old, new)]))
         StationContext.load(station_file)

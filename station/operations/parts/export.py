@@ -6,25 +6,25 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from station.config.evidence import Outline
+from station.config.image_store import Outline
 from station.config.station_file import StationContext
 from station.datasets.class_names import class_name
 from station.domain.errors import OperationError
 from station.domain.result import Defect, Verdict
 from station.domain.status import Actor
-from station.operations.parts.lookup import Dossier
+from station.operations.parts.lookup import PartDetails
 from station.operations.parts.marking import loaded_recipe_of, task_of
-from station.operations.parts.zipping import zipped
+from station.operations.parts.zip_stream import stream_zip
 from station.recipe.loading import LoadedRecipe
-from station.store.evidence import with_evidence
-from station.store.ledger import audit
-from station.store.marks import Mark, all_marks, marked_recipes
-from station.store.parts import StoredPart, parts_by_key
-from station.store.tallies import first_pass
-from station.store.times import shown
+from station.store.audit.audit_database import write_audit_entry
+from station.store.audit.marks import VerdictMark, all_marks, marked_recipes
+from station.store.images.image_store import with_stored_images
+from station.store.records.production_counts import first_pass_key
+from station.store.records.stored_parts import StoredPart, parts_by_key
 from station.system.csv_files import csv_lines
 from station.system.image_files import encode_image
 from station.system.image_folders import PARTS_FILE, require_empty
+from station.system.timestamps import display_time
 from station.vision.models.manifest import GOOD
 
 Shape = dict[str, Any]
@@ -37,10 +37,10 @@ _LEFT_OUT = """Marked parts that are exported: {0:,}. Left out, as they have no 
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledView:
     """One view of one part. A bad one without `shapes` has its class as a flag, and is never read as good."""
 
-    dossier: Dossier
+    dossier: PartDetails
     view: str
     label: str
     shapes: list[Shape] = field(default_factory=list)
@@ -52,11 +52,11 @@ class Labelled:
 
 
 @dataclass(frozen=True)
-class Export:
+class MarkedPartsExport:
     """`without_image` counts the marked parts whose images were never kept, or are gone."""
 
     recipe: str
-    images: list[Labelled]
+    images: list[LabelledView]
     without_image: int
 
     def as_json(self) -> dict[str, object]:
@@ -72,7 +72,7 @@ class Export:
         }
 
 
-def exportable(context: StationContext) -> dict[str, tuple[int, int]]:
+def exportable_counts(context: StationContext) -> dict[str, tuple[int, int]]:
     """By recipe: how many marked parts have an image, and how many have none."""
     kept = {
         recipe: (len(_with_image(context, all_marks(context, recipe))), count)
@@ -81,29 +81,31 @@ def exportable(context: StationContext) -> dict[str, tuple[int, int]]:
     return {recipe: (ready, count - ready) for recipe, (ready, count) in kept.items()}
 
 
-def to_folder(
+def export_marked_to_folder(
     context: StationContext, actor: Actor, folder: Path, recipe: str | None = None, view: str | None = None
-) -> Export:
+) -> MarkedPartsExport:
     """Only a new or empty one: labels that someone has since corrected must not be written over."""
     require_empty(folder)
     export = _gather(context, recipe, view)
     folder.mkdir(parents=True, exist_ok=True)
-    audit(context, actor, "images_exported", export.recipe, None, {**export.as_json(), "to": folder.resolve()})
+    write_audit_entry(
+        context, actor, "images_exported", export.recipe, None, {**export.as_json(), "to": folder.resolve()}
+    )
     for name, data in _files(context, export):
         (folder / name).write_bytes(data)
     return export
 
 
-def to_zip(
+def export_marked_as_zip(
     context: StationContext, actor: Actor, recipe: str | None = None, view: str | None = None
 ) -> Iterator[bytes]:
     """Refuses at once, and then holds one image in memory at a time."""
     export = _gather(context, recipe, view)
-    audit(context, actor, "images_exported", export.recipe, None, export.as_json())
-    return zipped(_files(context, export))
+    write_audit_entry(context, actor, "images_exported", export.recipe, None, export.as_json())
+    return stream_zip(_files(context, export))
 
 
-def _gather(context: StationContext, recipe: str | None, only_view: str | None) -> Export:
+def _gather(context: StationContext, recipe: str | None, only_view: str | None) -> MarkedPartsExport:
     recipes = list(marked_recipes(context))
     if recipe is None and len(recipes) > 1:
         raise OperationError("which_recipe", f"one set holds one product; name the recipe: {', '.join(recipes)}")
@@ -120,31 +122,31 @@ def _gather(context: StationContext, recipe: str | None, only_view: str | None) 
         raise OperationError(
             "nothing_to_export", f"none of the {len(marks):,} marked parts has a labelled image{of_view}"
         )
-    return Export(recipe, images, len(marks) - len(kept))
+    return MarkedPartsExport(recipe, images, len(marks) - len(kept))
 
 
-def _with_image(context: StationContext, marks: dict[str, Mark]) -> list[Dossier]:
+def _with_image(context: StationContext, marks: dict[str, VerdictMark]) -> list[PartDetails]:
     """A bad part needs that of the view which shows its defect."""
-    marked = with_evidence(context, parts_by_key(context, list(marks)))
+    marked = with_stored_images(context, parts_by_key(context, list(marks)))
     found = ((part, evidence, marks[part.key]) for part, evidence in marked)
     return [
-        Dossier(part, evidence, mark)
+        PartDetails(part, evidence, mark)
         for part, evidence, mark in found
         if mark.view in evidence.images or (evidence.images and mark.verdict == Verdict.ACCEPT)
     ]
 
 
-def _labelled(context: StationContext, known: Dossier) -> list[Labelled]:
+def _labelled(context: StationContext, known: PartDetails) -> list[LabelledView]:
     """A bad part's other views are left out, as nobody has said whether they show the defect."""
     assert known.mark is not None
     mark = known.mark
     if mark.verdict == Verdict.ACCEPT:
-        return [Labelled(known, view, GOOD) for view in known.evidence.images]
+        return [LabelledView(known, view, GOOD) for view in known.evidence.images]
     loaded_recipe = loaded_recipe_of(context, known.part) if mark.outlined else None
-    return [Labelled(known, mark.view, mark.kind, _shapes(known, mark, loaded_recipe) if loaded_recipe else [])]
+    return [LabelledView(known, mark.view, mark.kind, _shapes(known, mark, loaded_recipe) if loaded_recipe else [])]
 
 
-def _shapes(known: Dossier, mark: Mark, loaded_recipe: LoadedRecipe) -> list[Shape]:
+def _shapes(known: PartDetails, mark: VerdictMark, loaded_recipe: LoadedRecipe) -> list[Shape]:
     """If the station had the class wrong, its outlines take the person's."""
     found = list(zip(known.defects_in(mark.view), known.outlines_in(mark.view), strict=False))
     had_the_class = any(class_name(defect.kind) == mark.kind for defect, _ in found)
@@ -176,7 +178,7 @@ def _polygon(piece: list[list[int]]) -> list[list[int]]:
     return corners if len(corners) >= 3 else [*corners, corners[-1]]
 
 
-def _files(context: StationContext, export: Export) -> Iterator[tuple[str, bytes]]:
+def _files(context: StationContext, export: MarkedPartsExport) -> Iterator[tuple[str, bytes]]:
     """Each label before its image, so that an export that breaks off leaves no image to be taken as good."""
     rows = [("file", "label", "part", "source", "view", "time"), *(_row(context, image) for image in export.images)]
     yield PARTS_FILE, "".join(csv_lines(rows)).encode()
@@ -198,12 +200,12 @@ def _files(context: StationContext, export: Export) -> Iterator[tuple[str, bytes
         yield f"{image.stem}.png", encode_image(frame, ".png")
 
 
-def _row(context: StationContext, image: Labelled) -> tuple[str, ...]:
+def _row(context: StationContext, image: LabelledView) -> tuple[str, ...]:
     part = image.dossier.part
     source = "rendered" if part.simulated else ""
-    return f"{image.stem}.png", image.label, _physical(context, part), source, image.view, shown(part.time)
+    return f"{image.stem}.png", image.label, _physical(context, part), source, image.view, display_time(part.time)
 
 
 def _physical(context: StationContext, part: StoredPart) -> str:
     """A part that came by twice stays in one fold. A PLC's IDs repeat, so they alone do not name a part."""
-    return f"serial {part.serial}" if part.serial else f"record {first_pass(context, part)}"
+    return f"serial {part.serial}" if part.serial else f"record {first_pass_key(context, part)}"

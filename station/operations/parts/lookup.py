@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from station.config.evidence import Outline
+from station.config.image_store import Outline
 from station.config.station_file import StationContext
 from station.domain.arrays import Array
 from station.domain.errors import OperationError
@@ -11,46 +11,50 @@ from station.domain.reasons import Reason
 from station.domain.result import Defect, ReachedLimit
 from station.domain.status import PartKey
 from station.recipe.loading import LoadedRecipe
-from station.store import parts as store
-from station.store.dropped import reach
-from station.store.evidence import Evidence, evidence_of
-from station.store.kept import read_kept
-from station.store.marks import Mark, all_marks, marks_of
-from station.store.parts import Search, StoredPart
+from station.store.audit.marks import VerdictMark, all_marks, marks_of
+from station.store.images.image_store import StoredImages, stored_images_of
+from station.store.images.stored_frames import read_stored_image
+from station.store.records import stored_parts as store
+from station.store.records.deletion import deleted_records_hint
+from station.store.records.stored_parts import PartSearch, StoredPart
 from station.vision.defects.drawing import draw_defects
 
 _PAGE = 500
 
 
-def part_of(context: StationContext, key: PartKey) -> StoredPart | None:
+def stored_part_for(context: StationContext, key: PartKey) -> StoredPart | None:
     """None until the record is written."""
     return store.part_by_number(context, key.session, key.number)
 
 
 @dataclass(frozen=True)
-class Found:
+class SearchPage:
     """`last` is what the next page's search takes as `after`, if there is one."""
 
-    parts: list[tuple[StoredPart, Mark | None]]
+    parts: list[tuple[StoredPart, VerdictMark | None]]
     last: int | None
 
 
-def search(
-    context: StationContext, wanted: Search, count: int, after: int | None = None, *, only_marked: bool = False
-) -> Found:
+def search_parts(
+    context: StationContext, wanted: PartSearch, count: int, after: int | None = None, *, only_marked: bool = False
+) -> SearchPage:
     """Newest first."""
-    previous = None if after is None else recorded(context, after)
-    found = _find_marked(context, wanted, previous) if only_marked else store.find(context, wanted, count + 1, previous)
+    previous = None if after is None else stored_part_by_id(context, after)
+    found = (
+        _find_marked(context, wanted, previous)
+        if only_marked
+        else store.find_parts(context, wanted, count + 1, previous)
+    )
     marks = marks_of(context, page := found[:count])
-    return Found([(part, marks.get(part.key)) for part in page], page[-1].id if len(found) > count else None)
+    return SearchPage([(part, marks.get(part.key)) for part in page], page[-1].id if len(found) > count else None)
 
 
 @dataclass
-class Pages:
+class PagedSearch:
     """Up to `limit` parts of a search, with one page in memory. Afterwards, `last` is set if older ones match."""
 
     context: StationContext
-    wanted: Search
+    wanted: PartSearch
     limit: int
     after: int | None = None
     only_marked: bool = False
@@ -60,33 +64,35 @@ class Pages:
         self.last = self.after
         for done in range(0, self.limit, _PAGE):
             count = min(_PAGE, self.limit - done)
-            found = search(self.context, self.wanted, count, self.last, only_marked=self.only_marked)
+            found = search_parts(self.context, self.wanted, count, self.last, only_marked=self.only_marked)
             yield from (part for part, _ in found.parts)
             self.last = found.last
             if self.last is None:
                 return
 
 
-def _find_marked(context: StationContext, wanted: Search, previous: StoredPart | None) -> list[StoredPart]:
+def _find_marked(context: StationContext, wanted: PartSearch, previous: StoredPart | None) -> list[StoredPart]:
     marked = store.parts_by_key(context, list(all_marks(context)))
     found = [part for part in marked if wanted.matches(part) and not (previous and part.id >= previous.id)]
     return sorted(found, key=lambda part: -part.id)
 
 
-def recorded(context: StationContext, record: int) -> StoredPart:
+def stored_part_by_id(context: StationContext, record: int) -> StoredPart:
     if part := store.part_by_id(context, record):
         return part
-    raise OperationError("no_such_part", f"there is no record {record}{reach(context)}")
+    raise OperationError("no_such_part", f"there is no record {record}{deleted_records_hint(context)}")
 
 
-def passings(context: StationContext, text: str, count: int = 20) -> list[StoredPart]:
+def records_of_part(context: StationContext, text: str, count: int = 20) -> list[StoredPart]:
     """The newest records of a part ID or serial. A reworked part comes by again, and a PLC may repeat its IDs."""
-    if text.strip() and (found := store.find(context, Search(text.strip()), count)):
+    if text.strip() and (found := store.find_parts(context, PartSearch(text.strip()), count)):
         return found
-    raise OperationError("no_such_part", f"no record has the part ID or serial {text[:100]!r}{reach(context)}")
+    raise OperationError(
+        "no_such_part", f"no record has the part ID or serial {text[:100]!r}{deleted_records_hint(context)}"
+    )
 
 
-def lateness(part: StoredPart, loaded_recipe: LoadedRecipe | None) -> ReachedLimit | None:
+def deadline_reading(part: StoredPart, loaded_recipe: LoadedRecipe | None) -> ReachedLimit | None:
     """For a part whose judgement came after its deadline."""
     if (
         part.offered_reason == Reason.DEADLINE
@@ -97,17 +103,17 @@ def lateness(part: StoredPart, loaded_recipe: LoadedRecipe | None) -> ReachedLim
     return None
 
 
-def as_json(part: StoredPart, mark: Mark | None) -> dict[str, object]:
+def marked_part_as_json(part: StoredPart, mark: VerdictMark | None) -> dict[str, object]:
     return {**part.as_json(), "should_be": mark.as_json() if mark else None}
 
 
 @dataclass(frozen=True)
-class Dossier:
+class PartDetails:
     """All that is known of one part."""
 
     part: StoredPart
-    evidence: Evidence
-    mark: Mark | None
+    evidence: StoredImages
+    mark: VerdictMark | None
 
     @property
     def views(self) -> list[str]:
@@ -124,7 +130,7 @@ class Dossier:
 
     def as_json(self) -> dict[str, object]:
         return {
-            **as_json(self.part, self.mark),
+            **marked_part_as_json(self.part, self.mark),
             "evidence": self.evidence.fate,
             "compressed": bool(self.evidence.compressed),
         }
@@ -141,12 +147,12 @@ class Dossier:
         """The lossless frame, or else the compressed image."""
         if view not in self.evidence.images:
             raise OperationError("no_image", f"record {self.part.id} has no image of view {view!r}")
-        return read_kept(self.evidence.images[view])
+        return read_stored_image(self.evidence.images[view])
 
     def picture(self, view: str, longest_side: int) -> Array:
         return draw_defects(self.frame(view), self.defects_in(view), longest_side, outlines=self.outlines_in(view))
 
 
-def dossier(context: StationContext, record: int) -> Dossier:
-    part = recorded(context, record)
-    return Dossier(part, evidence_of(context, part.key), marks_of(context, [part]).get(part.key))
+def part_details(context: StationContext, record: int) -> PartDetails:
+    part = stored_part_by_id(context, record)
+    return PartDetails(part, stored_images_of(context, part.key), marks_of(context, [part]).get(part.key))

@@ -8,38 +8,38 @@ from station.datasets.class_names import IGNORE_LABEL, class_name, means_no_defe
 from station.domain.errors import OperationError
 from station.domain.result import Defect, Verdict
 from station.domain.status import Actor
-from station.operations.parts.lookup import Dossier, dossier
+from station.operations.parts.lookup import PartDetails, part_details
 from station.recipe.appearance_files import APPEARANCE
 from station.recipe.loading import LoadedRecipe
-from station.store.archive import restore
-from station.store.evidence import pin
-from station.store.marks import Mark, put_mark
-from station.store.parts import StoredPart
+from station.store.audit.marks import VerdictMark, set_mark
+from station.store.images.image_store import pin_images
+from station.store.recipe_archive import load_archived_recipe
+from station.store.records.stored_parts import StoredPart
 from station.vision.models.manifest import ANOMALY, GOOD
 
 
-def mark_wrong(context: StationContext, actor: Actor, record: int, truth: Mark) -> Dossier:
-    known = dossier(context, record)
+def mark_wrong(context: StationContext, actor: Actor, record: int, truth: VerdictMark) -> PartDetails:
+    known = part_details(context, record)
     part = known.part
     if not can_mark(part):
         raise OperationError("not_markable", f"record {record} is a {part.outcome}, not a verdict on a production part")
-    truth = Mark(Verdict.ACCEPT) if truth.verdict == Verdict.ACCEPT else _as_defect(known, truth)
+    truth = VerdictMark(Verdict.ACCEPT) if truth.verdict == Verdict.ACCEPT else _as_defect(known, truth)
     if truth.verdict == part.offered and (not truth.kind or _was_found(part, truth.kind)):
         raise OperationError("same_verdict", f"{part.offered.slug} is what the station said")
-    pin(context, part.key, pinned=True)
-    put_mark(context, actor, part, truth)
-    return dossier(context, record)
+    pin_images(context, part.key, pinned=True)
+    set_mark(context, actor, part, truth)
+    return part_details(context, record)
 
 
-def unmark(context: StationContext, actor: Actor, record: int, seen: datetime | None = None) -> Dossier:
+def undo_mark(context: StationContext, actor: Actor, record: int, seen: datetime | None = None) -> PartDetails:
     """`seen` is the time of the mark that the person was shown."""
-    known = dossier(context, record)
+    known = part_details(context, record)
     if known.mark is None:
         raise OperationError("not_marked", f"record {record} is not marked")
     if seen not in (None, known.mark.time):
         raise OperationError("marked_already", f"{known.mark.who} has marked record {record} since")
-    put_mark(context, actor, known.part, None)
-    pin(context, known.part.key, pinned=False)
+    set_mark(context, actor, known.part, None)
+    pin_images(context, known.part.key, pinned=False)
     return replace(known, mark=None)
 
 
@@ -51,7 +51,7 @@ def can_mark(part: StoredPart) -> bool:
 def loaded_recipe_of(context: StationContext, part: StoredPart) -> LoadedRecipe | None:
     """None for a part that was judged before the station kept an archive."""
     try:
-        return restore(context, part.recipe_version)
+        return load_archived_recipe(context, part.recipe_version)
     except OperationError:
         return None
 
@@ -69,7 +69,7 @@ def has_size(loaded_recipe: LoadedRecipe | None, defect: Defect) -> bool:
     return loaded_recipe is None or task_of(loaded_recipe, defect) != "classification"
 
 
-def classes_for(context: StationContext, part: StoredPart) -> list[str]:
+def defect_classes_for(context: StationContext, part: StoredPart) -> list[str]:
     """The classes that its models knew. A person may also name a new one."""
     loaded_recipe = loaded_recipe_of(context, part)
     known = (
@@ -80,7 +80,7 @@ def classes_for(context: StationContext, part: StoredPart) -> list[str]:
     return sorted({*known, *(defect.kind for defect in part.judged.defects)} - {ANOMALY, APPEARANCE})
 
 
-def _as_defect(known: Dossier, truth: Mark) -> Mark:
+def _as_defect(known: PartDetails, truth: VerdictMark) -> VerdictMark:
     view = truth.view or (known.views[0] if len(known.views) == 1 else "")
     if view not in known.views and (view or known.evidence.images):
         raise OperationError(

@@ -12,9 +12,9 @@ from station.datasets.class_names import means_good
 from station.datasets.reading.captures import label_of_capture_folder
 from station.domain.errors import InputError, OperationError
 from station.domain.status import Actor
-from station.store import captures
-from station.store.captures import BAD, CAPTURE_FILE, GOOD, UNSORTED
-from station.store.ledger import audit_within, ledger
+from station.store.audit.audit_database import insert_audit_entry, open_audit_database
+from station.store.images import captures
+from station.store.images.captures import BAD, CAPTURE_FILE, GOOD, UNSORTED
 from station.system.image_folders import is_image
 
 _LABEL_FILES = (".json", ".txt", ".xml")
@@ -23,7 +23,7 @@ Place = tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Frame:
+class SortedFrame:
     """`file` is its path inside the capture, `pile` is unsorted, good or bad, and `kind` a bad one's class."""
 
     file: str
@@ -44,11 +44,11 @@ class CapturedSet:
     rendered: bool
 
     @cached_property
-    def frames(self) -> tuple[Frame, ...]:
+    def frames(self) -> tuple[SortedFrame, ...]:
         """In the order in which they were taken."""
         return tuple(self._frames_of(self.files))
 
-    def pile(self, name: str, newest: int | None = None) -> list[Frame]:
+    def pile(self, name: str, newest: int | None = None) -> list[SortedFrame]:
         return self._frames_of([place for place in self.files if _sorted_as(place)[0] == name], newest)
 
     @property
@@ -62,22 +62,22 @@ class CapturedSet:
     def kinds(self) -> list[str]:
         return sorted({_sorted_as(place)[1] for place, files in self.files.items() if files} - {""})
 
-    def _frames_of(self, places: Iterable[Place], newest: int | None = None) -> list[Frame]:
+    def _frames_of(self, places: Iterable[Place], newest: int | None = None) -> list[SortedFrame]:
         found = sorted(((place, name) for place in places for name in self.files[place]), key=_as_taken)
         return [_frame(place, name) for place, name in found[-(newest or len(found)) :]]
 
 
-def names(context: StationContext) -> list[str]:
+def capture_names(context: StationContext) -> list[str]:
     return sorted(marker.parent.name for marker in captures.captures_folder(context).glob(f"*/{CAPTURE_FILE}"))
 
 
-def captured(context: StationContext, name: str) -> CapturedSet:
+def open_capture(context: StationContext, name: str) -> CapturedSet:
     folder = _folder(context, name)
-    facts = captures.read_facts(folder)
-    return CapturedSet(folder.name, folder, captures.names_in(folder), facts.lost, facts.rendered)
+    facts = captures.read_capture_info(folder)
+    return CapturedSet(folder.name, folder, captures.image_names_by_folder(folder), facts.lost, facts.rendered)
 
 
-def frame_file(context: StationContext, name: str, file: str) -> Path:
+def captured_frame_file(context: StationContext, name: str, file: str) -> Path:
     """An image inside the capture, and never anything else."""
     folder = _folder(context, name).resolve()
     with suppress(OSError, ValueError):
@@ -87,9 +87,9 @@ def frame_file(context: StationContext, name: str, file: str) -> Path:
     raise OperationError("no_such_frame", f"capture {name} has no frame {file[:200]!r}; someone may have moved it")
 
 
-def sort(context: StationContext, actor: Actor, name: str, file: str, pile: str, kind: str = "") -> Frame:
+def sort_frame(context: StationContext, actor: Actor, name: str, file: str, pile: str, kind: str = "") -> SortedFrame:
     """Move a frame to a pile, with any label file beside it. Sorting it back undoes that."""
-    source, folder = frame_file(context, name, file), _folder(context, name).resolve()
+    source, folder = captured_frame_file(context, name, file), _folder(context, name).resolve()
     target = folder.joinpath(*_place(pile, kind), source.name)
     if not target.resolve().is_relative_to(folder):
         raise OperationError("bad_name", f"{target.parent}: leads out of the capture")
@@ -97,10 +97,10 @@ def sort(context: StationContext, actor: Actor, name: str, file: str, pile: str,
     if target == source:
         return after
     labels = [source.with_suffix(suffix) for suffix in _LABEL_FILES if source.with_suffix(suffix).is_file()]
-    with ledger(context, write=True) as connection:
+    with open_audit_database(context, write=True) as connection:
         if taken := [path.name for path in (source, *labels) if target.with_name(path.name).exists()]:
             raise OperationError("frame_exists", f"{target.parent}: already holds a file {taken[0]}")
-        audit_within(connection, actor, "capture.sort", name, before.file, after.file)
+        insert_audit_entry(connection, actor, "capture.sort", name, before.file, after.file)
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
             for path in (source, *labels):
@@ -123,14 +123,14 @@ def _place(pile: str, kind: str) -> Place:
         raise InputError(f"a frame is sorted into {GOOD}, {BAD} or {UNSORTED}, not {pile[:40]!r}")
     if pile != BAD or not kind.strip():
         return (pile,)
-    kind = captures.folder_name(kind).lower()
+    kind = captures.checked_folder_name(kind).lower()
     if means_good(kind):
         raise OperationError("class_says_good", f"{kind!r} means a good part, so it cannot be a class of defect")
     return pile, kind
 
 
-def _frame(place: Place, name: str) -> Frame:
-    return Frame("/".join((*place, name)), *captures.part_and_view(name), *_sorted_as(place))
+def _frame(place: Place, name: str) -> SortedFrame:
+    return SortedFrame("/".join((*place, name)), *captures.part_and_view(name), *_sorted_as(place))
 
 
 def _as_taken(file: tuple[Place, str]) -> tuple[int, str, tuple[Place, str]]:

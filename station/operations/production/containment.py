@@ -10,14 +10,14 @@ from typing import Any
 
 from station.config.station_file import StationContext
 from station.domain.errors import OperationError
-from station.store.checks import Check, checks, last_part_before
-from station.store.parts import CONFIRMED, records
-from station.store.times import shown
+from station.store.audit.master_checks import StoredMasterCheck, last_part_before, stored_master_checks
+from station.store.records.stored_parts import IS_CONFIRMED, open_records
 from station.system.csv_files import csv_lines
+from station.system.timestamps import display_time
 
-ALARMING = ("failed", "overdue")
+CONTAINMENT_OUTCOMES = ("failed", "overdue")
 _STORED = ("time", "part_id", "serial", "recipe", "recipe_version", "run", "trigger_number")
-COLUMNS = ("record", *_STORED, "confirmed")
+CONTAINMENT_COLUMNS = ("record", *_STORED, "confirmed")
 # Each reading is short, as the line cannot fold its log into the file meanwhile.
 _BATCH = 20_000
 _OPEN = 2**62
@@ -26,7 +26,7 @@ _IN_DOUBT = """FROM parts WHERE id > :after AND id <= :until AND purpose = 'prod
 
 
 @dataclass(frozen=True)
-class Span:
+class RecordRange:
     """The records with an ID above `after` and up to `until`. Times would not do, as the clock may step."""
 
     after: int
@@ -41,18 +41,20 @@ class Containment:
     It is not `complete` if the records were replaced in between.
     """
 
-    check: Check
-    last_good: Check | None
-    next_good: Check | None
-    every_recipe: Span
-    own_recipe: Span
+    check: StoredMasterCheck
+    last_good: StoredMasterCheck | None
+    next_good: StoredMasterCheck | None
+    every_recipe: RecordRange
+    own_recipe: RecordRange
     complete: bool
 
 
-def containment(context: StationContext, check_id: int | None = None) -> Containment | None:
+def find_containment(context: StationContext, check_id: int | None = None) -> Containment | None:
     """By default that of the latest failed or overdue check, and None if there never was one."""
-    history = checks(context, limit=None)
-    check = next((each for each in history if each.outcome in ALARMING and check_id in (None, each.id)), None)
+    history = stored_master_checks(context, limit=None)
+    check = next(
+        (each for each in history if each.outcome in CONTAINMENT_OUTCOMES and check_id in (None, each.id)), None
+    )
     if check is None:
         if check_id is None:
             return None
@@ -66,8 +68,8 @@ def containment(context: StationContext, check_id: int | None = None) -> Contain
 
 
 def parts_in_doubt(context: StationContext, held: Containment, after: int = 0) -> Iterator[dict[str, Any]]:
-    """In the order of their records, from the one after `after`, each with the `COLUMNS`."""
-    for rows in _batches(context, held, f"id AS record, {', '.join(_STORED)}, {CONFIRMED} AS confirmed", after):
+    """In the order of their records, from the one after `after`, each with the `CONTAINMENT_COLUMNS`."""
+    for rows in _batches(context, held, f"id AS record, {', '.join(_STORED)}, {IS_CONFIRMED} AS confirmed", after):
         yield from (row | {"confirmed": bool(row["confirmed"])} for row in rows)
 
 
@@ -75,35 +77,37 @@ def count_in_doubt(context: StationContext, held: Containment) -> int:
     return sum(rows[0]["count"] for rows in _batches(context, held, "count(*) AS count", 0))
 
 
-def as_csv(context: StationContext, held: Containment) -> Iterator[str]:
+def containment_csv(context: StationContext, held: Containment) -> Iterator[str]:
     return csv_lines(_table(context, held))
 
 
 def _table(context: StationContext, held: Containment) -> Iterator[Sequence[object]]:
-    yield ("local_time", *("time_utc" if name == "time" else name for name in COLUMNS))
+    yield ("local_time", *("time_utc" if name == "time" else name for name in CONTAINMENT_COLUMNS))
     for part in parts_in_doubt(context, held):
-        yield (shown(datetime.fromisoformat(part["time"])), *part.values())
+        yield (display_time(datetime.fromisoformat(part["time"])), *part.values())
 
 
-def _around(check: Check, newest_first: Sequence[Check]) -> tuple[Check | None, Check | None]:
+def _around(
+    check: StoredMasterCheck, newest_first: Sequence[StoredMasterCheck]
+) -> tuple[StoredMasterCheck | None, StoredMasterCheck | None]:
     before = next((each for each in newest_first if each.id < check.id), None)
     return before, next((each for each in reversed(newest_first) if each.id > check.id), None)
 
 
-def _span(context: StationContext, *ends: Check | None) -> Span:
+def _span(context: StationContext, *ends: StoredMasterCheck | None) -> RecordRange:
     """An end that these records cannot place is left open, which lists more parts and never fewer."""
     after, until = (last_part_before(context, check) if check else 0 for check in ends)
-    return Span(after, until or _OPEN)
+    return RecordRange(after, until or _OPEN)
 
 
 def _batches(context: StationContext, held: Containment, columns: str, after: int) -> Iterator[list[dict[str, Any]]]:
     spans = held.every_recipe, held.own_recipe
-    with records(context) as connection:
+    with open_records(context) as connection:
         newest = connection.execute("SELECT max(id) FROM parts").fetchone()[0] or 0
     first, last = max(after, min(span.after for span in spans)), min(newest, max(span.until for span in spans))
     values = {"recipe": held.check.recipe, "all_after": spans[0].after, "all_until": spans[0].until}
     for start in range(first, last, _BATCH):
-        with records(context) as connection:
+        with open_records(context) as connection:
             batch = {"after": start, "until": min(last, start + _BATCH)}
             rows = connection.execute(f"SELECT {columns} {_IN_DOUBT} ORDER BY id", values | batch).fetchall()
         yield [dict(row) for row in rows]

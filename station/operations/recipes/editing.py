@@ -11,8 +11,8 @@ from pydantic import ValidationError
 from ruamel.yaml.error import YAMLError
 
 from station.config.station_file import StationContext
-from station.config.yaml_editing import rewritten
-from station.config.yaml_file import MAX_BYTES, Key
+from station.config.yaml_editing import edit_yaml
+from station.config.yaml_file import MAX_YAML_BYTES, Key
 from station.domain.errors import InputError, OperationError
 from station.domain.status import Actor
 from station.operations.recipes.differences import RecipeDifference, differences
@@ -20,9 +20,9 @@ from station.operations.recipes.recipe_list import recipe_file
 from station.recipe.library import SHIPPED_FOLDER
 from station.recipe.loading import LoadedRecipe, load_recipe
 from station.recipe.schema import Recipe, Region
-from station.store.ledger import audit_within, ledger
-from station.store.recipe_files import keep_file, kept_text
-from station.system.atomic_write import write_whole
+from station.store.audit.audit_database import insert_audit_entry, open_audit_database
+from station.store.audit.recipe_history import earlier_recipe_text, save_earlier_recipe_file
+from station.system.atomic_write import write_atomically
 
 EDITABLE = ("steps", "gates", "threshold", "doubt", "anomaly", "zones", "rules")
 
@@ -68,7 +68,7 @@ def open_recipe(context: StationContext, name: str) -> RecipeFile:
             "recipe_shipped", f"{target}: is a shipped recipe; put a copy of it in a station's own folder"
         )
     with path.open("rb") as file:
-        return RecipeFile(name, path, target, context.folder, file.read(MAX_BYTES + 1))
+        return RecipeFile(name, path, target, context.folder, file.read(MAX_YAML_BYTES + 1))
 
 
 def regions_of(recipe: Recipe) -> dict[tuple[str, str], Region]:
@@ -99,7 +99,7 @@ def edit_region(file: RecipeFile, view: str, region: str, values: Mapping[str, A
         new = None  # it goes into the text all the same, so that its problems are told as any file's are
     places = _repeats(before.recipe, old)
     try:
-        text = rewritten(file.text, [(key, _written(old), wanted) for key in places])
+        text = edit_yaml(file.text, [(key, _written(old), wanted) for key in places])
     except (YAMLError, ValueError) as error:
         raise OperationError("edit_by_hand", f"{file.path}: cannot be rewritten with its comments: {error}") from error
     after = _load(file, text)
@@ -111,7 +111,7 @@ def edit_region(file: RecipeFile, view: str, region: str, values: Mapping[str, A
 
 
 def earlier_version(context: StationContext, file: RecipeFile, kept: int) -> RecipeDraft:
-    text = kept_text(context, file.name, kept)
+    text = earlier_recipe_text(context, file.name, kept)
     if text is None:
         raise OperationError("no_such_file_version", f"recipe {file.name} has no kept version {kept}")
     try:
@@ -133,20 +133,20 @@ def save_recipe(context: StationContext, actor: Actor, draft: RecipeDraft, actio
         raise OperationError("nothing_to_save", f"recipe {file.name} already has these values")
     require_unchanged(open_recipe(context, file.name), file.stamp)
     version = draft.before.version if draft.before else ""
-    keep_file(context, actor, file.name, version, file.text)
+    save_earlier_recipe_file(context, actor, file.name, version, file.text)
     before = {"version": version} | {each.title: each.before for each in draft.differences}
     after = {"version": draft.after.version} | {each.title: each.after for each in draft.differences}
     is_written = False
     try:
         # The ledger's lock makes two who save at once take turns.
-        with ledger(context, write=True) as connection:
+        with open_audit_database(context, write=True) as connection:
             require_unchanged(open_recipe(context, file.name), file.stamp)
-            audit_within(connection, actor, action, file.name, before, after)
-            write_whole(file.target, draft.text)
+            insert_audit_entry(connection, actor, action, file.name, before, after)
+            write_atomically(file.target, draft.text)
             is_written = True
     except OperationError:
         if is_written:
-            write_whole(file.target, file.text)
+            write_atomically(file.target, file.text)
         raise
 
 

@@ -11,7 +11,7 @@ from station.domain.errors import InputError, OperationError
 from station.operations.production import line
 from station.recipe.library import SHIPPED_FOLDER, RecipeLibrary
 from station.recipe.loading import LoadedRecipe, load_recipe
-from station.store.releases import is_released
+from station.store.audit.releases import is_released
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class RecipeEntry:
     released: bool = False
 
 
-def listing(context: StationContext, only: str | None = None) -> list[RecipeEntry]:
+def list_recipes(context: StationContext, only: str | None = None) -> list[RecipeEntry]:
     """All, or `only` the one of that name. While no line runs, none is active."""
     status, entries = line.read_line_status(context), []
     paths = [path for name, path in _files(context).items() if only in (None, name)]
@@ -40,12 +40,12 @@ def listing(context: StationContext, only: str | None = None) -> list[RecipeEntr
     return entries
 
 
-def entries_of(library: RecipeLibrary) -> list[RecipeEntry]:
+def list_library_recipes(library: RecipeLibrary) -> list[RecipeEntry]:
     """For a folder that is no station's."""
     return list(_entries(library.named_recipes(), library))
 
 
-def names(context: StationContext) -> list[str]:
+def recipe_names(context: StationContext) -> list[str]:
     return list(_files(context))
 
 
@@ -53,7 +53,7 @@ def recipe_file(context: StationContext, name: str) -> Path:
     """By a name in the listing, and never by a path."""
     if path := _files(context).get(name):
         return path
-    raise OperationError("no_such_recipe", f"no recipe {name[:200]!r}; there are {', '.join(names(context))}")
+    raise OperationError("no_such_recipe", f"no recipe {name[:200]!r}; there are {', '.join(recipe_names(context))}")
 
 
 def _files(context: StationContext) -> dict[str, Path]:

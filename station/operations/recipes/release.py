@@ -34,27 +34,28 @@ from station.quality.release.review import ReleaseReview
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import LoadedRecipe, calibration_problems, load_recipe
 from station.recipe.station_checks import require_recipe_fits_station
-from station.store import archive, calibrations
-from station.store.known_bad import (
+from station.store import recipe_archive
+from station.store.audit import calibrations
+from station.store.audit.known_bad import (
     KnownBadPart,
     add_known_bad_parts,
-    keep_image,
     known_bad_parts,
     remove_known_bad_parts,
+    save_known_bad_image,
 )
-from station.store.marks import all_marks
-from station.store.releases import (
+from station.store.audit.marks import all_marks
+from station.store.audit.releases import (
     Release,
-    add_failure,
+    add_failed_review,
     add_release,
     add_withdrawal,
-    equipment_of,
-    failures_of,
+    equipment_hash,
+    failed_reviews_of,
     release_in_use,
     release_of,
-    standing_releases,
+    valid_releases,
 )
-from station.system.atomic_write import write_whole
+from station.system.atomic_write import write_atomically
 from station.system.progress import ProgressListener
 
 MAX_REASON_LENGTH = 500
@@ -112,7 +113,7 @@ def review_release(
     if reviewed.standing == "fails":
         wrong = [part.digest for part in reviewed.wrong if part.source.labelled]
         facts = reviewed.summary(), reviewed.objection, wrong
-        if add_failure(context, actor, reviewed.loaded_recipe, *facts, by_known_bad=reviewed.fails_by_known_bad):
+        if add_failed_review(context, actor, reviewed.loaded_recipe, *facts, by_known_bad=reviewed.fails_by_known_bad):
             _tell_line_of_withdrawal(context, actor)
             return replace(reviewed, withdrawn=True)
     return reviewed
@@ -160,7 +161,7 @@ def _review(
     bare = [view for view in loaded_recipe.recipe.views if loaded_recipe.calibration_of(view) is None]
     return ReleaseReview(
         loaded_recipe=loaded_recipe,
-        equipment=equipment_of(context, loaded_recipe),
+        equipment=equipment_hash(context, loaded_recipe),
         aims=aims,
         replayed=replayed,
         left_out=+gathered.left_out,
@@ -172,8 +173,8 @@ def _review(
         margins=margins,
         drifted=len(astray),
         moved=moved(steady, old_limits),
-        unused={view.name: names for view in bare if (names := calibrations.measured_for(context, view))},
-        failures=failures_of(context, loaded_recipe),
+        unused={view.name: names for view in bare if (names := calibrations.calibrations_measured_for(context, view))},
+        failures=failed_reviews_of(context, loaded_recipe),
         missing=[*gathered.missing, *(each.name for each in unread if each.known_bad or each.is_marked_bad)],
         other_products=[other.why for other in others],
         known_bad=known_bad,
@@ -189,7 +190,7 @@ def approve_release(
 ) -> Release:
     """Thin evidence needs a reason, and evidence that fails is never released. See also `tell_line`."""
     loaded_recipe, reason = reviewed.loaded_recipe, " ".join(reason.split())
-    failed_meanwhile = (failures := failures_of(context, loaded_recipe)) != reviewed.failures
+    failed_meanwhile = (failures := failed_reviews_of(context, loaded_recipe)) != reviewed.failures
     reviewed = replace(reviewed, failures=failures)
     objections = [finding.detail for finding in reviewed.findings if finding.weight == reviewed.standing]
     if reviewed.standing == "fails":
@@ -198,7 +199,7 @@ def approve_release(
         raise OperationError("evidence_thin", *objections)
     require_valid_reason(reason)
     now = load_release_candidate(context, name)
-    if (now.version, equipment_of(context, now)) != (reviewed.file_version, reviewed.equipment):
+    if (now.version, equipment_hash(context, now)) != (reviewed.file_version, reviewed.equipment):
         raise OperationError(
             "review_outdated", f"recipe {loaded_recipe.name} has changed since it was replayed; replay it again"
         )
@@ -207,10 +208,10 @@ def approve_release(
             "review_outdated", "a replay has failed or a bad part was added since this replay; replay again"
         )
     try:
-        archive.keep(context, loaded_recipe)
+        recipe_archive.archive_recipe(context, loaded_recipe)
         _keep_bad_parts(context, reviewed)
         for check in reviewed.new_checks:
-            write_whole(check.file.path, check.file.read())
+            write_atomically(check.file.path, check.file.read())
     except OSError as error:
         raise OperationError("not_kept", f"the version cannot be archived: {error}") from error
     thin = reviewed.standing == "thin"
@@ -236,7 +237,7 @@ def withdraw_release(
 
 def releases_to_withdraw(context: StationContext, name: str) -> list[Release]:
     """Newest first. A recipe that was only renamed runs on a release under its old name."""
-    found = {each.id: each for each in (*_current(context, name), *standing_releases(context, name))}
+    found = {each.id: each for each in (*_current(context, name), *valid_releases(context, name))}
     return sorted(found.values(), key=lambda each: -each.id)
 
 
@@ -311,7 +312,7 @@ def _current(context: StationContext, name: str) -> list[Release]:
         loaded_recipes.append(load_recipe(RecipeLibrary.of(context).recipe(name), context.folder))
     if running := _running_version(context, name):
         with suppress(OperationError):
-            loaded_recipes.append(archive.restore(context, running))
+            loaded_recipes.append(recipe_archive.load_archived_recipe(context, running))
     return [found for loaded_recipe in loaded_recipes if (found := release_of(context, loaded_recipe))]
 
 
@@ -333,7 +334,7 @@ def _keep_bad_parts(context: StationContext, reviewed: ReleaseReview) -> None:
                     "review_outdated", f"{source.name} was moved or changed after the replay; replay again"
                 )
             for frame, digest in zip(frames.values(), part.digests, strict=True):
-                keep_image(context, digest, frame)
+                save_known_bad_image(context, digest, frame)
             name = f"{source.capture.name}/{source.name}" if source.capture else source.name
             images, simulated = (
                 dict(zip(frames, part.digests, strict=True)),
@@ -352,6 +353,6 @@ def _replayer_of(context: StationContext, last: Release | None, candidate: Repla
     if last.version == candidate.loaded_recipe.version:
         return candidate, ""
     try:
-        return candidate.running(archive.restore(context, last.version)), ""
+        return candidate.running(recipe_archive.load_archived_recipe(context, last.version)), ""
     except InputError as error:
         return None, str(error)

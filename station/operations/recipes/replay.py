@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
-from station.config.station_file import Inference, StationContext
+from station.config.station_file import InferenceConfig, StationContext
 from station.domain.arrays import Array
 from station.domain.errors import OperationError
 from station.inspection.pipeline import Pipeline
@@ -15,10 +15,10 @@ from station.quality.release.parts import was_shot_alike
 from station.quality.release.replay import Replayer
 from station.quality.replay_summary import NotReplayedCause, ReplaySummary, differences, is_by_its_frames
 from station.recipe.loading import LoadedRecipe
-from station.store import archive
-from station.store.evidence import Fate, evidence_of, with_evidence
-from station.store.kept import frames_of
-from station.store.parts import StoredPart, part_by_id
+from station.store import recipe_archive
+from station.store.images.image_store import FrameStorageState, stored_images_of, with_stored_images
+from station.store.images.stored_frames import stored_frames_of
+from station.store.records.stored_parts import StoredPart, part_by_id
 from station.system.prefetch import DEPTH, prefetch
 from station.system.progress import ProgressListener
 from station.system.stopwatch import Stopwatch
@@ -29,7 +29,7 @@ class RecordReplay:
     """It changes nothing in the station, and so leaves nothing in the audit trail."""
 
     context: StationContext
-    inference: Inference
+    inference: InferenceConfig
     progress: ProgressListener
     beside_line: bool = False
 
@@ -68,7 +68,7 @@ class RecordReplay:
     ) -> Iterator[tuple[LoadedRecipe, Sequence[int]]]:
         """Of the parts that can be replayed, only the records' numbers wait in memory."""
         waiting: dict[str, array[int]] = defaultdict(lambda: array("q"))
-        for part, evidence in with_evidence(self.context, parts):
+        for part, evidence in with_stored_images(self.context, parts):
             if cause := _hindrance(part, evidence.fate):
                 tally.left_out[cause] += 1
             else:
@@ -76,7 +76,7 @@ class RecordReplay:
         self.progress.begin("Replaying", sum(map(len, waiting.values())))
         for version, records in waiting.items():
             try:
-                loaded_recipe = archive.restore_checked(self.context, version)
+                loaded_recipe = recipe_archive.load_and_verify_archived_recipe(self.context, version)
             except OperationError as refusal:
                 self.progress.tell(str(refusal))
                 self._leave_out(records, "not_archived", tally)
@@ -89,7 +89,7 @@ class RecordReplay:
         """A running line may have dropped a part's frames, or its record, since they were counted."""
         # Beside a line, the rest after each part is as long as this thread has worked, so it does the reading too.
         depth = 0 if self.beside_line else DEPTH
-        for part, read in prefetch(partial(frames_of, self.context), self._parts(records, tally), depth):
+        for part, read in prefetch(partial(stored_frames_of, self.context), self._parts(records, tally), depth):
             self.progress.advance()
             try:
                 frames = read()
@@ -99,7 +99,7 @@ class RecordReplay:
             if all(view.name in frames for view in loaded_recipe.recipe.views):
                 yield part, frames
             else:
-                tally.left_out[_hindrance(part, evidence_of(self.context, part.key).fate) or "unreadable"] += 1
+                tally.left_out[_hindrance(part, stored_images_of(self.context, part.key).fate) or "unreadable"] += 1
 
     def _parts(self, records: Sequence[int], tally: ReplaySummary) -> Iterator[StoredPart]:
         for record in records:
@@ -113,7 +113,7 @@ class RecordReplay:
         self.progress.advance(len(records))
 
 
-def _hindrance(part: StoredPart, fate: Fate) -> NotReplayedCause | None:
+def _hindrance(part: StoredPart, fate: FrameStorageState) -> NotReplayedCause | None:
     if part.purpose == "capture":
         return "captured"
     if not is_by_its_frames(part):

@@ -4,27 +4,27 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from station.config.station_file import Inference, StationContext
+from station.config.station_file import InferenceConfig, StationContext
 from station.domain.arrays import Array
 from station.domain.errors import Fault, OperationError
 from station.domain.result import InspectionResult
 from station.inspection.pipeline import Pipeline
 from station.operations.production import capture
-from station.operations.production.capture import Frame
+from station.operations.production.capture import SortedFrame
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import Region
 from station.recipe.steps import IgnoreStep, RectangleStep, Shape
-from station.store.captures import view_tag
-from station.store.evidence import evidence_of
-from station.store.kept import kept_parts
-from station.store.parts import StoredPart, part_by_id
+from station.store.images.captures import view_tag
+from station.store.images.image_store import stored_images_of
+from station.store.images.stored_frames import parts_with_images
+from station.store.records.stored_parts import StoredPart, part_by_id
 from station.system.stopwatch import Stopwatch
 from station.vision.geometry.region_image import RegionImage, outline_of, transform_points
 from station.vision.steps.cutting import cut_region
 
 _OFFERED = 30
 # Neither the line's cores nor its GPU.
-_ASIDE = Inference(device="cpu", threads=1)
+_ASIDE = InferenceConfig(device="cpu", threads=1)
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class TrialImage:
     view: str
     part: StoredPart | None = None
     capture: str = ""
-    frame: Frame | None = None
+    frame: SortedFrame | None = None
 
 
 @dataclass(frozen=True)
@@ -65,13 +65,13 @@ def trial_images(context: StationContext, recipe: str, views: list[str]) -> list
     """The recipe's marked and newest parts, and the newest of each capture's piles."""
     found = [
         TrialImage(f"part/{kept.part.id}/{view}", view, kept.part)
-        for kept in islice(kept_parts(context, recipe), _OFFERED)
+        for kept in islice(parts_with_images(context, recipe), _OFFERED)
         for view in views
         if view in kept.files
     ]
     tags = {view_tag(view): view for view in views}
-    for name in capture.names(context):
-        captured = capture.captured(context, name)
+    for name in capture.capture_names(context):
+        captured = capture.open_capture(context, name)
         found += [
             TrialImage(f"capture/{name}/{frame.file}", tags.get(frame.view, views[0]), capture=name, frame=frame)
             for pile in ("bad", "good", "unsorted")
@@ -83,9 +83,11 @@ def trial_images(context: StationContext, recipe: str, views: list[str]) -> list
 def trial_image_file(context: StationContext, key: str) -> Path:
     match key.split("/", 2):
         case ["capture", name, file]:
-            return capture.frame_file(context, name, file)
+            return capture.captured_frame_file(context, name, file)
         case ["part", record, view] if record.isdecimal() and len(record) < 19:
-            if (part := part_by_id(context, int(record))) and (path := evidence_of(context, part.key).images.get(view)):
+            if (part := part_by_id(context, int(record))) and (
+                path := stored_images_of(context, part.key).images.get(view)
+            ):
                 return path
     raise OperationError("no_image", f"the image {key[:200]!r} is not stored")
 

@@ -15,9 +15,9 @@ from station.quality.reports.production.defect_map import map_tables
 from station.quality.reports.production.defect_positions import backdrop, survey
 from station.quality.reports.production.pareto import pareto_table
 from station.recipe.library import RecipeLibrary
-from station.store import tallies as store
-from station.store.parts import classes
-from station.store.shifts import shift_history
+from station.store.audit.shifts import shift_history
+from station.store.records import production_counts as store
+from station.store.records.stored_parts import stored_defect_classes
 
 
 def build_production_report(
@@ -35,10 +35,10 @@ def build_production_report(
     busy = ReportPeriod(*extent) if extent else ReportPeriod(period.since, period.since)
     stretches = stretches_of(shifts, busy) if extent else []
     # Before the counts, so that a part which comes back meanwhile is not taken from counts that lack it.
-    returns = store.returns(context, busy.since, busy.until) if extent else []
-    tallies = store.tallies(context, [(stretch.since, stretch.until) for stretch in stretches], recipe)
+    returns = store.returned_parts(context, busy.since, busy.until) if extent else []
+    tallies = store.count_production(context, [(stretch.since, stretch.until) for stretch in stretches], recipe)
     counted = list(zip(stretches, tallies.counts, strict=True))
-    dropped_until, gaps = store.dropped_until(context), store.gaps(context, period.since, period.until)
+    dropped_until, gaps = store.records_deleted_until(context), store.stored_gaps(context, period.since, period.until)
     totals = yields.by_shift(counted, returns, dropped_until)
     tables = [
         *yields.yield_tables(totals),
@@ -69,11 +69,11 @@ def build_production_report(
 
 def _require_class(context: StationContext, kind: str) -> None:
     """One that no record has must be a model's: a misspelt one would look like a defect that never occurs."""
-    if not kind or kind in (recorded := classes(context)):
+    if not kind or kind in (recorded := stored_defect_classes(context)):
         return
     models = (
         files
-        for entry in recipe_list.listing(context)
+        for entry in recipe_list.list_recipes(context)
         if entry.loaded_recipe
         for files in entry.loaded_recipe.models.values()
     )
@@ -88,8 +88,8 @@ def _extent(
     context: StationContext, period: ReportPeriod, recipe: str | None
 ) -> tuple[str | None, tuple[datetime, datetime] | None]:
     """A recipe that the records do not name must be in the library: a misspelt one would look like an idle line."""
-    extent = store.extent(context, period.since, period.until, recipe)
+    extent = store.production_time_range(context, period.since, period.until, recipe)
     if recipe and not extent:
         recipe = RecipeLibrary.of(context).recipe(recipe).stem
-        extent = store.extent(context, period.since, period.until, recipe)
+        extent = store.production_time_range(context, period.since, period.until, recipe)
     return recipe, extent

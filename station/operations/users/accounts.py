@@ -8,105 +8,105 @@ from werkzeug.security import generate_password_hash
 from station.config.station_file import StationContext
 from station.domain.errors import OperationError
 from station.domain.status import PLC_ACTOR, STATION_ACTOR, Actor
-from station.store.ledger import audit_within, ledger
-from station.store.users import MIGRATIONS, Role, User
+from station.store.audit.audit_database import insert_audit_entry, open_audit_database
+from station.store.audit.users import MIGRATIONS, Role, User
 
 MIN_PASSWORD = 8
 MAX_PASSWORD = 200
-MAX_NAME = 40
+MAX_USER_NAME = 40
 MAX_USERS = 1000
 
 
-def listing(context: StationContext) -> list[User]:
-    with ledger(context, MIGRATIONS) as connection:
+def list_users(context: StationContext) -> list[User]:
+    with open_audit_database(context, MIGRATIONS) as connection:
         return [
             User(name, Role(role)) for name, role in connection.execute("SELECT name, role FROM users ORDER BY key")
         ]
 
 
-def add(context: StationContext, actor: Actor, name: str, role: Role, password: str) -> User:
-    user, hashed = User(checked_name(name), role), _hashed(name, password)
-    with ledger(context, MIGRATIONS, write=True) as connection:
-        if connection.execute("SELECT 1 FROM users WHERE key = ?", (key_of(name),)).fetchall():
+def add_user(context: StationContext, actor: Actor, name: str, role: Role, password: str) -> User:
+    user, hashed = User(checked_user_name(name), role), _hashed(name, password)
+    with open_audit_database(context, MIGRATIONS, write=True) as connection:
+        if connection.execute("SELECT 1 FROM users WHERE key = ?", (user_key(name),)).fetchall():
             raise OperationError("user_exists", f"there is a user {user.name!r} already")
         if connection.execute("SELECT count(*) FROM users").fetchone()[0] >= MAX_USERS:
             raise OperationError("too_many_users", f"a station has at most {MAX_USERS:,} users")
-        connection.execute("INSERT INTO users VALUES (?, ?, ?, ?)", (key_of(name), user.name, role, hashed))
-        audit_within(connection, actor, "user_added", user.name, None, {"role": role})
+        connection.execute("INSERT INTO users VALUES (?, ?, ?, ?)", (user_key(name), user.name, role, hashed))
+        insert_audit_entry(connection, actor, "user_added", user.name, None, {"role": role})
     return user
 
 
-def named(context: StationContext, name: str) -> User:
-    with ledger(context, MIGRATIONS) as connection:
+def user_named(context: StationContext, name: str) -> User:
+    with open_audit_database(context, MIGRATIONS) as connection:
         return _find(connection, name)
 
 
 def set_password(context: StationContext, actor: Actor, name: str, password: str) -> User:
     hashed = _hashed(name, password)
-    with ledger(context, MIGRATIONS, write=True) as connection:
+    with open_audit_database(context, MIGRATIONS, write=True) as connection:
         user = _find(connection, name)
-        connection.execute("UPDATE users SET hash = ? WHERE key = ?", (hashed, key_of(name)))
-        connection.execute("DELETE FROM attempts WHERE name = ?", (key_of(name),))
+        connection.execute("UPDATE users SET hash = ? WHERE key = ?", (hashed, user_key(name)))
+        connection.execute("DELETE FROM attempts WHERE name = ?", (user_key(name),))
         _end_logins(connection, user)
-        audit_within(connection, actor, "password_changed", user.name)
+        insert_audit_entry(connection, actor, "password_changed", user.name)
     return user
 
 
 def set_role(context: StationContext, actor: Actor, name: str, role: Role) -> User:
-    with ledger(context, MIGRATIONS, write=True) as connection:
+    with open_audit_database(context, MIGRATIONS, write=True) as connection:
         user = _find(connection, name)
         if role != user.role:
             _spare_last_engineer(connection, actor, user)
-            connection.execute("UPDATE users SET role = ? WHERE key = ?", (role, key_of(name)))
+            connection.execute("UPDATE users SET role = ? WHERE key = ?", (role, user_key(name)))
             _end_logins(connection, user)
-            audit_within(connection, actor, "role_changed", user.name, {"role": user.role}, {"role": role})
+            insert_audit_entry(connection, actor, "role_changed", user.name, {"role": user.role}, {"role": role})
     return User(user.name, role)
 
 
-def remove(context: StationContext, actor: Actor, name: str) -> User:
-    with ledger(context, MIGRATIONS, write=True) as connection:
+def remove_user(context: StationContext, actor: Actor, name: str) -> User:
+    with open_audit_database(context, MIGRATIONS, write=True) as connection:
         user = _find(connection, name)
         _spare_last_engineer(connection, actor, user)
-        connection.execute("DELETE FROM users WHERE key = ?", (key_of(name),))
-        connection.execute("DELETE FROM familiar WHERE user = ?", (key_of(name),))
+        connection.execute("DELETE FROM users WHERE key = ?", (user_key(name),))
+        connection.execute("DELETE FROM familiar WHERE user = ?", (user_key(name),))
         _end_logins(connection, user)
-        audit_within(connection, actor, "user_removed", user.name, {"role": user.role}, None)
+        insert_audit_entry(connection, actor, "user_removed", user.name, {"role": user.role}, None)
     return user
 
 
-def checked_name(name: str) -> str:
-    name = plain(name).strip()
-    if not (len(name) <= MAX_NAME and name[:1].isalnum() and all(c.isalnum() or c in "._-@" for c in name)):
+def checked_user_name(name: str) -> str:
+    name = normalised_text(name).strip()
+    if not (len(name) <= MAX_USER_NAME and name[:1].isalnum() and all(c.isalnum() or c in "._-@" for c in name)):
         raise OperationError(
             "bad_user_name",
-            f"a name has 1 to {MAX_NAME} letters or digits, with . _ - or @ among them (found {name[:MAX_NAME]!r})",
+            f"a name has 1 to {MAX_USER_NAME} letters or digits, with . _ - or @ among them (found {name[:MAX_USER_NAME]!r})",
         )
-    if key_of(name) in (key_of(PLC_ACTOR.name), key_of(STATION_ACTOR.name)):
+    if user_key(name) in (user_key(PLC_ACTOR.name), user_key(STATION_ACTOR.name)):
         raise OperationError("reserved_name", f"{name!r} is what the audit trail calls the PLC or the station itself")
     return name
 
 
-def plain(text: str) -> str:
+def normalised_text(text: str) -> str:
     """The same from every keyboard: a Chinese one may type full-width letters and digits."""
     return unicodedata.normalize("NFKC", text.encode(errors="replace").decode())
 
 
-def key_of(name: str) -> str:
-    return plain(name).strip().casefold()
+def user_key(name: str) -> str:
+    return normalised_text(name).strip().casefold()
 
 
 def _hashed(name: str, password: str) -> str:
     if not MIN_PASSWORD <= len(password) <= MAX_PASSWORD:
         raise OperationError("password_length", f"a password has {MIN_PASSWORD} to {MAX_PASSWORD} characters")
-    if key_of(password) == key_of(name) or len(set(password)) == 1:
+    if user_key(password) == user_key(name) or len(set(password)) == 1:
         raise OperationError("password_obvious", "a password cannot be the user's name, or one character repeated")
-    return generate_password_hash(plain(password), "scrypt")
+    return generate_password_hash(normalised_text(password), "scrypt")
 
 
 def _find(connection: sqlite3.Connection, name: str) -> User:
-    row = connection.execute("SELECT name, role FROM users WHERE key = ?", (key_of(name),)).fetchone()
+    row = connection.execute("SELECT name, role FROM users WHERE key = ?", (user_key(name),)).fetchone()
     if row is None:
-        raise OperationError("no_such_user", f"there is no user {name[:MAX_NAME]!r}")
+        raise OperationError("no_such_user", f"there is no user {name[:MAX_USER_NAME]!r}")
     return User(row["name"], Role(row["role"]))
 
 
@@ -118,4 +118,4 @@ def _spare_last_engineer(connection: sqlite3.Connection, actor: Actor, user: Use
 
 
 def _end_logins(connection: sqlite3.Connection, user: User) -> None:
-    connection.execute("DELETE FROM logins WHERE user = ?", (key_of(user.name),))
+    connection.execute("DELETE FROM logins WHERE user = ?", (user_key(user.name),))

@@ -11,9 +11,9 @@ from werkzeug.security import check_password_hash, generate_password_hash
 from station.config.station_file import StationContext
 from station.domain.errors import OperationError
 from station.domain.status import STATION_ACTOR, Actor, Via
-from station.operations.users.accounts import MAX_NAME, MAX_PASSWORD, key_of, plain
-from station.store.ledger import audit_within, ledger
-from station.store.users import MIGRATIONS, Role, User
+from station.operations.users.accounts import MAX_PASSWORD, MAX_USER_NAME, normalised_text, user_key
+from station.store.audit.audit_database import insert_audit_entry, open_audit_database
+from station.store.audit.users import MIGRATIONS, Role, User
 
 WINDOW_S = 300
 ATTEMPTS = 5
@@ -26,26 +26,26 @@ MAX_LOGINS = 50
 
 def log_in(context: StationContext, name: str, password: str, source: str, via: Via = "page") -> str:
     """A token for `user_of`. `source` is the client's address."""
-    key = key_of(name[: 2 * MAX_NAME])
-    with ledger(context, MIGRATIONS, write=True) as connection:
+    key = user_key(name[: 2 * MAX_USER_NAME])
+    with open_audit_database(context, MIGRATIONS, write=True) as connection:
         user = connection.execute("SELECT name, hash FROM users WHERE key = ?", (key,)).fetchone()
         # What was typed for a name may be a password.
         counted_as = key if user else f"?{_digest(key)[:4]}"
         is_last = _count_attempt(connection, counted_as, source)
-    is_right = _is_right(user["hash"] if user else None, plain(password[: MAX_PASSWORD + 1]))
-    with ledger(context, MIGRATIONS, write=True) as connection:
+    is_right = _is_right(user["hash"] if user else None, normalised_text(password[: MAX_PASSWORD + 1]))
+    with open_audit_database(context, MIGRATIONS, write=True) as connection:
         # The password may have been changed while it was checked.
         if is_right and connection.execute("SELECT 1 FROM users WHERE hash = ?", (user["hash"],)).fetchall():
-            audit_within(connection, Actor(user["name"], via), "logged_in", user["name"], None, {"from": source})
+            insert_audit_entry(connection, Actor(user["name"], via), "logged_in", user["name"], None, {"from": source})
             return _begin_login(connection, key, source)
         if user and is_last:
-            audit_within(connection, STATION_ACTOR, "login_blocked", user["name"], None, {"from": source})
+            insert_audit_entry(connection, STATION_ACTOR, "login_blocked", user["name"], None, {"from": source})
     raise OperationError("wrong_login", "the name or the password is wrong")
 
 
-def user_of(context: StationContext, token: str) -> User | None:
+def logged_in_user(context: StationContext, token: str) -> User | None:
     """None once the login has ended, as when the user was removed or got another password or role."""
-    with ledger(context, MIGRATIONS) as connection:
+    with open_audit_database(context, MIGRATIONS) as connection:
         row = connection.execute(
             "SELECT name, role FROM logins JOIN users ON user = key WHERE token = ? AND time > ?",
             (_digest(token), time.time() - LOGIN_S),
@@ -54,7 +54,7 @@ def user_of(context: StationContext, token: str) -> User | None:
 
 
 def log_out(context: StationContext, token: str) -> None:
-    with ledger(context, MIGRATIONS, write=True) as connection:
+    with open_audit_database(context, MIGRATIONS, write=True) as connection:
         connection.execute("DELETE FROM logins WHERE token = ?", (_digest(token),))
 
 

@@ -7,8 +7,8 @@ from station.config.station_file import StationContext
 from station.domain.errors import InputError
 from station.plant.mqtt.connection import BrokerConnection, SentMessage
 from station.plant.mqtt.state import encoded, topic_of
-from station.store import feed
-from station.store.feed import Cursor, Item
+from station.store.records import feed
+from station.store.records.feed import FeedCursor, FeedItem
 
 POLL_S = 0.2
 RETRY_S = 1.0
@@ -16,7 +16,7 @@ _BATCH = 200
 _MOST_ON_THEIR_WAY = 100
 
 
-def send_item(context: StationContext, connection: BrokerConnection, item: Item) -> SentMessage:
+def send_item(context: StationContext, connection: BrokerConnection, item: FeedItem) -> SentMessage:
     return connection.send(topic_of(context, "results"), encoded({"station": context.name, **item.as_json()}))
 
 
@@ -35,11 +35,11 @@ class ResultOutbox:
     `trouble` is None until it is known whether the broker takes records.
     """
 
-    def __init__(self, context: StationContext, cursor: Cursor) -> None:
+    def __init__(self, context: StationContext, cursor: FeedCursor) -> None:
         self.cursor = cursor
         self._context = context
-        self._unsent: deque[Item] = deque()
-        self._on_their_way: deque[tuple[SentMessage, Cursor]] = deque()
+        self._unsent: deque[FeedItem] = deque()
+        self._on_their_way: deque[tuple[SentMessage, FeedCursor]] = deque()
         self.rewind()
 
     def rewind(self, trouble: str | None = None) -> None:
@@ -72,7 +72,7 @@ class ResultOutbox:
         if time.monotonic() < self._read_s:
             return False
         try:
-            self._unsent += feed.read(self._context, self._read_to, _BATCH)
+            self._unsent += feed.read_feed(self._context, self._read_to, _BATCH)
         except InputError as error:
             self.rewind(str(error))
             return False

@@ -10,9 +10,9 @@ from pydantic import BaseModel
 from station.config.station_file import StationContext
 from station.domain.errors import InputError
 from station.plant.state_files import read_state_file, write_state_file
-from station.store import feed
-from station.store.cursors import MQTT, cursor_of, keep_cursor
-from station.store.feed import Cursor
+from station.store.audit.feed_cursors import MQTT_CONSUMER, load_cursor, save_cursor
+from station.store.records import feed
+from station.store.records.feed import FeedCursor
 
 log = logging.getLogger(__name__)
 
@@ -21,34 +21,36 @@ _NOTE_S = 1.0
 
 
 class DeliveryProgress(BaseModel):
-    cursor: Cursor
+    cursor: FeedCursor
     delivering: bool = False
     name_shared: bool = False
 
 
 def read_progress(context: StationContext) -> DeliveryProgress:
-    return read_state_file(_note_file(context), DeliveryProgress) or DeliveryProgress(cursor=cursor_of(context, MQTT))
+    return read_state_file(_note_file(context), DeliveryProgress) or DeliveryProgress(
+        cursor=load_cursor(context, MQTT_CONSUMER)
+    )
 
 
 def mqtt_backlog(context: StationContext) -> int:
-    return feed.backlog(context, read_progress(context).cursor)
+    return feed.feed_backlog(context, read_progress(context).cursor)
 
 
-def first_cursor(context: StationContext) -> Cursor:
+def first_cursor(context: StationContext) -> FeedCursor:
     """Without `history`, a first start begins with the running line's first part, which may be older than this call."""
     assert context.config.mqtt
-    cursor = cursor_of(context, MQTT)
+    cursor = load_cursor(context, MQTT_CONSUMER)
     if not (cursor.trail or context.config.mqtt.history):
         # The first step names no session. It keeps a store with only one from looking new at the next start too.
-        cursor = Cursor((("", 0), *feed.newest(context).trail[:-1]))
-        keep_cursor(context, MQTT, cursor)
+        cursor = FeedCursor((("", 0), *feed.cursor_at_end(context).trail[:-1]))
+        save_cursor(context, MQTT_CONSUMER, cursor)
     return cursor
 
 
 class ProgressSaver:
     """A kill repeats what was sent in the last `KEEP_S`. So a ledger that cannot be written need not stop anything."""
 
-    def __init__(self, context: StationContext, cursor: Cursor) -> None:
+    def __init__(self, context: StationContext, cursor: FeedCursor) -> None:
         self._context = context
         self._kept, self._kept_s = cursor, time.monotonic()
         self._noted: DeliveryProgress | None = None
@@ -64,9 +66,9 @@ class ProgressSaver:
             self._keep(progress.cursor)
             self._kept_s = time.monotonic()
 
-    def _keep(self, cursor: Cursor) -> None:
+    def _keep(self, cursor: FeedCursor) -> None:
         try:
-            keep_cursor(self._context, MQTT, cursor)
+            save_cursor(self._context, MQTT_CONSUMER, cursor)
             self._kept, self._is_failing = cursor, False
         except InputError as error:
             if not self._is_failing:

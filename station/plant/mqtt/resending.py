@@ -10,8 +10,8 @@ from station.domain.status import Actor
 from station.plant.mqtt.connection import BrokerConnection
 from station.plant.mqtt.outbox import send_item, why_not_taken
 from station.plant.mqtt.progress import read_progress
-from station.store import feed
-from station.store.ledger import audit
+from station.store.audit.audit_database import write_audit_entry
+from station.store.records import feed
 
 _TURN_S = 0.1
 
@@ -30,14 +30,14 @@ def resend_results(context: StationContext, actor: Actor, first: int, last: int 
     """No further than the station has come itself, so that no new result overtakes another."""
     if not (config := context.config.mqtt):
         raise InputError("the station file has no mqtt section")
-    reached = feed.reached(context, read_progress(context).cursor)
+    reached = feed.sequence_at(context, read_progress(context).cursor)
     if not 1 <= first <= reached:
         raise InputError(f"there is no result {first} to send again; the station has sent up to sequence {reached}")
     if (last := reached if last is None else min(last, reached)) < first:
         raise InputError(f"the last sequence number, {last}, is before the first, {first}")
     count = 0
     with BrokerConnection(context.folder, config, f"{context.name}-{secrets.token_hex(4)}").opened() as connection:
-        audit(context, actor, "mqtt.resend", context.name, None, {"first": first, "last": last})
+        write_audit_entry(context, actor, "mqtt.resend", context.name, None, {"first": first, "last": last})
         for item in _stored(context, first, last):
             try:
                 _deliver(context, connection, item)
@@ -48,15 +48,15 @@ def resend_results(context: StationContext, actor: Actor, first: int, last: int 
     return ResendSummary(first, last, count, last - first + 1 - count)
 
 
-def _stored(context: StationContext, first: int, last: int) -> Iterator[feed.Item]:
+def _stored(context: StationContext, first: int, last: int) -> Iterator[feed.FeedItem]:
     """Without `dropped` messages, which would say that results were never sent."""
-    cursor = feed.before(context, first)
-    while items := [item for item in feed.read(context, cursor) if item.sequence <= last]:
+    cursor = feed.cursor_before(context, first)
+    while items := [item for item in feed.read_feed(context, cursor) if item.sequence <= last]:
         yield from (item for item in items if not isinstance(item, feed.DroppedItem))
         cursor = items[-1].cursor
 
 
-def _deliver(context: StationContext, connection: BrokerConnection, item: feed.Item) -> None:
+def _deliver(context: StationContext, connection: BrokerConnection, item: feed.FeedItem) -> None:
     sent = send_item(context, connection, item)
     while sent.answer is None:
         connection.turn(_TURN_S)

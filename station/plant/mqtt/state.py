@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from station.config.station_file import StationContext
 from station.plant.health import read_health
 from station.plant.mqtt.connection import BrokerConnection, SentMessage
-from station.store.times import stored
+from station.system.timestamps import stored_time
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ class StatePublisher:
             return
         state, self._looked_s = self._state(), time.monotonic()
         if (state != self._said and not self.refusal) or self._looked_s - self._said_s >= REPEAT_S:
-            self._sent = connection.send(self.topic, encoded({**state, "time": stored()}), retain=True)
+            self._sent = connection.send(self.topic, encoded({**state, "time": stored_time()}), retain=True)
             self._said, self._said_s = state, self._looked_s
 
     def _state(self) -> dict[str, object]:

@@ -19,7 +19,7 @@ from station.operations.users import accounts, logins
 from station.plant.opcua import results
 from station.plant.opcua import specification as spec
 from station.plant.opcua.nodes import make_structure, node_id, type_id, variant
-from station.store.users import Role
+from station.store.audit.users import Role
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ def _list_recipes(context: StationContext, _actor: Actor, given: Arguments) -> O
     pattern, prepared = given.ExternalId.Id.replace("[", "[[]") or "*", {0: False, 1: True}.get(given.IsPrepared)
     found = [
         results.recipe_id(entry.name, entry.loaded_recipe.version if entry.loaded_recipe else None)
-        for entry in recipe_list.listing(context)
+        for entry in recipe_list.list_recipes(context)
         if fnmatchcase(entry.name, pattern) and prepared in (None, entry.active)
     ]
     return _page("RecipeList", found[given.StartIndex :], given)
@@ -72,7 +72,7 @@ def _prepare_recipe(context: StationContext, actor: Actor, given: Arguments) -> 
 def _unprepare_recipe(context: StationContext, _actor: Actor, given: Arguments) -> Outputs:
     """Only the active recipe is ever prepared, and the line is never without one."""
     wanted = _named_recipe(context, given)
-    if any(entry.active and entry.name == wanted.Id for entry in recipe_list.listing(context)):
+    if any(entry.active and entry.name == wanted.Id for entry in recipe_list.list_recipes(context)):
         raise OperationError("recipe_active", f"recipe {wanted.Id} is active until another is prepared")
     return {"InternalIdOut": results.recipe_id(wanted.Id, wanted.Version or None)}
 
@@ -82,7 +82,9 @@ def _named_recipe(context: StationContext, given: Arguments) -> SimpleNamespace:
     recipe_list.recipe_file(context, wanted.Id)
     if wanted.Version:
         stored = [
-            (entry.name, entry.loaded_recipe.version) for entry in recipe_list.listing(context) if entry.loaded_recipe
+            (entry.name, entry.loaded_recipe.version)
+            for entry in recipe_list.list_recipes(context)
+            if entry.loaded_recipe
         ]
         if (wanted.Id, wanted.Version) not in stored:
             raise OperationError("no_such_recipe", f"recipe {wanted.Id} is not at version {wanted.Version!r}")
@@ -111,7 +113,10 @@ def _halt(context: StationContext, actor: Actor, _given: Arguments) -> Outputs:
 
 def _reset(context: StationContext, actor: Actor, _given: Arguments) -> Outputs:
     """Another's hold stays: they may be working at the camera. Nor may one who has lost the role lift their own."""
-    if line.reset_line(context, actor).held_by == actor.name and accounts.named(context, actor.name).role in _HOLDERS:
+    if (
+        line.reset_line(context, actor).held_by == actor.name
+        and accounts.user_named(context, actor.name).role in _HOLDERS
+    ):
         line.resume_line(context, actor)
     return {}
 
@@ -163,7 +168,7 @@ _NAMES = {
 def call_method(context: StationContext, login: str | None, request: ua.CallMethodRequest) -> ua.CallMethodResult:
     if (name := _NAMES.get((request.ObjectId, request.MethodId))) is None:
         return _failed(ua.StatusCodes.BadMethodInvalid)
-    method, offer, user = spec.METHODS[name], _HANDLERS[name], logins.user_of(context, login) if login else None
+    method, offer, user = spec.METHODS[name], _HANDLERS[name], logins.logged_in_user(context, login) if login else None
     if (login and not user) or (offer.roles and not (user and user.role in offer.roles)):
         return _failed(ua.StatusCodes.BadUserAccessDenied)
     actor = Actor(user.name if user else "anonymous", "opcua")

@@ -16,7 +16,7 @@ from station.config.opcua import OpcuaConfig
 from station.config.plc_link import LOOPBACK
 from station.config.station_file import StationContext
 from station.domain.errors import InputError
-from station.system.atomic_write import create_private, write_flushed, write_whole
+from station.system.atomic_write import create_private, write_atomically, write_flushed
 
 _DAYS = 20 * 365
 
@@ -56,7 +56,7 @@ def provide_identity(context: StationContext, config: OpcuaConfig) -> ServerIden
         write_flushed(draft, _made(context, config))
         draft.replace(path)
     identity = read_identity(context, config)
-    write_whole(path.with_name("certificate.der"), identity.certificate.public_bytes(serialization.Encoding.DER))
+    write_atomically(path.with_name("certificate.der"), identity.certificate.public_bytes(serialization.Encoding.DER))
     return identity
 
 

@@ -15,8 +15,16 @@ from station.config.station_file import StationContext
 from station.domain.errors import OperationError
 from station.domain.result import Verdict
 from station.plant.opcua.nodes import make_structure
-from station.store import feed
-from station.store.parts import PARTS, Search, StoredPart, find, part_of, parts_by_key, records
+from station.store.records import feed
+from station.store.records.stored_parts import (
+    SELECT_PARTS,
+    PartSearch,
+    StoredPart,
+    find_parts,
+    open_records,
+    parts_by_key,
+    stored_part_from_row,
+)
 
 MAX_DEPTH = 2000
 _PAGE = 125
@@ -95,7 +103,7 @@ def _with_key(context: StationContext, key: str) -> list[StoredPart]:
 def _pages(context: StationContext, text: str) -> Iterator[list[StoredPart]]:
     last = None
     for _ in range(MAX_DEPTH // _PAGE):
-        yield (page := find(context, Search(text), _PAGE, last))
+        yield (page := find_parts(context, PartSearch(text), _PAGE, last))
         if len(page) < _PAGE:
             return
         last = page[-1]
@@ -105,12 +113,12 @@ def _pages(context: StationContext, text: str) -> Iterator[list[StoredPart]]:
 def _settled(context: StationContext, parts: Sequence[StoredPart]) -> list[_PartResult]:
     """Read again, at one moment with which session is the last."""
     found = []
-    with records(context) as connection:
+    with open_records(context) as connection:
         connection.execute("BEGIN")
         (last_session,) = connection.execute("SELECT max(id) FROM sessions").fetchone()
         for each in parts:
-            row = connection.execute(PARTS + "parts.id = ?", (each.id,)).fetchone()
-            if row and (part := part_of(row)).key == each.key:
+            row = connection.execute(SELECT_PARTS + "parts.id = ?", (each.id,)).fetchone()
+            if row and (part := stored_part_from_row(row)).key == each.key:
                 found.append(_PartResult(part, row["session"] == last_session and not part.confirmed))
     return found
 

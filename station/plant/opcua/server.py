@@ -18,7 +18,7 @@ from station.operations.users import logins
 from station.plant.opcua import connections, events, nodes, results, state
 from station.plant.opcua.certificate import provide_identity
 from station.plant.opcua.sessions import SessionServer
-from station.store import feed
+from station.store.records import feed
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class VisionServer(Server):
         self._sessions = SessionServer(context)
         super().__init__(self._sessions)
         self._context, self._config = context, config
-        self._cursor: feed.Cursor | None = None
+        self._cursor: feed.FeedCursor | None = None
         self._listener = connections.ConnectionListener(self._sessions, str(config.address), config.port, self.limits)
         self.limits.max_message_size = connections.MAX_REQUEST_BYTES
         self._sessions.max_connections = connections.MAX_CONNECTIONS
@@ -93,8 +93,8 @@ class VisionServer(Server):
             await state.show(self, status)
 
     async def _announce_results(self) -> None:
-        self._cursor = self._cursor or await asyncio.to_thread(feed.newest, self._context)
-        for item in await asyncio.to_thread(feed.read, self._context, self._cursor):
+        self._cursor = self._cursor or await asyncio.to_thread(feed.cursor_at_end, self._context)
+        for item in await asyncio.to_thread(feed.read_feed, self._context, self._cursor):
             self._cursor = item.cursor
             if isinstance(item, feed.PartItem) and self._sessions.open:
                 await events.announce(self._sessions.open, self._context.name, results.of_item(self._context, item))
@@ -104,7 +104,11 @@ class VisionServer(Server):
         self._listener.drop_idle()
         for session in list(self._sessions.open):
             login = session.login
-            if login and not await asyncio.to_thread(logins.user_of, self._context, login) and login == session.login:
+            if (
+                login
+                and not await asyncio.to_thread(logins.logged_in_user, self._context, login)
+                and login == session.login
+            ):
                 await session.close_session()
 
 

@@ -34,7 +34,7 @@ def check_opcua(context: StationContext) -> str:
     if config.anonymous:
         return f"{config.url}, where anyone may read"
     return f"{config.url}, for users only" + (
-        "" if accounts.listing(context) else "; 'station user add' makes the first"
+        "" if accounts.list_users(context) else "; 'station user add' makes the first"
     )
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from station.config.yaml_editing import rewritten
+from station.config.yaml_editing import edit_yaml
 from station.recipe.appearance_files import APPEARANCE_FILE, AppearanceFile, picture_hash
 from station.recipe.schema import Region
 from station.vision.models.manifest import MANIFEST_FILE
@@ -13,4 +13,4 @@ def save_appearance_check(data: bytes, region: Region, folder: Path) -> None:
     file, manifest = AppearanceFile.new(folder / APPEARANCE_FILE, data), folder / MANIFEST_FILE
     file.path.write_bytes(data)
     entry = {"sha256": file.sha256, "picture": picture_hash(region)}
-    manifest.write_bytes(rewritten(manifest.read_bytes(), [((), {}, {"appearance": entry})]))
+    manifest.write_bytes(edit_yaml(manifest.read_bytes(), [((), {}, {"appearance": entry})]))

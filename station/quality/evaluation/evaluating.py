@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from statistics import fmean
 from typing import TypeVar
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.datasets.parts.folds import fold_order
 from station.datasets.sample import Sample
 from station.datasets.scores.confidence_bounds import CONFIDENCE, Proportion, parts_needed
@@ -195,7 +195,7 @@ class Evaluation:
 def evaluate(
     loaded_recipe: LoadedRecipe,
     samples: Sequence[Sample],
-    inference: Inference,
+    inference: InferenceConfig,
     *,
     on_image: Callable[[], None] = lambda: None,
     escape_rate: float = 0.05,
@@ -231,7 +231,7 @@ def evaluate(
 def score_samples(
     loaded_recipe: LoadedRecipe,
     samples: Sequence[Sample],
-    inference: Inference,
+    inference: InferenceConfig,
     *,
     on_image: Callable[[], None] = lambda: None,
     answers: NetworkOutputCache | None = None,

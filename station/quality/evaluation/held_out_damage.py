@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import islice
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.datasets.sample import Sample
 from station.domain.result import Verdict
 from station.inspection.pipeline import Pipeline
@@ -25,7 +25,7 @@ _PARTS_FOR_A_REPEAT = 10
 
 
 def run_held_out_damage_tests(
-    recipes: Sequence[tuple[LoadedRecipe, Inference]],
+    recipes: Sequence[tuple[LoadedRecipe, InferenceConfig]],
     samples: Sequence[Sample],
     progress: ProgressListener,
     repeats: int = DAMAGE_REPEATS,
@@ -44,7 +44,7 @@ def run_held_out_damage_tests(
     return run_damage_test(loaded_recipe, accepted, progress, repeats) if accepted else []
 
 
-def _judges(loaded_recipe: LoadedRecipe, inference: Inference, samples: Sequence[Sample]) -> dict[Sample, Judge]:
+def _judges(loaded_recipe: LoadedRecipe, inference: InferenceConfig, samples: Sequence[Sample]) -> dict[Sample, Judge]:
     judges: dict[Sample, Judge] = {}
     for batch in hold_out(loaded_recipe, samples, include_seen=True).batches:
         judges |= dict.fromkeys(

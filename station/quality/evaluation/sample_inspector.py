@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.datasets.sample import Sample
 from station.datasets.scores.thresholds import NEUTRAL_THRESHOLD
 from station.domain.arrays import Array
@@ -57,7 +57,7 @@ class SampleInspector:
     """`judge` takes up an image. `clear_findings` and `faint_findings` then look at that same image again."""
 
     def __init__(
-        self, loaded_recipe: LoadedRecipe, inference: Inference, answers: NetworkOutputCache | None = None
+        self, loaded_recipe: LoadedRecipe, inference: InferenceConfig, answers: NetworkOutputCache | None = None
     ) -> None:
         self._answers = answers or NetworkOutputCache()
         self._networks, models = {}, {}

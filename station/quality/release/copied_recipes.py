@@ -13,10 +13,10 @@ from station.domain.status import Actor
 from station.quality.release.parts import by_view, marked_bad_parts, name_of
 from station.quality.release.replay import Replayer
 from station.recipe.loading import LoadedRecipe
-from station.store.archive import restore
-from station.store.known_bad import KnownBadPart, copy_known_bad_parts, keep_image, known_bad_parts
-from station.store.marks import marked_recipes
-from station.store.releases import last_release, released_recipes
+from station.store.audit.known_bad import KnownBadPart, copy_known_bad_parts, known_bad_parts, save_known_bad_image
+from station.store.audit.marks import marked_recipes
+from station.store.audit.releases import last_release, released_recipes
+from station.store.recipe_archive import load_archived_recipe
 from station.system.image_files import read_frame
 
 
@@ -42,7 +42,7 @@ def take_over_bad_parts(context: StationContext, actor: Actor, candidate: Replay
 def _related(context: StationContext, loaded_recipe: LoadedRecipe, version: str) -> LoadedRecipe | None:
     """The archived version, if it has one of this product's models, by name or by content."""
     with suppress(OperationError):
-        other = restore(context, version)
+        other = load_archived_recipe(context, version)
         ours, theirs = ({*each.models, *each.model_versions.values()} for each in (loaded_recipe, other))
         return other if ours & theirs else None
     return None
@@ -71,5 +71,5 @@ def _marked(
                 stopped = replayer.judge(frames).verdict != Verdict.ACCEPT
         images = {view: pixel_digest(frame) for view, frame in frames.items()}
         for view, frame in frames.items():
-            keep_image(context, images[view], frame)
+            save_known_bad_image(context, images[view], frame)
         yield KnownBadPart(name_of(part), None, images, part.cameras, part.simulated, stopped)

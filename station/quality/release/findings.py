@@ -12,7 +12,7 @@ from station.quality.release.aims import ReleaseAims, escapes_among, false_rejec
 
 if TYPE_CHECKING:
     from station.quality.release.review import ReleaseReview
-    from station.store.releases import Failure
+    from station.store.audit.releases import FailedReview
 
 FIT_AGAIN = "fit the appearance check again, with --fit-appearance or on the Release screen"
 LEFT_OUT_CAUSES = {
@@ -136,7 +136,7 @@ def _failed_before(review: "ReleaseReview", weights: set[str]) -> Iterator[Relea
             return
 
 
-def _has_new_evidence(review: "ReleaseReview", failure: "Failure") -> bool:
+def _has_new_evidence(review: "ReleaseReview", failure: "FailedReview") -> bool:
     """The images of a release before the failure have missed the problem once already, so they cannot outweigh it."""
     times = ((part, part.source.known_bad and part.source.known_bad.time) for part in review.known)
     new = [part for part, since in times if part.is_evidence and not (since and since <= failure.time)]

@@ -17,13 +17,13 @@ from station.domain.errors import OperationError
 from station.domain.result import Verdict
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import View
-from station.store.archive import restore
-from station.store.captures import cameras_by_part, captures_folder, part_and_view, view_tag
-from station.store.evidence import Evidence, with_evidence
-from station.store.kept import kept_parts
-from station.store.known_bad import KnownBadPart, image_file, known_bad_parts
-from station.store.marks import all_marks
-from station.store.parts import StoredPart, parts_by_key
+from station.store.audit.known_bad import KnownBadPart, known_bad_image_file, known_bad_parts
+from station.store.audit.marks import all_marks
+from station.store.images.captures import cameras_by_part, captures_folder, part_and_view, view_tag
+from station.store.images.image_store import StoredImages, with_stored_images
+from station.store.images.stored_frames import parts_with_images
+from station.store.recipe_archive import load_archived_recipe
+from station.store.records.stored_parts import StoredPart, parts_by_key
 
 MAX_IMAGES = 10_000
 MOST_MARKED, MOST_UNMARKED = 1000, 500
@@ -130,7 +130,7 @@ def _add_known_bad(
         labelled[frozenset(digests[file] for file in source.files.values())].append(n)
     for known in known_bad_parts(context, loaded_recipe.name):
         name = f"known bad part {known.id}, {known.name}"
-        files = by_view(views, {view: image_file(context, digest) for view, digest in known.images.items()})
+        files = by_view(views, {view: known_bad_image_file(context, digest) for view, digest in known.images.items()})
         if same := labelled.get(frozenset(known.images.values())):
             for n in same:
                 gathered.specimens[n] = replace(gathered.specimens[n], name=name, good=False, known_bad=known)
@@ -187,10 +187,10 @@ def _could_take(context: StationContext, view: View, sample: Sample) -> bool:
     return camera.simulated or fits
 
 
-def marked_bad_parts(context: StationContext, recipe: str) -> Iterator[tuple[StoredPart, Evidence]]:
+def marked_bad_parts(context: StationContext, recipe: str) -> Iterator[tuple[StoredPart, StoredImages]]:
     """The parts of this recipe that a person has marked as bad, with whatever images they have."""
     keys = [key for key, mark in all_marks(context, recipe).items() if mark.verdict != Verdict.ACCEPT]
-    return with_evidence(context, parts_by_key(context, keys))
+    return with_stored_images(context, parts_by_key(context, keys))
 
 
 def _add_stored(gathered: GatheredParts, context: StationContext, loaded_recipe: LoadedRecipe) -> None:
@@ -211,7 +211,7 @@ def _add_stored(gathered: GatheredParts, context: StationContext, loaded_recipe:
         else:
             gathered.left_out["no_image"] += 1
     room = {True: MOST_MARKED, False: MOST_UNMARKED}
-    for kept in islice(kept_parts(context, loaded_recipe.name), _MOST_SEARCHED):
+    for kept in islice(parts_with_images(context, loaded_recipe.name), _MOST_SEARCHED):
         part, marked = kept.part, kept.mark is not None
         if not room[False]:
             break
@@ -249,6 +249,6 @@ def was_shot_alike(context: StationContext, loaded_recipe: LoadedRecipe, version
         return {view.model_dump_json(exclude={"regions", "calibration"}) for view in loaded_recipe.exposed.views}
 
     try:
-        return settings(loaded_recipe) <= settings(restore(context, version))
+        return settings(loaded_recipe) <= settings(load_archived_recipe(context, version))
     except OperationError:
         return False

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.datasets.reading.mask_detection import pixel_digest
 from station.datasets.training_digests import read_training_digests
 from station.domain.arrays import Array
@@ -65,7 +65,7 @@ class ReplayedPart:
 class Replayer:
     """`beside_line`, it takes one thread and rests as long as it has worked, and a time is that thread's own."""
 
-    def __init__(self, loaded_recipe: LoadedRecipe, inference: Inference, *, beside_line: bool) -> None:
+    def __init__(self, loaded_recipe: LoadedRecipe, inference: InferenceConfig, *, beside_line: bool) -> None:
         self.loaded_recipe, self._inference = loaded_recipe, inference
         self._pipeline = Pipeline(
             loaded_recipe, inference.model_copy(update={"threads": 1}) if beside_line else inference

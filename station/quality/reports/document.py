@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Protocol
 
-from station.store.times import shown, stored
+from station.system.timestamps import display_time, stored_time
 
 NOTHING = "\N{EN DASH}"
 
@@ -114,7 +114,7 @@ def format_cell(cell: Cell, translate: Translate) -> str:
         case float():
             return f"{cell:.3f}"
         case datetime():
-            return shown(cell, "seconds" if cell.second or cell.microsecond else "minutes")
+            return display_time(cell, "seconds" if cell.second or cell.microsecond else "minutes")
         case _:
             return str(cell)
 
@@ -132,7 +132,7 @@ def _plain(cell: Cell) -> object:
         case RecordLink():
             return cell.number
         case datetime():
-            return stored(cell)
+            return stored_time(cell)
         case date():
             return cell.isoformat()
         case _:

@@ -5,9 +5,9 @@ from datetime import date, datetime, timedelta
 from itertools import takewhile
 from typing import Literal
 
-from station.config.shifts import ShiftHistory, Span
+from station.config.shifts import ShiftHistory, ShiftSpan
 from station.domain.errors import OperationError
-from station.store.times import entered
+from station.system.timestamps import parse_time
 
 NamedPeriod = Literal["this-shift", "last-shift", "today", "yesterday", "week", "month"]
 
@@ -41,7 +41,7 @@ class PeriodChoice:
 class CountingInterval:
     """Lies in one shift and in one subgroup, which is named by its start."""
 
-    span: Span
+    span: ShiftSpan
     subgroup: datetime
     since: datetime
     until: datetime
@@ -66,7 +66,7 @@ def period_of(choice: PeriodChoice, shifts: ShiftHistory, now: datetime) -> Repo
     return ReportPeriod(current.since, current.until)
 
 
-def spans_in(shifts: ShiftHistory, period: ReportPeriod) -> list[Span]:
+def spans_in(shifts: ShiftHistory, period: ReportPeriod) -> list[ShiftSpan]:
     return list(takewhile(lambda span: span.since < period.until, shifts.spans_from(period.since)))
 
 
@@ -95,7 +95,7 @@ def stretches_of(shifts: ShiftHistory, busy: ReportPeriod) -> list[CountingInter
 def _between(choice: PeriodChoice, now: datetime) -> ReportPeriod:
     if not choice.since:
         raise OperationError("no_start", "a period that has an end needs a start")
-    ends = entered(choice.since), entered(choice.until) if choice.until else now + timedelta(minutes=1)
+    ends = parse_time(choice.since), parse_time(choice.until) if choice.until else now + timedelta(minutes=1)
     since, until = (moment.replace(second=0, microsecond=0) for moment in ends)
     if until <= since:
         raise OperationError("period_backwards", "the period must end at least a minute after it starts")

@@ -18,7 +18,7 @@ from station.sim.demo.emulator_images import EmulatorImages
 from station.sim.demo.part_frames import PartFrames, rendered_parts
 from station.sim.parts.masters import part_for
 from station.sim.parts.rendered_set import RenderedSet
-from station.store.archive import restore
+from station.store.recipe_archive import load_archived_recipe
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class DemoBelt:
         if order.captured:
             with suppress(InputError):
                 return YamlFile(RecipeLibrary.of(self._context).recipe(order.captured)).read(Recipe)
-        return restore(self._context, order.version).recipe
+        return load_archived_recipe(self._context, order.version).recipe
 
     def _stock_of(self, name: str) -> PartSupply:
         """A recipe that no renderer knows was most likely taught on what is on the belt, so that keeps coming."""

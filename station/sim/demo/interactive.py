@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.domain.plc_interface import Command, Outcome, State
 from station.domain.reasons import Reason
 from station.domain.status import Actor, LineStatus, MasterStatus
@@ -25,7 +25,7 @@ from station.sim.demo.unattended import create_demo_folder, running_demo_station
 from station.sim.parts.masters import masters_for
 from station.sim.parts.rendered_set import RenderedSet
 from station.sim.plc.feeder import PlcFeeder, PlcPartResult
-from station.store.users import Role
+from station.store.audit.users import Role
 from station.system.clock import now_ms
 
 DEMO = Actor("demo", "command line")
@@ -61,7 +61,7 @@ class InteractiveDemo:
         loaded_recipe: LoadedRecipe,
         parts: Iterator[PartFrames],
         samples: RenderedSet | None,
-        inference: Inference,
+        inference: InferenceConfig,
         member: DemoOptions = DEFAULT_OPTIONS,
     ) -> None:
         self.loaded_recipe = loaded_recipe
@@ -82,7 +82,7 @@ class InteractiveDemo:
             DemoLogin(role, f"{role}1", "".join(secrets.choice(_PASSWORD_LETTERS) for _ in range(12))) for role in Role
         ]
         for login in logins:
-            accounts.add(self.context, DEMO, login.name, login.role, login.password)
+            accounts.add_user(self.context, DEMO, login.name, login.role, login.password)
         return logins
 
     def wear_out(self, cause: DriftCause, samples: RenderedSet) -> None:

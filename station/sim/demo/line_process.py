@@ -21,7 +21,7 @@ from station.sim.cameras.camera import SimulatedCamera
 from station.sim.cameras.noise import with_noise
 from station.sim.demo.emulator_images import EmulatorImages
 from station.sim.demo.part_frames import frame_or_none
-from station.store.archive import restore
+from station.store.recipe_archive import load_archived_recipe
 from station.vision.calibration.values import CalibrationStep
 
 
@@ -57,7 +57,7 @@ class _DemoCamera(BaslerCamera):
             return super().shoot(timeout_ms)
 
     def _target_for(self, step: CalibrationStep, version: str, view: View) -> Array:
-        loaded_recipe = restore(self._context, version)
+        loaded_recipe = load_archived_recipe(self._context, version)
         written = next(each for each in loaded_recipe.recipe.views if each.name == view.name)
         # A flawless camera, as the parts are rendered for one. It stays as first found, whatever a calibration says.
         optics = self._optics.setdefault((loaded_recipe.name, view.name), Optics.of(loaded_recipe, written))

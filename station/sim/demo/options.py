@@ -12,12 +12,12 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from station.config.mqtt import MqttConfig
-from station.config.plc_link import TcpServer
-from station.config.station_file import StationContext, checked_name
+from station.config.plc_link import TcpServerConfig
+from station.config.station_file import StationContext, checked_station_name
 from station.domain.errors import InputError
 from station.plant.mqtt.progress import mqtt_backlog
 from station.sim.demo.emulator_images import EmulatorImages
-from station.store.presence import is_present
+from station.store.station_lock import is_station_running
 from station.system.clock import now_ms
 
 _PATIENCE_MS = 20_000
@@ -34,7 +34,7 @@ class DemoOptions:
     @classmethod
     def as_entered(cls, name: str | None, broker: str | None, *, resume: bool) -> "DemoOptions":
         try:
-            return cls(checked_name(name), None if broker is None else _broker(broker), resume)
+            return cls(checked_station_name(name), None if broker is None else _broker(broker), resume)
         except ValueError as error:
             raise InputError(f"--name {error}") from error
 
@@ -49,9 +49,9 @@ class DemoOptions:
         context = StationContext.load(folder)
         config = context.config
         is_simulated = all(camera.simulated for camera in config.cameras.values())
-        if not (is_simulated and isinstance(config.plc, TcpServer) and EmulatorImages(folder).is_set_up):
+        if not (is_simulated and isinstance(config.plc, TcpServerConfig) and EmulatorImages(folder).is_set_up):
             raise InputError(f"{folder}: is not a demo's folder")
-        if is_present(context):
+        if is_station_running(context):
             raise InputError(f"{folder}: its station still runs")
         is_same = (Path(config.recipe).name.removesuffix(".yaml"), config.web.enabled) == (recipe, page)
         if not (is_same and self.name in (None, config.name) and self.mqtt in (None, config.mqtt)):

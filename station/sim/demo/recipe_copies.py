@@ -10,7 +10,7 @@ from station.recipe.loading import LoadedRecipe, load_recipe
 from station.recipe.schema import MasterCheckSettings
 from station.sim.parts.masters import masters_for
 from station.sim.parts.rendered_set import RenderedSet
-from station.system.atomic_write import write_whole
+from station.system.atomic_write import write_atomically
 from station.vision.calibration.values import calibration_name, measured_calibration_path
 
 
@@ -39,7 +39,7 @@ def copy_recipe(folder: Path, loaded_recipe: LoadedRecipe, masters: MasterCheckS
             _point_at_models(region, loaded_recipe)
         for region in view.regions:
             if check := loaded_recipe.appearances.get((view.name, region.name)):
-                write_whole(released_appearance_path(folder, loaded_recipe.name, view, region), check.read())
+                write_atomically(released_appearance_path(folder, loaded_recipe.name, view, region), check.read())
     path = folder / "recipes" / f"{loaded_recipe.name}.yaml"
     write_yaml(path, data)
     return path

@@ -9,8 +9,8 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from pathlib import Path
 
 from station.app.supervision.supervisor import Body, Supervisor
-from station.config.plc_link import TcpServer
-from station.config.station_file import STATION_FILE, Inference, StationContext
+from station.config.plc_link import TcpServerConfig
+from station.config.station_file import STATION_FILE, InferenceConfig, StationContext
 from station.config.web import WebConfig
 from station.config.yaml_file import YamlFile, write_yaml
 from station.domain.errors import InputError
@@ -24,7 +24,7 @@ from station.sim.demo.part_frames import PartFrames
 from station.sim.demo.recipe_copies import copy_recipe
 from station.sim.lights.controller import simulated_lights
 from station.sim.plc.feeder import POLL_S, PlcFeeder, PlcPartResult
-from station.store.reading import query
+from station.store.records.reading import query_records
 from station.system.clock import now_ms
 from station.system.image_folders import require_empty
 
@@ -46,7 +46,7 @@ def create_demo_folder(folder: Path, loaded_recipe: LoadedRecipe) -> None:
 
 
 def write_demo_station(
-    folder: Path, first: str, files: Sequence[Path], inference: Inference, member: DemoOptions, *, page: bool
+    folder: Path, first: str, files: Sequence[Path], inference: InferenceConfig, member: DemoOptions, *, page: bool
 ) -> StationContext:
     """With the devices that all these recipes need."""
     views = [view for file in files for view in YamlFile(file).read(Recipe).views]
@@ -75,7 +75,7 @@ async def running_demo_station(
     context: StationContext, deadline_ms: int, body: Body = run_demo_station
 ) -> AsyncIterator[tuple[PlcFeeder, asyncio.Task[None]]]:
     """The station's task ends early only with the reason why it cannot start."""
-    assert isinstance(context.config.plc, TcpServer)
+    assert isinstance(context.config.plc, TcpServerConfig)
     async with AsyncExitStack() as stack:
         stack.enter_context(simulated_lights(context.config))
         supervisor = Supervisor(context.folder, logging.WARNING, body, services=True)
@@ -100,7 +100,7 @@ def recorded_detail(context: StationContext, answer: PlcPartResult) -> str:
     """The station's own words, from its record. A reject reaches the PLC a moment before the disk."""
     newest = "SELECT detail FROM (SELECT part_id, detail FROM parts ORDER BY id DESC LIMIT 10) WHERE part_id = ?"
     for _ in range(10):
-        if rows := query(context.database, newest, answer.part_id):
+        if rows := query_records(context.database, newest, answer.part_id):
             return str(rows[0]["detail"])
         time.sleep(0.005)
     return ""
@@ -114,7 +114,7 @@ class UnattendedDemo:
         folder: Path,
         recipe: Path,
         loaded_recipe: LoadedRecipe,
-        inference: Inference,
+        inference: InferenceConfig,
         page: bool = False,
         member: DemoOptions = DEFAULT_OPTIONS,
     ) -> None:

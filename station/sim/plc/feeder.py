@@ -6,7 +6,7 @@ from collections.abc import Coroutine
 from dataclasses import dataclass
 from typing import TypeVar
 
-from station.config.plc_link import TcpServer
+from station.config.plc_link import TcpServerConfig
 from station.domain.plc_interface import Notice, StationBlock
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
@@ -59,7 +59,7 @@ class _PlcWithoutBelt(SimulatedPlc):
 class PlcFeeder:
     """Made on the running event loop. `status` is the last block read. The gate lies just past the deadline."""
 
-    def __init__(self, link: TcpServer, deadline_ms: int) -> None:
+    def __init__(self, link: TcpServerConfig, deadline_ms: int) -> None:
         self.plc = _PlcWithoutBelt(_WINDOW_MS, travel_ms=deadline_ms + _WINDOW_MS)
         self.status = StationBlock()
         self._client = PlcModbusClient(link)

@@ -5,7 +5,7 @@ import asyncio
 from pymodbus.client import AsyncModbusTcpClient
 from pymodbus.exceptions import ModbusException
 
-from station.config.plc_link import TcpServer
+from station.config.plc_link import TcpServerConfig
 from station.devices.plc.registers import STATION_OFFSET, STATION_SIZE, decode_station, encode_plc
 from station.domain.plc_interface import PlcBlock, StationBlock
 
@@ -13,7 +13,7 @@ from station.domain.plc_interface import PlcBlock, StationBlock
 class PlcModbusClient:
     """Made on the running event loop."""
 
-    def __init__(self, config: TcpServer, timeout_s: float = 1) -> None:
+    def __init__(self, config: TcpServerConfig, timeout_s: float = 1) -> None:
         self._config = config
         self._client = AsyncModbusTcpClient(
             str(config.address), port=config.port, timeout=timeout_s, retries=0, reconnect_delay=0

@@ -15,15 +15,15 @@ from station.config.yaml_file import Key
 from station.domain.errors import CheckFailed, InputError
 from station.system.atomic_write import write_flushed
 
-STATION, DATA = "station", "data"
-LIST = "files.jsonl"
+BACKUP_STATION_FOLDER, BACKUP_DATA_FOLDER = "station", "data"
+BACKUP_FILE_LIST = "files.jsonl"
 _HEADER, _SEAL = "backup.json", "backup.sha256"
 _FORMAT = 1
 _MOST_HEADER_BYTES = 2**20
 _MOST_LINE_BYTES = 2**16
 
 
-class Header(BaseModel, frozen=True):
+class BackupHeader(BaseModel, frozen=True):
     """`time` is the records' moment. `moved` has the station file's keys that must name another place in a copy."""
 
     format: int = _FORMAT
@@ -40,7 +40,7 @@ class Header(BaseModel, frozen=True):
 
 
 @dataclass(frozen=True)
-class Item:
+class BackupItem:
     """One line of the list. A folder has no `sha256`."""
 
     path: str
@@ -52,61 +52,67 @@ class Item:
         return json.dumps(asdict(self)) + "\n"
 
 
-class Damaged(CheckFailed):
+class DamagedBackup(CheckFailed):
     def __init__(self, backup: Path, why: str) -> None:
         super().__init__(f"{backup}: the backup is damaged: {why}")
 
 
-def digest_of(file: Path) -> str:
+def file_checksum(file: Path) -> str:
     with file.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def seal(backup: Path, header: Header) -> None:
+def write_backup_header(backup: Path, header: BackupHeader) -> None:
     write_flushed(backup / _HEADER, json.dumps(header.model_dump(mode="json"), indent=1).encode())
     write_flushed(backup / _SEAL, _seal_of(backup))
 
 
-def read_header(backup: Path) -> Header:
+def read_backup_header(backup: Path) -> BackupHeader:
     """Once this has passed, the list of files is the one that was written."""
-    if not any((backup / name).exists() for name in (_HEADER, _SEAL, LIST)):
+    if not any((backup / name).exists() for name in (_HEADER, _SEAL, BACKUP_FILE_LIST)):
         raise InputError(f"{backup}: is not a backup, which is a folder with a {_HEADER}")
-    for name in (_HEADER, _SEAL, LIST):
-        if not (backup / name).is_file() or (name != LIST and (backup / name).stat().st_size > _MOST_HEADER_BYTES):
-            raise Damaged(backup, f"{name} is missing or has been replaced")
+    for name in (_HEADER, _SEAL, BACKUP_FILE_LIST):
+        if not (backup / name).is_file() or (
+            name != BACKUP_FILE_LIST and (backup / name).stat().st_size > _MOST_HEADER_BYTES
+        ):
+            raise DamagedBackup(backup, f"{name} is missing or has been replaced")
     if (backup / _SEAL).read_bytes() != _seal_of(backup):
-        raise Damaged(backup, f"{_HEADER} or {LIST} does not match {_SEAL}")
+        raise DamagedBackup(backup, f"{_HEADER} or {BACKUP_FILE_LIST} does not match {_SEAL}")
     try:
         values = json.loads((backup / _HEADER).read_bytes())
         if values["format"] > _FORMAT or _numbers(values["software"]) > _numbers(version("station")):
             raise InputError(f"{backup}: was made by a newer release of Station, {values['software']!r}; install that")
-        return Header.model_validate(values)
+        return BackupHeader.model_validate(values)
     except (ValueError, LookupError, TypeError):
-        raise Damaged(backup, f"{_HEADER} cannot be read") from None
+        raise DamagedBackup(backup, f"{_HEADER} cannot be read") from None
 
 
-def items(backup: Path) -> Iterator[Item]:
+def backup_items(backup: Path) -> Iterator[BackupItem]:
     """Only paths that stay inside the backup, and so inside whatever folder it is restored to."""
-    with (backup / LIST).open("rb") as lines:
+    with (backup / BACKUP_FILE_LIST).open("rb") as lines:
         while line := lines.readline(_MOST_LINE_BYTES):
             try:
-                item = Item(**json.loads(line))
-                is_sound = stays_inside(item.path) and Path(item.path).parts[0] in (STATION, DATA) and item.mode >= 0
+                item = BackupItem(**json.loads(line))
+                is_sound = (
+                    stays_inside(item.path)
+                    and Path(item.path).parts[0] in (BACKUP_STATION_FOLDER, BACKUP_DATA_FOLDER)
+                    and item.mode >= 0
+                )
             except (ValueError, TypeError):
-                raise Damaged(backup, f"{LIST} cannot be read") from None
+                raise DamagedBackup(backup, f"{BACKUP_FILE_LIST} cannot be read") from None
             if not is_sound:
-                raise Damaged(backup, f"the path {item.path!r} leaves the folder")
+                raise DamagedBackup(backup, f"the path {item.path!r} leaves the folder")
             yield item
 
 
-def check(backup: Path, item: Item) -> None:
+def verify_backup_item(backup: Path, item: BackupItem) -> None:
     file = backup.resolve() / item.path
     if item.sha256 is None:
         return
     if not file.is_file() or file.resolve() != file:
-        raise Damaged(backup, f"{item.path!r} is missing, or is no plain file")
-    if file.stat().st_size != item.bytes or digest_of(file) != item.sha256:
-        raise Damaged(backup, f"{item.path!r} does not match its checksum")
+        raise DamagedBackup(backup, f"{item.path!r} is missing, or is no plain file")
+    if file.stat().st_size != item.bytes or file_checksum(file) != item.sha256:
+        raise DamagedBackup(backup, f"{item.path!r} does not match its checksum")
 
 
 def stays_inside(name: str) -> bool:
@@ -117,7 +123,7 @@ def stays_inside(name: str) -> bool:
 
 def _seal_of(backup: Path) -> bytes:
     """As `sha256sum` writes it."""
-    return "".join(f"{digest_of(backup / name)}  {name}\n" for name in (_HEADER, LIST)).encode()
+    return "".join(f"{file_checksum(backup / name)}  {name}\n" for name in (_HEADER, BACKUP_FILE_LIST)).encode()
 
 
 def _numbers(release: str) -> list[int]:

@@ -23,7 +23,7 @@ PATH_KEYS = {"features", "images", "certificate", "key", "ca", "password_file"}
 
 
 @dataclass(frozen=True)
-class Source:
+class BackupSource:
     """A file or a folder, and its place from the station's folder on. `key` is set if the station file must follow."""
 
     path: Path
@@ -31,14 +31,14 @@ class Source:
     key: Key | None = None
 
 
-def settings_of(context: StationContext, station_file: Path) -> list[Source]:
-    own = [Source(context.folder / name, Path(name)) for name in _FOLDERS]
+def station_sources(context: StationContext, station_file: Path) -> list[BackupSource]:
+    own = [BackupSource(context.folder / name, Path(name)) for name in _FOLDERS]
     named = [
         _named(context, key, name, context.folder / name)
         for key, name in _paths(context.config.model_dump(mode="json"))
     ]
     needed = [source for recipe in _recipes(context) for source in (recipe, *_needed_by(context, recipe))]
-    sources = [Source(station_file, Path(STATION_FILE)), *own, *named, *needed]
+    sources = [BackupSource(station_file, Path(STATION_FILE)), *own, *named, *needed]
     return [source for source in sources if source.path.exists()]
 
 
@@ -51,7 +51,7 @@ def differing_recipes(context: StationContext, copy: Path) -> list[str]:
     ]
 
 
-def walk(source: Source, above: tuple[Path, ...] = ()) -> Iterator[Source]:
+def walk_source(source: BackupSource, above: tuple[Path, ...] = ()) -> Iterator[BackupSource]:
     """Links are followed, since their targets will not be on the spare. Unfinished files are passed over."""
     if source.path.is_file():
         yield source
@@ -60,7 +60,7 @@ def walk(source: Source, above: tuple[Path, ...] = ()) -> Iterator[Source]:
         with suppress(FileNotFoundError):
             for path in sorted(source.path.iterdir()):
                 if not (path.name.startswith(".") and path.suffix == ".part"):
-                    yield from walk(Source(path, source.place / path.name), (*above, real))
+                    yield from walk_source(BackupSource(path, source.place / path.name), (*above, real))
 
 
 def _paths(values: object, key: Key = ()) -> Iterator[tuple[Key, str]]:
@@ -71,15 +71,15 @@ def _paths(values: object, key: Key = ()) -> Iterator[tuple[Key, str]]:
         yield key, values
 
 
-def _named(context: StationContext, key: Key, name: str, path: Path) -> Source:
+def _named(context: StationContext, key: Key, name: str, path: Path) -> BackupSource:
     """A path that is absolute, or leads out of the folder, would mean nothing on the spare."""
     if not path.is_relative_to(context.folder) or not stays_inside(place := str(path.relative_to(context.folder))):
-        return Source(path, Path(RESTORED_FOLDER, fingerprint(repr(key)), path.resolve().name), key)
-    return Source(path, Path(place), None if stays_inside(name) else key)
+        return BackupSource(path, Path(RESTORED_FOLDER, fingerprint(repr(key)), path.resolve().name), key)
+    return BackupSource(path, Path(place), None if stays_inside(name) else key)
 
 
-def _recipes(context: StationContext) -> list[Source]:
-    recipes = [Source(path, path.relative_to(context.folder)) for path in RecipeLibrary.of(context).recipes()]
+def _recipes(context: StationContext) -> list[BackupSource]:
+    recipes = [BackupSource(path, path.relative_to(context.folder)) for path in RecipeLibrary.of(context).recipes()]
     with suppress(InputError):
         recipes.append(
             _named(context, ("recipe",), context.config.recipe, RecipeLibrary.of(context).recipe(context.config.recipe))
@@ -87,18 +87,18 @@ def _recipes(context: StationContext) -> list[Source]:
     return recipes
 
 
-def _needed_by(context: StationContext, recipe: Source) -> Iterator[Source]:
+def _needed_by(context: StationContext, recipe: BackupSource) -> Iterator[BackupSource]:
     """The recipe's text stays as it is, since its version and its release hang on the names in it."""
     here, folder = RecipeLibrary.around(recipe.path), recipe.place.parent
     root = folder.parent if folder.name == "recipes" else folder
     stays = recipe.path.resolve() == context.folder / recipe.place
 
-    def placed(what: str, name: str, path: Path) -> Source:
+    def placed(what: str, name: str, path: Path) -> BackupSource:
         if stays and path.is_relative_to(context.folder) and not Path(name).anchor:
             place = os.path.normpath(path.relative_to(context.folder))
             if stays_inside(place):
-                return Source(path, Path(place))
-        return Source(path, RecipeLibrary(root, root).restored(what, name))
+                return BackupSource(path, Path(place))
+        return BackupSource(path, RecipeLibrary(root, root).restored(what, name))
 
     try:
         views = YamlFile(recipe.path).read(Recipe).views
@@ -106,17 +106,17 @@ def _needed_by(context: StationContext, recipe: Source) -> Iterator[Source]:
         return  # a station with a broken recipe needs its backup all the more
     for view in views:
         if not stays:
-            yield from map(Source, *(_measured_files(each, recipe.path.stem, view) for each in (here.root, root)))
+            yield from map(BackupSource, *(_measured_files(each, recipe.path.stem, view) for each in (here.root, root)))
         with suppress(InputError):
             if view.calibration:
                 yield placed("calibration", view.calibration, here.calibration(view.calibration))
         for name in (name for region in view.regions for name in region.models):
             with suppress(InputError):
                 yield (manifest := placed("model", name, here.manifest(name)))
-                yield Source(manifest.path.with_name(APPEARANCE_FILE), manifest.place.with_name(APPEARANCE_FILE))
-                yield (model := Source(manifest.path.with_name(MODEL_FILE), manifest.place.with_name(MODEL_FILE)))
+                yield BackupSource(manifest.path.with_name(APPEARANCE_FILE), manifest.place.with_name(APPEARANCE_FILE))
+                yield (model := BackupSource(manifest.path.with_name(MODEL_FILE), manifest.place.with_name(MODEL_FILE)))
                 for file in weights_files(model.path):
-                    yield Source(file, model.place.parent / file.relative_to(model.path.parent))
+                    yield BackupSource(file, model.place.parent / file.relative_to(model.path.parent))
 
 
 def _measured_files(folder: Path, recipe: str, view: View) -> list[Path]:

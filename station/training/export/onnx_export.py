@@ -10,7 +10,7 @@ import torch
 from onnx import TensorProto, helper
 from torch import nn
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.config.yaml_file import write_yaml
 from station.domain.arrays import Array
 from station.vision.models.manifest import MANIFEST_FILE, MODEL_FILE, OUTPUTS, Manifest, TaskName
@@ -47,7 +47,7 @@ def export_model(module: nn.Module, unsealed: Manifest, folder: Path) -> None:
     (folder / MODEL_FILE).write_bytes(onnx)
 
 
-def require_device(inference: Inference) -> None:
+def require_device(inference: InferenceConfig) -> None:
     """A device that cannot run a model must not be found out after an hour of training."""
     port = [helper.make_tensor_value_info(name, TensorProto.FLOAT, [1]) for name in "xy"]
     graph = helper.make_graph([helper.make_node("Relu", ["x"], ["y"])], "trial", port[:1], port[1:])

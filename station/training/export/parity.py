@@ -5,7 +5,7 @@ from statistics import median
 
 from torch import nn
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.datasets.sample import Sample
 from station.domain.errors import CheckFailed
 from station.domain.result import InspectionResult
@@ -19,12 +19,12 @@ _ROUNDING = 1e-5
 
 
 def require_parity(
-    module: nn.Module, loaded_recipe: LoadedRecipe, samples: Sequence[Sample], inference: Inference
+    module: nn.Module, loaded_recipe: LoadedRecipe, samples: Sequence[Sample], inference: InferenceConfig
 ) -> float:
     """`product` has one region, whose model is the export of `module`. Gives its usual time for one, in ms."""
     ((name, files),), (view,) = loaded_recipe.models.items(), loaded_recipe.recipe.views
     exported = Pipeline(loaded_recipe, inference)
-    original = Pipeline(loaded_recipe, Inference(), {name: TorchRunner(module, files.manifest.task)})
+    original = Pipeline(loaded_recipe, InferenceConfig(), {name: TorchRunner(module, files.manifest.task)})
     (region,) = view.regions
     limits = [limit for limit in (region.threshold, region.doubt, *(rule.score for rule in region.rules)) if limit]
     times = []

@@ -9,8 +9,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from station.config.station_file import Inference
-from station.config.yaml_editing import rewritten
+from station.config.station_file import InferenceConfig
+from station.config.yaml_editing import edit_yaml
 from station.datasets.sample import MarkedDefect, Sample
 from station.domain.errors import Fault
 from station.domain.result import Defect
@@ -42,7 +42,7 @@ def add_size_ratios(
     folders: Iterable[Path],
     held_out: Sequence[Sample],
     original: Manifest | None,
-    inference: Inference,
+    inference: InferenceConfig,
 ) -> list[str]:
     """Write the ratios into the manifests in `folders`, and give notes on them. `product` has one region.
 
@@ -64,12 +64,12 @@ def add_size_ratios(
             if least < manifest.model_copy(update=ratios).size_ratio_of(kind, area=area):
                 ratios.setdefault(key, {})[kind] = max(MIN_SIZE_RATIO, math.floor(round(100 * least, 6)) / 100)
     for path in (folder / MANIFEST_FILE for folder in folders if ratios):
-        path.write_bytes(rewritten(path.read_bytes(), [((), {}, ratios)]))
+        path.write_bytes(edit_yaml(path.read_bytes(), [((), {}, ratios)]))
     return [_note(kind, by_class[kind], manifest.model_copy(update=ratios)) for kind in manifest.defect_classes]
 
 
 def _comparisons(
-    loaded_recipe: LoadedRecipe, samples: Sequence[Sample], inference: Inference
+    loaded_recipe: LoadedRecipe, samples: Sequence[Sample], inference: InferenceConfig
 ) -> Iterator[SizeComparison]:
     for batch in hold_out(loaded_recipe, samples).batches:
         pipeline = Pipeline(_with_size_rules(batch.loaded_recipe), inference)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.datasets.scores.thresholds import FALSE_REJECT_RATE
 from station.recipe.loading import ModelFiles
 from station.training.networks.backbone import Backbone
@@ -25,7 +25,7 @@ class TrainingPlan(OutputPaths):
     task: TaskName
     backbone: Backbone
     network: str | None = None
-    inference: Inference = field(default_factory=Inference)
+    inference: InferenceConfig = field(default_factory=InferenceConfig)
     steps: int | None = None
     batch: int | None = None
     scale: float | None = None

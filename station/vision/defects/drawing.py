@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from station.config.evidence import Outline
+from station.config.image_store import Outline
 from station.domain.arrays import Array
 from station.domain.result import Defect
 from station.vision.defects.measuring import paint_defect

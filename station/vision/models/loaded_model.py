@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.domain.arrays import Array
 from station.domain.errors import Fault, InputError
 from station.recipe.loading import ModelFiles
@@ -40,7 +40,7 @@ class LoadedModel:
         return (translate(each, self.manifest, images[0].shape[::-1]) for each in raw)
 
 
-def open_model(files: ModelFiles, inference: Inference) -> LoadedModel:
+def open_model(files: ModelFiles, inference: InferenceConfig) -> LoadedModel:
     manifest, onnx = files.manifest, files.read()
     found, expected = hashlib.sha256(onnx).hexdigest(), manifest.sha256.lower()
     if found != expected:

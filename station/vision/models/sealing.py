@@ -8,7 +8,7 @@ from pathlib import Path
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.domain.errors import Fault, InputError
 from station.recipe.loading import ModelFiles, load_model
 from station.vision.models.loaded_model import open_model
@@ -25,13 +25,13 @@ def seal_model(folder: Path, usual_size: tuple[int, int] | None = None) -> Model
     files = load_model(folder / MANIFEST_FILE)
     sha256 = hashlib.sha256(files.read()).hexdigest()
     unsealed = files.manifest.model_copy(update={"sha256": sha256, "reference": None})
-    model = open_model(replace(files, manifest=unsealed), Inference())
+    model = open_model(replace(files, manifest=unsealed), InferenceConfig())
     try:
         reference = make_reference(model, unsealed.task, model.input)
         if (included := model.manifest.output.includes_margin) is not None:
             reference = reference.model_copy(update={"covers": "image and margin" if included else "image"})
         if unsealed.precision == "int8":
-            unfused = replace(model, runner=OnnxRunner(files.read(), Inference(), unsealed.input, fused=False))
+            unfused = replace(model, runner=OnnxRunner(files.read(), InferenceConfig(), unsealed.input, fused=False))
             sizes = {
                 (reference.width, reference.height),
                 model.input.size or usual_size or (reference.width, reference.height),

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.domain.arrays import Array
 from station.domain.errors import Fault, InputError
 from station.domain.reasons import Reason
@@ -29,7 +29,7 @@ Engine = Callable[[Array], Sequence[Array]]
 
 
 def open_session(
-    onnx: bytes, inference: Inference, tensorrt: dict[str, str] | None = None, *, fused: bool = True
+    onnx: bytes, inference: InferenceConfig, tensorrt: dict[str, str] | None = None, *, fused: bool = True
 ) -> Any:
     """One that takes any size, unless it is given TensorRT's options."""
     import onnxruntime  # only here, because the page's process seldom needs it
@@ -78,7 +78,9 @@ class OnnxRunner:
     Unless `fused`, each node runs as it is written, and so an int8 model's layers compute in floats.
     """
 
-    def __init__(self, onnx: bytes, inference: Inference, spec: ModelInput = _PLAIN, *, fused: bool = True) -> None:
+    def __init__(
+        self, onnx: bytes, inference: InferenceConfig, spec: ModelInput = _PLAIN, *, fused: bool = True
+    ) -> None:
         self._onnx, self._inference = onnx, inference
         self._session = open_session(onnx, inference, fused=fused)
         self._engines: dict[tuple[int, ...], Engine] = {}

@@ -7,8 +7,8 @@ from flask import Blueprint, render_template
 from pydantic import Field
 
 from station.config.yaml_file import Section
-from station.operations.users.audit import lines_of, trail
-from station.store.users import Role
+from station.operations.users.audit_trail import audit_value_lines, read_audit_page
+from station.store.audit.users import Role
 from station.web.shared.access import context, needs
 from station.web.shared.forms import read_form
 from station.web.vocabulary import vocabulary
@@ -28,7 +28,7 @@ class _Query(Section):
 def index() -> str:
     after = read_form(_Query).after
     return render_template(
-        "audit.html", trail=trail(context(), PAGE, after), after=after, lines_of=lines_of, word=_word
+        "audit.html", trail=read_audit_page(context(), PAGE, after), after=after, lines_of=audit_value_lines, word=_word
     )
 
 

@@ -8,7 +8,7 @@ from station.domain.errors import InputError
 from station.domain.status import LineStatus, PartKey
 from station.operations.parts import lookup
 from station.operations.production import counts, line
-from station.store.parts import StoredPart
+from station.store.records.stored_parts import StoredPart
 from station.vision.defects.drawing import as_jpeg, draw_defects
 
 _SIDE = 800
@@ -22,7 +22,7 @@ class DashboardData:
 
     part: StoredPart | None = None
     view: str | None = None
-    tally: counts.Tally | None = None
+    tally: counts.CurrentCounts | None = None
     rejects: tuple[StoredPart, ...] = ()
     problem: str = ""
 
@@ -41,8 +41,8 @@ class LastPartCache:
         try:
             self._follow(status.last_part)
             # Read again each time: the record of a verdict that came too late is corrected.
-            part = lookup.part_of(self._context, self._shown) if self._shown else None
-            tally = counts.tally(self._context, recipe=status.recipe.name)
+            part = lookup.stored_part_for(self._context, self._shown) if self._shown else None
+            tally = counts.current_counts(self._context, recipe=status.recipe.name)
             return DashboardData(part, self._view, tally, tuple(counts.recent_rejects(self._context, _REJECTS)))
         except InputError as error:  # the line's fault and its remedy matter most when the records fail
             return DashboardData(problem=str(error))
@@ -64,7 +64,7 @@ class LastPartCache:
                 self._waiting = last
 
     def _show(self, last: line.LastPartImages) -> bool:
-        if not (part := lookup.part_of(self._context, last.key)):
+        if not (part := lookup.stored_part_for(self._context, last.key)):
             return False
         candidates = [*(defect.view for defect in part.judged.defects), *last.frames]
         view = next((view for view in candidates if view in last.frames), None)

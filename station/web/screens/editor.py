@@ -15,9 +15,9 @@ from station.operations.parts import marking
 from station.operations.recipes import editing, recipe_list, trial
 from station.operations.recipes.editing import RecipeDraft, RecipeFile
 from station.recipe.loading import LoadedRecipe
-from station.store.kept import read_kept
-from station.store.recipe_files import kept_files
-from station.store.users import Role
+from station.store.audit.recipe_history import earlier_recipe_files
+from station.store.audit.users import Role
+from station.store.images.stored_frames import read_stored_image
 from station.web.screens import region_form
 from station.web.screens.region_form import Typed
 from station.web.shared.access import actor, context, needs
@@ -151,7 +151,7 @@ def _revise(sheet: _Sheet, form: _Edit) -> bool:
 
 def _try(sheet: _Sheet, source: str, view: str) -> None:
     try:
-        frame = read_kept(trial.trial_image_file(context(), source))
+        frame = read_stored_image(trial.trial_image_file(context(), source))
         changed = [sheet.draft.after] if sheet.draft and sheet.draft.differences else []
         for loaded_recipe in (sheet.loaded_recipe, *changed):
             region = editing.region_in(loaded_recipe.recipe, view, sheet.region)
@@ -175,9 +175,9 @@ def versions() -> str:
     return render_template(
         "editor_versions.html",
         file=file,
-        entry=recipe_list.listing(context(), only=form.name)[0],
+        entry=recipe_list.list_recipes(context(), only=form.name)[0],
         status=line_status(),
-        kept=kept_files(context(), form.name),
+        kept=earlier_recipe_files(context(), form.name),
         chosen=form.kept,
         draft=None if form.kept is None else editing.earlier_version(context(), file, form.kept),
     )

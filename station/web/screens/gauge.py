@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from station.domain.errors import OperationError
 from station.operations.gauge.studies import GaugeStudyRequest, gauge_study
-from station.operations.production.capture import names
+from station.operations.production.capture import capture_names
 from station.quality.gauge.reference_list import read_reference_list
 from station.quality.reports.document import ReportDocument
 from station.quality.reports.formats import report_fragment
@@ -41,7 +41,7 @@ def study() -> str:
         job=last_job(_own_job()),
         body=report_fragment(report, t) if report else None,
         conclusion=report.as_json()["conclusion"] if report else None,
-        captures=names(context()),
+        captures=capture_names(context()),
         recipes=[path.stem for path in RecipeLibrary.of(context()).recipes()],
     )
 

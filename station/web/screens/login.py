@@ -19,7 +19,7 @@ _LANGUAGE_S = 365 * 24 * 3600
 @screen.get("/login")
 @needs(open=True)
 def form() -> str:
-    return render_template("login.html", has_users=bool(accounts.listing(context())), next=_next())
+    return render_template("login.html", has_users=bool(accounts.list_users(context())), next=_next())
 
 
 @screen.post("/login")

@@ -13,7 +13,7 @@ from station.domain.errors import InputError, OperationError
 from station.domain.status import LineStatus
 from station.operations.maintenance import calibration
 from station.operations.production import line
-from station.store.users import Role
+from station.store.audit.users import Role
 from station.vision.calibration.values import CalibrationOptions, CalibrationStep
 from station.vision.defects.drawing import draw_defects
 from station.web.shared.access import EVERYONE, actor, came_from, context, needs

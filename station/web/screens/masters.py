@@ -11,7 +11,7 @@ from station.config.yaml_file import Section
 from station.domain.errors import OperationError
 from station.operations.production import containment as masters
 from station.operations.production import line
-from station.store.checks import checks
+from station.store.audit.master_checks import stored_master_checks
 from station.web.shared.access import EVERYONE, actor, context, needs
 from station.web.shared.cache import STATUS_S, cached, line_status
 from station.web.shared.downloads import attachment
@@ -44,7 +44,9 @@ def _rendered(template: str) -> str:
     older, status = min(read_form(_Wanted).older, 10**9), line_status()
     # Read again as a check ends, so that the list is no older than the result above it.
     ended = status and status.masters and (status.masters.load, status.masters.due, status.masters.last_good)
-    past = cached(("checks", older, ended), STATUS_S, lambda: checks(context(), older + _PAGE + 1))[older:]
+    past = cached(("checks", older, ended), STATUS_S, lambda: stored_master_checks(context(), older + _PAGE + 1))[
+        older:
+    ]
     more = older + _PAGE if past[_PAGE:] else None
     return render_template(template, status=status, past=past[:_PAGE], older=older, more=more)
 
@@ -77,11 +79,11 @@ def containment() -> str:
 def containment_csv() -> Response:
     held = _held()
     name = f"containment-{held.check.id}{'' if held.complete else '-incomplete'}.csv"
-    return attachment(_in_chunks(masters.as_csv(context(), held)), name, "text/csv")
+    return attachment(_in_chunks(masters.containment_csv(context(), held)), name, "text/csv")
 
 
 def _held() -> masters.Containment:
-    if held := masters.containment(context(), read_form(_Wanted).check):
+    if held := masters.find_containment(context(), read_form(_Wanted).check):
         return held
     raise OperationError("no_such_check", "no master check has failed or been overdue")
 

@@ -11,14 +11,14 @@ from pydantic import Field
 
 from station.config.yaml_file import Name, Section
 from station.domain.result import Verdict
-from station.operations.parts import export, handover, lookup, marking
-from station.store.dropped import kept_since
-from station.store.evidence import evidence_folder, usage
-from station.store.image_space import max_bytes
-from station.store.marks import Mark
-from station.store.parts import OUTCOMES, Outcome, Search, classes
-from station.store.room import MB
-from station.store.users import Role
+from station.operations.parts import export, lookup, marking, part_package
+from station.store.audit.marks import VerdictMark
+from station.store.audit.users import Role
+from station.store.free_space import MB
+from station.store.images.image_store import image_store_folder, image_usage
+from station.store.images.limits import max_image_bytes
+from station.store.records.deletion import records_complete_since
+from station.store.records.stored_parts import PART_OUTCOMES, PartOutcome, PartSearch, stored_defect_classes
 from station.system.image_files import encode_image
 from station.vision.defects.drawing import as_jpeg, defect_close_up
 from station.web.shared.access import EVERYONE, actor, came_from, context, may, needs
@@ -38,7 +38,7 @@ class _Query(Section):
     text: Annotated[str, Field(max_length=100)] = ""
     since: str = ""
     until: str = ""
-    verdict: Outcome | Literal["marked"] | None = None
+    verdict: PartOutcome | Literal["marked"] | None = None
     kind: str = ""
     after: _Index | None = None
 
@@ -71,26 +71,26 @@ class _Choice(Section):
 @needs(*EVERYONE)
 def index() -> str:
     query = read_form(_Query)
-    outcomes = [outcome for outcome in OUTCOMES if query.verdict in (outcome, "marked", None)]
-    wanted = Search.as_entered(query.text, query.since, query.until, outcomes, query.kind)
+    outcomes = [outcome for outcome in PART_OUTCOMES if query.verdict in (outcome, "marked", None)]
+    wanted = PartSearch.as_entered(query.text, query.since, query.until, outcomes, query.kind)
     return render_template(
         "parts.html",
         query=query,
         asked=query.model_dump(exclude={"after"}, exclude_defaults=True),
-        found=lookup.search(context(), wanted, PAGE, query.after, only_marked=query.verdict == "marked"),
-        classes=classes(context()),
-        marked=cached("exportable", 5, lambda: export.exportable(context())) if may("parts.download") else {},
-        kept_since=kept_since(context()),
-        usage=usage(context()),
+        found=lookup.search_parts(context(), wanted, PAGE, query.after, only_marked=query.verdict == "marked"),
+        classes=stored_defect_classes(context()),
+        marked=cached("exportable", 5, lambda: export.exportable_counts(context())) if may("parts.download") else {},
+        kept_since=records_complete_since(context()),
+        usage=image_usage(context()),
         mb=MB,
-        max_mb=max_bytes(context().config.evidence, evidence_folder(context())) // MB,
+        max_mb=max_image_bytes(context().config.evidence, image_store_folder(context())) // MB,
     )
 
 
 @screen.get("/<int:record>")
 @needs(*EVERYONE)
 def part(record: int) -> str:
-    dossier = lookup.dossier(context(), record)
+    dossier = lookup.part_details(context(), record)
     loaded_recipe = marking.loaded_recipe_of(context(), dossier.part)
     return render_template(
         "part.html",
@@ -100,16 +100,16 @@ def part(record: int) -> str:
         most_close_ups=_MOST_CLOSE_UPS,
         has_size=partial(marking.has_size, loaded_recipe),
         is_archived=loaded_recipe is not None,
-        lateness=lookup.lateness(dossier.part, loaded_recipe),
+        lateness=lookup.deadline_reading(dossier.part, loaded_recipe),
         can_mark=marking.can_mark(dossier.part),
-        classes=marking.classes_for(context(), dossier.part),
+        classes=marking.defect_classes_for(context(), dossier.part),
     )
 
 
 @screen.get("/<int:record>/picture")
 @needs(*EVERYONE)
 def picture(record: int) -> Response:
-    dossier, sight = lookup.dossier(context(), record), read_form(_Sight)
+    dossier, sight = lookup.part_details(context(), record), read_form(_Sight)
     view = _kept_view(dossier, sight)
     if sight.defect is None:
         return Response(as_jpeg(dossier.picture(view, sight.side)), mimetype="image/jpeg")
@@ -123,7 +123,7 @@ def picture(record: int) -> Response:
 @screen.get("/<int:record>/frame")
 @needs(*EVERYONE)
 def frame(record: int) -> Response:
-    dossier = lookup.dossier(context(), record)
+    dossier = lookup.part_details(context(), record)
     view = _kept_view(dossier, read_form(_Sight))
     kind = "" if dossier.evidence.files else "-compressed"
     name = f"part-{dossier.part.part_id}-r{record}-v{dossier.views.index(view) + 1}{kind}.png"
@@ -133,15 +133,15 @@ def frame(record: int) -> Response:
 @screen.get("/<int:record>/folder")
 @needs(Role.ENGINEER)
 def folder(record: int) -> Response:
-    name = f"part-{lookup.recorded(context(), record).part_id}-r{record}.zip"
-    return attachment(handover.to_zip(context(), record), name, "application/zip")
+    name = f"part-{lookup.stored_part_by_id(context(), record).part_id}-r{record}.zip"
+    return attachment(part_package.package_part_as_zip(context(), record), name, "application/zip")
 
 
 @screen.post("/<int:record>/mark")
 @needs(Role.OPERATOR, Role.ENGINEER)
 def mark(record: int) -> ResponseReturnValue:
     said = read_form(_Truth)
-    truth = Mark(Verdict[said.verdict.upper()], said.new_kind.strip() or said.kind, said.view, said.outlined)
+    truth = VerdictMark(Verdict[said.verdict.upper()], said.new_kind.strip() or said.kind, said.view, said.outlined)
     marking.mark_wrong(context(), actor(), record, truth)
     show_success("parts.marked")
     return redirect(url_for("parts.part", record=record))
@@ -150,7 +150,7 @@ def mark(record: int) -> ResponseReturnValue:
 @screen.post("/<int:record>/unmark")
 @needs(Role.OPERATOR, Role.ENGINEER)
 def unmark(record: int) -> ResponseReturnValue:
-    marking.unmark(context(), actor(), record, read_form(_Undo).seen)
+    marking.undo_mark(context(), actor(), record, read_form(_Undo).seen)
     show_success("parts.unmarked")
     return redirect(url_for("parts.part", record=record))
 
@@ -158,16 +158,16 @@ def unmark(record: int) -> ResponseReturnValue:
 @screen.post("/export")
 @needs(Role.ENGINEER)
 def download() -> Response:
-    zipped = export.to_zip(context(), actor(), read_form(_Choice).recipe)
+    zipped = export.export_marked_as_zip(context(), actor(), read_form(_Choice).recipe)
     return attachment(zipped, "wrong-verdicts.zip", "application/zip")
 
 
-def _view(dossier: lookup.Dossier, sight: _Sight) -> str:
+def _view(dossier: lookup.PartDetails, sight: _Sight) -> str:
     if sight.view is None:
         return dossier.worst_view
     return dossier.views[sight.view] if sight.view < len(dossier.views) else abort(HTTPStatus.NOT_FOUND)
 
 
-def _kept_view(dossier: lookup.Dossier, sight: _Sight) -> str:
+def _kept_view(dossier: lookup.PartDetails, sight: _Sight) -> str:
     view = _view(dossier, sight)
     return view if view in dossier.evidence.images else abort(HTTPStatus.NOT_FOUND)

@@ -7,7 +7,7 @@ from station.config.yaml_file import Section, Text, fingerprint
 from station.domain.status import LineStatus
 from station.operations.production import line
 from station.operations.recipes import recipe_list
-from station.store.users import Role
+from station.store.audit.users import Role
 from station.web.shared.access import EVERYONE, actor, context, needs
 from station.web.shared.cache import line_status
 from station.web.shared.forms import read_form
@@ -26,7 +26,7 @@ def index() -> str:
     status, configured = line_status(), context().config.recipe
     own = [
         entry
-        for entry in recipe_list.listing(context())
+        for entry in recipe_list.list_recipes(context())
         if not entry.shipped or entry.active or entry.name == configured
     ]
     return render_template(

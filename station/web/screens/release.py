@@ -15,9 +15,9 @@ from station.operations.recipes import recipe_list, release
 from station.quality.release.aims import ReleaseAims
 from station.quality.release.review import ReleaseReview
 from station.recipe.library import RecipeLibrary
-from station.store.captures import capture_folder
-from station.store.releases import last_release, release_of, withdrawal_of
-from station.store.users import Role
+from station.store.audit.releases import last_release, release_of, withdrawal_of
+from station.store.audit.users import Role
+from station.store.images.captures import capture_folder
 from station.system.progress import ProgressListener
 from station.web.shared.access import actor, context, needs
 from station.web.shared.forms import read_form
@@ -69,7 +69,7 @@ class _Seen:
 @needs(Role.ENGINEER)
 def index() -> str:
     wanted, seen = read_form(_Shown).recipe, _seen()
-    entries = [e for e in recipe_list.listing(context()) if e.active or not e.shipped or e.name == wanted]
+    entries = [e for e in recipe_list.list_recipes(context()) if e.active or not e.shipped or e.name == wanted]
     wanted = wanted or (seen.review.loaded_recipe.name if seen else None)
     entry = max(entries, key=lambda entry: (entry.name == wanted, entry.active), default=None)
     replayed = seen.review if seen and entry and seen.review.loaded_recipe.name == entry.name else None
@@ -82,7 +82,7 @@ def index() -> str:
         last=last_release(context(), entry.name) if entry else None,
         withdrawal=withdrawal_of(context(), entry.loaded_recipe) if entry and entry.loaded_recipe else None,
         standing=release.releases_to_withdraw(context(), entry.name) if entry else [],
-        captures=capture.names(context()),
+        captures=capture.capture_names(context()),
         aims=ReleaseAims(),
         job=last_job("release"),
         seen=seen if is_current else None,
@@ -97,7 +97,7 @@ def replay() -> Response:
     form, here, who = read_form(_Replay), context(), actor()
     if form.recipe not in [path.stem for path in RecipeLibrary.of(here).named_recipes()]:
         raise OperationError("bad_form", f"there is no recipe {form.recipe!r}")
-    if form.capture and form.capture not in capture.names(here):
+    if form.capture and form.capture not in capture.capture_names(here):
         raise OperationError("no_such_capture", f"there is no capture {form.capture!r}")
     aims = ReleaseAims(escape_rate=form.escapes / 100, false_reject_rate=form.false_rejects / 100)
 

@@ -6,7 +6,7 @@ from werkzeug import Response
 from station.config.yaml_file import Section
 from station.domain.errors import OperationError
 from station.operations.users import accounts
-from station.store.users import Role
+from station.store.audit.users import Role
 from station.web.shared.access import actor, context, needs
 from station.web.shared.forms import read_form
 from station.web.shared.notices import show_error, show_success
@@ -31,7 +31,7 @@ class _Password(Section):
 @needs(Role.ENGINEER)
 def index() -> str:
     """After a refusal, the query holds the new user's name and role."""
-    listed = accounts.listing(context())
+    listed = accounts.list_users(context())
     return render_template(
         "users.html", users=listed, typed=request.args, roles=list(Role), least=accounts.MIN_PASSWORD
     )
@@ -40,7 +40,7 @@ def index() -> str:
 @screen.get("/edit")
 @needs(Role.ENGINEER)
 def edit() -> str:
-    chosen = accounts.named(context(), read_form(_Named).name)
+    chosen = accounts.user_named(context(), read_form(_Named).name)
     return render_template("user.html", chosen=chosen, roles=list(Role), least=accounts.MIN_PASSWORD)
 
 
@@ -49,10 +49,10 @@ def edit() -> str:
 def add() -> Response:
     form = read_form(_WithRole)
     try:
-        return _done("users.added", accounts.add(context(), actor(), form.name, form.role, _password()).name)
+        return _done("users.added", accounts.add_user(context(), actor(), form.name, form.role, _password()).name)
     except OperationError as refusal:
         show_error(refusal)
-        return redirect(url_for("users.index", name=form.name[: accounts.MAX_NAME], role=form.role.value))
+        return redirect(url_for("users.index", name=form.name[: accounts.MAX_USER_NAME], role=form.role.value))
 
 
 @screen.post("/role")
@@ -71,7 +71,7 @@ def password() -> Response:
 @screen.post("/remove")
 @needs(Role.ENGINEER)
 def remove() -> Response:
-    return _done("users.removed", accounts.remove(context(), actor(), read_form(_Named).name).name)
+    return _done("users.removed", accounts.remove_user(context(), actor(), read_form(_Named).name).name)
 
 
 def _password() -> str:

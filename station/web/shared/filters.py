@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 
 from station.quality.reports.document import format_percent as percent
-from station.store.times import shown
+from station.system.timestamps import display_time
 from station.web.words import t
 
 _UNKNOWN = "\N{EN DASH}"
@@ -16,7 +16,7 @@ _RULE = re.compile(
 def local(moment: datetime | str | None) -> str:
     if not moment:
         return _UNKNOWN
-    return shown(datetime.fromisoformat(moment) if isinstance(moment, str) else moment)
+    return display_time(datetime.fromisoformat(moment) if isinstance(moment, str) else moment)
 
 
 def clock(moment: datetime | str | None) -> str:

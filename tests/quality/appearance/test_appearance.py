@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.domain.errors import InputError
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
@@ -44,7 +44,7 @@ def judge(tmp_path, fitted):
     def judge(frame, **region):
         recipe = write_recipe(tmp_path, region=region)
         save_appearance_check(fitted, WHOLE, tmp_path / "models" / "toy")
-        return Pipeline(load_recipe(recipe), Inference(threads=1)).inspect({"top": frame}, Stopwatch())
+        return Pipeline(load_recipe(recipe), InferenceConfig(threads=1)).inspect({"top": frame}, Stopwatch())
 
     return judge
 
@@ -148,10 +148,10 @@ def test_a_missing_or_damaged_file_stops_the_recipe_from_loading(judge, tmp_path
     file, recipe = tmp_path / "models" / "toy" / APPEARANCE_FILE, tmp_path / "recipes" / "plate.yaml"
     file.write_bytes(fitted[:-100])
     with pytest.raises(InputError, match=r"appearance\.npz: the appearance check has been changed or damaged"):
-        Pipeline(load_recipe(recipe), Inference(threads=1))
+        Pipeline(load_recipe(recipe), InferenceConfig(threads=1))
     file.unlink()
     with pytest.raises(InputError, match=r"appearance\.npz: the appearance check cannot be read"):
-        Pipeline(load_recipe(recipe), Inference(threads=1))
+        Pipeline(load_recipe(recipe), InferenceConfig(threads=1))
 
 
 def test_damage_to_the_file_is_never_read_as_another_check(fitted):

@@ -7,7 +7,7 @@ from unittest.mock import patch
 import cv2
 import numpy as np
 
-from station.config.station_file import Inference, StationContext
+from station.config.station_file import InferenceConfig, StationContext
 from station.config.yaml_file import write_yaml
 from station.domain.status import Actor
 from station.inspection.pipeline import Pipeline
@@ -90,7 +90,7 @@ class Cell:
         ].image
 
     def judge(self, frame):
-        return Pipeline(self.loaded_recipe, Inference(threads=1)).inspect({"top": frame}, Stopwatch())
+        return Pipeline(self.loaded_recipe, InferenceConfig(threads=1)).inspect({"top": frame}, Stopwatch())
 
 
 def unevenness(image, *, scan):

@@ -9,8 +9,8 @@ from station.domain.reasons import Reason
 from station.domain.status import Actor
 from station.quality.calibration.sheet import DotSheet
 from station.sim.calibration_targets import CARD, INK, WHITE, dots
-from station.store import unconfirmed
-from station.store.ledger import changes
+from station.store.audit import unconfirmed_calibration
+from station.store.audit.audit_database import audit_entries
 from station.vision.calibration.values import CalibrationStep
 from tests.kit import plate
 from tests.quality.calibration.calibrating import AREA, SCAN, Cell, errors_of, random_optics, unevenness
@@ -43,7 +43,7 @@ def refused(cell, step, *arguments, **settings):
     with pytest.raises(OperationError) as caught:
         cell.do(step, *arguments, **settings)
     assert cell.calibration == before
-    assert changes(cell.context, 1)[0].after["refused"] == caught.value.code
+    assert audit_entries(cell.context, 1)[0].after["refused"] == caught.value.code
     return caught.value
 
 
@@ -113,7 +113,7 @@ def test_confirming_saves_only_the_measurement_that_was_warned_about(tmp_path, m
     before = cell.calibration.mm_per_pixel[0]
     for pitch in (slightly, far, slightly):
         assert refused(cell, CalibrationStep.SCALE, pitch_mm=pitch, confirm=True).code == "calibration_far"
-    warned = unconfirmed.unconfirmed(cell.context)
+    warned = unconfirmed_calibration.load_unconfirmed_calibration(cell.context)
     note = cell.do(CalibrationStep.SCALE, shoot=lambda _: pytest.fail("no new shot"), pitch_mm=slightly, confirm=True)
     assert note["confirmed"] == warned.note.confirmed and cell.calibration.version == warned.calibration.version
     assert cell.calibration.mm_per_pixel[0] == pytest.approx(1.03 * before, rel=0.001)
@@ -123,9 +123,9 @@ def test_confirming_saves_only_the_measurement_that_was_warned_about(tmp_path, m
     with monkeypatch.context() as patch:
         patch.setattr("tests.quality.calibration.calibrating.FITTER", Actor("maintenance2", "page"))
         assert refused(cell, CalibrationStep.SCALE, pitch_mm=far, confirm=True).code == "calibration_far"
-    waiting = unconfirmed.unconfirmed(cell.context)
-    unconfirmed.set_unconfirmed(
-        cell.context, waiting.model_copy(update={"time": waiting.time - 2 * unconfirmed.KEPT_FOR})
+    waiting = unconfirmed_calibration.load_unconfirmed_calibration(cell.context)
+    unconfirmed_calibration.save_unconfirmed_calibration(
+        cell.context, waiting.model_copy(update={"time": waiting.time - 2 * unconfirmed_calibration.KEPT_FOR})
     )
     assert refused(cell, CalibrationStep.SCALE, measurement=waiting.id).code == "calibration_outdated"
 

@@ -19,8 +19,8 @@ from station.recipe.library import SHIPPED_FOLDER
 from station.recipe.loading import calibration_problems, find_recipe, load_recipe
 from station.recipe.steps import ClaheStep, RectangleStep, ResizeStep
 from station.sim.calibration_targets import WHITE, Optics, target_frame
-from station.store import calibrations
-from station.store.ledger import changes
+from station.store.audit import calibrations
+from station.store.audit.audit_database import audit_entries
 from station.training.data.training_set import build_training_set
 from station.training.proposal.proposed_recipe import ProposedRecipe
 from station.vision.calibration.shading import ShadingCorrection
@@ -42,7 +42,10 @@ def shaded(folder, optics=AREA, **more):
 
 
 def numbers(cell, name="main"):
-    return [(entry.number, entry.note.step, entry.active) for entry in calibrations.history(cell.context, name)]
+    return [
+        (entry.number, entry.note.step, entry.active)
+        for entry in calibrations.stored_calibration_versions(cell.context, name)
+    ]
 
 
 def test_a_calibration_from_before_keeps_its_version():
@@ -187,7 +190,7 @@ def test_every_version_is_kept_and_rollbacks_go_ever_further_back(tmp_path):
     dark = cell.calibration
     note = cell.do(CalibrationStep.SCALE)
     assert note["as_found"]["residual_px"] > 1 > 0.3 > note["as_left"]["residual_px"]
-    change = changes(cell.context, 1)[0]
+    change = audit_entries(cell.context, 1)[0]
     assert (change.who, change.action, change.subject) == ("maintenance1", "calibration.scale", "side")
     assert (change.before["version"], change.after["version"]) == (dark.version, cell.calibration.version)
     assert (change.before["as_found"], change.after["as_left"]) == (note["as_found"], note["as_left"])

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.domain.errors import CheckFailed
 from station.domain.reasons import Reason
 from station.domain.result import InspectionResult, Verdict
@@ -44,7 +44,7 @@ def finding_changes_over(pixels, good):
 
 
 def judge_of(loaded_recipe):
-    return partial(Pipeline(loaded_recipe, Inference(threads=1)).inspect, stopwatch=Stopwatch())
+    return partial(Pipeline(loaded_recipe, InferenceConfig(threads=1)).inspect, stopwatch=Stopwatch())
 
 
 @pytest.mark.parametrize("kind", GROSS_DAMAGE)

@@ -5,7 +5,7 @@ import hashlib
 import numpy as np
 import onnx
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.config.yaml_file import write_yaml
 from station.datasets.sample import MarkedDefect, Sample
 from station.quality.evaluation.evaluating import evaluate
@@ -58,4 +58,4 @@ def write_other(folder, text, task, classes):
 
 
 def evaluated(folder, samples, region=None, **options):
-    return evaluate(load_recipe(write_recipe(folder, region=region)), samples, Inference(threads=1), **options)
+    return evaluate(load_recipe(write_recipe(folder, region=region)), samples, InferenceConfig(threads=1), **options)

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.datasets.scores.confidence_bounds import Proportion
 from station.datasets.training_digests import read_training_digests, write_training_digests
 from station.domain.errors import InputError
@@ -34,7 +34,7 @@ def test_an_image_is_judged_by_a_model_that_saw_no_image_of_its_part(tmp_path, t
     ticks = []
     result = evaluated(tmp_path, taught, on_image=lambda: ticks.append(1))
     assert [(item.part, item.score) for item in result.scored[::2]] == [("a", 0.75), ("b", 0.25), ("d", 1)]
-    assert score_samples(result.loaded_recipe, taught, Inference()) == result.scored
+    assert score_samples(result.loaded_recipe, taught, InferenceConfig()) == result.scored
     figures = result.as_json()
     assert (figures["images"], figures["seen_left_out"], figures["judged_by_fold_models"], len(ticks)) == (6, 2, 4, 8)
     assert [fold["escapes"]["count"] for fold in figures["folds"].values()] == [0, 2]
@@ -150,4 +150,4 @@ def test_several_views_are_refused(tmp_path):
     loaded_recipe = load_recipe(write_recipe(tmp_path))
     both = loaded_recipe.recipe.model_copy(update={"views": loaded_recipe.recipe.views * 2})
     with pytest.raises(InputError, match="one view at a time"):
-        score_samples(replace(loaded_recipe, recipe=both), [shot(tmp_path, "a")], Inference())
+        score_samples(replace(loaded_recipe, recipe=both), [shot(tmp_path, "a")], InferenceConfig())

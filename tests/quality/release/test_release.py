@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from station.cli.recipes.recipe import app
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.config.yaml_file import write_yaml
 from station.domain.errors import OperationError
 from station.domain.result import Verdict
@@ -21,9 +21,9 @@ from station.quality.release import replay as release_replay
 from station.quality.release.aims import ReleaseAims
 from station.recipe.loading import find_recipe, load_recipe
 from station.sim.parts.rendered_set import RenderedSet
-from station.store import releases
-from station.store.ledger import changes
-from station.store.marks import Mark, put_mark
+from station.store.audit import releases
+from station.store.audit.audit_database import audit_entries
+from station.store.audit.marks import VerdictMark, set_mark
 from station.system.stopwatch import Stopwatch
 from tests.kit import judge, view_of, write_recipe
 from tests.quality.release.releasing import (
@@ -38,7 +38,7 @@ from tests.quality.release.releasing import (
     trained_on,
     write_parts,
 )
-from tests.store.kept import ENGINEER, Inspection
+from tests.store.inspected_parts import ENGINEER, Inspection
 
 
 def only_replaying_and_dimming(monkeypatch):
@@ -92,9 +92,9 @@ def held(context):
 def test_looking_releases_nothing_and_approving_does(context, samples):
     review = reviewed(context, samples)
     assert (review.standing, review.escapes.parts.total, review.false_rejects.parts.total) == ("sound", 6, 6)
-    assert not held(context) and not changes(context, 9)
+    assert not held(context) and not audit_entries(context, 9)
     assert release.approve_release(context, ENGINEER, "plate", review).limits == review.limits
-    (entry,) = changes(context, 9)
+    (entry,) = audit_entries(context, 9)
     assert held(context) and (entry.who, entry.action, entry.after["thin_evidence"]) == ("engineer1", "release", False)
 
 
@@ -104,7 +104,7 @@ def test_thin_evidence_needs_a_reason_which_the_audit_trail_keeps(context):
     assert refusal(release.approve_release, context, ENGINEER, "plate", review, " \n") == "evidence_thin"
     assert refusal(release.approve_release, context, ENGINEER, "plate", review, "\x1b[2J") == "bad_reason"
     release.approve_release(context, ENGINEER, "plate", review, "pilot run")
-    (entry,) = changes(context, 9)
+    (entry,) = audit_entries(context, 9)
     assert (entry.action, entry.after["thin_evidence"], entry.after["reason"]) == ("release.thin", True, "pilot run")
 
 
@@ -118,7 +118,7 @@ def test_a_failure_is_audited_and_only_a_full_pass_outweighs_it(context, samples
     Inspection(context, simulated=True).run(frames={"top": small(seed=50)})
     earlier = reviewed(context)
     reviewed(context, labelled(context.folder / "hard", defects=[MISSED] * 3))
-    (entry,) = changes(context, 9)
+    (entry,) = audit_entries(context, 9)
     assert (entry.who, entry.action, entry.after["evidence"]) == ("engineer1", "release.failed", "fails")
     assert refusal(release.approve_release, context, ENGINEER, "plate", earlier, "in a hurry") == "evidence_fails"
     assert refusal(release.release_recipe, context, ENGINEER, "plate", None, "in a hurry") == "evidence_fails"
@@ -199,7 +199,7 @@ def test_stored_parts_show_changes_but_count_only_once_marked(context, samples):
         line.run(frames={"top": small(*m, seed=50 + n)}) for n, m in enumerate([(), [FAINT], [FAINT]])
     )
     line.run(frames={"top": small(PIT, seed=9)}, purpose="master")
-    put_mark(context, ENGINEER, marked, Mark(Verdict.ACCEPT, "", "", "engineer1", marked.time))
+    set_mark(context, ENGINEER, marked, VerdictMark(Verdict.ACCEPT, "", "", "engineer1", marked.time))
     unchanged = reviewed(context)
     assert unchanged.standing == "thin" and "still_wrong" in codes(unchanged, "thin")
     write_recipe(context.folder, region={"threshold": 0.7})
@@ -261,7 +261,7 @@ def test_only_a_rounded_copy_is_released_for_one_device(context, precision):
     files = loaded_recipe.models["toy"]
     files = replace(files, manifest=files.manifest.model_copy(update={"precision": precision}))
     releases.add_release(context, ENGINEER, loaded_recipe := replace(loaded_recipe, models={"toy": files}), [], "", {})
-    other = replace(context, config=context.config.model_copy(update={"inference": Inference(device="openvino")}))
+    other = replace(context, config=context.config.model_copy(update={"inference": InferenceConfig(device="openvino")}))
     assert releases.is_released(context, loaded_recipe)
     assert releases.is_released(other, loaded_recipe) == (precision == "float32")
 
@@ -279,7 +279,7 @@ def test_a_recalibration_suspends_a_release_until_masters_pass(context, samples)
     loaded_recipe = calibrated(0.2)
     assert releases.release_of(context, loaded_recipe).suspended and not held(context)
     assert releases.confirm_by_masters(context, loaded_recipe, STATION_ACTOR) == first and held(context)
-    assert [entry.action for entry in changes(context, 9)] == ["release.confirm", "release"]
+    assert [entry.action for entry in audit_entries(context, 9)] == ["release.confirm", "release"]
     assert releases.release_of(context, calibrated(0.3)).suspended
 
 
@@ -327,7 +327,7 @@ def test_the_command_exits_1_unless_the_evidence_is_enough(context, samples):
 def judged():
     """The judgement of a rendered casting, by its index. Those with an even index are good."""
     samples = RenderedSet.of(find_recipe("casting"), seed=5)
-    pipeline = Pipeline(load_recipe(find_recipe("casting")), Inference(threads=1))
+    pipeline = Pipeline(load_recipe(find_recipe("casting")), InferenceConfig(threads=1))
 
     @cache
     def judge_part(index):

@@ -6,20 +6,21 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.domain.reasons import Reason
 from station.inspection.pipeline import Pipeline
 from station.operations.recipes import release
 from station.quality.appearance.saving import save_appearance_check
 from station.quality.release import drift_limits
 from station.recipe.schema import Region
-from station.store import archive, releases
+from station.store import recipe_archive
+from station.store.audit import releases
 from station.system.stopwatch import Stopwatch
 from station.vision.appearance.check import AppearanceCheck
 from tests.kit import region_of, write_recipe
 from tests.quality.release.releasing import LOOSE, PIT, labelled, lenient_check, small, station_in, write_parts
 from tests.quality.release.test_release import codes, held, refusal, reviewed
-from tests.store.kept import ENGINEER
+from tests.store.inspected_parts import ENGINEER
 
 TAPED = small((10, 40, 70, 20, 125), seed=77)
 
@@ -36,7 +37,7 @@ def context(tmp_path):
 
 
 def reason_for(frame, loaded_recipe):
-    return Pipeline(loaded_recipe, Inference(threads=1)).inspect({"top": frame}, Stopwatch()).reason
+    return Pipeline(loaded_recipe, InferenceConfig(threads=1)).inspect({"top": frame}, Stopwatch()).reason
 
 
 def test_an_older_release_no_longer_holds_for_real_cameras_and_the_next_one_fits_the_check(context):
@@ -52,7 +53,11 @@ def test_an_older_release_no_longer_holds_for_real_cameras_and_the_next_one_fits
     version = release.approve_release(context, ENGINEER, "plate", review, "pilot").version
     after = release.load_release_candidate(context, "plate")
     assert held(context) and after.version == version != before.version
-    assert reason_for(TAPED, after) == reason_for(TAPED, archive.restore_checked(context, version)) == Reason.APPEARANCE
+    assert (
+        reason_for(TAPED, after)
+        == reason_for(TAPED, recipe_archive.load_and_verify_archived_recipe(context, version))
+        == Reason.APPEARANCE
+    )
     assert reason_for(small(seed=77), after) == Reason.OK
 
     view = after.view(None)

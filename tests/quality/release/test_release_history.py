@@ -15,10 +15,11 @@ from station.domain.result import Verdict
 from station.line.capture.writer import CaptureWriter
 from station.operations.production import line
 from station.operations.recipes import release
-from station.store import captures, known_bad, releases
-from station.store.evidence import evidence_folder, evidence_of
-from station.store.ledger import audit, changes
-from station.store.marks import Mark, put_mark
+from station.store.audit import known_bad, releases
+from station.store.audit.audit_database import audit_entries, write_audit_entry
+from station.store.audit.marks import VerdictMark, set_mark
+from station.store.images import captures
+from station.store.images.image_store import image_store_folder, stored_images_of
 from station.system.image_files import write_image
 from tests.kit import write_recipe
 from tests.line.running import PATIENT, running, write_station
@@ -34,7 +35,7 @@ from tests.quality.release.releasing import (
     write_parts,
 )
 from tests.quality.release.test_release import codes, held, only_replaying_and_dimming, refusal, reviewed
-from tests.store.kept import ENGINEER, Inspection
+from tests.store.inspected_parts import ENGINEER, Inspection
 
 LAX = {"threshold": 0.7}
 
@@ -100,8 +101,8 @@ def test_known_bad_parts_count_where_the_released_version_is_lost_and_their_own_
     assert codes(reviewed(context, others(context)), "fails") == ["new_escapes"]
     write_recipe(context.folder)
     kept = known_bad.known_bad_parts(context, "plate")
-    known_bad.image_file(context, kept[0].images["top"]).unlink()
-    write_image(known_bad.image_file(context, kept[1].images["top"]), small(seed=1))
+    known_bad.known_bad_image_file(context, kept[0].images["top"]).unlink()
+    write_image(known_bad.known_bad_image_file(context, kept[1].images["top"]), small(seed=1))
     review = reviewed(context, others(context))
     assert len(review.missing) == 2 and codes(review, "thin") == ["known_bad_missing"]
 
@@ -110,7 +111,7 @@ def test_known_bad_parts_count_where_the_released_version_is_lost_and_their_own_
 def test_accepting_a_part_that_is_marked_as_bad_fails(context, view):
     part = Inspection(context, simulated=True).run(frames={"top": small(FAINT, seed=50)})
     earlier = reviewed(context, samples := others(context))
-    put_mark(context, ENGINEER, part, Mark(Verdict.REWORK, "pit", "top"))
+    set_mark(context, ENGINEER, part, VerdictMark(Verdict.REWORK, "pit", "top"))
     assert refusal(release.approve_release, context, ENGINEER, "plate", earlier) == "review_outdated"
     write_recipe(context.folder, region=LAX, view=view)
     assert codes(reviewed(context, samples), "fails") == ["new_escapes"]
@@ -124,8 +125,8 @@ def escaped(context, **evidence):
     inspection = Inspection(sparing, simulated=True)
     inspection.run(frames={"top": small(seed=49)})  # the first accept is the sample
     part = inspection.run(frames={"top": small(FAINT, seed=50)})
-    assert part.outcome == "accept" and not evidence_of(context, part.key).files
-    put_mark(context, ENGINEER, part, Mark(Verdict.REJECT, "pit", "top"))
+    assert part.outcome == "accept" and not stored_images_of(context, part.key).files
+    set_mark(context, ENGINEER, part, VerdictMark(Verdict.REJECT, "pit", "top"))
     write_recipe(context.folder)
     return part
 
@@ -143,8 +144,8 @@ def test_a_marked_escape_is_replayed_from_its_compressed_image(context):
 def test_marked_parts_without_an_image_are_named(context):
     escaped(context, jpeg_quality=0)
     stopped = Inspection(context, simulated=True).run(frames={"top": small(PIT, seed=51)})
-    put_mark(context, ENGINEER, stopped, Mark(Verdict.REWORK, "pit", "top"))
-    shutil.rmtree(evidence_folder(context))
+    set_mark(context, ENGINEER, stopped, VerdictMark(Verdict.REWORK, "pit", "top"))
+    shutil.rmtree(image_store_folder(context))
     review = reviewed(context, others(context))
     assert review.left_out == {"no_image": 1} and codes(review, "thin") == ["known_bad_missing"]
 
@@ -182,7 +183,8 @@ def test_a_wrongly_labelled_part_is_removed_by_its_number_with_a_reason(context,
     assert refusal(release.remove_bad_parts, context, ENGINEER, "plate", [1, 2**70], "x") == "no_known_bad_part"
     assert command(context, "remove-bad-part", "--part", str(wrong["known_bad"]), "--reason", "a stain").exit_code == 0
     assert (
-        changes(context, 1)[0].after == {"reason": "a stain"} and len(known_bad.known_bad_parts(context, "plate")) == 5
+        audit_entries(context, 1)[0].after == {"reason": "a stain"}
+        and len(known_bad.known_bad_parts(context, "plate")) == 5
     )
     assert reviewed(context, others(context)).standing == "sound"
 
@@ -194,8 +196,8 @@ def test_after_going_back_the_replay_compares_with_the_version_in_use(context, a
     write_recipe(context.folder, region=LAX)
     new = approved(context, samples).version
     assert reviewed(context, samples).previous == new
-    audit(context, ENGINEER, action, "plate", None, {"version": old})
-    audit(context, ENGINEER, "recipe.save", "plate", None, {"version": new})
+    write_audit_entry(context, ENGINEER, action, "plate", None, {"version": old})
+    write_audit_entry(context, ENGINEER, "recipe.save", "plate", None, {"version": new})
     review = reviewed(context, samples)
     assert review.previous == old and len(review.changed_from_release) == 1
 
@@ -210,8 +212,8 @@ def test_a_failed_version_loses_its_release_and_its_old_images_do_not_bring_it_b
         context, "release", "--images", str(others(context, "hard", MISSED)[0].image.parent), "--dry-run", *aims
     )
     assert done.exit_code == 1 and "lost its release" in done.stdout
-    assert not held(context) and not releases.standing_releases(context, "copy")
-    assert [entry.action for entry in changes(context, 3)] == ["release.withdraw"] * 2 + ["release.failed"]
+    assert not held(context) and not releases.valid_releases(context, "copy")
+    assert [entry.action for entry in audit_entries(context, 3)] == ["release.withdraw"] * 2 + ["release.failed"]
     assert refusal(release.approve_release, context, ENGINEER, "plate", earlier) == "review_outdated"
     assert codes(reviewed(context, first), "fails") == ["failed_before"]
     approved(context, others(context))
@@ -231,12 +233,12 @@ def test_a_release_that_was_lost_to_wrong_labels_comes_back_once_they_are_correc
 
 def test_a_failure_by_a_marked_part_ends_with_the_mark_but_not_with_the_loss_of_its_image(context):
     part = Inspection(context, simulated=True).run(frames={"top": small(FAINT, seed=50)})
-    put_mark(context, ENGINEER, part, Mark(Verdict.REWORK, "pit", "top"))
+    set_mark(context, ENGINEER, part, VerdictMark(Verdict.REWORK, "pit", "top"))
     write_recipe(context.folder, region=LAX)
     assert codes(reviewed(context, few := labelled(context.folder / "few", defects=[PIT])), "fails") == ["new_escapes"]
-    shutil.rmtree(evidence_folder(context))
+    shutil.rmtree(image_store_folder(context))
     assert codes(reviewed(context, few), "fails") == ["failed_before"]
-    put_mark(context, ENGINEER, part, None)
+    set_mark(context, ENGINEER, part, None)
     assert reviewed(context, few).standing == "thin"
 
 
@@ -246,11 +248,11 @@ def test_the_command_withdraws_one_version(context, first):
     approved(context, first)
     assert refusal(release.withdraw_release, context, ENGINEER, "plate", " ") == "reason_needed"
     assert json.loads(command(context, "withdraw", "--reason", "claim", "--json").stdout)["still_released"] == [old]
-    assert not held(context) and changes(context, 1)[0].after["reason"] == "claim"
+    assert not held(context) and audit_entries(context, 1)[0].after["reason"] == "claim"
     with pytest.raises(OperationError, match=f"--version.*{old}"):
         release.withdraw_release(context, ENGINEER, "plate", "claim")
     assert command(context, "withdraw", "--reason", "claim", "--version", old[:8]).exit_code == 0
-    assert not releases.standing_releases(context, "plate")
+    assert not releases.valid_releases(context, "plate")
 
 
 def test_a_running_line_is_the_version_in_use_and_drops_ready_with_its_release(tmp_path):
@@ -311,7 +313,7 @@ def test_images_from_a_replaced_camera_are_left_out(context, first, noted_in):
         context = station_in(context.folder, serial=serial)
         CaptureWriter(context, "mixed", 1, release.load_release_candidate(context, "plate").recipe)
         write_image(folder / ("bad" if marks else "good") / f"{number:06}-top.png", small(*marks, seed=number))
-        captures.note_record(folder, number, inspection.run(purpose="capture", cameras={"top": serial}).key)
+        captures.append_record_key(folder, number, inspection.run(purpose="capture", cameras={"top": serial}).key)
     if noted_in == "records":
         (folder / captures.CAPTURE_FILE).write_text("lost: 0\n")
     else:

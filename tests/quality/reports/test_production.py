@@ -21,11 +21,11 @@ from station.quality.reports.formats import report_csv, report_html
 from station.quality.reports.periods import PeriodChoice
 from station.quality.reports.production import defect_positions
 from station.store.entries import Gap
-from station.store.times import entered
 from station.system.clock import now_ms
+from station.system.timestamps import parse_time
 from station.web.vocabulary import said
 from tests.kit import judge, plate, station, write_recipe
-from tests.store.kept import BURR, PIT, Inspection, station_in
+from tests.store.inspected_parts import BURR, PIT, Inspection, station_in
 
 DAY = PeriodChoice(day="2025-10-25")
 ENGLISH, CHINESE = partial(said, "en"), partial(said, "zh")
@@ -38,11 +38,11 @@ class Line(Inspection):
 
     def __init__(self, context, recipe="plate", **region):
         write_recipe(context.folder, recipe, region={"rules": RULES} | region)
-        self.time, self.seen = entered("2025-10-25 06:00"), {}
+        self.time, self.seen = parse_time("2025-10-25 06:00"), {}
         super().__init__(context, recipe, time_of_day=lambda: self.time.timestamp() + 1)
 
     def at(self, time, *marks, count=1, **changes):
-        self.time = entered(time) if isinstance(time, str) else time
+        self.time = parse_time(time) if isinstance(time, str) else time
         if marks not in self.seen:
             self.seen[marks] = self.record({"top": plate(256, 192, *marks)})
         numbers = range(self.number + 1, self.number + 1 + count)
@@ -135,7 +135,7 @@ def test_the_pareto_counts_each_part_once_under_what_decided(context, line):
 
 
 def test_a_bad_quarter_of_an_hour_is_flagged_and_an_idle_one_skipped(context, line):
-    start = entered("2025-10-25 06:00")
+    start = parse_time("2025-10-25 06:00")
     for quarter in sorted(set(range(32)) - {5, 6}):
         line.at(start + quarter * timedelta(minutes=15), count=20)
         line.at(start + quarter * timedelta(minutes=15), PIT, count=15 if quarter == 20 else 1 + quarter % 2)

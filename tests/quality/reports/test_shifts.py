@@ -11,8 +11,8 @@ from station.config.shifts import THREE_SHIFTS, Shift, ShiftHistory, spans_from,
 from station.config.station_file import StationContext
 from station.domain.errors import InputError, OperationError
 from station.quality.reports.periods import PeriodChoice, ReportPeriod, period_of, spans_in, stretches_of
-from station.store.times import entered, shown
-from tests.store.kept import station_in
+from station.system.timestamps import display_time, parse_time
+from tests.store.inspected_parts import station_in
 
 BERLIN = ZoneInfo("Europe/Berlin")
 # Changes by an hour, by half an hour, by two hours, at midnight, at an odd offset, and by a whole day.
@@ -90,9 +90,9 @@ def test_a_repeated_hour_is_shown_so_that_it_can_be_entered_again():
     moments = [utc(f"2025-10-26T0{hour}:30") for hour in range(3)]
     texts = ["2025-10-26 02:30:00+02:00", "2025-10-26 02:30:00+01:00", "2025-10-26 03:30:00"]
     assert time.tzname == ("CET", "CEST")
-    assert [shown(moment) for moment in moments] == texts
-    assert [entered(text) for text in texts] == moments
-    assert [entered("2025-10-26 02:30"), entered("2025-03-30 02:30")] == [moments[0], utc("2025-03-30T01:00")]
+    assert [display_time(moment) for moment in moments] == texts
+    assert [parse_time(text) for text in texts] == moments
+    assert [parse_time("2025-10-26 02:30"), parse_time("2025-03-30 02:30")] == [moments[0], utc("2025-03-30T01:00")]
 
 
 def with_shifts(folder, text):
@@ -138,15 +138,15 @@ def test_wrong_shifts_are_refused(tmp_path, text, problem):
 )
 def test_periods_at_three_in_the_night(choice, since, until):
     period = period_of(choice, ShiftHistory(THREE_SHIFTS), utc("2025-06-10T01:00"))
-    assert period == ReportPeriod(entered(f"2025-{since}"), entered(f"2025-{until}"))
+    assert period == ReportPeriod(parse_time(f"2025-{since}"), parse_time(f"2025-{until}"))
 
 
 def test_between_shifts_the_last_is_the_one_that_ended():
-    shifts, now = THREE_SHIFTS[:1], entered("2025-06-10 18:00")
+    shifts, now = THREE_SHIFTS[:1], parse_time("2025-06-10 18:00")
     assert period_of(PeriodChoice(), ShiftHistory(shifts), now) == ReportPeriod(
-        entered("2025-06-10 14:00"), entered("2025-06-11 06:00")
+        parse_time("2025-06-10 14:00"), parse_time("2025-06-11 06:00")
     )
-    assert period_of(PeriodChoice("last-shift"), ShiftHistory(shifts), now).since == entered("2025-06-10 06:00")
+    assert period_of(PeriodChoice("last-shift"), ShiftHistory(shifts), now).since == parse_time("2025-06-10 06:00")
 
 
 @pytest.mark.parametrize(

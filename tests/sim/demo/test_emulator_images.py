@@ -3,14 +3,14 @@ import json
 
 import pytest
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.domain.errors import InputError
 from station.domain.result import Verdict
 from station.recipe.loading import load_recipe
 from station.sim.demo.part_frames import PartFrames, photographed_parts
 from station.sim.demo.unattended import UnattendedDemo
 from station.sim.plc.feeder import PlcFeeder, PlcPartResult
-from station.store.reading import query
+from station.store.records.reading import query_records
 from station.system.clock import now_ms
 from station.system.image_files import write_image
 from tests.kit import plate, view_of, write_recipe
@@ -33,9 +33,9 @@ def marked(part, **changes):
 
 def run_demo(folder, parts, **recipe):
     path = write_recipe(folder, views=VIEWS, **recipe)
-    demo, answers = UnattendedDemo(folder / "demo", path, load_recipe(path), Inference(threads=1)), []
+    demo, answers = UnattendedDemo(folder / "demo", path, load_recipe(path), InferenceConfig(threads=1)), []
     asyncio.run(demo.run(iter(parts), 0, answers.append))
-    rows = query(demo.context.database, "SELECT part_id, defects FROM parts WHERE NOT fault")
+    rows = query_records(demo.context.database, "SELECT part_id, defects FROM parts WHERE NOT fault")
     return answers, {row["part_id"]: {d["view"]: d["box"] for d in json.loads(row["defects"])} for row in rows}
 
 
@@ -82,4 +82,4 @@ def test_files_that_end_in_the_names_of_views_are_one_part_and_any_other_is_a_pa
 def test_a_scan_that_a_signal_ends_is_refused_by_name(tmp_path):
     path = write_recipe(tmp_path, view={"line_scan": {"lines": 192, "ends": "signal"}})
     with pytest.raises(InputError, match="no trigger wire"):
-        UnattendedDemo(tmp_path / "demo", path, load_recipe(path), Inference())
+        UnattendedDemo(tmp_path / "demo", path, load_recipe(path), InferenceConfig())

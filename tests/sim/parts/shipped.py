@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import find_recipe, load_recipe
 from station.system.stopwatch import Stopwatch
@@ -10,7 +10,7 @@ from station.system.stopwatch import Stopwatch
 
 @cache
 def pipeline_of(recipe):
-    return Pipeline(load_recipe(find_recipe(recipe)), Inference(threads=1))
+    return Pipeline(load_recipe(find_recipe(recipe)), InferenceConfig(threads=1))
 
 
 def judge_frames(recipe, frames):

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import find_recipe, load_recipe
 from station.sim.parts.spool import DIAMETER, MM_PER_PIXEL
@@ -14,7 +14,7 @@ from station.system.stopwatch import Stopwatch
 
 @pytest.fixture(scope="module")
 def pipeline():
-    return Pipeline(load_recipe(find_recipe("spool-scan")), Inference(threads=1))
+    return Pipeline(load_recipe(find_recipe("spool-scan")), InferenceConfig(threads=1))
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@ import struct
 
 import pytest
 
-from station.config.plc_link import TcpServer
+from station.config.plc_link import TcpServerConfig
 from station.devices.plc.registers import STATION_SIZE
 from station.domain.plc_interface import PlcBlock
 from station.sim.plc.modbus_client import PlcModbusClient
@@ -12,7 +12,7 @@ from station.sim.plc.modbus_client import PlcModbusClient
 @pytest.mark.parametrize("turns", range(5))
 def test_a_cancellation_that_comes_with_the_reply_is_not_lost(turns):
     async def poll(port):
-        client = PlcModbusClient(TcpServer(link="tcp_server", port=port))
+        client = PlcModbusClient(TcpServerConfig(link="tcp_server", port=port))
         try:
             for _ in range(20):
                 await client.exchange(PlcBlock())

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.datasets.sample import MarkedDefect, Sample
 from station.domain.result import Verdict
 from station.inspection.pipeline import Pipeline
@@ -31,9 +31,11 @@ def taught(folder, monkeypatch, task, answer, marks, original=None, **region):
     monkeypatch.setattr(size_ratios, "Pipeline", pipeline)
     write_image(folder / "0.png", frame := plate(400, 256, (*PIT, 0)))
     samples = [Sample(folder / "0.png", (400, 256), "0", "pit", tuple(marks))]
-    notes = size_ratios.add_size_ratios(load_recipe(recipe), [folder / "models/own"], samples, original, Inference())
+    notes = size_ratios.add_size_ratios(
+        load_recipe(recipe), [folder / "models/own"], samples, original, InferenceConfig()
+    )
     loaded_recipe = load_recipe(recipe)
-    verdict = pipeline(loaded_recipe, Inference()).inspect({"top": frame}, Stopwatch()).verdict
+    verdict = pipeline(loaded_recipe, InferenceConfig()).inspect({"top": frame}, Stopwatch()).verdict
     return loaded_recipe.models["own"].manifest, notes, verdict
 
 

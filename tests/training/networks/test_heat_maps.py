@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import find_recipe, load_model, load_recipe
 from station.sim.parts.casting import render_casting
@@ -33,7 +33,7 @@ def plates(count):
 
 @pytest.mark.parametrize("kind", ["scratch", "hole"])
 def test_the_casting_recipe_outlines_the_defect_that_it_names_and_not_the_burr(kind):
-    pipeline = Pipeline(load_recipe(find_recipe("casting")), Inference())
+    pipeline = Pipeline(load_recipe(find_recipe("casting")), InferenceConfig())
     single_region = 0
     for seed in range(8):
         frame = render_casting(seed, (kind, "burr")).frame

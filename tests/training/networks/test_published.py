@@ -9,7 +9,7 @@ from safetensors.torch import save_file
 from typer.testing import CliRunner
 
 from station.cli.main import app
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.datasets.sample import MarkedDefect
 from station.domain.errors import InputError
 from station.recipe.loading import load_recipe
@@ -55,7 +55,7 @@ def test_it_learns_exports_what_pytorch_computes_and_judges_parts_on_the_line(tm
     figures = result.evaluation.as_json()
     assert figures["auroc"] > 0.8 and (figures["map50"] is None or figures["map50"] > 0.1)
     original = TorchRunner(modules[0], result.manifest.task)
-    exported = OnnxRunner(load_recipe(result.plan.recipe_file).models["new"].read(), Inference())
+    exported = OnnxRunner(load_recipe(result.plan.recipe_file).models["new"].read(), InferenceConfig())
     for image in (plate(64, 64, (20, 24, 14, 12, 10)), plate(160, 96, (110, 30, 14, 12, 245)), plate(64, 64, seed=9)):
         before, after = original.run(image), exported.run(image)
         assert {key: value.shape for key, value in before.items()} == {key: value.shape for key, value in after.items()}
@@ -140,5 +140,5 @@ def test_a_device_that_is_not_there_is_found_out_before_training(tmp_path, monke
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CPUExecutionProvider"])
     data, progress = labelled_plates(tmp_path / "data", count=6), Watcher()
     with pytest.raises(InputError, match="could only use the CPU"):
-        taught(data, tmp_path, progress=progress, inference=Inference(device="cuda"))
+        taught(data, tmp_path, progress=progress, inference=InferenceConfig(device="cuda"))
     assert progress.stages == []

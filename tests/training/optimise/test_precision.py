@@ -11,7 +11,7 @@ import pytest
 from onnx import numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.config.yaml_file import write_yaml
 from station.datasets.reading.labelled_folder import read_labelled_folder
 from station.datasets.scores.thresholds import ScoredImage
@@ -89,7 +89,7 @@ def taught(tmp_path):
 
 def copied(taught, precision="int8", device="cpu"):
     samples, recipe = taught
-    order = copying.PrecisionCopyPlan("quick", recipe.parent.parent / "out", precision, Inference(device=device))
+    order = copying.PrecisionCopyPlan("quick", recipe.parent.parent / "out", precision, InferenceConfig(device=device))
     copying.make_precision_copy(
         samples, ProposedRecipe.starting_from(recipe, None), load_recipe(recipe).models["small"], order, Quiet
     )
@@ -123,7 +123,7 @@ def test_an_int8_copy_is_a_model_of_its_own_whose_folds_saw_only_their_own_image
         outputs = reference.outputs | {"classes": [value + change for value in reference.outputs["classes"]]}
         moved = files.manifest.model_copy(update={"reference": reference.model_copy(update={"outputs": outputs})})
         try:
-            assert open_model(replace(files, manifest=moved), Inference()) and loads
+            assert open_model(replace(files, manifest=moved), InferenceConfig()) and loads
         except InputError as error:
             assert not loads and "reference output" in str(error)
 
@@ -167,7 +167,7 @@ def test_parity_allows_few_changed_verdicts_and_no_new_fault(taught):
 def test_openvino_looks_pixels_up_plainly_and_finds_the_same_scores(convert):
     batch = pitted(20)[None, None]
     compiled = OpenVinoEngine(convert(network(), [batch]).SerializeToString(), batch.shape, 1)
-    expected = OnnxRunner(network().SerializeToString(), Inference()).run(batch[0, 0])
+    expected = OnnxRunner(network().SerializeToString(), InferenceConfig()).run(batch[0, 0])
     assert np.abs(compiled(batch)[0][0] - expected["defect"]).max() < 0.02
     layers = {each.node_type for each in compiled._request.profiling_info}
     assert "Gather" in layers and "GatherElements" not in layers

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.datasets.sample import MarkedDefect
 from station.domain.result import Verdict
 from station.inspection.pipeline import Pipeline
@@ -36,7 +36,7 @@ def strips(folder, size, pits):
 
 
 def assert_finds_a_pit(result, size, place):
-    pipeline = Pipeline(load_recipe(result.plan.recipe_file), Inference())
+    pipeline = Pipeline(load_recipe(result.plan.recipe_file), InferenceConfig())
     good, bad = (
         pipeline.inspect({"top": plate(*size, *marks, seed=99)}, Stopwatch()) for marks in ([], [(*place, 10, 10, 30)])
     )

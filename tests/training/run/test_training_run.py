@@ -4,7 +4,7 @@ import timm
 import torch
 from safetensors.torch import save_file
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.config.yaml_file import write_yaml
 from station.datasets.parts.assignment import assign_parts
 from station.datasets.reading.labelled_folder import read_labelled_folder
@@ -22,7 +22,7 @@ from tests.training.plates import Watcher, labelled_plates, taught
 
 
 def judged(recipe, frame):
-    return Pipeline(load_recipe(recipe), Inference()).inspect({"top": frame}, Stopwatch())
+    return Pipeline(load_recipe(recipe), InferenceConfig()).inspect({"top": frame}, Stopwatch())
 
 
 @pytest.mark.parametrize(

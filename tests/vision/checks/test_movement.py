@@ -6,7 +6,7 @@ import pytest
 from pydantic import ValidationError
 
 from station.config.cameras import LineScan
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.inspection.pipeline import Pipeline
@@ -16,7 +16,7 @@ from station.sim.parts.spool_scan import LINES, render_scan
 from station.system.stopwatch import Stopwatch
 from tests.kit import judge, plate, region_of, view_of, write_recipe
 
-ONE_THREAD = Inference(threads=1)
+ONE_THREAD = InferenceConfig(threads=1)
 
 
 def shot_again(frame, noise=2, gain=1, right=0, down=0, seed=0):

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.config.yaml_file import write_yaml
 from station.datasets.sample import Sample
 from station.domain.errors import InputError
@@ -385,7 +385,7 @@ def test_a_full_list_of_torchvision_may_have_dropped_more(tmp_path):
 def test_evaluation_reads_a_model_as_the_line_does(tmp_path):
     boxes = found(tmp_path, TABLES, rows(*CENTRED, 0.9, 0), task="detect", head="RTDETRDecoder")
     cv2.imwrite(str(tmp_path / "part.png"), PITTED)
-    inspector = SampleInspector(load_recipe(tmp_path / "recipes/plate.yaml"), Inference())
+    inspector = SampleInspector(load_recipe(tmp_path / "recipes/plate.yaml"), InferenceConfig())
     result = inspector.judge(Sample(tmp_path / "part.png", (256, 192), "0" * 64, "pit"))
     assert [(defect.kind, defect.box) for defect in result.defects] == boxes
-    assert open_model(load_model(tmp_path / "models/own/manifest.yaml"), Inference()).input.fit is None
+    assert open_model(load_model(tmp_path / "models/own/manifest.yaml"), InferenceConfig()).input.fit is None

@@ -7,19 +7,19 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.domain.errors import InputError
 from station.domain.result import Verdict
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import load_recipe
-from station.store import archive
-from station.store.backup.sources import settings_of
+from station.store import recipe_archive
+from station.store.backup.sources import station_sources
 from station.system.stopwatch import Stopwatch
 from station.vision.models import onnx_file
 from station.vision.models.onnx_file import read_onnx, weights_files
 from station.vision.models.sealing import seal_model
 from tests.kit import plate, write_recipe
-from tests.store.kept import station_in
+from tests.store.inspected_parts import station_in
 from tests.vision.toys import judging, write_own
 
 PITTED = plate(256, 192, (64, 48, 32, 24, 0))
@@ -72,11 +72,13 @@ def test_the_archive_and_a_backup_hold_the_weights(tmp_path):
     path = write_split(tmp_path / "elsewhere")
     context = station_in(tmp_path / "line")
     loaded_recipe = load_recipe(write_recipe(context.folder, region={"model": str(path.parent), "rules": []}))
-    places = {source.path: source.place for source in settings_of(context, context.folder / "station.yaml")}
+    places = {source.path: source.place for source in station_sources(context, context.folder / "station.yaml")}
     assert places[path.with_name("model.onnx.data")] == places[path].with_name("model.onnx.data")
-    archive.keep(context, loaded_recipe)
+    recipe_archive.archive_recipe(context, loaded_recipe)
     path.with_name("model.onnx.data").unlink()
-    pipeline = Pipeline(archive.restore_checked(context, loaded_recipe.version), Inference())
+    pipeline = Pipeline(
+        recipe_archive.load_and_verify_archived_recipe(context, loaded_recipe.version), InferenceConfig()
+    )
     assert pipeline.inspect({"top": PITTED}, Stopwatch()).verdict == Verdict.REJECT
 
 
@@ -115,5 +117,5 @@ def test_openvino_runs_it_with_a_margin(tmp_path):
     manifest = write_split(tmp_path).with_name("manifest.yaml")
     manifest.write_text(manifest.read_text() + "input: {margin: 8}\n")
     loaded_recipe = load_recipe(write_recipe(tmp_path, region={"model": "own", "rules": []}))
-    pipeline = Pipeline(loaded_recipe, Inference(device="openvino"))
+    pipeline = Pipeline(loaded_recipe, InferenceConfig(device="openvino"))
     assert [defect.box for defect in pipeline.inspect({"top": PITTED}, Stopwatch()).defects] == [(64, 48, 32, 24)]

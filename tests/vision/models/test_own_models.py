@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from station.cli.main import app
-from station.config.station_file import Inference, StationConfig
+from station.config.station_file import InferenceConfig, StationConfig
 from station.domain.errors import InputError
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
@@ -83,7 +83,7 @@ def test_a_plain_model_runs_unsealed_and_sealed(tmp_path, manifest, model):
 def test_mean_and_std_apply_to_each_channel(tmp_path):
     write_own(tmp_path, "own", {}, graph("out = Identity (image)", shape="float[1, 3, h, w]"))
     spec = ModelInput(white=255, mean=(10, 20, 30), std=2)
-    network = OnnxRunner((tmp_path / "models/own/model.onnx").read_bytes(), Inference(), spec)
+    network = OnnxRunner((tmp_path / "models/own/model.onnx").read_bytes(), InferenceConfig(), spec)
     assert network.run(np.full((16, 16), 50, np.uint8))["out"][:, 0, 0].tolist() == [20, 15, 10]
 
 
@@ -120,7 +120,7 @@ def test_an_export_whose_every_row_is_a_defect_may_have_dropped_more(tmp_path):
 def test_a_yolo_export_of_any_size_runs_at_the_size_it_was_trained_at(tmp_path):
     model = CLASS_MAP.replace("64, 64", "h, w")
     write_own(tmp_path, "own", {"task": "segmentation", "output": YOLO} | TWO, model, imgsz="[96, 128]")
-    assert open_model(load_model(tmp_path / "models/own/manifest.yaml"), Inference()).input.size == (128, 96)
+    assert open_model(load_model(tmp_path / "models/own/manifest.yaml"), InferenceConfig()).input.size == (128, 96)
 
 
 def test_a_fixed_size_can_be_a_tiles_and_tiles_are_never_dropped_in_silence(tmp_path):

@@ -9,7 +9,7 @@ import onnxruntime
 import pytest
 
 from station.cli.recipes import model as commands
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.domain.errors import CheckFailed, InputError
 from station.inspection.model_preparation import open_prepared
 from station.inspection.pipeline import Pipeline
@@ -20,7 +20,7 @@ from station.vision.runtimes import gpu, onnx_runner, openvino_engine
 from tests import kit
 from tests.kit import plate, view_of, write_recipe
 
-OPENVINO = Inference(device="openvino")
+OPENVINO = InferenceConfig(device="openvino")
 FIXED = {"steps": [{"step": "resize", "width": 256, "height": 192}]}
 PLATES = [plate(), plate(256, 192, (40, 40, 6, 6, 5)), plate(256, 192, (200, 150, 6, 6, 250))]
 
@@ -39,13 +39,13 @@ def test_openvino_judges_as_the_cpu_does_and_compiles_nothing_for_a_part(tmp_pat
         openvino_engine.OpenVinoEngine, "__call__", lambda self, batch: calls.append(batch.shape) or call(self, batch)
     )
     loaded_recipe = load_recipe(write_recipe(tmp_path, region=FIXED))
-    assert judged(loaded_recipe, OPENVINO) == judged(loaded_recipe, Inference())
-    assert [verdict for verdict, *_ in judged(loaded_recipe, Inference())] == ["accept", "reject", "rework"]
+    assert judged(loaded_recipe, OPENVINO) == judged(loaded_recipe, InferenceConfig())
+    assert [verdict for verdict, *_ in judged(loaded_recipe, InferenceConfig())] == ["accept", "reject", "rework"]
     assert len(calls) > len(PLATES) and set(calls) == {(1, 1, 192, 256)}
 
     calls.clear()
     varying = load_recipe(write_recipe(tmp_path))
-    assert judged(varying, OPENVINO) == judged(varying, Inference())
+    assert judged(varying, OPENVINO) == judged(varying, InferenceConfig())
     assert not calls
 
 
@@ -125,12 +125,12 @@ def batched_recipe(folder, monkeypatch, views=1, **region):
 
 def test_tiles_run_as_one_batch_and_judge_as_one_by_one(tmp_path, monkeypatch, stand_in_gpu):
     loaded_recipe = batched_recipe(tmp_path, monkeypatch, tiles={"size": 128, "overlap": 32})
-    assert judged(loaded_recipe, Inference(device="cuda")) == judged(loaded_recipe, Inference())
+    assert judged(loaded_recipe, InferenceConfig(device="cuda")) == judged(loaded_recipe, InferenceConfig())
     assert stand_in_gpu[1][-3:] == [(6, 1, 128, 128)] * 3
 
 
 def test_views_run_as_one_batch_and_each_keeps_its_own_defects(tmp_path, monkeypatch, stand_in_gpu):
-    pipeline, runs = Pipeline(batched_recipe(tmp_path, monkeypatch, 3), Inference(device="cuda")), stand_in_gpu[1]
+    pipeline, runs = Pipeline(batched_recipe(tmp_path, monkeypatch, 3), InferenceConfig(device="cuda")), stand_in_gpu[1]
     for plates, found in ((PLATES, {("v1", "pit"), ("v2", "burr")}), (PLATES[::-1], {("v1", "pit"), ("v0", "burr")})):
         runs.clear()
         result = pipeline.inspect({f"v{n}": frame for n, frame in enumerate(plates)}, Stopwatch())
@@ -139,7 +139,7 @@ def test_views_run_as_one_batch_and_each_keeps_its_own_defects(tmp_path, monkeyp
 
 
 def test_a_file_for_one_image_runs_on_reused_buffers_that_no_answer_shares(tmp_path, stand_in_gpu):
-    model = open_prepared(load_recipe(write_recipe(tmp_path, region=FIXED)), "toy", Inference(device="cuda"))
+    model = open_prepared(load_recipe(write_recipe(tmp_path, region=FIXED)), "toy", InferenceConfig(device="cuda"))
     pitted, sound = model.run(PLATES[1]), model.run(PLATES[0])
     assert pitted["defect"].max() > 0.9 and sound["defect"].max() == 0
     assert stand_in_gpu[1][-2:] == [(1, 1, 192, 256)] * 2
@@ -148,14 +148,14 @@ def test_a_file_for_one_image_runs_on_reused_buffers_that_no_answer_shares(tmp_p
 def test_a_model_that_mixes_up_a_batch_is_run_one_by_one(tmp_path, monkeypatch, stand_in_gpu, caplog):
     monkeypatch.setattr(kit, "TOY", kit.TOY.replace("ReduceMax <axes = [1]>", "ReduceMax <axes = [0, 1]>"))
     loaded_recipe = batched_recipe(tmp_path, monkeypatch, 3)
-    assert open_prepared(loaded_recipe, "toy", Inference(device="cuda")).network.prepared == [(1, 192, 256)]
+    assert open_prepared(loaded_recipe, "toy", InferenceConfig(device="cuda")).network.prepared == [(1, 192, 256)]
     assert "cannot run 3 of 256x192 px" in caplog.text
 
 
 def test_tensorrt_gets_one_shape_and_a_cache_of_the_files_own_before_any_part(tmp_path, monkeypatch, stand_in_gpu):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     loaded_recipe, opened = load_recipe(write_recipe(tmp_path, region=FIXED)), stand_in_gpu[0]
-    pipeline = Pipeline(loaded_recipe, Inference(device="tensorrt"))
+    pipeline = Pipeline(loaded_recipe, InferenceConfig(device="tensorrt"))
     (options,) = [each[onnx_runner._TENSORRT] for each in opened if onnx_runner._TENSORRT in each]
     assert loaded_recipe.models["toy"].manifest.sha256 + "-1-1-192-256" in options["trt_engine_cache_path"]
     opened.clear()

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.domain.errors import InputError
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
@@ -58,7 +58,7 @@ def test_telemetry_is_off_whatever_the_environment_says():
     ["cpu", pytest.param("cuda", marks=[pytest.mark.gpu, pytest.mark.skipif(not HAS_GPU, reason="no NVIDIA GPU")])],
 )
 def test_the_shipped_spool_model_sorts_parts_that_it_has_not_seen(device):
-    pipeline = Pipeline(load_recipe(find_recipe("valve-spool")), Inference(device=device))
+    pipeline = Pipeline(load_recipe(find_recipe("valve-spool")), InferenceConfig(device=device))
     for seed, defect in enumerate([None, None, *DEFECTS]):
         result = pipeline.inspect({"side": render_spool(7_000_000 + seed, defect)[0]}, Stopwatch())
         assert result.verdict == {None: Verdict.ACCEPT, "roughness": Verdict.REWORK}.get(defect, Verdict.REJECT)

@@ -2,7 +2,7 @@ import pytest
 
 from station.domain.status import CaptureStatus
 from station.operations.production import capture, line
-from tests.operations.test_capture import files, take
+from tests.operations.production.test_capture import files, take
 from tests.web.fake_line import FakeLine
 
 
@@ -20,7 +20,7 @@ def test_one_tap_sorts_a_frame_shows_the_next_and_can_be_undone(context, enginee
 
     undo = {"name": "lid", "file": files(context)[0], "moved": files(context)[0], "pile": "unsorted"}
     assert "Undo" not in engineer.post("/capture/sort", data=undo, follow_redirects=True).text
-    assert capture.captured(context, "lid").counts == {"unsorted": 2, "good": 0, "bad": 0}
+    assert capture.open_capture(context, "lid").counts == {"unsorted": 2, "good": 0, "bad": 0}
 
 
 def test_a_capture_is_begun_through_the_line_and_its_progress_is_shown(context, engineer, monkeypatch):

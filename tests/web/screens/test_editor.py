@@ -11,8 +11,8 @@ from station.recipe.loading import load_recipe
 from station.recipe.schema import Region
 from station.web.screens import region_form
 from tests.kit import region_of, write_recipe
-from tests.operations.test_capture import take
-from tests.store.kept import PIT, Inspection, station_in
+from tests.operations.production.test_capture import take
+from tests.store.inspected_parts import PIT, Inspection, station_in
 
 
 class Form(HTMLParser):

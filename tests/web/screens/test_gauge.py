@@ -10,7 +10,7 @@ from station.cli.main import app as program
 from station.domain.errors import OperationError
 from station.domain.reasons import Reason
 from station.domain.result import InspectionResult, Verdict
-from tests.store.kept import BURR, PIT, Inspection
+from tests.store.inspected_parts import BURR, PIT, Inspection
 
 SINCE = (datetime.now(UTC) - timedelta(hours=1)).isoformat()
 LIST = "序列号,判定\r\n良-1,合格\r\n102,报废\r\n返-1,返工\r\n"
@@ -31,7 +31,7 @@ def records(context):
 
 
 def test_the_command_matches_a_list_to_production(context, records, tmp_path, monkeypatch):
-    monkeypatch.setattr("station.system.priority.lower_process", lambda _: None)
+    monkeypatch.setattr("station.system.priority.lower_process_priority", lambda _: None)
     (tmp_path / "list.csv").write_bytes(LIST.encode("gbk"))
     asked = ["gauge", str(tmp_path), "--reference", str(tmp_path / "list.csv"), "--json", "--since", SINCE]
     done = CliRunner().invoke(program, asked)

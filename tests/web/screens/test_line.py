@@ -136,7 +136,7 @@ def test_a_fault_shows_even_when_the_records_cannot_be_read(running, stranger, m
     def broken(*_, **__):
         raise OperationError("records_failed", "disk I/O error")
 
-    monkeypatch.setattr(counts, "tally", broken)
+    monkeypatch.setattr(counts, "current_counts", broken)
     running.set(state=State.FAULT, fault=Reason.STORE_FAILED)
     html = stranger.get("/").text
     assert Reason.STORE_FAILED.remedy in html and "disk I/O error" in html

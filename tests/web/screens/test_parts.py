@@ -16,13 +16,13 @@ from station.operations.users import accounts
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
 from station.sim.parts.casting import render_casting
-from station.store import expiry
-from station.store.evidence import evidence_folder, evidence_of
-from station.store.kept import frames_of
-from station.store.marks import all_marks
+from station.store.audit.marks import all_marks
+from station.store.images.image_store import image_store_folder, stored_images_of
+from station.store.images.stored_frames import stored_frames_of
+from station.store.retention import expiry
 from station.web.screens import parts as screen
 from tests.operations.history import History
-from tests.store.kept import BURR, PIT, Inspection, station_in
+from tests.store.inspected_parts import BURR, PIT, Inspection, station_in
 
 MARKUP = "<script>x</script>"
 
@@ -46,7 +46,7 @@ def decoded(response):
 
 
 def remove_images(context, part):
-    found = evidence_of(context, part.key)
+    found = stored_images_of(context, part.key)
     for file in (*found.files.values(), *found.compressed.values()):
         file.unlink()
 
@@ -64,7 +64,7 @@ def test_searching_and_paging(line, maintenance, monkeypatch):
 def test_a_search_that_finds_nothing_says_how_far_back_the_records_go(context, line, operator):
     line.run(), line.run()
     assert "have been dropped" not in operator.get("/parts?text=999").text
-    line.store.drop(expiry.too_old(context, expiry.Term(2**62), []))
+    line.store.drop(expiry.batch_over_age_limit(context, expiry.AgeCutoff(2**62), []))
     assert re.search(r"from before \d{4}-.* have been dropped", operator.get("/parts?text=101").text)
 
 
@@ -101,7 +101,7 @@ def test_a_part_shows_its_evidence_and_the_rule(line, context, operator):
     assert "pit" in page and "0.917" in page and "rule 1" in page.lower()
     assert decoded(operator.get("/parts/1/picture?side=128")).shape == (96, 128, 3)
     assert decoded(operator.get("/parts/1/picture?defect=0&side=64"))[32, 32].max() < 30
-    assert np.array_equal(decoded(operator.get("/parts/1/frame")), frames_of(context, part)["top"])
+    assert np.array_equal(decoded(operator.get("/parts/1/frame")), stored_frames_of(context, part)["top"])
 
 
 def test_what_is_no_ordinary_part_or_has_no_image_says_so(line, context, operator):
@@ -121,7 +121,7 @@ def test_an_accept_shows_its_compressed_image_and_the_list_shows_the_days_kept(l
     assert decoded(operator.get("/parts/2/picture?side=128")).shape == (96, 128, 3)
     assert "-compressed.png" in operator.get("/parts/2/frame").headers["Content-Disposition"]
     earlier = f"{datetime.now(UTC) - timedelta(days=12):%Y-%m-%dT%H}"
-    with closing(sqlite3.connect(evidence_folder(context) / "index.sqlite")) as index, index:
+    with closing(sqlite3.connect(image_store_folder(context) / "index.sqlite")) as index, index:
         index.execute("UPDATE compressed SET files = json_object('top', ?) WHERE id = 1", (f"{earlier}/a.1.jpg",))
     assert "Compressed images: 12.0 days, 2 parts. Lossless frames: 0.0 days" in operator.get("/parts").text
 
@@ -129,7 +129,7 @@ def test_an_accept_shows_its_compressed_image_and_the_list_shows_the_days_kept(l
 def test_a_damaged_index_of_images_hides_no_record(line, context, operator):
     line.run(PIT)
     line.keeper.finish()
-    (evidence_folder(context) / "index.sqlite").write_bytes(b"damaged" * 99)
+    (image_store_folder(context) / "index.sqlite").write_bytes(b"damaged" * 99)
     assert listed(operator) == [1] and "cannot be kept or shown" in operator.get("/parts").text
     assert "could not be kept" in operator.get("/parts/1").text
 
@@ -174,7 +174,7 @@ def test_an_engineer_manages_users(context, engineer, operator, stranger):
     assert operator.get("/parts").status_code == 302
     assert "last engineer" in post("remove", name="engineer1")
     post("remove", name="操作员2")
-    assert [user.role for user in accounts.listing(context)] == ["engineer", "maintenance"]
+    assert [user.role for user in accounts.list_users(context)] == ["engineer", "maintenance"]
     trail = engineer.get("/audit").text
     assert "User removed" in trail and "role: maintenance" in trail and new["password"] not in trail
 
@@ -229,7 +229,9 @@ def test_a_refused_new_user_keeps_the_name_and_is_told_once(context, engineer):
     page = add("operator2", "a typing error")
     assert 'value="operator2"' in page and 'value="maintenance" selected' in page
     assert page.count("passwords differ") == 1
-    assert all("kept for the PLC" in add(name) for name in ("plc", "Station")) and len(accounts.listing(context)) == 1
+    assert (
+        all("kept for the PLC" in add(name) for name in ("plc", "Station")) and len(accounts.list_users(context)) == 1
+    )
 
 
 def test_a_part_shows_what_decided_and_an_engineer_downloads_it_with_its_product(line, operator, engineer):

@@ -5,8 +5,8 @@ import pytest
 from station.quality.release.drift_limits import PERTURBATIONS
 from station.quality.release.findings import LEFT_OUT_CAUSES
 from station.recipe.library import RecipeLibrary
-from station.store.ledger import changes
-from station.store.releases import last_release
+from station.store.audit.audit_database import audit_entries
+from station.store.audit.releases import last_release
 from station.system.image_files import write_image
 from station.web.vocabulary import vocabulary
 from tests.kit import write_recipe
@@ -41,7 +41,7 @@ def test_an_engineer_looks_and_then_releases(context, engineer, replay):
     assert "The evidence is sound" in html and "0 / 6" in html and last_release(context, "plate") is None
     assert "Released by engineer1" in approve(engineer, html)
     approve(engineer, html)
-    assert [entry.action for entry in changes(context, 9)].count("release") == 1
+    assert [entry.action for entry in audit_entries(context, 9)].count("release") == 1
 
 
 def test_thin_evidence_takes_a_reason_which_stays_text(context, engineer, replay):
@@ -55,7 +55,7 @@ def test_only_the_replay_on_the_screen_can_be_released(context, engineer, replay
     earlier = replay(escapes=40, false_rejects=40)
     html = replay(defects=[(20, 20, 9, 9, 50)] * 6)
     assert "cannot be released" in html and "000006-top.png" in html and "ticket" not in html
-    assert (changes(context, 1)[0].who, changes(context, 1)[0].action) == ("engineer1", "release.failed")
+    assert (audit_entries(context, 1)[0].who, audit_entries(context, 1)[0].action) == ("engineer1", "release.failed")
     approve(engineer, earlier, reason="any")
     assert last_release(context, "plate") is None
 

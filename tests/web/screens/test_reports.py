@@ -1,4 +1,4 @@
-from tests.store.kept import PIT, Inspection
+from tests.store.inspected_parts import PIT, Inspection
 
 RECENT = "period=week"
 

@@ -3,7 +3,7 @@
 import asyncio
 from typing import Protocol
 
-from station.config.plc_link import RtuClient, TcpClient
+from station.config.plc_link import RtuClientConfig, TcpClientConfig
 from station.devices.plc.link import PLC_LINK_SOURCE, PlcEndpoint
 from station.devices.plc.modbus.errors import RETRY_S, link_lost
 from station.devices.plc.modbus.messages import read_request, registers_of, write_request
@@ -19,7 +19,9 @@ class ClientTransport(Protocol):
 
 
 class ClientLink:
-    def __init__(self, config: TcpClient | RtuClient, endpoint: PlcEndpoint, channel: ClientTransport) -> None:
+    def __init__(
+        self, config: TcpClientConfig | RtuClientConfig, endpoint: PlcEndpoint, channel: ClientTransport
+    ) -> None:
         self._config = config
         self._endpoint = endpoint
         self._channel = channel

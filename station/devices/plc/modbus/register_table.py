@@ -4,7 +4,7 @@ from pymodbus.constants import ExcCodes
 from pymodbus.pdu import ModbusPdu
 from pymodbus.pdu.data_message import PDUreadWriteMultipleRegisters
 
-from station.config.plc_link import Modbus
+from station.config.plc_link import ModbusConfig
 from station.devices.plc.link import PLC_LINK_SOURCE, PlcEndpoint
 from station.devices.plc.modbus.messages import READS, SERVED, decode_request, refusal
 from station.devices.plc.registers import (
@@ -32,7 +32,7 @@ class _ModbusRefusal(Exception):
 class RegisterTable:
     """One table, read as holding or as input registers. A read is answered from the state of that instant."""
 
-    def __init__(self, config: Modbus, endpoint: PlcEndpoint) -> None:
+    def __init__(self, config: ModbusConfig, endpoint: PlcEndpoint) -> None:
         self._config = config
         self._endpoint = endpoint
         self._taken = [0] * PLC_SIZE

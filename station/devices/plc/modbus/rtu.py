@@ -10,7 +10,7 @@ from typing import TypeVar
 import serial
 from pymodbus.framer.base import FramerRTU
 
-from station.config.plc_link import Rtu
+from station.config.plc_link import RtuConfig
 from station.devices.plc.modbus.errors import cause_of
 from station.devices.plc.modbus.messages import is_whole
 from station.devices.plc.modbus.timing import gap_ms
@@ -50,7 +50,7 @@ def last_message(heard: bytes, unit: int, *, is_request: bool) -> bytes | None:
 class RtuSerialPort:
     """Opens on demand and closes on an OSError, so it outlives a replug. A driver may block, so it has a thread."""
 
-    def __init__(self, config: Rtu) -> None:
+    def __init__(self, config: RtuConfig) -> None:
         self._config = config
         self._port: serial.Serial | None = None
         self._thread = ThreadPoolExecutor(1, "serial port")
@@ -95,7 +95,7 @@ class RtuSerialPort:
                 port.close()
 
 
-def _open(config: Rtu) -> serial.Serial:
+def _open(config: RtuConfig) -> serial.Serial:
     try:
         return serial.Serial(
             config.device,

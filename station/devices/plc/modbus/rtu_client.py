@@ -1,6 +1,6 @@
 """Asking a PLC over a serial line."""
 
-from station.config.plc_link import RtuClient
+from station.config.plc_link import RtuClientConfig
 from station.devices.plc.modbus.messages import count_of, is_reply_to, raise_if_refused, read_request
 from station.devices.plc.modbus.rtu import MAX_FRAME, RtuSerialPort, last_message
 from station.devices.plc.modbus.timing import transfer_ms
@@ -14,7 +14,7 @@ class RtuClientTransport:
     the marker is back, nothing older can follow. Repeats of it still can, so the next failure uses another size.
     """
 
-    def __init__(self, config: RtuClient) -> None:
+    def __init__(self, config: RtuClientConfig) -> None:
         self._config = config
         self._port = RtuSerialPort(config)
         self._in_step = False

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from station.config.plc_link import RtuServer
+from station.config.plc_link import RtuServerConfig
 from station.devices.plc.link import PLC_LINK_SOURCE, PlcEndpoint
 from station.devices.plc.modbus.errors import RETRY_S, link_lost
 from station.devices.plc.modbus.messages import REFUSAL, SERVED
@@ -11,7 +11,7 @@ from station.devices.plc.modbus.rtu import MAX_FRAME, RtuSerialPort, last_messag
 
 
 class RtuServerLink:
-    def __init__(self, config: RtuServer, endpoint: PlcEndpoint) -> None:
+    def __init__(self, config: RtuServerConfig, endpoint: PlcEndpoint) -> None:
         self._config = config
         self._endpoint = endpoint
         self._table = RegisterTable(config, endpoint)

@@ -2,13 +2,13 @@
 
 import asyncio
 
-from station.config.plc_link import TcpClient
+from station.config.plc_link import TcpClientConfig
 from station.devices.plc.modbus import tcp
 from station.devices.plc.modbus.messages import is_reply_to, raise_if_refused
 
 
 class TcpClientTransport:
-    def __init__(self, config: TcpClient) -> None:
+    def __init__(self, config: TcpClientConfig) -> None:
         self._config = config
         self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
         self._transaction = 0

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from pymodbus.constants import ExcCodes
 
-from station.config.plc_link import TcpServer
+from station.config.plc_link import TcpServerConfig
 from station.devices.plc.link import PlcEndpoint
 from station.devices.plc.modbus import tcp
 from station.devices.plc.modbus.errors import cause_of
@@ -31,7 +31,7 @@ class _ModbusConnection:
 
 
 class TcpServerLink:
-    def __init__(self, config: TcpServer, endpoint: PlcEndpoint) -> None:
+    def __init__(self, config: TcpServerConfig, endpoint: PlcEndpoint) -> None:
         self._config = config
         self._table = RegisterTable(config, endpoint)
         self._server: asyncio.Server | None = None
@@ -88,7 +88,7 @@ class TcpServerLink:
         return self._table.answer(request, from_plc=connection.from_plc)
 
 
-def listen(config: TcpServer) -> socket.socket:
+def listen(config: TcpServerConfig) -> socket.socket:
     try:
         return socket.create_server((str(config.address), config.port))
     except OSError as error:

@@ -1,6 +1,6 @@
 """How long a link takes, computed from its settings."""
 
-from station.config.plc_link import Client, LinkConfig, Rtu
+from station.config.plc_link import LinkConfig, ModbusClientConfig, RtuConfig
 from station.devices.plc.registers import PLC_SIZE, STATION_SIZE
 
 # A request and its reply, less the registers.
@@ -10,25 +10,29 @@ _WRITE_BYTES = 9 + 8
 
 def link_cycle_ms(config: LinkConfig) -> float:
     """The worst age of the PLC's echoed clock that the link itself causes. TCP's wire time counts as nothing."""
-    wire = _wire_ms(config, _READ_BYTES + _WRITE_BYTES, PLC_SIZE + STATION_SIZE, 4) if isinstance(config, Rtu) else 0.0
+    wire = (
+        _wire_ms(config, _READ_BYTES + _WRITE_BYTES, PLC_SIZE + STATION_SIZE, 4)
+        if isinstance(config, RtuConfig)
+        else 0.0
+    )
     # A poll cannot start before the last one is over.
-    return wire + max(config.poll_ms, wire) if isinstance(config, Client) else wire
+    return wire + max(config.poll_ms, wire) if isinstance(config, ModbusClientConfig) else wire
 
 
-def transfer_ms(config: Rtu, registers: int) -> float:
+def transfer_ms(config: RtuConfig, registers: int) -> float:
     """The most that reading or writing so many registers takes on the wire."""
     return _wire_ms(config, _WRITE_BYTES, registers, 2)
 
 
-def gap_ms(config: Rtu) -> float:
+def gap_ms(config: RtuConfig) -> float:
     """The silence between frames, which the standard fixes above 19200 baud."""
     return 3.5 * _byte_ms(config) if config.baud <= 19200 else 1.75
 
 
-def _wire_ms(config: Rtu, overhead: int, registers: int, frames: int) -> float:
+def _wire_ms(config: RtuConfig, overhead: int, registers: int, frames: int) -> float:
     return (overhead + 2 * registers) * _byte_ms(config) + frames * gap_ms(config)
 
 
-def _byte_ms(config: Rtu) -> float:
+def _byte_ms(config: RtuConfig) -> float:
     bits = 1 + 8 + (config.parity != "none") + config.stop_bits
     return 1000 * bits / config.baud

@@ -12,10 +12,10 @@ from typing import Any
 from station.config.station_file import StationContext
 from station.domain.errors import Fault, OperationError
 from station.recipe.steps import Step
-from station.store import archive
-from station.store.evidence import evidence_of
-from station.store.kept import read_kept
-from station.store.tallies import findings
+from station.store import recipe_archive
+from station.store.images.image_store import stored_images_of
+from station.store.images.stored_frames import read_stored_image
+from station.store.records.production_counts import stored_defects
 from station.vision.defects.drawing import as_jpeg, draw_defects
 from station.vision.steps.cutting import cut_region
 
@@ -85,7 +85,7 @@ def survey(context: StationContext, refused: Mapping[str, Sequence[int]], kind: 
     for recipe, records in refused.items():
         left = MOST_DEFECTS // len(refused)
         sample = random.Random(0).sample(sorted(records), min(len(records), MOST_PARTS // len(refused)))
-        for part in findings(context, sample):
+        for part in stored_defects(context, sample):
             for defect in part.defects:
                 if kind in ("", defect["class"]):
                     places = places_in(recipe, part.recipe_version, defect["view"], defect["region"])
@@ -100,9 +100,9 @@ def survey(context: StationContext, refused: Mapping[str, Sequence[int]], kind: 
 def backdrop(context: StationContext, layout: RegionLayout, places: DefectPositions) -> str | None:
     """The region of one of the newest of these parts, as a data address, if its image is kept."""
     for key in _newest(places) if layout.steps is not None else ():
-        if file := evidence_of(context, key).images.get(layout.view):
+        if file := stored_images_of(context, key).images.get(layout.view):
             with suppress(OperationError, Fault):
-                region = cut_region(read_kept(file), layout.steps or ())[0].image
+                region = cut_region(read_stored_image(file), layout.steps or ())[0].image
                 jpeg = as_jpeg(draw_defects(region, (), min(_PICTURE_SIDE, max(region.shape))))
                 return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
     return None
@@ -114,7 +114,7 @@ def _newest(places: DefectPositions) -> Iterator[str]:
 
 def _steps_in(context: StationContext, version: str) -> dict[tuple[str, str], tuple[Step, ...]]:
     try:
-        views = archive.restore(context, version).recipe.views
+        views = recipe_archive.load_archived_recipe(context, version).recipe.views
     except OperationError:
         return {}
     return {(view.name, region.name): region.steps for view in views for region in view.regions}

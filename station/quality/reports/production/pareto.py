@@ -16,7 +16,7 @@ from station.quality.reports.document import (
     format_percent,
 )
 from station.recipe.appearance_files import APPEARANCE
-from station.store.tallies import Grounds
+from station.store.records.production_counts import CauseCounts
 from station.vision.models.manifest import ANOMALY
 
 _COLUMNS = ("cause", "parts", "share", "cumulative", "reject", "rework", "doubtful", "also_found", "tolerated")
@@ -55,7 +55,7 @@ class _Bars:
         yield from (charts.shape("circle", cx=x, cy=y, r=4, fill=charts.AMBER) for x, y in sums)
 
 
-def pareto_table(grounds: Grounds) -> ReportTable:
+def pareto_table(grounds: CauseCounts) -> ReportTable:
     causes: defaultdict[tuple[bool, str], Counter[str]] = defaultdict(Counter)
     for cause, count in grounds.causes.items():
         kind = cause.reason if cause.reason in (ANOMALY, APPEARANCE) else cause.kind

@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
-from station.config.shifts import Span
+from station.config.shifts import ShiftSpan
 from station.domain.reasons import Reason
 from station.quality.reports.document import Cell, Percentage, Phrase, ReportTable
 from station.quality.reports.periods import CountingInterval
-from station.store.tallies import REWORK_RETURNS_WITHIN, NotedGap, Return
+from station.store.records.production_counts import REWORK_RETURNS_WITHIN, ReturnedPart, StoredGap
 
 Counted = Sequence[tuple[CountingInterval, Mapping[tuple[str, str], int]]]
 
@@ -17,10 +17,10 @@ FIGURES = ("judged", "accept", "reject", "rework", "yield", "returned", "first_p
 
 
 def by_shift(
-    counted: Counted, returns: Iterable[Return], dropped_until: datetime | None
-) -> dict[tuple[Span, str], Counter[str]]:
+    counted: Counted, returns: Iterable[ReturnedPart], dropped_until: datetime | None
+) -> dict[tuple[ShiftSpan, str], Counter[str]]:
     """Each shift's and recipe's outcomes, in the order of time, with those among them that came back from rework."""
-    totals: defaultdict[tuple[Span, str], Counter[str]] = defaultdict(Counter)
+    totals: defaultdict[tuple[ShiftSpan, str], Counter[str]] = defaultdict(Counter)
     for stretch, counts in counted:
         for (recipe, outcome), count in counts.items():
             totals[stretch.span, recipe][outcome] += count
@@ -51,7 +51,7 @@ def figures(outcomes: Counter[str]) -> dict[str, Cell]:
     return dict(zip(FIGURES, cells, strict=True))
 
 
-def yield_tables(totals: Mapping[tuple[Span, str], Counter[str]]) -> list[ReportTable]:
+def yield_tables(totals: Mapping[tuple[ShiftSpan, str], Counter[str]]) -> list[ReportTable]:
     recipes: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for (_, recipe), outcomes in totals.items():
         recipes[recipe].update(outcomes)
@@ -71,8 +71,8 @@ def fault_table(faults: Counter[str]) -> ReportTable:
     return ReportTable("fault_reasons", ("code", "reason", "parts", "share"), rows)
 
 
-def gap_table(spans: Sequence[Span], gaps: Iterable[NotedGap]) -> ReportTable:
-    noted: defaultdict[Span, list[NotedGap]] = defaultdict(list)
+def gap_table(spans: Sequence[ShiftSpan], gaps: Iterable[StoredGap]) -> ReportTable:
+    noted: defaultdict[ShiftSpan, list[StoredGap]] = defaultdict(list)
     for gap in gaps:
         noted[_holding(spans, gap)].append(gap)
     rows = []
@@ -83,9 +83,9 @@ def gap_table(spans: Sequence[Span], gaps: Iterable[NotedGap]) -> ReportTable:
     return ReportTable("gaps", columns, rows, [Phrase("reports.about_gaps")] if rows else [])
 
 
-def _holding(spans: Sequence[Span], event: Return | NotedGap) -> Span:
+def _holding(spans: Sequence[ShiftSpan], event: ReturnedPart | StoredGap) -> ShiftSpan:
     return spans[bisect_right(spans, event.time, key=lambda span: span.since) - 1]
 
 
-def _named(span: Span) -> tuple[Cell, Cell]:
+def _named(span: ShiftSpan) -> tuple[Cell, Cell]:
     return span.day, span.shift or Phrase("reports.outside_shifts")

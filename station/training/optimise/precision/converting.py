@@ -6,7 +6,7 @@ from pathlib import Path
 
 import onnx
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.config.yaml_file import write_yaml
 from station.datasets.sample import Sample
 from station.domain.arrays import Array
@@ -62,8 +62,8 @@ def convert(
 
 def _batches(loaded_recipe: LoadedRecipe, samples: Sequence[Sample], on_image: Callable[[], None]) -> Iterator[Array]:
     (files,) = loaded_recipe.models.values()
-    inspector = SampleInspector(loaded_recipe, Inference(), shown := _Shown())
-    network = OnnxRunner(files.read(), Inference(), files.manifest.input)
+    inspector = SampleInspector(loaded_recipe, InferenceConfig(), shown := _Shown())
+    network = OnnxRunner(files.read(), InferenceConfig(), files.manifest.input)
     for sample in samples:
         shown.images.clear()
         inspector.judge(sample)

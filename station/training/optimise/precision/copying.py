@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.datasets.sample import Sample
 from station.datasets.scores.thresholds import ScoredImage, part_key
 from station.datasets.training_digests import FOLDS_FOLDER, write_training_digests
@@ -42,7 +42,7 @@ class PrecisionCopyPlan(OutputPaths):
     """`inference` says where the copy is checked."""
 
     precision: Precision
-    inference: Inference
+    inference: InferenceConfig
 
 
 def make_precision_copy(
@@ -122,10 +122,10 @@ def _check(
     copy, original = load_model(order.staging_folder / MANIFEST_FILE), proposal.single_region(files)
     device, answers, step = order.inference, NetworkOutputCache(_ANSWERS_BYTES), progress.advance
     progress.begin("Judging with the original", len(tested))
-    before = evaluate(original, tested, Inference(), on_image=step)
+    before = evaluate(original, tested, InferenceConfig(), on_image=step)
     # Where fold models give the figures, the model that is delivered would otherwise never be tried.
     known = _some(samples, _KNOWN_IMAGES) if before.by_fold_models else []
-    known_before = _judged_by_own(original, known, Inference(), None)
+    known_before = _judged_by_own(original, known, InferenceConfig(), None)
 
     trial, unseen, seen = (
         proposal.with_model_copy(order.name),
@@ -149,7 +149,7 @@ def _check(
     if known:
         known_after = _judged_by_own(trial.single_region(copy), known, device, answers)
         findings.append(require_same_verdicts(known_before, known_after, "images under the final model", remedy))
-    pair = [(original, Inference()), (trial.single_region(copy), device)]
+    pair = [(original, InferenceConfig()), (trial.single_region(copy), device)]
     findings.append(require_as_much_caught(run_held_out_damage_tests(pair, tested, progress), _REMEDY))
     return trial, [*findings, _timing(original, trial.single_region(copy), tested, device)]
 
@@ -158,7 +158,7 @@ def _judged_as(
     loaded_recipe: LoadedRecipe,
     wanted: Sequence[ScoredImage],
     tested: Sequence[Sample],
-    inference: Inference,
+    inference: InferenceConfig,
     answers: NetworkOutputCache,
 ) -> list[ScoredImage]:
     """Each by the model that `evaluate` would choose for it, which depends on all the images of its part."""
@@ -171,7 +171,10 @@ def _judged_as(
 
 
 def _judged_by_own(
-    loaded_recipe: LoadedRecipe, samples: Sequence[Sample], inference: Inference, answers: NetworkOutputCache | None
+    loaded_recipe: LoadedRecipe,
+    samples: Sequence[Sample],
+    inference: InferenceConfig,
+    answers: NetworkOutputCache | None,
 ) -> list[ScoredImage]:
     if not samples:
         return []
@@ -179,10 +182,10 @@ def _judged_by_own(
     return [scored_of(sample, inspector.judge(sample)) for sample in samples]
 
 
-def _timing(original: LoadedRecipe, copy: LoadedRecipe, samples: Sequence[Sample], inference: Inference) -> str:
+def _timing(original: LoadedRecipe, copy: LoadedRecipe, samples: Sequence[Sample], inference: InferenceConfig) -> str:
     view = original.recipe.views[0].name
     parts = ((str(sample.image), {view: sample.read()}) for sample in _spread(samples, _TIMED_IMAGES))
-    plain = inference if inference.on_gpu else Inference()
+    plain = inference if inference.on_gpu else InferenceConfig()
     timed = compare_pipelines(Pipeline(original, plain), Pipeline(copy, inference), parts)
     old, new = (side.network_ms for side in (timed.first, timed.second))
     gain = "" if new < old else " The copy is no faster here."

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from onnx import GraphProto, ModelProto, NodeProto, helper
 
-from station.config.station_file import Inference
+from station.config.station_file import InferenceConfig
 from station.domain.arrays import Array
 from station.domain.errors import InputError
 from station.vision.runtimes.onnx_runner import open_session
@@ -55,7 +55,7 @@ def tensor_values(model: ModelProto, tensors: Sequence[str], batches: Iterable[A
     probe.CopyFrom(model)
     del probe.graph.output[:]
     probe.graph.output.extend(helper.make_empty_tensor_value_info(name) for name in tensors)
-    session = open_session(probe.SerializeToString(), Inference())
+    session = open_session(probe.SerializeToString(), InferenceConfig())
     for batch in batches:
         yield from zip(tensors, session.run(None, {model.graph.input[0].name: batch}), strict=True)
 

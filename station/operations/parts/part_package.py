@@ -1,0 +1,119 @@
+"""One part's frames, record and exact product, as a folder that `station inspect` runs as it stands."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from station.config.station_file import STATION_FILE, StationContext
+from station.config.yaml_file import as_yaml, fingerprint
+from station.operations.parts.lookup import part_details
+from station.operations.parts.zip_stream import stream_zip
+from station.recipe.appearance_files import APPEARANCE_FILE, released_appearance_path
+from station.recipe.loading import LoadedRecipe
+from station.store.recipe_archive import load_and_verify_archived_recipe, section_values
+from station.system.image_files import encode_image
+from station.system.image_folders import require_empty
+from station.vision.calibration.values import measured_calibration_path
+from station.vision.defects.drawing import as_jpeg
+from station.vision.models.manifest import MANIFEST_FILE, MODEL_FILE
+
+_PICTURE_SIDE = 2048
+_NO_STATION = b"# No station runs here. This file keeps another station's calibrations from replacing this folder's.\n"
+_README = """Part {part.part_id}, record {part.id}: {outcome}, by version {part.recipe_version} of {part.recipe}.
+
+record.json  the record
+frames/      what the cameras delivered, without loss
+found/       the same, or else the compressed images, with the defects drawn
+recipes/, models/, calibration/, appearance/  the product that judged it
+
+{advice}
+"""
+
+
+@dataclass(frozen=True)
+class PartPackage:
+    """`files` is by path within the folder. `commands` judge its frames again, when run in there."""
+
+    files: Mapping[str, bytes]
+    recipe: str
+    commands: list[str]
+
+    @property
+    def advice(self) -> str:
+        if self.commands:
+            return "To judge its frames again, run in the folder:"
+        return "No lossless frame of the part is kept, so it cannot be judged again."
+
+
+def package_part_to_folder(context: StationContext, record: int, folder: Path) -> PartPackage:
+    require_empty(folder)
+    handover = _gather(context, record)
+    for name, data in handover.files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data)
+    return handover
+
+
+def package_part_as_zip(context: StationContext, record: int) -> Iterator[bytes]:
+    return stream_zip(_gather(context, record).files.items())
+
+
+def _gather(context: StationContext, record: int) -> PartPackage:
+    known = part_details(context, record)
+    loaded_recipe = load_and_verify_archived_recipe(context, known.part.recipe_version)
+    recipe = f"recipes/{_plain(known.part.recipe)}.yaml"
+    files = {
+        STATION_FILE: _NO_STATION,
+        recipe: _recipe_file(loaded_recipe),
+        **dict(_named_files(loaded_recipe, Path(recipe).stem)),
+    }
+    commands = []
+    for number, view in enumerate((view.name for view in loaded_recipe.recipe.views), 1):
+        if view in known.evidence.files:
+            frame = f"frames/{number}-{_plain(view)}.png"
+            files[frame] = encode_image(known.frame(view), ".png")
+            commands.append(shlex.join(["station", "inspect", "--recipe", recipe, "--view", view, frame]))
+        if view in known.evidence.images:
+            files[f"found/{number}-{_plain(view)}.jpg"] = as_jpeg(known.picture(view, _PICTURE_SIDE))
+    handover = PartPackage(files, recipe, commands)
+    files["record.json"] = json.dumps(known.as_json(), indent=1).encode()
+    outcome = known.part.outcome + ("" if known.part.confirmed else " (unconfirmed)")
+    advice = "\n".join([handover.advice, *commands])
+    files["README.txt"] = _README.format(part=known.part, outcome=outcome, advice=advice).encode()
+    return handover
+
+
+def _recipe_file(loaded_recipe: LoadedRecipe) -> bytes:
+    values = section_values(loaded_recipe.recipe)
+    for view in values["views"]:
+        if "calibration" in view:
+            view["calibration"] = _plain(view["calibration"])
+        for region in view["regions"]:
+            for user in (region, region.get("anomaly")):
+                if user:
+                    user["model"] = _plain(user["model"])
+    return as_yaml(values)
+
+
+def _named_files(loaded_recipe: LoadedRecipe, recipe: str) -> Iterator[tuple[str, bytes]]:
+    for name, model in loaded_recipe.models.items():
+        yield f"models/{_plain(name)}/{MODEL_FILE}", model.read()
+        yield f"models/{_plain(name)}/{MANIFEST_FILE}", as_yaml(section_values(model.manifest))
+        if model.appearance:
+            yield f"models/{_plain(name)}/{APPEARANCE_FILE}", model.appearance.read()
+    for view in loaded_recipe.recipe.views:
+        for region in view.regions:
+            if check := loaded_recipe.appearances.get((view.name, region.name)):
+                yield released_appearance_path(Path(), recipe, view, region).as_posix(), check.read()
+        if calibration := loaded_recipe.calibration_of(view):
+            name = _plain(view.calibration) if view.calibration else view.camera
+            yield measured_calibration_path(Path(), name).as_posix(), as_yaml(section_values(calibration))
+
+
+def _plain(name: str) -> str:
+    """A recipe may name a model or a calibration by a path, which would lead out of the folder."""
+    plain = re.sub(r'[\x00-\x1f"%*/:<>?\\|]', "_", name).strip(". ")[-60:]
+    return name if plain == name else f"{plain}-{fingerprint(name)[:8]}"

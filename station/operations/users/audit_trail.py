@@ -1,0 +1,33 @@
+"""Reading the audit trail."""
+
+import json
+from dataclasses import dataclass
+
+from station.config.station_file import StationContext
+from station.store.audit.audit_database import AuditEntry, audit_entries
+
+
+@dataclass(frozen=True)
+class AuditPage:
+    """`last` is what the next page takes as `after`, if there is one."""
+
+    changes: list[AuditEntry]
+    last: int | None
+
+
+def read_audit_page(context: StationContext, count: int, after: int | None = None) -> AuditPage:
+    """Newest first."""
+    found = audit_entries(context, count + 1, after)
+    return AuditPage(found[:count], found[count - 1].id if len(found) > count else None)
+
+
+def audit_value_lines(value: object) -> list[str]:
+    """A value before or after a change, for people to read."""
+    if isinstance(value, dict):
+        return [f"{key}: {_text(each)}" for key, each in value.items()]
+    return [] if value is None else [_text(value)]
+
+
+def _text(value: object) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return text.encode(errors="backslashreplace").decode()

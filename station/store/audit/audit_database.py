@@ -1,0 +1,156 @@
+"""The ledger: what people did. Any process may write it, so that only the line ever writes the part records."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from sqlite_utils import Database, Migrations
+
+from station.config.station_file import StationContext
+from station.domain.errors import OperationError
+from station.domain.status import Actor
+from station.store.database.connections import open_writable
+from station.store.database.damage import DamagedFile, reporting_damage, require_complete_pages
+from station.store.database.expected_contents import expect_audit_database, is_audit_database_expected
+from station.store.database.migrations import NewerSoftwareError, applied_migrations, migrate, needs_migration
+from station.store.database.replacing import create_database
+from station.system.atomic_write import create_private
+from station.system.timestamps import stored_time
+
+MIGRATIONS = Migrations("audit")
+AUDIT_DATABASE_MODE = 0o600
+_WAIT_S = 10
+TOPICS = {
+    "audit": 1,
+    "calibrations": 1,
+    "cursors": 1,
+    "first_run": 1,
+    "known_bad_parts": 1,
+    "marks": 1,
+    "master_checks": 1,
+    "recipe_files": 1,
+    "releases": 4,
+    "shifts": 1,
+    "users": 1,
+}
+"""How many migrations each has in this release. With more in any of them, the whole file is refused."""
+
+
+@dataclass(frozen=True)
+class AuditEntry:
+    """One line of the audit trail. `before` and `after` are plain JSON values."""
+
+    id: int
+    time: datetime
+    who: str
+    via: str
+    action: str
+    subject: str
+    before: object
+    after: object
+
+
+def audit_database_file(context: StationContext) -> Path:
+    return context.database.with_name("ledger.sqlite")
+
+
+def require_audit_database(context: StationContext) -> bool:
+    """False for a new station, which has none yet. Raises DamagedFile if it was removed, emptied or cut short."""
+    was_made, path = is_audit_database_expected(context), audit_database_file(context)
+    if path.exists():
+        require_complete_pages(path)
+        return True
+    if was_made:
+        raise DamagedFile(path, "the file is missing")
+    return False
+
+
+@contextmanager
+def open_audit_database(
+    context: StationContext, tables: Migrations = MIGRATIONS, *, write: bool = False
+) -> Iterator[sqlite3.Connection]:
+    """One transaction, with a topic's own tables in place. Writers take turns, so keep it short."""
+    path = audit_database_file(context)
+    try:
+        if not require_audit_database(context):
+            create_database(path, AUDIT_DATABASE_MODE)
+        create_private(path)
+        expect_audit_database(context)
+        with reporting_damage(path), closing(open_writable(path, _WAIT_S)) as connection:
+            _refuse_newer(connection, path)
+            for migrations in [each for each in {MIGRATIONS, tables} if needs_migration(connection, each, path)]:
+                migrate(connection, migrations)
+            connection.row_factory = sqlite3.Row
+            with connection:
+                connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                yield connection
+    except (sqlite3.Error, OSError) as error:
+        raise OperationError("ledger_failed", f"{path}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def write_audit_entry(
+    context: StationContext, actor: Actor, action: str, subject: str, before: object = None, after: object = None
+) -> None:
+    """Waits for the disk, so the line calls it on a thread."""
+    with open_audit_database(context, write=True) as connection:
+        insert_audit_entry(connection, actor, action, subject, before, after)
+
+
+def insert_audit_entry(
+    connection: sqlite3.Connection, actor: Actor, action: str, subject: str, before: object = None, after: object = None
+) -> None:
+    """For a change to the ledger itself, which then happens together with its audit or not at all."""
+    connection.execute(
+        "INSERT INTO audit (time, who, via, action, subject, before, after) VALUES (?, ?, ?, ?, ?, ?, ?)",
+        (stored_time(), *map(_text, (actor.name, actor.via, action, subject)), _json(before), _json(after)),
+    )
+
+
+def audit_entries(context: StationContext, count: int, older_than: int | None = None) -> list[AuditEntry]:
+    """Newest first. `older_than` is the `id` that the previous page ended with."""
+    with open_audit_database(context) as connection:
+        last = 2**63 - 1 if older_than is None else older_than - 1
+        rows = connection.execute("SELECT * FROM audit WHERE id <= ? ORDER BY id DESC LIMIT ?", (last, count))
+        return [_change(row) for row in rows]
+
+
+def _refuse_newer(connection: sqlite3.Connection, path: Path) -> None:
+    if any(len(names) > TOPICS.get(topic, len(names)) for topic, names in applied_migrations(connection).items()):
+        raise NewerSoftwareError(path)
+
+
+def _change(row: sqlite3.Row) -> AuditEntry:
+    values = {name: json.loads(row[name]) for name in ("before", "after")}
+    return AuditEntry(**{**dict(row), "time": datetime.fromisoformat(row["time"]), **values})
+
+
+def _text(value: str) -> str:
+    """A file's or a system user's name need not be valid Unicode."""
+    return value.encode(errors="backslashreplace").decode()
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, default=str)
+
+
+@MIGRATIONS()
+def create_audit(db: Database) -> None:
+    db.execute("""
+        CREATE TABLE audit (
+            id INTEGER PRIMARY KEY,
+            time TEXT NOT NULL,
+            who TEXT NOT NULL,
+            via TEXT NOT NULL,
+            action TEXT NOT NULL,
+            subject TEXT NOT NULL,
+            before TEXT NOT NULL,
+            after TEXT NOT NULL
+        )""")
+    for event in ("UPDATE", "DELETE"):
+        db.execute(f"""
+            CREATE TRIGGER audit_refuses_{event.lower()} BEFORE {event} ON audit
+            BEGIN SELECT RAISE(ABORT, 'the audit trail can only be added to'); END""")

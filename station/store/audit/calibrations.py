@@ -1,0 +1,266 @@
+"""A station's own calibration files, and every version that they have had."""
+
+import io
+import json
+import sqlite3
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from ruamel.yaml import YAML
+from sqlite_utils import Database, Migrations
+
+from station.config.station_file import StationContext
+from station.config.yaml_file import MAX_YAML_BYTES, YamlFile
+from station.domain.errors import InputError, OperationError
+from station.domain.status import STATION_ACTOR, Actor
+from station.recipe.library import SHIPPED_FOLDER
+from station.recipe.schema import View
+from station.store.audit.audit_database import insert_audit_entry, open_audit_database
+from station.system.atomic_write import write_atomically
+from station.system.timestamps import stored_time
+from station.vision.calibration.values import Calibration, measured_calibration_path
+
+MIGRATIONS = Migrations("calibrations")
+_HEADING = "# Measured by the station. 'station calibrate history' lists its versions.\n"
+_COLUMNS = "name, number, time, who, via, version, note"
+
+
+@dataclass(frozen=True)
+class CalibrationNote:
+    """`step` is a step's name, `rollback` (to `restored`), or `found` for what the station did not write itself."""
+
+    step: str
+    recipe: str | None = None
+    view: str | None = None
+    as_found: Mapping[str, float] = field(default_factory=dict)
+    as_left: Mapping[str, float] = field(default_factory=dict)
+    confirmed: tuple[str, ...] = ()
+    restored: int | None = None
+
+
+@dataclass(frozen=True)
+class CalibrationVersion:
+    """`version` is None where there was no calibration, or a damaged one."""
+
+    name: str
+    number: int
+    time: str
+    who: str
+    via: str
+    version: str | None
+    note: CalibrationNote
+    active: bool = False
+
+
+def station_calibration(context: StationContext, name: str) -> Calibration | None:
+    try:
+        return YamlFile(measured_calibration_path(context.folder, name)).read(Calibration)
+    except InputError:
+        return None
+
+
+def calibrations_measured_for(context: StationContext, view: View) -> list[str]:
+    """The names under which the view's camera has been calibrated, for its kind of frame."""
+    camera, found = (
+        context.config.cameras.get(view.camera),
+        {name: station_calibration(context, name) for name in stored_calibration_names(context)},
+    )
+    return [
+        name
+        for name, each in found.items()
+        if camera and each and each.measured and each.serial == camera.serial
+        if (each.height is None) == bool(view.line_scan)
+    ]
+
+
+def save_calibration(
+    context: StationContext,
+    actor: Actor,
+    name: str,
+    calibration: Calibration,
+    note: CalibrationNote,
+    instead_of: Calibration | None,
+) -> CalibrationVersion:
+    """`instead_of` is what was in use, for a station that has no file of its own yet."""
+    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.default_flow_style, yaml.sort_base_mapping_type_on_output = None, False  # type: ignore[assignment]
+    yaml.dump({"format": 1, **calibration.model_dump(mode="json", exclude_defaults=True)}, text)
+    content = (_HEADING + text.getvalue()).encode()
+    if len(content) > MAX_YAML_BYTES:
+        detail = (
+            f"calibration {name} would exceed {MAX_YAML_BYTES // 1024} KiB; give this view a calibration of its own"
+        )
+        raise OperationError("calibration_not_saved", detail)
+    version = Calibration.model_validate(calibration.model_dump()).version
+    return _put(context, actor, name, content, version, note, instead_of.version if instead_of else None)
+
+
+def restore_calibration_version(
+    context: StationContext, actor: Actor, name: str, number: int | None = None
+) -> CalibrationVersion:
+    """The old version becomes the newest. Without a number, it is the one before the version in use."""
+    number = _previous(context, name) if number is None else number
+    with open_audit_database(context, MIGRATIONS) as connection:
+        row = _row(connection, name, number)
+    if row is None:
+        raise OperationError("calibration_no_version", f"calibration {name} has no version {number}")
+    if row["content"] is not None and row["version"] is None:
+        raise OperationError("calibration_no_version", f"version {number} of calibration {name} was a damaged file")
+    return _put(context, actor, name, row["content"], row["version"], CalibrationNote("rollback", restored=number))
+
+
+def undo_calibration_save(context: StationContext, actor: Actor, entry: CalibrationVersion, why: str) -> None:
+    """As if the newest version had never been saved. The one before it is always the file that it replaced."""
+    with open_audit_database(context, MIGRATIONS) as connection:
+        before = _row(connection, entry.name, entry.number - 1)
+    assert before is not None
+    try:
+        _write(measured_calibration_path(context.folder, entry.name), before["content"])
+    except OSError as error:
+        detail = f"the file is changed, but the line has not taken it up ({why}), and it cannot be put back: {error}"
+        raise OperationError("calibration_not_taken_up", detail) from error
+    _strike(context, actor, entry.name, entry.number, why)
+
+
+def stored_calibration_versions(
+    context: StationContext, name: str, count: int | None = None
+) -> list[CalibrationVersion]:
+    """Newest first. The file says which is active, since a power cut can fall between the two writes."""
+    content = _content(measured_calibration_path(context.folder, name))
+    with open_audit_database(context, MIGRATIONS) as connection:
+        active = _number_of(connection, name, content)
+        query = f"SELECT {_COLUMNS} FROM calibrations WHERE name = ? ORDER BY number DESC LIMIT ?"
+        return [_entry(row, active) for row in connection.execute(query, (name, -1 if count is None else count))]
+
+
+def stored_calibration_names(context: StationContext) -> list[str]:
+    with open_audit_database(context, MIGRATIONS) as connection:
+        return [row[0] for row in connection.execute("SELECT DISTINCT name FROM calibrations ORDER BY name")]
+
+
+def _previous(context: StationContext, name: str) -> int:
+    """A second rollback goes further back, and does not undo the first."""
+    entries = {entry.number: entry for entry in stored_calibration_versions(context, name)}
+    entry = next((entry for entry in entries.values() if entry.active), None)
+    if entry is None and entries:
+        return max(entries)
+    while entry and entry.note.restored:
+        entry = entries[entry.note.restored]
+    if entry is None or entry.number == 1:
+        raise OperationError("calibration_no_version", f"calibration {name} has no earlier version")
+    return entry.number - 1
+
+
+def _put(
+    context: StationContext,
+    actor: Actor,
+    name: str,
+    content: bytes | None,
+    version: str | None,
+    note: CalibrationNote,
+    shipped: str | None = None,
+) -> CalibrationVersion:
+    """The ledger first, so that no calibration is ever in use without its history and its audit."""
+    path = measured_calibration_path(context.folder, name)
+    if path.resolve().is_relative_to(SHIPPED_FOLDER / "calibration"):
+        raise OperationError(
+            "calibration_not_saved", f"{path} is shipped with the program; make a folder with 'station init'"
+        )
+    with open_audit_database(context, MIGRATIONS, write=True) as connection:
+        before = _keep_found(connection, context, name, shipped)
+        number = _add(connection, actor, name, content, version, note)
+        after = {"number": number, "version": version, **asdict(note)}
+        before_values = {"number": before["number"], "version": before["version"], "as_found": after.pop("as_found")}
+        insert_audit_entry(connection, actor, f"calibration.{note.step}", name, before_values, after)
+    try:
+        _write(path, content)
+    except OSError as error:
+        _strike(context, actor, name, number, str(error))
+        raise OperationError("calibration_not_saved", str(error)) from error
+    return stored_calibration_versions(context, name, 1)[0]
+
+
+def _write(path: Path, content: bytes | None) -> None:
+    if content is None:
+        path.unlink(missing_ok=True)
+    else:
+        write_atomically(path, content)
+
+
+def _strike(context: StationContext, actor: Actor, name: str, number: int, why: str) -> None:
+    with open_audit_database(context, MIGRATIONS, write=True) as connection:
+        connection.execute("DELETE FROM calibrations WHERE name = ? AND number = ?", (name, number))
+        insert_audit_entry(connection, actor, "calibration.refused", name, after={"not_saved": number, "detail": why})
+
+
+def _keep_found(connection: sqlite3.Connection, context: StationContext, name: str, shipped: str | None) -> sqlite3.Row:
+    """The entry of the file as it is, which is added if the file is the first, or was written by hand."""
+    content = _content(measured_calibration_path(context.folder, name))
+    number = _number_of(connection, name, content)
+    if number is None or _row(connection, name, number + 1):
+        found = station_calibration(context, name)
+        version = shipped if content is None else found.version if found else None
+        number = _add(connection, STATION_ACTOR, name, content, version, CalibrationNote("found"))
+    row = _row(connection, name, number)
+    assert row is not None
+    return row
+
+
+def _add(
+    connection: sqlite3.Connection,
+    actor: Actor,
+    name: str,
+    content: bytes | None,
+    version: str | None,
+    note: CalibrationNote,
+) -> int:
+    number: int = connection.execute(
+        "SELECT coalesce(max(number), 0) + 1 FROM calibrations WHERE name = ?", (name,)
+    ).fetchone()[0]
+    values = (name, number, stored_time(), actor.name, actor.via, version, json.dumps(asdict(note)), content)
+    connection.execute(f"INSERT INTO calibrations ({_COLUMNS}, content) VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values)
+    return number
+
+
+def _row(connection: sqlite3.Connection, name: str, number: int) -> sqlite3.Row | None:
+    query = "SELECT * FROM calibrations WHERE name = ? AND number = ?"
+    row: sqlite3.Row | None = connection.execute(query, (name, max(0, min(number, 2**62)))).fetchone()
+    return row
+
+
+def _number_of(connection: sqlite3.Connection, name: str, content: bytes | None) -> int | None:
+    query = "SELECT number FROM calibrations WHERE name = ? AND content IS ? ORDER BY number DESC LIMIT 1"
+    row = connection.execute(query, (name, content)).fetchone()
+    return row[0] if row else None
+
+
+def _content(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise OperationError("calibration_not_saved", f"{path}: {error.strerror}") from error
+
+
+def _entry(row: sqlite3.Row, active: int | None) -> CalibrationVersion:
+    note = json.loads(row["note"])
+    note["confirmed"] = tuple(note["confirmed"])
+    return CalibrationVersion(**{**dict(row), "note": CalibrationNote(**note), "active": row["number"] == active})
+
+
+@MIGRATIONS()
+def create_calibrations(db: Database) -> None:
+    db.execute("""
+        CREATE TABLE calibrations (
+            name TEXT NOT NULL,
+            number INTEGER NOT NULL,
+            time TEXT NOT NULL,
+            who TEXT NOT NULL,
+            via TEXT NOT NULL,
+            version TEXT,
+            note TEXT NOT NULL,
+            content BLOB,
+            PRIMARY KEY (name, number)
+        )""")

@@ -1,0 +1,140 @@
+"""Master checks: each one that passed, failed, was cancelled or fell overdue."""
+
+import json
+import sqlite3
+from dataclasses import asdict, dataclass, field
+
+from sqlite_utils import Database, Migrations
+
+from station.config.station_file import StationContext
+from station.domain.errors import InputError
+from station.domain.status import Actor, MasterCheckOutcome, MasterResult
+from station.recipe.loading import LoadedRecipe
+from station.store.audit.audit_database import insert_audit_entry, open_audit_database
+from station.store.records.reading import query_records
+from station.system.timestamps import stored_time
+
+MIGRATIONS = Migrations("master_checks")
+
+
+@dataclass(frozen=True)
+class RecordPosition:
+    """A part's record, by its `id`: unlike times, IDs never step back. `time` tells it from one of another file."""
+
+    part: int = 0
+    time: str = ""
+
+
+@dataclass(frozen=True)
+class NewMasterCheck:
+    """A check that is yet to be stored. Without `after`, the newest part by then stands in."""
+
+    actor: Actor
+    loaded_recipe: LoadedRecipe
+    outcome: MasterCheckOutcome
+    results: tuple[MasterResult, ...] = ()
+    after: RecordPosition | None = None
+    time: str = field(default_factory=stored_time)
+
+
+@dataclass(frozen=True)
+class StoredMasterCheck:
+    """`after_part` and `after_time` are the newest record's as the check began."""
+
+    id: int
+    time: str
+    recipe: str
+    recipe_version: str
+    outcome: MasterCheckOutcome
+    actor: str
+    after_part: int
+    after_time: str
+    results: tuple[MasterResult, ...]
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome == "passed"
+
+
+def newest_record_position(context: StationContext) -> RecordPosition:
+    """The file's beginning where the records cannot say, so that containment lists more parts and never fewer."""
+    try:
+        rows = query_records(context.database, "SELECT id AS part, time FROM parts ORDER BY id DESC LIMIT 1")
+    except (sqlite3.Error, InputError):
+        return RecordPosition()
+    return RecordPosition(**rows[0]) if rows else RecordPosition()
+
+
+def last_part_before(context: StationContext, check: StoredMasterCheck) -> int:
+    """Every record with a higher `id` came after the check began. 0 if the records have been replaced since."""
+    rows = query_records(
+        context.database, "SELECT 1 FROM parts WHERE id = ? AND time = ?", check.after_part, check.after_time
+    )
+    return check.after_part if rows else 0
+
+
+def add_master_check(context: StationContext, entry: NewMasterCheck) -> None:
+    """Together with its line in the audit trail."""
+    loaded_recipe, results = entry.loaded_recipe, [asdict(result) for result in entry.results]
+    place = entry.after or newest_record_position(context)
+    row = (
+        entry.time,
+        loaded_recipe.name,
+        loaded_recipe.version,
+        entry.outcome,
+        entry.actor.name,
+        place.part,
+        place.time,
+    )
+    with open_audit_database(context, MIGRATIONS, write=True) as connection:
+        connection.execute(
+            "INSERT INTO master_checks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", (*row, json.dumps(results))
+        )
+        after = {"version": loaded_recipe.version, "results": results}
+        insert_audit_entry(connection, entry.actor, f"masters.{entry.outcome}", loaded_recipe.name, None, after)
+
+
+def update_newest_master_check(context: StationContext, results: tuple[MasterResult, ...]) -> None:
+    """A check is stored as its first master fails, and the later masters' results follow."""
+    with open_audit_database(context, MIGRATIONS, write=True) as connection:
+        statement = "UPDATE master_checks SET results = ? WHERE id = (SELECT max(id) FROM master_checks)"
+        connection.execute(statement, (json.dumps([asdict(result) for result in results]),))
+
+
+def add_missing_failed_check(context: StationContext, entry: NewMasterCheck) -> None:
+    """For a failure that the line remembers at its start: it may have died before the ledger had it."""
+    decided = "WHERE outcome IN ('passed', 'failed') AND recipe = ? ORDER BY id DESC LIMIT 1"
+    if all(check.passed for check in _select(context, decided, entry.loaded_recipe.name)):
+        add_master_check(context, entry)
+
+
+def stored_master_checks(context: StationContext, limit: int | None = 50) -> list[StoredMasterCheck]:
+    """Newest first."""
+    return _select(context, "ORDER BY id DESC LIMIT ?", -1 if limit is None else limit)
+
+
+def _select(context: StationContext, ending: str, *values: object) -> list[StoredMasterCheck]:
+    with open_audit_database(context, MIGRATIONS) as connection:
+        rows = connection.execute(f"SELECT * FROM master_checks {ending}", values).fetchall()
+    return [
+        StoredMasterCheck(
+            **{**dict(row), "results": tuple(MasterResult(**each) for each in json.loads(row["results"]))}
+        )
+        for row in rows
+    ]
+
+
+@MIGRATIONS()
+def create_master_checks(db: Database) -> None:
+    db.execute("""
+        CREATE TABLE master_checks (
+            id INTEGER PRIMARY KEY,
+            time TEXT NOT NULL,
+            recipe TEXT NOT NULL,
+            recipe_version TEXT NOT NULL,
+            outcome TEXT NOT NULL,
+            actor TEXT NOT NULL,
+            after_part INTEGER NOT NULL,
+            after_time TEXT NOT NULL,
+            results TEXT NOT NULL
+        )""")

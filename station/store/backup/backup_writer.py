@@ -1,0 +1,53 @@
+"""Filling a backup's folder, and listing what goes in."""
+
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from itertools import chain
+from pathlib import Path
+from typing import TextIO
+
+from station.store.backup.contents import BackupItem, file_checksum
+from station.store.backup.sources import BackupSource, walk_source
+from station.store.backup.target_disk import TargetDisk
+
+
+class BackupWriter:
+    def __init__(self, folder: Path, disk: TargetDisk, listing: TextIO) -> None:
+        self.folder, self.disk = folder, disk
+        self.files = self.bytes = 0
+        self._listing = listing
+
+    def add(self, top: str, sources: Iterable[BackupSource]) -> None:
+        """A file that has gone since its folder was listed is no longer part of the station."""
+        for source in chain.from_iterable(map(walk_source, sources)):
+            place = top / source.place
+            if (self.folder / place).exists():
+                continue
+            if source.path.is_dir():
+                (self.folder / place).mkdir(parents=True)
+                self._list(BackupItem(place.as_posix(), 0o777))
+            else:
+                self.add_together([(source.path, place)])
+
+    def add_together(self, files: Sequence[tuple[Path, Path]]) -> bool:
+        """All of them, or none if one has gone."""
+        with ExitStack() as stack:
+            try:
+                streams = [(stack.enter_context(path.open("rb")), place) for path, place in files]
+            except FileNotFoundError:
+                return False
+            for stream, place in streams:
+                mode = os.fstat(stream.fileno()).st_mode & 0o777
+                self._list(BackupItem(place.as_posix(), mode, *self.disk.copy(stream, self.folder / place)))
+        return True
+
+    def list_database(self, original: Path, place: Path) -> None:
+        """Once its copy changes no more."""
+        file, mode = self.folder / place, original.stat().st_mode & 0o777
+        self._list(BackupItem(place.as_posix(), mode, file.stat().st_size, file_checksum(file)))
+
+    def _list(self, item: BackupItem) -> None:
+        self._listing.write(item.as_line())
+        self.files += item.sha256 is not None
+        self.bytes += item.bytes

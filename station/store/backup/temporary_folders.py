@@ -1,0 +1,105 @@
+"""Hidden folders for work that is not whole yet. What a killed process left is removed by the next one."""
+
+import os
+import secrets
+import shutil
+import sqlite3
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+
+from station.domain.errors import InputError
+from station.store.backup.target_disk import flush_folder, flush_folders
+
+PREFIX = ".station-draft-"
+
+
+@contextmanager
+def temporary_folder_in(parent: Path) -> Iterator[Path]:
+    """Only its owner can enter it. Whatever is still in it at the end is removed."""
+    draft = parent / f"{PREFIX}{secrets.token_hex(8)}"
+    lock = draft.with_suffix(".lock")
+    lock.touch(0o600)
+    try:
+        with closing(sqlite3.connect(lock, timeout=0)) as connection:
+            _take(connection)
+            draft.mkdir(0o700)
+            yield draft
+    finally:
+        _remove(lock)
+
+
+@contextmanager
+def fill_folders_atomically(places: Sequence[Path], last: str) -> Iterator[list[Path]]:
+    """A draft for each new or empty folder. All are moved into place at the end, the file named `last` last, or none.
+
+    The drafts lie inside, as a service's user may own its folder and not the one above.
+    """
+    with ExitStack() as undo:
+        for place in places:
+            if not place.exists():
+                place.mkdir(0o700)
+                undo.callback(place.rmdir)
+            remove_abandoned_folders(place)
+        with ExitStack() as stack:
+            made = [stack.enter_context(temporary_folder_in(place)) for place in places]
+            yield made
+            for draft in made:
+                require_empty_target(draft.parent)
+                _hand_over(draft)
+                flush_folders(draft)
+            for path in sorted((path for draft in made for path in draft.iterdir()), key=lambda p: p.name == last):
+                undo.callback(_delete, path.rename(path.parent.with_name(path.name)))
+                flush_folder(path.parent.parent)
+        undo.pop_all()
+    for place in places:
+        with suppress(PermissionError):
+            flush_folder(place.parent)
+
+
+def require_empty_target(place: Path) -> None:
+    """A disk of its own has a `lost+found`."""
+    if not place.parent.is_dir():
+        raise InputError(f"{place.parent}: no such folder; is its disk mounted?")
+    names = (path.name for path in place.iterdir()) if place.exists() else ()
+    if other := next((name for name in names if name != "lost+found" and not name.startswith(PREFIX)), None):
+        raise InputError(f"{place}: is not empty (it holds {other!r}); name a new or empty folder")
+
+
+def remove_abandoned_folders(parent: Path) -> None:
+    for lock in parent.glob(f"{PREFIX}*.lock"):
+        with suppress(sqlite3.Error, OSError):
+            with closing(sqlite3.connect(lock, timeout=0)) as connection:
+                is_abandoned = _take(connection)
+            if is_abandoned:
+                _remove(lock)
+
+
+def _take(connection: sqlite3.Connection) -> bool:
+    """SQLite's lock is one that works on every system, and ends with its process."""
+    with suppress(sqlite3.Error):
+        connection.execute("PRAGMA journal_mode = OFF")
+        connection.execute("BEGIN EXCLUSIVE")
+    return connection.in_transaction
+
+
+def _remove(lock: Path) -> None:
+    shutil.rmtree(lock.with_suffix(""), ignore_errors=True)
+    lock.unlink(missing_ok=True)
+
+
+def _delete(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink()
+
+
+def _hand_over(draft: Path) -> None:
+    """Root works for the owner of the folder. The draft itself stays root's, which keeps all others out meanwhile."""
+    if sys.platform != "win32" and os.geteuid() == 0:
+        owner = draft.parent.stat()
+        for folder, folders, files in os.walk(draft):
+            for name in folders + files:
+                os.chown(Path(folder, name), owner.st_uid, owner.st_gid, follow_symlinks=False)

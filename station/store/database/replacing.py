@@ -1,0 +1,78 @@
+"""Putting a whole database in a file's place, and keeping what was there under `data/damaged`."""
+
+import os
+import secrets
+import sqlite3
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from station.store.backup.target_disk import flush_folder
+
+_ABANDONED_AFTER_S = 60
+
+
+def side_files(database: Path) -> list[Path]:
+    """SQLite's own files beside a database. It would apply those of an earlier database to a new one."""
+    return [Path(f"{database}{ending}") for ending in ("-wal", "-shm", "-journal")]
+
+
+@contextmanager
+def temporary_database(database: Path, mode: int) -> Iterator[Path]:
+    """An empty, hidden file beside the database. It is removed at the end, unless it has been renamed."""
+    database.parent.mkdir(parents=True, exist_ok=True)
+    for abandoned in database.parent.glob(f".{database.name}.*.part*"):
+        with suppress(OSError):
+            if time.time() - abandoned.stat().st_mtime > _ABANDONED_AFTER_S:
+                abandoned.unlink()
+    (draft := database.with_name(f".{database.name}.{secrets.token_hex(4)}.part")).touch(mode)
+    _give_to_owner(draft, database.parent)
+    try:
+        yield draft
+    finally:
+        for file in (draft, *side_files(draft)):
+            file.unlink(missing_ok=True)
+
+
+def create_database(path: Path, mode: int) -> None:
+    """Makes a database without tables, unless another process is first. So an empty file is always a damaged one."""
+    with temporary_database(path, mode) as draft:
+        with closing(sqlite3.connect(draft)) as connection:
+            connection.execute("PRAGMA user_version = 0")
+        try:
+            os.link(draft, path)
+        except OSError:  # the file exists, or this file system has no links
+            if not path.exists():
+                draft.rename(path)
+
+
+def move_to_damaged_folder(data: Path, path: Path) -> Path | None:
+    """Moves a file and its side files to a new folder under `damaged`, and gives that. None if there are none."""
+    if not (files := [file for file in (path, *side_files(path)) if file.exists()]):
+        return None
+    folder = data / "damaged" / f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(2)}"
+    folder.mkdir(parents=True)
+    for each in (folder.parent, folder):
+        _give_to_owner(each, data)
+    for file in files:
+        file.rename(folder / file.name)
+    return folder
+
+
+def replace_database(data: Path, path: Path, draft: Path) -> Path | None:
+    """The draft must be closed. Gives the folder that keeps the earlier file, if there was one."""
+    with draft.open("r+b") as file:
+        os.fsync(file.fileno())
+    kept = move_to_damaged_folder(data, path)
+    draft.rename(path)
+    flush_folder(path.parent)
+    return kept
+
+
+def _give_to_owner(path: Path, data: Path) -> None:
+    """Root works for the user who owns the data folder."""
+    if sys.platform != "win32" and os.geteuid() == 0:
+        os.chown(path, data.stat().st_uid, data.stat().st_gid)

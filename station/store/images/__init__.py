@@ -1,0 +1,1 @@
+"""The images of inspected parts with their index, and the images of captures."""

@@ -1,0 +1,82 @@
+"""Dropping the oldest records, and the record of that."""
+
+import json
+import sqlite3
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from station.config.station_file import StationContext
+from station.store.records.stored_parts import open_records
+from station.system.timestamps import display_time
+
+DELETION_BATCH_SIZE = 16
+"""So many rows go at once, which a part's commit may have to wait for."""
+LAST_EXPIRED_ID = "(SELECT coalesce(max(last_id), 0) FROM dropped)"
+"""SQL for the last record whose turn has come. Up to it, only marked ones remain."""
+
+DeletionCause = Literal["age", "size", "disk"]
+
+
+@dataclass(frozen=True)
+class DeletionBatch:
+    """The oldest parts, up to record `last_id`. `last_time` tells that record from one of another file.
+
+    `keys` names those that go, and `spared` has the IDs of those that stay.
+    """
+
+    why: DeletionCause
+    keys: list[str]
+    last_id: int
+    last_time: str
+    spared: Sequence[int] = ()
+
+
+def delete_records(connection: sqlite3.Connection, batch: DeletionBatch, day: str) -> None:
+    """Within the writer's transaction. The newest part and the newest gap stay, so that their IDs count on."""
+    is_there = (
+        f"SELECT 1 FROM parts WHERE id = ? AND time = ? AND id > {LAST_EXPIRED_ID} AND id < (SELECT max(id) FROM parts)"
+    )
+    if (
+        not connection.execute(is_there, (batch.last_id, batch.last_time)).fetchall()
+        or _drop_gaps(connection) == DELETION_BATCH_SIZE
+    ):
+        return
+    (passed,) = connection.execute(f"SELECT {LAST_EXPIRED_ID}").fetchone()
+    connection.execute(
+        """
+        INSERT INTO dropped SELECT ?, ?, count(*) - ?, min(id), max(id), min(time), max(time)
+        FROM parts WHERE id > ? AND id <= ?
+        ON CONFLICT (day, why) DO UPDATE SET parts = parts + excluded.parts, last_id = excluded.last_id,
+        first_time = min(first_time, excluded.first_time), last_time = max(last_time, excluded.last_time)""",
+        (day, batch.why, len(batch.spared), passed, batch.last_id),
+    )
+    connection.execute(
+        "DELETE FROM parts WHERE id > ? AND id <= ? AND id NOT IN (SELECT value FROM json_each(?))",
+        (passed, batch.last_id, json.dumps(batch.spared)),
+    )
+
+
+def records_complete_since(context: StationContext) -> datetime | None:
+    """From when on the records are complete, if any were dropped."""
+    statement = "SELECT time FROM parts WHERE id > (SELECT max(last_id) FROM dropped) ORDER BY id LIMIT 1"
+    with open_records(context) as connection:
+        row = connection.execute(statement).fetchone()
+    return datetime.fromisoformat(row[0]) if row else None
+
+
+def deleted_records_hint(context: StationContext) -> str:
+    """To end a message that says that nothing was found."""
+    since = records_complete_since(context)
+    return f"; records from before {display_time(since)} have been dropped" if since else ""
+
+
+def _drop_gaps(connection: sqlite3.Connection) -> int:
+    """Those before the oldest part. A gap from an earlier release knows only its session."""
+    statement = f"""
+        DELETE FROM gaps WHERE id < (SELECT max(id) FROM gaps) AND id IN (
+            SELECT gap.id FROM (SELECT * FROM gaps ORDER BY id LIMIT ?) AS gap,
+            (SELECT id, session FROM parts WHERE id > {LAST_EXPIRED_ID} ORDER BY id LIMIT 1) AS part
+            WHERE coalesce(gap.after_part < part.id, gap.session < part.session))"""
+    return connection.execute(statement, (DELETION_BATCH_SIZE,)).rowcount

@@ -1,0 +1,370 @@
+"""The record store: SQLite, with every commit on the disk before it returns."""
+
+import json
+import logging
+import math
+import secrets
+import sqlite3
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import asdict, fields, replace
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+
+from station.domain.errors import Fault, InputError
+from station.domain.reasons import Reason
+from station.domain.result import Verdict
+from station.store.database.damage import (
+    DamagedFile,
+    check_database,
+    database_fault,
+    reporting_damage,
+    require_complete_pages,
+)
+from station.store.database.replacing import (
+    create_database,
+    move_to_damaged_folder,
+    replace_database,
+    side_files,
+    temporary_database,
+)
+from station.store.database.write_ahead_log import next_wal_limit
+from station.store.entries import Entry, Gap, Memory, PartRecord, RefusalReport
+from station.store.free_space import MB, free_bytes, is_disk_full
+from station.store.records import timeline
+from station.store.records.deletion import DeletionBatch, delete_records
+from station.store.records.plc_refusals import store_plc_refusal
+from station.store.records.schema import open_database
+from station.system.clock import now_ms
+from station.system.timestamps import stored_time
+
+log = logging.getLogger(__name__)
+
+RECORDS_MODE = 0o644
+_LOCK_WAIT_MS = 500
+"""Under the time after which the line reports a disk that does not answer."""
+_CLOCK_CHANGE_S = 0.5
+
+_OpenParts = dict[int, tuple[int, PartRecord]]
+"""Provisional records with their row IDs, by number."""
+
+
+class RecordStore:
+    """For one thread at a time. Trouble with the file or the disk is a Fault; a newer release is an InputError."""
+
+    def __init__(
+        self,
+        path: Path,
+        *,
+        simulated: bool = False,
+        time_of_day: Callable[[], float] = time.time,
+        monotonic: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._path = path
+        self._files = path, *side_files(path)[:2]
+        self._simulated = simulated
+        self._time_of_day, self._monotonic = time_of_day, monotonic
+        self._time_noted_s = monotonic()
+        self._clock_offset_s = math.inf
+        self._session: int | None = None
+        self._open_parts: _OpenParts = {}
+        self._gaps: list[Gap] = []
+        self._is_closed = False
+        self._size = 0
+        self.commits = 0
+        self.stamp = secrets.token_hex(8)
+        with self._failing_on_error():
+            self._open()
+            try:
+                self.recall()
+                last = self._connection.execute("SELECT stopped FROM sessions ORDER BY id DESC LIMIT 1").fetchone()
+                self.last_record = self._last_record()
+            except sqlite3.Error:
+                self.close()
+                raise
+        self.stopped_in_order = last is None or bool(last[0])
+
+    @property
+    def session(self) -> int | None:
+        """Known from the first write on."""
+        return self._session
+
+    def recall(self) -> Memory:
+        kept = dict(self._connection.execute("SELECT name, value FROM memory"))
+        return Memory(**{field.name: kept[field.name] for field in fields(Memory) if field.name in kept})
+
+    def last_verdicts(self, count: int) -> list[tuple[int, Verdict]]:
+        """Part IDs with what the PLC was offered for them, oldest first."""
+        statement = "SELECT part_id, offered FROM parts WHERE purpose = 'production' ORDER BY id DESC LIMIT ?"
+        with self._failing_on_error():
+            rows = self._connection.execute(statement, (count,)).fetchall()
+        return [(part_id, Verdict[offered.upper()]) for part_id, offered in reversed(rows)]
+
+    def counted_parts(self, count: int) -> list[tuple[Verdict, Reason]]:
+        """What the PLC was offered for the last parts that count towards a stop, oldest first."""
+        statement = """
+            SELECT offered, offered_reason FROM parts WHERE id > (SELECT value FROM memory WHERE name = 'counted_after')
+            AND purpose = 'production' AND offered != 'none' AND offered_reason IN (SELECT value FROM json_each(?))
+            ORDER BY id DESC LIMIT ?"""
+        reasons = json.dumps([reason.slug for reason in Reason if reason < Reason.GRAB_FAILED])
+        with self._failing_on_error():
+            rows = self._connection.execute(statement, (reasons, count)).fetchall()
+        return [(Verdict[offered.upper()], Reason[reason.upper()]) for offered, reason in reversed(rows)]
+
+    def is_open(self, number: object) -> bool:
+        """Whether that part's stored record is provisional. Any thread may ask."""
+        return number in self._open_parts
+
+    def probe(self) -> None:
+        """Raise if a record could not be kept now."""
+        with self._failing_on_error():
+            if not self._is_in_place():
+                self._put_back()
+            if (size := self._path.stat().st_size) < self._size:
+                check_database(self._path)
+            self._size = size
+            if is_disk_full(free_bytes(self._path.parent)):
+                raise Fault(Reason.STORE_FAILED, "the disk is full")
+
+    @property
+    def has_notes(self) -> bool:
+        """Whether `write` has something of the store's own to commit, even without entries."""
+        return bool(self._gaps) or self._monotonic() - self._time_noted_s >= timeline.RUNNING_TIME_INTERVAL_S
+
+    def write(self, entries: Sequence[Entry]) -> None:
+        """All of them or none. Word that a stored accept was offered does not wait for the disk.
+
+        If a power cut takes that word, the feed calls the part unconfirmed.
+        """
+        self.probe()
+        with self._failing_on_error():
+            self._session = self._session or self._begin_session()
+            open_parts, now_s, offset_s = (
+                dict(self._open_parts),
+                self._monotonic(),
+                self._time_of_day() - now_ms() / 1000,
+            )
+            is_due = now_s - self._time_noted_s >= timeline.RUNNING_TIME_INTERVAL_S
+            with self._transaction(flushed=not entries or not all(map(self._only_confirms, entries))):
+                for entry in (*self._gaps, *entries):
+                    if isinstance(entry, PartRecord):
+                        self._put_part(entry, open_parts, offset_s)
+                    elif isinstance(entry, RefusalReport):
+                        store_plc_refusal(self._connection, entry)
+                    else:
+                        self._put(entry)
+                self._note_open(open_parts)
+                if is_due:
+                    timeline.add_running_time(self._connection, now_s - self._time_noted_s)
+                last = self._last_record()
+                if last > self.last_record and offset_s < self._clock_offset_s - _CLOCK_CHANGE_S:
+                    timeline.add_clock_change(self._connection, self.last_record)
+            self._clock_offset_s = offset_s if last > self.last_record else self._clock_offset_s
+            self._time_noted_s = now_s if is_due else self._time_noted_s
+            self._open_parts, self._gaps, self.last_record = open_parts, [], last
+            # An accept must not be offered while its record is only in a file that has been moved or deleted.
+            if not self._is_in_place():
+                self._put_back()
+
+    def drop(self, batch: DeletionBatch) -> None:
+        """Does not wait for the disk. After a power cut, the same records go again."""
+        if all(record_id > batch.last_id for record_id, _ in self._open_parts.values()):
+            with self._failing_on_error(), self._transaction(flushed=False):
+                delete_records(self._connection, batch, day=self._utc()[:10])
+
+    def finish_checkpoint(self) -> None:
+        """Just after `fold_log`: the few commits that overtook it. None can overtake this, so the log starts anew."""
+        with suppress(sqlite3.Error):
+            self._connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+
+    def end_session(self) -> None:
+        """If this fails, the next start notes a gap, which errs on the safe side."""
+        with suppress(sqlite3.Error), self._transaction(flushed=True):
+            self._connection.execute("UPDATE sessions SET stopped = ? WHERE id = ?", (self._utc(), self._session))
+            if self._session:
+                timeline.add_running_time(self._connection, self._monotonic() - self._time_noted_s)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _open(self) -> None:
+        if not self._path.exists():
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            move_to_damaged_folder(self._path.parent, self._path)
+            create_database(self._path, RECORDS_MODE)
+        require_complete_pages(self._path)
+        self._log_limit = 0
+        self._connection = open_database(self._path)
+        # Or else the first commit after a long reader would fold all that has gathered meanwhile.
+        self._connection.execute("PRAGMA wal_autocheckpoint = 0")
+        self._connection.execute(f"PRAGMA busy_timeout = {_LOCK_WAIT_MS}")
+        self._last_record()  # SQLite makes its side files at the first read
+        self._identity, self._size = self._identify(), self._path.stat().st_size
+
+    def _put_back(self) -> None:
+        """After someone has moved or deleted a file. The open connection still reads every record, so none is lost."""
+        is_same_file = self._path.exists() and self._path.stat().st_ino == self._identity[0]
+        if is_same_file:
+            require_complete_pages(self._path)
+        if not self._is_closed:
+            # The newest records are only in the log. This writes them to the file, wherever it is now.
+            is_busy, *_ = self._connection.execute("PRAGMA wal_checkpoint(FULL)").fetchone()
+            if not is_same_file:
+                self._copy_back()
+            elif is_busy:
+                raise Fault(Reason.STORE_LOCKED, f"the log of {self._path} was removed while another program reads it")
+            self._connection.close()
+            self._is_closed = True
+        try:
+            self._open()
+        except DamagedFile:
+            raise
+        except InputError as error:
+            raise Fault(Reason.STORE_FAILED, str(error)) from error
+        self._is_closed = False
+        cause = "a file of the records was moved or removed while the line ran, and the line wrote it again"
+        log.warning("%s: %s", self._path, cause)
+        self._gaps.append(Gap(0, cause))
+
+    def _copy_back(self) -> None:
+        folder = self._path.parent
+        folder.mkdir(parents=True, exist_ok=True)
+        if is_disk_full(free_bytes(folder) - self._size):
+            remedy = f"move it back, or free {self._size // MB + 1:,} MB"
+            raise Fault(Reason.STORE_FAILED, f"{self._path} was moved or removed, and no copy fits; {remedy}")
+        with temporary_database(self._path, RECORDS_MODE) as draft:
+            with closing(sqlite3.connect(draft)) as copy:
+                self._connection.backup(copy)
+            self._connection.close()
+            self._is_closed = True
+            for file, inode in zip(self._files[1:], self._identity[1:], strict=True):
+                if file.exists() and file.stat().st_ino == inode:
+                    file.unlink()
+            replace_database(folder, self._path, draft)
+
+    @contextmanager
+    def _failing_on_error(self) -> Iterator[None]:
+        try:
+            with reporting_damage(self._path):
+                yield
+        except (sqlite3.Error, OSError, DamagedFile) as error:
+            raise database_fault(error, self._path, Reason.RECORDS_DAMAGED) from error
+
+    def _last_record(self) -> int:
+        return int(self._connection.execute("SELECT coalesce(max(id), 0) FROM parts").fetchone()[0])
+
+    def _identify(self) -> list[int]:
+        return [file.stat().st_ino for file in self._files]
+
+    def _is_in_place(self) -> bool:
+        """SQLite goes on committing to a file that someone has deleted."""
+        try:
+            return not self._is_closed and self._identify() == self._identity
+        except OSError:
+            return False
+
+    def _begin_session(self) -> int:
+        with self._connection as connection:
+            last = connection.execute("SELECT started, stopped FROM sessions ORDER BY id DESC LIMIT 1").fetchone()
+            row = {"started": self._utc(), "software": version("station"), "simulated": self._simulated}
+            session = self._insert("sessions", {**row, "stamp": self.stamp}).lastrowid or 0
+            cause = last and not last[1] and f"the line that started at {last[0]} did not stop in order"
+            if cause:
+                self._insert("gaps", {"session": session, "time": self._utc(), "cause": cause})
+            timeline.estimate_running_time(connection)
+            timeline.add_running_time(connection, 0)
+        return session
+
+    @contextmanager
+    def _transaction(self, *, flushed: bool) -> Iterator[None]:
+        """Each states its own durability, so that none can inherit less from the one before."""
+        self._connection.execute(f"PRAGMA synchronous = {'FULL' if flushed else 'NORMAL'}")
+        if (limit := next_wal_limit(self._path)) != self._log_limit:
+            self._connection.execute(f"PRAGMA journal_size_limit = {limit}")
+            self._log_limit = limit
+        with self._connection:
+            yield
+        self.commits += 1
+        if not flushed:
+            self._connection.execute("PRAGMA synchronous = FULL")
+
+    def _only_confirms(self, entry: Entry) -> bool:
+        if not isinstance(entry, PartRecord) or entry.number not in self._open_parts:
+            return False
+        return entry == replace(self._open_parts[entry.number][1], provisional=False)
+
+    def _put_part(self, record: PartRecord, open_parts: _OpenParts, clock_offset_s: float) -> None:
+        open_parts.pop(record.number, None)
+        if self._only_confirms(record):
+            return
+        triggered = datetime.fromtimestamp(clock_offset_s + record.triggered_ms / 1000, UTC)
+        row = {"session": self._session, "time": stored_time(triggered), **part_row(record)}
+        changes = ", ".join(f"{column} = excluded.{column}" for column in row if column != "time")
+        ending = f"ON CONFLICT (session, number) DO UPDATE SET {changes} RETURNING id"
+        [(record_id,)] = self._insert("parts", row, ending).fetchall()
+        if record.provisional:
+            open_parts[record.number] = record_id, record
+
+    def _note_open(self, open_parts: _OpenParts) -> None:
+        """The feed stops before the first record that may yet change."""
+        first = min((record_id for record_id, _ in open_parts.values()), default=None)
+        statement = "UPDATE sessions SET open_from = :first WHERE id = :session AND open_from IS NOT :first"
+        self._connection.execute(statement, {"first": first, "session": self._session})
+
+    def _put(self, entry: Gap | Memory) -> None:
+        if isinstance(entry, Memory):
+            # The line does not know its records' IDs, so the store notes where a new count begins.
+            statement = """
+                REPLACE INTO memory SELECT 'counted_after', (SELECT coalesce(max(id), 0) FROM parts)
+                WHERE (SELECT value FROM memory WHERE name = 'count_number') IS NOT ?"""
+            self._connection.execute(statement, (entry.count_number,))
+            self._connection.executemany("REPLACE INTO memory VALUES (?, ?)", asdict(entry).items())
+        else:
+            self._insert("gaps", {"session": self._session, "time": self._utc(), **asdict(entry)})
+
+    def _utc(self) -> str:
+        return stored_time(datetime.fromtimestamp(self._time_of_day(), UTC))
+
+    def _insert(self, table: str, row: dict[str, object], ending: str = "") -> sqlite3.Cursor:
+        statement = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))}) {ending}"
+        return self._connection.execute(statement, tuple(row.values()))
+
+
+def stop_line_at_next_start(records: sqlite3.Connection, detail: str) -> None:
+    """Makes the next start wait for a reset or a good master check. Older releases know this code too."""
+    memory: dict[str, object] = {"restored": detail}
+    if not records.execute("SELECT 1 FROM memory WHERE name = 'stop' AND value != 0").fetchall():
+        memory |= {"stop": int(Reason.RECIPE_DIFFERS), "stop_detail": detail}
+    records.executemany("REPLACE INTO memory VALUES (?, ?)", memory.items())
+
+
+def part_row(record: PartRecord) -> dict[str, object]:
+    judged, loaded_recipe = record.judged, record.loaded_recipe
+    return {
+        "number": record.number,
+        "run": record.run,
+        "trigger_number": record.trigger,
+        "part_id": record.part_id,
+        "serial": record.serial,
+        "meas_id": record.meas_id,
+        "purpose": record.purpose,
+        "verdict": judged.verdict.slug,
+        "reason": judged.reason.slug,
+        "detail": judged.detail,
+        "offered": record.offered.slug,
+        "offered_reason": record.offered_reason.slug,
+        "fault": judged.reason.is_fault or record.offered_reason.is_fault,
+        "score": judged.score,
+        "defects": json.dumps([defect.as_json() for defect in judged.defects]),
+        "timings": json.dumps({stage: round(ms, 3) for stage, ms in record.timings.items()}),
+        "decision": judged.decision and judged.decision.as_text(),
+        "cameras": json.dumps(record.cameras),
+        "frames_due": record.frames_due,
+        "recipe": loaded_recipe.name,
+        "recipe_number": loaded_recipe.recipe.number,
+        "recipe_version": loaded_recipe.version,
+        "model_versions": json.dumps(loaded_recipe.model_versions),
+        "calibration_versions": json.dumps(loaded_recipe.calibration_versions),
+    }

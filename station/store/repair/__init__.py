@@ -1,0 +1,1 @@
+"""Finding damaged databases, and rebuilding them from the data that can still be read."""

@@ -1,0 +1,194 @@
+"""Replacing damaged records, or a damaged ledger, with all that can still be read of them."""
+
+import json
+import re
+import secrets
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import get_args
+
+from station.config.station_file import StationContext
+from station.domain.errors import InputError
+from station.domain.status import Actor, Via
+from station.store.audit.audit_database import AUDIT_DATABASE_MODE, TOPICS, insert_audit_entry
+from station.store.database.damage import DamagedFile, check_pages
+from station.store.database.expected_contents import expect_last_record, last_record_expected
+from station.store.database.migrations import migrate
+from station.store.database.replacing import replace_database, temporary_database
+from station.store.database.write_ahead_log import wal_bytes
+from station.store.free_space import DISK_RESERVE_BYTES, MB, free_bytes
+from station.store.records import schema
+from station.store.records.deletion import LAST_EXPIRED_ID
+from station.store.records.record_store import RECORDS_MODE, stop_line_at_next_start
+from station.store.repair.integrity import last_record
+from station.store.repair.lost_sessions import add_lost_sessions
+from station.store.repair.salvage import Salvage
+from station.store.topics import known_topics
+from station.system.progress import ProgressListener
+from station.system.timestamps import stored_time
+
+ACTION_REPAIRED = "data.repaired"
+_RECORDS = Salvage(
+    [schema.RECORDS_MIGRATIONS], ("sessions", "parts", "gaps"), source="parts", derived=("part_classes",)
+)
+_RELEASE_TABLES = {"releases", "released_versions", "withdrawals", "failed_reviews"}
+_CONTENTS = dict.fromkeys(_RELEASE_TABLES, "releases") | {
+    "audit": "audit trail",
+    "calibrations": "history of calibrations",
+    "cursors": "progress of MQTT",
+    "marks": "marked verdicts",
+    "recipe_files": "history of recipes",
+    "shifts": "earlier shift times",
+}
+"""What a user calls each table of the ledger, where its name does not say it."""
+_NOT_WORTH_NAMING = {"sqlite_sequence", "first_run", "logins", "attempts", "familiar"}
+_RANGES_NAMED = 10
+
+
+@dataclass(frozen=True)
+class RepairResult:
+    """What was done about one file. `kept` is the folder that holds the damaged file."""
+
+    file: Path
+    damage: str
+    result: str
+    kept: Path | None = None
+
+    def as_json(self) -> dict[str, object]:
+        return {**vars(self), "file": str(self.file), "kept": self.kept and str(self.kept)}
+
+
+def repair_records(context: StationContext, damage: DamagedFile, progress: ProgressListener) -> RepairResult:
+    """No line may run meanwhile. The records keep their numbers, and a gap says which are lost."""
+    with temporary_database(context.database, RECORDS_MODE) as draft:
+        with _filling(draft, context.database) as new:
+            incomplete = _RECORDS.copy(context.database, new, progress)
+            new.commit()
+            migrate(new, schema.RECORDS_MIGRATIONS)
+            result, last = _note_losses(context, new, incomplete), last_record(new)
+        kept = replace_database(context.database.parent, context.database, draft)
+    expect_last_record(context, last)
+    return RepairResult(context.database, damage.why, result, kept)
+
+
+def repair_audit_database(
+    context: StationContext, actor: Actor, damage: DamagedFile, progress: ProgressListener
+) -> RepairResult:
+    """The audit trail's next entry says what is lost."""
+    topics = [topic for topic in known_topics() if topic.name in TOPICS]
+    salvage = Salvage(topics, ("audit", "marks", "known_bad_parts", "master_checks"), choose=_audit_or_not)
+    with temporary_database(damage.path, AUDIT_DATABASE_MODE) as draft:
+        with _filling(draft, damage.path) as new:
+            incomplete = salvage.copy(damage.path, new, progress)
+            new.commit()
+            for topic in salvage.topics:
+                migrate(new, topic)
+            (entries,) = new.execute("SELECT count(*) FROM audit").fetchone()
+            result = f"{entries:,} entries of the audit trail are saved"
+            if doubtful := {_CONTENTS.get(table, table.replace("_", " ")) for table in incomplete - _NOT_WORTH_NAMING}:
+                result += f". These may be incomplete: {', '.join(sorted(doubtful))}"
+            if incomplete & _RELEASE_TABLES:
+                _withdraw_releases(new, actor)
+                result += ". Each recipe must be released again"
+            repair = RepairResult(damage.path, damage.why, result)
+            insert_audit_entry(
+                new, actor, ACTION_REPAIRED, damage.path.name, {"damage": damage.why}, {"result": result}
+            )
+        return replace(repair, kept=replace_database(context.database.parent, damage.path, draft))
+
+
+def _audit_or_not(row: Sequence[object]) -> str:
+    """An entry of the audit trail and a release have the same types. A release has its version in fifth place."""
+    is_entry = len(row) > 4 and row[3] in get_args(Via) and not re.fullmatch("[0-9a-f]{16}", str(row[4]))
+    return "audit" if is_entry else ""
+
+
+def _withdraw_releases(ledger: sqlite3.Connection, actor: Actor) -> None:
+    """A lost row may be the one that withdrew a release. A new release must not inherit the rows of a lost one."""
+    for table in ("withdrawals", "released_versions"):
+        ledger.execute(f"DELETE FROM {table} WHERE release NOT IN (SELECT id FROM releases)")
+    statement = """
+        INSERT OR IGNORE INTO withdrawals (release, time, who, reason, failed)
+        SELECT id, ?, ?, 'the ledger was damaged', 0 FROM releases"""
+    ledger.execute(statement, (stored_time(), actor.name))
+
+
+@contextmanager
+def _filling(draft: Path, damaged: Path) -> Iterator[sqlite3.Connection]:
+    needed = (damaged.stat().st_size if damaged.is_file() else 0) + wal_bytes(damaged) + DISK_RESERVE_BYTES
+    if free_bytes(draft.parent) < needed:
+        raise InputError(f"{draft.parent}: the repair of {damaged.name} needs {needed // MB + 1:,} MB; free that much")
+    with closing(sqlite3.connect(draft)) as new:
+        for setting in ("journal_mode = MEMORY", "synchronous = OFF", "cache_size = -200000"):
+            new.execute(f"PRAGMA {setting}")
+        yield new
+        new.commit()
+        check_pages(new, draft)
+
+
+def _note_losses(context: StationContext, records: sqlite3.Connection, incomplete: set[str]) -> str:
+    last, expected = last_record(records), last_record_expected(context)
+    (saved,) = records.execute("SELECT count(*) FROM parts").fetchone()
+    lost = _newly_missing(records) + ([(last + 1, expected)] if expected > last else [])
+    count = sum(end - start + 1 for start, end in lost)
+    # Without the line's note of its last record, nobody knows where a table ended that cannot be read to its end.
+    is_end_unknown = "parts" in incomplete and not expected
+    result = f"{saved:,} records are saved"
+    if lost:
+        named = [f"{start} to {end}" for start, end in lost[:_RANGES_NAMED]] + ["..."] * (len(lost) > _RANGES_NAMED)
+        result += f", and {count:,} are lost ({', '.join(named)})"
+    if is_end_unknown:
+        result += f". Any records after number {last} are lost" if last else ". All that the file held is lost"
+    elif not lost:
+        result += ", and none is lost"
+    limits = context.config.records
+    may_delete = limits.max_days or limits.max_mb or limits.when_disk_full == "overwrite"
+    if includes_deleted := bool(lost and may_delete and "dropped" in incomplete):
+        result += ". That count may include old records that a retention limit had deleted"
+    if without_images := add_lost_sessions(context, records):
+        result += f". Any images and marks of {without_images:,} saved records can no longer be found"
+    # New records reuse the numbers after the last one, and must not get the age of the lost ones.
+    records.execute("UPDATE running_time SET last_id = ?1 WHERE last_id > ?1", (last,))
+    records.execute("DELETE FROM clock_changes WHERE first_id > ?", (last,))
+    if "clock_changes" in incomplete:
+        schema.find_clock_changes(records)
+    session = (stored_time(), stored_time(), version("station"), secrets.token_hex(8))
+    statement = "INSERT INTO sessions (started, stopped, software, simulated, stamp) VALUES (?, ?, ?, 0, ?)"
+    cause = f"the records file was damaged and has been repaired: {result}"
+    known_count = None if is_end_unknown or includes_deleted else count
+    gap = records.execute(statement, session).lastrowid, stored_time(), known_count, cause
+    records.execute("INSERT INTO gaps (session, time, count, cause) VALUES (?, ?, ?, ?)", gap)
+    if lost or is_end_unknown:
+        result += ". A backup may still hold the lost records, so keep your backups"
+    if "memory" in incomplete or expected > last:
+        stop_line_at_next_start(
+            records, "the records were repaired, and a stop or a failed master check may have been lost"
+        )
+        result += ". The line will start stopped: run the master check, or 'station reset' if there are no masters"
+    return result
+
+
+def _newly_missing(records: sqlite3.Connection) -> list[tuple[int, int]]:
+    """Without the records that an earlier repair has reported. It notes all that are missing, for the next repair."""
+    missing, new = _missing_ranges(records), []
+    (noted,) = records.execute("SELECT coalesce(max(value), '[]') FROM memory WHERE name = 'missing'").fetchone()
+    records.execute("REPLACE INTO memory VALUES ('missing', ?)", (json.dumps(missing),))
+    earlier = json.loads(noted)
+    for start, end in missing:
+        within = [each for each in earlier if each[0] <= end and each[1] >= start]
+        starts, ends = [start, *(last + 1 for _, last in within)], [*(first - 1 for first, _ in within), end]
+        new += [(first, last) for first, last in zip(starts, ends, strict=True) if first <= last]
+    return new
+
+
+def _missing_ranges(records: sqlite3.Connection) -> list[tuple[int, int]]:
+    """Records are numbered without a break, from the last one that retention has deleted."""
+    statement = f"""
+        SELECT before + 1, id - 1 FROM (
+            SELECT id, lag(id, 1, {LAST_EXPIRED_ID}) OVER (ORDER BY id) AS before FROM parts WHERE id > {LAST_EXPIRED_ID})
+        WHERE id > before + 1"""
+    return records.execute(statement).fetchall()

@@ -1,0 +1,126 @@
+"""Checking the index of the kept images, and making it again from the image files."""
+
+import json
+import re
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from functools import cache, partial
+from pathlib import Path
+
+from station.config.station_file import StationContext
+from station.domain.errors import InputError
+from station.recipe.schema import View
+from station.store import recipe_archive
+from station.store.audit.marks import all_marks
+from station.store.database.damage import DamagedFile, check_database
+from station.store.database.migrations import migrate
+from station.store.database.replacing import replace_database, temporary_database
+from station.store.images.image_store import (
+    BLOCK_BYTES,
+    INDEX_MIGRATIONS,
+    INDEX_MODE,
+    hour_folders,
+    image_index_file,
+    image_store_folder,
+    require_index,
+)
+from station.store.records.stored_parts import parts_by_key
+from station.store.repair.databases import RepairResult
+from station.store.repair.raw_pages import raw_rows
+
+_IMAGE = re.compile(r"(?P<key>[0-9a-f]+-[0-9]+)\.(?P<number>[0-9]+)\.(?P<kind>tiff|jpg|png)")
+_INSERT_FRAMES = """
+    INSERT OR IGNORE INTO parts (key, fate, why, pinned, bytes, files, outlines) VALUES (?, 'kept', '', ?, ?, ?, ?)"""
+_INSERT_COMPRESSED = "INSERT OR IGNORE INTO compressed (key, pinned, bytes, files, outlines) VALUES (?, ?, ?, ?, ?)"
+
+_Images = dict[int, Path]
+"""One part's images of one kind, by the number in their names."""
+
+
+def check_image_index(context: StationContext, *, quickly: bool = False) -> None:
+    """Raises DamagedFile."""
+    if require_index(context):
+        check_database(image_index_file(context), quickly=quickly)
+
+
+def rebuild_index_if_damaged(context: StationContext, *, quickly: bool = False) -> RepairResult | None:
+    """Nobody else may keep images meanwhile. The ledger must be readable, or marked parts would lose their images."""
+    try:
+        check_image_index(context, quickly=quickly)
+    except DamagedFile as damage:
+        with temporary_database(damage.path, INDEX_MODE) as draft:
+            with closing(sqlite3.connect(draft)) as index:
+                migrate(index, INDEX_MIGRATIONS)
+                with index:
+                    count = _fill(context, index)
+            kept = replace_database(context.database.parent, damage.path, draft)
+        result = f"the index was rebuilt from the images of {count:,} parts"
+        return RepairResult(damage.path, damage.why, result, kept)
+    return None
+
+
+def _fill(context: StationContext, index: sqlite3.Connection) -> int:
+    folder, marked, count = image_store_folder(context), all_marks(context), 0
+    names, outlines = _from_old_index(image_index_file(context))
+    views_of = cache(partial(_views, context))
+    for found in _images_by_hour(context):
+        parts = {part.key: part for part in parts_by_key(context, list(found))}
+        # The order of the rows is the order in which images are deleted.
+        for key in sorted(found, key=lambda key: parts[key].id if key in parts else 0):
+            views, (frames, compressed) = views_of(parts[key].recipe_version) if key in parts else (), found[key]
+            # An earlier release, which kept no compressed images, numbered the frames as the cameras delivered them.
+            is_ordered = bool(compressed) or len({view.camera for view in views}) == 1
+            for statement, images in ((_INSERT_FRAMES, frames), (_INSERT_COMPRESSED, compressed)):
+                if images:
+                    files = _by_view(folder, images, views if is_ordered else (), names)
+                    size = sum(-(-file.stat().st_size // BLOCK_BYTES) * BLOCK_BYTES for file in images.values())
+                    row = key, key in marked, size, json.dumps(files), outlines.get(key, "[]")
+                    index.execute(statement, row)
+            count += 1
+    return count
+
+
+def _images_by_hour(context: StationContext) -> Iterator[dict[str, tuple[_Images, _Images]]]:
+    """Each part's lossless frames and compressed images. A part's files may lie in the folders of two hours."""
+    earlier: dict[str, tuple[_Images, _Images]] = {}
+    for folder in sorted(hour_folders(context)):
+        found: dict[str, tuple[_Images, _Images]] = defaultdict(lambda: ({}, {}))
+        for file in folder.iterdir():
+            if name := _IMAGE.fullmatch(file.name):
+                images = earlier.get(name["key"]) or found[name["key"]]
+                images[name["kind"] != "tiff"][int(name["number"])] = file
+        yield earlier
+        earlier = found
+    yield earlier
+
+
+def _by_view(folder: Path, images: _Images, views: Sequence[View], known: Mapping[str, str]) -> dict[str, str]:
+    """An image whose view is not known is named by its number, so that it is never judged as another view."""
+    is_complete = set(images) == set(range(1, len(views) + 1))
+    names = {number: file.relative_to(folder).as_posix() for number, file in sorted(images.items())}
+    return {
+        known.get(name) or (views[number - 1].name if is_complete else f"image-{number}"): name
+        for number, name in names.items()
+    }
+
+
+def _views(context: StationContext, version: str) -> Sequence[View]:
+    with suppress(InputError):
+        return recipe_archive.load_archived_recipe(context, version).recipe.views
+    return ()
+
+
+def _from_old_index(index: Path) -> tuple[dict[str, str], dict[str, str]]:
+    """What the files cannot tell, as far as it can be read: each frame's view, and each part's outlines."""
+    views: dict[str, str] = {}
+    outlines: dict[str, str] = {}
+    for _, row in raw_rows(index):
+        match row:
+            case [None, str(key), *_, str(files), str(drawn)]:
+                with suppress(ValueError, AttributeError):
+                    views |= {name: view for view, name in json.loads(files).items() if name.endswith(".tiff")}
+                    if json.loads(drawn):
+                        outlines[key] = drawn
+    return views, outlines

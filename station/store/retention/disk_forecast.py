@@ -1,0 +1,69 @@
+"""How long the data disk will last for the records."""
+
+from dataclasses import dataclass
+
+from station.config.station_file import StationContext
+from station.store.free_space import DISK_RESERVE_BYTES, MB, free_bytes
+from station.store.images.image_store import image_store_folder, image_usage
+from station.store.records.stored_parts import open_records
+
+WARNING_DAYS = 7
+_LEAST_RECORD_BYTES = 530
+_MOST_RECORD_BYTES = 20_000
+_MINUTES_AVERAGED = 3000
+
+
+@dataclass(frozen=True)
+class DiskForecast:
+    """`room` is the bytes that new records can still use. `days` is None if a retention limit is reached first."""
+
+    room: int
+    days: float | None
+    is_low: bool
+
+    @property
+    def is_full(self) -> bool:
+        return self.room <= 0
+
+    def __str__(self) -> str:
+        state = f"the data disk has room for {max(0, self.room) // MB:,} MB more of records"
+        if self.days is None or self.is_full:
+            return state
+        return f"{state}, which is about {self.days:,.1f} days of production without a pause"
+
+
+def forecast_disk_space(context: StationContext) -> DiskForecast:
+    """At the recent rate of parts, day and night. Old images give way to records, so their space counts as room."""
+    with open_records(context) as connection:
+        connection.execute("BEGIN")
+        page, pages, spare = (
+            connection.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_size", "page_count", "freelist_count")
+        )
+        span = "SELECT coalesce((SELECT max(id) FROM parts) - (SELECT min(id) FROM parts), 0) + 1"
+        (parts,) = connection.execute(span).fetchone()
+        rate = """
+            SELECT coalesce(1440.0 * sum(count) / count(DISTINCT minute), 0)
+            FROM (SELECT minute, count FROM part_counts ORDER BY minute DESC LIMIT ?)"""
+        (parts_a_day,) = connection.execute(rate, (_MINUTES_AVERAGED,)).fetchone()
+    used, limits = page * (pages - spare), context.config.records
+    free = free_bytes(context.database.parent) + deletable_image_bytes(context)
+    room = free + page * spare - DISK_RESERVE_BYTES
+    # The empty tables of a new file would make its few records look large.
+    each = min(max(used / parts, _LEAST_RECORD_BYTES), _MOST_RECORD_BYTES) if parts > 1000 else _LEAST_RECORD_BYTES
+    daily = each * parts_a_day
+    largest = [
+        *([limits.max_mb * MB] if limits.max_mb else []),
+        *([limits.max_days * daily] if limits.max_days else []),
+    ]
+    days = None if not daily or any(used <= size < used + room for size in largest) else room / daily
+    # Another program may be what fills the disk, at a rate that is not known.
+    is_low = free < context.config.evidence.min_free_mb * MB / 2 or (days is not None and days < WARNING_DAYS)
+    return DiskForecast(room, days, is_low or room <= 0)
+
+
+def deletable_image_bytes(context: StationContext) -> int:
+    """What the images on the records' disk would give back to it."""
+    used = image_usage(context)
+    if not used.bytes or image_store_folder(context).stat().st_dev != context.database.parent.stat().st_dev:
+        return 0
+    return used.bytes - used.marked_bytes

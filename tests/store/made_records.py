@@ -1,0 +1,75 @@
+"""Records written straight to a store, at any time of day."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from station.config.station_file import StationConfig, StationContext
+from station.domain.reasons import Reason
+from station.domain.result import Defect, InspectionResult, Verdict
+from station.line.recorder import Recorder
+from station.line.retention import Retention
+from station.store.entries import PartRecord
+from station.store.records.reading import query_records
+from station.store.records.record_store import RecordStore
+from station.store.records.timeline import RUNNING_TIME_INTERVAL_S
+from station.system.clock import now_ms
+from tests.line.bench import GOOD, loaded_recipe_of
+
+DAY = 86_400
+NOON = datetime(2025, 3, 31, 12, tzinfo=UTC).timestamp()
+PRODUCT = loaded_recipe_of()
+PITTED = InspectionResult(
+    Verdict.REJECT, Reason.DEFECT, "pit scores 0.9", 0.9, (Defect("pit", 0.9, (1, 2, 3, 4), 12, 4),)
+)
+
+
+def station_at(folder, **sections):
+    cameras = {"main": {"transport": "emulator", "serial": "0815-0000"}}
+    settings = {"recipe": "plate", "cameras": cameras, "evidence": {"min_free_mb": 100}} | sections
+    return StationContext(folder, StationConfig.model_validate(settings))
+
+
+def record(number, judged=GOOD, **changes):
+    part = PartRecord(number, 1, number, number, "", now_ms(), PRODUCT, judged, judged.verdict, judged.reason, {})
+    return replace(part, **changes)
+
+
+class Session:
+    """One start of the line, whose threads' work is done by the caller."""
+
+    def __init__(self, context, now=NOON):
+        self.context, self.now, self.number = context, now, 0
+        self.clock_error = 0
+        self.store = RecordStore(context.database, time_of_day=self.time_of_day, monotonic=lambda: self.now)
+        self.store.write([])
+        self.recorder = recorder = Recorder(self.store, lambda number: None, lambda fault: None)
+        recorder.submit = lambda job: job()
+        self.retention = Retention(context, self.store, recorder, self.time_of_day)
+
+    def time_of_day(self):
+        """`now` is the true time. Moving it lets time pass while the line runs."""
+        return self.now + self.clock_error
+
+    def wait(self, seconds):
+        """As the running line does, the store notes once an hour how long it has run."""
+        first = min(seconds, RUNNING_TIME_INTERVAL_S)
+        for step in (first, seconds - first):
+            self.now += step
+            self.recorder.idle()
+
+    def add(self, count=1, judged=GOOD, **changes):
+        records = [record(self.number + n, judged, **changes) for n in range(1, count + 1)]
+        self.number += count
+        self.store.write(records)
+        return records[-1]
+
+    def tidy(self):
+        self.retention.idle()
+        while self.retention.pause_s() < 1:
+            self.retention.idle()
+        assert not self.retention._troubles
+        return self.ids
+
+    @property
+    def ids(self):
+        return [row["id"] for row in query_records(self.context.database, "SELECT id FROM parts ORDER BY id")]
