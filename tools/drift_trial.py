@@ -15,7 +15,7 @@ from station.domain.arrays import Array
 from station.domain.result import InspectionResult, Verdict
 from station.domain.status import STATION_ACTOR
 from station.inspection.pipeline import Pipeline
-from station.line.drift import DriftWatch
+from station.line.tracking.drift import DriftMonitor
 from station.operations.recipes import release
 from station.quality.perturbations import defocused, faded
 from station.recipe.drift_limits import DriftLimit
@@ -67,7 +67,7 @@ class Belt:
 
     def drifting(self, limits: Sequence[DriftLimit], drift: Drifting, most: int) -> dict[str, object]:
         """At which part each thing first happens. The belt runs on past the stop, to find the first wrong verdict."""
-        watch, first, wrong_anyway = DriftWatch(limits), dict[str, object](), 0
+        watch, first, wrong_anyway = DriftMonitor(limits), dict[str, object](), 0
         for n in range(most):
             part = self._part(n)
             result = self._judge(part, drift, n)
@@ -95,7 +95,7 @@ def _is_wrong(part: RenderedPart, result: InspectionResult) -> bool:
 
 
 def alarms(limits: Sequence[DriftLimit], results: Iterator[InspectionResult]) -> dict[str, object]:
-    watch, parts, raised, highest = DriftWatch(limits), 0, 0, 0.0
+    watch, parts, raised, highest = DriftMonitor(limits), 0, 0, 0.0
     for result in results:
         parts, raised = parts + 1, raised + bool(watch.add(result) or watch.review(result) is not result)
         highest = max(highest, *watch.shares.values())

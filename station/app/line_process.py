@@ -13,8 +13,8 @@ from station.config.station_file import StationContext
 from station.devices.cameras.basler.driver import BaslerCamera
 from station.devices.lights.drivers import open_light
 from station.devices.plc.drivers import create_plc_link
-from station.line.line import Devices, Line
-from station.line.outage import wait_for_disk
+from station.line.disk_outage import wait_for_disk
+from station.line.line import DeviceFactories, Line
 from station.line.recipes.startup import archive_startup_recipe, load_startup_state, open_checked_store
 from station.store.records.record_store import RecordStore
 
@@ -24,8 +24,8 @@ _SWITCH_S = 0.0005
 """How long a thread that keeps evidence or answers the page may hold the interpreter from a part. Python's is 5 ms."""
 
 
-def create_devices(context: StationContext) -> Devices:
-    return Devices(
+def create_devices(context: StationContext) -> DeviceFactories:
+    return DeviceFactories(
         camera=lambda name: BaslerCamera(context.camera(name)),
         light=lambda name: open_light(context.config.lights[name]),
         link=partial(create_plc_link, context.config.plc),
@@ -34,7 +34,7 @@ def create_devices(context: StationContext) -> Devices:
 
 
 async def run_line(
-    context: StationContext, devices: Devices, stop: asyncio.Event, on_started: Callable[[], None]
+    context: StationContext, devices: DeviceFactories, stop: asyncio.Event, on_started: Callable[[], None]
 ) -> None:
     sys.setswitchinterval(_SWITCH_S)
     if threads := context.config.inference.threads:
@@ -49,8 +49,13 @@ async def run_line(
             return
         loaded = start.loaded
         log.info("recipe %s%s", loaded.loaded_recipe.title, "; cameras are simulated" if context.is_simulated else "")
-        if bar := loaded.standing.bar:
-            log.warning("not ready: fault %d, %s. %s", bar.reason, bar.detail, bar.reason.remedy)
+        if blocking_fault := loaded.release_status.blocking_fault:
+            log.warning(
+                "not ready: fault %d, %s. %s",
+                blocking_fault.reason,
+                blocking_fault.detail,
+                blocking_fault.reason.remedy,
+            )
         # The line reads its last records as it is made.
         if line := await wait_for_disk(context, partial(Line, context, start, store, devices), devices, stop):
             await line.run(stop, on_started)

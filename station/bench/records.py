@@ -16,7 +16,7 @@ from typing import Any, cast
 from station.bench.figures import percentiles
 from station.bench.made_store import PART_IDS, SERIALS, loaded_recipe_of, made_record
 from station.config.station_file import StationContext
-from station.line.retention import BATCHES_TO_A_FOLD, COMMITS_TO_A_FOLD
+from station.line.workers.retention import BATCHES_PER_CHECKPOINT, COMMITS_PER_CHECKPOINT
 from station.operations.reports import production_report
 from station.quality.reports.formats import report_html
 from station.quality.reports.periods import PeriodChoice
@@ -105,7 +105,7 @@ def _commit(context: StationContext, store: RecordStore, times: _Times) -> None:
             sides.reverse()
             for ending, side, file in sides:
                 _commit_one(side, record, times, ending)
-                if 2 * number % COMMITS_TO_A_FOLD == 0:
+                if 2 * number % COMMITS_PER_CHECKPOINT == 0:
                     with times.of(f"fold_log{ending}"):
                         run_checkpoint(file)
 
@@ -123,5 +123,5 @@ def _drop(context: StationContext, store: RecordStore, times: _Times) -> None:
         if batch := expiry.batch_over_age_limit(context, expiry.AgeCutoff(last_id=2**63 - 1), []):
             with times.of(f"drop_{DELETION_BATCH_SIZE}_records"):
                 store.drop(batch)
-        if number % BATCHES_TO_A_FOLD == 0:
+        if number % BATCHES_PER_CHECKPOINT == 0:
             run_checkpoint(context.database)

@@ -16,7 +16,7 @@ REPORT_RUN = 15
 """With this code, the remainder is that of the run number to which the following reports belong."""
 
 
-class Command(IntEnum):
+class PlcCommand(IntEnum):
     NONE = 0
     CHANGE_RECIPE = 1
     CALIBRATE = 2
@@ -24,7 +24,7 @@ class Command(IntEnum):
     RESET = 4
 
 
-class Outcome(IntEnum):
+class CommandOutcome(IntEnum):
     NONE = 0
     BUSY = 1
     DONE = 2
@@ -32,7 +32,7 @@ class Outcome(IntEnum):
     UNSUPPORTED = 4
 
 
-class State(IntEnum):
+class StationState(IntEnum):
     UNARMED = 0
     READY = 1
     CHANGING = 2
@@ -69,7 +69,7 @@ class PlcBlock:
 
 
 @dataclass(frozen=True)
-class Result:
+class PlcResult:
     trigger: int = 0
     verdict: int = 0
     part_id: int = 0
@@ -96,9 +96,9 @@ class StationBlock:
     outcome: int = 0
     check_in: int = 0
     notice: int = 0
-    results: tuple[Result, ...] = ()
+    results: tuple[PlcResult, ...] = ()
 
 
-def elapsed(later: int, earlier: int) -> int:
+def clock_difference(later: int, earlier: int) -> int:
     """The signed difference of two readings of a 32-bit clock, across its wrap."""
     return (later - earlier + CLOCK_RANGE // 2) % CLOCK_RANGE - CLOCK_RANGE // 2

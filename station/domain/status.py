@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from station.domain.plc_interface import Notice, State
+from station.domain.plc_interface import Notice, StationState
 from station.domain.reasons import Reason
 
 Via = Literal["page", "command line", "plc", "station", "opcua"]
@@ -108,7 +108,7 @@ class CalibrationStatus:
 class LineStatus:
     """`drift` gives each measure's share of its limit. `switch_problem` says why the last switch did not happen."""
 
-    state: State
+    state: StationState
     ready: bool
     recipe: RecipeStatus
     armed: bool = False

@@ -14,30 +14,30 @@ from station.devices.lights.controller import LightController
 from station.devices.plc.link import PlcEndpoint, PlcLink
 from station.domain.arrays import Array
 from station.domain.errors import Fault
-from station.domain.plc_interface import Command, Outcome
+from station.domain.plc_interface import CommandOutcome, PlcCommand
 from station.domain.reasons import Reason
 from station.domain.status import MasterCheckOutcome, PartKey
 from station.line.commands.channel import listening
 from station.line.commands.control import Jobs, LineControl
 from station.line.commands.service import CommandService
 from station.line.commands.status import StatusReporter
-from station.line.evidence import EvidenceKeeper
-from station.line.inspector import Inspector
-from station.line.masters import Check
-from station.line.outfit import Outfit
-from station.line.part import Part
 from station.line.recipes.startup import StartupState
 from station.line.recipes.switching import RecipeSwitcher
-from station.line.recorder import Recorder
-from station.line.retention import Retention
-from station.line.sequencer import Sequencer, Setting
-from station.line.shooter import Outlets
-from station.line.stops import REMEMBERED_IDS, parts_counted
-from station.line.storage_monitor import StorageMonitor
-from station.line.watchdog import Watchdog
+from station.line.tracking.controller import LineController, LineSetup
+from station.line.tracking.master_check import MasterCheckProgress
+from station.line.tracking.part import Part
+from station.line.tracking.stops import REMEMBERED_IDS, parts_needed_for_stops
+from station.line.workers.camera_worker import Outlets
+from station.line.workers.device_set import DeviceSet
+from station.line.workers.image_writer import ImageWriter
+from station.line.workers.inspection_worker import InspectionWorker
+from station.line.workers.record_writer import RecordWriter
+from station.line.workers.retention import RetentionWorker
+from station.line.workers.storage_monitor import StorageMonitor
+from station.line.workers.watchdog import Watchdog
 from station.store.audit.first_run import save_first_run
 from station.store.audit.shifts import save_shifts
-from station.store.entries import Entry, Gap, PartRecord
+from station.store.entries import PartRecord, RecordGap, StoreEntry
 from station.store.records.record_store import RecordStore
 from station.system.clock import now_ms
 
@@ -46,7 +46,7 @@ _POLL_S = 0.002
 
 
 @dataclass(frozen=True)
-class Devices:
+class DeviceFactories:
     """How to reach the outside. A simulation differs from a real line here and nowhere else."""
 
     camera: Callable[[str], Camera]
@@ -59,7 +59,9 @@ class Devices:
 class Line:
     """Made on the running event loop."""
 
-    def __init__(self, context: StationContext, start: StartupState, store: RecordStore, devices: Devices) -> None:
+    def __init__(
+        self, context: StationContext, start: StartupState, store: RecordStore, devices: DeviceFactories
+    ) -> None:
         loaded, memory = start.loaded, start.memory
         self._context, self._store, self._devices = context, store, devices
         self._loop = asyncio.get_running_loop()
@@ -68,34 +70,40 @@ class Line:
         self._stopping = False
         self._on_well: Callable[[], None] = lambda: None
         post = self._from_thread
-        self._recorder = Recorder(store, post(self._recorded), post(self._records_fail))
+        self._record_writer = RecordWriter(store, post(self._recorded), post(self._records_fail))
         wired = [name for name, camera in context.config.cameras.items() if camera.trigger]
         verdicts = store.last_verdicts(REMEMBERED_IDS)
-        setting = Setting(memory, context.config.plc.window_ms, wired, verdicts, loaded.standing, devices.time_of_day)
-        setting = replace(setting, counted=store.counted_parts(parts_counted(loaded.loaded_recipe.recipe.stops)))
-        self._sequencer = sequencer = Sequencer(loaded.loaded_recipe, setting, self, now_ms)
-        self._inspector = Inspector(post(sequencer.flight.judged))
-        self._evidence = EvidenceKeeper(context, store.stamp)
-        outlets = Outlets(post(sequencer.flight.captured), post(sequencer.edge), post(sequencer.set_condition))
-        self._outfit = Outfit(context, (devices.camera, devices.light), outlets, post(sequencer.flight.lit))
-        self._switcher = RecipeSwitcher(context, loaded.pipeline, sequencer, self._outfit)
-        self._desk = LineControl(context, sequencer.readiness, self._switcher, self._outfit, self._spawn)
-        self._report = StatusReporter(context, sequencer, self._desk)
+        setting = LineSetup(
+            memory, context.config.plc.window_ms, wired, verdicts, loaded.release_status, devices.time_of_day
+        )
+        setting = replace(
+            setting, counted=store.counted_parts(parts_needed_for_stops(loaded.loaded_recipe.recipe.stops))
+        )
+        self._controller = controller = LineController(loaded.loaded_recipe, setting, self, now_ms)
+        self._inspector = InspectionWorker(post(controller.tracker.judged))
+        self._evidence = ImageWriter(context, store.stamp)
+        outlets = Outlets(post(controller.tracker.captured), post(controller.edge), post(controller.set_condition))
+        self._device_set = DeviceSet(context, (devices.camera, devices.light), outlets, post(controller.tracker.lit))
+        self._switcher = RecipeSwitcher(context, loaded.pipeline, controller, self._device_set)
+        self._desk = LineControl(context, controller.readiness, self._switcher, self._device_set, self._spawn)
+        self._report = StatusReporter(context, controller, self._desk)
         self._reception = CommandService(
-            self._desk, self._report, self._recorder, self._spawn, Jobs(sequencer, store.stamp)
+            self._desk, self._report, self._record_writer, self._spawn, Jobs(controller, store.stamp)
         )
         self._desk.note_start(memory, records_lost=start.records_lost)
         if start.records_lost and not store.last_record:
-            self._recorder.record(Gap(None, "the records file was missing at this start, so a new one was begun"))
-        reports = post(sequencer.set_condition), post(sequencer.readiness.warn_of_disk)
+            self._record_writer.record(
+                RecordGap(None, "the records file was missing at this start, so a new one was begun")
+            )
+        reports = post(controller.set_condition), post(controller.readiness.warn_of_disk)
         self._monitor = StorageMonitor(context, store, self._desk.clerk, *reports)
 
     async def run(self, stop: asyncio.Event, on_started: Callable[[], None]) -> None:
-        watched = [*self._outfit.keepers, self._inspector, self._inspector.second]
-        retention = Retention(self._context, self._store, self._recorder, self._devices.time_of_day)
-        workers = [*watched, retention, self._recorder, self._desk.clerk, self._evidence, self._monitor]
-        watchdog = Watchdog(self._sequencer, watched, self._recorder, self._devices.time_of_day)
-        link = self._devices.link(self._sequencer)
+        watched = [*self._device_set.keepers, self._inspector, self._inspector.second]
+        retention = RetentionWorker(self._context, self._store, self._record_writer, self._devices.time_of_day)
+        workers = [*watched, retention, self._record_writer, self._desk.clerk, self._evidence, self._monitor]
+        watchdog = Watchdog(self._controller, watched, self._record_writer, self._devices.time_of_day)
+        link = self._devices.link(self._controller)
         await link.open()
         # Once the recorder runs, what this start has changed can no longer be told after a crash.
         await asyncio.to_thread(self._desk.clerk.idle)
@@ -110,7 +118,7 @@ class Line:
                 await self._serve(stop, on_started)
         finally:
             self._stopping = True
-            self._sequencer.disarm(Fault(Reason.RUN_ENDED, "the station was stopped"))
+            self._controller.disarm(Fault(Reason.RUN_ENDED, "the station was stopped"))
             await link.close()
             for worker in workers:
                 worker.stop(timeout_s=2)
@@ -119,21 +127,21 @@ class Line:
             watchdog.stand_down()
 
     def expose(self, part: Part, camera: str) -> None:
-        self._outfit.shooters[camera].expose(part)
+        self._device_set.shooters[camera].expose(part)
 
     def inspect(self, part: Part, frames: Mapping[str, Array]) -> None:
         self._inspector.inspect(self._switcher.pipeline, part, frames)
 
     def confirm_light(self, part: Part, controller: str) -> None:
-        self._outfit.lamps[controller].confirm(part)
+        self._device_set.lamps[controller].confirm(part)
 
-    def record(self, entry: Entry) -> None:
+    def record(self, entry: StoreEntry) -> None:
         if isinstance(entry, PartRecord):
             cameras = {
                 view.name: self._context.config.cameras[view.camera].serial for view in entry.loaded_recipe.recipe.views
             }
             entry = replace(entry, cameras=cameras, frames_due=self._evidence.expects(entry))
-        self._recorder.record(entry)
+        self._record_writer.record(entry)
 
     def ended(self, part: Part, frames: Mapping[str, Array]) -> None:
         if part.purpose == "capture" and self._desk.collection:
@@ -144,20 +152,20 @@ class Line:
         if session := self._store.session:
             self._report.last_part = PartKey(session, part.number), frames
 
-    def checked(self, check: Check, outcome: MasterCheckOutcome) -> None:
+    def checked(self, check: MasterCheckProgress, outcome: MasterCheckOutcome) -> None:
         self._desk.checked(check, outcome)
 
-    def obey(self, command: Command, argument: int, done: Callable[[Outcome], None]) -> None:
+    def obey(self, command: PlcCommand, argument: int, done: Callable[[CommandOutcome], None]) -> None:
         self._reception.obey(command, argument, done)
 
     async def _serve(self, stop: asyncio.Event, on_started: Callable[[], None]) -> None:
-        readiness = self._sequencer.readiness
+        readiness = self._controller.readiness
         await self._desk.turn.acquire()
         with listening(self._context, self._reception.answer):
             await self._switcher.set_up(readiness.loaded_recipe.exposed)
             # A full collection walks every object that start-up made, and would land in some part's cycle.
             gc.freeze()
-            readiness.go_on()
+            readiness.end_pause()
             self._desk.turn.release()
             on_started()
             self._on_well = on_started
@@ -171,7 +179,7 @@ class Line:
 
     async def _note_run(self) -> None:
         """Not before the records know it too, or a first start that fails would look like their loss."""
-        while self._recorder.owes_memory:
+        while self._record_writer.has_unsaved_state:
             await asyncio.sleep(_POLL_S)
         self._desk.clerk.enter(partial(save_first_run, self._context))
         self._desk.clerk.enter(partial(save_shifts, self._context))
@@ -187,14 +195,14 @@ class Line:
         while True:
             if watchdog.look():
                 self._on_well()
-            self._sequencer.tick()
+            self._controller.tick()
             await asyncio.sleep(_TICK_S)
 
     def _recorded(self, number: int) -> None:
-        self._sequencer.flight.recorded(number)
+        self._controller.tracker.recorded(number)
 
     def _records_fail(self, fault: Fault | None) -> None:
-        self._sequencer.set_condition("records", fault)
+        self._controller.set_condition("records", fault)
 
     def _from_thread(self, function: Callable[..., None]) -> Callable[..., Any]:
         return partial(self._loop.call_soon_threadsafe, function)

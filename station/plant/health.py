@@ -6,7 +6,7 @@ from typing import Literal
 
 from station.config.station_file import StationContext
 from station.domain.errors import InputError
-from station.domain.plc_interface import State
+from station.domain.plc_interface import StationState
 from station.domain.reasons import Reason
 from station.domain.status import LineStatus
 from station.operations.production import line
@@ -16,8 +16,15 @@ HealthCondition = Literal["ready", "waiting", "stopped", "broken"]
 
 FAULTS_IN_A_ROW = 5
 _LATELY = timedelta(minutes=10)
-_NEED_A_PERSON = (State.STOPPED, State.UNRELEASED, State.MASTERS_DUE)
-_BY_DESIGN = (State.HELD, State.CALIBRATING, State.CHECKING_MASTERS, State.CAPTURING, State.CHANGING, State.UNARMED)
+_NEED_A_PERSON = (StationState.STOPPED, StationState.UNRELEASED, StationState.MASTERS_DUE)
+_BY_DESIGN = (
+    StationState.HELD,
+    StationState.CALIBRATING,
+    StationState.CHECKING_MASTERS,
+    StationState.CAPTURING,
+    StationState.CHANGING,
+    StationState.UNARMED,
+)
 _OF_ONE_PART = (
     *(Reason.SHOT_TOO_LATE, Reason.LINES_LOST, Reason.BELT_STOPPED, Reason.PART_TOO_LONG),
     *(Reason.MODEL_FAILED, Reason.INTERNAL_ERROR, Reason.DEADLINE, Reason.OVERLOAD),
@@ -54,7 +61,7 @@ def read_health(context: StationContext) -> Health:
         status = None
     if status is None:
         return Health("broken", "the line does not answer")
-    if status.state == State.READY and status.ready:
+    if status.state == StationState.READY and status.ready:
         return _by_its_parts(context, status)
     cause = status.fault.meaning if status.fault else status.state.name.lower().replace("_", " ")
     if status.state in _BY_DESIGN and status.fault in (None, Reason.HELD, Reason.NOT_READY):

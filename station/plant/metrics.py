@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 
 from station.config.station_file import StationContext
 from station.domain.errors import InputError
-from station.domain.plc_interface import State
+from station.domain.plc_interface import StationState
 from station.domain.reasons import Reason
 from station.plant.health import Health, HealthCondition
 from station.plant.metric_counters import BOUNDS_MS, update_counters
@@ -56,7 +56,7 @@ def _line(context: StationContext, health: Health) -> Iterator[Metric]:
     yield info
     conditions = {condition: condition == health.condition for condition in get_args(HealthCondition)}
     yield _gauges("health", "1 for the condition that /health gives.", "condition", conditions)
-    states = {state.name.lower(): status is not None and state == status.state for state in State}
+    states = {state.name.lower(): status is not None and state == status.state for state in StationState}
     yield _gauges("state", "1 for the line's state.", "state", states)
     yield _gauge("fault_code", "The code of what keeps the line from inspecting, or 0.", health.fault or 0)
     yield _gauges("drift_ratio", "How far a measure is towards its stop.", "measure", status.drift if status else {})

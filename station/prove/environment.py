@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from station.config.plc_link import TcpServerConfig
 from station.config.station_file import StationContext
-from station.domain.plc_interface import CLOCK_RANGE, TRIGGER_RANGE, Command, Outcome, PlcBlock, StationBlock
+from station.domain.plc_interface import CLOCK_RANGE, TRIGGER_RANGE, CommandOutcome, PlcBlock, PlcCommand, StationBlock
 from station.domain.reasons import Reason
 from station.prove.belt import LENIENT, ProofBelt
 from station.prove.setups import DEADLINE_PARTS
@@ -168,8 +168,8 @@ class StationEnvironment:
             self.edge(at_ms)
 
     def _choose_recipe(self) -> None:
-        if self.plc.armed and self.status.recipe != self.wanted_recipe and self.plc.outcome != Outcome.BUSY:
-            self.plc.command(Command.CHANGE_RECIPE, self.wanted_recipe)
+        if self.plc.armed and self.status.recipe != self.wanted_recipe and self.plc.outcome != CommandOutcome.BUSY:
+            self.plc.command(PlcCommand.CHANGE_RECIPE, self.wanted_recipe)
 
     def _plc_clock(self, at_ms: float) -> int:
         return (round(at_ms) + self._clock_offset) % CLOCK_RANGE

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from station.app.supervision.supervisor import Supervisor
 from station.domain.reasons import Reason
-from station.line.keeper import RETRY_MS
-from station.line.watchdog import EXIT_AFTER_S, STUCK_MS
+from station.line.workers.device_worker import DEVICE_RETRY_MS
+from station.line.workers.watchdog import WATCHDOG_EXIT_AFTER_S, WATCHDOG_STUCK_MS
 from station.prove.belt import LENIENT, STRICT
 from station.prove.environment import StationEnvironment
 from station.sim.lights.controller import SimulatedLight
@@ -32,7 +32,7 @@ class FaultTarget:
     @property
     def stuck_ms(self) -> float:
         """Long enough for the watchdog to speak."""
-        return self.environment.travel_ms + STUCK_MS + 400
+        return self.environment.travel_ms + WATCHDOG_STUCK_MS + 400
 
     def parts_ms(self, least: float, most: float) -> float:
         return self.environment.chance.uniform(least, most) * self.environment.belt.interval_ms
@@ -90,7 +90,7 @@ async def _kill(target: FaultTarget) -> None:
 async def _hang_for_good(target: FaultTarget) -> None:
     pid = target.supervisor.pid
     target.environment.order("pc", "begin", "inference_hung", 1e8)
-    await target.environment.until(lambda: target.supervisor.pid != pid, target.stuck_ms + 2000 * EXIT_AFTER_S)
+    await target.environment.until(lambda: target.supervisor.pid != pid, target.stuck_ms + 2000 * WATCHDOG_EXIT_AFTER_S)
 
 
 async def _unplug_camera(target: FaultTarget) -> None:
@@ -142,7 +142,7 @@ async def _replug_light(target: FaultTarget) -> None:
 async def _cut_light_power(target: FaultTarget) -> None:
     assert target.light
     # The station waits longer than this before it sets a failed controller up again.
-    end_ms = now_ms() + RETRY_MS - 20
+    end_ms = now_ms() + DEVICE_RETRY_MS - 20
     target.light.power_cycle()
     target.environment.order("pc", "until", "wrong_light", end_ms)
     await target.named(Reason.LIGHT_SETTING, Reason.LIGHT_LOST)
@@ -219,7 +219,9 @@ FAULTS = (
     InjectedFault("overload", _for_a_while("slow", lambda t: t.parts_ms(15, 25)), (Reason.OVERLOAD, Reason.DEADLINE)),
     InjectedFault("backlog", _for_a_while("backlog", lambda t: t.parts_ms(35, 45))),
     InjectedFault("disk full", _for_a_while("disk_full", lambda t: t.parts_ms(8, 20)), (Reason.STORE_FAILED,)),
-    InjectedFault("disk stalled", _for_a_while("disk_stalled", lambda t: STUCK_MS + 600), (Reason.STORE_STALLED,)),
+    InjectedFault(
+        "disk stalled", _for_a_while("disk_stalled", lambda t: WATCHDOG_STUCK_MS + 600), (Reason.STORE_STALLED,)
+    ),
     InjectedFault("clock step", _step_clock, (Reason.CLOCK_STEP,)),
     InjectedFault("link dropped", _cut_link),
     InjectedFault("repeated requests", _repeat_requests),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from station.domain.plc_interface import Result
+from station.domain.plc_interface import PlcResult
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.prove.belt import KnownImage, ProofBelt
@@ -43,7 +43,7 @@ def find_violations(
             yield from _harms(part, part.result, belt.telling(part.part_id), rows)
 
 
-def _harms(part: PlcPart, result: Result, picture: KnownImage, rows: list[dict[str, Any]]) -> Iterator[Violation]:
+def _harms(part: PlcPart, result: PlcResult, picture: KnownImage, rows: list[dict[str, Any]]) -> Iterator[Violation]:
     # A gate that stayed shut only because this PC was slow to scan is luck, and excuses nothing.
     gate = part.gate if part.master else Verdict(result.verdict)
     if gate == Verdict.ACCEPT and (part.master or picture.deserves(part.recipe) != Verdict.ACCEPT):

@@ -8,7 +8,7 @@ from station.domain.reasons import Reason
 from station.domain.result import InspectionResult, Verdict
 from station.recipe.loading import LoadedRecipe
 
-Purpose = Literal["production", "master", "capture"]
+PartPurpose = Literal["production", "master", "capture"]
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class PartRecord:
     offered: Verdict
     offered_reason: Reason
     timings: Mapping[str, float]
-    purpose: Purpose = "production"
+    purpose: PartPurpose = "production"
     provisional: bool = False
     cameras: Mapping[str, str] = field(default_factory=dict)
     frames_due: bool = False
@@ -38,7 +38,7 @@ class PartRecord:
 
 
 @dataclass(frozen=True)
-class Gap:
+class RecordGap:
     """Triggers that have no record. `count` is None where nobody can know."""
 
     count: int | None
@@ -55,7 +55,7 @@ class RefusalReport:
 
 
 @dataclass(frozen=True)
-class Memory:
+class RetainedState:
     """What the line must still know after a restart.
 
     `recipe` is the one that was switched to while the station file named `configured_recipe`. `version` is its
@@ -86,4 +86,4 @@ class Memory:
     restored: str = ""
 
 
-Entry = PartRecord | RefusalReport | Gap | Memory
+StoreEntry = PartRecord | RefusalReport | RecordGap | RetainedState

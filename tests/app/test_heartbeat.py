@@ -10,7 +10,7 @@ import pytest
 from station.app.supervision import heartbeat
 from station.app.supervision.heartbeat import Heartbeat, HeartbeatSender
 from station.app.supervision.systemd import STEADY_PULSES, SystemdNotifier, create_systemd_notifier
-from station.line.watchdog import STUCK_MS, Watchdog
+from station.line.workers.watchdog import WATCHDOG_STUCK_MS, Watchdog
 
 
 def test_systemd_waits_for_a_long_start_and_is_fed_only_by_a_line_that_is_well_and_lasts():
@@ -70,9 +70,9 @@ def test_the_pulse_tells_a_start_that_works_or_waits_from_one_that_hangs(monkeyp
 
 def test_a_line_with_a_stuck_thread_is_not_well_but_one_with_a_slow_disk_is(monkeypatch):
     monkeypatch.setattr("faulthandler.dump_traceback_later", Mock())
-    sequencer, inspector, recorder = Mock(), Mock(stuck_ms=0), Mock(stuck_ms=60_000)
-    sequencer.readiness.shooting.recipe.deadline_ms = 100
-    watchdog = Watchdog(sequencer, [inspector], recorder, time.time)
+    controller, inspector, recorder = Mock(), Mock(stuck_ms=0), Mock(stuck_ms=60_000)
+    controller.readiness.camera_recipe.recipe.deadline_ms = 100
+    watchdog = Watchdog(controller, [inspector], recorder, time.time)
     assert watchdog.look()
-    inspector.stuck_ms = 101 + STUCK_MS
+    inspector.stuck_ms = 101 + WATCHDOG_STUCK_MS
     assert not watchdog.look()

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from station.domain.errors import OperationError
-from station.domain.plc_interface import State
+from station.domain.plc_interface import StationState
 from station.domain.status import Actor
 from station.operations.production import line
 from station.recipe.library import SHIPPED_FOLDER, RecipeLibrary
@@ -284,7 +284,7 @@ def test_an_operator_switches_in_two_taps_and_the_belt_brings_that_recipes_parts
 def test_ctrl_c_ends_the_demo_with_a_summary_and_the_page_says_that_it_has_lost_the_station(demo, as_):
     operator = as_("operator")
     expect(operator.page.locator("figure .verdict")).to_be_visible()
-    assert line.read_line_status(demo.context).state == State.READY
+    assert line.read_line_status(demo.context).state == StationState.READY
 
     assert demo.interrupt() == 0
 

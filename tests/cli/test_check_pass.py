@@ -8,7 +8,7 @@ from station.app.checks import station_check
 from station.config.station_file import StationContext
 from station.config.yaml_file import write_yaml
 from station.domain.errors import InputError
-from station.domain.plc_interface import State
+from station.domain.plc_interface import StationState
 from station.domain.reasons import Reason
 from station.domain.status import DeviceHealth, LineStatus, RecipeStatus
 from station.store import free_space
@@ -17,7 +17,7 @@ from station.vision.models import loaded_model
 from station.vision.runtimes import cuda_libraries
 from tests.kit import write_recipe
 
-RUNNING = LineStatus(State.READY, True, RecipeStatus("plate", 7, "0" * 16))
+RUNNING = LineStatus(StationState.READY, True, RecipeStatus("plate", 7, "0" * 16))
 
 
 @pytest.fixture
@@ -114,6 +114,6 @@ def test_a_running_station_is_named_and_left_alone(tmp_path, monkeypatch, busy, 
 def test_beside_a_running_line_its_own_faults_are_the_findings(tmp_path, monkeypatch):
     station_in(tmp_path, 1)
     lost = DeviceHealth("main", "camera", fault=Reason.CAMERA_LOST, detail="it was unplugged")
-    status = LineStatus(State.FAULT, False, RUNNING.recipe, devices=(lost,))
+    status = LineStatus(StationState.FAULT, False, RUNNING.recipe, devices=(lost,))
     monkeypatch.setattr(station_check.line, "status", lambda _: status)
     assert problems_in(tmp_path) == {"camera main": ("it was unplugged. Check its cable and power",)}

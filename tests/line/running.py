@@ -9,7 +9,7 @@ from station.app.line_process import create_devices, run_line
 from station.config.station_file import StationContext
 from station.config.yaml_file import write_yaml
 from station.devices.cameras.basler.driver import BaslerCamera
-from station.domain.plc_interface import Outcome, PlcBlock
+from station.domain.plc_interface import CommandOutcome, PlcBlock
 from station.domain.status import Actor
 from station.operations.production import line as operations
 from station.sim.cameras.camera import SimulatedCamera
@@ -95,7 +95,7 @@ class Rig:
 
     def command(self, command, argument=0):
         self.write(command_number=self.block.command_number + 1, command=command, argument=argument)
-        eventually(lambda: self.read().outcome != Outcome.BUSY)
+        eventually(lambda: self.read().outcome != CommandOutcome.BUSY)
         return self.read().outcome
 
     @property

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from station.domain.plc_interface import Command, Outcome, State
+from station.domain.plc_interface import CommandOutcome, PlcCommand, StationState
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.inspection.pipeline import Pipeline
@@ -20,7 +20,7 @@ from tests.line.test_operations import ACCEPTED, MASTERS, gate
 
 
 def feed_masters(rig, *scenes):
-    assert rig.command(Command.CHECK_MASTERS) == Outcome.DONE
+    assert rig.command(PlcCommand.CHECK_MASTERS) == CommandOutcome.DONE
     for scene in scenes:
         rig.part(scene)
 
@@ -67,7 +67,7 @@ def test_a_cancel_waits_for_the_master_in_flight(tmp_path, monkeypatch):
         assert inspecting.wait(20)
         cancel = threading.Thread(target=line.cancel_master_check, args=(context, OPERATOR))
         cancel.start()
-        eventually(lambda: rig.read().state == State.CHANGING)
+        eventually(lambda: rig.read().state == StationState.CHANGING)
         inspected.set()
         cancel.join()
         assert rig.part() == (Verdict.REJECT, Reason.MASTERS_FAILED)
@@ -85,7 +85,7 @@ def test_a_start_is_audited_if_it_changes_the_version(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("command", [Command.CHANGE_RECIPE, Command.RESET])
+@pytest.mark.parametrize("command", [PlcCommand.CHANGE_RECIPE, PlcCommand.RESET])
 def test_a_plc_command_is_busy_until_its_audit_entry_is_written(tmp_path, monkeypatch, command):
     context = write_station(tmp_path)
     monkeypatch.setattr(switching, "SWITCH_S", 30)
@@ -93,9 +93,9 @@ def test_a_plc_command_is_busy_until_its_audit_entry_is_written(tmp_path, monkey
     with running(context) as rig:
         writing, written = gate(monkeypatch, control, "audit")
         rig.write(command_number=1, command=command, argument=7)
-        assert writing.wait(20) and rig.read().outcome == Outcome.BUSY
+        assert writing.wait(20) and rig.read().outcome == CommandOutcome.BUSY
         written.set()
-        eventually(lambda: rig.read().outcome == Outcome.DONE)
+        eventually(lambda: rig.read().outcome == CommandOutcome.DONE)
         assert len(audited(context)) == 1
 
 
@@ -108,7 +108,7 @@ def test_new_records_stop_a_station_that_has_run_before_until_a_reset(tmp_path):
     with running(context) as rig:
         assert rig.part() == (Verdict.REJECT, Reason.RECIPE_DIFFERS) and "records are new" in rig.status.fault_detail
     with running(context) as rig:
-        assert rig.read().state == State.STOPPED
+        assert rig.read().state == StationState.STOPPED
         assert line.reset_line(context, OPERATOR).ready and rig.part() == ACCEPTED
     assert [action for _, action in audited(context)] == ["line.hold", "line.records_lost", "line.reset"]
 

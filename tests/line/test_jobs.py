@@ -11,10 +11,10 @@ from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.domain.status import STATION_ACTOR
 from station.line.commands.request import StartJob
-from station.line.readiness import Standing
-from station.store.entries import Memory
-from tests.line.bench import BAD, GOOD, MENDABLE, Bench
-from tests.line.world import World
+from station.line.tracking.readiness import ReleaseStatus
+from station.store.entries import RetainedState
+from tests.line.tracking.bench import BAD, GOOD, MENDABLE, Bench
+from tests.line.tracking.world import World
 
 MASTERS = {"interval_minutes": 60, "parts": [{"name": name, "verdict": name} for name in ("accept", "reject")]}
 
@@ -22,8 +22,8 @@ MASTERS = {"interval_minutes": 60, "parts": [{"name": name, "verdict": name} for
 def run_job(bench, result, **job):
     number = bench.line.start_job(StartJob(**job))
     bench.shoot()
-    bench.flight.judged(number, result, {})
-    bench.flight.recorded(number)
+    bench.tracker.judged(number, result, {})
+    bench.tracker.recorded(number)
     return bench.records[-1]
 
 
@@ -57,16 +57,16 @@ def test_a_job_runs_until_its_accept_is_on_the_disk_and_is_rejected_if_that_is_l
     bench = Bench()
     number = bench.line.start_job(StartJob())
     bench.shoot()
-    bench.flight.judged(number, GOOD, {})
+    bench.tracker.judged(number, GOOD, {})
     assert bench.line.job_running and refusal(bench) == "busy"
     bench.now += 60_000
-    bench.flight.recorded(number)
+    bench.tracker.recorded(number)
     assert not bench.line.job_running
     assert [(each.offered, each.offered_reason) for each in bench.records] == [(Verdict.REJECT, Reason.DEADLINE)]
 
 
 def test_no_job_starts_while_a_plc_is_armed_or_about_to_arm_again():
-    bench = Bench(Memory(run=5))
+    bench = Bench(RetainedState(run=5))
     bench.write(run=5)
     assert not bench.status.run and refusal(bench) == "armed"
     bench.write(run=6)
@@ -85,15 +85,15 @@ def test_no_job_fires_a_wired_camera():
     [
         lambda bench: bench.readiness.hold("maintenance1"),
         lambda bench: bench.readiness.stop(Reason.DRIFT, "drifted"),
-        lambda bench: bench.readiness.pause(),
+        lambda bench: bench.readiness.begin_pause(),
         lambda bench: bench.line.set_condition("records", Fault(Reason.STORE_FAILED, "full")),
         lambda bench: bench.readiness.take(
-            bench.readiness.loaded_recipe, Standing(bar=Fault(Reason.UNRELEASED, "")), "changeover"
+            bench.readiness.loaded_recipe, ReleaseStatus(blocking_fault=Fault(Reason.UNRELEASED, "")), "changeover"
         ),
     ],
 )
-def test_what_bars_a_trigger_bars_a_job(bar):
-    bar(bench := Bench())
+def test_what_bars_a_trigger_bars_a_job(blocking_fault):
+    blocking_fault(bench := Bench())
     assert refusal(bench) == "not_ready"
 
 
@@ -129,7 +129,7 @@ def test_jobs_count_towards_the_rework_limit_and_the_stops():
 def test_a_plc_that_arms_in_mid_job_ends_it_and_sees_nothing_of_it(steps_done):
     bench = Bench()
     number = bench.line.start_job(StartJob(part="99"))
-    steps = [bench.shoot, lambda: bench.flight.judged(number, GOOD, {}), lambda: bench.flight.recorded(number)]
+    steps = [bench.shoot, lambda: bench.tracker.judged(number, GOOD, {}), lambda: bench.tracker.recorded(number)]
     for step in steps[:steps_done]:
         step()
     bench.write(run=1)
@@ -137,7 +137,7 @@ def test_a_plc_that_arms_in_mid_job_ends_it_and_sees_nothing_of_it(steps_done):
     for step in steps[steps_done:]:
         step()
     assert bench.status.ready and (bench.shown, bench.status.exposed) == ([], 0)
-    bench.flight.judged(bench.shoot(), BAD, {})
+    bench.tracker.judged(bench.shoot(), BAD, {})
     assert bench.shown == [(1, Verdict.REJECT, Reason.DEFECT)]
     assert (bench.records[0].offered, bench.records[0].offered_reason) == (Verdict.NONE, Reason.RUN_ENDED)
 
@@ -146,7 +146,7 @@ def test_a_plc_that_arms_in_mid_job_ends_it_and_sees_nothing_of_it(steps_done):
 def test_an_aborted_job_is_never_accepted(steps_done):
     bench = Bench()
     number = bench.line.start_job(StartJob(meas_id="m1"))
-    steps = [bench.shoot, lambda: bench.flight.judged(number, GOOD, {}), lambda: bench.flight.recorded(number)]
+    steps = [bench.shoot, lambda: bench.tracker.judged(number, GOOD, {}), lambda: bench.tracker.recorded(number)]
     steps.insert(steps_done, lambda: bench.line.end_job(abort=True))
     for step in steps:
         step()

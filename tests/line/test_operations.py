@@ -9,15 +9,15 @@ from station.app.checks.station_check import check_station
 from station.config.yaml_file import write_yaml
 from station.devices.cameras.basler.driver import BaslerCamera
 from station.domain.errors import OperationError
-from station.domain.plc_interface import NO_CHECK, Command, Notice, Outcome, State
+from station.domain.plc_interface import NO_CHECK, CommandOutcome, Notice, PlcCommand, StationState
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.domain.status import Actor
 from station.inspection.pipeline import Pipeline
 from station.line.commands import control, service
-from station.line.drift import IN_A_ROW
 from station.line.recipes import switching
 from station.line.recipes.loading import read_recipe
+from station.line.tracking.drift import DRIFT_PARTS_IN_A_ROW
 from station.operations.production import line
 from station.quality.appearance.fitting import fit_appearance_check
 from station.quality.appearance.regions import GoodRegion
@@ -69,11 +69,11 @@ def test_a_switch_works_unarmed_is_audited_and_survives_a_restart(tmp_path):
     write_recipe(tmp_path, "strict", number=8, region=STRICT, **PATIENT)
     with running(context, armed=False) as rig:
         status = line.use_recipe(context, OPERATOR, "strict")
-        assert (status.state, status.recipe.name, rig.read().check_in) == (State.UNARMED, "strict", NO_CHECK)
+        assert (status.state, status.recipe.name, rig.read().check_in) == (StationState.UNARMED, "strict", NO_CHECK)
         assert audited(context) == [("operator1", "recipe.switch")]
     with running(context) as rig:
         assert rig.part() == (Verdict.REJECT, Reason.DARK)
-        assert rig.command(Command.CHANGE_RECIPE, 7) == Outcome.DONE
+        assert rig.command(PlcCommand.CHANGE_RECIPE, 7) == CommandOutcome.DONE
         assert rig.part() == ACCEPTED
     assert audited(context)[1:] == [("PLC", "recipe.switch")]
 
@@ -117,7 +117,7 @@ def test_the_line_stays_ready_while_models_load_and_a_part_in_flight_keeps_its_r
         in_flight = rig.trigger()
         assert inspecting.wait(20)
         loaded.set()
-        eventually(lambda: rig.read().state == State.CHANGING)
+        eventually(lambda: rig.read().state == StationState.CHANGING)
         assert rig.part() == (Verdict.REJECT, Reason.NOT_READY)
         inspected.set()
         switch.join()
@@ -132,11 +132,11 @@ def test_a_switch_over_its_time_leaves_the_old_recipe(tmp_path, monkeypatch, slo
         _, opened = gate(monkeypatch, *slow)
         monkeypatch.setattr(switching, "SWITCH_S", 0.3)
         rig.loop.call_soon_threadsafe(rig.loop.call_later, 0.5, opened.set)
-        assert rig.command(Command.CHANGE_RECIPE, 8) == Outcome.FAILED
+        assert rig.command(PlcCommand.CHANGE_RECIPE, 8) == CommandOutcome.FAILED
         assert "would take over" in rig.status.switch_problem
         assert rig.part() == ACCEPTED and rig.exposure_us == 100
         monkeypatch.setattr(switching, "SWITCH_S", 30)
-        assert rig.command(Command.CHANGE_RECIPE, 8) == Outcome.DONE
+        assert rig.command(PlcCommand.CHANGE_RECIPE, 8) == CommandOutcome.DONE
 
 
 def test_edits_reach_the_line_by_neither_a_crash_nor_a_calibration_but_by_a_deliberate_start(tmp_path):
@@ -218,8 +218,12 @@ def test_masters_are_checked_at_changeover_and_after_calibration_by_the_plc_alon
     context = write_station(tmp_path, masters=MASTERS)
     with running(context) as rig:
         assert rig.part() == (Verdict.REJECT, Reason.MASTERS_DUE)
-        assert rig.command(Command.CHECK_MASTERS) == Outcome.DONE
-        assert (rig.read().state, rig.read().ready, rig.status.masters.load) == (State.CHECKING_MASTERS, 0, "sound")
+        assert rig.command(PlcCommand.CHECK_MASTERS) == CommandOutcome.DONE
+        assert (rig.read().state, rig.read().ready, rig.status.masters.load) == (
+            StationState.CHECKING_MASTERS,
+            0,
+            "sound",
+        )
         assert (
             refusal(line.use_recipe, context, OPERATOR, "plate")
             == refusal(line.hold_line, context, OPERATOR)
@@ -228,10 +232,10 @@ def test_masters_are_checked_at_changeover_and_after_calibration_by_the_plc_alon
         assert [rig.part(), rig.part(BAD)] == [(Verdict.REJECT, Reason.MASTER)] * 2
         assert rig.part() == ACCEPTED and 28_000 < rig.read().check_in <= 28_800
 
-        assert rig.command(Command.CALIBRATE, CalibrationStep.DARK) == Outcome.FAILED, "it sees a part"
+        assert rig.command(PlcCommand.CALIBRATE, CalibrationStep.DARK) == CommandOutcome.FAILED, "it sees a part"
         assert rig.read().ready
         rig.scene = CAPPED
-        assert rig.command(Command.CALIBRATE, CalibrationStep.DARK) == Outcome.DONE
+        assert rig.command(PlcCommand.CALIBRATE, CalibrationStep.DARK) == CommandOutcome.DONE
         assert (rig.status.masters.due, rig.read().ready) == ("calibration", 0)
         line.begin_master_check(context, OPERATOR)
         rig.part()
@@ -262,11 +266,11 @@ def test_real_cameras_run_only_what_is_released_and_masters_keep_a_release(tmp_p
 
     with running(context) as rig:
         pass_masters()
-        assert (rig.status.state, rig.part()) == (State.UNRELEASED, (Verdict.REJECT, Reason.UNRELEASED))
+        assert (rig.status.state, rig.part()) == (StationState.UNRELEASED, (Verdict.REJECT, Reason.UNRELEASED))
         release(context)
         assert line.reload_recipe(context, ENGINEER).recipe.released and rig.part() == ACCEPTED
         assert refusal(line.use_recipe, context, OPERATOR, "other") == "not_released"
-        assert rig.command(Command.CHANGE_RECIPE, 8) == Outcome.FAILED
+        assert rig.command(PlcCommand.CHANGE_RECIPE, 8) == CommandOutcome.FAILED
 
         rig.scene = CAPPED
         line.calibrate_view(context, OPERATOR, CalibrationStep.DARK, "top")
@@ -277,7 +281,7 @@ def test_real_cameras_run_only_what_is_released_and_masters_keep_a_release(tmp_p
 
         line.hold_line(context, OPERATOR)
         line.use_recipe(context, OPERATOR, "other")
-        assert line.resume_line(context, OPERATOR).state == State.UNRELEASED
+        assert line.resume_line(context, OPERATOR).state == StationState.UNRELEASED
 
 
 def test_another_cameras_calibration_lets_the_station_start_and_check_says_the_same(tmp_path, monkeypatch):
@@ -298,7 +302,7 @@ def test_a_capture_needs_no_model_and_its_parts_never_meet_the_active_recipe(tmp
     context = write_station(tmp_path)
     write_recipe(tmp_path, "new", number=8, region={"model": "untaught"}, view={"exposure_us": 700}, **PATIENT)
     with running(context) as rig:
-        assert line.begin_capture(context, ENGINEER, "first", count=2, recipe="new").state == State.CAPTURING
+        assert line.begin_capture(context, ENGINEER, "first", count=2, recipe="new").state == StationState.CAPTURING
         assert rig.exposure_us == 700
         assert [rig.part(), rig.part(BAD)] == [(Verdict.REJECT, Reason.CAPTURED)] * 2
         assert {result.recipe for result in rig.read().results} == {7}
@@ -327,11 +331,11 @@ def test_a_release_brings_its_drift_limits_and_their_stop_outlasts_a_restart(tmp
         line.reload_recipe(context, ENGINEER)
         assert {rig.part(GOOD + 14) for _ in range(15)} == {ACCEPTED}
         assert (rig.read().notice, rig.read().ready) == (Notice.DRIFT, 1) and 0.6 < rig.status.drift["brightness"] < 0.8
-        for _ in range(IN_A_ROW):
+        for _ in range(DRIFT_PARTS_IN_A_ROW):
             rig.part(GOOD + 24)
     with running(context) as rig:
         assert rig.part() == (Verdict.REJECT, Reason.DRIFT) and "brightness of top/face" in rig.status.fault_detail
-        assert rig.command(Command.RESET) == Outcome.DONE and rig.part() == ACCEPTED
+        assert rig.command(PlcCommand.RESET) == CommandOutcome.DONE and rig.part() == ACCEPTED
 
 
 def test_changes_wait_for_a_broken_ledger_in_order_and_are_then_refused(tmp_path, monkeypatch):
@@ -348,9 +352,9 @@ def test_changes_wait_for_a_broken_ledger_in_order_and_are_then_refused(tmp_path
         eventually(lambda: has_line_run(context))
         line.reload_recipe(context, OPERATOR)
         monkeypatch.setattr(service, "_DISK_S", 0.1)
-        rig.write(command_number=1, command=Command.RESET)
-        assert refusal(line.reset_line, context, OPERATOR) == "not_saved" and rig.read().outcome == Outcome.BUSY
+        rig.write(command_number=1, command=PlcCommand.RESET)
+        assert refusal(line.reset_line, context, OPERATOR) == "not_saved" and rig.read().outcome == CommandOutcome.BUSY
         assert refusal(line.hold_line, context, OPERATOR) == "not_audited" and rig.part() == ACCEPTED
         broken.clear()
-        eventually(lambda: rig.read().outcome == Outcome.DONE)
+        eventually(lambda: rig.read().outcome == CommandOutcome.DONE)
     assert audited(context) == [("PLC", "line.reset"), ("operator1", "line.reset")]

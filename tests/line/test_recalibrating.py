@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from station.domain.errors import OperationError
-from station.domain.plc_interface import Command, Outcome
+from station.domain.plc_interface import CommandOutcome, PlcCommand
 from station.operations.maintenance import calibration
 from station.operations.production import line
 from station.store.audit import calibrations
@@ -22,12 +22,12 @@ def test_an_edited_file_is_neither_taken_up_nor_overwritten_by_a_step(tmp_path):
         line.calibrate_view(context, OPERATOR, CalibrationStep.DARK)
         version = rig.status.recipe.version
         file.write_text(edited := file.read_text() + "mm_per_pixel: [0.5, 0.5]\n")
-        assert rig.command(Command.CALIBRATE, CalibrationStep.DARK) == Outcome.FAILED
+        assert rig.command(PlcCommand.CALIBRATE, CalibrationStep.DARK) == CommandOutcome.FAILED
         with pytest.raises(OperationError, match=r"main\.yaml is not what the line runs"):
             line.calibrate_view(context, OPERATOR, CalibrationStep.DARK)
         assert (rig.status.recipe.version, file.read_text()) == (version, edited)
         line.use_recipe(context, OPERATOR, "plate")
-        assert rig.command(Command.CALIBRATE, CalibrationStep.DARK) == Outcome.DONE
+        assert rig.command(PlcCommand.CALIBRATE, CalibrationStep.DARK) == CommandOutcome.DONE
         assert calibrations.station_calibration(context, "main").mm_per_pixel == (0.5, 0.5)
 
 

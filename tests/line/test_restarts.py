@@ -7,19 +7,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from station.config.station_file import StationContext
-from station.domain.plc_interface import State
+from station.domain.plc_interface import StationState
 from station.domain.reasons import Reason
 from station.domain.result import ImageMetrics, Verdict
-from station.line.drift import IN_A_ROW
-from station.line.readiness import Standing
-from station.line.stops import parts_counted
+from station.line.tracking.drift import DRIFT_PARTS_IN_A_ROW
+from station.line.tracking.readiness import ReleaseStatus
+from station.line.tracking.stops import parts_needed_for_stops
 from station.operations.production import line
 from station.recipe.drift_limits import DriftLimit
 from station.store.records.record_store import RecordStore
-from tests.line import bench as benches
-from tests.line.bench import Bench
 from tests.line.running import BAD, OPERATOR, running, write_station
 from tests.line.test_recalibrating import MASTERS
+from tests.line.tracking import bench as benches
+from tests.line.tracking.bench import Bench
 from tests.store.backup.test_backup import spare_of
 
 STOPS = {"rejects_in_a_row": 3, "reject_rate": {"percent": 50, "parts": 8}}
@@ -45,7 +45,7 @@ def test_a_line_that_restarts_stops_at_the_same_parts_as_one_that_does_not(tmp_p
         if event == "restart":
             store = RecordStore(file)
             store.write(restarted.entries)
-            counted = store.counted_parts(parts_counted(steady.readiness.loaded_recipe.recipe.stops))
+            counted = store.counted_parts(parts_needed_for_stops(steady.readiness.loaded_recipe.recipe.stops))
             restarted = armed(stops=STOPS, memory=store.recall(), counted=counted)
             store.close()
         else:
@@ -67,28 +67,28 @@ def test_a_restart_keeps_the_parts_that_have_drifted():
     limit = DriftLimit(
         view="top", region="face", measure="brightness", nominal=100, spread=1, parts=99, odd=2, high=120
     )
-    bright, standing = (
+    bright, release_status = (
         replace(benches.GOOD, image_metrics=(ImageMetrics("top", "face", 130, 5, 0, 0),)),
-        Standing(limits=(limit,)),
+        ReleaseStatus(limits=(limit,)),
     )
-    bench = armed(standing=standing)
-    for _ in range(IN_A_ROW - 1):
+    bench = armed(release_status=release_status)
+    for _ in range(DRIFT_PARTS_IN_A_ROW - 1):
         bench.now += 61_000
         bench.write()
         bench.run_part(bright)
     for limits, fault in (((limit.model_copy(update={"high": 121}),), 0), ((limit,), Reason.DRIFT)):
-        again = armed(standing=Standing(limits=limits), memory=bench.memory)
+        again = armed(release_status=ReleaseStatus(limits=limits), memory=bench.memory)
         again.run_part(bright)
         assert (again.status.fault or 0) == fault
     again.readiness.reset()
-    again = armed(standing=standing, memory=again.memory)
+    again = armed(release_status=release_status, memory=again.memory)
     again.run_part(bright)
     assert again.status.ready
 
 
 def test_the_line_counts_on_after_a_crash_and_after_a_stop(tmp_path):
     context = write_station(tmp_path, stops={"rejects_in_a_row": 3})
-    for crash, state in ((True, State.READY), (False, State.READY), (False, State.STOPPED)):
+    for crash, state in ((True, StationState.READY), (False, StationState.READY), (False, StationState.STOPPED)):
         with running(context, crash=crash) as rig:
             assert rig.part(BAD) == (Verdict.REJECT, Reason.DEFECT) and rig.status.state == state
 
@@ -109,9 +109,9 @@ def test_a_restored_line_with_masters_waits_for_a_good_check(tmp_path, reset_fir
     with running(context := write_station(tmp_path / "line", masters=MASTERS)) as rig:
         assert check(context)
     with running(spare := spare_of(context.folder)) as rig:
-        assert rig.status.state == State.STOPPED
+        assert rig.status.state == StationState.STOPPED
         if reset_first:
-            assert line.reset_line(spare, OPERATOR).state == State.MASTERS_DUE
+            assert line.reset_line(spare, OPERATOR).state == StationState.MASTERS_DUE
         assert check(spare)
     with running(StationContext.load(spare.folder)) as rig:
         assert rig.status.ready

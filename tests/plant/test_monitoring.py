@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from station.app.page import add_monitoring
 from station.domain.errors import InputError
-from station.domain.plc_interface import State
+from station.domain.plc_interface import StationState
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.domain.status import LineStatus, RecipeStatus
@@ -21,12 +21,12 @@ from station.operations.production import line
 from station.plant import metric_counters, monitoring
 from station.plant.monitoring import MonitoringEndpoints
 from station.sim.demo.unattended import free_port
-from station.store.entries import Gap
+from station.store.entries import RecordGap
 from station.web.application import create_app
 from tests.plant.publisher import BAD, DARK, Parts, serving, station_with
 
 RULES = Path(__file__).parents[2] / "deploy" / "prometheus"
-READY = LineStatus(State.READY, True, RecipeStatus('pla"te\n', 7, "v"), armed=True, drift={"brightness": 0.25})
+READY = LineStatus(StationState.READY, True, RecipeStatus('pla"te\n', 7, "v"), armed=True, drift={"brightness": 0.25})
 
 
 @pytest.fixture
@@ -52,19 +52,21 @@ def get(context, path):
 @pytest.mark.parametrize(
     ("state", "fault", "health", "codes"),
     [
-        (State.READY, None, "ready", [200, 200]),
-        (State.UNARMED, None, "waiting", [200, 503]),
-        (State.HELD, Reason.HELD, "waiting", [200, 503]),
-        (State.CAPTURING, None, "waiting", [200, 503]),
-        (State.STOPPED, Reason.DRIFT, "stopped", [503, 503]),
-        (State.MASTERS_DUE, Reason.MASTERS_FAILED, "stopped", [503, 503]),
-        (State.UNARMED, Reason.COUNT_IN_DOUBT, "broken", [503, 503]),
-        (State.FAULT, Reason.HUNG, "broken", [503, 503]),
+        (StationState.READY, None, "ready", [200, 200]),
+        (StationState.UNARMED, None, "waiting", [200, 503]),
+        (StationState.HELD, Reason.HELD, "waiting", [200, 503]),
+        (StationState.CAPTURING, None, "waiting", [200, 503]),
+        (StationState.STOPPED, Reason.DRIFT, "stopped", [503, 503]),
+        (StationState.MASTERS_DUE, Reason.MASTERS_FAILED, "stopped", [503, 503]),
+        (StationState.UNARMED, Reason.COUNT_IN_DOUBT, "broken", [503, 503]),
+        (StationState.FAULT, Reason.HUNG, "broken", [503, 503]),
         (None, None, "broken", [503, 503]),
     ],
 )
 def test_health_tells_a_good_reason_from_a_broken_station(context, monkeypatch, state, fault, health, codes):
-    status = replace(READY, state=state, ready=state in (State.READY, State.CAPTURING), fault=fault, fault_detail="who")
+    status = replace(
+        READY, state=state, ready=state in (StationState.READY, StationState.CAPTURING), fault=fault, fault_detail="who"
+    )
     monkeypatch.setattr(line, "read_line_status", lambda _context: None if state is None else status)
     answers = [MonitoringEndpoints(context).answer(path) for path in ("/health", "/ready")]
     assert [answer.status_code for answer in answers] == codes
@@ -88,7 +90,7 @@ def test_bad_parts_faults_and_masters_are_counted_apart(context):
     parts.make(2, DARK, timings={})
     parts.make(1, offered=Verdict.REJECT, offered_reason=Reason.DEADLINE, timings={"total": 500})
     parts.make(4, BAD, purpose="master")
-    parts.store.write([Gap(6, "a jump"), Gap(None, "a crash")])
+    parts.store.write([RecordGap(6, "a jump"), RecordGap(None, "a crash")])
     expected = {
         **{"parts_total accept": 5, "parts_total reject": 3, "parts_total rework": 0, "other_parts_total master": 4},
         **{"faults_total dark": 2, "faults_total deadline": 1, "faults_total hung": 0},

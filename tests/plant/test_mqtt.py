@@ -15,7 +15,7 @@ from station.plant.mqtt.checking import check_mqtt
 from station.plant.mqtt.progress import mqtt_backlog, read_progress
 from station.plant.mqtt.resending import ResendSummary, resend_results
 from station.store.audit.feed_cursors import MQTT_CONSUMER, load_cursor, save_cursor
-from station.store.entries import Gap
+from station.store.entries import RecordGap
 from station.store.records import feed
 from station.store.records.stored_parts import part_by_id
 from tests.kit import eventually
@@ -54,7 +54,7 @@ def test_parts_and_gaps_arrive_in_order_as_stored_and_a_clean_restart_repeats_no
     parts.make(500)
     with subscribed(broker.port) as heard:
         with serving(context):
-            parts.store.write([Gap(3, "the trigger number jumped")])
+            parts.store.write([RecordGap(3, "the trigger number jumped")])
             parts.make(1, BAD, serial="轴 7")
             results = arrived(heard, 502)
         parts.make()

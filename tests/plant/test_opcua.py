@@ -26,7 +26,7 @@ from asyncua.ua.ua_binary import extensionobject_to_binary, nodeid_from_binary
 
 from station.domain.result import Verdict
 from station.domain.status import STATION_ACTOR
-from station.line.inspector import Inspector
+from station.line.workers.inspection_worker import InspectionWorker
 from station.operations.production import line
 from station.operations.users import accounts
 from station.plant.opcua import connections, sessions
@@ -127,7 +127,7 @@ def test_stop_lets_a_job_finish_and_abort_ends_it_without_a_verdict(rig, operato
     key = operator.start("stopped")[0]
     assert (operator.call("automatic", "Stop", 0, ""), rig.status.job_running) == (0, False)
     assert content(event_of(operator, key))[0] == "accept"
-    monkeypatch.setattr(Inspector, "inspect", lambda *_: None)
+    monkeypatch.setattr(InspectionWorker, "inspect", lambda *_: None)
     key = operator.start("aborted")[0]
     assert operator.call("automatic", "Abort", 0, "") == 0
     event = event_of(operator, key)

@@ -9,7 +9,7 @@ import pytest
 pytest.importorskip("asyncua")
 
 from station.domain.errors import InputError
-from station.domain.plc_interface import State
+from station.domain.plc_interface import StationState
 from station.domain.status import LineStatus, RecipeStatus
 from station.plant.opcua.certificate import own_file, provide_identity
 from station.plant.opcua.serving import check_opcua, serve_opcua
@@ -57,7 +57,11 @@ def test_only_a_line_that_takes_parts_is_shown_as_ready_or_executing():
         return states_of(LineStatus(state, False, RecipeStatus("plate", 7, "v"), **more))
 
     assert states_of(None) == ("Preoperational", None)
-    assert {state for state in State if shown(state)[1] == "Ready"} == {State.UNARMED, State.READY, State.CAPTURING}
-    assert shown(State.UNARMED, job_running=True) == ("Operational", "SingleExecution")
-    assert shown(State.MASTERS_DUE, armed=True) == ("Operational", "Initialized")
-    assert shown(State.STOPPED, armed=True) == shown(State.FAULT, job_running=True) == ("Error", None)
+    assert {state for state in StationState if shown(state)[1] == "Ready"} == {
+        StationState.UNARMED,
+        StationState.READY,
+        StationState.CAPTURING,
+    }
+    assert shown(StationState.UNARMED, job_running=True) == ("Operational", "SingleExecution")
+    assert shown(StationState.MASTERS_DUE, armed=True) == ("Operational", "Initialized")
+    assert shown(StationState.STOPPED, armed=True) == shown(StationState.FAULT, job_running=True) == ("Error", None)

@@ -7,7 +7,7 @@ import pytest
 from station.devices.plc import registers
 from station.devices.plc.registers import decode_plc, encode_station
 from station.domain import plc_interface
-from station.domain.plc_interface import Outcome, Result, StationBlock
+from station.domain.plc_interface import CommandOutcome, PlcResult, StationBlock
 from station.domain.result import Verdict
 from station.sim.plc import function_block
 from tests.kit import overwrite
@@ -34,7 +34,7 @@ def accept_gate_opens(block, **inputs_on_the_way):
     call(block, 0)
     call(block, 10, PartSensor=True)
     for now in range(20, 400, 10):
-        call(block, now, (Result(1, Verdict.ACCEPT, exposure_clock=10),), **(inputs_on_the_way if now > 50 else {}))
+        call(block, now, (PlcResult(1, Verdict.ACCEPT, exposure_clock=10),), **(inputs_on_the_way if now > 50 else {}))
         if block["AcceptGate"]:
             return True
     return False
@@ -62,7 +62,7 @@ def test_sizes_and_codes_are_the_stations():
     }.items():
         assert [block[name] for name in names] == [getattr(module, name) for name in names]
     assert prefixed("VERDICT_").items() <= Verdict.__members__.items()
-    assert prefixed("OUTCOME_").items() <= Outcome.__members__.items()
+    assert prefixed("OUTCOME_").items() <= CommandOutcome.__members__.items()
     assert prefixed("REFUSAL_") == {refusal.name: CODES[refusal] for refusal in function_block.PlcRejectCause}
 
 
@@ -126,5 +126,5 @@ def test_trigger_and_command_numbers_wrap():
     twins.scan(10, StationBlock(run=1), part=(5, 7, "", False), command=(4, 0))
     assert (twins.plc.block(10).trigger, twins.plc.block(10).command_number) == (0, 0)
     for now in range(20, 100, 10):
-        twins.scan(now, StationBlock(run=1, plc_clock=now, clock=now, results=(Result(0, 1, 5, 0, 7, 10),)))
+        twins.scan(now, StationBlock(run=1, plc_clock=now, clock=now, results=(PlcResult(0, 1, 5, 0, 7, 10),)))
     assert twins.block["AcceptGate"]

@@ -7,7 +7,7 @@ from random import Random
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from station.domain.plc_interface import CLOCK_RANGE, RESULTS_SHOWN, PlcBlock, Result, StationBlock
+from station.domain.plc_interface import CLOCK_RANGE, RESULTS_SHOWN, PlcBlock, PlcResult, StationBlock
 from station.domain.result import Verdict
 from station.sim.plc.function_block import PlcRejectCause
 from tests.plc.twins import Twins
@@ -78,7 +78,7 @@ class RoughLine:
     def _result(self, block):
         edges = [-6, -5, -self.window, self.window // 2, self.window, 3 * self.window, 2**31]
         lag = self.random.choice(edges) if self.happens(0.15) else 0
-        return Result(
+        return PlcResult(
             trigger=(block.trigger + self.happens(0.03)) % 2**16,
             verdict=self.random.choice([0, 4, 257] if self.happens(0.03) else [1, 1, 1, 1, 2, 3]),
             part_id=block.part_id ^ (self.happens(0.04) << self.random.randrange(32)),

@@ -15,11 +15,11 @@ from station.domain.result import Verdict
 from station.operations.production import counts
 from station.plant.metric_counters import update_counters
 from station.sim.plc.function_block import PlcRejectCause
-from station.store.entries import Memory
+from station.store.entries import RetainedState
 from station.store.records import feed, production_counts
 from station.store.records.record_store import RecordStore
 from station.store.records.stored_parts import PartSearch, find_parts
-from tests.line.bench import BAD, GOOD, MENDABLE, Bench
+from tests.line.tracking.bench import BAD, GOOD, MENDABLE, Bench
 from tests.plc.twins import Twins
 from tests.store.made_records import station_at
 
@@ -56,8 +56,8 @@ class Belt:
             if writes:
                 line.line.take_block(self.twins.plc.block(int(line.now)))
             while line.exposures:
-                line.flight.judged(number := line.shoot(), judged or GOOD, {})
-                line.flight.recorded(number)
+                line.tracker.judged(number := line.shoot(), judged or GOOD, {})
+                line.tracker.recorded(number)
             self.status = line.status if reads else self.status
 
 
@@ -87,7 +87,7 @@ def test_a_refusal_reaches_its_own_record_after_the_station_has_restarted(contex
     belt.step(250, writes=False, reads=False)
     old = belt.line
     old.stored()
-    belt.line = Line(context, Memory(run=old.memory.run))
+    belt.line = Line(context, RetainedState(run=old.memory.run))
     belt.line.now = old.now
     belt.step(3)
     belt.step(10, GOOD), belt.step(40, GOOD)
@@ -119,9 +119,9 @@ def test_a_refusal_that_comes_before_the_verdict_is_kept(context):
     line.write(run=1)
     line.trigger(5)
     line.write(refusal=2 * REPORT_RANGE + 1)
-    line.flight.judged(number := line.shoot(), GOOD, {})
+    line.tracker.judged(number := line.shoot(), GOOD, {})
     line.stored()
-    line.flight.recorded(number)
+    line.tracker.recorded(number)
     assert line.stored()[5].outcome == "fault"
 
 

@@ -121,7 +121,8 @@ def test_a_real_camera_bars_the_examples(tmp_path):
         tmp_path, StationConfig(recipe="x", cameras={"main": {"transport": "usb", "serial": 40012345}})
     )
     spool, tile = (
-        read_release_status(context, load_recipe(find_recipe(name))).bar for name in ("valve-spool", "magnetic-tile")
+        read_release_status(context, load_recipe(find_recipe(name))).blocking_fault
+        for name in ("valve-spool", "magnetic-tile")
     )
     assert spool.reason == Reason.WRONG_CALIBRATION and "made for camera 0815-0000, not 40012345" in spool.detail
     assert tile.reason == Reason.UNRELEASED

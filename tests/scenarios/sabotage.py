@@ -9,13 +9,13 @@ from contextlib import contextmanager
 from functools import wraps
 
 from station.devices.cameras.basler.driver import BaslerCamera
-from station.domain.plc_interface import State
+from station.domain.plc_interface import StationState
 from station.domain.result import Verdict
-from station.line.flight import Flight
-from station.line.lamp import Lamp
-from station.line.recorder import Recorder
-from station.line.repeated_frames import FrameHistory
-from station.line.sequencer import Sequencer
+from station.line.tracking.controller import LineController
+from station.line.tracking.part_tracker import PartTracker
+from station.line.workers.light_worker import LightWorker
+from station.line.workers.record_writer import RecordWriter
+from station.line.workers.repeated_frames import FrameHistory
 from station.prove.line_process import run_line_with_faults
 from station.store.entries import PartRecord
 from station.store.records import record_store
@@ -71,27 +71,29 @@ def times_frames_by_arrival():
 
 @sabotaged
 def trusts_its_light():
-    yield Lamp, "_confirm", lambda lamp, part, _: lamp._lit(part.number, "ring", None)
+    yield LightWorker, "_confirm", lambda lamp, part, _: lamp._lit(part.number, "ring", None)
 
 
 @sabotaged
 def stays_ready_and_records_no_rejects():
-    state, record = Sequencer.state, Recorder.record
+    state, record = LineController.state, RecordWriter.record
 
     def hide_faults(line):
-        return State.READY if line._armed and not line.readiness._pauses else State.UNARMED, state(line)[1]
+        return StationState.READY if line._armed and not line.readiness._pauses else StationState.UNARMED, state(line)[
+            1
+        ]
 
     def skip_rejects(recorder, entry):
         if not (isinstance(entry, PartRecord) and entry.offered == Verdict.REJECT):
             record(recorder, entry)
 
-    yield Sequencer, "state", hide_faults
-    yield Recorder, "record", skip_rejects
+    yield LineController, "state", hide_faults
+    yield RecordWriter, "record", skip_rejects
 
 
 @sabotaged
 def accepts_before_the_commit():
-    yield Flight, "_needs_record", lambda *_: False
+    yield PartTracker, "_needs_record", lambda *_: False
 
 
 @sabotaged

@@ -12,17 +12,17 @@ from station.app.line_process import create_devices, run_line
 from station.config.cameras import CameraConfig
 from station.config.station_file import StationContext
 from station.devices.cameras.basler.driver import BaslerCamera
-from station.domain.plc_interface import Command, Outcome, PlcBlock
+from station.domain.plc_interface import CommandOutcome, PlcBlock, PlcCommand
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
-from station.line.part import Part
-from station.line.shooter import Outlets, Shooter
+from station.line.tracking.part import Part
+from station.line.workers.camera_worker import CameraWorker, Outlets
 from station.sim.cameras.camera import SimulatedCamera
 from station.sim.cameras.noise import with_noise
 from station.sim.demo.unattended import free_port
 from station.sim.lights.controller import simulated_lights
 from tests.kit import eventually, json_lines, plate, station, view_of, write_recipe
-from tests.line.bench import loaded_recipe_of
+from tests.line.tracking.bench import loaded_recipe_of
 from tests.scenarios.running import Panel, write_station
 
 PATIENT = {"deadline_ms": 3000, "span_ms": 1100, "interval_ms": 2000}
@@ -91,7 +91,7 @@ def test_a_defect_that_only_the_second_light_shows_rejects_the_part(tmp_path, tr
         side.fail_next_buffer()
         assert verdict() == (Verdict.REJECT, Reason.GRAB_FAILED)
 
-        assert panel.command(Command.CHANGE_RECIPE, 8) == Outcome.DONE
+        assert panel.command(PlcCommand.CHANGE_RECIPE, 8) == CommandOutcome.DONE
         assert verdict() == (Verdict.ACCEPT, Reason.OK), "the first trigger after ready"
         assert seen[-1] == [0, 0, 60] and not side.is_held
 
@@ -154,7 +154,7 @@ def test_parts_queued_behind_a_lost_frame_do_not_hide_its_fault():
     outlets = Outlets(lambda _, capture: captures.append(capture), print, lambda _, fault: reports.append(fault))
     camera = SimulatedCamera("ace_usb", "main", lambda _: GOOD, (256, 192))
     config, loaded_recipe = CameraConfig(transport="emulator", serial="main"), loaded_recipe_of(deadline_ms=50)
-    shooter = Shooter("main", lambda: BaslerCamera(config, camera.connect), [], outlets, wired=False)
+    shooter = CameraWorker("main", lambda: BaslerCamera(config, camera.connect), [], outlets, wired=False)
     shooter.prepare(loaded_recipe.recipe)
     camera.lose_next_frame()
     for number in (1, 2):

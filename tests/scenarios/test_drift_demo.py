@@ -3,7 +3,7 @@ import re
 import threading
 
 from station.config.station_file import InferenceConfig
-from station.domain.plc_interface import Notice, State
+from station.domain.plc_interface import Notice, StationState
 from station.operations.production import line
 from station.recipe.library import SHIPPED_FOLDER
 from station.recipe.loading import load_recipe
@@ -24,7 +24,7 @@ def test_a_fading_lamp_is_warned_of_before_any_wrong_verdict_and_stops_the_line_
     demo.wear_out("lamp", samples)
 
     def reset_a_stop(status):
-        if status.state == State.STOPPED:
+        if status.state == StationState.STOPPED:
             stops.append((len(answers), status.fault_detail))
             threading.Thread(target=line.reset_line, args=(demo.context, DEMO)).start()
 

@@ -11,7 +11,7 @@ from station.cli.main import app
 from station.config.station_file import StationContext
 from station.datasets.reading.captures import recipe_of_capture
 from station.domain.errors import CheckFailed
-from station.domain.plc_interface import State
+from station.domain.plc_interface import StationState
 from station.domain.result import Verdict
 from station.operations.production import line
 from station.operations.recipes import editing
@@ -53,7 +53,9 @@ def test_a_product_is_edited_captured_and_checked_from_the_command_line(tmp_path
         assert not plate_entry()["changed"]
         assert panel.part(41).verdict == Verdict.ACCEPT
 
-        verdicts, report, error = fed_during(State.CAPTURING, "capture", "--count=2", "--exposure-us=250", "端盖")
+        verdicts, report, error = fed_during(
+            StationState.CAPTURING, "capture", "--count=2", "--exposure-us=250", "端盖"
+        )
         assert (verdicts, report["frames"]["unsorted"], error) == ([Verdict.REJECT] * 2, 2, None)
         assert np.array_equal(read_frame(tmp_path / "captures/端盖/unsorted/000002-top.png"), plate())
         view = ProposedRecipe.starting_from(None, None, recipe_of_capture(tmp_path / "captures/端盖/good")).view
@@ -61,7 +63,7 @@ def test_a_product_is_edited_captured_and_checked_from_the_command_line(tmp_path
         line.reset_line(context, ENGINEER)
 
         command("recipe", "use", "lid")
-        verdicts, report, error = fed_during(State.CHECKING_MASTERS, "masters", "check")
+        verdicts, report, error = fed_during(StationState.CHECKING_MASTERS, "masters", "check")
         assert (verdicts, report["outcome"], type(error)) == ([Verdict.REJECT] * 2, "failed", CheckFailed)
         assert [result["passed"] for result in report["results"]] == [True, False]
         assert command("masters", "status")[0]["masters"]["due"] == "failed"

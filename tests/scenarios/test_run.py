@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from station.domain.plc_interface import Command, Outcome
+from station.domain.plc_interface import CommandOutcome, PlcCommand
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.recipe.loading import load_recipe
@@ -61,13 +61,13 @@ def test_a_recipe_that_fails_never_replaces_the_running_one(tmp_path):
     with running(tmp_path), Panel(port) as panel:
         panel.arm()
         for number in (9, 10, 11):
-            assert panel.command(Command.CHANGE_RECIPE, number) == Outcome.FAILED
+            assert panel.command(PlcCommand.CHANGE_RECIPE, number) == CommandOutcome.FAILED
             result = panel.part()
             assert (result.recipe, result.verdict) == (7, Verdict.ACCEPT)
-        assert panel.command(Command.CHANGE_RECIPE, 8) == Outcome.DONE
+        assert panel.command(PlcCommand.CHANGE_RECIPE, 8) == CommandOutcome.DONE
         result = panel.part()
         assert (result.recipe, result.verdict) == (8, Verdict.REJECT)
-        assert panel.command(99) == Outcome.UNSUPPORTED
+        assert panel.command(99) == CommandOutcome.UNSUPPORTED
     with running(tmp_path), Panel(port) as panel:
         assert panel.read().recipe == 8
 

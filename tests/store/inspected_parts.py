@@ -6,7 +6,7 @@ from station.config.station_file import InferenceConfig, StationContext
 from station.config.yaml_file import write_yaml
 from station.domain.status import Actor
 from station.inspection.pipeline import Pipeline
-from station.line.evidence import EvidenceKeeper
+from station.line.workers.image_writer import ImageWriter
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
 from station.store import recipe_archive
@@ -36,7 +36,7 @@ class Inspection:
         self.pipeline = Pipeline(load_recipe(RecipeLibrary.of(context).recipe(recipe)), InferenceConfig(threads=1))
         recipe_archive.archive_recipe(context, self.pipeline.loaded_recipe)
         self.store = RecordStore(context.database, **store)
-        self.keeper = EvidenceKeeper(context, self.store.stamp)
+        self.keeper = ImageWriter(context, self.store.stamp)
         self.keeper.submit = lambda job: job()
 
     def record(self, frames, **changes):

@@ -6,14 +6,14 @@ from datetime import UTC, datetime
 from station.config.station_file import StationConfig, StationContext
 from station.domain.reasons import Reason
 from station.domain.result import Defect, InspectionResult, Verdict
-from station.line.recorder import Recorder
-from station.line.retention import Retention
+from station.line.workers.record_writer import RecordWriter
+from station.line.workers.retention import RetentionWorker
 from station.store.entries import PartRecord
 from station.store.records.reading import query_records
 from station.store.records.record_store import RecordStore
 from station.store.records.timeline import RUNNING_TIME_INTERVAL_S
 from station.system.clock import now_ms
-from tests.line.bench import GOOD, loaded_recipe_of
+from tests.line.tracking.bench import GOOD, loaded_recipe_of
 
 DAY = 86_400
 NOON = datetime(2025, 3, 31, 12, tzinfo=UTC).timestamp()
@@ -42,9 +42,9 @@ class Session:
         self.clock_error = 0
         self.store = RecordStore(context.database, time_of_day=self.time_of_day, monotonic=lambda: self.now)
         self.store.write([])
-        self.recorder = recorder = Recorder(self.store, lambda number: None, lambda fault: None)
+        self.recorder = recorder = RecordWriter(self.store, lambda number: None, lambda fault: None)
         recorder.submit = lambda job: job()
-        self.retention = Retention(context, self.store, recorder, self.time_of_day)
+        self.retention = RetentionWorker(context, self.store, recorder, self.time_of_day)
 
     def time_of_day(self):
         """`now` is the true time. Moving it lets time pass while the line runs."""

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from station.config.station_file import StationContext
-from station.domain.plc_interface import State
+from station.domain.plc_interface import StationState
 from station.domain.result import Verdict
 from station.operations.maintenance.backup import create_backup
 from station.operations.maintenance.repair import repair_station
@@ -80,7 +80,7 @@ def test_everything_is_read_as_it_was_and_the_line_runs(released, way):
     assert [user.name for user in accounts.list_users(context)] == ["engineer1"]
     assert releases.is_released(context, load_recipe(RecipeLibrary.of(context).recipe("plate")))
     with running(context) as rig:
-        assert rig.read().state == State.HELD
+        assert rig.read().state == StationState.HELD
         line.resume_line(context, OPERATOR)
         line.reset_line(context, OPERATOR)
         assert rig.part()[0] == Verdict.ACCEPT

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from station.config.web import WebConfig
-from station.domain.plc_interface import State
+from station.domain.plc_interface import StationState
 from station.domain.reasons import Reason
 from station.domain.result import Defect, InspectionResult, Verdict
 from station.domain.status import LineStatus, PartKey, RecipeStatus, ViewStatus
@@ -33,7 +33,9 @@ class FakeLine:
             load_recipe(RecipeLibrary.of(context).recipe("plate")),
         )
         self.store.write([])
-        self.status = LineStatus(State.READY, True, RecipeStatus("plate", 7, "v", views=(ViewStatus("top", "main"),)))
+        self.status = LineStatus(
+            StationState.READY, True, RecipeStatus("plate", 7, "v", views=(ViewStatus("top", "main"),))
+        )
         self.asked, self.number, self.frames = Counter(), 0, {}
         patch.setattr(line, "read_line_status", self._status)
         patch.setattr(line, "read_last_part", self._last_part)

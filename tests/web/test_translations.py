@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 import station
-from station.domain.plc_interface import Notice, State
+from station.domain.plc_interface import Notice, StationState
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.store.audit.users import Role
@@ -46,7 +46,7 @@ def test_every_word_that_is_asked_for_exists(app):
     )
     wanted |= {f"{screen.name}.title" for screen in SCREENS if f"{screen.name}.index" in app.view_functions}
     for group, members in {
-        "state": State,
+        "state": StationState,
         "verdict": Verdict,
         "role": Role,
         "reason": Reason,

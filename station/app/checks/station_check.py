@@ -233,12 +233,14 @@ def _release(context: StationContext) -> str:
         loaded_recipe = read_recipe(context, startup_recipe_file(context, memory))
     except InputError as error:
         return f"not known until the active recipe loads ({error.problems[0]})"
-    standing = read_release_status(context, loaded_recipe)
-    if standing.bar:
-        raise InputError(f"the line will start, but not be ready: {standing.bar.detail}. {standing.bar.reason.remedy}")
+    release_status = read_release_status(context, loaded_recipe)
+    if release_status.blocking_fault:
+        raise InputError(
+            f"the line will start, but not be ready: {release_status.blocking_fault.detail}. {release_status.blocking_fault.reason.remedy}"
+        )
     return (
         f"{loaded_recipe.name} is released"
-        if standing.released
+        if release_status.released
         else f"{loaded_recipe.name} needs none on simulated cameras"
     )
 

@@ -113,7 +113,7 @@ def contain(
 
 def _follow(context: "StationContext", after: int) -> "StoredMasterCheck":
     """Until the check is over and stored whole. A device's fault hides the state for a while, and ends no check."""
-    from station.domain.plc_interface import State
+    from station.domain.plc_interface import StationState
     from station.operations.production import line
     from station.store.audit.master_checks import stored_master_checks
 
@@ -125,7 +125,7 @@ def _follow(context: "StationContext", after: int) -> "StoredMasterCheck":
             return found[-1]
         now = line.read_line_status(context)
         load, results = (now.masters.load, now.masters.results) if now and now.masters else (None, ())
-        if load or (now and now.state == State.CHECKING_MASTERS):
+        if load or (now and now.state == StationState.CHECKING_MASTERS):
             seen = time.monotonic()
         elif found and len(found[-1].results) >= len(results):
             return found[-1]

@@ -13,13 +13,13 @@ from station.domain.plc_interface import (
     RESULTS_SHOWN,
     SERIAL_LENGTH,
     WORD_ORDER_MARK,
-    Command,
+    CommandOutcome,
     Notice,
-    Outcome,
     PlcBlock,
-    Result,
-    State,
+    PlcCommand,
+    PlcResult,
     StationBlock,
+    StationState,
 )
 from station.domain.result import Verdict
 
@@ -50,7 +50,7 @@ PLC_FIELDS = (
     RegisterField("part_id", 2, 2, "The part's ID, written in the same request as its trigger number"),
     RegisterField("clock", 4, 2, "The PLC's clock, in milliseconds"),
     RegisterField("command_number", 6, 1, "A new number starts the command"),
-    RegisterField("command", 7, 1, _codes(Command)),
+    RegisterField("command", 7, 1, _codes(PlcCommand)),
     RegisterField("argument", 8, 1, "The recipe's number, for change recipe; the step, for calibrate"),
     RegisterField(
         "refusal", 9, 1, f"Optional: {REPORT_RANGE} x code + trigger number, for a part that the PLC refused; else 0"
@@ -68,14 +68,14 @@ STATION_FIELDS = (
     RegisterField("plc_clock", 4, 2, "The PLC's clock in the last block taken"),
     RegisterField("clock", 6, 2, "The station's clock, in milliseconds"),
     RegisterField("heartbeat", 8, 1, "Changes every 100 ms while grabbing and inspection are alive"),
-    RegisterField("state", 9, 1, _codes(State)),
+    RegisterField("state", 9, 1, _codes(StationState)),
     RegisterField("ready", 10, 1, "1 while a trigger would be inspected, or its pictures captured"),
     RegisterField("fault", 11, 1, "The code of what keeps the station from being ready, else 0"),
     RegisterField("recipe", 12, 1, "The active recipe's number"),
     RegisterField("exposed", 13, 1, "The last trigger number whose shots are all taken: that part may move"),
     RegisterField("checksum", 14, 2, "Changes with the active recipe, its models or its calibration"),
     RegisterField("command_number", 16, 1, "The last command taken"),
-    RegisterField("outcome", 17, 1, _codes(Outcome)),
+    RegisterField("outcome", 17, 1, _codes(CommandOutcome)),
     RegisterField(
         "check_in", 18, 1, f"Seconds to the next master check: 0 due, at most {NO_CHECK - 1}, {NO_CHECK} no masters"
     ),
@@ -125,14 +125,14 @@ def register_list(base_address: int) -> Iterator[tuple[int, int, str, str, str]]
 
 # The results are polled many times for each time that they change.
 @lru_cache(maxsize=2)
-def _encode_results(results: tuple[Result, ...], order: WordOrder) -> list[int]:
+def _encode_results(results: tuple[PlcResult, ...], order: WordOrder) -> list[int]:
     registers = [word for result in results for word in _encode(result, RESULT_FIELDS, RESULT_SIZE, order)]
     return registers + [0] * (RESULTS_SHOWN - len(results)) * RESULT_SIZE
 
 
 @lru_cache(maxsize=2)
-def _decode_results(registers: tuple[int, ...], order: WordOrder) -> tuple[Result, ...]:
-    slots = (Result(**_decode(registers[n:], RESULT_FIELDS, order)) for n in range(0, len(registers), RESULT_SIZE))
+def _decode_results(registers: tuple[int, ...], order: WordOrder) -> tuple[PlcResult, ...]:
+    slots = (PlcResult(**_decode(registers[n:], RESULT_FIELDS, order)) for n in range(0, len(registers), RESULT_SIZE))
     return tuple(result for result in slots if result.verdict)
 
 

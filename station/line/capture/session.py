@@ -11,7 +11,7 @@ from station.domain.reasons import Reason
 from station.domain.status import CaptureStatus
 from station.line.capture.writer import CaptureWriter
 from station.line.commands.request import BeginCapture
-from station.line.part import Part
+from station.line.tracking.part import Part
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import LoadedRecipe, find_calibration
 from station.recipe.schema import Recipe

@@ -11,7 +11,7 @@ from station.config.station_file import StationContext
 from station.config.yaml_file import write_yaml
 from station.domain.arrays import Array
 from station.domain.errors import OperationError
-from station.line.worker import Worker
+from station.line.workers.worker import Worker
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import find_calibration
 from station.recipe.schema import Recipe, Region, View

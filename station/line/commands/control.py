@@ -16,19 +16,19 @@ from station.domain.status import STATION_ACTOR, Actor, CalibrationStatus, Maste
 from station.line import calibration as calibrating
 from station.line.capture.session import CaptureSession
 from station.line.commands.request import BeginCapture, Calibrate, EndJob, StartJob
-from station.line.masters import Check
-from station.line.outfit import Outfit
-from station.line.readiness import Readiness
 from station.line.recipes.switching import RecipeSwitcher
-from station.line.sequencer import Sequencer
+from station.line.tracking.controller import LineController
+from station.line.tracking.master_check import MasterCheckProgress
+from station.line.tracking.readiness import Readiness
 from station.line.workers.audit_writer import MAX_WAITING, AuditWriter
+from station.line.workers.device_set import DeviceSet
 from station.recipe.light_checks import light_problems
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import View
 from station.store.audit import master_checks
 from station.store.audit.audit_database import write_audit_entry
 from station.store.audit.releases import confirm_by_masters
-from station.store.entries import Memory
+from station.store.entries import RetainedState
 from station.store.records.stored_parts import record_key
 from station.vision.calibration.values import CalibrationStep, calibration_name
 
@@ -48,7 +48,7 @@ Spawn = Callable[[Coroutine[None, None, None]], object]
 class Jobs:
     """What runs single jobs, and how the keys of their records begin."""
 
-    sequencer: Sequencer
+    controller: LineController
     stamp: str
 
 
@@ -56,7 +56,12 @@ class LineControl:
     """Lives on the event loop. Changes take turns, and each either happens and is audited, or raises an error."""
 
     def __init__(
-        self, context: StationContext, readiness: Readiness, switcher: RecipeSwitcher, outfit: Outfit, spawn: Spawn
+        self,
+        context: StationContext,
+        readiness: Readiness,
+        switcher: RecipeSwitcher,
+        device_set: DeviceSet,
+        spawn: Spawn,
     ) -> None:
         self.clerk = AuditWriter()
         self.turn = asyncio.Lock()
@@ -65,11 +70,11 @@ class LineControl:
         self._context = context
         self._readiness = readiness
         self._switcher = switcher
-        self._outfit = outfit
+        self._device_set = device_set
         self._spawn = spawn
         self._check_began_after = master_checks.RecordPosition()
 
-    def note_start(self, found: Memory, *, records_lost: bool) -> None:
+    def note_start(self, found: RetainedState, *, records_lost: bool) -> None:
         """`found` is what the line remembered before it took its recipe."""
         loaded_recipe = self._readiness.loaded_recipe
         before = {"recipe": found.recipe, "version": found.version or found.stopped_version}
@@ -114,15 +119,15 @@ class LineControl:
     def start_job(self, actor: Actor, job: StartJob, jobs: Jobs) -> str:
         """Like a trigger, it waits for no turn."""
         self._require_clerk()
-        key = record_key(jobs.stamp, jobs.sequencer.start_job(job))
+        key = record_key(jobs.stamp, jobs.controller.start_job(job))
         self._audit(actor, "job.start", None, {"part": job.part, "record": key})
         return key
 
     async def end_job(self, actor: Actor, request: EndJob, jobs: Jobs) -> None:
         self._require_clerk()
-        if jobs.sequencer.end_job(abort=request.abort):
+        if jobs.controller.end_job(abort=request.abort):
             self._audit(actor, "job.abort" if request.abort else "job.stop", None, None)
-        while jobs.sequencer.job_running:
+        while jobs.controller.job_running:
             await asyncio.sleep(_POLL_S)
 
     async def hold(self, actor: Actor) -> None:
@@ -143,7 +148,7 @@ class LineControl:
             if not self._readiness.memory.now.held_by:
                 raise OperationError("not_held", "the line gives a live picture only while it is held")
             try:
-                return await self._outfit.shoot(self._view(name), _LIVE_SHOT_S)
+                return await self._device_set.shoot(self._view(name), _LIVE_SHOT_S)
             except Fault as fault:
                 raise OperationError("shot_failed", f"{fault.detail}. {fault.reason.remedy}") from fault
 
@@ -160,13 +165,13 @@ class LineControl:
                 found = await asyncio.to_thread(
                     lambda: calibrating.run_calibration_step(*arguments, **request.settings)
                 )
-                readiness.masters.demand("calibration")
+                readiness.masters.require_check("calibration")
                 await self._reload(actor, calibration_name(view))
             except Fault as fault:
                 raise OperationError("shot_failed", f"{fault.detail}. {fault.reason.remedy}") from fault
             finally:
                 readiness.calibrating = None
-                readiness.begin_anew()
+                readiness.invalidate_earlier_frames()
         return dict(found)
 
     async def begin_master_check(self, actor: Actor) -> None:
@@ -197,13 +202,15 @@ class LineControl:
                     if check.failure:
                         self._audit(actor, "masters.cancelled", {"checking": True}, {"due": masters.due})
 
-    def checked(self, check: Check, outcome: MasterCheckOutcome) -> None:
+    def checked(self, check: MasterCheckProgress, outcome: MasterCheckOutcome) -> None:
         if check.reports > 1:
-            self.clerk.enter(partial(master_checks.update_newest_master_check, self._context, check.in_order))
+            self.clerk.enter(partial(master_checks.update_newest_master_check, self._context, check.ordered_results))
             return
         log.log(logging.INFO if outcome == "passed" else logging.WARNING, "master check: %s", outcome)
         began_after = None if outcome == "overdue" else self._check_began_after
-        entry = master_checks.NewMasterCheck(check.actor, check.loaded_recipe, outcome, check.in_order, began_after)
+        entry = master_checks.NewMasterCheck(
+            check.actor, check.loaded_recipe, outcome, check.ordered_results, began_after
+        )
         self.clerk.enter(partial(master_checks.add_master_check, self._context, entry))
         if outcome == "passed":
             self.clerk.enter(partial(confirm_by_masters, self._context, check.loaded_recipe, check.actor))
@@ -254,9 +261,9 @@ class LineControl:
 
     async def _reload(self, actor: Actor, calibration: str | None) -> None:
         readiness = self._readiness
-        before = _named(readiness.loaded_recipe) | {"released": readiness.standing.released}
+        before = _named(readiness.loaded_recipe) | {"released": readiness.release_status.released}
         await (self._switcher.take_calibration(calibration) if calibration else self._switcher.take_release())
-        if before != (after := _named(readiness.loaded_recipe) | {"released": readiness.standing.released}):
+        if before != (after := _named(readiness.loaded_recipe) | {"released": readiness.release_status.released}):
             self._audit(actor, "recipe.reload", before, after)
 
     def _shoot_target(self, loop: asyncio.AbstractEventLoop, view: View) -> Array:
@@ -264,7 +271,7 @@ class LineControl:
         recipe = self._readiness.loaded_recipe.recipe.model_copy(update={"views": (view,)})
         if problems := list(light_problems(recipe, self._context.config.lights)):
             raise OperationError("device_refused", *problems)
-        return asyncio.run_coroutine_threadsafe(self._outfit.shoot(view, _TARGET_SHOT_S), loop).result(_STOP_S)
+        return asyncio.run_coroutine_threadsafe(self._device_set.shoot(view, _TARGET_SHOT_S), loop).result(_STOP_S)
 
     def _view(self, name: str | None) -> View:
         """With its exposure as calibrated."""

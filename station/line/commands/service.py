@@ -9,14 +9,14 @@ from pydantic import TypeAdapter
 
 from station.domain.arrays import Array
 from station.domain.errors import InputError, OperationError
-from station.domain.plc_interface import Command, Outcome
+from station.domain.plc_interface import CommandOutcome, PlcCommand
 from station.domain.status import PLC_ACTOR, Actor, LineStatus, PartKey
 from station.line import calibration
 from station.line.commands import request as requests
 from station.line.commands.channel import Answer
 from station.line.commands.control import Jobs, LineControl, Spawn
 from station.line.commands.status import StatusReporter
-from station.line.recorder import Recorder
+from station.line.workers.record_writer import RecordWriter
 
 log = logging.getLogger(__name__)
 
@@ -29,11 +29,13 @@ _SLOW_POLL_S = 0.05
 class CommandService:
     """Made on the running event loop."""
 
-    def __init__(self, desk: LineControl, report: StatusReporter, recorder: Recorder, spawn: Spawn, jobs: Jobs) -> None:
+    def __init__(
+        self, desk: LineControl, report: StatusReporter, record_writer: RecordWriter, spawn: Spawn, jobs: Jobs
+    ) -> None:
         self._jobs = jobs
         self._desk = desk
         self._report = report
-        self._recorder = recorder
+        self._record_writer = record_writer
         self._spawn = spawn
         self._loop = asyncio.get_running_loop()
 
@@ -46,40 +48,40 @@ class CommandService:
         except CancelledError:
             raise OperationError("no_line", "the line is stopping") from None
 
-    def obey(self, command: Command, argument: int, done: Callable[[Outcome], None]) -> None:
-        if command != Command.RESET:
+    def obey(self, command: PlcCommand, argument: int, done: Callable[[CommandOutcome], None]) -> None:
+        if command != PlcCommand.RESET:
             self._spawn(self._obey(command, argument, done))
             return
         # At once, so that a trigger in the PLC's next block is inspected.
         try:
             self._desk.reset(PLC_ACTOR)
         except OperationError:
-            done(Outcome.FAILED)
+            done(CommandOutcome.FAILED)
         else:
             self._spawn(self._confirm(done))
 
-    async def _obey(self, command: Command, argument: int, done: Callable[[Outcome], None]) -> None:
+    async def _obey(self, command: PlcCommand, argument: int, done: Callable[[CommandOutcome], None]) -> None:
         try:
             await self._carry_out(PLC_ACTOR, self._request(command, argument))
         except Exception as error:  # even a bug in one command must not end the line
             is_bug = not isinstance(error, InputError)
             log.error("the PLC's command %d (%d) failed: %s", command, argument, error, exc_info=is_bug)
-            done(Outcome.FAILED)
+            done(CommandOutcome.FAILED)
         else:
             await self._confirm(done)
 
-    async def _confirm(self, done: Callable[[Outcome], None]) -> None:
+    async def _confirm(self, done: Callable[[CommandOutcome], None]) -> None:
         """The command stays busy until it is saved. "Failed" would tell the PLC that nothing has changed."""
         if not await self._saved_in_time():
             log.warning("the PLC's command stays busy until it is saved: %s", self._why_unsaved())
             while self._is_unsaved():
                 await asyncio.sleep(_SLOW_POLL_S)
-        done(Outcome.DONE)
+        done(CommandOutcome.DONE)
 
-    def _request(self, command: Command, argument: int) -> requests.Request:
-        if command == Command.CHANGE_RECIPE:
+    def _request(self, command: PlcCommand, argument: int) -> requests.Request:
+        if command == PlcCommand.CHANGE_RECIPE:
             return requests.UseRecipe(recipe=argument)
-        if command == Command.CHECK_MASTERS:
+        if command == PlcCommand.CHECK_MASTERS:
             return requests.Plain(ask="begin_master_check")
         step, view = calibration.of_argument(self._report.readiness.loaded_recipe, argument)
         return requests.Calibrate(step=step, view=view)
@@ -129,12 +131,12 @@ class CommandService:
         return True
 
     def _is_unsaved(self) -> bool:
-        return bool(self._desk.clerk.waiting) or self._recorder.owes_memory
+        return bool(self._desk.clerk.waiting) or self._record_writer.has_unsaved_state
 
     def _why_unsaved(self) -> str:
         if self._desk.clerk.waiting:
             return self._desk.clerk.trouble or "the ledger is locked by another program, or the disk is slow"
-        fault = self._report.readiness.conditions.get("records")
+        fault = self._report.readiness.faults.get("records")
         return fault.detail if fault else "the disk is slow"
 
 

@@ -10,15 +10,15 @@ from station.config.station_file import StationContext
 from station.config.yaml_file import MAX_YAML_BYTES, YamlFile
 from station.domain.errors import Fault, InputError
 from station.domain.reasons import Reason
-from station.line.lanes import Lanes
-from station.line.readiness import Standing
+from station.line.tracking.readiness import ReleaseStatus
+from station.line.workers.inference_pool import InferencePool
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import LoadedRecipe, calibration_problems, find_calibration, load_recipe
 from station.recipe.schema import Recipe
 from station.recipe.station_checks import require_recipe_fits_station
 from station.store import recipe_archive
 from station.store.audit.releases import Release, release_of
-from station.store.entries import Memory
+from station.store.entries import RetainedState
 from station.vision.calibration.values import calibration_name
 
 _NUMBER_KEY = re.compile(rb"number[\s\"']*:")
@@ -27,8 +27,8 @@ _PLAIN_NUMBER = re.compile(rb"^number: +([1-9][0-9]{0,8})(?: +#.*| *\r?)$", re.M
 
 @dataclass(frozen=True)
 class RunnableRecipe:
-    pipeline: Lanes
-    standing: Standing
+    pipeline: InferencePool
+    release_status: ReleaseStatus
 
     @property
     def loaded_recipe(self) -> LoadedRecipe:
@@ -40,15 +40,15 @@ def read_recipe(context: StationContext, path: Path) -> LoadedRecipe:
     return load_recipe(path, context.folder, uncalibrated=True)
 
 
-def load_pipeline(context: StationContext, loaded_recipe: LoadedRecipe) -> Lanes:
+def load_pipeline(context: StationContext, loaded_recipe: LoadedRecipe) -> InferencePool:
     require_recipe_fits_station(loaded_recipe, context.config)
-    return Lanes(loaded_recipe, context.config.inference)
+    return InferencePool(loaded_recipe, context.config.inference)
 
 
-def read_release_status(context: StationContext, loaded_recipe: LoadedRecipe) -> Standing:
+def read_release_status(context: StationContext, loaded_recipe: LoadedRecipe) -> ReleaseStatus:
     release = release_of(context, loaded_recipe)
     released = release is not None and not release.suspended
-    return Standing(released, _bar(context, loaded_recipe, release), release.limits if release else ())
+    return ReleaseStatus(released, _bar(context, loaded_recipe, release), release.limits if release else ())
 
 
 def _bar(context: StationContext, loaded_recipe: LoadedRecipe, release: Release | None) -> Fault | None:
@@ -126,7 +126,7 @@ def _states_another_number(path: Path, number: int) -> bool:
     return False
 
 
-def startup_recipe_file(context: StationContext, memory: Memory) -> Path:
+def startup_recipe_file(context: StationContext, memory: RetainedState) -> Path:
     """The last switch stands until someone changes the station file's choice."""
     configured = RecipeLibrary.of(context).recipe(context.config.recipe)
     if memory.configured_recipe != context.config.recipe or memory.recipe in ("", configured.stem):

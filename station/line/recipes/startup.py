@@ -8,8 +8,6 @@ from dataclasses import dataclass, replace
 from station.config.station_file import StationContext
 from station.domain.errors import Fault, InputError
 from station.domain.reasons import Reason
-from station.line.lanes import Lanes
-from station.line.readiness import Standing
 from station.line.recipes.loading import (
     RunnableRecipe,
     load_pipeline,
@@ -17,13 +15,15 @@ from station.line.recipes.loading import (
     read_release_status,
     startup_recipe_file,
 )
+from station.line.tracking.readiness import ReleaseStatus
+from station.line.workers.inference_pool import InferencePool
 from station.recipe.loading import LoadedRecipe
 from station.store import recipe_archive
 from station.store.audit.audit_database import audit_database_file
 from station.store.audit.first_run import has_line_run
 from station.store.database.damage import DamagedFile, database_fault, is_lock_error
 from station.store.database.expected_contents import expect_last_record
-from station.store.entries import Memory
+from station.store.entries import RetainedState
 from station.store.records.record_store import RecordStore
 from station.store.repair.integrity import check_audit_database, check_records
 
@@ -35,7 +35,7 @@ _RECORDS_LOST = "the records are new, so any hold, stop or switch of recipe from
 @dataclass(frozen=True)
 class StartupState:
     loaded: RunnableRecipe
-    memory: Memory
+    memory: RetainedState
     records_lost: bool
 
 
@@ -57,7 +57,7 @@ def open_checked_store(context: StationContext, open_store: Callable[[], RecordS
     return store
 
 
-def load_startup_state(context: StationContext, memory: Memory) -> StartupState:
+def load_startup_state(context: StationContext, memory: RetainedState) -> StartupState:
     was_running = bool(memory.version) and memory.configured_recipe == context.config.recipe
     pipeline = _resumed(context, memory) if was_running else None
     pipeline = pipeline or load_pipeline(context, read_recipe(context, startup_recipe_file(context, memory)))
@@ -90,7 +90,7 @@ def _may_have_run(context: StationContext) -> bool:
         return True
 
 
-def _resumed(context: StationContext, memory: Memory) -> Lanes | None:
+def _resumed(context: StationContext, memory: RetainedState) -> InferencePool | None:
     log.info("the line did not stop in order, so version %s is resumed, whatever the files hold", memory.version)
     try:
         return load_pipeline(
@@ -101,9 +101,9 @@ def _resumed(context: StationContext, memory: Memory) -> Lanes | None:
         return None
 
 
-def _standing(context: StationContext, loaded_recipe: LoadedRecipe) -> Standing:
+def _standing(context: StationContext, loaded_recipe: LoadedRecipe) -> ReleaseStatus:
     """Without the ledger, neither a release nor its drift limits are known."""
     try:
         return read_release_status(context, loaded_recipe)
     except InputError as error:
-        return Standing(bar=database_fault(error, audit_database_file(context), Reason.LEDGER_DAMAGED))
+        return ReleaseStatus(blocking_fault=database_fault(error, audit_database_file(context), Reason.LEDGER_DAMAGED))

@@ -9,8 +9,6 @@ from contextlib import contextmanager
 from station.config.station_file import StationContext
 from station.domain.errors import InputError, OperationError
 from station.domain.reasons import Reason
-from station.line.lanes import Lanes
-from station.line.outfit import Outfit
 from station.line.recipes.loading import (
     RunnableRecipe,
     find_recipe_file,
@@ -19,7 +17,9 @@ from station.line.recipes.loading import (
     read_release_status,
     with_current_calibration,
 )
-from station.line.sequencer import Sequencer
+from station.line.tracking.controller import LineController
+from station.line.workers.device_set import DeviceSet
+from station.line.workers.inference_pool import InferencePool
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import Recipe
 from station.store import recipe_archive
@@ -34,14 +34,16 @@ _POLL_S = 0.002
 class RecipeSwitcher:
     """For one change at a time. It keeps one spare pipeline: the one before, or one that loaded too late."""
 
-    def __init__(self, context: StationContext, pipeline: Lanes, sequencer: Sequencer, outfit: Outfit) -> None:
+    def __init__(
+        self, context: StationContext, pipeline: InferencePool, controller: LineController, device_set: DeviceSet
+    ) -> None:
         self.pipeline = pipeline
-        self._spare: Lanes | None = None
+        self._spare: InferencePool | None = None
         self._loading = threading.Lock()
         self._context = context
-        self._sequencer = sequencer
-        self._readiness = sequencer.readiness
-        self._outfit = outfit
+        self._controller = controller
+        self._readiness = controller.readiness
+        self._device_set = device_set
 
     async def use(self, choice: str | int, paused_at: float | None) -> None:
         """The line stays ready while the models load, unless it has been paused since `paused_at` already."""
@@ -49,14 +51,14 @@ class RecipeSwitcher:
         with _too_slow("its models were still loading; they are kept, so ask again"):
             async with asyncio.timeout_at(limit):
                 loaded = await asyncio.to_thread(self._load_choice, choice)
-                await self._outfit.open_ahead(
+                await self._device_set.open_ahead(
                     {*loaded.loaded_recipe.recipe.cameras} - {*self.pipeline.loaded_recipe.recipe.cameras}
                 )
         await _open_lanes(loaded.pipeline, limit)
         with self.paused():
             await self.turn_to(loaded.loaded_recipe.exposed, limit or asyncio.get_running_loop().time() + SWITCH_S)
             self._spare, self.pipeline = self.pipeline, loaded.pipeline
-            self._readiness.take(loaded.loaded_recipe, loaded.standing, "changeover")
+            self._readiness.take(loaded.loaded_recipe, loaded.release_status, "changeover")
         log.info("recipe %s is active", loaded.loaded_recipe.title)
 
     async def take_calibration(self, name: str) -> None:
@@ -70,7 +72,7 @@ class RecipeSwitcher:
                 await self.drain()
                 await self.set_up(loaded.loaded_recipe.exposed)
                 self.pipeline = loaded.pipeline
-                self._readiness.take(loaded.loaded_recipe, loaded.standing, "calibration")
+                self._readiness.take(loaded.loaded_recipe, loaded.release_status, "calibration")
 
     async def take_release(self) -> None:
         loaded_recipe = self.pipeline.loaded_recipe
@@ -80,14 +82,14 @@ class RecipeSwitcher:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        self._readiness.pause()
+        self._readiness.begin_pause()
         try:
             yield
         finally:
-            self._readiness.go_on()
+            self._readiness.end_pause()
 
     async def drain(self) -> None:
-        while not self._sequencer.flight.is_empty:
+        while not self._controller.tracker.is_empty:
             await asyncio.sleep(_POLL_S)
 
     async def turn_to(self, recipe: Recipe, limit: float | None = None) -> None:
@@ -98,25 +100,28 @@ class RecipeSwitcher:
         try:
             with _too_slow("a camera or light was still taking its settings"):
                 async with asyncio.timeout_at(limit):
-                    faults = await self._outfit.prepare(recipe)
+                    faults = await self._device_set.prepare(recipe)
             if faults:
                 raise OperationError("device_refused", *(fault.detail for fault in faults))
         except OperationError:
             await self.set_up(self.pipeline.loaded_recipe.exposed)
             raise
-        self._sequencer.devices_set_up()
+        self._controller.note_devices_set_up()
 
     async def set_up(self, recipe: Recipe) -> None:
-        await self._outfit.prepare(recipe)
-        self._sequencer.devices_set_up()
+        await self._device_set.prepare(recipe)
+        self._controller.note_devices_set_up()
 
     def _load_choice(self, choice: str | int) -> RunnableRecipe:
         with _unusable():
             loaded_recipe = read_recipe(self._context, find_recipe_file(self._context, choice))
-        bar = read_release_status(self._context, loaded_recipe).bar
+        blocking_fault = read_release_status(self._context, loaded_recipe).blocking_fault
         # A recipe must be active to be calibrated, and a held line runs nothing.
-        if bar and bar.reason != Reason.MASTERS_DUE and not self._readiness.memory.now.held_by:
-            raise OperationError("not_released" if bar.reason == Reason.UNRELEASED else "not_calibrated", bar.detail)
+        if blocking_fault and blocking_fault.reason != Reason.MASTERS_DUE and not self._readiness.memory.now.held_by:
+            raise OperationError(
+                "not_released" if blocking_fault.reason == Reason.UNRELEASED else "not_calibrated",
+                blocking_fault.detail,
+            )
         return self._load(loaded_recipe)
 
     def _load(self, loaded_recipe: LoadedRecipe) -> RunnableRecipe:
@@ -129,7 +134,7 @@ class RecipeSwitcher:
         return RunnableRecipe(pipeline, read_release_status(self._context, loaded_recipe))
 
 
-async def _open_lanes(lanes: Lanes, limit: float | None) -> None:
+async def _open_lanes(lanes: InferencePool, limit: float | None) -> None:
     """They only add speed, so a switch that must keep its time goes on without them, and they join when they can."""
     loop = asyncio.get_running_loop()
     patience_s = None if limit is None else limit - _DEVICES_SHARE * SWITCH_S - loop.time()

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 
 from station.domain.errors import InputError
-from station.line.worker import Worker
+from station.line.workers.worker import Worker
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from station.config.station_file import StationContext
 from station.domain.arrays import Array
 from station.domain.errors import OperationError
-from station.domain.plc_interface import State
+from station.domain.plc_interface import StationState
 from station.domain.status import Actor, LineStatus
 from station.operations.production import line
 from station.operations.recipes import recipe_list
@@ -154,11 +154,11 @@ def roll_back_calibration(
 
 def _require_free(status: LineStatus | None) -> None:
     """What the line is sure to refuse is not even written."""
-    if status and status.state == State.CHECKING_MASTERS:
+    if status and status.state == StationState.CHECKING_MASTERS:
         raise OperationError("checking", "a master check is running; finish or cancel it first")
-    if status and status.state == State.CAPTURING:
+    if status and status.state == StationState.CAPTURING:
         raise OperationError("capturing", "a capture is running; end it first")
-    if status and status.state == State.CALIBRATING:
+    if status and status.state == StationState.CALIBRATING:
         raise OperationError("busy", "a camera is being calibrated")
 
 

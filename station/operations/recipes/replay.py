@@ -10,7 +10,7 @@ from station.config.station_file import InferenceConfig, StationContext
 from station.domain.arrays import Array
 from station.domain.errors import OperationError
 from station.inspection.pipeline import Pipeline
-from station.line.lanes import halved
+from station.line.workers.inference_pool import with_half_the_threads
 from station.quality.release.parts import was_shot_alike
 from station.quality.release.replay import Replayer
 from station.quality.replay_summary import NotReplayedCause, ReplaySummary, differences, is_by_its_frames
@@ -54,7 +54,7 @@ class RecordReplay:
         replayer = Replayer(loaded_recipe, self.inference, beside_line=self.beside_line)
         # Some networks add up in an order that follows the thread count. Beside a line, replay has one thread.
         tried = 1 if self.beside_line else self.inference.threads
-        ways = (self.inference, halved(self.inference))
+        ways = (self.inference, with_half_the_threads(self.inference))
         as_the_line = [cache(partial(Pipeline, loaded_recipe, way)) for way in ways if way and way.threads != tried]
         for part, frames in self._with_frames(loaded_recipe, records, tally):
             again = replayer.inspect(frames)

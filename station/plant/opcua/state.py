@@ -5,13 +5,18 @@ from typing import Any
 
 from asyncua import Server, ua
 
-from station.domain.plc_interface import State
+from station.domain.plc_interface import StationState
 from station.domain.status import LineStatus
 from station.plant.opcua import specification as spec
 from station.plant.opcua.nodes import node_id
 from station.plant.opcua.results import recipe_id
 
-_NOT_OPERATIONAL = {State.FAULT: "Error", State.STOPPED: "Error", State.HELD: "Halted", State.CALIBRATING: "Halted"}
+_NOT_OPERATIONAL = {
+    StationState.FAULT: "Error",
+    StationState.STOPPED: "Error",
+    StationState.HELD: "Halted",
+    StationState.CALIBRATING: "Halted",
+}
 
 
 def states_of(status: LineStatus | None) -> tuple[str, str | None]:
@@ -22,7 +27,7 @@ def states_of(status: LineStatus | None) -> tuple[str, str | None]:
         return _NOT_OPERATIONAL[status.state], None
     if status.job_running:
         return "Operational", "SingleExecution"
-    if status.state not in (State.READY, State.UNARMED, State.CAPTURING):
+    if status.state not in (StationState.READY, StationState.UNARMED, StationState.CAPTURING):
         return "Operational", "Initialized"
     return "Operational", "ContinuousExecution" if status.armed else "Ready"
 

@@ -9,7 +9,7 @@ from station.config.station_file import StationContext
 from station.config.yaml_file import YamlFile
 from station.domain.arrays import Array
 from station.domain.errors import InputError
-from station.domain.plc_interface import State
+from station.domain.plc_interface import StationState
 from station.domain.status import LineStatus
 from station.recipe.library import RecipeLibrary
 from station.recipe.schema import Recipe
@@ -32,7 +32,7 @@ class PartRequest:
 
     @classmethod
     def of(cls, status: LineStatus) -> "PartRequest":
-        master = status.masters.load if status.masters and status.state == State.CHECKING_MASTERS else None
+        master = status.masters.load if status.masters and status.state == StationState.CHECKING_MASTERS else None
         captured = status.capture.recipe if status.capture and status.capture.running else None
         return cls(status.recipe.name, status.recipe.version, master, captured or None)
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from station.config.station_file import InferenceConfig
-from station.domain.plc_interface import Command, Outcome, State
+from station.domain.plc_interface import CommandOutcome, PlcCommand, StationState
 from station.domain.reasons import Reason
 from station.domain.status import Actor, LineStatus, MasterStatus
 from station.operations.production import line
@@ -106,7 +106,7 @@ class InteractiveDemo:
         belt, part_ids = DemoBelt(self.context, self._stock, self._wear), itertools.count(1)
         async with running_demo_station(self.context, MAX_DEADLINE_MS) as (controller, station):
             audience.page_is_up()
-            while count and not (until_stop and self._seen and self._seen.state == State.STOPPED):
+            while count and not (until_stop and self._seen and self._seen.state == StationState.STOPPED):
                 if station.done():
                     station.result()
                 status = await self._look(controller, audience)
@@ -128,17 +128,19 @@ class InteractiveDemo:
         before, self._seen = self._seen, status
         if before is None or _gist(before) != _gist(status):
             audience.news(status)
-        if self._wear and before and before.state == State.STOPPED != status.state:
+        if self._wear and before and before.state == StationState.STOPPED != status.state:
             self._wear.mended, self._in_view = True, None
         self._call_for_masters(controller, status, at_once=before is None)
         return status
 
     def _call_for_masters(self, controller: PlcFeeder, status: LineStatus, *, at_once: bool) -> None:
         """As a line with a feeder for masters would, once a person has seen them due."""
-        if not (status.state == State.MASTERS_DUE and status.masters and not needs_a_person(status.masters)):
+        if not (status.state == StationState.MASTERS_DUE and status.masters and not needs_a_person(status.masters)):
             self._due_since_ms = now_ms()
-        elif (at_once or now_ms() - self._due_since_ms > _DUE_SHOWN_MS) and controller.plc.outcome != Outcome.BUSY:
-            controller.plc.command(Command.CHECK_MASTERS)
+        elif (
+            at_once or now_ms() - self._due_since_ms > _DUE_SHOWN_MS
+        ) and controller.plc.outcome != CommandOutcome.BUSY:
+            controller.plc.command(PlcCommand.CHECK_MASTERS)
             self._due_since_ms = now_ms()
 
 
@@ -160,7 +162,9 @@ async def _takes_a_part(controller: PlcFeeder, status: LineStatus) -> bool:
     await controller.scan()
     block = controller.status
     is_current = (block.state, block.recipe) == (status.state, status.recipe.number)
-    has_asked = controller.plc.armed and status.state == State.CHECKING_MASTERS and bool(PartRequest.of(status).master)
+    has_asked = (
+        controller.plc.armed and status.state == StationState.CHECKING_MASTERS and bool(PartRequest.of(status).master)
+    )
     return is_current and controller.has_taken_all_shots() and (controller.plc.ready or has_asked)
 
 

@@ -11,11 +11,11 @@ from station.domain.plc_interface import (
     REPORT_RUN,
     TRIGGER_RANGE,
     WORD_ORDER_MARK,
-    Outcome,
+    CommandOutcome,
     PlcBlock,
-    Result,
+    PlcResult,
     StationBlock,
-    elapsed,
+    clock_difference,
 )
 from station.domain.result import Verdict
 
@@ -54,7 +54,7 @@ class PlcPart:
     run: int
     trigger: int
     triggered_ms: int
-    result: Result | None = None
+    result: PlcResult | None = None
     refusal: PlcRejectCause | None = PlcRejectCause.NO_RESULT
     doubt: PlcRejectCause | None = None
 
@@ -129,7 +129,7 @@ class SimulatedPlc:
         self.armed = False
         self.ready = False
         self.state = self.check_in = self.notice = 0
-        self.outcome: int = Outcome.NONE
+        self.outcome: int = CommandOutcome.NONE
         self.refusals: Counter[PlcRejectCause] = Counter()
         self._parts: deque[PlcPart] = deque()
         self._reworks: deque[PlcPart] = deque()
@@ -181,7 +181,7 @@ class SimulatedPlc:
         """Its number; `outcome` follows it. An unarmed station would skip it, so then it fails unsent."""
         if self.armed:
             self._command = ((self._command[0] + 1) % 2**16, command, argument)
-        self.outcome = Outcome.BUSY if self.armed else Outcome.FAILED
+        self.outcome = CommandOutcome.BUSY if self.armed else CommandOutcome.FAILED
         return self._command[0]
 
     def block(self, now_ms: int) -> PlcBlock:
@@ -226,8 +226,8 @@ class SimulatedPlc:
         if status.plc_clock != self._last_echo:
             self._last_echo = status.plc_clock
             self._echo.start(now_ms)
-        if self.outcome == Outcome.BUSY and status.command_number == self._command[0]:
-            self.outcome = status.outcome or Outcome.FAILED
+        if self.outcome == CommandOutcome.BUSY and status.command_number == self._command[0]:
+            self.outcome = status.outcome or CommandOutcome.FAILED
         self._reports.advance(now_ms, status.plc_clock)
         for part in self._parts:
             # The first result decides: asked again as its block ages, a too early exposure would come to look right.
@@ -237,7 +237,7 @@ class SimulatedPlc:
                         self._match(now_ms, status, part, result)
                         break
 
-    def _match(self, now_ms: int, status: StationBlock, part: PlcPart, result: Result) -> None:
+    def _match(self, now_ms: int, status: StationBlock, part: PlcPart, result: PlcResult) -> None:
         if not self._is_right_part(part, result):
             part.refusal = PlcRejectCause.WRONG_PART
         elif not self._is_right_recipe(part, result):
@@ -310,8 +310,8 @@ class SimulatedPlc:
         self._trigger = self._part_id = self._misses = 0
         self._serial = ""
         self._echo.start(now_ms)
-        if self.outcome == Outcome.BUSY:
-            self.outcome = Outcome.FAILED
+        if self.outcome == CommandOutcome.BUSY:
+            self.outcome = CommandOutcome.FAILED
 
     def _may_trigger(self) -> bool:
         return self.armed
@@ -330,19 +330,19 @@ class SimulatedPlc:
     def _is_timely(self, now_ms: int, part: PlcPart) -> bool:
         return _since(now_ms, part.triggered_ms) < self._travel_ms
 
-    def _is_for(self, part: PlcPart, status: StationBlock, result: Result) -> bool:
+    def _is_for(self, part: PlcPart, status: StationBlock, result: PlcResult) -> bool:
         known = result.verdict in (Verdict.ACCEPT, Verdict.REJECT, Verdict.REWORK)
         return known and part.run == status.run and result.trigger == part.trigger
 
-    def _is_right_part(self, part: PlcPart, result: Result) -> bool:
+    def _is_right_part(self, part: PlcPart, result: PlcResult) -> bool:
         return result.part_id == part.part_id
 
-    def _is_right_recipe(self, part: PlcPart, result: Result) -> bool:
+    def _is_right_recipe(self, part: PlcPart, result: PlcResult) -> bool:
         return result.recipe == part.recipe
 
-    def _is_right_time(self, now_ms: int, status: StationBlock, part: PlcPart, result: Result) -> bool:
+    def _is_right_time(self, now_ms: int, status: StationBlock, part: PlcPart, result: PlcResult) -> bool:
         """The part's timer less the result's age is how long after the trigger the picture was taken."""
-        lag = elapsed(now_ms, part.triggered_ms) - elapsed(status.clock, result.exposure_clock)
+        lag = clock_difference(now_ms, part.triggered_ms) - clock_difference(status.clock, result.exposure_clock)
         return -EARLY_MS <= lag <= self._window_ms
 
     def _is_master(self, part: PlcPart) -> bool:

@@ -31,7 +31,7 @@ from station.store.database.replacing import (
     temporary_database,
 )
 from station.store.database.write_ahead_log import next_wal_limit
-from station.store.entries import Entry, Gap, Memory, PartRecord, RefusalReport
+from station.store.entries import PartRecord, RecordGap, RefusalReport, RetainedState, StoreEntry
 from station.store.free_space import MB, free_bytes, is_disk_full
 from station.store.records import timeline
 from station.store.records.deletion import DeletionBatch, delete_records
@@ -70,7 +70,7 @@ class RecordStore:
         self._clock_offset_s = math.inf
         self._session: int | None = None
         self._open_parts: _OpenParts = {}
-        self._gaps: list[Gap] = []
+        self._gaps: list[RecordGap] = []
         self._is_closed = False
         self._size = 0
         self.commits = 0
@@ -91,9 +91,9 @@ class RecordStore:
         """Known from the first write on."""
         return self._session
 
-    def recall(self) -> Memory:
+    def recall(self) -> RetainedState:
         kept = dict(self._connection.execute("SELECT name, value FROM memory"))
-        return Memory(**{field.name: kept[field.name] for field in fields(Memory) if field.name in kept})
+        return RetainedState(**{field.name: kept[field.name] for field in fields(RetainedState) if field.name in kept})
 
     def last_verdicts(self, count: int) -> list[tuple[int, Verdict]]:
         """Part IDs with what the PLC was offered for them, oldest first."""
@@ -133,7 +133,7 @@ class RecordStore:
         """Whether `write` has something of the store's own to commit, even without entries."""
         return bool(self._gaps) or self._monotonic() - self._time_noted_s >= timeline.RUNNING_TIME_INTERVAL_S
 
-    def write(self, entries: Sequence[Entry]) -> None:
+    def write(self, entries: Sequence[StoreEntry]) -> None:
         """All of them or none. Word that a stored accept was offered does not wait for the disk.
 
         If a power cut takes that word, the feed calls the part unconfirmed.
@@ -226,7 +226,7 @@ class RecordStore:
         self._is_closed = False
         cause = "a file of the records was moved or removed while the line ran, and the line wrote it again"
         log.warning("%s: %s", self._path, cause)
-        self._gaps.append(Gap(0, cause))
+        self._gaps.append(RecordGap(0, cause))
 
     def _copy_back(self) -> None:
         folder = self._path.parent
@@ -290,7 +290,7 @@ class RecordStore:
         if not flushed:
             self._connection.execute("PRAGMA synchronous = FULL")
 
-    def _only_confirms(self, entry: Entry) -> bool:
+    def _only_confirms(self, entry: StoreEntry) -> bool:
         if not isinstance(entry, PartRecord) or entry.number not in self._open_parts:
             return False
         return entry == replace(self._open_parts[entry.number][1], provisional=False)
@@ -313,8 +313,8 @@ class RecordStore:
         statement = "UPDATE sessions SET open_from = :first WHERE id = :session AND open_from IS NOT :first"
         self._connection.execute(statement, {"first": first, "session": self._session})
 
-    def _put(self, entry: Gap | Memory) -> None:
-        if isinstance(entry, Memory):
+    def _put(self, entry: RecordGap | RetainedState) -> None:
+        if isinstance(entry, RetainedState):
             # The line does not know its records' IDs, so the store notes where a new count begins.
             statement = """
                 REPLACE INTO memory SELECT 'counted_after', (SELECT coalesce(max(id), 0) FROM parts)

@@ -18,7 +18,7 @@ from station.store.database.connections import open_read_only
 from station.store.database.damage import DamagedFile, is_damage_error, require_complete_pages
 from station.store.database.expected_contents import last_record_expected
 from station.store.database.migrations import needs_migration
-from station.store.entries import Purpose
+from station.store.entries import PartPurpose
 from station.store.records.schema import RECORDS_MIGRATIONS, open_database
 from station.store.records.timeline import clock_periods
 from station.system.timestamps import parse_time, stored_time
@@ -51,7 +51,7 @@ class StoredPart:
     part_id: int
     serial: str
     meas_id: str
-    purpose: Purpose
+    purpose: PartPurpose
     outcome: PartOutcome
     judged: InspectionResult
     offered: Verdict

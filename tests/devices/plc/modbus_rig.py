@@ -6,7 +6,7 @@ import threading
 from contextlib import suppress
 
 from station.devices.plc.drivers import create_plc_link
-from tests.line.bench import GOOD, Bench
+from tests.line.tracking.bench import GOOD, Bench
 
 
 def descriptors():
@@ -60,8 +60,8 @@ class Rig:
 
     def accept_part(self):
         number = self.call(self.bench.shoot)
-        self.call(lambda: self.bench.flight.judged(number, GOOD, {}))
-        self.call(lambda: self.bench.flight.recorded(number))
+        self.call(lambda: self.bench.tracker.judged(number, GOOD, {}))
+        self.call(lambda: self.bench.tracker.recorded(number))
 
     def _run(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(20)

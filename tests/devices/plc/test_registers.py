@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from station.devices.plc.registers import decode_plc, decode_station, encode_plc, encode_station, register_list
-from station.domain.plc_interface import PlcBlock, Result, StationBlock, elapsed
+from station.domain.plc_interface import PlcBlock, PlcResult, StationBlock, clock_difference
 
 WORD, DOUBLE = st.integers(0, 2**16 - 1), st.integers(0, 2**32 - 1)
 ORDER = st.sampled_from(["high_first", "low_first"])
-RESULTS = st.lists(st.builds(Result, WORD, st.integers(1, 3), DOUBLE, WORD, WORD, DOUBLE), max_size=8).map(tuple)
+RESULTS = st.lists(st.builds(PlcResult, WORD, st.integers(1, 3), DOUBLE, WORD, WORD, DOUBLE), max_size=8).map(tuple)
 SERIAL = st.text(string.ascii_letters + "'%;-é", max_size=40)
 
 
@@ -36,4 +36,4 @@ def test_no_two_fields_share_a_register():
 
 @given(DOUBLE, st.integers(-(2**30), 2**30))
 def test_clock_differences_hold_across_the_wrap(start, step):
-    assert elapsed((start + step) % 2**32, start) == step
+    assert clock_difference((start + step) % 2**32, start) == step

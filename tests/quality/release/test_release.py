@@ -13,7 +13,7 @@ from station.domain.errors import OperationError
 from station.domain.result import Verdict
 from station.domain.status import STATION_ACTOR
 from station.inspection.pipeline import Pipeline
-from station.line.drift import DriftWatch
+from station.line.tracking.drift import DriftMonitor
 from station.operations.recipes import release
 from station.quality.perturbations import defocused, faded
 from station.quality.release import drift_limits
@@ -347,7 +347,7 @@ def test_limits_from_one_accepted_part_do_not_stop_steady_parts(judged, defectiv
         limits = [
             drift_limits._closed(n, narrowest, moved)[0] if n.measure == perturbation.measure else n for n in limits
         ]
-    watch = DriftWatch(limits)
+    watch = DriftMonitor(limits)
 
     steady = [judged(index) for index in range(100, 180, 2)]
     assert {watch.add(result) for result in steady} == {None}

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from station.cli.recipes.recipe import app
 from station.domain.errors import OperationError
-from station.domain.plc_interface import State
+from station.domain.plc_interface import StationState
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.line.capture.writer import CaptureWriter
@@ -264,7 +264,7 @@ def test_a_running_line_is_the_version_in_use_and_drops_ready_with_its_release(t
         assert reviewed(context, samples).previous == old.version and rig.status.ready
         assert refusal(release.withdraw_release, context, ENGINEER, "plate", "claim") == "which_release"
         release.withdraw_release(context, ENGINEER, "plate", "claim", old.version)
-        assert rig.status.state == State.UNRELEASED
+        assert rig.status.state == StationState.UNRELEASED
         assert line.use_recipe(context, ENGINEER, "plate").ready
         assert reviewed(context, others(context, "hard", MISSED)).withdrawn
         assert not rig.read().ready and rig.part() == (Verdict.REJECT, Reason.UNRELEASED)

@@ -20,7 +20,7 @@ from station.operations.reports.production_report import build_production_report
 from station.quality.reports.formats import report_csv, report_html
 from station.quality.reports.periods import PeriodChoice
 from station.quality.reports.production import defect_positions
-from station.store.entries import Gap
+from station.store.entries import RecordGap
 from station.system.clock import now_ms
 from station.system.timestamps import parse_time
 from station.web.vocabulary import said
@@ -78,7 +78,7 @@ def test_yield_counts_production_by_shift_with_faults_and_gaps_apart(context, li
     line.at("2025-10-25 14:00", offered=Verdict.REJECT, offered_reason=Reason.DEADLINE, count=2)
     line.at("2025-10-25 14:01", PIT, offered=Verdict.NONE, offered_reason=Reason.RUN_ENDED)
     line.at("2025-10-25 15:00", PIT, purpose="master"), line.at("2025-10-25 15:00", purpose="capture")
-    line.store.write([Gap(3, "the trigger number jumped"), Gap(None, "a crash")])
+    line.store.write([RecordGap(3, "the trigger number jumped"), RecordGap(None, "a crash")])
     line.at("2025-10-26 02:30+02:00"), line.at("2025-10-26 02:30+01:00", PIT), line.at("2025-10-26 06:00", PIT)
 
     report = build_production_report(context, DAY).as_json()
@@ -189,7 +189,7 @@ def test_dropped_records_keep_their_yield_and_the_report_says_what_it_lacks(cont
 def test_files_have_every_word_and_keep_names_as_text(context, say):
     name = "=1+1<b>划痕"
     line = Line(context, name)
-    line.run(PIT), line.at("2025-10-25 07:00", count=3), line.store.write([Gap(1, "@SUM(A1)")])
+    line.run(PIT), line.at("2025-10-25 07:00", count=3), line.store.write([RecordGap(1, "@SUM(A1)")])
     line.at("2025-10-25 07:00", offered=Verdict.REJECT, offered_reason=Reason.DEADLINE)
     report = build_production_report(context, DAY)
     html, sheet = report_html(report, say), report_csv(report, say)

@@ -15,7 +15,7 @@ from station.store.audit.marks import VerdictMark
 from station.store.audit.shifts import save_shifts
 from station.store.entries import RefusalReport
 from station.system.timestamps import parse_time
-from tests.line.bench import MENDABLE
+from tests.line.tracking.bench import MENDABLE
 from tests.store.inspected_parts import BURR, ENGINEER, PIT, Inspection, station_in
 from tests.store.made_records import DAY, PITTED, Session, station_at
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from station.domain.plc_interface import CLOCK_RANGE, RESULTS_SHOWN, Result, StationBlock
+from station.domain.plc_interface import CLOCK_RANGE, RESULTS_SHOWN, PlcResult, StationBlock
 from station.domain.result import Verdict
 from station.sim.plc.function_block import SimulatedPlc
 
@@ -54,7 +54,7 @@ class Belt:
     def feed(self, part_id=99, master=False, serial=""):
         """Takes two scans, so that the sensor falls again. Returns the part's right result, an accept."""
         self.step(part=(part_id, RECIPE, serial, master))
-        result = Result(self.sent.trigger, Verdict.ACCEPT, part_id, 0, RECIPE, self.now + STATION_AHEAD)
+        result = PlcResult(self.sent.trigger, Verdict.ACCEPT, part_id, 0, RECIPE, self.now + STATION_AHEAD)
         self.step()
         return result
 

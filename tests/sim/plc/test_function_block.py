@@ -2,7 +2,7 @@
 
 import pytest
 
-from station.domain.plc_interface import CLOCK_RANGE, Command, Outcome
+from station.domain.plc_interface import CLOCK_RANGE, CommandOutcome, PlcCommand
 from station.domain.result import Verdict
 from station.sim.plc.function_block import QUEUE_SIZE, PlcRejectCause
 from tests.plc.twins import Twins
@@ -139,9 +139,9 @@ def test_a_part_takes_no_result_from_a_later_run(make):
 
 def test_no_trigger_and_no_command_goes_out_while_unarmed(belt):
     belt.shown = {"run": 0}
-    belt.step(part=(5, 7, "A", False), command=(Command.RESET, 0))
+    belt.step(part=(5, 7, "A", False), command=(PlcCommand.RESET, 0))
     assert (belt.sent.trigger, belt.sent.command_number, belt.plc.pulse) == (0, 0, False)
-    assert belt.plc.outcome == Outcome.FAILED
+    assert belt.plc.outcome == CommandOutcome.FAILED
     assert belt.settle() == [refused(PlcRejectCause.UNARMED)]
 
 
@@ -255,20 +255,20 @@ def test_a_full_rework_queue_refuses_the_newest_part(make):
 @pytest.mark.parametrize(
     ("shown", "outcome"),
     [
-        ({"command_number": 0, "outcome": Outcome.DONE}, Outcome.BUSY),
-        ({"command_number": 1, "outcome": Outcome.DONE}, Outcome.DONE),
-        ({"command_number": 1, "outcome": Outcome.NONE}, Outcome.FAILED),
+        ({"command_number": 0, "outcome": CommandOutcome.DONE}, CommandOutcome.BUSY),
+        ({"command_number": 1, "outcome": CommandOutcome.DONE}, CommandOutcome.DONE),
+        ({"command_number": 1, "outcome": CommandOutcome.NONE}, CommandOutcome.FAILED),
     ],
 )
 def test_a_command_takes_only_its_own_outcome(belt, shown, outcome):
-    belt.step(command=(Command.CHANGE_RECIPE, 8))
+    belt.step(command=(PlcCommand.CHANGE_RECIPE, 8))
     belt.shown = shown
     belt.step()
-    assert (belt.sent.command, belt.sent.argument, belt.plc.outcome) == (Command.CHANGE_RECIPE, 8, outcome)
+    assert (belt.sent.command, belt.sent.argument, belt.plc.outcome) == (PlcCommand.CHANGE_RECIPE, 8, outcome)
 
 
 def test_a_new_run_fails_a_waiting_command(belt):
-    belt.step(command=(Command.RESET, 0))
+    belt.step(command=(PlcCommand.RESET, 0))
     belt.linked = False
     belt.wait(1100)
-    assert belt.plc.outcome == Outcome.FAILED
+    assert belt.plc.outcome == CommandOutcome.FAILED

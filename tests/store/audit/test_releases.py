@@ -14,7 +14,7 @@ from sqlite_utils import Migrations
 import station.store
 from station.domain.errors import InputError
 from station.domain.status import Actor
-from station.line.evidence import EvidenceKeeper
+from station.line.workers.image_writer import ImageWriter
 from station.store.audit import audit_database, first_run, marks, master_checks
 from station.store.audit.feed_cursors import MQTT_CONSUMER, load_cursor, save_cursor
 from station.store.images import image_store
@@ -96,7 +96,7 @@ def test_a_later_index_of_images_is_refused_untouched(tmp_path, crashed):
         with pytest.raises(InputError, match="newer release"):
             use(context)
     image_store.pin_images(context, "stamp-1", pinned=True)
-    keeper = EvidenceKeeper(context, "stamp")
+    keeper = ImageWriter(context, "stamp")
     keeper.submit = lambda job: job()
     keeper.offer(record(2, PITTED), frames)
     keeper.idle()

@@ -30,7 +30,7 @@ from station.store.audit import releases
 from station.store.audit.audit_database import write_audit_entry as write_audit
 from station.store.audit.first_run import save_first_run
 from station.store.backup import contents, images, snapshots, sources, target_disk, temporary_folders
-from station.store.entries import Memory
+from station.store.entries import RetainedState
 from station.store.images.image_store import image_usage, stored_images_of
 from station.store.images.stored_frames import stored_frames_of
 from station.store.records import schema
@@ -95,7 +95,7 @@ def change(database, statement):
 def test_the_spare_has_the_state_and_says_what_is_missing(line, monkeypatch):
     context = line.context
     monkeypatch.chdir(context.folder.parent)
-    memory = Memory(recipe="plate", version="ab", stop=int(Reason.DRIFT), masters_failures='{"plate": "missed"}')
+    memory = RetainedState(recipe="plate", version="ab", stop=int(Reason.DRIFT), masters_failures='{"plate": "missed"}')
     save_first_run(line.context)
     line.store.write([memory])
     (context.folder / "captures/端盖/good").mkdir(parents=True)
@@ -207,7 +207,7 @@ def test_what_lies_outside_the_folder_comes_along_with_its_version(tmp_path, rec
     with pytest.raises(InputError, match="is its disk mounted"):
         create_backup(old / "line1.yaml", ENGINEER, tmp_path / "backup", QUIET)
     with closing(RecordStore(context.database)) as store:
-        store.write([Memory(configured_recipe=settings["recipe"], recipe="lid")])
+        store.write([RetainedState(configured_recipe=settings["recipe"], recipe="lid")])
     version = read_recipe(context, file).version
 
     create_backup(old / "line1.yaml", ENGINEER, tmp_path / "backup", QUIET)

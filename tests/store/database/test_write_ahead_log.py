@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from station.line import retention
+from station.line.workers import retention
 from station.store.database import write_ahead_log
 from tests.store.made_records import Session, station_at
 
@@ -12,7 +12,7 @@ MIB = 2**20
 
 @pytest.fixture
 def line(tmp_path, monkeypatch):
-    monkeypatch.setattr(retention, "COMMITS_TO_A_FOLD", 1)
+    monkeypatch.setattr(retention, "COMMITS_PER_CHECKPOINT", 1)
     return Session(station_at(tmp_path))
 
 

@@ -13,7 +13,7 @@ from station.config.station_file import InferenceConfig
 from station.domain.result import Verdict
 from station.inspection.compression import compress_frame
 from station.inspection.pipeline import Pipeline
-from station.line import evidence as keeping
+from station.line.workers import image_writer as keeping
 from station.operations.parts import export, lookup, marking
 from station.operations.recipes import trial
 from station.recipe.library import RecipeLibrary

@@ -9,8 +9,8 @@ from station.config.yaml_file import write_yaml
 from station.domain.errors import InputError, OperationError
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
-from station.line import evidence as keeping
-from station.line.evidence import EvidenceKeeper
+from station.line.workers import image_writer as keeping
+from station.line.workers.image_writer import ImageWriter
 from station.operations.parts import marking
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
@@ -88,7 +88,7 @@ def test_a_stuck_disk_blocks_nobody_and_every_loss_is_counted(tmp_path, monkeypa
     line, stuck, freed = Inspection(context := station_in(tmp_path)), threading.Event(), threading.Event()
     monkeypatch.setattr(keeping, "MAX_WAITING_BYTES", 3 * LARGE["top"].nbytes)
     monkeypatch.setattr(keeping, "_MOST_NAMED_LOSSES", 4)
-    keeper, record = EvidenceKeeper(context, "stamp"), line.record(LARGE)
+    keeper, record = ImageWriter(context, "stamp"), line.record(LARGE)
     keeper.submit(lambda: (stuck.set(), freed.wait(30)))
     keeper.start()
     assert stuck.wait(30)

@@ -9,7 +9,7 @@ from station.domain.errors import Fault
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.store.audit.feed_cursors import load_cursor, save_cursor
-from station.store.entries import Gap
+from station.store.entries import RecordGap
 from station.store.records import feed
 from station.store.records.feed import DroppedItem, FeedCursor, PartItem
 from station.store.records.reading import query_records
@@ -46,7 +46,7 @@ def test_nothing_passes_an_accept_until_its_offer_is_known(tmp_path):
     line = Session(context := station_at(tmp_path))
     first, second = line.add(provisional=True), line.add(provisional=True)
     line.add(judged=PITTED)
-    line.store.write([Gap(2, "jump"), final(second)])
+    line.store.write([RecordGap(2, "jump"), final(second)])
     assert feed.read_feed(context, FeedCursor()) == [] and feed.feed_backlog(context, FeedCursor()) == 0
     before = feed.cursor_at_end(context)
     line.store.write([final(first, late=True)])
@@ -90,7 +90,7 @@ def test_a_correction_that_the_disk_refused_keeps_the_feed_waiting(tmp_path):
     part = line.add(provisional=True)
     line.store._connection.execute("PRAGMA max_page_count = 1")
     with pytest.raises(Fault):
-        line.store.write([final(part, late=True), Gap(1, "x" * 50_000)])
+        line.store.write([final(part, late=True), RecordGap(1, "x" * 50_000)])
     assert feed.read_feed(context, FeedCursor()) == []
     line.store.write([final(part, late=True)])
     assert told(feed.read_feed(context, FeedCursor())) == [(1, "reject")]
@@ -127,7 +127,7 @@ class Plant:
         self.line.add(self.chance.randint(1, 9), PITTED)
 
     def gap(self):
-        self.line.store.write([Gap(1, "jump")] * self.chance.randint(1, 3))
+        self.line.store.write([RecordGap(1, "jump")] * self.chance.randint(1, 3))
 
     def drop(self):
         if batch := expiry.batch_over_age_limit(self.context, expiry.AgeCutoff(2**62), []):

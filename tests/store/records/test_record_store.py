@@ -7,12 +7,12 @@ import pytest
 from station.domain.errors import Fault, InputError
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
-from station.line import recorder
-from station.store.entries import Memory, PartRecord
+from station.line.workers import record_writer
+from station.store.entries import PartRecord, RetainedState
 from station.store.records.reading import query_records
 from station.store.records.record_store import RecordStore
 from tests.kit import eventually
-from tests.line.bench import GOOD, loaded_recipe_of
+from tests.line.tracking.bench import GOOD, loaded_recipe_of
 
 RECORD = PartRecord(1, 1, 1, 42, "'); DROP TABLE parts; --", 0, loaded_recipe_of(), GOOD, Verdict.ACCEPT, Reason.OK, {})
 
@@ -33,7 +33,7 @@ def test_commits_are_durable(tmp_path):
 
 def test_a_part_has_one_row_and_repeated_trigger_numbers_their_own(tmp_path):
     store = started(tmp_path / "r.db")
-    store.write([RECORD, replace(RECORD, offered=Verdict.REJECT, offered_reason=Reason.DEADLINE), Memory(run=9)])
+    store.write([RECORD, replace(RECORD, offered=Verdict.REJECT, offered_reason=Reason.DEADLINE), RetainedState(run=9)])
     again = started(tmp_path / "r.db")
     again.write([RECORD])
     rows = query_records(tmp_path / "r.db", "SELECT verdict, offered, fault, serial FROM parts")
@@ -41,7 +41,7 @@ def test_a_part_has_one_row_and_repeated_trigger_numbers_their_own(tmp_path):
         ("accept", "reject", 1, RECORD.serial),
         ("accept", "accept", 0, RECORD.serial),
     ]
-    assert again.recall() == Memory(run=9)
+    assert again.recall() == RetainedState(run=9)
     assert "did not stop in order" in query_records(tmp_path / "r.db", "SELECT cause FROM gaps")[0]["cause"]
 
 
@@ -56,10 +56,10 @@ def test_a_store_from_a_newer_release_is_refused_untouched(tmp_path):
 
 
 def test_a_full_disk_keeps_what_fits_in_memory_and_counts_the_rest(tmp_path, monkeypatch):
-    monkeypatch.setattr(recorder, "MAX_BACKLOG", 300)
+    monkeypatch.setattr(record_writer, "MAX_BACKLOG", 300)
     store, reports = started(tmp_path / "r.db"), []
     store._connection.execute("PRAGMA max_page_count = 1")
-    worker = recorder.Recorder(store, lambda number: None, reports.append)
+    worker = record_writer.RecordWriter(store, lambda number: None, reports.append)
     for number in range(350):
         worker.record(replace(RECORD, number=number))
     worker.start()
@@ -75,7 +75,7 @@ def test_a_full_disk_keeps_what_fits_in_memory_and_counts_the_rest(tmp_path, mon
 @pytest.mark.parametrize("pattern", ["r.db*", "r.db-wal"])
 def test_records_never_go_to_a_file_that_was_deleted(tmp_path, pattern):
     store = started(tmp_path / "r.db")
-    store.write([Memory(stop=170)])
+    store.write([RetainedState(stop=170)])
     for path in tmp_path.glob(pattern):
         path.unlink()
     store.write([RECORD])
@@ -86,7 +86,7 @@ def test_records_never_go_to_a_file_that_was_deleted(tmp_path, pattern):
 
 def test_a_full_disk_is_noticed_with_nothing_to_write(tmp_path, monkeypatch):
     reports = []
-    worker = recorder.Recorder(started(tmp_path / "r.db"), print, reports.append)
+    worker = record_writer.RecordWriter(started(tmp_path / "r.db"), print, reports.append)
     monkeypatch.setattr("station.store.free_space.MIN_FREE_BYTES", 2**62)
     worker.idle()
     monkeypatch.undo()

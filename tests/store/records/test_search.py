@@ -13,13 +13,13 @@ from station.domain.reasons import Reason
 from station.domain.result import Defect, InspectionResult, Verdict
 from station.operations.parts import lookup
 from station.operations.production import counts
-from station.store.entries import Memory, PartRecord
+from station.store.entries import PartRecord, RetainedState
 from station.store.records import stored_parts as store_parts
 from station.store.records.reading import query_records
 from station.store.records.record_store import RecordStore
 from station.store.records.stored_parts import PART_OUTCOMES, PartSearch, part_by_id, stored_defect_classes
 from station.system.clock import now_ms
-from tests.line.bench import loaded_recipe_of
+from tests.line.tracking.bench import loaded_recipe_of
 from tests.store.inspected_parts import station_in
 
 PRODUCT = loaded_recipe_of()
@@ -154,7 +154,7 @@ def test_a_store_of_the_first_release_opens_whole(tmp_path):
     store = RecordStore(context.database)
     for table, rows in zip(tables, before, strict=True):
         assert rows and query_records(context.database, f"SELECT {', '.join(rows[0])} FROM {table}") == rows
-    assert store.recall() == Memory(run=3, recipe="plate") and not store.stopped_in_order
+    assert store.recall() == RetainedState(run=3, recipe="plate") and not store.stopped_in_order
     tally = counts.current_counts(context, NOON)
     assert (tally.accept, tally.reject, tally.rework, tally.faults) == (1, 1, 0, 1)
     (pitted, _), *others = lookup.search_parts(context, PartSearch(kind="pit"), 5).parts

@@ -15,12 +15,12 @@ from station.app.checks import station_check
 from station.cli.main import app
 from station.config.station_file import StationContext
 from station.domain.errors import CheckFailed, Fault, InputError, OperationError
-from station.domain.plc_interface import Command, Notice, State
+from station.domain.plc_interface import Notice, PlcCommand, StationState
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
-from station.line import outage
+from station.line import disk_outage
 from station.line.recipes.startup import open_checked_store
-from station.line.storage_monitor import StorageMonitor
+from station.line.workers.storage_monitor import StorageMonitor
 from station.operations.maintenance.backup import create_backup
 from station.operations.maintenance.repair import repair_station
 from station.operations.maintenance.restore import restore_backup, verify_backup
@@ -110,12 +110,12 @@ def test_a_zeroed_page_of_parts_stops_everything_by_name_until_the_repair(contex
             shown.extend(repaired(context))
 
     monkeypatch.setattr(Rig, "serve", serve)
-    monkeypatch.setattr(outage, "_RETRY_S", 0.01)
+    monkeypatch.setattr(disk_outage, "_RETRY_S", 0.01)
     with running(context) as rig:
         after = rows(context)
         assert rig.part() == ACCEPTED
     block, done = shown
-    assert (block.state, block.fault, block.ready) == (State.FAULT, Reason.RECORDS_DAMAGED, False)
+    assert (block.state, block.fault, block.ready) == (StationState.FAULT, Reason.RECORDS_DAMAGED, False)
     assert 150 not in after and 0 < len(before) - len(after) == last_gap(context)["count"] < 30
     assert all(before[record] == row for record, row in after.items())
     assert (done.kept / "records.sqlite").read_bytes() == damaged and audit_entries(context, 1)[
@@ -250,7 +250,7 @@ def test_a_damaged_ledger_stops_the_line_with_its_true_cause(context, harm):
         audit_entries(context, 1)
     with running(context) as rig:
         assert rig.part() == (Verdict.REJECT, Reason.LEDGER_DAMAGED)
-        assert rig.status.state == State.FAULT and "ledger.sqlite is damaged" in rig.status.fault_detail
+        assert rig.status.state == StationState.FAULT and "ledger.sqlite is damaged" in rig.status.fault_detail
     assert repaired(context)
     newest, *saved = audit_entries(context, 1000)
     assert newest.action == "data.repaired" and len(saved) == (0 if harm in (empty, delete) else 203)
@@ -350,7 +350,7 @@ def test_a_line_that_waits_to_start_shows_the_present_cause(context, monkeypatch
             repaired(context)
 
     monkeypatch.setattr(Rig, "serve", serve)
-    monkeypatch.setattr(outage, "_RETRY_S", 0.01)
+    monkeypatch.setattr(disk_outage, "_RETRY_S", 0.01)
     with running(context):
         assert shown == [Reason.STORE_LOCKED, Reason.RECORDS_DAMAGED]
 
@@ -359,7 +359,7 @@ def test_a_large_ledger_that_refuses_an_entry_for_damage_stops_the_line(context,
     monkeypatch.setattr(damage, "CHECKED_AT_START_BYTES", 0)
     with running(context) as rig:
         zero_page(audit_database_file(context), page=root_page(audit_database_file(context), "audit"))
-        rig.write(command_number=1, command=Command.RESET)
+        rig.write(command_number=1, command=PlcCommand.RESET)
         eventually(lambda: rig.read().fault == Reason.LEDGER_DAMAGED)
 
 

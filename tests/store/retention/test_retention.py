@@ -12,13 +12,13 @@ import pytest
 from station.domain.errors import OperationError
 from station.domain.result import Verdict
 from station.domain.status import Actor
-from station.line.evidence import EvidenceKeeper
+from station.line.workers.image_writer import ImageWriter
 from station.operations.parts import lookup, marking
 from station.operations.production import counts
 from station.store.audit.audit_database import audit_database_file
 from station.store.audit.feed_cursors import MQTT_CONSUMER, save_cursor
 from station.store.audit.marks import VerdictMark
-from station.store.entries import Gap
+from station.store.entries import RecordGap
 from station.store.free_space import MB
 from station.store.images.image_store import ImageStore, image_store_folder, image_usage, pin_images, stored_images_of
 from station.store.records import feed
@@ -28,8 +28,8 @@ from station.store.records.reading import query_records
 from station.store.records.stored_parts import PartSearch, find_parts, record_key, stored_defect_classes
 from station.store.retention import expiry
 from tests.kit import eventually
-from tests.line.bench import GOOD
 from tests.line.running import running, write_station
+from tests.line.tracking.bench import GOOD
 from tests.store.made_records import DAY, NOON, PITTED, Session, station_at
 
 FRAMES = {"top": np.zeros((8, 8), np.uint8)}
@@ -78,7 +78,7 @@ def test_without_limits_nothing_goes_for_its_age(tmp_path):
 def test_old_records_go_with_their_images_and_leave_their_counts_and_a_note(tmp_path):
     line = Session(context := station_at(tmp_path, records={"max_days": 3}))
     key = pictured(line)
-    line.store.write([Gap(1, "jump")] * 2 * DELETION_BATCH_SIZE)
+    line.store.write([RecordGap(1, "jump")] * 2 * DELETION_BATCH_SIZE)
     work(line, 6, parts=10)
     assert line.tidy() == list(range(32, 62))
     assert stored_images_of(context, key).fate == "none" and not list(image_store_folder(context).rglob("*.tiff"))
@@ -104,7 +104,7 @@ def mark(context, record):
 def test_a_marked_part_outlives_its_term_with_its_image_and_misleads_nothing(tmp_path):
     line = Session(context := station_at(tmp_path, records={"max_days": 3}))
     key = pictured(line)
-    line.store.write([Gap(1, "jump")] * 2)
+    line.store.write([RecordGap(1, "jump")] * 2)
     work(line, 6, parts=10)
     for record in (1, 17, 31):
         mark(context, record)
@@ -196,7 +196,7 @@ def test_records_from_before_the_running_time_was_noted_age_by_their_production_
 
 def test_what_the_broker_lacks_stays_however_old(tmp_path):
     line = Session(context := station_at(tmp_path, records={"max_days": 1}, **BROKER))
-    line.store.write([Gap(1, "jump")])
+    line.store.write([RecordGap(1, "jump")])
     work(line, 9)
     assert len(line.tidy()) == 9
     save_cursor(context, MQTT_CONSUMER, cursor := feed.read_feed(context, FeedCursor(), 4)[-1].cursor)
@@ -222,7 +222,7 @@ def test_on_a_full_disk_images_go_first_and_then_only_the_records_that_new_ones_
     leave_free(monkeypatch, 20)
     assert len(line.tidy()) == 301
     monkeypatch.setattr("station.store.images.image_store.SHORTAGE_WAIT_S", 0)
-    keeper = EvidenceKeeper(context, line.store.stamp)
+    keeper = ImageWriter(context, line.store.stamp)
     keeper.idle(), keeper.idle()
     assert stored_images_of(context, key).fate == "dropped"
     assert 301 - 2 * DELETION_BATCH_SIZE <= len(kept := line.tidy()) < 301 and line.tidy() == kept
@@ -281,7 +281,7 @@ def test_old_images_go_but_for_marked_ones_and_a_jump_of_the_clock(tmp_path):
 
 def test_frames_that_a_kill_took_are_noted_and_counted_once(tmp_path):
     line = Session(context := station_at(tmp_path))
-    keeper = EvidenceKeeper(context, line.store.stamp)
+    keeper = ImageWriter(context, line.store.stamp)
     line.add(2, frames_due=True)
     line.add()
     with closing(ImageStore(context)) as shelf:
@@ -292,7 +292,7 @@ def test_frames_that_a_kill_took_are_noted_and_counted_once(tmp_path):
         context
     ).lost == 0
     for _ in range(2):
-        EvidenceKeeper(context, Session(context).store.stamp).idle()
+        ImageWriter(context, Session(context).store.stamp).idle()
         assert image_usage(context).lost == 2 and all(
             "the line stopped" in stored_images_of(context, key).why for key in keys[1:]
         )
@@ -308,7 +308,7 @@ def test_a_frame_counts_as_lost_only_once_its_writing_is_known_to_have_ended(tmp
     with closing(ImageStore(context)) as shelf, pytest.raises(SystemExit):
         shelf.put(key, FRAMES, [])
     assert image_usage(context).lost == 0
-    EvidenceKeeper(context, Session(context).store.stamp).idle()
+    ImageWriter(context, Session(context).store.stamp).idle()
     assert image_usage(context).lost == 1 and stored_images_of(context, key).fate == "lost"
 
 

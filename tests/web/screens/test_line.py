@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from station.domain.errors import OperationError
-from station.domain.plc_interface import Notice, State
+from station.domain.plc_interface import Notice, StationState
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.domain.status import Actor, MasterResult, MasterStatus
@@ -105,7 +105,7 @@ def test_faults_and_masters_stay_out_of_the_yield(running, stranger):
 
 
 def test_a_stop_shows_its_remedy_and_is_reset_by_whoever_is_logged_in(running, stranger, operator, monkeypatch):
-    running.set(state=State.STOPPED, fault=Reason.DRIFT, fault_detail="<b>top</b>")
+    running.set(state=StationState.STOPPED, fault=Reason.DRIFT, fault_detail="<b>top</b>")
     html = stranger.get("/").text
     assert Reason.DRIFT.remedy in html and "&lt;b&gt;top" in html and "Log in to reset" in html
     assert 'action="/line/reset"' in operator.get("/").text
@@ -120,8 +120,8 @@ def test_a_stop_shows_its_remedy_and_is_reset_by_whoever_is_logged_in(running, s
     [
         ({"notice": Notice.DRIFT, "notice_detail": "brightness is 90"}, "The picture is drifting"),
         ({"masters": MasterStatus(("good",), seconds_left=3900)}, "1 h 5 min"),
-        ({"state": State.CHECKING_MASTERS, "masters": MasterStatus(("a", "b"), "a")}, "Load master part: a"),
-        ({"state": State.UNARMED}, "Start the line at the PLC"),
+        ({"state": StationState.CHECKING_MASTERS, "masters": MasterStatus(("a", "b"), "a")}, "Load master part: a"),
+        ({"state": StationState.UNARMED}, "Start the line at the PLC"),
     ],
 )
 def test_the_stamp_changes_with_what_the_operator_must_know(running, stranger, changes, words):
@@ -137,7 +137,7 @@ def test_a_fault_shows_even_when_the_records_cannot_be_read(running, stranger, m
         raise OperationError("records_failed", "disk I/O error")
 
     monkeypatch.setattr(counts, "current_counts", broken)
-    running.set(state=State.FAULT, fault=Reason.STORE_FAILED)
+    running.set(state=StationState.FAULT, fault=Reason.STORE_FAILED)
     html = stranger.get("/").text
     assert Reason.STORE_FAILED.remedy in html and "disk I/O error" in html
 
@@ -204,7 +204,7 @@ def test_a_failed_master_check_says_so_everywhere(running, stranger):
     running.inspect(GOOD, purpose="master", offered=Verdict.REJECT, offered_reason=Reason.MASTER)
     assert Reason.OK.meaning not in stranger.get("/line/now").text
     masters = MasterStatus(("pitted",), due="failed", results=(missed,))
-    running.set(state=State.MASTERS_DUE, ready=False, fault=Reason.MASTERS_FAILED, masters=masters)
+    running.set(state=StationState.MASTERS_DUE, ready=False, fault=Reason.MASTERS_FAILED, masters=masters)
     html = stranger.get("/line/now").text
     assert "<span>Master check failed</span>" in html and "It must get Reject, and got Accept" in html
     assert 'href="/masters/containment"' in html

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from station.cli.main import app as program
 from station.domain.errors import CheckFailed
-from station.domain.plc_interface import Command, Outcome
+from station.domain.plc_interface import CommandOutcome, PlcCommand
 from station.domain.result import Verdict
 from station.sim.calibration_targets import Optics, target_frame
 from station.vision.calibration.values import CalibrationStep
@@ -109,8 +109,8 @@ def test_the_command_line_and_the_plc_set_the_cameras_exposure(context):
         overwrite(
             rig.camera, "_scene", lambda _: target_frame(CalibrationStep.EXPOSURE, card, 0.85 * rig.exposure_us / 100)
         )
-        assert rig.command(Command.CALIBRATE, CalibrationStep.DARK) != Outcome.DONE
-        assert rig.command(Command.CALIBRATE, CalibrationStep.EXPOSURE) == Outcome.DONE
+        assert rig.command(PlcCommand.CALIBRATE, CalibrationStep.DARK) != CommandOutcome.DONE
+        assert rig.command(PlcCommand.CALIBRATE, CalibrationStep.EXPOSURE) == CommandOutcome.DONE
         run("resume")
         assert rig.exposure_us == pytest.approx(100 / 0.85, rel=0.01)
     assert ("PLC", "calibration.exposure") in audited(context)

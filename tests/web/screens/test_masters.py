@@ -1,4 +1,4 @@
-from station.domain.plc_interface import State
+from station.domain.plc_interface import StationState
 from station.domain.status import MasterStatus
 from station.operations.production import line
 from tests.operations.history import MISSED, History
@@ -13,9 +13,9 @@ def test_the_screen_counts_down_names_the_master_to_load_and_shows_a_failure(con
 
     running.set(masters=MasterStatus(NAMES, seconds_left=3720))
     assert "Next check in 1 h 2 min" in operator.get("/masters/now").text
-    running.set(state=State.CHECKING_MASTERS, masters=MasterStatus(NAMES, load="<sound>"))
+    running.set(state=StationState.CHECKING_MASTERS, masters=MasterStatus(NAMES, load="<sound>"))
     assert "Load master part: &lt;sound&gt;" in operator.get("/masters/now").text
-    running.set(state=State.MASTERS_DUE, masters=MasterStatus(NAMES, due="failed", results=(MISSED,)))
+    running.set(state=StationState.MASTERS_DUE, masters=MasterStatus(NAMES, due="failed", results=(MISSED,)))
     assert all(text in operator.get("/masters/now").text for text in ("last check failed", "/masters/containment"))
 
 

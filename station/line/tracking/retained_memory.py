@@ -1,0 +1,17 @@
+"""What the line must still know after a restart, written whenever it changes."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from station.store.entries import RetainedState
+
+
+class RetainedMemory:
+    def __init__(self, memory: RetainedState, record: Callable[[RetainedState], None]) -> None:
+        self.now = memory
+        self._record = record
+
+    def change(self, **fields: Any) -> None:
+        self.now = replace(self.now, **fields)
+        self._record(self.now)

@@ -1,0 +1,104 @@
+"""The thread that watches the ledger and the free space of the data disk while the line runs."""
+
+import logging
+import math
+import sqlite3
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from station.config.station_file import StationContext
+from station.domain.errors import Fault, InputError
+from station.domain.reasons import Reason
+from station.line.workers.audit_writer import AuditWriter
+from station.line.workers.worker import Worker
+from station.store.audit.audit_database import audit_database_file
+from station.store.database.damage import DamagedFile
+from station.store.database.expected_contents import expect_last_record
+from station.store.free_space import MB, free_bytes
+from station.store.records.record_store import RecordStore
+from station.store.repair.integrity import check_audit_database
+from station.store.retention.disk_forecast import forecast_disk_space
+
+log = logging.getLogger(__name__)
+
+_FORECAST_LASTS_S = 60
+_FREE_SPACE_STEP_BYTES = 10 * MB
+_WARNED_EVERY_S = 3600
+
+
+class StorageMonitor(Worker):
+    """`report` takes a source and its fault, or None. `warn` takes the warning about the disk, or an empty text."""
+
+    def __init__(
+        self,
+        context: StationContext,
+        store: RecordStore,
+        clerk: AuditWriter,
+        report: Callable[[str, Fault | None], object],
+        warn: Callable[[str], object],
+    ) -> None:
+        super().__init__("storage monitor")
+        self._context, self._store, self._clerk, self._report, self._warn = context, store, clerk, report, warn
+        self._noted_record: int | None = None
+        self._ledger_seen: tuple[int, int] | None = None
+        self._is_ledger_damaged = False
+        self._forecast_s = self._warned_s = -math.inf
+        self._forecast_free = 0
+        self._is_disk_full = False
+
+    def pause_s(self) -> float:
+        return 1
+
+    def idle(self) -> None:
+        self._note_last_record()
+        # A lock or a failing disk is reported by the thread that has to write.
+        for look in (self._look_at_ledger, self._look_at_disk):
+            with suppress(OSError, sqlite3.Error, InputError):
+                look()
+
+    def finish(self) -> None:
+        self._note_last_record()
+
+    def _note_last_record(self) -> None:
+        if (record := self._store.last_record) != self._noted_record:
+            expect_last_record(self._context, record)
+            self._noted_record = record
+
+    def _look_at_ledger(self) -> None:
+        """The file is read only if there is cause for doubt. In normal use it is never replaced and never shrinks."""
+        path, before = audit_database_file(self._context), self._ledger_seen
+        now = (path.stat().st_ino, path.stat().st_size) if path.exists() else None
+        is_replaced = before is not None and (now is None or now[0] != before[0])
+        has_shrunk = before is not None and now is not None and now[1] < before[1]
+        is_doubted = has_shrunk or self._is_ledger_damaged or bool(self._clerk.trouble)
+        try:
+            if before is None or is_replaced or is_doubted:
+                check_audit_database(self._context, quickly=not is_doubted)
+            if is_replaced:
+                raise DamagedFile(path, "the file was removed or replaced while the line ran")
+        except DamagedFile as damage:
+            self._is_ledger_damaged = True
+            self._report("ledger", Fault(Reason.LEDGER_DAMAGED, damage.what))
+        else:
+            self._ledger_seen = now
+            if self._is_ledger_damaged:
+                self._is_ledger_damaged = False
+                self._report("ledger", None)
+
+    def _look_at_disk(self) -> None:
+        now_s, free = time.monotonic(), free_bytes(self._context.database.parent)
+        is_recent = now_s - self._forecast_s < _FORECAST_LASTS_S and not self._is_disk_full
+        if is_recent and abs(free - self._forecast_free) < _FREE_SPACE_STEP_BYTES:
+            return
+        space, stops = forecast_disk_space(self._context), self._context.config.records.when_disk_full == "stop"
+        self._forecast_s, self._forecast_free = now_s, free
+        if self._is_disk_full != (is_full := stops and space.is_full):
+            self._is_disk_full = is_full
+            detail = f"only {free // MB:,} MB are free in {self._context.database.parent}"
+            self._report("disk space", Fault(Reason.DISK_FULL, detail) if is_full else None)
+        self._warn(str(space) if stops and space.is_low else "")
+        if space.is_low and now_s - self._warned_s >= _WARNED_EVERY_S:
+            self._warned_s = now_s
+            then = "the line stops" if stops else "new records replace the oldest"
+            log.warning("%s. When it is full, %s. Free space on the disk", space, then)
