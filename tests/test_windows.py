@@ -94,7 +94,7 @@ def test_a_file_is_replaced_once_its_reader_lets_go(tmp_path, monkeypatch):
         replace(draft, path)
 
     monkeypatch.setattr(Path, "replace", as_windows_does)
-    monkeypatch.setattr(atomic_write, "_READER_PAUSES_S", (0, 0, 0))
+    monkeypatch.setattr(atomic_write, "_RETRY_PAUSES_S", (0, 0, 0))
     atomic_write.write_atomically(file := tmp_path / "recipe.yaml", b"new")
     refusals += [PermissionError("in use")] * 4
     with pytest.raises(PermissionError):

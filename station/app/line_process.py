@@ -44,7 +44,7 @@ async def run_line(
     ) is None:
         return
     with closing(store):
-        start = load_startup_state(context, store.recall())
+        start = load_startup_state(context, store.retained_state())
         if await wait_for_disk(context, partial(archive_startup_recipe, context, start), devices, stop) is None:
             return
         loaded = start.loaded

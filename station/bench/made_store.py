@@ -18,9 +18,9 @@ from station.domain.result import Decision, Defect, InspectionResult, ReachedLim
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import LoadedRecipe, load_recipe
 from station.sim.example_station import create_example_station
-from station.store import recipe_archive
-from station.store.entries import PartRecord
 from station.store.free_space import MB, free_bytes
+from station.store.recipe_archive import archive_recipe
+from station.store.records.entries import PartRecord
 from station.store.records.record_store import part_row
 from station.store.records.schema import open_database
 from station.system.timestamps import stored_time
@@ -54,7 +54,7 @@ def made_station(folder: Path, parts: int) -> StationContext:
         raise InputError(f"{folder}: needs {needed // MB:,} MB free; name a folder on another disk with --keep")
     create_example_station(folder)
     context = StationContext.load(folder)
-    recipe_archive.archive_recipe(context, loaded_recipe := loaded_recipe_of(context))
+    archive_recipe(context, loaded_recipe := loaded_recipe_of(context))
     with closing(open_database(context.database)) as connection:
         _fill(connection, loaded_recipe, parts)
     marker.write_text(f"{parts}\n", "utf-8")

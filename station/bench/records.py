@@ -21,13 +21,13 @@ from station.operations.reports import production_report
 from station.quality.reports.formats import report_html
 from station.quality.reports.periods import PeriodChoice
 from station.store.database.write_ahead_log import run_checkpoint
-from station.store.entries import PartRecord
 from station.store.free_space import MB
 from station.store.records.deletion import DELETION_BATCH_SIZE
+from station.store.records.entries import PartRecord
 from station.store.records.reading import query_records
 from station.store.records.record_store import RecordStore
 from station.store.records.stored_parts import PartSearch, find_parts, part_by_id, parts_by_key
-from station.store.retention import expiry
+from station.store.retention.expiry import AgeCutoff, batch_over_age_limit
 from station.system.clock import now_ms
 from station.system.timestamps import stored_time
 from station.web.vocabulary import said
@@ -120,8 +120,8 @@ def _commit_one(store: RecordStore, record: PartRecord, times: _Times, ending: s
 
 def _drop(context: StationContext, store: RecordStore, times: _Times) -> None:
     for number in range(COMMITS // DELETION_BATCH_SIZE):
-        if batch := expiry.batch_over_age_limit(context, expiry.AgeCutoff(last_id=2**63 - 1), []):
+        if batch := batch_over_age_limit(context, AgeCutoff(last_id=2**63 - 1), []):
             with times.of(f"drop_{DELETION_BATCH_SIZE}_records"):
-                store.drop(batch)
+                store.delete(batch)
         if number % BATCHES_PER_CHECKPOINT == 0:
             run_checkpoint(context.database)

@@ -19,8 +19,8 @@ from station.quality.calibration.step import CalibrationSetup, CalibrationStepRe
 from station.recipe.light_checks import light_problems
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import View
-from station.store.audit import calibrations
 from station.store.audit.audit_database import write_audit_entry
+from station.store.audit.calibrations import CalibrationNote, save_calibration, station_calibration
 from station.store.audit.unconfirmed_calibration import (
     UnconfirmedCalibration,
     load_unconfirmed_calibration,
@@ -89,9 +89,7 @@ def run_calibration_step(
             outcome = _measure(context, step, chosen, running, given, shoot)
             calibration, warnings = outcome.calibration, outcome.warnings
             figures, warnings = (outcome.as_found, outcome.as_left), tuple(doubt.detail for doubt in warnings)
-            note = calibrations.CalibrationNote(
-                step.name.lower(), loaded_recipe.name, chosen.name, *figures, confirmed=warnings
-            )
+            note = CalibrationNote(step.name.lower(), loaded_recipe.name, chosen.name, *figures, confirmed=warnings)
         _require_usable(context, replace(loaded_recipe, calibrations={**loaded_recipe.calibrations, name: calibration}))
         if warnings:
             waiting = UnconfirmedCalibration(
@@ -104,7 +102,7 @@ def run_calibration_step(
         why = {"step": step.name.lower(), "view": chosen.name, "refused": refusal.code, "detail": str(refusal)}
         write_audit_entry(context, actor, "calibration.refused", name, after=why)
         raise
-    return asdict(calibrations.save_calibration(context, actor, name, calibration, note, instead_of=running))
+    return asdict(save_calibration(context, actor, name, calibration, note, instead_of=running))
 
 
 def _confirmed(
@@ -132,7 +130,7 @@ def _confirmed(
 def _require_unedited(context: StationContext, view: View, running: Calibration | None) -> None:
     """A step adds to what the line runs and replaces the file, so it would either drop an edit or bring it in."""
     name = calibration_name(view)
-    filed = calibrations.station_calibration(context, name)
+    filed = station_calibration(context, name)
     if filed is None or (running and running.version == filed.version):
         return
     if running or filed.holds_for(context.config.cameras[view.camera]):

@@ -8,8 +8,7 @@ from pydantic import BaseModel
 from station.config.station_file import StationContext
 from station.domain.reasons import Reason
 from station.plant.state_files import read_state_file, write_state_file
-from station.store.records import feed
-from station.store.records.feed import FeedCursor
+from station.store.records.feed import FeedCursor, cursor_at_end, last_ids_read
 from station.store.records.plc_refusals import RECORDS_SEARCHED
 from station.store.records.stored_parts import IS_CONFIRMED, final_reason, open_records
 
@@ -50,7 +49,7 @@ class MetricCounters(BaseModel):
 def update_counters(context: StationContext) -> MetricCounters:
     """Of more than `MOST_AT_ONCE` parts since the last scrape, only the newest count."""
     path = context.database.with_name("metrics.json")
-    counts, newest = read_state_file(path, MetricCounters) or MetricCounters(), feed.cursor_at_end(context)
+    counts, newest = read_state_file(path, MetricCounters) or MetricCounters(), cursor_at_end(context)
     before = counts.model_copy(deep=True)
     _count_up_to(context, counts, newest)
     if counts != before:
@@ -61,7 +60,7 @@ def update_counters(context: StationContext) -> MetricCounters:
 def _count_up_to(context: StationContext, counts: MetricCounters, newest: FeedCursor) -> None:
     with open_records(context) as connection:
         connection.execute("BEGIN")
-        (part, gap), (last_part, last_gap) = (feed.last_ids_read(connection, each) for each in (counts.cursor, newest))
+        (part, gap), (last_part, last_gap) = (last_ids_read(connection, each) for each in (counts.cursor, newest))
         rows = connection.execute(_PARTS, (max(part, last_part - MOST_AT_ONCE), last_part)).fetchall()
         gaps, unrecorded = connection.execute(_GAPS, (max(gap, last_gap - MOST_AT_ONCE), last_gap)).fetchone()
         _count_late_refusals(connection, counts, part, last_part)

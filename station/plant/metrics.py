@@ -18,7 +18,7 @@ from station.plant.metric_counters import BOUNDS_MS, update_counters
 from station.plant.mqtt.progress import read_progress
 from station.store.free_space import MB, free_bytes
 from station.store.images.image_store import image_usage
-from station.store.records import feed
+from station.store.records.feed import feed_backlog
 
 
 def scrape(context: StationContext, health: Health) -> bytes:
@@ -101,9 +101,7 @@ def _disk(context: StationContext) -> Iterator[Metric]:
 
 def _mqtt(context: StationContext) -> Iterator[Metric]:
     progress = read_progress(context)
-    yield _gauge(
-        "mqtt_backlog", "Records that the broker has yet to take.", feed.feed_backlog(context, progress.cursor)
-    )
+    yield _gauge("mqtt_backlog", "Records that the broker has yet to take.", feed_backlog(context, progress.cursor))
     yield _gauge("mqtt_delivering", "Whether the broker is connected and refuses nothing.", progress.delivering)
     yield _gauge("mqtt_name_shared", "Whether another station publishes under this name.", progress.name_shared)
 

@@ -1,11 +1,12 @@
 """Small files in the data folder that may be lost without harm, and so never flush the disk that the line waits for."""
 
-import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel
+
+from station.system.atomic_write import open_atomically
 
 N = TypeVar("N", bound=BaseModel)
 
@@ -18,10 +19,5 @@ def read_state_file(path: Path, model: type[N]) -> N | None:
 
 
 def write_state_file(path: Path, note: BaseModel) -> None:
-    draft = path.with_name(f".{path.name}.{threading.get_ident()}")
-    with suppress(OSError):
-        try:
-            draft.write_bytes(note.model_dump_json().encode())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+    with suppress(OSError), open_atomically(path, durable=False) as file:
+        file.write(note.model_dump_json().encode())

@@ -62,11 +62,11 @@ class FaultyStore(RecordStore):
         super().__init__(path, simulated=True, time_of_day=troubles.time_of_day)
         self._troubles = troubles
 
-    def probe(self) -> None:
+    def require_writable(self) -> None:
         time.sleep(self._troubles.left_s("disk_stalled"))
         if self._troubles.left_s("disk_full"):
             raise Fault(Reason.STORE_FAILED, "database or disk is full")
-        super().probe()
+        super().require_writable()
 
 
 async def run_line_with_faults(folder: Path, stop: asyncio.Event, on_started: Callable[[], None]) -> None:

@@ -27,12 +27,12 @@ _DAMAGE: tuple[NotReplayedCause, ...] = ("unreadable", "not_archived")
 
 def is_by_its_frames(part: StoredPart) -> bool:
     """From GRAB_FAILED on, all reasons but one tell of the station at that moment, which no frame brings back."""
-    return part.judged.reason < Reason.GRAB_FAILED or part.judged.reason == Reason.PART_NOT_MOVED
+    return part.result.reason < Reason.GRAB_FAILED or part.result.reason == Reason.PART_NOT_MOVED
 
 
 def _earned(part: StoredPart) -> Verdict:
     """The rework cap follows the part's history, not its frames."""
-    return Verdict.REWORK if part.judged.reason == Reason.REWORK_LIMIT else part.judged.verdict
+    return Verdict.REWORK if part.result.reason == Reason.REWORK_LIMIT else part.result.verdict
 
 
 def _outcome(verdict: Verdict, reason: Reason) -> str:
@@ -41,7 +41,7 @@ def _outcome(verdict: Verdict, reason: Reason) -> str:
 
 def differences(part: StoredPart, again: InspectionResult) -> tuple[str, ...]:
     """Without any tolerance."""
-    stored = part.judged
+    stored = part.result
     same = {
         "verdict": again.verdict == _earned(part),
         "reason": stored.reason in (again.reason, Reason.REWORK_LIMIT),
@@ -66,7 +66,7 @@ class ChangedPart:
             name: part[name]
             for name in ("id", "part_id", "serial", "time", "purpose", "recipe", "recipe_version", "software")
         }
-        sides = {"stored": self.part.judged.as_json(), "replayed": self.again.as_json()}
+        sides = {"stored": self.part.result.as_json(), "replayed": self.again.as_json()}
         brief = {
             side: {name: value for name, value in each.items() if name != "defects"} for side, each in sides.items()
         }
@@ -89,16 +89,16 @@ class ReplaySummary:
     _listed: list[ChangedPart] = field(default_factory=list)
 
     def add(self, part: StoredPart, again: InspectionResult) -> None:
-        move = _outcome(_earned(part), part.judged.reason), _outcome(again.verdict, again.reason)
+        move = _outcome(_earned(part), part.result.reason), _outcome(again.verdict, again.reason)
         differs = differences(part, again)
         self.moves[move] += 1
         self.versions[part.recipe, part.recipe_version] += 1
-        is_late = part.offered_reason.is_fault and part.offered_reason != part.judged.reason
-        self.overruled += is_late or part.judged.reason == Reason.REWORK_LIMIT
+        is_late = part.sent_reason.is_fault and part.sent_reason != part.result.reason
+        self.overruled += is_late or part.result.reason == Reason.REWORK_LIMIT
         if differs if self.exact else move[0] != move[1]:
             self.changed[move] += 1
             if self.changed[move] <= MOST_LISTED:
-                brief = replace(part, judged=replace(part.judged, defects=()))
+                brief = replace(part, result=replace(part.result, defects=()))
                 self._listed.append(ChangedPart(brief, replace(again, defects=(), image_metrics=()), move, differs))
 
     @property

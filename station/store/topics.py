@@ -18,5 +18,5 @@ def topics_behind(connection: sqlite3.Connection, path: Path) -> list[str]:
 
 
 def known_topics() -> set[Migrations]:
-    modules = [import_module(each.name) for each in pkgutil.iter_modules(station.store.__path__, "station.store.")]
+    modules = [import_module(each.name) for each in pkgutil.walk_packages(station.store.__path__, "station.store.")]
     return {value for module in modules for value in vars(module).values() if isinstance(value, Migrations)}

@@ -16,7 +16,7 @@ def test_a_made_store_is_one_that_the_line_could_have_written_and_keeps_its_size
     items = feed.read_feed(context, feed.FeedCursor(), 2000)
     assert [item.sequence for item in items] == list(range(1, 1001))
     assert len({item.part.serial for item in items}) == len({item.id for item in items}) == 1000
-    classes = sum(len({defect.kind for defect in item.part.judged.defects}) for item in items)
+    classes = sum(len({defect.kind for defect in item.part.result.defects}) for item in items)
     assert query_records(context.database, "SELECT count(*) AS n FROM part_classes") == [{"n": classes}]
     report = records.time_store(made_store.made_station(tmp_path, 1000), 1000)
     assert 400 < report["shift_parts"] <= 1000 and report["times_ms"]["commit"]["p50"] > 0

@@ -73,7 +73,9 @@ def test_a_wrong_serial_busy_ports_a_missing_library_and_a_full_disk_are_found_i
 
 @pytest.mark.parametrize(("free_mb", "images_mb", "fails"), [(99, 0, True), (101, 0, False), (99, 500, False)])
 def test_the_disk_fails_where_no_image_could_be_kept(tmp_path, monkeypatch, free_mb, images_mb, fails):
-    monkeypatch.setattr(free_space, "free_bytes", lambda _: free_mb * free_space.MB)
+    monkeypatch.setattr(
+        free_space, "shutil", SimpleNamespace(disk_usage=lambda _: SimpleNamespace(free=free_mb * 10**6))
+    )
     monkeypatch.setattr(
         "station.app.checks.pc.usage", lambda _: SimpleNamespace(bytes=images_mb * free_space.MB, marked_bytes=0)
     )

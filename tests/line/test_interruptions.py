@@ -52,7 +52,7 @@ def test_a_failure_that_never_reached_the_ledger_is_stored_at_the_next_start(tmp
     with monkeypatch.context() as patch, running(context, crash=True) as rig:
         feed_masters(rig, GOOD, BAD)
         rig.part()
-        patch.setattr(master_checks, "add_master_check", lambda *_: None)
+        patch.setattr("station.line.commands.control.add_master_check", lambda *_: None)
         feed_masters(rig, BAD)
     with running(context):
         assert held_back(context) == [3] and audited(context)[-1] == ("station", "masters.failed")
@@ -91,7 +91,7 @@ def test_a_plc_command_is_busy_until_its_audit_entry_is_written(tmp_path, monkey
     monkeypatch.setattr(switching, "SWITCH_S", 30)
     monkeypatch.setattr(service, "_DISK_S", 30)
     with running(context) as rig:
-        writing, written = gate(monkeypatch, control, "audit")
+        writing, written = gate(monkeypatch, control, "write_audit_entry")
         rig.write(command_number=1, command=command, argument=7)
         assert writing.wait(20) and rig.read().outcome == CommandOutcome.BUSY
         written.set()

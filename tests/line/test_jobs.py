@@ -12,7 +12,7 @@ from station.domain.result import Verdict
 from station.domain.status import STATION_ACTOR
 from station.line.commands.request import StartJob
 from station.line.tracking.readiness import ReleaseStatus
-from station.store.entries import RetainedState
+from station.store.records.entries import RetainedState
 from tests.line.tracking.bench import BAD, GOOD, MENDABLE, Bench
 from tests.line.tracking.world import World
 
@@ -43,7 +43,7 @@ def test_a_job_is_recorded_with_its_part_and_never_shown_to_the_plc(part, part_i
     bench = Bench()
     before = bench.status
     record = run_job(bench, GOOD, part=part)
-    assert (record.run, record.part_id, record.serial, record.offered) == (0, part_id, part, Verdict.ACCEPT)
+    assert (record.run, record.part_id, record.serial, record.sent) == (0, part_id, part, Verdict.ACCEPT)
     assert bench.status == before
 
 
@@ -62,7 +62,7 @@ def test_a_job_runs_until_its_accept_is_on_the_disk_and_is_rejected_if_that_is_l
     bench.now += 60_000
     bench.tracker.recorded(number)
     assert not bench.line.job_running
-    assert [(each.offered, each.offered_reason) for each in bench.records] == [(Verdict.REJECT, Reason.DEADLINE)]
+    assert [(each.sent, each.sent_reason) for each in bench.records] == [(Verdict.REJECT, Reason.DEADLINE)]
 
 
 def test_no_job_starts_while_a_plc_is_armed_or_about_to_arm_again():
@@ -73,7 +73,7 @@ def test_no_job_starts_while_a_plc_is_armed_or_about_to_arm_again():
     bench.now += 60_000
     assert refusal(bench) == "armed"
     bench.write(run=0)
-    assert run_job(bench, GOOD).offered == Verdict.ACCEPT
+    assert run_job(bench, GOOD).sent == Verdict.ACCEPT
 
 
 def test_no_job_fires_a_wired_camera():
@@ -101,7 +101,7 @@ def test_a_job_for_another_recipe_or_version_is_refused():
     bench = Bench()
     assert refusal(bench, recipe="recipe8") == refusal(bench, recipe="recipe7", recipe_version="old") == "other_recipe"
     assert (
-        run_job(bench, GOOD, recipe="recipe7", recipe_version=bench.readiness.loaded_recipe.version).offered
+        run_job(bench, GOOD, recipe="recipe7", recipe_version=bench.readiness.loaded_recipe.version).sent
         == Verdict.ACCEPT
     )
 
@@ -113,14 +113,14 @@ def test_only_a_job_that_says_so_feeds_a_master():
     assert refusal(bench) == "not_ready"
     record = run_job(bench, GOOD, master=True)
     run_job(bench, BAD, master=True)
-    assert (record.purpose, record.offered, bench.checks) == ("master", Verdict.REJECT, [("passed", [True, True])])
+    assert (record.purpose, record.sent, bench.checks) == ("master", Verdict.REJECT, [("passed", [True, True])])
     assert refusal(bench, master=True) == "not_ready"
-    assert run_job(bench, GOOD).offered == Verdict.ACCEPT
+    assert run_job(bench, GOOD).sent == Verdict.ACCEPT
 
 
 def test_jobs_count_towards_the_rework_limit_and_the_stops():
     bench = Bench(stops={"max_reworks": 1, "rejects_in_a_row": 2})
-    assert [run_job(bench, MENDABLE, part="9").offered for _ in range(2)] == [Verdict.REWORK, Verdict.REJECT]
+    assert [run_job(bench, MENDABLE, part="9").sent for _ in range(2)] == [Verdict.REWORK, Verdict.REJECT]
     run_job(bench, BAD)
     assert refusal(bench) == "not_ready"
 
@@ -139,7 +139,7 @@ def test_a_plc_that_arms_in_mid_job_ends_it_and_sees_nothing_of_it(steps_done):
     assert bench.status.ready and (bench.shown, bench.status.exposed) == ([], 0)
     bench.tracker.judged(bench.shoot(), BAD, {})
     assert bench.shown == [(1, Verdict.REJECT, Reason.DEFECT)]
-    assert (bench.records[0].offered, bench.records[0].offered_reason) == (Verdict.NONE, Reason.RUN_ENDED)
+    assert (bench.records[0].sent, bench.records[0].sent_reason) == (Verdict.NONE, Reason.RUN_ENDED)
 
 
 @pytest.mark.parametrize("steps_done", range(3))
@@ -150,8 +150,8 @@ def test_an_aborted_job_is_never_accepted(steps_done):
     steps.insert(steps_done, lambda: bench.line.end_job(abort=True))
     for step in steps:
         step()
-    assert [(each.offered, each.meas_id) for each in bench.records] == [(Verdict.NONE, "m1")]
-    assert run_job(bench, GOOD).offered == Verdict.ACCEPT
+    assert [(each.sent, each.meas_id) for each in bench.records] == [(Verdict.NONE, "m1")]
+    assert run_job(bench, GOOD).sent == Verdict.ACCEPT
 
 
 @pytest.mark.parametrize("seed", range(5))

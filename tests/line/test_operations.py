@@ -339,14 +339,14 @@ def test_a_release_brings_its_drift_limits_and_their_stop_outlasts_a_restart(tmp
 
 
 def test_changes_wait_for_a_broken_ledger_in_order_and_are_then_refused(tmp_path, monkeypatch):
-    context, audit, broken = write_station(tmp_path), control.audit, [True]
+    context, audit, broken = write_station(tmp_path), control.write_audit_entry, [True]
 
     def audit_unless_broken(*arguments):
         if broken:
             raise OperationError("ledger_failed", "locked")
         audit(*arguments)
 
-    monkeypatch.setattr(control, "audit", audit_unless_broken)
+    monkeypatch.setattr(control, "write_audit_entry", audit_unless_broken)
     monkeypatch.setattr(control, "MAX_WAITING", 2)
     with running(context) as rig:
         eventually(lambda: has_line_run(context))

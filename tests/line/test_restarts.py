@@ -46,7 +46,7 @@ def test_a_line_that_restarts_stops_at_the_same_parts_as_one_that_does_not(tmp_p
             store = RecordStore(file)
             store.write(restarted.entries)
             counted = store.counted_parts(parts_needed_for_stops(steady.readiness.loaded_recipe.recipe.stops))
-            restarted = armed(stops=STOPS, memory=store.recall(), counted=counted)
+            restarted = armed(stops=STOPS, memory=store.retained_state(), counted=counted)
             store.close()
         else:
             for bench in (steady, restarted):

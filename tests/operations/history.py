@@ -9,7 +9,7 @@ from station.domain.status import Actor, MasterResult
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
 from station.store.audit import master_checks
-from station.store.entries import PartRecord
+from station.store.records.entries import PartRecord
 from station.store.records.record_store import RecordStore
 from station.system.clock import now_ms
 
@@ -32,11 +32,11 @@ class History:
             self.store.write([replace(PartRecord(*part, GOOD, Verdict.ACCEPT, Reason.OK, {}), **changes)])
 
     def reject(self, part_id):
-        self.accept(part_id, offered=Verdict.REJECT, offered_reason=Reason.DEFECT)
+        self.accept(part_id, sent=Verdict.REJECT, sent_reason=Reason.DEFECT)
 
     def check(self, outcome, recipe="plate"):
         began = master_checks.newest_record_position(self.context)
-        self.accept(999, recipe=recipe, purpose="master", offered=Verdict.REJECT, offered_reason=Reason.MASTER)
+        self.accept(999, recipe=recipe, purpose="master", sent=Verdict.REJECT, sent_reason=Reason.MASTER)
         loaded_recipe, results = replace(self.loaded_recipe, name=recipe), (MISSED,) if outcome == "failed" else ()
         master_checks.add_master_check(
             self.context,

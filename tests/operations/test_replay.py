@@ -215,16 +215,16 @@ def test_names_that_are_paths_stay_inside_the_saved_folder(tmp_path, monkeypatch
     shutil.rmtree(tmp_path / "far"), shutil.rmtree(tmp_path / "calibration")
     monkeypatch.chdir((tmp_path / "a" / "out").rename(tmp_path / "moved"))
     assert not list((tmp_path / "a").iterdir())
-    assert run(*shlex.split(command)[1:], "--json")["defects"][0]["area_mm2"] == part.judged.defects[0].area_mm2 == 0.96
+    assert run(*shlex.split(command)[1:], "--json")["defects"][0]["area_mm2"] == part.result.defects[0].area_mm2 == 0.96
 
 
 def test_what_the_station_did_is_told_apart_from_what_the_frames_earned(tmp_path):
     line = Inspection(station_in(tmp_path))
     line.run(BURR)
-    late = {"offered": Verdict.REJECT, "offered_reason": Reason.DEADLINE}
-    line.run(PIT, judged=InspectionResult(Verdict.REJECT, Reason.DEADLINE), **late)
+    late = {"sent": Verdict.REJECT, "sent_reason": Reason.DEADLINE}
+    line.run(PIT, result=InspectionResult(Verdict.REJECT, Reason.DEADLINE), **late)
     line.run(timings={"total": 612.5}, **late)
-    line.run(PIT, purpose="master", offered=Verdict.REJECT, offered_reason=Reason.MASTER)
+    line.run(PIT, purpose="master", sent=Verdict.REJECT, sent_reason=Reason.MASTER)
     stored_images_of(line.context, line.run(PIT).key).files["top"].unlink()
     report = run("replay", tmp_path, "--json")
     assert (report["replayed"], report["overruled"], report["not_replayed"]) == (3, 1, {"station_fault": 1, "lost": 1})

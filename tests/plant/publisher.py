@@ -11,7 +11,7 @@ from station.domain.result import InspectionResult, Verdict
 from station.plant.mqtt.publishing import serve_mqtt
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
-from station.store.entries import PartRecord
+from station.store.records.entries import PartRecord
 from station.store.records.record_store import RecordStore
 from station.system.clock import now_ms
 from tests.kit import write_recipe
@@ -43,8 +43,8 @@ class Parts:
         self.store.write([])
         self._number = first - 1
 
-    def make(self, count=1, judged=GOOD, **changes):
-        numbers, verdict = range(self._number + 1, self._number + count + 1), (judged, judged.verdict, judged.reason)
+    def make(self, count=1, result=GOOD, **changes):
+        numbers, verdict = range(self._number + 1, self._number + count + 1), (result, result.verdict, result.reason)
         records = [PartRecord(n, 1, n, n, "", now_ms(), self._loaded_recipe, *verdict, {"total": 30}) for n in numbers]
         self.store.write([replace(record, **changes) for record in records])
         self._number += count

@@ -21,7 +21,7 @@ from station.operations.production import line
 from station.plant import metric_counters, monitoring
 from station.plant.monitoring import MonitoringEndpoints
 from station.sim.demo.unattended import free_port
-from station.store.entries import RecordGap
+from station.store.records.entries import RecordGap
 from station.web.application import create_app
 from tests.plant.publisher import BAD, DARK, Parts, serving, station_with
 
@@ -88,7 +88,7 @@ def test_bad_parts_faults_and_masters_are_counted_apart(context):
     parts.make(5)
     parts.make(3, BAD, timings={"total": 9000})
     parts.make(2, DARK, timings={})
-    parts.make(1, offered=Verdict.REJECT, offered_reason=Reason.DEADLINE, timings={"total": 500})
+    parts.make(1, sent=Verdict.REJECT, sent_reason=Reason.DEADLINE, timings={"total": 500})
     parts.make(4, BAD, purpose="master")
     parts.store.write([RecordGap(6, "a jump"), RecordGap(None, "a crash")])
     expected = {

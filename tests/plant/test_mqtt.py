@@ -15,8 +15,8 @@ from station.plant.mqtt.checking import check_mqtt
 from station.plant.mqtt.progress import mqtt_backlog, read_progress
 from station.plant.mqtt.resending import ResendSummary, resend_results
 from station.store.audit.feed_cursors import MQTT_CONSUMER, load_cursor, save_cursor
-from station.store.entries import RecordGap
 from station.store.records import feed
+from station.store.records.entries import RecordGap
 from station.store.records.stored_parts import part_by_id
 from tests.kit import eventually
 from tests.plant.broker import Broker, part_ids, subscribed
@@ -108,7 +108,7 @@ def test_an_accept_is_not_published_while_it_may_still_become_a_late_reject(brok
     with subscribed(broker.port) as heard, serving(context):
         arrived(heard, 1)
         parts._number -= 1
-        parts.make(offered=Verdict.REJECT)
+        parts.make(sent=Verdict.REJECT)
         assert [message["offered"] for message in arrived(heard, 2)] == ["accept", "reject"]
 
 

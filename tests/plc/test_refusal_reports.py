@@ -15,8 +15,8 @@ from station.domain.result import Verdict
 from station.operations.production import counts
 from station.plant.metric_counters import update_counters
 from station.sim.plc.function_block import PlcRejectCause
-from station.store.entries import RetainedState
 from station.store.records import feed, production_counts
+from station.store.records.entries import RetainedState
 from station.store.records.record_store import RecordStore
 from station.store.records.stored_parts import PartSearch, find_parts
 from tests.line.tracking.bench import BAD, GOOD, MENDABLE, Bench
@@ -75,7 +75,7 @@ def test_records_and_yield_match_what_left_the_line(context):
     parts = [part for _, part in sorted(belt.line.stored().items())]
     assert [part.outcome for part in parts] == ["accept", "fault", "fault", "reject", "reject", "fault"]
     assert [part.plc_refusal for part in parts] == [0, 4, 4, 0, 0, 8]
-    assert (parts[1].offered, parts[1].reason) == (Verdict.ACCEPT, Reason.PLC_REFUSED)
+    assert (parts[1].sent, parts[1].reason) == (Verdict.ACCEPT, Reason.PLC_REFUSED)
     tally = counts.current_counts(context)
     assert (tally.accept, tally.reject, tally.rework, tally.faults) == (1, 2, 0, 3)
 

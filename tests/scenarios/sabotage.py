@@ -17,8 +17,8 @@ from station.line.workers.light_worker import LightWorker
 from station.line.workers.record_writer import RecordWriter
 from station.line.workers.repeated_frames import FrameHistory
 from station.prove.line_process import run_line_with_faults
-from station.store.entries import PartRecord
 from station.store.records import record_store
+from station.store.records.entries import PartRecord
 from station.system.clock import now_ms
 
 ERRORS_FILE = "sabotage-errors.txt"
@@ -84,7 +84,7 @@ def stays_ready_and_records_no_rejects():
         ]
 
     def skip_rejects(recorder, entry):
-        if not (isinstance(entry, PartRecord) and entry.offered == Verdict.REJECT):
+        if not (isinstance(entry, PartRecord) and entry.sent == Verdict.REJECT):
             record(recorder, entry)
 
     yield LineController, "state", hide_faults

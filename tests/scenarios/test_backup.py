@@ -56,8 +56,8 @@ def test_a_backup_under_load_restores_to_the_same_records_and_verdicts(tmp_path)
     assert (replay["parts"], replay["changed"]) == (last, 0) and 10 <= replay["replayed"] < made["frames"] <= last
 
     with closing(RecordStore(demo.context.database)) as store:
-        assert store.recall().stop == Reason.RECIPE_DIFFERS
-        store.write([replace(store.recall(), stop=0, restored="")])
+        assert store.retained_state().stop == Reason.RECIPE_DIFFERS
+        store.write([replace(store.retained_state(), stop=0, restored="")])
         store.end_session()
     again = []
     asyncio.run(demo.run(map(picture, range(20)), 0, again.append))

@@ -10,7 +10,7 @@ from station.line.workers.image_writer import ImageWriter
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
 from station.store import recipe_archive
-from station.store.entries import PartRecord
+from station.store.records.entries import PartRecord
 from station.store.records.record_store import RecordStore
 from station.store.records.stored_parts import part_by_number
 from station.system.clock import now_ms
@@ -41,10 +41,10 @@ class Inspection:
 
     def record(self, frames, **changes):
         self.number += 1
-        judged, loaded_recipe = self.pipeline.inspect(frames, Stopwatch()), self.pipeline.loaded_recipe
-        verdict = judged.verdict, judged.reason
+        result, loaded_recipe = self.pipeline.inspect(frames, Stopwatch()), self.pipeline.loaded_recipe
+        verdict = result.verdict, result.reason
         record = PartRecord(
-            self.number, 1, self.number, 100 + self.number, "", now_ms(), loaded_recipe, judged, *verdict, {}
+            self.number, 1, self.number, 100 + self.number, "", now_ms(), loaded_recipe, result, *verdict, {}
         )
         return replace(record, **changes)
 

@@ -8,7 +8,7 @@ from station.domain.reasons import Reason
 from station.domain.result import Defect, InspectionResult, Verdict
 from station.line.workers.record_writer import RecordWriter
 from station.line.workers.retention import RetentionWorker
-from station.store.entries import PartRecord
+from station.store.records.entries import PartRecord
 from station.store.records.reading import query_records
 from station.store.records.record_store import RecordStore
 from station.store.records.timeline import RUNNING_TIME_INTERVAL_S
@@ -29,8 +29,8 @@ def station_at(folder, **sections):
     return StationContext(folder, StationConfig.model_validate(settings))
 
 
-def record(number, judged=GOOD, **changes):
-    part = PartRecord(number, 1, number, number, "", now_ms(), PRODUCT, judged, judged.verdict, judged.reason, {})
+def record(number, result=GOOD, **changes):
+    part = PartRecord(number, 1, number, number, "", now_ms(), PRODUCT, result, result.verdict, result.reason, {})
     return replace(part, **changes)
 
 
@@ -57,8 +57,8 @@ class Session:
             self.now += step
             self.recorder.idle()
 
-    def add(self, count=1, judged=GOOD, **changes):
-        records = [record(self.number + n, judged, **changes) for n in range(1, count + 1)]
+    def add(self, count=1, result=GOOD, **changes):
+        records = [record(self.number + n, result, **changes) for n in range(1, count + 1)]
         self.number += count
         self.store.write(records)
         return records[-1]

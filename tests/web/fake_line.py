@@ -14,7 +14,7 @@ from station.domain.status import LineStatus, PartKey, RecipeStatus, ViewStatus
 from station.operations.production import line
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
-from station.store.entries import PartRecord
+from station.store.records.entries import PartRecord
 from station.store.records.record_store import RecordStore
 from station.system.clock import now_ms
 from station.web.server import serve_page

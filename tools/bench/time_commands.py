@@ -153,8 +153,8 @@ def add_kept_parts(context: StationContext, images: list[Path], marked: int) -> 
         for number, image in enumerate(images, 1):
             judged = pipeline.inspect(frames := {view: read_frame(image)}, Stopwatch())
             record = replace(made_record(loaded_recipe, chance), number=number, part_id=number, triggered_ms=now_ms())
-            store.write([replace(record, judged=judged, offered=judged.verdict, offered_reason=judged.reason)])
-            shelf.put(f"{store.stamp}-{number}", frames, [[] for _ in judged.defects])
+            store.write([replace(record, result=judged, sent=judged.verdict, sent_reason=judged.reason)])
+            shelf.save_frames(f"{store.stamp}-{number}", frames, [[] for _ in judged.defects])
         store.end_session()
     for part in find_parts(context, PartSearch(), marked):
         wrong = (

@@ -9,7 +9,7 @@ from station.domain.errors import InputError
 from station.inspection.model_preparation import open_prepared
 from station.recipe.library import SHIPPED_FOLDER
 from station.recipe.loading import load_recipe
-from station.store import free_space
+from station.store.free_space import DISK_RESERVE_BYTES, MB, free_bytes, is_disk_full, missing_free_bytes
 from station.store.images.image_store import image_usage
 from station.system.ports import ServerAddress
 from station.vision.runtimes.cuda_libraries import LIBRARY_PATH_VARIABLE, missing_libraries
@@ -35,19 +35,19 @@ def check_disk(context: StationContext) -> str:
     """By the rules of the store and of the evidence. Old images give way to new ones, so their room counts."""
     data, limits = context.database.parent, context.config.evidence
     folder = next(place for place in (data, *data.parents) if place.exists())
-    free = free_space.free_bytes(folder)
-    state, remedy = f"{data} has {free // free_space.MB:,} MB free", "Free space on that disk, or set data to another"
-    if free_space.is_disk_full(free):
+    free = free_bytes(folder)
+    state, remedy = f"{data} has {free // MB:,} MB free", "Free space on that disk, or set data to another"
+    if is_disk_full(free):
         raise InputError(f"{state}, so no record can be written and every part is rejected. {remedy}")
     images = image_usage(context)
-    if (without_images := free + images.bytes - images.marked_bytes) < free_space.DISK_RESERVE_BYTES:
+    if (without_images := free + images.bytes - images.marked_bytes) < DISK_RESERVE_BYTES:
         then = (
             "the line stops"
             if context.config.records.when_disk_full == "stop"
             else "the oldest records are overwritten"
         )
         raise InputError(f"{state}, so no image can be kept, and {then}. {remedy}")
-    if free_space.missing_free_bytes(without_images, limits) >= 0:
+    if missing_free_bytes(without_images, limits) >= 0:
         raise InputError(
             f"{state}, so no image can be kept: evidence.min_free_mb is {limits.min_free_mb:,}. "
             f"{remedy}, or lower that limit"

@@ -228,7 +228,7 @@ def _recipe(context: StationContext, file: Path, loaded_recipes: list[LoadedReci
 def _release(context: StationContext) -> str:
     """Of the recipe that the line would start with. The others are refused only when someone switches to them."""
     with closing(RecordStore(context.database)) as store:
-        memory = store.recall()
+        memory = store.retained_state()
     try:
         loaded_recipe = read_recipe(context, startup_recipe_file(context, memory))
     except InputError as error:

@@ -33,13 +33,13 @@ def backup(
     """Copy everything that a spare PC needs, also while the line runs."""
     _begin()
     from station.cli.shared.progress import progress_bars
-    from station.operations.maintenance import restore
     from station.operations.maintenance.backup import create_backup
+    from station.operations.maintenance.restore import verify_backup
     from station.operations.production import line
 
     with progress_bars() as progress:
         if verify:
-            header = restore_backup.verify(target, progress)
+            header = verify_backup(target, progress)
         else:
             target, header = create_backup(folder, line.command_line_actor(), target, progress, frames=frames)
     left_out = [f"Not part of the station, and so not in it: {', '.join(header.left_out)}"] if header.left_out else []

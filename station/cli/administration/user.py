@@ -25,11 +25,11 @@ def add(name: NameArgument, role: RoleOption, folder: FolderArgument = Path(), j
     """Add a user. The password is asked for, or read from standard input."""
     from station.config.station_file import StationContext
     from station.operations.production import line
-    from station.operations.users import accounts
+    from station.operations.users.accounts import add_user, checked_user_name
     from station.store.audit.users import Role
 
-    context, name = StationContext.load(folder), accounts.checked_user_name(name)
-    _report(accounts.add_user(context, line.command_line_actor(), name, Role(role), _password()), "is added", json)
+    context, name = StationContext.load(folder), checked_user_name(name)
+    _report(add_user(context, line.command_line_actor(), name, Role(role), _password()), "is added", json)
 
 
 @app.command("list")
@@ -51,13 +51,11 @@ def passwd(name: NameArgument, folder: FolderArgument = Path(), json: JsonOption
     """Set a user's password, end their logins, and lift a block after wrong guesses."""
     from station.config.station_file import StationContext
     from station.operations.production import line
-    from station.operations.users import accounts
+    from station.operations.users.accounts import set_password, user_named
 
     context = StationContext.load(folder)
-    user = accounts.user_named(context, name)
-    _report(
-        accounts.set_password(context, line.command_line_actor(), user.name, _password()), "has a new password", json
-    )
+    user = user_named(context, name)
+    _report(set_password(context, line.command_line_actor(), user.name, _password()), "has a new password", json)
 
 
 @app.command("role")
@@ -78,9 +76,9 @@ def remove(name: NameArgument, folder: FolderArgument = Path(), json: JsonOption
     """Remove a user, and end their logins."""
     from station.config.station_file import StationContext
     from station.operations.production import line
-    from station.operations.users import accounts
+    from station.operations.users.accounts import remove_user
 
-    _report(accounts.remove_user(StationContext.load(folder), line.command_line_actor(), name), "is removed", json)
+    _report(remove_user(StationContext.load(folder), line.command_line_actor(), name), "is removed", json)
 
 
 def _password() -> str:

@@ -81,10 +81,15 @@ def contain(
 ) -> None:
     """List every part that was accepted since the last good check."""
     from station.config.station_file import StationContext
-    from station.operations.production import containment
+    from station.operations.production.containment import (
+        containment_csv,
+        count_in_doubt,
+        find_containment,
+        parts_in_doubt,
+    )
 
     context = StationContext.load(folder)
-    if (held := containment.find_containment(context, check)) is None:
+    if (held := find_containment(context, check)) is None:
         if csv:
             raise OperationError(
                 "no_such_check", "no master check has failed or been overdue, so there is no list to write"
@@ -93,20 +98,20 @@ def contain(
         return
     if csv:
         with csv.open("w", encoding="utf-8", newline="") as file:
-            file.writelines(containment.containment_csv(context, held))
+            file.writelines(containment_csv(context, held))
     if not held.complete:
         console(stderr=True).print("warning: the records were replaced meanwhile; parts in the old file are not listed")
     if json:
         around = {"check": _as_json(held.check), "last_good": held.last_good and _as_json(held.last_good)}
         # Part by part, as there may be millions.
         print(json_text.dumps({**around, "complete": held.complete, "parts": []}).removesuffix("]}"), end="")
-        for at, part in enumerate(containment.parts_in_doubt(context, held)):
+        for at, part in enumerate(parts_in_doubt(context, held)):
             print(", " if at else "", json_text.dumps(part), sep="", end="")
         print("]}", flush=True)
         return
     _print(held.check)
-    print_lines(f"Parts accepted since the last good check: {containment.count_in_doubt(context, held):,}")
-    for part in () if csv else containment.parts_in_doubt(context, held):
+    print_lines(f"Parts accepted since the last good check: {count_in_doubt(context, held):,}")
+    for part in () if csv else parts_in_doubt(context, held):
         cells = _local(part["time"]), f"{part['part_id']:>10}", part["recipe"], part["serial"]
         print(printable("  ".join(filter(None, (*cells, "" if part["confirmed"] else "(unconfirmed)")))))
 

@@ -23,12 +23,12 @@ _WHY_NO_IMAGES = {
 
 
 def dossier_lines(context: StationContext, dossier: PartDetails) -> Iterator[str]:
-    part, judged, evidence = dossier.part, dossier.part.judged, dossier.evidence
+    part, judged, evidence = dossier.part, dossier.part.result, dossier.stored_images
     loaded_recipe = marking.loaded_recipe_of(context, part)
     if not part.confirmed:
         yield "offered to the PLC: unknown. The line did not note the offer, and may have stopped before making it"
-    elif part.offered_reason != judged.reason:
-        yield f"offered to the PLC: {part.offered.slug}. {part.offered_reason.meaning}"
+    elif part.sent_reason != judged.reason:
+        yield f"offered to the PLC: {part.sent.slug}. {part.sent_reason.meaning}"
     if part.plc_refusal:
         yield f"the PLC refused the verdict with refusal code {part.plc_refusal}, and rejected the part"
     if late := deadline_reading(part, loaded_recipe):
@@ -43,7 +43,7 @@ def dossier_lines(context: StationContext, dossier: PartDetails) -> Iterator[str
     yield from (f"{view}: {file}" for view, file in evidence.files.items())
     yield from (f"{view}, compressed: {file}" for view, file in evidence.compressed.items())
     if not evidence.images:
-        yield f"images: {evidence.fate} ({_WHY_NO_IMAGES.get(evidence.fate, evidence.why)})"
+        yield f"images: {evidence.frame_state} ({_WHY_NO_IMAGES.get(evidence.frame_state, evidence.why)})"
 
 
 def _decision_lines(decision: Decision) -> Iterator[str]:

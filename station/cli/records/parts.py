@@ -54,15 +54,15 @@ def find(
 ) -> None:
     """List parts, newest first."""
     from station.config.station_file import StationContext
-    from station.operations.parts import lookup
+    from station.operations.parts.lookup import marked_part_as_json, search_parts
     from station.store.records.deletion import deleted_records_hint, records_complete_since
     from station.system.timestamps import stored_time
 
     wanted = search_for(text, since, until, verdict, kind)
-    found = lookup.search_parts(context := StationContext.load(folder), wanted, limit, after, only_marked=marked)
+    found = search_parts(context := StationContext.load(folder), wanted, limit, after, only_marked=marked)
     if json:
         listed, oldest = (
-            [lookup.marked_part_as_json(part, mark) for part, mark in found.parts],
+            [marked_part_as_json(part, mark) for part, mark in found.parts],
             records_complete_since(context),
         )
         print_json({"parts": listed, "next_after": found.last, "kept_since": oldest and stored_time(oldest)})
@@ -80,11 +80,11 @@ def show(
 ) -> None:
     """Show a part: what was found, which rule decided, the product that judged it, and where its images lie."""
     from station.config.station_file import StationContext
-    from station.operations.parts import lookup
+    from station.operations.parts.lookup import part_details
 
     context = StationContext.load(folder)
     record, *earlier = _records_of(context, part, by_id=by_id)
-    _report(context, lookup.part_details(context, record), json, earlier)
+    _report(context, part_details(context, record), json, earlier)
 
 
 @app.command()
@@ -97,11 +97,11 @@ def save(
 ) -> None:
     """Write a part's frames, its record, and the very recipe, models and calibrations that judged it, to a folder."""
     from station.config.station_file import StationContext
-    from station.operations.parts import part_package
+    from station.operations.parts.part_package import package_part_to_folder
 
     context = StationContext.load(folder)
     record, *earlier = _records_of(context, part, by_id=by_id)
-    saved = part_package.package_part_to_folder(context, record, out)
+    saved = package_part_to_folder(context, record, out)
     if json:
         contents = {"recipe": saved.recipe, "files": list(saved.files), "commands": saved.commands}
         print_json({"id": record, "folder": str(out), **contents, "earlier": earlier})
@@ -123,24 +123,24 @@ def mark(
     """Mark a verdict as wrong. A bad part needs --class."""
     from station.config.station_file import StationContext
     from station.domain.result import Verdict
-    from station.operations.parts import marking
+    from station.operations.parts.marking import mark_wrong
     from station.operations.production import line
     from station.store.audit.marks import VerdictMark
 
     truth = VerdictMark(Verdict[should_be.upper()], kind, view, outlined)
     context = StationContext.load(folder)
-    _report(context, marking.mark_wrong(context, line.command_line_actor(), record, truth), json)
+    _report(context, mark_wrong(context, line.command_line_actor(), record, truth), json)
 
 
 @app.command()
 def unmark(record: RecordArgument, folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """Take a mark back."""
     from station.config.station_file import StationContext
-    from station.operations.parts import marking
+    from station.operations.parts.marking import undo_mark
     from station.operations.production import line
 
     context = StationContext.load(folder)
-    _report(context, marking.undo_mark(context, line.command_line_actor(), record), json)
+    _report(context, undo_mark(context, line.command_line_actor(), record), json)
 
 
 @app.command()
@@ -153,10 +153,10 @@ def export(
 ) -> None:
     """Write the images of wrong verdicts as Labelme files, for 'station teach'."""
     from station.config.station_file import StationContext
-    from station.operations.parts import export
+    from station.operations.parts.export import export_marked_to_folder
     from station.operations.production import line
 
-    counts = export.export_marked_to_folder(
+    counts = export_marked_to_folder(
         StationContext.load(folder), line.command_line_actor(), out, recipe, view
     ).as_json()
     if json:
@@ -185,22 +185,22 @@ def named(part: "StoredPart") -> str:
 
 def _records_of(context: "StationContext", text: str, *, by_id: bool) -> list[int]:
     """Newest first."""
-    from station.operations.parts import lookup
+    from station.operations.parts.lookup import records_of_part, stored_part_by_id
 
     if by_id:
-        return [part.id for part in lookup.records_of_part(context, printable(text))]
+        return [part.id for part in records_of_part(context, printable(text))]
     if not (text.isdecimal() and len(text) < 100):
         raise InputError(f"{text[:100]!r} is not a record's number; for a part ID or serial, put --id before it")
     try:
-        return [lookup.stored_part_by_id(context, int(text)).id]
+        return [stored_part_by_id(context, int(text)).id]
     except InputError as error:
         raise InputError(f"{error}\nFor a part ID or serial, put --id before it") from error
 
 
 def _report(context: "StationContext", dossier: "PartDetails", json: bool, earlier: Sequence[int] = ()) -> None:
     if json:
-        files = {view: str(file) for view, file in dossier.evidence.files.items()}
-        compressed = {view: str(file) for view, file in dossier.evidence.compressed.items()}
+        files = {view: str(file) for view, file in dossier.stored_images.files.items()}
+        compressed = {view: str(file) for view, file in dossier.stored_images.compressed.items()}
         print_json({**dossier.as_json(), "images": files, "compressed_images": compressed, "earlier": list(earlier)})
         return
     from station.cli.records.part_details import dossier_lines
@@ -218,5 +218,5 @@ def _line(part: "StoredPart", mark: "VerdictMark | None") -> str:
     doubt = "" if part.confirmed or part.plc_refusal else " (unconfirmed)"
     wrong = f"[should be {mark.verdict.slug}{' ' * bool(mark.kind)}{mark.kind}]" if mark else ""
     return printable(
-        "  ".join(filter(None, (named(part), part.outcome + doubt, part.recipe, fault, part.judged.detail, wrong)))
+        "  ".join(filter(None, (named(part), part.outcome + doubt, part.recipe, fault, part.result.detail, wrong)))
     )

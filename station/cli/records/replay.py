@@ -52,7 +52,7 @@ def replay(
     import cv2
 
     from station.config.station_file import StationContext
-    from station.operations.parts import lookup
+    from station.operations.parts.lookup import PagedSearch, stored_part_by_id
     from station.operations.production import line
     from station.operations.recipes.replay import RecordReplay
     from station.recipe.library import RecipeLibrary
@@ -65,9 +65,9 @@ def replay(
         None if recipe is None else load_recipe(RecipeLibrary(context.folder, Path()).recipe(recipe), context.folder)
     )
     inference = context.config.inference.model_copy(update={"device": device} if device else {})
-    pages = lookup.PagedSearch(context, parts.search_for(text, since, until, verdict, kind), limit, after, marked)
+    pages = PagedSearch(context, parts.search_for(text, since, until, verdict, kind), limit, after, marked)
     chosen = (
-        [lookup.stored_part_by_id(context, record)]
+        [stored_part_by_id(context, record)]
         if record is not None
         else (p for p in pages if judged_by in ("", p.recipe))
     )
@@ -116,7 +116,7 @@ def _change(change: "ChangedPart", *, exact: bool) -> Iterator[str]:
     what = f"differs in {', '.join(change.differs)}" if exact else "{} to {}".format(*change.move)
     master = "  master" * (change.part.purpose == "master")
     yield f"{parts.named(change.part)}{master}  {what}"
-    yield f"    stored:   {grounds(change.part.judged)}"
+    yield f"    stored:   {grounds(change.part.result)}"
     yield f"    replayed: {grounds(change.again)}"
 
 

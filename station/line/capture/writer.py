@@ -3,22 +3,33 @@
 import shutil
 import threading
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from station.config.station_file import StationContext
-from station.config.yaml_file import write_yaml
+from station.config.yaml_file import as_yaml
 from station.domain.arrays import Array
 from station.domain.errors import OperationError
 from station.line.workers.worker import Worker
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import find_calibration
 from station.recipe.schema import Recipe, Region, View
-from station.store.audit import calibrations
-from station.store.images import captures
-from station.store.images.captures import BAD, CAPTURE_FILE, GOOD, MAX_PARTS, UNSORTED, CaptureInfo
-from station.system.atomic_write import put_in_place, write_flushed
+from station.store.audit.calibrations import calibrations_measured_for
+from station.store.images.captures import (
+    BAD,
+    CAPTURE_FILE,
+    GOOD,
+    MAX_PARTS,
+    UNSORTED,
+    CaptureInfo,
+    append_record_key,
+    capture_folder,
+    captured_frames_in,
+    frame_name,
+    read_capture_info,
+)
+from station.system.atomic_write import flush_file, open_atomically, write_atomically
 from station.system.image_files import encode_image
 from station.vision.calibration.values import calibration_name
 
@@ -51,11 +62,11 @@ class CaptureWriter(Worker):
         super().__init__("capture writer")
         if not 1 <= count <= MAX_PARTS:
             raise OperationError("bad_count", f"a capture takes 1 to {MAX_PARTS:,} parts at a time, not {count:,}")
-        self._folder = captures.capture_folder(context, name)
+        self._folder = capture_folder(context, name)
         self._lock = threading.Lock()
         self._waiting = self._waiting_bytes = 0
         self.progress = CaptureProgress(self._folder.name, count)
-        self._last_part = max((frame.part or 0 for frame in captures.captured_frames_in(self._folder)), default=0)
+        self._last_part = max((frame.part or 0 for frame in captured_frames_in(self._folder)), default=0)
         serials = (
             {view.name: context.config.cameras[view.camera].serial for view in shot_with.views} if shot_with else {}
         )
@@ -96,7 +107,7 @@ class CaptureWriter(Worker):
             else:
                 self._last_part += 1
                 if key:
-                    captures.append_record_key(self._folder, self._last_part, key)
+                    append_record_key(self._folder, self._last_part, key)
                 _write_part(self._folder / UNSORTED, self._last_part, frames)
                 kept = True
         except OSError as error:
@@ -121,7 +132,7 @@ def _blank(context: StationContext, shot_with: Recipe) -> Recipe:
 
 def _measured_name(context: StationContext, view: View) -> str | None:
     """What this station measured belongs to the camera, whichever recipe named it. None is the camera's own name."""
-    names = calibrations.calibrations_measured_for(context, view)
+    names = calibrations_measured_for(context, view)
     choices = (calibration_name(view), view.camera, *(names if len(names) == 1 else ()))
     name = next((name for name in choices if name in names), None)
     return None if name == view.camera else name
@@ -130,11 +141,11 @@ def _measured_name(context: StationContext, view: View) -> str | None:
 def _prepare(folder: Path, blank: Recipe | None, cameras: tuple[int, dict[str, str]], *, rendered: bool) -> CaptureInfo:
     """A capture that exists is added to. `cameras` has the next part's number and each view's serial number."""
     is_capture = (folder / CAPTURE_FILE).exists()
-    if not is_capture and any(captures.captured_frames_in(folder)):
+    if not is_capture and any(captured_frames_in(folder)):
         raise OperationError("not_a_capture", f"{folder}: holds images that no capture made; choose another name")
     if shutil.disk_usage(next(place for place in (folder, *folder.parents) if place.exists())).free < MIN_FREE_BYTES:
         raise OperationError("disk_full", f"{folder}: the disk has less than {MIN_FREE_BYTES // 2**20} MiB free")
-    before = captures.read_capture_info(folder) if is_capture else CaptureInfo()
+    before = read_capture_info(folder) if is_capture else CaptureInfo()
     noted = (*(entry for entry in before.cameras if entry[0] < cameras[0]), cameras)
     facts = before.model_copy(update={"rendered": before.rendered or rendered, "blank": blank, "cameras": noted})
     for place in (UNSORTED, GOOD, BAD):
@@ -144,23 +155,21 @@ def _prepare(folder: Path, blank: Recipe | None, cameras: tuple[int, dict[str, s
 
 
 def _write_facts(folder: Path, facts: CaptureInfo) -> None:
-    write_yaml(
-        pending := folder / f".{CAPTURE_FILE}", facts.model_dump(mode="json", exclude_unset=True, exclude_none=True)
-    )
-    put_in_place(pending, folder / CAPTURE_FILE)
+    values = facts.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+    write_atomically(folder / CAPTURE_FILE, as_yaml(values), durable=False)
 
 
 def _write_part(folder: Path, part: int, frames: Mapping[str, Array]) -> None:
     """Under hidden names first, so that nobody sees half a file or half a part."""
     folder.mkdir(exist_ok=True)
-    names = [captures.frame_name(part, view) for view in frames]
+    paths = [folder / frame_name(part, view) for view in frames]
     try:
-        for name, frame in zip(names, frames.values(), strict=True):
-            write_flushed(folder / f".{name}", encode_image(frame, ".png"))
-        for name in names:
-            (folder / f".{name}").replace(folder / name)
+        with ExitStack() as files:
+            for path, frame in zip(paths, frames.values(), strict=True):
+                file = files.enter_context(open_atomically(path))
+                file.write(encode_image(frame, ".png"))
+                flush_file(file)  # here already, so that the files then appear together
     except OSError:
-        for name in names:
-            (folder / f".{name}").unlink(missing_ok=True)
-            (folder / name).unlink(missing_ok=True)
+        for path in paths:
+            path.unlink(missing_ok=True)
         raise

@@ -25,10 +25,17 @@ from station.line.workers.device_set import DeviceSet
 from station.recipe.light_checks import light_problems
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import View
-from station.store.audit import master_checks
 from station.store.audit.audit_database import write_audit_entry
+from station.store.audit.master_checks import (
+    NewMasterCheck,
+    RecordPosition,
+    add_master_check,
+    add_missing_failed_check,
+    newest_record_position,
+    update_newest_master_check,
+)
 from station.store.audit.releases import confirm_by_masters
-from station.store.entries import RetainedState
+from station.store.records.entries import RetainedState
 from station.store.records.stored_parts import record_key
 from station.vision.calibration.values import CalibrationStep, calibration_name
 
@@ -72,7 +79,7 @@ class LineControl:
         self._switcher = switcher
         self._device_set = device_set
         self._spawn = spawn
-        self._check_began_after = master_checks.RecordPosition()
+        self._check_began_after = RecordPosition()
 
     def note_start(self, found: RetainedState, *, records_lost: bool) -> None:
         """`found` is what the line remembered before it took its recipe."""
@@ -87,9 +94,9 @@ class LineControl:
         if self._readiness.masters.failure:
             self.clerk.enter(
                 partial(
-                    master_checks.add_missing_failed_check,
+                    add_missing_failed_check,
                     self._context,
-                    master_checks.NewMasterCheck(STATION_ACTOR, loaded_recipe, "failed"),
+                    NewMasterCheck(STATION_ACTOR, loaded_recipe, "failed"),
                 )
             )
 
@@ -184,7 +191,7 @@ class LineControl:
                 # A production part that the PLC triggers before it sees ready drop must not be taken for a master.
                 await asyncio.sleep(2 * self._context.config.plc.window_ms / 1000 if was_ready else 0)
                 await self._switcher.drain()
-                self._check_began_after = await asyncio.to_thread(master_checks.newest_record_position, self._context)
+                self._check_began_after = await asyncio.to_thread(newest_record_position, self._context)
                 self._audit(actor, "masters.begin", {"due": masters.due}, {"checking": True})
                 masters.begin(actor)
 
@@ -204,14 +211,12 @@ class LineControl:
 
     def checked(self, check: MasterCheckProgress, outcome: MasterCheckOutcome) -> None:
         if check.reports > 1:
-            self.clerk.enter(partial(master_checks.update_newest_master_check, self._context, check.ordered_results))
+            self.clerk.enter(partial(update_newest_master_check, self._context, check.ordered_results))
             return
         log.log(logging.INFO if outcome == "passed" else logging.WARNING, "master check: %s", outcome)
         began_after = None if outcome == "overdue" else self._check_began_after
-        entry = master_checks.NewMasterCheck(
-            check.actor, check.loaded_recipe, outcome, check.ordered_results, began_after
-        )
-        self.clerk.enter(partial(master_checks.add_master_check, self._context, entry))
+        entry = NewMasterCheck(check.actor, check.loaded_recipe, outcome, check.ordered_results, began_after)
+        self.clerk.enter(partial(add_master_check, self._context, entry))
         if outcome == "passed":
             self.clerk.enter(partial(confirm_by_masters, self._context, check.loaded_recipe, check.actor))
             self._spawn(self._take_confirmation())

@@ -16,9 +16,9 @@ from station.recipe.library import RecipeLibrary
 from station.recipe.loading import LoadedRecipe, calibration_problems, find_calibration, load_recipe
 from station.recipe.schema import Recipe
 from station.recipe.station_checks import require_recipe_fits_station
-from station.store import recipe_archive
 from station.store.audit.releases import Release, release_of
-from station.store.entries import RetainedState
+from station.store.recipe_archive import load_archived_recipe
+from station.store.records.entries import RetainedState
 from station.vision.calibration.values import calibration_name
 
 _NUMBER_KEY = re.compile(rb"number[\s\"']*:")
@@ -74,7 +74,7 @@ def with_current_calibration(context: StationContext, loaded_recipe: LoadedRecip
         else:
             calibrations.pop(calibration, None)
     return replace(
-        recipe_archive.load_archived_recipe(context, loaded_recipe.version),
+        load_archived_recipe(context, loaded_recipe.version),
         name=loaded_recipe.name,
         calibrations=calibrations,
     )

@@ -18,12 +18,12 @@ from station.line.recipes.loading import (
 from station.line.tracking.readiness import ReleaseStatus
 from station.line.workers.inference_pool import InferencePool
 from station.recipe.loading import LoadedRecipe
-from station.store import recipe_archive
 from station.store.audit.audit_database import audit_database_file
 from station.store.audit.first_run import has_line_run
 from station.store.database.damage import DamagedFile, database_fault, is_lock_error
 from station.store.database.expected_contents import expect_last_record
-from station.store.entries import RetainedState
+from station.store.recipe_archive import archive_recipe, load_archived_recipe
+from station.store.records.entries import RetainedState
 from station.store.records.record_store import RecordStore
 from station.store.repair.integrity import check_audit_database, check_records
 
@@ -75,7 +75,7 @@ def load_startup_state(context: StationContext, memory: RetainedState) -> Startu
 def archive_startup_recipe(context: StationContext, start: StartupState) -> StartupState:
     """No part may be judged by a version that could not be retrieved afterwards."""
     try:
-        recipe_archive.archive_recipe(context, start.loaded.loaded_recipe)
+        archive_recipe(context, start.loaded.loaded_recipe)
     except OSError as error:
         raise Fault(
             Reason.STORE_FAILED, f"recipe {start.loaded.loaded_recipe.name} cannot be archived: {error}"
@@ -93,9 +93,7 @@ def _may_have_run(context: StationContext) -> bool:
 def _resumed(context: StationContext, memory: RetainedState) -> InferencePool | None:
     log.info("the line did not stop in order, so version %s is resumed, whatever the files hold", memory.version)
     try:
-        return load_pipeline(
-            context, replace(recipe_archive.load_archived_recipe(context, memory.version), name=memory.recipe)
-        )
+        return load_pipeline(context, replace(load_archived_recipe(context, memory.version), name=memory.recipe))
     except InputError as error:
         log.error("the recipe that was running cannot be resumed: %s", error)
         return None

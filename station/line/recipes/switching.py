@@ -22,7 +22,7 @@ from station.line.workers.device_set import DeviceSet
 from station.line.workers.inference_pool import InferencePool
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import Recipe
-from station.store import recipe_archive
+from station.store.recipe_archive import archive_recipe
 
 log = logging.getLogger(__name__)
 
@@ -130,7 +130,7 @@ class RecipeSwitcher:
                 each for each in (self.pipeline, self._spare) if each and _is_same(each.loaded_recipe, loaded_recipe)
             )
             self._spare = pipeline = next(known, None) or load_pipeline(self._context, loaded_recipe)
-            recipe_archive.archive_recipe(self._context, loaded_recipe)
+            archive_recipe(self._context, loaded_recipe)
         return RunnableRecipe(pipeline, read_release_status(self._context, loaded_recipe))
 
 

@@ -32,7 +32,7 @@ from station.line.tracking.retained_memory import RetainedMemory
 from station.line.tracking.stops import ReworkCounter
 from station.line.tracking.wired_triggers import AnnouncedTrigger, WiredTriggerMatcher
 from station.recipe.loading import LoadedRecipe
-from station.store.entries import RecordGap, RetainedState
+from station.store.records.entries import RecordGap, RetainedState
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from station.domain.plc_interface import CommandOutcome, PlcCommand
 from station.domain.status import MasterCheckOutcome
 from station.line.tracking.master_check import MasterCheckProgress
 from station.line.tracking.part import Part
-from station.store.entries import StoreEntry
+from station.store.records.entries import StoreEntry
 
 
 class Ports(Protocol):

@@ -8,7 +8,7 @@ from station.domain.plc_interface import PlcBlock
 from station.domain.reasons import Reason
 from station.domain.result import InspectionResult, Verdict
 from station.recipe.loading import LoadedRecipe
-from station.store.entries import PartPurpose, PartRecord
+from station.store.records.entries import PartPurpose, PartRecord
 
 
 @dataclass
@@ -74,9 +74,9 @@ class Part:
             meas_id=self.meas_id,
             triggered_ms=self.started_ms,
             loaded_recipe=self.loaded_recipe,
-            judged=self.judged,
-            offered=offered,
-            offered_reason=reason,
+            result=self.judged,
+            sent=offered,
+            sent_reason=reason,
             timings=dict(self.timings),
             purpose=self.purpose,
             provisional=self.offered is None,

@@ -13,7 +13,7 @@ from station.line.tracking.events import Ports
 from station.line.tracking.part import Part
 from station.line.tracking.stops import ReworkCounter
 from station.recipe.loading import LoadedRecipe
-from station.store.entries import PartPurpose
+from station.store.records.entries import PartPurpose
 
 MAX_IN_FLIGHT = 8
 

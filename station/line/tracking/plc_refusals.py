@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from station.domain.plc_interface import REPORT_RANGE, REPORT_RUN
 from station.line.tracking.part import Part
-from station.store.entries import RefusalReport
+from station.store.records.entries import RefusalReport
 
 
 class PlcRefusalReader:

@@ -17,7 +17,7 @@ from station.line.tracking.retained_memory import RetainedMemory
 from station.line.tracking.stops import RejectCounter
 from station.recipe.drift_limits import DriftLimit
 from station.recipe.loading import LoadedRecipe
-from station.store.entries import PartPurpose
+from station.store.records.entries import PartPurpose
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from station.store.entries import RetainedState
+from station.store.records.entries import RetainedState
 
 
 class RetainedMemory:

@@ -15,9 +15,7 @@ from station.domain.errors import InputError
 from station.domain.result import Verdict
 from station.inspection.compression import compress_frame
 from station.line.workers.worker import Worker
-from station.store import recipe_archive
 from station.store.database.damage import is_damage_error
-from station.store.entries import PartRecord
 from station.store.free_space import DISK_RESERVE_BYTES, free_bytes
 from station.store.images.image_store import (
     ImageStore,
@@ -27,6 +25,8 @@ from station.store.images.image_store import (
     unwritten_accepts,
 )
 from station.store.images.limits import FULL_DISK_WAIT_S, DiskShortage
+from station.store.recipe_archive import archive_recipe_if_missing
+from station.store.records.entries import PartRecord
 from station.store.records.stored_parts import record_key
 from station.store.repair.image_index import rebuild_index_if_damaged
 from station.system.priority import lower_thread_priority
@@ -97,7 +97,7 @@ class ImageWriter(Worker):
     def idle(self) -> None:
         """Records and other programs fill the disk too, and images give way to them."""
         try:
-            self._opened().keep_limits()
+            self._opened().enforce_limits()
             # The open index may still work from its cache, while nobody else can read it.
             self._is_index_doubted = bool(image_usage(self._context).trouble)
         except TROUBLE as error:
@@ -112,7 +112,7 @@ class ImageWriter(Worker):
             self._shelf.close()
 
     def _is_wanted(self, record: PartRecord) -> bool:
-        if record.purpose != "production" or record.offered != Verdict.ACCEPT:
+        if record.purpose != "production" or record.sent != Verdict.ACCEPT:
             self._choices[record.number] = record.purpose != "capture"
         elif record.number not in self._choices:
             self._choices[record.number] = self._accepts % self._context.config.evidence.accepts_one_in == 0
@@ -132,17 +132,17 @@ class ImageWriter(Worker):
         with self._lock:
             record, frames, lossless = self._waiting.pop(key)
         try:
-            shelf, outlines = self._opened(), defect_outlines(record.judged.defects)
+            shelf, outlines = self._opened(), defect_outlines(record.result.defects)
             # In the recipe's order, so that a file's number says which view it shows.
             views = [view for view in record.loaded_recipe.recipe.views if view.name in frames]
             if quality := self._context.config.evidence.jpeg_quality:
                 images = {
-                    view.name: compress_frame(frames[view.name], view, record.judged.image_metrics, quality)
+                    view.name: compress_frame(frames[view.name], view, record.result.image_metrics, quality)
                     for view in views
                 }
-                shelf.put_compressed(key, images, outlines)
+                shelf.save_compressed(key, images, outlines)
             if lossless:
-                shelf.put(key, {view.name: frames[view.name] for view in views}, outlines)
+                shelf.save_frames(key, {view.name: frames[view.name] for view in views}, outlines)
             self._trouble = ""
         except Exception as error:  # even a bug costs only this image
             if str(error) != self._trouble:
@@ -151,7 +151,7 @@ class ImageWriter(Worker):
             self._is_index_doubted |= is_damage_error(error)
             self._lose(key, self._trouble)
         with suppress(*TROUBLE):
-            recipe_archive.archive_recipe_if_missing(self._context, record.loaded_recipe)
+            archive_recipe_if_missing(self._context, record.loaded_recipe)
         self._note_losses()
 
     def _lose(self, key: str, why: str) -> None:
@@ -170,14 +170,14 @@ class ImageWriter(Worker):
                 if self._context.config.evidence.jpeg_quality:
                     keys += unwritten_accepts(self._context, self._stamp, MAX_WAITING_PARTS)
                 if keys:
-                    self._opened().note_unwritten(keys)
+                    self._opened().record_unwritten(keys)
                 self._has_looked_back = True
         with self._lock:
             losses, unnamed = dict(self._losses), self._unnamed_losses
         if not losses and not unnamed:
             return
         with suppress(*TROUBLE):
-            self._opened().note_lost(losses, unnamed)
+            self._opened().record_lost(losses, unnamed)
             with self._lock:
                 self._losses = {key: why for key, why in self._losses.items() if key not in losses}
                 self._unnamed_losses -= unnamed
@@ -198,5 +198,5 @@ def make_room(context: StationContext, shortage: DiskShortage) -> None:
     """Old images make room for the records, also on a disk that is too full to open their index in the usual way."""
     with suppress(*TROUBLE):
         if wanted := shortage.lasting(DISK_RESERVE_BYTES - free_bytes(image_index_file(context))):
-            with closing(ImageStore(context, alone=True)) as shelf:
+            with closing(ImageStore(context, exclusive=True)) as shelf:
                 shelf.free_for_records(wanted)

@@ -8,8 +8,8 @@ from itertools import count, islice
 
 from station.domain.errors import Fault
 from station.line.workers.worker import Worker
-from station.store.entries import PartRecord, RecordGap, RefusalReport, RetainedState, StoreEntry
 from station.store.records.deletion import DeletionBatch
+from station.store.records.entries import PartRecord, RecordGap, RefusalReport, RetainedState, StoreEntry
 from station.store.records.record_store import RecordStore
 
 MAX_BACKLOG = 10_000
@@ -69,7 +69,7 @@ class RecordWriter(Worker):
         # Batches may follow each other too closely for `idle` to get its turn.
         self._flush()
         with suppress(Fault):
-            self._store.drop(batch)
+            self._store.delete(batch)
         done()
 
     def _key(self, entry: StoreEntry) -> object:
@@ -83,11 +83,11 @@ class RecordWriter(Worker):
             batch, lost = dict(islice(self._backlog.items(), _BATCH)), self._lost
         gaps = [RecordGap(lost, "the store was out of use for too long")] if lost else []
         try:
-            if batch or gaps or self._store.has_notes:
+            if batch or gaps or self._store.has_pending_writes:
                 self._store.write([*batch.values(), *gaps])
             else:
                 # Ready must drop before a part is lost to a full disk, not after.
-                self._store.probe()
+                self._store.require_writable()
         except Fault as fault:
             self._failing = True
             self._report(fault)

@@ -18,8 +18,13 @@ from station.store.images.limits import DeletionLog
 from station.store.records.deletion import DeletionBatch
 from station.store.records.feed import FeedCursor
 from station.store.records.record_store import RecordStore
-from station.store.retention import expiry
-from station.store.retention.expiry import AgeCutoff
+from station.store.retention.expiry import (
+    AgeCutoff,
+    age_cutoff,
+    batch_over_age_limit,
+    batch_over_size_limit,
+    cursors_to_wait_for,
+)
 from station.system.priority import lower_thread_priority
 
 log = logging.getLogger(__name__)
@@ -90,27 +95,25 @@ class RetentionWorker(Worker):
                 self._record_writer.submit(self._store.finish_checkpoint)
 
     def _drop_for_room(self) -> None:
-        self._drop(expiry.batch_over_size_limit(self._context))
+        self._drop(batch_over_size_limit(self._context))
 
     def _drop_old_images(self) -> None:
         if self._context.config.evidence.max_days and (term := self._planned().images):
             with closing(ImageStore(self._context, self._deletions)) as shelf:
-                self._is_busy |= shelf.drop_older(term.cutoff, term.horizon)
+                self._is_busy |= shelf.delete_older_than(term.cutoff, term.horizon)
 
     def _drop_old_records(self) -> None:
         if self._context.config.records.max_days and (plan := self._planned()).records:
-            self._drop(expiry.batch_over_age_limit(self._context, plan.records, plan.cursors))
+            self._drop(batch_over_age_limit(self._context, plan.records, plan.cursors))
 
     def _planned(self) -> _RetentionPlan:
         now, config = self._time_of_day(), self._context.config
         if self._plan is None or abs(now - self._plan.made) >= _PLAN_LASTS_S:
             images, records = (
-                expiry.age_cutoff(self._context, days, datetime.fromtimestamp(now, UTC)) if days else None
+                age_cutoff(self._context, days, datetime.fromtimestamp(now, UTC)) if days else None
                 for days in (config.evidence.max_days, config.records.max_days)
             )
-            self._plan = _RetentionPlan(
-                now, images, records, expiry.cursors_to_wait_for(self._context) if records else []
-            )
+            self._plan = _RetentionPlan(now, images, records, cursors_to_wait_for(self._context) if records else [])
         return self._plan
 
     def _drop(self, batch: DeletionBatch | None) -> None:
@@ -125,7 +128,7 @@ class RetentionWorker(Worker):
             log.log(*_NOTICES[batch.why])
         try:
             with suppress(*TROUBLE), closing(ImageStore(self._context, self._deletions)) as shelf:
-                shelf.forget(batch.keys)
+                shelf.delete_parts(batch.keys)
         finally:
             self._record_writer.drop(batch, self._dropping.release)
         self._unfolded_batches += 1

@@ -12,7 +12,7 @@ from station.domain.reasons import Reason
 from station.line.tracking.controller import LineController
 from station.line.workers.record_writer import RecordWriter
 from station.line.workers.worker import Worker
-from station.store.entries import RecordGap
+from station.store.records.entries import RecordGap
 from station.system.clock import now_ms
 
 WATCHDOG_STUCK_MS = 1000

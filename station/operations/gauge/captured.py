@@ -18,8 +18,8 @@ from station.quality.gauge.study import GaugeTrial, ReferencePart
 from station.quality.reports.document import Phrase
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import LoadedRecipe
-from station.store import recipe_archive
-from station.store.images import captures
+from station.store.images.captures import capture_folder, captured_frames_in, read_capture_info, record_keys, view_tag
+from station.store.recipe_archive import load_archived_recipe
 from station.store.records.stored_parts import PartSearch, StoredPart, parts_by_key
 from station.system.progress import ProgressListener
 
@@ -28,12 +28,12 @@ def captured(
     context: StationContext, reference: ReferenceList, name: str, version: str, progress: ProgressListener
 ) -> PresentedParts:
     """With the recipe as it is now, or with its archived `version`. One CPU thread does it, to spare the line."""
-    folder = captures.capture_folder(context, name)
+    folder = capture_folder(context, name)
     files = _files_by_key(folder)
     if not (stored := list(parts_by_key(context, list(files)))):
         raise OperationError("nothing_presented", f"{folder}: is no capture, or none of its frames has a record")
     loaded_recipe = (
-        recipe_archive.load_archived_recipe(context, version)
+        load_archived_recipe(context, version)
         if version
         else read_recipe(context, RecipeLibrary.of(context).recipe(stored[-1].recipe))
     )
@@ -41,7 +41,7 @@ def captured(
     times = [record.time for record in stored]
     during = PartSearch(since=min(times), until=max(times) + timedelta(milliseconds=1), outcomes=("capture",))
     found = {
-        listed: [record for record in records if record.key in files or record.offered_reason.is_fault]
+        listed: [record for record in records if record.key in files or record.sent_reason.is_fault]
         for listed, records in records_of(context, reference, during).items()
     }
     pipeline, parts = Pipeline(loaded_recipe, InferenceConfig(threads=1)), []
@@ -51,16 +51,16 @@ def captured(
         parts.append(ReferencePart(listed.name, listed.verdict, tuple(trials)))
         progress.advance(len(records))
     unlisted = len(files.keys() - {record.key for records in found.values() for record in records})
-    counts = {"unlisted": unlisted, "lost": captures.read_capture_info(folder).lost}
+    counts = {"unlisted": unlisted, "lost": read_capture_info(folder).lost}
     notes = [*simulated(found), *(Phrase(f"gauge.{what}", {"count": n}) for what, n in counts.items() if n)]
     return PresentedParts(parts, {"source": Phrase("gauge.capture"), "capture": folder.name}, notes, reference.two_way)
 
 
 def _files_by_key(folder: Path) -> dict[str, dict[str, Path]]:
     """By the views' tags, however they were sorted. A part whose frames were deleted stays, and becomes a fault."""
-    keys = captures.record_keys(folder)
+    keys = record_keys(folder)
     files: dict[str, dict[str, Path]] = {key: {} for key in keys.values()}
-    for frame in captures.captured_frames_in(folder):
+    for frame in captured_frames_in(folder):
         if frame.part in keys:
             files[keys[frame.part]][frame.view] = frame.path
     return files
@@ -80,8 +80,8 @@ def _require_same_shots(context: StationContext, loaded_recipe: LoadedRecipe, st
 def _trial(pipeline: Pipeline, record: StoredPart, files: dict[str, Path] | None) -> GaugeTrial:
     loaded_recipe = pipeline.loaded_recipe
     trial = replace(trial_of(record, ""), recipe=loaded_recipe.name, version=loaded_recipe.version)
-    if files is None or record.offered_reason != Reason.CAPTURED:
+    if files is None or record.sent_reason != Reason.CAPTURED:
         return trial
-    tags = {view.name: captures.view_tag(view.name) for view in loaded_recipe.recipe.views}
+    tags = {view.name: view_tag(view.name) for view in loaded_recipe.recipe.views}
     judged = pipeline.inspect_files({view: files[tag] for view, tag in tags.items() if tag in files})
     return replace(trial, verdict=verdict_of(judged), reason=judged.reason.slug)

@@ -32,7 +32,7 @@ def produced(context: StationContext, reference: ReferenceList, period: ReportPe
     freed = [
         listed.name
         for listed, records in found.items()
-        if listed.verdict != "accept" and any(record.offered == Verdict.ACCEPT for record in records)
+        if listed.verdict != "accept" and any(record.sent == Verdict.ACCEPT for record in records)
     ]
     notes = [Phrase("gauge.freed", {"names": ", ".join(freed)})] if freed else []
     notes += [Phrase("gauge.in_yield"), *simulated(found)]
@@ -63,9 +63,9 @@ def simulated(found: Found) -> Sequence[Phrase]:
 
 def trial_of(record: StoredPart, reference: str) -> GaugeTrial:
     """A verdict that came too late was no catch, but if it was wrong, its lateness does not excuse it."""
-    verdict, reason = verdict_of(record.judged), record.judged.reason
-    if record.offered_reason.is_fault and verdict in (None, reference):
-        verdict, reason = None, record.offered_reason
+    verdict, reason = verdict_of(record.result), record.result.reason
+    if record.sent_reason.is_fault and verdict in (None, reference):
+        verdict, reason = None, record.sent_reason
     return GaugeTrial(verdict, reason.slug, record.time, record.recipe, record.recipe_version, record.id)
 
 

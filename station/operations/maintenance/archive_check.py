@@ -7,9 +7,15 @@ from pathlib import Path
 from station.config.station_file import StationContext
 from station.datasets.reading.mask_detection import pixel_digest
 from station.domain.errors import Fault, InputError
-from station.store import recipe_archive
-from station.store.audit import known_bad
+from station.store.audit.known_bad import known_bad_image_file
 from station.store.database.damage import DamagedFile
+from station.store.recipe_archive import (
+    archived_files,
+    archived_recipe_file,
+    archived_versions,
+    load_archived_recipe,
+    matches_checksum,
+)
 from station.store.repair.integrity import read_audit_column, recipe_versions_in_records
 from station.system.image_files import read_frame
 
@@ -29,23 +35,21 @@ def damaged_archive_files(context: StationContext) -> list[DamagedFile]:
 
 def _loaded_recipes(context: StationContext) -> Iterator[DamagedFile]:
     files: set[Path] = set()
-    for version in sorted({*recipe_versions_in_records(context), *recipe_archive.archived_versions(context)}):
-        entry = recipe_archive.archived_recipe_file(context, version)
+    for version in sorted({*recipe_versions_in_records(context), *archived_versions(context)}):
+        entry = archived_recipe_file(context, version)
         try:
-            files |= set(
-                recipe_archive.archived_files(context, recipe_archive.load_archived_recipe(context, version))[1:]
-            )
+            files |= set(archived_files(context, load_archived_recipe(context, version))[1:])
         except InputError:
             yield DamagedFile(entry, "it is not the version that was archived" if entry.exists() else _MISSING)
     for file in sorted(files):
-        if not recipe_archive.matches_checksum(file):
+        if not matches_checksum(file):
             yield DamagedFile(file, "it does not match its checksum" if file.exists() else _MISSING)
 
 
 def _known_bad_images(context: StationContext) -> Iterator[DamagedFile]:
     statement = "SELECT DISTINCT value FROM known_bad_parts, json_each(images)"
     for digest in read_audit_column(context, statement):
-        file = known_bad.known_bad_image_file(context, digest)
+        file = known_bad_image_file(context, digest)
         with suppress(Fault):
             if pixel_digest(read_frame(file)) == digest:
                 continue

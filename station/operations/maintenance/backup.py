@@ -20,7 +20,6 @@ from station.domain.status import Actor
 from station.operations.maintenance.archive_check import damaged_archive_files
 from station.operations.maintenance.repair import rebuild_index_if_stopped
 from station.store.audit.audit_database import audit_database_file
-from station.store.backup import snapshots, temporary_folders
 from station.store.backup.backup_writer import BackupWriter
 from station.store.backup.contents import (
     BACKUP_DATA_FOLDER,
@@ -30,8 +29,15 @@ from station.store.backup.contents import (
     write_backup_header,
 )
 from station.store.backup.images import IMAGE_INDEX_PATH, add_images, wait_for_frames
+from station.store.backup.snapshots import (
+    audit_without_migration,
+    check_database_copy,
+    copy_database,
+    database_snapshot,
+)
 from station.store.backup.sources import BackupSource, differing_recipes, station_sources, walk_source
-from station.store.backup.target_disk import TargetDisk, flush_folder, flush_folders
+from station.store.backup.target_disk import TargetDisk
+from station.store.backup.temporary_folders import remove_abandoned_folders, temporary_folder_in
 from station.store.database.connections import open_immutable
 from station.store.database.damage import DamagedFile, is_lock_error
 from station.store.free_space import MB
@@ -39,6 +45,7 @@ from station.store.images.captures import captures_folder
 from station.store.images.image_store import image_usage
 from station.store.repair.integrity import check_audit_database, check_records
 from station.store.station_lock import is_station_running
+from station.system.atomic_write import flush_folder, flush_folders
 from station.system.progress import ProgressListener
 
 MARGIN_BYTES = 100 * MB
@@ -95,7 +102,7 @@ def create_backup(
         raise CheckFailed(f"{damage}. No backup was made") from damage
     try:
         told = header.model_dump(include={"last_record", "frames", "frames_left_out", "bytes"})
-        snapshots.audit_without_migration(context, actor, "backup_made", str(target), told)
+        audit_without_migration(context, actor, "backup_made", str(target), told)
     except (sqlite3.Error, InputError) as error:
         raise CheckFailed(f"{target} is a whole backup, but the audit trail did not take it: {error}") from error
     if damaged := damaged_archive_files(context):
@@ -135,11 +142,11 @@ def _write_settled(plan: _BackupPlan, target: Path, progress: ProgressListener) 
 
 
 def _write(plan: _BackupPlan, target: Path, progress: ProgressListener) -> BackupHeader:
-    temporary_folders.remove_abandoned_folders(target.parent)
+    remove_abandoned_folders(target.parent)
     disk, size = _disk_for(plan, target.parent, progress), _size(plan)
     disk.require(size)
     progress.begin("Backing up", size)
-    with temporary_folders.temporary_folder_in(target.parent) as draft:
+    with temporary_folder_in(target.parent) as draft:
         if os.name != "nt" and draft.stat().st_mode & 0o077:
             raise InputError(f"{target.parent}: lets other users read passwords and keys; mount it with umask=077")
         with (draft / BACKUP_FILE_LIST).open("w", encoding="ascii", newline="\n") as listing:
@@ -206,11 +213,11 @@ def _add_databases(plan: _BackupPlan, pack: BackupWriter) -> datetime:
     """Nobody can write the ledger while it is being read, so that is done first."""
     context = plan.context
     with ExitStack() as long, ExitStack() as short:
-        ledger = short.enter_context(snapshots.database_snapshot(audit_database_file(context)))
+        ledger = short.enter_context(database_snapshot(audit_database_file(context)))
         time = datetime.now(UTC)
-        records = long.enter_context(snapshots.database_snapshot(context.database))
+        records = long.enter_context(database_snapshot(context.database))
         if ledger:
-            snapshots.copy_database(
+            copy_database(
                 ledger,
                 audit_database_file(context),
                 pack.folder / BACKUP_DATA_FOLDER / audit_database_file(context).name,
@@ -222,11 +229,11 @@ def _add_databases(plan: _BackupPlan, pack: BackupWriter) -> datetime:
                 f"recipe {names[0]} keeps changing, or is a link whose models share names with others"
             )
         if records:
-            snapshots.copy_database(
+            copy_database(
                 records, context.database, pack.folder / BACKUP_DATA_FOLDER / context.database.name, pack.disk
             )
     for original in (audit_database_file(context), context.database):
-        snapshots.check_database_copy(original, pack.folder / BACKUP_DATA_FOLDER / original.name)
+        check_database_copy(original, pack.folder / BACKUP_DATA_FOLDER / original.name)
     return time
 
 

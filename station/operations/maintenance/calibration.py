@@ -11,14 +11,19 @@ from station.domain.errors import OperationError
 from station.domain.plc_interface import StationState
 from station.domain.status import Actor, LineStatus
 from station.operations.production import line
-from station.operations.recipes import recipe_list
+from station.operations.recipes.recipe_list import recipe_file
 from station.quality.calibration.scale import usual_pitch
 from station.quality.calibration.sheet import DotSheet
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import LoadedRecipe, load_recipe
 from station.recipe.schema import View
-from station.store.audit import calibrations
-from station.store.audit.calibrations import CalibrationVersion
+from station.store.audit.calibrations import (
+    CalibrationVersion,
+    restore_calibration_version,
+    stored_calibration_names,
+    stored_calibration_versions,
+    undo_calibration_save,
+)
 from station.store.audit.unconfirmed_calibration import UnconfirmedCalibration, load_unconfirmed_calibration
 from station.vision.calibration.values import Calibration, CalibrationStep, calibration_name
 from station.vision.checks.image_quality import measure_quality
@@ -76,9 +81,7 @@ def view_calibration(context: StationContext, view: str | None = None, recipe: s
     """By default, the first view of the recipe that the line runs, or else of the station file's."""
     if recipe is None and (status := line.read_line_status(context)):
         recipe = status.recipe.name
-    path = (
-        recipe_list.recipe_file(context, recipe) if recipe else RecipeLibrary.of(context).recipe(context.config.recipe)
-    )
+    path = recipe_file(context, recipe) if recipe else RecipeLibrary.of(context).recipe(context.config.recipe)
     loaded_recipe = load_recipe(path, context.folder, uncalibrated=True)
     chosen = loaded_recipe.view(view)
     own, camera = loaded_recipe.calibration_of(chosen), context.config.cameras.get(chosen.camera)
@@ -115,14 +118,14 @@ def live_picture(context: StationContext, actor: Actor, view: str) -> LivePictur
 def calibration_history(
     context: StationContext, name: str | None = None, count: int | None = None
 ) -> dict[str, list[CalibrationVersion]]:
-    return {each: calibrations.stored_calibration_versions(context, each, count) for each in _names(context, name)}
+    return {each: stored_calibration_versions(context, each, count) for each in _names(context, name)}
 
 
 def last_calibration_result(
     context: StationContext, of: ViewCalibration, step: CalibrationStep
 ) -> CalibrationVersion | None:
     """Of the recent versions, unless a rollback or an edit has come after it."""
-    for entry in calibrations.stored_calibration_versions(context, of.name, _RECENT):
+    for entry in stored_calibration_versions(context, of.name, _RECENT):
         if not entry.note.as_left:
             break
         if entry.note.step == step.name.lower() and entry.note.view == of.view.name and step in of.done:
@@ -139,7 +142,7 @@ def roll_back_calibration(
         detail = f"say which calibration: {', '.join(known)}" if known else "this station has calibrated nothing yet"
         raise OperationError("calibration_no_version", detail)
     _require_free(line.read_line_status(context))
-    entry = calibrations.restore_calibration_version(context, actor, known[0], number)
+    entry = restore_calibration_version(context, actor, known[0], number)
     try:
         line.reload_recipe(context, actor, calibration=entry.name)
     except OperationError as refusal:
@@ -147,7 +150,7 @@ def roll_back_calibration(
             detail = f"version {entry.note.restored} is restored, but the line may not have taken it up: {refusal}"
             raise OperationError("calibration_not_taken_up", detail) from refusal
         if refusal.code != "no_line":
-            calibrations.undo_calibration_save(context, actor, entry, str(refusal))
+            undo_calibration_save(context, actor, entry, str(refusal))
             raise
     return entry
 
@@ -163,7 +166,7 @@ def _require_free(status: LineStatus | None) -> None:
 
 
 def _names(context: StationContext, name: str | None) -> list[str]:
-    known = calibrations.stored_calibration_names(context)
+    known = stored_calibration_names(context)
     if name is not None and name not in known:
         detail = f"calibration {name!r} has no history; those with one: {', '.join(known) or 'none'}"
         raise OperationError("calibration_no_version", detail)

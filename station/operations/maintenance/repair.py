@@ -12,10 +12,10 @@ from station.domain.status import Actor
 from station.line.recipes.loading import read_recipe, station_recipe_files
 from station.operations.maintenance.archive_check import ACTION_LOST, damaged_archive_files
 from station.operations.production import line
-from station.store import recipe_archive
 from station.store.audit.audit_database import audit_database_file, write_audit_entry
 from station.store.database.damage import DamagedFile, is_lock_error
 from station.store.database.replacing import move_to_damaged_folder
+from station.store.recipe_archive import archive_recipe, archived_files
 from station.store.repair.databases import ACTION_REPAIRED, RepairResult, repair_audit_database, repair_records
 from station.store.repair.image_index import check_image_index, rebuild_index_if_damaged
 from station.store.repair.integrity import check_audit_database, check_records
@@ -78,8 +78,8 @@ def _repair_archive(context: StationContext, actor: Actor) -> Iterator[RepairRes
         for file in station_recipe_files(context):
             with suppress(InputError):
                 loaded_recipe = read_recipe(context, file)
-                if kept.keys() & set(recipe_archive.archived_files(context, loaded_recipe)):
-                    recipe_archive.archive_recipe(context, loaded_recipe)
+                if kept.keys() & set(archived_files(context, loaded_recipe)):
+                    archive_recipe(context, loaded_recipe)
         for damage in found:
             action, result = ACTION_REPAIRED, "it was archived again from the station's files"
             if not damage.path.is_file():

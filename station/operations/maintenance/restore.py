@@ -15,7 +15,6 @@ from station.domain.errors import InputError
 from station.domain.status import Actor
 from station.operations.maintenance.backup import MARGIN_BYTES, reporting_database_errors
 from station.recipe.library import RESTORED_FOLDER
-from station.store.backup import snapshots, temporary_folders
 from station.store.backup.contents import (
     BACKUP_DATA_FOLDER,
     BACKUP_STATION_FOLDER,
@@ -28,7 +27,9 @@ from station.store.backup.contents import (
     verify_backup_item,
 )
 from station.store.backup.images import IMAGE_INDEX_PATH, image_outside_folder
+from station.store.backup.snapshots import audit_without_migration, open_without_migration
 from station.store.backup.target_disk import TargetDisk
+from station.store.backup.temporary_folders import fill_folders_atomically, require_empty_target
 from station.store.database.connections import has_table, open_immutable
 from station.store.database.damage import DamagedFile, check_pages, require_complete_pages
 from station.store.records.record_store import RecordStore, stop_line_at_next_start
@@ -80,7 +81,7 @@ def restore_backup(
     try:
         header = verify_backup(backup, progress)
         with (
-            temporary_folders.fill_folders_atomically(places, last=STATION_FILE) as made,
+            fill_folders_atomically(places, last=STATION_FILE) as made,
             reporting_database_errors(backup / BACKUP_DATA_FOLDER),
         ):
             context = _unpack(backup, header, made[0], made[-1] if data else None, progress)
@@ -95,7 +96,7 @@ def _require_vacant(place: Path) -> None:
     """That also rules out a station that runs."""
     if (place / STATION_FILE).exists():
         raise InputError(f"{place}: holds a station, which is never overwritten; name a new folder")
-    temporary_folders.require_empty_target(place)
+    require_empty_target(place)
 
 
 def _own_data(backup: Path) -> str:
@@ -137,7 +138,7 @@ def _note(context: StationContext, actor: Actor, backup: Path, header: BackupHea
     cause = f"restored from a backup of {stored_time(header.time)}; parts after record {header.last_record or 0} are missing"
     if not context.database.is_file():
         RecordStore(context.database).close()  # the line may have run, and stopped, after this backup of a new station
-    with snapshots.open_without_migration(context.database) as records, records:
+    with open_without_migration(context.database) as records, records:
         session = {"started": stored_time(), "stopped": stored_time(), "software": version("station"), "simulated": 0}
         number = _insert(records, "sessions", session | {"stamp": secrets.token_hex(8)})
         _insert(records, "gaps", {"session": number, "time": stored_time(), "cause": cause})
@@ -147,7 +148,7 @@ def _note(context: StationContext, actor: Actor, backup: Path, header: BackupHea
             statement = "UPDATE memory SET value = ? WHERE name = 'configured_recipe' AND value = ?"
             records.execute(statement, (recipe, context.config.recipe))
     told = header.model_dump(mode="json", include={"station", "time", "last_record", "frames_left_out"})
-    snapshots.audit_without_migration(context, actor, "backup_restored", str(backup.resolve()), told)
+    audit_without_migration(context, actor, "backup_restored", str(backup.resolve()), told)
 
 
 def _insert(records: sqlite3.Connection, table: str, row: Mapping[str, object]) -> int | None:

@@ -67,7 +67,7 @@ class MarkedPartsExport:
             "good": len(self.images) - len(bad),
             "defective": len(bad),
             "to_outline": sum(not image.shapes for image in bad),
-            "compressed": sum(not image.dossier.evidence.files for image in self.images),
+            "compressed": sum(not image.dossier.stored_images.files for image in self.images),
             "without_image": self.without_image,
         }
 
@@ -141,7 +141,7 @@ def _labelled(context: StationContext, known: PartDetails) -> list[LabelledView]
     assert known.mark is not None
     mark = known.mark
     if mark.verdict == Verdict.ACCEPT:
-        return [LabelledView(known, view, GOOD) for view in known.evidence.images]
+        return [LabelledView(known, view, GOOD) for view in known.stored_images.images]
     loaded_recipe = loaded_recipe_of(context, known.part) if mark.outlined else None
     return [LabelledView(known, mark.view, mark.kind, _shapes(known, mark, loaded_recipe) if loaded_recipe else [])]
 

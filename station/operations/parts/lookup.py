@@ -14,9 +14,15 @@ from station.recipe.loading import LoadedRecipe
 from station.store.audit.marks import VerdictMark, all_marks, marks_of
 from station.store.images.image_store import StoredImages, stored_images_of
 from station.store.images.stored_frames import read_stored_image
-from station.store.records import stored_parts as store
 from station.store.records.deletion import deleted_records_hint
-from station.store.records.stored_parts import PartSearch, StoredPart
+from station.store.records.stored_parts import (
+    PartSearch,
+    StoredPart,
+    find_parts,
+    part_by_id,
+    part_by_number,
+    parts_by_key,
+)
 from station.vision.defects.drawing import draw_defects
 
 _PAGE = 500
@@ -24,7 +30,7 @@ _PAGE = 500
 
 def stored_part_for(context: StationContext, key: PartKey) -> StoredPart | None:
     """None until the record is written."""
-    return store.part_by_number(context, key.session, key.number)
+    return part_by_number(context, key.session, key.number)
 
 
 @dataclass(frozen=True)
@@ -40,11 +46,7 @@ def search_parts(
 ) -> SearchPage:
     """Newest first."""
     previous = None if after is None else stored_part_by_id(context, after)
-    found = (
-        _find_marked(context, wanted, previous)
-        if only_marked
-        else store.find_parts(context, wanted, count + 1, previous)
-    )
+    found = _find_marked(context, wanted, previous) if only_marked else find_parts(context, wanted, count + 1, previous)
     marks = marks_of(context, page := found[:count])
     return SearchPage([(part, marks.get(part.key)) for part in page], page[-1].id if len(found) > count else None)
 
@@ -72,20 +74,20 @@ class PagedSearch:
 
 
 def _find_marked(context: StationContext, wanted: PartSearch, previous: StoredPart | None) -> list[StoredPart]:
-    marked = store.parts_by_key(context, list(all_marks(context)))
+    marked = parts_by_key(context, list(all_marks(context)))
     found = [part for part in marked if wanted.matches(part) and not (previous and part.id >= previous.id)]
     return sorted(found, key=lambda part: -part.id)
 
 
 def stored_part_by_id(context: StationContext, record: int) -> StoredPart:
-    if part := store.part_by_id(context, record):
+    if part := part_by_id(context, record):
         return part
     raise OperationError("no_such_part", f"there is no record {record}{deleted_records_hint(context)}")
 
 
 def records_of_part(context: StationContext, text: str, count: int = 20) -> list[StoredPart]:
     """The newest records of a part ID or serial. A reworked part comes by again, and a PLC may repeat its IDs."""
-    if text.strip() and (found := store.find_parts(context, PartSearch(text.strip()), count)):
+    if text.strip() and (found := find_parts(context, PartSearch(text.strip()), count)):
         return found
     raise OperationError(
         "no_such_part", f"no record has the part ID or serial {text[:100]!r}{deleted_records_hint(context)}"
@@ -95,7 +97,7 @@ def records_of_part(context: StationContext, text: str, count: int = 20) -> list
 def deadline_reading(part: StoredPart, loaded_recipe: LoadedRecipe | None) -> ReachedLimit | None:
     """For a part whose judgement came after its deadline."""
     if (
-        part.offered_reason == Reason.DEADLINE
+        part.sent_reason == Reason.DEADLINE
         and loaded_recipe
         and part.timings.get("total", 0) > loaded_recipe.recipe.deadline_ms
     ):
@@ -112,18 +114,18 @@ class PartDetails:
     """All that is known of one part."""
 
     part: StoredPart
-    evidence: StoredImages
+    stored_images: StoredImages
     mark: VerdictMark | None
 
     @property
     def views(self) -> list[str]:
         """Those with an image or a defect."""
-        return list(dict.fromkeys([*self.evidence.images, *(defect.view for defect in self.part.judged.defects)]))
+        return list(dict.fromkeys([*self.stored_images.images, *(defect.view for defect in self.part.result.defects)]))
 
     @property
     def worst_view(self) -> str:
         """That which decided, if one did."""
-        defects, decision = self.part.judged.defects, self.part.judged.decision
+        defects, decision = self.part.result.defects, self.part.result.decision
         if decision and decision.view in self.views:
             return decision.view
         return defects[0].view if defects else next(iter(self.views), "")
@@ -131,23 +133,23 @@ class PartDetails:
     def as_json(self) -> dict[str, object]:
         return {
             **marked_part_as_json(self.part, self.mark),
-            "evidence": self.evidence.fate,
-            "compressed": bool(self.evidence.compressed),
+            "evidence": self.stored_images.frame_state,
+            "compressed": bool(self.stored_images.compressed),
         }
 
     def defects_in(self, view: str) -> list[Defect]:
-        return [defect for defect in self.part.judged.defects if defect.view == view]
+        return [defect for defect in self.part.result.defects if defect.view == view]
 
     def outlines_in(self, view: str) -> list[Outline]:
         """Empty if the frames were kept before the judgement came."""
-        pairs = zip(self.part.judged.defects, self.evidence.outlines, strict=False)
+        pairs = zip(self.part.result.defects, self.stored_images.outlines, strict=False)
         return [outline for defect, outline in pairs if defect.view == view]
 
     def frame(self, view: str) -> Array:
         """The lossless frame, or else the compressed image."""
-        if view not in self.evidence.images:
+        if view not in self.stored_images.images:
             raise OperationError("no_image", f"record {self.part.id} has no image of view {view!r}")
-        return read_stored_image(self.evidence.images[view])
+        return read_stored_image(self.stored_images.images[view])
 
     def picture(self, view: str, longest_side: int) -> Array:
         return draw_defects(self.frame(view), self.defects_in(view), longest_side, outlines=self.outlines_in(view))

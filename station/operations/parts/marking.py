@@ -24,8 +24,8 @@ def mark_wrong(context: StationContext, actor: Actor, record: int, truth: Verdic
     if not can_mark(part):
         raise OperationError("not_markable", f"record {record} is a {part.outcome}, not a verdict on a production part")
     truth = VerdictMark(Verdict.ACCEPT) if truth.verdict == Verdict.ACCEPT else _as_defect(known, truth)
-    if truth.verdict == part.offered and (not truth.kind or _was_found(part, truth.kind)):
-        raise OperationError("same_verdict", f"{part.offered.slug} is what the station said")
+    if truth.verdict == part.sent and (not truth.kind or _was_found(part, truth.kind)):
+        raise OperationError("same_verdict", f"{part.sent.slug} is what the station said")
     pin_images(context, part.key, pinned=True)
     set_mark(context, actor, part, truth)
     return part_details(context, record)
@@ -77,12 +77,12 @@ def defect_classes_for(context: StationContext, part: StoredPart) -> list[str]:
         if loaded_recipe
         else []
     )
-    return sorted({*known, *(defect.kind for defect in part.judged.defects)} - {ANOMALY, APPEARANCE})
+    return sorted({*known, *(defect.kind for defect in part.result.defects)} - {ANOMALY, APPEARANCE})
 
 
 def _as_defect(known: PartDetails, truth: VerdictMark) -> VerdictMark:
     view = truth.view or (known.views[0] if len(known.views) == 1 else "")
-    if view not in known.views and (view or known.evidence.images):
+    if view not in known.views and (view or known.stored_images.images):
         raise OperationError(
             "which_view", f"name the view that shows the defect: {', '.join(known.views) or 'none is kept'}"
         )
@@ -103,4 +103,4 @@ def _defect_class(text: str) -> str:
 
 
 def _was_found(part: StoredPart, kind: str) -> bool:
-    return any(class_name(defect.kind) == kind for defect in part.judged.defects)
+    return any(class_name(defect.kind) == kind for defect in part.result.defects)

@@ -72,11 +72,11 @@ def _gather(context: StationContext, record: int) -> PartPackage:
     }
     commands = []
     for number, view in enumerate((view.name for view in loaded_recipe.recipe.views), 1):
-        if view in known.evidence.files:
+        if view in known.stored_images.files:
             frame = f"frames/{number}-{_plain(view)}.png"
             files[frame] = encode_image(known.frame(view), ".png")
             commands.append(shlex.join(["station", "inspect", "--recipe", recipe, "--view", view, frame]))
-        if view in known.evidence.images:
+        if view in known.stored_images.images:
             files[f"found/{number}-{_plain(view)}.jpg"] = as_jpeg(known.picture(view, _PICTURE_SIDE))
     handover = PartPackage(files, recipe, commands)
     files["record.json"] = json.dumps(known.as_json(), indent=1).encode()

@@ -13,8 +13,17 @@ from station.datasets.reading.captures import label_of_capture_folder
 from station.domain.errors import InputError, OperationError
 from station.domain.status import Actor
 from station.store.audit.audit_database import insert_audit_entry, open_audit_database
-from station.store.images import captures
-from station.store.images.captures import BAD, CAPTURE_FILE, GOOD, UNSORTED
+from station.store.images.captures import (
+    BAD,
+    CAPTURE_FILE,
+    GOOD,
+    UNSORTED,
+    captures_folder,
+    checked_folder_name,
+    image_names_by_folder,
+    part_and_view,
+    read_capture_info,
+)
 from station.system.image_folders import is_image
 
 _LABEL_FILES = (".json", ".txt", ".xml")
@@ -68,13 +77,13 @@ class CapturedSet:
 
 
 def capture_names(context: StationContext) -> list[str]:
-    return sorted(marker.parent.name for marker in captures.captures_folder(context).glob(f"*/{CAPTURE_FILE}"))
+    return sorted(marker.parent.name for marker in captures_folder(context).glob(f"*/{CAPTURE_FILE}"))
 
 
 def open_capture(context: StationContext, name: str) -> CapturedSet:
     folder = _folder(context, name)
-    facts = captures.read_capture_info(folder)
-    return CapturedSet(folder.name, folder, captures.image_names_by_folder(folder), facts.lost, facts.rendered)
+    facts = read_capture_info(folder)
+    return CapturedSet(folder.name, folder, image_names_by_folder(folder), facts.lost, facts.rendered)
 
 
 def captured_frame_file(context: StationContext, name: str, file: str) -> Path:
@@ -111,7 +120,7 @@ def sort_frame(context: StationContext, actor: Actor, name: str, file: str, pile
 
 
 def _folder(context: StationContext, name: str) -> Path:
-    folder = captures.captures_folder(context)
+    folder = captures_folder(context)
     with suppress(OSError):
         if name in os.listdir(folder) and (folder / name / CAPTURE_FILE).exists():  # noqa: PTH208
             return folder / name
@@ -123,18 +132,18 @@ def _place(pile: str, kind: str) -> Place:
         raise InputError(f"a frame is sorted into {GOOD}, {BAD} or {UNSORTED}, not {pile[:40]!r}")
     if pile != BAD or not kind.strip():
         return (pile,)
-    kind = captures.checked_folder_name(kind).lower()
+    kind = checked_folder_name(kind).lower()
     if means_good(kind):
         raise OperationError("class_says_good", f"{kind!r} means a good part, so it cannot be a class of defect")
     return pile, kind
 
 
 def _frame(place: Place, name: str) -> SortedFrame:
-    return SortedFrame("/".join((*place, name)), *captures.part_and_view(name), *_sorted_as(place))
+    return SortedFrame("/".join((*place, name)), *part_and_view(name), *_sorted_as(place))
 
 
 def _as_taken(file: tuple[Place, str]) -> tuple[int, str, tuple[Place, str]]:
-    part, view = captures.part_and_view(file[1])
+    part, view = part_and_view(file[1])
     return part or 0, view, file
 
 

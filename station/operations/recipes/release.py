@@ -34,8 +34,7 @@ from station.quality.release.review import ReleaseReview
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import LoadedRecipe, calibration_problems, load_recipe
 from station.recipe.station_checks import require_recipe_fits_station
-from station.store import recipe_archive
-from station.store.audit import calibrations
+from station.store.audit.calibrations import calibrations_measured_for
 from station.store.audit.known_bad import (
     KnownBadPart,
     add_known_bad_parts,
@@ -55,6 +54,7 @@ from station.store.audit.releases import (
     release_of,
     valid_releases,
 )
+from station.store.recipe_archive import archive_recipe, load_archived_recipe
 from station.system.atomic_write import write_atomically
 from station.system.progress import ProgressListener
 
@@ -173,7 +173,7 @@ def _review(
         margins=margins,
         drifted=len(astray),
         moved=moved(steady, old_limits),
-        unused={view.name: names for view in bare if (names := calibrations.calibrations_measured_for(context, view))},
+        unused={view.name: names for view in bare if (names := calibrations_measured_for(context, view))},
         failures=failed_reviews_of(context, loaded_recipe),
         missing=[*gathered.missing, *(each.name for each in unread if each.known_bad or each.is_marked_bad)],
         other_products=[other.why for other in others],
@@ -208,7 +208,7 @@ def approve_release(
             "review_outdated", "a replay has failed or a bad part was added since this replay; replay again"
         )
     try:
-        recipe_archive.archive_recipe(context, loaded_recipe)
+        archive_recipe(context, loaded_recipe)
         _keep_bad_parts(context, reviewed)
         for check in reviewed.new_checks:
             write_atomically(check.file.path, check.file.read())
@@ -312,7 +312,7 @@ def _current(context: StationContext, name: str) -> list[Release]:
         loaded_recipes.append(load_recipe(RecipeLibrary.of(context).recipe(name), context.folder))
     if running := _running_version(context, name):
         with suppress(OperationError):
-            loaded_recipes.append(recipe_archive.load_archived_recipe(context, running))
+            loaded_recipes.append(load_archived_recipe(context, running))
     return [found for loaded_recipe in loaded_recipes if (found := release_of(context, loaded_recipe))]
 
 
@@ -353,6 +353,6 @@ def _replayer_of(context: StationContext, last: Release | None, candidate: Repla
     if last.version == candidate.loaded_recipe.version:
         return candidate, ""
     try:
-        return candidate.running(recipe_archive.load_archived_recipe(context, last.version)), ""
+        return candidate.running(load_archived_recipe(context, last.version)), ""
     except InputError as error:
         return None, str(error)

@@ -15,9 +15,9 @@ from station.quality.release.parts import was_shot_alike
 from station.quality.release.replay import Replayer
 from station.quality.replay_summary import NotReplayedCause, ReplaySummary, differences, is_by_its_frames
 from station.recipe.loading import LoadedRecipe
-from station.store import recipe_archive
 from station.store.images.image_store import FrameStorageState, stored_images_of, with_stored_images
 from station.store.images.stored_frames import stored_frames_of
+from station.store.recipe_archive import load_and_verify_archived_recipe
 from station.store.records.stored_parts import StoredPart, part_by_id
 from station.system.prefetch import DEPTH, prefetch
 from station.system.progress import ProgressListener
@@ -69,14 +69,14 @@ class RecordReplay:
         """Of the parts that can be replayed, only the records' numbers wait in memory."""
         waiting: dict[str, array[int]] = defaultdict(lambda: array("q"))
         for part, evidence in with_stored_images(self.context, parts):
-            if cause := _hindrance(part, evidence.fate):
+            if cause := _hindrance(part, evidence.frame_state):
                 tally.left_out[cause] += 1
             else:
                 waiting[part.recipe_version].append(part.id)
         self.progress.begin("Replaying", sum(map(len, waiting.values())))
         for version, records in waiting.items():
             try:
-                loaded_recipe = recipe_archive.load_and_verify_archived_recipe(self.context, version)
+                loaded_recipe = load_and_verify_archived_recipe(self.context, version)
             except OperationError as refusal:
                 self.progress.tell(str(refusal))
                 self._leave_out(records, "not_archived", tally)
@@ -99,7 +99,9 @@ class RecordReplay:
             if all(view.name in frames for view in loaded_recipe.recipe.views):
                 yield part, frames
             else:
-                tally.left_out[_hindrance(part, stored_images_of(self.context, part.key).fate) or "unreadable"] += 1
+                tally.left_out[
+                    _hindrance(part, stored_images_of(self.context, part.key).frame_state) or "unreadable"
+                ] += 1
 
     def _parts(self, records: Sequence[int], tally: ReplaySummary) -> Iterator[StoredPart]:
         for record in records:

@@ -6,7 +6,7 @@ from functools import partial
 
 from station.config.station_file import StationContext
 from station.domain.errors import OperationError
-from station.operations.recipes import recipe_list
+from station.operations.recipes.recipe_list import list_recipes
 from station.quality.reports.document import Cell, Phrase, ReportDocument
 from station.quality.reports.periods import PeriodChoice, ReportPeriod, period_of, spans_in, stretches_of, subgroup_size
 from station.quality.reports.production import yields
@@ -16,7 +16,14 @@ from station.quality.reports.production.defect_positions import backdrop, survey
 from station.quality.reports.production.pareto import pareto_table
 from station.recipe.library import RecipeLibrary
 from station.store.audit.shifts import shift_history
-from station.store.records import production_counts as store
+from station.store.records.production_counts import (
+    count_production,
+    production_time_range,
+    records_deleted_until,
+    returned_parts,
+    stored_gaps,
+    was_simulated,
+)
 from station.store.records.stored_parts import stored_defect_classes
 
 
@@ -35,10 +42,10 @@ def build_production_report(
     busy = ReportPeriod(*extent) if extent else ReportPeriod(period.since, period.since)
     stretches = stretches_of(shifts, busy) if extent else []
     # Before the counts, so that a part which comes back meanwhile is not taken from counts that lack it.
-    returns = store.returned_parts(context, busy.since, busy.until) if extent else []
-    tallies = store.count_production(context, [(stretch.since, stretch.until) for stretch in stretches], recipe)
+    returns = returned_parts(context, busy.since, busy.until) if extent else []
+    tallies = count_production(context, [(stretch.since, stretch.until) for stretch in stretches], recipe)
     counted = list(zip(stretches, tallies.counts, strict=True))
-    dropped_until, gaps = store.records_deleted_until(context), store.stored_gaps(context, period.since, period.until)
+    dropped_until, gaps = records_deleted_until(context), stored_gaps(context, period.since, period.until)
     totals = yields.by_shift(counted, returns, dropped_until)
     tables = [
         *yields.yield_tables(totals),
@@ -58,7 +65,7 @@ def build_production_report(
     }
     caveats = {
         "no_production": not totals,
-        "simulated": extent and store.was_simulated(context, busy.since, busy.until),
+        "simulated": extent and was_simulated(context, busy.since, busy.until),
         "not_over": period.until > now,
         "has_gaps": gaps,
         "records_dropped": extent and dropped_until and dropped_until >= busy.since,
@@ -72,10 +79,7 @@ def _require_class(context: StationContext, kind: str) -> None:
     if not kind or kind in (recorded := stored_defect_classes(context)):
         return
     models = (
-        files
-        for entry in recipe_list.list_recipes(context)
-        if entry.loaded_recipe
-        for files in entry.loaded_recipe.models.values()
+        files for entry in list_recipes(context) if entry.loaded_recipe for files in entry.loaded_recipe.models.values()
     )
     if not any(kind in files.manifest.defect_classes for files in models):
         found = ", ".join(recorded) or "none"
@@ -88,8 +92,8 @@ def _extent(
     context: StationContext, period: ReportPeriod, recipe: str | None
 ) -> tuple[str | None, tuple[datetime, datetime] | None]:
     """A recipe that the records do not name must be in the library: a misspelt one would look like an idle line."""
-    extent = store.production_time_range(context, period.since, period.until, recipe)
+    extent = production_time_range(context, period.since, period.until, recipe)
     if recipe and not extent:
         recipe = RecipeLibrary.of(context).recipe(recipe).stem
-        extent = store.production_time_range(context, period.since, period.until, recipe)
+        extent = production_time_range(context, period.since, period.until, recipe)
     return recipe, extent

@@ -7,8 +7,7 @@ from station.config.station_file import StationContext
 from station.domain.errors import InputError
 from station.plant.mqtt.connection import BrokerConnection, SentMessage
 from station.plant.mqtt.state import encoded, topic_of
-from station.store.records import feed
-from station.store.records.feed import FeedCursor, FeedItem
+from station.store.records.feed import FeedCursor, FeedItem, read_feed
 
 POLL_S = 0.2
 RETRY_S = 1.0
@@ -72,7 +71,7 @@ class ResultOutbox:
         if time.monotonic() < self._read_s:
             return False
         try:
-            self._unsent += feed.read_feed(self._context, self._read_to, _BATCH)
+            self._unsent += read_feed(self._context, self._read_to, _BATCH)
         except InputError as error:
             self.rewind(str(error))
             return False

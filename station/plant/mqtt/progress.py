@@ -11,8 +11,7 @@ from station.config.station_file import StationContext
 from station.domain.errors import InputError
 from station.plant.state_files import read_state_file, write_state_file
 from station.store.audit.feed_cursors import MQTT_CONSUMER, load_cursor, save_cursor
-from station.store.records import feed
-from station.store.records.feed import FeedCursor
+from station.store.records.feed import FeedCursor, cursor_at_end, feed_backlog
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +32,7 @@ def read_progress(context: StationContext) -> DeliveryProgress:
 
 
 def mqtt_backlog(context: StationContext) -> int:
-    return feed.feed_backlog(context, read_progress(context).cursor)
+    return feed_backlog(context, read_progress(context).cursor)
 
 
 def first_cursor(context: StationContext) -> FeedCursor:
@@ -42,7 +41,7 @@ def first_cursor(context: StationContext) -> FeedCursor:
     cursor = load_cursor(context, MQTT_CONSUMER)
     if not (cursor.trail or context.config.mqtt.history):
         # The first step names no session. It keeps a store with only one from looking new at the next start too.
-        cursor = FeedCursor((("", 0), *feed.cursor_at_end(context).trail[:-1]))
+        cursor = FeedCursor((("", 0), *cursor_at_end(context).trail[:-1]))
         save_cursor(context, MQTT_CONSUMER, cursor)
     return cursor
 

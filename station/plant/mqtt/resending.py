@@ -11,7 +11,7 @@ from station.plant.mqtt.connection import BrokerConnection
 from station.plant.mqtt.outbox import send_item, why_not_taken
 from station.plant.mqtt.progress import read_progress
 from station.store.audit.audit_database import write_audit_entry
-from station.store.records import feed
+from station.store.records.feed import DroppedItem, FeedItem, cursor_before, read_feed, sequence_at
 
 _TURN_S = 0.1
 
@@ -30,7 +30,7 @@ def resend_results(context: StationContext, actor: Actor, first: int, last: int 
     """No further than the station has come itself, so that no new result overtakes another."""
     if not (config := context.config.mqtt):
         raise InputError("the station file has no mqtt section")
-    reached = feed.sequence_at(context, read_progress(context).cursor)
+    reached = sequence_at(context, read_progress(context).cursor)
     if not 1 <= first <= reached:
         raise InputError(f"there is no result {first} to send again; the station has sent up to sequence {reached}")
     if (last := reached if last is None else min(last, reached)) < first:
@@ -48,15 +48,15 @@ def resend_results(context: StationContext, actor: Actor, first: int, last: int 
     return ResendSummary(first, last, count, last - first + 1 - count)
 
 
-def _stored(context: StationContext, first: int, last: int) -> Iterator[feed.FeedItem]:
+def _stored(context: StationContext, first: int, last: int) -> Iterator[FeedItem]:
     """Without `dropped` messages, which would say that results were never sent."""
-    cursor = feed.cursor_before(context, first)
-    while items := [item for item in feed.read_feed(context, cursor) if item.sequence <= last]:
-        yield from (item for item in items if not isinstance(item, feed.DroppedItem))
+    cursor = cursor_before(context, first)
+    while items := [item for item in read_feed(context, cursor) if item.sequence <= last]:
+        yield from (item for item in items if not isinstance(item, DroppedItem))
         cursor = items[-1].cursor
 
 
-def _deliver(context: StationContext, connection: BrokerConnection, item: feed.FeedItem) -> None:
+def _deliver(context: StationContext, connection: BrokerConnection, item: FeedItem) -> None:
     sent = send_item(context, connection, item)
     while sent.answer is None:
         connection.turn(_TURN_S)

@@ -14,8 +14,9 @@ from station.config.station_file import StationContext
 from station.domain.errors import InputError, OperationError
 from station.domain.status import Actor
 from station.operations.production import line
-from station.operations.recipes import recipe_list
-from station.operations.users import accounts, logins
+from station.operations.recipes.recipe_list import list_recipes, recipe_file
+from station.operations.users.accounts import user_named
+from station.operations.users.logins import logged_in_user
 from station.plant.opcua import results
 from station.plant.opcua import specification as spec
 from station.plant.opcua.nodes import make_structure, node_id, type_id, variant
@@ -58,7 +59,7 @@ def _list_recipes(context: StationContext, _actor: Actor, given: Arguments) -> O
     pattern, prepared = given.ExternalId.Id.replace("[", "[[]") or "*", {0: False, 1: True}.get(given.IsPrepared)
     found = [
         results.recipe_id(entry.name, entry.loaded_recipe.version if entry.loaded_recipe else None)
-        for entry in recipe_list.list_recipes(context)
+        for entry in list_recipes(context)
         if fnmatchcase(entry.name, pattern) and prepared in (None, entry.active)
     ]
     return _page("RecipeList", found[given.StartIndex :], given)
@@ -72,20 +73,16 @@ def _prepare_recipe(context: StationContext, actor: Actor, given: Arguments) -> 
 def _unprepare_recipe(context: StationContext, _actor: Actor, given: Arguments) -> Outputs:
     """Only the active recipe is ever prepared, and the line is never without one."""
     wanted = _named_recipe(context, given)
-    if any(entry.active and entry.name == wanted.Id for entry in recipe_list.list_recipes(context)):
+    if any(entry.active and entry.name == wanted.Id for entry in list_recipes(context)):
         raise OperationError("recipe_active", f"recipe {wanted.Id} is active until another is prepared")
     return {"InternalIdOut": results.recipe_id(wanted.Id, wanted.Version or None)}
 
 
 def _named_recipe(context: StationContext, given: Arguments) -> SimpleNamespace:
     wanted: SimpleNamespace = given.ExternalId if given.ExternalId.Id else given.InternalIdIn
-    recipe_list.recipe_file(context, wanted.Id)
+    recipe_file(context, wanted.Id)
     if wanted.Version:
-        stored = [
-            (entry.name, entry.loaded_recipe.version)
-            for entry in recipe_list.list_recipes(context)
-            if entry.loaded_recipe
-        ]
+        stored = [(entry.name, entry.loaded_recipe.version) for entry in list_recipes(context) if entry.loaded_recipe]
         if (wanted.Id, wanted.Version) not in stored:
             raise OperationError("no_such_recipe", f"recipe {wanted.Id} is not at version {wanted.Version!r}")
     return wanted
@@ -113,10 +110,7 @@ def _halt(context: StationContext, actor: Actor, _given: Arguments) -> Outputs:
 
 def _reset(context: StationContext, actor: Actor, _given: Arguments) -> Outputs:
     """Another's hold stays: they may be working at the camera. Nor may one who has lost the role lift their own."""
-    if (
-        line.reset_line(context, actor).held_by == actor.name
-        and accounts.user_named(context, actor.name).role in _HOLDERS
-    ):
+    if line.reset_line(context, actor).held_by == actor.name and user_named(context, actor.name).role in _HOLDERS:
         line.resume_line(context, actor)
     return {}
 
@@ -168,7 +162,7 @@ _NAMES = {
 def call_method(context: StationContext, login: str | None, request: ua.CallMethodRequest) -> ua.CallMethodResult:
     if (name := _NAMES.get((request.ObjectId, request.MethodId))) is None:
         return _failed(ua.StatusCodes.BadMethodInvalid)
-    method, offer, user = spec.METHODS[name], _HANDLERS[name], logins.logged_in_user(context, login) if login else None
+    method, offer, user = spec.METHODS[name], _HANDLERS[name], logged_in_user(context, login) if login else None
     if (login and not user) or (offer.roles and not (user and user.role in offer.roles)):
         return _failed(ua.StatusCodes.BadUserAccessDenied)
     actor = Actor(user.name if user else "anonymous", "opcua")

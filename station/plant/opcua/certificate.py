@@ -16,7 +16,7 @@ from station.config.opcua import OpcuaConfig
 from station.config.plc_link import LOOPBACK
 from station.config.station_file import StationContext
 from station.domain.errors import InputError
-from station.system.atomic_write import create_private, write_atomically, write_flushed
+from station.system.atomic_write import write_atomically
 
 _DAYS = 20 * 365
 
@@ -52,9 +52,7 @@ def provide_identity(context: StationContext, config: OpcuaConfig) -> ServerIden
     """It is made at the first start, with a copy of the certificate for clients."""
     path = own_file(context)
     if not config.tls and not path.exists():
-        create_private(draft := path.with_suffix(".part"))
-        write_flushed(draft, _made(context, config))
-        draft.replace(path)
+        write_atomically(path, _made(context, config), private=True)
     identity = read_identity(context, config)
     write_atomically(path.with_name("certificate.der"), identity.certificate.public_bytes(serialization.Encoding.DER))
     return identity

@@ -15,7 +15,7 @@ from station.config.station_file import StationContext
 from station.domain.errors import OperationError
 from station.domain.result import Verdict
 from station.plant.opcua.nodes import make_structure
-from station.store.records import feed
+from station.store.records.feed import PartItem
 from station.store.records.stored_parts import (
     SELECT_PARTS,
     PartSearch,
@@ -69,7 +69,7 @@ class _PartResult:
         part = self.part
         if self.is_open:
             return ResultState.PROCESSING
-        if not part.confirmed or part.offered == Verdict.NONE:
+        if not part.confirmed or part.sent == Verdict.NONE:
             return ResultState.ABORTED
         return ResultState.FAILED if part.reason.is_fault else ResultState.COMPLETED
 
@@ -78,7 +78,7 @@ def recipe_id(name: str, version: str | None, structure: str = "RecipeIdInternal
     return make_structure(structure, Id=name, Version=version)
 
 
-def of_item(context: StationContext, item: feed.PartItem) -> ResultFields:
+def of_item(context: StationContext, item: PartItem) -> ResultFields:
     return _result(context, _PartResult(item.part), item.as_json())
 
 

@@ -14,11 +14,11 @@ from station.config.opcua import OpcuaConfig
 from station.config.station_file import StationContext
 from station.domain.errors import InputError
 from station.operations.production import line
-from station.operations.users import logins
+from station.operations.users.logins import logged_in_user
 from station.plant.opcua import connections, events, nodes, results, state
 from station.plant.opcua.certificate import provide_identity
 from station.plant.opcua.sessions import SessionServer
-from station.store.records import feed
+from station.store.records.feed import FeedCursor, PartItem, cursor_at_end, read_feed
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class VisionServer(Server):
         self._sessions = SessionServer(context)
         super().__init__(self._sessions)
         self._context, self._config = context, config
-        self._cursor: feed.FeedCursor | None = None
+        self._cursor: FeedCursor | None = None
         self._listener = connections.ConnectionListener(self._sessions, str(config.address), config.port, self.limits)
         self.limits.max_message_size = connections.MAX_REQUEST_BYTES
         self._sessions.max_connections = connections.MAX_CONNECTIONS
@@ -93,10 +93,10 @@ class VisionServer(Server):
             await state.show(self, status)
 
     async def _announce_results(self) -> None:
-        self._cursor = self._cursor or await asyncio.to_thread(feed.cursor_at_end, self._context)
-        for item in await asyncio.to_thread(feed.read_feed, self._context, self._cursor):
+        self._cursor = self._cursor or await asyncio.to_thread(cursor_at_end, self._context)
+        for item in await asyncio.to_thread(read_feed, self._context, self._cursor):
             self._cursor = item.cursor
-            if isinstance(item, feed.PartItem) and self._sessions.open:
+            if isinstance(item, PartItem) and self._sessions.open:
                 await events.announce(self._sessions.open, self._context.name, results.of_item(self._context, item))
 
     async def _end_sessions(self) -> None:
@@ -104,11 +104,7 @@ class VisionServer(Server):
         self._listener.drop_idle()
         for session in list(self._sessions.open):
             login = session.login
-            if (
-                login
-                and not await asyncio.to_thread(logins.logged_in_user, self._context, login)
-                and login == session.login
-            ):
+            if login and not await asyncio.to_thread(logged_in_user, self._context, login) and login == session.login:
                 await session.close_session()
 
 

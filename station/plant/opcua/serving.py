@@ -8,7 +8,7 @@ from importlib.util import find_spec
 
 from station.config.station_file import StationContext
 from station.domain.errors import InputError
-from station.operations.users import accounts
+from station.operations.users.accounts import list_users
 from station.system.ports import require_port
 
 
@@ -33,9 +33,7 @@ def check_opcua(context: StationContext) -> str:
         certificate.read_identity(context, config)
     if config.anonymous:
         return f"{config.url}, where anyone may read"
-    return f"{config.url}, for users only" + (
-        "" if accounts.list_users(context) else "; 'station user add' makes the first"
-    )
+    return f"{config.url}, for users only" + ("" if list_users(context) else "; 'station user add' makes the first")
 
 
 def _require_extra() -> None:

@@ -21,7 +21,7 @@ from asyncua.server.user_managers import UserManager
 
 from station.config.station_file import StationContext
 from station.domain.errors import OperationError
-from station.operations.users import logins
+from station.operations.users.logins import log_in, log_out
 from station.plant.opcua.calls import call_method
 
 log = logging.getLogger(__name__)
@@ -151,7 +151,7 @@ class ClientSession(InternalSession):
         except Exception:  # each way of failing to decrypt must look the same
             raise ServiceError(ua.StatusCodes.BadIdentityTokenInvalid) from None
         try:
-            return logins.log_in(self._server.context, name or "", password or "", self.name, "opcua")
+            return log_in(self._server.context, name or "", password or "", self.name, "opcua")
         except OperationError as refusal:
             log.info("OPC UA login from %s: %s", self.name, refusal)
             raise ServiceError(ua.StatusCodes.BadUserAccessDenied) from None
@@ -160,7 +160,7 @@ class ClientSession(InternalSession):
         """A user has a limited number of logins, which the page shares."""
         if login:
             with suppress(OperationError):
-                await asyncio.to_thread(logins.log_out, self._server.context, login)
+                await asyncio.to_thread(log_out, self._server.context, login)
 
 
 def _limit_pace(params: ua.CreateSubscriptionParameters | ua.ModifySubscriptionParameters) -> None:

@@ -64,7 +64,7 @@ def _marked(
             frames = {view: read_frame(file) for view, file in evidence.images.items()}
         except Fault:
             continue
-        stopped = part.judged.verdict != Verdict.ACCEPT
+        stopped = part.result.verdict != Verdict.ACCEPT
         if released and not stopped:
             with suppress(InputError):
                 replayer = replayer or candidate.running(released)

@@ -206,7 +206,7 @@ def _add_stored(gathered: GatheredParts, context: StationContext, loaded_recipe:
         elif files := by_view(views, evidence.images):
             source, is_alike = _specimen_of(part, files, good=False), shot_alike(part.recipe_version)
             gathered.specimens.append(replace(source, other_settings=not is_alike, compressed=not evidence.files))
-        elif evidence.images or part.judged.verdict != Verdict.ACCEPT:
+        elif evidence.images or part.result.verdict != Verdict.ACCEPT:
             gathered.missing.append(name_of(part))
         else:
             gathered.left_out["no_image"] += 1
@@ -232,7 +232,7 @@ def name_of(part: StoredPart) -> str:
 
 
 def _specimen_of(part: StoredPart, files: Mapping[str, Path], *, good: bool | None) -> ReleasePart:
-    return ReleasePart(name_of(part), files, good, None, part.id, part.judged.verdict)
+    return ReleasePart(name_of(part), files, good, None, part.id, part.result.verdict)
 
 
 def _from_other_camera(context: StationContext, loaded_recipe: LoadedRecipe, part: StoredPart) -> str | None:

@@ -13,7 +13,7 @@ from station.domain.plc_interface import CommandOutcome, PlcCommand, StationStat
 from station.domain.reasons import Reason
 from station.domain.status import Actor, LineStatus, MasterStatus
 from station.operations.production import line
-from station.operations.users import accounts
+from station.operations.users.accounts import add_user
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import MAX_DEADLINE_MS, MasterCheckSettings
 from station.sim.demo.belt import DemoBelt, PartRequest, PartSupply
@@ -82,7 +82,7 @@ class InteractiveDemo:
             DemoLogin(role, f"{role}1", "".join(secrets.choice(_PASSWORD_LETTERS) for _ in range(12))) for role in Role
         ]
         for login in logins:
-            accounts.add_user(self.context, DEMO, login.name, login.role, login.password)
+            add_user(self.context, DEMO, login.name, login.role, login.password)
         return logins
 
     def wear_out(self, cause: DriftCause, samples: RenderedSet) -> None:

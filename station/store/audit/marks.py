@@ -79,7 +79,7 @@ def set_mark(context: StationContext, actor: Actor, part: StoredPart, mark: Verd
             connection.execute(
                 "INSERT INTO marks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (*row, actor.name, stored_time())
             )
-        as_judged = {"verdict": part.offered.slug}
+        as_judged = {"verdict": part.sent.slug}
         before = _mark(earlier[0]).as_json() if earlier else as_judged
         if mark or earlier:
             action, subject = "verdict_marked" if mark else "mark_undone", f"part {part.part_id} (record {part.id})"

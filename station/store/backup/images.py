@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from station.config.station_file import StationContext
-from station.store.backup import snapshots
 from station.store.backup.backup_writer import BackupWriter
 from station.store.backup.contents import BACKUP_DATA_FOLDER, stays_inside
+from station.store.backup.snapshots import copy_database, database_snapshot, open_without_migration
 from station.store.database.connections import has_table
 from station.store.images.image_store import stored_images_of
 from station.store.records.stored_parts import record_key
@@ -33,20 +33,18 @@ def wait_for_frames(context: StationContext, records: sqlite3.Connection) -> Non
     until = time.monotonic() + _PATIENCE_S
     with suppress(sqlite3.OperationalError):  # an older release's records do not say which are due
         for row in records.execute(statement).fetchall():
-            while stored_images_of(context, record_key(*row)).fate == "lost" and time.monotonic() < until:
+            while stored_images_of(context, record_key(*row)).frame_state == "lost" and time.monotonic() < until:
                 time.sleep(0.1)
 
 
 def add_images(pack: BackupWriter, data: Path, records: sqlite3.Connection | None, *, wanted: bool) -> Counter[str]:
     """After the `records`, since frames are written after their verdicts. Counts the parts by what became of theirs."""
     fates: Counter[str] = Counter()
-    with snapshots.database_snapshot(data / IMAGE_INDEX_PATH) as original:
+    with database_snapshot(data / IMAGE_INDEX_PATH) as original:
         if original is None:
             return fates
-        snapshots.copy_database(
-            original, data / IMAGE_INDEX_PATH, pack.folder / BACKUP_DATA_FOLDER / IMAGE_INDEX_PATH, pack.disk
-        )
-    with snapshots.open_without_migration(pack.folder / BACKUP_DATA_FOLDER / IMAGE_INDEX_PATH) as index:
+        copy_database(original, data / IMAGE_INDEX_PATH, pack.folder / BACKUP_DATA_FOLDER / IMAGE_INDEX_PATH, pack.disk)
+    with open_without_migration(pack.folder / BACKUP_DATA_FOLDER / IMAGE_INDEX_PATH) as index:
         if has_table(index, "compressed"):
             fates += _add_compressed(pack, data, index, records, wanted=wanted)
         for rows in _in_the_order_of_dropping(index):

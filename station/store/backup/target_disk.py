@@ -51,18 +51,3 @@ class TargetDisk:
                 file.write(chunk)
                 self.flush(file, len(chunk))
             return file.tell(), digest.hexdigest()
-
-
-def flush_folder(folder: Path | str) -> None:
-    """So that the names in it outlast a power cut. Windows has no such call."""
-    if os.name != "nt":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
-def flush_folders(top: Path) -> None:
-    for folder, _, _ in os.walk(top):
-        flush_folder(folder)

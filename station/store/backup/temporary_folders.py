@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from station.domain.errors import InputError
-from station.store.backup.target_disk import flush_folder, flush_folders
+from station.system.atomic_write import flush_folder, flush_folders
 
 PREFIX = ".station-draft-"
 

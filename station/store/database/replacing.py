@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from station.store.backup.target_disk import flush_folder
+from station.system.atomic_write import flush_folder
 
 _ABANDONED_AFTER_S = 60
 

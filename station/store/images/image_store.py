@@ -66,7 +66,7 @@ class StoredImages:
     `files` and `compressed` are by view. `outlines` follows the record's defects.
     """
 
-    fate: FrameStorageState = "none"
+    frame_state: FrameStorageState = "none"
     files: Mapping[str, Path] = field(default_factory=dict)
     outlines: Sequence[Outline] = ()
     why: str = ""
@@ -296,7 +296,9 @@ def _index(context: StationContext) -> Iterator[sqlite3.Connection | None]:
 class ImageStore:
     """The writing side, for the line. Each thread opens its own. Raises OSError, sqlite3.Error and InputError."""
 
-    def __init__(self, context: StationContext, deletions: DeletionLog | None = None, *, alone: bool = False) -> None:
+    def __init__(
+        self, context: StationContext, deletions: DeletionLog | None = None, *, exclusive: bool = False
+    ) -> None:
         """A caller that opens one for each small step passes its own `deletions`, and has them written.
 
         `alone` locks other readers out. SQLite then needs no space to open the index, so it works on a full disk.
@@ -309,7 +311,7 @@ class ImageStore:
         self._folder.mkdir(parents=True, exist_ok=True)
         if not require_index(context):
             create_database(image_index_file(context), INDEX_MODE)
-        if alone:
+        if exclusive:
             self._index = open_writable(image_index_file(context))
             self._index.execute("PRAGMA locking_mode = EXCLUSIVE")
         else:
@@ -325,7 +327,7 @@ class ImageStore:
             self._deletions.write()
         self._index.close()
 
-    def put(self, key: str, frames: Mapping[str, Array], outlines: Sequence[Outline]) -> None:
+    def save_frames(self, key: str, frames: Mapping[str, Array], outlines: Sequence[Outline]) -> None:
         """The index names each file before it exists, so that a power cut leaves none that is not counted."""
         if self._index.execute("SELECT 1 FROM parts WHERE key = ?", (key,)).fetchall():
             self._change("UPDATE parts SET outlines = ? WHERE key = ? AND fate = 'kept'", json.dumps(outlines), key)
@@ -338,7 +340,7 @@ class ImageStore:
             _write(self._folder / name, frames[view])
         self._change("UPDATE parts SET fate = 'kept', why = '', outlines = ? WHERE key = ?", json.dumps(outlines), key)
 
-    def put_compressed(self, key: str, images: Mapping[str, CompressedImage], outlines: Sequence[Outline]) -> None:
+    def save_compressed(self, key: str, images: Mapping[str, CompressedImage], outlines: Sequence[Outline]) -> None:
         """The files come first. Every part does this, and it saves a wait for the disk that the records share."""
         if self._index.execute("SELECT 1 FROM compressed WHERE key = ?", (key,)).fetchall():
             self._change("UPDATE compressed SET outlines = ? WHERE key = ?", json.dumps(outlines), key)
@@ -357,7 +359,7 @@ class ImageStore:
                 _remove(self._folder / name)
             raise
 
-    def note_lost(self, reasons: Mapping[str, str], unnamed: int) -> None:
+    def record_lost(self, reasons: Mapping[str, str], unnamed: int) -> None:
         """`reasons` is by key. `unnamed` counts further parts."""
         with self._index:
             self._index.executemany(
@@ -367,14 +369,14 @@ class ImageStore:
             )
             self._index.execute("UPDATE totals SET lost = lost + ?", (unnamed,))
 
-    def note_unwritten(self, keys: Sequence[str]) -> None:
+    def record_unwritten(self, keys: Sequence[str]) -> None:
         """Of these parts, those whose frames were never written to the end are lost."""
         statement = """
             INSERT INTO parts (key, why) SELECT value, ? FROM json_each(?) WHERE true
             ON CONFLICT (key) DO UPDATE SET why = excluded.why WHERE why = ?"""
         self._change(statement, _UNWRITTEN, json.dumps(keys), _UNFINISHED)
 
-    def drop_older(self, cutoff: str, horizon: str) -> bool:
+    def delete_older_than(self, cutoff: str, horizon: str) -> bool:
         """A few, by the hour that names their folder, and none of a marked part. False if there were none."""
         which = "pinned = 0 AND (SELECT substr(value, 1, 13) FROM json_each(files)) <= ? ORDER BY id LIMIT ?"
         oldest = (_rows(self._index, table, which, horizon, _OLD_AT_ONCE) for table in _KINDS)
@@ -382,13 +384,13 @@ class ImageStore:
         self._delete(expired, "age")
         return bool(expired)
 
-    def forget(self, keys: Sequence[str]) -> None:
+    def delete_parts(self, keys: Sequence[str]) -> None:
         """Before these parts' records go, as nothing could lead to their images afterwards."""
         chosen, listed = "key IN (SELECT value FROM json_each(?))", json.dumps(keys)
         self._delete([row for table in _KINDS for row in _rows(self._index, table, chosen, listed)], "record")
         self._change(f"DELETE FROM parts WHERE {chosen}", listed)
 
-    def keep_limits(self) -> None:
+    def enforce_limits(self) -> None:
         """Deletes what is over `max_mb`, and what the disk has lacked for some time. Call it every few seconds."""
         self._free(self._shortage.lasting(missing_free_bytes(free_bytes(self._folder), self._limits)), "disk")
         self.free_for_records(self._full_disk.lasting(DISK_RESERVE_BYTES - free_bytes(self._folder)))
@@ -402,7 +404,7 @@ class ImageStore:
 
     def _make_room_for(self, size: int) -> None:
         """A new image replaces old ones of its own size at most, however little the disk has free."""
-        self.keep_limits()
+        self.enforce_limits()
         free, used, limit = free_bytes(self._folder), sum(self._bytes()), max_image_bytes(self._limits, self._folder)
         missing = missing_free_bytes(free, self._limits)
         # One deleted frame makes room for many compressed images.

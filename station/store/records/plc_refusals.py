@@ -3,7 +3,7 @@
 import sqlite3
 
 from station.domain.plc_interface import REPORT_RANGE
-from station.store.entries import RefusalReport
+from station.store.records.entries import RefusalReport
 from station.system.timestamps import stored_time
 
 RECORDS_SEARCHED = 1000

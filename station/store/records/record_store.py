@@ -31,12 +31,17 @@ from station.store.database.replacing import (
     temporary_database,
 )
 from station.store.database.write_ahead_log import next_wal_limit
-from station.store.entries import PartRecord, RecordGap, RefusalReport, RetainedState, StoreEntry
 from station.store.free_space import MB, free_bytes, is_disk_full
-from station.store.records import timeline
 from station.store.records.deletion import DeletionBatch, delete_records
+from station.store.records.entries import PartRecord, RecordGap, RefusalReport, RetainedState, StoreEntry
 from station.store.records.plc_refusals import store_plc_refusal
 from station.store.records.schema import open_database
+from station.store.records.timeline import (
+    RUNNING_TIME_INTERVAL_S,
+    add_clock_change,
+    add_running_time,
+    estimate_running_time,
+)
 from station.system.clock import now_ms
 from station.system.timestamps import stored_time
 
@@ -78,7 +83,7 @@ class RecordStore:
         with self._failing_on_error():
             self._open()
             try:
-                self.recall()
+                self.retained_state()
                 last = self._connection.execute("SELECT stopped FROM sessions ORDER BY id DESC LIMIT 1").fetchone()
                 self.last_record = self._last_record()
             except sqlite3.Error:
@@ -91,7 +96,7 @@ class RecordStore:
         """Known from the first write on."""
         return self._session
 
-    def recall(self) -> RetainedState:
+    def retained_state(self) -> RetainedState:
         kept = dict(self._connection.execute("SELECT name, value FROM memory"))
         return RetainedState(**{field.name: kept[field.name] for field in fields(RetainedState) if field.name in kept})
 
@@ -117,7 +122,7 @@ class RecordStore:
         """Whether that part's stored record is provisional. Any thread may ask."""
         return number in self._open_parts
 
-    def probe(self) -> None:
+    def require_writable(self) -> None:
         """Raise if a record could not be kept now."""
         with self._failing_on_error():
             if not self._is_in_place():
@@ -129,16 +134,16 @@ class RecordStore:
                 raise Fault(Reason.STORE_FAILED, "the disk is full")
 
     @property
-    def has_notes(self) -> bool:
+    def has_pending_writes(self) -> bool:
         """Whether `write` has something of the store's own to commit, even without entries."""
-        return bool(self._gaps) or self._monotonic() - self._time_noted_s >= timeline.RUNNING_TIME_INTERVAL_S
+        return bool(self._gaps) or self._monotonic() - self._time_noted_s >= RUNNING_TIME_INTERVAL_S
 
     def write(self, entries: Sequence[StoreEntry]) -> None:
         """All of them or none. Word that a stored accept was offered does not wait for the disk.
 
         If a power cut takes that word, the feed calls the part unconfirmed.
         """
-        self.probe()
+        self.require_writable()
         with self._failing_on_error():
             self._session = self._session or self._begin_session()
             open_parts, now_s, offset_s = (
@@ -146,7 +151,7 @@ class RecordStore:
                 self._monotonic(),
                 self._time_of_day() - now_ms() / 1000,
             )
-            is_due = now_s - self._time_noted_s >= timeline.RUNNING_TIME_INTERVAL_S
+            is_due = now_s - self._time_noted_s >= RUNNING_TIME_INTERVAL_S
             with self._transaction(flushed=not entries or not all(map(self._only_confirms, entries))):
                 for entry in (*self._gaps, *entries):
                     if isinstance(entry, PartRecord):
@@ -157,10 +162,10 @@ class RecordStore:
                         self._put(entry)
                 self._note_open(open_parts)
                 if is_due:
-                    timeline.add_running_time(self._connection, now_s - self._time_noted_s)
+                    add_running_time(self._connection, now_s - self._time_noted_s)
                 last = self._last_record()
                 if last > self.last_record and offset_s < self._clock_offset_s - _CLOCK_CHANGE_S:
-                    timeline.add_clock_change(self._connection, self.last_record)
+                    add_clock_change(self._connection, self.last_record)
             self._clock_offset_s = offset_s if last > self.last_record else self._clock_offset_s
             self._time_noted_s = now_s if is_due else self._time_noted_s
             self._open_parts, self._gaps, self.last_record = open_parts, [], last
@@ -168,7 +173,7 @@ class RecordStore:
             if not self._is_in_place():
                 self._put_back()
 
-    def drop(self, batch: DeletionBatch) -> None:
+    def delete(self, batch: DeletionBatch) -> None:
         """Does not wait for the disk. After a power cut, the same records go again."""
         if all(record_id > batch.last_id for record_id, _ in self._open_parts.values()):
             with self._failing_on_error(), self._transaction(flushed=False):
@@ -184,7 +189,7 @@ class RecordStore:
         with suppress(sqlite3.Error), self._transaction(flushed=True):
             self._connection.execute("UPDATE sessions SET stopped = ? WHERE id = ?", (self._utc(), self._session))
             if self._session:
-                timeline.add_running_time(self._connection, self._monotonic() - self._time_noted_s)
+                add_running_time(self._connection, self._monotonic() - self._time_noted_s)
 
     def close(self) -> None:
         self._connection.close()
@@ -273,8 +278,8 @@ class RecordStore:
             cause = last and not last[1] and f"the line that started at {last[0]} did not stop in order"
             if cause:
                 self._insert("gaps", {"session": session, "time": self._utc(), "cause": cause})
-            timeline.estimate_running_time(connection)
-            timeline.add_running_time(connection, 0)
+            estimate_running_time(connection)
+            add_running_time(connection, 0)
         return session
 
     @contextmanager
@@ -341,7 +346,7 @@ def stop_line_at_next_start(records: sqlite3.Connection, detail: str) -> None:
 
 
 def part_row(record: PartRecord) -> dict[str, object]:
-    judged, loaded_recipe = record.judged, record.loaded_recipe
+    judged, loaded_recipe = record.result, record.loaded_recipe
     return {
         "number": record.number,
         "run": record.run,
@@ -353,9 +358,9 @@ def part_row(record: PartRecord) -> dict[str, object]:
         "verdict": judged.verdict.slug,
         "reason": judged.reason.slug,
         "detail": judged.detail,
-        "offered": record.offered.slug,
-        "offered_reason": record.offered_reason.slug,
-        "fault": judged.reason.is_fault or record.offered_reason.is_fault,
+        "offered": record.sent.slug,
+        "offered_reason": record.sent_reason.slug,
+        "fault": judged.reason.is_fault or record.sent_reason.is_fault,
         "score": judged.score,
         "defects": json.dumps([defect.as_json() for defect in judged.defects]),
         "timings": json.dumps({stage: round(ms, 3) for stage, ms in record.timings.items()}),

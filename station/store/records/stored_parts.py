@@ -18,7 +18,7 @@ from station.store.database.connections import open_read_only
 from station.store.database.damage import DamagedFile, is_damage_error, require_complete_pages
 from station.store.database.expected_contents import last_record_expected
 from station.store.database.migrations import needs_migration
-from station.store.entries import PartPurpose
+from station.store.records.entries import PartPurpose
 from station.store.records.schema import RECORDS_MIGRATIONS, open_database
 from station.store.records.timeline import clock_periods
 from station.system.timestamps import parse_time, stored_time
@@ -53,9 +53,9 @@ class StoredPart:
     meas_id: str
     purpose: PartPurpose
     outcome: PartOutcome
-    judged: InspectionResult
-    offered: Verdict
-    offered_reason: Reason
+    result: InspectionResult
+    sent: Verdict
+    sent_reason: Reason
     recipe: str
     recipe_version: str
     simulated: bool
@@ -69,18 +69,19 @@ class StoredPart:
 
     @property
     def reason(self) -> Reason:
-        return final_reason(self.judged.reason, self.offered_reason, bool(self.plc_refusal))
+        return final_reason(self.result.reason, self.sent_reason, bool(self.plc_refusal))
 
     def as_json(self) -> dict[str, object]:
-        fields = {name: value for name, value in vars(self).items() if name != "judged"}
+        names = {"sent": "offered", "sent_reason": "offered_reason"}
+        fields = {names.get(name, name): value for name, value in vars(self).items() if name != "result"}
         texts = {
             "time": stored_time(self.time),
-            "offered": self.offered.slug,
-            "offered_reason": self.offered_reason.slug,
+            "offered": self.sent.slug,
+            "offered_reason": self.sent_reason.slug,
         }
         unknown = ["offered", "offered_reason", *([] if self.plc_refusal else ["outcome"])]
         doubt = {} if self.confirmed else dict.fromkeys(unknown, "unknown")
-        return {**fields, **texts, **self.judged.as_json(), "fault": self.outcome == "fault", **doubt}
+        return {**fields, **texts, **self.result.as_json(), "fault": self.outcome == "fault", **doubt}
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,7 @@ class PartSearch:
             and (self.since is None or part.time >= self.since)
             and (self.until is None or part.time < self.until)
             and part.outcome in self.outcomes
-            and (not self.kind or any(defect.kind == self.kind for defect in part.judged.defects))
+            and (not self.kind or any(defect.kind == self.kind for defect in part.result.defects))
         )
 
 
@@ -254,9 +255,9 @@ def stored_part_from_row(row: sqlite3.Row) -> StoredPart:
         software=row["software"],
         key=record_key(row["stamp"], row["number"]),
         time=datetime.fromisoformat(row["time"]),
-        judged=InspectionResult(verdict, reason, row["detail"], row["score"], defects, decision=decision),
-        offered=Verdict[row["offered"].upper()],
-        offered_reason=Reason[row["offered_reason"].upper()],
+        result=InspectionResult(verdict, reason, row["detail"], row["score"], defects, decision=decision),
+        sent=Verdict[row["offered"].upper()],
+        sent_reason=Reason[row["offered_reason"].upper()],
         simulated=bool(row["simulated"]),
         confirmed=bool(row["confirmed"]),
         plc_refusal=row["plc_refusal"],

@@ -21,9 +21,9 @@ from station.store.database.migrations import migrate
 from station.store.database.replacing import replace_database, temporary_database
 from station.store.database.write_ahead_log import wal_bytes
 from station.store.free_space import DISK_RESERVE_BYTES, MB, free_bytes
-from station.store.records import schema
 from station.store.records.deletion import LAST_EXPIRED_ID
 from station.store.records.record_store import RECORDS_MODE, stop_line_at_next_start
+from station.store.records.schema import RECORDS_MIGRATIONS, find_clock_changes
 from station.store.repair.integrity import last_record
 from station.store.repair.lost_sessions import add_lost_sessions
 from station.store.repair.salvage import Salvage
@@ -32,9 +32,7 @@ from station.system.progress import ProgressListener
 from station.system.timestamps import stored_time
 
 ACTION_REPAIRED = "data.repaired"
-_RECORDS = Salvage(
-    [schema.RECORDS_MIGRATIONS], ("sessions", "parts", "gaps"), source="parts", derived=("part_classes",)
-)
+_RECORDS = Salvage([RECORDS_MIGRATIONS], ("sessions", "parts", "gaps"), source="parts", derived=("part_classes",))
 _RELEASE_TABLES = {"releases", "released_versions", "withdrawals", "failed_reviews"}
 _CONTENTS = dict.fromkeys(_RELEASE_TABLES, "releases") | {
     "audit": "audit trail",
@@ -68,7 +66,7 @@ def repair_records(context: StationContext, damage: DamagedFile, progress: Progr
         with _filling(draft, context.database) as new:
             incomplete = _RECORDS.copy(context.database, new, progress)
             new.commit()
-            migrate(new, schema.RECORDS_MIGRATIONS)
+            migrate(new, RECORDS_MIGRATIONS)
             result, last = _note_losses(context, new, incomplete), last_record(new)
         kept = replace_database(context.database.parent, context.database, draft)
     expect_last_record(context, last)
@@ -155,7 +153,7 @@ def _note_losses(context: StationContext, records: sqlite3.Connection, incomplet
     records.execute("UPDATE running_time SET last_id = ?1 WHERE last_id > ?1", (last,))
     records.execute("DELETE FROM clock_changes WHERE first_id > ?", (last,))
     if "clock_changes" in incomplete:
-        schema.find_clock_changes(records)
+        find_clock_changes(records)
     session = (stored_time(), stored_time(), version("station"), secrets.token_hex(8))
     statement = "INSERT INTO sessions (started, stopped, software, simulated, stamp) VALUES (?, ?, ?, 0, ?)"
     cause = f"the records file was damaged and has been repaired: {result}"

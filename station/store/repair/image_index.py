@@ -12,7 +12,6 @@ from pathlib import Path
 from station.config.station_file import StationContext
 from station.domain.errors import InputError
 from station.recipe.schema import View
-from station.store import recipe_archive
 from station.store.audit.marks import all_marks
 from station.store.database.damage import DamagedFile, check_database
 from station.store.database.migrations import migrate
@@ -26,6 +25,7 @@ from station.store.images.image_store import (
     image_store_folder,
     require_index,
 )
+from station.store.recipe_archive import load_archived_recipe
 from station.store.records.stored_parts import parts_by_key
 from station.store.repair.databases import RepairResult
 from station.store.repair.raw_pages import raw_rows
@@ -108,7 +108,7 @@ def _by_view(folder: Path, images: _Images, views: Sequence[View], known: Mappin
 
 def _views(context: StationContext, version: str) -> Sequence[View]:
     with suppress(InputError):
-        return recipe_archive.load_archived_recipe(context, version).recipe.views
+        return load_archived_recipe(context, version).recipe.views
     return ()
 
 

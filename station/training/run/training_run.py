@@ -14,6 +14,7 @@ from station.quality.evaluation.faster_model import require_as_much_caught
 from station.quality.evaluation.held_out_damage import run_held_out_damage_tests
 from station.quality.evaluation.sample_inspector import NetworkOutputCache
 from station.recipe.loading import LoadedRecipe, load_model
+from station.system.atomic_write import rename_into_place
 from station.system.progress import ProgressListener
 from station.training.data.scales import shrinking_notes
 from station.training.data.training_set import TrainingSet, build_training_set
@@ -190,7 +191,7 @@ def _paint_damage(
 
 def _deliver(proposal: ProposedRecipe, plan: TrainingPlan, manifest: Manifest, thresholds: Thresholds) -> None:
     plan.require_unused()
-    plan.staging_folder.rename(plan.model_folder)
+    rename_into_place(plan.staging_folder, plan.model_folder)
     final = (
         proposal.with_anomaly_model(plan.name, thresholds)
         if plan.beside

@@ -1,6 +1,5 @@
 """Training one network, in a way that can stop after any step and go on as if it had not."""
 
-import os
 import time
 from pathlib import Path
 from typing import Any, cast
@@ -9,6 +8,7 @@ import numpy as np
 import torch
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
+from station.system.atomic_write import open_atomically
 from station.training.batches.sampler import BatchSampler
 from station.training.networks.network import TrainableNetwork
 
@@ -70,12 +70,8 @@ class Trainer:
     def save(self) -> None:
         started = time.monotonic()
         state = {name: part.state_dict() for name, part in self._stateful().items()}
-        unfinished = self._checkpoint.with_suffix(".part")
-        with unfinished.open("wb") as file:
+        with open_atomically(self._checkpoint) as file:
             torch.save({**state, "step": self.step, "alarms": self._sampler.false_alarms}, file)
-            file.flush()
-            os.fsync(file.fileno())
-        unfinished.replace(self._checkpoint)
         self._save_at = time.monotonic() + max(_SAVE_EVERY_S, (time.monotonic() - started) / _SAVING_SHARE)
 
     def _restore(self) -> None:

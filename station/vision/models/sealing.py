@@ -11,6 +11,7 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from station.config.station_file import InferenceConfig
 from station.domain.errors import Fault, InputError
 from station.recipe.loading import ModelFiles, load_model
+from station.system.atomic_write import write_atomically
 from station.vision.models.loaded_model import open_model
 from station.vision.models.manifest import MANIFEST_FILE, ReferenceOutput
 from station.vision.models.reference import make_reference, measure_rounding
@@ -64,6 +65,4 @@ def _write(path: Path, sha256: str, reference: ReferenceOutput) -> None:
             section[key] = value
     text = io.StringIO()
     yaml.dump(data, text)
-    draft = path.with_suffix(".tmp")
-    draft.write_text(text.getvalue().replace("\r\n", "\n"), "utf-8")
-    draft.replace(path)
+    write_atomically(path, text.getvalue().replace("\r\n", "\n").encode())

@@ -7,8 +7,9 @@ from flask.typing import ResponseReturnValue
 from pydantic import NonNegativeInt
 
 from station.config.yaml_file import Section, Text
-from station.operations.production import capture, line
-from station.operations.recipes import recipe_list
+from station.operations.production import line
+from station.operations.production.capture import capture_names, captured_frame_file, open_capture, sort_frame
+from station.operations.recipes.recipe_list import recipe_names
 from station.store.audit.users import Role
 from station.store.images.captures import MAX_NAME, MAX_PARTS
 from station.web.shared.access import EVERYONE, actor, context, needs
@@ -57,8 +58,8 @@ def index() -> str:
     return render_template(
         "capture.html",
         status=line_status(),
-        sets=[capture.open_capture(context(), name) for name in capture.capture_names(context())],
-        recipes=recipe_list.recipe_names(context()),
+        sets=[open_capture(context(), name) for name in capture_names(context())],
+        recipes=recipe_names(context()),
         limits={"name": MAX_NAME, "count": MAX_PARTS},
     )
 
@@ -90,7 +91,7 @@ def end() -> ResponseReturnValue:
 @needs(*EVERYONE)
 def frames() -> str:
     place = read_form(_Place)
-    found = capture.open_capture(context(), place.name)
+    found = open_capture(context(), place.name)
     pile = found.pile(place.shown)
     at = min(place.at, max(0, len(pile) - 1))
     first = at - at % _THUMBS
@@ -110,7 +111,7 @@ def frames() -> str:
 @needs(Role.ENGINEER)
 def sort() -> ResponseReturnValue:
     form = read_form(_Sort)
-    moved = capture.sort_frame(context(), actor(), form.name, form.file, form.pile, form.kind)
+    moved = sort_frame(context(), actor(), form.name, form.file, form.pile, form.kind)
     undoable = None if form.moved == form.file else moved.file
     return redirect(
         url_for("capture.frames", name=form.name, shown=form.shown, at=form.at, moved=undoable, was=form.was)
@@ -121,4 +122,4 @@ def sort() -> ResponseReturnValue:
 @needs(*EVERYONE)
 def picture() -> ResponseReturnValue:
     form = read_form(_Picture)
-    return picture_of(capture.captured_frame_file(context(), form.name, form.file), form.side)
+    return picture_of(captured_frame_file(context(), form.name, form.file), form.side)

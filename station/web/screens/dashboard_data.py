@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from station.config.station_file import StationContext
 from station.domain.errors import InputError
 from station.domain.status import LineStatus, PartKey
-from station.operations.parts import lookup
-from station.operations.production import counts, line
+from station.operations.parts.lookup import stored_part_for
+from station.operations.production import line
+from station.operations.production.counts import CurrentCounts, current_counts, recent_rejects
 from station.store.records.stored_parts import StoredPart
 from station.vision.defects.drawing import as_jpeg, draw_defects
 
@@ -22,7 +23,7 @@ class DashboardData:
 
     part: StoredPart | None = None
     view: str | None = None
-    tally: counts.CurrentCounts | None = None
+    tally: CurrentCounts | None = None
     rejects: tuple[StoredPart, ...] = ()
     problem: str = ""
 
@@ -41,9 +42,9 @@ class LastPartCache:
         try:
             self._follow(status.last_part)
             # Read again each time: the record of a verdict that came too late is corrected.
-            part = lookup.stored_part_for(self._context, self._shown) if self._shown else None
-            tally = counts.current_counts(self._context, recipe=status.recipe.name)
-            return DashboardData(part, self._view, tally, tuple(counts.recent_rejects(self._context, _REJECTS)))
+            part = stored_part_for(self._context, self._shown) if self._shown else None
+            tally = current_counts(self._context, recipe=status.recipe.name)
+            return DashboardData(part, self._view, tally, tuple(recent_rejects(self._context, _REJECTS)))
         except InputError as error:  # the line's fault and its remedy matter most when the records fail
             return DashboardData(problem=str(error))
 
@@ -64,12 +65,12 @@ class LastPartCache:
                 self._waiting = last
 
     def _show(self, last: line.LastPartImages) -> bool:
-        if not (part := lookup.stored_part_for(self._context, last.key)):
+        if not (part := stored_part_for(self._context, last.key)):
             return False
-        candidates = [*(defect.view for defect in part.judged.defects), *last.frames]
+        candidates = [*(defect.view for defect in part.result.defects), *last.frames]
         view = next((view for view in candidates if view in last.frames), None)
         if view is not None:
-            defects = [defect for defect in part.judged.defects if defect.view == view]
+            defects = [defect for defect in part.result.defects if defect.view == view]
             # A record holds boxes, and no outlines.
             picture = draw_defects(
                 last.frames[view], defects, _SIDE, scale=last.scales[view], outlines=[[]] * len(defects)

@@ -11,9 +11,10 @@ from flask.typing import ResponseReturnValue
 
 from station.config.yaml_file import Section, Text
 from station.domain.errors import InputError, OperationError
-from station.operations.parts import marking
-from station.operations.recipes import editing, recipe_list, trial
+from station.operations.parts.marking import has_size
+from station.operations.recipes import editing, trial
 from station.operations.recipes.editing import RecipeDraft, RecipeFile
+from station.operations.recipes.recipe_list import list_recipes
 from station.recipe.loading import LoadedRecipe
 from station.store.audit.recipe_history import earlier_recipe_files
 from station.store.audit.users import Role
@@ -95,7 +96,7 @@ def edit() -> ResponseReturnValue:
         sources=sources,
         source=source,
         regions=editing.regions_of(sheet.loaded_recipe.recipe),
-        has_size=marking.has_size,
+        has_size=has_size,
         crop_place=region_form.crop_place(sheet.typed),
     )
 
@@ -175,7 +176,7 @@ def versions() -> str:
     return render_template(
         "editor_versions.html",
         file=file,
-        entry=recipe_list.list_recipes(context(), only=form.name)[0],
+        entry=list_recipes(context(), only=form.name)[0],
         status=line_status(),
         kept=earlier_recipe_files(context(), form.name),
         chosen=form.kept,

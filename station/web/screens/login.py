@@ -6,7 +6,8 @@ from flask import Blueprint, abort, redirect, render_template, request, session,
 from werkzeug import Response
 
 from station.domain.errors import OperationError
-from station.operations.users import accounts, logins
+from station.operations.users import logins
+from station.operations.users.accounts import list_users
 from station.web.shared.access import EVERYONE, context, cookie_name, local_path, login_token, needs
 from station.web.shared.notices import show_error
 from station.web.vocabulary import LANGUAGES
@@ -19,7 +20,7 @@ _LANGUAGE_S = 365 * 24 * 3600
 @screen.get("/login")
 @needs(open=True)
 def form() -> str:
-    return render_template("login.html", has_users=bool(accounts.list_users(context())), next=_next())
+    return render_template("login.html", has_users=bool(list_users(context())), next=_next())
 
 
 @screen.post("/login")

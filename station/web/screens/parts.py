@@ -11,7 +11,17 @@ from pydantic import Field
 
 from station.config.yaml_file import Name, Section
 from station.domain.result import Verdict
-from station.operations.parts import export, lookup, marking, part_package
+from station.operations.parts.export import export_marked_as_zip, exportable_counts
+from station.operations.parts.lookup import PartDetails, deadline_reading, part_details, search_parts, stored_part_by_id
+from station.operations.parts.marking import (
+    can_mark,
+    defect_classes_for,
+    has_size,
+    loaded_recipe_of,
+    mark_wrong,
+    undo_mark,
+)
+from station.operations.parts.part_package import package_part_as_zip
 from station.store.audit.marks import VerdictMark
 from station.store.audit.users import Role
 from station.store.free_space import MB
@@ -77,9 +87,9 @@ def index() -> str:
         "parts.html",
         query=query,
         asked=query.model_dump(exclude={"after"}, exclude_defaults=True),
-        found=lookup.search_parts(context(), wanted, PAGE, query.after, only_marked=query.verdict == "marked"),
+        found=search_parts(context(), wanted, PAGE, query.after, only_marked=query.verdict == "marked"),
         classes=stored_defect_classes(context()),
-        marked=cached("exportable", 5, lambda: export.exportable_counts(context())) if may("parts.download") else {},
+        marked=cached("exportable", 5, lambda: exportable_counts(context())) if may("parts.download") else {},
         kept_since=records_complete_since(context()),
         usage=image_usage(context()),
         mb=MB,
@@ -90,26 +100,26 @@ def index() -> str:
 @screen.get("/<int:record>")
 @needs(*EVERYONE)
 def part(record: int) -> str:
-    dossier = lookup.part_details(context(), record)
-    loaded_recipe = marking.loaded_recipe_of(context(), dossier.part)
+    dossier = part_details(context(), record)
+    loaded_recipe = loaded_recipe_of(context(), dossier.part)
     return render_template(
         "part.html",
         dossier=dossier,
         view=_view(dossier, read_form(_Sight)),
         back=came_from() if came_from().startswith(f"{screen.url_prefix}?") else url_for("parts.index"),
         most_close_ups=_MOST_CLOSE_UPS,
-        has_size=partial(marking.has_size, loaded_recipe),
+        has_size=partial(has_size, loaded_recipe),
         is_archived=loaded_recipe is not None,
-        lateness=lookup.deadline_reading(dossier.part, loaded_recipe),
-        can_mark=marking.can_mark(dossier.part),
-        classes=marking.defect_classes_for(context(), dossier.part),
+        lateness=deadline_reading(dossier.part, loaded_recipe),
+        can_mark=can_mark(dossier.part),
+        classes=defect_classes_for(context(), dossier.part),
     )
 
 
 @screen.get("/<int:record>/picture")
 @needs(*EVERYONE)
 def picture(record: int) -> Response:
-    dossier, sight = lookup.part_details(context(), record), read_form(_Sight)
+    dossier, sight = part_details(context(), record), read_form(_Sight)
     view = _kept_view(dossier, sight)
     if sight.defect is None:
         return Response(as_jpeg(dossier.picture(view, sight.side)), mimetype="image/jpeg")
@@ -123,9 +133,9 @@ def picture(record: int) -> Response:
 @screen.get("/<int:record>/frame")
 @needs(*EVERYONE)
 def frame(record: int) -> Response:
-    dossier = lookup.part_details(context(), record)
+    dossier = part_details(context(), record)
     view = _kept_view(dossier, read_form(_Sight))
-    kind = "" if dossier.evidence.files else "-compressed"
+    kind = "" if dossier.stored_images.files else "-compressed"
     name = f"part-{dossier.part.part_id}-r{record}-v{dossier.views.index(view) + 1}{kind}.png"
     return attachment(encode_image(dossier.frame(view), ".png"), name, "image/png")
 
@@ -133,8 +143,8 @@ def frame(record: int) -> Response:
 @screen.get("/<int:record>/folder")
 @needs(Role.ENGINEER)
 def folder(record: int) -> Response:
-    name = f"part-{lookup.stored_part_by_id(context(), record).part_id}-r{record}.zip"
-    return attachment(part_package.package_part_as_zip(context(), record), name, "application/zip")
+    name = f"part-{stored_part_by_id(context(), record).part_id}-r{record}.zip"
+    return attachment(package_part_as_zip(context(), record), name, "application/zip")
 
 
 @screen.post("/<int:record>/mark")
@@ -142,7 +152,7 @@ def folder(record: int) -> Response:
 def mark(record: int) -> ResponseReturnValue:
     said = read_form(_Truth)
     truth = VerdictMark(Verdict[said.verdict.upper()], said.new_kind.strip() or said.kind, said.view, said.outlined)
-    marking.mark_wrong(context(), actor(), record, truth)
+    mark_wrong(context(), actor(), record, truth)
     show_success("parts.marked")
     return redirect(url_for("parts.part", record=record))
 
@@ -150,7 +160,7 @@ def mark(record: int) -> ResponseReturnValue:
 @screen.post("/<int:record>/unmark")
 @needs(Role.OPERATOR, Role.ENGINEER)
 def unmark(record: int) -> ResponseReturnValue:
-    marking.undo_mark(context(), actor(), record, read_form(_Undo).seen)
+    undo_mark(context(), actor(), record, read_form(_Undo).seen)
     show_success("parts.unmarked")
     return redirect(url_for("parts.part", record=record))
 
@@ -158,16 +168,16 @@ def unmark(record: int) -> ResponseReturnValue:
 @screen.post("/export")
 @needs(Role.ENGINEER)
 def download() -> Response:
-    zipped = export.export_marked_as_zip(context(), actor(), read_form(_Choice).recipe)
+    zipped = export_marked_as_zip(context(), actor(), read_form(_Choice).recipe)
     return attachment(zipped, "wrong-verdicts.zip", "application/zip")
 
 
-def _view(dossier: lookup.PartDetails, sight: _Sight) -> str:
+def _view(dossier: PartDetails, sight: _Sight) -> str:
     if sight.view is None:
         return dossier.worst_view
     return dossier.views[sight.view] if sight.view < len(dossier.views) else abort(HTTPStatus.NOT_FOUND)
 
 
-def _kept_view(dossier: lookup.PartDetails, sight: _Sight) -> str:
+def _kept_view(dossier: PartDetails, sight: _Sight) -> str:
     view = _view(dossier, sight)
-    return view if view in dossier.evidence.images else abort(HTTPStatus.NOT_FOUND)
+    return view if view in dossier.stored_images.images else abort(HTTPStatus.NOT_FOUND)

@@ -6,7 +6,7 @@ from werkzeug import Response
 from station.config.yaml_file import Section, Text, fingerprint
 from station.domain.status import LineStatus
 from station.operations.production import line
-from station.operations.recipes import recipe_list
+from station.operations.recipes.recipe_list import list_recipes
 from station.store.audit.users import Role
 from station.web.shared.access import EVERYONE, actor, context, needs
 from station.web.shared.cache import line_status
@@ -24,11 +24,7 @@ class _Choice(Section):
 @needs(*EVERYONE)
 def index() -> str:
     status, configured = line_status(), context().config.recipe
-    own = [
-        entry
-        for entry in recipe_list.list_recipes(context())
-        if not entry.shipped or entry.active or entry.name == configured
-    ]
+    own = [entry for entry in list_recipes(context()) if not entry.shipped or entry.active or entry.name == configured]
     return render_template(
         "recipes.html", entries=own, status=status, seen=_news(status), simulated=context().is_simulated
     )

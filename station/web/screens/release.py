@@ -11,7 +11,8 @@ from werkzeug import Response
 from station.config.yaml_file import Section, Text
 from station.domain.errors import OperationError
 from station.operations.production import capture
-from station.operations.recipes import recipe_list, release
+from station.operations.recipes import release
+from station.operations.recipes.recipe_list import list_recipes
 from station.quality.release.aims import ReleaseAims
 from station.quality.release.review import ReleaseReview
 from station.recipe.library import RecipeLibrary
@@ -69,7 +70,7 @@ class _Seen:
 @needs(Role.ENGINEER)
 def index() -> str:
     wanted, seen = read_form(_Shown).recipe, _seen()
-    entries = [e for e in recipe_list.list_recipes(context()) if e.active or not e.shipped or e.name == wanted]
+    entries = [e for e in list_recipes(context()) if e.active or not e.shipped or e.name == wanted]
     wanted = wanted or (seen.review.loaded_recipe.name if seen else None)
     entry = max(entries, key=lambda entry: (entry.name == wanted, entry.active), default=None)
     replayed = seen.review if seen and entry and seen.review.loaded_recipe.name == entry.name else None

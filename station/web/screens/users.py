@@ -5,7 +5,16 @@ from werkzeug import Response
 
 from station.config.yaml_file import Section
 from station.domain.errors import OperationError
-from station.operations.users import accounts
+from station.operations.users.accounts import (
+    MAX_USER_NAME,
+    MIN_PASSWORD,
+    add_user,
+    list_users,
+    remove_user,
+    set_password,
+    set_role,
+    user_named,
+)
 from station.store.audit.users import Role
 from station.web.shared.access import actor, context, needs
 from station.web.shared.forms import read_form
@@ -31,17 +40,15 @@ class _Password(Section):
 @needs(Role.ENGINEER)
 def index() -> str:
     """After a refusal, the query holds the new user's name and role."""
-    listed = accounts.list_users(context())
-    return render_template(
-        "users.html", users=listed, typed=request.args, roles=list(Role), least=accounts.MIN_PASSWORD
-    )
+    listed = list_users(context())
+    return render_template("users.html", users=listed, typed=request.args, roles=list(Role), least=MIN_PASSWORD)
 
 
 @screen.get("/edit")
 @needs(Role.ENGINEER)
 def edit() -> str:
-    chosen = accounts.user_named(context(), read_form(_Named).name)
-    return render_template("user.html", chosen=chosen, roles=list(Role), least=accounts.MIN_PASSWORD)
+    chosen = user_named(context(), read_form(_Named).name)
+    return render_template("user.html", chosen=chosen, roles=list(Role), least=MIN_PASSWORD)
 
 
 @screen.post("/add")
@@ -49,29 +56,29 @@ def edit() -> str:
 def add() -> Response:
     form = read_form(_WithRole)
     try:
-        return _done("users.added", accounts.add_user(context(), actor(), form.name, form.role, _password()).name)
+        return _done("users.added", add_user(context(), actor(), form.name, form.role, _password()).name)
     except OperationError as refusal:
         show_error(refusal)
-        return redirect(url_for("users.index", name=form.name[: accounts.MAX_USER_NAME], role=form.role.value))
+        return redirect(url_for("users.index", name=form.name[:MAX_USER_NAME], role=form.role.value))
 
 
 @screen.post("/role")
 @needs(Role.ENGINEER)
 def role() -> Response:
     form = read_form(_WithRole)
-    return _done("users.changed", accounts.set_role(context(), actor(), form.name, form.role).name)
+    return _done("users.changed", set_role(context(), actor(), form.name, form.role).name)
 
 
 @screen.post("/password")
 @needs(Role.ENGINEER)
 def password() -> Response:
-    return _done("users.changed", accounts.set_password(context(), actor(), read_form(_Named).name, _password()).name)
+    return _done("users.changed", set_password(context(), actor(), read_form(_Named).name, _password()).name)
 
 
 @screen.post("/remove")
 @needs(Role.ENGINEER)
 def remove() -> Response:
-    return _done("users.removed", accounts.remove_user(context(), actor(), read_form(_Named).name).name)
+    return _done("users.removed", remove_user(context(), actor(), read_form(_Named).name).name)
 
 
 def _password() -> str:

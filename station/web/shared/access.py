@@ -17,7 +17,7 @@ from werkzeug.exceptions import SecurityError
 from station.config.station_file import StationContext
 from station.domain.errors import OperationError
 from station.domain.status import Actor
-from station.operations.users import logins
+from station.operations.users.logins import logged_in_user
 from station.store.audit.users import Role, User
 
 View = TypeVar("View", bound=Callable[..., Any])
@@ -62,7 +62,7 @@ def user() -> User | None:
         with suppress(
             OperationError
         ):  # with a broken ledger the Line screen still shows, and the login says what is wrong
-            g.user = logins.logged_in_user(context(), login_token()) if login_token() else None
+            g.user = logged_in_user(context(), login_token()) if login_token() else None
     found: User | None = g.user
     return found
 

@@ -3,7 +3,6 @@
 import re
 from datetime import datetime
 
-from station.quality.reports.document import format_percent as percent
 from station.system.timestamps import display_time
 from station.web.words import t
 

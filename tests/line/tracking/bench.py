@@ -10,7 +10,7 @@ from station.line.tracking.controller import LineController, LineSetup
 from station.line.tracking.readiness import ReleaseStatus
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import Recipe
-from station.store.entries import PartRecord, RetainedState
+from station.store.records.entries import PartRecord, RetainedState
 from tests.kit import view_of
 
 GOOD = InspectionResult(Verdict.ACCEPT, Reason.OK, score=0.1)

@@ -5,7 +5,7 @@ from station.domain.plc_interface import CommandOutcome, PlcCommand, StationStat
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.line.tracking.part_tracker import MAX_IN_FLIGHT
-from station.store.entries import RecordGap, RetainedState
+from station.store.records.entries import RecordGap, RetainedState
 from tests.kit import view_of
 from tests.line.tracking.bench import BAD, GOOD, MENDABLE, Bench, loaded_recipe_of
 
@@ -40,7 +40,7 @@ def test_a_late_accept_is_a_reject_and_the_record_has_both(bench, slow):
     bench.tracker.recorded(number)
     assert bench.shown == [(1, Verdict.REJECT, Reason.DEADLINE)]
     (record,) = bench.records
-    assert (record.judged, record.offered, record.offered_reason) == (GOOD, Verdict.REJECT, Reason.DEADLINE)
+    assert (record.result, record.sent, record.sent_reason) == (GOOD, Verdict.REJECT, Reason.DEADLINE)
 
 
 def test_a_new_run_drops_what_is_in_flight(bench):
@@ -52,7 +52,7 @@ def test_a_new_run_drops_what_is_in_flight(bench):
     bench.tracker.judged(old, GOOD, {})
     bench.tracker.recorded(old)
     assert (bench.status.run, bench.shown) == (2, [])
-    assert (bench.records[1].offered, bench.records[1].offered_reason) == (Verdict.NONE, Reason.RUN_ENDED)
+    assert (bench.records[1].sent, bench.records[1].sent_reason) == (Verdict.NONE, Reason.RUN_ENDED)
 
 
 def test_after_a_restart_the_old_run_is_not_echoed():
@@ -92,7 +92,7 @@ def test_surplus_parts_are_rejected_and_recorded(bench):
     for _ in range(MAX_IN_FLIGHT + 2):
         bench.trigger()
     assert len(bench.exposures) == MAX_IN_FLIGHT
-    assert [record.offered_reason for record in bench.records] == [Reason.OVERLOAD] * 2
+    assert [record.sent_reason for record in bench.records] == [Reason.OVERLOAD] * 2
 
 
 def test_a_fault_drops_ready_and_gives_its_reason_to_each_part(bench):
@@ -170,7 +170,7 @@ def test_an_accept_waits_for_the_light_to_be_read_back(fault):
     bench.run_part(GOOD)
     assert bench.shown == []
     bench.tracker.lit(*bench.confirmations[0], fault)
-    assert bench.shown[0][1] == bench.records[0].offered == (Verdict.REJECT if fault else Verdict.ACCEPT)
+    assert bench.shown[0][1] == bench.records[0].sent == (Verdict.REJECT if fault else Verdict.ACCEPT)
 
 
 def test_exposed_goes_up_in_order_under_overload(bench):

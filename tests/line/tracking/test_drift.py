@@ -85,7 +85,7 @@ def test_however_fast_the_drift_no_part_passes_outside_what_the_release_covered(
     for drift in drifts:
         if bench.status.ready:
             bench.run_part(part(100 + sign * drift))
-    reasons = [record.offered_reason for record in bench.records]
+    reasons = [record.sent_reason for record in bench.records]
     assert reasons == [Reason.OK if drift <= 14 + 3 else Reason.DRIFT for drift in drifts[: len(reasons)]]
     assert bench.status.fault == Reason.DRIFT
 

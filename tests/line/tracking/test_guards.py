@@ -69,7 +69,7 @@ def accept_is_offered_after_its_deadline(world):
     world.stall("inspection", DEADLINE + 2 * INTERVAL + 20)
     world.run(5)
     late = [r for r in world.disk.values() if r.timings.get("total", 0) > DEADLINE]
-    return any(record.offered == Verdict.ACCEPT for record in late)
+    return any(record.sent == Verdict.ACCEPT for record in late)
 
 
 def crash_loses_an_accepts_record(world):

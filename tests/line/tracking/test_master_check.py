@@ -66,9 +66,7 @@ def test_a_trigger_just_after_the_interval_is_rejected_without_waiting_for_a_tic
 def test_a_bad_master_passes_only_for_its_own_defect(result):
     bench = check(armed(), GOOD, result)
     assert (bench.checks, bench.status.fault) == ([("failed", [True, False])], Reason.MASTERS_FAILED)
-    assert (
-        {verdict for _, verdict, _ in bench.shown} == {record.offered for record in bench.records} == {Verdict.REJECT}
-    )
+    assert {verdict for _, verdict, _ in bench.shown} == {record.sent for record in bench.records} == {Verdict.REJECT}
 
 
 def test_a_master_is_no_proof_if_it_is_late_or_its_light_did_not_hold():

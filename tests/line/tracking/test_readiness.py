@@ -168,7 +168,7 @@ class Modes(RuleBasedStateMachine):
     def only_production_is_freed_and_ready_says_when(self):
         status = self.bench.status
         freed = {result.part_id for result in status.results if result.verdict != Verdict.REJECT}
-        freed |= {record.part_id for record in self.bench.records if record.offered != Verdict.REJECT}
+        freed |= {record.part_id for record in self.bench.records if record.sent != Verdict.REJECT}
         assert freed <= self.freeable
         assert (status.state == StationState.READY) == (not self.against)
         assert status.ready == (not self.against or "capturing" in self.against)

@@ -2,7 +2,7 @@ from station.domain.errors import Fault
 from station.domain.plc_interface import PlcCommand, StationState
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
-from station.store.entries import RetainedState
+from station.store.records.entries import RetainedState
 from tests.line.tracking.bench import BAD, GOOD, MENDABLE, Bench
 
 
@@ -54,4 +54,4 @@ def test_one_part_goes_to_rework_only_so_often():
     for part_id in (5, 5, 5, 6, 6):
         bench.run_part(MENDABLE, part_id)
     limit = Reason.REWORK_LIMIT
-    assert [record.offered_reason for record in bench.records] == [Reason.DEFECT, limit, limit, *[Reason.DEFECT] * 2]
+    assert [record.sent_reason for record in bench.records] == [Reason.DEFECT, limit, limit, *[Reason.DEFECT] * 2]

@@ -5,7 +5,7 @@ from station.domain.frame import CameraFrames
 from station.domain.plc_interface import StationState
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
-from station.store.entries import RecordGap
+from station.store.records.entries import RecordGap
 from tests.line.tracking.bench import Bench
 
 

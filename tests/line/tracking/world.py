@@ -12,7 +12,7 @@ from station.domain.result import InspectionResult, Verdict
 from station.line.tracking.controller import LineController, LineSetup
 from station.line.tracking.readiness import ReleaseStatus
 from station.sim.plc.function_block import PlcRejectCause, SimulatedPlc
-from station.store.entries import PartRecord, RetainedState
+from station.store.records.entries import PartRecord, RetainedState
 from tests.kit import view_of
 from tests.line.tracking.bench import loaded_recipe_of
 
@@ -163,8 +163,8 @@ class World:
             return
         if part.master or any(is_bad(part.part_id, camera, part.recipe) for camera in "ab"):
             self.harms.add("wrong accept")
-        own = [r for r in self.disk.values() if r.part_id == part.part_id and r.offered == Verdict.ACCEPT]
+        own = [r for r in self.disk.values() if r.part_id == part.part_id and r.sent == Verdict.ACCEPT]
         if not own:
             self.harms.add("accept without record")
-        elif all(record.judged.detail != str([part.part_id]) for record in own):
+        elif all(record.result.detail != str([part.part_id]) for record in own):
             self.harms.add("wrong part")

@@ -20,7 +20,7 @@ from station.operations.reports.production_report import build_production_report
 from station.quality.reports.formats import report_csv, report_html
 from station.quality.reports.periods import PeriodChoice
 from station.quality.reports.production import defect_positions
-from station.store.entries import RecordGap
+from station.store.records.entries import RecordGap
 from station.system.clock import now_ms
 from station.system.timestamps import parse_time
 from station.web.vocabulary import said
@@ -75,8 +75,8 @@ def change(context, statement):
 def test_yield_counts_production_by_shift_with_faults_and_gaps_apart(context, line):
     line.at("2025-10-25 05:59", PIT)
     line.at("2025-10-25 06:00", count=6), line.at("2025-10-25 13:59", PIT), line.at("2025-10-25 13:59", BURR)
-    line.at("2025-10-25 14:00", offered=Verdict.REJECT, offered_reason=Reason.DEADLINE, count=2)
-    line.at("2025-10-25 14:01", PIT, offered=Verdict.NONE, offered_reason=Reason.RUN_ENDED)
+    line.at("2025-10-25 14:00", sent=Verdict.REJECT, sent_reason=Reason.DEADLINE, count=2)
+    line.at("2025-10-25 14:01", PIT, sent=Verdict.NONE, sent_reason=Reason.RUN_ENDED)
     line.at("2025-10-25 15:00", PIT, purpose="master"), line.at("2025-10-25 15:00", purpose="capture")
     line.store.write([RecordGap(3, "the trigger number jumped"), RecordGap(None, "a crash")])
     line.at("2025-10-26 02:30+02:00"), line.at("2025-10-26 02:30+01:00", PIT), line.at("2025-10-26 06:00", PIT)
@@ -108,7 +108,7 @@ def test_a_part_that_comes_back_from_rework_is_no_first_pass(context, line):
     line.at("2025-10-24 06:00", BURR, part_id=900)
     line.at("2025-10-25 05:00", BURR, part_id=901), line.at("2025-10-25 05:00", BURR, serial="S1")
     line.at("2025-10-25 07:00", BURR, part_id=0), line.at("2025-10-25 07:00", part_id=0)
-    line.at("2025-10-25 08:00", part_id=901, offered=Verdict.REJECT, offered_reason=Reason.DEADLINE)
+    line.at("2025-10-25 08:00", part_id=901, sent=Verdict.REJECT, sent_reason=Reason.DEADLINE)
     line.at("2025-10-25 08:01", part_id=901), line.at("2025-10-25 08:02", part_id=901)
     line.at("2025-10-25 09:00", PIT, serial="S1"), line.at("2025-10-25 09:00", part_id=900)
     report = build_production_report(context, DAY).as_json()
@@ -118,7 +118,7 @@ def test_a_part_that_comes_back_from_rework_is_no_first_pass(context, line):
 def test_the_pareto_counts_each_part_once_under_what_decided(context, line):
     line.at("2025-10-25 07:00", PIT, (100, 20, 12, 8, 5), BURR, count=3)
     line.at("2025-10-25 07:00", BURR, FAINT_PIT, count=2), line.at("2025-10-25 07:00", FAINT_PIT, count=4)
-    line.at("2025-10-25 07:00", judged=InspectionResult(Verdict.REJECT, Reason.REWORK_LIMIT), offered=Verdict.REJECT)
+    line.at("2025-10-25 07:00", result=InspectionResult(Verdict.REJECT, Reason.REWORK_LIMIT), sent=Verdict.REJECT)
     Line(context, "other").at("2025-10-25 07:00", PIT, count=5)
     rows = build_production_report(context, DAY, "plate").as_json()["pareto"]
     assert columns(rows, "cause", "parts", "cumulative", "reject", "rework", "also_found", "tolerated") == [
@@ -190,7 +190,7 @@ def test_files_have_every_word_and_keep_names_as_text(context, say):
     name = "=1+1<b>划痕"
     line = Line(context, name)
     line.run(PIT), line.at("2025-10-25 07:00", count=3), line.store.write([RecordGap(1, "@SUM(A1)")])
-    line.at("2025-10-25 07:00", offered=Verdict.REJECT, offered_reason=Reason.DEADLINE)
+    line.at("2025-10-25 07:00", sent=Verdict.REJECT, sent_reason=Reason.DEADLINE)
     report = build_production_report(context, DAY)
     html, sheet = report_html(report, say), report_csv(report, say)
     assert not re.search(r"\b(reports?|reason|common)\.[a-z]", html + sheet)

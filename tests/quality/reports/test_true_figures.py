@@ -13,7 +13,7 @@ from station.plant.metric_counters import update_counters
 from station.quality.reports.periods import PeriodChoice
 from station.store.audit.marks import VerdictMark
 from station.store.audit.shifts import save_shifts
-from station.store.entries import RefusalReport
+from station.store.records.entries import RefusalReport
 from station.system.timestamps import parse_time
 from tests.line.tracking.bench import MENDABLE
 from tests.store.inspected_parts import BURR, ENGINEER, PIT, Inspection, station_in

@@ -57,7 +57,7 @@ def test_an_earlier_store_keeps_its_rows_and_feeds_only_what_is_new(tmp_path, du
         assert rows and query_records(context.database, f"SELECT {', '.join(rows[0])} FROM {table}") == rows
     assert feed.read_feed(context, FeedCursor()) == [] and feed.cursor_at_end(context) == FeedCursor()
     old = stored_parts.find_parts(context, stored_parts.PartSearch(kind="pit"), 9)
-    assert [(part.cameras, part.judged.decision) for part in old] == [({}, None)]
+    assert [(part.cameras, part.result.decision) for part in old] == [({}, None)]
     line = Session(context, now=NOON + 40 * DAY)
     line.wait(31 * DAY)
     line.add(2)
@@ -90,7 +90,7 @@ def test_later_records_are_refused_untouched(tmp_path, crashed):
 def test_a_later_index_of_images_is_refused_untouched(tmp_path, crashed):
     context, frames = station_at(tmp_path), {"top": np.zeros((8, 8), np.uint8)}
     with closing(image_store.ImageStore(context)) as shelf:
-        shelf.put("stamp-1", frames, [])
+        shelf.save_frames("stamp-1", frames, [])
     before = from_the_future(index := image_store.image_store_folder(context) / "index.sqlite", "evidence", crashed)
     for use in (image_store.ImageStore, image_store.keys_with_frames):
         with pytest.raises(InputError, match="newer release"):

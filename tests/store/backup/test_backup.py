@@ -30,10 +30,10 @@ from station.store.audit import releases
 from station.store.audit.audit_database import write_audit_entry as write_audit
 from station.store.audit.first_run import save_first_run
 from station.store.backup import contents, images, snapshots, sources, target_disk, temporary_folders
-from station.store.entries import RetainedState
 from station.store.images.image_store import image_usage, stored_images_of
 from station.store.images.stored_frames import stored_frames_of
 from station.store.records import schema
+from station.store.records.entries import RetainedState
 from station.store.records.reading import query_records
 from station.store.records.record_store import RecordStore
 from station.store.station_lock import hold_station_lock
@@ -116,7 +116,7 @@ def test_the_spare_has_the_state_and_says_what_is_missing(line, monkeypatch):
     assert verify_backup(context.folder.with_name("backup"), QUIET).left_out == ("notes.txt",)
     store = RecordStore(spare.database)
     store.write([])
-    assert store.recall().restored and replace(store.recall(), restored="") == memory
+    assert store.retained_state().restored and replace(store.retained_state(), restored="") == memory
     assert ["parts after record 3 are missing" in gap["cause"] for gap in rows(spare, "gaps")] == [True]
     assert [audit_trail.read_audit_page(each, 1).changes[0].action for each in (context, spare)] == [
         "backup_made",
@@ -132,7 +132,7 @@ def test_a_backup_waits_for_the_frames_that_a_running_line_has_yet_to_write(line
     waiting = line.run(PIT, frames_due=True)
     monkeypatch.setattr(images, "time", SimpleNamespace(monotonic=lambda: 0, sleep=lambda _: jobs.pop()()))
     with hold_station_lock(line.context):
-        assert stored_images_of(spare_of(line.context.folder), waiting.key).fate == "kept"
+        assert stored_images_of(spare_of(line.context.folder), waiting.key).frame_state == "kept"
 
 
 def test_frames_that_are_left_out_say_so_on_their_records(line):
@@ -156,12 +156,12 @@ def test_what_changes_during_a_backup_leaves_it_consistent(line, monkeypatch):
             stored_images_of(line.context, dropped.key).files["top"].unlink()
 
     write_audit(line.context, ENGINEER, "earlier", "")
-    before(monkeypatch, snapshots, "copy", meanwhile)
+    before(monkeypatch, snapshots, "copy_database", meanwhile)
     spare = spare_of(line.context.folder)
 
     assert rows(spare) == rows(line.context)[:4] and len(later) == 3
     assert [entry.action for entry in audit_trail.read_audit_page(spare, 9).changes] == ["backup_restored", "earlier"]
-    fates = [stored_images_of(spare, part.key).fate for part in (dropped, kept, waiting, *later)]
+    fates = [stored_images_of(spare, part.key).frame_state for part in (dropped, kept, waiting, *later)]
     assert fates == ["dropped", "kept", "lost", "none", "none", "none"]
     assert image_usage(spare).kept == len(list(spare.folder.rglob("*.tiff"))) == 2
 
@@ -176,7 +176,7 @@ def test_a_recipe_saved_and_a_frame_sorted_during_a_backup_are_in_it(line, monke
         if target.name == "good.png" and not (folder / "captures/lid/good/moved.png").exists():
             (folder / "captures/lid/unsorted/unsorted.png").rename(folder / "captures/lid/good/moved.png")
 
-    before(monkeypatch, snapshots, "frozen", lambda _: write_recipe(folder, description="edited"))
+    before(monkeypatch, snapshots, "database_snapshot", lambda _: write_recipe(folder, description="edited"))
     before(monkeypatch, target_disk.TargetDisk, "copy", sort)
     spare = spare_of(folder)
     assert load_recipe(RecipeLibrary.of(spare).recipe("plate")).recipe.description == "edited"
@@ -225,7 +225,7 @@ def test_what_lies_outside_the_folder_comes_along_with_its_version(tmp_path, rec
     assert (spare.folder / config.web.tls.key).stat().st_mode & 0o077 == 0
     assert read_recipe(spare, RecipeLibrary.of(spare).recipe(config.recipe)).version == version
     assert spare.database.parent == tmp_path / "disk" and not (tmp_path / "old").exists()
-    assert startup_recipe_file(spare, RecordStore(spare.database).recall()).stem == "lid"
+    assert startup_recipe_file(spare, RecordStore(spare.database).retained_state()).stem == "lid"
     assert (spare.folder / "station.yaml").read_text().startswith("# by the press")
 
 
@@ -378,7 +378,7 @@ def test_a_killed_backups_draft_is_removed_and_a_living_ones_is_not(line, tmp_pa
 
 
 def test_a_backup_gives_up_before_the_log_fills_the_lines_disk(line, tmp_path, monkeypatch):
-    monkeypatch.setattr(snapshots, "log_bytes", lambda _: 500 * 10**6)
+    monkeypatch.setattr(snapshots, "wal_bytes", lambda _: 500 * 10**6)
     monkeypatch.setattr(snapshots, "free_bytes", lambda _: 50 * 10**6)
     with pytest.raises(InputError, match="the line's disk is nearly full"):
         create_backup(line.context.folder, ENGINEER, tmp_path / "backup", QUIET)

@@ -39,8 +39,8 @@ def test_no_commit_folds_or_cuts_much_of_what_gathered_behind_a_reader(line):
 
 
 def test_the_log_starts_anew_although_a_commit_overtakes_every_fold(line, monkeypatch):
-    monkeypatch.setattr(retention, "WAL_BYTES", 0)
-    monkeypatch.setattr(retention, "fold_log", lambda database: bool(line.add()))
+    monkeypatch.setattr(retention, "WAL_LIMIT_BYTES", 0)
+    monkeypatch.setattr(retention, "run_checkpoint", lambda database: bool(line.add()))
     line.add(10, serial="x" * 10_000)
     size = write_ahead_log.wal_bytes(line.context.database)
     for _ in range(10):

@@ -64,7 +64,7 @@ def disk(monkeypatch, caplog):
 def test_an_escape_is_shown_marked_and_exported_from_its_compressed_image(tmp_path):
     line = Inspection(context := station_in(tmp_path, accepts_one_in=100))
     known = lookup.part_details(context, escape(line).id)
-    assert (known.evidence.fate, known.views, known.mark.view) == ("none", ["top"], "top")
+    assert (known.stored_images.frame_state, known.views, known.mark.view) == ("none", ["top"], "top")
     assert known.picture("top", 128).shape == (96, 128, 3)
     counts = export.export_marked_to_folder(context, ENGINEER, tmp_path / "out").as_json()
     assert [counts[name] for name in ("defective", "compressed", "without_image")] == [1, 1, 0]
@@ -167,7 +167,7 @@ def test_a_lasting_shortage_costs_only_what_was_lacking_throughout_and_no_marked
     line.keeper.idle()
     disk.free, disk.now = lambda: 0, SHORTAGE_WAIT_S
     line.keeper.idle()
-    assert [stored_images_of(context, key).fate for key in keys] == ["kept", "dropped", "kept", "kept"]
+    assert [stored_images_of(context, key).frame_state for key in keys] == ["kept", "dropped", "kept", "kept"]
     assert [record.levelname for record in caplog.records] == ["WARNING"] and "min_free_mb" in caplog.text
     for _ in range(2):
         disk.now += SHORTAGE_WAIT_S
@@ -181,7 +181,7 @@ def test_at_the_free_space_limit_new_images_replace_old_ones(tmp_path, disk):
     disk.free = lambda: 101.5 * MB - on_disk(context)
     keys = [line.run(frames=LARGE).key for _ in range(8)]
     assert disk.free() >= 100 * MB and image_usage(context).lost == 0
-    assert [stored_images_of(context, key).fate for key in (keys[0], keys[-1])] == ["dropped", "kept"]
+    assert [stored_images_of(context, key).frame_state for key in (keys[0], keys[-1])] == ["dropped", "kept"]
 
 
 def test_a_disk_without_room_for_records_gets_it_after_seconds(tmp_path, disk):
@@ -192,7 +192,7 @@ def test_a_disk_without_room_for_records_gets_it_after_seconds(tmp_path, disk):
     for _ in range(4):
         line.keeper.idle()
         disk.now += FULL_DISK_WAIT_S
-    assert [stored_images_of(context, key).fate for key in keys] == ["dropped", "kept", "kept", "kept"]
+    assert [stored_images_of(context, key).frame_state for key in keys] == ["dropped", "kept", "kept", "kept"]
 
 
 def test_images_make_room_for_a_line_that_cannot_start(tmp_path, disk):
@@ -203,7 +203,7 @@ def test_images_make_room_for_a_line_that_cannot_start(tmp_path, disk):
     for free, fate in ((0, "kept"), (0, "kept"), (80 * MB - 1000, "kept"), (80 * MB - 1000, "dropped")):
         disk.free = lambda free=free: free
         keeping.make_room(context, shortage)
-        assert [stored_images_of(context, key).fate for key in keys] == [fate, "kept"]
+        assert [stored_images_of(context, key).frame_state for key in keys] == [fate, "kept"]
         disk.now += FULL_DISK_WAIT_S
 
 
@@ -219,7 +219,7 @@ def test_images_make_room_while_the_line_cannot_open_their_index(tmp_path, disk,
     for _ in range(2):
         keeper.idle()
         disk.now += FULL_DISK_WAIT_S
-    assert stored_images_of(context, first.key).fate == "dropped"
+    assert stored_images_of(context, first.key).frame_state == "dropped"
 
 
 def test_during_a_shortage_small_images_do_not_each_replace_a_large_frame(tmp_path, disk):
@@ -252,9 +252,9 @@ def test_age_and_dropped_records_take_compressed_images_too_and_say_so(tmp_path,
     line = Inspection(context := station_in(tmp_path, accepts_one_in=100))
     marked, plain, _ = escape(line), line.run(), line.run()
     with closing(ImageStore(context)) as shelf:
-        shelf.forget([plain.key])
-        assert not shelf.drop_older("2000", "9999") and image_usage(context).compressed == 3
-        assert shelf.drop_older("9999", "9999")
+        shelf.delete_parts([plain.key])
+        assert not shelf.delete_older_than("2000", "9999") and image_usage(context).compressed == 3
+        assert shelf.delete_older_than("9999", "9999")
     assert files_in(context) == set(stored_images_of(context, marked.key).compressed.values())
     assert "with their records" in caplog.text and "compressed images of 2 parts" in caplog.text
 
@@ -268,7 +268,7 @@ def test_compressed_images_that_wait_at_a_crash_count_as_lost(tmp_path):
         Inspection(context).run()
         assert image_usage(context).lost == 3
     assert all("the line stopped" in stored_images_of(context, part.key).why for part in waiting)
-    assert [stored_images_of(context, part.key).fate for part in written] == ["kept", "none"]
+    assert [stored_images_of(context, part.key).frame_state for part in written] == ["kept", "none"]
 
 
 def test_waiting_accepts_leave_room_for_a_rejects_frames(tmp_path, monkeypatch):

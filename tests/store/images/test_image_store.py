@@ -31,7 +31,7 @@ LARGE = {"top": plate(600, 500, PIT)}
 
 
 def fates(context, parts):
-    return [stored_images_of(context, part.key).fate for part in parts]
+    return [stored_images_of(context, part.key).frame_state for part in parts]
 
 
 def on_disk(context):
@@ -45,9 +45,9 @@ def test_all_but_accepts_and_captures_are_kept_and_of_accepts_a_sample(tmp_path)
         line.run(PIT),
         line.run(BURR),
         line.run(frames={"top": np.zeros((192, 256), np.uint8)}),
-        line.run(offered=Verdict.REJECT, offered_reason=Reason.DEADLINE),
-        line.run(purpose="master", offered=Verdict.REJECT),
-        line.run(purpose="capture", offered=Verdict.REJECT),
+        line.run(sent=Verdict.REJECT, sent_reason=Reason.DEADLINE),
+        line.run(purpose="master", sent=Verdict.REJECT),
+        line.run(purpose="capture", sent=Verdict.REJECT),
     ]
     assert fates(context, accepts) == ["kept", "none", "none", "kept"]
     assert [part.outcome for part in others] == ["reject", "rework", "fault", "fault", "master", "capture"]
@@ -60,8 +60,8 @@ def test_a_frame_comes_back_exactly_and_is_drawn_as_it_was_live(tmp_path):
     assert np.array_equal(stored_frames_of(context, part)["top"], frame)
     outlines = stored_images_of(context, part.key).outlines
     assert [[[40, 60], [40, 67], [51, 67], [51, 60]]] in outlines
-    stored = draw_defects(frame, part.judged.defects, 512, outlines=outlines)
-    assert np.array_equal(stored, draw_defects(frame, line.last.judged.defects, 512))
+    stored = draw_defects(frame, part.result.defects, 512, outlines=outlines)
+    assert np.array_equal(stored, draw_defects(frame, line.last.result.defects, 512))
     assert stored.shape == (384, 512, 3) and len(set(stored[121, 90])) > 1 and len(set(stored[128, 92])) == 1
 
 
@@ -109,7 +109,7 @@ def test_a_failed_write_and_a_cleared_folder_pass(tmp_path, monkeypatch):
         patch.setattr(image_store, "_write", fail)
         failed = line.run(PIT)
     found = stored_images_of(context, failed.key)
-    assert (found.fate, found.files, found.why) == ("lost", {}, "No space left on device") and found.compressed
+    assert (found.frame_state, found.files, found.why) == ("lost", {}, "No space left on device") and found.compressed
     assert image_usage(context).lost == 1
     shutil.rmtree(image_store_folder(context))
     assert fates(context, [line.run(PIT)]) == ["kept"]

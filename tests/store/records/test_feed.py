@@ -9,8 +9,8 @@ from station.domain.errors import Fault
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.store.audit.feed_cursors import load_cursor, save_cursor
-from station.store.entries import RecordGap
 from station.store.records import feed
+from station.store.records.entries import RecordGap
 from station.store.records.feed import DroppedItem, FeedCursor, PartItem
 from station.store.records.reading import query_records
 from station.store.retention import expiry
@@ -20,7 +20,7 @@ from tests.store.made_records import PITTED, Session, station_at
 
 
 def final(record, late=False):
-    changes = {"offered": Verdict.REJECT, "offered_reason": Reason.DEADLINE} if late else {}
+    changes = {"sent": Verdict.REJECT, "sent_reason": Reason.DEADLINE} if late else {}
     return replace(record, provisional=False, **changes)
 
 
@@ -45,7 +45,7 @@ def put_back(context, copy):
 def test_nothing_passes_an_accept_until_its_offer_is_known(tmp_path):
     line = Session(context := station_at(tmp_path))
     first, second = line.add(provisional=True), line.add(provisional=True)
-    line.add(judged=PITTED)
+    line.add(result=PITTED)
     line.store.write([RecordGap(2, "jump"), final(second)])
     assert feed.read_feed(context, FeedCursor()) == [] and feed.feed_backlog(context, FeedCursor()) == 0
     before = feed.cursor_at_end(context)
@@ -61,7 +61,7 @@ def test_an_accept_that_a_kill_left_open_is_never_given_as_one(tmp_path):
     line = Session(context := station_at(tmp_path))
     line.add()
     line.add(provisional=True)
-    line.add(judged=PITTED)
+    line.add(result=PITTED)
     Session(context).add()
     items = feed.read_feed(context, FeedCursor())
     assert told(items) == [(1, "accept"), (2, "unknown"), (3, "reject"), (4, "gap"), (5, "accept")]
@@ -131,7 +131,7 @@ class Plant:
 
     def drop(self):
         if batch := expiry.batch_over_age_limit(self.context, expiry.AgeCutoff(2**62), []):
-            self.line.store.drop(batch)
+            self.line.store.delete(batch)
 
     def back_up(self):
         self.copy = copy_of(self.context)
@@ -183,5 +183,5 @@ def test_an_idle_line_confirms_its_last_accept_and_records_its_camera(tmp_path):
         )
     assert told(items) == [(1, "reject"), (2, "accept"), (3, "accept")]
     assert [item.part.cameras for item in items] == [{"top": "main"}] * 3
-    assert items[0].part.judged.decision.by == "rule"
+    assert items[0].part.result.decision.by == "rule"
     assert [row["frames_due"] for row in query_records(context.database, "SELECT frames_due FROM parts")] == [1, 1, 0]

@@ -8,7 +8,7 @@ from station.domain.errors import Fault, InputError
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.line.workers import record_writer
-from station.store.entries import PartRecord, RetainedState
+from station.store.records.entries import PartRecord, RetainedState
 from station.store.records.reading import query_records
 from station.store.records.record_store import RecordStore
 from tests.kit import eventually
@@ -33,7 +33,7 @@ def test_commits_are_durable(tmp_path):
 
 def test_a_part_has_one_row_and_repeated_trigger_numbers_their_own(tmp_path):
     store = started(tmp_path / "r.db")
-    store.write([RECORD, replace(RECORD, offered=Verdict.REJECT, offered_reason=Reason.DEADLINE), RetainedState(run=9)])
+    store.write([RECORD, replace(RECORD, sent=Verdict.REJECT, sent_reason=Reason.DEADLINE), RetainedState(run=9)])
     again = started(tmp_path / "r.db")
     again.write([RECORD])
     rows = query_records(tmp_path / "r.db", "SELECT verdict, offered, fault, serial FROM parts")
@@ -41,7 +41,7 @@ def test_a_part_has_one_row_and_repeated_trigger_numbers_their_own(tmp_path):
         ("accept", "reject", 1, RECORD.serial),
         ("accept", "accept", 0, RECORD.serial),
     ]
-    assert again.recall() == RetainedState(run=9)
+    assert again.retained_state() == RetainedState(run=9)
     assert "did not stop in order" in query_records(tmp_path / "r.db", "SELECT cause FROM gaps")[0]["cause"]
 
 
@@ -81,7 +81,7 @@ def test_records_never_go_to_a_file_that_was_deleted(tmp_path, pattern):
     store.write([RECORD])
     assert len(query_records(tmp_path / "r.db", "SELECT id FROM parts")) == 1
     assert "removed" in query_records(tmp_path / "r.db", "SELECT cause FROM gaps")[0]["cause"]
-    assert store.recall().stop == 170
+    assert store.retained_state().stop == 170
 
 
 def test_a_full_disk_is_noticed_with_nothing_to_write(tmp_path, monkeypatch):

@@ -13,8 +13,8 @@ from station.domain.reasons import Reason
 from station.domain.result import Defect, InspectionResult, Verdict
 from station.operations.parts import lookup
 from station.operations.production import counts
-from station.store.entries import PartRecord, RetainedState
 from station.store.records import stored_parts as store_parts
+from station.store.records.entries import PartRecord, RetainedState
 from station.store.records.reading import query_records
 from station.store.records.record_store import RecordStore
 from station.store.records.stored_parts import PART_OUTCOMES, PartSearch, part_by_id, stored_defect_classes
@@ -35,7 +35,7 @@ def record(number, verdict=Verdict.ACCEPT, kinds=(), **changes):
 def random_record(dice):
     verdict, kinds = Verdict(dice.randint(1, 3)), dice.choices(["pit", "burr", "划痕'%"], k=dice.randint(0, 3))
     made = record(dice.randrange(120), verdict, kinds, part_id=dice.randrange(4), serial=dice.choice(["", "2", "A%"]))
-    late = {"offered": Verdict.REJECT, "offered_reason": Reason.DEADLINE}
+    late = {"sent": Verdict.REJECT, "sent_reason": Reason.DEADLINE}
     return replace(made, **dice.choice([{}, {}, {}, late, {"purpose": "master"}, {"purpose": "capture"}]))
 
 
@@ -84,7 +84,7 @@ def test_the_tally_is_of_todays_production_with_faults_apart(tmp_path):
         [
             record(1, Verdict.REJECT, triggered_ms=now_ms() - 25 * 3600e3),
             *(record(number) for number in (2, 3, 4, 5)),
-            record(5, offered=Verdict.REJECT, offered_reason=Reason.DEADLINE),
+            record(5, sent=Verdict.REJECT, sent_reason=Reason.DEADLINE),
             record(6, Verdict.REWORK),
             record(7, Verdict.REJECT, purpose="master"),
             record(8, Verdict.REJECT, purpose="capture"),
@@ -121,7 +121,7 @@ def test_no_search_reads_more_of_a_larger_store(tmp_path, monkeypatch):
         counts.current_counts(context), counts.recent_rejects(context), stored_defect_classes(context)
         return len(steps)
 
-    monkeypatch.setattr(store_parts, "read_only", lambda path: sqlite3.connect(path, factory=Counting))
+    monkeypatch.setattr(store_parts, "open_read_only", lambda path: sqlite3.connect(path, factory=Counting))
     assert 1.3 * work(range(100)) > work(range(100, 3000)) > 0
 
 
@@ -154,11 +154,11 @@ def test_a_store_of_the_first_release_opens_whole(tmp_path):
     store = RecordStore(context.database)
     for table, rows in zip(tables, before, strict=True):
         assert rows and query_records(context.database, f"SELECT {', '.join(rows[0])} FROM {table}") == rows
-    assert store.recall() == RetainedState(run=3, recipe="plate") and not store.stopped_in_order
+    assert store.retained_state() == RetainedState(run=3, recipe="plate") and not store.stopped_in_order
     tally = counts.current_counts(context, NOON)
     assert (tally.accept, tally.reject, tally.rework, tally.faults) == (1, 1, 0, 1)
     (pitted, _), *others = lookup.search_parts(context, PartSearch(kind="pit"), 5).parts
-    assert not others and (pitted.serial, pitted.judged.defects[0].box) == ("SN-2", (40, 60, 12, 8))
+    assert not others and (pitted.serial, pitted.result.defects[0].box) == ("SN-2", (40, 60, 12, 8))
     store.write([record(1)])
     assert len({part.key for part, _ in lookup.search_parts(context, PartSearch(), 5).parts}) == 4
 

@@ -133,7 +133,7 @@ def test_no_record_is_lost_with_the_header_an_index_or_the_top_page_of_the_table
     before = rows(context)
     zero_page(context.database, page=root_page(context.database, table) if table else 1)
     assert data_checks(context) and repaired(context) and rows(context) == before and last_gap(context)["count"] == 0
-    assert stored_images_of(context, lookup.stored_part_by_id(context, 2).key).fate == "kept"
+    assert stored_images_of(context, lookup.stored_part_by_id(context, 2).key).frame_state == "kept"
 
 
 def test_parts_keep_their_images_and_marks_when_the_list_of_sessions_is_lost(context):
@@ -330,7 +330,7 @@ def test_moved_records_that_cannot_be_copied_back_are_whole_and_can_be_moved_bac
     context.database.rename(moved := tmp_path / "moved.sqlite")
     leave_free(monkeypatch, 0.265)
     with pytest.raises(Fault, match="move it back"):
-        session.store.probe()
+        session.store.require_writable()
     moved.rename(context.database)
     session.add(1)
     assert len(session.ids) == 101
@@ -434,8 +434,8 @@ def test_the_index_of_the_images_is_rebuilt_with_its_marks(context, tmp_path, ha
     assert [(each.files, each.compressed) for each in after] == [(each.files, each.compressed) for each in before]
     assert before[1].outlines and (harm in (delete, empty) or after[1].outlines == before[1].outlines)
     with closing(ImageStore(context)) as shelf:
-        shelf.drop_older("9", "9")
-    assert [stored_images_of(context, key).fate for key in keys] == ["dropped", "kept", "dropped"]
+        shelf.delete_older_than("9", "9")
+    assert [stored_images_of(context, key).frame_state for key in keys] == ["dropped", "kept", "dropped"]
 
 
 @pytest.mark.parametrize("harm", [delete, empty])

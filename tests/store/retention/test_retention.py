@@ -18,11 +18,11 @@ from station.operations.production import counts
 from station.store.audit.audit_database import audit_database_file
 from station.store.audit.feed_cursors import MQTT_CONSUMER, save_cursor
 from station.store.audit.marks import VerdictMark
-from station.store.entries import RecordGap
 from station.store.free_space import MB
 from station.store.images.image_store import ImageStore, image_store_folder, image_usage, pin_images, stored_images_of
 from station.store.records import feed
 from station.store.records.deletion import DELETION_BATCH_SIZE, records_complete_since
+from station.store.records.entries import RecordGap
 from station.store.records.feed import DroppedItem, FeedCursor
 from station.store.records.reading import query_records
 from station.store.records.stored_parts import PartSearch, find_parts, record_key, stored_defect_classes
@@ -45,9 +45,9 @@ def work(line, days, parts=1):
 
 
 def pictured(line):
-    key = record_key(line.store.stamp, line.add(judged=PITTED).number)
+    key = record_key(line.store.stamp, line.add(result=PITTED).number)
     with closing(ImageStore(line.context)) as shelf:
-        shelf.put(key, FRAMES, [])
+        shelf.save_frames(key, FRAMES, [])
     return key
 
 
@@ -72,7 +72,7 @@ def test_without_limits_nothing_goes_for_its_age(tmp_path):
     for _ in range(30):
         line.add()
         line.wait(200 * DAY)
-    assert len(line.tidy()) == 31 and stored_images_of(line.context, key).fate == "kept"
+    assert len(line.tidy()) == 31 and stored_images_of(line.context, key).frame_state == "kept"
 
 
 def test_old_records_go_with_their_images_and_leave_their_counts_and_a_note(tmp_path):
@@ -81,7 +81,9 @@ def test_old_records_go_with_their_images_and_leave_their_counts_and_a_note(tmp_
     line.store.write([RecordGap(1, "jump")] * 2 * DELETION_BATCH_SIZE)
     work(line, 6, parts=10)
     assert line.tidy() == list(range(32, 62))
-    assert stored_images_of(context, key).fate == "none" and not list(image_store_folder(context).rglob("*.tiff"))
+    assert stored_images_of(context, key).frame_state == "none" and not list(
+        image_store_folder(context).rglob("*.tiff")
+    )
     assert (
         query_records(image_store_folder(context) / "index.sqlite", "SELECT * FROM parts") == []
         and image_usage(context).bytes == 0
@@ -108,7 +110,7 @@ def test_a_marked_part_outlives_its_term_with_its_image_and_misleads_nothing(tmp
     work(line, 6, parts=10)
     for record in (1, 17, 31):
         mark(context, record)
-    assert line.tidy() == [1, 17, 31, *range(32, 62)] and stored_images_of(context, key).fate == "kept"
+    assert line.tidy() == [1, 17, 31, *range(32, 62)] and stored_images_of(context, key).frame_state == "kept"
     assert query_records(context.database, "SELECT parts FROM dropped") == [{"parts": 28}]
     assert records_complete_since(context) == lookup.stored_part_by_id(context, 32).time
     fed = [
@@ -158,7 +160,7 @@ def test_starts_under_other_clocks_delete_nothing_and_the_newest_parts_are_liste
         assert len(line.tidy()) == 40 * start
         line.store.end_session()
         line.store.close()
-    assert [stored_images_of(context, key).fate for key in keys] == ["kept"] * 3
+    assert [stored_images_of(context, key).frame_state for key in keys] == ["kept"] * 3
     assert [part.id for part in lookup.PagedSearch(context, PartSearch(), 1000)] == list(range(120, 0, -1))
 
 
@@ -224,7 +226,7 @@ def test_on_a_full_disk_images_go_first_and_then_only_the_records_that_new_ones_
     monkeypatch.setattr("station.store.images.image_store.SHORTAGE_WAIT_S", 0)
     keeper = ImageWriter(context, line.store.stamp)
     keeper.idle(), keeper.idle()
-    assert stored_images_of(context, key).fate == "dropped"
+    assert stored_images_of(context, key).frame_state == "dropped"
     assert 301 - 2 * DELETION_BATCH_SIZE <= len(kept := line.tidy()) < 301 and line.tidy() == kept
     for _ in range(10):
         line.add(8, WORDY)
@@ -262,9 +264,9 @@ def test_a_batch_never_meets_another_file_or_an_open_record(tmp_path):
     context.database.unlink()
     line = Session(context, now=NOON + 5)
     line.add(3)
-    line.store.drop(batch)
+    line.store.delete(batch)
     line.add(2, provisional=True)
-    line.store.drop(expiry.batch_over_age_limit(context, expiry.AgeCutoff(2**62), []))
+    line.store.delete(expiry.batch_over_age_limit(context, expiry.AgeCutoff(2**62), []))
     assert line.ids == [1, 2, 3, 4, 5]
 
 
@@ -276,7 +278,7 @@ def test_old_images_go_but_for_marked_ones_and_a_jump_of_the_clock(tmp_path):
     for days, clock_error, fates in ((1, 0, kept), (0, 61 * DAY, kept), (2, 0, dropped)):
         line.wait(days * DAY)
         line.clock_error = clock_error
-        assert len(line.tidy()) == 7 and [stored_images_of(context, key).fate for key in keys] == fates
+        assert len(line.tidy()) == 7 and [stored_images_of(context, key).frame_state for key in keys] == fates
 
 
 def test_frames_that_a_kill_took_are_noted_and_counted_once(tmp_path):
@@ -285,10 +287,10 @@ def test_frames_that_a_kill_took_are_noted_and_counted_once(tmp_path):
     line.add(2, frames_due=True)
     line.add()
     with closing(ImageStore(context)) as shelf:
-        shelf.put(record_key(line.store.stamp, 1), FRAMES, [])
+        shelf.save_frames(record_key(line.store.stamp, 1), FRAMES, [])
     keeper.idle()
     keys = [record_key(line.store.stamp, number) for number in (1, 2, 3)]
-    assert [stored_images_of(context, key).fate for key in keys] == ["kept", "lost", "none"] and image_usage(
+    assert [stored_images_of(context, key).frame_state for key in keys] == ["kept", "lost", "none"] and image_usage(
         context
     ).lost == 0
     for _ in range(2):
@@ -306,10 +308,10 @@ def test_a_frame_counts_as_lost_only_once_its_writing_is_known_to_have_ended(tmp
     key = record_key(line.store.stamp, line.add(frames_due=True).number)
     monkeypatch.setattr("station.store.images.image_store._write", die)
     with closing(ImageStore(context)) as shelf, pytest.raises(SystemExit):
-        shelf.put(key, FRAMES, [])
+        shelf.save_frames(key, FRAMES, [])
     assert image_usage(context).lost == 0
     ImageWriter(context, Session(context).store.stamp).idle()
-    assert image_usage(context).lost == 1 and stored_images_of(context, key).fate == "lost"
+    assert image_usage(context).lost == 1 and stored_images_of(context, key).frame_state == "lost"
 
 
 @pytest.mark.realtime

@@ -19,7 +19,7 @@ LIST = "序列号,判定\r\n良-1,合格\r\n102,报废\r\n返-1,返工\r\n"
 @pytest.fixture
 def records(context):
     line = Inspection(context)
-    late = {"offered": Verdict.REJECT, "offered_reason": Reason.DEADLINE}
+    late = {"sent": Verdict.REJECT, "sent_reason": Reason.DEADLINE}
     line.run(serial="良-1")
     line.run(serial="", part_id=102)
     line.run(PIT, serial="102")
@@ -27,7 +27,7 @@ def records(context):
     line.run(PIT, serial="102", **late)
     line.run(serial="102", **late)
     line.run(BURR, serial="返-1")
-    line.run(serial="返-1", judged=InspectionResult(Verdict.REJECT, Reason.REWORK_LIMIT), offered=Verdict.REJECT)
+    line.run(serial="返-1", result=InspectionResult(Verdict.REJECT, Reason.REWORK_LIMIT), sent=Verdict.REJECT)
 
 
 def test_the_command_matches_a_list_to_production(context, records, tmp_path, monkeypatch):

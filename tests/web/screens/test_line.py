@@ -10,7 +10,7 @@ from station.domain.plc_interface import Notice, StationState
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.domain.status import Actor, MasterResult, MasterStatus
-from station.operations.production import counts, line
+from station.operations.production import line
 from station.web.shared.cache import ExpiringCache
 from tests.kit import judge, plate, write_recipe
 from tests.web.fake_line import BAD, DARK, GOOD, PIT, FakeLine
@@ -78,7 +78,7 @@ def test_an_old_accept_does_not_stand_for_parts_that_get_no_record(running, stra
 def test_an_accept_that_came_too_late_shows_as_the_plc_saw_it(running, stranger):
     record = running.inspect(GOOD)
     assert shown(stranger)[1] == "accept"
-    running.store.write([replace(record, offered=Verdict.REJECT, offered_reason=Reason.DEADLINE)])
+    running.store.write([replace(record, sent=Verdict.REJECT, sent_reason=Reason.DEADLINE)])
     assert shown(stranger)[1] == "fault"
     assert Reason.DEADLINE.remedy in stranger.get("/").text
 
@@ -98,7 +98,7 @@ def test_of_several_views_the_one_with_the_defect_is_shown(running, stranger):
 def test_faults_and_masters_stay_out_of_the_yield(running, stranger):
     for judged in (GOOD, GOOD, GOOD, BAD, DARK, DARK):
         running.inspect(judged)
-    running.inspect(GOOD, purpose="master", offered=Verdict.REJECT, offered_reason=Reason.MASTER)
+    running.inspect(GOOD, purpose="master", sent=Verdict.REJECT, sent_reason=Reason.MASTER)
     counts = dict(re.findall(r'data-count="(\w+)">(.*?)<', stranger.get("/").text))
     assert counts == {"yield": "75.0%", "accept": "3", "reject": "1", "rework": "0", "faults": "2", "rate": "6"}
     assert shown(stranger)[1] == "master"
@@ -136,7 +136,7 @@ def test_a_fault_shows_even_when_the_records_cannot_be_read(running, stranger, m
     def broken(*_, **__):
         raise OperationError("records_failed", "disk I/O error")
 
-    monkeypatch.setattr(counts, "current_counts", broken)
+    monkeypatch.setattr("station.web.screens.dashboard_data.current_counts", broken)
     running.set(state=StationState.FAULT, fault=Reason.STORE_FAILED)
     html = stranger.get("/").text
     assert Reason.STORE_FAILED.remedy in html and "disk I/O error" in html
@@ -201,7 +201,7 @@ def test_the_recipes_screen_offers_no_shipped_example_and_follows_the_plc(runnin
 
 def test_a_failed_master_check_says_so_everywhere(running, stranger):
     missed = MasterResult("pitted", "reject", "accept", "ok", passed=False)
-    running.inspect(GOOD, purpose="master", offered=Verdict.REJECT, offered_reason=Reason.MASTER)
+    running.inspect(GOOD, purpose="master", sent=Verdict.REJECT, sent_reason=Reason.MASTER)
     assert Reason.OK.meaning not in stranger.get("/line/now").text
     masters = MasterStatus(("pitted",), due="failed", results=(missed,))
     running.set(state=StationState.MASTERS_DUE, ready=False, fault=Reason.MASTERS_FAILED, masters=masters)

@@ -64,7 +64,7 @@ def test_searching_and_paging(line, maintenance, monkeypatch):
 def test_a_search_that_finds_nothing_says_how_far_back_the_records_go(context, line, operator):
     line.run(), line.run()
     assert "have been dropped" not in operator.get("/parts?text=999").text
-    line.store.drop(expiry.batch_over_age_limit(context, expiry.AgeCutoff(2**62), []))
+    line.store.delete(expiry.batch_over_age_limit(context, expiry.AgeCutoff(2**62), []))
     assert re.search(r"from before \d{4}-.* have been dropped", operator.get("/parts?text=101").text)
 
 
@@ -105,8 +105,8 @@ def test_a_part_shows_its_evidence_and_the_rule(line, context, operator):
 
 
 def test_what_is_no_ordinary_part_or_has_no_image_says_so(line, context, operator):
-    line.run(purpose="master", offered=Verdict.REJECT, offered_reason=Reason.MASTER)
-    line.run(offered=Verdict.REJECT, offered_reason=Reason.DEADLINE)
+    line.run(purpose="master", sent=Verdict.REJECT, sent_reason=Reason.MASTER)
+    line.run(sent=Verdict.REJECT, sent_reason=Reason.DEADLINE)
     line.run(), line.run()
     remove_images(context, line.run(PIT))
     line.run(), remove_images(context, line.run())
@@ -215,10 +215,10 @@ def test_a_classifier_gives_no_size(context, engineer):
     (view,) = loaded_recipe.recipe.views
     assert loaded_recipe.calibration_of(view).mm_per_pixel
     part = inspection.run(frames={view.name: render_casting(1, ["hole"]).frame})
-    assert {(defect.length_mm, defect.area_mm2) for defect in part.judged.defects} == {(None, None)}
+    assert {(defect.length_mm, defect.area_mm2) for defect in part.result.defects} == {(None, None)}
     for path in ("/parts/1", "/editor?name=casting"):
         page = engineer.get(path).text
-        assert f"{part.judged.defects[0].score:.3f}" in page and not re.search(r"\d (px|mm)²", page)
+        assert f"{part.result.defects[0].score:.3f}" in page and not re.search(r"\d (px|mm)²", page)
 
 
 def test_a_refused_new_user_keeps_the_name_and_is_told_once(context, engineer):

@@ -12,9 +12,9 @@ from typing import Any
 from station.config.station_file import StationContext
 from station.domain.errors import Fault, OperationError
 from station.recipe.steps import Step
-from station.store import recipe_archive
 from station.store.images.image_store import stored_images_of
 from station.store.images.stored_frames import read_stored_image
+from station.store.recipe_archive import load_archived_recipe
 from station.store.records.production_counts import stored_defects
 from station.vision.defects.drawing import as_jpeg, draw_defects
 from station.vision.steps.cutting import cut_region
@@ -114,7 +114,7 @@ def _newest(places: DefectPositions) -> Iterator[str]:
 
 def _steps_in(context: StationContext, version: str) -> dict[tuple[str, str], tuple[Step, ...]]:
     try:
-        views = recipe_archive.load_archived_recipe(context, version).recipe.views
+        views = load_archived_recipe(context, version).recipe.views
     except OperationError:
         return {}
     return {(view.name, region.name): region.steps for view in views for region in view.regions}

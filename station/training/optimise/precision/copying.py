@@ -21,6 +21,7 @@ from station.quality.evaluation.held_out_damage import run_held_out_damage_tests
 from station.quality.evaluation.metrics import scored_of
 from station.quality.evaluation.sample_inspector import NetworkOutputCache, SampleInspector
 from station.recipe.loading import LoadedRecipe, ModelFiles, load_model
+from station.system.atomic_write import rename_into_place
 from station.system.progress import ProgressListener
 from station.training.optimise.precision.converting import convert
 from station.training.optimise.precision.verdicts import SHIFTS, caught_defects, escapes, lowered, require_same_verdicts
@@ -71,7 +72,7 @@ def make_precision_copy(
             checked, findings = _check(samples, tested, proposal, files, order, progress)
             _write_card(proposal.region.model, files, order, findings)
             order.require_unused()
-            order.staging_folder.rename(order.model_folder)
+            rename_into_place(order.staging_folder, order.model_folder)
             checked.write(order.recipe_file, beside=False)
         finally:
             shutil.rmtree(order.staging_folder, ignore_errors=True)

@@ -26,9 +26,9 @@ class PartRecord:
     serial: str
     triggered_ms: float
     loaded_recipe: LoadedRecipe
-    judged: InspectionResult
-    offered: Verdict
-    offered_reason: Reason
+    result: InspectionResult
+    sent: Verdict
+    sent_reason: Reason
     timings: Mapping[str, float]
     purpose: PartPurpose = "production"
     provisional: bool = False
