@@ -36,8 +36,6 @@ from station.vision.calibration.values import (
     measured_calibration_path,
 )
 
-__all__ = ["Settings", "Step", "calibrate", "of_argument"]
-
 _ROUTINES = {
     CalibrationStep.DARK: calibrate_dark_field,
     CalibrationStep.FLAT: calibrate_flat_field,

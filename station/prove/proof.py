@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import cycle, islice
 from pathlib import Path
 
-from station.app.supervision.supervisor import Body
+from station.app.supervision.child_process import ProcessMain
 from station.prove.belt import ProofBelt
 from station.prove.faults import FAULTS, KILL, PERMANENT_HANG, InjectedFault
 from station.prove.line_process import run_line_with_faults
@@ -43,7 +43,7 @@ class ProofPlan:
 
 
 def run_proof(
-    plan: ProofPlan, folder: Path, on_progress: Callable[[int], None], body: Body = run_line_with_faults
+    plan: ProofPlan, folder: Path, on_progress: Callable[[int], None], body: ProcessMain = run_line_with_faults
 ) -> list[StationOutcome]:
     pictures, stations = make_known_images(folder), len(plan.storms)
     trials = []

@@ -9,7 +9,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from station.app.supervision.supervisor import Body, Supervisor
+from station.app.supervision.child_process import ProcessMain
+from station.app.supervision.supervisor import Supervisor
 from station.domain.errors import InputError
 from station.domain.reasons import Reason
 from station.prove.belt import ProofBelt
@@ -61,7 +62,7 @@ class StationRun:
     belt: ProofBelt
     parts: int
     injuries: Sequence[InjectedFault]
-    body: Body
+    body: ProcessMain
 
     async def run(self, on_progress: Callable[[int], None]) -> StationOutcome:
         context = write_station(self.folder, self.arrangement, self.belt, lit=HAS_SERIAL_PORTS)

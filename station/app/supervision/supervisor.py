@@ -8,7 +8,6 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from station.app.logs.setup import log_to_stderr
 from station.app.services import run_services, services_of
 from station.app.supervision.child_process import ChildProcess, ProcessMain
 from station.app.supervision.heartbeat import Heartbeat
@@ -16,8 +15,6 @@ from station.app.supervision.systemd import SystemdNotifier
 from station.config.station_file import StationContext
 from station.domain.errors import InputError
 from station.store.station_lock import hold_station_lock
-
-__all__ = ["Body", "Supervisor", "log_to_stderr", "run_station"]
 
 log = logging.getLogger(__name__)
 

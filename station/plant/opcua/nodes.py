@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from asyncua import Node, Server, ua
-from asyncua.common.structures104 import make_structure
+from asyncua.common import structures104
 
 from station.plant.opcua import specification as spec
 from station.plant.opcua.specification import FieldSpec
@@ -92,7 +92,7 @@ async def _add_structure(server: Server, name: str, structure: spec.StructureSpe
     await node.write_data_type_definition(definition)
     binary = ua.QualifiedName("Default Binary")
     await _add(node, structure.encoding, binary, ua.ObjectAttributes(), "DataTypeEncodingType", "HasEncoding")
-    made = make_structure(node.nodeid, name, definition)[name]
+    made = structures104.make_structure(node.nodeid, name, definition)[name]
     ua.register_extension_object(name, definition.DefaultEncodingId, made, node.nodeid)
 
 

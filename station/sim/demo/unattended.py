@@ -8,7 +8,8 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from pathlib import Path
 
-from station.app.supervision.supervisor import Body, Supervisor
+from station.app.supervision.child_process import ProcessMain
+from station.app.supervision.supervisor import Supervisor
 from station.config.plc_link import TcpServerConfig
 from station.config.station_file import STATION_FILE, InferenceConfig, StationContext
 from station.config.web import WebConfig
@@ -72,7 +73,7 @@ def write_demo_station(
 
 @asynccontextmanager
 async def running_demo_station(
-    context: StationContext, deadline_ms: int, body: Body = run_demo_station
+    context: StationContext, deadline_ms: int, body: ProcessMain = run_demo_station
 ) -> AsyncIterator[tuple[PlcFeeder, asyncio.Task[None]]]:
     """The station's task ends early only with the reason why it cannot start."""
     assert isinstance(context.config.plc, TcpServerConfig)

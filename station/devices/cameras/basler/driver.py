@@ -17,6 +17,7 @@ from station.devices.cameras.basler.families import EMULATOR, Chunk, family_of
 from station.devices.cameras.basler.line_scan import LineScanAcquisition
 from station.devices.cameras.basler.nodes import CameraNodes, lost_on_error
 from station.devices.cameras.basler.pixels import to_grey
+from station.devices.cameras.basler.transport import open_pylon_device
 from station.devices.cameras.basler.zero_copy import ZeroCopyBuffers
 from station.devices.cameras.camera import Shot
 from station.domain.arrays import Array
@@ -27,7 +28,7 @@ from station.system.clock import now_ms
 
 
 class BaslerCamera:
-    def __init__(self, config: CameraConfig, connect: Callable[[CameraConfig], Any] = connect) -> None:
+    def __init__(self, config: CameraConfig, connect: Callable[[CameraConfig], Any] = open_pylon_device) -> None:
         self._config = config
         self._pixel_format = ""
         self._chunks: tuple[Chunk, ...] = ()
