@@ -12,6 +12,7 @@ import onnx
 
 from station.config.station_file import InferenceConfig
 from station.config.yaml_file import write_yaml
+from station.domain.frame import Frame
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import load_recipe
 from station.system.stopwatch import Stopwatch
@@ -76,7 +77,7 @@ def write_recipe(folder, name="plate", view=None, region=None, **changes):
 
 def judge(folder, frame, view=None, **region):
     pipeline = Pipeline(load_recipe(write_recipe(folder, view=view, region=region)), InferenceConfig())
-    return pipeline.inspect({"top": frame}, Stopwatch())
+    return pipeline.inspect({"top": Frame(frame)}, Stopwatch())
 
 
 def plate(width=256, height=192, *marks, seed=0):

@@ -5,7 +5,7 @@ python tools/appearance_trial.py magnetic-tile --images PHOTOS
 """
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +13,9 @@ from station.cli.shared.progress import progress_bars
 from station.config.station_file import InferenceConfig
 from station.datasets.parts.assignment import assign_parts
 from station.datasets.reading.labelled_folder import read_labelled_folder
-from station.domain.result import Verdict
+from station.domain.arrays import Array
+from station.domain.frame import frames_from_pixels
+from station.domain.result import InspectionResult, Verdict
 from station.inspection.pipeline import Pipeline
 from station.quality.damage.damage_test import GoodPart, run_damage_test
 from station.quality.evaluation.held_out import hold_out
@@ -24,10 +26,14 @@ from station.system.stopwatch import Stopwatch
 SEED, RENDERED, EVERY_NTH_DAMAGED, REPEATS = 23, 500, 3, 30
 
 
+def inspect_images(pipeline: Pipeline, images: Mapping[str, Array]) -> InspectionResult:
+    return pipeline.inspect(frames_from_pixels(images), Stopwatch())
+
+
 def judges_of(loaded_recipe: LoadedRecipe) -> list[partial]:
     """With the check, and without."""
     pipelines = (Pipeline(each, InferenceConfig()) for each in (loaded_recipe, loaded_recipe.without_appearance()))
-    return [partial(pipeline.inspect, stopwatch=Stopwatch()) for pipeline in pipelines]
+    return [partial(inspect_images, pipeline) for pipeline in pipelines]
 
 
 def rendered(file: Path, loaded_recipe: LoadedRecipe) -> Iterator[GoodPart]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from station.config.station_file import StationContext
 from station.config.yaml_file import write_yaml
 from station.domain.arrays import Array
+from station.domain.frame import Frame
 from station.domain.result import InspectionResult, Verdict
 from station.domain.status import STATION_ACTOR
 from station.inspection.pipeline import Pipeline
@@ -87,7 +88,9 @@ class Belt:
         return self._samples.part(2 * n + ((n + 1) % DEFECTIVE_EVERY == 0))
 
     def _judge(self, part: RenderedPart, drift: Drifting = lambda frame, _: frame, n: int = 0) -> InspectionResult:
-        return self._pipeline.inspect({view: drift(shot.frame, n) for view, shot in part.shots.items()}, Stopwatch())
+        return self._pipeline.inspect(
+            {view: Frame(drift(shot.frame, n)) for view, shot in part.shots.items()}, Stopwatch()
+        )
 
 
 def _is_wrong(part: RenderedPart, result: InspectionResult) -> bool:

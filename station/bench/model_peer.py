@@ -11,9 +11,9 @@ from station.config.station_file import InferenceConfig
 from station.domain.arrays import Array
 from station.domain.errors import InputError
 from station.recipe.loading import load_model
-from station.recipe.schema import Tiles
 from station.vision.decoding.resizing import fit
 from station.vision.decoding.tiling import Tile, cut_tiles
+from station.vision.findings.settings import Tiles
 from station.vision.models.loaded_model import LoadedModel, open_model
 
 

@@ -10,9 +10,9 @@ from station.bench.figures import percentiles
 from station.config.station_file import InferenceConfig
 from station.domain.errors import InputError
 from station.recipe.loading import ModelFiles
-from station.recipe.schema import Tiles
 from station.vision.decoding.resizing import fit
 from station.vision.decoding.tiling import cut_tiles
+from station.vision.findings.settings import Tiles
 from station.vision.models.loaded_model import open_model
 from station.vision.runtimes.onnx_runner import open_session, reference_pattern
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from station.domain.arrays import Array
 from station.domain.errors import InputError
+from station.domain.frame import frames_from_pixels
 from station.domain.result import InspectionResult, Verdict
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import LoadedRecipe
@@ -39,7 +40,9 @@ class Workload:
     @classmethod
     def judged(cls, pipeline: Pipeline, parts: Iterable[Frames], defective_percent: int) -> "Workload":
         """A part that cannot be judged is left out, since it is answered early."""
-        specimens = [WorkloadPart(frames, pipeline.inspect(frames, Stopwatch())) for frames in parts]
+        specimens = [
+            WorkloadPart(frames, pipeline.inspect(frames_from_pixels(frames), Stopwatch())) for frames in parts
+        ]
         if not (sound := [each for each in specimens if not each.result.reason.is_fault]):
             why = specimens[0].result.detail if specimens else "no picture can be read"
             raise InputError(f"no part could be judged, so there is nothing to time: {why}")

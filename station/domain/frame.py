@@ -1,22 +1,48 @@
-"""What one camera delivers for one part."""
+"""Frames: the pictures that a camera or a file delivers for a part."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
-from station.domain.arrays import Array
+from station.domain.arrays import Array, image_size
 from station.domain.errors import Fault
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """One picture of a part. Its pixels are shared between threads and never copied, so nobody may change them.
+
+    `pixel_format` describes `pixels`, and not the sensor: the camera drivers and the file reader deliver 8-bit grey.
+    `time_ms` is the time of the exposure on the station's clock. A frame from a file has no camera and no time.
+    """
+
+    pixels: Array
+    pixel_format: Literal["Mono8"] = "Mono8"
+    camera: str = ""
+    time_ms: float | None = None
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The width and the height in pixels."""
+        return image_size(self.pixels)
+
+
+def frames_from_pixels(pixels: Mapping[str, Array]) -> dict[str, Frame]:
+    """Make a frame of each view's image, for images that were read from files or were rendered."""
+    return {view: Frame(image) for view, image in pixels.items()}
 
 
 @dataclass(frozen=True)
 class CameraFrames:
-    """Frames by view, and when the first and the last were exposed, by the station's clock.
+    """What one camera delivers for one part: a frame for each of its views, or a fault.
 
-    `count` is the camera's count of the edges on its trigger wire, where it has one.
+    `first_ms` and `last_ms` are the times of the first and the last exposure on the station's clock.
+    `count` is the camera's own count of the edges on its trigger wire, if it has one.
     """
 
     camera: str
     first_ms: float
     last_ms: float
-    frames: Mapping[str, Array] = field(default_factory=dict)
+    frames: Mapping[str, Frame] = field(default_factory=dict)
     fault: Fault | None = None
     count: int | None = None

@@ -39,6 +39,7 @@ class Reason(IntEnum):
         "The part does not look like the good parts",
         "Look at the marked place; mark the part if it is good",
     )
+    OUT_OF_TOLERANCE = 10, "A measurement is outside its tolerance", "The record names the measurement and its limit"
 
     DARK = 100, "The picture is too dark", "Check the light, its cable and the lens cap"
     SATURATED = 101, "The picture is washed out", "Lower the exposure or the light; shield it from daylight"

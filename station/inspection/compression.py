@@ -15,7 +15,7 @@ from station.domain.result import ImageMetrics
 from station.recipe.schema import Region, View
 from station.recipe.steps import GrooveLocator, OutlineLocator, RectangleStep
 from station.system.image_files import encode_image
-from station.vision.geometry.region_image import transform_points
+from station.vision.geometry.transforms import transform_points
 
 _BLOCK = 8
 _MARGIN = 16

@@ -9,12 +9,13 @@ from pathlib import Path
 from station.config.station_file import InferenceConfig
 from station.domain.arrays import Array
 from station.domain.errors import Fault, InputError
+from station.domain.frame import Frame, frames_from_pixels
 from station.domain.reasons import Reason
 from station.domain.result import Decision, FaultWithDecision, ImageMetrics, InspectionResult, Verdict
 from station.inspection.model_preparation import open_prepared, typical_region_size
 from station.inspection.view_comparison import ViewComparison
 from station.recipe.loading import LoadedRecipe
-from station.recipe.schema import Region, Tiles, View
+from station.recipe.schema import Region, View
 from station.system.image_files import read_frame
 from station.system.prefetch import prefetch
 from station.system.stopwatch import Stopwatch
@@ -30,6 +31,7 @@ from station.vision.decoding.tiling import cut_tiles
 from station.vision.defects.measuring import MeasuredDefects, measure_findings
 from station.vision.defects.rules import apply_rules, as_second_opinion, combine_results
 from station.vision.findings.finding import Findings
+from station.vision.findings.settings import Tiles
 from station.vision.geometry.region_image import RegionImage, outline_of
 from station.vision.models.batching import takes_batches, with_batched_outputs
 from station.vision.models.loaded_model import LoadedModel
@@ -89,7 +91,7 @@ class Pipeline:
             self._warm_up(region, region_image)
 
     def inspect(
-        self, frames: Mapping[str, Array], stopwatch: Stopwatch, regions: slice = ALL_REGIONS
+        self, frames: Mapping[str, Frame], stopwatch: Stopwatch, regions: slice = ALL_REGIONS
     ) -> InspectionResult:
         """Judge a part from one frame for each view. Whatever goes wrong, the answer is a reject."""
         image_metrics: list[ImageMetrics] = []
@@ -99,7 +101,7 @@ class Pipeline:
         return self.views.checked(result) if regions == ALL_REGIONS else result
 
     def _inspect(
-        self, frames: Mapping[str, Array], stopwatch: Stopwatch, regions: slice, image_metrics: list[ImageMetrics]
+        self, frames: Mapping[str, Frame], stopwatch: Stopwatch, regions: slice, image_metrics: list[ImageMetrics]
     ) -> InspectionResult:
         views = self.loaded_recipe.recipe.views
         try:
@@ -108,7 +110,7 @@ class Pipeline:
             cuts: Iterable[_Cut] = (
                 cut
                 for view, region in self._places[regions]
-                for cut in self._cuts(frames[view.name], view, region, stopwatch, image_metrics)
+                for cut in self._cuts(frames[view.name].pixels, view, region, stopwatch, image_metrics)
             )
             models = self._models
             if self._batches:
@@ -136,14 +138,14 @@ class Pipeline:
         """Each part has a file for each view. The next ones are decoded meanwhile."""
         for _, read in prefetch(lambda files: {view: read_frame(path) for view, path in files.items()}, parts):
             try:
-                yield self.inspect(read(), Stopwatch())
+                yield self.inspect(frames_from_pixels(read()), Stopwatch())
             except Fault as fault:
                 yield InspectionResult.from_fault(fault)
 
-    def measurements(self, frames: Mapping[str, Array]) -> Iterator[tuple[RegionImage, MeasuredDefects]]:
+    def measurements(self, frames: Mapping[str, Frame]) -> Iterator[tuple[RegionImage, MeasuredDefects]]:
         """Each region with the defects that its rules would be applied to. An unfit frame raises a fault."""
         for view, region in self._places:
-            for cut in self._cuts(frames[view.name], view, region, Stopwatch(), []):
+            for cut in self._cuts(frames[view.name].pixels, view, region, Stopwatch(), []):
                 yield cut.region_image, _measure(self._models[region.model], cut, region, Stopwatch())[1]
 
     def test_answers(self) -> Iterator[Array]:

@@ -12,8 +12,8 @@ from station.config.station_file import StationContext
 from station.devices.cameras.camera import Camera
 from station.devices.lights.controller import LightController
 from station.devices.plc.link import PlcEndpoint, PlcLink
-from station.domain.arrays import Array
 from station.domain.errors import Fault
+from station.domain.frame import Frame
 from station.domain.plc_interface import CommandOutcome, PlcCommand
 from station.domain.reasons import Reason
 from station.domain.status import MasterCheckOutcome, PartKey
@@ -129,7 +129,7 @@ class Line:
     def expose(self, part: Part, camera: str) -> None:
         self._device_set.shooters[camera].expose(part)
 
-    def inspect(self, part: Part, frames: Mapping[str, Array]) -> None:
+    def inspect(self, part: Part, frames: Mapping[str, Frame]) -> None:
         self._inspector.inspect(self._switcher.pipeline, part, frames)
 
     def confirm_light(self, part: Part, controller: str) -> None:
@@ -143,14 +143,15 @@ class Line:
             entry = replace(entry, cameras=cameras, frames_due=self._evidence.expects(entry))
         self._record_writer.record(entry)
 
-    def ended(self, part: Part, frames: Mapping[str, Array]) -> None:
+    def ended(self, part: Part, frames: Mapping[str, Frame]) -> None:
+        images = {view: frame.pixels for view, frame in frames.items()}
         if part.purpose == "capture" and self._desk.collection:
-            self._desk.collection.add(part, frames, self._store.stamp)
-        self._evidence.offer(record := part.record(), frames)
+            self._desk.collection.add(part, images, self._store.stamp)
+        self._evidence.offer(record := part.record(), images)
         if part.is_recorded:
             self.record(record)
         if session := self._store.session:
-            self._report.last_part = PartKey(session, part.number), frames
+            self._report.last_part = PartKey(session, part.number), images
 
     def checked(self, check: MasterCheckProgress, outcome: MasterCheckOutcome) -> None:
         self._desk.checked(check, outcome)

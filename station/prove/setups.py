@@ -12,6 +12,7 @@ from station.config.lights import LightProtocol
 from station.config.station_file import STATION_FILE, InferenceConfig, StationContext
 from station.config.yaml_file import write_yaml
 from station.domain.arrays import Array
+from station.domain.frame import Frame
 from station.domain.result import Verdict
 from station.inspection.pipeline import Pipeline
 from station.prove.belt import LENIENT, STRICT, KnownImage, ProofBelt
@@ -76,7 +77,7 @@ def make_known_images(scratch: Path) -> tuple[KnownImage, ...]:
     for defect, wanted in _PICTURES.items():
         goal = len(pictures) + wanted
         for image in _pieces(defect):
-            result = pipeline.inspect({"trial": image}, Stopwatch())
+            result = pipeline.inspect({"trial": Frame(image)}, Stopwatch())
             picture = KnownImage(image, defect, result.score or 0)
             is_distinct = all(abs(picture.score - other.score) > 1e-6 for other in pictures)
             kinds = {found.kind for found in result.defects}

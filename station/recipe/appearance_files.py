@@ -1,45 +1,14 @@
 """Where the files of appearance checks lie, and which regions each of them is for."""
 
-import hashlib
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
 
 from station.config.yaml_file import fingerprint
-from station.domain.errors import InputError
 from station.recipe.schema import Region, View
 from station.recipe.steps import FrameSizeStep, GrooveLocator, IgnoreStep, OutlineLocator
-
-APPEARANCE = "appearance"
-"""The class of the defect that shows where a region differs, and the folder for the checks that releases fit."""
-APPEARANCE_FILE = "appearance.npz"
-MAX_BYTES = 16 * 2**20
+from station.vision.appearance.file import APPEARANCE
 
 _OF_LOCATING = {"step", "margin_px", "direction", "feed_angle"}
 """The other keys of these steps only decide whether the part is found."""
-
-
-@dataclass(frozen=True)
-class AppearanceFile:
-    """The file of a check. A release holds a new one as `unwritten`, and writes it only when it is approved."""
-
-    path: Path
-    sha256: str
-    unwritten: bytes | None = field(default=None, repr=False, compare=False)
-
-    @classmethod
-    def found_at(cls, path: Path) -> Self:
-        return cls(path, hashlib.sha256(_read(path)).hexdigest())
-
-    @classmethod
-    def new(cls, path: Path, data: bytes) -> Self:
-        return cls(path, hashlib.sha256(data).hexdigest(), data)
-
-    def read(self) -> bytes:
-        data = self.unwritten or _read(self.path)
-        if hashlib.sha256(data).hexdigest() != self.sha256.lower():
-            raise InputError(f"{self.path}: the appearance check has been changed or damaged; copy it from a backup")
-        return data
 
 
 def picture_hash(region: Region) -> str:
@@ -57,14 +26,3 @@ def picture_hash(region: Region) -> str:
 def released_appearance_path(folder: Path, recipe: str, view: View, region: Region) -> Path:
     """Where a release in this station's folder puts the check that it fitted."""
     return folder / APPEARANCE / recipe / f"{fingerprint(view.name, region.name, picture_hash(region))}.npz"
-
-
-def _read(path: Path) -> bytes:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path}: larger than the limit of {MAX_BYTES // 2**20} MiB for an appearance check")
-        return path.read_bytes()
-    except OSError as error:
-        raise InputError(
-            f"{path}: the appearance check cannot be read ({error.strerror}); copy it from a backup"
-        ) from error

@@ -9,10 +9,11 @@ from pathlib import Path
 from station.config.station_file import STATION_FILE, StationConfig
 from station.config.yaml_file import Key, YamlFile, fingerprint
 from station.domain.errors import InputError, OperationError
-from station.recipe.appearance_files import APPEARANCE_FILE, AppearanceFile, picture_hash, released_appearance_path
+from station.recipe.appearance_files import picture_hash, released_appearance_path
 from station.recipe.library import RecipeLibrary
 from station.recipe.rule_checks import master_problems, rule_problems
 from station.recipe.schema import Recipe, Region, View
+from station.vision.appearance.file import APPEARANCE_FILE, AppearanceFile
 from station.vision.calibration.values import Calibration, calibration_name, measured_calibration_path
 from station.vision.models.manifest import MODEL_FILE, AppearanceEntry, Manifest
 from station.vision.models.onnx_file import read_onnx

@@ -11,6 +11,7 @@ from station.config.cameras import Exposure, LineScan
 from station.config.lights import LightSetting
 from station.config.yaml_file import Name, Section, Text
 from station.recipe.steps import ClaheStep, GrooveLocator, OutlineLocator, RectangleStep, Shape, Step
+from station.vision.findings.settings import ModelSettings, Tiles
 from station.vision.models.manifest import ANOMALY
 
 Score = Annotated[float, Field(ge=0.001, lt=1)]
@@ -48,17 +49,6 @@ class ImageCheckLimits(Section):
         """Each at the lenient end of its range."""
         ranges = cls.model_json_schema()["properties"].items()
         return cls(**{name: ends["minimum" if name.startswith("min") else "maximum"] for name, ends in ranges})
-
-
-class Tiles(Section):
-    size: Annotated[int, Field(ge=128, le=4096)] = 2048
-    overlap: Annotated[int, Field(ge=32)] = 128
-
-    @model_validator(mode="after")
-    def _advances(self) -> Self:
-        if self.overlap > self.size // 2:
-            raise ValueError(f"an overlap of {self.overlap} is more than half of the size, {self.size}")
-        return self
 
 
 class Rule(Section):
@@ -129,6 +119,10 @@ class Region(Section):
     @property
     def limits_size(self) -> bool:
         return any(rule.sizes for rule in self.rules)
+
+    @property
+    def model_settings(self) -> ModelSettings:
+        return ModelSettings(self.tiles, self.threshold, self.lowest_score, self.limits_size)
 
     @property
     def models(self) -> tuple[str, ...]:
@@ -212,6 +206,11 @@ class Recipe(Section):
             if len({view.pixel_format for view in self.views_of(camera)}) > 1:
                 raise ValueError(f"the views of camera {camera!r} must share one pixel_format")
         return self
+
+    @property
+    def regions(self) -> list[tuple[View, Region]]:
+        """Every region with its view, in the order in which they are inspected."""
+        return [(view, region) for view in self.views for region in view.regions]
 
     @property
     def cameras(self) -> tuple[str, ...]:

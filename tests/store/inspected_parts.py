@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from station.config.station_file import InferenceConfig, StationContext
 from station.config.yaml_file import write_yaml
+from station.domain.frame import frames_from_pixels
 from station.domain.status import Actor
 from station.inspection.pipeline import Pipeline
 from station.line.workers.image_writer import ImageWriter
@@ -41,7 +42,10 @@ class Inspection:
 
     def record(self, frames, **changes):
         self.number += 1
-        result, loaded_recipe = self.pipeline.inspect(frames, Stopwatch()), self.pipeline.loaded_recipe
+        result, loaded_recipe = (
+            self.pipeline.inspect(frames_from_pixels(frames), Stopwatch()),
+            self.pipeline.loaded_recipe,
+        )
         verdict = result.verdict, result.reason
         record = PartRecord(
             self.number, 1, self.number, 100 + self.number, "", now_ms(), loaded_recipe, result, *verdict, {}

@@ -7,7 +7,6 @@ import pytest
 import torch
 
 from station.config.station_file import InferenceConfig
-from station.recipe.schema import Tiles
 from station.training.anomaly import fitting
 from station.training.anomaly.fitting import fit_anomaly
 from station.training.anomaly.network import FeatureExtractor
@@ -16,6 +15,7 @@ from station.training.data.example import TrainingExample
 from station.training.networks.backbone import Backbone
 from station.training.run.methods import shortage
 from station.training.run.plan import TrainingPlan
+from station.vision.findings.settings import Tiles
 from station.vision.runtimes.onnx_runner import OnnxRunner
 
 UNTRAINED = Backbone(pretrained=False)

@@ -6,6 +6,7 @@ import onnx
 
 from station.config.station_file import InferenceConfig
 from station.config.yaml_file import write_yaml
+from station.domain.frame import Frame
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import load_recipe
 from station.system.stopwatch import Stopwatch
@@ -61,7 +62,7 @@ def write_own(folder, name, manifest, graph=None, **metadata):
 def judging(folder, networks=None, **region):
     recipe = write_recipe(folder, region={"model": "own", "rules": []} | region)
     pipeline = Pipeline(load_recipe(recipe), InferenceConfig(), networks)
-    return lambda frame: pipeline.inspect({"top": frame}, Stopwatch())
+    return lambda frame: pipeline.inspect({"top": Frame(frame)}, Stopwatch())
 
 
 def standing_in(folder, task, answer, manifest=None, **region):

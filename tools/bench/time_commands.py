@@ -25,6 +25,7 @@ from station.bench.made_store import made_record, made_station
 from station.cli.main import app
 from station.config.station_file import STATION_FILE, StationContext
 from station.config.yaml_file import write_yaml
+from station.domain.frame import frames_from_pixels
 from station.domain.result import Verdict
 from station.domain.status import Actor
 from station.inspection.pipeline import Pipeline
@@ -151,7 +152,7 @@ def add_kept_parts(context: StationContext, images: list[Path], marked: int) -> 
     recipe_archive.archive_recipe(context, loaded_recipe)
     with closing(RecordStore(context.database, simulated=True)) as store, closing(ImageStore(context)) as shelf:
         for number, image in enumerate(images, 1):
-            judged = pipeline.inspect(frames := {view: read_frame(image)}, Stopwatch())
+            judged = pipeline.inspect(frames_from_pixels(frames := {view: read_frame(image)}), Stopwatch())
             record = replace(made_record(loaded_recipe, chance), number=number, part_id=number, triggered_ms=now_ms())
             store.write([replace(record, result=judged, sent=judged.verdict, sent_reason=judged.reason)])
             shelf.save_frames(f"{store.stamp}-{number}", frames, [[] for _ in judged.defects])

@@ -6,9 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from station.domain.arrays import Array
 from station.domain.errors import Fault, OperationError
-from station.domain.frame import CameraFrames
+from station.domain.frame import CameraFrames, Frame
 from station.domain.plc_interface import (
     CLOCK_RANGE,
     NO_CHECK,
@@ -266,7 +265,7 @@ class LineController:
     def _review_drift(self, result: InspectionResult) -> InspectionResult:
         return self.readiness.drift.review(result)
 
-    def _part_ended(self, part: Part, frames: Mapping[str, Array]) -> None:
+    def _part_ended(self, part: Part, frames: Mapping[str, Frame]) -> None:
         self.readiness.count(part)
         self._ports.ended(part, frames)
         self._refusals.ended(part)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Protocol
 
-from station.domain.arrays import Array
+from station.domain.frame import Frame
 from station.domain.plc_interface import CommandOutcome, PlcCommand
 from station.domain.status import MasterCheckOutcome
 from station.line.tracking.master_check import MasterCheckProgress
@@ -14,13 +14,13 @@ from station.store.records.entries import StoreEntry
 class Ports(Protocol):
     def expose(self, part: Part, camera: str) -> None: ...
 
-    def inspect(self, part: Part, frames: Mapping[str, Array]) -> None: ...
+    def inspect(self, part: Part, frames: Mapping[str, Frame]) -> None: ...
 
     def confirm_light(self, part: Part, controller: str) -> None: ...
 
     def record(self, entry: StoreEntry) -> None: ...
 
-    def ended(self, part: Part, frames: Mapping[str, Array]) -> None:
+    def ended(self, part: Part, frames: Mapping[str, Frame]) -> None:
         """The part's verdict is out, or its run is over."""
 
     def checked(self, check: MasterCheckProgress, outcome: MasterCheckOutcome) -> None: ...

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from station.domain.arrays import Array
-from station.domain.frame import CameraFrames
+from station.domain.frame import CameraFrames, Frame
 from station.domain.plc_interface import PlcBlock
 from station.domain.reasons import Reason
 from station.domain.result import InspectionResult, Verdict
@@ -57,7 +56,7 @@ class Part:
         return Verdict.REJECT, Reason.MASTER if self.purpose == "master" else Reason.CAPTURED
 
     @property
-    def frames(self) -> dict[str, Array]:
+    def frames(self) -> dict[str, Frame]:
         return {view: frame for shot in self.captures.values() for view, frame in shot.frames.items()}
 
     def record(self) -> PartRecord:

@@ -3,9 +3,8 @@
 from collections import deque
 from collections.abc import Callable, Mapping
 
-from station.domain.arrays import Array
 from station.domain.errors import Fault
-from station.domain.frame import CameraFrames
+from station.domain.frame import CameraFrames, Frame
 from station.domain.plc_interface import CLOCK_RANGE, RESULTS_SHOWN, PlcBlock, PlcResult
 from station.domain.reasons import Reason
 from station.domain.result import InspectionResult, Verdict
@@ -17,7 +16,7 @@ from station.store.records.entries import PartPurpose
 
 MAX_IN_FLIGHT = 8
 
-Ended = Callable[[Part, Mapping[str, Array]], None]
+Ended = Callable[[Part, Mapping[str, Frame]], None]
 Review = Callable[[InspectionResult], InspectionResult]
 
 

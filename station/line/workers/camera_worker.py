@@ -10,7 +10,7 @@ from functools import partial
 from station.devices.cameras.camera import Camera, Shot
 from station.domain.arrays import Array
 from station.domain.errors import Fault
-from station.domain.frame import CameraFrames
+from station.domain.frame import CameraFrames, Frame
 from station.domain.reasons import Reason
 from station.line.tracking.part import Part
 from station.line.workers.device_worker import DeviceWorker
@@ -156,7 +156,9 @@ class CameraWorker(DeviceWorker):
             fault = self._turn_to(camera, recipe, view)
             shots.append(Shot(fault, now_ms()) if fault else self._shoot(camera, recipe, view))
         frames = {
-            view.name: shot.image for view, shot in zip(views, shots, strict=False) if not isinstance(shot.image, Fault)
+            view.name: Frame(shot.image, camera=self._camera_name, time_ms=shot.exposed_ms)
+            for view, shot in zip(views, shots, strict=False)
+            if not isinstance(shot.image, Fault)
         }
         fault = next((shot.image for shot in shots if isinstance(shot.image, Fault)), None)
         deliver(CameraFrames(self._camera_name, first.exposed_ms, shots[-1].exposed_ms, frames, fault, first.count))

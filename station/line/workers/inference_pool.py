@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 
 from station.config.station_file import InferenceConfig
-from station.domain.arrays import Array
 from station.domain.errors import Fault, InputError
+from station.domain.frame import Frame
 from station.domain.result import InspectionResult
 from station.inspection.model_preparation import typical_region_size
 from station.inspection.pipeline import ALL_REGIONS, Pipeline
@@ -65,13 +65,13 @@ class InferencePool:
         return bool(self._halves)
 
     def in_lane(
-        self, lane: int, frames: Mapping[str, Array], stopwatch: Stopwatch, regions: slice = ALL_REGIONS
+        self, lane: int, frames: Mapping[str, Frame], stopwatch: Stopwatch, regions: slice = ALL_REGIONS
     ) -> InspectionResult:
         # Woken by the other lane, a thread tends to stay on that one's core.
         move_to_core(-lane)
         return self._halves[lane].inspect(frames, stopwatch, regions)
 
-    def alone(self, frames: Mapping[str, Array], stopwatch: Stopwatch, second: Worker) -> InspectionResult:
+    def alone(self, frames: Mapping[str, Frame], stopwatch: Stopwatch, second: Worker) -> InspectionResult:
         """On all cores. Where `second` takes half of the regions, the stopwatch follows the other half."""
         if not (self._halves and (middle := self._middle)):
             return self._whole.inspect(frames, stopwatch)

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from station.domain.arrays import Array
+from station.domain.frame import Frame
 from station.domain.reasons import Reason
 from station.domain.result import InspectionResult, Verdict
 from station.line.tracking.part import Part
@@ -26,7 +26,7 @@ _LINGER_MS = 250
 class _Inspection:
     lanes: InferencePool
     part: Part
-    frames: Mapping[str, Array]
+    frames: Mapping[str, Frame]
     queued_ms: float
     stopwatch: Stopwatch = field(default_factory=Stopwatch)
     result: InspectionResult | None = None
@@ -50,7 +50,7 @@ class InspectionWorker(Worker):
         self._alone_ms, self._shared_ms = 0.0, math.inf
         self._free_since_ms = 0.0
 
-    def inspect(self, lanes: InferencePool, part: Part, frames: Mapping[str, Array]) -> None:
+    def inspect(self, lanes: InferencePool, part: Part, frames: Mapping[str, Frame]) -> None:
         with self._lock:
             if self._waiting or self._begun:
                 self._crowded_until_ms = now_ms() + _LINGER_MS

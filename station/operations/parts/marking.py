@@ -9,12 +9,12 @@ from station.domain.errors import OperationError
 from station.domain.result import Defect, Verdict
 from station.domain.status import Actor
 from station.operations.parts.lookup import PartDetails, part_details
-from station.recipe.appearance_files import APPEARANCE
 from station.recipe.loading import LoadedRecipe
 from station.store.audit.marks import VerdictMark, set_mark
 from station.store.images.image_store import pin_images
 from station.store.recipe_archive import load_archived_recipe
 from station.store.records.stored_parts import StoredPart
+from station.vision.appearance.file import APPEARANCE
 from station.vision.models.manifest import ANOMALY, GOOD
 
 

@@ -9,6 +9,7 @@ from functools import cache, partial
 from station.config.station_file import InferenceConfig, StationContext
 from station.domain.arrays import Array
 from station.domain.errors import OperationError
+from station.domain.frame import frames_from_pixels
 from station.inspection.pipeline import Pipeline
 from station.line.workers.inference_pool import with_half_the_threads
 from station.quality.release.parts import was_shot_alike
@@ -60,7 +61,7 @@ class RecordReplay:
             again = replayer.inspect(frames)
             for pipeline in as_the_line:
                 if differences(part, again):
-                    again = pipeline().inspect(frames, Stopwatch())
+                    again = pipeline().inspect(frames_from_pixels(frames), Stopwatch())
             tally.add(part, again)
 
     def _by_version(

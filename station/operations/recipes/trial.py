@@ -7,6 +7,7 @@ from pathlib import Path
 from station.config.station_file import InferenceConfig, StationContext
 from station.domain.arrays import Array
 from station.domain.errors import Fault, OperationError
+from station.domain.frame import Frame
 from station.domain.result import InspectionResult
 from station.inspection.pipeline import Pipeline
 from station.operations.production import capture
@@ -19,7 +20,8 @@ from station.store.images.image_store import stored_images_of
 from station.store.images.stored_frames import parts_with_images
 from station.store.records.stored_parts import StoredPart, part_by_id
 from station.system.stopwatch import Stopwatch
-from station.vision.geometry.region_image import RegionImage, outline_of, transform_points
+from station.vision.geometry.region_image import RegionImage, outline_of
+from station.vision.geometry.transforms import transform_points
 from station.vision.steps.cutting import cut_region
 
 _OFFERED = 30
@@ -94,7 +96,7 @@ def trial_image_file(context: StationContext, key: str) -> Path:
 
 def try_recipe(loaded_recipe: LoadedRecipe, view: str, region: Region, frame: Array) -> RecipeTrial:
     """The verdict is the whole view's, through the line's own pipeline."""
-    result = Pipeline(loaded_recipe.only(view), _ASIDE).inspect({view: frame}, Stopwatch())
+    result = Pipeline(loaded_recipe.only(view), _ASIDE).inspect({view: Frame(frame)}, Stopwatch())
     region_images = _region_images(frame, region)
     figures = []
     for at, (step, region_image) in enumerate(zip(region.steps, region_images, strict=False)):

@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from station.config.yaml_editing import edit_yaml
-from station.recipe.appearance_files import APPEARANCE_FILE, AppearanceFile, picture_hash
+from station.recipe.appearance_files import picture_hash
 from station.recipe.schema import Region
+from station.vision.appearance.file import APPEARANCE_FILE, AppearanceFile
 from station.vision.models.manifest import MANIFEST_FILE
 
 

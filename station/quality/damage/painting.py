@@ -7,7 +7,8 @@ from numpy.random import Generator
 from station.domain.arrays import Array
 from station.quality.damage.painters import Painter
 from station.recipe.schema import Region
-from station.vision.geometry.region_image import RegionImage, box_within, shift_and_scale, transform_points, warp_image
+from station.vision.geometry.region_image import RegionImage
+from station.vision.geometry.transforms import box_within, shift_and_scale, transform_points, warp_image
 from station.vision.steps.cutting import cut_region
 
 _TRIES = 8

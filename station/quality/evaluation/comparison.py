@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from statistics import median
 
 from station.domain.arrays import Array
+from station.domain.frame import frames_from_pixels
 from station.domain.result import InspectionResult
 from station.inspection.pipeline import Pipeline
 from station.system.stopwatch import Stopwatch
@@ -58,7 +59,7 @@ def compare_pipelines(
     for name, frames in parts:
         names.append(name)
         for side, pipeline in enumerate((first, second)):
-            result = pipeline.inspect(frames, stopwatch := Stopwatch())
+            result = pipeline.inspect(frames_from_pixels(frames), stopwatch := Stopwatch())
             results[side].append(replace(result, defects=()))
             times[side].append(stopwatch.ms)
     return PipelineComparison(names, *map(PipelineRun, results, times))

@@ -6,6 +6,7 @@ from itertools import islice
 
 from station.config.station_file import InferenceConfig
 from station.datasets.sample import Sample
+from station.domain.frame import frames_from_pixels
 from station.domain.result import Verdict
 from station.inspection.pipeline import Pipeline
 from station.quality.damage.damage_test import (
@@ -47,10 +48,12 @@ def run_held_out_damage_tests(
 def _judges(loaded_recipe: LoadedRecipe, inference: InferenceConfig, samples: Sequence[Sample]) -> dict[Sample, Judge]:
     judges: dict[Sample, Judge] = {}
     for batch in hold_out(loaded_recipe, samples, include_seen=True).batches:
-        judges |= dict.fromkeys(
-            batch.samples, partial(Pipeline(batch.loaded_recipe, inference).inspect, stopwatch=Stopwatch())
-        )
+        judges |= dict.fromkeys(batch.samples, _judge_with(Pipeline(batch.loaded_recipe, inference)))
     return judges
+
+
+def _judge_with(pipeline: Pipeline) -> Judge:
+    return lambda images: pipeline.inspect(frames_from_pixels(images), Stopwatch())
 
 
 def _is_accepted(part: GoodPart) -> bool:

@@ -11,6 +11,7 @@ from station.datasets.sample import Sample
 from station.datasets.scores.thresholds import NEUTRAL_THRESHOLD
 from station.domain.arrays import Array
 from station.domain.errors import Fault
+from station.domain.frame import frames_from_pixels
 from station.domain.result import InspectionResult
 from station.inspection.model_preparation import open_prepared
 from station.inspection.pipeline import Pipeline
@@ -77,13 +78,13 @@ class SampleInspector:
             self._frames[self._loaded_recipe.recipe.views[0].name] = read_frame(sample.image)
         except Fault as fault:
             return InspectionResult.from_fault(fault)
-        return self._pipeline.inspect(self._frames, Stopwatch())
+        return self._pipeline.inspect(frames_from_pixels(self._frames), Stopwatch())
 
     def clear_findings(self) -> InspectionResult:
-        return self._clear.inspect(self._frames, Stopwatch())
+        return self._clear.inspect(frames_from_pixels(self._frames), Stopwatch())
 
     def faint_findings(self) -> InspectionResult:
-        return self._faint.inspect(self._frames, Stopwatch())
+        return self._faint.inspect(frames_from_pixels(self._frames), Stopwatch())
 
     @cached_property
     def _clear(self) -> Pipeline:

@@ -12,10 +12,11 @@ from station.quality.appearance.statistics import FIT_FOLDS
 from station.quality.damage.damage_test import DamageTestResult, GoodPart, run_damage_test
 from station.quality.release.parts import has_real_camera
 from station.quality.release.replay import ReplayedPart, Replayer, frames_of
-from station.recipe.appearance_files import AppearanceFile, released_appearance_path
+from station.recipe.appearance_files import released_appearance_path
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import Region, View
 from station.system.progress import ProgressListener
+from station.vision.appearance.file import AppearanceFile
 from station.vision.calibration.shading import ShadingCorrection
 
 _ENOUGH_CONFIRMED = 30

@@ -9,6 +9,7 @@ from station.datasets.reading.mask_detection import pixel_digest
 from station.datasets.training_digests import read_training_digests
 from station.domain.arrays import Array
 from station.domain.errors import Fault
+from station.domain.frame import frames_from_pixels
 from station.domain.result import ImageMetrics, InspectionResult, Verdict
 from station.inspection.pipeline import Pipeline
 from station.quality.release.parts import ReleasePart
@@ -85,7 +86,7 @@ class Replayer:
 
     def inspect(self, frames: Mapping[str, Array]) -> InspectionResult:
         started = self._clock()
-        result = self._pipeline.inspect(frames, Stopwatch())
+        result = self._pipeline.inspect(frames_from_pixels(frames), Stopwatch())
         self.last_ms = 1000 * (self._clock() - started)
         if self.beside_line:
             time.sleep(min(1, time.thread_time() - self._rested_at))

@@ -9,11 +9,12 @@ from pathlib import Path
 from station.config.station_file import STATION_FILE, StationContext
 from station.config.yaml_file import Key, YamlFile, fingerprint
 from station.domain.errors import InputError
-from station.recipe.appearance_files import APPEARANCE, APPEARANCE_FILE, released_appearance_path
+from station.recipe.appearance_files import released_appearance_path
 from station.recipe.library import RESTORED_FOLDER, RecipeLibrary
 from station.recipe.loading import load_recipe
 from station.recipe.schema import Recipe, View
 from station.store.backup.contents import stays_inside
+from station.vision.appearance.file import APPEARANCE, APPEARANCE_FILE
 from station.vision.calibration.values import calibration_name, measured_calibration_path
 from station.vision.models.manifest import MODEL_FILE
 from station.vision.models.onnx_file import weights_files

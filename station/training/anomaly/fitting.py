@@ -12,7 +12,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from station.domain.arrays import Array
-from station.recipe.schema import Tiles
 from station.training.anomaly.network import (
     CELL,
     AnomalyNetwork,
@@ -27,6 +26,7 @@ from station.training.anomaly.network import (
 from station.training.anomaly.synthetic_defects import draw_synthetic_defects
 from station.training.networks.backbone import Backbone
 from station.vision.decoding.tiling import cut_tiles
+from station.vision.findings.settings import Tiles
 from station.vision.models.manifest import ModelInput
 
 ENSEMBLE_SIZE = 3

@@ -7,7 +7,6 @@ import numpy as np
 from torch import nn
 
 from station.datasets.sample import MarkedDefect
-from station.recipe.schema import Tiles
 from station.system.progress import ProgressListener
 from station.training.anomaly.fitting import ENSEMBLE_SIZE, anomaly_input, fit_anomaly
 from station.training.anomaly.network import CELL
@@ -16,6 +15,7 @@ from station.training.data.example import TrainingExample
 from station.training.export.onnx_export import TorchRunner
 from station.training.networks.backbone import Backbone
 from station.vision.decoding.tiling import cut_tiles, run_tiled
+from station.vision.findings.settings import Tiles
 from station.vision.models.manifest import GOOD
 
 _APART_CELLS = 6

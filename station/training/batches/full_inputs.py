@@ -12,7 +12,7 @@ from numpy.random import Generator
 from station.training.batches.mixing import cutmix, mosaic
 from station.training.batches.sampler import BatchSampler, defects_of, pick, point_on, random_window, vary_lighting
 from station.training.data.example import TrainingExample
-from station.vision.geometry.region_image import shift_and_scale, transform_points
+from station.vision.geometry.transforms import shift_and_scale, transform_points
 
 _DEFECT_SHARE = 0.6
 _ZOOM = 0.15

@@ -18,7 +18,7 @@ from station.training.batches.sampler import (
     without_stray_pixels,
 )
 from station.training.data.example import TrainingExample
-from station.vision.geometry.region_image import shift_and_scale
+from station.vision.geometry.transforms import shift_and_scale
 from station.vision.models.manifest import ModelInput
 
 SUSPECTS = 6

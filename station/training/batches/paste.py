@@ -10,7 +10,7 @@ from station.datasets.sample import MarkedDefect
 from station.domain.arrays import Array
 from station.training.batches.sampler import random_mirror
 from station.training.data.example import TrainingExample
-from station.vision.geometry.region_image import shift_and_scale
+from station.vision.geometry.transforms import shift_and_scale
 
 _EDGE = 12
 _SURROUND = 6

@@ -13,7 +13,7 @@ from numpy.random import Generator
 from station.datasets.sample import MarkedDefect
 from station.domain.arrays import Array
 from station.training.data.example import TrainingExample
-from station.vision.geometry.region_image import shift_and_scale
+from station.vision.geometry.transforms import shift_and_scale
 
 SIZE_MULTIPLE = 8
 """The line pads each region to this, so batches come in several sizes and with that look."""

@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from station.training.batches.sampler import BalancedChoice, BatchSampler, random_mirror, vary_lighting
 from station.training.data.example import TrainingExample
-from station.vision.geometry.region_image import shift_and_scale
+from station.vision.geometry.transforms import shift_and_scale
 
 _LEAST_COUNT = 4
 

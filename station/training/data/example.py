@@ -8,7 +8,7 @@ import numpy as np
 
 from station.datasets.sample import MarkedDefect
 from station.domain.arrays import Array
-from station.vision.geometry.region_image import shift_and_scale, to_opencv_matrix, transform_points
+from station.vision.geometry.transforms import shift_and_scale, to_opencv_matrix, transform_points
 
 _UNIT_SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
 

@@ -8,6 +8,7 @@ from torch import nn
 from station.config.station_file import InferenceConfig
 from station.datasets.sample import Sample
 from station.domain.errors import CheckFailed
+from station.domain.frame import frames_from_pixels
 from station.domain.result import InspectionResult
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import LoadedRecipe
@@ -30,8 +31,8 @@ def require_parity(
     times = []
     for sample in samples:
         frames = {view.name: sample.read()}
-        before, stopwatch = original.inspect(frames, Stopwatch()), Stopwatch()
-        after = exported.inspect(frames, stopwatch)
+        before, stopwatch = original.inspect(frames_from_pixels(frames), Stopwatch()), Stopwatch()
+        after = exported.inspect(frames_from_pixels(frames), stopwatch)
         times.append(sum(stopwatch.ms.values()))
         if not _agree(before, after, limits):
             raise CheckFailed(

@@ -15,7 +15,7 @@ from station.training.networks.blocks import conv_block, upsample
 from station.training.networks.detector import Detector, likeliest
 from station.training.networks.detector_loss import box_loss
 from station.vision.findings.finding import MAX_FINDINGS
-from station.vision.geometry.region_image import shift_and_scale
+from station.vision.geometry.transforms import shift_and_scale
 
 _MASK = 48
 _MOST_MASKS_A_CROP = 8

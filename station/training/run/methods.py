@@ -9,7 +9,6 @@ from torch import nn
 
 from station.domain.errors import InputError
 from station.recipe.loading import ModelFiles
-from station.recipe.schema import Tiles
 from station.system.progress import ProgressListener
 from station.training.anomaly.fitting import ENSEMBLE_SIZE, anomaly_input, fit_anomaly
 from station.training.anomaly.suspects import with_suspects
@@ -22,6 +21,7 @@ from station.training.optimise.slim.table import slim_network_for
 from station.training.run.plan import TrainingPlan
 from station.training.trainers.parallel_trainer import train_in_parallel
 from station.training.trainers.trainer import Trainer, training_device
+from station.vision.findings.settings import Tiles
 from station.vision.models.manifest import ANOMALY, GOOD, MAX_CLASSES, Manifest, ModelInput
 
 

@@ -10,7 +10,8 @@ from station.domain.errors import Fault
 from station.domain.reasons import Reason
 from station.recipe.schema import View
 from station.vision.calibration.values import Calibration
-from station.vision.geometry.region_image import RegionImage, shift_and_scale, warp_image
+from station.vision.geometry.region_image import RegionImage
+from station.vision.geometry.transforms import shift_and_scale, warp_image
 
 SATURATED_GREY = 250
 _COARSE = 4

@@ -8,7 +8,8 @@ from station.domain.result import ImageMetrics
 from station.recipe.schema import Region
 from station.recipe.steps import GrooveLocator, OutlineLocator
 from station.vision.checks.image_quality import ImageQuality
-from station.vision.geometry.region_image import RegionImage, transform_points
+from station.vision.geometry.region_image import RegionImage
+from station.vision.geometry.transforms import transform_points
 
 _SAMPLES_ACROSS = 64
 

@@ -7,7 +7,8 @@ from station.config.cameras import LEAST_OVERLAP_LINES, LineScan
 from station.domain.arrays import Array
 from station.domain.errors import Fault
 from station.domain.reasons import Reason
-from station.vision.geometry.region_image import RegionImage, transform_points
+from station.vision.geometry.region_image import RegionImage
+from station.vision.geometry.transforms import transform_points
 
 _STEP = 16
 """Lines that lie so far apart show different surface while the part moves."""

@@ -18,7 +18,8 @@ from station.vision.findings.finding import MAX_FINDINGS, WHOLE_BOX, Finding, Fi
 from station.vision.findings.round_spots import outline_round_spot
 from station.vision.findings.seams import box_ious, corners_of, join_pieces
 from station.vision.findings.tracing import trace_continuations
-from station.vision.geometry.region_image import RegionImage, box_within, shift_and_scale, transform_points, warp_image
+from station.vision.geometry.region_image import RegionImage
+from station.vision.geometry.transforms import box_within, shift_and_scale, transform_points, warp_image
 from station.vision.models.loaded_model import LoadedModel
 from station.vision.models.manifest import GOOD
 

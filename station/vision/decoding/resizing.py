@@ -9,9 +9,8 @@ from station.config.cameras import MAX_SIDE
 from station.domain.arrays import Array
 from station.domain.errors import Fault
 from station.domain.reasons import Reason
-from station.vision.geometry.region_image import shift_and_scale
+from station.vision.geometry.transforms import resize_image, shift_and_scale
 from station.vision.models.manifest import ModelInput
-from station.vision.steps.cutting import resize_image
 
 _LETTERBOX_GREY = 114
 

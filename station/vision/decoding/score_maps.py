@@ -14,7 +14,8 @@ from station.vision.decoding.class_scores import raised_to
 from station.vision.decoding.resizing import resize_for_model
 from station.vision.decoding.tiling import cut_tiles, run_tiled, whole_cell
 from station.vision.findings.finding import MAX_FINDINGS, Finding, Findings
-from station.vision.geometry.region_image import RegionImage, shift_and_scale
+from station.vision.geometry.region_image import RegionImage
+from station.vision.geometry.transforms import shift_and_scale
 from station.vision.models.loaded_model import LoadedModel
 
 _FINE_CELL_PX = 2

@@ -11,7 +11,7 @@ import numpy as np
 from station.domain.arrays import Array
 from station.domain.errors import Fault
 from station.domain.reasons import Reason
-from station.recipe.schema import Tiles
+from station.vision.findings.settings import Tiles
 from station.vision.models.manifest import ModelInput
 
 

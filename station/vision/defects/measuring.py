@@ -14,7 +14,8 @@ from station.vision.calibration.values import Calibration
 from station.vision.defects.edges import is_cut_off
 from station.vision.findings.finding import Finding, Findings
 from station.vision.findings.joining import cells_to_join, join_findings, nearby_groups
-from station.vision.geometry.region_image import RegionImage, box_within, shift_and_scale, transform_points, warp_image
+from station.vision.geometry.region_image import RegionImage
+from station.vision.geometry.transforms import box_within, shift_and_scale, transform_points, warp_image
 
 _CELL_CORNERS = np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
 _SAMPLES = 64

@@ -7,7 +7,7 @@ import numpy as np
 
 from station.domain.arrays import Array
 from station.vision.findings.finding import WHOLE_BOX, Finding
-from station.vision.geometry.region_image import box_within
+from station.vision.geometry.transforms import box_within
 
 _LEAST_SIDE_PX = 8
 _LEAST_SURROUND_PX, _SURROUND_SHARE = 4, 0.25

@@ -7,7 +7,7 @@ import numpy as np
 
 from station.domain.arrays import Array
 from station.vision.findings.finding import Finding
-from station.vision.geometry.region_image import box_within
+from station.vision.geometry.transforms import box_within
 
 _REACH = 2
 """A mark is first followed this many box lengths to each side, and over the whole image only if it goes further."""

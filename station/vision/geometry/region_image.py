@@ -11,6 +11,7 @@ from station.domain.arrays import Array
 from station.domain.errors import Fault
 from station.domain.reasons import Reason
 from station.recipe.steps import Shape
+from station.vision.geometry.transforms import rotation, shift_and_scale, transform_points, warp_image
 
 ANY_ANGLE = 0
 """The number of positions of a part whose outline gives no angle at all, such as a disc."""
@@ -114,37 +115,6 @@ class RegionImage:
             return self.image
         inspected = self.ignore_mask(self.size) == 0
         return np.where(inspected, self.image, np.uint8(cv2.mean(self.image, inspected.view(np.uint8))[0]))
-
-
-def shift_and_scale(x: float, y: float, scale_x: float = 1, scale_y: float = 1) -> Array:
-    return np.array([[scale_x, 0, x], [0, scale_y, y], [0, 0, 1]], np.float64)
-
-
-def rotation(angle: float) -> Array:
-    """Clockwise in an image, in radians."""
-    return np.array([[math.cos(angle), -math.sin(angle), 0], [math.sin(angle), math.cos(angle), 0], [0, 0, 1]])
-
-
-def transform_points(points: Array, matrix: Array) -> Array:
-    moved: Array = points @ matrix[:2, :2].T + matrix[:2, 2]
-    return moved
-
-
-def box_within(size: tuple[int, int], left: int, top: int, right: int, bottom: int) -> tuple[int, int, int, int]:
-    """As x, y, width and height: inside an image of that size, and at least one pixel across."""
-    x, y = min(max(left, 0), size[0] - 1), min(max(top, 0), size[1] - 1)
-    return x, y, max(1, min(right, size[0]) - x), max(1, min(bottom, size[1]) - y)
-
-
-def to_opencv_matrix(matrix: Array) -> Array:
-    """The matrix as OpenCV takes it, which counts from the centre of the first pixel."""
-    shifted: Array = shift_and_scale(-0.5, -0.5) @ matrix @ shift_and_scale(0.5, 0.5)
-    return shifted[:2]
-
-
-def warp_image(image: Array, to_image: Array, size: tuple[int, int], interpolation: int) -> Array:
-    flags = interpolation | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(image, to_opencv_matrix(to_image), size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
 def outline_of(shape: Shape) -> Array:

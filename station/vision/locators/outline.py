@@ -9,7 +9,8 @@ from station.domain.arrays import Array
 from station.domain.errors import Fault
 from station.domain.reasons import Reason
 from station.recipe.steps import GrooveLocator, OutlineLocator
-from station.vision.geometry.region_image import RegionImage, Symmetry, rotation, shift_and_scale, warp_image
+from station.vision.geometry.region_image import RegionImage, Symmetry
+from station.vision.geometry.transforms import rotation, shift_and_scale, warp_image
 from station.vision.locators.pose import find_pose
 
 _SAMPLES_ACROSS = 128

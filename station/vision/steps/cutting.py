@@ -21,7 +21,8 @@ from station.recipe.steps import (
     Step,
 )
 from station.vision.calibration.shading import ShadingCorrection
-from station.vision.geometry.region_image import ANY_ANGLE, RegionImage, outline_of, shift_and_scale, transform_points
+from station.vision.geometry.region_image import ANY_ANGLE, RegionImage, outline_of
+from station.vision.geometry.transforms import resize_image, shift_and_scale, transform_points
 from station.vision.locators.outline import find_groove, find_part
 
 _SAME_CROP_PX = 2
@@ -126,9 +127,3 @@ def _resize(region_image: RegionImage, step: ResizeStep) -> RegionImage:
     return replace(
         region_image.moved(resize_image(region_image.image, size), shift_and_scale(0, 0, across, down)), beyond=beyond
     )
-
-
-def resize_image(image: Array, size: tuple[int, int]) -> Array:
-    # Plain interpolation skips pixels when it shrinks by much, and a thin crack with them.
-    shrink = max(image.shape[1] / size[0], image.shape[0] / size[1])
-    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrink > 1.25 else cv2.INTER_LINEAR)

@@ -11,7 +11,8 @@ from station.system.stopwatch import Stopwatch
 from station.vision.decoding.resizing import resize_for_model
 from station.vision.decoding.tiling import cut_tiles
 from station.vision.findings.finding import WHOLE_BOX, Finding, Findings
-from station.vision.geometry.region_image import RegionImage, shift_and_scale, transform_points, warp_image
+from station.vision.geometry.region_image import RegionImage
+from station.vision.geometry.transforms import shift_and_scale, transform_points, warp_image
 from station.vision.models.loaded_model import LoadedModel
 from station.vision.models.manifest import GOOD, Manifest
 

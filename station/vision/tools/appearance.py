@@ -11,15 +11,16 @@ from station.domain.arrays import Array
 from station.domain.errors import Fault, InputError
 from station.domain.reasons import Reason
 from station.domain.result import Decision, Defect, InspectionResult, ReachedLimit, Verdict
-from station.recipe.appearance_files import APPEARANCE, AppearanceFile
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import Region, Rule
 from station.vision.appearance.check import AppearanceCheck
 from station.vision.appearance.features import APPEARANCE_CELL_PX, cell_means
+from station.vision.appearance.file import APPEARANCE, AppearanceFile
 from station.vision.defects.measuring import measure_finding
 from station.vision.defects.rules import describes
 from station.vision.findings.finding import Finding
-from station.vision.geometry.region_image import RegionImage, shift_and_scale, transform_points, warp_image
+from station.vision.geometry.region_image import RegionImage
+from station.vision.geometry.transforms import shift_and_scale, transform_points, warp_image
 
 _SMALL_AREA, _SMALL_LENGTH = 0.01, 0.25
 """As shares of the region's area, and of the side of a square with that area."""

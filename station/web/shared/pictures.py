@@ -7,7 +7,7 @@ from flask import Response
 from station.store.images.stored_frames import read_stored_image
 from station.system.image_files import encode_image
 from station.vision.defects.drawing import as_jpeg
-from station.vision.steps.cutting import resize_image
+from station.vision.geometry.transforms import resize_image
 
 
 def picture_of(file: Path, longest_side: int | None) -> Response:

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from station.config.station_file import InferenceConfig
+from station.domain.frame import Frame
 from station.domain.plc_interface import CommandOutcome, PlcBlock, PlcCommand
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
@@ -54,7 +55,9 @@ def test_a_part_shared_between_lanes_is_judged_as_in_one(tmp_path, monkeypatch, 
     lanes, single, dice = opened_lanes(loaded_recipe, TWO), Pipeline(loaded_recipe, TWO), random.Random(views)
     threads, reasons = calls_of(monkeypatch, OnnxRunner, "run"), set()
     for _ in range(40):
-        frames = {f"v{n}": dice.choices(SCENES, (8, 1, 1, 1, 1))[0] for n in range(views) if dice.random() > 0.03}
+        frames = {
+            f"v{n}": Frame(dice.choices(SCENES, (8, 1, 1, 1, 1))[0]) for n in range(views) if dice.random() > 0.03
+        }
         result, wanted = lanes.alone(frames, Stopwatch(), second), single.inspect(frames, Stopwatch())
         assert (result.as_json(), result.image_metrics) == (wanted.as_json(), wanted.image_metrics)
         reasons.add(result.reason)
@@ -63,7 +66,10 @@ def test_a_part_shared_between_lanes_is_judged_as_in_one(tmp_path, monkeypatch, 
 
 def test_views_that_show_one_place_are_noticed_in_different_lanes(tmp_path, second):
     lanes = opened_lanes(load_recipe(write_recipe(tmp_path, views=[view_of(), view_of(name="next")])), TWO)
-    reasons = [lanes.alone({"top": GOOD, "next": plate(seed=seed)}, Stopwatch(), second).reason for seed in (0, 1)]
+    reasons = [
+        lanes.alone({"top": Frame(GOOD), "next": Frame(plate(seed=seed))}, Stopwatch(), second).reason
+        for seed in (0, 1)
+    ]
     assert lanes.takes_two and reasons == [Reason.PART_NOT_MOVED, Reason.OK]
 
 
@@ -73,7 +79,7 @@ def test_a_large_region_beside_a_small_one_keeps_all_cores(tmp_path, monkeypatch
     view = {"regions": [region_of(name=name, steps=own) for name, own in steps.items()]}
     lanes = opened_lanes(load_recipe(write_recipe(tmp_path, view=view)), TWO)
     threads = calls_of(monkeypatch, OnnxRunner, "run")
-    assert lanes.alone({"top": GOOD}, Stopwatch(), second).verdict == Verdict.ACCEPT
+    assert lanes.alone({"top": Frame(GOOD)}, Stopwatch(), second).verdict == Verdict.ACCEPT
     assert threads == [threading.get_ident()] * 2
 
 
@@ -137,7 +143,7 @@ def test_waiting_parts_keep_their_own_recipe_judgement_and_order(tmp_path, monke
     ]
     dice, jobs, wanted = random.Random(seed), [], []
     for n in range(45):
-        lanes, frames = recipes[n // 7 % 3], {"top": dice.choice(SCENES), "b": dice.choice(SCENES)}
+        lanes, frames = recipes[n // 7 % 3], {"top": Frame(dice.choice(SCENES)), "b": Frame(dice.choice(SCENES))}
         offered = (Verdict.REJECT, Reason.DEADLINE) if dice.random() < 0.15 else None
         jobs.append((lanes, Part(n, PlcBlock(), lanes.loaded_recipe, now_ms() + 60_000, offered=offered), frames))
         wanted += [] if offered else [(n, lanes.alone(frames, Stopwatch(), second).as_json())]
@@ -156,7 +162,9 @@ def test_no_part_shares_the_cores_at_the_cost_of_its_deadline(tmp_path, monkeypa
     monkeypatch.setattr("station.line.workers.inspection_worker.now_ms", lambda: clock[0])
     monkeypatch.setattr(InferencePool, "alone", lambda *a: (clock.__setitem__(0, clock[0] + 130), alone(*a))[1])
     used = slow_lanes(monkeypatch)
-    answers = answers_to([(lanes, Part(n, PlcBlock(), lanes.loaded_recipe, 0), {"top": GOOD}) for n in range(4)], 4)
+    answers = answers_to(
+        [(lanes, Part(n, PlcBlock(), lanes.loaded_recipe, 0), {"top": Frame(GOOD)}) for n in range(4)], 4
+    )
     assert [result.reason for _, result in answers] == [Reason.OK] * 3 + [Reason.OVERLOAD] and not used
 
 
@@ -177,7 +185,7 @@ def test_the_lanes_linger_after_a_crowd_and_then_a_part_gets_all_cores_again(tmp
         used.clear()
         inspector.submit((gathered := threading.Event()).wait)
         for n in range(count):
-            inspector.inspect(lanes, Part(n, PlcBlock(), lanes.loaded_recipe, clock[0]), {"top": GOOD})
+            inspector.inspect(lanes, Part(n, PlcBlock(), lanes.loaded_recipe, clock[0]), {"top": Frame(GOOD)})
         gathered.set()
         assert [answers.get(timeout=20)[0] for _ in range(count)] == list(range(count))
         return len(used)
@@ -222,4 +230,4 @@ def test_a_model_that_is_replaced_before_the_lanes_open_never_reaches_them(tmp_p
     lanes = InferencePool(load_recipe(write_recipe(tmp_path)), TWO)
     (tmp_path / "models/toy/model.onnx").write_bytes(b"half copied")
     assert not lanes.open().takes_two
-    assert lanes.alone({"top": GOOD}, Stopwatch(), second).verdict == Verdict.ACCEPT
+    assert lanes.alone({"top": Frame(GOOD)}, Stopwatch(), second).verdict == Verdict.ACCEPT

@@ -8,17 +8,19 @@ import pytest
 
 from station.config.station_file import InferenceConfig
 from station.domain.errors import InputError
+from station.domain.frame import Frame
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.inspection.pipeline import Pipeline
 from station.quality.appearance import fitting
 from station.quality.appearance.regions import GoodRegion, good_regions
 from station.quality.appearance.saving import save_appearance_check
-from station.recipe.appearance_files import APPEARANCE_FILE, picture_hash
+from station.recipe.appearance_files import picture_hash
 from station.recipe.loading import load_recipe
 from station.recipe.schema import Region
 from station.system.stopwatch import Stopwatch
 from station.vision.appearance.check import AppearanceCheck
+from station.vision.appearance.file import APPEARANCE_FILE
 from tests.kit import plate, region_of, write_recipe
 
 WHOLE = Region.model_validate(region_of())
@@ -44,7 +46,7 @@ def judge(tmp_path, fitted):
     def judge(frame, **region):
         recipe = write_recipe(tmp_path, region=region)
         save_appearance_check(fitted, WHOLE, tmp_path / "models" / "toy")
-        return Pipeline(load_recipe(recipe), InferenceConfig(threads=1)).inspect({"top": frame}, Stopwatch())
+        return Pipeline(load_recipe(recipe), InferenceConfig(threads=1)).inspect({"top": Frame(frame)}, Stopwatch())
 
     return judge
 

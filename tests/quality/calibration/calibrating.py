@@ -9,6 +9,7 @@ import numpy as np
 
 from station.config.station_file import InferenceConfig, StationContext
 from station.config.yaml_file import write_yaml
+from station.domain.frame import Frame
 from station.domain.status import Actor
 from station.inspection.pipeline import Pipeline
 from station.line.calibration import run_calibration_step
@@ -90,7 +91,7 @@ class Cell:
         ].image
 
     def judge(self, frame):
-        return Pipeline(self.loaded_recipe, InferenceConfig(threads=1)).inspect({"top": frame}, Stopwatch())
+        return Pipeline(self.loaded_recipe, InferenceConfig(threads=1)).inspect({"top": Frame(frame)}, Stopwatch())
 
 
 def unevenness(image, *, scan):

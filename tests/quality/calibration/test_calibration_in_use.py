@@ -25,7 +25,8 @@ from station.training.data.training_set import build_training_set
 from station.training.proposal.proposed_recipe import ProposedRecipe
 from station.vision.calibration.shading import ShadingCorrection
 from station.vision.calibration.values import CalibrationStep
-from station.vision.geometry.region_image import RegionImage, warp_image
+from station.vision.geometry.region_image import RegionImage
+from station.vision.geometry.transforms import warp_image
 from station.vision.steps.cutting import cut_region
 from tests.kit import json_lines, plate, station, write_recipe
 from tests.quality.calibration.calibrating import AREA, FITTER, SCAN, Cell, unevenness

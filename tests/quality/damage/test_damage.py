@@ -10,6 +10,7 @@ import pytest
 
 from station.config.station_file import InferenceConfig
 from station.domain.errors import CheckFailed
+from station.domain.frame import frames_from_pixels
 from station.domain.reasons import Reason
 from station.domain.result import InspectionResult, Verdict
 from station.inspection.pipeline import Pipeline
@@ -44,7 +45,8 @@ def finding_changes_over(pixels, good):
 
 
 def judge_of(loaded_recipe):
-    return partial(Pipeline(loaded_recipe, InferenceConfig(threads=1)).inspect, stopwatch=Stopwatch())
+    pipeline = Pipeline(loaded_recipe, InferenceConfig(threads=1))
+    return lambda images: pipeline.inspect(frames_from_pixels(images), Stopwatch())
 
 
 @pytest.mark.parametrize("kind", GROSS_DAMAGE)

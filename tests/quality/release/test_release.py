@@ -10,6 +10,7 @@ from station.cli.recipes.recipe import app
 from station.config.station_file import InferenceConfig
 from station.config.yaml_file import write_yaml
 from station.domain.errors import OperationError
+from station.domain.frame import Frame
 from station.domain.result import Verdict
 from station.domain.status import STATION_ACTOR
 from station.inspection.pipeline import Pipeline
@@ -331,7 +332,9 @@ def judged():
 
     @cache
     def judge_part(index):
-        return pipeline.inspect({view: shot.frame for view, shot in samples.part(index).shots.items()}, Stopwatch())
+        return pipeline.inspect(
+            {view: Frame(shot.frame) for view, shot in samples.part(index).shots.items()}, Stopwatch()
+        )
 
     return judge_part
 

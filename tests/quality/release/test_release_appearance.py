@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from station.config.station_file import InferenceConfig
+from station.domain.frame import Frame
 from station.domain.reasons import Reason
 from station.inspection.pipeline import Pipeline
 from station.operations.recipes import release
@@ -37,7 +38,7 @@ def context(tmp_path):
 
 
 def reason_for(frame, loaded_recipe):
-    return Pipeline(loaded_recipe, InferenceConfig(threads=1)).inspect({"top": frame}, Stopwatch()).reason
+    return Pipeline(loaded_recipe, InferenceConfig(threads=1)).inspect({"top": Frame(frame)}, Stopwatch()).reason
 
 
 def test_an_older_release_no_longer_holds_for_real_cameras_and_the_next_one_fits_the_check(context):

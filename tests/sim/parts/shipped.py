@@ -3,6 +3,7 @@
 from functools import cache
 
 from station.config.station_file import InferenceConfig
+from station.domain.frame import frames_from_pixels
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import find_recipe, load_recipe
 from station.system.stopwatch import Stopwatch
@@ -16,7 +17,7 @@ def pipeline_of(recipe):
 def judge_frames(recipe, frames):
     pipeline = pipeline_of(recipe)
     views = (view.name for view in pipeline.loaded_recipe.recipe.views)
-    return pipeline.inspect(dict(zip(views, frames, strict=True)), Stopwatch())
+    return pipeline.inspect(frames_from_pixels(dict(zip(views, frames, strict=True))), Stopwatch())
 
 
 def judge_shots(recipe, shots):

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
+from station.domain.frame import frames_from_pixels
 from station.domain.result import Verdict
 from station.sim.parts.cylinder import DEFECTS, MM_PER_PIXEL, CylinderDefect, render_cylinder
 from station.system.stopwatch import Stopwatch
@@ -80,4 +81,6 @@ def test_no_flaw_just_over_the_limit_is_accepted(kind):
     )
     over = [n for n, shot in enumerate(shots) if length_of(shot.mask) >= limit_of(kind)]
     frames = {f"at-{60 * n}": shot.frame for n, shot in enumerate(shots)}
-    assert {pipeline_of(RECIPE).inspect(frames, Stopwatch(), slice(n, n + 1)).decision.by for n in over} == {"rule"}
+    assert {
+        pipeline_of(RECIPE).inspect(frames_from_pixels(frames), Stopwatch(), slice(n, n + 1)).decision.by for n in over
+    } == {"rule"}

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from station.config.station_file import InferenceConfig
+from station.domain.frame import Frame
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import find_recipe, load_recipe
 from station.sim.parts.spool import DIAMETER, MM_PER_PIXEL
@@ -23,7 +24,7 @@ def good():
 
 
 def judge(pipeline, frame):
-    return pipeline.inspect({"surface": np.ascontiguousarray(frame).clip(0, 255).astype(np.uint8)}, Stopwatch())
+    return pipeline.inspect({"surface": Frame(np.ascontiguousarray(frame).clip(0, 255).astype(np.uint8))}, Stopwatch())
 
 
 def test_the_surface_comes_round_again_after_the_turn_that_the_calibration_gives(pipeline, good):

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from station.config.station_file import InferenceConfig
+from station.domain.frame import Frame
 from station.domain.result import Verdict
 from station.inspection.compression import compress_frame
 from station.inspection.pipeline import Pipeline
@@ -97,7 +98,7 @@ def test_teaching_cuts_the_same_region_from_a_compressed_image(tmp_path, name):
     pipeline = Pipeline(load_recipe(RecipeLibrary.of(station_in(tmp_path)).recipe(name)), InferenceConfig(threads=1))
     view, frame = pipeline.loaded_recipe.recipe.views[0], RENDERERS[name].render(3, None)[0].frame
     image_metrics = pipeline.inspect(
-        {each.name: frame for each in pipeline.loaded_recipe.recipe.views}, Stopwatch()
+        {each.name: Frame(frame) for each in pipeline.loaded_recipe.recipe.views}, Stopwatch()
     ).image_metrics
     image = cv2.imdecode(
         np.frombuffer(compress_frame(frame, view, image_metrics, 90).data, np.uint8), cv2.IMREAD_GRAYSCALE

@@ -5,6 +5,7 @@ import pytest
 
 from station.config.station_file import InferenceConfig
 from station.datasets.sample import MarkedDefect, Sample
+from station.domain.frame import Frame
 from station.domain.result import Verdict
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import load_recipe
@@ -35,7 +36,7 @@ def taught(folder, monkeypatch, task, answer, marks, original=None, **region):
         load_recipe(recipe), [folder / "models/own"], samples, original, InferenceConfig()
     )
     loaded_recipe = load_recipe(recipe)
-    verdict = pipeline(loaded_recipe, InferenceConfig()).inspect({"top": frame}, Stopwatch()).verdict
+    verdict = pipeline(loaded_recipe, InferenceConfig()).inspect({"top": Frame(frame)}, Stopwatch()).verdict
     return loaded_recipe.models["own"].manifest, notes, verdict
 
 

@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from station.config.station_file import InferenceConfig
+from station.domain.frame import Frame
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import find_recipe, load_model, load_recipe
 from station.sim.parts.casting import render_casting
@@ -37,7 +38,7 @@ def test_the_casting_recipe_outlines_the_defect_that_it_names_and_not_the_burr(k
     single_region = 0
     for seed in range(8):
         frame = render_casting(seed, (kind, "burr")).frame
-        (defect,) = pipeline.inspect({"top": frame}, Stopwatch()).defects
+        (defect,) = pipeline.inspect({"top": Frame(frame)}, Stopwatch()).defects
         paint_defect(defect, outline := np.zeros_like(frame), 1)
         touched = [each for each in (kind, "burr") if (outline & render_casting(seed, (each,)).mask).any()]
         assert defect.kind == kind and kind in touched

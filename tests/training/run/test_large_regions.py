@@ -3,6 +3,7 @@ import pytest
 
 from station.config.station_file import InferenceConfig
 from station.datasets.sample import MarkedDefect
+from station.domain.frame import Frame
 from station.domain.result import Verdict
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import load_recipe
@@ -38,7 +39,8 @@ def strips(folder, size, pits):
 def assert_finds_a_pit(result, size, place):
     pipeline = Pipeline(load_recipe(result.plan.recipe_file), InferenceConfig())
     good, bad = (
-        pipeline.inspect({"top": plate(*size, *marks, seed=99)}, Stopwatch()) for marks in ([], [(*place, 10, 10, 30)])
+        pipeline.inspect({"top": Frame(plate(*size, *marks, seed=99))}, Stopwatch())
+        for marks in ([], [(*place, 10, 10, 30)])
     )
     assert good.score < 0.5 and bad.verdict == Verdict.REJECT
     x, y, width, height = bad.defects[0].box

@@ -10,6 +10,7 @@ from station.datasets.parts.assignment import assign_parts
 from station.datasets.reading.labelled_folder import read_labelled_folder
 from station.datasets.training_digests import read_training_digests
 from station.domain.errors import CheckFailed, InputError
+from station.domain.frame import Frame
 from station.domain.result import Verdict
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import load_recipe
@@ -22,7 +23,7 @@ from tests.training.plates import Watcher, labelled_plates, taught
 
 
 def judged(recipe, frame):
-    return Pipeline(load_recipe(recipe), InferenceConfig()).inspect({"top": frame}, Stopwatch())
+    return Pipeline(load_recipe(recipe), InferenceConfig()).inspect({"top": Frame(frame)}, Stopwatch())
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from station.config.cameras import LineScan
 from station.config.station_file import InferenceConfig
+from station.domain.frame import Frame, frames_from_pixels
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.inspection.pipeline import Pipeline
@@ -32,7 +33,7 @@ def cylinder():
     views = [view.name for view in pipeline.loaded_recipe.recipe.views]
 
     def inspect(frames):
-        return pipeline.inspect(dict(zip(views, frames, strict=True)), Stopwatch())
+        return pipeline.inspect(frames_from_pixels(dict(zip(views, frames, strict=True))), Stopwatch())
 
     return inspect, [shot.frame for shot in render_cylinder(41)]
 
@@ -49,7 +50,7 @@ def test_a_cylinder_is_a_fault_if_all_or_two_of_its_views_show_one_place(cylinde
 
 def reason_for(folder, first, second, views):
     pipeline = Pipeline(load_recipe(write_recipe(folder, views=views)), ONE_THREAD)
-    return pipeline.inspect({"top": first, "next": second}, Stopwatch()).reason
+    return pipeline.inspect(frames_from_pixels({"top": first, "next": second}), Stopwatch()).reason
 
 
 def crop(x, name="face"):
@@ -97,7 +98,7 @@ def slipping(frame, start, lines, speed):
 @pytest.fixture(scope="module")
 def spool():
     pipeline = Pipeline(load_recipe(find_recipe("spool-scan")), ONE_THREAD)
-    return lambda *slip: pipeline.inspect({"surface": slipping(render_scan(7)[0].frame, *slip)}, Stopwatch())
+    return lambda *slip: pipeline.inspect({"surface": Frame(slipping(render_scan(7)[0].frame, *slip))}, Stopwatch())
 
 
 def test_a_spool_that_turns_is_accepted(spool):

@@ -7,7 +7,8 @@ import pytest
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.recipe.steps import OutlineLocator
-from station.vision.geometry.region_image import RegionImage, transform_points
+from station.vision.geometry.region_image import RegionImage
+from station.vision.geometry.transforms import transform_points
 from station.vision.locators.outline import find_part
 from tests.kit import plate
 from tests.vision.toys import darkness, standing_in

@@ -9,6 +9,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from station.config.station_file import InferenceConfig
 from station.domain.errors import InputError
+from station.domain.frame import Frame
 from station.domain.result import Verdict
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import load_recipe
@@ -79,7 +80,7 @@ def test_the_archive_and_a_backup_hold_the_weights(tmp_path):
     pipeline = Pipeline(
         recipe_archive.load_and_verify_archived_recipe(context, loaded_recipe.version), InferenceConfig()
     )
-    assert pipeline.inspect({"top": PITTED}, Stopwatch()).verdict == Verdict.REJECT
+    assert pipeline.inspect({"top": Frame(PITTED)}, Stopwatch()).verdict == Verdict.REJECT
 
 
 def test_weights_that_cannot_be_used_are_named(tmp_path, monkeypatch):
@@ -118,4 +119,6 @@ def test_openvino_runs_it_with_a_margin(tmp_path):
     manifest.write_text(manifest.read_text() + "input: {margin: 8}\n")
     loaded_recipe = load_recipe(write_recipe(tmp_path, region={"model": "own", "rules": []}))
     pipeline = Pipeline(loaded_recipe, InferenceConfig(device="openvino"))
-    assert [defect.box for defect in pipeline.inspect({"top": PITTED}, Stopwatch()).defects] == [(64, 48, 32, 24)]
+    assert [defect.box for defect in pipeline.inspect({"top": Frame(PITTED)}, Stopwatch()).defects] == [
+        (64, 48, 32, 24)
+    ]

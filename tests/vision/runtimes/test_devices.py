@@ -11,6 +11,7 @@ import pytest
 from station.cli.recipes import model as commands
 from station.config.station_file import InferenceConfig
 from station.domain.errors import CheckFailed, InputError
+from station.domain.frame import Frame
 from station.inspection.model_preparation import open_prepared
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import load_recipe
@@ -28,7 +29,8 @@ PLATES = [plate(), plate(256, 192, (40, 40, 6, 6, 5)), plate(256, 192, (200, 150
 def judged(loaded_recipe, inference):
     pipeline = Pipeline(loaded_recipe, inference)
     results = [
-        pipeline.inspect({view.name: frame for view in loaded_recipe.recipe.views}, Stopwatch()) for frame in PLATES
+        pipeline.inspect({view.name: Frame(frame) for view in loaded_recipe.recipe.views}, Stopwatch())
+        for frame in PLATES
     ]
     return [(each.verdict.slug, round(each.score, 5), [defect.box for defect in each.defects]) for each in results]
 
@@ -133,7 +135,7 @@ def test_views_run_as_one_batch_and_each_keeps_its_own_defects(tmp_path, monkeyp
     pipeline, runs = Pipeline(batched_recipe(tmp_path, monkeypatch, 3), InferenceConfig(device="cuda")), stand_in_gpu[1]
     for plates, found in ((PLATES, {("v1", "pit"), ("v2", "burr")}), (PLATES[::-1], {("v1", "pit"), ("v0", "burr")})):
         runs.clear()
-        result = pipeline.inspect({f"v{n}": frame for n, frame in enumerate(plates)}, Stopwatch())
+        result = pipeline.inspect({f"v{n}": Frame(frame) for n, frame in enumerate(plates)}, Stopwatch())
         assert {(defect.view, defect.kind) for defect in result.defects} == found
         assert runs == [(3, 1, 192, 256)]
 
@@ -159,7 +161,7 @@ def test_tensorrt_gets_one_shape_and_a_cache_of_the_files_own_before_any_part(tm
     (options,) = [each[onnx_runner._TENSORRT] for each in opened if onnx_runner._TENSORRT in each]
     assert loaded_recipe.models["toy"].manifest.sha256 + "-1-1-192-256" in options["trt_engine_cache_path"]
     opened.clear()
-    assert pipeline.inspect({"top": PLATES[1]}, Stopwatch()).verdict.slug == "reject" and not opened
+    assert pipeline.inspect({"top": Frame(PLATES[1])}, Stopwatch()).verdict.slug == "reject" and not opened
     assert set(stand_in_gpu[1]) == {(1, 1, 192, 256)}
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from station.config.station_file import InferenceConfig
 from station.domain.errors import InputError
+from station.domain.frame import Frame
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.inspection.pipeline import Pipeline
@@ -60,6 +61,6 @@ def test_telemetry_is_off_whatever_the_environment_says():
 def test_the_shipped_spool_model_sorts_parts_that_it_has_not_seen(device):
     pipeline = Pipeline(load_recipe(find_recipe("valve-spool")), InferenceConfig(device=device))
     for seed, defect in enumerate([None, None, *DEFECTS]):
-        result = pipeline.inspect({"side": render_spool(7_000_000 + seed, defect)[0]}, Stopwatch())
+        result = pipeline.inspect({"side": Frame(render_spool(7_000_000 + seed, defect)[0])}, Stopwatch())
         assert result.verdict == {None: Verdict.ACCEPT, "roughness": Verdict.REWORK}.get(defect, Verdict.REJECT)
         assert defect in ({found.kind for found in result.defects} or {None})

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
-from station.recipe.schema import Tiles
 from station.vision.decoding.tiling import cut_tiles, run_tiled
+from station.vision.findings.settings import Tiles
 from station.vision.models.manifest import ModelInput
 from tests.kit import judge, plate
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from station.quality.evaluation.evaluating import Evaluation
 from station.quality.evaluation.metrics import FAULT, EvaluatedImage, boxes_overlap
 from station.quality.evaluation.sample_inspector import FAINT
-from station.recipe.appearance_files import APPEARANCE
+from station.vision.appearance.file import APPEARANCE
 from station.vision.models.manifest import ANOMALY, GOOD
 
 Box = tuple[int, int, int, int]

@@ -15,8 +15,8 @@ from station.quality.reports.document import (
     format_cell,
     format_percent,
 )
-from station.recipe.appearance_files import APPEARANCE
 from station.store.records.production_counts import CauseCounts
+from station.vision.appearance.file import APPEARANCE
 from station.vision.models.manifest import ANOMALY
 
 _COLUMNS = ("cause", "parts", "share", "cumulative", "reject", "rework", "doubtful", "also_found", "tolerated")

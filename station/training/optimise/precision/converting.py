@@ -12,10 +12,10 @@ from station.datasets.sample import Sample
 from station.domain.arrays import Array
 from station.domain.errors import CheckFailed, InputError
 from station.quality.evaluation.sample_inspector import NetworkOutputCache, SampleInspector
-from station.recipe.appearance_files import APPEARANCE_FILE
 from station.recipe.loading import LoadedRecipe
 from station.training.optimise.precision.float16 import to_float16
 from station.training.optimise.precision.int8 import to_int8
+from station.vision.appearance.file import APPEARANCE_FILE
 from station.vision.models.manifest import MANIFEST_FILE, MODEL_FILE, Precision
 from station.vision.models.sealing import seal_model
 from station.vision.runtimes.onnx_runner import ModelRunner, OnnxRunner
