@@ -17,6 +17,7 @@ from station.devices.cameras.basler.families import EMULATOR, Chunk, family_of
 from station.devices.cameras.basler.line_scan import LineScanAcquisition
 from station.devices.cameras.basler.nodes import CameraNodes, lost_on_error
 from station.devices.cameras.basler.pixels import to_grey
+from station.devices.cameras.basler.transport import open_pylon_device
 from station.devices.cameras.basler.zero_copy import ZeroCopyBuffers
 from station.devices.cameras.camera import Shot
 from station.domain.arrays import Array
