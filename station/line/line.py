@@ -99,7 +99,7 @@ class Line:
         self._monitor = StorageMonitor(context, store, self._desk.clerk, *reports)
 
     async def run(self, stop: asyncio.Event, on_started: Callable[[], None]) -> None:
-        watched = [*self._device_set.keepers, self._inspector, self._inspector.second]
+        watched = [*self._device_set.workers, self._inspector, self._inspector.second]
         retention = RetentionWorker(self._context, self._store, self._record_writer, self._devices.time_of_day)
         workers = [*watched, retention, self._record_writer, self._desk.clerk, self._evidence, self._monitor]
         watchdog = Watchdog(self._controller, watched, self._record_writer, self._devices.time_of_day)
@@ -176,7 +176,7 @@ class Line:
                 task.cancel()
         # Only a deliberate stop gets here, and the next start then reads the files.
         readiness.save_drift()
-        readiness.memory.change(version="", stopped_version=readiness.loaded_recipe.version)
+        readiness.memory.update(version="", stopped_version=readiness.loaded_recipe.version)
 
     async def _note_run(self) -> None:
         """Not before the records know it too, or a first start that fails would look like their loss."""

@@ -87,7 +87,7 @@ def test_no_job_fires_a_wired_camera():
         lambda bench: bench.readiness.stop(Reason.DRIFT, "drifted"),
         lambda bench: bench.readiness.begin_pause(),
         lambda bench: bench.line.set_condition("records", Fault(Reason.STORE_FAILED, "full")),
-        lambda bench: bench.readiness.take(
+        lambda bench: bench.readiness.activate_recipe(
             bench.readiness.loaded_recipe, ReleaseStatus(blocking_fault=Fault(Reason.UNRELEASED, "")), "changeover"
         ),
     ],

@@ -119,7 +119,7 @@ class LineControl:
 
     def reset(self, actor: Actor) -> None:
         self._require_clerk()
-        stop = self._readiness.memory.now.stop
+        stop = self._readiness.memory.state.stop
         self._readiness.reset()
         self._audit(actor, "line.reset", {"stop": Reason(stop).slug if stop else None}, {"stop": None})
 
@@ -139,23 +139,23 @@ class LineControl:
 
     async def hold(self, actor: Actor) -> None:
         async with self._turn("checking", "capturing"):
-            if not self._readiness.memory.now.held_by:
+            if not self._readiness.memory.state.held_by:
                 self._readiness.hold(actor.name)
                 self._audit(actor, "line.hold", {"held_by": None}, {"held_by": actor.name})
             await self._switcher.drain()
 
     async def resume(self, actor: Actor) -> None:
         async with self._turn():
-            if held_by := self._readiness.memory.now.held_by:
+            if held_by := self._readiness.memory.state.held_by:
                 self._readiness.resume()
                 self._audit(actor, "line.resume", {"held_by": held_by}, {"held_by": None})
 
     async def shoot(self, name: str) -> Array:
         async with self._turn():
-            if not self._readiness.memory.now.held_by:
+            if not self._readiness.memory.state.held_by:
                 raise OperationError("not_held", "the line gives a live picture only while it is held")
             try:
-                return await self._device_set.shoot(self._view(name), _LIVE_SHOT_S)
+                return await self._device_set.take_frame(self._view(name), _LIVE_SHOT_S)
             except Fault as fault:
                 raise OperationError("shot_failed", f"{fault.detail}. {fault.reason.remedy}") from fault
 
@@ -276,7 +276,7 @@ class LineControl:
         recipe = self._readiness.loaded_recipe.recipe.model_copy(update={"views": (view,)})
         if problems := list(light_problems(recipe, self._context.config.lights)):
             raise OperationError("device_refused", *problems)
-        return asyncio.run_coroutine_threadsafe(self._device_set.shoot(view, _TARGET_SHOT_S), loop).result(_STOP_S)
+        return asyncio.run_coroutine_threadsafe(self._device_set.take_frame(view, _TARGET_SHOT_S), loop).result(_STOP_S)
 
     def _view(self, name: str | None) -> View:
         """With its exposure as calibrated."""
@@ -295,7 +295,7 @@ class LineControl:
                 raise OperationError("checking", "a master check is running; finish or cancel it first")
             if "capturing" in not_while and readiness.capture:
                 raise OperationError("capturing", "a capture is running; end it first")
-            if "held" in not_while and (held_by := readiness.memory.now.held_by):
+            if "held" in not_while and (held_by := readiness.memory.state.held_by):
                 raise OperationError("held", f"{held_by} holds the line; resume it first")
             self._require_clerk()
             yield

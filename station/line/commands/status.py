@@ -38,7 +38,7 @@ class StatusReporter:
             masters=readiness.masters.status(),
             capture=desk.collection.status() if desk.collection else None,
             drift=readiness.drift.shares,
-            held_by=readiness.memory.now.held_by or None,
+            held_by=readiness.memory.state.held_by or None,
             calibrating=readiness.calibrating,
             last_part=self.last_part[0] if self.last_part else None,
             job_running=self._controller.job_running,

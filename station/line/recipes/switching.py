@@ -51,14 +51,14 @@ class RecipeSwitcher:
         with _too_slow("its models were still loading; they are kept, so ask again"):
             async with asyncio.timeout_at(limit):
                 loaded = await asyncio.to_thread(self._load_choice, choice)
-                await self._device_set.open_ahead(
+                await self._device_set.open_cameras(
                     {*loaded.loaded_recipe.recipe.cameras} - {*self.pipeline.loaded_recipe.recipe.cameras}
                 )
         await _open_lanes(loaded.pipeline, limit)
         with self.paused():
             await self.turn_to(loaded.loaded_recipe.exposed, limit or asyncio.get_running_loop().time() + SWITCH_S)
             self._spare, self.pipeline = self.pipeline, loaded.pipeline
-            self._readiness.take(loaded.loaded_recipe, loaded.release_status, "changeover")
+            self._readiness.activate_recipe(loaded.loaded_recipe, loaded.release_status, "changeover")
         log.info("recipe %s is active", loaded.loaded_recipe.title)
 
     async def take_calibration(self, name: str) -> None:
@@ -72,11 +72,11 @@ class RecipeSwitcher:
                 await self.drain()
                 await self.set_up(loaded.loaded_recipe.exposed)
                 self.pipeline = loaded.pipeline
-                self._readiness.take(loaded.loaded_recipe, loaded.release_status, "calibration")
+                self._readiness.activate_recipe(loaded.loaded_recipe, loaded.release_status, "calibration")
 
     async def take_release(self) -> None:
         loaded_recipe = self.pipeline.loaded_recipe
-        self._readiness.take(
+        self._readiness.activate_recipe(
             loaded_recipe, await asyncio.to_thread(read_release_status, self._context, loaded_recipe), "changeover"
         )
 
@@ -117,7 +117,7 @@ class RecipeSwitcher:
             loaded_recipe = read_recipe(self._context, find_recipe_file(self._context, choice))
         blocking_fault = read_release_status(self._context, loaded_recipe).blocking_fault
         # A recipe must be active to be calibrated, and a held line runs nothing.
-        if blocking_fault and blocking_fault.reason != Reason.MASTERS_DUE and not self._readiness.memory.now.held_by:
+        if blocking_fault and blocking_fault.reason != Reason.MASTERS_DUE and not self._readiness.memory.state.held_by:
             raise OperationError(
                 "not_released" if blocking_fault.reason == Reason.UNRELEASED else "not_calibrated",
                 blocking_fault.detail,

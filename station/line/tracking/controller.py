@@ -224,7 +224,7 @@ class LineController:
         self.disarm(Fault(Reason.RUN_ENDED, f"the PLC went on to run {run}"))
         self._armed, self._doubt = run != 0, None
         self._outcome, self._commands = CommandOutcome.NONE, self._commands + 1
-        self._memory.change(run=run)
+        self._memory.update(run=run)
         self._refusals.begin_run(run)
         log.info("armed for run %d" if run else "disarmed by run %d", run)
 

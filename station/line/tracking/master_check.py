@@ -66,8 +66,8 @@ class MasterChecker:
         self._clock, self._time_of_day = clocks
         self._report = report
         self._looked = self._clock() / 1000, self._time_of_day()
-        away_s = self._looked[1] - memory.now.masters_noted
-        self._age_s = memory.now.masters_age_s + (max(0, away_s) if away_s > -_STEP_S else _LONG_AGO_S)
+        away_s = self._looked[1] - memory.state.masters_noted
+        self._age_s = memory.state.masters_age_s + (max(0, away_s) if away_s > -_STEP_S else _LONG_AGO_S)
         self._results: tuple[MasterResult, ...] = ()
         self.check: MasterCheckProgress | None = None
         self.take(loaded_recipe, "changeover")
@@ -75,23 +75,23 @@ class MasterChecker:
     def take(self, loaded_recipe: LoadedRecipe, cause: MasterCheckCause) -> None:
         """A check vouches for one version only."""
         self._loaded_recipe, self._plan = loaded_recipe, loaded_recipe.recipe.masters
-        self.failure: str = json.loads(self._memory.now.masters_failures).get(loaded_recipe.name, "")
-        before = self._memory.now.masters_for
+        self.failure: str = json.loads(self._memory.state.masters_failures).get(loaded_recipe.name, "")
+        before = self._memory.state.masters_for
         if before.rpartition(" ")[0] != loaded_recipe.name:
             self._results = ()
-            self._memory.change(masters_due=cause, masters_good="")
+            self._memory.update(masters_due=cause, masters_good="")
         if before != (now := f"{loaded_recipe.name} {loaded_recipe.version}"):
-            self._memory.change(masters_for=now)
+            self._memory.update(masters_for=now)
             self.require_check(cause)
 
     def require_check(self, cause: MasterCheckCause) -> None:
-        self._memory.change(masters_due=cause)
+        self._memory.update(masters_due=cause)
 
     @property
     def due(self) -> MasterCheckCause | None:
         if self._plan is None:
             return None
-        return "failed" if self.failure else cast(MasterCheckCause, self._memory.now.masters_due) or None
+        return "failed" if self.failure else cast(MasterCheckCause, self._memory.state.masters_due) or None
 
     @property
     def fault(self) -> Fault | None:
@@ -118,8 +118,8 @@ class MasterChecker:
         step_s = self._looked[1] - before[1] - passed_s
         # A PC that was suspended looks like a step forward.
         self._age_s += passed_s + (step_s if step_s > _STEP_S else 0)
-        if abs(step_s) > _STEP_S or self._age_s - self._memory.now.masters_age_s > _NOTE_EVERY_S:
-            self._memory.change(masters_age_s=self._age_s, masters_noted=self._looked[1])
+        if abs(step_s) > _STEP_S or self._age_s - self._memory.state.masters_age_s > _NOTE_EVERY_S:
+            self._memory.update(masters_age_s=self._age_s, masters_noted=self._looked[1])
         if not self.due and self.seconds_left == 0:
             self.require_check("interval")
             self._tell(MasterCheckProgress(STATION_ACTOR, self._loaded_recipe), "overdue")
@@ -128,7 +128,7 @@ class MasterChecker:
         """From here on a master may be on the belt, so neither a crash nor a cancel may leave the line ready."""
         self.tick()
         self.check = MasterCheckProgress(actor, self._loaded_recipe, self.due or "")
-        self.require_check(cast(MasterCheckCause, self._memory.now.masters_due) or "interrupted")
+        self.require_check(cast(MasterCheckCause, self._memory.state.masters_due) or "interrupted")
 
     def feed(self, part: int) -> None:
         if self.check and self._next():
@@ -156,7 +156,7 @@ class MasterChecker:
             self._age_s, now = 0, self._looked[1]
             good = stored_time(datetime.fromtimestamp(now, UTC))
             self._note_failure("")
-            self._memory.change(masters_due="", masters_good=good, masters_age_s=0, masters_noted=now)
+            self._memory.update(masters_due="", masters_good=good, masters_age_s=0, masters_noted=now)
         self._tell(check, "passed" if is_whole else "cancelled")
 
     def status(self) -> MasterStatus | None:
@@ -167,7 +167,7 @@ class MasterChecker:
             load=self._next(),
             due=cast(MasterCheckCause, self.check.due_before) or None if self.check else self.due,
             seconds_left=self.seconds_left,
-            last_good=self._memory.now.masters_good or None,
+            last_good=self._memory.state.masters_good or None,
             failure=self.failure,
             results=self.check.ordered_results if self.check else self._results,
         )
@@ -178,8 +178,8 @@ class MasterChecker:
 
     def _note_failure(self, failure: str) -> None:
         self.failure = failure
-        failures = json.loads(self._memory.now.masters_failures) | {self._loaded_recipe.name: failure}
-        self._memory.change(masters_failures=json.dumps({name: why for name, why in failures.items() if why}))
+        failures = json.loads(self._memory.state.masters_failures) | {self._loaded_recipe.name: failure}
+        self._memory.update(masters_failures=json.dumps({name: why for name, why in failures.items() if why}))
 
     def _next(self) -> str | None:
         waiting = self._plan.parts[len(self.check.fed) :] if self.check and self._plan else ()

@@ -58,12 +58,12 @@ class Readiness:
         # Setting the devices up for the first recipe is a change like any other.
         self._pauses = 1
         self._drift_saved_ms = self.since_ms
-        found = memory.now
+        found = memory.state
         self._is_resumed = (found.recipe, found.version or found.stopped_version) == (
             loaded_recipe.name,
             loaded_recipe.version,
         )
-        memory.change(recipe=loaded_recipe.name, version=loaded_recipe.version)
+        memory.update(recipe=loaded_recipe.name, version=loaded_recipe.version)
         if found.capture:
             self.end_capture()
         if found.restored:
@@ -75,15 +75,15 @@ class Readiness:
             self._count_anew()
             self.save_drift()
             return
-        self.drift.restore(self.memory.now.drift)
+        self.drift.restore(self.memory.state.drift)
         for offered in counted:
             self._count_verdict(*offered, self.loaded_recipe)
 
     def save_drift(self) -> None:
         """Records lack these measures. Saving them with every part would delay the next part's record."""
         self._drift_saved_ms = self._clock()
-        if (saved := self.drift.saved()) != self.memory.now.drift:
-            self.memory.change(drift=saved)
+        if (saved := self.drift.saved()) != self.memory.state.drift:
+            self.memory.update(drift=saved)
 
     @property
     def purpose(self) -> PartPurpose:
@@ -96,7 +96,7 @@ class Readiness:
 
     def state(self) -> tuple[StationState, Fault | None]:
         """With what rejects a trigger on the spot. The first that applies is the one to show."""
-        memory = self.memory.now
+        memory = self.memory.state
         if self.faults:
             return StationState.FAULT, next(iter(self.faults.values()))
         if self.calibrating:
@@ -148,7 +148,9 @@ class Readiness:
     def invalidate_earlier_frames(self) -> None:
         self.since_ms = self._clock()
 
-    def take(self, loaded_recipe: LoadedRecipe, release_status: ReleaseStatus, cause: MasterCheckCause) -> None:
+    def activate_recipe(
+        self, loaded_recipe: LoadedRecipe, release_status: ReleaseStatus, cause: MasterCheckCause
+    ) -> None:
         """The devices are set up for it already."""
         is_new = (loaded_recipe.name, loaded_recipe.version) != (self.loaded_recipe.name, self.loaded_recipe.version)
         if is_new:
@@ -160,39 +162,39 @@ class Readiness:
             self.invalidate_earlier_frames()
         self.loaded_recipe, self.release_status = loaded_recipe, release_status
         self.masters.take(loaded_recipe, cause)
-        self.memory.change(recipe=loaded_recipe.name, version=loaded_recipe.version)
+        self.memory.update(recipe=loaded_recipe.name, version=loaded_recipe.version)
 
     def stop(self, reason: Reason, detail: str) -> None:
-        if not self.memory.now.stop:
+        if not self.memory.state.stop:
             log.warning("stopped: fault %d, %s. %s", reason, detail, reason.remedy)
-            self.memory.change(stop=int(reason), stop_detail=detail)
+            self.memory.update(stop=int(reason), stop_detail=detail)
 
     def reset(self) -> None:
         """It lifts neither a hold, nor a due or failed check, nor the want of a release."""
         self._count_anew()
-        if self.memory.now.stop == Reason.DRIFT or (self.drift.drift and self.drift.drift.stop):
+        if self.memory.state.stop == Reason.DRIFT or (self.drift.drift and self.drift.drift.stop):
             self.drift.reset()
             self.save_drift()
-        if self.memory.now.stop:
+        if self.memory.state.stop:
             self.invalidate_earlier_frames()
-        self.memory.change(stop=0, stop_detail="", restored="")
+        self.memory.update(stop=0, stop_detail="", restored="")
 
     def hold(self, by: str) -> None:
-        self.memory.change(held_by=by or "unknown")
+        self.memory.update(held_by=by or "unknown")
 
     def resume(self) -> None:
-        self.memory.change(held_by="")
+        self.memory.update(held_by="")
         self.invalidate_earlier_frames()
 
     def begin_capture(self, name: str, loaded_recipe: LoadedRecipe) -> None:
         self.capture = loaded_recipe
-        self.memory.change(capture=name)
+        self.memory.update(capture=name)
 
     def end_capture(self) -> None:
         """However it ends, the captured product is still coming, and must not meet the active recipe."""
-        self.stop(Reason.CAPTURE_ENDED, f"capture {self.memory.now.capture} has ended")
+        self.stop(Reason.CAPTURE_ENDED, f"capture {self.memory.state.capture} has ended")
         self.capture = None
-        self.memory.change(capture="")
+        self.memory.update(capture="")
 
     def count(self, part: Part) -> None:
         """A part has ended, with a result or with its run."""
@@ -212,10 +214,10 @@ class Readiness:
 
     def _count_anew(self) -> None:
         self._streaks = RejectCounter()
-        self.memory.change(count_number=self.memory.now.count_number + 1)
+        self.memory.update(count_number=self.memory.state.count_number + 1)
 
     def _production_bar(self) -> tuple[StationState, Fault] | None:
-        memory, blocking_fault = self.memory.now, self.release_status.blocking_fault
+        memory, blocking_fault = self.memory.state, self.release_status.blocking_fault
         if memory.stop:
             return StationState.STOPPED, Fault(Reason(memory.stop), memory.stop_detail or "stopped until a reset")
         if blocking_fault and blocking_fault.reason != Reason.MASTERS_DUE:
@@ -226,10 +228,10 @@ class Readiness:
     def _check_reported(self, check: MasterCheckProgress, outcome: MasterCheckOutcome) -> None:
         if outcome == "passed":
             self.invalidate_earlier_frames()
-            if restored := self.memory.now.restored:
+            if restored := self.memory.state.restored:
                 # A stop that the backup itself held still needs its reset.
-                lifted = {"stop": 0, "stop_detail": ""} if self.memory.now.stop_detail == restored else {}
-                self.memory.change(restored="", **lifted)
+                lifted = {"stop": 0, "stop_detail": ""} if self.memory.state.stop_detail == restored else {}
+                self.memory.update(restored="", **lifted)
             # The ledger confirms the release a moment later, and a PLC would take that moment for a failed check.
             if self.release_status.blocking_fault and self.release_status.blocking_fault.reason == Reason.MASTERS_DUE:
                 self.release_status = replace(self.release_status, blocking_fault=None)

@@ -9,9 +9,9 @@ from station.store.records.entries import RetainedState
 
 class RetainedMemory:
     def __init__(self, memory: RetainedState, record: Callable[[RetainedState], None]) -> None:
-        self.now = memory
+        self.state = memory
         self._record = record
 
-    def change(self, **fields: Any) -> None:
-        self.now = replace(self.now, **fields)
-        self._record(self.now)
+    def update(self, **fields: Any) -> None:
+        self.state = replace(self.state, **fields)
+        self._record(self.state)

@@ -39,11 +39,11 @@ class DeviceSet:
         outcomes = [asyncio.wrap_future(keeper.prepare(recipe)) for keeper in self.workers]
         return [fault for fault in await asyncio.gather(*outcomes) if fault]
 
-    async def open_ahead(self, cameras: set[str]) -> None:
+    async def open_cameras(self, cameras: set[str]) -> None:
         """Opening a camera can take longer than a whole switch may."""
         await asyncio.gather(*(asyncio.wrap_future(self.shooters[name].open_ahead()) for name in cameras))
 
-    async def shoot(self, view: View, patience_s: float) -> Array:
+    async def take_frame(self, view: View, patience_s: float) -> Array:
         """Outside any part. Raises a Fault."""
         try:
             return await asyncio.wait_for(asyncio.wrap_future(self.shooters[view.camera].sample(view)), patience_s)

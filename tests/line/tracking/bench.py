@@ -71,7 +71,7 @@ class Bench:
 
     def end_change(self, loaded_recipe):
         if loaded_recipe:
-            self.readiness.take(loaded_recipe, ReleaseStatus(), "changeover")
+            self.readiness.activate_recipe(loaded_recipe, ReleaseStatus(), "changeover")
         self.done(CommandOutcome.DONE if loaded_recipe else CommandOutcome.FAILED)
 
     def write(self, **fields):
@@ -98,7 +98,7 @@ class Bench:
 
     @property
     def memory(self):
-        return self.readiness.memory.now
+        return self.readiness.memory.state
 
     @property
     def shown(self):

@@ -97,10 +97,10 @@ def test_an_early_check_that_is_cancelled_or_cut_off_leaves_one_due():
 
 def test_a_failure_stays_with_its_recipe_through_a_changeover_and_a_restart():
     bench = check(armed(), GOOD, GOOD)
-    bench.readiness.take(loaded_recipe_of(8, masters=MASTERS), ReleaseStatus(), "changeover")
+    bench.readiness.activate_recipe(loaded_recipe_of(8, masters=MASTERS), ReleaseStatus(), "changeover")
     assert bench.status.fault == Reason.MASTERS_DUE and check(bench, GOOD, PITTED).status.ready
     bench = armed(memory=bench.memory, number=8)
-    bench.readiness.take(loaded_recipe_of(masters=MASTERS), ReleaseStatus(), "changeover")
+    bench.readiness.activate_recipe(loaded_recipe_of(masters=MASTERS), ReleaseStatus(), "changeover")
     assert bench.status.fault == Reason.MASTERS_FAILED and "pitted" in bench.readiness.masters.status().failure
     assert restarted(check(bench, GOOD, PITTED)).status.ready
 

@@ -110,7 +110,7 @@ class Modes(RuleBasedStateMachine):
         if number != self.number:
             self.against, self.rejects = self.against - {"due"} | ({"due"} if number == 7 else set()), 0
         self.number, self.release_status = number, RELEASED if released else UNRELEASED
-        self.readiness.take(loaded_recipe_of(number, **RECIPES[number]), self.release_status, "changeover")
+        self.readiness.activate_recipe(loaded_recipe_of(number, **RECIPES[number]), self.release_status, "changeover")
         self.against = self.against - {"unreleased"} | (set() if released else {"unreleased"})
 
     @precondition(lambda self: self._is_idle() and self.number == 7 and "held" not in self.against)

@@ -151,7 +151,7 @@ class World:
                 tracker.recorded(entry.number)
         if self.changes and tracker.is_empty:
             number, done = self.changes.pop(0)
-            line.readiness.take(self._loaded_recipe(number), ReleaseStatus(), "changeover")
+            line.readiness.activate_recipe(self._loaded_recipe(number), ReleaseStatus(), "changeover")
             line.note_devices_set_up()
             done(CommandOutcome.DONE)
         self.queues["replies"].append(line.status())
