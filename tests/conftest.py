@@ -22,7 +22,9 @@ def pytest_addoption(parser):
 
 
 def pytest_itemcollected(item):
-    if item.path.parent.name in REALTIME_FOLDERS and not item.get_closest_marker("patient"):
+    if item.path.relative_to(Path(__file__).parent).parts[0] in REALTIME_FOLDERS and not item.get_closest_marker(
+        "patient"
+    ):
         item.add_marker("realtime")
 
 

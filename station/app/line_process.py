@@ -10,7 +10,7 @@ from functools import partial
 import cv2
 
 from station.config.station_file import StationContext
-from station.devices.cameras.basler.driver import BaslerCamera
+from station.devices.cameras.drivers import open_camera
 from station.devices.lights.drivers import open_light
 from station.devices.plc.drivers import create_plc_link
 from station.line.disk_outage import wait_for_disk
@@ -26,7 +26,7 @@ _SWITCH_S = 0.0005
 
 def create_devices(context: StationContext) -> DeviceFactories:
     return DeviceFactories(
-        camera=lambda name: BaslerCamera(context.camera(name)),
+        camera=lambda name: open_camera(context.camera(name)),
         light=lambda name: open_light(context.config.lights[name]),
         link=partial(create_plc_link, context.config.plc),
         store=partial(RecordStore, context.database, simulated=context.is_simulated),

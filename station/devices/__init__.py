@@ -1,1 +1,1 @@
-"""Cameras, lights and the PLC link."""
+"""Drives the cameras, the light controllers and the link to the PLC."""

@@ -39,13 +39,13 @@ def test_a_long_plan_has_a_tenth_of_kills_and_follows_its_seed():
 
 
 async def frames_one_part_late(target):
-    target.world.order("ace2", "delay_frames", target.world.belt.interval_ms)
+    target.environment.order("ace2", "delay_frames", target.environment.belt.interval_ms)
     await asyncio.sleep(2.5)
-    target.world.order("ace2", "delay_frames", 0)
+    target.environment.order("ace2", "delay_frames", 0)
 
 
 async def kill_during_a_slow_write(target):
-    target.world.order("pc", "begin", "disk_stalled", 5000)
+    target.environment.order("pc", "begin", "disk_stalled", 5000)
     await asyncio.sleep(0.7)
     await KILL.inflict(target)
 
@@ -85,7 +85,7 @@ def proofs(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("body", "harm"),
+    ("body", "violation"),
     [
         (sabotage.takes_failed_buffers, "wrong_part"),
         (sabotage.times_frames_by_arrival, "wrong_accepts"),

@@ -12,8 +12,8 @@ from pathlib import Path
 from station.app.checks.pc import check_disk, check_inference, check_ports_differ
 from station.config.plc_link import TcpServerConfig
 from station.config.station_file import InferenceConfig, StationConfig, StationContext
-from station.devices.cameras.basler.driver import BaslerCamera
-from station.devices.cameras.basler.transport import CameraNotFound
+from station.devices.cameras.camera import CameraNotFound
+from station.devices.cameras.drivers import open_camera
 from station.devices.lights.drivers import open_light
 from station.devices.plc.drivers import check_plc_link
 from station.devices.plc.modbus.timing import link_cycle_ms
@@ -256,7 +256,7 @@ def _numbers(files: list[Path]) -> str:
 def _camera(context: StationContext, name: str, loaded_recipes: list[LoadedRecipe]) -> str:
     config, refused = context.camera(name), []
     try:
-        camera = BaslerCamera(config)
+        camera = open_camera(config)
     except CameraNotFound as fault:
         remedy = f"Correct cameras.{name}.serial; if it is right, check the camera's cable and power"
         raise InputError(f"{fault.detail}. {remedy}") from fault

@@ -1,4 +1,4 @@
-"""A camera, as the line sees it."""
+"""Defines what the line needs from a camera of any make."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -10,11 +10,11 @@ from station.recipe.schema import View
 
 @dataclass(frozen=True)
 class Shot:
-    """An 8-bit grey image, or the fault that spoiled it.
+    """Holds a camera's answer to one trigger: an 8-bit grey image, or the fault that prevented it.
 
-    `exposed_ms` is when the exposure (of a line scan, the first line) began, by the station's clock.
-    `count` is for a wired trigger: the camera's count of the edges on that wire, this frame's included, from any
-    start and modulo 65536. It is None where a damaged frame does not say.
+    `exposed_ms` is the station's clock when the exposure began. For a line scan, that is the first scan line. `count`
+    is the camera's count of the edges on its trigger wire, modulo 65536, including the edge of this shot. It is None
+    for a software trigger, and for a damaged frame that has lost the count.
     """
 
     image: Array | Fault
@@ -22,25 +22,29 @@ class Shot:
     count: int | None = None
 
 
+class CameraNotFound(Fault):
+    """Reports that no connected camera has the serial number that the station file gives."""
+
+
 class Camera(Protocol):
-    """For one thread. A method that raises Fault leaves the camera fit only to be closed."""
+    """Takes images for the line, on one thread. After a method has raised Fault, the camera must be closed."""
 
     replays_files: bool
     """Whether it shows stored pictures, as pylon's emulator does. Only such a camera may repeat a frame."""
 
     def configure(self, view: View) -> None:
-        """Take all of the view's settings, forget any frame on its way, and be ready for a trigger."""
+        """Applies all of the view's settings, drops any frame on its way, and gets ready for a trigger."""
 
     def adjust(self, view: View) -> None:
-        """Take only the exposure and gain, between two shots."""
+        """Applies only the view's exposure and gain, between two shots."""
 
     def shoot(self, timeout_ms: int) -> Shot:
-        """Trigger by software, and wait for that very frame. A wired camera then listens to its wire again."""
+        """Triggers by software and waits for that frame. A wired camera then uses its trigger wire again."""
 
     def wait_for_edge(self, timeout_ms: int) -> Shot | None:
-        """The next frame that the wire triggered, or None if none is complete yet."""
+        """Returns the next frame that the wire triggered, or None if no frame is complete yet."""
 
     def poll(self) -> None:
-        """Raise if the camera is gone, and do any upkeep. Called after each part, and often while idle."""
+        """Raises Fault if the camera is gone. The line calls this after each part, and often while it is idle."""
 
     def close(self) -> None: ...

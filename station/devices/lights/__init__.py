@@ -1,1 +1,1 @@
-"""Light controllers on a serial port."""
+"""Drives light controllers on a serial port. `controller.py` has the interface, and `drivers.py` the table."""

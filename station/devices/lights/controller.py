@@ -1,4 +1,4 @@
-"""A light controller, as the line sees it."""
+"""Defines what the line needs from a light controller of any make."""
 
 from typing import Protocol
 
@@ -6,12 +6,12 @@ from station.config.lights import LightSetting
 
 
 class LightController(Protocol):
-    """For one thread at a time. A method that raises Fault leaves the controller fit only to be closed."""
+    """Sets the lights, on one thread at a time. After a method has raised Fault, the controller must be closed."""
 
     def set(self, channel: int, setting: LightSetting | None) -> None:
-        """Set a channel, or switch it off, and read it back."""
+        """Sets a channel, or switches it off, and reads the setting back."""
 
     def verify(self) -> None:
-        """Raise if the controller is gone, reports trouble, or no longer holds what was set."""
+        """Raises Fault if the controller is gone, reports an error, or has lost a setting."""
 
     def close(self) -> None: ...

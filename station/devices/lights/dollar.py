@@ -1,31 +1,45 @@
-"""Controllers that speak the dollar protocol: steady light in 255 steps."""
+"""Drives controllers of the dollar protocol, which give steady light in 255 steps.
 
-from functools import partial
+A message has eight bytes: the marker, the command, the channel, three hex digits and an XOR checksum.
+"""
+
+import re
+from enum import IntEnum
+from functools import partial, reduce
+from operator import xor
 
 from station.config.lights import LightConfig, LightSetting
-from station.devices.lights.dollar_frames import DollarCommand, frame, is_whole_frame, parse_acceptance, parse_level
 from station.devices.lights.serial_port import LightSerialPort
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
 from station.recipe.light_checks import dollar_protocol_problems
+
+REFUSED = b"&"
+
+
+class DollarCommand(IntEnum):
+    """Lists the protocol's command codes."""
+
+    ON = 1
+    OFF = 2
+    SET = 3
+    READ = 4
 
 
 class DollarController:
-    BAUD = 9600
+    """Sets the channels of a dollar-protocol controller, and reads each level back."""
 
     def __init__(self, port: LightSerialPort, config: LightConfig) -> None:
         self._port = port
         self._channels = config.channels
         self._marker = config.marker.encode()
         self._levels: dict[int, int] = {}
-        # There is no version to ask for: a sound frame shows that the right kind of device is listening.
+        # There is no version to ask for: a valid reply shows that the right kind of device is listening.
         self._read(1)
 
     def set(self, channel: int, setting: LightSetting | None) -> None:
         if not 1 <= channel <= self._channels:
-            raise self._refusal(f"it has no channel {channel}")
+            raise self._port.setting_fault(f"it has no channel {channel}")
         if setting and (problem := next(dollar_protocol_problems(setting), None)):
-            raise self._refusal(problem)
+            raise self._port.setting_fault(problem)
         # Off is also level 0, because the level can be read back and the switch cannot.
         level = self._levels[channel] = max(round(setting.intensity * 255 / 100), 1) if setting else 0
         self._send(DollarCommand.SET, channel)
@@ -44,19 +58,43 @@ class DollarController:
 
     def _check_level(self, channel: int) -> None:
         if (held := self._read(channel)) != self._levels[channel]:
-            raise self._refusal(f"channel {channel} holds level {held} of 255, not {self._levels[channel]}")
+            raise self._port.setting_fault(f"channel {channel} holds level {held} of 255, not {self._levels[channel]}")
 
     def _send(self, command: DollarCommand, channel: int) -> None:
         request = frame(self._marker, command, channel, self._levels[channel])
         if not self._port.ask(request, bool, partial(parse_acceptance, marker=self._marker)):
-            raise self._refusal(f"it refused {command.name} for channel {channel}")
+            raise self._port.setting_fault(f"it refused {command.name} for channel {channel}")
 
     def _read(self, channel: int) -> int:
         request = frame(self._marker, DollarCommand.READ, channel, 0)
-        level = self._port.ask(request, is_whole_frame, partial(parse_level, marker=self._marker, channel=channel))
+        level = self._port.ask(request, is_complete_frame, partial(parse_level, marker=self._marker, channel=channel))
         if level is None:
-            raise self._refusal(f"it refused READ for channel {channel}")
+            raise self._port.setting_fault(f"it refused READ for channel {channel}")
         return level
 
-    def _refusal(self, detail: str) -> Fault:
-        return self._port.fault(Reason.LIGHT_SETTING, detail)
+
+def frame(marker: bytes, command: DollarCommand, channel: int, level: int) -> bytes:
+    body = b"%b%d%d%03X" % (marker, command, channel, level)
+    return b"%b%02X" % (body, reduce(xor, body))
+
+
+def is_complete_frame(reply: bytes) -> bool:
+    return len(reply) >= 8 or reply == REFUSED
+
+
+def parse_acceptance(reply: bytes, marker: bytes) -> bool:
+    if reply.rstrip() not in (marker, REFUSED):
+        raise ValueError(f"the reply {reply[:40]!r} is garbled")
+    return reply.startswith(marker)
+
+
+def parse_level(reply: bytes, marker: bytes, channel: int) -> int | None:
+    """Returns None if the controller refused to tell the level."""
+    if reply.rstrip() == REFUSED:
+        return None
+    start = re.escape(b"%b%d%d" % (marker, DollarCommand.READ, channel))
+    if not re.fullmatch(start + rb"0[0-9A-Fa-f]{4}\s*", reply):
+        raise ValueError(f"expected the level of channel {channel}, not {reply[:40]!r}")
+    if int(reply[6:8], 16) != reduce(xor, reply[:6]):
+        raise ValueError(f"the reply {reply!r} has a wrong checksum")
+    return int(reply[3:6], 16)

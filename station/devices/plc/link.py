@@ -1,4 +1,4 @@
-"""The two sides of the PLC link."""
+"""Defines the two interfaces of the PLC link: the link itself, and the station behind it."""
 
 from typing import Protocol
 
@@ -9,10 +9,10 @@ PLC_LINK_SOURCE = "PLC link"
 
 
 class PlcEndpoint(Protocol):
-    """The station, as a link sees it. Every call is made on the event loop, and returns at once."""
+    """Is the station's side of a link. The link calls it on the event loop, and each call returns at once."""
 
     def take_block(self, block: PlcBlock) -> bool:
-        """False if the block was stale, and so ignored."""
+        """Returns False if the block was out of date and was ignored."""
 
     def status(self) -> StationBlock: ...
 
@@ -20,10 +20,12 @@ class PlcEndpoint(Protocol):
 
 
 class PlcLink(Protocol):
+    """Carries the register blocks between the PLC and a `PlcEndpoint`."""
+
     async def open(self) -> None:
         """Raises InputError if the link can never work as configured."""
 
     async def serve(self) -> None:
-        """Keep the link up until cancelled."""
+        """Keeps the link up until the task is cancelled."""
 
     async def close(self) -> None: ...

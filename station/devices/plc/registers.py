@@ -1,4 +1,4 @@
-"""The register map: one table for the server, the client, the simulated PLC and the docs."""
+"""Defines the register map. The server, the client, the simulated PLC and the manual all use this one table."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ WordOrder = Literal["high_first", "low_first"]
 
 @dataclass(frozen=True)
 class RegisterField:
-    """Of one register (16 bits), two (32 bits) or more (text, two characters each, the first in the high byte)."""
+    """Describes one value: 16 bits in one register, 32 bits in two, or text in more. Users read `meaning`."""
 
     name: str
     offset: int
@@ -44,51 +44,67 @@ def _codes(codes: type[IntEnum]) -> str:
     return ", ".join(f"{code.value} {code.name.lower().replace('_', ' ')}" for code in codes)
 
 
+# fmt: off
 PLC_FIELDS = (
-    RegisterField("run", 0, 1, "A new number, not 0, arms the station; 0 disarms it"),
-    RegisterField("trigger", 1, 1, "Goes up by one for each part, from 65535 to 0"),
-    RegisterField("part_id", 2, 2, "The part's ID, written in the same request as its trigger number"),
-    RegisterField("clock", 4, 2, "The PLC's clock, in milliseconds"),
-    RegisterField("command_number", 6, 1, "A new number starts the command"),
-    RegisterField("command", 7, 1, _codes(PlcCommand)),
-    RegisterField("argument", 8, 1, "The recipe's number, for change recipe; the step, for calibrate"),
-    RegisterField(
-        "refusal", 9, 1, f"Optional: {REPORT_RANGE} x code + trigger number, for a part that the PLC refused; else 0"
-    ),
-    RegisterField(
-        "serial", 10, SERIAL_LENGTH // 2, "Optional text for this trigger's record, ended or padded with zeros"
-    ),
+    RegisterField("run", 0, 1, "To arm the station, write a number that is not 0 and differs from the last one,"
+        " together with trigger number 0. That request triggers no part. Write 0 to disarm the station."),
+    RegisterField("trigger", 1, 1, "Add 1 for each part. After 65535 comes 0, which is then an ordinary trigger number."
+        " While the station is armed, every change of this number is a trigger."),
+    RegisterField("part_id", 2, 2, "Write the part's ID in the same request as its trigger number."
+        " The PLC chooses the ID, and the station repeats it in the part's result."),
+    RegisterField("clock", 4, 2, "Write the PLC's free-running millisecond counter in every request, also between"
+        " parts. The station echoes it in plc_clock, and ignores a request whose clock is older than the last one."),
+    RegisterField("command_number", 6, 1, "Change this number to start a command."
+        " Write command and argument in the same request, and only while the station is armed."),
+    RegisterField("command", 7, 1, f"Write the command's code: {_codes(PlcCommand)}."),
+    RegisterField("argument", 8, 1, "For change recipe, write the recipe's number. For calibrate, write the step:"
+        " 1 dark, 2 flat, 3 exposure, 4 scale, plus 10 for each view after the first. Other commands ignore it."),
+    RegisterField("refusal", 9, 1, "This register is optional. If the PLC rejects a part by its own rules, write"
+        f" {REPORT_RANGE} x the refusal code + (the trigger number MOD {REPORT_RANGE}). Keep the value until"
+        " plc_clock echoes a later clock. Write 0 when there is nothing to report."),
+    RegisterField("serial", 10, SERIAL_LENGTH // 2, "This optional text goes into the part's record. Write up to"
+        f" {SERIAL_LENGTH} Latin-1 characters in the same request as the trigger number. Each register holds two,"
+        " the first in the high byte. A zero byte ends the text."),
 )
 STATION_FIELDS = (
-    RegisterField(
-        "word_order", 0, 2, f"Always {WORD_ORDER_MARK} (hex {WORD_ORDER_MARK:X}), if the word order is right"
-    ),
-    RegisterField("version", 2, 1, f"The interface's version: {INTERFACE_VERSION}"),
-    RegisterField("run", 3, 1, "The run number while armed, else 0"),
-    RegisterField("plc_clock", 4, 2, "The PLC's clock in the last block taken"),
-    RegisterField("clock", 6, 2, "The station's clock, in milliseconds"),
-    RegisterField("heartbeat", 8, 1, "Changes every 100 ms while grabbing and inspection are alive"),
-    RegisterField("state", 9, 1, _codes(StationState)),
-    RegisterField("ready", 10, 1, "1 while a trigger would be inspected, or its pictures captured"),
-    RegisterField("fault", 11, 1, "The code of what keeps the station from being ready, else 0"),
-    RegisterField("recipe", 12, 1, "The active recipe's number"),
-    RegisterField("exposed", 13, 1, "The last trigger number whose shots are all taken: that part may move"),
-    RegisterField("checksum", 14, 2, "Changes with the active recipe, its models or its calibration"),
-    RegisterField("command_number", 16, 1, "The last command taken"),
-    RegisterField("outcome", 17, 1, _codes(CommandOutcome)),
-    RegisterField(
-        "check_in", 18, 1, f"Seconds to the next master check: 0 due, at most {NO_CHECK - 1}, {NO_CHECK} no masters"
-    ),
-    RegisterField("notice", 19, 1, _codes(Notice)),
+    RegisterField("word_order", 0, 2, f"This is always {WORD_ORDER_MARK} (hex {WORD_ORDER_MARK:X}). By default the"
+        " first register holds the high word, hex 1234. With plc.word_order set to low_first, it holds hex 5678."
+        " All 32-bit values in both blocks use the same order."),
+    RegisterField("version", 2, 1, f"This is the version of the interface, which is {INTERFACE_VERSION}."
+        " Ignore the block if it is another number."),
+    RegisterField("run", 3, 1, "While the station is armed, this echoes the PLC's run number. Otherwise it is 0."),
+    RegisterField("plc_clock", 4, 2, "This echoes the PLC's clock from the last request that the station used."
+        " Ignore the whole block if this is older than the time window W (plc.window_ms)."),
+    RegisterField("clock", 6, 2, "This is the station's own millisecond counter. Compare it only with exposure_clock."),
+    RegisterField("heartbeat", 8, 1, "This changes every 100 ms. It stops if a camera or the inspection hangs."),
+    RegisterField("state", 9, 1, f"This is the station's state: {_codes(StationState)}."
+        " Treat an unknown code as not ready."),
+    RegisterField("ready", 10, 1, "This is 1 while the station would inspect a triggered part, or capture its images"
+        " for training. Otherwise it is 0. In a master check it is 0, but the master parts must still be triggered."),
+    RegisterField("fault", 11, 1, "This is the reason code of the fault that keeps the station from being ready."
+        " It is 0 if there is no fault."),
+    RegisterField("recipe", 12, 1, "This is the number of the active recipe."),
+    RegisterField("exposed", 13, 1, "This is the trigger number of the last part that needs no more images."
+        " The newest part may move when this equals the PLC's trigger number. Arming sets it to 0, and 0 comes again"
+        " after 65535, so test only for equality."),
+    RegisterField("checksum", 14, 2, "This changes when the active recipe, its models or its calibration change."),
+    RegisterField("command_number", 16, 1, "This echoes the PLC's command number."),
+    RegisterField("outcome", 17, 1, f"This is the outcome of the echoed command: {_codes(CommandOutcome)}."
+        " A command that is sent while the station is not armed is not run, and fails."),
+    RegisterField("check_in", 18, 1, f"This is the time until the next master check, in seconds, up to {NO_CHECK - 1}."
+        f" It is 0 when the check is due, and {NO_CHECK} if the recipe has no master parts."),
+    RegisterField("notice", 19, 1, f"This warns that ready will go to 0 if nobody acts: {_codes(Notice)}."),
 )
 RESULT_FIELDS = (
-    RegisterField("trigger", 0, 1, "The part's trigger number"),
-    RegisterField("verdict", 1, 1, _codes(Verdict)),
-    RegisterField("part_id", 2, 2, "The part's ID"),
-    RegisterField("reason", 4, 1, "The reason code; from 100 on, a fault of the station"),
-    RegisterField("recipe", 5, 1, "The number of the recipe that judged it"),
-    RegisterField("exposure_clock", 6, 2, "The station's clock at the part's first exposure"),
+    RegisterField("trigger", 0, 1, "This is the part's trigger number. Result 1 is the newest result."),
+    RegisterField("verdict", 1, 1, f"This is the verdict: {_codes(Verdict)}. With 0, this slot holds no result."),
+    RegisterField("part_id", 2, 2, "This is the part ID that the PLC wrote with the trigger number."),
+    RegisterField("reason", 4, 1, "This is the reason code. A code of 100 or more is a station fault, not a bad part."),
+    RegisterField("recipe", 5, 1, "This is the number of the recipe with which the part was inspected."),
+    RegisterField("exposure_clock", 6, 2, "This is the station's clock at the part's first exposure, or at its trigger"
+        " if no image was taken. The age of the result is the station's clock minus this value."),
 )
+# fmt: on
 PLC_SIZE = 30
 STATION_OFFSET = 100
 RESULTS_OFFSET = 20
@@ -114,7 +130,7 @@ def decode_station(registers: Sequence[int], order: WordOrder) -> StationBlock:
 
 
 def register_list(base_address: int) -> Iterator[tuple[int, int, str, str, str]]:
-    """Address, size, writer, name and meaning of every field."""
+    """Yields the address, size, writer, name and meaning of every field."""
     blocks = [(0, "PLC", "", PLC_FIELDS), (STATION_OFFSET, "station", "", STATION_FIELDS)]
     for n in range(RESULTS_SHOWN):
         blocks.append((STATION_OFFSET + RESULTS_OFFSET + n * RESULT_SIZE, "station", f"result{n + 1}_", RESULT_FIELDS))

@@ -6,11 +6,12 @@ import pytest
 from pypylon import genicam
 
 from station.config.cameras import CameraConfig
-from station.devices.cameras.basler import camera_clock
+from station.devices.cameras.basler import camera_clock, driver
 from station.devices.cameras.basler.driver import BaslerCamera
 from station.domain.errors import Fault
 from station.domain.reasons import Reason
 from station.recipe.schema import View
+from station.sim.cameras import area_sensor, stream
 from station.sim.cameras.camera import SimulatedCamera
 from station.system.clock import now_ms
 from tests.kit import plate, view_of
@@ -162,8 +163,8 @@ def test_a_late_frame_keeps_the_time_of_its_exposure(rig):
 def test_drift_is_followed_and_a_jump_of_the_clock_is_a_fault(rig, monkeypatch):
     camera = rig.open()
     later_ms = now_ms() + 3_600_000
-    for module in ("devices.basler.timebase", "devices.basler.driver", "sim.cameras.sensor", "sim.cameras.stream"):
-        monkeypatch.setattr(f"station.{module}.now_ms", lambda: later_ms)
+    for module in (camera_clock, driver, area_sensor, stream):
+        monkeypatch.setattr(module, "now_ms", lambda: later_ms)
     rig.sim.edge(later_ms - 5)
     assert camera.wait_for_edge(0).exposed_ms == pytest.approx(later_ms - 5, abs=0.01)
     later_ms += 1001
@@ -180,11 +181,11 @@ def test_a_slow_latch_is_set_aside_and_a_camera_that_is_always_slow_is_lost(rig,
         lag_ms += 40
         return now_ms() + lag_ms
 
-    good, true_ticks = camera._timebase._reading, rig.sim.sensor.ticks
+    true_ticks = rig.sim.sensor.ticks
+    rig.edge()
     monkeypatch.setattr(camera_clock, "now_ms", slow_clock)
     monkeypatch.setattr(rig.sim.sensor, "ticks", lambda at_ms: true_ticks(at_ms + lag_ms))
-    camera.poll()
-    assert camera._timebase._reading is good
+    assert camera.wait_for_edge(WAIT).exposed_ms == pytest.approx(rig.edge_ms, abs=4)
     camera.close()
     refused(Reason.CAMERA_LOST, "too slowly", rig.open)
 
@@ -199,7 +200,7 @@ def test_only_the_check_of_the_buffer_stops_the_previous_picture(rig, monkeypatc
 
 
 @pytest.mark.parametrize("damage", [{"ticks": 0}, {"ticks": 2**62}, {"chunks": {}}, {"chunks": {"ChunkOther": 1}}])
-def test_a_frame_without_a_sound_timestamp_or_count_is_a_fault(rig, monkeypatch, damage):
+def test_a_frame_without_a_valid_timestamp_or_count_is_a_fault(rig, monkeypatch, damage):
     camera = rig.open()
     retrieve = camera._device.RetrieveResult
     monkeypatch.setattr(camera._device, "RetrieveResult", lambda *given: replace(retrieve(*given), **damage))
@@ -291,7 +292,7 @@ def test_a_camera_that_is_still_held_opens_once_it_is_let_go(rig):
 
 def test_an_unknown_model_is_named(rig):
     rig.sim.model = replace(rig.sim.model, name="daA1280-54um")
-    refused(Reason.CAMERA_SETTING, "daA1280-54um.*no supported family", rig.open)
+    refused(Reason.CAMERA_SETTING, "daA1280-54um.*is not supported", rig.open)
     assert not rig.sim.is_held
 
 

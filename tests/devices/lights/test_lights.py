@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from station.config.lights import LightConfig, LightSetting
-from station.devices.lights import gardasoft_replies as replies
-from station.devices.lights.dollar_frames import DollarCommand, frame, parse_acceptance, parse_level
+from station.devices.lights import gardasoft as replies
+from station.devices.lights.dollar import DollarCommand, frame, parse_acceptance, parse_level
 from station.devices.lights.drivers import open_light
-from station.devices.lights.gardasoft_replies import ChannelOutput
+from station.devices.lights.gardasoft import ChannelOutput
 from station.domain.errors import Fault
 from station.domain.reasons import Reason
 from station.sim.lights.controller import SimulatedLight
@@ -305,8 +305,8 @@ def test_no_spoilt_byte_gives_another_level(marker, channel, level, place, flip)
     st.binary(max_size=12) | st.text("0123456789.,>$& ", max_size=12).map(str.encode),
 )
 def test_parsers_meet_noise_with_nothing_but_value_error(command, place, noise):
-    sound = SimulatedGardasoftUnit().receive(command)
-    reply = sound[:place] + noise + sound[place:]
+    valid = SimulatedGardasoftUnit().receive(command)
+    reply = valid[:place] + noise + valid[place:]
     parsers = [replies.parse_error, replies.parse_nothing, replies.parse_model, replies.parse_event]
     for parse in (*parsers, replies.parse_internal_trigger, lambda text: replies.parse_output(text, 1)):
         with suppress(ValueError):

@@ -1,1 +1,1 @@
-"""Basler cameras, through pypylon."""
+"""Drives Basler cameras through pypylon. Start reading at `driver.py`."""

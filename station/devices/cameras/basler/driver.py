@@ -1,4 +1,4 @@
-"""The driver for Basler cameras."""
+"""Implements `Camera` for Basler's area and line-scan cameras."""
 
 import math
 import weakref
@@ -11,12 +11,11 @@ from pypylon import genicam, pylon
 from station.config.cameras import CameraConfig
 from station.devices.cameras.basler import settings, wiring
 from station.devices.cameras.basler.area import AreaAcquisition
-from station.devices.cameras.basler.buffer import GrabbedBuffer, read_chunks
-from station.devices.cameras.basler.camera_clock import MAX_DOUBT_MS, CameraClock
+from station.devices.cameras.basler.buffer import GrabbedBuffer, read_chunks, to_grey
+from station.devices.cameras.basler.camera_clock import MAX_CLOCK_ERROR_MS, CameraClock
 from station.devices.cameras.basler.families import EMULATOR, Chunk, family_of
 from station.devices.cameras.basler.line_scan import LineScanAcquisition
 from station.devices.cameras.basler.nodes import CameraNodes, lost_on_error
-from station.devices.cameras.basler.pixels import to_grey
 from station.devices.cameras.basler.transport import open_pylon_device
 from station.devices.cameras.basler.zero_copy import ZeroCopyBuffers
 from station.devices.cameras.camera import Shot
@@ -28,11 +27,13 @@ from station.system.clock import now_ms
 
 
 class BaslerCamera:
+    """Drives one Basler camera. A simulation passes its own `connect`, to stand in for pylon's device."""
+
     def __init__(self, config: CameraConfig, connect: Callable[[CameraConfig], Any] = open_pylon_device) -> None:
         self._config = config
         self._pixel_format = ""
         self._chunks: tuple[Chunk, ...] = ()
-        self._lender = ZeroCopyBuffers()
+        self._zero_copy = ZeroCopyBuffers()
         with lost_on_error():
             # Even destroyed, pylon's camera holds a thread and 34 descriptors until it is freed. With one owner,
             # that happens at the close and not at some later garbage collection.
@@ -47,37 +48,37 @@ class BaslerCamera:
     def configure(self, view: View) -> None:
         with lost_on_error():
             self._device.StopGrabbing()
-            settings.take_control(self._nodes, self._family)
-            self._chunks = self._shots.arm(view)
+            settings.disable_automatic_features(self._nodes, self._family)
+            self._chunks = self._acquisition.set_triggers(view)
             wiring.enable_chunks(self._nodes, self._chunks)
             settings.set_window(self._nodes, self._config, view)
             self._pixel_format = view.pixel_format
             self.adjust(view)
-            self._shots.start()
+            self._acquisition.start()
 
     def adjust(self, view: View) -> None:
         with lost_on_error():
             settings.set_exposure(self._nodes, self._family, view)
-            if isinstance(self._shots, LineScanAcquisition):
-                self._shots.check_pace()
+            if isinstance(self._acquisition, LineScanAcquisition):
+                self._acquisition.check_line_rate()
 
     def shoot(self, timeout_ms: int) -> Shot:
         with lost_on_error():
-            return self._shots.shoot(now_ms() + timeout_ms)
+            return self._acquisition.shoot(now_ms() + timeout_ms)
 
     def wait_for_edge(self, timeout_ms: int) -> Shot | None:
         self.poll()
         with lost_on_error():
-            return self._shots.wait_for_edge(now_ms() + timeout_ms)
+            return self._acquisition.wait_for_edge(now_ms() + timeout_ms)
 
     def poll(self) -> None:
         with lost_on_error():
             self._nodes.check_present()
-            self._lender.collect()
-            if self._timebase:
-                self._timebase.refresh()
-            if isinstance(self._shots, AreaAcquisition):
-                self._shots.settle()
+            self._zero_copy.release_unused()
+            if self._clock:
+                self._clock.refresh()
+            if isinstance(self._acquisition, AreaAcquisition):
+                self._acquisition.refresh_readiness()
 
     def close(self) -> None:
         device, self._owned = self._owned, None
@@ -90,42 +91,42 @@ class BaslerCamera:
         self._family = family = family_of(info.GetModelName(), info.GetDeviceClass())
         self.replays_files = family is EMULATOR
         self._nodes = CameraNodes(self._device)
-        settings.start_afresh(self._device, family, self._config)
-        wiring.wire_up(self._nodes, family, self._config)
-        self._timebase = CameraClock(self._nodes, *family.latch) if family.latch else None
-        self._shots: AreaAcquisition | LineScanAcquisition
-        if family.scans:
-            self._shots = LineScanAcquisition(self._device, family, self._config, self._retrieve)
+        settings.reset_settings(self._device, family, self._config)
+        wiring.set_up_io_lines(self._nodes, family, self._config)
+        self._clock = CameraClock(self._nodes, *family.latch) if family.latch else None
+        self._acquisition: AreaAcquisition | LineScanAcquisition
+        if family.is_line_scan:
+            self._acquisition = LineScanAcquisition(self._device, family, self._config, self._retrieve)
         else:
-            self._shots = AreaAcquisition(self._device, family, self._config, self._timebase, self._retrieve)
+            self._acquisition = AreaAcquisition(self._device, family, self._config, self._clock, self._retrieve)
 
     def _retrieve(self, until_ms: float) -> GrabbedBuffer | None:
         result = self._device.RetrieveResult(max(0, math.ceil(until_ms - now_ms())), pylon.TimeoutHandling_Return)
         if not result.IsValid():
             self._nodes.check_present()
             return None
-        lent = None
+        wrapped = None
         try:
             # A scan's strips are copied as they are joined, and other formats as they are converted.
-            if self._pixel_format == "Mono8" and not self._family.scans and self._is_complete(result):
-                lent = self._lender.lend(result)
-            return self._unpack(result, lent)
+            if self._pixel_format == "Mono8" and not self._family.is_line_scan and self._is_complete(result):
+                wrapped = self._zero_copy.wrap(result)
+            return self._unpack(result, wrapped)
         finally:
-            if lent is None:
+            if wrapped is None:
                 result.Release()
 
-    def _unpack(self, result: Any, lent: Array | None) -> GrabbedBuffer:
+    def _unpack(self, result: Any, wrapped: Array | None) -> GrabbedBuffer:
         exposed_ms = self._exposed_ms(result)
         origin = result.GetTimeStamp(), exposed_ms, result.GetBlockID()
         if not self._is_complete(result):
-            problem = result.GetErrorDescription() or "failed buffer"
-        elif self._timebase and (exposed_ms is None or exposed_ms > now_ms() + MAX_DOUBT_MS):
+            problem = result.GetErrorDescription() or "the camera delivered an incomplete image"
+        elif self._clock and (exposed_ms is None or exposed_ms > now_ms() + MAX_CLOCK_ERROR_MS):
             problem = "the frame's timestamp is missing or lies in the future"
         elif (numbers := read_chunks(result, self._chunks)) is None:
-            problem = "the frame lacks its counters"
+            problem = "the frame arrived without the camera's counters"
         else:
             return GrabbedBuffer(
-                to_grey(result.GetArray(), self._pixel_format) if lent is None else lent, *origin, numbers
+                to_grey(result.GetArray(), self._pixel_format) if wrapped is None else wrapped, *origin, numbers
             )
         return GrabbedBuffer(Fault(Reason.GRAB_FAILED, problem), *origin)
 
@@ -135,4 +136,4 @@ class BaslerCamera:
 
     def _exposed_ms(self, result: Any) -> float | None:
         ticks = result.GetTimeStamp()
-        return self._timebase.to_station_ms(ticks) if self._timebase and ticks else None
+        return self._clock.to_station_ms(ticks) if self._clock and ticks else None

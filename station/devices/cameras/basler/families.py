@@ -1,4 +1,4 @@
-"""The camera families, and the names by which each knows the same thing."""
+"""Lists the supported camera families, and the names that each family gives to the same settings."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -9,7 +9,7 @@ from station.domain.reasons import Reason
 
 @dataclass(frozen=True)
 class Chunk:
-    """A number that the camera appends to each frame: its switch, its node and the counter that it shows."""
+    """Names a number that the camera appends to each frame. `switch` enables it, and `node` reads it."""
 
     switch: str
     node: str
@@ -22,7 +22,10 @@ def counter_chunk(counter: str) -> Chunk:
 
 @dataclass(frozen=True)
 class CameraFamily:
-    """The defaults are the names of SFNC 2. `edges` counts the wire itself unless `edge_event` names something else."""
+    """Holds the node names of one family of cameras. The defaults are those of the standard SFNC 2.
+
+    `edges` counts the edges on the trigger wire, or else the event that `edge_event` names.
+    """
 
     name: str
     exposure: str = "ExposureTime"
@@ -34,7 +37,7 @@ class CameraFamily:
     edges: Chunk | None = None
     edge_event: str | None = None
     outputs: Mapping[int, str] = field(default_factory=dict)
-    scans: bool = False
+    is_line_scan: bool = False
 
     @property
     def counts_software(self) -> bool:
@@ -56,8 +59,8 @@ ACE_USB = CameraFamily(
     "ace USB", debounce="LineDebouncerTime", edges=counter_chunk("Counter2"), edge_event="FrameTrigger"
 )
 ACE_2 = CameraFamily("ace 2", edges=counter_chunk("Counter1"))
-RACER = replace(ACE_GIGE, name="racer", edges=None, outputs={1: "Out1", 2: "Out2"}, scans=True)
-RACER_2 = replace(ACE_2, name="racer 2", scans=True)
+RACER = replace(ACE_GIGE, name="racer", edges=None, outputs={1: "Out1", 2: "Out2"}, is_line_scan=True)
+RACER_2 = replace(ACE_2, name="racer 2", is_line_scan=True)
 EMULATOR = CameraFamily("emulator", gain_raw="GainRaw", latch=None)
 
 _BY_PREFIX_AND_CLASS = {
@@ -76,4 +79,4 @@ def family_of(model: str, device_class: str) -> CameraFamily:
     if family := _BY_PREFIX_AND_CLASS.get((model[:3], device_class)):
         return family
     known = ", ".join(dict.fromkeys(family.name for family in _BY_PREFIX_AND_CLASS.values()))
-    raise Fault(Reason.CAMERA_SETTING, f"model {model} ({device_class}) is of no supported family: {known}")
+    raise Fault(Reason.CAMERA_SETTING, f"the camera {model} ({device_class}) is not supported. Use one of: {known}")

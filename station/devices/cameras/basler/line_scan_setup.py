@@ -1,4 +1,4 @@
-"""Setting up the two line-scan families, which differ in more than names."""
+"""Sets up the two families of line-scan cameras, which differ in more than their node names."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -13,7 +13,7 @@ from station.domain.reasons import Reason
 
 @dataclass(frozen=True)
 class StripChunks:
-    """What a strip says of itself. `index` is for parts that a signal ends, and starts at `first_index`."""
+    """Names the counters that each strip carries. Only parts that a signal ends have an `index`."""
 
     serial: Chunk
     edges: Chunk | None = None
@@ -27,30 +27,34 @@ class StripChunks:
 
 
 class LineScanSetup(Protocol):
-    def pace_by_rate(self, rate_hz: float) -> None: ...
+    """Sets what triggers the scan lines and the parts, for one family of line-scan cameras."""
+
+    def use_fixed_rate(self, rate_hz: float) -> None: ...
 
     def rate_hz(self) -> float:
-        """What the exposure and the link allow."""
+        """Returns the line rate that the exposure and the link allow."""
 
-    def pace_by_encoder(self, encoder: Encoder) -> None: ...
+    def use_encoder(self, encoder: Encoder) -> None: ...
 
-    def start_parts(self, scan: LineScan, wire: WiredTrigger | None) -> StripChunks: ...
+    def start_parts(self, scan: LineScan, trigger: WiredTrigger | None) -> StripChunks: ...
 
     def strips_made(self) -> int | None:
-        """The serial number of the latest strip, if the camera can be asked."""
+        """Returns the serial number of the latest strip, if the camera can tell it."""
 
 
 class RacerSetup:
+    """Sets up a Basler racer."""
+
     def __init__(self, nodes: CameraNodes) -> None:
         self._nodes = nodes
 
-    def pace_by_rate(self, rate_hz: float) -> None:
+    def use_fixed_rate(self, rate_hz: float) -> None:
         self._nodes.set_near("AcquisitionLineRateAbs", rate_hz, slack=0)
 
     def rate_hz(self) -> float:
         return float(self._nodes.get("ResultingLineRateAbs"))
 
-    def pace_by_encoder(self, encoder: Encoder) -> None:
+    def use_encoder(self, encoder: Encoder) -> None:
         nodes = self._nodes
         for phase, line in (("PhaseA", encoder.line_a), ("PhaseB", encoder.line_b)):
             nodes.set_all(ShaftEncoderModuleLineSelector=phase, ShaftEncoderModuleLineSource=f"Line{line}")
@@ -63,14 +67,14 @@ class RacerSetup:
         nodes.set_if_present(FrequencyConverterPreventOvertrigger=False)
         nodes.set_all(TriggerSelector="LineStart", TriggerMode="On", TriggerSource="FrequencyConverter")
 
-    def start_parts(self, scan: LineScan, wire: WiredTrigger | None) -> StripChunks:
+    def start_parts(self, scan: LineScan, trigger: WiredTrigger | None) -> StripChunks:
         serial, missed = _fixed_chunk("Framecounter"), _fixed_chunk("LineTriggerIgnoredCounter")
-        if wire and scan.ends == "signal":
-            set_trigger(self._nodes, RACER, "FrameStart", wire, _level_of(wire))
+        if trigger and scan.ends == "signal":
+            set_trigger(self._nodes, RACER, "FrameStart", trigger, _level_of(trigger))
             self._nodes.set("TriggerPartialClosingFrame", True)
             edges, index = _fixed_chunk("FrameTriggerCounter"), _fixed_chunk("FramesPerTriggerCounter")
             return StripChunks(serial, edges, index, missed=missed)
-        set_trigger(self._nodes, RACER, "AcquisitionStart", wire)
+        set_trigger(self._nodes, RACER, "AcquisitionStart", trigger)
         self._nodes.set("AcquisitionFrameCount", scan.strips)
         return StripChunks(serial, missed=missed)
 
@@ -79,19 +83,19 @@ class RacerSetup:
 
 
 class Racer2Setup:
-    """Its rates are in kHz."""
+    """Sets up a Basler racer 2, whose line rates are in kHz."""
 
     def __init__(self, nodes: CameraNodes) -> None:
         self._nodes = nodes
 
-    def pace_by_rate(self, rate_hz: float) -> None:
+    def use_fixed_rate(self, rate_hz: float) -> None:
         self._nodes.set("AcquisitionLineRateEnable", True)
         self._nodes.set_near("AcquisitionLineRate", rate_hz / 1000, slack=0)
 
     def rate_hz(self) -> float:
         return float(self._nodes.get("BslResultingAcquisitionLineRate")) * 1000
 
-    def pace_by_encoder(self, encoder: Encoder) -> None:
+    def use_encoder(self, encoder: Encoder) -> None:
         nodes = self._nodes
         nodes.set_all(AcquisitionLineRateEnable=False, EncoderSelector="Encoder1", EncoderOutputMode="PositionUp")
         nodes.set_all(EncoderSourceA=f"Line{encoder.line_a}", EncoderSourceB=f"Line{encoder.line_b}")
@@ -99,21 +103,21 @@ class Racer2Setup:
         _convert(nodes, "BslFrequencyConverter", encoder)
         nodes.set_all(TriggerSelector="LineStart", TriggerMode="On", TriggerSource="FrequencyConverter1")
 
-    def start_parts(self, scan: LineScan, wire: WiredTrigger | None) -> StripChunks:
+    def start_parts(self, scan: LineScan, trigger: WiredTrigger | None) -> StripChunks:
         nodes, index, missed = self._nodes, None, None
         start_counter(nodes, "Counter2", "FrameStart")
         if not scan.rate_hz:
             start_counter(nodes, "Counter3", "LineTriggerMissed")
             missed = counter_chunk("Counter3")
-        if wire and scan.ends == "signal":
+        if trigger and scan.ends == "signal":
             start_counter(nodes, "Counter4", "FrameStart")
-            nodes.set_all(CounterResetSource=source_of(wire), CounterResetActivation=edge_of(wire))
+            nodes.set_all(CounterResetSource=source_of(trigger), CounterResetActivation=edge_of(trigger))
             index = counter_chunk("Counter4")
-            set_trigger(nodes, RACER_2, "FrameBurstActive", wire, _level_of(wire))
+            set_trigger(nodes, RACER_2, "FrameBurstActive", trigger, _level_of(trigger))
         else:
-            set_trigger(nodes, RACER_2, "FrameBurstStart", wire)
+            set_trigger(nodes, RACER_2, "FrameBurstStart", trigger)
             nodes.set("AcquisitionBurstFrameCount", scan.strips)
-        edges = RACER_2.edges if wire else None
+        edges = RACER_2.edges if trigger else None
         return StripChunks(counter_chunk("Counter2"), edges, index, first_index=1, missed=missed, missed_adds_up=True)
 
     def strips_made(self) -> int:
@@ -121,11 +125,11 @@ class Racer2Setup:
         return int(self._nodes.get("CounterValue"))
 
 
-def pace(racer: LineScanSetup, scan: LineScan, encoder: Encoder | None) -> None:
+def set_line_trigger(setup: LineScanSetup, scan: LineScan, encoder: Encoder | None) -> None:
     if scan.rate_hz:
-        racer.pace_by_rate(scan.rate_hz)
+        setup.use_fixed_rate(scan.rate_hz)
     elif encoder:
-        racer.pace_by_encoder(encoder)
+        setup.use_encoder(encoder)
     else:
         raise Fault(Reason.CAMERA_SETTING, "line_scan: give rate_hz, or an encoder in the station file")
 
@@ -140,5 +144,5 @@ def _fixed_chunk(name: str) -> Chunk:
     return Chunk(name, f"Chunk{name}")
 
 
-def _level_of(wire: WiredTrigger) -> str:
-    return "LevelHigh" if wire.edge == "rising" else "LevelLow"
+def _level_of(trigger: WiredTrigger) -> str:
+    return "LevelHigh" if trigger.edge == "rising" else "LevelLow"

@@ -1,4 +1,4 @@
-"""Reading and writing a camera's settings, with pylon's exceptions turned into faults."""
+"""Reads and writes a camera's settings, and turns pylon's exceptions into faults."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +13,7 @@ _TOLERANCE = 0.05
 
 
 class CameraNodes:
-    """pylon answers to any name, so only a node's access mode tells whether the camera has it."""
+    """Accesses a camera's GenICam nodes. pylon accepts any name, so only the access mode shows if a node exists."""
 
     def __init__(self, device: Any) -> None:
         self._device = device
@@ -22,23 +22,23 @@ class CameraNodes:
         return getattr(self._device, name)
 
     def get(self, name: str) -> Any:
-        with self.refusal(name):
+        with self.faults_for(name):
             return self[name].GetValue()
 
     def set(self, name: str, value: object) -> None:
-        with self.refusal(f"{name} = {value}"):
+        with self.faults_for(f"{name} = {value}"):
             node = self[name]
             # Some nodes are fixed at the only value that makes sense, such as the direction of an opto-coupled line.
             if node.IsWritable() or not node.IsReadable() or node.GetValue() != value:
                 node.SetValue(value)
 
     def set_all(self, **values: object) -> None:
-        """In the order given, so a selector goes first."""
+        """Sets the nodes in the order given, so a selector must come first."""
         for name, value in values.items():
             self.set(name, value)
 
     def set_near(self, name: str, value: float, slack: float) -> None:
-        """A camera rounds to its own steps without a word."""
+        """Sets a value and reads it back, because a camera rounds to its own steps and reports no error."""
         self.set(name, float(value))
         taken = self.get(name)
         if abs(taken - value) > max(slack, _TOLERANCE * value):
@@ -50,11 +50,11 @@ class CameraNodes:
                 self.set(name, value)
 
     def run(self, name: str) -> None:
-        with self.refusal(name):
+        with self.faults_for(name):
             self[name].Execute()
 
     def choices(self, name: str) -> tuple[str, ...]:
-        with self.refusal(name):
+        with self.faults_for(name):
             return tuple(self[name].GetSettableValues())
 
     def check_present(self) -> None:
@@ -63,7 +63,7 @@ class CameraNodes:
             raise Fault(Reason.CAMERA_LOST, "the camera was removed")
 
     @contextmanager
-    def refusal(self, what: str) -> Iterator[None]:
+    def faults_for(self, what: str) -> Iterator[None]:
         try:
             yield
         except genicam.GenericException as error:
@@ -82,5 +82,5 @@ def lost_on_error() -> Iterator[None]:
 
 
 def _cause(error: Exception) -> str:
-    """Without the place in pylon's source."""
+    """Returns pylon's message without the place in pylon's source code."""
     return str(error).partition(" : ")[0]

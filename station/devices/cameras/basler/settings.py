@@ -1,4 +1,4 @@
-"""The settings that make the picture, and the removal of whatever another program left behind."""
+"""Sets the window, exposure and gain, and removes the settings that another program left in the camera."""
 
 from typing import Any
 
@@ -13,22 +13,22 @@ from station.domain.reasons import Reason
 from station.recipe.schema import View
 
 
-def start_afresh(device: Any, family: CameraFamily, config: CameraConfig) -> None:
-    """Factory settings, then the feature file. A camera keeps the last program's settings until it loses power."""
+def reset_settings(device: Any, family: CameraFamily, config: CameraConfig) -> None:
+    """Loads the factory settings and then the feature file. A camera keeps old settings until it loses power."""
     nodes = CameraNodes(device)
     if family is not EMULATOR:
         nodes.set_if_present(SequencerMode="Off", SequenceEnable=False)
         nodes.set("UserSetSelector", "Default")
         nodes.run("UserSetLoad")
     if config.features:
-        with nodes.refusal(f"features: {config.features}"):
+        with nodes.faults_for(f"features: {config.features}"):
             pylon.FeaturePersistence.Load(config.features, device.GetNodeMap(), True)
     if family is EMULATOR:
         set_up_emulator(device, config)
 
 
-def take_control(nodes: CameraNodes, family: CameraFamily) -> None:
-    """Switch off all that would expose at another time, or in another way, than the recipe says."""
+def disable_automatic_features(nodes: CameraNodes, family: CameraFamily) -> None:
+    """Switches off everything that would expose at another time, or in another way, than the recipe says."""
     nodes.set_if_present(SequencerMode="Off", SequenceEnable=False, ExposureAuto="Off", GainAuto="Off")
     nodes.set_if_present(BalanceWhiteAuto="Off", ExposureMode="Timed", AcquisitionMode="Continuous")
     nodes.set_if_present(CenterX=False, CenterY=False, GainSelector="All")

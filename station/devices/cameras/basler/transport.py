@@ -1,4 +1,4 @@
-"""Finding a camera by its serial number, on the one transport that the station file names."""
+"""Finds a camera by its serial number, on the one transport layer that the station file names."""
 
 import os
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Any
 from pypylon import pylon
 
 from station.config.cameras import CameraConfig
+from station.devices.cameras.camera import CameraNotFound
 from station.domain.errors import Fault
 from station.domain.reasons import Reason
 
@@ -16,12 +17,8 @@ EMULATED_SENSOR = 8192
 _TRANSPORTS = {"gige": "BaslerGigE", "usb": "BaslerUsb", "emulator": "BaslerCamEmu"}
 
 
-class CameraNotFound(Fault):
-    """None on the transport has the serial number."""
-
-
 def open_pylon_device(config: CameraConfig) -> Any:
-    """An opened `pylon.InstantCamera`."""
+    """Returns an opened `pylon.InstantCamera`."""
     if config.simulated:
         os.environ["PYLON_CAMEMU"] = str(EMULATED_CAMERAS)
     # Enumerating on the factory instead would search every network that the PC is on.
@@ -42,7 +39,7 @@ def open_pylon_device(config: CameraConfig) -> Any:
 
 
 def set_up_emulator(device: Any, config: CameraConfig) -> None:
-    # It crops files to its sensor, and waits for a frame period before it answers a trigger.
+    # The emulator crops files to its sensor's size, and waits for one frame period before it answers a trigger.
     device.WidthMax.Value = device.HeightMax.Value = EMULATED_SENSOR
     device.AcquisitionFrameRateEnable.Value = True
     device.AcquisitionFrameRate.Value = 5000

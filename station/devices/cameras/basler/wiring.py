@@ -1,4 +1,4 @@
-"""The camera's I/O lines: the trigger's input, the counter of its edges and the strobe's output."""
+"""Sets up the camera's I/O lines: the trigger input, the counter of its edges and the strobe output."""
 
 from collections.abc import Iterable
 
@@ -9,17 +9,17 @@ from station.domain.errors import Fault
 from station.domain.reasons import Reason
 
 
-def wire_up(nodes: CameraNodes, family: CameraFamily, config: CameraConfig) -> None:
-    """Once for an open camera, so that a change of recipe leaves its count of edges alone."""
+def set_up_io_lines(nodes: CameraNodes, family: CameraFamily, config: CameraConfig) -> None:
+    """Runs only once after opening, so that a change of recipe does not reset the count of edges."""
     if config.trigger:
         if family is EMULATOR:
-            raise Fault(Reason.CAMERA_SETTING, "trigger: the emulator has no wire; it takes software triggers only")
+            raise Fault(Reason.CAMERA_SETTING, "trigger: the emulator has no trigger input. Remove this key")
         _set_input(nodes, family, config.trigger.line, config.trigger.debounce_us)
         if family.edges and family.edges.counter:
             event = family.edge_event or source_of(config.trigger)
             start_counter(nodes, family.edges.counter, event, edge_of(config.trigger))
     if config.encoder:
-        if not family.scans:
+        if not family.is_line_scan:
             raise Fault(Reason.CAMERA_SETTING, f"encoder: the {family.name} is not a line-scan camera")
         for line in (config.encoder.line_a, config.encoder.line_b):
             _set_input(nodes, family, line, debounce_us=0)

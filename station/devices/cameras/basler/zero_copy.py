@@ -1,4 +1,4 @@
-"""Handing out pylon's own buffers as images, which saves copying each frame."""
+"""Uses pylon's own buffers as images, which saves copying each frame."""
 
 import weakref
 from collections import deque
@@ -9,7 +9,7 @@ import numpy as np
 from station.domain.arrays import Array
 
 MAX_ZERO_COPY_BUFFERS = 4
-"""The pool is larger by as many, so that images which are kept never cost the camera a buffer."""
+"""The camera gets this many extra buffers, so that it never runs out because images are still in use."""
 
 
 class _BufferOwner:
@@ -20,24 +20,27 @@ class _BufferOwner:
 
 
 class ZeroCopyBuffers:
-    """For the camera's thread. pylon neither refills nor frees a buffer before its release, even past a close."""
+    """Wraps pylon's buffers as arrays, and releases each one when its array is gone. It runs on the camera's thread.
+
+    pylon neither refills nor frees a buffer before it is released, even after the camera is closed.
+    """
 
     def __init__(self) -> None:
-        self._out = 0
-        self._returned: deque[Any] = deque()
+        self._in_use = 0
+        self._unused: deque[Any] = deque()
 
-    def lend(self, result: Any) -> Array | None:
-        """A Mono8 result's pixels. With None, the result is still the caller's, to copy and to release."""
-        self.collect()
-        if self._out >= MAX_ZERO_COPY_BUFFERS or result.GetPaddingX():
+    def wrap(self, result: Any) -> Array | None:
+        """Returns a Mono8 result's pixels. If it returns None, the caller must copy the result and release it."""
+        self.release_unused()
+        if self._in_use >= MAX_ZERO_COPY_BUFFERS or result.GetPaddingX():
             return None
-        loan = _BufferOwner(np.ndarray((result.GetHeight(), result.GetWidth()), np.uint8, result.GetImageMemoryView()))
+        owner = _BufferOwner(np.ndarray((result.GetHeight(), result.GetWidth()), np.uint8, result.GetImageMemoryView()))
         # Any thread may drop the last view, and only the camera's may wait for pylon's lock.
-        weakref.finalize(loan, self._returned.append, result).atexit = False
-        self._out += 1
-        return np.asarray(loan)
+        weakref.finalize(owner, self._unused.append, result).atexit = False
+        self._in_use += 1
+        return np.asarray(owner)
 
-    def collect(self) -> None:
-        while self._returned:
-            self._returned.popleft().Release()
-            self._out -= 1
+    def release_unused(self) -> None:
+        while self._unused:
+            self._unused.popleft().Release()
+            self._in_use -= 1

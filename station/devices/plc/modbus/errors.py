@@ -1,4 +1,4 @@
-"""Saying why a link does not work, and when to try it again."""
+"""Explains why a link does not work, and sets how soon to try it again."""
 
 import os
 
@@ -12,7 +12,7 @@ _WINSOCK = 10_000
 
 
 def cause_of(error: Exception) -> str:
-    """asyncio and pyserial bury the system's own words in theirs."""
+    """Returns the operating system's own message, which asyncio and pyserial wrap in longer ones."""
     number = error.args[0] if error.args else None
     return os.strerror(number) if isinstance(number, int) and 0 < number < _WINSOCK else str(error)
 

@@ -1,4 +1,4 @@
-"""Modbus messages: a unit ID, a function code and its data, without what TCP or RTU wraps around them."""
+"""Builds and checks Modbus messages: a unit ID, a function code and data, without TCP's or RTU's framing."""
 
 import struct
 
@@ -9,26 +9,26 @@ from pymodbus.pdu.data_message import PDUreadHoldingRegisters, PDUwriteMultipleR
 READS = frozenset({3, 4})
 WRITES = frozenset({6, 16, 23})
 SERVED = READS | WRITES
-REFUSAL = 0x80
+EXCEPTION_FLAG = 0x80
 
 
-def is_whole(message: bytes, *, is_request: bool) -> bool:
+def is_complete(message: bytes, *, is_request: bool) -> bool:
     """Whether it is of a kind that the station uses, and as long as it says."""
-    function = message[1] if is_request else message[1] & ~REFUSAL
+    function = message[1] if is_request else message[1] & ~EXCEPTION_FLAG
     kind = DefinePDU.lookupPduClass(message) if function in SERVED else None
     return kind is not None and kind.calculatePduSize(is_request, message) == len(message)
 
 
 def decode_request(message: bytes) -> ModbusPdu | None:
-    """None if it is malformed."""
-    if not is_whole(message, is_request=True):
+    """Returns None if the request is malformed."""
+    if not is_complete(message, is_request=True):
         return None
     request = DefinePDU.pdu_table[message[1]](True, message[0])
     return None if request.from_bytes(message) else request
 
 
-def refusal(request: bytes, code: int) -> bytes:
-    return bytes([request[0], request[1] | REFUSAL, code])
+def exception_reply(request: bytes, code: int) -> bytes:
+    return bytes([request[0], request[1] | EXCEPTION_FLAG, code])
 
 
 def read_request(unit: int, address: int, count: int) -> bytes:
@@ -44,16 +44,16 @@ def count_of(request: bytes) -> int:
 
 
 def is_reply_to(request: bytes, reply: bytes) -> bool:
-    """For a read or write request of this module. The unit ID is the transport's business."""
-    if not is_whole(reply, is_request=False):
+    """Works for this module's read and write requests. The transport checks the unit ID."""
+    if not is_complete(reply, is_request=False):
         return False
     if reply[1] != request[1]:
-        return reply[1] == request[1] | REFUSAL
+        return reply[1] == request[1] | EXCEPTION_FLAG
     return reply[2] == 2 * count_of(request) if request[1] in READS else reply[2:6] == request[2:6]
 
 
 def raise_if_refused(request: bytes, reply: bytes) -> None:
-    if reply[1] & REFUSAL:
+    if reply[1] & EXCEPTION_FLAG:
         first, count = int.from_bytes(request[2:4]), count_of(request)
         action = f"{'read' if request[1] in READS else 'write'} holding registers {first} to {first + count - 1}"
         name = next((code.name for code in ExcCodes if code == reply[2]), "unknown").lower().replace("_", " ")

@@ -1,4 +1,4 @@
-"""The registers that the station offers as a Modbus server."""
+"""Holds the registers that the station offers as a Modbus server."""
 
 from pymodbus.constants import ExcCodes
 from pymodbus.pdu import ModbusPdu
@@ -6,7 +6,7 @@ from pymodbus.pdu.data_message import PDUreadWriteMultipleRegisters
 
 from station.config.plc_link import ModbusConfig
 from station.devices.plc.link import PLC_LINK_SOURCE, PlcEndpoint
-from station.devices.plc.modbus.messages import READS, SERVED, decode_request, refusal
+from station.devices.plc.modbus.messages import READS, SERVED, decode_request, exception_reply
 from station.devices.plc.registers import (
     PLC_FIELDS,
     PLC_SIZE,
@@ -24,43 +24,43 @@ SILENCE_MS = 3000
 _SPANS = {field.name: field.span for field in PLC_FIELDS}
 
 
-class _ModbusRefusal(Exception):
+class _InvalidModbusRequest(Exception):
     def __init__(self, code: ExcCodes) -> None:
         self.code = code
 
 
 class RegisterTable:
-    """One table, read as holding or as input registers. A read is answered from the state of that instant."""
+    """Answers reads and writes. Holding and input registers are the same, and a read shows the current state."""
 
     def __init__(self, config: ModbusConfig, endpoint: PlcEndpoint) -> None:
         self._config = config
         self._endpoint = endpoint
-        self._taken = [0] * PLC_SIZE
-        self._heard_ms: float | None = None
+        self._plc_block = [0] * PLC_SIZE
+        self._last_request_ms: float | None = None
 
     def answer(self, message: bytes, *, from_plc: bool) -> bytes:
-        """Anyone else may only read, and does not show that the PLC is there."""
+        """A client that is not the PLC may only read, and its requests do not count as a sign of the PLC."""
         if message[1] not in (SERVED if from_plc else READS):
-            return refusal(message, ExcCodes.ILLEGAL_FUNCTION)
+            return exception_reply(message, ExcCodes.ILLEGAL_FUNCTION)
         if from_plc:
-            self._heard_ms = now_ms()
+            self._last_request_ms = now_ms()
             self._endpoint.set_condition(PLC_LINK_SOURCE, None)
         if (request := decode_request(message)) is None:
-            return refusal(message, ExcCodes.ILLEGAL_VALUE)
+            return exception_reply(message, ExcCodes.ILLEGAL_VALUE)
         try:
-            self._carry_out(request)
-        except _ModbusRefusal as refused:
-            return refusal(message, refused.code)
+            self._execute(request)
+        except _InvalidModbusRequest as refused:
+            return exception_reply(message, refused.code)
         request.is_request = False
         return request.to_bytes()
 
     def report_silence(self) -> None:
-        silent = self._heard_ms is not None and now_ms() - self._heard_ms > SILENCE_MS
+        silent = self._last_request_ms is not None and now_ms() - self._last_request_ms > SILENCE_MS
         self._endpoint.set_condition(
             PLC_LINK_SOURCE, Fault(Reason.LINK_LOST, "the PLC has stopped polling") if silent else None
         )
 
-    def _carry_out(self, request: ModbusPdu) -> None:
+    def _execute(self, request: ModbusPdu) -> None:
         """Leaves the reply's registers in the request."""
         if isinstance(request, PDUreadWriteMultipleRegisters):
             # Checked first, so that a refused request has written nothing.
@@ -75,28 +75,28 @@ class RegisterTable:
     def _span(self, address: int, count: int, limit: int) -> slice:
         offset = address - self._config.base_address
         if offset < 0 or offset + count > limit:
-            raise _ModbusRefusal(ExcCodes.ILLEGAL_ADDRESS)
+            raise _InvalidModbusRequest(ExcCodes.ILLEGAL_ADDRESS)
         return slice(offset, offset + count)
 
     def _read(self, span: slice) -> list[int]:
-        registers = self._taken + [0] * (STATION_OFFSET - PLC_SIZE)
+        registers = self._plc_block + [0] * (STATION_OFFSET - PLC_SIZE)
         if span.stop > STATION_OFFSET:
             registers += encode_station(self._endpoint.status(), self._config.word_order)
         return registers[span]
 
     def _write(self, address: int, values: list[int]) -> None:
-        span, block = self._span(address, len(values), PLC_SIZE), self._taken.copy()
+        span, block = self._span(address, len(values), PLC_SIZE), self._plc_block.copy()
         block[span] = values
         if self._changes(block, "trigger"):
             # Without the part ID in the same request, the verdict would go out under the previous part's.
             if span.stop < _SPANS["part_id"].stop and not self._changes(block, "run"):
-                raise _ModbusRefusal(ExcCodes.ILLEGAL_VALUE)
+                raise _InvalidModbusRequest(ExcCodes.ILLEGAL_VALUE)
             # What this request leaves of the serial is the previous part's.
             serial = _SPANS["serial"]
             for offset in range(max(span.stop, serial.start), serial.stop):
                 block[offset] = 0
         if self._endpoint.take_block(decode_plc(block, self._config.word_order)):
-            self._taken = block
+            self._plc_block = block
 
     def _changes(self, block: list[int], name: str) -> bool:
-        return block[_SPANS[name]] != self._taken[_SPANS[name]]
+        return block[_SPANS[name]] != self._plc_block[_SPANS[name]]

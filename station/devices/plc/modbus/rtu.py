@@ -1,4 +1,4 @@
-"""Messages on a serial line."""
+"""Sends and receives Modbus messages on a serial port."""
 
 import asyncio
 import time
@@ -12,7 +12,7 @@ from pymodbus.framer.base import FramerRTU
 
 from station.config.plc_link import RtuConfig
 from station.devices.plc.modbus.errors import cause_of
-from station.devices.plc.modbus.messages import is_whole
+from station.devices.plc.modbus.messages import is_complete
 from station.devices.plc.modbus.timing import gap_ms
 
 MAX_FRAME = 256
@@ -34,21 +34,21 @@ def unwrap(frame: bytes) -> bytes | None:
     return message if len(message) >= 2 and wrap(message) == frame else None
 
 
-def last_message(heard: bytes, unit: int, *, is_request: bool) -> bytes | None:
-    """The message for or from this unit that the bytes end with.
+def last_message(received: bytes, unit: int, *, is_request: bool) -> bytes | None:
+    """Returns the message of this unit with which the received bytes end.
 
-    USB adapters split and join frames, so pauses do not show where one starts: its length and CRC do. One that
-    other bytes follow is over, and its sender no longer waits.
+    USB adapters split and join frames, so a frame is found by its length and CRC, not by the pauses around it. A
+    message that other bytes follow is ignored, because its sender no longer waits for a reply.
     """
-    for start in range(len(heard) - CRC_SIZE - 1):
-        fits = heard[start] == unit and is_whole(heard[start:-CRC_SIZE], is_request=is_request)
-        if fits and (message := unwrap(heard[start:])):
+    for start in range(len(received) - CRC_SIZE - 1):
+        fits = received[start] == unit and is_complete(received[start:-CRC_SIZE], is_request=is_request)
+        if fits and (message := unwrap(received[start:])):
             return message
     return None
 
 
 class RtuSerialPort:
-    """Opens on demand and closes on an OSError, so it outlives a replug. A driver may block, so it has a thread."""
+    """Uses a serial port from its own thread, as a driver may block. It opens the port again after an error."""
 
     def __init__(self, config: RtuConfig) -> None:
         self._config = config
@@ -56,7 +56,7 @@ class RtuSerialPort:
         self._thread = ThreadPoolExecutor(1, "serial port")
 
     async def listen(self) -> bytes:
-        """The bytes up to the next pause on the line; none if it stays quiet for a moment."""
+        """Returns the bytes up to the next pause, or no bytes if nothing arrives for a moment."""
         return await self._use(self._read_burst)
 
     async def send(self, message: bytes) -> None:

@@ -1,4 +1,4 @@
-"""Asking a PLC over a serial line."""
+"""Sends the client's requests to a PLC over a serial port."""
 
 from station.config.plc_link import RtuClientConfig
 from station.devices.plc.modbus.messages import count_of, is_reply_to, raise_if_refused, read_request
@@ -8,25 +8,25 @@ from station.system.clock import now_ms
 
 
 class RtuClientTransport:
-    """RTU replies carry no number, and no wait is long enough to rule out a late one.
+    """Matches RTU replies to requests, although they carry no number and may be late by any time.
 
-    So after any failure a marker is read first, of a size that no other request has. A PLC answers in order: once
-    the marker is back, nothing older can follow. Repeats of it still can, so the next failure uses another size.
+    After a failure it first sends a marker: a read of a size that no other request has. A PLC answers in order, so no
+    older reply can follow the marker's. A repeat of the marker can, so the next failure uses another size.
     """
 
     def __init__(self, config: RtuClientConfig) -> None:
         self._config = config
         self._port = RtuSerialPort(config)
-        self._in_step = False
+        self._synchronised = False
         self._marker_size = 1
 
     async def ask(self, request: bytes) -> bytes:
-        if not self._in_step:
+        if not self._synchronised:
             await self._exchange(read_request(self._config.unit, self._config.base_address, self._marker_size))
             self._marker_size = 2 if self._marker_size == 1 else 1
-        self._in_step = False
+        self._synchronised = False
         reply = await self._exchange(request)
-        self._in_step = True
+        self._synchronised = True
         return reply
 
     async def close(self) -> None:
@@ -36,11 +36,11 @@ class RtuClientTransport:
         await self._port.discard_input()
         await self._port.send(request)
         deadline_ms = now_ms() + transfer_ms(self._config, count_of(request)) + self._config.timeout_ms
-        heard = b""
+        received = b""
         while now_ms() < deadline_ms:
-            heard = (heard + await self._port.listen())[-MAX_FRAME:]
-            reply = last_message(heard, self._config.unit, is_request=False)
+            received = (received + await self._port.listen())[-MAX_FRAME:]
+            reply = last_message(received, self._config.unit, is_request=False)
             if reply and is_reply_to(request, reply):
                 raise_if_refused(request, reply)
                 return reply
-        raise OSError(f"no {'valid ' if heard else ''}reply within {self._config.timeout_ms} ms")
+        raise OSError(f"the PLC sent no {'valid ' if received else ''}reply within {self._config.timeout_ms} ms")

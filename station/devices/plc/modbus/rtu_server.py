@@ -1,16 +1,18 @@
-"""The station as a Modbus RTU server, perhaps one of several on the line."""
+"""Runs the station as a Modbus RTU server. Other servers may share the bus."""
 
 import asyncio
 
 from station.config.plc_link import RtuServerConfig
 from station.devices.plc.link import PLC_LINK_SOURCE, PlcEndpoint
 from station.devices.plc.modbus.errors import RETRY_S, link_lost
-from station.devices.plc.modbus.messages import REFUSAL, SERVED
+from station.devices.plc.modbus.messages import EXCEPTION_FLAG, SERVED
 from station.devices.plc.modbus.register_table import RegisterTable
 from station.devices.plc.modbus.rtu import MAX_FRAME, RtuSerialPort, last_message, unwrap
 
 
 class RtuServerLink:
+    """Answers the requests for the station's unit ID on a serial port."""
+
     def __init__(self, config: RtuServerConfig, endpoint: PlcEndpoint) -> None:
         self._config = config
         self._endpoint = endpoint
@@ -32,18 +34,30 @@ class RtuServerLink:
         await self._port.close()
 
     async def _answer_requests(self) -> None:
-        heard = b""
+        received = b""
         while True:
             burst = await self._port.listen()
-            heard = (heard + burst)[-MAX_FRAME:]
-            if burst and (request := last_message(heard, self._config.unit, is_request=True) or self._unserved(burst)):
-                heard = b""
+            received = (received + burst)[-MAX_FRAME:]
+            if burst and (
+                request := last_message(received, self._config.unit, is_request=True)
+                or self._unsupported_request(burst)
+            ):
+                received = b""
                 await self._port.send(self._table.answer(request, from_plc=True))
             self._table.report_silence()
 
-    def _unserved(self, burst: bytes) -> bytes | None:
-        """A request to refuse. Its length is unknown, so only pauses on both sides tell it from other units' data."""
+    def _unsupported_request(self, burst: bytes) -> bytes | None:
+        """Finds a request with an unsupported function. Its length is unknown, so it must lie between two pauses."""
         request = unwrap(burst)
-        if request and request[0] == self._config.unit and request[1] not in SERVED and not request[1] & REFUSAL:
+        if request and request[0] == self._config.unit and request[1] not in SERVED and not request[1] & EXCEPTION_FLAG:
             return request
         return None
+
+
+async def check_rtu_server(config: RtuServerConfig) -> str:
+    port = RtuSerialPort(config)
+    try:
+        await port.listen()
+    finally:
+        await port.close()
+    return f"can open {config.where}"

@@ -1,4 +1,4 @@
-"""Messages on a TCP stream."""
+"""Sends and receives Modbus messages on a TCP stream."""
 
 import asyncio
 import struct
@@ -12,7 +12,7 @@ def wrap(transaction: int, message: bytes) -> bytes:
 
 
 async def receive(reader: asyncio.StreamReader) -> tuple[int, bytes]:
-    """The next transaction ID and message. After an OSError the stream is of no more use."""
+    """Returns the next transaction ID and message. After an OSError the stream must be closed."""
     try:
         transaction, protocol, size = _HEADER.unpack(await reader.readexactly(_HEADER.size))
         if protocol or size not in _MESSAGE_SIZES:

@@ -1,4 +1,4 @@
-"""Asking a PLC over TCP."""
+"""Sends the client's requests to a PLC over TCP."""
 
 import asyncio
 
@@ -8,6 +8,8 @@ from station.devices.plc.modbus.messages import is_reply_to, raise_if_refused
 
 
 class TcpClientTransport:
+    """Sends one request at a time, and makes a new connection after any failure."""
+
     def __init__(self, config: TcpClientConfig) -> None:
         self._config = config
         self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
@@ -18,10 +20,10 @@ class TcpClientTransport:
             async with asyncio.timeout(self._config.timeout_ms / 1000):
                 reply = await self._exchange(request)
         except OSError as error:
-            # A late reply dies with its connection.
+            # Closing the connection makes sure that a late reply is never read.
             await self.close()
             if isinstance(error, TimeoutError):
-                raise OSError(f"no reply within {self._config.timeout_ms} ms") from error
+                raise OSError(f"the PLC sent no reply within {self._config.timeout_ms} ms") from error
             raise
         raise_if_refused(request, reply)
         return reply
@@ -38,5 +40,5 @@ class TcpClientTransport:
         writer.write(tcp.wrap(self._transaction, request))
         transaction, reply = await tcp.receive(reader)
         if transaction != self._transaction or not is_reply_to(request, reply):
-            raise OSError("the reply does not fit the request")
+            raise OSError("the PLC's reply does not match the request")
         return reply

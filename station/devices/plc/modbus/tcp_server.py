@@ -1,4 +1,4 @@
-"""The station as a Modbus TCP server."""
+"""Runs the station as a Modbus TCP server."""
 
 import asyncio
 import socket
@@ -11,7 +11,7 @@ from station.config.plc_link import TcpServerConfig
 from station.devices.plc.link import PlcEndpoint
 from station.devices.plc.modbus import tcp
 from station.devices.plc.modbus.errors import cause_of
-from station.devices.plc.modbus.messages import refusal
+from station.devices.plc.modbus.messages import exception_reply
 from station.devices.plc.modbus.register_table import RegisterTable
 from station.domain.errors import InputError
 from station.system.clock import now_ms
@@ -26,11 +26,13 @@ _WATCH_S = 0.25
 class _ModbusConnection:
     writer: asyncio.StreamWriter
     from_plc: bool
-    heard_ms: float
+    last_request_ms: float
     has_asked: bool = False
 
 
 class TcpServerLink:
+    """Answers the PLC's requests, and lets other clients read the registers."""
+
     def __init__(self, config: TcpServerConfig, endpoint: PlcEndpoint) -> None:
         self._config = config
         self._table = RegisterTable(config, endpoint)
@@ -38,7 +40,7 @@ class TcpServerLink:
         self._connections: dict[_ModbusConnection, asyncio.Task[None]] = {}
 
     async def open(self) -> None:
-        self._server = await asyncio.start_server(self._admit, sock=listen(self._config))
+        self._server = await asyncio.start_server(self._accept_connection, sock=_listen(self._config))
 
     async def serve(self) -> None:
         while True:
@@ -50,12 +52,12 @@ class TcpServerLink:
             self._server.close()
         await asyncio.gather(*[self._drop(connection) for connection in [*self._connections]], return_exceptions=True)
 
-    def _admit(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    def _accept_connection(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         """Abandoned connections must never keep the PLC out, so the one least likely to be the PLC's makes room."""
         if len(self._connections) >= MAX_CONNECTIONS:
-            self._drop(min(self._connections, key=lambda c: (c.from_plc, c.has_asked, c.heard_ms)))
+            self._drop(min(self._connections, key=lambda c: (c.from_plc, c.has_asked, c.last_request_ms)))
         connection = _ModbusConnection(writer, self._is_plc(writer), now_ms())
-        self._connections[connection] = asyncio.create_task(self._converse(reader, connection))
+        self._connections[connection] = asyncio.create_task(self._serve_connection(reader, connection))
 
     def _is_plc(self, writer: asyncio.StreamWriter) -> bool:
         """Modbus has no passwords, so the address is all there is to go by."""
@@ -68,12 +70,12 @@ class TcpServerLink:
         task.cancel()
         return task
 
-    async def _converse(self, reader: asyncio.StreamReader, connection: _ModbusConnection) -> None:
+    async def _serve_connection(self, reader: asyncio.StreamReader, connection: _ModbusConnection) -> None:
         try:
             with suppress(OSError):
                 while True:
                     transaction, request = await tcp.receive(reader)
-                    connection.heard_ms, connection.has_asked = now_ms(), True
+                    connection.last_request_ms, connection.has_asked = now_ms(), True
                     connection.writer.write(tcp.wrap(transaction, self._answer(request, connection)))
                     await connection.writer.drain()
                     # Neither call above yields while requests are queued, and the line shares this loop.
@@ -84,11 +86,16 @@ class TcpServerLink:
 
     def _answer(self, request: bytes, connection: _ModbusConnection) -> bytes:
         if request[0] not in (self._config.unit, *_ANY_UNIT):
-            return refusal(request, ExcCodes.GATEWAY_NO_RESPONSE)
+            return exception_reply(request, ExcCodes.GATEWAY_NO_RESPONSE)
         return self._table.answer(request, from_plc=connection.from_plc)
 
 
-def listen(config: TcpServerConfig) -> socket.socket:
+async def check_tcp_server(config: TcpServerConfig) -> str:
+    _listen(config).close()
+    return f"can listen on {config.where}"
+
+
+def _listen(config: TcpServerConfig) -> socket.socket:
     try:
         return socket.create_server((str(config.address), config.port))
     except OSError as error:

@@ -1,4 +1,4 @@
-"""How long a link takes, computed from its settings."""
+"""Computes from a link's settings how long its requests take."""
 
 from station.config.plc_link import LinkConfig, ModbusClientConfig, RtuConfig
 from station.devices.plc.registers import PLC_SIZE, STATION_SIZE
@@ -9,7 +9,7 @@ _WRITE_BYTES = 9 + 8
 
 
 def link_cycle_ms(config: LinkConfig) -> float:
-    """The worst age of the PLC's echoed clock that the link itself causes. TCP's wire time counts as nothing."""
+    """Returns how old the link alone can make the echo of the PLC's clock. TCP's transfer time counts as 0."""
     wire = (
         _wire_ms(config, _READ_BYTES + _WRITE_BYTES, PLC_SIZE + STATION_SIZE, 4)
         if isinstance(config, RtuConfig)
@@ -20,12 +20,12 @@ def link_cycle_ms(config: LinkConfig) -> float:
 
 
 def transfer_ms(config: RtuConfig, registers: int) -> float:
-    """The most that reading or writing so many registers takes on the wire."""
+    """Returns the longest time that reading or writing so many registers takes on the wire."""
     return _wire_ms(config, _WRITE_BYTES, registers, 2)
 
 
 def gap_ms(config: RtuConfig) -> float:
-    """The silence between frames, which the standard fixes above 19200 baud."""
+    """Returns the pause between frames. Above 19200 baud, the standard sets a fixed time."""
     return 3.5 * _byte_ms(config) if config.baud <= 19200 else 1.75
 
 
