@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import timedelta
-from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -30,7 +29,7 @@ from station.store.records.stored_parts import PartSearch, find_parts, part_by_i
 from station.store.retention.expiry import AgeCutoff, batch_over_age_limit
 from station.system.clock import now_ms
 from station.system.timestamps import stored_time
-from station.web.vocabulary import said
+from station.web.translations.translator import Translator
 
 LOOK_UPS, REPORTS, COMMITS = 100, 3, 2000
 _PAGE = 25
@@ -85,7 +84,9 @@ def _report(context: StationContext, parts: int, times: _Times) -> int:
     choice = PeriodChoice(since=stored_time(last.time - _SHIFT), until=stored_time(last.time))
     for _ in range(REPORTS):
         with times.of("shift_report"):
-            report_html(report := production_report.build_production_report(context, choice), partial(said, "en"))
+            report_html(
+                report := production_report.build_production_report(context, choice), Translator("en").report_text
+            )
     return sum(cast(int, report.facts[name]) for name in ("judged", "faults"))
 
 

@@ -7,11 +7,11 @@ from flask_wtf.csrf import CSRFProtect, generate_csrf
 
 from station.config.station_file import StationContext
 from station.domain.errors import InputError
+from station.quality.reports.document import format_percent
 from station.system.atomic_write import create_private
-from station.web import words
 from station.web.navigation import SCREENS
 from station.web.screens import login
-from station.web.shared import access, cache, filters, jobs, notices
+from station.web.shared import access, cache, filters, jobs, language, notices
 
 MAX_REQUEST_BYTES = 256 * 1024
 _KEY_BYTES = 32
@@ -62,11 +62,14 @@ def _secret_key(context: StationContext) -> bytes:
 def _furnish_templates(app: Flask) -> None:
     templates = app.jinja_env
     templates.trim_blocks = templates.lstrip_blocks = True
-    for write in (filters.local, filters.clock, filters.percent, filters.duration, filters.grounds):
+    for write in (filters.local, filters.clock, filters.duration, filters.grounds):
         app.add_template_filter(write)
+    app.add_template_filter(format_percent, "percent")
     templates.globals.update(
-        t=words.t,
-        language=words.language,
+        _=language._,
+        ngettext=language.ngettext,
+        label=language.label,
+        language=language.current_language,
         user=access.user,
         may=access.may,
         here=access.here,

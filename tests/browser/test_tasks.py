@@ -229,13 +229,13 @@ def test_an_engineer_tries_a_limit_on_a_stored_image_saves_it_and_releases_it(de
     engineer.open("Recipes")
     engineer.tap("Release", card)
     engineer.tap("Replay")
-    engineer.sees("The evidence is thin")
-    engineer.fill("Your reason, for the audit trail", MARKUP)
-    engineer.tap("Release on thin evidence", confirm=True)
-    engineer.sees("Released on thin evidence by engineer1")
+    engineer.sees("The evidence is insufficient")
+    engineer.fill("Your reason for the release, for the audit trail", MARKUP)
+    engineer.tap("Release on insufficient evidence", confirm=True)
+    engineer.sees("Released on insufficient evidence by engineer1")
     engineer.sees(MARKUP)
     engineer.open("Audit trail")
-    for change in ("Saved a recipe", "Released a recipe on thin evidence"):
+    for change in ("Saved a recipe", "Released a recipe on insufficient evidence"):
         expect(engineer.page.get_by_role("row").filter(has_text=change)).to_contain_text("engineer1")
 
 

@@ -1,20 +1,27 @@
 import re
 import string
-import tomllib
-from collections import Counter
 from pathlib import Path
+
+import pytest
 
 import station
 from station.domain.plc_interface import Notice, StationState
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
+from station.quality.reports.document import format_percent
 from station.store.audit.users import Role
 from station.web.navigation import SCREENS
-from station.web.shared.filters import percent
-from station.web.vocabulary import vocabulary, word_files
+from station.web.translations.translator import LABELS_BY_GROUP, Translator
+from tools.update_translations import extract_messages, read_catalogue
 
 PACKAGE = Path(station.__file__).parent
 CHINESE = re.compile("[\u4e00-\u9fff]")
+UPDATE = "run: python tools/update_translations.py"
+
+
+@pytest.fixture(scope="module")
+def messages():
+    return [message for message in read_catalogue("zh") if message.id]
 
 
 def found_in(pattern, *globs):
@@ -22,46 +29,64 @@ def found_in(pattern, *globs):
     return {key for file in files for key in re.findall(pattern, file.read_text("utf-8"))}
 
 
-def blanks(text):
-    return {name for _, name, _, _ in string.Formatter().parse(text) if name is not None}
+def placeholders(text):
+    return {(name, spec) for _, name, spec, _ in string.Formatter().parse(text) if name is not None}
 
 
-def test_every_word_has_both_languages_with_the_same_blanks():
-    for key, texts in vocabulary().items():
-        english, chinese = texts
-        assert blanks(english) == blanks(chinese), key
-        if re.search("[a-z]{4}", re.sub("{.*?}", "", english)) and key != "shell.other_language":
-            assert CHINESE.search(chinese) and not CHINESE.search(english), key
+def test_the_catalogue_has_every_text_that_is_used_and_no_other(messages):
+    used = {(message.context, message.id) for message in extract_messages() if message.id}
+    translated = {(message.context, message.id) for message in messages}
+    assert len(used) > 700
+    assert (used - translated, translated - used) == (set(), set()), UPDATE
+    assert not read_catalogue("zh").obsolete, UPDATE
 
 
-def test_no_word_is_given_twice():
-    groups = [group for file in word_files() for group in tomllib.loads(file.read_text("utf-8")).items()]
-    counts = Counter(f"{group}.{key}" for group, entries in groups for key in entries)
-    assert [key for key, count in counts.items() if count > 1] == []
+def test_every_text_has_checked_chinese_with_the_same_placeholders(messages):
+    for message in messages:
+        chinese = message.string[0] if message.pluralizable else message.string
+        assert chinese and not message.fuzzy, message.id
+        for english in message.id if message.pluralizable else [message.id]:
+            assert placeholders(english) == placeholders(chinese), english
+            if re.search("[a-z]{4}", re.sub("{.*?}", "", english)):
+                assert CHINESE.search(chinese) and not CHINESE.search(english), english
 
 
-def test_every_word_that_is_asked_for_exists(app):
-    wanted = found_in(
-        r"""\b(?:t|done)\(\s*["'](\w+\.\w+)["']\s*(?:[,)]|if)""", "web/**/*.py", "web/templates/**/*.html"
-    )
-    wanted |= {f"{screen.name}.title" for screen in SCREENS if f"{screen.name}.index" in app.view_functions}
-    for group, members in {
-        "state": StationState,
-        "verdict": Verdict,
-        "role": Role,
-        "reason": Reason,
-        "remedy": Reason,
-    }.items():
-        wanted |= {f"{group}.{member.name.lower()}" for member in members}
-    wanted |= {f"notice.{notice.name.lower()}{end}" for notice in Notice if notice for end in ("", "_remedy")}
-    assert len(wanted) > 150
-    assert sorted(wanted - set(vocabulary())) == []
+def test_every_state_verdict_role_reason_and_screen_has_a_label(app):
+    codes = {"state": StationState, "verdict": Verdict, "role": Role, "reason": Reason, "remedy": Reason}
+    codes |= dict.fromkeys(("notice", "notice_remedy"), tuple(filter(None, Notice)))
+    wanted = {(group, member.name.lower()) for group, members in codes.items() for member in members}
+    wanted |= {("screen", screen.name) for screen in SCREENS if f"{screen.name}.index" in app.view_functions}
+    assert sorted((group, code) for group, code in wanted if code not in LABELS_BY_GROUP[group]) == []
+    assert found_in(r'\blabel\(\s*"(\w+)"', "web/**/*.py", "web/**/*.html") <= LABELS_BY_GROUP.keys()
 
 
-def test_every_refusal_is_translated():
+def test_every_error_code_has_a_message():
     codes = found_in(r'OperationError\(\s*"(\w+)"', "**/*.py")
     assert "no_line" in codes
-    assert sorted(code for code in codes if f"refusal.{code}" not in vocabulary()) == []
+    assert sorted(codes - LABELS_BY_GROUP["error"].keys()) == []
+
+
+def test_every_translated_stage_is_one_that_a_job_reports():
+    assert LABELS_BY_GROUP["stage"].keys() <= found_in(r'\.begin\(\s*"([^"]+)"', "**/*.py")
+
+
+def test_a_count_chooses_the_plural_form():
+    forms = "And {count} more part", "And {count} more parts"
+    assert [Translator("en").ngettext(*forms, count) for count in (1, 2)] == ["And 1 more part", "And 2 more parts"]
+    assert [Translator("zh").ngettext(*forms, count) for count in (1, 2)] == ["另有 1 件", "另有 2 件"]
+
+
+def test_english_with_two_meanings_has_two_translations_and_an_unknown_code_is_shown_as_it_is():
+    labels = ("screen", "maintenance"), ("role", "maintenance"), ("role", "{unknown}")
+    assert [Translator("en").label(*each) for each in labels] == ["Maintenance", "Maintenance", "{unknown}"]
+    assert [Translator("zh").label(*each) for each in labels] == ["维护", "维修员", "{unknown}"]
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_a_value_in_a_text_is_escaped_and_is_not_read_as_a_placeholder(app, language):
+    template = app.jinja_env.from_string('{{ _("Held by {name}", name=name) }}')
+    with app.test_request_context(headers={"Cookie": f"station8080_language={language}"}):
+        assert template.render(name="<b>{name}%s").endswith("&lt;b&gt;{name}%s")
 
 
 def test_one_tap_changes_the_language_and_keeps_the_screen(operator):
@@ -71,4 +96,5 @@ def test_one_tap_changes_the_language_and_keeps_the_screen(operator):
 
 
 def test_a_share_is_never_rounded_to_all_or_none():
-    assert [percent(share) for share in (0, 1e-5, 0.5, 0.99999, 1)] == ["0.0%", "0.1%", "50.0%", "99.9%", "100.0%"]
+    shares = 0, 1e-5, 0.5, 0.99999, 1
+    assert list(map(format_percent, shares)) == ["0.0%", "0.1%", "50.0%", "99.9%", "100.0%"]

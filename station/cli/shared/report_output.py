@@ -1,6 +1,5 @@
 """What the commands that make a report share: their options, and where the report goes."""
 
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -23,9 +22,9 @@ def output_report(report: "ReportDocument", language: str, html: Path | None, cs
     from station.domain.errors import InputError
     from station.quality.reports.formats import report_csv, report_html
     from station.system.atomic_write import write_atomically
-    from station.web.vocabulary import said
+    from station.web.translations.translator import Translator
 
-    say = partial(said, language)
+    say = Translator(language).report_text
     formats = (html, (".html", ".htm"), report_html), (csv, (".csv",), report_csv)
     files = [(path, endings, write) for path, endings, write in formats if path]
     for path, endings, _ in files:

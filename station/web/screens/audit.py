@@ -1,6 +1,5 @@
 """The Audit screen."""
 
-import re
 from typing import Annotated
 
 from flask import Blueprint, render_template
@@ -11,8 +10,6 @@ from station.operations.users.audit_trail import audit_value_lines, read_audit_p
 from station.store.audit.users import Role
 from station.web.shared.access import context, needs
 from station.web.shared.forms import read_form
-from station.web.vocabulary import vocabulary
-from station.web.words import t
 
 screen = Blueprint("audit", __name__, url_prefix="/audit")
 
@@ -28,11 +25,5 @@ class _Query(Section):
 def index() -> str:
     after = read_form(_Query).after
     return render_template(
-        "audit.html", trail=read_audit_page(context(), PAGE, after), after=after, lines_of=audit_value_lines, word=_word
+        "audit.html", trail=read_audit_page(context(), PAGE, after), after=after, lines_of=audit_value_lines
     )
-
-
-def _word(group: str, name: str) -> str:
-    """As stored, where there is no translation."""
-    key = f"{group}.{re.sub('[. ]', '_', name)}"
-    return t(key) if key in vocabulary() else name

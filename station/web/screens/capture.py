@@ -56,7 +56,7 @@ class _Picture(Section):
 @needs(*EVERYONE)
 def index() -> str:
     return render_template(
-        "capture.html",
+        "capture/index.html",
         status=line_status(),
         sets=[open_capture(context(), name) for name in capture_names(context())],
         recipes=recipe_names(context()),
@@ -67,7 +67,7 @@ def index() -> str:
 @screen.get("/progress")
 @needs(*EVERYONE)
 def progress() -> str:
-    return render_template("capture_progress.html", status=line_status())
+    return render_template("capture/progress.html", status=line_status())
 
 
 @screen.post("/begin")
@@ -96,7 +96,7 @@ def frames() -> str:
     at = min(place.at, max(0, len(pile) - 1))
     first = at - at % _THUMBS
     return render_template(
-        "capture_frames.html",
+        "capture/frames.html",
         found=found,
         place=place,
         pile=pile,

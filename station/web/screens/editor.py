@@ -24,6 +24,7 @@ from station.web.screens.region_form import Typed
 from station.web.shared.access import actor, context, needs
 from station.web.shared.cache import line_status
 from station.web.shared.forms import read_form
+from station.web.shared.language import _
 from station.web.shared.notices import show_success
 from station.web.shared.pictures import picture_of
 
@@ -91,7 +92,7 @@ def edit() -> ResponseReturnValue:
     if source:
         _try(sheet, source, next((each.view for each in sources if each.key == source), sheet.view))
     return render_template(
-        "editor.html",
+        "editor/index.html",
         sheet=sheet,
         sources=sources,
         source=source,
@@ -106,7 +107,7 @@ def _take(form: _Edit) -> str:
     sheet = replace(_open(form), typed=region_form.typed_from(request.form), is_edited=True)
     region_form.rearrange(sheet.typed, form.wish)
     if _revise(sheet, form):
-        show_success("editor.saved", name=form.name)
+        show_success(_("Saved a new version of {name}", name=form.name))
         return url_for("editor.versions", name=form.name)
     key = secrets.token_hex(8)
     current_app.extensions["tried"].append(((form.name, key), sheet))
@@ -174,7 +175,7 @@ def versions() -> str:
     form = read_form(_Version)
     file = editing.open_recipe(context(), form.name)
     return render_template(
-        "editor_versions.html",
+        "editor/versions.html",
         file=file,
         entry=list_recipes(context(), only=form.name)[0],
         status=line_status(),
@@ -191,5 +192,5 @@ def restore() -> ResponseReturnValue:
     file = editing.open_recipe(context(), form.name)
     editing.require_unchanged(file, form.stamp)
     editing.restore_recipe(context(), actor(), file, form.kept or 0)
-    show_success("editor.restored", name=form.name)
+    show_success(_("Restored the earlier version of {name}", name=form.name))
     return redirect(url_for("editor.versions", name=form.name))

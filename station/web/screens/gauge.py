@@ -16,8 +16,8 @@ from station.recipe.library import RecipeLibrary
 from station.web.shared.access import EVERYONE, context, needs, user
 from station.web.shared.downloads import Format, report_file
 from station.web.shared.forms import read_form
-from station.web.shared.jobs import StagePrefix, last_job, start_job
-from station.web.words import t
+from station.web.shared.jobs import last_job, start_job
+from station.web.shared.language import translator
 
 screen = Blueprint("gauge", __name__, url_prefix="/gauge")
 
@@ -39,7 +39,7 @@ def study() -> str:
     return render_template(
         "gauge.html",
         job=last_job(_own_job()),
-        body=report_fragment(report, t) if report else None,
+        body=report_fragment(report, translator().report_text) if report else None,
         conclusion=report.as_json()["conclusion"] if report else None,
         captures=capture_names(context()),
         recipes=[path.stem for path in RecipeLibrary.of(context()).recipes()],
@@ -53,7 +53,7 @@ def begin() -> ResponseReturnValue:
     reference = read_reference_list(file.stream, file.filename) if file and file.filename else None
     wanted = GaugeStudyRequest(reference, **read_form(_Form).model_dump())
     work = partial(gauge_study, context(), wanted, records_url=url_for("parts.index", _external=True))
-    start_job(_own_job(), lambda progress: work(StagePrefix(progress, "gauge"))).ended.wait(_PATIENCE_S)
+    start_job(_own_job(), work).ended.wait(_PATIENCE_S)
     return redirect(url_for("gauge.study"))
 
 

@@ -22,7 +22,7 @@ GLANCE_S = 0.5
 @screen.get("/")
 @needs(*EVERYONE, at_panel=True)
 def index() -> str:
-    return _render("line.html")
+    return _render("line/index.html")
 
 
 @screen.get("/line/now")
@@ -30,7 +30,7 @@ def index() -> str:
 def now() -> str:
     if line_status() is None:
         abort(HTTPStatus.SERVICE_UNAVAILABLE)
-    return _render("line_now.html")
+    return _render("line/now.html")
 
 
 @screen.get("/line/picture/<key>")

@@ -10,7 +10,7 @@ from station.operations.users import logins
 from station.operations.users.accounts import list_users
 from station.web.shared.access import EVERYONE, context, cookie_name, local_path, login_token, needs
 from station.web.shared.notices import show_error
-from station.web.vocabulary import LANGUAGES
+from station.web.translations.translator import LANGUAGES
 
 screen = Blueprint("login", __name__)
 

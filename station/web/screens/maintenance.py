@@ -20,6 +20,7 @@ from station.web.shared.access import EVERYONE, actor, came_from, context, needs
 from station.web.shared.cache import cached, line_status
 from station.web.shared.downloads import attachment
 from station.web.shared.forms import read_form
+from station.web.shared.language import _
 from station.web.shared.notices import show_error, show_success
 
 screen = Blueprint("maintenance", __name__, url_prefix="/maintenance")
@@ -78,7 +79,7 @@ def index() -> str:
         "given": read_form(CalibrationOptions),
         "last": last,
     }
-    return render_template("maintenance.html", status=status, warned=warned, **shown)
+    return render_template("maintenance/index.html", status=status, warned=warned, **shown)
 
 
 @screen.get("/changed")
@@ -99,26 +100,26 @@ def _news(status: LineStatus | None) -> str:
 def history() -> str:
     count = read_form(_Versions).count
     versions = calibration.calibration_history(context(), count=count)
-    return render_template("maintenance_history.html", versions=versions, count=count, status=line_status())
+    return render_template("maintenance/history.html", versions=versions, count=count, status=line_status())
 
 
 @screen.get("/devices")
 @needs(*EVERYONE)
 def devices() -> str:
-    return render_template("maintenance_devices.html", status=line_status())
+    return render_template("maintenance/devices.html", status=line_status())
 
 
 @screen.get("/devices/now")
 @needs(*EVERYONE)
 def devices_now() -> str:
-    return render_template("maintenance_health.html", status=line_status())
+    return render_template("maintenance/health.html", status=line_status())
 
 
 @screen.get("/live")
 @needs(Role.MAINTENANCE)
 def live() -> str:
     view = read_form(_Place).view or ""
-    return render_template("maintenance_live.html", view=view, **cached(("live", view), _LIVE_S, lambda: _look(view)))
+    return render_template("maintenance/live.html", view=view, **cached(("live", view), _LIVE_S, lambda: _look(view)))
 
 
 def _look(view: str) -> dict[str, object]:
@@ -150,7 +151,7 @@ def hold() -> ResponseReturnValue:
 @needs(Role.MAINTENANCE)
 def resume() -> ResponseReturnValue:
     line.resume_line(context(), actor())
-    show_success("maintenance.resumed")
+    show_success(_("The line is no longer held"))
     return redirect(came_from())
 
 
@@ -163,7 +164,7 @@ def calibrate() -> ResponseReturnValue:
     except OperationError as refusal:
         show_error(refusal)
         return redirect(url_for(".index", view=place.view, step=place.step.value, **settings))
-    show_success("maintenance.saved", number=entry.number)
+    show_success(_("Saved as version {number}", number=entry.number))
     return redirect(url_for(".index", view=place.view, step=place.step.value))
 
 
@@ -172,7 +173,7 @@ def calibrate() -> ResponseReturnValue:
 def rollback() -> ResponseReturnValue:
     asked = read_form(_Rollback)
     calibration.roll_back_calibration(context(), actor(), asked.name, asked.number)
-    show_success("maintenance.rolled_back", number=asked.number)
+    show_success(_("Version {number} is in use again", number=asked.number))
     return redirect(url_for(".history"))
 
 

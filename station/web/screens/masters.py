@@ -31,13 +31,13 @@ class _Wanted(Section):
 @screen.get("")
 @needs(*EVERYONE)
 def index() -> str:
-    return _rendered("masters.html")
+    return _rendered("masters/index.html")
 
 
 @screen.get("/now")
 @needs(*EVERYONE)
 def now() -> str:
-    return _rendered("masters_now.html")
+    return _rendered("masters/now.html")
 
 
 def _rendered(template: str) -> str:
@@ -71,7 +71,7 @@ def containment() -> str:
     held = _held()
     parts = list(islice(masters.parts_in_doubt(context(), held, read_form(_Wanted).after), _PAGE + 1))
     count = cached(("in doubt", held), 2, lambda: masters.count_in_doubt(context(), held))
-    return render_template("masters_containment.html", held=held, parts=parts[:_PAGE], more=parts[_PAGE:], count=count)
+    return render_template("masters/containment.html", held=held, parts=parts[:_PAGE], more=parts[_PAGE:], count=count)
 
 
 @screen.get("/containment.csv")

@@ -35,6 +35,7 @@ from station.web.shared.access import EVERYONE, actor, came_from, context, may, 
 from station.web.shared.cache import cached
 from station.web.shared.downloads import attachment
 from station.web.shared.forms import read_form
+from station.web.shared.language import _
 from station.web.shared.notices import show_success
 
 screen = Blueprint("parts", __name__, url_prefix="/parts")
@@ -84,7 +85,7 @@ def index() -> str:
     outcomes = [outcome for outcome in PART_OUTCOMES if query.verdict in (outcome, "marked", None)]
     wanted = PartSearch.as_entered(query.text, query.since, query.until, outcomes, query.kind)
     return render_template(
-        "parts.html",
+        "parts/index.html",
         query=query,
         asked=query.model_dump(exclude={"after"}, exclude_defaults=True),
         found=search_parts(context(), wanted, PAGE, query.after, only_marked=query.verdict == "marked"),
@@ -103,7 +104,7 @@ def part(record: int) -> str:
     dossier = part_details(context(), record)
     loaded_recipe = loaded_recipe_of(context(), dossier.part)
     return render_template(
-        "part.html",
+        "parts/part.html",
         dossier=dossier,
         view=_view(dossier, read_form(_Sight)),
         back=came_from() if came_from().startswith(f"{screen.url_prefix}?") else url_for("parts.index"),
@@ -153,7 +154,7 @@ def mark(record: int) -> ResponseReturnValue:
     said = read_form(_Truth)
     truth = VerdictMark(Verdict[said.verdict.upper()], said.new_kind.strip() or said.kind, said.view, said.outlined)
     mark_wrong(context(), actor(), record, truth)
-    show_success("parts.marked")
+    show_success(_("The verdict is marked as wrong"))
     return redirect(url_for("parts.part", record=record))
 
 
@@ -161,7 +162,7 @@ def mark(record: int) -> ResponseReturnValue:
 @needs(Role.OPERATOR, Role.ENGINEER)
 def unmark(record: int) -> ResponseReturnValue:
     undo_mark(context(), actor(), record, read_form(_Undo).seen)
-    show_success("parts.unmarked")
+    show_success(_("The mark is removed"))
     return redirect(url_for("parts.part", record=record))
 
 

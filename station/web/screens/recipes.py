@@ -11,6 +11,7 @@ from station.store.audit.users import Role
 from station.web.shared.access import EVERYONE, actor, context, needs
 from station.web.shared.cache import line_status
 from station.web.shared.forms import read_form
+from station.web.shared.language import _
 from station.web.shared.notices import show_success
 
 screen = Blueprint("recipes", __name__, url_prefix="/recipes")
@@ -42,7 +43,7 @@ def changed() -> str:
 @needs(Role.OPERATOR, Role.ENGINEER)
 def use() -> Response:
     status = line.use_recipe(context(), actor(), read_form(_Choice).name)
-    show_success("recipes.switched", name=status.recipe.name)
+    show_success(_("The recipe is now {name}", name=status.recipe.name))
     return redirect(url_for("line.index"))
 
 

@@ -22,7 +22,8 @@ from station.store.images.captures import capture_folder
 from station.system.progress import ProgressListener
 from station.web.shared.access import actor, context, needs
 from station.web.shared.forms import read_form
-from station.web.shared.jobs import StagePrefix, last_job, start_job
+from station.web.shared.jobs import last_job, start_job
+from station.web.shared.language import _
 from station.web.shared.notices import show_success
 
 screen = Blueprint("release", __name__, url_prefix="/release")
@@ -108,7 +109,7 @@ def replay() -> Response:
             release.review_release(here, who, form.recipe, samples, aims, progress, fit_again=form.fit_appearance)
         )
 
-    start_job("release", lambda progress: work(StagePrefix(progress, "release")))
+    start_job("release", work)
     return redirect(url_for(".index", recipe=form.recipe))
 
 
@@ -121,8 +122,11 @@ def approve() -> Response:
     name = seen.review.loaded_recipe.name
     released = release.approve_release(context(), actor(), name, seen.review, form.reason)
     ended.result = None
+    is_in_use = release.apply_release_to_line(context(), actor(), released)
     show_success(
-        "release.in_use" if release.apply_release_to_line(context(), actor(), released) else "release.done", name=name
+        _("{name} is released, and the line is using it", name=name)
+        if is_in_use
+        else _("{name} is released. Switch to it under Recipes", name=name)
     )
     return redirect(url_for(".index", recipe=name))
 
@@ -132,7 +136,7 @@ def approve() -> Response:
 def withdraw() -> Response:
     form = read_form(_Withdrawal)
     release.withdraw_release(context(), actor(), form.recipe, form.reason, form.release)
-    show_success("release.withdrawal_done", name=form.recipe)
+    show_success(_("The release of {name} is withdrawn", name=form.recipe))
     return redirect(url_for(".index", recipe=form.recipe))
 
 
@@ -141,7 +145,7 @@ def withdraw() -> Response:
 def remove_bad_part() -> Response:
     form = read_form(_Removal)
     release.remove_bad_parts(context(), actor(), form.recipe, [form.part], form.reason)
-    show_success("release.removal_done", number=form.part)
+    show_success(_("Known bad part {number} is removed. Replay again", number=form.part))
     return redirect(url_for(".index", recipe=form.recipe))
 
 

@@ -15,7 +15,7 @@ from station.store.records.stored_parts import stored_defect_classes
 from station.web.shared.access import EVERYONE, context, needs
 from station.web.shared.downloads import Format, report_file
 from station.web.shared.forms import read_form
-from station.web.words import t
+from station.web.shared.language import translator
 
 screen = Blueprint("reports", __name__, url_prefix="/reports")
 
@@ -43,7 +43,7 @@ def index() -> str:
         "reports.html",
         query=query,
         asked=query.model_dump(exclude_defaults=True),
-        body=report_fragment(report, t),
+        body=report_fragment(report, translator().report_text),
         periods=get_args(NamedPeriod),
         shifts=shift_history(context()).names,
         recipes=sorted({str(row[0]) for row in report.tables[0].rows} | ({query.recipe} if query.recipe else set())),
@@ -55,7 +55,7 @@ def index() -> str:
 @needs(*EVERYONE)
 def download(format: Format) -> Response:
     report = read_form(_Query).report()
-    start = re.sub(r"\D", "", format_cell(report.facts["since"], t))[:12]
+    start = re.sub(r"\D", "", format_cell(report.facts["since"], translator().report_text))[:12]
     return report_file(report, format, f"report-{start[:8]}-{start[8:]}")
 
 

@@ -18,7 +18,9 @@ from station.operations.users.accounts import (
 from station.store.audit.users import Role
 from station.web.shared.access import actor, context, needs
 from station.web.shared.forms import read_form
+from station.web.shared.language import _
 from station.web.shared.notices import show_error, show_success
+from station.web.translations.markers import N_
 
 screen = Blueprint("users", __name__, url_prefix="/users")
 
@@ -41,14 +43,14 @@ class _Password(Section):
 def index() -> str:
     """After a refusal, the query holds the new user's name and role."""
     listed = list_users(context())
-    return render_template("users.html", users=listed, typed=request.args, roles=list(Role), least=MIN_PASSWORD)
+    return render_template("users/index.html", users=listed, typed=request.args, roles=list(Role), least=MIN_PASSWORD)
 
 
 @screen.get("/edit")
 @needs(Role.ENGINEER)
 def edit() -> str:
     chosen = user_named(context(), read_form(_Named).name)
-    return render_template("user.html", chosen=chosen, roles=list(Role), least=MIN_PASSWORD)
+    return render_template("users/user.html", chosen=chosen, roles=list(Role), least=MIN_PASSWORD)
 
 
 @screen.post("/add")
@@ -56,7 +58,7 @@ def edit() -> str:
 def add() -> Response:
     form = read_form(_WithRole)
     try:
-        return _done("users.added", add_user(context(), actor(), form.name, form.role, _password()).name)
+        return _done(N_("{name} is added"), add_user(context(), actor(), form.name, form.role, _password()).name)
     except OperationError as refusal:
         show_error(refusal)
         return redirect(url_for("users.index", name=form.name[:MAX_USER_NAME], role=form.role.value))
@@ -66,19 +68,19 @@ def add() -> Response:
 @needs(Role.ENGINEER)
 def role() -> Response:
     form = read_form(_WithRole)
-    return _done("users.changed", set_role(context(), actor(), form.name, form.role).name)
+    return _done(N_("{name} is changed"), set_role(context(), actor(), form.name, form.role).name)
 
 
 @screen.post("/password")
 @needs(Role.ENGINEER)
 def password() -> Response:
-    return _done("users.changed", set_password(context(), actor(), read_form(_Named).name, _password()).name)
+    return _done(N_("{name} is changed"), set_password(context(), actor(), read_form(_Named).name, _password()).name)
 
 
 @screen.post("/remove")
 @needs(Role.ENGINEER)
 def remove() -> Response:
-    return _done("users.removed", remove_user(context(), actor(), read_form(_Named).name).name)
+    return _done(N_("{name} is removed"), remove_user(context(), actor(), read_form(_Named).name).name)
 
 
 def _password() -> str:
@@ -88,6 +90,6 @@ def _password() -> str:
     return typed.password
 
 
-def _done(word: str, name: str) -> Response:
-    show_success(word, name=name)
+def _done(message: str, name: str) -> Response:
+    show_success(_(message, name=name))
     return redirect(url_for("users.index"))

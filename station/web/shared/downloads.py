@@ -7,7 +7,7 @@ from flask import Response
 
 from station.quality.reports.document import ReportDocument
 from station.quality.reports.formats import report_csv, report_html
-from station.web.words import t
+from station.web.shared.language import translator
 
 Format = Literal["html", "csv"]
 
@@ -20,5 +20,7 @@ def attachment(content: Iterable[bytes] | Iterable[str] | bytes, name: str, mime
 
 def report_file(report: ReportDocument, format: Format, stem: str) -> Response:
     return attachment(
-        (report_html if format == "html" else report_csv)(report, t), f"{stem}.{format}", f"text/{format}"
+        (report_html if format == "html" else report_csv)(report, translator().report_text),
+        f"{stem}.{format}",
+        f"text/{format}",
     )

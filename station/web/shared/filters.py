@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 
 from station.system.timestamps import display_time
-from station.web.words import t
+from station.web.shared.language import _
 
 _UNKNOWN = "\N{EN DASH}"
 _RULE = re.compile(
@@ -26,12 +26,15 @@ def duration(seconds: float | None) -> str:
     if seconds is None:
         return _UNKNOWN
     hours, minutes = divmod(int(seconds) // 60, 60)
-    unit = "hours" if hours > 0 else "minutes" if seconds >= 60 else "seconds"
-    return t(f"duration.{unit}", hours=hours, minutes=minutes, seconds=max(0, int(seconds)))
+    if hours > 0:
+        return _("{hours} h {minutes} min", hours=hours, minutes=minutes)
+    return _("{minutes} min", minutes=minutes) if seconds >= 60 else _("{seconds} s", seconds=max(0, int(seconds)))
 
 
 def grounds(detail: str) -> str:
     """A record's detail is English. Where it names the rule that decided, it is put in the user's language."""
     if not (found := _RULE.fullmatch(detail)):
         return detail
-    return t("shell.rule", **found.groupdict()) + (t("shell.terms", terms=found["terms"]) if found["terms"] else "")
+    return _("Rule {rule}: {kind} in {region}, score {score}", **found.groupdict()) + (
+        _(" (limits: {terms})", terms=found["terms"]) if found["terms"] else ""
+    )

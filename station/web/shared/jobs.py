@@ -50,23 +50,6 @@ class BackgroundJob:
         self.ended.set()
 
 
-@dataclass(frozen=True)
-class StagePrefix:
-    """Names each stage by its word on the page."""
-
-    job: ProgressListener
-    group: str
-
-    def begin(self, stage: str, total: int, done: int = 0) -> None:
-        self.job.begin(f"{self.group}.{stage.lower()}", total, done)
-
-    def advance(self, count: int = 1) -> None:
-        self.job.advance(count)
-
-    def tell(self, note: str) -> None:
-        self.job.tell(note)
-
-
 @screen.record_once
 def _prepare(state: Any) -> None:
     state.app.extensions["jobs"] = {}, threading.Lock()

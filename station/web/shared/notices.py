@@ -9,8 +9,8 @@ from werkzeug.exceptions import HTTPException, SecurityError
 
 from station.domain.errors import CheckFailed, Fault, InputError, OperationError
 from station.web.shared.access import came_from, is_fetch
-from station.web.vocabulary import vocabulary
-from station.web.words import t
+from station.web.shared.language import _, label
+from station.web.translations.error_messages import ERROR_MESSAGES, HTTP_MESSAGES
 
 screen = Blueprint("notices", __name__)
 
@@ -25,8 +25,8 @@ _SAID_IN_FULL = {
 }
 
 
-def show_success(key: str, /, **values: object) -> None:
-    flash(_clipped(t(key, **values)), "good")
+def show_success(message: str) -> None:
+    flash(_clipped(message), "good")
 
 
 def show_error(error: Exception) -> None:
@@ -35,13 +35,13 @@ def show_error(error: Exception) -> None:
 
 def explain_error(error: Exception) -> tuple[str, str]:
     """What happened, in the user's language, and the detail in English."""
-    if isinstance(error, OperationError) and f"refusal.{error.code}" in vocabulary():
-        return t(f"refusal.{error.code}"), "" if error.code in _SAID_IN_FULL else str(error)
+    if isinstance(error, OperationError) and error.code in ERROR_MESSAGES:
+        return label("error", error.code), "" if error.code in _SAID_IN_FULL else str(error)
     if isinstance(error, Fault):
-        return t(f"reason.{error.reason.slug}"), error.detail
+        return label("reason", error.reason.slug), error.detail
     if isinstance(error, InputError | CheckFailed | OSError):
-        return t("shell.not_done"), str(error)
-    return t("http.500"), ""
+        return _("That could not be done"), str(error)
+    return _(HTTP_MESSAGES[500]), ""
 
 
 def _clipped(text: str) -> str:
@@ -70,5 +70,6 @@ def _http_error(error: HTTPException) -> ResponseReturnValue:
     if isinstance(error, SecurityError):
         text = "The station does not answer to this name. Add it to web.names in the station file.\n"
         return text, status, {"Content-Type": "text/plain"}
-    key = "http.stale_form" if isinstance(error, CSRFError) else f"http.{status}"
-    return _shown(t(key if key in vocabulary() else "shell.not_done"), "", status)
+    if isinstance(error, CSRFError):
+        return _shown(_("The page was out of date, so nothing was changed. Open it again"), "", status)
+    return _shown(_(HTTP_MESSAGES[status]) if status in HTTP_MESSAGES else _("That could not be done"), "", status)

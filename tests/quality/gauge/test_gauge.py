@@ -14,7 +14,7 @@ from station.quality.gauge.reference_list import MAX_BYTES, ListedPart, read_ref
 from station.quality.gauge.report import PresentedParts, gauge_report
 from station.quality.gauge.study import GaugeTrial, ReferencePart
 from station.quality.reports.formats import report_csv, report_html
-from station.web.vocabulary import vocabulary
+from station.web.translations.translator import LABELS_BY_GROUP, Translator
 
 LETTERS = {"a": "accept", "r": "reject", "w": "rework", "f": None}
 SOUND = {"a aaa": 20, "r rrr": 10}
@@ -129,10 +129,12 @@ def test_versions_are_never_pooled():
         study(groups, version="v3")
 
 
-@pytest.mark.parametrize("language", [0, 1])
+@pytest.mark.parametrize("language", ["en", "zh"])
 def test_every_word_exists_and_a_parts_name_stays_text(language):
     def say(key, /, **values):
-        return vocabulary()[key][language].format(**values)
+        group, code = key.split(".")
+        assert code in LABELS_BY_GROUP[group]
+        return Translator(language).report_text(key, **values)
 
     report = report_of({"a AW": 1, "a A": 1, "r ARWF": 1, "w a": 1, "w F": 1})
     html, sheet = report_html(report, say), report_csv(report, say)

@@ -6,7 +6,6 @@ import sqlite3
 from contextlib import closing
 from dataclasses import replace
 from datetime import timedelta
-from functools import partial
 from xml.etree import ElementTree
 
 import cv2
@@ -23,12 +22,12 @@ from station.quality.reports.production import defect_positions
 from station.store.records.entries import RecordGap
 from station.system.clock import now_ms
 from station.system.timestamps import parse_time
-from station.web.vocabulary import said
+from station.web.translations.translator import Translator
 from tests.kit import judge, plate, station, write_recipe
 from tests.store.inspected_parts import BURR, PIT, Inspection, station_in
 
 DAY = PeriodChoice(day="2025-10-25")
-ENGLISH, CHINESE = partial(said, "en"), partial(said, "zh")
+ENGLISH, CHINESE = Translator("en").report_text, Translator("zh").report_text
 FAINT_PIT = (200, 20, 2, 2, 5)
 RULES = [{"class": "pit", "verdict": "reject", "area_px": 30}, {"class": "burr", "verdict": "rework"}]
 

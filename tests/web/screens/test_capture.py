@@ -32,7 +32,7 @@ def test_a_capture_is_begun_through_the_line_and_its_progress_is_shown(context, 
     running.set(capture=CaptureStatus("端盖", 20, 3, lost=2, problem="too fast"))
 
     assert asked == [("engineer1", ("端盖",), {"count": 20, "recipe": None, "exposure_us": 80})]
-    assert all(text in engineer.get("/capture").text for text in ("3 / 20", "could not be kept: 2", "too fast"))
+    assert all(text in engineer.get("/capture").text for text in ("3 / 20", "2 parts could not be stored", "too fast"))
     running.set(capture=CaptureStatus("端盖", 20, 20, running=False))
     assert "data-reload" in engineer.get("/capture/progress").text
 

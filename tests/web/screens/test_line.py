@@ -206,5 +206,5 @@ def test_a_failed_master_check_says_so_everywhere(running, stranger):
     masters = MasterStatus(("pitted",), due="failed", results=(missed,))
     running.set(state=StationState.MASTERS_DUE, ready=False, fault=Reason.MASTERS_FAILED, masters=masters)
     html = stranger.get("/line/now").text
-    assert "<span>Master check failed</span>" in html and "It must get Reject, and got Accept" in html
+    assert "<span>Master check failed</span>" in html and "The expected verdict is Reject, but it got Accept" in html
     assert 'href="/masters/containment"' in html

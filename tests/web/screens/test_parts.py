@@ -63,9 +63,9 @@ def test_searching_and_paging(line, maintenance, monkeypatch):
 
 def test_a_search_that_finds_nothing_says_how_far_back_the_records_go(context, line, operator):
     line.run(), line.run()
-    assert "have been dropped" not in operator.get("/parts?text=999").text
+    assert "have been deleted" not in operator.get("/parts?text=999").text
     line.store.delete(expiry.batch_over_age_limit(context, expiry.AgeCutoff(2**62), []))
-    assert re.search(r"from before \d{4}-.* have been dropped", operator.get("/parts?text=101").text)
+    assert re.search(r"from before \d{4}-.* have been deleted", operator.get("/parts?text=101").text)
 
 
 def test_an_accept_that_a_kill_left_open_is_not_shown_as_a_plain_one(context, operator):
@@ -111,8 +111,8 @@ def test_what_is_no_ordinary_part_or_has_no_image_says_so(line, context, operato
     remove_images(context, line.run(PIT))
     line.run(), remove_images(context, line.run())
     master, late, _, _, lost, _, gone = (operator.get(f"/parts/{record}").text for record in range(1, 8))
-    assert "Not production" in master and "Station fault" in late and "Mark as wrong" not in master + late
-    assert "No image is kept" in gone and "could not be kept" in lost and "<img" not in gone + lost
+    assert "not a production part" in master and "Station fault" in late and "Mark as wrong" not in master + late
+    assert "No image is kept" in gone and "could not be stored" in lost and "<img" not in gone + lost
 
 
 def test_an_accept_shows_its_compressed_image_and_the_list_shows_the_days_kept(line, context, operator):
@@ -130,8 +130,8 @@ def test_a_damaged_index_of_images_hides_no_record(line, context, operator):
     line.run(PIT)
     line.keeper.finish()
     (image_store_folder(context) / "index.sqlite").write_bytes(b"damaged" * 99)
-    assert listed(operator) == [1] and "cannot be kept or shown" in operator.get("/parts").text
-    assert "could not be kept" in operator.get("/parts/1").text
+    assert listed(operator) == [1] and "cannot be stored or shown" in operator.get("/parts").text
+    assert "could not be stored" in operator.get("/parts/1").text
 
 
 def test_an_operator_marks_and_an_engineer_exports(line, context, operator, engineer):
@@ -172,7 +172,7 @@ def test_an_engineer_manages_users(context, engineer, operator, stranger):
     assert "Set role" in engineer.get("/users/edit?name=operator1").text
     post("role", name="operator1", role="maintenance")
     assert operator.get("/parts").status_code == 302
-    assert "last engineer" in post("remove", name="engineer1")
+    assert "at least one engineer" in post("remove", name="engineer1")
     post("remove", name="操作员2")
     assert [user.role for user in accounts.list_users(context)] == ["engineer", "maintenance"]
     trail = engineer.get("/audit").text
@@ -190,10 +190,10 @@ def test_a_stale_tab_neither_replaces_nor_undoes_another_mark(line, context, ope
     seen = re.search(r'name="seen" value="(.+?)"', operator.get("/parts/1").text)[1]
     tab = {"headers": {"Referer": "http://localhost/parts/1"}, "follow_redirects": True}
     page = engineer.post("/parts/1/mark", data={"verdict": "rework", "kind": "pit"}, **tab).text
-    assert "That mark stands" in page and "operator1, " in page
-    assert "taken back" in engineer.post("/parts/1/unmark", data={"seen": seen}, **tab).text
+    assert "Their mark stays" in page and "operator1, " in page
+    assert "mark is removed" in engineer.post("/parts/1/unmark", data={"seen": seen}, **tab).text
     engineer.post("/parts/1/mark", data={"verdict": "rework", "kind": "pit"})
-    assert "That mark stands" in operator.post("/parts/1/unmark", data={"seen": "2020-01-01T00:00Z"}, **tab).text
+    assert "Their mark stays" in operator.post("/parts/1/unmark", data={"seen": "2020-01-01T00:00Z"}, **tab).text
     assert [(mark.who, mark.verdict) for mark in all_marks(context).values()] == [("engineer1", Verdict.REWORK)]
 
 
@@ -230,7 +230,7 @@ def test_a_refused_new_user_keeps_the_name_and_is_told_once(context, engineer):
     assert 'value="operator2"' in page and 'value="maintenance" selected' in page
     assert page.count("passwords differ") == 1
     assert (
-        all("kept for the PLC" in add(name) for name in ("plc", "Station")) and len(accounts.list_users(context)) == 1
+        all("reserved for the PLC" in add(name) for name in ("plc", "Station")) and len(accounts.list_users(context)) == 1
     )
 
 

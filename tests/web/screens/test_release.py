@@ -8,7 +8,7 @@ from station.recipe.library import RecipeLibrary
 from station.store.audit.audit_database import audit_entries
 from station.store.audit.releases import last_release
 from station.system.image_files import write_image
-from station.web.vocabulary import vocabulary
+from station.web.translations.labels import LABELS
 from tests.kit import write_recipe
 from tests.quality.release.releasing import FAINT, PIT, small, trained_on
 
@@ -38,7 +38,7 @@ def approve(client, html, **form):
 def test_an_engineer_looks_and_then_releases(context, engineer, replay):
     assert "never been released" in engineer.get("/release").text
     html = replay(escapes=40, false_rejects=40)
-    assert "The evidence is sound" in html and "0 / 6" in html and last_release(context, "plate") is None
+    assert "The evidence is sufficient" in html and "0 / 6" in html and last_release(context, "plate") is None
     assert "Released by engineer1" in approve(engineer, html)
     approve(engineer, html)
     assert [entry.action for entry in audit_entries(context, 9)].count("release") == 1
@@ -47,7 +47,7 @@ def test_an_engineer_looks_and_then_releases(context, engineer, replay):
 def test_thin_evidence_takes_a_reason_which_stays_text(context, engineer, replay):
     html = replay()
     approve(engineer, html)
-    assert "The evidence is thin" in html and last_release(context, "plate") is None
+    assert "The evidence is insufficient" in html and last_release(context, "plate") is None
     assert "&lt;b&gt;pilot" in approve(engineer, html, reason="<b>pilot")
 
 
@@ -73,10 +73,8 @@ def test_other_roles_are_refused(operator, maintenance):
 
 
 def test_every_way_and_cause_has_its_words():
-    wanted = {f"release_way.{perturbation.name}" for perturbation in PERTURBATIONS} | {
-        f"release_finding.left_out_{cause}" for cause in LEFT_OUT_CAUSES
-    }
-    assert wanted <= vocabulary().keys()
+    assert {perturbation.name for perturbation in PERTURBATIONS} <= LABELS["release_way"].keys()
+    assert {f"left_out_{cause}" for cause in LEFT_OUT_CAUSES} <= LABELS["release_finding"].keys()
 
 
 def test_a_replay_of_an_earlier_version_is_not_shown_as_the_present_ones(context, engineer, replay):
@@ -84,7 +82,7 @@ def test_a_replay_of_an_earlier_version_is_not_shown_as_the_present_ones(context
     file = RecipeLibrary.of(context).recipe("plate")
     file.write_text(file.read_text() + "deadline_ms: 987\n")
     html = engineer.get("/release?recipe=plate").text
-    assert "changed since it was replayed" in html and "The evidence is sound" not in html and "ticket" not in html
+    assert "changed since it was replayed" in html and "The evidence is sufficient" not in html and "ticket" not in html
 
 
 def test_an_untouched_form_replays_the_known_bad_parts(context, engineer, replay):
@@ -103,6 +101,6 @@ def test_a_withdrawn_or_failed_version_is_not_shown_as_released(context, enginee
     assert "Give a reason" in engineer.post("/release/withdraw", data=form, follow_redirects=True).text
     html = engineer.post("/release/withdraw", data=form | {"reason": "<b>claim"}, follow_redirects=True).text
     assert "engineer1 withdrew" in html and "&lt;b&gt;claim" in html and "Released" not in html
-    assert "Released on thin" in approve(engineer, replay(), reason="claim was mistaken")
+    assert "Released on insufficient" in approve(engineer, replay(), reason="claim was mistaken")
     html = replay(defects=[(20, 20, 9, 9, 50)] * 6)
     assert "lost its release" in html and "Released" not in html and "tag good" not in engineer.get("/recipes").text
