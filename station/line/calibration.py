@@ -86,8 +86,8 @@ def run_calibration_step(
         else:
             outcome = _measure(context, step, chosen, running, given, shoot)
             calibration, warnings = outcome.calibration, outcome.warnings
-            figures, warnings = (outcome.as_found, outcome.as_left), tuple(doubt.detail for doubt in warnings)
-            note = CalibrationNote(step.name.lower(), loaded_recipe.name, chosen.name, *figures, confirmed=warnings)
+            figures, details = (outcome.as_found, outcome.as_left), tuple(warning.detail for warning in warnings)
+            note = CalibrationNote(step.name.lower(), loaded_recipe.name, chosen.name, *figures, confirmed=details)
         _require_usable(context, replace(loaded_recipe, calibrations={**loaded_recipe.calibrations, name: calibration}))
         if warnings:
             waiting = UnconfirmedCalibration(

@@ -4,14 +4,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich import box
-from rich.table import Column, Table
-from rich.text import Text
 
 from station.cli.recipes.inspect import ViewOption, load_view
 from station.cli.shared.labelled_images import PartPatternOption, UnlabelledOption, load_labelled
 from station.cli.shared.output import DeviceOption, JsonOption, RecipeOption, console, print_json
 from station.cli.shared.progress import temporary_bar
+from station.cli.shared.report_output import print_report
 from station.domain.errors import InputError
 
 if TYPE_CHECKING:
@@ -37,7 +35,7 @@ def evaluate(
     """Score a recipe on labelled images of parts that its model was not trained on."""
     from station.config.station_file import InferenceConfig
     from station.quality.evaluation import evaluating
-    from station.quality.evaluation.report.page import write_evaluation_report
+    from station.quality.evaluation.report.building import write_evaluation_report
 
     loaded_recipe, _ = load_view(recipe, view)
     if report and report.suffix.lower() not in (".html", ".htm"):
@@ -73,21 +71,7 @@ def _in_fold(samples: "list[Sample]", fold: str) -> "list[Sample]":
 
 
 def print_summary(result: "Evaluation") -> None:
-    from station.quality.evaluation.report.tables import evaluation_headline, evaluation_tables
-    from station.quality.evaluation.report.wording import evaluation_caveats, evaluation_conclusion, evaluation_evidence
+    from station.quality.evaluation.report.building import evaluation_report
+    from station.quality.reports.document import untranslated
 
-    out, figures = console(), result.pooled
-    out.print(f"Recipe {result.loaded_recipe.title} on {figures.images:,} images of {figures.parts:,} parts\n")
-    out.print(evaluation_conclusion(result), style="bold")
-    out.print(" ".join(evaluation_evidence(result)), end="\n\n")
-    for name, value in evaluation_headline(result):
-        out.print(f"{name}: {value}")
-    for table in evaluation_tables(result):
-        columns = (Column(Text(name), justify="right" if n else "left") for n, name in enumerate(table.columns))
-        shown = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-        for row in table.rows:
-            shown.add_row(*map(Text, row))
-        out.print()
-        out.print(shown, soft_wrap=False)
-    for caveat in evaluation_caveats(result):
-        out.print(f"\n{caveat}")
+    print_report(evaluation_report(result), untranslated)

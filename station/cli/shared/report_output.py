@@ -38,25 +38,30 @@ def output_report(report: "ReportDocument", language: str, html: Path | None, cs
     if json:
         print_json(report.as_json())
     else:
-        _print(report, say, with_tables=not files)
+        print_report(report, say, with_tables=not files)
 
 
-def _print(report: "ReportDocument", say: "Translate", *, with_tables: bool) -> None:
+def print_report(report: "ReportDocument", translate: "Translate", *, with_tables: bool = True) -> None:
+    """Print a report as text, without its charts and pictures."""
     from station.quality.reports.document import format_cell
-    from station.quality.reports.formats import numeric_columns, title_of
 
     out = console()
     out.width = _WIDEST  # a narrow terminal must not cut digits off a number
+    for number, sentence in enumerate(report.conclusion):
+        out.print(printable(format_cell(sentence, translate)), style="" if number else "bold")
     for name, cell in report.facts.items():
-        out.print(printable(f"{title_of(report, name, say)}: {format_cell(cell, say)}"))
+        out.print(printable(f"{report.title(name, translate)}: {format_cell(cell, translate)}"))
     for note in report.notes:
-        out.print(printable(format_cell(note, say)), style="yellow")
+        out.print(printable(format_cell(note, translate)), style="yellow")
     for table in report.tables:
         if with_tables and table.rows and not table.detailed:
-            heads = zip(table.columns, numeric_columns(table), strict=True)
-            columns = [Column(title_of(report, name, say), justify="right" if n else "left") for name, n in heads]
-            grid = Table(*columns, box=None, pad_edge=False)
+            heads = zip(
+                (printable(report.title(n, translate)) for n in table.columns), table.numeric_columns, strict=True
+            )
+            grid = Table(
+                *(Column(head, justify="right" if n else "left") for head, n in heads), box=None, pad_edge=False
+            )
             for row in table.rows:
-                grid.add_row(*(printable(format_cell(cell, say)) for cell in row))
-            out.print(f"\n{title_of(report, table.name, say)}", style="bold")
+                grid.add_row(*(printable(format_cell(cell, translate)) for cell in row))
+            out.print(f"\n{report.title(table.name, translate)}", style="bold")
             out.print(grid)

@@ -1,4 +1,4 @@
-"""The production report."""
+"""Builds the production report from the station's records."""
 
 from collections import Counter
 from datetime import UTC, datetime
@@ -56,13 +56,8 @@ def build_production_report(
         *control_tables(counted, subgroup_size(shifts, busy)),
     ]
     narrowed = {name: value for name, value in (("recipe", recipe), ("map_class", kind)) if value}
-    heading: dict[str, Cell] = {
-        "station": context.name,
-        "since": period.since,
-        "until": period.until,
-        **narrowed,
-        "made": now,
-    }
+    facts: dict[str, Cell] = {"station": context.name, "since": period.since, "until": period.until, **narrowed}
+    facts |= {"made": now, **yields.yield_figures(sum(totals.values(), Counter()))}
     caveats = {
         "no_production": not totals,
         "simulated": extent and was_simulated(context, busy.since, busy.until),
@@ -71,11 +66,11 @@ def build_production_report(
         "records_dropped": extent and dropped_until and dropped_until >= busy.since,
     }
     notes = [Phrase(f"reports.{name}", {"dropped": dropped_until}) for name, applies in caveats.items() if applies]
-    return ReportDocument("reports", heading | yields.figures(sum(totals.values(), Counter())), tables, notes)
+    return ReportDocument("reports", Phrase("reports.heading"), facts, tables, notes)
 
 
 def _require_class(context: StationContext, kind: str) -> None:
-    """One that no record has must be a model's: a misspelt one would look like a defect that never occurs."""
+    """A misspelt class is refused, because it would look like a defect that never occurs."""
     if not kind or kind in (recorded := stored_defect_classes(context)):
         return
     models = (
@@ -84,14 +79,14 @@ def _require_class(context: StationContext, kind: str) -> None:
     if not any(kind in files.manifest.defect_classes for files in models):
         found = ", ".join(recorded) or "none"
         raise OperationError(
-            "no_such_class", f"no record and no model has the class {kind[:100]!r}; the records have {found}"
+            "no_such_class", f"No record and no model has the class {kind[:100]!r}. The records have: {found}."
         )
 
 
 def _extent(
     context: StationContext, period: ReportPeriod, recipe: str | None
 ) -> tuple[str | None, tuple[datetime, datetime] | None]:
-    """A recipe that the records do not name must be in the library: a misspelt one would look like an idle line."""
+    """The recipe's name and the time of its production. A misspelt name is refused, or the line would look idle."""
     extent = production_time_range(context, period.since, period.until, recipe)
     if recipe and not extent:
         recipe = RecipeLibrary.of(context).recipe(recipe).stem

@@ -28,18 +28,18 @@ def calibrate_exposure(setup: CalibrationSetup) -> CalibrationStepResult:
 
     A recipe's exposure suits its parts, so the first time only notes what the card reads, unless a grey is asked for.
     """
-    view, before, setup = setup.view, setup.old.under(setup.view), brightness_setup_hash(setup.view)
+    view, before, light_setup = setup.view, setup.old.under(setup.view), brightness_setup_hash(setup.view)
     card = before.card_for(view)
     warnings = require_plain(setup.first, _DIMMEST if card or setup.settings.grey else _LEAST_CARD)
     seen = GreyCardReading(
-        setup=setup,
+        setup=light_setup,
         exposure_us=round(setup.exposure_us / before.exposure_factor, 2),
         grey=round(centre_of(setup.first), 2),
     )
     if card is None:
         warnings += _like_white(seen, before)
     if setup.settings.grey:
-        card = GreyCardReading(setup=setup, exposure_us=view.exposure_us, grey=setup.settings.grey)
+        card = GreyCardReading(setup=light_setup, exposure_us=view.exposure_us, grey=setup.settings.grey)
     if card is None:
         if seen.grey > _MOST_CARD:
             raise OperationError(
@@ -49,7 +49,7 @@ def calibrate_exposure(setup: CalibrationSetup) -> CalibrationStepResult:
     else:
         greys = _search(setup, card, before.exposure_factor)
     factors = list(greys)
-    cards = (*(each for each in before.cards if each.setup != setup), card)
+    cards = (*(each for each in before.cards if each.setup != light_setup), card)
     new = setup.old.with_lighting(view, exposure_factor=factors[-1], cards=cards)
     found, left = (_figures(setup, factor, greys[factor]) for factor in (factors[0], factors[-1]))
     return CalibrationStepResult(new, found, left, warnings + _far(factors[0], factors[-1]))

@@ -62,7 +62,7 @@ def gauge_report(presented: PresentedParts, version: str, records_url: str) -> R
     ]
     remarks = {"other_versions": is_mixed, "unequal": not study.is_balanced, "two_way": presented.two_way}
     notes = [*presented.notes, *_shortfalls(study), *(_word(name) for name, applies in remarks.items() if applies)]
-    return ReportDocument("gauge", facts, tables, notes)
+    return ReportDocument("gauge", _word("heading"), facts, tables, notes)
 
 
 def _word(name: str, **values: Cell) -> Phrase:

@@ -1,24 +1,27 @@
-"""A report as a value: facts and tables, in no language and no format yet."""
+"""The content of a report: its facts, tables, charts and pictures, before a language and a format are chosen."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from station.system.timestamps import display_time, stored_time
 
-NOTHING = "\N{EN DASH}"
+if TYPE_CHECKING:
+    from station.quality.reports.charts import Chart
+
+_NO_VALUE = "\N{EN DASH}"
 
 
 class Translate(Protocol):
-    """The words for a key, in one language."""
+    """Gives the text for a key, in one language."""
 
     def __call__(self, key: str, /, **values: object) -> str: ...
 
 
 @dataclass(frozen=True)
 class Phrase:
-    """Words that are chosen when the language is known. JSON gives the key's last part, such as `dark`."""
+    """A text that is translated when the report is written. JSON gives the end of its key, such as `dark`."""
 
     key: str
     values: Mapping[str, "Cell"] = field(default_factory=dict)
@@ -26,18 +29,19 @@ class Phrase:
 
 @dataclass(frozen=True)
 class Percentage:
-    """From 0 to 1. People see it in percent."""
+    """A value from 0 to 1, which people see in percent with this many decimal `digits`."""
 
     value: float
+    digits: int = 2
 
     @classmethod
-    def of(cls, part: float, whole: float) -> "Percentage | None":
-        return cls(part / whole) if whole else None
+    def of(cls, count: float, total: float) -> "Percentage | None":
+        return cls(count / total) if total else None
 
 
 @dataclass(frozen=True)
 class RecordLink:
-    """A record's number, and in HTML the way to it."""
+    """A record's number, which in HTML links to the record."""
 
     number: int
     href: str
@@ -49,37 +53,60 @@ class RecordLink:
 Cell = RecordLink | str | bool | int | float | Percentage | date | datetime | Phrase | None
 
 
-class Chart(Protocol):
-    @property
-    def caption(self) -> Phrase: ...
-
-    def svg(self, translate: Translate) -> str:
-        """Markup, with users' text escaped."""
-
-
 @dataclass(frozen=True)
 class ReportTable:
-    """`detailed` rows lie behind the charts: the page folds them away, and they are not printed."""
+    """A table with its charts and notes. The rows of a `detailed` table are hidden at first, and are not printed."""
 
     name: str
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
-    notes: Sequence[Phrase] = ()
-    charts: Sequence[Chart] = ()
+    notes: Sequence[Cell] = ()
+    charts: Sequence["Chart"] = ()
     detailed: bool = False
+
+    @property
+    def numeric_columns(self) -> list[bool]:
+        return [any(row[n] is None or is_number(row[n]) for row in self.rows) for n in range(len(self.columns))]
+
+
+@dataclass(frozen=True)
+class GalleryImage:
+    """One image of a gallery. `pictures` gives captions and data URLs, and is called only for HTML."""
+
+    name: str
+    facts: Sequence[str]
+    pictures: Callable[[], Sequence[tuple[str, str]]]
+
+
+@dataclass(frozen=True)
+class ImageGallery:
+    """Images that a person should look at, with notes on why."""
+
+    title: str
+    notes: Sequence[str]
+    images: Sequence[GalleryImage]
 
 
 @dataclass(frozen=True)
 class ReportDocument:
-    """The names of facts, tables and columns are JSON's keys. Their words are `GROUP.NAME`, and `GROUP.heading`.
+    """A report, which `formats.py` can write in any format.
 
-    `notes` are what the reader must know before trusting any figure.
+    The names of facts, tables and columns are the keys in JSON. Their translations have the keys `GROUP.NAME`; in a
+    report without a `group` they are shown as they are. `notes` say what the reader must know before trusting the
+    figures. The sentences of a `conclusion` stand above everything else, in green if the report has `passed`.
     """
 
     group: str
+    heading: Cell
     facts: Mapping[str, Cell]
     tables: Sequence[ReportTable]
-    notes: Sequence[Phrase] = ()
+    notes: Sequence[Cell] = ()
+    galleries: Sequence[ImageGallery] = ()
+    conclusion: Sequence[Cell] = ()
+    passed: bool = False
+
+    def title(self, name: str, translate: Translate) -> str:
+        return translate(f"{self.group}.{name}") if self.group else name
 
     def as_json(self) -> dict[str, object]:
         tables = {
@@ -90,23 +117,27 @@ class ReportDocument:
         return {**facts, **tables, "notes": [_plain(note) for note in self.notes]}
 
 
+def untranslated(key: str, /, **values: object) -> str:
+    """The `Translate` of a report whose texts are all written out in English."""
+    return {"report.language": "en"}[key]
+
+
 def format_percent(share: float | None, digits: int = 1) -> str:
-    """Only all is 100%, and only none is 0%."""
+    """Rounding never gives 100% for less than all, or 0% for more than none."""
     if share is None:
-        return NOTHING
+        return _NO_VALUE
     step = 10 ** -(digits + 2)
     return f"{min(max(share, step), 1 - step) if 0 < share < 1 else share:.{digits}%}"
 
 
 def format_cell(cell: Cell, translate: Translate) -> str:
-    """As people read it."""
     match cell:
         case None:
-            return NOTHING
+            return _NO_VALUE
         case Phrase():
             return translate(cell.key, **{name: format_cell(value, translate) for name, value in cell.values.items()})
         case Percentage():
-            return format_percent(cell.value, 2)
+            return format_percent(cell.value, cell.digits)
         case bool():
             return translate("common.yes" if cell else "common.no")
         case int():

@@ -9,8 +9,8 @@ from station.datasets.sample import Sample
 from station.datasets.scores.thresholds import Thresholds
 from station.quality.damage.damage_test import DamageTestResult
 from station.quality.evaluation.evaluating import Evaluation
-from station.quality.evaluation.report.markdown import escape_markdown, evaluation_markdown
-from station.quality.evaluation.report.page import write_evaluation_report
+from station.quality.evaluation.report.building import evaluation_markdown, write_evaluation_report
+from station.quality.reports.formats import escape_markdown
 from station.training.networks.backbone import licence_of
 from station.training.run.plan import TrainingPlan
 from station.vision.models.manifest import Manifest

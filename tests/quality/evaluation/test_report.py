@@ -6,10 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from station.quality.evaluation.report.galleries import mistakes, suspect_labels
-from station.quality.evaluation.report.markdown import evaluation_markdown
-from station.quality.evaluation.report.page import write_evaluation_report
-from station.quality.evaluation.report.pictures import pictures
+from station.quality.evaluation.report.building import evaluation_markdown, evaluation_report, write_evaluation_report
 from tests.quality.evaluation.plates import CLEAR, WEAK, evaluated, shot
 
 
@@ -31,9 +28,8 @@ def samples(tmp_path):
 
 
 def test_each_gallery_holds_the_worst_image_of_each_part(tmp_path, samples):
-    result = evaluated(tmp_path, samples)
-    galleries = [*mistakes(result), *suspect_labels(result)]
-    assert {g.title: [each.case.scored.sample.image.stem for each in g.images] for g in galleries} == {
+    galleries = evaluation_report(evaluated(tmp_path, samples)).galleries
+    assert {each.title: [image.name.removesuffix(".png") for image in each.images] for each in galleries} == {
         "Escapes": ["weaker"],
         "False rejects": ["same side", "stained"],
         "Faults": ["gone"],
@@ -47,7 +43,7 @@ def test_each_gallery_holds_the_worst_image_of_each_part(tmp_path, samples):
 
 def test_a_picture_shows_the_label_and_the_finding_each_in_its_place(tmp_path):
     result = evaluated(tmp_path, [shot(tmp_path, "a", "pit", WEAK, mark=(60, 30, 4, 4))])
-    url = pictures(mistakes(result)[0].images[0])[0][1]
+    url = evaluation_report(result).galleries[0].images[0].pictures()[0][1]
     image = cv2.imdecode(np.frombuffer(base64.b64decode(url.split(",")[1]), np.uint8), cv2.IMREAD_COLOR).astype(int)
     blueness = image[..., 0] - image[..., 2]
     for drawn, centre in ((blueness > 80, (32, 62)), (blueness < -80, (24, 24))):
@@ -60,7 +56,7 @@ def test_users_text_stays_text_and_the_page_needs_nothing_else(tmp_path, samples
     write_evaluation_report(tmp_path / "new/report.html", result, title="<u>Line 3", notes=["<s>note"])
     page = (tmp_path / "new/report.html").read_text("utf-8")
     assert all(text in page for text in ("&lt;b&gt;|x", "&lt;i&gt;part", "&lt;u&gt;Line", "&lt;s&gt;", "R&amp;D 划痕"))
-    assert not re.search(r'<[ius]>|<script|href=|src="(?!data:)', page)
+    assert not re.search(r'<[ius]>|<script|href="(?!#)|src="(?!data:)', page)
     assert "The recipe misses the aim of at most 5% escapes: 3 of 7 defective images escaped" in page
     assert "<svg" in page
     assert r"| \<b\>\|x | 1 | 1 of 1 (100.0%) |" in evaluation_markdown(result)

@@ -194,7 +194,7 @@ def test_files_have_every_word_and_keep_names_as_text(context, say):
     html, sheet = report_html(report, say), report_csv(report, say)
     assert not re.search(r"\b(reports?|reason|common)\.[a-z]", html + sheet)
     assert "<b>" not in html and not re.search("<script|<link|https?:", html)
-    assert len([ElementTree.fromstring(svg) for svg in re.findall("<svg.*?</svg>", html)]) == 3
+    assert len([ElementTree.fromstring(svg) for svg in re.findall("(?s)<svg.*?</svg>", html)]) == 3
     rows = list(csv.reader(io.StringIO(sheet)))
     assert rows[0] == ["\ufeff" + say("reports.heading")]
     assert [f"'{name}", "4", "3", "1", "0", "0.75", "0", "0.75", "1", "0"] in rows

@@ -1,4 +1,4 @@
-"""A judged image with its labels and findings drawn, at a size that does not depend on the frame's."""
+"""Draws an evaluated image with its labels and findings, at a size that does not depend on the frame's."""
 
 import base64
 from collections.abc import Sequence
@@ -9,7 +9,8 @@ import numpy as np
 from station.domain.arrays import Array
 from station.domain.errors import InputError
 from station.quality.evaluation.metrics import EvaluatedImage, outline
-from station.quality.evaluation.report.galleries import Box, GalleryImage
+
+Box = tuple[int, int, int, int]
 
 SIDE = 300
 LABEL_COLOUR, FINDING_COLOUR = "#00c8ff", "#ff8c00"
@@ -17,23 +18,25 @@ _LEAST_WINDOW = 64
 _MOST_MARKS = 200
 
 
-def pictures(item: GalleryImage) -> list[tuple[str, str]]:
+def evaluation_pictures(case: EvaluatedImage, focus: Box | None) -> list[tuple[str, str]]:
     """Captions and data URLs. The close-up comes twice, because an outline hides a small defect."""
     try:
-        frame = item.case.scored.sample.read()
+        frame = case.scored.sample.read()
     except InputError:
         return []
     whole = (0, 0, frame.shape[1], frame.shape[0])
-    window = _window(item.focus or whole, whole)
-    if item.case.scored.fault:
+    x, y, width, height = window = _window(focus or whole, whole)
+    if case.scored.fault:
         return [("As shot", _url(_scaled(frame)))]
-    plain, overview = _scaled(_stretched(_cut(frame, window))), _drawn(_scaled(frame), whole, item.case)
+    close_up = frame[y : y + height, x : x + width]
+    plain = _scaled(cv2.normalize(close_up, np.empty_like(close_up), 0, 255, cv2.NORM_MINMAX))
+    overview = _drawn(_scaled(frame), whole, case)
     if window != whole:
         cv2.rectangle(overview, [round(value * SIDE / max(frame.shape)) for value in window], (255, 255, 255))
     return [
         ("Whole image", _url(overview)),
         ("Close-up, contrast raised", _url(plain)),
-        ("Close-up, outlined", _url(_drawn(plain, window, item.case))),
+        ("Close-up, outlined", _url(_drawn(plain, window, case))),
     ]
 
 
@@ -43,15 +46,6 @@ def _window(focus: Box, whole: Box) -> Box:
     across, down = min(side, whole[2]), min(side, whole[3])
     left = min(max(0, x + (width - across) // 2), whole[2] - across)
     return left, min(max(0, y + (height - down) // 2), whole[3] - down), across, down
-
-
-def _cut(frame: Array, window: Box) -> Array:
-    x, y, width, height = window
-    return frame[y : y + height, x : x + width]
-
-
-def _stretched(image: Array) -> Array:
-    return cv2.normalize(image, np.empty_like(image), 0, 255, cv2.NORM_MINMAX)
 
 
 def _scaled(image: Array) -> Array:

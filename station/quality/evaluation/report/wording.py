@@ -1,19 +1,19 @@
-"""What an evaluation means, in a quality engineer's words. The report, the model card and the terminal all say this."""
+"""Says in plain sentences what an evaluation means. The report, the model's card and the terminal all show these."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 
 from station.datasets.scores.confidence_bounds import CONFIDENCE, Proportion, parts_needed
 from station.quality.evaluation.evaluating import Evaluation
+from station.quality.reports.document import Percentage, format_percent
 from station.vision.models.manifest import ANOMALY
 
-TERMS = (
+VERDICT_TERMS = (
     "An escape is a defective image that was accepted. A false reject is a good image sent to reject or rework. "
-    "A fault is an image that could not be judged; the line rejects it, and it counts as neither."
-)
-BOUNDS = (
+    "A fault is an image that could not be inspected. The line rejects it, and it counts as neither.",
     f"The true rate is under its bound with {CONFIDENCE:.0%} confidence. Images of one part are alike, so bounds count "
-    "parts, and a part counts as a mistake if any one of its images was."
+    "parts. A part counts as a mistake if any one of its images was a mistake.",
 )
 _STRICT_RATE = 0.01
 
@@ -26,7 +26,7 @@ def evaluation_conclusion(evaluation: Evaluation) -> str:
         _counted(false_rejects, "good images were falsely rejected"),
     ]
     if faults := evaluation.pooled.faults:
-        counts.append(f"{faults:,} of {evaluation.pooled.images:,} images could not be judged")
+        counts.append(f"{faults:,} of {evaluation.pooled.images:,} images could not be inspected")
     if evaluation.flattered:
         judged = "These figures include training images and prove nothing"
     elif evaluation.rejects_everything:
@@ -49,14 +49,14 @@ def evaluation_evidence(evaluation: Evaluation) -> Iterator[str]:
     if parts.total and not evaluation.flattered:
         yield (
             f"Of {_several(parts.total, 'defective part')}, {parts.count:,} escaped in at least one image. With "
-            f"{CONFIDENCE:.0%} confidence, that shows an escape rate of at most {bound(parts)}."
+            f"{CONFIDENCE:.0%} confidence, the escape rate is at most {format_percent(upper_bound(parts).value)}."
         )
     if evaluation.shown or evaluation.rejects_everything:
         return
     if rate <= 0:
         yield "No number of parts can show that there will be no escapes at all."
     elif parts.count >= rate * parts.total and Proportion(0, parts.total).bound <= rate:
-        yield f"More parts are unlikely to show {_percent(rate)}: it takes a stricter threshold or a better model."
+        yield f"More parts are unlikely to show {_percent(rate)}. Use a stricter threshold or a better model."
     elif not evaluation.flattered:
         misses = f"no more than {_several(parts.count, 'miss', 'misses')}" if parts.count else "no miss"
         needed = parts_needed(rate, parts.count)
@@ -89,9 +89,9 @@ def evaluation_caveats(evaluation: Evaluation) -> Iterator[str]:
         yield f"IoU and AP leave out {_several(unmarked, 'defective image')} with no defect marked."
 
 
-def bound(share: Proportion) -> str:
-    """Rounded up, so that it never reads as better than it is."""
-    return f"{-(-share.bound * 1000 // 1) / 1000:.1%}" if share.total else ""
+def upper_bound(share: Proportion) -> Percentage:
+    """Rounded up, so that it never looks better than it is."""
+    return Percentage(math.ceil(share.bound * 1000) / 1000, 1)
 
 
 def _provenance(evaluation: Evaluation) -> Iterator[str]:
@@ -102,16 +102,16 @@ def _provenance(evaluation: Evaluation) -> Iterator[str]:
             "If it was, every figure here is better than the line will see."
         )
     if evaluation.flattered:
-        yield f"Included, though the model was trained on their parts: {_several(held_out.seen, 'image')}."
+        yield f"The figures include {_several(held_out.seen, 'image')} of parts that the model was trained on."
     elif held_out.seen:
-        yield f"Left out, because every model was trained on their parts: {_several(held_out.seen, 'image')}."
+        yield f"The figures leave out {_several(held_out.seen, 'image')} of parts that every model was trained on."
     if count := evaluation.by_fold_models:
         yield (
-            f"The recipe's model was trained on the parts in {_several(count, 'image')}. Each of those was judged, in "
-            "the same recipe, by a model trained without its fold."
+            f"The recipe's model was trained on the parts in {_several(count, 'image')}. Each of those images was "
+            "inspected with the same recipe, but with a model that was trained without its fold."
         )
     if not evaluation.crossed and not evaluation.flattered:
-        yield "If the thresholds were chosen on these same parts, the counts at those thresholds flatter a little."
+        yield "If the thresholds were chosen on these same parts, the line will do a little worse than this."
 
 
 def _counted(share: Proportion, what: str) -> str:

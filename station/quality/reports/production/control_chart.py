@@ -1,95 +1,27 @@
-"""Each recipe's share of parts that were not accepted, through time, against Laney's limits."""
+"""The control chart of each recipe: its share of parts that were not accepted, over time, with Laney's limits."""
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from datetime import datetime
-from functools import cached_property
-from itertools import groupby
-from xml.etree.ElementTree import Element
+from functools import partial
+from typing import TYPE_CHECKING
 
-from station.quality.reports import charts
-from station.quality.reports.document import (
-    Cell,
-    Percentage,
-    Phrase,
-    ReportTable,
-    Translate,
-    format_cell,
-    format_percent,
-)
+from station.quality.reports.charts import BLUE, INK, RED, Chart
+from station.quality.reports.document import Cell, Percentage, Phrase, ReportTable, Translate, format_cell
 from station.quality.reports.production.laney import ControlPoint, LaneyChart, p_prime
 from station.quality.reports.production.yields import Counted
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 _SUMMARY = ("recipe", "subgroups", "centre", "sigma_z", "points_out", "limits")
 _POINTS = ("recipe", "since", "judged", "not_accepted", "rate", "lower_limit", "upper_limit", "out_of_control")
-_LEFT, _RIGHT, _TOP, _BOTTOM = 62, charts.WIDTH - 20, 14, 220
-_MOST_TIMES = 8
-
-
-@dataclass(frozen=True)
-class _Plot:
-    caption: Phrase
-    starts: Sequence[datetime]
-    control: LaneyChart
-
-    def svg(self, translate: Translate) -> str:
-        return charts.picture(_BOTTOM + 46, [*self._axes(translate), *self._lines(), *self._points(translate)])
-
-    @cached_property
-    def _highest(self) -> float:
-        """A small subgroup's wide limit must not flatten the others."""
-        points = [point for point in self.control.points if point]
-        uppers = sorted(point.limits[1] for point in points if point.limits) or [0]
-        highest = max(min(uppers[-1], 2 * uppers[len(uppers) // 2]), *(point.rate for point in points))
-        return min(1, 1.08 * highest) or 0.01
-
-    def _x(self, index: float) -> float:
-        return _LEFT + (_RIGHT - _LEFT) * (index + 0.5) / len(self.starts)
-
-    def _y(self, rate: float) -> float:
-        return _BOTTOM - (_BOTTOM - _TOP) * min(1, rate / self._highest)
-
-    def _axes(self, translate: Translate) -> Iterator[Element]:
-        step = charts.round_step(self._highest, 6)
-        digits = max(0, -math.floor(math.log10(100 * step) + 1e-9))
-        for rate in (step * n for n in range(int(self._highest / step + 1e-9) + 1)):
-            yield charts.line([(_LEFT, self._y(rate)), (_RIGHT, self._y(rate))], charts.RULE)
-            yield charts.label(format_percent(rate, digits), _LEFT - 6, self._y(rate), "end", charts.MUTED)
-        last_day = ""
-        for index in range(0, len(self.starts), math.ceil(len(self.starts) / _MOST_TIMES)):
-            (day, time), x = format_cell(self.starts[index], translate).split(), self._x(index)
-            yield charts.line([(x, _BOTTOM), (x, _BOTTOM + 5)], charts.MUTED)
-            yield charts.label(time, x, _BOTTOM + 16, "middle", charts.MUTED)
-            yield charts.label(day if day != last_day else "", x, _BOTTOM + 34, "middle", charts.MUTED)
-            last_day = day
-
-    def _lines(self) -> Iterator[Element]:
-        centre = self._y(self.control.centre)
-        yield charts.line([(_LEFT, centre), (_RIGHT, centre)], charts.INK, 1.2)
-        for _, group in groupby(enumerate(self.control.points), key=lambda pair: pair[1] is None):
-            run = [(index, point) for index, point in group if point]
-            for side in (0, 1):
-                steps = [(index, point.limits[side]) for index, point in run if point.limits]
-                corners = [(self._x(index + half), self._y(limit)) for index, limit in steps for half in (-0.5, 0.5)]
-                yield charts.line(corners, charts.RED, 1.4, "5 3")
-            yield charts.line([(self._x(index), self._y(point.rate)) for index, point in run], charts.BLUE, 1.4)
-
-    def _points(self, translate: Translate) -> Iterator[Element]:
-        for index, point in enumerate(self.control.points):
-            if point:
-                x, y = self._x(index), self._y(point.rate)
-                tip = f"{format_cell(self.starts[index], translate)}: {format_percent(point.rate, 2)}"
-                if point.is_out:
-                    yield charts.shape("rect", tip, x=x - 6, y=y - 6, width=12, height=12, fill=charts.RED)
-                else:
-                    radius = min(3.5, 1 + 200 / len(self.starts))
-                    yield charts.shape("circle", tip, cx=x, cy=y, r=radius, fill=charts.BLUE)
+_MOST_TIME_LABELS = 8
 
 
 def control_tables(counted: Counted, size: int | str) -> list[ReportTable]:
-    """Products differ in their rates, so no chart mixes them."""
+    """Each recipe has its own chart, because products differ in their rates."""
     starts = list(dict.fromkeys(stretch.subgroup for stretch, _ in counted))
     summary: list[Sequence[Cell]] = []
     points: list[Sequence[Cell]] = []
@@ -102,11 +34,39 @@ def control_tables(counted: Counted, size: int | str) -> list[ReportTable]:
         summary.append((recipe, len(own), Percentage(control.centre), control.sigma_z, out, basis))
         points += [(recipe, start, judged[start], failed[start], *_cells(point)) for start, point in own]
         caption = Phrase("reports.control_caption", {"recipe": recipe, "each": _each(size)})
-        plots.append(_Plot(caption, starts, control))
+        plots.append(Chart(caption, partial(_draw, starts, control), (758, 206), (62, 14, 46)))
     return [
         ReportTable("control", _SUMMARY, summary, [Phrase("reports.about_control")], plots),
         ReportTable("control_points", _POINTS, points, detailed=True),
     ]
+
+
+def _draw(starts: Sequence[datetime], control: LaneyChart, axes: "Axes", translate: Translate) -> None:
+    """A subgroup without parts leaves a gap in the lines."""
+    times = [format_cell(start, translate) for start in starts]
+    points = {n: point for n, point in enumerate(control.points) if point}
+    axes.axhline(control.centre, color=INK, linewidth=1.2)
+    for side in (0, 1):
+        limits = [point.limits[side] if point and point.limits else math.nan for point in control.points]
+        edges = [n + half for n in range(len(starts)) for half in (-0.5, 0.5)]
+        axes.plot(edges, [limit for limit in limits for _ in (0, 1)], "--", color=RED, linewidth=1.4)
+    axes.plot([point.rate if point else math.nan for point in control.points], color=BLUE, linewidth=1.4)
+    for is_out, marker, colour, size in ((False, "o", BLUE, min(7, 2 + 400 / len(starts))), (True, "s", RED, 12)):
+        rates = {n: point.rate for n, point in points.items() if point.is_out == is_out}
+        tooltips = [f"{times[n]}: {format_cell(Percentage(rate), translate)}" for n, rate in rates.items()]
+        axes.scatter(list(rates), list(rates.values()), size**2, colour, marker=marker, urls=tooltips, clip_on=False)
+
+    # The wide limits of one small subgroup must not flatten all the others.
+    uppers = sorted(point.limits[1] for point in points.values() if point.limits) or [0]
+    highest = max(min(uppers[-1], 2 * uppers[len(uppers) // 2]), *(point.rate for point in points.values()))
+    axes.set(xlim=(-0.5, len(starts) - 0.5), ylim=(0, min(1, 1.08 * highest) or 0.01))
+    step = math.ceil(len(starts) / _MOST_TIME_LABELS)
+    days, hours = zip(*(time.split() for time in times[::step]), strict=True)
+    labels = [hour if n and days[n - 1] == days[n] else f"{hour}\n{days[n]}" for n, hour in enumerate(hours)]
+    axes.set_xticks(range(0, len(starts), step), labels)
+    axes.locator_params("y", nbins=6, steps=[1, 2, 5, 10])
+    axes.yaxis.set_major_formatter(lambda rate, _: f"{100 * rate:g}%")
+    axes.grid(axis="y")
 
 
 def _subgroups(counted: Counted) -> dict[str, tuple[Counter[datetime], Counter[datetime]]]:

@@ -1,84 +1,33 @@
-"""Defects' places, drawn over their region and listed."""
+"""The defect maps: where defects lie in their region, as charts and as a table."""
 
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from xml.etree.ElementTree import Element
+from functools import partial
+from typing import TYPE_CHECKING
 
-from station.quality.reports import charts
-from station.quality.reports.document import Cell, Percentage, Phrase, ReportTable, Translate, format_cell
+from station.quality.reports.charts import CHART_WIDTH, INK, MUTED, Chart, chart_text
+from station.quality.reports.document import Cell, Percentage, Phrase, ReportTable, Translate
 from station.quality.reports.production.defect_positions import DefectPositions, DefectSurvey, RegionLayout
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 MOST_MAPS = 12
 _NAMES = ("recipe", "view", "region", "version")
-# Okabe and Ito's, which people with any common colour blindness can tell apart.
+# Okabe and Ito's colours, which people with any common colour blindness can tell apart.
 _COLOURS = ("#d55e00", "#0072b2", "#f0e442", "#009e73", "#cc79a7", "#56b4e9")
-_OTHER = "#999999"
-_TALLEST, _LEGEND_ROW = 380, 22
-
-
-@dataclass(frozen=True)
-class _Map:
-    """A dot for each cell: its area follows the count, and its colour is that of the commonest class."""
-
-    caption: Phrase
-    places: DefectPositions
-    backdrop: str | None
-
-    def svg(self, translate: Translate) -> str:
-        width, height = self.places.size
-        scale = min((charts.WIDTH - 16) / width, _TALLEST / height)
-        box = {"x": 8, "y": 8, "width": max(80, width * scale), "height": max(40, height * scale)}
-        elements = [charts.shape("rect", "", **box, fill="#f4f6f8", stroke=charts.MUTED)]
-        if self.backdrop:
-            address = {"href": self.backdrop, "preserveAspectRatio": "none", "opacity": "0.6"}
-            elements.append(charts.shape("image", "", **box, **address))
-        kinds: Counter[str] = Counter()
-        for (_, _, kind), count in self.places.cells.items():
-            kinds[kind] += count
-        colours = {kind: colour for (kind, _), colour in zip(kinds.most_common(), _COLOURS, strict=False)}
-        legend = [
-            (f"{charts.shortened(kind, 180)}: {format_cell(kinds[kind], translate)}", colours[kind]) for kind in colours
-        ]
-        if rest := kinds.total() - sum(kinds[kind] for kind in colours):
-            legend.append((f"{translate('reports.others')}: {format_cell(rest, translate)}", _OTHER))
-        elements += [*self._dots(box["width"], box["height"], colours), *_legend(legend, box["height"] + 28)]
-        return charts.picture(box["height"] + 18 + _LEGEND_ROW * math.ceil(len(legend) / 3), elements)
-
-    def _dots(self, width: float, height: float, colours: dict[str, str]) -> Iterator[Element]:
-        cells: defaultdict[tuple[int, int], Counter[str]] = defaultdict(Counter)
-        for (column, row, kind), count in self.places.cells.items():
-            cells[column, row][kind] = count
-        across, down = width / self.places.grid[0], height / self.places.grid[1]
-        most = max(kinds.total() for kinds in cells.values())
-        for (column, row), kinds in sorted(cells.items(), key=lambda cell: (cell[1].total(), cell[0])):
-            yield charts.shape(
-                "circle",
-                ", ".join(f"{kind}: {count}" for kind, count in kinds.most_common(len(_COLOURS))),
-                cx=8 + (column + 0.5) * across,
-                cy=8 + (row + 0.5) * down,
-                r=max(1.5, max(5, 0.6 * min(across, down)) * math.sqrt(kinds.total() / most)),
-                fill=colours.get(kinds.most_common(1)[0][0], _OTHER),
-                stroke=charts.INK,
-                stroke_width=0.5,
-            )
-
-
-def _legend(entries: Sequence[tuple[str, str]], top: float) -> Iterator[Element]:
-    for index, (text, colour) in enumerate(entries):
-        x, y = 14 + index % 3 * charts.WIDTH / 3, top + index // 3 * _LEGEND_ROW
-        yield charts.shape("circle", cx=x, cy=y, r=6, fill=colour, stroke=charts.INK, stroke_width=0.5)
-        yield charts.label(text, x + 12, y)
+_OTHER_COLOUR = "#999999"
+_TALLEST_PX = 380
 
 
 def map_tables(
-    survey: DefectSurvey, backdrop: Callable[[RegionLayout, DefectPositions], str | None]
+    survey: DefectSurvey, picture_of: Callable[[RegionLayout, DefectPositions], str | None]
 ) -> list[ReportTable]:
-    """Regions with the most defects first."""
+    """The regions with the most defects come first."""
     summary: list[Sequence[Cell]] = []
     cells: list[Sequence[Cell]] = []
-    maps: list[_Map] = []
+    maps: list[Chart] = []
     for layout, places in sorted(survey.layouts.items(), key=lambda item: -item[1].cells.total()):
         names = (layout.recipe, layout.view, layout.region, places.version)
         parts = survey.read[layout.recipe], survey.refused[layout.recipe]
@@ -95,13 +44,45 @@ def map_tables(
             )
         if places.cells and len(maps) < MOST_MAPS:
             caption = Phrase("reports.map_caption", dict(zip(_NAMES, names, strict=True)))
-            maps.append(_Map(caption, places, backdrop(layout, places)))
+            scale = min((CHART_WIDTH - 16) / places.size[0], _TALLEST_PX / places.size[1])
+            size = max(80, places.size[0] * scale), max(40, places.size[1] * scale)
+            legend_rows = min(3, math.ceil(len({kind for _, _, kind in places.cells}) / 3))
+            picture = partial(picture_of, layout, places)
+            maps.append(Chart(caption, partial(_draw, places), size, (8, 8, 14 + 22 * legend_rows), picture))
     return [
         ReportTable(
             "maps", (*_NAMES, "placed", "unplaced", "parts_read", "not_accepted"), summary, list(_notes(survey)), maps
         ),
         ReportTable("map_cells", (*_NAMES, "class", "x", "y", "defects"), cells, detailed=True),
     ]
+
+
+def _draw(places: DefectPositions, axes: "Axes", translate: Translate) -> None:
+    """Each cell has a dot. Its area follows the number of defects, and its colour the most common class."""
+    kinds, cells = Counter[str](), defaultdict[tuple[int, int], Counter[str]](Counter)
+    for (column, row, kind), count in places.cells.items():
+        kinds[kind] += count
+        cells[column, row][kind] = count
+    colours = {kind: colour for (kind, _), colour in zip(kinds.most_common(), _COLOURS, strict=False)}
+    ordered = sorted(cells.items(), key=lambda cell: (cell[1].total(), cell[0]))
+    largest = max(10, 1.2 * min(axes.bbox.width / places.grid[0], axes.bbox.height / places.grid[1]))
+    axes.scatter(
+        [column + 0.5 for (column, _), _ in ordered],
+        [row + 0.5 for (_, row), _ in ordered],
+        [max(9, largest**2 * own.total() / ordered[-1][1].total()) for _, own in ordered],
+        [colours.get(own.most_common(1)[0][0], _OTHER_COLOUR) for _, own in ordered],
+        urls=[chart_text(", ".join(f"{kind}: {n}" for kind, n in own.most_common(6))) for _, own in ordered],
+        clip_on=False,
+        edgecolors=INK,
+        linewidths=0.5,
+    )
+    legend = [(f"{chart_text(kind, 22)}: {kinds[kind]:,}", colour) for kind, colour in colours.items()]
+    if others := kinds.total() - sum(kinds[kind] for kind in colours):
+        legend.append((f"{translate('reports.others')}: {others:,}", _OTHER_COLOUR))
+    dots, labels = [axes.scatter([], [], 120, colour) for _, colour in legend], [label for label, _ in legend]
+    axes.legend(dots, labels, loc="upper left", bbox_to_anchor=(0, 0), ncols=3, frameon=False, borderpad=0)
+    axes.set(xlim=(0, places.grid[0]), ylim=(places.grid[1], 0), xticks=[], yticks=[])
+    axes.spines[:].set(visible=True, color=MUTED)
 
 
 def _notes(survey: DefectSurvey) -> Iterator[Phrase]:

@@ -1,58 +1,22 @@
-"""What parts were not accepted for. Each counts once, under what decided, so the bars add up to the loss."""
+"""The Pareto table and chart of why parts were not accepted. Each part counts once, under the cause that decided."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from xml.etree.ElementTree import Element
+from collections.abc import Sequence
+from functools import partial
+from itertools import accumulate
+from typing import TYPE_CHECKING
 
-from station.quality.reports import charts
-from station.quality.reports.document import (
-    Cell,
-    Percentage,
-    Phrase,
-    ReportTable,
-    Translate,
-    format_cell,
-    format_percent,
-)
+from station.quality.reports.charts import AMBER, BLUE, INK, Chart, chart_text
+from station.quality.reports.document import Cell, Percentage, Phrase, ReportTable, Translate, format_cell
 from station.store.records.production_counts import CauseCounts
 from station.vision.appearance.file import APPEARANCE
 from station.vision.models.manifest import ANOMALY
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 _COLUMNS = ("cause", "parts", "share", "cumulative", "reject", "rework", "doubtful", "also_found", "tolerated")
 _MOST_BARS = 12
-_LEFT, _RIGHT, _TOP, _ROW = 230, charts.WIDTH - 70, 26, 30
-
-
-@dataclass(frozen=True)
-class _Bars:
-    """Longest first, on the scale of the line that adds them up."""
-
-    bars: Sequence[tuple[Cell, int]]
-    caption = Phrase("reports.pareto_caption")
-
-    def svg(self, translate: Translate) -> str:
-        bottom = _TOP + _ROW * len(self.bars)
-        return charts.picture(bottom + 4, [*self._scale(bottom), *self._bars(translate)])
-
-    def _scale(self, bottom: float) -> Iterator[Element]:
-        for share in (0, 0.2, 0.4, 0.6, 0.8, 1):
-            x = _LEFT + share * (_RIGHT - _LEFT)
-            yield charts.line([(x, _TOP - 4), (x, bottom)], charts.RULE)
-            yield charts.label(format_percent(share, 0), x, 10, "middle", charts.MUTED)
-
-    def _bars(self, translate: Translate) -> Iterator[Element]:
-        scale, end, sums = (_RIGHT - _LEFT) / sum(count for _, count in self.bars), float(_LEFT), []
-        for row, (cause, count) in enumerate(self.bars):
-            name, y = format_cell(cause, translate), _TOP + _ROW * (row + 0.5)
-            sums.append((end := end + count * scale, y))
-            yield charts.label(charts.shortened(name, _LEFT - 12), _LEFT - 8, y, "end")
-            yield charts.shape("rect", name, x=_LEFT, y=y - 11, width=count * scale, height=22, fill=charts.BLUE)
-            number, tip = format_cell(count, translate), _LEFT + count * scale
-            fits = charts.width_of(number) + 14 < count * scale
-            yield charts.label(number, tip - 9, y, "end", "#fff") if fits else charts.label(number, tip + 9, y)
-        yield charts.line(sums, charts.AMBER, 2)
-        yield from (charts.shape("circle", cx=x, cy=y, r=4, fill=charts.AMBER) for x, y in sums)
 
 
 def pareto_table(grounds: CauseCounts) -> ReportTable:
@@ -72,4 +36,24 @@ def pareto_table(grounds: CauseCounts) -> ReportTable:
         bars += [(shown, parts)] if parts else []
     if len(bars) > _MOST_BARS:
         bars[_MOST_BARS - 1 :] = [(Phrase("reports.others"), sum(count for _, count in bars[_MOST_BARS - 1 :]))]
-    return ReportTable("pareto", _COLUMNS, rows, [Phrase("reports.about_pareto")], [_Bars(bars)] if bars else [])
+    chart = Chart(Phrase("reports.pareto_caption"), partial(_draw, bars), (540, 30 * len(bars)), (230, 26, 4))
+    return ReportTable("pareto", _COLUMNS, rows, [Phrase("reports.about_pareto")], [chart] if bars else [])
+
+
+def _draw(bars: Sequence[tuple[Cell, int]], axes: "Axes", translate: Translate) -> None:
+    """The bars have the same scale as the line that adds them up."""
+    names, counts = [format_cell(cause, translate) for cause, _ in bars], [count for _, count in bars]
+    rows, total = range(len(bars)), sum(counts)
+    for row, name, count in zip(rows, names, counts, strict=True):
+        axes.barh(row, count, 0.73, color=BLUE, url=chart_text(name))
+        inside = count > 0.15 * total
+        place = count + (-0.02 if inside else 0.02) * total
+        axes.text(
+            place, row, f"{count:,}", color="white" if inside else INK, ha="right" if inside else "left", va="center"
+        )
+    axes.plot(list(accumulate(counts)), rows, "o-", color=AMBER, linewidth=2, markersize=7, clip_on=False)
+    axes.set_yticks(rows, [chart_text(name, 28) for name in names], color=INK)
+    axes.set_xticks([total * n / 5 for n in range(6)], [f"{20 * n}%" for n in range(6)])
+    axes.set(xlim=(0, total), ylim=(len(bars) - 0.5, -0.5))
+    axes.xaxis.tick_top()
+    axes.grid(axis="x")

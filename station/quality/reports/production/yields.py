@@ -33,7 +33,7 @@ def by_shift(
     return dict(sorted(totals.items(), key=lambda item: (item[0][0].since, item[0][1])))
 
 
-def figures(outcomes: Counter[str]) -> dict[str, Cell]:
+def yield_figures(outcomes: Counter[str]) -> dict[str, Cell]:
     accept, reject, rework, returned = (outcomes[name] for name in ("accept", "reject", "rework", "returned"))
     judged = accept + reject + rework
     first_pass = Percentage.of(accept - outcomes["returned_accept"], judged - returned)
@@ -55,8 +55,10 @@ def yield_tables(totals: Mapping[tuple[ShiftSpan, str], Counter[str]]) -> list[R
     recipes: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for (_, recipe), outcomes in totals.items():
         recipes[recipe].update(outcomes)
-    of_recipes = [(recipe, *figures(recipes[recipe]).values()) for recipe in sorted(recipes)]
-    of_shifts = [(*_named(span), recipe, *figures(outcomes).values()) for (span, recipe), outcomes in totals.items()]
+    of_recipes = [(recipe, *yield_figures(recipes[recipe]).values()) for recipe in sorted(recipes)]
+    of_shifts = [
+        (*_named(span), recipe, *yield_figures(outcomes).values()) for (span, recipe), outcomes in totals.items()
+    ]
     return [
         ReportTable("by_recipe", ("recipe", *FIGURES), of_recipes, [Phrase("reports.about_yield")]),
         ReportTable("by_shift", ("day", "shift", "recipe", *FIGURES), of_shifts),
