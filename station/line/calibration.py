@@ -1,5 +1,6 @@
 """One step of a calibration, from its shots to the saved version. The line runs it on a thread, while not ready."""
 
+import asyncio
 import secrets
 from collections.abc import Callable
 from dataclasses import asdict, replace
@@ -12,6 +13,7 @@ from station.config.station_file import StationContext
 from station.domain.arrays import Array
 from station.domain.errors import Fault, OperationError
 from station.domain.status import Actor
+from station.line.workers.device_set import DeviceSet
 from station.quality.calibration.exposure import calibrate_exposure
 from station.quality.calibration.scale import calibrate_scale_and_lens
 from station.quality.calibration.shading import calibrate_dark_field, calibrate_flat_field
@@ -48,22 +50,46 @@ _OWN_SETTINGS = {
     "pitch_along_mm": CalibrationStep.SCALE,
 }
 _LEAST_SIDE = 64
+_FRAME_TIMEOUT_S = 20
 
 
-def of_argument(loaded_recipe: LoadedRecipe, argument: int) -> tuple[CalibrationStep, str]:
-    """The PLC's argument is the step, plus 10 for each view before the one that it means."""
-    index, step = divmod(argument, 10)
-    if not 0 <= index < len(loaded_recipe.recipe.views):
-        raise OperationError(
-            "no_such_view", f"argument {argument} means view {index + 1}, which {loaded_recipe.name} lacks"
+class Calibrator:
+    """Runs calibration steps on a thread, with frames from the line's own cameras and lights."""
+
+    def __init__(self, context: StationContext, device_set: DeviceSet) -> None:
+        self._context, self._device_set = context, device_set
+
+    @staticmethod
+    def find_step(number: int) -> CalibrationStep:
+        try:
+            return CalibrationStep(number)
+        except ValueError:
+            steps = ", ".join(f"{step.value} {step.name.lower()}" for step in CalibrationStep)
+            problem = f"there is no calibration step {number}. The steps are {steps}"
+            raise OperationError("bad_request", problem) from None
+
+    async def run(
+        self, loaded_recipe: LoadedRecipe, step: CalibrationStep, view: str, actor: Actor, settings: dict[str, Any]
+    ) -> dict[str, Any]:
+        loop = asyncio.get_running_loop()
+
+        def shoot(target: View) -> Array:
+            # This exposure is not a recipe's, so nothing has checked yet that the lights can bear it.
+            recipe = loaded_recipe.recipe.model_copy(update={"views": (target,)})
+            if problems := list(light_problems(recipe, self._context.config.lights)):
+                raise OperationError("device_refused", *problems)
+            frame = asyncio.run_coroutine_threadsafe(self._device_set.take_frame(target, _FRAME_TIMEOUT_S), loop)
+            return frame.result(_FRAME_TIMEOUT_S + 10)
+
+        return await asyncio.to_thread(
+            run_calibration_step, self._context, loaded_recipe, step, view, actor, shoot, **settings
         )
-    return _step(step), loaded_recipe.recipe.views[index].name
 
 
 def run_calibration_step(
     context: StationContext,
     loaded_recipe: LoadedRecipe,
-    step: int,
+    step: CalibrationStep,
     view: str | None,
     actor: Actor,
     shoot: Callable[[View], Array],
@@ -74,7 +100,7 @@ def run_calibration_step(
 
     A measurement with a warning is never saved at once. A later request confirms it, and then nothing is shot.
     """
-    chosen, step = loaded_recipe.view(view), _step(step)
+    chosen = loaded_recipe.view(view)
     given, name = _settings(step, settings), calibration_name(chosen)
     running = loaded_recipe.calibration_of(chosen)
     try:
@@ -200,14 +226,6 @@ def _start(
 def _require_usable(context: StationContext, loaded_recipe: LoadedRecipe) -> None:
     if problems := list(light_problems(loaded_recipe.exposed, context.config.lights)):
         raise OperationError("calibration_exposure", *problems)
-
-
-def _step(number: int) -> CalibrationStep:
-    try:
-        return CalibrationStep(number)
-    except ValueError:
-        known = ", ".join(f"{step.value} {step.name.lower()}" for step in CalibrationStep)
-        raise OperationError("bad_request", f"there is no calibration step {number}; the steps are {known}") from None
 
 
 def _settings(step: CalibrationStep, settings: dict[str, Any]) -> CalibrationOptions:

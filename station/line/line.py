@@ -18,9 +18,8 @@ from station.domain.plc_interface import CommandOutcome, PlcCommand
 from station.domain.reasons import Reason
 from station.domain.status import MasterCheckOutcome, PartKey
 from station.line.commands.channel import listening
-from station.line.commands.control import Jobs, LineControl
+from station.line.commands.control import LineControl
 from station.line.commands.service import CommandService
-from station.line.commands.status import StatusReporter
 from station.line.recipes.startup import StartupState
 from station.line.recipes.switching import RecipeSwitcher
 from station.line.tracking.controller import LineController, LineSetup
@@ -85,28 +84,33 @@ class Line:
         outlets = Outlets(post(controller.tracker.captured), post(controller.edge), post(controller.set_condition))
         self._device_set = DeviceSet(context, (devices.camera, devices.light), outlets, post(controller.tracker.lit))
         self._switcher = RecipeSwitcher(context, loaded.pipeline, controller, self._device_set)
-        self._desk = LineControl(context, controller.readiness, self._switcher, self._device_set, self._spawn)
-        self._report = StatusReporter(context, controller, self._desk)
-        self._reception = CommandService(
-            self._desk, self._report, self._record_writer, self._spawn, Jobs(controller, store.stamp)
+        self._control = LineControl(
+            context,
+            controller,
+            self._switcher,
+            self._device_set,
+            record_writer=self._record_writer,
+            stamp=store.stamp,
+            spawn=self._spawn,
         )
-        self._desk.note_start(memory, records_lost=start.records_lost)
+        self._commands = CommandService(self._control)
+        self._control.audit_startup(memory, records_lost=start.records_lost)
         if start.records_lost and not store.last_record:
             self._record_writer.record(
                 RecordGap(None, "the records file was missing at this start, so a new one was begun")
             )
         reports = post(controller.set_condition), post(controller.readiness.warn_of_disk)
-        self._monitor = StorageMonitor(context, store, self._desk.clerk, *reports)
+        self._monitor = StorageMonitor(context, store, self._control.audit_writer, *reports)
 
     async def run(self, stop: asyncio.Event, on_started: Callable[[], None]) -> None:
         watched = [*self._device_set.workers, self._inspector, self._inspector.second]
         retention = RetentionWorker(self._context, self._store, self._record_writer, self._devices.time_of_day)
-        workers = [*watched, retention, self._record_writer, self._desk.clerk, self._evidence, self._monitor]
+        workers = [*watched, retention, self._record_writer, self._control.audit_writer, self._evidence, self._monitor]
         watchdog = Watchdog(self._controller, watched, self._record_writer, self._devices.time_of_day)
         link = self._devices.link(self._controller)
         await link.open()
         # Once the recorder runs, what this start has changed can no longer be told after a crash.
-        await asyncio.to_thread(self._desk.clerk.idle)
+        await asyncio.to_thread(self._control.audit_writer.idle)
         await asyncio.to_thread(self._monitor.idle)
         for worker in workers:
             worker.start()
@@ -122,7 +126,7 @@ class Line:
             await link.close()
             for worker in workers:
                 worker.stop(timeout_s=2)
-            if (collection := self._desk.collection) and collection.running:
+            if (collection := self._control.capture) and collection.running:
                 collection.writer.stop(timeout_s=2)
             watchdog.stand_down()
 
@@ -145,29 +149,29 @@ class Line:
 
     def ended(self, part: Part, frames: Mapping[str, Frame]) -> None:
         images = {view: frame.pixels for view, frame in frames.items()}
-        if part.purpose == "capture" and self._desk.collection:
-            self._desk.collection.add(part, images, self._store.stamp)
+        if part.purpose == "capture" and self._control.capture:
+            self._control.capture.add(part, images, self._store.stamp)
         self._evidence.offer(record := part.record(), images)
         if part.is_recorded:
             self.record(record)
         if session := self._store.session:
-            self._report.last_part = PartKey(session, part.number), images
+            self._control.last_part = PartKey(session, part.number), images
 
     def checked(self, check: MasterCheckProgress, outcome: MasterCheckOutcome) -> None:
-        self._desk.checked(check, outcome)
+        self._control.save_master_check(check, outcome)
 
     def obey(self, command: PlcCommand, argument: int, done: Callable[[CommandOutcome], None]) -> None:
-        self._reception.obey(command, argument, done)
+        self._commands.obey(command, argument, done)
 
     async def _serve(self, stop: asyncio.Event, on_started: Callable[[], None]) -> None:
         readiness = self._controller.readiness
-        await self._desk.turn.acquire()
-        with listening(self._context, self._reception.answer):
-            await self._switcher.set_up(readiness.loaded_recipe.exposed)
+        await self._control.turn_lock.acquire()
+        with listening(self._context, self._commands.answer):
+            await self._switcher.apply_device_settings(readiness.loaded_recipe.exposed)
             # A full collection walks every object that start-up made, and would land in some part's cycle.
             gc.freeze()
             readiness.end_pause()
-            self._desk.turn.release()
+            self._control.turn_lock.release()
             on_started()
             self._on_well = on_started
             await stop.wait()
@@ -182,8 +186,8 @@ class Line:
         """Not before the records know it too, or a first start that fails would look like their loss."""
         while self._record_writer.has_unsaved_state:
             await asyncio.sleep(_POLL_S)
-        self._desk.clerk.enter(partial(save_first_run, self._context))
-        self._desk.clerk.enter(partial(save_shifts, self._context))
+        self._control.audit_writer.enter(partial(save_first_run, self._context))
+        self._control.audit_writer.enter(partial(save_shifts, self._context))
 
     def _spawn(self, work: Coroutine[None, None, None]) -> None:
         if self._stopping:

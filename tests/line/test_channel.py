@@ -10,11 +10,13 @@ from hypothesis import strategies as st
 
 from station.domain.errors import OperationError
 from station.line.commands import channel
-from station.line.commands.channel import MAX_CLIENTS, MAX_REQUEST_BYTES, Answer, address_file, ask, listening
-from station.line.commands.request import Calibrate, Status
+from station.line.commands.calibration import Calibrate, TakeLiveFrame
+from station.line.commands.channel import MAX_CLIENTS, MAX_REQUEST_BYTES, address_file, listening, send_request
 from station.operations.production import line
 from tests.kit import eventually, json_lines, station
 from tests.line.running import GOOD, OPERATOR, running, write_station
+
+REQUEST = TakeLiveFrame(view="top")
 
 
 @pytest.fixture
@@ -25,7 +27,7 @@ def context(tmp_path):
 @pytest.fixture
 def asked(context):
     asked = []
-    with listening(context, lambda *question: asked.append(question) or Answer("done", {"top": GOOD[::2, ::2]})):
+    with listening(context, lambda *question: asked.append(question) or GOOD[::2, ::2]):
         yield asked
 
 
@@ -34,9 +36,8 @@ def connect(context):
 
 
 def test_a_request_and_its_frames_travel_whole_and_only_the_owner_reads_the_key(context, asked):
-    answer = ask(context, OPERATOR, Status(), 10)
-    assert (asked, answer.value) == ([(OPERATOR, Status())], "done")
-    assert np.array_equal(answer.frames["top"], GOOD[::2, ::2])
+    answer = send_request(context, OPERATOR, REQUEST, 10)
+    assert asked == [(OPERATOR, REQUEST)] and np.array_equal(answer, GOOD[::2, ::2])
     assert stat.S_IMODE(address_file(context).stat().st_mode) == 0o600
 
 
@@ -44,13 +45,14 @@ def test_a_request_and_its_frames_travel_whole_and_only_the_owner_reads_the_key(
 def test_another_key_gets_nothing_done(context, asked, key):
     address_file(context).write_text(json.dumps(json.loads(address_file(context).read_text()) | {"key": key}))
     with pytest.raises(OperationError, match="not this line's"):
-        ask(context, OPERATOR, Status(), 10)
+        send_request(context, OPERATOR, REQUEST, 10)
     assert not asked
 
 
 def test_what_is_no_request_is_refused(context, asked):
     key = json.loads(address_file(context).read_text())["key"]
     values = st.recursive(st.none() | st.integers() | st.text(), lambda inner: st.dictionaries(st.text(), inner))
+    values |= st.fixed_dictionaries({"ask": st.sampled_from(["calibrate", "shoot", "handle", ["reset"]])})
     near = st.builds(lambda value: json.dumps({"key": key, "actor": vars(OPERATOR), "request": value}).encode(), values)
 
     @given(st.binary() | near | st.sampled_from([b"[" * 9000, b"x" * (MAX_REQUEST_BYTES - 1)]))
@@ -61,12 +63,12 @@ def test_what_is_no_request_is_refused(context, asked):
 
     is_refused()
     with pytest.raises(OperationError, match="over the limit"):
-        ask(context, OPERATOR, Calibrate(step=1, settings={"note": "x" * MAX_REQUEST_BYTES}), 10)
+        send_request(context, OPERATOR, Calibrate(step=1, settings={"note": "x" * MAX_REQUEST_BYTES}), 10)
     assert not asked
 
 
 def test_silent_clients_hold_up_no_part_and_lose_their_places(context, monkeypatch):
-    monkeypatch.setattr(channel, "PATIENCE_S", 0.5)
+    monkeypatch.setattr(channel, "CLIENT_TIMEOUT_S", 0.5)
     with running(context) as rig, ExitStack() as stack:
         silent = [stack.enter_context(connect(context)) for _ in range(MAX_CLIENTS + 3)]
         assert rig.part()[0] == 1
@@ -84,10 +86,10 @@ def test_a_line_that_cannot_write_its_key_runs_on(context):
 def test_the_key_is_written_as_soon_as_that_is_possible(context, monkeypatch):
     monkeypatch.setattr(channel, "_RETRY_S", 0.01)
     address_file(context).mkdir(parents=True)
-    with listening(context, lambda *_: Answer("done")):
+    with listening(context, lambda *_: GOOD):
         address_file(context).rmdir()
         eventually(lambda: address_file(context).is_file() and address_file(context).read_text())
-        assert ask(context, OPERATOR, Status(), 10).value == "done"
+        assert np.array_equal(send_request(context, OPERATOR, REQUEST, 10), GOOD)
     assert not address_file(context).exists()
 
 

@@ -8,7 +8,7 @@ from station.domain.plc_interface import CommandOutcome, PlcCommand, StationStat
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.inspection.pipeline import Pipeline
-from station.line.commands import control, service
+from station.line.commands import control
 from station.line.recipes import switching
 from station.operations.production import line
 from station.operations.production.containment import find_containment, parts_in_doubt
@@ -52,7 +52,7 @@ def test_a_failure_that_never_reached_the_ledger_is_stored_at_the_next_start(tmp
     with monkeypatch.context() as patch, running(context, crash=True) as rig:
         feed_masters(rig, GOOD, BAD)
         rig.part()
-        patch.setattr("station.line.commands.control.add_master_check", lambda *_: None)
+        patch.setattr("station.line.commands.master_check_log.add_master_check", lambda *_: None)
         feed_masters(rig, BAD)
     with running(context):
         assert held_back(context) == [3] and audited(context)[-1] == ("station", "masters.failed")
@@ -86,13 +86,14 @@ def test_a_start_is_audited_if_it_changes_the_version(tmp_path):
 
 
 @pytest.mark.parametrize("command", [PlcCommand.CHANGE_RECIPE, PlcCommand.RESET])
-def test_a_plc_command_is_busy_until_its_audit_entry_is_written(tmp_path, monkeypatch, command):
+def test_a_plc_command_is_busy_until_its_audit_entry_is_written(tmp_path, monkeypatch, caplog, command):
     context = write_station(tmp_path)
     monkeypatch.setattr(switching, "SWITCH_S", 30)
-    monkeypatch.setattr(service, "_DISK_S", 30)
+    monkeypatch.setattr(control, "SAVE_TIMEOUT_S", 0)
     with running(context) as rig:
         writing, written = gate(monkeypatch, control, "write_audit_entry")
         rig.write(command_number=1, command=command, argument=7)
+        eventually(lambda: "the PLC's command stays busy" in caplog.text)
         assert writing.wait(20) and rig.read().outcome == CommandOutcome.BUSY
         written.set()
         eventually(lambda: rig.read().outcome == CommandOutcome.DONE)

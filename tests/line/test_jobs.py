@@ -4,13 +4,12 @@ import random
 from contextlib import suppress
 
 import pytest
-from pydantic import ValidationError
 
 from station.domain.errors import Fault, OperationError
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.domain.status import STATION_ACTOR
-from station.line.commands.request import StartJob
+from station.line.commands.jobs import StartJob
 from station.line.tracking.readiness import ReleaseStatus
 from station.store.records.entries import RetainedState
 from tests.line.tracking.bench import BAD, GOOD, MENDABLE, Bench
@@ -49,7 +48,7 @@ def test_a_job_is_recorded_with_its_part_and_never_shown_to_the_plc(part, part_i
 
 @pytest.mark.parametrize("part", ["x" * 41, "a\nb", "\x1b[2J"])
 def test_a_part_id_that_no_record_should_hold_is_refused(part):
-    with pytest.raises(ValidationError):
+    with pytest.raises(OperationError):
         StartJob(part=part)
 
 

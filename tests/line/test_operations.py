@@ -14,7 +14,7 @@ from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.domain.status import Actor
 from station.inspection.pipeline import Pipeline
-from station.line.commands import control, service
+from station.line.commands import control
 from station.line.recipes import switching
 from station.line.recipes.loading import read_recipe
 from station.line.tracking.drift import DRIFT_PARTS_IN_A_ROW
@@ -351,10 +351,13 @@ def test_changes_wait_for_a_broken_ledger_in_order_and_are_then_refused(tmp_path
     with running(context) as rig:
         eventually(lambda: has_line_run(context))
         line.reload_recipe(context, OPERATOR)
-        monkeypatch.setattr(service, "_DISK_S", 0.1)
+        monkeypatch.setattr(control, "SAVE_TIMEOUT_S", 0.1)
         rig.write(command_number=1, command=PlcCommand.RESET)
         assert refusal(line.reset_line, context, OPERATOR) == "not_saved" and rig.read().outcome == CommandOutcome.BUSY
         assert refusal(line.hold_line, context, OPERATOR) == "not_audited" and rig.part() == ACCEPTED
+        assert refusal(line.reset_line, context, OPERATOR) == "not_audited"
+        assert rig.command(PlcCommand.RESET) == rig.command(PlcCommand.CHANGE_RECIPE, 7) == CommandOutcome.FAILED
+        assert not audited(context)
         broken.clear()
-        eventually(lambda: rig.read().outcome == CommandOutcome.DONE)
+        eventually(lambda: len(audited(context)) == 2)
     assert audited(context) == [("PLC", "line.reset"), ("operator1", "line.reset")]

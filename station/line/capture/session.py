@@ -1,5 +1,6 @@
 """A capture: what it is shot with, and where its parts' frames go."""
 
+import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -10,7 +11,6 @@ from station.domain.errors import InputError
 from station.domain.reasons import Reason
 from station.domain.status import CaptureStatus
 from station.line.capture.writer import CaptureWriter
-from station.line.commands.request import BeginCapture
 from station.line.tracking.part import Part
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import LoadedRecipe, find_calibration
@@ -19,14 +19,16 @@ from station.recipe.station_checks import require_views_fit_station
 from station.store.records.stored_parts import record_key
 from station.vision.calibration.values import Calibration, calibration_name
 
+_STOP_TIMEOUT_S = 30
+
 
 class CaptureSession:
     """Reads files, so make it off the event loop. `product` has no models, and is never inspected with."""
 
-    def __init__(self, context: StationContext, active: LoadedRecipe, request: BeginCapture) -> None:
-        self.loaded_recipe = recipe_for_capture(context, active, request)
+    def __init__(self, context: StationContext, loaded_recipe: LoadedRecipe, name: str, count: int) -> None:
+        self.loaded_recipe = loaded_recipe
         require_views_fit_station(self.loaded_recipe, context.config)
-        self.writer = CaptureWriter(context, request.name, request.count, self.loaded_recipe.recipe)
+        self.writer = CaptureWriter(context, name, count, self.loaded_recipe.recipe)
         self.running = True
 
     def add(self, part: Part, frames: Mapping[str, Array], stamp: str) -> None:
@@ -35,6 +37,9 @@ class CaptureSession:
             self.writer.offer(frames, record_key(stamp, part.number))
         elif not self.writer.progress.is_done:
             self.writer.miss(part.offered[1].meaning)
+
+    async def stop_writer(self) -> None:
+        await asyncio.to_thread(self.writer.stop, _STOP_TIMEOUT_S)
 
     def status(self) -> CaptureStatus:
         progress = self.writer.progress
@@ -49,12 +54,14 @@ class CaptureSession:
         )
 
 
-def recipe_for_capture(context: StationContext, active: LoadedRecipe, request: BeginCapture) -> LoadedRecipe:
+def recipe_for_capture(
+    context: StationContext, active: LoadedRecipe, recipe: str | None = None, exposure_us: float | None = None
+) -> LoadedRecipe:
     """Exposed as it will be in production. It has the active recipe's number, which the PLC expects in results."""
-    shot = _read(context, request.recipe) if request.recipe else active
+    shot = _read(context, recipe) if recipe else active
     views = shot.exposed.views
-    if request.exposure_us:
-        views = tuple(view.model_copy(update={"exposure_us": request.exposure_us}) for view in views)
+    if exposure_us:
+        views = tuple(view.model_copy(update={"exposure_us": exposure_us}) for view in views)
     return LoadedRecipe(
         shot.name, shot.recipe.model_copy(update={"views": views, "number": active.recipe.number}), {}, {}
     )

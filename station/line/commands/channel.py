@@ -1,8 +1,10 @@
-"""The one way into the running line: a loopback socket, for whoever can read the key in the data folder.
+"""The channel by which other processes send requests to the running line.
 
-A connection carries one line of JSON each way. The pixels of any frames follow the answer's line.
+It is a loopback socket, for whoever can read the key in the data folder. A connection carries one line of JSON each
+way. The pixels of any images follow the reply's line.
 """
 
+import inspect
 import logging
 import secrets
 import socket
@@ -10,18 +12,19 @@ import socketserver
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO
+from typing import Annotated, Any, BinaryIO, cast
 
 import numpy as np
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from station.config.station_file import StationContext
 from station.domain.arrays import Array
 from station.domain.errors import InputError, OperationError
 from station.domain.status import Actor
-from station.line.commands.request import Request
+from station.line.commands.request import AnswerT, Request
+from station.line.commands.table import COMMANDS
 from station.system.atomic_write import create_private
 from station.system.clock import now_ms
 
@@ -30,34 +33,34 @@ log = logging.getLogger(__name__)
 MAX_REQUEST_BYTES = 16 * 1024
 MAX_ANSWER_BYTES = 2**20
 MAX_CLIENTS = 32
-PATIENCE_S = 5.0
+CLIENT_TIMEOUT_S = 5.0
 _POLL_S = 0.1
 _RETRY_S = 1.0
 _HOST = "127.0.0.1"
+_NAMES = {request_type: name for name, request_type in COMMANDS.items()}
 
-Side = Annotated[int, Field(ge=1, le=2**17)]
-
-
-@dataclass(frozen=True)
-class Answer:
-    value: Any = None
-    frames: Mapping[str, Array] = field(default_factory=dict)
+_ImageSide = Annotated[int, Field(ge=1, le=2**17)]
+_Responder = Callable[[Actor, Request[Any]], object]
 
 
-class _Address(BaseModel):
+class _ChannelAddress(BaseModel):
     port: Annotated[int, Field(ge=1, le=65535)]
     key: str
 
 
-class _Question(BaseModel):
+class _ChannelRequest(BaseModel):
+    """`request` has the request's fields, and under `ask` its name in the table of commands."""
+
     key: str
     actor: Actor
-    request: Request
+    request: dict[str, Any]
 
 
-class _Reply(BaseModel):
+class _ChannelReply(BaseModel):
+    """`shapes` lists the images that follow. `refused` is the code of an error."""
+
     value: Any = None
-    shapes: dict[str, tuple[Side, Side]] = Field(default={}, max_length=32)
+    shapes: dict[str, tuple[_ImageSide, _ImageSide]] = Field(default={}, max_length=32)
     refused: str = ""
     problems: tuple[str, ...] = ()
 
@@ -66,114 +69,128 @@ def address_file(context: StationContext) -> Path:
     return context.database.parent / "channel.json"
 
 
-def ask(context: StationContext, actor: Actor, request: Request, timeout_s: float) -> Answer:
-    """Raises the line's refusal, or one with the code `no_line` or `no_answer`."""
-    address = _read_address(context)
-    question = _Question(key=address.key, actor=actor, request=request).model_dump_json().encode()
-    if len(question) >= MAX_REQUEST_BYTES:
+def send_request(context: StationContext, actor: Actor, request: Request[AnswerT], timeout_s: float = 180) -> AnswerT:
+    """Makes the line call `request.handle`. Raises the line's error, or one with the code no_line or no_answer."""
+    address, fields = _read_address(context), {"ask": _NAMES[type(request)], **request.model_dump(mode="json")}
+    message = _ChannelRequest(key=address.key, actor=actor, request=fields).model_dump_json().encode()
+    if len(message) >= MAX_REQUEST_BYTES:
         raise OperationError("bad_request", f"the request is over the limit of {MAX_REQUEST_BYTES // 1024} KiB")
     try:
         with socket.create_connection((_HOST, address.port), timeout_s) as link, link.makefile("rb") as stream:
-            link.sendall(question + b"\n")
-            reply = _Reply.model_validate_json(stream.readline(MAX_ANSWER_BYTES))
-            frames = {view: _read_frame(stream, shape) for view, shape in reply.shapes.items()}
+            link.sendall(message + b"\n")
+            reply = _ChannelReply.model_validate_json(stream.readline(MAX_ANSWER_BYTES))
+            images = {name: _read_image(stream, shape) for name, shape in reply.shapes.items()}
     except ConnectionRefusedError:
         raise _no_line(context) from None
     except (OSError, ValueError) as error:
-        raise OperationError("no_answer", "the line did not answer; look at its status before asking again") from error
+        raise OperationError("no_answer", "the line did not answer. Look at its status before you try again") from error
     if reply.refused:
         raise OperationError(reply.refused, *reply.problems)
-    return Answer(reply.value, frames)
+    return cast(AnswerT, _answer_adapter(type(request)).validate_python(reply.value, context=images))
 
 
-def _read_address(context: StationContext) -> _Address:
+def _answer_adapter(request_type: type[Request[Any]]) -> TypeAdapter[Any]:
+    return _type_adapter(inspect.get_annotations(request_type.handle)["return"])
+
+
+@cache
+def _type_adapter(answer_type: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(answer_type)
+
+
+def _read_address(context: StationContext) -> _ChannelAddress:
     path = address_file(context)
     try:
-        return _Address.model_validate_json(path.read_bytes())
+        return _ChannelAddress.model_validate_json(path.read_bytes())
     except (FileNotFoundError, ValidationError):
         raise _no_line(context) from None
     except OSError as error:
-        raise OperationError("no_access", f"{path}: {error.strerror}; work as the user who runs the station") from error
+        raise OperationError("no_access", f"{path}: {error.strerror}. Work as the user who runs the station") from error
 
 
 def _no_line(context: StationContext) -> OperationError:
-    return OperationError("no_line", f"no line runs in {context.folder}; 'station run' starts it")
+    return OperationError("no_line", f"no line runs in {context.folder}. Start it with 'station run'")
 
 
-def _read_frame(stream: BinaryIO, shape: tuple[int, int]) -> Array:
+def _read_image(stream: BinaryIO, shape: tuple[int, int]) -> Array:
     return np.frombuffer(stream.read(shape[0] * shape[1]), np.uint8).reshape(shape).copy()
 
 
-class _Server(socketserver.ThreadingTCPServer):
-    """Each client has a thread, so the line's event loop never waits for one."""
+class _ChannelServer(socketserver.ThreadingTCPServer):
+    """The line's end of the channel. Each client has a thread, so the line's event loop never waits for one."""
 
     daemon_threads = True
     request_queue_size = MAX_CLIENTS
 
-    def __init__(self, answer: Callable[[Actor, Request], Answer]) -> None:
+    def __init__(self, respond: _Responder) -> None:
         super().__init__((_HOST, 0), socketserver.BaseRequestHandler)
         self.key = secrets.token_hex(32)
-        self._answer = answer
-        self._places = threading.Semaphore(MAX_CLIENTS)
+        self._respond = respond
+        self._free_slots = threading.Semaphore(MAX_CLIENTS)
+        # Building these takes milliseconds, which must not fall in a part's cycle.
+        self._adapters = {request_type: _answer_adapter(request_type) for request_type in COMMANDS.values()}
 
     def verify_request(self, request: Any, client_address: Any) -> bool:
-        return self._places.acquire(blocking=False)
+        return self._free_slots.acquire(blocking=False)
 
     def finish_request(self, request: Any, client_address: Any) -> None:
         try:
             with suppress(OSError):
-                reply, frames = self._reply(_read_line(request))
-                request.settimeout(PATIENCE_S)
+                reply, images = self._reply(_read_message(request))
+                request.settimeout(CLIENT_TIMEOUT_S)
                 request.sendall(reply.model_dump_json().encode() + b"\n")
-                for frame in frames.values():
-                    request.sendall(np.ascontiguousarray(frame).data)
+                for image in images.values():
+                    request.sendall(image.data)
         finally:
-            self._places.release()
+            self._free_slots.release()
 
-    def _reply(self, line: bytes) -> tuple[_Reply, Mapping[str, Array]]:
+    def _reply(self, message: bytes) -> tuple[_ChannelReply, Mapping[str, Array]]:
         try:
-            question = _Question.model_validate_json(line)
-        except ValidationError:
-            return _Reply(refused="bad_request", problems=("the line does not understand the request",)), {}
-        if not secrets.compare_digest(question.key.encode(), self.key.encode()):
-            return _Reply(refused="no_line", problems=("the key is not this line's",)), {}
+            received = _ChannelRequest.model_validate_json(message)
+            request = COMMANDS[str(received.request.pop("ask"))].model_validate(received.request)
+        except (ValidationError, OperationError, KeyError):
+            return _ChannelReply(refused="bad_request", problems=("the line does not understand the request",)), {}
+        if not secrets.compare_digest(received.key.encode(), self.key.encode()):
+            return _ChannelReply(refused="no_line", problems=("the key is not this line's",)), {}
         try:
-            answer = self._answer(question.actor, question.request)
+            answer = self._respond(received.actor, request)
         except InputError as error:
-            return _Reply(refused=getattr(error, "code", "bad_request"), problems=error.problems), {}
-        return _Reply(value=answer.value, shapes={v: f.shape for v, f in answer.frames.items()}), answer.frames
+            return _ChannelReply(refused=getattr(error, "code", "bad_request"), problems=error.problems), {}
+        images: dict[str, Array] = {}
+        value = self._adapters[type(request)].dump_python(answer, mode="json", context=images)
+        return _ChannelReply(value=value, shapes={name: image.shape for name, image in images.items()}), images
 
 
-def _read_line(link: socket.socket) -> bytes:
-    """One time limit for the whole line, or a client that trickles would keep its place for ever."""
-    line, until_ms = b"", now_ms() + 1000 * PATIENCE_S
-    while not line.endswith(b"\n") and len(line) < MAX_REQUEST_BYTES:
-        link.settimeout(max(0.001, (until_ms - now_ms()) / 1000))
-        if not (more := link.recv(MAX_REQUEST_BYTES - len(line))) or now_ms() > until_ms:
+def _read_message(link: socket.socket) -> bytes:
+    """The whole message has one time limit. Otherwise a client that sends slowly would keep its slot for ever."""
+    message, deadline_ms = b"", now_ms() + 1000 * CLIENT_TIMEOUT_S
+    while not message.endswith(b"\n") and len(message) < MAX_REQUEST_BYTES:
+        link.settimeout(max(0.001, (deadline_ms - now_ms()) / 1000))
+        if not (more := link.recv(MAX_REQUEST_BYTES - len(message))) or now_ms() > deadline_ms:
             raise ConnectionError
-        line += more
-    return line
+        message += more
+    return message
 
 
 @contextmanager
-def listening(context: StationContext, answer: Callable[[Actor, Request], Answer]) -> Iterator[None]:
-    """`answer` is called on the client's thread. The key is new at each start. Without a channel, the line goes on."""
+def listening(context: StationContext, respond: _Responder) -> Iterator[None]:
+    """Serves the channel, with a new key. It calls `respond` on the client's thread. If it cannot, the line goes on."""
     with ExitStack() as stack:
         try:
-            server = stack.enter_context(_Server(answer))
+            server = stack.enter_context(_ChannelServer(respond))
         except OSError as error:
             log.error("the page and the command line cannot reach the line: %s", error)
         else:
             threading.Thread(target=server.serve_forever, args=[_POLL_S], name="channel", daemon=True).start()
             stack.callback(server.shutdown)
-            address = _Address(port=server.server_address[1], key=server.key)
+            address = _ChannelAddress(port=server.server_address[1], key=server.key)
             stack.enter_context(_published(address_file(context), address))
         yield
 
 
 @contextmanager
-def _published(path: Path, address: _Address) -> Iterator[None]:
-    """On a full disk the file cannot be written at first, so it is tried again until the line stops."""
+def _published(path: Path, address: _ChannelAddress) -> Iterator[None]:
+    """Keeps the address in its file while the line runs. On a full disk, it tries again until there is room."""
     stopping = threading.Event()
 
     def try_again() -> None:
@@ -194,7 +211,7 @@ def _published(path: Path, address: _Address) -> Iterator[None]:
         yield
 
 
-def _publish(path: Path, address: _Address) -> None:
+def _publish(path: Path, address: _ChannelAddress) -> None:
     path.unlink(missing_ok=True)
     create_private(path)
     path.write_text(address.model_dump_json(), "utf-8")

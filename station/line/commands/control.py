@@ -1,315 +1,167 @@
-"""Each operation on the running line, once: the PLC, the page and the command line all end up here."""
+"""What the commands' handlers work with, and the rules that every change follows."""
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable, Coroutine
+import time
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Literal
 
 from station.config.station_file import StationContext
 from station.domain.arrays import Array
-from station.domain.errors import Fault, InputError, OperationError
+from station.domain.errors import InputError, OperationError
 from station.domain.reasons import Reason
-from station.domain.status import STATION_ACTOR, Actor, CalibrationStatus, MasterCheckOutcome
-from station.line import calibration as calibrating
-from station.line.capture.session import CaptureSession
-from station.line.commands.request import BeginCapture, Calibrate, EndJob, StartJob
+from station.domain.status import STATION_ACTOR, Actor, LineStatus, MasterCheckOutcome, PartKey
+from station.line.calibration import Calibrator
+from station.line.capture.session import CaptureSession, recipe_for_capture
+from station.line.commands.capture import BeginCapture
+from station.line.commands.master_check_log import MasterCheckLog
+from station.line.commands.status import build_status
 from station.line.recipes.switching import RecipeSwitcher
 from station.line.tracking.controller import LineController
 from station.line.tracking.master_check import MasterCheckProgress
-from station.line.tracking.readiness import Readiness
 from station.line.workers.audit_writer import MAX_WAITING, AuditWriter
 from station.line.workers.device_set import DeviceSet
-from station.recipe.light_checks import light_problems
-from station.recipe.loading import LoadedRecipe
-from station.recipe.schema import View
+from station.line.workers.record_writer import RecordWriter
 from station.store.audit.audit_database import write_audit_entry
-from station.store.audit.master_checks import (
-    NewMasterCheck,
-    RecordPosition,
-    add_master_check,
-    add_missing_failed_check,
-    newest_record_position,
-    update_newest_master_check,
-)
-from station.store.audit.releases import confirm_by_masters
 from station.store.records.entries import RetainedState
 from station.store.records.stored_parts import record_key
-from station.vision.calibration.values import CalibrationStep, calibration_name
 
 log = logging.getLogger(__name__)
 
-_TURN_S = 5
-_PLC_TURN_S = 0.5
-_LIVE_SHOT_S = 3
-_TARGET_SHOT_S = 20
+SAVE_TIMEOUT_S = 2
+_TURN_TIMEOUT_S = 5
+_URGENT_TURN_TIMEOUT_S = 0.5
 _POLL_S = 0.02
-_STOP_S = 30
-
-Spawn = Callable[[Coroutine[None, None, None]], object]
+_SAVE_POLL_S = 0.002
 
 
-@dataclass(frozen=True)
-class Jobs:
-    """What runs single jobs, and how the keys of their records begin."""
-
-    controller: LineController
-    stamp: str
+class NotSavedError(OperationError):
+    """A change is in effect, but it has not reached the disk yet."""
 
 
 class LineControl:
-    """Lives on the event loop. Changes take turns, and each either happens and is audited, or raises an error."""
+    """Gives the commands' handlers the line's objects. It is used on the line's event loop only.
+
+    Changes take turns. Each change either raises an error, or happens and gets an entry in the audit trail.
+    `spawn` starts a background task that ends with the line. `stamp` is how the keys of this start's records begin.
+    """
 
     def __init__(
         self,
         context: StationContext,
-        readiness: Readiness,
+        controller: LineController,
         switcher: RecipeSwitcher,
         device_set: DeviceSet,
-        spawn: Spawn,
+        *,
+        record_writer: RecordWriter,
+        stamp: str,
+        spawn: Callable[[Coroutine[None, None, None]], object],
     ) -> None:
-        self.clerk = AuditWriter()
-        self.turn = asyncio.Lock()
-        self.collection: CaptureSession | None = None
+        self.context, self.controller, self.readiness = context, controller, controller.readiness
+        self.switcher, self.device_set, self.spawn = switcher, device_set, spawn
+        self.audit_writer = AuditWriter()
+        self.master_log = MasterCheckLog(context, self.audit_writer)
+        self.calibrator = Calibrator(context, device_set)
+        self.record_key = partial(record_key, stamp)
+        self.turn_lock = asyncio.Lock()
+        self.capture: CaptureSession | None = None
+        self.last_part: tuple[PartKey, Mapping[str, Array]] | None = None
         self.switch_problem = ""
-        self._context = context
-        self._readiness = readiness
-        self._switcher = switcher
-        self._device_set = device_set
-        self._spawn = spawn
-        self._check_began_after = RecordPosition()
+        self._record_writer = record_writer
 
-    def note_start(self, found: RetainedState, *, records_lost: bool) -> None:
-        """`found` is what the line remembered before it took its recipe."""
-        loaded_recipe = self._readiness.loaded_recipe
-        before = {"recipe": found.recipe, "version": found.version or found.stopped_version}
-        if records_lost:
-            self._audit(
-                STATION_ACTOR, "line.records_lost", None, _named(loaded_recipe) | {"stop": Reason.RECIPE_DIFFERS.slug}
-            )
-        elif before["version"] and before != _named(loaded_recipe):
-            self._audit(STATION_ACTOR, "recipe.start", before, _named(loaded_recipe))
-        if self._readiness.masters.failure:
-            self.clerk.enter(
-                partial(
-                    add_missing_failed_check,
-                    self._context,
-                    NewMasterCheck(STATION_ACTOR, loaded_recipe, "failed"),
-                )
-            )
+    @property
+    def held_by(self) -> str:
+        return self.readiness.memory.state.held_by
 
-    async def use_recipe(self, actor: Actor, choice: str | int) -> None:
-        paused_at = asyncio.get_running_loop().time() if actor.via == "plc" else None
+    @asynccontextmanager
+    async def turn(
+        self, *not_while: Literal["checking", "capturing", "held"], is_urgent: bool = False
+    ) -> AsyncIterator[None]:
+        """Waits until no other change is running. It refuses if the line is then in one of the named states."""
         try:
-            async with self._turn("checking", "capturing", patience_s=_PLC_TURN_S if paused_at else _TURN_S):
-                before = _named(self._readiness.loaded_recipe)
-                await self._switcher.use(choice, paused_at)
-                self.switch_problem = ""
-                self._audit(actor, "recipe.switch", before, _named(self._readiness.loaded_recipe))
-        except InputError as error:
-            self.switch_problem = str(error)
-            log.error("recipe %s stays: %s", self._readiness.loaded_recipe.name, error)
-            raise
+            await asyncio.wait_for(self.turn_lock.acquire(), _URGENT_TURN_TIMEOUT_S if is_urgent else _TURN_TIMEOUT_S)
+        except TimeoutError:
+            raise OperationError("busy", "the line is busy with another change. Try again in a moment") from None
+        try:
+            if "checking" in not_while and self.readiness.masters.check:
+                raise OperationError("checking", "a master check is running. Finish or cancel it first")
+            if "capturing" in not_while and self.readiness.capture:
+                raise OperationError("capturing", "a capture is running. End it first")
+            if "held" in not_while and self.held_by:
+                raise OperationError("held", f"{self.held_by} holds the line. Resume it first")
+            self.require_audit_trail()
+            yield
+        finally:
+            self.turn_lock.release()
 
-    async def reload(self, actor: Actor, calibration: str | None) -> None:
-        async with self._turn(*(("checking", "capturing") if calibration else ())):
-            await self._reload(actor, calibration)
+    def require_audit_trail(self) -> None:
+        if self.audit_writer.waiting >= MAX_WAITING:
+            raise OperationError("not_audited", f"the audit trail cannot be written: {self.audit_writer.error}")
 
-    def reset(self, actor: Actor) -> None:
-        self._require_clerk()
-        stop = self._readiness.memory.state.stop
-        self._readiness.reset()
-        self._audit(actor, "line.reset", {"stop": Reason(stop).slug if stop else None}, {"stop": None})
+    def audit(self, actor: Actor, action: str, before: object, after: object, subject: str = "") -> None:
+        subject = subject or self.readiness.loaded_recipe.name
+        self.audit_writer.enter(partial(write_audit_entry, self.context, actor, action, subject, before, after))
 
-    def start_job(self, actor: Actor, job: StartJob, jobs: Jobs) -> str:
-        """Like a trigger, it waits for no turn."""
-        self._require_clerk()
-        key = record_key(jobs.stamp, jobs.controller.start_job(job))
-        self._audit(actor, "job.start", None, {"part": job.part, "record": key})
-        return key
+    def recipe_for_audit(self) -> dict[str, object]:
+        return {"recipe": self.readiness.loaded_recipe.name, "version": self.readiness.loaded_recipe.version}
 
-    async def end_job(self, actor: Actor, request: EndJob, jobs: Jobs) -> None:
-        self._require_clerk()
-        if jobs.controller.end_job(abort=request.abort):
-            self._audit(actor, "job.abort" if request.abort else "job.stop", None, None)
-        while jobs.controller.job_running:
-            await asyncio.sleep(_POLL_S)
+    def has_unsaved_changes(self) -> bool:
+        return bool(self.audit_writer.waiting) or self._record_writer.has_unsaved_state
 
-    async def hold(self, actor: Actor) -> None:
-        async with self._turn("checking", "capturing"):
-            if not self._readiness.memory.state.held_by:
-                self._readiness.hold(actor.name)
-                self._audit(actor, "line.hold", {"held_by": None}, {"held_by": actor.name})
-            await self._switcher.drain()
-
-    async def resume(self, actor: Actor) -> None:
-        async with self._turn():
-            if held_by := self._readiness.memory.state.held_by:
-                self._readiness.resume()
-                self._audit(actor, "line.resume", {"held_by": held_by}, {"held_by": None})
-
-    async def shoot(self, name: str) -> Array:
-        async with self._turn():
-            if not self._readiness.memory.state.held_by:
-                raise OperationError("not_held", "the line gives a live picture only while it is held")
-            try:
-                return await self._device_set.take_frame(self._view(name), _LIVE_SHOT_S)
-            except Fault as fault:
-                raise OperationError("shot_failed", f"{fault.detail}. {fault.reason.remedy}") from fault
-
-    async def calibrate(self, actor: Actor, request: Calibrate) -> dict[str, Any]:
-        if request.step not in list(CalibrationStep):
-            raise OperationError("bad_request", f"there is no calibration step {request.step}")
-        async with self._turn("checking", "capturing"):
-            readiness, step, view = self._readiness, CalibrationStep(request.step), self._view(request.view)
-            readiness.calibrating = CalibrationStatus(step, view.name)
-            try:
-                await self._switcher.drain()
-                shoot = partial(self._shoot_target, asyncio.get_running_loop())
-                arguments = (self._context, readiness.loaded_recipe, step, view.name, actor, shoot)
-                found = await asyncio.to_thread(
-                    lambda: calibrating.run_calibration_step(*arguments, **request.settings)
+    async def wait_until_saved(self) -> None:
+        """Whoever is told that a change is made can count on it after a crash, and can find it in the audit trail."""
+        deadline = time.monotonic() + SAVE_TIMEOUT_S
+        while self.has_unsaved_changes():
+            if time.monotonic() > deadline:
+                raise NotSavedError(
+                    "not_saved",
+                    f"the change is in effect, but is not saved on the disk: {self._why_unsaved()}",
+                    "The station keeps trying. Until then, a restart may undo the change or lose its audit entry",
                 )
-                readiness.masters.require_check("calibration")
-                await self._reload(actor, calibration_name(view))
-            except Fault as fault:
-                raise OperationError("shot_failed", f"{fault.detail}. {fault.reason.remedy}") from fault
-            finally:
-                readiness.calibrating = None
-                readiness.invalidate_earlier_frames()
-        return dict(found)
+            await asyncio.sleep(_SAVE_POLL_S)
 
-    async def begin_master_check(self, actor: Actor) -> None:
-        async with self._turn("checking", "capturing", "held"):
-            masters = self._readiness.masters
-            if self._readiness.loaded_recipe.recipe.masters is None:
-                raise OperationError("no_masters", f"recipe {self._readiness.loaded_recipe.name} names no master parts")
-            was_ready = self._readiness.state()[1] is None
-            with self._switcher.paused():
-                # A production part that the PLC triggers before it sees ready drop must not be taken for a master.
-                await asyncio.sleep(2 * self._context.config.plc.window_ms / 1000 if was_ready else 0)
-                await self._switcher.drain()
-                self._check_began_after = await asyncio.to_thread(newest_record_position, self._context)
-                self._audit(actor, "masters.begin", {"due": masters.due}, {"checking": True})
-                masters.begin(actor)
+    async def status_when_saved(self) -> LineStatus:
+        await self.wait_until_saved()
+        return build_status(self)
 
-    async def cancel_master_check(self, actor: Actor) -> None:
-        async with self._turn():
-            masters = self._readiness.masters
-            if masters.check is None:
-                raise OperationError("not_checking", "no master check is running")
-            with self._switcher.paused():
-                await self._switcher.drain()
-                # The last master may have been in flight, and ended the check.
-                if check := masters.check:
-                    check.actor = actor
-                    masters.end()
-                    if check.failure:
-                        self._audit(actor, "masters.cancelled", {"checking": True}, {"due": masters.due})
+    async def wait_while(self, condition: Callable[[], object]) -> None:
+        while condition():
+            await asyncio.sleep(_POLL_S)
 
-    def checked(self, check: MasterCheckProgress, outcome: MasterCheckOutcome) -> None:
-        if check.reports > 1:
-            self.clerk.enter(partial(update_newest_master_check, self._context, check.ordered_results))
-            return
-        log.log(logging.INFO if outcome == "passed" else logging.WARNING, "master check: %s", outcome)
-        began_after = None if outcome == "overdue" else self._check_began_after
-        entry = NewMasterCheck(check.actor, check.loaded_recipe, outcome, check.ordered_results, began_after)
-        self.clerk.enter(partial(add_master_check, self._context, entry))
+    async def prepare_capture(self, request: BeginCapture) -> CaptureSession:
+        active = self.readiness.loaded_recipe
+        recipe = await asyncio.to_thread(recipe_for_capture, self.context, active, request.recipe, request.exposure_us)
+        return await asyncio.to_thread(CaptureSession, self.context, recipe, request.name, request.count)
+
+    def audit_startup(self, previous: RetainedState, *, records_lost: bool) -> None:
+        """Audits what this start has changed. `previous` is the line's retained state from before the start."""
+        before = {"recipe": previous.recipe, "version": previous.version or previous.stopped_version}
+        after = self.recipe_for_audit()
+        if records_lost:
+            self.audit(STATION_ACTOR, "line.records_lost", None, after | {"stop": Reason.RECIPE_DIFFERS.slug})
+        elif before["version"] and before != after:
+            self.audit(STATION_ACTOR, "recipe.start", before, after)
+        if self.readiness.masters.failure:
+            self.master_log.add_failure_if_missing(self.readiness.loaded_recipe)
+
+    def save_master_check(self, check: MasterCheckProgress, outcome: MasterCheckOutcome) -> None:
+        """A check that passes can confirm a suspended release, so the release is then read again."""
+        self.master_log.add(check, outcome)
         if outcome == "passed":
-            self.clerk.enter(partial(confirm_by_masters, self._context, check.loaded_recipe, check.actor))
-            self._spawn(self._take_confirmation())
+            self.spawn(self._reload_release())
 
-    async def begin_capture(self, actor: Actor, request: BeginCapture) -> None:
-        async with self._turn("checking", "capturing", "held"):
-            collection = await asyncio.to_thread(CaptureSession, self._context, self._readiness.loaded_recipe, request)
-            with self._switcher.paused():
-                await self._switcher.turn_to(collection.loaded_recipe.recipe)
-                collection.writer.start()
-                self.collection = collection
-                self._readiness.begin_capture(request.name, collection.loaded_recipe)
-            self._audit(actor, "capture.begin", None, request.model_dump(exclude={"ask"}), request.name)
-            self._spawn(self._end_at_count(collection))
-
-    async def end_capture(self, actor: Actor) -> None:
-        async with self._turn():
-            if not (self.collection and self.collection.running):
-                raise OperationError("not_capturing", "no capture is running")
-            await self._end_capture(actor, self.collection)
-
-    async def _end_at_count(self, collection: CaptureSession) -> None:
-        while collection.running and not collection.writer.progress.is_done:
-            await asyncio.sleep(_POLL_S)
-        async with self.turn:
-            if collection.running:
-                await self._end_capture(STATION_ACTOR, collection)
-
-    async def _end_capture(self, actor: Actor, collection: CaptureSession) -> None:
-        with self._switcher.paused():
-            await self._switcher.drain()
-            await self._switcher.set_up(self._readiness.loaded_recipe.exposed)
-            await asyncio.to_thread(collection.writer.stop, _STOP_S)
-            self._readiness.end_capture()
-            collection.running = False
-        status = collection.status()
-        self._audit(actor, "capture.end", None, asdict(status), status.name)
-
-    async def _take_confirmation(self) -> None:
-        while self.clerk.waiting:
-            await asyncio.sleep(_POLL_S)
-        async with self.turn:
+    async def _reload_release(self) -> None:
+        await self.wait_while(lambda: self.audit_writer.waiting)
+        async with self.turn_lock:
             try:
-                await self._switcher.take_release()
+                await self.switcher.reload_release()
             except InputError as error:
                 log.error("the release cannot be read: %s", error)
 
-    async def _reload(self, actor: Actor, calibration: str | None) -> None:
-        readiness = self._readiness
-        before = _named(readiness.loaded_recipe) | {"released": readiness.release_status.released}
-        await (self._switcher.take_calibration(calibration) if calibration else self._switcher.take_release())
-        if before != (after := _named(readiness.loaded_recipe) | {"released": readiness.release_status.released}):
-            self._audit(actor, "recipe.reload", before, after)
-
-    def _shoot_target(self, loop: asyncio.AbstractEventLoop, view: View) -> Array:
-        """On the calibration's thread. Its exposure is no recipe's, so nothing has held it against the lights yet."""
-        recipe = self._readiness.loaded_recipe.recipe.model_copy(update={"views": (view,)})
-        if problems := list(light_problems(recipe, self._context.config.lights)):
-            raise OperationError("device_refused", *problems)
-        return asyncio.run_coroutine_threadsafe(self._device_set.take_frame(view, _TARGET_SHOT_S), loop).result(_STOP_S)
-
-    def _view(self, name: str | None) -> View:
-        """With its exposure as calibrated."""
-        loaded_recipe = self._readiness.loaded_recipe
-        return replace(loaded_recipe, recipe=loaded_recipe.exposed).view(name)
-
-    @asynccontextmanager
-    async def _turn(self, *not_while: str, patience_s: float = _TURN_S) -> AsyncIterator[None]:
-        try:
-            await asyncio.wait_for(self.turn.acquire(), patience_s)
-        except TimeoutError:
-            raise OperationError("busy", "the line is busy with another change") from None
-        try:
-            readiness = self._readiness
-            if "checking" in not_while and readiness.masters.check:
-                raise OperationError("checking", "a master check is running; finish or cancel it first")
-            if "capturing" in not_while and readiness.capture:
-                raise OperationError("capturing", "a capture is running; end it first")
-            if "held" in not_while and (held_by := readiness.memory.state.held_by):
-                raise OperationError("held", f"{held_by} holds the line; resume it first")
-            self._require_clerk()
-            yield
-        finally:
-            self.turn.release()
-
-    def _require_clerk(self) -> None:
-        if self.clerk.waiting >= MAX_WAITING:
-            raise OperationError("not_audited", f"the audit trail cannot be written: {self.clerk.trouble}")
-
-    def _audit(self, actor: Actor, action: str, before: object, after: object, subject: str = "") -> None:
-        subject = subject or self._readiness.loaded_recipe.name
-        self.clerk.enter(partial(write_audit_entry, self._context, actor, action, subject, before, after))
-
-
-def _named(loaded_recipe: LoadedRecipe) -> dict[str, object]:
-    return {"recipe": loaded_recipe.name, "version": loaded_recipe.version}
+    def _why_unsaved(self) -> str:
+        if self.audit_writer.waiting:
+            return self.audit_writer.error or "another program has locked the audit database, or the disk is slow"
+        fault = self.readiness.faults.get("records")
+        return fault.detail if fault else "the disk is slow"

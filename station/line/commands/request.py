@@ -1,98 +1,60 @@
-"""What can be asked of the running line."""
+"""The base class of all requests to the running line.
 
-from typing import Annotated, Literal
+`station status` imports every request and must start quickly. So a request's module imports little, and its handler
+reaches the line's objects through the `LineControl` that it is given.
+"""
 
-from pydantic import AfterValidator, Field, JsonValue
+from typing import TYPE_CHECKING, Annotated, Any, Generic, Self, TypeVar
 
-from station.config.cameras import Exposure
-from station.config.yaml_file import Name, Section, Text
-from station.domain.plc_interface import SERIAL_LENGTH
-from station.domain.status import PartKey
+import numpy as np
+from pydantic import (
+    ModelWrapValidatorHandler,
+    PlainSerializer,
+    PlainValidator,
+    SerializationInfo,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 
-MAX_CAPTURE = 100_000
+from station.config.yaml_file import Section
+from station.domain.arrays import Array
+from station.domain.errors import OperationError
+from station.domain.status import Actor
 
+if TYPE_CHECKING:
+    from station.line.commands.control import LineControl
 
-class Status(Section):
-    ask: Literal["status"] = "status"
-
-
-class LastPart(Section):
-    """`known` spares the line a part that the asker has already."""
-
-    ask: Literal["last_part"] = "last_part"
-    longest_side: Annotated[int, Field(ge=16, le=4096)]
-    known: PartKey | None = None
-
-
-class UseRecipe(Section):
-    """By name, or by number as the PLC does."""
-
-    ask: Literal["use_recipe"] = "use_recipe"
-    recipe: Text | int
+AnswerT = TypeVar("AnswerT")
 
 
-class Reload(Section):
-    ask: Literal["reload"] = "reload"
-    calibration: Text | None = None
+class Request(Section, Generic[AnswerT]):
+    """A command for the running line. Its fields are the command's arguments."""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _refuse_bad_arguments(cls, fields: object, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        try:
+            return validate(fields)
+        except ValidationError as invalid:
+            problems = (f"{error['loc'][0]}: {error['msg']}" for error in invalid.errors())
+            raise OperationError("bad_request", *problems) from None
+
+    async def handle(self, line: "LineControl", actor: Actor) -> AnswerT:
+        """Does the work, on the line's event loop. The channel converts the answer by this method's return type."""
+        raise NotImplementedError
 
 
-class Plain(Section):
-    ask: Literal["reset", "hold", "resume", "begin_master_check", "cancel_master_check", "end_capture"]
+def _attach(pixels: Array, info: SerializationInfo) -> str:
+    attachments: Any = info.context
+    attachments[name := str(len(attachments))] = np.ascontiguousarray(pixels)
+    return name
 
 
-class Shoot(Section):
-    ask: Literal["shoot"] = "shoot"
-    view: Name
+def _detach(name: str, info: ValidationInfo) -> Any:
+    attachments: Any = info.context
+    return attachments[name]
 
 
-class Calibrate(Section):
-    """Without a view, the step is for the first."""
-
-    ask: Literal["calibrate"] = "calibrate"
-    step: int
-    view: Name | None = None
-    settings: dict[str, JsonValue] = Field(default={}, max_length=20)
-
-
-class BeginCapture(Section):
-    ask: Literal["begin_capture"] = "begin_capture"
-    name: Name
-    count: Annotated[int, Field(ge=1, le=MAX_CAPTURE)]
-    recipe: Text | None = None
-    exposure_us: Exposure | None = None
-
-
-def _printable(text: str) -> str:
-    if not text.isprintable():
-        raise ValueError("it holds a control character")
-    return text
-
-
-class StartJob(Section):
-    """One part that no PLC announces. A `recipe` or `recipe_version` that is given must be the active one."""
-
-    ask: Literal["start_job"] = "start_job"
-    part: Annotated[str, Field(max_length=SERIAL_LENGTH), AfterValidator(_printable)] = ""
-    meas_id: Annotated[str, Field(max_length=200), AfterValidator(_printable)] = ""
-    recipe: Text | None = None
-    recipe_version: Text | None = None
-    master: bool = False
-
-    @property
-    def part_id(self) -> int:
-        """0, unless the text is a number as a PLC could have sent it."""
-        number = int(self.part) if self.part.isdecimal() else 0
-        return number if str(number) == self.part and number < 2**32 else 0
-
-
-class EndJob(Section):
-    """Without `abort`, the job is let finish."""
-
-    ask: Literal["end_job"] = "end_job"
-    abort: bool
-
-
-Request = Annotated[
-    Status | LastPart | UseRecipe | Reload | Plain | Shoot | Calibrate | BeginCapture | StartJob | EndJob,
-    Field(discriminator="ask"),
-]
+AttachedPixels = Annotated[Array, PlainValidator(_detach), PlainSerializer(_attach)]
+"""An image in an answer. The channel sends its bytes after the answer's JSON, which only names it."""

@@ -45,7 +45,7 @@ class RecipeSwitcher:
         self._readiness = controller.readiness
         self._device_set = device_set
 
-    async def use(self, choice: str | int, paused_at: float | None) -> None:
+    async def switch_to(self, choice: str | int, paused_at: float | None) -> None:
         """The line stays ready while the models load, unless it has been paused since `paused_at` already."""
         limit = None if paused_at is None else paused_at + SWITCH_S
         with _too_slow("its models were still loading; they are kept, so ask again"):
@@ -56,12 +56,14 @@ class RecipeSwitcher:
                 )
         await _open_lanes(loaded.pipeline, limit)
         with self.paused():
-            await self.turn_to(loaded.loaded_recipe.exposed, limit or asyncio.get_running_loop().time() + SWITCH_S)
+            await self.try_device_settings(
+                loaded.loaded_recipe.exposed, limit or asyncio.get_running_loop().time() + SWITCH_S
+            )
             self._spare, self.pipeline = self.pipeline, loaded.pipeline
             self._readiness.activate_recipe(loaded.loaded_recipe, loaded.release_status, "changeover")
         log.info("recipe %s is active", loaded.loaded_recipe.title)
 
-    async def take_calibration(self, name: str) -> None:
+    async def reload_calibration(self, name: str) -> None:
         """There is no way back from it: a device that refuses the new exposure shows its fault."""
         loaded = await asyncio.to_thread(
             lambda: self._load(with_current_calibration(self._context, self.pipeline.loaded_recipe, name))
@@ -69,12 +71,12 @@ class RecipeSwitcher:
         if loaded.loaded_recipe.version != self.pipeline.loaded_recipe.version:
             await _open_lanes(loaded.pipeline, None)
             with self.paused():
-                await self.drain()
-                await self.set_up(loaded.loaded_recipe.exposed)
+                await self.wait_for_parts()
+                await self.apply_device_settings(loaded.loaded_recipe.exposed)
                 self.pipeline = loaded.pipeline
                 self._readiness.activate_recipe(loaded.loaded_recipe, loaded.release_status, "calibration")
 
-    async def take_release(self) -> None:
+    async def reload_release(self) -> None:
         loaded_recipe = self.pipeline.loaded_recipe
         self._readiness.activate_recipe(
             loaded_recipe, await asyncio.to_thread(read_release_status, self._context, loaded_recipe), "changeover"
@@ -88,15 +90,18 @@ class RecipeSwitcher:
         finally:
             self._readiness.end_pause()
 
-    async def drain(self) -> None:
+    async def wait_for_parts(self, delay_s: float = 0) -> None:
+        """Waits for `delay_s`, and then until every part in progress has its result."""
+        if delay_s:
+            await asyncio.sleep(delay_s)
         while not self._controller.tracker.is_empty:
             await asyncio.sleep(_POLL_S)
 
-    async def turn_to(self, recipe: Recipe, limit: float | None = None) -> None:
+    async def try_device_settings(self, recipe: Recipe, limit: float | None = None) -> None:
         """While paused. If it raises, the devices are back at the active recipe."""
         with _too_slow("parts were still in flight"):
             async with asyncio.timeout_at(limit):
-                await self.drain()
+                await self.wait_for_parts()
         try:
             with _too_slow("a camera or light was still taking its settings"):
                 async with asyncio.timeout_at(limit):
@@ -104,11 +109,11 @@ class RecipeSwitcher:
             if faults:
                 raise OperationError("device_refused", *(fault.detail for fault in faults))
         except OperationError:
-            await self.set_up(self.pipeline.loaded_recipe.exposed)
+            await self.apply_device_settings(self.pipeline.loaded_recipe.exposed)
             raise
         self._controller.note_devices_set_up()
 
-    async def set_up(self, recipe: Recipe) -> None:
+    async def apply_device_settings(self, recipe: Recipe) -> None:
         await self._device_set.prepare(recipe)
         self._controller.note_devices_set_up()
 

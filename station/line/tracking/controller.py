@@ -21,7 +21,7 @@ from station.domain.plc_interface import (
 )
 from station.domain.reasons import Reason
 from station.domain.result import InspectionResult, Verdict
-from station.line.commands.request import StartJob
+from station.line.commands.jobs import StartJob
 from station.line.tracking.events import Ports
 from station.line.tracking.part import Part
 from station.line.tracking.part_tracker import PartTracker

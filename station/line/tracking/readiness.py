@@ -9,7 +9,7 @@ from station.domain.plc_interface import Notice, StationState
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.domain.status import CalibrationStatus, MasterCheckCause, MasterCheckOutcome
-from station.line.commands.request import StartJob
+from station.line.commands.jobs import StartJob
 from station.line.tracking.drift import DriftMonitor
 from station.line.tracking.master_check import MasterChecker, MasterCheckProgress
 from station.line.tracking.part import Part

@@ -1,4 +1,4 @@
-"""The thread that writes the line's entries in the ledger, in order, and keeps them while the ledger will not."""
+"""The thread that writes the line's entries in the audit database."""
 
 import logging
 from collections import deque
@@ -13,11 +13,11 @@ MAX_WAITING = 100
 
 
 class AuditWriter(Worker):
-    """`trouble` says why entries are waiting."""
+    """Writes the line's entries in order, and keeps them while they cannot be written. `error` then says why."""
 
     def __init__(self) -> None:
         super().__init__("ledger")
-        self.trouble = ""
+        self.error = ""
         self._entries: deque[Callable[[], object]] = deque()
 
     @property
@@ -36,11 +36,11 @@ class AuditWriter(Worker):
             while self._entries:
                 self._entries[0]()
                 self._entries.popleft()
-            self.trouble = ""
+            self.error = ""
         except InputError as error:
-            if str(error) != self.trouble:
-                log.error("the audit trail waits: %s", error)
-            self.trouble = str(error)
+            if str(error) != self.error:
+                log.error("the audit trail cannot be written, so its entries wait: %s", error)
+            self.error = str(error)
 
     def finish(self) -> None:
         self.idle()

@@ -71,7 +71,7 @@ class StorageMonitor(Worker):
         now = (path.stat().st_ino, path.stat().st_size) if path.exists() else None
         is_replaced = before is not None and (now is None or now[0] != before[0])
         has_shrunk = before is not None and now is not None and now[1] < before[1]
-        is_doubted = has_shrunk or self._is_ledger_damaged or bool(self._clerk.trouble)
+        is_doubted = has_shrunk or self._is_ledger_damaged or bool(self._clerk.error)
         try:
             if before is None or is_replaced or is_doubted:
                 check_audit_database(self._context, quickly=not is_doubted)

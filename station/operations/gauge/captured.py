@@ -9,7 +9,6 @@ from station.domain.errors import OperationError
 from station.domain.reasons import Reason
 from station.inspection.pipeline import Pipeline
 from station.line.capture.session import recipe_for_capture
-from station.line.commands.request import BeginCapture
 from station.line.recipes.loading import read_recipe
 from station.operations.gauge.recorded import records_of, simulated, trial_of, verdict_of
 from station.quality.gauge.reference_list import ReferenceList
@@ -67,7 +66,7 @@ def _files_by_key(folder: Path) -> dict[str, dict[str, Path]]:
 
 
 def _require_same_shots(context: StationContext, loaded_recipe: LoadedRecipe, stored: list[StoredPart]) -> None:
-    shot_with = recipe_for_capture(context, loaded_recipe, BeginCapture(name="study", count=1)).version
+    shot_with = recipe_for_capture(context, loaded_recipe).version
     if any(record.recipe_version != shot_with for record in stored):
         raise OperationError(
             "other_shots",

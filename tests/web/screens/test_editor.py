@@ -58,7 +58,8 @@ def region(context):
 def test_an_engineer_sees_the_new_verdict_beside_the_present_one_then_saves_and_restores(
     context, engineer, opened, monkeypatch
 ):
-    monkeypatch.setattr(line, "_change", lambda *_, **__: pytest.fail("saving reached the line"))
+    monkeypatch.setattr(line, "use_recipe", lambda *_: pytest.fail("saving reached the line"))
+    monkeypatch.setattr(line, "reload_recipe", lambda *_: pytest.fail("saving reached the line"))
     tried = opened.send(engineer, "ignore 256 192").send(
         engineer, "try", {"steps.0.rectangle": "30\uff0c50, 40 \uff13\uff10"}
     )
