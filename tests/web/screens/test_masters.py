@@ -41,7 +41,9 @@ def test_the_parts_to_hold_back_are_paged_and_the_csv_has_them_all_after_a_later
 
     assert "/masters/containment?check=2" in operator.get("/masters").text
     first = operator.get("/masters/containment?check=2").text
-    assert "52 parts were accepted since" in first and ">1050<" in first and ">1051<" not in first and "after=51" in first
+    assert (
+        "52 parts were accepted since" in first and ">1050<" in first and ">1051<" not in first and "after=51" in first
+    )
     assert ">1051<" in operator.get("/masters/containment?check=2&after=51").text
     assert len(operator.get("/masters/containment.csv?check=2").text.splitlines()) == 53
 

@@ -230,7 +230,8 @@ def test_a_refused_new_user_keeps_the_name_and_is_told_once(context, engineer):
     assert 'value="operator2"' in page and 'value="maintenance" selected' in page
     assert page.count("passwords differ") == 1
     assert (
-        all("reserved for the PLC" in add(name) for name in ("plc", "Station")) and len(accounts.list_users(context)) == 1
+        all("reserved for the PLC" in add(name) for name in ("plc", "Station"))
+        and len(accounts.list_users(context)) == 1
     )
 
 
