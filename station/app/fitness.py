@@ -15,7 +15,7 @@ from station.domain.errors import InputError
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
 from station.store.database.connections import open_read_only
-from station.store.topics import topics_behind
+from station.store.schemas import has_outdated_tables
 
 
 def fitness(folder: Path) -> dict[str, list[str]]:
@@ -35,7 +35,7 @@ def _would_migrate(path: Path) -> bool:
     """An older release ignores a new set of tables, so only the sets that the file has count."""
     try:
         with closing(open_read_only(path)) as connection:
-            return bool(topics_behind(connection, path))
+            return has_outdated_tables(connection, path)
     except sqlite3.Error as error:
         raise InputError(f"{path}: {error}") from error
 

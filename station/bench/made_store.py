@@ -18,11 +18,12 @@ from station.domain.result import Decision, Defect, InspectionResult, ReachedLim
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import LoadedRecipe, load_recipe
 from station.sim.example_station import create_example_station
+from station.store.database.migrations import open_database
 from station.store.free_space import MB, free_bytes
 from station.store.recipe_archive import archive_recipe
 from station.store.records.entries import PartRecord
 from station.store.records.record_store import part_row
-from station.store.records.schema import open_database
+from station.store.records.schema import RECORDS_MIGRATIONS
 from station.system.timestamps import stored_time
 
 INTERVAL_S = 0.103
@@ -45,7 +46,7 @@ def made_station(folder: Path, parts: int) -> StationContext:
         if (held := marker.read_text("utf-8").strip()) != str(parts):
             raise InputError(f"{folder}: holds {held[:20]} made-up parts, not {parts}; name another folder")
         context = StationContext.load(folder)
-        open_database(context.database).close()  # an earlier release may have made it
+        open_database(context.database, RECORDS_MIGRATIONS).close()  # an earlier release may have made it
         return context
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder}: is neither empty nor a finished store of made-up parts; name another folder")
@@ -55,7 +56,7 @@ def made_station(folder: Path, parts: int) -> StationContext:
     create_example_station(folder)
     context = StationContext.load(folder)
     archive_recipe(context, loaded_recipe := loaded_recipe_of(context))
-    with closing(open_database(context.database)) as connection:
+    with closing(open_database(context.database, RECORDS_MIGRATIONS)) as connection:
         _fill(connection, loaded_recipe, parts)
     marker.write_text(f"{parts}\n", "utf-8")
     return context

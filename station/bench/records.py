@@ -25,7 +25,8 @@ from station.store.records.deletion import DELETION_BATCH_SIZE
 from station.store.records.entries import PartRecord
 from station.store.records.reading import query_records
 from station.store.records.record_store import RecordStore
-from station.store.records.stored_parts import PartSearch, find_parts, part_by_id, parts_by_key
+from station.store.records.search import PartSearch, find_parts
+from station.store.records.stored_parts import part_by_id, parts_by_key
 from station.store.retention.expiry import AgeCutoff, batch_over_age_limit
 from station.system.clock import now_ms
 from station.system.timestamps import stored_time

@@ -34,8 +34,7 @@ from station.line.workers.record_writer import RecordWriter
 from station.line.workers.retention import RetentionWorker
 from station.line.workers.storage_monitor import StorageMonitor
 from station.line.workers.watchdog import Watchdog
-from station.store.audit.first_run import save_first_run
-from station.store.audit.shifts import save_shifts
+from station.store.audit.line_starts import save_first_run, save_shifts
 from station.store.records.entries import PartRecord, RecordGap, StoreEntry
 from station.store.records.record_store import RecordStore
 from station.system.clock import now_ms

@@ -10,7 +10,8 @@ from station.domain.plc_interface import StationState
 from station.domain.reasons import Reason
 from station.domain.status import LineStatus
 from station.operations.production import line
-from station.store.records.stored_parts import PRODUCTION_OUTCOMES, PartSearch, find_parts
+from station.store.records.search import PartSearch, find_parts
+from station.store.records.stored_parts import PRODUCTION_OUTCOMES
 
 HealthCondition = Literal["ready", "waiting", "stopped", "broken"]
 

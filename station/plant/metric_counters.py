@@ -10,7 +10,8 @@ from station.domain.reasons import Reason
 from station.plant.state_files import read_state_file, write_state_file
 from station.store.records.feed import FeedCursor, cursor_at_end, last_ids_read
 from station.store.records.plc_refusals import RECORDS_SEARCHED
-from station.store.records.stored_parts import IS_CONFIRMED, final_reason, open_records
+from station.store.records.reading import open_records
+from station.store.records.stored_parts import IS_CONFIRMED, final_reason
 
 BOUNDS_MS = (5, 10, 20, 35, 50, 75, 100, 150, 200, 300, 500, 750, 1000, 2000, 5000)
 MOST_AT_ONCE = 20_000
@@ -59,7 +60,6 @@ def update_counters(context: StationContext) -> MetricCounters:
 
 def _count_up_to(context: StationContext, counts: MetricCounters, newest: FeedCursor) -> None:
     with open_records(context) as connection:
-        connection.execute("BEGIN")
         (part, gap), (last_part, last_gap) = (last_ids_read(connection, each) for each in (counts.cursor, newest))
         rows = connection.execute(_PARTS, (max(part, last_part - MOST_AT_ONCE), last_part)).fetchall()
         gaps, unrecorded = connection.execute(_GAPS, (max(gap, last_gap - MOST_AT_ONCE), last_gap)).fetchone()

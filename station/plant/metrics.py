@@ -17,7 +17,7 @@ from station.plant.health import Health, HealthCondition
 from station.plant.metric_counters import BOUNDS_MS, update_counters
 from station.plant.mqtt.progress import read_progress
 from station.store.free_space import MB, free_bytes
-from station.store.images.image_store import image_usage
+from station.store.images.stored_images import image_usage
 from station.store.records.feed import feed_backlog
 
 

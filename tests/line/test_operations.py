@@ -26,7 +26,7 @@ from station.recipe.drift_limits import DriftLimit
 from station.recipe.library import RecipeLibrary
 from station.recipe.schema import Region
 from station.store.audit import master_checks
-from station.store.audit.first_run import has_line_run
+from station.store.audit.line_starts import has_line_run
 from station.store.audit.releases import add_release
 from station.store.images.captures import capture_folder, captured_frames_in
 from station.vision.calibration.values import CalibrationStep

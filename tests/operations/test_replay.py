@@ -22,7 +22,7 @@ from station.quality import replay_summary
 from station.quality.release import replay as release_replay
 from station.recipe.loading import load_recipe
 from station.store.audit.audit_database import audit_entries
-from station.store.images.image_store import stored_images_of
+from station.store.images.stored_images import stored_images_of
 from tests.kit import NAN_IF_DARKEST_IS_77, plate, view_of, write_model, write_recipe
 from tests.line.running import GOOD, OPERATOR, PATIENT, running, write_station
 from tests.store.inspected_parts import BURR, PIT, Inspection, station_in

@@ -32,7 +32,7 @@ from station.operations.users import accounts
 from station.plant.opcua import connections, sessions
 from station.plant.opcua.nodes import make_structure
 from station.store.audit.audit_database import audit_entries, open_audit_database
-from station.store.audit.users import MIGRATIONS, Role
+from station.store.audit.users import Role
 from tests.kit import eventually, write_recipe
 from tests.line.running import BAD, GOOD, OPERATOR, PATIENT, running, write_station
 from tests.plant.opcua_client import PASSWORD, client_files, connected, serving, with_opcua
@@ -255,7 +255,7 @@ def test_only_a_user_on_an_encrypted_channel_gets_in(connect, login, refusal):
 
 def test_a_closed_session_leaves_no_login(rig, connect):
     def logins():
-        with open_audit_database(rig.context, MIGRATIONS) as connection:
+        with open_audit_database(rig.context) as connection:
             return connection.execute("SELECT count(*) FROM logins WHERE user = 'maintenance1'").fetchone()[0]
 
     with connect("maintenance1"):

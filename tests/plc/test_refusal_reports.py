@@ -18,7 +18,7 @@ from station.sim.plc.function_block import PlcRejectCause
 from station.store.records import feed, production_counts
 from station.store.records.entries import RetainedState
 from station.store.records.record_store import RecordStore
-from station.store.records.stored_parts import PartSearch, find_parts
+from station.store.records.search import PartSearch, find_parts
 from tests.line.tracking.bench import BAD, GOOD, MENDABLE, Bench
 from tests.plc.twins import Twins
 from tests.store.made_records import station_at

@@ -15,7 +15,7 @@ from station.store.audit import known_bad, releases
 from station.store.audit.audit_database import insert_audit_entry, open_audit_database
 from station.store.audit.marks import VerdictMark
 from station.store.database.expected_contents import expect_last_record
-from station.store.images.image_store import image_usage
+from station.store.images.stored_images import image_usage
 from station.store.records.record_store import RecordStore
 from tests.kit import eventually
 from tests.line.running import BAD, GOOD, OPERATOR, running, write_station

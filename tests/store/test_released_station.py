@@ -26,7 +26,7 @@ from station.store import recipe_archive
 from station.store.audit import releases
 from station.store.audit.audit_database import audit_database_file, audit_entries
 from station.store.images.stored_frames import stored_frames_of
-from station.store.records.stored_parts import PartSearch
+from station.store.records.search import PartSearch
 from tests.line.running import BAD, GOOD, OPERATOR, running
 from tests.store.backup.test_backup import QUIET
 from tests.store.file_damage import data_checks, delete, empty, root_page, zero_page

@@ -42,7 +42,8 @@ from station.store.audit.users import Role
 from station.store.images import captures
 from station.store.images.image_store import ImageStore
 from station.store.records.record_store import RecordStore
-from station.store.records.stored_parts import PartSearch, find_parts, part_by_id
+from station.store.records.search import PartSearch, find_parts
+from station.store.records.stored_parts import part_by_id
 from station.system.clock import now_ms
 from station.system.image_files import read_frame, write_image
 from station.system.image_folders import PARTS_FILE

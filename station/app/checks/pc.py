@@ -10,7 +10,7 @@ from station.inspection.model_preparation import open_prepared
 from station.recipe.library import SHIPPED_FOLDER
 from station.recipe.loading import load_recipe
 from station.store.free_space import DISK_RESERVE_BYTES, MB, free_bytes, is_disk_full, missing_free_bytes
-from station.store.images.image_store import image_usage
+from station.store.images.stored_images import image_usage
 from station.system.ports import ServerAddress
 from station.vision.runtimes.cuda_libraries import LIBRARY_PATH_VARIABLE, missing_libraries
 

@@ -40,7 +40,7 @@ from station.recipe.station_checks import MAX_WINDOW_SHARE
 from station.store.audit.audit_database import audit_database_file
 from station.store.database.connections import open_writable
 from station.store.database.damage import database_fault
-from station.store.images.image_store import image_index_file
+from station.store.images.index import image_index_file
 from station.store.records.record_store import RecordStore
 from station.store.repair.integrity import check_audit_database, check_records
 from station.store.retention.disk_forecast import forecast_disk_space

@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from station.config.station_file import StationContext
     from station.operations.parts.lookup import PartDetails
     from station.store.audit.marks import VerdictMark
-    from station.store.records.stored_parts import PartSearch, StoredPart
+    from station.store.records.search import PartSearch
+    from station.store.records.stored_parts import StoredPart
 
 app = typer.Typer(
     name="records", help="The parts that were inspected, and verdicts that were wrong.", no_args_is_help=True
@@ -170,7 +171,8 @@ def export(
 
 
 def search_for(text: str, since: str, until: str, verdict: VerdictOption, kind: str) -> "PartSearch":
-    from station.store.records.stored_parts import PART_OUTCOMES, PartSearch
+    from station.store.records.search import PartSearch
+    from station.store.records.stored_parts import PART_OUTCOMES
 
     return PartSearch.as_entered(
         printable(text), since, until, [verdict] if verdict else PART_OUTCOMES, printable(kind)

@@ -19,7 +19,7 @@ from station.line.tracking.readiness import ReleaseStatus
 from station.line.workers.inference_pool import InferencePool
 from station.recipe.loading import LoadedRecipe
 from station.store.audit.audit_database import audit_database_file
-from station.store.audit.first_run import has_line_run
+from station.store.audit.line_starts import has_line_run
 from station.store.database.damage import DamagedFile, database_fault, is_lock_error
 from station.store.database.expected_contents import expect_last_record
 from station.store.recipe_archive import archive_recipe, load_archived_recipe

@@ -17,14 +17,10 @@ from station.inspection.compression import compress_frame
 from station.line.workers.worker import Worker
 from station.store.database.damage import is_damage_error
 from station.store.free_space import DISK_RESERVE_BYTES, free_bytes
-from station.store.images.image_store import (
-    ImageStore,
-    image_index_file,
-    image_usage,
-    keys_with_frames_due,
-    unwritten_accepts,
-)
+from station.store.images.image_store import ImageStore
+from station.store.images.index import image_index_file
 from station.store.images.limits import FULL_DISK_WAIT_S, DiskShortage
+from station.store.images.stored_images import image_usage, keys_with_frames_due, unwritten_accepts
 from station.store.recipe_archive import archive_recipe_if_missing
 from station.store.records.entries import PartRecord
 from station.store.records.stored_parts import record_key

@@ -19,7 +19,8 @@ from station.recipe.library import RecipeLibrary
 from station.recipe.loading import LoadedRecipe
 from station.store.images.captures import capture_folder, captured_frames_in, read_capture_info, record_keys, view_tag
 from station.store.recipe_archive import load_archived_recipe
-from station.store.records.stored_parts import PartSearch, StoredPart, parts_by_key
+from station.store.records.search import PartSearch
+from station.store.records.stored_parts import StoredPart, parts_by_key
 from station.system.progress import ProgressListener
 
 

@@ -13,7 +13,8 @@ from station.quality.reports.document import Phrase
 from station.quality.reports.periods import ReportPeriod
 from station.store.audit.master_checks import StoredMasterCheck, last_part_before, stored_master_checks
 from station.store.records.production_counts import was_simulated
-from station.store.records.stored_parts import SELECT_PARTS, StoredPart, open_records, stored_part_from_row
+from station.store.records.reading import open_records
+from station.store.records.stored_parts import SELECT_PARTS, StoredPart, stored_part_from_row
 
 # A check's masters are the next records, but for the few that were in flight as it began.
 _WITHIN = 100

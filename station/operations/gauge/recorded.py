@@ -12,7 +12,8 @@ from station.quality.gauge.report import PresentedParts
 from station.quality.gauge.study import GaugeTrial, ReferencePart
 from station.quality.reports.document import Phrase
 from station.quality.reports.periods import ReportPeriod
-from station.store.records.stored_parts import PRODUCTION_OUTCOMES, PartSearch, StoredPart, find_parts
+from station.store.records.search import PartSearch, find_parts
+from station.store.records.stored_parts import PRODUCTION_OUTCOMES, StoredPart
 
 MAX_PRESENTATIONS = 20_000
 

@@ -12,7 +12,7 @@ from station.quality.gauge.reference_list import ReferenceList
 from station.quality.gauge.report import gauge_report
 from station.quality.reports.document import ReportDocument
 from station.quality.reports.periods import PeriodChoice, period_of
-from station.store.audit.shifts import shift_history
+from station.store.audit.line_starts import shift_history
 from station.system.progress import ProgressListener
 
 

@@ -8,7 +8,7 @@ from station.config.station_file import StationContext
 from station.datasets.reading.mask_detection import pixel_digest
 from station.domain.errors import Fault, InputError
 from station.store.audit.known_bad import known_bad_image_file
-from station.store.database.damage import DamagedFile
+from station.store.database.damage import FILE_MISSING, DamagedFile
 from station.store.recipe_archive import (
     archived_files,
     archived_recipe_file,
@@ -20,7 +20,6 @@ from station.store.repair.integrity import read_audit_column, recipe_versions_in
 from station.system.image_files import read_frame
 
 ACTION_LOST = "data.lost"
-_MISSING = "the file is missing"
 
 
 def damaged_archive_files(context: StationContext) -> list[DamagedFile]:
@@ -40,10 +39,10 @@ def _loaded_recipes(context: StationContext) -> Iterator[DamagedFile]:
         try:
             files |= set(archived_files(context, load_archived_recipe(context, version))[1:])
         except InputError:
-            yield DamagedFile(entry, "it is not the version that was archived" if entry.exists() else _MISSING)
+            yield DamagedFile(entry, "it is not the version that was archived" if entry.exists() else FILE_MISSING)
     for file in sorted(files):
         if not matches_checksum(file):
-            yield DamagedFile(file, "it does not match its checksum" if file.exists() else _MISSING)
+            yield DamagedFile(file, "it does not match its checksum" if file.exists() else FILE_MISSING)
 
 
 def _known_bad_images(context: StationContext) -> Iterator[DamagedFile]:
@@ -53,4 +52,4 @@ def _known_bad_images(context: StationContext) -> Iterator[DamagedFile]:
         with suppress(Fault):
             if pixel_digest(read_frame(file)) == digest:
                 continue
-        yield DamagedFile(file, "it is not the image that was archived" if file.exists() else _MISSING)
+        yield DamagedFile(file, "it is not the image that was archived" if file.exists() else FILE_MISSING)

@@ -42,7 +42,7 @@ from station.store.database.connections import open_immutable
 from station.store.database.damage import DamagedFile, is_lock_error
 from station.store.free_space import MB
 from station.store.images.captures import captures_folder
-from station.store.images.image_store import image_usage
+from station.store.images.stored_images import image_usage
 from station.store.repair.integrity import check_audit_database, check_records
 from station.store.station_lock import is_station_running
 from station.system.atomic_write import flush_folder, flush_folders

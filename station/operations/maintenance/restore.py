@@ -1,11 +1,8 @@
 """Checking a backup, and making a station of it. Nothing is migrated, so an older release can run what is restored."""
 
-import secrets
-import sqlite3
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from copy import deepcopy
-from importlib.metadata import version
 from pathlib import Path
 
 from station.config.station_file import STATION_FILE, StationContext
@@ -31,9 +28,10 @@ from station.store.backup.snapshots import audit_without_migration, open_without
 from station.store.backup.target_disk import TargetDisk
 from station.store.backup.temporary_folders import fill_folders_atomically, require_empty_target
 from station.store.database.connections import has_table, open_immutable
-from station.store.database.damage import DamagedFile, check_pages, require_complete_pages
-from station.store.records.record_store import RecordStore, stop_line_at_next_start
-from station.store.topics import topics_behind
+from station.store.database.damage import FILE_MISSING, DamagedFile, check_pages, require_complete_pages
+from station.store.records.interruptions import add_gap_in_own_session, stop_line_at_next_start
+from station.store.records.record_store import RecordStore
+from station.store.schemas import has_outdated_tables
 from station.system.atomic_write import write_flushed
 from station.system.progress import ProgressListener
 from station.system.timestamps import display_time, stored_time
@@ -57,12 +55,12 @@ def _verify_database(backup: Path, path: Path) -> None:
         require_complete_pages(backup / path)
         with reporting_database_errors(backup / BACKUP_DATA_FOLDER), closing(open_immutable(backup / path)) as database:
             check_pages(database, backup / path)
-            topics_behind(database, backup / path)  # refuses a newer release's
+            has_outdated_tables(database, backup / path)  # refuses a newer release's
             if path == BACKUP_DATA_FOLDER / IMAGE_INDEX_PATH and (name := image_outside_folder(database)):
                 raise DamagedBackup(backup, f"the path {name!r} leaves the folder")
             has_run = has_table(database, "first_run") and database.execute("SELECT 1 FROM first_run").fetchall()
         if has_run and not (records := backup / BACKUP_DATA_FOLDER / "records.sqlite").is_file():
-            raise DamagedFile(records, "the file is missing, although the line had run")
+            raise DamagedFile(records, f"{FILE_MISSING}, although the line had run")
     except DamagedFile as damage:
         remedy = "Use an earlier backup, or see 'A backup of damaged data' in the manual's page on backups"
         raise DamagedBackup(backup, f"{damage.path.relative_to(backup).as_posix()}: {damage.why}. {remedy}") from damage
@@ -139,9 +137,7 @@ def _note(context: StationContext, actor: Actor, backup: Path, header: BackupHea
     if not context.database.is_file():
         RecordStore(context.database).close()  # the line may have run, and stopped, after this backup of a new station
     with open_without_migration(context.database) as records, records:
-        session = {"started": stored_time(), "stopped": stored_time(), "software": version("station"), "simulated": 0}
-        number = _insert(records, "sessions", session | {"stamp": secrets.token_hex(8)})
-        _insert(records, "gaps", {"session": number, "time": stored_time(), "cause": cause})
+        add_gap_in_own_session(records, cause)
         forgotten = "so any later stop, failed master check or withdrawn release is forgotten"
         stop_line_at_next_start(records, f"restored from a backup of {display_time(header.time)}, {forgotten}")
         if recipe := dict(header.moved).get(("recipe",)):
@@ -149,13 +145,6 @@ def _note(context: StationContext, actor: Actor, backup: Path, header: BackupHea
             records.execute(statement, (recipe, context.config.recipe))
     told = header.model_dump(mode="json", include={"station", "time", "last_record", "frames_left_out"})
     audit_without_migration(context, actor, "backup_restored", str(backup.resolve()), told)
-
-
-def _insert(records: sqlite3.Connection, table: str, row: Mapping[str, object]) -> int | None:
-    """Only the columns that the store's own release gave the table."""
-    names = [column[1] for column in records.execute(f"PRAGMA table_info({table})") if column[1] in row]
-    statement = f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
-    return records.execute(statement, [row[name] for name in names]).lastrowid
 
 
 def _point(station_file: Path, paths: Sequence[tuple[Key, str]]) -> None:

@@ -18,7 +18,7 @@ from station.operations.parts.zip_stream import stream_zip
 from station.recipe.loading import LoadedRecipe
 from station.store.audit.audit_database import write_audit_entry
 from station.store.audit.marks import VerdictMark, all_marks, marked_recipes
-from station.store.images.image_store import with_stored_images
+from station.store.images.stored_images import with_stored_images
 from station.store.records.production_counts import first_pass_key
 from station.store.records.stored_parts import StoredPart, parts_by_key
 from station.system.csv_files import csv_lines

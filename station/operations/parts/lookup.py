@@ -12,17 +12,11 @@ from station.domain.result import Defect, ReachedLimit
 from station.domain.status import PartKey
 from station.recipe.loading import LoadedRecipe
 from station.store.audit.marks import VerdictMark, all_marks, marks_of
-from station.store.images.image_store import StoredImages, stored_images_of
 from station.store.images.stored_frames import read_stored_image
+from station.store.images.stored_images import StoredImages, stored_images_of
 from station.store.records.deletion import deleted_records_hint
-from station.store.records.stored_parts import (
-    PartSearch,
-    StoredPart,
-    find_parts,
-    part_by_id,
-    part_by_number,
-    parts_by_key,
-)
+from station.store.records.search import PartSearch, find_parts
+from station.store.records.stored_parts import StoredPart, part_by_id, part_by_number, parts_by_key
 from station.vision.defects.drawing import draw_defects
 
 _PAGE = 500

@@ -11,7 +11,7 @@ from station.domain.status import Actor
 from station.operations.parts.lookup import PartDetails, part_details
 from station.recipe.loading import LoadedRecipe
 from station.store.audit.marks import VerdictMark, set_mark
-from station.store.images.image_store import pin_images
+from station.store.images.stored_images import pin_images
 from station.store.recipe_archive import load_archived_recipe
 from station.store.records.stored_parts import StoredPart
 from station.vision.appearance.file import APPEARANCE

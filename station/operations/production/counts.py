@@ -6,7 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 from station.config.station_file import StationContext
 from station.store.records.production_counts import count_outcomes
-from station.store.records.stored_parts import PRODUCTION_OUTCOMES, PartSearch, StoredPart, find_parts, open_records
+from station.store.records.reading import open_records
+from station.store.records.search import PartSearch, find_parts
+from station.store.records.stored_parts import PRODUCTION_OUTCOMES, StoredPart
 from station.system.timestamps import stored_time
 
 _RATE_SPAN = timedelta(minutes=1)
@@ -42,7 +44,6 @@ def current_counts(context: StationContext, since: datetime | None = None, recip
     since = since or datetime.now().replace(hour=0, minute=0, second=0, microsecond=0).astimezone()
     now = datetime.now(UTC)
     with open_records(context) as connection:
-        connection.execute("BEGIN")
         start, end = (moment.replace(second=0, microsecond=0) for moment in (since, now + 2 * _RATE_SPAN))
         counts = Counter[str]()
         for (name, outcome), count in count_outcomes(

@@ -35,6 +35,7 @@ from station.recipe.library import RecipeLibrary
 from station.recipe.loading import LoadedRecipe, calibration_problems, load_recipe
 from station.recipe.station_checks import require_recipe_fits_station
 from station.store.audit.calibrations import calibrations_measured_for
+from station.store.audit.failed_reviews import add_failed_review, failed_reviews_of
 from station.store.audit.known_bad import (
     KnownBadPart,
     add_known_bad_parts,
@@ -43,13 +44,11 @@ from station.store.audit.known_bad import (
     save_known_bad_image,
 )
 from station.store.audit.marks import all_marks
+from station.store.audit.release_hashes import equipment_hash
 from station.store.audit.releases import (
     Release,
-    add_failed_review,
     add_release,
     add_withdrawal,
-    equipment_hash,
-    failed_reviews_of,
     release_in_use,
     release_of,
     valid_releases,

@@ -16,8 +16,8 @@ from station.quality.release.parts import was_shot_alike
 from station.quality.release.replay import Replayer
 from station.quality.replay_summary import NotReplayedCause, ReplaySummary, differences, is_by_its_frames
 from station.recipe.loading import LoadedRecipe
-from station.store.images.image_store import FrameStorageState, stored_images_of, with_stored_images
 from station.store.images.stored_frames import stored_frames_of
+from station.store.images.stored_images import FrameStorageState, stored_images_of, with_stored_images
 from station.store.recipe_archive import load_and_verify_archived_recipe
 from station.store.records.stored_parts import StoredPart, part_by_id
 from station.system.prefetch import DEPTH, prefetch

@@ -16,8 +16,8 @@ from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import Region
 from station.recipe.steps import IgnoreStep, RectangleStep, Shape
 from station.store.images.captures import view_tag
-from station.store.images.image_store import stored_images_of
 from station.store.images.stored_frames import parts_with_images
+from station.store.images.stored_images import stored_images_of
 from station.store.records.stored_parts import StoredPart, part_by_id
 from station.system.stopwatch import Stopwatch
 from station.vision.geometry.region_image import RegionImage, outline_of

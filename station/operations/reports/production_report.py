@@ -15,7 +15,7 @@ from station.quality.reports.production.defect_map import map_tables
 from station.quality.reports.production.defect_positions import backdrop, survey
 from station.quality.reports.production.pareto import pareto_table
 from station.recipe.library import RecipeLibrary
-from station.store.audit.shifts import shift_history
+from station.store.audit.line_starts import shift_history
 from station.store.records.production_counts import (
     count_production,
     production_time_range,
@@ -24,7 +24,7 @@ from station.store.records.production_counts import (
     stored_gaps,
     was_simulated,
 )
-from station.store.records.stored_parts import stored_defect_classes
+from station.store.records.search import stored_defect_classes
 
 
 def build_production_report(

@@ -13,7 +13,7 @@ from station.domain.errors import OperationError
 from station.domain.status import STATION_ACTOR, Actor, Via
 from station.operations.users.accounts import MAX_PASSWORD, MAX_USER_NAME, normalised_text, user_key
 from station.store.audit.audit_database import insert_audit_entry, open_audit_database
-from station.store.audit.users import MIGRATIONS, Role, User
+from station.store.audit.users import Role, User
 
 WINDOW_S = 300
 ATTEMPTS = 5
@@ -27,13 +27,13 @@ MAX_LOGINS = 50
 def log_in(context: StationContext, name: str, password: str, source: str, via: Via = "page") -> str:
     """A token for `user_of`. `source` is the client's address."""
     key = user_key(name[: 2 * MAX_USER_NAME])
-    with open_audit_database(context, MIGRATIONS, write=True) as connection:
+    with open_audit_database(context, write=True) as connection:
         user = connection.execute("SELECT name, hash FROM users WHERE key = ?", (key,)).fetchone()
         # What was typed for a name may be a password.
         counted_as = key if user else f"?{_digest(key)[:4]}"
         is_last = _count_attempt(connection, counted_as, source)
     is_right = _is_right(user["hash"] if user else None, normalised_text(password[: MAX_PASSWORD + 1]))
-    with open_audit_database(context, MIGRATIONS, write=True) as connection:
+    with open_audit_database(context, write=True) as connection:
         # The password may have been changed while it was checked.
         if is_right and connection.execute("SELECT 1 FROM users WHERE hash = ?", (user["hash"],)).fetchall():
             insert_audit_entry(connection, Actor(user["name"], via), "logged_in", user["name"], None, {"from": source})
@@ -45,7 +45,7 @@ def log_in(context: StationContext, name: str, password: str, source: str, via: 
 
 def logged_in_user(context: StationContext, token: str) -> User | None:
     """None once the login has ended, as when the user was removed or got another password or role."""
-    with open_audit_database(context, MIGRATIONS) as connection:
+    with open_audit_database(context) as connection:
         row = connection.execute(
             "SELECT name, role FROM logins JOIN users ON user = key WHERE token = ? AND time > ?",
             (_digest(token), time.time() - LOGIN_S),
@@ -54,7 +54,7 @@ def logged_in_user(context: StationContext, token: str) -> User | None:
 
 
 def log_out(context: StationContext, token: str) -> None:
-    with open_audit_database(context, MIGRATIONS, write=True) as connection:
+    with open_audit_database(context, write=True) as connection:
         connection.execute("DELETE FROM logins WHERE token = ?", (_digest(token),))
 
 

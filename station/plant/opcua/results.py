@@ -16,15 +16,9 @@ from station.domain.errors import OperationError
 from station.domain.result import Verdict
 from station.plant.opcua.nodes import make_structure
 from station.store.records.feed import PartItem
-from station.store.records.stored_parts import (
-    SELECT_PARTS,
-    PartSearch,
-    StoredPart,
-    find_parts,
-    open_records,
-    parts_by_key,
-    stored_part_from_row,
-)
+from station.store.records.reading import open_records
+from station.store.records.search import PartSearch, find_parts
+from station.store.records.stored_parts import SELECT_PARTS, StoredPart, parts_by_key, stored_part_from_row
 
 MAX_DEPTH = 2000
 _PAGE = 125
@@ -114,7 +108,6 @@ def _settled(context: StationContext, parts: Sequence[StoredPart]) -> list[_Part
     """Read again, at one moment with which session is the last."""
     found = []
     with open_records(context) as connection:
-        connection.execute("BEGIN")
         (last_session,) = connection.execute("SELECT max(id) FROM sessions").fetchone()
         for each in parts:
             row = connection.execute(SELECT_PARTS + "parts.id = ?", (each.id,)).fetchone()

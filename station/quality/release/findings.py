@@ -12,7 +12,7 @@ from station.quality.release.aims import ReleaseAims, escapes_among, false_rejec
 
 if TYPE_CHECKING:
     from station.quality.release.review import ReleaseReview
-    from station.store.audit.releases import FailedReview
+    from station.store.audit.failed_reviews import FailedReview
 
 FIT_AGAIN = "fit the appearance check again, with --fit-appearance or on the Release screen"
 LEFT_OUT_CAUSES = {

@@ -20,8 +20,8 @@ from station.recipe.schema import View
 from station.store.audit.known_bad import KnownBadPart, known_bad_image_file, known_bad_parts
 from station.store.audit.marks import all_marks
 from station.store.images.captures import cameras_by_part, captures_folder, part_and_view, view_tag
-from station.store.images.image_store import StoredImages, with_stored_images
 from station.store.images.stored_frames import parts_with_images
+from station.store.images.stored_images import StoredImages, with_stored_images
 from station.store.recipe_archive import load_archived_recipe
 from station.store.records.stored_parts import StoredPart, parts_by_key
 

@@ -17,7 +17,7 @@ from station.quality.release.findings import ReleaseFinding, findings_of
 from station.quality.release.replay import ReplayedPart, distinct
 from station.recipe.drift_limits import DriftLimit
 from station.recipe.loading import LoadedRecipe
-from station.store.audit.releases import FailedReview
+from station.store.audit.failed_reviews import FailedReview
 
 EvidenceGrade = Literal["fails", "thin", "sound"]
 _AGAINST_THE_RECIPE = ("new_escapes", "escapes", "false_rejects", "too_slow")

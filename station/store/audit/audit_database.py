@@ -8,36 +8,23 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from sqlite_utils import Database, Migrations
-
 from station.config.station_file import StationContext
 from station.domain.errors import OperationError
 from station.domain.status import Actor
+from station.store.audit.schema import AUDIT_TOPICS
 from station.store.database.connections import open_writable
-from station.store.database.damage import DamagedFile, reporting_damage, require_complete_pages
+from station.store.database.damage import FILE_MISSING, DamagedFile, reporting_damage, require_complete_pages
 from station.store.database.expected_contents import expect_audit_database, is_audit_database_expected
-from station.store.database.migrations import NewerSoftwareError, applied_migrations, migrate, needs_migration
+from station.store.database.migrations import (
+    migrate,
+    outdated_topics,
+)
 from station.store.database.replacing import create_database
 from station.system.atomic_write import create_private
 from station.system.timestamps import stored_time
 
-MIGRATIONS = Migrations("audit")
 AUDIT_DATABASE_MODE = 0o600
 _WAIT_S = 10
-TOPICS = {
-    "audit": 1,
-    "calibrations": 1,
-    "cursors": 1,
-    "first_run": 1,
-    "known_bad_parts": 1,
-    "marks": 1,
-    "master_checks": 1,
-    "recipe_files": 1,
-    "releases": 4,
-    "shifts": 1,
-    "users": 1,
-}
-"""How many migrations each has in this release. With more in any of them, the whole file is refused."""
 
 
 @dataclass(frozen=True)
@@ -65,14 +52,12 @@ def require_audit_database(context: StationContext) -> bool:
         require_complete_pages(path)
         return True
     if was_made:
-        raise DamagedFile(path, "the file is missing")
+        raise DamagedFile(path, FILE_MISSING)
     return False
 
 
 @contextmanager
-def open_audit_database(
-    context: StationContext, tables: Migrations = MIGRATIONS, *, write: bool = False
-) -> Iterator[sqlite3.Connection]:
+def open_audit_database(context: StationContext, *, write: bool = False) -> Iterator[sqlite3.Connection]:
     """One transaction, with a topic's own tables in place. Writers take turns, so keep it short."""
     path = audit_database_file(context)
     try:
@@ -81,9 +66,7 @@ def open_audit_database(
         create_private(path)
         expect_audit_database(context)
         with reporting_damage(path), closing(open_writable(path, _WAIT_S)) as connection:
-            _refuse_newer(connection, path)
-            for migrations in [each for each in {MIGRATIONS, tables} if needs_migration(connection, each, path)]:
-                migrate(connection, migrations)
+            migrate(connection, *outdated_topics(connection, path, *AUDIT_TOPICS))
             connection.row_factory = sqlite3.Row
             with connection:
                 connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
@@ -118,11 +101,6 @@ def audit_entries(context: StationContext, count: int, older_than: int | None = 
         return [_change(row) for row in rows]
 
 
-def _refuse_newer(connection: sqlite3.Connection, path: Path) -> None:
-    if any(len(names) > TOPICS.get(topic, len(names)) for topic, names in applied_migrations(connection).items()):
-        raise NewerSoftwareError(path)
-
-
 def _change(row: sqlite3.Row) -> AuditEntry:
     values = {name: json.loads(row[name]) for name in ("before", "after")}
     return AuditEntry(**{**dict(row), "time": datetime.fromisoformat(row["time"]), **values})
@@ -135,22 +113,3 @@ def _text(value: str) -> str:
 
 def _json(value: object) -> str:
     return json.dumps(value, default=str)
-
-
-@MIGRATIONS()
-def create_audit(db: Database) -> None:
-    db.execute("""
-        CREATE TABLE audit (
-            id INTEGER PRIMARY KEY,
-            time TEXT NOT NULL,
-            who TEXT NOT NULL,
-            via TEXT NOT NULL,
-            action TEXT NOT NULL,
-            subject TEXT NOT NULL,
-            before TEXT NOT NULL,
-            after TEXT NOT NULL
-        )""")
-    for event in ("UPDATE", "DELETE"):
-        db.execute(f"""
-            CREATE TRIGGER audit_refuses_{event.lower()} BEFORE {event} ON audit
-            BEGIN SELECT RAISE(ABORT, 'the audit trail can only be added to'); END""")

@@ -8,7 +8,6 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from ruamel.yaml import YAML
-from sqlite_utils import Database, Migrations
 
 from station.config.station_file import StationContext
 from station.config.yaml_file import MAX_YAML_BYTES, YamlFile
@@ -21,7 +20,6 @@ from station.system.atomic_write import write_atomically
 from station.system.timestamps import stored_time
 from station.vision.calibration.values import Calibration, measured_calibration_path
 
-MIGRATIONS = Migrations("calibrations")
 _HEADING = "# Measured by the station. 'station calibrate history' lists its versions.\n"
 _COLUMNS = "name, number, time, who, via, version, note"
 
@@ -101,7 +99,7 @@ def restore_calibration_version(
 ) -> CalibrationVersion:
     """The old version becomes the newest. Without a number, it is the one before the version in use."""
     number = _previous(context, name) if number is None else number
-    with open_audit_database(context, MIGRATIONS) as connection:
+    with open_audit_database(context) as connection:
         row = _row(connection, name, number)
     if row is None:
         raise OperationError("calibration_no_version", f"calibration {name} has no version {number}")
@@ -112,7 +110,7 @@ def restore_calibration_version(
 
 def undo_calibration_save(context: StationContext, actor: Actor, entry: CalibrationVersion, why: str) -> None:
     """As if the newest version had never been saved. The one before it is always the file that it replaced."""
-    with open_audit_database(context, MIGRATIONS) as connection:
+    with open_audit_database(context) as connection:
         before = _row(connection, entry.name, entry.number - 1)
     assert before is not None
     try:
@@ -128,14 +126,14 @@ def stored_calibration_versions(
 ) -> list[CalibrationVersion]:
     """Newest first. The file says which is active, since a power cut can fall between the two writes."""
     content = _content(measured_calibration_path(context.folder, name))
-    with open_audit_database(context, MIGRATIONS) as connection:
+    with open_audit_database(context) as connection:
         active = _number_of(connection, name, content)
         query = f"SELECT {_COLUMNS} FROM calibrations WHERE name = ? ORDER BY number DESC LIMIT ?"
         return [_entry(row, active) for row in connection.execute(query, (name, -1 if count is None else count))]
 
 
 def stored_calibration_names(context: StationContext) -> list[str]:
-    with open_audit_database(context, MIGRATIONS) as connection:
+    with open_audit_database(context) as connection:
         return [row[0] for row in connection.execute("SELECT DISTINCT name FROM calibrations ORDER BY name")]
 
 
@@ -167,7 +165,7 @@ def _put(
         raise OperationError(
             "calibration_not_saved", f"{path} is shipped with the program; make a folder with 'station init'"
         )
-    with open_audit_database(context, MIGRATIONS, write=True) as connection:
+    with open_audit_database(context, write=True) as connection:
         before = _keep_found(connection, context, name, shipped)
         number = _add(connection, actor, name, content, version, note)
         after = {"number": number, "version": version, **asdict(note)}
@@ -189,7 +187,7 @@ def _write(path: Path, content: bytes | None) -> None:
 
 
 def _strike(context: StationContext, actor: Actor, name: str, number: int, why: str) -> None:
-    with open_audit_database(context, MIGRATIONS, write=True) as connection:
+    with open_audit_database(context, write=True) as connection:
         connection.execute("DELETE FROM calibrations WHERE name = ? AND number = ?", (name, number))
         insert_audit_entry(connection, actor, "calibration.refused", name, after={"not_saved": number, "detail": why})
 
@@ -248,19 +246,3 @@ def _entry(row: sqlite3.Row, active: int | None) -> CalibrationVersion:
     note = json.loads(row["note"])
     note["confirmed"] = tuple(note["confirmed"])
     return CalibrationVersion(**{**dict(row), "note": CalibrationNote(**note), "active": row["number"] == active})
-
-
-@MIGRATIONS()
-def create_calibrations(db: Database) -> None:
-    db.execute("""
-        CREATE TABLE calibrations (
-            name TEXT NOT NULL,
-            number INTEGER NOT NULL,
-            time TEXT NOT NULL,
-            who TEXT NOT NULL,
-            via TEXT NOT NULL,
-            version TEXT,
-            note TEXT NOT NULL,
-            content BLOB,
-            PRIMARY KEY (name, number)
-        )""")

@@ -2,13 +2,10 @@
 
 import json
 
-from sqlite_utils import Database, Migrations
-
 from station.config.station_file import StationContext
 from station.store.audit.audit_database import open_audit_database
 from station.store.records.feed import FeedCursor
 
-MIGRATIONS = Migrations("cursors")
 MQTT_CONSUMER = "mqtt"
 
 
@@ -19,17 +16,12 @@ def feed_consumers(context: StationContext) -> list[str]:
 
 def load_cursor(context: StationContext, consumer: str) -> FeedCursor:
     """A new consumer starts before the first entry."""
-    with open_audit_database(context, MIGRATIONS) as connection:
+    with open_audit_database(context) as connection:
         row = connection.execute("SELECT trail FROM cursors WHERE consumer = ?", (consumer,)).fetchone()
     return FeedCursor(tuple(map(tuple, json.loads(row[0])))) if row else FeedCursor()
 
 
 def save_cursor(context: StationContext, consumer: str, cursor: FeedCursor) -> None:
     """Flushes the disk that the records share, so call it about once a second at most."""
-    with open_audit_database(context, MIGRATIONS, write=True) as connection:
+    with open_audit_database(context, write=True) as connection:
         connection.execute("REPLACE INTO cursors VALUES (?, ?)", (consumer, json.dumps(cursor.trail)))
-
-
-@MIGRATIONS()
-def create_cursors(db: Database) -> None:
-    db.execute("CREATE TABLE cursors (consumer TEXT PRIMARY KEY, trail TEXT NOT NULL)")

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from sqlite_utils import Database, Migrations
-
 from station.config.station_file import StationContext
 from station.domain.arrays import Array
 from station.domain.errors import OperationError
@@ -18,8 +16,6 @@ from station.store.free_space import DISK_RESERVE_BYTES, free_bytes
 from station.system.atomic_write import write_atomically
 from station.system.image_files import encode_image
 from station.system.timestamps import stored_time
-
-MIGRATIONS = Migrations("known_bad_parts")
 
 
 @dataclass(frozen=True)
@@ -54,14 +50,14 @@ def save_known_bad_image(context: StationContext, digest: str, frame: Array) -> 
 
 
 def known_bad_parts(context: StationContext, recipe: str) -> list[KnownBadPart]:
-    with open_audit_database(context, MIGRATIONS) as connection:
+    with open_audit_database(context) as connection:
         rows = connection.execute("SELECT * FROM known_bad_parts WHERE recipe = ? ORDER BY id", (recipe,))
         return list(map(_part, rows))
 
 
 def add_known_bad_parts(context: StationContext, recipe: str, parts: Sequence[KnownBadPart]) -> None:
     """Keep their images first. A part that is known already keeps its number."""
-    with open_audit_database(context, MIGRATIONS, write=True) as connection:
+    with open_audit_database(context, write=True) as connection:
         _add(connection, recipe, parts)
 
 
@@ -72,7 +68,7 @@ def copy_known_bad_parts(
     statement = """
         SELECT images FROM known_bad_parts WHERE recipe = ?1 UNION ALL
         SELECT json_extract(before, '$.images') FROM audit WHERE action = 'release.remove_bad_part' AND subject = ?1"""
-    with open_audit_database(context, MIGRATIONS, write=True) as connection:
+    with open_audit_database(context, write=True) as connection:
         known = {_pixels(json.loads(images)) for (images,) in connection.execute(statement, (recipe,))}
         if new := [part for part in parts if _pixels(part.images) not in known]:
             _add(connection, recipe, new)
@@ -102,7 +98,7 @@ def remove_known_bad_parts(
     context: StationContext, actor: Actor, recipe: str, numbers: Sequence[int], reason: str
 ) -> None:
     """All of them or none. Their images stay in the archive, because the audit trail names them."""
-    with open_audit_database(context, MIGRATIONS, write=True) as connection:
+    with open_audit_database(context, write=True) as connection:
         for number in dict.fromkeys(numbers):
             statement = "DELETE FROM known_bad_parts WHERE recipe = ? AND id = ? RETURNING *"
             if not (rows := connection.execute(statement, (recipe, str(number))).fetchall()):
@@ -115,21 +111,3 @@ def _part(row: sqlite3.Row) -> KnownBadPart:
     name, part, images, cameras = (json.loads(row[column]) for column in ("name", "part", "images", "cameras"))
     time = datetime.fromisoformat(row["time"])
     return KnownBadPart(name, part, images, cameras, bool(row["simulated"]), bool(row["stopped"]), row["id"], time)
-
-
-@MIGRATIONS()
-def create_known_bad_parts(db: Database) -> None:
-    db.execute("""
-        CREATE TABLE known_bad_parts (
-            id INTEGER PRIMARY KEY AUTOINCREMENT,
-            time TEXT NOT NULL,
-            recipe TEXT NOT NULL,
-            pixels TEXT NOT NULL,
-            name TEXT NOT NULL,
-            part TEXT NOT NULL,
-            images TEXT NOT NULL,
-            cameras TEXT NOT NULL,
-            simulated INTEGER NOT NULL,
-            stopped INTEGER NOT NULL,
-            UNIQUE (recipe, pixels)
-        )""")

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlite_utils import Database, Migrations
-
 from station.config.station_file import StationContext
 from station.domain.errors import OperationError
 from station.domain.result import Verdict
@@ -15,8 +13,6 @@ from station.domain.status import Actor
 from station.store.audit.audit_database import insert_audit_entry, open_audit_database
 from station.store.records.stored_parts import StoredPart
 from station.system.timestamps import stored_time
-
-MIGRATIONS = Migrations("marks")
 
 
 @dataclass(frozen=True)
@@ -53,13 +49,13 @@ def all_marks(context: StationContext, recipe: str | None = None) -> dict[str, V
 
 
 def marked_recipes(context: StationContext) -> dict[str, int]:
-    with open_audit_database(context, MIGRATIONS) as connection:
+    with open_audit_database(context) as connection:
         return dict(map(tuple, connection.execute("SELECT recipe, count(*) FROM marks GROUP BY 1 ORDER BY 1")))
 
 
 def set_mark(context: StationContext, actor: Actor, part: StoredPart, mark: VerdictMark | None) -> None:
     """None takes the mark back. No mark replaces another."""
-    with open_audit_database(context, MIGRATIONS, write=True) as connection:
+    with open_audit_database(context, write=True) as connection:
         if mark and (other := connection.execute("SELECT * FROM marks WHERE key = ?", (part.key,)).fetchone()):
             said = f"{other['verdict']} {other['class']}".strip()
             raise OperationError(
@@ -87,7 +83,7 @@ def set_mark(context: StationContext, actor: Actor, part: StoredPart, mark: Verd
 
 
 def _marks(context: StationContext, condition: str, value: object) -> dict[str, VerdictMark]:
-    with open_audit_database(context, MIGRATIONS) as connection:
+    with open_audit_database(context) as connection:
         rows = connection.execute(f"SELECT * FROM marks WHERE {condition} ORDER BY part_time DESC", (value,)).fetchall()
     return {row["key"]: _mark(row) for row in rows}
 
@@ -97,19 +93,3 @@ def _mark(row: sqlite3.Row) -> VerdictMark:
     return VerdictMark(
         verdict, row["class"], row["view"], bool(row["outlined"]), row["who"], datetime.fromisoformat(row["time"])
     )
-
-
-@MIGRATIONS()
-def create_marks(db: Database) -> None:
-    db.execute("""
-        CREATE TABLE marks (
-            key TEXT PRIMARY KEY,
-            part_time TEXT NOT NULL,
-            recipe TEXT NOT NULL,
-            verdict TEXT NOT NULL,
-            class TEXT NOT NULL,
-            view TEXT NOT NULL,
-            outlined INTEGER NOT NULL,
-            who TEXT NOT NULL,
-            time TEXT NOT NULL
-        )""")

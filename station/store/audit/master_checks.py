@@ -4,8 +4,6 @@ import json
 import sqlite3
 from dataclasses import asdict, dataclass, field
 
-from sqlite_utils import Database, Migrations
-
 from station.config.station_file import StationContext
 from station.domain.errors import InputError
 from station.domain.status import Actor, MasterCheckOutcome, MasterResult
@@ -13,8 +11,6 @@ from station.recipe.loading import LoadedRecipe
 from station.store.audit.audit_database import insert_audit_entry, open_audit_database
 from station.store.records.reading import query_records
 from station.system.timestamps import stored_time
-
-MIGRATIONS = Migrations("master_checks")
 
 
 @dataclass(frozen=True)
@@ -86,7 +82,7 @@ def add_master_check(context: StationContext, entry: NewMasterCheck) -> None:
         place.part,
         place.time,
     )
-    with open_audit_database(context, MIGRATIONS, write=True) as connection:
+    with open_audit_database(context, write=True) as connection:
         connection.execute(
             "INSERT INTO master_checks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", (*row, json.dumps(results))
         )
@@ -96,7 +92,7 @@ def add_master_check(context: StationContext, entry: NewMasterCheck) -> None:
 
 def update_newest_master_check(context: StationContext, results: tuple[MasterResult, ...]) -> None:
     """A check is stored as its first master fails, and the later masters' results follow."""
-    with open_audit_database(context, MIGRATIONS, write=True) as connection:
+    with open_audit_database(context, write=True) as connection:
         statement = "UPDATE master_checks SET results = ? WHERE id = (SELECT max(id) FROM master_checks)"
         connection.execute(statement, (json.dumps([asdict(result) for result in results]),))
 
@@ -114,7 +110,7 @@ def stored_master_checks(context: StationContext, limit: int | None = 50) -> lis
 
 
 def _select(context: StationContext, ending: str, *values: object) -> list[StoredMasterCheck]:
-    with open_audit_database(context, MIGRATIONS) as connection:
+    with open_audit_database(context) as connection:
         rows = connection.execute(f"SELECT * FROM master_checks {ending}", values).fetchall()
     return [
         StoredMasterCheck(
@@ -122,19 +118,3 @@ def _select(context: StationContext, ending: str, *values: object) -> list[Store
         )
         for row in rows
     ]
-
-
-@MIGRATIONS()
-def create_master_checks(db: Database) -> None:
-    db.execute("""
-        CREATE TABLE master_checks (
-            id INTEGER PRIMARY KEY,
-            time TEXT NOT NULL,
-            recipe TEXT NOT NULL,
-            recipe_version TEXT NOT NULL,
-            outcome TEXT NOT NULL,
-            actor TEXT NOT NULL,
-            after_part INTEGER NOT NULL,
-            after_time TEXT NOT NULL,
-            results TEXT NOT NULL
-        )""")

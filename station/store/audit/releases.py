@@ -7,21 +7,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain
 
-from sqlite_utils import Database, Migrations
-
 from station.config.station_file import StationContext
-from station.config.yaml_file import fingerprint
-from station.domain.errors import OperationError
 from station.domain.status import STATION_ACTOR, Actor
 from station.recipe.drift_limits import DriftLimit
 from station.recipe.loading import LoadedRecipe
 from station.store.audit.audit_database import insert_audit_entry, open_audit_database
-from station.store.recipe_archive import load_archived_recipe
+from station.store.audit.release_hashes import setup_hash
 from station.system.timestamps import stored_time
 
-MIGRATIONS = Migrations("releases")
-_WHAT_SHAPES_A_FRAME = {"transport", "serial", "width", "height", "offset_x", "offset_y", "encoder"}
-_STANDS = "id NOT IN (SELECT release FROM withdrawals)"
+NOT_WITHDRAWN = "id NOT IN (SELECT release FROM withdrawals)"
 
 
 @dataclass(frozen=True)
@@ -42,22 +36,6 @@ class Release:
 
 
 @dataclass(frozen=True)
-class FailedReview:
-    """A replay that spoke against a recipe. `wrong` are the digests of the labelled pictures that it misjudged.
-
-    It is the `same` unless the recipe or a model has been changed since. `by_known_bad` says that it failed only on
-    known or marked bad parts, which every replay includes.
-    """
-
-    time: datetime
-    detail: str
-    aims: Mapping[str, float]
-    wrong: frozenset[str]
-    same: bool
-    by_known_bad: bool
-
-
-@dataclass(frozen=True)
 class Withdrawal:
     """The end of a release. If it `failed` a replay, the `reason` is that replay's finding, or else an engineer's."""
 
@@ -69,7 +47,7 @@ class Withdrawal:
 
 def release_of(context: StationContext, loaded_recipe: LoadedRecipe) -> Release | None:
     """The newest release that holds for this product on these cameras, or else one that is suspended."""
-    with open_audit_database(context, MIGRATIONS) as connection:
+    with open_audit_database(context) as connection:
         return _find(connection, context, loaded_recipe)
 
 
@@ -80,20 +58,20 @@ def is_released(context: StationContext, loaded_recipe: LoadedRecipe) -> bool:
 
 def last_release(context: StationContext, recipe: str) -> Release | None:
     """Of any version of the recipe with this name, on any cameras."""
-    with open_audit_database(context, MIGRATIONS) as connection:
-        return _last(connection, recipe)
+    with open_audit_database(context) as connection:
+        return newest_release(connection, recipe)
 
 
 def released_recipes(context: StationContext) -> list[str]:
     """The names under which a recipe was ever released."""
-    with open_audit_database(context, MIGRATIONS) as connection:
+    with open_audit_database(context) as connection:
         return [name for (name,) in connection.execute("SELECT DISTINCT recipe FROM releases")]
 
 
 def valid_releases(context: StationContext, recipe: str) -> list[Release]:
     """The newest release of each version that has not been withdrawn, newest first."""
-    with open_audit_database(context, MIGRATIONS) as connection:
-        newest = f"SELECT max(id) FROM releases WHERE recipe = ? AND {_STANDS} GROUP BY setup"
+    with open_audit_database(context) as connection:
+        newest = f"SELECT max(id) FROM releases WHERE recipe = ? AND {NOT_WITHDRAWN} GROUP BY setup"
         rows = connection.execute(f"SELECT * FROM releases WHERE id IN ({newest}) ORDER BY id DESC", (recipe,))
         return list(map(_release, rows))
 
@@ -113,7 +91,7 @@ def release_in_use(context: StationContext, loaded_recipe: LoadedRecipe, running
     released = """
         SELECT r.id, time, who, recipe, v.version, reason, limits
         FROM released_versions v JOIN releases r ON r.id = v.release WHERE v.version = ? ORDER BY r.id DESC"""
-    with open_audit_database(context, MIGRATIONS) as connection:
+    with open_audit_database(context) as connection:
         for (version,) in chain([(running,)], connection.execute(named, (loaded_recipe.name, loaded_recipe.version))):
             if row := connection.execute(released, (version,)).fetchone():
                 return _release(row)
@@ -123,23 +101,25 @@ def release_in_use(context: StationContext, loaded_recipe: LoadedRecipe, running
 def withdrawal_of(context: StationContext, loaded_recipe: LoadedRecipe) -> Withdrawal | None:
     """The last one for this product on these cameras. The product may have been released again since."""
     statement = "SELECT w.* FROM withdrawals w JOIN releases ON id = release WHERE setup = ? ORDER BY id DESC"
-    with open_audit_database(context, MIGRATIONS) as connection:
-        row = connection.execute(statement, (_setup(context, loaded_recipe),)).fetchone()
+    with open_audit_database(context) as connection:
+        row = connection.execute(statement, (setup_hash(context, loaded_recipe),)).fetchone()
     return row and Withdrawal(datetime.fromisoformat(row["time"]), row["who"], row["reason"], bool(row["failed"]))
 
 
 def add_withdrawal(context: StationContext, actor: Actor, release: Release, reason: str) -> None:
     """It also ends the earlier releases of that version, which would otherwise hold again."""
-    statement = f"SELECT * FROM releases WHERE setup = (SELECT setup FROM releases WHERE id = ?) AND {_STANDS}"
-    with open_audit_database(context, MIGRATIONS, write=True) as connection:
-        _withdraw(connection, actor, connection.execute(statement, (release.id,)).fetchall(), reason, failed=False)
+    statement = f"SELECT * FROM releases WHERE setup = (SELECT setup FROM releases WHERE id = ?) AND {NOT_WITHDRAWN}"
+    with open_audit_database(context, write=True) as connection:
+        insert_withdrawals(
+            connection, actor, connection.execute(statement, (release.id,)).fetchall(), reason, failed=False
+        )
 
 
 def confirm_by_masters(
     context: StationContext, loaded_recipe: LoadedRecipe, actor: Actor = STATION_ACTOR
 ) -> Release | None:
     """Once masters have passed under this product: lift a suspension, if there is one. Returns `release_of`."""
-    with open_audit_database(context, MIGRATIONS, write=True) as connection:
+    with open_audit_database(context, write=True) as connection:
         release = _find(connection, context, loaded_recipe)
         if not release or not release.suspended:
             return release
@@ -161,14 +141,14 @@ def add_release(
 ) -> Release:
     """Together with its line in the audit trail. A `reason` says that the evidence is thin."""
     plain_limits = [limit.model_dump() for limit in limits]
-    with open_audit_database(context, MIGRATIONS, write=True) as connection:
-        last = _last(connection, loaded_recipe.name)
+    with open_audit_database(context, write=True) as connection:
+        last = newest_release(connection, loaded_recipe.name)
         values = (
             stored_time(),
             actor.name,
             loaded_recipe.name,
             loaded_recipe.version,
-            _setup(context, loaded_recipe),
+            setup_hash(context, loaded_recipe),
             reason,
         )
         row = connection.execute(
@@ -183,93 +163,7 @@ def add_release(
         return _release(row)
 
 
-def add_failed_review(
-    context: StationContext,
-    actor: Actor,
-    loaded_recipe: LoadedRecipe,
-    evidence: Mapping[str, object],
-    detail: str,
-    wrong: Sequence[str],
-    *,
-    by_known_bad: bool,
-) -> bool:
-    """Always audited. One with a `detail`, of what speaks against the recipe itself, also bars later releases.
-
-    It then withdraws every release of this recipe and these models, and the result says whether there was one.
-    """
-    with open_audit_database(context, MIGRATIONS, write=True) as connection:
-        last = _last(connection, loaded_recipe.name)
-        if detail:
-            facts = (detail, json.dumps(evidence["aims"]), json.dumps(wrong), by_known_bad)
-            connection.execute(
-                "INSERT INTO failed_reviews (time, recipe, judge, after_release, detail, aims, wrong, by_known_bad)"
-                " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                (stored_time(), loaded_recipe.name, _judge(loaded_recipe), last.id if last else 0, *facts),
-            )
-        after = {"version": loaded_recipe.version, **evidence}
-        insert_audit_entry(
-            connection, actor, "release.failed", loaded_recipe.name, last and {"version": last.version}, after
-        )
-        standing = connection.execute(f"SELECT * FROM releases WHERE {_STANDS}").fetchall() if detail else []
-        lost = [row for row in standing if _is_release_of(context, row, loaded_recipe)]
-        _withdraw(connection, actor, lost, detail, failed=True)
-        return bool(lost)
-
-
-def failed_reviews_of(context: StationContext, loaded_recipe: LoadedRecipe) -> list[FailedReview]:
-    """Newest first: all of this recipe and these models, and the last under its name unless a release has followed.
-
-    A failure by known bad parts does not hide an earlier one on labelled images.
-    """
-    with open_audit_database(context, MIGRATIONS) as connection:
-        last = _last(connection, loaded_recipe.name)
-        rows = connection.execute(
-            "SELECT *, judge = ?1 AS same FROM failed_reviews WHERE judge = ?1"
-            " OR id IN (SELECT max(id) FROM failed_reviews WHERE recipe = ?2 AND after_release = ?3"
-            " GROUP BY by_known_bad) ORDER BY id DESC",
-            (_judge(loaded_recipe), loaded_recipe.name, last.id if last else 0),
-        )
-        return list(map(_failure, rows))
-
-
-def equipment_hash(context: StationContext, loaded_recipe: LoadedRecipe) -> str:
-    """A hash of the cameras that the recipe uses, as the station file sets them up.
-
-    Under an int8 or float16 model it covers the inference device too, since each rounds in its own way.
-    """
-    cameras = (context.config.cameras.get(name) for name in loaded_recipe.recipe.cameras)
-    settings = (c.model_dump_json(include=_WHAT_SHAPES_A_FRAME, exclude_defaults=True) if c else "" for c in cameras)
-    rounded = any(files.manifest.precision != "float32" for files in loaded_recipe.models.values())
-    return fingerprint(*settings, *([context.config.inference.device] if rounded else []))
-
-
-def _setup(context: StationContext, loaded_recipe: LoadedRecipe) -> str:
-    """Everything that a release is bound to, but for the calibrations."""
-    manifests = (files.manifest.version for files in loaded_recipe.models.values())
-    return fingerprint(
-        loaded_recipe.recipe.version, *manifests, *loaded_recipe.check_versions, equipment_hash(context, loaded_recipe)
-    )
-
-
-def _judge(loaded_recipe: LoadedRecipe) -> str:
-    """The recipe and its models, under any name, number, calibration and camera."""
-    manifests = (files.manifest.version for files in loaded_recipe.models.values())
-    return fingerprint(loaded_recipe.recipe.model_dump_json(exclude={"number"}, exclude_defaults=True), *manifests)
-
-
-def _is_release_of(context: StationContext, row: sqlite3.Row, loaded_recipe: LoadedRecipe) -> bool:
-    """Also under another name, number, calibration or camera, where the archive can tell."""
-    if row["setup"] == _setup(context, loaded_recipe):
-        return True
-    try:
-        released = load_archived_recipe(context, row["version"])
-    except OperationError:
-        return False
-    # A new appearance check may fail where the released one does not.
-    return _judge(released) == _judge(loaded_recipe) and released.check_versions in ([], loaded_recipe.check_versions)
-
-
-def _withdraw(
+def insert_withdrawals(
     connection: sqlite3.Connection, actor: Actor, releases: Sequence[sqlite3.Row], reason: str, *, failed: bool
 ) -> None:
     rows = [(row["id"], stored_time(), actor.name, reason, failed) for row in releases]
@@ -279,13 +173,6 @@ def _withdraw(
         insert_audit_entry(connection, actor, "release.withdraw", recipe, {"version": version, "released": True}, after)
 
 
-def _failure(row: sqlite3.Row) -> FailedReview:
-    time, wrong = datetime.fromisoformat(row["time"]), frozenset(json.loads(row["wrong"]))
-    return FailedReview(
-        time, row["detail"], json.loads(row["aims"]), wrong, bool(row["same"]), bool(row["by_known_bad"])
-    )
-
-
 def _find(connection: sqlite3.Connection, context: StationContext, loaded_recipe: LoadedRecipe) -> Release | None:
     """A release from before there were appearance checks does not hold for real cameras."""
     cameras = (context.config.cameras.get(name) for name in loaded_recipe.recipe.cameras)
@@ -293,13 +180,13 @@ def _find(connection: sqlite3.Connection, context: StationContext, loaded_recipe
         return None
     row = connection.execute(
         "SELECT *, NOT EXISTS (SELECT 1 FROM released_versions v WHERE v.release = r.id AND v.version = ?) AS suspended"
-        f" FROM releases r WHERE setup = ? AND {_STANDS} ORDER BY suspended, id DESC LIMIT 1",
-        (loaded_recipe.version, _setup(context, loaded_recipe)),
+        f" FROM releases r WHERE setup = ? AND {NOT_WITHDRAWN} ORDER BY suspended, id DESC LIMIT 1",
+        (loaded_recipe.version, setup_hash(context, loaded_recipe)),
     ).fetchone()
     return _release(row, suspended=bool(row["suspended"])) if row else None
 
 
-def _last(connection: sqlite3.Connection, recipe: str) -> Release | None:
+def newest_release(connection: sqlite3.Connection, recipe: str) -> Release | None:
     row = connection.execute("SELECT * FROM releases WHERE recipe = ? ORDER BY id DESC LIMIT 1", (recipe,)).fetchone()
     return _release(row) if row else None
 
@@ -308,56 +195,3 @@ def _release(row: sqlite3.Row, *, suspended: bool = False) -> Release:
     limits = tuple(map(DriftLimit.model_validate, json.loads(row["limits"])))
     time = datetime.fromisoformat(row["time"])
     return Release(row["id"], time, row["who"], row["recipe"], row["version"], row["reason"], limits, suspended)
-
-
-@MIGRATIONS()
-def create_releases(db: Database) -> None:
-    db.execute("""
-        CREATE TABLE releases (
-            id INTEGER PRIMARY KEY,
-            time TEXT NOT NULL,
-            who TEXT NOT NULL,
-            recipe TEXT NOT NULL,
-            version TEXT NOT NULL,
-            setup TEXT NOT NULL,
-            reason TEXT NOT NULL,
-            limits TEXT NOT NULL
-        )""")
-    db.execute("""
-        CREATE TABLE released_versions (
-            release INTEGER NOT NULL REFERENCES releases,
-            version TEXT NOT NULL,
-            PRIMARY KEY (release, version)
-        )""")
-
-
-@MIGRATIONS()
-def create_failed_reviews(db: Database) -> None:
-    db.execute("""
-        CREATE TABLE failed_reviews (
-            id INTEGER PRIMARY KEY,
-            time TEXT NOT NULL,
-            recipe TEXT NOT NULL,
-            judge TEXT NOT NULL,
-            after_release INTEGER NOT NULL,
-            detail TEXT NOT NULL,
-            aims TEXT NOT NULL,
-            wrong TEXT NOT NULL
-        )""")
-
-
-@MIGRATIONS()
-def create_withdrawals(db: Database) -> None:
-    db.execute("""
-        CREATE TABLE withdrawals (
-            release INTEGER PRIMARY KEY REFERENCES releases,
-            time TEXT NOT NULL,
-            who TEXT NOT NULL,
-            reason TEXT NOT NULL,
-            failed INTEGER NOT NULL
-        )""")
-
-
-@MIGRATIONS()
-def add_failed_by_known_bad(db: Database) -> None:
-    db.execute("ALTER TABLE failed_reviews ADD COLUMN by_known_bad INTEGER NOT NULL DEFAULT 0")

@@ -13,7 +13,7 @@ from station.store.backup.backup_writer import BackupWriter
 from station.store.backup.contents import BACKUP_DATA_FOLDER, stays_inside
 from station.store.backup.snapshots import copy_database, database_snapshot, open_without_migration
 from station.store.database.connections import has_table
-from station.store.images.image_store import stored_images_of
+from station.store.images.stored_images import stored_images_of
 from station.store.records.stored_parts import record_key
 
 IMAGE_INDEX_PATH = Path("evidence", "index.sqlite")

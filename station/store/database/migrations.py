@@ -1,29 +1,47 @@
-"""Bringing a database up to this release's tables, where several processes may try at once."""
+"""Upgrading a database to the tables that this software needs. Several processes may try that at the same time.
+
+A topic is a named list of migrations. The database stores the names of the topics and of the migrations that it has
+had, so a released migration must never be renamed or edited.
+"""
 
 import sqlite3
-from contextlib import closing
+from contextlib import ExitStack, closing
+from functools import cache
 from pathlib import Path
 
 from sqlite_utils import Database, Migrations
 
 from station.domain.errors import InputError
 from station.store.database.connections import has_table, open_read_only
+from station.store.database.write_ahead_log import WAL_LIMIT_BYTES
 
 
 class NewerSoftwareError(InputError):
+    """A database has a migration that this software does not know."""
+
     def __init__(self, path: Path) -> None:
-        super().__init__(f"{path}: was written by a newer release of Station, which alone may open it")
+        super().__init__(f"{path} was written by a newer release of Station. Install that release to open it")
 
 
-def refuse_newer_database(path: Path, migrations: Migrations) -> None:
-    """Before a writer's first read: on closing, it would fold into the file any log that a crash has left."""
+def open_database(path: Path, topic: Migrations) -> sqlite3.Connection:
+    """Opens and upgrades a database that the line writes. Every commit is on the disk when it returns."""
+    # Closing a connection that may write would copy a crashed log into the file, so a newer file is refused first.
     if Path(f"{path}-wal").is_file():
-        with closing(open_read_only(path)) as connection:
-            needs_migration(connection, migrations, path)
+        with closing(open_read_only(path)) as reader:
+            outdated_topics(reader, path, topic)
+    with ExitStack() as on_failure:
+        connection = sqlite3.connect(path, check_same_thread=False, timeout=1)
+        on_failure.callback(connection.close)
+        outdated = outdated_topics(connection, path, topic)
+        for setting in ("journal_mode = WAL", "synchronous = FULL", f"journal_size_limit = {WAL_LIMIT_BYTES}"):
+            connection.execute(f"PRAGMA {setting}")
+        migrate(connection, *outdated)
+        on_failure.pop_all()
+    return connection
 
 
 def applied_migrations(connection: sqlite3.Connection) -> dict[str, set[str]]:
-    """Their names, by topic."""
+    """The names of the migrations that the database has had, by topic."""
     applied: dict[str, set[str]] = {}
     if has_table(connection, "_sqlite_migrations"):
         for topic, name in connection.execute("SELECT migration_set, name FROM _sqlite_migrations"):
@@ -31,19 +49,25 @@ def applied_migrations(connection: sqlite3.Connection) -> dict[str, set[str]]:
     return applied
 
 
-def needs_migration(connection: sqlite3.Connection, migrations: Migrations, path: Path) -> bool:
-    """Changes nothing, so that a file from a newer release is refused untouched."""
-    applied = applied_migrations(connection).get(migrations.name, set())
-    # The library lists its migrations only by way of a database, which costs a millisecond at each opening.
-    known = {migration.name for migration in migrations._migrations}
-    if applied - known:
+def outdated_topics(connection: sqlite3.Connection, path: Path, *topics: Migrations) -> list[Migrations]:
+    """The topics that need a migration. It changes nothing, and raises NewerSoftwareError if a topic is ahead."""
+    applied, known = applied_migrations(connection), _migration_names(topics)
+    if any(applied.get(topic, names) - names for topic, names in known.items()):
         raise NewerSoftwareError(path)
-    return applied != known
+    return [topic for topic in topics if applied.get(topic.name) != known[topic.name]]
 
 
-def migrate(connection: sqlite3.Connection, migrations: Migrations) -> None:
-    """All of them or none."""
-    database = Database(connection, execute_plugins=False)
-    with connection:
-        connection.execute("BEGIN IMMEDIATE")
-        migrations.apply(database)
+def migrate(connection: sqlite3.Connection, *topics: Migrations) -> None:
+    """Applies all the missing migrations, or none of them."""
+    if topics:
+        database = Database(connection, execute_plugins=False)
+        with connection:
+            connection.execute("BEGIN IMMEDIATE")
+            for topic in topics:
+                topic.apply(database)
+
+
+@cache
+def _migration_names(topics: tuple[Migrations, ...]) -> dict[str, set[str]]:
+    with closing(Database(memory=True, execute_plugins=False)) as empty:
+        return {topic.name: {migration.name for migration in topic.pending(empty)} for topic in topics}

@@ -9,7 +9,7 @@ from station.domain.arrays import Array
 from station.domain.errors import Fault, OperationError
 from station.domain.result import Verdict
 from station.store.audit.marks import VerdictMark, all_marks
-from station.store.images.image_store import keys_with_frames, stored_images_of
+from station.store.images.stored_images import keys_with_frames, stored_images_of
 from station.store.records.stored_parts import StoredPart, parts_by_key
 from station.system.image_files import read_frame
 

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Literal
 
 from station.config.station_file import StationContext
-from station.store.records.stored_parts import open_records
+from station.store.records.reading import open_records
 from station.system.timestamps import display_time
 
 DELETION_BATCH_SIZE = 16

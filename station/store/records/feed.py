@@ -13,7 +13,8 @@ from itertools import islice, takewhile
 
 from station.config.station_file import StationContext
 from station.store.records.deletion import LAST_EXPIRED_ID
-from station.store.records.stored_parts import SELECT_PARTS, StoredPart, open_records, stored_part_from_row
+from station.store.records.reading import open_records
+from station.store.records.stored_parts import SELECT_PARTS, StoredPart, stored_part_from_row
 from station.system.timestamps import stored_time
 
 _SESSIONS_REMEMBERED = 50
@@ -98,14 +99,12 @@ class _FeedSession:
 
 def read_feed(context: StationContext, after: FeedCursor, count: int = 100) -> list[FeedItem]:
     with open_records(context) as connection:
-        connection.execute("BEGIN")
         return list(islice(_items(connection, after, count), count))
 
 
 def cursor_at_end(context: StationContext) -> FeedCursor:
     """For a consumer that wants only what comes from now on."""
     with open_records(context) as connection:
-        connection.execute("BEGIN")
         cursor, end = FeedCursor(), _end(connection)
         latest = "SELECT token FROM sessions WHERE token NOT NULL ORDER BY id DESC LIMIT ?"
         for (token,) in reversed(connection.execute(latest, (_SESSIONS_REMEMBERED,)).fetchall()):
@@ -129,7 +128,6 @@ def sequence_at(context: StationContext, cursor: FeedCursor) -> int:
 def feed_backlog(context: StationContext, after: FeedCursor) -> int:
     """How many entries wait."""
     with open_records(context) as connection:
-        connection.execute("BEGIN")
         return max(0, _end(connection) - _position(connection, after))
 
 

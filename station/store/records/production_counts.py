@@ -13,14 +13,9 @@ from typing import Any
 
 from station.config.station_file import StationContext
 from station.domain.reasons import Reason
-from station.store.records.stored_parts import (
-    IS_CONFIRMED,
-    StoredPart,
-    final_reason,
-    open_records,
-    record_key,
-    stored_defect_classes,
-)
+from station.store.records.reading import open_records
+from station.store.records.search import stored_defect_classes
+from station.store.records.stored_parts import IS_CONFIRMED, StoredPart, final_reason, record_key
 from station.system.timestamps import stored_time
 
 REWORK_RETURNS_WITHIN = timedelta(hours=24)
@@ -247,9 +242,9 @@ def _read_in_pieces(
         with open_records(context) as connection:
             end = monotonic() + _ONE_CONNECTION_S
             while pieces:
-                with connection:
-                    connection.execute("BEGIN")
-                    read(connection, *pieces.popleft())
+                read(connection, *pieces.popleft())
+                connection.commit()
+                connection.execute("BEGIN")
                 if monotonic() > end:
                     break
 

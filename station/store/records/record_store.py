@@ -7,35 +7,25 @@ import secrets
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, fields, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
-from station.domain.errors import Fault, InputError
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
+from station.store.database.connections import insert_row
 from station.store.database.damage import (
     DamagedFile,
-    check_database,
     database_fault,
     reporting_damage,
-    require_complete_pages,
 )
-from station.store.database.replacing import (
-    create_database,
-    move_to_damaged_folder,
-    replace_database,
-    side_files,
-    temporary_database,
-)
-from station.store.database.write_ahead_log import next_wal_limit
-from station.store.free_space import MB, free_bytes, is_disk_full
 from station.store.records.deletion import DeletionBatch, delete_records
 from station.store.records.entries import PartRecord, RecordGap, RefusalReport, RetainedState, StoreEntry
 from station.store.records.plc_refusals import store_plc_refusal
-from station.store.records.schema import open_database
+from station.store.records.reading import last_record_id
+from station.store.records.records_file import RecordsFile
 from station.store.records.timeline import (
     RUNNING_TIME_INTERVAL_S,
     add_clock_change,
@@ -47,9 +37,6 @@ from station.system.timestamps import stored_time
 
 log = logging.getLogger(__name__)
 
-RECORDS_MODE = 0o644
-_LOCK_WAIT_MS = 500
-"""Under the time after which the line reports a disk that does not answer."""
 _CLOCK_CHANGE_S = 0.5
 
 _OpenParts = dict[int, tuple[int, PartRecord]]
@@ -68,7 +55,6 @@ class RecordStore:
         monotonic: Callable[[], float] = time.monotonic,
     ) -> None:
         self._path = path
-        self._files = path, *side_files(path)[:2]
         self._simulated = simulated
         self._time_of_day, self._monotonic = time_of_day, monotonic
         self._time_noted_s = monotonic()
@@ -76,16 +62,14 @@ class RecordStore:
         self._session: int | None = None
         self._open_parts: _OpenParts = {}
         self._gaps: list[RecordGap] = []
-        self._is_closed = False
-        self._size = 0
         self.commits = 0
         self.stamp = secrets.token_hex(8)
         with self._failing_on_error():
-            self._open()
+            self._file = RecordsFile(path)
             try:
                 self.retained_state()
                 last = self._connection.execute("SELECT stopped FROM sessions ORDER BY id DESC LIMIT 1").fetchone()
-                self.last_record = self._last_record()
+                self.last_record = last_record_id(self._connection)
             except sqlite3.Error:
                 self.close()
                 raise
@@ -125,13 +109,8 @@ class RecordStore:
     def require_writable(self) -> None:
         """Raise if a record could not be kept now."""
         with self._failing_on_error():
-            if not self._is_in_place():
-                self._put_back()
-            if (size := self._path.stat().st_size) < self._size:
-                check_database(self._path)
-            self._size = size
-            if is_disk_full(free_bytes(self._path.parent)):
-                raise Fault(Reason.STORE_FAILED, "the disk is full")
+            self._keep_in_place()
+            self._file.require_usable()
 
     @property
     def has_pending_writes(self) -> bool:
@@ -146,13 +125,10 @@ class RecordStore:
         self.require_writable()
         with self._failing_on_error():
             self._session = self._session or self._begin_session()
-            open_parts, now_s, offset_s = (
-                dict(self._open_parts),
-                self._monotonic(),
-                self._time_of_day() - now_ms() / 1000,
-            )
+            open_parts, now_s = dict(self._open_parts), self._monotonic()
+            offset_s = self._time_of_day() - now_ms() / 1000
             is_due = now_s - self._time_noted_s >= RUNNING_TIME_INTERVAL_S
-            with self._transaction(flushed=not entries or not all(map(self._only_confirms, entries))):
+            with self._transaction(durable=not entries or not all(map(self._only_confirms, entries))):
                 for entry in (*self._gaps, *entries):
                     if isinstance(entry, PartRecord):
                         self._put_part(entry, open_parts, offset_s)
@@ -163,20 +139,19 @@ class RecordStore:
                 self._note_open(open_parts)
                 if is_due:
                     add_running_time(self._connection, now_s - self._time_noted_s)
-                last = self._last_record()
+                last = last_record_id(self._connection)
                 if last > self.last_record and offset_s < self._clock_offset_s - _CLOCK_CHANGE_S:
                     add_clock_change(self._connection, self.last_record)
             self._clock_offset_s = offset_s if last > self.last_record else self._clock_offset_s
             self._time_noted_s = now_s if is_due else self._time_noted_s
             self._open_parts, self._gaps, self.last_record = open_parts, [], last
             # An accept must not be offered while its record is only in a file that has been moved or deleted.
-            if not self._is_in_place():
-                self._put_back()
+            self._keep_in_place()
 
     def delete(self, batch: DeletionBatch) -> None:
         """Does not wait for the disk. After a power cut, the same records go again."""
         if all(record_id > batch.last_id for record_id, _ in self._open_parts.values()):
-            with self._failing_on_error(), self._transaction(flushed=False):
+            with self._failing_on_error(), self._transaction(durable=False):
                 delete_records(self._connection, batch, day=self._utc()[:10])
 
     def finish_checkpoint(self) -> None:
@@ -186,7 +161,7 @@ class RecordStore:
 
     def end_session(self) -> None:
         """If this fails, the next start notes a gap, which errs on the safe side."""
-        with suppress(sqlite3.Error), self._transaction(flushed=True):
+        with suppress(sqlite3.Error), self._transaction(durable=True):
             self._connection.execute("UPDATE sessions SET stopped = ? WHERE id = ?", (self._utc(), self._session))
             if self._session:
                 add_running_time(self._connection, self._monotonic() - self._time_noted_s)
@@ -194,60 +169,22 @@ class RecordStore:
     def close(self) -> None:
         self._connection.close()
 
-    def _open(self) -> None:
-        if not self._path.exists():
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            move_to_damaged_folder(self._path.parent, self._path)
-            create_database(self._path, RECORDS_MODE)
-        require_complete_pages(self._path)
-        self._log_limit = 0
-        self._connection = open_database(self._path)
-        # Or else the first commit after a long reader would fold all that has gathered meanwhile.
-        self._connection.execute("PRAGMA wal_autocheckpoint = 0")
-        self._connection.execute(f"PRAGMA busy_timeout = {_LOCK_WAIT_MS}")
-        self._last_record()  # SQLite makes its side files at the first read
-        self._identity, self._size = self._identify(), self._path.stat().st_size
+    @property
+    def _connection(self) -> sqlite3.Connection:
+        return self._file.connection
 
-    def _put_back(self) -> None:
-        """After someone has moved or deleted a file. The open connection still reads every record, so none is lost."""
-        is_same_file = self._path.exists() and self._path.stat().st_ino == self._identity[0]
-        if is_same_file:
-            require_complete_pages(self._path)
-        if not self._is_closed:
-            # The newest records are only in the log. This writes them to the file, wherever it is now.
-            is_busy, *_ = self._connection.execute("PRAGMA wal_checkpoint(FULL)").fetchone()
-            if not is_same_file:
-                self._copy_back()
-            elif is_busy:
-                raise Fault(Reason.STORE_LOCKED, f"the log of {self._path} was removed while another program reads it")
-            self._connection.close()
-            self._is_closed = True
-        try:
-            self._open()
-        except DamagedFile:
-            raise
-        except InputError as error:
-            raise Fault(Reason.STORE_FAILED, str(error)) from error
-        self._is_closed = False
-        cause = "a file of the records was moved or removed while the line ran, and the line wrote it again"
-        log.warning("%s: %s", self._path, cause)
-        self._gaps.append(RecordGap(0, cause))
+    @contextmanager
+    def _transaction(self, *, durable: bool) -> Iterator[None]:
+        with self._file.transaction(durable=durable):
+            yield
+        self.commits += 1
 
-    def _copy_back(self) -> None:
-        folder = self._path.parent
-        folder.mkdir(parents=True, exist_ok=True)
-        if is_disk_full(free_bytes(folder) - self._size):
-            remedy = f"move it back, or free {self._size // MB + 1:,} MB"
-            raise Fault(Reason.STORE_FAILED, f"{self._path} was moved or removed, and no copy fits; {remedy}")
-        with temporary_database(self._path, RECORDS_MODE) as draft:
-            with closing(sqlite3.connect(draft)) as copy:
-                self._connection.backup(copy)
-            self._connection.close()
-            self._is_closed = True
-            for file, inode in zip(self._files[1:], self._identity[1:], strict=True):
-                if file.exists() and file.stat().st_ino == inode:
-                    file.unlink()
-            replace_database(folder, self._path, draft)
+    def _keep_in_place(self) -> None:
+        if not self._file.is_in_place():
+            self._file.put_back()
+            cause = "a file of the records was moved or removed while the line ran, and the line wrote it again"
+            log.warning("%s: %s", self._path, cause)
+            self._gaps.append(RecordGap(0, cause))
 
     @contextmanager
     def _failing_on_error(self) -> Iterator[None]:
@@ -257,43 +194,17 @@ class RecordStore:
         except (sqlite3.Error, OSError, DamagedFile) as error:
             raise database_fault(error, self._path, Reason.RECORDS_DAMAGED) from error
 
-    def _last_record(self) -> int:
-        return int(self._connection.execute("SELECT coalesce(max(id), 0) FROM parts").fetchone()[0])
-
-    def _identify(self) -> list[int]:
-        return [file.stat().st_ino for file in self._files]
-
-    def _is_in_place(self) -> bool:
-        """SQLite goes on committing to a file that someone has deleted."""
-        try:
-            return not self._is_closed and self._identify() == self._identity
-        except OSError:
-            return False
-
     def _begin_session(self) -> int:
         with self._connection as connection:
             last = connection.execute("SELECT started, stopped FROM sessions ORDER BY id DESC LIMIT 1").fetchone()
             row = {"started": self._utc(), "software": version("station"), "simulated": self._simulated}
-            session = self._insert("sessions", {**row, "stamp": self.stamp}).lastrowid or 0
+            session = insert_row(self._connection, "sessions", {**row, "stamp": self.stamp}).lastrowid or 0
             cause = last and not last[1] and f"the line that started at {last[0]} did not stop in order"
             if cause:
-                self._insert("gaps", {"session": session, "time": self._utc(), "cause": cause})
+                insert_row(self._connection, "gaps", {"session": session, "time": self._utc(), "cause": cause})
             estimate_running_time(connection)
             add_running_time(connection, 0)
         return session
-
-    @contextmanager
-    def _transaction(self, *, flushed: bool) -> Iterator[None]:
-        """Each states its own durability, so that none can inherit less from the one before."""
-        self._connection.execute(f"PRAGMA synchronous = {'FULL' if flushed else 'NORMAL'}")
-        if (limit := next_wal_limit(self._path)) != self._log_limit:
-            self._connection.execute(f"PRAGMA journal_size_limit = {limit}")
-            self._log_limit = limit
-        with self._connection:
-            yield
-        self.commits += 1
-        if not flushed:
-            self._connection.execute("PRAGMA synchronous = FULL")
 
     def _only_confirms(self, entry: StoreEntry) -> bool:
         if not isinstance(entry, PartRecord) or entry.number not in self._open_parts:
@@ -308,7 +219,7 @@ class RecordStore:
         row = {"session": self._session, "time": stored_time(triggered), **part_row(record)}
         changes = ", ".join(f"{column} = excluded.{column}" for column in row if column != "time")
         ending = f"ON CONFLICT (session, number) DO UPDATE SET {changes} RETURNING id"
-        [(record_id,)] = self._insert("parts", row, ending).fetchall()
+        [(record_id,)] = insert_row(self._connection, "parts", row, ending).fetchall()
         if record.provisional:
             open_parts[record.number] = record_id, record
 
@@ -327,22 +238,10 @@ class RecordStore:
             self._connection.execute(statement, (entry.count_number,))
             self._connection.executemany("REPLACE INTO memory VALUES (?, ?)", asdict(entry).items())
         else:
-            self._insert("gaps", {"session": self._session, "time": self._utc(), **asdict(entry)})
+            insert_row(self._connection, "gaps", {"session": self._session, "time": self._utc(), **asdict(entry)})
 
     def _utc(self) -> str:
         return stored_time(datetime.fromtimestamp(self._time_of_day(), UTC))
-
-    def _insert(self, table: str, row: dict[str, object], ending: str = "") -> sqlite3.Cursor:
-        statement = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))}) {ending}"
-        return self._connection.execute(statement, tuple(row.values()))
-
-
-def stop_line_at_next_start(records: sqlite3.Connection, detail: str) -> None:
-    """Makes the next start wait for a reset or a good master check. Older releases know this code too."""
-    memory: dict[str, object] = {"restored": detail}
-    if not records.execute("SELECT 1 FROM memory WHERE name = 'stop' AND value != 0").fetchall():
-        memory |= {"stop": int(Reason.RECIPE_DIFFERS), "stop_detail": detail}
-    records.executemany("REPLACE INTO memory VALUES (?, ?)", memory.items())
 
 
 def part_row(record: PartRecord) -> dict[str, object]:

@@ -1,30 +1,10 @@
 """The database's tables. A released migration is never edited: a change is a new one."""
 
 import sqlite3
-from contextlib import ExitStack
-from pathlib import Path
 
 from sqlite_utils import Database, Migrations
 
-from station.store.database.migrations import migrate, needs_migration, refuse_newer_database
-from station.store.database.write_ahead_log import WAL_LIMIT_BYTES
-
 RECORDS_MIGRATIONS = Migrations("station")
-
-
-def open_database(path: Path, migrations: Migrations = RECORDS_MIGRATIONS) -> sqlite3.Connection:
-    """Brought up to this release's schema, with every commit durable."""
-    with ExitStack() as on_failure:
-        connection = sqlite3.connect(path, check_same_thread=False, timeout=1)
-        on_failure.callback(connection.close)
-        refuse_newer_database(path, migrations)
-        is_behind = needs_migration(connection, migrations, path)
-        for setting in ("journal_mode = WAL", "synchronous = FULL", f"journal_size_limit = {WAL_LIMIT_BYTES}"):
-            connection.execute(f"PRAGMA {setting}")
-        if is_behind:
-            migrate(connection, migrations)
-        on_failure.pop_all()
-    return connection
 
 
 @RECORDS_MIGRATIONS()

@@ -2,19 +2,18 @@
 
 import json
 import re
-import secrets
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from importlib.metadata import version
 from pathlib import Path
 from typing import get_args
 
 from station.config.station_file import StationContext
 from station.domain.errors import InputError
 from station.domain.status import Actor, Via
-from station.store.audit.audit_database import AUDIT_DATABASE_MODE, TOPICS, insert_audit_entry
+from station.store.audit.audit_database import AUDIT_DATABASE_MODE, insert_audit_entry
+from station.store.audit.schema import AUDIT_TOPICS
 from station.store.database.damage import DamagedFile, check_pages
 from station.store.database.expected_contents import expect_last_record, last_record_expected
 from station.store.database.migrations import migrate
@@ -22,12 +21,12 @@ from station.store.database.replacing import replace_database, temporary_databas
 from station.store.database.write_ahead_log import wal_bytes
 from station.store.free_space import DISK_RESERVE_BYTES, MB, free_bytes
 from station.store.records.deletion import LAST_EXPIRED_ID
-from station.store.records.record_store import RECORDS_MODE, stop_line_at_next_start
+from station.store.records.interruptions import add_gap_in_own_session, stop_line_at_next_start
+from station.store.records.reading import last_record_id
+from station.store.records.records_file import RECORDS_MODE
 from station.store.records.schema import RECORDS_MIGRATIONS, find_clock_changes
-from station.store.repair.integrity import last_record
 from station.store.repair.lost_sessions import add_lost_sessions
 from station.store.repair.salvage import Salvage
-from station.store.topics import known_topics
 from station.system.progress import ProgressListener
 from station.system.timestamps import stored_time
 
@@ -67,7 +66,7 @@ def repair_records(context: StationContext, damage: DamagedFile, progress: Progr
             incomplete = _RECORDS.copy(context.database, new, progress)
             new.commit()
             migrate(new, RECORDS_MIGRATIONS)
-            result, last = _note_losses(context, new, incomplete), last_record(new)
+            result, last = _note_losses(context, new, incomplete), last_record_id(new)
         kept = replace_database(context.database.parent, context.database, draft)
     expect_last_record(context, last)
     return RepairResult(context.database, damage.why, result, kept)
@@ -77,14 +76,12 @@ def repair_audit_database(
     context: StationContext, actor: Actor, damage: DamagedFile, progress: ProgressListener
 ) -> RepairResult:
     """The audit trail's next entry says what is lost."""
-    topics = [topic for topic in known_topics() if topic.name in TOPICS]
-    salvage = Salvage(topics, ("audit", "marks", "known_bad_parts", "master_checks"), choose=_audit_or_not)
+    salvage = Salvage(AUDIT_TOPICS, ("audit", "marks", "known_bad_parts", "master_checks"), choose=_audit_or_not)
     with temporary_database(damage.path, AUDIT_DATABASE_MODE) as draft:
         with _filling(draft, damage.path) as new:
             incomplete = salvage.copy(damage.path, new, progress)
             new.commit()
-            for topic in salvage.topics:
-                migrate(new, topic)
+            migrate(new, *AUDIT_TOPICS)
             (entries,) = new.execute("SELECT count(*) FROM audit").fetchone()
             result = f"{entries:,} entries of the audit trail are saved"
             if doubtful := {_CONTENTS.get(table, table.replace("_", " ")) for table in incomplete - _NOT_WORTH_NAMING}:
@@ -129,7 +126,7 @@ def _filling(draft: Path, damaged: Path) -> Iterator[sqlite3.Connection]:
 
 
 def _note_losses(context: StationContext, records: sqlite3.Connection, incomplete: set[str]) -> str:
-    last, expected = last_record(records), last_record_expected(context)
+    last, expected = last_record_id(records), last_record_expected(context)
     (saved,) = records.execute("SELECT count(*) FROM parts").fetchone()
     lost = _newly_missing(records) + ([(last + 1, expected)] if expected > last else [])
     count = sum(end - start + 1 for start, end in lost)
@@ -154,12 +151,8 @@ def _note_losses(context: StationContext, records: sqlite3.Connection, incomplet
     records.execute("DELETE FROM clock_changes WHERE first_id > ?", (last,))
     if "clock_changes" in incomplete:
         find_clock_changes(records)
-    session = (stored_time(), stored_time(), version("station"), secrets.token_hex(8))
-    statement = "INSERT INTO sessions (started, stopped, software, simulated, stamp) VALUES (?, ?, ?, 0, ?)"
     cause = f"the records file was damaged and has been repaired: {result}"
-    known_count = None if is_end_unknown or includes_deleted else count
-    gap = records.execute(statement, session).lastrowid, stored_time(), known_count, cause
-    records.execute("INSERT INTO gaps (session, time, count, cause) VALUES (?, ?, ?, ?)", gap)
+    add_gap_in_own_session(records, cause, None if is_end_unknown or includes_deleted else count)
     if lost or is_end_unknown:
         result += ". A backup may still hold the lost records, so keep your backups"
     if "memory" in incomplete or expected > last:

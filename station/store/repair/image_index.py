@@ -16,7 +16,7 @@ from station.store.audit.marks import all_marks
 from station.store.database.damage import DamagedFile, check_database
 from station.store.database.migrations import migrate
 from station.store.database.replacing import replace_database, temporary_database
-from station.store.images.image_store import (
+from station.store.images.index import (
     BLOCK_BYTES,
     INDEX_MIGRATIONS,
     INDEX_MODE,

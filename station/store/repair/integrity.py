@@ -7,8 +7,15 @@ from pathlib import Path
 from station.config.station_file import StationContext
 from station.store.audit.audit_database import audit_database_file, require_audit_database
 from station.store.database.connections import has_table, open_read_only
-from station.store.database.damage import DamagedFile, check_database, reporting_damage, require_complete_pages
+from station.store.database.damage import (
+    FILE_MISSING,
+    DamagedFile,
+    check_database,
+    reporting_damage,
+    require_complete_pages,
+)
 from station.store.database.expected_contents import last_record_expected
+from station.store.records.reading import last_record_id
 
 
 def check_records(context: StationContext, *, quickly: bool = False) -> None:
@@ -18,7 +25,7 @@ def check_records(context: StationContext, *, quickly: bool = False) -> None:
         check_database(context.database, quickly=quickly)
         expected = last_record_expected(context)
         with reporting_damage(context.database), closing(open_read_only(context.database)) as connection:
-            last = last_record(connection)
+            last = last_record_id(connection) if has_table(connection, "parts") else 0
         if last < expected:
             raise DamagedFile(
                 context.database, f"it ends with record {last}, but the line has written record {expected}"
@@ -27,7 +34,7 @@ def check_records(context: StationContext, *, quickly: bool = False) -> None:
 
 def require_records_file(context: StationContext) -> None:
     if not context.database.is_file() and (last_record_expected(context) or _has_run(context)):
-        raise DamagedFile(context.database, "the file is missing, although the line has run here")
+        raise DamagedFile(context.database, f"{FILE_MISSING}, although the line has run here")
 
 
 def check_audit_database(context: StationContext, *, quickly: bool = False) -> None:
@@ -44,12 +51,6 @@ def records_damage_message(context: StationContext) -> str:
     except DamagedFile as damage:
         return str(damage)
     return ""
-
-
-def last_record(connection: sqlite3.Connection) -> int:
-    if not has_table(connection, "parts"):
-        return 0
-    return int(connection.execute("SELECT coalesce(max(id), 0) FROM parts").fetchone()[0])
 
 
 def recipe_versions_in_records(context: StationContext) -> list[str]:

@@ -6,7 +6,7 @@ from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 from station.config.station_file import StationContext
-from station.store.images.image_store import hour_folders
+from station.store.images.index import hour_folders
 from station.system.timestamps import stored_time
 
 _WRITTEN_WITHIN = timedelta(seconds=5)

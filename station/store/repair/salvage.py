@@ -11,7 +11,7 @@ from sqlite_utils import Database, Migrations
 
 from station.store.database.connections import open_read_only
 from station.store.database.damage import has_zeroed_page, is_lock_error, tables_of
-from station.store.database.migrations import applied_migrations, needs_migration
+from station.store.database.migrations import applied_migrations, outdated_topics
 from station.store.repair.raw_pages import PAGE_BYTES, raw_rows
 from station.system.progress import ProgressListener
 
@@ -72,8 +72,7 @@ class Salvage:
         """If the file no longer says which release wrote it, this release's tables are used."""
         applied: dict[str, set[str]] = {}
         with suppress(sqlite3.DatabaseError):
-            for topic in self.topics:
-                needs_migration(old, topic, path)  # refuses a newer release's file
+            outdated_topics(old, path, *self.topics)  # refuses a newer file
             applied = applied_migrations(old)
         database = Database(new, execute_plugins=False)
         for topic in self.topics:

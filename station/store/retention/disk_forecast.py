@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 from station.config.station_file import StationContext
+from station.store.database.connections import used_and_spare_bytes
 from station.store.free_space import DISK_RESERVE_BYTES, MB, free_bytes
-from station.store.images.image_store import image_store_folder, image_usage
-from station.store.records.stored_parts import open_records
+from station.store.images.index import image_store_folder
+from station.store.images.stored_images import image_usage
+from station.store.records.reading import open_records
 
 WARNING_DAYS = 7
 _LEAST_RECORD_BYTES = 530
@@ -35,19 +37,16 @@ class DiskForecast:
 def forecast_disk_space(context: StationContext) -> DiskForecast:
     """At the recent rate of parts, day and night. Old images give way to records, so their space counts as room."""
     with open_records(context) as connection:
-        connection.execute("BEGIN")
-        page, pages, spare = (
-            connection.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_size", "page_count", "freelist_count")
-        )
+        used, spare = used_and_spare_bytes(connection)
         span = "SELECT coalesce((SELECT max(id) FROM parts) - (SELECT min(id) FROM parts), 0) + 1"
         (parts,) = connection.execute(span).fetchone()
         rate = """
             SELECT coalesce(1440.0 * sum(count) / count(DISTINCT minute), 0)
             FROM (SELECT minute, count FROM part_counts ORDER BY minute DESC LIMIT ?)"""
         (parts_a_day,) = connection.execute(rate, (_MINUTES_AVERAGED,)).fetchone()
-    used, limits = page * (pages - spare), context.config.records
+    limits = context.config.records
     free = free_bytes(context.database.parent) + deletable_image_bytes(context)
-    room = free + page * spare - DISK_RESERVE_BYTES
+    room = free + spare - DISK_RESERVE_BYTES
     # The empty tables of a new file would make its few records look large.
     each = min(max(used / parts, _LEAST_RECORD_BYTES), _MOST_RECORD_BYTES) if parts > 1000 else _LEAST_RECORD_BYTES
     daily = each * parts_a_day

@@ -9,10 +9,12 @@ from station.config.station_file import StationContext
 from station.domain.errors import InputError
 from station.store.audit.feed_cursors import feed_consumers, load_cursor
 from station.store.audit.marks import marks_of_keys
+from station.store.database.connections import used_and_spare_bytes
 from station.store.free_space import DISK_RESERVE_BYTES, MB, free_bytes
 from station.store.records.deletion import DELETION_BATCH_SIZE, LAST_EXPIRED_ID, DeletionBatch, DeletionCause
 from station.store.records.feed import FeedCursor, last_ids_read
-from station.store.records.stored_parts import open_records, record_key
+from station.store.records.reading import open_records
+from station.store.records.stored_parts import record_key
 from station.store.records.timeline import earliest_time_after, last_record_older_than
 from station.store.retention.disk_forecast import deletable_image_bytes
 from station.system.timestamps import stored_time
@@ -37,7 +39,6 @@ class AgeCutoff:
 def age_cutoff(context: StationContext, days: int, now: datetime) -> AgeCutoff:
     """Only the time that the line has run counts as age, because the clock may be changed while it is off."""
     with open_records(context) as connection:
-        connection.execute("BEGIN")
         last_id = last_record_older_than(connection, timedelta(days=days).total_seconds())
         later = earliest_time_after(connection, last_id)
     cutoff = min(stored_time(now - timedelta(days=days)), later or "9") if last_id else ""
@@ -53,7 +54,6 @@ def batch_over_age_limit(
 ) -> DeletionBatch | None:
     """Records go in their order only, and for their age only once every consumer has them."""
     with open_records(context) as connection:
-        connection.execute("BEGIN")
         rows = _oldest(connection, keep=1)
         sent = min((last_ids_read(connection, cursor)[0] for cursor in cursors), default=2**63)
     return _batch(context, "age", [row for row in rows if row["id"] <= min(sent, term.last_id)])
@@ -65,13 +65,9 @@ def batch_over_size_limit(context: StationContext) -> DeletionBatch | None:
     if max_mb is None and not is_tight:
         return None
     with open_records(context) as connection:
-        connection.execute("BEGIN")
-        page, pages, spare = (
-            connection.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_size", "page_count", "freelist_count")
-        )
+        used, spare = used_and_spare_bytes(connection)
         rows = _oldest(connection, _ALWAYS_KEPT)
-    used = page * (pages - spare)
-    if is_tight and used > max(page * pages, _SMALLEST_STORE_BYTES) - _SPARE_BYTES:
+    if is_tight and used > max(used + spare, _SMALLEST_STORE_BYTES) - _SPARE_BYTES:
         return _batch(context, "disk", rows)
     if max_mb is not None and used > max_mb * MB - min(_SPARE_BYTES, max_mb * MB // 10):
         return _batch(context, "size", rows)

@@ -25,10 +25,12 @@ from station.operations.parts.part_package import package_part_as_zip
 from station.store.audit.marks import VerdictMark
 from station.store.audit.users import Role
 from station.store.free_space import MB
-from station.store.images.image_store import image_store_folder, image_usage
+from station.store.images.index import image_store_folder
 from station.store.images.limits import max_image_bytes
+from station.store.images.stored_images import image_usage
 from station.store.records.deletion import records_complete_since
-from station.store.records.stored_parts import PART_OUTCOMES, PartOutcome, PartSearch, stored_defect_classes
+from station.store.records.search import PartSearch, stored_defect_classes
+from station.store.records.stored_parts import PART_OUTCOMES, PartOutcome
 from station.system.image_files import encode_image
 from station.vision.defects.drawing import as_jpeg, defect_close_up
 from station.web.shared.access import EVERYONE, actor, came_from, context, may, needs

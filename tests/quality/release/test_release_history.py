@@ -19,7 +19,8 @@ from station.store.audit import known_bad, releases
 from station.store.audit.audit_database import audit_entries, write_audit_entry
 from station.store.audit.marks import VerdictMark, set_mark
 from station.store.images import captures
-from station.store.images.image_store import image_store_folder, stored_images_of
+from station.store.images.index import image_store_folder
+from station.store.images.stored_images import stored_images_of
 from station.system.image_files import write_image
 from tests.kit import write_recipe
 from tests.line.running import PATIENT, running, write_station

@@ -11,8 +11,8 @@ from station.operations.production import counts
 from station.operations.reports.production_report import build_production_report
 from station.plant.metric_counters import update_counters
 from station.quality.reports.periods import PeriodChoice
+from station.store.audit.line_starts import save_shifts
 from station.store.audit.marks import VerdictMark
-from station.store.audit.shifts import save_shifts
 from station.store.records.entries import RefusalReport
 from station.system.timestamps import parse_time
 from tests.line.tracking.bench import MENDABLE

@@ -28,10 +28,11 @@ from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
 from station.store.audit import releases
 from station.store.audit.audit_database import write_audit_entry as write_audit
-from station.store.audit.first_run import save_first_run
+from station.store.audit.line_starts import save_first_run
 from station.store.backup import contents, images, snapshots, sources, target_disk, temporary_folders
-from station.store.images.image_store import image_usage, stored_images_of
+from station.store.database.migrations import open_database
 from station.store.images.stored_frames import stored_frames_of
+from station.store.images.stored_images import image_usage, stored_images_of
 from station.store.records import schema
 from station.store.records.entries import RetainedState
 from station.store.records.reading import query_records
@@ -266,7 +267,7 @@ def test_an_old_store_is_migrated_neither_by_backup_nor_by_restore(tmp_path):
     context, first = station_in(tmp_path / "line"), Migrations("station")
     first()(schema.create_tables)
     context.database.parent.mkdir()
-    schema.open_database(context.database, first).close()
+    open_database(context.database, first).close()
     tables, data = rows(context, "sqlite_master"), context.database.read_bytes()
 
     spare = spare_of(context.folder)

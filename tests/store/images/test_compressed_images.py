@@ -23,8 +23,10 @@ from station.sim.parts.catalogue import RENDERERS
 from station.store.audit.marks import VerdictMark
 from station.store.backup.images import image_outside_folder
 from station.store.images import limits
-from station.store.images.image_store import MB, ImageStore, image_store_folder, image_usage, stored_images_of
+from station.store.images.image_store import MB, ImageStore
+from station.store.images.index import image_store_folder
 from station.store.images.limits import FULL_DISK_WAIT_S, SHORTAGE_WAIT_S, DiskShortage, max_image_bytes
+from station.store.images.stored_images import image_usage, stored_images_of
 from station.system.image_files import read_frame
 from station.system.stopwatch import Stopwatch
 from station.vision.steps.cutting import cut_region

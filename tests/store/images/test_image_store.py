@@ -18,8 +18,10 @@ from station.store import recipe_archive
 from station.store.audit.audit_database import audit_database_file
 from station.store.audit.marks import VerdictMark
 from station.store.images import image_store
-from station.store.images.image_store import MB, image_store_folder, image_usage, stored_images_of
+from station.store.images.image_store import MB
+from station.store.images.index import image_store_folder
 from station.store.images.stored_frames import parts_with_images, stored_frames_of
+from station.store.images.stored_images import image_usage, stored_images_of
 from station.store.records.reading import query_records
 from station.store.records.stored_parts import record_key
 from station.vision.defects.drawing import draw_defects

@@ -13,11 +13,11 @@ from station.domain.reasons import Reason
 from station.domain.result import Defect, InspectionResult, Verdict
 from station.operations.parts import lookup
 from station.operations.production import counts
-from station.store.records import stored_parts as store_parts
 from station.store.records.entries import PartRecord, RetainedState
 from station.store.records.reading import query_records
 from station.store.records.record_store import RecordStore
-from station.store.records.stored_parts import PART_OUTCOMES, PartSearch, part_by_id, stored_defect_classes
+from station.store.records.search import PartSearch, stored_defect_classes
+from station.store.records.stored_parts import PART_OUTCOMES, part_by_id
 from station.system.clock import now_ms
 from tests.line.tracking.bench import loaded_recipe_of
 from tests.store.inspected_parts import station_in
@@ -121,7 +121,9 @@ def test_no_search_reads_more_of_a_larger_store(tmp_path, monkeypatch):
         counts.current_counts(context), counts.recent_rejects(context), stored_defect_classes(context)
         return len(steps)
 
-    monkeypatch.setattr(store_parts, "open_read_only", lambda path: sqlite3.connect(path, factory=Counting))
+    monkeypatch.setattr(
+        "station.store.records.reading.open_read_only", lambda path: sqlite3.connect(path, factory=Counting)
+    )
     assert 1.3 * work(range(100)) > work(range(100, 3000)) > 0
 
 

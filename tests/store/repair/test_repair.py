@@ -40,8 +40,10 @@ from station.store.audit.audit_database import (
 )
 from station.store.database import damage
 from station.store.database.expected_contents import expect_last_record, last_record_expected
-from station.store.images.image_store import ImageStore, image_index_file, image_usage, stored_images_of
+from station.store.images.image_store import ImageStore
+from station.store.images.index import image_index_file
 from station.store.images.stored_frames import read_stored_image
+from station.store.images.stored_images import image_usage, stored_images_of
 from station.store.records import feed
 from station.store.records.reading import query_records
 from station.store.records.record_store import RecordStore

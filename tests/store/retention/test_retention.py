@@ -19,13 +19,16 @@ from station.store.audit.audit_database import audit_database_file
 from station.store.audit.feed_cursors import MQTT_CONSUMER, save_cursor
 from station.store.audit.marks import VerdictMark
 from station.store.free_space import MB
-from station.store.images.image_store import ImageStore, image_store_folder, image_usage, pin_images, stored_images_of
+from station.store.images.image_store import ImageStore
+from station.store.images.index import image_store_folder
+from station.store.images.stored_images import image_usage, pin_images, stored_images_of
 from station.store.records import feed
 from station.store.records.deletion import DELETION_BATCH_SIZE, records_complete_since
 from station.store.records.entries import RecordGap
 from station.store.records.feed import DroppedItem, FeedCursor
 from station.store.records.reading import query_records
-from station.store.records.stored_parts import PartSearch, find_parts, record_key, stored_defect_classes
+from station.store.records.search import PartSearch, find_parts, stored_defect_classes
+from station.store.records.stored_parts import record_key
 from station.store.retention import expiry
 from tests.kit import eventually
 from tests.line.running import running, write_station

@@ -3,6 +3,7 @@
 import pkgutil
 import shutil
 import sqlite3
+import tarfile
 from contextlib import closing
 from importlib import import_module
 from pathlib import Path
@@ -15,14 +16,22 @@ import station.store
 from station.domain.errors import InputError
 from station.domain.status import Actor
 from station.line.workers.image_writer import ImageWriter
-from station.store.audit import audit_database, first_run, marks, master_checks
+from station.store.audit import audit_database, marks, master_checks
 from station.store.audit.feed_cursors import MQTT_CONSUMER, load_cursor, save_cursor
+from station.store.audit.line_starts import save_first_run
+from station.store.database.migrations import applied_migrations
 from station.store.images import image_store
-from station.store.records import feed, schema, stored_parts
+from station.store.images.index import image_store_folder
+from station.store.images.stored_images import image_usage, keys_with_frames, pin_images, stored_images_of
+from station.store.records import feed
 from station.store.records.feed import FeedCursor
 from station.store.records.reading import query_records
 from station.store.records.record_store import RecordStore
+from station.store.records.search import PartSearch, find_parts
+from station.store.schemas import ALL_TOPICS, has_outdated_tables
 from tests.store.made_records import DAY, NOON, PITTED, Session, record, station_at
+
+RELEASED = Path(__file__).parent
 
 
 def from_the_future(path, topic, crashed):
@@ -56,7 +65,7 @@ def test_an_earlier_store_keeps_its_rows_and_feeds_only_what_is_new(tmp_path, du
     for table, rows in before.items():
         assert rows and query_records(context.database, f"SELECT {', '.join(rows[0])} FROM {table}") == rows
     assert feed.read_feed(context, FeedCursor()) == [] and feed.cursor_at_end(context) == FeedCursor()
-    old = stored_parts.find_parts(context, stored_parts.PartSearch(kind="pit"), 9)
+    old = find_parts(context, PartSearch(kind="pit"), 9)
     assert [(part.cameras, part.result.decision) for part in old] == [({}, None)]
     line = Session(context, now=NOON + 40 * DAY)
     line.wait(31 * DAY)
@@ -74,7 +83,7 @@ def test_later_records_are_refused_untouched(tmp_path, crashed):
     before = from_the_future(context.database, "station", crashed)
     for use in (
         lambda: RecordStore(context.database),
-        lambda: stored_parts.find_parts(context, stored_parts.PartSearch("1"), 1),
+        lambda: find_parts(context, PartSearch("1"), 1),
         lambda: feed.read_feed(context, FeedCursor()),
         lambda: query_records(context.database, "SELECT * FROM parts"),
     ):
@@ -91,17 +100,17 @@ def test_a_later_index_of_images_is_refused_untouched(tmp_path, crashed):
     context, frames = station_at(tmp_path), {"top": np.zeros((8, 8), np.uint8)}
     with closing(image_store.ImageStore(context)) as shelf:
         shelf.save_frames("stamp-1", frames, [])
-    before = from_the_future(index := image_store.image_store_folder(context) / "index.sqlite", "evidence", crashed)
-    for use in (image_store.ImageStore, image_store.keys_with_frames):
+    before = from_the_future(index := image_store_folder(context) / "index.sqlite", "evidence", crashed)
+    for use in (image_store.ImageStore, keys_with_frames):
         with pytest.raises(InputError, match="newer release"):
             use(context)
-    image_store.pin_images(context, "stamp-1", pinned=True)
+    pin_images(context, "stamp-1", pinned=True)
     keeper = ImageWriter(context, "stamp")
     keeper.submit = lambda job: job()
     keeper.offer(record(2, PITTED), frames)
     keeper.idle()
-    assert "newer release" in image_store.image_usage(context).trouble
-    assert "newer release" in image_store.stored_images_of(context, "stamp-1").why
+    assert "newer release" in image_usage(context).trouble
+    assert "newer release" in stored_images_of(context, "stamp-1").why
     assert keeper.lost == 1 and contents(index) == before
 
 
@@ -112,7 +121,7 @@ def test_a_ledger_that_is_later_in_any_topic_is_refused_untouched(tmp_path, topi
     for use in (
         lambda: audit_database.write_audit_entry(context, Actor("operator1", "page"), "login", ""),
         lambda: marks.all_marks(context),
-        lambda: first_run.save_first_run(context),
+        lambda: save_first_run(context),
         lambda: load_cursor(context, MQTT_CONSUMER),
         lambda: save_cursor(context, MQTT_CONSUMER, FeedCursor()),
     ):
@@ -121,9 +130,15 @@ def test_a_ledger_that_is_later_in_any_topic_is_refused_untouched(tmp_path, topi
     assert contents(audit_database.audit_database_file(context)) == before
 
 
-def test_the_ledger_knows_each_of_its_topics():
+def test_the_table_of_topics_is_complete():
     modules = [import_module(each.name) for each in pkgutil.walk_packages(station.store.__path__, "station.store.")]
-    sets = {value for module in modules for value in vars(module).values() if isinstance(value, Migrations)}
-    assert {
-        each.name: len(each._migrations) for each in sets - {schema.RECORDS_MIGRATIONS, image_store.INDEX_MIGRATIONS}
-    } == audit_database.TOPICS
+    topics = {value for module in modules for value in vars(module).values() if isinstance(value, Migrations)}
+    assert topics == set(ALL_TOPICS)
+
+
+def test_the_audit_database_of_a_released_station_has_no_unknown_migration(tmp_path):
+    with tarfile.open(RELEASED / "released-station.tar.xz") as files:
+        files.extractall(tmp_path, filter="data")
+    with closing(sqlite3.connect(path := tmp_path / "line/data/ledger.sqlite")) as connection:
+        assert set(applied_migrations(connection)) <= {topic.name for topic in ALL_TOPICS}
+        has_outdated_tables(connection, path)
