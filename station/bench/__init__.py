@@ -1,1 +1,1 @@
-"""Timings, with peers beside them."""
+"""Times a simulated line from the trigger to the PLC, for `station bench`."""

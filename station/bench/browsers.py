@@ -1,4 +1,4 @@
-"""Open Line pages, without a browser: the requests that the page's script makes, at its pace."""
+"""Simulates open Line screens. It makes the same requests as the page's script, at the same pace."""
 
 import html
 import json
@@ -15,19 +15,19 @@ from urllib.parse import urlsplit
 from station.domain.errors import InputError
 
 PULSE_S = 0.4
-"""As in static/station.js."""
-_PATIENCE_S = 10
-_START_PATIENCE_S = 60
+"""The same as PULSE_MS in web/static/station.js."""
+_TIMEOUT_S = 10
+_START_TIMEOUT_S = 60
 
 
 class SimulatedBrowsers:
-    """They run in a process of their own, so as not to hold up the simulated PLC, and ask only while `watching`."""
+    """Requests the Line screen while `active` is set. It has its own process, so as not to slow the simulated PLC."""
 
     def __init__(self, url: str, count: int) -> None:
         context = multiprocessing.get_context("spawn")
         self._url, self.count = url, count
-        self.watching = context.Event()
-        self._tally = {name: context.Value("q", 0) for name in ("requests", "pictures", "failures")}
+        self.active = context.Event()
+        self._counts = {name: context.Value("q", 0) for name in ("requests", "pictures", "failures")}
 
     @contextmanager
     def opened(self) -> Iterator[None]:
@@ -39,15 +39,15 @@ class SimulatedBrowsers:
             process.kill()
             process.join()
 
-    def tally(self) -> dict[str, int]:
-        # Not under the locks, which a killed process may have taken with it.
-        return {name: value.get_obj().value for name, value in self._tally.items()}
+    def counts(self) -> dict[str, int]:
+        # The locks are not used, because a killed process may still hold them.
+        return {name: value.get_obj().value for name, value in self._counts.items()}
 
     def wait_for_picture(self) -> None:
-        end_s = time.monotonic() + _START_PATIENCE_S
-        while not self.tally()["pictures"]:
+        end_s = time.monotonic() + _START_TIMEOUT_S
+        while not self.counts()["pictures"]:
             if time.monotonic() > end_s:
-                raise InputError(f"the page showed no picture ({self.tally()['failures']} requests failed)")
+                raise InputError(f"the page showed no picture ({self.counts()['failures']} requests failed)")
             time.sleep(0.1)
 
     def _view_all(self) -> None:
@@ -58,9 +58,9 @@ class SimulatedBrowsers:
 
     def _view(self, offset_s: float) -> None:
         while True:
-            self.watching.wait()
+            self.active.wait()
             try:
-                with closing(HTTPConnection(urlsplit(self._url).netloc, timeout=_PATIENCE_S)) as connection:
+                with closing(HTTPConnection(urlsplit(self._url).netloc, timeout=_TIMEOUT_S)) as connection:
                     self._follow(connection, offset_s)
             except (OSError, HTTPException):
                 self._count("failures")
@@ -71,9 +71,9 @@ class SimulatedBrowsers:
         (pulse,), (live,) = _attributes(page, "data-pulse"), _attributes(page, "data-live")
         stamp, loaded = None, set[str]()
         while True:
-            if not self.watching.is_set():
+            if not self.active.is_set():
                 connection.close()
-                self.watching.wait()
+                self.active.wait()
                 time.sleep(offset_s)  # pages are not in step with each other
             before, stamp = stamp, json.loads(self._get(connection, pulse)).get("stamp")
             if stamp != before:
@@ -94,8 +94,8 @@ class SimulatedBrowsers:
         return body
 
     def _count(self, what: str) -> None:
-        with self._tally[what].get_lock():
-            self._tally[what].value += 1
+        with self._counts[what].get_lock():
+            self._counts[what].value += 1
 
 
 def _attributes(page: str, name: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Long runs: at a fixed share of the station's throughput with a page open, or flat out with its memory watched."""
+"""Long timings: the latency under a steady load, and the growth of memory at full speed."""
 
 import asyncio
 import time
@@ -19,20 +19,20 @@ from station.domain.plc_interface import RESULTS_SHOWN
 from station.plant.mqtt.progress import mqtt_backlog
 from station.sim.demo.unattended import UnattendedDemo
 
-_MOST_FOR_THROUGHPUT = 600
+_MAX_PARTS_FOR_THROUGHPUT = 600
 _MEMORY_SAMPLES = 20
 
 
-async def under_load(demo: UnattendedDemo, workload: Workload, parts: int, percent: int) -> dict[str, Any]:
-    """The throughput is taken first, with all the same things on. A part's time counts from when it was due."""
-    flat_out, paced, viewers = PaceResults(), PaceResults(), SimulatedBrowsers(demo.context.config.web.url, 1)
+async def time_under_load(demo: UnattendedDemo, workload: Workload, parts: int, percent: int) -> dict[str, Any]:
+    """Measure the throughput with a page open, then feed parts at `percent` of it. Times count from the due time."""
+    flat_out, paced, browsers = PaceResults(), PaceResults(), SimulatedBrowsers(demo.context.config.web.url, 1)
     async with running_rig(demo, workload) as rig:
-        with viewers.opened():
-            viewers.watching.set()
-            await rig.feeder.idle_during(asyncio.to_thread(viewers.wait_for_picture))
-            await rig.run(islice(workload.order(), min(parts, _MOST_FOR_THROUGHPUT)), rig.flat_out, flat_out)
+        with browsers.opened():
+            browsers.active.set()
+            await rig.feeder.idle_during(asyncio.to_thread(browsers.wait_for_picture))
+            await rig.run(islice(workload.order(), min(parts, _MAX_PARTS_FOR_THROUGHPUT)), rig.flat_out, flat_out)
             if not flat_out.rate:
-                raise InputError("no part was judged flat out, so there is no throughput to take a share of")
+                raise InputError("no part could be inspected at full speed, so the throughput for --load is unknown")
             pace = Pace(in_flight=RESULTS_SHOWN, interval_ms=1000 / (flat_out.rate * percent / 100))
             await rig.run(islice(workload.order(), parts), pace, paced)
         peak_mb = memory_mb(rig.pids, peak=True)
@@ -45,25 +45,25 @@ async def under_load(demo: UnattendedDemo, workload: Workload, parts: int, perce
         "trigger_late_ms": percentiles([each.late_ms for each in paced.fed]),
         "p99_over_p50": latency["p50"] and round(latency["p99"] / latency["p50"], 2),
         "peak_mb": peak_mb,
-        "page": viewers.tally(),
+        "page": browsers.counts(),
         "mqtt_unsent": mqtt_backlog(demo.context) if demo.context.config.mqtt else None,
     }
 
 
-async def for_minutes(demo: UnattendedDemo, workload: Workload, minutes: float) -> dict[str, Any]:
-    """Growth is the slope over the second half, when caches have filled."""
-    tally, order, samples = PaceResults(), workload.order(), []
+async def watch_memory(demo: UnattendedDemo, workload: Workload, minutes: float) -> dict[str, Any]:
+    """Run at full speed. The growth of memory is the slope over the second half, when the caches are full."""
+    results, order, samples = PaceResults(), workload.order(), []
     async with running_rig(demo, workload) as rig:
         started_s = time.monotonic()
         for n in range(1, _MEMORY_SAMPLES + 1):
             end_s = started_s + 60 * minutes * n / _MEMORY_SAMPLES
-            await rig.run(_until(order, end_s), rig.flat_out, tally)
+            await rig.run(_until(order, end_s), rig.flat_out, results)
             samples.append((round(time.monotonic() - started_s, 1), memory_mb(rig.pids)))
         peak_mb = memory_mb(rig.pids, peak=True)
     seconds, megabytes = np.array(samples[_MEMORY_SAMPLES // 2 :], float).T
     return {
         "minutes": minutes,
-        "paces": {"flat_out": rig.figures(tally)},
+        "paces": {"flat_out": rig.figures(results)},
         "peak_mb": peak_mb,
         "seconds_and_mb": samples,
         "growth_mb_per_minute": peak_mb and round(float(np.polyfit(seconds / 60, megabytes, 1)[0]), 2),

@@ -1,7 +1,4 @@
-"""Every frame in a file beforehand, and cameras that show the part which the PLC's side points at.
-
-So a part costs the rig four bytes and a few links, and no frame is rendered or written while the station is timed.
-"""
+"""Puts every frame in a file before the timing, so that no frame is rendered or written during it."""
 
 import asyncio
 import shutil
@@ -30,11 +27,13 @@ _IN_MEMORY = Path("/dev/shm")
 
 @dataclass(frozen=True)
 class FrameFiles:
+    """The files of the workload's frames, which the simulated PLC and the line's cameras share."""
+
     folder: Path
 
     @cached_property
     def pointer(self) -> Array:
-        """The number of the part in view, shared between the processes."""
+        """The index of the part that is in view. The PLC's process writes it, and the line's process reads it."""
         return np.memmap(self.folder / "pointer", np.uint32, "r+")
 
     def file_of(self, part: int, view: str) -> Path:
@@ -43,32 +42,32 @@ class FrameFiles:
 
 @contextmanager
 def frame_files_of(parts: Sequence[dict[str, Array]]) -> Iterator[FrameFiles]:
-    """In memory where there is room, since changes of links on a disk would hold up the station's commits."""
+    """Write the files, in memory if there is room. Changing links on a disk would slow the station's commits."""
     size = sum(frame.nbytes for frames in parts for frame in frames.values())
     has_room = _IN_MEMORY.is_dir() and shutil.disk_usage(_IN_MEMORY).free > 2 * size
     with TemporaryDirectory(
         prefix="station-bench-", dir=_IN_MEMORY if has_room else None, ignore_cleanup_errors=True
     ) as folder:
-        stock = FrameFiles(Path(folder))
-        (stock.folder / "pointer").write_bytes(bytes(4))
+        files = FrameFiles(Path(folder))
+        (files.folder / "pointer").write_bytes(bytes(4))
         for part, frames in enumerate(parts):
             for view, frame in frames.items():
-                stock.file_of(part, view).write_bytes(encode_image(frame, ".tiff"))
-        yield stock
+                files.file_of(part, view).write_bytes(encode_image(frame, ".tiff"))
+        yield files
 
 
 class _FrameFileCamera(BaslerCamera):
-    """pylon's emulator, or for a line scan a simulated racer 2, which holds the frames in the line's memory."""
+    """Shows the part that is in view, through pylon's emulator or, for a line scan, a simulated racer 2."""
 
-    def __init__(self, context: StationContext, name: str, stock: FrameFiles) -> None:
-        self._stock, self._images, self._view = stock, stock.folder / fingerprint(name), ""
+    def __init__(self, context: StationContext, name: str, files: FrameFiles) -> None:
+        self._files, self._images, self._view = files, files.folder / fingerprint(name), ""
         self._images.mkdir(exist_ok=True)
-        link_for_emulator(self._images, next(stock.folder.glob("*.tiff")))
+        link_for_emulator(self._images, next(files.folder.glob("*.tiff")))
         config = context.camera(name).model_copy(update={"images": str(self._images)})
         read = cache(read_frame)
         scanner = SimulatedCamera("racer2", config.serial, lambda _: read(self._in_view()), (EMULATED_SENSOR, 1))
         super().__init__(config, scanner.connect if config.encoder else open_pylon_device)
-        # Also for a line scan: noise would change the score, by which the bench tells whose picture was judged.
+        # A line scan gets no noise either, because the score is what shows which part was inspected.
         self.replays_files = True
 
     def adjust(self, view: View) -> None:
@@ -80,15 +79,15 @@ class _FrameFileCamera(BaslerCamera):
         return super().shoot(timeout_ms)
 
     def _in_view(self) -> Path:
-        return self._stock.file_of(int(self._stock.pointer[0]), self._view)
+        return self._files.file_of(int(self._files.pointer[0]), self._view)
 
 
 async def run_line_on_frame_files(
-    stock: Path, folder: Path, stop: asyncio.Event, on_started: Callable[[], None]
+    files: Path, folder: Path, stop: asyncio.Event, on_started: Callable[[], None]
 ) -> None:
-    """With `stock` given, the body for a supervisor."""
+    """Run the line with cameras that read the frame files. A supervisor runs this in the line's process."""
     from station.app.line_process import create_devices, run_line
 
     context = StationContext.load(folder)
-    devices = replace(create_devices(context), camera=lambda name: _FrameFileCamera(context, name, FrameFiles(stock)))
+    devices = replace(create_devices(context), camera=lambda name: _FrameFileCamera(context, name, FrameFiles(files)))
     await run_line(context, devices, stop, on_started)

@@ -1,4 +1,4 @@
-"""What open pages cost the line: stretches of parts with and without them, in turns, in one run."""
+"""Measures how much open pages slow the line, by feeding stretches of parts with and without them in one run."""
 
 import asyncio
 from collections.abc import Iterator, Sequence
@@ -15,46 +15,46 @@ from station.sim.demo.unattended import UnattendedDemo
 from station.sim.plc.feeder import PlcPartResult
 
 STRETCH = 50
-LEAST_PARTS = 4 * STRETCH
+MIN_PARTS = 4 * STRETCH
 _WARM_UP = 2 * STRETCH
 _SETTLING = 2
 _RESAMPLES = 2000
 
 
-def is_watched(stretch: int) -> bool:
-    """Without, with, with, without: a machine that grows slower or faster then weighs on both alike."""
+def has_open_pages(stretch: int) -> bool:
+    """Follow the order without, with, with, without. A PC that grows slower then affects both sides alike."""
     return stretch % 4 in (1, 2)
 
 
 def time_with_pages(
     demo: UnattendedDemo, parts: Iterator[PartFrames], count: int, pause_s: float, pages: int
 ) -> dict[str, Any]:
-    """Parts that are not counted come first, while all is rendered, loaded and cached."""
-    if count < LEAST_PARTS:
-        raise InputError(f"--pages needs at least {LEAST_PARTS} parts, for stretches with and without them")
+    """Time the parts. The first ones are not counted, because rendering and loading slow them."""
+    if count < MIN_PARTS:
+        raise InputError(f"--pages needs at least {MIN_PARTS} parts, for stretches with and without them")
     answers: list[PlcPartResult] = []
-    viewers = SimulatedBrowsers(demo.context.config.web.url, pages)
+    browsers = SimulatedBrowsers(demo.context.config.web.url, pages)
 
-    def take(answer: PlcPartResult) -> None:
+    def on_answer(answer: PlcPartResult) -> None:
         answers.append(answer)
         counted = len(answers) - _WARM_UP
-        watched = is_watched(counted // STRETCH) if counted >= 0 else len(answers) >= _WARM_UP // 2
-        (viewers.watching.set if watched else viewers.watching.clear)()
+        with_pages = has_open_pages(counted // STRETCH) if counted >= 0 else len(answers) >= _WARM_UP // 2
+        (browsers.active.set if with_pages else browsers.active.clear)()
 
-    with viewers.opened():
-        asyncio.run(demo.run(islice(parts, _WARM_UP + count), pause_s, take))
-    tally = viewers.tally()
-    if not tally["pictures"]:
-        raise InputError(f"the pages were shown no picture ({tally['failures']} requests failed), so nothing is timed")
-    return {"pages": pages, **tally, **compare_stretches(answers[_WARM_UP:])}
+    with browsers.opened():
+        asyncio.run(demo.run(islice(parts, _WARM_UP + count), pause_s, on_answer))
+    counts = browsers.counts()
+    if not counts["pictures"]:
+        raise InputError(f"the pages were shown no picture ({counts['failures']} requests failed), so nothing is timed")
+    return {"pages": pages, **counts, **compare_stretches(answers[_WARM_UP:])}
 
 
 def compare_stretches(answers: Sequence[PlcPartResult]) -> dict[str, Any]:
-    """Slow spells come in runs, so the interval is from resampling whole stretches."""
+    """Compare p99 with and without pages. Whole stretches are resampled, because slow parts come in groups."""
     stretches = [answers[start + _SETTLING : start + STRETCH] for start in range(0, len(answers) - _SETTLING, STRETCH)]
-    sides = [[stretch for n, stretch in enumerate(stretches) if is_watched(n) == side] for side in (False, True)]
+    sides = [[stretch for n, stretch in enumerate(stretches) if has_open_pages(n) == side] for side in (False, True)]
     if any(answer.latency_ms is None for answer in answers):
-        raise InputError("a part went unanswered, so the machine is too busy for this measurement")
+        raise InputError("a part was left unanswered, so this PC is too busy for this measurement")
     times = [[[answer.latency_ms or 0 for answer in stretch] for stretch in side] for side in sides]
     random = np.random.default_rng(0)
     rises = [
@@ -69,8 +69,8 @@ def compare_stretches(answers: Sequence[PlcPartResult]) -> dict[str, Any]:
     }
 
 
-def _rise(without: Sequence[Sequence[float]], watched: Sequence[Sequence[float]]) -> float:
-    before, after = (np.percentile(np.concatenate(side), 99) for side in (without, watched))
+def _rise(without: Sequence[Sequence[float]], with_pages: Sequence[Sequence[float]]) -> float:
+    before, after = (np.percentile(np.concatenate(side), 99) for side in (without, with_pages))
     return float(100 * (after / before - 1))
 
 

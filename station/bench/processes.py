@@ -1,4 +1,4 @@
-"""What processes hold and use, as Linux tells it. Elsewhere there are no figures."""
+"""Reads the memory and the CPU time of processes from Linux's /proc. Other systems give no figures."""
 
 import os
 import re
@@ -16,7 +16,7 @@ def descendants(pid: int) -> list[int]:
 
 
 def memory_mb(pids: Iterable[int], *, peak: bool = False) -> float | None:
-    """Resident, so what the processes share counts once for each. A peak is the sum of each one's own."""
+    """Add up the resident memory of the processes, or their peaks. Shared memory counts once for each."""
     field = re.compile(rf"{'VmHWM' if peak else 'VmRSS'}:\s*(\d+)")
     kilobytes = sum(int(size) for pid in pids for size in field.findall(_read(Path(f"/proc/{pid}/status"))))
     return round(kilobytes * 1024 / 1e6, 1) or None

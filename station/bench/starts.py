@@ -1,4 +1,4 @@
-"""`station run` itself, from its start until the PLC may trigger, and then the memory of all its processes."""
+"""Times `station run` from its start until the PLC may trigger, and then measures its memory."""
 
 import asyncio
 import subprocess
@@ -24,16 +24,16 @@ from station.sim.lights.controller import simulated_lights
 from station.sim.plc.feeder import PlcFeeder
 
 _POLL_S = 0.02
-_PATIENCE_S = 120
+_TIMEOUT_S = 120
 
 
 async def time_starts(demo: UnattendedDemo, workload: Workload, starts: int, parts: int) -> dict[str, Any]:
-    """The first start also makes the database. After the last, one part passes again and again, with a page open."""
+    """Time the starts. After the last one, feed one part again and again with a page open, and read the memory."""
     recipe, context = demo.loaded_recipe.recipe, demo.context
     if any(view.line_scan for view in recipe.views):
         raise InputError("--starts needs a recipe for area cameras, since pylon's emulator cannot scan lines")
     assert isinstance(context.config.plc, TcpServerConfig)
-    EmulatorImages(context.folder).present(recipe, workload.specimens[0].frames)
+    EmulatorImages(context.folder).present(recipe, workload.parts[0].frames)
     times = []
     for start in range(1, starts + 1):
         with (
@@ -60,11 +60,11 @@ def _station_run(folder: Path) -> Iterator["subprocess.Popen[bytes]"]:
 
 
 async def _until_ready(controller: PlcFeeder, station: "subprocess.Popen[bytes]") -> None:
-    end_s = time.monotonic() + _PATIENCE_S
+    end_s = time.monotonic() + _TIMEOUT_S
     await controller.scan()
     while not (controller.plc.ready and controller.has_taken_all_shots()):
         if station.poll() is not None or time.monotonic() > end_s:
-            raise InputError("'station run' did not become ready; 'station demo' with this recipe says why")
+            raise InputError("'station run' did not become ready. Run 'station demo' with this recipe to see why")
         await asyncio.sleep(_POLL_S)
         await controller.scan()
 
@@ -75,11 +75,11 @@ async def _memory_at_work(
     feeder = PartFeeder(
         controller, demo.loaded_recipe.recipe.number, lambda _: None, partial(_until_ready, controller, station)
     )
-    viewers = SimulatedBrowsers(demo.context.config.web.url, 1)
-    with viewers.opened():
-        viewers.watching.set()
+    browsers = SimulatedBrowsers(demo.context.config.web.url, 1)
+    with browsers.opened():
+        browsers.active.set()
         await feeder.feed([0], Pace())
-        await feeder.idle_during(asyncio.to_thread(viewers.wait_for_picture))
+        await feeder.idle_during(asyncio.to_thread(browsers.wait_for_picture))
         fed = await feeder.feed(repeat(0, parts), Pace())
         pids = [station.pid, *descendants(station.pid)]
         return {

@@ -1,6 +1,6 @@
 """The `station` program, and the one place where an error becomes a message and an exit code.
 
-Commands import their work as they run, so that `--help` does not wait for OpenCV or ONNX Runtime.
+Each command imports what it needs only when it runs, so that `--help` does not wait for OpenCV or ONNX Runtime.
 """
 
 import atexit
@@ -42,8 +42,8 @@ for panel, commands in _COMMANDS_BY_USER.items():
             app.command(rich_help_panel=panel)(command)
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
+def _print_version(is_requested: bool) -> None:
+    if is_requested:
         from importlib.metadata import version
 
         print_lines(f"Station {version('station')}")
@@ -52,18 +52,23 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _options(
-    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version of Station.")] = False,
 ) -> None: ...
 
 
 def main() -> None:
-    # Python's last searches for garbage would take a sixth of a short command's time.
+    run_program(app, "station")
+
+
+def run_program(program: typer.Typer, name: str) -> None:
+    """Run a typer program. An error that the user can mend becomes a message, and any other a traceback."""
+    # Python's garbage collection at exit would take a sixth of the time of a short command.
     atexit.register(gc.freeze)
-    # A file's name need not be text in the terminal's encoding.
+    # A file name may hold characters that the terminal's encoding does not have.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="station")
+        program(prog_name=name)
     except (InputError, OSError, CheckFailed) as error:
         print_lines(*(f"error: {line}" for line in str(error).splitlines()), stderr=True)
         sys.exit(CHECK_FAILED if isinstance(error, CheckFailed) else BAD_INPUT)

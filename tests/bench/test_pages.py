@@ -5,7 +5,7 @@ import pytest
 
 import station.web
 from station.bench.browsers import PULSE_S
-from station.bench.pages import STRETCH, compare_stretches, is_watched
+from station.bench.pages import STRETCH, compare_stretches, has_open_pages
 from station.domain.errors import InputError
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
@@ -15,7 +15,7 @@ from station.sim.plc.feeder import PlcPartResult
 def answers(cost, slowing=0.0, count=1400):
     """Pages add `cost` as a share, and the machine grows `slowing` slower from the first part to the last."""
     noise = np.random.default_rng(0).uniform(20, 30, count)
-    times = [ms * (1 + cost * is_watched(n // STRETCH)) * (1 + slowing * n / count) for n, ms in enumerate(noise)]
+    times = [ms * (1 + cost * has_open_pages(n // STRETCH)) * (1 + slowing * n / count) for n, ms in enumerate(noise)]
     return [PlcPartResult(n, "", Verdict.ACCEPT, Reason.OK, float(ms)) for n, ms in enumerate(times)]
 
 

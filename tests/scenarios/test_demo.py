@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from station.cli.simulation.demo import demo_inputs
+from station.cli.simulation.demo_inputs import demo_inputs
 from station.store.records.reading import query_records
 from station.system.image_files import write_image
 from tests.kit import json_lines, plate, station, write_recipe

@@ -1,4 +1,4 @@
-"""Time the commands and the page's screens, on small inputs and on ten times the usual, for docs/speed.md.
+"""Time the commands and the page's screens, on small inputs and on ten times the usual.
 
     python tools/bench/time_commands.py FOLDER
 
@@ -21,7 +21,7 @@ from statistics import median
 import numpy as np
 from typer.main import get_group
 
-from station.bench.made_store import made_record, made_station
+from large_store import random_record, station_with_records
 from station.cli.main import app
 from station.config.station_file import STATION_FILE, StationContext
 from station.config.yaml_file import write_yaml
@@ -85,7 +85,7 @@ def make_inputs(folder: Path, sizes: Sizes) -> None:
     if folder.exists():
         sys.exit(f"{folder}: is there already, but not finished; remove it or name another folder")
     print(f"Making {folder}", file=sys.stderr)
-    context = made_station(folder / "station", sizes.parts)
+    context = station_with_records(folder / "station", sizes.parts)
     images = write_images(context, folder / "images", max(sizes.images, sizes.labelled, sizes.kept))
     copy_labelled(images[: sizes.images], folder / "inspected", named=True)
     copy_labelled(images[: sizes.labelled], folder / "labelled", named=True)
@@ -106,15 +106,15 @@ def make_inputs(folder: Path, sizes: Sizes) -> None:
 
 def write_images(context: StationContext, folder: Path, count: int) -> list[Path]:
     """Cuts from a few rendered tiles, each with noise of its own. The name begins with the label."""
-    samples, chance, files = RenderedSet.of(RecipeLibrary.of(context).recipe(RECIPE)), np.random.default_rng(0), []
+    samples, generator, files = RenderedSet.of(RecipeLibrary.of(context).recipe(RECIPE)), np.random.default_rng(0), []
     parts = [samples.part(n) for n in range(RENDERED)]
     folder.mkdir()
     for n in range(count):
         part = parts[n % len(parts)]
         (shot,) = part.shots.values()
-        x, y = (chance.integers(max(1, side - SIDE)) for side in shot.frame.shape[::-1])
+        x, y = (generator.integers(max(1, side - SIDE)) for side in shot.frame.shape[::-1])
         cut = np.s_[y : y + SIDE, x : x + SIDE]
-        frame = (shot.frame[cut] + chance.normal(0, 1, shot.frame[cut].shape)).clip(0, 255).astype(np.uint8)
+        frame = (shot.frame[cut] + generator.normal(0, 1, shot.frame[cut].shape)).clip(0, 255).astype(np.uint8)
         files.append(folder / f"{part.label if shot.mask[cut].any() else 'good'}-{n:05}.png")
         write_image(files[-1], frame)
     return files
@@ -148,15 +148,17 @@ def add_people(context: StationContext, sizes: Sizes) -> None:
 
 
 def add_kept_parts(context: StationContext, images: list[Path], marked: int) -> None:
-    loaded_recipe, chance = load_recipe(RecipeLibrary.of(context).recipe(RECIPE)), random.Random(0)
+    loaded_recipe, generator = load_recipe(RecipeLibrary.of(context).recipe(RECIPE)), random.Random(0)
     pipeline, view = Pipeline(loaded_recipe, context.config.inference), loaded_recipe.view(None).name
     recipe_archive.archive_recipe(context, loaded_recipe)
-    with closing(RecordStore(context.database, simulated=True)) as store, closing(ImageStore(context)) as shelf:
+    with closing(RecordStore(context.database, simulated=True)) as store, closing(ImageStore(context)) as image_store:
         for number, image in enumerate(images, 1):
-            judged = pipeline.inspect(frames_from_pixels(frames := {view: read_frame(image)}), Stopwatch())
-            record = replace(made_record(loaded_recipe, chance), number=number, part_id=number, triggered_ms=now_ms())
-            store.write([replace(record, result=judged, sent=judged.verdict, sent_reason=judged.reason)])
-            shelf.save_frames(f"{store.stamp}-{number}", frames, [[] for _ in judged.defects])
+            result = pipeline.inspect(frames_from_pixels(frames := {view: read_frame(image)}), Stopwatch())
+            record = replace(
+                random_record(loaded_recipe, generator), number=number, part_id=number, triggered_ms=now_ms()
+            )
+            store.write([replace(record, result=result, sent=result.verdict, sent_reason=result.reason)])
+            image_store.save_frames(f"{store.stamp}-{number}", frames, [[] for _ in result.defects])
         store.end_session()
     for part in find_parts(context, PartSearch(), marked):
         wrong = (

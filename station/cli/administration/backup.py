@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from station.cli.shared.output import FolderArgument, JsonOption, print_json, print_lines
+from station.cli.shared.options import FolderArgument, JsonOption
+from station.cli.shared.output import print_json, print_lines
 from station.system.priority import lower_process_priority
 
 if TYPE_CHECKING:

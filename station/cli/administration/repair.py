@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from station.cli.shared.output import FolderArgument, JsonOption, print_json, print_lines
+from station.cli.shared.options import FolderArgument, JsonOption
+from station.cli.shared.output import print_json, print_lines
 
 
 def repair(folder: FolderArgument = Path(), json: JsonOption = False) -> None:

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from station.cli.shared.output import FolderArgument, JsonOption, console, print_json
+from station.cli.shared.options import FolderArgument, JsonOption
+from station.cli.shared.output import console, print_json
 from station.system.priority import lower_process_priority
 
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from station.cli.shared.output import FolderArgument, JsonOption, print_json, print_lines
+from station.cli.shared.options import FolderArgument, JsonOption
+from station.cli.shared.output import print_json, print_lines
 from station.domain.errors import CheckFailed, InputError, OperationError
 
 if TYPE_CHECKING:

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from station.cli.shared.output import FolderArgument, JsonOption, console, print_json, print_lines
+from station.cli.shared.options import FolderArgument, JsonOption
+from station.cli.shared.output import console, print_json, print_lines
 from station.cli.shared.progress import temporary_bar
 from station.domain.errors import CheckFailed, OperationError
 from station.domain.reasons import Reason

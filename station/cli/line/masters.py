@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from station.cli.shared.output import FolderArgument, JsonOption, console, print_json, print_lines, printable
+from station.cli.shared.options import FolderArgument, JsonOption
+from station.cli.shared.output import console, print_json, print_lines, printable
 from station.domain.errors import CheckFailed, OperationError
 
 if TYPE_CHECKING:

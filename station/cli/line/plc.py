@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from station.cli.shared.output import JsonOption, print_json
+from station.cli.shared.options import JsonOption
+from station.cli.shared.output import print_json
 from station.domain.reasons import Reason
 
 app = typer.Typer(name="plc", help="Tables for the PLC's programmer.", no_args_is_help=True)

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.text import Text
 
-from station.cli.shared.output import CHECK_FAILED, FolderArgument, JsonOption, console, print_json, printable
+from station.cli.shared.options import FolderArgument, JsonOption
+from station.cli.shared.output import CHECK_FAILED, console, print_json, printable
 from station.domain.errors import InputError
 from station.system.priority import lower_process_priority
 

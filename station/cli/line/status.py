@@ -7,7 +7,8 @@ from pathlib import Path
 
 import typer
 
-from station.cli.shared.output import CHECK_FAILED, FolderArgument, JsonOption, console, print_json, print_lines
+from station.cli.shared.options import FolderArgument, JsonOption
+from station.cli.shared.output import CHECK_FAILED, console, print_json, print_lines
 from station.domain.status import LineStatus, MasterStatus
 
 

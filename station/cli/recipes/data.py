@@ -11,7 +11,8 @@ from station.cli.shared.labelled_images import (
     parts_with_progress,
     read_with_progress,
 )
-from station.cli.shared.output import CHECK_FAILED, JsonOption, print_json, print_lines
+from station.cli.shared.options import JsonOption
+from station.cli.shared.output import CHECK_FAILED, print_json, print_lines
 from station.domain.errors import InputError
 
 app = typer.Typer(name="data", help="Labelled images.", no_args_is_help=True)

@@ -7,7 +7,8 @@ import typer
 
 from station.cli.recipes.inspect import ViewOption, load_view
 from station.cli.shared.labelled_images import PartPatternOption, UnlabelledOption, load_labelled
-from station.cli.shared.output import DeviceOption, JsonOption, RecipeOption, console, print_json
+from station.cli.shared.options import DeviceOption, JsonOption, RecipeOption
+from station.cli.shared.output import console, print_json
 from station.cli.shared.progress import temporary_bar
 from station.cli.shared.report_output import print_report
 from station.domain.errors import InputError

@@ -6,16 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.text import Text
 
-from station.cli.shared.output import (
-    VERDICT_STYLES,
-    DeviceOption,
-    JsonOption,
-    RecipeOption,
-    console,
-    print_json,
-    print_lines,
-    printable,
-)
+from station.cli.shared.options import DeviceOption, JsonOption, RecipeOption
+from station.cli.shared.output import VERDICT_STYLES, console, print_json, print_lines, printable
 from station.domain.errors import InputError
 
 if TYPE_CHECKING:

@@ -7,17 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from station.cli.shared.labelled_images import PartPatternOption, UnlabelledOption, load_labelled
-from station.cli.shared.output import (
-    FIRST_EXAMPLE,
-    Device,
-    DeviceOption,
-    ImagesOption,
-    JsonOption,
-    RecipeOption,
-    console,
-    print_json,
-    print_lines,
-)
+from station.cli.shared.options import FIRST_EXAMPLE, Device, DeviceOption, ImagesOption, JsonOption, RecipeOption
+from station.cli.shared.output import console, print_json, print_lines
 from station.cli.shared.progress import progress_bars
 from station.domain.errors import CheckFailed, InputError
 

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from station.cli.recipes.release import release, remove_bad_part, withdraw
-from station.cli.shared.output import FolderArgument, JsonOption, console, print_json, print_lines
+from station.cli.shared.options import FolderArgument, JsonOption
+from station.cli.shared.output import console, print_json, print_lines
 from station.domain.errors import InputError
 
 if TYPE_CHECKING:

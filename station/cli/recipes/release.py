@@ -8,7 +8,8 @@ import typer
 from rich.prompt import Confirm, Prompt
 
 from station.cli.shared.labelled_images import PartPatternOption, UnlabelledOption, load_labelled
-from station.cli.shared.output import CHECK_FAILED, FolderArgument, JsonOption, console, print_json, print_lines
+from station.cli.shared.options import FolderArgument, JsonOption
+from station.cli.shared.output import CHECK_FAILED, console, print_json, print_lines
 from station.cli.shared.progress import progress_bars
 from station.system.priority import lower_process_priority
 

@@ -7,7 +7,8 @@ from typing import Annotated, Literal
 import typer
 
 from station.cli.shared.labelled_images import PartPatternOption, UnlabelledOption, load_labelled
-from station.cli.shared.output import Device, JsonOption, console, print_json
+from station.cli.shared.options import Device, JsonOption
+from station.cli.shared.output import console, print_json
 from station.cli.shared.progress import progress_bars
 from station.domain.errors import InputError
 

@@ -3,7 +3,8 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from station.cli.shared.output import AfterOption, FolderArgument, JsonOption, LimitOption, print_json, print_lines
+from station.cli.shared.options import AfterOption, FolderArgument, JsonOption, LimitOption
+from station.cli.shared.output import print_json, print_lines
 
 
 def audit(

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from station.cli.shared.output import CHECK_FAILED, FolderArgument, JsonOption, printable
+from station.cli.shared.options import FolderArgument, JsonOption
+from station.cli.shared.output import CHECK_FAILED, printable
 from station.cli.shared.progress import progress_bars
 from station.cli.shared.report_output import CsvOption, HtmlOption, LanguageOption, output_report
 

@@ -6,17 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from station.cli.shared.output import (
-    AfterOption,
-    FolderArgument,
-    JsonOption,
-    LimitOption,
-    SinceOption,
-    console,
-    print_json,
-    print_lines,
-    printable,
-)
+from station.cli.shared.options import AfterOption, FolderArgument, JsonOption, LimitOption, SinceOption
+from station.cli.shared.output import console, print_json, print_lines, printable
 from station.domain.errors import InputError
 
 if TYPE_CHECKING:

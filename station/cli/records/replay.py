@@ -7,16 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from station.cli.records import parts
-from station.cli.shared.output import (
-    CHECK_FAILED,
-    AfterOption,
-    Device,
-    FolderArgument,
-    JsonOption,
-    SinceOption,
-    print_json,
-    print_lines,
-)
+from station.cli.shared.options import AfterOption, Device, FolderArgument, JsonOption, SinceOption
+from station.cli.shared.output import CHECK_FAILED, print_json, print_lines
 from station.cli.shared.progress import progress_bars
 from station.domain.errors import InputError
 from station.system.priority import lower_process_priority

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from station.cli.shared.output import FolderArgument, JsonOption, SinceOption, printable
+from station.cli.shared.options import FolderArgument, JsonOption, SinceOption
+from station.cli.shared.output import printable
 from station.cli.shared.report_output import CsvOption, HtmlOption, LanguageOption, output_report
 
 

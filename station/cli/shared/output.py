@@ -1,35 +1,22 @@
-"""What the commands share: their options, and where their output goes."""
+"""Prints the results of the commands, as text or as JSON, and defines their exit codes."""
 
 import json
-from pathlib import Path
-from typing import Annotated, Literal
+import sys
 
-import typer
 from rich.console import Console
 
-RecipeOption = Annotated[str, typer.Option("--recipe", "-r", help="A recipe's name, or the path of its file.")]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")]
-FolderArgument = Annotated[Path, typer.Argument(help="The station's folder, or its station file.")]
-ImagesOption = Annotated[list[str] | None, typer.Option("--images", help="A file, a folder or a pattern in quotes.")]
-SinceOption = Annotated[str, typer.Option(help="From this local time, such as '2025-03-31 14:30'.")]
-LimitOption = Annotated[int, typer.Option(min=1, max=100_000, help="How many to show, newest first.")]
-AfterOption = Annotated[int | None, typer.Option(min=0, max=2**62, help="Go on after the entry with this number.")]
-Device = Literal["cpu", "openvino", "cuda", "tensorrt"]
-DeviceOption = Annotated[Device, typer.Option(help="Where the models run.")]
-
-FIRST_EXAMPLE = "valve-spool"
 VERDICT_STYLES = {"accept": "green", "rework": "yellow", "reject": "red"}
 CHECK_FAILED = 1
 BAD_INPUT = 2
 
 
 def console(*, stderr: bool = False) -> Console:
-    """File names and users' text are printed as they are, never read as markup."""
+    """Make a console that prints file names and users' text as they are, and never reads them as markup."""
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 def printable(text: str) -> str:
-    """A file's name, or a user's text, cannot steer the terminal."""
+    """Escape control characters, so that a file name or a user's text cannot send commands to the terminal."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
@@ -39,3 +26,16 @@ def print_lines(*lines: str, style: str | None = None, stderr: bool = False) -> 
 
 def print_json(value: object) -> None:
     print(json.dumps(value), flush=True)
+
+
+def print_result(as_json: bool, value: object, *lines: str) -> None:
+    """Print `value` if the user asked for JSON, and otherwise the lines."""
+    if as_json:
+        print_json(value)
+    else:
+        print_lines(*lines)
+
+
+def is_interactive(*, stderr: bool = False) -> bool:
+    """Say whether a person is at the terminal, and can be asked a question."""
+    return bool(sys.stdin and sys.stdin.isatty() and (sys.stderr if stderr else sys.stdout).isatty())

@@ -1,167 +1,115 @@
-"""`station demo`."""
+"""The command `station demo`."""
 
-import logging
-import signal
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-import typer
 from rich.console import Console
 from rich.live import Live
 from rich.text import Text
+from typer import Option
 
-from station.cli.shared.output import (
-    FIRST_EXAMPLE,
-    VERDICT_STYLES,
-    DeviceOption,
-    ImagesOption,
-    JsonOption,
-    RecipeOption,
-    console,
-    print_json,
-    printable,
-)
+from station.cli.shared.options import FIRST_EXAMPLE, DeviceOption, ImagesOption, JsonOption, MqttOption, RecipeOption
+from station.cli.shared.output import VERDICT_STYLES, console, print_json, printable
+from station.cli.simulation.demo_inputs import demo_inputs, describe_camera
 from station.domain.errors import InputError
 
 if TYPE_CHECKING:
     from station.config.station_file import StationContext
     from station.domain.status import LineStatus
-    from station.recipe.loading import LoadedRecipe
     from station.sim.demo.interactive import DemoLogin
-    from station.sim.demo.part_frames import PartFrames
-    from station.sim.parts.rendered_set import RenderedSet
     from station.sim.plc.feeder import PlcPartResult
 
 _HUMAN_PAUSE_S = 0.8
 _DRIFT_PAUSE_S = 0.2
-_WEAR = {"lamp": "lamp will fade", "focus": "lens will lose focus"}
-_MOST_PARTS = 500_000
-"""Some five days' worth. Images have a limit of their own, but records are never dropped."""
-
-
-@dataclass(frozen=True)
-class DemoInputs:
-    """`samples` are there if the parts are rendered."""
-
-    folder: Path
-    file: Path
-    loaded_recipe: "LoadedRecipe"
-    parts: Iterator["PartFrames"]
-    samples: "RenderedSet | None"
+_DRIFTS = {"lamp": "lamp will fade", "focus": "lens will lose focus"}
+_MAX_PARTS = 500_000
+"""About five days of parts. The demo never deletes records, so it must end at some time."""
 
 
 def demo(
     recipe: RecipeOption = FIRST_EXAMPLE,
     images: ImagesOption = None,
-    parts: Annotated[int | None, typer.Option(min=1, help="Run this many, as fast as they are answered.")] = None,
-    drift: Annotated[
-        Literal["lamp", "focus"] | None, typer.Option(help="Let the lamp fade or the lens lose focus.")
+    parts: Annotated[
+        int | None, Option(min=1, help="Feed this many parts as fast as possible, then stop.", show_default="no end")
     ] = None,
-    keep: Annotated[Path | None, typer.Option(help="A new folder to keep the station file and records in.")] = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Go on in the --keep folder of an earlier demo.")] = False,
-    mqtt: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Publish to this broker, without TLS.")] = None,
-    name: Annotated[str | None, typer.Option(help="The station's name.")] = None,
+    drift: Annotated[
+        Literal["lamp", "focus"] | None,
+        Option(help="Let the lamp fade or the lens lose focus, to show how the line stops for drift."),
+    ] = None,
+    keep: Annotated[Path | None, Option(help="Keep the station file and the records in this new folder.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Continue an earlier demo in its --keep folder.")] = False,
+    mqtt: MqttOption = None,
+    name: Annotated[str | None, Option(help="The name of the station, which is part of its MQTT topics.")] = None,
     device: DeviceOption = "cpu",
     json: JsonOption = False,
 ) -> None:
-    """Run the whole line on this PC: an emulated camera, the station with its page, and a simulated PLC."""
+    """Run a whole line on this PC, with an emulated camera and a simulated PLC.
+
+    Without --parts, it prints the address of the page and three logins, and runs until you press Ctrl-C.
+    """
     import asyncio
 
+    from station.bench.figures import summarise_answers
     from station.config.station_file import InferenceConfig
     from station.sim.demo.interactive import DemoListener, InteractiveDemo
     from station.sim.demo.options import DemoOptions
     from station.sim.demo.unattended import UnattendedDemo
 
     if drift and images:
-        raise InputError("--drift releases the recipe on rendered parts, so it cannot go with --images")
+        raise InputError("--drift releases the recipe on rendered parts, so it cannot be used with --images")
     if resume and (drift or not keep):
-        raise InputError("--resume needs --keep with the earlier demo's folder, and cannot go with --drift")
+        raise InputError("--resume needs --keep with the earlier demo's folder, and cannot be used with --drift")
     out, inference = console(stderr=json), InferenceConfig(device=device)
-    member = DemoOptions.as_entered(name, mqtt, resume=resume)
+    options = DemoOptions.as_entered(name, mqtt, resume=resume)
     unsent: dict[str, int] = {}
     answers: list[PlcPartResult] = []
-    with demo_inputs(recipe, images, keep) as ready, suppress(KeyboardInterrupt):
+    with demo_inputs(recipe, images, keep) as inputs, suppress(KeyboardInterrupt):
         out.print(
-            f"Recipe {ready.loaded_recipe.title}, with {camera_of(ready.loaded_recipe)} and a simulated PLC. "
-            "Ctrl-C stops it."
+            f"Recipe {inputs.loaded_recipe.title}, with {describe_camera(inputs.loaded_recipe)} and a simulated PLC. "
+            "Press Ctrl-C to stop."
         )
         if parts and not drift:
-            line = UnattendedDemo(ready.folder, ready.file, ready.loaded_recipe, inference, member=member)
-            with _published(out, line.context, unsent), _shown(out, answers, None, quiet=json) as show:
-                asyncio.run(line.run(islice(ready.parts, parts), 0, show))
+            line = UnattendedDemo(inputs.folder, inputs.file, inputs.loaded_recipe, inference, member=options)
+            with _mqtt_progress(out, line.context, unsent), _answer_printer(out, answers, None, quiet=json) as show:
+                asyncio.run(line.run(islice(inputs.parts, parts), 0, show))
         else:
-            showcase = InteractiveDemo(ready.folder, ready.loaded_recipe, ready.parts, ready.samples, inference, member)
-            if drift and ready.samples:
-                out.print("Releasing it on rendered parts, to find its drift limits...")
-                showcase.wear_out(drift, ready.samples)
-                out.print(f"The {_WEAR[drift]}, until a reset mends it.")
-            introduce = partial(_introduce, out, showcase.context, [] if resume else showcase.add_users())
+            interactive = InteractiveDemo(
+                inputs.folder, inputs.loaded_recipe, inputs.parts, inputs.samples, inference, options
+            )
+            if drift and inputs.samples:
+                out.print("Releasing the recipe on rendered parts, to find its drift limits...")
+                interactive.wear_out(drift, inputs.samples)
+                out.print(f"The {_DRIFTS[drift]}. A reset of the line undoes that.")
+            on_ready = partial(_print_address, out, interactive.context, [] if resume else interactive.add_users())
             pause_s = 0 if parts else _DRIFT_PAUSE_S if drift else _HUMAN_PAUSE_S
             quiet = bool(json and parts)
-            with _published(out, showcase.context, unsent), _shown(out, answers, showcase.context, quiet=quiet) as show:
-                audience = DemoListener(introduce, show, lambda status: out.print(_news(status), style="bold"))
-                asyncio.run(showcase.run(parts or _MOST_PARTS, pause_s, audience, until_stop=bool(parts)))
+            with (
+                _mqtt_progress(out, interactive.context, unsent),
+                _answer_printer(out, answers, interactive.context, quiet=quiet) as show,
+            ):
+                listener = DemoListener(on_ready, show, lambda status: out.print(_status_line(status), style="bold"))
+                asyncio.run(interactive.run(parts or _MAX_PARTS, pause_s, listener, until_stop=bool(parts)))
     if json:
         results = [answer.as_json() for answer in answers]
         print_json(
-            {**summary_of(answers), **ready.loaded_recipe.as_json(), "simulated": True, **unsent, "results": results}
+            {
+                **summarise_answers(answers),
+                **inputs.loaded_recipe.as_json(),
+                "simulated": True,
+                **unsent,
+                "results": results,
+            }
         )
     else:
-        _print_summary(out, summary_of(answers))
+        _print_summary(out, summarise_answers(answers))
 
 
-@contextmanager
-def demo_inputs(recipe: str, images: Sequence[str] | None, keep: Path | None) -> Iterator[DemoInputs]:
-    from station.app.logs.setup import log_to_stderr
-    from station.recipe.loading import find_recipe, load_recipe
-    from station.sim.demo.part_frames import photographed_parts, rendered_parts
-    from station.sim.parts.rendered_set import RenderedSet
-    from station.system.image_folders import find_images
-
-    log_to_stderr(logging.WARNING)
-    # Ended by a service manager or `timeout`, the demo still removes its folder.
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    # A script starts its background jobs with SIGINT ignored.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    file = find_recipe(recipe)
-    loaded_recipe, samples = load_recipe(file), None
-    if images:
-        parts = photographed_parts(find_images(images), [view.name for view in loaded_recipe.recipe.views])
-    else:
-        try:
-            parts = rendered_parts(samples := RenderedSet.of(file))
-        except InputError as error:
-            raise InputError(f"{error}; give pictures with --images") from error
-    with tempfile.TemporaryDirectory(prefix="station-demo-") as scratch:
-        yield DemoInputs(keep or Path(scratch), file, loaded_recipe, parts, samples)
-
-
-def camera_of(loaded_recipe: "LoadedRecipe") -> str:
-    scans = any(view.line_scan for view in loaded_recipe.recipe.views)
-    return "a simulated line-scan camera" if scans else "an emulated camera"
-
-
-def summary_of(answers: Sequence["PlcPartResult"]) -> dict[str, Any]:
-    from station.bench.figures import percentiles
-
-    latencies = [answer.latency_ms for answer in answers if answer.latency_ms is not None]
-    return {
-        "triggered": len(answers),
-        "answered": len(latencies),
-        **{verdict: sum(answer.verdict.slug == verdict for answer in answers) for verdict in VERDICT_STYLES},
-        "faults": sum(answer.is_fault for answer in answers),
-        "latency_ms": percentiles(latencies),
-    }
-
-
-def _introduce(out: Console, context: "StationContext", logins: Sequence["DemoLogin"]) -> None:
+def _print_address(out: Console, context: "StationContext", logins: Sequence["DemoLogin"]) -> None:
     out.print(f"Folder: {context.folder}")
     out.print(f"Page:   {context.config.web.url}", style="bold")
     for login in logins:
@@ -169,7 +117,7 @@ def _introduce(out: Console, context: "StationContext", logins: Sequence["DemoLo
 
 
 @contextmanager
-def _published(out: Console, context: "StationContext", figures: dict[str, int]) -> Iterator[None]:
+def _mqtt_progress(out: Console, context: "StationContext", figures: dict[str, int]) -> Iterator[None]:
     from station.plant.mqtt.progress import mqtt_backlog
 
     if context.config.mqtt:
@@ -178,14 +126,14 @@ def _published(out: Console, context: "StationContext", figures: dict[str, int])
         yield
     if context.config.mqtt:
         figures["mqtt_unsent"] = mqtt_backlog(context)
-        out.print(f"Records that the broker has not taken: {figures['mqtt_unsent']}")
+        out.print(f"Records that are not yet sent to the broker: {figures['mqtt_unsent']}")
 
 
 @contextmanager
-def _shown(
+def _answer_printer(
     out: Console, answers: list["PlcPartResult"], context: "StationContext | None", *, quiet: bool
 ) -> Iterator[Callable[["PlcPartResult"], None]]:
-    """With a `site`, each part comes with the station's grounds, and the page's address stays in sight."""
+    """With a `site`, each part comes with the station's cause, and the page's address stays in sight."""
     from station.sim.demo.unattended import recorded_detail
 
     counts = Counter[str]()
@@ -195,11 +143,11 @@ def _shown(
             answers.append(answer)
             counts[answer.verdict.slug] += 1
         if not quiet:
-            tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICT_STYLES)
-            live.update(Text(f"{tally}; page and logins as above: {context.config.web.url}" if context else tally))
+            totals = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICT_STYLES)
+            live.update(Text(f"{totals}; page and logins as above: {context.config.web.url}" if context else totals))
             out.print(_part_line(answer, recorded_detail(context, answer) if context else ""))
 
-    # Redrawing on a timer would take the PLC's thread off its polling, and add to the latency shown.
+    # Redrawing on a timer would interrupt the simulated PLC's polling, and add to the latency that is shown.
     with Live(console=out, auto_refresh=False, transient=True) as live:
         yield show
 
@@ -207,23 +155,23 @@ def _shown(
 def _part_line(answer: "PlcPartResult", detail: str) -> Text:
     verdict = answer.verdict.slug
     latency = "no answer" if answer.latency_ms is None else f"{answer.latency_ms:6.1f} ms"
-    grounds = f"  {answer.reason.slug}{detail and ': ' + detail}" if answer.reason else ""
+    cause = f"  {answer.reason.slug}{detail and ': ' + detail}" if answer.reason else ""
     return Text.assemble(
-        f"{answer.part_id:6}  ", (verdict, VERDICT_STYLES[verdict]), printable(f" {latency}  {answer.name}{grounds}")
+        f"{answer.part_id:6}  ", (verdict, VERDICT_STYLES[verdict]), printable(f" {latency}  {answer.name}{cause}")
     )
 
 
-def _news(status: "LineStatus") -> str:
-    news = f"Line: {status.state.name.lower().replace('_', ' ')}, recipe {status.recipe.name}."
+def _status_line(status: "LineStatus") -> str:
+    text = f"Line: {status.state.name.lower().replace('_', ' ')}, recipe {status.recipe.name}."
     if status.fault:
-        return f"{news} {status.fault_detail or status.fault.meaning}"
-    return f"{news} Warning: {status.notice_detail}" if status.notice else news
+        return f"{text} {status.fault_detail or status.fault.meaning}"
+    return f"{text} Warning: {status.notice_detail}" if status.notice else text
 
 
 def _print_summary(out: Console, summary: dict[str, Any]) -> None:
     counts = "{triggered} triggered, {answered} answered: {accept} accept, {rework} rework, {reject} reject"
     out.print(counts.format(**summary))
-    out.print(f"{summary['faults']} of the rejects were faults")
+    out.print(f"{summary['faults']} of the rejects were station faults")
     if summary["answered"]:
-        times = "Trigger to verdict at the PLC: median {p50} ms, p99 {p99} ms, most {max} ms"
+        times = "Trigger to verdict at the PLC: median {p50} ms, p99 {p99} ms, maximum {max} ms"
         out.print(times.format(**summary["latency_ms"]))

@@ -9,7 +9,8 @@ from typing import Annotated
 import typer
 from rich.progress import Progress
 
-from station.cli.shared.output import CHECK_FAILED, JsonOption, console, print_json
+from station.cli.shared.options import JsonOption
+from station.cli.shared.output import CHECK_FAILED, console, print_json
 
 _QUICK_PARTS, _QUICK_FAULTS = 600, 27
 _PARTS_PER_FAULT = 100

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 from rich.progress import track
 
-from station.cli.shared.output import FIRST_EXAMPLE, RecipeOption, console, print_lines
+from station.cli.shared.options import FIRST_EXAMPLE, RecipeOption
+from station.cli.shared.output import console, print_lines
 from station.domain.errors import InputError
 
 _LEAST_PX, _MOST_PX = 256, 8192

@@ -1,4 +1,4 @@
-"""The peers' side of `station bench --peers`, which runs this with the peers' own Python. See docs/performance.md.
+"""The peers' side of tools/bench/peers.py, which runs this script with the peers' own Python.
 
 Ultralytics is under the AGPL, so nothing here imports Station, and Station imports nothing here.
 
@@ -37,8 +37,8 @@ class Job:
 
     @classmethod
     def read(cls, file):
-        said = json.loads(Path(file).read_text("utf-8"))
-        return cls(**said | {"cache": Path(said["cache"]), "pieces": np.load(said["pieces"])})
+        fields = json.loads(Path(file).read_text("utf-8"))
+        return cls(**fields | {"cache": Path(fields["cache"]), "pieces": np.load(fields["pieces"])})
 
     @property
     def size(self):
@@ -76,21 +76,21 @@ def timed(predict, batches, part):
     return 1000 * (time.perf_counter() - started), found
 
 
-def serve(job, predict, say):
+def serve(job, predict, send):
     for part in range(len(job.pieces)):
         if part < 2 or job.defects[part]:
             timed(predict, job.batches(part), part)
-    say({})
-    for asked in map(json.loads, sys.stdin):
-        times, found, end = [], 0, time.perf_counter() + asked["most_s"]
-        for part in asked["parts"]:
+    send({})
+    for request in map(json.loads, sys.stdin):
+        times, found, end = [], 0, time.perf_counter() + request["most_s"]
+        for part in request["parts"]:
             if times and time.perf_counter() > end:
                 break
-            time.sleep(asked["gap_s"])
+            time.sleep(request["gap_s"])
             ms, objects = timed(predict, job.batches(part), part)
             times.append(ms)
             found += objects
-        say({"ms": times, "found": found})
+        send({"ms": times, "found": found})
 
 
 def main(action, job_file, *choice):
@@ -101,11 +101,11 @@ def main(action, job_file, *choice):
     job = Job.read(job_file)
     library = importlib.import_module("with_anomalib" if job.task == "anomaly" else "with_ultralytics")
 
-    def say(answer):
+    def send(answer):
         print(json.dumps(answer), file=answers, flush=True)
 
     if action == "serve":
-        serve(job, library.load(job, *choice), say)
+        serve(job, library.load(job, *choice), send)
         return
     for network in library.NETWORKS[job.task]:
         library.export(job, network)
@@ -114,7 +114,7 @@ def main(action, job_file, *choice):
         # A slow spell can outlast one trial, so the leaders get a second.
         for run in sorted((run for run in runs if "ms" in run), key=lambda run: run["ms"])[:LEADERS]:
             run["ms"] = min(run["ms"], trial(library, job, run["network"], run["runtime"]).get("ms", run["ms"]))
-        say({"library": library.VERSION, "trial": runs})
+        send({"library": library.VERSION, "trial": runs})
 
 
 if __name__ == "__main__":

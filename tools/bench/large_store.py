@@ -1,4 +1,4 @@
-"""A station folder with many made-up parts, written in bulk."""
+"""Makes a station folder with a large number of made-up records, for timings."""
 
 import random
 import sqlite3
@@ -39,8 +39,8 @@ _REGION_SIZE = 1024, 640
 _TIMINGS = {"grab": 6.1, "locate": 2.4, "gates": 0.9, "network": 14.2, "decode": 0.6, "rules": 0.1, "total": 24.6}
 
 
-def made_station(folder: Path, parts: int) -> StationContext:
-    """Made now, unless the folder holds one already. Nothing but such a folder is ever written to."""
+def station_with_records(folder: Path, parts: int) -> StationContext:
+    """Make the station, or reuse one that was made earlier. Any other folder is refused, and never written to."""
     marker = folder / _MARKER
     if marker.is_file():
         if (held := marker.read_text("utf-8").strip()) != str(parts):
@@ -66,23 +66,25 @@ def loaded_recipe_of(context: StationContext) -> LoadedRecipe:
     return load_recipe(RecipeLibrary.of(context).recipe(context.config.recipe))
 
 
-def made_record(loaded_recipe: LoadedRecipe, chance: random.Random) -> PartRecord:
-    """5% have defects, and a few of those 100. One in 500 is a fault."""
-    draw, verdict = chance.random(), InspectionResult(Verdict.ACCEPT, Reason.OK, score=chance.random() / 2)
+def random_record(loaded_recipe: LoadedRecipe, generator: random.Random) -> PartRecord:
+    """Make up a record. 5% of the parts have defects, a few of those have 100, and one in 500 is a fault."""
+    draw, verdict = generator.random(), InspectionResult(Verdict.ACCEPT, Reason.OK, score=generator.random() / 2)
     if draw < 0.05:
-        verdict = _refusal(loaded_recipe, chance, 100 if draw < 0.0002 else chance.choice((1, 1, 1, 2, 3)))
+        verdict = _defective_result(
+            loaded_recipe, generator, 100 if draw < 0.0002 else generator.choice((1, 1, 1, 2, 3))
+        )
     elif draw > 0.998:
         verdict = InspectionResult(Verdict.REJECT, Reason.NO_PART, "no part of the right size is in view")
-    timings = {stage: ms * chance.uniform(0.9, 1.2) for stage, ms in _TIMINGS.items()}
+    timings = {stage: ms * generator.uniform(0.9, 1.2) for stage, ms in _TIMINGS.items()}
     record = PartRecord(0, 1, 0, 0, "", 0, loaded_recipe, verdict, verdict.verdict, verdict.reason, timings)
     return replace(record, cameras={view.name: "0815-0000" for view in loaded_recipe.recipe.views})
 
 
-def _refusal(loaded_recipe: LoadedRecipe, chance: random.Random, count: int) -> InspectionResult:
+def _defective_result(loaded_recipe: LoadedRecipe, generator: random.Random, count: int) -> InspectionResult:
     view = loaded_recipe.recipe.views[0]
     region = view.regions[0]
-    rule = chance.choice(region.rules)
-    defects = tuple(_defect(rule.kind, view.name, region.name, chance) for _ in range(count))
+    rule = generator.choice(region.rules)
+    defects = tuple(_defect(rule.kind, view.name, region.name, generator) for _ in range(count))
     first, number = defects[0], region.rules.index(rule) + 1
     readings, stated = (ReachedLimit("score", first.score, 0.862),), f"class: {rule.kind}, verdict: {rule.verdict}"
     decision = Decision("rule", view.name, region.name, number, stated, readings, first.box)
@@ -92,16 +94,16 @@ def _refusal(loaded_recipe: LoadedRecipe, chance: random.Random, count: int) -> 
     )
 
 
-def _defect(kind: str, view: str, region: str, chance: random.Random) -> Defect:
-    x, y, side = round(chance.betavariate(2, 4), 4), round(chance.betavariate(3, 3), 4), chance.randint(8, 60)
+def _defect(kind: str, view: str, region: str, generator: random.Random) -> Defect:
+    x, y, side = round(generator.betavariate(2, 4), 4), round(generator.betavariate(3, 3), 4), generator.randint(8, 60)
     box = int(x * _REGION_SIZE[0]), int(y * _REGION_SIZE[1]), side, side // 2
     sizes = side**2 / 3, side * 1.1, side**2 / 7500, side * 0.022
-    return Defect(kind, chance.uniform(0.87, 1), box, *sizes, (), view, region, (x, y), _REGION_SIZE)
+    return Defect(kind, generator.uniform(0.87, 1), box, *sizes, (), view, region, (x, y), _REGION_SIZE)
 
 
 def _fill(connection: sqlite3.Connection, loaded_recipe: LoadedRecipe, parts: int) -> None:
-    chance = random.Random(0)
-    rows = [part_row(made_record(loaded_recipe, chance)) for _ in range(min(parts, _SAMPLES))]
+    generator = random.Random(0)
+    rows = [part_row(random_record(loaded_recipe, generator)) for _ in range(min(parts, _SAMPLES))]
     for setting in ("journal_mode = OFF", "synchronous = OFF", "cache_size = -500000"):
         connection.execute(f"PRAGMA {setting}")
     connection.execute(f"CREATE TEMP TABLE samples ({', '.join(rows[0])})")
@@ -113,7 +115,7 @@ def _fill(connection: sqlite3.Connection, loaded_recipe: LoadedRecipe, parts: in
             began, ended = (stored_time(datetime.fromtimestamp(start + n * INTERVAL_S, UTC)) for n in (done, last))
             session = connection.execute(
                 "INSERT INTO sessions (started, stopped, software, simulated, stamp) VALUES (?, ?, ?, 1, ?)",
-                (began, ended, version("station"), chance.randbytes(8).hex()),
+                (began, ended, version("station"), generator.randbytes(8).hex()),
             ).lastrowid
             values = {"done": done, "last": last, "session": session, "start": start, "samples": len(rows)}
             connection.execute(_many_parts(list(rows[0])), values)
@@ -145,7 +147,7 @@ def _many_parts(columns: list[str]) -> str:
 
 @contextmanager
 def _without_triggers(connection: sqlite3.Connection) -> Iterator[None]:
-    """The indexes stay. Made afterwards, their pages would all be full, and each later insert would split one."""
+    """Remove the triggers for a while. The indexes stay, because rebuilt ones would make later inserts slower."""
     statement = "SELECT name, sql FROM sqlite_master WHERE tbl_name = 'parts' AND type = 'trigger'"
     triggers = dict(connection.execute(statement))
     for name in triggers:

@@ -1,4 +1,4 @@
-"""Another of Station's models as a peer, such as a paper's network: resizing and the network, without decoding."""
+"""Runs another of Station's models as a peer, such as a published network. Decoding is not timed."""
 
 import json
 import sys
@@ -36,13 +36,13 @@ def serve(job: Path, folder: Path, inference: InferenceConfig) -> None:
         model.network.prepare(1, *_tiles(model, parts[0][0])[0].image.shape)
     _timed(model, parts[0][:1])
     print("{}", flush=True)
-    for asked in map(json.loads, sys.stdin):
+    for request in map(json.loads, sys.stdin):
         times: list[float] = []
-        end = time.perf_counter() + asked["most_s"]
-        for part in asked["parts"]:
+        end = time.perf_counter() + request["most_s"]
+        for part in request["parts"]:
             if times and time.perf_counter() > end:
                 break
-            time.sleep(asked["gap_s"])
+            time.sleep(request["gap_s"])
             times.append(_timed(model, parts[part]))
         print(json.dumps({"ms": times, "found": 0}), flush=True)
 

@@ -1,4 +1,4 @@
-"""A recipe's network beside a peer's: alone, in turns, on one runtime with the same settings."""
+"""Times a recipe's network beside any ONNX file, in the same runtime and with the same settings."""
 
 import time
 from collections.abc import Callable
@@ -19,8 +19,8 @@ from station.vision.runtimes.onnx_runner import open_session, reference_pattern
 _ROUNDS, _RUNS = 8, 10
 
 
-def compare(model: ModelFiles, peer: Path, inference: InferenceConfig) -> dict[str, object]:
-    """At the peer's input size. Taking turns spreads a noisy moment over both."""
+def compare_networks(model: ModelFiles, peer: Path, inference: InferenceConfig) -> dict[str, object]:
+    """Time both at the peer's input size. They take turns, so that a slow moment affects both."""
     try:
         theirs = open_session(peer.read_bytes(), inference)
         shape = theirs.get_inputs()[0].shape
