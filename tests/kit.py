@@ -16,7 +16,8 @@ from station.domain.frame import Frame
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import load_recipe
 from station.system.stopwatch import Stopwatch
-from station.vision.runtimes.onnx_runner import OnnxRunner, reference_pattern, sample_output
+from station.vision.models.reference import reference_pattern
+from station.vision.runtimes.onnx_runner import OnnxRunner
 
 # A pixel under 60 is a pit and one over 195 a burr; the score reaches 1 at black and at white.
 TOY = """
@@ -47,7 +48,9 @@ NAN_IF_DARKEST_IS_77 = """
 def write_model(folder, ending=SOUND, **changes):
     data = onnx.parser.parse_model(TOY.replace("ENDING", ending)).SerializeToString()
     outputs = OnnxRunner(data, InferenceConfig()).run(reference_pattern(64, 64))
-    samples = {name: sample_output(output, 32).tolist() for name, output in outputs.items()}
+    samples = {
+        name: each.flat[np.linspace(0, each.size - 1, 32).astype(int)].tolist() for name, each in outputs.items()
+    }
     manifest = {
         "task": "segmentation",
         "classes": ["pit", "burr"],

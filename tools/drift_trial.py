@@ -23,7 +23,7 @@ from station.recipe.drift_limits import DriftLimit
 from station.recipe.library import RecipeLibrary
 from station.sim.parts.rendered_set import RenderedPart, RenderedSet
 from station.system.stopwatch import Stopwatch
-from station.vision.models.manifest import GOOD
+from station.vision.model_spec import GOOD
 
 Drifting = Callable[[Array, int], Array]
 DEFECTIVE_EVERY = 7

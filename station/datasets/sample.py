@@ -8,7 +8,7 @@ import numpy as np
 from station.domain.arrays import Array
 from station.domain.errors import Fault, InputError
 from station.system.image_files import read_frame
-from station.vision.models.manifest import GOOD
+from station.vision.model_spec import GOOD
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""Readying a recipe's model for the sizes that its regions will have, before the first part."""
+"""Preparing a recipe's model for the sizes that its regions will have, before the first part."""
 
 import logging
 from collections import Counter
@@ -11,79 +11,72 @@ from station.domain.errors import Fault, InputError
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import Region
 from station.recipe.steps import GrooveLocator, OutlineLocator, RectangleStep, ResizeStep
-from station.vision.decoding.resizing import fit
-from station.vision.decoding.tiling import cut_tiles
+from station.vision.decoding.tiling import tile_image
+from station.vision.model_spec import ModelInput
 from station.vision.models.loaded_model import LoadedModel, open_model
-from station.vision.models.manifest import ModelInput
 from station.vision.models.reference import outputs_agree, shifted_patterns
 from station.vision.runtimes.onnx_runner import OnnxRunner
 
 log = logging.getLogger(__name__)
 
 _GUESS = 512
-_PLAIN = {"openvino": "cpu", "tensorrt": "cuda"}
+_FALLBACK_DEVICES = {"openvino": "cpu", "tensorrt": "cuda"}
 
 
 def open_prepared(loaded_recipe: LoadedRecipe, name: str, inference: InferenceConfig) -> LoadedModel:
-    """Sizes that the recipe does not fix are left to ONNX Runtime, on the CPU or on CUDA."""
+    """Open one of a recipe's models, and build a faster engine for each size that the recipe fixes.
+
+    Other sizes are left to ONNX Runtime, on the CPU or on CUDA.
+    """
     files = loaded_recipe.models[name]
     model = open_model(files, inference)
-    _require_scores_kept(loaded_recipe, name, model)
-    # The length of a list of boxes changes with each part: buffers would not fit, and TensorRT would build again.
-    lists = files.manifest.task in ("boxes", "instances")
-    if inference.device == "cpu" or (inference.on_gpu and lists) or not (network := model.network):
-        return model
-    for shape in _shapes(loaded_recipe, name, model.input, network):
+    for region in (region for view in loaded_recipe.recipe.views for region in view.regions if region.model == name):
         try:
-            _prepare(model, network, *shape)
+            model.require_scores_from(region.lowest_score)
+        except Fault as fault:
+            raise InputError(
+                f"recipe {loaded_recipe.name}, region {region.name}, model {name}: {fault.detail}"
+            ) from fault
+    # If the outputs' shapes change with each part, a GPU's buffers would not fit, and TensorRT would build again.
+    unprepared = inference.device == "cpu" or (inference.on_gpu and not files.manifest.task.fixed_output_shapes)
+    if unprepared or not (runner := model.onnx_runner):
+        return model
+    for shape in _shapes(loaded_recipe, name, model.input, runner):
+        try:
+            _prepare(model, runner, *shape)
         except InputError:
             raise
         except Exception as error:  # the runtimes' exceptions share no base class
             problem = "{}: {} cannot run {} of {}x{} px".format(files.onnx, inference.device, shape[0], *shape[:0:-1])
             if inference.device != "cuda" and shape[0] == 1:
                 raise InputError(f"{problem}: {error}") from error
-            log.warning("%s the faster way, so the plain one is used: %s", problem, error)
-            network.forget(*shape)
+            log.warning("%s with its faster engine, so ONNX Runtime runs them one by one. Cause: %s", problem, error)
+            runner.discard_engine(*shape)
     return model
-
-
-def _require_scores_kept(loaded_recipe: LoadedRecipe, name: str, model: LoadedModel) -> None:
-    """A recipe must not wait for scores that the file itself drops."""
-    regions = (region for view in loaded_recipe.recipe.views for region in view.regions if region.model == name)
-    for region in regions:
-        if round(region.lowest_score, 3) < round(model.lowest_score, 3):
-            raise InputError(
-                f"recipe {loaded_recipe.name}: region {region.name} acts on scores from {region.lowest_score:g}, "
-                "but model "
-                f"{name} drops all boxes under {model.lowest_score:.3g}; export it again with a lower conf, or "
-                "without nms=True"
-            )
 
 
 def require_device_used(loaded_recipe: LoadedRecipe, models: Iterable[str], inference: InferenceConfig) -> None:
     """What was checked or timed on ONNX Runtime must not pass for the device's work."""
-    networks = (open_prepared(loaded_recipe, name, inference).network for name in models)
-    if (plain := _PLAIN.get(inference.device)) and not any(network and network.prepared for network in networks):
+    runners = (open_prepared(loaded_recipe, name, inference).onnx_runner for name in models)
+    if (plain := _FALLBACK_DEVICES.get(inference.device)) and not any(runner and runner.prepared for runner in runners):
         raise InputError(
             f"recipe {loaded_recipe.name} would not use {inference.device}, which takes only regions of a fixed size"
-            f"{' and no boxes or instances' * inference.on_gpu}; "
-            f"add a resize or rectangle step, or give --device {plain}"
+            f"{' and no boxes or instances' * inference.on_gpu}. "
+            f"Add a resize or rectangle step, or give --device {plain}"
         )
 
 
-def _shapes(
-    loaded_recipe: LoadedRecipe, name: str, spec: ModelInput, network: OnnxRunner
-) -> list[tuple[int, int, int]]:
-    """Each as count, height and width; single images last, so that batches are compared with the plain way."""
+def _shapes(loaded_recipe: LoadedRecipe, name: str, spec: ModelInput, runner: OnnxRunner) -> list[tuple[int, int, int]]:
+    """The shapes as count, height and width. Single images come last, so batches are compared with ONNX Runtime."""
     counts = Counter[tuple[int, int]]()
     for region in (region for view in loaded_recipe.recipe.views for region in view.regions if name in region.models):
         if size := _fixed_size(region) or spec.size:
             try:
-                tiles = cut_tiles(fit(np.zeros(size[::-1], np.uint8), spec), spec, region.tiles)
+                tiles = tile_image(np.zeros(size[::-1], np.uint8), spec, region.tiles).tiles
             except Fault:
-                continue  # each part will tell of it
+                continue  # Each part will be rejected with this fault.
             counts[tiles[0].image.shape] += len(tiles)
-    shapes = {(n, *size) for size, count in counts.items() for n in (1, network.batch_for(count, *size))}
+    shapes = {(n, *size) for size, count in counts.items() for n in (1, runner.batch_for(count, *size))}
     return sorted(shapes, reverse=True)
 
 
@@ -105,10 +98,10 @@ def _fixed_size(region: Region) -> tuple[int, int] | None:
     )
 
 
-def _prepare(model: LoadedModel, network: OnnxRunner, count: int, height: int, width: int) -> None:
-    """The plain way has passed the manifest's reference, and the faster one must answer as it does."""
+def _prepare(model: LoadedModel, runner: OnnxRunner, count: int, height: int, width: int) -> None:
+    """ONNX Runtime has met the manifest's reference, so the faster engine must give the same outputs as it does."""
     images = shifted_patterns(width, height, count)
     expected = [{name: output.copy() for name, output in model.run(image).items()} for image in images]
-    network.prepare(count, height, width)
+    runner.prepare(count, height, width)
     if not all(outputs_agree(*pair, model.manifest) for pair in zip(model.run_all(images), expected, strict=True)):
         raise ValueError("its answer to a test pattern differs from ONNX Runtime's")

@@ -24,10 +24,6 @@ from station.vision.calibration.values import Calibration
 from station.vision.checks.image_metrics import measure_image_metrics
 from station.vision.checks.image_quality import measure_quality, require_quality
 from station.vision.checks.scan_movement import require_movement
-from station.vision.decoding.box_findings import find_objects
-from station.vision.decoding.resizing import fit
-from station.vision.decoding.score_maps import find_patches
-from station.vision.decoding.tiling import cut_tiles
 from station.vision.defects.measuring import MeasuredDefects, measure_findings
 from station.vision.defects.rules import apply_rules, as_second_opinion, combine_results
 from station.vision.findings.finding import Findings
@@ -35,21 +31,14 @@ from station.vision.findings.settings import Tiles
 from station.vision.geometry.region_image import RegionImage, outline_of
 from station.vision.models.batching import takes_batches, with_batched_outputs
 from station.vision.models.loaded_model import LoadedModel
-from station.vision.runtimes.onnx_runner import ModelRunner, reference_pattern
+from station.vision.models.reference import reference_pattern
+from station.vision.runtimes.onnx_runner import ModelRunner
 from station.vision.steps.cutting import cut_region
-from station.vision.tasks.classification import find_class
 from station.vision.tools.appearance import check_appearance, open_checks
 
 log = logging.getLogger(__name__)
 
 ALL_REGIONS = slice(None)
-_DECODERS = {
-    "segmentation": find_patches,
-    "anomaly": find_patches,
-    "boxes": find_objects,
-    "instances": find_objects,
-    "classification": find_class,
-}
 
 
 @dataclass(frozen=True)
@@ -72,7 +61,7 @@ class Pipeline:
     ) -> None:
         self.loaded_recipe = loaded_recipe
         self._models = {
-            name: LoadedModel(networks[name], files.manifest, files.manifest.input)
+            name: LoadedModel(networks[name], files.manifest)
             if networks and name in networks
             else open_prepared(loaded_recipe, name, inference)
             for name, files in loaded_recipe.models.items()
@@ -117,7 +106,8 @@ class Pipeline:
                 cuts = list(cuts)
                 models = {
                     name: with_batched_outputs(
-                        model, [(cut.region, cut.region_image) for cut in cuts if name in cut.region.models]
+                        model,
+                        [(cut.region.model_settings, cut.region_image) for cut in cuts if name in cut.region.models],
                     )
                     for name, model in models.items()
                 }
@@ -152,9 +142,7 @@ class Pipeline:
         """All that the models give for a test pattern of each region's size."""
         for region, region_image in self._trials():
             model = self._models[region.model]
-            yield from model.run(
-                cut_tiles(fit(region_image.image, model.input), model.input, region.tiles)[0].image
-            ).values()
+            yield from model.run(model.input_tiles(region_image, region.tiles)[0]).values()
 
     def _cuts(
         self, frame: Array, view: View, region: Region, stopwatch: Stopwatch, image_metrics: list[ImageMetrics]
@@ -252,14 +240,14 @@ def _measure(model: LoadedModel, cut: _Cut, region: Region, stopwatch: Stopwatch
     """The region's highest score, and its defects."""
     findings = _find(model, cut.region_image, region, stopwatch)
     # A classifier's heat map is no measurement.
-    scale = None if model.manifest.task == "classification" else cut.calibration
+    scale = cut.calibration if model.manifest.task.measures_size else None
     return findings.score, measure_findings(
         findings, cut.view, region, cut.region_image, cut.frame_size, cut.zones, scale
     )
 
 
 def _find(model: LoadedModel, region_image: RegionImage, region: Region, stopwatch: Stopwatch) -> Findings:
-    return _DECODERS[model.manifest.task](model, region_image, region, stopwatch)
+    return model.find(region_image, region.model_settings, stopwatch)
 
 
 @contextmanager

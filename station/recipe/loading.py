@@ -1,6 +1,5 @@
 """A recipe together with the manifests and calibrations that it names, checked against each other."""
 
-import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,35 +12,10 @@ from station.recipe.appearance_files import picture_hash, released_appearance_pa
 from station.recipe.library import RecipeLibrary
 from station.recipe.rule_checks import master_problems, rule_problems
 from station.recipe.schema import Recipe, Region, View
-from station.vision.appearance.file import APPEARANCE_FILE, AppearanceFile
+from station.vision.appearance.file import AppearanceFile
 from station.vision.calibration.values import Calibration, calibration_name, measured_calibration_path
-from station.vision.models.manifest import MODEL_FILE, AppearanceEntry, Manifest
-from station.vision.models.onnx_file import read_onnx
-
-
-@dataclass(frozen=True)
-class ModelFiles:
-    manifest: Manifest
-    onnx: Path
-    appearance: AppearanceFile | None = None
-
-    def read(self) -> bytes:
-        """The model with all its weights, also those from other files. The manifest's hash is of these bytes."""
-        return read_onnx(self.onnx)
-
-    def appearance_for(self, region: Region) -> AppearanceFile | None:
-        """The model's appearance check, if its good images were cut as this region is."""
-        entry = self.manifest.appearance
-        return self.appearance if entry and entry.picture == picture_hash(region) else None
-
-
-def load_model(manifest: Path) -> ModelFiles:
-    """A manifest without a hash takes the file's, so that versions follow the file all the same."""
-    files = ModelFiles(YamlFile(manifest).read(Manifest), manifest.parent / MODEL_FILE)
-    sha256 = files.manifest.sha256 or hashlib.sha256(files.read()).hexdigest()
-    entry = files.manifest.appearance
-    appearance = AppearanceFile(manifest.parent / APPEARANCE_FILE, entry.sha256) if entry else None
-    return replace(files, manifest=files.manifest.model_copy(update={"sha256": sha256}), appearance=appearance)
+from station.vision.models.manifest import AppearanceEntry
+from station.vision.models.model_files import ModelFiles, load_model
 
 
 @dataclass(frozen=True)
@@ -78,7 +52,9 @@ class LoadedRecipe:
 
     def appearance_of(self, view: View, region: Region) -> AppearanceFile | None:
         """A check that a release fitted takes the place of the one that came with a model."""
-        taught = (self.models[name].appearance_for(region) for name in region.models if name in self.models)
+        taught = (
+            self.models[name].appearance_for(picture_hash(region)) for name in region.models if name in self.models
+        )
         return self.appearances.get((view.name, region.name)) or next(filter(None, taught), None)
 
     def model_of(self, view: View, region: Region) -> ModelFiles:
@@ -264,6 +240,6 @@ def _load_models(
                 models[name] = load_model(library.manifest(name))
         except InputError as error:
             problems += [(place, problem) for problem in error.problems]
-    if region.anomaly and (beside := models.get(region.anomaly.model)) and beside.manifest.task != "anomaly":
+    if region.anomaly and (beside := models.get(region.anomaly.model)) and not beside.manifest.task.good_parts_only:
         problems.append(((*key, "anomaly", "model"), f"its task is {beside.manifest.task}, not anomaly"))
     return problems

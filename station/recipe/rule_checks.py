@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from station.config.yaml_file import Key
 from station.recipe.schema import Recipe, Region, Rule, View
-from station.vision.models.manifest import GOOD, Manifest
+from station.vision.model_spec import GOOD
+from station.vision.models.manifest import Manifest
 
 
 def rule_problems(
@@ -50,8 +51,5 @@ def _class_problems(rule: Rule, manifest: Manifest) -> Iterator[tuple[str, str]]
         yield "class", f"{GOOD!r} is no defect, so it takes no rule"
     elif rule.kind not in manifest.classes:
         yield "class", f"the model has no class {rule.kind!r}; it has {', '.join(manifest.defect_classes)}"
-    if manifest.task == "classification":
-        if rule.verdict == "accept":
-            yield "verdict", "a classifier names one class for a part, so an accepted class could hide a worse one"
-        for limit in rule.model_dump(exclude_defaults=True, exclude={"kind", "verdict", "score"}):
-            yield limit, "a classifier does not measure, place or count defects, so this limit could pass a bad part"
+    limits = rule.model_dump(exclude_defaults=True, exclude={"kind", "verdict", "score"})
+    yield from manifest.task.rule_problems(rule.verdict, limits)

@@ -12,7 +12,7 @@ from station.config.lights import LightSetting
 from station.config.yaml_file import Name, Section, Text
 from station.recipe.steps import ClaheStep, GrooveLocator, OutlineLocator, RectangleStep, Shape, Step
 from station.vision.findings.settings import ModelSettings, Tiles
-from station.vision.models.manifest import ANOMALY
+from station.vision.model_spec import ANOMALY
 
 Score = Annotated[float, Field(ge=0.001, lt=1)]
 Size = Annotated[float, Field(gt=0)]

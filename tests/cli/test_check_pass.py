@@ -44,12 +44,12 @@ def problems_in(folder, **options):
 
 
 def test_a_wrong_serial_busy_ports_a_missing_library_and_a_full_disk_are_found_in_one_pass(tmp_path, monkeypatch, busy):
-    def cpu_only(onnx, inference, spec, network=loaded_model.Network):
+    def cpu_only(onnx, inference, spec, network=loaded_model.OnnxRunner):
         if inference.device != "cpu":
             raise InputError("ONNX Runtime could only use the CPU")
         return network(onnx, inference, spec)
 
-    monkeypatch.setattr(loaded_model, "Network", cpu_only)
+    monkeypatch.setattr(loaded_model, "OnnxRunner", cpu_only)
     monkeypatch.setattr(cuda_libraries, "_loads", lambda name: "cudnn" not in name)
     monkeypatch.setattr(free_space, "shutil", SimpleNamespace(disk_usage=lambda _: SimpleNamespace(free=4096)))
     ports = {key: {"port": busy()} for key in ("plc", "web", "monitoring", "opcua")}

@@ -11,6 +11,7 @@ from station.training.networks.backbone import Backbone
 from station.training.proposal.proposed_recipe import ProposedRecipe
 from station.training.run.plan import TrainingPlan
 from station.training.run.training_run import run_training
+from station.vision.tasks.table import task_named
 from tests.kit import plate
 
 GREYS = {"pit": 10, "burr": 245}
@@ -56,7 +57,8 @@ def taught(data, out, recipe=None, region=None, progress=None, **settings):
     labelled = read_labelled_folder(data)
     labelled.require_clean()
     usual = {"task": labelled.task, "backbone": Backbone(pretrained=False), "steps": 20, "check_folds": 0}
-    plan = TrainingPlan("new", out, **usual | settings)
+    settings = usual | settings
+    plan = TrainingPlan("new", out, **settings | {"task": task_named(settings["task"])})
     return run_training(
         assign_parts(labelled.samples).samples,
         ProposedRecipe.starting_from(recipe, region),

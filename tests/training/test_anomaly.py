@@ -17,6 +17,7 @@ from station.training.run.methods import shortage
 from station.training.run.plan import TrainingPlan
 from station.vision.findings.settings import Tiles
 from station.vision.runtimes.onnx_runner import OnnxRunner
+from station.vision.tasks.anomaly import AnomalyTask
 
 UNTRAINED = Backbone(pretrained=False)
 
@@ -106,9 +107,9 @@ def test_the_export_is_small_and_agrees_at_other_sizes(models):
 @pytest.mark.usefixtures("hardly_any_training")
 def test_a_model_owes_nothing_to_images_outside_its_subset():
     own, others = [plate(n) for n in range(4)], [scratched(plate(n)) for n in range(4, 7)]
-    (single_region,) = fit_plates(own, [range(4)])
+    (alone,) = fit_plates(own, [range(4)])
     _, beside = fit_plates(others + own, [range(7), range(3, 7)])
-    np.testing.assert_array_equal(scores(single_region, plate(100)), scores(beside, plate(100)))
+    np.testing.assert_array_equal(scores(alone, plate(100)), scores(beside, plate(100)))
 
 
 @pytest.mark.usefixtures("hardly_any_training")
@@ -124,7 +125,7 @@ def test_three_awkward_images_of_one_part_give_scores_in_range(images):
 
 
 def test_too_few_images_are_refused(tmp_path):
-    plan, good = TrainingPlan("new", tmp_path, "anomaly", Backbone()), TrainingExample(plate(0), 100, "good", "one")
+    plan, good = TrainingPlan("new", tmp_path, AnomalyTask(), Backbone()), TrainingExample(plate(0), 100, "good", "one")
     assert [shortage(plan, [good] * count) for count in (2, 3)] == ["it takes 3 good images or more", None]
 
 

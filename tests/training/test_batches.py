@@ -16,7 +16,7 @@ from station.training.batches.whole_regions import WholeRegionSampler
 from station.training.data.example import TrainingExample, mark_from_mask
 from station.training.data.scales import scale_for_boxes, scale_for_thin_defects
 from station.training.data.training_set import build_training_set
-from station.vision.models.manifest import ModelInput
+from station.vision.model_spec import ModelInput
 from tests.training.plates import labelled_plates
 
 

@@ -10,15 +10,14 @@ import numpy as np
 from station.config.station_file import InferenceConfig
 from station.domain.arrays import Array
 from station.domain.errors import InputError
-from station.recipe.loading import load_model
-from station.vision.decoding.resizing import fit
-from station.vision.decoding.tiling import Tile, cut_tiles
+from station.vision.decoding.tiling import Tile, tile_image
 from station.vision.findings.settings import Tiles
 from station.vision.models.loaded_model import LoadedModel, open_model
+from station.vision.models.model_files import load_model
 
 
 def _tiles(model: LoadedModel, piece: Array) -> list[Tile]:
-    return cut_tiles(fit(piece, model.input), model.input, Tiles())
+    return tile_image(piece, model.input, Tiles()).tiles
 
 
 def _timed(model: LoadedModel, pieces: Array) -> float:
@@ -32,8 +31,8 @@ def _timed(model: LoadedModel, pieces: Array) -> float:
 def serve(job: Path, folder: Path, inference: InferenceConfig) -> None:
     parts = np.load(json.loads(job.read_text("utf-8"))["pieces"])
     model = open_model(load_model(folder / "manifest.yaml"), inference)
-    if inference.device == "openvino" and model.network:
-        model.network.prepare(1, *_tiles(model, parts[0][0])[0].image.shape)
+    if inference.device == "openvino" and model.onnx_runner:
+        model.onnx_runner.prepare(1, *_tiles(model, parts[0][0])[0].image.shape)
     _timed(model, parts[0][:1])
     print("{}", flush=True)
     for request in map(json.loads, sys.stdin):

@@ -9,12 +9,12 @@ import numpy as np
 from station.bench.figures import percentiles
 from station.config.station_file import InferenceConfig
 from station.domain.errors import InputError
-from station.recipe.loading import ModelFiles
-from station.vision.decoding.resizing import fit
-from station.vision.decoding.tiling import cut_tiles
+from station.vision.decoding.tiling import tile_image
 from station.vision.findings.settings import Tiles
 from station.vision.models.loaded_model import open_model
-from station.vision.runtimes.onnx_runner import open_session, reference_pattern
+from station.vision.models.model_files import ModelFiles
+from station.vision.models.reference import reference_pattern
+from station.vision.runtimes.onnx_runner import open_session
 
 _ROUNDS, _RUNS = 8, 10
 
@@ -32,7 +32,7 @@ def compare_networks(model: ModelFiles, peer: Path, inference: InferenceConfig) 
     except Exception as error:  # the runtime's exceptions share no base class
         raise InputError(f"{peer}: needs an ONNX file with one float input of a fixed size: {error}") from error
     ours = open_model(model, inference)
-    tiles = cut_tiles(fit(pattern, ours.input), ours.input, Tiles())
+    tiles = tile_image(pattern, ours.input, Tiles()).tiles
     our_times, their_times = [], []
     for _ in range(_ROUNDS):
         our_times += _timed(lambda: [ours.runner.run(tile.image) for tile in tiles])

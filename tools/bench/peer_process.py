@@ -96,7 +96,7 @@ def write_job(folder: Path, loaded_recipe: LoadedRecipe, workload: Workload, cac
     np.save(folder / "pieces.npy", pieces)
     manifest = next(iter(loaded_recipe.models.values())).manifest
     job = {
-        "task": manifest.task,
+        "task": manifest.task.name,
         "classes": len(manifest.classes),
         "defects": [len(part.result.defects) for part in workload.parts],
         "batch": pieces.shape[1] if pieces[0].size <= _PIECE[0] * _PIECE[1] else 1,

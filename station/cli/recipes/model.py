@@ -32,7 +32,7 @@ def seal(
 
     manifest = sealing.seal_model(folder).manifest
     if json:
-        print_json({"task": manifest.task, "classes": manifest.classes, "sha256": manifest.sha256})
+        print_json({"task": manifest.task.name, "classes": manifest.classes, "sha256": manifest.sha256})
     else:
         console().print(f"Sealed {folder}: {manifest.task} of {', '.join(manifest.classes)}, {manifest.sha256[:16]}")
 

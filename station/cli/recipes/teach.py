@@ -52,7 +52,9 @@ def teach(
     if missing := [module for module in ("torch", "torchvision", "timm", "onnx") if not find_spec(module)]:
         remedy = 'in the source folder, run: pip install ".[teach]"; or put [teach] after the name of the wheel'
         raise InputError(f"teaching needs {', '.join(missing)}; {remedy}")
-    if beside and (not recipe or task not in (None, "anomaly")):
+    from station.vision.tasks.table import task_named
+
+    if beside and (not recipe or (task and not task_named(task).good_parts_only)):
         raise InputError("--beside teaches an anomaly model for the recipe that --recipe names")
     if slim and (not recipe or beside or task or network != "compact" or scale or not (check_folds or hold_out)):
         raise InputError(
@@ -66,7 +68,7 @@ def teach(
     from station.recipe.loading import find_recipe, load_recipe
     from station.training.proposal.proposed_recipe import ProposedRecipe
 
-    task = _task_of(network, "anomaly" if beside else task, resnet=bool(depth), weights=bool(backbone))
+    task_name = _task_of(network, "anomaly" if beside else task, resnet=bool(depth), weights=bool(backbone))
     start = find_recipe(recipe) if recipe else None
     proposal = ProposedRecipe.starting_from(start, region, recipe_of_capture(folder), enclosing_station(folder))
     if beside and recipe:
@@ -87,7 +89,7 @@ def teach(
     plan = TrainingPlan(
         name=name or folder.resolve().name + ("-anomaly" if beside else "-slim" if slim else ""),
         out=out,
-        task=slim_of.manifest.task if slim_of else task or labelled.task,
+        task=slim_of.manifest.task if slim_of else task_named(task_name or labelled.task),
         backbone=Backbone(pretrained, backbone, depth),
         network=None if network == "compact" else network,
         inference=InferenceConfig(device=device),
@@ -116,7 +118,7 @@ def teach(
     console().print(f"Next: set the draft's camera, exposure and rules, calibrate, and release {plan.name}.")
 
 
-def _task_of(network: str, task: _TaskName | None, *, resnet: bool, weights: bool) -> _TaskName | None:
+def _task_of(network: str, task: str | None, *, resnet: bool, weights: bool) -> str | None:
     """A published network has one task, and only some options apply to it."""
     if network == "compact":
         if resnet:
@@ -125,10 +127,10 @@ def _task_of(network: str, task: _TaskName | None, *, resnet: bool, weights: boo
     from station.training.networks.table import PUBLISHED_NETWORKS
 
     kind = PUBLISHED_NETWORKS[network]
-    if task not in (None, kind.task):
+    if task not in (None, kind.task.name):
         raise InputError(f"--network {network} does {kind.task}, not {task}")
     if not kind.depth and (resnet or weights):
         raise InputError(
             f"--network {network} has no ResNet and starts from random weights; drop --depth or --backbone"
         )
-    return kind.task
+    return kind.task.name

@@ -8,7 +8,7 @@ from pathlib import Path
 from station.datasets.class_names import has_defect_word, means_defective, means_good, words_of
 from station.datasets.file_names import is_batch, is_named, is_numbered
 from station.datasets.reading.listing import FolderListing
-from station.vision.models.manifest import GOOD
+from station.vision.model_spec import GOOD
 
 Folders = tuple[str, ...]
 

@@ -11,7 +11,7 @@ from station.datasets.reading.annotated_image import AnnotatedImage
 from station.datasets.reading.messages import ReadingMessages, first_of
 from station.datasets.sample import MarkedDefect, Sample
 from station.system.image_files import highest_of_16_bits, is_rendered
-from station.vision.models.manifest import GOOD
+from station.vision.model_spec import GOOD
 
 DEFECT = "defect"
 _NEARLY_ALL = 0.8

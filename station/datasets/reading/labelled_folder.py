@@ -28,7 +28,7 @@ from station.datasets.reading.unsupported_files import check_columns, check_unre
 from station.datasets.sample import Sample
 from station.domain.errors import InputError
 from station.system.image_folders import PARTS_FILE, SUFFIXES
-from station.vision.models.manifest import GOOD, TaskName
+from station.vision.model_spec import GOOD
 
 Unlabelled = Literal["good", "skip"]
 
@@ -49,7 +49,7 @@ class LabelledFolder:
     unlabelled: list[Path]
     problems: list[str]
     notes: list[str]
-    task: TaskName
+    task: str
     formats: list[str]
     decided: bool = False
 
@@ -108,7 +108,7 @@ def read_labelled_folder(
     check_inversion(everything, remarks)
     check_depth(everything, remarks)
     task = _task(samples, everything)
-    if task == "classification" and not any(sample.good for sample in samples):
+    if samples and not any(sample.good or sample.marks for sample in samples):
         remarks.sentences.append(_NO_GOOD_CLASS)
     formats = {evidence.source.format for evidence in everything if evidence.source}
     return LabelledFolder(
@@ -243,7 +243,7 @@ def _speaks(evidence: AnnotatedImage) -> bool:
     return evidence.source is not None and bool(evidence.source.shapes or not evidence.source.flags)
 
 
-def _task(samples: Sequence[Sample], everything: Sequence[AnnotatedImage]) -> TaskName:
+def _task(samples: Sequence[Sample], everything: Sequence[AnnotatedImage]) -> str:
     marks = [mark for sample in samples for mark in sample.marks]
     if not marks:
         return "anomaly" if all(sample.good for sample in samples) else "classification"

@@ -17,7 +17,7 @@ from station.datasets.reading.listing import FolderListing, name_key
 from station.datasets.reading.mask_detection import beginnings
 from station.datasets.reading.messages import ReadingMessages, some_of
 from station.system.image_folders import PARTS_FILE, SUFFIXES, is_image
-from station.vision.models.manifest import GOOD
+from station.vision.model_spec import GOOD
 
 Labels = Mapping[Path, str | None]
 """Each photograph's label, or None if it has none."""

@@ -25,7 +25,8 @@ from station.system.csv_files import csv_lines
 from station.system.image_files import encode_image
 from station.system.image_folders import PARTS_FILE, require_empty
 from station.system.timestamps import display_time
-from station.vision.models.manifest import GOOD
+from station.vision.model_spec import GOOD
+from station.vision.tasks.task import Task
 
 Shape = dict[str, Any]
 _LABELME_VERSION = "5.5.0"
@@ -157,14 +158,14 @@ def _shapes(known: PartDetails, mark: VerdictMark, loaded_recipe: LoadedRecipe) 
     ]
 
 
-def _pieces(defect: Defect, outline: Outline, task: str, number: int) -> list[Shape]:
+def _pieces(defect: Defect, outline: Outline, task: Task, number: int) -> list[Shape]:
     """In the form that gives the same task again. The heat of a classifier or an anomaly model is no label."""
     x, y, width, height = defect.box
-    if task == "boxes":
+    if task.label_shape == "box":
         return [{"shape_type": "rectangle", "points": [[x, y], [x + width, y + height]]}]
-    if task not in ("segmentation", "instances"):
+    if task.label_shape is None:
         return []
-    group = number if task == "instances" else None
+    group = number if task.separates_defects else None
     return [{"shape_type": "polygon", "points": _polygon(piece), "group_id": group} for piece in outline]
 
 

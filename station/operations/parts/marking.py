@@ -15,7 +15,9 @@ from station.store.images.stored_images import pin_images
 from station.store.recipe_archive import load_archived_recipe
 from station.store.records.stored_parts import StoredPart
 from station.vision.appearance.file import APPEARANCE
-from station.vision.models.manifest import ANOMALY, GOOD
+from station.vision.model_spec import ANOMALY, GOOD
+from station.vision.tasks.anomaly import AnomalyTask
+from station.vision.tasks.task import Task
 
 
 def mark_wrong(context: StationContext, actor: Actor, record: int, truth: VerdictMark) -> PartDetails:
@@ -56,17 +58,17 @@ def loaded_recipe_of(context: StationContext, part: StoredPart) -> LoadedRecipe 
         return None
 
 
-def task_of(loaded_recipe: LoadedRecipe, defect: Defect) -> str:
+def task_of(loaded_recipe: LoadedRecipe, defect: Defect) -> Task:
     """That of the model which found it. The appearance check counts as an anomaly model."""
     models = {(view.name, region.name): region.model for view in loaded_recipe.recipe.views for region in view.regions}
     if defect.kind in (ANOMALY, APPEARANCE):
-        return ANOMALY
+        return AnomalyTask()
     return loaded_recipe.models[models[defect.view, defect.region]].manifest.task
 
 
 def has_size(loaded_recipe: LoadedRecipe | None, defect: Defect) -> bool:
     """A classifier's heat map says roughly where, and never how large."""
-    return loaded_recipe is None or task_of(loaded_recipe, defect) != "classification"
+    return loaded_recipe is None or task_of(loaded_recipe, defect).measures_size
 
 
 def defect_classes_for(context: StationContext, part: StoredPart) -> list[str]:

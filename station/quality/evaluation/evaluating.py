@@ -19,7 +19,8 @@ from station.quality.evaluation.held_out import HeldOutImages, hold_out
 from station.quality.evaluation.metrics import EvaluatedImage, MetricsAccumulator, scored_of
 from station.quality.evaluation.sample_inspector import NetworkOutputCache, SampleInspector
 from station.recipe.loading import LoadedRecipe
-from station.vision.models.manifest import GOOD, TaskName
+from station.vision.model_spec import GOOD
+from station.vision.tasks.task import Task
 
 _MOST_SIZES = 8
 K = TypeVar("K")
@@ -53,7 +54,7 @@ class Evaluation:
     """`iou`, `ap50` and `agreement` are by class, and empty where the task or the labels do not allow them."""
 
     loaded_recipe: LoadedRecipe
-    task: TaskName | None
+    task: Task | None
     known_classes: frozenset[str]
     escape_rate: float
     choose: Chooser
@@ -151,7 +152,7 @@ class Evaluation:
     @property
     def rejects_everything(self) -> bool:
         """That meets any aim. Without good images it shows only in a classifier that has no good class."""
-        knows_no_good = self.task == "classification" and GOOD not in self.known_classes
+        knows_no_good = self.task is not None and "accuracy" in self.task.metrics and GOOD not in self.known_classes
         return (self.pooled.good > 0 or knows_no_good) and not any(item.accepted for item in self.scored)
 
     def as_json(self) -> dict[str, object]:
@@ -159,7 +160,7 @@ class Evaluation:
         return {
             "recipe": self.loaded_recipe.name,
             "version": self.loaded_recipe.version,
-            "task": self.task,
+            "task": self.task and self.task.name,
             **self.pooled.as_json(),
             "miou": self.miou,
             "map50": self.map50,

@@ -50,7 +50,8 @@ def describe_images(evaluation: Evaluation) -> str:
 def _figures(evaluation: Evaluation) -> dict[str, float]:
     ranking = evaluation.pooled.ranking
     figures = {"AUROC": ranking.auroc if ranking else None, "mIoU": evaluation.miou}
-    figures["mAP50"] = evaluation.map50 if evaluation.task == "boxes" else None
+    metrics = evaluation.task.metrics if evaluation.task else ()
+    figures["mAP50"] = evaluation.map50 if "average_precision" in metrics and "pixel_iou" not in metrics else None
     # AUROC does not see a scrap class that is taken for one to rework.
-    figures["accuracy"] = evaluation.correct.rate if evaluation.task == "classification" else None
+    figures["accuracy"] = evaluation.correct.rate if "accuracy" in metrics else None
     return {name: figure for name, figure in figures.items() if figure is not None}

@@ -8,8 +8,9 @@ from station.datasets.sample import Sample
 from station.datasets.scores.thresholds import part_key
 from station.datasets.training_digests import FOLDS_FOLDER, read_training_digests
 from station.domain.errors import InputError
-from station.recipe.loading import LoadedRecipe, ModelFiles, load_model
+from station.recipe.loading import LoadedRecipe
 from station.vision.models.manifest import MANIFEST_FILE
+from station.vision.models.model_files import ModelFiles, load_model
 
 
 @dataclass(frozen=True)

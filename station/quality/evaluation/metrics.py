@@ -15,7 +15,7 @@ from station.domain.result import Defect, InspectionResult
 from station.quality.evaluation.sample_inspector import SampleInspector
 from station.recipe.loading import LoadedRecipe
 from station.vision.defects.measuring import paint_defect
-from station.vision.models.manifest import GOOD
+from station.vision.model_spec import GOOD
 
 FAULT = "(fault)"
 _MOST_DRAWN = 10
@@ -48,16 +48,17 @@ class MetricsAccumulator:
         manifests = [loaded_recipe.models[region.model].manifest for region in loaded_recipe.recipe.views[0].regions]
         tasks = {manifest.task for manifest in manifests}
         self.task = tasks.pop() if len(tasks) == 1 else None
+        self._metrics = self.task.metrics if self.task else ()
         self._kinds = _as_labelled((name for manifest in manifests for name in manifest.classes), samples)
         self.classes = frozenset(self._kinds.values())
         marks = [mark for sample in samples for mark in sample.marks]
-        outlined = self.task in ("segmentation", "instances") and any(mark.mask is not None for mark in marks)
+        outlined = "pixel_iou" in self._metrics and any(mark.mask is not None for mark in marks)
         self.pixels = PixelIouAccumulator() if outlined else None
-        self.defects = AveragePrecisionAccumulator() if self.task in ("boxes", "instances") and marks else None
+        self.defects = AveragePrecisionAccumulator() if "average_precision" in self._metrics and marks else None
 
     def take(self, sample: Sample, inspector: SampleInspector, fold: str | None) -> EvaluatedImage:
         result = inspector.judge(sample)
-        wanted = not sample.good or self.defects or self.task == "classification"
+        wanted = not sample.good or self.defects or "accuracy" in self._metrics
         faint = inspector.faint_findings() if wanted else result
         # Where a defective image has no marks, nobody knows which findings are right.
         if sample.good or sample.marks:
@@ -70,7 +71,7 @@ class MetricsAccumulator:
             fold,
             [OutlinedDefect(m.kind, d.score, m.box, outline(m)) for d, m in zip(drawn, marks, strict=True)],
             [mark for mark in sample.marks if not any(boxes_overlap(mark.box, box) for box in responses)],
-            self._named(faint) if self.task == "classification" else None,
+            self._named(faint) if "accuracy" in self._metrics else None,
         )
 
     def agreement(self) -> dict[str, MatchCounts]:

@@ -14,7 +14,7 @@ from station.sim.parts.catalogue import RENDERERS
 from station.sim.parts.renderer import RenderedView, Renderer
 from station.system.image_files import write_image, write_rendered
 from station.system.image_folders import PARTS_FILE, require_empty
-from station.vision.models.manifest import GOOD
+from station.vision.model_spec import GOOD
 
 _SEEDS_PER_SET = 1_000_000
 

@@ -27,7 +27,7 @@ from station.training.anomaly.synthetic_defects import draw_synthetic_defects
 from station.training.networks.backbone import Backbone
 from station.vision.decoding.tiling import cut_tiles
 from station.vision.findings.settings import Tiles
-from station.vision.models.manifest import ModelInput
+from station.vision.model_spec import ModelInput
 
 ENSEMBLE_SIZE = 3
 """Spotters and banks in a model. Each is fitted without a third of the parts, which show how unseen ones score."""
@@ -69,7 +69,7 @@ def fit_anomaly(
     seed: int,
     tiles: Tiles,
 ) -> list[nn.Module]:
-    """One model for each subset of `ENSEMBLE_SIZE` images or more. Work on an image is shared, and depends on it alone."""
+    """Fit a model to each subset of the images. The subsets share an image's features, which depend on it alone."""
     keys = [zlib.crc32(image.tobytes(), seed % 2**32) for image in images]
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.manual_seed(seed)

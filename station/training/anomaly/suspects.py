@@ -16,7 +16,8 @@ from station.training.export.onnx_export import TorchRunner
 from station.training.networks.backbone import Backbone
 from station.vision.decoding.tiling import cut_tiles, run_tiled
 from station.vision.findings.settings import Tiles
-from station.vision.models.manifest import GOOD
+from station.vision.model_spec import GOOD
+from station.vision.tasks.anomaly import AnomalyTask
 
 _APART_CELLS = 6
 
@@ -46,7 +47,7 @@ def with_suspects(
 
 
 def _suspects(example: TrainingExample, model: nn.Module) -> tuple[MarkedDefect, ...]:
-    tiles, runner = cut_tiles(example.image, anomaly_input(), Tiles()), TorchRunner(model, "anomaly")
+    tiles, runner = cut_tiles(example.image, anomaly_input(), Tiles()), TorchRunner(model, AnomalyTask())
     scores = run_tiled(lambda images: map(runner.run, images), tiles)["defect"][0]
     marks = []
     for _ in range(SUSPECTS):

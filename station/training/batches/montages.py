@@ -19,7 +19,7 @@ from station.training.batches.sampler import (
 )
 from station.training.data.example import TrainingExample
 from station.vision.geometry.transforms import shift_and_scale
-from station.vision.models.manifest import ModelInput
+from station.vision.model_spec import ModelInput
 
 SUSPECTS = 6
 """How many windows of a montage show marked places. The others are drawn by chance."""

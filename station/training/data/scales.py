@@ -10,7 +10,7 @@ import numpy as np
 from station.datasets.sample import MarkedDefect
 from station.training.batches.sampler import without_stray_pixels
 from station.training.data.example import TrainingExample
-from station.vision.models.manifest import GOOD, ModelInput
+from station.vision.model_spec import GOOD, ModelInput
 
 _THINNEST_PX = 4
 _THINNEST_BOX_PX = 12

@@ -16,10 +16,10 @@ from station.training.data.example import TrainingExample, mark_from_mask, trans
 from station.vision.calibration.shading import ShadingCorrection, require_calibrated_size
 from station.vision.checks.image_quality import ImageQuality, check_image
 from station.vision.decoding.resizing import resize_for_model
-from station.vision.models.manifest import ModelInput, TaskName
+from station.vision.model_spec import ModelInput
 from station.vision.steps.cutting import cut_region
+from station.vision.tasks.task import Task
 
-_LOCATING: tuple[TaskName, ...] = ("segmentation", "instances", "boxes")
 _NAMED = 3
 
 
@@ -40,7 +40,7 @@ class TrainingSet:
 def build_training_set(
     samples: Sequence[Sample],
     region: Region,
-    task: TaskName,
+    task: Task,
     scratch: Path,
     on_image: Callable[[], None],
     shading: ShadingCorrection | None = None,
@@ -59,9 +59,9 @@ def build_training_set(
                 continue
             training_set.qualities.append(quality)
             training_set.sizes.append(example.image.shape[::-1])
-            if task in _LOCATING and not sample.good and not example.marks:
+            if task.label_shape and not sample.good and not example.marks:
                 unmarked.append(sample.image.name)
-            elif task != "anomaly" or sample.good:
+            elif sample.good or not task.good_parts_only:
                 yield sample, example
 
     training_set.examples = _on_disk(usable(), scratch)
@@ -101,14 +101,14 @@ def _resized(example: TrainingExample, spec: ModelInput) -> TrainingExample:
 
 
 def _cut(
-    sample: Sample, region: Region, task: TaskName, shading: ShadingCorrection | None
+    sample: Sample, region: Region, task: Task, shading: ShadingCorrection | None
 ) -> tuple[TrainingExample, ImageQuality]:
     frame = sample.read()
     if shading:
         require_calibrated_size(shading.calibration, frame)
     region_image, as_shot = cut_region(frame, region.steps, shading)
     quality = check_image(as_shot, region.gates if "gates" in region.model_fields_set else ImageCheckLimits.widest())
-    image = region_image.blanked() if task == "classification" else region_image.image
+    image = task.input_image(region_image)
     marks = transform_marks(sample.marks, np.linalg.inv(region_image.to_frame), region_image.size)
     ignored = region_image.ignore_mask(region_image.size) > 0
     if area := mark_from_mask("", ignored):

@@ -13,14 +13,14 @@ from torch import nn
 from station.config.station_file import InferenceConfig
 from station.config.yaml_file import write_yaml
 from station.domain.arrays import Array
-from station.vision.models.manifest import MANIFEST_FILE, MODEL_FILE, OUTPUTS, Manifest, TaskName
-from station.vision.models.reference import make_reference
-from station.vision.runtimes.onnx_runner import open_session, reference_pattern
+from station.vision.models.manifest import MANIFEST_FILE, MODEL_FILE, Manifest
+from station.vision.models.reference import make_reference, reference_pattern
+from station.vision.runtimes.onnx_runner import open_session
+from station.vision.tasks.task import Task
 
 _OPSET = 17
 _TRACED_SIZE = (224, 160)
 _MAPS = ("image", "defect", "classes", "heat")
-_BATCHED = ("segmentation", "classification")
 _LISTS = ("boxes", "scores", "labels", "masks")
 
 
@@ -29,19 +29,19 @@ class TorchRunner:
     """Lets the line's pipeline run a network that has not been exported."""
 
     module: nn.Module
-    task: TaskName
+    task: Task
 
     @torch.no_grad()
     def run(self, image: Array) -> dict[str, Array]:
         result = self.module(torch.from_numpy(image.copy())[None, None])
         outputs = result if isinstance(result, tuple) else (result,)
-        return {name: output[0].numpy() for name, output in zip(OUTPUTS[self.task], outputs, strict=True)}
+        return {name: output[0].numpy() for name, output in zip(self.task.outputs, outputs, strict=True)}
 
 
 def export_model(module: nn.Module, unsealed: Manifest, folder: Path) -> None:
     """Write the ONNX file, and a manifest whose reference output is PyTorch's own."""
     onnx = _onnx(module.eval(), unsealed)
-    reference = make_reference(TorchRunner(module, unsealed.task), unsealed.task, unsealed.input)
+    reference = make_reference(TorchRunner(module, unsealed.task), unsealed)
     sealed = unsealed.model_copy(update={"sha256": hashlib.sha256(onnx).hexdigest(), "reference": reference})
     write_yaml(folder / MANIFEST_FILE, {"format": 1, **sealed.model_dump(mode="json", exclude_unset=True)})
     (folder / MODEL_FILE).write_bytes(onnx)
@@ -56,9 +56,10 @@ def require_device(inference: InferenceConfig) -> None:
 
 
 def _onnx(module: nn.Module, manifest: Manifest) -> bytes:
-    names = OUTPUTS[manifest.task]
+    names = manifest.task.outputs
     axes = {name: {2: f"{name}_height", 3: f"{name}_width"} for name in _MAPS} | {name: {1: "found"} for name in _LISTS}
-    if manifest.task in _BATCHED:
+    # The network that is fitted to good parts takes one image at a time.
+    if manifest.task.fixed_output_shapes and not manifest.task.good_parts_only:
         axes = {name: {0: "batch", **axes.get(name, {})} for name in ("image", *names)}
     pattern = reference_pattern(*manifest.input.size or _TRACED_SIZE)
     file = io.BytesIO()

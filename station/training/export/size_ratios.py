@@ -51,7 +51,7 @@ def add_size_ratios(
     A ratio is only ever lowered. A slim copy also keeps what its `original` had lowered.
     """
     (manifest,) = (files.manifest for files in loaded_recipe.models.values())
-    if manifest.task == "classification":
+    if not manifest.task.measures_size:
         return []
     marked = [sample for sample in held_out if sample.marks]
     by_class = defaultdict(list)

@@ -17,7 +17,8 @@ from station.training.data.scales import scale_for_area
 from station.training.networks.backbone import Backbone
 from station.training.networks.blocks import MobileNetTrunk, conv_block, separable, upsample
 from station.training.networks.compact import CompactNetwork
-from station.vision.models.manifest import GOOD, ModelInput
+from station.vision.model_spec import GOOD, ModelInput
+from station.vision.tasks.classification import ClassificationTask
 
 _LARGEST_AREA = 512 * 512
 _TILE = 1024
@@ -33,7 +34,7 @@ class Classifier(CompactNetwork):
     It first learns any defect together with the trunk. `finish` then gives it a map for each class.
     """
 
-    task, title, size_multiple = "classification", "compact classifier", 16
+    task, title, size_multiple = ClassificationTask(), "compact classifier", 16
     steps, side = 1400, 304
 
     def __init__(self, classes: Sequence[str], backbone: Backbone) -> None:

@@ -9,7 +9,7 @@ from torch import nn
 from station.training.data.example import TrainingExample
 from station.training.networks.blocks import MobileNetTrunk
 from station.training.networks.network import TrainableNetwork
-from station.vision.models.manifest import ModelInput
+from station.vision.model_spec import ModelInput
 
 
 class CompactNetwork(TrainableNetwork):

@@ -14,7 +14,8 @@ from station.training.networks.backbone import Backbone
 from station.training.networks.blocks import MobileNetTrunk, conv_block, logit_layer, separable, top_boxes, upsample
 from station.training.networks.compact import CompactNetwork
 from station.training.networks.detector_loss import BoxPredictions, box_loss
-from station.vision.models.manifest import TaskName
+from station.vision.tasks.boxes import BoxesTask
+from station.vision.tasks.task import Task
 
 _WIDTH = 64
 _STRIDES = (8, 16, 32)
@@ -23,7 +24,7 @@ _STRIDES = (8, 16, 32)
 class Detector(CompactNetwork):
     """Every cell of a three-level pyramid guesses one box, and scores each class by how well that box will fit."""
 
-    task: ClassVar[TaskName] = "boxes"
+    task: ClassVar[Task] = BoxesTask()
     title = "compact detector"
     steps, side = 2600, 224
     learning_rates = (2.5e-3, 4e-3)

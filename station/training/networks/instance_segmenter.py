@@ -16,6 +16,7 @@ from station.training.networks.detector import Detector, likeliest
 from station.training.networks.detector_loss import box_loss
 from station.vision.findings.finding import MAX_FINDINGS
 from station.vision.geometry.transforms import shift_and_scale
+from station.vision.tasks.instances import InstancesTask
 
 _MASK = 48
 _MOST_MASKS_A_CROP = 8
@@ -23,7 +24,7 @@ _JITTER = 0.08
 
 
 class InstanceSegmenter(Detector):
-    task, title = "instances", "compact detector with masks"
+    task, title = InstancesTask(), "compact detector with masks"
 
     def __init__(self, classes: Sequence[str], backbone: Backbone) -> None:
         super().__init__(classes, backbone)

@@ -13,7 +13,8 @@ from torch import Tensor, nn
 from station.training.batches.sampler import SIZE_MULTIPLE, BatchSampler, FalseAlarm
 from station.training.data.example import TrainingExample
 from station.training.networks.backbone import Backbone
-from station.vision.models.manifest import GOOD, ModelInput, TaskName
+from station.vision.model_spec import GOOD, ModelInput
+from station.vision.tasks.task import Task
 
 _MANY_DEFECTIVE = 300
 
@@ -21,7 +22,7 @@ _MANY_DEFECTIVE = 300
 class TrainableNetwork(nn.Module, ABC):
     """Called with 8-bit pixels, it gives its task's outputs. So normalisation and decoding lie inside the ONNX file."""
 
-    task: ClassVar[TaskName]
+    task: ClassVar[Task]
     title: ClassVar[str]
     size_multiple: ClassVar[int] = SIZE_MULTIPLE
     steps: ClassVar[int]

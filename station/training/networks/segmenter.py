@@ -16,6 +16,7 @@ from station.training.data.scales import scale_for_thin_defects
 from station.training.networks.backbone import Backbone
 from station.training.networks.blocks import MobileNetTrunk, conv_block, logit_layer, separable, upsample
 from station.training.networks.compact import CompactNetwork
+from station.vision.tasks.segmentation import SegmentationTask
 
 _UNKNOWN = 255
 _HARDEST = 8
@@ -30,7 +31,7 @@ class Segmenter(CompactNetwork):
     "Is this a defect?" and "which one?" have a head each, because under a single softmax the small classes vanish.
     """
 
-    task, title = "segmentation", "compact segmentation"
+    task, title = SegmentationTask(), "compact segmentation"
     steps, side = 1800, 192
     # A few dozen defects are soon learned by heart, unless the trunk stays near what it knew.
     learning_rates = (6e-4, 3e-3)

@@ -11,9 +11,9 @@ from station.training.networks.published.mask_rcnn import MaskRcnn
 from station.training.networks.published.mm_net import MmNet
 from station.training.networks.published.resnet_et import ResnetEt
 from station.training.networks.segmenter import Segmenter
-from station.vision.models.manifest import TaskName
+from station.vision.tasks.task import Task
 
-COMPACT: dict[TaskName, type[TrainableNetwork]] = {
+COMPACT: dict[Task, type[TrainableNetwork]] = {
     network.task: network for network in (Segmenter, InstanceSegmenter, Detector, Classifier)
 }
 PUBLISHED_NETWORKS: dict[str, type[PublishedNetwork]] = {

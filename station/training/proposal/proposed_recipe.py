@@ -15,7 +15,6 @@ from station.domain.errors import InputError
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import (
     LoadedRecipe,
-    ModelFiles,
     calibration_for_view,
     find_calibration,
     station_folder_for,
@@ -27,6 +26,7 @@ from station.vision.calibration.shading import ShadingCorrection
 from station.vision.calibration.values import Calibration, calibration_name, measured_calibration_path
 from station.vision.checks.image_quality import ImageQuality
 from station.vision.models.manifest import MANIFEST_FILE, Manifest
+from station.vision.models.model_files import ModelFiles
 
 _SPARE_TIME = 2
 _WHOLE_FRAME = {

@@ -40,7 +40,7 @@ def transfer_rules(view: View, region: Region, manifest: Manifest) -> Transferre
     kept, notes = [], []
     for n, rule in enumerate(region.rules):
         keys, title = rule.model_dump(exclude_unset=True), f"Rule {n + 1} of the recipe"
-        lost = [name for name in keys if (n, name) in refused and manifest.task == "classification"]
+        lost = [name for name in keys if (n, name) in refused and not manifest.task.measures_size]
         unusable = "a classifier cannot apply its " + ", ".join(f"{name}: {keys[name]}" for name in lost)
         if (n, "class") in refused:
             notes.append(f"{title} is left out, because the new model has no class {rule.kind} and will not find it.")

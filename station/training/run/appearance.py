@@ -8,6 +8,7 @@ from station.quality.appearance.fitting import MAX_FIT_IMAGES, fit_appearance_ch
 from station.quality.appearance.regions import good_regions
 from station.quality.appearance.saving import save_appearance_check
 from station.quality.appearance.statistics import FIT_FOLDS
+from station.recipe.appearance_files import picture_hash
 from station.system.progress import ProgressListener
 from station.training.proposal.proposed_recipe import ProposedRecipe
 from station.training.run.splits import TrainingSplit
@@ -27,7 +28,7 @@ def add_appearance_checks(
     for split in splits:
         own = [each for sample in good if sample not in split.held_out for each in regions[sample]]
         # A slim copy keeps its original's check, so that the two differ only in the network.
-        if split.teacher and (inherited := split.teacher.files.appearance_for(proposal.region)):
+        if split.teacher and (inherited := split.teacher.files.appearance_for(picture_hash(proposal.region))):
             save_appearance_check(inherited.read(), proposal.region, split.folder)
             notes.append("The appearance check is that of the original model.")
         elif len(own) >= FIT_FOLDS:

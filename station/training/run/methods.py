@@ -8,7 +8,6 @@ import torch
 from torch import nn
 
 from station.domain.errors import InputError
-from station.recipe.loading import ModelFiles
 from station.system.progress import ProgressListener
 from station.training.anomaly.fitting import ENSEMBLE_SIZE, anomaly_input, fit_anomaly
 from station.training.anomaly.suspects import with_suspects
@@ -22,7 +21,9 @@ from station.training.run.plan import TrainingPlan
 from station.training.trainers.parallel_trainer import train_in_parallel
 from station.training.trainers.trainer import Trainer, training_device
 from station.vision.findings.settings import Tiles
-from station.vision.models.manifest import ANOMALY, GOOD, MAX_CLASSES, Manifest, ModelInput
+from station.vision.model_spec import GOOD, ModelInput
+from station.vision.models.manifest import MAX_CLASSES, Manifest
+from station.vision.models.model_files import ModelFiles
 
 
 @dataclass(frozen=True)
@@ -44,14 +45,14 @@ class TrainingSubset:
 
 def shortage(plan: TrainingPlan, examples: Sequence[TrainingExample]) -> str | None:
     """Why nothing can be learned from these examples, if that is so."""
-    if plan.task == "anomaly":
+    if plan.task.good_parts_only:
         return f"it takes {ENSEMBLE_SIZE} good images or more" if len(examples) < ENSEMBLE_SIZE else None
-    if plan.task == "classification":
+    if not plan.task.label_shape:
         return "it takes images of two classes or more" if len({e.label for e in examples}) < 2 else None
     marks = [mark for example in examples for mark in example.marks]
     if not marks:
         return "no label marks a defect in the region"
-    if plan.task != "boxes" and all(mark.mask is None for mark in marks):
+    if plan.task.label_shape == "outline" and all(mark.mask is None for mark in marks):
         return "the labels are boxes, with no outlines to learn from"
     return None
 
@@ -75,15 +76,15 @@ def manifest_for(plan: TrainingPlan, training_set: TrainingSet) -> Manifest:
 
 
 def _classes(plan: TrainingPlan, examples: Sequence[TrainingExample]) -> tuple[str, ...]:
-    if plan.task == "anomaly":
-        return (ANOMALY,)
-    if plan.task == "classification":
+    if plan.task.good_parts_only:
+        return plan.task.fixed_classes
+    if not plan.task.label_shape:
         return tuple(sorted({example.label for example in examples}, key=lambda label: (label != GOOD, label)))
     return tuple(sorted({mark.kind for example in examples for mark in example.marks}))
 
 
 def _input(plan: TrainingPlan, examples: Sequence[TrainingExample]) -> ModelInput:
-    if plan.task == "anomaly":
+    if plan.task.good_parts_only:
         return anomaly_input(plan.scale)
     return plan.kind.input_at(examples, plan.scale) if plan.scale else plan.kind.usual_input(examples)
 
@@ -96,7 +97,7 @@ def train_networks(
     progress: ProgressListener,
 ) -> TrainedNetworks:
     """`tiles` says how the line will cut a large region."""
-    if plan.task == "anomaly":
+    if plan.task.good_parts_only:
         progress.begin("Fitting", 1)
         images, parts = [example.image for example in examples], [example.part for example in examples]
         modules = fit_anomaly(images, parts, [subset.members for subset in subsets], plan.backbone, plan.seed, tiles)
@@ -117,7 +118,7 @@ def _trained(
     kind, classes, on_gpu = plan.kind, _classes(plan, examples), training_device().type == "cuda"
     steps, batch = plan.steps or kind.steps_for(examples), plan.batch or (kind.batch if on_gpu else kind.cpu_batch)
     members = [subset.members for subset in subsets]
-    if plan.task == "classification" and needs_montages(examples):
+    if not plan.task.label_shape and needs_montages(examples):
         sets = with_suspects(examples, members, plan.backbone, plan.seed, progress)
     else:
         sets = [[examples[n] for n in own] for own in members]

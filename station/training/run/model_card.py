@@ -55,7 +55,7 @@ class TrainingResult:
             "model": str(self.plan.model_folder),
             "report": str(self.plan.model_folder / TRAINING_REPORT_FILE) if figures else None,
             "method": self.method,
-            "task": self.manifest.task,
+            "task": self.manifest.task.name,
             "classes": self.manifest.classes,
             **asdict(self.thresholds),
             "held_out": figures,

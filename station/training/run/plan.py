@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 
 from station.config.station_file import InferenceConfig
 from station.datasets.scores.thresholds import FALSE_REJECT_RATE
-from station.recipe.loading import ModelFiles
 from station.training.networks.backbone import Backbone
 from station.training.networks.network import TrainableNetwork
 from station.training.networks.table import COMPACT, PUBLISHED_NETWORKS
 from station.training.optimise.slim.table import slim_network_for
 from station.training.proposal.output_paths import OutputPaths
-from station.vision.models.manifest import TaskName
+from station.vision.models.model_files import ModelFiles
+from station.vision.tasks.task import Task
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class TrainingPlan(OutputPaths):
     model of which a slim copy is to be made.
     """
 
-    task: TaskName
+    task: Task
     backbone: Backbone
     network: str | None = None
     inference: InferenceConfig = field(default_factory=InferenceConfig)

@@ -13,7 +13,7 @@ from station.quality.evaluation.evaluating import Evaluation, evaluate, score_sa
 from station.quality.evaluation.faster_model import require_as_much_caught
 from station.quality.evaluation.held_out_damage import run_held_out_damage_tests
 from station.quality.evaluation.sample_inspector import NetworkOutputCache
-from station.recipe.loading import LoadedRecipe, load_model
+from station.recipe.loading import LoadedRecipe
 from station.system.atomic_write import rename_into_place
 from station.system.progress import ProgressListener
 from station.training.data.scales import shrinking_notes
@@ -30,6 +30,7 @@ from station.training.run.model_card import TrainingResult, write_card_and_repor
 from station.training.run.plan import TrainingPlan
 from station.training.run.splits import TrainingSplit, choose_splits
 from station.vision.models.manifest import MANIFEST_FILE, Manifest
+from station.vision.models.model_files import load_model
 
 _PARITY_IMAGES = 120
 _LARGE_PARITY_IMAGES = 20

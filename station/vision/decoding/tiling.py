@@ -1,7 +1,7 @@
-"""Running a model over a large image in overlapping tiles."""
+"""Cutting a large image into overlapping tiles, and joining the maps that a model gives for them."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise, product
 
@@ -9,28 +9,51 @@ import cv2
 import numpy as np
 
 from station.domain.arrays import Array
-from station.domain.errors import Fault
-from station.domain.reasons import Reason
+from station.vision.decoding.output_checks import Outputs, model_fault
+from station.vision.decoding.resizing import ResizedInput, resize_for_model
 from station.vision.findings.settings import Tiles
-from station.vision.models.manifest import ModelInput
+from station.vision.geometry.transforms import transform_points
+from station.vision.model_spec import ModelInput
 
 
 @dataclass(frozen=True)
 class Tile:
-    """`own` (left, top, right, bottom) is the stretch that it answers for: up to the middle of each overlap."""
+    """A piece of an image. Its results count within `core` (left, top, right, bottom), up to each overlap's middle."""
 
     image: Array
     x: int
     y: int
-    own: tuple[int, int, int, int]
+    core: tuple[int, int, int, int]
 
     @property
     def corners(self) -> Array:
         return np.array([(self.x, self.y), (self.x + self.image.shape[1], self.y + self.image.shape[0])])
 
 
+@dataclass(frozen=True)
+class TiledImage:
+    """A region's image as its model sees it: resized, padded and cut into tiles of one size."""
+
+    resized: ResizedInput
+    tiles: list[Tile]
+    has_fixed_size: bool
+
+    @property
+    def images(self) -> list[Array]:
+        return [tile.image for tile in self.tiles]
+
+    def corners(self, tile: Tile) -> Array:
+        """The tile's top left and bottom right corner, in the region's pixels. They may lie outside the region."""
+        return transform_points(tile.corners, self.resized.to_region)
+
+
+def tile_image(image: Array, spec: ModelInput, tiles: Tiles) -> TiledImage:
+    resized = resize_for_model(image, spec)
+    return TiledImage(resized, cut_tiles(resized.image, spec, tiles), spec.size is not None)
+
+
 def cut_tiles(image: Array, spec: ModelInput, tiles: Tiles) -> list[Tile]:
-    """The image is padded at its right and bottom, to a multiple and to the model's fixed size."""
+    """Cut an image that has the model's scale. It is first padded at its right and bottom to a size that fits."""
     multiple = math.gcd(spec.size_multiple, *spec.size or ())
     across, down = spec.size or (tiles.size // multiple * multiple,) * 2
     right, bottom = (
@@ -46,42 +69,41 @@ def cut_tiles(image: Array, spec: ModelInput, tiles: Tiles) -> list[Tile]:
     ]
 
 
-def run_tiled(run: Callable[[list[Array]], Iterator[Mapping[str, Array]]], tiles: list[Tile]) -> Mapping[str, Array]:
-    """Maps of (channels, height, width) for the whole padded image.
+RunAll = Callable[[list[Array]], Iterator[Outputs]]
 
-    The maps are joined before any defect is picked from them, so one that crosses a seam is found once, whole.
-    """
-    answers = run([tile.image for tile in tiles])
+
+def run_tiled(run: RunAll, tiles: list[Tile]) -> Outputs:
+    """Run a model on the tiles, and join its maps into (channels, height, width) for the whole padded image."""
+    outputs = run([tile.image for tile in tiles])
     if len(tiles) == 1:
-        return next(answers)
+        return next(outputs)
     joined: dict[str, Array] = {}
-    width, height = tiles[-1].own[2:]
-    for tile, answer in zip(tiles, answers, strict=True):
-        for name, output in answer.items():
-            cell = whole_cell(tile, output)
+    width, height = tiles[-1].core[2:]
+    for tile, maps in zip(tiles, outputs, strict=True):
+        for name, output in maps.items():
+            cell = cell_size(tile, output)
             if name not in joined:
                 joined[name] = np.empty((len(output), height // cell, width // cell), output.dtype)
-            x, y, left, top, right, bottom = (place // cell for place in (tile.x, tile.y, *tile.own))
+            x, y, left, top, right, bottom = (place // cell for place in (tile.x, tile.y, *tile.core))
             joined[name][:, top:bottom, left:right] = output[:, top - y : bottom - y, left - x : right - x]
     return joined
 
 
-def whole_cell(tile: Tile, output: Array) -> int:
+def cell_size(tile: Tile, output: Array) -> int:
     """How many pixels across a cell of the map is."""
     (height, width), (rows, columns) = tile.image.shape, output.shape[1:]
     cell: int = width // columns
-    if (columns * cell, rows * cell) != (width, height) or math.gcd(tile.x, tile.y, *tile.own) % cell:
+    if (columns * cell, rows * cell) != (width, height) or math.gcd(tile.x, tile.y, *tile.core) % cell:
         sizes = f"the model made a map of {columns}x{rows} from {width}x{height} px"
-        raise Fault(
-            Reason.MODEL_FAILED,
-            f"{sizes}; it must be smaller by a whole factor of input.size_multiple. Set that to the model's stride. "
+        raise model_fault(
+            f"{sizes}. Its stride must be a whole number that divides input.size_multiple, so set that to the stride. "
             "If the model was made for one size, set input.width and input.height instead, without fit: tiles",
         )
     return cell
 
 
 def _spans(side: int, size: int, overlap: int, multiple: int) -> Iterator[tuple[int, int, int]]:
-    """Each tile's start, and the stretch that it answers for."""
+    """Each tile's start, and the stretch that it outputs for."""
     advance = max(multiple, (size - overlap) // multiple * multiple)
     last = max(0, side - size)
     starts = [min(n * advance, last) for n in range(math.ceil(last / advance) + 1)]

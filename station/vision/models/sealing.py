@@ -1,4 +1,4 @@
-"""Adding the hash and the reference output to a manifest that a person wrote."""
+"""Sealing a model: adding its hash and its reference output to a manifest that a person wrote."""
 
 import hashlib
 import io
@@ -10,16 +10,16 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from station.config.station_file import InferenceConfig
 from station.domain.errors import Fault, InputError
-from station.recipe.loading import ModelFiles, load_model
 from station.system.atomic_write import write_atomically
 from station.vision.models.loaded_model import open_model
 from station.vision.models.manifest import MANIFEST_FILE, ReferenceOutput
+from station.vision.models.model_files import ModelFiles, load_model
 from station.vision.models.reference import make_reference, measure_rounding
 from station.vision.runtimes.onnx_runner import OnnxRunner
 
 
 def seal_model(folder: Path, usual_size: tuple[int, int] | None = None) -> ModelFiles:
-    """Replaces an earlier seal. A model that does not fit its manifest leaves the file as it was.
+    """Seal the model in this folder, or seal it again. If it does not fit its manifest, the file stays as it was.
 
     An int8 model's rounding is also measured at the `usual_size` of its input.
     """
@@ -28,24 +28,22 @@ def seal_model(folder: Path, usual_size: tuple[int, int] | None = None) -> Model
     unsealed = files.manifest.model_copy(update={"sha256": sha256, "reference": None})
     model = open_model(replace(files, manifest=unsealed), InferenceConfig())
     try:
-        reference = make_reference(model, unsealed.task, model.input)
+        reference = make_reference(model, model.manifest)
         if (included := model.manifest.output.includes_margin) is not None:
             reference = reference.model_copy(update={"covers": "image and margin" if included else "image"})
         if unsealed.precision == "int8":
             unfused = replace(model, runner=OnnxRunner(files.read(), InferenceConfig(), unsealed.input, fused=False))
-            sizes = {
-                (reference.width, reference.height),
-                model.input.size or usual_size or (reference.width, reference.height),
-            }
+            pattern_size = (reference.width, reference.height)
+            sizes = {pattern_size, model.input.size or usual_size or pattern_size}
             rounding = measure_rounding(model, unfused, unsealed.task, sizes)
             reference = reference.model_copy(update={"rounding": rounding})
     except Fault as fault:
         raise InputError(f"{files.onnx}: {fault.detail}") from fault
-    _write(folder / MANIFEST_FILE, sha256, reference)
+    _write_seal(folder / MANIFEST_FILE, sha256, reference)
     return load_model(folder / MANIFEST_FILE)
 
 
-def _write(path: Path, sha256: str, reference: ReferenceOutput) -> None:
+def _write_seal(path: Path, sha256: str, reference: ReferenceOutput) -> None:
     yaml = YAML()
     yaml.preserve_quotes, yaml.width = True, 4096
     data = yaml.load(path.read_bytes())

@@ -1,4 +1,4 @@
-"""Which of NVIDIA's libraries are missing. ONNX Runtime names only the first, and only in its own log."""
+"""Finding out which of NVIDIA's libraries are missing. ONNX Runtime names only the first, and only in its log."""
 
 import ctypes
 import sys
@@ -20,7 +20,7 @@ LIBRARY_PATH_VARIABLE = "PATH" if _ON_WINDOWS else "LD_LIBRARY_PATH"
 
 
 def missing_libraries(device: str) -> dict[str, list[str]]:
-    """By the package that brings them."""
+    """The missing libraries, grouped by the package that installs them."""
     needed = {"cuda": _CUDA, "tensorrt": _CUDA | _TENSORRT}.get(device, {})
     names = {package: [pair[_ON_WINDOWS] for pair in pairs] for package, pairs in needed.items()}
     return {package: lacking for package, each in names.items() if (lacking := [n for n in each if not _loads(n)])}

@@ -1,4 +1,4 @@
-"""What a GPU gains from knowing its input's size beforehand: buffers that stay on it, and a TensorRT engine."""
+"""Faster ways to run one size of input on a GPU: buffers that stay on it, and a cached TensorRT engine."""
 
 import hashlib
 import os
@@ -27,31 +27,31 @@ class BoundSession:
         self._binding.bind_ortvalue_input(name, self._input)
         for output, value in zip(session.get_outputs(), self._outputs, strict=True):
             self._binding.bind_ortvalue_output(output.name, value)
-        self._busy = threading.Lock()
+        self._lock = threading.Lock()
 
     def __call__(self, batch: Array) -> Sequence[Array]:
-        with self._busy:
+        with self._lock:
             self._input.update_inplace(batch)
             self._binding.synchronize_inputs()
             self._session.run_with_iobinding(self._binding)
             self._binding.synchronize_outputs()
-            # Findings keep parts of an output, which the next part must not overwrite.
+            # Findings keep views into an output, which the next run must not overwrite.
             return [np.array(value.numpy()) for value in self._outputs]
 
 
 def tensorrt_options(onnx: bytes, shape: Sequence[int]) -> dict[str, str]:
-    """For a session that only ever sees this shape: its first run sets the profile, and builds or loads the engine.
+    """TensorRT's options for a session with one shape. Its first run sets the profile, and builds or loads the engine.
 
-    A profile given as an option is refused where TensorRT takes only a part of the graph.
+    A profile given as an option is refused where TensorRT takes only some of the graph.
     """
     # TensorRT's provider has no option for TF32, which moves scores.
     os.environ["NVIDIA_TF32_OVERRIDE"] = "0"
     # The provider names an engine after the graph's names and not its weights, so each file needs its own folder.
-    folder = _cache("-".join([hashlib.sha256(onnx).hexdigest(), *map(str, shape), onnxruntime.__version__]))
+    folder = _cache_folder("-".join([hashlib.sha256(onnx).hexdigest(), *map(str, shape), onnxruntime.__version__]))
     return {"trt_engine_cache_enable": "True", "trt_engine_cache_path": str(folder)} if folder else {}
 
 
-def _cache(name: str) -> Path | None:
+def _cache_folder(name: str) -> Path | None:
     """Where nothing can be written, the engine is built at each start."""
     try:
         root = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or Path.home() / ".cache"

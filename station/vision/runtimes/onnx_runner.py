@@ -1,4 +1,4 @@
-"""An ONNX file on ONNX Runtime, and on something faster for the sizes that are known beforehand."""
+"""Running an ONNX file on ONNX Runtime, and on a faster engine for the sizes that are known beforehand."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
@@ -10,8 +10,8 @@ from station.domain.arrays import Array
 from station.domain.errors import Fault, InputError
 from station.domain.reasons import Reason
 from station.system.priority import move_to_core
-from station.vision.models.manifest import ModelInput
-from station.vision.models.onnx_file import operations_before
+from station.vision.model_spec import ModelInput
+from station.vision.runtimes.onnx_graph import operations_before
 from station.vision.runtimes.openvino_engine import OpenVinoEngine, load_openvino
 
 _CPU, _CUDA, _TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"
@@ -20,7 +20,7 @@ _OPTIONS = {_CUDA: {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"}}
 _TYPES = {"tensor(uint8)": "uint8", "tensor(float)": "float32", "tensor(float16)": "float16"}
 _LINEAR = {"Conv", "ConvTranspose", "Gemm", "MatMul"}
 _REARRANGING = {"Add", "Cast", "Flatten", "Identity", "Reshape", "Resize", "Squeeze", "Transpose", "Unsqueeze"}
-_PLAIN = ModelInput()
+_DEFAULT_INPUT = ModelInput()
 _FATAL_ONLY = 4
 _BATCH_PIXELS = 2**23
 _BATCH_IMAGES = 16
@@ -31,8 +31,8 @@ Engine = Callable[[Array], Sequence[Array]]
 def open_session(
     onnx: bytes, inference: InferenceConfig, tensorrt: dict[str, str] | None = None, *, fused: bool = True
 ) -> Any:
-    """One that takes any size, unless it is given TensorRT's options."""
-    import onnxruntime  # only here, because the page's process seldom needs it
+    """Open a session of ONNX Runtime. It takes any size of input, unless it is given TensorRT's options."""
+    import onnxruntime  # Imported late, because loading a recipe or serving the page must not need it.
 
     if inference.device == "openvino":
         load_openvino()
@@ -61,25 +61,28 @@ def open_session(
             if session.get_providers()[0] == providers[0]:
                 return session
     raise InputError(
-        f"the inference device is {inference.device}, but {cause}; "
-        "install the NVIDIA driver, CUDA 13 and cuDNN 9 (and TensorRT, for tensorrt), or set the device to cpu"
+        f"the inference device is {inference.device}, but {cause}. "
+        "Install the NVIDIA driver, CUDA 13 and cuDNN 9 (and TensorRT, for tensorrt), or set the device to cpu"
     )
 
 
 class ModelRunner(Protocol):
+    """Whatever can compute a model's outputs: an ONNX file, a PyTorch network or a cache."""
+
     def run(self, image: Array) -> dict[str, Array]:
         """The outputs for one grey image by name, without their batch axis."""
 
 
 class OnnxRunner:
-    """`size` is the input's width and height, where the file fixes them. A file that does not fit is a ValueError.
+    """Runs one ONNX file on grey images. It raises ValueError for a file whose input is not one image.
 
+    `size` is the input's width and height, if the file fixes them.
     `signature` is the input's name and type, and the outputs' names.
     Unless `fused`, each node runs as it is written, and so an int8 model's layers compute in floats.
     """
 
     def __init__(
-        self, onnx: bytes, inference: InferenceConfig, spec: ModelInput = _PLAIN, *, fused: bool = True
+        self, onnx: bytes, inference: InferenceConfig, spec: ModelInput = _DEFAULT_INPUT, *, fused: bool = True
     ) -> None:
         self._onnx, self._inference = onnx, inference
         self._session = open_session(onnx, inference, fused=fused)
@@ -95,14 +98,14 @@ class OnnxRunner:
         if len(inputs) > 1 or not fits or inputs[0].type not in _TYPES:
             found = " and ".join(f"{each.type} {each.shape}" for each in inputs)
             raise ValueError(
-                f"it takes {found}; export it again with one uint8 or float image as its only input, in the shape "
+                f"the model takes {found}. Export it again with one uint8 or float image as its only input, in the shape "
                 "(1, channels, height, width) or (1, height, width, channels), with 1 or 3 channels"
             )
         self._margin = spec.margin or 0
         self.signature = (inputs[0].name, _TYPES[inputs[0].type], *self._outputs)
         self._input, self._takes_batches = inputs[0].name, shape[0] is None
         self.size = (shape[3], shape[2]) if shape[2] and shape[3] else None
-        self._levels = _levels(_TYPES[inputs[0].type], shape[1] or max(len(spec.mean), len(spec.std)), spec)
+        self._grey_table = _grey_table(_TYPES[inputs[0].type], shape[1] or max(len(spec.mean), len(spec.std)), spec)
 
     def run(self, image: Array) -> dict[str, Array]:
         named = zip(self._outputs, self._run([image]), strict=True)
@@ -118,7 +121,7 @@ class OnnxRunner:
         return last in _LINEAR
 
     def run_all(self, images: Sequence[Array]) -> Iterator[dict[str, Array]]:
-        """Images of one size, in the largest batches that were prepared."""
+        """Run images of one size, in the largest batches that were prepared."""
         while images:
             fitting = (n for n, *size in self._engines if n <= len(images) and tuple(size) == images[0].shape)
             if (count := max(fitting, default=1)) == 1:
@@ -135,14 +138,14 @@ class OnnxRunner:
         return max(1, min(count, _BATCH_IMAGES, _BATCH_PIXELS // (height * width)))
 
     def prepare(self, count: int, height: int, width: int) -> None:
-        """Nothing is compiled later: OpenVINO would take 10 ms over each new size, and TensorRT minutes."""
+        """Build a faster engine for one shape. OpenVINO takes 10 ms for each new shape, and TensorRT minutes."""
         from station.vision.runtimes.gpu import BoundSession, tensorrt_options
 
         example = self.feed([np.zeros((height, width), np.uint8)] * count)
         engine: Engine
         match self._inference.device:
             case "openvino":
-                # A session keeps the memory of its largest run, and this size is no longer its to run.
+                # A session keeps the memory of its largest run, but this size now runs on OpenVINO.
                 self._session = open_session(self._onnx, self._inference)
                 engine = OpenVinoEngine(self._onnx, example.shape, self._inference.threads)
             case "tensorrt":
@@ -152,12 +155,12 @@ class OnnxRunner:
                 engine = BoundSession(self._session, example)
         self._engines[count, height, width] = engine
 
-    def forget(self, count: int, height: int, width: int) -> None:
+    def discard_engine(self, count: int, height: int, width: int) -> None:
         self._engines.pop((count, height, width), None)
 
     @property
     def prepared(self) -> list[tuple[int, ...]]:
-        """Each as count, height and width."""
+        """The shapes that have a faster engine, each as count, height and width."""
         return list(self._engines)
 
     def _run(self, images: Sequence[Array]) -> Sequence[Array]:
@@ -166,7 +169,7 @@ class OnnxRunner:
             if engine:
                 return engine(batch)
             if not self._inference.threads:
-                # The runtime ties a thread to each core but the first. Sharing one with it trebles the time.
+                # The runtime ties a thread to each core but the first. Sharing a core with one trebles the time.
                 move_to_core(0)
             return list(self._session.run(None, {self._input: batch}))
         except Exception as error:  # the runtimes' exceptions share no base class
@@ -176,32 +179,20 @@ class OnnxRunner:
         """Grey images as the file takes them."""
         if margin := self._margin:
             images = [np.pad(image, margin, "reflect") for image in images]
-        as_it_is = self._levels.dtype == np.uint8 and len(self._levels) == 1
-        each = [image[None] if as_it_is else self._levels.take(image, 1) for image in images]
+        unchanged = self._grey_table.dtype == np.uint8 and len(self._grey_table) == 1
+        each = [image[None] if unchanged else self._grey_table.take(image, 1) for image in images]
         batch = each[0][None] if len(each) == 1 else np.stack(each)
         return np.ascontiguousarray(np.moveaxis(batch, 1, 3) if self.channels_last else batch)
 
 
-def _levels(dtype: str, channels: int, spec: ModelInput) -> Array:
+def _grey_table(dtype: str, channels: int, spec: ModelInput) -> Array:
     """For each channel, the value that stands for each grey level."""
     greys = np.tile(np.arange(256), (channels, 1))
     if dtype == "uint8":
-        if (spec.white, spec.mean, spec.std) != (_PLAIN.white, _PLAIN.mean, _PLAIN.std):
-            raise ValueError("it takes uint8, to which input.white, input.mean and input.std do not apply")
+        if (spec.white, spec.mean, spec.std) != (_DEFAULT_INPUT.white, _DEFAULT_INPUT.mean, _DEFAULT_INPUT.std):
+            raise ValueError("the model takes uint8. Remove input.white, input.mean and input.std")
         return greys.astype(dtype)
     if not {len(spec.mean), len(spec.std)} <= {1, channels}:
         raise ValueError(f"input.mean and input.std need one value, or one for each of its channels ({channels})")
     mean, std = np.array(spec.mean)[:, None], np.array(spec.std)[:, None]
     return np.asarray((greys * spec.white / 255 - mean) / std, dtype)
-
-
-def reference_pattern(width: int, height: int) -> Array:
-    """Streaks, a ramp and a dark blot, in whole numbers so that every machine draws the same."""
-    y, x = np.ogrid[:height, :width]
-    pattern = 70 + 80 * x // width + (x * 37 + y * y) % 23
-    blot = (x - width // 2) ** 2 + (y - height // 2) ** 2 < (min(width, height) // 8) ** 2
-    return np.asarray(np.where(blot, pattern // 4, pattern), np.uint8)
-
-
-def sample_output(output: Array, count: int) -> Array:
-    return np.asarray(output.flat[np.linspace(0, output.size - 1, count).astype(int)])

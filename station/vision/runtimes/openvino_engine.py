@@ -25,30 +25,32 @@ def load_openvino() -> Any:
         import openvino
     except ImportError as error:
         raise InputError(
-            f"the inference device is openvino, but OpenVINO cannot be loaded ({error}); "
-            "install Station with its extra, as station[openvino], or set the device to cpu"
+            f"the inference device is openvino, but OpenVINO cannot be loaded ({error}). "
+            "Install Station with its extra, as station[openvino], or set the device to cpu"
         ) from error
     return openvino
 
 
 class OpenVinoEngine:
+    """Runs an ONNX file on the CPU through OpenVINO, for one shape of input."""
+
     def __init__(self, onnx: bytes, shape: Sequence[int], threads: int) -> None:
         openvino = load_openvino()
         core = openvino.Core()
         model = core.read_model(onnx)
         model.reshape(list(shape))
-        _gather_plainly(model, openvino.opset13)
+        _simplify_lookup(model, openvino.opset13)
         # A number of threads that was asked for is not cut down to the physical cores.
         settings = _SETTINGS | {"INFERENCE_NUM_THREADS": threads, "ENABLE_HYPER_THREADING": threads > 0}
         self._request = core.compile_model(model, "CPU", settings).create_infer_request()
-        self._busy = threading.Lock()
+        self._lock = threading.Lock()
 
     def __call__(self, batch: Array) -> Sequence[Array]:
-        with self._busy:
+        with self._lock:
             return list(self._request.infer([batch], share_inputs=batch.flags.writeable).to_tuple())
 
 
-def _gather_plainly(model: Any, ops: Any) -> None:
+def _simplify_lookup(model: Any, ops: Any) -> None:
     """A taught segmenter looks its pixels up in one row, repeated. That suits ONNX Runtime, but is slow here."""
     for node in model.get_ops():
         if node.get_type_name() != "GatherElements":

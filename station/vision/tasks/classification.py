@@ -1,4 +1,4 @@
-"""Classifiers: one answer for a whole picture."""
+"""The task `classification`: the model gives one class for a whole image."""
 
 import math
 
@@ -6,49 +6,78 @@ import cv2
 import numpy as np
 
 from station.domain.arrays import Array
-from station.recipe.schema import Region
 from station.system.stopwatch import Stopwatch
-from station.vision.decoding.resizing import resize_for_model
-from station.vision.decoding.tiling import cut_tiles
+from station.vision.decoding.output_checks import Outputs, as_map, as_probabilities, require_scores, require_shape
+from station.vision.decoding.tiling import tile_image
 from station.vision.findings.finding import WHOLE_BOX, Finding, Findings
+from station.vision.findings.settings import ModelSettings
 from station.vision.geometry.region_image import RegionImage
-from station.vision.geometry.transforms import shift_and_scale, transform_points, warp_image
-from station.vision.models.loaded_model import LoadedModel
-from station.vision.models.manifest import GOOD, Manifest
+from station.vision.geometry.transforms import shift_and_scale, warp_image
+from station.vision.model_spec import GOOD, ModelSpec
+from station.vision.tasks.task import RunnableModel, Task
 
 _OUTLINE_CELLS = 256
 
 
-def find_class(model: LoadedModel, region_image: RegionImage, region: Region, stopwatch: Stopwatch) -> Findings:
-    """Each tile is classified, and each class is reported once, from its worst tile."""
-    shown = resize_for_model(region_image.blanked(), model.input)
-    tiles = cut_tiles(shown.image, model.input, region.tiles)
-    answers = list(model.run_all([tile.image for tile in tiles]))
-    stopwatch.lap("network")
-    scored = [
-        (score, kind, n)
-        for n, outputs in enumerate(answers)
-        for kind, score in _scores(outputs["probabilities"], model.manifest)
-    ]
-    scored.sort(key=lambda each: -each[0])
-    findings: dict[str, Finding] = {}
-    for score, kind, n in scored:
-        if score >= region.lowest_score and kind not in findings:
-            corners = transform_points(tiles[n].corners, shown.to_region)
-            heat = _heat_of(kind, answers[n].get("heat"), model.manifest.defect_classes)
-            findings[kind] = Finding(kind, score, *_hot_area(heat, corners, region_image))
-    stopwatch.lap("decode")
-    return Findings(scored[0][0], tuple(findings.values()))
+class ClassificationTask(Task):
+    """The model gives a probability for each class. It may add heat maps, which show roughly where, but not how large.
+
+    Each tile is classified by itself, and each class is reported once, from its worst tile.
+    """
+
+    name = "classification"
+    outputs = ("probabilities", "heat")
+    layouts = ("station", "logits", "probabilities", "multilabel_logits", "multilabel_probabilities", "yolo")
+    ultralytics_task = "classify"
+    # Ultralytics crops the centre for its classifiers, which would leave the rest of the region unseen.
+    ultralytics_fit = None
+    metrics = ("accuracy",)
+
+    def decode(self, raw: Outputs, spec: ModelSpec, size: tuple[int, int]) -> dict[str, Array]:
+        outputs = {"probabilities": as_probabilities("probabilities", self.class_values(raw, spec), spec.output)}
+        if "heat" in self.names_in_file(raw, spec):
+            heat = self.output(raw, "heat", spec)
+            outputs["heat"] = as_map(
+                "heat", heat, len(spec.defect_classes) if heat.shape[:-2] > (1,) else 1, spec.output
+            )
+            require_scores("heat", outputs["heat"], "Scale it to that range in the export, or list it in output.ignore")
+        return outputs
+
+    def find(
+        self, model: RunnableModel, region_image: RegionImage, settings: ModelSettings, stopwatch: Stopwatch
+    ) -> Findings:
+        spec = model.spec
+        tiled = tile_image(self.input_image(region_image), spec.input, settings.tiles)
+        outputs = list(model.run_all(tiled.images))
+        stopwatch.lap("network")
+        scored = [(*pair, n) for n, each in enumerate(outputs) for pair in _scores(each["probabilities"], spec)]
+        scored.sort(key=lambda each: -each[1])
+        findings: dict[str, Finding] = {}
+        for kind, score, n in scored:
+            if score >= settings.lowest_score and kind not in findings:
+                heat = _heat_of(kind, outputs[n].get("heat"), spec.defect_classes)
+                findings[kind] = Finding(kind, score, *_hot_area(heat, tiled.corners(tiled.tiles[n]), region_image))
+        stopwatch.lap("decode")
+        return Findings(scored[0][1], tuple(findings.values()))
+
+    def class_values(self, raw: Outputs, spec: ModelSpec) -> Array:
+        values = np.atleast_1d(self.output(raw, "probabilities", spec).squeeze()).astype(np.float64)
+        remedy = "List a class for each value. A single value must be the score of a defect, so list only that class"
+        require_shape("probabilities", values, len(spec.classes), remedy=remedy)
+        return values
+
+    def reference_outputs(self, outputs: Outputs) -> Outputs:
+        return {"probabilities": outputs["probabilities"]}
 
 
-def _scores(probabilities: Array, manifest: Manifest) -> list[tuple[str, float]]:
-    """The likeliest defect takes the chance of any defect. The others keep their own, so that none hides behind it."""
-    pairs = zip(manifest.classes, probabilities.clip(0, 1).tolist(), strict=True)
-    chances = sorted((pair for pair in pairs if pair[0] != GOOD), key=lambda pair: -pair[1])
-    if manifest.output.multilabel:
+def _scores(probabilities: Array, spec: ModelSpec) -> list[tuple[str, float]]:
+    """The likeliest defect gets the probability of any defect. The others keep their own, so that none is hidden."""
+    pairs = zip(spec.classes, probabilities.clip(0, 1).tolist(), strict=True)
+    scores = sorted((pair for pair in pairs if pair[0] != GOOD), key=lambda pair: -pair[1])
+    if spec.output.multilabel:
         # These scores are independent, so the sum of many low ones would reject a good part.
-        return chances
-    return [(chances[0][0], min(1.0, sum(chance for _, chance in chances))), *chances[1:]]
+        return scores
+    return [(scores[0][0], min(1.0, sum(score for _, score in scores))), *scores[1:]]
 
 
 def _heat_of(kind: str, maps: Array | None, defect_classes: tuple[str, ...]) -> Array | None:

@@ -28,6 +28,7 @@ from station.vision.calibration.values import CalibrationStep
 from station.vision.geometry.region_image import RegionImage
 from station.vision.geometry.transforms import warp_image
 from station.vision.steps.cutting import cut_region
+from station.vision.tasks.anomaly import AnomalyTask
 from tests.kit import json_lines, plate, station, write_recipe
 from tests.quality.calibration.calibrating import AREA, FITTER, SCAN, Cell, unevenness
 from tests.quality.release.releasing import write_parts
@@ -102,7 +103,7 @@ def test_teaching_sees_what_the_line_sees(tmp_path):
     draft, steps = ProposedRecipe.starting_from(cell.recipe, None), (ClaheStep(step="clahe"),)
     samples = [Sample(tmp_path / "part.png", (400, 320), "", "good")]
     (example,) = build_training_set(
-        samples, draft.region, "anomaly", tmp_path, lambda: None, draft.shading
+        samples, draft.region, AnomalyTask(), tmp_path, lambda: None, draft.shading
     ).examples.values()
     assert (example.image == cell.corrected(frame, steps)).all()
     assert (example.image != cut_region(frame, steps)[0].image).any()

@@ -5,7 +5,7 @@ import torch
 from station.config.station_file import InferenceConfig
 from station.domain.frame import Frame
 from station.inspection.pipeline import Pipeline
-from station.recipe.loading import find_recipe, load_model, load_recipe
+from station.recipe.loading import find_recipe, load_recipe
 from station.sim.parts.casting import render_casting
 from station.system.stopwatch import Stopwatch
 from station.training.data.example import TrainingExample
@@ -17,7 +17,9 @@ from station.training.optimise.slim.classifier import SlimClassifier
 from station.training.optimise.slim.loading import load_compact_network
 from station.training.trainers.trainer import Trainer
 from station.vision.defects.measuring import paint_defect
-from station.vision.models.manifest import Manifest, ModelInput
+from station.vision.model_spec import ModelInput
+from station.vision.models.manifest import Manifest
+from station.vision.models.model_files import load_model
 from tests.kit import plate
 
 CLASSES = ("good", "burr", "pit")
@@ -35,15 +37,15 @@ def plates(count):
 @pytest.mark.parametrize("kind", ["scratch", "hole"])
 def test_the_casting_recipe_outlines_the_defect_that_it_names_and_not_the_burr(kind):
     pipeline = Pipeline(load_recipe(find_recipe("casting")), InferenceConfig())
-    single_region = 0
+    alone = 0
     for seed in range(8):
         frame = render_casting(seed, (kind, "burr")).frame
         (defect,) = pipeline.inspect({"top": Frame(frame)}, Stopwatch()).defects
         paint_defect(defect, outline := np.zeros_like(frame), 1)
         touched = [each for each in (kind, "burr") if (outline & render_casting(seed, (each,)).mask).any()]
         assert defect.kind == kind and kind in touched
-        single_region += touched == [kind]
-    assert single_region >= 7
+        alone += touched == [kind]
+    assert alone >= 7
 
 
 def test_a_new_classifier_learns_a_map_for_each_class(tmp_path):
@@ -54,7 +56,7 @@ def test_a_new_classifier_learns_a_map_for_each_class(tmp_path):
         trainer.advance()
 
     both = plate(160, 64, (16, 24, 12, 12, 245), (130, 24, 12, 12, 10), seed=99)
-    burr, pit = TorchRunner(trainer.result(), "classification").run(both)["heat"] >= 0.5
+    burr, pit = TorchRunner(trainer.result(), Classifier.task).run(both)["heat"] >= 0.5
 
     assert burr[3, 2] and pit[3, 17] and not burr[3, 17] and not pit[:, :10].any()
 
@@ -78,4 +80,4 @@ def test_a_classifier_can_be_slimmed_with_one_map_or_with_one_for_each_class(tmp
     student = SlimClassifier(load_compact_network(load_model(tmp_path / "manifest.yaml")), examples, 0)
     student.loss(examples, np.random.default_rng(0)).backward()
 
-    assert TorchRunner(student, "classification").run(plate(64, 64))["heat"].shape == (maps, 8, 8)
+    assert TorchRunner(student, Classifier.task).run(plate(64, 64))["heat"].shape == (maps, 8, 8)

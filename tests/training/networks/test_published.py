@@ -40,17 +40,19 @@ def small(monkeypatch):
     monkeypatch.setattr(mask_rcnn, "_PROPOSALS", 32)
 
 
-def lesson_for(name, data, out, **settings):
+def train_published(name, data, out, **settings):
     usual = {"task": PUBLISHED_NETWORKS[name].task, "backbone": UNTRAINED, "batch": 4, "steps": 40}
     return taught(data, out, network=name, **usual | settings)
 
 
 @pytest.mark.parametrize("name", PUBLISHED_NETWORKS)
 def test_it_learns_exports_what_pytorch_computes_and_judges_parts_on_the_line(tmp_path, monkeypatch, name):
-    modules, export = [], training_run.export
-    monkeypatch.setattr(training_run, "export", lambda module, *rest: (modules.append(module), export(module, *rest)))
+    modules, export = [], training_run.export_model
+    monkeypatch.setattr(
+        training_run, "export_model", lambda module, *rest: (modules.append(module), export(module, *rest))
+    )
 
-    result = lesson_for(name, labelled_plates(tmp_path / "data"), tmp_path, hold_out="1")
+    result = train_published(name, labelled_plates(tmp_path / "data"), tmp_path, hold_out="1")
 
     figures = result.evaluation.as_json()
     assert figures["auroc"] > 0.8 and (figures["map50"] is None or figures["map50"] > 0.1)
@@ -89,7 +91,7 @@ def test_mask_rcnn_resumes_to_the_same_weights_though_torchvision_draws_its_own_
 def test_a_nan_in_mask_rcnn_is_not_lost_among_the_boxes_that_it_drops():
     network = PUBLISHED_NETWORKS["mask-rcnn"](["pit"], UNTRAINED).eval()
     network.trunk.stem[0].weight.data.fill_(torch.nan)
-    assert np.isnan(TorchRunner(network, "instances").run(plate(64, 64))["scores"]).any()
+    assert np.isnan(TorchRunner(network, network.task).run(plate(64, 64))["scores"]).any()
 
 
 def test_fcos_has_a_cell_for_a_hairline_wherever_it_lies():

@@ -19,7 +19,8 @@ from station.datasets.training_digests import read_training_digests, write_train
 from station.domain.errors import CheckFailed, InputError
 from station.domain.reasons import Reason
 from station.domain.result import InspectionResult, Verdict
-from station.recipe.loading import load_model, load_recipe
+from station.quality.evaluation.held_out import model_candidates
+from station.recipe.loading import load_recipe
 from station.system.image_files import write_image
 from station.training.optimise.precision import converting, copying
 from station.training.optimise.precision.float16 import to_float16
@@ -27,6 +28,7 @@ from station.training.optimise.precision.int8 import to_int8
 from station.training.optimise.precision.verdicts import require_same_verdicts
 from station.training.proposal.proposed_recipe import ProposedRecipe
 from station.vision.models.loaded_model import open_model
+from station.vision.models.model_files import load_model
 from station.vision.runtimes.onnx_runner import OnnxRunner
 from station.vision.runtimes.openvino_engine import OpenVinoEngine
 from tests.kit import plate, write_recipe
@@ -142,7 +144,7 @@ def test_a_copy_that_accepts_a_refused_defect_is_not_written(taught, monkeypatch
 
 def test_without_a_list_of_training_images_no_part_both_calibrates_and_tests(taught, tmp_path):
     (tmp_path / "models/small/seen.txt").unlink()
-    final = copying.candidates_of(load_model(tmp_path / "models/small/manifest.yaml"))[:1]
+    final = model_candidates(load_model(tmp_path / "models/small/manifest.yaml"))[:1]
     calibrating, tested = copying._share_out(taught[0], final)
     assert len(calibrating[final[0]]) == 4 and set(tested) == set(taught[0]) - set(calibrating[final[0]])
 

@@ -6,12 +6,14 @@ import torch
 from station.datasets.training_digests import read_training_digests
 from station.domain.errors import CheckFailed, InputError
 from station.quality.evaluation import faster_model
-from station.recipe.loading import find_recipe, load_model, load_recipe
+from station.recipe.loading import find_recipe, load_recipe
 from station.training.optimise.slim.cuts import ChannelCut
 from station.training.optimise.slim.loading import load_compact_network
 from station.training.optimise.slim.pruning import prune
 from station.training.optimise.slim.segmenter import SlimSegmenter
-from station.vision.runtimes.onnx_runner import reference_pattern
+from station.vision.models.model_files import load_model
+from station.vision.models.reference import reference_pattern
+from station.vision.tasks.anomaly import AnomalyTask
 from tests.kit import station, write_recipe
 from tests.training.plates import labelled_plates, taught
 
@@ -88,7 +90,7 @@ def test_other_kinds_of_model_are_refused(tmp_path):
     with pytest.raises(InputError, match="only a compact model"):
         load_compact_network(files)
     with pytest.raises(InputError, match="its task is anomaly"):
-        load_compact_network(replace(files, manifest=files.manifest.model_copy(update={"task": "anomaly"})))
+        load_compact_network(replace(files, manifest=files.manifest.model_copy(update={"task": AnomalyTask()})))
     with pytest.raises(InputError, match="slim already"):
         load_compact_network(load_recipe(find_recipe("casting")).models["casting"])
     refused = station("teach", tmp_path, "--slim")

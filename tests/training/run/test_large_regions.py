@@ -15,7 +15,7 @@ from station.training.data.example import TrainingExample
 from station.training.data.scales import shrinking_notes
 from station.training.networks import classifier
 from station.training.networks.table import COMPACT, PUBLISHED_NETWORKS
-from station.vision.models.manifest import ModelInput
+from station.vision.model_spec import ModelInput
 from tests.kit import plate
 from tests.training.plates import Watcher, labelled_plates, taught
 
@@ -79,7 +79,7 @@ def test_no_network_shrinks_a_rare_small_defect_away(network):
     assert (spec.scale, spec.resizes) == (1, False)
 
 
-@pytest.mark.parametrize("network", [COMPACT["classification"], PUBLISHED_NETWORKS["resnet-et"]])
+@pytest.mark.parametrize("network", [classifier.Classifier, PUBLISHED_NETWORKS["resnet-et"]])
 def test_a_classifier_shrinks_only_where_the_labels_show_large_defects(network):
     dent = region_with(MarkedDefect("dent", (0, 0, 900, 900)))
     assert [network.usual_input([dent, *others]).scale for others in ([], [region_with()])] == [0.25, 1]

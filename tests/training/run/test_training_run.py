@@ -38,7 +38,7 @@ def judged(recipe, frame):
 def test_each_task_learns_and_places_a_new_defect_at_another_size(tmp_path, form, asked, task):
     result = taught(labelled_plates(tmp_path / "data", form), tmp_path, steps=80, hold_out="1", **asked)
 
-    assert result.manifest.task == task
+    assert result.manifest.task.name == task
     assert result.evaluation.as_json()["auroc"] == 1
     bad = judged(result.plan.recipe_file, plate(151, 117, (110, 30, 20, 18, 10), seed=99))
     good = judged(result.plan.recipe_file, plate(151, 117, seed=99))

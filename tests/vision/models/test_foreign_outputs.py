@@ -13,8 +13,9 @@ from station.domain.errors import InputError
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.quality.evaluation.sample_inspector import SampleInspector
-from station.recipe.loading import load_model, load_recipe
+from station.recipe.loading import load_recipe
 from station.vision.models.loaded_model import open_model
+from station.vision.models.model_files import load_model
 from station.vision.models.sealing import seal_model
 from tests.kit import plate
 from tests.vision.models.test_own_models import CLASS_MAP, LOGITS, ONE, PITTED, TWO, WORST, YOLO, constant, graph
@@ -35,7 +36,7 @@ def with_keys(manifest, section="output", **keys):
 
 def refused(folder, manifest, model, words, **metadata):
     write_own(folder, "own", manifest, model, **metadata)
-    with pytest.raises(InputError, match=words) as error:
+    with pytest.raises(InputError, match="(?i)" + words) as error:
         judging(folder)
     return str(error.value)
 
@@ -105,7 +106,7 @@ def test_an_output_that_may_be_a_verdict_is_named_or_ignored(tmp_path):
     assert found(tmp_path, with_keys(ANOMALY, names={"score": "total"}), model) == [("anomaly", PIT)]
     assert found(tmp_path, with_keys(ANOMALY, ignore=["total"]), model) == []
     two_heads = with_keys(CLASSIFIES | ONE | LOGITS, names={"probabilities": "worst"})
-    refused(tmp_path, two_heads, graph(WORST, "float worst, float pair"), "its output 'pair'")
+    refused(tmp_path, two_heads, graph(WORST, "float worst, float pair"), "the output 'pair'")
 
 
 def test_features_and_a_count_of_boxes_are_no_verdict(tmp_path):

@@ -9,10 +9,12 @@ from station.config.station_file import InferenceConfig, StationConfig
 from station.domain.errors import InputError
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
-from station.recipe.loading import load_model, load_recipe
+from station.recipe.loading import load_recipe
 from station.recipe.station_checks import require_recipe_fits_station
+from station.vision.model_spec import ModelInput
 from station.vision.models.loaded_model import open_model
-from station.vision.models.manifest import Manifest, ModelInput
+from station.vision.models.manifest import Manifest
+from station.vision.models.model_files import load_model
 from station.vision.models.reference import differing_outputs, make_reference
 from station.vision.models.sealing import seal_model
 from station.vision.runtimes.onnx_runner import OnnxRunner
@@ -210,7 +212,7 @@ def test_a_real_camera_needs_every_model_sealed(tmp_path):
 
 
 def test_a_detectors_reference_holds_whatever_the_order_and_number_of_weak_candidates():
-    reference = make_reference(StandIn(lambda _: {"scores": [0.5, 0.9, 0.001]}), "boxes", ModelInput())
     manifest = Manifest(task="boxes", classes=("pit",))
+    reference = make_reference(StandIn(lambda _: {"scores": [0.5, 0.9, 0.001]}), manifest)
     assert not differing_outputs(StandIn(lambda _: {"scores": [0.9, 0.5]}), manifest, reference)
     assert differing_outputs(StandIn(lambda _: {"scores": [0.9]}), manifest, reference) == ["scores"]

@@ -81,8 +81,8 @@ def refuse(event, details):
         print(event)
         raise PermissionError(event)
 sys.addaudithook(refuse)
-from station.vision.runtimes.openvino_engine import Compiled
-Compiled(Path(sys.argv[1]).read_bytes(), (1, 1, 64, 64), 1)
+from station.vision.runtimes.openvino_engine import OpenVinoEngine
+OpenVinoEngine(Path(sys.argv[1]).read_bytes(), (1, 1, 64, 64), 1)
 print([name for name, module in sys.modules.items() if module and ("telemetry" in name or ".ovc" in name)])
 """
 
@@ -150,7 +150,7 @@ def test_a_file_for_one_image_runs_on_reused_buffers_that_no_answer_shares(tmp_p
 def test_a_model_that_mixes_up_a_batch_is_run_one_by_one(tmp_path, monkeypatch, stand_in_gpu, caplog):
     monkeypatch.setattr(kit, "TOY", kit.TOY.replace("ReduceMax <axes = [1]>", "ReduceMax <axes = [0, 1]>"))
     loaded_recipe = batched_recipe(tmp_path, monkeypatch, 3)
-    assert open_prepared(loaded_recipe, "toy", InferenceConfig(device="cuda")).network.prepared == [(1, 192, 256)]
+    assert open_prepared(loaded_recipe, "toy", InferenceConfig(device="cuda")).onnx_runner.prepared == [(1, 192, 256)]
     assert "cannot run 3 of 256x192 px" in caplog.text
 
 

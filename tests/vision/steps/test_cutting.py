@@ -8,7 +8,7 @@ from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.vision.decoding.tiling import cut_tiles, run_tiled
 from station.vision.findings.settings import Tiles
-from station.vision.models.manifest import ModelInput
+from station.vision.model_spec import ModelInput
 from tests.kit import judge, plate
 
 FIND = {"step": "part", "threshold": 70, "length_px": [380, 420], "width_px": [180, 220], "margin_px": 0}

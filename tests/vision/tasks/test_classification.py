@@ -72,7 +72,7 @@ def test_one_heat_map_places_the_only_defect_class(tmp_path):
 
 
 def test_more_heat_maps_than_defect_classes_are_refused(tmp_path):
-    with pytest.raises(InputError, match="calls for 2 channels in the map 'heat'"):
+    with pytest.raises(InputError, match="asks for 2 channels in the map 'heat'"):
         standing_in(tmp_path, "classification", both_classes((1, 1), (2, 2), (3, 3)))
 
 
@@ -91,7 +91,7 @@ def test_a_classifier_is_not_shown_what_is_ignored(tmp_path):
 @pytest.mark.parametrize("limit", [{"area_px": 9}, {"length_px": 9}, {"count": 2}, {"zone": "seat"}, {"class": "good"}])
 def test_a_rule_that_a_classifier_cannot_answer_does_not_load(tmp_path, limit):
     region = {"rules": [{"class": "pit", "verdict": "reject"} | limit], "zones": {"seat": {"circle": [9, 9, 9]}}}
-    with pytest.raises(InputError, match=rf"rules\[0\].{next(iter(limit))}: (a classifier|'good')"):
+    with pytest.raises(InputError, match=rf"rules\[0\].{next(iter(limit))}: (a model for classification|'good')"):
         standing_in(tmp_path, "classification", pit_if_dark, **region)
 
 

@@ -9,7 +9,7 @@ from station.quality.evaluation.report.pictures import Box, evaluation_pictures
 from station.quality.evaluation.sample_inspector import FAINT
 from station.quality.reports.document import GalleryImage, ImageGallery
 from station.vision.appearance.file import APPEARANCE
-from station.vision.models.manifest import ANOMALY, GOOD
+from station.vision.model_spec import ANOMALY, GOOD
 
 CONFIDENT = 0.9
 _MOST_MISTAKES, _MOST_SUSPECTS = 8, 4

@@ -10,7 +10,7 @@ from station.quality.reports.charts import AMBER, BLUE, INK, Chart, chart_text
 from station.quality.reports.document import Cell, Percentage, Phrase, ReportTable, Translate, format_cell
 from station.store.records.production_counts import CauseCounts
 from station.vision.appearance.file import APPEARANCE
-from station.vision.models.manifest import ANOMALY
+from station.vision.model_spec import ANOMALY
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -11,7 +11,7 @@ from station.training.batches.sampler import BatchSampler
 from station.training.data.example import TrainingExample
 from station.training.data.scales import scale_for_thin_defects
 from station.training.networks.network import TrainableNetwork
-from station.vision.models.manifest import ModelInput
+from station.vision.model_spec import ModelInput
 
 _MOST_SHRINKING = 0.5
 """For the paper's size, a region may shrink to this share of the scale that a compact network would keep."""

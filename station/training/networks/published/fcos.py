@@ -15,6 +15,7 @@ from station.training.networks.backbone import Backbone
 from station.training.networks.blocks import top_boxes
 from station.training.networks.published.base import PublishedNetwork
 from station.training.networks.published.resnet import FeaturePyramid, Resnet
+from station.vision.tasks.boxes import BoxesTask
 
 _STRIDES = (8, 16, 32)
 
@@ -27,7 +28,7 @@ class Fcos(PublishedNetwork):
     since a long scratch between two rows of cells would be learned as good.
     """
 
-    task, title, size, depth = "boxes", "fcos", (1024, 800), 101
+    task, title, size, depth = BoxesTask(), "fcos", (1024, 800), 101
     steps, batch, cpu_batch = 2500, 8, 2
     learning_rates = (2e-4, 6e-4)
 

@@ -20,6 +20,7 @@ from station.training.networks.backbone import Backbone
 from station.training.networks.published.base import PublishedNetwork
 from station.training.networks.published.resnet import FeaturePyramid, Resnet
 from station.vision.findings.finding import MAX_FINDINGS
+from station.vision.tasks.instances import InstancesTask
 
 _ANCHORS_PX = (8, 16, 32, 64, 128, 256)
 _POOLED_LEVELS = ["P1", "P3", "P4", "P5"]
@@ -35,7 +36,7 @@ class MaskRcnn(PublishedNetwork):
     which holds both. CLAHE is a step of the recipe.
     """
 
-    task, title, size, fit = "instances", "mask-rcnn", (648, 494), "letterbox"
+    task, title, size, fit = InstancesTask(), "mask-rcnn", (648, 494), "letterbox"
     steps, batch, cpu_batch = 2000, 4, 2
     learning_rates = (1e-4, 3e-4)
     augmentation = Augmentation(transposing=True)

@@ -8,10 +8,11 @@ from torch import Tensor
 
 from station.training.data.example import TrainingExample
 from station.training.networks.published.base import PublishedNetwork
+from station.vision.tasks.segmentation import SegmentationTask
 
 
 class PixelNetwork(PublishedNetwork):
-    task = "segmentation"
+    task = SegmentationTask()
 
     @abstractmethod
     def logits(self, image: Tensor) -> Tensor:

@@ -16,7 +16,8 @@ from station.training.data.example import TrainingExample
 from station.training.networks.backbone import Backbone
 from station.training.networks.published.base import PublishedNetwork
 from station.training.networks.published.resnet import Resnet
-from station.vision.models.manifest import GOOD, ModelInput
+from station.vision.model_spec import GOOD, ModelInput
+from station.vision.tasks.classification import ClassificationTask
 
 _HEADS = 4
 
@@ -30,7 +31,7 @@ class ResnetEt(PublishedNetwork):
     the third stage's "last 3x3 convolution"; the trunk can only take that stage's output, so both do.
     """
 
-    task, title, size = "classification", "resnet-et", (320, 320)
+    task, title, size = ClassificationTask(), "resnet-et", (320, 320)
     steps, batch, cpu_batch = 1400, 32, 16
 
     def __init__(self, classes: Sequence[str], backbone: Backbone) -> None:

@@ -20,7 +20,7 @@ from station.quality.evaluation.held_out import ModelCandidate, hold_out, model_
 from station.quality.evaluation.held_out_damage import run_held_out_damage_tests
 from station.quality.evaluation.metrics import scored_of
 from station.quality.evaluation.sample_inspector import NetworkOutputCache, SampleInspector
-from station.recipe.loading import LoadedRecipe, ModelFiles, load_model
+from station.recipe.loading import LoadedRecipe
 from station.system.atomic_write import rename_into_place
 from station.system.progress import ProgressListener
 from station.training.optimise.precision.converting import convert
@@ -28,6 +28,7 @@ from station.training.optimise.precision.verdicts import SHIFTS, caught_defects,
 from station.training.proposal.output_paths import OutputPaths
 from station.training.proposal.proposed_recipe import ProposedRecipe
 from station.vision.models.manifest import MANIFEST_FILE, Precision
+from station.vision.models.model_files import ModelFiles, load_model
 
 T = TypeVar("T")
 _CALIBRATING = 100

@@ -6,17 +6,18 @@ from station.datasets.sample import Sample
 from station.domain.errors import InputError
 from station.quality.evaluation.evaluating import Evaluation
 from station.quality.evaluation.faster_model import require_as_good
-from station.vision.models.manifest import TaskName
+from station.vision.tasks.task import Task
 
 REMEDY = "Keep the model that you have, or give more --steps."
 
 
-def require_comparable(task: TaskName, held_out: Collection[Sample]) -> None:
+def require_comparable(task: Task, held_out: Collection[Sample]) -> None:
     """Before the training, so that none is spent on a copy that cannot be checked."""
     good = sum(sample.good for sample in held_out)
-    if good == len(held_out) or not (good or task == "boxes"):
+    needs_good_parts = "average_precision" not in task.metrics
+    if good == len(held_out) or (needs_good_parts and not good):
         raise InputError(
-            f"a slim copy is checked on held-out parts, {'some' if task == 'boxes' else 'both good and'} defective; "
+            f"a slim copy is checked on held-out parts, {'both good and' if needs_good_parts else 'some'} defective; "
             f"the folds that can be held out have {good:,} good and {len(held_out) - good:,} defective images"
         )
 

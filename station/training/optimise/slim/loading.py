@@ -6,12 +6,12 @@ from onnx.numpy_helper import to_array
 from torch import nn
 
 from station.domain.errors import InputError
-from station.recipe.loading import ModelFiles
 from station.training.export.onnx_export import TorchRunner
 from station.training.networks.backbone import Backbone
 from station.training.networks.classifier import Classifier
 from station.training.networks.compact import CompactNetwork
 from station.training.optimise.slim.table import slim_network_for
+from station.vision.models.model_files import ModelFiles
 from station.vision.models.reference import differing_outputs
 
 

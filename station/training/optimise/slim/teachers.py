@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from station.datasets.sample import Sample
 from station.domain.errors import InputError
 from station.quality.evaluation.held_out import ModelCandidate, model_candidates
-from station.recipe.loading import ModelFiles
+from station.vision.models.model_files import ModelFiles
 
 
 def teacher_for(taught: ModelFiles, held_out: Iterable[Sample]) -> ModelCandidate:
