@@ -1,1 +1,1 @@
-"""Labelled images and the figures scored on them."""
+"""Reads labelled images, splits them into folds by part, and scores a recipe's results on them."""

@@ -1,4 +1,4 @@
-"""What people call their classes and folders."""
+"""Interprets the names that people give to their classes, such as `OK`, `NG` or `crack`."""
 
 import re
 import reprlib
@@ -13,11 +13,13 @@ IGNORE_LABEL = "__ignore__"
 BACKGROUND = frozenset({"_background_", "__background__", "background"})
 MAX_NAME = 100
 
-_FLAW = re.compile("(burr|chip|crack|damage|defect|dent|error|fault|flaw|hole|pit|pore|rust|scratch|stain)(e?s|e?d)?")
+_DEFECT_WORD = re.compile(
+    "(burr|chip|crack|damage|defect|dent|error|fault|flaw|hole|pit|pore|rust|scratch|stain)(e?s|e?d)?"
+)
 _THINGS = "(品|件|样本|樣本|[图圖][片像]?|照片)?"
 _GOOD = re.compile(
     r"(good|ok)\d*|okay|free|normal|pass|passed|accept(ed|able)?|conforming|flawless|gut|io|no(n|t)?defect(s|ive)?"
-    f"|{_FLAW.pattern}free|(良|良好|好|合格|正常|ok|无缺陷|無缺陷|无瑕疵|無瑕疵){_THINGS}"
+    f"|{_DEFECT_WORD.pattern}free|(良|良好|好|合格|正常|ok|无缺陷|無缺陷|无瑕疵|無瑕疵){_THINGS}"
 )
 _BAD = re.compile(
     "bad|ng|ko|nok|nio|no[nt]?(ok|good|conforming|accepted)|def|defects?|defective|fail|failed|faulty|rejects?|rejected"
@@ -25,16 +27,18 @@ _BAD = re.compile(
     f"|(不良|不合格|异常|異常|有?缺陷|有?瑕疵|坏|次|ng){_THINGS}"
 )
 # Words that can stand beside a verdict without changing it, as in ok_front or good_parts.
-_ASIDE = re.compile(r"\d*|front|back|top|bottom|side|left|right|parts?|samples?|images?|imgs?|only|train|test|val")
+_NEUTRAL_WORD = re.compile(
+    r"\d*|front|back|top|bottom|side|left|right|parts?|samples?|images?|imgs?|only|train|test|val"
+)
 
 
 def class_name(text: str) -> str:
-    """The label of a whole image. Every name for a good part gives `good`."""
+    """Returns the label of a whole image. Every name for a good part gives `good`."""
     return GOOD if means_good(name := mark_name(text)) else name
 
 
 def mark_name(text: str) -> str:
-    """Lower case, with underscores for spaces."""
+    """Returns the class of a marked defect, in lower case and with underscores for spaces."""
     name = "_".join(unicodedata.normalize("NFC", text).lower().split())
     if not (0 < len(name) <= MAX_NAME and name.isprintable()):
         raise ValueError(f"the label {reprlib.repr(text)} is not a name of 1 to {MAX_NAME} printable characters")
@@ -42,23 +46,23 @@ def mark_name(text: str) -> str:
 
 
 def means_good(name: str) -> bool:
-    return bool(_GOOD.fullmatch(_gist(name)))
+    return bool(_GOOD.fullmatch(_core_words(name)))
 
 
 def means_no_defect(mark: str) -> bool:
-    """Someone drew the mark, so only the bare word counts: `pass 2` may be a weld's second pass."""
+    """Accepts only the bare word, because someone drew this mark: `pass 2` may be a weld's second pass."""
     bare = "".join(words_of(mark))
-    return mark in BACKGROUND or (bare.isalpha() and bare == _gist(mark) and means_good(mark))
+    return mark in BACKGROUND or (bare.isalpha() and bare == _core_words(mark) and means_good(mark))
 
 
 def has_defect_word(name: str) -> bool:
     """Whether it holds the word for a common defect, as `crack2` does."""
-    return any(map(_FLAW.fullmatch, re.findall("[a-z]+", name.lower())))
+    return any(map(_DEFECT_WORD.fullmatch, re.findall("[a-z]+", name.lower())))
 
 
 def means_defective(name: str) -> bool:
     """Whether it says that a part is defective without saying how."""
-    return bool(_BAD.fullmatch(_gist(name)))
+    return bool(_BAD.fullmatch(_core_words(name)))
 
 
 def words_of(name: str) -> list[str]:
@@ -66,9 +70,9 @@ def words_of(name: str) -> list[str]:
 
 
 @lru_cache(4096)
-def _gist(name: str) -> str:
+def _core_words(name: str) -> str:
     doubt = "".join(sign for sign in "?!" if sign in name)
-    return "".join(word for word in words_of(name) if not _ASIDE.fullmatch(word)) + doubt
+    return "".join(word for word in words_of(name) if not _NEUTRAL_WORD.fullmatch(word)) + doubt
 
 
 def spellings(names: Iterable[str]) -> dict[str, str]:

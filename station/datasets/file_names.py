@@ -1,6 +1,7 @@
-"""What a folder's name says about the files in it."""
+"""Interprets the names of files and folders, such as `masks`, `train` or `lot7`."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -29,8 +30,16 @@ _BATCH = re.compile(
 SPLITS = frozenset(_CHINESE_SPLITS.values())
 
 
-def among_labels(folders: Sequence[str]) -> bool:
-    """The nearest folder that speaks of either labels or images decides."""
+def name_key(name: object) -> str:
+    """Returns a key under which names are equal if they differ only in letter case or in how Unicode writes them.
+
+    Windows ignores case, macOS stores accents apart from their letters, and Chinese keyboards type full-width letters.
+    """
+    return unicodedata.normalize("NFKC", str(name)).casefold()
+
+
+def is_label_folder(folders: Sequence[str]) -> bool:
+    """The innermost folder whose name mentions labels or images decides."""
     for words in map(_words, reversed(folders)):
         if any(map(_LABELS.fullmatch, words)):
             return True
@@ -40,8 +49,8 @@ def among_labels(folders: Sequence[str]) -> bool:
 
 
 @lru_cache(4096)
-def meaning(folder: str) -> str:
-    """The name without the words that only tell the kind of file, and with one spelling for each split."""
+def folder_key(folder: str) -> str:
+    """Returns the name without the words that only tell the kind of file, and with one spelling for each split."""
     kinds = (_LABELS, _IMAGES, _OTHER)
     rest = "_".join(word for word in _words(folder) if not any(kind.fullmatch(word) for kind in kinds))
     return split_of(rest) or rest
@@ -52,14 +61,13 @@ def is_mask_word(word: str) -> bool:
     return bool(_LABELS.fullmatch(bare := word.rstrip("0123456789"))) or bare in ("seg", "labelids", "labeltrainids")
 
 
-def bare_name(stem: str) -> tuple[str, ...]:
+def name_words(stem: str) -> tuple[str, ...]:
     """The words of a file's name, without those that only say whether it is an image or a mask."""
     return tuple(word for word in words_of(stem) if not is_mask_word(word) and not _IMAGES.fullmatch(word))
 
 
-def is_named(folder: str) -> bool:
-    """Whether it could be a class or a part."""
-    return meaning(folder) not in ("", *SPLITS)
+def may_name_class_or_part(folder: str) -> bool:
+    return folder_key(folder) not in ("", *SPLITS)
 
 
 def is_numbered(folder: str) -> bool:
@@ -68,7 +76,7 @@ def is_numbered(folder: str) -> bool:
 
 def is_batch(folder: str) -> bool:
     """Whether its words say that it is a day, a lot, a part or a view, as `monday`, `lot_b` and `2024-05-01` do."""
-    return all(map(_BATCH.fullmatch, re.findall(r"[^\W\d]+", meaning(folder).replace("_", " "))))
+    return all(map(_BATCH.fullmatch, re.findall(r"[^\W\d]+", folder_key(folder).replace("_", " "))))
 
 
 def split_of(word: str) -> str | None:

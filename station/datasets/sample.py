@@ -1,4 +1,4 @@
-"""A labelled image, the same whatever tool labelled it."""
+"""Defines a labelled image, in one form for all labelling tools."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,9 +13,9 @@ from station.vision.model_spec import GOOD
 
 @dataclass(frozen=True, eq=False)
 class MarkedDefect:
-    """One labelled defect. `box` is x, y, width and height in whole pixels, inside the frame.
+    """Holds one defect's class and place in an image. `box` is x, y, width and height in whole pixels.
 
-    `mask` is boolean and of the box's size. It is None where only a box was drawn.
+    `mask` is boolean and has the box's size. It is None where only a box was drawn.
     """
 
     kind: str
@@ -37,9 +37,9 @@ class MarkedDefect:
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """`label` is `good`, or the image's main class. A defective image may have no marks.
+    """Holds one labelled image. `label` is `good`, or the image's main class. A defective image may have no marks.
 
-    `digest` is a hash of the frame's pixels. `part` names the physical part, and is None until that is known.
+    `digest` is a hash of the pixels. `part` names the physical part, and is None until that is known.
     """
 
     image: Path

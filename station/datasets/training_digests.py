@@ -1,4 +1,4 @@
-"""Which images a model was trained on, and the models beside it that were trained without a fold."""
+"""Writes and reads the list of the images that a model was trained on."""
 
 import re
 from collections.abc import Iterable
@@ -19,13 +19,13 @@ def write_training_digests(model_folder: Path, samples: Iterable[Sample], also: 
 
 
 def read_training_digests(model_folder: Path) -> frozenset[str] | None:
-    """None where the model does not say. A list that cannot be read must not pass for a model that saw nothing."""
+    """Returns None if the model has no list. A damaged list is an error, because it must not count as empty."""
     path = model_folder / SEEN_FILE
     if not path.exists():
         return None
     if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB")
+        raise InputError(f"{path}: the file is larger than the limit of {MAX_BYTES >> 20} MiB")
     digests = path.read_text("utf-8-sig", errors="replace").lower().split()
     if not digests or not all(re.fullmatch("[0-9a-f]+", digest) for digest in digests):
-        raise InputError(f"{path}: expected one image's hash on each line, in UTF-8; restore it from the taught model")
+        raise InputError(f"{path}: the file must have one image hash on each line. Restore it from the trained model")
     return frozenset(digests)

@@ -1,1 +1,1 @@
-"""One reader for each way of labelling images."""
+"""Reads the label files of each supported tool. `label_files.py` chooses the reader for a file."""

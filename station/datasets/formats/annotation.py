@@ -1,4 +1,4 @@
-"""What a label file says of one image, and what the readers share."""
+"""Defines what a label file says about one image, and the helpers that all readers share."""
 
 import json
 import reprlib
@@ -30,17 +30,17 @@ MAX_MARKS = 10_000
 MAX_COVER = 100
 _NESTED = ("attributes", "flags")
 _UNSET = ("", "0", "0.0", "false", "unspecified")
-SPLIT_IT = "export the labels in several smaller files"
+SPLIT_IT = "Export the labels in several smaller files"
 
 
 @dataclass(frozen=True, eq=False)
 class Annotation:
-    """The shapes are drawn once the image is known, and are keyed by where they stand in the file.
+    """Holds what one label file says about one image. Its shapes are drawn once the image's size is known.
 
     `stems` are the names that the image may have, without extension, and `image` is the path that the file gives.
-    `separate` says that the file tells touching defects apart.
-    A `stray` file is a label file only if it has an image.
-    `unread` names the attributes that the file sets and Station does not use. Each of `notes` follows "3 files".
+    `shapes` are keyed by their place in the file. `separate` means that the file tells touching defects apart. An
+    `optional` file counts as a label file only if it has an image. `unread` names the attributes that the file sets and
+    Station does not use.
     """
 
     file: Path
@@ -52,7 +52,7 @@ class Annotation:
     flags: Mapping[str, bool] = field(default_factory=dict)
     separate: bool = False
     embedded: bool = False
-    stray: bool = False
+    optional: bool = False
     problems: tuple[str, ...] = ()
     unread: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
@@ -74,7 +74,7 @@ class Annotation:
                     drawn = shape(size)
             except InputError as error:
                 # A mask has no place in its file, and its problems name their own remedies.
-                problems += [f"{each}; correct or delete it" if place else each for each in error.problems]
+                problems += [f"{each}. Correct or delete it" if place else each for each in error.problems]
                 continue
             marks += drawn
             if (room := room - sum(mark.mask.size for mark in drawn if mark.mask is not None)) < 0:
@@ -85,14 +85,14 @@ class Annotation:
 
 
 class LabelFileModel(BaseModel):
-    """A part of another tool's file. Keys that do not matter here are passed over."""
+    """Validates a piece of another tool's JSON file, and ignores the keys that Station does not need."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
 @contextmanager
 def errors_located_at(place: object) -> Iterator[None]:
-    """Turns what goes wrong with a file's content into an error that names the place."""
+    """Turns an error in a file's content into an InputError that names the place."""
     try:
         yield
     except ValidationError as invalid:
@@ -101,13 +101,13 @@ def errors_located_at(place: object) -> Iterator[None]:
         cause = "is missing" if error["type"] == "missing" else f"cannot be {reprlib.repr(error['input'])}"
         raise InputError(f"{place}: {key} {cause}") from None
     except UnicodeDecodeError as error:
-        raise InputError(f"{place}: is not text in UTF-8; save it as that") from error
+        raise InputError(f"{place}: the file is not UTF-8 text. Save it with the encoding UTF-8") from error
     except json.JSONDecodeError as error:
-        raise InputError(f"{place}: is not valid JSON ({error}); save or export it again") from error
+        raise InputError(f"{place}: the file is not valid JSON at line {error.lineno}. Export it again") from error
     except RecursionError as error:
-        raise InputError(f"{place}: is nested deeper than the limit of about 900 levels") from error
+        raise InputError(f"{place}: the file is nested deeper than the limit of about 900 levels") from error
     except MemoryError as error:
-        raise InputError(f"{place}: needs more memory than is free; {SPLIT_IT}") from error
+        raise InputError(f"{place}: the file needs more memory than is free. {SPLIT_IT}") from error
     except Fault as fault:
         raise InputError(f"{place}: {fault.detail}") from fault
     except OSError as error:
@@ -118,7 +118,7 @@ def errors_located_at(place: object) -> Iterator[None]:
 
 def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
     if path.stat().st_size > limit:
-        raise ValueError(f"is larger than the limit of {limit // 2**20} MiB")
+        raise ValueError(f"the file is larger than the limit of {limit // 2**20} MiB")
     return path.read_bytes()
 
 
@@ -129,7 +129,7 @@ def read_lines(path: Path) -> list[str]:
 def read_json(path: Path) -> Any:
     data = read_bytes(path, MAX_JSON_BYTES)
     if data.count(b"[") + data.count(b"{") > MAX_JSON_CONTAINERS:
-        raise ValueError(f"has more than the limit of {MAX_JSON_CONTAINERS:,} lists and objects; {SPLIT_IT}")
+        raise ValueError(f"the file has more than {MAX_JSON_CONTAINERS:,} lists and objects. {SPLIT_IT}")
     return json.loads(data)
 
 
@@ -151,6 +151,6 @@ def stated_size(width: float | None, height: float | None) -> Size | None:
 
 
 def _other_size(stated: Size, image: Path, size: Size) -> str:
-    text = f"is for an image of {stated[0]}x{stated[1]} px, but {image.name} is {size[0]}x{size[1]}"
+    text = f"the labels are for an image of {stated[0]}x{stated[1]} px, but {image.name} is {size[0]}x{size[1]}"
     turned = " as shown, after any EXIF rotation" if stated == size[::-1] else ""
-    return f"{text}{turned}; use the image that was labelled, or label this one again"
+    return f"{text}{turned}. Use the image that was labelled, or label this one again"

@@ -1,4 +1,4 @@
-"""The files that name the class numbers of YOLO labels and of masks."""
+"""Reads the files that give names to the class numbers of YOLO labels and of masks."""
 
 import csv
 import re
@@ -9,8 +9,8 @@ from pydantic import ConfigDict, field_validator
 
 from station.config.yaml_file import Name, Section, YamlFile
 from station.datasets.class_names import IGNORE_LABEL
+from station.datasets.file_names import name_key
 from station.datasets.formats.annotation import errors_located_at, read_bytes, read_lines
-from station.datasets.reading.listing import name_key
 from station.domain.errors import InputError
 from station.system.image_folders import is_image, is_image_name
 
@@ -35,7 +35,7 @@ class _YoloDatasetFile(Section):
 
 
 class ClassLists:
-    """A label file takes the names from the nearest folder above it, or else the only ones in the set.
+    """Holds a folder's lists of classes. A label file uses the nearest one above it, or else the only one.
 
     `files` are those that were read, or have a problem. A table that is only named like a list is not among them.
     """
@@ -48,15 +48,17 @@ class ClassLists:
         for path in sorted(filter(is_class_list, files), key=lambda path: path.suffix.lower() == ".txt"):
             try:
                 with errors_located_at(path):
-                    legend = _read(path, images)
+                    class_list = _read(path, images)
             except InputError as error:
                 self.problems += error.problems
                 self.files.add(path)
                 continue
-            if legend and self._by_folder.setdefault(path.parent, legend) == legend:
+            if class_list and self._by_folder.setdefault(path.parent, class_list) == class_list:
                 self.files.add(path)
-        legends = list(self._by_folder.values())
-        self._only = legends[0] if legends and all(legend == legends[0] for legend in legends) else {}
+        class_lists = list(self._by_folder.values())
+        self._only = (
+            class_lists[0] if class_lists and all(class_list == class_lists[0] for class_list in class_lists) else {}
+        )
 
     def of(self, file: Path) -> ClassList:
         return next((self._by_folder[folder] for folder in file.parents if folder in self._by_folder), self._only)
@@ -95,17 +97,17 @@ def _read(path: Path, images: Collection[str]) -> ClassList:
 
 
 def _pixel_values(lines: list[str]) -> ClassList:
-    """Roboflow's list, also after a spreadsheet has saved it."""
-    wrong = ValueError("is not a list of classes; write the row 'Pixel Value, Class', and then rows like '1, crack'")
+    """Reads Roboflow's list, also after a spreadsheet has saved it."""
+    wrong = ValueError("this is not a list of classes. Write the row 'Pixel Value, Class', then rows like '1, crack'")
     try:
         table = csv.reader(lines, delimiter=max(",;\t", key="".join(lines[:1]).count), skipinitialspace=True)
         header, *rows = filter(None, ([cell.strip() for cell in row if cell.strip()] for row in table))
-        legend = {int(number): name for number, name in rows}
+        class_list = {int(number): name for number, name in rows}
     except (ValueError, csv.Error) as error:
         raise wrong from error
     if not header[0].lower().startswith("pixel value"):
         raise wrong
-    return legend
+    return class_list
 
 
 def _is_about_an_image(line: str, images: Collection[str]) -> bool:

@@ -1,4 +1,4 @@
-"""COCO's JSON, one file for many images: boxes, polygons, and masks as either kind of run lengths."""
+"""Reads COCO's JSON, which has one file for many images. It holds boxes, polygons and run-length masks."""
 
 import re
 from collections import defaultdict
@@ -30,7 +30,7 @@ MAX_IMAGES = 500_000
 _COMPRESSED = re.compile("(?:[P-o]{0,5}[0-O])++")
 _KNOWN = frozenset({"id", "image_id", "category_id", "bbox", "segmentation", "area", "iscrowd", "rotation"})
 _KNOWN_OF_IMAGES = frozenset({"license", "date_captured", "coco_url", "flickr_url", "path", "extra"})
-_STRAY_POINTS = "with a piece of an outline that has fewer than 3 points, which is left out"
+_STRAY_POINTS = "A piece of an outline has fewer than 3 points, and is left out"
 
 
 class _CocoImage(LabelFileModel):
@@ -75,9 +75,9 @@ class _CocoPolygons(LabelFileModel):
 
 def read_coco(path: Path, content: object) -> list[Annotation]:
     if isinstance(content, list):
-        raise ValueError("is a COCO results list: a model's predictions, with no list of images; export the labels")
+        raise ValueError("the file holds a model's predictions (a COCO results list). Export the labels instead")
     if isinstance(content, dict) and isinstance(images := content.get("images"), list) and len(images) > MAX_IMAGES:
-        raise ValueError(f"lists more than the limit of {MAX_IMAGES:,} images; {SPLIT_IT}")
+        raise ValueError(f"the file lists more than {MAX_IMAGES:,} images. {SPLIT_IT}")
     file = _CocoFile.model_validate(content)
     names = {category.id: category.name for category in file.categories}
     by_image: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
@@ -85,9 +85,9 @@ def read_coco(path: Path, content: object) -> list[Annotation]:
         by_image[str(entry.get("image_id"))][f"annotation {number}"] = entry
     ids = {image.id for image in file.images}
     if len(ids) < len(file.images) or any(names[category.id] != category.name for category in file.categories):
-        raise ValueError("two images or two categories have the same id; export the labels again")
+        raise ValueError("two images or two categories have the same id. Export the labels again")
     if lost := [image_id for image_id in by_image if image_id not in ids]:
-        raise ValueError(f"{next(iter(by_image[lost[0]]))}: image_id {lost[0]!r} is not among the images; delete it")
+        raise ValueError(f"{next(iter(by_image[lost[0]]))}: image_id {lost[0]!r} is not among the images. Delete it")
     return [
         Annotation(
             path,
@@ -129,12 +129,12 @@ def _draw(entry: dict[str, Any], names: dict[str, str], size: Size) -> list[Mark
     if pieces := [
         one for one in _CocoPolygons(segmentation=_pieces(outline)).segmentation if one and not _is_stray(one)
     ]:
-        return [shapes.united(shapes.polygon(kind, piece, size) for piece in pieces)]
+        return [shapes.union(shapes.polygon(kind, piece, size) for piece in pieces)]
     if not found.bbox or len(found.bbox) != 4 or min(found.bbox[2:]) < 0:
-        raise ValueError("has no outline of 3 or more points, and no bbox of x, y, width and height")
+        raise ValueError("it has no outline of 3 or more points, and no bbox of x, y, width and height")
     x, y, width, height = found.bbox
     if degrees := (found.attributes and found.attributes.rotation) or found.rotation:
-        return [shapes.turned_box(kind, (x + width / 2, y + height / 2), (width, height), degrees, size)]
+        return [shapes.rotated_box(kind, (x + width / 2, y + height / 2), (width, height), degrees, size)]
     return [shapes.box(kind, (x, y, x + width, y + height), size)]
 
 

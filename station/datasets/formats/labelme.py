@@ -1,4 +1,4 @@
-"""Labelme's JSON, one file for each image, as its versions and X-AnyLabeling write it."""
+"""Reads the JSON of Labelme and X-AnyLabeling, which has one file for each image."""
 
 import base64
 from collections import defaultdict
@@ -81,7 +81,7 @@ def read_labelme(path: Path, content: object) -> Annotation:
 
 
 def _draw_group(members: list[dict[str, Any]], size: Size) -> list[MarkedDefect]:
-    return [shapes.united(_draw(_LabelmeShape.model_validate(member), size) for member in members)]
+    return [shapes.union(_draw(_LabelmeShape.model_validate(member), size) for member in members)]
 
 
 def _draw(shape: _LabelmeShape, size: Size) -> MarkedDefect:

@@ -1,4 +1,4 @@
-"""Mask images: bright on the defect, or with a number or a colour for each class."""
+"""Reads mask images, which are bright on the defect, or have a number or a colour for each class."""
 
 import io
 from functools import partial
@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
-from station.datasets.class_names import BACKGROUND, mark_name, means_good
+from station.datasets.class_names import BACKGROUND, IGNORE_LABEL, mark_name, means_good, means_no_defect
 from station.datasets.formats.annotation import MAX_COVER, MAX_MARKS, Annotation, read_bytes
 from station.datasets.formats.class_lists import COLOUR, ClassList, colour_number
 from station.datasets.formats.shapes import Size
@@ -21,34 +21,40 @@ UNNAMED = "class "
 WHITE = 255
 MOST_CLASSES = 32
 _NAMES_OF_ZERO = BACKGROUND | {"bg", "none", "void", "unlabeled", "unlabelled", "背景"}
-_VOID_COLOUR = colour_number(224, 224, 192)
+_VOC_BORDER_COLOUR = colour_number(224, 224, 192)
 _MOST_EDGE_VALUES = 0.25
+_LEAST_BLACK_BORDER = 0.75
 _EDGE = np.ones((5, 5), np.uint8)
 
 
-def read_mask(path: Path, stems: tuple[str, ...], legend: ClassList) -> Annotation:
+def read_mask(path: Path, stems: tuple[str, ...], class_list: ClassList) -> Annotation:
     notes: tuple[str, ...] = ()
-    if 0 in legend and not (means_good(legend[0]) or legend[0].strip().lower() in _NAMES_OF_ZERO):
-        if later := [number for number, name in legend.items() if name.strip().lower() in BACKGROUND]:
+    if 0 in class_list and not (means_good(class_list[0]) or class_list[0].strip().lower() in _NAMES_OF_ZERO):
+        if later := [number for number, name in class_list.items() if name.strip().lower() in BACKGROUND]:
             problem = (
-                f"{path}: the list of classes gives the background the value {later[0]}; "
-                "save the masks with the value 0 for the background, and put it first in the list"
+                f"{path}: the list of classes gives the background the value {later[0]}. "
+                "Save the masks with the value 0 for the background, and put it first in the list"
             )
             return Annotation(path, "masks", stems, problems=(problem,))
-        notes = (f"whose value 1 is read as {legend[0].strip()}, as the list of classes has no background",)
-        legend = {number + (number < COLOUR): name for number, name in legend.items()}
-    return Annotation(path, "masks", stems, shapes={"": partial(_draw, path, legend)}, notes=notes)
+        notes = (f"The list of classes has no background, so the mask value 1 is read as {class_list[0].strip()}",)
+        class_list = {number + (number < COLOUR): name for number, name in class_list.items()}
+    return Annotation(path, "masks", stems, shapes={"": partial(_draw, path, class_list)}, notes=notes)
+
+
+def border_share(pixels: Array) -> float:
+    """Returns the share of an image's outermost pixels that are not 0."""
+    return float(np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]]).astype(bool).mean())
 
 
 def decode_mask(data: bytes) -> Array:
-    """A number for each pixel's class, and 0 for the background."""
+    """Returns the class number of each pixel, with 0 for the background."""
     try:
         with Image.open(io.BytesIO(data), formats=("PNG", "BMP", "TIFF", "JPEG", "WEBP", "PPM")) as opened:
             if getattr(opened, "n_frames", 1) > 1:
-                raise ValueError("the mask has several pages; save each as a file of its own")
+                raise ValueError("the mask has several pages. Save each as a file of its own")
             image = ImageOps.exif_transpose(opened)
     except (OSError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
-        raise ValueError("the mask is truncated, damaged, too large or not an image; save it again as PNG") from error
+        raise ValueError("the mask is truncated, damaged, too large or not an image. Save it again as PNG") from error
     if opened.format == "JPEG":
         return _lossy(np.asarray(image.convert("RGB")).max(2))
     if image.mode in ("L", "I", "F") or image.mode.startswith("I;16"):
@@ -62,7 +68,7 @@ def decode_mask(data: bytes) -> Array:
 
 def _lossy(grey: Array) -> Array:
     if 0 < grey.max() <= WHITE / 2:
-        raise ValueError("the mask is too faint for a JPEG, which loses small values; save it as PNG, or draw in white")
+        raise ValueError("the mask is too faint for a JPEG, which loses small values. Save it as PNG, or draw in white")
     return _bright(grey, WHITE)
 
 
@@ -77,9 +83,7 @@ def _colours(image: Image.Image) -> Array:
         brightness = brightness * (alpha > alpha.max() / 2)
     grey = (red == green) & (green == blue)
     if image.mode == "P" and _has_numbered_entries(image, brightness == 0, grey=bool(grey.all())):
-        indices = np.asarray(image)
-        # Pascal VOC draws a border of 255 round each object.
-        return np.where((indices == WHITE) & ((indices > 0) & (indices < WHITE)).any(), 0, indices)
+        return np.asarray(image)
     if grey.all():
         return _greys(brightness)
     packed = COLOUR | red.astype(np.int32) << 16 | green.astype(np.int32) << 8 | blue.astype(np.int32)
@@ -96,10 +100,14 @@ def _has_numbered_entries(image: Image.Image, black: Array, *, grey: bool) -> bo
     indices = np.asarray(image)
     first = indices == 0
     if (black & ~first).any():
-        if not black[first].any() and np.count_nonzero(first) > np.count_nonzero(black):
+        # A large black defect can cover more than the background does, but it rarely surrounds the background.
+        is_background = (
+            np.count_nonzero(black) >= np.count_nonzero(first) and border_share(black) >= _LEAST_BLACK_BORDER
+        )
+        if first.any() and not black[first].any() and not is_background:
             raise ValueError(
-                "the mask's background could be entry 0 of its palette, or the black area; "
-                "save it with black, or the value 0, only where there is no defect, and with no palette"
+                "the mask's background could be entry 0 of its palette, or the black area. "
+                "Save it with black, or the value 0, only where there is no defect, and with no palette"
             )
         return False
     if len(np.unique(indices)) > MOST_CLASSES:
@@ -127,22 +135,22 @@ def _greys(grey: Array) -> Array:
         return _as_one_class(grey)
     numbers = np.maximum(grey, 0).astype(np.uint16)
     numbers[numbers == 2**16 - 1] = WHITE
-    if len(values) == 1:
+    if len(values) == 1 or (values[-2] <= MOST_CLASSES and _voc_borders(numbers, WHITE).any()):
         return numbers
-    if values[-2] <= MOST_CLASSES and numbers.max() == WHITE and _is_bordered(numbers):
-        return np.where(numbers == WHITE, 0, numbers)
     return _bright(grey, top) if top > MOST_CLASSES and _edge_share(grey) else numbers
 
 
-def _is_bordered(numbers: Array) -> bool:
-    """Whether white surrounds the other values, as Pascal VOC's border does."""
-    objects = ((numbers > 0) & (numbers != WHITE)).view(np.uint8)
-    around = numbers[cv2.dilate(objects, _EDGE[:3, :3]) > objects]
-    return bool(2 * np.count_nonzero(around) > around.size)
+def _voc_borders(numbers: Array, value: int) -> Array:
+    """Returns the patches of a value that surround other values, as the border does that Pascal VOC draws."""
+    objects = ((numbers > 0) & (numbers != value)).view(np.uint8)
+    patches = cv2.connectedComponents((numbers == value).view(np.uint8))[1]
+    around = patches[cv2.dilate(objects, _EDGE[:3, :3]) > objects]
+    touching = around[around > 0]
+    return np.isin(patches, np.unique(touching) if 2 * touching.size > around.size else [])
 
 
 def _as_one_class(grey: Array) -> Array:
-    """Too many values for classes: either soft edges, or a number for each defect."""
+    """Reads a mask with too many values for classes. It has soft edges, or a number for each defect."""
     return _bright(grey, float(grey.max()) if _edge_share(grey) > _MOST_EDGE_VALUES else 0)
 
 
@@ -157,38 +165,41 @@ def _bright(grey: Array, top: float) -> Array:
     faint = (grey > top / 8) & (grey <= top / 2)
     if faint.any() and (faint & (cv2.morphologyEx(grey.astype(np.float32), cv2.MORPH_GRADIENT, _EDGE) == 0)).any():
         raise ValueError(
-            "the mask has soft edges and an area below half its brightness, which may be another class; "
-            "save it as PNG with hard edges, and resize masks only with nearest-neighbour interpolation"
+            "the mask has soft edges and an area below half its brightness, which may be another class. "
+            "Save it as PNG with hard edges, and resize masks only with nearest-neighbour interpolation"
         )
     return (grey > top / 2).astype(np.uint8) * WHITE
 
 
-def _draw(path: Path, legend: ClassList, size: Size) -> list[MarkedDefect]:
+def _draw(path: Path, class_list: ClassList, size: Size) -> list[MarkedDefect]:
     numbers = decode_mask(read_bytes(path, MAX_FILE_BYTES))
     if numbers.shape != size[::-1]:
         sizes = "the mask is {1}x{0} px, but its image is {2}x{3}".format(*numbers.shape, *size)
-        raise ValueError(f"{sizes}; save the mask at the size of its image")
-    present = np.unique(numbers[numbers > 0]).tolist()
-    if len(present) > 1 and numbers.all() and not legend:
-        raise ValueError("the mask has no background; save it with black, or the value 0, where there is no defect")
-    if len(present) > 1:
-        present = [number for number in present if number in legend or not _is_void(number, legend)]
-    return [mark for number in present for mark in _patches(_kind(number, legend), numbers == number)]
-
-
-def _is_void(number: int, legend: ClassList) -> bool:
-    """Pascal VOC draws a border round each object, in a value that no list of classes names."""
-    return number == _VOID_COLOUR or (number == WHITE and bool(legend))
-
-
-def _kind(number: int, legend: ClassList) -> str:
-    if number == WHITE and number not in legend and len(defects := set(legend) - {0}) == 1:
-        number = defects.pop()
-    if number in legend:
-        return mark_name(legend[number])
-    if legend and number < WHITE:
+        raise ValueError(f"{sizes}. Save the mask at the size of its image")
+    values = np.unique(numbers[numbers > 0]).tolist()
+    for value in {WHITE, _VOC_BORDER_COLOUR}.intersection(values).difference(class_list) if values[1:] else ():
+        # Without a list, white beside other bright values or colours is a class like them.
+        if class_list or value != WHITE or values[-2] <= MOST_CLASSES:
+            numbers = np.where(_voc_borders(numbers, value), 0, numbers)
+            values = np.unique(numbers[numbers > 0]).tolist()
+    kinds = {value: _kind(value, class_list, is_alone=len(values) == 1) for value in values}
+    if len(values) > 1 and numbers.all() and not any(map(means_no_defect, kinds.values())):
         raise ValueError(
-            f"the mask holds the value {number}, which the list of classes does not name; add its name there"
+            "the mask has no background. Save it with black, or the value 0, where there is no defect. "
+            "Or number the lines in the list of classes, as in '1 background'"
+        )
+    return [mark for value, kind in kinds.items() for mark in _patches(kind, numbers == value)]
+
+
+def _kind(number: int, class_list: ClassList, *, is_alone: bool) -> str:
+    if number == WHITE and is_alone and number not in class_list and len(defects := set(class_list) - {0}) == 1:
+        number = defects.pop()
+    if number in class_list:
+        return mark_name(class_list[number])
+    if class_list and (number < WHITE or (number == WHITE and not is_alone)):
+        raise ValueError(
+            f"the mask holds the value {number}, which the list of classes does not name. "
+            f"Number the lines of that list, and add one such as '{number} crack' or '{number} {IGNORE_LABEL}'"
         )
     return UNNAMED + (f"{number - COLOUR:06x}" if number >= COLOUR else str(number))
 
@@ -197,8 +208,8 @@ def _patches(kind: str, where: Array) -> list[MarkedDefect]:
     count, patches, boxes, _ = cv2.connectedComponentsWithStats(where.view(np.uint8))
     if count > MAX_MARKS + 1 or boxes[1:, 2].astype(np.int64) @ boxes[1:, 3] > MAX_COVER * where.size:
         raise ValueError(
-            f"the mask has more than the limit of {MAX_MARKS:,} patches, or their boxes overlap too much; "
-            "remove the specks from it"
+            f"the mask has more than the limit of {MAX_MARKS:,} patches, or their boxes overlap too much. "
+            "Remove the specks from it"
         )
     return [
         MarkedDefect(kind, (x, y, width, height), patches[y : y + height, x : x + width] == number)

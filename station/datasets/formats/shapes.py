@@ -1,4 +1,4 @@
-"""Drawn shapes as marks. Each raises ValueError, with the cause, for a shape that is not one."""
+"""Turns drawn shapes into marked defects. Each function raises ValueError, with the cause, for an invalid shape."""
 
 from collections.abc import Iterator, Sequence
 
@@ -32,7 +32,7 @@ def polygon(kind: str, corners: ArrayLike, size: Size) -> MarkedDefect:
     return bitmap(kind, canvas, corner, size)
 
 
-def turned_box(kind: str, centre: Sequence[float], sides: Sequence[float], degrees: float, size: Size) -> MarkedDefect:
+def rotated_box(kind: str, centre: Sequence[float], sides: Sequence[float], degrees: float, size: Size) -> MarkedDefect:
     return polygon(kind, cv2.boxPoints((centre, sides, degrees)), size)
 
 
@@ -44,7 +44,7 @@ def line(kind: str, corners: ArrayLike, size: Size) -> MarkedDefect:
 
 
 def dots(kind: str, centres: ArrayLike, size: Size) -> MarkedDefect:
-    return united(_disc(kind, centre, STROKE / 2, size) for centre in _points(centres, 1, "point"))
+    return union(_disc(kind, centre, STROKE / 2, size) for centre in _points(centres, 1, "point"))
 
 
 def circle(kind: str, centre_and_rim: ArrayLike, size: Size) -> MarkedDefect:
@@ -55,7 +55,7 @@ def circle(kind: str, centre_and_rim: ArrayLike, size: Size) -> MarkedDefect:
 
 
 def bitmap(kind: str, pixels: Array, corner: ArrayLike, size: Size) -> MarkedDefect:
-    """The pixels that are set, of an array whose first pixel lies at `corner`."""
+    """Marks the non-zero pixels of an array whose first pixel lies at `corner`."""
     left, top = _pixels(_points(corner, 1, "mask"))[0].tolist()
     inside = pixels[max(-top, 0) : max(size[1] - top, 0), max(-left, 0) : max(size[0] - left, 0)] != 0
     if not inside.any():
@@ -66,8 +66,8 @@ def bitmap(kind: str, pixels: Array, corner: ArrayLike, size: Size) -> MarkedDef
     )
 
 
-def united(pieces: Iterator[MarkedDefect]) -> MarkedDefect:
-    """One defect that was drawn in pieces."""
+def union(pieces: Iterator[MarkedDefect]) -> MarkedDefect:
+    """Joins the pieces of one defect."""
     whole = next(pieces)
     for count, piece in enumerate(pieces, 2):
         if count > MAX_PIECES:
@@ -110,7 +110,7 @@ def _pixels(points: Array) -> Array:
 
 
 def _window(low: Array, high: Array, size: Size) -> tuple[int, int, int, int]:
-    """At least a pixel each way, so that a hairline does not vanish."""
+    """Returns a box of at least one pixel each way, so that a hairline does not vanish."""
     if (low >= size).any() or (high < 0).any():
         raise ValueError(f"the shape lies outside the image, which is {size[0]}x{size[1]} px")
     start = np.clip(_pixels(low), 0, np.subtract(size, 1))

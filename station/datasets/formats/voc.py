@@ -1,4 +1,4 @@
-"""Pascal VOC's XML, one file for each image, with roLabelImg's turned boxes and Roboflow's polygons."""
+"""Reads Pascal VOC's XML, which has one file for each image, with roLabelImg's and Roboflow's extensions."""
 
 import math
 from functools import partial
@@ -18,17 +18,18 @@ _KNOWN = frozenset({"name", "bndbox", "robndbox", "polygon", "type", "truncated"
 
 
 def read_voc(path: Path) -> Annotation | None:
-    """None for XML that has nothing to do with labels."""
+    """Returns None for an XML file that has nothing to do with labels."""
     try:
         root = fromstring(read_bytes(path).lstrip())
     except DefusedXmlException as error:
-        raise ValueError("declares XML entities, which are not read") from error
+        raise ValueError("the file declares XML entities, which are not read. Export it again") from error
     except (ParseError, LookupError) as error:
-        raise ValueError(f"is not valid XML ({error}); save or export it again") from error
+        line = f" at line {error.position[0]}" if isinstance(error, ParseError) else ""
+        raise ValueError(f"the file is not valid XML{line}. Export it again") from error
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2].lower()
     if root.tag == "annotations":
-        raise ValueError("is CVAT's own XML, which is not read; export as COCO or Pascal VOC, and remove this file")
+        raise ValueError("CVAT's own XML format is not read. Export as COCO or Pascal VOC, and remove this file")
     if root.tag != "annotation":
         return None
     size = None
@@ -36,7 +37,7 @@ def read_voc(path: Path) -> Annotation | None:
         size = stated_size(*_numbers(root, "size/width", "size/height"))
     objects = {f"object {number}": partial(_draw, entry) for number, entry in enumerate(root.iter("object"), 1)}
     if not objects and root.find(".//bndbox") is not None:
-        raise ValueError("has a <bndbox> outside any <object>")
+        raise ValueError("the file has a <bndbox> outside any <object>")
     image = (root.findtext("filename") or "").strip()
     unread = unread_attributes(map(_attributes, root.iter("object")), _KNOWN)
     return Annotation(path, "voc", (path.stem,), image, size, objects, unread=unread)
@@ -56,11 +57,11 @@ def _draw(entry: Element, size: Size) -> list[MarkedDefect]:
         return [shapes.polygon(kind, values, size)]
     if (turned := entry.find("robndbox")) is not None:
         x, y, width, height, angle = _numbers(turned, "cx", "cy", "w", "h", "angle")
-        return [shapes.turned_box(kind, (x, y), (width, height), math.degrees(angle), size)]
+        return [shapes.rotated_box(kind, (x, y), (width, height), math.degrees(angle), size)]
     left, top, right, bottom = _numbers(entry, "bndbox/xmin", "bndbox/ymin", "bndbox/xmax", "bndbox/ymax")
     if degrees := _number("rotation", _attributes(entry).get("rotation", "").strip() or "0"):
         centre, sides = ((left + right) / 2, (top + bottom) / 2), (right - left, bottom - top)
-        return [shapes.turned_box(kind, centre, sides, degrees, size)]
+        return [shapes.rotated_box(kind, centre, sides, degrees, size)]
     return [shapes.box(kind, (left, top, right, bottom), size)]
 
 

@@ -1,4 +1,4 @@
-"""YOLO's text, one file for each image: a class number, then a box or a polygon in shares of the image."""
+"""Reads YOLO's text, which has one file for each image. A row is a class number, and then a box or a polygon."""
 
 import re
 from collections.abc import Mapping
@@ -20,20 +20,20 @@ _OVERHANG = 0.1
 def read_yolo(path: Path, names: Mapping[int, str]) -> Annotation:
     rows = {f"line {number}": row for number, row in enumerate(read_lines(path), 1) if row.strip()}
     drawn = {place: partial(_draw, row, names) for place, row in rows.items()}
-    stray = not any(_ROW.match(row) for row in rows.values())
-    return Annotation(path, "yolo", (path.stem,), shapes=drawn, separate=True, stray=stray)
+    optional = not any(_ROW.match(row) for row in rows.values())
+    return Annotation(path, "yolo", (path.stem,), shapes=drawn, separate=True, optional=optional)
 
 
 def _draw(row: str, names: Mapping[int, str], size: Size) -> list[MarkedDefect]:
     try:
         number, *values = (float(word) for word in row.split())
     except ValueError:
-        raise ValueError(f"is not a row of numbers with spaces between them: {row[:60]!r}") from None
+        raise ValueError(f"this is not a row of numbers with spaces between them: {row[:60]!r}") from None
     if not number.is_integer() or number < 0 or (names and number not in names):
-        listed = f"; the list of classes has the numbers {min(names)} to {max(names)}" if names else ""
+        listed = f". The list of classes has the numbers {min(names)} to {max(names)}" if names else ""
         raise ValueError(f"{number:g} is not the number of a class{listed}")
     if len(values) % 2 or len(values) < 4:
-        raise ValueError(f"has {len(values)} numbers after the class; a box has 4, and a polygon 2 for each corner")
+        raise ValueError(f"{len(values)} numbers follow the class. A box has 4, and a polygon has 2 for each corner")
     points = np.reshape(values, (-1, 2))
     if not (np.abs(points - 0.5) <= 0.5 + _OVERHANG).all() or (len(points) == 2 and points[1].min() < 0):
         raise ValueError("the coordinates must be shares of the image's size, from 0 to 1")

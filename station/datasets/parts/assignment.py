@@ -1,8 +1,7 @@
-"""Saying which physical part each image shows."""
+"""Decides which physical part each image shows."""
 
 import os
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,11 +9,10 @@ from pathlib import Path
 from typing import Literal
 
 from station.datasets.class_names import words_of
-from station.datasets.file_names import is_named, is_numbered
+from station.datasets.file_names import is_numbered, may_name_class_or_part, name_key
 from station.datasets.parts.disjoint_sets import DisjointSets
 from station.datasets.parts.folds import FOLDS, given_folds
 from station.datasets.parts.image_matching import match_images
-from station.datasets.reading.listing import name_key
 from station.datasets.sample import Sample
 from station.domain.errors import InputError
 
@@ -22,7 +20,7 @@ Source = Literal["parts.csv", "pattern", "images"]
 _ROBOFLOW_COPY = re.compile(r"(.+)\.rf\.[0-9a-z]{16,}")
 _MATCHED = (
     "Parts were matched from the surface in the images. Different views of one part cannot be matched, so figures and"
-    " bounds may flatter. Name the parts in the part column of parts.csv, or with --part-pattern."
+    " bounds may be too optimistic. Name the parts in the part column of parts.csv, or with --part-pattern."
 )
 _PATTERNED = (
     "Nearly all images share a fine pattern, such as print or a fixture, so only those that agree clearly beyond it"
@@ -32,7 +30,7 @@ _PATTERNED = (
 
 @dataclass(frozen=True)
 class PartAssignment:
-    """Every sample has its part. `source` is the least trusted one that was needed."""
+    """Holds the samples, each with its part. `source` is the least reliable source that was needed."""
 
     samples: list[Sample]
     source: Source
@@ -42,9 +40,9 @@ class PartAssignment:
 def assign_parts(
     samples: Sequence[Sample], *, pattern: str | None = None, on_image: Callable[[], None] = lambda: None
 ) -> PartAssignment:
-    """From `parts.csv`; where that is silent, from the pattern; without one, from the images.
+    """Takes each part from `parts.csv`, or else from the pattern in the file name, or else from the images.
 
-    Only the last takes time, and only it calls `on_image`: once for each sample.
+    Only comparing the images takes time. It calls `on_image` once for each sample.
     """
     blank = sum(not sample.part for sample in samples)
     source: Source = "parts.csv" if not blank else "images" if pattern is None else "pattern"
@@ -52,38 +50,40 @@ def assign_parts(
     if pattern is not None and not blank:
         notes.append("The part pattern is not used: parts.csv names every image's part.")
     if 0 < blank < len(samples):
-        notes.append(f"parts.csv names no part for {blank} of {len(samples)} images; theirs come from the {source}.")
+        notes.append(
+            f"parts.csv names no part for {blank} of {len(samples)} images. Their parts come from the {source}."
+        )
     named = samples
-    clues: Sequence[Hashable] = []
+    keys: Sequence[Hashable] = []
     if pattern is not None and blank:
         names = _names_by_pattern(samples, pattern)
-        clues = [name and _spelling(name) for name in names]
+        keys = [name and name_key(name) for name in names]
         named = _named_by(samples, names)
-    named, respelled = _in_one_spelling(named)
+    named, respelled = _with_one_spelling(named)
     notes += respelled
     sources = _roboflow_sources(samples)
     if copies := len(list(filter(None, sources))) - len(set(filter(None, sources))):
         notes.append(f"Roboflow's copies of one image count as one part. The file names show {copies:,} such copies.")
-    # Folds that contradict the user's own parts are the user's to correct. What is joined below is moved instead.
+    # Folds that split the user's own parts are an error. Parts that are joined below are moved to one fold instead.
     given_folds(named)
     if source == "images":
         groups, found = _from_images(named, sources, on_image)
         notes += found
     else:
-        groups = _join(samples, named, clues, sources)
+        groups = _join(samples, named, keys, sources)
     joined = _as_parts(named, groups)
     return PartAssignment(joined, source, [*notes, *_changes(named, joined), *_imbalance(joined, source)])
 
 
-def _in_one_spelling(samples: Sequence[Sample]) -> tuple[list[Sample], list[str]]:
+def _with_one_spelling(samples: Sequence[Sample]) -> tuple[list[Sample], list[str]]:
     """Names of parts, or of folds, that differ only in letter case all take the spelling that comes first."""
     parts: dict[str, str] = {}
     folds: dict[str, str] = {}
     same = [
         replace(
             sample,
-            part=sample.part and parts.setdefault(_spelling(sample.part), sample.part),
-            fold=sample.fold and folds.setdefault(_spelling(sample.fold), sample.fold),
+            part=sample.part and parts.setdefault(name_key(sample.part), sample.part),
+            fold=sample.fold and folds.setdefault(name_key(sample.fold), sample.fold),
         )
         for sample in samples
     ]
@@ -92,15 +92,10 @@ def _in_one_spelling(samples: Sequence[Sample]) -> tuple[list[Sample], list[str]
     return same, [note.format(*names) for names in changed[:1]]
 
 
-def _spelling(name: str) -> str:
-    """Without letter case, and without the full-width letters and digits of a Chinese keyboard."""
-    return unicodedata.normalize("NFKC", name).casefold()
-
-
 def _roboflow_sources(samples: Sequence[Sample]) -> list[Hashable]:
     """Roboflow calls each turned or cropped copy SOURCE_jpg.rf.HASH.jpg, and the surface cannot match those."""
     matches = (_ROBOFLOW_COPY.fullmatch(name_key(sample.image.stem)) for sample in samples)
-    return _wanted(samples, [match and match[1].partition(".rf.")[0] for match in matches])
+    return _needed_keys(samples, [match and match[1].partition(".rf.")[0] for match in matches])
 
 
 def _from_images(
@@ -126,7 +121,11 @@ def _from_images(
 def _numbered_folders(samples: Sequence[Sample]) -> Iterator[list[str | None]]:
     """Each image's outermost numbered folder that is not its class, then the next inside it, and so on."""
     paths = [
-        [name for name in path.split("/")[:-1] if is_numbered(name) and is_named(name) and not _is_class(name, sample)]
+        [
+            name
+            for name in path.split("/")[:-1]
+            if is_numbered(name) and may_name_class_or_part(name) and not _is_class(name, sample)
+        ]
         for sample, path in zip(samples, _short_paths(samples), strict=True)
     ]
     for depth in range(max(map(len, paths), default=0)):
@@ -154,7 +153,7 @@ def _names_by_pattern(samples: Sequence[Sample], pattern: str) -> list[str | Non
     try:
         expression = re.compile(pattern)
     except (re.error, OverflowError, RecursionError) as error:
-        raise InputError(f"the part pattern {pattern} is not a regular expression: {error}") from error
+        raise InputError(f"the part pattern {pattern} is not a regular expression. Check its brackets") from error
     names, unmatched = [], []
     for sample, path in zip(samples, _short_paths(samples), strict=True):
         found = expression.search(path)
@@ -173,17 +172,17 @@ def _named_by(samples: Sequence[Sample], names: Sequence[str | None]) -> list[Sa
     return [replace(sample, part=sample.part or given.get(name, name)) for sample, name in pairs]
 
 
-def _join(samples: Sequence[Sample], named: Sequence[Sample], *clues: Sequence[Hashable]) -> list[list[int]]:
-    """The places of each part's samples. A clue joins nothing where parts.csv has spoken for all that share it."""
+def _join(samples: Sequence[Sample], named: Sequence[Sample], *keys: Sequence[Hashable]) -> list[list[int]]:
+    """Returns the indices of each part's samples. A key counts only if a sample without a named part has it."""
     groups = DisjointSets(len(samples))
     shared: list[Sequence[Hashable]] = [
         [sample.part or None for sample in named],
         [sample.digest for sample in named],
-        *(_wanted(samples, some) for some in clues),
+        *(_needed_keys(samples, some) for some in keys),
     ]
-    for keys in shared:
+    for column in shared:
         first: dict[Hashable, int] = {}
-        for place, key in enumerate(keys):
+        for place, key in enumerate(column):
             if key is not None:
                 groups.join(place, first.setdefault(key, place))
     places = defaultdict(list)
@@ -192,9 +191,9 @@ def _join(samples: Sequence[Sample], named: Sequence[Sample], *clues: Sequence[H
     return list(places.values())
 
 
-def _wanted(samples: Sequence[Sample], clues: Sequence[Hashable]) -> list[Hashable]:
-    wanted = {clue for sample, clue in zip(samples, clues, strict=False) if not sample.part}
-    return [clue if clue in wanted else None for clue in clues]
+def _needed_keys(samples: Sequence[Sample], keys: Sequence[Hashable]) -> list[Hashable]:
+    wanted = {key for sample, key in zip(samples, keys, strict=False) if not sample.part}
+    return [key if key in wanted else None for key in keys]
 
 
 def _as_parts(samples: Sequence[Sample], groups: Sequence[Sequence[int]]) -> list[Sample]:

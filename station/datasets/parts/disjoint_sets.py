@@ -1,8 +1,8 @@
-"""Numbered things that are joined into groups, pair by pair."""
+"""Joins numbered items into groups, pair by pair."""
 
 
 class DisjointSets:
-    """A group is known by its lowest number."""
+    """Keeps track of which items are in one group. A group is known by its lowest number."""
 
     def __init__(self, count: int) -> None:
         self._parent = list(range(count))

@@ -1,4 +1,4 @@
-"""Splitting samples so that no physical part is on both sides."""
+"""Splits samples into folds, so that no physical part is in both the training images and the test images."""
 
 import math
 from collections import Counter, defaultdict
@@ -12,16 +12,16 @@ _Load = Counter[tuple[str, str | None]]
 
 
 def split_by_part(samples: Sequence[Sample]) -> dict[str, list[Sample]]:
-    """The folds by name: the folder's own, or parts dealt out evenly. Empty where there would be fewer than two.
+    """Returns the folds by name: those of `parts.csv`, or else even ones. With fewer than two, it returns none.
 
-    Every sample needs its part, which `assign_parts` gives it.
+    Every sample must have its part, which `assign_parts` gives it.
     """
     by_part: dict[str, list[Sample]] = defaultdict(list)
     for sample in samples:
         if sample.part is None:
             raise ValueError(f"{sample.image} has no part yet")
         by_part[sample.part].append(sample)
-    fold_of = given_folds(samples) or _deal(by_part)
+    fold_of = given_folds(samples) or _distribute_parts(by_part)
     folds: dict[str, list[Sample]] = defaultdict(list)
     for sample in samples:
         folds[fold_of[str(sample.part)]].append(sample)
@@ -29,23 +29,27 @@ def split_by_part(samples: Sequence[Sample]) -> dict[str, list[Sample]]:
 
 
 def fold_order(name: str) -> tuple[int, str]:
-    """Shorter names first puts fold 2 before fold 10."""
+    """Sorts shorter names first, which puts fold 2 before fold 10."""
     return len(name), name
 
 
 def require_fold(name: str, folds: Collection[str], option: str) -> None:
     if name not in folds:
-        raise InputError(f"{option} {name}: the images have the folds {', '.join(folds) or '(none)'}")
+        raise InputError(
+            f"{option} {name}: there is no such fold. The images have the folds {', '.join(folds) or '(none)'}"
+        )
 
 
 def given_folds(samples: Sequence[Sample]) -> dict[str, str]:
-    """The fold of each named part, if `parts.csv` gives folds."""
+    """Returns the fold of each named part, if `parts.csv` gives folds."""
     if not any(sample.fold for sample in samples):
         return {}
     fold_of: dict[str, str] = {}
     for sample in samples:
         if not sample.fold:
-            raise InputError(f"{sample.image}: parts.csv names no fold for it, though it does for others")
+            raise InputError(
+                f"{sample.image}: parts.csv names no fold for this image. Give every image a fold, or none"
+            )
         if sample.part and (first := fold_of.setdefault(sample.part, sample.fold)) != sample.fold:
             raise InputError(
                 f"{sample.image}: parts.csv puts part {sample.part} in more than one fold ({first} and {sample.fold})"
@@ -53,8 +57,8 @@ def given_folds(samples: Sequence[Sample]) -> dict[str, str]:
     return fold_of
 
 
-def _deal(by_part: Mapping[str, Sequence[Sample]]) -> dict[str, str]:
-    """Each part goes to the fold that has least of what it brings. Those that are hardest to even out go first."""
+def _distribute_parts(by_part: Mapping[str, Sequence[Sample]]) -> dict[str, str]:
+    """Gives each part to the fold that has least of its classes. The parts that are hardest to balance go first."""
     loads = {part: _load(members) for part, members in by_part.items()}
     totals: _Load = Counter()
     for load in loads.values():
@@ -77,6 +81,6 @@ def _deal(by_part: Mapping[str, Sequence[Sample]]) -> dict[str, str]:
 
 
 def _load(members: Sequence[Sample]) -> _Load:
-    """What a part adds to a fold: itself and its images, for each class and (under None) in all."""
+    """Counts what a part adds to a fold: itself and its images, for each class and (under None) in all."""
     images = Counter(kind for sample in members for kind in (None, *sorted(sample.kinds or {sample.label})))
     return Counter({("images", kind): count for kind, count in images.items()} | {("parts", k): 1 for k in images})

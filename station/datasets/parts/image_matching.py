@@ -1,14 +1,16 @@
-"""Finding the images that show one part, from their pixels alone."""
+"""Finds the images that show the same part, from their pixels alone."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
+import cv2
 import numpy as np
 
 from station.datasets.parts import patch_similarity
 from station.datasets.parts.disjoint_sets import DisjointSets
-from station.datasets.parts.patches import choose_scales, cut_patch
+from station.datasets.parts.patch_similarity import SIDE, SMALLEST
 from station.datasets.sample import Sample
 from station.domain.arrays import Array
 from station.domain.errors import InputError
@@ -18,14 +20,19 @@ MAX_IMAGES = 50_000
 _BATCH = 64
 _SHORTLIST = 64
 _MISSES = 3
-_PILOTS = 16
+_EXAMPLES = 16
 _SAME_PART = 0.11
 _SURELY_SAME_PART = 0.6
+_SIZE_GAP = 1.3
+_SCALE_EXAMPLES = 9
+_REDUCED_EXTENT = (80, 256)
+_THUMBNAIL = 128
+_SMALLEST_SHARE = 0.02
 
 
 @dataclass(frozen=True)
 class SurfaceMatches:
-    """`groups` has a number for each sample, equal for one surface. `patterned`: all images agree in part."""
+    """Gives each sample a number, which is equal for the same surface. `patterned`: all images share a pattern."""
 
     groups: list[int]
     patterned: bool
@@ -34,8 +41,8 @@ class SurfaceMatches:
 def match_images(samples: Sequence[Sample], on_image: Callable[[], None]) -> SurfaceMatches:
     if len(samples) > MAX_IMAGES:
         raise InputError(
-            f"{len(samples):,} images are too many to compare (the limit is {MAX_IMAGES:,}); "
-            "name their parts in parts.csv or with --part-pattern"
+            f"{len(samples):,} images are too many to compare (the limit is {MAX_IMAGES:,}). "
+            "Name their parts in parts.csv or with --part-pattern"
         )
     # In the order of their content, so that file names have no say.
     order = sorted(range(len(samples)), key=lambda n: samples[n].digest)
@@ -46,25 +53,25 @@ def match_images(samples: Sequence[Sample], on_image: Callable[[], None]) -> Sur
         cuts = prefetch(lambda sample: cut_patch(sample.read(), scales[sample.size]), ordered[start : start + count])
         return [patch() for _, patch in cuts]
 
-    threshold = _threshold(cut(0, _PILOTS)) if len(samples) >= _PILOTS else _SAME_PART
-    gallery = _PatchMatcher(len(samples), threshold)
+    threshold = _threshold(cut(0, _EXAMPLES)) if len(samples) >= _EXAMPLES else _SAME_PART
+    matcher = _PatchMatcher(len(samples), threshold)
     for start in range(0, len(ordered), _BATCH):
-        gallery.add(cut(start, _BATCH), on_image)
-    return SurfaceMatches([gallery.groups.of(int(place)) for place in np.argsort(order)], threshold > _SAME_PART)
+        matcher.add(cut(start, _BATCH), on_image)
+    return SurfaceMatches([matcher.groups.of(int(place)) for place in np.argsort(order)], threshold > _SAME_PART)
 
 
-def _threshold(pilots: Sequence[Array | None]) -> float:
+def _threshold(examples: Sequence[Array | None]) -> float:
     """Print, a knurl or a fixture makes any two images agree somewhat. Then one part must agree clearly more.
 
     Where any two agree as closely as two shots of one part do, they may be just that, and are left to join.
     """
-    pairs = combinations([patch for patch in pilots if patch is not None], 2)
-    common = float(np.quantile([patch_similarity.agreement(*pair) for pair in pairs] or [0], 0.25))
+    pairs = combinations([patch for patch in examples if patch is not None], 2)
+    common = float(np.quantile([patch_similarity.similarity(*pair) for pair in pairs] or [0], 0.25))
     return common + (1 - common) / 3 if 0 < common < _SURELY_SAME_PART else _SAME_PART
 
 
 class _PatchMatcher:
-    """Each new patch is compared closely with only a few earlier ones: those whose signatures are most like its own."""
+    """Groups patches by surface. It compares each one closely only with the few that have similar signatures."""
 
     def __init__(self, count: int, threshold: float) -> None:
         self.groups = DisjointSets(count)
@@ -94,7 +101,7 @@ class _PatchMatcher:
             if patch is None or other is None or group in missed or group == self.groups.of(new):
                 continue
             if (
-                patch_similarity.agreement(patch, other, patch_similarity.TILTS[by_tilt[:, old].argmax()])
+                patch_similarity.similarity(patch, other, patch_similarity.TILTS[by_tilt[:, old].argmax()])
                 >= self._threshold
             ):
                 self.groups.join(new, old)
@@ -102,3 +109,47 @@ class _PatchMatcher:
                 missed.add(group)
                 if len(missed) == _MISSES:
                     return
+
+
+def choose_scales(samples: Sequence[Sample]) -> dict[tuple[int, int], float]:
+    """Returns the scale factor for each image size. Similar sizes share one, as they may be crops of one frame."""
+    families: list[list[Sample]] = []
+    for sample in sorted(samples, key=lambda sample: math.prod(sample.size)):
+        if not families or math.prod(sample.size) > _SIZE_GAP**2 * math.prod(families[-1][-1].size):
+            families.append([])
+        families[-1].append(sample)
+    scales: dict[tuple[int, int], float] = {}
+    for family in families:
+        examples = family[:: math.ceil(len(family) / _SCALE_EXAMPLES)]
+        extent = float(np.median([math.sqrt(math.prod(_part_box(example.read())[2:])) for example in examples]))
+        narrow = float(np.median([min(example.size) for example in examples]))
+        scale = max(float(np.clip(extent / 2, *_REDUCED_EXTENT)) / extent, 2 * SMALLEST / narrow)
+        scales |= {sample.size: min(1.0, scale) for sample in family}
+    return scales
+
+
+def cut_patch(frame: Array, scale: float) -> Array | None:
+    """Returns the middle of the part, scaled down, or None if that leaves too little to compare."""
+    if min(frame.shape) * scale < SMALLEST:
+        return None
+    x, y, width, height = _part_box(frame)
+    reduced = cv2.resize(frame, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    top, left = (
+        max(0, min(round(middle * scale) - SIDE // 2, side - SIDE))
+        for middle, side in zip((y + height / 2, x + width / 2), reduced.shape, strict=True)
+    )
+    return reduced[top : top + SIDE, left : left + SIDE].copy()
+
+
+def _part_box(frame: Array) -> tuple[int, int, int, int]:
+    """Returns the box around what stands out from a plain background, or else the whole frame."""
+    step = math.ceil(max(frame.shape) / _THUMBNAIL)
+    small = cv2.medianBlur(frame[::step, ::step].copy(), 5)
+    border = np.concatenate([small[0], small[-1], small[:, 0], small[:, -1]])
+    backdrop = np.median(border)
+    contrast = np.abs(small - backdrop)
+    stands_out = contrast > contrast.max() / 4
+    if np.abs(border - backdrop).max() > contrast.max() / 8 or stands_out.mean() < _SMALLEST_SHARE:
+        return 0, 0, frame.shape[1], frame.shape[0]
+    x, y, width, height = cv2.boundingRect(stands_out.astype(np.uint8))
+    return x * step, y * step, width * step, height * step

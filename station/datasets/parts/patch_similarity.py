@@ -1,7 +1,7 @@
-"""Telling whether two patches show the same piece of surface.
+"""Measures whether two patches show the same piece of surface.
 
-Parts of one product share their outline, grooves and highlights. Only their grain, the specks and pits that have
-no direction, is their own. So patches are aligned on all their detail, and then judged on the grain alone.
+Parts of one product share their outline, grooves and highlights. Only their grain, the specks and pits that have no
+direction, is their own. So patches are aligned on all their detail, and then compared on the grain alone.
 """
 
 import math
@@ -25,7 +25,7 @@ _TINY = 1e-6
 
 
 def signatures(patch: Array) -> Array:
-    """A unit vector for each of TILTS. Shifts, flips and exposure hardly change it: it is the spectrum's speckle."""
+    """Returns a unit vector from the spectrum for each of TILTS. Shifts, flips and exposure hardly change it."""
     detail = _detail(_levels(patch))
     height, width = (min(side, _WINDOW) for side in patch.shape)
     taper = np.sqrt(cv2.createHanningWindow((width, height), cv2.CV_32F))
@@ -38,7 +38,7 @@ def signatures(patch: Array) -> Array:
     return np.array(rows)
 
 
-def agreement(patch: Array, other: Array, tilt: float = 0.0) -> float:
+def similarity(patch: Array, other: Array, tilt: float = 0.0) -> float:
     """How well the grain agrees, up to 1. It is 0 where chance could explain it.
 
     `tilt` is a first guess at the turn, in degrees, that brings the patch in line with the other.
@@ -57,7 +57,7 @@ def agreement(patch: Array, other: Array, tilt: float = 0.0) -> float:
 
 
 def _align(levels: Array, other: Array, tilt: float) -> tuple[Array, Array, Array] | None:
-    """The first laid over the other, the other flipped to suit, and where they overlap. None if they are unlike."""
+    """Returns the first patch moved onto the other, the other flipped to match, and their overlap; or else None."""
     detail, other_detail = _detail(levels), _detail(other)
     pose = _tilted(levels, tilt)
     peak, axes, shift = _best_shift(cv2.warpAffine(detail, pose, levels.shape[::-1]), other_detail)
@@ -81,8 +81,8 @@ def _best_shift(detail: Array, other: Array) -> tuple[float, tuple[int, ...], Ar
     """The highest correlation, with the axes along which the other is flipped and the first one's shift in x and y."""
     spectrum, peaks = _spectrum(detail), []
     for axes in ((), (0,), (1,), (0, 1)):
-        loaded_recipe = cv2.mulSpectrums(_spectrum(np.flip(other, axes)), spectrum, 0, conjB=True)
-        _, peak, _, at = cv2.minMaxLoc(cv2.idft(loaded_recipe, flags=cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE))
+        product = cv2.mulSpectrums(_spectrum(np.flip(other, axes)), spectrum, 0, conjB=True)
+        _, peak, _, at = cv2.minMaxLoc(cv2.idft(product, flags=cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE))
         peaks.append((peak, axes, at))
     peak, flip, at = max(peaks)
     return peak, flip, (np.array(at) + SIDE // 2) % SIDE - SIDE // 2
@@ -92,8 +92,8 @@ def _agreement_nearly_everywhere(grain: Array, other: Array) -> float:
     """The correlation that most blocks reach. A mean would let a fixture in the picture speak for the part."""
     blocks = [max(1, round(side / _BLOCK)) for side in grain.shape[::-1]]
     both, first, second = (
-        cv2.resize(loaded_recipe, blocks, interpolation=cv2.INTER_AREA).ravel()
-        for loaded_recipe in (grain * other, grain * grain, other * other)
+        cv2.resize(product, blocks, interpolation=cv2.INTER_AREA).ravel()
+        for product in (grain * other, grain * grain, other * other)
     )
     weights = np.sqrt(first * second) + _TINY
     return float(np.quantile(both / weights, _MAY_DIFFER, weights=weights, method="inverted_cdf"))
@@ -105,7 +105,7 @@ def _levels(patch: Array) -> Array:
 
 
 def _detail(levels: Array) -> Array:
-    """Without shading or lines along either axis, and of even contrast."""
+    """Removes shading and lines along either axis, and evens out the contrast."""
     detail = _blur(levels, 0.8)
     for line in ((11, 1), (1, 11)):
         detail = detail - cv2.blur(detail, line)

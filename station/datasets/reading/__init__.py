@@ -1,1 +1,1 @@
-"""Finds the images and label files in a folder, pairs them, and decides each image's label."""
+"""Finds a folder's images and label files, pairs them, and labels each image. Start at `labelled_folder.py`."""

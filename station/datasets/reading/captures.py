@@ -1,4 +1,4 @@
-"""What a capture's folder says of its frames, in the form of `parts.csv`."""
+"""Labels a capture's frames from the folders into which they were sorted."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,23 +10,23 @@ from station.store.images.captures import BAD, CAPTURE_FILE, GOOD, captured_fram
 
 
 def enclosing_capture(folder: Path) -> Path | None:
-    """The capture that a folder such as `good` lies in."""
+    """Returns the capture that a folder such as `good` lies in."""
     return next((parent for parent in folder.resolve().parents if (parent / CAPTURE_FILE).is_file()), None)
 
 
 def recipe_of_capture(folder: Path) -> Recipe | None:
-    """The shots that took the frames, if the folder is a capture or lies in one."""
+    """Returns the recipe with which the frames were taken, if the folder is a capture or lies in one."""
     capture = folder if (folder / CAPTURE_FILE).is_file() else enclosing_capture(folder)
     return read_capture_info(capture).blank if capture else None
 
 
 def enclosing_station(folder: Path) -> Path | None:
-    """The folder of the station that a capture lies in."""
+    """Returns the folder of the station that a capture lies in."""
     return next((parent for parent in folder.resolve().parents if (parent / STATION_FILE).is_file()), None)
 
 
 def label_of_capture_folder(place: tuple[str, ...]) -> str | None:
-    """None for a frame that is not sorted, or not clearly: `good/crack` and `bad/ok` may mean either."""
+    """Returns None for a frame that is not sorted, or not clearly sorted, as in `good/crack` or `bad/ok`."""
     match [name.lower() for name in place]:
         case [top] if top in (GOOD, BAD):
             return top
@@ -36,7 +36,7 @@ def label_of_capture_folder(place: tuple[str, ...]) -> str | None:
 
 
 def sorted_rows(capture: Path, images: Iterable[tuple[Path, Path]]) -> dict[Path, dict[str, str]]:
-    """`images` pairs each image's path, as the caller knows it, with its path inside the capture."""
+    """Returns rows like those of `parts.csv`. `images` pairs each image's path with its path inside the capture."""
     source = "rendered" if read_capture_info(capture).rendered else ""
     rows = {}
     for image, inside in images:

@@ -1,4 +1,4 @@
-"""Class folders, told apart from folders that are splits, parts or days."""
+"""Takes labels from the names of class folders, and tells those apart from folders for splits, parts or days."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
@@ -6,7 +6,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from station.datasets.class_names import has_defect_word, means_defective, means_good, words_of
-from station.datasets.file_names import is_batch, is_named, is_numbered
+from station.datasets.file_names import is_batch, is_numbered, may_name_class_or_part, name_key
 from station.datasets.reading.listing import FolderListing
 from station.vision.model_spec import GOOD
 
@@ -48,8 +48,10 @@ def folder_labels(
 
 
 def _names(image: Path, listing: FolderListing) -> Folders:
-    part = listing.rows.get(image, {}).get("part", "").lower()
-    return tuple(name.lower() for name in listing.folders(image) if is_named(name) and name.lower() != part)
+    part = name_key(listing.rows.get(image, {}).get("part", ""))
+    return tuple(
+        name.lower() for name in listing.folders(image) if may_name_class_or_part(name) and name_key(name) != part
+    )
 
 
 def _without_shared_words(paths: set[Folders]) -> dict[Folders, Folders]:
@@ -90,9 +92,9 @@ def _by_verdicts(paths: set[Folders], verdicts: set[Folders]) -> dict[Folders, s
     around_all = len(_shared(map(list, paths)))
 
     def label_of(path: Folders) -> str | None:
-        said = max((at for at, name in enumerate(path) if _is_verdict(name)), default=-1)
-        label = _by_deepest_verdict(path, said, levels)
-        left_over = any(path[: at + 1] in sorted_further for at in range(said, len(path)))
+        verdict_depth = max((at for at, name in enumerate(path) if _is_verdict(name)), default=-1)
+        label = _by_deepest_verdict(path, verdict_depth, levels)
+        left_over = any(path[: at + 1] in sorted_further for at in range(verdict_depth, len(path)))
         return (
             None if means_good(label or "") and (left_over or any(map(means_defective, path[around_all:]))) else label
         )
@@ -100,15 +102,15 @@ def _by_verdicts(paths: set[Folders], verdicts: set[Folders]) -> dict[Folders, s
     return {path: label_of(path) for path in paths}
 
 
-def _by_deepest_verdict(path: Folders, said: int, levels: list[int]) -> str | None:
+def _by_deepest_verdict(path: Folders, verdict_depth: int, levels: list[int]) -> str | None:
     """Where some folder is called good or bad, the folders at its depth are classes."""
-    beside = [path[at] for at in levels if said < at < len(path)]
+    beside = [path[at] for at in levels if verdict_depth < at < len(path)]
     classes = [name for name in beside if not is_batch(name) and not is_numbered(name)]
-    inside = path[said + 1 :]
-    if said < 0:
+    inside = path[verdict_depth + 1 :]
+    if verdict_depth < 0:
         return classes[-1] if classes else next(iter(beside), "")
-    if means_defective(path[said]):
-        return inside[0] if inside and not is_numbered(inside[0]) else path[said]
+    if means_defective(path[verdict_depth]):
+        return inside[0] if inside and not is_numbered(inside[0]) else path[verdict_depth]
     if classes:
         return classes[-1]
     return _inside_good(inside) if all(map(is_batch, beside)) else None
@@ -124,7 +126,9 @@ def _without_verdicts(paths: Mapping[Path, Folders], marked: Mapping[Path, bool]
     if sum(not found for found in marked.values()) > _MOST_EMPTY * len(marked):
         return {}
     # A folder that is named after its image only keeps that image's files together.
-    paths = {image: tuple(name for name in path if name != image.stem.lower()) for image, path in paths.items()}
+    paths = {
+        image: tuple(name for name in path if name_key(name) != name_key(image.stem)) for image, path in paths.items()
+    }
     for depth in range(max(map(len, paths.values()), default=0)):
         labels = {image: path[depth] for image, path in paths.items() if depth < len(path)}
         names = set(labels.values())

@@ -1,11 +1,11 @@
-"""The files of a labelled folder, and what its `parts.csv` says of them."""
+"""Lists the files of a labelled folder, with what its `parts.csv` says about them."""
 
 import os
 import re
-import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from station.datasets.file_names import name_key
 from station.datasets.reading.captures import enclosing_capture, sorted_rows
 from station.domain.errors import InputError
 from station.store.images.captures import CAPTURE_FILE
@@ -24,9 +24,10 @@ _BESIDE_MASKS_MACHINE = ("masks_human", "masks_instances")
 
 @dataclass
 class FolderListing:
-    """Below a folder in `listed`, only the images in `rows` count. Below one in `captures`, those are the sorted.
+    """Holds a folder's files. Below a folder in `listed`, only the images in `rows` are included.
 
-    `tables` are the `parts.csv` files that were read. `extras` are files and folders that were left out by their name.
+    For a folder in `captures`, those are the sorted images. `tables` are the `parts.csv` files that were read. `extras`
+    are the files and folders that were left out because of their names.
     """
 
     root: Path
@@ -38,7 +39,7 @@ class FolderListing:
     tables: set[Path] = field(default_factory=set)
     extras: list[Path] = field(default_factory=list)
 
-    def counts(self, file: Path) -> bool:
+    def includes(self, file: Path) -> bool:
         return file in self.rows or (self.listed.isdisjoint(file.parents) and self.root not in self.listed)
 
     def folders(self, file: Path) -> tuple[str, ...]:
@@ -49,7 +50,7 @@ class FolderListing:
 
 def list_folder(root: Path) -> FolderListing:
     if not root.is_dir():
-        raise InputError(f"{root}: no such folder")
+        raise InputError(f"{root}: there is no such folder")
     listing = FolderListing(root)
     _walk(root, listing, {root.resolve(), *root.resolve().parents}, 0)
     for table in [file for file in listing.files if file.name.lower() == PARTS_FILE]:
@@ -61,11 +62,6 @@ def list_folder(root: Path) -> FolderListing:
     if capture := enclosing_capture(root):
         _add_capture(root, capture, listing)
     return listing
-
-
-def name_key(name: object) -> str:
-    """Windows ignores case, and macOS stores accents apart from their letters."""
-    return unicodedata.normalize("NFC", str(name)).lower()
 
 
 def _walk(folder: Path, listing: FolderListing, visited: set[Path], depth: int) -> None:
@@ -96,7 +92,9 @@ def _add_capture(folder: Path, capture: Path, listing: FolderListing) -> None:
     if not listing.listed.isdisjoint([folder, *folder.parents]):
         return
     inside = folder.resolve().relative_to(capture.resolve())
-    images = [file for file in listing.files if is_image(file) and file.is_relative_to(folder) and listing.counts(file)]
+    images = [
+        file for file in listing.files if is_image(file) and file.is_relative_to(folder) and listing.includes(file)
+    ]
     listing.rows |= sorted_rows(capture, ((image, inside / image.relative_to(folder)) for image in images))
     listing.listed.add(folder)
     listing.captures.add(folder)
@@ -121,5 +119,5 @@ def _add_rows(folder: Path, listing: FolderListing) -> None:
             listing.rows[image] = row
         else:
             listing.problems.append(
-                f"{folder / PARTS_FILE}: lists {row['file']}, which is missing; correct or delete that row"
+                f"{folder / PARTS_FILE}: a row lists {row['file']}, which is missing. Correct or delete that row"
             )

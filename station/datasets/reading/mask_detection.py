@@ -1,4 +1,4 @@
-"""Telling photographs from masks, by their names and their pixels together."""
+"""Tells photographs from masks, by their names and their pixels together."""
 
 import hashlib
 import re
@@ -11,11 +11,11 @@ import cv2
 import numpy as np
 
 from station.datasets.class_names import words_of
-from station.datasets.file_names import among_labels, bare_name, is_mask_word
+from station.datasets.file_names import is_label_folder, is_mask_word, name_key, name_words
 from station.datasets.formats.annotation import errors_located_at
 from station.datasets.formats.masks import MOST_CLASSES
 from station.datasets.formats.shapes import Size
-from station.datasets.reading.listing import FolderListing, name_key
+from station.datasets.reading.listing import FolderListing
 from station.domain.arrays import Array
 from station.domain.errors import InputError
 from station.system.image_files import highest_of_16_bits, read_frame
@@ -28,19 +28,19 @@ _WINDOW = np.ones((9, 9), np.uint8)
 
 @dataclass(frozen=True)
 class ImageTraits:
-    """`flat` says that the pixels could be a mask's, and `black` is the share of them that are 0.
+    """Describes an image file. `flat` means that its pixels could be a mask's.
 
-    `stark` is `flat`, or a JPEG of any name that looks like a mask. `dim` says that it uses at most 12 of its 16 bits.
-    `drawn` says that it is flat, with patches of even colour on black, which a dark photograph does not have.
+    `mask_like` also covers a JPEG of any name. `drawn` means that it has even patches on black, which a dark photograph
+    does not have.
     """
 
     size: Size = (0, 0)
     digest: str = ""
     flat: bool = False
-    black: float = 0
+    black_share: float = 0
     problems: tuple[str, ...] = ()
-    stark: bool = False
-    dim: bool = False
+    mask_like: bool = False
+    uses_12_bits: bool = False
     drawn: bool = False
 
 
@@ -51,12 +51,14 @@ def read_traits(path: Path, listing: FolderListing) -> ImageTraits:
             highest = highest_of_16_bits(path) if frame.max() <= _TOP_OF_12_BITS // 256 + 1 else None
     except InputError as error:
         return ImageTraits(problems=error.problems)
-    black = 1 - cv2.countNonZero(frame) / frame.size
+    black_share = 1 - cv2.countNonZero(frame) / frame.size
     flat = may_be_mask(path, listing) and _is_flat(frame, path.suffix.lower() in _JPEG)
-    stark = flat or (path.suffix.lower() in _JPEG and black > 0.5 and _is_flat(frame, lossy=True))
-    dim = highest is not None and highest <= _TOP_OF_12_BITS
-    drawn = flat and 0 < black < 1 and _is_drawn(frame)
-    return ImageTraits((frame.shape[1], frame.shape[0]), pixel_digest(frame), flat, black, (), stark, dim, drawn)
+    mask_like = flat or (path.suffix.lower() in _JPEG and black_share > 0.5 and _is_flat(frame, lossy=True))
+    uses_12_bits = highest is not None and highest <= _TOP_OF_12_BITS
+    drawn = flat and 0 < black_share < 1 and _is_drawn(frame)
+    return ImageTraits(
+        (frame.shape[1], frame.shape[0]), pixel_digest(frame), flat, black_share, (), mask_like, uses_12_bits, drawn
+    )
 
 
 def pixel_digest(frame: Array) -> str:
@@ -70,7 +72,7 @@ def may_be_mask(path: Path, listing: FolderListing) -> bool:
 
 
 def named_as_mask(path: Path, listing: FolderListing) -> bool:
-    return bool(_MASK_NAME.fullmatch(path.stem)) or among_labels(listing.folders(path))
+    return bool(_MASK_NAME.fullmatch(path.stem)) or is_label_folder(listing.folders(path))
 
 
 def image_stems(mask: Path) -> tuple[str, ...]:
@@ -80,32 +82,32 @@ def image_stems(mask: Path) -> tuple[str, ...]:
     return (match[1], mask.stem) if match[1] else ("img", "image")
 
 
-def find_masks(images: list[Path], pictures: Mapping[Path, ImageTraits], listing: FolderListing) -> set[Path]:
+def find_masks(images: list[Path], all_traits: Mapping[Path, ImageTraits], listing: FolderListing) -> set[Path]:
     """A mask looks like one, and has a name, a neighbour or a folder that suits one."""
-    unread = {path for path, picture in pictures.items() if picture.problems and may_be_mask(path, listing)}
-    flat = {path for path, picture in pictures.items() if picture.flat} | unread
+    unread = {path for path, traits in all_traits.items() if traits.problems and may_be_mask(path, listing)}
+    flat = {path for path, traits in all_traits.items() if traits.flat} | unread
     named = {path for path in flat if named_as_mask(path, listing) and not _has_own_labels(path)}
-    named |= _named_after_photographs(images, pictures, listing)
-    twins = _twins([path for path in images if path not in named], flat, pictures, listing)
+    named |= _named_after_photographs(images, all_traits, listing)
+    twins = _same_name_as_photograph([path for path in images if path not in named], flat, all_traits, listing)
     # Where a folder's PNGs are masks, one whose photograph is missing is still a mask.
-    habits = {(path.parent, path.suffix.lower()) for path in twins}
-    orphans = {path for path in flat - unread if (path.parent, path.suffix.lower()) in habits}
+    mask_places = {(path.parent, path.suffix.lower()) for path in twins}
+    orphans = {path for path in flat - unread if (path.parent, path.suffix.lower()) in mask_places}
     masks = named | twins | orphans
-    return masks | _in_folders_of_masks([path for path in images if path not in masks], pictures)
+    return masks | _in_folders_of_masks([path for path in images if path not in masks], all_traits)
 
 
 def _named_after_photographs(
-    images: list[Path], pictures: Mapping[Path, ImageTraits], listing: FolderListing
+    images: list[Path], all_traits: Mapping[Path, ImageTraits], listing: FolderListing
 ) -> set[Path]:
     """Those with a word for a mask anywhere in their name, as in `a_mask2`, `a_mask_crack` or `mask_a`."""
-    stark = {path for path in images if pictures.get(path, ImageTraits()).stark and path not in listing.rows}
-    worded = {path for path in stark if any(map(is_mask_word, words_of(path.stem)))}
-    names = {bare_name(path.stem) for path in images if path not in worded} if worded else set()
-    return {path for path in worded if not names.isdisjoint(beginnings(bare_name(path.stem)))}
+    mask_like = {path for path in images if all_traits.get(path, ImageTraits()).mask_like and path not in listing.rows}
+    worded = {path for path in mask_like if any(map(is_mask_word, words_of(path.stem)))}
+    names = {name_words(path.stem) for path in images if path not in worded} if worded else set()
+    return {path for path in worded if not names.isdisjoint(prefixes(name_words(path.stem)))}
 
 
-def beginnings(words: tuple[str, ...]) -> list[tuple[str, ...]]:
-    """Longest first."""
+def prefixes(words: tuple[str, ...]) -> list[tuple[str, ...]]:
+    """Returns the longest first."""
     return [words[:length] for length in range(len(words), 0, -1)]
 
 
@@ -114,8 +116,8 @@ def _has_own_labels(path: Path) -> bool:
     return path.suffix.lower() in _JPEG and any(path.with_suffix(suffix).exists() for suffix in (".json", ".xml"))
 
 
-def _twins(
-    images: list[Path], flat: set[Path], pictures: Mapping[Path, ImageTraits], listing: FolderListing
+def _same_name_as_photograph(
+    images: list[Path], flat: set[Path], all_traits: Mapping[Path, ImageTraits], listing: FolderListing
 ) -> set[Path]:
     """Those that share their name with a photograph in the same folder. Of two that look alike, the PNG.
 
@@ -127,22 +129,26 @@ def _twins(
     twins = set()
     for same in by_name.values():
         first, *others = sorted(same, key=lambda path: (path in flat, path.suffix.lower() == ".png"))
-        blacker = pictures[first].black + 0.25 if first in pictures else 1
-        twins |= {one for one in others if one in flat or (may_be_mask(one, listing) and pictures[one].black > blacker)}
+        blacker = all_traits[first].black_share + 0.25 if first in all_traits else 1
+        twins |= {
+            one
+            for one in others
+            if one in flat or (may_be_mask(one, listing) and all_traits[one].black_share > blacker)
+        }
     return twins
 
 
-def _in_folders_of_masks(images: list[Path], pictures: Mapping[Path, ImageTraits]) -> set[Path]:
+def _in_folders_of_masks(images: list[Path], all_traits: Mapping[Path, ImageTraits]) -> set[Path]:
     """A folder of any name holds masks if all in it look so, and most bear the names of photographs elsewhere."""
     by_folder = defaultdict(list)
     for path in images:
         by_folder[path.parent].append(path)
-    stems = {name_key(path.stem) for path in images if not pictures.get(path, ImageTraits()).flat}
+    stems = {name_key(path.stem) for path in images if not all_traits.get(path, ImageTraits()).flat}
     return {
         path
         for inside in by_folder.values()
-        if all(pictures.get(path, ImageTraits()).flat for path in inside)
-        and not all(pictures[path].black == 1 for path in inside)
+        if all(all_traits.get(path, ImageTraits()).flat for path in inside)
+        and not all(all_traits[path].black_share == 1 for path in inside)
         and 2 * sum(name_key(path.stem) in stems for path in inside) > len(inside)
         for path in inside
     }

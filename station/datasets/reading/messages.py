@@ -1,4 +1,4 @@
-"""The problems and notes that come up while a folder is read."""
+"""Collects the problems and notes that come up while a folder is read."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ _MOST_NAMES, _LONGEST_NAME = 20, 60
 
 @dataclass
 class ReadingMessages:
-    """Each of `notes` is true of some files, and each of `names` of some names. `sentences` are complete."""
+    """Collects messages. `notes` maps a sentence to the files that it is true of, and `names` maps one to names."""
 
     problems: list[str] = field(default_factory=list)
     notes: dict[str, list[Path]] = field(default_factory=dict)
@@ -25,20 +25,20 @@ class ReadingMessages:
     def all_notes(self) -> list[str]:
         return [
             *(about_files(text, list(dict.fromkeys(files))) for text, files in self.notes.items()),
-            *(f"{text}: {some_of(names)}" for text, names in self.names.items() if names),
+            *(f"{text}: {list_names(names)}" for text, names in self.names.items() if names),
             *self.sentences,
         ]
 
 
 def about_files(text: str, files: Sequence[Path]) -> str:
-    return f"{len(files):,} {'files' if files[1:] else 'file'} {text}: {first_of(files)}"
+    return f"{text} ({len(files):,} {'files' if files[1:] else 'file'}): {list_files(files)}"
 
 
-def first_of(files: Sequence[Path]) -> str:
+def list_files(files: Sequence[Path]) -> str:
     return f"{files[0]} and {len(files) - 1:,} more" if files[1:] else str(files[0])
 
 
-def some_of(names: Iterable[str]) -> str:
+def list_names(names: Iterable[str]) -> str:
     ordered = sorted(names)
     shown = ", ".join(name[:_LONGEST_NAME] for name in ordered[:_MOST_NAMES])
     return f"{shown} and {len(ordered) - _MOST_NAMES:,} more" if ordered[_MOST_NAMES:] else shown

@@ -1,4 +1,4 @@
-"""Finding each label file's image, without ever taking a namesake from another folder."""
+"""Finds each label file's image. It never takes an image of the same name from an unrelated folder."""
 
 import os
 from collections import Counter, defaultdict
@@ -8,9 +8,9 @@ from itertools import islice
 from pathlib import Path, PureWindowsPath
 
 from station.datasets.class_names import words_of
-from station.datasets.file_names import SPLITS, meaning, split_of
+from station.datasets.file_names import SPLITS, folder_key, name_key, split_of
 from station.datasets.formats.annotation import Annotation
-from station.datasets.reading.listing import FolderListing, name_key
+from station.datasets.reading.listing import FolderListing
 from station.system.image_folders import SUFFIXES
 
 Words = frozenset[str]
@@ -18,22 +18,24 @@ Words = frozenset[str]
 
 @dataclass
 class LabelPairing:
+    """Sorts label files into those with one image, those that fit several images, and those that fit none."""
+
     labels: dict[Path, list[Annotation]] = field(default_factory=lambda: defaultdict(list))
-    unsure: dict[Annotation, list[Path]] = field(default_factory=dict)
-    lost: list[Annotation] = field(default_factory=list)
+    ambiguous: dict[Annotation, list[Path]] = field(default_factory=dict)
+    unpaired: list[Annotation] = field(default_factory=list)
 
     def add(self, other: "LabelPairing") -> None:
         for image, annotations in other.labels.items():
             self.labels[image] += annotations
-        self.unsure |= other.unsure
-        self.lost += other.lost
+        self.ambiguous |= other.ambiguous
+        self.unpaired += other.unpaired
 
 
 def pair(annotations: Sequence[Annotation], images: Sequence[Path], listing: FolderListing) -> LabelPairing:
     """Close matches are made first. Folders that have any take no part in the looser ones."""
     if not annotations:
         return LabelPairing()
-    index, pairs = _ImageIndex(images, listing), LabelPairing(lost=list(annotations))
+    index, pairs = _ImageIndex(images, listing), LabelPairing(unpaired=list(annotations))
     _match(pairs, (index.beside, index.alongside))
     index.settle(pairs)
     _match(pairs, (index.below, index.elsewhere))
@@ -41,7 +43,7 @@ def pair(annotations: Sequence[Annotation], images: Sequence[Path], listing: Fol
 
 
 def _match(pairs: LabelPairing, searches: Sequence[Callable[[Annotation, str], list[Path]]]) -> None:
-    waiting, pairs.lost = pairs.lost, []
+    waiting, pairs.unpaired = pairs.unpaired, []
     for annotation in waiting:
         # A file's own name comes first: the one inside it goes stale when both files are renamed.
         names = (*annotation.stems, PureWindowsPath(annotation.image).name)
@@ -50,13 +52,13 @@ def _match(pairs: LabelPairing, searches: Sequence[Callable[[Annotation, str], l
         if len(matches) == 1:
             pairs.labels[matches[0]].append(annotation)
         elif matches:
-            pairs.unsure[annotation] = matches
+            pairs.ambiguous[annotation] = matches
         else:
-            pairs.lost.append(annotation)
+            pairs.unpaired.append(annotation)
 
 
 class _ImageIndex:
-    """Folders are compared by their words: what is left of a path without `images`, `labels` and the like."""
+    """Finds images by name and folder. Folders are compared without words such as `images` and `labels`."""
 
     def __init__(self, images: Sequence[Path], listing: FolderListing) -> None:
         self._listing = listing
@@ -76,29 +78,29 @@ class _ImageIndex:
                 self._with_word[word, stem].append(image)
 
     def beside(self, annotation: Annotation, stem: str) -> list[Path]:
-        """In the label file's own folder, or in the one that it names."""
+        """Searches the label file's own folder, and the folder that it names."""
         named = annotation.file.parent / Path(annotation.image.replace("\\", "/")).parent
         folders = [annotation.file.parent, named] if annotation.stems else [named]
         return next(filter(None, (self._in_folder.get((os.path.normpath(folder), stem)) for folder in folders)), [])
 
     def alongside(self, annotation: Annotation, stem: str) -> list[Path]:
-        """train/labels/a.txt and train/images/a.jpg."""
+        """Pairs train/labels/a.txt with train/images/a.jpg."""
         return self._with_words.get((self._label_words(annotation), stem), [])
 
     def settle(self, pairs: LabelPairing) -> None:
-        self._waiting.update(map(_origin, pairs.lost))
+        self._waiting.update(map(_origin, pairs.unpaired))
         for image, annotations in pairs.labels.items():
             self._settled_images.update((image.parent, annotation.format) for annotation in annotations)
             self._settled_labels.update(map(_origin, annotations))
 
     def below(self, annotation: Annotation, stem: str) -> list[Path]:
-        """ground_truth/crack/a_mask.png and test/crack/a.png."""
+        """Pairs ground_truth/crack/a_mask.png with test/crack/a.png."""
         return self._holding(self._label_words(annotation), annotation, stem)
 
     def elsewhere(self, annotation: Annotation, stem: str) -> list[Path]:
-        """by_anna/a.json and images/a.jpg, but not tuesday/a.json and monday/a.jpg.
+        """Pairs by_anna/a.json with images/a.jpg.
 
-        That too, where a whole folder of label files has only one folder of images to belong to.
+        It pairs tuesday/a.json with monday/a.jpg only if a whole folder of label files has no other folder of images.
         """
         words = self._label_words(annotation)
         matches = self._holding(words & (self._known | SPLITS), annotation, stem)
@@ -110,13 +112,13 @@ class _ImageIndex:
         if _origin(annotation) in self._settled_labels:
             return []
         fewest = min((self._with_word.get((word, stem), []) for word in ("", *words)), key=len)
-        free = (image for image in fewest if (image.parent, annotation.format) not in self._settled_images)
-        return list(islice((image for image in free if words <= self._words[image]), 4))
+        available = (image for image in fewest if (image.parent, annotation.format) not in self._settled_images)
+        return list(islice((image for image in available if words <= self._words[image]), 4))
 
     def _label_words(self, annotation: Annotation) -> Words:
-        """Those of its folders, with what it says of its image's. A path from another PC says little."""
+        """Returns the words of its folders and of the image path inside it. A path from another PC counts little."""
         words, given = _words(self._listing.folders(annotation.file)), PureWindowsPath(annotation.image)
-        nearest = _words(list(filter(meaning, given.parent.parts))[-1:]) & self._known
+        nearest = _words(list(filter(folder_key, given.parent.parts))[-1:]) & self._known
         if annotation.stems:
             words = words or nearest
         else:
@@ -132,7 +134,7 @@ def _origin(annotation: Annotation) -> tuple[Path, str]:
 
 
 def _words(folders: Iterable[str]) -> Words:
-    return frozenset(filter(None, (meaning(name_key(folder)) for folder in folders)))
+    return frozenset(filter(None, (folder_key(name_key(folder)) for folder in folders)))
 
 
 def _keys(name: str) -> list[str]:

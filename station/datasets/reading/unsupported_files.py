@@ -1,6 +1,6 @@
-"""Files and columns that Station does not read, checked for labels that would be lost.
+"""Checks whether the files and columns that Station does not read may hold labels.
 
-Each gets a note. It is a problem where it may be the only sign that an image is defective.
+Each gets a note. It is a problem if it may be the only sign that an image is defective.
 """
 
 import re
@@ -10,12 +10,12 @@ from itertools import zip_longest
 from pathlib import Path
 
 from station.datasets.class_names import has_defect_word, means_defective, means_good
-from station.datasets.file_names import among_labels, bare_name, split_of
+from station.datasets.file_names import is_label_folder, name_key, name_words, split_of
 from station.datasets.formats.annotation import MAX_TEXT_BYTES
 from station.datasets.formats.label_files import CONVERT
-from station.datasets.reading.listing import FolderListing, name_key
-from station.datasets.reading.mask_detection import beginnings
-from station.datasets.reading.messages import ReadingMessages, some_of
+from station.datasets.reading.listing import FolderListing
+from station.datasets.reading.mask_detection import prefixes
+from station.datasets.reading.messages import ReadingMessages, list_names
 from station.system.image_folders import PARTS_FILE, SUFFIXES, is_image
 from station.vision.model_spec import GOOD
 
@@ -40,12 +40,12 @@ _CHECKSUM = re.compile("[0-9a-f]{32,}")
 _LONGEST_CELL = 1000
 
 
-def check_columns(labels: Labels, listing: FolderListing, remarks: ReadingMessages) -> None:
+def check_columns(labels: Labels, listing: FolderListing, messages: ReadingMessages) -> None:
     classes = _classes(labels)
     suspects: dict[str, Path] = {}
     for image, row in listing.rows.items():
         others = {column: cell for column, cell in row.items() if column not in _COLUMNS and cell}
-        remarks.name(f"These columns of {PARTS_FILE} are not read", others)
+        messages.name(f"These columns of {PARTS_FILE} are not read", others)
         if image not in labels or row.get("label") or labels[image] not in (None, GOOD):
             continue
         for column, cell in others.items():
@@ -55,47 +55,49 @@ def check_columns(labels: Labels, listing: FolderListing, remarks: ReadingMessag
     if suspects:
         image = next(iter(suspects.values()))
         table = next(table for table in sorted(listing.tables) if table.parent in (*image.parents, listing.root))
-        remarks.problems.append(
+        messages.problems.append(
             f"{table}: {image.name} has no label there, but a value in a column that is not read "
-            f"({some_of(suspects)}); if that column holds the labels, call it label and write good or the "
-            "defect's name in each row; otherwise remove it"
+            f"({list_names(suspects)}). If that column holds the labels, call it label and write good or the "
+            "defect's name in each row. Otherwise remove it"
         )
 
 
-def check_unread_files(files: Sequence[Path], labels: Labels, listing: FolderListing, remarks: ReadingMessages) -> None:
+def check_unread_files(
+    files: Sequence[Path], labels: Labels, listing: FolderListing, messages: ReadingMessages
+) -> None:
     for extra in listing.extras:
-        remarks.name("These extras of a labelling tool's export are not read", [extra.name])
+        messages.name("These extras of a labelling tool's export are not read", [extra.name])
     if not files and not listing.extras:
         return
     images = _UnreadFileCheck(labels, listing)
     for extra in listing.extras:
         if found := images.unlabelled_in(extra):
-            remarks.problems.append(
-                f"{extra}: is not read, but has a picture of {found.name}, which has no label; "
-                "if it holds the only masks, call it masks, and otherwise move it out of the folder"
+            messages.problems.append(
+                f"{extra}: the folder is not read, but has an image named like {found.name}, which has no label. "
+                "If it holds the only masks, call it masks, and otherwise move it out of the folder"
             )
     for file in files:
         try:
-            cause = images.doubt_from(file)
+            cause = images.reason_to_suspect(file)
         except OSError as error:
-            remarks.problems.append(f"{file}: {error.strerror}")
+            messages.problems.append(f"{file}: {error.strerror}")
             continue
         if cause:
-            remarks.problems.append(
-                f"{file}: {cause}, but is in a format that is not read; "
-                f"if it holds labels, {CONVERT}; in any case, move the file out of the folder"
+            messages.problems.append(
+                f"{file}: the file {cause}, but is in a format that is not read. "
+                f"If it holds labels, {CONVERT}. In any case, move the file out of the folder"
             )
         else:
-            remarks.note("passed over, as no labels are read from such a file", file)
+            messages.note("Files of a kind from which no labels are read are skipped", file)
 
 
 class _UnreadFileCheck:
-    """The photographs, under the names by which another file may speak of them."""
+    """Looks for the photographs' names in a file that is not read, to see whether it may call one defective."""
 
     def __init__(self, labels: Labels, listing: FolderListing) -> None:
         self._labels, self._classes = labels, _classes(labels)
         # What parts.csv says of an image is the user's decision.
-        self._open = {
+        self._not_known_defective = {
             image
             for image, label in labels.items()
             if label in (None, GOOD) and not listing.rows.get(image, {}).get("label")
@@ -105,7 +107,7 @@ class _UnreadFileCheck:
         self._by_words: dict[tuple[str, ...], list[Path]] = defaultdict(list)
         self._by_name: dict[str, list[Path]] = defaultdict(list)
         for image in labels:
-            self._by_words[bare_name(image.stem)].append(image)
+            self._by_words[name_words(image.stem)].append(image)
             for last in {image.name, image.stem}:
                 names = (*listing.folders(image), last)
                 for start in range(len(names)):
@@ -119,26 +121,29 @@ class _UnreadFileCheck:
 
     def _named_like(self, file: Path) -> list[Path]:
         """The images with the longest name that the file's name begins with."""
-        return next(filter(None, map(self._by_words.get, beginnings(bare_name(file.stem)))), [])
+        return next(filter(None, map(self._by_words.get, prefixes(name_words(file.stem)))), [])
 
-    def doubt_from(self, file: Path) -> str | None:
+    def reason_to_suspect(self, file: Path) -> str | None:
         """Why the file may hold a defect that the labels do not have."""
         suffix = file.suffix.lower()
-        if not self._open:
+        if not self._not_known_defective:
             return None
-        for_labels = among_labels([*self._listing.folders(file), file.stem])
+        for_labels = is_label_folder([*self._listing.folders(file), file.stem])
         if self._unlabelled and (suffix in _SPREADSHEETS or (suffix in _ARCHIVES and for_labels)):
             return f"may hold the label of {self._unlabelled.name}"
         if suffix in _TABLES:
             image = self._contradicted(file, _read(file))
         elif suffix in _DOCUMENTS:
             named = (image for cell in _TEXT.finditer(_read(file)) for image in self._named(cell[0].strip(), file))
-            image = next(filter(self._open.__contains__, named), None)
+            image = next(filter(self._not_known_defective.__contains__, named), None)
         else:
-            same = self._by_words.get(bare_name(file.stem), []) if suffix in _ARRAYS else []
+            same = self._by_words.get(name_words(file.stem), []) if suffix in _ARRAYS else []
             # Beside a labelled image, a file with a longer name is more likely a backup or a measurement.
             alike = self._named_like(file) if suffix in _ARRAYS or for_labels else []
-            owners = [*filter(self._open.__contains__, same), *(one for one in alike if self._labels[one] is None)]
+            owners = [
+                *filter(self._not_known_defective.__contains__, same),
+                *(one for one in alike if self._labels[one] is None),
+            ]
             return f"may be the mask of {owners[0].name}" if owners else None
         return f"names {image.name}" if image else None
 
@@ -160,7 +165,7 @@ class _UnreadFileCheck:
             # A list of names says nothing about them.
             if not images or not any(values):
                 continue
-            if image := next(filter(self._open.__contains__, images), None):
+            if image := next(filter(self._not_known_defective.__contains__, images), None):
                 if any(_names_defect(*pair, self._classes) for pair in zip_longest(header, values, fillvalue="")):
                     return image
                 first = first or image
@@ -200,13 +205,13 @@ def _nearest(images: list[Path], file: Path) -> list[Path]:
 
 
 def _classes(labels: Labels) -> set[str]:
-    return {label for label in labels.values() if label and label != GOOD and not label.isdigit()}
+    return {name_key(label) for label in labels.values() if label and label != GOOD and not label.isdigit()}
 
 
 def _says_defective(cell: str, classes: Collection[str]) -> bool:
     cell = cell[:_LONGEST_CELL]
     return not means_good(cell) and (
-        means_defective(cell) or has_defect_word(cell) or "_".join(cell.lower().split()) in classes
+        means_defective(cell) or has_defect_word(cell) or "_".join(name_key(cell).split()) in classes
     )
 
 

@@ -1,4 +1,4 @@
-"""How well good and defective images were told apart."""
+"""Computes how well a recipe tells good images from defective ones."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from station.domain.result import Verdict
 
 @dataclass(frozen=True)
 class ErrorCount:
-    """Among images of one sort. A part counts once, and as a mistake if any one of those images was."""
+    """Counts one kind of error by images and by parts. A part counts as an error if any of its images does."""
 
     images: Proportion
     parts: Proportion
@@ -38,9 +38,9 @@ class ErrorCount:
 
 @dataclass(frozen=True)
 class VerdictErrors:
-    """An escape is a defective image accepted; a false reject is a good one sent to reject or rework.
+    """Counts the escapes (defective images accepted) and the false rejects (good ones sent to reject or rework).
 
-    Faults are in neither count nor total: a picture too dark to judge shows nothing about the model.
+    Faults are not counted at all, because an image that is too dark to inspect shows nothing about the model.
     """
 
     escapes: ErrorCount
@@ -50,10 +50,10 @@ class VerdictErrors:
     def of(
         cls, scored: Sequence[ScoredImage], accepted: Callable[[ScoredImage], bool] = lambda item: item.accepted
     ) -> "VerdictErrors":
-        judged = [item for item in scored if not item.fault]
+        inspected = [item for item in scored if not item.fault]
         return cls(
-            ErrorCount.among([item for item in judged if not item.good], accepted),
-            ErrorCount.among([item for item in judged if item.good], lambda item: not accepted(item)),
+            ErrorCount.among([item for item in inspected if not item.good], accepted),
+            ErrorCount.among([item for item in inspected if item.good], lambda item: not accepted(item)),
         )
 
     @classmethod
@@ -66,7 +66,7 @@ class VerdictErrors:
 
 @dataclass(frozen=True)
 class RankingMetrics:
-    """What the scores allow at any threshold, as shares of images. Faults rank worst."""
+    """Describes what the scores allow at any threshold, in shares of images. Faults rank as the most defective."""
 
     auroc: float
     escapes_at_5_percent_false_rejects: float
@@ -83,6 +83,8 @@ class RankingMetrics:
 
 @dataclass(frozen=True)
 class VerdictMetrics:
+    """Holds all the counts and rates for one set of inspected images."""
+
     good: int
     defective: int
     parts: int
@@ -117,7 +119,7 @@ class VerdictMetrics:
 
 
 def auroc(good: Array, bad: Array) -> float:
-    """The chance that a bad image outscores a good one, with ties counting half."""
+    """Returns the chance that a defective image scores higher than a good one. Ties count half."""
     ordered = np.sort(good)
     beaten = np.searchsorted(ordered, bad, "left") + np.searchsorted(ordered, bad, "right")
     return float(beaten.sum() / (2 * len(good) * len(bad)))

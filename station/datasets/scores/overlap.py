@@ -1,10 +1,14 @@
-"""How well findings cover what was labelled: IoU over pixels, and average precision over defects."""
+"""Measures how well findings cover the labelled defects: IoU over pixels, and average precision over defects."""
 
-from collections import Counter, defaultdict
+import io
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from pycocotools import mask as rle
 
 from station.datasets.sample import MarkedDefect
 from station.domain.arrays import Array
@@ -15,7 +19,7 @@ BACKGROUND = "(background)"
 
 @dataclass(frozen=True)
 class MatchCounts:
-    """How many pixels or defects were labelled, how many were found, and how many were both."""
+    """Counts the pixels or defects that were labelled, that were found, and that were both."""
 
     labelled: int
     found: int
@@ -31,7 +35,7 @@ class MatchCounts:
 
 
 class PixelIouAccumulator:
-    """Pixels pooled over images, so that a large defect weighs more than a small one."""
+    """Adds up pixels over all images, so that a large defect weighs more than a small one."""
 
     def __init__(self) -> None:
         self._labelled, self._found, self._both = Counter[str](), Counter[str](), Counter[str]()
@@ -55,59 +59,78 @@ class PixelIouAccumulator:
 
 
 class AveragePrecisionAccumulator:
-    """Average precision at an IoU of 0.5, as COCO defines it."""
+    """Collects labelled defects and scored findings, and has pycocotools match them at an IoU of 0.5."""
 
     def __init__(self) -> None:
-        self._labelled = Counter[str]()
-        self._scores: dict[str, list[float]] = defaultdict(list)
-        self._hits: dict[str, list[bool]] = defaultdict(list)
+        self._labelled: list[dict[str, Any]] = []
+        self._found: list[dict[str, Any]] = []
+        self._images = 0
 
     def add(self, labelled: Sequence[MarkedDefect], found: Sequence[tuple[float, MarkedDefect]]) -> None:
-        self._labelled.update(mark.kind for mark in labelled)
-        free = list(labelled)
-        for score, finding in sorted(found, key=lambda pair: -pair[0]):
-            overlaps = {mark: defect_iou(mark, finding) for mark in reversed(free) if mark.kind == finding.kind}
-            best = max(overlaps, key=overlaps.__getitem__, default=None)
-            hit = best is not None and overlaps[best] >= MATCHING_IOU
-            if best is not None and hit:
-                free.remove(best)
-            self._scores[finding.kind].append(score)
-            self._hits[finding.kind].append(hit)
+        scored = [*((None, mark) for mark in labelled), *found]
+        for (score, mark), mask in zip(scored, _run_lengths([mark for _, mark in scored]), strict=True):
+            entries = self._labelled if score is None else self._found
+            names = {"id": len(entries) + 1, "image_id": self._images, "category_id": mark.kind}
+            entries.append({**names, "segmentation": mask, "score": score, "area": 1, "iscrowd": 0})
+        self._images += 1
 
     def by_class(self) -> dict[str, float]:
-        return {kind: self._average_precision(kind) for kind in sorted(self._labelled)}
+        evaluation = self._evaluate()
+        precision = evaluation.eval["precision"][0, :, :, 0, 0].mean(0).round(12).tolist()
+        # pycocotools gives -1 for a class that was never labelled.
+        return {str(kind): value for kind, value in zip(evaluation.params.catIds, precision, strict=True) if value >= 0}
 
     def agreement(self, least_score: float) -> dict[str, MatchCounts]:
-        sure = {kind: np.array(self._scores[kind]) >= least_score for kind in self._labelled.keys() | self._scores}
-        return {
-            kind: MatchCounts(self._labelled[kind], int(kept.sum()), int(np.array(self._hits[kind], bool)[kept].sum()))
-            for kind, kept in sure.items()
-        }
+        labelled, found, both = Counter[str](), Counter[str](), Counter[str]()
+        for image in filter(None, self._evaluate().evalImgs):
+            kind, kept = str(image["category_id"]), np.array(image["dtScores"]) >= least_score
+            labelled[kind] += len(image["gtIds"])
+            found[kind] += int(kept.sum())
+            both[kind] += int(np.count_nonzero(image["dtMatches"][0, kept]))
+        return {kind: MatchCounts(labelled[kind], found[kind], both[kind]) for kind in labelled}
 
-    def _average_precision(self, kind: str) -> float:
-        order = np.argsort(-np.array(self._scores[kind]), kind="stable")
-        hits = np.cumsum(np.array(self._hits[kind], bool)[order])
-        precision = np.append(hits / np.arange(1, len(hits) + 1), 0)
-        best_from_here = np.maximum.accumulate(precision[::-1])[::-1]
-        return float(best_from_here[np.searchsorted(hits / self._labelled[kind], np.linspace(0, 1, 101))].mean())
+    def _evaluate(self) -> Any:
+        from pycocotools.coco import COCO
+        from pycocotools.cocoeval import COCOeval
+
+        images = [{"id": number, "width": 0, "height": 0} for number in range(self._images)]
+        classes = [{"id": kind} for kind in {entry["category_id"] for entry in (*self._labelled, *self._found)}]
+        sets = COCO(), COCO()
+        # pycocotools prints its progress, which would end up in a command's JSON.
+        with redirect_stdout(io.StringIO()):
+            for coco, entries in zip(sets, (self._labelled, self._found), strict=True):
+                coco.dataset = {"images": images, "categories": classes, "annotations": entries}
+                coco.createIndex()
+            evaluation = COCOeval(*sets, "segm")
+            params = evaluation.params
+            params.iouThrs, params.maxDets, params.areaRng = [MATCHING_IOU], [len(self._found) + 1], [[0, 1]]
+            evaluation.evaluate()
+            evaluation.accumulate()
+        return evaluation
 
 
 def defect_iou(one: MarkedDefect, other: MarkedDefect) -> float:
-    left, top = (max(one.box[n], other.box[n]) for n in (0, 1))
-    right, bottom = (min(mark.box[n] + mark.box[n + 2] for mark in (one, other)) for n in (0, 1))
-    if right <= left or bottom <= top:
-        return 0.0
-    shared = np.ones((bottom - top, right - left), bool)
-    for mark in (one, other):
-        if mark.mask is not None:
-            x, y = mark.box[:2]
-            shared &= mark.mask[top - y : bottom - y, left - x : right - x]
-    both = int(np.count_nonzero(shared))
-    return both and both / (one.area + other.area - both)
+    first, second = _run_lengths([one, other])
+    return float(rle.iou([first], [second], [0])[0, 0])
+
+
+def _run_lengths(marks: Sequence[MarkedDefect]) -> list[dict[str, Any]]:
+    """Encodes the marks as pycocotools' masks of one size. Painting a whole frame for each would be too slow."""
+    boxes = np.array([mark.box for mark in marks], int).reshape(-1, 4)
+    boxes[:, :2] -= boxes[:, :2].min(0, initial=0)
+    width, height = (boxes[:, :2] + boxes[:, 2:]).max(0, initial=1).tolist()
+    encoded = []
+    for mark, (x, y, columns, rows) in zip(marks, boxes.tolist(), strict=True):
+        strip = np.zeros((height, columns), bool)
+        MarkedDefect(mark.kind, (0, y, columns, rows), mark.mask).paint(strip, True)
+        edges = x * height + np.flatnonzero(np.diff(strip.T.ravel(), prepend=False, append=False))
+        counts = np.trim_zeros(np.diff(edges, prepend=0, append=width * height), "b").tolist()
+        encoded.append(rle.frPyObjects({"size": [height, width], "counts": counts}, height, width))
+    return encoded
 
 
 def _painted(size: tuple[int, int], marks: Sequence[MarkedDefect], kinds: Sequence[str]) -> Array:
-    """The smallest last, so that a defect inside another shows."""
+    """Paints the smallest defect last, so that a defect inside another one shows."""
     layer = np.zeros(size[::-1], np.uint16)
     for mark in sorted(marks, key=lambda mark: mark.area, reverse=True):
         mark.paint(layer, kinds.index(mark.kind))

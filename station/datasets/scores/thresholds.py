@@ -1,4 +1,4 @@
-"""Judged images, and the thresholds that follow from their scores."""
+"""Chooses a region's thresholds from the scores of labelled images."""
 
 import math
 from collections import Counter
@@ -18,6 +18,8 @@ _LOWEST, _HIGHEST = 0.001, 0.9999999
 
 @dataclass(frozen=True)
 class ScoredImage:
+    """Pairs a labelled image with its inspection result."""
+
     sample: Sample
     result: InspectionResult
 
@@ -45,6 +47,8 @@ class ScoredImage:
 
 @dataclass(frozen=True)
 class Thresholds:
+    """Holds a region's two score limits. A score from `doubt` on is rework, and from `threshold` on a defect."""
+
     threshold: float = NEUTRAL_THRESHOLD
     doubt: float | None = None
 
@@ -58,20 +62,20 @@ def part_key(sample: Sample) -> str:
 
 
 def scores_of(scored: Sequence[ScoredImage], *, good: bool) -> Array:
-    """In rising order."""
+    """Returns the scores of the good or of the defective images, in rising order."""
     return np.sort(np.array([item.score for item in scored if item.good == good], float))
 
 
 def choose_thresholds(
     scored: Sequence[ScoredImage], escape_rate: float, false_reject_rate: float = FALSE_REJECT_RATE
 ) -> Thresholds:
-    """Escapes come first: where there are defective images, they set what may be accepted.
+    """Chooses the thresholds so that the escape rate holds first, and the false reject rate second.
 
-    The good images that this costs go to rework as doubtful, up to the score that few good images reach.
-    With no scores to go by, anything that the model responds to is doubtful.
+    Good images that score above the limit for accepting go to rework, up to the score that few good images reach.
+    Without any scores, everything that the model responds to goes to rework.
     """
-    judged = sorted((item for item in scored if not item.fault), key=lambda item: item.score)
-    good, bad = [item for item in judged if item.good], [item for item in judged if not item.good]
+    inspected = sorted((item for item in scored if not item.fault), key=lambda item: item.score)
+    good, bad = [item for item in inspected if item.good], [item for item in inspected if not item.good]
     if not good and not bad:
         return Thresholds(NEUTRAL_THRESHOLD, _LOWEST)
     if not good:
@@ -81,7 +85,7 @@ def choose_thresholds(
     reject_from = _just_over(good[-1].score if usual is None else usual)
     if not bad:
         return Thresholds(reject_from)
-    accept_below = _cheapest(judged, _first_to_keep(bad, escape_rate) or bad[0].score)
+    accept_below = _limit_with_fewest_errors(inspected, _first_to_keep(bad, escape_rate) or bad[0].score)
     return Thresholds(reject_from, accept_below) if reject_from > accept_below else Thresholds(accept_below)
 
 
@@ -99,9 +103,9 @@ def _first_to_keep(ordered: Sequence[ScoredImage], rate: float) -> float | None:
     return ordered[min(int(np.searchsorted(lost, allowed, "right")), len(ordered) - 1)].score
 
 
-def _cheapest(judged: Sequence[ScoredImage], ceiling: float) -> float:
+def _limit_with_fewest_errors(inspected: Sequence[ScoredImage], ceiling: float) -> float:
     """The escape rate is a limit, not an aim: go lower where that saves more escapes than it costs good images."""
-    good, bad = scores_of(judged, good=True), scores_of(judged, good=False)
+    good, bad = scores_of(inspected, good=True), scores_of(inspected, good=False)
     limits = bad[bad <= ceiling]
     good_accepted = np.searchsorted(good, limits)
     best = int(np.argmin(np.searchsorted(bad, limits) / len(bad) - good_accepted / len(good)))
@@ -110,7 +114,7 @@ def _cheapest(judged: Sequence[ScoredImage], ceiling: float) -> float:
 
 
 def _at_most(score: float, over: float | None = None) -> float:
-    """Rounded down to a figure that a person can read, with more digits where scores crowd."""
+    """Rounds down to a figure that a person can read, with more digits where scores lie close together."""
     over = score - min(score, 1 - score) / 10 if over is None else (over + score) / 2
     rounded = (math.floor(score * 10**digits) / 10**digits for digits in range(3, 10))
     return float(np.clip(next((value for value in rounded if over < value <= score), score), _LOWEST, _HIGHEST))

@@ -216,7 +216,7 @@ def test_masks_as_tools_save_them(tmp_path, name, pixels):
 
 
 @pytest.mark.parametrize(
-    ("pixels", "legend", "kinds"),
+    ("pixels", "class_list", "kinds"),
     [
         (TWO, {}, ["class_1", "class_2"]),
         (mask((BOX, 100), (OTHER, 200)), {}, ["class_100", "class_200"]),
@@ -235,8 +235,13 @@ def test_masks_as_tools_save_them(tmp_path, name, pixels):
         ),
     ],
 )
-def test_masks_of_several_classes(tmp_path, pixels, legend, kinds):
-    files = {"JPEGImages/a.jpg": PHOTO, "SegmentationClass/a.png": pixels, "SegmentationObject/a.png": TWO, **legend}
+def test_masks_of_several_classes(tmp_path, pixels, class_list, kinds):
+    files = {
+        "JPEGImages/a.jpg": PHOTO,
+        "SegmentationClass/a.png": pixels,
+        "SegmentationObject/a.png": TWO,
+        **class_list,
+    }
     assert marks_of(read(tmp_path, files)) == list(zip(kinds, (BOX, OTHER), strict=True))
 
 
@@ -288,7 +293,7 @@ SHORT = compressed(MASK) | {"counts": compressed(MASK)["counts"][:-3] + "0"}
         ("b.txt", yolo(), "is missing"),
         ("a.png", MASK[:40], "64x40 px, but its image is 64x48"),
         ("a.png", cv2.imencode(".png", MASK)[1].tobytes()[:70], "truncated"),
-        ("a.png", 255 - MASK, "nearly all white"),
+        ("a.png", 255 - MASK, "seems to be inverted"),
         ("a_mask.jpg", mask((BOX, 1)), "too faint"),
         ("a_mask.png", PHOTO, "looks like a photograph"),
     ],
@@ -308,7 +313,7 @@ def test_a_label_file_too_large_for_the_memory_is_a_problem(tmp_path, monkeypatc
     files = {"a.jpg": PHOTO, "a.json": labelme()}
     monkeypatch.setattr(json, "loads", Mock(side_effect=MemoryError))
     (problem,) = read(tmp_path, files).problems
-    assert "a.json: needs more memory than is free" in problem
+    assert "a.json: the file needs more memory than is free" in problem
 
 
 def test_a_class_number_must_be_among_the_names(tmp_path):

@@ -89,7 +89,7 @@ def test_the_pattern_fills_the_gaps_in_parts_csv():
     samples = [listed("a1", "x"), listed("a2"), listed("b1"), listed("c1", "y"), listed("c2", "z"), listed("9", "z")]
     parts = assign_parts(samples, pattern="[a-z]")
     assert [sample.part for sample in parts.samples] == ["x", "x", "b", "y", "z", "z"]
-    assert parts.notes == ["parts.csv names no part for 2 of 6 images; theirs come from the pattern."]
+    assert parts.notes == ["parts.csv names no part for 2 of 6 images. Their parts come from the pattern."]
 
 
 def test_folds_that_cut_a_named_part_are_an_error():
@@ -132,7 +132,7 @@ def test_a_part_is_found_again_however_it_was_shot(tmp_path):
     assert grouping(parts) == [n // 2 for n in range(12)]
     assert (parts.source, len(calls)) == ("images", 12)
     (note,) = parts.notes
-    assert all(words in note for words in ("from the surface", "may flatter", "parts.csv", "--part-pattern"))
+    assert all(words in note for words in ("from the surface", "too optimistic", "parts.csv", "--part-pattern"))
 
 
 def test_parts_with_more_shots_than_the_shortlist_stay_whole(tmp_path):

@@ -171,12 +171,12 @@ def test_layouts(tmp_path, case):
         ({"a.jpg": PHOTO, "a.json": PIT, "b.json": labelme(imagePath="a.jpg")}, "labelled differently"),
         ({"good/a.jpg": PHOTO, "good/a.png": MASK}, "labelled good, but"),
         ({"a.jpg": PHOTO, "a.json": PIT, "parts.csv": "file,label\na.jpg,good"}, "labelled good, but"),
-        ({"pit/a.jpg": PHOTO, "pit/a.png": MASK, "pit/b.jpg": PHOTO}, "b.jpg: is labelled pit, but has no mask"),
+        ({"pit/a.jpg": PHOTO, "pit/a.png": MASK, "pit/b.jpg": PHOTO}, "b.jpg: it is labelled pit, but has no mask"),
         ({"a.jpg": PHOTO, "a.xml": voc(), "b.jpg": PHOTO, "parts.csv": "file,label\na.jpg\nb.jpg,pit"}, "has no mask"),
         ({"a.jpg": PHOTO, "parts.csv": "file\na.jpg\nb.jpg"}, "lists b.jpg, which is missing"),
         ({"good/a.png": photo(), "pit/b.bmp": photo()}, "the same pixels"),
         ({"dent/a.png": photo(), "pit/b.png": photo().astype(np.uint16) * 257}, "the same pixels"),
-        ({"a.jpg": PHOTO, "a_defect.jpg": MASK}, "call it a_mask.jpg"),
+        ({"a.jpg": PHOTO, "a_defect.jpg": MASK}, "Call it a_mask.jpg"),
         ({"good/a.jpg": b"text"}, "not an image"),
     ],
 )
@@ -192,12 +192,18 @@ def test_every_problem_is_listed_in_one_pass(tmp_path):
 
 def test_the_user_decides_on_unlabelled_images(tmp_path):
     write(tmp_path, {"a.jpg": PHOTO, "a.json": PIT, "b.jpg": PHOTO})
-    with pytest.raises(InputError, match=r"1 file with no label: .*b\.jpg; give --unlabelled good"):
+    with pytest.raises(InputError, match=r"no label \(1 file\): .*b\.jpg\. Give --unlabelled good"):
         read_labelled_folder(tmp_path).require_clean()
     for answer, labels in (("good", ["pit", "good"]), ("skip", ["pit"])):
         labelled = read_labelled_folder(tmp_path, unlabelled=answer)
         labelled.require_clean()
         assert [sample.label for sample in labelled.samples] == labels
+
+
+def test_a_part_s_folder_is_no_class_however_its_accents_are_stored(tmp_path):
+    files = {"Ge\u0301rard/a.png": PHOTO, "Zoe\u0308/b.png": PHOTO}
+    table = "file,part\nG\u00e9rard/a.png,G\u00e9rard\nZo\u00eb/b.png,Zo\u00eb"
+    assert list(labels_of(read(tmp_path, files | {"parts.csv": table})).values()) == [None, None]
 
 
 def test_a_folder_that_is_itself_called_good(tmp_path):
@@ -241,7 +247,7 @@ def test_classes_without_a_good_one_are_noted(tmp_path):
         ("list.csv", 'Bild;Fehler\r\n"D:\\x\\B0.JPG";Loch'.encode("utf-16"), "names b0.jpg"),
         ("train.csv", "id,class\nb0,pit\n", "names b0.jpg"),
         ("createml.json", [{"image": "b0.jpg", "annotations": []}], "names b0.jpg"),
-        ("b0_defect.png", MASK, "call it b0_mask.png"),
+        ("b0_defect.png", MASK, "Call it b0_mask.png"),
         ("defect-b0.png", MASK, "looks like a mask of b0.jpg"),
     ],
 )
@@ -258,7 +264,7 @@ def test_files_that_label_nothing_are_no_problem(tmp_path):
     files = {"1.png": PHOTO, "1_dark.png": PHOTO, "12.png": EMPTY, "log.csv": "hour,degrees\n1,20"}
     labelled = read(tmp_path, files, unlabelled="good")
     assert list(labels_of(labelled).values()) == ["good"] * 3
-    assert "passed over" in labelled.notes[0]
+    assert "are skipped" in labelled.notes[0]
 
 
 def test_what_parts_csv_overrules_or_leaves_out_is_noted(tmp_path):
@@ -266,7 +272,7 @@ def test_what_parts_csv_overrules_or_leaves_out_is_noted(tmp_path):
     labelled = read(tmp_path, files | {"parts.csv": "file,label\nok/a.jpg,good\nNG/b.jpg,good\nNG/c.jpg,ok"})
     assert list(labels_of(labelled).values()) == ["good"] * 3
     overruled, unlisted = labelled.notes
-    assert overruled.startswith("2 files listed as good in parts.csv")
+    assert "parts.csv lists them as good (2 files)" in overruled
     assert unlisted.startswith("2 images are not listed in parts.csv")
 
 
@@ -278,7 +284,7 @@ def test_12_bits_in_16_are_a_problem_unless_another_image_uses_more(tmp_path):
     assert "scaled to 16 bits" in problem
     labelled = read(tmp_path, {"good/d.png": twelve + 1})
     assert labelled.problems == []
-    assert "2 files read as nearly black" in labelled.notes[0]
+    assert "read as nearly black (2 files)" in labelled.notes[0]
 
 
 def test_only_a_bare_good_word_drops_a_mark_and_a_note_names_it(tmp_path):
@@ -286,7 +292,7 @@ def test_only_a_bare_good_word_drops_a_mark_and_a_note_names_it(tmp_path):
     files = {f"{stem}.json": labelme(shape(name)) for stem, name in names.items()} | {"f.xml": voc("pass 2")}
     labelled = read(tmp_path, files | {f"{stem}.jpg": PHOTO for stem in "abcdef"})
     assert list(labels_of(labelled).values()) == ["pass_2", "ok_side", "ok2", "good", "good", "pass_2"]
-    assert all(f"a mark called {name}," in " ".join(labelled.notes) for name in ("pass", "background"))
+    assert all(f"A mark called {name} does not count" in " ".join(labelled.notes) for name in ("pass", "background"))
 
 
 def test_masks_that_are_all_empty_make_no_image_good(tmp_path):

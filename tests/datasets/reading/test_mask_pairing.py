@@ -115,7 +115,7 @@ def test_layouts(tmp_path, case):
 def test_masks_in_an_images_folder_never_go_to_the_image_that_has_their_name(tmp_path):
     files = {"images/0.jpg": PHOTO, "images/1.jpg": PHOTO, "masks/0/0.png": MASK, "masks/0/1.png": SECOND}
     (problem,) = read(tmp_path, files).problems
-    assert "1.png: could belong to" in problem
+    assert "1.png: the file could belong to" in problem
     labelled = read(tmp_path, {"masks/1/0.png": EMPTY})
     assert labels_of(labelled) == {"images/0.jpg": "defect", "images/1.jpg": "good"}
 
@@ -198,6 +198,64 @@ def test_a_refusal_names_the_cause_and_a_remedy_that_works(tmp_path, name, conte
     assert not any(sample.good for sample in labelled.samples)
     (tmp_path / name).unlink()
     assert marks_of(read(tmp_path, {"a_mask.png": MASK})) == [("defect", BOX)]
+
+
+ALL, LARGE, FROM_THE_EDGE = (0, 0, 64, 48), (5, 4, 40, 32), (0, 0, 44, 48)
+CLASSES = "background\ndent\npit"
+
+
+def with_photographs(*masks):
+    return {name: file for n, each in enumerate(masks) for name, file in ((f"{n}.jpg", PHOTO), (f"{n}_mask.png", each))}
+
+
+@pytest.mark.parametrize(
+    "boxes", [[LARGE], [LARGE, BOX, (0, 0, 0, 0)], [FROM_THE_EDGE, BOX], [FROM_THE_EDGE, (0, 0, 0, 0)]], ids=str
+)
+def test_inverted_masks_are_refused_however_large_their_defects_are(tmp_path, boxes):
+    masks = [mask((box, 255)) for box in boxes]
+    (problem,) = read(tmp_path, with_photographs(*(255 - each for each in masks))).problems
+    assert "inverted" in problem
+    labelled = read(tmp_path, with_photographs(*masks, EMPTY))
+    assert marks_of(labelled) == sorted(("defect", box) for box in boxes if box[2])
+
+
+def test_one_inverted_mask_among_right_ones_is_refused(tmp_path):
+    (problem,) = read(tmp_path, with_photographs(MASK, 255 - mask((LARGE, 255)), EMPTY)).problems
+    assert problem.startswith(f"{tmp_path / '1_mask.png'}: the mask seems to be inverted")
+
+
+@pytest.mark.parametrize("box", [FROM_THE_EDGE, (2, 2, 60, 44)])
+@pytest.mark.parametrize("ground", [RED, WHITE])
+def test_a_large_black_area_in_a_palette_mask_is_not_taken_for_the_background(tmp_path, box, ground):
+    (problem,) = read(tmp_path, with_photographs(with_palette(mask((box, 1)), ground, (0, 0, 0)), EMPTY)).problems
+    assert "entry 0 of its palette, or the black" in problem
+
+
+@pytest.mark.parametrize("classes", [CLASSES, "dent\npit"])
+def test_a_background_of_1_is_refused_until_the_list_of_classes_has_numbers(tmp_path, classes):
+    files = with_photographs(mask((ALL, 1), (BOX, 2)), mask((ALL, 1)))
+    problems = read(tmp_path, files | {"classes.txt": classes}).problems
+    assert "has no background" in problems[0] and "'1 background'" in problems[0]
+    labelled = read(tmp_path, {"classes.txt": "1 background\n2 dent\n3 pit"})
+    assert labels_of(labelled) == {"0.jpg": "dent", "1.jpg": "good"} and marks_of(labelled) == [("dent", BOX)]
+
+
+def test_masks_that_hold_only_a_background_of_1_are_refused(tmp_path):
+    (problem,) = read(tmp_path, with_photographs(mask((ALL, 1))) | {"classes.txt": CLASSES}).problems
+    assert "or the value 0, where there is no defect" in problem
+
+
+@pytest.mark.parametrize("border", [[], [(BORDER, 255)]], ids=["plain", "bordered"])
+@pytest.mark.parametrize("palette", [False, True])
+def test_a_separate_patch_of_255_is_never_dropped_as_a_border(tmp_path, border, palette):
+    pixels = mask(*border, (BOX, 1), (OTHER, 255))
+    files = with_photographs(with_palette(pixels, (0, 0, 0), *[RED] * 254, GREEN) if palette else pixels)
+    assert marks_of(read(tmp_path, files)) == [("class_1", BOX), ("class_255", OTHER)]
+    for classes in (CLASSES, "background\ndent"):
+        (problem,) = read(tmp_path, {"classes.txt": classes}).problems
+        assert "the value 255" in problem and "'255 __ignore__'" in problem
+    assert marks_of(read(tmp_path, {"classes.txt": "0 background\n1 dent\n255 __ignore__"})) == [("dent", BOX)]
+    assert ("pit", OTHER) in marks_of(read(tmp_path, {"classes.txt": "0 background\n1 dent\n255 pit"}))
 
 
 def test_masks_in_a_folder_of_extras_are_not_lost(tmp_path):

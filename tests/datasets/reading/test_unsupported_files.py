@@ -72,7 +72,7 @@ def test_a_table_called_labels_never_names_classes(tmp_path, row):
 def test_a_list_that_names_no_class_number_is_checked_as_a_table(tmp_path):
     files = {"1.png": PHOTO, "2.png": PHOTO, "labels.txt": "1 good\n2 crack"}
     (problem,) = read(tmp_path, files, unlabelled="good").problems
-    assert "labels.txt: names 2.png" in problem
+    assert "labels.txt: the file names 2.png" in problem
 
 
 def test_folders_that_plainly_give_a_label_get_no_note(tmp_path):
@@ -114,10 +114,10 @@ def test_a_note_names_it(tmp_path, files, word):
 
 @given(st.lists(st.lists(st.sampled_from(["a1.jpg", "a1", "b2.jpg", "0", "1", "ok", "", '"', "\0"]), max_size=4)))
 def test_no_table_passes_that_calls_an_unlabelled_image_cracked(tmp_path_factory, rows):
-    root, remarks = tmp_path_factory.getbasetemp(), ReadingMessages()
+    root, messages = tmp_path_factory.getbasetemp(), ReadingMessages()
     (table := root / "any.csv").write_text("\n".join(map(",".join, [*rows, ["a1.jpg", "crack"]])))
-    check_unread_files([table], {root / "a1.jpg": None, root / "b2.jpg": "pit"}, FolderListing(root), remarks)
-    assert len(remarks.problems) == 1
+    check_unread_files([table], {root / "a1.jpg": None, root / "b2.jpg": "pit"}, FolderListing(root), messages)
+    assert len(messages.problems) == 1
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import betaincinv
+from scipy.special import bdtr
 
 from station.datasets.sample import Sample
 from station.datasets.scores.confidence_bounds import Proportion, parts_needed
@@ -18,7 +18,7 @@ SCORES = st.lists(st.floats(2**-9, 1, width=32), min_size=1, max_size=60)
 ANY_SCORES = st.lists(st.floats(0, 1, width=32), max_size=30)
 
 
-def judged(label, scores, per_part=1):
+def scored_images(label, scores, per_part=1):
     """A score of None is a fault, and the recipe accepts under 0.5."""
     for n, score in enumerate(scores):
         sample = Sample(Path(), (1, 1), "", label, part=f"{label}{n // per_part}")
@@ -30,7 +30,7 @@ def judged(label, scores, per_part=1):
 
 
 def both(good, bad, per_part=1):
-    return [*judged("good", good, per_part), *judged("pit", bad, per_part)]
+    return [*scored_images("good", good, per_part), *scored_images("pit", bad, per_part)]
 
 
 @given(SCORES, SCORES)
@@ -87,8 +87,8 @@ def test_under_one_percent_takes_299_parts():
 
 
 @given(st.integers(0, 3000), st.integers(1, 5000))
-def test_bounds_are_scipys(count, more):
-    assert Proportion(count, count + more).bound == pytest.approx(betaincinv(count + 1, more, 0.95), abs=1e-8)
+def test_at_its_bound_a_count_so_low_has_a_chance_of_5_percent(count, more):
+    assert bdtr(count, count + more, Proportion(count, count + more).bound) == pytest.approx(0.05)
 
 
 def test_a_part_is_missed_if_any_image_is_and_faults_prove_nothing():
