@@ -1,4 +1,4 @@
-"""The station file's `evidence` section, and what is kept beside a frame."""
+"""The station file's `evidence` section, which sets the limits of the image store."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -9,26 +9,27 @@ from station.config.records import Days
 from station.config.yaml_file import Section
 
 Outline = list[list[list[int]]]
-"""One defect's pieces, each as the x and y of the pixels at its corners."""
+"""The pieces of one defect. Each piece is a list of the x and y of the pixels at its corners."""
 
 
 @dataclass(frozen=True)
 class CompressedImage:
-    """One view of a part, as the content of a file with this suffix."""
+    """The compressed image of one view of a part, as the content of a file with this suffix."""
 
     suffix: str
     data: bytes
 
 
 class ImageStoreConfig(Section):
-    """The oldest images are deleted to stay under `max_mb`, and to leave `min_free_mb` of the disk to the records.
-
-    Without `max_mb`, the limit follows the size of the disk. `accepts_one_in` is the sample of accepts that keep their
-    lossless frames. Every part keeps a compressed image, unless `jpeg_quality` is 0.
-    """
+    """Which images of parts are stored, and for how long. The oldest are deleted first, but never marked ones."""
 
     max_mb: Annotated[int, Field(ge=1, le=10**9)] | None = None
+    """The most space that all images may take, in MB. Without it, they may take half of the disk."""
     min_free_mb: Annotated[int, Field(ge=100, le=10**9)] = 2_000
+    """The space that the images leave free on the disk for the records, in MB."""
     max_days: Days | None = None
+    """The age in days at which images are deleted. Without it, they are deleted only to make room."""
     accepts_one_in: Annotated[int, Field(ge=1, le=10**9)] = 100
+    """One in this many accepted parts keeps its lossless frames. All other verdicts always keep them."""
     jpeg_quality: Annotated[int, Field(ge=0, le=100)] = 90
+    """The quality of the compressed image that every part keeps. With 0, no compressed images are stored."""

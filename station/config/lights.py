@@ -1,4 +1,4 @@
-"""A light controller, from the station file, and a channel's setting, from a recipe."""
+"""A light controller's settings in the station file, and a light's settings in a recipe."""
 
 from typing import Annotated, Literal, Self
 
@@ -10,25 +10,34 @@ LightProtocol = Literal["gardasoft_rt", "dollar"]
 
 
 class LightConfig(Section):
-    """The station owns channels 1 to `channels`. `marker` is the first byte of the dollar protocol's frames."""
+    """One light controller on a serial port."""
 
     protocol: LightProtocol
+    """`gardasoft_rt` is for Gardasoft RT controllers. `dollar` is for those with commands such as `$320381E`."""
     port: Text
+    """The serial port, such as `COM3`. On Linux, use the `by-id` path, which stays the same after replugging."""
     channels: Annotated[int, Field(ge=1, le=8)] = 4
+    """The number of channels that the controller has. All are switched off when the port is opened."""
     marker: Literal["$", "#"] = "$"
+    """For the `dollar` protocol only: the first character of each command."""
 
     @model_validator(mode="after")
     def _marker_has_a_use(self) -> Self:
         if self.marker != "$" and self.protocol != "dollar":
-            raise ValueError("only the dollar protocol has a marker")
+            raise ValueError("Only the dollar protocol has a marker. Remove the key marker")
         return self
 
 
 class LightSetting(Section):
-    """`intensity` is in percent of the light's rating. Without a pulse, the light is steady."""
+    """How one channel of a light controller shines while a view is taken."""
 
     controller: Name
+    """The controller's name in the station file."""
     channel: Annotated[int, Field(ge=1, le=16)]
+    """The controller's channel, counted from 1."""
     intensity: Annotated[float, Field(gt=0, le=1000)]
+    """The brightness, in percent of the light's rating. More than 100 needs a pulse."""
     pulse_us: Annotated[float, Field(gt=0)] | None = None
+    """The length of the flash, in microseconds. Without it, the light is steady."""
     delay_us: Annotated[float, Field(ge=0)] = 0
+    """The time from the camera's strobe signal to the flash, in microseconds."""

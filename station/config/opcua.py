@@ -1,4 +1,4 @@
-"""The station file's section on OPC UA."""
+"""The station file's `opcua` section."""
 
 from ipaddress import IPv4Address
 
@@ -8,12 +8,16 @@ from station.config.yaml_file import Section
 
 
 class OpcuaConfig(Section):
-    """`anonymous` lets anyone read, also unencrypted. Without `tls`, the station makes its own certificate."""
+    """The station's OPC UA server."""
 
     address: IPv4Address = LOOPBACK
+    """The address of this PC to listen on. `0.0.0.0` listens on all of its networks."""
     port: Port = 4840
+    """The port to listen on."""
     anonymous: bool = False
+    """Lets anyone read the state, the recipe names and the results, also without encryption."""
     tls: TlsConfig | None = None
+    """Your own certificate and key for the server. Without them, the station makes its own at the first start."""
 
     @property
     def url(self) -> str:

@@ -1,4 +1,4 @@
-"""The station file's section on the PLC link."""
+"""The station file's `plc` section, which chooses one of four kinds of Modbus link."""
 
 from ipaddress import IPv4Address
 from typing import Annotated, Literal, Self
@@ -13,24 +13,34 @@ Port = Annotated[int, Field(ge=1, le=65535)]
 
 
 class ModbusConfig(Section):
-    """`window_ms` is W, the same value as in the PLC's function block."""
+    """The settings of every Modbus link."""
 
     unit: Annotated[int, Field(ge=1, le=247)] = 1
+    """The unit ID of the Modbus server."""
     word_order: Literal["high_first", "low_first"] = "high_first"
+    """Which half of a 32-bit value is in the first of its two registers."""
     base_address: Annotated[int, Field(ge=0, le=65_000)] = 0
+    """The address of the first register of the PLC's block, counted from 0 as on the wire."""
     window_ms: Annotated[int, Field(ge=5, le=900)] = 50
+    """The time window W, in milliseconds. It must be the same as in the PLC's function block."""
 
 
 class ModbusClientConfig(ModbusConfig):
-    """`timeout_ms` is what the PLC may take to reply, beyond a serial line's wire time."""
+    """The settings of a link on which the station polls the PLC."""
 
     poll_ms: Annotated[int, Field(ge=1, le=500)] = 10
+    """The time from the start of one poll to the start of the next, in milliseconds."""
     timeout_ms: Annotated[int, Field(ge=10, le=5000)] = 500
+    """How long the PLC may take to reply, in milliseconds. The time on a serial wire is added to it."""
 
 
 class TcpConfig(ModbusConfig):
+    """The settings of a Modbus TCP link."""
+
     address: IPv4Address
+    """The PLC's IPv4 address."""
     port: Port = 502
+    """The TCP port of the Modbus server."""
 
     @property
     def where(self) -> str:
@@ -38,10 +48,16 @@ class TcpConfig(ModbusConfig):
 
 
 class RtuConfig(ModbusConfig):
+    """The settings of a Modbus RTU link."""
+
     device: Text
+    """The path of the serial port, or a name such as `COM3`."""
     baud: Annotated[int, Field(ge=4800, le=921_600)] = 19200
+    """The speed of the serial port, in bits per second. There are always 8 data bits."""
     parity: Literal["even", "odd", "none"] = "even"
+    """The parity of the serial port."""
     stop_bits: Literal[1, 2] = 1
+    """The number of stop bits of the serial port."""
 
     @property
     def where(self) -> str:
@@ -49,29 +65,43 @@ class RtuConfig(ModbusConfig):
 
 
 class TcpServerConfig(TcpConfig):
+    """The station is a Modbus TCP server, and the PLC polls it."""
+
     link: Literal["tcp_server"]
+    """The kind of link."""
     address: IPv4Address = LOOPBACK
+    """The address of this PC to listen on."""
     writers: Annotated[tuple[IPv4Address, ...], Field(max_length=16)] = ()
+    """The addresses that may write to the station. This is required, unless `address` is the loopback address."""
 
     @model_validator(mode="after")
     def _knows_its_plc(self) -> Self:
         if not self.address.is_loopback and not self.writers:
-            raise ValueError(f"anyone could write to {self.address}; list the PLC's address under writers")
+            raise ValueError(f"Anyone could write to {self.address}. List the PLC's address under writers")
         return self
 
 
 class TcpClientConfig(TcpConfig, ModbusClientConfig):
+    """The PLC is a Modbus TCP server, and the station polls it."""
+
     link: Literal["tcp_client"]
-    # Over TCP, 0 is no broadcast, and some PLCs answer only to it or to 255.
+    """The kind of link."""
     unit: Annotated[int, Field(ge=0, le=255)] = 1
+    """The PLC's unit ID. Some PLCs answer only to 0 or to 255."""
 
 
 class RtuServerConfig(RtuConfig):
+    """The station is a Modbus RTU server on a serial port, and the PLC polls it."""
+
     link: Literal["rtu_server"]
+    """The kind of link."""
 
 
 class RtuClientConfig(RtuConfig, ModbusClientConfig):
+    """The PLC is a Modbus RTU server on a serial port, and the station polls it."""
+
     link: Literal["rtu_client"]
+    """The kind of link."""
 
 
 LinkConfig = Annotated[

@@ -1,4 +1,4 @@
-"""The station file's shifts, and the stretches of real time that they cover."""
+"""The station file's shifts, and the periods of real time that they cover."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -19,37 +19,40 @@ def _time_of_day(value: object) -> str:
     # YAML 1.1, which many editors and scripts write, reads 22:00 without quotes as the number 1320.
     if isinstance(value, str) and re.fullmatch("([01]?[0-9]|2[0-3]):[0-5][0-9]|24:00", value):
         return value
-    raise ValueError('must be a time of day in quotes, such as "22:00"')
+    raise ValueError('The value must be a time of day in quotes, such as "22:00"')
 
 
 TimeOfDay = Annotated[str, BeforeValidator(_time_of_day)]
 
 
 class Shift(Section):
-    """One whose end is not after its start ends on the next day."""
+    """One shift of the working day, in the PC's local time."""
 
     name: Name
+    """The shift's name in reports."""
     start: TimeOfDay
+    """The time of day at which the shift starts, in quotes, such as "06:00"."""
     end: TimeOfDay
+    """The time of day at which it ends. If that is not after the start, the shift ends on the next day."""
 
     @property
     def minutes(self) -> range:
-        """From the midnight before its start."""
+        """The shift's minutes, counted from the midnight before its start."""
         start, end = (60 * int(text[:-3]) + int(text[-2:]) for text in (self.start, self.end))
         start %= _DAY_MINUTES
         return range(start, start + ((end - start) % _DAY_MINUTES or _DAY_MINUTES))
 
 
-def _apart(shifts: tuple[Shift, ...]) -> tuple[Shift, ...]:
+def _require_no_overlap(shifts: tuple[Shift, ...]) -> tuple[Shift, ...]:
     for one, other in combinations(sorted(shifts, key=lambda shift: shift.minutes.start), 2):
         if one.name == other.name:
-            raise ValueError(f"two shifts are named {one.name!r}")
+            raise ValueError(f"Two shifts are named {one.name!r}. Rename one of them")
         if other.minutes.start in one.minutes or one.minutes.start + _DAY_MINUTES in other.minutes:
-            raise ValueError(f"shifts {one.name!r} and {other.name!r} overlap")
+            raise ValueError(f"The shifts {one.name!r} and {other.name!r} overlap. Change their times")
     return shifts
 
 
-Shifts = Annotated[tuple[Shift, ...], Field(min_length=1, max_length=12), AfterValidator(_apart)]
+Shifts = Annotated[tuple[Shift, ...], Field(min_length=1, max_length=12), AfterValidator(_require_no_overlap)]
 THREE_SHIFTS = (
     Shift(name="A", start="06:00", end="14:00"),
     Shift(name="B", start="14:00", end="22:00"),
@@ -59,7 +62,7 @@ THREE_SHIFTS = (
 
 @dataclass(frozen=True)
 class ShiftSpan:
-    """One day's shift, or with no `shift` the time between two. `until` is the first moment left out."""
+    """One shift on one day, or the pause between two shifts if `shift` is None. It ends just before `until`."""
 
     day: date
     shift: str | None
@@ -72,21 +75,21 @@ def spans_of(shifts: Sequence[Shift], day: date, zone: tzinfo | None = None) -> 
     starts = {shift.minutes.start: shift.name for shift in shifts}
     borders = sorted({*starts, *(shift.minutes.stop for shift in shifts), min(starts) + _DAY_MINUTES})
     moments = [first_moment(datetime.combine(day, time()) + timedelta(minutes=each), zone) for each in borders]
-    stretches = zip(borders, moments, moments[1:], strict=False)
-    return [ShiftSpan(day, starts.get(border), since, until) for border, since, until in stretches if since < until]
+    periods = zip(borders, moments, moments[1:], strict=False)
+    return [ShiftSpan(day, starts.get(border), since, until) for border, since, until in periods if since < until]
 
 
 def spans_from(shifts: Sequence[Shift], moment: datetime, zone: tzinfo | None = None) -> Iterator[ShiftSpan]:
-    """The one that holds this moment, and all that follow it."""
+    """The span that contains this moment, and all later ones."""
     first = wall_time(moment, zone).date() - timedelta(days=1)
     spans = (span for days in count() for span in spans_of(shifts, first + timedelta(days=days), zone))
     return (span for span in spans if span.until > moment)
 
 
 class ShiftHistory:
-    """The shifts through time. The `first` hold for all time before the `changes`, which each have their moment.
+    """The shifts that applied at each time. `first` applies before all `changes`, which each have a start time.
 
-    A change replaces any earlier one that is dated later, as a clock that was wrong leaves behind.
+    A change replaces any earlier change that has a later date. Such dates come from a clock that was wrong.
     """
 
     def __init__(self, first: Sequence[Shift], changes: Sequence[tuple[datetime, Sequence[Shift]]] = ()) -> None:
@@ -96,7 +99,7 @@ class ShiftHistory:
 
     @property
     def names(self) -> list[str]:
-        """Today's first."""
+        """The names of all shifts, beginning with the present ones."""
         return list(dict.fromkeys(shift.name for _, shifts in reversed(self._plans) for shift in shifts))
 
     def at(self, moment: datetime) -> Sequence[Shift]:
@@ -107,14 +110,14 @@ class ShiftHistory:
         return [span for span in takewhile(lambda span: span.day <= day, spans) if span.day == day]
 
     def spans_from(self, moment: datetime) -> Iterator[ShiftSpan]:
-        """The one that holds this moment, and all that follow it. A shift that goes on through a change stays one."""
+        """The span that contains this moment, and all later ones. A change does not split a running shift."""
         for _, group in groupby(self._pieces(moment - timedelta(days=2)), lambda span: (span.day, span.shift)):
             pieces = list(group)
             if pieces[-1].until > moment:
                 yield replace(pieces[0], until=pieces[-1].until)
 
     def _pieces(self, start: datetime) -> Iterator[ShiftSpan]:
-        """A working day that has ended does not come back, even if the new shifts begin later than the old."""
+        """A working day that has ended does not begin again, even if the new shifts start later than the old ones."""
         day, ends = date.min, [*(since for since, _ in self._plans[1:]), datetime.max.replace(tzinfo=UTC)]
         for (since, shifts), until in zip(self._plans, ends, strict=True):
             for span in spans_from(shifts, max(since, start)) if until > start else ():

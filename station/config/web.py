@@ -1,4 +1,4 @@
-"""The station file's section on the page."""
+"""The station file's `web` section."""
 
 from ipaddress import IPv4Address
 from typing import Annotated, Literal
@@ -13,21 +13,29 @@ HostName = Annotated[str, StringConstraints(to_lower=True, max_length=253, patte
 
 
 class TlsConfig(Section):
-    """PEM files. The key has no passphrase, since nobody is there to type it."""
+    """The certificate and the key for encrypted connections."""
 
     certificate: Text
+    """A PEM file with the certificate and its chain."""
     key: Text
+    """A PEM file with the certificate's key. It must have no passphrase, because nobody is there to type one."""
 
 
 class WebConfig(Section):
-    """`names` are the host names by which browsers ask for the page, beside its address and this PC's own name."""
+    """The page for operators and engineers, which they open in a browser."""
 
     enabled: bool = True
+    """Whether the station serves the page."""
     address: IPv4Address = LOOPBACK
+    """The address of this PC to listen on. `0.0.0.0` listens on all of its networks."""
     port: Port = 8080
+    """The port to listen on."""
     names: Annotated[tuple[HostName, ...], Field(max_length=16)] = ()
+    """Further host names by which browsers ask for the page. Addresses and the PC's own name always work."""
     tls: TlsConfig | None = None
+    """The certificate for HTTPS. Without it, passwords cross the network unencrypted."""
     language: Language = "en"
+    """The language that the page starts in. Each browser then keeps its own choice."""
 
     @property
     def url(self) -> str:

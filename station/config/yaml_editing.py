@@ -1,4 +1,4 @@
-"""Changing values in a YAML file that a person wrote, and leaving its comments, anchors and layout alone."""
+"""Changing values in a YAML file that a person wrote, while keeping its comments, anchors and layout."""
 
 import codecs
 import io
@@ -9,16 +9,16 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
-from station.config.yaml_file import Key
+from station.config.validation_messages import Key
 
 _LAYOUTS = ((2, 4, 2), (2, 2, 0), (4, 6, 4), (4, 4, 2), (4, 4, 0))
 _ENCODINGS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 
 
 def edit_yaml(data: bytes, changes: Iterable[tuple[Key, dict[str, Any], dict[str, Any]]]) -> bytes:
-    """Each change gives a mapping's place, its values as read with their defaults, and the values wanted.
+    """Applies changes to a file's text. Each has a section's key, its old values with defaults, and its new values.
 
-    A key that is absent from the wanted values is removed. What an anchor shares changes wherever it is used.
+    A key that is absent from the new values is removed. A value that an anchor shares changes wherever it is used.
     """
     encoding = next((name for mark, name in _ENCODINGS.items() if data.startswith(mark)), "utf-8")
     text = data.decode(encoding).replace("\r\n", "\n")
@@ -30,7 +30,7 @@ def edit_yaml(data: bytes, changes: Iterable[tuple[Key, dict[str, Any], dict[str
         node = document
         for name in key:
             node = node[name]
-        _changed(node, old, new, changed)
+        _changed_node(node, old, new, changed)
     ending = "\r\n" if "\r\n" in data.decode(encoding) else "\n"
     return _dumped(document, text, layout).replace("\n", ending).encode(encoding)
 
@@ -49,17 +49,17 @@ def _dumped(document: object, text: str, layout: tuple[int, int, int]) -> str:
     return out.getvalue()
 
 
-def _changed(node: Any, old: Any, new: Any, changed: dict[int, object]) -> Any:
-    """`changed` holds the nodes already done, as an alias leads to one a second time."""
+def _changed_node(node: Any, old: Any, new: Any, changed: dict[int, object]) -> Any:
+    """Returns the node with the new value. `changed` has the finished nodes, as an alias leads to a node twice."""
     if old == new or id(node) in changed:
         return node
     if isinstance(old, dict) and isinstance(new, dict):
-        node = node if isinstance(node, CommentedMap) else _fresh({})
+        node = node if isinstance(node, CommentedMap) else _new_node({})
         _change_mapping(node, old, new, changed)
     elif isinstance(node, CommentedSeq) and isinstance(old, list) and isinstance(new, list):
         _change_list(node, old, new, changed)
     else:
-        return _fresh(new)
+        return _new_node(new)
     changed[id(node)] = node
     return node
 
@@ -74,7 +74,7 @@ def _change_mapping(node: Any, old: dict[str, Any], new: dict[str, Any], changed
     for name, value in new.items():
         if name not in old or old[name] != value:
             key = written.get(name, name)
-            if (after := _changed(node.get(key), old.get(name), value, changed)) is not node.get(key, ...):
+            if (after := _changed_node(node.get(key), old.get(name), value, changed)) is not node.get(key, ...):
                 node[key] = after
             if value in ([], {}):
                 # The library would write a comment between the key and its brackets, which is no YAML.
@@ -83,7 +83,7 @@ def _change_mapping(node: Any, old: dict[str, Any], new: dict[str, Any], changed
 
 
 def _change_list(node: Any, old: list[Any], new: list[Any], changed: dict[int, object]) -> None:
-    """An item that stays keeps its node, and with that its comment."""
+    """An item that stays in the list keeps its node, and so keeps its comment."""
     origins: dict[int, int] = {}
     for _, start, end, new_start, new_end in _matcher(old, new).get_opcodes():
         kinds = _matcher(list(map(_kind, old[start:end])), list(map(_kind, new[new_start:new_end])))
@@ -95,8 +95,8 @@ def _change_list(node: Any, old: list[Any], new: list[Any], changed: dict[int, o
         del node[at]
     for at, item in enumerate(new):
         if at not in origins:
-            node.insert(at, _fresh(item))
-        elif (after := _changed(node[at], old[origins[at]], item, changed)) is not node[at]:
+            node.insert(at, _new_node(item))
+        elif (after := _changed_node(node[at], old[origins[at]], item, changed)) is not node[at]:
             node[at] = after
 
 
@@ -106,17 +106,17 @@ def _matcher(old: list[Any], new: list[Any]) -> "SequenceMatcher[int]":
 
 
 def _kind(item: Any) -> object:
-    """A step of another kind has other defaults, and a rule for another class would keep the wrong comment."""
+    """Items of different kinds are not matched, because they have other defaults and would get the wrong comment."""
     return [item.get("step"), item.get("class")] if isinstance(item, dict) else None
 
 
-def _fresh(value: Any) -> Any:
-    """Mappings and lists of numbers go on one line, as the manual writes them."""
+def _new_node(value: Any) -> Any:
+    """Makes the node for a new value. Mappings and lists of numbers go on one line, as in the manual."""
     node: CommentedMap | CommentedSeq
     if isinstance(value, dict):
-        node = CommentedMap({name: _fresh(inner) for name, inner in value.items()})
+        node = CommentedMap({name: _new_node(inner) for name, inner in value.items()})
     elif isinstance(value, list):
-        node = CommentedSeq(map(_fresh, value))
+        node = CommentedSeq(map(_new_node, value))
     else:
         return int(value) if isinstance(value, float) and value.is_integer() else value
     if isinstance(value, dict) or not any(isinstance(item, dict) for item in value):

@@ -1,10 +1,10 @@
-"""The kinds of trouble that are not bugs."""
+"""The exceptions for trouble that is not a bug in Station."""
 
 from station.domain.reasons import Reason
 
 
 class InputError(Exception):
-    """A file, argument or installation is wrong. Each problem says what, and where."""
+    """A file, an argument or the installation is wrong. Each problem says what is wrong, and where."""
 
     def __init__(self, *problems: str) -> None:
         super().__init__("\n".join(problems))
@@ -12,11 +12,11 @@ class InputError(Exception):
 
 
 class CheckFailed(Exception):
-    """The input was sound, but the result did not pass its check."""
+    """The input was valid, but the result did not pass its check."""
 
 
 class Fault(Exception):
-    """A part cannot be judged, or a device cannot do its job."""
+    """The station cannot inspect a part, or a device cannot do its job. This is never a defect of the part."""
 
     def __init__(self, reason: Reason, detail: str) -> None:
         super().__init__(detail)
@@ -25,7 +25,7 @@ class Fault(Exception):
 
 
 class OperationError(InputError):
-    """An operation that was not carried out. The page finds its words in the user's language by `code`."""
+    """A request was refused or failed. The page uses `code` to find a text in the user's language."""
 
     def __init__(self, code: str, *problems: str) -> None:
         super().__init__(*problems)

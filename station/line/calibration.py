@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from station.config.station_file import StationContext
+from station.config.validation_messages import validation_problems
 from station.domain.arrays import Array
 from station.domain.errors import Fault, OperationError
 from station.domain.status import Actor
@@ -232,9 +233,7 @@ def _settings(step: CalibrationStep, settings: dict[str, Any]) -> CalibrationOpt
     try:
         given = CalibrationOptions.model_validate(settings)
     except ValidationError as invalid:
-        raise OperationError(
-            "bad_request", *(f"{error['loc'][0]}: {error['msg']}" for error in invalid.errors())
-        ) from None
+        raise OperationError("bad_request", *validation_problems(invalid)) from None
     if strays := [name for name, owner in _OWN_SETTINGS.items() if getattr(given, name) and step != owner]:
         raise OperationError("bad_request", f"{strays[0]} is no setting of the step {step.name.lower()}")
     return given

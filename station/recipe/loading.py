@@ -6,7 +6,8 @@ from functools import cached_property
 from pathlib import Path
 
 from station.config.station_file import STATION_FILE, StationConfig
-from station.config.yaml_file import Key, YamlFile, fingerprint
+from station.config.validation_messages import Key
+from station.config.yaml_file import YamlFile, fingerprint
 from station.domain.errors import InputError, OperationError
 from station.recipe.appearance_files import picture_hash, released_appearance_path
 from station.recipe.library import RecipeLibrary

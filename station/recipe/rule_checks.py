@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from station.config.yaml_file import Key
+from station.config.validation_messages import Key
 from station.recipe.schema import Recipe, Region, Rule, View
 from station.vision.model_spec import GOOD
 from station.vision.models.manifest import Manifest

@@ -24,9 +24,9 @@ def test_all_mistakes_are_reported_together_with_line_key_and_value(tmp_path):
         "    regions:\n      - name: r\n        model: x\n        steps:\n          - {step: resize, width: 3}\n"
     )
     text = "\n".join(problems_of(path))
-    assert f"{path}:2: number: repeated key (value '2')" in text
+    assert f"{path}:2: number: This key is repeated (value '2')" in text
     assert ":3: deadline_ms:" in text and "'soon'" in text
-    assert ":7: views[0].exposure: unknown key (value 100); did you mean exposure_us?" in text
+    assert ":7: views[0].exposure: This is an unknown key (value 100). Did you mean exposure_us?" in text
     assert ":12: views[0].regions[0].steps[0].width:" in text
 
 
@@ -39,17 +39,17 @@ def test_all_mistakes_are_reported_together_with_line_key_and_value(tmp_path):
         ({"rules": [{"class": "pit", "verdict": "accept"}]}, "would tolerate every pit"),
         ({"rules": [{"class": "pit", "verdict": "reject", "length_mm": 1}]}, "names no calibration"),
         ({"rules": [{"class": "pit", "verdict": "reject", "zone": "rim"}]}, "no zone 'rim'"),
-        ({"rules": [{"class": "pit", "verdict": "reject", "area_px": True}]}, "area_px: must be a number"),
-        ({"zones": {"rim": {"circle": [5, 5, True]}}}, "circle[2]: must be a number"),
+        ({"rules": [{"class": "pit", "verdict": "reject", "area_px": True}]}, "area_px: The value must be a number"),
+        ({"zones": {"rim": {"circle": [5, 5, True]}}}, "circle[2]: The value must be a number"),
         ({"zones": {"rim": {"polygon": [[5, 5]] * 3}}}, "encloses no area"),
         ({"steps": [{"step": "ignore", "polygon": [[0, 0], [5, 5], [9, 9]]}]}, "encloses no area"),
         ({"steps": [{"step": "frame", "min_width": 90, "max_width": 80}]}, "larger than the most"),
-        ({"treshold": 0.5}, "did you mean threshold?"),
-        ({"steps": [{"step": "resize", "widht": 99}]}, "did you mean width?"),
+        ({"treshold": 0.5}, "Did you mean threshold?"),
+        ({"steps": [{"step": "resize", "widht": 99}]}, "Did you mean width?"),
         ({"threshold": 1}, "less than 1"),
         ({"threshold": float("nan")}, "finite"),
         ({"threshold": 0.4, "doubt": 0.6}, "under the threshold"),
-        ({"gates": {"min_brightness": 0}}, "greater than or equal to 5"),
+        ({"gates": {"min_brightness": 0}}, "at least 5"),
         ({"steps": [{"step": "clahe"}, {"step": "groove", "width_px": [5, 9]}]}, "before clahe"),
     ],
 )

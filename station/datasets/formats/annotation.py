@@ -1,7 +1,6 @@
 """Defines what a label file says about one image, and the helpers that all readers share."""
 
 import json
-import reprlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf, ValidationError
 
+from station.config.validation_messages import validation_problems
 from station.datasets.formats.shapes import Size
 from station.datasets.sample import MarkedDefect
 from station.domain.errors import Fault, InputError
@@ -96,10 +96,7 @@ def errors_located_at(place: object) -> Iterator[None]:
     try:
         yield
     except ValidationError as invalid:
-        error = invalid.errors()[0]
-        key = ".".join(str(name) for name in error["loc"]) or "the entry"
-        cause = "is missing" if error["type"] == "missing" else f"cannot be {reprlib.repr(error['input'])}"
-        raise InputError(f"{place}: {key} {cause}") from None
+        raise InputError(f"{place}: {validation_problems(invalid)[0]}") from None
     except UnicodeDecodeError as error:
         raise InputError(f"{place}: the file is not UTF-8 text. Save it with the encoding UTF-8") from error
     except json.JSONDecodeError as error:

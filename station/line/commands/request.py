@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from station.config.validation_messages import validation_problems
 from station.config.yaml_file import Section
 from station.domain.arrays import Array
 from station.domain.errors import OperationError
@@ -37,8 +38,7 @@ class Request(Section, Generic[AnswerT]):
         try:
             return validate(fields)
         except ValidationError as invalid:
-            problems = (f"{error['loc'][0]}: {error['msg']}" for error in invalid.errors())
-            raise OperationError("bad_request", *problems) from None
+            raise OperationError("bad_request", *validation_problems(invalid)) from None
 
     async def handle(self, line: "LineControl", actor: Actor) -> AnswerT:
         """Does the work, on the line's event loop. The channel converts the answer by this method's return type."""

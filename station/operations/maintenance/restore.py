@@ -6,8 +6,8 @@ from copy import deepcopy
 from pathlib import Path
 
 from station.config.station_file import STATION_FILE, StationContext
+from station.config.validation_messages import Key
 from station.config.yaml_editing import edit_yaml
-from station.config.yaml_file import Key
 from station.domain.errors import InputError
 from station.domain.status import Actor
 from station.operations.maintenance.backup import MARGIN_BYTES, reporting_database_errors

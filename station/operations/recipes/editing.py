@@ -11,8 +11,9 @@ from pydantic import ValidationError
 from ruamel.yaml.error import YAMLError
 
 from station.config.station_file import StationContext
+from station.config.validation_messages import Key
 from station.config.yaml_editing import edit_yaml
-from station.config.yaml_file import MAX_YAML_BYTES, Key
+from station.config.yaml_file import MAX_YAML_BYTES
 from station.domain.errors import InputError, OperationError
 from station.domain.status import Actor
 from station.operations.recipes.differences import RecipeDifference, differences
@@ -101,7 +102,9 @@ def edit_region(file: RecipeFile, view: str, region: str, values: Mapping[str, A
     try:
         text = edit_yaml(file.text, [(key, _written(old), wanted) for key in places])
     except (YAMLError, ValueError) as error:
-        raise OperationError("edit_by_hand", f"{file.path}: cannot be rewritten with its comments: {error}") from error
+        raise OperationError(
+            "edit_by_hand", f"{file.path}: The file cannot be rewritten with its comments. Edit it by hand"
+        ) from error
     after = _load(file, text)
     if any(after.recipe.views[int(key[1])].regions[int(key[3])] != new for key in places):
         raise OperationError(

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pydantic import AwareDatetime, BaseModel
 
-from station.config.yaml_file import Key
+from station.config.validation_messages import Key
 from station.domain.errors import CheckFailed, InputError
 from station.system.atomic_write import write_flushed
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from station.config.station_file import STATION_FILE, StationContext
-from station.config.yaml_file import Key, YamlFile, fingerprint
+from station.config.validation_messages import Key
+from station.config.yaml_file import YamlFile, fingerprint
 from station.domain.errors import InputError
 from station.recipe.appearance_files import released_appearance_path
 from station.recipe.library import RESTORED_FOLDER, RecipeLibrary

@@ -5,6 +5,7 @@ from typing import TypeVar, get_origin
 from flask import request
 from pydantic import BaseModel, ValidationError
 
+from station.config.validation_messages import validation_problems
 from station.domain.errors import OperationError
 
 M = TypeVar("M", bound=BaseModel)
@@ -21,5 +22,4 @@ def read_form(model: type[M]) -> M:
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}".lstrip(": ") for each in error.errors())
-        raise OperationError("bad_form", *problems) from error
+        raise OperationError("bad_form", *validation_problems(error)) from error

@@ -20,12 +20,12 @@ class File(Section):
 @pytest.mark.parametrize(
     ("plc", "problem"),
     [
-        ({"link": "rtu"}, "'tcp_server', 'tcp_client', 'rtu_server', 'rtu_client'"),
-        ({"link": "tcp_client"}, "plc.address: is missing"),
-        ({"link": "rtu_client"}, "plc.device: is missing"),
-        ({"link": "rtu_server", "device": "COM3", "poll_ms": 5}, "plc.poll_ms: unknown key"),
+        ({"link": "rtu"}, "tcp_server, tcp_client, rtu_server, rtu_client"),
+        ({"link": "tcp_client"}, "plc.address: This key is missing"),
+        ({"link": "rtu_client"}, "plc.device: This key is missing"),
+        ({"link": "rtu_server", "device": "COM3", "poll_ms": 5}, "plc.poll_ms: This is an unknown key"),
         ({"link": "rtu_client", "device": "COM3", "unit": 0}, "plc.unit"),
-        ({"link": "tcp_server", "address": "192.0.2.1"}, "list the PLC's address under writers"),
+        ({"link": "tcp_server", "address": "192.0.2.1"}, "List the PLC's address under writers"),
     ],
 )
 def test_mistakes_name_their_key(tmp_path, plc, problem):

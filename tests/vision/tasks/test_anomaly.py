@@ -84,7 +84,7 @@ def test_by_default_an_anomaly_goes_to_rework_and_a_failed_anomaly_model_rejects
 @pytest.mark.parametrize(
     ("anomaly", "words"),
     [
-        ({"model": "toy"}, "anomaly.threshold: is missing"),
+        ({"model": "toy"}, "anomaly.threshold: This key is missing"),
         ({"model": "toy", "threshold": 0.5}, "anomaly.model: its task is segmentation"),
         ({"model": "lost", "threshold": 0.5}, "anomaly.model: no model 'lost'"),
     ],
