@@ -132,12 +132,15 @@ def _findings_in_patch(
         box = (left + (corner[0] + x) * across, top + (corner[1] + y) * down, width * across, height * down)
         return Finding(classes[kind], float(values[mask].max()), box, cells[y : y + height, x : x + width])
 
-    reported = dict.fromkeys([main, *np.flatnonzero(votes * across * down >= _SECOND_CLASS_PX).tolist()])
-    for kind in reported:
-        yield finding(kind, scores, outline if kind == main else outline & (kinds == kind))
+    reported = {main: finding(main, scores, outline)}
+    for kind in np.flatnonzero(votes * across * down >= _SECOND_CLASS_PX).tolist():
+        if kind != main:
+            reported[kind] = finding(kind, scores, outline & (kinds == kind))
+    yield from reported.values()
     if score_map.class_scores is not None:
         # A multi-label model can find two classes in the same pixels. A tolerated one must not hide the other.
         (x, y), (height, width) = corner, scores.shape
         for kind, own in enumerate(score_map.class_scores[:, y : y + height, x : x + width] * (scores > 0)):
-            if kind not in reported and float(own.max()) >= settings.lowest_score:
-                yield finding(kind, own, own >= min(own.max() / 2, settings.threshold))
+            peak = float(own.max())
+            if peak >= settings.lowest_score and (kind not in reported or peak > reported[kind].score):
+                yield finding(kind, own, own >= min(peak / 2, settings.threshold))

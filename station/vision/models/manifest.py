@@ -1,12 +1,13 @@
 """The file `manifest.yaml`, which describes one model."""
 
+from contextlib import suppress
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, PlainSerializer, PlainValidator, model_validator
 
 from station.config.yaml_file import Name, Section
 from station.vision.model_spec import GOOD, InputSide, ModelInput, ModelOutput, ModelSpec
-from station.vision.tasks.table import TASKS, task_named
+from station.vision.tasks.table import task_named
 from station.vision.tasks.task import Task
 
 MANIFEST_FILE = "manifest.yaml"
@@ -76,9 +77,9 @@ class Manifest(Section):
     @model_validator(mode="before")
     @classmethod
     def _add_fixed_classes(cls, data: object) -> object:
-        for task in TASKS:
-            if isinstance(data, dict) and task.fixed_classes and data.get("task") in (task.name, task):
-                return {"classes": task.fixed_classes, **data}
+        with suppress(ValueError):  # The key `task` reports a wrong name by itself.
+            if isinstance(data, dict) and (classes := task_named(data.get("task")).fixed_classes):
+                return {"classes": classes, **data}
         return data
 
     @model_validator(mode="after")

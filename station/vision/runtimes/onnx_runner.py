@@ -98,7 +98,7 @@ class OnnxRunner:
         if len(inputs) > 1 or not fits or inputs[0].type not in _TYPES:
             found = " and ".join(f"{each.type} {each.shape}" for each in inputs)
             raise ValueError(
-                f"the model takes {found}. Export it again with one uint8 or float image as its only input, in the shape "
+                f"the model takes {found}. Export it again with one uint8 or float image as its only input, as "
                 "(1, channels, height, width) or (1, height, width, channels), with 1 or 3 channels"
             )
         self._margin = spec.margin or 0

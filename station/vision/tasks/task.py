@@ -15,7 +15,7 @@ from station.domain.arrays import Array
 from station.system.stopwatch import Stopwatch
 from station.vision.decoding.output_checks import Outputs, model_fault, sums_to_one
 from station.vision.findings.finding import Findings
-from station.vision.findings.settings import ModelSettings
+from station.vision.findings.settings import ModelSettings, Tiles
 from station.vision.geometry.region_image import RegionImage
 from station.vision.model_spec import ModelOutput, ModelSpec, OutputLayout
 from station.vision.runtimes.onnx_runner import OnnxRunner
@@ -31,6 +31,9 @@ class RunnableModel(Protocol):
 
     @property
     def spec(self) -> ModelSpec: ...
+
+    def input_tiles(self, region_image: RegionImage, tiles: Tiles) -> list[Array]:
+        """The region, resized for the model and cut into tiles."""
 
     def run_all(self, images: Sequence[Array]) -> Iterator[dict[str, Array]]:
         """The decoded outputs for each image. All images have one size."""

@@ -9,11 +9,14 @@ import pytest
 from station.config.station_file import InferenceConfig
 from station.config.yaml_file import write_yaml
 from station.datasets.sample import Sample
-from station.domain.errors import InputError
+from station.domain.errors import Fault, InputError
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.quality.evaluation.sample_inspector import SampleInspector
 from station.recipe.loading import load_recipe
+from station.system.stopwatch import Stopwatch
+from station.vision.findings.settings import ModelSettings, Tiles
+from station.vision.geometry.region_image import RegionImage
 from station.vision.models.loaded_model import open_model
 from station.vision.models.model_files import load_model
 from station.vision.models.sealing import seal_model
@@ -390,3 +393,57 @@ def test_evaluation_reads_a_model_as_the_line_does(tmp_path):
     result = inspector.judge(Sample(tmp_path / "part.png", (256, 192), "0" * 64, "pit"))
     assert [(defect.kind, defect.box) for defect in result.defects] == boxes
     assert open_model(load_model(tmp_path / "models/own/manifest.yaml"), InferenceConfig()).input.fit is None
+
+
+@pytest.mark.parametrize(
+    ("stain", "crack", "crack_box"),
+    [(0.9, 0.4, (72, 56, 32, 16)), (0.9, 0.8, (72, 56, 8, 8)), (0.6, 0.9, (64, 48, 64, 34))],
+    ids=["fainter than 0.5", "small", "slightly larger than the stain"],
+)
+def test_a_tolerated_class_hides_no_other_that_reaches_the_threshold(tmp_path, stain, crack, crack_box):
+    def answer(image):
+        scores, (x, y, width, height) = np.zeros((2, *image.shape), np.float32), crack_box
+        scores[0, 48:80, 64:128] = stain
+        scores[1, y : y + height, x : x + width] = crack * (image.min() == 0)
+        return {"out": scores}
+
+    manifest = with_keys({"classes": ["stain", "crack"]}, layout="multilabel_probabilities")
+    rules = [{"class": "stain", "verdict": "reject", "area_px": 20_000}, {"class": "crack", "verdict": "reject"}]
+    judge = standing_in(tmp_path, "segmentation", answer, manifest, threshold=0.3, rules=rules)
+    assert judge(plate()).verdict == Verdict.ACCEPT
+    assert judge(PITTED).verdict == Verdict.REJECT
+    assert [defect.box for defect in judge(PITTED).defects if defect.kind == "crack"] == [crack_box]
+
+
+def test_a_class_whose_faint_edge_shows_beside_a_tolerated_one_keeps_its_own_peak(tmp_path):
+    scores = np.zeros((2, 192, 256), np.float32)
+    scores[0, 48:80, 64:128], scores[1, 48:80, 120:148], scores[1, 48:80, 120:128] = 0.45, 0.25, 0.4
+    manifest = with_keys({"classes": ["stain", "crack"]}, layout="multilabel_probabilities")
+    rules = [{"class": "stain", "verdict": "reject", "area_px": 20_000}, {"class": "crack", "verdict": "reject"}]
+    judge = standing_in(
+        tmp_path,
+        "segmentation",
+        lambda _: {"out": scores},
+        manifest,
+        threshold=0.3,
+        rules=rules,
+        steps=[{"step": "resize", "width": 256, "height": 192}],
+    )
+    assert judge(plate()).verdict == Verdict.REJECT
+
+
+@pytest.mark.parametrize(("count", "keys"), [(100, {}), (100, {"first_label": 0}), (20, {"max_boxes": 20})])
+def test_a_full_list_may_have_dropped_more_whatever_the_first_label(tmp_path, count, keys):
+    rules = [{"class": "pit", "verdict": "reject", "count": 100}]
+    for length, reason in ((count - 1, Reason.OK), (count, Reason.TOO_MANY_DEFECTS)):
+        write_own(tmp_path, "own", with_keys(DETECTS, **keys), lists([[8, 16, 40, 32]] * length))
+        assert judging(tmp_path, rules=rules)(SQUARE).reason == reason
+
+
+def test_a_model_that_was_opened_without_a_recipe_still_refuses_to_look_under_its_own_limit(tmp_path):
+    model = rows(8, 16, 40, 32, 0.9, 0)
+    write_own(tmp_path, "own", TABLES, model, task="detect", end2end="False", args="{'nms': True}")
+    opened = open_model(load_model(tmp_path / "models/own/manifest.yaml"), InferenceConfig())
+    assert opened.find(RegionImage(SQUARE), ModelSettings(Tiles(), 0.25, 0.25, False), Stopwatch()).items
+    with pytest.raises(Fault, match=r"drops all boxes under 0\.25"):
+        opened.find(RegionImage(SQUARE), ModelSettings(Tiles(), 0.5, 0.1, False), Stopwatch())
