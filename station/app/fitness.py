@@ -1,7 +1,7 @@
-"""Whether this release can take over a station's folder. It changes nothing there.
+"""Checks whether this version of Station can take over a station's folder. It changes nothing there.
 
-The installer of any release runs `python -m station.app.fitness FOLDER`, so its answer keeps its form: one JSON
-object, with `problems` and with `migrates`, the databases that this release would change beyond an older one's reach.
+The installer of every version runs `python -m station.app.fitness FOLDER`, so the module's name and its answer must not
+change. The answer is a JSON object. `migrates` lists the databases that an older version could not read afterwards.
 """
 
 import json
@@ -18,7 +18,7 @@ from station.store.database.connections import open_read_only
 from station.store.schemas import has_outdated_tables
 
 
-def fitness(folder: Path) -> dict[str, list[str]]:
+def check_folder(folder: Path) -> dict[str, list[str]]:
     try:
         context = StationContext.load(folder)
         data = context.database.parent
@@ -32,7 +32,7 @@ def fitness(folder: Path) -> dict[str, list[str]]:
 
 
 def _would_migrate(path: Path) -> bool:
-    """An older release ignores a new set of tables, so only the sets that the file has count."""
+    """An older version ignores a new set of tables, so only the sets that the file already has count."""
     try:
         with closing(open_read_only(path)) as connection:
             return has_outdated_tables(connection, path)
@@ -41,4 +41,4 @@ def _would_migrate(path: Path) -> bool:
 
 
 if __name__ == "__main__":
-    print(json.dumps(fitness(Path(sys.argv[1]))))
+    print(json.dumps(check_folder(Path(sys.argv[1]))))

@@ -20,8 +20,8 @@ from station.store.records.record_store import RecordStore
 
 log = logging.getLogger(__name__)
 
-_SWITCH_S = 0.0005
-"""How long a thread that keeps evidence or answers the page may hold the interpreter from a part. Python's is 5 ms."""
+# How long a background thread may keep the interpreter from a part's inspection. Python's default is 5 ms.
+_THREAD_SWITCH_S = 0.0005
 
 
 def create_devices(context: StationContext) -> DeviceFactories:
@@ -36,12 +36,11 @@ def create_devices(context: StationContext) -> DeviceFactories:
 async def run_line(
     context: StationContext, devices: DeviceFactories, stop: asyncio.Event, on_started: Callable[[], None]
 ) -> None:
-    sys.setswitchinterval(_SWITCH_S)
+    sys.setswitchinterval(_THREAD_SWITCH_S)
     if threads := context.config.inference.threads:
         cv2.setNumThreads(threads)
-    if (
-        store := await wait_for_disk(context, partial(open_checked_store, context, devices.store), devices, stop)
-    ) is None:
+    store = await wait_for_disk(context, partial(open_checked_store, context, devices.store), devices, stop)
+    if store is None:
         return
     with closing(store):
         start = load_startup_state(context, store.retained_state())
@@ -49,13 +48,8 @@ async def run_line(
             return
         loaded = start.loaded
         log.info("recipe %s%s", loaded.loaded_recipe.title, "; cameras are simulated" if context.is_simulated else "")
-        if blocking_fault := loaded.release_status.blocking_fault:
-            log.warning(
-                "not ready: fault %d, %s. %s",
-                blocking_fault.reason,
-                blocking_fault.detail,
-                blocking_fault.reason.remedy,
-            )
-        # The line reads its last records as it is made.
+        if fault := loaded.release_status.blocking_fault:
+            log.warning("not ready: fault %d, %s. %s", fault.reason, fault.detail, fault.reason.remedy)
+        # Making the line reads its last records, so this too may have to wait for the disk.
         if line := await wait_for_disk(context, partial(Line, context, start, store, devices), devices, stop):
             await line.run(stop, on_started)

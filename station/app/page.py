@@ -1,4 +1,4 @@
-"""The page as a service, with health and metrics on its port for whoever may see the Line screen."""
+"""The page as a service. Its port also gives health and metrics to whoever may see the Line screen."""
 
 import threading
 from collections.abc import Callable
@@ -9,19 +9,19 @@ from werkzeug import Response
 
 from station.config.station_file import StationContext
 from station.plant.monitoring import MONITORING_PATHS, MonitoringEndpoints
-from station.web import server
-from station.web.shared import access
+from station.web.server import serve_page
+from station.web.shared.access import may, needs
 
 
-def serve(context: StationContext, stopping: threading.Event, started: Callable[[], None]) -> None:
-    server.serve_page(context, stopping, started, partial(add_monitoring, MonitoringEndpoints(context)))
+def serve_page_with_monitoring(context: StationContext, stopping: threading.Event, started: Callable[[], None]) -> None:
+    serve_page(context, stopping, started, partial(add_monitoring, MonitoringEndpoints(context)))
 
 
 def add_monitoring(monitor: MonitoringEndpoints, app: Flask) -> None:
-    # Sent on to the login, a probe would take its 200 for health.
-    @access.needs(open=True)
+    # A probe must not be sent on to the login page, because it would take that page's status 200 for good health.
+    @needs(open=True)
     def monitoring() -> Response:
-        if not access.may("line.index"):
+        if not may("line.index"):
             return Response("For other PCs, set monitoring.address and monitoring.port in the station file.\n", 403)
         return monitor.answer(request.path)
 

@@ -1,4 +1,4 @@
-"""Whether inspection works, in a word and a cause, for the health address, the metrics and MQTT alike."""
+"""The station's health, as /health, the metrics and MQTT report it."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -9,16 +9,16 @@ from station.domain.errors import InputError
 from station.domain.plc_interface import StationState
 from station.domain.reasons import Reason
 from station.domain.status import LineStatus
-from station.operations.production import line
+from station.operations.production.line import read_line_status
 from station.store.records.search import PartSearch, find_parts
 from station.store.records.stored_parts import PRODUCTION_OUTCOMES
 
 HealthCondition = Literal["ready", "waiting", "stopped", "broken"]
 
 FAULTS_IN_A_ROW = 5
-_LATELY = timedelta(minutes=10)
+_RECENT = timedelta(minutes=10)
 _NEED_A_PERSON = (StationState.STOPPED, StationState.UNRELEASED, StationState.MASTERS_DUE)
-_BY_DESIGN = (
+_NORMAL_WAITS = (
     StationState.HELD,
     StationState.CALIBRATING,
     StationState.CHECKING_MASTERS,
@@ -26,7 +26,7 @@ _BY_DESIGN = (
     StationState.CHANGING,
     StationState.UNARMED,
 )
-_OF_ONE_PART = (
+_SINGLE_PART_FAULTS = (
     *(Reason.SHOT_TOO_LATE, Reason.LINES_LOST, Reason.BELT_STOPPED, Reason.PART_TOO_LONG),
     *(Reason.MODEL_FAILED, Reason.INTERNAL_ERROR, Reason.DEADLINE, Reason.OVERLOAD),
 )
@@ -34,7 +34,10 @@ _OF_ONE_PART = (
 
 @dataclass(frozen=True)
 class Health:
-    """`waiting` is not ready for a good reason. `stopped` is the station's own refusal, until a person acts."""
+    """Says whether the station inspects, and if not, why.
+
+    `waiting` means not ready for a normal reason. `stopped` means that the station has stopped until a person acts.
+    """
 
     condition: HealthCondition
     cause: str = ""
@@ -55,24 +58,24 @@ class Health:
 
 
 def read_health(context: StationContext) -> Health:
-    """The cause is never the line's own detail, which may name people and paths."""
+    """The cause never quotes the fault's detail, because that may name people and paths."""
     try:
-        status = line.read_line_status(context)
+        status = read_line_status(context)
     except InputError:
         status = None
     if status is None:
         return Health("broken", "the line does not answer")
     if status.state == StationState.READY and status.ready:
-        return _by_its_parts(context, status)
+        return _health_from_last_parts(context, status)
     cause = status.fault.meaning if status.fault else status.state.name.lower().replace("_", " ")
-    if status.state in _BY_DESIGN and status.fault in (None, Reason.HELD, Reason.NOT_READY):
+    if status.state in _NORMAL_WAITS and status.fault in (None, Reason.HELD, Reason.NOT_READY):
         return Health("waiting", cause, status.fault, status)
     return Health("stopped" if status.state in _NEED_A_PERSON else "broken", cause, status.fault, status)
 
 
-def _by_its_parts(context: StationContext, status: LineStatus) -> Health:
-    """A line with a dead lamp is ready, and faults every part."""
-    production = PartSearch(since=datetime.now(UTC) - _LATELY, outcomes=PRODUCTION_OUTCOMES)
+def _health_from_last_parts(context: StationContext, status: LineStatus) -> Health:
+    """A line with a broken lamp is ready, but every part ends in a fault. So the last parts count too."""
+    production = PartSearch(since=datetime.now(UTC) - _RECENT, outcomes=PRODUCTION_OUTCOMES)
     try:
         reasons = [part.reason for part in find_parts(context, production, FAULTS_IN_A_ROW)]
     except InputError:
@@ -83,5 +86,5 @@ def _by_its_parts(context: StationContext, status: LineStatus) -> Health:
 
 
 def _leaves_the_line_ready(reason: Reason) -> bool:
-    """Any other fault drops ready while it lasts, so on a ready line it is over."""
-    return Reason.DARK <= reason <= Reason.FRAME_MISSING or reason in _OF_ONE_PART
+    """Any other fault makes the line not ready while it lasts, so on a ready line it is already over."""
+    return Reason.DARK <= reason <= Reason.FRAME_MISSING or reason in _SINGLE_PART_FAULTS

@@ -14,7 +14,7 @@ from station.store.records.reading import open_records
 from station.store.records.stored_parts import IS_CONFIRMED, final_reason
 
 BOUNDS_MS = (5, 10, 20, 35, 50, 75, 100, 150, 200, 300, 500, 750, 1000, 2000, 5000)
-MOST_AT_ONCE = 20_000
+MAX_PER_SCRAPE = 20_000
 
 _BUCKET = "CASE " + " ".join(f"WHEN ms <= {ms} THEN {n}" for n, ms in enumerate(BOUNDS_MS)) + " ELSE -1 END"
 _PARTS = f"""
@@ -29,10 +29,12 @@ _GAPS = "SELECT count(*), coalesce(sum(count), 0) FROM gaps WHERE id > ? AND id 
 
 
 class MetricCounters(BaseModel):
-    """Up to `cursor`. `buckets` is by place in BOUNDS_MS, with -1 for slower parts, and is not cumulative.
+    """The counts of all records up to `cursor`. They are kept in metrics.json between scrapes.
 
-    The PLC may refuse a part after it was counted, and a counter must never go down. So `overcounted` has such parts by
-    outcome, until as many later ones have been left out. `refused` has the refusals known after record `refused_after`.
+    `buckets` counts parts by their index in BOUNDS_MS, with -1 for slower parts. It is not cumulative.
+    The PLC may refuse a part that was already counted, but a counter must never go down. So `overcounted` holds such
+    parts, by outcome, until as many later parts have been left out. `refused` lists the refused records that are known
+    after record `refused_after`.
     """
 
     cursor: FeedCursor = FeedCursor()
@@ -48,7 +50,7 @@ class MetricCounters(BaseModel):
 
 
 def update_counters(context: StationContext) -> MetricCounters:
-    """Of more than `MOST_AT_ONCE` parts since the last scrape, only the newest count."""
+    """Adds the records since the last scrape. If there are more than `MAX_PER_SCRAPE`, only the newest count."""
     path = context.database.with_name("metrics.json")
     counts, newest = read_state_file(path, MetricCounters) or MetricCounters(), cursor_at_end(context)
     before = counts.model_copy(deep=True)
@@ -61,8 +63,8 @@ def update_counters(context: StationContext) -> MetricCounters:
 def _count_up_to(context: StationContext, counts: MetricCounters, newest: FeedCursor) -> None:
     with open_records(context) as connection:
         (part, gap), (last_part, last_gap) = (last_ids_read(connection, each) for each in (counts.cursor, newest))
-        rows = connection.execute(_PARTS, (max(part, last_part - MOST_AT_ONCE), last_part)).fetchall()
-        gaps, unrecorded = connection.execute(_GAPS, (max(gap, last_gap - MOST_AT_ONCE), last_gap)).fetchone()
+        rows = connection.execute(_PARTS, (max(part, last_part - MAX_PER_SCRAPE), last_part)).fetchall()
+        gaps, unrecorded = connection.execute(_GAPS, (max(gap, last_gap - MAX_PER_SCRAPE), last_gap)).fetchone()
         _count_late_refusals(connection, counts, part, last_part)
     counts.cursor, counts.gaps, counts.unrecorded = newest, counts.gaps + gaps, counts.unrecorded + unrecorded
     for row in rows:
@@ -70,15 +72,15 @@ def _count_up_to(context: StationContext, counts: MetricCounters, newest: FeedCu
         counts.overcounted[row["outcome"]] -= left_out
         counts.outcomes[row["outcome"]] += row["parts"] - left_out
         if row["outcome"] == "fault":
-            judged, offered = (Reason[row[column].upper()] for column in ("reason", "offered_reason"))
-            counts.faults[final_reason(judged, offered, row["refused"]).slug] += row["parts"]
+            computed, sent = (Reason[row[column].upper()] for column in ("reason", "offered_reason"))
+            counts.faults[final_reason(computed, sent, row["refused"]).slug] += row["parts"]
         if row["outcome"] not in ("master", "capture"):
             counts.buckets[row["bucket"]] += row["timed"]
             counts.total_ms += row["ms"]
 
 
 def _count_late_refusals(connection: sqlite3.Connection, counts: MetricCounters, counted: int, last: int) -> None:
-    """Of the parts up to record `counted`, which earlier scrapes have counted. This scrape goes on to `last`."""
+    """Counts new refusals of parts that earlier scrapes counted, up to record `counted`. This scrape ends at `last`."""
     after = max(counts.refused_after, counted - RECORDS_SEARCHED)
     for record, outcome in connection.execute(_REFUSED, (after, counted)):
         if record not in counts.refused:

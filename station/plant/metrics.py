@@ -1,6 +1,7 @@
 """The station's metrics for Prometheus."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import accumulate
 from typing import get_args
@@ -25,29 +26,30 @@ def scrape(context: StationContext, health: Health) -> bytes:
     return generate_latest(_StationCollector(context, health))
 
 
+@dataclass(frozen=True)
 class _StationCollector(Collector):
-    def __init__(self, context: StationContext, health: Health) -> None:
-        self._context, self._health = context, health
+    context: StationContext
+    health: Health
 
     def collect(self) -> Iterator[Metric]:
-        """A source that cannot be read leaves its metrics out: a zero would pass for a counter's reset."""
-        yield from _line(self._context, self._health)
+        """If a source cannot be read, its metrics are left out, because a zero would look like a counter's reset."""
+        yield from _line_metrics(self.context, self.health)
         sources: dict[str, Callable[[StationContext], Iterable[Metric]]] = {
-            "records": _parts,
-            "images": _images,
-            "disk": _disk,
+            "records": _part_metrics,
+            "images": _image_metrics,
+            "disk": _disk_metrics,
         }
         readable = {}
-        for name, source in (sources | {"mqtt": _mqtt} if self._context.config.mqtt else sources).items():
+        for name, source in (sources | {"mqtt": _mqtt_metrics} if self.context.config.mqtt else sources).items():
             try:
-                yield from list(source(self._context))
+                yield from list(source(self.context))
                 readable[name] = True
             except (InputError, OSError):
                 readable[name] = False
         yield _gauges("source_readable", "Whether a source of these metrics could be read.", "source", readable)
 
 
-def _line(context: StationContext, health: Health) -> Iterator[Metric]:
+def _line_metrics(context: StationContext, health: Health) -> Iterator[Metric]:
     status = health.status
     labels = {"name": context.name, "software": version("station"), "simulated": str(context.is_simulated).lower()}
     labels |= {"recipe": status.recipe.name, "recipe_version": status.recipe.version} if status else {}
@@ -59,16 +61,21 @@ def _line(context: StationContext, health: Health) -> Iterator[Metric]:
     states = {state.name.lower(): status is not None and state == status.state for state in StationState}
     yield _gauges("state", "1 for the line's state.", "state", states)
     yield _gauge("fault_code", "The code of what keeps the line from inspecting, or 0.", health.fault or 0)
-    yield _gauges("drift_ratio", "How far a measure is towards its stop.", "measure", status.drift if status else {})
+    yield _gauges(
+        "drift_ratio",
+        "A measure's drift, as a share of the limit that stops the line.",
+        "measure",
+        status.drift if status else {},
+    )
 
 
-def _parts(context: StationContext) -> Iterator[Metric]:
-    """Every series is there from the start, since Prometheus misses the first event of one that appears."""
+def _part_metrics(context: StationContext) -> Iterator[Metric]:
+    """Every series exists from the start, because Prometheus misses the first event of a series that appears later."""
     counts = update_counters(context)
     verdicts = {verdict: counts.outcomes[verdict] for verdict in ("accept", "reject", "rework")}
-    yield _counters("parts", "Production parts that were judged, without station faults.", "verdict", verdicts)
+    yield _counters("parts", "Production parts that were inspected, without station faults.", "verdict", verdicts)
     faults = {reason.slug: counts.faults[reason.slug] for reason in Reason if reason.is_fault}
-    yield _counters("faults", "Production parts that the station could not vouch for.", "reason", faults)
+    yield _counters("faults", "Production parts that were rejected because of a station fault.", "reason", faults)
     unconfirmed = counts.outcomes["unconfirmed"]
     yield CounterMetricFamily(
         "station_unconfirmed_parts", "Accepts and reworks that may not have reached the PLC.", unconfirmed
@@ -80,28 +87,35 @@ def _parts(context: StationContext) -> Iterator[Metric]:
     bounds = [*(str(ms / 1000) for ms in BOUNDS_MS), "+Inf"]
     buckets = list(zip(bounds, accumulate(counts.buckets[n] for n in (*range(len(BOUNDS_MS)), -1)), strict=True))
     yield HistogramMetricFamily(
-        "station_inspection_seconds", "From the trigger to the judgement.", buckets, counts.total_ms / 1000
+        "station_inspection_seconds",
+        "The time from the trigger to the inspection result.",
+        buckets,
+        counts.total_ms / 1000,
     )
 
 
-def _images(context: StationContext) -> Iterator[Metric]:
+def _image_metrics(context: StationContext) -> Iterator[Metric]:
     if (images := image_usage(context)).trouble:
         raise InputError(images.trouble)
-    yield _gauge("images_bytes", "What the kept images take.", images.bytes)
+    yield _gauge("images_bytes", "The size of the stored images.", images.bytes)
     ages = {"compressed": images.compressed_days * 86_400, "lossless": images.lossless_days * 86_400}
     yield _gauges("images_age_seconds", "The age of the oldest image of a part that is not marked.", "kind", ages)
     yield CounterMetricFamily("station_images_lost", "Parts whose images could not be kept.", images.lost)
 
 
-def _disk(context: StationContext) -> Iterator[Metric]:
-    yield _gauge("disk_free_bytes", "Free on the data disk.", free_bytes(context.database.parent))
-    yield _gauge("disk_reserve_bytes", "What images leave free.", context.config.evidence.min_free_mb * MB)
+def _disk_metrics(context: StationContext) -> Iterator[Metric]:
+    yield _gauge("disk_free_bytes", "Free space on the data disk.", free_bytes(context.database.parent))
+    yield _gauge(
+        "disk_reserve_bytes", "The space that images must leave free.", context.config.evidence.min_free_mb * MB
+    )
     yield _gauge("records_bytes", "The size of the records file.", context.database.stat().st_size)
 
 
-def _mqtt(context: StationContext) -> Iterator[Metric]:
+def _mqtt_metrics(context: StationContext) -> Iterator[Metric]:
     progress = read_progress(context)
-    yield _gauge("mqtt_backlog", "Records that the broker has yet to take.", feed_backlog(context, progress.cursor))
+    yield _gauge(
+        "mqtt_backlog", "Records that are not delivered to the broker yet.", feed_backlog(context, progress.cursor)
+    )
     yield _gauge("mqtt_delivering", "Whether the broker is connected and refuses nothing.", progress.delivering)
     yield _gauge("mqtt_name_shared", "Whether another station publishes under this name.", progress.name_shared)
 
@@ -111,14 +125,14 @@ def _gauge(name: str, meaning: str, value: float) -> Metric:
 
 
 def _gauges(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
-    return _filled(GaugeMetricFamily(f"station_{name}", meaning, labels=[label]), values)
+    return _with_values(GaugeMetricFamily(f"station_{name}", meaning, labels=[label]), values)
 
 
 def _counters(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
-    return _filled(CounterMetricFamily(f"station_{name}", meaning, labels=[label]), values)
+    return _with_values(CounterMetricFamily(f"station_{name}", meaning, labels=[label]), values)
 
 
-def _filled(family: GaugeMetricFamily | CounterMetricFamily, values: Mapping[str, float]) -> Metric:
+def _with_values(family: GaugeMetricFamily | CounterMetricFamily, values: Mapping[str, float]) -> Metric:
     for label, value in values.items():
         family.add_metric([label], value)
     return family

@@ -4,9 +4,8 @@ import json
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterable
-from functools import lru_cache, partial
-from typing import Any
+from collections.abc import Callable
+from functools import lru_cache
 
 from werkzeug import Request, Response
 
@@ -17,14 +16,14 @@ from station.system.http_server import HttpServer
 log = logging.getLogger(__name__)
 
 MONITORING_PATHS = ("/health", "/ready", "/metrics")
-FRESH_S = 0.5
+CACHE_S = 0.5
 _THREADS = 16
-_PATIENCE_S = 3
+_CLIENT_TIMEOUT_S = 3
 _MAX_REQUEST_BYTES = 16 * 1024
 
 
 class MonitoringEndpoints:
-    """However many ask, the line and the store are asked once in `FRESH_S`."""
+    """Answers the three addresses. However many clients ask, it reads the line and the records once in `CACHE_S`."""
 
     def __init__(self, context: StationContext) -> None:
         self._context = context
@@ -35,7 +34,7 @@ class MonitoringEndpoints:
     def answer(self, path: str) -> Response:
         if path not in MONITORING_PATHS:
             return Response(f"Only {', '.join(MONITORING_PATHS)} are here.\n", 404)
-        moment = time.monotonic() // FRESH_S
+        moment = time.monotonic() // CACHE_S
         with self._lock:
             health: Health = self._health(moment)
             if path == "/metrics":
@@ -57,8 +56,9 @@ def check_monitoring(context: StationContext) -> str:
 
 def serve_monitoring(context: StationContext, stopping: threading.Event, started: Callable[[], None]) -> None:
     assert context.config.monitoring
-    application = partial(_application, MonitoringEndpoints(context))
-    server = HttpServer("monitoring", context.config.monitoring, application, _THREADS, _PATIENCE_S)
+    endpoints = MonitoringEndpoints(context)
+    application = Request.application(lambda request: endpoints.answer(request.path))
+    server = HttpServer("monitoring", context.config.monitoring, application, _THREADS, _CLIENT_TIMEOUT_S)
     server.max_request_header_size = server.max_request_body_size = _MAX_REQUEST_BYTES
 
     def announce() -> None:
@@ -66,7 +66,3 @@ def serve_monitoring(context: StationContext, stopping: threading.Event, started
         started()
 
     server.run(stopping, announce)
-
-
-def _application(monitor: MonitoringEndpoints, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
-    return monitor.answer(Request(environ).path)(environ, start_response)

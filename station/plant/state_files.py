@@ -1,4 +1,4 @@
-"""Small files in the data folder that may be lost without harm, and so never flush the disk that the line waits for."""
+"""Small state files in the data folder. Losing one does no harm, so they are never flushed to the disk."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +18,6 @@ def read_state_file(path: Path, model: type[N]) -> N | None:
         return None
 
 
-def write_state_file(path: Path, note: BaseModel) -> None:
+def write_state_file(path: Path, state: BaseModel) -> None:
     with suppress(OSError), open_atomically(path, durable=False) as file:
-        file.write(note.model_dump_json().encode())
+        file.write(state.model_dump_json().encode())

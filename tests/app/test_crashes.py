@@ -7,7 +7,7 @@ import sys
 PROGRAM = """
 import ctypes, faulthandler, logging, resource, sys, threading, time
 from pathlib import Path
-from station.app.supervision.child_process import Child
+from station.app.supervision.child_process import ChildProcess
 from station.app.logs.setup import station_log
 
 async def raises(*_):
@@ -26,7 +26,7 @@ async def hangs(*_):
 if __name__ == "__main__":
     with station_log(logging.INFO, Path("logs")):
         for body in (raises, segfaults, hangs):
-            assert Child(body.__name__, Path(), logging.INFO, threading.Event()).run(body, print).exit_code
+            assert ChildProcess(body.__name__, Path(), logging.INFO, threading.Event()).run(body, print).exit_code
         raise RuntimeError("the supervisor's own")
 """
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from station.app.logs.background import MAX_ALIKE, MAX_WAITING, BackgroundHandler
+from station.app.logs.background import MAX_REPEATS, MAX_WAITING, BackgroundHandler
 from station.app.logs.entry import MAX_MESSAGE, LogEntry
 from station.app.logs.files import LogFiles
 from station.domain.errors import Fault
@@ -69,20 +69,20 @@ def test_a_torn_line_spoils_no_other(tmp_path):
     assert json.loads(file.read_bytes().splitlines()[1])["message"] == "whole"
 
 
-def test_a_storm_is_counted_keeps_its_last_word_and_hides_nothing_else():
-    outlet = BackgroundHandler((written := []).append)
+def test_a_storm_is_counted_keeps_its_last_record_and_hides_nothing_else():
+    handler = BackgroundHandler((written := []).append)
     for number in range(5000):
-        outlet.handle(record("%d: fault %d", number, Reason.DARK))
-    outlet.handle(record("%d: fault %d", 0, Reason.CAMERA_LOST))
-    outlet.handle(record("elsewhere", line=2))
-    outlet.flush()
-    eventually(lambda: len(written) == MAX_ALIKE + 3)
+        handler.handle(record("%d: fault %d", number, Reason.DARK))
+    handler.handle(record("%d: fault %d", 0, Reason.CAMERA_LOST))
+    handler.handle(record("elsewhere", line=2))
+    handler.flush()
+    eventually(lambda: len(written) == MAX_REPEATS + 3)
     assert [each.message for each in written[-3:]] == ["0: fault 122", "elsewhere", "4999: fault 100"]
-    assert written[-1].left_out == 5000 - MAX_ALIKE - 1
+    assert written[-1].left_out == 5000 - MAX_REPEATS - 1
 
 
 @pytest.mark.parametrize("disk", ["stuck", "full"])
-def test_a_disk_in_trouble_holds_nobody_up_and_its_losses_are_told(disk):
+def test_a_disk_in_trouble_holds_nobody_up_and_its_losses_are_reported(disk):
     mended, written, count = threading.Event(), [], 2 * MAX_WAITING
 
     def write(entry):
@@ -90,13 +90,13 @@ def test_a_disk_in_trouble_holds_nobody_up_and_its_losses_are_told(disk):
             raise OSError("No space left on device")
         written.append(entry)
 
-    outlet = BackgroundHandler(write)
+    handler = BackgroundHandler(write)
     for number in range(count):
-        outlet.handle(record("event", line=number))
+        handler.handle(record("event", line=number))
     if disk == "full":
-        outlet.flush()
+        handler.flush()
     assert not written
     mended.set()
-    outlet.flush()
+    handler.flush()
     eventually(lambda: sum(each.left_out or 1 for each in written) == count)
     assert written[-1].message == "the log could not be written" and len(written) <= MAX_WAITING + 2

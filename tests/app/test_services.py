@@ -3,21 +3,24 @@
 import subprocess
 import sys
 import threading
-from types import SimpleNamespace
 
-from station.app import services
-from station.app.services import Service, keep, services_of
+from station.app.services import Service, enabled_services
+from station.app.supervision import services_process
+from station.app.supervision.services_process import keep_running, run_service
 from station.domain.errors import InputError
 from tests.plant.publisher import station_with
 
 
 def test_a_service_runs_without_the_page_and_none_is_imported_before_it_runs(tmp_path):
     def titles(**sections):
-        return [service.title for service in services_of(station_with(tmp_path, web={"enabled": False}, **sections))]
+        return [
+            service.name for service in enabled_services(station_with(tmp_path, web={"enabled": False}, **sections))
+        ]
 
     assert titles() == []
     assert titles(mqtt={"host": "localhost"}, monitoring={"port": 9810}) == ["monitoring", "MQTT"]
-    code = "import sys, station.app.supervision.supervisor; assert not {'flask', 'paho', 'prometheus_client'} & set(sys.modules)"
+    code = "import sys, station.app.supervision.supervisor\n"
+    code += "assert not {'flask', 'paho', 'prometheus_client'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
@@ -29,9 +32,9 @@ def test_a_failing_service_is_started_again_and_each_cause_is_logged_once(monkey
             raise troubles.pop(0)
         stopping.set()
 
-    monkeypatch.setitem(sys.modules, "shaky", SimpleNamespace(serve=serve))
-    monkeypatch.setattr(services, "PAUSES_S", (0,))
-    keep(Service("it", "shaky", bool), None, stopping, threading.Lock())
+    monkeypatch.setattr(services_process, "RETRY_DELAYS_S", (0,))
+    service = Service("unreliable", lambda: (serve, str), bool)
+    keep_running("it", lambda: run_service(service, None, stopping, threading.Lock()), stopping)
     assert [(record.args[1], bool(record.exc_info)) for record in caplog.records] == [
         ("busy", False),
         ("KeyError: 'bug'", True),

@@ -11,7 +11,7 @@ from tests.store.inspected_parts import station_in
 @pytest.mark.parametrize("named", [set(), {"port"}])
 def test_a_busy_port_fails_the_check_only_if_the_station_file_names_it(tmp_path, monkeypatch, named):
     context = station_in(tmp_path)
-    for outside in ("_camera", "_link"):
+    for outside in ("check_camera", "check_link"):
         monkeypatch.setattr(station_check, outside, lambda *_: "")
     with socket.create_server(("127.0.0.1", 0)) as other:
         port = other.getsockname()[1]

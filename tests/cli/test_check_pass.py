@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from station.app.checks import station_check
+from station.app.checks.pc import check_disk
 from station.config.station_file import StationContext
 from station.config.yaml_file import write_yaml
 from station.domain.errors import InputError
@@ -80,12 +81,12 @@ def test_the_disk_fails_where_no_image_could_be_kept(tmp_path, monkeypatch, free
         "station.app.checks.pc.usage", lambda _: SimpleNamespace(bytes=images_mb * free_space.MB, marked_bytes=0)
     )
     context = station_in(tmp_path, 1)
-    check = station_check._attempt("disk", lambda: station_check.check_disk(context))
+    check = check_disk(context)
     assert ["no image can be kept" in problem for problem in check.problems] == [True] * fails
 
 
 def test_a_crash_is_one_finding_and_two_servers_may_not_share_a_port(tmp_path, monkeypatch, busy):
-    monkeypatch.setattr(station_check, "_camera", lambda *_: {}["bug"])
+    monkeypatch.setattr(station_check, "check_camera", lambda *_: {}["bug"])
     station_in(tmp_path, port := busy(), web={"port": port})
     found = problems_in(tmp_path)
     assert "crashed (KeyError)" in found["camera main"][0]
@@ -99,9 +100,12 @@ def test_a_running_station_is_named_and_left_alone(tmp_path, monkeypatch, busy, 
         station_in(tmp_path, busy(), web={"port": busy()}, lights=lights, inference={"device": "cuda"}),
         [],
     )
-    for opener in ("BaslerCamera", "open_light", "check_link", "Store", "standing_of", "check_inference"):
-        monkeypatch.setattr(station_check, opener, lambda *_, opener=opener: touched.append(opener))
-    monkeypatch.setattr(station_check.line, "status", lambda _: status)
+    for opener in (
+        *("devices.open_camera", "devices.open_light", "devices.check_plc_link", "data.RecordStore"),
+        *("recipes.RecordStore", "recipes.read_release_status", "station_check.check_inference"),
+    ):
+        monkeypatch.setattr(f"station.app.checks.{opener}", lambda *_, opener=opener: touched.append(opener))
+    monkeypatch.setattr(station_check, "read_line_status", lambda _: status)
     with hold_station_lock(context):
         checks = list(station_check.check_station(tmp_path, on_running=lambda: touched.append("gave way")))
     assert (
@@ -117,5 +121,5 @@ def test_beside_a_running_line_its_own_faults_are_the_findings(tmp_path, monkeyp
     station_in(tmp_path, 1)
     lost = DeviceHealth("main", "camera", fault=Reason.CAMERA_LOST, detail="it was unplugged")
     status = LineStatus(StationState.FAULT, False, RUNNING.recipe, devices=(lost,))
-    monkeypatch.setattr(station_check.line, "status", lambda _: status)
+    monkeypatch.setattr(station_check, "read_line_status", lambda _: status)
     assert problems_in(tmp_path) == {"camera main": ("it was unplugged. Check its cable and power",)}

@@ -292,8 +292,9 @@ def test_another_cameras_calibration_lets_the_station_start_and_check_says_the_s
     with running(context) as rig:
         assert rig.part() == (Verdict.REJECT, Reason.WRONG_CALIBRATION)
         detail = rig.status.fault_detail
-    for outside in ("_camera", "_link", "check_page"):
+    for outside in ("check_camera", "check_link"):
         monkeypatch.setattr(f"station.app.checks.station_check.{outside}", lambda *_: "")
+    monkeypatch.setattr("station.app.checks.station_check.check_services", lambda *_, **__: ())
     (problem,) = (problem for check in check_station(tmp_path) for problem in check.problems)
     assert "made for camera 0815-0000" in detail and detail in problem
 

@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 
 from station.config.opcua import OpcuaConfig
 from station.config.station_file import StationContext
-from station.plant.opcua.serving import serve_opcua
+from station.plant.opcua.service import serve_opcua
 
 PASSWORD = "correct horse"
 PATHS = {

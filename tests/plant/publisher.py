@@ -8,7 +8,7 @@ from station.config.station_file import StationContext
 from station.config.yaml_file import write_yaml
 from station.domain.reasons import Reason
 from station.domain.result import InspectionResult, Verdict
-from station.plant.mqtt.publishing import serve_mqtt
+from station.plant.mqtt.service import serve_mqtt
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
 from station.store.records.entries import PartRecord

@@ -17,7 +17,6 @@ from station.domain.plc_interface import StationState
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.domain.status import LineStatus, RecipeStatus
-from station.operations.production import line
 from station.plant import metric_counters, monitoring
 from station.plant.monitoring import MonitoringEndpoints
 from station.sim.demo.unattended import free_port
@@ -31,7 +30,7 @@ READY = LineStatus(StationState.READY, True, RecipeStatus('pla"te\n', 7, "v"), a
 
 @pytest.fixture
 def context(tmp_path, monkeypatch):
-    monkeypatch.setattr(line, "read_line_status", lambda _context: READY)
+    monkeypatch.setattr("station.plant.health.read_line_status", lambda _context: READY)
     return station_with(tmp_path, monitoring={"port": free_port()}, mqtt={"host": "127.0.0.1", "port": free_port()})
 
 
@@ -67,7 +66,7 @@ def test_health_tells_a_good_reason_from_a_broken_station(context, monkeypatch, 
     status = replace(
         READY, state=state, ready=state in (StationState.READY, StationState.CAPTURING), fault=fault, fault_detail="who"
     )
-    monkeypatch.setattr(line, "read_line_status", lambda _context: None if state is None else status)
+    monkeypatch.setattr("station.plant.health.read_line_status", lambda _context: None if state is None else status)
     answers = [MonitoringEndpoints(context).answer(path) for path in ("/health", "/ready")]
     assert [answer.status_code for answer in answers] == codes
     body = answers[0].json
@@ -103,7 +102,7 @@ def test_bad_parts_faults_and_masters_are_counted_apart(context):
 
 
 def test_counters_go_on_across_restarts_and_a_new_store_and_a_scrape_reads_only_so_much(context, monkeypatch):
-    monkeypatch.setattr(metric_counters, "MOST_AT_ONCE", 10)
+    monkeypatch.setattr(metric_counters, "MAX_PER_SCRAPE", 10)
     seen = []
     for count, is_new in ((4, False), (0, False), (3, False), (2, True), (50, False)):
         for file in context.database.parent.glob("records.sqlite*") if is_new else ():
@@ -123,8 +122,8 @@ def test_unreadable_records_give_no_counters_rather_than_zeros(context):
 
 def test_many_askers_cost_the_line_one_question(context, monkeypatch):
     asked, monitor = [], MonitoringEndpoints(context)
-    monkeypatch.setattr(monitoring, "FRESH_S", 1e12)
-    monkeypatch.setattr(line, "read_line_status", lambda _context: asked.append(1) or READY)
+    monkeypatch.setattr(monitoring, "CACHE_S", 1e12)
+    monkeypatch.setattr("station.plant.health.read_line_status", lambda _context: asked.append(1) or READY)
     for path in monitoring.MONITORING_PATHS * 20:
         monitor.answer(path)
     assert len(asked) == 1

@@ -10,10 +10,10 @@ from paho.mqtt.publish import single
 from station.domain.errors import CheckFailed, InputError, OperationError
 from station.domain.result import Verdict
 from station.domain.status import STATION_ACTOR
-from station.plant.mqtt import outbox, progress, publishing, state
-from station.plant.mqtt.checking import check_mqtt
+from station.plant.mqtt import outbox, progress, service, state
 from station.plant.mqtt.progress import mqtt_backlog, read_progress
 from station.plant.mqtt.resending import ResendSummary, resend_results
+from station.plant.mqtt.service import check_mqtt
 from station.store.audit.feed_cursors import MQTT_CONSUMER, load_cursor, save_cursor
 from station.store.records import feed
 from station.store.records.entries import RecordGap
@@ -25,11 +25,11 @@ from tests.plant.publisher import BAD, Parts, publishing_station, serving
 
 @pytest.fixture(autouse=True)
 def _hurry(monkeypatch):
-    for module, name in ((outbox, "POLL_S"), (outbox, "RETRY_S"), (state, "LOOK_S"), (publishing, "_TURN_S")):
+    for module, name in ((outbox, "POLL_S"), (outbox, "RETRY_S"), (state, "POLL_S"), (service, "_POLL_S")):
         monkeypatch.setattr(module, name, 0.02)
-    monkeypatch.setattr(progress, "_NOTE_S", 0)
-    monkeypatch.setattr(publishing, "_FAREWELL_S", 10)
-    monkeypatch.setattr(publishing, "PAUSES_S", (0.05,))
+    monkeypatch.setattr(progress, "FILE_INTERVAL_S", 0)
+    monkeypatch.setattr(service, "SHUTDOWN_TIMEOUT_S", 10)
+    monkeypatch.setattr(service, "RETRY_DELAYS_S", (0.05,))
 
 
 @pytest.fixture
@@ -43,24 +43,24 @@ def broker(broker_with):
         yield broker
 
 
-def arrived(heard, count, station="line1"):
-    eventually(lambda: len(heard.results(station)) >= count)
-    return heard.results(station)
+def arrived(received, count, station="line1"):
+    eventually(lambda: len(received.results(station)) >= count)
+    return received.results(station)
 
 
 def test_parts_and_gaps_arrive_in_order_as_stored_and_a_clean_restart_repeats_none(broker, tmp_path):
     context = publishing_station(tmp_path, broker.port)
     parts = Parts(context)
     parts.make(500)
-    with subscribed(broker.port) as heard:
+    with subscribed(broker.port) as received:
         with serving(context):
             parts.store.write([RecordGap(3, "the trigger number jumped")])
             parts.make(1, BAD, serial="轴 7")
-            results = arrived(heard, 502)
+            results = arrived(received, 502)
         parts.make()
         with serving(context):
-            arrived(heard, 503)
-    assert [message["sequence"] for message in heard.on("line1/results")] == list(range(1, 504))
+            arrived(received, 503)
+    assert [message["sequence"] for message in received.on("line1/results")] == list(range(1, 504))
     assert (results[500]["kind"], results[500]["count"]) == ("gap", 3)
     assert results[501].items() >= {**part_by_id(context, 501).as_json(), "station": "line1", "serial": "轴 7"}.items()
     assert mqtt_backlog(context) == 0
@@ -71,13 +71,13 @@ def test_lost_results_are_sent_again_as_they_were_and_none_ahead_of_the_station(
     parts.make(provisional=True)
     parts.store.close()
     (parts := Parts(context, first=122)).make(3)
-    with subscribed(broker.port, "first") as heard, serving(context):
-        originals = arrived(heard, 125)
+    with subscribed(broker.port, "first") as received, serving(context):
+        originals = arrived(received, 125)
     parts.make(2)
-    with subscribed(broker.port, "second", "stations/+/results") as heard:
+    with subscribed(broker.port, "second", "stations/+/results") as received:
         assert resend_results(context, STATION_ACTOR, 3, 4) == ResendSummary(3, 4, 2, 0)
         assert resend_results(context, STATION_ACTOR, 5) == ResendSummary(5, 125, 121, 0)
-        assert arrived(heard, 123) == originals[2:]
+        assert arrived(received, 123) == originals[2:]
     assert (originals[120]["outcome"], mqtt_backlog(context)) == ("unknown", 2)
     for first, last in ((0, None), (126, None), (10**30, None), (5, 4)):
         with pytest.raises(InputError, match="sequence"):
@@ -94,8 +94,8 @@ def test_sending_again_fails_if_nobody_would_get_it(broker, tmp_path):
 def test_a_stop_first_sends_the_last_parts(broker, tmp_path, monkeypatch):
     monkeypatch.setattr(outbox, "POLL_S", 3600)
     (parts := Parts(context := publishing_station(tmp_path, broker.port))).make()
-    with subscribed(broker.port) as heard, serving(context):
-        arrived(heard, 1)
+    with subscribed(broker.port) as received, serving(context):
+        arrived(received, 1)
         parts.make(3)
     assert mqtt_backlog(context) == 0
 
@@ -105,24 +105,24 @@ def test_an_accept_is_not_published_while_it_may_still_become_a_late_reject(brok
     parts = Parts(context)
     parts.make()
     parts.make(provisional=True)
-    with subscribed(broker.port) as heard, serving(context):
-        arrived(heard, 1)
+    with subscribed(broker.port) as received, serving(context):
+        arrived(received, 1)
         parts._number -= 1
         parts.make(sent=Verdict.REJECT)
-        assert [message["offered"] for message in arrived(heard, 2)] == ["accept", "reject"]
+        assert [message["offered"] for message in arrived(received, 2)] == ["accept", "reject"]
 
 
 def test_nothing_is_missing_after_the_broker_restarts_or_hangs(broker, tmp_path, caplog):
     context = publishing_station(tmp_path, broker.port, timeout_s=1)
     parts = Parts(context)
-    with subscribed(broker.port) as heard, serving(context):
+    with subscribed(broker.port) as received, serving(context):
         parts.make(300)
-        arrived(heard, 20)
+        arrived(received, 20)
         broker.stop()
         parts.make(50)
         eventually(lambda: "results wait" in caplog.text)
         broker.start()
-        arrived(heard, 350)
+        arrived(received, 350)
         eventually(lambda: not mqtt_backlog(context))
         caplog.clear()
         broker.process.send_signal(signal.SIGSTOP)
@@ -133,13 +133,13 @@ def test_nothing_is_missing_after_the_broker_restarts_or_hangs(broker, tmp_path,
         broker.process.kill()
         broker.process.wait()
         broker.start()
-        assert part_ids(arrived(heard, 400)) == list(range(1, 401))
+        assert part_ids(arrived(received, 400)) == list(range(1, 401))
 
 
 def test_results_that_the_access_list_refuses_wait_until_it_allows_them(broker_with, tmp_path, caplog):
     rules = tmp_path / "acl"
     rules.write_text("topic read #\ntopic write stations/+/state\n")
-    with broker_with(f"acl_file {rules}") as broker, subscribed(broker.port) as heard:
+    with broker_with(f"acl_file {rules}") as broker, subscribed(broker.port) as received:
         context = publishing_station(tmp_path, broker.port, wait_for_subscriber=False)
         Parts(context).make(30)
         with serving(context):
@@ -147,7 +147,7 @@ def test_results_that_the_access_list_refuses_wait_until_it_allows_them(broker_w
             assert mqtt_backlog(context) == 30 and not read_progress(context).delivering
             rules.write_text("topic readwrite #\n")
             broker.process.send_signal(signal.SIGHUP)
-            assert part_ids(arrived(heard, 30)) == list(range(1, 31))
+            assert part_ids(arrived(received, 30)) == list(range(1, 31))
 
 
 def test_a_refused_state_is_logged_and_holds_up_no_result(broker_with, tmp_path, caplog):
@@ -155,11 +155,11 @@ def test_a_refused_state_is_logged_and_holds_up_no_result(broker_with, tmp_path,
     # Without a limit on its queue, this mosquitto hangs up after each refusal.
     with (
         broker_with(f"acl_file {tmp_path / 'acl'}", "max_queued_messages 0") as broker,
-        subscribed(broker.port) as heard,
+        subscribed(broker.port) as received,
     ):
         Parts(context := publishing_station(tmp_path, broker.port)).make(3)
         with serving(context):
-            arrived(heard, 3)
+            arrived(received, 3)
             eventually(lambda: "refuses stations/line1/state" in caplog.text)
 
 
@@ -171,12 +171,12 @@ def test_results_wait_for_a_first_subscriber_unless_told_not_to(broker, tmp_path
     parts.make(30)
     with serving(context):
         eventually(lambda: "nobody subscribes" in caplog.text)
-        with subscribed(broker.port) as heard:
-            assert part_ids(arrived(heard, 30)) == list(range(6, 36))
+        with subscribed(broker.port) as received:
+            assert part_ids(arrived(received, 30)) == list(range(6, 36))
         parts.make(5)
         eventually(lambda: not mqtt_backlog(context))
-    with subscribed(broker.port) as heard:
-        eventually(lambda: part_ids(heard.results())[-5:] == list(range(36, 41)))
+    with subscribed(broker.port) as received:
+        eventually(lambda: part_ids(received.results())[-5:] == list(range(36, 41)))
 
 
 def test_a_result_that_is_too_large_for_the_broker_is_not_skipped(broker_with, tmp_path, caplog):
@@ -187,18 +187,20 @@ def test_a_result_that_is_too_large_for_the_broker_is_not_skipped(broker_with, t
     assert mqtt_backlog(context) == 2
 
 
-def test_a_backlog_flushes_the_ledger_by_the_clock_and_one_that_fails_stops_nothing(broker, tmp_path, monkeypatch):
+def test_a_backlog_flushes_the_audit_database_by_the_clock_and_one_that_fails_stops_nothing(
+    broker, tmp_path, monkeypatch
+):
     tries = []
 
     def fail(*_):
         tries.append(1)
         raise OperationError("ledger_failed", "the disk is full")
 
-    monkeypatch.setattr(progress, "keep_cursor", fail)
-    monkeypatch.setattr(progress, "KEEP_S", 3600)
+    monkeypatch.setattr(progress, "save_cursor", fail)
+    monkeypatch.setattr(progress, "DATABASE_INTERVAL_S", 3600)
     Parts(context := publishing_station(tmp_path, broker.port)).make(500)
-    with subscribed(broker.port) as heard, serving(context):
-        arrived(heard, 500)
+    with subscribed(broker.port) as received, serving(context):
+        arrived(received, 500)
     assert len(tries) == 1
 
 
@@ -212,8 +214,8 @@ def test_without_history_only_the_very_first_start_leaves_anything_out(broker, t
     progress.first_cursor(context)
     first.end()
     Parts(context, 201).make(1)
-    with subscribed(broker.port) as heard, serving(context):
-        assert part_ids(arrived(heard, 3)) == [101, 102, 201]
+    with subscribed(broker.port) as received, serving(context):
+        assert part_ids(arrived(received, 3)) == [101, 102, 201]
 
 
 def test_after_a_kill_the_will_is_retained_and_repeats_carry_their_first_ids(broker, tmp_path):
@@ -222,13 +224,13 @@ def test_after_a_kill_the_will_is_retained_and_repeats_carry_their_first_ids(bro
     code = (
         "import sys, threading, pathlib; from station.config.station_file import StationContext; "
         "from station.plant.mqtt import progress,"
-        "publishing; progress.KEEP_S = 3600;"
-        "publishing.serve(StationContext.load(pathlib.Path(sys.argv[1])), threading.Event(), int)"
+        "service; progress.DATABASE_INTERVAL_S = 3600;"
+        "service.serve_mqtt(StationContext.load(pathlib.Path(sys.argv[1])), threading.Event(), int)"
     )
-    with subscribed(broker.port) as heard:
+    with subscribed(broker.port) as received:
         with subprocess.Popen([sys.executable, "-c", code, tmp_path]) as process:
             try:
-                eventually(lambda: len(heard.results()) == 40 and heard.state().get("online"), 60)
+                eventually(lambda: len(received.results()) == 40 and received.state().get("online"), 60)
             finally:
                 process.kill()
         with subscribed(broker.port, "late", "stations/+/state") as late:
@@ -236,20 +238,20 @@ def test_after_a_kill_the_will_is_retained_and_repeats_carry_their_first_ids(bro
         assert load_cursor(context, MQTT_CONSUMER) == feed.FeedCursor()
         parts.make(5)
         with serving(context):
-            assert part_ids(arrived(heard, 45)) == list(range(1, 46))
-        assert len(heard.on("line1/results")) == 85
-        eventually(lambda: heard.state()["cause"] == "shut down")
+            assert part_ids(arrived(received, 45)) == list(range(1, 46))
+        assert len(received.on("line1/results")) == 85
+        eventually(lambda: received.state()["cause"] == "shut down")
 
 
 def test_the_state_is_retained_and_outlasts_a_late_will_and_junk(broker, tmp_path):
-    with serving(publishing_station(tmp_path, broker.port)), subscribed(broker.port) as heard:
-        eventually(heard.state)
-        assert heard.state().items() >= {"online": True, "health": "broken", "state": None}.items()
+    with serving(publishing_station(tmp_path, broker.port)), subscribed(broker.port) as received:
+        eventually(received.state)
+        assert received.state().items() >= {"online": True, "health": "broken", "state": None}.items()
         for payload in ('{"online": false, "instance": "old"}', "[1]"):
-            count = len(heard)
+            count = len(received)
             single("stations/line1/state", payload, 1, retain=True, hostname="127.0.0.1", port=broker.port)
-            eventually(lambda count=count: len(heard) >= count + 2)
-            assert (heard.state()["online"], heard.state()["name_shared"]) == (True, False)
+            eventually(lambda count=count: len(received) >= count + 2)
+            assert (received.state()["online"], received.state()["name_shared"]) == (True, False)
 
 
 def test_two_stations_of_one_name_both_notice_and_lose_nothing(broker, tmp_path, caplog, monkeypatch):
@@ -257,19 +259,19 @@ def test_two_stations_of_one_name_both_notice_and_lose_nothing(broker, tmp_path,
     contexts = [publishing_station(tmp_path / folder, broker.port) for folder in "ab"]
     for context in contexts:
         Parts(context).make(5)
-    with subscribed(broker.port) as heard, serving(contexts[0]), serving(contexts[1]):
+    with subscribed(broker.port) as received, serving(contexts[0]), serving(contexts[1]):
         eventually(lambda: all(read_progress(context).name_shared for context in contexts))
-        eventually(lambda: heard.state().get("name_shared"))
-        assert len(arrived(heard, 10)) == 10
+        eventually(lambda: received.state().get("name_shared"))
+        assert len(arrived(received, 10)) == 10
     assert caplog.text.count("another station publishes as line1") == 2
 
 
 def test_check_logs_in_without_a_trace_and_names_a_dead_broker(broker, tmp_path):
     context = publishing_station(tmp_path, broker.port)
-    with subscribed(broker.port) as heard:
-        assert "without TLS; results go to stations/line1/results" in check_mqtt(context)
+    with subscribed(broker.port) as received:
+        assert "without TLS. Results go to stations/line1/results" in check_mqtt(context)
         single("stations/end", "1", hostname="127.0.0.1", port=broker.port)
-        assert eventually(lambda: heard) == [("stations/end", 1)]
+        assert eventually(lambda: received) == [("stations/end", 1)]
     broker.stop()
     with pytest.raises(InputError, match="refused; check that it runs"):
         check_mqtt(context)

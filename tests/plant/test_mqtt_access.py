@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from station.config.station_file import checked_station_name
 from station.domain.errors import InputError
-from station.plant.mqtt.checking import check_mqtt
 from station.plant.mqtt.credentials import password
+from station.plant.mqtt.service import check_mqtt
 from station.sim.demo.unattended import free_port
 from tests.kit import eventually
 from tests.plant.broker import Broker, subscribed

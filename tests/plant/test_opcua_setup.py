@@ -12,7 +12,7 @@ from station.domain.errors import InputError
 from station.domain.plc_interface import StationState
 from station.domain.status import LineStatus, RecipeStatus
 from station.plant.opcua.certificate import own_file, provide_identity
-from station.plant.opcua.serving import check_opcua, serve_opcua
+from station.plant.opcua.service import check_opcua, serve_opcua
 from station.plant.opcua.state import states_of
 from tests.line.running import write_station
 from tests.plant.opcua_client import with_opcua

@@ -33,7 +33,7 @@ def test_neither_a_busy_port_nor_the_pages_death_stops_the_line_and_the_page_com
     port = write_station(tmp_path, web={"port": web})
     with socket.create_server(("127.0.0.1", web)) as squatter, running(tmp_path) as process, Panel(port) as panel:
         panel.arm()
-        eventually(lambda: "the page is down" in (tmp_path / "log.txt").read_text(), 60)
+        eventually(lambda: "the page service is down" in (tmp_path / "log.txt").read_text(), 60)
         squatter.close()
         eventually(lambda: page_answers(web), 60)
         _, services = children(process)

@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import closing
 from dataclasses import replace
 
-from station.app.checks import station_check
+from station.app.checks.data import check_data
 from station.datasets.reading.mask_detection import pixel_digest
 from station.domain.result import Verdict
 from station.operations.parts import marking
@@ -82,4 +82,4 @@ def used_station(folder):
 
 def data_checks(context):
     """The problems and warnings that `station check` has about the stored files."""
-    return [text for check in station_check.check_data(context) for text in (*check.problems, *check.warnings)]
+    return [text for check in check_data(context) for text in (*check.problems, *check.warnings)]

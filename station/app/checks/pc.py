@@ -1,9 +1,10 @@
-"""Tests of the PC that a station runs on: its ports, its disk and its GPU."""
+"""The checks of the PC that a station runs on: its disk and its GPU."""
 
 import tempfile
-from collections.abc import Mapping
-from itertools import combinations
+from contextlib import suppress
+from dataclasses import replace
 
+from station.app.checks.result import StationCheckResult, run_check
 from station.config.station_file import InferenceConfig, StationContext
 from station.domain.errors import InputError
 from station.inspection.model_preparation import open_prepared
@@ -11,32 +12,27 @@ from station.recipe.library import SHIPPED_FOLDER
 from station.recipe.loading import load_recipe
 from station.store.free_space import DISK_RESERVE_BYTES, MB, free_bytes, is_disk_full, missing_free_bytes
 from station.store.images.stored_images import image_usage
-from station.system.ports import ServerAddress
+from station.store.retention.disk_forecast import forecast_disk_space
 from station.vision.runtimes.cuda_libraries import LIBRARY_PATH_VARIABLE, missing_libraries
 
-# Sound, and always installed, so that a failure is the device's and not a model's.
+# This recipe is always installed and is known to work, so a failure comes from the device and not from a model.
 _KNOWN_RECIPE = SHIPPED_FOLDER / "recipes" / "casting.yaml"
 
 
-def check_ports_differ(servers: Mapping[str, ServerAddress]) -> str:
-    """Tried one at a time, two servers on one port would both pass."""
-    clashes = [
-        f"{first}.port and {second}.port are both {one.port}. Give each its own"
-        for (first, one), (second, other) in combinations(servers.items(), 2)
-        if one.port == other.port
-        and (one.address == other.address or one.address.is_unspecified or other.address.is_unspecified)
-    ]
-    if clashes:
-        raise InputError(*clashes)
-    return "each is used once"
+def check_disk(context: StationContext) -> StationCheckResult:
+    check = run_check("disk", _check_free_space, context)
+    with suppress(InputError, OSError):  # the records' own check says why
+        if not check.problems and (space := forecast_disk_space(context)).is_low:
+            return replace(check, warnings=(f"{space}. Free space on that disk",))
+    return check
 
 
-def check_disk(context: StationContext) -> str:
-    """By the rules of the store and of the evidence. Old images give way to new ones, so their room counts."""
+def _check_free_space(context: StationContext) -> str:
+    """Old images are deleted to make room for new ones, so their space counts as free."""
     data, limits = context.database.parent, context.config.evidence
     folder = next(place for place in (data, *data.parents) if place.exists())
     free = free_bytes(folder)
-    state, remedy = f"{data} has {free // MB:,} MB free", "Free space on that disk, or set data to another"
+    state, remedy = f"{data} has {free // MB:,} MB free", "Free space on that disk, or set data to a folder on another"
     if is_disk_full(free):
         raise InputError(f"{state}, so no record can be written and every part is rejected. {remedy}")
     images = image_usage(context)
@@ -73,7 +69,7 @@ def check_inference(inference: InferenceConfig) -> str:
             raise
         names = ", ".join(name for each in missing.values() for name in each)
         raise InputError(
-            f"inference.device is {device}, but {names} cannot be loaded. Install {', '.join(missing)}; "
-            f"if installed, add the libraries' folder to {LIBRARY_PATH_VARIABLE}. Or set inference.device to cpu"
+            f"inference.device is {device}, but {names} cannot be loaded. Install {', '.join(missing)}. "
+            f"If that is done, add the libraries' folder to {LIBRARY_PATH_VARIABLE}. Or set inference.device to cpu"
         ) from error
     return f"a test model gives its reference output on {device}"

@@ -1,4 +1,4 @@
-"""A handler that never makes its caller wait, whatever becomes of the disk, the pipe or the terminal behind it."""
+"""A log handler that never makes its caller wait, even if the disk, the pipe or the terminal behind it is stuck."""
 
 import logging
 import queue
@@ -8,95 +8,102 @@ from collections import Counter
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import replace
+from logging.handlers import QueueHandler, QueueListener
 
 from station.app.logs.entry import LogEntry, fault_of
 
 MAX_WAITING = 1000
-MAX_ALIKE = 60
+MAX_REPEATS = 60
 WINDOW_S = 60
-_FLUSH_S = 1
-
-_Job = tuple[logging.LogRecord, int]
+_FLUSH_TIMEOUT_S = 1
 
 
-class Throttle:
-    """In each window, lets `MAX_ALIKE` records of one kind through, and holds back the last of the rest."""
+class RateLimit(logging.Filter):
+    """Passes `MAX_REPEATS` records of each kind in each time window, and holds back the last of the others."""
 
     def __init__(self) -> None:
+        super().__init__()
         self._counts: Counter[Hashable] = Counter()
         self._held: dict[Hashable, logging.LogRecord] = {}
         self._lock = threading.RLock()
 
-    def admits(self, record: logging.LogRecord) -> bool:
+    def filter(self, record: logging.LogRecord) -> bool:
+        if hasattr(record, "passed_rate_limit"):
+            return True
         kind = (record.pathname, record.lineno, fault_of(record))
         with self._lock:
             self._counts[kind] += 1
-            if self._counts[kind] <= MAX_ALIKE:
+            if self._counts[kind] <= MAX_REPEATS:
                 return True
             self._held[kind] = record
             return False
 
-    def end_window(self) -> list[_Job]:
-        """Each storm's last record, with the number that were left out before it."""
+    def end_window(self) -> list[logging.LogRecord]:
+        """Gives the records that were held back. Each has the number of those before it that were left out."""
         with self._lock:
-            held = [(record, self._counts[kind] - MAX_ALIKE - 1) for kind, record in self._held.items()]
-            self._counts.clear()
-            self._held.clear()
-        return sorted(held, key=lambda job: job[0].created)
+            counts, held, self._counts, self._held = self._counts, self._held, Counter(), {}
+        records = (
+            vars(record) | {"left_out": counts[kind] - MAX_REPEATS - 1, "passed_rate_limit": True}
+            for kind, record in held.items()
+        )
+        return sorted(map(logging.makeLogRecord, records), key=lambda record: record.created)
 
 
-class BackgroundHandler(logging.Handler):
-    """Calls `write` on a thread of its own. What cannot be written is counted, and the count is written later."""
+class BackgroundHandler(QueueHandler):
+    """Queues the records, and has a `QueueListener` call `write` for each. It counts and reports what is lost."""
 
     def __init__(self, write: Callable[[LogEntry], object]) -> None:
-        super().__init__()
-        self._write = write
-        self._throttle = Throttle()
-        self._jobs: queue.SimpleQueue[_Job | threading.Event] = queue.SimpleQueue()
-        self._dropped = self._failed = self._told = 0
-        threading.Thread(target=self._run, name="log", daemon=True).start()
+        # Unlike a Queue, a SimpleQueue is safe to use from a signal handler or a finalizer.
+        self._records: queue.SimpleQueue[logging.LogRecord] = queue.SimpleQueue()
+        super().__init__(self._records)
+        self._listener = _EntryWriter(self._records, write)
+        self._rate_limit = RateLimit()
+        self.addFilter(self._rate_limit)
+        self._listener.start()
+        threading.Thread(target=self._flush_each_window, name="log rate limit", daemon=True).start()
 
-    def emit(self, record: logging.LogRecord) -> None:
-        # A child has throttled its own.
-        if not getattr(record, "is_throttled", False) and not self._throttle.admits(record):
-            return
-        if self._jobs.qsize() < MAX_WAITING:
-            self._jobs.put((record, 0))
+    def prepare(self, record: logging.LogRecord) -> logging.LogRecord:
+        """The listener's thread formats the record, because a traceback is read from the source files."""
+        return record
+
+    def enqueue(self, record: logging.LogRecord) -> None:
+        if self._records.qsize() < MAX_WAITING:
+            self._records.put(record)
         else:
-            self._dropped += 1
+            self._listener.dropped += 1
 
     def flush(self) -> None:
         """Gives up after a second, so that a stuck disk cannot keep a process from ending."""
-        self._jobs.put(done := threading.Event())
-        done.wait(_FLUSH_S)
+        for record in self._rate_limit.end_window():
+            self.handle(record)
+        if self._records.qsize() <= MAX_WAITING:
+            self._records.put(logging.makeLogRecord({"flushed": (flushed := threading.Event())}))
+            flushed.wait(_FLUSH_TIMEOUT_S)
 
-    def _run(self) -> None:
-        window_end = time.monotonic() + WINDOW_S
+    def _flush_each_window(self) -> None:
         while True:
-            job = None
-            with suppress(queue.Empty):
-                job = self._jobs.get(timeout=max(0, window_end - time.monotonic()))
-            if isinstance(job, tuple):
-                self._pass_on(*job)
-            if isinstance(job, threading.Event) or time.monotonic() >= window_end:
-                for held in self._throttle.end_window():
-                    self._pass_on(*held)
-                window_end = time.monotonic() + WINDOW_S
-            if self._jobs.empty() or isinstance(job, threading.Event):
-                self._tell_of_losses()
-            if isinstance(job, threading.Event):
-                job.set()
+            time.sleep(WINDOW_S)
+            self.flush()
 
-    def _pass_on(self, record: logging.LogRecord, left_out: int) -> None:
-        try:
-            entry = LogEntry.of(record)  # here, since a traceback is read from the source files
-            self._write(replace(entry, left_out=entry.left_out + left_out))
-        except Exception:
-            self._failed += 1
 
-    def _tell_of_losses(self) -> None:
-        if (lost := self._dropped + self._failed) > self._told:
-            record = logging.LogRecord(__name__, logging.WARNING, "", 0, "the log could not be written", None, None)
+class _EntryWriter(QueueListener):
+    """Writes the queued records on its own thread. Whenever it has caught up, it writes how many have been lost."""
+
+    def __init__(self, records: queue.SimpleQueue[logging.LogRecord], write: Callable[[LogEntry], object]) -> None:
+        super().__init__(records)
+        self._write, self._has_caught_up = write, records.empty
+        self.dropped = self._failed = self._reported = 0
+
+    def handle(self, record: logging.LogRecord) -> None:
+        if not (flushed := getattr(record, "flushed", None)):
+            try:
+                self._write(LogEntry.of(record))
+            except Exception:
+                self._failed += 1
+        if (flushed or self._has_caught_up()) and (lost := self.dropped + self._failed) > self._reported:
+            report = logging.LogRecord(__name__, logging.WARNING, "", 0, "the log could not be written", None, None)
             with suppress(OSError):
-                self._write(replace(LogEntry.of(record), left_out=lost - self._told))
-                self._told = lost
+                self._write(replace(LogEntry.of(report), left_out=lost - self._reported))
+                self._reported = lost
+        if flushed:
+            flushed.set()

@@ -1,6 +1,7 @@
-"""A child's way into the log: one pipe for its entries, and one for what it writes to standard error.
+"""Passing a child process's log to the supervisor, through one pipe for entries and one for standard error.
 
-A native crash, a hang's stacks and the complaints of C libraries bypass `logging`, and arrive by the second.
+A native crash, the stacks after a hang and the messages of C libraries bypass `logging`, and come by the second pipe.
+A `multiprocessing.Queue` would not do: if a child is killed while it writes to one, the reader waits for ever.
 """
 
 import logging
@@ -8,9 +9,8 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from multiprocessing import Pipe
 from multiprocessing.process import BaseProcess
 from typing import TYPE_CHECKING, Any
@@ -26,50 +26,44 @@ if TYPE_CHECKING:
 
 _STDERR = 2
 _GATHER_S = 0.05
-_LAST_WORDS_S = 1
+_LAST_ENTRIES_TIMEOUT_S = 1
 
 
-@dataclass(frozen=True)
-class Inlet:
-    """The child's ends."""
-
-    level: int
-    entries: "PipeEnd"
-    stderr: "PipeEnd"
-
-    def connect(self) -> None:
-        # On Windows these pipes are no file descriptors, so standard error stays the supervisor's.
-        if sys.platform != "win32":
-            os.dup2(self.stderr.fileno(), _STDERR)
-            os.set_blocking(_STDERR, False)
-        log_everything_to(self.level, BackgroundHandler(self.entries.send))
+def log_to_supervisor(level: int, entries: "PipeEnd", stderr: "PipeEnd") -> None:
+    """Sets up the log in a child process."""
+    # On Windows these pipes have no file descriptors, so the child keeps the supervisor's standard error.
+    if sys.platform != "win32":
+        os.dup2(stderr.fileno(), _STDERR)
+        os.set_blocking(_STDERR, False)
+    log_everything_to(level, BackgroundHandler(entries.send))
 
 
-class Relay:
-    def __init__(self, level: int) -> None:
-        self._entries, entries = Pipe(duplex=False)
-        self._stderr, stderr = Pipe(duplex=False)
-        self.inlet = Inlet(level, entries, stderr)
+class ChildLogPipes:
+    """The supervisor's side of one child's log. The child gives `child_ends` to `log_to_supervisor`."""
+
+    def __init__(self) -> None:
+        (self._entries, entries), (self._stderr, stderr) = Pipe(duplex=False), Pipe(duplex=False)
+        self.child_ends = entries, stderr
 
     @contextmanager
-    def following(self, process: BaseProcess) -> Iterator[None]:
-        """Enter once the process has started, and leave once it has ended."""
-        self.inlet.entries.close()
-        self.inlet.stderr.close()
-        readers: list[Callable[[], None]] = [self._pass_entries, lambda: self._pass_stderr(process)]
-        threads = [threading.Thread(target=reader, name="log relay", daemon=True) for reader in readers]
+    def reading(self, process: BaseProcess) -> Iterator[None]:
+        """Enter this once the process has started, and leave it once the process has ended."""
+        for end in self.child_ends:
+            end.close()
+        readers = (self._read_entries, lambda: self._read_stderr(process))
+        threads = [threading.Thread(target=reader, name="child log", daemon=True) for reader in readers]
         for thread in threads:
             thread.start()
         yield
         for thread in threads:
-            thread.join(_LAST_WORDS_S)
+            thread.join(_LAST_ENTRIES_TIMEOUT_S)
 
-    def _pass_entries(self) -> None:
+    def _read_entries(self) -> None:
         with self._entries, suppress(EOFError, OSError):
             while isinstance(entry := self._entries.recv(), LogEntry):
-                _enter(entry, is_throttled=True)
+                _log_entry(entry, passed_rate_limit=True)
 
-    def _pass_stderr(self, process: BaseProcess) -> None:
+    def _read_stderr(self, process: BaseProcess) -> None:
         with self._stderr:
             if sys.platform == "win32":
                 return
@@ -77,13 +71,11 @@ class Relay:
                 time.sleep(_GATHER_S)  # stacks are written a word at a time
                 written += os.read(self._stderr.fileno(), MAX_TRACEBACK) if self._stderr.poll() else b""
                 message, text = f"{process.name} wrote to standard error:", written.decode(errors="backslashreplace")
-                entry = LogEntry(
-                    time.time(), "error", process.name, process.pid or 0, "stderr", message, traceback=text
-                )
-                _enter(entry, is_throttled=False)
+                origin = (process.name, process.pid or 0, "stderr")
+                _log_entry(LogEntry(time.time(), "error", *origin, message, traceback=text))
 
 
-def _enter(entry: LogEntry, *, is_throttled: bool) -> None:
+def _log_entry(entry: LogEntry, **attributes: object) -> None:
     level = logging.getLevelNamesMapping().get(entry.level.upper(), logging.ERROR)
-    fields = {"name": entry.source, "pathname": entry.process, "levelno": level, "msg": entry.message}
-    logging.getLogger().handle(logging.makeLogRecord(fields | {"entry": entry, "is_throttled": is_throttled}))
+    fields = {"name": entry.source, "pathname": entry.process, "levelno": level, "msg": entry.message, "entry": entry}
+    logging.getLogger().handle(logging.makeLogRecord(fields | attributes))

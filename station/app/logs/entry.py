@@ -1,9 +1,9 @@
-"""One event, as a line of JSON and as text."""
+"""One event in the log, and its two forms: a line of JSON, and text."""
 
 import json
 import logging
 import traceback
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 
 from station.domain.errors import Fault
@@ -16,6 +16,8 @@ MAX_TRACEBACK = 32_000
 
 @dataclass(frozen=True)
 class LogEntry:
+    """One event in the log. `left_out` counts the events that it stands for beside itself."""
+
     time: float
     level: str
     process: str
@@ -28,9 +30,10 @@ class LogEntry:
 
     @classmethod
     def of(cls, record: logging.LogRecord) -> "LogEntry":
-        """A record that a child has sent carries its entry."""
+        """A record from a child process carries its entry already."""
+        left_out = getattr(record, "left_out", 0)
         if isinstance(entry := getattr(record, "entry", None), LogEntry):
-            return entry
+            return replace(entry, left_out=entry.left_out + left_out)
         error = record.exc_info[1] if record.exc_info else None
         return cls(
             time=record.created,
@@ -41,6 +44,7 @@ class LogEntry:
             message=record.getMessage()[:MAX_MESSAGE],
             fault=fault_of(record),
             traceback="".join(traceback.format_exception(error))[-MAX_TRACEBACK:] if error else "",
+            left_out=left_out,
         )
 
     def as_json(self) -> bytes:
@@ -49,7 +53,7 @@ class LogEntry:
             "fault": self.fault.slug if self.fault else None,
             "fault_code": int(self.fault) if self.fault else None,
         }
-        # Chinese stays readable; what some readers take for a line's end, or a terminal for an order, does not.
+        # Chinese stays readable. Characters that could end a line or control a terminal are escaped.
         text = json.dumps({name: value for name, value in fields.items() if value}, ensure_ascii=False)
         return "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in text).encode() + b"\n"
 
@@ -63,7 +67,7 @@ class LogEntry:
 
 
 def fault_of(record: logging.LogRecord) -> Reason | None:
-    """From `extra={"fault": ...}`, or from the message's arguments."""
+    """Finds the fault that a record is about, in `extra={"fault": ...}` or among the message's arguments."""
     for value in (getattr(record, "fault", None), *(record.args or ())):
         reason = value.reason if isinstance(value, Fault) else value
         if isinstance(reason, Reason):

@@ -1,4 +1,4 @@
-"""The log's files. None is ever renamed or held open, since Windows refuses the one while a reader does the other."""
+"""The log's files. They are never renamed, because Windows cannot rename a file while someone is reading it."""
 
 import os
 from contextlib import suppress
@@ -13,7 +13,7 @@ _PATTERN = f"station-{'[0-9]' * 8}.jsonl"
 
 @dataclass(frozen=True)
 class LogFiles:
-    """Numbered, not dated, so that their order survives a wrong clock."""
+    """Appends entries to the newest file. The files have numbers, not dates, so a wrong clock keeps their order."""
 
     folder: Path
     max_files: int = 20

@@ -1,4 +1,4 @@
-"""Where a process's log goes."""
+"""Setting up the log of a command, of the supervisor and of a child process."""
 
 import faulthandler
 import logging
@@ -16,21 +16,21 @@ from station.domain.errors import InputError
 log = logging.getLogger(__name__)
 
 
-class _AsText(logging.Formatter):
+class _TextFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         return LogEntry.of(record).as_text()
 
 
 def log_to_stderr(level: int) -> None:
-    """For a command that someone watches."""
+    """Logs as text, for a command that someone is watching."""
     handler = logging.StreamHandler()
-    handler.setFormatter(_AsText())
+    handler.setFormatter(_TextFormatter())
     _log_to(level, handler)
 
 
-def log_everything_to(level: int, *outlets: BackgroundHandler) -> None:
-    """With warnings, and the tracebacks of threads that die."""
-    _log_to(level, *outlets)
+def log_everything_to(level: int, *handlers: BackgroundHandler) -> None:
+    """Also logs Python's warnings, and the traceback of a thread that dies."""
+    _log_to(level, *handlers)
     logging.captureWarnings(True)
     threading.excepthook = _log_dead_thread
     if sys.stderr:
@@ -39,7 +39,7 @@ def log_everything_to(level: int, *outlets: BackgroundHandler) -> None:
 
 @contextmanager
 def station_log(level: int, folder: Path) -> Iterator[None]:
-    """For the supervisor. The files and standard error have a thread each, so that neither holds up the other."""
+    """Sets up the supervisor's log. The files and standard error have a thread each, so neither delays the other."""
     text = BackgroundHandler(_write_text)
     text.addFilter(lambda record: not hasattr(record, "is_printed"))
     log_everything_to(level, text, BackgroundHandler(LogFiles(folder).write))
@@ -61,12 +61,12 @@ def flush_log() -> None:
 def _log_to(level: int, *handlers: logging.Handler) -> None:
     logging.basicConfig(level=logging.WARNING, handlers=handlers)
     logging.getLogger("station").setLevel(level)
-    # It reports every dropped connection and retry; the link reports what matters, once.
+    # pymodbus logs every dropped connection and every retry. The PLC link logs what matters, once.
     logging.getLogger("pymodbus").setLevel(logging.CRITICAL)
 
 
 def _write_text(entry: LogEntry) -> None:
-    """Not through `sys.stderr`: a blocked write would keep its lock, which starting a child needs."""
+    """This bypasses `sys.stderr`. A blocked write would hold its lock, and starting a child process needs that lock."""
     if sys.stderr:
         with open(
             sys.stderr.fileno(), "w", encoding=sys.stderr.encoding, errors="backslashreplace", closefd=False

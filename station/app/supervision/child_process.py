@@ -1,4 +1,4 @@
-"""One process of the station: started, watched for signs of life, and stopped."""
+"""Starting one process of the station, watching its heartbeat, and stopping it."""
 
 import asyncio
 import logging
@@ -14,7 +14,7 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from station.app.logs.child_pipes import Inlet, Relay
+from station.app.logs.child_pipes import ChildLogPipes, log_to_supervisor
 from station.app.logs.setup import flush_log
 from station.app.supervision.heartbeat import Heartbeat, HeartbeatSender
 from station.domain.errors import InputError
@@ -25,24 +25,26 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 ProcessMain = Callable[[Path, asyncio.Event, Callable[[], None]], Coroutine[None, None, None]]
-"""Runs in a station's folder until the event is set, and calls back once it has started, and again while it is well.
+"""What a child process runs, given the station's folder. It calls back once it has started, and again while healthy.
 
-The event means a deliberate stop. If the supervisor dies, the body is cancelled instead.
+It ends when the event is set, which means a deliberate stop. If the supervisor dies, it is cancelled instead.
 """
 
 # Windows has Ctrl-Break too.
 STOP_SIGNALS = tuple(getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") if hasattr(signal, name))
 
 _POLL_S = 0.1
-_FROZEN_POLLS = 100
+_MAX_SILENT_POLLS = 100
 _STOP_S = 10
 # The services run at the lowest priority, so a busy line may keep them from a core for long.
-_SERVICES_FROZEN_POLLS = 1200
+_SERVICES_MAX_SILENT_POLLS = 1200
 _SERVICES_STOP_S = 2
 
 
 @dataclass(frozen=True)
 class ProcessExit:
+    """How a child process ended. `problems` are the causes that it reported itself."""
+
     started: bool
     problems: tuple[str, ...]
     exit_code: int | None
@@ -52,6 +54,8 @@ class ProcessExit:
 
 
 class ChildProcess:
+    """Runs a function in a new process, and kills that process if its heartbeat stops."""
+
     def __init__(
         self, name: str, folder: Path, log_level: int, stopping: threading.Event, *, is_vital: bool = True
     ) -> None:
@@ -59,22 +63,23 @@ class ChildProcess:
         self._name = name
         self._folder, self._log_level = folder, log_level
         self._stopping = stopping
-        self._frozen_polls = _FROZEN_POLLS if is_vital else _SERVICES_FROZEN_POLLS
+        self._max_silent_polls = _MAX_SILENT_POLLS if is_vital else _SERVICES_MAX_SILENT_POLLS
         self._stop_s = _STOP_S if is_vital else _SERVICES_STOP_S
 
-    def run(self, body: ProcessMain, on_pulse: Callable[[Heartbeat], None]) -> ProcessExit:
-        """Once, until it ends or `stopping` is set."""
+    def run(self, main: ProcessMain, on_heartbeat: Callable[[Heartbeat], None]) -> ProcessExit:
+        """Runs the process once, until it ends or `stopping` is set."""
         context = multiprocessing.get_context("spawn")
-        (ours, theirs), relay = context.Pipe(), Relay(self._log_level)
-        process = context.Process(target=_main, args=(body, self._folder, relay.inlet, theirs), name=self._name)
-        with _deaf_to_signals():
+        (ours, theirs), log_pipes = context.Pipe(), ChildLogPipes()
+        arguments = (main, self._folder, theirs, self._log_level, *log_pipes.child_ends)
+        process = context.Process(target=_run_child, args=arguments, name=self._name)
+        with _signals_blocked():
             process.start()
         theirs.close()
         self.pid = process.pid
-        with relay.following(process):
+        with log_pipes.reading(process):
             # The child stops when the pipe closes, so it cannot outlive this process either.
             with ours:
-                started, problems = self._listen(process, ours, on_pulse)
+                started, problems = self._listen(process, ours, on_heartbeat)
                 process.join(self._stop_s)
             process.kill()
             process.join()
@@ -82,7 +87,7 @@ class ChildProcess:
         return ProcessExit(started, problems, process.exitcode)
 
     def _listen(
-        self, process: BaseProcess, pipe: "PipeEnd", on_pulse: Callable[[Heartbeat], None]
+        self, process: BaseProcess, pipe: "PipeEnd", on_heartbeat: Callable[[Heartbeat], None]
     ) -> tuple[bool, tuple[str, ...]]:
         started, silent_polls = False, 0
         problems: tuple[str, ...] = ()
@@ -92,19 +97,19 @@ class ChildProcess:
                     message, silent_polls = pipe.recv(), 0
                     if isinstance(message, Heartbeat):
                         started = started or message is not Heartbeat.STARTING
-                        on_pulse(message)
+                        on_heartbeat(message)
                     else:
                         problems = message
-                # Counting polls, not seconds, spares a child that was only suspended together with this process.
-                elif started and (silent_polls := silent_polls + 1) > self._frozen_polls:
+                # Polls are counted, not seconds, so a child that was suspended with this process is not killed.
+                elif started and (silent_polls := silent_polls + 1) > self._max_silent_polls:
                     process.kill()
             pipe.send("stop")
         return started, problems
 
 
 @contextmanager
-def _deaf_to_signals() -> Iterator[None]:
-    """A new process inherits this, so that Ctrl-C cannot break into its imports. Windows has no such mask."""
+def _signals_blocked() -> Iterator[None]:
+    """A new process inherits the blocked signals, so Ctrl-C cannot interrupt its imports. Windows cannot do this."""
     if sys.platform == "win32":
         yield
         return
@@ -116,14 +121,14 @@ def _deaf_to_signals() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _main(body: ProcessMain, folder: Path, inlet: Inlet, pipe: "PipeEnd") -> None:
-    # Ctrl-C and a service manager signal every process; the supervisor alone acts on it.
+def _run_child(main: ProcessMain, folder: Path, pipe: "PipeEnd", log_level: int, *log_ends: "PipeEnd") -> None:
+    # Ctrl-C and systemd signal every process, but only the supervisor acts on it.
     for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
-    inlet.connect()
+    log_to_supervisor(log_level, *log_ends)
     try:
         with suppress(asyncio.CancelledError):
-            asyncio.run(_run_until_closed(body, folder, pipe))
+            asyncio.run(_run_until_closed(main, folder, pipe))
     except InputError as error:
         with suppress(OSError):
             pipe.send(error.problems)
@@ -134,7 +139,7 @@ def _main(body: ProcessMain, folder: Path, inlet: Inlet, pipe: "PipeEnd") -> Non
         flush_log()
 
 
-async def _run_until_closed(body: ProcessMain, folder: Path, pipe: "PipeEnd") -> None:
+async def _run_until_closed(main: ProcessMain, folder: Path, pipe: "PipeEnd") -> None:
     loop, stop, task = asyncio.get_running_loop(), asyncio.Event(), asyncio.current_task()
     assert task
 
@@ -147,6 +152,6 @@ async def _run_until_closed(body: ProcessMain, folder: Path, pipe: "PipeEnd") ->
             loop.call_soon_threadsafe(ending)
 
     threading.Thread(target=wait_for_close, daemon=True).start()
-    heart = HeartbeatSender(pipe.send)
-    heart.start()
-    await body(folder, stop, heart.well)
+    sender = HeartbeatSender(pipe.send)
+    sender.start()
+    await main(folder, stop, sender.report_healthy)

@@ -1,4 +1,4 @@
-"""A child's signs of life."""
+"""The heartbeat that a child process sends to the supervisor."""
 
 import asyncio
 import threading
@@ -8,59 +8,61 @@ from contextlib import suppress
 from enum import Enum, auto
 
 PERIOD_S = 1.0
-_WORKING_S = 0.002
+_MIN_CPU_TIME_S = 0.002
 
 
 class Heartbeat(Enum):
+    """What a child process reports about itself, once a second."""
+
     STARTING = auto()
-    """Its start is getting on, or waits for something on purpose."""
+    """Its start is making progress, or is waiting for something on purpose."""
     ALIVE = auto()
-    """It has started, and its event loop turns."""
-    WELL = auto()
-    """Besides, its body has called back since the last pulse."""
+    """It has started, and its event loop is running."""
+    HEALTHY = auto()
+    """It has also reported, since the last heartbeat, that it is healthy."""
 
 
 class HeartbeatSender:
-    """Beats on a thread, since a migration or a model's loading blocks the event loop for as long as it takes."""
+    """Sends the heartbeat from a thread, because a migration or the loading of a model can block the event loop."""
 
     def __init__(self, send: Callable[[Heartbeat], None]) -> None:
         self._send = send
         self._started = threading.Event()
-        self._has_turned = self._is_well = False
-        self._worked_s = 0.0
+        self._loop_has_run = self._is_healthy = False
+        self._cpu_time_s = 0.0
 
     def start(self) -> None:
-        self._turn()
-        threading.Thread(target=self._beat, name="pulse", daemon=True).start()
+        self._note_loop_runs()
+        threading.Thread(target=self._send_heartbeats, name="heartbeat", daemon=True).start()
 
-    def well(self) -> None:
-        self._is_well = self._has_turned = True
+    def report_healthy(self) -> None:
+        self._is_healthy = self._loop_has_run = True
         self._started.set()
 
-    def feel(self) -> Heartbeat | None:
-        """Since the last call."""
-        has_turned, self._has_turned = self._has_turned, False
+    def next_heartbeat(self) -> Heartbeat | None:
+        """Says what has happened since the last call. None means that the process has made no progress."""
+        loop_has_run, self._loop_has_run = self._loop_has_run, False
         if not self._started.is_set():
-            before, self._worked_s = self._worked_s, _work_of_other_threads_s()
-            return Heartbeat.STARTING if has_turned or self._worked_s - before > _WORKING_S else None
-        is_well, self._is_well = self._is_well, False
-        return Heartbeat.WELL if is_well else Heartbeat.ALIVE if has_turned else None
+            before, self._cpu_time_s = self._cpu_time_s, _cpu_time_of_other_threads_s()
+            return Heartbeat.STARTING if loop_has_run or self._cpu_time_s - before > _MIN_CPU_TIME_S else None
+        is_healthy, self._is_healthy = self._is_healthy, False
+        return Heartbeat.HEALTHY if is_healthy else Heartbeat.ALIVE if loop_has_run else None
 
-    def _turn(self) -> None:
-        self._has_turned = True
-        asyncio.get_running_loop().call_later(PERIOD_S / 2, self._turn)
+    def _note_loop_runs(self) -> None:
+        self._loop_has_run = True
+        asyncio.get_running_loop().call_later(PERIOD_S / 2, self._note_loop_runs)
 
-    def _beat(self) -> None:
+    def _send_heartbeats(self) -> None:
         with suppress(OSError):
             while True:
                 has_started = self._started.is_set()
-                if pulse := self.feel():
-                    self._send(pulse)
+                if heartbeat := self.next_heartbeat():
+                    self._send(heartbeat)
                 if has_started:
                     time.sleep(PERIOD_S)
                 else:
                     self._started.wait(PERIOD_S)
 
 
-def _work_of_other_threads_s() -> float:
+def _cpu_time_of_other_threads_s() -> float:
     return time.process_time() - time.thread_time()

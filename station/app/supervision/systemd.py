@@ -8,30 +8,30 @@ from contextlib import suppress
 
 from station.app.supervision.heartbeat import Heartbeat
 
-STEADY_PULSES = 10
+HEARTBEATS_AFTER_CRASH = 10
 _EXTENSION_US = 120_000_000
 
 
 class SystemdNotifier:
-    """A line that is well inspects, or would if its devices and its people let it. Restarting it would mend nothing."""
+    """Feeds systemd's watchdog while the line is healthy. A line that waits for a device or a person is healthy."""
 
     def __init__(self, send: Callable[[str], None]) -> None:
         self._send = send
         self._is_ready = False
-        self._owed_pulses = 0
+        self._heartbeats_to_skip = 0
 
-    def pulse(self, pulse: Heartbeat) -> None:
-        if pulse is Heartbeat.STARTING and not self._is_ready:
+    def heartbeat(self, heartbeat: Heartbeat) -> None:
+        if heartbeat is Heartbeat.STARTING and not self._is_ready:
             self._send(f"EXTEND_TIMEOUT_USEC={_EXTENSION_US}\nSTATUS=The line is starting")
-        elif pulse is Heartbeat.WELL and self._owed_pulses:
-            self._owed_pulses -= 1
-        elif pulse is Heartbeat.WELL:
+        elif heartbeat is Heartbeat.HEALTHY and self._heartbeats_to_skip:
+            self._heartbeats_to_skip -= 1
+        elif heartbeat is Heartbeat.HEALTHY:
             self._send(("" if self._is_ready else "READY=1\n") + "WATCHDOG=1\nSTATUS=The line runs")
             self._is_ready = True
 
     def line_ended(self) -> None:
-        """Its successor must last before it counts, or a line that keeps crashing would feed the watchdog."""
-        self._owed_pulses = STEADY_PULSES
+        """The next line must run for a while first. Otherwise a line that keeps crashing would feed the watchdog."""
+        self._heartbeats_to_skip = HEARTBEATS_AFTER_CRASH
         self._send("STATUS=The line ended, and is started again")
 
     def stopping(self) -> None:
@@ -39,7 +39,7 @@ class SystemdNotifier:
 
 
 def create_systemd_notifier() -> SystemdNotifier:
-    """It says nothing unless systemd started this process. Children do not inherit the address."""
+    """The notifier does nothing unless systemd started this process. Child processes do not inherit the address."""
     address = os.environ.pop("NOTIFY_SOCKET", "")
 
     def send(message: str) -> None:

@@ -15,7 +15,7 @@ from station.domain.errors import InputError
 from station.system.priority import lower_process_priority
 
 if TYPE_CHECKING:
-    from station.app.checks.station_check import StationCheckResult
+    from station.app.checks.result import StationCheckResult
 
 
 def init(folder: Annotated[Path, typer.Argument(help="Where the station's files go.")]) -> None:

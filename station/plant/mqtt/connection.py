@@ -1,9 +1,10 @@
 """One connection to the broker, driven by its caller's thread.
 
-paho would reconnect and resend from its memory, and takes a refusal for a delivery. So each connection has a new client
-with a clean session, and the store is the only queue.
+Left to itself, paho would reconnect and resend from its memory, and would count a refused message as delivered. So each
+connection has a new client with a clean session, and the records are the only queue.
 """
 
+import secrets
 import socket
 import ssl
 import time
@@ -21,10 +22,11 @@ from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from station.config.mqtt import MqttConfig
+from station.config.station_file import StationContext
 from station.domain.errors import InputError
 from station.plant.mqtt.credentials import password, tls_context
 
-MOST_UNANSWERED = 100
+MAX_UNANSWERED = 100
 _NO_SUBSCRIBER = 0x10
 _UNSUPPORTED_VERSION = 0x84
 _TIMED_OUT = 0x8D
@@ -33,38 +35,42 @@ _HEADER_BYTES = 16
 
 @dataclass
 class SentMessage:
-    """`answer` is the broker's, once it has come."""
+    """A message that has been sent. `answer` is the broker's answer, once it has come."""
 
     topic: str
     at_s: float
     answer: ReasonCode | None = None
 
     @property
-    def found_nobody(self) -> bool:
+    def has_no_subscriber(self) -> bool:
         return self.answer is not None and self.answer.value == _NO_SUBSCRIBER
 
     @property
     def refusal(self) -> str:
         if self.answer is None or not self.answer.is_failure:
             return ""
-        return f"the broker refuses {self.topic} ({self.answer}); check its access list and its limits"
+        return f"the broker refuses {self.topic} ({self.answer}). Check its access list and its limits"
 
 
 class BrokerConnection:
-    """`heard` holds the latest messages of others on the topics that are watched."""
+    """One MQTT 5 connection. `received` holds the latest messages from others on the subscribed topics."""
 
     def __init__(self, folder: Path, config: MqttConfig, client_id: str) -> None:
-        self.heard: deque[bytes] = deque(maxlen=10)
+        self.received: deque[bytes] = deque(maxlen=10)
         self._config = config
         self._unanswered: dict[int, SentMessage] = {}
-        self._most_unanswered, self._most_bytes = MOST_UNANSWERED, 2**28
-        self._welcome: ReasonCode | None = None
-        self._farewell: ReasonCode | None = None
+        self._max_unanswered, self._max_bytes = MAX_UNANSWERED, 2**28
+        self._connect_code: ReasonCode | None = None
+        self._disconnect_code: ReasonCode | None = None
         self._client = client = Client(CallbackAPIVersion.VERSION2, client_id, protocol=MQTTv5)
         client.connect_timeout, client.max_inflight_messages = config.timeout_s, 0
-        client.on_connect, client.on_disconnect, client.on_publish = self._connected, self._dropped, self._answered
-        client.on_message = lambda _client, _data, message: self.heard.append(bytes(message.payload))
-        client.on_socket_open = _send_at_once
+        client.on_connect, client.on_disconnect, client.on_publish = (
+            self._on_connect,
+            self._on_disconnect,
+            self._on_publish,
+        )
+        client.on_message = lambda _client, _data, message: self.received.append(bytes(message.payload))
+        client.on_socket_open = _disable_send_delay
         if config.user:
             client.username_pw_set(config.user, password(folder, config))
         if config.uses_tls:
@@ -72,12 +78,12 @@ class BrokerConnection:
 
     @property
     def has_room(self) -> bool:
-        """paho does not keep to the broker's Receive Maximum."""
-        return len(self._unanswered) < self._most_unanswered
+        """Whether another message may be sent. paho itself ignores the broker's Receive Maximum."""
+        return len(self._unanswered) < self._max_unanswered
 
     @contextmanager
     def opened(self, will: tuple[str, bytes] | None = None) -> Iterator["BrokerConnection"]:
-        """The broker publishes the will unless `leave` is called."""
+        """The broker publishes the will unless `disconnect` is called."""
         if will:
             self._client.will_set(*will, qos=1, retain=True)
         try:
@@ -87,72 +93,88 @@ class BrokerConnection:
             if link := self._client.socket():
                 link.close()
 
-    def leave(self) -> None:
+    def disconnect(self) -> None:
         with suppress(OSError):
             self._client.disconnect()
 
-    def watch(self, topic: str) -> None:
-        """For what others publish there from now on."""
+    def subscribe(self, topic: str) -> None:
+        """Subscribes to what others publish on the topic from now on."""
         self._client.subscribe(topic, options=SubscribeOptions(noLocal=True, retainHandling=2))
 
     def send(self, topic: str, payload: bytes, *, retain: bool = False) -> SentMessage:
-        if len(payload) + len(topic.encode()) + _HEADER_BYTES > self._most_bytes:
-            raise self._trouble(f"it takes {self._most_bytes} bytes, and a message has {len(payload)}; raise its limit")
+        if len(payload) + len(topic.encode()) + _HEADER_BYTES > self._max_bytes:
+            raise self._error(f"it takes {self._max_bytes} bytes, and a message has {len(payload)}. Raise its limit")
         sent = self._unanswered[self._client.publish(topic, payload, 1, retain).mid] = SentMessage(
             topic, time.monotonic()
         )
         return sent
 
-    def turn(self, wait_s: float) -> None:
-        """Takes in what the broker has sent, or waits for it."""
+    def poll(self, wait_s: float) -> None:
+        """Reads what the broker has sent, and waits up to `wait_s` for it."""
         if self._client.loop(wait_s) or not self._client.socket():
-            raise self._trouble(self._why_closed())
+            raise self._error(self._why_closed())
         oldest = next(iter(self._unanswered.values()), None)
         if oldest and time.monotonic() - oldest.at_s > self._config.timeout_s:
-            raise self._trouble(self._silence())
+            raise self._error(self._timeout_text())
 
     def _connect(self) -> None:
         try:
             self._client.connect(*self._config.address, keepalive=self._config.timeout_s, clean_start=True)
         except ssl.SSLCertVerificationError as error:
-            raise self._trouble(f"its certificate fails ({error.verify_message}); check mqtt.ca and host") from error
+            raise self._error(f"its certificate fails ({error.verify_message}). Check mqtt.ca and host") from error
         except OSError as error:
             is_tls = isinstance(error, ssl.SSLError | ConnectionResetError)
-            remedy = "a broker without TLS needs 'tls: false'" if is_tls else "check that it runs, and host and port"
-            raise self._trouble(f"{error.strerror or 'no answer'}; {remedy}") from error
-        while self._welcome is None:  # paho's keep-alive ends this
-            self.turn(0.1)
+            remedy = (
+                "A broker without TLS needs 'tls: false'" if is_tls else "Check that it runs, and its host and port"
+            )
+            raise self._error(f"{error.strerror or 'no answer'}. {remedy}") from error
+        while self._connect_code is None:  # paho's keep-alive ends this
+            self.poll(0.1)
 
     def _why_closed(self) -> str:
-        if self._farewell is not None and self._farewell.value == _TIMED_OUT:
-            return self._silence()
-        if self._welcome is None:
-            return "it did not let the station in; check whether it needs TLS or a client certificate, and has MQTT 5"
-        if self._welcome.value == _UNSUPPORTED_VERSION:
-            return "it lacks MQTT 5, without which a refused result cannot be told from a delivered one"
-        if self._welcome.is_failure:
-            return f"it did not let the station in ({self._welcome}); check mqtt.user, the password and its access list"
-        return f"it closed the connection ({self._farewell})" if self._farewell else "the connection was lost"
+        if self._disconnect_code is not None and self._disconnect_code.value == _TIMED_OUT:
+            return self._timeout_text()
+        if self._connect_code is None:
+            return "it did not let the station in. Check whether it needs TLS or a client certificate, and has MQTT 5"
+        if self._connect_code.value == _UNSUPPORTED_VERSION:
+            return "it lacks MQTT 5. Without that, the station cannot tell a refused result from a delivered one"
+        if self._connect_code.is_failure:
+            return f"it did not let the station in ({self._connect_code}). Check mqtt.user, the password and its access list"
+        return (
+            f"it closed the connection ({self._disconnect_code})"
+            if self._disconnect_code
+            else "the connection was lost"
+        )
 
-    def _silence(self) -> str:
+    def _timeout_text(self) -> str:
         return f"no answer in {self._config.timeout_s} s"
 
-    def _trouble(self, text: str) -> InputError:
+    def _error(self, text: str) -> InputError:
         return InputError("broker {} port {}: {}".format(*self._config.address, text))
 
-    def _connected(self, _client: Client, _data: Any, _flags: Any, code: ReasonCode, limits: Properties | None) -> None:
-        self._welcome = code
-        self._most_unanswered = min(MOST_UNANSWERED, getattr(limits, "ReceiveMaximum", MOST_UNANSWERED))
-        self._most_bytes = getattr(limits, "MaximumPacketSize", self._most_bytes)
+    def _on_connect(
+        self, _client: Client, _data: Any, _flags: Any, code: ReasonCode, limits: Properties | None
+    ) -> None:
+        self._connect_code = code
+        self._max_unanswered = min(MAX_UNANSWERED, getattr(limits, "ReceiveMaximum", MAX_UNANSWERED))
+        self._max_bytes = getattr(limits, "MaximumPacketSize", self._max_bytes)
 
-    def _dropped(self, _client: Client, _data: Any, flags: Any, code: ReasonCode, _properties: Any) -> None:
+    def _on_disconnect(self, _client: Client, _data: Any, flags: Any, code: ReasonCode, _properties: Any) -> None:
         if flags.is_disconnect_packet_from_server or code.value == _TIMED_OUT:
-            self._farewell = code
+            self._disconnect_code = code
 
-    def _answered(self, _client: Client, _data: Any, mid: int, code: ReasonCode, _properties: Any) -> None:
+    def _on_publish(self, _client: Client, _data: Any, mid: int, code: ReasonCode, _properties: Any) -> None:
         if sent := self._unanswered.pop(mid, None):
             sent.answer = code
 
 
-def _send_at_once(_client: Client, _data: Any, link: Any) -> None:
+@contextmanager
+def temporary_connection(context: StationContext, config: MqttConfig) -> Iterator[BrokerConnection]:
+    """Connects under a client ID of its own, so that the running station's connection is not disturbed."""
+    with BrokerConnection(context.folder, config, f"{context.name}-{secrets.token_hex(4)}").opened() as connection:
+        yield connection
+        connection.disconnect()
+
+
+def _disable_send_delay(_client: Client, _data: Any, link: Any) -> None:
     link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -1,4 +1,4 @@
-"""What the station shows the broker, and how it knows the broker. Read at each connection, so files can be renewed."""
+"""The password and the certificates for MQTT. They are read at each connection, so the files can be renewed."""
 
 import ssl
 from pathlib import Path
@@ -11,7 +11,7 @@ _MAX_PASSWORD_BYTES = 16 * 1024
 
 
 def password(folder: Path, config: MqttConfig) -> str | None:
-    """No error names the file, in case someone wrote the password in its place."""
+    """No error names the file, in case someone wrote the password itself in place of the file's name."""
     if not config.password_file:
         return None
     try:
@@ -19,7 +19,7 @@ def password(folder: Path, config: MqttConfig) -> str | None:
             data = file.read(_MAX_PASSWORD_BYTES + 1)
         text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig").rstrip("\r\n")
     except OSError as error:
-        raise InputError(f"mqtt.password_file: {error.strerror}; name a file that the station can read") from None
+        raise InputError(f"mqtt.password_file: {error.strerror}. Name a file that the station can read") from None
     except ValueError:
         text = ""
     if len(text.splitlines()) != 1 or len(data) > _MAX_PASSWORD_BYTES:
@@ -28,7 +28,7 @@ def password(folder: Path, config: MqttConfig) -> str | None:
 
 
 def tls_context(folder: Path, config: MqttConfig) -> ssl.SSLContext:
-    """With a `ca`, only that one is trusted. Nothing switches the check of the broker's certificate off."""
+    """If `ca` is given, only that authority is trusted. The broker's certificate is always checked."""
     if config.ca:
         require_files("mqtt", ca=folder / config.ca)
     try:

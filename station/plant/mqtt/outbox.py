@@ -1,71 +1,70 @@
-"""The records on their way to the broker."""
+"""Sending the records to the broker, in order and without losing any."""
 
 import time
 from collections import deque
 
 from station.config.station_file import StationContext
 from station.domain.errors import InputError
-from station.plant.mqtt.connection import BrokerConnection, SentMessage
-from station.plant.mqtt.state import encoded, topic_of
+from station.plant.mqtt.connection import MAX_UNANSWERED, BrokerConnection, SentMessage
+from station.plant.mqtt.state import encode_message, topic_of
 from station.store.records.feed import FeedCursor, FeedItem, read_feed
 
 POLL_S = 0.2
 RETRY_S = 1.0
 _BATCH = 200
-_MOST_ON_THEIR_WAY = 100
 
 
 def send_item(context: StationContext, connection: BrokerConnection, item: FeedItem) -> SentMessage:
-    return connection.send(topic_of(context, "results"), encoded({"station": context.name, **item.as_json()}))
+    return connection.send(topic_of(context, "results"), encode_message({"station": context.name, **item.as_json()}))
 
 
-def why_not_taken(context: StationContext, sent: SentMessage) -> str:
-    """For a message that the broker has answered. Empty if it was taken."""
+def delivery_problem(context: StationContext, sent: SentMessage) -> str:
+    """Says why the broker did not deliver a message that it has answered. Gives "" if it was delivered."""
     assert context.config.mqtt
-    if sent.found_nobody and context.config.mqtt.wait_for_subscriber:
+    if sent.has_no_subscriber and context.config.mqtt.wait_for_subscriber:
         return f"nobody subscribes to {sent.topic}, so the broker would drop them"
     return sent.refusal
 
 
 class ResultOutbox:
-    """`cursor` passes a record only when the broker has taken it and every one before it.
+    """Sends the records after `cursor`, which passes a record only when it and all before it are delivered.
 
-    After any trouble, one record goes alone until it is taken. Otherwise a later one could be the first to get through.
-    `trouble` is None until it is known whether the broker takes records.
+    After a problem, one record is sent alone until it is delivered. Otherwise a later record could arrive first.
+    `problem` is None until it is known whether the broker takes records.
     """
 
     def __init__(self, context: StationContext, cursor: FeedCursor) -> None:
         self.cursor = cursor
         self._context = context
         self._unsent: deque[FeedItem] = deque()
-        self._on_their_way: deque[tuple[SentMessage, FeedCursor]] = deque()
+        self._unanswered: deque[tuple[SentMessage, FeedCursor]] = deque()
         self.rewind()
 
-    def rewind(self, trouble: str | None = None) -> None:
+    def rewind(self, problem: str | None = None) -> None:
         self._unsent.clear()
-        self._on_their_way.clear()
-        self._read_to, self._window, self.trouble = self.cursor, 1, trouble
-        self._read_s = time.monotonic() + (RETRY_S if trouble else 0)
+        self._unanswered.clear()
+        self._read_to, self._window, self.problem = self.cursor, 1, problem
+        self._read_s = time.monotonic() + (RETRY_S if problem else 0)
 
     @property
     def is_empty(self) -> bool:
-        return not (self._unsent or self._on_their_way)
+        return not (self._unsent or self._unanswered)
 
-    def look_now(self) -> None:
+    def read_now(self) -> None:
         self._read_s = time.monotonic()
 
-    def settle(self) -> None:
-        while self._on_their_way and self._on_their_way[0][0].answer is not None:
-            sent, cursor = self._on_their_way.popleft()
-            if trouble := why_not_taken(self._context, sent):
-                self.rewind(trouble)
+    def process_answers(self) -> None:
+        while self._unanswered and self._unanswered[0][0].answer is not None:
+            sent, cursor = self._unanswered.popleft()
+            if problem := delivery_problem(self._context, sent):
+                self.rewind(problem)
             else:
-                self.cursor, self._window, self.trouble = cursor, _MOST_ON_THEIR_WAY, ""
+                self.cursor, self._window, self.problem = cursor, MAX_UNANSWERED, ""
 
     def send(self, connection: BrokerConnection) -> None:
-        while len(self._on_their_way) < self._window and connection.has_room and (self._unsent or self._read()):
+        while len(self._unanswered) < self._window and connection.has_room and (self._unsent or self._read()):
             item = self._unsent.popleft()
-            self._on_their_way.append((send_item(self._context, connection, item), item.cursor))
+            self._unanswered.append((send_item(self._context, connection, item), item.cursor))
 
     def _read(self) -> bool:
         if time.monotonic() < self._read_s:
@@ -77,8 +76,8 @@ class ResultOutbox:
             return False
         if self._unsent:
             self._read_to = self._unsent[-1].cursor
-        elif not self._on_their_way:
-            self.trouble = ""
+        elif not self._unanswered:
+            self.problem = ""
         if len(self._unsent) < _BATCH:
             self._read_s = time.monotonic() + POLL_S
         return bool(self._unsent)

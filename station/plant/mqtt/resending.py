@@ -1,24 +1,23 @@
-"""Sending results again that a broker or a subscriber has lost. The station's own place does not move."""
+"""Sending results again that a broker or a subscriber has lost. The station's own progress does not change."""
 
-import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from station.config.station_file import StationContext
 from station.domain.errors import CheckFailed, InputError
 from station.domain.status import Actor
-from station.plant.mqtt.connection import BrokerConnection
-from station.plant.mqtt.outbox import send_item, why_not_taken
+from station.plant.mqtt.connection import BrokerConnection, temporary_connection
+from station.plant.mqtt.outbox import delivery_problem, send_item
 from station.plant.mqtt.progress import read_progress
 from station.store.audit.audit_database import write_audit_entry
 from station.store.records.feed import DroppedItem, FeedItem, cursor_before, read_feed, sequence_at
 
-_TURN_S = 0.1
+_POLL_S = 0.1
 
 
 @dataclass(frozen=True)
 class ResendSummary:
-    """`gone` counts those from `first` to `last` that are no longer stored, or are older than the feed."""
+    """What was sent again. `gone` counts the results in the range that are no longer stored, or predate the feed."""
 
     first: int
     last: int
@@ -27,29 +26,28 @@ class ResendSummary:
 
 
 def resend_results(context: StationContext, actor: Actor, first: int, last: int | None = None) -> ResendSummary:
-    """No further than the station has come itself, so that no new result overtakes another."""
+    """Sends only results that the station has already sent, so that no new result overtakes another."""
     if not (config := context.config.mqtt):
         raise InputError("the station file has no mqtt section")
     reached = sequence_at(context, read_progress(context).cursor)
     if not 1 <= first <= reached:
-        raise InputError(f"there is no result {first} to send again; the station has sent up to sequence {reached}")
+        raise InputError(f"there is no result {first} to send again. The station has sent up to sequence {reached}")
     if (last := reached if last is None else min(last, reached)) < first:
         raise InputError(f"the last sequence number, {last}, is before the first, {first}")
     count = 0
-    with BrokerConnection(context.folder, config, f"{context.name}-{secrets.token_hex(4)}").opened() as connection:
+    with temporary_connection(context, config) as connection:
         write_audit_entry(context, actor, "mqtt.resend", context.name, None, {"first": first, "last": last})
-        for item in _stored(context, first, last):
+        for item in _stored_items(context, first, last):
             try:
                 _deliver(context, connection, item)
             except InputError as error:
                 raise CheckFailed(f"results from sequence {item.sequence} on were not sent again: {error}") from error
             count += 1
-        connection.leave()
     return ResendSummary(first, last, count, last - first + 1 - count)
 
 
-def _stored(context: StationContext, first: int, last: int) -> Iterator[FeedItem]:
-    """Without `dropped` messages, which would say that results were never sent."""
+def _stored_items(context: StationContext, first: int, last: int) -> Iterator[FeedItem]:
+    """Leaves out the `dropped` messages, which would say that results were never sent."""
     cursor = cursor_before(context, first)
     while items := [item for item in read_feed(context, cursor) if item.sequence <= last]:
         yield from (item for item in items if not isinstance(item, DroppedItem))
@@ -59,6 +57,6 @@ def _stored(context: StationContext, first: int, last: int) -> Iterator[FeedItem
 def _deliver(context: StationContext, connection: BrokerConnection, item: FeedItem) -> None:
     sent = send_item(context, connection, item)
     while sent.answer is None:
-        connection.turn(_TURN_S)
-    if trouble := why_not_taken(context, sent):
-        raise InputError(trouble)
+        connection.poll(_POLL_S)
+    if problem := delivery_problem(context, sent):
+        raise InputError(problem)

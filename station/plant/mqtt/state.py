@@ -14,7 +14,7 @@ from station.system.timestamps import stored_time
 
 log = logging.getLogger(__name__)
 
-LOOK_S = 1.0
+POLL_S = 1.0
 REPEAT_S = 10.0
 
 
@@ -23,47 +23,50 @@ def topic_of(context: StationContext, level: str) -> str:
     return f"{context.config.mqtt.topic}/{context.name}/{level}"
 
 
-def encoded(message: Mapping[str, object]) -> bytes:
+def encode_message(message: Mapping[str, object]) -> bytes:
     return json.dumps(message, separators=(",", ":")).encode()
 
 
 class StatePublisher:
-    """`instance` is new at each start, and part of the client ID.
+    """Publishes the station's state when it changes, and notices another station of the same name.
 
-    With the name alone as that ID, two stations of one name would throw each other out, and neither would know why.
+    `instance` is new at each start, and is used in the client ID. With the name alone as that ID, two stations of one
+    name would disconnect each other, and neither would know why.
     """
 
     def __init__(self, context: StationContext) -> None:
         self.topic, self.instance = topic_of(context, "state"), secrets.token_hex(4)
         self._context = context
-        self._said: dict[str, object] = {}
+        self._published: dict[str, object] = {}
         self._sent: SentMessage | None = None
-        self._looked_s = self._said_s = self._namesake_s = -math.inf
+        self._read_s = self._published_s = self._same_name_s = -math.inf
         self.refusal = ""
 
     @property
     def is_name_shared(self) -> bool:
-        return time.monotonic() - self._namesake_s < 3 * REPEAT_S
+        return time.monotonic() - self._same_name_s < 3 * REPEAT_S
 
-    def offline(self, cause: str) -> bytes:
-        return encoded({"station": self._context.name, "instance": self.instance, "online": False, "cause": cause})
+    def offline_message(self, cause: str) -> bytes:
+        return encode_message(
+            {"station": self._context.name, "instance": self.instance, "online": False, "cause": cause}
+        )
 
     def begin(self, connection: BrokerConnection) -> None:
-        connection.watch(self.topic)
-        self._said = {}
+        connection.subscribe(self.topic)
+        self._published = {}
 
-    def tend(self, connection: BrokerConnection) -> None:
-        """A broker may hang up after a refusal, so a refused state waits while the results have their turn."""
+    def publish_if_due(self, connection: BrokerConnection) -> None:
+        """A broker may disconnect after a refusal. So a refused state is repeated rarely, to let results pass."""
         if self._sent and self._sent.answer is not None:
             self.refusal = self._sent.refusal
-        while connection.heard:
-            self._hear(connection.heard.popleft())
-        if time.monotonic() - self._looked_s < LOOK_S or not connection.has_room:
+        while connection.received:
+            self._on_message(connection.received.popleft())
+        if time.monotonic() - self._read_s < POLL_S or not connection.has_room:
             return
-        state, self._looked_s = self._state(), time.monotonic()
-        if (state != self._said and not self.refusal) or self._looked_s - self._said_s >= REPEAT_S:
-            self._sent = connection.send(self.topic, encoded({**state, "time": stored_time()}), retain=True)
-            self._said, self._said_s = state, self._looked_s
+        state, self._read_s = self._state(), time.monotonic()
+        if (state != self._published and not self.refusal) or self._read_s - self._published_s >= REPEAT_S:
+            self._sent = connection.send(self.topic, encode_message({**state, "time": stored_time()}), retain=True)
+            self._published, self._published_s = state, self._read_s
 
     def _state(self) -> dict[str, object]:
         health = read_health(self._context)
@@ -79,16 +82,16 @@ class StatePublisher:
             "name_shared": self.is_name_shared,
         }
 
-    def _hear(self, payload: bytes) -> None:
-        """Anything but a namesake is answered at once: after a power cut, the old will may come after the new state."""
+    def _on_message(self, payload: bytes) -> None:
+        """After a power cut, the old last will may replace the new state. So the state is then sent again at once."""
         try:
             message = json.loads(payload)
-            is_namesake = message["online"] is True and message["instance"] != self.instance
+            is_other_station = message["online"] is True and message["instance"] != self.instance
         except (ValueError, LookupError, TypeError, RecursionError):
-            is_namesake = False
-        if not is_namesake:
-            self._said = {}
+            is_other_station = False
+        if not is_other_station:
+            self._published = {}
             return
         if not self.is_name_shared:
-            log.error("another station publishes as %s; give each its own name in its station file", self._context.name)
-        self._namesake_s = time.monotonic()
+            log.error("another station publishes as %s. Give each its own name in its station file", self._context.name)
+        self._same_name_s = time.monotonic()

@@ -1,4 +1,4 @@
-"""The methods: who may call each, and what it does. They wait for the line or the disk, so they run on threads."""
+"""The OPC UA methods: what each does, and who may call it. They wait for the line or the disk, so they use threads."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -13,7 +13,7 @@ from asyncua.common.utils import ServiceError
 from station.config.station_file import StationContext
 from station.domain.errors import InputError, OperationError
 from station.domain.status import Actor
-from station.operations.production import line
+from station.operations.production.line import end_job, hold_line, reset_line, resume_line, start_job, use_recipe
 from station.operations.recipes.recipe_list import list_recipes, recipe_file
 from station.operations.users.accounts import user_named
 from station.operations.users.logins import logged_in_user
@@ -46,40 +46,43 @@ ERRORS = {
     "search_too_wide": -31,
 }
 OTHER_ERROR = -1
-"""Clients' programs hold these numbers. The specification leaves the negative ones to the application."""
+"""Clients' programs depend on these numbers. The specification leaves negative numbers to the application."""
 
-_RUNNERS, _HOLDERS = (Role.OPERATOR, Role.ENGINEER), (Role.MAINTENANCE,)
+_PRODUCTION_ROLES, _HOLD_ROLES = (Role.OPERATOR, Role.ENGINEER), (Role.MAINTENANCE,)
 
 Arguments = SimpleNamespace
 Outputs = dict[str, object]
 
 
-def _list_recipes(context: StationContext, _actor: Actor, given: Arguments) -> Outputs:
-    _refuse_filters(given.ProductId)
-    pattern, prepared = given.ExternalId.Id.replace("[", "[[]") or "*", {0: False, 1: True}.get(given.IsPrepared)
+def _list_recipes(context: StationContext, _actor: Actor, arguments: Arguments) -> Outputs:
+    _refuse_filters(arguments.ProductId)
+    pattern, prepared = (
+        arguments.ExternalId.Id.replace("[", "[[]") or "*",
+        {0: False, 1: True}.get(arguments.IsPrepared),
+    )
     found = [
         results.recipe_id(entry.name, entry.loaded_recipe.version if entry.loaded_recipe else None)
         for entry in list_recipes(context)
         if fnmatchcase(entry.name, pattern) and prepared in (None, entry.active)
     ]
-    return _page("RecipeList", found[given.StartIndex :], given)
+    return _page_outputs("RecipeList", found[arguments.StartIndex :], arguments)
 
 
-def _prepare_recipe(context: StationContext, actor: Actor, given: Arguments) -> Outputs:
-    active = line.use_recipe(context, actor, _named_recipe(context, given).Id).recipe
+def _prepare_recipe(context: StationContext, actor: Actor, arguments: Arguments) -> Outputs:
+    active = use_recipe(context, actor, _named_recipe(context, arguments).Id).recipe
     return {"InternalIdOut": results.recipe_id(active.name, active.version), "IsCompleted": True}
 
 
-def _unprepare_recipe(context: StationContext, _actor: Actor, given: Arguments) -> Outputs:
+def _unprepare_recipe(context: StationContext, _actor: Actor, arguments: Arguments) -> Outputs:
     """Only the active recipe is ever prepared, and the line is never without one."""
-    wanted = _named_recipe(context, given)
+    wanted = _named_recipe(context, arguments)
     if any(entry.active and entry.name == wanted.Id for entry in list_recipes(context)):
         raise OperationError("recipe_active", f"recipe {wanted.Id} is active until another is prepared")
     return {"InternalIdOut": results.recipe_id(wanted.Id, wanted.Version or None)}
 
 
-def _named_recipe(context: StationContext, given: Arguments) -> SimpleNamespace:
-    wanted: SimpleNamespace = given.ExternalId if given.ExternalId.Id else given.InternalIdIn
+def _named_recipe(context: StationContext, arguments: Arguments) -> SimpleNamespace:
+    wanted: SimpleNamespace = arguments.ExternalId if arguments.ExternalId.Id else arguments.InternalIdIn
     recipe_file(context, wanted.Id)
     if wanted.Version:
         stored = [(entry.name, entry.loaded_recipe.version) for entry in list_recipes(context) if entry.loaded_recipe]
@@ -88,52 +91,54 @@ def _named_recipe(context: StationContext, given: Arguments) -> SimpleNamespace:
     return wanted
 
 
-def _start_job(context: StationContext, actor: Actor, given: Arguments) -> Outputs:
-    if given.Parameters not in ([], ["master"]) or given.ProductId.Id:
+def _start_job(context: StationContext, actor: Actor, arguments: Arguments) -> Outputs:
+    if arguments.Parameters not in ([], ["master"]) or arguments.ProductId.Id:
         raise OperationError("bad_request", "a job names its recipe, not a product, and its only parameter is 'master'")
-    recipe = {"recipe": given.RecipeId.Id or None, "recipe_version": given.RecipeId.Version or None}
-    key = line.start_job(
-        context, actor, given.PartId.Id, meas_id=given.MeasId.Id, master=bool(given.Parameters), **recipe
+    recipe = {"recipe": arguments.RecipeId.Id or None, "recipe_version": arguments.RecipeId.Version or None}
+    key = start_job(
+        context, actor, arguments.PartId.Id, meas_id=arguments.MeasId.Id, master=bool(arguments.Parameters), **recipe
     )
     return {"JobId": make_structure("JobIdDataType", Id=key)}
 
 
-def _end_job(context: StationContext, actor: Actor, _given: Arguments, *, abort: bool) -> Outputs:
-    line.end_job(context, actor, abort=abort)
+def _end_job(context: StationContext, actor: Actor, _arguments: Arguments, *, abort: bool) -> Outputs:
+    end_job(context, actor, abort=abort)
     return {}
 
 
-def _halt(context: StationContext, actor: Actor, _given: Arguments) -> Outputs:
-    line.hold_line(context, actor)
+def _halt(context: StationContext, actor: Actor, _arguments: Arguments) -> Outputs:
+    hold_line(context, actor)
     return {}
 
 
-def _reset(context: StationContext, actor: Actor, _given: Arguments) -> Outputs:
-    """Another's hold stays: they may be working at the camera. Nor may one who has lost the role lift their own."""
-    if line.reset_line(context, actor).held_by == actor.name and user_named(context, actor.name).role in _HOLDERS:
-        line.resume_line(context, actor)
+def _reset(context: StationContext, actor: Actor, _arguments: Arguments) -> Outputs:
+    """Also ends the caller's own hold, if they still have the role. Another person may be working at the camera."""
+    if reset_line(context, actor).held_by == actor.name and user_named(context, actor.name).role in _HOLD_ROLES:
+        resume_line(context, actor)
     return {}
 
 
-def _get_result(context: StationContext, _actor: Actor, given: Arguments) -> Outputs:
-    return {"Result": make_structure("ResultDataType", **results.by_id(context, given.ResultId.Id))}
+def _get_result(context: StationContext, _actor: Actor, arguments: Arguments) -> Outputs:
+    return {"Result": make_structure("ResultDataType", **results.result_by_id(context, arguments.ResultId.Id))}
 
 
-def _get_components(context: StationContext, _actor: Actor, given: Arguments) -> Outputs:
-    return results.by_id(context, given.ResultId.Id)
+def _get_components(context: StationContext, _actor: Actor, arguments: Arguments) -> Outputs:
+    return results.result_by_id(context, arguments.ResultId.Id)
 
 
-def _list_results(context: StationContext, _actor: Actor, given: Arguments) -> Outputs:
-    _refuse_filters(given.ProductId, given.ExternalConfigurationId, given.InternalConfigurationId)
-    named = [(each.Id, each.Version) for each in (given.ExternalRecipeId, given.InternalRecipeId) if each.Id]
-    wanted = results.ResultFilter(given.PartId.Id, given.JobId.Id, given.MeasId.Id, given.ResultState, named)
-    found = results.matching(context, wanted, given.StartIndex, _size(given) + 1)
-    return _page("ResultList", [make_structure("ResultDataType", **fields) for fields in found], given)
+def _list_results(context: StationContext, _actor: Actor, arguments: Arguments) -> Outputs:
+    _refuse_filters(arguments.ProductId, arguments.ExternalConfigurationId, arguments.InternalConfigurationId)
+    named = [(each.Id, each.Version) for each in (arguments.ExternalRecipeId, arguments.InternalRecipeId) if each.Id]
+    wanted = results.ResultFilter(
+        arguments.PartId.Id, arguments.JobId.Id, arguments.MeasId.Id, arguments.ResultState, named
+    )
+    found = results.matching_results(context, wanted, arguments.StartIndex, _page_size(arguments) + 1)
+    return _page_outputs("ResultList", [make_structure("ResultDataType", **fields) for fields in found], arguments)
 
 
 @dataclass(frozen=True)
 class _MethodHandler:
-    """Without `roles`, it is for whoever may read."""
+    """A method's function, and the roles that may call it. Without `roles`, everyone who may read may call it."""
 
     run: Callable[[StationContext, Actor, Arguments], Outputs]
     roles: Sequence[Role] = ()
@@ -144,12 +149,12 @@ _HANDLERS = {
     "GetResultById": _MethodHandler(_get_result),
     "GetResultComponentsById": _MethodHandler(_get_components),
     "GetResultListFiltered": _MethodHandler(_list_results),
-    "PrepareRecipe": _MethodHandler(_prepare_recipe, _RUNNERS),
-    "UnprepareRecipe": _MethodHandler(_unprepare_recipe, _RUNNERS),
-    "StartSingleJob": _MethodHandler(_start_job, _RUNNERS),
-    "Stop": _MethodHandler(partial(_end_job, abort=False), _RUNNERS),
-    "Abort": _MethodHandler(partial(_end_job, abort=True), _RUNNERS),
-    "Halt": _MethodHandler(_halt, _HOLDERS),
+    "PrepareRecipe": _MethodHandler(_prepare_recipe, _PRODUCTION_ROLES),
+    "UnprepareRecipe": _MethodHandler(_unprepare_recipe, _PRODUCTION_ROLES),
+    "StartSingleJob": _MethodHandler(_start_job, _PRODUCTION_ROLES),
+    "Stop": _MethodHandler(partial(_end_job, abort=False), _PRODUCTION_ROLES),
+    "Abort": _MethodHandler(partial(_end_job, abort=True), _PRODUCTION_ROLES),
+    "Halt": _MethodHandler(_halt, _HOLD_ROLES),
     "Reset": _MethodHandler(_reset, tuple(Role)),
 }
 _NAMES = {
@@ -162,16 +167,16 @@ _NAMES = {
 def call_method(context: StationContext, login: str | None, request: ua.CallMethodRequest) -> ua.CallMethodResult:
     if (name := _NAMES.get((request.ObjectId, request.MethodId))) is None:
         return _failed(ua.StatusCodes.BadMethodInvalid)
-    method, offer, user = spec.METHODS[name], _HANDLERS[name], logged_in_user(context, login) if login else None
-    if (login and not user) or (offer.roles and not (user and user.role in offer.roles)):
+    method, handler, user = spec.METHODS[name], _HANDLERS[name], logged_in_user(context, login) if login else None
+    if (login and not user) or (handler.roles and not (user and user.role in handler.roles)):
         return _failed(ua.StatusCodes.BadUserAccessDenied)
     actor = Actor(user.name if user else "anonymous", "opcua")
     try:
-        outputs = offer.run(context, actor, _arguments(method, request.InputArguments or []))
+        outputs = handler.run(context, actor, _read_arguments(method, request.InputArguments or []))
     except ServiceError as error:
         return _failed(error.code)
     except InputError as error:
-        if offer.roles:
+        if handler.roles:
             log.warning("OPC UA: %s by %s was refused: %s", name, actor.name, error)
         outputs = {"Error": ERRORS.get(getattr(error, "code", ""), OTHER_ERROR)}
     except Exception:
@@ -180,16 +185,16 @@ def call_method(context: StationContext, login: str | None, request: ua.CallMeth
     return ua.CallMethodResult(OutputArguments=[variant(field, outputs.get(field.name)) for field in method.outputs])
 
 
-def _arguments(method: spec.MethodSpec, given: Sequence[ua.Variant]) -> Arguments:
-    if len(given) != len(method.inputs):
-        too_few = len(given) < len(method.inputs)
+def _read_arguments(method: spec.MethodSpec, arguments: Sequence[ua.Variant]) -> Arguments:
+    if len(arguments) != len(method.inputs):
+        too_few = len(arguments) < len(method.inputs)
         raise ServiceError(ua.StatusCodes.BadArgumentsMissing if too_few else ua.StatusCodes.BadTooManyArguments)
     return Arguments(
-        **{field.name: _value(field, each.Value) for field, each in zip(method.inputs, given, strict=True)}
+        **{field.name: _read_value(field, each.Value) for field, each in zip(method.inputs, arguments, strict=True)}
     )
 
 
-def _value(field: spec.FieldSpec, value: object) -> object:
+def _read_value(field: spec.FieldSpec, value: object) -> object:
     """A null stands for the type's empty value."""
     if field.is_array:
         values = value if isinstance(value, list) else [] if value is None else [value]
@@ -214,17 +219,17 @@ def _trimmed(structure: object, name: str) -> str:
 
 
 def _refuse_filters(*filters: SimpleNamespace) -> None:
-    """Leaving a filter out would give what was not asked for."""
+    """Ignoring a filter would give results that the client did not ask for."""
     if any(each.Id for each in filters):
         raise OperationError("bad_request", "the station keeps no product or configuration IDs")
 
 
-def _size(given: Arguments) -> int:
-    return int(min(given.MaxResults or MAX_LIST, MAX_LIST))
+def _page_size(arguments: Arguments) -> int:
+    return int(min(arguments.MaxResults or MAX_LIST, MAX_LIST))
 
 
-def _page(name: str, found: Sequence[object], given: Arguments) -> Outputs:
-    page = found[: _size(given)]
+def _page_outputs(name: str, found: Sequence[object], arguments: Arguments) -> Outputs:
+    page = found[: _page_size(arguments)]
     return {name: page, "ResultCount": len(page), "IsComplete": len(page) == len(found)}
 
 

@@ -1,4 +1,4 @@
-"""The certificate by which clients know this station."""
+"""The certificate that identifies this station to OPC UA clients."""
 
 import socket
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ _DAYS = 20 * 365
 
 @dataclass(frozen=True)
 class ServerIdentity:
-    """`uri` is the certificate's, since clients refuse a server that gives another."""
+    """The server's certificate and key. Clients refuse a server whose `uri` differs from the certificate's."""
 
     certificate: x509.Certificate
     key: RSAPrivateKey
@@ -31,7 +31,7 @@ class ServerIdentity:
 
 
 def own_file(context: StationContext) -> Path:
-    """Key and certificate together, so that a power cut cannot part them."""
+    """The key and the certificate are in one file, so that a power cut cannot leave only one of them."""
     return context.database.parent / "opcua" / "server.pem"
 
 
@@ -43,22 +43,22 @@ def read_identity(context: StationContext, config: OpcuaConfig) -> ServerIdentit
     )
     remedy = "Correct opcua.tls" if config.tls else "Delete it, and the station makes another"
     try:
-        return _parsed(files[0].read_bytes(), files[-1].read_bytes())
+        return _parse_identity(files[0].read_bytes(), files[-1].read_bytes())
     except (OSError, ValueError, TypeError, x509.ExtensionNotFound) as error:
         raise InputError(f"{' and '.join(map(str, files))}: unfit for OPC UA: {error}. {remedy}") from None
 
 
 def provide_identity(context: StationContext, config: OpcuaConfig) -> ServerIdentity:
-    """It is made at the first start, with a copy of the certificate for clients."""
+    """Creates the identity at the first start. Also writes a copy of the certificate for clients."""
     path = own_file(context)
     if not config.tls and not path.exists():
-        write_atomically(path, _made(context, config), private=True)
+        write_atomically(path, _create_pem(context, config), private=True)
     identity = read_identity(context, config)
     write_atomically(path.with_name("certificate.der"), identity.certificate.public_bytes(serialization.Encoding.DER))
     return identity
 
 
-def _parsed(certificate_pem: bytes, key_pem: bytes) -> ServerIdentity:
+def _parse_identity(certificate_pem: bytes, key_pem: bytes) -> ServerIdentity:
     certificate = x509.load_pem_x509_certificate(certificate_pem)
     key = serialization.load_pem_private_key(key_pem, None)
     if not isinstance(key, RSAPrivateKey) or key.key_size < 2048 or key.public_key() != certificate.public_key():
@@ -71,7 +71,7 @@ def _parsed(certificate_pem: bytes, key_pem: bytes) -> ServerIdentity:
     return ServerIdentity(certificate, key, uris[0])
 
 
-def _made(context: StationContext, config: OpcuaConfig) -> bytes:
+def _create_pem(context: StationContext, config: OpcuaConfig) -> bytes:
     key, name = cert_gen.generate_private_key(), quote(context.name)
     names: list[x509.GeneralName] = [
         x509.UniformResourceIdentifier(f"urn:station:{name}"),

@@ -1,4 +1,4 @@
-"""What a connection may ask for, and when it is dropped."""
+"""The limits on a client's connection: which requests it may make, and when it is dropped."""
 
 import asyncio
 import time
@@ -16,7 +16,7 @@ MAX_CONNECTIONS = 32
 MAX_PER_ADDRESS = 16
 MAX_REQUEST_BYTES = 256 * 1024
 MAX_UNSENT_BYTES = 16 * 2**20
-PATIENCE_S = 10.0
+IDLE_TIMEOUT_S = 10.0
 
 _SERVED = """
     GetEndpoints FindServers CreateSession ActivateSession CloseSession CloseSecureChannel
@@ -67,15 +67,17 @@ class _ClientConnection(OPCUAProtocol):
 
 
 class ConnectionListener(BinaryServer):
+    """Accepts clients' connections, and drops those that stay idle."""
+
     def _make_protocol(self) -> OPCUAProtocol:
         return _ClientConnection(self.iserver, self._policies, self.clients, self.closing_tasks, self.limits)
 
     def drop_idle(self) -> None:
-        """A dead client's session times out, but its connection would keep its place for ever."""
+        """A dead client's session times out, but its connection would stay open for ever."""
         for client in self.clients:
             if (processor := client.processor) and processor.session and not processor.session.is_activated():
                 idle_s = time.monotonic() - (processor.session_last_activity or 0)
-                if idle_s > PATIENCE_S:
+                if idle_s > IDLE_TIMEOUT_S:
                     _drop(client)
 
     async def stop(self) -> None:

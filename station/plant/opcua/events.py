@@ -1,4 +1,4 @@
-"""A result as an event."""
+"""Sending a result to the subscribed clients, as a ResultReady event."""
 
 import secrets
 from collections.abc import Iterable, Mapping
@@ -15,7 +15,7 @@ _NOTHING = ua.Variant()
 
 
 class _ResultEvent:
-    """asyncua's own copies every field for each subscriber. Here a waiting event costs them only references."""
+    """Replaces asyncua's event class, which copies every field for each subscriber. This one shares the fields."""
 
     def __init__(self, emitting_node: ua.NodeId, fields: Mapping[str, ua.Variant]) -> None:
         vars(self).update({name: field.Value for name, field in fields.items()})
@@ -27,8 +27,8 @@ class _ResultEvent:
         return [self._fields.get(path, _NOTHING) for path in paths]
 
 
-async def announce(sessions: Iterable[ClientSession], station: str, result: Mapping[str, object]) -> None:
-    """It only fills queues, and waits for no client."""
+async def send_result_event(sessions: Iterable[ClientSession], station: str, result: Mapping[str, object]) -> None:
+    """Only fills the sessions' queues, so it never waits for a client."""
     system, now = node_id("VisionSystem"), datetime.now(UTC)
     common = {"EventId": secrets.token_bytes(16), "EventType": node_id(spec.RESULT_READY[1]), "SourceNode": system}
     common |= {"SourceName": station, "Time": now, "ReceiveTime": now, "Message": ua.LocalizedText("Result ready")}

@@ -26,7 +26,7 @@ _BUILT_IN = {
 
 
 def node_id(identifier: int | str) -> ua.NodeId:
-    """A number of the specification's, or the name of one of the station's own nodes."""
+    """Takes a node's number in the specification, or the name of one of the station's own nodes."""
     return ua.NodeId.from_string(
         f"ns={VISION};i={identifier}" if isinstance(identifier, int) else f"ns={OWN};s={identifier}"
     )
@@ -45,7 +45,7 @@ def variant_type(name: str) -> ua.VariantType:
 
 
 def variant(field: FieldSpec, value: Any) -> ua.Variant:
-    """For None, the type's empty value."""
+    """Wraps a value for a field. None gives the empty value of the field's type."""
     kind = variant_type(field.type)
     if field.is_array:
         return ua.Variant(value or [], kind, is_array=True)
@@ -54,7 +54,7 @@ def variant(field: FieldSpec, value: Any) -> ua.Variant:
     return ua.Variant(value, kind)
 
 
-async def build(server: Server) -> None:
+async def build_address_space(server: Server) -> None:
     assert await server.register_namespace(spec.URI) == VISION
     await _add_data_types(server)
     for name in spec.OBJECTS:
@@ -72,10 +72,10 @@ async def build(server: Server) -> None:
 
 async def _add_data_types(server: Server) -> None:
     for name, (number, base) in spec.ALIASES.items():
-        await server.get_node(type_id(base)).add_data_type(node_id(number), _named(name))
+        await server.get_node(type_id(base)).add_data_type(node_id(number), _vision_name(name))
         ua.register_basetype(name, node_id(number), getattr(ua, base))
     name, number, values = spec.TRI_STATE
-    node = await server.nodes.enum_data_type.add_data_type(node_id(number), _named(name))
+    node = await server.nodes.enum_data_type.add_data_type(node_id(number), _vision_name(name))
     fields = [ua.EnumField(ua.Int64(n), ua.LocalizedText(text), Name=ua.String(text)) for n, text in enumerate(values)]
     await node.write_data_type_definition(ua.EnumDefinition(fields))
     for name, structure in spec.STRUCTURES.items():
@@ -87,8 +87,8 @@ async def _add_structure(server: Server, name: str, structure: spec.StructureSpe
     if any(field.is_optional for field in structure.fields):
         definition.StructureType = ua.StructureType.StructureWithOptionalFields
     for field in structure.fields:
-        definition.Fields.append(ua.StructureField(**_typed(field, IsOptional=field.is_optional)))
-    node = await server.get_node(definition.BaseDataType).add_data_type(type_id(name), _named(name))
+        definition.Fields.append(ua.StructureField(**_field_attributes(field, IsOptional=field.is_optional)))
+    node = await server.get_node(definition.BaseDataType).add_data_type(type_id(name), _vision_name(name))
     await node.write_data_type_definition(definition)
     binary = ua.QualifiedName("Default Binary")
     await _add(node, structure.encoding, binary, ua.ObjectAttributes(), "DataTypeEncodingType", "HasEncoding")
@@ -98,9 +98,9 @@ async def _add_structure(server: Server, name: str, structure: spec.StructureSpe
 
 async def _add_object(server: Server, name: str) -> None:
     parent, type_name, number, base = spec.OBJECTS[name]
-    await server.get_node(type_id(base)).add_object_type(node_id(number), _named(type_name))
+    await server.get_node(type_id(base)).add_object_type(node_id(number), _vision_name(type_name))
     if parent:
-        await _add(server.get_node(node_id(parent)), name, _named(name), ua.ObjectAttributes(), node_id(number))
+        await _add(server.get_node(node_id(parent)), name, _vision_name(name), ua.ObjectAttributes(), node_id(number))
     else:
         own = ua.QualifiedName(name, OWN)
         await _add(server.nodes.objects, name, own, ua.ObjectAttributes(), node_id(number), "Organizes")
@@ -110,20 +110,22 @@ async def _add_method(parent: Node, identifier: int | str, name: str) -> None:
     method = spec.METHODS[name]
     attributes: Any = ua.MethodAttributes()
     attributes.Executable = attributes.UserExecutable = True
-    node = await _add(parent, identifier, _named(name), attributes, ua.NodeId())
+    node = await _add(parent, identifier, _vision_name(name), attributes, ua.NodeId())
     for title, fields in (("InputArguments", method.inputs), ("OutputArguments", method.outputs)):
         await _add_arguments(node, f"{identifier}.{title}", title, fields)
 
 
 async def _add_arguments(method: Node, identifier: str, title: str, fields: Sequence[FieldSpec]) -> None:
     node = await _add_variable(method, identifier, ua.QualifiedName(title), "Argument", is_array=True)
-    await node.write_value([ua.Argument(**_typed(field)) for field in fields], ua.VariantType.ExtensionObject)
+    await node.write_value(
+        [ua.Argument(**_field_attributes(field)) for field in fields], ua.VariantType.ExtensionObject
+    )
 
 
 async def _add_states(server: Server, machine: str) -> None:
     kind = server.get_node(node_id(spec.OBJECTS[machine][2]))
     for name, (node_number, number) in spec.STATES[machine].items():
-        state = await _add(kind, node_number, _named(name), ua.ObjectAttributes(), "StateType")
+        state = await _add(kind, node_number, _vision_name(name), ua.ObjectAttributes(), "StateType")
         node = await _add_variable(state, f"{name}.StateNumber", ua.QualifiedName("StateNumber"), "UInt32")
         await node.write_value(number, ua.VariantType.UInt32)
     path, title = f"{machine}.CurrentState", ua.QualifiedName("CurrentState")
@@ -135,9 +137,11 @@ async def _add_states(server: Server, machine: str) -> None:
 
 async def _add_event(server: Server, system: Node) -> None:
     name, number = spec.RESULT_READY
-    event = await server.nodes.base_event_type.add_object_type(node_id(number), _named(name))
+    event = await server.nodes.base_event_type.add_object_type(node_id(number), _vision_name(name))
     for field in spec.RESULT_READY_FIELDS:
-        await _add_variable(event, f"{name}.{field.name}", _named(field.name), field.type, is_array=field.is_array)
+        await _add_variable(
+            event, f"{name}.{field.name}", _vision_name(field.name), field.type, is_array=field.is_array
+        )
     await system.set_event_notifier([ua.EventNotifier.SubscribeToEvents])
     await system.add_reference(event, ua.ObjectIds.GeneratesEvent)
     await server.nodes.server.add_reference(system, ua.ObjectIds.HasNotifier)
@@ -161,7 +165,7 @@ async def _add(
     kind: ua.NodeId | str,
     reference: str = "HasComponent",
 ) -> Node:
-    """asyncua's own shortcuts choose the type or the reference themselves."""
+    """Adds a node directly, because asyncua's shortcuts would choose its type or its reference themselves."""
     attributes.DisplayName = ua.LocalizedText(name.Name)
     item = ua.AddNodesItem(
         ParentNodeId=parent.nodeid,
@@ -177,10 +181,10 @@ async def _add(
     return Node(parent.session, result.AddedNodeId)
 
 
-def _typed(field: FieldSpec, **more: object) -> dict[str, Any]:
+def _field_attributes(field: FieldSpec, **more: object) -> dict[str, Any]:
     rank, dimensions = (1, [0]) if field.is_array else (-1, None)
     return dict(more, Name=field.name, DataType=type_id(field.type), ValueRank=rank, ArrayDimensions=dimensions)
 
 
-def _named(name: str) -> ua.QualifiedName:
+def _vision_name(name: str) -> ua.QualifiedName:
     return ua.QualifiedName(name, VISION)

@@ -1,4 +1,4 @@
-"""Records as results. An accept is given only once the line can no longer withdraw it."""
+"""Giving records to clients as OPC UA results. An accept is given only once the line can no longer withdraw it."""
 
 import json
 import re
@@ -29,6 +29,8 @@ ResultFields = dict[str, object]
 
 
 class ResultState(IntEnum):
+    """The specification's states of a result."""
+
     COMPLETED = 1
     PROCESSING = 2
     ABORTED = 3
@@ -37,7 +39,7 @@ class ResultState(IntEnum):
 
 @dataclass(frozen=True)
 class ResultFilter:
-    """What is empty or 0 does not narrow it. `recipes` are names, each with a version or none."""
+    """Which results a client asks for. An empty field matches all. `recipes` holds names, each with a version or ""."""
 
     part: str = ""
     job: str = ""
@@ -53,7 +55,7 @@ class ResultFilter:
 
 @dataclass(frozen=True)
 class _PartResult:
-    """`is_open`: the line that ran last has not yet said what it offered. It may be about to, or have died."""
+    """A stored part. `is_open` means that the line has not yet recorded which verdict it sent, and still may."""
 
     part: StoredPart
     is_open: bool = False
@@ -72,21 +74,23 @@ def recipe_id(name: str, version: str | None, structure: str = "RecipeIdInternal
     return make_structure(structure, Id=name, Version=version)
 
 
-def of_item(context: StationContext, item: PartItem) -> ResultFields:
+def result_from_feed(context: StationContext, item: PartItem) -> ResultFields:
     return _result(context, _PartResult(item.part), item.as_json())
 
 
-def by_id(context: StationContext, key: str) -> ResultFields:
-    if found := _settled(context, _with_key(context, key)):
+def result_by_id(context: StationContext, key: str) -> ResultFields:
+    if found := _read_current(context, _with_key(context, key)):
         return _result(context, found[0])
     raise OperationError("no_such_part", f"there is no result {key!r}")
 
 
-def matching(context: StationContext, wanted: ResultFilter, start: int, count: int) -> list[ResultFields]:
-    """Newest first."""
+def matching_results(context: StationContext, wanted: ResultFilter, start: int, count: int) -> list[ResultFields]:
+    """Gives the newest first."""
     pages = [_with_key(context, wanted.job)] if wanted.job else _pages(context, wanted.part)
-    settled = (each for page in pages for each in _settled(context, [part for part in page if wanted.allows(part)]))
-    found = (each for each in settled if wanted.state in (0, each.state))
+    current = (
+        each for page in pages for each in _read_current(context, [part for part in page if wanted.allows(part)])
+    )
+    found = (each for each in current if wanted.state in (0, each.state))
     return [_result(context, each) for each in islice(found, start, start + count)]
 
 
@@ -101,11 +105,11 @@ def _pages(context: StationContext, text: str) -> Iterator[list[StoredPart]]:
         if len(page) < _PAGE:
             return
         last = page[-1]
-    raise OperationError("search_too_wide", f"a list reaches {MAX_DEPTH:,} records back; name a part")
+    raise OperationError("search_too_wide", f"a list reaches {MAX_DEPTH:,} records back. Name a part")
 
 
-def _settled(context: StationContext, parts: Sequence[StoredPart]) -> list[_PartResult]:
-    """Read again, at one moment with which session is the last."""
+def _read_current(context: StationContext, parts: Sequence[StoredPart]) -> list[_PartResult]:
+    """Reads the parts again, in one transaction with the number of the newest session."""
     found = []
     with open_records(context) as connection:
         (last_session,) = connection.execute("SELECT max(id) FROM sessions").fetchone()
@@ -116,10 +120,12 @@ def _settled(context: StationContext, parts: Sequence[StoredPart]) -> list[_Part
     return found
 
 
-def _result(context: StationContext, found: _PartResult, as_fed: Mapping[str, object] | None = None) -> ResultFields:
-    """A result that is looked up has no `sequence`."""
+def _result(
+    context: StationContext, found: _PartResult, feed_message: Mapping[str, object] | None = None
+) -> ResultFields:
+    """`feed_message` is the part's message in the feed. A result that is looked up has none, and so no `sequence`."""
     part = found.part
-    content = as_fed or {"feed_id": part.key, "kind": "part", **part.as_json()}
+    content = feed_message or {"feed_id": part.key, "kind": "part", **part.as_json()}
     number = ua.LocalizedText(str(part.part_id)) if part.serial and part.part_id else None
     ended = part.time + timedelta(milliseconds=part.timings.get("total", 0))
     texts = content["outcome"], content["offered_reason"], json.dumps(content)

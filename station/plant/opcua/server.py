@@ -13,7 +13,7 @@ from asyncua import Server, ua
 from station.config.opcua import OpcuaConfig
 from station.config.station_file import StationContext
 from station.domain.errors import InputError
-from station.operations.production import line
+from station.operations.production.line import read_line_status
 from station.operations.users.logins import logged_in_user
 from station.plant.opcua import connections, events, nodes, results, state
 from station.plant.opcua.certificate import provide_identity
@@ -33,6 +33,8 @@ _ENCRYPTED = [
 
 
 class VisionServer(Server):
+    """The station's OPC UA server."""
+
     def __init__(self, context: StationContext, config: OpcuaConfig) -> None:
         self._sessions = SessionServer(context)
         super().__init__(self._sessions)
@@ -41,7 +43,7 @@ class VisionServer(Server):
         self._listener = connections.ConnectionListener(self._sessions, str(config.address), config.port, self.limits)
         self.limits.max_message_size = connections.MAX_REQUEST_BYTES
         self._sessions.max_connections = connections.MAX_CONNECTIONS
-        self._sessions.max_pending_activation_seconds = connections.PATIENCE_S
+        self._sessions.max_pending_activation_seconds = connections.IDLE_TIMEOUT_S
         self._sessions.max_pending_messages_per_connection = 200
 
     async def run(self, stopping: threading.Event, started: Callable[[], None]) -> None:
@@ -53,15 +55,15 @@ class VisionServer(Server):
         try:
             await self._listener.start()
             await self._sessions.start()
-            await self._show_state()
-            await _attempt(self._announce_results)
+            await self._publish_state()
+            await _attempt(self._send_new_results)
             started()
             async with asyncio.TaskGroup() as group:
-                group.create_task(_repeat(self._show_state, _STATE_S, stopping))
-                group.create_task(_repeat(self._announce_results, _RESULTS_S, stopping))
+                group.create_task(_repeat(self._publish_state, _STATE_S, stopping))
+                group.create_task(_repeat(self._send_new_results, _RESULTS_S, stopping))
                 group.create_task(_repeat(self._end_sessions, _USERS_S, stopping))
         finally:
-            # asyncua would sit out its clock's sleep of a second.
+            # Otherwise asyncua would wait up to a second for its clock task.
             if clock := self._sessions.time_task:
                 clock.cancel()
                 self._sessions.time_task = None
@@ -75,7 +77,7 @@ class VisionServer(Server):
         await self.init()
         await self.set_application_uri(identity.uri)
         await self.set_build_info(self.product_uri, "", "Station", version("station"), "", datetime.now(UTC))
-        await nodes.build(self)
+        await nodes.build_address_space(self)
         self.set_endpoint(self._config.url)
         self.set_security_policy(_ENCRYPTED + [ua.SecurityPolicyType.NoSecurity] * anonymous)
         self.set_identity_tokens([ua.UserNameIdentityToken, *[ua.AnonymousIdentityToken] * anonymous])
@@ -85,22 +87,23 @@ class VisionServer(Server):
                 tokens = endpoint.UserIdentityTokens
                 tokens[:] = [token for token in tokens if token.TokenType == ua.UserTokenType.Anonymous]
 
-    async def _show_state(self) -> None:
+    async def _publish_state(self) -> None:
         status = None
         try:
-            status = await asyncio.to_thread(line.read_line_status, self._context)
+            status = await asyncio.to_thread(read_line_status, self._context)
         finally:
-            await state.show(self, status)
+            await state.publish_state(self, status)
 
-    async def _announce_results(self) -> None:
+    async def _send_new_results(self) -> None:
         self._cursor = self._cursor or await asyncio.to_thread(cursor_at_end, self._context)
         for item in await asyncio.to_thread(read_feed, self._context, self._cursor):
             self._cursor = item.cursor
             if isinstance(item, PartItem) and self._sessions.open:
-                await events.announce(self._sessions.open, self._context.name, results.of_item(self._context, item))
+                result = results.result_from_feed(self._context, item)
+                await events.send_result_event(self._sessions.open, self._context.name, result)
 
     async def _end_sessions(self) -> None:
-        """Whoever is removed, or gets another role or password, also stops reading."""
+        """Closes the sessions of a user who was removed, or who got another role or password."""
         self._listener.drop_idle()
         for session in list(self._sessions.open):
             login = session.login
@@ -109,18 +112,18 @@ class VisionServer(Server):
 
 
 async def _repeat(step: Callable[[], Awaitable[None]], pause_s: float, stopping: threading.Event) -> None:
-    trouble = ""
+    problem = ""
     while not stopping.is_set():
-        trouble = await _attempt(step, trouble)
+        problem = await _attempt(step, problem)
         await asyncio.sleep(pause_s)
 
 
-async def _attempt(step: Callable[[], Awaitable[None]], known: str = "") -> str:
-    """Records that cannot be read for a while must not cost clients their sessions."""
+async def _attempt(step: Callable[[], Awaitable[None]], known_problem: str = "") -> str:
+    """Logs a new problem and returns it. Clients keep their sessions while the records cannot be read."""
     try:
         await step()
     except InputError as error:
-        if str(error) != known:
+        if str(error) != known_problem:
             log.error("OPC UA: %s", error)
         return str(error)
     return ""

@@ -1,4 +1,4 @@
-"""Who a client is, and what its session may hold.
+"""Clients' sessions: logging in, and the limits on what a session may do.
 
 asyncua tells a method nothing of its caller, and lets any session reach every subscription. So each session here takes
 its own calls, and has subscriptions of its own.
@@ -41,6 +41,8 @@ _WEAK_PADDING = "http://www.w3.org/2001/04/xmlenc#rsa-1_5"
 
 
 class SessionServer(InternalServer):
+    """Creates a `ClientSession` for each client, and keeps the set of those that are open."""
+
     def __init__(self, context: StationContext) -> None:
         super().__init__(_UnprivilegedUsers())
         self.context = context
@@ -57,26 +59,26 @@ class SessionServer(InternalServer):
         return session
 
     def register_external_session(self, session: InternalSession) -> None:
-        """So no other connection can take it up: asyncua's session tokens are consecutive numbers."""
+        """Does nothing, so that no other connection can take over a session. asyncua's tokens are easy to guess."""
 
 
 class _UnprivilegedUsers(UserManager):
-    """In place of asyncua's default, which makes an administrator of whoever gives that name."""
+    """Replaces asyncua's default, which makes an administrator of whoever logs in with that name."""
 
     def get_user(self, iserver: Any, username: Any = None, password: Any = None, certificate: Any = None) -> User:
         return User(UserRole.User)
 
 
 class ClientSession(InternalSession):
-    """`login` is the token of a station user's, and None for an anonymous client."""
+    """One client's session. `login` is the station user's login token, or None for an anonymous client."""
 
     def __init__(self, server: SessionServer, address: str) -> None:
         super().__init__(server, server.aspace, SubscriptionService(server.aspace, server), address, external=True)
         self.login: str | None = None
         self.is_encrypted = False
         self._server = server
-        self._allowance = float(CALLS_PER_S)
-        self._called = time.monotonic()
+        self._calls_left = float(CALLS_PER_S)
+        self._last_call_s = time.monotonic()
 
     async def activate_session(
         self, params: ua.ActivateSessionParameters, peer_certificate: bytes | None
@@ -101,10 +103,13 @@ class ClientSession(InternalSession):
 
     async def call(self, params: list[ua.CallMethodRequest]) -> list[ua.CallMethodResult]:
         now = time.monotonic()
-        self._allowance, self._called = min(CALLS_PER_S, self._allowance + (now - self._called) * CALLS_PER_S), now
-        if len(params) > self._allowance:
+        self._calls_left, self._last_call_s = (
+            min(CALLS_PER_S, self._calls_left + (now - self._last_call_s) * CALLS_PER_S),
+            now,
+        )
+        if len(params) > self._calls_left:
             raise ServiceError(ua.StatusCodes.BadTooManyOperations)
-        self._allowance -= len(params)
+        self._calls_left -= len(params)
         return [await asyncio.to_thread(call_method, self._server.context, self.login, request) for request in params]
 
     async def create_subscription(
@@ -113,11 +118,11 @@ class ClientSession(InternalSession):
         callback: Callable[..., Any],
         request_callback: Callable[..., Any] | None = None,
     ) -> ua.CreateSubscriptionResult:
-        _limit_pace(params)
+        _limit_publishing(params)
         return await super().create_subscription(params, callback, request_callback)
 
     def modify_subscription(self, params: ua.ModifySubscriptionParameters) -> ua.ModifySubscriptionResult:
-        _limit_pace(params)
+        _limit_publishing(params)
         return super().modify_subscription(params)
 
     async def create_monitored_items(
@@ -163,14 +168,14 @@ class ClientSession(InternalSession):
                 await asyncio.to_thread(log_out, self._server.context, login)
 
 
-def _limit_pace(params: ua.CreateSubscriptionParameters | ua.ModifySubscriptionParameters) -> None:
+def _limit_publishing(params: ua.CreateSubscriptionParameters | ua.ModifySubscriptionParameters) -> None:
     params.RequestedPublishingInterval = ua.Double(max(MIN_INTERVAL_MS, params.RequestedPublishingInterval))
     most = params.MaxNotificationsPerPublish or MAX_PER_PUBLISH
     params.MaxNotificationsPerPublish = ua.UInt32(min(most, MAX_PER_PUBLISH))
 
 
 def _limit_queue(asked: ua.MonitoringParameters, is_for_events: bool) -> None:
-    """One client's unfit filter would otherwise fail where the events of all are sent."""
+    """A bad filter is refused here. Otherwise it would fail later, while the events for all clients are sent."""
     wanted = asked.Filter if isinstance(asked.Filter, ua.EventFilter) else None
     if bool(wanted) != is_for_events or (wanted and _is_too_large(wanted)):
         raise ServiceError(ua.StatusCodes.BadMonitoredItemFilterInvalid)

@@ -10,6 +10,8 @@ URI = "http://opcfoundation.org/UA/MachineVision"
 
 @dataclass(frozen=True)
 class FieldSpec:
+    """A field of a structure, or an argument of a method."""
+
     name: str
     type: str
     is_array: bool
@@ -18,6 +20,8 @@ class FieldSpec:
 
 @dataclass(frozen=True)
 class StructureSpec:
+    """A structured data type. `number` and `encoding` are the numbers of its nodes."""
+
     number: int
     encoding: int
     fields: tuple[FieldSpec, ...]
@@ -26,7 +30,7 @@ class StructureSpec:
 
 @dataclass(frozen=True)
 class MethodSpec:
-    """`owner` is the object that has it, and `number` its own in that object's type."""
+    """A method. `owner` is the object that has it, and `number` is its node's number in that object's type."""
 
     number: int
     owner: str

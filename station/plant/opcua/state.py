@@ -32,7 +32,7 @@ def states_of(status: LineStatus | None) -> tuple[str, str | None]:
     return "Operational", "ContinuousExecution" if status.armed else "Ready"
 
 
-async def show(server: Server, status: LineStatus | None) -> None:
+async def publish_state(server: Server, status: LineStatus | None) -> None:
     values = _own_values(status)
     for machine, state in zip(spec.STATES, states_of(status), strict=True):
         values |= _machine_values(machine, state)

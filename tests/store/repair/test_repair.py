@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from station.app.checks import station_check
 from station.cli.main import app
 from station.config.station_file import StationContext
 from station.domain.errors import CheckFailed, Fault, InputError, OperationError
@@ -367,7 +366,7 @@ def test_a_large_ledger_that_refuses_an_entry_for_damage_stops_the_line(context,
 
 @pytest.mark.parametrize("file", [lambda context: context.database, audit_database_file, image_index_file])
 def test_check_names_a_locked_database(context, file, monkeypatch):
-    monkeypatch.setattr(station_check, "_LOCK_WAIT_S", 0)
+    monkeypatch.setattr("station.app.checks.data._LOCK_WAIT_S", 0)
     with closing(sqlite3.connect(file(context))) as other:
         other.execute("BEGIN IMMEDIATE")
         assert data_checks(context) == [f"{file(context)} is locked by another program. {Reason.STORE_LOCKED.remedy}"]
@@ -489,7 +488,7 @@ def test_each_stored_file_is_damaged_in_turn(original, tmp_path, harm):
 @pytest.mark.parametrize("harm", [truncate, empty, zero_page, delete])
 def test_the_notes_of_the_line_and_the_services_are_made_again(context, harm):
     data, counts = context.database.parent, update_counters(context)
-    ProgressSaver(context, feed.FeedCursor()).move(
+    ProgressSaver(context, feed.FeedCursor()).save(
         DeliveryProgress(cursor=(cursor := feed.cursor_at_end(context))), at_once=True
     )
     _secret_key(context)

@@ -1,4 +1,4 @@
-"""Starting and checking the server. Nothing here needs asyncua until it has said that it is missing."""
+"""The OPC UA service, and its check. asyncua is optional, so it is imported only once it is known to be installed."""
 
 import asyncio
 import logging
@@ -33,7 +33,7 @@ def check_opcua(context: StationContext) -> str:
         certificate.read_identity(context, config)
     if config.anonymous:
         return f"{config.url}, where anyone may read"
-    return f"{config.url}, for users only" + ("" if list_users(context) else "; 'station user add' makes the first")
+    return f"{config.url}, for users only" + ("" if list_users(context) else ". Add the first with 'station user add'")
 
 
 def _require_extra() -> None:

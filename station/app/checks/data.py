@@ -1,0 +1,85 @@
+"""The checks of the data folder: the databases, the recipe archive and the image index."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from station.app.checks.result import StationCheckResult, run_check
+from station.config.station_file import StationContext
+from station.domain.errors import InputError
+from station.domain.reasons import Reason
+from station.operations.maintenance.archive_check import damaged_archive_files
+from station.operations.maintenance.repair import rebuild_index_if_stopped
+from station.store.audit.audit_database import audit_database_file
+from station.store.database.connections import open_writable
+from station.store.database.damage import database_fault
+from station.store.images.index import image_index_file
+from station.store.records.record_store import RecordStore
+from station.store.repair.integrity import check_audit_database, check_records
+from station.store.station_lock import is_station_running
+
+_LOCK_WAIT_S = 2
+
+
+def check_data(context: StationContext) -> Iterator[StationCheckResult]:
+    """Checks the data of a stopped station. It also upgrades the records, and rebuilds a damaged image index."""
+    yield run_check("records", _check_records, context)
+    yield run_check("ledger", _check_audit_database, context)
+    yield run_check("archive", _check_archive, context)
+    yield _check_image_index(context)
+
+
+def check_data_in_use(context: StationContext) -> Iterator[StationCheckResult]:
+    """Checks the data of a running station, and only reads it."""
+    yield run_check("records file", _check_database, context.database, partial(check_records, context))
+    yield run_check("ledger", _check_database, audit_database_file(context), partial(check_audit_database, context))
+    yield run_check("archive", _check_archive, context)
+    yield _check_image_index(context)
+
+
+def _check_records(context: StationContext) -> str:
+    """The file is checked first, because opening it for writing would create a missing one or upgrade a damaged one."""
+    _check_database(context.database, partial(check_records, context))
+    RecordStore(context.database).close()
+    return _check_database(context.database, partial(_try_lock, context.database))
+
+
+def _check_audit_database(context: StationContext) -> str:
+    _check_database(audit_database_file(context), partial(check_audit_database, context))
+    return _check_database(audit_database_file(context), partial(_try_lock, audit_database_file(context)))
+
+
+def _check_database(path: Path, test: Callable[[], object]) -> str:
+    try:
+        test()
+    except sqlite3.Error as error:
+        raise database_fault(error, path, Reason.RECORDS_DAMAGED) from error
+    return str(path)
+
+
+def _try_lock(database: Path) -> None:
+    if database.is_file():
+        with closing(open_writable(database, _LOCK_WAIT_S)) as connection:
+            connection.execute("BEGIN IMMEDIATE")
+
+
+def _check_archive(context: StationContext) -> str:
+    if damaged := damaged_archive_files(context):
+        raise InputError(*map(str, damaged))
+    return "no file is damaged or missing"
+
+
+def _check_image_index(context: StationContext) -> StationCheckResult:
+    warnings = []
+
+    def test() -> None:
+        if rebuilt := rebuild_index_if_stopped(context):
+            warnings.append(f"{rebuilt.file} was damaged ({rebuilt.damage}), so {rebuilt.result}")
+        if not is_station_running(context):
+            _try_lock(image_index_file(context))
+
+    check = run_check("image index", _check_database, image_index_file(context), test)
+    return replace(check, warnings=tuple(warnings))

@@ -1,0 +1,62 @@
+"""The checks of the cameras, the lights and the PLC link."""
+
+import asyncio
+from contextlib import closing
+
+from station.config.plc_link import TcpServerConfig
+from station.config.station_file import StationContext
+from station.devices.cameras.camera import CameraNotFound
+from station.devices.cameras.drivers import open_camera
+from station.devices.lights.drivers import open_light
+from station.devices.plc.drivers import check_plc_link
+from station.devices.plc.modbus.timing import link_cycle_ms
+from station.domain.errors import Fault, InputError
+from station.recipe.loading import LoadedRecipe
+from station.recipe.station_checks import MAX_WINDOW_SHARE
+from station.system.ports import require_port
+
+
+def check_camera(context: StationContext, name: str, loaded_recipes: list[LoadedRecipe]) -> str:
+    config, refused = context.camera(name), []
+    try:
+        camera = open_camera(config)
+    except CameraNotFound as fault:
+        remedy = f"Correct cameras.{name}.serial. If it is right, check the camera's cable and power"
+        raise InputError(f"{fault.detail}. {remedy}") from fault
+    views = [(each, view) for each in loaded_recipes for view in each.exposed.views_of(name)]
+    with closing(camera):
+        for loaded_recipe, view in views:
+            try:
+                camera.configure(view)
+            except Fault as fault:
+                refused.append(f"recipe {loaded_recipe.name}, view {view.name}: {fault.detail}. {fault.reason.remedy}")
+    if refused:
+        raise InputError(*refused)
+    return f"{config.transport} {config.serial} takes the settings of every recipe that loads"
+
+
+def check_light(context: StationContext, name: str, loaded_recipes: list[LoadedRecipe]) -> str:
+    with closing(open_light(context.config.lights[name])) as controller:
+        views = [view for loaded_recipe in loaded_recipes for view in loaded_recipe.recipe.views]
+        for setting in {setting for view in views for setting in view.lights if setting.controller == name}:
+            controller.set(setting.channel, setting)
+            controller.set(setting.channel, None)
+        controller.verify()
+    return "takes and holds the settings of every recipe that loads"
+
+
+def check_link(context: StationContext) -> str:
+    if isinstance(context.config.plc, TcpServerConfig):
+        require_port("plc", context.config.plc)
+    return asyncio.run(check_plc_link(context.config.plc))
+
+
+def check_part_rate(context: StationContext) -> str:
+    window_ms, link_ms = context.config.plc.window_ms, link_cycle_ms(context.config.plc)
+    rate = f"{1000 * MAX_WINDOW_SHARE / max(window_ms, link_ms):.1f} parts a second"
+    if link_ms > window_ms:
+        raise InputError(
+            f"the link takes {link_ms:.0f} ms, over plc.window_ms of {window_ms}, so the PLC would refuse every "
+            f"result. Use a faster link, or raise plc.window_ms and the PLC's W. That allows at most {rate}"
+        )
+    return f"plc.window_ms of {window_ms} allows at most {rate}"
