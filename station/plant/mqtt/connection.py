@@ -139,7 +139,7 @@ class BrokerConnection:
         if self._connect_code.value == _UNSUPPORTED_VERSION:
             return "it lacks MQTT 5. Without that, the station cannot tell a refused result from a delivered one"
         if self._connect_code.is_failure:
-            return f"it did not let the station in ({self._connect_code}). Check mqtt.user, the password and its access list"
+            return f"it did not let the station in ({self._connect_code}). Check mqtt.user, password and access list"
         return (
             f"it closed the connection ({self._disconnect_code})"
             if self._disconnect_code
