@@ -45,12 +45,13 @@ def problems_in(folder, **options):
 
 
 def test_a_wrong_serial_busy_ports_a_missing_library_and_a_full_disk_are_found_in_one_pass(tmp_path, monkeypatch, busy):
-    def cpu_only(onnx, inference, spec, network=loaded_model.OnnxRunner):
-        if inference.device != "cpu":
-            raise InputError("ONNX Runtime could only use the CPU")
-        return network(onnx, inference, spec)
+    class CpuOnly(loaded_model.OnnxRunner):
+        def __init__(self, onnx, inference, spec):
+            if inference.device != "cpu":
+                raise InputError("ONNX Runtime could only use the CPU")
+            super().__init__(onnx, inference, spec)
 
-    monkeypatch.setattr(loaded_model, "OnnxRunner", cpu_only)
+    monkeypatch.setattr(loaded_model, "OnnxRunner", CpuOnly)
     monkeypatch.setattr(cuda_libraries, "_loads", lambda name: "cudnn" not in name)
     monkeypatch.setattr(free_space, "shutil", SimpleNamespace(disk_usage=lambda _: SimpleNamespace(free=4096)))
     ports = {key: {"port": busy()} for key in ("plc", "web", "monitoring", "opcua")}
@@ -78,7 +79,7 @@ def test_the_disk_fails_where_no_image_could_be_kept(tmp_path, monkeypatch, free
         free_space, "shutil", SimpleNamespace(disk_usage=lambda _: SimpleNamespace(free=free_mb * 10**6))
     )
     monkeypatch.setattr(
-        "station.app.checks.pc.usage", lambda _: SimpleNamespace(bytes=images_mb * free_space.MB, marked_bytes=0)
+        "station.app.checks.pc.image_usage", lambda _: SimpleNamespace(bytes=images_mb * free_space.MB, marked_bytes=0)
     )
     context = station_in(tmp_path, 1)
     check = check_disk(context)

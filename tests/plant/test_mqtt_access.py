@@ -100,8 +100,8 @@ def test_tls_is_the_default_for_any_other_host(tmp_path):
 @pytest.mark.parametrize(
     ("sections", "cause"),
     [
-        ({"mqtt": {"host": "broker.example", "tls": False, "user": "u", "password_file": "p"}}, "in clear"),
-        ({"mqtt": {"host": "localhost", "password": "s3cret"}}, "a file of its own"),
+        ({"mqtt": {"host": "broker.example", "tls": False, "user": "u", "password_file": "p"}}, "could read the password"),
+        ({"mqtt": {"host": "localhost", "password": "s3cret"}}, "its own file"),
         ({"mqtt": {"host": "mqtt://u:s3cret@localhost"}}, "host must be"),
         ({"mqtt": "mqtt://u:s3cret@localhost"}, "host must be"),
         ({"mqtt": {"host": "localhost:1883"}}, "host must be"),
@@ -110,7 +110,7 @@ def test_tls_is_the_default_for_any_other_host(tmp_path):
         ({"mqtt": {"host": "localhost", "password_file": "p"}}, "needs a user"),
         ({"mqtt": {"host": "localhost"}, "name": None}, "needs the station's name"),
         *[({"mqtt": {"host": "localhost", "topic": t}}, "mqtt.topic") for t in ("a/#", "$SYS", "a//b", "a\0", "")],
-        *[({"name": name}, "name: must be") for name in ("a/b", "a+", "#", "", "a\n", "$a", "x" * 65)],
+        *[({"name": name}, "name: The name must be") for name in ("a/b", "a+", "#", "", "a\n", "$a", "x" * 65)],
     ],
 )
 def test_a_wrong_station_file_is_refused_without_quoting_a_password(tmp_path, sections, cause):
