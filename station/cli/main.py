@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Annotated
 
 import typer
+from typer import Option
 
 from station.cli.administration import backup, repair, resend, user
 from station.cli.line import calibrate, capture, masters, plc, setup, status
@@ -52,7 +53,7 @@ def _print_version(is_requested: bool) -> None:
 
 @app.callback()
 def _options(
-    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version of Station.")] = False,
+    _: Annotated[bool, Option("--version", callback=_print_version, help="Show the version of Station.")] = False,
 ) -> None: ...
 
 

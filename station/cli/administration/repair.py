@@ -1,24 +1,25 @@
-"""`station repair`."""
+"""The command `station repair`."""
 
 from pathlib import Path
 
-from station.cli.shared.options import FolderArgument, JsonOption
+from station.cli.shared.options import FolderArgument, JsonOption, current_actor, load_station
 from station.cli.shared.output import print_json, print_lines
+from station.cli.shared.progress import progress_bars
 
 
 def repair(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
-    """Save all that can be read from damaged data files, keep the damaged files, and note what is lost."""
-    from station.cli.shared.progress import progress_bars
-    from station.config.station_file import StationContext
+    """Repair damaged data files. Stop the station first.
+
+    Everything that can still be read is saved. The damaged files are kept, and the audit trail notes what was lost.
+    """
     from station.operations.maintenance.repair import repair_station
-    from station.operations.production import line
 
     with progress_bars() as progress:
-        repairs = repair_station(StationContext.load(folder), line.command_line_actor(), progress)
+        repairs = repair_station(load_station(folder), current_actor(), progress)
     if json:
         print_json({"repairs": [each.as_json() for each in repairs]})
         return
     for each in repairs:
         kept = [f"    The damaged file is kept in {each.kept}."] if each.kept else []
         print_lines(f"{each.file}: {each.damage}.", f"    {each.result[0].upper()}{each.result[1:]}.", *kept)
-    print_lines("Go on with 'station check'." if repairs else "No data file is damaged. Nothing was changed.")
+    print_lines("Next, run 'station check'." if repairs else "No data file is damaged. Nothing was changed.")

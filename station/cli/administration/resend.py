@@ -1,31 +1,29 @@
-"""`station resend`."""
+"""The command `station resend`."""
 
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Option
 
-from station.cli.shared.options import FolderArgument, JsonOption
-from station.cli.shared.output import console, print_json
+from station.cli.shared.options import FolderArgument, JsonOption, current_actor, load_station
+from station.cli.shared.output import print_result
 from station.system.priority import lower_process_priority
 
 
 def resend(
-    first: Annotated[int, typer.Option(help="The sequence number of the first result to send.")],
+    first: Annotated[int, Option(help="The sequence number of the first result to send.")],
     folder: FolderArgument = Path(),
-    last: Annotated[int | None, typer.Option(help="That of the last. By default, the last that was sent.")] = None,
+    last: Annotated[
+        int | None,
+        Option(help="The sequence number of the last result to send.", show_default="the last that was sent"),
+    ] = None,
     json: JsonOption = False,
 ) -> None:
-    """Send results to the MQTT broker again, also while the line runs."""
+    """Send results to the MQTT broker again. The line can keep running."""
     lower_process_priority()
-    from station.config.station_file import StationContext
-    from station.operations.production.line import command_line_actor
     from station.plant.mqtt.resending import resend_results
 
-    done = resend_results(StationContext.load(folder), command_line_actor(), first, last)
-    if json:
-        print_json(asdict(done))
-        return
+    done = resend_results(load_station(folder), current_actor(), first, last)
     gone = f" {done.gone:,} are no longer stored." if done.gone else ""
-    console().print(f"Sent {done.sent:,} again, of sequence {done.first} to {done.last}.{gone}")
+    print_result(json, asdict(done), f"Sent {done.sent:,} again, from sequence {done.first} to {done.last}.{gone}")

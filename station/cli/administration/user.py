@@ -1,4 +1,4 @@
-"""`station user`."""
+"""The commands of `station user`."""
 
 import getpass
 import sys
@@ -7,83 +7,79 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
+from typer import Argument, Option
 
-from station.cli.shared.options import FolderArgument, JsonOption
-from station.cli.shared.output import console, print_json, print_lines, printable
+from station.cli.shared.options import FolderArgument, JsonOption, current_actor, load_station
+from station.cli.shared.output import print_result
 from station.domain.errors import InputError
 
 if TYPE_CHECKING:
     from station.store.audit.users import User
 
-app = typer.Typer(name="user", help="Who may log in to the page.", no_args_is_help=True)
+app = typer.Typer(name="user", no_args_is_help=True, help="Manage the users who may log in to the page.")
 
-NameArgument = Annotated[str, typer.Argument(help="The user's name.")]
-RoleOption = Annotated[Literal["operator", "maintenance", "engineer"], typer.Option(help="What the user may do.")]
+NameArgument = Annotated[str, Argument(help="The user's name.")]
+RoleOption = Annotated[
+    Literal["operator", "maintenance", "engineer"], Option(help="The role, which decides what the user may do.")
+]
 
 
 @app.command()
 def add(name: NameArgument, role: RoleOption, folder: FolderArgument = Path(), json: JsonOption = False) -> None:
-    """Add a user. The password is asked for, or read from standard input."""
-    from station.config.station_file import StationContext
-    from station.operations.production import line
+    """Add a user. The command asks for the password, or reads it from standard input."""
+
     from station.operations.users.accounts import add_user, checked_user_name
     from station.store.audit.users import Role
 
-    context, name = StationContext.load(folder), checked_user_name(name)
-    _report(add_user(context, line.command_line_actor(), name, Role(role), _password()), "is added", json)
+    context, name = load_station(folder), checked_user_name(name)
+    _print_user(add_user(context, current_actor(), name, Role(role), _read_password()), "is added", json)
 
 
 @app.command("list")
-def list_users(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
+def show_users(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
     """List the users and their roles."""
-    from station.config.station_file import StationContext
-    from station.operations.users import accounts
+    from station.operations.users.accounts import list_users
 
-    everyone = accounts.list_users(StationContext.load(folder))
-    if json:
-        print_json({"users": [asdict(user) for user in everyone]})
-        return
-    lines = [f"{user.role:12} {printable(user.name)}" for user in everyone]
-    console().print("\n".join(lines) or "No users yet. Add one: station user add NAME --role engineer")
+    users = list_users(load_station(folder))
+    lines = [f"{user.role:12} {user.name}" for user in users]
+    lines = lines or ["There are no users yet. Add one with: station user add NAME --role engineer"]
+    print_result(json, {"users": list(map(asdict, users))}, *lines)
 
 
 @app.command()
 def passwd(name: NameArgument, folder: FolderArgument = Path(), json: JsonOption = False) -> None:
-    """Set a user's password, end their logins, and lift a block after wrong guesses."""
-    from station.config.station_file import StationContext
-    from station.operations.production import line
+    """Set a user's password, and log the user out. This also lifts a block after wrong passwords."""
+
     from station.operations.users.accounts import set_password, user_named
 
-    context = StationContext.load(folder)
+    context = load_station(folder)
     user = user_named(context, name)
-    _report(set_password(context, line.command_line_actor(), user.name, _password()), "has a new password", json)
+    _print_user(set_password(context, current_actor(), user.name, _read_password()), "has a new password", json)
 
 
 @app.command("role")
-def set_role(name: NameArgument, role: RoleOption, folder: FolderArgument = Path(), json: JsonOption = False) -> None:
-    """Give a user another role, and end their logins."""
-    from station.config.station_file import StationContext
-    from station.operations.production import line
-    from station.operations.users import accounts
+def change_role(
+    name: NameArgument, role: RoleOption, folder: FolderArgument = Path(), json: JsonOption = False
+) -> None:
+    """Give a user another role, and log the user out."""
+
+    from station.operations.users.accounts import set_role
     from station.store.audit.users import Role
 
-    _report(
-        accounts.set_role(StationContext.load(folder), line.command_line_actor(), name, Role(role)), "is changed", json
-    )
+    _print_user(set_role(load_station(folder), current_actor(), name, Role(role)), "is changed", json)
 
 
 @app.command()
 def remove(name: NameArgument, folder: FolderArgument = Path(), json: JsonOption = False) -> None:
-    """Remove a user, and end their logins."""
-    from station.config.station_file import StationContext
-    from station.operations.production import line
+    """Remove a user, and log the user out."""
+
     from station.operations.users.accounts import remove_user
 
-    _report(remove_user(StationContext.load(folder), line.command_line_actor(), name), "is removed", json)
+    _print_user(remove_user(load_station(folder), current_actor(), name), "is removed", json)
 
 
-def _password() -> str:
-    """Never an argument, which the shell's history and the list of processes would show."""
+def _read_password() -> str:
+    """Ask for the password. It is never an argument, because the shell's history would show that."""
     if not sys.stdin.isatty():
         try:
             return sys.stdin.readline(10_000).rstrip("\r\n").removeprefix("\ufeff")
@@ -95,8 +91,5 @@ def _password() -> str:
     return password
 
 
-def _report(user: "User", what: str, json: bool) -> None:
-    if json:
-        print_json(asdict(user))
-    else:
-        print_lines(f"{user.name} ({user.role}) {what}.")
+def _print_user(user: "User", change: str, json: bool) -> None:
+    print_result(json, asdict(user), f"{user.name} ({user.role}) {change}.")

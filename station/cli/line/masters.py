@@ -1,87 +1,98 @@
-"""`station masters`."""
+"""The commands of `station masters`."""
 
 import json as json_text
-import time
+from collections.abc import Iterator
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from typer import Option
 
-from station.cli.shared.options import FolderArgument, JsonOption
-from station.cli.shared.output import console, print_json, print_lines, printable
+from station.cli.shared.options import FolderArgument, JsonOption, current_actor, load_station
+from station.cli.shared.output import print_json, print_lines, print_result, printable
 from station.domain.errors import CheckFailed, OperationError
 
 if TYPE_CHECKING:
-    from station.config.station_file import StationContext
     from station.store.audit.master_checks import StoredMasterCheck
 
-app = typer.Typer(name="masters", help="Prove the station on known good and known bad parts.", no_args_is_help=True)
+app = typer.Typer(
+    name="masters",
+    no_args_is_help=True,
+    help="Check the station with master parts, which are known good and known bad parts.",
+)
 
-_LOOK_S = 0.2
-_PATIENCE_S = 15
 _LISTED = 10
 
 
 @app.command()
 def check(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
-    """Run a check on the running line, which is not ready meanwhile. Ctrl-C cancels it."""
-    from station.config.station_file import StationContext
-    from station.operations.production import line
+    """Run a master check on the running line. The command tells you which part to load.
+
+    The line is not ready meanwhile. Ctrl-C cancels the check. The exit code is 1 unless the check passes.
+    """
+    from station.operations.production.line import begin_master_check, cancel_master_check
+    from station.operations.production.waiting import wait_for_master_check
     from station.store.audit.master_checks import stored_master_checks
 
-    context, actor = StationContext.load(folder), line.command_line_actor()
+    context, actor = load_station(folder), current_actor()
     before = max((each.id for each in stored_master_checks(context, 1)), default=0)
-    line.begin_master_check(context, actor)
+    wait = partial(wait_for_master_check, context, before, lambda name: print_lines(f"Load {name}", stderr=True))
+    begin_master_check(context, actor)
     try:
-        ended = _follow(context, before)
+        ended = wait()
     except KeyboardInterrupt:
-        line.cancel_master_check(context, actor)
-        ended = _follow(context, before)
-    if json:
-        print_json(_as_json(ended))
-    else:
-        _print(ended)
+        cancel_master_check(context, actor)
+        ended = wait()
+    print_result(json, _as_json(ended), *_lines(ended))
     if ended.outcome == "failed":
-        raise CheckFailed("the master check failed; 'station masters contain' lists the parts to hold back")
+        raise CheckFailed("the master check failed. Run 'station masters contain' to list the parts to hold back")
     if not ended.passed:
         raise CheckFailed("the master check was cancelled")
 
 
 @app.command()
 def status(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
-    """Say when the next check is due, and how the last ones went."""
-    from station.config.station_file import StationContext
-    from station.operations.production import line
+    """Show when the next master check is due, and the results of the last ten."""
+    from station.operations.production.line import read_line_status
     from station.store.audit.master_checks import stored_master_checks
 
-    context = StationContext.load(folder)
-    now, past = line.read_line_status(context), stored_master_checks(context, _LISTED)
-    masters = now.masters if now else None
+    context = load_station(folder)
+    line_status, past = read_line_status(context), stored_master_checks(context, _LISTED)
+    masters = line_status.masters if line_status else None
     if json:
-        print_json({"running": bool(now), "masters": masters and asdict(masters), "checks": list(map(_as_json, past))})
+        print_json(
+            {"running": bool(line_status), "masters": masters and asdict(masters), "checks": list(map(_as_json, past))}
+        )
         return
-    if now is None or masters is None:
-        print_lines(f"Recipe {now.recipe.name} has no master parts." if now else "The line is not running.")
+    if line_status is None or masters is None:
+        print_lines(
+            f"Recipe {line_status.recipe.name} has no master parts." if line_status else "The line is not running."
+        )
     elif masters.load:
         print_lines(f"A check is running. Load {masters.load}.")
     elif masters.due:
-        print_lines(f"A check is due now: {masters.failure or now.fault_detail or masters.due}")
+        print_lines(f"A check is due now: {masters.failure or line_status.fault_detail or masters.due}")
     else:
         print_lines(f"The next check is due in {(masters.seconds_left or 0) // 60:,} min.")
     for each in past:
-        _print(each)
+        print_lines(*_lines(each))
 
 
 @app.command()
 def contain(
     folder: FolderArgument = Path(),
-    check: Annotated[int | None, typer.Option(help="A failed or overdue check; by default the latest.")] = None,
-    csv: Annotated[Path | None, typer.Option(dir_okay=False, help="Write the list to this file.")] = None,
+    check: Annotated[
+        int | None, Option(help="The number of a failed or overdue check.", show_default="the latest")
+    ] = None,
+    csv: Annotated[Path | None, Option(dir_okay=False, help="Write the list to this CSV file.")] = None,
     json: JsonOption = False,
 ) -> None:
-    """List every part that was accepted since the last good check."""
-    from station.config.station_file import StationContext
+    """List the parts to hold back after a failed or overdue check.
+
+    These are the parts that were accepted since the last good check. The line need not be running.
+    """
     from station.operations.production.containment import (
         containment_csv,
         count_in_doubt,
@@ -89,70 +100,48 @@ def contain(
         parts_in_doubt,
     )
 
-    context = StationContext.load(folder)
-    if (held := find_containment(context, check)) is None:
+    context = load_station(folder)
+    if (containment := find_containment(context, check)) is None:
         if csv:
             raise OperationError(
                 "no_such_check", "no master check has failed or been overdue, so there is no list to write"
             )
-        print('{"check": null, "parts": []}' if json else "No master check has failed or been overdue.")
+        print_result(json, {"check": None, "parts": []}, "No master check has failed or been overdue.")
         return
     if csv:
         with csv.open("w", encoding="utf-8", newline="") as file:
-            file.writelines(containment_csv(context, held))
-    if not held.complete:
-        console(stderr=True).print("warning: the records were replaced meanwhile; parts in the old file are not listed")
+            file.writelines(containment_csv(context, containment))
+    if not containment.complete:
+        print_lines("warning: the records file was replaced, so parts in the old file are not listed", stderr=True)
     if json:
-        around = {"check": _as_json(held.check), "last_good": held.last_good and _as_json(held.last_good)}
-        # Part by part, as there may be millions.
-        print(json_text.dumps({**around, "complete": held.complete, "parts": []}).removesuffix("]}"), end="")
-        for at, part in enumerate(parts_in_doubt(context, held)):
-            print(", " if at else "", json_text.dumps(part), sep="", end="")
+        checks = {
+            "check": _as_json(containment.check),
+            "last_good": containment.last_good and _as_json(containment.last_good),
+        }
+        # The list is printed part by part, because there may be millions.
+        print(json_text.dumps({**checks, "complete": containment.complete, "parts": []}).removesuffix("]}"), end="")
+        for index, part in enumerate(parts_in_doubt(context, containment)):
+            print(", " if index else "", json_text.dumps(part), sep="", end="")
         print("]}", flush=True)
         return
-    _print(held.check)
-    print_lines(f"Parts accepted since the last good check: {count_in_doubt(context, held):,}")
-    for part in () if csv else parts_in_doubt(context, held):
-        cells = _local(part["time"]), f"{part['part_id']:>10}", part["recipe"], part["serial"]
+    print_lines(*_lines(containment.check))
+    print_lines(f"Parts accepted since the last good check: {count_in_doubt(context, containment):,}")
+    for part in () if csv else parts_in_doubt(context, containment):
+        cells = _local_time(part["time"]), f"{part['part_id']:>10}", part["recipe"], part["serial"]
         print(printable("  ".join(filter(None, (*cells, "" if part["confirmed"] else "(unconfirmed)")))))
-
-
-def _follow(context: "StationContext", after: int) -> "StoredMasterCheck":
-    """Until the check is over and stored whole. A device's fault hides the state for a while, and ends no check."""
-    from station.domain.plc_interface import StationState
-    from station.operations.production import line
-    from station.store.audit.master_checks import stored_master_checks
-
-    asked, seen = None, time.monotonic()
-    while time.monotonic() - seen < _PATIENCE_S:
-        found = [each for each in stored_master_checks(context) if each.id > after and each.outcome != "overdue"]
-        # A failed check is stored at once, and goes on to its last master.
-        if found and (found[-1].outcome != "failed" or len(found) > 1):
-            return found[-1]
-        now = line.read_line_status(context)
-        load, results = (now.masters.load, now.masters.results) if now and now.masters else (None, ())
-        if load or (now and now.state == StationState.CHECKING_MASTERS):
-            seen = time.monotonic()
-        elif found and len(found[-1].results) >= len(results):
-            return found[-1]
-        if load not in (None, asked):
-            asked = load
-            print_lines(f"Load {load}", stderr=True)
-        time.sleep(_LOOK_S)
-    raise OperationError("no_answer", "the line did not finish the check; see 'station status'")
 
 
 def _as_json(check: "StoredMasterCheck") -> dict[str, object]:
     return {name: value for name, value in asdict(check).items() if name not in ("after_part", "after_time")}
 
 
-def _print(check: "StoredMasterCheck") -> None:
-    print_lines(f"Check {check.id} of {check.recipe}, {_local(check.time)}, by {check.actor}: {check.outcome}")
+def _lines(check: "StoredMasterCheck") -> Iterator[str]:
+    yield f"Check {check.id} of {check.recipe}, {_local_time(check.time)}, by {check.actor}: {check.outcome}"
     for result in check.results:
-        print_lines(f"  {result.name}: " + (f"{result.verdict}, as it must be" if result.passed else result.detail))
+        yield f"  {result.name}: " + (f"{result.verdict}, as expected" if result.passed else result.detail)
 
 
-def _local(moment: str) -> str:
+def _local_time(moment: str) -> str:
     from datetime import datetime
 
     from station.system.timestamps import display_time

@@ -1,4 +1,4 @@
-"""`station plc`: tables for the PLC's programmer."""
+"""The commands of `station plc`."""
 
 import csv
 import sys
@@ -6,20 +6,23 @@ from collections.abc import Iterable, Sequence
 from typing import Annotated
 
 import typer
+from typer import Option
 
 from station.cli.shared.options import JsonOption
 from station.cli.shared.output import print_json
 from station.domain.reasons import Reason
 
-app = typer.Typer(name="plc", help="Tables for the PLC's programmer.", no_args_is_help=True)
+app = typer.Typer(name="plc", no_args_is_help=True, help="Print the tables that the PLC's programmer needs.")
 
 
 @app.command("map")
 def register_map(
-    base_address: Annotated[int, typer.Option(min=0, max=65_000, help="As in the station file.")] = 0,
+    base_address: Annotated[
+        int, Option(min=0, max=65_000, help="The address of the first register, as in the station file.")
+    ] = 0,
     json: JsonOption = False,
 ) -> None:
-    """Print the registers as CSV. Addresses count from 0."""
+    """Print the Modbus registers as CSV. The addresses count from 0."""
     from station.devices.plc.registers import register_list
 
     _print_table(("address", "registers", "writer", "name", "meaning"), register_list(base_address), json=json)
@@ -27,7 +30,7 @@ def register_map(
 
 @app.command()
 def codes(json: JsonOption = False) -> None:
-    """Print every reason and fault code, with its remedy, as CSV."""
+    """Print every reason code and fault code as CSV, with its meaning and its remedy."""
     rows = ((int(reason), reason.slug, reason.meaning, reason.remedy) for reason in Reason)
     _print_table(("code", "name", "meaning", "remedy"), rows, json=json)
 

@@ -1,4 +1,4 @@
-"""`station init`, `check` and `run`."""
+"""The commands `station init`, `station check` and `station run`."""
 
 import logging
 import signal
@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.text import Text
+from typer import Argument
 
-from station.cli.shared.options import FolderArgument, JsonOption
+from station.cli.shared.options import FolderArgument, JsonOption, load_station
 from station.cli.shared.output import CHECK_FAILED, console, print_json, printable
 from station.domain.errors import InputError
 from station.system.priority import lower_process_priority
@@ -18,8 +19,8 @@ if TYPE_CHECKING:
     from station.app.checks.result import StationCheckResult
 
 
-def init(folder: Annotated[Path, typer.Argument(help="Where the station's files go.")]) -> None:
-    """Make a working folder, with the example recipes and an emulated camera."""
+def init(folder: Annotated[Path, Argument(help="A new folder for the station's files.")]) -> None:
+    """Make a station folder, with a station file, the example recipes and an emulated camera."""
     from station.sim.example_station import create_example_station
 
     loaded_recipes = create_example_station(folder)
@@ -30,7 +31,10 @@ def init(folder: Annotated[Path, typer.Argument(help="Where the station's files 
 
 
 def check(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
-    """Test the files, the devices and the runtime, and list every problem with its remedy."""
+    """Test the station's files, its devices and its runtime, and list every problem with its remedy.
+
+    The exit code is 1 if there is a problem.
+    """
     from station.app.checks.station_check import check_station
     from station.app.logs.setup import log_to_stderr
 
@@ -58,16 +62,18 @@ def _print_check(check: "StationCheckResult") -> None:
 
 
 def run(folder: FolderArgument = Path()) -> None:
-    """Run the line and its page until Ctrl-C, restarting either if it hangs or dies."""
+    """Run the line and its page until you press Ctrl-C.
+
+    A process that hangs or crashes is restarted automatically.
+    """
     from importlib.metadata import version
 
     from station.app.logs.setup import station_log
     from station.app.supervision.child_process import STOP_SIGNALS
     from station.app.supervision.supervisor import Supervisor
     from station.app.supervision.systemd import create_systemd_notifier
-    from station.config.station_file import StationContext
 
-    context, log = StationContext.load(folder), logging.getLogger("station")
+    context, log = load_station(folder), logging.getLogger("station")
     supervisor = Supervisor(folder, logging.INFO, services=True, notifier=create_systemd_notifier())
     for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: supervisor.stop())

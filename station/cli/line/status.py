@@ -1,4 +1,4 @@
-"""`station status` and `reset`."""
+"""The commands `station status` and `station reset`."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -7,41 +7,42 @@ from pathlib import Path
 
 import typer
 
-from station.cli.shared.options import FolderArgument, JsonOption
-from station.cli.shared.output import CHECK_FAILED, console, print_json, print_lines
+from station.cli.shared.options import FolderArgument, JsonOption, current_actor, load_station
+from station.cli.shared.output import CHECK_FAILED, console, print_json, print_result
 from station.domain.status import LineStatus, MasterStatus
 
 
 def status(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
-    """Show the running line's state, recipe and devices. Exits with 1 if no line answers."""
-    from station.config.station_file import StationContext
-    from station.operations.production import line
+    """Show the running line's state, recipe and devices.
+
+    The exit code is 1 if the line is not running.
+    """
+    from station.operations.production.line import read_line_status
     from station.store.repair.integrity import records_damage_message
 
-    context = StationContext.load(folder)
-    found = line.read_line_status(context)
-    if found:
-        _show(found, json=json)
+    context = load_station(folder)
+    line_status = read_line_status(context)
+    if line_status:
+        _print_status(line_status, json=json)
         return
     damage = records_damage_message(context)
-    if json:
-        print_json({"running": False, **({"problem": damage} if damage else {})})
-    elif damage:
-        print_lines(f"No line answers in {context.folder}. {damage}.")
-    else:
-        console().print(f"No line answers in {context.folder}; 'station run' starts it.")
+    advice = damage or "Start it with 'station run'"
+    print_result(
+        json,
+        {"running": False, **({"problem": damage} if damage else {})},
+        f"No line answers in {context.folder}. {advice}.",
+    )
     raise typer.Exit(CHECK_FAILED)
 
 
 def reset(folder: FolderArgument = Path(), json: JsonOption = False) -> None:
-    """Clear a stop, once its cause is found."""
-    from station.config.station_file import StationContext
-    from station.operations.production import line
+    """Let a stopped line run again. Find and remove the cause of the stop first."""
+    from station.operations.production.line import reset_line
 
-    _show(line.reset_line(StationContext.load(folder), line.command_line_actor()), json=json)
+    _print_status(reset_line(load_station(folder), current_actor()), json=json)
 
 
-def _show(status: LineStatus, *, json: bool) -> None:
+def _print_status(status: LineStatus, *, json: bool) -> None:
     if json:
         names = {"state": status.state.name.lower(), "notice": status.notice.name.lower()}
         fault = {"fault": status.fault.slug if status.fault else None, "fault_code": int(status.fault or 0)}
@@ -58,12 +59,14 @@ def _lines(status: LineStatus) -> Iterator[tuple[str, str]]:
         yield "fault", f"{status.fault:d}, {status.fault_detail}. {status.fault.remedy}"
     if status.notice:
         yield "notice", status.notice_detail
-    standing = ("released" if recipe.released else "not released") + "; seen only rendered parts" * recipe.rendered_only
-    yield "recipe", f"{recipe.name}, number {recipe.number}, version {recipe.version} ({standing})"
+    release = (
+        "released" if recipe.released else "not released"
+    ) + "; trained only on rendered parts" * recipe.rendered_only
+    yield "recipe", f"{recipe.name}, number {recipe.number}, version {recipe.version} ({release})"
     if status.switch_problem:
         yield "switch", f"failed: {status.switch_problem}"
     if status.masters:
-        yield "masters", _masters(status.masters)
+        yield "masters", _master_check_text(status.masters)
     if (capture := status.capture) and capture.running:
         yield "capture", f"{capture.name}: {capture.taken} of {capture.count} parts"
     if status.drift:
@@ -73,7 +76,7 @@ def _lines(status: LineStatus) -> Iterator[tuple[str, str]]:
         yield device.kind, f"{device.name}{' (simulated)' * device.simulated}: {health}"
 
 
-def _masters(masters: MasterStatus) -> str:
+def _master_check_text(masters: MasterStatus) -> str:
     if masters.load:
         return f"load {masters.load}"
     return f"due ({masters.due})" if masters.due else f"due in {timedelta(seconds=masters.seconds_left or 0)}"

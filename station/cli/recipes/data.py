@@ -1,9 +1,10 @@
-"""`station data`: labelled images."""
+"""The commands of `station data`."""
 
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer import Argument
 
 from station.cli.shared.labelled_images import (
     PartPatternOption,
@@ -12,20 +13,23 @@ from station.cli.shared.labelled_images import (
     read_with_progress,
 )
 from station.cli.shared.options import JsonOption
-from station.cli.shared.output import CHECK_FAILED, print_json, print_lines
+from station.cli.shared.output import CHECK_FAILED, print_result
 from station.domain.errors import InputError
 
-app = typer.Typer(name="data", help="Labelled images.", no_args_is_help=True)
+app = typer.Typer(name="data", no_args_is_help=True, help="Check a folder of labelled images.")
 
 
 @app.command()
 def check(
-    folder: Annotated[Path, typer.Argument(help="Images with their labels, as the labelling tool left them.")],
+    folder: Annotated[Path, Argument(help="A folder of images with their labels, as the labelling tool wrote it.")],
     unlabelled: UnlabelledOption = None,
     part_pattern: PartPatternOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Read a folder as `teach` would, count what is in it, and list every problem."""
+    """Read a folder as 'station teach' would, count its images and defects, and list every problem.
+
+    The exit code is 1 if there is a problem.
+    """
     from station.datasets.parts.assignment import PartAssignment
 
     labelled = read_with_progress(folder, unlabelled)
@@ -50,15 +54,12 @@ def check(
         "notes": [*labelled.notes, *parts.notes, *filter(None, [labelled.question])],
         "unlabelled_files": [str(image) for image in labelled.unlabelled],
     }
-    if json:
-        print_json(report)
-    else:
-        _show(report)
+    print_result(json, report, *_lines(report))
     if problems:
         raise typer.Exit(CHECK_FAILED)
 
 
-def _show(report: dict[str, Any]) -> None:
+def _lines(report: dict[str, Any]) -> list[str]:
     lines = ["Images: {images:,} ({good:,} good, {defective:,} defective, {unlabelled:,} unlabelled)".format(**report)]
     if report["parts"]:
         lines.append("Parts: {parts:,} (from {parts_from})".format(**report))
@@ -70,4 +71,4 @@ def _show(report: dict[str, Any]) -> None:
         lines += ["Defects:", *(f"{count:>8,}  {name}" for name, count in report["classes"].items())]
     lines += [f"note: {note}" for note in report["notes"]]
     lines += [f"problem: {problem}" for problem in report["problems"]] or ["No problems."]
-    print_lines(*lines)
+    return lines

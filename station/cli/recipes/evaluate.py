@@ -1,9 +1,9 @@
-"""`station evaluate`."""
+"""The command `station evaluate`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Argument, Option
 
 from station.cli.recipes.inspect import ViewOption, load_view
 from station.cli.shared.labelled_images import PartPatternOption, UnlabelledOption, load_labelled
@@ -19,23 +19,31 @@ if TYPE_CHECKING:
 
 
 def evaluate(
-    folder: Annotated[Path, typer.Argument(help="Labelled images.")],
+    folder: Annotated[Path, Argument(help="A folder of labelled images.")],
     recipe: RecipeOption,
-    fold: Annotated[str | None, typer.Option(help="Score only this fold's images.")] = None,
+    fold: Annotated[
+        str | None, Option(help="Use only the images of this fold, which is one group of the parts.")
+    ] = None,
     view: ViewOption = None,
-    report: Annotated[Path | None, typer.Option(dir_okay=False, help="Write an HTML report to this file.")] = None,
-    escape_rate: Annotated[float, typer.Option(min=0, max=0.5, help="The share of escapes to test against.")] = 0.05,
+    report: Annotated[Path | None, Option(dir_okay=False, help="Write an HTML report to this file.")] = None,
+    escape_rate: Annotated[
+        float,
+        Option(
+            min=0, max=0.5, help="The share of defective parts that may be accepted. The result is tested against it."
+        ),
+    ] = 0.05,
     include_seen: Annotated[
-        bool, typer.Option("--include-seen", help="Also score parts that every model was trained on. This flatters.")
+        bool,
+        Option("--include-seen", help="Also use parts that the model was trained on. The result then looks too good."),
     ] = False,
     unlabelled: UnlabelledOption = None,
     part_pattern: PartPatternOption = None,
     device: DeviceOption = "cpu",
     json: JsonOption = False,
 ) -> None:
-    """Score a recipe on labelled images of parts that its model was not trained on."""
+    """Measure a recipe's accuracy on labelled images of parts that its model was not trained on."""
     from station.config.station_file import InferenceConfig
-    from station.quality.evaluation import evaluating
+    from station.quality.evaluation.evaluating import evaluate
     from station.quality.evaluation.report.building import write_evaluation_report
 
     loaded_recipe, _ = load_view(recipe, view)
@@ -45,7 +53,7 @@ def evaluate(
     samples = labelled.samples if fold is None else _in_fold(labelled.samples, fold)
     with temporary_bar() as progress:
         task = progress.add_task("Judging", total=len(samples))
-        result = evaluating.evaluate(
+        result = evaluate(
             loaded_recipe,
             samples,
             InferenceConfig(device=device),
@@ -60,7 +68,7 @@ def evaluate(
     if report:
         title = f"Recipe {loaded_recipe.title} on {folder.resolve().name}" + (f", fold {fold}" if fold else "")
         write_evaluation_report(report, result, title=title, notes=labelled.notes)
-        console(stderr=json).print(f"The report is {report}")
+        console(stderr=json).print(f"The report is in {report}")
 
 
 def _in_fold(samples: "list[Sample]", fold: str) -> "list[Sample]":

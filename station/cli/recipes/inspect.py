@@ -1,29 +1,35 @@
-"""`station inspect`."""
+"""The command `station inspect`."""
 
 from collections import Counter
 from typing import TYPE_CHECKING, Annotated
 
-import typer
 from rich.text import Text
+from typer import Argument, Option
 
 from station.cli.shared.options import DeviceOption, JsonOption, RecipeOption
-from station.cli.shared.output import VERDICT_STYLES, console, print_json, print_lines, printable
+from station.cli.shared.output import (
+    VERDICT_STYLES,
+    console,
+    print_json,
+    print_lines,
+    printable,
+)
 from station.domain.errors import InputError
 
 if TYPE_CHECKING:
     from station.recipe.loading import LoadedRecipe
 
-ViewOption = Annotated[str | None, typer.Option(help="In a recipe of several views, the one that these images show.")]
+ViewOption = Annotated[str | None, Option(help="The view that the images show, if the recipe has several.")]
 
 
 def inspect(
-    paths: Annotated[list[str], typer.Argument(help="Image files, patterns or folders.")],
+    paths: Annotated[list[str], Argument(help="Image files, folders, or patterns in quotes.")],
     recipe: RecipeOption,
     view: ViewOption = None,
     device: DeviceOption = "cpu",
     json: JsonOption = False,
 ) -> None:
-    """Judge image files, through the line's own pipeline."""
+    """Inspect image files with a recipe, in the same way as the line does."""
     from station.config.station_file import InferenceConfig
     from station.inspection.pipeline import Pipeline
     from station.system.image_folders import find_images
@@ -33,7 +39,7 @@ def inspect(
     pipeline = Pipeline(loaded_recipe, InferenceConfig(device=device))
     if unchecked := loaded_recipe.unchecked_regions:
         print_lines(
-            f"{', '.join(unchecked)}: no appearance check yet, so only the model judges; a release fits one",
+            f"{', '.join(unchecked)}: no appearance check yet, so only the model inspects. A release adds the check",
             stderr=True,
         )
     out, counts = console(), Counter[str]()
@@ -43,15 +49,15 @@ def inspect(
         if json:
             print_json({"file": str(file), **result.as_json(), **loaded_recipe.as_json()})
         else:
-            grounds = f"{reason.slug}: {result.detail}" if reason else f"score {result.score:.3f}"
-            out.print(Text.assemble((verdict, VERDICT_STYLES[verdict]), printable(f"  {file}  {grounds}")))
+            cause = f"{reason.slug}: {result.detail}" if reason else f"score {result.score:.3f}"
+            out.print(Text.assemble((verdict, VERDICT_STYLES[verdict]), printable(f"  {file}  {cause}")))
     if not json:
         totals = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICT_STYLES)
-        out.print(f"Recipe {loaded_recipe.title}: {totals} ({counts['fault']} could not be judged)")
+        out.print(f"Recipe {loaded_recipe.title}: {totals} ({counts['fault']} could not be inspected)")
 
 
 def load_view(recipe: str, view: str | None) -> tuple["LoadedRecipe", str]:
-    """The product with that view alone, and the view's name."""
+    """Load a recipe with only the view that the images show, and give that view's name too."""
     from station.recipe.loading import find_recipe, load_recipe, views_share_correction
 
     loaded_recipe = load_recipe(find_recipe(recipe))
@@ -62,5 +68,5 @@ def load_view(recipe: str, view: str | None) -> tuple["LoadedRecipe", str]:
     )
     view = view or (names[0] if alike else None)
     if view not in names:
-        raise InputError(f"say with --view which of the recipe's views the images show: {', '.join(names)}")
+        raise InputError(f"use --view to say which view the images show. The recipe's views are: {', '.join(names)}")
     return loaded_recipe.only(view), view

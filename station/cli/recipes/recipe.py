@@ -1,40 +1,42 @@
-"""`station recipe`."""
+"""The commands of `station recipe`. Those that concern releases are in release.py."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer import Argument
 
 from station.cli.recipes.release import release, remove_bad_part, withdraw
-from station.cli.shared.options import FolderArgument, JsonOption
+from station.cli.shared.options import FolderArgument, JsonOption, current_actor, load_station
 from station.cli.shared.output import console, print_json, print_lines
 from station.domain.errors import InputError
 
 if TYPE_CHECKING:
     from station.operations.recipes.recipe_list import RecipeEntry
 
-app = typer.Typer(name="recipe", help="The recipes of this station, and the shipped ones.", no_args_is_help=True)
+app = typer.Typer(name="recipe", no_args_is_help=True, help="List, switch, release and withdraw recipes.")
 app.command()(release)
 app.command()(withdraw)
 app.command()(remove_bad_part)
 
 
 @app.command("list")
-def list_recipes(
-    folder: Annotated[Path, typer.Argument(help="The station's folder.")] = Path(), json: JsonOption = False
+def show_recipes(
+    folder: Annotated[Path, Argument(help="The station's folder, or another folder that holds recipes/.")] = Path(),
+    json: JsonOption = False,
 ) -> None:
-    """List the recipes by name: which is active and released, and what their models have seen."""
-    from station.config.station_file import STATION_FILE, StationContext
-    from station.operations.recipes import recipe_list
+    """List the recipes, and show which one is active and which are released."""
+    from station.config.station_file import STATION_FILE
+    from station.operations.recipes.recipe_list import list_library_recipes, list_recipes
     from station.recipe.library import RecipeLibrary
 
     if folder.is_file() or (folder / STATION_FILE).is_file():
-        found = recipe_list.list_recipes(StationContext.load(folder))
+        found = list_recipes(load_station(folder))
     elif folder.is_dir():
-        found = recipe_list.list_library_recipes(RecipeLibrary(folder, folder))
+        found = list_library_recipes(RecipeLibrary(folder, folder))
     else:
         raise InputError(f"{folder}: no such folder")
-    entries = [_describe(entry) for entry in found]
+    entries = [_as_json(entry) for entry in found]
     if json:
         print_json({"recipes": entries})
         return
@@ -44,32 +46,31 @@ def list_recipes(
         for line in _lines(entry):
             print_lines(f"  {line}")
         if entry["changed"]:
-            console().print("  The line runs an earlier version; 'station recipe use' takes this one up")
+            console().print("  The line runs an earlier version. Switch to this one with 'station recipe use'.")
 
 
 @app.command()
 def use(
-    name: Annotated[str, typer.Argument(help="A name from 'station recipe list'.")],
+    name: Annotated[str, Argument(help="The name of the recipe, from 'station recipe list'.")],
     folder: FolderArgument = Path(),
     json: JsonOption = False,
 ) -> None:
-    """Switch the running line to a recipe, or to the saved version of the active one."""
-    from station.config.station_file import StationContext
-    from station.operations.production import line
+    """Switch the running line to another recipe, or to the saved version of the active one."""
+    from station.operations.production.line import use_recipe
 
-    status = line.use_recipe(StationContext.load(folder), line.command_line_actor(), name)
+    status = use_recipe(load_station(folder), current_actor(), name)
     recipe, state = status.recipe, status.state.name.lower()
     if json:
         facts = {"number": recipe.number, "version": recipe.version, "rendered_only": recipe.rendered_only}
         print_json({"recipe": recipe.name, **facts, "released": recipe.released, "state": state, "ready": status.ready})
         return
-    seen = " (its model has seen only rendered parts)" if recipe.rendered_only else ""
-    print_lines(f"The line runs {recipe.name}{seen}, number {recipe.number}, version {recipe.version}.")
+    training = " (its model was trained only on rendered parts)" if recipe.rendered_only else ""
+    print_lines(f"The line runs {recipe.name}{training}, number {recipe.number}, version {recipe.version}.")
     if not status.ready:
         print_lines(f"It is not ready: {status.fault_detail or state.replace('_', ' ')}")
 
 
-def _describe(entry: "RecipeEntry") -> dict[str, Any]:
+def _as_json(entry: "RecipeEntry") -> dict[str, Any]:
     facts = {name: getattr(entry, name) for name in ("name", "shipped", "active", "changed", "released", "problems")}
     if (loaded_recipe := entry.loaded_recipe) is None:
         return {**facts, "file": str(entry.file)}
@@ -92,6 +93,10 @@ def _lines(entry: dict[str, Any]) -> list[str]:
         return [f"does not load: {problem}" for problem in entry["problems"]]
     lines = [f"Number {entry['number']}. {' '.join(entry['description'].split())}".rstrip()]
     for model in entry["models"]:
-        seen = "has seen only rendered parts" if model["trained_on"] == "rendered parts" else "trained on photographs"
-        lines.append(f"Model {model['name']}: {model['task']}, {seen}" + (", an example" if model["example"] else ""))
+        training = (
+            "trained only on rendered parts" if model["trained_on"] == "rendered parts" else "trained on photographs"
+        )
+        lines.append(
+            f"Model {model['name']}: {model['task']}, {training}" + (", an example" if model["example"] else "")
+        )
     return lines

@@ -1,10 +1,10 @@
-"""`station teach`."""
+"""The command `station teach`."""
 
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal
 
-import typer
+from typer import Argument, Option
 
 from station.cli.shared.labelled_images import PartPatternOption, UnlabelledOption, load_labelled
 from station.cli.shared.options import Device, JsonOption
@@ -17,49 +17,69 @@ _NetworkName = Literal["compact", "mm-net", "mask-rcnn", "resnet-et", "fcos", "d
 
 
 def teach(
-    folder: Annotated[Path, typer.Argument(help="Labelled images, or good images alone.")],
-    out: Annotated[Path, typer.Option(help="The folder whose models/ and recipes/ get the result.")] = Path(),
-    name: Annotated[str | None, typer.Option(help="Of the model and the recipe; by default the folder's.")] = None,
-    recipe: Annotated[str | None, typer.Option(help="The recipe whose steps and rules to start from.")] = None,
-    region: Annotated[str | None, typer.Option(help="In a recipe of several regions, the one to teach.")] = None,
-    task: Annotated[_TaskName | None, typer.Option(help="By default it follows from the labels.")] = None,
-    network: Annotated[_NetworkName, typer.Option(help="A published network in place of the compact one.")] = "compact",
-    depth: Annotated[Literal[18, 50, 101] | None, typer.Option(help="Of a published network's ResNet.")] = None,
+    folder: Annotated[Path, Argument(help="A folder of labelled images, or of good images only.")],
+    out: Annotated[Path, Option(help="Write the result into models/ and recipes/ in this folder.")] = Path(),
+    name: Annotated[
+        str | None, Option(help="The name of the model and of the recipe.", show_default="the folder's name")
+    ] = None,
+    recipe: Annotated[str | None, Option(help="Start from this recipe, and keep its steps and rules.")] = None,
+    region: Annotated[
+        str | None, Option(help="The region to train for, such as rim or top/rim, if there are several.")
+    ] = None,
+    task: Annotated[_TaskName | None, Option(help="The kind of model.", show_default="chosen from the labels")] = None,
+    network: Annotated[
+        _NetworkName, Option(help="The network: Station's compact one, or one from a published paper.")
+    ] = "compact",
+    depth: Annotated[
+        Literal[18, 50, 101] | None, Option(help="The number of layers in a published network's ResNet.")
+    ] = None,
     beside: Annotated[
-        bool, typer.Option("--beside", help="Teach an anomaly model, to run beside the recipe's own model.")
+        bool, Option("--beside", help="Train an anomaly model that runs beside the model of --recipe.")
     ] = False,
-    slim: Annotated[bool, typer.Option("--slim", help="Make a faster copy of the recipe's model.")] = False,
-    escape_rate: Annotated[float, typer.Option(min=0, max=0.5, help="Share of bad parts that may pass.")] = 0.05,
+    slim: Annotated[bool, Option("--slim", help="Train a smaller, faster copy of the model of --recipe.")] = False,
+    escape_rate: Annotated[
+        float, Option(min=0, max=0.5, help="The share of defective parts that may be accepted.")
+    ] = 0.05,
     false_reject_rate: Annotated[
-        float, typer.Option(min=0, max=0.5, help="Share of good parts that may be rejected outright.")
+        float, Option(min=0, max=0.5, help="The share of good parts that may be rejected. Rework does not count.")
     ] = 0.05,
     unlabelled: UnlabelledOption = None,
     part_pattern: PartPatternOption = None,
-    check_folds: Annotated[int, typer.Option(min=0, help="Folds to hold out in turn, for the figures.")] = 4,
-    hold_out: Annotated[str | None, typer.Option(help="Make one model only, without this fold.")] = None,
-    steps: Annotated[int | None, typer.Option(min=20, max=10**6, help="Training steps for each model.")] = None,
-    batch: Annotated[int | None, typer.Option(min=2, max=256, help="Images in a training step.")] = None,
-    scale: Annotated[float | None, typer.Option(min=0.01, max=8, help="Resize regions by this factor.")] = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same model.")] = 0,
-    backbone: Annotated[
-        Path | None, typer.Option(exists=True, dir_okay=False, help="ImageNet weights, for a PC with no internet.")
+    check_folds: Annotated[
+        int, Option(min=0, help="The number of folds (groups of parts) to leave out in turn, to measure the accuracy.")
+    ] = 4,
+    hold_out: Annotated[
+        str | None, Option(help="Train only one model, and measure its accuracy on this fold, which it does not see.")
     ] = None,
-    pretrained: Annotated[bool, typer.Option(help="Start from ImageNet weights, downloaded once.")] = True,
-    device: Annotated[Device, typer.Option(help="Where the exported model is checked and measured.")] = "cpu",
+    steps: Annotated[int | None, Option(min=20, max=10**6, help="The number of training steps for each model.")] = None,
+    batch: Annotated[int | None, Option(min=2, max=256, help="The number of images in each training step.")] = None,
+    scale: Annotated[
+        float | None, Option(min=0.01, max=8, help="Resize the regions by this factor for the model.")
+    ] = None,
+    seed: Annotated[int, Option(min=0, max=2**32 - 1, help="The random seed. The same seed gives the same model.")] = 0,
+    backbone: Annotated[
+        Path | None,
+        Option(exists=True, dir_okay=False, help="A file of ImageNet weights, for a PC that has no internet."),
+    ] = None,
+    pretrained: Annotated[bool, Option(help="Start from ImageNet weights, which are downloaded once.")] = True,
+    device: Annotated[Device, Option(help="The runtime in which the trained model is checked and measured.")] = "cpu",
     json: JsonOption = False,
 ) -> None:
-    """Make a model, its report and a draft recipe from a folder of images. Run it again to resume."""
+    """Train a model on a folder of images, and write it with a report and a draft recipe.
+
+    If the training is interrupted, run the same command again to continue.
+    """
     if missing := [module for module in ("torch", "torchvision", "timm", "onnx") if not find_spec(module)]:
-        remedy = 'in the source folder, run: pip install ".[teach]"; or put [teach] after the name of the wheel'
-        raise InputError(f"teaching needs {', '.join(missing)}; {remedy}")
+        remedy = 'In the source folder, run: pip install ".[teach]". For a wheel, put [teach] after its name'
+        raise InputError(f"training needs {', '.join(missing)}. {remedy}")
     from station.vision.tasks.table import task_named
 
     if beside and (not recipe or (task and not task_named(task).good_parts_only)):
-        raise InputError("--beside teaches an anomaly model for the recipe that --recipe names")
+        raise InputError("--beside trains an anomaly model for an existing recipe. Give --recipe, and no other --task")
     if slim and (not recipe or beside or task or network != "compact" or scale or not (check_folds or hold_out)):
         raise InputError(
-            "--slim copies the model of --recipe, and checks the copy on held-out parts; "
-            "it takes no --task, --network, --scale, --beside or --check-folds 0"
+            "--slim copies the model of --recipe, and checks the copy on held-out parts. "
+            "It cannot be used with --task, --network, --scale, --beside or --check-folds 0"
         )
     if backbone and not pretrained:
         raise InputError("give either --backbone or --no-pretrained")
@@ -82,9 +102,9 @@ def teach(
 
     from station.cli.recipes.evaluate import print_summary
     from station.training.networks.backbone import Backbone
-    from station.training.run import training_run
     from station.training.run.model_card import TRAINING_REPORT_FILE
     from station.training.run.plan import TrainingPlan
+    from station.training.run.training_run import run_training
 
     plan = TrainingPlan(
         name=name or folder.resolve().name + ("-anomaly" if beside else "-slim" if slim else ""),
@@ -105,24 +125,24 @@ def teach(
         slim_of=slim_of,
     )
     with progress_bars() as progress:
-        progress.tell(f"Teaching {plan.task} from {len(labelled.samples):,} images")
-        taught = training_run.run_training(labelled.samples, proposal, plan, progress, labelled.notes)
+        progress.tell(f"Training {plan.task} from {len(labelled.samples):,} images")
+        trained = run_training(labelled.samples, proposal, plan, progress, labelled.notes)
     if json:
-        print_json(taught.as_json())
+        print_json(trained.as_json())
         return
-    if taught.evaluation:
-        print_summary(taught.evaluation)
-    console().print(f"\n{taught.standing}\n\nModel: {plan.model_folder}\nDraft recipe: {plan.recipe_file}")
-    if taught.evaluation:
+    if trained.evaluation:
+        print_summary(trained.evaluation)
+    console().print(f"\n{trained.standing}\n\nModel: {plan.model_folder}\nDraft recipe: {plan.recipe_file}")
+    if trained.evaluation:
         console().print(f"Report: {plan.model_folder / TRAINING_REPORT_FILE}")
     console().print(f"Next: set the draft's camera, exposure and rules, calibrate, and release {plan.name}.")
 
 
 def _task_of(network: str, task: str | None, *, resnet: bool, weights: bool) -> str | None:
-    """A published network has one task, and only some options apply to it."""
+    """Give the task to train. A published network has one task, and takes only some of the options."""
     if network == "compact":
         if resnet:
-            raise InputError("--depth is for a published network's ResNet; name one with --network")
+            raise InputError("--depth is for a published network's ResNet. Name the network with --network")
         return task
     from station.training.networks.table import PUBLISHED_NETWORKS
 
@@ -131,6 +151,6 @@ def _task_of(network: str, task: str | None, *, resnet: bool, weights: bool) -> 
         raise InputError(f"--network {network} does {kind.task}, not {task}")
     if not kind.depth and (resnet or weights):
         raise InputError(
-            f"--network {network} has no ResNet and starts from random weights; drop --depth or --backbone"
+            f"--network {network} has no ResNet and starts from random weights. Leave out --depth and --backbone"
         )
     return kind.task.name

@@ -1,11 +1,11 @@
-"""All that is known of a part, in words for a terminal."""
+"""Describes an inspected part in lines of text, for `station records show`."""
 
 from collections.abc import Iterator
 
 from station.config.station_file import StationContext
 from station.domain.result import Decision, Defect, ReachedLimit
-from station.operations.parts import marking
 from station.operations.parts.lookup import PartDetails, deadline_reading
+from station.operations.parts.marking import has_size, loaded_recipe_of
 
 _DECIDERS = {
     "rule": "rule {number}",
@@ -13,37 +13,37 @@ _DECIDERS = {
     "anomaly": "the anomaly model",
     "appearance": "the appearance check",
     "defect_count": "the number of defects",
-    "gate": "a gate",
+    "gate": "an image check",
     "fault": "a fault",
 }
 _WHY_NO_IMAGES = {
-    "none": "none was kept, or it was deleted for its age or to make room",
-    "dropped": "for their age, or to make room",
+    "none": "no image was stored, or it was deleted because of its age or to make room",
+    "dropped": "deleted because of their age, or to make room",
 }
 
 
-def dossier_lines(context: StationContext, dossier: PartDetails) -> Iterator[str]:
-    part, judged, evidence = dossier.part, dossier.part.result, dossier.stored_images
-    loaded_recipe = marking.loaded_recipe_of(context, part)
+def detail_lines(context: StationContext, details: PartDetails) -> Iterator[str]:
+    part, result, images = details.part, details.part.result, details.stored_images
+    loaded_recipe = loaded_recipe_of(context, part)
     if not part.confirmed:
-        yield "offered to the PLC: unknown. The line did not note the offer, and may have stopped before making it"
-    elif part.sent_reason != judged.reason:
-        yield f"offered to the PLC: {part.sent.slug}. {part.sent_reason.meaning}"
+        yield "sent to the PLC: unknown. The line may have stopped before it sent the verdict"
+    elif part.sent_reason != result.reason:
+        yield f"sent to the PLC: {part.sent.slug}. {part.sent_reason.meaning}"
     if part.plc_refusal:
         yield f"the PLC refused the verdict with refusal code {part.plc_refusal}, and rejected the part"
-    if late := deadline_reading(part, loaded_recipe):
-        yield f"  {_reading_line(late)}"
-    score = "" if judged.score is None else f", score {judged.score:.3f}"
-    yield f"judged: {judged.verdict.slug}{score}. {judged.reason.meaning}"
-    yield from _decision_lines(judged.decision) if judged.decision else ()
-    yield from (_defect_line(defect, has_size=marking.has_size(loaded_recipe, defect)) for defect in judged.defects)
+    if lateness := deadline_reading(part, loaded_recipe):
+        yield f"  {_reading_line(lateness)}"
+    score = "" if result.score is None else f", score {result.score:.3f}"
+    yield f"computed verdict: {result.verdict.slug}{score}. {result.reason.meaning}"
+    yield from _decision_lines(result.decision) if result.decision else ()
+    yield from (_defect_line(defect, has_size=has_size(loaded_recipe, defect)) for defect in result.defects)
     yield f"recipe {part.recipe}: {part.recipe_version}" + ("" if loaded_recipe else " (not in the archive)")
     yield from (f"model {name}: {version}" for name, version in part.model_versions.items())
     yield from (f"calibration {name}: {version}" for name, version in part.calibration_versions.items())
-    yield from (f"{view}: {file}" for view, file in evidence.files.items())
-    yield from (f"{view}, compressed: {file}" for view, file in evidence.compressed.items())
-    if not evidence.images:
-        yield f"images: {evidence.frame_state} ({_WHY_NO_IMAGES.get(evidence.frame_state, evidence.why)})"
+    yield from (f"{view}: {file}" for view, file in images.files.items())
+    yield from (f"{view}, compressed: {file}" for view, file in images.compressed.items())
+    if not images.images:
+        yield f"images: {images.frame_state} ({_WHY_NO_IMAGES.get(images.frame_state, images.why)})"
 
 
 def _decision_lines(decision: Decision) -> Iterator[str]:

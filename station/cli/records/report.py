@@ -1,41 +1,44 @@
-"""`station report`."""
+"""The command `station report`."""
 
 from pathlib import Path
 from typing import Annotated, Literal
 
-import typer
+from typer import Option
 
-from station.cli.shared.options import FolderArgument, JsonOption, SinceOption
+from station.cli.shared.options import FolderArgument, JsonOption, SinceOption, UntilOption, load_station
 from station.cli.shared.output import printable
 from station.cli.shared.report_output import CsvOption, HtmlOption, LanguageOption, output_report
+from station.system.priority import lower_process_priority
 
 
 def report(
     folder: FolderArgument = Path(),
     period: Annotated[
         Literal["this-shift", "last-shift", "today", "yesterday", "week", "month"] | None,
-        typer.Option(help="A week and a month are the last 7 and 30 working days.", show_default="this-shift"),
+        Option(
+            show_default="this-shift", help="A named period. A week and a month are the last 7 and 30 working days."
+        ),
     ] = None,
-    day: Annotated[str, typer.Option(help="A working day, such as 2025-03-31.")] = "",
-    shift: Annotated[str, typer.Option(help="Only this shift of that day, or of today.")] = "",
+    day: Annotated[str, Option(help="One working day, such as 2025-03-31.")] = "",
+    shift: Annotated[str, Option(help="Only this shift of --day, or of today.")] = "",
     since: SinceOption = "",
-    until: Annotated[str, typer.Option(help="Before this local time. Otherwise until now.")] = "",
-    recipe: Annotated[str, typer.Option("--recipe", "-r", help="Only the parts of the recipe of this name.")] = "",
-    kind: Annotated[str, typer.Option("--class", help="Map only this class of defect.")] = "",
+    until: UntilOption = "",
+    recipe: Annotated[str, Option("--recipe", "-r", help="Only parts that the recipe of this name inspected.")] = "",
+    kind: Annotated[str, Option("--class", help="Show only this defect class on the maps.")] = "",
     html: HtmlOption = None,
     csv: CsvOption = None,
     language: LanguageOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Report yield by shift and recipe, station faults, a defect Pareto, defect maps and a p' chart."""
-    from station.config.station_file import StationContext
+    """Make a production report: yield, station faults, a defect Pareto, defect maps and a control chart.
+
+    Choose the period with --period, with --day and --shift, or with --since and --until.
+    """
     from station.operations.reports.production_report import build_production_report
     from station.quality.reports.periods import PeriodChoice
-    from station.system.priority import lower_process_priority
 
     lower_process_priority(5)
-    context = StationContext.load(folder)
-    made = build_production_report(
-        context, PeriodChoice(period, day, shift, since, until), printable(recipe) or None, printable(kind)
-    )
-    output_report(made, language or context.config.web.language, html, csv, json=json)
+    context = load_station(folder)
+    choice = PeriodChoice(period, day, shift, since, until)
+    document = build_production_report(context, choice, printable(recipe) or None, printable(kind))
+    output_report(document, language or context.config.web.language, html, csv, json=json)

@@ -1,4 +1,4 @@
-"""Progress on standard error: bars on a terminal, and a line for each tenth in a log."""
+"""Shows progress on standard error: bars on a terminal, and a line for every 10% in a log file."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +12,8 @@ _LOGGED_FROM_S = 60
 
 
 class ProgressBars:
+    """A progress listener that shows one bar for each stage of the work."""
+
     def __init__(self, progress: Progress) -> None:
         self._progress = progress
 
@@ -41,6 +43,6 @@ def progress_bars() -> Iterator[ProgressBars]:
 
 
 def temporary_bar() -> Progress:
-    """For a short job: it shows only on a terminal, and leaves no trace."""
+    """Make a bar for a short job. It shows only on a terminal, and disappears at the end."""
     terminal = console(stderr=True)
     return Progress(console=terminal, transient=True, disable=not terminal.is_terminal)

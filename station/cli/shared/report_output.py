@@ -1,30 +1,33 @@
-"""What the commands that make a report share: their options, and where the report goes."""
+"""The options and the output of the commands that make a report."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-import typer
-from rich.table import Column, Table
+from rich.table import Table
+from typer import Option
 
 from station.cli.shared.output import console, print_json, printable
+from station.domain.errors import InputError
 
 if TYPE_CHECKING:
     from station.quality.reports.document import ReportDocument, Translate
 
-HtmlOption = Annotated[Path | None, typer.Option("--html", help="Write the report, with its charts, to this file.")]
-CsvOption = Annotated[Path | None, typer.Option("--csv", help="Write the report's tables to this file.")]
-LanguageOption = Annotated[Literal["en", "zh"] | None, typer.Option(help="Otherwise the page's, from web.language.")]
+HtmlOption = Annotated[Path | None, Option("--html", help="Write the report, with its charts, to this HTML file.")]
+CsvOption = Annotated[Path | None, Option("--csv", help="Write the report's tables to this CSV file.")]
+LanguageOption = Annotated[
+    Literal["en", "zh"] | None,
+    Option(help="The language of the report.", show_default="web.language in the station file"),
+]
 
-_WIDEST = 1000
+_UNLIMITED_WIDTH = 1000
 
 
 def output_report(report: "ReportDocument", language: str, html: Path | None, csv: Path | None, *, json: bool) -> None:
-    from station.domain.errors import InputError
     from station.quality.reports.formats import report_csv, report_html
     from station.system.atomic_write import write_atomically
     from station.web.translations.translator import Translator
 
-    say = Translator(language).report_text
+    translate = Translator(language).report_text
     formats = (html, (".html", ".htm"), report_html), (csv, (".csv",), report_csv)
     files = [(path, endings, write) for path, endings, write in formats if path]
     for path, endings, _ in files:
@@ -32,13 +35,13 @@ def output_report(report: "ReportDocument", language: str, html: Path | None, cs
             raise InputError(f"{path}: the name must end in {endings[0]}")
     for path, _, write in files:
         try:
-            write_atomically(path, write(report, say).encode(errors="backslashreplace"))
+            write_atomically(path, write(report, translate).encode(errors="backslashreplace"))
         except OSError as error:
             raise InputError(f"{path}: cannot be written ({error.strerror})") from error
     if json:
         print_json(report.as_json())
     else:
-        print_report(report, say, with_tables=not files)
+        print_report(report, translate, with_tables=not files)
 
 
 def print_report(report: "ReportDocument", translate: "Translate", *, with_tables: bool = True) -> None:
@@ -46,7 +49,7 @@ def print_report(report: "ReportDocument", translate: "Translate", *, with_table
     from station.quality.reports.document import format_cell
 
     out = console()
-    out.width = _WIDEST  # a narrow terminal must not cut digits off a number
+    out.width = _UNLIMITED_WIDTH  # a narrow terminal must not cut digits off a number
     for number, sentence in enumerate(report.conclusion):
         out.print(printable(format_cell(sentence, translate)), style="" if number else "bold")
     for name, cell in report.facts.items():
@@ -55,12 +58,9 @@ def print_report(report: "ReportDocument", translate: "Translate", *, with_table
         out.print(printable(format_cell(note, translate)), style="yellow")
     for table in report.tables:
         if with_tables and table.rows and not table.detailed:
-            heads = zip(
-                (printable(report.title(n, translate)) for n in table.columns), table.numeric_columns, strict=True
-            )
-            grid = Table(
-                *(Column(head, justify="right" if n else "left") for head, n in heads), box=None, pad_edge=False
-            )
+            grid = Table(box=None, pad_edge=False)
+            for name, is_numeric in zip(table.columns, table.numeric_columns, strict=True):
+                grid.add_column(printable(report.title(name, translate)), justify="right" if is_numeric else "left")
             for row in table.rows:
                 grid.add_row(*(printable(format_cell(cell, translate)) for cell in row))
             out.print(f"\n{report.title(table.name, translate)}", style="bold")

@@ -1,4 +1,4 @@
-"""`station prove`."""
+"""The command `station prove`."""
 
 import logging
 import tempfile
@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 from rich.progress import Progress
+from typer import Option
 
 from station.cli.shared.options import JsonOption
 from station.cli.shared.output import CHECK_FAILED, console, print_json
@@ -17,16 +18,35 @@ _PARTS_PER_FAULT = 100
 
 
 def prove(
-    quick: Annotated[bool, typer.Option("--quick", help="Each short kind of fault once, in half a minute.")] = False,
-    parts: Annotated[int | None, typer.Option(min=10, max=10_000_000, help="At least this many; 10,000.")] = None,
-    faults: Annotated[int | None, typer.Option(min=0, max=100_000, help="By default, one for every 100 parts.")] = None,
-    stations: Annotated[int, typer.Option(min=1, max=16, help="How many share the parts, side by side.")] = 2,
-    interval_ms: Annotated[int, typer.Option(min=25, max=200, help="Between parts. Raise it on a slow PC.")] = 50,
-    seed: Annotated[int, typer.Option(min=0, max=2**32)] = 0,
-    report: Annotated[Path | None, typer.Option(help="By default a new file here, named for the time.")] = None,
+    quick: Annotated[
+        bool, Option("--quick", help="Inject each short kind of fault once, in about half a minute.")
+    ] = False,
+    parts: Annotated[
+        int | None, Option(min=10, max=10_000_000, help="The smallest number of parts to run.", show_default="10,000")
+    ] = None,
+    faults: Annotated[
+        int | None, Option(min=0, max=100_000, help="The number of faults to inject.", show_default="one per 100 parts")
+    ] = None,
+    stations: Annotated[
+        int, Option(min=1, max=16, help="The number of stations that run side by side and share the parts.")
+    ] = 2,
+    interval_ms: Annotated[
+        int, Option(min=25, max=200, help="The time between two parts, in ms. Raise it on a slow PC.")
+    ] = 50,
+    seed: Annotated[
+        int, Option(min=0, max=2**32, help="The random seed for the parts and the order of the faults.")
+    ] = 0,
+    report: Annotated[
+        Path | None, Option(help="Write the report to this file.", show_default="proof-DATE-TIME.md")
+    ] = None,
     json: JsonOption = False,
 ) -> None:
-    """Prove from the PLC's side that no fault passes a part: real stations, simulated devices, a storm of faults."""
+    """Test that no fault makes the station accept a bad part.
+
+    Real stations run with simulated devices while faults are injected. A simulated PLC checks every verdict.
+
+    The exit code is 1 if the test fails.
+    """
     from station.app.logs.setup import log_to_stderr
     from station.prove.proof import ProofPlan, run_proof
     from station.prove.report import ProofReport
@@ -37,7 +57,7 @@ def prove(
         faults = _QUICK_FAULTS if quick else parts // _PARTS_PER_FAULT
     plan = ProofPlan.drawn(parts, faults, stations, seed, interval_ms)
     report = report or Path(time.strftime("proof-%Y%m%d-%H%M%S.md"))
-    # A place that cannot be written must not come to light only after the run.
+    # Find out now, and not after a long run, if the report cannot be written.
     report.open("ab").close()
     started = time.perf_counter()
     with (

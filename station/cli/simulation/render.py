@@ -1,29 +1,31 @@
-"""`station render`."""
+"""The command `station render`."""
 
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from rich.progress import track
+from typer import Argument, Option
 
 from station.cli.shared.options import FIRST_EXAMPLE, RecipeOption
 from station.cli.shared.output import console, print_lines
 from station.domain.errors import InputError
 
-_LEAST_PX, _MOST_PX = 256, 8192
+_MIN_PX, _MAX_PX = 256, 8192
 
 
 def render(
-    folder: Annotated[Path, typer.Argument(help="A new or empty folder. Each part takes up to 5 MB.")],
+    folder: Annotated[Path, Argument(help="A new or empty folder. Each part takes up to 5 MB.")],
     recipe: RecipeOption = FIRST_EXAMPLE,
-    parts: Annotated[int, typer.Option(min=1, max=10_000)] = 20,
-    seed: Annotated[int, typer.Option(min=0, help="A model's card names the seeds that it has seen.")] = 0,
+    parts: Annotated[int, Option(min=1, max=10_000, help="The number of parts. Every second one is defective.")] = 20,
+    seed: Annotated[
+        int, Option(min=0, help="The random seed. A model's card lists the seeds that it was trained on.")
+    ] = 0,
     targets: Annotated[
         tuple[int, int] | None,
-        typer.Option(metavar="WIDTH HEIGHT", help="Write the four calibration targets instead, of this size."),
+        Option(metavar="WIDTH HEIGHT", help="Draw the four calibration targets instead, with this size in pixels."),
     ] = None,
 ) -> None:
-    """Write rendered parts of a shipped recipe, with masks and labels; or calibration targets."""
+    """Draw artificial parts for one of the example recipes, with their masks and labels."""
     if targets:
         _render_targets(folder, targets)
         return
@@ -36,8 +38,8 @@ def render(
 
 
 def _render_targets(folder: Path, size: tuple[int, int]) -> None:
-    if not all(_LEAST_PX <= side <= _MOST_PX for side in size):
-        raise InputError(f"--targets: each side must be from {_LEAST_PX} to {_MOST_PX} pixels")
+    if not all(_MIN_PX <= side <= _MAX_PX for side in size):
+        raise InputError(f"--targets: each side must be from {_MIN_PX} to {_MAX_PX} pixels")
     from station.sim.calibration_targets import write_calibration_targets
 
     pitch_mm = write_calibration_targets(folder, size)
