@@ -72,9 +72,8 @@ def test_the_heartbeat_tells_a_start_that_works_or_waits_from_one_that_hangs(mon
 
 def test_a_line_with_a_stuck_thread_is_not_healthy_but_one_with_a_slow_disk_is(monkeypatch):
     monkeypatch.setattr("faulthandler.dump_traceback_later", Mock())
-    controller, inspector, recorder = Mock(), Mock(stuck_ms=0), Mock(stuck_ms=60_000)
-    controller.readiness.camera_recipe.recipe.deadline_ms = 100
-    watchdog = Watchdog(controller, [inspector], recorder, time.time)
-    assert watchdog.look()
+    inspector, recorder = Mock(stuck_ms=0), Mock(stuck_ms=60_000)
+    watchdog = Watchdog(Mock(), [inspector], recorder, time.time)
+    assert watchdog.check(deadline_ms=100)
     inspector.stuck_ms = 101 + WATCHDOG_STUCK_MS
-    assert not watchdog.look()
+    assert not watchdog.check(deadline_ms=100)

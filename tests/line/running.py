@@ -73,7 +73,7 @@ class Rig:
         self.on_loop(lambda: self.endpoint.take_block(self.block))
 
     def arm(self):
-        self.write(run=self.on_loop(lambda: self.endpoint.readiness.memory.state.run) + 1, trigger=0)
+        self.write(run=self.on_loop(lambda: self.endpoint.controller.readiness.memory.state.run) + 1, trigger=0)
 
     def trigger(self, scene=GOOD):
         self.scene = scene

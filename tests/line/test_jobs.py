@@ -19,17 +19,17 @@ MASTERS = {"interval_minutes": 60, "parts": [{"name": name, "verdict": name} for
 
 
 def run_job(bench, result, **job):
-    number = bench.line.start_job(StartJob(**job))
+    number = bench.line.jobs.start(StartJob(**job))
     bench.shoot()
-    bench.tracker.judged(number, result, {})
-    bench.tracker.recorded(number)
+    bench.inspected(number, result)
+    bench.committed(number)
     return bench.records[-1]
 
 
 def refusal(bench, **job):
     before = len(bench.exposures), len(bench.records)
     with pytest.raises(OperationError) as refused:
-        bench.line.start_job(StartJob(**job))
+        bench.line.jobs.start(StartJob(**job))
     assert (len(bench.exposures), len(bench.records)) == before
     return refused.value.code
 
@@ -54,13 +54,13 @@ def test_a_part_id_that_no_record_should_hold_is_refused(part):
 
 def test_a_job_runs_until_its_accept_is_on_the_disk_and_is_rejected_if_that_is_late():
     bench = Bench()
-    number = bench.line.start_job(StartJob())
+    number = bench.line.jobs.start(StartJob())
     bench.shoot()
-    bench.tracker.judged(number, GOOD, {})
-    assert bench.line.job_running and refusal(bench) == "busy"
+    bench.inspected(number, GOOD)
+    assert bench.line.jobs.is_running and refusal(bench) == "busy"
     bench.now += 60_000
-    bench.tracker.recorded(number)
-    assert not bench.line.job_running
+    bench.committed(number)
+    assert not bench.line.jobs.is_running
     assert [(each.sent, each.sent_reason) for each in bench.records] == [(Verdict.REJECT, Reason.DEADLINE)]
 
 
@@ -80,7 +80,7 @@ def test_no_job_fires_a_wired_camera():
 
 
 @pytest.mark.parametrize(
-    "bar",
+    "block",
     [
         lambda bench: bench.readiness.hold("maintenance1"),
         lambda bench: bench.readiness.stop(Reason.DRIFT, "drifted"),
@@ -91,8 +91,8 @@ def test_no_job_fires_a_wired_camera():
         ),
     ],
 )
-def test_what_bars_a_trigger_bars_a_job(blocking_fault):
-    blocking_fault(bench := Bench())
+def test_what_blocks_a_trigger_blocks_a_job(block):
+    block(bench := Bench())
     assert refusal(bench) == "not_ready"
 
 
@@ -127,8 +127,8 @@ def test_jobs_count_towards_the_rework_limit_and_the_stops():
 @pytest.mark.parametrize("steps_done", range(3))
 def test_a_plc_that_arms_in_mid_job_ends_it_and_sees_nothing_of_it(steps_done):
     bench = Bench()
-    number = bench.line.start_job(StartJob(part="99"))
-    steps = [bench.shoot, lambda: bench.tracker.judged(number, GOOD, {}), lambda: bench.tracker.recorded(number)]
+    number = bench.line.jobs.start(StartJob(part="99"))
+    steps = [bench.shoot, lambda: bench.inspected(number, GOOD), lambda: bench.committed(number)]
     for step in steps[:steps_done]:
         step()
     bench.write(run=1)
@@ -136,7 +136,7 @@ def test_a_plc_that_arms_in_mid_job_ends_it_and_sees_nothing_of_it(steps_done):
     for step in steps[steps_done:]:
         step()
     assert bench.status.ready and (bench.shown, bench.status.exposed) == ([], 0)
-    bench.tracker.judged(bench.shoot(), BAD, {})
+    bench.inspected(bench.shoot(), BAD)
     assert bench.shown == [(1, Verdict.REJECT, Reason.DEFECT)]
     assert (bench.records[0].sent, bench.records[0].sent_reason) == (Verdict.NONE, Reason.RUN_ENDED)
 
@@ -144,9 +144,9 @@ def test_a_plc_that_arms_in_mid_job_ends_it_and_sees_nothing_of_it(steps_done):
 @pytest.mark.parametrize("steps_done", range(3))
 def test_an_aborted_job_is_never_accepted(steps_done):
     bench = Bench()
-    number = bench.line.start_job(StartJob(meas_id="m1"))
-    steps = [bench.shoot, lambda: bench.tracker.judged(number, GOOD, {}), lambda: bench.tracker.recorded(number)]
-    steps.insert(steps_done, lambda: bench.line.end_job(abort=True))
+    number = bench.line.jobs.start(StartJob(meas_id="m1"))
+    steps = [bench.shoot, lambda: bench.inspected(number, GOOD), lambda: bench.committed(number)]
+    steps.insert(steps_done, lambda: bench.line.jobs.end(abort=True))
     for step in steps:
         step()
     assert [(each.sent, each.meas_id) for each in bench.records] == [(Verdict.NONE, "m1")]
@@ -161,7 +161,7 @@ def test_a_client_that_keeps_asking_changes_no_gate(seed):
             chance.choice([world.restart_station, lambda: world.restart_plc(0), lambda: None])()
             for _ in range(chance.randrange(40, 300)):
                 with suppress(OperationError):
-                    jobs += bool(asking and world.line.start_job(StartJob(part=str(world.now // 100 % 2**32))))
+                    jobs += bool(asking and world.line.jobs.start(StartJob(part=str(world.now // 100 % 2**32))))
                 world.run(5)
         assert not world.harms and bool(jobs) == asking
         return [(part.part_id, part.gate) for part in world.gated]

@@ -19,17 +19,11 @@ from station.store.records.record_store import RecordStore
 from tests.line.running import BAD, OPERATOR, running, write_station
 from tests.line.test_recalibrating import MASTERS
 from tests.line.tracking import bench as benches
-from tests.line.tracking.bench import Bench
+from tests.line.tracking.bench import armed_bench
 from tests.store.backup.test_backup import spare_of
 
 STOPS = {"rejects_in_a_row": 3, "reject_rate": {"percent": 50, "parts": 8}}
 LOST = replace(benches.BAD, reason=Reason.MODEL_FAILED)
-
-
-def armed(**setting):
-    bench = Bench(**setting)
-    bench.write(run=bench.memory.run + 1)
-    return bench
 
 
 @settings(max_examples=12, deadline=None, derandomize=True)
@@ -40,13 +34,13 @@ def armed(**setting):
 )
 def test_a_line_that_restarts_stops_at_the_same_parts_as_one_that_does_not(tmp_path_factory, events):
     file = tmp_path_factory.mktemp("records") / "records.sqlite"
-    steady, restarted = armed(stops=STOPS), armed(stops=STOPS)
+    steady, restarted = armed_bench(stops=STOPS), armed_bench(stops=STOPS)
     for event in events:
         if event == "restart":
             store = RecordStore(file)
             store.write(restarted.entries)
             counted = store.counted_parts(parts_needed_for_stops(steady.readiness.loaded_recipe.recipe.stops))
-            restarted = armed(stops=STOPS, memory=store.retained_state(), counted=counted)
+            restarted = armed_bench(stops=STOPS, memory=store.retained_state(), counted=counted)
             store.close()
         else:
             for bench in (steady, restarted):
@@ -58,8 +52,8 @@ def test_a_line_that_restarts_stops_at_the_same_parts_as_one_that_does_not(tmp_p
 
 
 def test_a_restart_with_another_version_begins_the_counts_again():
-    memory, counted = armed(stops=STOPS).memory, [(Verdict.REJECT, Reason.DEFECT)] * 2
-    bench = armed(stops={"rejects_in_a_row": 2}, memory=memory, counted=counted)
+    memory, counted = armed_bench(stops=STOPS).memory, [(Verdict.REJECT, Reason.DEFECT)] * 2
+    bench = armed_bench(stops={"rejects_in_a_row": 2}, memory=memory, counted=counted)
     assert bench.status.ready and bench.memory.count_number > memory.count_number
 
 
@@ -71,17 +65,17 @@ def test_a_restart_keeps_the_parts_that_have_drifted():
         replace(benches.GOOD, image_metrics=(ImageMetrics("top", "face", 130, 5, 0, 0),)),
         ReleaseStatus(limits=(limit,)),
     )
-    bench = armed(release_status=release_status)
+    bench = armed_bench(release_status=release_status)
     for _ in range(DRIFT_PARTS_IN_A_ROW - 1):
         bench.now += 61_000
         bench.write()
         bench.run_part(bright)
     for limits, fault in (((limit.model_copy(update={"high": 121}),), 0), ((limit,), Reason.DRIFT)):
-        again = armed(release_status=ReleaseStatus(limits=limits), memory=bench.memory)
+        again = armed_bench(release_status=ReleaseStatus(limits=limits), memory=bench.memory)
         again.run_part(bright)
         assert (again.status.fault or 0) == fault
     again.readiness.reset()
-    again = armed(release_status=release_status, memory=again.memory)
+    again = armed_bench(release_status=release_status, memory=again.memory)
     again.run_part(bright)
     assert again.status.ready
 

@@ -29,10 +29,6 @@ class Line(Bench):
         self.context, self.store = context, RecordStore(context.database)
         super().__init__(memory)
 
-    def ended(self, part, frames):
-        if part.is_recorded:
-            self.record(part.record())
-
     def stored(self):
         self.store.write(self.entries)
         self.entries.clear()
@@ -56,8 +52,8 @@ class Belt:
             if writes:
                 line.line.take_block(self.twins.plc.block(int(line.now)))
             while line.exposures:
-                line.tracker.judged(number := line.shoot(), judged or GOOD, {})
-                line.tracker.recorded(number)
+                line.inspected(number := line.shoot(), judged or GOOD)
+                line.committed(number)
             self.status = line.status if reads else self.status
 
 
@@ -119,9 +115,9 @@ def test_a_refusal_that_comes_before_the_verdict_is_kept(context):
     line.write(run=1)
     line.trigger(5)
     line.write(refusal=2 * REPORT_RANGE + 1)
-    line.tracker.judged(number := line.shoot(), GOOD, {})
+    line.inspected(number := line.shoot(), GOOD)
     line.stored()
-    line.tracker.recorded(number)
+    line.committed(number)
     assert line.stored()[5].outcome == "fault"
 
 

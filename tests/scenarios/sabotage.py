@@ -11,8 +11,9 @@ from functools import wraps
 from station.devices.cameras.basler.driver import BaslerCamera
 from station.domain.plc_interface import StationState
 from station.domain.result import Verdict
-from station.line.tracking.controller import LineController
-from station.line.tracking.part_tracker import PartTracker
+from station.line.tracking import part_tracker
+from station.line.tracking.events import LightChecked
+from station.line.tracking.plc_handshake import PlcHandshake
 from station.line.workers.light_worker import LightWorker
 from station.line.workers.record_writer import RecordWriter
 from station.line.workers.repeated_frames import FrameHistory
@@ -71,29 +72,28 @@ def times_frames_by_arrival():
 
 @sabotaged
 def trusts_its_light():
-    yield LightWorker, "_confirm", lambda lamp, part, _: lamp._lit(part.number, "ring", None)
+    yield LightWorker, "_check", lambda light, part, _: light._events.put(LightChecked(part.number, "ring", None))
 
 
 @sabotaged
 def stays_ready_and_records_no_rejects():
-    state, record = LineController.state, RecordWriter.record
+    state, record = PlcHandshake.state, RecordWriter.record
 
-    def hide_faults(line):
-        return StationState.READY if line._armed and not line.readiness._pauses else StationState.UNARMED, state(line)[
-            1
-        ]
+    def hide_faults(handshake, readiness):
+        is_ready = handshake.armed_run and not readiness._pauses
+        return StationState.READY if is_ready else StationState.UNARMED, state(handshake, readiness)[1]
 
     def skip_rejects(recorder, entry):
         if not (isinstance(entry, PartRecord) and entry.sent == Verdict.REJECT):
             record(recorder, entry)
 
-    yield LineController, "state", hide_faults
+    yield PlcHandshake, "state", hide_faults
     yield RecordWriter, "record", skip_rejects
 
 
 @sabotaged
 def accepts_before_the_commit():
-    yield PartTracker, "_needs_record", lambda *_: False
+    yield part_tracker, "_needs_commit", lambda *_: False
 
 
 @sabotaged

@@ -12,17 +12,19 @@ from station.app.line_process import create_devices, run_line
 from station.config.cameras import CameraConfig
 from station.config.station_file import StationContext
 from station.devices.cameras.basler.driver import BaslerCamera
-from station.domain.plc_interface import CommandOutcome, PlcBlock, PlcCommand
+from station.domain.plc_interface import CommandOutcome, PlcCommand
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
-from station.line.tracking.part import Part
-from station.line.workers.camera_worker import CameraWorker, Outlets
+from station.line.tracking.events import FramesCaptured
+from station.line.tracking.part import Part, PartIdentity
+from station.line.workers.camera_worker import CameraWorker
 from station.sim.cameras.camera import SimulatedCamera
 from station.sim.cameras.noise import with_noise
 from station.sim.demo.unattended import free_port
 from station.sim.lights.controller import simulated_lights
 from tests.kit import eventually, json_lines, plate, station, view_of, write_recipe
 from tests.line.tracking.bench import loaded_recipe_of
+from tests.line.workers.event_list import EventList
 from tests.scenarios.running import Panel, write_station
 
 PATIENT = {"deadline_ms": 3000, "span_ms": 1100, "interval_ms": 2000}
@@ -150,16 +152,18 @@ def test_the_demo_simulates_a_recipes_lights(tmp_path):
 
 
 def test_parts_queued_behind_a_lost_frame_do_not_hide_its_fault():
-    reports, captures = [], []
-    outlets = Outlets(lambda _, capture: captures.append(capture), print, lambda _, fault: reports.append(fault))
+    events = EventList()
     camera = SimulatedCamera("ace_usb", "main", lambda _: GOOD, (256, 192))
     config, loaded_recipe = CameraConfig(transport="emulator", serial="main"), loaded_recipe_of(deadline_ms=50)
-    shooter = CameraWorker("main", lambda: BaslerCamera(config, camera.connect), [], outlets, wired=False)
-    shooter.prepare(loaded_recipe.recipe)
+    worker = CameraWorker("main", lambda _: BaslerCamera(config, camera.connect), [], events, wired=False)
+    worker.prepare(loaded_recipe.recipe)
     camera.lose_next_frame()
     for number in (1, 2):
-        shooter.expose(Part(number, PlcBlock(), loaded_recipe, 0))
-    shooter.start()
-    assert shooter.stop(10)
-    assert [capture.fault.reason for capture in captures] == [Reason.FRAME_MISSING, Reason.CAMERA_LOST]
-    assert reports[-1].reason == Reason.FRAME_MISSING
+        worker.take_frames(Part(number, PartIdentity(), loaded_recipe, 0))
+    worker.start()
+    assert worker.stop(10)
+    assert [event.capture.fault.reason for event in events.of(FramesCaptured)] == [
+        Reason.FRAME_MISSING,
+        Reason.CAMERA_LOST,
+    ]
+    assert events.faults[-1].reason == Reason.FRAME_MISSING

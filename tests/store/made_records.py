@@ -14,6 +14,7 @@ from station.store.records.record_store import RecordStore
 from station.store.records.timeline import RUNNING_TIME_INTERVAL_S
 from station.system.clock import now_ms
 from tests.line.tracking.bench import GOOD, loaded_recipe_of
+from tests.line.workers.event_list import EventList
 
 DAY = 86_400
 NOON = datetime(2025, 3, 31, 12, tzinfo=UTC).timestamp()
@@ -42,7 +43,7 @@ class Session:
         self.clock_error = 0
         self.store = RecordStore(context.database, time_of_day=self.time_of_day, monotonic=lambda: self.now)
         self.store.write([])
-        self.recorder = recorder = RecordWriter(self.store, lambda number: None, lambda fault: None)
+        self.recorder = recorder = RecordWriter(self.store, EventList())
         recorder.submit = lambda job: job()
         self.retention = RetentionWorker(context, self.store, recorder, self.time_of_day)
 

@@ -32,11 +32,10 @@ class CaptureSession:
         self.running = True
 
     def add(self, part: Part, frames: Mapping[str, Array], stamp: str) -> None:
-        assert part.offered
-        if part.offered[1] == Reason.CAPTURED:
+        if part.finished.reason == Reason.CAPTURED:
             self.writer.offer(frames, record_key(stamp, part.number))
         elif not self.writer.progress.is_done:
-            self.writer.miss(part.offered[1].meaning)
+            self.writer.miss(part.finished.reason.meaning)
 
     async def stop_writer(self) -> None:
         await asyncio.to_thread(self.writer.stop, _STOP_TIMEOUT_S)

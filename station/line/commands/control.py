@@ -16,6 +16,7 @@ from station.domain.status import STATION_ACTOR, Actor, LineStatus, MasterCheckO
 from station.line.calibration import Calibrator
 from station.line.capture.session import CaptureSession, recipe_for_capture
 from station.line.commands.capture import BeginCapture
+from station.line.commands.job_adapter import JobAdapter
 from station.line.commands.master_check_log import MasterCheckLog
 from station.line.commands.status import build_status
 from station.line.recipes.switching import RecipeSwitcher
@@ -23,6 +24,7 @@ from station.line.tracking.controller import LineController
 from station.line.tracking.master_check import MasterCheckProgress
 from station.line.workers.audit_writer import MAX_WAITING, AuditWriter
 from station.line.workers.device_set import DeviceSet
+from station.line.workers.event_queue import EventQueue
 from station.line.workers.record_writer import RecordWriter
 from station.store.audit.audit_database import write_audit_entry
 from station.store.records.entries import RetainedState
@@ -56,6 +58,7 @@ class LineControl:
         device_set: DeviceSet,
         *,
         record_writer: RecordWriter,
+        events: EventQueue,
         stamp: str,
         spawn: Callable[[Coroutine[None, None, None]], object],
     ) -> None:
@@ -64,6 +67,7 @@ class LineControl:
         self.audit_writer = AuditWriter()
         self.master_log = MasterCheckLog(context, self.audit_writer)
         self.calibrator = Calibrator(context, device_set)
+        self.jobs = JobAdapter(controller, events)
         self.record_key = partial(record_key, stamp)
         self.turn_lock = asyncio.Lock()
         self.capture: CaptureSession | None = None

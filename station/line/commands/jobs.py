@@ -39,7 +39,7 @@ class StartJob(Request[str]):
 
     async def handle(self, line: "LineControl", actor: Actor) -> str:
         line.require_audit_trail()
-        key = line.record_key(line.controller.start_job(self))
+        key = line.record_key(line.jobs.start(self))
         line.audit(actor, "job.start", None, {"part": self.part, "record": key})
         await line.wait_until_saved()
         return key
@@ -52,7 +52,7 @@ class EndJob(Request[LineStatus]):
 
     async def handle(self, line: "LineControl", actor: Actor) -> LineStatus:
         line.require_audit_trail()
-        if line.controller.end_job(abort=self.abort):
+        if line.jobs.end(abort=self.abort):
             line.audit(actor, "job.abort" if self.abort else "job.stop", None, None)
-        await line.wait_while(lambda: line.controller.job_running)
+        await line.wait_while(lambda: line.jobs.is_running)
         return await line.status_when_saved()

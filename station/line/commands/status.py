@@ -66,7 +66,7 @@ def build_status(line: "LineControl") -> LineStatus:
         held_by=line.held_by or None,
         calibrating=readiness.calibrating,
         last_part=line.last_part[0] if line.last_part else None,
-        job_running=line.controller.job_running,
+        job_running=line.jobs.is_running,
     )
 
 

@@ -1,33 +1,21 @@
-"""The line's side of the PLC interface: runs, triggers and commands. It does no I/O and is handed its clocks."""
+"""The line's logic as a whole. It connects the PLC handshake, the part tracker and the line's readiness."""
 
 import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 
-from station.domain.errors import Fault, OperationError
-from station.domain.frame import CameraFrames, Frame
-from station.domain.plc_interface import (
-    CLOCK_RANGE,
-    NO_CHECK,
-    TRIGGER_RANGE,
-    CommandOutcome,
-    PlcBlock,
-    PlcCommand,
-    StationBlock,
-    StationState,
-    clock_difference,
-)
+from station.domain.errors import Fault
+from station.domain.frame import CameraFrames
+from station.domain.plc_interface import PlcCommand, StationBlock, StationState
 from station.domain.reasons import Reason
-from station.domain.result import InspectionResult, Verdict
-from station.line.commands.jobs import StartJob
-from station.line.tracking.events import Ports
-from station.line.tracking.part import Part
+from station.domain.result import Verdict
+from station.line.tracking import events
+from station.line.tracking.events import Action, FinishPart, LineEvent, RunCommand, TakeFrames, WriteRecord
+from station.line.tracking.part import PartIdentity
 from station.line.tracking.part_tracker import PartTracker
-from station.line.tracking.plc_refusals import PlcRefusalReader
-from station.line.tracking.readiness import Readiness, ReleaseStatus
-from station.line.tracking.retained_memory import RetainedMemory
+from station.line.tracking.plc_handshake import PlcHandshake
+from station.line.tracking.readiness import Readiness, ReadinessListener, ReleaseStatus
 from station.line.tracking.stops import ReworkCounter
 from station.line.tracking.wired_triggers import AnnouncedTrigger, WiredTriggerMatcher
 from station.recipe.loading import LoadedRecipe
@@ -35,15 +23,15 @@ from station.store.records.entries import RecordGap, RetainedState
 
 log = logging.getLogger(__name__)
 
-CLOCK_MEMORY_MS = 1000
-HEARTBEAT_MS = 100
+_STORE_FAULTS = (Reason.STORE_FAILED, Reason.STORE_STALLED, Reason.RECORDS_DAMAGED, Reason.STORE_LOCKED)
 
 
 @dataclass(frozen=True)
 class LineSetup:
-    """What the line starts from. `verdicts` are the last ones offered, by part ID and oldest first.
+    """What the line's logic starts from.
 
-    `counted` are the last parts that count towards a stop, oldest first.
+    `verdicts` are the last verdicts that were sent, with their part IDs. `counted` are the last verdicts that count
+    towards a stop. Both begin with the oldest.
     """
 
     memory: RetainedState
@@ -56,233 +44,159 @@ class LineSetup:
 
 
 class LineController:
-    def __init__(
-        self, loaded_recipe: LoadedRecipe, setting: LineSetup, ports: Ports, clock: Callable[[], float]
-    ) -> None:
-        self._memory = RetainedMemory(setting.memory, ports.record)
-        self.readiness = Readiness(
-            loaded_recipe, setting.release_status, self._memory, (clock, setting.time_of_day), ports.checked
-        )
-        self.readiness.resume_counts(setting.counted)
-        self.tracker = PartTracker(ports, clock, ReworkCounter(setting.verdicts), self._review_drift, self._part_ended)
-        self._edges = {camera: WiredTriggerMatcher(setting.window_ms) for camera in setting.wired_cameras}
-        self._refusals = PlcRefusalReader(ports.record)
-        self._ports = ports
-        self._clock = clock
-        # The run from before a restart counts as seen, so it cannot arm the station again.
-        self._last = PlcBlock(run=setting.memory.run)
-        self._last_taken_ms: float | None = None
-        self._armed = False
-        self._doubt: Fault | None = None
-        self._outcome = CommandOutcome.NONE
-        self._commands = 0
-        self._heartbeat = 0
+    """Takes every event of the running line, and returns the actions that follow from it. It does no I/O."""
 
-    def take_block(self, block: PlcBlock) -> bool:
-        if self._is_stale(block):
-            return False
-        is_first = self._last_taken_ms is None
-        last, self._last, self._last_taken_ms = self._last, block, self._clock()
-        if block.run != last.run:
-            self._begin_run(block.run)
-        elif self._armed:
-            if self._is_new_trigger(block, last):
-                self._trigger(block, skipped=(block.trigger - last.trigger - 1) % TRIGGER_RANGE)
-            if block.command_number != last.command_number:
-                self._command(block)
-            if block.refusal != last.refusal:
-                self._refusals.take(block.refusal)
-        elif self._is_new_trigger(block, last) and not is_first:
-            self._ports.record(
-                RecordGap(1, f"trigger {block.trigger} of run {block.run} came while the station was unarmed")
-            )
-        return True
+    def __init__(
+        self, loaded_recipe: LoadedRecipe, setup: LineSetup, listener: ReadinessListener, clock: Callable[[], float]
+    ) -> None:
+        self.clock = clock
+        self.readiness = Readiness(
+            loaded_recipe, setup.release_status, setup.memory, listener, clock, setup.time_of_day
+        )
+        self.readiness.resume_counts(setup.counted)
+        self.handshake = PlcHandshake(setup.memory.run)
+        self.tracker = PartTracker()
+        self.wired_cameras = {camera: WiredTriggerMatcher(setup.window_ms) for camera in setup.wired_cameras}
+        self._reworks = ReworkCounter(setup.verdicts)
+
+    def handle(self, event: LineEvent) -> list[Action]:
+        match event:
+            case events.BlockReceived():
+                return self._take_block(event)
+            case events.PartTriggered():
+                return self._start_part(event.identity)
+            case events.WiredFramesCaptured():
+                return self._match_wired(event.capture.camera, event.capture)
+            case events.FramesCaptured() | events.LightChecked() | events.RecordCommitted():
+                return self._track(event)
+            case events.PartInspected():
+                return self._track(self._apply_line_limits(event))
+            case events.TimePassed():
+                return self._check_time()
+            case _:
+                return self._handle_line_change(event)
+
+    def _handle_line_change(self, event: events.LineChange) -> list[Action]:
+        match event:
+            case events.RunChanged():
+                self.readiness.memory.update(run=event.run)
+                return self._end_parts(Fault(Reason.RUN_ENDED, f"the PLC changed to run {event.run}"))
+            case events.RunEnded():
+                self.handshake.disarm()
+                return self._end_parts(event.fault)
+            case events.FaultChanged():
+                return self._set_fault(event.source, event.fault)
+            case events.DiskWarningChanged():
+                self.readiness.disk_warning = event.warning
+            case events.CommandFinished():
+                if event.request.command != PlcCommand.RESET:
+                    self.readiness.end_pause()
+                self.handshake.finish_command(event)
+        return []
 
     def status(self) -> StationBlock:
-        self.tick()
-        (state, fault), loaded_recipe = self.state(), self.readiness.loaded_recipe
-        seconds_left = self.readiness.masters.seconds_left
-        return StationBlock(
-            run=self._last.run if self._armed else 0,
-            plc_clock=self._last.clock,
-            clock=round(self._clock()) % CLOCK_RANGE,
-            heartbeat=self._heartbeat,
-            state=state,
-            ready=self._armed and state in (StationState.READY, StationState.CAPTURING),
-            fault=fault.reason if fault else 0,
-            recipe=loaded_recipe.recipe.number,
-            exposed=self.tracker.last_exposed,
-            checksum=loaded_recipe.checksum,
-            command_number=self._last.command_number,
-            outcome=self._outcome if self._armed else CommandOutcome.NONE,
-            check_in=NO_CHECK if seconds_left is None else min(seconds_left, NO_CHECK - 1),
-            notice=self.readiness.notice()[0],
-            results=self.tracker.results,
-        )
+        return self.handshake.station_block(self.readiness, self.clock())
 
     def state(self) -> tuple[StationState, Fault | None]:
-        state, fault = self.readiness.state()
-        if state in (StationState.READY, StationState.CHANGING):
-            return state if self._armed else StationState.UNARMED, self._doubt
-        return state, fault or self._doubt
-
-    @property
-    def job_running(self) -> bool:
-        return not self._armed and not self.tracker.is_empty
-
-    def start_job(self, job: StartJob) -> int:
-        """The part's number. A PLC that arms meanwhile ends the job, as it does any part in flight."""
-        self.tick()
-        self._require_free()
-        self.readiness.require_fit(job)
-        part = self._admit(PlcBlock(part_id=job.part_id, serial=job.part))
-        part.meas_id = job.meas_id
-        return part.number
-
-    def end_job(self, *, abort: bool) -> bool:
-        """Whether one was running. A PLC's parts are never a client's to end."""
-        self._require_no_plc()
-        was_running = self.job_running
-        if abort:
-            self.tracker.drop_all(Fault(Reason.RUN_ENDED, "the job was aborted"))
-        return was_running
-
-    def tick(self) -> None:
-        self.tracker.expire()
-        self.readiness.masters.tick()
-        for camera, edges in self._edges.items():
-            if strays := edges.drop_strays(self._clock()):
-                self._ports.record(
-                    RecordGap(strays, f"camera {camera} saw an edge that the PLC did not announce in time")
-                )
-        if not self._is_hung():
-            self._heartbeat = int(self._clock() // HEARTBEAT_MS) % 2**16
-
-    def edge(self, capture: CameraFrames) -> None:
-        """A wired camera's shots, which belong to no part yet."""
-        if self._armed:
-            self._pair(capture.camera, capture)
-
-    def set_condition(self, source: str, fault: Fault | None) -> None:
-        """A device reports its trouble, or that it has none."""
-        faults = self.readiness.faults
-        known = faults.get(source)
-        if fault is None:
-            if faults.pop(source, None):
-                log.info("%s: works again", source)
-                self.note_devices_set_up()
-            return
-        faults[source] = fault
-        if known is None or known.reason != fault.reason:
-            log.warning("%s: fault %d, %s. %s", source, fault.reason, fault.detail, fault.reason.remedy)
-        if fault.reason in (Reason.STORE_FAILED, Reason.STORE_STALLED, Reason.RECORDS_DAMAGED, Reason.STORE_LOCKED):
-            self.tracker.store_failed(fault)
+        return self.handshake.state(self.readiness)
 
     def note_devices_set_up(self) -> None:
-        """A camera that was opened or set up anew may have started its counter again."""
+        """A camera that was opened or set up again may have restarted its trigger counter."""
         self.readiness.invalidate_earlier_frames()
-        for edges in self._edges.values():
-            edges.restart()
+        for matcher in self.wired_cameras.values():
+            matcher.restart()
 
-    def disarm(self, fault: Fault) -> None:
-        """Withdraw the echo until the PLC arms again."""
-        self._armed = False
-        self.tracker.drop_all(fault)
-        for edges in self._edges.values():
-            edges.clear()
+    def _take_block(self, event: events.BlockReceived) -> list[Action]:
+        actions = self._check_time()
+        for content in self.handshake.take_block(event.block, self.clock()):
+            if isinstance(content, RunCommand) and content.command != PlcCommand.RESET:
+                # The PLC's very next trigger may be the new product, a calibration target or a master part.
+                self.readiness.begin_pause()
+            actions += [content] if isinstance(content, RunCommand | WriteRecord) else self.handle(content)
+        return actions
 
-    def _require_no_plc(self) -> None:
-        is_heard = self._last_taken_ms is not None and self._clock() - self._last_taken_ms <= CLOCK_MEMORY_MS
-        # A PLC that has lost its echo still feeds parts, and is about to arm again.
-        if self._armed or (self._last.run and is_heard):
-            raise OperationError("armed", "a PLC is running the station; it gives way by writing run 0")
+    def _start_part(self, identity: PartIdentity) -> list[Action]:
+        readiness, wired = self.readiness, self.wired_cameras
+        actions = self._track(
+            events.PartStarted(identity, readiness.camera_recipe, readiness.purpose, readiness.state()[1])
+        )
+        part = self.tracker.find(self.tracker.parts_started)
+        assert part is not None
+        self.handshake.add_part(part)
+        if not part.is_finished:
+            readiness.masters.feed(part.number)
+        # The wire fires these cameras, also for a rejected part, so their frames must be matched in every case.
+        actions = [action for action in actions if not (isinstance(action, TakeFrames) and action.camera in wired)]
+        for camera in part.loaded_recipe.recipe.cameras:
+            if camera in wired:
+                actions += self._match_wired(camera, AnnouncedTrigger(identity.trigger, part.triggered_ms, part.number))
+        self.handshake.update_exposed()
+        return actions
 
-    def _require_free(self) -> None:
-        self._require_no_plc()
-        if wired := [camera for camera in self.readiness.camera_recipe.recipe.cameras if camera in self._edges]:
-            raise OperationError("wired", f"camera {wired[0]} is triggered by wire")
-        if self.job_running:
-            raise OperationError("busy", "the last job is still running")
+    def _track(self, event: events.TrackerEvent) -> list[Action]:
+        """Pass an event to the tracker. The verdict of each part that it finishes is sent and counted here."""
+        actions = self.tracker.handle(event, self.clock())
+        for part in [action.part for action in actions if isinstance(action, FinishPart)]:
+            actions += self.handshake.send_result(part)
+            self._reworks.add(part.identity.part_id, part.finished.verdict)
+            self.readiness.count_part(part)
+        self.handshake.update_exposed()
+        return actions
 
-    def _is_stale(self, block: PlcBlock) -> bool:
-        """A delayed or repeated request must not undo a newer one. A restarted PLC's clock is taken after a pause."""
-        last = self._last
-        if self._last_taken_ms is None or clock_difference(block.clock, last.clock) >= 0:
-            return False
-        # Even after the pause, a block whose clock and counters both went back is from this run's past.
-        steps_back = (last.trigger - block.trigger, last.command_number - block.command_number)
-        is_past = block.run == last.run and any(0 < step % TRIGGER_RANGE < TRIGGER_RANGE // 2 for step in steps_back)
-        return is_past or self._clock() - self._last_taken_ms <= CLOCK_MEMORY_MS
+    def _apply_line_limits(self, event: events.PartInspected) -> events.PartInspected:
+        """The drift limits and the rework limit can turn a result into a reject. The pipeline knows neither."""
+        part = self.tracker.find(event.part_number)
+        if part is None or part.purpose != "production":
+            return event
+        result = self.readiness.drift.review(event.result)
+        result = self._reworks.review(part.identity.part_id, result, part.loaded_recipe.recipe.stops)
+        return events.PartInspected(part.number, result, event.timings)
 
-    def _is_new_trigger(self, block: PlcBlock, last: PlcBlock) -> bool:
-        return block.trigger != last.trigger
+    def _match_wired(self, camera: str, arrival: AnnouncedTrigger | CameraFrames) -> list[Action]:
+        if not self.handshake.armed_run:
+            return []
+        try:
+            matches = self.wired_cameras[camera].add(arrival)
+        except Fault as fault:
+            log.warning("the station is disarmed: %s. %s", fault.detail, fault.reason.remedy, extra={"fault": fault})
+            self.handshake.disarm(fault)
+            return self._end_parts(fault)
+        actions = []
+        for number, capture in matches:
+            # The wire fires the camera whether or not the station is ready, and before the PLC's block arrives.
+            if capture.first_ms < self.readiness.frames_valid_from_ms:
+                fault = Fault(Reason.NOT_READY, "the camera was triggered before the station was ready")
+                capture = replace(capture, fault=fault)
+            actions += self._track(events.FramesCaptured(number, capture))
+        return actions
+
+    def _check_time(self) -> list[Action]:
+        actions = self._track(events.TimePassed())
+        self.readiness.masters.tick()
+        for camera, matcher in self.wired_cameras.items():
+            if count := matcher.drop_unmatched_frames(self.clock()):
+                cause = f"camera {camera} got a trigger pulse that the PLC did not announce in time"
+                actions.append(WriteRecord(RecordGap(count, cause)))
+        if not self._is_hung():
+            self.handshake.update_heartbeat(self.clock())
+        return actions
 
     def _is_hung(self) -> bool:
         return any(fault.reason == Reason.HUNG for fault in self.readiness.faults.values())
 
-    def _begin_run(self, run: int) -> None:
-        self.disarm(Fault(Reason.RUN_ENDED, f"the PLC went on to run {run}"))
-        self._armed, self._doubt = run != 0, None
-        self._outcome, self._commands = CommandOutcome.NONE, self._commands + 1
-        self._memory.update(run=run)
-        self._refusals.begin_run(run)
-        log.info("armed for run %d" if run else "disarmed by run %d", run)
+    def _end_parts(self, fault: Fault) -> list[Action]:
+        for matcher in self.wired_cameras.values():
+            matcher.clear()
+        return self._track(events.RunEnded(fault))
 
-    def _trigger(self, block: PlcBlock, skipped: int) -> None:
-        if skipped:
-            count = skipped if skipped < TRIGGER_RANGE // 2 else None
-            self._ports.record(RecordGap(count, f"in run {block.run}, the trigger number jumped to {block.trigger}"))
-        self.readiness.masters.tick()
-        self._admit(block)
-
-    def _admit(self, block: PlcBlock) -> Part:
-        readiness = self.readiness
-        part = self.tracker.admit(block, readiness.camera_recipe, readiness.state()[1], readiness.purpose)
-        if not part.offered:
-            readiness.masters.feed(part.number)
-            self._refusals.admitted(part)
-        for camera in part.loaded_recipe.recipe.cameras:
-            if camera in self._edges and self._armed:
-                self._pair(camera, AnnouncedTrigger(block.trigger, part.triggered_ms, part.number))
-            elif not part.offered:
-                self._ports.expose(part, camera)
-        return part
-
-    def _pair(self, camera: str, event: AnnouncedTrigger | CameraFrames) -> None:
-        try:
-            paired = self._edges[camera].add(event)
-        except Fault as doubt:
-            log.warning("disarmed: %s. %s", doubt.detail, doubt.reason.remedy, extra={"fault": doubt})
-            self._doubt = doubt
-            self.disarm(doubt)
-            return
-        for number, capture in paired:
-            # The wire fires the camera whether or not the station is ready, and before the PLC's word arrives.
-            early = Fault(Reason.NOT_READY, "the edge came before the station was ready")
-            is_early = capture.first_ms < self.readiness.since_ms
-            self.tracker.captured(number, replace(capture, fault=early) if is_early else capture)
-
-    def _review_drift(self, result: InspectionResult) -> InspectionResult:
-        return self.readiness.drift.review(result)
-
-    def _part_ended(self, part: Part, frames: Mapping[str, Frame]) -> None:
-        self.readiness.count(part)
-        self._ports.ended(part, frames)
-        self._refusals.ended(part)
-
-    def _command(self, block: PlcBlock) -> None:
-        self._commands += 1
-        if block.command == PlcCommand.NONE or block.command not in list(PlcCommand):
-            self._outcome = CommandOutcome.DONE if block.command == PlcCommand.NONE else CommandOutcome.UNSUPPORTED
-            return
-        # The PLC's very next trigger may be the new product, a target or a master.
-        if pauses := block.command != PlcCommand.RESET:
-            self.readiness.begin_pause()
-        self._outcome = CommandOutcome.BUSY
-        self._ports.obey(PlcCommand(block.command), block.argument, partial(self._obeyed, self._commands, pauses))
-
-    def _obeyed(self, command: int, paused: bool, outcome: CommandOutcome) -> None:
-        if paused:
-            self.readiness.end_pause()
-        if command == self._commands:
-            self._outcome = outcome
+    def _set_fault(self, source: str, fault: Fault | None) -> list[Action]:
+        faults = self.readiness.faults
+        if fault is None:
+            if faults.pop(source, None):
+                log.info("%s: works again", source)
+                self.note_devices_set_up()
+            return []
+        if source not in faults or faults[source].reason != fault.reason:
+            log.warning("%s: fault %d, %s. %s", source, fault.reason, fault.detail, fault.reason.remedy)
+        faults[source] = fault
+        return self._track(events.StoreFailed(fault)) if fault.reason in _STORE_FAULTS else []

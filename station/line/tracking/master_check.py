@@ -1,4 +1,4 @@
-"""Master parts: when a check is due, and whether it passes. No I/O, and both clocks are handed in."""
+"""Master parts: when a check is due, and whether it passes. It does no I/O, and its clocks are passed in."""
 
 import json
 import math
@@ -16,11 +16,11 @@ from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import MasterPart
 from station.system.timestamps import stored_time
 
-_STEP_S = 1
-_NOTE_EVERY_S = 60
+_CLOCK_JUMP_S = 1
+_SAVE_EVERY_S = 60
 _LONG_AGO_S = 1e9
 _SOON_SHARE, _SOON_S = 0.1, 600
-_WHY: dict[MasterCheckCause, str] = {
+_CAUSE_TEXTS: dict[MasterCheckCause, str] = {
     "changeover": "the recipe has changed",
     "calibration": "the camera was calibrated",
     "interval": "the time for the next check has come",
@@ -31,7 +31,7 @@ _WHY: dict[MasterCheckCause, str] = {
 
 @dataclass
 class MasterCheckProgress:
-    """`fed` holds the station's number for each master's part, in the recipe's order. `reports` counts its tellings."""
+    """One master check. `fed` holds the part numbers in the recipe's order. `reports` counts its reports so far."""
 
     actor: Actor
     loaded_recipe: LoadedRecipe
@@ -50,9 +50,10 @@ class MasterCheckProgress:
 
 
 class MasterChecker:
-    """The age of the last good check grows with whichever clock has gone further, so no step can put a check off.
+    """Knows when the next master check is due, and compares each master part's result with the expected one.
 
-    A check is reported as it ends, but a failed one at once and with each later result: the line may not see its end.
+    The age of the last good check follows the faster of the two clocks, so that setting the PC's time cannot delay a
+    check. A check is reported when it ends. A failure is reported at once, because the line may stop before the end.
     """
 
     def __init__(
@@ -65,15 +66,15 @@ class MasterChecker:
         self._memory = memory
         self._clock, self._time_of_day = clocks
         self._report = report
-        self._looked = self._clock() / 1000, self._time_of_day()
-        away_s = self._looked[1] - memory.state.masters_noted
-        self._age_s = memory.state.masters_age_s + (max(0, away_s) if away_s > -_STEP_S else _LONG_AGO_S)
+        self._last_times = self._clock() / 1000, self._time_of_day()
+        stopped_s = self._last_times[1] - memory.state.masters_noted
+        self._age_s = memory.state.masters_age_s + (max(0, stopped_s) if stopped_s > -_CLOCK_JUMP_S else _LONG_AGO_S)
         self._results: tuple[MasterResult, ...] = ()
         self.check: MasterCheckProgress | None = None
-        self.take(loaded_recipe, "changeover")
+        self.use_recipe(loaded_recipe, "changeover")
 
-    def take(self, loaded_recipe: LoadedRecipe, cause: MasterCheckCause) -> None:
-        """A check vouches for one version only."""
+    def use_recipe(self, loaded_recipe: LoadedRecipe, cause: MasterCheckCause) -> None:
+        """A check is valid for one recipe version only."""
         self._loaded_recipe, self._plan = loaded_recipe, loaded_recipe.recipe.masters
         self.failure: str = json.loads(self._memory.state.masters_failures).get(loaded_recipe.name, "")
         before = self._memory.state.masters_for
@@ -97,7 +98,7 @@ class MasterChecker:
     def fault(self) -> Fault | None:
         if self.due == "failed":
             return Fault(Reason.MASTERS_FAILED, self.failure)
-        return Fault(Reason.MASTERS_DUE, _WHY[self.due]) if self.due else None
+        return Fault(Reason.MASTERS_DUE, _CAUSE_TEXTS[self.due]) if self.due else None
 
     @property
     def seconds_left(self) -> int | None:
@@ -113,58 +114,58 @@ class MasterChecker:
     def tick(self) -> None:
         if self._plan is None:
             return
-        before, self._looked = self._looked, (self._clock() / 1000, self._time_of_day())
-        passed_s = self._looked[0] - before[0]
-        step_s = self._looked[1] - before[1] - passed_s
-        # A PC that was suspended looks like a step forward.
-        self._age_s += passed_s + (step_s if step_s > _STEP_S else 0)
-        if abs(step_s) > _STEP_S or self._age_s - self._memory.state.masters_age_s > _NOTE_EVERY_S:
-            self._memory.update(masters_age_s=self._age_s, masters_noted=self._looked[1])
+        before, self._last_times = self._last_times, (self._clock() / 1000, self._time_of_day())
+        passed_s = self._last_times[0] - before[0]
+        jump_s = self._last_times[1] - before[1] - passed_s
+        # A PC that was suspended looks like a jump forward.
+        self._age_s += passed_s + (jump_s if jump_s > _CLOCK_JUMP_S else 0)
+        if abs(jump_s) > _CLOCK_JUMP_S or self._age_s - self._memory.state.masters_age_s > _SAVE_EVERY_S:
+            self._memory.update(masters_age_s=self._age_s, masters_noted=self._last_times[1])
         if not self.due and self.seconds_left == 0:
             self.require_check("interval")
-            self._tell(MasterCheckProgress(STATION_ACTOR, self._loaded_recipe), "overdue")
+            self._send_report(MasterCheckProgress(STATION_ACTOR, self._loaded_recipe), "overdue")
 
     def begin(self, actor: Actor) -> None:
-        """From here on a master may be on the belt, so neither a crash nor a cancel may leave the line ready."""
+        """From now on a master part may be on the belt, so the line must not be ready after a crash or a cancel."""
         self.tick()
         self.check = MasterCheckProgress(actor, self._loaded_recipe, self.due or "")
         self.require_check(cast(MasterCheckCause, self._memory.state.masters_due) or "interrupted")
 
     def feed(self, part: int) -> None:
-        if self.check and self._next():
+        if self.check and self._next_master():
             self.check.fed.append(part)
 
     def add(self, part: Part) -> None:
         if not (self.check and self._plan and part.number in self.check.fed):
             return
-        self.check.results[part.number] = _result(self._plan.parts[self.check.fed.index(part.number)], part)
+        self.check.results[part.number] = _master_result(self._plan.parts[self.check.fed.index(part.number)], part)
         if self.check.failure:
-            self._note_failure(self.check.failure)
-            self._tell(self.check, "failed")
+            self._save_failure(self.check.failure)
+            self._send_report(self.check, "failed")
         if len(self.check.results) == len(self._plan.parts):
             self.end()
 
     def end(self) -> None:
-        """Before its last master this cancels the check, and one stays due. No master may be in flight."""
+        """Before the last master part, this cancels the check, and a check stays due. No part may be in progress."""
         assert self.check and self._plan
         self.tick()
         check, self.check = self.check, None
         self._results = check.ordered_results or self._results
         if check.failure:
             return
-        if is_whole := len(check.results) == len(self._plan.parts):
-            self._age_s, now = 0, self._looked[1]
+        if is_complete := len(check.results) == len(self._plan.parts):
+            self._age_s, now = 0, self._last_times[1]
             good = stored_time(datetime.fromtimestamp(now, UTC))
-            self._note_failure("")
+            self._save_failure("")
             self._memory.update(masters_due="", masters_good=good, masters_age_s=0, masters_noted=now)
-        self._tell(check, "passed" if is_whole else "cancelled")
+        self._send_report(check, "passed" if is_complete else "cancelled")
 
     def status(self) -> MasterStatus | None:
         if self._plan is None:
             return None
         return MasterStatus(
             names=tuple(master.name for master in self._plan.parts),
-            load=self._next(),
+            load=self._next_master(),
             due=cast(MasterCheckCause, self.check.due_before) or None if self.check else self.due,
             seconds_left=self.seconds_left,
             last_good=self._memory.state.masters_good or None,
@@ -172,31 +173,30 @@ class MasterChecker:
             results=self.check.ordered_results if self.check else self._results,
         )
 
-    def _tell(self, check: MasterCheckProgress, outcome: MasterCheckOutcome) -> None:
+    def _send_report(self, check: MasterCheckProgress, outcome: MasterCheckOutcome) -> None:
         check.reports += 1
         self._report(check, outcome)
 
-    def _note_failure(self, failure: str) -> None:
+    def _save_failure(self, failure: str) -> None:
         self.failure = failure
         failures = json.loads(self._memory.state.masters_failures) | {self._loaded_recipe.name: failure}
         self._memory.update(masters_failures=json.dumps({name: why for name, why in failures.items() if why}))
 
-    def _next(self) -> str | None:
+    def _next_master(self) -> str | None:
         waiting = self._plan.parts[len(self.check.fed) :] if self.check and self._plan else ()
         return waiting[0].name if waiting else None
 
 
-def _result(master: MasterPart, part: Part) -> MasterResult:
-    """A bad master must be rejected for its defect: a station that sees nothing rejects it too."""
-    assert part.judged and part.offered
-    judged, offered_reason = part.judged, part.offered[1]
-    reason = offered_reason if offered_reason.is_fault else judged.reason
+def _master_result(master: MasterPart, part: Part) -> MasterResult:
+    """A bad master part must be rejected for its own defect, because a station that sees nothing rejects it too."""
+    result, sent_reason = part.finished.result, part.finished.reason
+    reason = sent_reason if sent_reason.is_fault else result.reason
     problem = ""
     if reason.is_fault:
-        problem = f"it could not be judged (fault {reason:d}, {reason.slug})"
-    elif judged.verdict.slug != master.verdict:
-        problem = f"it must get {master.verdict}, and got {judged.verdict.slug}"
-    elif master.kind and master.kind not in {defect.kind for defect in judged.defects}:
+        problem = f"it could not be inspected (fault {reason:d}, {reason.slug})"
+    elif result.verdict.slug != master.verdict:
+        problem = f"it must get {master.verdict}, and got {result.verdict.slug}"
+    elif master.kind and master.kind not in {defect.kind for defect in result.defects}:
         problem = f"no {master.kind} was found on it"
-    verdict = "reject" if reason.is_fault else judged.verdict.slug
+    verdict = "reject" if reason.is_fault else result.verdict.slug
     return MasterResult(master.name, master.verdict, verdict, reason.slug, not problem, problem)

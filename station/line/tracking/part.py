@@ -1,82 +1,132 @@
-"""A part between its trigger and its verdict."""
+"""A part that the line is tracking, and the states that it passes through.
 
+    WaitingForFrames -> WaitingForResult -> WaitingForCommit -> WaitingForLights -> Finished
+
+A reject, a fault or the deadline leads from any state straight to `Finished`. Only `PartTracker` changes the state.
+"""
+
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from station.domain.frame import CameraFrames, Frame
-from station.domain.plc_interface import PlcBlock
 from station.domain.reasons import Reason
 from station.domain.result import InspectionResult, Verdict
 from station.recipe.loading import LoadedRecipe
 from station.store.records.entries import PartPurpose, PartRecord
 
 
-@dataclass
+@dataclass(frozen=True)
+class PartIdentity:
+    """The numbers and names that came with a part's trigger. They are copied into its record."""
+
+    run: int = 0
+    trigger: int = 0
+    part_id: int = 0
+    serial: str = ""
+    meas_id: str = ""
+
+
+@dataclass(frozen=True)
+class WaitingForFrames:
+    """At least one camera has not delivered yet. `captures` holds what the other cameras have delivered."""
+
+    captures: tuple[CameraFrames, ...] = ()
+
+    @property
+    def frames(self) -> dict[str, Frame]:
+        return {view: frame for capture in self.captures for view, frame in capture.frames.items()}
+
+
+@dataclass(frozen=True)
+class WaitingForResult:
+    """The frames are being inspected. Meanwhile, the light controllers in `unchecked_lights` are read back."""
+
+    frames: Mapping[str, Frame]
+    unchecked_lights: frozenset[str]
+
+
+@dataclass(frozen=True)
+class WaitingForCommit:
+    """The result is known, but it may not be sent until its record is on the disk."""
+
+    frames: Mapping[str, Frame]
+    unchecked_lights: frozenset[str]
+    result: InspectionResult
+
+
+@dataclass(frozen=True)
+class WaitingForLights:
+    """The record is on the disk, but a light controller has not been read back yet."""
+
+    frames: Mapping[str, Frame]
+    unchecked_lights: frozenset[str]
+    result: InspectionResult
+
+
+@dataclass(frozen=True)
+class Finished:
+    """`verdict` and `reason` were sent, and never change again. They can differ from the computed `result`."""
+
+    result: InspectionResult
+    verdict: Verdict
+    reason: Reason
+
+
+PartState = WaitingForFrames | WaitingForResult | WaitingForCommit | WaitingForLights | Finished
+
+
+@dataclass(eq=False)
 class Part:
-    """It keeps the product that was active at its trigger, whatever happens to the line's."""
+    """One part from its trigger to its verdict. It keeps the recipe that was active at its trigger.
+
+    `number` is the station's own count of parts. It never repeats, so a late event cannot reach another part.
+    """
 
     number: int
-    announced: PlcBlock
+    identity: PartIdentity
     loaded_recipe: LoadedRecipe
     triggered_ms: float
     purpose: PartPurpose = "production"
-    meas_id: str = ""
-    captures: dict[str, CameraFrames] = field(default_factory=dict)
+    state: PartState = field(default_factory=WaitingForFrames)
     exposed_ms: float | None = None
-    followed_ms: float | None = None
-    lights_unconfirmed: set[str] = field(default_factory=set)
-    is_recorded: bool = False
-    judged: InspectionResult | None = None
-    offered: tuple[Verdict, Reason] | None = None
+    next_trigger_ms: float | None = None
     timings: dict[str, float] = field(default_factory=dict)
 
     @property
-    def is_job(self) -> bool:
-        """No PLC announced it: a PLC's run is never 0."""
-        return self.announced.run == 0
+    def is_finished(self) -> bool:
+        return isinstance(self.state, Finished)
+
+    @property
+    def finished(self) -> Finished:
+        assert isinstance(self.state, Finished)
+        return self.state
 
     @property
     def started_ms(self) -> float:
-        """A wired trigger fires the camera before the PLC's message arrives."""
+        """When the part's time began to run. A wired trigger fires the camera before the PLC's message arrives."""
         return self.triggered_ms if self.exposed_ms is None else min(self.triggered_ms, self.exposed_ms)
 
     @property
     def deadline_ms(self) -> float:
         return self.started_ms + self.loaded_recipe.recipe.deadline_ms
 
-    @property
-    def is_exposed(self) -> bool:
-        return self.offered is not None or len(self.captures) == len(self.loaded_recipe.recipe.cameras)
-
-    @property
-    def earned(self) -> tuple[Verdict, Reason]:
-        """What the PLC gets if nothing else goes wrong. Only production is ever freed or reworked."""
-        assert self.judged is not None
-        if self.purpose == "production" or self.judged.reason.is_fault:
-            return self.judged.verdict, self.judged.reason
+    def verdict_for(self, result: InspectionResult) -> tuple[Verdict, Reason]:
+        """What to send for this result. A master part and a captured part are always rejected."""
+        if self.purpose == "production" or result.reason.is_fault:
+            return result.verdict, result.reason
         return Verdict.REJECT, Reason.MASTER if self.purpose == "master" else Reason.CAPTURED
 
-    @property
-    def frames(self) -> dict[str, Frame]:
-        return {view: frame for shot in self.captures.values() for view, frame in shot.frames.items()}
-
-    def record(self) -> PartRecord:
-        """Before anything is offered, the record states what is about to be."""
-        assert self.judged is not None
-        offered, reason = self.offered or self.earned
-        block = self.announced
+    def record(self, result: InspectionResult, verdict: Verdict, reason: Reason) -> PartRecord:
+        """Until the part is finished, its record is provisional: it states what is about to be sent."""
         return PartRecord(
+            **vars(self.identity),
             number=self.number,
-            run=block.run,
-            trigger=block.trigger,
-            part_id=block.part_id,
-            serial=block.serial,
-            meas_id=self.meas_id,
             triggered_ms=self.started_ms,
             loaded_recipe=self.loaded_recipe,
-            result=self.judged,
-            sent=offered,
+            result=result,
+            sent=verdict,
             sent_reason=reason,
             timings=dict(self.timings),
             purpose=self.purpose,
-            provisional=self.offered is None,
+            provisional=not self.is_finished,
         )

@@ -1,182 +1,195 @@
-"""The parts in flight: from a trigger, through frames, judgement and record, to one result each."""
+"""The state machine that takes each part from its trigger to exactly one verdict."""
 
 from collections import deque
-from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 from station.domain.errors import Fault
-from station.domain.frame import CameraFrames, Frame
-from station.domain.plc_interface import CLOCK_RANGE, RESULTS_SHOWN, PlcBlock, PlcResult
+from station.domain.frame import CameraFrames
 from station.domain.reasons import Reason
 from station.domain.result import InspectionResult, Verdict
-from station.line.tracking.events import Ports
-from station.line.tracking.part import Part
-from station.line.tracking.stops import ReworkCounter
-from station.recipe.loading import LoadedRecipe
-from station.store.records.entries import PartPurpose
+from station.line.tracking.events import (
+    Action,
+    CheckLight,
+    FinishPart,
+    FramesCaptured,
+    InspectPart,
+    LightChecked,
+    PartInspected,
+    PartStarted,
+    RecordCommitted,
+    RunEnded,
+    StoreFailed,
+    TakeFrames,
+    TimePassed,
+    TrackerEvent,
+    WriteRecord,
+)
+from station.line.tracking.part import (
+    Finished,
+    Part,
+    WaitingForCommit,
+    WaitingForFrames,
+    WaitingForLights,
+    WaitingForResult,
+)
 
-MAX_IN_FLIGHT = 8
-
-Ended = Callable[[Part, Mapping[str, Frame]], None]
-Review = Callable[[InspectionResult], InspectionResult]
+MAX_PARTS_IN_PROGRESS = 8
 
 
 class PartTracker:
-    """Parts go by the station's own numbers, which never repeat, so a late event cannot meet another part."""
+    """Takes an event and the time, moves the parts to their next states, and returns what must be done.
 
-    def __init__(
-        self, ports: Ports, clock: Callable[[], float], reworks: ReworkCounter, review_drift: Review, ended: Ended
-    ) -> None:
-        self._review_drift = review_drift
-        self._reworks = reworks
-        self._ended = ended
-        self._ports = ports
-        self._clock = clock
-        self._parts: dict[int, Part] = {}
-        self._overdue: deque[Part] = deque(maxlen=MAX_IN_FLIGHT)
-        self._unexposed: deque[Part] = deque()
-        self._count = 0
-        self.results: tuple[PlcResult, ...] = ()
-        self.last_exposed = 0
+    It does no I/O and has no clock. Only `_conclude` can give an accept, and it checks the deadline itself.
+    """
+
+    def __init__(self) -> None:
+        self.parts_started = 0
+        self._in_progress: dict[int, Part] = {}
+        self._finished_without_result: deque[Part] = deque(maxlen=MAX_PARTS_IN_PROGRESS)
 
     @property
     def is_empty(self) -> bool:
-        return not self._parts
+        return not self._in_progress
 
-    def admit(self, block: PlcBlock, loaded_recipe: LoadedRecipe, obstacle: Fault | None, purpose: PartPurpose) -> Part:
-        """The new part, which may have been rejected on the spot."""
-        if ahead := self._parts.get(self._count):
-            ahead.followed_ms = self._clock()
-        self._count += 1
-        part = self._parts[self._count] = Part(self._count, block, loaded_recipe, self._clock(), purpose)
-        if not part.is_job:
-            self._unexposed.append(part)
-        if obstacle is None and len(self._parts) > MAX_IN_FLIGHT:
-            obstacle = Fault(Reason.OVERLOAD, f"{MAX_IN_FLIGHT} parts are in flight already")
-        if obstacle:
-            self._close(part, obstacle)
-        return part
+    def find(self, number: int) -> Part | None:
+        """The part with this number, if it is in progress or its inspection may still answer."""
+        finished = (part for part in self._finished_without_result if part.number == number)
+        return self._in_progress.get(number) or next(finished, None)
 
-    def captured(self, number: int, capture: CameraFrames) -> None:
-        if (part := self._parts.get(number)) is None:
-            return
-        part.captures[capture.camera] = capture
-        part.exposed_ms = min(shot.first_ms for shot in part.captures.values())
-        if fault := capture.fault or self._span_fault(part):
-            self._close(part, fault)
-        elif part.is_exposed:
-            self._note_exposures()
-            part.timings["grab"] = self._clock() - part.started_ms
-            if part.purpose == "capture":
-                self.judged(number, InspectionResult(Verdict.REJECT, Reason.CAPTURED), {})
-            else:
-                self._ports.inspect(part, part.frames)
-            part.lights_unconfirmed = {
-                light.controller for view in part.loaded_recipe.recipe.views for light in view.lights
-            }
-            for controller in part.lights_unconfirmed:
-                self._ports.confirm_light(part, controller)
+    def handle(self, event: TrackerEvent, now_ms: float) -> list[Action]:
+        match event:
+            case PartStarted():
+                return self._start(event, now_ms)
+            case FramesCaptured() if part := self.find(event.part_number):
+                return self._add_frames(part, event.capture, now_ms)
+            case PartInspected() if part := self.find(event.part_number):
+                return self._add_result(part, event, now_ms)
+            case RecordCommitted() if part := self.find(event.part_number):
+                return self._note_commit(part, now_ms)
+            case LightChecked() if part := self.find(event.part_number):
+                return self._note_light(part, event, now_ms)
+            case TimePassed() | StoreFailed() | RunEnded():
+                return [action for part in [*self._in_progress.values()] for action in self._end(part, event, now_ms)]
+        return []
 
-    def lit(self, number: int, controller: str, fault: Fault | None) -> None:
-        """A light controller was read back after the part's shots."""
-        if (part := self._parts.get(number)) is None:
-            return
-        part.lights_unconfirmed.discard(controller)
-        if fault:
-            self._close(part, fault)
-        else:
-            self._release(part)
+    def _start(self, event: PartStarted, now_ms: float) -> list[Action]:
+        if previous := self._in_progress.get(self.parts_started):
+            previous.next_trigger_ms = now_ms
+        self.parts_started += 1
+        part = Part(self.parts_started, event.identity, event.loaded_recipe, now_ms, event.purpose)
+        self._in_progress[part.number] = part
+        if event.blocking_fault:
+            return self._fail(part, event.blocking_fault)
+        if len(self._in_progress) > MAX_PARTS_IN_PROGRESS:
+            return self._fail(part, Fault(Reason.OVERLOAD, f"{MAX_PARTS_IN_PROGRESS} parts are already in progress"))
+        return [TakeFrames(part, camera) for camera in part.loaded_recipe.recipe.cameras]
 
-    def judged(self, number: int, result: InspectionResult, timings: Mapping[str, float]) -> None:
-        part = self._parts.get(number) or next((part for part in self._overdue if part.number == number), None)
-        if part is None:
-            return
-        if part.purpose == "production":
-            result = self._review_drift(result)
-            result = self._reworks.review(part.announced.part_id, result, part.loaded_recipe.recipe.stops)
-        part.judged = result
-        part.timings.update(timings, total=self._clock() - part.started_ms)
-        # A reject needs no proof, so it does not wait for the disk. A master and a capture prove something.
-        waits = part.purpose != "production" or self._needs_record(result)
-        if part.offered is None and (not waits or self._is_late(part)):
-            self._conclude(part)
-        self._ports.record(part.record())
+    def _add_frames(self, part: Part, capture: CameraFrames, now_ms: float) -> list[Action]:
+        if not isinstance(part.state, WaitingForFrames):
+            return []
+        part.state = state = WaitingForFrames((*part.state.captures, capture))
+        part.exposed_ms = min(each.first_ms for each in state.captures)
+        if fault := capture.fault or _late_frame_fault(part, max(each.last_ms for each in state.captures)):
+            return self._fail(part, fault)
+        if _missing_camera(part):
+            return []
+        part.timings["grab"] = now_ms - part.started_ms
+        lights = frozenset(light.controller for view in part.loaded_recipe.recipe.views for light in view.lights)
+        part.state = WaitingForResult(frames := state.frames, lights)
+        checks = [CheckLight(part, controller) for controller in lights]
+        if part.purpose == "capture":
+            not_inspected = PartInspected(part.number, InspectionResult(Verdict.REJECT, Reason.CAPTURED), {})
+            return [*self._add_result(part, not_inspected, now_ms), *checks]
+        return [InspectPart(part, frames), *checks]
 
-    def recorded(self, number: int) -> None:
-        if part := self._parts.get(number):
-            part.is_recorded = True
-            self._release(part)
+    def _add_result(self, part: Part, event: PartInspected, now_ms: float) -> list[Action]:
+        state, result = part.state, event.result
+        if not isinstance(state, WaitingForResult | Finished):
+            return []
+        part.timings.update(event.timings, total=now_ms - part.started_ms)
+        if isinstance(state, Finished):
+            # The verdict was sent long ago, but the record should also show what the inspection found.
+            return [WriteRecord(part.record(result, state.verdict, state.reason))]
+        part.state = WaitingForCommit(state.frames, state.unchecked_lights, result)
+        if _needs_commit(part, result) and not _is_late(part, now_ms):
+            return [WriteRecord(part.record(result, *part.verdict_for(result)))]
+        return self._conclude(part, result, now_ms)
 
-    def store_failed(self, fault: Fault) -> None:
-        for part in [part for part in self._parts.values() if part.judged]:
-            self._close(part, fault)
+    def _note_commit(self, part: Part, now_ms: float) -> list[Action]:
+        if not isinstance(state := part.state, WaitingForCommit):
+            return []
+        part.state = WaitingForLights(state.frames, state.unchecked_lights, state.result)
+        return [] if state.unchecked_lights else self._conclude(part, state.result, now_ms)
 
-    def expire(self) -> None:
-        for part in [part for part in self._parts.values() if self._is_late(part)]:
-            self._close(part, self._lateness(part))
+    def _note_light(self, part: Part, event: LightChecked, now_ms: float) -> list[Action]:
+        if isinstance(state := part.state, WaitingForFrames | Finished):
+            return []
+        if event.fault:
+            return self._fail(part, event.fault)
+        part.state = state = replace(state, unchecked_lights=state.unchecked_lights - {event.controller})
+        if isinstance(state, WaitingForLights) and not state.unchecked_lights:
+            return self._conclude(part, state.result, now_ms)
+        return []
 
-    def drop_all(self, fault: Fault) -> None:
-        """The run is over: its parts get a record, and the PLC nothing more."""
-        for part in list(self._parts.values()):
-            self._close(part, fault, Verdict.NONE)
-        self.results, self.last_exposed = (), 0
-        self._unexposed.clear()
+    def _end(self, part: Part, event: TimePassed | StoreFailed | RunEnded, now_ms: float) -> list[Action]:
+        """End the part early, if the event concerns it."""
+        match event:
+            case TimePassed() if _is_late(part, now_ms):
+                return self._fail(part, _deadline_fault(part))
+            case StoreFailed() if isinstance(part.state, WaitingForCommit | WaitingForLights):
+                return self._fail(part, event.fault)
+            case RunEnded():
+                return self._fail(part, event.fault, Verdict.NONE)
+        return []
 
-    def _release(self, part: Part) -> None:
-        if part.judged and part.is_recorded and not part.lights_unconfirmed:
-            self._conclude(part)
+    def _conclude(self, part: Part, result: InspectionResult, now_ms: float) -> list[Action]:
+        """Send the computed verdict, unless the deadline has passed."""
+        if _is_late(part, now_ms):
+            return self._fail(part, _deadline_fault(part))
+        return self._finish(part, result, *part.verdict_for(result))
 
-    def _conclude(self, part: Part) -> None:
-        if self._is_late(part):
-            self._close(part, self._lateness(part))
-        else:
-            self._offer(part, *part.earned)
+    def _fail(self, part: Part, fault: Fault, verdict: Verdict = Verdict.REJECT) -> list[Action]:
+        if isinstance(part.state, WaitingForCommit | WaitingForLights):
+            return self._finish(part, part.state.result, verdict, fault.reason)
+        self._finished_without_result.append(part)
+        return self._finish(part, InspectionResult.from_fault(fault), verdict, fault.reason)
 
-    def _note_exposures(self) -> None:
-        """In order only. A part that was rejected without its shots may move on too."""
-        while self._unexposed and self._unexposed[0].is_exposed:
-            self.last_exposed = self._unexposed.popleft().announced.trigger
+    def _finish(self, part: Part, result: InspectionResult, verdict: Verdict, reason: Reason) -> list[Action]:
+        assert not isinstance(part.state, Finished)
+        del self._in_progress[part.number]
+        frames, part.state = part.state.frames, Finished(result, verdict, reason)
+        record = part.record(result, verdict, reason)
+        return [FinishPart(part, record, frames), WriteRecord(record)]
 
-    def _needs_record(self, result: InspectionResult) -> bool:
-        return result.verdict != Verdict.REJECT
 
-    def _is_late(self, part: Part) -> bool:
-        return self._clock() > part.deadline_ms
+def _needs_commit(part: Part, result: InspectionResult) -> bool:
+    """A reject in production need not wait for the disk. Other parts' records serve as proof, so they do."""
+    return result.verdict != Verdict.REJECT or part.purpose != "production"
 
-    def _lateness(self, part: Part) -> Fault:
-        recipe = part.loaded_recipe.recipe
-        if missing := [camera for camera in recipe.cameras if camera not in part.captures]:
-            return Fault(Reason.FRAME_MISSING, f"camera {missing[0]} gave no frame in {recipe.deadline_ms} ms")
-        return Fault(Reason.DEADLINE, f"no verdict in {recipe.deadline_ms} ms")
 
-    def _span_fault(self, part: Part) -> Fault | None:
-        """A later shot may show the next part."""
-        last_ms = max(shot.last_ms for shot in part.captures.values())
-        # The PLC checks the time of the first shot only.
-        if len(part.loaded_recipe.recipe.views) > 1 and part.followed_ms is not None and last_ms >= part.followed_ms:
-            return Fault(Reason.SHOT_TOO_LATE, "a shot came after the next part's trigger")
-        span = last_ms - part.started_ms
-        if span <= part.loaded_recipe.recipe.span_ms:
-            return None
-        return Fault(
-            Reason.SHOT_TOO_LATE, f"a shot came after {span:.0f} ms; span_ms is {part.loaded_recipe.recipe.span_ms}"
-        )
+def _is_late(part: Part, now_ms: float) -> bool:
+    return now_ms > part.deadline_ms
 
-    def _close(self, part: Part, fault: Fault, verdict: Verdict = Verdict.REJECT) -> None:
-        if part.judged is None:
-            part.judged = InspectionResult.from_fault(fault)
-            # If inspection still answers, the record gets its judgement beside what was offered.
-            self._overdue.append(part)
-        self._offer(part, verdict, fault.reason)
-        self._ports.record(part.record())
 
-    def _offer(self, part: Part, verdict: Verdict, reason: Reason) -> None:
-        del self._parts[part.number]
-        frames, part.offered, part.captures = part.frames, (verdict, reason), {}
-        self._reworks.add(part.announced.part_id, verdict)
-        if verdict != Verdict.NONE and not part.is_job:
-            exposed = round(part.triggered_ms if part.exposed_ms is None else part.exposed_ms) % CLOCK_RANGE
-            block, recipe = part.announced, part.loaded_recipe.recipe.number
-            result = PlcResult(block.trigger, verdict, block.part_id, reason, recipe, exposed)
-            self.results = (result, *self.results[: RESULTS_SHOWN - 1])
-            self._note_exposures()
-        self._ended(part, frames)
+def _missing_camera(part: Part) -> str | None:
+    if not isinstance(part.state, WaitingForFrames):
+        return None
+    delivered = {capture.camera for capture in part.state.captures}
+    return next((camera for camera in part.loaded_recipe.recipe.cameras if camera not in delivered), None)
+
+
+def _deadline_fault(part: Part) -> Fault:
+    limit_ms = part.loaded_recipe.recipe.deadline_ms
+    if camera := _missing_camera(part):
+        return Fault(Reason.FRAME_MISSING, f"camera {camera} gave no frame in {limit_ms} ms")
+    return Fault(Reason.DEADLINE, f"the verdict was not ready in {limit_ms} ms")
+
+
+def _late_frame_fault(part: Part, last_frame_ms: float) -> Fault | None:
+    """A late frame may show the next part. The PLC cannot notice that, as it checks only the first frame's time."""
+    recipe, span_ms = part.loaded_recipe.recipe, last_frame_ms - part.started_ms
+    if len(recipe.views) > 1 and part.next_trigger_ms is not None and last_frame_ms >= part.next_trigger_ms:
+        return Fault(Reason.SHOT_TOO_LATE, "a frame was taken after the next part's trigger")
+    if span_ms > recipe.span_ms:
+        return Fault(Reason.SHOT_TOO_LATE, f"a frame was taken after {span_ms:.0f} ms, but span_ms is {recipe.span_ms}")
+    return None

@@ -1,40 +1,41 @@
-"""Reading the PLC's reports of the parts that it refused, from the register `refusal`."""
+"""Reading the PLC's reports of the parts that it has refused, from the register `refusal`."""
 
-from collections.abc import Callable
-
-from station.domain.plc_interface import REPORT_RANGE, REPORT_RUN
+from station.domain.plc_interface import REPORT_RANGE, REPORT_RUN, PlcBlock
+from station.line.tracking.events import WriteRecord
 from station.line.tracking.part import Part
 from station.store.records.entries import RefusalReport
 
 
 class PlcRefusalReader:
-    """A report on a part that is still in flight waits, so that it is written after the part's last record."""
+    """Turns the register's values into reports. A report on a part in progress waits for the part's final record."""
 
-    def __init__(self, record: Callable[[RefusalReport], None]) -> None:
-        self._record = record
+    def __init__(self) -> None:
         self._run = 0
-        self._in_flight: dict[tuple[int, int], RefusalReport | None] = {}
+        self._waiting: dict[tuple[int, int], list[WriteRecord]] = {}
 
     def begin_run(self, run: int) -> None:
         self._run = run % REPORT_RANGE
 
-    def take(self, value: int) -> None:
-        """A new value of the register."""
-        code, number = divmod(value, REPORT_RANGE)
+    def read(self, block: PlcBlock, last: PlcBlock) -> list[WriteRecord]:
+        code, number = divmod(block.refusal, REPORT_RANGE)
+        if block.refusal == last.refusal or not code:
+            return []
         if code == REPORT_RUN:
             self._run = number
-        elif code and (self._run, number) in self._in_flight:
-            self._in_flight[self._run, number] = RefusalReport(self._run, number, code)
-        elif code:
-            self._record(RefusalReport(self._run, number, code))
+            return []
+        report = [WriteRecord(RefusalReport(self._run, number, code))]
+        if (self._run, number) not in self._waiting:
+            return report
+        self._waiting[self._run, number] = report
+        return []
 
-    def admitted(self, part: Part) -> None:
-        self._in_flight[_key(part)] = None
+    def add_part(self, part: Part) -> None:
+        if not part.is_finished:
+            self._waiting[_key(part)] = []
 
-    def ended(self, part: Part) -> None:
-        if report := self._in_flight.pop(_key(part), None):
-            self._record(report)
+    def finish_part(self, part: Part) -> list[WriteRecord]:
+        return self._waiting.pop(_key(part), [])
 
 
 def _key(part: Part) -> tuple[int, int]:
-    return part.announced.run % REPORT_RANGE, part.announced.trigger % REPORT_RANGE
+    return part.identity.run % REPORT_RANGE, part.identity.trigger % REPORT_RANGE

@@ -1,4 +1,4 @@
-"""What the line must still know after a restart, written whenever it changes."""
+"""Keeping what the line must still know after a restart."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,10 +8,12 @@ from station.store.records.entries import RetainedState
 
 
 class RetainedMemory:
-    def __init__(self, memory: RetainedState, record: Callable[[RetainedState], None]) -> None:
-        self.state = memory
-        self._record = record
+    """Holds the line's retained state, and has it saved after every change."""
+
+    def __init__(self, state: RetainedState, save: Callable[[RetainedState], None]) -> None:
+        self.state = state
+        self._save = save
 
     def update(self, **fields: Any) -> None:
         self.state = replace(self.state, **fields)
-        self._record(self.state)
+        self._save(self.state)

@@ -17,7 +17,7 @@ def parts_needed_for_stops(stops: StopLimits) -> int:
 
 
 class RejectCounter:
-    """Rejects among the parts that were looked at. A device's fault clears by itself, and must not latch a stop."""
+    """Counts the rejects among the inspected parts. A device's fault clears by itself, so it does not count."""
 
     def __init__(self) -> None:
         self._in_a_row = 0
@@ -42,7 +42,7 @@ class RejectCounter:
 
 
 class ReworkCounter:
-    """How often each part ID has gone to rework since it was last accepted. ID 0 stands for none."""
+    """Counts how often each part ID has gone to rework since it was last accepted. ID 0 means that there is no ID."""
 
     def __init__(self, history: Iterable[tuple[int, Verdict]] = ()) -> None:
         self._counts: dict[int, int] = {}

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from functools import partial
 
 from station.config.station_file import StationContext
 from station.devices.cameras.camera import Camera
@@ -10,42 +9,41 @@ from station.devices.lights.controller import LightController
 from station.domain.arrays import Array
 from station.domain.errors import Fault
 from station.domain.reasons import Reason
-from station.line.workers.camera_worker import CameraWorker, Outlets
+from station.line.workers.camera_worker import CameraWorker
+from station.line.workers.event_queue import EventQueue
 from station.line.workers.light_worker import LightWorker
 from station.recipe.schema import Recipe, View
 
 
 class DeviceSet:
+    """Holds one worker for each camera and each light controller of the station file."""
+
     def __init__(
         self,
         context: StationContext,
-        openers: tuple[Callable[[str], Camera], Callable[[str], LightController]],
-        outlets: Outlets,
-        lit: Callable[[int, str, Fault | None], object],
+        open_camera: Callable[[str], Camera],
+        open_light: Callable[[str], LightController],
+        events: EventQueue,
     ) -> None:
-        open_camera, open_light = openers
-        self.lamps = {
-            name: LightWorker(name, partial(open_light, name), lit, outlets.report) for name in context.config.lights
-        }
-        lamps = list(self.lamps.values())
-        self.shooters = {
-            name: CameraWorker(name, partial(open_camera, name), lamps, outlets, wired=bool(camera.trigger))
+        self.lights = {name: LightWorker(name, open_light, events) for name in context.config.lights}
+        self.cameras = {
+            name: CameraWorker(name, open_camera, [*self.lights.values()], events, wired=bool(camera.trigger))
             for name, camera in context.config.cameras.items()
         }
-        self.workers = [*lamps, *self.shooters.values()]
+        self.workers = [*self.lights.values(), *self.cameras.values()]
 
     async def prepare(self, recipe: Recipe) -> list[Fault]:
-        """A device that fails keeps the line from being ready, and goes on trying."""
-        outcomes = [asyncio.wrap_future(keeper.prepare(recipe)) for keeper in self.workers]
+        """Set all devices up for the recipe. A device that fails keeps the line from being ready, and tries again."""
+        outcomes = [asyncio.wrap_future(worker.prepare(recipe)) for worker in self.workers]
         return [fault for fault in await asyncio.gather(*outcomes) if fault]
 
     async def open_cameras(self, cameras: set[str]) -> None:
-        """Opening a camera can take longer than a whole switch may."""
-        await asyncio.gather(*(asyncio.wrap_future(self.shooters[name].open_ahead()) for name in cameras))
+        """Open cameras before a recipe switch, because opening one can take longer than the whole switch may."""
+        await asyncio.gather(*(asyncio.wrap_future(self.cameras[name].open_early()) for name in cameras))
 
-    async def take_frame(self, view: View, patience_s: float) -> Array:
-        """Outside any part. Raises a Fault."""
+    async def take_frame(self, view: View, timeout_s: float) -> Array:
+        """Take a frame that belongs to no part. Raises a Fault if that fails."""
         try:
-            return await asyncio.wait_for(asyncio.wrap_future(self.shooters[view.camera].sample(view)), patience_s)
+            return await asyncio.wait_for(asyncio.wrap_future(self.cameras[view.camera].take_sample(view)), timeout_s)
         except TimeoutError:
-            raise Fault(Reason.FRAME_MISSING, f"camera {view.camera} gave no frame in {patience_s:g} s") from None
+            raise Fault(Reason.FRAME_MISSING, f"camera {view.camera} gave no frame in {timeout_s:g} s") from None

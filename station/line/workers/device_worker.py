@@ -1,10 +1,11 @@
-"""A thread that owns one device: it sets it up for a recipe, watches it, and reopens it when it is lost."""
+"""The base of the threads that own a device."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from concurrent.futures import Future
 
 from station.domain.errors import Fault
+from station.line.tracking.events import FaultChanged
+from station.line.workers.event_queue import EventQueue
 from station.line.workers.worker import Worker
 from station.recipe.schema import Recipe
 from station.system.clock import now_ms
@@ -13,52 +14,51 @@ DEVICE_RETRY_MS = 300
 
 
 class DeviceWorker(Worker, ABC):
-    def __init__(self, name: str, report: Callable[[str, Fault | None], object]) -> None:
+    """A thread that sets one device up for a recipe, checks it regularly, and opens it again after a fault."""
+
+    def __init__(self, name: str, events: EventQueue) -> None:
         super().__init__(name)
-        self._report = report
+        self._events = events
         self._recipe: Recipe | None = None
         self._retry_at_ms: float | None = None
 
     def prepare(self, recipe: Recipe) -> Future[Fault | None]:
-        """Set the device up for the recipe, after the jobs already asked for."""
+        """Set the device up for the recipe, after the jobs that are already waiting."""
         outcome: Future[Fault | None] = Future()
         outcome.set_running_or_notify_cancel()
-
-        def job() -> None:
-            self._recipe = recipe
-            outcome.set_result(self._try_to_set_up(recipe))
-
-        self.submit(job)
+        self.submit(lambda: outcome.set_result(self._try_to_set_up(recipe)))
         return outcome
 
     def idle(self) -> None:
         if self._retry_at_ms is None:
             try:
-                self.watch()
+                self.poll()
             except Fault as fault:
-                self.lose(fault)
+                self.close_after(fault)
         elif self._recipe and now_ms() >= self._retry_at_ms:
             self._try_to_set_up(self._recipe)
 
-    def lose(self, fault: Fault) -> None:
-        self._report(self.name, fault)
+    def close_after(self, fault: Fault) -> None:
+        """Report the fault and close the device. It is opened again after a short time."""
+        self._events.put(FaultChanged(self.name, fault))
         self.finish()
         self._retry_at_ms = now_ms() + DEVICE_RETRY_MS
 
     @abstractmethod
     def set_up(self, recipe: Recipe) -> None:
-        """Open the device if need be, and give it the recipe's settings."""
+        """Open the device if it is closed, and give it the recipe's settings."""
 
     @abstractmethod
-    def watch(self) -> None:
-        """Raise if the device is open and has failed."""
+    def poll(self) -> None:
+        """Raise a Fault if the device is open and has failed."""
 
     def _try_to_set_up(self, recipe: Recipe) -> Fault | None:
+        self._recipe = recipe
         try:
             self.set_up(recipe)
         except Fault as fault:
-            self.lose(fault)
+            self.close_after(fault)
             return fault
         self._retry_at_ms = None
-        self._report(self.name, None)
+        self._events.put(FaultChanged(self.name, None))
         return None

@@ -1,4 +1,4 @@
-"""Judging two things at once, each on half of the cores. Small networks gain far more from that than from threads."""
+"""Running two inspections at once, each on half of the cores. Small networks gain more from that than from threads."""
 
 import logging
 from collections.abc import Mapping
@@ -24,7 +24,7 @@ from station.vision.defects.rules import combine_results
 
 log = logging.getLogger(__name__)
 
-_MOST_MODEL_BYTES = 32 * 2**20
+_MAX_MODEL_BYTES = 32 * 2**20
 """A larger network keeps all cores busy by itself, and its copies would cost much memory."""
 _LARGEST_SHARE = 0.6
 
@@ -35,19 +35,22 @@ def with_half_the_threads(inference: InferenceConfig) -> InferenceConfig | None:
 
 
 class InferencePool:
-    """A product's pipeline. `open` adds two on half of the threads, if they answer a test pattern to the same bit."""
+    """Holds a recipe's pipeline for all cores, and after `open` also two pipelines for half of the cores each."""
 
     def __init__(self, loaded_recipe: LoadedRecipe, inference: InferenceConfig) -> None:
         self.loaded_recipe = loaded_recipe
         self._whole = Pipeline(loaded_recipe, inference)
         self._halves: list[Pipeline] = []
-        self._middle = _middle(loaded_recipe)
-        is_small = sum(len(files.read()) for files in loaded_recipe.models.values()) <= _MOST_MODEL_BYTES
-        self._half = with_half_the_threads(inference) if is_small else None
+        self._split_at = _split_point(loaded_recipe)
+        is_small = sum(len(files.read()) for files in loaded_recipe.models.values()) <= _MAX_MODEL_BYTES
+        self._half_config = with_half_the_threads(inference) if is_small else None
 
     def open(self) -> Self:
-        """It takes twice as long as the first pipeline did, which can judge parts meanwhile. Only one call works."""
-        half, self._half = self._half, None
+        """Load the two halves, if they give exactly the same answers to a test pattern. Only the first call does that.
+
+        This takes twice as long as loading the first pipeline, which can inspect parts meanwhile.
+        """
+        name, half, self._half_config = self.loaded_recipe.name, self._half_config, None
         if half is None:
             return self
         try:
@@ -55,29 +58,31 @@ class InferencePool:
             if all(starmap(np.array_equal, zip(self._whole.test_answers(), first.test_answers(), strict=True))):
                 self._halves = [first, Pipeline(self.loaded_recipe, half)]
             else:
-                log.info("recipe %s: one lane, since its scores follow the number of threads", self.loaded_recipe.name)
+                log.info("recipe %s inspects one part at a time, because its scores depend on the thread count", name)
         except (InputError, Fault, OSError) as error:
-            log.warning("recipe %s: one lane, since its models did not load again: %s", self.loaded_recipe.name, error)
+            log.warning("recipe %s inspects one part at a time, because its models did not load again: %s", name, error)
         return self
 
     @property
-    def takes_two(self) -> bool:
+    def has_halves(self) -> bool:
         return bool(self._halves)
 
-    def in_lane(
-        self, lane: int, frames: Mapping[str, Frame], stopwatch: Stopwatch, regions: slice = ALL_REGIONS
+    def inspect_on_half(
+        self, half: int, frames: Mapping[str, Frame], stopwatch: Stopwatch, regions: slice = ALL_REGIONS
     ) -> InspectionResult:
-        # Woken by the other lane, a thread tends to stay on that one's core.
-        move_to_core(-lane)
-        return self._halves[lane].inspect(frames, stopwatch, regions)
+        # A thread that the other thread has woken tends to stay on that thread's core.
+        move_to_core(-half)
+        return self._halves[half].inspect(frames, stopwatch, regions)
 
-    def alone(self, frames: Mapping[str, Frame], stopwatch: Stopwatch, second: Worker) -> InspectionResult:
-        """On all cores. Where `second` takes half of the regions, the stopwatch follows the other half."""
-        if not (self._halves and (middle := self._middle)):
+    def inspect_on_all_cores(
+        self, frames: Mapping[str, Frame], stopwatch: Stopwatch, second: Worker
+    ) -> InspectionResult:
+        """If possible, the thread `second` takes half of the regions. The stopwatch then times the other half."""
+        if not (self._halves and (split_at := self._split_at)):
             return self._whole.inspect(frames, stopwatch)
         answer: SimpleQueue[InspectionResult] = SimpleQueue()
-        second.submit(lambda: answer.put(self.in_lane(1, frames, Stopwatch(), slice(middle, None))))
-        first, last = self.in_lane(0, frames, stopwatch, slice(middle)), answer.get()
+        second.submit(lambda: answer.put(self.inspect_on_half(1, frames, Stopwatch(), slice(split_at, None))))
+        first, last = self.inspect_on_half(0, frames, stopwatch, slice(split_at)), answer.get()
         stopwatch.lap("network")
         if first.reason.is_fault:
             return first
@@ -85,8 +90,8 @@ class InferencePool:
         return self._whole.views.checked(replace(joined, image_metrics=first.image_metrics + last.image_metrics))
 
 
-def _middle(loaded_recipe: LoadedRecipe) -> int | None:
-    """How many of a part's regions make half of its work, if any number nearly does."""
+def _split_point(loaded_recipe: LoadedRecipe) -> int | None:
+    """How many of the first regions make about half of a part's work. None if the work cannot be split evenly."""
     regions = [region for view in loaded_recipe.recipe.views for region in view.regions]
     *sums, total = accumulate(np.prod(typical_region_size(region)) * len(region.models) for region in regions)
     share, count = min(((max(done, total - done) / total, n) for n, done in enumerate(sums, 1)), default=(1, None))

@@ -8,8 +8,10 @@ from station.config.lights import LightSetting
 from station.devices.lights.controller import LightController
 from station.domain.errors import Fault
 from station.domain.reasons import Reason
+from station.line.tracking.events import LightChecked
 from station.line.tracking.part import Part
 from station.line.workers.device_worker import DeviceWorker
+from station.line.workers.event_queue import EventQueue
 from station.recipe.schema import Recipe, View
 from station.system.clock import now_ms
 
@@ -17,26 +19,18 @@ _VERIFY_S = 0.3
 
 
 class LightWorker(DeviceWorker):
-    """Cameras call `show` from their own threads, between the shots of a part."""
+    """Sets one light controller, and reads it back. Cameras call `select_view` from their own threads."""
 
-    def __init__(
-        self,
-        name: str,
-        open_light: Callable[[], LightController],
-        lit: Callable[[int, str, Fault | None], object],
-        report: Callable[[str, Fault | None], object],
-    ) -> None:
-        super().__init__(f"light {name}", report)
-        self._controller_name = name
-        self._open_light = open_light
-        self._lit = lit
+    def __init__(self, name: str, open_light: Callable[[str], LightController], events: EventQueue) -> None:
+        super().__init__(f"light {name}", events)
+        self._controller_name, self._open_light = name, open_light
         self._set_up_ms = self._verified_ms = 0.0
         self._controller: LightController | None = None
         self._lock = threading.RLock()
-        self._held: dict[int, LightSetting | None] = {}
+        self._channels: dict[int, LightSetting | None] = {}
 
-    def show(self, recipe: Recipe, view: View) -> None:
-        """Light this view, and put out what the camera's other views use."""
+    def select_view(self, recipe: Recipe, view: View) -> None:
+        """Switch on this view's lights, and switch off those of the camera's other views."""
         channels = {channel: None for other in recipe.views_of(view.camera) for channel in self._settings(other)}
         if not channels:
             return
@@ -46,24 +40,24 @@ class LightWorker(DeviceWorker):
             try:
                 self._set(self._controller, channels | self._settings(view))
             except Fault as fault:
-                self.lose(fault)
+                self.close_after(fault)
                 raise
 
-    def confirm(self, part: Part) -> None:
-        """After a power cut a controller may shine on at some other level, which no gate need notice."""
-        self.submit(partial(self._confirm, part, now_ms()))
+    def check(self, part: Part) -> None:
+        """After a power cut, a controller may shine at another level. The image checks might not notice that."""
+        self.submit(partial(self._check, part, now_ms()))
 
     def set_up(self, recipe: Recipe) -> None:
         with self._lock:
             used = {channel for view in recipe.views for channel in self._settings(view)}
-            # One that the recipe does not use is kept too: left alone, it could come on and spoil the picture.
-            self._controller = self._controller or self._open_light()
-            self._set(self._controller, dict.fromkeys(self._held.keys() - used))
+            # A controller that the recipe does not use is opened too, because it could come on and spoil the frame.
+            self._controller = self._controller or self._open_light(self._controller_name)
+            self._set(self._controller, dict.fromkeys(self._channels.keys() - used))
             for camera in recipe.cameras:
-                self.show(recipe, recipe.views_of(camera)[0])
+                self.select_view(recipe, recipe.views_of(camera)[0])
             self._set_up_ms = now_ms()
 
-    def watch(self) -> None:
+    def poll(self) -> None:
         with self._lock:
             if self._controller:
                 started_ms = now_ms()
@@ -77,20 +71,22 @@ class LightWorker(DeviceWorker):
         with self._lock:
             if self._controller:
                 self._controller.close()
-            self._controller, self._held = None, {}
+            self._controller, self._channels = None, {}
 
-    def _confirm(self, part: Part, shot_by_ms: float) -> None:
-        if self._verified_ms < shot_by_ms:
+    def _check(self, part: Part, frames_taken_ms: float) -> None:
+        if self._verified_ms < frames_taken_ms:
             self.idle()
-        held = self._controller is not None and self._set_up_ms <= part.started_ms and self._verified_ms >= shot_by_ms
-        fault = Fault(Reason.LIGHT_SETTING, f"{self.name} did not hold its settings through the shots")
-        self._lit(part.number, self._controller_name, None if held else fault)
+        held = (
+            self._controller is not None and self._set_up_ms <= part.started_ms and self._verified_ms >= frames_taken_ms
+        )
+        fault = Fault(Reason.LIGHT_SETTING, f"{self.name} did not hold its settings during the frames")
+        self._events.put(LightChecked(part.number, self._controller_name, None if held else fault))
 
     def _settings(self, view: View) -> dict[int, LightSetting]:
         return {light.channel: light for light in view.lights if light.controller == self._controller_name}
 
     def _set(self, controller: LightController, settings: Mapping[int, LightSetting | None]) -> None:
         for channel, setting in settings.items():
-            if channel not in self._held or self._held[channel] != setting:
+            if channel not in self._channels or self._channels[channel] != setting:
                 controller.set(channel, setting)
-                self._held[channel] = setting
+                self._channels[channel] = setting

@@ -1,4 +1,4 @@
-"""The thread that writes records, and keeps them while the disk will not."""
+"""The thread that writes records, and keeps them in memory while the disk does not take them."""
 
 import threading
 from collections.abc import Callable
@@ -7,6 +7,8 @@ from functools import partial
 from itertools import count, islice
 
 from station.domain.errors import Fault
+from station.line.tracking.events import FaultChanged, RecordCommitted
+from station.line.workers.event_queue import EventQueue
 from station.line.workers.worker import Worker
 from station.store.records.deletion import DeletionBatch
 from station.store.records.entries import PartRecord, RecordGap, RefusalReport, RetainedState, StoreEntry
@@ -17,13 +19,11 @@ _BATCH = 200
 
 
 class RecordWriter(Worker):
-    def __init__(
-        self, store: RecordStore, recorded: Callable[[int], object], report: Callable[[Fault | None], object]
-    ) -> None:
+    """The only thread that writes the records. It reports each commit of a part's record as an event."""
+
+    def __init__(self, store: RecordStore, events: EventQueue) -> None:
         super().__init__("record store")
-        self._store = store
-        self._recorded = recorded
-        self._report = report
+        self._store, self._events = store, events
         self._lock = threading.Lock()
         self._backlog: dict[object, StoreEntry] = {}
         self._gap_keys = count(-1, -1)
@@ -31,7 +31,7 @@ class RecordWriter(Worker):
         self._failing = False
 
     def record(self, entry: StoreEntry) -> None:
-        """Past the limit, new parts are only counted. They are all rejects: nothing else goes out unrecorded."""
+        """Beyond `MAX_BACKLOG`, new parts are only counted. They are all rejects: an accept needs its record."""
         with self._lock:
             was_empty = not self._backlog
             key = self._key(entry)
@@ -48,7 +48,7 @@ class RecordWriter(Worker):
             self.submit(self._flush)
 
     def drop(self, batch: DeletionBatch, done: Callable[[], object]) -> None:
-        """After whatever waits to be written."""
+        """Delete old records, after the waiting entries have been written."""
         self.submit(partial(self._drop, batch, done))
 
     @property
@@ -73,7 +73,7 @@ class RecordWriter(Worker):
         done()
 
     def _key(self, entry: StoreEntry) -> object:
-        """A part's newer record replaces its older one, and so does the line's newer memory."""
+        """A part's newer record replaces its older one, and a newer retained state does the same."""
         if isinstance(entry, RecordGap | RefusalReport):
             return next(self._gap_keys)
         return RetainedState if isinstance(entry, RetainedState) else entry.number
@@ -81,16 +81,16 @@ class RecordWriter(Worker):
     def _flush(self) -> None:
         with self._lock:
             batch, lost = dict(islice(self._backlog.items(), _BATCH)), self._lost
-        gaps = [RecordGap(lost, "the store was out of use for too long")] if lost else []
+        gaps = [RecordGap(lost, "records could not be written for too long")] if lost else []
         try:
             if batch or gaps or self._store.has_pending_writes:
                 self._store.write([*batch.values(), *gaps])
             else:
-                # Ready must drop before a part is lost to a full disk, not after.
+                # A full disk must be noticed before it costs a part, and not only when the next record fails.
                 self._store.require_writable()
         except Fault as fault:
             self._failing = True
-            self._report(fault)
+            self._events.put(FaultChanged("records", fault))
             return
         with self._lock:
             self._lost -= lost
@@ -99,7 +99,7 @@ class RecordWriter(Worker):
                 self.submit(self._flush)
         for entry in batch.values():
             if isinstance(entry, PartRecord):
-                self._recorded(entry.number)
+                self._events.put(RecordCommitted(entry.number))
         if self._failing:
             self._failing = False
-            self._report(None)
+            self._events.put(FaultChanged("records", None))

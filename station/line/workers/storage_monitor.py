@@ -1,16 +1,17 @@
-"""The thread that watches the ledger and the free space of the data disk while the line runs."""
+"""The thread that watches the audit database and the free space of the data disk while the line runs."""
 
 import logging
 import math
 import sqlite3
 import time
-from collections.abc import Callable
 from contextlib import suppress
 
 from station.config.station_file import StationContext
 from station.domain.errors import Fault, InputError
 from station.domain.reasons import Reason
+from station.line.tracking.events import DiskWarningChanged, FaultChanged
 from station.line.workers.audit_writer import AuditWriter
+from station.line.workers.event_queue import EventQueue
 from station.line.workers.worker import Worker
 from station.store.audit.audit_database import audit_database_file
 from station.store.database.damage import DamagedFile
@@ -28,21 +29,16 @@ _WARNED_EVERY_S = 3600
 
 
 class StorageMonitor(Worker):
-    """`report` takes a source and its fault, or None. `warn` takes the warning about the disk, or an empty text."""
+    """Reports a damaged audit database and a full data disk as faults, and warns before the disk is full."""
 
     def __init__(
-        self,
-        context: StationContext,
-        store: RecordStore,
-        clerk: AuditWriter,
-        report: Callable[[str, Fault | None], object],
-        warn: Callable[[str], object],
+        self, context: StationContext, store: RecordStore, audit_writer: AuditWriter, events: EventQueue
     ) -> None:
         super().__init__("storage monitor")
-        self._context, self._store, self._clerk, self._report, self._warn = context, store, clerk, report, warn
-        self._noted_record: int | None = None
-        self._ledger_seen: tuple[int, int] | None = None
-        self._is_ledger_damaged = False
+        self._context, self._store, self._audit_writer, self._events = context, store, audit_writer, events
+        self._expected_record: int | None = None
+        self._audit_inode_and_size: tuple[int, int] | None = None
+        self._is_audit_damaged = False
         self._forecast_s = self._warned_s = -math.inf
         self._forecast_free = 0
         self._is_disk_full = False
@@ -51,42 +47,42 @@ class StorageMonitor(Worker):
         return 1
 
     def idle(self) -> None:
-        self._note_last_record()
+        self._expect_last_record()
         # A lock or a failing disk is reported by the thread that has to write.
-        for look in (self._look_at_ledger, self._look_at_disk):
+        for check in (self._check_audit_database, self._check_disk):
             with suppress(OSError, sqlite3.Error, InputError):
-                look()
+                check()
 
     def finish(self) -> None:
-        self._note_last_record()
+        self._expect_last_record()
 
-    def _note_last_record(self) -> None:
-        if (record := self._store.last_record) != self._noted_record:
+    def _expect_last_record(self) -> None:
+        if (record := self._store.last_record) != self._expected_record:
             expect_last_record(self._context, record)
-            self._noted_record = record
+            self._expected_record = record
 
-    def _look_at_ledger(self) -> None:
-        """The file is read only if there is cause for doubt. In normal use it is never replaced and never shrinks."""
-        path, before = audit_database_file(self._context), self._ledger_seen
+    def _check_audit_database(self) -> None:
+        """The file is read only if it may be damaged. In normal use it is never replaced and never shrinks."""
+        path, before = audit_database_file(self._context), self._audit_inode_and_size
         now = (path.stat().st_ino, path.stat().st_size) if path.exists() else None
         is_replaced = before is not None and (now is None or now[0] != before[0])
         has_shrunk = before is not None and now is not None and now[1] < before[1]
-        is_doubted = has_shrunk or self._is_ledger_damaged or bool(self._clerk.error)
+        is_suspect = has_shrunk or self._is_audit_damaged or bool(self._audit_writer.error)
         try:
-            if before is None or is_replaced or is_doubted:
-                check_audit_database(self._context, quickly=not is_doubted)
+            if before is None or is_replaced or is_suspect:
+                check_audit_database(self._context, quickly=not is_suspect)
             if is_replaced:
                 raise DamagedFile(path, "the file was removed or replaced while the line ran")
         except DamagedFile as damage:
-            self._is_ledger_damaged = True
-            self._report("ledger", Fault(Reason.LEDGER_DAMAGED, damage.what))
+            self._is_audit_damaged = True
+            self._events.put(FaultChanged("ledger", Fault(Reason.LEDGER_DAMAGED, damage.what)))
         else:
-            self._ledger_seen = now
-            if self._is_ledger_damaged:
-                self._is_ledger_damaged = False
-                self._report("ledger", None)
+            self._audit_inode_and_size = now
+            if self._is_audit_damaged:
+                self._is_audit_damaged = False
+                self._events.put(FaultChanged("ledger", None))
 
-    def _look_at_disk(self) -> None:
+    def _check_disk(self) -> None:
         now_s, free = time.monotonic(), free_bytes(self._context.database.parent)
         is_recent = now_s - self._forecast_s < _FORECAST_LASTS_S and not self._is_disk_full
         if is_recent and abs(free - self._forecast_free) < _FREE_SPACE_STEP_BYTES:
@@ -96,8 +92,8 @@ class StorageMonitor(Worker):
         if self._is_disk_full != (is_full := stops and space.is_full):
             self._is_disk_full = is_full
             detail = f"only {free // MB:,} MB are free in {self._context.database.parent}"
-            self._report("disk space", Fault(Reason.DISK_FULL, detail) if is_full else None)
-        self._warn(str(space) if stops and space.is_low else "")
+            self._events.put(FaultChanged("disk space", Fault(Reason.DISK_FULL, detail) if is_full else None))
+        self._events.put(DiskWarningChanged(str(space) if stops and space.is_low else ""))
         if space.is_low and now_s - self._warned_s >= _WARNED_EVERY_S:
             self._warned_s = now_s
             then = "the line stops" if stops else "new records replace the oldest"

@@ -1,7 +1,4 @@
-"""Noticing a stuck thread or a jump in time.
-
-Python cannot stop a thread, so the last resort is to exit and be restarted.
-"""
+"""Noticing a stuck thread or a jump of the time of day."""
 
 import faulthandler
 import sys
@@ -9,7 +6,8 @@ from collections.abc import Callable, Sequence
 
 from station.domain.errors import Fault
 from station.domain.reasons import Reason
-from station.line.tracking.controller import LineController
+from station.line.tracking.events import FaultChanged
+from station.line.workers.event_queue import EventQueue
 from station.line.workers.record_writer import RecordWriter
 from station.line.workers.worker import Worker
 from station.store.records.entries import RecordGap
@@ -20,52 +18,47 @@ WATCHDOG_EXIT_AFTER_S = 5
 
 
 class Watchdog:
+    """Reports a stuck worker as a fault. Python cannot stop a thread, so the process then exits and is restarted."""
+
     def __init__(
         self,
-        controller: LineController,
+        events: EventQueue,
         workers: Sequence[Worker],
         record_writer: RecordWriter,
         time_of_day: Callable[[], float],
     ) -> None:
+        self._events, self._workers, self._record_writer = events, workers, record_writer
         self._time_of_day = time_of_day
-        self._clocks_apart_ms = self._compare_clocks()
-        self._stepped_until_ms = 0.0
-        self._controller = controller
-        self._workers = workers
-        self._record_writer = record_writer
+        self._clock_offset_ms = time_of_day() * 1000 - now_ms()
+        self._clock_fault_until_ms = 0.0
 
-    def look(self) -> bool:
-        """False while a thread is stuck."""
-        limit_ms = self._controller.readiness.camera_recipe.recipe.deadline_ms + WATCHDOG_STUCK_MS
-        stuck = [worker.name for worker in self._workers if worker.stuck_ms > limit_ms]
+    def check(self, deadline_ms: float) -> bool:
+        """Returns False while a thread is stuck. Call it regularly on the event loop, or the process exits."""
+        stuck = [worker.name for worker in self._workers if worker.stuck_ms > deadline_ms + WATCHDOG_STUCK_MS]
         stuck += [] if self._record_writer.is_alive else [self._record_writer.name]
-        self._controller.set_condition("watchdog", Fault(Reason.HUNG, f"{stuck[0]} is stuck") if stuck else None)
-        # A restart would lose the records that are waiting, and would not mend the disk.
-        stalled = (
-            Fault(Reason.STORE_STALLED, "a write takes over 1 s")
-            if self._record_writer.stuck_ms > WATCHDOG_STUCK_MS
-            else None
-        )
-        self._controller.set_condition("data disk", stalled)
-        self._look_at_clock()
+        self._report("watchdog", Fault(Reason.HUNG, f"{stuck[0]} is stuck") if stuck else None)
+        # A slow disk causes no restart. That would lose the waiting records, and would not repair the disk.
+        is_stalled = self._record_writer.stuck_ms > WATCHDOG_STUCK_MS
+        self._report("data disk", Fault(Reason.STORE_STALLED, "a write takes over 1 s") if is_stalled else None)
+        self._check_clock()
         if not stuck:
             # This timer runs outside Python, so it also fires when the event loop or the interpreter is stuck.
             faulthandler.dump_traceback_later(WATCHDOG_EXIT_AFTER_S, exit=True, file=sys.__stderr__ or sys.stderr)
         return not stuck
 
-    def stand_down(self) -> None:
+    def stop(self) -> None:
         faulthandler.cancel_dump_traceback_later()
 
-    def _look_at_clock(self) -> None:
-        """Deadlines ignore the time of day, but records carry it, and a PC that was suspended looks the same."""
-        before, self._clocks_apart_ms = self._clocks_apart_ms, self._compare_clocks()
-        if abs(step_ms := self._clocks_apart_ms - before) > WATCHDOG_STUCK_MS:
-            fault = Fault(Reason.CLOCK_STEP, f"the time of day jumped by {step_ms / 1000:+.1f} s")
+    def _check_clock(self) -> None:
+        """Deadlines do not use the time of day, but records do. A PC that was suspended also looks like a jump."""
+        before, self._clock_offset_ms = self._clock_offset_ms, self._time_of_day() * 1000 - now_ms()
+        if abs(jump_ms := self._clock_offset_ms - before) > WATCHDOG_STUCK_MS:
+            fault = Fault(Reason.CLOCK_STEP, f"the time of day jumped by {jump_ms / 1000:+.1f} s")
             self._record_writer.record(RecordGap(0, fault.detail))
-            self._controller.set_condition("clock", fault)
-            self._stepped_until_ms = now_ms() + WATCHDOG_STUCK_MS
-        elif now_ms() > self._stepped_until_ms:
-            self._controller.set_condition("clock", None)
+            self._report("clock", fault)
+            self._clock_fault_until_ms = now_ms() + WATCHDOG_STUCK_MS
+        elif now_ms() > self._clock_fault_until_ms:
+            self._report("clock", None)
 
-    def _compare_clocks(self) -> float:
-        return self._time_of_day() * 1000 - now_ms()
+    def _report(self, source: str, fault: Fault | None) -> None:
+        self._events.handle_now(FaultChanged(source, fault))

@@ -1,4 +1,4 @@
-"""A thread that does the line's slow work, so that the event loop never waits."""
+"""The base of the threads that do the line's slow work, so that the event loop never waits."""
 
 import queue
 import threading
@@ -6,11 +6,9 @@ from collections.abc import Callable
 
 from station.system.clock import now_ms
 
-IDLE_S = 0.1
-
 
 class Worker:
-    """Runs its jobs in order, and `idle` when it has none. Whoever submits jobs bounds their number."""
+    """A thread that runs its jobs in order, and calls `idle` when it has none. The caller limits the number of jobs."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -22,7 +20,7 @@ class Worker:
         self._thread.start()
 
     def stop(self, timeout_s: float) -> bool:
-        """Finish the jobs at hand. False if the thread is stuck."""
+        """Finish the waiting jobs, and end the thread. Returns False if the thread is stuck."""
         self._jobs.put(None)
         self._thread.join(timeout_s)
         return not self.is_alive
@@ -36,19 +34,19 @@ class Worker:
 
     @property
     def stuck_ms(self) -> float:
-        """How long the present job has run. A job that raised has ended the thread, and runs for ever."""
+        """How long the present job has run. A job that has raised an error ends the thread, and counts as stuck."""
         since = self._busy_since_ms
         return 0 if since is None else now_ms() - since
 
     def idle(self) -> None:
-        """Look after a device."""
+        """Do the regular work, such as checking a device."""
 
     def finish(self) -> None:
-        """Let go of a device."""
+        """Close what the worker has opened."""
 
     def pause_s(self) -> float:
-        """How long to wait for a job before the next `idle`."""
-        return IDLE_S
+        """How long to wait for a job before the next call of `idle`."""
+        return 0.1
 
     def _run(self) -> None:
         while True:

@@ -56,12 +56,12 @@ class Rig:
         return self._run(on_loop())
 
     def parts(self):
-        return [(part.announced.part_id, part.announced.serial) for part, _ in self.bench.exposures]
+        return [(part.identity.part_id, part.identity.serial) for part, _ in self.bench.exposures]
 
     def accept_part(self):
         number = self.call(self.bench.shoot)
-        self.call(lambda: self.bench.tracker.judged(number, GOOD, {}))
-        self.call(lambda: self.bench.tracker.recorded(number))
+        self.call(lambda: self.bench.inspected(number, GOOD))
+        self.call(lambda: self.bench.committed(number))
 
     def _run(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(20)

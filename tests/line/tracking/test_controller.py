@@ -4,7 +4,8 @@ from station.domain.errors import Fault
 from station.domain.plc_interface import CommandOutcome, PlcCommand, StationState
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
-from station.line.tracking.part_tracker import MAX_IN_FLIGHT
+from station.line.tracking.events import LightChecked
+from station.line.tracking.part_tracker import MAX_PARTS_IN_PROGRESS
 from station.store.records.entries import RecordGap, RetainedState
 from tests.kit import view_of
 from tests.line.tracking.bench import BAD, GOOD, MENDABLE, Bench, loaded_recipe_of
@@ -21,11 +22,11 @@ def bench():
 def test_only_a_reject_is_shown_before_its_record_is_committed(bench, result):
     bench.trigger()
     number = bench.shoot()
-    bench.tracker.judged(number, result, {})
+    bench.inspected(number, result)
     assert bench.shown == []
-    bench.tracker.recorded(number)
+    bench.committed(number)
     bench.trigger()
-    bench.tracker.judged(bench.shoot(), BAD, {})
+    bench.inspected(bench.shoot(), BAD)
     assert bench.shown == [(2, Verdict.REJECT, Reason.DEFECT), (1, result.verdict, result.reason)]
 
 
@@ -35,9 +36,9 @@ def test_a_late_accept_is_a_reject_and_the_record_has_both(bench, slow):
     number = bench.shoot()
     bench.now += 501 * (slow == "inspection")
     bench.line.tick()
-    bench.tracker.judged(number, GOOD, {})
+    bench.inspected(number, GOOD)
     bench.now += 501 * (slow == "disk")
-    bench.tracker.recorded(number)
+    bench.committed(number)
     assert bench.shown == [(1, Verdict.REJECT, Reason.DEADLINE)]
     (record,) = bench.records
     assert (record.result, record.sent, record.sent_reason) == (GOOD, Verdict.REJECT, Reason.DEADLINE)
@@ -49,8 +50,8 @@ def test_a_new_run_drops_what_is_in_flight(bench):
     old = bench.shoot()
     bench.write(run=2, trigger=0)
     bench.trigger()
-    bench.tracker.judged(old, GOOD, {})
-    bench.tracker.recorded(old)
+    bench.inspected(old, GOOD)
+    bench.committed(old)
     assert (bench.status.run, bench.shown) == (2, [])
     assert (bench.records[1].sent, bench.records[1].sent_reason) == (Verdict.NONE, Reason.RUN_ENDED)
 
@@ -71,14 +72,14 @@ def test_repeated_and_delayed_writes_trigger_nothing(bench):
     bench.now += 1001
     for trigger, clock in ((1, 2**32 - 10), (1, 2**32 - 10), (2, 5), (1, 2**32 - 10), (2, 6)):
         bench.write(trigger=trigger, clock=clock)
-    assert [part.announced.trigger for part, _ in bench.exposures] == [1, 2]
+    assert [part.identity.trigger for part, _ in bench.exposures] == [1, 2]
 
 
 def test_trigger_numbers_wrap_and_a_jump_is_a_gap(bench):
     bench.write(run=2, trigger=65535)
     bench.trigger()
     bench.write(trigger=3)
-    assert [part.announced.trigger for part, _ in bench.exposures] == [0, 3]
+    assert [part.identity.trigger for part, _ in bench.exposures] == [0, 3]
     assert [entry.count for entry in bench.entries if isinstance(entry, RecordGap)] == [2]
 
 
@@ -89,9 +90,9 @@ def test_the_last_eight_results_are_shown_newest_first(bench):
 
 
 def test_surplus_parts_are_rejected_and_recorded(bench):
-    for _ in range(MAX_IN_FLIGHT + 2):
+    for _ in range(MAX_PARTS_IN_PROGRESS + 2):
         bench.trigger()
-    assert len(bench.exposures) == MAX_IN_FLIGHT
+    assert len(bench.exposures) == MAX_PARTS_IN_PROGRESS
     assert [record.sent_reason for record in bench.records] == [Reason.OVERLOAD] * 2
 
 
@@ -134,7 +135,7 @@ def test_a_recipe_changes_between_parts(bench, new, outcome, number):
     bench.write()
     assert (bench.changes, bench.status.ready, bench.status.outcome) == ([8], 0, CommandOutcome.BUSY)
     bench.trigger()
-    bench.tracker.judged(bench.shoot(), BAD, {})
+    bench.inspected(bench.shoot(), BAD)
     bench.end_change(new)
     assert [(r.reason, r.recipe) for r in bench.status.results] == [(Reason.DEFECT, 7), (Reason.NOT_READY, 7)]
     assert (bench.status.ready, bench.status.outcome, bench.status.recipe) == (1, outcome, number)
@@ -148,7 +149,7 @@ def test_an_old_request_does_nothing_even_after_a_pause(bench):
     bench.now += 1200
     assert not bench.line.take_block(old)
     assert bench.write(clock=5, trigger=3), "a PLC whose clock went back"
-    assert ([part.announced.trigger for part, _ in bench.exposures], bench.changes) == ([1, 2, 3], [0])
+    assert ([part.identity.trigger for part, _ in bench.exposures], bench.changes) == ([1, 2, 3], [0])
 
 
 def test_a_second_shot_after_the_next_trigger_rejects_whatever_the_span():
@@ -169,15 +170,15 @@ def test_an_accept_waits_for_the_light_to_be_read_back(fault):
     bench.write(run=1)
     bench.run_part(GOOD)
     assert bench.shown == []
-    bench.tracker.lit(*bench.confirmations[0], fault)
+    bench.line.handle(LightChecked(*bench.confirmations[0], fault))
     assert bench.shown[0][1] == bench.records[0].sent == (Verdict.REJECT if fault else Verdict.ACCEPT)
 
 
 def test_exposed_goes_up_in_order_under_overload(bench):
-    for _ in range(MAX_IN_FLIGHT + 2):
+    for _ in range(MAX_PARTS_IN_PROGRESS + 2):
         bench.trigger()
     shown = []
     while bench.exposures:
         shown.append(bench.status.exposed)
         bench.shoot()
-    assert [*shown, bench.status.exposed] == [*range(MAX_IN_FLIGHT), MAX_IN_FLIGHT + 2]
+    assert [*shown, bench.status.exposed] == [*range(MAX_PARTS_IN_PROGRESS), MAX_PARTS_IN_PROGRESS + 2]

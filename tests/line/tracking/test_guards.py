@@ -8,9 +8,9 @@ import pytest
 from station.domain.errors import Fault
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
-from station.line.tracking import controller
+from station.line.tracking import part_tracker, plc_handshake
 from station.line.tracking.controller import LineController
-from station.line.tracking.part_tracker import PartTracker
+from station.line.tracking.plc_handshake import PlcHandshake
 from station.sim.plc import function_block
 from station.sim.plc.function_block import SimulatedPlc
 from tests.kit import overwrite
@@ -114,8 +114,8 @@ def old_reply_shows_a_broken_station_as_ready(world):
 
 def deaf_run_goes_on_for_ever(world):
     """The station echoes, but for this run its triggers go nowhere."""
-    deaf_run, trigger = world.plc.run, world.line._trigger
-    overwrite(world.line, "_trigger", lambda block, skipped: block.run == deaf_run or trigger(block, skipped))
+    deaf_run, start_part = world.plc.run, world.line.controller._start_part
+    overwrite(world.line.controller, "_start_part", lambda part: [] if part.run == deaf_run else start_part(part))
     world.run(TRAVEL)
     return not world.accepts_in(3000)
 
@@ -141,16 +141,16 @@ def always(value):
 
 
 GUARDS = {
-    "station 2, span": (wrong_accept_if_late("camera b"), [(PartTracker, "_span_fault", always(None))]),
-    "station 3, older clock": (old_request_is_judged_again, [(LineController, "_is_stale", always(False))]),
-    "station 3, forgetting": (restarted_plc_is_locked_out, [(controller, "CLOCK_MEMORY_MS", 10**9)]),
+    "station 2, span": (wrong_accept_if_late("camera b"), [(part_tracker, "_late_frame_fault", always(None))]),
+    "station 3, older clock": (old_request_is_judged_again, [(PlcHandshake, "_is_stale", always(False))]),
+    "station 3, forgetting": (restarted_plc_is_locked_out, [(plc_handshake, "PLC_SILENCE_MS", 10**9)]),
     "station 3, inequality": (
         line_dies_at_the_wrap,
-        [(LineController, "_is_new_trigger", lambda _, block, last: block.trigger > last.trigger)],
+        [(plc_handshake, "_is_new_trigger", lambda block, last: block.trigger > last.trigger)],
     ),
     "station 5, heartbeat": (hang_keeps_its_heartbeat, [(LineController, "_is_hung", always(False))]),
-    "deadline": (accept_is_offered_after_its_deadline, [(PartTracker, "_is_late", always(False))]),
-    "commit before accept": (crash_loses_an_accepts_record, [(PartTracker, "_needs_record", always(False))]),
+    "deadline": (accept_is_offered_after_its_deadline, [(part_tracker, "_is_late", always(False))]),
+    "commit before accept": (crash_loses_an_accepts_record, [(part_tracker, "_needs_commit", always(False))]),
     "PLC 1, own numbers": (
         close_follower_takes_the_verdict_ahead,
         [(SimulatedPlc, "_is_for", always(True)), (SimulatedPlc, "_is_right_part", always(True))],

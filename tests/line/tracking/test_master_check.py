@@ -7,10 +7,11 @@ from station.domain.plc_interface import Notice, PlcCommand, StationState
 from station.domain.reasons import Reason
 from station.domain.result import Defect, InspectionResult, Verdict
 from station.domain.status import PLC_ACTOR
+from station.line.tracking.events import LightChecked
 from station.line.tracking.readiness import ReleaseStatus
 from station.recipe.loading import load_recipe
 from tests.kit import view_of, write_recipe
-from tests.line.tracking.bench import BAD, GOOD, MENDABLE, Bench, loaded_recipe_of
+from tests.line.tracking.bench import BAD, GOOD, MENDABLE, armed_bench, loaded_recipe_of
 
 PARTS = [{"name": "sound", "verdict": "accept"}, {"name": "pitted", "verdict": "reject", "class": "pit"}]
 MASTERS = {"interval_minutes": 60, "parts": PARTS}
@@ -18,10 +19,8 @@ PITTED = replace(BAD, defects=(Defect("pit", 0.9, (0, 0, 2, 2), 4, 2),))
 HOUR_S = 3600
 
 
-def armed(**setting):
-    bench = Bench(**{"masters": MASTERS} | setting)
-    bench.write(run=bench.memory.run + 1)
-    return bench
+def bench_with_masters(**setting):
+    return armed_bench(**{"masters": MASTERS} | setting)
 
 
 def check(bench, *results):
@@ -32,11 +31,11 @@ def check(bench, *results):
 
 
 def restarted(bench, after_s=0):
-    return armed(memory=bench.memory, day=bench.day + bench.now / 1000 - 10 + after_s)
+    return bench_with_masters(memory=bench.memory, day=bench.day + bench.now / 1000 - 10 + after_s)
 
 
 def test_the_countdown_warns_and_then_drops_ready():
-    bench = check(armed(), GOOD, PITTED)
+    bench = check(bench_with_masters(), GOOD, PITTED)
     seen = []
     for seconds in (0, 3239, 1, 359, 1):
         bench.now += 1000 * seconds
@@ -47,7 +46,7 @@ def test_the_countdown_warns_and_then_drops_ready():
 
 
 def test_a_trigger_just_after_the_interval_is_rejected_without_waiting_for_a_tick():
-    bench = check(armed(), GOOD, PITTED)
+    bench = check(bench_with_masters(), GOOD, PITTED)
     bench.now += 1000 * HOUR_S
     bench.trigger()
     assert bench.shown[0] == (3, Verdict.REJECT, Reason.MASTERS_DUE)
@@ -64,20 +63,24 @@ def test_a_trigger_just_after_the_interval_is_rejected_without_waiting_for_a_tic
     ],
 )
 def test_a_bad_master_passes_only_for_its_own_defect(result):
-    bench = check(armed(), GOOD, result)
+    bench = check(bench_with_masters(), GOOD, result)
     assert (bench.checks, bench.status.fault) == ([("failed", [True, False])], Reason.MASTERS_FAILED)
     assert {verdict for _, verdict, _ in bench.shown} == {record.sent for record in bench.records} == {Verdict.REJECT}
 
 
 def test_a_master_is_no_proof_if_it_is_late_or_its_light_did_not_hold():
-    bench = check(armed(views=[view_of(lights=[{"controller": "ring", "channel": 1, "intensity": 50}])]), GOOD, PITTED)
-    bench.tracker.lit(*bench.confirmations[1], Fault(Reason.LIGHT_SETTING, ""))
+    bench = check(
+        bench_with_masters(views=[view_of(lights=[{"controller": "ring", "channel": 1, "intensity": 50}])]),
+        GOOD,
+        PITTED,
+    )
+    bench.line.handle(LightChecked(*bench.confirmations[1], Fault(Reason.LIGHT_SETTING, "")))
     bench.now += 501
     assert (bench.status.fault, bench.checks) == (Reason.MASTERS_FAILED, [("failed", [False, False])])
 
 
 def test_nothing_but_a_pass_lifts_a_failure():
-    bench = check(check(armed(), GOOD, PITTED), BAD)
+    bench = check(check(bench_with_masters(), GOOD, PITTED), BAD)
     bench.readiness.masters.end()
     bench.write(command_number=1, command=PlcCommand.RESET)
     check(bench, GOOD).readiness.masters.end()
@@ -87,7 +90,7 @@ def test_nothing_but_a_pass_lifts_a_failure():
 
 
 def test_an_early_check_that_is_cancelled_or_cut_off_leaves_one_due():
-    bench = check(check(armed(), GOOD, PITTED), GOOD)
+    bench = check(check(bench_with_masters(), GOOD, PITTED), GOOD)
     assert restarted(bench).status.state == StationState.MASTERS_DUE
     bench.readiness.masters.end()
     bench.trigger()
@@ -96,24 +99,26 @@ def test_an_early_check_that_is_cancelled_or_cut_off_leaves_one_due():
 
 
 def test_a_failure_stays_with_its_recipe_through_a_changeover_and_a_restart():
-    bench = check(armed(), GOOD, GOOD)
+    bench = check(bench_with_masters(), GOOD, GOOD)
     bench.readiness.activate_recipe(loaded_recipe_of(8, masters=MASTERS), ReleaseStatus(), "changeover")
     assert bench.status.fault == Reason.MASTERS_DUE and check(bench, GOOD, PITTED).status.ready
-    bench = armed(memory=bench.memory, number=8)
+    bench = bench_with_masters(memory=bench.memory, number=8)
     bench.readiness.activate_recipe(loaded_recipe_of(masters=MASTERS), ReleaseStatus(), "changeover")
     assert bench.status.fault == Reason.MASTERS_FAILED and "pitted" in bench.readiness.masters.status().failure
     assert restarted(check(bench, GOOD, PITTED)).status.ready
 
 
-@pytest.mark.parametrize(("bar", "fault"), [(Reason.MASTERS_DUE, 0), (Reason.UNRELEASED, Reason.UNRELEASED)])
-def test_a_pass_lifts_a_suspended_release_with_its_last_result_and_no_other_bar(blocking_fault, fault):
-    bench = check(armed(release_status=ReleaseStatus(blocking_fault=Fault(blocking_fault, ""))), GOOD, PITTED)
+@pytest.mark.parametrize(("blocking_fault", "fault"), [(Reason.MASTERS_DUE, 0), (Reason.UNRELEASED, Reason.UNRELEASED)])
+def test_a_pass_lifts_a_suspended_release_with_its_last_result_and_no_other_fault(blocking_fault, fault):
+    bench = check(
+        bench_with_masters(release_status=ReleaseStatus(blocking_fault=Fault(blocking_fault, ""))), GOOD, PITTED
+    )
     assert (bench.status.fault, bench.status.ready) == (fault, not fault)
 
 
 @pytest.mark.parametrize(("after_s", "left"), [(600, 1200), (1800, 0), (-60, 0)])
 def test_time_counts_while_the_station_is_down_and_a_clock_set_back_makes_a_check_due(after_s, left):
-    bench = check(armed(), GOOD, PITTED)
+    bench = check(bench_with_masters(), GOOD, PITTED)
     bench.now += 1800_000
     assert bench.status.ready
     assert restarted(bench, after_s).status.check_in == left
@@ -121,13 +126,13 @@ def test_time_counts_while_the_station_is_down_and_a_clock_set_back_makes_a_chec
 
 @pytest.mark.parametrize(("step_s", "left"), [(-(10**6), HOUR_S), (600, 3000), (10**6, 0)])
 def test_a_step_of_the_clock_never_puts_a_check_off(step_s, left):
-    bench = check(armed(), GOOD, PITTED)
+    bench = check(bench_with_masters(), GOOD, PITTED)
     bench.day += step_s
     assert bench.status.check_in == restarted(bench).status.check_in == left
 
 
 def test_a_check_vouches_for_nothing_after_a_changeover_and_back():
-    bench = check(armed(), GOOD, PITTED)
+    bench = check(bench_with_masters(), GOOD, PITTED)
     for loaded_recipe, ready in [
         (loaded_recipe_of(masters=MASTERS), 1),
         (loaded_recipe_of(8), 1),
@@ -140,13 +145,15 @@ def test_a_check_vouches_for_nothing_after_a_changeover_and_back():
 
 def test_masters_count_towards_no_stop_and_no_rework_limit():
     parts = [PARTS[0], {"name": "burred", "verdict": "rework"}]
-    bench = armed(masters={"parts": parts}, stops={"rejects_in_a_row": 2, "max_reworks": 1}, verdicts=[(99, 3)])
+    bench = bench_with_masters(
+        masters={"parts": parts}, stops={"rejects_in_a_row": 2, "max_reworks": 1}, verdicts=[(99, 3)]
+    )
     check(check(bench, GOOD, MENDABLE), GOOD, MENDABLE).run_part(MENDABLE)
     assert bench.status.ready and bench.shown[0][2] == Reason.REWORK_LIMIT, "nor did the good one clear that ID's count"
 
 
 def test_a_trigger_that_is_rejected_on_the_spot_or_comes_after_the_last_master_is_none():
-    bench = check(armed())
+    bench = check(bench_with_masters())
     bench.line.set_condition("camera", Fault(Reason.CAMERA_LOST, ""))
     bench.trigger()
     bench.line.set_condition("camera", None)
@@ -154,8 +161,8 @@ def test_a_trigger_that_is_rejected_on_the_spot_or_comes_after_the_last_master_i
         bench.trigger()
     for result in (GOOD, PITTED, GOOD):
         number = bench.shoot()
-        bench.tracker.judged(number, result, {})
-        bench.tracker.recorded(number)
+        bench.inspected(number, result)
+        bench.committed(number)
     assert bench.checks == [("passed", [True, True])] and bench.shown[0] == (4, Verdict.REJECT, Reason.MASTER)
 
 

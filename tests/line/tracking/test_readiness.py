@@ -56,8 +56,8 @@ class Modes(RuleBasedStateMachine):
         if bench.exposures:
             number = bench.shoot()
             if bench.inspections and bench.inspections.pop():
-                bench.tracker.judged(number, result, {})
-            bench.tracker.recorded(number)
+                bench.inspected(number, result)
+            bench.committed(number)
         return bench.status.results[0].verdict
 
     def _age(self, seconds):

@@ -5,6 +5,7 @@ from station.domain.frame import CameraFrames
 from station.domain.plc_interface import StationState
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
+from station.line.tracking.events import WiredFramesCaptured
 from station.store.records.entries import RecordGap
 from tests.line.tracking.bench import Bench
 
@@ -19,11 +20,11 @@ def bench():
 
 def frame(bench, count, age=0, fault=None):
     at_ms = bench.now - age
-    bench.line.edge(CameraFrames("main", at_ms, at_ms, {"top": count}, fault, count))
+    bench.line.handle(WiredFramesCaptured(CameraFrames("main", at_ms, at_ms, {"top": count}, fault, count)))
 
 
 def inspected(bench):
-    return [(part.announced.trigger, frames["top"]) for part, frames in bench.inspections]
+    return [(part.identity.trigger, frames["top"]) for part, frames in bench.inspections]
 
 
 def test_a_lost_frame_rejects_its_part_and_shifts_no_other(bench):

@@ -9,12 +9,13 @@ from station.domain.frame import CameraFrames
 from station.domain.plc_interface import CommandOutcome, PlcCommand, StationBlock
 from station.domain.reasons import Reason
 from station.domain.result import InspectionResult, Verdict
-from station.line.tracking.controller import LineController, LineSetup
+from station.line.tracking import events
+from station.line.tracking.controller import LineSetup
 from station.line.tracking.readiness import ReleaseStatus
 from station.sim.plc.function_block import PlcRejectCause, SimulatedPlc
 from station.store.records.entries import PartRecord, RetainedState
 from tests.kit import view_of
-from tests.line.tracking.bench import loaded_recipe_of
+from tests.line.tracking.bench import FakeLine, loaded_recipe_of
 
 INTERVAL, WINDOW, DEADLINE, TRAVEL, STEP, LEAD = 100, 40, 250, 400, 5, 10
 STAGES = ("requests", "replies", "camera a", "camera b", "frames", "inspection", "disk")
@@ -44,10 +45,7 @@ class World:
         for stage in STAGES[2:]:
             self.queues[stage].clear()
         loaded_recipe = self._loaded_recipe(int(self.memory.recipe[-1:] or 1))
-        self.line = LineController(
-            loaded_recipe, LineSetup(self.memory, WINDOW, ["a"] * self.wired), self, lambda: self.now
-        )
-        self.line.readiness.end_pause()
+        self.line = FakeLine(self, loaded_recipe, LineSetup(self.memory, WINDOW, ["a"] * self.wired))
 
     def restart_plc(self, clock, keep_run=False):
         self.plc = SimulatedPlc(WINDOW, TRAVEL, self.plc.run - keep_run if self.plc and self.plc.run else 0)
@@ -83,23 +81,19 @@ class World:
     def records_per_trigger(self):
         return Counter((record.run, record.trigger, record.part_id) for record in self.disk.values())
 
-    def expose(self, part, camera):
-        self.queues[f"camera {camera}"].append((part.number, camera))
+    def perform(self, action):
+        match action:
+            case events.TakeFrames():
+                self.queues[f"camera {action.camera}"].append((action.part.number, action.camera))
+            case events.InspectPart():
+                self.queues["inspection"].append((action.part, action.frames))
+            case events.WriteRecord():
+                self.queues["disk"].append(action.entry)
+            case events.RunCommand():
+                self.changes.append(action)
 
-    def inspect(self, part, frames):
-        self.queues["inspection"].append((part, frames))
-
-    def record(self, entry):
-        self.queues["disk"].append(entry)
-
-    def ended(self, part, frames):
-        pass
-
-    def checked(self, check, outcome):
-        pass
-
-    def obey(self, command, argument, done):
-        self.changes.append((argument, done))
+    def save_state(self, state):
+        self.queues["disk"].append(state)
 
     def _loaded_recipe(self, number):
         views = [view_of(name=camera, camera=camera) for camera in "ab"]
@@ -132,28 +126,33 @@ class World:
         return [] if stage in self.losing else items
 
     def _work(self):
-        line, tracker = self.line, self.line.tracker
+        line = self.line
         for block in self._due("requests"):
             line.take_block(block)
         for capture in self._due("frames"):
-            line.edge(capture)
+            line.handle(events.WiredFramesCaptured(capture))
         for number, camera in self._due("camera a") + self._due("camera b"):
-            tracker.captured(number, self._shot(camera))
+            line.handle(events.FramesCaptured(number, self._shot(camera)))
         for part, frames in self._due("inspection"):
             bad = any(is_bad(seen, camera, part.loaded_recipe.recipe.number) for camera, seen in frames.items())
             verdict = (Verdict.REJECT, Reason.DEFECT) if bad else (Verdict.ACCEPT, Reason.OK)
-            tracker.judged(part.number, InspectionResult(*verdict, detail=str(sorted(set(frames.values())))), {})
+            line.handle(
+                events.PartInspected(
+                    part.number, InspectionResult(*verdict, detail=str(sorted(set(frames.values())))), {}
+                )
+            )
         for entry in self._due("disk"):
             if isinstance(entry, RetainedState):
                 self.memory = entry
             elif isinstance(entry, PartRecord):
                 self.disk[self.boots, entry.number] = entry
-                tracker.recorded(entry.number)
-        if self.changes and tracker.is_empty:
-            number, done = self.changes.pop(0)
-            line.readiness.activate_recipe(self._loaded_recipe(number), ReleaseStatus(), "changeover")
-            line.note_devices_set_up()
-            done(CommandOutcome.DONE)
+                line.handle(events.RecordCommitted(entry.number))
+        if self.changes and line.controller.tracker.is_empty:
+            request = self.changes.pop(0)
+            line.readiness.activate_recipe(self._loaded_recipe(request.argument), ReleaseStatus(), "changeover")
+            line.controller.note_devices_set_up()
+            line.handle(events.CommandFinished(request, CommandOutcome.DONE))
+        line.tick()
         self.queues["replies"].append(line.status())
         self.status = [self.status, *self._due("replies")][-1]
 

@@ -1,4 +1,4 @@
-"""Two lanes must give the very judgements that one gives, and each to its own part."""
+"""Parallel inspections must give exactly the results of a single one, and each to its own part."""
 
 import queue
 import random
@@ -10,12 +10,12 @@ import pytest
 
 from station.config.station_file import InferenceConfig
 from station.domain.frame import Frame
-from station.domain.plc_interface import CommandOutcome, PlcBlock, PlcCommand
+from station.domain.plc_interface import CommandOutcome, PlcCommand
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.inspection.pipeline import Pipeline
 from station.line.recipes import switching
-from station.line.tracking.part import Part
+from station.line.tracking.part import Finished, Part, PartIdentity
 from station.line.workers.inference_pool import InferencePool, with_half_the_threads
 from station.line.workers.inspection_worker import InspectionWorker
 from station.line.workers.worker import Worker
@@ -31,7 +31,7 @@ TWO = InferenceConfig(threads=2)
 SCENES = [GOOD, BAD, plate(256, 192, (9, 9, 12, 12, 255)), plate(256, 192, (70, 9, 8, 8, 20)), np.zeros_like(GOOD)]
 
 
-def opened_lanes(loaded_recipe, inference):
+def opened_pool(loaded_recipe, inference):
     return InferencePool(loaded_recipe, inference).open()
 
 
@@ -49,45 +49,45 @@ def second():
 
 
 @pytest.mark.parametrize("views", [2, 5, 6])
-def test_a_part_shared_between_lanes_is_judged_as_in_one(tmp_path, monkeypatch, second, views):
+def test_a_part_split_between_two_threads_gets_the_same_result(tmp_path, monkeypatch, second, views):
     shots = [view_of(name=f"v{n}", exposure_us=100 + n) for n in range(views)]
     loaded_recipe = load_recipe(write_recipe(tmp_path, views=shots))
-    lanes, single, dice = opened_lanes(loaded_recipe, TWO), Pipeline(loaded_recipe, TWO), random.Random(views)
+    pool, single, dice = opened_pool(loaded_recipe, TWO), Pipeline(loaded_recipe, TWO), random.Random(views)
     threads, reasons = calls_of(monkeypatch, OnnxRunner, "run"), set()
     for _ in range(40):
         frames = {
             f"v{n}": Frame(dice.choices(SCENES, (8, 1, 1, 1, 1))[0]) for n in range(views) if dice.random() > 0.03
         }
-        result, wanted = lanes.alone(frames, Stopwatch(), second), single.inspect(frames, Stopwatch())
+        result, wanted = pool.inspect_on_all_cores(frames, Stopwatch(), second), single.inspect(frames, Stopwatch())
         assert (result.as_json(), result.image_metrics) == (wanted.as_json(), wanted.image_metrics)
         reasons.add(result.reason)
     assert len(set(threads)) == 2 and reasons >= {Reason.OK, Reason.DEFECT, Reason.DARK, Reason.FRAME_MISSING}
 
 
-def test_views_that_show_one_place_are_noticed_in_different_lanes(tmp_path, second):
-    lanes = opened_lanes(load_recipe(write_recipe(tmp_path, views=[view_of(), view_of(name="next")])), TWO)
+def test_views_that_show_one_place_are_noticed_on_different_threads(tmp_path, second):
+    pool = opened_pool(load_recipe(write_recipe(tmp_path, views=[view_of(), view_of(name="next")])), TWO)
     reasons = [
-        lanes.alone({"top": Frame(GOOD), "next": Frame(plate(seed=seed))}, Stopwatch(), second).reason
+        pool.inspect_on_all_cores({"top": Frame(GOOD), "next": Frame(plate(seed=seed))}, Stopwatch(), second).reason
         for seed in (0, 1)
     ]
-    assert lanes.takes_two and reasons == [Reason.PART_NOT_MOVED, Reason.OK]
+    assert pool.has_halves and reasons == [Reason.PART_NOT_MOVED, Reason.OK]
 
 
 def test_a_large_region_beside_a_small_one_keeps_all_cores(tmp_path, monkeypatch, second):
     sizes = {"large": 192, "small": 64}
     steps = {name: [{"step": "resize", "width": side, "height": side}] for name, side in sizes.items()}
     view = {"regions": [region_of(name=name, steps=own) for name, own in steps.items()]}
-    lanes = opened_lanes(load_recipe(write_recipe(tmp_path, view=view)), TWO)
+    pool = opened_pool(load_recipe(write_recipe(tmp_path, view=view)), TWO)
     threads = calls_of(monkeypatch, OnnxRunner, "run")
-    assert lanes.alone({"top": Frame(GOOD)}, Stopwatch(), second).verdict == Verdict.ACCEPT
+    assert pool.inspect_on_all_cores({"top": Frame(GOOD)}, Stopwatch(), second).verdict == Verdict.ACCEPT
     assert threads == [threading.get_ident()] * 2
 
 
-def test_a_network_whose_last_digit_follows_the_threads_gets_one_lane(tmp_path, monkeypatch):
+def test_a_network_whose_last_digit_follows_the_threads_is_not_run_in_parallel(tmp_path, monkeypatch):
     loaded_recipe, run = load_recipe(write_recipe(tmp_path)), OnnxRunner.run
     assert (
-        opened_lanes(loaded_recipe, TWO).takes_two
-        and not opened_lanes(loaded_recipe, InferenceConfig(threads=1)).takes_two
+        opened_pool(loaded_recipe, TWO).has_halves
+        and not opened_pool(loaded_recipe, InferenceConfig(threads=1)).has_halves
     )
     assert with_half_the_threads(InferenceConfig(device="cuda", threads=4)) is None
 
@@ -97,110 +97,114 @@ def test_a_network_whose_last_digit_follows_the_threads_gets_one_lane(tmp_path, 
         }
 
     monkeypatch.setattr(OnnxRunner, "run", nudged)
-    assert not opened_lanes(loaded_recipe, TWO).takes_two
+    assert not opened_pool(loaded_recipe, TWO).has_halves
 
 
 def answers_to(jobs, count):
     """All of them wait before the first is begun."""
     answers = queue.SimpleQueue()
-    inspector = InspectionWorker(lambda number, result, _: answers.put((number, result)))
+    worker = InspectionWorker(answers)
     for job in jobs:
-        inspector.inspect(*job)
-    inspector.start()
-    inspector.second.start()
+        worker.inspect(*job)
+    worker.start()
+    worker.second.start()
     given = [answers.get(timeout=20) for _ in range(count)]
-    assert inspector.stop(20) and inspector.second.stop(20) and answers.empty()
-    return given
+    assert worker.stop(20) and worker.second.stop(20) and answers.empty()
+    return [(event.part_number, event.result) for event in given]
 
 
-def slow_lanes(monkeypatch, seed=0):
-    """Either lane may overtake the other. Gives the lane of each call."""
-    used, in_lane, dice = [], InferencePool.in_lane, random.Random(seed)
+def slow_halves(monkeypatch, seed=0):
+    """Either half may overtake the other. Returns the half that each call has used."""
+    used, inspect_on_half, dice = [], InferencePool.inspect_on_half, random.Random(seed)
 
-    def slowly(lanes, lane, *rest):
-        used.append(lane)
+    def slowly(pool, half, *rest):
+        used.append(half)
         time.sleep(dice.choice((0.001, 0.01)))
-        return in_lane(lanes, lane, *rest)
+        return inspect_on_half(pool, half, *rest)
 
-    monkeypatch.setattr(InferencePool, "in_lane", slowly)
+    monkeypatch.setattr(InferencePool, "inspect_on_half", slowly)
     return used
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_waiting_parts_keep_their_own_recipe_judgement_and_order(tmp_path, monkeypatch, second, seed):
+def test_waiting_parts_keep_their_own_recipe_result_and_order(tmp_path, monkeypatch, second, seed):
     lenient = {"rules": [{"class": kind, "verdict": "rework"} for kind in ("pit", "burr")]}
     recipes = [
-        opened_lanes(load_recipe(write_recipe(tmp_path, **PATIENT)), TWO),
-        opened_lanes(
+        opened_pool(load_recipe(write_recipe(tmp_path, **PATIENT)), TWO),
+        opened_pool(
             load_recipe(
                 write_recipe(tmp_path, "halved", views=[view_of(lenient), view_of(name="b", gain_db=1)], **PATIENT)
             ),
             TWO,
         ),
-        opened_lanes(
+        opened_pool(
             load_recipe(write_recipe(tmp_path, "single", region=lenient, **PATIENT)), InferenceConfig(threads=1)
         ),
     ]
     dice, jobs, wanted = random.Random(seed), [], []
     for n in range(45):
-        lanes, frames = recipes[n // 7 % 3], {"top": Frame(dice.choice(SCENES)), "b": Frame(dice.choice(SCENES))}
-        offered = (Verdict.REJECT, Reason.DEADLINE) if dice.random() < 0.15 else None
-        jobs.append((lanes, Part(n, PlcBlock(), lanes.loaded_recipe, now_ms() + 60_000, offered=offered), frames))
-        wanted += [] if offered else [(n, lanes.alone(frames, Stopwatch(), second).as_json())]
-    used = slow_lanes(monkeypatch, seed)
+        pool, frames = recipes[n // 7 % 3], {"top": Frame(dice.choice(SCENES)), "b": Frame(dice.choice(SCENES))}
+        state = Finished(None, Verdict.REJECT, Reason.DEADLINE) if dice.random() < 0.15 else None
+        jobs.append((pool, Part(n, PartIdentity(), pool.loaded_recipe, now_ms() + 60_000, state=state), frames))
+        wanted += [] if state else [(n, pool.inspect_on_all_cores(frames, Stopwatch(), second).as_json())]
+    used = slow_halves(monkeypatch, seed)
 
     assert [(n, result.as_json()) for n, result in answers_to(jobs, len(wanted))] == wanted
     assert set(used) == {0, 1}
 
 
 def test_no_part_shares_the_cores_at_the_cost_of_its_deadline(tmp_path, monkeypatch):
-    lanes, clock, alone = (
-        opened_lanes(load_recipe(write_recipe(tmp_path, deadline_ms=440)), TWO),
+    pool, clock, on_all_cores = (
+        opened_pool(load_recipe(write_recipe(tmp_path, deadline_ms=440)), TWO),
         [0.0],
-        InferencePool.alone,
+        InferencePool.inspect_on_all_cores,
     )
     monkeypatch.setattr("station.line.workers.inspection_worker.now_ms", lambda: clock[0])
-    monkeypatch.setattr(InferencePool, "alone", lambda *a: (clock.__setitem__(0, clock[0] + 130), alone(*a))[1])
-    used = slow_lanes(monkeypatch)
+    monkeypatch.setattr(
+        InferencePool, "inspect_on_all_cores", lambda *a: (clock.__setitem__(0, clock[0] + 130), on_all_cores(*a))[1]
+    )
+    used = slow_halves(monkeypatch)
     answers = answers_to(
-        [(lanes, Part(n, PlcBlock(), lanes.loaded_recipe, 0), {"top": Frame(GOOD)}) for n in range(4)], 4
+        [(pool, Part(n, PartIdentity(), pool.loaded_recipe, 0), {"top": Frame(GOOD)}) for n in range(4)], 4
     )
     assert [result.reason for _, result in answers] == [Reason.OK] * 3 + [Reason.OVERLOAD] and not used
 
 
-def test_the_lanes_linger_after_a_crowd_and_then_a_part_gets_all_cores_again(tmp_path, monkeypatch):
-    lanes, clock, alone = (
+def test_parallel_work_goes_on_after_a_backlog_and_then_a_part_gets_all_cores_again(tmp_path, monkeypatch):
+    pool, clock, on_all_cores = (
         InferencePool(load_recipe(write_recipe(tmp_path, **PATIENT)), TWO).open(),
         [0.0],
-        InferencePool.alone,
+        InferencePool.inspect_on_all_cores,
     )
     monkeypatch.setattr("station.line.workers.inspection_worker.now_ms", lambda: clock[0])
-    monkeypatch.setattr(InferencePool, "alone", lambda *a: (clock.__setitem__(0, clock[0] + 10), alone(*a))[1])
-    used, answers = slow_lanes(monkeypatch), queue.SimpleQueue()
-    inspector = InspectionWorker(lambda *answer: answers.put(answer))
-    inspector.start()
-    inspector.second.start()
+    monkeypatch.setattr(
+        InferencePool, "inspect_on_all_cores", lambda *a: (clock.__setitem__(0, clock[0] + 10), on_all_cores(*a))[1]
+    )
+    used, answers = slow_halves(monkeypatch), queue.SimpleQueue()
+    worker = InspectionWorker(answers)
+    worker.start()
+    worker.second.start()
 
-    def in_lanes(count):
+    def count_parallel(count):
         used.clear()
-        inspector.submit((gathered := threading.Event()).wait)
+        worker.submit((gathered := threading.Event()).wait)
         for n in range(count):
-            inspector.inspect(lanes, Part(n, PlcBlock(), lanes.loaded_recipe, clock[0]), {"top": Frame(GOOD)})
+            worker.inspect(pool, Part(n, PartIdentity(), pool.loaded_recipe, clock[0]), {"top": Frame(GOOD)})
         gathered.set()
-        assert [answers.get(timeout=20)[0] for _ in range(count)] == list(range(count))
+        assert [answers.get(timeout=20).part_number for _ in range(count)] == list(range(count))
         return len(used)
 
-    assert [in_lanes(count) for count in (1, 1, 3, 1)] == [0, 0, 3, 1]
+    assert [count_parallel(count) for count in (1, 1, 3, 1)] == [0, 0, 3, 1]
     clock[0] += 1000
-    assert in_lanes(1) == 0
-    assert inspector.stop(20) and inspector.second.stop(20)
+    assert count_parallel(1) == 0
+    assert worker.stop(20) and worker.second.stop(20)
 
 
 def test_on_the_line_a_backlog_reaches_the_plc_and_the_records_part_by_part(tmp_path, monkeypatch):
     monkeypatch.setattr("cv2.getNumberOfCPUs", lambda: 2)
     context, scenes = write_station(tmp_path), [GOOD, GOOD, BAD, BAD, GOOD]
     with running(context) as rig:
-        used = slow_lanes(monkeypatch)
+        used = slow_halves(monkeypatch)
         _, opened = gate(monkeypatch, Pipeline, "inspect")
         for scene in scenes:
             trigger = rig.trigger(scene)
@@ -211,7 +215,7 @@ def test_on_the_line_a_backlog_reaches_the_plc_and_the_records_part_by_part(tmp_
     assert recorded(context, "part_id, score > 0") == [(n, scene is BAD) for n, scene in enumerate(scenes, 1)]
 
 
-def test_a_switch_by_the_plc_does_not_wait_for_slow_lanes(tmp_path, monkeypatch):
+def test_a_switch_by_the_plc_does_not_wait_for_the_halves_to_load(tmp_path, monkeypatch):
     monkeypatch.setattr("cv2.getNumberOfCPUs", lambda: 2)
     context = write_station(tmp_path)
     write_recipe(tmp_path, "next", number=8, view={"regions": [region_of(name=n) for n in "ab"]}, **PATIENT)
@@ -221,13 +225,13 @@ def test_a_switch_by_the_plc_does_not_wait_for_slow_lanes(tmp_path, monkeypatch)
         opening, opened = gate(monkeypatch, InferencePool, "open")
         assert rig.command(PlcCommand.CHANGE_RECIPE, 8) == CommandOutcome.DONE and opening.wait(20)
         assert rig.part() == (Verdict.ACCEPT, Reason.OK) and rig.read().recipe == 8
-        used = slow_lanes(monkeypatch)
+        used = slow_halves(monkeypatch)
         opened.set()
         eventually(lambda: rig.part() == (Verdict.ACCEPT, Reason.OK) and 1 in used)
 
 
-def test_a_model_that_is_replaced_before_the_lanes_open_never_reaches_them(tmp_path, second):
-    lanes = InferencePool(load_recipe(write_recipe(tmp_path)), TWO)
+def test_a_model_that_is_replaced_before_the_halves_load_never_reaches_them(tmp_path, second):
+    pool = InferencePool(load_recipe(write_recipe(tmp_path)), TWO)
     (tmp_path / "models/toy/model.onnx").write_bytes(b"half copied")
-    assert not lanes.open().takes_two
-    assert lanes.alone({"top": Frame(GOOD)}, Stopwatch(), second).verdict == Verdict.ACCEPT
+    assert not pool.open().has_halves
+    assert pool.inspect_on_all_cores({"top": Frame(GOOD)}, Stopwatch(), second).verdict == Verdict.ACCEPT

@@ -13,6 +13,7 @@ from station.store.records.reading import query_records
 from station.store.records.record_store import RecordStore
 from tests.kit import eventually
 from tests.line.tracking.bench import GOOD, loaded_recipe_of
+from tests.line.workers.event_list import EventList
 
 RECORD = PartRecord(1, 1, 1, 42, "'); DROP TABLE parts; --", 0, loaded_recipe_of(), GOOD, Verdict.ACCEPT, Reason.OK, {})
 
@@ -57,16 +58,16 @@ def test_a_store_from_a_newer_release_is_refused_untouched(tmp_path):
 
 def test_a_full_disk_keeps_what_fits_in_memory_and_counts_the_rest(tmp_path, monkeypatch):
     monkeypatch.setattr(record_writer, "MAX_BACKLOG", 300)
-    store, reports = started(tmp_path / "r.db"), []
+    store, events = started(tmp_path / "r.db"), EventList()
     store._connection.execute("PRAGMA max_page_count = 1")
-    worker = record_writer.RecordWriter(store, lambda number: None, reports.append)
+    worker = record_writer.RecordWriter(store, events)
     for number in range(350):
         worker.record(replace(RECORD, number=number))
     worker.start()
-    eventually(lambda: reports)
-    assert isinstance(reports[0], Fault) and "full" in reports[0].detail
+    eventually(lambda: events.faults)
+    assert isinstance(events.faults[0], Fault) and "full" in events.faults[0].detail
     worker.submit(lambda: store._connection.execute("PRAGMA max_page_count = 100000"))
-    eventually(lambda: reports[-1] is None)
+    eventually(lambda: events.faults[-1] is None)
     assert worker.stop(10)
     assert len(query_records(tmp_path / "r.db", "SELECT id FROM parts")) == 300
     assert query_records(tmp_path / "r.db", "SELECT count FROM gaps") == [{"count": 50}]
@@ -85,10 +86,10 @@ def test_records_never_go_to_a_file_that_was_deleted(tmp_path, pattern):
 
 
 def test_a_full_disk_is_noticed_with_nothing_to_write(tmp_path, monkeypatch):
-    reports = []
-    worker = record_writer.RecordWriter(started(tmp_path / "r.db"), print, reports.append)
+    events = EventList()
+    worker = record_writer.RecordWriter(started(tmp_path / "r.db"), events)
     monkeypatch.setattr("station.store.free_space.MIN_FREE_BYTES", 2**62)
     worker.idle()
     monkeypatch.undo()
     worker.idle()
-    assert [report and report.reason for report in reports] == [Reason.STORE_FAILED, None]
+    assert [report and report.reason for report in events.faults] == [Reason.STORE_FAILED, None]
