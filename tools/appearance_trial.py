@@ -5,35 +5,28 @@ python tools/appearance_trial.py magnetic-tile --images PHOTOS
 """
 
 import argparse
-from collections.abc import Iterator, Mapping
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
 
 from station.cli.shared.progress import progress_bars
 from station.config.station_file import InferenceConfig
 from station.datasets.parts.assignment import assign_parts
 from station.datasets.reading.labelled_folder import read_labelled_folder
-from station.domain.arrays import Array
-from station.domain.frame import frames_from_pixels
-from station.domain.result import InspectionResult, Verdict
-from station.inspection.pipeline import Pipeline
+from station.domain.result import Verdict
+from station.inspection.reinspection import OfflineRecipe
 from station.quality.damage.damage_test import GoodPart, run_damage_test
 from station.quality.evaluation.held_out import hold_out
 from station.recipe.loading import LoadedRecipe, find_recipe, load_recipe
 from station.sim.parts.rendered_set import RenderedSet
-from station.system.stopwatch import Stopwatch
 
 SEED, RENDERED, EVERY_NTH_DAMAGED, REPEATS = 23, 500, 3, 30
 
 
-def inspect_images(pipeline: Pipeline, images: Mapping[str, Array]) -> InspectionResult:
-    return pipeline.inspect(frames_from_pixels(images), Stopwatch())
-
-
-def judges_of(loaded_recipe: LoadedRecipe) -> list[partial]:
+def judges_of(loaded_recipe: LoadedRecipe) -> list:
     """With the check, and without."""
-    pipelines = (Pipeline(each, InferenceConfig()) for each in (loaded_recipe, loaded_recipe.without_appearance()))
-    return [partial(inspect_images, pipeline) for pipeline in pipelines]
+    return [
+        OfflineRecipe(each, InferenceConfig()).inspect for each in (loaded_recipe, loaded_recipe.without_appearance())
+    ]
 
 
 def rendered(file: Path, loaded_recipe: LoadedRecipe) -> Iterator[GoodPart]:
@@ -58,7 +51,7 @@ def main() -> None:
     parts = photographed(arguments.images, loaded_recipe) if arguments.images else rendered(file, loaded_recipe)
     accepted, stopped, count = [], 0, 0
     for count, part in enumerate(parts, 1):
-        with_check, without = (judge(part.frames()).verdict == Verdict.ACCEPT for judge in part.judges)
+        with_check, without = (judge(part.read()).verdict == Verdict.ACCEPT for judge in part.inspections)
         stopped += without and not with_check
         if with_check and count % EVERY_NTH_DAMAGED == 0:
             accepted.append(part)

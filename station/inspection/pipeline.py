@@ -4,20 +4,17 @@ import logging
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from station.config.station_file import InferenceConfig
 from station.domain.arrays import Array
 from station.domain.errors import Fault, InputError
-from station.domain.frame import Frame, frames_from_pixels
+from station.domain.frame import Frame
 from station.domain.reasons import Reason
 from station.domain.result import Decision, FaultWithDecision, ImageMetrics, InspectionResult, Verdict
 from station.inspection.model_preparation import open_prepared, typical_region_size
 from station.inspection.view_comparison import ViewComparison
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import Region, View
-from station.system.image_files import read_frame
-from station.system.prefetch import prefetch
 from station.system.stopwatch import Stopwatch
 from station.vision.calibration.shading import ShadingCorrection, require_calibrated_size
 from station.vision.calibration.values import Calibration
@@ -119,18 +116,6 @@ class Pipeline:
         except Exception as error:
             log.exception("inspection failed")
             return InspectionResult(Verdict.REJECT, Reason.INTERNAL_ERROR, repr(error))
-
-    def inspect_files(self, files: Mapping[str, Path]) -> InspectionResult:
-        (result,) = self.inspect_each([files])
-        return result
-
-    def inspect_each(self, parts: Iterable[Mapping[str, Path]]) -> Iterator[InspectionResult]:
-        """Each part has a file for each view. The next ones are decoded meanwhile."""
-        for _, read in prefetch(lambda files: {view: read_frame(path) for view, path in files.items()}, parts):
-            try:
-                yield self.inspect(frames_from_pixels(read()), Stopwatch())
-            except Fault as fault:
-                yield InspectionResult.from_fault(fault)
 
     def measurements(self, frames: Mapping[str, Frame]) -> Iterator[tuple[RegionImage, MeasuredDefects]]:
         """Each region with the defects that its rules would be applied to. An unfit frame raises a fault."""

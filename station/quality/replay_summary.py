@@ -1,4 +1,4 @@
-"""What a replay of stored parts came to: counts of everything, and a bounded list of the parts that changed."""
+"""The outcome of a replay of recorded parts: counts of all parts, and a limited list of those that changed."""
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
@@ -12,12 +12,12 @@ NotReplayedCause = Literal[
     "not_sampled", "dropped", "lost", "station_fault", "captured", "other_settings", "unreadable", "not_archived"
 ]
 NOT_REPLAYED_CAUSES: dict[NotReplayedCause, str] = {
-    "not_sampled": "accepted, and not in the sample that keeps its frames",
+    "not_sampled": "they were accepted, and only a sample of accepted parts keeps its frames",
     "dropped": "their frames were removed to make room",
     "lost": "their frames could not be kept, or are gone",
-    "station_fault": "a fault of the station, such as a deadline or a lost camera, kept them from being judged",
-    "captured": "captured, not judged",
-    "other_settings": "shot with other views, exposures or lights than this recipe's",
+    "station_fault": "a fault of the station, such as a deadline or a lost camera, prevented their inspection",
+    "captured": "they were captured, and not inspected",
+    "other_settings": "they were taken with other views, exposures or lights than this recipe's",
     "unreadable": "their frames are damaged",
     "not_archived": "their version is missing from the archive, or damaged",
 }
@@ -25,13 +25,8 @@ MOST_LISTED = 1000
 _DAMAGE: tuple[NotReplayedCause, ...] = ("unreadable", "not_archived")
 
 
-def is_by_its_frames(part: StoredPart) -> bool:
-    """From GRAB_FAILED on, all reasons but one tell of the station at that moment, which no frame brings back."""
-    return part.result.reason < Reason.GRAB_FAILED or part.result.reason == Reason.PART_NOT_MOVED
-
-
-def _earned(part: StoredPart) -> Verdict:
-    """The rework cap follows the part's history, not its frames."""
+def _computed_verdict(part: StoredPart) -> Verdict:
+    """The verdict that the images gave. The rework limit depends on the part's history, and cannot be replayed."""
     return Verdict.REWORK if part.result.reason == Reason.REWORK_LIMIT else part.result.verdict
 
 
@@ -40,10 +35,10 @@ def _outcome(verdict: Verdict, reason: Reason) -> str:
 
 
 def differences(part: StoredPart, again: InspectionResult) -> tuple[str, ...]:
-    """Without any tolerance."""
+    """The names of the values that differ from the record, without any tolerance."""
     stored = part.result
     same = {
-        "verdict": again.verdict == _earned(part),
+        "verdict": again.verdict == _computed_verdict(part),
         "reason": stored.reason in (again.reason, Reason.REWORK_LIMIT),
         "score": again.score == stored.score,
         "defects": again.defects == stored.defects,
@@ -53,7 +48,7 @@ def differences(part: StoredPart, again: InspectionResult) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class ChangedPart:
-    """Neither judgement keeps its defects, of which there may be hundreds."""
+    """A part whose replay differs from its record. The results have no defects, as there may be hundreds of them."""
 
     part: StoredPart
     again: InspectionResult
@@ -62,22 +57,17 @@ class ChangedPart:
 
     def as_json(self) -> dict[str, object]:
         part = self.part.as_json()
-        named = {
-            name: part[name]
-            for name in ("id", "part_id", "serial", "time", "purpose", "recipe", "recipe_version", "software")
-        }
-        sides = {"stored": self.part.result.as_json(), "replayed": self.again.as_json()}
-        brief = {
-            side: {name: value for name, value in each.items() if name != "defects"} for side, each in sides.items()
-        }
+        names = ("id", "part_id", "serial", "time", "purpose", "recipe", "recipe_version", "software")
+        named, sides = {name: part[name] for name in names}, {"stored": self.part.result, "replayed": self.again}
+        brief = {side: {k: v for k, v in each.as_json().items() if k != "defects"} for side, each in sides.items()}
         return {**named, "from": self.move[0], "to": self.move[1], "differs": self.differs, **brief}
 
 
 @dataclass
 class ReplaySummary:
-    """With `exact`, any difference is a change; without, only another verdict.
+    """Counts the results of a replay. With `exact`, any difference is a change. Without it, only another verdict is.
 
-    `overruled` counts the replayed parts for which the PLC got something other than their frames had earned.
+    `overruled` counts the replayed parts whose sent verdict was not the one computed from their images.
     """
 
     exact: bool
@@ -89,7 +79,7 @@ class ReplaySummary:
     _listed: list[ChangedPart] = field(default_factory=list)
 
     def add(self, part: StoredPart, again: InspectionResult) -> None:
-        move = _outcome(_earned(part), part.result.reason), _outcome(again.verdict, again.reason)
+        move = _outcome(_computed_verdict(part), part.result.reason), _outcome(again.verdict, again.reason)
         differs = differences(part, again)
         self.moves[move] += 1
         self.versions[part.recipe, part.recipe_version] += 1
@@ -115,7 +105,7 @@ class ReplaySummary:
 
     @property
     def passed(self) -> bool:
-        """What another recipe changes is an answer, and no failure."""
+        """A replay with another recipe is meant to show changes, so those do not fail it."""
         is_damaged = any(self.left_out[cause] for cause in _DAMAGE)
         return bool(self.moves) and not is_damaged and not (self.exact and self.changed)
 

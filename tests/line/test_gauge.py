@@ -47,7 +47,7 @@ def test_in_a_capture_a_missed_part_is_neither_freed_nor_counted_and_is_still_fo
     assert (found["version"], found["presentations"], "unlisted" in found["notes"]) == (version, 6, True)
 
     write_recipe(tmp_path, view={"exposure_us": 700}, **PATIENT)
-    with pytest.raises(OperationError, match="was not shot as"):
+    with pytest.raises(OperationError, match="was not taken with the settings"):
         study(context, text, capture="msa")
     assert study(context, text, capture="msa", version=version)["rates"] == found["rates"]
 

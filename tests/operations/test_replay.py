@@ -15,11 +15,12 @@ from station.config.yaml_file import write_yaml
 from station.domain.errors import InputError
 from station.domain.reasons import Reason
 from station.domain.result import InspectionResult, Verdict
+from station.inspection import reinspection
+from station.inspection.pipeline import Pipeline
 from station.operations.parts import lookup
 from station.operations.production import line as operations
 from station.operations.recipes.replay import RecordReplay
 from station.quality import replay_summary
-from station.quality.release import replay as release_replay
 from station.recipe.loading import load_recipe
 from station.store.audit.audit_database import audit_entries
 from station.store.images.stored_images import stored_images_of
@@ -77,7 +78,7 @@ def context(history, tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def lowered(monkeypatch):
     calls = []
-    monkeypatch.setattr("station.cli.records.replay.lower_process", lambda: calls.append(1))
+    monkeypatch.setattr("station.cli.records.replay.lower_process_priority", lambda: calls.append(1))
     return calls
 
 
@@ -93,8 +94,8 @@ def change_record(context, change):
 
 
 def test_every_verdict_is_reproduced_after_all_its_files_are_gone(context, lowered, monkeypatch):
-    loads, load = [], release_replay.Pipeline
-    monkeypatch.setattr(release_replay, "Pipeline", lambda *given: loads.append(given[0].version) or load(*given))
+    loads, load = [], reinspection.Pipeline
+    monkeypatch.setattr(reinspection, "Pipeline", lambda *given: loads.append(given[0].version) or load(*given))
     monkeypatch.setattr(lookup, "_PAGE", 2)
     trail = audit_entries(context, 100)
     report = run("replay", "--json")
@@ -256,7 +257,7 @@ def test_a_network_that_follows_the_thread_count_is_reproduced(tmp_path, judged_
     """
     write_model(tmp_path / "models" / "toy", ending, reference=None)
     line, inference = Inspection(station_in(tmp_path)), InferenceConfig(threads=threads)
-    line.pipeline = release_replay.Pipeline(line.pipeline.loaded_recipe, InferenceConfig(threads=judged_with))
+    line.pipeline = Pipeline(line.pipeline.loaded_recipe, InferenceConfig(threads=judged_with))
     part = line.run(frames={"top": plate(768, 512)})
     with progress_bars() as progress:
         assert RecordReplay(line.context, inference, progress, beside_line).exactly([part]).passed

@@ -100,7 +100,10 @@ def test_tls_is_the_default_for_any_other_host(tmp_path):
 @pytest.mark.parametrize(
     ("sections", "cause"),
     [
-        ({"mqtt": {"host": "broker.example", "tls": False, "user": "u", "password_file": "p"}}, "could read the password"),
+        (
+            {"mqtt": {"host": "broker.example", "tls": False, "user": "u", "password_file": "p"}},
+            "could read the password",
+        ),
         ({"mqtt": {"host": "localhost", "password": "s3cret"}}, "its own file"),
         ({"mqtt": {"host": "mqtt://u:s3cret@localhost"}}, "host must be"),
         ({"mqtt": "mqtt://u:s3cret@localhost"}, "host must be"),

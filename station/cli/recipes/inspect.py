@@ -31,19 +31,20 @@ def inspect(
 ) -> None:
     """Inspect image files with a recipe, in the same way as the line does."""
     from station.config.station_file import InferenceConfig
-    from station.inspection.pipeline import Pipeline
+    from station.inspection.reinspection import OfflineRecipe, PartImages, reinspect
     from station.system.image_folders import find_images
 
     loaded_recipe, view = load_view(recipe, view)
     files = find_images(paths)
-    pipeline = Pipeline(loaded_recipe, InferenceConfig(device=device))
+    opened = OfflineRecipe(loaded_recipe, InferenceConfig(device=device))
     if unchecked := loaded_recipe.unchecked_regions:
         print_lines(
             f"{', '.join(unchecked)}: no appearance check yet, so only the model inspects. A release adds the check",
             stderr=True,
         )
     out, counts = console(), Counter[str]()
-    for file, result in zip(files, pipeline.inspect_each({view: file} for file in files), strict=True):
+    for each in reinspect((PartImages({view: file}) for file in files), opened):
+        file, result = each.part.files[view], each.result
         verdict, reason = result.verdict.slug, result.reason
         counts.update([verdict, "fault"] if reason.is_fault else [verdict])
         if json:

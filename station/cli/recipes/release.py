@@ -83,10 +83,10 @@ def release(
         review = review_release(context, actor, name, samples, aims, progress, fit_again=fit_appearance)
     if not json:
         print_lines(*_lines(review))
-    should_release = not dry_run and review.standing != "fails"
+    should_release = not dry_run and review.grade != "fails"
     if should_release and not (yes or json) and is_interactive():
         should_release, reason = _ask(review, reason)
-    passes = review.standing == "sound" or (review.standing == "thin" and bool(reason.strip()))
+    passes = review.grade == "sound" or (review.grade == "thin" and bool(reason.strip()))
     released = approve_release(context, actor, name, review, reason) if should_release and passes else None
     in_use = bool(released and apply_release_to_line(context, actor, released))
     if json:
@@ -152,7 +152,7 @@ def _yield_cpu_to_line() -> None:
 
 
 def _ask(review: "ReleaseReview", reason: str) -> tuple[bool, str]:
-    if review.standing == "thin" and not reason.strip():
+    if review.grade == "thin" and not reason.strip():
         return True, Prompt.ask("The evidence is insufficient. To release anyway, give a reason", console=console())
     return Confirm.ask("Release it?", console=console(), default=False), reason
 
@@ -165,8 +165,8 @@ def _outcome(review: "ReleaseReview", *, released: bool, in_use: bool) -> str:
             "fails": "Not released, because this version failed the test.",
             "thin": "Not released. The evidence is insufficient. Add parts, or release anyway with --reason TEXT.",
             "sound": "Not released. The evidence is sufficient.",
-        }[review.standing]
-    done = "Released on insufficient evidence." if review.standing == "thin" else "Released."
+        }[review.grade]
+    done = "Released on insufficient evidence." if review.grade == "thin" else "Released."
     return f"{done} " + ("The line is using it." if in_use else f"Next: station recipe use {review.loaded_recipe.name}")
 
 

@@ -1,13 +1,14 @@
-"""Listed parts that were fed during a capture, where the line frees none and counts none. They are judged here."""
+"""A gauge study on listed parts that were fed during a capture. The line did not inspect them, so this does."""
 
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 from station.config.station_file import InferenceConfig, StationContext
 from station.domain.errors import OperationError
 from station.domain.reasons import Reason
-from station.inspection.pipeline import Pipeline
+from station.inspection.reinspection import OfflineRecipe, PartImages, reinspect
 from station.line.capture.session import recipe_for_capture
 from station.line.recipes.loading import read_recipe
 from station.operations.gauge.recorded import records_of, simulated, trial_of, verdict_of
@@ -27,11 +28,11 @@ from station.system.progress import ProgressListener
 def captured(
     context: StationContext, reference: ReferenceList, name: str, version: str, progress: ProgressListener
 ) -> PresentedParts:
-    """With the recipe as it is now, or with its archived `version`. One CPU thread does it, to spare the line."""
+    """Uses the recipe's files, or its archived `version`. It takes one CPU thread, so as not to slow the line."""
     folder = capture_folder(context, name)
     files = _files_by_key(folder)
     if not (stored := list(parts_by_key(context, list(files)))):
-        raise OperationError("nothing_presented", f"{folder}: is no capture, or none of its frames has a record")
+        raise OperationError("nothing_presented", f"{folder} is not a capture, or none of its frames has a record.")
     loaded_recipe = (
         load_archived_recipe(context, version)
         if version
@@ -44,12 +45,22 @@ def captured(
         listed: [record for record in records if record.key in files or record.sent_reason.is_fault]
         for listed, records in records_of(context, reference, during).items()
     }
-    pipeline, parts = Pipeline(loaded_recipe, InferenceConfig(threads=1)), []
-    progress.begin("Judging", sum(map(len, found.values())))
-    for listed, records in found.items():
-        trials = [_trial(pipeline, record, files.get(record.key)) for record in records]
-        parts.append(ReferencePart(listed.name, listed.verdict, tuple(trials)))
-        progress.advance(len(records))
+    tags = {view_tag(view.name): view.name for view in loaded_recipe.recipe.views}
+    taken = [r.key for rs in found.values() for r in rs if r.key in files and r.sent_reason == Reason.CAPTURED]
+    images = (PartImages({tags[tag]: file for tag, file in files[key].items() if tag in tags}) for key in taken)
+    progress.begin("Judging", len(taken))
+    results = {}
+    for key, each in zip(
+        taken, reinspect(images, OfflineRecipe(loaded_recipe, InferenceConfig(threads=1))), strict=True
+    ):
+        results[key] = {"verdict": verdict_of(each.result), "reason": each.result.reason.slug}
+        progress.advance()
+
+    def trial(record: StoredPart) -> GaugeTrial:
+        new: dict[str, Any] = results.get(record.key, {})
+        return replace(trial_of(record, ""), recipe=loaded_recipe.name, version=loaded_recipe.version, **new)
+
+    parts = [ReferencePart(part.name, part.verdict, tuple(map(trial, records))) for part, records in found.items()]
     unlisted = len(files.keys() - {record.key for records in found.values() for record in records})
     counts = {"unlisted": unlisted, "lost": read_capture_info(folder).lost}
     notes = [*simulated(found), *(Phrase(f"gauge.{what}", {"count": n}) for what, n in counts.items() if n)]
@@ -57,7 +68,7 @@ def captured(
 
 
 def _files_by_key(folder: Path) -> dict[str, dict[str, Path]]:
-    """By the views' tags, however they were sorted. A part whose frames were deleted stays, and becomes a fault."""
+    """Each record's files, by the tag of their view. A part whose files were deleted has none, and gives a fault."""
     keys = record_keys(folder)
     files: dict[str, dict[str, Path]] = {key: {} for key in keys.values()}
     for frame in captured_frames_in(folder):
@@ -71,17 +82,6 @@ def _require_same_shots(context: StationContext, loaded_recipe: LoadedRecipe, st
     if any(record.recipe_version != shot_with for record in stored):
         raise OperationError(
             "other_shots",
-            f"the capture was not shot as {loaded_recipe.name} {loaded_recipe.version} shoots. "
-            "Name the version that ran then, "
-            "or capture under a new name, with that recipe active and no other exposure",
+            f"The capture was not taken with the settings of {loaded_recipe.name} {loaded_recipe.version}. Name the "
+            "version that ran then. Or capture under a new name, with that recipe active and with its own exposure.",
         )
-
-
-def _trial(pipeline: Pipeline, record: StoredPart, files: dict[str, Path] | None) -> GaugeTrial:
-    loaded_recipe = pipeline.loaded_recipe
-    trial = replace(trial_of(record, ""), recipe=loaded_recipe.name, version=loaded_recipe.version)
-    if files is None or record.sent_reason != Reason.CAPTURED:
-        return trial
-    tags = {view.name: view_tag(view.name) for view in loaded_recipe.recipe.views}
-    judged = pipeline.inspect_files({view: files[tag] for view, tag in tags.items() if tag in files})
-    return replace(trial, verdict=verdict_of(judged), reason=judged.reason.slug)

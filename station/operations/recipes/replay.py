@@ -1,33 +1,32 @@
-"""Stored parts through the line's pipeline again: by the version that judged them, or by another recipe."""
+"""Replays recorded parts, either with the version that inspected them or with another recipe."""
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
 from station.config.station_file import InferenceConfig, StationContext
-from station.domain.arrays import Array
 from station.domain.errors import OperationError
-from station.domain.frame import frames_from_pixels
-from station.inspection.pipeline import Pipeline
+from station.inspection.reinspection import OfflineRecipe, PartImages, Reinspection, follows_from_images, reinspect
 from station.line.workers.inference_pool import with_half_the_threads
 from station.quality.release.parts import was_shot_alike
-from station.quality.release.replay import Replayer
-from station.quality.replay_summary import NotReplayedCause, ReplaySummary, differences, is_by_its_frames
+from station.quality.replay_summary import NotReplayedCause, ReplaySummary, differences
 from station.recipe.loading import LoadedRecipe
-from station.store.images.stored_frames import stored_frames_of
 from station.store.images.stored_images import FrameStorageState, stored_images_of, with_stored_images
 from station.store.recipe_archive import load_and_verify_archived_recipe
 from station.store.records.stored_parts import StoredPart, part_by_id
-from station.system.prefetch import DEPTH, prefetch
 from station.system.progress import ProgressListener
-from station.system.stopwatch import Stopwatch
+
+
+@dataclass(frozen=True, eq=False)
+class _RecordImages(PartImages):
+    record: StoredPart
 
 
 @dataclass(frozen=True)
 class RecordReplay:
-    """It changes nothing in the station, and so leaves nothing in the audit trail."""
+    """A replay of recorded parts. It changes nothing in the station, and so leaves nothing in the audit trail."""
 
     context: StationContext
     inference: InferenceConfig
@@ -35,43 +34,45 @@ class RecordReplay:
     beside_line: bool = False
 
     def exactly(self, parts: Iterable[StoredPart]) -> ReplaySummary:
-        """One version after the other, so that each loads once and no two are in memory."""
-        tally = ReplaySummary(exact=True)
-        for loaded_recipe, records in self._by_version(parts, tally):
-            self._reproduce(loaded_recipe, records, tally)
-        return tally
+        """Inspect each part with its own version. The versions load one after the other, to save memory."""
+        summary = ReplaySummary(exact=True)
+        for loaded_recipe, records in self._by_version(parts, summary):
+            self._reproduce(loaded_recipe, records, summary)
+        return summary
 
     def through(self, candidate: LoadedRecipe, parts: Iterable[StoredPart]) -> ReplaySummary:
-        tally, replayer = ReplaySummary(exact=False), Replayer(candidate, self.inference, beside_line=self.beside_line)
-        for loaded_recipe, records in self._by_version(parts, tally):
+        """Inspect each part with another recipe, to see what that would change."""
+        summary = ReplaySummary(exact=False)
+        recipe = OfflineRecipe(candidate, self.inference, beside_line=self.beside_line)
+        for loaded_recipe, records in self._by_version(parts, summary):
             if was_shot_alike(self.context, candidate, loaded_recipe.version):
-                for part, frames in self._with_frames(candidate, records, tally):
-                    tally.add(part, replayer.inspect(frames))
+                for each in self._reinspect(recipe, records, summary):
+                    summary.add(each.part.record, each.result)
             else:
-                self._leave_out(records, "other_settings", tally)
-        return tally
+                self._leave_out(records, "other_settings", summary)
+        return summary
 
-    def _reproduce(self, loaded_recipe: LoadedRecipe, records: Sequence[int], tally: ReplaySummary) -> None:
-        replayer = Replayer(loaded_recipe, self.inference, beside_line=self.beside_line)
-        # Some networks add up in an order that follows the thread count. Beside a line, replay has one thread.
+    def _reproduce(self, loaded_recipe: LoadedRecipe, records: Sequence[int], summary: ReplaySummary) -> None:
+        recipe = OfflineRecipe(loaded_recipe, self.inference, beside_line=self.beside_line)
+        # The last digits of some networks depend on the number of threads, so the line's numbers are tried too.
         tried = 1 if self.beside_line else self.inference.threads
-        ways = (self.inference, with_half_the_threads(self.inference))
-        as_the_line = [cache(partial(Pipeline, loaded_recipe, way)) for way in ways if way and way.threads != tried]
-        for part, frames in self._with_frames(loaded_recipe, records, tally):
-            again = replayer.inspect(frames)
-            for pipeline in as_the_line:
-                if differences(part, again):
-                    again = pipeline().inspect(frames_from_pixels(frames), Stopwatch())
-            tally.add(part, again)
+        settings = (self.inference, with_half_the_threads(self.inference))
+        others = [cache(partial(OfflineRecipe, loaded_recipe, n)) for n in settings if n and n.threads != tried]
+        for each in self._reinspect(recipe, records, summary):
+            result = each.result
+            for other in others:
+                if differences(each.part.record, result):
+                    result = other().inspect(each.images)
+            summary.add(each.part.record, result)
 
     def _by_version(
-        self, parts: Iterable[StoredPart], tally: ReplaySummary
+        self, parts: Iterable[StoredPart], summary: ReplaySummary
     ) -> Iterator[tuple[LoadedRecipe, Sequence[int]]]:
         """Of the parts that can be replayed, only the records' numbers wait in memory."""
         waiting: dict[str, array[int]] = defaultdict(lambda: array("q"))
-        for part, evidence in with_stored_images(self.context, parts):
-            if cause := _hindrance(part, evidence.frame_state):
-                tally.left_out[cause] += 1
+        for part, stored in with_stored_images(self.context, parts):
+            if cause := _why_not_replayed(part, stored.frame_state):
+                summary.left_out[cause] += 1
             else:
                 waiting[part.recipe_version].append(part.id)
         self.progress.begin("Replaying", sum(map(len, waiting.values())))
@@ -80,47 +81,41 @@ class RecordReplay:
                 loaded_recipe = load_and_verify_archived_recipe(self.context, version)
             except OperationError as refusal:
                 self.progress.tell(str(refusal))
-                self._leave_out(records, "not_archived", tally)
+                self._leave_out(records, "not_archived", summary)
             else:
                 yield loaded_recipe, records
 
-    def _with_frames(
-        self, loaded_recipe: LoadedRecipe, records: Sequence[int], tally: ReplaySummary
-    ) -> Iterator[tuple[StoredPart, Mapping[str, Array]]]:
-        """A running line may have dropped a part's frames, or its record, since they were counted."""
-        # Beside a line, the rest after each part is as long as this thread has worked, so it does the reading too.
-        depth = 0 if self.beside_line else DEPTH
-        for part, read in prefetch(partial(stored_frames_of, self.context), self._parts(records, tally), depth):
+    def _reinspect(
+        self, recipe: OfflineRecipe, records: Sequence[int], summary: ReplaySummary
+    ) -> Iterator[Reinspection[_RecordImages]]:
+        """A running line may have removed a part's images, or its record, since they were counted."""
+        for each in reinspect(self._images(records, summary), recipe):
             self.progress.advance()
-            try:
-                frames = read()
-            except OperationError as refusal:
-                self.progress.tell(f"record {part.id}: {refusal}")
-                frames = {}
-            if all(view.name in frames for view in loaded_recipe.recipe.views):
-                yield part, frames
-            else:
-                tally.left_out[
-                    _hindrance(part, stored_images_of(self.context, part.key).frame_state) or "unreadable"
-                ] += 1
+            if all(view.name in each.images for view in recipe.loaded_recipe.recipe.views):
+                yield each
+                continue
+            record = each.part.record
+            self.progress.tell(f"Record {record.id} cannot be replayed: {each.result.detail}")
+            state = stored_images_of(self.context, record.key).frame_state
+            summary.left_out[_why_not_replayed(record, state) or "unreadable"] += 1
 
-    def _parts(self, records: Sequence[int], tally: ReplaySummary) -> Iterator[StoredPart]:
+    def _images(self, records: Sequence[int], summary: ReplaySummary) -> Iterator[_RecordImages]:
         for record in records:
             if part := part_by_id(self.context, record):
-                yield part
+                yield _RecordImages(stored_images_of(self.context, part.key).files, part)
             else:
-                self._leave_out([record], "dropped", tally)
+                self._leave_out([record], "dropped", summary)
 
-    def _leave_out(self, records: Sequence[int], cause: NotReplayedCause, tally: ReplaySummary) -> None:
-        tally.left_out[cause] += len(records)
+    def _leave_out(self, records: Sequence[int], cause: NotReplayedCause, summary: ReplaySummary) -> None:
+        summary.left_out[cause] += len(records)
         self.progress.advance(len(records))
 
 
-def _hindrance(part: StoredPart, fate: FrameStorageState) -> NotReplayedCause | None:
+def _why_not_replayed(part: StoredPart, state: FrameStorageState) -> NotReplayedCause | None:
     if part.purpose == "capture":
         return "captured"
-    if not is_by_its_frames(part):
+    if not follows_from_images(part.result.reason):
         return "station_fault"
-    if fate == "none" and part.outcome == "accept":
+    if state == "none" and part.outcome == "accept":
         return "not_sampled"
-    return None if fate == "kept" else "dropped" if fate == "dropped" else "lost"
+    return None if state == "kept" else "dropped" if state == "dropped" else "lost"

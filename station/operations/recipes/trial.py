@@ -1,4 +1,4 @@
-"""Trying a version of a recipe on a stored image."""
+"""Tries a version of a recipe on one stored image, for the recipe editor."""
 
 from dataclasses import dataclass
 from itertools import islice
@@ -7,9 +7,8 @@ from pathlib import Path
 from station.config.station_file import InferenceConfig, StationContext
 from station.domain.arrays import Array
 from station.domain.errors import Fault, OperationError
-from station.domain.frame import Frame
 from station.domain.result import InspectionResult
-from station.inspection.pipeline import Pipeline
+from station.inspection.reinspection import OfflineRecipe, PartImages, reinspect
 from station.operations.production import capture
 from station.operations.production.capture import SortedFrame
 from station.recipe.loading import LoadedRecipe
@@ -19,19 +18,18 @@ from station.store.images.captures import view_tag
 from station.store.images.stored_frames import parts_with_images
 from station.store.images.stored_images import stored_images_of
 from station.store.records.stored_parts import StoredPart, part_by_id
-from station.system.stopwatch import Stopwatch
 from station.vision.geometry.region_image import RegionImage, outline_of
 from station.vision.geometry.transforms import transform_points
 from station.vision.steps.cutting import cut_region
 
 _OFFERED = 30
-# Neither the line's cores nor its GPU.
+# A trial must take neither the line's cores nor its GPU.
 _ASIDE = InferenceConfig(device="cpu", threads=1)
 
 
 @dataclass(frozen=True)
 class TrialImage:
-    """A stored image of a view: a `part`'s, or a `frame` of a capture. `key` finds it again."""
+    """An image that a recipe can be tried on: of a recorded `part`, or a `frame` of a capture. `key` identifies it."""
 
     key: str
     view: str
@@ -42,7 +40,7 @@ class TrialImage:
 
 @dataclass(frozen=True)
 class ShapeOverlay:
-    """A shape of the recipe, at `key` in its region. `to_frame` takes the shape's own pixels to the frame's."""
+    """A shape to draw over the image. `key` is its place in the region, and `to_frame` maps it to the frame."""
 
     key: str
     kind: str
@@ -56,7 +54,7 @@ class ShapeOverlay:
 
 @dataclass(frozen=True)
 class RecipeTrial:
-    """`sizes` are those of the frame, and of what each step left, as far as the steps got."""
+    """The outcome of a trial. `sizes` has the frame's size, and the size after each step that succeeded."""
 
     result: InspectionResult
     figures: tuple[ShapeOverlay, ...]
@@ -87,17 +85,18 @@ def trial_image_file(context: StationContext, key: str) -> Path:
         case ["capture", name, file]:
             return capture.captured_frame_file(context, name, file)
         case ["part", record, view] if record.isdecimal() and len(record) < 19:
-            if (part := part_by_id(context, int(record))) and (
-                path := stored_images_of(context, part.key).images.get(view)
-            ):
+            part = part_by_id(context, int(record))
+            if part and (path := stored_images_of(context, part.key).images.get(view)):
                 return path
-    raise OperationError("no_image", f"the image {key[:200]!r} is not stored")
+    raise OperationError("no_image", f"The image {key[:200]!r} is not stored. Choose another image.")
 
 
-def try_recipe(loaded_recipe: LoadedRecipe, view: str, region: Region, frame: Array) -> RecipeTrial:
-    """The verdict is the whole view's, through the line's own pipeline."""
-    result = Pipeline(loaded_recipe.only(view), _ASIDE).inspect({view: Frame(frame)}, Stopwatch())
-    region_images = _region_images(frame, region)
+def try_recipe(loaded_recipe: LoadedRecipe, view: str, region: Region, file: Path) -> RecipeTrial:
+    """The verdict is that of the whole view, and the shapes are those of one region."""
+    (tried,) = reinspect([PartImages({view: file})], OfflineRecipe(loaded_recipe.only(view), _ASIDE))
+    if not tried.images:
+        raise OperationError("no_image", f"{file}: {tried.result.detail}")
+    region_images = _region_images(tried.images[view], region)
     figures = []
     for at, (step, region_image) in enumerate(zip(region.steps, region_images, strict=False)):
         if isinstance(step, RectangleStep):
@@ -111,11 +110,11 @@ def try_recipe(loaded_recipe: LoadedRecipe, view: str, region: Region, frame: Ar
         figures += [
             ShapeOverlay(f"zones.{at}", "zone", zone, last.to_frame) for at, zone in enumerate(region.zones.values())
         ]
-    return RecipeTrial(result, tuple(figures), tuple(region_image.size for region_image in region_images))
+    return RecipeTrial(tried.result, tuple(figures), tuple(region_image.size for region_image in region_images))
 
 
 def _region_images(frame: Array, region: Region) -> list[RegionImage]:
-    """The frame, and what each step leaves, up to one that fails. The judgement tells why."""
+    """The frame, and the image after each step up to one that fails. The inspection result says why it failed."""
     region_images = [RegionImage(frame)]
     for step in region.steps:
         try:

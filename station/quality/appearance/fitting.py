@@ -1,4 +1,4 @@
-"""Fitting an appearance check, with limits that come from good parts which were left out of the fit."""
+"""Fits an appearance check. Its limits come from the scores of good parts that were left out of the fit."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -14,7 +14,13 @@ from station.domain.arrays import Array
 from station.quality.appearance.flaws import with_drift, with_flaw
 from station.quality.appearance.network import CELLS, averaged, train
 from station.quality.appearance.regions import GoodRegion
-from station.quality.appearance.statistics import FIT_FOLDS, distances_from_typical, spread_of, variation_of
+from station.quality.appearance.statistics import (
+    FIT_FOLDS,
+    distances_from_median,
+    distances_from_typical,
+    spread_of,
+    variation_of,
+)
 from station.vision.appearance.check import AppearanceCheck
 from station.vision.appearance.comparison import appearance_features, compare_features
 from station.vision.appearance.features import APPEARANCE_CELL_PX, APPEARANCE_MAX_PIXELS, cell_means, reduce_image
@@ -22,7 +28,9 @@ from station.vision.appearance.features import APPEARANCE_CELL_PX, APPEARANCE_MA
 MAX_FIT_IMAGES = 400
 
 _FEWEST_PIXELS, _MOST_ENLARGED, _FEWEST_CELLS, _MOST_CELLS = 20_000, 2, 4, 256
-_FEWEST_EXAMPLES, _FEWEST_FOR_OUTLIERS, _MOST_NAMED = 60, 12, 5
+_FEWEST_EXAMPLES, _FEWEST_FOR_OUTLIERS, _MOST_NAMED = 60, 10, 5
+_UNLIKE = 25
+"""An image is unlike the others if its squared distance from the median image is this many times the usual one."""
 _STEPS_FOR_AN_IMAGE, _FEWEST_STEPS, _MOST_STEPS, _FLAWS_FOR_A_STEP = 12, 200, 800, 2.5
 _SIZE_MARGIN = 1.25
 _PERCENTILES = (98.5, 99.5, 99.5)
@@ -32,60 +40,71 @@ _LEAST_LIMITS = (4, 5, 2)
 
 @dataclass(frozen=True)
 class AppearanceFit:
-    """`stopped` of the `images` were over a limit when their part was left out of the fit.
+    """A fitted check. It rejected `stopped` of the `images` when their part was left out of the fit.
 
-    `outliers` names those among them that differ so much from the others that the check has not learned them.
+    `outliers` and `learned_outliers` name the images that differ strongly from the others. The check has not learned
+    the first. It has learned the second as another form of good part, because they are too many to leave out.
     """
 
     check: AppearanceCheck
     images: int
     stopped: int
     outliers: Sequence[str]
+    learned_outliers: Sequence[str]
 
     def as_text(self) -> str:
         text = (
-            f"fitted on {self.images:,} good images, of which it stops {self.stopped:,} "
-            "when their parts are left out of the fit"
+            f"It was fitted on {self.images:,} good images. In a test on parts left out, it rejected {self.stopped:,}."
         )
-        if not self.outliers:
-            return text
-        names = ", ".join(self.outliers[:_MOST_NAMED]) + " and others" * (len(self.outliers) > _MOST_NAMED)
-        return f"{text}; it has not learned {names}, which may be damaged"
+        if self.outliers:
+            text += f" It has not learned {_some_of(self.outliers)}, which may be damaged."
+        if self.learned_outliers:
+            text += f" It has learned {_some_of(self.learned_outliers)} as good, although they differ strongly from the"
+            text += " other images. Look at them. If they are damaged, sort them as bad and fit the check again."
+        return text
 
 
 def fit_appearance_check(regions: Sequence[GoodRegion], seed: int = 0) -> AppearanceFit:
-    """It takes `FIT_FOLDS` regions or more. A damaged part among them must not teach the check to accept that damage."""
+    """Needs `FIT_FOLDS` regions or more. A damaged part among them must not teach the check to accept that damage."""
     rng = np.random.default_rng(seed)
     regions = [regions[n] for n in rng.permutation(len(regions))[:MAX_FIT_IMAGES]]
     grid = _grid_for(np.median([region.size for region in regions], 0))
-    typical = _without_outliers(regions, grid)
+    typical, unlike = _without_outliers(regions, grid)
     check, scores = _fit(typical, grid, rng)
-    # The network also finds the fainter damage, where no other image has it too.
+    # The network also finds fainter damage, if no other image has the same.
     usual = [region for region, own in zip(typical, _are_usual(scores), strict=True) if own.all()]
+    unlike |= set(typical) - set(usual)
     if len(usual) < len(typical) and _are_most(usual, regions):
         typical = usual
         check, scores = _fit(typical, grid, rng)
-    outliers = [region.name for region in regions if region not in typical]
+    outliers, learned = set(regions) - set(typical), unlike & set(typical)
+    stopped = int((scores >= check.limits).any(1).sum()) + len(outliers)
     return AppearanceFit(
-        check, len(regions), int((scores >= check.limits).any(1).sum()) + len(outliers), sorted(set(outliers))
+        check, len(regions), stopped, *(sorted({r.name for r in some}) for some in (outliers, learned))
     )
 
 
-def _without_outliers(regions: Sequence[GoodRegion], grid: tuple[int, int]) -> list[GoodRegion]:
-    folds = _folds(regions)
-    if len({region.part for region in regions}) < _FEWEST_FOR_OUTLIERS:
-        return list(regions)
+def _some_of(names: Sequence[str]) -> str:
+    return ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
+
+
+def _without_outliers(regions: Sequence[GoodRegion], grid: tuple[int, int]) -> tuple[list[GoodRegion], set[GoodRegion]]:
+    """The regions to learn, and all regions that are unlike the others, whether they are learned or not."""
     images = _reduced(regions, grid)
-    describe = _describer(images, regions[0].ignored(grid))[1]
-    distances = distances_from_typical(np.stack([describe(image) for image in images]), folds)
-    # Where many good parts lie far from the typical ones, as parts at any angle do, that is no sign of damage.
+    features = np.stack(list(map(_describer(images, regions[0].ignored(grid))[1], images)))
+    rough = distances_from_median(features)
+    unlike = set(compress(regions, rough > _UNLIKE * max(1, np.median(rough))))
+    if len({region.part for region in regions}) < _FEWEST_FOR_OUTLIERS:  # even one part would be over a tenth
+        return list(regions), unlike
+    distances = distances_from_typical(features, rough, _folds(regions))
+    # If many good parts lie far from the typical ones, as parts at any angle do, that is no sign of damage.
     limit = max(3.5 * np.median(distances), 2.5 * np.percentile(distances, 85), _LEAST_LIMITS[1])
     typical = list(compress(regions, distances <= limit))
-    return typical if _are_most(typical, regions) else list(regions)
+    return typical if _are_most(typical, regions) else list(regions), unlike | (set(regions) - set(typical))
 
 
 def _are_most(kept: Sequence[GoodRegion], regions: Sequence[GoodRegion]) -> bool:
-    """Where over one in ten images or parts differ, they are another form of good part, and no sorting mistake."""
+    """If over a tenth of the images or parts differ, they are taken for a second form of good part."""
     parts, all_parts = ({region.part for region in some} for some in (kept, regions))
     return 10 * len(kept) >= 9 * len(regions) and 10 * len(parts) >= 9 * len(all_parts)
 

@@ -47,16 +47,22 @@ def _whitening(samples: Iterable[Array]) -> Array:
     return np.asarray((axes / np.sqrt(variances.clip(0) + 0.002 * variances.mean() + 1e-6)).T, np.float32)
 
 
-def distances_from_typical(features: Array, folds: Array) -> Array:
-    """For each image, its local distance from the most typical images of the other folds.
-
-    A fit on all images would learn a damaged part that lies among the good ones, and then find nothing odd in it.
-    """
+def distances_from_median(features: Array) -> Array:
+    """Each image's largest squared distance from the median image. It is rough, but outliers cannot hide each other."""
     deviations = np.abs(features - np.median(features, 0))
     usual = smooth_cells(np.median(deviations, 0), 3)
     usual += 0.2 * np.median(usual, (1, 2), keepdims=True) + 1e-3
-    roughly = np.array([smooth_cells(np.square(each / usual).mean(0), 3).max() for each in deviations])
-    typical = roughly <= np.percentile(roughly, _TYPICAL_PERCENT)
+    return np.array([smooth_cells(np.square(each / usual).mean(0), 3).max() for each in deviations])
+
+
+def distances_from_typical(features: Array, from_median: Array, folds: Array) -> Array:
+    """Each image's local distance from the most typical images of the other folds.
+
+    A fit on all images would learn a damaged part that lies among the good ones, and then find nothing odd in it.
+    """
+    typical = from_median <= np.percentile(from_median, _TYPICAL_PERCENT)
+    if len(set(folds[typical])) < 2:  # one part has nearly all the images, so there is nothing to compare it with
+        return np.zeros(len(features))
     variations = [variation_of(features[typical & (folds != fold)]) for fold in range(FIT_FOLDS)]
     spread = spread_of(features[typical], [variations[fold] for fold in folds[typical]])
     pairs = zip(features, folds, strict=True)

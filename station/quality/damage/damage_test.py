@@ -1,15 +1,16 @@
-"""Running the damage test, and what it shows."""
+"""Runs the damage test, and holds its result."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import cycle, islice
+from itertools import cycle, islice, takewhile
 
 import numpy as np
 
 from station.domain.arrays import Array
 from station.domain.result import InspectionResult, Verdict
+from station.inspection.reinspection import follows_from_images
 from station.quality.damage.painters import GROSS_DAMAGE, Painter, hole, side_of
 from station.quality.damage.painting import at_frame_scale, paint_damage
 from station.recipe.loading import LoadedRecipe
@@ -24,27 +25,26 @@ _HOLE_SHARES = (0.1, 0.07, 0.05, 0.035, 0.025, 0.018, 0.012, 0.008, 0.005)
 """Diameters, as shares of the region's side."""
 _SMALLEST_HOLE_PX = 2
 
-Frames = Mapping[str, Array]
-Judge = Callable[[Frames], InspectionResult]
-
 
 @dataclass(frozen=True)
 class GoodPart:
-    """A part that the recipe accepts. Each of the `judges` is a recipe under test; all get the same damage."""
+    """A part to paint damage on. It has one of the `inspections` for each recipe under test, and all accept it."""
 
-    frames: Callable[[], Frames | None]
-    judges: Sequence[Judge]
+    read: Callable[[], Mapping[str, Array] | None]
+    inspections: Sequence[Callable[[Mapping[str, Array]], InspectionResult]]
 
 
 @dataclass(frozen=True)
 class CaughtCount:
+    """How many of the painted cases a recipe did not accept."""
+
     caught: int
     painted: int
 
 
 @dataclass(frozen=True)
 class HoleSizeResult:
-    """The holes of one size."""
+    """The result for the holes of one size."""
 
     diameter_px: float
     diameter_mm: float | None
@@ -57,21 +57,21 @@ class HoleSizeResult:
 
 @dataclass(frozen=True)
 class DamageTestResult:
-    """`gross` is by kind. `holes` go from large to small, and end where no recipe under test finds them all."""
+    """One recipe's result. `gross` is by kind of damage. `holes` go from large to small, until some are missed."""
 
     gross: Mapping[str, CaughtCount]
     holes: Sequence[HoleSizeResult]
 
     @property
     def total(self) -> CaughtCount:
-        return CaughtCount(
-            sum(each.caught for each in self.gross.values()), sum(each.painted for each in self.gross.values())
-        )
+        counts = self.gross.values()
+        return CaughtCount(sum(each.caught for each in counts), sum(each.painted for each in counts))
 
     @property
     def reliable_holes(self) -> list[HoleSizeResult]:
-        misses = (n for n, each in enumerate(self.holes) if each.tally.caught < each.tally.painted)
-        return list(self.holes[: next(misses, None)])
+        """The sizes that were always found. A size that could not be painted shows nothing, and is not among them."""
+        painted = (each for each in self.holes if each.tally.painted)
+        return list(takewhile(lambda each: each.tally.caught == each.tally.painted, painted))
 
     @property
     def smallest(self) -> HoleSizeResult | None:
@@ -79,19 +79,17 @@ class DamageTestResult:
 
     @property
     def misses_too_much(self) -> bool:
-        return self.total.painted - self.total.caught > MOST_MISSED * self.total.painted
+        return not self.total.painted or self.total.painted - self.total.caught > MOST_MISSED * self.total.painted
 
     def as_text(self) -> str:
-        missed = [
-            f"{tally.painted - tally.caught} {kind.replace('_', ' ')}"
-            for kind, tally in self.gross.items()
-            if tally.caught < tally.painted
-        ]
+        misses = {kind.replace("_", " "): each.painted - each.caught for kind, each in self.gross.items()}
+        missed = ", ".join(f"{count} {kind}" for kind, count in misses.items() if count)
         gross = f"Painted damage: {self.total.caught} of {self.total.painted} gross cases are caught"
-        gross += f" (missed: {', '.join(missed)})." if missed else "."
+        gross += f" (missed: {missed})." if missed else "."
         if hole := self.smallest:
             return f"{gross} The smallest hole that was found in all {hole.tally.painted} tries is {hole.shown} across."
-        return f"{gross} Even holes of {self.holes[0].shown} are sometimes missed." if self.holes else gross
+        largest = next((each for each in self.holes if each.tally.painted), None)
+        return f"{gross} Even holes of {largest.shown} are sometimes missed." if largest else gross
 
     def as_json(self) -> dict[str, object]:
         return {
@@ -106,22 +104,21 @@ class DamageTestResult:
 def run_damage_test(
     loaded_recipe: LoadedRecipe, parts: Sequence[GoodPart], progress: ProgressListener, repeats: int = DAMAGE_REPEATS
 ) -> list[DamageTestResult]:
-    """One result for each judge. Gross kinds are painted `repeats` times each, and each size of hole twice as often."""
+    """One result for each recipe. Each gross kind is painted `repeats` times, and each size of hole twice as often."""
     progress.begin("Testing painted damage", repeats * (len(GROSS_DAMAGE) + 2 * len(_HOLE_SHARES)))
-    places = [(view, region) for view in loaded_recipe.recipe.views for region in view.regions]
-    cases, judges = zip(cycle(parts), cycle(places)), range(len(parts[0].judges))
+    cases, recipes = zip(cycle(parts), cycle(loaded_recipe.recipe.regions)), range(len(parts[0].inspections))
     rng = np.random.default_rng(0)
 
     def tallies(painter: Painter, times: int) -> list[CaughtCount]:
         caught, painted = Counter[int](), 0
         for part, (view, region) in islice(cases, times):
-            frames = part.frames()
-            if frames and (frame := paint_damage(frames[view.name], region, painter, rng)) is not None:
-                verdicts = (judge({**frames, view.name: frame}).verdict for judge in part.judges)
-                caught.update(n for n, verdict in enumerate(verdicts) if verdict != Verdict.ACCEPT)
+            images = part.read()
+            if images and (damaged := paint_damage(images[view.name], region, painter, rng)) is not None:
+                results = (inspect({**images, view.name: damaged}) for inspect in part.inspections)
+                caught.update(n for n, result in enumerate(results) if _is_caught(result))
                 painted += 1
             progress.advance()
-        return [CaughtCount(caught[n], painted) for n in judges]
+        return [CaughtCount(caught[n], painted) for n in recipes]
 
     gross = {kind: tallies(painter, repeats) for kind, painter in GROSS_DAMAGE.items()}
     holes: list[list[HoleSizeResult]] = []
@@ -130,21 +127,23 @@ def run_damage_test(
         holes.append([HoleSizeResult(diameter, _in_mm(loaded_recipe, diameter), tally) for tally in found])
         if all(tally.caught < tally.painted for tally in found):
             break
-    return [
-        DamageTestResult({kind: each[n] for kind, each in gross.items()}, [each[n] for each in holes]) for n in judges
-    ]
+    return [DamageTestResult({kind: each[n] for kind, each in gross.items()}, [h[n] for h in holes]) for n in recipes]
+
+
+def _is_caught(result: InspectionResult) -> bool:
+    """An image check may catch damage too. A failed model or an error of the station has not seen the damage."""
+    return result.verdict != Verdict.ACCEPT and follows_from_images(result.reason)
 
 
 def _diameters(loaded_recipe: LoadedRecipe, part: GoodPart) -> list[int]:
-    """In the frame's pixels. They suit the smallest region, so that each hole fits into every region."""
-    if not (frames := part.frames()):
+    """The holes' sizes in the frame's pixels. They suit the smallest region, so that they fit into every region."""
+    if not (images := part.read()):
         return []
-    regions = ((frames[view.name], region) for view in loaded_recipe.recipe.views for region in view.regions)
-    side = min(side_of(at_frame_scale(frame, region).image) for frame, region in regions)
+    side = min(side_of(at_frame_scale(images[v.name], region).image) for v, region in loaded_recipe.recipe.regions)
     return sorted({max(_SMALLEST_HOLE_PX, round(share * side)) for share in _HOLE_SHARES}, reverse=True)
 
 
 def _in_mm(loaded_recipe: LoadedRecipe, pixels: float) -> float | None:
-    """By the coarsest scale among the views, if all have one."""
+    """Uses the coarsest scale among the views. None unless every view has a scale."""
     scales = [(each := loaded_recipe.calibration_of(view)) and each.mm_per_pixel for view in loaded_recipe.recipe.views]
     return round(pixels * max(max(scale) for scale in scales if scale), 3) if all(scales) else None

@@ -210,8 +210,8 @@ def evaluate(
     cases: dict[Sample, EvaluatedImage] = {}
     for batch in held_out.batches:
         inspector = SampleInspector(batch.loaded_recipe, inference, answers)
-        for sample in batch.samples:
-            cases[sample] = work.take(sample, inspector, batch.fold or sample.fold)
+        for each in inspector.inspect(batch.samples):
+            cases[each.part.sample] = work.add(each, inspector, batch.fold or each.part.sample.fold)
             on_image()
     for _ in range(len(samples) - len(cases)):
         on_image()
@@ -240,9 +240,8 @@ def score_samples(
     """The judgements that `evaluate` would count, without its figures. `on_image` is called for each of them."""
     scored: dict[Sample, ScoredImage] = {}
     for batch in hold_out(loaded_recipe, samples).batches:
-        inspector = SampleInspector(batch.loaded_recipe, inference, answers)
-        for sample in batch.samples:
-            scored[sample] = scored_of(sample, inspector.judge(sample))
+        for each in SampleInspector(batch.loaded_recipe, inference, answers).inspect(batch.samples):
+            scored[each.part.sample] = scored_of(each.part.sample, each.result)
             on_image()
     return [scored[sample] for sample in samples if sample in scored]
 

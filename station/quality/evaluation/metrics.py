@@ -1,4 +1,4 @@
-"""What is kept of each judged image, and the tallies that it adds to. No pixels are kept."""
+"""Adds up the metrics of an evaluation, one image at a time. It keeps no pixels."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +12,8 @@ from station.datasets.scores.overlap import AveragePrecisionAccumulator, MatchCo
 from station.datasets.scores.thresholds import NEUTRAL_THRESHOLD, ScoredImage
 from station.domain.arrays import Array
 from station.domain.result import Defect, InspectionResult
-from station.quality.evaluation.sample_inspector import SampleInspector
+from station.inspection.reinspection import Reinspection
+from station.quality.evaluation.sample_inspector import SampleImages, SampleInspector
 from station.recipe.loading import LoadedRecipe
 from station.vision.defects.measuring import paint_defect
 from station.vision.model_spec import GOOD
@@ -24,6 +25,8 @@ _MOST_CONTOURS = 20
 
 @dataclass(frozen=True)
 class OutlinedDefect:
+    """A defect that the model found, with the outline that a report draws."""
+
     kind: str
     score: float
     box: tuple[int, int, int, int]
@@ -32,7 +35,10 @@ class OutlinedDefect:
 
 @dataclass(frozen=True)
 class EvaluatedImage:
-    """`found` holds the recipe's worst findings, or else the strongest faint one. `named` is a classifier's answer."""
+    """What an evaluation keeps of one image. `named` is a classifier's answer.
+
+    `found` has the worst defects, or else the strongest faint one. `unanswered` has the marks with nothing found.
+    """
 
     scored: ScoredImage
     fold: str | None
@@ -56,13 +62,15 @@ class MetricsAccumulator:
         self.pixels = PixelIouAccumulator() if outlined else None
         self.defects = AveragePrecisionAccumulator() if "average_precision" in self._metrics and marks else None
 
-    def take(self, sample: Sample, inspector: SampleInspector, fold: str | None) -> EvaluatedImage:
-        result = inspector.judge(sample)
+    def add(self, each: Reinspection[SampleImages], inspector: SampleInspector, fold: str | None) -> EvaluatedImage:
+        sample, result = each.part.sample, each.result
         wanted = not sample.good or self.defects or "accuracy" in self._metrics
-        faint = inspector.faint_findings() if wanted else result
-        # Where a defective image has no marks, nobody knows which findings are right.
+        faint = inspector.faint.inspect(each.images) if wanted else result
+        # If a defective image has no marks, nobody knows which findings are right.
         if sample.good or sample.marks:
-            self._tally(sample, inspector, faint.defects)
+            self._add_overlaps(
+                sample, inspector.clear.inspect(each.images).defects if self.pixels else (), faint.defects
+            )
         drawn = result.defects[:_MOST_DRAWN] or faint.defects[:1]
         marks = self._marks(drawn, sample)
         responses = [defect.box for defect in (*result.defects, *faint.defects)]
@@ -80,9 +88,9 @@ class MetricsAccumulator:
             return self.defects.agreement(NEUTRAL_THRESHOLD)
         return self.pixels.agreement() if self.pixels else {}
 
-    def _tally(self, sample: Sample, inspector: SampleInspector, faint: Sequence[Defect]) -> None:
+    def _add_overlaps(self, sample: Sample, clear: Sequence[Defect], faint: Sequence[Defect]) -> None:
         if self.pixels:
-            self.pixels.add(sample.size, sample.marks, self._marks(inspector.clear_findings().defects, sample))
+            self.pixels.add(sample.size, sample.marks, self._marks(clear, sample))
         if self.defects and self.pixels:
             self.defects.add(sample.marks, list(zip((d.score for d in faint), self._marks(faint, sample), strict=True)))
         elif self.defects:

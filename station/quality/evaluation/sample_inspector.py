@@ -1,6 +1,7 @@
-"""One image through the line's pipeline at several thresholds, for one run of the network."""
+"""Inspects labelled images at several thresholds, with one run of the network for each image."""
 
 import hashlib
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,21 +11,27 @@ from station.config.station_file import InferenceConfig
 from station.datasets.sample import Sample
 from station.datasets.scores.thresholds import NEUTRAL_THRESHOLD
 from station.domain.arrays import Array
-from station.domain.errors import Fault
-from station.domain.frame import frames_from_pixels
-from station.domain.result import InspectionResult
 from station.inspection.model_preparation import open_prepared
-from station.inspection.pipeline import Pipeline
+from station.inspection.reinspection import OfflineRecipe, PartImages, Reinspection, reinspect
 from station.recipe.loading import LoadedRecipe
-from station.system.image_files import read_frame
-from station.system.stopwatch import Stopwatch
 from station.vision.runtimes.onnx_runner import ModelRunner
 
 FAINT = 0.01
 
 
+@dataclass(frozen=True, eq=False)
+class SampleImages(PartImages):
+    """A labelled image, as a part of one view."""
+
+    sample: Sample
+
+    @classmethod
+    def of(cls, sample: Sample, loaded_recipe: LoadedRecipe) -> "SampleImages":
+        return cls({loaded_recipe.recipe.views[0].name: sample.image}, sample)
+
+
 class NetworkOutputCache:
-    """What networks gave for their inputs. Past its `budget` in bytes, it keeps only those of the image at hand."""
+    """Remembers the outputs of networks. Once its `budget` in bytes is used, it keeps only the current image's."""
 
     def __init__(self, budget: int = 0) -> None:
         self._budget = budget
@@ -55,7 +62,7 @@ class _CachingRunner:
 
 
 class SampleInspector:
-    """`judge` takes up an image. `clear_findings` and `faint_findings` then look at that same image again."""
+    """Inspects labelled images with a recipe. `clear` and `faint` inspect the same image again at fixed thresholds."""
 
     def __init__(
         self, loaded_recipe: LoadedRecipe, inference: InferenceConfig, answers: NetworkOutputCache | None = None
@@ -65,41 +72,29 @@ class SampleInspector:
         for name, files in loaded_recipe.models.items():
             model = open_prepared(loaded_recipe, name, inference)
             self._networks[name] = _CachingRunner(model.runner, files.manifest.version, self._answers)
-            # The pipeline reads a stand-in by its manifest, so that must hold what the file adds.
+            # The pipeline takes a cached network's settings from the manifest, so add those that the file gave.
             models[name] = replace(files, manifest=model.manifest)
         self._loaded_recipe, self._inference = replace(loaded_recipe, models=models), inference
-        self._pipeline = Pipeline(self._loaded_recipe, inference, self._networks)
-        self._frames: dict[str, Array] = {}
+        self._recipe = OfflineRecipe(self._loaded_recipe, inference, networks=self._networks)
 
-    def judge(self, sample: Sample) -> InspectionResult:
-        self._frames.clear()
-        self._answers.next_image()
-        try:
-            self._frames[self._loaded_recipe.recipe.views[0].name] = read_frame(sample.image)
-        except Fault as fault:
-            return InspectionResult.from_fault(fault)
-        return self._pipeline.inspect(frames_from_pixels(self._frames), Stopwatch())
-
-    def clear_findings(self) -> InspectionResult:
-        return self._clear.inspect(frames_from_pixels(self._frames), Stopwatch())
-
-    def faint_findings(self) -> InspectionResult:
-        return self._faint.inspect(frames_from_pixels(self._frames), Stopwatch())
+    def inspect(self, samples: Sequence[Sample]) -> Iterator[Reinspection[SampleImages]]:
+        for each in reinspect((SampleImages.of(sample, self._loaded_recipe) for sample in samples), self._recipe):
+            yield each
+            self._answers.next_image()
 
     @cached_property
-    def _clear(self) -> Pipeline:
+    def clear(self) -> OfflineRecipe:
         return self._reporting_from(None)
 
     @cached_property
-    def _faint(self) -> Pipeline:
+    def faint(self) -> OfflineRecipe:
         return self._reporting_from(FAINT)
 
-    def _reporting_from(self, doubt: float | None) -> Pipeline:
+    def _reporting_from(self, doubt: float | None) -> OfflineRecipe:
         """The recipe's steps and main models, without the settings that were tuned on scores."""
         fixed = {"threshold": NEUTRAL_THRESHOLD, "doubt": doubt, "rules": (), "anomaly": None}
         (view,) = self._loaded_recipe.recipe.views
         view = view.model_copy(update={"regions": tuple(region.model_copy(update=fixed) for region in view.regions)})
         recipe = self._loaded_recipe.recipe.model_copy(update={"views": (view,)})
-        return Pipeline(
-            replace(self._loaded_recipe, recipe=recipe).without_appearance(), self._inference, self._networks
-        )
+        plain = replace(self._loaded_recipe, recipe=recipe).without_appearance()
+        return OfflineRecipe(plain, self._inference, networks=self._networks)

@@ -1,4 +1,4 @@
-"""What a release must show, and how mistakes are counted against that."""
+"""The error rates that a release must show, and how the replayed parts are counted against them."""
 
 from collections.abc import Sequence
 from typing import Annotated
@@ -6,29 +6,30 @@ from typing import Annotated
 from pydantic import Field
 
 from station.config.yaml_file import Section
-from station.datasets.sample import Sample
-from station.datasets.scores.metrics import ErrorCount, VerdictErrors
-from station.datasets.scores.thresholds import ScoredImage
+from station.datasets.scores.confidence_bounds import Proportion
+from station.datasets.scores.metrics import ErrorCount
 from station.quality.release.replay import ReplayedPart
 
 
 class ReleaseAims(Section):
-    """The shares of defective parts accepted, and of good parts not accepted, that the recipe must stay under."""
+    """The error rates that a recipe must stay under to be released."""
 
     escape_rate: Annotated[float, Field(ge=0.0001, le=0.5)] = 0.05
+    """The share of defective parts that may be accepted."""
     false_reject_rate: Annotated[float, Field(ge=0.0001, le=0.5)] = 0.1
-
-
-def _scored(part: ReplayedPart) -> ScoredImage:
-    source = part.source
-    file, label = next(iter(source.files.values())), "good" if source.good else "defective"
-    return ScoredImage(Sample(file, (0, 0), part.digest, label, part=source.part), part.result)
+    """The share of good parts that may be rejected or sent to rework."""
 
 
 def escapes_among(parts: Sequence[ReplayedPart]) -> ErrorCount:
-    return VerdictErrors.of(list(map(_scored, parts))).escapes
+    """A defective part that gave a fault shows nothing about the model, so it is not counted."""
+    return _errors([part for part in parts if part.source.good is False and not part.result.reason.is_fault])
 
 
 def false_rejects_among(parts: Sequence[ReplayedPart]) -> ErrorCount:
-    """A good part that a gate refuses is lost all the same."""
-    return ErrorCount.among([_scored(part) for part in parts if part.source.good], lambda item: not item.accepted)
+    """A good part that gave a fault is counted, because it is lost to production all the same."""
+    return _errors([part for part in parts if part.source.good])
+
+
+def _errors(parts: Sequence[ReplayedPart]) -> ErrorCount:
+    every, wrong = [part.physical_part for part in parts], [part.physical_part for part in parts if part.is_wrong]
+    return ErrorCount(Proportion(len(wrong), len(every)), Proportion(len(set(wrong)), len(set(every))))

@@ -1,4 +1,4 @@
-"""Which parts were shot after the pictures had drifted from a recipe's last release."""
+"""Finds the stored parts whose images had already drifted from the recipe's last release."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,21 +8,21 @@ from station.recipe.drift_limits import DRIFT_WARNING_SHARE, DriftLimit, trimmed
 _RUN = 15
 
 
-def drifted(parts: Sequence[ReplayedPart], limits: Sequence[DriftLimit]) -> set[ReplayedPart]:
-    """The stored parts that lie past a warning: alone, with their neighbours in time, or all together.
+def drifted_parts(parts: Sequence[ReplayedPart], limits: Sequence[DriftLimit]) -> set[ReplayedPart]:
+    """The stored parts that are past the warning level: alone, with their neighbours in time, or all together.
 
-    Their pictures tell this, since a record does not say what the watch showed, and the watch lags.
+    This is read from the images, because the records do not hold the drift and the line notices it with a delay.
     """
     stored = sorted((p for p in parts if p.source.record is not None), key=lambda part: part.source.record or 0)
     found = {part for part in stored if any(_is_odd(part, limit) for limit in limits)}
     for start in range(0, len(stored), _RUN):
         run = stored[max(0, min(start, len(stored) - _RUN)) : start + _RUN]
-        found.update(run if moved(run, limits) else ())
-    return set(stored) if moved([part for part in stored if part not in found], limits) else found
+        found.update(run if moved_values(run, limits) else ())
+    return set(stored) if moved_values([part for part in stored if part not in found], limits) else found
 
 
-def moved(parts: Sequence[ReplayedPart], limits: Sequence[DriftLimit]) -> list[str]:
-    """Each measure of which the line would warn, given these parts."""
+def moved_values(parts: Sequence[ReplayedPart], limits: Sequence[DriftLimit]) -> list[str]:
+    """Describe each value for which the line would warn of drift, if it saw these parts."""
     found = []
     for limit in limits:
         if deviations := [each for part in parts if part.accepted for each in _deviations(part, limit)]:
@@ -38,6 +38,6 @@ def _is_odd(part: ReplayedPart, limit: DriftLimit) -> bool:
 
 
 def _deviations(part: ReplayedPart, limit: DriftLimit) -> Iterator[float]:
-    for look in part.looks_before or part.result.image_metrics:
-        if (look.view, look.region) == (limit.view, limit.region):
-            yield getattr(look, limit.measure) - limit.nominal
+    for metrics in (part.in_use.image_metrics if part.in_use else ()) or part.result.image_metrics:
+        if (metrics.view, metrics.region) == (limit.view, limit.region):
+            yield getattr(metrics, limit.measure) - limit.nominal

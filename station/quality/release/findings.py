@@ -1,8 +1,8 @@
-"""What speaks against releasing a candidate, and how strongly."""
+"""The findings of a release: what speaks against the recipe, how strongly, and what the engineer can do about it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Final, Literal
 
 from station.datasets.scores.confidence_bounds import parts_needed
 from station.datasets.training_digests import read_training_digests
@@ -14,126 +14,147 @@ if TYPE_CHECKING:
     from station.quality.release.review import ReleaseReview
     from station.store.audit.failed_reviews import FailedReview
 
+# JSON and the audit trail hold these values.
+FAILS: Final = "fails"
+INSUFFICIENT: Final = "thin"
+SUFFICIENT: Final = "sound"
+NOTE: Final = "note"
+
 FIT_AGAIN = "fit the appearance check again, with --fit-appearance or on the Release screen"
 LEFT_OUT_CAUSES = {
-    "rendered": "rendered images, which say nothing about real cameras",
+    "rendered": "rendered images, because they say nothing about real cameras",
     "simulated": "parts from a simulated camera",
-    "other_camera": "parts from a camera that has been replaced",
+    "other_camera": "parts from a camera that has since been replaced",
     "other_product": "parts that seem to be of another product",
-    "other_size": "images of another size than the camera's",
-    "other_settings": "parts stored with another exposure, light or views",
-    "incomplete": "images of parts that lack exactly one for each view",
-    "no_image": "accepted parts that are marked as bad, but have no image",
+    "other_size": "images whose size differs from the camera's",
+    "other_settings": "parts that were stored with another exposure, other lights or other views",
+    "incomplete": "images of parts that do not have exactly one image for each view",
+    "no_image": "accepted parts that are marked as bad, because they have no image",
     "unreadable": "parts whose files could not be read",
 }
 
 
 @dataclass(frozen=True)
 class ReleaseFinding:
-    """One that `fails` cannot be released, and a `thin` one only with a reason. The page has words for each `code`."""
+    """One finding of a release. With `FAILS` nothing can be released, and with `INSUFFICIENT` it takes a reason."""
 
     weight: Literal["fails", "thin", "note"]
     code: str
     detail: str
 
 
+_Findings = Iterator[tuple[Literal["fails", "thin", "note"], str, str]]
+
+
 def findings_of(review: "ReleaseReview") -> list[ReleaseFinding]:
-    """The weightiest first."""
-    found = [*_known_bad(review), *_accuracy(review), *_appearance(review)]
-    found += [*_provenance(review), *_time(review), *_drift(review)]
-    found += _failed_before(review, {finding.weight for finding in found})
-    return sorted(found, key=lambda finding: ("fails", "thin", "note").index(finding.weight))
+    """The most serious come first."""
+    found = [each for check in (_known_bad, _accuracy, _appearance, _origin, _time, _drift) for each in check(review)]
+    found += _failed_before(review, {weight for weight, _, _ in found})
+    return [ReleaseFinding(*each) for weight in (FAILS, INSUFFICIENT, NOTE) for each in found if each[0] == weight]
 
 
-def _known_bad(review: "ReleaseReview") -> Iterator[ReleaseFinding]:
+def left_out_text(cause: str, count: int) -> str:
+    return f"The replay left out {count:,} {LEFT_OUT_CAUSES[cause]}."
+
+
+def _known_bad(review: "ReleaseReview") -> _Findings:
     if new := [part.source.name for part in review.known if part.is_new_escape]:
         detail = (
-            f"defective parts that were stopped before and are now accepted: {len(new):,} ({_some_of(new)}). "
-            "Correct the recipe. If such a part is good, undo its mark, sort its image again, "
-            "or remove a known bad part with 'station recipe remove-bad-part'"
+            f"This version accepts {_counted(new, 'defective')} that the station stopped before: {_some_of(new)}. "
+            "Correct the recipe. If such a part is in fact good, undo its mark or sort its image again. "
+            "To remove a known bad part, run 'station recipe remove-bad-part'."
         )
-        yield ReleaseFinding("fails", "new_escapes", detail)
-    if missing := review.missing:
-        detail = f"known bad parts that lack a readable image for each view: {len(missing):,} ({_some_of(missing)})"
-        yield ReleaseFinding("thin", "known_bad_missing", detail)
+        yield FAILS, "new_escapes", detail
+    if missing := [*review.missing, *review.not_copied]:
+        detail = (
+            f"The replay could not test {_counted(missing, 'known bad')}: {_some_of(missing)}. An image is lost or "
+            "damaged, or there is none for one of the views. If you still have such a part, capture it again."
+        )
+        yield INSUFFICIENT, "known_bad_missing", detail
+
+
+def _counted(names: Sequence[str], kind: str) -> str:
+    return f"{len(names):,} {kind} part{'s' * (len(names) > 1)}"
 
 
 def _some_of(names: Sequence[str]) -> str:
-    return "; ".join(names[:3]) + ("; ..." if names[3:] else "")
+    return "; ".join(names[:3]) + ("; and others" if names[3:] else "")
 
 
-def _accuracy(review: "ReleaseReview") -> Iterator[ReleaseFinding]:
-    """Training images cannot speak for a model, but they can speak against it.
+def _accuracy(review: "ReleaseReview") -> _Findings:
+    """Training images cannot show that a model is good, but they can show that it is bad.
 
-    Marked parts were picked for being wrong, so they overstate a rate, and alone do not make a recipe fail.
+    People mark the parts that were inspected wrongly, so marked parts overstate a rate and cannot fail a recipe alone.
     """
     aims, known = review.aims, review.known
     labelled = [part for part in known if part.source.labelled]
     unseen = [part for part in labelled if not part.seen]
-    for code, sort, fate, count, fair, aim in (
+    for code, kind, mistake, count, evidence, aim in (
         ("escapes", "defective", "accepted", escapes_among, review.escapes, aims.escape_rate),
         ("false_rejects", "good", "not accepted", false_rejects_among, review.false_rejects, aims.false_reject_rate),
     ):
-        shares = [count(some).images for some in (unseen, labelled, known)]
+        shares, limit = [count(some).images for some in (unseen, labelled, known)], f"{100 * aim:g}%"
+        remedy = f"The aim is at most {limit}. Check their labels, then correct the recipe or teach it again."
         if over := [share for share in shares[:2] if (share.rate or 0) > aim]:
-            among = "" if over[0] is shares[0] else ", with those trained on"
-            yield ReleaseFinding("fails", code, f"{over[0]} {sort} parts are {fate}{among}; the aim is {100 * aim:g}%")
+            among = "" if over[0] is shares[0] else ", counting those that the model was trained on"
+            yield FAILS, code, f"{over[0]} {kind} parts are {mistake}{among}. {remedy}"
         elif (shares[2].rate or 0) > aim:
-            yield ReleaseFinding(
-                "thin", "still_wrong", f"with the marked and the known bad ones, {shares[2]} {sort} parts are {fate}"
+            detail = f"Counting the marked and the known bad parts, {shares[2]} {kind} parts are {mistake}. {remedy}"
+            yield INSUFFICIENT, "still_wrong", detail
+        elif (parts := evidence.parts).bound > aim:
+            detail = (
+                f"To show a rate under {limit} takes {parts_needed(aim, parts.count):,} {kind} parts that no model "
+                f"was trained on, if {parts.count} of them are {mistake}. This replay has {parts.total:,}. "
+                f"Capture and sort more {kind} parts."
             )
-        elif (parts := fair.parts).bound > aim:
-            needed = f"{parts_needed(aim, parts.count):,} {sort} parts that no model was trained on"
-            detail = f"showing under {100 * aim:g}% takes {needed}, with {parts.count} {fate}"
-            yield ReleaseFinding("thin", f"few_{sort}", f"{detail}; there are {parts.total:,}")
+            yield INSUFFICIENT, f"few_{kind}", detail
 
 
-def _appearance(review: "ReleaseReview") -> Iterator[ReleaseFinding]:
+def _appearance(review: "ReleaseReview") -> _Findings:
     if review.unfitted:
-        detail = f"an appearance check takes at least {FIT_FOLDS} good images; capture and sort 100 or more if you can"
-        yield ReleaseFinding("fails", "appearance_unfitted", detail)
+        detail = f"An appearance check needs at least {FIT_FOLDS} good images. Capture and sort 100 or more if you can."
+        yield FAILS, "appearance_unfitted", detail
     for check in review.new_checks:
-        detail = f"the appearance check of {check.view}/{check.region} is new: {check.fit.as_text()}"
+        detail = f"Region {check.view}/{check.region} gets a new appearance check. {check.fit.as_text()}"
         if check.unconfirmed:
-            detail += f"; {check.unconfirmed:,} are stored accepts that no person has confirmed"
-            yield ReleaseFinding("thin", "appearance_unconfirmed", detail)
+            detail += f" Of its parts, {check.unconfirmed:,} were accepted by the line, but not checked by a person."
+            yield INSUFFICIENT, "appearance_unconfirmed", f"{detail} Capture and sort more good parts."
         elif check.fit.stopped > review.aims.false_reject_rate * check.fit.images:
-            yield ReleaseFinding("thin", "appearance_strict", f"{detail}; fit it on more good images")
+            yield INSUFFICIENT, "appearance_strict", f"{detail} Fit it on more good images, so that it rejects fewer."
         else:
-            yield ReleaseFinding("note", "appearance_fitted", detail)
-    unlike = sum(part.is_wrong and part.result.reason == Reason.APPEARANCE for part in review.known)
-    if unlike and not review.new_checks:
-        detail = f"good parts that the appearance check stops: {unlike:,}; if good parts have changed, {FIT_AGAIN}"
-        yield ReleaseFinding("note", "appearance_stops_good", detail)
+            yield NOTE, "appearance_fitted", detail
+    rejected = [p.source.name for p in review.known if p.is_wrong and p.result.reason == Reason.APPEARANCE]
+    if rejected and not review.new_checks:
+        detail = f"The appearance check rejects {_counted(rejected, 'good')}. If good parts have changed, {FIT_AGAIN}."
+        yield NOTE, "appearance_stops_good", detail
     if (damage := review.damage) and damage.misses_too_much:
         remedy = f"If a rule tolerates such large defects, lower its limit. Or capture more good parts, and {FIT_AGAIN}"
-        yield ReleaseFinding("thin", "damage_missed", f"{damage.as_text()} {remedy}")
+        yield INSUFFICIENT, "damage_missed", f"{damage.as_text()} {remedy}."
 
 
-def _failed_before(review: "ReleaseReview", weights: set[str]) -> Iterator[ReleaseFinding]:
-    """Leaving out the parts that failed it, with or without an edit or a looser aim, must not release a recipe."""
-    # A known bad part is replayed unasked and is not held against the aims, so it counts only once it is stopped.
+def _failed_before(review: "ReleaseReview", weights: set[str]) -> _Findings:
+    """A recipe must not pass by leaving out the parts that failed it, with or without an edit or a looser aim."""
+    # A known bad part is always replayed and is not held against the aims, so it counts only once it is stopped.
     shown = {part.digest for part in review.known if part.source.labelled or not part.is_wrong}
     right = {part.digest for part in review.known if not part.is_wrong}
-    usual, sound = ReleaseAims().model_dump(), weights <= {"note"}
-    for failure in () if "fails" in weights else review.failures:
+    usual, sufficient = ReleaseAims().model_dump(), weights <= {NOTE}
+    for failure in () if FAILS in weights else review.failures:
         if failure.by_known_bad and not review.missing:
             continue  # those parts are stopped now, or a person has removed them
         strict = all(aim <= max(usual[name], failure.aims[name]) for name, aim in review.aims.model_dump().items())
-        faced = failure.wrong <= shown and not failure.by_known_bad
-        # The same recipe is right about an image that it misjudged if its label or the appearance check was corrected.
+        repeated = failure.wrong <= shown and not failure.by_known_bad
+        # The same recipe can be right about such an image only if its label or the appearance check was corrected.
         corrected = not failure.same or (strict and not right.isdisjoint(failure.wrong))
-        if not ((sound and strict and _has_new_evidence(review, failure)) or (faced and (sound or corrected))):
-            when = f"{failure.time.astimezone():%Y-%m-%d %H:%M}"
-            detail = (
-                f"this recipe and its models failed on {when} ({failure.detail}). Correct the recipe or any wrong "
-                "labels, and replay the same images; or give sound evidence on new images with the same aims"
-                if failure.same
-                else f"an earlier version failed on {when} ({failure.detail}); "
-                "replay the same images, or give sound evidence on new images with the same aims"
-            )
-            yield ReleaseFinding("fails", "failed_before", detail)
-            return
+        if (sufficient and strict and _has_new_evidence(review, failure)) or (repeated and (sufficient or corrected)):
+            continue
+        subject = "This recipe, with these models," if failure.same else "An earlier version"
+        remedy = "Correct the recipe or any wrong labels, and replay" if failure.same else "Replay"
+        detail = (
+            f"{subject} failed a replay on {failure.time.astimezone():%Y-%m-%d %H:%M}. {remedy} the same images. Or "
+            f"give sufficient evidence on new images, with the same aims. That replay found: {failure.detail}"
+        )
+        yield FAILS, "failed_before", detail
+        return
 
 
 def _has_new_evidence(review: "ReleaseReview", failure: "FailedReview") -> bool:
@@ -143,74 +164,64 @@ def _has_new_evidence(review: "ReleaseReview", failure: "FailedReview") -> bool:
     return escapes_among(new).parts.bound <= review.aims.escape_rate
 
 
-def _provenance(review: "ReleaseReview") -> Iterator[ReleaseFinding]:
-    for view, names in review.unused.items():
+def _origin(review: "ReleaseReview") -> _Findings:
+    for view, names in review.unused_calibrations.items():
         detail = (
-            f"view {view} has no calibration, though its camera has been calibrated as {' and '.join(names)}; "
-            "name that as the view's calibration and teach again, or calibrate with this recipe active"
+            f"View {view} has no calibration, although its camera was calibrated as {' and '.join(names)}. "
+            "Name that calibration in the view and teach again, or calibrate while this recipe is active."
         )
-        yield ReleaseFinding("thin", "calibration_unused", detail)
+        yield INSUFFICIENT, "calibration_unused", detail
     if review.foreign:
-        detail = f"images outside this station's captures, which may be another camera's: {review.foreign:,}"
-        yield ReleaseFinding("thin", "foreign", detail)
+        detail = f"{review.foreign:,} images are not from this station's captures, so they may be another camera's."
+        yield INSUFFICIENT, "foreign", f"{detail} Capture the parts on this station."
     for name, files in review.loaded_recipe.models.items():
         if not files.manifest.rendered_only and read_training_digests(files.onnx.parent) is None:
-            yield ReleaseFinding(
-                "thin", "training_unknown", f"model {name} does not say which images it was trained on"
-            )
+            detail = f"Model {name} does not list its training images, so it may have been trained on these parts."
+            yield INSUFFICIENT, "training_unknown", detail
     if review.previous_problem:
-        yield ReleaseFinding(
-            "note", "previous_lost", f"the released version cannot be replayed: {review.previous_problem}"
+        yield (
+            NOTE,
+            "previous_lost",
+            f"The released version cannot be replayed for comparison: {review.previous_problem}",
         )
     for cause, count in review.left_out.items():
         why = review.other_products if cause == "other_product" else ()
-        yield ReleaseFinding(
-            "note", f"left_out_{cause}", "; ".join((f"left out: {count:,} {LEFT_OUT_CAUSES[cause]}", *why))
-        )
+        yield NOTE, f"left_out_{cause}", " ".join((left_out_text(cause, count), *why))
 
 
-def _time(review: "ReleaseReview") -> Iterator[ReleaseFinding]:
+def _time(review: "ReleaseReview") -> _Findings:
     slowest, deadline = review.time_ms["p99"], review.loaded_recipe.recipe.deadline_ms
-    detail = f"inspection takes {slowest:g} ms, and deadline_ms is {deadline}"
+    detail = f"The slowest inspections take {slowest:g} ms, but deadline_ms is {deadline}."
     if slowest > deadline and review.beside_line:
-        yield ReleaseFinding("thin", "slow_beside_line", f"on the one thread that a running line leaves, {detail}")
+        remedy = "While the line runs, the replay has only one thread. Stop the line to measure the real time."
+        yield INSUFFICIENT, "slow_beside_line", f"{detail} {remedy}"
     elif slowest > deadline:
-        yield ReleaseFinding("fails", "too_slow", detail)
+        yield FAILS, "too_slow", f"{detail} Use a faster model or device, or raise deadline_ms if the PLC can wait."
 
 
-def _drift(review: "ReleaseReview") -> Iterator[ReleaseFinding]:
-    if review.drifted:
-        detail = f"stored parts that set no drift limit, as they had drifted from the last release: {review.drifted:,}"
-        if review.limits:
-            yield ReleaseFinding("note", "drifted", detail)
-        else:
-            yield ReleaseFinding(
-                "fails", "only_drifted", f"{detail}; no others are left, so mend the cause and capture some"
-            )
+def _drift(review: "ReleaseReview") -> _Findings:
+    detail = f"The images of {review.drifted:,} stored parts have drifted since the last release, and set no limit."
+    if review.drifted and review.limits:
+        yield NOTE, "drifted", detail
+    elif review.drifted:
+        yield FAILS, "only_drifted", f"{detail} No other parts are left. Remove the cause, and capture new parts."
     if review.moved:
-        yield ReleaseFinding("note", "moved", f"since the last release, these images move {', '.join(review.moved)}")
+        yield NOTE, "moved", f"These images change the last release's nominal values: {', '.join(review.moved)}."
     if not review.limits and not review.drifted:
-        detail = "no good part is accepted, so there is nothing to measure drift from"
-        remedy = "; choose a capture of this product, or correct the recipe" if review.other_products else ""
-        yield ReleaseFinding("fails", "none_accepted", detail + remedy)
-    for margin in review.margins:
-        perturbation = margin.perturbation
-        if margin.late and margin.change:
-            detail = (
-                f"{perturbation.name}: a verdict changes at {margin.changed_at:g} {perturbation.unit}, too little to tell from "
-                f"the differences between parts in {', '.join(margin.late)}"
-            )
-            # A part that has left the picture is refused one by one, whatever the watch has noticed.
-            harmless = perturbation.measure in ("x", "y") and margin.change == "refused"
-            yield (
-                ReleaseFinding("note", "late_but_refused", detail)
-                if harmless
-                else ReleaseFinding("thin", "late", detail)
-            )
-    unwatched = dict.fromkeys(
-        (margin.perturbation.measure, name) for margin in review.margins for name in margin.unwatched
-    )
-    if unwatched:
-        names = ", ".join(f"{measure} of {name}" for measure, name in unwatched)
-        detail = f"the pictures do not show every drift of these, so they are watched one way or not at all: {names}"
-        yield ReleaseFinding("note", "unwatched", detail)
+        remedy = "Choose a capture of this product, or correct" if review.other_products else "Add some, or correct"
+        yield FAILS, "none_accepted", f"No good part is accepted, so no drift limit can be set. {remedy} the recipe."
+    for margin in (margin for margin in review.margins if margin.late and margin.change):
+        drift = margin.perturbation
+        detail = (
+            f"A verdict changes when the images are {'shifted ' * drift.is_shift}{drift.name} by {margin.changed_at:g} "
+            f"{drift.unit}. In {', '.join(margin.late)} the parts themselves differ about that much, so the line "
+            "may stop for this drift only after verdicts have changed."
+        )
+        if drift.is_shift and margin.change == "refused":
+            yield NOTE, "late_but_refused", f"{detail} Each part that has left the image is rejected with a fault."
+        else:
+            yield INSUFFICIENT, "late", f"{detail} Make the light and the fixture steadier, or teach with more parts."
+    unwatched = (f"{m.perturbation.measure} of {name}" for m in review.margins for name in m.unwatched)
+    if names := ", ".join(dict.fromkeys(unwatched)):
+        detail = f"The line watches these values in one direction only, or not at all: {names}."
+        yield NOTE, "unwatched", f"{detail} The images do not show their drift well enough."

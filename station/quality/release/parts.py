@@ -1,10 +1,10 @@
-"""The parts that a release replays: whole ones, from labelled images, earlier releases and the station's store."""
+"""Gathers the parts that a release replays: from labelled images, from earlier releases and from the image store."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -15,6 +15,7 @@ from station.datasets.sample import Sample
 from station.datasets.scores.thresholds import part_key
 from station.domain.errors import OperationError
 from station.domain.result import Verdict
+from station.inspection.reinspection import PartImages
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import View
 from station.store.audit.known_bad import KnownBadPart, known_bad_image_file, known_bad_parts
@@ -32,16 +33,15 @@ _Image = TypeVar("_Image")
 
 
 @dataclass(frozen=True, eq=False)
-class ReleasePart:
-    """One frame for each view. `good` is None where no person has said. `part` names the physical part, if known.
+class ReleasePart(PartImages):
+    """A part to replay. `good` is None if no person has checked it. `part` names the physical part, if that is known.
 
-    A `labelled` part is among the images that the engineer chose, in the folder `capture` if that is one. `known_bad`
+    A `labelled` part is among the images that the engineer chose, perhaps in the folder of a `capture`. `known_bad`
     is set for a defective part of an earlier release. `other_settings` means another exposure or light than today's.
-    A `compressed` part has no lossless frames, so its files are not exactly what the line judged.
+    A `compressed` part has no lossless frames, so its files are not exactly what the line inspected.
     """
 
     name: str
-    files: Mapping[str, Path]
     good: bool | None
     part: str | None = None
     record: int | None = None
@@ -64,12 +64,12 @@ class ReleasePart:
 
 @dataclass
 class GatheredParts:
-    """`left_out` counts by cause. `foreign` counts the images that nothing shows to be from these real cameras.
+    """The parts to replay. `left_out` counts the others by cause, and `foreign` the images of unknown cameras.
 
     `missing` names the known bad parts that cannot be replayed, although they came from these cameras.
     """
 
-    specimens: list[ReleasePart] = field(default_factory=list)
+    parts: list[ReleasePart] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
     foreign: int = 0
     missing: list[str] = field(default_factory=list)
@@ -79,11 +79,10 @@ def has_real_camera(context: StationContext, loaded_recipe: LoadedRecipe) -> boo
     return any(not context.config.cameras[name].simulated for name in loaded_recipe.recipe.cameras)
 
 
-def gather(context: StationContext, loaded_recipe: LoadedRecipe, samples: Sequence[Sample]) -> GatheredParts:
+def gather_parts(context: StationContext, loaded_recipe: LoadedRecipe, samples: Sequence[Sample]) -> GatheredParts:
     if len(samples) > MAX_IMAGES:
-        raise OperationError(
-            "too_many_images", f"{len(samples):,} labelled images; a release takes up to {MAX_IMAGES:,}"
-        )
+        problem = f"There are {len(samples):,} labelled images, but a release takes at most {MAX_IMAGES:,}."
+        raise OperationError("too_many_images", problem)
     gathered = GatheredParts()
     if has_real_camera(context, loaded_recipe):
         gathered.left_out["rendered"] = sum(sample.rendered for sample in samples)
@@ -93,7 +92,6 @@ def gather(context: StationContext, loaded_recipe: LoadedRecipe, samples: Sequen
     _add_labelled(gathered, context, loaded_recipe.recipe.views, samples)
     _add_known_bad(gathered, context, loaded_recipe, {sample.image: sample.digest for sample in samples})
     _add_stored(gathered, context, loaded_recipe)
-    gathered.left_out = +gathered.left_out
     return gathered
 
 
@@ -116,36 +114,33 @@ def _add_labelled(
         else:
             files = {view.name: shots[view.name].image for view in views}
             good = all(each.good for each in members)
-            source = ReleasePart(first.image.name, files, good, part_key(first), labelled=True, capture=capture)
-            gathered.specimens.append(source)
+            part = ReleasePart(files, first.image.name, good, part_key(first), labelled=True, capture=capture)
+            gathered.parts.append(part)
 
 
 def _add_known_bad(
     gathered: GatheredParts, context: StationContext, loaded_recipe: LoadedRecipe, digests: Mapping[Path, str]
 ) -> None:
     """A known bad part stays defective, even where its image has been sorted as good since."""
-    views, needs_real = loaded_recipe.recipe.views, has_real_camera(context, loaded_recipe)
-    labelled = defaultdict(list)
-    for n, source in enumerate(gathered.specimens):
+    views, labelled = loaded_recipe.recipe.views, defaultdict(list)
+    for n, source in enumerate(gathered.parts):
         labelled[frozenset(digests[file] for file in source.files.values())].append(n)
     for known in known_bad_parts(context, loaded_recipe.name):
         name = f"known bad part {known.id}, {known.name}"
         files = by_view(views, {view: known_bad_image_file(context, digest) for view, digest in known.images.items()})
         if same := labelled.get(frozenset(known.images.values())):
             for n in same:
-                gathered.specimens[n] = replace(gathered.specimens[n], name=name, good=False, known_bad=known)
-        elif known.simulated and needs_real:
-            gathered.left_out["simulated"] += 1
-        elif _is_replaced(context, views, known.cameras):
-            gathered.left_out["other_camera"] += 1
+                gathered.parts[n] = replace(gathered.parts[n], name=name, good=False, known_bad=known)
+        elif cause := camera_mismatch(context, loaded_recipe, known):
+            gathered.left_out[cause] += 1
         elif files:
-            gathered.specimens.append(ReleasePart(name, files, False, known.part, known_bad=known))
+            gathered.parts.append(ReleasePart(files, name, False, known.part, known_bad=known))
         else:
             gathered.missing.append(name)
 
 
 def by_view(views: Sequence[View], files: Mapping[str, _Image]) -> dict[str, _Image] | None:
-    """None if a view has no image. A recipe's only view may have been renamed."""
+    """The image of each view, or None if one has no image. A recipe's only view may have been renamed."""
     if len(views) == len(files) == 1:
         return {views[0].name: next(iter(files.values()))}
     return {view.name: files[view.name] for view in views} if all(view.name in files for view in views) else None
@@ -187,6 +182,12 @@ def _could_take(context: StationContext, view: View, sample: Sample) -> bool:
     return camera.simulated or fits
 
 
+def bad_part_keys(context: StationContext, recipe: str) -> frozenset[str]:
+    """Identifies the recipe's marked and known bad parts, so that a new one can be noticed."""
+    marked = (key for key, mark in all_marks(context, recipe).items() if mark.verdict != Verdict.ACCEPT)
+    return frozenset((*marked, *(str(part.id) for part in known_bad_parts(context, recipe))))
+
+
 def marked_bad_parts(context: StationContext, recipe: str) -> Iterator[tuple[StoredPart, StoredImages]]:
     """The parts of this recipe that a person has marked as bad, with whatever images they have."""
     keys = [key for key, mark in all_marks(context, recipe).items() if mark.verdict != Verdict.ACCEPT]
@@ -196,17 +197,15 @@ def marked_bad_parts(context: StationContext, recipe: str) -> Iterator[tuple[Sto
 def _add_stored(gathered: GatheredParts, context: StationContext, loaded_recipe: LoadedRecipe) -> None:
     """Every part that is marked as bad is taken, so that neither an edit of the exposure nor newer marks hide it."""
     views = loaded_recipe.recipe.views
-    shot_alike = cache(
-        lambda version: version == loaded_recipe.version or was_shot_alike(context, loaded_recipe, version)
-    )
-    for part, evidence in marked_bad_parts(context, loaded_recipe.name):
-        if cause := _from_other_camera(context, loaded_recipe, part):
+    shot_alike = cache(partial(was_shot_alike, context, loaded_recipe))
+    for part, stored in marked_bad_parts(context, loaded_recipe.name):
+        if cause := camera_mismatch(context, loaded_recipe, part):
             gathered.left_out[cause] += 1
         # Few accepted parts have lossless frames, so most escapes have only a compressed image.
-        elif files := by_view(views, evidence.images):
-            source, is_alike = _specimen_of(part, files, good=False), shot_alike(part.recipe_version)
-            gathered.specimens.append(replace(source, other_settings=not is_alike, compressed=not evidence.files))
-        elif evidence.images or part.result.verdict != Verdict.ACCEPT:
+        elif files := by_view(views, stored.images):
+            source, is_alike = _release_part(part, files, good=False), shot_alike(part.recipe_version)
+            gathered.parts.append(replace(source, other_settings=not is_alike, compressed=not stored.files))
+        elif stored.images or part.result.verdict != Verdict.ACCEPT:
             gathered.missing.append(name_of(part))
         else:
             gathered.left_out["no_image"] += 1
@@ -218,11 +217,11 @@ def _add_stored(gathered: GatheredParts, context: StationContext, loaded_recipe:
         is_bad = kept.mark is not None and kept.mark.verdict != Verdict.ACCEPT
         if is_bad or part.outcome not in ("accept", "reject", "rework") or not room[marked]:
             continue
-        if cause := _from_other_camera(context, loaded_recipe, part):
+        if cause := camera_mismatch(context, loaded_recipe, part):
             gathered.left_out[cause] += 1
         elif (files := by_view(views, kept.files)) and shot_alike(part.recipe_version):
             room[marked] -= 1
-            gathered.specimens.append(_specimen_of(part, files, good=marked or None))
+            gathered.parts.append(_release_part(part, files, good=marked or None))
         else:
             gathered.left_out["other_settings"] += 1
 
@@ -231,11 +230,13 @@ def name_of(part: StoredPart) -> str:
     return f"part {part.part_id} (record {part.id})"
 
 
-def _specimen_of(part: StoredPart, files: Mapping[str, Path], *, good: bool | None) -> ReleasePart:
-    return ReleasePart(name_of(part), files, good, None, part.id, part.result.verdict)
+def _release_part(part: StoredPart, files: Mapping[str, Path], *, good: bool | None) -> ReleasePart:
+    return ReleasePart(files, name_of(part), good, None, part.id, part.result.verdict)
 
 
-def _from_other_camera(context: StationContext, loaded_recipe: LoadedRecipe, part: StoredPart) -> str | None:
+def camera_mismatch(
+    context: StationContext, loaded_recipe: LoadedRecipe, part: StoredPart | KnownBadPart
+) -> str | None:
     """The cause for which the part is left out, if today's cameras did not take it."""
     if part.simulated and has_real_camera(context, loaded_recipe):
         return "simulated"
@@ -243,12 +244,13 @@ def _from_other_camera(context: StationContext, loaded_recipe: LoadedRecipe, par
 
 
 def was_shot_alike(context: StationContext, loaded_recipe: LoadedRecipe, version: str) -> bool:
-    """Pictures taken with another exposure or light are not what the candidate would see."""
+    """Whether that version took its images with this recipe's views, exposures and lights."""
 
     def settings(loaded_recipe: LoadedRecipe) -> set[str]:
         return {view.model_dump_json(exclude={"regions", "calibration"}) for view in loaded_recipe.exposed.views}
 
     try:
-        return settings(loaded_recipe) <= settings(load_archived_recipe(context, version))
+        other = loaded_recipe if version == loaded_recipe.version else load_archived_recipe(context, version)
     except OperationError:
         return False
+    return settings(loaded_recipe) <= settings(other)

@@ -1,4 +1,4 @@
-"""What the replayed parts show about a candidate, and whether that is enough to release it."""
+"""The outcome of a release's review: what the replayed parts show, and whether that is sufficient."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from station.quality.damage.damage_test import DamageTestResult
 from station.quality.release.aims import ReleaseAims, escapes_among, false_rejects_among
 from station.quality.release.appearance import NewAppearanceCheck
 from station.quality.release.drift_limits import DriftMargin
-from station.quality.release.findings import ReleaseFinding, findings_of
+from station.quality.release.findings import FAILS, INSUFFICIENT, SUFFICIENT, ReleaseFinding, findings_of
 from station.quality.release.replay import ReplayedPart, distinct
 from station.recipe.drift_limits import DriftLimit
 from station.recipe.loading import LoadedRecipe
@@ -25,45 +25,36 @@ _AGAINST_THE_RECIPE = ("new_escapes", "escapes", "false_rejects", "too_slow")
 
 @dataclass(frozen=True)
 class ReleaseReview:
-    """`equipment` is the hash of what it ran on. `previous` is the released version in use, if it could be replayed.
+    """Everything that one replay has shown about a recipe. An engineer looks at it, and may then approve it."""
 
-    `drifted` counts stored parts that set no limit, and `moved` says how the others differ from the last release.
-    `unused` names, for each view without a calibration, those that were measured for its camera.
-    `missing` names the known bad parts that could not be replayed, and `other_products` says why captures were left
-    out. `known_bad` identifies the recipe's known bad parts as the replay began. `withdrawn` says that this replay
-    failed and cost the recipe its release.
-
-    `product` has the `new_checks` of its appearance, and `file_version` is its version without them. `unfitted` counts
-    the regions that had too few good images to get one.
-    """
-
-    loaded_recipe: LoadedRecipe
-    equipment: str
+    loaded_recipe: LoadedRecipe  # with the new appearance checks
+    file_version: str  # without them
+    equipment: str  # the hash of the cameras and devices
+    known_bad: frozenset[str]  # the recipe's bad parts when the replay began
     aims: ReleaseAims
-    replayed: Sequence[ReplayedPart]
-    left_out: Mapping[str, int]
-    foreign: int
-    previous: str | None
-    previous_problem: str
     beside_line: bool
+    replayed: Sequence[ReplayedPart]
+    left_out: Mapping[str, int]  # by cause
+    other_products: Sequence[str]  # why captures seem to show another product
+    missing: Sequence[str]  # bad parts that could not be replayed
+    not_copied: Sequence[str]  # the same, of the recipes that this one may be a copy of
+    foreign: int  # images that may come from another camera
+    unused_calibrations: Mapping[str, Sequence[str]]  # by view
+    previous: str | None  # the released version in use, if it could be replayed
+    previous_problem: str
+    failures: Sequence[FailedReview]
     limits: Sequence[DriftLimit]
     margins: Sequence[DriftMargin]
-    drifted: int
-    moved: Sequence[str]
-    unused: Mapping[str, Sequence[str]]
-    failures: Sequence[FailedReview]
-    missing: Sequence[str]
-    other_products: Sequence[str]
-    known_bad: frozenset[str]
-    file_version: str
+    drifted: int  # stored parts that had drifted, and set no limit
+    moved: Sequence[str]  # how the other parts differ from the last release
     new_checks: Sequence[NewAppearanceCheck]
-    unfitted: int
+    unfitted: int  # regions with too few good images for a check
     damage: DamageTestResult | None
-    withdrawn: bool = False
+    withdrawn: bool = False  # whether this replay failed, and so ended the recipe's release
 
     @cached_property
     def known(self) -> list[ReplayedPart]:
-        """Those that a person has labelled or marked."""
+        """The parts that a person has labelled or marked."""
         return distinct([part for part in self.replayed if part.source.good is not None])
 
     @cached_property
@@ -88,7 +79,7 @@ class ReleaseReview:
 
     @cached_property
     def time_ms(self) -> dict[str, float]:
-        """Of parts that were judged in full: one that a gate refuses costs less."""
+        """Parts with a fault are left out, because their inspection ends early."""
         times = [part.ms for part in self.replayed if not part.result.reason.is_fault] or [0]
         figures = np.percentile(times, (50, 99, 100), method="higher").round(1).tolist()
         return dict(zip(("p50", "p99", "max"), figures, strict=True))
@@ -109,14 +100,14 @@ class ReleaseReview:
         return findings_of(self)
 
     @property
-    def standing(self) -> EvidenceGrade:
+    def grade(self) -> EvidenceGrade:
         weights = {finding.weight for finding in self.findings}
-        return "fails" if "fails" in weights else "thin" if "thin" in weights else "sound"
+        return FAILS if FAILS in weights else INSUFFICIENT if INSUFFICIENT in weights else SUFFICIENT
 
     @property
     def objection(self) -> str:
         """What fails the recipe itself, as opposed to the choice of parts."""
-        return "; ".join(finding.detail for finding in self.findings if finding.code in _AGAINST_THE_RECIPE)
+        return " ".join(finding.detail for finding in self.findings if finding.code in _AGAINST_THE_RECIPE)
 
     @property
     def fails_by_known_bad(self) -> bool:
@@ -128,7 +119,7 @@ class ReleaseReview:
     def summary(self) -> dict[str, object]:
         """What the audit trail keeps."""
         return {
-            "evidence": self.standing,
+            "evidence": self.grade,
             **self.counts,
             "aims": self.aims.model_dump(),
             "escapes": self.escapes.as_json(),

@@ -7,12 +7,10 @@ from torch import nn
 
 from station.config.station_file import InferenceConfig
 from station.datasets.sample import Sample
-from station.domain.errors import CheckFailed
-from station.domain.frame import frames_from_pixels
+from station.domain.errors import CheckFailed, InputError
 from station.domain.result import InspectionResult
-from station.inspection.pipeline import Pipeline
+from station.inspection.reinspection import OfflineRecipe, PartImages, reinspect
 from station.recipe.loading import LoadedRecipe
-from station.system.stopwatch import Stopwatch
 from station.training.export.onnx_export import TorchRunner
 
 _SCORE_TOLERANCE = 1e-3
@@ -24,16 +22,17 @@ def require_parity(
 ) -> float:
     """`product` has one region, whose model is the export of `module`. Gives its usual time for one, in ms."""
     ((name, files),), (view,) = loaded_recipe.models.items(), loaded_recipe.recipe.views
-    exported = Pipeline(loaded_recipe, inference)
-    original = Pipeline(loaded_recipe, InferenceConfig(), {name: TorchRunner(module, files.manifest.task)})
+    torch_network = {name: TorchRunner(module, files.manifest.task)}
+    original = OfflineRecipe(loaded_recipe, InferenceConfig(), networks=torch_network)
     (region,) = view.regions
     limits = [limit for limit in (region.threshold, region.doubt, *(rule.score for rule in region.rules)) if limit]
     times = []
-    for sample in samples:
-        frames = {view.name: sample.read()}
-        before, stopwatch = original.inspect(frames_from_pixels(frames), Stopwatch()), Stopwatch()
-        after = exported.inspect(frames_from_pixels(frames), stopwatch)
-        times.append(sum(stopwatch.ms.values()))
+    parts = (PartImages({view.name: sample.image}) for sample in samples)
+    for sample, exported in zip(samples, reinspect(parts, OfflineRecipe(loaded_recipe, inference)), strict=True):
+        if not exported.images:
+            raise InputError(f"{sample.image}: {exported.result.detail}")
+        before, after = original.inspect(exported.images), exported.result
+        times.append(exported.ms)
         if not _agree(before, after, limits):
             raise CheckFailed(
                 f"{sample.image}: the export changes its judgement from {before.verdict.slug} (score {before.score}) "

@@ -34,7 +34,7 @@ def add_appearance_checks(
         elif len(own) >= FIT_FOLDS:
             fit = fit_appearance_check(own)
             save_appearance_check(fit.check.to_bytes(), proposal.region, split.folder)
-            notes.append(f"The appearance check was {fit.as_text()}.")
+            notes.append(f"The model has an appearance check. {fit.as_text()}")
         else:
             notes.append(
                 f"There is no appearance check yet, as it takes {FIT_FOLDS} good images. The release will fit it."

@@ -18,7 +18,6 @@ from station.operations.recipes.recipe_list import list_recipes
 from station.recipe.loading import LoadedRecipe
 from station.store.audit.recipe_history import earlier_recipe_files
 from station.store.audit.users import Role
-from station.store.images.stored_frames import read_stored_image
 from station.web.screens import region_form
 from station.web.screens.region_form import Typed
 from station.web.shared.access import actor, context, needs
@@ -153,11 +152,11 @@ def _revise(sheet: _Sheet, form: _Edit) -> bool:
 
 def _try(sheet: _Sheet, source: str, view: str) -> None:
     try:
-        frame = read_stored_image(trial.trial_image_file(context(), source))
+        file = trial.trial_image_file(context(), source)
         changed = [sheet.draft.after] if sheet.draft and sheet.draft.differences else []
         for loaded_recipe in (sheet.loaded_recipe, *changed):
             region = editing.region_in(loaded_recipe.recipe, view, sheet.region)
-            sheet.trials.append(trial.try_recipe(loaded_recipe, view, region, frame))
+            sheet.trials.append(trial.try_recipe(loaded_recipe, view, region, file))
     except InputError as error:
         sheet.errors.append(error)
         sheet.trials.clear()

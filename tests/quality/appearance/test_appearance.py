@@ -38,7 +38,9 @@ def regions(frames, region=WHOLE):
 
 @pytest.fixture(scope="module")
 def fitted():
-    return fitting.fit_appearance_check(regions(part(seed=n) for n in range(30))).check.to_bytes()
+    fit = fitting.fit_appearance_check(regions(part(seed=n) for n in range(30)))
+    assert not fit.outliers and not fit.learned_outliers
+    return fit.check.to_bytes()
 
 
 @pytest.fixture
@@ -176,9 +178,17 @@ def test_damaged_parts_among_the_good_ones_are_named_and_not_learned():
     assert fit.check.differences(part(bore=False)).max() > 1
 
 
-def test_a_second_form_of_good_part_is_learned():
-    fit = fitting.fit_appearance_check(regions(part(seed=n, bore=n > 3) for n in range(24)))
-    assert not fit.outliers and max(fit.check.differences(part(bore=bore)).max() for bore in (True, False)) < 1
+@pytest.mark.parametrize(("parts", "without_bore"), [(24, 4), (24, 9), (6, 1)])
+def test_a_second_form_of_good_part_is_learned_and_named(parts, without_bore):
+    fit = fitting.fit_appearance_check(regions(part(seed=n, bore=n >= without_bore) for n in range(parts)))
+    assert not fit.outliers and fit.check.differences(part()).max() < 1
+    assert without_bore == 1 or fit.check.differences(part(bore=False)).max() < 1
+    assert fit.learned_outliers == [f"{n}.png" for n in range(without_bore)] and "learned 0.png" in fit.as_text()
+
+
+def test_one_damaged_part_among_ten_is_not_learned():
+    fit = fitting.fit_appearance_check(regions(part(seed=n, bore=n > 0) for n in range(10)))
+    assert (fit.outliers, fit.learned_outliers) == (["0.png"], []) and fit.check.differences(part(bore=False)).max() > 1
 
 
 def test_a_part_whose_ends_look_alike_may_come_either_way_round():

@@ -10,10 +10,9 @@ import pytest
 
 from station.config.station_file import InferenceConfig
 from station.domain.errors import CheckFailed
-from station.domain.frame import frames_from_pixels
 from station.domain.reasons import Reason
 from station.domain.result import InspectionResult, Verdict
-from station.inspection.pipeline import Pipeline
+from station.inspection.reinspection import OfflineRecipe
 from station.quality.damage.damage_test import GoodPart, run_damage_test
 from station.quality.damage.painters import GROSS_DAMAGE, hole
 from station.quality.damage.painting import paint_damage
@@ -24,16 +23,10 @@ from station.recipe.loading import find_recipe, load_recipe
 from station.recipe.schema import Region
 from station.sim.parts.rendered_set import RenderedSet
 from station.system.image_files import read_frame
-from station.system.stopwatch import Stopwatch
+from station.system.progress import NoProgress
 from tests.kit import plate, region_of, write_recipe
 
 UNSEEN_SEED = 41
-
-
-class Unwatched:
-    def begin(self, stage, total, done=0): ...
-
-    def advance(self, count=1): ...
 
 
 def finding_changes_over(pixels, good):
@@ -45,8 +38,7 @@ def finding_changes_over(pixels, good):
 
 
 def judge_of(loaded_recipe):
-    pipeline = Pipeline(loaded_recipe, InferenceConfig(threads=1))
-    return lambda images: pipeline.inspect(frames_from_pixels(images), Stopwatch())
+    return OfflineRecipe(loaded_recipe, InferenceConfig(threads=1)).inspect
 
 
 @pytest.mark.parametrize("kind", GROSS_DAMAGE)
@@ -72,7 +64,7 @@ def test_a_copy_that_misses_smaller_holes_than_its_original_is_refused(tmp_path)
     good, loaded_recipe = plate(), load_recipe(write_recipe(tmp_path))
     judges = [finding_changes_over(pixels, good) for pixels in (15, 15, 110, 10**6)]
     keen, same, coarse, blind = run_damage_test(
-        loaded_recipe, [GoodPart(lambda: {"top": good}, judges)], Unwatched(), 2
+        loaded_recipe, [GoodPart(lambda: {"top": good}, judges)], NoProgress(), 2
     )
     assert (keen.smallest.diameter_px, coarse.smallest.diameter_px, blind.smallest) == (4, 11, None)
     assert keen.total == coarse.total and (keen.total.caught, blind.total.caught) == (2 * len(GROSS_DAMAGE), 0)
@@ -84,13 +76,31 @@ def test_a_copy_that_misses_smaller_holes_than_its_original_is_refused(tmp_path)
             require_as_much_caught([keen, worse], "")
 
 
+@pytest.mark.parametrize(
+    ("reason", "is_caught"), [(Reason.NO_PART, True), (Reason.MODEL_FAILED, False), (Reason.INTERNAL_ERROR, False)]
+)
+def test_an_image_check_catches_damage_but_a_failure_of_the_station_does_not(tmp_path, reason, is_caught):
+    part = GoodPart({"top": plate()}.copy, [lambda images: InspectionResult(Verdict.REJECT, reason)])
+    (test,) = run_damage_test(load_recipe(write_recipe(tmp_path)), [part], NoProgress(), 1)
+    assert test.total.caught == is_caught * test.total.painted and test.misses_too_much != is_caught
+
+
+def test_a_hole_that_could_not_be_painted_is_not_reported_as_found(tmp_path):
+    steps = [{"step": "ignore", "rectangle": [0, 0, 256, 180]}]  # the largest hole does not fit into what is left
+    loaded_recipe, good = load_recipe(write_recipe(tmp_path, region={"steps": steps})), plate()
+    blind = GoodPart({"top": good}.copy, [finding_changes_over(10**6, good)])
+    (test,) = run_damage_test(loaded_recipe, [blind], NoProgress(), 1)
+    assert test.holes[0].tally.painted == 0
+    assert test.smallest is None and "was found" not in test.as_text() and test.misses_too_much
+
+
 @pytest.mark.parametrize("file", RecipeLibrary(SHIPPED_FOLDER, SHIPPED_FOLDER).recipes(), ids=lambda file: file.stem)
 def test_a_shipped_recipe_accepts_good_parts_and_no_gross_damage(file):
     loaded_recipe, samples = load_recipe(file), RenderedSet.of(file, UNSEEN_SEED)
     judge = judge_of(loaded_recipe)
     parts = [{view: shot.frame for view, shot in samples.part(n).shots.items()} for n in (0, 2)]
     assert not loaded_recipe.unchecked_regions and all(judge(frames).verdict == Verdict.ACCEPT for frames in parts)
-    (test,) = run_damage_test(loaded_recipe, [GoodPart(frames.copy, [judge]) for frames in parts], Unwatched(), 1)
+    (test,) = run_damage_test(loaded_recipe, [GoodPart(frames.copy, [judge]) for frames in parts], NoProgress(), 1)
     assert test.total.caught == test.total.painted == len(GROSS_DAMAGE)
     assert test.smallest and (file.stem != "valve-spool" or test.smallest.diameter_mm < 1)
 
@@ -114,4 +124,4 @@ def test_real_tiles_pass_a_check_that_has_not_seen_them_unless_they_are_damaged(
         parts += [(GoodPart(each.copy, [judge]), judge(each).reason) for each in frames]
     assert len(parts) == len(rows) and sum(reason == Reason.APPEARANCE for _, reason in parts) <= 0.02 * len(parts)
     good = [part for part, reason in parts if reason == Reason.OK]
-    assert not run_damage_test(loaded_recipe, good[::9], Unwatched(), 6)[0].misses_too_much
+    assert not run_damage_test(loaded_recipe, good[::9], NoProgress(), 6)[0].misses_too_much

@@ -11,20 +11,26 @@ from station.config.station_file import InferenceConfig
 from station.config.yaml_file import write_yaml
 from station.domain.errors import OperationError
 from station.domain.frame import Frame
+from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.domain.status import STATION_ACTOR
+from station.inspection import reinspection
 from station.inspection.pipeline import Pipeline
 from station.line.tracking.drift import DriftMonitor
 from station.operations.recipes import release
 from station.quality.perturbations import defocused, faded
-from station.quality.release import drift_limits
-from station.quality.release import replay as release_replay
+from station.quality.release import drift_limits, reviewing
 from station.quality.release.aims import ReleaseAims
+from station.quality.release.findings import FAILS, INSUFFICIENT, NOTE, SUFFICIENT
+from station.quality.release.parts import ReleasePart
+from station.quality.release.replay import ReplayedPart
 from station.recipe.loading import find_recipe, load_recipe
 from station.sim.parts.rendered_set import RenderedSet
 from station.store.audit import releases
 from station.store.audit.audit_database import audit_entries
 from station.store.audit.marks import VerdictMark, set_mark
+from station.system.image_files import write_image
+from station.system.progress import NoProgress
 from station.system.stopwatch import Stopwatch
 from tests.kit import judge, view_of, write_recipe
 from tests.quality.release.releasing import (
@@ -45,7 +51,7 @@ from tests.store.inspected_parts import ENGINEER, Inspection
 def only_replaying_and_dimming(monkeypatch):
     """Painted damage and the other six kinds of drift take most of a review's time, and few tests are about them."""
     monkeypatch.setattr(drift_limits, "PERTURBATIONS", drift_limits.PERTURBATIONS[:1])
-    monkeypatch.setattr(release, "damage_test", lambda *_: None)
+    monkeypatch.setattr(reviewing, "damage_test", lambda *_: None)
 
 
 @pytest.fixture(autouse=True)
@@ -92,16 +98,20 @@ def held(context):
 @pytest.mark.usefixtures("whole_review")
 def test_looking_releases_nothing_and_approving_does(context, samples):
     review = reviewed(context, samples)
-    assert (review.standing, review.escapes.parts.total, review.false_rejects.parts.total) == ("sound", 6, 6)
+    assert (review.grade, review.escapes.parts.total, review.false_rejects.parts.total) == (SUFFICIENT, 6, 6)
+    assert review.damage.total.painted == 66 and not review.damage.misses_too_much
+    drift = review.as_json()["drift"]
+    assert [each["way"] for each in drift] == ["dimmer", "brighter", "blurred", "left", "right", "up", "down"]
+    assert set(drift[0]) == {"way", "unit", "held", "changed_at", "change", "part", "set_aside", "late", "unwatched"}
     assert not held(context) and not audit_entries(context, 9)
     assert release.approve_release(context, ENGINEER, "plate", review).limits == review.limits
     (entry,) = audit_entries(context, 9)
     assert held(context) and (entry.who, entry.action, entry.after["thin_evidence"]) == ("engineer1", "release", False)
 
 
-def test_thin_evidence_needs_a_reason_which_the_audit_trail_keeps(context):
+def test_insufficient_evidence_needs_a_reason_which_the_audit_trail_keeps(context):
     review = reviewed(context, labelled(context.folder / "few", defects=[PIT]))
-    assert codes(review, "thin") == ["few_defective"]
+    assert codes(review, INSUFFICIENT) == ["few_defective"]
     assert refusal(release.approve_release, context, ENGINEER, "plate", review, " \n") == "evidence_thin"
     assert refusal(release.approve_release, context, ENGINEER, "plate", review, "\x1b[2J") == "bad_reason"
     release.approve_release(context, ENGINEER, "plate", review, "pilot run")
@@ -111,7 +121,7 @@ def test_thin_evidence_needs_a_reason_which_the_audit_trail_keeps(context):
 
 def test_no_reason_releases_a_recipe_that_lets_defects_through(context):
     review = reviewed(context, labelled(context.folder / "hard", defects=[PIT, MISSED]))
-    assert codes(review, "fails") == ["escapes"] and [part.source.name for part in review.wrong] == ["bad1.png"]
+    assert codes(review, FAILS) == ["escapes"] and [part.source.name for part in review.wrong] == ["bad1.png"]
     assert refusal(release.approve_release, context, ENGINEER, "plate", review, "in a hurry") == "evidence_fails"
 
 
@@ -120,14 +130,14 @@ def test_a_failure_is_audited_and_only_a_full_pass_outweighs_it(context, samples
     earlier = reviewed(context)
     reviewed(context, labelled(context.folder / "hard", defects=[MISSED] * 3))
     (entry,) = audit_entries(context, 9)
-    assert (entry.who, entry.action, entry.after["evidence"]) == ("engineer1", "release.failed", "fails")
+    assert (entry.who, entry.action, entry.after["evidence"]) == ("engineer1", "release.failed", FAILS)
     assert refusal(release.approve_release, context, ENGINEER, "plate", earlier, "in a hurry") == "evidence_fails"
     assert refusal(release.release_recipe, context, ENGINEER, "plate", None, "in a hurry") == "evidence_fails"
-    assert codes(reviewed(context, samples, ReleaseAims(escape_rate=0.5, false_reject_rate=0.4)), "fails") == [
+    assert codes(reviewed(context, samples, ReleaseAims(escape_rate=0.5, false_reject_rate=0.4)), FAILS) == [
         "failed_before"
     ]
     write_recipe(context.folder, "copy", number=8)
-    assert codes(release.review_release(context, ENGINEER, "copy", samples[:7], LOOSE), "fails") == ["failed_before"]
+    assert codes(release.review_release(context, ENGINEER, "copy", samples[:7], LOOSE), FAILS) == ["failed_before"]
     assert not held(context)
     release.approve_release(context, ENGINEER, "plate", reviewed(context, samples))
     assert held(context)
@@ -136,16 +146,16 @@ def test_a_failure_is_audited_and_only_a_full_pass_outweighs_it(context, samples
 def test_a_changed_recipe_must_face_the_parts_that_failed_it(context):
     samples = labelled(context.folder / "faint", defects=[FAINT])
     write_recipe(context.folder, region={"threshold": 0.7})
-    assert codes(reviewed(context, samples), "fails") == ["escapes"]
+    assert codes(reviewed(context, samples), FAILS) == ["escapes"]
     write_recipe(context.folder, region={"threshold": 0.71})
-    assert codes(reviewed(context, [sample for sample in samples if sample.good]), "fails") == ["failed_before"]
+    assert codes(reviewed(context, [sample for sample in samples if sample.good]), FAILS) == ["failed_before"]
     write_recipe(context.folder)
-    assert reviewed(context, samples).standing == "thin"
+    assert reviewed(context, samples).grade == INSUFFICIENT
 
 
 def test_a_replay_without_good_parts_is_not_held_against_the_recipe(context, samples):
-    assert codes(reviewed(context, [sample for sample in samples if not sample.good]), "fails") == ["none_accepted"]
-    assert reviewed(context, [sample for sample in samples if sample.good]).standing == "thin"
+    assert codes(reviewed(context, [sample for sample in samples if not sample.good]), FAILS) == ["none_accepted"]
+    assert reviewed(context, [sample for sample in samples if sample.good]).grade == INSUFFICIENT
 
 
 def test_parts_stored_under_a_faded_lamp_move_no_limit(context):
@@ -154,31 +164,33 @@ def test_parts_stored_under_a_faded_lamp_move_no_limit(context):
     line = Inspection(context, simulated=True)
     for n in range(3):
         line.run(frames={"top": faded(small(seed=50 + n), 0.83)})
-    assert codes(reviewed(context), "fails") == ["only_drifted"]
+    assert codes(reviewed(context), FAILS) == ["only_drifted"]
     beside = reviewed(context, samples)
-    assert beside.limits == first.limits and (beside.drifted, beside.standing) == (3, "sound")
+    assert beside.limits == first.limits and (beside.drifted, beside.grade) == (3, SUFFICIENT)
     for n in range(20):
         line.run(frames={"top": small(seed=60 + n)})
     mended = reviewed(context)
     assert mended.drifted == 3 and mended.limits[0].nominal == pytest.approx(first.limits[0].nominal, rel=0.01)
     dim = write_parts(context.folder / "dim", [(f"{n}.png", n, "good", faded(small(seed=n), 0.83)) for n in range(40)])
-    assert "moved" in codes(reviewed(context, dim), "note")
+    assert "moved" in codes(reviewed(context, dim), NOTE)
 
 
 def test_pictures_that_the_gates_refuse_prove_nothing(context, samples):
     write_recipe(context.folder, region={"gates": {"min_brightness": 200}})
     review = reviewed(context, samples)
-    assert review.escapes.parts.total == 0 and codes(review, "fails") == ["none_accepted"]
-    assert "6 of its 6 good parts are not accepted, mostly as dark" in review.findings[-1].detail
+    assert review.escapes.parts.total == 0 and codes(review, FAILS) == ["none_accepted"]
+    assert "6 of the 6 good parts are not accepted, mostly as dark" in review.findings[-1].detail
 
 
-@pytest.mark.parametrize(("line", "weight", "code"), [(None, "fails", "too_slow"), (1, "thin", "slow_beside_line")])
+@pytest.mark.parametrize(
+    ("line", "weight", "code"), [(None, "fails", "too_slow"), (1, INSUFFICIENT, "slow_beside_line")]
+)
 def test_the_time_is_held_against_the_deadline(context, samples, monkeypatch, line, weight, code):
     seconds, rests = iter(range(10**6)), []
     clock = {"perf_counter": seconds.__next__, "thread_time": seconds.__next__, "sleep": rests.append}
-    monkeypatch.setattr(release_replay, "time", type("Clock", (), clock))
+    monkeypatch.setattr(reinspection, "time", type("Clock", (), clock))
     status = line and SimpleNamespace(recipe=SimpleNamespace(name="other"))
-    monkeypatch.setattr(release.line, "status", lambda context: status)
+    monkeypatch.setattr(release.line, "read_line_status", lambda context: status)
     assert code in codes(reviewed(context, samples[5:7]), weight)
     assert bool(rests) == bool(line)
 
@@ -190,7 +202,7 @@ def test_parts_that_the_model_was_trained_on_are_no_evidence(context):
     review = reviewed(context, samples)
     assert (review.counts["trained_on"], review.escapes.parts.total, review.escapes.images.total) == (2, 1, 2)
     (context.folder / "models" / "toy" / "seen.txt").unlink()
-    assert "training_unknown" in codes(reviewed(context, samples), "thin")
+    assert "training_unknown" in codes(reviewed(context, samples), INSUFFICIENT)
 
 
 def test_stored_parts_show_changes_but_count_only_once_marked(context, samples):
@@ -202,7 +214,7 @@ def test_stored_parts_show_changes_but_count_only_once_marked(context, samples):
     line.run(frames={"top": small(PIT, seed=9)}, purpose="master")
     set_mark(context, ENGINEER, marked, VerdictMark(Verdict.ACCEPT, "", "", "engineer1", marked.time))
     unchanged = reviewed(context)
-    assert unchanged.standing == "thin" and "still_wrong" in codes(unchanged, "thin")
+    assert unchanged.grade == INSUFFICIENT and "still_wrong" in codes(unchanged, INSUFFICIENT)
     write_recipe(context.folder, region={"threshold": 0.7})
     review = reviewed(context)
     assert review.counts | {"parts": 9, "known_bad": 6, "stored": 3, "unconfirmed": 2} == review.counts
@@ -217,7 +229,7 @@ def test_a_defect_that_only_the_released_version_stops_fails_the_recipe(context)
     samples = labelled(context.folder / "more", defects=[*[PIT] * 11, FAINT])
     release.approve_release(context, ENGINEER, "plate", reviewed(context, samples))
     write_recipe(context.folder, region={"threshold": 0.7})
-    assert codes(reviewed(context, samples), "fails") == ["new_escapes"]
+    assert codes(reviewed(context, samples), FAILS) == ["new_escapes"]
 
 
 @pytest.mark.usefixtures("whole_review")
@@ -237,8 +249,8 @@ def test_nothing_simulated_releases_a_recipe_for_real_cameras(context, samples):
     assert not held(real)
     with pytest.raises(OperationError, match=r"12 rendered images.*\n.*7 parts from a simulated camera"):
         reviewed(real, labelled(context.folder / "drawn", source="rendered"))
-    assert reviewed(real, samples).standing == "sound"
-    assert codes(reviewed(real, labelled(context.folder / "elsewhere")), "thin") == ["foreign"]
+    assert reviewed(real, samples).grade == SUFFICIENT
+    assert codes(reviewed(real, labelled(context.folder / "elsewhere")), INSUFFICIENT) == ["foreign"]
     assert refusal(reviewed, station_in(context.folder, "usb", width=640), samples) == "nothing_to_replay"
 
 
@@ -308,7 +320,7 @@ def test_one_part_right_at_the_threshold_is_set_aside_but_many_are_not(context):
     one = margin_of(reviewed(context, labelled(context.folder / "one", defects=[marginal, BURR])), "dimmer")
     assert one.set_aside == 1 and one.held >= 10
     many = reviewed(context, labelled(context.folder / "many", defects=[marginal] * 6))
-    assert margin_of(many, "dimmer").held <= 1 and "late" in codes(many, "thin")
+    assert margin_of(many, "dimmer").held <= 1 and "late" in codes(many, INSUFFICIENT)
 
 
 def test_the_command_exits_1_unless_the_evidence_is_enough(context, samples):
@@ -341,15 +353,17 @@ def judged():
 
 @pytest.mark.usefixtures("whole_review")
 @pytest.mark.parametrize("defective", [0, 14])
-def test_limits_from_one_accepted_part_do_not_stop_steady_parts(judged, defective):
-    parts = [SimpleNamespace(result=judged(index)) for index in (0, *range(1, 2 * defective, 2))]
-    limits = list(drift_limits._open_limits(parts, parts[:1]))
-    for perturbation in drift_limits.PERTURBATIONS:
-        narrowest = drift_limits.DriftMargin(perturbation, perturbation.steps[0])
-        moved = perturbation.steps[0] if perturbation.measure in ("x", "y") else 0
-        limits = [
-            drift_limits._closed(n, narrowest, moved)[0] if n.measure == perturbation.measure else n for n in limits
-        ]
+def test_limits_from_one_accepted_part_do_not_stop_steady_parts(judged, defective, tmp_path):
+    write_image(file := tmp_path / "any.png", small(seed=0))
+    parts = [
+        ReplayedPart(ReleasePart({"top": file}, str(n), n == 0), judged(n), [f"{n:08x}"], 1, False, None)
+        for n in (0, *range(1, 2 * defective, 2))
+    ]
+    # The smallest drift gives this recipe a fault, so its limits are as narrow as they can be.
+    fault = replace(judged(0), verdict=Verdict.REJECT, reason=Reason.DARK)
+    sensitive = SimpleNamespace(loaded_recipe=load_recipe(find_recipe("casting")), inspect=lambda images: fault)
+    limits, _ = drift_limits.find_limits(parts, sensitive, NoProgress())
+    assert limits[0].low and limits[0].high
     watch = DriftMonitor(limits)
 
     steady = [judged(index) for index in range(100, 180, 2)]

@@ -12,7 +12,9 @@ from station.domain.reasons import Reason
 from station.inspection.pipeline import Pipeline
 from station.operations.recipes import release
 from station.quality.appearance.saving import save_appearance_check
-from station.quality.release import drift_limits
+from station.quality.release import drift_limits, reviewing
+from station.quality.release.findings import FAILS, INSUFFICIENT, NOTE
+from station.recipe.appearance_files import picture_hash
 from station.recipe.schema import Region
 from station.store import recipe_archive
 from station.store.audit import releases
@@ -47,7 +49,7 @@ def test_an_older_release_no_longer_holds_for_real_cameras_and_the_next_one_fits
     assert not held(context) and reason_for(TAPED, before) == Reason.OK
 
     review = reviewed(context, labelled(context.folder / "captures" / "first", good=12))
-    assert "appearance_fitted" in codes(review, "note") and review.damage.total.caught > 55
+    assert "appearance_fitted" in codes(review, NOTE) and review.damage.total.caught > 55
     assert review.as_json()["painted_damage"]["painted"] == 66 and json.dumps(review.as_json())
     assert not (context.folder / "appearance").exists()
 
@@ -62,7 +64,10 @@ def test_an_older_release_no_longer_holds_for_real_cameras_and_the_next_one_fits
     assert reason_for(small(seed=77), after) == Reason.OK
 
     view = after.view(None)
-    assert after.model_of(view, view.regions[0]).appearance_for(view.regions[0]) == after.appearances["top", "face"]
+    assert (
+        after.model_of(view, view.regions[0]).appearance_for(picture_hash(view.regions[0]))
+        == after.appearances["top", "face"]
+    )
 
     # A changed rule keeps the check. Losing the file loses the release.
     write_recipe(context.folder, region={"threshold": 0.4})
@@ -91,21 +96,34 @@ def test_a_check_is_fitted_again_only_on_request(context):
     assert held(context) and reason_for(streaked(50), release.load_release_candidate(context, "plate")) == Reason.OK
 
 
+def test_the_version_in_use_inspects_each_part_once_although_a_check_is_fitted(context, monkeypatch):
+    monkeypatch.setattr(reviewing, "damage_test", lambda *_: None)
+    samples = labelled(context.folder / "captures" / "first", good=4, defects=[PIT])
+    in_use = release.approve_release(context, ENGINEER, "plate", reviewed(context, samples), "pilot").version
+    write_recipe(context.folder, region={"threshold": 0.45})
+    versions, inspect = [], Pipeline.inspect
+    monkeypatch.setattr(Pipeline, "inspect", lambda s, *a: versions.append(s.loaded_recipe.version) or inspect(s, *a))
+    review = release.review_release(context, ENGINEER, "plate", samples, LOOSE, fit_again=True)
+    assert versions.count(in_use) == len(samples) and all(
+        part.before == part.result.verdict for part in review.replayed
+    )
+
+
 def test_a_recipe_that_misses_painted_damage_needs_a_reason(context):
     blind = replace(AppearanceCheck.from_bytes(lenient_check()), limits=np.full(3, 1e9))
     save_appearance_check(blind.to_bytes(), Region.model_validate(region_of()), context.folder / "models" / "toy")
     review = reviewed(context, labelled(context.folder / "captures" / "first"))
-    assert "damage_missed" in codes(review, "thin") and review.damage.gross["missing_feature"].caught == 0
+    assert "damage_missed" in codes(review, INSUFFICIENT) and review.damage.gross["missing_feature"].caught == 0
 
 
 @pytest.mark.parametrize(("good", "unseen"), [(12, 0), (60, 30)])
 def test_false_rejects_are_counted_only_on_parts_that_the_new_check_has_not_learned(context, monkeypatch, good, unseen):
-    monkeypatch.setattr(release, "damage_test", lambda *_: None)
+    monkeypatch.setattr(reviewing, "damage_test", lambda *_: None)
     review = reviewed(context, labelled(context.folder / "captures" / "first", good=good))
     assert (review.false_rejects.parts.total, review.new_checks[0].fit.images) == (unseen, good - unseen)
 
 
 def test_too_few_good_images_release_nothing(context):
     review = reviewed(context, labelled(context.folder / "captures" / "first", good=2, defects=[PIT]))
-    assert codes(review, "fails") == ["appearance_unfitted"] and not review.objection
+    assert codes(review, FAILS) == ["appearance_unfitted"] and not review.objection
     assert refusal(release.approve_release, context, ENGINEER, "plate", review, "urgent") == "evidence_fails"

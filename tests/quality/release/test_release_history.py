@@ -8,6 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 from station.cli.recipes.recipe import app
+from station.datasets.reading.mask_detection import pixel_digest
 from station.domain.errors import OperationError
 from station.domain.plc_interface import StationState
 from station.domain.reasons import Reason
@@ -15,6 +16,7 @@ from station.domain.result import Verdict
 from station.line.capture.writer import CaptureWriter
 from station.operations.production import line
 from station.operations.recipes import release
+from station.quality.release.findings import FAILS, INSUFFICIENT, SUFFICIENT
 from station.store.audit import known_bad, releases
 from station.store.audit.audit_database import audit_entries, write_audit_entry
 from station.store.audit.marks import VerdictMark, set_mark
@@ -22,7 +24,7 @@ from station.store.images import captures
 from station.store.images.index import image_store_folder
 from station.store.images.stored_images import stored_images_of
 from station.system.image_files import write_image
-from tests.kit import write_recipe
+from tests.kit import view_of, write_recipe
 from tests.line.running import PATIENT, running, write_station
 from tests.quality.release.releasing import (
     FAINT,
@@ -85,7 +87,7 @@ def test_accepting_a_bad_part_of_an_earlier_release_fails(context, first, since)
         samples += write_parts(context.folder / "again", [("moved.png", "m", "good", faint.read())])
     write_recipe(context.folder, region=LAX, view={"exposure_us": 200} if since == "other exposure" else {})
     review = reviewed(context, samples)
-    assert codes(review, "fails") == ["new_escapes"] and review.counts["known_bad"] == 6
+    assert codes(review, FAILS) == ["new_escapes"] and review.counts["known_bad"] == 6
     assert refusal(release.approve_release, context, ENGINEER, "plate", review, "x") == "evidence_fails"
     write_recipe(context.folder)
     assert held(context)
@@ -93,19 +95,19 @@ def test_accepting_a_bad_part_of_an_earlier_release_fails(context, first, since)
 
 def test_known_bad_parts_do_not_dilute_the_escapes_of_the_chosen_images(context, first):
     review = reviewed(context, labelled(context.folder / "hard", defects=[MISSED]))
-    assert review.escapes.images.rate < LOOSE.escape_rate and codes(review, "fails") == ["escapes"]
+    assert review.escapes.images.rate < LOOSE.escape_rate and codes(review, FAILS) == ["escapes"]
 
 
 def test_known_bad_parts_count_where_the_released_version_is_lost_and_their_own_loss_shows(context, first):
     shutil.rmtree(context.database.with_name("archive") / "products")
     write_recipe(context.folder, region=LAX)
-    assert codes(reviewed(context, others(context)), "fails") == ["new_escapes"]
+    assert codes(reviewed(context, others(context)), FAILS) == ["new_escapes"]
     write_recipe(context.folder)
     kept = known_bad.known_bad_parts(context, "plate")
     known_bad.known_bad_image_file(context, kept[0].images["top"]).unlink()
     write_image(known_bad.known_bad_image_file(context, kept[1].images["top"]), small(seed=1))
     review = reviewed(context, others(context))
-    assert len(review.missing) == 2 and codes(review, "thin") == ["known_bad_missing"]
+    assert len(review.missing) == 2 and codes(review, INSUFFICIENT) == ["known_bad_missing"]
 
 
 @pytest.mark.parametrize("view", [{}, {"exposure_us": 200}, {"name": "renamed"}])
@@ -115,7 +117,7 @@ def test_accepting_a_part_that_is_marked_as_bad_fails(context, view):
     set_mark(context, ENGINEER, part, VerdictMark(Verdict.REWORK, "pit", "top"))
     assert refusal(release.approve_release, context, ENGINEER, "plate", earlier) == "review_outdated"
     write_recipe(context.folder, region=LAX, view=view)
-    assert codes(reviewed(context, samples), "fails") == ["new_escapes"]
+    assert codes(reviewed(context, samples), FAILS) == ["new_escapes"]
 
 
 def escaped(context, **evidence):
@@ -139,7 +141,7 @@ def test_a_marked_escape_is_replayed_from_its_compressed_image(context):
     release.approve_release(context, ENGINEER, "plate", strict)
     write_recipe(context.folder, region=LAX)
     lax = reviewed(context, samples)
-    assert codes(lax, "fails") == ["new_escapes"] and [each.source.record for each in lax.wrong] == [part.id]
+    assert codes(lax, FAILS) == ["new_escapes"] and [each.source.record for each in lax.wrong] == [part.id]
 
 
 def test_marked_parts_without_an_image_are_named(context):
@@ -148,7 +150,7 @@ def test_marked_parts_without_an_image_are_named(context):
     set_mark(context, ENGINEER, stopped, VerdictMark(Verdict.REWORK, "pit", "top"))
     shutil.rmtree(image_store_folder(context))
     review = reviewed(context, others(context))
-    assert review.left_out == {"no_image": 1} and codes(review, "thin") == ["known_bad_missing"]
+    assert review.left_out == {"no_image": 1} and codes(review, INSUFFICIENT) == ["known_bad_missing"]
 
 
 def test_a_looser_copy_has_the_bad_parts_of_its_original_until_a_person_removes_them(context):
@@ -156,10 +158,25 @@ def test_a_looser_copy_has_the_bad_parts_of_its_original_until_a_person_removes_
     approved(context, labelled(context.folder / "captures" / "first", defects=[*[PIT] * 5, FAINT]))
     write_recipe(context.folder, "copy", number=8, region=LAX)
     review = release.review_release(context, ENGINEER, "copy", samples := others(context), LOOSE)
-    assert codes(review, "fails") == ["new_escapes"] and [part.is_new_escape for part in review.wrong] == [True] * 2
+    assert codes(review, FAILS) == ["new_escapes"] and [part.is_new_escape for part in review.wrong] == [True] * 2
     release.remove_bad_parts(context, ENGINEER, "copy", [part.source.known_bad.id for part in review.wrong], "grade B")
-    assert release.review_release(context, ENGINEER, "copy", samples, LOOSE).standing == "sound"
+    assert release.review_release(context, ENGINEER, "copy", samples, LOOSE).grade == SUFFICIENT
     assert [len(known_bad.known_bad_parts(context, name)) for name in ("plate", "copy")] == [6, 5] and held(context)
+
+
+@pytest.mark.parametrize("cause", ["damaged image", "new view"])
+def test_a_bad_part_that_cannot_be_copied_from_the_original_is_reported(context, cause):
+    part = Inspection(context, simulated=True).run(frames={"top": small(PIT, seed=50)})
+    set_mark(context, ENGINEER, part, VerdictMark(Verdict.REJECT, "pit", "top"))
+    views = ["top", "side"] if cause == "new view" else ["top"]
+    if cause == "damaged image":
+        stored_images_of(context, part.key).files["top"].write_bytes(b"damaged")
+    write_recipe(context.folder, "copy", number=8, views=[view_of(name=view) for view in views])
+    frames = [(f"a_{view}.png", "a", "good", small(seed=n)) for n, view in enumerate(views)]
+    review = release.review_release(context, ENGINEER, "copy", write_parts(context.folder / "new", frames), LOOSE)
+    (finding,) = (finding for finding in review.findings if finding.code == "known_bad_missing")
+    assert finding.weight == INSUFFICIENT and f"(record {part.id}) of recipe plate" in finding.detail
+    assert not known_bad.known_bad_image_file(context, pixel_digest(small(PIT, seed=50))).exists()
 
 
 def test_a_renamed_recipe_can_be_withdrawn_under_its_new_name(context, first):
@@ -187,7 +204,7 @@ def test_a_wrongly_labelled_part_is_removed_by_its_number_with_a_reason(context,
         audit_entries(context, 1)[0].after == {"reason": "a stain"}
         and len(known_bad.known_bad_parts(context, "plate")) == 5
     )
-    assert reviewed(context, others(context)).standing == "sound"
+    assert reviewed(context, others(context)).grade == SUFFICIENT
 
 
 @pytest.mark.parametrize("action", ["recipe.start", "recipe.switch", "recipe.restore"])
@@ -216,7 +233,7 @@ def test_a_failed_version_loses_its_release_and_its_old_images_do_not_bring_it_b
     assert not held(context) and not releases.valid_releases(context, "copy")
     assert [entry.action for entry in audit_entries(context, 3)] == ["release.withdraw"] * 2 + ["release.failed"]
     assert refusal(release.approve_release, context, ENGINEER, "plate", earlier) == "review_outdated"
-    assert codes(reviewed(context, first), "fails") == ["failed_before"]
+    assert codes(reviewed(context, first), FAILS) == ["failed_before"]
     approved(context, others(context))
     assert held(context)
 
@@ -228,7 +245,7 @@ def test_a_release_that_was_lost_to_wrong_labels_comes_back_once_they_are_correc
 
     assert approved(context, labelled(context.folder / "few", defects=[PIT])).reason
     assert reviewed(context, capture("pit")).withdrawn
-    assert codes(reviewed(context, capture("good")[3:]), "fails") == ["failed_before"]
+    assert codes(reviewed(context, capture("good")[3:]), FAILS) == ["failed_before"]
     assert approved(context, capture("good")).reason and held(context)
 
 
@@ -236,11 +253,11 @@ def test_a_failure_by_a_marked_part_ends_with_the_mark_but_not_with_the_loss_of_
     part = Inspection(context, simulated=True).run(frames={"top": small(FAINT, seed=50)})
     set_mark(context, ENGINEER, part, VerdictMark(Verdict.REWORK, "pit", "top"))
     write_recipe(context.folder, region=LAX)
-    assert codes(reviewed(context, few := labelled(context.folder / "few", defects=[PIT])), "fails") == ["new_escapes"]
+    assert codes(reviewed(context, few := labelled(context.folder / "few", defects=[PIT])), FAILS) == ["new_escapes"]
     shutil.rmtree(image_store_folder(context))
-    assert codes(reviewed(context, few), "fails") == ["failed_before"]
+    assert codes(reviewed(context, few), FAILS) == ["failed_before"]
     set_mark(context, ENGINEER, part, None)
-    assert reviewed(context, few).standing == "thin"
+    assert reviewed(context, few).grade == INSUFFICIENT
 
 
 def test_the_command_withdraws_one_version(context, first):
@@ -288,12 +305,12 @@ def test_another_products_capture_is_left_out_and_costs_nothing(context, change)
     review = reviewed(context, others(context, "other", change=change))
     assert review.left_out == {"other_product": 12} and held(context) and not review.failures
     assert "still holds" in command(context, "release", "--images", str(context.folder / "captures" / "other")).stdout
-    assert reviewed(context, [each for each in others(context) if each.good]).standing == "sound"
+    assert reviewed(context, [each for each in others(context) if each.good]).grade == SUFFICIENT
 
 
 def test_another_products_capture_does_not_block_a_first_release(context):
-    assert codes(reviewed(context, others(context, "other", change=with_a_bore)), "fails") == ["none_accepted"]
-    assert reviewed(context, labelled(context.folder / "few", defects=[PIT])).standing == "thin"
+    assert codes(reviewed(context, others(context, "other", change=with_a_bore)), FAILS) == ["none_accepted"]
+    assert reviewed(context, labelled(context.folder / "few", defects=[PIT])).grade == INSUFFICIENT
 
 
 @pytest.mark.parametrize("known_by", ["release", "stored parts"])
@@ -303,7 +320,7 @@ def test_a_recipe_that_rejects_its_own_product_fails(context, known_by):
     else:
         Inspection(context, simulated=True).run(frames={"top": small(seed=50)})
     write_recipe(context.folder, region={"gates": {"min_brightness": 200}})
-    assert "false_rejects" in codes(reviewed(context, others(context)), "fails")
+    assert "false_rejects" in codes(reviewed(context, others(context)), FAILS)
 
 
 @pytest.mark.parametrize("noted_in", ["capture", "records"])

@@ -390,7 +390,7 @@ def test_evaluation_reads_a_model_as_the_line_does(tmp_path):
     boxes = found(tmp_path, TABLES, rows(*CENTRED, 0.9, 0), task="detect", head="RTDETRDecoder")
     cv2.imwrite(str(tmp_path / "part.png"), PITTED)
     inspector = SampleInspector(load_recipe(tmp_path / "recipes/plate.yaml"), InferenceConfig())
-    result = inspector.judge(Sample(tmp_path / "part.png", (256, 192), "0" * 64, "pit"))
+    result = next(inspector.inspect([Sample(tmp_path / "part.png", (256, 192), "0" * 64, "pit")])).result
     assert [(defect.kind, defect.box) for defect in result.defects] == boxes
     assert open_model(load_model(tmp_path / "models/own/manifest.yaml"), InferenceConfig()).input.fit is None
 

@@ -63,9 +63,9 @@ def convert(
 def _batches(loaded_recipe: LoadedRecipe, samples: Sequence[Sample], on_image: Callable[[], None]) -> Iterator[Array]:
     (files,) = loaded_recipe.models.values()
     inspector = SampleInspector(loaded_recipe, InferenceConfig(), shown := _Shown())
+    shown.images.clear()  # the test patterns that warmed the network up
     network = OnnxRunner(files.read(), InferenceConfig(), files.manifest.input)
-    for sample in samples:
-        shown.images.clear()
-        inspector.judge(sample)
+    for _ in inspector.inspect(samples):
         yield from (network.feed([image]) for image in shown.images)
+        shown.images.clear()
         on_image()

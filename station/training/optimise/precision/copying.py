@@ -181,7 +181,7 @@ def _judged_by_own(
     if not samples:
         return []
     inspector = SampleInspector(loaded_recipe, inference, answers)
-    return [scored_of(sample, inspector.judge(sample)) for sample in samples]
+    return [scored_of(each.part.sample, each.result) for each in inspector.inspect(samples)]
 
 
 def _timing(original: LoadedRecipe, copy: LoadedRecipe, samples: Sequence[Sample], inference: InferenceConfig) -> str:

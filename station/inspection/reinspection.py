@@ -1,0 +1,113 @@
+"""Inspects stored images again, with the line's own pipeline.
+
+Replay, the editor's trial, gauge studies, release, evaluation, training and `station inspect` all use `reinspect`.
+"""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from station.config.station_file import InferenceConfig
+from station.domain.arrays import Array
+from station.domain.errors import Fault
+from station.domain.frame import frames_from_pixels
+from station.domain.reasons import Reason
+from station.domain.result import InspectionResult
+from station.inspection.pipeline import Pipeline
+from station.recipe.loading import LoadedRecipe
+from station.system.image_files import read_frame
+from station.system.prefetch import DEPTH, prefetch
+from station.system.stopwatch import Stopwatch
+from station.vision.runtimes.onnx_runner import ModelRunner
+
+
+@dataclass(frozen=True, eq=False)
+class PartImages:
+    """The image files of one part, by the name of their view. A subclass adds what its user knows of the part."""
+
+    files: Mapping[str, Path]
+
+    def read(self) -> dict[str, Array]:
+        """Raises a `Fault` if a file is missing or damaged."""
+        return {view: read_frame(file) for view, file in self.files.items()}
+
+    def read_or_none(self) -> dict[str, Array] | None:
+        """For reading a part once more. A running line may have removed its images in the meantime."""
+        try:
+            return self.read()
+        except Fault:
+            return None
+
+
+_Part = TypeVar("_Part", bound=PartImages)
+
+
+@dataclass(frozen=True)
+class Reinspection(Generic[_Part]):
+    """The new result for one part, and the time that it took. `images` is empty if a file could not be read."""
+
+    part: _Part
+    images: Mapping[str, Array]
+    result: InspectionResult
+    ms: float
+
+
+class OfflineRecipe:
+    """A recipe with its models opened, for inspecting images outside the running line.
+
+    With `beside_line`, it leaves the processor to the line: it uses one thread, and rests as long as it has worked.
+    `networks` are used in place of the files of the models with those names.
+    """
+
+    def __init__(
+        self,
+        loaded_recipe: LoadedRecipe,
+        inference: InferenceConfig,
+        *,
+        beside_line: bool = False,
+        networks: Mapping[str, ModelRunner] | None = None,
+    ) -> None:
+        self.loaded_recipe, self.beside_line, self._inference = loaded_recipe, beside_line, inference
+        one_thread = inference.model_copy(update={"threads": 1})
+        self._pipeline = Pipeline(loaded_recipe, one_thread if beside_line else inference, networks)
+        # The time that the line takes from this thread must not count as inspection time.
+        self._clock = time.thread_time if beside_line and not inference.on_gpu else time.perf_counter
+        self._rested_at = time.thread_time()
+
+    def with_recipe(self, loaded_recipe: LoadedRecipe) -> "OfflineRecipe":
+        """Open another recipe with the same device and the same regard for the line."""
+        return OfflineRecipe(loaded_recipe, self._inference, beside_line=self.beside_line)
+
+    def inspect(self, images: Mapping[str, Array]) -> InspectionResult:
+        """Inspect images that are already in memory, such as a stored part with painted damage."""
+        return self.inspect_timed(images)[0]
+
+    def inspect_timed(self, images: Mapping[str, Array]) -> tuple[InspectionResult, float]:
+        started = self._clock()
+        result = self._pipeline.inspect(frames_from_pixels(images), Stopwatch())
+        ms = 1000 * (self._clock() - started)
+        if self.beside_line:
+            time.sleep(min(1, time.thread_time() - self._rested_at))
+            self._rested_at = time.thread_time()
+        return result, ms
+
+
+def reinspect(parts: Iterable[_Part], recipe: OfflineRecipe) -> Iterator[Reinspection[_Part]]:
+    """Give one result for every part, in order. A part with a missing or unreadable image gets a fault.
+
+    Other threads read the next parts meanwhile. Beside a line this thread does the reading, so that it rests for it.
+    """
+    for part, read in prefetch(lambda each: each.read(), parts, 0 if recipe.beside_line else DEPTH):
+        try:
+            images = read()
+        except Fault as fault:
+            yield Reinspection(part, {}, InspectionResult.from_fault(fault), 0)
+        else:
+            yield Reinspection(part, images, *recipe.inspect_timed(images))
+
+
+def follows_from_images(reason: Reason) -> bool:
+    """Whether the same images give this reason again. The other reasons tell of the station's state at that moment."""
+    return reason < Reason.GRAB_FAILED or reason == Reason.PART_NOT_MOVED

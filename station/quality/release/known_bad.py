@@ -1,0 +1,101 @@
+"""Keeps a recipe's known bad parts: the defective parts that every later release must inspect again."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, partial
+
+from station.config.station_file import StationContext
+from station.datasets.reading.mask_detection import pixel_digest
+from station.domain.arrays import Array
+from station.domain.errors import InputError, OperationError
+from station.domain.result import Verdict
+from station.domain.status import Actor
+from station.inspection.reinspection import OfflineRecipe, PartImages
+from station.quality.release.parts import by_view, camera_mismatch, has_real_camera, marked_bad_parts, name_of
+from station.quality.release.replay import ReplayedPart
+from station.recipe.loading import LoadedRecipe
+from station.store.audit.known_bad import (
+    KnownBadPart,
+    add_known_bad_parts,
+    copy_known_bad_parts,
+    known_bad_parts,
+    save_known_bad_image,
+)
+from station.store.audit.marks import marked_recipes
+from station.store.audit.releases import last_release, released_recipes
+from station.store.recipe_archive import load_archived_recipe
+
+
+def keep_bad_parts(context: StationContext, loaded_recipe: LoadedRecipe, replayed: Sequence[ReplayedPart]) -> None:
+    """Copy the defective labelled images, so that later replays have them even if their folder is deleted."""
+    parts, simulated = [], not has_real_camera(context, loaded_recipe)
+    cameras = {view.name: context.config.cameras[view.camera].serial for view in loaded_recipe.recipe.views}
+    for part in replayed:
+        source = part.source
+        if source.labelled and not source.good:
+            images = source.read_or_none() or {}
+            if list(map(pixel_digest, images.values())) != list(part.digests):
+                problem = f"{source.name} was moved or changed after the replay. Replay the recipe again."
+                raise OperationError("review_outdated", problem)
+            name = f"{source.capture.name}/{source.name}" if source.capture else source.name
+            parts.append(
+                KnownBadPart(name, source.part, _saved(context, images), cameras, simulated, not part.accepted)
+            )
+        elif source.known_bad and not part.accepted:
+            parts.append(replace(source.known_bad, stopped=True))
+    add_known_bad_parts(context, loaded_recipe.name, parts)
+
+
+def copy_bad_parts(context: StationContext, actor: Actor, candidate: OfflineRecipe) -> list[str]:
+    """Until its first release, a recipe gets the bad parts of every recipe with which it shares a model.
+
+    It may be a copy of such a recipe, or the same one renamed. Returns the parts that could not be copied.
+    """
+    own, missing = candidate.loaded_recipe, []
+    if last_release(context, own.name):
+        return []
+    related = cache(partial(_related_version, context, own))
+    opened = cache(lambda version: candidate.with_recipe(related(version) or own))
+    copied = {part.name for part in known_bad_parts(context, own.name)}
+    for name in sorted({*released_recipes(context), *marked_recipes(context)} - {own.name}):
+        last, copies = last_release(context, name), []
+        released = last.version if last and related(last.version) else None
+        for part, stored in marked_bad_parts(context, name):
+            if not (released or related(part.recipe_version)):
+                continue
+            title, stopped = f"{name_of(part)} of recipe {name}", part.result.verdict != Verdict.ACCEPT
+            if by_view(own.recipe.views, stored.images) and (images := PartImages(stored.images).read_or_none()):
+                # A part that the line accepted counts as stopped if the other recipe's release now stops it.
+                with suppress(InputError):
+                    stopped = stopped or bool(released and opened(released).inspect(images).verdict != Verdict.ACCEPT)
+                copies.append(KnownBadPart(title, None, _saved(context, images), part.cameras, part.simulated, stopped))
+            elif (stored.images or stopped) and title not in copied and not camera_mismatch(context, own, part):
+                missing.append(title)
+        for known in known_bad_parts(context, name) if released else ():
+            if by_view(own.recipe.views, known.images):
+                copies.append(replace(known, name=f"{known.name} of recipe {name}"))
+            elif not camera_mismatch(context, own, known):
+                missing.append(f"{known.name} of recipe {name}")
+        copy_known_bad_parts(context, actor, name, own.name, copies)
+    return missing
+
+
+def _related_version(context: StationContext, loaded_recipe: LoadedRecipe, version: str) -> LoadedRecipe | None:
+    """The archived version, if it has one of this recipe's models, by name or by content."""
+    with suppress(OperationError):
+        other = load_archived_recipe(context, version)
+        ours, theirs = ({*each.models, *each.model_versions.values()} for each in (loaded_recipe, other))
+        return other if ours & theirs else None
+    return None
+
+
+def _saved(context: StationContext, images: Mapping[str, Array]) -> dict[str, str]:
+    """Store the images, and return each view's digest."""
+    digests = {view: pixel_digest(image) for view, image in images.items()}
+    try:
+        for view, image in images.items():
+            save_known_bad_image(context, digests[view], image)
+    except OSError as error:
+        raise OperationError("not_kept", f"The image of a known bad part cannot be stored: {error}") from error
+    return digests
