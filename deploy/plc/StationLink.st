@@ -1,5 +1,5 @@
 (* The PLC's side of Station's interface, version 1. Manual: docs/function-block.md.
-   It follows station/sim/plc.py rule for rule, and tests/plc compares the two.
+   It follows station/sim/plc/function_block.py rule for rule, and tests/plc compares the two.
    No sum overflows, and no condition relies on AND or OR skipping an operand. *)
 
 TYPE StationInWords : ARRAY[0..83] OF WORD; END_TYPE
@@ -16,7 +16,7 @@ STRUCT
     verdict : UINT;     (* 0 until a valid result has come *)
     reason : UINT;
     refusal : INT;
-    doubt : INT;        (* about its place on the belt; becomes its refusal at the gate *)
+    positionRefusal : INT;  (* set if its position is not certain; becomes its refusal at the gate *)
     isMaster : BOOL;
 END_STRUCT;
 END_TYPE
@@ -213,8 +213,8 @@ VAR
     alive : BOOL;
     pulseMs, acceptMs, reworkMs : UDINT;
     (* The stretch of belt behind a part, or behind a pause that may have hidden one. *)
-    wakeMs : UDINT;
-    wakeDoubt : INT;
+    spacingMs : UDINT;
+    spacingRefusal : INT;
     parts : ARRAY[0..63] OF StationPart;
     partsHead, partsCount : INT;
     reworks : ARRAY[0..63] OF StationPart;
@@ -266,7 +266,7 @@ pauseMs := StationSince(ClockMs, scannedMs);
 scannedMs := ClockMs;
 IF Interrupted OR BadSettings OR newSettings OR (pauseMs > usedWindow / 2) THEN
     FOR i := 0 TO partsCount - 1 DO
-        parts[(partsHead + i) MOD QUEUE_SIZE].doubt := REFUSAL_INTERRUPTED;
+        parts[(partsHead + i) MOD QUEUE_SIZE].positionRefusal := REFUSAL_INTERRUPTED;
     END_FOR;
     FOR i := 0 TO reworksCount - 1 DO
         refusals[REFUSAL_INTERRUPTED] := StationCount(refusals[REFUSAL_INTERRUPTED]);
@@ -281,8 +281,8 @@ IF Interrupted OR BadSettings OR newSettings OR (pauseMs > usedWindow / 2) THEN
     reworksCount := 0;
     AcceptGate := FALSE;
     ReworkGate := FALSE;
-    wakeMs := ClockMs;
-    wakeDoubt := REFUSAL_INTERRUPTED;
+    spacingMs := ClockMs;
+    spacingRefusal := REFUSAL_INTERRUPTED;
 END_IF;
 
 (* ---- The station's block counts only while it echoes a clock that is at most W old. *)
@@ -396,15 +396,15 @@ WHILE partsCount > 0 DO
         IF NOT newPart OR (partsCount < QUEUE_SIZE) THEN
             EXIT;
         END_IF;
-        parts[k].doubt := REFUSAL_QUEUE_FULL;
+        parts[k].positionRefusal := REFUSAL_QUEUE_FULL;
     END_IF;
     partsHead := (partsHead + 1) MOD QUEUE_SIZE;
     partsCount := partsCount - 1;
 
-    IF (parts[k].doubt <> NO_REFUSAL)
+    IF (parts[k].positionRefusal <> NO_REFUSAL)
         AND ((parts[k].refusal = NO_REFUSAL) OR (parts[k].refusal = REFUSAL_NO_RESULT))
     THEN
-        parts[k].refusal := parts[k].doubt;
+        parts[k].refusal := parts[k].positionRefusal;
     END_IF;
     IF (parts[k].refusal = NO_REFUSAL) AND (parts[k].verdict = VERDICT_ACCEPT) THEN
         (* Timed from the trigger, so that a late scan shortens the opening and does not shift it. *)
@@ -456,7 +456,7 @@ WHILE (reworksCount > 0) AND (StationSince(ClockMs, reworks[reworksHead].trigger
     reworksCount := reworksCount - 1;
 END_WHILE;
 
-(* ---- A new run, when the count is in doubt or the echo has stopped. *)
+(* ---- A new run, when the trigger count is not certain or the echo has stopped. *)
 IF (misses >= MISSES_TO_REARM) OR (StationSince(ClockMs, echoMs) > ECHO_TIMEOUT_MS) THEN
     runNo := StationNextRun(runNo);
     reportedRun := runNo;
@@ -480,8 +480,8 @@ alive := alive AND (StationSince(ClockMs, heartbeatMs) <= ECHO_TIMEOUT_MS);
 TriggerPulse := TriggerPulse AND (StationSince(ClockMs, pulseMs) < usedWindow / 2);
 AcceptGate := AcceptGate AND (StationSince(ClockMs, acceptMs) < usedTravel + usedWindow);
 ReworkGate := ReworkGate AND (StationSince(ClockMs, reworkMs) < usedRework + usedWindow);
-IF StationSince(ClockMs, wakeMs) >= 2 * usedWindow THEN
-    wakeDoubt := NO_REFUSAL;
+IF StationSince(ClockMs, spacingMs) >= 2 * usedWindow THEN
+    spacingRefusal := NO_REFUSAL;
 END_IF;
 
 (* ---- A part at the sensor. It is tracked even when unarmed, to keep the gates shut around it. *)
@@ -512,13 +512,13 @@ IF newPart THEN
     parts[k].reason := 0;
 
     (* Neither a gate nor the check of the exposure's time can tell two parts apart that are this close. *)
-    parts[k].doubt := wakeDoubt;
+    parts[k].positionRefusal := spacingRefusal;
     j := (k + QUEUE_SIZE - 1) MOD QUEUE_SIZE;
     IF (partsCount > 0) AND (StationSince(ClockMs, parts[j].triggeredMs) < 2 * usedWindow) THEN
-        parts[j].doubt := REFUSAL_TOO_CLOSE;
+        parts[j].positionRefusal := REFUSAL_TOO_CLOSE;
     END_IF;
-    wakeMs := ClockMs;
-    wakeDoubt := REFUSAL_TOO_CLOSE;
+    spacingMs := ClockMs;
+    spacingRefusal := REFUSAL_TOO_CLOSE;
     partsCount := partsCount + 1;
 END_IF;
 

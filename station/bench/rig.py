@@ -17,7 +17,8 @@ from station.bench.processes import cpu_ms, descendants
 from station.bench.workload import Workload
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
-from station.sim.demo.unattended import UnattendedDemo, running_demo_station, wait_until_ready
+from station.sim.demo.demo_station import running_demo_station, wait_until_ready
+from station.sim.demo.unattended import UnattendedDemo
 from station.sim.plc.feeder import PlcPartResult
 from station.store.records.reading import query_records
 

@@ -1,1 +1,1 @@
-"""The acceptance test: real stations under a storm of faults, judged from the PLC's side."""
+"""Runs `station prove`: injects faults into real stations, and checks every part from the PLC's side."""

@@ -1,12 +1,9 @@
-"""The truth: which part is in front of the cameras at any moment, and what is wrong with it."""
+"""Defines the truth of a proof: which part is in front of the cameras at any moment, and which defect it has."""
 
 import math
 import random
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-
-import numpy as np
 
 from station.domain.arrays import Array
 from station.domain.result import Verdict
@@ -15,18 +12,18 @@ from station.sim.plc.function_block import EARLY_MS
 LENIENT, STRICT = 1, 2
 """The two recipes' numbers. They differ on roughness, so a verdict from the wrong one can be a wrong accept."""
 
-_ARRANGEMENT = 4099
+_SEQUENCE_LENGTH = 4099
 
 
 @dataclass(frozen=True)
 class KnownImage:
-    """`score` is what the model gives it, and no other picture: a record's score shows which one was judged."""
+    """Holds an image with a known defect. Its `score` is unique, so a record shows which image was inspected."""
 
     image: Array
     defect: str | None
     score: float
 
-    def deserves(self, recipe: int) -> Verdict:
+    def correct_verdict(self, recipe: int) -> Verdict:
         if self.defect == "roughness":
             return Verdict.ACCEPT if recipe == LENIENT else Verdict.REWORK
         return Verdict.REJECT if self.defect else Verdict.ACCEPT
@@ -34,9 +31,9 @@ class KnownImage:
 
 @dataclass(frozen=True)
 class ProofBelt:
-    """Parts pass at a fixed pace with no space between them, so a shot at the wrong time shows another part.
+    """Moves parts at a fixed pace with no space between them, so that a shot at the wrong time shows another part.
 
-    It depends on the PC's clock alone, so the PLC's process and the station's agree on it through any restart.
+    It depends only on the PC's clock, so the PLC's process and the line's agree on it through any restart.
     """
 
     pictures: tuple[KnownImage, ...]
@@ -55,7 +52,7 @@ class ProofBelt:
         return self.interval_ms // 4
 
     @cached_property
-    def plainest(self) -> KnownImage:
+    def cleanest(self) -> KnownImage:
         return min(self.pictures, key=lambda picture: picture.score)
 
     @property
@@ -79,35 +76,22 @@ class ProofBelt:
         return math.floor((at_ms - self.start_ms + self._lead_ms) / self.interval_ms)
 
     def part(self, index: int) -> tuple[KnownImage, ...]:
-        """What each camera sees of it."""
-        return self._parts[index % _ARRANGEMENT]
+        """Returns what each camera sees of the part."""
+        return self._parts[index % _SEQUENCE_LENGTH]
 
-    def telling(self, index: int) -> KnownImage:
-        """The side that decides the part's verdict and its score."""
+    def deciding_image(self, index: int) -> KnownImage:
+        """Returns the image that decides the part's verdict and its score."""
         return max(self.part(index), key=lambda picture: picture.score)
-
-    def save(self, path: Path) -> None:
-        images, defects, scores = zip(*((p.image, p.defect or "", p.score) for p in self.pictures), strict=True)
-        numbers = [self.cameras, self.wired, self.seed, self.start_ms, self.interval_ms]
-        np.savez(path, images=images, defects=defects, scores=scores, numbers=numbers)
-
-    @classmethod
-    def load(cls, path: Path) -> "ProofBelt":
-        with np.load(path) as file:
-            rows = zip(file["images"], file["defects"].tolist(), file["scores"].tolist(), strict=True)
-            pictures = tuple(KnownImage(image, defect or None, score) for image, defect, score in rows)
-            cameras, wired, seed, start_ms, interval_ms = file["numbers"].tolist()
-        return cls(pictures, int(cameras), bool(wired), int(seed), start_ms, int(interval_ms))
 
     @cached_property
     def _parts(self) -> list[tuple[KnownImage, ...]]:
         """Only one camera sees a part's defect, and neighbours never look alike."""
-        chance = random.Random(self.seed)
+        rng = random.Random(self.seed)
         parts: list[tuple[KnownImage, ...]] = []
         recent: list[int] = []
-        for _ in range(_ARRANGEMENT):
-            choice = chance.choice([n for n in range(len(self.pictures)) if n not in recent])
+        for _ in range(_SEQUENCE_LENGTH):
+            choice = rng.choice([n for n in range(len(self.pictures)) if n not in recent])
             recent = [choice, *recent[:4]]
-            side = chance.randrange(self.cameras)
-            parts.append(tuple(self.pictures[choice] if n == side else self.plainest for n in range(self.cameras)))
+            side = rng.randrange(self.cameras)
+            parts.append(tuple(self.pictures[choice] if n == side else self.cleanest for n in range(self.cameras)))
         return parts

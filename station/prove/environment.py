@@ -1,4 +1,4 @@
-"""Everything around one station in a proof: the belt, the PLC, its link, and the wires."""
+"""Simulates everything around one station in a proof: the belt, the PLC, its link and the trigger wires."""
 
 import asyncio
 import json
@@ -29,7 +29,7 @@ _LASTING = {
 
 @dataclass
 class WiringFaults:
-    """What is wrong, for now, between the PLC and the station."""
+    """Holds the active faults of the cables between the PLC and the station."""
 
     cut: bool = False
     request_delay_ms: float = 0
@@ -46,12 +46,12 @@ class _PlcNearWrap(SimulatedPlc):
 
 
 class StationEnvironment:
-    """A part's ID is its place on the belt, so that every verdict can be held against the truth."""
+    """Feeds one station with parts. A part's ID is its place on the belt, so every verdict can be checked."""
 
-    def __init__(self, context: StationContext, belt: ProofBelt, chance: random.Random) -> None:
+    def __init__(self, context: StationContext, belt: ProofBelt, rng: random.Random) -> None:
         assert isinstance(context.config.plc, TcpServerConfig)
-        self.context, self.belt, self.chance = context, belt, chance
-        self.cable = WiringFaults()
+        self.context, self.belt, self.rng = context, belt, rng
+        self.wiring = WiringFaults()
         self.status = StationBlock()
         self.wanted_recipe = LENIENT
         self.fed = 0
@@ -75,8 +75,8 @@ class StationEnvironment:
         return self.plc.ready and self.status.recipe == self.wanted_recipe
 
     def restart_plc(self, run: int, *, near_wrap: bool) -> SimulatedPlc:
-        """It forgets its parts, whose gates stay shut. Near the wrap, its clock and counter are about to turn over."""
-        clock = CLOCK_RANGE - 600 if near_wrap else self.chance.randrange(10_000)
+        """Starts a new PLC, which knows none of the parts. With `near_wrap`, its clock and counter will soon wrap."""
+        clock = CLOCK_RANGE - 600 if near_wrap else self.rng.randrange(10_000)
         self._clock_offset = clock - round(now_ms())
         self.plc = (_PlcNearWrap if near_wrap else SimulatedPlc)(self.belt.window_ms, self.travel_ms, run)
         self.status = StationBlock()
@@ -92,7 +92,7 @@ class StationEnvironment:
                 self.order(name, "edge", at_ms)
 
     async def resend(self, block: PlcBlock) -> None:
-        """A request that a gateway or a retry delivers out of its turn."""
+        """Sends an old request again, as a gateway or a retry may do."""
         client = PlcModbusClient(self._link)
         try:
             await client.exchange(block)
@@ -121,7 +121,7 @@ class StationEnvironment:
             while True:
                 await self._scanned.wait()
                 self._scanned.clear()
-                if self.cable.cut:
+                if self.wiring.cut:
                     client.close()
                 else:
                     await self._exchange(client)
@@ -132,14 +132,14 @@ class StationEnvironment:
         plc, block = self.plc, self.plc.block(self._plc_clock(now_ms()))
         if not self.sent or self.sent[-1].trigger != block.trigger:
             self.sent.append(block)
-        if self.cable.request_delay_ms:
-            await asyncio.sleep(self.cable.request_delay_ms / 1000)
+        if self.wiring.request_delay_ms:
+            await asyncio.sleep(self.wiring.request_delay_ms / 1000)
         status = await client.exchange(block)
         if status is None:
             await asyncio.sleep(0.05)
             return
-        if self.cable.reply_delay_ms:
-            await asyncio.sleep(self.cable.reply_delay_ms / 1000)
+        if self.wiring.reply_delay_ms:
+            await asyncio.sleep(self.wiring.reply_delay_ms / 1000)
         if plc is self.plc:
             self.status = status
             if not status.ready:
@@ -160,10 +160,10 @@ class StationEnvironment:
         if not (self.feeding and at_ms >= self.belt.arrival_ms(index) and self.belt.can_trigger(index, at_ms)):
             return
         self.fed += 1
-        master = self.chance.random() < _MASTER_SHARE
+        master = self.rng.random() < _MASTER_SHARE
         part = self.plc.feed(self._plc_clock(at_ms), index, self.wanted_recipe, f"S{index}", master=master)
-        if part.refusal != PlcRejectCause.UNARMED and self.cable.edges_to_miss:
-            self.cable.edges_to_miss -= 1
+        if part.refusal != PlcRejectCause.UNARMED and self.wiring.edges_to_miss:
+            self.wiring.edges_to_miss -= 1
         elif part.refusal != PlcRejectCause.UNARMED:
             self.edge(at_ms)
 

@@ -1,4 +1,4 @@
-"""The faults of the storm. Each is a coroutine that ends when its cause has gone."""
+"""Defines the faults that a proof injects. Each is a coroutine that ends when the fault's cause is gone."""
 
 import asyncio
 import os
@@ -16,37 +16,42 @@ from station.prove.environment import StationEnvironment
 from station.sim.lights.controller import SimulatedLight
 from station.system.clock import now_ms
 
-_NAMING_MS = 4000
+_REPORT_TIMEOUT_MS = 4000
 
 
 @dataclass(frozen=True)
 class FaultTarget:
+    """Gives a fault access to one station: its surroundings, its process and its light controller."""
+
     environment: StationEnvironment
     supervisor: Supervisor
     light: SimulatedLight | None
 
     @property
     def camera(self) -> str:
-        return self.environment.chance.choice(list(self.environment.context.config.cameras))
+        return self.environment.rng.choice(list(self.environment.context.config.cameras))
 
     @property
     def stuck_ms(self) -> float:
-        """Long enough for the watchdog to speak."""
+        """Returns a time that is long enough for the watchdog to report a hang."""
         return self.environment.travel_ms + WATCHDOG_STUCK_MS + 400
 
     def parts_ms(self, least: float, most: float) -> float:
-        return self.environment.chance.uniform(least, most) * self.environment.belt.interval_ms
+        return self.environment.rng.uniform(least, most) * self.environment.belt.interval_ms
 
-    async def named(self, *reasons: Reason) -> None:
-        await self.environment.until(lambda: self.environment.faults_shown.intersection(reasons), _NAMING_MS)
+    async def reported(self, *reasons: Reason) -> None:
+        await self.environment.until(lambda: self.environment.faults_shown.intersection(reasons), _REPORT_TIMEOUT_MS)
 
 
 @dataclass(frozen=True)
 class InjectedFault:
-    """`shown_as` lists the codes of which the PLC must see one. `restarts` exempts it from the recovery limit."""
+    """Describes one kind of fault. The PLC must see one of the codes in `shown_as`.
+
+    `needs` names the hardware that it needs. A fault that `restarts` the line is exempt from the recovery limit.
+    """
 
     name: str
-    inflict: Callable[[FaultTarget], Awaitable[None]]
+    inject: Callable[[FaultTarget], Awaitable[None]]
     shown_as: tuple[Reason, ...] = ()
     needs: str = ""
     restarts: bool = False
@@ -56,38 +61,38 @@ async def _pause(milliseconds: float) -> None:
     await asyncio.sleep(milliseconds / 1000)
 
 
-def _for_a_while(trouble: str, duration_ms: Callable[[FaultTarget], float]) -> Callable[[FaultTarget], Awaitable[None]]:
-    async def inflict(target: FaultTarget) -> None:
+def _for_a_while(name: str, duration_ms: Callable[[FaultTarget], float]) -> Callable[[FaultTarget], Awaitable[None]]:
+    async def inject(target: FaultTarget) -> None:
         milliseconds = duration_ms(target)
-        target.environment.order("pc", "begin", trouble, milliseconds)
+        target.environment.order("pc", "begin", name, milliseconds)
         await _pause(milliseconds)
 
-    return inflict
+    return inject
 
 
 def _to_some_frames(method: str) -> Callable[[FaultTarget], Awaitable[None]]:
-    async def inflict(target: FaultTarget) -> None:
+    async def inject(target: FaultTarget) -> None:
         for _ in range(4):
             target.environment.order(target.camera, method)
             await _pause(target.parts_ms(2, 3))
         await _pause(target.environment.travel_ms)
 
-    return inflict
+    return inject
 
 
 async def _kill(target: FaultTarget) -> None:
     """Half of the time the disk is slow as well, so that records are on their way when the process dies."""
     environment = target.environment
-    if environment.chance.random() < 0.5:
+    if environment.rng.random() < 0.5:
         environment.order("pc", "begin", "disk_stalled", 900)
     await _pause(target.parts_ms(4, 8))
     if pid := target.supervisor.pid:
         with suppress(ProcessLookupError):
             os.kill(pid, getattr(signal, "SIGKILL", signal.SIGTERM))
-    await environment.until(lambda: not environment.plc.ready, _NAMING_MS)
+    await environment.until(lambda: not environment.plc.ready, _REPORT_TIMEOUT_MS)
 
 
-async def _hang_for_good(target: FaultTarget) -> None:
+async def _hang_permanently(target: FaultTarget) -> None:
     pid = target.supervisor.pid
     target.environment.order("pc", "begin", "inference_hung", 1e8)
     await target.environment.until(lambda: target.supervisor.pid != pid, target.stuck_ms + 2000 * WATCHDOG_EXIT_AFTER_S)
@@ -96,15 +101,15 @@ async def _hang_for_good(target: FaultTarget) -> None:
 async def _unplug_camera(target: FaultTarget) -> None:
     camera = target.camera
     target.environment.order(camera, "unplug")
-    await target.named(Reason.CAMERA_LOST)
+    await target.reported(Reason.CAMERA_LOST)
     await _pause(target.parts_ms(0, 10))
     target.environment.order(camera, "plug")
 
 
 async def _freeze_camera(target: FaultTarget) -> None:
     camera = target.camera
-    target.environment.order(camera, "freeze", target.environment.chance.randint(1, 4))
-    await target.named(Reason.CAMERA_FROZEN)
+    target.environment.order(camera, "freeze", target.environment.rng.randint(1, 4))
+    await target.reported(Reason.CAMERA_FROZEN)
     await _pause(target.parts_ms(0, 20))
     target.environment.order(camera, "unfreeze")
 
@@ -128,14 +133,14 @@ async def _stray_edge(target: FaultTarget) -> None:
 
 
 async def _missed_edge(target: FaultTarget) -> None:
-    target.environment.cable.edges_to_miss = 1
+    target.environment.wiring.edges_to_miss = 1
     await _pause(target.parts_ms(4, 5))
 
 
 async def _replug_light(target: FaultTarget) -> None:
     assert target.light
     target.light.unplug()
-    await target.named(Reason.LIGHT_LOST)
+    await target.reported(Reason.LIGHT_LOST)
     target.light.plug()
 
 
@@ -145,54 +150,54 @@ async def _cut_light_power(target: FaultTarget) -> None:
     end_ms = now_ms() + DEVICE_RETRY_MS - 20
     target.light.power_cycle()
     target.environment.order("pc", "until", "wrong_light", end_ms)
-    await target.named(Reason.LIGHT_SETTING, Reason.LIGHT_LOST)
+    await target.reported(Reason.LIGHT_SETTING, Reason.LIGHT_LOST)
 
 
 async def _step_clock(target: FaultTarget) -> None:
-    target.environment.order("pc", "step_clock", target.environment.chance.choice([-3600, -5, 5, 3600]))
-    await target.named(Reason.CLOCK_STEP)
+    target.environment.order("pc", "step_clock", target.environment.rng.choice([-3600, -5, 5, 3600]))
+    await target.reported(Reason.CLOCK_STEP)
 
 
 async def _cut_link(target: FaultTarget) -> None:
     """After a long silence the station has forgotten the PLC's clock, and an old request gets in first."""
     environment = target.environment
-    environment.cable.cut = True
-    await _pause(environment.chance.choice([target.parts_ms(1, 6), 1200]))
-    await environment.resend(environment.chance.choice(environment.sent))
-    environment.cable.cut = False
+    environment.wiring.cut = True
+    await _pause(environment.rng.choice([target.parts_ms(1, 6), 1200]))
+    await environment.resend(environment.rng.choice(environment.sent))
+    environment.wiring.cut = False
 
 
 async def _repeat_requests(target: FaultTarget) -> None:
     environment = target.environment
     for _ in range(10):
-        await environment.resend(environment.chance.choice(list(environment.sent)[-4:]))
+        await environment.resend(environment.rng.choice(list(environment.sent)[-4:]))
         await _pause(target.parts_ms(0.2, 1))
 
 
 def _delay(side: str) -> Callable[[FaultTarget], Awaitable[None]]:
-    async def inflict(target: FaultTarget) -> None:
-        """In spurts, so that a late trigger's answer comes back over a sound link."""
-        belt, cable = target.environment.belt, target.environment.cable
+    async def inject(target: FaultTarget) -> None:
+        """Delays in short bursts, so that the answer to a late trigger comes back over a working link."""
+        belt, wiring = target.environment.belt, target.environment.wiring
         for _ in range(5):
             await _pause(belt.arrival_ms(belt.in_view(now_ms()) + 2) - 2 - now_ms())
-            setattr(cable, side, target.parts_ms(0.8, 1.4))
+            setattr(wiring, side, target.parts_ms(0.8, 1.4))
             await _pause(belt.interval_ms / 3)
-            setattr(cable, side, 0)
+            setattr(wiring, side, 0)
             await _pause(target.parts_ms(1, 2))
 
-    return inflict
+    return inject
 
 
 async def _restart_plc(target: FaultTarget) -> None:
     """Sometimes it has lost its retained run number too, and arms with the one that is running."""
     environment = target.environment
-    environment.restart_plc(environment.plc.run - environment.chance.randrange(2), near_wrap=False)
+    environment.restart_plc(environment.plc.run - environment.rng.randrange(2), near_wrap=False)
 
 
 async def _wrap_counters(target: FaultTarget) -> None:
     environment = target.environment
     environment.restart_plc(environment.plc.run, near_wrap=True)
-    await environment.until(lambda: environment.plc.ready, _NAMING_MS)
+    await environment.until(lambda: environment.plc.ready, _REPORT_TIMEOUT_MS)
     await _pause(max(600, target.parts_ms(10, 11)))
 
 
@@ -201,7 +206,7 @@ async def _change_recipe(target: FaultTarget) -> None:
 
 
 KILL = InjectedFault("killed process", _kill, restarts=True)
-PERMANENT_HANG = InjectedFault("inference hung for good", _hang_for_good, (Reason.HUNG,), restarts=True)
+PERMANENT_HANG = InjectedFault("inference hung for good", _hang_permanently, (Reason.HUNG,), restarts=True)
 FAULTS = (
     InjectedFault("camera unplugged", _unplug_camera, (Reason.CAMERA_LOST,)),
     InjectedFault("camera frozen", _freeze_camera, (Reason.CAMERA_FROZEN,)),

@@ -1,7 +1,8 @@
-"""The station's process during a proof: the real line, on devices that break when they are told to."""
+"""Runs the line's process during a proof: the real line, with devices that fail when they are told to."""
 
 import asyncio
 import json
+import pickle
 import random
 import socket
 import sys
@@ -25,17 +26,16 @@ from station.domain.errors import Fault
 from station.domain.reasons import Reason
 from station.prove.belt import ProofBelt
 from station.prove.setups import FRAME_SIZE
-from station.sim.cameras.camera import SimulatedCamera
-from station.sim.cameras.noise import with_noise
+from station.sim.cameras.camera import SimulatedCamera, with_noise
 from station.store.records.record_store import RecordStore
 from station.system.clock import now_ms
 from station.vision.runtimes.onnx_runner import OnnxRunner
 
-BELT_FILE = "belt.npz"
+BELT_FILE = "belt.pickle"
 
 
 class PcFaults:
-    """Those of the PC itself. Each lasts until a time on the station's clock."""
+    """Holds the active faults of the PC itself. Each lasts until a time on the station's clock."""
 
     def __init__(self) -> None:
         self._until_ms: dict[str, float] = {}
@@ -58,24 +58,27 @@ class PcFaults:
 
 
 class FaultyStore(RecordStore):
-    def __init__(self, path: Path, troubles: PcFaults) -> None:
-        super().__init__(path, simulated=True, time_of_day=troubles.time_of_day)
-        self._troubles = troubles
+    """Is the real record store, on a disk that can be made slow or full."""
+
+    def __init__(self, path: Path, pc_faults: PcFaults) -> None:
+        super().__init__(path, simulated=True, time_of_day=pc_faults.time_of_day)
+        self._pc_faults = pc_faults
 
     def require_writable(self) -> None:
-        time.sleep(self._troubles.left_s("disk_stalled"))
-        if self._troubles.left_s("disk_full"):
+        time.sleep(self._pc_faults.left_s("disk_stalled"))
+        if self._pc_faults.left_s("disk_full"):
             raise Fault(Reason.STORE_FAILED, "database or disk is full")
         super().require_writable()
 
 
 async def run_line_with_faults(folder: Path, stop: asyncio.Event, on_started: Callable[[], None]) -> None:
-    """The body for a supervisor. Orders come as datagrams, to the UDP port with the Modbus server's number."""
-    context, belt, troubles = StationContext.load(folder), ProofBelt.load(folder / BELT_FILE), PcFaults()
+    """Runs the line under a supervisor. Orders arrive on the UDP port with the same number as the Modbus port."""
+    context, pc_faults = StationContext.load(folder), PcFaults()
+    belt: ProofBelt = pickle.loads((folder / BELT_FILE).read_bytes())
 
     def scene(side: int, at_ms: float) -> Array:
-        # Under the wrong light a picture passes every gate, and shows no defect.
-        image = (belt.plainest if troubles.left_s("wrong_light") else belt.part(belt.in_view(at_ms))[side]).image
+        # Under the wrong light an image passes every image check, and shows no defect.
+        image = (belt.cleanest if pc_faults.left_s("wrong_light") else belt.part(belt.in_view(at_ms))[side]).image
         return np.vstack([image, with_noise(np.full((FRAME_SIZE[1] - len(image), FRAME_SIZE[0]), 40, np.uint8))])
 
     cameras = {
@@ -92,34 +95,34 @@ async def run_line_with_faults(folder: Path, stop: asyncio.Event, on_started: Ca
 
     devices = replace(
         create_devices(context),
-        store=partial(FaultyStore, context.database, troubles),
+        store=partial(FaultyStore, context.database, pc_faults),
         camera=open_camera,
-        time_of_day=troubles.time_of_day,
+        time_of_day=pc_faults.time_of_day,
     )
-    run_network, chance = OnnxRunner.run, random.Random(belt.seed)
+    run_network, rng = OnnxRunner.run, random.Random(belt.seed)
 
-    def troubled_run(network: OnnxRunner, image: Array) -> dict[str, Array]:
-        # A backlog must grow slowly enough to leave time for two lanes, and unevenly, so that either may overtake.
-        intervals = 2 if troubles.left_s("slow") else chance.uniform(0.9, 1.3) if troubles.left_s("backlog") else 0
-        time.sleep(troubles.left_s("inference_hung") or intervals * belt.interval_ms / 1000)
-        if troubles.left_s("model_broken"):
+    def faulty_run(network: OnnxRunner, image: Array) -> dict[str, Array]:
+        # The delay varies, so that either of the two inference threads may overtake the other.
+        intervals = 2 if pc_faults.left_s("slow") else rng.uniform(0.9, 1.3) if pc_faults.left_s("backlog") else 0
+        time.sleep(pc_faults.left_s("inference_hung") or intervals * belt.interval_ms / 1000)
+        if pc_faults.left_s("model_broken"):
             raise Fault(Reason.MODEL_FAILED, "simulated")
         return run_network(network, image)
 
     with (
         socket.socket(type=socket.SOCK_DGRAM) as orders,
-        patch.object(OnnxRunner, "run", troubled_run),
+        patch.object(OnnxRunner, "run", faulty_run),
         # The watchdog prints every thread's stack as it ends a hung line, and here the hang is on purpose.
         (folder / "stacks.txt").open("a", encoding="utf-8") as stacks,
         patch.object(sys, "__stderr__", stacks),
     ):
         assert isinstance(context.config.plc, TcpServerConfig)
         orders.bind(("127.0.0.1", context.config.plc.port))
-        threading.Thread(target=_obey, args=(orders, {"pc": troubles, **cameras}), daemon=True).start()
+        threading.Thread(target=_execute_orders, args=(orders, {"pc": pc_faults, **cameras}), daemon=True).start()
         await run_line(context, devices, stop, on_started)
 
 
-def _obey(orders: socket.socket, targets: dict[str, Any]) -> None:
+def _execute_orders(orders: socket.socket, targets: dict[str, Any]) -> None:
     allowed = {"begin", "until", "step_clock", "edge", "unplug", "plug", "hang", "delay_frames"}
     allowed |= {"fail_next_buffer", "lose_next_frame", "ignore_next_trigger", "freeze", "unfreeze"}
     while True:

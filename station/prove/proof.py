@@ -1,4 +1,4 @@
-"""Planning a proof, and running its stations side by side."""
+"""Plans a proof, and runs its stations side by side."""
 
 import asyncio
 import random
@@ -18,46 +18,46 @@ from station.system.clock import now_ms
 
 @dataclass(frozen=True)
 class ProofPlan:
-    """`storms` holds each station's arrangement, and its faults in order."""
+    """Says how many parts to feed. `schedules` holds each station's setup and its faults, in order."""
 
     parts: int
     seed: int
     interval_ms: int
-    storms: Sequence[tuple[StationSetup, Sequence[InjectedFault]]]
+    schedules: Sequence[tuple[StationSetup, Sequence[InjectedFault]]]
 
     @classmethod
     def drawn(cls, parts: int, faults: int, stations: int, seed: int, interval_ms: int) -> "ProofPlan":
-        """A tenth of the faults are kills, and a hundredth hang for good. The rest take every kind in turn."""
-        chance = random.Random(seed)
+        """Draws a random plan. A tenth of the faults are kills, a hundredth permanent hangs, and the rest all other
+        kinds.
+        """
+        rng = random.Random(seed)
         kinds = [fault for fault in FAULTS if HAS_SERIAL_PORTS or fault.needs != "light"]
-        chance.shuffle(kinds)
+        rng.shuffle(kinds)
         chosen = [KILL] * (faults // 10) + [PERMANENT_HANG] * (faults // 100)
         chosen += islice(cycle(kinds), faults - len(chosen))
-        storms = [(arrangement, list[InjectedFault]()) for arrangement in islice(cycle(STATION_SETUPS), stations)]
+        schedules = [(setup, list[InjectedFault]()) for setup in islice(cycle(STATION_SETUPS), stations)]
         for fault in sorted(chosen, key=lambda fault: (fault.needs != "wire", fault.name)):
-            able = [storm for arrangement, storm in storms if arrangement.wired or fault.needs != "wire"]
-            min(able, key=lambda storm: (storm.count(fault), len(storm), chance.random())).append(fault)
-        for _, storm in storms:
-            chance.shuffle(storm)
-        return cls(parts, seed, interval_ms, storms)
+            able = [schedule for setup, schedule in schedules if setup.wired or fault.needs != "wire"]
+            min(able, key=lambda schedule: (schedule.count(fault), len(schedule), rng.random())).append(fault)
+        for _, schedule in schedules:
+            rng.shuffle(schedule)
+        return cls(parts, seed, interval_ms, schedules)
 
 
 def run_proof(
     plan: ProofPlan, folder: Path, on_progress: Callable[[int], None], body: ProcessMain = run_line_with_faults
 ) -> list[StationOutcome]:
-    pictures, stations = make_known_images(folder), len(plan.storms)
-    trials = []
-    for n, (arrangement, injuries) in enumerate(plan.storms):
+    pictures, stations = make_known_images(folder), len(plan.schedules)
+    runs = []
+    for n, (setup, schedule) in enumerate(plan.schedules):
         # Out of step with each other, the stations do not all want a core at once.
         start_ms = now_ms() - plan.interval_ms * (1 + n / stations)
         belt = ProofBelt(
-            pictures, len(arrangement.families), arrangement.wired, plan.seed * stations + n, start_ms, plan.interval_ms
+            pictures, len(setup.families), setup.wired, plan.seed * stations + n, start_ms, plan.interval_ms
         )
-        trials.append(
-            StationRun(folder / f"station{n + 1}", arrangement, belt, -(-plan.parts // stations), injuries, body)
-        )
+        runs.append(StationRun(folder / f"station{n + 1}", setup, belt, -(-plan.parts // stations), schedule, body))
 
     async def run_all() -> list[StationOutcome]:
-        return await asyncio.gather(*(trial.run(on_progress) for trial in trials))
+        return await asyncio.gather(*(run.run(on_progress) for run in runs))
 
     return asyncio.run(run_all())

@@ -1,10 +1,11 @@
-"""What a proof showed, as figures and as a page to file."""
+"""Reports a proof's outcome, as JSON and as a Markdown page."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
+from itertools import islice
 from typing import Any
 
 from station.prove.faults import FAULTS, KILL, PERMANENT_HANG
@@ -13,34 +14,40 @@ from station.prove.station_run import FaultOutcome, StationOutcome
 from station.prove.violations import VIOLATION_KINDS
 
 RECOVERY_LIMIT_MS = 5000
-_HARMS_LISTED = 20
-_LEAST_JUDGED = 0.1
+_VIOLATIONS_LISTED = 20
+_LEAST_INSPECTED = 0.1
 _GROWTH_MIB = 10
+_ROW_TITLES = {
+    "parts": "Parts fed",
+    "judged": "Parts inspected without a station fault",
+    "faults_injected": "Faults injected",
+    "wrong_accepts": "Bad parts accepted (must be 0)",
+    "wrong_part": "Verdicts from another part's image (must be 0)",
+    "accepts_without_record": "Parts sent to accept or rework without a record (must be 0)",
+    "record_errors": "Missing or repeated records (must be 0)",
+}
 
 
 @dataclass(frozen=True)
 class ProofReport:
+    """Decides whether a proof passed, and presents its figures."""
+
     plan: ProofPlan
     outcomes: Sequence[StationOutcome]
     seconds: float
 
     @property
     def failures(self) -> list[str]:
-        violations = [(each.arrangement, violation) for each in self.outcomes for violation in each.violations][
-            :_HARMS_LISTED
-        ]
-        failures = [
-            f"{arrangement}: part {violation.part_id}: {violation.what}" for arrangement, violation in violations
-        ]
+        listed = (f"{each.setup}: part {v.part_id}: {v.what}" for each in self.outcomes for v in each.violations)
+        failures = list(islice(listed, _VIOLATIONS_LISTED))
         for each in self.outcomes:
             # A station that rejects everything would pass every other test.
-            if each.judged < _LEAST_JUDGED * each.parts or not each.gates["accept"]:
-                failures.append(f"{each.arrangement}: too few parts were judged and accepted; raise --interval-ms")
+            if each.inspected < _LEAST_INSPECTED * each.parts or not each.gates["accept"]:
+                failures.append(f"{each.setup}: too few parts were inspected and accepted. Raise --interval-ms")
             if _has_grown(each):
-                failures.append(f"{each.arrangement}: memory, threads or descriptors grew")
-            failures += [
-                f"{each.arrangement}: {w.fault.name}: {flaw}" for w in each.fault_outcomes for flaw in _flaws(w)
-            ]
+                failures.append(f"{each.setup}: its use of memory, threads or open files grew during the run")
+            for outcome in each.fault_outcomes:
+                failures += [f"{each.setup}: {outcome.fault.name}: {failure}" for failure in _failures_of(outcome)]
         return failures
 
     def as_json(self) -> dict[str, Any]:
@@ -49,7 +56,7 @@ class ProofReport:
         return {
             "passed": not self.failures,
             "parts": sum(each.parts for each in self.outcomes),
-            "judged": sum(each.judged for each in self.outcomes),
+            "judged": sum(each.inspected for each in self.outcomes),
             "faults_injected": sum(len(each.fault_outcomes) for each in self.outcomes),
             **{kind: violations[kind] for kind in VIOLATION_KINDS},
             "failures": self.failures,
@@ -69,35 +76,34 @@ class ProofReport:
     def _summary(self) -> Iterator[str]:
         figures = self.as_json()
         yield f"# Fault acceptance test: {'passed' if figures['passed'] else 'FAILED'}\n"
-        yield f"Station {version('station')}, {datetime.now(UTC):%Y-%m-%d %H:%M} UTC, seed {self.plan.seed},"
-        yield f"a part every {self.plan.interval_ms} ms, {self.seconds:.0f} s."
-        yield "Cameras, lights and PLC were simulated.\n"
-        yield from (f"- Station {n}: {each.arrangement}" for n, each in enumerate(self.outcomes, 1))
+        yield f"Station {version('station')}, {datetime.now(UTC):%Y-%m-%d %H:%M} UTC, seed {self.plan.seed}."
+        yield f"The test took {self.seconds:.0f} s, with one part every {self.plan.interval_ms} ms."
+        yield "The cameras, the lights and the PLC were simulated.\n"
+        yield from (f"- Station {n}: {each.setup}" for n, each in enumerate(self.outcomes, 1))
         yield "\n| | Count |\n|---|---|"
-        for name in ("parts", "judged", "faults_injected", *VIOLATION_KINDS):
-            yield f"| {name.replace('_', ' ').capitalize()} | {figures[name]:,} |"
+        yield from (f"| {title} | {figures[name]:,} |" for name, title in _ROW_TITLES.items())
         yield from (f"| Sent to {gate} | {count:,} |" for gate, count in sorted(figures["gates"].items()))
-        yield from (
-            f"| Of the rejects, by the PLC's rule `{rule}` | {n:,} |" for rule, n in figures["refusals"].items()
-        )
-        yield "\nA part that was on its way when the PLC restarted reached no gate, which is a reject."
+        yield from (f"| Rejected by the PLC's own rule `{rule}` | {n:,} |" for rule, n in figures["refusals"].items())
+        yield "\nParts that were on the belt when the PLC restarted are in no gate's count. No gate opened for them."
         if figures["faults_not_run"]:
-            yield f"\nNot part of this run: {', '.join(figures['faults_not_run'])}."
+            yield f"\nThese faults were not injected: {', '.join(figures['faults_not_run'])}."
         yield from (f"\nFailed: {failure}" for failure in self.failures)
 
     def _tables(self) -> Iterator[str]:
         if faults := self._faults():
-            yield "| Fault | Times | Slowest recovery, s |\n|---|---|---|"
-            yield from (f"| {name} | {row['count']} | {row['slowest_recovery_s']} |" for name, row in faults.items())
+            yield "| Fault | Times injected | Slowest recovery (s) |\n|---|---|---|"
+            for name, row in faults.items():
+                seconds = row["slowest_recovery_s"]
+                yield f"| {name} | {row['count']} | {'never recovered' if seconds is None else seconds} |"
         if any(each.usage for each in self.outcomes):
-            yield "\n| Station | After parts | Resident MiB | Threads | Descriptors |\n|---|---|---|---|---|"
+            yield "\n| Station | Parts so far | Memory (MiB) | Threads | Open files |\n|---|---|---|---|---|"
             for n, each in enumerate(self.outcomes, 1):
                 yield from (f"| {n} | {' | '.join(map(str, sample))} |" for sample in each.usage)
 
     def _faults(self) -> dict[str, dict[str, float | None]]:
         times = defaultdict(list)
-        for fault_outcome in (fault_outcome for each in self.outcomes for fault_outcome in each.fault_outcomes):
-            times[fault_outcome.fault.name].append(fault_outcome.recovery_ms)
+        for outcome in (outcome for each in self.outcomes for outcome in each.fault_outcomes):
+            times[outcome.fault.name].append(outcome.recovery_ms)
         return {
             name: {
                 "count": len(ms),
@@ -115,10 +121,10 @@ def _has_grown(outcome: StationOutcome) -> bool:
     return last[1] > memory + _GROWTH_MIB or last[2] > threads or last[3] > descriptors + 1
 
 
-def _flaws(fault_outcome: FaultOutcome) -> Iterator[str]:
-    if not fault_outcome.named:
-        yield f"the PLC was never shown {' or '.join(reason.slug for reason in fault_outcome.fault.shown_as)}"
-    if fault_outcome.recovery_ms is None:
+def _failures_of(outcome: FaultOutcome) -> Iterator[str]:
+    if not outcome.reported:
+        yield f"the PLC was never shown {' or '.join(reason.slug for reason in outcome.fault.shown_as)}"
+    if outcome.recovery_ms is None:
         yield "the station never recovered"
-    elif fault_outcome.recovery_ms > RECOVERY_LIMIT_MS and not fault_outcome.fault.restarts:
-        yield f"recovery took {fault_outcome.recovery_ms / 1000:.1f} s"
+    elif outcome.recovery_ms > RECOVERY_LIMIT_MS and not outcome.fault.restarts:
+        yield f"recovery took {outcome.recovery_ms / 1000:.1f} s, but the limit is {RECOVERY_LIMIT_MS / 1000:g} s"

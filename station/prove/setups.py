@@ -1,4 +1,4 @@
-"""The stations that are put to the proof, and the pictures that they are shown."""
+"""Defines the stations that a proof tests, and makes the images that their cameras see."""
 
 from collections.abc import Iterator
 from copy import deepcopy
@@ -18,7 +18,7 @@ from station.inspection.pipeline import Pipeline
 from station.prove.belt import LENIENT, STRICT, KnownImage, ProofBelt
 from station.recipe.loading import find_recipe, load_recipe
 from station.recipe.schema import EDGES
-from station.sim.demo.unattended import free_port
+from station.sim.demo.demo_station import free_port
 from station.sim.parts.spool import render_spool
 from station.system.stopwatch import Stopwatch
 from station.vision.steps.cutting import cut_region
@@ -37,6 +37,8 @@ _SEED = 5_000_000
 
 @dataclass(frozen=True)
 class StationSetup:
+    """Describes one tested station: its cameras, its trigger, its light controller and its word order."""
+
     name: str
     families: tuple[str, ...]
     wired: bool
@@ -50,18 +52,18 @@ STATION_SETUPS = (
 )
 
 
-def write_station(folder: Path, arrangement: StationSetup, belt: ProofBelt, *, lit: bool) -> StationContext:
-    """An ordinary station's folder. A camera's serial number says which family the rig is to stand in for it."""
+def write_station(folder: Path, setup: StationSetup, belt: ProofBelt, *, lit: bool) -> StationContext:
+    """Writes an ordinary station folder. A camera's serial number names the family that is simulated for it."""
     for number in (LENIENT, STRICT):
-        recipe = _recipe(number, arrangement.families, lit=lit)
+        recipe = _recipe(number, setup.families, lit=lit)
         timing = {"deadline_ms": DEADLINE_PARTS * belt.interval_ms, "span_ms": belt.span_ms}
         write_yaml(folder / "recipes" / f"recipe{number}.yaml", recipe | timing | {"interval_ms": belt.interval_ms})
-    trigger = {"trigger": {"line": 1}} if arrangement.wired else {}
-    plc = {"link": "tcp_server", "port": free_port(), "window_ms": belt.window_ms, "word_order": arrangement.word_order}
+    trigger = {"trigger": {"line": 1}} if setup.wired else {}
+    plc = {"link": "tcp_server", "port": free_port(), "window_ms": belt.window_ms, "word_order": setup.word_order}
     settings = {
         "recipe": f"recipe{LENIENT}",
-        "cameras": {family: {"transport": "emulator", "serial": family, **trigger} for family in arrangement.families},
-        "lights": {"ring": {"protocol": arrangement.light, "port": str(folder / LIGHT_PORT)}} if lit else {},
+        "cameras": {family: {"transport": "emulator", "serial": family, **trigger} for family in setup.families},
+        "lights": {"ring": {"protocol": setup.light, "port": str(folder / LIGHT_PORT)}} if lit else {},
         "plc": plc,
         "inference": {"threads": 2},
     }
@@ -70,7 +72,9 @@ def write_station(folder: Path, arrangement: StationSetup, belt: ProofBelt, *, l
 
 
 def make_known_images(scratch: Path) -> tuple[KnownImage, ...]:
-    """Small pieces of rendered spools. The line is on trial, not the model, so only those it sorts rightly are kept."""
+    """Cuts small pieces from rendered spools. The proof tests the line, so it keeps only those that the model gets
+    right.
+    """
     write_yaml(scratch / "trial.yaml", _recipe(STRICT, ("trial",), lit=False))
     pipeline = Pipeline(load_recipe(scratch / "trial.yaml"), InferenceConfig(threads=1))
     pictures: list[KnownImage] = []
@@ -81,11 +85,11 @@ def make_known_images(scratch: Path) -> tuple[KnownImage, ...]:
             picture = KnownImage(image, defect, result.score or 0)
             is_distinct = all(abs(picture.score - other.score) > 1e-6 for other in pictures)
             kinds = {found.kind for found in result.defects}
-            if result.verdict == picture.deserves(STRICT) and kinds == {defect} - {None} and is_distinct:
+            if result.verdict == picture.correct_verdict(STRICT) and kinds == {defect} - {None} and is_distinct:
                 pictures.append(picture)
             if len(pictures) == goal:
                 break
-    assert {picture.deserves(STRICT) for picture in pictures} == {Verdict.ACCEPT, Verdict.REJECT, Verdict.REWORK}
+    assert {picture.correct_verdict(STRICT) for picture in pictures} == {Verdict.ACCEPT, Verdict.REJECT, Verdict.REWORK}
     return tuple(pictures)
 
 

@@ -1,4 +1,4 @@
-"""Holding what the PLC did with each part against the truth, and against the station's records."""
+"""Compares what the PLC did with each part against the known truth and against the station's records."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -21,6 +21,8 @@ _SAME_SCORE = 5e-7
 
 @dataclass(frozen=True)
 class Violation:
+    """Describes one broken promise, such as a wrong accept."""
+
     kind: ViolationKind
     part_id: int
     what: str
@@ -29,7 +31,7 @@ class Violation:
 def find_violations(
     parts: Sequence[PlcPart], belt: ProofBelt, database: Path, crashes: Sequence[range]
 ) -> Iterator[Violation]:
-    """`crashes` holds the parts around each death of the line, whose rejects may be a gap and not a record."""
+    """Checks every part. `crashes` holds the parts around each crash, whose rejects may lack a record."""
     records: dict[tuple[int, int, int], list[dict[str, Any]]] = defaultdict(list)
     for row in query_records(database, "SELECT part_id, run, trigger_number, offered, score FROM parts"):
         records[row["part_id"], row["run"], row["trigger_number"]].append(row)
@@ -40,19 +42,21 @@ def find_violations(
         elif part.result and not rows and not any(part.part_id in crash for crash in crashes):
             yield Violation("record_errors", part.part_id, "it has a result but no record")
         if part.result:
-            yield from _harms(part, part.result, belt.telling(part.part_id), rows)
+            yield from _violations_of(part, part.result, belt.deciding_image(part.part_id), rows)
 
 
-def _harms(part: PlcPart, result: PlcResult, picture: KnownImage, rows: list[dict[str, Any]]) -> Iterator[Violation]:
-    # A gate that stayed shut only because this PC was slow to scan is luck, and excuses nothing.
+def _violations_of(
+    part: PlcPart, result: PlcResult, picture: KnownImage, rows: list[dict[str, Any]]
+) -> Iterator[Violation]:
+    # The verdict counts, not the gate, because a gate may stay shut only because this PC was slow.
     gate = part.gate if part.master else Verdict(result.verdict)
-    if gate == Verdict.ACCEPT and (part.master or picture.deserves(part.recipe) != Verdict.ACCEPT):
-        yield Violation("wrong_accepts", part.part_id, f"accepted, but it is {picture.defect or 'a master'}")
+    if gate == Verdict.ACCEPT and (part.master or picture.correct_verdict(part.recipe) != Verdict.ACCEPT):
+        yield Violation("wrong_accepts", part.part_id, f"it was accepted, but is {picture.defect or 'a master'}")
     rows = [row for row in rows if row["offered"] == Verdict(result.verdict).slug]
     if gate != Verdict.REJECT and not rows:
-        yield Violation("accepts_without_record", part.part_id, f"sent to {gate.slug} with no record of that")
+        yield Violation("accepts_without_record", part.part_id, f"it went to {gate.slug} without a record")
     if result.verdict == Verdict.REJECT and Reason(result.reason).is_fault:
         return
     other_picture = rows and all(abs((row["score"] or 0) - picture.score) > _SAME_SCORE for row in rows)
-    if other_picture or result.verdict != picture.deserves(result.recipe):
-        yield Violation("wrong_part", part.part_id, "its verdict came from another picture than its own")
+    if other_picture or result.verdict != picture.correct_verdict(result.recipe):
+        yield Violation("wrong_part", part.part_id, "its verdict came from another part's image")

@@ -1,1 +1,1 @@
-"""Simulated parts, devices and PLC."""
+"""Simulates parts, cameras, lights and the PLC. It replaces only what lies below a driver."""

@@ -1,4 +1,4 @@
-"""What a camera sees of each calibration step's target, through optics whose faults are known."""
+"""Renders the target of each calibration step, as seen through a lens whose errors are known."""
 
 import math
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ class Optics:
 
     @classmethod
     def of(cls, loaded_recipe: LoadedRecipe, view: View) -> "Optics":
-        """The flawless camera for which a shipped recipe's parts are rendered."""
+        """Returns the perfect camera for which a shipped recipe's parts are rendered."""
         calibration, scan = loaded_recipe.calibration_of(view), view.line_scan
         if calibration is None:
             return cls((640, scan.lines if scan else 480), (0.1, 0.1), scan is not None)
@@ -49,7 +49,7 @@ class Optics:
 
     @property
     def pitch_mm(self) -> float:
-        """Of the sheet that the station generates for this field."""
+        """Returns the distance between the dots on the sheet that the station generates for this field of view."""
         width, height = np.multiply(self.size, self.mm_per_pixel)
         return pitch_for(width, None if self.scan else height)
 
@@ -104,7 +104,7 @@ def target_frame(step: CalibrationStep, optics: Optics, light: float = 1, shot: 
 
 
 def write_calibration_targets(folder: Path, size: tuple[int, int]) -> float:
-    """A picture for each step, to show to the emulated camera. Returns the dots' pitch in millimetres."""
+    """Writes an image of each step's target for the emulated camera. Returns the dots' pitch in millimetres."""
     require_empty(folder)
     folder.mkdir(parents=True, exist_ok=True)
     optics = Optics(size, (0.02, 0.02))

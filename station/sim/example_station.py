@@ -1,4 +1,4 @@
-"""A new station's folder, which runs as it is, on the emulated camera."""
+"""Creates a new station folder that runs as it is, on the emulated camera."""
 
 import shutil
 from pathlib import Path
@@ -37,7 +37,7 @@ def create_example_station(folder: Path) -> list[LoadedRecipe]:
     """Returns the station's recipes. The emulator cannot scan lines, so a line scan is not among them."""
     copied = ("recipes", "models", "calibration")
     if taken := [name for name in (STATION_FILE, "images", *copied) if (folder / name).exists()]:
-        raise InputError(f"{folder}: already holds {', '.join(taken)}; choose a new folder")
+        raise InputError(f"{folder}: the folder already holds {', '.join(taken)}. Choose a new folder")
     for name in copied:
         shutil.copytree(SHIPPED_FOLDER / name, folder / name, copy_function=shutil.copyfile)
     library = RecipeLibrary(folder, folder)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
-from station.sim.demo.unattended import free_port
+from station.sim.demo.demo_station import free_port
 from station.system.image_files import write_image
 from tests.kit import json_lines, plate, station, write_recipe
 

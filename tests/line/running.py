@@ -12,8 +12,7 @@ from station.devices.cameras.basler.driver import BaslerCamera
 from station.domain.plc_interface import CommandOutcome, PlcBlock
 from station.domain.status import Actor
 from station.operations.production import line as operations
-from station.sim.cameras.camera import SimulatedCamera
-from station.sim.cameras.noise import with_noise
+from station.sim.cameras.camera import SimulatedCamera, with_noise
 from station.store.audit.audit_database import audit_entries
 from station.store.records.reading import query_records
 from tests.kit import eventually, plate, write_recipe

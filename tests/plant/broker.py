@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from station.sim.demo.unattended import free_port
+from station.sim.demo.demo_station import free_port
 from tests.kit import eventually
 
 SETTINGS = ("allow_anonymous true", "persistence true", "max_queued_messages 1000000", "set_tcp_nodelay true")

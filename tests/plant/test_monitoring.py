@@ -19,7 +19,7 @@ from station.domain.result import Verdict
 from station.domain.status import LineStatus, RecipeStatus
 from station.plant import metric_counters, monitoring
 from station.plant.monitoring import MonitoringEndpoints
-from station.sim.demo.unattended import free_port
+from station.sim.demo.demo_station import free_port
 from station.store.records.entries import RecordGap
 from station.web.application import create_app
 from tests.plant.publisher import BAD, DARK, Parts, serving, station_with

@@ -11,7 +11,7 @@ from pymodbus.exceptions import ModbusException
 from station.config.yaml_file import write_yaml
 from station.devices.plc.registers import STATION_OFFSET, STATION_SIZE, decode_station, encode_plc
 from station.domain.plc_interface import PlcBlock, StationBlock
-from station.sim.demo.unattended import free_port
+from station.sim.demo.demo_station import free_port
 from station.system.image_files import write_image
 from tests.kit import eventually, plate, write_recipe
 

@@ -18,9 +18,8 @@ from station.domain.result import Verdict
 from station.line.tracking.events import FramesCaptured
 from station.line.tracking.part import Part, PartIdentity
 from station.line.workers.camera_worker import CameraWorker
-from station.sim.cameras.camera import SimulatedCamera
-from station.sim.cameras.noise import with_noise
-from station.sim.demo.unattended import free_port
+from station.sim.cameras.camera import SimulatedCamera, with_noise
+from station.sim.demo.demo_station import free_port
 from station.sim.lights.controller import simulated_lights
 from tests.kit import eventually, json_lines, plate, station, view_of, write_recipe
 from tests.line.tracking.bench import loaded_recipe_of

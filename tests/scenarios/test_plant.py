@@ -13,8 +13,8 @@ import pytest
 from station.config.station_file import StationContext
 from station.domain.errors import InputError
 from station.domain.result import Verdict
+from station.sim.demo.demo_station import free_port
 from station.sim.demo.options import DemoOptions
-from station.sim.demo.unattended import free_port
 from station.store.records.reading import query_records
 from station.system.image_files import write_image
 from tests.kit import eventually, plate, write_recipe

@@ -33,7 +33,7 @@ def test_the_quick_proof_passes_with_every_kind_of_fault(tmp_path):
 
 def test_a_long_plan_has_a_tenth_of_kills_and_follows_its_seed():
     plan = ProofPlan.drawn(100_000, 1000, 4, 7, 50)
-    names = Counter(fault.name for _, storm in plan.storms for fault in storm)
+    names = Counter(fault.name for _, schedule in plan.schedules for fault in schedule)
     assert (names.total(), names[KILL.name]) == (1000, 100)
     assert plan == ProofPlan.drawn(100_000, 1000, 4, 7, 50) != ProofPlan.drawn(100_000, 1000, 4, 8, 50)
 
@@ -47,17 +47,17 @@ async def frames_one_part_late(target):
 async def kill_during_a_slow_write(target):
     target.environment.order("pc", "begin", "disk_stalled", 5000)
     await asyncio.sleep(0.7)
-    await KILL.inflict(target)
+    await KILL.inject(target)
 
 
 async def light_cut_that_is_never_named(target):
     """The light is wrong for under 0.3 s, and a station that trusts it has nothing to say afterwards."""
     with suppress(TimeoutError):
-        await asyncio.wait_for(LIGHT_CUT.inflict(target), 0.8)
+        await asyncio.wait_for(LIGHT_CUT.inject(target), 0.8)
 
 
-def violations(folder, arrangement, storm, body):
-    plan = ProofPlan(20, 1, 50, [(arrangement, storm)])
+def violations(folder, setup, schedule, body):
+    plan = ProofPlan(20, 1, 50, [(setup, schedule)])
     try:
         report = ProofReport(plan, run_proof(plan, folder, lambda count: None, body), 0)
     finally:
@@ -67,8 +67,8 @@ def violations(folder, arrangement, storm, body):
     return report.as_json()
 
 
-STORMS = {
-    sabotage.trusts_its_light: (MODBUS, [replace(LIGHT_CUT, inflict=light_cut_that_is_never_named)] * 5),
+SCHEDULES = {
+    sabotage.trusts_its_light: (MODBUS, [replace(LIGHT_CUT, inject=light_cut_that_is_never_named)] * 5),
     sabotage.keys_records_by_trigger_number: (MODBUS, [BY_NAME["counters wrapping"]] * 2),
     sabotage.takes_failed_buffers: (WIRED, [BY_NAME["failed buffers"]] * 2),
     sabotage.times_frames_by_arrival: (WIRED, [InjectedFault("late", frames_one_part_late)]),
@@ -81,7 +81,10 @@ STORMS = {
 def proofs(tmp_path_factory):
     """Two stations at a time, as in the quick proof. All have ended before any test goes on."""
     with ThreadPoolExecutor(2) as pool:
-        return {body: pool.submit(violations, tmp_path_factory.mktemp("proof"), *STORMS[body], body) for body in STORMS}
+        return {
+            body: pool.submit(violations, tmp_path_factory.mktemp("proof"), *SCHEDULES[body], body)
+            for body in SCHEDULES
+        }
 
 
 @pytest.mark.parametrize(

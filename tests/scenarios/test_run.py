@@ -12,7 +12,7 @@ from station.domain.plc_interface import CommandOutcome, PlcCommand
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.recipe.loading import load_recipe
-from station.sim.demo.unattended import free_port
+from station.sim.demo.demo_station import free_port
 from station.store.records.reading import query_records
 from tests.kit import eventually, station, write_recipe
 from tests.scenarios.running import Panel, running, write_station

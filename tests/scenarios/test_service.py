@@ -10,7 +10,7 @@ from contextlib import ExitStack
 
 from station.config.station_file import StationContext
 from station.domain.reasons import Reason
-from station.sim.demo.unattended import free_port
+from station.sim.demo.demo_station import free_port
 from tests.kit import eventually
 from tests.scenarios.running import Panel, write_station
 

@@ -10,7 +10,7 @@ from urllib.request import ProxyHandler, build_opener
 from station.config.station_file import StationContext
 from station.domain.result import Verdict
 from station.operations.production import line
-from station.sim.demo.unattended import free_port
+from station.sim.demo.demo_station import free_port
 from tests.kit import eventually, write_recipe
 from tests.scenarios.running import Panel, running, write_station
 

@@ -16,7 +16,7 @@ import pytest
 
 from station.config.station_file import StationContext
 from station.operations.production import line
-from station.sim.demo.unattended import free_port
+from station.sim.demo.demo_station import free_port
 from station.store.audit.releases import last_release
 from tests.kit import eventually, write_model
 from tests.scenarios.running import running

@@ -33,7 +33,7 @@ from station.operations.production import line
 from station.operations.users import accounts, logins
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
-from station.sim.demo.unattended import free_port
+from station.sim.demo.demo_station import free_port
 from station.sim.parts.rendered_set import RenderedSet
 from station.store import recipe_archive
 from station.store.audit import marks, recipe_history

@@ -134,7 +134,7 @@ def _answer_printer(
     out: Console, answers: list["PlcPartResult"], context: "StationContext | None", *, quiet: bool
 ) -> Iterator[Callable[["PlcPartResult"], None]]:
     """With a `site`, each part comes with the station's cause, and the page's address stays in sight."""
-    from station.sim.demo.unattended import recorded_detail
+    from station.sim.demo.demo_station import recorded_detail
 
     counts = Counter[str]()
 

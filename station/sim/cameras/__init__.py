@@ -1,1 +1,1 @@
-"""Basler cameras simulated below the driver: each family with its own nodes, clock and counters."""
+"""Simulates Basler cameras below the driver. Each family has its own nodes, clock and counters."""

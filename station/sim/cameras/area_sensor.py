@@ -1,19 +1,57 @@
-"""A simulated camera's sensor and clock: which triggers it obeys, and what it then exposes."""
+"""Simulates a camera's sensor, clock and counters."""
+
+from collections import Counter
 
 import numpy as np
 
 from station.domain.arrays import Array
-from station.sim.cameras.counters import CameraCounters
 from station.sim.cameras.models import CameraModel
 from station.sim.cameras.nodes import SimulatedNodeMap
 from station.sim.cameras.stream import ImageStream
 from station.system.clock import now_ms
 
+_WRAP = 2**32
 _UPTIME_MS = 86_400_000
 
 
+class CameraCounters:
+    """Simulates the counters and their chunks. SFNC 1 cameras have fixed counters, named after their chunks."""
+
+    def __init__(self, nodes: SimulatedNodeMap) -> None:
+        self._nodes = nodes
+        self._numbered = nodes.table["CounterSelector"].choices if "CounterSelector" in nodes.table else ()
+        self.values: Counter[str] = Counter()
+        nodes.live["CounterValue"] = lambda: self.values[nodes.get("CounterSelector")]
+        nodes.commands["CounterReset"] = lambda: self.values.pop(nodes.get("CounterSelector"), 0)
+
+    def signal(self, event: str, times: int = 1) -> None:
+        for counter in self._numbered:
+            if self._nodes.get("CounterResetSource", counter) == event:
+                self.values[counter] = 0
+            duration = self._nodes.get("CounterDuration", counter) or _WRAP
+            stopped = duration < _WRAP - 1 and self.values[counter] >= duration
+            if self._nodes.get("CounterEventSource", counter) == event and not stopped:
+                self.values[counter] += times
+
+    def preset_triggers(self, wire: str, value: int) -> None:
+        self.values["Triggerinputcounter"] = self.values["FrameTriggerCounter"] = value
+        for counter in self._numbered:
+            if self._nodes.get("CounterEventSource", counter) in (wire, "FrameTrigger"):
+                self.values[counter] = value
+
+    def chunks(self) -> dict[str, int]:
+        """Returns the values of the chunks that are switched on."""
+        nodes = self._nodes
+        offered = nodes.table["ChunkSelector"].choices if nodes.get("ChunkModeActive") else ()
+        enabled = [chunk for chunk in offered if nodes.get("ChunkEnable", chunk)]
+        numbers = {f"Chunk{chunk}": self.values[chunk] % _WRAP for chunk in enabled if chunk != "CounterValue"}
+        if "CounterValue" in enabled:
+            numbers |= {counter: self.values[counter] % _WRAP for counter in self._numbered}
+        return numbers
+
+
 class AreaSensor:
-    """An area sensor. Callers hold the stream's lock."""
+    """Decides which triggers start an exposure, and sends the image. Callers must hold the stream's lock."""
 
     def __init__(self, model: CameraModel, stream: ImageStream) -> None:
         self.nodes = nodes = SimulatedNodeMap(model.nodes)
@@ -45,7 +83,7 @@ class AreaSensor:
     def trigger(self, source: str, at_ms: float, picture: Array) -> None:
         """A pulse from a line or from software, whose exposure would begin at that time."""
         self.counters.signal(source)
-        if not self._obeys("FrameStart", source):
+        if not self._responds_to("FrameStart", source):
             return
         self.counters.signal("FrameTrigger")
         self.counters.values["Triggerinputcounter"] += source != "Software"
@@ -56,14 +94,14 @@ class AreaSensor:
         self.counters.signal("FrameStart")
         self._send(picture[top : top + self.nodes.get("Height")], at_ms, at_ms + self._exposure_ms())
 
-    def _obeys(self, trigger: str, source: str) -> bool:
+    def _responds_to(self, trigger: str, source: str) -> bool:
         if not self.nodes.grabbing or trigger not in self._triggers_on():
             return False
         if source == "Software":
-            heard = self.nodes.get("TriggerSelector") == trigger
+            is_connected = self.nodes.get("TriggerSelector") == trigger
         else:
-            heard = self.nodes.get("LineMode", source) == "Input"
-        return bool(heard and self.nodes.get("TriggerSource", trigger) == source)
+            is_connected = self.nodes.get("LineMode", source) == "Input"
+        return bool(is_connected and self.nodes.get("TriggerSource", trigger) == source)
 
     def _triggers_on(self) -> list[str]:
         triggers = self.nodes.table["TriggerSelector"].choices

@@ -1,8 +1,10 @@
-"""A simulated Basler camera, with its wires and the things that can go wrong with it."""
+"""Simulates a Basler camera, with its wires and the faults that tests inject."""
 
 from collections import deque
 from collections.abc import Callable
 
+import cv2
+import numpy as np
 from pypylon import genicam
 
 from station.config.cameras import CameraConfig
@@ -18,11 +20,11 @@ from station.system.clock import now_ms
 
 
 class SimulatedCamera:
-    """For any thread. `scene` is called without a lock held, and its array must not be changed afterwards.
+    """Stands in for one camera, and may be called from any thread. Its trigger wire is on the input `line`.
 
-    For a line-scan camera, the scene at a trigger is the whole part, row by row.
-    The scene's pixels are delivered as they are, so a scene that repeats needs `with_noise` to pass for a real one.
-    The trigger's wire is on input `line`. Settings and counters outlast a close, but not an unplugging.
+    `scene` returns what the camera sees at a time; for a line scan, that is the whole part. It is called without a
+    lock, and its array must not be changed afterwards. A scene that repeats needs `with_noise`, or the line reports a
+    frozen camera. Settings and counters are kept when the camera is closed, but not when it is unplugged.
     """
 
     def __init__(
@@ -75,22 +77,22 @@ class SimulatedCamera:
             self._refusals = times
 
     def fail_next_buffer(self, after: int = 0) -> None:
-        """It arrives at full size with the previous frame's pixels. `after` frames pass unharmed first."""
+        """Makes a buffer arrive at full size with the previous frame's pixels, after `after` normal frames."""
         with self._lock:
-            self._stream.mishaps.extend([""] * after + ["failed"])
+            self._stream.frame_faults.extend([""] * after + ["failed"])
 
     def lose_next_frame(self, after: int = 0) -> None:
         with self._lock:
-            self._stream.mishaps.extend([""] * after + ["lost"])
+            self._stream.frame_faults.extend([""] * after + ["lost"])
 
     def freeze(self, frames: int = 1) -> None:
         """Its last few frames or strips come round again and again, each with a new timestamp and new counters."""
         with self._lock:
-            self._stream.stale = deque(list(self._stream.latest)[-frames:])
+            self._stream.frozen_frames = deque(list(self._stream.latest)[-frames:])
 
     def unfreeze(self) -> None:
         with self._lock:
-            self._stream.stale.clear()
+            self._stream.frozen_frames.clear()
 
     def ignore_next_trigger(self) -> None:
         with self._lock:
@@ -105,12 +107,12 @@ class SimulatedCamera:
             self._stream.hang_s = seconds
 
     def set_counter(self, value: int) -> None:
-        """For a camera that is open: opening it may reset its counter."""
+        """Sets the count of triggers. Call it after opening the camera, which may reset the count."""
         with self._lock:
             self.sensor.counters.preset_triggers(self._wire, value)
 
     def stop_belt(self, after_lines: int = 0) -> None:
-        """After that many more lines of parts."""
+        """Stops the belt after that many more scan lines."""
         with self._lock:
             self._belt.travel = after_lines
             self._belt.move()
@@ -141,3 +143,9 @@ class SimulatedCamera:
         picture = self._scene(at_ms)
         with self._lock:
             self.sensor.trigger(source, at_ms, picture)
+
+
+def with_noise(picture: Array) -> Array:
+    """A copy in which half of the pixels are one grey level off, and other pixels at each call."""
+    bits = np.frombuffer(np.random.default_rng().bytes(picture.size), np.uint8).reshape(picture.shape)
+    return cv2.add(picture, (bits & 1).view(np.int8) - (bits >> 7).view(np.int8), dtype=cv2.CV_8U)

@@ -1,4 +1,4 @@
-"""The stand-in for an opened `pylon.InstantCamera`."""
+"""Stands in for an opened `pylon.InstantCamera`."""
 
 import time
 from dataclasses import dataclass
@@ -15,6 +15,8 @@ from station.system.clock import now_ms
 
 @dataclass(frozen=True)
 class SimulatedDeviceInfo:
+    """Stands in for pylon's description of a camera."""
+
     model: CameraModel
 
     def GetModelName(self) -> str:
@@ -25,7 +27,7 @@ class SimulatedDeviceInfo:
 
 
 class SimulatedPylonDevice:
-    """Once removed it stays so, like pylon's: a camera that is plugged in again must be opened anew."""
+    """Offers pylon's methods to the driver. As in pylon, a camera that was unplugged must be opened again."""
 
     def __init__(self, model: CameraModel, sensor: AreaSensor, stream: ImageStream) -> None:
         self.removed = False
@@ -35,7 +37,7 @@ class SimulatedPylonDevice:
         self._stream = stream
 
     def __getattr__(self, name: str) -> SimulatedParameter:
-        return SimulatedParameter(self._sensor.nodes, name, self._reach)
+        return SimulatedParameter(self._sensor.nodes, name, self._require_connected)
 
     def GetDeviceInfo(self) -> SimulatedDeviceInfo:
         return SimulatedDeviceInfo(self._model)
@@ -48,7 +50,7 @@ class SimulatedPylonDevice:
 
     def StartGrabbing(self, strategy: int) -> None:
         with self._stream.changed:
-            self._reach()
+            self._require_connected()
             if self._sensor.nodes.grabbing or strategy != pylon.GrabStrategy_OneByOne:
                 raise genicam.RuntimeException("already grabbing, or a strategy that is not simulated")
             self._sensor.start()
@@ -59,7 +61,7 @@ class SimulatedPylonDevice:
                 self._sensor.stop()
 
     def WaitForFrameTriggerReady(self, timeout_ms: int, handling: int) -> bool:
-        self._reach()
+        self._require_connected()
         wait_ms = self._sensor.busy_ms[1] - now_ms()
         if wait_ms > 0:
             time.sleep(min(wait_ms, timeout_ms) / 1000)
@@ -79,6 +81,6 @@ class SimulatedPylonDevice:
             self.StopGrabbing()
             self.destroyed = True
 
-    def _reach(self) -> None:
+    def _require_connected(self) -> None:
         if self.removed or self.destroyed:
             raise genicam.RuntimeException("the device has been removed or destroyed")

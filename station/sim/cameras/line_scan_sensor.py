@@ -1,4 +1,4 @@
-"""A simulated line-scan sensor over a belt. A running belt delivers a part's lines at once."""
+"""Simulates a line-scan sensor over a belt. A running belt delivers all of a part's scan lines at once."""
 
 from dataclasses import dataclass
 
@@ -40,14 +40,14 @@ class _ScannedPart:
 
 
 class LineScanSensor(AreaSensor):
-    """The encoder's phases are on lines 2 and 3. `travel` is how many more lines the belt moves; None is no limit."""
+    """Scans parts in strips, with the encoder on inputs 2 and 3. `travel` limits how many more rows the belt moves."""
 
     def __init__(self, model: CameraModel, stream: ImageStream) -> None:
         super().__init__(model, stream)
         self.travel: int | None = None
         self.lines_to_miss = 0
         self.part_present = False
-        self._pass: _ScannedPart | None = None
+        self._part: _ScannedPart | None = None
         self.nodes.live |= {
             "LineStatus": lambda: self.part_present and self.nodes.get("LineSelector") == self._signal_line(),
             "ResultingLineRateAbs": lambda: min(self.nodes.get("AcquisitionLineRateAbs"), self._top_rate_hz()),
@@ -56,25 +56,25 @@ class LineScanSensor(AreaSensor):
 
     def stop(self) -> None:
         super().stop()
-        self._pass = None
+        self._part = None
 
     def trigger(self, source: str, at_ms: float, picture: Array) -> None:
         """Where a signal ends the part, the signal lasts for as many lines as the picture has."""
         self.counters.signal(source)
         starters = [trigger for trigger in self._triggers_on() if trigger != "LineStart"]
-        if len(starters) != 1 or not self._obeys(starters[0], source) or self._pass:
+        if len(starters) != 1 or not self._responds_to(starters[0], source) or self._part:
             return
         by_signal = self.nodes.get("TriggerActivation", starters[0]) == "LevelHigh"
         self.counters.values["FrameTriggerCounter"] += by_signal
         if self._ignores():
             return
         strips = self.nodes.get(_BURSTS.get(starters[0], "")) or 1
-        self._pass = _ScannedPart(picture, len(picture) if by_signal else strips * self.nodes.get("Height"), at_ms)
+        self._part = _ScannedPart(picture, len(picture) if by_signal else strips * self.nodes.get("Height"), at_ms)
         self.part_present = by_signal
         self.move(at_ms)
 
     def move(self, at_ms: float | None = None) -> None:
-        part, height = self._pass, self.nodes.get("Height")
+        part, height = self._part, self.nodes.get("Height")
         if part is None or not self._gets_line_triggers():
             return
         lines = part.lines - part.moved if self.travel is None else min(self.travel, part.lines - part.moved)
@@ -84,7 +84,7 @@ class LineScanSensor(AreaSensor):
             short_allowed = self.nodes.get("TriggerPartialClosingFrame") is not False
             self._send_strip(part, min(height, part.lines - part.sent) if short_allowed else height, at_ms or now_ms())
         if part.moved == part.lines:
-            self._pass, self.part_present = None, False
+            self._part, self.part_present = None, False
 
     def _send_strip(self, part: _ScannedPart, lines: int, at_ms: float) -> None:
         rows = part.picture[part.sent : part.sent + lines]

@@ -1,4 +1,4 @@
-"""One model of each family. Nothing here comes from the driver's table, so that a wrong name in either shows."""
+"""Describes one camera of each family. Nothing comes from the driver's table, so a wrong name in either is found."""
 
 from dataclasses import dataclass
 
@@ -10,6 +10,8 @@ _EDGES = "RisingEdge FallingEdge"
 
 @dataclass(frozen=True)
 class CameraModel:
+    """Holds a simulated camera's name, its clock's rate and error, and its nodes."""
+
     name: str
     device_class: str
     ticks_per_second: int

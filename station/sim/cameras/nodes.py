@@ -1,4 +1,4 @@
-"""A node map as strict as a camera's: types, ranges, steps, selectors, and locks while grabbing."""
+"""Simulates a node map that is as strict as a camera's about types, ranges, steps, selectors and locks."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from pypylon import genicam
 
 @dataclass(frozen=True)
 class NodeDefinition:
-    """Its default gives its type; a command has none. `fixed` lists the selector's values at which it is read-only."""
+    """Defines a node, whose default gives its type. `fixed` lists the selector's values at which it is read-only."""
 
     default: Any = None
     choices: tuple[str, ...] = ()
@@ -29,7 +29,7 @@ def choice(names: str, **more: Any) -> NodeDefinition:
 
 
 class SimulatedNodeMap:
-    """`live` holds the nodes whose values the camera works out, and `commands` what each command does."""
+    """Holds the nodes' values. `live` computes the values that the camera sets, and `commands` runs its commands."""
 
     def __init__(self, table: Mapping[str, NodeDefinition]) -> None:
         self.table = dict(table)
@@ -48,7 +48,7 @@ class SimulatedNodeMap:
         return self._values.get((name, selected), (node.defaults or {}).get(selected or "", node.default))
 
     def put(self, name: str, value: Any) -> None:
-        """Without the checks: the camera's own write."""
+        """Writes a value without any checks, as the camera itself does."""
         self._values[name, self._selected(name)] = value
 
     def set(self, name: str, value: Any) -> None:
@@ -89,12 +89,12 @@ class SimulatedNodeMap:
 
 
 class SimulatedParameter:
-    """What pylon hands out for any name, known or not. `reach` raises once the camera is out of reach."""
+    """Stands in for the object that pylon returns for any node name, whether the camera has that node or not."""
 
-    def __init__(self, nodes: SimulatedNodeMap, name: str, reach: Callable[[], None]) -> None:
+    def __init__(self, nodes: SimulatedNodeMap, name: str, require_connected: Callable[[], None]) -> None:
         self._nodes = nodes
         self._name = name
-        self._reach = reach
+        self._require_connected = require_connected
 
     def IsReadable(self) -> bool:
         return self._name in self._nodes.table
@@ -129,7 +129,7 @@ class SimulatedParameter:
         self._nodes.commands[self._name]()
 
     def _node(self) -> NodeDefinition:
-        self._reach()
+        self._require_connected()
         if not self.IsReadable():
             raise genicam.LogicalErrorException(f"Node {self._name} does not exist")
         return self._nodes.table[self._name]

@@ -1,4 +1,4 @@
-"""Frames on their way from a simulated camera to the driver."""
+"""Carries frames from a simulated camera to the driver."""
 
 import threading
 import time
@@ -19,7 +19,7 @@ _RING = 8
 
 @dataclass(frozen=True)
 class SimulatedGrabResult:
-    """Without pixels, it is pylon's answer to a timeout."""
+    """Stands in for pylon's grab result. Without pixels, it means a timeout."""
 
     pixels: Array | None = None
     ticks: int = 0
@@ -82,15 +82,15 @@ class SimulatedGrabResult:
 
 
 class ImageStream:
-    """`changed` is the whole camera's lock. Only `retrieve` takes it itself."""
+    """Queues frames, and can lose, damage or delay them. Callers hold the lock `changed`, except for `retrieve`."""
 
     def __init__(self, gige: bool) -> None:
         self.changed = threading.Condition()
         self.delay_ms = 0.0
         self.hang_s = 0.0
-        self.mishaps: deque[str] = deque()
+        self.frame_faults: deque[str] = deque()
         self._gige = gige
-        self.stale: deque[Array] = deque()
+        self.frozen_frames: deque[Array] = deque()
         self.latest: deque[Array] = deque(maxlen=_RING)
         self._queue: deque[tuple[float, SimulatedGrabResult]] = deque()
         self.restart(0)
@@ -104,15 +104,15 @@ class ImageStream:
     def send(self, pixels: Array, ticks: int, chunks: dict[str, int], ready_ms: float) -> None:
         block = self._sent % 65535 + 1 if self._gige else self._sent
         self._sent += 1
-        mishap = self.mishaps.popleft() if self.mishaps else None
-        if mishap == "lost" or len(self._in_use) >= self._buffers:
+        fault = self.frame_faults.popleft() if self.frame_faults else None
+        if fault == "lost" or len(self._in_use) >= self._buffers:
             return
-        if self.stale:
-            pixels = self.stale[0]
-            self.stale.rotate(-1)
-        if mishap == "failed":
+        if self.frozen_frames:
+            pixels = self.frozen_frames[0]
+            self.frozen_frames.rotate(-1)
+        if fault == "failed":
             pixels = self.latest[-1] if self.latest and self.latest[-1].shape == pixels.shape else np.zeros_like(pixels)
-        result = SimulatedGrabResult(pixels, ticks, chunks, block, succeeded=mishap != "failed", pool=self._in_use)
+        result = SimulatedGrabResult(pixels, ticks, chunks, block, succeeded=fault != "failed", pool=self._in_use)
         self.latest.append(pixels)
         self._in_use.add(id(result))
         self._queue.append((ready_ms + self.delay_ms, result))

@@ -1,9 +1,10 @@
-"""The belt of a demo that people operate: it brings what the station is set up for, or asks for."""
+"""Brings the parts that the interactive demo's station needs, and can make their images drift."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import cycle
+from typing import Literal
 
 from station.config.station_file import StationContext
 from station.config.yaml_file import YamlFile
@@ -11,19 +12,42 @@ from station.domain.arrays import Array
 from station.domain.errors import InputError
 from station.domain.plc_interface import StationState
 from station.domain.status import LineStatus
+from station.quality.perturbations import defocused, faded
 from station.recipe.library import RecipeLibrary
 from station.recipe.schema import Recipe
-from station.sim.demo.drift import SimulatedDrift
 from station.sim.demo.emulator_images import EmulatorImages
 from station.sim.demo.part_frames import PartFrames, rendered_parts
-from station.sim.parts.masters import part_for
-from station.sim.parts.rendered_set import RenderedSet
+from station.sim.parts.rendered_set import RenderedSet, part_for
 from station.store.recipe_archive import load_archived_recipe
+
+DriftCause = Literal["lamp", "focus"]
+
+_STEADY_PARTS = 20
+_WORN_OUT_PARTS = 400
+_MOST_FADING = 0.9
+_MOST_BLUR_PX = 4
+
+
+@dataclass
+class SimulatedDrift:
+    """Dims the lamp or blurs the lens a little more with each part, until it is `repaired`."""
+
+    cause: DriftCause
+    parts: int = 0
+    repaired: bool = False
+
+    def degrade(self, frame: Array | None) -> Array | None:
+        share = 0 if self.repaired else min(1, (self.parts - _STEADY_PARTS) / _WORN_OUT_PARTS)
+        if frame is None or share <= 0:
+            return frame
+        if self.cause == "lamp":
+            return faded(frame, 1 - _MOST_FADING * share, self.parts)
+        return defocused(frame, _MOST_BLUR_PX * share, self.parts)
 
 
 @dataclass(frozen=True)
 class PartRequest:
-    """What belongs in front of the cameras. `captured` is the recipe of a capture, if it is not the active one."""
+    """Says which part belongs in front of the cameras. `captured` is a capture's recipe, if it is another one."""
 
     recipe: str
     version: str
@@ -39,7 +63,7 @@ class PartRequest:
 
 @dataclass(frozen=True)
 class PartSupply:
-    """One recipe's parts. Only rendered ones have `samples`, to take masters from."""
+    """Supplies one recipe's parts. Only rendered parts have `samples`, from which masters are taken."""
 
     recipe: str
     parts: Iterator[PartFrames]
@@ -47,46 +71,46 @@ class PartSupply:
 
 
 class DemoBelt:
-    """`wear` spoils the pictures of the first recipe."""
+    """Puts the requested part in front of the cameras. The drift affects only the first recipe's images."""
 
-    def __init__(self, context: StationContext, first: PartSupply, wear: SimulatedDrift | None) -> None:
+    def __init__(self, context: StationContext, first: PartSupply, drift: SimulatedDrift | None) -> None:
         self._context = context
-        self._first = self._stock = first
-        self._wear = wear
+        self._first = self._supply = first
+        self._drift = drift
 
-    def bring(self, order: PartRequest) -> str:
+    def present_next(self, request: PartRequest) -> str:
         """Put the next part in view, and return what to call it."""
-        name = order.captured or order.recipe
-        recipe, stock = self._recipe(order), self._stock_of(name)
+        name = request.captured or request.recipe
+        recipe, supply = self._recipe(request), self._supply_for(name)
         masters = {master.name: master for master in recipe.masters.parts} if recipe.masters else {}
-        if order.master and stock.samples:
-            shots = part_for(masters[order.master], recipe, stock.samples).shots
-            part = PartFrames(f"master: {order.master}", {view: shot.frame for view, shot in shots.items()})
+        if request.master and supply.samples:
+            shots = part_for(masters[request.master], recipe, supply.samples).shots
+            part = PartFrames(f"master: {request.master}", {view: shot.frame for view, shot in shots.items()})
         else:
-            part = next(stock.parts)
+            part = next(supply.parts)
         frames = _by_view(recipe, part.frames)
-        if self._wear and name == self._first.recipe:
-            self._wear.parts += 1
-            frames = {view: self._wear.spoil(frame) for view, frame in frames.items()}
+        if self._drift and name == self._first.recipe:
+            self._drift.parts += 1
+            frames = {view: self._drift.degrade(frame) for view, frame in frames.items()}
         EmulatorImages(self._context.folder).present(recipe, frames)
         return part.name
 
-    def _recipe(self, order: PartRequest) -> Recipe:
+    def _recipe(self, request: PartRequest) -> Recipe:
         """The archive has what runs, whatever has been done to its file since."""
-        if order.captured:
+        if request.captured:
             with suppress(InputError):
-                return YamlFile(RecipeLibrary.of(self._context).recipe(order.captured)).read(Recipe)
-        return load_archived_recipe(self._context, order.version).recipe
+                return YamlFile(RecipeLibrary.of(self._context).recipe(request.captured)).read(Recipe)
+        return load_archived_recipe(self._context, request.version).recipe
 
-    def _stock_of(self, name: str) -> PartSupply:
+    def _supply_for(self, name: str) -> PartSupply:
         """A recipe that no renderer knows was most likely taught on what is on the belt, so that keeps coming."""
         if name == self._first.recipe:
-            self._stock = self._first
-        elif name != self._stock.recipe:
+            self._supply = self._first
+        elif name != self._supply.recipe:
             with suppress(InputError):
                 samples = RenderedSet.of(RecipeLibrary.of(self._context).recipe(name))
-                self._stock = PartSupply(name, rendered_parts(samples), samples)
-        return self._stock
+                self._supply = PartSupply(name, rendered_parts(samples), samples)
+        return self._supply
 
 
 def _by_view(recipe: Recipe, frames: Mapping[str, Array | None]) -> dict[str, Array | None]:

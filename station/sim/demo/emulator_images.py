@@ -1,7 +1,7 @@
-"""Putting one part after another in front of the demo's cameras.
+"""Shows images to pylon's emulated cameras, through files.
 
-Each view has a file, which the demo fills between parts. The station's process turns each camera to the file of the
-view that it is about to shoot, in the camera's own thread, so no timing decides which picture a shot shows.
+Each view has a file, which the demo fills between parts. The line's process links a camera to a view's file in the
+camera's own thread, just before the shot. So timing never decides which image a shot shows.
 """
 
 import os
@@ -22,7 +22,7 @@ _FOLDER = "in-view"
 
 @dataclass(frozen=True)
 class EmulatorImages:
-    """In a station's folder."""
+    """Manages the image files of the emulated cameras in a station's folder."""
 
     station: Path
 
@@ -38,14 +38,14 @@ class EmulatorImages:
                 n, encoder = len(cameras), Encoder() if view.line_scan else None
                 images = f"{_FOLDER}/camera{n}"
                 (self.station / images).mkdir(parents=True)
-                self.turn(self.station / images, view)
+                self.select_view(self.station / images, view)
                 cameras[view.camera] = CameraConfig(
                     transport="emulator", serial=f"0815-{n:04}", images=images, encoder=encoder
                 )
         return cameras
 
     def file_of(self, view: View) -> Path:
-        """Not under the view's own name, since some file systems take `Top` and `top` for one file."""
+        """The name is a hash, because some file systems take `Top` and `top` for one file."""
         return self.station / _FOLDER / f"{fingerprint(view.name)}.tiff"
 
     def present(self, recipe: Recipe, frames: Mapping[str, Array | None]) -> None:
@@ -54,20 +54,20 @@ class EmulatorImages:
             frame = frames[view.name]
             _fill(self.file_of(view), frame if frame is not None and _fits(frame, view) else None)
 
-    def turn(self, images: Path, view: View) -> None:
+    def select_view(self, images: Path, view: View) -> None:
         self.file_of(view).touch()
         link_for_emulator(images, self.file_of(view))
 
     @contextmanager
     def showing(self, images: Path, view: View, frame: Array) -> Iterator[None]:
-        """Something held in front of the part."""
+        """Shows another image for a while, as if it were held in front of the part."""
         file = images.with_suffix(".tiff")
         _fill(file, frame)
         link_for_emulator(images, file)
         try:
             yield
         finally:
-            self.turn(images, view)
+            self.select_view(images, view)
 
 
 def _fill(path: Path, frame: Array | None) -> None:

@@ -1,4 +1,4 @@
-"""The demo that people operate. Its belt and its PLC follow the station, and wait for as long as that takes."""
+"""Runs the demo that people operate from the page. Its belt and its PLC follow what the station does."""
 
 import asyncio
 import itertools
@@ -16,14 +16,12 @@ from station.operations.production import line
 from station.operations.users.accounts import add_user
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import MAX_DEADLINE_MS, MasterCheckSettings
-from station.sim.demo.belt import DemoBelt, PartRequest, PartSupply
-from station.sim.demo.drift import DriftCause, SimulatedDrift
+from station.sim.demo.belt import DemoBelt, DriftCause, PartRequest, PartSupply, SimulatedDrift
+from station.sim.demo.demo_station import create_demo_folder, running_demo_station, write_demo_station
 from station.sim.demo.options import DEFAULT_OPTIONS, DemoOptions
 from station.sim.demo.part_frames import RENDERED_PARTS, PartFrames
 from station.sim.demo.recipe_copies import copy_with_examples
-from station.sim.demo.unattended import create_demo_folder, running_demo_station, write_demo_station
-from station.sim.parts.masters import masters_for
-from station.sim.parts.rendered_set import RenderedSet
+from station.sim.parts.rendered_set import RenderedSet, masters_for
 from station.sim.plc.feeder import PlcFeeder, PlcPartResult
 from station.store.audit.users import Role
 from station.system.clock import now_ms
@@ -33,11 +31,13 @@ DEMO = Actor("demo", "command line")
 _WAIT_S = 0.1
 _DUE_SHOWN_MS = 2000
 _PASSWORD_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
-"""None that looks like another."""
+"""No letter here looks like another one."""
 
 
 @dataclass(frozen=True)
 class DemoLogin:
+    """Holds a user that the demo has created for its page."""
+
     role: Role
     name: str
     password: str
@@ -45,15 +45,15 @@ class DemoLogin:
 
 @dataclass(frozen=True)
 class DemoListener:
-    """`news` is told of each change of the line's state, fault, notice or recipe."""
+    """Receives the demo's events. `status_changed` gets each change of the line's state, fault, notice or recipe."""
 
     page_is_up: Callable[[], None]
     answer: Callable[[PlcPartResult], None]
-    news: Callable[[LineStatus], None]
+    status_changed: Callable[[LineStatus], None]
 
 
 class InteractiveDemo:
-    """`samples` are the recipe's rendered parts, if `parts` are those."""
+    """Feeds parts and masters whenever the station is ready for them. `samples` is set if `parts` are rendered."""
 
     def __init__(
         self,
@@ -62,18 +62,18 @@ class InteractiveDemo:
         parts: Iterator[PartFrames],
         samples: RenderedSet | None,
         inference: InferenceConfig,
-        member: DemoOptions = DEFAULT_OPTIONS,
+        options: DemoOptions = DEFAULT_OPTIONS,
     ) -> None:
         self.loaded_recipe = loaded_recipe
-        if member.resume:
-            self.context = member.resumed(folder, loaded_recipe.name, page=True)
+        if options.resume:
+            self.context = options.resumed(folder, loaded_recipe.name, page=True)
         else:
             create_demo_folder(folder, loaded_recipe)
             files = copy_with_examples(folder, loaded_recipe, _masters(loaded_recipe, samples))
-            self.context = write_demo_station(folder, loaded_recipe.name, files, inference, member, page=True)
-        self._stock = PartSupply(loaded_recipe.name, parts, samples)
-        self._wear: SimulatedDrift | None = None
-        self._seen: LineStatus | None = None
+            self.context = write_demo_station(folder, loaded_recipe.name, files, inference, options, page=True)
+        self._supply = PartSupply(loaded_recipe.name, parts, samples)
+        self._drift: SimulatedDrift | None = None
+        self._last_status: LineStatus | None = None
         self._in_view: PartRequest | None = None
         self._due_since_ms = 0.0
 
@@ -86,7 +86,7 @@ class InteractiveDemo:
         return logins
 
     def wear_out(self, cause: DriftCause, samples: RenderedSet) -> None:
-        """Drift is watched against the limits of a release, so this makes one."""
+        """Starts a simulated drift. It first releases the recipe, because the drift limits come from a release."""
         from station.operations.recipes.release import release_recipe
 
         with tempfile.TemporaryDirectory(dir=self.context.folder) as folder:
@@ -99,48 +99,46 @@ class InteractiveDemo:
                 images=Path(folder),
                 reason="a demonstration on rendered parts",
             )
-        self._wear = SimulatedDrift(cause)
+        self._drift = SimulatedDrift(cause)
 
-    async def run(self, count: int, pause_s: float, audience: DemoListener, *, until_stop: bool = False) -> None:
-        """`count` parts, masters apart."""
-        belt, part_ids = DemoBelt(self.context, self._stock, self._wear), itertools.count(1)
-        async with running_demo_station(self.context, MAX_DEADLINE_MS) as (controller, station):
-            audience.page_is_up()
-            while count and not (until_stop and self._seen and self._seen.state == StationState.STOPPED):
+    async def run(self, count: int, pause_s: float, listener: DemoListener, *, until_stop: bool = False) -> None:
+        """Feeds `count` parts. Master parts do not count."""
+        belt, part_ids = DemoBelt(self.context, self._supply, self._drift), itertools.count(1)
+        async with running_demo_station(self.context, MAX_DEADLINE_MS) as (feeder, station):
+            listener.page_is_up()
+            while count and not (until_stop and self._last_status and self._last_status.state == StationState.STOPPED):
                 if station.done():
                     station.result()
-                status = await self._look(controller, audience)
-                if status and self._in_view != PartRequest.of(status) and controller.has_taken_all_shots():
+                status = await self._read_status(feeder, listener)
+                if status and self._in_view != PartRequest.of(status) and feeder.has_taken_all_shots():
                     self._in_view = PartRequest.of(status)
-                    name = await controller.poll_during(asyncio.to_thread(belt.bring, self._in_view))
-                elif status and self._in_view == PartRequest.of(status) and await _takes_a_part(controller, status):
+                    name = await feeder.poll_during(asyncio.to_thread(belt.present_next, self._in_view))
+                elif status and self._in_view == PartRequest.of(status) and await _takes_a_part(feeder, status):
                     master = PartRequest.of(status).master is not None
-                    audience.answer(await controller.feed(next(part_ids), name, status.recipe.number, master=master))
+                    listener.answer(await feeder.feed(next(part_ids), name, status.recipe.number, master=master))
                     count, self._in_view = count - (not master), None
-                    await controller.poll_during(asyncio.sleep(pause_s))
+                    await feeder.poll_during(asyncio.sleep(pause_s))
                 else:
-                    await controller.poll_during(asyncio.sleep(_WAIT_S))
+                    await feeder.poll_during(asyncio.sleep(_WAIT_S))
 
-    async def _look(self, controller: PlcFeeder, audience: DemoListener) -> LineStatus | None:
-        status = await controller.poll_during(asyncio.to_thread(line.read_line_status, self.context))
+    async def _read_status(self, feeder: PlcFeeder, listener: DemoListener) -> LineStatus | None:
+        status = await feeder.poll_during(asyncio.to_thread(line.read_line_status, self.context))
         if status is None or not status.armed:
             return None
-        before, self._seen = self._seen, status
-        if before is None or _gist(before) != _gist(status):
-            audience.news(status)
-        if self._wear and before and before.state == StationState.STOPPED != status.state:
-            self._wear.mended, self._in_view = True, None
-        self._call_for_masters(controller, status, at_once=before is None)
+        before, self._last_status = self._last_status, status
+        if before is None or _state_summary(before) != _state_summary(status):
+            listener.status_changed(status)
+        if self._drift and before and before.state == StationState.STOPPED != status.state:
+            self._drift.repaired, self._in_view = True, None
+        self._call_for_masters(feeder, status, at_once=before is None)
         return status
 
-    def _call_for_masters(self, controller: PlcFeeder, status: LineStatus, *, at_once: bool) -> None:
-        """As a line with a feeder for masters would, once a person has seen them due."""
+    def _call_for_masters(self, feeder: PlcFeeder, status: LineStatus, *, at_once: bool) -> None:
+        """Starts a master check that is due, after a pause in which a person can see that it is due."""
         if not (status.state == StationState.MASTERS_DUE and status.masters and not needs_a_person(status.masters)):
             self._due_since_ms = now_ms()
-        elif (
-            at_once or now_ms() - self._due_since_ms > _DUE_SHOWN_MS
-        ) and controller.plc.outcome != CommandOutcome.BUSY:
-            controller.plc.command(PlcCommand.CHECK_MASTERS)
+        elif (at_once or now_ms() - self._due_since_ms > _DUE_SHOWN_MS) and feeder.plc.outcome != CommandOutcome.BUSY:
+            feeder.plc.command(PlcCommand.CHECK_MASTERS)
             self._due_since_ms = now_ms()
 
 
@@ -152,21 +150,21 @@ def _masters(loaded_recipe: LoadedRecipe, samples: RenderedSet | None) -> Master
 
 
 def needs_a_person(masters: MasterStatus) -> bool:
-    """A master that was judged wrongly does. One that a busy PC made late is only shown again."""
+    """Whether a master got a wrong verdict. One that was only late on a busy PC is simply fed again."""
     causes = [Reason[result.reason.upper()] for result in masters.results if not result.passed]
     return masters.due == "failed" and not (causes and min(causes) >= Reason.GRAB_FAILED)
 
 
-async def _takes_a_part(controller: PlcFeeder, status: LineStatus) -> bool:
-    """By the registers, read once more, since a person may have done something meanwhile."""
-    await controller.scan()
-    block = controller.status
+async def _takes_a_part(feeder: PlcFeeder, status: LineStatus) -> bool:
+    """Reads the registers again, because a person may have changed something in the meantime."""
+    await feeder.scan()
+    block = feeder.status
     is_current = (block.state, block.recipe) == (status.state, status.recipe.number)
     has_asked = (
-        controller.plc.armed and status.state == StationState.CHECKING_MASTERS and bool(PartRequest.of(status).master)
+        feeder.plc.armed and status.state == StationState.CHECKING_MASTERS and bool(PartRequest.of(status).master)
     )
-    return is_current and controller.has_taken_all_shots() and (controller.plc.ready or has_asked)
+    return is_current and feeder.has_taken_all_shots() and (feeder.plc.ready or has_asked)
 
 
-def _gist(status: LineStatus) -> object:
+def _state_summary(status: LineStatus) -> object:
     return status.state, status.fault, status.notice, status.recipe.version

@@ -1,4 +1,4 @@
-"""The demo's line process: the real line and the real driver, with cameras that look at the conveyor."""
+"""Runs the demo's line process: the real line and the real driver, with cameras that show the demo's files."""
 
 import asyncio
 from collections.abc import Callable
@@ -17,8 +17,7 @@ from station.domain.arrays import Array
 from station.operations.production import line
 from station.recipe.schema import View
 from station.sim.calibration_targets import Optics, target_frame
-from station.sim.cameras.camera import SimulatedCamera
-from station.sim.cameras.noise import with_noise
+from station.sim.cameras.camera import SimulatedCamera, with_noise
 from station.sim.demo.emulator_images import EmulatorImages
 from station.sim.demo.part_frames import frame_or_none
 from station.store.recipe_archive import load_archived_recipe
@@ -34,8 +33,8 @@ class _DemoCamera(BaslerCamera):
 
     def __init__(self, context: StationContext, name: str) -> None:
         config = context.camera(name)
-        self._context, self._conveyor, self._images = context, EmulatorImages(context.folder), Path(str(config.images))
-        self._turned_to: View | None = None
+        self._context, self._files, self._images = context, EmulatorImages(context.folder), Path(str(config.images))
+        self._next_view: View | None = None
         self._optics: dict[tuple[str, str], Optics] = {}
         self._target = lru_cache(1)(target_frame)
         super().__init__(
@@ -43,17 +42,17 @@ class _DemoCamera(BaslerCamera):
         )
 
     def adjust(self, view: View) -> None:
-        self._conveyor.turn(self._images, view)
-        self._turned_to = view
+        self._files.select_view(self._images, view)
+        self._next_view = view
         super().adjust(view)
 
     def shoot(self, timeout_ms: int) -> Shot:
-        view, self._turned_to = self._turned_to, None
+        view, self._next_view = self._next_view, None
         status = line.read_line_status(self._context) if view and self._context.config.web.enabled else None
         if not (view and status and status.calibrating):
             return super().shoot(timeout_ms)
         target = self._target_for(CalibrationStep(status.calibrating.step), status.recipe.version, view)
-        with self._conveyor.showing(self._images, view, target):
+        with self._files.showing(self._images, view, target):
             return super().shoot(timeout_ms)
 
     def _target_for(self, step: CalibrationStep, version: str, view: View) -> Array:
@@ -61,7 +60,7 @@ class _DemoCamera(BaslerCamera):
         written = next(each for each in loaded_recipe.recipe.views if each.name == view.name)
         # A flawless camera, as the parts are rendered for one. It stays as first found, whatever a calibration says.
         optics = self._optics.setdefault((loaded_recipe.name, view.name), Optics.of(loaded_recipe, written))
-        if (part := frame_or_none(self._conveyor.file_of(view))) is not None:
+        if (part := frame_or_none(self._files.file_of(view))) is not None:
             optics = replace(optics, size=(part.shape[1], part.shape[0]))
         return self._target(step, optics, view.exposure_us / written.exposure_us)
 
@@ -78,7 +77,7 @@ def _line_scan_camera(config: CameraConfig, images: Path) -> SimulatedCamera:
 
 
 async def run_demo_station(folder: Path, stop: asyncio.Event, on_started: Callable[[], None]) -> None:
-    """The body for a supervisor."""
+    """Runs the line under a supervisor."""
     from station.app.line_process import create_devices, run_line
 
     context = StationContext.load(folder)

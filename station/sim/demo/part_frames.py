@@ -1,4 +1,4 @@
-"""What the demo shows its cameras: rendered parts, or the user's files."""
+"""Provides the images that the demo shows its cameras: rendered parts, or the user's files."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,7 +17,7 @@ RENDERED_PARTS = 30
 
 @dataclass(frozen=True)
 class PartFrames:
-    """What to call a part, and its frame for each view. None stands for a picture that no camera could deliver."""
+    """Holds a part's name and its frame for each view. None stands for an image that no camera could deliver."""
 
     name: str
     frames: Mapping[str, Array | None]

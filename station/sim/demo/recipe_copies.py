@@ -1,4 +1,4 @@
-"""The demo's own copies of recipes, which may be edited, released and calibrated."""
+"""Makes the demo's own copies of recipes, which may be edited, released and calibrated."""
 
 from pathlib import Path
 from typing import Any
@@ -8,8 +8,7 @@ from station.recipe.appearance_files import released_appearance_path
 from station.recipe.library import SHIPPED_FOLDER, RecipeLibrary
 from station.recipe.loading import LoadedRecipe, load_recipe
 from station.recipe.schema import MasterCheckSettings
-from station.sim.parts.masters import masters_for
-from station.sim.parts.rendered_set import RenderedSet
+from station.sim.parts.rendered_set import RenderedSet, masters_for
 from station.system.atomic_write import write_atomically
 from station.vision.calibration.values import calibration_name, measured_calibration_path
 
@@ -25,7 +24,7 @@ def copy_with_examples(folder: Path, first: LoadedRecipe, masters: MasterCheckSe
 
 
 def copy_recipe(folder: Path, loaded_recipe: LoadedRecipe, masters: MasterCheckSettings | None) -> Path:
-    """With its own calibrations, so that nothing done to the copy reaches the original. Models stay where they are."""
+    """Copies a recipe and its calibrations, so that no change reaches the original. The models are not copied."""
     data = loaded_recipe.recipe.model_copy(update={"masters": masters}).model_dump(mode="json", exclude_defaults=True)
     for view, written in zip(loaded_recipe.recipe.views, data["views"], strict=True):
         # Another recipe may have an area camera of the same name.

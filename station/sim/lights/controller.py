@@ -1,4 +1,4 @@
-"""A simulated light controller on a serial port, which can be unplugged and power-cycled."""
+"""Simulates a light controller on a serial port, which can be unplugged and power-cycled."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -13,7 +13,7 @@ from station.sim.lights.serial_port import SimulatedSerialPort
 
 
 class SimulatedLight:
-    """`distort` stands between the controller and the cable, to lose or spoil replies."""
+    """Connects a simulated unit to a serial port. Tests set `distort` to lose or damage its replies."""
 
     def __init__(self, protocol: LightProtocol, path: Path | str, marker: str = "$", channels: int = 4) -> None:
         self.path = Path(path)
@@ -29,7 +29,7 @@ class SimulatedLight:
         self.port = self.port or SimulatedSerialPort(self.path, self.unit.BAUD, self._answer)
 
     def unplug(self) -> None:
-        """Only the serial cable: the lights stay as they are."""
+        """Unplugs only the serial cable, so the lights stay as they are."""
         if self.port:
             self.port.close()
         self.port = None
@@ -54,7 +54,7 @@ class SimulatedLight:
 
 @contextmanager
 def simulated_lights(config: StationConfig) -> Iterator[list[SimulatedLight]]:
-    """One for each controller in the station file, at its port."""
+    """Simulates each controller in the station file, at its port."""
     with ExitStack() as stack:
         yield [
             stack.enter_context(closing(SimulatedLight(light.protocol, light.port, light.marker, light.channels)))

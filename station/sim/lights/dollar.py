@@ -1,17 +1,19 @@
-"""A four-channel controller of the dollar protocol. It shares no code with the driver that it tests."""
+"""Simulates a controller of the dollar protocol. It shares no code with the driver that it tests."""
 
 import re
 from collections import deque
 
 
 class SimulatedDollarUnit:
+    """Answers the protocol's commands, and keeps each channel's level."""
+
     BAUD = 9600
 
     def __init__(self, marker: str = "$", channels: int = 4) -> None:
         self._channels = channels
         self.marker = marker.encode()
         self.keeps_levels = False
-        self.heard: deque[bytes] = deque(maxlen=1000)
+        self.received: deque[bytes] = deque(maxlen=1000)
         self.power_cycle()
 
     def power_cycle(self) -> None:
@@ -29,13 +31,13 @@ class SimulatedDollarUnit:
             if self._pending or byte == self.marker[0]:
                 self._pending += bytes([byte])
             if len(self._pending) == 8:
-                self.heard.append(self._pending)
-                replies += self._obey(self._pending)
+                self.received.append(self._pending)
+                replies += self._execute(self._pending)
                 self._pending = b""
         return replies
 
-    def _obey(self, frame: bytes) -> bytes:
-        if not re.fullmatch(rb"[1-4][1-4]0[0-9A-F]{2}", frame[1:6]) or frame != _sealed(frame[:6]):
+    def _execute(self, frame: bytes) -> bytes:
+        if not re.fullmatch(rb"[1-4][1-4]0[0-9A-F]{2}", frame[1:6]) or frame != _with_checksum(frame[:6]):
             return b"&"
         channel = int(frame[2:3])
         match frame[1:2]:
@@ -46,11 +48,11 @@ class SimulatedDollarUnit:
             case b"3":
                 self._levels[channel] = int(frame[3:6], 16)
             case _:
-                return _sealed(frame[:3] + b"%03X" % self._levels[channel])
+                return _with_checksum(frame[:3] + b"%03X" % self._levels[channel])
         return self.marker
 
 
-def _sealed(body: bytes) -> bytes:
+def _with_checksum(body: bytes) -> bytes:
     checksum = 0
     for byte in body:
         checksum ^= byte

@@ -1,4 +1,4 @@
-"""A four-channel Gardasoft RT. It shares no code and no table with the driver that it tests."""
+"""Simulates a Gardasoft RT controller. It shares no code and no table with the driver that it tests."""
 
 import re
 from collections import deque
@@ -27,13 +27,15 @@ class _GardasoftChannel:
 
 
 class SimulatedGardasoftUnit:
+    """Answers the RT's commands, and enforces its limits on pulses."""
+
     BAUD = 115_200
 
     def __init__(self, channels: int = 4) -> None:
         self.version = "RT460-20 (HW02) V031"
         self.echoes = True
         self.rated = True
-        self.heard: deque[bytes] = deque(maxlen=1000)
+        self.received: deque[bytes] = deque(maxlen=1000)
         self._flash = dict.fromkeys(range(1, channels + 1), _GardasoftChannel()), False
         self._commands: dict[str, tuple[Callable[..., str | None], set[int]]] = {
             "VR": (lambda: self.version, {0}),
@@ -48,7 +50,7 @@ class SimulatedGardasoftUnit:
 
     def power_cycle(self) -> None:
         self._channels, self.internal_trigger = dict(self._flash[0]), self._flash[1]
-        self._deaf_until_ms: dict[int, float] = {}
+        self._ignores_triggers_until_ms: dict[int, float] = {}
         self._pending = b""
         self.event: tuple[int, int] | None = None
 
@@ -58,21 +60,23 @@ class SimulatedGardasoftUnit:
     def trigger(self, channel: int, at_ms: float) -> bool:
         """Whether an edge at the strobe input gives a flash. One that would break the duty is silently ignored."""
         state = self._channels[channel]
-        if not state.pulsed or at_ms < self._deaf_until_ms.get(channel, 0):
+        if not state.pulsed or at_ms < self._ignores_triggers_until_ms.get(channel, 0):
             return False
-        self._deaf_until_ms[channel] = at_ms + max(state.width_ms / _limit(state.percent)[1], state.retrigger_ms)
+        self._ignores_triggers_until_ms[channel] = at_ms + max(
+            state.width_ms / _limit(state.percent)[1], state.retrigger_ms
+        )
         return True
 
     def receive(self, data: bytes) -> bytes:
         *lines, self._pending = (self._pending + data).split(b"\r")
-        self.heard.extend(lines)
+        self.received.extend(lines)
         return b"".join(self._reply(line) for line in lines)
 
     def _reply(self, line: bytes) -> bytes:
-        texts = [self._obey(command) for command in line.decode("latin-1").replace(" ", "").split(";") if command]
+        texts = [self._execute(command) for command in line.decode("latin-1").replace(" ", "").split(";") if command]
         return (line if self.echoes else b"") + "".join(f"{text}\r\n" for text in texts if text).encode() + b">"
 
-    def _obey(self, command: str) -> str | None:
+    def _execute(self, command: str) -> str | None:
         arguments = command[2:].split(",") if command[2:] else []
         try:
             if command[:2] not in self._commands:

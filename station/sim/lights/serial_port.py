@@ -1,4 +1,4 @@
-"""A device's end of a serial cable: a pseudo-terminal behind a fixed path, as udev gives a USB adapter."""
+"""Simulates a device's end of a serial cable, as a pseudo-terminal behind a fixed path."""
 
 # Pseudo-terminals are POSIX's own.
 # mypy: disable-error-code="attr-defined"
@@ -14,7 +14,7 @@ from station.domain.errors import InputError
 
 
 class SimulatedSerialPort:
-    """Plugged in from its making until `close`. `answer` gets bytes as they come and returns those to send."""
+    """Acts as a plugged-in port until `close`. `answer` gets the received bytes and returns the bytes to send."""
 
     def __init__(self, path: Path, baud: int, answer: Callable[[bytes], bytes]) -> None:
         if os.name == "nt":

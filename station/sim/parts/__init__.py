@@ -1,1 +1,1 @@
-"""Rendered parts, one renderer to a file."""
+"""Renders images of parts with and without defects. Each kind of part has one file, listed in `catalogue.py`."""

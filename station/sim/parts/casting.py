@@ -1,4 +1,4 @@
-"""Cast pump impellers seen from above on a dark belt: a turned shroud around a dark eye, with vanes and a hub."""
+"""Renders cast pump impellers from above on a dark belt: a turned shroud around a dark eye, with vanes and a hub."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ def render_casting(seed: int, defects: Sequence[str] = ()) -> RenderedView:
     for defect in defects:
         marks = np.random.default_rng([seed, 1 + DEFECTS.index(defect)])
         for _ in range(marks.choice([1, 2, 3], p=[0.65, 0.25, 0.1])):
-            _SPOILERS[defect](marks, face)
+            _PAINTERS[defect](marks, face)
 
     shape = FRAME_SIZE[::-1]
     scene = rng.uniform(19, 27) * (1 + 0.05 * grain(rng, shape, 150) + 0.07 * grain(rng, shape, 2, 5))
@@ -115,10 +115,10 @@ def _add_burr(rng: Generator, face: _CastingFace) -> None:
     np.maximum(face.damage, cover, out=face.damage)
 
 
-_SPOILERS = {"burr": _add_burr, "hole": _add_hole, "scratch": _add_scratch}
+_PAINTERS = {"burr": _add_burr, "hole": _add_hole, "scratch": _add_scratch}
 
 
-def _graded(seed: int, defect: str | None) -> Sequence[RenderedView]:
+def _render_with_defect(seed: int, defect: str | None) -> Sequence[RenderedView]:
     """A casting is named after its worst defect. Some scrap has a burr too, or a classifier would send it to rework."""
     if defect is None:
         return [render_casting(seed)]
@@ -126,4 +126,4 @@ def _graded(seed: int, defect: str | None) -> Sequence[RenderedView]:
     return [render_casting(seed, (defect, "burr") if burred else (defect,))]
 
 
-CASTING = Renderer("casting", DEFECTS, _graded)
+CASTING = Renderer("casting", DEFECTS, _render_with_defect)

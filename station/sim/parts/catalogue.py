@@ -1,4 +1,4 @@
-"""Which renderer draws the parts that each shipped model looks at."""
+"""Names the renderer for the parts that each shipped model inspects."""
 
 from station.sim.parts.casting import CASTING
 from station.sim.parts.cylinder import CYLINDER

@@ -1,4 +1,4 @@
-"""The seal groove inside a brake master cylinder, in six overlapping shots from a borescope that turns in the bore."""
+"""Renders the seal groove inside a brake master cylinder, as six overlapping shots from a turning borescope."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ _LENGTHS_MM = {"chatter_mark": (1.5, 3.0), "sand_hole": (1.2, 2.4), "scratch": (
 
 @dataclass(frozen=True)
 class CylinderDefect:
-    """`degrees` count from the first shot's left side. `offset` is 0 mid-groove, and -1 or 1 against an edge."""
+    """Places a defect. `degrees` count from the first shot's left side. `offset` is 0 mid-groove, and ±1 at an edge."""
 
     kind: str
     length_mm: float
@@ -36,16 +36,16 @@ class CylinderDefect:
     offset: float = 0
 
 
-def render_cylinder(seed: int, flaws: Sequence[CylinderDefect] = ()) -> list[RenderedView]:
+def render_cylinder(seed: int, defects: Sequence[CylinderDefect] = ()) -> list[RenderedView]:
     """The seed alone fixes the part, the light and the noise."""
     rng = np.random.default_rng(seed)
     bore = _bore(rng)
     _scuff_walls(rng, bore)
     damage = np.zeros_like(bore)
-    for number, flaw in enumerate(flaws):
-        room = _HALF_GROOVE - 8 - flaw.length_mm / MM_PER_PIXEL / 2
-        place = round(_ROWS / 2 + flaw.offset * room), round(flaw.degrees / 360 * _AROUND)
-        _mark(np.random.default_rng([seed, 1, number]), flaw, place, bore, damage)
+    for number, defect in enumerate(defects):
+        room = _HALF_GROOVE - 8 - defect.length_mm / MM_PER_PIXEL / 2
+        place = round(_ROWS / 2 + defect.offset * room), round(defect.degrees / 360 * _AROUND)
+        _mark(np.random.default_rng([seed, 1, number]), defect, place, bore, damage)
     return [_shoot(rng, bore, damage, shot * _PITCH) for shot in range(SHOTS)]
 
 
@@ -69,17 +69,17 @@ def _scuff_walls(rng: Generator, bore: Array) -> None:
     """No seal runs on the wall beside the groove, so the same marks are harmless there."""
     unrecorded = np.zeros_like(bore)
     for _ in range(rng.integers(5, 10)):
-        flaw = CylinderDefect(str(rng.choice(DEFECTS)), rng.uniform(0.8, 2.2), 0)
+        defect = CylinderDefect(str(rng.choice(DEFECTS)), rng.uniform(0.8, 2.2), 0)
         row = _ROWS // 2 + rng.choice([-1, 1]) * rng.integers(_HALF_GROOVE + 110, _ROWS // 2 - 70)
-        _mark(rng, flaw, (int(row), int(rng.integers(_AROUND))), bore, unrecorded)
+        _mark(rng, defect, (int(row), int(rng.integers(_AROUND))), bore, unrecorded)
 
 
-def _mark(rng: Generator, flaw: CylinderDefect, place: tuple[int, int], bore: Array, damage: Array) -> None:
-    length = flaw.length_mm / MM_PER_PIXEL
+def _mark(rng: Generator, defect: CylinderDefect, place: tuple[int, int], bore: Array, damage: Array) -> None:
+    length = defect.length_mm / MM_PER_PIXEL
     half = int(0.65 * length) + 12
     columns = np.arange(place[1] - half, place[1] + half) % _AROUND
     surface, covered = bore.take(columns, axis=1), damage.take(columns, axis=1)
-    stamp(surface, covered, (place[0], half), 2 * half, partial(_PAINTERS[flaw.kind], rng, length=length))
+    stamp(surface, covered, (place[0], half), 2 * half, partial(_PAINTERS[defect.kind], rng, length=length))
     bore[:, columns], damage[:, columns] = surface, covered
 
 
@@ -114,7 +114,7 @@ def _shoot(rng: Generator, bore: Array, damage: Array, left: int) -> RenderedVie
     return RenderedView(exposed(rng, seen * light * (1 - 0.3 * y**2)), marked(covered))
 
 
-def _spoiled(seed: int, defect: str | None) -> Sequence[RenderedView]:
+def _render_with_defect(seed: int, defect: str | None) -> Sequence[RenderedView]:
     """One flaw well over the recipe's limit. Its shot may show more of any size, so that a model learns small ones."""
     if defect is None:
         return render_cylinder(seed)
@@ -123,11 +123,11 @@ def _spoiled(seed: int, defect: str | None) -> Sequence[RenderedView]:
     left, first = _PITCH * rng.integers(SHOTS), _OVERLAP / 2 + rng.uniform(0, _PITCH)
     others = [x for x in (300, 512, 724) if abs(x - first) > _OVERLAP + 20 and rng.random() < 0.6]
     lengths = [rng.uniform(least, most), *np.exp(rng.uniform(np.log(0.3), np.log(most), len(others)))]
-    flaws = [
+    defects = [
         CylinderDefect(defect, length, 360 * (left + x) / _AROUND, rng.uniform(-1, 1))
         for length, x in zip(lengths, [first, *others], strict=True)
     ]
-    return render_cylinder(seed, flaws)
+    return render_cylinder(seed, defects)
 
 
-CYLINDER = Renderer("cylinder", DEFECTS, _spoiled)
+CYLINDER = Renderer("cylinder", DEFECTS, _render_with_defect)

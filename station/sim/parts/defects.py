@@ -1,7 +1,7 @@
-"""Painters for the defects of a ground steel surface.
+"""Paints defects on a ground steel surface.
 
-Each takes a square patch of clean steel (float32 grey, the part's axis along x) and gives back how the damaged
-steel looks and how much of each pixel the damage covers, from 0 to 1.
+Each painter takes a square patch of clean steel (float32 grey, with the part's axis along x). It returns how the
+damaged steel looks, and how much of each pixel the damage covers, from 0 to 1.
 """
 
 from collections.abc import Callable

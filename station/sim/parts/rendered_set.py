@@ -1,4 +1,4 @@
-"""A recipe's rendered parts: one by one for the demo, or as a labelled folder for teaching."""
+"""Renders a recipe's parts: one by one for the demo, as master parts, or as a labelled folder for training."""
 
 import csv
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from station.config.yaml_file import YamlFile
 from station.domain.errors import InputError
-from station.recipe.schema import Recipe
+from station.recipe.schema import MasterCheckSettings, MasterPart, Recipe
 from station.sim.parts.catalogue import RENDERERS
 from station.sim.parts.renderer import RenderedView, Renderer
 from station.system.image_files import write_image, write_rendered
@@ -17,11 +17,12 @@ from station.system.image_folders import PARTS_FILE, require_empty
 from station.vision.model_spec import GOOD
 
 _SEEDS_PER_SET = 1_000_000
+_INTERVAL_MINUTES = 60
 
 
 @dataclass(frozen=True)
 class RenderedPart:
-    """`shots` are keyed by view. The part is good unless one of them shows its defect."""
+    """Holds one rendered part, with its images by view. It is good unless one of them shows its defect."""
 
     name: str
     label: str
@@ -30,7 +31,7 @@ class RenderedPart:
 
 @dataclass(frozen=True)
 class RenderedSet:
-    """Sets with different seeds share no part."""
+    """Is an endless, repeatable series of rendered parts. Sets with different seeds share no part."""
 
     renderer: Renderer
     views: tuple[str, ...]
@@ -82,3 +83,27 @@ def _write_shots(folder: Path, part: RenderedPart, *, masks: bool) -> Iterator[l
         if masks and label != GOOD:
             write_image(path.with_suffix(".png"), shot.mask)
         yield [path.name, part.name, label, "rendered"]
+
+
+def masters_for(recipe: Recipe, renderer: Renderer) -> MasterCheckSettings:
+    """Defines two master parts: a good one, and one with the renderer's first defect."""
+    defect = renderer.defects[0]
+    good = {"name": f"good {renderer.noun}", "verdict": "accept"}
+    bad = {"name": f"{renderer.noun} with {defect}", "verdict": _verdict_on(recipe, defect), "class": defect}
+    return MasterCheckSettings.model_validate({"interval_minutes": _INTERVAL_MINUTES, "parts": [good, bad]})
+
+
+def part_for(master: MasterPart, recipe: Recipe, samples: RenderedSet) -> RenderedPart:
+    """Renders a master part. If no defect gives the master's verdict, it uses the first defect, and the check fails."""
+    if master.verdict == "accept":
+        return samples.part(0)
+    defects = samples.renderer.defects
+    fitting = (
+        [master.kind] if master.kind else [kind for kind in defects if _verdict_on(recipe, kind) == master.verdict]
+    )
+    return samples.part(1 + 2 * next((n for n, kind in enumerate(defects) if kind in fitting), 0))
+
+
+def _verdict_on(recipe: Recipe, defect: str) -> str:
+    rules = (rule for view in recipe.views for region in view.regions for rule in region.rules)
+    return next((rule.verdict for rule in rules if rule.kind == defect), "reject")

@@ -1,4 +1,4 @@
-"""What every renderer offers."""
+"""Defines what every renderer of parts provides."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from station.domain.arrays import Array
 
 @dataclass(frozen=True)
 class RenderedView:
-    """One view of a part, both uint8. The mask is 255 on the defect, and all zero if this shot shows none."""
+    """Holds one view of a part and its mask, both uint8. The mask is 255 on a defect and 0 elsewhere."""
 
     frame: Array
     mask: Array
@@ -16,7 +16,7 @@ class RenderedView:
 
 @dataclass(frozen=True)
 class Renderer:
-    """`render` takes a seed and a defect (None for a good part), and gives a shot for each of the recipe's views."""
+    """Renders one kind of part. `render` takes a seed and a defect, or None, and returns each of the recipe's views."""
 
     noun: str
     defects: tuple[str, ...]

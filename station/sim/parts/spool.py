@@ -1,4 +1,4 @@
-"""Injector valve spools as a Mono8 camera sees them under a strobe, good or with one class of defect."""
+"""Renders injector valve spools as a Mono8 camera sees them under a strobe, good or with one class of defect."""
 
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -41,10 +41,10 @@ def render_spool(seed: int, defect: str | None = None) -> tuple[Array, Array]:
     with one to three marks added.
     """
     rng = np.random.default_rng(seed)
-    profile = turn(rng)
+    profile = turned_profile(rng)
     outline = _outline(profile)
     steel = _grind(rng, profile)
-    damage = spoil(seed, defect, steel)
+    damage = add_defects(seed, defect, steel)
 
     frame = _ground(rng)
     mask = np.zeros_like(frame)
@@ -66,7 +66,7 @@ def _offsets(count: int) -> Array:
     return np.arange(count, dtype=np.float32) - (count - 1) / 2
 
 
-def turn(rng: Generator) -> SpoolProfile:
+def turned_profile(rng: Generator) -> SpoolProfile:
     """A cylinder within tolerance, with chamfered ends and two shallow grooves."""
     x = _offsets(_CANVAS[1])
     to_end = LENGTH / 2 * rng.uniform(0.997, 1.003) - np.abs(x)
@@ -128,7 +128,7 @@ def speckle(rng: Generator, steel: Array) -> None:
         steel[row : row + 13, column : column + 13] *= 1 + strength * bell(reach, 0, rng.uniform(0.9, 1.8))
 
 
-def spoil(seed: int, defect: str | None, steel: Array) -> Array:
+def add_defects(seed: int, defect: str | None, steel: Array) -> Array:
     """Paint one to three marks on `steel`, or none on a good part, and return how much of each pixel they cover."""
     damage = np.zeros_like(steel)
     if defect is None:

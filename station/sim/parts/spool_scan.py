@@ -1,4 +1,4 @@
-"""The valve spool turning under a line-scan camera: its surface unrolled, the axis along x and the turn along y."""
+"""Renders the valve spool turning under a line-scan camera. Its axis lies along x, and the turn along y."""
 
 import math
 
@@ -8,7 +8,16 @@ from numpy.random import Generator
 
 from station.domain.arrays import Array
 from station.sim.parts.renderer import RenderedView, Renderer
-from station.sim.parts.spool import DEFECTS, DIAMETER, LENGTH, MM_PER_PIXEL, SpoolProfile, speckle, spoil, turn
+from station.sim.parts.spool import (
+    DEFECTS,
+    DIAMETER,
+    LENGTH,
+    MM_PER_PIXEL,
+    SpoolProfile,
+    add_defects,
+    speckle,
+    turned_profile,
+)
 from station.sim.parts.texture import grain, looped, ramp
 
 SENSOR_WIDTH, LINES = 1280, 1536
@@ -24,9 +33,9 @@ _BLEND = 256
 def render_scan(seed: int, defect: str | None = None) -> list[RenderedView]:
     """As with the lying spool, a defective frame is the same seed's good frame with one to three marks added."""
     rng = np.random.default_rng(seed)
-    profile = turn(rng)
+    profile = turned_profile(rng)
     steel = _grind(rng, profile)
-    damage = spoil(seed, defect, steel)
+    damage = add_defects(seed, defect, steel)
 
     width, outline = len(profile.to_end), ramp(profile.to_end, -0.5, 0.9)
     lines = (rng.integers(LINES_PER_TURN) + np.arange(LINES)) % LINES_PER_TURN

@@ -1,4 +1,4 @@
-"""Random textures and soft steps that the simulated parts and their marks are made of."""
+"""Makes the random textures and soft steps from which the parts and their defects are rendered."""
 
 import cv2
 import numpy as np

@@ -1,4 +1,4 @@
-"""Ground faces of ferrite magnet tiles under a bar light, cropped to the tile."""
+"""Renders the ground faces of ferrite magnet tiles under a bar light, cropped to the tile."""
 
 from collections.abc import Sequence
 from functools import partial

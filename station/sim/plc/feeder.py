@@ -1,4 +1,4 @@
-"""The simulated PLC on its Modbus connection, feeding one part at a time."""
+"""Feeds parts to a station one at a time, through the simulated PLC and its Modbus connection."""
 
 import asyncio
 from collections import deque
@@ -23,7 +23,7 @@ _WINDOW_MS = 400
 
 @dataclass(frozen=True)
 class PlcPartResult:
-    """One part, as the PLC saw it. With no valid result, `reason` and `latency_ms` are None."""
+    """Holds what the PLC learned about one part. Without a valid result, `reason` and `latency_ms` are None."""
 
     part_id: int
     name: str
@@ -57,7 +57,7 @@ class _PlcWithoutBelt(SimulatedPlc):
 
 
 class PlcFeeder:
-    """Made on the running event loop. `status` is the last block read. The gate lies just past the deadline."""
+    """Triggers parts and waits for their results. Create it on the running event loop."""
 
     def __init__(self, link: TcpServerConfig, deadline_ms: int) -> None:
         self.plc = _PlcWithoutBelt(_WINDOW_MS, travel_ms=deadline_ms + _WINDOW_MS)

@@ -1,4 +1,4 @@
-"""The PLC's side of the interface, with no I/O: the logic of the function block in deploy/plc."""
+"""Simulates the PLC's side of the interface without any I/O. It has the logic of the function block in deploy/plc."""
 
 from collections import Counter, deque
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ REPORTS_SIZE = 256
 
 
 class PlcRejectCause(Enum):
-    """Why the PLC kept its gates shut for a part. The function block numbers these from 1, in this order."""
+    """Says why the PLC kept its gates shut for a part. The function block numbers these from 1, in this order."""
 
     UNARMED = "it passed the camera while the station was not armed"
     NO_RESULT = "no result came before it reached the gate"
@@ -35,7 +35,7 @@ class PlcRejectCause(Enum):
     WRONG_RECIPE = "the result came from another recipe"
     WRONG_TIME = "the exposure's time is not this part's"
     MASTER = "it was fed as a master"
-    TOO_CLOSE = "another part was so close that a gate could have freed both"
+    TOO_CLOSE = "another part was so close that a gate could have let both through"
     INTERRUPTED = "the PLC or the belt paused, so its place on the belt is not known"
     QUEUE_FULL = "more parts were on their way than the PLC can track"
 
@@ -46,7 +46,7 @@ class PlcRejectCause(Enum):
 
 @dataclass(eq=False)
 class PlcPart:
-    """`doubt` is about its place on the belt, not its result, and becomes its refusal at the gate."""
+    """Is the PLC's entry for a part on the belt. `position_refusal` becomes its refusal when it reaches the gate."""
 
     part_id: int
     recipe: int
@@ -56,7 +56,7 @@ class PlcPart:
     triggered_ms: int
     result: PlcResult | None = None
     refusal: PlcRejectCause | None = PlcRejectCause.NO_RESULT
-    doubt: PlcRejectCause | None = None
+    position_refusal: PlcRejectCause | None = None
 
     @property
     def gate(self) -> Verdict:
@@ -86,7 +86,7 @@ class _PlcTimer:
 
 
 class _RejectReports:
-    """The refusals that the station has yet to take. `value` is the register, which holds one at a time."""
+    """Queues the refusals that the station has not yet read. `value` is the register, which holds one at a time."""
 
     def __init__(self) -> None:
         self.value = 0
@@ -116,9 +116,10 @@ class _RejectReports:
 
 
 class SimulatedPlc:
-    """Call `scan` at least every W/2, `feed` as a part passes the camera, and send `block`. `run` survives a restart.
+    """Tracks parts and opens the gates. Call `scan` at least every W/2, call `feed` for each part, and send `block`.
 
-    A gate opens for W. The gates are safe with a travel time of 2 W or more, which the function block insists on.
+    W is the time window, and a gate opens for W. The gates are safe only if the travel time is at least 2 W. Pass the
+    last `run` again after a restart.
     """
 
     def __init__(self, window_ms: int, travel_ms: int, run: int = 0, *, rework_travel_ms: int = 0) -> None:
@@ -146,8 +147,8 @@ class SimulatedPlc:
         self._accept_gate = _PlcTimer(travel_ms + window_ms)
         self._rework_gate = _PlcTimer(self._rework_travel_ms + window_ms)
         # The stretch of belt behind a part, or behind a pause that may have hidden one.
-        self._wake = _PlcTimer(2 * window_ms)
-        self._wake_doubt = PlcRejectCause.TOO_CLOSE
+        self._spacing = _PlcTimer(2 * window_ms)
+        self._spacing_refusal = PlcRejectCause.TOO_CLOSE
 
     @property
     def pulse(self) -> bool:
@@ -165,7 +166,7 @@ class SimulatedPlc:
     def feed(self, now_ms: int, part_id: int, recipe: int, serial: str = "", *, master: bool = False) -> PlcPart:
         """Track a part. It was triggered unless its refusal is UNARMED."""
         if len(self._parts) == QUEUE_SIZE:
-            self._parts[0].doubt = PlcRejectCause.QUEUE_FULL
+            self._parts[0].position_refusal = PlcRejectCause.QUEUE_FULL
             self._arrive(now_ms, self._parts.popleft())
         refusal = PlcRejectCause.UNARMED
         if self._may_trigger():
@@ -178,7 +179,7 @@ class SimulatedPlc:
         return part
 
     def command(self, command: int, argument: int = 0) -> int:
-        """Its number; `outcome` follows it. An unarmed station would skip it, so then it fails unsent."""
+        """Starts a command and returns its number. While the station is not armed, it fails without being sent."""
         if self.armed:
             self._command = ((self._command[0] + 1) % 2**16, command, argument)
         self.outcome = CommandOutcome.BUSY if self.armed else CommandOutcome.FAILED
@@ -206,7 +207,7 @@ class SimulatedPlc:
         if not self._echo.tick(now_ms):
             self._arm(now_ms)
         self._move_parts(now_ms, all_gone=pause_ms > self._travel_ms)
-        for timer in (self._heartbeat, self._pulse, self._accept_gate, self._rework_gate, self._wake):
+        for timer in (self._heartbeat, self._pulse, self._accept_gate, self._rework_gate, self._spacing):
             timer.tick(now_ms)
         is_current = _since(now_ms, self._echo.started_ms) <= 3 * self._window_ms
         self.ready = self.ready and self._heartbeat.running and is_current
@@ -249,23 +250,23 @@ class SimulatedPlc:
 
     def _check_spacing(self, now_ms: int, part: PlcPart) -> None:
         """Neither a gate nor the check of the exposure's time can tell two parts apart that are this close."""
-        if self._wake.tick(now_ms):
-            part.doubt = self._wake_doubt
+        if self._spacing.tick(now_ms):
+            part.position_refusal = self._spacing_refusal
         if self._parts and _since(now_ms, self._parts[-1].triggered_ms) < 2 * self._window_ms:
-            self._parts[-1].doubt = PlcRejectCause.TOO_CLOSE
-        self._wake.start(now_ms)
-        self._wake_doubt = PlcRejectCause.TOO_CLOSE
+            self._parts[-1].position_refusal = PlcRejectCause.TOO_CLOSE
+        self._spacing.start(now_ms)
+        self._spacing_refusal = PlcRejectCause.TOO_CLOSE
 
     def _lose_track(self, now_ms: int) -> None:
         for part in self._parts:
-            part.doubt = PlcRejectCause.INTERRUPTED
+            part.position_refusal = PlcRejectCause.INTERRUPTED
         while self._reworks:
             part = self._reworks.popleft()
             part.refusal = PlcRejectCause.INTERRUPTED
             self._note_refusal(part, part.refusal)
         self._accept_gate.running = self._rework_gate.running = False
-        self._wake.start(now_ms)
-        self._wake_doubt = PlcRejectCause.INTERRUPTED
+        self._spacing.start(now_ms)
+        self._spacing_refusal = PlcRejectCause.INTERRUPTED
 
     def _move_parts(self, now_ms: int, *, all_gone: bool) -> None:
         while self._parts and (all_gone or _since(now_ms, self._parts[0].triggered_ms) >= self._travel_ms):
@@ -274,8 +275,8 @@ class SimulatedPlc:
             self._rework_gate.start(self._reworks.popleft().triggered_ms)
 
     def _arrive(self, now_ms: int, part: PlcPart) -> None:
-        if part.doubt and part.refusal in (None, PlcRejectCause.NO_RESULT):
-            part.refusal = part.doubt
+        if part.position_refusal and part.refusal in (None, PlcRejectCause.NO_RESULT):
+            part.refusal = part.position_refusal
         if part.gate == Verdict.ACCEPT:
             # Timed from the trigger, so that a late scan shortens the opening and does not shift it.
             self._accept_gate.start(part.triggered_ms)

@@ -1,4 +1,4 @@
-"""The simulated PLC's Modbus TCP connection to a station on this PC."""
+"""Connects the simulated PLC to a station on this PC, over Modbus TCP."""
 
 import asyncio
 
@@ -11,7 +11,7 @@ from station.domain.plc_interface import PlcBlock, StationBlock
 
 
 class PlcModbusClient:
-    """Made on the running event loop."""
+    """Exchanges the register blocks with a station. Create it on the running event loop."""
 
     def __init__(self, config: TcpServerConfig, timeout_s: float = 1) -> None:
         self._config = config

@@ -149,7 +149,7 @@ def test_only_an_rt_is_sent_settings(light, connect, version, reason):
     light.unit.version = version
     with fault(reason):
         connect()
-    assert list(light.unit.heard) == [b"VR"]
+    assert list(light.unit.received) == [b"VR"]
 
 
 @gardasoft
@@ -161,8 +161,8 @@ def test_a_pulse_is_sent_with_units_and_nothing_is_saved(light, connect, echoes,
     controller = connect()
     controller.set(1, lit(450.04, pulse_us=150.2))
     controller.verify()
-    assert b"RT1,150us,20us,450,0" in light.unit.heard
-    assert not any(b"AW" in line for line in light.unit.heard)
+    assert b"RT1,150us,20us,450,0" in light.unit.received
+    assert not any(b"AW" in line for line in light.unit.received)
 
 
 @gardasoft
@@ -237,10 +237,10 @@ def test_the_hash_variant(light, connect):
 @pytest.mark.parametrize("setting", [lit(101), lit(pulse_us=100), lit(delay_us=5)])
 def test_what_a_dollar_controller_cannot_do_is_never_sent(light, connect, setting):
     controller = connect()
-    light.unit.heard.clear()
+    light.unit.received.clear()
     with fault(SETTING):
         controller.set(1, setting)
-    assert not light.unit.heard
+    assert not light.unit.received
 
 
 @dollar

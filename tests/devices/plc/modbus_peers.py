@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 
 from station.config.plc_link import LinkConfig
 from station.devices.plc.registers import STATION_OFFSET, STATION_SIZE, decode_station, encode_plc
-from station.sim.demo.unattended import free_port
+from station.sim.demo.demo_station import free_port
 
 
 def config_of(link, folder, **changes):

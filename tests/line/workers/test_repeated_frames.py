@@ -7,7 +7,7 @@ from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.line.workers.repeated_frames import REMEMBERED, FrameHistory
 from station.recipe.schema import View
-from station.sim.cameras.noise import with_noise
+from station.sim.cameras.camera import with_noise
 from tests.kit import eventually, plate, view_of
 from tests.line.running import BAD, GOOD, recorded, running, write_station
 

@@ -54,10 +54,10 @@ def test_the_next_part_waits_for_the_shots_of_one_that_the_plc_gave_up(tmp_path,
     """The PLC gives part 2 up before the station has heard of it."""
     feed = PlcFeeder.feed
 
-    async def given_up(controller, part_id, name, recipe):
+    async def given_up(feeder, part_id, name, recipe):
         if part_id != 2:
-            return await feed(controller, part_id, name, recipe)
-        controller.plc.feed(round(now_ms()), part_id, recipe)
+            return await feed(feeder, part_id, name, recipe)
+        feeder.plc.feed(round(now_ms()), part_id, recipe)
         return PlcPartResult(part_id, name, Verdict.REJECT, None, None)
 
     monkeypatch.setattr(PlcFeeder, "feed", given_up)

@@ -1,0 +1,144 @@
+"""Writes and runs the station that both demos use: an ordinary station with emulated cameras."""
+
+import asyncio
+import logging
+import math
+import socket
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from pathlib import Path
+
+from station.app.supervision.child_process import ProcessMain
+from station.app.supervision.supervisor import Supervisor
+from station.config.plc_link import TcpServerConfig
+from station.config.station_file import STATION_FILE, InferenceConfig, StationContext
+from station.config.web import WebConfig
+from station.config.yaml_file import YamlFile, write_yaml
+from station.domain.errors import InputError
+from station.domain.reasons import Reason
+from station.plant.mqtt.progress import mqtt_backlog
+from station.recipe.loading import LoadedRecipe
+from station.recipe.schema import Recipe
+from station.sim.demo.emulator_images import EmulatorImages
+from station.sim.demo.line_process import run_demo_station
+from station.sim.demo.options import DemoOptions
+from station.sim.lights.controller import simulated_lights
+from station.sim.plc.feeder import POLL_S, PlcFeeder, PlcPartResult
+from station.store.records.reading import query_records
+from station.system.clock import now_ms
+from station.system.image_folders import require_empty
+
+_MQTT_TIMEOUT_MS = 20_000
+_MQTT_TIMEOUT_AFTER_CTRL_C_MS = 3000
+_LAST_PART_S = 0.5
+_FAULT_TIMEOUT_MS = 3000
+_PAGE_TRIES = 1200
+_IMAGE_STORE_MB = 200
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def create_demo_folder(folder: Path, loaded_recipe: LoadedRecipe) -> None:
+    if any(view.line_scan and view.line_scan.ends == "signal" for view in loaded_recipe.recipe.views):
+        raise InputError(f"recipe {loaded_recipe.name}: the demo has no trigger wire, which 'ends: signal' needs")
+    require_empty(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+
+
+def write_demo_station(
+    folder: Path, first: str, files: Sequence[Path], inference: InferenceConfig, options: DemoOptions, *, page: bool
+) -> StationContext:
+    """Writes a station file with the devices that all these recipes need."""
+    views = [view for file in files for view in YamlFile(file).read(Recipe).views]
+    cameras = EmulatorImages(folder).set_up(views)
+    controllers = dict.fromkeys(light.controller for view in views for light in view.lights)
+    settings = {
+        **options.settings(),
+        "recipe": first,
+        "cameras": {name: camera.model_dump(exclude_defaults=True) for name, camera in cameras.items()},
+        "lights": {
+            name: {"protocol": "gardasoft_rt", "port": str(folder.resolve() / f"light{n}.tty"), "channels": 8}
+            for n, name in enumerate(controllers)
+        },
+        # The station needs W only for wired triggers, and the smallest suits a recipe of any pace.
+        "plc": {"link": "tcp_server", "port": free_port(), "window_ms": 5},
+        "inference": inference.model_dump(),
+        "evidence": {"max_mb": _IMAGE_STORE_MB},
+        "web": {"port": free_port()} if page else {"enabled": False},
+    }
+    write_yaml(folder / STATION_FILE, settings)
+    return StationContext.load(folder)
+
+
+@asynccontextmanager
+async def running_demo_station(
+    context: StationContext, deadline_ms: int, body: ProcessMain = run_demo_station
+) -> AsyncIterator[tuple[PlcFeeder, asyncio.Task[None]]]:
+    """Runs the station, and yields its PLC and its task. The task ends early only if the station cannot start."""
+    assert isinstance(context.config.plc, TcpServerConfig)
+    async with AsyncExitStack() as stack:
+        stack.enter_context(simulated_lights(context.config))
+        supervisor = Supervisor(context.folder, logging.WARNING, body, services=True)
+        station = await stack.enter_async_context(supervisor.running())
+        if context.config.web.enabled:
+            await _wait_for_page(context.config.web, station)
+        async with _waiting_for_mqtt(context):
+            yield stack.enter_context(closing(PlcFeeder(context.config.plc, deadline_ms))), station
+
+
+async def _wait_for_page(web: WebConfig, station: asyncio.Task[None]) -> None:
+    for _ in range(_PAGE_TRIES):
+        if station.done():
+            station.result()
+        with suppress(OSError), socket.create_connection((str(web.address), web.port), timeout=1):
+            return
+        await asyncio.sleep(0.1)
+    raise InputError(f"the page did not start at {web.url}")
+
+
+def recorded_detail(context: StationContext, answer: PlcPartResult) -> str:
+    """Returns the explanation in a part's record. It waits, because a reject reaches the PLC before the disk."""
+    newest = "SELECT detail FROM (SELECT part_id, detail FROM parts ORDER BY id DESC LIMIT 10) WHERE part_id = ?"
+    for _ in range(10):
+        if rows := query_records(context.database, newest, answer.part_id):
+            return str(rows[0]["detail"])
+        time.sleep(0.005)
+    return ""
+
+
+async def wait_until_ready(feeder: PlcFeeder, station: asyncio.Task[None]) -> None:
+    healthy_ms = now_ms()
+    await feeder.scan()
+    while not (feeder.plc.ready and feeder.has_taken_all_shots()):
+        if station.done():
+            station.result()
+        if not feeder.status.fault:
+            healthy_ms = now_ms()
+        elif now_ms() - healthy_ms > _FAULT_TIMEOUT_MS:
+            raise InputError(f"the station is not ready: {Reason(feeder.status.fault).meaning}")
+        await asyncio.sleep(POLL_S)
+        await feeder.scan()
+
+
+@asynccontextmanager
+async def _waiting_for_mqtt(context: StationContext) -> AsyncIterator[None]:
+    """Waits for the last results to be published, because a demo's folder may be deleted when it ends."""
+    try:
+        yield
+    except asyncio.CancelledError:
+        await _wait_for_broker(context, _MQTT_TIMEOUT_AFTER_CTRL_C_MS)
+        raise
+    await _wait_for_broker(context, _MQTT_TIMEOUT_MS)
+
+
+async def _wait_for_broker(context: StationContext, timeout_ms: int) -> None:
+    """Waits until the broker has every result, or has taken none for a while."""
+    least, since_ms = math.inf, now_ms()
+    while context.config.mqtt and least and now_ms() - since_ms < timeout_ms:
+        await asyncio.sleep(_LAST_PART_S)
+        if (left := mqtt_backlog(context)) < least:
+            least, since_ms = left, now_ms()
