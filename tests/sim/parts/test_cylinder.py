@@ -29,7 +29,7 @@ def length_of(mask):
 
 
 @pytest.mark.parametrize("kind", DEFECTS)
-def test_measured_millimetres_lie_between_the_flaws_length_and_its_boxs_diagonal(kind):
+def test_a_measured_length_is_at_most_3_percent_short_and_at_most_8_percent_over_the_boxs_diagonal(kind):
     lengths = (0.7, 1, 1.5, 2, 2.5, 3)
     shots = render_cylinder(
         3, [CylinderDefect(kind, mm, 60 * n + MID_SHOT, n / 2.5 - 1) for n, mm in enumerate(lengths)]
@@ -40,20 +40,21 @@ def test_measured_millimetres_lie_between_the_flaws_length_and_its_boxs_diagonal
     measured = [max(found.length_mm for found in defects if found.view == f"at-{60 * n}") for n in range(6)]
     assert truth == pytest.approx(lengths, rel=0.2)
     for length, true, diagonal in zip(measured, truth, diagonals, strict=True):
-        assert 0.9 * true <= length <= max(1.15 * diagonal, diagonal + 0.15)
+        assert 0.97 * true <= length <= 1.08 * diagonal
+        assert kind != "sand_hole" or length <= 1.15 * true, "a round hole is measured by its outline, not by its box"
 
 
 @pytest.mark.parametrize("kind", DEFECTS)
-def test_flaws_under_the_limit_are_seen_and_tolerated(kind):
-    flaws = [CylinderDefect(kind, 0.5 * limit_of(kind), 60 * n + MID_SHOT) for n in range(6)]
-    result = judge_shots(RECIPE, render_cylinder(4, flaws))
+def test_defects_under_the_limit_are_seen_and_tolerated(kind):
+    defects = [CylinderDefect(kind, 0.5 * limit_of(kind), 60 * n + MID_SHOT) for n in range(6)]
+    result = judge_shots(RECIPE, render_cylinder(4, defects))
     assert result.verdict == Verdict.ACCEPT
     assert len({defect.view for defect in result.defects}) == 6
 
 
 @pytest.mark.parametrize("kind", DEFECTS)
 @pytest.mark.parametrize(("degrees", "offset"), [(MID_SHOT, -1), (120, 0), (2 * MID_OVERLAP, 1)])
-def test_a_flaw_over_the_limit_rejects_also_against_an_edge_or_across_a_shots_side(kind, degrees, offset):
+def test_a_defect_over_the_limit_rejects_also_against_an_edge_or_across_a_shots_side(kind, degrees, offset):
     shots = render_cylinder(degrees, [CylinderDefect(kind, 1.25 * limit_of(kind), degrees, offset)])
     result = judge_shots(RECIPE, shots)
     assert result.verdict == Verdict.REJECT and result.detail.startswith(kind)
@@ -75,7 +76,7 @@ def test_marks_on_the_wall_would_reject_if_they_lay_in_the_groove():
 
 
 @pytest.mark.parametrize("kind", DEFECTS)
-def test_no_flaw_just_over_the_limit_is_accepted(kind):
+def test_no_defect_just_over_the_limit_is_accepted(kind):
     shots = render_cylinder(
         7, [CylinderDefect(kind, 1.08 * limit_of(kind), 60 * n + MID_SHOT, n / 2.5 - 1) for n in range(6)]
     )

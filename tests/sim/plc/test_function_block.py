@@ -103,7 +103,7 @@ def test_a_result_must_come_before_the_gate(belt, after, end):
 
 
 @pytest.mark.parametrize("verdict", [Verdict.ACCEPT, Verdict.REWORK])
-def test_a_master_is_never_freed(belt, verdict):
+def test_a_master_is_never_accepted(belt, verdict):
     belt.answer(belt.feed(master=True), verdict=verdict)
     assert belt.settle() == [refused(PlcRejectCause.MASTER)]
     assert belt.accepting == belt.reworking == []
