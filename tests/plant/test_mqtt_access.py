@@ -12,7 +12,7 @@ from station.config.station_file import checked_station_name
 from station.domain.errors import InputError
 from station.plant.mqtt.credentials import password
 from station.plant.mqtt.service import check_mqtt
-from station.sim.demo.unattended import free_port
+from station.sim.demo.demo_station import free_port
 from tests.kit import eventually
 from tests.plant.broker import Broker, subscribed
 from tests.plant.publisher import Parts, publishing_station, serving, station_with
