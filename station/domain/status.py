@@ -1,4 +1,4 @@
-"""Who asks something of the running line, and what the line says about itself."""
+"""The status that the running line reports, and who gives it a command."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -14,6 +14,8 @@ DeviceKind = Literal["camera", "light", "link", "records"]
 
 @dataclass(frozen=True)
 class Actor:
+    """Who does something, and through which interface. The audit trail records both."""
+
     name: str
     via: Via
 
@@ -24,7 +26,7 @@ STATION_ACTOR = Actor("station", "station")
 
 @dataclass(frozen=True)
 class PartKey:
-    """The columns `session` and `number` of a part's record."""
+    """Identifies a part, by the columns `session` and `number` of its record."""
 
     session: int
     number: int
@@ -32,6 +34,8 @@ class PartKey:
 
 @dataclass(frozen=True)
 class ViewStatus:
+    """One view of the active recipe, with its exposure as calibrated."""
+
     name: str
     camera: str
     exposure_us: float = 0
@@ -41,7 +45,7 @@ class ViewStatus:
 
 @dataclass(frozen=True)
 class RecipeStatus:
-    """On simulated cameras, a recipe runs without being `released`."""
+    """The active recipe. On simulated cameras, a recipe runs without being `released`."""
 
     name: str
     number: int
@@ -53,6 +57,8 @@ class RecipeStatus:
 
 @dataclass(frozen=True)
 class DeviceHealth:
+    """A camera, a light controller, the PLC link or the records, with its present fault if it has one."""
+
     name: str
     kind: DeviceKind
     simulated: bool = False
@@ -62,7 +68,7 @@ class DeviceHealth:
 
 @dataclass(frozen=True)
 class MasterResult:
-    """`expected` and `verdict` are verdicts' names, and `reason` is a reason's."""
+    """The result of one master part. `expected` and `verdict` are names of verdicts, and `reason` names a reason."""
 
     name: str
     expected: str
@@ -74,7 +80,7 @@ class MasterResult:
 
 @dataclass(frozen=True)
 class MasterStatus:
-    """`load` is the master to feed next, while a check runs. `results` are that check's, or else the last one's."""
+    """The state of the master check. `load` is the master to feed next. `results` are those of the newest check."""
 
     names: tuple[str, ...]
     load: str | None = None
@@ -87,7 +93,7 @@ class MasterStatus:
 
 @dataclass(frozen=True)
 class CaptureStatus:
-    """It stays in the status, with `running` false, until the next capture or restart."""
+    """The progress of a capture. After its end it stays, with `running` false, until the next capture or restart."""
 
     name: str
     count: int
@@ -100,13 +106,15 @@ class CaptureStatus:
 
 @dataclass(frozen=True)
 class CalibrationStatus:
+    """The calibration step that is running."""
+
     step: int
     view: str
 
 
 @dataclass(frozen=True)
 class LineStatus:
-    """`drift` gives each measure's share of its limit. `switch_problem` says why the last switch did not happen."""
+    """The line's status. `drift` is each measure's share of its limit. `switch_problem` is why a switch failed."""
 
     state: StationState
     ready: bool

@@ -1,4 +1,4 @@
-"""One step of a calibration, from its shots to the saved version. The line runs it on a thread, while not ready."""
+"""Running one calibration step on the line, from taking its frames to saving the new version."""
 
 import asyncio
 import secrets
@@ -45,12 +45,12 @@ _ROUTINES = {
     CalibrationStep.EXPOSURE: calibrate_exposure,
     CalibrationStep.SCALE: calibrate_scale_and_lens,
 }
-_OWN_SETTINGS = {
+_STEP_OF_SETTING = {
     "grey": CalibrationStep.EXPOSURE,
     "pitch_mm": CalibrationStep.SCALE,
     "pitch_along_mm": CalibrationStep.SCALE,
 }
-_LEAST_SIDE = 64
+_MIN_SIDE = 64
 _FRAME_TIMEOUT_S = 20
 
 
@@ -97,77 +97,75 @@ def run_calibration_step(
     /,
     **settings: Any,
 ) -> dict[str, Any]:
-    """Saves a new version, or refuses and leaves the old one. `shoot` must take the given view's exposure.
+    """Saves a new version, or refuses and keeps the old one. `shoot` must use the exposure of the view that it gets.
 
-    A measurement with a warning is never saved at once. A later request confirms it, and then nothing is shot.
+    A measurement with a warning is never saved at once. A later request confirms it, and takes no frames.
     """
     chosen = loaded_recipe.view(view)
-    given, name = _settings(step, settings), calibration_name(chosen)
+    options, name = _read_options(step, settings), calibration_name(chosen)
     running = loaded_recipe.calibration_of(chosen)
     try:
         _require_unedited(context, chosen, running)
-        warned = _confirmed(context, loaded_recipe, step, chosen, actor, given)
+        confirmed = _confirmed_measurement(context, loaded_recipe, step, chosen, actor, options)
         save_unconfirmed_calibration(context, None)
-        if warned:
-            calibration, note, warnings = warned.calibration, warned.note, []
+        if confirmed:
+            calibration, note, warnings = confirmed.calibration, confirmed.note, []
         else:
-            outcome = _measure(context, step, chosen, running, given, shoot)
-            calibration, warnings = outcome.calibration, outcome.warnings
-            figures, details = (outcome.as_found, outcome.as_left), tuple(warning.detail for warning in warnings)
+            result = _measure(context, step, chosen, running, options, shoot)
+            calibration, warnings = result.calibration, result.warnings
+            figures, details = (result.as_found, result.as_left), tuple(warning.detail for warning in warnings)
             note = CalibrationNote(step.name.lower(), loaded_recipe.name, chosen.name, *figures, confirmed=details)
-        _require_usable(context, replace(loaded_recipe, calibrations={**loaded_recipe.calibrations, name: calibration}))
+        _require_lights_allow(
+            context, replace(loaded_recipe, calibrations={**loaded_recipe.calibrations, name: calibration})
+        )
         if warnings:
             waiting = UnconfirmedCalibration(
                 id=secrets.token_hex(8), time=datetime.now(UTC), who=actor.name, step=step,
-                product_version=loaded_recipe.version, settings=given, calibration=calibration, note=note,
+                product_version=loaded_recipe.version, settings=options, calibration=calibration, note=note,
             )  # fmt: skip
             save_unconfirmed_calibration(context, waiting)
             raise OperationError(warnings[0].code, *note.confirmed)
-    except OperationError as refusal:
-        why = {"step": step.name.lower(), "view": chosen.name, "refused": refusal.code, "detail": str(refusal)}
+    except OperationError as error:
+        why = {"step": step.name.lower(), "view": chosen.name, "refused": error.code, "detail": str(error)}
         write_audit_entry(context, actor, "calibration.refused", name, after=why)
         raise
     return asdict(save_calibration(context, actor, name, calibration, note, instead_of=running))
 
 
-def _confirmed(
+def _confirmed_measurement(
     context: StationContext,
     loaded_recipe: LoadedRecipe,
     step: CalibrationStep,
     view: View,
     actor: Actor,
-    given: CalibrationOptions,
+    options: CalibrationOptions,
 ) -> UnconfirmedCalibration | None:
-    """The measurement that this request confirms. None means that the target is to be measured."""
+    """Finds the measurement that this request confirms. None means that the target must be measured."""
     last = load_unconfirmed_calibration(context)
     if last and (last.step, last.note.view, last.product_version) == (step, view.name, loaded_recipe.version):
-        asked = given.model_dump(exclude={"confirm", "measurement"}, exclude_none=True)
-        is_repeated = given.confirm and last.who == actor.name and asked.items() <= last.settings.model_dump().items()
-        if given.measurement == last.id if given.measurement else is_repeated:
+        asked = options.model_dump(exclude={"confirm", "measurement"}, exclude_none=True)
+        is_repeated = options.confirm and last.who == actor.name and asked.items() <= last.settings.model_dump().items()
+        if options.measurement == last.id if options.measurement else is_repeated:
             return last
-    if given.measurement:
-        raise OperationError(
-            "calibration_outdated", "that measurement is too old, or another has followed it; measure again"
-        )
+    if options.measurement:
+        raise OperationError("calibration_outdated", "that measurement is too old or was replaced. Measure again")
     return None
 
 
 def _require_unedited(context: StationContext, view: View, running: Calibration | None) -> None:
-    """A step adds to what the line runs and replaces the file, so it would either drop an edit or bring it in."""
+    """Refuses if the calibration's file has been edited. A step would overwrite that edit, or put it to use unseen."""
     name = calibration_name(view)
-    filed = station_calibration(context, name)
-    if filed is None or (running and running.version == filed.version):
+    on_disk = station_calibration(context, name)
+    if on_disk is None or (running and running.version == on_disk.version):
         return
-    if running or filed.holds_for(context.config.cameras[view.camera]):
+    if running or on_disk.holds_for(context.config.cameras[view.camera]):
         remedy = (
-            "take it up with 'station recipe use', or undo the edit"
-            if view.calibration or filed.measured
-            else f"name it as the calibration of view {view.name}, or move it away"
+            "Load it with 'station recipe use', or undo the edit"
+            if view.calibration or on_disk.measured
+            else f"Name it as the calibration of view {view.name}, or move it away"
         )
-        raise OperationError(
-            "calibration_edited",
-            f"{measured_calibration_path(context.folder, name)} is not what the line runs; {remedy}",
-        )
+        path = measured_calibration_path(context.folder, name)
+        raise OperationError("calibration_edited", f"{path} is not what the line runs. {remedy}")
 
 
 def _measure(
@@ -175,65 +173,63 @@ def _measure(
     step: CalibrationStep,
     view: View,
     old: Calibration | None,
-    given: CalibrationOptions,
+    options: CalibrationOptions,
     shoot: Callable[[View], Array],
 ) -> CalibrationStepResult:
     camera = context.config.cameras[view.camera]
     if old and not old.holds_for(camera):
         old = None
     lighting = old.under(view) if old else LightingCalibration()
-    exposure_us = round(_exposure_for(step, view, lighting, given) * lighting.exposure_factor, 2)
+    exposure_us = round(_exposure_for(step, view, lighting, options) * lighting.exposure_factor, 2)
     try:
         first = shoot(view.model_copy(update={"exposure_us": exposure_us}))
-        start, warnings = _start(old, first, camera.serial, view)
-        outcome = _ROUTINES[step](CalibrationSetup(view, start, given, shoot, first, exposure_us))
+        start, warnings = _base_calibration(old, first, camera.serial, view)
+        result = _ROUTINES[step](CalibrationSetup(view, start, options, shoot, first, exposure_us))
     except Fault as fault:
         raise OperationError("shot_failed", f"{fault.reason.name.lower()}: {fault.detail}") from fault
-    return replace(outcome, warnings=warnings + outcome.warnings)
+    return replace(result, warnings=warnings + result.warnings)
 
 
-def _exposure_for(step: CalibrationStep, view: View, lighting: LightingCalibration, given: CalibrationOptions) -> float:
-    """A target is shot as it was the last time, since the PLC can give no settings."""
+def _exposure_for(
+    step: CalibrationStep, view: View, lighting: LightingCalibration, options: CalibrationOptions
+) -> float:
+    """By default a target gets the same exposure as the last time, because the PLC cannot give settings."""
     last = lighting.card_for(view) if step == CalibrationStep.EXPOSURE else lighting.white
-    if (
-        last
-        and last.setup == brightness_setup_hash(view)
-        and step != CalibrationStep.DARK
-        and not (given.exposure_percent or given.grey)
-    ):
+    uses_default = step != CalibrationStep.DARK and not (options.exposure_percent or options.grey)
+    if uses_default and last and last.setup == brightness_setup_hash(view):
         return last.exposure_us
-    return view.exposure_us * (given.exposure_percent or 100) / 100
+    return view.exposure_us * (options.exposure_percent or 100) / 100
 
 
-def _start(
+def _base_calibration(
     old: Calibration | None, frame: Array, serial: str, view: View
 ) -> tuple[Calibration, list[CalibrationWarning]]:
-    """What the step adds to. Nothing carries over from another frame size."""
+    """Gives the calibration that the step adds to. Nothing is kept from a calibration for another frame size."""
     height, width = frame.shape
-    if min(height, width) < _LEAST_SIDE:
-        raise OperationError("shot_failed", f"the frame is {width}x{height} px; each side needs at least {_LEAST_SIDE}")
+    if min(height, width) < _MIN_SIDE:
+        raise OperationError("shot_failed", f"the frame is {width}x{height} px. Each side needs {_MIN_SIDE} or more")
     blank = Calibration(serial=serial, width=width, height=None if view.line_scan else height, measured=True)
     if old is None:
         return blank, []
     if old.fits(frame) and (not old.measured or old.height == blank.height):
         return old.model_copy(update={"measured": True, "height": blank.height}), []
     detail = (
-        f"the frame is {width}x{height} px, not {old.width}x{old.height or 'any'}: all steps would start afresh, "
+        f"the frame is {width}x{height} px, not {old.width}x{old.height or 'any'}. All steps would start again, "
         "and recipes that use the old size would stop"
     )
     return blank, [CalibrationWarning("calibration_far", detail)]
 
 
-def _require_usable(context: StationContext, loaded_recipe: LoadedRecipe) -> None:
+def _require_lights_allow(context: StationContext, loaded_recipe: LoadedRecipe) -> None:
     if problems := list(light_problems(loaded_recipe.exposed, context.config.lights)):
         raise OperationError("calibration_exposure", *problems)
 
 
-def _settings(step: CalibrationStep, settings: dict[str, Any]) -> CalibrationOptions:
+def _read_options(step: CalibrationStep, settings: dict[str, Any]) -> CalibrationOptions:
     try:
-        given = CalibrationOptions.model_validate(settings)
+        options = CalibrationOptions.model_validate(settings)
     except ValidationError as invalid:
         raise OperationError("bad_request", *validation_problems(invalid)) from None
-    if strays := [name for name, owner in _OWN_SETTINGS.items() if getattr(given, name) and step != owner]:
-        raise OperationError("bad_request", f"{strays[0]} is no setting of the step {step.name.lower()}")
-    return given
+    if misplaced := [name for name, owner in _STEP_OF_SETTING.items() if getattr(options, name) and step != owner]:
+        raise OperationError("bad_request", f"{misplaced[0]} is not a setting of the step {step.name.lower()}")
+    return options

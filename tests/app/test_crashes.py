@@ -11,8 +11,8 @@ from station.app.supervision.child_process import ChildProcess
 from station.app.logs.setup import station_log
 
 async def raises(*_):
-    threading.Thread(target=lambda: 1 / 0, name="helper").start()
-    time.sleep(0.1)
+    (thread := threading.Thread(target=lambda: 1 / 0)).start()
+    thread.join()
     raise KeyError("a bug")
 
 async def segfaults(*_):

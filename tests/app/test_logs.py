@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from station.app.logs import background
 from station.app.logs.background import MAX_REPEATS, MAX_WAITING, BackgroundHandler
 from station.app.logs.entry import MAX_MESSAGE, LogEntry
 from station.app.logs.files import LogFiles
@@ -100,3 +101,13 @@ def test_a_disk_in_trouble_holds_nobody_up_and_its_losses_are_reported(disk):
     handler.flush()
     eventually(lambda: sum(each.left_out or 1 for each in written) == count)
     assert written[-1].message == "the log could not be written" and len(written) <= MAX_WAITING + 2
+
+
+def test_the_last_record_of_a_storm_is_written_when_its_window_ends(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(background, "WINDOW_S", 0.05)
+        handler = BackgroundHandler((written := []).append)
+        for number in range(5000):
+            handler.handle(record("%d", number))
+        eventually(lambda: sum(1 + each.left_out for each in written) == 5000)
+    assert any(each.message == "4999" for each in written)

@@ -61,7 +61,7 @@ def test_a_wrong_serial_busy_ports_a_missing_library_and_a_full_disk_are_found_i
 
     found = problems_in(tmp_path)
     expected = {
-        "inference": ["cudnn", "Install cuDNN 9;", "set inference.device to cpu"],
+        "inference": ["cudnn", "Install cuDNN 9.", "set inference.device to cpu"],
         "recipe broken": ["absent"],
         "camera main": ["40012345", "0815-0000", "0815-0015", "Correct cameras.main.serial"],
         "disk": ["no record can be written", "Free space"],

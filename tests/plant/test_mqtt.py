@@ -273,5 +273,5 @@ def test_check_logs_in_without_a_trace_and_names_a_dead_broker(broker, tmp_path)
         single("stations/end", "1", hostname="127.0.0.1", port=broker.port)
         assert eventually(lambda: received) == [("stations/end", 1)]
     broker.stop()
-    with pytest.raises(InputError, match="refused. Check that it runs"):
+    with pytest.raises(InputError, match=r"refused\. Check that it runs"):
         check_mqtt(context)

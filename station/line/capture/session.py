@@ -1,4 +1,4 @@
-"""A capture: what it is shot with, and where its parts' frames go."""
+"""One capture: the camera settings that it uses, and passing its parts' frames to the writer."""
 
 import asyncio
 from collections.abc import Mapping
@@ -23,7 +23,7 @@ _STOP_TIMEOUT_S = 30
 
 
 class CaptureSession:
-    """Reads files, so make it off the event loop. `product` has no models, and is never inspected with."""
+    """One capture. Creating it reads files, so do that on a thread. Its recipe has no models, and inspects nothing."""
 
     def __init__(self, context: StationContext, loaded_recipe: LoadedRecipe, name: str, count: int) -> None:
         self.loaded_recipe = loaded_recipe
@@ -42,36 +42,28 @@ class CaptureSession:
 
     def status(self) -> CaptureStatus:
         progress = self.writer.progress
-        return CaptureStatus(
-            progress.name,
-            progress.wanted,
-            progress.kept,
-            self.running,
-            progress.trouble,
-            progress.lost,
-            self.loaded_recipe.name,
-        )
+        counts = progress.name, progress.wanted, progress.kept
+        return CaptureStatus(*counts, self.running, progress.problem, progress.lost, self.loaded_recipe.name)
 
 
 def recipe_for_capture(
     context: StationContext, active: LoadedRecipe, recipe: str | None = None, exposure_us: float | None = None
 ) -> LoadedRecipe:
-    """Exposed as it will be in production. It has the active recipe's number, which the PLC expects in results."""
-    shot = _read(context, recipe) if recipe else active
-    views = shot.exposed.views
+    """Gives a recipe that exposes as in production. It has the active recipe's number, which the PLC expects."""
+    source = _read_without_models(context, recipe) if recipe else active
+    views = source.exposed.views
     if exposure_us:
         views = tuple(view.model_copy(update={"exposure_us": exposure_us}) for view in views)
-    return LoadedRecipe(
-        shot.name, shot.recipe.model_copy(update={"views": views, "number": active.recipe.number}), {}, {}
-    )
+    changed = source.recipe.model_copy(update={"views": views, "number": active.recipe.number})
+    return LoadedRecipe(source.name, changed, {}, {})
 
 
-def _read(context: StationContext, name: str) -> LoadedRecipe:
+def _read_without_models(context: StationContext, name: str) -> LoadedRecipe:
     file = RecipeLibrary.of(context).recipe(name)
     recipe = YamlFile(file).read(Recipe)
     calibrations: dict[str, Calibration] = {}
     for view in recipe.views:
-        with suppress(InputError):  # like its model, a new product's calibration may be yet to come
+        with suppress(InputError):  # a new product may have no calibration yet
             if found := find_calibration(view, RecipeLibrary.around(file), context.folder):
                 calibrations[calibration_name(view)] = found
     return LoadedRecipe(file.stem, recipe, {}, calibrations)

@@ -1,4 +1,4 @@
-"""The thread that writes a new product's frames to the disk."""
+"""The thread that writes a capture's frames to the disk."""
 
 import shutil
 import threading
@@ -36,18 +36,18 @@ from station.vision.calibration.values import calibration_name
 MAX_WAITING_BYTES = 256 * 2**20
 # The records may share the disk, and the line stops without room for them.
 MIN_FREE_BYTES = 2**30
-_NEW_NUMBER = 100
+_TEMPLATE_NUMBER = 100
 
 
 @dataclass(frozen=True)
 class CaptureProgress:
-    """Counts parts. `trouble` says why the last one was lost."""
+    """How many parts a capture has kept and lost. `problem` says why the last lost part was lost."""
 
     name: str
     wanted: int
     kept: int = 0
     lost: int = 0
-    trouble: str = ""
+    problem: str = ""
     is_full: bool = False
 
     @property
@@ -56,7 +56,7 @@ class CaptureProgress:
 
 
 class CaptureWriter(Worker):
-    """Keeps all of a part's frames or none. It reads the folder when it is made, so make it off the event loop."""
+    """Writes all frames of a part, or none. Creating it reads the capture's folder, so do that on a thread."""
 
     def __init__(self, context: StationContext, name: str, count: int, shot_with: Recipe | None = None) -> None:
         super().__init__("capture writer")
@@ -67,17 +67,18 @@ class CaptureWriter(Worker):
         self._waiting = self._waiting_bytes = 0
         self.progress = CaptureProgress(self._folder.name, count)
         self._last_part = max((frame.part or 0 for frame in captured_frames_in(self._folder)), default=0)
-        serials = (
-            {view.name: context.config.cameras[view.camera].serial for view in shot_with.views} if shot_with else {}
-        )
+        views = shot_with.views if shot_with else ()
+        serials = {view.name: context.config.cameras[view.camera].serial for view in views}
         try:
-            blank = shot_with and _blank(context, shot_with)
-            self._facts = _prepare(self._folder, blank, (self._last_part + 1, serials), rendered=context.is_simulated)
+            blank = shot_with and _template_recipe(context, shot_with)
+            self._info = _prepare_folder(
+                self._folder, blank, (self._last_part + 1, serials), rendered=context.is_simulated
+            )
         except OSError as error:
             raise OperationError("cannot_write", f"{self._folder}: {error.strerror}") from error
 
     def offer(self, frames: Mapping[str, Array], key: str = "") -> None:
-        """One part's frames by view, and its record's key. Never waits. Parts beyond the count are passed over."""
+        """Queues one part's frames, with its record's key. It never waits, and ignores parts beyond the count."""
         size = sum(frame.nbytes for frame in frames.values())
         with self._lock:
             if self.progress.is_full or self.progress.kept + self._waiting >= self.progress.wanted:
@@ -86,20 +87,20 @@ class CaptureWriter(Worker):
             if frames and has_room:
                 self._waiting += 1
                 self._waiting_bytes += size
-                self.submit(lambda: self._keep(frames, size, key))
+                self.submit(lambda: self._store_part(frames, size, key))
                 return
         self.miss("parts came faster than the disk took them" if frames else "the part has no frames")
 
     def miss(self, why: str) -> None:
-        """A trigger whose frames are missing or cannot be trusted."""
+        """Counts a part whose frames are missing or cannot be trusted."""
         with self._lock:
-            self.progress = replace(self.progress, lost=self.progress.lost + 1, trouble=why)
+            self.progress = replace(self.progress, lost=self.progress.lost + 1, problem=why)
 
     def finish(self) -> None:
         with suppress(OSError):
-            _write_facts(self._folder, self._facts.model_copy(update={"lost": self._facts.lost + self.progress.lost}))
+            _write_info(self._folder, self._info.model_copy(update={"lost": self._info.lost + self.progress.lost}))
 
-    def _keep(self, frames: Mapping[str, Array], size: int, key: str) -> None:
+    def _store_part(self, frames: Mapping[str, Array], size: int, key: str) -> None:
         kept = is_full = False
         try:
             if is_full := shutil.disk_usage(self._folder).free - size < MIN_FREE_BYTES:
@@ -118,8 +119,11 @@ class CaptureWriter(Worker):
             self.progress = replace(self.progress, kept=self.progress.kept + kept, is_full=is_full)
 
 
-def _blank(context: StationContext, shot_with: Recipe) -> Recipe:
-    """Without what is the old product's own. A camera's calibrated exposure will be applied again, so it comes off."""
+def _template_recipe(context: StationContext, shot_with: Recipe) -> Recipe:
+    """Gives the recipe from which the new product's will start: the views, without the old product's regions.
+
+    The exposure factor is taken out, because the calibration will apply it again.
+    """
     views, whole = [], Region(name="part", model="new")
     for shot in shot_with.views:
         view = shot.model_copy(update={"calibration": _measured_name(context, shot), "regions": (whole,)})
@@ -127,40 +131,42 @@ def _blank(context: StationContext, shot_with: Recipe) -> Recipe:
         factor = calibration.under(view).exposure_factor if calibration else 1
         views.append(view.model_copy(update={"exposure_us": float(f"{view.exposure_us / factor:.6g}")}))
     timing = shot_with.model_dump(include={"deadline_ms", "span_ms", "interval_ms"})
-    return Recipe(number=_NEW_NUMBER, views=tuple(views), **timing)
+    return Recipe(number=_TEMPLATE_NUMBER, views=tuple(views), **timing)
 
 
 def _measured_name(context: StationContext, view: View) -> str | None:
-    """What this station measured belongs to the camera, whichever recipe named it. None is the camera's own name."""
+    """Names the camera's measured calibration, whichever recipe used it. None means the camera's own name."""
     names = calibrations_measured_for(context, view)
     choices = (calibration_name(view), view.camera, *(names if len(names) == 1 else ()))
     name = next((name for name in choices if name in names), None)
     return None if name == view.camera else name
 
 
-def _prepare(folder: Path, blank: Recipe | None, cameras: tuple[int, dict[str, str]], *, rendered: bool) -> CaptureInfo:
-    """A capture that exists is added to. `cameras` has the next part's number and each view's serial number."""
+def _prepare_folder(
+    folder: Path, blank: Recipe | None, cameras: tuple[int, dict[str, str]], *, rendered: bool
+) -> CaptureInfo:
+    """Creates the capture, or continues it. `cameras` has the next part's number and each view's serial number."""
     is_capture = (folder / CAPTURE_FILE).exists()
     if not is_capture and any(captured_frames_in(folder)):
-        raise OperationError("not_a_capture", f"{folder}: holds images that no capture made; choose another name")
+        raise OperationError("not_a_capture", f"{folder}: holds images that no capture made. Choose another name")
     if shutil.disk_usage(next(place for place in (folder, *folder.parents) if place.exists())).free < MIN_FREE_BYTES:
         raise OperationError("disk_full", f"{folder}: the disk has less than {MIN_FREE_BYTES // 2**20} MiB free")
     before = read_capture_info(folder) if is_capture else CaptureInfo()
     noted = (*(entry for entry in before.cameras if entry[0] < cameras[0]), cameras)
-    facts = before.model_copy(update={"rendered": before.rendered or rendered, "blank": blank, "cameras": noted})
+    info = before.model_copy(update={"rendered": before.rendered or rendered, "blank": blank, "cameras": noted})
     for place in (UNSORTED, GOOD, BAD):
         (folder / place).mkdir(parents=True, exist_ok=True)
-    _write_facts(folder, facts)
-    return facts
+    _write_info(folder, info)
+    return info
 
 
-def _write_facts(folder: Path, facts: CaptureInfo) -> None:
-    values = facts.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+def _write_info(folder: Path, info: CaptureInfo) -> None:
+    values = info.model_dump(mode="json", exclude_unset=True, exclude_none=True)
     write_atomically(folder / CAPTURE_FILE, as_yaml(values), durable=False)
 
 
 def _write_part(folder: Path, part: int, frames: Mapping[str, Array]) -> None:
-    """Under hidden names first, so that nobody sees half a file or half a part."""
+    """Writes under hidden names first, so that nobody sees half a file or half a part."""
     folder.mkdir(exist_ok=True)
     paths = [folder / frame_name(part, view) for view in frames]
     try:

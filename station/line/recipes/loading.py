@@ -1,4 +1,4 @@
-"""The recipes of a station, made ready to run."""
+"""Finding a station's recipe files, and loading one so that the line can run it."""
 
 import re
 from collections.abc import Iterable
@@ -27,6 +27,8 @@ _PLAIN_NUMBER = re.compile(rb"^number: +([1-9][0-9]{0,8})(?: +#.*| *\r?)$", re.M
 
 @dataclass(frozen=True)
 class RunnableRecipe:
+    """A recipe with its models loaded, and with what the audit database says about its release."""
+
     pipeline: InferencePool
     release_status: ReleaseStatus
 
@@ -36,7 +38,7 @@ class RunnableRecipe:
 
 
 def read_recipe(context: StationContext, path: Path) -> LoadedRecipe:
-    """One that lacks a release or a calibration is read too: the line must hold it, so that it can get them."""
+    """Also reads a recipe that lacks a calibration, because a recipe must be active before it can be calibrated."""
     return load_recipe(path, context.folder, uncalibrated=True)
 
 
@@ -48,50 +50,42 @@ def load_pipeline(context: StationContext, loaded_recipe: LoadedRecipe) -> Infer
 def read_release_status(context: StationContext, loaded_recipe: LoadedRecipe) -> ReleaseStatus:
     release = release_of(context, loaded_recipe)
     released = release is not None and not release.suspended
-    return ReleaseStatus(released, _bar(context, loaded_recipe, release), release.limits if release else ())
+    return ReleaseStatus(released, _blocking_fault(context, loaded_recipe, release), release.limits if release else ())
 
 
-def _bar(context: StationContext, loaded_recipe: LoadedRecipe, release: Release | None) -> Fault | None:
+def _blocking_fault(context: StationContext, loaded_recipe: LoadedRecipe, release: Release | None) -> Fault | None:
     if problems := calibration_problems(loaded_recipe, context.config):
         return Fault(Reason.WRONG_CALIBRATION, "; ".join(problems))
     if all(camera.simulated for camera in context.config.cameras.values()) or (release and not release.suspended):
         return None
     if release and loaded_recipe.recipe.masters:
-        return Fault(Reason.MASTERS_DUE, "the release holds again once the masters pass under the new calibration")
+        return Fault(Reason.MASTERS_DUE, "the release is valid again once the masters pass under the new calibration")
     why = "was recalibrated, and has no masters to keep its release" if release else "is not released on these cameras"
-    return Fault(Reason.UNRELEASED, f"{loaded_recipe.name} {loaded_recipe.version} {why}; see: station recipe release")
+    return Fault(Reason.UNRELEASED, f"{loaded_recipe.name} {loaded_recipe.version} {why}. See 'station recipe release'")
 
 
 def with_current_calibration(context: StationContext, loaded_recipe: LoadedRecipe, calibration: str) -> LoadedRecipe:
-    """With that one calibration as it is on the disk now, and all else as it was archived."""
+    """Gives the recipe with the named calibration as it is on the disk now, and all else as it was archived."""
     calibrations = dict(loaded_recipe.calibrations)
     if view := next((view for view in loaded_recipe.recipe.views if calibration_name(view) == calibration), None):
         file = next((path for path in station_recipe_files(context) if path.stem == loaded_recipe.name), None)
-        if found := find_calibration(
-            view, RecipeLibrary.around(file) if file else RecipeLibrary.of(context), context.folder
-        ):
+        library = RecipeLibrary.around(file) if file else RecipeLibrary.of(context)
+        if found := find_calibration(view, library, context.folder):
             calibrations[calibration] = found
         else:
             calibrations.pop(calibration, None)
-    return replace(
-        load_archived_recipe(context, loaded_recipe.version),
-        name=loaded_recipe.name,
-        calibrations=calibrations,
-    )
+    archived = load_archived_recipe(context, loaded_recipe.version)
+    return replace(archived, name=loaded_recipe.name, calibrations=calibrations)
 
 
 def station_recipe_files(context: StationContext) -> list[Path]:
-    """Those in the station's folder, and the one that its station file names."""
-    return list(
-        dict.fromkeys(
-            path.resolve()
-            for path in [*RecipeLibrary.of(context).recipes(), RecipeLibrary.of(context).recipe(context.config.recipe)]
-        )
-    )
+    """Lists the recipes in the station's folder, and the one that its station file names."""
+    library = RecipeLibrary.of(context)
+    return list(dict.fromkeys(path.resolve() for path in [*library.recipes(), library.recipe(context.config.recipe)]))
 
 
 def recipe_files_by_number(files: Iterable[Path]) -> tuple[dict[int, list[Path]], list[str]]:
-    """The files that claim each recipe number, and the problems of those that cannot be read."""
+    """Gives the files that have each recipe number, and the problems of those that cannot be read."""
     numbered: dict[int, list[Path]] = {}
     unreadable: list[str] = []
     for path in files:
@@ -103,11 +97,11 @@ def recipe_files_by_number(files: Iterable[Path]) -> tuple[dict[int, list[Path]]
 
 
 def find_recipe_file(context: StationContext, choice: str | int) -> Path:
-    """By name or by number. The number must be its own either way, since the PLC knows recipes by nothing else."""
+    """Finds a recipe by name or by number. Its number must be unique, because the PLC knows recipes only by number."""
     files = station_recipe_files(context)
     if isinstance(choice, str):
         if (file := next((path for path in files if path.stem == choice), None)) is None:
-            raise InputError(f"the station has no recipe {choice!r}; it has {', '.join(path.stem for path in files)}")
+            raise InputError(f"the station has no recipe {choice!r}. It has {', '.join(path.stem for path in files)}")
         choice = YamlFile(file).read(Recipe).number
     matches = recipe_files_by_number(path for path in files if not _states_another_number(path, choice))[0].get(choice)
     if not matches:
@@ -118,7 +112,7 @@ def find_recipe_file(context: StationContext, choice: str | int) -> Path:
 
 
 def _states_another_number(path: Path, number: int) -> bool:
-    """Only where that is plain without parsing, which for 200 recipes would take all of a switch's second."""
+    """A quick test without parsing. Parsing 200 recipes would take the whole second that a switch may take."""
     with suppress(OSError), path.open("rb") as file:
         text = file.read(MAX_YAML_BYTES)
         stated = _PLAIN_NUMBER.search(text)
@@ -127,11 +121,11 @@ def _states_another_number(path: Path, number: int) -> bool:
 
 
 def startup_recipe_file(context: StationContext, memory: RetainedState) -> Path:
-    """The last switch stands until someone changes the station file's choice."""
+    """Gives the recipe of the last switch, unless someone has since changed `recipe` in the station file."""
     configured = RecipeLibrary.of(context).recipe(context.config.recipe)
     if memory.configured_recipe != context.config.recipe or memory.recipe in ("", configured.stem):
         return configured
     for path in station_recipe_files(context):
         if path.stem == memory.recipe:
             return path
-    raise InputError(f"the active recipe, {memory.recipe}, is gone; restore it, or name another in the station file")
+    raise InputError(f"the active recipe, {memory.recipe}, is gone. Restore it, or name another in the station file")

@@ -1,4 +1,4 @@
-"""What the line starts with: the files after a deliberate stop, and after a crash the very version that ran."""
+"""Choosing the recipe at the line's start: from the files after a normal stop, and from the archive after a crash."""
 
 import logging
 import sqlite3
@@ -34,17 +34,19 @@ _RECORDS_LOST = "the records are new, so any hold, stop or switch of recipe from
 
 @dataclass(frozen=True)
 class StartupState:
+    """What the line starts with. `records_lost` means that the station has run before, but its records are new."""
+
     loaded: RunnableRecipe
     memory: RetainedState
     records_lost: bool
 
 
 def open_checked_store(context: StationContext, open_store: Callable[[], RecordStore]) -> RecordStore:
-    """Raises a Fault for damaged records. With records that are gone, the line begins new ones and stops."""
+    """Opens the records, or raises a Fault if they are damaged. If they are missing, new ones are begun."""
     try:
         check_audit_database(context, quickly=True)
     except (DamagedFile, sqlite3.Error, OSError) as error:
-        # A lock passes. With any other trouble the line starts, so that it can be asked for the cause.
+        # A lock is worth waiting for. With any other error the line starts, so that its status can show the cause.
         if is_lock_error(error):
             raise database_fault(error, audit_database_file(context), Reason.LEDGER_DAMAGED) from error
     try:
@@ -59,7 +61,7 @@ def open_checked_store(context: StationContext, open_store: Callable[[], RecordS
 
 def load_startup_state(context: StationContext, memory: RetainedState) -> StartupState:
     was_running = bool(memory.version) and memory.configured_recipe == context.config.recipe
-    pipeline = _resumed(context, memory) if was_running else None
+    pipeline = _load_from_archive(context, memory) if was_running else None
     pipeline = pipeline or load_pipeline(context, read_recipe(context, startup_recipe_file(context, memory)))
     loaded_recipe = pipeline.loaded_recipe
     if was_running and loaded_recipe.version != memory.version and not memory.stop:
@@ -69,17 +71,17 @@ def load_startup_state(context: StationContext, memory: RetainedState) -> Startu
         log.warning("stopped: fault %d, %s", Reason.RECIPE_DIFFERS, _RECORDS_LOST)
         memory = replace(memory, stop=int(Reason.RECIPE_DIFFERS), stop_detail=_RECORDS_LOST)
     memory = replace(memory, configured_recipe=context.config.recipe)
-    return StartupState(RunnableRecipe(pipeline.open(), _standing(context, loaded_recipe)), memory, records_lost)
+    runnable = RunnableRecipe(pipeline.open(), _release_status(context, loaded_recipe))
+    return StartupState(runnable, memory, records_lost)
 
 
 def archive_startup_recipe(context: StationContext, start: StartupState) -> StartupState:
-    """No part may be judged by a version that could not be retrieved afterwards."""
+    """No part may be inspected with a recipe version that could not be retrieved afterwards."""
+    loaded_recipe = start.loaded.loaded_recipe
     try:
-        archive_recipe(context, start.loaded.loaded_recipe)
+        archive_recipe(context, loaded_recipe)
     except OSError as error:
-        raise Fault(
-            Reason.STORE_FAILED, f"recipe {start.loaded.loaded_recipe.name} cannot be archived: {error}"
-        ) from error
+        raise Fault(Reason.STORE_FAILED, f"recipe {loaded_recipe.name} cannot be archived: {error}") from error
     return start
 
 
@@ -90,8 +92,10 @@ def _may_have_run(context: StationContext) -> bool:
         return True
 
 
-def _resumed(context: StationContext, memory: RetainedState) -> InferencePool | None:
-    log.info("the line did not stop in order, so version %s is resumed, whatever the files hold", memory.version)
+def _load_from_archive(context: StationContext, memory: RetainedState) -> InferencePool | None:
+    log.info(
+        "the line did not stop normally, so it resumes version %s from the archive, not from the files", memory.version
+    )
     try:
         return load_pipeline(context, replace(load_archived_recipe(context, memory.version), name=memory.recipe))
     except InputError as error:
@@ -99,8 +103,8 @@ def _resumed(context: StationContext, memory: RetainedState) -> InferencePool | 
         return None
 
 
-def _standing(context: StationContext, loaded_recipe: LoadedRecipe) -> ReleaseStatus:
-    """Without the ledger, neither a release nor its drift limits are known."""
+def _release_status(context: StationContext, loaded_recipe: LoadedRecipe) -> ReleaseStatus:
+    """If the audit database cannot be read, the release and its drift limits are unknown, so the line is blocked."""
     try:
         return read_release_status(context, loaded_recipe)
     except InputError as error:

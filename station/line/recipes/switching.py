@@ -1,8 +1,9 @@
-"""Changing what the line runs: between parts, and all or nothing across cameras, lights and models."""
+"""Switching the line to another recipe. It happens between parts, and for all cameras, lights and models or none."""
 
 import asyncio
 import logging
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -32,7 +33,10 @@ _POLL_S = 0.002
 
 
 class RecipeSwitcher:
-    """For one change at a time. It keeps one spare pipeline: the one before, or one that loaded too late."""
+    """Changes the recipe that the line runs, one change at a time.
+
+    It keeps one spare pipeline for a quick switch: the previous one, or one that finished loading too late.
+    """
 
     def __init__(
         self, context: StationContext, pipeline: InferencePool, controller: LineController, device_set: DeviceSet
@@ -46,30 +50,27 @@ class RecipeSwitcher:
         self._device_set = device_set
 
     async def switch_to(self, choice: str | int, paused_at: float | None) -> None:
-        """The line stays ready while the models load, unless it has been paused since `paused_at` already."""
-        limit = None if paused_at is None else paused_at + SWITCH_S
-        with _too_slow("its models were still loading; they are kept, so ask again"):
-            async with asyncio.timeout_at(limit):
+        """The line stays ready while the models load, unless the PLC's command has paused it, at `paused_at`."""
+        deadline = None if paused_at is None else paused_at + SWITCH_S
+        with _refusing_on_timeout("its models were still loading. They stay loaded, so try again"):
+            async with asyncio.timeout_at(deadline):
                 loaded = await asyncio.to_thread(self._load_choice, choice)
-                await self._device_set.open_cameras(
-                    {*loaded.loaded_recipe.recipe.cameras} - {*self.pipeline.loaded_recipe.recipe.cameras}
-                )
-        await _open_lanes(loaded.pipeline, limit)
+                new_cameras = {*loaded.loaded_recipe.recipe.cameras} - {*self.pipeline.loaded_recipe.recipe.cameras}
+                await self._device_set.open_cameras(new_cameras)
+        await _open_pool(loaded.pipeline, deadline)
         with self.paused():
-            await self.try_device_settings(
-                loaded.loaded_recipe.exposed, limit or asyncio.get_running_loop().time() + SWITCH_S
-            )
+            await self.try_device_settings(loaded.loaded_recipe.exposed, deadline or time.monotonic() + SWITCH_S)
             self._spare, self.pipeline = self.pipeline, loaded.pipeline
             self._readiness.activate_recipe(loaded.loaded_recipe, loaded.release_status, "changeover")
         log.info("recipe %s is active", loaded.loaded_recipe.title)
 
     async def reload_calibration(self, name: str) -> None:
-        """There is no way back from it: a device that refuses the new exposure shows its fault."""
+        """This is not undone if a device refuses the new exposure. That device then shows its fault."""
         loaded = await asyncio.to_thread(
             lambda: self._load(with_current_calibration(self._context, self.pipeline.loaded_recipe, name))
         )
         if loaded.loaded_recipe.version != self.pipeline.loaded_recipe.version:
-            await _open_lanes(loaded.pipeline, None)
+            await _open_pool(loaded.pipeline, None)
             with self.paused():
                 await self.wait_for_parts()
                 await self.apply_device_settings(loaded.loaded_recipe.exposed)
@@ -78,9 +79,8 @@ class RecipeSwitcher:
 
     async def reload_release(self) -> None:
         loaded_recipe = self.pipeline.loaded_recipe
-        self._readiness.activate_recipe(
-            loaded_recipe, await asyncio.to_thread(read_release_status, self._context, loaded_recipe), "changeover"
-        )
+        release_status = await asyncio.to_thread(read_release_status, self._context, loaded_recipe)
+        self._readiness.activate_recipe(loaded_recipe, release_status, "changeover")
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -97,14 +97,14 @@ class RecipeSwitcher:
         while not self._controller.tracker.is_empty:
             await asyncio.sleep(_POLL_S)
 
-    async def try_device_settings(self, recipe: Recipe, limit: float | None = None) -> None:
-        """While paused. If it raises, the devices are back at the active recipe."""
-        with _too_slow("parts were still in flight"):
-            async with asyncio.timeout_at(limit):
+    async def try_device_settings(self, recipe: Recipe, deadline: float | None = None) -> None:
+        """Sets the paused line's devices up for a recipe. If that fails, they go back to the active recipe."""
+        with _refusing_on_timeout("parts were still being inspected"):
+            async with asyncio.timeout_at(deadline):
                 await self.wait_for_parts()
         try:
-            with _too_slow("a camera or light was still taking its settings"):
-                async with asyncio.timeout_at(limit):
+            with _refusing_on_timeout("a camera or light was still taking its settings"):
+                async with asyncio.timeout_at(deadline):
                     faults = await self._device_set.prepare(recipe)
             if faults:
                 raise OperationError("device_refused", *(fault.detail for fault in faults))
@@ -118,40 +118,36 @@ class RecipeSwitcher:
         self._controller.note_devices_set_up()
 
     def _load_choice(self, choice: str | int) -> RunnableRecipe:
-        with _unusable():
+        with _refusing_if_unusable():
             loaded_recipe = read_recipe(self._context, find_recipe_file(self._context, choice))
         blocking_fault = read_release_status(self._context, loaded_recipe).blocking_fault
-        # A recipe must be active to be calibrated, and a held line runs nothing.
+        # A held line may take any recipe: it inspects nothing, and a recipe must be active to be calibrated.
         if blocking_fault and blocking_fault.reason != Reason.MASTERS_DUE and not self._readiness.memory.state.held_by:
-            raise OperationError(
-                "not_released" if blocking_fault.reason == Reason.UNRELEASED else "not_calibrated",
-                blocking_fault.detail,
-            )
+            code = "not_released" if blocking_fault.reason == Reason.UNRELEASED else "not_calibrated"
+            raise OperationError(code, blocking_fault.detail)
         return self._load(loaded_recipe)
 
     def _load(self, loaded_recipe: LoadedRecipe) -> RunnableRecipe:
-        with self._loading, _unusable():
-            known = (
-                each for each in (self.pipeline, self._spare) if each and _is_same(each.loaded_recipe, loaded_recipe)
-            )
+        with self._loading, _refusing_if_unusable():
+            known = (each for each in (self.pipeline, self._spare) if each and _runs(each, loaded_recipe))
             self._spare = pipeline = next(known, None) or load_pipeline(self._context, loaded_recipe)
             archive_recipe(self._context, loaded_recipe)
         return RunnableRecipe(pipeline, read_release_status(self._context, loaded_recipe))
 
 
-async def _open_lanes(lanes: InferencePool, limit: float | None) -> None:
-    """They only add speed, so a switch that must keep its time goes on without them, and they join when they can."""
+async def _open_pool(pool: InferencePool, deadline: float | None) -> None:
+    """Opens the pool's further pipelines. They only add speed, so a switch with a deadline does not wait for all."""
     loop = asyncio.get_running_loop()
-    patience_s = None if limit is None else limit - _DEVICES_SHARE * SWITCH_S - loop.time()
-    await asyncio.wait([loop.run_in_executor(None, lanes.open)], timeout=patience_s)
+    timeout_s = None if deadline is None else deadline - _DEVICES_SHARE * SWITCH_S - loop.time()
+    await asyncio.wait([loop.run_in_executor(None, pool.open)], timeout=timeout_s)
 
 
-def _is_same(one: LoadedRecipe, other: LoadedRecipe) -> bool:
-    return (one.name, one.version) == (other.name, other.version)
+def _runs(pool: InferencePool, wanted: LoadedRecipe) -> bool:
+    return (pool.loaded_recipe.name, pool.loaded_recipe.version) == (wanted.name, wanted.version)
 
 
 @contextmanager
-def _too_slow(because: str) -> Iterator[None]:
+def _refusing_on_timeout(because: str) -> Iterator[None]:
     try:
         yield
     except TimeoutError:
@@ -159,7 +155,7 @@ def _too_slow(because: str) -> Iterator[None]:
 
 
 @contextmanager
-def _unusable() -> Iterator[None]:
+def _refusing_if_unusable() -> Iterator[None]:
     try:
         yield
     except InputError as error:

@@ -84,7 +84,7 @@ def test_a_filling_disk_ends_the_capture_and_refuses_the_next(context, monkeypat
 
     progress = take(context, "lid", 2, count=9)
 
-    assert (progress.kept, progress.lost, progress.is_done, progress.trouble) == (1, 1, True, "the disk is nearly full")
+    assert (progress.kept, progress.lost, progress.is_done, progress.problem) == (1, 1, True, "the disk is nearly full")
     with pytest.raises(OperationError, match="MiB free"):
         CaptureWriter(context, "lid", 1)
 
