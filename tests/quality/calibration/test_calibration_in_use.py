@@ -154,11 +154,11 @@ def test_another_cameras_calibration_is_replaced_whole(tmp_path):
     assert (cell.calibration.serial, cell.calibration.width, cell.calibration.mm_per_pixel) == ("4711", 400, None)
 
 
-def test_another_frame_size_starts_afresh_once_confirmed(tmp_path):
+def test_another_frame_size_starts_again_once_confirmed(tmp_path):
     cell = shaded(tmp_path)
     cell.optics = replace(AREA, size=(320, 320))
     assert cell.judge(plate(320, 320)).reason == Reason.FRAME_MISMATCH
-    with pytest.raises(OperationError, match="afresh"):
+    with pytest.raises(OperationError, match="start again"):
         cell.do(CalibrationStep.DARK)
     cell.do(CalibrationStep.DARK, confirm=True)
     assert cell.calibration.width == 320 and not cell.calibration.lighting
