@@ -304,7 +304,7 @@ def test_another_products_capture_is_left_out_and_costs_nothing(context, change)
     approved(context, others(context))
     review = reviewed(context, others(context, "other", change=change))
     assert review.left_out == {"other_product": 12} and held(context) and not review.failures
-    assert "still holds" in command(context, "release", "--images", str(context.folder / "captures" / "other")).stdout
+    assert "still valid" in command(context, "release", "--images", str(context.folder / "captures" / "other")).stdout
     assert reviewed(context, [each for each in others(context) if each.good]).grade == SUFFICIENT
 
 
