@@ -33,9 +33,9 @@ class CaptureSession:
 
     def add(self, part: Part, frames: Mapping[str, Array], stamp: str) -> None:
         if part.finished.reason == Reason.CAPTURED:
-            self.writer.offer(frames, record_key(stamp, part.number))
+            self.writer.add(frames, record_key(stamp, part.number))
         elif not self.writer.progress.is_done:
-            self.writer.miss(part.finished.reason.meaning)
+            self.writer.count_lost(part.finished.reason.meaning)
 
     async def stop_writer(self) -> None:
         await asyncio.to_thread(self.writer.stop, _STOP_TIMEOUT_S)

@@ -77,7 +77,7 @@ class CaptureWriter(Worker):
         except OSError as error:
             raise OperationError("cannot_write", f"{self._folder}: {error.strerror}") from error
 
-    def offer(self, frames: Mapping[str, Array], key: str = "") -> None:
+    def add(self, frames: Mapping[str, Array], key: str = "") -> None:
         """Queues one part's frames, with its record's key. It never waits, and ignores parts beyond the count."""
         size = sum(frame.nbytes for frame in frames.values())
         with self._lock:
@@ -89,9 +89,9 @@ class CaptureWriter(Worker):
                 self._waiting_bytes += size
                 self.submit(lambda: self._store_part(frames, size, key))
                 return
-        self.miss("parts came faster than the disk took them" if frames else "the part has no frames")
+        self.count_lost("parts came faster than the disk took them" if frames else "the part has no frames")
 
-    def miss(self, why: str) -> None:
+    def count_lost(self, why: str) -> None:
         """Counts a part whose frames are missing or cannot be trusted."""
         with self._lock:
             self.progress = replace(self.progress, lost=self.progress.lost + 1, problem=why)
@@ -104,7 +104,7 @@ class CaptureWriter(Worker):
         kept = is_full = False
         try:
             if is_full := shutil.disk_usage(self._folder).free - size < MIN_FREE_BYTES:
-                self.miss("the disk is nearly full")
+                self.count_lost("the disk is nearly full")
             else:
                 self._last_part += 1
                 if key:
@@ -112,7 +112,7 @@ class CaptureWriter(Worker):
                 _write_part(self._folder / UNSORTED, self._last_part, frames)
                 kept = True
         except OSError as error:
-            self.miss(f"{self._folder}: {error.strerror}")
+            self.count_lost(f"{self._folder}: {error.strerror}")
         with self._lock:
             self._waiting -= 1
             self._waiting_bytes -= size
@@ -172,9 +172,9 @@ def _write_part(folder: Path, part: int, frames: Mapping[str, Array]) -> None:
     try:
         with ExitStack() as files:
             for path, frame in zip(paths, frames.values(), strict=True):
-                file = files.enter_context(open_atomically(path))
+                file = files.enter_context(open_atomically(path, durable=False))
                 file.write(encode_image(frame, ".png"))
-                flush_file(file)  # here already, so that the files then appear together
+                flush_file(file)  # before any is renamed, so that the files appear together
     except OSError:
         for path in paths:
             path.unlink(missing_ok=True)

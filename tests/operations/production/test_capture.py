@@ -35,7 +35,7 @@ def take(context, name, parts, views=("top",), count=None):
     """Everything is offered before the thread starts, so no outcome depends on its speed."""
     writer = CaptureWriter(context, name, count or parts)
     for seed in range(parts):
-        writer.offer(shots(seed, views))
+        writer.add(shots(seed, views))
     writer.start()
     assert writer.stop(60)
     return writer.progress
