@@ -15,7 +15,7 @@ from station.domain.errors import Fault
 from station.domain.plc_interface import PlcBlock, StationBlock
 from station.domain.reasons import Reason
 from station.domain.status import MasterCheckOutcome, PartKey
-from station.line.commands.channel import listening
+from station.line.commands.channel import open_channel
 from station.line.commands.control import LineControl
 from station.line.commands.service import CommandService
 from station.line.recipes.startup import StartupState
@@ -199,7 +199,7 @@ class Line:
     async def _serve(self, stop: asyncio.Event, on_started: Callable[[], None]) -> None:
         readiness = self.controller.readiness
         await self._control.turn_lock.acquire()
-        with listening(self._context, self._commands.answer):
+        with open_channel(self._context, self._commands.answer):
             await self._switcher.apply_device_settings(readiness.loaded_recipe.exposed)
             # A full garbage collection would visit every object that the start has made, and would delay a part.
             gc.freeze()

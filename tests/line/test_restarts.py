@@ -16,8 +16,8 @@ from station.line.tracking.stops import parts_needed_for_stops
 from station.operations.production import line
 from station.recipe.drift_limits import DriftLimit
 from station.store.records.record_store import RecordStore
+from tests.line.commands.test_calibration import MASTERS
 from tests.line.running import BAD, OPERATOR, running, write_station
-from tests.line.test_recalibrating import MASTERS
 from tests.line.tracking import bench as benches
 from tests.line.tracking.bench import armed_bench
 from tests.store.backup.test_backup import spare_of

@@ -173,7 +173,7 @@ def _read_message(link: socket.socket) -> bytes:
 
 
 @contextmanager
-def listening(context: StationContext, respond: _Responder) -> Iterator[None]:
+def open_channel(context: StationContext, respond: _Responder) -> Iterator[None]:
     """Serves the channel, with a new key. It calls `respond` on the client's thread. If it cannot, the line goes on."""
     with ExitStack() as stack:
         try:

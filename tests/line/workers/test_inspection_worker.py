@@ -24,8 +24,8 @@ from station.system.clock import now_ms
 from station.system.stopwatch import Stopwatch
 from station.vision.runtimes.onnx_runner import OnnxRunner
 from tests.kit import eventually, plate, region_of, view_of, write_recipe
+from tests.line.commands.test_commands import gate
 from tests.line.running import BAD, GOOD, PATIENT, recorded, running, write_station
-from tests.line.test_operations import gate
 
 TWO = InferenceConfig(threads=2)
 SCENES = [GOOD, BAD, plate(256, 192, (9, 9, 12, 12, 255)), plate(256, 192, (70, 9, 8, 8, 20)), np.zeros_like(GOOD)]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from station.domain.errors import OperationError
 from station.line.commands import channel
 from station.line.commands.calibration import Calibrate, TakeLiveFrame
-from station.line.commands.channel import MAX_CLIENTS, MAX_REQUEST_BYTES, address_file, listening, send_request
+from station.line.commands.channel import MAX_CLIENTS, MAX_REQUEST_BYTES, address_file, open_channel, send_request
 from station.operations.production import line
 from tests.kit import eventually, json_lines, station
 from tests.line.running import GOOD, OPERATOR, running, write_station
@@ -27,7 +27,7 @@ def context(tmp_path):
 @pytest.fixture
 def asked(context):
     asked = []
-    with listening(context, lambda *question: asked.append(question) or GOOD[::2, ::2]):
+    with open_channel(context, lambda *question: asked.append(question) or GOOD[::2, ::2]):
         yield asked
 
 
@@ -86,7 +86,7 @@ def test_a_line_that_cannot_write_its_key_runs_on(context):
 def test_the_key_is_written_as_soon_as_that_is_possible(context, monkeypatch):
     monkeypatch.setattr(channel, "_RETRY_S", 0.01)
     address_file(context).mkdir(parents=True)
-    with listening(context, lambda *_: GOOD):
+    with open_channel(context, lambda *_: GOOD):
         address_file(context).rmdir()
         eventually(lambda: address_file(context).is_file() and address_file(context).read_text())
         assert np.array_equal(send_request(context, OPERATOR, REQUEST, 10), GOOD)

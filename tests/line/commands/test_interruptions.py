@@ -15,8 +15,8 @@ from station.operations.production.containment import find_containment, parts_in
 from station.store.audit import master_checks
 from station.store.audit.audit_database import audit_entries
 from tests.kit import eventually, write_recipe
+from tests.line.commands.test_commands import ACCEPTED, MASTERS, gate
 from tests.line.running import BAD, GOOD, OPERATOR, PATIENT, Rig, audited, running, write_station
-from tests.line.test_operations import ACCEPTED, MASTERS, gate
 
 
 def feed_masters(rig, *scenes):
