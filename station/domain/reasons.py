@@ -1,13 +1,13 @@
 """Every reason for a verdict and every fault, with its PLC code and its remedy.
 
-PLC programs and stored records hold these codes and names: add to them, never change them.
+PLC programs and stored records hold these codes and names. New ones may be added, but none may change.
 """
 
 from enum import IntEnum
 
 
 class Reason(IntEnum):
-    """Codes under 100 describe the part. From 100 on, the station could not vouch for it."""
+    """The reason for a verdict. Codes under 100 describe the part. Codes from 100 on are faults of the station."""
 
     meaning: str
     remedy: str
@@ -26,69 +26,193 @@ class Reason(IntEnum):
         return self.name.lower()
 
     OK = 0, "Nothing is wrong", ""
-    DEFECT = 1, "A defect broke one of the recipe's rules", "The record names the rule and the defect"
-    DOUBT = 2, "A score lies in the band of doubt", "Have a person look at the part"
-    NO_RULE = 3, "No rule covers a defect's class in that place", "Add a rule if it may be reworked or tolerated there"
-    TOO_MANY_DEFECTS = 4, "A region has over 100 defects, or a vast tangle", "Look for dust on the part or the lens"
-    REWORK_LIMIT = 5, "This part ID went to rework too often", "Scrap the part"
-    ANOMALY = 6, "The anomaly model saw something unlike a good part", "Have a person look; label it if it is a defect"
-    MASTER = 7, "The part was fed as a master, and is never freed", "Put the master back in its box"
-    CAPTURED = 8, "The part's pictures were stored, not judged", "Feed it again once its recipe runs"
+    DEFECT = 1, "A defect broke one of the recipe's rules", "Look at the record. It names the rule and the defect"
+    DOUBT = 2, "A score is too close to the limit for a clear verdict", "Have a person look at the part"
+    NO_RULE = (
+        3,
+        "The recipe has no rule for this class of defect in this place",
+        "Add a rule if such a defect may be reworked or tolerated there",
+    )
+    TOO_MANY_DEFECTS = (
+        4,
+        "A region has over 100 defects, or one that is too large to measure",
+        "Look for dust on the part or the lens",
+    )
+    REWORK_LIMIT = 5, "The part with this ID has been sent to rework too often", "Scrap the part"
+    ANOMALY = (
+        6,
+        "The anomaly model found something that good parts do not have",
+        "Have a person look at the part. If it has a defect, label that defect",
+    )
+    MASTER = 7, "The part was fed as a master part, so it is always rejected", "Put the master part back in its box"
+    CAPTURED = (
+        8,
+        "The part's images were stored for teaching, and it was not inspected",
+        "Feed the part again when its recipe is running",
+    )
     APPEARANCE = (
         9,
         "The part does not look like the good parts",
-        "Look at the marked place; mark the part if it is good",
+        "Look at the place that is shown. If the part is good, mark its verdict as wrong",
     )
-    OUT_OF_TOLERANCE = 10, "A measurement is outside its tolerance", "The record names the measurement and its limit"
+    OUT_OF_TOLERANCE = (
+        10,
+        "A measurement is outside its tolerance",
+        "Look at the record. It names the measurement and its limit",
+    )
 
     DARK = 100, "The picture is too dark", "Check the light, its cable and the lens cap"
-    SATURATED = 101, "The picture is washed out", "Lower the exposure or the light; shield it from daylight"
-    BLURRED = 102, "The picture is not sharp", "Clean and focus the lens; shorten the exposure"
-    EMPTY = 103, "The picture shows nothing, or only noise", "Check that the part is in view at the trigger"
-    TORN = 104, "Rows of the picture are blank", "Check the camera's cable"
-    NO_PART = 105, "No part or groove of the right size is in view", "Check the feed and the recipe's size limits"
-    PART_CUT_OFF = 106, "The part touches the frame's edge", "Adjust the trigger's position or the camera's"
-    EXTRA_PART = 107, "More than one part is in view", "Space the parts out; clear debris"
-    FRAME_MISMATCH = 108, "The frame's size does not fit the recipe", "Check the camera's size and the recipe's regions"
+    SATURATED = (
+        101,
+        "The picture is overexposed",
+        "Shorten the exposure or dim the light. Shield the part from daylight",
+    )
+    BLURRED = 102, "The picture is not sharp", "Clean and focus the lens. If the part moves, shorten the exposure"
+    EMPTY = 103, "The picture shows nothing, or only noise", "Check that the part is in view when the trigger comes"
+    TORN = 104, "Some rows or areas of the picture are blank", "Check the camera's cable"
+    NO_PART = (
+        105,
+        "No part or groove of the right size is in view",
+        "Check how the parts are fed, and check the size limits in the recipe",
+    )
+    PART_CUT_OFF = (
+        106,
+        "The part touches the edge of the frame",
+        "Move the trigger sensor or the camera, so that the whole part is in view",
+    )
+    EXTRA_PART = 107, "More than one part is in view", "Leave more space between the parts, and remove any debris"
+    FRAME_MISMATCH = (
+        108,
+        "The size of the frame does not fit the recipe",
+        "Check the camera's image size and the regions in the recipe",
+    )
     UNREADABLE = 109, "The image file cannot be read", "Replace the file"
 
-    GRAB_FAILED = 120, "The camera delivered an incomplete frame", "Check the cable, packet size and bandwidth"
-    FRAME_MISSING = 121, "No frame came for the trigger", "Check the trigger's wire; slow the line"
-    CAMERA_LOST = 122, "A camera is unplugged, in use or not answering", "Check its cable and power"
-    CAMERA_SETTING = 123, "A camera refuses a setting", "Correct that value in the recipe or the station file"
-    SHOT_TOO_LATE = 124, "A shot fell outside the recipe's time span", "Slow the line, or raise span_ms if parts wait"
-    LINES_LOST = 125, "Lines of a line scan are missing", "Slow the belt or shorten the exposure"
-    BELT_STOPPED = 126, "Lines stopped in the middle of a part", "Check the belt and the encoder"
-    PART_TOO_LONG = 127, "The part-present signal outlasted the line limit", "Check the sensor; space the parts out"
-    CAMERA_FROZEN = 128, "The camera repeated an earlier frame", "Switch the camera off and on; check its cable"
-    PART_NOT_MOVED = 129, "The part did not turn or move as the recipe needs", "Check the drive and the gripper"
+    GRAB_FAILED = (
+        120,
+        "The camera delivered an incomplete frame",
+        "Check the camera's cable, the packet size and the bandwidth",
+    )
+    FRAME_MISSING = (
+        121,
+        "The camera delivered no frame for the trigger",
+        "Check the trigger wire. If the parts come very fast, slow the line down",
+    )
+    CAMERA_LOST = (
+        122,
+        "A camera is unplugged, is used by another program, or does not answer",
+        "Check its cable and power",
+    )
+    CAMERA_SETTING = (
+        123,
+        "A camera does not accept one of its settings",
+        "Correct that value in the recipe or in the station file",
+    )
+    SHOT_TOO_LATE = (
+        124,
+        "A frame was taken too long after the trigger",
+        "Slow the line down. If the parts stand still at the camera, raise span_ms",
+    )
+    LINES_LOST = 125, "Some rows of a line scan are missing", "Slow the belt down, or shorten the exposure"
+    BELT_STOPPED = 126, "The line scan stopped in the middle of a part", "Check the belt and the encoder"
+    PART_TOO_LONG = (
+        127,
+        "The part-present signal lasted longer than a line scan may",
+        "Check the sensor, and leave more space between the parts",
+    )
+    CAMERA_FROZEN = (
+        128,
+        "The camera repeated an earlier frame",
+        "Switch the camera off and on again, and check its cable",
+    )
+    PART_NOT_MOVED = 129, "The part did not turn or move between its views", "Check the drive and the gripper"
     LIGHT_LOST = 130, "A light controller does not answer", "Check its cable and power"
-    LIGHT_SETTING = 131, "A light controller refused or changed a setting", "Check the recipe and the light's rating"
+    LIGHT_SETTING = (
+        131,
+        "A light controller did not accept a setting, or did not keep it",
+        "Check that the recipe's settings are within the light's rating",
+    )
 
-    MODEL_FAILED = 140, "The model failed or gave a value that is not a number", "Run station check"
-    INTERNAL_ERROR = 141, "The station met an error of its own", "Report the traceback in the log"
-    HUNG = 142, "Grabbing or inspection is stuck", "None: the line restarts itself. Report it if it recurs"
-    CLOCK_STEP = 143, "The PC's time of day jumped, or the PC was suspended", "None: it clears after 1 s"
-    DEADLINE = 150, "The verdict was not ready in time", "Slow the line, or raise deadline_ms if the PLC can wait"
-    OVERLOAD = 151, "Parts arrive faster than they are inspected", "Slow the line"
-    NOT_READY = 152, "The trigger came while the station was not ready", "Trigger only while ready is 1"
-    RUN_ENDED = 153, "The run ended with the part in flight", "Feed the part again"
-    COUNT_IN_DOUBT = 154, "Camera and PLC disagree on the trigger count", "Check the trigger's wire and debounce"
+    MODEL_FAILED = 140, "The model failed or gave a value that is not a number", "Run the command station check"
+    INTERNAL_ERROR = (
+        141,
+        "An error occurred in the station's own software",
+        "Report the error, with the traceback from the log",
+    )
+    HUNG = (
+        142,
+        "A camera, a light controller or the inspection is stuck",
+        "The line restarts by itself. Report the fault if it happens again",
+    )
+    CLOCK_STEP = (
+        143,
+        "The PC's time of day jumped, or the PC was suspended",
+        "Do nothing. The fault clears by itself after 1 s",
+    )
+    DEADLINE = (
+        150,
+        "The verdict was not ready in time",
+        "Slow the line down. If the PLC can wait longer, raise deadline_ms",
+    )
+    OVERLOAD = 151, "Parts arrive faster than the station can inspect them", "Slow the line down"
+    NOT_READY = (
+        152,
+        "A trigger or a command came while the station was not ready",
+        "Trigger only while ready is 1. Send commands only while the station is armed",
+    )
+    RUN_ENDED = 153, "The run ended before the part had a verdict", "Feed the part again"
+    COUNT_IN_DOUBT = (
+        154,
+        "The camera and the PLC have counted different numbers of triggers",
+        "Check the trigger wire and the debounce time",
+    )
     LINK_LOST = 155, "The link to the PLC is down", "Check the cable and the PLC's address"
-    PLC_REFUSED = 156, "The PLC refused the verdict, and rejected the part", "Look up the refusal code in the record"
-    STORE_FAILED = 160, "Records cannot be written", "Free space on the data disk, or replace it"
-    STORE_STALLED = 161, "The data disk does not answer", "Check the disk and what else is using it"
+    PLC_REFUSED = (
+        156,
+        "The PLC did not use the verdict, and rejected the part",
+        "Look up the refusal code that the record shows",
+    )
+    STORE_FAILED = (
+        160,
+        "The records cannot be written",
+        "Free some space on the data disk. If the disk is broken, replace it",
+    )
+    STORE_STALLED = (
+        161,
+        "The data disk does not answer",
+        "Check the disk, and check whether another program is keeping it busy",
+    )
     RECORDS_DAMAGED = 162, "The records file is damaged", "Stop the station and run station repair"
-    LEDGER_DAMAGED = 163, "The ledger is damaged or missing", "Stop the station and run station repair"
+    LEDGER_DAMAGED = 163, "The audit database is damaged or missing", "Stop the station and run station repair"
     STORE_LOCKED = 164, "Another program has locked a database", "Close the program that has the file open for writing"
-    DISK_FULL = 165, "The data disk has no room for more records", "Free space on the data disk, or set a size limit"
-    REJECTS_IN_A_ROW = 170, "Too many rejects in a row", "Find the cause, then send the reset command"
-    REJECT_RATE = 171, "Too many rejects among the last parts", "Find the cause, then send the reset command"
-    DRIFT = 172, "Brightness, sharpness or position reached its limit", "Check light, lens and fixture, then reset"
-    CAPTURE_ENDED = 173, "The capture has ended", "Clear the captured parts from the line, then reset"
-    RECIPE_DIFFERS = 174, "The recipe that ran, or the records, were lost", "Check the recipe and the line, then reset"
-    HELD = 180, "Maintenance holds the line, or is calibrating it", "Resume the line when the work is done"
-    UNRELEASED = 181, "The recipe is not released on this station's images", "Have an engineer release it"
-    WRONG_CALIBRATION = 182, "The calibration is missing, or another camera's", "Calibrate this camera"
-    MASTERS_DUE = 183, "The master parts are due to be checked", "Run the master check"
-    MASTERS_FAILED = 184, "A master part did not get its verdict", "Hold recent parts, find the cause, check again"
+    DISK_FULL = (
+        165,
+        "The data disk has no room for more records",
+        "Free some space on the data disk, or set a size limit for the records",
+    )
+    REJECTS_IN_A_ROW = 170, "Too many parts in a row were rejected", "Find the cause, then send the reset command"
+    REJECT_RATE = 171, "Too many of the last parts were rejected", "Find the cause, then send the reset command"
+    DRIFT = (
+        172,
+        "The brightness, sharpness or position has drifted to its limit",
+        "Check the light, the lens and the fixture. Then reset the line",
+    )
+    CAPTURE_ENDED = 173, "The capture has ended", "Remove the captured parts from the line. Then reset the line"
+    RECIPE_DIFFERS = (
+        174,
+        "The records were repaired, restored or lost, or the recipe version that ran is gone",
+        "Read the fault's detail and check the recipe. Then run the master check, or reset the line",
+    )
+    HELD = 180, "The line is held for maintenance or calibration", "Resume the line when the work is done"
+    UNRELEASED = (
+        181,
+        "The recipe has not been released with images from this station",
+        "Have an engineer release the recipe",
+    )
+    WRONG_CALIBRATION = 182, "The calibration is missing, or belongs to another camera", "Calibrate this camera"
+    MASTERS_DUE = 183, "A master check is due", "Run the master check"
+    MASTERS_FAILED = (
+        184,
+        "A master part did not get its expected verdict",
+        "Hold back the parts since the last good check. Find the cause, then run the master check again",
+    )
