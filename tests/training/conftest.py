@@ -1,12 +1,12 @@
 import pytest
 import torch
 
-from station.training.networks.table import COMPACT
+from station.training.networks.table import COMPACT_NETWORKS
 
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    for network in COMPACT.values():
+    for network in COMPACT_NETWORKS.values():
         monkeypatch.setattr(network, "side", 64)
 
 

@@ -36,7 +36,7 @@ def labelled_plates(folder, form="polygon", count=24):
     return folder
 
 
-class Watcher:
+class RecordingListener:
     def __init__(self, interrupt_at=None):
         self.stages, self.notes, self._left = [], [], interrupt_at
 
@@ -53,7 +53,7 @@ class Watcher:
         self.notes.append(note)
 
 
-def taught(data, out, recipe=None, region=None, progress=None, **settings):
+def train(data, out, recipe=None, region=None, progress=None, **settings):
     labelled = read_labelled_folder(data)
     labelled.require_clean()
     usual = {"task": labelled.task, "backbone": Backbone(pretrained=False), "steps": 20, "check_folds": 0}
@@ -63,5 +63,5 @@ def taught(data, out, recipe=None, region=None, progress=None, **settings):
         assign_parts(labelled.samples).samples,
         ProposedRecipe.starting_from(recipe, region),
         plan,
-        progress or Watcher(),
+        progress or RecordingListener(),
     )

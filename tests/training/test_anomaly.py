@@ -13,8 +13,7 @@ from station.training.anomaly.network import FeatureExtractor
 from station.training.anomaly.synthetic_defects import draw_synthetic_defects
 from station.training.data.example import TrainingExample
 from station.training.networks.backbone import Backbone
-from station.training.run.methods import shortage
-from station.training.run.plan import TrainingPlan
+from station.training.run.splits import missing_data
 from station.vision.findings.settings import Tiles
 from station.vision.runtimes.onnx_runner import OnnxRunner
 from station.vision.tasks.anomaly import AnomalyTask
@@ -124,9 +123,9 @@ def test_three_awkward_images_of_one_part_give_scores_in_range(images):
     assert ((found > 0) & (found < 1)).all()
 
 
-def test_too_few_images_are_refused(tmp_path):
-    plan, good = TrainingPlan("new", tmp_path, AnomalyTask(), Backbone()), TrainingExample(plate(0), 100, "good", "one")
-    assert [shortage(plan, [good] * count) for count in (2, 3)] == ["it takes 3 good images or more", None]
+def test_too_few_images_are_refused():
+    good = TrainingExample(plate(0), 100, "good", "one")
+    assert [missing_data(AnomalyTask(), [good] * count) for count in (2, 3)] == ["it needs 3 good images or more", None]
 
 
 def test_a_tile_is_compared_with_the_good_tiles_from_its_own_place():
@@ -145,17 +144,17 @@ def test_what_is_kept_for_fitting_does_not_grow_with_the_images(monkeypatch):
     monkeypatch.setattr(fitting, "_MOST_PIXELS", 64 * 100)
     features, rng = FeatureExtractor(UNTRAINED.create()).eval().requires_grad_(False), np.random.default_rng(0)
     for size in [(128, 96), (600, 130)]:
-        assert len(fitting._describe(features, plate(0, size=size), Tiles(size=256), 1, rng).cells) <= 100
+        assert len(fitting._extract(features, plate(0, size=size), Tiles(size=256), 1, rng).cells) <= 100
 
     huge, parts = [np.broadcast_to(np.uint8(0), (8000, 8000))] * 999, list(map(str, range(999)))
     assert len(fitting._spread_over_parts(range(999), huge, parts, Tiles())) == 10
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_each_made_up_flaw_changes_the_cells_that_it_names(seed):
+def test_each_synthetic_defect_changes_the_cells_that_it_names(seed):
     image = plate(seed, size=(256, 192))
-    spoiled, places = draw_synthetic_defects(image, 8, np.random.default_rng(seed))
-    change = cv2.absdiff(spoiled, image).reshape(24, 8, 32, 8).max((1, 3)).ravel()
+    painted, places = draw_synthetic_defects(image, 8, np.random.default_rng(seed))
+    change = cv2.absdiff(painted, image).reshape(24, 8, 32, 8).max((1, 3)).ravel()
     assert places
     assert all(change[place].mean() > 1 for place in places)
     assert len(set(np.concatenate(places))) == sum(map(len, places))

@@ -94,7 +94,7 @@ def copy(
         places = {"recipe": str(plan.recipe_file), "model": str(plan.model_folder)}
         print_json({**places, "precision": precision, "device": inference.device, "notes": notes})
     else:
-        print_lines(*notes, f"The copy is {plan.model_folder}, and its draft recipe is {plan.recipe_file}.")
+        print_lines(*notes, f"The copy is {plan.model_folder}, and its new recipe is {plan.recipe_file}.")
         print_lines(
             f"Next: set inference.device: {inference.device} in the station file, and then release {plan.name}."
         )

@@ -65,7 +65,7 @@ def teach(
     device: Annotated[Device, Option(help="The runtime in which the trained model is checked and measured.")] = "cpu",
     json: JsonOption = False,
 ) -> None:
-    """Train a model on a folder of images, and write it with a report and a draft recipe.
+    """Train a model on a folder of images, and write it with a report and a new recipe.
 
     If the training is interrupted, run the same command again to continue.
     """
@@ -132,10 +132,10 @@ def teach(
         return
     if trained.evaluation:
         print_summary(trained.evaluation)
-    console().print(f"\n{trained.standing}\n\nModel: {plan.model_folder}\nDraft recipe: {plan.recipe_file}")
+    console().print(f"\n{trained.basis_of_figures}\n\nModel: {plan.model_folder}\nNew recipe: {plan.recipe_file}")
     if trained.evaluation:
         console().print(f"Report: {plan.model_folder / TRAINING_REPORT_FILE}")
-    console().print(f"Next: set the draft's camera, exposure and rules, calibrate, and release {plan.name}.")
+    console().print(f"Next: set the new recipe's camera, exposure and rules, calibrate, and release {plan.name}.")
 
 
 def _task_of(network: str, task: str | None, *, resnet: bool, weights: bool) -> str | None:

@@ -1,1 +1,1 @@
-"""The model of good parts alone."""
+"""The anomaly model, which is fitted to good parts alone."""

@@ -30,22 +30,22 @@ from station.vision.findings.settings import Tiles
 from station.vision.model_spec import ModelInput
 
 ENSEMBLE_SIZE = 3
-"""Spotters and banks in a model. Each is fitted without a third of the parts, which show how unseen ones score."""
+"""The classifiers and the memory banks in a model. Each leaves out some parts, which show how unseen parts score."""
 
 _FIT_PIXELS, _FIT_TILES = 20_000_000, 250
 _MOST_PIXELS = 520_000
-"""Of a larger image, only the cells of this many pixels are kept, and flaws are drawn in windows."""
+"""Of a larger image, only the cells of this many pixels are kept, and defects are drawn only in a window."""
 _WINDOW, _SURROUNDINGS = 384, 64
 _TILE_POSITIONS = 16
-_SPOILED_IMAGES, _FEWEST_COPIES, _MOST_COPIES = 120, 2, 16
+_SYNTHETIC_IMAGES, _FEWEST_COPIES, _MOST_COPIES = 120, 2, 16
 _STEPS, _RATE = 200, 4e-3
-_FLAW_CELLS, _HARD_CELLS, _PLAIN_CELLS = 8, 16, 64
-_LEAST_SPOTTER_SPREAD, _LEAST_BANK_SPREAD = 1.0, 0.15
+_DEFECT_CELLS, _HARD_CELLS, _PLAIN_CELLS = 8, 16, 64
+_MIN_CLASSIFIER_SPREAD, _MIN_BANK_SPREAD = 1.0, 0.15
 
 
 @dataclass(frozen=True, eq=False)
 class _GoodImageFeatures:
-    """A good image, its features, and those of some cells of each flaw that was drawn on copies of it.
+    """A good image, its features, and the features of synthetic defects that were drawn on copies of it.
 
     `overviews` has one for each tile. `cells` is a list of all the image's cells, or of a choice from a large image.
     """
@@ -53,7 +53,7 @@ class _GoodImageFeatures:
     image: Array
     cells: Tensor
     overviews: Tensor
-    flaws: Tensor
+    defects: Tensor
 
 
 def anomaly_input(scale: float | None = None) -> ModelInput:
@@ -77,15 +77,15 @@ def fit_anomaly(
         features.to(memory_format=torch.channels_last)
 
         @functools.cache
-        def describe(index: int, copies: int) -> _GoodImageFeatures:
-            return _describe(features, images[index], tiles, copies, np.random.default_rng(keys[index]))
+        def extract(index: int, copies: int) -> _GoodImageFeatures:
+            return _extract(features, images[index], tiles, copies, np.random.default_rng(keys[index]))
 
         models: list[nn.Module] = []
         for subset in subsets:
             torch.manual_seed(seed)
             chosen = _spread_over_parts(sorted(subset, key=keys.__getitem__), images, parts, tiles)
-            copies = min(_MOST_COPIES, max(_FEWEST_COPIES, _SPOILED_IMAGES // len(chosen)))
-            goods = [describe(index, copies) for index in chosen]
+            copies = min(_MOST_COPIES, max(_FEWEST_COPIES, _SYNTHETIC_IMAGES // len(chosen)))
+            goods = [extract(index, copies) for index in chosen]
             models.append(_fit(features, _groups(goods, [parts[index] for index in chosen]), tiles))
     return models
 
@@ -118,18 +118,22 @@ def _tensor(image: Array) -> Tensor:
     return torch.tensor(image)[None, None]
 
 
-def _describe(
+def _extract(
     features: FeatureExtractor, image: Array, tiles: Tiles, copies: int, rng: np.random.Generator
 ) -> _GoodImageFeatures:
     shown = _cut(image, tiles)
     most = max(_HARD_CELLS, _MOST_PIXELS // CELL**2 // len(shown))
-    cells = [_thinned(features.cells(_tensor(tile)).flatten(0, 2), most, rng).half() for tile in shown]
-    flaws = [flaw for _ in range(copies) for flaw in _flaws(features, shown[rng.integers(len(shown))], rng)]
+    cells = [_subsample(features.cells(_tensor(tile)).flatten(0, 2), most, rng).half() for tile in shown]
+    defects = [
+        defect
+        for _ in range(copies)
+        for defect in _synthetic_defect_cells(features, shown[rng.integers(len(shown))], rng)
+    ]
     overviews = [features.overview(_tensor(tile)) for tile in shown]
-    return _GoodImageFeatures(image, torch.cat(cells), torch.cat(overviews), torch.stack(flaws))
+    return _GoodImageFeatures(image, torch.cat(cells), torch.cat(overviews), torch.stack(defects))
 
 
-def _thinned(cells: Tensor, most: int, rng: np.random.Generator) -> Tensor:
+def _subsample(cells: Tensor, most: int, rng: np.random.Generator) -> Tensor:
     """Half are drawn by chance. The others are the most unusual ones, which would raise false alarms."""
     if len(cells) <= most:
         return cells
@@ -138,11 +142,11 @@ def _thinned(cells: Tensor, most: int, rng: np.random.Generator) -> Tensor:
     return torch.cat([cells[unusual], cells[rng.choice(len(cells), most // 2, replace=False)]])
 
 
-def _flaws(features: FeatureExtractor, tile: Array, rng: np.random.Generator) -> list[Tensor]:
-    """Some cells of each flaw on one copy. Of a large tile, only a window and its surroundings are looked at."""
+def _synthetic_defect_cells(features: FeatureExtractor, tile: Array, rng: np.random.Generator) -> list[Tensor]:
+    """Some cells of each defect on one copy. Of a large tile, only a window and its surroundings are looked at."""
     if tile.size <= _MOST_PIXELS:
-        spoiled, places = draw_synthetic_defects(tile, CELL, rng)
-        cells = features.cells(_tensor(spoiled))[0]
+        painted, places = draw_synthetic_defects(tile, CELL, rng)
+        cells = features.cells(_tensor(painted))[0]
     else:
         # The window often lies at a border, and is aligned with the network's coarsest cells.
         last = np.maximum(np.subtract(tile.shape, _WINDOW), 0)
@@ -152,8 +156,8 @@ def _flaws(features: FeatureExtractor, tile: Array, rng: np.random.Generator) ->
         around[_span(before, before + end - start)], places = draw_synthetic_defects(tile[_span(start, end)], CELL, rng)
         cells = features.cells(_tensor(around), brightness(_tensor(tile).float()))[0]
         cells = cells[_span(before // CELL, (before + end - start) // CELL)]
-    flawed = cells.flatten(0, 1)
-    return [flawed[rng.choice(place, _FLAW_CELLS, replace=len(place) < _FLAW_CELLS)] for place in places]
+    defective = cells.flatten(0, 1)
+    return [defective[rng.choice(place, _DEFECT_CELLS, replace=len(place) < _DEFECT_CELLS)] for place in places]
 
 
 def _span(start: Array, end: Array) -> tuple[slice, ...]:
@@ -179,7 +183,7 @@ def _fit(features: FeatureExtractor, groups: Sequence[Sequence[_GoodImageFeature
     maps = []
     for classifier, bank, goods, unseen in zip(classifiers, banks, seen, groups, strict=True):
         bank.usual = means_by(torch.cat([distances[good] for good in goods]), _positions(goods))
-        maps += [(_spotted(features, classifier, good, tiles), bank(good.overviews)) for good in unseen]
+        maps += [(_classifier_maps(features, classifier, good, tiles), bank(good.overviews)) for good in unseen]
     return AnomalyNetwork(features, classifiers, banks, _scale(maps)).eval().requires_grad_(False)
 
 
@@ -188,8 +192,10 @@ def _positions(goods: Sequence[_GoodImageFeatures]) -> Tensor:
     return torch.cat([torch.arange(len(good.overviews)) % _TILE_POSITIONS for good in goods])
 
 
-def _spotted(features: FeatureExtractor, classifier: CellClassifier, good: _GoodImageFeatures, tiles: Tiles) -> Tensor:
-    """The spotter's map of each tile. A large image's features were not all kept, so they are computed again."""
+def _classifier_maps(
+    features: FeatureExtractor, classifier: CellClassifier, good: _GoodImageFeatures, tiles: Tiles
+) -> Tensor:
+    """The classifier's map of each tile. A large image's features were not all kept, so they are computed again."""
     shown = _cut(good.image, tiles)
     rows, columns = (side // CELL for side in shown[0].shape)
     if len(good.cells) == len(shown) * rows * columns:
@@ -198,21 +204,21 @@ def _spotted(features: FeatureExtractor, classifier: CellClassifier, good: _Good
 
 
 def _scale(unseen_maps: Sequence[tuple[Tensor, Tensor]]) -> ScoreScale:
-    """A bank counts half as much as a spotter. Normal ends two standard deviations above the mean of unseen images.
+    """Fit the scale of the scores. Normal ends two standard deviations above the mean of unseen images.
 
-    A few images may agree by chance, so no spread is believed to be smaller than a floor.
+    A memory bank counts half as much as a classifier. A few images may agree by chance, so each spread has a minimum.
     """
-    spotted, distances = torch.tensor([[one.max() for one in maps] for maps in unseen_maps]).std(0).tolist()
-    weight = 0.5 * max(spotted, _LEAST_SPOTTER_SPREAD) / max(distances, _LEAST_BANK_SPREAD)
+    classified, distances = torch.tensor([[one.max() for one in maps] for maps in unseen_maps]).std(0).tolist()
+    weight = 0.5 * max(classified, _MIN_CLASSIFIER_SPREAD) / max(distances, _MIN_BANK_SPREAD)
     scores = torch.stack([combined_scores(*maps, weight).max() for maps in unseen_maps])
-    typical, spread = float(scores.mean()), max(float(scores.std()), _LEAST_SPOTTER_SPREAD)
+    typical, spread = float(scores.mean()), max(float(scores.std()), _MIN_CLASSIFIER_SPREAD)
     return ScoreScale(weight, typical, typical + 2 * spread)
 
 
 def _fit_classifier(goods: Sequence[_GoodImageFeatures]) -> CellClassifier:
     """An image scores as its worst cell does, so training keeps looking for each good image's worst cells."""
     cells = [good.cells for good in goods]
-    flaws = torch.cat([good.flaws for good in goods])
+    defects = torch.cat([good.defects for good in goods])
     plain = torch.stack([own[torch.randint(len(own), (_PLAIN_CELLS,))] for own in cells]).float()
     hard = plain[:, : 2 * _HARD_CELLS].clone()
     classifier = CellClassifier(plain.flatten(0, 1))
@@ -226,19 +232,19 @@ def _fit_classifier(goods: Sequence[_GoodImageFeatures]) -> CellClassifier:
             # The last lap's finds stay too, or the network would swing between two sets of mistakes.
             hard[image, lap % 2 :: 2][: len(worst)] = worst
         images = torch.randint(len(cells), (32,))
-        good = torch.cat([_some(hard, images, 16), _some(plain, images, 4)], 1)
+        good = torch.cat([_random_cells(hard, images, 16), _random_cells(plain, images, 4)], 1)
         with torch.enable_grad():
             optimiser.zero_grad()
-            _loss(classifier.logits(good), classifier.logits(flaws[torch.randint(len(flaws), (64,))])).backward()
+            _loss(classifier.logits(good), classifier.logits(defects[torch.randint(len(defects), (64,))])).backward()
         optimiser.step()
         schedule.step()
     return classifier
 
 
-def _some(cells: Tensor, images: Tensor, count: int) -> Tensor:
+def _random_cells(cells: Tensor, images: Tensor, count: int) -> Tensor:
     return cells[images[:, None], torch.randint(cells.shape[1], (len(images), count))]
 
 
-def _loss(good: Tensor, flawed: Tensor) -> Tensor:
-    """No cell of a good image may stand out, and the cells of a flaw must on average."""
-    return functional.softplus(good.logsumexp(1) - 2).mean() + functional.softplus(-flawed.mean(1)).mean()
+def _loss(good: Tensor, defective: Tensor) -> Tensor:
+    """No cell of a good image may stand out, and the cells of a defect must on average."""
+    return functional.softplus(good.logsumexp(1) - 2).mean() + functional.softplus(-defective.mean(1)).mean()

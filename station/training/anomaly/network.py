@@ -1,4 +1,4 @@
-"""The good-parts-only network: frozen features, and two ways of finding what good parts do not show."""
+"""The anomaly network: frozen features, and two ways of finding what good parts do not show."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ def brightness(image: Tensor) -> Tensor:
 
 
 def _contrast(image: Tensor, mean: Tensor) -> Tensor:
-    """Each pixel against its surroundings, so that a flaw looks alike in a glare and in a shadow."""
+    """Each pixel against its surroundings, so that a defect looks alike in a glare and in a shadow."""
     around = _resized(_smoothed(functional.avg_pool2d(image, CELL), 7), image.shape[2:])
     return 12 * (image - around) / (image + around + 0.4 * mean) + 1.5 * (around / mean - 1)
 
@@ -39,7 +39,7 @@ def _nearness_to_borders(maps: Tensor) -> Tensor:
 
 
 class FeatureExtractor(nn.Module):
-    """Two views through the early layers of MobileNetV4, each as (1, rows, columns, channels)."""
+    """Computes two sets of features with the early layers of MobileNetV4, each as (1, rows, columns, channels)."""
 
     def __init__(self, backbone: nn.Module) -> None:
         super().__init__()
@@ -66,7 +66,7 @@ class FeatureExtractor(nn.Module):
 
 
 class CellClassifier(nn.Module):
-    """Tells flawed cells from good ones. It is the keener of the two, but knows only flaws like those it was shown."""
+    """Tells defective cells from good ones. It is sensitive, but knows only defects like the synthetic ones."""
 
     mean: Tensor
     spread: Tensor
@@ -87,14 +87,14 @@ class CellClassifier(nn.Module):
         return logits.squeeze(-1)
 
     def forward(self, cells: Tensor) -> Tensor:
-        """Evidence adds up over neighbouring cells, and a plainly good neighbour takes none away."""
+        """Scores add up over neighbouring cells, and a plainly good neighbour takes none away."""
         return _smoothed(functional.softplus(self.logits(cells) + 4)[:, None], 3)
 
 
 class MemoryBank(nn.Module):
-    """How far each place of the overview is from anything on good parts, as a multiple of `usual`.
+    """Measures how far each place of the overview is from anything on good parts, as a multiple of `usual`.
 
-    It finds what is no flaw in itself, such as a missing hole, an uneven finish or another product.
+    It finds what does not look like a defect by itself, such as a missing hole, an uneven finish or another product.
     `mean` and `usual` have an entry for each position of a tile in the region. A tile is compared with the nearest.
     """
 
@@ -132,7 +132,7 @@ def means_by(values: Tensor, positions: Tensor) -> Tensor:
 
 
 def _farthest_apart(points: Tensor, count: int) -> Tensor:
-    """Unlike the centres of clusters, these cover the rare but good places, which raise most false alarms."""
+    """Choose points that lie far apart. They cover the rare but good places, which cause most false alarms."""
     sketches = torch.randn(_SKETCH_CHANNELS, points.shape[1]) @ points.T
     lengths = sketches.square().sum(0)
     gaps = torch.full_like(lengths, torch.inf)
@@ -144,14 +144,14 @@ def _farthest_apart(points: Tensor, count: int) -> Tensor:
     return points[chosen]
 
 
-def combined_scores(spotted: Tensor, distances: Tensor, weight: float) -> Tensor:
-    """A spotter's map and a bank's as one."""
-    return spotted + weight * _resized(distances, spotted.shape[2:])
+def combined_scores(classified: Tensor, distances: Tensor, weight: float) -> Tensor:
+    """A classifier's map and a memory bank's map as one."""
+    return classified + weight * _resized(distances, classified.shape[2:])
 
 
 @dataclass(frozen=True)
 class ScoreScale:
-    """The weight of the banks, and the evidence in a typical good image and at the edge of normal."""
+    """The weight of the memory banks, and the combined scores of a typical good image and at the edge of normal."""
 
     weight: float
     typical: float
@@ -159,7 +159,7 @@ class ScoreScale:
 
 
 class AnomalyNetwork(nn.Module):
-    """From uint8 (1, 1, height, width) to a score of 0-1 for each cell, where 0.5 is the edge of normal."""
+    """Gives each cell of a uint8 image (1, 1, height, width) a score from 0 to 1, where 0.5 is the edge of normal."""
 
     def __init__(
         self,
@@ -174,9 +174,9 @@ class AnomalyNetwork(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         cells, overview = self.features.cells(image), self.features.overview(image)
-        spotted = torch.stack([classifier(cells) for classifier in self.classifiers]).mean(0)
+        classified = torch.stack([classifier(cells) for classifier in self.classifiers]).mean(0)
         distances = torch.stack([bank(overview) for bank in self.banks]).mean(0)
         scale = self.scale
-        excess = (combined_scores(spotted, distances, scale.weight) - scale.edge) / (scale.edge - scale.typical)
+        excess = (combined_scores(classified, distances, scale.weight) - scale.edge) / (scale.edge - scale.typical)
         # A sigmoid would round all gross defects to 1.
         return 0.5 + 0.5 * excess / (1 + excess.abs())

@@ -1,4 +1,4 @@
-"""Made-up flaws that belong to no product: blots, lines, stains and changes of finish. Sizes are in pixels."""
+"""Synthetic defects that belong to no product: blots, lines, stains and changes of finish. Sizes are in pixels."""
 
 from collections.abc import Callable
 
@@ -8,27 +8,27 @@ from numpy.random import Generator
 
 from station.domain.arrays import Array
 
-_SMALL_FLAWS = 8
+_SMALL_DEFECTS = 8
 _DARK_SHARE = 0.7
 """Holes, cracks and dirt take light away, and most bright specks on good parts are glints."""
 
-_Flaw = Callable[[Array, Generator], tuple[Array, Array]]
-"""From an image to how much of each pixel the flaw covers, and the image as it looks under the flaw."""
+_DefectPainter = Callable[[Array, Generator], tuple[Array, Array]]
+"""From an image to how much of each pixel the defect covers, and the image as it looks under the defect."""
 
 
 def draw_synthetic_defects(image: Array, cell: int, rng: Generator) -> tuple[Array, list[Array]]:
-    """A copy with flaws that lie apart, and for each flaw the flat indices of the cells that show it."""
+    """A copy with defects that lie apart, and for each defect the flat indices of the cells that show it."""
     pixels = image.astype(np.float32)
     grid = (image.shape[1] // cell, image.shape[0] // cell)
     taken = np.zeros(grid[::-1], np.uint8)
-    small: list[_Flaw] = [_blot, _line, _stain]
-    flaws: list[_Flaw] = [_changed_finish] if rng.random() < 0.7 else []
-    flaws += [small[kind] for kind in rng.choice(len(small), _SMALL_FLAWS, p=[0.35, 0.45, 0.2])]
+    small: list[_DefectPainter] = [_blot, _line, _stain]
+    defects: list[_DefectPainter] = [_changed_finish] if rng.random() < 0.7 else []
+    defects += [small[kind] for kind in rng.choice(len(small), _SMALL_DEFECTS, p=[0.35, 0.45, 0.2])]
     places = []
-    for flaw in flaws:
-        cover, look = flaw(pixels, rng)
+    for defect in defects:
+        cover, look = defect(pixels, rng)
         share = cv2.resize(cover, grid, interpolation=cv2.INTER_AREA)
-        if flaw is _changed_finish:
+        if defect is _changed_finish:
             # Either side could pass for good; the step between them cannot.
             share = share * (1 - share)
         shown = share > 0.3 * share.max()

@@ -1,1 +1,1 @@
-"""What each task trains on: examples cut and varied so that a few defects teach many."""
+"""Drawing training batches: the examples are cropped and varied, so that a few defects stand for many."""

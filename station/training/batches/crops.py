@@ -25,16 +25,16 @@ _ALARM_RANK_OFFSET = 30
 
 
 class CropSampler(BatchSampler):
-    """Crops around defects, around the model's own false alarms, and from anywhere.
+    """Draws crops around defects, around the model's own false alarms, and from anywhere.
 
-    `zoom` is the largest change of scale, as a logarithm. A defect with under the `least` share in view has no mark.
+    `zoom` is the logarithm of the largest change of scale. A defect needs the share `min_visible` in view for a mark.
     """
 
     def __init__(
-        self, examples: Sequence[TrainingExample], count: int, side: int, zoom: float, least: float = 0
+        self, examples: Sequence[TrainingExample], count: int, side: int, zoom: float, min_visible: float = 0
     ) -> None:
         super().__init__(examples)
-        self._count, self._side, self._zoom, self._least = count, side, zoom, least
+        self._count, self._side, self._zoom, self._min_visible = count, side, zoom, min_visible
         self._defects = defects_of(examples)
 
     def batch(self, random: Generator) -> list[TrainingExample]:
@@ -44,7 +44,7 @@ class CropSampler(BatchSampler):
         for _ in range(self._count):
             example, focus = self._choose(false_alarms, random)
             matrix = random_window(example, focus, (side, side), self._zoom, random)
-            crops.append(vary_lighting(example.warped(matrix, (side, side), self._least), random))
+            crops.append(vary_lighting(example.warped(matrix, (side, side), self._min_visible), random))
         return crops
 
     def _choose(self, false_alarms: Sequence[int], random: Generator) -> tuple[TrainingExample, Array]:

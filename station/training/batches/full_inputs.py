@@ -1,4 +1,4 @@
-"""Pictures of a network's whole input, varied as the papers vary theirs."""
+"""Images of a network's full input size, varied as in the network's paper."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -22,7 +22,7 @@ _THREADS = 8
 
 @dataclass(frozen=True)
 class Augmentation:
-    """The most `degrees` of a turn, whether x and y may swap, and the shares of pictures made from several."""
+    """How images are varied: the largest turn, whether x and y may swap, and the shares of mosaics and CutMix."""
 
     degrees: float = 0
     transposing: bool = False
@@ -31,7 +31,7 @@ class Augmentation:
 
 
 class FullInputSampler(BatchSampler):
-    """Every picture is zoomed, shifted, mirrored and relit. `mixing` says what else happens to it."""
+    """Draws zoomed, shifted and mirrored images under varied light, with a further `Augmentation`."""
 
     def __init__(
         self, examples: Sequence[TrainingExample], count: int, size: tuple[int, int], mixing: Augmentation

@@ -15,9 +15,8 @@ from station.training.batches.sampler import (
     point_on,
     random_mirror,
     vary_lighting,
-    without_stray_pixels,
 )
-from station.training.data.example import TrainingExample
+from station.training.data.example import TrainingExample, without_stray_pixels
 from station.vision.geometry.transforms import shift_and_scale
 from station.vision.model_spec import ModelInput
 
@@ -46,7 +45,7 @@ def _tile_size(examples: Sequence[TrainingExample], tile: int, scale: float = 1)
 
 
 class MontageSampler(BatchSampler):
-    """Pictures of `side` pixels, each made of nine windows of one region at full resolution.
+    """Draws images of `side` pixels, each made of nine windows of one region at full resolution.
 
     The windows show the example's marks first, so one of them holds the defect that its label names.
     `tile` is the side of the tiles that the line will cut.

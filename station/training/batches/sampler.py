@@ -12,13 +12,12 @@ from numpy.random import Generator
 
 from station.datasets.sample import MarkedDefect
 from station.domain.arrays import Array
-from station.training.data.example import TrainingExample
+from station.training.data.example import TrainingExample, without_stray_pixels
 from station.vision.geometry.transforms import shift_and_scale
 
 SIZE_MULTIPLE = 8
-"""The line pads each region to this, so batches come in several sizes and with that look."""
+"""The line pads each region to this, so batches come in several sizes and show such padding."""
 
-_CRUMB_PX = 16
 
 T = TypeVar("T")
 FalseAlarm = tuple[float, int, int]
@@ -26,12 +25,12 @@ FalseAlarm = tuple[float, int, int]
 
 
 class BatchSampler(ABC):
-    """All chance comes from the generator that is handed in, so any step can be repeated."""
+    """A source of training batches. It uses only the random generator that it is given, so a step can be repeated."""
 
     def __init__(self, examples: Sequence[TrainingExample]) -> None:
         self.examples = examples
         self.false_alarms: dict[int, FalseAlarm] = {}
-        """The highest false score and its place in each example that the trainer has reviewed."""
+        """The highest false score and its place in each example that the trainer has searched."""
 
     @abstractmethod
     def batch(self, random: Generator) -> list[TrainingExample]:
@@ -39,7 +38,7 @@ class BatchSampler(ABC):
 
 
 class BalancedChoice(Generic[T]):
-    """Draws a class, then a part that shows it, then one of that part's items."""
+    """Draws items so that rare classes come up too: first a class, then a part that shows it, then an item."""
 
     def __init__(self, items: Sequence[tuple[str, str, T]]) -> None:
         grouped: dict[str, dict[str, list[T]]] = defaultdict(lambda: defaultdict(list))
@@ -56,11 +55,6 @@ class BalancedChoice(Generic[T]):
 
 def defects_of(examples: Sequence[TrainingExample]) -> BalancedChoice[tuple[TrainingExample, MarkedDefect]]:
     return BalancedChoice([(mark.kind, e.part, (e, mark)) for e in examples for mark in without_stray_pixels(e.marks)])
-
-
-def without_stray_pixels(marks: Sequence[MarkedDefect]) -> Sequence[MarkedDefect]:
-    """Stray pixels beside a painted mask show nothing, and must not be drawn as often as the defect."""
-    return [mark for mark in marks if mark.mask is None or mark.mask.sum() >= _CRUMB_PX] or marks
 
 
 def pick(items: Sequence[T], random: Generator) -> T:

@@ -13,7 +13,7 @@ _LEAST_COUNT = 4
 
 
 class WholeRegionSampler(BatchSampler):
-    """Regions that are squeezed, shifted and mirrored, but never cropped: the defect might be what is cut off.
+    """Draws whole regions, squeezed, shifted and mirrored. It never crops, since that might cut off the defect.
 
     A batch has `count` regions of `pixels` each. It has fewer of larger ones, and up to twice as many of smaller ones.
     """

@@ -1,6 +1,6 @@
 """A labelled region, as the model will see it on the line."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import cv2
@@ -10,14 +10,16 @@ from station.datasets.sample import MarkedDefect
 from station.domain.arrays import Array
 from station.vision.geometry.transforms import shift_and_scale, to_opencv_matrix, transform_points
 
+_MIN_MARK_PX = 16
 _UNIT_SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingExample:
-    """`ignored` covers what the recipe does not inspect. `mean` stays that of the whole region in any cut of it.
+    """One labelled region image, or a crop of it, to train on.
 
-    `dilution` is how many times larger than a montage the tiles are that the model will see on the line.
+    `ignored` covers what the recipe does not inspect. `mean` is the mean grey of the whole region, also in a crop. For
+    a montage, `dilution` is how many times larger the tiles will be that the model sees on the line.
     """
 
     image: Array
@@ -32,13 +34,16 @@ class TrainingExample:
     def size(self) -> Array:
         return np.array(self.image.shape[::-1])
 
-    def warped(self, matrix: Array, size: tuple[int, int], least: float = 0) -> "TrainingExample":
-        """Beyond its edge the image repeats its last pixels, as when the line pads it, and that part is ignored."""
+    def warped(self, matrix: Array, size: tuple[int, int], min_visible: float = 0) -> "TrainingExample":
+        """The example under this transform. It is padded as on the line, and the padding is marked as ignored."""
         image = cv2.warpAffine(self.image, to_opencv_matrix(matrix), size, borderMode=cv2.BORDER_REPLICATE)
-        marks, ignored = transform_marks(self.marks, matrix, size, least), transform_marks(self.ignored, matrix, size)
-        return replace(self, image=image, marks=marks, ignored=(*ignored, *self._beyond(matrix, size)))
+        marks, ignored = (
+            transform_marks(self.marks, matrix, size, min_visible),
+            transform_marks(self.ignored, matrix, size),
+        )
+        return replace(self, image=image, marks=marks, ignored=(*ignored, *self._padding_marks(matrix, size)))
 
-    def _beyond(self, matrix: Array, size: tuple[int, int]) -> list[MarkedDefect]:
+    def _padding_marks(self, matrix: Array, size: tuple[int, int]) -> list[MarkedDefect]:
         corners = transform_points(_UNIT_SQUARE * self.size, matrix)
         (left, top), (right, bottom) = np.rint([corners.min(0), corners.max(0)]).clip(0, size).astype(int).tolist()
         width, height = size
@@ -52,28 +57,32 @@ class TrainingExample:
 
 
 def transform_marks(
-    marks: Iterable[MarkedDefect], matrix: Array, size: tuple[int, int], least: float = 0
+    marks: Iterable[MarkedDefect], matrix: Array, size: tuple[int, int], min_visible: float = 0
 ) -> tuple[MarkedDefect, ...]:
-    """The marks in another image, given the matrix to it. One with under the `least` share in view is dropped."""
-    return tuple(new for mark in marks if (new := _moved(mark, matrix, size, least)))
+    """The marks under this transform. A mark is dropped if less than the share `min_visible` of it stays in view."""
+    return tuple(new for mark in marks if (new := _transform_mark(mark, matrix, size, min_visible)))
+
+
+def without_stray_pixels(marks: Sequence[MarkedDefect]) -> Sequence[MarkedDefect]:
+    """Drop stray pixels beside a painted mask. They show nothing, and must not be drawn as often as the defect."""
+    return [mark for mark in marks if mark.mask is None or mark.mask.sum() >= _MIN_MARK_PX] or marks
 
 
 def mark_from_mask(kind: str, mask: Array, left: int = 0, top: int = 0) -> MarkedDefect | None:
     x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
-    return (
-        MarkedDefect(kind, (left + x, top + y, width, height), mask[y : y + height, x : x + width].copy())
-        if width
-        else None
-    )
+    inside = mask[y : y + height, x : x + width].copy()
+    return MarkedDefect(kind, (left + x, top + y, width, height), inside) if width else None
 
 
-def _moved(mark: MarkedDefect, matrix: Array, size: tuple[int, int], least: float) -> MarkedDefect | None:
+def _transform_mark(
+    mark: MarkedDefect, matrix: Array, size: tuple[int, int], min_visible: float
+) -> MarkedDefect | None:
     corners = transform_points(_UNIT_SQUARE, matrix @ shift_and_scale(*mark.box))
     start = np.rint(corners.min(0)).astype(int)
     end = np.maximum(np.rint(corners.max(0)).astype(int), start + 1)
     left, top = np.maximum(start, 0).tolist()
     width, height = (np.minimum(end, size) - (left, top)).tolist()
-    if min(width, height) < 1 or width * height < least * np.prod(end - start):
+    if min(width, height) < 1 or width * height < min_visible * np.prod(end - start):
         return None
     if mark.mask is None:
         return MarkedDefect(mark.kind, (left, top, width, height))

@@ -8,8 +8,7 @@ import cv2
 import numpy as np
 
 from station.datasets.sample import MarkedDefect
-from station.training.batches.sampler import without_stray_pixels
-from station.training.data.example import TrainingExample
+from station.training.data.example import TrainingExample, without_stray_pixels
 from station.vision.model_spec import GOOD, ModelInput
 
 _THINNEST_PX = 4
@@ -19,9 +18,9 @@ _LARGEST_SCALE = 1.3
 
 
 def scale_for_thin_defects(examples: Sequence[TrainingExample], thinnest: float = _THINNEST_PX) -> float:
-    """Halved as often as leaves 19 defects in 20 of each class thick enough to see, and the rest half as thick.
+    """The smallest of 1, 1/2 and 1/4 at which 19 defects in 20 of each class stay `thinnest` px thick.
 
-    Where the labels do not show every defect's size, nothing says that shrinking is safe.
+    The others must stay half as thick. If the labels do not show every defect's size, the scale is 1.
     """
     thicknesses = defaultdict(list)
     for mark in (mark for example in examples for mark in without_stray_pixels(example.marks)):

@@ -20,12 +20,12 @@ from station.vision.model_spec import ModelInput
 from station.vision.steps.cutting import cut_region
 from station.vision.tasks.task import Task
 
-_NAMED = 3
+_MAX_NAMES = 3
 
 
 @dataclass
 class TrainingSet:
-    """`examples` has no entry for an image that cannot be trained on; `notes` says why."""
+    """The examples to train on. An image that cannot be used has no example, and `notes` says why."""
 
     examples: dict[Sample, TrainingExample] = field(default_factory=dict)
     qualities: list[ImageQuality] = field(default_factory=list)
@@ -45,6 +45,7 @@ def build_training_set(
     on_image: Callable[[], None],
     shading: ShadingCorrection | None = None,
 ) -> TrainingSet:
+    """Cut the region out of each image as the line would. The pixels are kept in a file under `scratch`."""
     training_set = TrainingSet()
     faults: list[str] = []
     unmarked: list[str] = []
@@ -66,18 +67,18 @@ def build_training_set(
 
     training_set.examples = _on_disk(usable(), scratch)
     if 2 * len(faults) > len(samples):
-        raise InputError(f"the recipe's steps or gates refuse {_some(faults)}; these are most of the images")
+        raise InputError(f"most of the images fail the recipe's steps or image checks: {_first_names(faults)}")
     if faults:
-        training_set.notes.append(f"Not trained on, as the recipe's steps or gates refuse them: {_some(faults)}.")
+        training_set.notes.append(f"Left out, because they fail the steps or image checks: {_first_names(faults)}.")
     if unmarked:
         training_set.notes.append(
-            f"Not trained on, as they are defective with no mark in the region: {_some(unmarked)}."
+            f"Left out, because no label marks their defect in the region: {_first_names(unmarked)}."
         )
     return training_set
 
 
 def _on_disk(examples: Iterable[tuple[Sample, TrainingExample]], scratch: Path) -> dict[Sample, TrainingExample]:
-    """The pixels go to a file under `scratch`, as a large set's would not fit into memory."""
+    """Move the pixels to a file under `scratch`, because those of a large set would not fit into memory."""
     places = []
     with TemporaryFile(dir=scratch) as file:
         for sample, example in examples:
@@ -92,12 +93,12 @@ def _on_disk(examples: Iterable[tuple[Sample, TrainingExample]], scratch: Path) 
 
 
 def _resized(example: TrainingExample, spec: ModelInput) -> TrainingExample:
-    shown = resize_for_model(example.image, spec)
-    to_model, size = np.linalg.inv(shown.to_region), shown.image.shape[::-1]
+    resized = resize_for_model(example.image, spec)
+    to_model, size = np.linalg.inv(resized.to_region), resized.image.shape[::-1]
     marks, ignored = transform_marks(example.marks, to_model, size), transform_marks(example.ignored, to_model, size)
-    # The network takes the mean of all that it is shown, a letterbox's bars too.
-    mean = cv2.mean(shown.image)[0] if spec.fit == "letterbox" else example.mean
-    return replace(example, image=shown.image, mean=mean, marks=marks, ignored=ignored)
+    # The network takes the mean of all that it is resized, a letterbox's bars too.
+    mean = cv2.mean(resized.image)[0] if spec.fit == "letterbox" else example.mean
+    return replace(example, image=resized.image, mean=mean, marks=marks, ignored=ignored)
 
 
 def _cut(
@@ -119,6 +120,6 @@ def _cut(
     return example, quality
 
 
-def _some(images: Sequence[str]) -> str:
-    more = f" and {len(images) - _NAMED:,} more" if len(images) > _NAMED else ""
-    return ", ".join(images[:_NAMED]) + more
+def _first_names(images: Sequence[str]) -> str:
+    more = f" and {len(images) - _MAX_NAMES:,} more" if len(images) > _MAX_NAMES else ""
+    return ", ".join(images[:_MAX_NAMES]) + more

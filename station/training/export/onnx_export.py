@@ -48,7 +48,7 @@ def export_model(module: nn.Module, unsealed: Manifest, folder: Path) -> None:
 
 
 def require_device(inference: InferenceConfig) -> None:
-    """A device that cannot run a model must not be found out after an hour of training."""
+    """Check that the device can run a model, so that a missing one is not found only after an hour of training."""
     port = [helper.make_tensor_value_info(name, TensorProto.FLOAT, [1]) for name in "xy"]
     graph = helper.make_graph([helper.make_node("Relu", ["x"], ["y"])], "trial", port[:1], port[1:])
     model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", _OPSET)])

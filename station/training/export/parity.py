@@ -1,4 +1,4 @@
-"""Proof that an exported file judges as the network did that it was made from."""
+"""Checking that an exported file gives the same verdicts as the network that it was made from."""
 
 from collections.abc import Sequence
 from statistics import median
@@ -20,7 +20,7 @@ _ROUNDING = 1e-5
 def require_parity(
     module: nn.Module, loaded_recipe: LoadedRecipe, samples: Sequence[Sample], inference: InferenceConfig
 ) -> float:
-    """`product` has one region, whose model is the export of `module`. Gives its usual time for one, in ms."""
+    """Compare `module` with its export, which is the recipe's only model. Gives the export's median time in ms."""
     ((name, files),), (view,) = loaded_recipe.models.items(), loaded_recipe.recipe.views
     torch_network = {name: TorchRunner(module, files.manifest.task)}
     original = OfflineRecipe(loaded_recipe, InferenceConfig(), networks=torch_network)
@@ -35,14 +35,14 @@ def require_parity(
         times.append(exported.ms)
         if not _agree(before, after, limits):
             raise CheckFailed(
-                f"{sample.image}: the export changes its judgement from {before.verdict.slug} (score {before.score}) "
+                f"{sample.image}: the export changes the result from {before.verdict.slug} (score {before.score}) "
                 f"to {after.verdict.slug} (score {after.score}), so no model was written"
             )
     return median(times)
 
 
 def _agree(before: InspectionResult, after: InspectionResult, limits: Sequence[float]) -> bool:
-    """A score that lies on a threshold to its last digits has no verdict that two machines would share."""
+    """Whether two results agree. A score that lies exactly on a limit may fall on either side of it."""
     if before.score is None or after.score is None:
         return before.reason == after.reason
     on_a_limit = any(max(abs(before.score - limit), abs(after.score - limit)) < _ROUNDING for limit in limits)

@@ -1,4 +1,4 @@
-"""Measuring how much too small a taught model measures each class, so that size rules can allow for it."""
+"""Measuring how much a new model underestimates the size of each class, so that size rules can allow for it."""
 
 import math
 from collections import defaultdict
@@ -46,7 +46,7 @@ def add_size_ratios(
     original: Manifest | None,
     inference: InferenceConfig,
 ) -> list[str]:
-    """Write the ratios into the manifests in `folders`, and give notes on them. `product` has one region.
+    """Write the ratios into the manifests in `folders`, and give notes on them. The recipe has one region.
 
     A ratio is only ever lowered. A slim copy also keeps what its `original` had lowered.
     """
@@ -146,5 +146,5 @@ def _note(kind: str, comparisons: Sequence[SizeComparison], manifest: Manifest) 
         f"{min(each.length for each in comparisons):.0%} of their labelled length and "
         f"{min(each.area for each in comparisons):.0%} of their area."
     )
-    few = " That is few defects, so test a size limit with parts that are just over it."
+    few = " That is a small number, so test a size limit with parts that are just over it."
     return note + few * (len(comparisons) < _ENOUGH_DEFECTS)

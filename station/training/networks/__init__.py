@@ -1,1 +1,1 @@
-"""The networks that teaching can train, and the pieces that they share."""
+"""The networks that can be trained, and the layers that they share. `table.py` lists them."""

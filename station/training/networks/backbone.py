@@ -13,7 +13,7 @@ MOBILENET = "mobilenetv4_conv_small.e2400_r224_in1k"
 
 @dataclass(frozen=True)
 class Backbone:
-    """Where training starts. `file` holds the weights on a PC with no internet; `depth` picks a ResNet."""
+    """The weights that training starts from. `file` holds them on a PC with no internet. `depth` picks a ResNet."""
 
     pretrained: bool = True
     file: Path | None = None
@@ -24,15 +24,15 @@ class Backbone:
         source = {"file": str(self.file)} if self.file else None
         try:
             return timm.create_model(name, pretrained=self.pretrained, pretrained_cfg_overlay=source, in_chans=1)
-        except Exception as error:  # the hub's client and the weight loaders share no base class
+        except Exception as error:  # The hub's client and the weight loaders share no base class.
             page, cause = f"https://huggingface.co/timm/{name}", str(error).strip().partition("\n")[0]
             if self.file:
                 raise InputError(
-                    f"{self.file}: not the model.safetensors of {page}, which this network and --depth start from"
+                    f"{self.file}: this is not the model.safetensors of {page}, which this network needs"
                 ) from error
             raise InputError(
-                f"the backbone's weights cannot be downloaded ({cause}); "
-                f"fetch model.safetensors from {page} on another PC, and name it with --backbone"
+                f"the backbone's weights cannot be downloaded ({cause}). "
+                f"Download model.safetensors from {page} on another PC, and name it with --backbone"
             ) from error
 
 

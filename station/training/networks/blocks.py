@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torchvision.ops import Conv2dNormActivation
 
 from station.training.networks.backbone import MOBILENET, Backbone
 
@@ -12,8 +13,8 @@ _CANDIDATES = 1000
 def conv_block(
     inputs: int, outputs: int, kernel: int = 1, groups: int = 1, *, stride: int = 1, dilation: int = 1
 ) -> nn.Sequential:
-    convolution = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2 * dilation, dilation, groups, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+    block: nn.Sequential = Conv2dNormActivation(inputs, outputs, kernel, stride, groups=groups, dilation=dilation)
+    return block
 
 
 def separable(channels: int, kernel: int = 3) -> nn.Sequential:
@@ -21,20 +22,20 @@ def separable(channels: int, kernel: int = 3) -> nn.Sequential:
 
 
 def upsample(coarse: Tensor, odd: Tensor | None = None) -> Tensor:
-    """Cut to the size of the finer map, where that may be `odd`. ONNX Runtime leaves its fast layout for a cut."""
+    """Double a map's size, and crop it to the finer map if that may be `odd`. A crop slows ONNX Runtime down."""
     fine = functional.interpolate(coarse, scale_factor=2.0)
     return fine if odd is None else fine[:, :, : odd.shape[2], : odd.shape[3]]
 
 
 def logit_layer(inputs: int, outputs: int, bias: float = -4.0) -> nn.Conv2d:
-    """Nearly every place is good; starting there keeps the first steps from wrecking the backbone."""
+    """A last layer that starts by calling everything good, so that the first steps do not spoil the backbone."""
     convolution = nn.Conv2d(inputs, outputs, 1)
     convolution.bias = nn.Parameter(convolution.weight.new_full((outputs,), bias))
     return convolution
 
 
 def top_boxes(boxes: Tensor, scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Of one image's guesses, with a score for each class: the likeliest boxes, their scores and their classes."""
+    """The likeliest of one image's boxes, with their scores and classes. `scores` has a column for each class."""
     scores, labels = scores.max(1)
     # A traced graph must work out the count anew for each size of image.
     count = torch.ones_like(labels).sum().clamp(max=_CANDIDATES)
@@ -49,7 +50,7 @@ class MobileNetTrunk(nn.Module):
     which quarters their cost and doubles what they can see.
     """
 
-    start = MOBILENET
+    pretrained_name = MOBILENET
 
     def __init__(self, backbone: Backbone, *, short: bool = False) -> None:
         super().__init__()

@@ -27,11 +27,11 @@ _HEAT_STEPS, _HEAT_RATE = 700, 5e-3
 
 
 class Classifier(CompactNetwork):
-    """Each cell of 16 px scores each defect class against good, and a soft maximum over the cells decides.
+    """The compact classifier. Each cell of 16 px scores each class, and a soft maximum over the cells decides.
 
-    The usual mean would let a large good surface outvote a small defect. Those cells see far, and so may answer
-    for a defect that lies elsewhere. The heat maps come from a second head on the same labels, which sees only 31 px.
-    It first learns any defect together with the trunk. `finish` then gives it a map for each class.
+    With the usual mean, a large good surface would outweigh a small defect. These cells see far, so they may react to a
+    defect that lies elsewhere. The heat maps therefore come from a second head, which sees only 31 px. That head first
+    learns to find any defect, together with the trunk. `finish` then gives it a map for each class.
     """
 
     task, title, size_multiple = ClassificationTask(), "compact classifier", 16
@@ -68,9 +68,9 @@ class Classifier(CompactNetwork):
         return _pooled(cells).softmax(1), functional.max_pool2d(share, 3, 1, 1)
 
     def loss(self, batch: Sequence[TrainingExample], random: Generator) -> Tensor:
-        return self.error(*self.heads(self.trunk(self.images(batch))), batch)
+        return self.label_loss(*self.heads(self.trunk(self.images(batch))), batch)
 
-    def error(self, cells: Tensor, spots: Tensor, batch: Sequence[TrainingExample]) -> Tensor:
+    def label_loss(self, cells: Tensor, spots: Tensor, batch: Sequence[TrainingExample]) -> Tensor:
         truth = self.labels(batch)
         # On the line, a montage's defect lies in a larger tile and weighs less there, so it must score higher here.
         margin = self.tensor([math.log(each.dilution) * (each.label != GOOD) for each in batch])[:, None]

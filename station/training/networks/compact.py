@@ -13,7 +13,7 @@ from station.vision.model_spec import ModelInput
 
 
 class CompactNetwork(TrainableNetwork):
-    """Sized for a line PC with no GPU. It takes regions of any size, and trains on pictures of `side` pixels."""
+    """A small network for a line PC with no GPU. It takes regions of any size, and trains on crops of `side` px."""
 
     # Under 16, PyTorch runs 1x1 convolutions far slower on a CPU.
     batch, cpu_batch = 16, 16

@@ -22,7 +22,7 @@ _STRIDES = (8, 16, 32)
 
 
 class Detector(CompactNetwork):
-    """Every cell of a three-level pyramid guesses one box, and scores each class by how well that box will fit."""
+    """The compact detector. Each cell of a three-level pyramid predicts one box, with a score for each class."""
 
     task: ClassVar[Task] = BoxesTask()
     title = "compact detector"
@@ -43,16 +43,16 @@ class Detector(CompactNetwork):
         return scale_for_boxes(examples, cls.side)
 
     def sampler(self, examples: Sequence[TrainingExample], count: int) -> CropSampler:
-        return CropSampler(examples, count, self.side, zoom=0.1, least=0.2)
+        return CropSampler(examples, count, self.side, zoom=0.1, min_visible=0.2)
 
     def outputs(self, image: Tensor) -> tuple[Tensor, ...]:
-        return tuple(output[None] for output in likeliest(self.predict(image)[0]))
+        return tuple(output[None] for output in top_predictions(self.predict(image)[0]))
 
     def loss(self, batch: Sequence[TrainingExample], random: Generator) -> Tensor:
         return box_loss(self.predict(self.images(batch))[0], [self.truth(example) for example in batch])
 
     def predict(self, image: Tensor) -> tuple[BoxPredictions, Tensor, Tensor]:
-        """With the trunk's features at stride 4 and the pyramid's at stride 8."""
+        """The boxes of all cells, with the trunk's features at stride 4 and the pyramid's at stride 8."""
         return self.heads(self.trunk(image))
 
     def heads(self, trunk: Sequence[Tensor]) -> tuple[BoxPredictions, Tensor, Tensor]:
@@ -74,7 +74,7 @@ class Detector(CompactNetwork):
         return BoxPredictions(_rows(self.kinds[n](features)), boxes, centres, _rows(ones) * _STRIDES[n])
 
 
-def likeliest(predictions: BoxPredictions) -> tuple[Tensor, Tensor, Tensor]:
+def top_predictions(predictions: BoxPredictions) -> tuple[Tensor, Tensor, Tensor]:
     boxes, logits, labels = top_boxes(predictions.boxes[0], predictions.logits[0])
     return boxes, logits.sigmoid(), labels
 

@@ -1,4 +1,4 @@
-"""The detector's loss: which guesses answer for which labelled box."""
+"""The detector's loss, and the matching of predicted boxes to labelled ones."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,7 +12,7 @@ _GUESSES_A_BOX = 10
 
 
 class BoxPredictions(NamedTuple):
-    """One row for each cell, under a batch axis. Boxes are x0, y0, x1, y1."""
+    """A detector's predictions, with one row for each cell under a batch axis. Boxes are x0, y0, x1, y1."""
 
     logits: Tensor
     boxes: Tensor

@@ -12,7 +12,7 @@ from torchvision.ops import batched_nms, roi_align
 from station.training.data.example import TrainingExample, transform_marks
 from station.training.networks.backbone import Backbone
 from station.training.networks.blocks import conv_block, upsample
-from station.training.networks.detector import Detector, likeliest
+from station.training.networks.detector import Detector, top_predictions
 from station.training.networks.detector_loss import box_loss
 from station.vision.findings.finding import MAX_FINDINGS
 from station.vision.geometry.transforms import shift_and_scale
@@ -24,6 +24,8 @@ _JITTER = 0.08
 
 
 class InstanceSegmenter(Detector):
+    """The compact detector, with a small head that draws a mask in each box."""
+
     task, title = InstancesTask(), "compact detector with masks"
 
     def __init__(self, classes: Sequence[str], backbone: Backbone) -> None:
@@ -40,7 +42,7 @@ class InstanceSegmenter(Detector):
 
     def outputs(self, image: Tensor) -> tuple[Tensor, ...]:
         predictions, at4, at8 = self.predict(image)
-        boxes, scores, labels = likeliest(predictions)
+        boxes, scores, labels = top_predictions(predictions)
         # One more than the line reports, so that it can tell when there are too many.
         kept = batched_nms(boxes, scores, labels, 0.5)[: MAX_FINDINGS + 1]
         masks = self._masks(at4, at8, [boxes[kept]]).sigmoid()
@@ -50,7 +52,7 @@ class InstanceSegmenter(Detector):
         predictions, at4, at8 = self.predict(self.images(batch))
         truths = [self.truth(example) for example in batch]
         loss = box_loss(predictions, truths)
-        boxes, outlines = zip(*(self._loose_boxes(example, random) for example in batch), strict=True)
+        boxes, outlines = zip(*(self._jittered_boxes(example, random) for example in batch), strict=True)
         if not (truth := torch.cat(outlines)).numel():
             return loss
         logits = self._masks(at4, at8, list(boxes))
@@ -63,17 +65,12 @@ class InstanceSegmenter(Detector):
         logits: Tensor = self.masks(roi_align(features, boxes, _MASK // 2, 1 / 4, sampling_ratio=2, aligned=True))
         return logits[:, 0]
 
-    def _loose_boxes(self, example: TrainingExample, random: Generator) -> tuple[Tensor, Tensor]:
-        """Boxes as far off as the detector's will be, and the outline that each should give."""
+    def _jittered_boxes(self, example: TrainingExample, random: Generator) -> tuple[Tensor, Tensor]:
+        """The labelled boxes with errors like the detector's, and the mask that each should give."""
         boxes, outlines = [], []
         for mark in [mark for mark in example.marks if mark.mask is not None][-_MOST_MASKS_A_CROP:]:
             x, y, width, height = mark.box
-            error = random.normal(0, _JITTER, 4).clip(-0.3, 0.3) * (
-                width,
-                height,
-                width,
-                height,
-            )
+            error = random.normal(0, _JITTER, 4).clip(-0.3, 0.3) * np.tile((width, height), 2)
             box = np.array([x, y, x + width, y + height]) + error
             scale = _MASK / (box[2:] - box[:2])
             outline = np.zeros((_MASK, _MASK), np.float32)

@@ -1,4 +1,4 @@
-"""What the trainer and the export ask of a network."""
+"""The interface of a network, as the trainer and the export use it."""
 
 import math
 from abc import ABC, abstractmethod
@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor, nn
+from torchvision.ops import box_convert
 
 from station.training.batches.sampler import SIZE_MULTIPLE, BatchSampler, FalseAlarm
 from station.training.data.example import TrainingExample
@@ -20,19 +21,20 @@ _MANY_DEFECTIVE = 300
 
 
 class TrainableNetwork(nn.Module, ABC):
-    """Called with 8-bit pixels, it gives its task's outputs. So normalisation and decoding lie inside the ONNX file."""
+    """A network that takes 8-bit pixels and gives its task's outputs, so that its ONNX file needs no other code."""
 
     task: ClassVar[Task]
     title: ClassVar[str]
+    """Its name on the model card. For a published network, this is also the value of `--network`."""
     size_multiple: ClassVar[int] = SIZE_MULTIPLE
     steps: ClassVar[int]
     batch: ClassVar[int]
     cpu_batch: ClassVar[int]
     """How many images a step takes on a GPU, and without one."""
     large: ClassVar[bool] = False
-    """Whether it needs the machine to itself for a step, and seconds for an image."""
+    """Whether a training step needs the whole machine, so that two such networks must not train in parallel."""
     learning_rates: ClassVar[tuple[float, float]] = (1.5e-3, 1.5e-3)
-    """Of the pretrained module named `trunk`, if there is one, and of the rest."""
+    """The learning rate of the pretrained module named `trunk`, if there is one, and that of the other layers."""
 
     def __init__(self, classes: Sequence[str], backbone: Backbone) -> None:
         super().__init__()
@@ -43,9 +45,9 @@ class TrainableNetwork(nn.Module, ABC):
         return self.title
 
     @property
-    def start(self) -> str | None:
+    def pretrained_name(self) -> str | None:
         """timm's name for the weights that its trunk starts from."""
-        return str(self.get_submodule("trunk").start) if hasattr(self, "trunk") else None
+        return str(self.get_submodule("trunk").pretrained_name) if hasattr(self, "trunk") else None
 
     @classmethod
     @abstractmethod
@@ -54,12 +56,12 @@ class TrainableNetwork(nn.Module, ABC):
 
     @classmethod
     def input_at(cls, examples: Sequence[TrainingExample], scale: float) -> ModelInput:
-        """For regions like these, resized by this factor."""
+        """The model's input for regions like these, if they are resized by this factor."""
         return ModelInput(size_multiple=cls.size_multiple, scale=scale)
 
     @classmethod
     def steps_for(cls, examples: Sequence[TrainingExample]) -> int:
-        """Few defects are learned sooner, and after that only by heart."""
+        """The number of training steps. With few defects it is lower, because the network would memorise them."""
         share = math.sqrt(sum(example.label != GOOD for example in examples) / _MANY_DEFECTIVE)
         return round(cls.steps * min(1, max(0.4, share)) / 100) * 100
 
@@ -71,10 +73,10 @@ class TrainableNetwork(nn.Module, ABC):
 
     @abstractmethod
     def outputs(self, image: Tensor) -> tuple[Tensor, ...]:
-        """For one normalised image, in the order of the task's output names."""
+        """The outputs for one normalised image, in the order of the task's `outputs`."""
 
     def first_layers(self) -> list[nn.Module]:
-        """Those that cost much, and soon have little left to learn."""
+        """The layers that are frozen early, because they take much time and soon have little left to learn."""
         return []
 
     def false_alarm(self, example: TrainingExample) -> FalseAlarm | None:
@@ -95,17 +97,17 @@ class TrainableNetwork(nn.Module, ABC):
         return self.tensor([self.classes.index(example.label) for example in batch], torch.long)
 
     def truth(self, example: TrainingExample) -> tuple[Tensor, Tensor]:
-        """Its marks' boxes as x0, y0, x1, y1, and their classes."""
+        """The example's labelled boxes as x0, y0, x1, y1, and their classes."""
         boxes = self.tensor([mark.box for mark in example.marks]).view(-1, 4)
         kinds = self.tensor([self.classes.index(mark.kind) for mark in example.marks], torch.long)
-        return torch.cat([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]], 1), kinds
+        return box_convert(boxes, "xywh", "xyxy"), kinds
 
     def images(self, batch: Sequence[TrainingExample]) -> Tensor:
         means = self.tensor([example.mean for example in batch]).view(-1, 1, 1, 1)
         return self.normalised(self.tensor([example.image for example in batch])[:, None], means)
 
     def normalised(self, image: Tensor, mean: Tensor) -> Tensor:
-        """The same whatever the exposure."""
+        """Scale the pixels by their mean, so that the exposure does not matter."""
         return image * (3 / mean) - 3
 
     def channel_dropout(self, features: Tensor, share: float, random: Generator | None) -> Tensor:

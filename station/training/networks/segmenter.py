@@ -21,12 +21,12 @@ from station.vision.tasks.segmentation import SegmentationTask
 _UNKNOWN = 255
 _HARDEST = 8
 _DROPPED = 0.2
-CAUTION = 1.0
+LOGIT_OFFSET = 1.0
 """Added to each logit. Defects that training did not see score lower, and would be outlined too small."""
 
 
 class Segmenter(CompactNetwork):
-    """The short trunk under a thin feature pyramid.
+    """The compact segmentation network: the short trunk under a narrow feature pyramid.
 
     "Is this a defect?" and "which one?" have a head each, because under a single softmax the small classes vanish.
     """
@@ -64,12 +64,12 @@ class Segmenter(CompactNetwork):
 
     def outputs(self, image: Tensor) -> tuple[Tensor, ...]:
         defect, kinds = self.logits(image)
-        return (defect + CAUTION).sigmoid(), kinds
+        return (defect + LOGIT_OFFSET).sigmoid(), kinds
 
     def loss(self, batch: Sequence[TrainingExample], random: Generator) -> Tensor:
-        return self.error(*self.logits(self.images(batch), random), batch)
+        return self.label_loss(*self.logits(self.images(batch), random), batch)
 
-    def error(self, defect: Tensor, kinds: Tensor, batch: Sequence[TrainingExample]) -> Tensor:
+    def label_loss(self, defect: Tensor, kinds: Tensor, batch: Sequence[TrainingExample]) -> Tensor:
         labels = self.tensor([self._labels(example) for example in batch], torch.uint8)
         return _defect_loss(defect, labels) + 0.3 * _class_loss(kinds, labels)
 

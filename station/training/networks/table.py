@@ -1,4 +1,4 @@
-"""The networks that can be trained: a compact default for each task, and five published ones by name."""
+"""The table of networks: a compact default for each task, and the published ones by name."""
 
 from station.training.networks.classifier import Classifier
 from station.training.networks.detector import Detector
@@ -13,7 +13,7 @@ from station.training.networks.published.resnet_et import ResnetEt
 from station.training.networks.segmenter import Segmenter
 from station.vision.tasks.task import Task
 
-COMPACT: dict[Task, type[TrainableNetwork]] = {
+COMPACT_NETWORKS: dict[Task, type[TrainableNetwork]] = {
     network.task: network for network in (Segmenter, InstanceSegmenter, Detector, Classifier)
 }
 PUBLISHED_NETWORKS: dict[str, type[PublishedNetwork]] = {

@@ -1,4 +1,4 @@
-"""Where a new model and its draft recipe go."""
+"""Where a new model and its recipe are written."""
 
 import shutil
 from collections.abc import Iterator
@@ -8,12 +8,17 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from station.domain.errors import InputError
+from station.system.atomic_write import rename_into_place
+from station.training.proposal.proposed_recipe import ProposedRecipe
 
+CARD_FILE = "card.md"
 _LONGEST_NAME = 100
 
 
 @dataclass(frozen=True)
 class OutputPaths:
+    """The files and folders that belong to a new model of this `name`, under the folder `out`."""
+
     name: str
     out: Path
 
@@ -27,7 +32,7 @@ class OutputPaths:
 
     @property
     def work_folder(self) -> Path:
-        """Holds the checkpoints and the unfinished model, and is removed at the end."""
+        """The folder for the checkpoints and the unfinished model. It is removed at the end."""
         return self.out / f".teaching-{self.name}"
 
     @property
@@ -36,16 +41,16 @@ class OutputPaths:
 
     @contextmanager
     def reserved(self) -> Iterator[None]:
-        """A place that cannot take the result must not cost an hour of training."""
+        """Check that the result can be written, before an hour is spent on training, and make the work folder."""
         if Path(self.name).name != self.name or self.name.startswith(".") or not 0 < len(self.name) <= _LONGEST_NAME:
-            raise InputError(f"--name {self.name}: a name is 1 to {_LONGEST_NAME} characters, and not a path")
-        self.require_unused()
+            raise InputError(f"--name {self.name}: give a name of 1 to {_LONGEST_NAME} characters, and not a path")
+        self._require_unused()
         for folder in (self.model_folder.parent, self.recipe_file.parent, self.work_folder):
             try:
                 folder.mkdir(parents=True, exist_ok=True)
                 TemporaryFile(dir=folder).close()
             except OSError as error:
-                raise InputError(f"{folder}: cannot be written ({error.strerror}); choose another --out") from error
+                raise InputError(f"{folder}: cannot be written ({error.strerror}). Choose another --out") from error
         shutil.rmtree(self.staging_folder, ignore_errors=True)
         try:
             yield
@@ -53,7 +58,13 @@ class OutputPaths:
             with suppress(OSError):
                 self.work_folder.rmdir()
 
-    def require_unused(self) -> None:
+    def deliver(self, proposal: ProposedRecipe, *, beside: bool = False) -> None:
+        """Move the finished model from the staging folder into its place, and write its recipe."""
+        self._require_unused()
+        rename_into_place(self.staging_folder, self.model_folder)
+        proposal.write(self.recipe_file, beside=beside)
+
+    def _require_unused(self) -> None:
         for taken in (self.model_folder, self.recipe_file):
             if taken.exists():
-                raise InputError(f"{taken}: exists already; choose another --name or --out")
+                raise InputError(f"{taken}: exists already. Choose another --name or --out")

@@ -1,4 +1,4 @@
-"""The draft recipe that comes with a taught model."""
+"""The recipe that is proposed together with a new model."""
 
 import math
 import shutil
@@ -28,8 +28,8 @@ from station.vision.checks.image_quality import ImageQuality
 from station.vision.models.manifest import MANIFEST_FILE, Manifest
 from station.vision.models.model_files import ModelFiles
 
-_SPARE_TIME = 2
-_WHOLE_FRAME = {
+_DEADLINE_FACTOR = 2
+_DEFAULT_RECIPE = {
     "number": 100,
     "views": [{"name": "top", "camera": "main", "exposure_us": 1000, "regions": [{"name": "part", "model": "new"}]}],
 }
@@ -37,9 +37,10 @@ _WHOLE_FRAME = {
 
 @dataclass(frozen=True)
 class ProposedRecipe:
-    """A recipe, and the places in it of the region whose model is to be made. `source` is where it came from.
+    """A recipe in which one region gets a new model. `source` is the library that the recipe came from.
 
-    There are several places where views repeat one region, as the shots around a groove do.
+    `places` holds the region's view and its number in it. There are several places if views repeat one region, as the
+    shots around a groove do.
     """
 
     recipe: Recipe
@@ -51,15 +52,15 @@ class ProposedRecipe:
     def starting_from(
         cls, path: Path | None, region: str | None, blank: Recipe | None = None, station: Path | None = None
     ) -> "ProposedRecipe":
-        """`blank` holds a capture's shots, and `station` is the folder in which that capture lies."""
-        recipe = YamlFile(path).read(Recipe) if path else blank or Recipe.model_validate(_WHOLE_FRAME)
+        """Start from a recipe file, from the views of a capture (`blank`) in a `station`'s folder, or from nothing."""
+        recipe = YamlFile(path).read(Recipe) if path else blank or Recipe.model_validate(_DEFAULT_RECIPE)
         places = {
             f"{view.name}/{each.name}": (v, r)
             for v, view in enumerate(recipe.views)
             for r, each in enumerate(view.regions)
         }
-        meant = [place for name, place in places.items() if region in (None, name, name.partition("/")[2])]
-        views, regions = [recipe.views[v] for v, _ in meant], [recipe.views[v].regions[r] for v, r in meant]
+        chosen = [place for name, place in places.items() if region in (None, name, name.partition("/")[2])]
+        views, regions = [recipe.views[v] for v, _ in chosen], [recipe.views[v].regions[r] for v, r in chosen]
         if not regions or any(each != regions[0] for each in regions):
             raise InputError(f"say with --region which of the recipe's regions to teach: {', '.join(places)}")
         source = RecipeLibrary.around(path) if path else _calibrated_in(station or Path(), blank) if blank else None
@@ -68,8 +69,10 @@ class ProposedRecipe:
             calibration_name(view): found for view in views if (found := find_calibration(view, library, home))
         }
         if not views_share_correction(calibrations, views):
-            raise InputError(f"the views are calibrated differently; say with --region which: {', '.join(places)}")
-        return cls(recipe, source, meant, calibrations)
+            raise InputError(
+                f"the views are calibrated differently, so say with --region which one to teach: {', '.join(places)}"
+            )
+        return cls(recipe, source, chosen, calibrations)
 
     @property
     def shading(self) -> ShadingCorrection | None:
@@ -84,24 +87,24 @@ class ProposedRecipe:
         return self.view.regions[self.places[0][1]]
 
     def with_image_checks(self, seen: Sequence[ImageQuality], sizes: Sequence[tuple[int, int]]) -> "ProposedRecipe":
-        """With gates and a least size around the pictures seen, where the recipe has none of its own."""
+        """Add image checks and a minimum frame size that fit the images seen, unless the recipe has its own."""
         width, height = (min(sides) // 2 for sides in zip(*sizes, strict=True))
         steps = {} if self.region.steps else {"steps": [{"step": "frame", "min_width": width, "min_height": height}]}
-        gates = {} if "gates" in self.region.model_fields_set else {"gates": _gates_around(seen).model_dump()}
+        gates = {} if "gates" in self.region.model_fields_set else {"gates": _limits_around(seen).model_dump()}
         return self._with(**steps, **gates)
 
     def with_model(self, name: str, manifest: Manifest, thresholds: Thresholds) -> "ProposedRecipe":
-        """With the new model, and with the recipe's rules as far as that model can apply them."""
+        """Use the new model, and keep the recipe's rules as far as that model can apply them."""
         rules = transfer_rules(self.view, self.region, manifest)
         return self._with(model=name, **vars(rules.covered_by(thresholds)), rules=rules.kept)
 
     def with_anomaly_model(self, name: str, thresholds: Thresholds) -> "ProposedRecipe":
-        """The region keeps its own model, with this anomaly model beside it."""
+        """Add this anomaly model beside the region's own model."""
         own = self.region.anomaly.model_dump(exclude_unset=True) if self.region.anomaly else {}
         return self._with(anomaly={"verdict": "rework", **own, "model": name, "threshold": thresholds.accept_below})
 
     def with_model_copy(self, name: str, move: Callable[[float], float] = float) -> "ProposedRecipe":
-        """With a copy of its model. `move` changes the scores from which a part is no longer accepted."""
+        """Use a copy of the model. `move` changes the scores from which a part is no longer accepted."""
         if self.region.doubt:
             return self._with(model=name, doubt=move(self.region.doubt))
         rules = [
@@ -111,29 +114,29 @@ class ProposedRecipe:
         return self._with(model=name, threshold=move(self.region.threshold), rules=rules)
 
     def with_time_for(self, region_ms: float) -> "ProposedRecipe":
-        """Under a deadline that the new model cannot keep, every part would be rejected as late."""
-        needed = min(MAX_DEADLINE_MS, 100 * math.ceil(_SPARE_TIME * region_ms * len(self.places) / 100))
+        """Extend the deadline if the new model cannot keep it, because every part would be rejected as late."""
+        needed = min(MAX_DEADLINE_MS, 100 * math.ceil(_DEADLINE_FACTOR * region_ms * len(self.places) / 100))
         if needed <= max(100, self.recipe.deadline_ms):
             return self
         return replace(self, recipe=Recipe.model_validate({**self._as_data(), "deadline_ms": needed}))
 
     def single_region(self, files: ModelFiles) -> LoadedRecipe:
-        """The region by itself under this model, which is what teaching measures."""
+        """A recipe with only this region and this model, which is what training measures."""
         region = self.region.model_copy(update={"anomaly": None})
         view = self.view.model_copy(update={"regions": (region,)})
         recipe = self.recipe.model_copy(update={"views": (view,)})
         return LoadedRecipe(region.model, recipe, {region.model: files}, self.calibrations)
 
     def require_own_name(self, name: str) -> None:
-        """The new model must not take the place of one that nobody has measured it against."""
+        """Refuse a name under which another region would use the new model, which was not measured for it."""
         names = [model for view in self.recipe.views for region in view.regions for model in region.models]
         for _ in self.places:
             names.remove(self.region.model)
-        if name in names and not _found(RecipeLibrary.manifest, self.source, name):
-            raise InputError(f"--name {name}: another region waits for a model of that name; choose another name")
+        if name in names and not _find_or_none(RecipeLibrary.manifest, self.source, name):
+            raise InputError(f"--name {name}: another region names a missing model of that name. Choose another name")
 
     def write(self, path: Path, *, beside: bool) -> None:
-        """Whatever else the recipe names is copied along, unless it is found from the new place too."""
+        """Write the recipe. Its other models and calibrations are copied too, unless they are found from there."""
         home, recipe = RecipeLibrary.around(path), self._as_data()
         taken = {_number_of(other) for other in home.recipes()}
         if self.recipe.number in taken:
@@ -141,13 +144,13 @@ class ProposedRecipe:
         recipe["number"] = next(number for number in count(self.recipe.number) if number not in taken)
         new = [own["anomaly"] if beside else own for own in self._regions_in(recipe)]
         for view in recipe["views"]:
-            self._bring(view, "calibration", RecipeLibrary.calibration, home, path.stem)
+            self._copy_along(view, "calibration", RecipeLibrary.calibration, home, path.stem)
             for holder in (each for region in view["regions"] for each in (region, region.get("anomaly"))):
                 if holder and not any(holder is each for each in new):
-                    self._bring(holder, "model", RecipeLibrary.manifest, home, path.stem)
+                    self._copy_along(holder, "model", RecipeLibrary.manifest, home, path.stem)
         write_yaml(path, {"format": 1, **recipe})
 
-    def _bring(
+    def _copy_along(
         self,
         holder: dict[str, Any],
         key: str,
@@ -155,7 +158,7 @@ class ProposedRecipe:
         home: RecipeLibrary,
         prefix: str,
     ) -> None:
-        found, here = (_found(find, library, holder.get(key)) for library in (self.source, home))
+        found, here = (_find_or_none(find, library, holder.get(key)) for library in (self.source, home))
         if found is None or found == here:
             return
         if found.name == MANIFEST_FILE:
@@ -180,16 +183,18 @@ class ProposedRecipe:
 
 
 def _calibrated_in(folder: Path, blank: Recipe) -> RecipeLibrary:
-    """A shipped calibration of the same name must not stand in for what the station measured."""
+    """The station's library, which must hold the capture's calibrations. A shipped one must not stand in for them."""
     for name in (view.calibration for view in blank.views if view.calibration):
         file = measured_calibration_path(folder, name)
         if not (file.is_file() and YamlFile(file).read(Calibration).measured):
-            raise InputError(f"the capture was shot under calibration {name}; copy the station's file to {file}")
+            raise InputError(f"the capture was taken with calibration {name}. Copy the station's file to {file}")
     return RecipeLibrary(folder, folder)
 
 
-def _found(find: Callable[[RecipeLibrary, str], Path], library: RecipeLibrary | None, name: str | None) -> Path | None:
-    """Another region's model may not have been taught yet."""
+def _find_or_none(
+    find: Callable[[RecipeLibrary, str], Path], library: RecipeLibrary | None, name: str | None
+) -> Path | None:
+    """None is no error, because another region's model may not have been trained yet."""
     try:
         return find(library, name).resolve() if library and name else None
     except InputError:
@@ -203,8 +208,8 @@ def _number_of(recipe: Path) -> int | None:
         return None
 
 
-def _gates_around(seen: Sequence[ImageQuality]) -> ImageCheckLimits:
-    """One picture of an empty fixture or a failed flash must not open the gates."""
+def _limits_around(seen: Sequence[ImageQuality]) -> ImageCheckLimits:
+    """Limits that these images pass. One image of an empty fixture or a failed flash does not widen them."""
     brightness, contrast = median(q.brightness for q in seen), median(q.contrast for q in seen)
     seen = [q for q in seen if q.brightness >= brightness / 4 and q.contrast >= contrast / 4] or seen
     widest = ImageCheckLimits.widest()

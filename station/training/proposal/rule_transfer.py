@@ -1,4 +1,4 @@
-"""Carrying a region's rules and thresholds over to a new model."""
+"""Transferring a region's rules and thresholds to a new model."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,24 +9,22 @@ from station.recipe.rule_checks import rule_problems
 from station.recipe.schema import Region, View
 from station.vision.models.manifest import Manifest
 
-_STOPPING = ("reject", "rework")
-
 
 @dataclass(frozen=True)
 class TransferredRules:
-    """The draft's rules as they are written in a recipe, and a note on each rule that could not stay as it was."""
+    """The new recipe's rules as they will be written, and a note on each rule that had to change."""
 
     kept: Sequence[dict[str, Any]]
     notes: Sequence[str]
 
     def scores_over(self, limit: float) -> dict[int, float]:
-        """By the rule's number in the draft."""
+        """The rules' scores that are over this limit, by the rule's number in the new recipe."""
         return {n: rule["score"] for n, rule in enumerate(self.kept, 1) if (rule.get("score") or 0) > limit}
 
     def covered_by(self, thresholds: Thresholds) -> Thresholds:
-        """With a `doubt` if a rule's score would otherwise accept defects that the new threshold stops.
+        """The thresholds, with a `doubt` added if a rule's score would accept defects that the new threshold stops.
 
-        That score was chosen for another model. `doubt` sends what misses only on its score to rework.
+        That score was chosen for another model. `doubt` sends a defect that misses only the score to rework.
         """
         limit = thresholds.threshold
         if thresholds.doubt or not (scores := self.scores_over(limit)):
@@ -44,7 +42,7 @@ def transfer_rules(view: View, region: Region, manifest: Manifest) -> Transferre
         unusable = "a classifier cannot apply its " + ", ".join(f"{name}: {keys[name]}" for name in lost)
         if (n, "class") in refused:
             notes.append(f"{title} is left out, because the new model has no class {rule.kind} and will not find it.")
-        elif lost and rule.verdict not in _STOPPING:
+        elif lost and rule.verdict == "accept":
             notes.append(f"{title} is left out, because a classifier cannot safely tolerate the class {rule.kind}.")
         else:
             kept.append({name: value for name, value in keys.items() if name not in lost})
@@ -59,24 +57,24 @@ def transfer_rules(view: View, region: Region, manifest: Manifest) -> Transferre
 
 
 def no_higher_than(region: Region, chosen: Thresholds) -> Thresholds:
-    """For a copy that learned the scores of the region's model, so that the region's thresholds still have meaning."""
+    """Limit a slim copy's thresholds to the region's. The copy learned the original's scores, so they still apply."""
     threshold = min(region.threshold, chosen.threshold)
     accept_below = min(region.doubt or region.threshold, chosen.accept_below)
     return Thresholds(threshold, accept_below if accept_below < threshold else None)
 
 
 def threshold_notes(region: Region, rules: TransferredRules, new: Thresholds) -> Iterator[str]:
-    """How the draft's thresholds differ from those that the recipe states, and what they mean for the rules' scores."""
+    """Notes on how the new thresholds differ from the old recipe's, and on what that means for the rules' scores."""
     old = Thresholds(region.threshold, region.doubt)
     if old != new and {"threshold", "doubt"} & region.model_fields_set:
-        yield f"The new model needs its own thresholds. The draft has {_stated(new)}. The recipe has {_stated(old)}."
+        yield f"The new model needs its own thresholds: {_in_words(new)}. The old recipe has {_in_words(old)}."
     for number, score in rules.scores_over(new.accept_below).items():
         yield (
-            f"Rule {number} of the draft keeps its score of {score:g}, which was set for another model. This model "
-            f"shows defects from {new.accept_below:g}, so the draft's doubt sends those in between to rework. "
+            f"Rule {number} of the new recipe keeps its score of {score:g}, which was set for another model. "
+            f"This model shows defects from {new.accept_below:g}, so the key doubt sends scores in between to rework. "
             "To tolerate them, check the score with station evaluate, and then remove doubt."
         )
 
 
-def _stated(thresholds: Thresholds) -> str:
+def _in_words(thresholds: Thresholds) -> str:
     return " and ".join(f"{name} {value:g}" for name, value in vars(thresholds).items() if value)

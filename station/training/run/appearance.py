@@ -1,4 +1,4 @@
-"""Giving each taught model the appearance check of its good images."""
+"""Fitting the appearance check of each new model to its good images."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ from station.training.run.splits import TrainingSplit
 def add_appearance_checks(
     splits: Sequence[TrainingSplit], samples: Sequence[Sample], proposal: ProposedRecipe, progress: ProgressListener
 ) -> str:
-    """Each split's folder holds its exported model. Gives a note on the check of the first, which is delivered."""
+    """Add a check to each split's exported model. Gives a note on the check of the model that is delivered."""
     good = sorted((sample for sample in samples if sample.good), key=lambda sample: sample.digest)[: 2 * MAX_FIT_IMAGES]
     progress.begin("Fitting the appearance check", len(splits))
     regions = {

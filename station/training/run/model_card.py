@@ -1,4 +1,4 @@
-"""The papers that go with a model: its card, and the report on parts that it had not seen."""
+"""The result of a training run, and the two documents on it: the model card and the evaluation report."""
 
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -12,21 +12,21 @@ from station.quality.evaluation.evaluating import Evaluation
 from station.quality.evaluation.report.building import evaluation_markdown, write_evaluation_report
 from station.quality.reports.formats import escape_markdown
 from station.training.networks.backbone import licence_of
+from station.training.proposal.output_paths import CARD_FILE
+from station.training.run.methods import TrainedNetworks
 from station.training.run.plan import TrainingPlan
 from station.vision.models.manifest import Manifest
 
-CARD_FILE = "card.md"
 TRAINING_REPORT_FILE = "report.html"
 
 
 @dataclass(frozen=True)
 class TrainingResult:
-    """`evaluation` is None where no part could be held out."""
+    """What a training run made and measured. `evaluation` is None if no part could be held out."""
 
     plan: TrainingPlan
     manifest: Manifest
-    method: str
-    start: str | None
+    networks: TrainedNetworks
     trained_on: Sequence[Sample]
     thresholds: Thresholds
     evaluation: Evaluation | None
@@ -34,19 +34,23 @@ class TrainingResult:
     notes: Sequence[str]
 
     @property
-    def standing(self) -> str:
-        """How far the figures speak for the model that is delivered."""
+    def basis_of_figures(self) -> str:
+        """In words, how the figures were measured, and how far they apply to the model that is delivered."""
         if self.evaluation is None:
             return (
                 "Nothing was measured, because no part was held out. Until you set thresholds from station evaluate "
-                "on new parts, the draft sends nearly every part to rework."
+                "on new parts, the new recipe sends nearly every part to rework."
             )
         if self.plan.hold_out:
-            source = f"The figures are this model's own, on fold {self.plan.hold_out}, which it did not see."
+            source = f"The figures were measured with this model on fold {self.plan.hold_out}, which it did not see."
         else:
-            source = "This model saw every part. The figures are from models trained the same way without a fold."
-        alone = " They are of the anomaly model alone; station evaluate scores the pair." if self.plan.beside else ""
-        return f"{source}{alone} The draft's thresholds were chosen on the images judged."
+            source = "This model saw every part. The figures come from models that were each trained without one fold."
+        alone = (
+            " They are for the anomaly model alone. Use station evaluate to measure both models together."
+            if self.plan.beside
+            else ""
+        )
+        return f"{source}{alone} The new recipe's thresholds were chosen on these same images."
 
     def as_json(self) -> dict[str, object]:
         figures = self.evaluation.as_json() if self.evaluation else None
@@ -54,7 +58,7 @@ class TrainingResult:
             "recipe": str(self.plan.recipe_file),
             "model": str(self.plan.model_folder),
             "report": str(self.plan.model_folder / TRAINING_REPORT_FILE) if figures else None,
-            "method": self.method,
+            "method": self.networks.method,
             "task": self.manifest.task.name,
             "classes": self.manifest.classes,
             **asdict(self.thresholds),
@@ -64,45 +68,41 @@ class TrainingResult:
         }
 
 
-def write_card_and_report(folder: Path, taught: TrainingResult, data_notes: Sequence[str]) -> None:
-    (folder / CARD_FILE).write_text("\n".join([*_card(taught), ""]), "utf-8")
-    if taught.evaluation:
-        notes = [taught.standing, *taught.notes, *data_notes]
+def write_card_and_report(folder: Path, result: TrainingResult, data_notes: Sequence[str]) -> None:
+    (folder / CARD_FILE).write_text("\n".join([*_card_lines(result), ""]), "utf-8")
+    if result.evaluation:
+        notes = [result.basis_of_figures, *result.notes, *data_notes]
         write_evaluation_report(
-            folder / TRAINING_REPORT_FILE, taught.evaluation, title=f"Model {taught.plan.name}", notes=notes
+            folder / TRAINING_REPORT_FILE, result.evaluation, title=f"Model {result.plan.name}", notes=notes
         )
 
 
-def _card(taught: TrainingResult) -> Iterator[str]:
-    plan, manifest, spec, samples = taught.plan, taught.manifest, taught.manifest.input, taught.trained_on
+def _card_lines(result: TrainingResult) -> Iterator[str]:
+    plan, manifest, spec, samples = result.plan, result.manifest, result.manifest.input, result.trained_on
     yield f"# Model {escape_markdown(plan.name)}\n"
-    if manifest.trained_on == "rendered parts":
+    if manifest.rendered_only:
         yield "**This model has seen only rendered parts.** The figures below show that it learned the renderer's"
         yield "defects. They say nothing about its accuracy on real parts.\n"
     yield "## Training\n"
     yield f"- Images: {len(samples):,} of {len({sample.part for sample in samples}):,} parts"
     yield f"- Task: {manifest.task}; classes: {escape_markdown(', '.join(manifest.classes))}"
-    yield f"- Method: {taught.method}"
+    yield f"- Method: {result.networks.method}"
     if spec.size:
         yield f"- Size: each region is fitted to {spec.width}x{spec.height} px ({spec.fit})"
     else:
         yield f"- Scale: {spec.scale:.0%} of the region's size"
-    yield f"- Started from: {_start(taught)}"
-    yield from (f"- {escape_markdown(note)}" for note in taught.notes)
-    yield f"\n## Results\n\n{textwrap.fill(escape_markdown(taught.standing), 120)}"
-    if taught.evaluation:
-        yield f"\n{evaluation_markdown(taught.evaluation).strip()}"
+    yield f"- Started from: {_starting_weights(result)}"
+    yield from (f"- {escape_markdown(note)}" for note in result.notes)
+    yield f"\n## Results\n\n{textwrap.fill(escape_markdown(result.basis_of_figures), 120)}"
+    if result.evaluation:
+        yield f"\n{evaluation_markdown(result.evaluation).strip()}"
 
 
-def _start(taught: TrainingResult) -> str:
-    backbone, original = taught.plan.backbone, taught.plan.slim_of
+def _starting_weights(result: TrainingResult) -> str:
+    backbone, original = result.plan.backbone, result.plan.slim_of
     if original:
         name, digest = escape_markdown(original.onnx.parent.name), original.manifest.sha256[:16]
         return f"model {name} (SHA-256 {digest}), whose card gives its data and licences"
-    if not (backbone.pretrained and taught.start):
+    if not (backbone.pretrained and (weights := result.networks.pretrained_name)):
         return "random weights"
-    return (
-        escape_markdown(backbone.file.name)
-        if backbone.file
-        else f"timm's `{taught.start}` ({licence_of(taught.start)})"
-    )
+    return escape_markdown(backbone.file.name) if backbone.file else f"timm's `{weights}` ({licence_of(weights)})"

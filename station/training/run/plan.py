@@ -1,4 +1,4 @@
-"""What is to be taught."""
+"""The settings of a training run."""
 
 from dataclasses import dataclass, field
 
@@ -6,7 +6,7 @@ from station.config.station_file import InferenceConfig
 from station.datasets.scores.thresholds import FALSE_REJECT_RATE
 from station.training.networks.backbone import Backbone
 from station.training.networks.network import TrainableNetwork
-from station.training.networks.table import COMPACT, PUBLISHED_NETWORKS
+from station.training.networks.table import COMPACT_NETWORKS, PUBLISHED_NETWORKS
 from station.training.optimise.slim.table import slim_network_for
 from station.training.proposal.output_paths import OutputPaths
 from station.vision.models.model_files import ModelFiles
@@ -15,11 +15,11 @@ from station.vision.tasks.task import Task
 
 @dataclass(frozen=True)
 class TrainingPlan(OutputPaths):
-    """`check_folds` folds are held out in turn, each for a model of its own. With `hold_out` there is one model.
+    """What to train, and how. The fields are the options of `station teach`.
 
-    `network` names a published one in place of the task's compact one. `steps`, `batch` and `scale` are the network's
-    own choice where they are None. `inference` says where the exported files are checked. `slims` is the taught
-    model of which a slim copy is to be made.
+    `check_folds` folds are held out in turn, each for a model of its own. With `hold_out` there is only one model.
+    `network` names a published network. The network chooses `steps`, `batch` and `scale` if they are None. `inference`
+    says where the exported files are checked. `slim_of` is the model of which to make a slim copy.
     """
 
     task: Task
@@ -38,8 +38,8 @@ class TrainingPlan(OutputPaths):
     slim_of: ModelFiles | None = None
 
     @property
-    def kind(self) -> type[TrainableNetwork]:
-        """Of any task but anomaly."""
+    def network_type(self) -> type[TrainableNetwork]:
+        """The network to train. A task that learns from good parts alone is fitted in another way, and has none."""
         if self.slim_of:
             return slim_network_for(self.slim_of)
-        return PUBLISHED_NETWORKS[self.network] if self.network else COMPACT[self.task]
+        return PUBLISHED_NETWORKS[self.network] if self.network else COMPACT_NETWORKS[self.task]

@@ -9,52 +9,67 @@ from station.datasets.sample import Sample
 from station.datasets.training_digests import FOLDS_FOLDER, write_training_digests
 from station.domain.errors import InputError
 from station.quality.evaluation.held_out import ModelCandidate
+from station.training.anomaly.fitting import ENSEMBLE_SIZE
+from station.training.data.example import TrainingExample
 from station.training.data.training_set import TrainingSet
-from station.training.optimise.slim.teachers import teacher_for
-from station.training.run.methods import TrainingSubset, shortage
+from station.training.optimise.slim.comparing import teacher_for
 from station.training.run.plan import TrainingPlan
+from station.vision.tasks.task import Task
 
 
 @dataclass(frozen=True)
 class TrainingSplit:
-    """One model: its folder, and the images that it does not see."""
+    """One model to be trained: its folder, and the images that it must not see."""
 
     folder: Path
     held_out: frozenset[Sample]
-    teacher: ModelCandidate | None = None
+    members: Sequence[int]
+    """The places in the training set of the examples that it learns from."""
+    teacher: ModelCandidate | None
+    """The model of which it is a slim copy."""
 
-    def subset_of(self, training_set: TrainingSet) -> TrainingSubset:
-        members = [n for n, sample in enumerate(training_set.examples) if sample not in self.held_out]
-        return TrainingSubset(members, self.teacher.files if self.teacher else None)
-
-    def write_seen(self, samples: Sequence[Sample]) -> None:
+    def write_digests(self, samples: Sequence[Sample]) -> None:
         inherited = (self.teacher and self.teacher.seen) or ()
         write_training_digests(self.folder, (sample for sample in samples if sample not in self.held_out), inherited)
 
 
-def choose_splits(plan: TrainingPlan, samples: Sequence[Sample], training_set: TrainingSet) -> list[TrainingSplit]:
-    """The model that is delivered comes first. A fold that cannot be spared adds a note to the material."""
+def choose_splits(
+    plan: TrainingPlan, samples: Sequence[Sample], training_set: TrainingSet
+) -> tuple[list[TrainingSplit], list[str]]:
+    """The splits, with the model to be delivered first, and a note on each fold that cannot be held out."""
     folds = {name: frozenset(members) for name, members in split_by_part(samples).items()}
 
-    def lack(fold: str) -> str | None:
-        return shortage(
-            plan, [example for sample, example in training_set.examples.items() if sample not in folds[fold]]
-        )
+    def missing_without(fold: str) -> str | None:
+        return missing_data(plan.task, [e for sample, e in training_set.examples.items() if sample not in folds[fold]])
 
     def split(folder: Path, held_out: frozenset[Sample]) -> TrainingSplit:
-        return TrainingSplit(folder, held_out, teacher_for(plan.slim_of, held_out) if plan.slim_of else None)
+        members = [n for n, sample in enumerate(training_set.examples) if sample not in held_out]
+        return TrainingSplit(folder, held_out, members, teacher_for(plan.slim_of, held_out) if plan.slim_of else None)
 
     if plan.hold_out is not None:
         require_fold(plan.hold_out, folds, "--hold-out")
-        if why := lack(plan.hold_out):
+        if why := missing_without(plan.hold_out):
             raise InputError(f"cannot teach {plan.task} without fold {plan.hold_out}: {why}")
-        return [split(plan.staging_folder, folds[plan.hold_out])]
-    splits = [split(plan.staging_folder, frozenset())]
+        return [split(plan.staging_folder, folds[plan.hold_out])], []
+    splits, notes = [split(plan.staging_folder, frozenset())], []
     for n, fold in enumerate(list(folds)[: plan.check_folds], 1):
-        if why := lack(fold):
-            training_set.notes.append(f"Fold {fold} is not checked, as nothing can be taught without it: {why}.")
+        if why := missing_without(fold):
+            notes.append(f"Fold {fold} is not checked, because nothing can be taught without it: {why}.")
         else:
-            splits.append(
-                split(plan.staging_folder / FOLDS_FOLDER / (fold if fold.isalnum() else f"fold-{n}"), folds[fold])
-            )
-    return splits
+            name = fold if fold.isalnum() else f"fold-{n}"
+            splits.append(split(plan.staging_folder / FOLDS_FOLDER / name, folds[fold]))
+    return splits, notes
+
+
+def missing_data(task: Task, examples: Sequence[TrainingExample]) -> str | None:
+    """Why this task cannot be learned from these examples, or None if it can."""
+    if task.good_parts_only:
+        return f"it needs {ENSEMBLE_SIZE} good images or more" if len(examples) < ENSEMBLE_SIZE else None
+    if not task.label_shape:
+        return "it needs images of two classes or more" if len({e.label for e in examples}) < 2 else None
+    marks = [mark for example in examples for mark in example.marks]
+    if not marks:
+        return "no label marks a defect in the region"
+    if task.label_shape == "outline" and all(mark.mask is None for mark in marks):
+        return "the labels are boxes, with no outlines to learn from"
+    return None

@@ -1,20 +1,25 @@
-"""Training several networks side by side. Small networks use a core each far better than they share one."""
+"""Training several networks in parallel. Small networks train faster on one core each than on shared cores."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
 import torch
 
+from station.system.progress import ProgressListener
 from station.training.trainers.trainer import Trainer, training_device
 
 _TURN_STEPS = 4
 
 
-def train_in_parallel(trainers: Sequence[Trainer], on_steps: Callable[[int], None], *, parallel: bool) -> None:
-    """They take short turns, so that no core idles at the end. If it is interrupted, each saves its place."""
+def train_in_parallel(trainers: Sequence[Trainer], progress: ProgressListener, *, parallel: bool) -> None:
+    """Run the trainers in short turns, so that no core idles at the end. If interrupted, each saves a checkpoint."""
+    done, on_cpu = sum(trainer.step for trainer in trainers), training_device().type == "cpu"
+    models = "1 model" if len(trainers) == 1 else f"{len(trainers)} models"
+    stage = f"{'Resuming' if done else 'Training'} {models} on the {'CPU' if on_cpu else 'GPU'}"
+    progress.begin(stage, sum(trainer.steps for trainer in trainers), done)
     cores = torch.get_num_threads()
-    workers = min(len(trainers), cores) if parallel and training_device().type == "cpu" else 1
+    workers = min(len(trainers), cores) if parallel and on_cpu else 1
     waiting = deque(trainer for trainer in trainers if trainer.step < trainer.steps)
     running: dict[Future[int], Trainer] = {}
     try:
@@ -24,7 +29,7 @@ def train_in_parallel(trainers: Sequence[Trainer], on_steps: Callable[[int], Non
                     trainer = waiting.popleft()
                     running[pool.submit(_turn, trainer)] = trainer
                 for turn in wait(running, return_when=FIRST_COMPLETED).done:
-                    on_steps(turn.result())
+                    progress.advance(turn.result())
                     if (trainer := running.pop(turn)).step < trainer.steps:
                         waiting.append(trainer)
     except KeyboardInterrupt:
@@ -37,7 +42,7 @@ def train_in_parallel(trainers: Sequence[Trainer], on_steps: Callable[[int], Non
 
 
 def _use_threads(count: int) -> None:
-    torch.get_num_threads()  # a thread's first call takes the process's count, and would undo ours
+    torch.get_num_threads()  # A thread's first call takes over the process's count, so it must come first.
     torch.set_num_threads(count)
 
 

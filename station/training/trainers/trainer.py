@@ -1,4 +1,4 @@
-"""Training one network, in a way that can stop after any step and go on as if it had not."""
+"""Training one network. Training can stop after any step, and resume to exactly the same result."""
 
 import time
 from pathlib import Path
@@ -13,14 +13,14 @@ from station.training.batches.sampler import BatchSampler
 from station.training.networks.network import TrainableNetwork
 
 _FIRST_LAYERS_SHARE = 0.15
-_REVIEWS = 8
-_REVIEW_PIXELS = 30e6
+_FALSE_ALARM_SEARCHES = 8
+_SEARCH_PIXELS = 30e6
 _SAVE_EVERY_S = 20
 _SAVING_SHARE = 0.03
 
 
 class Trainer:
-    """Picks up from its `checkpoint` file, if there is a sound one."""
+    """Trains one network, step by step. It resumes from its `checkpoint` file if that exists and is readable."""
 
     def __init__(
         self, network: TrainableNetwork, sampler: BatchSampler, steps: int, seed: int, checkpoint: Path
@@ -45,8 +45,8 @@ class Trainer:
     def advance(self) -> None:
         random = np.random.default_rng([self._seed, self.step])
         network = self._network
-        if self.step >= self.steps // 4 and self.step % (self.steps // _REVIEWS) == 0:
-            self._review(random)
+        if self.step >= self.steps // 4 and self.step % (self.steps // _FALSE_ALARM_SEARCHES) == 0:
+            self._find_false_alarms(random)
         network.train()
         if self.step >= _FIRST_LAYERS_SHARE * self.steps:
             for layer in network.first_layers():
@@ -69,7 +69,7 @@ class Trainer:
 
     def save(self) -> None:
         started = time.monotonic()
-        state = {name: part.state_dict() for name, part in self._stateful().items()}
+        state = {name: each.state_dict() for name, each in self._stateful().items()}
         with open_atomically(self._checkpoint) as file:
             torch.save({**state, "step": self.step, "alarms": self._sampler.false_alarms}, file)
         self._save_at = time.monotonic() + max(_SAVE_EVERY_S, (time.monotonic() - started) / _SAVING_SHARE)
@@ -77,21 +77,21 @@ class Trainer:
     def _restore(self) -> None:
         try:
             state = torch.load(self._checkpoint, map_location=training_device())
-        except Exception:  # a damaged file can fail in any of the reader's layers
+        except Exception:  # A damaged file can fail in any of the reader's layers.
             return
-        for name, part in self._stateful().items():
-            part.load_state_dict(state[name])
+        for name, each in self._stateful().items():
+            each.load_state_dict(state[name])
         self.step, self._sampler.false_alarms = state["step"], state["alarms"]
 
     def _stateful(self) -> dict[str, Any]:
         return {"network": self._network, "average": self._average, "adam": self._optimiser, "rate": self._schedule}
 
     @torch.no_grad()
-    def _review(self, random: np.random.Generator) -> None:
-        """Look for false alarms. Random crops seldom meet the one spot in a good image that decides its verdict."""
+    def _find_false_alarms(self, random: np.random.Generator) -> None:
+        """Random crops seldom show the one spot in a good image that decides its verdict, so look for it."""
         self._network.eval()
         examples = self._sampler.examples
-        budget = _REVIEW_PIXELS * min(1, self.steps / self._network.steps)
+        budget = _SEARCH_PIXELS * min(1, self.steps / self._network.steps)
         for n in random.permutation(len(examples)).tolist():
             if budget > 0 and not examples[n].marks and (false_alarm := self._network.false_alarm(examples[n])):
                 self._sampler.false_alarms[n] = false_alarm

@@ -20,7 +20,7 @@ from tests.vision.toys import StandIn, write_own
 PIT = (100, 60, 80, 60)
 
 
-def taught(folder, monkeypatch, task, answer, marks, original=None, **region):
+def train(folder, monkeypatch, task, answer, marks, original=None, **region):
     """The manifest and the notes, and the verdict on a pit that is just over its limit."""
     write_own(folder, "own", {"task": task, "classes": ["pit", "burr"]})
     rules = [{"class": "pit", "verdict": "reject", "length_px": 99}]
@@ -46,14 +46,14 @@ def outlined(box, kind="pit"):
 
 @pytest.mark.parametrize("mark", [outlined(PIT), MarkedDefect("pit", PIT), outlined(PIT, "burr")])
 def test_a_model_that_measures_too_short_gets_a_lower_ratio(tmp_path, monkeypatch, mark):
-    manifest, notes, verdict = taught(tmp_path, monkeypatch, "boxes", shrunk(0.5), [mark])
+    manifest, notes, verdict = train(tmp_path, monkeypatch, "boxes", shrunk(0.5), [mark])
     assert manifest.size_ratio == {"pit": 0.45} and verdict == Verdict.REJECT
     assert "45% of a length limit" in notes[0] and "at least 50%" in notes[0] and "not checked" in notes[1]
 
 
 def test_a_model_that_measures_truly_keeps_the_default(tmp_path, monkeypatch):
     missed = outlined((300, 200, 30, 30))
-    manifest, notes, _ = taught(tmp_path, monkeypatch, "boxes", shrunk(1), [outlined(PIT), missed])
+    manifest, notes, _ = train(tmp_path, monkeypatch, "boxes", shrunk(1), [outlined(PIT), missed])
     assert (manifest.size_ratio, manifest.area_ratio) == ({}, {}) and "found 1 as pit" in notes[0]
 
 
@@ -61,7 +61,7 @@ def test_a_map_that_is_too_narrow_lowers_only_the_area_ratio(tmp_path, monkeypat
     def narrow(image):
         return answer_of("segmentation")(np.where(np.arange(len(image))[:, None] < 90, image, 128))
 
-    manifest, _, _ = taught(tmp_path, monkeypatch, "segmentation", narrow, [outlined(PIT)])
+    manifest, _, _ = train(tmp_path, monkeypatch, "segmentation", narrow, [outlined(PIT)])
     assert (manifest.size_ratio, manifest.area_ratio) == ({}, {"pit": 0.45})
 
 
@@ -73,11 +73,11 @@ def test_a_map_that_is_too_narrow_lowers_only_the_area_ratio(tmp_path, monkeypat
     ],
 )
 def test_a_label_that_is_only_partly_inspected_is_not_compared(tmp_path, monkeypatch, step):
-    manifest, _, _ = taught(tmp_path, monkeypatch, "boxes", shrunk(1), [outlined(PIT)], steps=[step])
+    manifest, _, _ = train(tmp_path, monkeypatch, "boxes", shrunk(1), [outlined(PIT)], steps=[step])
     assert (manifest.size_ratio, manifest.area_ratio) == ({}, {})
 
 
 def test_a_slim_copy_keeps_a_lowered_ratio_but_not_a_raised_one(tmp_path, monkeypatch):
     original = Manifest(task="boxes", classes=("pit", "burr"), size_ratio={"pit": 0.95, "burr": 0.57})
-    manifest, _, _ = taught(tmp_path, monkeypatch, "boxes", shrunk(1), [outlined(PIT)], original)
+    manifest, _, _ = train(tmp_path, monkeypatch, "boxes", shrunk(1), [outlined(PIT)], original)
     assert (manifest.size_ratio, manifest.area_ratio) == ({"burr": 0.57}, {})

@@ -23,7 +23,7 @@ from station.training.run import training_run
 from station.training.trainers.trainer import Trainer
 from station.vision.runtimes.onnx_runner import OnnxRunner
 from tests.kit import json_lines, plate, station
-from tests.training.plates import Watcher, labelled_plates, taught
+from tests.training.plates import RecordingListener, labelled_plates, train
 
 UNTRAINED = Backbone(pretrained=False, depth=18)
 SCRATCHED = TrainingExample(
@@ -42,7 +42,7 @@ def small(monkeypatch):
 
 def train_published(name, data, out, **settings):
     usual = {"task": PUBLISHED_NETWORKS[name].task, "backbone": UNTRAINED, "batch": 4, "steps": 40}
-    return taught(data, out, network=name, **usual | settings)
+    return train(data, out, network=name, **usual | settings)
 
 
 @pytest.mark.parametrize("name", PUBLISHED_NETWORKS)
@@ -140,7 +140,7 @@ def test_options_that_do_not_go_together_are_refused(tmp_path, options, message)
 
 def test_a_device_that_is_not_there_is_found_out_before_training(tmp_path, monkeypatch):
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CPUExecutionProvider"])
-    data, progress = labelled_plates(tmp_path / "data", count=6), Watcher()
+    data, progress = labelled_plates(tmp_path / "data", count=6), RecordingListener()
     with pytest.raises(InputError, match="could only use the CPU"):
-        taught(data, tmp_path, progress=progress, inference=InferenceConfig(device="cuda"))
+        train(data, tmp_path, progress=progress, inference=InferenceConfig(device="cuda"))
     assert progress.stages == []

@@ -137,7 +137,7 @@ def test_the_threshold_moves_until_no_refused_defect_is_accepted(taught, monkeyp
 
 def test_a_copy_that_accepts_a_refused_defect_is_not_written(taught, monkeypatch, tmp_path):
     with_bias(monkeypatch, 4)
-    with pytest.raises(CheckFailed, match=r"accepts 1 defective that the original refuses: .*pit0.png"):
+    with pytest.raises(CheckFailed, match=r"accepts 1 defective that the original stops, such as .*pit0.png"):
         copied(taught)
     assert not [path for path in (tmp_path / "out").rglob("*") if path.is_file()]
 
@@ -145,7 +145,7 @@ def test_a_copy_that_accepts_a_refused_defect_is_not_written(taught, monkeypatch
 def test_without_a_list_of_training_images_no_part_both_calibrates_and_tests(taught, tmp_path):
     (tmp_path / "models/small/seen.txt").unlink()
     final = model_candidates(load_model(tmp_path / "models/small/manifest.yaml"))[:1]
-    calibrating, tested = copying._share_out(taught[0], final)
+    calibrating, tested = copying._split_samples(taught[0], final)
     assert len(calibrating[final[0]]) == 4 and set(tested) == set(taught[0]) - set(calibrating[final[0]])
 
 
@@ -159,8 +159,8 @@ def test_parity_allows_few_changed_verdicts_and_no_new_fault(taught):
             strict=True,
         )
     )
-    assert "2 good ones refused" in require_same_verdicts([accepted] * 100, [refused] * 2 + [accepted] * 98, "", "")
-    for after, words in (([refused] * 3, "At most 2%"), ([fault, accepted, accepted], "cannot judge")):
+    assert "stops 2 more good ones" in require_same_verdicts([accepted] * 100, [refused] * 2 + [accepted] * 98, "", "")
+    for after, words in (([refused] * 3, "More than 2%"), ([fault, accepted, accepted], "cannot judge")):
         with pytest.raises(CheckFailed, match=words):
             require_same_verdicts([accepted] * 100, after + [accepted] * 97, "", "")
 
@@ -183,7 +183,7 @@ def test_float16_leaves_the_mean_and_the_scores_in_float32_and_refuses_what_coul
     assert [rounded[name].dtype for name in ("mean", "raised_float16", "logits")] == ["f4", "f2", "f4"]
     assert 0 < np.abs(exact["defect"] - rounded["defect"]).max() < 0.002
     assert copied(taught, "float16").models["quick"].manifest.precision == "float16"
-    with pytest.raises(CheckFailed, match="too near the end of float16"):
+    with pytest.raises(CheckFailed, match="too near the limit of float16"):
         to_float16(network(10_000.0), [batch])
 
 

@@ -15,24 +15,24 @@ from station.vision.models.model_files import load_model
 from station.vision.models.reference import reference_pattern
 from station.vision.tasks.anomaly import AnomalyTask
 from tests.kit import station, write_recipe
-from tests.training.plates import labelled_plates, taught
+from tests.training.plates import labelled_plates, train
 
 
 @pytest.fixture(scope="module")
 def full(tmp_path_factory):
     folder = tmp_path_factory.mktemp("full")
     data = labelled_plates(folder / "data")
-    return data, load_model(taught(data, folder, steps=60, hold_out="1").plan.model_folder / "manifest.yaml")
+    return data, load_model(train(data, folder, steps=60, hold_out="1").plan.model_folder / "manifest.yaml")
 
 
 def test_a_slim_copy_is_smaller_as_good_and_knows_what_its_teacher_saw(full, tmp_path, monkeypatch):
     data, teacher = full
 
-    result = taught(data, tmp_path, steps=20, hold_out="1", slim_of=teacher)
+    result = train(data, tmp_path, steps=20, hold_out="1", slim_of=teacher)
 
     assert "AUROC 1.0000, from 1.0000" in result.notes[-3]
-    assert f"It refuses from a score of {result.thresholds.accept_below:g}" in result.notes[-2]
-    assert "The recipe refuses from a score of 0.5" in result.notes[-2]
+    assert f"The new recipe stops parts from a score of {result.thresholds.accept_below:g}" in result.notes[-2]
+    assert "The old recipe stops parts from a score of 0.5" in result.notes[-2]
     assert "The original catches" in result.notes[-1] and result.damage.total.painted > 60
     assert load_model(result.plan.model_folder / "manifest.yaml").appearance.read() == teacher.appearance.read()
     assert teacher.manifest.sha256[:16] in (result.plan.model_folder / "card.md").read_text()
@@ -41,21 +41,21 @@ def test_a_slim_copy_is_smaller_as_good_and_knows_what_its_teacher_saw(full, tmp
 
     monkeypatch.setitem(faster_model.MOST_LOST, "AUROC", -1)
     with pytest.raises(CheckFailed, match="no model was written"):
-        taught(data, tmp_path / "strict", steps=20, hold_out="1", slim_of=teacher)
+        train(data, tmp_path / "strict", steps=20, hold_out="1", slim_of=teacher)
     assert not any((tmp_path / "strict" / "models").iterdir())
 
 
 def test_a_teacher_that_saw_the_held_out_parts_is_refused(full, tmp_path):
     data, teacher = full
-    with pytest.raises(InputError, match="known not to have seen"):
-        taught(data, tmp_path, hold_out="2", slim_of=teacher)
+    with pytest.raises(InputError, match="may have seen the parts"):
+        train(data, tmp_path, hold_out="2", slim_of=teacher)
 
 
 def test_a_copy_that_cannot_be_checked_is_not_trained(full, tmp_path):
     data = labelled_plates(tmp_path / "data", count=6)
     (data / "parts.csv").write_text("file,part\n" + "".join(f"{n}.png,one\n" for n in range(6)))
     with pytest.raises(InputError, match="have 0 good and 0 defective images"):
-        taught(data, tmp_path, check_folds=4, slim_of=full[1])
+        train(data, tmp_path, check_folds=4, slim_of=full[1])
 
 
 def test_a_channel_that_repeats_another_goes_at_no_cost(full):
@@ -77,9 +77,9 @@ def test_a_channel_that_repeats_another_goes_at_no_cost(full):
 @pytest.mark.parametrize(("form", "figure"), [("rectangle", "mAP50"), (None, "accuracy")])
 def test_a_detector_and_a_classifier_have_slim_copies_too(tmp_path, form, figure):
     data = labelled_plates(tmp_path / "data", form)
-    teacher = load_model(taught(data, tmp_path, steps=60, hold_out="1").plan.model_folder / "manifest.yaml")
+    teacher = load_model(train(data, tmp_path, steps=60, hold_out="1").plan.model_folder / "manifest.yaml")
 
-    result = taught(data, tmp_path / "slim", steps=20, hold_out="1", slim_of=teacher)
+    result = train(data, tmp_path / "slim", steps=20, hold_out="1", slim_of=teacher)
 
     assert "AUROC 1.0000" in result.notes[-3] and figure in result.notes[-3]
     assert (result.plan.model_folder / "model.onnx").stat().st_size < 0.6 * teacher.onnx.stat().st_size

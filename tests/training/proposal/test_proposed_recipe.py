@@ -30,7 +30,7 @@ def test_another_region_keeps_its_model_though_the_new_one_takes_its_name(tmp_pa
 def test_a_name_that_another_region_waits_for_is_refused(tmp_path):
     proposal = ProposedRecipe.starting_from(two_regions(tmp_path, "to-come"), "rim")
     proposal.require_own_name("rim")
-    with pytest.raises(InputError, match="another region waits"):
+    with pytest.raises(InputError, match="another region names a missing model"):
         proposal.require_own_name("to-come")
 
 

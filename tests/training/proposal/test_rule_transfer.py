@@ -15,7 +15,7 @@ SEGMENTER = Manifest(task="segmentation", classes=("pit", "burr"))
 CLASSIFIER = Manifest(task="classification", classes=("good", "pit", "burr"))
 
 
-def draft_of(**region):
+def proposal_of(**region):
     recipe = Recipe.model_validate({"number": 1, "views": [view_of(regions=[region_of(**region)])]})
     return ProposedRecipe(recipe, None, [(0, 0)], {})
 
@@ -31,7 +31,7 @@ def test_all_that_the_user_set_stays():
         {"class": "burr", "verdict": "rework", "length_px": 9},
     ]
     beside = {"model": "good", "threshold": 0.6, "verdict": "reject"}
-    proposal = draft_of(rules=rules, zones={"seat": {"circle": [9, 9, 9]}}, tiles={"size": 512}, anomaly=beside)
+    proposal = proposal_of(rules=rules, zones={"seat": {"circle": [9, 9, 9]}}, tiles={"size": 512}, anomaly=beside)
 
     again = proposal.with_model("new", SEGMENTER, Thresholds(0.4)).region
     seconded = proposal.with_anomaly_model("new", Thresholds(0.4)).region
@@ -45,7 +45,7 @@ def test_a_kept_score_accepts_nothing_that_the_new_thresholds_stop():
     for n in range(200):
         doubt, threshold = np.sort(random.choice([0.001, 0.9999999, *random.uniform(0.002, 0.999, 4)], 2, False))
         chosen, score = Thresholds(threshold, doubt) if n % 2 else Thresholds(doubt), random.uniform(0.001, 0.9999)
-        proposal = draft_of(rules=[{"class": "pit", "verdict": "reject", "score": score}])
+        proposal = proposal_of(rules=[{"class": "pit", "verdict": "reject", "score": score}])
 
         proposal = proposal.with_model("new", SEGMENTER, chosen)
 
@@ -55,17 +55,17 @@ def test_a_kept_score_accepts_nothing_that_the_new_thresholds_stop():
 
 
 def test_changed_thresholds_and_a_score_over_them_are_told():
-    proposal = draft_of(threshold=0.7, rules=[{"class": "pit", "verdict": "reject", "score": 0.9}])
+    proposal = proposal_of(threshold=0.7, rules=[{"class": "pit", "verdict": "reject", "score": 0.9}])
     rules = transfer_rules(proposal.view, proposal.region, SEGMENTER)
 
     changed, over = threshold_notes(proposal.region, rules, rules.covered_by(Thresholds(0.4)))
 
-    assert "The draft has threshold 0.404 and doubt 0.4. The recipe has threshold 0.7." in changed
+    assert "its own thresholds: threshold 0.404 and doubt 0.4. The old recipe has threshold 0.7." in changed
     assert "keeps its score of 0.9" in over and "rework" in over
 
 
 def test_a_classifier_keeps_scores_and_names_each_limit_that_it_loses():
-    proposal = draft_of(rules=[{"class": "pit", "verdict": "rework", "score": 0.3, "area_px": 30, "count": 2}])
+    proposal = proposal_of(rules=[{"class": "pit", "verdict": "rework", "score": 0.3, "area_px": 30, "count": 2}])
 
     rules = transfer_rules(proposal.view, proposal.region, CLASSIFIER)
 
@@ -82,4 +82,4 @@ def test_a_classifier_keeps_scores_and_names_each_limit_that_it_loses():
     ],
 )
 def test_a_slim_copy_gets_no_higher_thresholds_than_its_recipe_has(recipe, chosen, expected):
-    assert no_higher_than(draft_of(**recipe).region, Thresholds(*chosen)) == Thresholds(*expected)
+    assert no_higher_than(proposal_of(**recipe).region, Thresholds(*chosen)) == Thresholds(*expected)

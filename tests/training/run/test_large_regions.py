@@ -14,12 +14,12 @@ from station.training.batches import montages
 from station.training.data.example import TrainingExample
 from station.training.data.scales import shrinking_notes
 from station.training.networks import classifier
-from station.training.networks.table import COMPACT, PUBLISHED_NETWORKS
+from station.training.networks.table import COMPACT_NETWORKS, PUBLISHED_NETWORKS
 from station.vision.model_spec import ModelInput
 from tests.kit import plate
-from tests.training.plates import Watcher, labelled_plates, taught
+from tests.training.plates import RecordingListener, labelled_plates, train
 
-NETWORKS = [*COMPACT.values(), *PUBLISHED_NETWORKS.values()]
+NETWORKS = [*COMPACT_NETWORKS.values(), *PUBLISHED_NETWORKS.values()]
 
 
 @pytest.fixture(autouse=True)
@@ -49,7 +49,7 @@ def assert_finds_a_pit(result, size, place):
 
 def test_an_anomaly_model_finds_a_small_pit_in_a_region_of_two_tiles(tmp_path, monkeypatch):
     monkeypatch.setattr(fitting, "_MOST_PIXELS", 200_000)
-    result = taught(strips(tmp_path / "data", (3960, 128), [None] * 3), tmp_path)
+    result = train(strips(tmp_path / "data", (3960, 128), [None] * 3), tmp_path)
     assert result.manifest.input.scale == 1
     assert_finds_a_pit(result, (3960, 128), (3300, 60))
 
@@ -60,7 +60,7 @@ def test_a_classifier_learns_small_pits_in_large_regions_from_class_names_alone(
     monkeypatch.setattr(classifier.Classifier, "side", 96)
     data = strips(tmp_path / "data", (400, 160), [None] * 3 + [(30, 40), (210, 120), (350, 70)])
 
-    result = taught(data, tmp_path, steps=120, batch=8)
+    result = train(data, tmp_path, steps=120, batch=8)
 
     assert result.manifest.input == ModelInput(width=256, height=160, fit="tiles")
     assert_finds_a_pit(result, (1200, 160), (1010, 50))
@@ -92,7 +92,12 @@ def test_a_batch_of_large_regions_has_the_usual_size():
 
 def test_shrinking_is_told_before_training(tmp_path):
     with pytest.raises(KeyboardInterrupt):
-        taught(labelled_plates(tmp_path / "data", count=6), tmp_path, progress=(progress := Watcher(1)), scale=0.5)
+        train(
+            labelled_plates(tmp_path / "data", count=6),
+            tmp_path,
+            progress=(progress := RecordingListener(1)),
+            scale=0.5,
+        )
 
     assert any("at 50% of its size" in note and "--scale 1" in note for note in progress.notes)
     assert "at 64% of its size" in shrinking_notes(ModelInput(width=320, height=320), [(300, 300), (500, 200)])[0]

@@ -19,7 +19,7 @@ from station.system.stopwatch import Stopwatch
 from station.training.export import onnx_export
 from station.training.networks import backbone
 from tests.kit import json_lines, plate, region_of, station, view_of, write_recipe
-from tests.training.plates import Watcher, labelled_plates, taught
+from tests.training.plates import RecordingListener, labelled_plates, train
 
 
 def judged(recipe, frame):
@@ -36,7 +36,7 @@ def judged(recipe, frame):
     ],
 )
 def test_each_task_learns_and_places_a_new_defect_at_another_size(tmp_path, form, asked, task):
-    result = taught(labelled_plates(tmp_path / "data", form), tmp_path, steps=80, hold_out="1", **asked)
+    result = train(labelled_plates(tmp_path / "data", form), tmp_path, steps=80, hold_out="1", **asked)
 
     assert result.manifest.task.name == task
     assert result.evaluation.as_json()["auroc"] == 1
@@ -66,7 +66,7 @@ def test_no_model_has_seen_a_part_of_the_fold_that_it_judges(tmp_path, two_threa
     data = labelled_plates(tmp_path / "data", count=12)
     parts = (data / "parts.csv").read_text()
     (data / "parts.csv").write_text(parts.replace("part7,", "part1,").replace("part8,", "part2,"))
-    folder = taught(data, tmp_path, check_folds=2).plan.model_folder
+    folder = train(data, tmp_path, check_folds=2).plan.model_folder
     samples = assign_parts(read_labelled_folder(data).samples).samples
 
     assert read_training_digests(folder) == {sample.digest for sample in samples}
@@ -78,13 +78,13 @@ def test_no_model_has_seen_a_part_of_the_fold_that_it_judges(tmp_path, two_threa
 
 def test_an_interrupted_run_resumes_to_the_very_same_model(tmp_path):
     data = labelled_plates(tmp_path / "data", count=6)
-    whole = taught(data, tmp_path / "a")
+    whole = train(data, tmp_path / "a")
     with pytest.raises(KeyboardInterrupt):
-        taught(data, tmp_path / "b", progress=Watcher(interrupt_at=12))
+        train(data, tmp_path / "b", progress=RecordingListener(interrupt_at=12))
     assert not list((tmp_path / "b").glob("[mr]*/*"))
-    progress = Watcher()
+    progress = RecordingListener()
 
-    resumed = taught(data, tmp_path / "b", progress=progress)
+    resumed = train(data, tmp_path / "b", progress=progress)
 
     assert ("Resuming 1 model on the CPU", 20, 12) in progress.stages or torch.cuda.is_available()
     models = [load_recipe(each.plan.recipe_file).model_versions for each in (whole, resumed)]
@@ -94,17 +94,17 @@ def test_an_interrupted_run_resumes_to_the_very_same_model(tmp_path):
 def test_changed_labels_or_a_damaged_checkpoint_start_afresh(tmp_path):
     data = labelled_plates(tmp_path / "data", count=6)
     with pytest.raises(KeyboardInterrupt):
-        taught(data, tmp_path, progress=Watcher(interrupt_at=4))
+        train(data, tmp_path, progress=RecordingListener(interrupt_at=4))
     (data / "1.json").write_text((data / "4.json").read_text().replace("4.png", "1.png"))
 
     with pytest.raises(KeyboardInterrupt):
-        taught(data, tmp_path, progress=(progress := Watcher(interrupt_at=4)))
+        train(data, tmp_path, progress=(progress := RecordingListener(interrupt_at=4)))
 
     assert progress.stages[-1][1:] == (20, 0) and "is not used" in progress.notes[-1]
     for checkpoint in tmp_path.glob(".teaching-new/*.pt"):
         checkpoint.write_bytes(checkpoint.read_bytes()[:999])
     with pytest.raises(KeyboardInterrupt):
-        taught(data, tmp_path, progress=(progress := Watcher(interrupt_at=4)))
+        train(data, tmp_path, progress=(progress := RecordingListener(interrupt_at=4)))
     assert progress.stages[-1][1:] == (20, 0)
 
 
@@ -122,8 +122,8 @@ def test_an_export_that_judges_differently_delivers_nothing(tmp_path, monkeypatc
 
     honest = onnx_export._onnx
     monkeypatch.setattr(onnx_export, "_onnx", lambda module, manifest: honest(Deaf(module).eval(), manifest))
-    with pytest.raises(CheckFailed, match=r"\.png: the export changes its judgement"):
-        taught(labelled_plates(tmp_path / "data", count=6), tmp_path)
+    with pytest.raises(CheckFailed, match=r"\.png: the export changes the result"):
+        train(labelled_plates(tmp_path / "data", count=6), tmp_path)
     assert not list(tmp_path.glob("[mr]*/*"))
 
 
@@ -141,9 +141,11 @@ def test_one_region_is_taught_and_the_rest_of_the_recipe_still_loads_elsewhere(t
     (tmp_path / "out/models/toy/model.onnx").write_bytes(b"another model of that name")
     data = labelled_plates(tmp_path / "data", count=6)
     with pytest.raises(InputError, match="top/face, top/rim"):
-        taught(data, tmp_path / "out", recipe)
+        train(data, tmp_path / "out", recipe)
 
-    loaded_recipe = load_recipe(taught(data, tmp_path / "out", recipe, "rim", progress := Watcher()).plan.recipe_file)
+    loaded_recipe = load_recipe(
+        train(data, tmp_path / "out", recipe, "rim", progress := RecordingListener()).plan.recipe_file
+    )
 
     face, rim = loaded_recipe.recipe.views[0].regions
     assert loaded_recipe.recipe.number == 8 and rim.model == "new"
@@ -153,7 +155,7 @@ def test_one_region_is_taught_and_the_rest_of_the_recipe_still_loads_elsewhere(t
         ("pit", "reject", None, None),
     ]
     assert any("Rule 2 of the recipe is left out" in note for note in progress.notes)
-    assert any("Rule 1 of the draft keeps its score of 0.9" in note for note in progress.notes)
+    assert any("Rule 1 of the new recipe keeps its score of 0.9" in note for note in progress.notes)
 
 
 def test_an_anomaly_model_beside_a_trained_one_catches_what_that_one_cannot_see(tmp_path):
@@ -164,7 +166,7 @@ def test_an_anomaly_model_beside_a_trained_one_catches_what_that_one_cannot_see(
     odd = plate(128, 128, *[(40 + 8 * n, 40, 4, 48, 62 + 130 * (n % 2)) for n in range(6)], seed=99)
     assert judged(recipe, odd).verdict == Verdict.ACCEPT
 
-    result = taught(tmp_path / "good", tmp_path, recipe, beside=True, check_folds=4)
+    result = train(tmp_path / "good", tmp_path, recipe, beside=True, check_folds=4)
 
     assert judged(result.plan.recipe_file, odd).verdict == Verdict.REWORK
     assert judged(result.plan.recipe_file, plate(128, 128, (9, 9, 20, 20, 0))).verdict == Verdict.REJECT
@@ -181,16 +183,21 @@ def test_an_anomaly_model_beside_a_trained_one_catches_what_that_one_cannot_see(
 )
 def test_what_cannot_be_taught_is_refused_before_training(tmp_path, form, settings, message):
     with pytest.raises(InputError, match=message):
-        taught(labelled_plates(tmp_path / "data", form, 6), tmp_path, progress=Watcher(interrupt_at=1), **settings)
+        train(
+            labelled_plates(tmp_path / "data", form, 6),
+            tmp_path,
+            progress=RecordingListener(interrupt_at=1),
+            **settings,
+        )
 
 
 def test_nothing_is_overwritten(tmp_path):
     data = labelled_plates(tmp_path / "data", count=6)
     write_recipe(tmp_path, "new")
     with pytest.raises(InputError, match="exists already"):
-        taught(data, tmp_path)
-    with pytest.raises(InputError, match="choose another --out"):
-        taught(data, data / "parts.csv")
+        train(data, tmp_path)
+    with pytest.raises(InputError, match="Choose another --out"):
+        train(data, data / "parts.csv")
 
 
 def test_a_backbone_file_takes_the_place_of_the_download(tmp_path):
@@ -201,5 +208,5 @@ def test_a_backbone_file_takes_the_place_of_the_download(tmp_path):
     loaded = backbone.Backbone(file=tmp_path / "model.safetensors").create()
 
     np.testing.assert_allclose(loaded.conv_stem.weight.detach(), weights["conv_stem.weight"].sum(1, keepdim=True))
-    with pytest.raises(InputError, match=r"notes\.safetensors: not the model\.safetensors of"):
+    with pytest.raises(InputError, match=r"notes\.safetensors: this is not the model\.safetensors of"):
         backbone.Backbone(file=tmp_path / "notes.safetensors").create()

@@ -1,10 +1,12 @@
 """What the published networks have in common."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar, Literal
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from station.training.batches.full_inputs import Augmentation, FullInputSampler
 from station.training.batches.sampler import BatchSampler
@@ -12,13 +14,14 @@ from station.training.data.example import TrainingExample
 from station.training.data.scales import scale_for_thin_defects
 from station.training.networks.network import TrainableNetwork
 from station.vision.model_spec import ModelInput
+from station.vision.tasks.segmentation import SegmentationTask
 
 _MOST_SHRINKING = 0.5
 """For the paper's size, a region may shrink to this share of the scale that a compact network would keep."""
 
 
 class PublishedNetwork(TrainableNetwork):
-    """It sees each region at its paper's `size`, unless a scale is given or small defects would vanish at that size.
+    """A network from a paper. It sees each region at the paper's `size`, unless small defects would vanish there.
 
     All are trained by Station's trainer (AdamW, one cycle, averaged weights), and not for their papers' epochs.
     """
@@ -49,5 +52,31 @@ class PublishedNetwork(TrainableNetwork):
 
     def in_half_precision(self) -> torch.autocast:
         """For training on a GPU. Boxes must stay outside it: 16 bits place a corner only to several pixels."""
-        quick = self.training and next(self.parameters()).is_cuda and torch.cuda.is_bf16_supported(False)
-        return torch.autocast("cuda" if quick else "cpu", torch.bfloat16, enabled=quick)
+        in_half = self.training and next(self.parameters()).is_cuda and torch.cuda.is_bf16_supported(False)
+        return torch.autocast("cuda" if in_half else "cpu", torch.bfloat16, enabled=in_half)
+
+
+class PublishedSegmenter(PublishedNetwork):
+    """A published network that says for each pixel and each class separately whether the class is there."""
+
+    task = SegmentationTask()
+
+    @abstractmethod
+    def logits(self, image: Tensor) -> Tensor:
+        """A map for each class."""
+
+    def outputs(self, image: Tensor) -> tuple[Tensor, ...]:
+        """A pixel scores the probability of any class, so that doubt between two classes does not count as good."""
+        logits = self.logits(image)
+        return 1 - (-logits).sigmoid().prod(1, keepdim=True), logits
+
+    def truth_maps(self, batch: Sequence[TrainingExample]) -> tuple[Tensor, Tensor]:
+        """A map of ones and zeros for each class, and one of the pixels that are not ignored."""
+        layers = np.zeros((len(batch), len(self.classes) + 1, *batch[0].image.shape), np.uint8)
+        for own, example in zip(layers, batch, strict=True):
+            for mark in example.marks:
+                mark.paint(own[self.classes.index(mark.kind)], 1)
+            for mark in example.ignored:
+                mark.paint(own[-1], 1)
+        maps = self.tensor(layers)
+        return maps[:, :-1], 1 - maps[:, -1:]

@@ -14,7 +14,7 @@ from station.training.batches.full_inputs import Augmentation
 from station.training.data.example import TrainingExample
 from station.training.networks.backbone import Backbone
 from station.training.networks.blocks import conv_block, logit_layer
-from station.training.networks.published.pixels import PixelNetwork
+from station.training.networks.published.base import PublishedSegmenter
 
 _WIDTH = 32
 _DILATIONS = (1, 2, 5, 1, 2, 5)
@@ -23,7 +23,7 @@ _OWN_IMAGES = 12
 _HEAVIEST = 3.0
 
 
-class DenseUnet(PixelNetwork):
+class DenseUnet(PublishedSegmenter):
     """One binary U-Net for each class, from random weights. They share nothing but their ONNX file.
 
     Chosen where the paper is unclear: its heading puts the dense connections in the decoder and its text in the

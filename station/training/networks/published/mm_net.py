@@ -12,11 +12,11 @@ from station.training.batches.full_inputs import Augmentation
 from station.training.data.example import TrainingExample
 from station.training.networks.backbone import Backbone
 from station.training.networks.blocks import conv_block, logit_layer
-from station.training.networks.published.pixels import PixelNetwork
+from station.training.networks.published.base import PublishedSegmenter
 from station.training.networks.published.resnet import Resnet
 
 
-class MmNet(PixelNetwork):
+class MmNet(PublishedSegmenter):
     """Four modules: attention in each ResNet unit, top-down merging, F5 shuffled to each level, bottom-up fusion.
 
     Chosen where the paper is silent: attention weighs a unit's residual branch, before the shortcut is added. The

@@ -13,7 +13,7 @@ _DEEPEST_PRETRAINED = 50
 
 
 class Resnet(nn.Module):
-    """Gives C1 to C5: the stem's features, and those of the four stages.
+    """A ResNet that gives the levels C1 to C5: the stem's features, and those of the four stages.
 
     ResNet-101 is ResNet-50 with 17 more units in its third stage. It starts from ResNet-50's weights, with those
     units passing their input on unchanged, so that one download serves both.
@@ -22,8 +22,8 @@ class Resnet(nn.Module):
     def __init__(self, backbone: Backbone, depth: int | None, *, pooling: bool = True) -> None:
         super().__init__()
         self.depth = backbone.depth or depth or _DEEPEST_PRETRAINED
-        self.start = f"resnet{min(self.depth, _DEEPEST_PRETRAINED)}.tv_in1k"
-        whole = backbone.create(self.start)
+        self.pretrained_name = f"resnet{min(self.depth, _DEEPEST_PRETRAINED)}.tv_in1k"
+        whole = backbone.create(self.pretrained_name)
         if self.depth > _DEEPEST_PRETRAINED:
             weights, whole = whole.state_dict(), timm.create_model(f"resnet{self.depth}", in_chans=1)
             whole.load_state_dict(weights, strict=False)

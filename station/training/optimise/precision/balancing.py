@@ -1,4 +1,4 @@
-"""Changes to a graph's weights after which int8 costs it less. Both follow Nagel et al., ICCV 2019."""
+"""Adjusting a graph's weights so that it loses less accuracy in int8. Both steps follow Nagel et al., ICCV 2019."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,9 +21,9 @@ def balance(model: ModelProto, batches: Sequence[Array]) -> None:
     weights = {each.name: numpy_helper.to_array(each) for each in graph.initializer if len(users[each.name]) == 1}
     layers = {node.name: node for node in graph.node if _is_plain(node, weights)}
     peaks, means = _statistics(model, sorted({node.input[0] for node in layers.values()}), batches)
-    for maker, tensor in _links(layers, users):
+    for producer, tensor in _links(layers, users):
         if tensor not in (output.name for output in graph.output):
-            means[tensor] *= _even_out(maker, users[tensor], peaks[tensor], weights)
+            means[tensor] *= _equalise(producer, users[tensor], peaks[tensor], weights)
     for node in layers.values():
         _round(node, means[node.input[0]], weights)
     for each in graph.initializer:
@@ -61,18 +61,18 @@ def _links(layers: Mapping[str, NodeProto], users: Mapping[str, list[NodeProto]]
             yield node, tensor
 
 
-def _even_out(maker: NodeProto, takers: Sequence[NodeProto], peaks: Array, weights: dict[str, Array]) -> Array:
+def _equalise(producer: NodeProto, consumers: Sequence[NodeProto], peaks: Array, weights: dict[str, Array]) -> Array:
     """A map's channels share 256 steps, so faint ones are raised here and lowered again in the next layer.
 
     That is free where it takes each channel alone. Otherwise its weights pay for it, so they go half way.
     """
-    alone = [weights[each.input[1]].shape[1] == 1 for each in takers]
+    alone = [weights[each.input[1]].shape[1] == 1 for each in consumers]
     highest = peaks.max() or 1
     factors = (highest / np.maximum(peaks, highest / _MOST_RAISED)) ** (1 if all(alone) else 0.5)
-    weights[maker.input[1]] = weights[maker.input[1]] * factors[:, None, None, None]
-    weights[maker.input[2]] = weights[maker.input[2]] * factors
-    for taker in takers:
-        weights[taker.input[1]] = weights[taker.input[1]] / _by_input(factors, weights[taker.input[1]])
+    weights[producer.input[1]] = weights[producer.input[1]] * factors[:, None, None, None]
+    weights[producer.input[2]] = weights[producer.input[2]] * factors
+    for consumer in consumers:
+        weights[consumer.input[1]] = weights[consumer.input[1]] / _by_input(factors, weights[consumer.input[1]])
     return np.asarray(factors)
 
 

@@ -1,4 +1,4 @@
-"""One model's files, converted on the images that the line would show it."""
+"""Converting one model's files to a lower precision, calibrated on the images that the line would show it."""
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
@@ -21,7 +21,9 @@ from station.vision.models.sealing import seal_model
 from station.vision.runtimes.onnx_runner import ModelRunner, OnnxRunner
 
 
-class _Shown(NetworkOutputCache):
+class _InputRecorder(NetworkOutputCache):
+    """Keeps the images that the pipeline gives to the model."""
+
     def __init__(self) -> None:
         super().__init__()
         self.images: list[Array] = []
@@ -38,7 +40,7 @@ def convert(
     folder: Path,
     on_image: Callable[[], None],
 ) -> None:
-    """`product` has one model. Writes its copy, sealed."""
+    """Write a sealed copy of the recipe's only model into `folder`."""
     (files,) = loaded_recipe.models.values()
     if not (batches := list(_batches(loaded_recipe, samples, on_image))):
         raise InputError(f"recipe {loaded_recipe.name} can judge none of the images that are to calibrate the copy")
@@ -47,8 +49,8 @@ def convert(
         data = converter(onnx.load_from_string(files.read()), batches).SerializeToString()
     except (CheckFailed, InputError, OSError):
         raise
-    except Exception as error:  # the quantiser's exceptions share no base class
-        raise InputError(f"{files.onnx}: cannot be converted to {precision}: {error}") from error
+    except Exception as error:  # The quantiser's exceptions share no base class.
+        raise InputError(f"{files.onnx}: cannot be converted to {precision}. Cause: {error}") from error
     settings = files.manifest.model_dump(mode="json", exclude_unset=True, exclude={"reference"})
     own = {"precision": precision, "sha256": hashlib.sha256(data).hexdigest()}
     write_yaml(folder / MANIFEST_FILE, {"format": 1, **settings, **own})
@@ -62,10 +64,10 @@ def convert(
 
 def _batches(loaded_recipe: LoadedRecipe, samples: Sequence[Sample], on_image: Callable[[], None]) -> Iterator[Array]:
     (files,) = loaded_recipe.models.values()
-    inspector = SampleInspector(loaded_recipe, InferenceConfig(), shown := _Shown())
-    shown.images.clear()  # the test patterns that warmed the network up
+    inspector = SampleInspector(loaded_recipe, InferenceConfig(), recorder := _InputRecorder())
+    recorder.images.clear()  # the test patterns that warmed the network up
     network = OnnxRunner(files.read(), InferenceConfig(), files.manifest.input)
     for _ in inspector.inspect(samples):
-        yield from (network.feed([image]) for image in shown.images)
-        shown.images.clear()
+        yield from (network.feed([image]) for image in recorder.images)
+        recorder.images.clear()
         on_image()

@@ -33,7 +33,7 @@ def to_float16(model: ModelProto, batches: Iterable[Array]) -> ModelProto:
     halved = [node for node in graph.node if node.op_type in _VALUES and node.name in layers.body - layers.heads]
     if not halved:
         raise InputError("the model has only one layer of convolutions, so a copy would be no faster")
-    _require_room(model, halved, batches)
+    _require_no_overflow(model, halved, batches)
     weights = {each.name: numpy_helper.to_array(each) for each in graph.initializer}
     taken = {name for node in halved for name in node.input[: _VALUES[node.op_type]]}
     graph.initializer.extend(
@@ -64,9 +64,11 @@ def _half(name: str) -> str:
     return name and f"{name}_float16"
 
 
-def _require_room(model: ModelProto, halved: list[NodeProto], batches: Iterable[Array]) -> None:
+def _require_no_overflow(model: ModelProto, halved: list[NodeProto], batches: Iterable[Array]) -> None:
     """A CPU runs most float16 layers in float32, so an overflow would not show on it."""
     names = sorted({name for node in halved for name in (node.input[0], node.output[0])})
     for _, values in tensor_values(model, names, batches):
         if not (highest := np.abs(values).max()) <= _HIGHEST:
-            raise CheckFailed(f"a layer reaches {highest:,.0f}, too near the end of float16, so no model was written")
+            raise CheckFailed(
+                f"a layer reaches {highest:,.0f}, which is too near the limit of float16, so no model was written"
+            )

@@ -13,9 +13,9 @@ from station.vision.runtimes.onnx_runner import open_session
 
 @dataclass(frozen=True)
 class ConvertibleLayers:
-    """By name. `heads` are the convolutions that no other follows, and are part of the `body`.
+    """The names of the nodes that may lose precision. `heads` are the last convolutions of the `body`.
 
-    What comes before it is normalisation, whose sums overflow, and what follows is decoding, which needs its digits.
+    Before the body comes normalisation, whose sums would overflow. After it comes decoding, which needs all digits.
     """
 
     body: frozenset[str]

@@ -1,4 +1,4 @@
-"""Verdict parity: what a copy's verdicts must share with its original's."""
+"""Comparing the verdicts of a copy with those of its original."""
 
 import math
 from collections.abc import Sequence
@@ -8,12 +8,12 @@ from station.domain.errors import CheckFailed
 
 MOST_CHANGED = 0.02
 SHIFTS = tuple(step / 20 for step in range(1, 11))
-"""How far a threshold may be lowered, in log-odds."""
+"""How far a threshold may be lower_threshold, in log-odds."""
 _LOWEST = 0.001
 
 
-def lowered(score: float, shift: float) -> float:
-    """Rounded to as many digits as it takes where scores crowd."""
+def lower_threshold(score: float, shift: float) -> float:
+    """Lower a threshold by `shift` in log-odds. The result has more digits near 0 and 1, where scores lie close."""
     moved = 1 / (1 + (1 - score) / score * math.exp(shift))
     return max(_LOWEST, round(moved, 2 - math.floor(math.log10(min(moved, 1 - moved)))))
 
@@ -24,23 +24,26 @@ def caught_defects(scored: Sequence[ScoredImage]) -> list[ScoredImage]:
 
 
 def escapes(before: Sequence[ScoredImage], after: Sequence[ScoredImage]) -> list[ScoredImage]:
-    """The original's judgements of defective images that it refused, and that the copy accepts."""
+    """The original's results for the defective images that it stopped, and that the copy accepts."""
     return [old for old, new in zip(before, after, strict=True) if new.accepted and not (old.good or old.accepted)]
 
 
 def require_same_verdicts(before: Sequence[ScoredImage], after: Sequence[ScoredImage], images: str, remedy: str) -> str:
-    """Both are of the same images, which `images` describes. Gives the comparison in words."""
+    """Compare two lists of results for the same images, which `images` describes. Gives the comparison in words."""
     changed = [(old, new) for old, new in zip(before, after, strict=True) if _outcome(old) != _outcome(new)]
     stricter = sum(old.good and old.accepted for old, _ in changed)
-    comparison = f"Of {len(before):,} {images}, {len(changed):,} get another verdict ({stricter:,} good ones refused)."
+    comparison = f"Of {len(before):,} {images}, {len(changed):,} get another verdict. "
+    comparison += f"The copy stops {stricter:,} more good ones."
     if escaped := escapes(before, after):
-        problem = f"The copy accepts {len(escaped):,} defective that the original refuses: {escaped[0].sample.image}"
+        problem = (
+            f"The copy accepts {len(escaped):,} defective that the original stops, such as {escaped[0].sample.image}"
+        )
     elif broken := [new for old, new in changed if new.fault]:
         problem = f"The copy cannot judge {broken[0].sample.image} ({broken[0].result.detail})"
     elif len(changed) > math.ceil(MOST_CHANGED * len(before)):
-        problem = f"At most {MOST_CHANGED:.0%} may"
+        problem = f"More than {MOST_CHANGED:.0%} of the verdicts change"
     else:
-        return f"{comparison} No defective one that the original refuses is accepted."
+        return f"{comparison} The copy stops every defective image that the original stops."
     raise CheckFailed(f"{comparison} {problem}, so no model was written. {remedy}")
 
 

@@ -15,6 +15,8 @@ from station.training.optimise.slim.slim_network import SlimNetwork, defect_weig
 
 
 class SlimClassifier(SlimNetwork, Classifier):
+    """A slim copy of the compact classifier."""
+
     title, original, features = "slim classifier", Classifier, (AT8, AT16, AT16)
     steps = 700
     cuts = (
@@ -37,10 +39,10 @@ class SlimClassifier(SlimNetwork, Classifier):
     def loss(self, batch: Sequence[TrainingExample], random: Generator) -> Tensor:
         images = self.images(batch)
         with torch.no_grad():
-            known = self.teacher.trunk(images)
-            cells, spots = self.teacher.heads(known)
+            teacher_features = self.teacher.trunk(images)
+            cells, spots = self.teacher.heads(teacher_features)
         features = self.trunk(images)
         own = self.heads(features)
         peaks = functional.smooth_l1_loss(own[0].amax((2, 3)), cells.amax((2, 3)))
-        following = distillation_loss(own[0], cells) + 0.5 * distillation_loss(own[1], spots) + 0.2 * peaks
-        return self.error(*own, batch) + following + self.feature_loss(features, known)
+        distillation = distillation_loss(own[0], cells) + 0.5 * distillation_loss(own[1], spots) + 0.2 * peaks
+        return self.label_loss(*own, batch) + distillation + self.feature_loss(features, teacher_features)

@@ -9,7 +9,7 @@ AT16, AT32 = "trunk.down16.0.pw_proj.conv", "trunk.down32.0.pw_proj.conv"
 
 @dataclass(frozen=True)
 class ChannelCut:
-    """What the `writers` add up, and the `readers` take in, is cut to `width` channels."""
+    """One place to prune: the sum that the `writers` give and the `readers` take is cut to `width` channels."""
 
     width: int
     writers: Sequence[str]

@@ -17,6 +17,8 @@ _EDGES = 8
 
 
 class SlimDetector(SlimNetwork, Detector):
+    """A slim copy of the compact detector."""
+
     title, original, features = "slim detector", Detector, (AT8, AT16, AT32)
     steps = 1500
     cuts = (
@@ -43,15 +45,17 @@ class SlimDetector(SlimNetwork, Detector):
     def loss(self, batch: Sequence[TrainingExample], random: Generator) -> Tensor:
         images = self.images(batch)
         with torch.no_grad():
-            known = self.teacher.trunk(images)
-            theirs = self.teacher.heads(known)[0]
+            teacher_features = self.teacher.trunk(images)
+            theirs = self.teacher.heads(teacher_features)[0]
         features = self.trunk(images)
         own = self.heads(features)[0]
         sure = theirs.logits.amax(2).sigmoid()
         placing = (sure * (_edges(own, theirs) - _edges(theirs, theirs)).abs().mean(2)).sum() / sure.sum()
-        following: Tensor = 4 * distillation_loss(own.logits, theirs.logits) + 2 * placing
+        distillation: Tensor = 4 * distillation_loss(own.logits, theirs.logits) + 2 * placing
         return (
-            box_loss(own, [self.truth(example) for example in batch]) + following + self.feature_loss(features, known)
+            box_loss(own, [self.truth(example) for example in batch])
+            + distillation
+            + self.feature_loss(features, teacher_features)
         )
 
 

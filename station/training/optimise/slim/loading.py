@@ -1,22 +1,32 @@
 """From a taught model's ONNX file back to a network that can be trained."""
 
+from collections.abc import Sequence
+
 import onnx
 import torch
 from onnx.numpy_helper import to_array
 from torch import nn
 
 from station.domain.errors import InputError
+from station.training.data.example import TrainingExample
 from station.training.export.onnx_export import TorchRunner
 from station.training.networks.backbone import Backbone
 from station.training.networks.classifier import Classifier
 from station.training.networks.compact import CompactNetwork
+from station.training.optimise.slim.pruning import before_each_convolution
+from station.training.optimise.slim.slim_network import SlimNetwork
 from station.training.optimise.slim.table import slim_network_for
 from station.vision.models.model_files import ModelFiles
 from station.vision.models.reference import differing_outputs
 
 
+def slim_copy(files: ModelFiles, examples: Sequence[TrainingExample], seed: int) -> SlimNetwork:
+    """A pruned copy of this model, ready to be trained."""
+    return slim_network_for(files)(load_compact_network(files), examples, seed)
+
+
 def load_compact_network(files: ModelFiles) -> CompactNetwork:
-    """The file's convolutions have taken in their batch norms, so the network has none."""
+    """Rebuild a model's network. It has no batch norms, because the export merged them into the convolutions."""
     manifest, graph = files.manifest, onnx.load_from_string(files.read()).graph
     network = slim_network_for(files).original(manifest.classes, Backbone(pretrained=False)).eval()
     for parent in list(network.modules()):
@@ -31,13 +41,13 @@ def load_compact_network(files: ModelFiles) -> CompactNetwork:
     if isinstance(network, Classifier) and found and len(found[-1][0]) > 1:
         network.spots[-1] = nn.Conv2d(32, len(network.defects), 1)
     layers = _in_running_order(network)
-    refusal = _refusal(files, "it is a published network, or was not made by today's 'station teach'")
+    refusal = _refusal(files, "This is a published network, or this version of station teach did not make it")
     if manifest.precision != "float32":
-        raise _refusal(files, f"it is a copy in {manifest.precision}; slim its original, and copy the result")
+        raise _refusal(files, f"This is a copy in {manifest.precision}. Slim its original, and copy the result")
     if [layer.kernel_size for layer in layers] == [each[0].shape[2:] for each in found] and any(
         len(each[0]) < layer.out_channels for layer, each in zip(layers, found, strict=True)
     ):
-        raise _refusal(files, "it is slim already; 'station model copy' may make it faster still")
+        raise _refusal(files, "This one is slim already. The command station model copy may make it faster still")
     if [layer.weight.shape for layer in layers] != [each[0].shape for each in found]:
         raise refusal
     for layer, tensors in zip(layers, found, strict=True):
@@ -48,14 +58,11 @@ def load_compact_network(files: ModelFiles) -> CompactNetwork:
 
 
 def _refusal(files: ModelFiles, why: str) -> InputError:
-    return InputError(f"{files.onnx}: only a compact model can be slimmed, and {why}")
+    return InputError(f"{files.onnx}: only a compact model can be slimmed. {why}")
 
 
 def _in_running_order(network: CompactNetwork) -> list[nn.Conv2d]:
     ran: list[nn.Conv2d] = []
-    layers = [layer for layer in network.modules() if isinstance(layer, nn.Conv2d)]
-    hooks = [layer.register_forward_pre_hook(lambda layer, _: ran.append(layer)) for layer in layers]
-    network(torch.zeros(1, 1, 64, 64))
-    for hook in hooks:
-        hook.remove()
+    with before_each_convolution(network, lambda _name, layer, _inputs: ran.append(layer)):
+        network(torch.zeros(1, 1, 64, 64))
     return ran

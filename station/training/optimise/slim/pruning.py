@@ -1,4 +1,4 @@
-"""Taking channels out of a trained network, so that those which stay make up for them."""
+"""Pruning channels from a trained network, and refitting the remaining ones to make up for them."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -35,13 +35,13 @@ class KeptChannels:
 def prune(
     network: N, cuts: Sequence[ChannelCut], images: Tensor, importance: Callable[[N, Tensor], Tensor]
 ) -> tuple[N, Mapping[str, KeptChannels]]:
-    """`network` has no batch norms. `images` are normalised, and should show defects as well as sound surface."""
+    """Prune a `network` that has no batch norms. `images` are normalised, and should show defects and good surface."""
     outputs: dict[str, list[Tensor]] = defaultdict(list)
-    covariances, stakes = _statistics(network, images, outputs, importance)
+    covariances, importances = _statistics(network, images, outputs, importance)
     targets = {name: torch.cat(maps) for name, maps in outputs.items()}
     kept: dict[str, KeptChannels] = {}
     for cut in cuts:
-        indices = _most_telling(cut.width, [(covariances[name], stakes[name]) for name in cut.readers])
+        indices = _most_informative(cut.width, [(covariances[name], importances[name]) for name in cut.readers])
         kept |= dict.fromkeys(cut.writers, _kept(indices, [targets[name] for name in cut.writers]))
     previous = ""
     for name, layer in ((name, network.get_submodule(name)) for name in targets):
@@ -53,13 +53,15 @@ def prune(
         _refit(layer, inputs[0], kept[name].of(targets[name]) if name in kept else targets[name])
 
     pruned = deepcopy(network)
-    with torch.no_grad(), _before_each_layer(pruned, refit):
+    with torch.no_grad(), before_each_convolution(pruned, refit):
         importance(pruned, images)
     return pruned.requires_grad_(), kept
 
 
 @contextmanager
-def _before_each_layer(network: nn.Module, hook: Callable[[str, nn.Conv2d, tuple[Tensor]], object]) -> Iterator[None]:
+def before_each_convolution(
+    network: nn.Module, hook: Callable[[str, nn.Conv2d, tuple[Tensor]], object]
+) -> Iterator[None]:
     with ExitStack() as hooks:
         for name, layer in network.named_modules():
             if isinstance(layer, nn.Conv2d):
@@ -70,9 +72,9 @@ def _before_each_layer(network: nn.Module, hook: Callable[[str, nn.Conv2d, tuple
 def _statistics(
     network: N, images: Tensor, outputs: Mapping[str, list[Tensor]], importance: Callable[[N, Tensor], Tensor]
 ) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
-    """For each layer's input: how its channels vary together, and how much an error in them moves a suspect score."""
+    """For each layer's input: how its channels vary together, and how much an error in them slopes a suspect score."""
     covariances: dict[str, Tensor] = defaultdict(partial(torch.zeros, ()))
-    stakes = deepcopy(covariances)
+    importances = deepcopy(covariances)
     inputs: dict[str, Tensor] = {}
 
     def note(name: str, layer: nn.Conv2d, given: tuple[Tensor]) -> Tensor:
@@ -80,27 +82,34 @@ def _statistics(
         inputs[name] = given[0].view_as(given[0])  # a tensor of its own, for this reader's gradient alone
         return inputs[name]
 
-    with _before_each_layer(network, note):
+    with before_each_convolution(network, note):
         for chunk in images.split(_CHUNK):
             gradients = torch.autograd.grad(importance(network, chunk.clone().requires_grad_()), list(inputs.values()))
             for (name, maps), gradient in zip(inputs.items(), gradients, strict=True):
-                values, moves = (each.detach().transpose(0, 1).flatten(1) for each in (maps, gradient))
+                values, slopes = (each.detach().transpose(0, 1).flatten(1) for each in (maps, gradient))
                 covariances[name] = covariances[name] + values.cov().double()
-                stakes[name] = stakes[name] + (moves @ moves.T).double()
-    return covariances, stakes
+                importances[name] = importances[name] + (slopes @ slopes.T).double()
+    return covariances, importances
 
 
-def _most_telling(width: int, readers: Sequence[tuple[Tensor, Tensor]]) -> Tensor:
+def _most_informative(width: int, readers: Sequence[tuple[Tensor, Tensor]]) -> Tensor:
     """One by one, the channel from which most of what is still unexplained, and matters, can be predicted."""
     floors = [1e-6 * covariance.diagonal().mean() for covariance, _ in readers]
-    rests = [(covariance.clone(), stake, floor) for (covariance, stake), floor in zip(readers, floors, strict=True)]
+    residuals = [
+        (covariance.clone(), weight, floor) for (covariance, weight), floor in zip(readers, floors, strict=True)
+    ]
     chosen: list[int] = []
     for _ in range(width):
-        gains = torch.stack([(stake @ rest * rest).sum(0) / (rest.diagonal() + floor) for rest, stake, floor in rests])
+        gains = torch.stack(
+            [
+                (weight @ residual * residual).sum(0) / (residual.diagonal() + floor)
+                for residual, weight, floor in residuals
+            ]
+        )
         gains[:, chosen] = -1
         chosen.append(best := int(gains.sum(0).argmax()))
-        for rest, _, floor in rests:
-            rest -= rest[best].outer(rest[best]) / (rest[best, best] + floor)
+        for residual, _, floor in residuals:
+            residual -= residual[best].outer(residual[best]) / (residual[best, best] + floor)
     return torch.tensor(sorted(chosen))
 
 
@@ -110,7 +119,7 @@ def _kept(indices: Tensor, summands: Sequence[Tensor]) -> KeptChannels:
 
 
 def _refit(layer: nn.Conv2d, inputs: Tensor, target: Tensor) -> None:
-    """By least squares from the inputs that it now gets, so it also makes up for the errors of the layers before."""
+    """Fit a layer by least squares to the inputs that it now gets, so it also corrects the errors of earlier layers."""
     if layer.groups > 1:
         layer.groups = inputs.shape[1]
 
@@ -121,10 +130,8 @@ def _refit(layer: nn.Conv2d, inputs: Tensor, target: Tensor) -> None:
     for given, wanted in zip(inputs.split(_CHUNK), target.split(_CHUNK), strict=True):
         patches = functional.unfold(given, layer.kernel_size, padding=layer.kernel_size[0] // 2, stride=layer.stride)
         terms = functional.pad(by_group(patches), (0, 0, 0, 1), value=1)
-        squares, products = (
-            squares + (terms @ terms.mT).double(),
-            products + (terms @ by_group(wanted).mT).double(),
-        )
+        squares = squares + (terms @ terms.mT).double()
+        products = products + (terms @ by_group(wanted).mT).double()
     ridge = _RIDGE * target[:, 0].numel() * torch.eye(squares.shape[-1])
     solution = torch.linalg.solve(squares + ridge, products).mT.float().flatten(0, 1)
     layer.weight = nn.Parameter(solution[:, :-1].reshape(len(solution), -1, *layer.kernel_size).contiguous())

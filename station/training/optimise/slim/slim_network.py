@@ -1,4 +1,4 @@
-"""What the slim networks have in common: each is a taught one, pruned, that learns to answer as it did."""
+"""What the slim networks have in common."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _PRUNING_IMAGES = 64
 
 
 class SlimNetwork(CompactNetwork):
-    """It goes before the teacher's class among a slim network's bases."""
+    """A pruned copy of a compact network, which learns from that teacher. List it first among a subclass's bases."""
 
     steps = 1000
     learning_rates = (6e-4, 1.4e-3)
@@ -45,7 +45,7 @@ class SlimNetwork(CompactNetwork):
     @staticmethod
     @abstractmethod
     def importance(teacher: Any, images: Tensor) -> Tensor:
-        """A sum of its answers with random signs, each weighted by how much it matters."""
+        """A weighted sum of the outputs with random signs. Its gradient shows how much each channel matters."""
 
     def pruning_sampler(self, examples: Sequence[TrainingExample]) -> BatchSampler:
         return self.sampler(examples, _PRUNING_IMAGES)
@@ -60,11 +60,11 @@ class SlimNetwork(CompactNetwork):
 
 
 def defect_weight(logits: Tensor) -> Tensor:
-    """Near 1 wherever a score could come to matter, and near 0 on plainly sound surface."""
+    """A weight near 1 wherever a score could matter, and near 0 on clearly good surface."""
     return (logits + 3).sigmoid()
 
 
 def distillation_loss(own: Tensor, theirs: Tensor) -> Tensor:
-    """Between two sets of logits, where either is suspicious."""
+    """The difference between two sets of logits, counted where either of them suspects a defect."""
     suspect = defect_weight(torch.maximum(theirs, own.detach()))
     return (suspect * functional.smooth_l1_loss(own, theirs, reduction="none")).sum() / suspect.sum()

@@ -8,12 +8,13 @@ from station.training.optimise.slim.slim_network import SlimNetwork
 from station.vision.models.model_files import ModelFiles
 from station.vision.tasks.task import Task
 
-_STUDENTS: dict[Task, type[SlimNetwork]] = {kind.task: kind for kind in (SlimSegmenter, SlimDetector, SlimClassifier)}
+_SLIM_NETWORKS: dict[Task, type[SlimNetwork]] = {
+    kind.task: kind for kind in (SlimSegmenter, SlimDetector, SlimClassifier)
+}
 
 
-def slim_network_for(taught: ModelFiles) -> type[SlimNetwork]:
-    if (task := taught.manifest.task) not in _STUDENTS:
-        raise InputError(
-            f"{taught.onnx}: its task is {task}; only {', '.join(map(str, _STUDENTS))} models can be slimmed"
-        )
-    return _STUDENTS[task]
+def slim_network_for(files: ModelFiles) -> type[SlimNetwork]:
+    if (task := files.manifest.task) not in _SLIM_NETWORKS:
+        known = ", ".join(map(str, _SLIM_NETWORKS))
+        raise InputError(f"{files.onnx}: its task is {task}. Only these have a slim form: {known}")
+    return _SLIM_NETWORKS[task]
