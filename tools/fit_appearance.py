@@ -33,7 +33,7 @@ def main() -> None:
     frames = ((shot.frame, part.name) for part in parts for shot in part.shots.values())
     rendered = [each for frame, name in frames for each in good_regions(frame, name, name, region, None)]
     photographs = assign_parts(read_labelled_folder(arguments.images).samples).samples if arguments.images else []
-    for model in model_candidates(loaded_recipe.models[region.model]):
+    for model in model_candidates(loaded_recipe.models[region.required_model]):
         seen = [sample for sample in photographs if sample.good and sample.digest in (model.seen or ())]
         cut = (good_regions(sample.read(), part_key(sample), sample.image.name, region, None) for sample in seen)
         real = [each for regions in cut for each in regions]

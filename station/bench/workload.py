@@ -15,10 +15,12 @@ from station.domain.result import InspectionResult, Verdict
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import View
-from station.recipe.steps import RectangleStep, ResizeStep, Step
 from station.sim.demo.part_frames import PartFrames
 from station.system.stopwatch import Stopwatch
 from station.vision.steps.cutting import cut_region
+from station.vision.steps.rectangle import RectangleStep
+from station.vision.steps.resize import ResizeStep
+from station.vision.steps.step import Step
 
 PixelsByView = Mapping[str, Array]
 

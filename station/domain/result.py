@@ -1,4 +1,4 @@
-"""What inspection says about a part."""
+"""The result of inspecting a part: its verdict, its defects, and what decided the verdict."""
 
 import json
 from dataclasses import asdict, dataclass, field
@@ -7,11 +7,12 @@ from typing import Literal
 
 from station.domain.arrays import Array
 from station.domain.errors import Fault
+from station.domain.measurement import Measurement
 from station.domain.reasons import Reason
 
 
 class Verdict(IntEnum):
-    """The values are the PLC's codes."""
+    """What is to happen to a part. The values are the codes that the PLC reads."""
 
     NONE = 0
     ACCEPT = 1
@@ -22,10 +23,15 @@ class Verdict(IntEnum):
     def slug(self) -> str:
         return self.name.lower()
 
+    @property
+    def phrase(self) -> str:
+        """The words with which a message about such a part begins."""
+        return ("Not inspected", "Accepted", "Rejected", "Sent to rework")[self]
+
 
 @dataclass(frozen=True, eq=False)
 class Footprint:
-    """A defect's mask, and the 3x3 matrix that takes its cells to the frame."""
+    """The exact pixels of a defect: a mask, and the 3x3 matrix that takes the mask's cells to the frame."""
 
     mask: Array
     to_frame: Array
@@ -36,7 +42,7 @@ class Defect:
     """One defect, measured in the camera's frame. `box` is x, y, width and height.
 
     `place` is its centre on the part, as shares of the width and height of the region, which has `region_size` pixels.
-    A finding about a whole region has none, nor has a record from an earlier release.
+    It is None for a defect that covers the whole region, and in records from older versions of Station.
     """
 
     kind: str
@@ -60,7 +66,7 @@ class Defect:
 
 @dataclass(frozen=True)
 class Texture:
-    """A region on a coarse grid, with one bit for each cell that is brighter, or darker, than its surroundings."""
+    """The texture of a region. Each cell of a coarse grid has one bit for brighter, and one for darker than nearby."""
 
     bright: int
     dark: int
@@ -68,9 +74,9 @@ class Texture:
 
 @dataclass(frozen=True)
 class ImageMetrics:
-    """How a region's picture came out: brightness and sharpness as the gates see them, and where it lies.
+    """The brightness, the sharpness and the position of a region's picture. The line watches them for drift.
 
-    Only a view that must differ from another has a `texture`. The matrix `to_frame` takes the region, which has
+    Only a view that must differ from another view has a `texture`. The matrix `to_frame` takes the region, which has
     `size` pixels, to the frame.
     """
 
@@ -87,7 +93,7 @@ class ImageMetrics:
 
 @dataclass(frozen=True)
 class ReachedLimit:
-    """What was measured, beside the limit that it reached. `name` is that limit's key in the recipe."""
+    """A value beside the one limit that it reached, as a decision stores it. `name` is the limit's key or tool."""
 
     name: str
     measured: float
@@ -95,19 +101,20 @@ class ReachedLimit:
 
     @property
     def shown(self) -> str:
-        """With digits enough to tell it from the limit."""
+        """The value as text, with enough digits to differ from the limit."""
         texts = (f"{self.measured:.{digits}g}" for digits in range(max(4, len(f"{self.measured:.0f}")), 18))
         return next((text for text in texts if float(text) != self.limit), f"{self.limit:g}")
 
 
 @dataclass(frozen=True)
 class Decision:
-    """What refused a part, and where. `stated` is in the recipe's own words, and `number` counts a region's rules.
+    """Says which limit stopped a part, and in which region. It is stored in the part's record.
 
-    `box` is that of the defect which was measured. A `fault` is anything else that kept a region from being judged.
+    `stated` is the limit as the recipe states it, `number` is the number of the rule, and `box` is the defect's.
+    `gate` stands for an image check, and `fault` for anything else that kept a region from being inspected.
     """
 
-    by: Literal["rule", "no_rule", "anomaly", "appearance", "defect_count", "gate", "fault"]
+    by: Literal["rule", "no_rule", "anomaly", "appearance", "measurement", "defect_count", "gate", "fault"]
     view: str = ""
     region: str = ""
     number: int | None = None
@@ -132,6 +139,8 @@ class Decision:
 
 
 class FaultWithDecision(Fault):
+    """A fault that knows the region or the image check where it arose."""
+
     def __init__(self, reason: Reason, detail: str, decision: Decision) -> None:
         super().__init__(reason, detail)
         self.decision = decision
@@ -139,10 +148,12 @@ class FaultWithDecision(Fault):
 
 @dataclass(frozen=True)
 class InspectionResult:
-    """A verdict with its grounds. `score` is the highest that any model gave, and None on a fault.
+    """The verdict on a part or on one of its regions, with the reason for it.
 
-    An accept has no `decision`, nor has a fault of the station's that no region met.
-    `looks` has every region that was cut out, also one that a gate then refused.
+    `score` is the highest score that a model gave. It is 0 if no region has a model, and None after a fault.
+    There is no `decision` for an accept, or for a fault that belongs to no region.
+    `image_metrics` covers every region that was cut out, even if it then failed an image check.
+    `image_metrics` and `measurements` are not stored in the part's record.
     """
 
     verdict: Verdict
@@ -152,6 +163,12 @@ class InspectionResult:
     defects: tuple[Defect, ...] = ()
     image_metrics: tuple[ImageMetrics, ...] = field(default=(), compare=False, repr=False)
     decision: Decision | None = None
+    measurements: tuple[Measurement, ...] = field(default=(), compare=False)
+
+    @property
+    def severity(self) -> tuple[int, bool]:
+        """Orders results: a reject outranks a rework, and a broken limit outranks a doubt."""
+        return (Verdict.ACCEPT, Verdict.REWORK, Verdict.REJECT).index(self.verdict), self.reason != Reason.DOUBT
 
     @classmethod
     def from_fault(cls, fault: Fault) -> "InspectionResult":

@@ -1,6 +1,6 @@
-"""The compressed image that is kept of each view of a part.
+"""Compressing a frame for the image store.
 
-It has the frame's size, so that defects, labels and the recipe's steps fit it as they fit the frame. Outside the
+The result has the frame's size, so that defects, labels and the recipe's steps still fit it. Outside the
 inspected regions, each block of 8 by 8 pixels has only its mean, which takes almost no space in a JPEG file.
 """
 
@@ -13,9 +13,9 @@ from station.config.image_store import CompressedImage
 from station.domain.arrays import Array
 from station.domain.result import ImageMetrics
 from station.recipe.schema import Region, View
-from station.recipe.steps import GrooveLocator, OutlineLocator, RectangleStep
 from station.system.image_files import encode_image
 from station.vision.geometry.transforms import transform_points
+from station.vision.steps.step import StepEffect
 
 _BLOCK = 8
 _MARGIN = 16
@@ -24,8 +24,8 @@ _LONGEST_JPEG_SIDE = 65_500
 
 def compress_frame(frame: Array, view: View, image_metrics: Sequence[ImageMetrics], quality: int) -> CompressedImage:
     """All of the frame keeps its detail if the place of a region is not known, as after a fault."""
-    seen = {look.region: look for look in image_metrics if look.view == view.name}
-    areas = [_area(region, seen.get(region.name)) for region in view.regions]
+    by_region = {metrics.region: metrics for metrics in image_metrics if metrics.view == view.name}
+    areas = [_area(region, by_region.get(region.name)) for region in view.regions]
     if None not in areas and min(frame.shape[:2]) >= _BLOCK:
         coarse = _block_means(frame)
         for area in areas:
@@ -36,14 +36,14 @@ def compress_frame(frame: Array, view: View, image_metrics: Sequence[ImageMetric
     return CompressedImage(".jpg", cv2.imencode(".jpg", frame, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes())
 
 
-def _area(region: Region, look: ImageMetrics | None) -> tuple[slice, slice] | None:
+def _area(region: Region, metrics: ImageMetrics | None) -> tuple[slice, slice] | None:
     """The rows and columns that teaching needs to cut the region out again, in whole blocks."""
-    locating = [step for step in region.steps if isinstance(step, RectangleStep | OutlineLocator | GrooveLocator)]
+    cuts = [step.effect for step in region.steps if step.effect.cuts_out]
     # A piece of a part can only be found again from the outline of the whole part.
-    is_piece = not all(isinstance(step, RectangleStep) for step in locating[:-1])
-    if look is None or look.to_frame is None or not locating or is_piece:
+    is_piece = StepEffect.LOCATE in cuts[:-1]
+    if metrics is None or metrics.to_frame is None or not cuts or is_piece:
         return None
-    corners = transform_points(np.array([(0, 0), (0, 1), (1, 0), (1, 1)]) * look.size, look.to_frame)
+    corners = transform_points(np.array([(0, 0), (0, 1), (1, 0), (1, 1)]) * metrics.size, metrics.to_frame)
     left, top = (np.floor((corners.min(0) - _MARGIN) / _BLOCK).clip(0).astype(int) * _BLOCK).tolist()
     right, bottom = (np.ceil((corners.max(0) + _MARGIN) / _BLOCK).astype(int) * _BLOCK).tolist()
     return slice(top, bottom), slice(left, right)

@@ -9,8 +9,6 @@ import numpy as np
 from station.config.station_file import InferenceConfig
 from station.domain.errors import Fault, InputError
 from station.recipe.loading import LoadedRecipe
-from station.recipe.schema import Region
-from station.recipe.steps import GrooveLocator, OutlineLocator, RectangleStep, ResizeStep
 from station.vision.decoding.tiling import tile_image
 from station.vision.model_spec import ModelInput
 from station.vision.models.loaded_model import LoadedModel, open_model
@@ -19,7 +17,6 @@ from station.vision.runtimes.onnx_runner import OnnxRunner
 
 log = logging.getLogger(__name__)
 
-_GUESS = 512
 _FALLBACK_DEVICES = {"openvino": "cpu", "tensorrt": "cuda"}
 
 
@@ -30,7 +27,7 @@ def open_prepared(loaded_recipe: LoadedRecipe, name: str, inference: InferenceCo
     """
     files = loaded_recipe.models[name]
     model = open_model(files, inference)
-    for region in (region for view in loaded_recipe.recipe.views for region in view.regions if region.model == name):
+    for region in (region for _, region in loaded_recipe.recipe.regions if region.model == name):
         try:
             model.require_scores_from(region.lowest_score)
         except Fault as fault:
@@ -69,8 +66,8 @@ def require_device_used(loaded_recipe: LoadedRecipe, models: Iterable[str], infe
 def _shapes(loaded_recipe: LoadedRecipe, name: str, spec: ModelInput, runner: OnnxRunner) -> list[tuple[int, int, int]]:
     """The shapes as count, height and width. Single images come last, so batches are compared with ONNX Runtime."""
     counts = Counter[tuple[int, int]]()
-    for region in (region for view in loaded_recipe.recipe.views for region in view.regions if name in region.models):
-        if size := _fixed_size(region) or spec.size:
+    for region in (region for _, region in loaded_recipe.recipe.regions if name in region.models):
+        if size := region.fixed_size or spec.size:
             try:
                 tiles = tile_image(np.zeros(size[::-1], np.uint8), spec, region.tiles).tiles
             except Fault:
@@ -78,24 +75,6 @@ def _shapes(loaded_recipe: LoadedRecipe, name: str, spec: ModelInput, runner: On
             counts[tiles[0].image.shape] += len(tiles)
     shapes = {(n, *size) for size, count in counts.items() for n in (1, runner.batch_for(count, *size))}
     return sorted(shapes, reverse=True)
-
-
-def typical_region_size(region: Region) -> tuple[int, int]:
-    """Width and height, with a guess for what the recipe leaves open."""
-    sized = [step for step in region.steps if isinstance(step, RectangleStep | ResizeStep)]
-    return (sized[-1].width or _GUESS, sized[-1].height or _GUESS) if sized else (_GUESS, _GUESS)
-
-
-def _fixed_size(region: Region) -> tuple[int, int] | None:
-    sizing = [
-        step for step in region.steps if isinstance(step, RectangleStep | ResizeStep | OutlineLocator | GrooveLocator)
-    ]
-    last = sizing[-1] if sizing else None
-    return (
-        (last.width, last.height)
-        if isinstance(last, RectangleStep | ResizeStep) and last.width and last.height
-        else None
-    )
 
 
 def _prepare(model: LoadedModel, runner: OnnxRunner, count: int, height: int, width: int) -> None:

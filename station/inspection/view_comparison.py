@@ -14,8 +14,8 @@ from station.domain.arrays import Array
 from station.domain.reasons import Reason
 from station.domain.result import Decision, InspectionResult, Texture, Verdict
 from station.recipe.schema import Recipe, Region, View
-from station.recipe.steps import ClaheStep, IgnoreStep
 from station.vision.geometry.region_image import RegionImage
+from station.vision.steps.step import StepEffect
 
 _CELLS = 64
 _SAMPLES_ACROSS_CELL = 4
@@ -23,13 +23,16 @@ _CLEAR_CONTRAST = 3.0
 """In grey levels, for a cell of one pixel. A sensor's noise stays under it, once the cells are smoothed."""
 _SHIFTS = tuple(down * _CELLS + right for down in range(3) for right in range(3))
 """A part that stands still may shake by a cell."""
-_LEAST_DIFFERENCE = 0.02
-_LEAST_CELLS = 400
+_MIN_DIFFERENCE = 0.02
+_MIN_CELLS = 400
 """On a nearly plain surface, a few cells that noise has changed must not count as a difference."""
 
 
 class ViewComparison:
-    """Views must differ if they have the same camera, exposure, gain and lights, and cut a region by the same steps."""
+    """Compares the views of a part that must differ.
+
+    Two views must differ if they have the same camera, exposure, gain and lights, and cut a region by the same steps.
+    """
 
     def __init__(self, recipe: Recipe) -> None:
         self._pairs = [
@@ -39,19 +42,19 @@ class ViewComparison:
         ]
         self._views = {view for pair in self._pairs for view in pair[:2]}
 
-    def texture_of(self, view: View, region_image: RegionImage, as_shot: Array) -> Texture | None:
-        """None for a view that is compared with no other."""
-        return _texture_of(region_image, as_shot) if view.name in self._views else None
+    def texture_of(self, view: View, region_image: RegionImage, unfiltered: Array) -> Texture | None:
+        """The texture of a region, or None if its view is compared with no other."""
+        return _texture_of(region_image, unfiltered) if view.name in self._views else None
 
     def checked(self, result: InspectionResult) -> InspectionResult:
-        """A whole part's judgement, or a fault in its place if two of its views show the same place."""
+        """Return the result for a whole part, or a fault if two of its views show the same place."""
         if result.reason.is_fault:
             return result
-        textures = {(look.view, look.region): look.texture for look in result.image_metrics if look.texture}
+        textures = {(each.view, each.region): each.texture for each in result.image_metrics if each.texture}
         for first, second, regions in self._pairs:
             # One region may rightly lie on something that stands still, such as the fixture.
-            if all(texture_difference(textures[first, a], textures[second, b]) < _LEAST_DIFFERENCE for a, b in regions):
-                detail = f"views {first} and {second} show the same place"
+            if all(texture_difference(textures[first, a], textures[second, b]) < _MIN_DIFFERENCE for a, b in regions):
+                detail = f"The views {first} and {second} show the same place."
                 decision = Decision("fault", second, regions[0][1])
                 return InspectionResult(
                     Verdict.REJECT, Reason.PART_NOT_MOVED, detail, None, (), result.image_metrics, decision
@@ -64,7 +67,7 @@ def texture_difference(first: Texture, second: Texture) -> float:
     bright, dark = first.bright << _CELLS + 1, first.dark << _CELLS + 1
     opposite = min((bright >> shift & second.dark | dark >> shift & second.bright).bit_count() for shift in _SHIFTS)
     cells = min((each.bright | each.dark).bit_count() for each in (first, second))
-    return opposite / max(cells, _LEAST_CELLS)
+    return opposite / max(cells, _MIN_CELLS)
 
 
 def _texture_of(region_image: RegionImage, image: Array) -> Texture:
@@ -85,9 +88,9 @@ def _settings(view: View) -> tuple[object, ...]:
 
 
 def _shared_regions(first: View, second: View) -> list[tuple[str, str]]:
-    names = {_cutting(region): region.name for region in second.regions}
-    return [(region.name, names[steps]) for region in first.regions if (steps := _cutting(region)) in names]
+    names = {_geometric_steps(region): region.name for region in second.regions}
+    return [(region.name, names[steps]) for region in first.regions if (steps := _geometric_steps(region)) in names]
 
 
-def _cutting(region: Region) -> tuple[object, ...]:
-    return tuple(step for step in region.steps if not isinstance(step, ClaheStep | IgnoreStep))
+def _geometric_steps(region: Region) -> tuple[object, ...]:
+    return tuple(step for step in region.steps if step.effect not in (StepEffect.FILTER, StepEffect.IGNORE))

@@ -17,10 +17,10 @@ from station.domain.result import Verdict
 from station.inspection.pipeline import Pipeline
 from station.prove.belt import LENIENT, STRICT, KnownImage, ProofBelt
 from station.recipe.loading import find_recipe, load_recipe
-from station.recipe.schema import EDGES
 from station.sim.demo.demo_station import free_port
 from station.sim.parts.spool import render_spool
 from station.system.stopwatch import Stopwatch
+from station.vision.defects.rule_set import EDGES
 from station.vision.steps.cutting import cut_region
 
 PICTURE_SIZE = (96, 64)

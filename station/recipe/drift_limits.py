@@ -16,9 +16,9 @@ _ERRORS_OF_WINDOW, _ERRORS_OF_NOMINAL = 5, 4
 
 
 class DriftLimit(Section):
-    """For one measure of one region. `low` and `high` bound its level over many parts; None leaves a side open.
+    """The limits for one image metric of one region. They apply to its mean over many parts. None is no limit.
 
-    `nominal` and `spread` come from `parts` typical parts. `odd` is how far any one part lay from nominal.
+    `nominal` and `spread` were measured on `parts` typical parts. `odd` is the largest deviation of a single part.
     """
 
     view: str
@@ -32,7 +32,7 @@ class DriftLimit(Section):
     high: float | None = None
 
     def room(self, deviation: float) -> float:
-        """From nominal to the limit, on that deviation's side."""
+        """The distance from `nominal` to the limit that lies on the side of this deviation."""
         limit = self.low if deviation < 0 else self.high
         return math.inf if limit is None else max(abs(limit - self.nominal), 1e-9)
 
@@ -49,7 +49,7 @@ class DriftLimit(Section):
         return self.spread * math.sqrt(_ERRORS_OF_WINDOW**2 / parts + _ERRORS_OF_NOMINAL**2 / self.parts)
 
     def beyond_chance(self, parts: int = MAX_DRIFT_WINDOW) -> float:
-        """The least that a stop needs, with room for its warning before it."""
+        """The smallest deviation that may stop the line. It leaves room for a warning before the stop."""
         return 1.25 * self.chance(parts)
 
 
@@ -61,10 +61,10 @@ def trimmed_mean(values: Iterable[float]) -> float:
 
 
 def trimmed_spread(values: Iterable[float]) -> float:
-    """The standard error of `level_of` is this over the root of the count (Tukey and McLaughlin, 1963)."""
+    """The standard error of `trimmed_mean` is this divided by the root of the count (Tukey and McLaughlin, 1963)."""
     ordered = sorted(values)
     cut = int(_TRIMMED * len(ordered))
-    drawn_in = [min(max(value, ordered[cut]), ordered[-1 - cut]) for value in ordered]
-    mean = sum(drawn_in) / len(drawn_in)
-    variance = sum((value - mean) ** 2 for value in drawn_in) / max(1, len(drawn_in) - 1)
+    winsorised = [min(max(value, ordered[cut]), ordered[-1 - cut]) for value in ordered]
+    mean = sum(winsorised) / len(winsorised)
+    variance = sum((value - mean) ** 2 for value in winsorised) / max(1, len(winsorised) - 1)
     return math.sqrt(variance) / (1 - 2 * cut / len(ordered))

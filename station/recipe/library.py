@@ -1,4 +1,4 @@
-"""Where recipes, models and calibrations lie: in a station's folder, or shipped with the program."""
+"""Finding recipes, models and calibrations by name, in a station's folder or among the shipped ones."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,13 +11,13 @@ from station.vision.models.manifest import MANIFEST_FILE, Manifest
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 SHIPPED_FOLDER = _PACKAGE / "shipped" if (_PACKAGE / "shipped" / "recipes").is_dir() else _PACKAGE.parent
-"""Inside the wheel, or the root of a checkout."""
+"""The folder with the shipped examples. It lies inside the installed package, or is the root of a checkout."""
 RESTORED_FOLDER = "restored"
 
 
 @dataclass(frozen=True)
 class RecipeLibrary:
-    """A folder with `recipes`, `models` and `calibration` in it. Paths start at `base`."""
+    """Finds files in a folder that has `recipes`, `models` and `calibration` in it. Relative paths start at `base`."""
 
     root: Path
     base: Path
@@ -32,11 +32,11 @@ class RecipeLibrary:
         return cls(folder.parent if folder.name == "recipes" else folder, folder)
 
     def recipes(self) -> list[Path]:
-        """This folder's own recipes; shipped ones are no part of a station until they are copied."""
+        """This folder's own recipes. A shipped recipe belongs to a station only after it has been copied there."""
         return sorted(path for path in self.root.glob("recipes/*") if path.suffix.lower() in (".yaml", ".yml"))
 
     def named_recipes(self) -> list[Path]:
-        """Those that `recipe` finds by name: this folder's own, and the shipped ones that they do not hide."""
+        """All recipes that can be found by name. A recipe in this folder hides a shipped one of the same name."""
         shipped = RecipeLibrary(SHIPPED_FOLDER, SHIPPED_FOLDER).recipes()
         by_name = {path.stem: path for path in [*shipped, *reversed(self.recipes())]}
         return [by_name[name] for name in sorted(by_name)]
@@ -80,8 +80,8 @@ def _rendered_only(what: str, path: Path) -> bool:
     try:
         if what != "recipe":
             return what == "model" and YamlFile(path).read(Manifest).rendered_only
-        regions = [region for view in YamlFile(path).read(Recipe).views for region in view.regions]
+        regions = [region for _, region in YamlFile(path).read(Recipe).regions]
         library = RecipeLibrary.around(path)
         return any(_rendered_only("model", library.manifest(name)) for region in regions for name in region.models)
     except InputError:
-        return False  # a file that does not load says so when it is asked for
+        return False  # The error is reported when this file itself is loaded.

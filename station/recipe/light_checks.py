@@ -1,4 +1,4 @@
-"""Whether a station's light controllers can do what a recipe asks of them."""
+"""Checks that a station's light controllers can do what a recipe asks of them."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,7 +9,9 @@ from station.recipe.schema import Recipe, View
 
 
 @dataclass(frozen=True)
-class _Overdrive:
+class _OverdriveLimit:
+    """The longest pulse and the highest duty that a controller allows, up to an intensity."""
+
     intensity: int
     longest_us: int
     duty_percent: int
@@ -17,11 +19,11 @@ class _Overdrive:
 
 # Gardasoft RT. The maker's table ends at 1000%, but the pulse command takes no more than 999.
 _OVERDRIVE = (
-    _Overdrive(100, 999_000, 100),
-    _Overdrive(200, 30_000, 30),
-    _Overdrive(300, 10_000, 20),
-    _Overdrive(500, 2_000, 10),
-    _Overdrive(999, 1_000, 5),
+    _OverdriveLimit(100, 999_000, 100),
+    _OverdriveLimit(200, 30_000, 30),
+    _OverdriveLimit(300, 10_000, 20),
+    _OverdriveLimit(500, 2_000, 10),
+    _OverdriveLimit(999, 1_000, 5),
 )
 _SHORTEST_US = 20
 _LONGEST_DELAY_US = 999_000
@@ -32,7 +34,7 @@ _Use = tuple[View, LightSetting]
 
 
 def pulse_start_us(setting: LightSetting) -> float:
-    """The delay that the controller is given, since it cannot fire at once."""
+    """The delay that is sent to the controller, which cannot start a pulse at once."""
     return max(setting.delay_us, _SHORTEST_US)
 
 
@@ -108,12 +110,12 @@ def _duty_problems(uses: Sequence[_Use], interval_ms: int | None) -> Iterator[st
 
 
 def _period_us(setting: LightSetting) -> float:
-    """A pulse and the rest that must follow it, during which the controller ignores triggers."""
+    """The time of a pulse and of the pause after it. During the pause, the controller ignores triggers."""
     if setting.pulse_us is None:
         return 0
     duty_percent = 1 if setting.pulse_us < _MEASURABLE_US else _overdrive(setting).duty_percent
     return setting.pulse_us * 100 / duty_percent
 
 
-def _overdrive(setting: LightSetting) -> _Overdrive:
+def _overdrive(setting: LightSetting) -> _OverdriveLimit:
     return next((row for row in _OVERDRIVE if setting.intensity <= row.intensity), _OVERDRIVE[-1])

@@ -1,4 +1,4 @@
-"""A recipe together with the manifests and calibrations that it names, checked against each other."""
+"""Loading a recipe together with the models, calibrations and appearance checks that it uses."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -11,7 +11,7 @@ from station.config.yaml_file import YamlFile, fingerprint
 from station.domain.errors import InputError, OperationError
 from station.recipe.appearance_files import picture_hash, released_appearance_path
 from station.recipe.library import RecipeLibrary
-from station.recipe.rule_checks import master_problems, rule_problems
+from station.recipe.rule_checks import master_problems, rule_problems, tool_problems
 from station.recipe.schema import Recipe, Region, View
 from station.vision.appearance.file import AppearanceFile
 from station.vision.calibration.values import Calibration, calibration_name, measured_calibration_path
@@ -21,9 +21,10 @@ from station.vision.models.model_files import ModelFiles, load_model
 
 @dataclass(frozen=True)
 class LoadedRecipe:
-    """`models` and `calibrations` are keyed by the names that the recipe uses.
+    """A recipe with all the files that it uses, which have been checked against each other.
 
-    `appearances` are the checks that a release fitted, by the names of view and region.
+    `models` and `calibrations` are keyed by the names in the recipe. `appearances` are the appearance checks that a
+    release fitted, by the names of the view and the region.
     """
 
     name: str
@@ -42,13 +43,13 @@ class LoadedRecipe:
 
     @cached_property
     def version(self) -> str:
-        """Changes with anything that can change a verdict."""
+        """The recipe version: a hash that changes with anything that can change a verdict."""
         manifests = [files.manifest.version for files in self.models.values()]
         return fingerprint(self.recipe.version, *manifests, *self.calibration_versions.values(), *self.check_versions)
 
     @cached_property
     def check_versions(self) -> list[str]:
-        """Of the appearance checks that a release fitted. The others are part of their models' manifests."""
+        """The hashes of the appearance checks that a release fitted. A model's own check is in its manifest."""
         return [self.appearances[place].sha256 for place in sorted(self.appearances)]
 
     def appearance_of(self, view: View, region: Region) -> AppearanceFile | None:
@@ -59,8 +60,8 @@ class LoadedRecipe:
         return self.appearances.get((view.name, region.name)) or next(filter(None, taught), None)
 
     def model_of(self, view: View, region: Region) -> ModelFiles:
-        """The region's model, with the region's appearance check as its own, for a copy that is to keep both."""
-        files = self.models[region.model]
+        """The region's model together with the region's appearance check, so that a copy can keep both."""
+        files = self.models[region.required_model]
         if not (check := self.appearance_of(view, region)):
             return files
         entry = AppearanceEntry(sha256=check.sha256, picture=picture_hash(region))
@@ -72,12 +73,13 @@ class LoadedRecipe:
 
     @property
     def unchecked_regions(self) -> list[str]:
-        """Those without an appearance check."""
-        places = ((view, region) for view in self.recipe.views for region in view.regions)
-        return [f"{view.name}/{region.name}" for view, region in places if not self.appearance_of(view, region)]
+        """The names of the regions that have no appearance check."""
+        return [
+            f"{view.name}/{region.name}" for view, region in self.recipe.regions if not self.appearance_of(view, region)
+        ]
 
     def view(self, name: str | None) -> View:
-        """Without a name, the first."""
+        """The view with this name, or the first view if the name is None."""
         views = self.recipe.views
         if found := next((view for view in views if name in (None, view.name)), None):
             return found
@@ -90,15 +92,14 @@ class LoadedRecipe:
 
     @cached_property
     def exposed(self) -> Recipe:
-        """The recipe as the cameras are to take it: with each exposure as calibrated."""
+        """The recipe for the cameras, in which each exposure is corrected by its calibration."""
         views = tuple(_exposed(view, self.calibration_of(view)) for view in self.recipe.views)
         return self.recipe.model_copy(update={"views": views})
 
     def lacks_scale(self, view: View) -> bool:
-        """Whether a rule of the view is in millimetres, which nothing has measured yet."""
+        """Whether the view has a limit in millimetres, but no calibrated scale."""
         calibration = self.calibration_of(view)
-        in_mm = any(rule.area_mm2 or rule.length_mm for region in view.regions for rule in region.rules)
-        return in_mm and not (calibration and calibration.mm_per_pixel)
+        return any(region.needs_scale for region in view.regions) and not (calibration and calibration.mm_per_pixel)
 
     @property
     def checksum(self) -> int:
@@ -115,16 +116,16 @@ class LoadedRecipe:
         return self.name + (" (its model has seen only rendered parts)" if self.rendered_only else "")
 
     def as_json(self) -> dict[str, object]:
-        """What `title` says, for scripts."""
+        """The same facts as `title`, for scripts."""
         return {"recipe": self.name, "rendered_only": self.rendered_only}
 
     def without_appearance(self) -> "LoadedRecipe":
-        """For measuring what the models find by themselves. The line never runs such a product."""
+        """A copy for measuring what the models find by themselves. The line never runs it."""
         models = {name: replace(files, appearance=None) for name, files in self.models.items()}
         return replace(self, models=models, appearances={})
 
     def only(self, view: str) -> "LoadedRecipe":
-        """For judging one view's pictures apart from the others."""
+        """A copy with only this view, for inspecting its pictures without the other views."""
         views = tuple(each for each in self.recipe.views if each.name == view)
         return replace(self, recipe=self.recipe.model_copy(update={"views": views}))
 
@@ -135,7 +136,7 @@ def calibration_for_view(calibrations: Mapping[str, Calibration], view: View) ->
 
 
 def views_share_correction(calibrations: Mapping[str, Calibration], views: Iterable[View]) -> bool:
-    """Whether the frames of one may stand for those of the others: they share a calibration and a flat field."""
+    """Whether the views share a calibration and a flat field, so that a frame of one can stand for the others."""
     found = ((view, calibration_for_view(calibrations, view)) for view in views)
     return len({(calibration_name(view), own.under(view).flat) if own else None for view, own in found}) == 1
 
@@ -146,7 +147,7 @@ def _exposed(view: View, calibration: Calibration | None) -> View:
 
 
 def calibration_problems(loaded_recipe: LoadedRecipe, config: StationConfig) -> list[str]:
-    """Why the product must not run here until it is calibrated. A line can hold it meanwhile, and take the steps."""
+    """The reasons why the recipe must be calibrated before it runs. The line can load it for that purpose."""
     problems = []
     for view in loaded_recipe.recipe.views:
         name, calibration, camera = (
@@ -159,12 +160,12 @@ def calibration_problems(loaded_recipe: LoadedRecipe, config: StationConfig) -> 
         elif calibration and camera and not calibration.holds_for(camera):
             problems.append(f"calibration {name} was made for camera {calibration.serial}, not {camera.serial}")
         elif loaded_recipe.lacks_scale(view):
-            problems.append(f"view {view.name} has rules in millimetres, but calibration {name} has no scale yet")
+            problems.append(f"view {view.name} has limits in millimetres, but calibration {name} has no scale yet")
     return list(dict.fromkeys(problems))
 
 
 def find_calibration(view: View, library: RecipeLibrary, home: Path | None = None) -> Calibration | None:
-    """What the station in `home` measured takes the place of the file that the view names."""
+    """A calibration that the station in `home` measured takes the place of the file that the view names."""
     for folder in dict.fromkeys([home or library.root, library.root]):
         own = measured_calibration_path(folder, calibration_name(view))
         if own.is_file() and (calibration := YamlFile(own).read(Calibration)).measured:
@@ -173,20 +174,21 @@ def find_calibration(view: View, library: RecipeLibrary, home: Path | None = Non
 
 
 def station_folder_for(recipe: Path | None) -> Path | None:
-    """Named in a station's folder, a recipe from elsewhere is judged with that station's calibrations."""
+    """A recipe from outside any station uses the calibrations of the station in the current folder."""
     has_own = recipe is not None and (RecipeLibrary.around(recipe).root / STATION_FILE).is_file()
     return Path() if not has_own and Path(STATION_FILE).is_file() else None
 
 
 def find_recipe(name_or_path: str) -> Path:
-    """A file's path, a recipe of the station in the current folder, or a shipped recipe."""
+    """Find a recipe by its path, among the recipes in the current folder, or among the shipped recipes."""
     return RecipeLibrary(Path(), Path()).recipe(name_or_path)
 
 
 def load_recipe(path: Path, home: Path | None = None, *, uncalibrated: bool = False, name: str = "") -> LoadedRecipe:
-    """`home` is the station's folder. With `uncalibrated`, what `calibration_problems` tells is no error.
+    """Load a recipe, or raise an `InputError` that lists all of its problems.
 
-    `name` is the recipe's, where the file is a draft under another name.
+    `home` is the station's folder. With `uncalibrated`, a calibration that has not been made yet is no error.
+    `name` is the recipe's name, if the file is a draft with another name.
     """
     file = YamlFile(path)
     recipe = file.read(Recipe)
@@ -201,15 +203,16 @@ def load_recipe(path: Path, home: Path | None = None, *, uncalibrated: bool = Fa
             if calibration_name(view) not in calibrations and (found := find_calibration(view, library, home)):
                 calibrations[calibration_name(view)] = found
         except InputError as error:
-            if not (uncalibrated and _is_unmade(view, library, home)):
+            if not (uncalibrated and _is_missing(view, library, home)):
                 problems += [(("views", v, "calibration"), problem) for problem in error.problems]
         calibration = calibration_for_view(calibrations, view)
         scaled = uncalibrated or bool(calibration.mm_per_pixel if calibration else view.calibration)
         for r, region in enumerate(view.regions):
             key = ("views", v, "regions", r)
             problems += _load_models(key, region, library, models)
-            manifest = models[region.model].manifest if region.model in models else None
+            manifest = models[region.model].manifest if region.model and region.model in models else None
             problems += rule_problems((*key, "rules"), view, region, manifest, scaled)
+            problems += tool_problems((*key, "tools"), view, region, scaled)
             fitted = (
                 released_appearance_path(folder, name, view, region) for folder in (home or library.root, library.root)
             )
@@ -221,8 +224,8 @@ def load_recipe(path: Path, home: Path | None = None, *, uncalibrated: bool = Fa
     return LoadedRecipe(name, recipe, models, calibrations, appearances)
 
 
-def _is_unmade(view: View, library: RecipeLibrary, home: Path | None) -> bool:
-    """As opposed to damaged."""
+def _is_missing(view: View, library: RecipeLibrary, home: Path | None) -> bool:
+    """Whether the calibration does not exist. It may otherwise be damaged."""
     try:
         library.calibration(calibration_name(view))
     except InputError:

@@ -1,9 +1,10 @@
-"""Whether a recipe's rules and masters ask only for what its models and calibrations can give."""
+"""Checks that a recipe's rules, tools and master parts ask only for what its models and calibrations can give."""
 
 from collections.abc import Iterable, Iterator
 
 from station.config.validation_messages import Key
-from station.recipe.schema import Recipe, Region, Rule, View
+from station.recipe.schema import Recipe, Region, View
+from station.vision.defects.rule_set import Rule
 from station.vision.model_spec import GOOD
 from station.vision.models.manifest import Manifest
 
@@ -11,7 +12,6 @@ from station.vision.models.manifest import Manifest
 def rule_problems(
     key: Key, view: View, region: Region, manifest: Manifest | None, scaled: bool
 ) -> Iterator[tuple[Key, str]]:
-    lack = "its calibration has no scale yet" if view.calibration else "the view names no calibration"
     for n, rule in enumerate(region.rules):
         if manifest:
             yield from (((*key, n, name), problem) for name, problem in _class_problems(rule, manifest))
@@ -21,7 +21,14 @@ def rule_problems(
             yield from (((*key, n, name), problem) for name, problem in _accept_problems(rule, region))
         for name, value in (("area_mm2", rule.area_mm2), ("length_mm", rule.length_mm)):
             if value and not scaled:
-                yield (*key, n, name), f"{value:g} is in millimetres, but {lack}; see: station calibrate scale"
+                yield (*key, n, name), f"{value:g} is in millimetres, but {_missing_scale(view)}"
+
+
+def tool_problems(key: Key, view: View, region: Region, scaled: bool) -> Iterator[tuple[Key, str]]:
+    for n, tool in enumerate(region.tools):
+        yield from (((*key, n, name), problem) for name, problem in tool.problems(view, region.fixed_size))
+        if tool.needs_scale and not scaled:
+            yield (*key, n), f"{tool.name} is measured in millimetres, but {_missing_scale(view)}"
 
 
 def master_problems(recipe: Recipe, manifests: Iterable[Manifest]) -> list[tuple[Key, str]]:
@@ -33,16 +40,21 @@ def master_problems(recipe: Recipe, manifests: Iterable[Manifest]) -> list[tuple
     ]
 
 
+def _missing_scale(view: View) -> str:
+    cause = "its calibration has no scale yet" if view.calibration else "the view names no calibration"
+    return f"{cause}. Measure the scale with: station calibrate scale"
+
+
 def _accept_problems(rule: Rule, region: Region) -> Iterator[tuple[str, str]]:
-    """Refuse what could be read as an exception to the other rules, since an accept rule makes none."""
+    """An accept rule never overrides another rule. So one that looks like an exception is refused."""
     for limit in rule.model_dump(exclude_defaults=True, exclude={"kind", "verdict", "zone"}):
-        yield limit, "an accept rule takes only a class and a zone; put this limit on a reject or rework rule instead"
+        yield limit, "an accept rule takes only a class and a zone. Put this limit on a reject or rework rule instead"
     if not rule.zone and all(other.verdict == "accept" for other in region.rules if other.kind == rule.kind):
-        yield "verdict", f"this would tolerate every {rule.kind}; give it a zone, or add a rule that stops some of them"
+        yield "verdict", f"this would tolerate every {rule.kind}. Give it a zone, or add a rule that stops some of them"
     for n, other in enumerate(region.rules, 1):
         if other.kind == rule.kind and other.verdict != "accept" and other.zone in (None, rule.zone):
-            remedy = "remove this rule, or give that one a zone of its own"
-            yield "verdict", f"rule {n} covers the same place, and an accept rule never overrides another; {remedy}"
+            remedy = "Remove this rule, or give that one a zone of its own"
+            yield "verdict", f"rule {n} covers the same place, and an accept rule never overrides another. {remedy}"
             return
 
 

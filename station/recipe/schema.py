@@ -1,207 +1,216 @@
-"""A recipe: everything that belongs to one product."""
+"""The keys of a recipe file. The keys of each locator, step and tool are in its own file under `vision/`."""
 
 from collections import Counter
 from collections.abc import Iterable
-from functools import cache
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from station.config.cameras import Exposure, LineScan
-from station.config.lights import LightSetting
 from station.config.yaml_file import Name, Section, Text
-from station.recipe.steps import ClaheStep, GrooveLocator, OutlineLocator, RectangleStep, Shape, Step
-from station.vision.findings.settings import ModelSettings, Tiles
-from station.vision.model_spec import ANOMALY
+from station.domain.errors import InputError
+from station.recipe.kinds import AnyStep, AnyTool
+from station.vision.checks.image_quality import ImageCheckLimits
+from station.vision.defects.rule_set import Edge, Rule, RuleSet, Score
+from station.vision.findings.settings import Tiles
+from station.vision.geometry.shapes import Shape
+from station.vision.steps.step import StepEffect
+from station.vision.tools.anomaly_model import AnomalyModelTool, AnomalySettings
+from station.vision.tools.defect_model import DefectModelTool
+from station.vision.view_settings import ViewSettings
 
-Score = Annotated[float, Field(ge=0.001, lt=1)]
-Size = Annotated[float, Field(gt=0)]
 MAX_DEADLINE_MS = 60_000
-Milliseconds = Annotated[int, Field(ge=1, le=MAX_DEADLINE_MS)]
-Edge = Literal["left", "top", "right", "bottom"]
-EDGES: tuple[Edge, ...] = get_args(Edge)
-PixelFormat = Literal[
-    "Mono8", "Mono12",
-    "BayerRG8", "BayerBG8", "BayerGR8", "BayerGB8",
-    "BayerRG12", "BayerBG12", "BayerGR12", "BayerGB12",
-]  # fmt: skip
+_TYPICAL_SIDE_PX = 512
 
 
-def _refuse_repeats(what: str, names: Iterable[str]) -> None:
+def _require_unique(what: str, names: Iterable[str]) -> None:
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(f"two {what} are named {repeated[0]!r}")
-
-
-class ImageCheckLimits(Section):
-    """Limits on the picture itself. Their ranges leave no way to switch one off."""
-
-    min_brightness: Annotated[float, Field(ge=5, le=250)] = 20
-    max_saturated: Annotated[float, Field(ge=0, le=0.8)] = 0.3
-    min_contrast: Annotated[float, Field(ge=1, le=128)] = 4
-    max_noise: Annotated[float, Field(gt=0, le=0.9)] = 0.75
-    max_blank_rows: Annotated[float, Field(ge=0, le=0.5)] = 0.05
-    max_blank_area: Annotated[float, Field(ge=0, le=0.8)] = 0.3
-    min_sharpness: Annotated[float, Field(ge=0.5, le=100)] = 1.7
-
-    @classmethod
-    @cache
-    def widest(cls) -> "ImageCheckLimits":
-        """Each at the lenient end of its range."""
-        ranges = cls.model_json_schema()["properties"].items()
-        return cls(**{name: ends["minimum" if name.startswith("min") else "maximum"] for name, ends in ranges})
-
-
-class Rule(Section):
-    """Applies when `count` defects of the class each reach every limit given.
-
-    An `accept` rule only states where the class is tolerated. It never overrides another rule.
-    """
-
-    kind: Name = Field(alias="class")
-    verdict: Literal["reject", "rework", "accept"]
-    score: Score | None = None
-    area_px: Size | None = None
-    area_mm2: Size | None = None
-    length_px: Size | None = None
-    length_mm: Size | None = None
-    count: Annotated[int, Field(ge=1, le=100)] = 1
-    zone: Name | None = None
-
-    @property
-    def sizes(self) -> dict[str, float]:
-        """The limits on size that it gives, by their keys."""
-        limits = {name: getattr(self, name) for name in ("area_px", "area_mm2", "length_px", "length_mm")}
-        return {name: limit for name, limit in limits.items() if limit}
-
-
-class AnomalySettings(Section):
-    """A model of good parts beside the region's own, for defects that nobody has labelled."""
-
-    model: Text
-    threshold: Score
-    verdict: Literal["reject", "rework"] = "rework"
+        raise ValueError(f"two {what} are named {repeated[0]!r}. Give each its own name")
 
 
 class Region(Section):
-    """A piece of a frame, the model that looks at it and the rules for what it finds.
-
-    At `measure_at_edges` the part ends or another picture overlaps, so a defect there counts at the size that is seen.
-    """
+    """An area of a frame, with the tools that inspect it and the limits for what they find."""
 
     name: Name
-    steps: Annotated[tuple[Step, ...], Field(max_length=50)] = ()
+    """The name of the region in records and messages."""
+    steps: Annotated[tuple[AnyStep, ...], Field(max_length=50)] = ()
+    """The locators and image steps that make the region from the frame. Without any, it is the whole frame."""
     gates: ImageCheckLimits = ImageCheckLimits()
-    model: Text
+    """The limits of the image checks, which decide whether the picture is fit to inspect."""
+    model: Text | None = None
+    """The name or the path of the model that finds defects. A region that has `tools` needs no model."""
     anomaly: AnomalySettings | None = None
+    """An anomaly model that runs beside `model`."""
     tiles: Tiles = Tiles()
+    """How a large region is divided for the model."""
     threshold: Score = 0.5
+    """The score from which a defect counts, unless its rule has its own `score`."""
     doubt: Score | None = None
+    """A defect that breaks a rule in all but its score sends the part to rework, if its score reaches this value."""
     zones: dict[Name, Shape] = Field(default={}, max_length=50)
+    """Named shapes that rules can refer to, in the pixels of the region's last step."""
     measure_at_edges: Annotated[tuple[Edge, ...], Field(max_length=4)] = ()
+    """The edges where the part ends or another picture overlaps. A defect there counts at the size that is seen."""
     rules: Annotated[tuple[Rule, ...], Field(max_length=200)] = ()
+    """The rules for the defects that `model` finds. A defect that no rule covers rejects the part."""
+    tools: Annotated[tuple[AnyTool, ...], Field(max_length=50)] = ()
+    """Further tools that inspect the region, such as measurements."""
 
     @model_validator(mode="after")
-    def _is_coherent(self) -> Self:
+    def _check_keys(self) -> Self:
+        if not self.model and not self.tools:
+            raise ValueError("nothing inspects this region. Give it a model, or at least one entry under tools")
+        if not self.model and (self.rules or self.anomaly):
+            raise ValueError(f"{'rules' if self.rules else 'anomaly'} needs a model, but the region has none")
         if self.doubt is not None and self.doubt >= self.threshold:
             raise ValueError(f"doubt ({self.doubt}) must lie under the threshold ({self.threshold})")
-        enhanced = False
-        for step in self.steps:
-            if enhanced and isinstance(step, RectangleStep | OutlineLocator | GrooveLocator):
-                raise ValueError(f"step {step.step} must come before clahe, so that the gates see the region as shot")
-            enhanced |= isinstance(step, ClaheStep)
+        _require_unique("tools", (tool.name for tool in self.tools))
+        for n, step in enumerate(self.steps):
+            filters = [earlier.step for earlier in self.steps[:n] if earlier.effect is StepEffect.FILTER]
+            if filters and step.effect.cuts_out:
+                why = "so that the image checks see the region as the camera took it"
+                raise ValueError(f"step {step.step} must come before {filters[0]}, {why}")
         return self
 
     @property
+    def rule_set(self) -> RuleSet:
+        return RuleSet(self.rules, self.threshold, self.doubt, self.measure_at_edges)
+
+    @property
     def lowest_score(self) -> float:
-        """Under this, nothing that the model finds can change the verdict."""
-        return min(score for score in (self.threshold, self.doubt, *(rule.score for rule in self.rules)) if score)
+        """A defect with a lower score than this cannot change the verdict."""
+        return self.rule_set.lowest_score
 
     @property
-    def limits_size(self) -> bool:
-        return any(rule.sizes for rule in self.rules)
-
-    @property
-    def model_settings(self) -> ModelSettings:
-        return ModelSettings(self.tiles, self.threshold, self.lowest_score, self.limits_size)
+    def model_tools(self) -> tuple[DefectModelTool, ...]:
+        """The tools behind the keys `model` and `anomaly`, as far as the region has them."""
+        if not self.model:
+            return ()
+        main = DefectModelTool(self.model, self.tiles, self.rule_set)
+        return (main, AnomalyModelTool.beside(main, self.anomaly)) if self.anomaly else (main,)
 
     @property
     def models(self) -> tuple[str, ...]:
-        return (self.model, self.anomaly.model) if self.anomaly else (self.model,)
+        """The names of all models that the region uses. It may use none."""
+        return tuple(tool.model for tool in self.model_tools)
 
-    def for_anomaly(self, anomaly: AnomalySettings) -> "Region":
-        """The same piece of the frame, as the anomaly model alone judges it."""
-        rules = (Rule.model_validate({"class": ANOMALY, "verdict": anomaly.verdict}),)
-        own = {"model": anomaly.model, "threshold": anomaly.threshold, "rules": rules}
-        return self.model_copy(update={**own, "doubt": None, "anomaly": None})
+    @property
+    def required_model(self) -> str:
+        """The name of the region's model, for work that cannot be done without one."""
+        if not self.model:
+            raise InputError(
+                f"region {self.name} has only tools, but this command needs a region with a model. "
+                "To try the tools on images, use station inspect."
+            )
+        return self.model
+
+    @property
+    def needs_scale(self) -> bool:
+        """Whether a rule or a tool has a limit in millimetres."""
+        in_rules = any(rule.area_mm2 or rule.length_mm for rule in self.rules)
+        return in_rules or any(tool.needs_scale for tool in self.tools)
+
+    @property
+    def follows_part(self) -> bool:
+        return any(step.effect is StepEffect.LOCATE for step in self.steps)
+
+    @property
+    def fixed_size(self) -> tuple[int, int] | None:
+        """The width and height of the region image, if they are the same for every part."""
+        width, height = next((size for step in reversed(self.steps) if (size := step.output_size)), (None, None))
+        return (width, height) if width and height else None
+
+    @property
+    def typical_size(self) -> tuple[int, int]:
+        """The width and height of the region image, with a guess for a side that the recipe does not fix."""
+        sizes = (size for step in reversed(self.steps) if (size := step.output_size) and any(size))
+        width, height = next(sizes, (None, None))
+        return width or _TYPICAL_SIDE_PX, height or _TYPICAL_SIDE_PX
 
 
-class View(Section):
-    """One shot of the part."""
+class View(ViewSettings):
+    """One picture of the part: how it is taken, and which regions of it are inspected."""
 
-    name: Name
-    camera: Name
-    exposure_us: Exposure
-    gain_db: Annotated[float, Field(ge=0, le=48)] = 0
-    gain_raw: Annotated[int, Field(ge=0, le=65535)] | None = None
-    pixel_format: PixelFormat = "Mono8"
-    line_scan: LineScan | None = None
-    lights: Annotated[tuple[LightSetting, ...], Field(max_length=16)] = ()
-    calibration: Text | None = None
     regions: Annotated[tuple[Region, ...], Field(min_length=1, max_length=32)]
+    """The areas that are inspected. A part is accepted only if all of them are."""
 
     @model_validator(mode="after")
-    def _names_differ(self) -> Self:
-        _refuse_repeats("regions", (region.name for region in self.regions))
+    def _check_names(self) -> Self:
+        _require_unique("regions", (region.name for region in self.regions))
         return self
 
 
 class RejectRate(Section):
+    """The largest share of rejects among the latest parts."""
+
     percent: Annotated[float, Field(gt=0, lt=100)]
+    """The line stops if more than this percentage of the parts is rejected."""
     parts: Annotated[int, Field(ge=2, le=100_000)]
+    """How many of the latest parts are counted."""
 
 
 class StopLimits(Section):
-    """When the line should stop for a person, and how often one part ID may go to rework."""
+    """The limits at which the line stops for a person, and how often one part may go to rework."""
 
     rejects_in_a_row: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    """The line stops after this many rejects in a row."""
     reject_rate: RejectRate | None = None
+    """The line stops if too many of the latest parts are rejected."""
     max_reworks: Annotated[int, Field(ge=1, le=100)] | None = None
+    """A part ID that has gone to rework this often is rejected instead."""
 
 
 class MasterPart(Section):
-    """A known part, with the verdict that it must get and, if named, a class of defect that must be found on it."""
+    """A known part that is fed through the station to prove that the inspection works."""
 
     name: Name
+    """The name that is written on the master part."""
     verdict: Literal["accept", "reject", "rework"]
+    """The verdict that the part must get."""
     kind: Name | None = Field(default=None, alias="class")
+    """A class of defect that must be found on the part."""
 
 
 class MasterCheckSettings(Section):
+    """The master parts of a recipe. With these, the line is ready only after each has got its verdict."""
+
     interval_minutes: Annotated[float, Field(ge=0.1, le=44_640)] = 480
+    """After how many minutes the next master check is due."""
     parts: Annotated[tuple[MasterPart, ...], Field(max_length=20)]
+    """The master parts, in the order in which they are fed. At least one must be good, and one must be bad."""
 
     @model_validator(mode="after")
-    def _can_prove_something(self) -> Self:
-        _refuse_repeats("masters", (part.name for part in self.parts))
+    def _check_parts(self) -> Self:
+        _require_unique("masters", (part.name for part in self.parts))
         if {part.verdict == "accept" for part in self.parts} != {True, False}:
             raise ValueError("a check needs a good master and a bad one")
         return self
 
 
 class Recipe(Section):
+    """All settings for inspecting one product."""
+
     format: Literal[1] = 1
+    """The version of the file format."""
     number: Annotated[int, Field(ge=1, le=65535)]
+    """The number by which the PLC selects the recipe."""
     description: Annotated[str, Field(max_length=1000)] = ""
-    deadline_ms: Milliseconds = 500
-    span_ms: Milliseconds = 100
+    """A text for people."""
+    deadline_ms: Annotated[int, Field(ge=1, le=MAX_DEADLINE_MS)] = 500
+    """The longest time from the trigger to the verdict. A later verdict is a reject."""
+    span_ms: Annotated[int, Field(ge=1, le=MAX_DEADLINE_MS)] = 100
+    """The longest time from the trigger to the last picture. A later picture could show the next part."""
     interval_ms: Annotated[int, Field(ge=1, le=3_600_000)] | None = None
+    """The shortest time between two parts. It is needed for a wired trigger or a pulsed light."""
     stops: StopLimits = StopLimits()
+    """When the line stops for a person."""
     masters: MasterCheckSettings | None = None
+    """The master parts that must be checked before the line is ready."""
     views: Annotated[tuple[View, ...], Field(min_length=1, max_length=32)]
+    """The pictures of each part. The views of one camera are taken in this order."""
 
     @model_validator(mode="after")
-    def _is_coherent(self) -> Self:
-        _refuse_repeats("views", (view.name for view in self.views))
+    def _check_views(self) -> Self:
+        _require_unique("views", (view.name for view in self.views))
         for camera in self.cameras:
             if len({view.pixel_format for view in self.views_of(camera)}) > 1:
                 raise ValueError(f"the views of camera {camera!r} must share one pixel_format")

@@ -1,4 +1,4 @@
-"""Whether a product can run on a given station."""
+"""Checks that a recipe can run with the cameras, the lights and the PLC of a station."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -14,15 +14,15 @@ MAX_WINDOW_SHARE = 0.4
 
 
 def require_recipe_fits_station(loaded_recipe: LoadedRecipe, config: StationConfig) -> None:
-    _refuse(loaded_recipe, *_shot_problems(loaded_recipe.exposed, config), *_model_problems(loaded_recipe, config))
+    _raise_for(loaded_recipe, *_shot_problems(loaded_recipe.exposed, config), *_model_problems(loaded_recipe, config))
 
 
 def require_views_fit_station(loaded_recipe: LoadedRecipe, config: StationConfig) -> None:
-    """For a capture, which needs no model."""
-    _refuse(loaded_recipe, *_shot_problems(loaded_recipe.exposed, config))
+    """Check only how the pictures are taken. That is enough for a capture, which needs no model."""
+    _raise_for(loaded_recipe, *_shot_problems(loaded_recipe.exposed, config))
 
 
-def _refuse(loaded_recipe: LoadedRecipe, *problems: str) -> None:
+def _raise_for(loaded_recipe: LoadedRecipe, *problems: str) -> None:
     if problems:
         raise InputError(*(f"recipe {loaded_recipe.name}: {problem}" for problem in dict.fromkeys(problems)))
 
@@ -37,10 +37,10 @@ def _shot_problems(recipe: Recipe, config: StationConfig) -> Iterator[str]:
 
 def _model_problems(loaded_recipe: LoadedRecipe, config: StationConfig) -> Iterator[str]:
     real = {name for name, camera in config.cameras.items() if not camera.simulated}
-    regions = [region for view in loaded_recipe.recipe.views if view.camera in real for region in view.regions]
+    regions = [region for view, region in loaded_recipe.recipe.regions if view.camera in real]
     for name in (name for region in regions for name in region.models):
         if not (files := loaded_recipe.models[name]).manifest.reference:
-            yield f"model {name} is not sealed, as a real camera needs; run: station model seal {files.onnx.parent}"
+            yield f"model {name} is not sealed, as a real camera needs. Run: station model seal {files.onnx.parent}"
 
 
 def _timing_problems(recipe: Recipe, config: StationConfig) -> Iterator[str]:

@@ -43,7 +43,7 @@ def test_all_mistakes_are_reported_together_with_line_key_and_value(tmp_path):
         ({"zones": {"rim": {"circle": [5, 5, True]}}}, "circle[2]: The value must be a number"),
         ({"zones": {"rim": {"polygon": [[5, 5]] * 3}}}, "encloses no area"),
         ({"steps": [{"step": "ignore", "polygon": [[0, 0], [5, 5], [9, 9]]}]}, "encloses no area"),
-        ({"steps": [{"step": "frame", "min_width": 90, "max_width": 80}]}, "larger than the most"),
+        ({"steps": [{"step": "frame", "min_width": 90, "max_width": 80}]}, "must not be larger than max_width"),
         ({"treshold": 0.5}, "Did you mean threshold?"),
         ({"steps": [{"step": "resize", "widht": 99}]}, "Did you mean width?"),
         ({"threshold": 1}, "less than 1"),

@@ -10,7 +10,7 @@ from station.domain.frame import Frame
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import load_recipe
 from station.system.stopwatch import Stopwatch
-from station.vision.defects.measuring import paint_defect
+from station.vision.defects.drawing import paint_defect
 from tests.kit import write_recipe
 
 

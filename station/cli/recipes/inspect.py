@@ -39,7 +39,7 @@ def inspect(
     opened = OfflineRecipe(loaded_recipe, InferenceConfig(device=device))
     if unchecked := loaded_recipe.unchecked_regions:
         print_lines(
-            f"{', '.join(unchecked)}: no appearance check yet, so only the model inspects. A release adds the check",
+            f"{', '.join(unchecked)}: no appearance check yet, so only the other tools inspect. A release adds it",
             stderr=True,
         )
     out, counts = console(), Counter[str]()
@@ -48,9 +48,12 @@ def inspect(
         verdict, reason = result.verdict.slug, result.reason
         counts.update([verdict, "fault"] if reason.is_fault else [verdict])
         if json:
-            print_json({"file": str(file), **result.as_json(), **loaded_recipe.as_json()})
+            measurements = [measurement.as_json() for measurement in result.measurements]
+            print_json({"file": str(file), **result.as_json(), "measurements": measurements, **loaded_recipe.as_json()})
         else:
-            cause = f"{reason.slug}: {result.detail}" if reason else f"score {result.score:.3f}"
+            values = [f"{each.name} {each.value:g} {each.unit}" for each in result.measurements if each.ok]
+            score = [f"score {result.score:.3f}"] if loaded_recipe.models and not reason else []
+            cause = f"{result.detail} [{reason.slug}]" if reason else ", ".join(score + values)
             out.print(Text.assemble((verdict, VERDICT_STYLES[verdict]), printable(f"  {file}  {cause}")))
     if not json:
         totals = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICT_STYLES)

@@ -83,7 +83,7 @@ def copy(
     loaded_recipe = load_recipe(path := find_recipe(recipe))
     proposal = ProposedRecipe.starting_from(path, region)
     inference = InferenceConfig(device=device or ("openvino" if precision == "int8" else "cuda"))
-    require_device_used(loaded_recipe, [proposal.region.model], inference)
+    require_device_used(loaded_recipe, [proposal.region.required_model], inference)
     plan = PrecisionCopyPlan(name or f"{loaded_recipe.name}-{precision}", out, precision, inference)
     samples = load_labelled(folder, unlabelled, part_pattern).samples
     with progress_bars() as progress:

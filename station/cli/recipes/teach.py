@@ -92,7 +92,7 @@ def teach(
     start = find_recipe(recipe) if recipe else None
     proposal = ProposedRecipe.starting_from(start, region, recipe_of_capture(folder), enclosing_station(folder))
     if beside and recipe:
-        load_recipe(find_recipe(recipe))
+        load_recipe(find_recipe(recipe)).model_of(proposal.view, proposal.region)  # refuses a region with no model
     slim_of = load_recipe(start).model_of(proposal.view, proposal.region) if slim and start else None
     if slim_of:
         from station.training.optimise.slim.loading import load_compact_network

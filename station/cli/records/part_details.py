@@ -12,6 +12,7 @@ _DECIDERS = {
     "no_rule": "a class with no rule",
     "anomaly": "the anomaly model",
     "appearance": "the appearance check",
+    "measurement": "a measurement",
     "defect_count": "the number of defects",
     "gate": "an image check",
     "fault": "a fault",

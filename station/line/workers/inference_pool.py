@@ -14,13 +14,12 @@ from station.config.station_file import InferenceConfig
 from station.domain.errors import Fault, InputError
 from station.domain.frame import Frame
 from station.domain.result import InspectionResult
-from station.inspection.model_preparation import typical_region_size
 from station.inspection.pipeline import ALL_REGIONS, Pipeline
 from station.line.workers.worker import Worker
 from station.recipe.loading import LoadedRecipe
 from station.system.priority import move_to_core
 from station.system.stopwatch import Stopwatch
-from station.vision.defects.rules import combine_results
+from station.vision.tools.limits import combine_results
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +54,11 @@ class InferencePool:
             return self
         try:
             first = Pipeline(self.loaded_recipe, half)
-            if all(starmap(np.array_equal, zip(self._whole.test_answers(), first.test_answers(), strict=True))):
+            if all(
+                starmap(
+                    np.array_equal, zip(self._whole.models.test_outputs(), first.models.test_outputs(), strict=True)
+                )
+            ):
                 self._halves = [first, Pipeline(self.loaded_recipe, half)]
             else:
                 log.info("recipe %s inspects one part at a time, because its scores depend on the thread count", name)
@@ -92,7 +95,7 @@ class InferencePool:
 
 def _split_point(loaded_recipe: LoadedRecipe) -> int | None:
     """How many of the first regions make about half of a part's work. None if the work cannot be split evenly."""
-    regions = [region for view in loaded_recipe.recipe.views for region in view.regions]
-    *sums, total = accumulate(np.prod(typical_region_size(region)) * len(region.models) for region in regions)
+    work = (np.prod(region.typical_size) * max(1, len(region.models)) for _, region in loaded_recipe.recipe.regions)
+    *sums, total = accumulate(work)
     share, count = min(((max(done, total - done) / total, n) for n, done in enumerate(sums, 1)), default=(1, None))
     return count if share <= _LARGEST_SHARE else None

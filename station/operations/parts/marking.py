@@ -59,11 +59,11 @@ def loaded_recipe_of(context: StationContext, part: StoredPart) -> LoadedRecipe 
 
 
 def task_of(loaded_recipe: LoadedRecipe, defect: Defect) -> Task:
-    """That of the model which found it. The appearance check counts as an anomaly model."""
-    models = {(view.name, region.name): region.model for view in loaded_recipe.recipe.views for region in view.regions}
-    if defect.kind in (ANOMALY, APPEARANCE):
+    """The task of the model that found the defect. A defect that another tool found counts as an anomaly."""
+    models = {(view.name, region.name): region.model for view, region in loaded_recipe.recipe.regions}
+    if defect.kind in (ANOMALY, APPEARANCE) or not (model := models[defect.view, defect.region]):
         return AnomalyTask()
-    return loaded_recipe.models[models[defect.view, defect.region]].manifest.task
+    return loaded_recipe.models[model].manifest.task
 
 
 def has_size(loaded_recipe: LoadedRecipe | None, defect: Defect) -> bool:

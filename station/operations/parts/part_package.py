@@ -94,7 +94,7 @@ def _recipe_file(loaded_recipe: LoadedRecipe) -> bytes:
             view["calibration"] = _plain(view["calibration"])
         for region in view["regions"]:
             for user in (region, region.get("anomaly")):
-                if user:
+                if user and "model" in user:
                     user["model"] = _plain(user["model"])
     return as_yaml(values)
 

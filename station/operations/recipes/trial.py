@@ -13,12 +13,12 @@ from station.operations.production import capture
 from station.operations.production.capture import SortedFrame
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import Region
-from station.recipe.steps import IgnoreStep, RectangleStep, Shape
 from station.store.images.captures import view_tag
 from station.store.images.stored_frames import parts_with_images
 from station.store.images.stored_images import stored_images_of
 from station.store.records.stored_parts import StoredPart, part_by_id
-from station.vision.geometry.region_image import RegionImage, outline_of
+from station.vision.geometry.region_image import RegionImage
+from station.vision.geometry.shapes import Shape
 from station.vision.geometry.transforms import transform_points
 from station.vision.steps.cutting import cut_region
 
@@ -49,7 +49,7 @@ class ShapeOverlay:
 
     @property
     def outline(self) -> Array:
-        return transform_points(outline_of(self.shape), self.to_frame)
+        return transform_points(self.shape.outline, self.to_frame)
 
 
 @dataclass(frozen=True)
@@ -99,11 +99,9 @@ def try_recipe(loaded_recipe: LoadedRecipe, view: str, region: Region, file: Pat
     region_images = _region_images(tried.images[view], region)
     figures = []
     for at, (step, region_image) in enumerate(zip(region.steps, region_images, strict=False)):
-        if isinstance(step, RectangleStep):
-            crop = Shape(rectangle=(step.x, step.y, step.width, step.height))
-            figures.append(ShapeOverlay(f"steps.{at}", "crop", crop, region_image.to_frame))
-        elif isinstance(step, IgnoreStep):
-            figures.append(ShapeOverlay(f"steps.{at}", "ignored", step, region_image.to_frame))
+        if step.shape:
+            kind = "crop" if step.effect.cuts_out else "ignored"
+            figures.append(ShapeOverlay(f"steps.{at}", kind, step.shape, region_image.to_frame))
     if len(region_images) > len(region.steps):
         last = region_images[-1]
         figures.insert(0, ShapeOverlay("", "region", Shape(rectangle=(0, 0, *last.size)), last.to_frame))

@@ -20,7 +20,7 @@ from station.vision.tools.appearance import ignored_cells
 
 @dataclass(frozen=True, eq=False)
 class GoodRegion:
-    """`size` is the region's own, and `image` may be smaller. The part may also lie `turns` times in other positions.
+    """`size` is the region's own, and `image` may be smaller. The part may also lie `turns` other ways.
 
     `ignored` gives the cells that are not inspected, for a grid of some width and height.
     """
@@ -42,7 +42,7 @@ def good_regions(
             require_calibrated_size(shading.calibration, frame)
         first, as_shot = cut_region(frame, region.steps, shading)
         check_image(as_shot, region.gates)
-        others = (cut_region(frame, region.steps, shading, n)[0] for n in range(1, first.positions))
+        others = (cut_region(frame, region.steps, shading, n)[0] for n in range(1, first.orientations))
         return [_good_region(region_image, part, name) for region_image in (first, *others)]
     return []
 
@@ -52,7 +52,7 @@ def _good_region(region_image: RegionImage, part: str, name: str) -> GoodRegion:
     # Hundreds of large regions would not fit into memory. The check begins with the same halving.
     while image.size > 16 * APPEARANCE_MAX_PIXELS and min(image.shape) > 256:
         image = halve_image(image)
-    positions = region_image.symmetry.positions if region_image.symmetry and region_image.positions == 1 else 1
+    orientations = region_image.symmetry.orientations if region_image.symmetry and region_image.orientations == 1 else 1
     without_pixels = replace(region_image, image=np.broadcast_to(np.uint8(0), region_image.image.shape))
-    turns = 4 if positions == ANY_ANGLE else positions
+    turns = 4 if orientations == ANY_ANGLE else orientations
     return GoodRegion(image.copy(), region_image.size, part, name, turns, partial(ignored_cells, without_pixels))

@@ -15,7 +15,7 @@ from station.domain.result import Defect, InspectionResult
 from station.inspection.reinspection import Reinspection
 from station.quality.evaluation.sample_inspector import SampleImages, SampleInspector
 from station.recipe.loading import LoadedRecipe
-from station.vision.defects.measuring import paint_defect
+from station.vision.defects.drawing import paint_defect
 from station.vision.model_spec import GOOD
 
 FAULT = "(fault)"
@@ -51,7 +51,9 @@ class MetricsAccumulator:
     """Takes images one at a time. `task` is None where the recipe's regions have models of different tasks."""
 
     def __init__(self, loaded_recipe: LoadedRecipe, samples: Sequence[Sample]) -> None:
-        manifests = [loaded_recipe.models[region.model].manifest for region in loaded_recipe.recipe.views[0].regions]
+        manifests = [
+            loaded_recipe.models[region.required_model].manifest for region in loaded_recipe.recipe.views[0].regions
+        ]
         tasks = {manifest.task for manifest in manifests}
         self.task = tasks.pop() if len(tasks) == 1 else None
         self._metrics = self.task.metrics if self.task else ()

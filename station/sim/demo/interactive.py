@@ -145,7 +145,7 @@ class InteractiveDemo:
 def _masters(loaded_recipe: LoadedRecipe, samples: RenderedSet | None) -> MasterCheckSettings | None:
     if not samples:
         return None
-    is_example = all(files.manifest.example for files in loaded_recipe.models.values())
+    is_example = bool(loaded_recipe.models) and all(files.manifest.example for files in loaded_recipe.models.values())
     return loaded_recipe.recipe.masters or (masters_for(loaded_recipe.recipe, samples.renderer) if is_example else None)
 
 

@@ -45,7 +45,7 @@ def copy_recipe(folder: Path, loaded_recipe: LoadedRecipe, masters: MasterCheckS
 
 
 def _point_at_models(region: dict[str, Any], loaded_recipe: LoadedRecipe) -> None:
-    for section in filter(None, (region, region.get("anomaly"))):
+    for section in (each for each in (region, region.get("anomaly")) if each and each.get("model")):
         if (
             home := loaded_recipe.models[section["model"]].onnx.parent.resolve()
         ) != SHIPPED_FOLDER / "models" / section["model"]:

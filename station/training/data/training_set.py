@@ -11,10 +11,10 @@ import numpy as np
 from station.datasets.sample import Sample
 from station.datasets.scores.thresholds import part_key
 from station.domain.errors import Fault, InputError
-from station.recipe.schema import ImageCheckLimits, Region
+from station.recipe.schema import Region
 from station.training.data.example import TrainingExample, mark_from_mask, transform_marks
 from station.vision.calibration.shading import ShadingCorrection, require_calibrated_size
-from station.vision.checks.image_quality import ImageQuality, check_image
+from station.vision.checks.image_quality import ImageCheckLimits, ImageQuality, check_image
 from station.vision.decoding.resizing import resize_for_model
 from station.vision.model_spec import ModelInput
 from station.vision.steps.cutting import cut_region

@@ -19,8 +19,8 @@ from station.inspection.pipeline import Pipeline
 from station.quality.evaluation.held_out import hold_out
 from station.quality.evaluation.metrics import boxes_overlap
 from station.recipe.loading import LoadedRecipe
-from station.recipe.schema import Rule
 from station.vision.defects.measuring import MeasuredDefects, longest_line, mask_hull
+from station.vision.defects.rule_set import Rule
 from station.vision.geometry.region_image import RegionImage
 from station.vision.geometry.transforms import transform_points
 from station.vision.models.manifest import MANIFEST_FILE, MIN_SIZE_RATIO, Manifest
@@ -77,7 +77,7 @@ def _comparisons(
         pipeline = Pipeline(_with_size_rules(batch.loaded_recipe), inference)
         for sample in batch.samples:
             try:
-                regions = list(pipeline.measurements({loaded_recipe.recipe.views[0].name: Frame(sample.read())}))
+                regions = list(pipeline.measure_defects({loaded_recipe.recipe.views[0].name: Frame(sample.read())}))
             except Fault:
                 regions = []  # The line rejects such an image, so no size rule can pass it.
             for region_image, measured in regions:

@@ -20,11 +20,11 @@ from station.recipe.loading import (
     station_folder_for,
     views_share_correction,
 )
-from station.recipe.schema import MAX_DEADLINE_MS, ImageCheckLimits, Recipe, Region, View
+from station.recipe.schema import MAX_DEADLINE_MS, Recipe, Region, View
 from station.training.proposal.rule_transfer import transfer_rules
 from station.vision.calibration.shading import ShadingCorrection
 from station.vision.calibration.values import Calibration, calibration_name, measured_calibration_path
-from station.vision.checks.image_quality import ImageQuality
+from station.vision.checks.image_quality import ImageCheckLimits, ImageQuality
 from station.vision.models.manifest import MANIFEST_FILE, Manifest
 from station.vision.models.model_files import ModelFiles
 
@@ -122,16 +122,16 @@ class ProposedRecipe:
 
     def single_region(self, files: ModelFiles) -> LoadedRecipe:
         """A recipe with only this region and this model, which is what training measures."""
-        region = self.region.model_copy(update={"anomaly": None})
+        region = self.region.model_copy(update={"anomaly": None, "tools": ()})
         view = self.view.model_copy(update={"regions": (region,)})
         recipe = self.recipe.model_copy(update={"views": (view,)})
-        return LoadedRecipe(region.model, recipe, {region.model: files}, self.calibrations)
+        return LoadedRecipe(region.required_model, recipe, {region.required_model: files}, self.calibrations)
 
     def require_own_name(self, name: str) -> None:
         """Refuse a name under which another region would use the new model, which was not measured for it."""
-        names = [model for view in self.recipe.views for region in view.regions for model in region.models]
-        for _ in self.places:
-            names.remove(self.region.model)
+        names = [model for _, region in self.recipe.regions for model in region.models]
+        for _ in self.places if self.region.model else ():
+            names.remove(self.region.required_model)
         if name in names and not _find_or_none(RecipeLibrary.manifest, self.source, name):
             raise InputError(f"--name {name}: another region names a missing model of that name. Choose another name")
 

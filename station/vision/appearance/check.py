@@ -1,4 +1,4 @@
-"""A fitted appearance check, and its file."""
+"""An appearance check that was fitted on good parts, and how it is saved and loaded."""
 
 import io
 from dataclasses import dataclass, fields
@@ -6,7 +6,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from station.domain.arrays import Array
+from station.domain.arrays import Array, image_size
+from station.domain.errors import InputError
+from station.domain.result import ReachedLimit
 from station.vision.appearance.comparison import (
     FeatureComparison,
     FeatureSpread,
@@ -15,6 +17,7 @@ from station.vision.appearance.comparison import (
     compare_features,
 )
 from station.vision.appearance.features import APPEARANCE_CELL_PX, reduce_image, smooth_cells
+from station.vision.appearance.file import AppearanceFile
 
 _FORMAT = 1
 _EVEN_ODDS = 4
@@ -39,7 +42,7 @@ class CellNetwork:
         return np.asarray(self.weights @ np.maximum(hidden, 0, out=hidden) + self.bias)
 
     def scores(self, comparison: FeatureComparison) -> Array:
-        """Evidence adds up over near cells and, for wide damage, over far ones. A good cell takes none away."""
+        """Signs of damage add up over near cells, and over far cells for wide damage. A good cell cancels none."""
         logits = self.logits(comparison.inputs).reshape(comparison.local.shape) + _EVEN_ODDS
         evidence = np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
         return np.asarray(_NEAR_AND_FAR * (smooth_cells(evidence, 3) + smooth_cells(evidence, 7)))
@@ -47,9 +50,10 @@ class CellNetwork:
 
 @dataclass(frozen=True, eq=False)
 class AppearanceCheck:
-    """`limits` are for the network's score, the local distance and the overall distance.
+    """Measures how much a region differs from the good parts that the check was fitted on.
 
-    `sizes` holds the least width and height that a region may have, and then the greatest.
+    `limits` are for the network's score, the local distance and the overall distance.
+    `sizes` holds the smallest width and height that a region may have, and then the largest.
     """
 
     template: Array
@@ -63,9 +67,16 @@ class AppearanceCheck:
     def grid(self) -> tuple[int, int]:
         return self.template.shape[1], self.template.shape[0]
 
+    def reached_size_limit(self, size: tuple[int, int]) -> ReachedLimit | None:
+        """The limit that a region of this width and height lies outside of, if there is one."""
+        for name, side, low, high in zip(("width_px", "height_px"), size, *self.sizes.tolist(), strict=True):
+            if not low <= side <= high:
+                return ReachedLimit(name, side, round(low if side < low else high, 1))
+        return None
+
     def differences(self, image: Array, skipped: Array | None = None) -> Array:
-        """How far each cell differs from good parts, where 1 is the limit. Skipped cells get 0."""
-        size = image.shape[::-1]
+        """How much each cell differs, where 1 is the limit. A region of the wrong size is over 1 in all cells."""
+        size = image_size(image)
         if (misfit := max(*(self.sizes[0] / size), *(size / self.sizes[1]))) > 1:
             return np.full(self.template.shape, misfit)
         features = appearance_features(
@@ -98,6 +109,16 @@ class AppearanceCheck:
         return file.getvalue()
 
     @classmethod
+    def load(cls, file: AppearanceFile) -> "AppearanceCheck":
+        try:
+            return cls.from_bytes(file.read())
+        except ValueError as error:
+            raise InputError(
+                f"{file.path}: the appearance check cannot be used, because {error}. "
+                "Copy it from a backup, or delete it and release the recipe again."
+            ) from error
+
+    @classmethod
     def from_bytes(cls, data: bytes) -> "AppearanceCheck":
         """A file that is damaged, or is of another format, is a ValueError."""
         try:
@@ -116,4 +137,4 @@ class AppearanceCheck:
                 return cls(arrays["template"], *groups, arrays["limits"], arrays["sizes"])
         except Exception as error:  # the readers of zip files and of arrays share no base class
             raise ValueError("the file is damaged") from error
-        raise ValueError("a later release of Station wrote it")
+        raise ValueError("a later version of Station wrote it")

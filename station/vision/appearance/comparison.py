@@ -12,7 +12,7 @@ _REFILLS = 3
 
 @dataclass(frozen=True, eq=False)
 class FeatureComparison:
-    """`inputs` are the network's, as (inputs, cells). The distances are about 1 on a good part.
+    """How one region differs from the good parts. `inputs` go to the network. A good part has distances near 1.
 
     `local` is the distance from good parts around each cell, and `overall` is that of the region as a whole.
     """

@@ -1,17 +1,17 @@
-"""Taking the sensor's black level, and the shading of lens and light, out of a region."""
+"""Correcting a region for the sensor's black level, and for the uneven brightness of the lens and the light."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from station.domain.arrays import Array
+from station.domain.arrays import Array, image_size
 from station.domain.errors import Fault
 from station.domain.reasons import Reason
-from station.recipe.schema import View
 from station.vision.calibration.values import Calibration
 from station.vision.geometry.region_image import RegionImage
 from station.vision.geometry.transforms import shift_and_scale, warp_image
+from station.vision.view_settings import ViewSettings
 
 SATURATED_GREY = 250
 _COARSE = 4
@@ -19,20 +19,20 @@ _COARSE = 4
 
 def require_calibrated_size(calibration: Calibration, frame: Array) -> None:
     if not calibration.fits(frame):
-        height, width = frame.shape
+        width, height = image_size(frame)
         made_for = f"{calibration.width}x{calibration.height or height}"
-        raise Fault(Reason.FRAME_MISMATCH, f"the frame is {width}x{height} px, but calibrated at {made_for}")
+        raise Fault(Reason.FRAME_MISMATCH, f"The frame is {width}x{height} px, but it was calibrated at {made_for}.")
 
 
 @dataclass(frozen=True)
-class _Field:
-    """A table laid over the frame. `to_cells` takes the frame's points to it."""
+class _PlacedTable:
+    """A correction table that is stretched over the frame. `to_cells` takes the frame's points to its cells."""
 
     cells: Array
     to_cells: Array
 
     @classmethod
-    def over(cls, values: Array, calibration: Calibration) -> "_Field":
+    def over(cls, values: Array, calibration: Calibration) -> "_PlacedTable":
         rows, columns = values.shape
         to_cells = shift_and_scale(
             0, 0, columns / calibration.width, rows / calibration.height if calibration.height else 0
@@ -42,7 +42,7 @@ class _Field:
         # Shading is steepest at the corners, so its slope is carried on past the outermost cells' centres.
         return cls(np.pad(values, 1, "reflect", reflect_type="odd"), shift_and_scale(1, 1) @ to_cells)
 
-    def under(self, region_image: RegionImage) -> Array:
+    def values_for(self, region_image: RegionImage) -> Array:
         (width, height), to_cells = region_image.size, self.to_cells @ region_image.to_frame
         shares = np.full(2, 1 / _COARSE)
         if len(self.cells) == 1:
@@ -55,25 +55,27 @@ class _Field:
 
 @dataclass(frozen=True)
 class ShadingCorrection:
+    """Corrects the regions of one view with the dark frame and the flat field of its calibration."""
+
     calibration: Calibration
-    dark: _Field | None
-    gain: _Field | None
+    dark: _PlacedTable | None
+    gain: _PlacedTable | None
 
     @classmethod
-    def of(cls, calibration: Calibration | None, view: View) -> "ShadingCorrection | None":
+    def of(cls, calibration: Calibration | None, view: ViewSettings) -> "ShadingCorrection | None":
         if calibration is None:
             return None
         tables = (calibration.dark, calibration.under(view).flat)
-        dark, gain = (_Field.over(table.values, calibration) if table else None for table in tables)
+        dark, gain = (_PlacedTable.over(table.values, calibration) if table else None for table in tables)
         return cls(calibration, dark, gain) if dark or gain else None
 
     def corrected(self, region_image: RegionImage) -> RegionImage:
-        """A saturated pixel's true brightness is unknown, so it stays white and does not pass for a sound grey."""
+        """A saturated pixel's true brightness is unknown, so it stays white and cannot pass for a good surface."""
         image = region_image.image.astype(np.float32)
         if self.dark:
-            image -= self.dark.under(region_image)
+            image -= self.dark.values_for(region_image)
         if self.gain:
-            image *= self.gain.under(region_image)
-        glints = cv2.threshold(region_image.image, SATURATED_GREY - 1, 0, cv2.THRESH_TOZERO)[1]
+            image *= self.gain.values_for(region_image)
+        saturated = cv2.threshold(region_image.image, SATURATED_GREY - 1, 0, cv2.THRESH_TOZERO)[1]
         cv2.threshold(image, 0, 0, cv2.THRESH_TOZERO, image)
-        return replace(region_image, image=cv2.max(cv2.convertScaleAbs(image), glints))
+        return region_image.with_pixels(cv2.max(cv2.convertScaleAbs(image), saturated))

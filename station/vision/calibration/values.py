@@ -1,4 +1,4 @@
-"""A calibration: what one camera's pixels measure, and what its sensor, lens and lights add to them."""
+"""The calibration file, which holds a camera's scale and the corrections for its sensor, lens and lights."""
 
 import base64
 from enum import IntEnum
@@ -11,12 +11,12 @@ from pydantic import Field, model_validator
 
 from station.config.cameras import CameraConfig, Exposure, Length
 from station.config.yaml_file import Name, Section, Text, fingerprint
-from station.domain.arrays import Array
-from station.recipe.schema import View
+from station.domain.arrays import Array, image_size
+from station.vision.view_settings import ViewSettings
 
-Scale = Annotated[float, Field(gt=0, le=100)]
-Pitch = Annotated[float, Field(ge=0.01, le=1000)]
-Grey = Annotated[float, Field(ge=40, le=220)]
+_Scale = Annotated[float, Field(gt=0, le=100)]
+_Pitch = Annotated[float, Field(ge=0.01, le=1000)]
+_Grey = Annotated[float, Field(ge=40, le=220)]
 MAX_FLAT_GAIN = 3
 MAX_DARK_LEVEL = 40
 MAX_EXPOSURE_FACTOR = 8
@@ -25,7 +25,7 @@ _AREA_TERMS, _SCAN_TERMS = 19, 9
 
 
 class CalibrationStep(IntEnum):
-    """In the order in which they are best done. The numbers are the PLC's."""
+    """The steps of a calibration, in the best order. The numbers are the codes that the PLC sends."""
 
     DARK = 1
     FLAT = 2
@@ -34,28 +34,31 @@ class CalibrationStep(IntEnum):
 
 
 class CalibrationOptions(Section):
-    """What a person may add to a step. `exposure_percent` is of the view's exposure, for the target's shots alone.
-
-    `confirm` keeps the measurement that this person was last warned about, and `measurement` the one with that ID.
-    """
+    """What a person may add to the request for a calibration step."""
 
     confirm: bool = False
+    """Keep the measurement that this person was last warned about."""
     measurement: Name | None = None
+    """Keep the measurement with this ID."""
     exposure_percent: Annotated[float, Field(ge=5, le=1000)] | None = None
-    grey: Grey | None = None
-    pitch_mm: Pitch | None = None
-    pitch_along_mm: Pitch | None = None
+    """The exposure for the pictures of the target, in percent of the view's exposure."""
+    grey: _Grey | None = None
+    """The grey level that the grey card is to show."""
+    pitch_mm: _Pitch | None = None
+    """The distance between the dots of the target, in millimetres."""
+    pitch_along_mm: _Pitch | None = None
+    """The distance between the dots along a line scan, in millimetres."""
 
 
 class CorrectionTable(Section):
-    """A value for each cell of a grid over the frame, in thousandths, as base64 of 16-bit little-endian numbers.
-
-    A line scan's table is one row, with a cell for each column.
-    """
+    """A value for each cell of a grid that covers the frame."""
 
     columns: Length
+    """The number of cells across the frame."""
     rows: Length
+    """The number of cells down the frame. A line scan has one row, with a cell for each column of pixels."""
     data: str
+    """The values in thousandths, as base64 of 16-bit little-endian numbers."""
 
     @classmethod
     def of(cls, values: Array) -> "CorrectionTable":
@@ -67,54 +70,64 @@ class CorrectionTable(Section):
         return np.frombuffer(base64.b64decode(self.data), "<u2").reshape(self.rows, -1).astype(np.float32) / _UNIT
 
     @model_validator(mode="after")
-    def _is_whole(self) -> Self:
+    def _check_length(self) -> Self:
         if len(base64.b64decode(self.data, validate=True)) != 2 * self.rows * self.columns:
             raise ValueError(f"data does not hold {self.columns}x{self.rows} values")
         return self
 
 
 class GreyCardReading(Section):
-    """A plain target read `grey` at this exposure, times the factor, with one `setup` of intensities and gain."""
+    """The grey level that a plain target showed at one setting of the lights."""
 
     setup: Name
+    """A hash of the light intensities and the gain that were used."""
     exposure_us: Exposure
+    """The view's exposure, before the exposure factor is applied."""
     grey: Annotated[float, Field(gt=0, le=255)]
+    """The mean grey level that the target showed."""
 
 
 class LightingCalibration(Section):
-    """What holds under one set of lights. `white` is the flat field's sheet, and `cards` are the grey card."""
+    """The corrections that are valid under one set of lights."""
 
     flat: CorrectionTable | None = None
+    """The flat field: the gain that makes an even surface look even."""
     white: GreyCardReading | None = None
+    """What the white sheet for the flat field showed."""
     exposure_factor: Annotated[float, Field(ge=1 / MAX_EXPOSURE_FACTOR, le=MAX_EXPOSURE_FACTOR)] = 1
+    """The factor on the view's exposure that makes up for the ageing of the lights."""
     cards: tuple[GreyCardReading, ...] = ()
+    """What the grey card showed, for each setting of the lights."""
 
-    def card_for(self, view: View) -> GreyCardReading | None:
+    def card_for(self, view: ViewSettings) -> GreyCardReading | None:
         return next((card for card in self.cards if card.setup == brightness_setup_hash(view)), None)
 
     @model_validator(mode="after")
-    def _gains_are_sane(self) -> Self:
+    def _check_gains(self) -> Self:
         if self.flat and np.abs(np.log(self.flat.values.clip(1e-3))).max() > np.log(MAX_FLAT_GAIN) + 0.01:
             raise ValueError(f"flat changes a pixel by more than {MAX_FLAT_GAIN} times")
         return self
 
 
 class Distortion(Section):
-    """Takes a point to where a perfect lens would show it: the weights of `terms`, for x and for y."""
+    """A polynomial that moves each point to where a perfect lens would show it."""
 
     scan: bool = False
+    """Whether it is for a line scan."""
     x: tuple[float, ...]
+    """The weights of the polynomial for x."""
     y: tuple[float, ...]
+    """The weights of the polynomial for y."""
 
     @model_validator(mode="after")
-    def _is_whole(self) -> Self:
+    def _check_length(self) -> Self:
         if not len(self.x) == len(self.y) == (count := _SCAN_TERMS if self.scan else _AREA_TERMS):
             raise ValueError(f"x and y need {count} numbers each")
         return self
 
 
 def distortion_terms(points: Array, width: int, height: int | None) -> Array:
-    """Low powers take tilt and decentring, and radial ones the lens. A line scan, with no height, bends only across."""
+    """The terms of the distortion polynomial at each point. A line scan has no height, and bends only along x."""
     u, v = ((points - (width / 2, (height or 0) / 2)) / (np.hypot(width, height or 0) / 2)).T
     if height is None:
         return np.column_stack([v, *(u**n for n in range(8))])
@@ -124,36 +137,43 @@ def distortion_terms(points: Array, width: int, height: int | None) -> Array:
 
 
 class Calibration(Section):
-    """Holds for the camera with this serial number, at this frame size. The scale is x, then y, at the centre.
-
-    `measured` marks one that a station made for itself. `lighting` is keyed by `lights_of` a view.
-    """
+    """The scale and the corrections of one camera. They are valid for one serial number and one frame size."""
 
     format: Literal[1] = 1
+    """The version of the file format."""
     serial: Name
+    """The serial number of the camera."""
     width: Length
+    """The width of the frame, in pixels."""
     height: Length | None = None
-    mm_per_pixel: tuple[Scale, Scale] | None = None
+    """The height of the frame, in pixels. Leave it out if it varies, as in a line scan."""
+    mm_per_pixel: tuple[_Scale, _Scale] | None = None
+    """The scale at the frame's centre, along x and along y."""
     measured: bool = False
-    pitch_mm: tuple[Pitch, Pitch] | None = None
+    """Whether the station measured this calibration itself."""
+    pitch_mm: tuple[_Pitch, _Pitch] | None = None
+    """The distances between the dots of the target that the scale was measured with."""
     distortion: Distortion | None = None
+    """The correction for the lens's distortion and the camera's tilt."""
     dark: CorrectionTable | None = None
+    """The sensor's black level."""
     lighting: dict[Text, LightingCalibration] = Field(default={})
+    """The corrections for each set of lights."""
 
     @model_validator(mode="after")
-    def _is_coherent(self) -> Self:
+    def _check_keys(self) -> Self:
         if self.mm_per_pixel is None and (self.distortion or not self.measured):
             raise ValueError("mm_per_pixel is missing")
         if self.distortion and self.distortion.scan != (self.height is None):
-            raise ValueError("a line scan's distortion goes with no height, and an area's with one")
+            raise ValueError("leave out height if distortion.scan is true, and give a height if it is not")
         if self.dark and self.dark.values.max() > MAX_DARK_LEVEL:
             raise ValueError(f"dark is over {MAX_DARK_LEVEL} grey levels")
         return self
 
-    def under(self, view: View) -> LightingCalibration:
+    def under(self, view: ViewSettings) -> LightingCalibration:
         return self.lighting.get(lights_key(view), LightingCalibration())
 
-    def with_lighting(self, view: View, **changes: object) -> "Calibration":
+    def with_lighting(self, view: ViewSettings, **changes: object) -> "Calibration":
         lighting = self.lighting | {lights_key(view): self.under(view).model_copy(update=changes)}
         return self.model_copy(update={"lighting": dict(sorted(lighting.items()))})
 
@@ -161,10 +181,10 @@ class Calibration(Section):
         return camera.simulated or camera.serial == self.serial
 
     def fits(self, frame: Array) -> bool:
-        return bool(frame.shape == (self.height or len(frame), self.width))
+        return image_size(frame) == (self.width, self.height or len(frame))
 
     def straightened(self, points: Array) -> Array:
-        """Points of the frame, in the pixels of a perfect lens, to which `mm_per_pixel` applies everywhere."""
+        """Remove the distortion from points of the frame. After that, `mm_per_pixel` is valid everywhere."""
         if self.distortion is None:
             return points
         moved: Array = (
@@ -173,22 +193,22 @@ class Calibration(Section):
         return moved
 
 
-def lights_key(view: View) -> str:
-    """The shading and the ageing belong to the lamps that are lit, however bright they are set."""
+def lights_key(view: ViewSettings) -> str:
+    """The key of a view in `lighting`. The shading depends on which lights are on, and not on their intensity."""
     return ", ".join(sorted(f"{light.controller}/{light.channel}" for light in view.lights)) or "steady"
 
 
-def brightness_setup_hash(view: View) -> str:
-    """All but the exposure that decides how bright a card looks."""
+def brightness_setup_hash(view: ViewSettings) -> str:
+    """A hash of the settings that decide how bright a card looks, apart from the exposure."""
     return fingerprint(view.model_dump_json(include={"lights", "gain_db", "gain_raw"}))
 
 
-def calibration_name(view: View) -> str:
+def calibration_name(view: ViewSettings) -> str:
     """A view that names no calibration takes the one that was measured for its camera."""
     return view.calibration or view.camera
 
 
 def measured_calibration_path(folder: Path, name: str) -> Path:
-    """Where a station keeps what it measured. A name that is a path stays inside that folder."""
+    """The file in which a station keeps a measured calibration. It stays in the folder even if the name is a path."""
     stem = "".join(quote(c, safe="") if c in '%/\\:*?"<>|' or c < " " else c for c in name)
     return folder / "calibration" / f"{stem}.yaml"

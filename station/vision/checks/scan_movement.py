@@ -1,4 +1,4 @@
-"""Checks that a part kept moving during a line scan. If it slips, lines still come, and some surface is never seen."""
+"""Checking that a part kept moving during a line scan. If it slips, some of its surface is never seen."""
 
 import cv2
 import numpy as np
@@ -12,33 +12,36 @@ from station.vision.geometry.transforms import transform_points
 
 _STEP = 16
 """Lines that lie so far apart show different surface while the part moves."""
-_LEAST_STILL_STEPS = 2
+_MIN_STILL_STEPS = 2
 _LARGEST_DIFFERENCE = 12
 """In grey levels. Larger differences count as this, so that a few edges or defects do not pass for texture."""
 _PATCH_WIDTH, _PATCH_LINES, _SIDEWAYS_PLAY = 128, LEAST_OVERLAP_LINES, 8
 TURN_TOLERANCE = 0.02
-_LEAST_CORRELATION = 0.5
+_MIN_CORRELATION = 0.5
 
 
 def require_movement(frame: Array, region_image: RegionImage, scan: LineScan) -> None:
-    """Raise a fault if the part stood still within this region, or did not complete its turn."""
+    """Raise a fault if the part stood still within this region, or did not complete its turn.
+
+    Each region is checked by itself, because the belt or the fixture between two regions would hide a standstill.
+    """
     width, height = region_image.size
     corners = transform_points(np.array([(0, 0), (width, 0), (0, height), (width, height)]), region_image.to_frame)
     (left, top), (right, bottom) = (each.round().clip(0).astype(int) for each in (corners.min(0), corners.max(0)))
-    if (line := _first_still_line(frame[top:bottom, left:right])) is not None:
-        raise Fault(Reason.PART_NOT_MOVED, f"the part stood still from about line {top + line} of the scan")
+    if (row := _first_standstill_row(frame[top:bottom, left:right])) is not None:
+        raise Fault(Reason.PART_NOT_MOVED, f"The part stood still from about scan line {top + row}.")
     if scan.turn_lines and not _comes_round(frame[:, left:right], scan.turn_lines):
-        detail = f"the surface does not come round again after turn_lines ({scan.turn_lines}), so the part has slipped"
+        detail = f"The surface does not come round again after turn_lines ({scan.turn_lines}), so the part has slipped."
         raise Fault(Reason.PART_NOT_MOVED, detail)
 
 
-def _first_still_line(image: Array) -> int | None:
+def _first_standstill_row(image: Array) -> int | None:
     """A part that stands still keeps its texture across the line, while the lines differ only by noise.
 
     A plain stretch of the part or the belt has no texture across the line either, and so does not count.
     """
     lines, next_lines = image[:-2:_STEP], image[2::_STEP]
-    if len(lines) <= _LEAST_STILL_STEPS or image.shape[1] < _STEP:
+    if len(lines) <= _MIN_STILL_STEPS or image.shape[1] < _STEP:
         return None
     noise = _mean_difference(lines[:-1], next_lines[:-1])
     # A pattern such as a weave may repeat after one of the two distances.
@@ -47,14 +50,12 @@ def _first_still_line(image: Array) -> int | None:
     moving = np.argsort(along)[-1 - len(along) // 20]
     only_noise = (along < 1.25 * noise) & (along < 0.7 * along[moving])
     textured = (across > 1.5 * along) & (across > 0.7 * across[moving])
-    runs = np.flatnonzero(
-        np.convolve(only_noise & textured, np.ones(_LEAST_STILL_STEPS), "valid") == _LEAST_STILL_STEPS
-    )
+    runs = np.flatnonzero(np.convolve(only_noise & textured, np.ones(_MIN_STILL_STEPS), "valid") == _MIN_STILL_STEPS)
     return int(runs[0]) * _STEP if len(runs) else None
 
 
 def _mean_difference(first: Array, second: Array) -> Array:
-    """One value for each line."""
+    """The mean difference between two images, for each row."""
     differences = cv2.threshold(cv2.absdiff(first, second), _LARGEST_DIFFERENCE, 0, cv2.THRESH_TRUNC)[1]
     return cv2.reduce(differences, 1, cv2.REDUCE_AVG, dtype=cv2.CV_32F).ravel()
 
@@ -73,11 +74,11 @@ def _comes_round(image: Array, turn_lines: int) -> bool:
         later = image[top + turn_lines - tolerance : top + turn_lines + tolerance + _PATCH_LINES, left : left + span]
         patch, later = _texture_along(patch), _texture_along(later)
         # OpenCV reports a perfect match for a patch without any texture.
-        if patch.std() > 0 and cv2.matchTemplate(later, patch, cv2.TM_CCOEFF_NORMED).max() >= _LEAST_CORRELATION:
+        if patch.std() > 0 and cv2.matchTemplate(later, patch, cv2.TM_CCOEFF_NORMED).max() >= _MIN_CORRELATION:
             return True
     return False
 
 
 def _texture_along(image: Array) -> Array:
-    """Without the marks that run all round the part, which match at any angle."""
+    """Remove the marks that run all around the part, because they match at any angle."""
     return cv2.Sobel(image, cv2.CV_32F, 0, 1, ksize=3)[1:-1]

@@ -1,4 +1,4 @@
-"""A frame with its defects drawn, for people to look at."""
+"""Drawing defects on a frame, for people to look at."""
 
 from collections.abc import Sequence
 
@@ -6,22 +6,36 @@ import cv2
 import numpy as np
 
 from station.config.image_store import Outline
-from station.domain.arrays import Array
+from station.domain.arrays import Array, image_size
 from station.domain.result import Defect
-from station.vision.defects.measuring import paint_defect
+from station.vision.geometry.transforms import shift_and_scale, warp_image
 
 MAX_OUTLINE_POINTS = 20_000
 _ORANGE, _BLACK = (0, 140, 255), (0, 0, 0)
 _SIDE_FOR_EACH_PEN = 280
-_MOST_NUMBERS = 20
-_LEAST_CLOSE_UP = 64
+_MAX_NUMBERS = 20
+_MIN_CLOSE_UP_PX = 64
 _SUBPIXEL_BITS = 4
 
 
-def defect_outlines(defects: Sequence[Defect]) -> list[Outline]:
-    """Each around its own pixels in the frame, or around its box if it has no mask.
+def paint_defect(defect: Defect, layer: Array, value: int) -> None:
+    """Set the defect's own pixels to `value`, in an array of the frame's size."""
+    x, y, width, height = defect.box
+    window = layer[y : y + height, x : x + width]
+    if defect.footprint:
+        to_padded = shift_and_scale(1, 1) @ np.linalg.inv(defect.footprint.to_frame) @ shift_and_scale(x, y)
+        own = warp_image(np.pad(defect.footprint.mask, 1), to_padded, (width, height), cv2.INTER_NEAREST) > 0
+        # In an enlarged region, a defect can fall between the centres of the frame's pixels.
+        if own.any():
+            window[own] = value
+            return
+    window[...] = value
 
-    A ragged one that would take the part past `MAX_OUTLINE_POINTS` gets its hull, as writing it would hold up the line.
+
+def defect_outlines(defects: Sequence[Defect]) -> list[Outline]:
+    """The outline of each defect in the frame. A defect without a mask gets its box.
+
+    Beyond `MAX_OUTLINE_POINTS` for the part, a defect gets its convex hull, as more points take too long to store.
     """
     outlines, left = [], MAX_OUTLINE_POINTS
     for defect in defects:
@@ -44,24 +58,23 @@ def _contours(defect: Defect) -> Sequence[Array]:
 def draw_defects(
     frame: Array, defects: Sequence[Defect], longest_side: int, *, scale: float = 1, outlines: Sequence[Outline] = ()
 ) -> Array:
-    """In colour. `scale` is how much `frame` has been reduced already: 0.25 for a quarter of the camera's width.
+    """A colour picture of the frame with its defects. `scale` is 0.25 if `frame` is a quarter of the full width.
 
-    Each defect gets its outline, a box that leaves a small one visible, and its place in `defects`, from 1.
-    Stored defects have no masks, and bring their `outlines`.
+    Each defect gets its outline, a box and its number. Stored defects have no masks, so they need `outlines`.
     """
     factor = longest_side / max(frame.shape)
-    size = [max(1, round(side * factor)) for side in frame.shape[::-1]]
+    size = [max(1, round(side * factor)) for side in image_size(frame)]
     grey = cv2.resize(frame, size, interpolation=cv2.INTER_AREA if factor < 1 else cv2.INTER_LINEAR)
     canvas = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
     for number, (defect, outline) in enumerate(zip(defects, outlines or defect_outlines(defects), strict=True), 1):
-        _draw(canvas, defect, outline, scale * factor, str(number) if number <= _MOST_NUMBERS else "")
+        _draw(canvas, defect, outline, scale * factor, str(number) if number <= _MAX_NUMBERS else "")
     return canvas
 
 
 def defect_close_up(frame: Array, defect: Defect, side: int) -> Array:
     """The defect and its surroundings, with nothing drawn over them."""
     x, y, width, height = defect.box
-    span = max(_LEAST_CLOSE_UP, 2 * width, 2 * height)
+    span = max(_MIN_CLOSE_UP_PX, 2 * width, 2 * height)
     left = max(0, min(x + (width - span) // 2, frame.shape[1] - span))
     top = max(0, min(y + (height - span) // 2, frame.shape[0] - span))
     return draw_defects(frame[top : top + span, left : left + span], (), side)
@@ -72,7 +85,7 @@ def as_jpeg(picture: Array) -> bytes:
 
 
 def _draw(canvas: Array, defect: Defect, outline: Outline, scale: float, label: str) -> None:
-    """Strokes grow with the picture, which a browser may then shrink."""
+    """The strokes grow with the picture, so that they stay visible when a browser shrinks it."""
     pen = max(1, round(max(canvas.shape) / _SIDE_FOR_EACH_PEN))
     lines = [((np.array(line) + 0.5) * scale - 0.5) * 2**_SUBPIXEL_BITS for line in outline]
     corners = [line.round().astype(np.int32) for line in lines]

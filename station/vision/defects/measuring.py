@@ -1,7 +1,7 @@
-"""From a finding in a region to a defect measured in the frame."""
+"""Measuring the findings in a region, which makes them defects with a place and a size in the frame."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import cv2
@@ -9,22 +9,24 @@ import numpy as np
 
 from station.domain.arrays import Array
 from station.domain.result import Defect, Footprint
-from station.recipe.schema import Region, View
 from station.vision.calibration.values import Calibration
 from station.vision.defects.edges import is_cut_off
+from station.vision.defects.rule_set import RuleSet
 from station.vision.findings.finding import Finding, Findings
 from station.vision.findings.joining import cells_to_join, join_findings, nearby_groups
 from station.vision.geometry.region_image import RegionImage
-from station.vision.geometry.transforms import box_within, shift_and_scale, transform_points, warp_image
+from station.vision.geometry.transforms import box_within, shift_and_scale, transform_points
+from station.vision.inspected_region import InspectedRegion
 
 _CELL_CORNERS = np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
-_SAMPLES = 64
-_MOST_COVERS = 8
+_DISTORTION_SAMPLES = 64
+_MAX_JOINED_AREAS = 8
+"""The masks of all joined defects together may be this many times as large as the region. This limits the time."""
 
 
 @dataclass(frozen=True)
 class DefectGroup:
-    """Nearby pieces measured as one defect of a class. `pieces` numbers those of that class among the defects."""
+    """Nearby pieces that are measured as one defect. `pieces` are the numbers of the pieces of that defect's class."""
 
     whole: Defect
     pieces: tuple[int, ...]
@@ -32,127 +34,74 @@ class DefectGroup:
 
 @dataclass(frozen=True)
 class MeasuredDefects:
-    """A region's defects. `unruled` are those that reach where no rule for their class applies.
+    """The defects of one region, with all that the rules must know about them."""
 
-    `cut_off` holds the defects and groups that may go on beyond the region's edge.
-    """
-
-    defects: tuple[Defect, ...]
-    groups: tuple[DefectGroup, ...]
-    unruled: tuple[Defect, ...]
-    overflowed: bool
+    view: str
+    region: str
+    score: float
+    """The highest score in the region, even if it is too low to make a defect."""
+    defects: tuple[Defect, ...] = ()
+    groups: tuple[DefectGroup, ...] = ()
+    without_rule: tuple[Defect, ...] = ()
+    """The defects that reach a place where no rule for their class applies."""
     cut_off: frozenset[Defect] = frozenset()
+    """The defects and groups that may go on beyond the region's edge."""
+    overflowed: bool = False
+    """Is true if there were too many defects to measure them all."""
 
 
-def measure_findings(
-    findings: Findings,
-    view: View,
-    region: Region,
-    region_image: RegionImage,
-    frame_size: tuple[int, int],
-    zones: Mapping[str, Array],
-    calibration: Calibration | None,
-) -> MeasuredDefects:
-    """Measure each finding, and each group of nearby ones that a rule on size could apply to."""
-    if not (items := findings.items):
-        return MeasuredDefects((), (), (), findings.overflowed)
-
-    def defect_of(finding: Finding) -> Defect:
-        return replace(
-            measure_finding(finding, region_image, frame_size, zones, calibration), view=view.name, region=region.name
-        )
-
-    defects, pieces = tuple(map(defect_of, items)), (*items, *findings.faint)
-    unruled = tuple(
-        each for each, found in zip(defects, items, strict=True) if _is_unruled(found, region, region_image, zones)
-    )
-    limited = {rule.kind for rule in region.rules if rule.sizes} & {found.kind for found in items}
-    cut_off = {
-        each
-        for each, found in zip(defects, items, strict=True)
-        if found.kind in limited and is_cut_off(found, view, region, region_image)
-    }
-    groups, budget = [], _MOST_COVERS * float(region_image.image.size)
+def measure_findings(findings: Findings, region: InspectedRegion, rule_set: RuleSet) -> MeasuredDefects:
+    """Measure each finding, and each group of nearby findings to which a rule on size could apply."""
+    items, pieces = findings.items, (*findings.items, *findings.faint)
+    defects = tuple(measure_finding(finding, region) for finding in items)
+    pairs = list(zip(defects, items, strict=True))
+    without_rule = tuple(defect for defect, finding in pairs if _lacks_rule(finding, region, rule_set))
+    limited = {finding.kind for finding in items} & rule_set.size_limited_classes if items else set()
+    edges = rule_set.measure_at_edges
+    cut_off = {defect for defect, finding in pairs if finding.kind in limited and is_cut_off(finding, region, edges)}
+    groups, budget = [], _MAX_JOINED_AREAS * float(math.prod(region.region_image.size))
     for numbers in nearby_groups(pieces) if limited else ():
-        own = [n for n in numbers if n < len(items) and items[n].kind in limited]
-        if not own:
+        if not (own := [n for n in numbers if n < len(items) and items[n].kind in limited]):
             continue
         if (budget := budget - cells_to_join([pieces[n] for n in numbers])) < 0:
             break
-        whole = defect_of(together := join_findings([pieces[n] for n in numbers]))
+        whole = measure_finding(joined := join_findings([pieces[n] for n in numbers]), region)
         for kind in dict.fromkeys(items[n].kind for n in own):
-            alike = tuple(n for n in own if items[n].kind == kind)
-            groups.append(DefectGroup(replace(whole, kind=kind, score=max(items[n].score for n in alike)), alike))
-            if is_cut_off(together, view, region, region_image):
+            of_kind = tuple(n for n in own if items[n].kind == kind)
+            groups.append(DefectGroup(replace(whole, kind=kind, score=max(items[n].score for n in of_kind)), of_kind))
+            if is_cut_off(joined, region, edges):
                 cut_off.add(groups[-1].whole)
-    return MeasuredDefects(defects, tuple(groups), unruled, findings.overflowed or budget < 0, frozenset(cut_off))
+    measured = defects, tuple(groups), without_rule, frozenset(cut_off), findings.overflowed or budget < 0
+    return MeasuredDefects(region.view.name, region.name, findings.score, *measured)
 
 
-def measure_finding(
-    finding: Finding,
-    region_image: RegionImage,
-    frame_size: tuple[int, int],
-    zones: Mapping[str, Array],
-    calibration: Calibration | None,
-) -> Defect:
-    """Length is the longest straight line across the defect. It is in each zone that it touches."""
-    x, y, width, height = finding.box
+def measure_finding(finding: Finding, region: InspectedRegion) -> Defect:
+    """The length is the longest straight line across the defect. The defect is in each zone that it touches."""
+    (x, y, width, height), image, calibration = finding.box, region.region_image, region.calibration
     to_region = shift_and_scale(x, y, width / finding.mask.shape[1], height / finding.mask.shape[0])
-    to_frame = region_image.to_frame @ to_region
+    to_frame = image.to_frame @ to_region
     hull = transform_points(mask_hull(finding.mask), to_frame)
-
-    box = box_within(frame_size, *map(math.floor, hull.min(0) + 1e-6), *map(math.ceil, hull.max(0) - 1e-6))
     area = cv2.countNonZero(finding.mask) * abs(float(np.linalg.det(to_frame)))
     area_mm2 = length_mm = None
     if calibration and calibration.mm_per_pixel:
-        stretch = _stretch(finding.mask, to_frame, calibration) if calibration.distortion else 1
-        area_mm2 = round(area * stretch * math.prod(calibration.mm_per_pixel), 5)
+        factor = _distortion_factor(finding.mask, to_frame, calibration) if calibration.distortion else 1
+        area_mm2 = round(area * factor * math.prod(calibration.mm_per_pixel), 5)
         length_mm = round(longest_line(calibration.straightened(hull) * calibration.mm_per_pixel), 4)
     return Defect(
         kind=finding.kind,
         score=finding.score,
-        box=box,
+        box=box_within(region.frame_size, *map(math.floor, hull.min(0) + 1e-6), *map(math.ceil, hull.max(0) - 1e-6)),
         area_px=round(area, 1),
         length_px=round(longest_line(hull), 1),
         area_mm2=area_mm2,
         length_mm=length_mm,
-        zones=tuple(name for name, outline in zones.items() if _touches(finding, outline, region_image)),
-        place=_place(finding, to_region, region_image.size),
-        region_size=region_image.size,
+        zones=tuple(name for name, outline in region.zones.items() if _touches(finding, outline, image)),
+        view=region.view.name,
+        region=region.name,
+        place=_centre_in_region(finding, to_region, image.size),
+        region_size=image.size,
         footprint=Footprint(finding.mask, to_frame),
     )
-
-
-def paint_defect(defect: Defect, layer: Array, value: int) -> None:
-    """Set the defect's own pixels in an array of the frame's size."""
-    x, y, width, height = defect.box
-    window = layer[y : y + height, x : x + width]
-    if defect.footprint:
-        to_bordered = shift_and_scale(1, 1) @ np.linalg.inv(defect.footprint.to_frame) @ shift_and_scale(x, y)
-        own = warp_image(np.pad(defect.footprint.mask, 1), to_bordered, (width, height), cv2.INTER_NEAREST) > 0
-        # In an enlarged region, a defect can fall between the centres of the frame's pixels.
-        if own.any():
-            window[own] = value
-            return
-    window[...] = value
-
-
-def _place(finding: Finding, to_region: Array, size: tuple[int, int]) -> tuple[float, float] | None:
-    if finding.box[2] >= size[0] - 0.5 and finding.box[3] >= size[1] - 0.5 and finding.mask.all():
-        return None
-    moments = cv2.moments(finding.mask, binaryImage=True)
-    centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"] + 0.5
-    x, y = (transform_points(centre, to_region) / size).clip(0, 1).round(4).tolist()
-    return x, y
-
-
-def _stretch(mask: Array, to_frame: Array, calibration: Calibration) -> float:
-    """How much more of the part the defect's pixels cover than as many at the frame's centre."""
-    own = cv2.findNonZero(mask).reshape(-1, 2)
-    points = transform_points(own[:: len(own) // _SAMPLES + 1] + 0.5, to_frame)
-    corners = (points + _CELL_CORNERS[:3, None]).reshape(-1, 2)
-    here, right, below = calibration.straightened(corners).reshape(3, -1, 2)
-    return float(np.abs(np.linalg.det(np.stack([right - here, below - here], 1))).mean())
 
 
 def mask_hull(mask: Array) -> Array:
@@ -167,19 +116,40 @@ def longest_line(hull: Array) -> float:
     return math.sqrt((np.square(x[:, None] - x) + np.square(y[:, None] - y)).max())
 
 
+def _centre_in_region(finding: Finding, to_region: Array, size: tuple[int, int]) -> tuple[float, float] | None:
+    """As shares of the region's width and height. A finding that covers the whole region has no centre."""
+    if finding.box[2] >= size[0] - 0.5 and finding.box[3] >= size[1] - 0.5 and finding.mask.all():
+        return None
+    moments = cv2.moments(finding.mask, binaryImage=True)
+    centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"] + 0.5
+    x, y = (transform_points(centre, to_region) / size).clip(0, 1).round(4).tolist()
+    return x, y
+
+
+def _distortion_factor(mask: Array, to_frame: Array, calibration: Calibration) -> float:
+    """The area of the part that one of the defect's pixels covers, divided by that of a pixel at the frame's centre."""
+    cells = cv2.findNonZero(mask).reshape(-1, 2)
+    points = transform_points(cells[:: len(cells) // _DISTORTION_SAMPLES + 1] + 0.5, to_frame)
+    corners = (points + _CELL_CORNERS[:3, None]).reshape(-1, 2)
+    here, right, below = calibration.straightened(corners).reshape(3, -1, 2)
+    return float(np.abs(np.linalg.det(np.stack([right - here, below - here], 1))).mean())
+
+
 def _touches(finding: Finding, outline: Array, region_image: RegionImage) -> bool:
     x, y, width, height = finding.box
-    apart = (outline.max(0) <= (x, y)).any() or (outline.min(0) >= (x + width, y + height)).any()
-    if apart and not region_image.symmetry:
+    boxes_apart = (outline.max(0) <= (x, y)).any() or (outline.min(0) >= (x + width, y + height)).any()
+    if boxes_apart and not region_image.symmetry:
         return False
     return bool(_in_zones(finding, [outline], region_image, always=False).any())
 
 
-def _is_unruled(finding: Finding, region: Region, region_image: RegionImage, zones: Mapping[str, Array]) -> bool:
-    places = {rule.zone for rule in region.rules if rule.kind == finding.kind}
-    if not places or None in places:
-        return not places
-    return not _in_zones(finding, [zones[name] for name in places if name], region_image, always=True).all()
+def _lacks_rule(finding: Finding, region: InspectedRegion, rule_set: RuleSet) -> bool:
+    zones = {rule.zone for rule in rule_set.rules if rule.kind == finding.kind}
+    if not zones or None in zones:
+        return not zones
+    return not _in_zones(
+        finding, [region.zones[name] for name in zones if name], region.region_image, always=True
+    ).all()
 
 
 def _in_zones(finding: Finding, outlines: Sequence[Array], region_image: RegionImage, *, always: bool) -> Array:
@@ -187,10 +157,9 @@ def _in_zones(finding: Finding, outlines: Sequence[Array], region_image: RegionI
     x, y, width, height = finding.box
     size = (math.ceil(width), math.ceil(height))
     in_frame = [transform_points(outline, region_image.to_frame) for outline in outlines]
-    covered = region_image.covered(
-        in_frame, size, shift_and_scale(x, y, width / size[0], height / size[1]), always=always
-    )
-    # A map's last cells may reach past the region's edge, where no zone is drawn.
-    seen = np.s_[: max(1, int(region_image.size[1] - y)), : max(1, int(region_image.size[0] - x))]
+    to_region = shift_and_scale(x, y, width / size[0], height / size[1])
+    covered = region_image.covered(in_frame, size, to_region, always=always)
+    # The last cells of a model's map may reach past the region's edge, where no zone is drawn.
+    inside = np.s_[: max(1, int(region_image.size[1] - y)), : max(1, int(region_image.size[0] - x))]
     own = cv2.resize(finding.mask, size, interpolation=cv2.INTER_NEAREST) > 0
-    return np.asarray(covered[seen][own[seen]] if own[seen].any() else covered[own])
+    return np.asarray(covered[inside][own[inside]] if own[inside].any() else covered[own])

@@ -12,9 +12,9 @@ from station.vision.findings.finding import WHOLE_BOX, Finding
 from station.vision.findings.seams import corners_of
 
 _ANY_GAP_PX, _ANY_GAP_CELLS = 12, 2
-_MOST_GAP_LENGTHS = 4
+_MAX_GAP_LENGTHS = 4
 """No gap is longer than this many times the shorter piece, so a long defect does not collect far specks."""
-_THIN = 3
+_LINE_ASPECT = 3
 _OUTLINE_POINTS = 24
 _DIRECTIONS = np.exp(1j * np.linspace(0, 2 * np.pi, 8, endpoint=False))
 _CELL_CORNERS = np.array([0, 1, 1j, 1 + 1j])
@@ -27,10 +27,10 @@ def nearby_groups(pieces: Sequence[Finding]) -> list[list[int]]:
     outlines = np.array([_outline(piece) for piece in pieces], np.complex64)
     lengths = np.abs(outlines[:, :, None] - outlines[:, None, -len(_DIRECTIONS) :]).max((1, 2))
     areas = np.array([cv2.countNonZero(piece.mask) * math.prod(_mask_cell(piece)) for piece in pieces])
-    # A line points at its continuation, so it reaches twice as far as a round spot does.
-    reach = np.where(lengths**2 >= _THIN * areas, 1, 0.5)
+    # A scratch points at its continuation, so it reaches twice as far as a round spot does.
+    reach = np.where(lengths**2 >= _LINE_ASPECT * areas, 1, 0.5)
     any_gap = max(_ANY_GAP_PX, _ANY_GAP_CELLS * max(_cell(pieces)))
-    longest_gap = np.maximum(any_gap, _MOST_GAP_LENGTHS * np.minimum.outer(lengths, lengths))
+    longest_gap = np.maximum(any_gap, _MAX_GAP_LENGTHS * np.minimum.outer(lengths, lengths))
     candidates = _candidates(pieces, longest_gap)
 
     group_of = np.arange(len(pieces))
@@ -53,7 +53,7 @@ def nearby_groups(pieces: Sequence[Finding]) -> list[list[int]]:
 
 
 def cells_to_join(pieces: Sequence[Finding]) -> float:
-    """The size of the mask that `joined` makes."""
+    """The size of the mask that `join_findings` makes."""
     return float((np.ptp(corners_of(pieces).reshape(-1, 2), axis=0) / _cell(pieces)).prod())
 
 

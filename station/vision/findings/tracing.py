@@ -5,20 +5,20 @@ from collections.abc import Iterator, Sequence
 import cv2
 import numpy as np
 
-from station.domain.arrays import Array
+from station.domain.arrays import Array, image_size
 from station.vision.findings.finding import Finding
 from station.vision.geometry.transforms import box_within
 
 _REACH = 2
 """A mark is first followed this many box lengths to each side, and over the whole image only if it goes further."""
-_LEAST_CONTRAST = 5
-"""In medians of the surface's own departures from its usual grey. A fainter mark cannot be told from the texture."""
+_MIN_CONTRAST = 5
+"""In medians of the surface's own deviations from its usual grey. A fainter mark cannot be told from the texture."""
 _SURFACE_PX = 15
 """The surface's grey is the median over a square of this side, so marks up to half as wide stand out."""
 _PEAK_SHARE = 0.02
-_SPANNED_SHARE, _MOST_LINE_FILL = 0.7, 0.5
+_SPANNED_SHARE, _MAX_LINE_FILL = 0.7, 0.5
 _SAMPLES_ACROSS = 32
-_MOST_COVERS = 8
+_MAX_SEARCHED_AREAS = 8
 
 
 def trace_continuations(findings: Sequence[Finding], image: Array, ignored: Array | None) -> Iterator[Finding]:
@@ -26,12 +26,12 @@ def trace_continuations(findings: Sequence[Finding], image: Array, ignored: Arra
 
     The work is limited to several times the image's area.
     """
-    budget = _MOST_COVERS * image.size
+    budget = _MAX_SEARCHED_AREAS * image.size
     for finding in findings:
         x, y, width, height = map(int, finding.box)
         near, found = _REACH * max(width, height), None
         for reach in (near, max(image.shape)):
-            around = box_within(image.shape[::-1], x - reach, y - reach, x + width + reach, y + height + reach)
+            around = box_within(image_size(image), x - reach, y - reach, x + width + reach, y + height + reach)
             left, top, across, down = around
             if across * down > budget:
                 break
@@ -51,10 +51,10 @@ def trace_continuations(findings: Sequence[Finding], image: Array, ignored: Arra
 
 
 def _is_slanted_line(mark: Array) -> bool:
-    """Its box looks like that of a round spot, which is joined to other pieces only over shorter gaps."""
+    """Whether the mark crosses its box diagonally. By its box alone, it would be taken for a round spot."""
     width, height = cv2.boundingRect(mark)[2:]
     spans_box = min(width / mark.shape[1], height / mark.shape[0]) >= _SPANNED_SHARE
-    return spans_box and cv2.countNonZero(mark) <= _MOST_LINE_FILL * width * height
+    return spans_box and cv2.countNonZero(mark) <= _MAX_LINE_FILL * width * height
 
 
 def _finding(boxed: Finding, mark: Array, left: int, top: int) -> Finding:
@@ -68,7 +68,7 @@ def _mark(window: Array, box: tuple[slice, slice], ignored: Array | None) -> Arr
     contrast = cv2.blur(window, (3, 3)).astype(np.int16) - cv2.medianBlur(window, _SURFACE_PX)
     darkest, brightest = np.quantile(contrast[box], (_PEAK_SHARE, 1 - _PEAK_SHARE))
     peak = max(-darkest, brightest)
-    if peak < _LEAST_CONTRAST * max(1, np.median(np.abs(contrast[::step, ::step]))):
+    if peak < _MIN_CONTRAST * max(1, np.median(np.abs(contrast[::step, ::step]))):
         return None
     raised = contrast >= peak / 2 if brightest == peak else contrast <= -peak / 2
     if ignored is not None:

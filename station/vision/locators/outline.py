@@ -1,119 +1,115 @@
-"""Finding the part, or its groove, in a frame."""
+"""The locator `part`."""
 
 from dataclasses import replace
+from typing import Annotated, ClassVar, Literal
 
 import cv2
 import numpy as np
+from pydantic import Field
 
-from station.domain.arrays import Array
+from station.domain.arrays import Array, image_size
 from station.domain.errors import Fault
 from station.domain.reasons import Reason
-from station.recipe.steps import GrooveLocator, OutlineLocator
 from station.vision.geometry.region_image import RegionImage, Symmetry
 from station.vision.geometry.transforms import rotation, shift_and_scale, warp_image
+from station.vision.locators.locator import GreyLevel, Locator, SizeLimits
 from station.vision.locators.pose import find_pose
 
 _SAMPLES_ACROSS = 128
 _EXTRA_PART_SHARE = 0.25
-_MOST_BLOBS_TRACED = 60_000
+_MAX_BLOBS_TRACED = 60_000
 _SAMPLES_FOR_A_BLOB = 16
 
 
-def find_part(region_image: RegionImage, step: OutlineLocator, position: int = 0) -> RegionImage:
-    """Cut out the part, straightened. Anything but exactly one whole part is a fault.
+class OutlineLocator(Locator):
+    """Finds the part by its outline, and turns it so that its long side lies across the image.
 
-    Where the outline looks alike in several positions, `position` chooses among them.
+    It is a fault if there is no part of the right size, if the part touches the frame's edge, or if there are two.
     """
-    # Every few pixels are enough to place the part, and cost a fraction of the full frame.
-    stride = max(1, min(step.width_px[0] // _SAMPLES_ACROSS, *region_image.size))
-    size = (region_image.size[0] // stride, region_image.size[1] // stride)
-    sampled = cv2.resize(
-        region_image.image[: size[1] * stride, : size[0] * stride], size, interpolation=cv2.INTER_NEAREST
-    )
-    mode = cv2.THRESH_BINARY if step.polarity == "bright" else cv2.THRESH_BINARY_INV
-    solid = cv2.threshold(sampled, step.threshold, 255, mode)[1]
-    solid = cv2.morphologyEx(solid, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
-    outline = _only_blob(solid, step)
 
-    width, length = sorted(cv2.minAreaRect(outline)[1])
-    fill = cv2.contourArea(outline) / max(length * width, 1)
-    # Sampling misses half a stride at each side, on average.
-    length, width = (length + 1) * stride, (width + 1) * stride
-    if not (step.length_px[0] <= length <= step.length_px[1] and step.width_px[0] <= width <= step.width_px[1]):
-        limits = "{}-{} by {}-{}".format(*step.length_px, *step.width_px)
-        raise Fault(Reason.NO_PART, f"the largest object is {length:.0f} by {width:.0f} px; the part is {limits}")
-    left, top, across, down = cv2.boundingRect(outline)
-    if min(left, top) == 0 or left + across == size[0] or top + down == size[1]:
-        raise Fault(Reason.PART_CUT_OFF, "the part touches the edge of the frame")
-    if fill < step.min_fill:
-        raise Fault(Reason.NO_PART, f"the object fills {fill:.3f} of its rectangle, and min_fill is {step.min_fill:g}")
+    step: Literal["part"]
+    threshold: GreyLevel
+    """The grey level that separates the part from the ground."""
+    polarity: Literal["bright", "dark"] = "bright"
+    """Whether the part is brighter or darker than the ground."""
+    length_px: SizeLimits
+    """The smallest and the largest length of the part."""
+    width_px: SizeLimits
+    """The smallest and the largest width of the part."""
+    min_fill: Annotated[float, Field(ge=0.1, lt=1)] = 0.75
+    """The share of the rectangle around the part that the part must fill. A disc fills 0.785."""
+    margin_px: Annotated[int, Field(ge=0, le=1000)] = 8
+    """How many pixels of the ground are kept on each side of the part."""
+    feed_angle: Annotated[float, Field(ge=-180, le=360)] | None = None
+    """Set this if every part arrives at about the same angle. It is in degrees, clockwise from the image's rows."""
 
-    pose = find_pose(outline, solid, step.feed_angle)
-    if position and pose.positions > 1:
-        pose = pose.turned(position * 4 // pose.positions)
-    across, down = (round((side + 1) * stride) + 2 * step.margin_px for side in (pose.length, pose.width))
-    from_centre = shift_and_scale(pose.centre[0] * stride + 0.5, pose.centre[1] * stride + 0.5) @ rotation(pose.angle)
-    to_here = from_centre @ shift_and_scale(-across / 2, -down / 2)
-    symmetry = Symmetry(
-        pose.positions, region_image.to_frame @ from_centre, pose.slack * stride, len(region_image.ignored)
-    )
-    part = region_image.moved(warp_image(region_image.image, to_here, (across, down), cv2.INTER_LINEAR), to_here)
-    return replace(part, symmetry=None if pose.positions == 1 else symmetry, beyond=(-step.margin_px,) * 4)
+    search_keys: ClassVar = {"threshold", "polarity", "length_px", "width_px", "min_fill"}
+
+    def apply(self, region_image: RegionImage) -> RegionImage:
+        # Every few pixels are enough to find the part, and take a fraction of the time.
+        stride = max(1, min(self.width_px[0] // _SAMPLES_ACROSS, *region_image.size))
+        mask = self._part_mask(region_image, stride)
+        outline = self._only_outline(mask)
+        self._require_whole_part(outline, image_size(mask), stride)
+        pose = find_pose(outline, mask, self.feed_angle)
+        if region_image.orientation and pose.orientations > 1:
+            pose = pose.turned(region_image.orientation * 4 // pose.orientations)
+        width, height = (round((side + 1) * stride) + 2 * self.margin_px for side in (pose.length, pose.width))
+        from_centre = shift_and_scale(*(place * stride + 0.5 for place in pose.centre)) @ rotation(pose.angle)
+        to_here = from_centre @ shift_and_scale(-width / 2, -height / 2)
+        part = region_image.moved(warp_image(region_image.image, to_here, (width, height), cv2.INTER_LINEAR), to_here)
+        to_frame = region_image.to_frame @ from_centre
+        symmetry = Symmetry(pose.orientations, to_frame, pose.centre_error * stride, len(region_image.ignored))
+        return replace(part, symmetry=None if pose.orientations == 1 else symmetry, beyond=(-self.margin_px,) * 4)
+
+    def _part_mask(self, region_image: RegionImage, stride: int) -> Array:
+        width, height = (side // stride for side in region_image.size)
+        whole_strides = region_image.image[: height * stride, : width * stride]
+        sampled = cv2.resize(whole_strides, (width, height), interpolation=cv2.INTER_NEAREST)
+        mode = cv2.THRESH_BINARY if self.polarity == "bright" else cv2.THRESH_BINARY_INV
+        mask = cv2.threshold(sampled, self.threshold, 255, mode)[1]
+        return cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+
+    def _only_outline(self, mask: Array) -> Array:
+        smallest_part = self.length_px[0] * self.width_px[0] / max(1, self.width_px[0] // _SAMPLES_ACROSS) ** 2
+        if _has_many_specks(mask):
+            mask = _without_specks(mask, _EXTRA_PART_SHARE * smallest_part)
+        blobs = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+        if not blobs:
+            raise Fault(Reason.NO_PART, f"Nothing in the frame is {self.polarity}er than {self.threshold}.")
+        areas = np.array([cv2.contourArea(blob) for blob in blobs])
+        if (large := np.count_nonzero(areas > _EXTRA_PART_SHARE * smallest_part)) > 1:
+            raise Fault(Reason.EXTRA_PART, f"There are {large} large objects in the frame.")
+        return blobs[int(areas.argmax())]
+
+    def _require_whole_part(self, outline: Array, mask_size: tuple[int, int], stride: int) -> None:
+        width, length = sorted(cv2.minAreaRect(outline)[1])
+        fill = cv2.contourArea(outline) / max(length * width, 1)
+        # On average, the sampling misses half a stride at each side.
+        length, width = (length + 1) * stride, (width + 1) * stride
+        if not (self.length_px[0] <= length <= self.length_px[1] and self.width_px[0] <= width <= self.width_px[1]):
+            found, wanted = f"{length:.0f} by {width:.0f}", "{}-{} by {}-{}".format(*self.length_px, *self.width_px)
+            raise Fault(Reason.NO_PART, f"The largest object is {found} px, but the part must be {wanted}.")
+        left, top, across, down = cv2.boundingRect(outline)
+        if min(left, top) == 0 or left + across == mask_size[0] or top + down == mask_size[1]:
+            raise Fault(Reason.PART_CUT_OFF, "The part touches the edge of the frame.")
+        if fill < self.min_fill:
+            detail = f"The object fills {fill:.3f} of its rectangle, but min_fill is {self.min_fill:g}."
+            raise Fault(Reason.NO_PART, detail)
 
 
-def _only_blob(solid: Array, step: OutlineLocator) -> Array:
-    smallest_part = step.length_px[0] * step.width_px[0] / max(1, step.width_px[0] // _SAMPLES_ACROSS) ** 2
-    if _is_speckled(solid):
-        solid = _without_specks(solid, _EXTRA_PART_SHARE * smallest_part)
-    blobs = cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-    if not blobs:
-        raise Fault(Reason.NO_PART, f"nothing in the frame is {step.polarity}er than {step.threshold}")
-    areas = np.array([cv2.contourArea(blob) for blob in blobs])
-    if (large := np.count_nonzero(areas > _EXTRA_PART_SHARE * smallest_part)) > 1:
-        raise Fault(Reason.EXTRA_PART, f"{large} large objects are in the frame")
-    return blobs[int(areas.argmax())]
-
-
-def _is_speckled(solid: Array) -> bool:
-    """Whether tracing every blob could take long. Each has a top left corner."""
-    if solid.size <= _MOST_BLOBS_TRACED * _SAMPLES_FOR_A_BLOB:
+def _has_many_specks(mask: Array) -> bool:
+    """Whether it could take long to trace every blob. It counts top left corners, as each blob has at least one."""
+    if mask.size <= _MAX_BLOBS_TRACED * _SAMPLES_FOR_A_BLOB:
         return False
-    return bool(np.count_nonzero(solid[1:, 1:] > (solid[:-1, 1:] | solid[1:, :-1])) > _MOST_BLOBS_TRACED)
+    return bool(np.count_nonzero(mask[1:, 1:] > (mask[:-1, 1:] | mask[1:, :-1])) > _MAX_BLOBS_TRACED)
 
 
-def _without_specks(solid: Array, least_box: float) -> Array:
-    """The largest blob stays in any case, for the fault to describe."""
-    _, blobs, stats, _ = cv2.connectedComponentsWithStats(solid)
+def _without_specks(mask: Array, min_box_area: float) -> Array:
+    """The largest blob is always kept, so that a fault can give its size."""
+    _, blobs, stats, _ = cv2.connectedComponentsWithStats(mask)
     boxes = stats[:, cv2.CC_STAT_WIDTH] * stats[:, cv2.CC_STAT_HEIGHT]
     boxes[0] = 0
-    kept = boxes > least_box
+    kept = boxes > min_box_area
     kept[boxes.argmax()] = True
     return np.asarray(kept.view(np.uint8).take(blobs.astype(np.intp)))
-
-
-def find_groove(region_image: RegionImage, step: GrooveLocator) -> RegionImage:
-    """Cut out the band between the two brightest ridges that lie a groove's width apart."""
-    horizontal = step.direction == "horizontal"
-    profile = cv2.reduce(region_image.image, int(horizontal), cv2.REDUCE_AVG, dtype=cv2.CV_32F).reshape(1, -1)
-    profile = cv2.GaussianBlur(profile, (0, 0), 1.5)
-    # A ridge is what stands above its surroundings on both sides, whatever the shading.
-    reach = np.ones((1, max(3, step.width_px[0] | 1)), np.uint8)
-    height = cv2.morphologyEx(profile, cv2.MORPH_TOPHAT, reach)
-    is_peak = (height >= step.min_edge) & (height == cv2.dilate(height, reach)) & (height > np.roll(height, 1))
-    ridges = np.flatnonzero(is_peak)
-    apart = ridges[None, :] - ridges[:, None]
-    strength = np.minimum.outer(height[0, ridges], height[0, ridges])
-    strength[(apart < step.width_px[0]) | (apart > step.width_px[1])] = 0
-    if not strength.any():
-        wanted = "two that are {}-{} px apart".format(*step.width_px)
-        raise Fault(Reason.NO_PART, f"found {len(ridges)} bright edges, but not {wanted}")
-    first, second = ridges[list(np.unravel_index(strength.argmax(), strength.shape))].tolist()
-    start, end = max(0, first - step.margin_px), min(profile.size, second + 1 + step.margin_px)
-    (left, top, right, bottom), before, after = region_image.beyond, start - first, second + 1 - end
-    if horizontal:
-        return replace(
-            region_image.cropped(0, start, region_image.size[0], end - start), beyond=(left, before, right, after)
-        )
-    return replace(
-        region_image.cropped(start, 0, end - start, region_image.size[1]), beyond=(before, top, after, bottom)
-    )

@@ -97,6 +97,7 @@ def edit() -> ResponseReturnValue:
         source=source,
         regions=editing.regions_of(sheet.loaded_recipe.recipe),
         has_size=has_size,
+        region_form=region_form,
         crop_place=region_form.crop_place(sheet.typed),
     )
 

@@ -3,19 +3,23 @@
 import re
 import unicodedata
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 from station.domain.errors import OperationError
 from station.operations.recipes.editing import editable_values
-from station.recipe.schema import Region, Rule
+from station.recipe.kinds import STEP_KINDS
+from station.recipe.schema import Region
+from station.vision.defects.rule_set import Rule
+from station.vision.geometry.shapes import Shape
+from station.vision.steps.step import Step, StepEffect
 
 Typed = dict[str, Any]
 
 _LISTS = ("steps", "zones", "rules")
-_FIELD = re.compile(r"threshold|doubt|(gates|anomaly)\.[a-z_]+|(steps|zones|rules)\.[0-9]{1,3}\.[a-z_2]+")
-_WORDS = ("step", "class", "verdict", "zone", "name", "polarity", "direction")
-_SEVERAL = ("rectangle", "circle", "length_px", "width_px")
-_BEFORE_CROP = ("frame", "rectangle", "part", "groove")
+_FIELD = re.compile(r"threshold|doubt|(gates|anomaly)\.[a-z_]+|(steps|zones|rules)\.[0-9]{1,3}\.[a-z_0-9]+")
+_WORDS = ("step", "class", "verdict", "zone", "name")
+_BEFORE_CROP = (StepEffect.CHECK, StepEffect.LOCATE, StepEffect.CROP)
 
 
 def typed_of(region: Region) -> Typed:
@@ -39,7 +43,7 @@ def typed_from(form: Mapping[str, str]) -> Typed:
 
 def values_of(typed: Typed) -> dict[str, Any]:
     """What is no number stays text, for the recipe's own validation to name."""
-    steps, zones, rules = ([_values(item, several=name != "rules") for item in typed[name]] for name in _LISTS)
+    steps, zones, rules = ([_values(item) for item in typed[name]] for name in _LISTS)
     by_name = {zone.pop("name", None) or "": zone for zone in zones}
     if len(by_name) < len(zones):
         raise OperationError("recipe_invalid", "zones: two have the same name")
@@ -50,7 +54,37 @@ def values_of(typed: Typed) -> dict[str, Any]:
 
 def crop_place(typed: Typed) -> int:
     """A new crop follows the steps that find the region, so that the gates see it."""
-    return max((at for at, step in enumerate(typed["steps"], 1) if step.get("step") in _BEFORE_CROP), default=0)
+    return max((at for at, step in enumerate(typed["steps"], 1) if _effect(step) in _BEFORE_CROP), default=0)
+
+
+def is_removable(item: Mapping[str, str]) -> bool:
+    """The editor removes only what it can also add: a rule, a zone, a crop or an ignored area."""
+    return _effect(item) in (None, StepEffect.CROP, StepEffect.IGNORE)
+
+
+def step_choices(item: Mapping[str, str], key: str) -> list[str]:
+    """The words that a step's key takes. The list is empty for any other key."""
+    return list(_key_schema(item, key).get("enum", ()))
+
+
+def takes_several(item: Mapping[str, str], key: str) -> bool:
+    """Whether the key takes a list of numbers."""
+    return key in Shape.model_fields or _key_schema(item, key).get("type") == "array"
+
+
+def _effect(item: Mapping[str, str]) -> StepEffect | None:
+    return kind.effect if (kind := STEP_KINDS.get(item.get("step", ""))) else None
+
+
+def _key_schema(item: Mapping[str, str], key: str) -> dict[str, Any]:
+    """The JSON schema of a step's key, without the choice of leaving it empty."""
+    schema = _key_schemas(kind).get(key, {}) if (kind := STEP_KINDS.get(item.get("step", ""))) else {}
+    return dict(schema.get("anyOf", [schema])[0])
+
+
+@cache
+def _key_schemas(kind: type[Step]) -> dict[str, Any]:
+    return dict(kind.model_json_schema()["properties"])
 
 
 def rearrange(typed: Typed, wish: str) -> None:
@@ -90,17 +124,17 @@ def _text(value: object) -> str:
     return "" if value is None else str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
-def _values(texts: Mapping[str, str], *, several: bool = False) -> dict[str, Any]:
-    return {name: _value(name, text.strip(), several) if text.strip() else None for name, text in texts.items()}
+def _values(texts: Mapping[str, str]) -> dict[str, Any]:
+    return {name: _value(texts, name, text.strip()) if text.strip() else None for name, text in texts.items()}
 
 
-def _value(name: str, text: str, several: bool) -> object:
-    if name in _WORDS:
+def _value(item: Mapping[str, str], name: str, text: str) -> object:
+    if name in _WORDS or _key_schema(item, name).get("type") == "string":
         return text
     text = unicodedata.normalize("NFKC", text).replace("\N{IDEOGRAPHIC FULL STOP}", ".")
     if name == "polygon":
         return [_numbers(corner) for corner in text.split(";") if corner.strip()]
-    if several and name in _SEVERAL:
+    if takes_several(item, name):
         return _numbers(text)
     # 0,5 can only be a decimal comma, but 1,500 may be either.
     return _number(text if re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", text) else text.replace(",", "."))

@@ -7,9 +7,9 @@ from station.system.timestamps import display_time
 from station.web.shared.language import _
 
 _UNKNOWN = "\N{EN DASH}"
-_RULE = re.compile(
-    r"(?P<kind>.+) scores (?P<score>[\d.]+) in (?P<region>.+) \(rule (?P<rule>\d+)(?:, (?P<terms>.*))?\)"
-)
+_RULE_NUMBER = r" \(rule (?P<rule>\d+)(?:, (?P<terms>.*))?\)"
+_RULE = re.compile(r"[\w ]+: (?P<kind>.+?) in (?P<region>.+), score (?P<score>[\d.]+), limit [\d.]+" + _RULE_NUMBER)
+_RULE_IN_OLDER_RECORDS = re.compile(r"(?P<kind>.+) scores (?P<score>[\d.]+) in (?P<region>.+)" + _RULE_NUMBER)
 
 
 def local(moment: datetime | str | None) -> str:
@@ -33,7 +33,7 @@ def duration(seconds: float | None) -> str:
 
 def grounds(detail: str) -> str:
     """A record's detail is English. Where it names the rule that decided, it is put in the user's language."""
-    if not (found := _RULE.fullmatch(detail)):
+    if not (found := _RULE.fullmatch(detail) or _RULE_IN_OLDER_RECORDS.fullmatch(detail)):
         return detail
     return _("Rule {rule}: {kind} in {region}, score {score}", **found.groupdict()) + (
         _(" (limits: {terms})", terms=found["terms"]) if found["terms"] else ""

@@ -61,6 +61,7 @@ LABELS = {
         "no_rule": N_("A class with no rule"),
         "anomaly": N_("The anomaly model"),
         "appearance": N_("The appearance check"),
+        "measurement": N_("A measurement"),
         "defect_count": N_("The number of defects"),
         "gate": N_("An image check"),
         "fault": N_("A fault"),

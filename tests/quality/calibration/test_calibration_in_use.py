@@ -17,7 +17,6 @@ from station.operations.maintenance import calibration as operations
 from station.operations.recipes import release
 from station.recipe.library import SHIPPED_FOLDER
 from station.recipe.loading import calibration_problems, find_recipe, load_recipe
-from station.recipe.steps import ClaheStep, RectangleStep, ResizeStep
 from station.sim.calibration_targets import WHITE, Optics, target_frame
 from station.store.audit import calibrations
 from station.store.audit.audit_database import audit_entries
@@ -27,7 +26,10 @@ from station.vision.calibration.shading import ShadingCorrection
 from station.vision.calibration.values import CalibrationStep
 from station.vision.geometry.region_image import RegionImage
 from station.vision.geometry.transforms import warp_image
+from station.vision.steps.clahe import ClaheStep
 from station.vision.steps.cutting import cut_region
+from station.vision.steps.rectangle import RectangleStep
+from station.vision.steps.resize import ResizeStep
 from station.vision.tasks.anomaly import AnomalyTask
 from tests.kit import json_lines, plate, station, write_recipe
 from tests.quality.calibration.calibrating import AREA, FITTER, SCAN, Cell, unevenness

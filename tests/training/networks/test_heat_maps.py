@@ -16,7 +16,7 @@ from station.training.networks.published.resnet_et import ResnetEt
 from station.training.optimise.slim.classifier import SlimClassifier
 from station.training.optimise.slim.loading import load_compact_network
 from station.training.trainers.trainer import Trainer
-from station.vision.defects.measuring import paint_defect
+from station.vision.defects.drawing import paint_defect
 from station.vision.model_spec import ModelInput
 from station.vision.models.manifest import Manifest
 from station.vision.models.model_files import load_model

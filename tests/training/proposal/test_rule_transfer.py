@@ -21,8 +21,8 @@ def proposal_of(**region):
 
 
 def verdict(proposal, score):
-    measured = MeasuredDefects((Defect("pit", score, (0, 0, 9, 9), 81, 12),), groups=(), unruled=(), overflowed=False)
-    return apply_rules("top", proposal.region, measured, SEGMENTER).verdict
+    measured = MeasuredDefects("top", "face", score, (Defect("pit", score, (0, 0, 9, 9), 81, 12),))
+    return apply_rules(measured, proposal.region.rule_set, SEGMENTER).verdict
 
 
 def test_all_that_the_user_set_stays():

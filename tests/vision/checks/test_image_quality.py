@@ -6,10 +6,10 @@ from station.config.yaml_file import YamlFile
 from station.domain.errors import Fault
 from station.domain.reasons import Reason
 from station.recipe.loading import find_recipe
-from station.recipe.schema import ImageCheckLimits, Recipe
+from station.recipe.schema import Recipe
 from station.sim.parts.spool import DEFECTS, render_spool
 from station.training.proposal.proposed_recipe import ProposedRecipe
-from station.vision.checks.image_quality import check_image, measure_quality
+from station.vision.checks.image_quality import ImageCheckLimits, check_image, measure_quality
 from station.vision.steps.cutting import cut_region
 from tests.kit import plate
 
@@ -33,7 +33,11 @@ def noisy(image, sigma):
 
 
 def drafted_region():
-    return ProposedRecipe.starting_from(None, None).guarded([measure_quality(noisy(plate(), 3))], [(400, 300)]).region
+    return (
+        ProposedRecipe.starting_from(None, None)
+        .with_image_checks([measure_quality(noisy(plate(), 3))], [(400, 300)])
+        .region
+    )
 
 
 @pytest.fixture(params=["default", "magnetic-tile", "drafted"])

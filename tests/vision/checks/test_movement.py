@@ -45,7 +45,7 @@ def test_a_cylinder_is_a_fault_if_all_or_two_of_its_views_show_one_place(cylinde
     still = inspect([frames[0], *(shot_again(frames[0], **change, seed=n) for n in range(5))])
     assert (still.verdict, still.reason) == (Verdict.REJECT, Reason.PART_NOT_MOVED)
     two = inspect([*frames[:4], shot_again(frames[1], **change), frames[5]])
-    assert (two.reason, two.detail) == (Reason.PART_NOT_MOVED, "views at-60 and at-240 show the same place")
+    assert (two.reason, two.detail) == (Reason.PART_NOT_MOVED, "The views at-60 and at-240 show the same place.")
 
 
 def reason_for(folder, first, second, views):
@@ -113,7 +113,7 @@ def test_a_spool_that_stops_or_slows_for_part_of_its_scan_is_a_fault(spool, slip
 def test_any_line_scan_tells_a_standstill_from_a_plain_stretch(tmp_path):
     view, frame = {"line_scan": {"lines": 400}}, plate(256, 400)
     stopped = judge(tmp_path, slipping(frame, 160, 100, 0), view)
-    assert (stopped.reason, stopped.detail[-25:]) == (Reason.PART_NOT_MOVED, "bout line 160 of the scan")
+    assert (stopped.reason, stopped.detail) == (Reason.PART_NOT_MOVED, "The part stood still from about scan line 160.")
     frame[160:260] = np.repeat([100, 150, 100, 150], 64)
     assert judge(tmp_path, shot_again(frame), view).verdict == Verdict.ACCEPT
 

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 from station.domain.result import Verdict
-from station.recipe.schema import EDGES, View
+from station.recipe.schema import View
 from station.vision.defects.edges import is_cut_off
+from station.vision.defects.rule_set import EDGES
 from station.vision.findings.finding import WHOLE_BOX, Finding
 from station.vision.geometry.region_image import RegionImage
+from station.vision.inspected_region import InspectedRegion
 from tests.kit import plate
 from tests.vision.defects.test_sizes import TASKS, judging
 
@@ -71,4 +73,4 @@ def test_the_end_of_a_scan_counts_unless_the_next_turn_shows_that_place_again(tu
         Finding("pit", 1, (100, y, 3, length), WHOLE_BOX),
         RegionImage(np.zeros((1000, 200), np.uint8)),
     )
-    assert is_cut_off(finding, view, view.regions[0], region_image) == cut_off
+    assert is_cut_off(finding, InspectedRegion(view, "body", region_image, (200, 1000)), ()) == cut_off

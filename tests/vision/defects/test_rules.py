@@ -4,7 +4,7 @@ from station.config.yaml_file import write_yaml
 from station.domain.errors import InputError
 from station.domain.reasons import Reason
 from station.domain.result import Decision, ReachedLimit, Verdict
-from station.recipe.schema import EDGES
+from station.vision.defects.rule_set import EDGES
 from tests.kit import judge, plate
 
 PIT, FAINT_PIT, BURR = (20, 20, 30, 10, 0), (120, 20, 10, 10, 36), (100, 100, 20, 20, 255)

@@ -7,12 +7,11 @@ import pytest
 from station.domain.errors import Fault
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
-from station.recipe.schema import EDGES
-from station.recipe.steps import OutlineLocator
 from station.vision.decoding import score_maps
 from station.vision.defects import drawing
+from station.vision.defects.rule_set import EDGES
 from station.vision.geometry.region_image import RegionImage
-from station.vision.locators import outline
+from station.vision.locators.outline import OutlineLocator
 from tests.kit import judge, plate
 
 TOLERANT = [{"class": "pit", "verdict": "reject", "area_px": 100_000}]
@@ -43,19 +42,15 @@ def test_outlines_past_the_limit_are_hulls(tmp_path, monkeypatch):
         assert len(hull) < len(whole) / 5 and cv2.boundingRect(np.array(hull)) == cv2.boundingRect(np.array(whole))
 
 
+@pytest.mark.parametrize("specks", [(32, 40), (300, 300)])
 @pytest.mark.parametrize(("tops", "outcome"), [((), Reason.NO_PART), ((20,), (80, 40)), ((20, 90), Reason.EXTRA_PART)])
-def test_leaving_out_specks_changes_nothing_about_the_part(monkeypatch, tops, outcome):
-    frame = np.tile(np.pad(np.full((3, 3), 200, np.uint8), 1), (32, 40))
+def test_a_frame_full_of_specks_gives_the_same_part_as_one_with_few(tops, outcome, specks):
+    frame = np.tile(np.pad(np.full((3, 3), 200, np.uint8), 1), specks)
     for top in tops:
         frame[top : top + 40, 50:130] = 200
     step = OutlineLocator(step="part", threshold=70, length_px=(70, 90), width_px=(30, 50), margin_px=0)
-
-    def found():
-        try:
-            return outline.find_part(RegionImage(frame), step).size
-        except Fault as fault:
-            return fault.reason
-
-    assert found() == outcome
-    monkeypatch.setattr(outline, "_MOST_BLOBS_TRACED", 10)
-    assert outline._is_speckled(frame) and found() == outcome
+    try:
+        found = step.apply(RegionImage(frame)).size
+    except Fault as fault:
+        found = fault.reason
+    assert found == outcome

@@ -6,10 +6,9 @@ import pytest
 
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
-from station.recipe.steps import OutlineLocator
 from station.vision.geometry.region_image import RegionImage
 from station.vision.geometry.transforms import transform_points
-from station.vision.locators.outline import find_part
+from station.vision.locators.outline import OutlineLocator
 from tests.kit import plate
 from tests.vision.toys import darkness, standing_in
 
@@ -48,7 +47,7 @@ def shot(name, degrees, spot=None, grey=15):
 
 def laid(name, degrees, spot=None, **step):
     """The cutout, and where `SPOT` lies in it."""
-    region_image = find_part(RegionImage(shot(name, degrees, spot, 0)), OutlineLocator(**FIND | step))
+    region_image = OutlineLocator(**FIND | step).apply(RegionImage(shot(name, degrees, spot, 0)))
     return region_image, transform_points(
         transform_points(np.array(SPOT), turn(degrees)), np.linalg.inv(region_image.to_frame)
     )
@@ -74,11 +73,11 @@ def test_a_hole_chooses_the_end_but_could_be_a_defect():
     frames = [shot("bar", degrees) for degrees in ANGLES]
     for frame, degrees in zip(frames, ANGLES, strict=True):
         hole = transform_points(np.array(SPOT), turn(degrees))
-        region_image = find_part(
-            RegionImage(cv2.circle(frame, hole.astype(int).tolist(), 20, 0, -1)), OutlineLocator(**FIND)
+        region_image = OutlineLocator(**FIND).apply(
+            RegionImage(cv2.circle(frame, hole.astype(int).tolist(), 20, 0, -1))
         )
         assert transform_points(hole, np.linalg.inv(region_image.to_frame))[0] > 150
-        assert region_image.symmetry.positions == 2
+        assert region_image.symmetry.orientations == 2
 
 
 @pytest.mark.parametrize("name", OUTLINES)

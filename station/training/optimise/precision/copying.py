@@ -74,7 +74,7 @@ def make_precision_copy(
                 if candidate.seen is not None:
                     write_training_digests(folder, own, candidate.seen)
             checked, notes = _check(samples, tested, proposal, files, plan, progress)
-            _write_card(proposal.region.model, files, plan, notes)
+            _write_card(proposal.region.required_model, files, plan, notes)
             plan.deliver(checked)
         finally:
             shutil.rmtree(plan.staging_folder, ignore_errors=True)

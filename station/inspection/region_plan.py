@@ -1,0 +1,90 @@
+"""What the pipeline works out once for each region of a recipe, so that it need not do so for each part."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache
+
+from station.domain.arrays import Array
+from station.domain.errors import Fault
+from station.domain.frame import Frame
+from station.domain.reasons import Reason
+from station.domain.result import Decision, FaultWithDecision
+from station.recipe.loading import LoadedRecipe
+from station.recipe.schema import Region, View
+from station.vision.appearance.check import AppearanceCheck
+from station.vision.calibration.shading import ShadingCorrection, require_calibrated_size
+from station.vision.calibration.values import Calibration
+from station.vision.geometry.region_image import ANY_ANGLE, RegionImage
+from station.vision.inspected_region import InspectedRegion
+from station.vision.tools.appearance import AppearanceTool
+from station.vision.tools.defect_model import DefectModelTool
+from station.vision.tools.tool import Tool
+
+
+@dataclass(frozen=True)
+class RegionPlan:
+    """One region of a recipe, with its calibration, the outlines of its zones, and its tools in the order of use."""
+
+    view: View
+    region: Region
+    calibration: Calibration | None
+    shading: ShadingCorrection | None
+    lacks_scale: bool
+    zones: Mapping[str, Array]
+    model_tools: tuple[DefectModelTool, ...]
+    other_tools: tuple[Tool, ...]
+
+    def require_calibration(self, frame: Frame) -> None:
+        if self.lacks_scale:
+            raise Fault(Reason.WRONG_CALIBRATION, f"View {self.view.name} has limits in millimetres, but no scale.")
+        if self.calibration:
+            require_calibrated_size(self.calibration, frame.pixels)
+
+    def require_zones_inside(self, region_image: RegionImage) -> None:
+        """The rules of a zone that lies outside the region would never apply."""
+        for name, outline in self.zones.items():
+            if (outline.min(0) >= region_image.size).any():
+                size = "{}x{}".format(*region_image.size)
+                raise Fault(Reason.FRAME_MISMATCH, f"The zone {name} lies outside the region of {size} px.")
+
+    def further_orientations(self, first: RegionImage) -> list[tuple["RegionPlan", int]]:
+        """The other orientations in which a symmetric part must be inspected, each with the plan for it."""
+        further: list[tuple[RegionPlan, int]] = [(self, n) for n in range(1, first.orientations)]
+        if first.symmetry and (tools := tuple(tool for tool in self.region.tools if tool.depends_on_orientation)):
+            if first.symmetry.orientations == ANY_ANGLE:
+                problem = f"The part's outline does not show its angle, which the tool {tools[0].name} needs."
+                remedy = "Set feed_angle if every part arrives at one angle."
+                with self.naming_faults():
+                    raise Fault(Reason.FRAME_MISMATCH, f"{problem} {remedy}")
+            # The image shows the same piece of the part, only turned. So the other tools need not run again.
+            plan = replace(self, model_tools=(), other_tools=tools)
+            further += [(plan, n) for n in range(first.orientations, first.symmetry.orientations)]
+        return further
+
+    @contextmanager
+    def naming_faults(self) -> Iterator[None]:
+        """Add the names of the view and the region to any fault."""
+        try:
+            yield
+        except Fault as fault:
+            decision = fault.decision if isinstance(fault, FaultWithDecision) else Decision("fault")
+            decision = replace(decision, view=self.view.name, region=self.region.name)
+            raise FaultWithDecision(fault.reason, fault.detail, decision) from fault
+
+
+RegionJob = tuple[RegionPlan, InspectedRegion]
+
+
+def plan_regions(loaded_recipe: LoadedRecipe) -> list[RegionPlan]:
+    load_check, plans = cache(AppearanceCheck.load), []  # Regions that share a file also share its arrays.
+    for view in loaded_recipe.recipe.views:
+        calibration, lacks_scale = loaded_recipe.calibration_of(view), loaded_recipe.lacks_scale(view)
+        shading = ShadingCorrection.of(calibration, view)
+        for region in view.regions:
+            tools: tuple[Tool, ...] = region.tools
+            if file := loaded_recipe.appearance_of(view, region):
+                tools += (AppearanceTool(load_check(file), region.rule_set),)
+            zones = {name: shape.outline for name, shape in region.zones.items()}
+            plans.append(RegionPlan(view, region, calibration, shading, lacks_scale, zones, region.model_tools, tools))
+    return plans

@@ -1,0 +1,51 @@
+"""What a tool is given."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from station.domain.arrays import Array
+from station.domain.errors import Fault
+from station.domain.reasons import Reason
+from station.domain.result import Defect
+from station.system.stopwatch import Stopwatch
+from station.vision.calibration.values import Calibration
+from station.vision.geometry.region_image import RegionImage
+from station.vision.geometry.shapes import Shape, mask_of_outlines
+from station.vision.view_settings import ViewSettings
+
+if TYPE_CHECKING:  # Loading a recipe must not import the runtimes.
+    from station.vision.models.loaded_model import LoadedModel
+
+
+@dataclass(frozen=True)
+class InspectedRegion:
+    """One region of one part, after its steps and its image checks, with all that a tool may need to inspect it."""
+
+    view: ViewSettings
+    name: str
+    region_image: RegionImage
+    frame_size: tuple[int, int]
+    zones: Mapping[str, Array] = field(default_factory=dict)
+    """The outline of each zone, in the pixels of the region image."""
+    calibration: Calibration | None = None
+    models: Mapping[str, "LoadedModel"] = field(default_factory=dict)
+    stopwatch: Stopwatch = field(default_factory=Stopwatch)
+    earlier_defects: tuple[Defect, ...] = ()
+    """The defects that the tools before this one have found in the region."""
+
+    @property
+    def image(self) -> Array:
+        return self.region_image.image
+
+    def mask_of(self, area: Shape | None) -> Array:
+        """A mask of the pixels in the area that no step ignores. Without an area, it covers the whole region."""
+        size = self.region_image.size
+        if area and not area.lies_within(size):
+            raise Fault(Reason.FRAME_MISMATCH, "A tool's area reaches outside the region of {}x{} px.".format(*size))
+        mask = mask_of_outlines([area.outline], size, np.eye(3)) if area else np.ones(size[::-1], np.uint8)
+        if self.region_image.ignored:
+            mask[self.region_image.ignore_mask(size) > 0] = 0
+        return mask

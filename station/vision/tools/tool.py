@@ -1,0 +1,67 @@
+"""The interface of a tool. To add a kind of tool, write a subclass and list it in `recipe/kinds.py`.
+
+A tool that measures one value derives from `MeasuringTool` in `measuring_tool.py`, and any other from `RecipeTool`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+from station.config.yaml_file import Name, Section
+from station.domain.measurement import Measurement
+from station.domain.result import Defect, InspectionResult
+from station.vision.inspected_region import InspectedRegion
+from station.vision.view_settings import ViewSettings
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """What a tool found in one region. The pipeline applies the limits of the measurements.
+
+    A tool that has rules for its defects gives their outcome as `by_rules`. Without it, any defect rejects the part.
+    """
+
+    measurements: tuple[Measurement, ...] = ()
+    defects: tuple[Defect, ...] = ()
+    by_rules: InspectionResult | None = None
+
+    @classmethod
+    def from_rules(cls, outcome: InspectionResult) -> "ToolResult":
+        return cls(defects=outcome.defects, by_rules=outcome)
+
+
+class Tool(ABC):
+    """Inspects a region, and returns defects and measurements. Two threads may use one tool at the same time."""
+
+    stage: ClassVar[str] = "tools"
+    """The stage under which the tool's time is recorded."""
+    only_if_accepted: ClassVar[bool] = False
+    """Whether the tool is left out once an earlier tool has stopped the region."""
+
+    @abstractmethod
+    def inspect(self, region: InspectedRegion) -> ToolResult:
+        """Raise a `Fault` only if the station cannot inspect the region. A bad part is a result, and not a fault."""
+
+
+class RecipeTool(Section, Tool):
+    """One entry of a region's `tools`."""
+
+    tool: str
+    """The kind of tool."""
+    name: Name
+    """The name of the tool's result in messages and records. It must be unique in the region."""
+
+    @property
+    def needs_scale(self) -> bool:
+        """Whether the tool measures in millimetres. The recipe then runs only with a calibrated scale."""
+        return False
+
+    @property
+    def depends_on_orientation(self) -> bool:
+        """Whether turning the part can change the result. A symmetric part must then pass in each orientation."""
+        return True
+
+    def problems(self, view: ViewSettings, region_size: tuple[int, int] | None) -> Iterator[tuple[str, str]]:
+        """The keys that do not suit the view or the region, each with a message. The size is None if it varies."""
+        return iter(())
