@@ -6,6 +6,7 @@ way. The pixels of any images follow the reply's line.
 
 import inspect
 import logging
+import math
 import secrets
 import socket
 import socketserver
@@ -25,7 +26,7 @@ from station.domain.errors import InputError, OperationError
 from station.domain.status import Actor
 from station.line.commands.request import AnswerT, Request
 from station.line.commands.table import COMMANDS
-from station.system.atomic_write import create_private
+from station.system.atomic_write import write_atomically
 from station.system.clock import now_ms
 
 log = logging.getLogger(__name__)
@@ -122,13 +123,32 @@ class _ChannelServer(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = MAX_CLIENTS
 
-    def __init__(self, respond: _Responder) -> None:
+    def __init__(self, path: Path, respond: _Responder) -> None:
         super().__init__((_HOST, 0), socketserver.BaseRequestHandler)
-        self.key = secrets.token_hex(32)
+        self._address = _ChannelAddress(port=self.server_address[1], key=secrets.token_hex(32))
+        self._path, self._retry_at_ms = path, math.inf
         self._respond = respond
         self._free_slots = threading.Semaphore(MAX_CLIENTS)
         # Building these takes milliseconds, which must not fall in a part's cycle.
         self._adapters = {request_type: _answer_adapter(request_type) for request_type in COMMANDS.values()}
+
+    def write_address(self) -> OSError | None:
+        """Writes the port and the key to their file. If that fails, as on a full disk, it is tried again later."""
+        try:
+            write_atomically(self._path, self._address.model_dump_json().encode(), private=True, durable=False)
+        except OSError as error:
+            self._retry_at_ms = now_ms() + 1000 * _RETRY_S
+            return error
+        self._retry_at_ms = math.inf
+        return None
+
+    def remove_address(self) -> None:
+        with suppress(OSError):
+            self._path.unlink()
+
+    def service_actions(self) -> None:
+        if now_ms() >= self._retry_at_ms:
+            self.write_address()
 
     def verify_request(self, request: Any, client_address: Any) -> bool:
         return self._free_slots.acquire(blocking=False)
@@ -150,7 +170,7 @@ class _ChannelServer(socketserver.ThreadingTCPServer):
             request = COMMANDS[str(received.request.pop("ask"))].model_validate(received.request)
         except (ValidationError, OperationError, KeyError):
             return _ChannelReply(refused="bad_request", problems=("the line does not understand the request",)), {}
-        if not secrets.compare_digest(received.key.encode(), self.key.encode()):
+        if not secrets.compare_digest(received.key.encode(), self._address.key.encode()):
             return _ChannelReply(refused="no_line", problems=("the key is not this line's",)), {}
         try:
             answer = self._respond(received.actor, request)
@@ -177,46 +197,15 @@ def open_channel(context: StationContext, respond: _Responder) -> Iterator[None]
     """Serves the channel, with a new key. It calls `respond` on the client's thread. If it cannot, the line goes on."""
     with ExitStack() as stack:
         try:
-            server = stack.enter_context(_ChannelServer(respond))
+            server = stack.enter_context(_ChannelServer(address_file(context), respond))
         except OSError as error:
             log.error("the page and the command line cannot reach the line: %s", error)
         else:
+            # A file from before a crash would lead clients to another program's port.
+            server.remove_address()
+            stack.callback(server.remove_address)
+            if problem := server.write_address():
+                log.error("the page and the command line cannot reach the line yet: %s", problem)
             threading.Thread(target=server.serve_forever, args=[_POLL_S], name="channel", daemon=True).start()
             stack.callback(server.shutdown)
-            address = _ChannelAddress(port=server.server_address[1], key=server.key)
-            stack.enter_context(_published(address_file(context), address))
         yield
-
-
-@contextmanager
-def _published(path: Path, address: _ChannelAddress) -> Iterator[None]:
-    """Keeps the address in its file while the line runs. On a full disk, it tries again until there is room."""
-    stopping = threading.Event()
-
-    def try_again() -> None:
-        while not stopping.wait(_RETRY_S):
-            with suppress(OSError):
-                _publish(path, address)
-                return
-
-    with ExitStack() as stack:
-        stack.callback(_withdraw, path)
-        try:
-            _publish(path, address)
-        except OSError as error:
-            log.error("the page and the command line cannot reach the line yet: %s", error)
-            (thread := threading.Thread(target=try_again, name="channel-key", daemon=True)).start()
-            stack.callback(thread.join)
-            stack.callback(stopping.set)
-        yield
-
-
-def _publish(path: Path, address: _ChannelAddress) -> None:
-    path.unlink(missing_ok=True)
-    create_private(path)
-    path.write_text(address.model_dump_json(), "utf-8")
-
-
-def _withdraw(path: Path) -> None:
-    with suppress(OSError):
-        path.unlink()
