@@ -41,6 +41,7 @@ _TYPE_NAME = r"str|int|float|bool|constrained-.*|.*\[.*|([A-Z][a-z]+){2,}"
 
 _SYNTAX_CAUSES = {
     r"character '\\t'": "The line contains a tab. Indent with spaces only",
+    "character '`'": "The line begins a block of Markdown, which was copied with the text. Remove such lines",
     "cannot start any token": "A value begins with a special character. Put the value in quotes",
     "mapping values are not": "A colon is misplaced. Check the indentation, and put a value with a colon in quotes",
     "expected ':'": "The line is not of the form 'key: value'. A colon and a space must follow the key",
@@ -57,7 +58,9 @@ _SYNTAX_CAUSES = {
 """The likely cause and its remedy, by a pattern for the parser's own text."""
 
 
-def describe_syntax_error(parser_text: str) -> str:
+def describe_syntax_error(parser_text: str, file_text: bytes = b"") -> str:
+    if ":\N{NO-BREAK SPACE}".encode() in file_text:
+        return "This is not valid YAML. A no-break space follows a colon, here or nearby. Type a normal space instead"
     causes = (cause for pattern, cause in _SYNTAX_CAUSES.items() if re.search(pattern, parser_text))
     return f"This is not valid YAML. {next(causes, 'Check the indentation, the colons and the quotes')}"
 

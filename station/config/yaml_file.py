@@ -72,7 +72,7 @@ class YamlFile:
             is_late = any(text in str(error.context) for text in ("quoted scalar", "simple key"))
             mark = error.context_mark if is_late else error.problem_mark
             where = f"{path}:{mark.line + 1}" if mark else path
-            raise InputError(f"{where}: {describe_syntax_error(str(error.problem))}") from error
+            raise InputError(f"{where}: {describe_syntax_error(str(error.problem), self._text)}") from error
         except ReaderError as error:
             raise InputError(f"{path}: The file is not plain text in UTF-8. Save it with that encoding") from error
         except (YAMLError, ValueError, TypeError, LookupError) as error:

@@ -15,6 +15,11 @@ def free_bytes(folder: Path) -> int:
     return shutil.disk_usage(folder).free
 
 
+def existing_parent(folder: Path) -> Path:
+    """The folder, or the nearest one above it that exists. It tells which disk the folder will be on."""
+    return next(path for path in (folder, *folder.parents) if path.exists())
+
+
 def is_disk_full(free: int) -> bool:
     """No record can be written."""
     return free < MIN_FREE_BYTES

@@ -13,6 +13,13 @@ from station.domain.errors import InputError
 from station.store.database.connections import open_read_only
 
 
+class StationRunningError(InputError):
+    """The job cannot be done while a station runs on this data folder."""
+
+    def __init__(self, context: StationContext) -> None:
+        super().__init__(f"A station runs on {context.database.parent} already, so stop that first")
+
+
 def station_lock_file(context: StationContext) -> Path:
     return context.database.with_name("running.lock")
 
@@ -28,9 +35,7 @@ def hold_station_lock(context: StationContext) -> Iterator[None]:
             connection.execute("BEGIN EXCLUSIVE")
         except (OSError, sqlite3.Error) as error:
             if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
-                raise InputError(
-                    f"{context.database.parent}: a station runs on this already; stop that first"
-                ) from None
+                raise StationRunningError(context) from None
         yield
 
 

@@ -59,6 +59,8 @@ def problems_of(folder, text):
         ('data: "C:\\station\\data"', "This is not valid YAML. A backslash stands between double quotes"),
         ("web: {port: 80]", "This is not valid YAML. A comma or a bracket is missing"),
         (" data: here", "This is not valid YAML. The indentation or the quotes are wrong"),
+        ("```", "This is not valid YAML. The line begins a block of Markdown"),
+        ("data:\u00a0here\nname: one", "This is not valid YAML. A no-break space"),
         ("data: @here", "This is not valid YAML. A value begins with a special character"),
         ("data: *here", "This is not valid YAML. A '*' or '&' does not name an anchor"),
         ("data: !here x", "This is not valid YAML. A value begins with '!'"),

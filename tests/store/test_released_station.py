@@ -16,7 +16,6 @@ from station.domain.plc_interface import StationState
 from station.domain.result import Verdict
 from station.operations.maintenance.backup import create_backup
 from station.operations.maintenance.repair import repair_station
-from station.operations.maintenance.restore import restore_backup
 from station.operations.parts import lookup
 from station.operations.production import line
 from station.operations.users import accounts
@@ -25,6 +24,7 @@ from station.recipe.loading import load_recipe
 from station.store import recipe_archive
 from station.store.audit import releases
 from station.store.audit.audit_database import audit_database_file, audit_entries
+from station.store.backup.restoring import restore_backup
 from station.store.images.stored_frames import stored_frames_of
 from station.store.records.search import PartSearch
 from tests.line.running import BAD, GOOD, OPERATOR, running

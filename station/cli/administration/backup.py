@@ -38,7 +38,7 @@ def backup(
     """Copy everything that a spare PC needs to take over. The line can keep running."""
     _run_in_background()
     from station.operations.maintenance.backup import create_backup
-    from station.operations.maintenance.restore import verify_backup
+    from station.store.backup.verifying import verify_backup
 
     with progress_bars() as progress:
         if verify:
@@ -65,7 +65,7 @@ def restore(
 ) -> None:
     """Check a backup for damage, and make a station folder from it."""
     _run_in_background()
-    from station.operations.maintenance.restore import restore_backup
+    from station.store.backup.restoring import restore_backup
 
     with progress_bars() as progress:
         header = restore_backup(backup, current_actor(), folder, progress, data)

@@ -1,25 +1,23 @@
 """Checking every file in the data folder that cannot be made again, and repairing what is damaged."""
 
-import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from station.config.station_file import StationContext
 from station.domain.errors import InputError
-from station.domain.reasons import Reason
 from station.domain.status import Actor
 from station.line.recipes.loading import read_recipe, station_recipe_files
 from station.operations.maintenance.archive_check import ACTION_LOST, damaged_archive_files
 from station.operations.production import line
-from station.store.audit.audit_database import audit_database_file, write_audit_entry
-from station.store.database.damage import DamagedFile, is_lock_error
+from station.store.audit.audit_database import write_audit_entry
+from station.store.database.damage import DamagedFile, reporting_database_errors
 from station.store.database.replacing import move_to_damaged_folder
 from station.store.recipe_archive import archive_recipe, archived_files
 from station.store.repair.databases import ACTION_REPAIRED, RepairResult, repair_audit_database, repair_records
-from station.store.repair.image_index import check_image_index, rebuild_index_if_damaged
+from station.store.repair.image_index import check_image_index, rebuild_index, rebuild_index_if_damaged
 from station.store.repair.integrity import check_audit_database, check_records
-from station.store.station_lock import hold_station_lock, is_station_running
+from station.store.station_lock import StationRunningError, hold_station_lock, is_station_running
 from station.system.progress import ProgressListener
 
 
@@ -27,22 +25,20 @@ def repair_station(context: StationContext, actor: Actor, progress: ProgressList
     """Refused while a station runs. A sound file is not touched, and a damaged one is kept under `data/damaged`."""
     # The lock file alone would not do, because it may be among the files that were deleted.
     if line.read_line_status(context):
-        raise InputError(f"{context.database.parent}: a station runs on this already; stop that first")
-    with hold_station_lock(context):
-        try:
-            return list(_repairs(context, actor, progress))
-        except sqlite3.Error as error:
-            reason = Reason.STORE_LOCKED if is_lock_error(error) else Reason.STORE_FAILED
-            raise InputError(f"{context.database.parent}: the repair stopped: {error}. {reason.remedy}") from error
+        raise StationRunningError(context)
+    with hold_station_lock(context), reporting_database_errors(context.database.parent, "The repair"):
+        return list(_repairs(context, actor, progress))
 
 
 def _repairs(context: StationContext, actor: Actor, progress: ProgressListener) -> Iterator[RepairResult]:
-    # The ledger comes first, because it notes the other repairs. But only the old one knows that the line has run.
+    # The audit database is repaired first, because it gets an entry for each other repair. It also tells whether the
+    # line has run, which may be readable only before its repair or only after it.
     records_damage = _damage(check_records, context)
     if damage := _damage(check_audit_database, context):
         yield repair_audit_database(context, actor, damage, progress)
-    if damage := records_damage or _damage(check_records, context):
-        yield _audited(context, actor, ACTION_REPAIRED, repair_records(context, damage, progress))
+        records_damage = records_damage or _damage(check_records, context)
+    if records_damage:
+        yield _audited(context, actor, ACTION_REPAIRED, repair_records(context, records_damage, progress))
     yield from _repair_archive(context, actor)
     if rebuilt := rebuild_index_if_damaged(context):
         yield _audited(context, actor, ACTION_REPAIRED, rebuilt)
@@ -57,7 +53,7 @@ def rebuild_index_if_stopped(context: StationContext) -> RepairResult | None:
         if is_station_running(context):
             raise damage
         with hold_station_lock(context):
-            return rebuild_index_if_damaged(context)
+            return rebuild_index(context, damage)
     return None
 
 
@@ -89,6 +85,6 @@ def _repair_archive(context: StationContext, actor: Actor) -> Iterator[RepairRes
 
 
 def _audited(context: StationContext, actor: Actor, action: str, repair: RepairResult) -> RepairResult:
-    subject = repair.file.relative_to(audit_database_file(context).parent).as_posix()
+    subject = repair.file.relative_to(context.database.parent).as_posix()
     write_audit_entry(context, actor, action, subject, {"damage": repair.damage}, {"result": repair.result})
     return repair

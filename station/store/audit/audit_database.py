@@ -93,6 +93,16 @@ def insert_audit_entry(
     )
 
 
+def audit_without_migration(context: StationContext, actor: Actor, action: str, subject: str, after: object) -> None:
+    """The usual way would bring an older ledger up to this release."""
+    if not (path := audit_database_file(context)).is_file():
+        write_audit_entry(context, actor, action, subject, after=after)
+        return
+    with closing(open_writable(path, _WAIT_S)) as connection, connection:
+        insert_audit_entry(connection, actor, action, subject, after=after)
+    expect_audit_database(context)
+
+
 def audit_entries(context: StationContext, count: int, older_than: int | None = None) -> list[AuditEntry]:
     """Newest first. `older_than` is the `id` that the previous page ended with."""
     with open_audit_database(context) as connection:

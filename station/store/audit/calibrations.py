@@ -1,16 +1,13 @@
 """A station's own calibration files, and every version that they have had."""
 
-import io
 import json
 import sqlite3
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from ruamel.yaml import YAML
-
 from station.config.station_file import StationContext
-from station.config.yaml_file import MAX_YAML_BYTES, YamlFile
+from station.config.yaml_file import MAX_YAML_BYTES, YamlFile, as_yaml
 from station.domain.errors import InputError, OperationError
 from station.domain.status import STATION_ACTOR, Actor
 from station.recipe.library import SHIPPED_FOLDER
@@ -81,10 +78,7 @@ def save_calibration(
     instead_of: Calibration | None,
 ) -> CalibrationVersion:
     """`instead_of` is what was in use, for a station that has no file of its own yet."""
-    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
-    yaml.default_flow_style, yaml.sort_base_mapping_type_on_output = None, False  # type: ignore[assignment]
-    yaml.dump({"format": 1, **calibration.model_dump(mode="json", exclude_defaults=True)}, text)
-    content = (_HEADING + text.getvalue()).encode()
+    content = _HEADING.encode() + as_yaml({"format": 1, **calibration.model_dump(mode="json", exclude_defaults=True)})
     if len(content) > MAX_YAML_BYTES:
         detail = (
             f"calibration {name} would exceed {MAX_YAML_BYTES // 1024} KiB; give this view a calibration of its own"

@@ -1,11 +1,13 @@
 """Filling a backup's folder, and listing what goes in."""
 
+import json
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
+from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO
 
 from station.store.backup.contents import BackupItem, file_checksum
 from station.store.backup.sources import BackupSource, walk_source
@@ -13,7 +15,7 @@ from station.store.backup.target_disk import TargetDisk
 
 
 class BackupWriter:
-    def __init__(self, folder: Path, disk: TargetDisk, listing: TextIO) -> None:
+    def __init__(self, folder: Path, disk: TargetDisk, listing: BinaryIO) -> None:
         self.folder, self.disk = folder, disk
         self.files = self.bytes = 0
         self._listing = listing
@@ -42,12 +44,12 @@ class BackupWriter:
                 self._list(BackupItem(place.as_posix(), mode, *self.disk.copy(stream, self.folder / place)))
         return True
 
-    def list_database(self, original: Path, place: Path) -> None:
+    def list_database(self, place: Path, mode: int) -> None:
         """Once its copy changes no more."""
-        file, mode = self.folder / place, original.stat().st_mode & 0o777
-        self._list(BackupItem(place.as_posix(), mode, file.stat().st_size, file_checksum(file)))
+        file = self.folder / place
+        self._list(BackupItem(place.as_posix(), mode & 0o777, file.stat().st_size, file_checksum(file)))
 
     def _list(self, item: BackupItem) -> None:
-        self._listing.write(item.as_line())
+        self._listing.write(json.dumps(asdict(item)).encode() + b"\n")
         self.files += item.sha256 is not None
         self.bytes += item.bytes

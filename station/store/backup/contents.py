@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
@@ -15,8 +15,8 @@ from station.config.validation_messages import Key
 from station.domain.errors import CheckFailed, InputError
 from station.system.atomic_write import write_flushed
 
-BACKUP_STATION_FOLDER, BACKUP_DATA_FOLDER = "station", "data"
-BACKUP_FILE_LIST = "files.jsonl"
+STATION_FOLDER, DATA_FOLDER = "station", "data"
+FILE_LIST = "files.jsonl"
 _HEADER, _SEAL = "backup.json", "backup.sha256"
 _FORMAT = 1
 _MOST_HEADER_BYTES = 2**20
@@ -48,9 +48,6 @@ class BackupItem:
     bytes: int = 0
     sha256: str | None = None
 
-    def as_line(self) -> str:
-        return json.dumps(asdict(self)) + "\n"
-
 
 class DamagedBackup(CheckFailed):
     def __init__(self, backup: Path, why: str) -> None:
@@ -69,15 +66,13 @@ def write_backup_header(backup: Path, header: BackupHeader) -> None:
 
 def read_backup_header(backup: Path) -> BackupHeader:
     """Once this has passed, the list of files is the one that was written."""
-    if not any((backup / name).exists() for name in (_HEADER, _SEAL, BACKUP_FILE_LIST)):
+    if not any((backup / name).exists() for name in (_HEADER, _SEAL, FILE_LIST)):
         raise InputError(f"{backup}: is not a backup, which is a folder with a {_HEADER}")
-    for name in (_HEADER, _SEAL, BACKUP_FILE_LIST):
-        if not (backup / name).is_file() or (
-            name != BACKUP_FILE_LIST and (backup / name).stat().st_size > _MOST_HEADER_BYTES
-        ):
+    for name in (_HEADER, _SEAL, FILE_LIST):
+        if not (backup / name).is_file() or (name != FILE_LIST and (backup / name).stat().st_size > _MOST_HEADER_BYTES):
             raise DamagedBackup(backup, f"{name} is missing or has been replaced")
     if (backup / _SEAL).read_bytes() != _seal_of(backup):
-        raise DamagedBackup(backup, f"{_HEADER} or {BACKUP_FILE_LIST} does not match {_SEAL}")
+        raise DamagedBackup(backup, f"{_HEADER} or {FILE_LIST} does not match {_SEAL}")
     try:
         values = json.loads((backup / _HEADER).read_bytes())
         if values["format"] > _FORMAT or _numbers(values["software"]) > _numbers(version("station")):
@@ -89,30 +84,20 @@ def read_backup_header(backup: Path) -> BackupHeader:
 
 def backup_items(backup: Path) -> Iterator[BackupItem]:
     """Only paths that stay inside the backup, and so inside whatever folder it is restored to."""
-    with (backup / BACKUP_FILE_LIST).open("rb") as lines:
+    with (backup / FILE_LIST).open("rb") as lines:
         while line := lines.readline(_MOST_LINE_BYTES):
             try:
                 item = BackupItem(**json.loads(line))
                 is_sound = (
                     stays_inside(item.path)
-                    and Path(item.path).parts[0] in (BACKUP_STATION_FOLDER, BACKUP_DATA_FOLDER)
+                    and Path(item.path).parts[0] in (STATION_FOLDER, DATA_FOLDER)
                     and item.mode >= 0
                 )
             except (ValueError, TypeError):
-                raise DamagedBackup(backup, f"{BACKUP_FILE_LIST} cannot be read") from None
+                raise DamagedBackup(backup, f"{FILE_LIST} cannot be read") from None
             if not is_sound:
                 raise DamagedBackup(backup, f"the path {item.path!r} leaves the folder")
             yield item
-
-
-def verify_backup_item(backup: Path, item: BackupItem) -> None:
-    file = backup.resolve() / item.path
-    if item.sha256 is None:
-        return
-    if not file.is_file() or file.resolve() != file:
-        raise DamagedBackup(backup, f"{item.path!r} is missing, or is no plain file")
-    if file.stat().st_size != item.bytes or file_checksum(file) != item.sha256:
-        raise DamagedBackup(backup, f"{item.path!r} does not match its checksum")
 
 
 def stays_inside(name: str) -> bool:
@@ -123,7 +108,7 @@ def stays_inside(name: str) -> bool:
 
 def _seal_of(backup: Path) -> bytes:
     """As `sha256sum` writes it."""
-    return "".join(f"{file_checksum(backup / name)}  {name}\n" for name in (_HEADER, BACKUP_FILE_LIST)).encode()
+    return "".join(f"{file_checksum(backup / name)}  {name}\n" for name in (_HEADER, FILE_LIST)).encode()
 
 
 def _numbers(release: str) -> list[int]:

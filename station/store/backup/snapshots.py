@@ -5,14 +5,10 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from station.config.station_file import StationContext
 from station.domain.errors import InputError
-from station.domain.status import Actor
-from station.store.audit.audit_database import audit_database_file, insert_audit_entry, write_audit_entry
 from station.store.backup.target_disk import CHUNK_BYTES, TargetDisk
 from station.store.database.connections import open_immutable, open_writable
 from station.store.database.damage import check_pages, reporting_damage, require_complete_pages
-from station.store.database.expected_contents import expect_audit_database
 from station.store.database.write_ahead_log import WAL_LIMIT_BYTES, wal_bytes
 from station.store.free_space import DISK_RESERVE_BYTES, free_bytes
 
@@ -66,13 +62,3 @@ def _spare_the_line(original: Path) -> None:
     """The original's log grows for as long as the copy takes, and folding it afterwards needs room too."""
     if (size := wal_bytes(original)) > WAL_LIMIT_BYTES and free_bytes(original.parent) < min(size, DISK_RESERVE_BYTES):
         raise InputError(f"{original.parent}: the backup gave up, as the line's disk is nearly full; make room on it")
-
-
-def audit_without_migration(context: StationContext, actor: Actor, action: str, subject: str, after: object) -> None:
-    """The usual way would bring an older ledger up to this release."""
-    if not (path := audit_database_file(context)).is_file():
-        write_audit_entry(context, actor, action, subject, after=after)
-        return
-    with open_without_migration(path) as connection, connection:
-        insert_audit_entry(connection, actor, action, subject, after=after)
-    expect_audit_database(context)

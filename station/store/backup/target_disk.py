@@ -1,7 +1,6 @@
 """Writing gigabytes beside a line, whose commits wait for the same disk and need room on it."""
 
 import hashlib
-import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,9 +8,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from station.domain.errors import InputError
-from station.store.free_space import free_bytes
+from station.store.free_space import MB, free_bytes
+from station.system.atomic_write import flush_file
 
 CHUNK_BYTES = 2**20
+MARGIN_BYTES = 100 * MB
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class TargetDisk:
     is_shared: bool
     written: Callable[[int], None]
 
-    def require(self, size: int = 0) -> None:
+    def require_space(self, size: int = 0) -> None:
         if (free := free_bytes(self.folder)) - size < self.reserve_bytes:
             raise InputError(
                 f"{self.folder}: its disk has {free / 1e6:,.0f} MB free, but {size / 1e6:,.0f} MB more are to be "
@@ -32,12 +33,11 @@ class TargetDisk:
 
     def flush(self, file: BinaryIO, size: int) -> None:
         """After every chunk: left to the system, a heap of them would go out together, ahead of some part's record."""
-        file.flush()
         started = time.monotonic()
-        os.fsync(file.fileno())
+        flush_file(file)
         if self.is_shared:
             time.sleep(time.monotonic() - started)
-        self.require()
+        self.require_space()
         self.written(size)
 
     def copy(self, source: BinaryIO, target: Path, mode: int = 0o600) -> tuple[int, str]:

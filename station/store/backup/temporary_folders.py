@@ -1,16 +1,14 @@
 """Hidden folders for work that is not whole yet. What a killed process left is removed by the next one."""
 
-import os
 import secrets
 import shutil
 import sqlite3
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from station.domain.errors import InputError
-from station.system.atomic_write import flush_folder, flush_folders
+from station.system.atomic_write import flush_folder, flush_folders, give_to_owner_of
 
 PREFIX = ".station-draft-"
 
@@ -47,7 +45,8 @@ def fill_folders_atomically(places: Sequence[Path], last: str) -> Iterator[list[
             yield made
             for draft in made:
                 require_empty_target(draft.parent)
-                _hand_over(draft)
+                for path in draft.rglob("*"):  # the folder itself stays root's, which keeps other users out meanwhile
+                    give_to_owner_of(draft.parent, path)
                 flush_folders(draft)
             for path in sorted((path for draft in made for path in draft.iterdir()), key=lambda p: p.name == last):
                 undo.callback(_delete, path.rename(path.parent.with_name(path.name)))
@@ -60,11 +59,15 @@ def fill_folders_atomically(places: Sequence[Path], last: str) -> Iterator[list[
 
 def require_empty_target(place: Path) -> None:
     """A disk of its own has a `lost+found`."""
-    if not place.parent.is_dir():
-        raise InputError(f"{place.parent}: no such folder; is its disk mounted?")
+    require_parent(place)
     names = (path.name for path in place.iterdir()) if place.exists() else ()
     if other := next((name for name in names if name != "lost+found" and not name.startswith(PREFIX)), None):
         raise InputError(f"{place}: is not empty (it holds {other!r}); name a new or empty folder")
+
+
+def require_parent(place: Path) -> None:
+    if not place.parent.is_dir():
+        raise InputError(f"{place.parent}: There is no such folder. Is its disk mounted?")
 
 
 def remove_abandoned_folders(parent: Path) -> None:
@@ -94,12 +97,3 @@ def _delete(path: Path) -> None:
         shutil.rmtree(path)
     else:
         path.unlink()
-
-
-def _hand_over(draft: Path) -> None:
-    """Root works for the owner of the folder. The draft itself stays root's, which keeps all others out meanwhile."""
-    if sys.platform != "win32" and os.geteuid() == 0:
-        owner = draft.parent.stat()
-        for folder, folders, files in os.walk(draft):
-            for name in folders + files:
-                os.chown(Path(folder, name), owner.st_uid, owner.st_gid, follow_symlinks=False)

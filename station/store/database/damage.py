@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from station.domain.errors import Fault, OperationError
+from station.domain.errors import Fault, InputError, OperationError
 from station.domain.reasons import Reason
 from station.store.database.connections import open_read_only
 
@@ -56,6 +56,16 @@ def reporting_damage(path: Path) -> Iterator[None]:
         if is_damage_error(error):
             raise DamagedFile(path, str(error)) from error
         raise
+
+
+@contextmanager
+def reporting_database_errors(data: Path, job: str) -> Iterator[None]:
+    """Turns SQLite's errors during a job, such as a backup, into a message with a remedy."""
+    try:
+        yield
+    except sqlite3.Error as error:
+        reason = Reason.STORE_LOCKED if is_lock_error(error) else Reason.STORE_FAILED
+        raise InputError(f"{job} stopped, because a database in {data} failed ({error}). {reason.remedy}") from error
 
 
 def require_complete_pages(path: Path) -> None:

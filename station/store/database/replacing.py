@@ -3,14 +3,13 @@
 import os
 import secrets
 import sqlite3
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from station.system.atomic_write import flush_folder
+from station.system.atomic_write import flush_file, flush_folder, give_to_owner_of, rename_into_place
 
 _ABANDONED_AFTER_S = 60
 
@@ -29,7 +28,7 @@ def temporary_database(database: Path, mode: int) -> Iterator[Path]:
             if time.time() - abandoned.stat().st_mtime > _ABANDONED_AFTER_S:
                 abandoned.unlink()
     (draft := database.with_name(f".{database.name}.{secrets.token_hex(4)}.part")).touch(mode)
-    _give_to_owner(draft, database.parent)
+    give_to_owner_of(database.parent, draft)
     try:
         yield draft
     finally:
@@ -56,7 +55,7 @@ def move_to_damaged_folder(data: Path, path: Path) -> Path | None:
     folder = data / "damaged" / f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(2)}"
     folder.mkdir(parents=True)
     for each in (folder.parent, folder):
-        _give_to_owner(each, data)
+        give_to_owner_of(data, each)
     for file in files:
         file.rename(folder / file.name)
     return folder
@@ -65,14 +64,8 @@ def move_to_damaged_folder(data: Path, path: Path) -> Path | None:
 def replace_database(data: Path, path: Path, draft: Path) -> Path | None:
     """The draft must be closed. Gives the folder that keeps the earlier file, if there was one."""
     with draft.open("r+b") as file:
-        os.fsync(file.fileno())
+        flush_file(file)
     kept = move_to_damaged_folder(data, path)
-    draft.rename(path)
+    rename_into_place(draft, path)
     flush_folder(path.parent)
     return kept
-
-
-def _give_to_owner(path: Path, data: Path) -> None:
-    """Root works for the user who owns the data folder."""
-    if sys.platform != "win32" and os.geteuid() == 0:
-        os.chown(path, data.stat().st_uid, data.stat().st_gid)

@@ -73,12 +73,12 @@ class ImageStore:
         self._limits = context.config.evidence
         self._folder.mkdir(parents=True, exist_ok=True)
         if not require_index(context):
-            create_database(image_index_file(context), INDEX_MODE)
+            create_database(self._index_file, INDEX_MODE)
         if exclusive:
-            self._index = open_writable(image_index_file(context))
+            self._index = open_writable(self._index_file)
             self._index.execute("PRAGMA locking_mode = EXCLUSIVE")
         else:
-            self._index = open_database(image_index_file(context), INDEX_MIGRATIONS)
+            self._index = open_database(self._index_file, INDEX_MIGRATIONS)
 
     @property
     def is_in_place(self) -> bool:
@@ -155,8 +155,7 @@ class ImageStore:
 
     def enforce_limits(self) -> None:
         """Deletes what is over `max_mb`, and what the disk has lacked for some time. Call it every few seconds."""
-        self._free(self._shortage.lasting(missing_free_bytes(free_bytes(self._folder), self._limits)), "disk")
-        self.free_for_records(self._full_disk.lasting(DISK_RESERVE_BYTES - free_bytes(self._folder)))
+        self._free_for_disk_shortage()
         self._free(sum(self._bytes()) - max_image_bytes(self._limits, self._folder), "size")
         self._deletions.write_if_due()
 
@@ -165,10 +164,21 @@ class ImageStore:
         if wanted and wanted <= sum(self._bytes()) - marked_image_bytes(self._index):
             self._free(wanted, "disk")
 
+    def _free_for_disk_shortage(self) -> int:
+        """Deletes images if the disk has been short of space for some time. Returns the disk's free bytes."""
+        free = free_bytes(self._folder)
+        if self._free(self._shortage.lasting(missing_free_bytes(free, self._limits)), "disk"):
+            free = free_bytes(self._folder)
+        if wanted := self._full_disk.lasting(DISK_RESERVE_BYTES - free):
+            self.free_for_records(wanted)
+            free = free_bytes(self._folder)
+        return free
+
     def _make_room_for(self, size: int) -> None:
         """A new image replaces old ones of its own size at most, however little the disk has free."""
-        self.enforce_limits()
-        free, used, limit = free_bytes(self._folder), sum(self._bytes()), max_image_bytes(self._limits, self._folder)
+        # A busy line never pauses to call `enforce_limits`, so a lasting shortage must be noticed here too.
+        free = self._free_for_disk_shortage()
+        used, limit = sum(self._bytes()), max_image_bytes(self._limits, self._folder)
         missing = missing_free_bytes(free, self._limits)
         # One deleted frame makes room for many compressed images.
         ahead = self._freed_ahead if missing > 0 else 0

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from station.config.image_store import ImageStoreConfig
-from station.store.free_space import MB
+from station.store.free_space import MB, existing_parent
 
 log = logging.getLogger(__name__)
 
@@ -34,8 +34,7 @@ def max_image_bytes(limits: ImageStoreConfig, folder: Path) -> int:
     """The most that the images in this folder may take. The folder need not exist yet."""
     if limits.max_mb is not None:
         return limits.max_mb * MB
-    existing = next(path for path in (folder, *folder.parents) if path.exists())
-    return int(DEFAULT_SHARE_OF_DISK * shutil.disk_usage(existing).total)
+    return int(DEFAULT_SHARE_OF_DISK * shutil.disk_usage(existing_parent(folder)).total)
 
 
 class DiskShortage:

@@ -27,7 +27,7 @@ from station.store.images.index import (
     open_index,
 )
 from station.store.records.reading import open_records
-from station.store.records.stored_parts import StoredPart, record_key
+from station.store.records.stored_parts import HAS_KEY, StoredPart, record_key, split_key
 
 _LOOKED_UP_AT_ONCE = 200
 _RECORDS_CHECKED = 20_000
@@ -87,11 +87,8 @@ def with_stored_images(
 
 
 def _look_up(context: StationContext, keys: Sequence[str]) -> list[StoredImages]:
-    chosen, listed, folder = (
-        "WHERE key IN (SELECT value FROM json_each(?))",
-        (json.dumps(keys),),
-        image_store_folder(context),
-    )
+    chosen, listed = "WHERE key IN (SELECT value FROM json_each(?))", (json.dumps(keys),)
+    folder = image_store_folder(context)
     rows, compressed = [], []
     try:
         with open_index(context) as index:
@@ -187,8 +184,7 @@ def unwritten_accepts(context: StationContext, stamp: str, most: int) -> list[st
 
 
 def _due_among(context: StationContext, keys: Sequence[str]) -> list[str]:
-    statement = """
-        SELECT 1 FROM parts WHERE session IN (SELECT id FROM sessions WHERE stamp = ?) AND number = ? AND frames_due"""
+    statement = f"SELECT 1 FROM parts WHERE {HAS_KEY} AND frames_due"
     with suppress(InputError), open_records(context) as connection:
-        return [key for key in keys if connection.execute(statement, key.partition("-")[::2]).fetchall()]
+        return [key for key in keys if connection.execute(statement, split_key(key)).fetchall()]
     return []

@@ -21,6 +21,8 @@ PRODUCTION_OUTCOMES: tuple[PartOutcome, ...] = ("accept", "reject", "rework", "f
 IS_CONFIRMED = """NOT EXISTS (SELECT 1 FROM sessions AS own
     WHERE own.id = parts.session AND own.open_from <= parts.id AND parts.offered IN ('accept', 'rework'))"""
 """SQL for `StoredPart.confirmed`."""
+HAS_KEY = "session IN (SELECT id FROM sessions WHERE stamp = ?) AND number = ?"
+"""SQL that finds a record by the two values from `split_key`."""
 SELECT_PARTS_FROM = f"""SELECT parts.*, stamp, simulated, software, {IS_CONFIRMED} AS confirmed
     FROM {{}} CROSS JOIN sessions ON sessions.id = session WHERE """
 SELECT_PARTS = SELECT_PARTS_FROM.format("parts")
@@ -84,6 +86,10 @@ def record_key(stamp: str, number: int) -> str:
     return f"{stamp}-{number}"
 
 
+def split_key(key: str) -> tuple[str, str]:
+    return key.rpartition("-")[::2]
+
+
 def part_by_id(context: StationContext, record: int) -> StoredPart | None:
     return _one(context, "parts.id = ?", record) if 0 <= record < 2**63 else None
 
@@ -94,12 +100,10 @@ def part_by_number(context: StationContext, session: int, number: int) -> Stored
 
 def parts_by_key(context: StationContext, keys: Sequence[str]) -> Iterator[StoredPart]:
     """In the keys' order, without those whose record is gone."""
-    statement = (
-        SELECT_PARTS + "session IN (SELECT id FROM sessions WHERE stamp = ?) AND number = ? ORDER BY session DESC"
-    )
+    statement = f"{SELECT_PARTS} {HAS_KEY} ORDER BY session DESC"
     for start in range(0, len(keys), 200):
         with open_records(context) as connection:
-            rows = [connection.execute(statement, key.split("-")).fetchone() for key in keys[start : start + 200]]
+            rows = [connection.execute(statement, split_key(key)).fetchone() for key in keys[start : start + 200]]
         yield from (stored_part_from_row(row) for row in rows if row)
 
 

@@ -50,15 +50,24 @@ def rebuild_index_if_damaged(context: StationContext, *, quickly: bool = False) 
     try:
         check_image_index(context, quickly=quickly)
     except DamagedFile as damage:
-        with temporary_database(damage.path, INDEX_MODE) as draft:
-            with closing(sqlite3.connect(draft)) as index:
-                migrate(index, INDEX_MIGRATIONS)
-                with index:
-                    count = _fill(context, index)
-            kept = replace_database(context.database.parent, damage.path, draft)
-        result = f"the index was rebuilt from the images of {count:,} parts"
-        return RepairResult(damage.path, damage.why, result, kept)
+        return rebuild_index(context, damage)
     return None
+
+
+def rebuild_index(context: StationContext, damage: DamagedFile) -> RepairResult:
+    """Replaces the damaged index. Nobody else may store images meanwhile."""
+    with temporary_database(damage.path, INDEX_MODE) as temporary:
+        count = write_index(context, temporary)
+        kept = replace_database(context.database.parent, damage.path, temporary)
+    return RepairResult(damage.path, damage.why, f"the index was rebuilt from the images of {count:,} parts", kept)
+
+
+def write_index(context: StationContext, path: Path) -> int:
+    """Writes a new index of the image files, and counts their parts. It needs the marks in the audit database."""
+    with closing(sqlite3.connect(path)) as index:
+        migrate(index, INDEX_MIGRATIONS)
+        with index:
+            return _fill(context, index)
 
 
 def _fill(context: StationContext, index: sqlite3.Connection) -> int:
@@ -73,11 +82,11 @@ def _fill(context: StationContext, index: sqlite3.Connection) -> int:
             # An earlier release, which kept no compressed images, numbered the frames as the cameras delivered them.
             is_ordered = bool(compressed) or len({view.camera for view in views}) == 1
             for statement, images in ((_INSERT_FRAMES, frames), (_INSERT_COMPRESSED, compressed)):
-                if images:
+                with suppress(FileNotFoundError):  # a running line may delete images meanwhile
                     files = _by_view(folder, images, views if is_ordered else (), names)
                     size = sum(-(-file.stat().st_size // BLOCK_BYTES) * BLOCK_BYTES for file in images.values())
                     row = key, key in marked, size, json.dumps(files), outlines.get(key, "[]")
-                    index.execute(statement, row)
+                    index.executemany(statement, [row] if images else [])
             count += 1
     return count
 
@@ -87,7 +96,7 @@ def _images_by_hour(context: StationContext) -> Iterator[dict[str, tuple[_Images
     earlier: dict[str, tuple[_Images, _Images]] = {}
     for folder in sorted(hour_folders(context)):
         found: dict[str, tuple[_Images, _Images]] = defaultdict(lambda: ({}, {}))
-        for file in folder.iterdir():
+        for file in folder.glob("*"):
             if name := _IMAGE.fullmatch(file.name):
                 images = earlier.get(name["key"]) or found[name["key"]]
                 images[name["kind"] != "tiff"][int(name["number"])] = file

@@ -110,7 +110,10 @@ def test_times_need_no_quotes(tmp_path):
 @pytest.mark.parametrize(
     ("text", "problem"),
     [
-        ("[{name: a, start: 1320, end: '06:00'}]", r"shifts\[0\].start: must be a time of day in quotes.*1320"),
+        (
+            "[{name: a, start: 1320, end: '06:00'}]",
+            r"shifts\[0\].start: The value must be a time of day in quotes.*1320",
+        ),
         ("[{name: a, start: '06:00', end: '25:00'}]", "must be a time of day"),
         ("[{name: a, start: '22:00', end: '06:01'}, {name: b, start: '06:00', end: '14:00'}]", "overlap"),
         ("[{name: a, start: '06:00', end: '06:00'}, {name: b, start: '07:00', end: '08:00'}]", "overlap"),

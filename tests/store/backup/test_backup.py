@@ -19,9 +19,7 @@ from station.config.yaml_file import write_yaml
 from station.domain.errors import CheckFailed, InputError
 from station.domain.reasons import Reason
 from station.line.recipes.loading import read_recipe, read_release_status, startup_recipe_file
-from station.operations.maintenance import restore as restoring
 from station.operations.maintenance.backup import create_backup
-from station.operations.maintenance.restore import restore_backup, verify_backup
 from station.operations.users import audit_trail
 from station.recipe.appearance_files import released_appearance_path
 from station.recipe.library import RecipeLibrary
@@ -29,7 +27,9 @@ from station.recipe.loading import load_recipe
 from station.store.audit import releases
 from station.store.audit.audit_database import write_audit_entry as write_audit
 from station.store.audit.line_starts import save_first_run
-from station.store.backup import contents, images, snapshots, sources, target_disk, temporary_folders
+from station.store.backup import contents, images, restoring, snapshots, sources, target_disk, temporary_folders
+from station.store.backup.restoring import restore_backup
+from station.store.backup.verifying import verify_backup
 from station.store.database.migrations import open_database
 from station.store.images.stored_frames import stored_frames_of
 from station.store.images.stored_images import image_usage, stored_images_of
@@ -84,7 +84,7 @@ def resealed(backup, change_item=lambda item: item, **changes):
         if item.sha256:
             file = backup / item.path
             listed[n] = change_item(replace(item, bytes=file.stat().st_size, sha256=contents.file_checksum(file)))
-    (backup / contents.BACKUP_FILE_LIST).write_text("".join(item.as_line() for item in listed))
+    (backup / contents.FILE_LIST).write_text("".join(item.as_line() for item in listed))
     contents.write_backup_header(backup, header.model_copy(update=changes))
 
 
@@ -357,7 +357,7 @@ def test_a_backup_leaves_the_lines_disk_its_room_also_if_that_shrinks_meanwhile(
     assert [path.name for path in tmp_path.iterdir()] == ["line"]
 
 
-@pytest.mark.parametrize(("owner", "name"), [(restoring, "_point"), (Path, "rename")])
+@pytest.mark.parametrize(("owner", "name"), [(restoring, "_update_paths"), (Path, "rename")])
 def test_an_interrupted_restore_leaves_nothing(backup, tmp_path, monkeypatch, owner, name):
     def interrupt(path, *_):
         if path.name == "station.yaml":

@@ -1,5 +1,6 @@
 import shutil
 import threading
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -184,3 +185,11 @@ def test_a_running_line_keeps_each_rejects_own_frame_and_its_product(tmp_path):
         assert recipe_archive.load_archived_recipe(context, kept.part.recipe_version).name == "plate"
         assert stored_images_of(context, kept.part.key).compressed
     assert len(query_records(audit_database_file(context), "SELECT * FROM shifts")) == 1
+
+
+def test_saving_an_image_asks_for_the_free_space_only_once(tmp_path, monkeypatch):
+    asked = []
+    monkeypatch.setattr("station.store.images.image_store.free_bytes", lambda folder: asked.append(folder) or 10**12)
+    with closing(image_store.ImageStore(station_in(tmp_path))) as store:
+        store.save_frames("stamp-1", {"top": np.zeros((8, 8), np.uint8)}, [])
+    assert len(asked) == 1

@@ -148,7 +148,7 @@ def test_a_store_of_the_first_release_opens_whole(tmp_path):
     context = station_in(tmp_path)
     context.database.parent.mkdir()
     with closing(sqlite3.connect(context.database)) as connection:
-        connection.executescript((Path(__file__).parent / "released.sql").read_text("utf-8"))
+        connection.executescript((Path(__file__).parents[1] / "released.sql").read_text("utf-8"))
     tables = ("sessions", "parts", "gaps", "memory")
     before = [query_records(context.database, f"SELECT * FROM {table}") for table in tables]
     with pytest.raises(OperationError, match="upgrades it"):

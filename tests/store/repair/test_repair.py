@@ -22,7 +22,6 @@ from station.line.recipes.startup import open_checked_store
 from station.line.workers.storage_monitor import StorageMonitor
 from station.operations.maintenance.backup import create_backup
 from station.operations.maintenance.repair import repair_station
-from station.operations.maintenance.restore import restore_backup, verify_backup
 from station.operations.parts import lookup
 from station.operations.production import line
 from station.plant.metric_counters import update_counters
@@ -37,6 +36,8 @@ from station.store.audit.audit_database import (
     insert_audit_entry,
     open_audit_database,
 )
+from station.store.backup.restoring import restore_backup
+from station.store.backup.verifying import verify_backup
 from station.store.database import damage
 from station.store.database.expected_contents import expect_last_record, last_record_expected
 from station.store.images.image_store import ImageStore
@@ -180,6 +181,7 @@ def test_emptied_records_are_no_new_station(context, tmp_path):
     assert data_checks(context) and repaired(context) and last_gap(context)["count"] == 303
     with running(context) as rig:
         assert rig.part() == (Verdict.REJECT, Reason.RECIPE_DIFFERS)
+        assert all(text in rig.status.fault_detail for text in ("were repaired", "recipe is not the cause", "reset"))
         assert line.reset_line(context, OPERATOR).ready and rig.part() == ACCEPTED
 
 
@@ -448,6 +450,26 @@ def test_the_running_line_rebuilds_the_index_too(context, harm, caplog):
         rig.part(BAD)
         eventually(lambda: image_usage(context).kept == 5)
     assert "the index was rebuilt" in caplog.text
+
+
+@pytest.mark.parametrize("harm", [delete, empty, lambda file: zero_page(file, page=root_page(file, "compressed"))])
+def test_a_damaged_image_index_does_not_stop_a_backup_beside_a_running_line(context, tmp_path, harm):
+    keys = [lookup.stored_part_by_id(context, number).key for number in (1, 2, 3)]
+    harm(index := image_index_file(context))
+    damaged = index.exists() and index.read_bytes()
+    with hold_station_lock(context):
+        backup, header = create_backup(context.folder, OPERATOR, tmp_path / "backup", QUIET)
+    assert (header.frames, header.last_record) == (3, 303) and (index.exists() and index.read_bytes()) == damaged
+    restore_backup(backup, OPERATOR, tmp_path / "spare", QUIET)
+    spare = StationContext.load(tmp_path / "spare")
+    assert data_checks(spare) == [] and image_usage(spare).marked_bytes
+    assert all(stored_images_of(spare, key).files.keys() == {"top"} for key in keys)
+
+
+def test_a_repair_reads_undamaged_records_only_once(context, monkeypatch):
+    checked = []
+    monkeypatch.setattr(damage, "check_pages", lambda _, path: checked.append(path.name))
+    assert repaired(context) == [] and sorted(checked) == ["index.sqlite", "ledger.sqlite", "records.sqlite"]
 
 
 def outcome_of(context, file):
