@@ -29,7 +29,10 @@ from station.store.repair.integrity import check_audit_database, check_records
 
 log = logging.getLogger(__name__)
 
-_RECORDS_LOST = "the records are new, so any hold, stop or switch of recipe from before this start is forgotten"
+_RECORDS_LOST = (
+    "the records {}, so any hold, stop or switch of recipe from before this start is forgotten. "
+    "Check that the right recipe is active, and reset the line"
+)
 
 
 @dataclass(frozen=True)
@@ -68,8 +71,9 @@ def load_startup_state(context: StationContext, memory: RetainedState) -> Startu
         detail = f"version {memory.version} could not be resumed, and the files hold {loaded_recipe.version}"
         memory = replace(memory, stop=int(Reason.RECIPE_DIFFERS), stop_detail=detail)
     if records_lost := not memory.recipe and _may_have_run(context):
-        log.warning("stopped: fault %d, %s", Reason.RECIPE_DIFFERS, _RECORDS_LOST)
-        memory = replace(memory, stop=int(Reason.RECIPE_DIFFERS), stop_detail=_RECORDS_LOST)
+        detail = _RECORDS_LOST.format("were repaired or restored" if memory.restored else "are new")
+        log.warning("stopped: fault %d, %s", Reason.RECIPE_DIFFERS, detail)
+        memory = replace(memory, stop=int(Reason.RECIPE_DIFFERS), stop_detail=detail)
     memory = replace(memory, configured_recipe=context.config.recipe)
     runnable = RunnableRecipe(pipeline.open(), _release_status(context, loaded_recipe))
     return StartupState(runnable, memory, records_lost)

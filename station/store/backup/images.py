@@ -4,7 +4,7 @@ import json
 import sqlite3
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -48,17 +48,17 @@ def add_images(
     rebuild_index: bool,
 ) -> Counter[str]:
     """Adds the index, and the images of these `records`. It counts the parts by what happened to their images."""
-    counts, original, target = Counter[str](), image_index_file(context), writer.folder / IMAGE_INDEX_PATH
+    original, target = image_index_file(context), writer.folder / IMAGE_INDEX_PATH
     if rebuild_index:
         target.parent.mkdir(parents=True, exist_ok=True)
         write_index(context, target)
     else:
         with snapshots.database_snapshot(original) as snapshot:
             if snapshot is None:
-                return counts
+                return Counter()
             snapshots.copy_database(snapshot, original, target, writer.disk)
 
-    def add_files(key: str, files: str, state: str = "kept") -> str:
+    def add_files(key: str, files: str, state: str) -> str:
         if not (records and records.execute(f"SELECT 1 FROM parts WHERE {HAS_KEY}", split_key(key)).fetchall()):
             return "later"
         if state != "kept" or not wanted:
@@ -67,20 +67,7 @@ def add_images(
         return "kept" if writer.add_together(pairs) else "dropped"
 
     with snapshots.open_without_migration(target) as index:
-        compressed = """
-            SELECT id, key, files, EXISTS (SELECT 1 FROM parts WHERE key = compressed.key AND fate = 'kept')
-            FROM compressed WHERE true"""
-        for row, key, files, has_frames in _rows(index, compressed) if has_table(index, COMPRESSED_TABLE) else ():
-            if (state := add_files(key, files)) != "kept":
-                index.execute("DELETE FROM compressed WHERE id = ?", (row,))
-            counts[state] += not has_frames  # so that no part counts twice
-        # The line deletes unmarked frames first, so they are copied first.
-        for pinned in (0, 1):
-            frames = f"SELECT id, key, files, fate FROM parts WHERE bytes > 0 AND pinned = {pinned}"
-            for row, key, files, stored_state in _rows(index, frames):
-                if (state := add_files(key, files, stored_state)) != "kept":
-                    _remove_frames(index, row, state)
-                counts[state] += 1
+        counts = _add_listed_images(index, add_files)
     writer.list_database(IMAGE_INDEX_PATH, INDEX_MODE if rebuild_index else original.stat().st_mode)
     return counts
 
@@ -90,6 +77,25 @@ def image_outside_folder(index: sqlite3.Connection) -> str | None:
     statement = "SELECT value FROM {}, json_each(files) WHERE files != '{{}}'"
     names = (str(name) for table in image_tables(index) for (name,) in index.execute(statement.format(table)))
     return next((name for name in names if not stays_inside(name)), None)
+
+
+def _add_listed_images(index: sqlite3.Connection, add_files: Callable[[str, str, str], str]) -> Counter[str]:
+    counts = Counter[str]()
+    compressed = """
+        SELECT id, key, files, EXISTS (SELECT 1 FROM parts WHERE key = compressed.key AND fate = 'kept')
+        FROM compressed WHERE true"""
+    for row, key, files, has_frames in _rows(index, compressed) if has_table(index, COMPRESSED_TABLE) else ():
+        if (state := add_files(key, files, "kept")) != "kept":
+            index.execute("DELETE FROM compressed WHERE id = ?", (row,))
+        counts[state] += not has_frames  # so that no part counts twice
+    # The line deletes unmarked frames first, so they are copied first.
+    for pinned in (0, 1):
+        frames = f"SELECT id, key, files, fate FROM parts WHERE bytes > 0 AND pinned = {pinned}"
+        for row, key, files, stored_state in _rows(index, frames):
+            if (state := add_files(key, files, stored_state)) != "kept":
+                _remove_frames(index, row, state)
+            counts[state] += 1
+    return counts
 
 
 def _rows(index: sqlite3.Connection, select: str) -> Iterator[Any]:

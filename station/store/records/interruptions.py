@@ -21,9 +21,10 @@ def stop_line_at_next_start(records: sqlite3.Connection, cause: str) -> None:
     """Makes the line wait for a reset or a passed master check.
 
     Older software must be able to read the reason, so it is the general one for lost records. Its name speaks of the
-    recipe, which is why the detail says that the recipe is not the cause.
+    recipe, so the detail must give the true cause and the remedy.
     """
-    detail = f"{cause}. The recipe is not the cause. Run the master check, or reset the line if there are no masters"
+    remedy = "Check that the right recipe is active. Then run the master check, or reset the line if it has no masters"
+    detail = f"{cause}. {remedy}"
     state: dict[str, object] = {"restored": detail}
     if not records.execute("SELECT 1 FROM memory WHERE name = 'stop' AND value != 0").fetchall():
         state |= {"stop": int(Reason.RECIPE_DIFFERS), "stop_detail": detail}

@@ -101,7 +101,7 @@ def test_an_accept_that_a_kill_left_open_is_listed_and_shown_as_unconfirmed(hist
     found = json.loads(said("records", "find", "--verdict", "accept", "--json"))["parts"]
     assert {part["part_id"]: part["outcome"] for part in found} == {1: "accept", 2: "unknown", 3: "accept"}
     assert said("records", "find").count("(unconfirmed)") == said("masters", "contain").count("(unconfirmed)") == 1
-    assert "offered to the PLC: unknown" in said("records", "show", "2")
+    assert "sent to the PLC: unknown" in said("records", "show", "2")
 
 
 def test_the_command_gives_the_list_as_json_and_as_csv(history, tmp_path):

@@ -4,7 +4,7 @@ import shutil
 import sqlite3
 import stat
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -84,7 +84,7 @@ def resealed(backup, change_item=lambda item: item, **changes):
         if item.sha256:
             file = backup / item.path
             listed[n] = change_item(replace(item, bytes=file.stat().st_size, sha256=contents.file_checksum(file)))
-    (backup / contents.FILE_LIST).write_text("".join(item.as_line() for item in listed))
+    (backup / contents.FILE_LIST).write_text("".join(json.dumps(asdict(item)) + "\n" for item in listed))
     contents.write_backup_header(backup, header.model_copy(update=changes))
 
 
@@ -205,7 +205,7 @@ def test_what_lies_outside_the_folder_comes_along_with_its_version(tmp_path, rec
     write_yaml(old / "line1.yaml", settings)
     (old / "line1.yaml").write_text("# by the press\n" + (old / "line1.yaml").read_text())
     context = StationContext.load(old / "line1.yaml")
-    with pytest.raises(InputError, match="is its disk mounted"):
+    with pytest.raises(InputError, match="Is its disk mounted"):
         create_backup(old / "line1.yaml", ENGINEER, tmp_path / "backup", QUIET)
     with closing(RecordStore(context.database)) as store:
         store.write([RetainedState(configured_recipe=settings["recipe"], recipe="lid")])
@@ -253,7 +253,9 @@ def test_a_spare_with_another_camera_is_barred_until_calibrated_and_released(tmp
 
     def bar():
         context = StationContext.load(spare)
-        fault = read_release_status(context, read_recipe(context, RecipeLibrary.of(context).recipe("plate"))).bar
+        fault = read_release_status(
+            context, read_recipe(context, RecipeLibrary.of(context).recipe("plate"))
+        ).blocking_fault
         return fault and fault.reason
 
     assert bar() is None
@@ -339,7 +341,7 @@ def test_nothing_is_overwritten(line, backup, tmp_path):
         (lambda: create_backup(line.context.folder, ENGINEER, backup, QUIET), "exists already"),
         (
             lambda: create_backup(line.context.folder, ENGINEER, line.context.folder / "models/b", QUIET),
-            "part of the station",
+            "belongs to the station",
         ),
         (lambda: create_backup(line.context.folder, ENGINEER, tmp_path / "unmounted/b", QUIET), "no such folder"),
     ]:

@@ -151,7 +151,7 @@ def test_a_store_of_the_first_release_opens_whole(tmp_path):
         connection.executescript((Path(__file__).parents[1] / "released.sql").read_text("utf-8"))
     tables = ("sessions", "parts", "gaps", "memory")
     before = [query_records(context.database, f"SELECT * FROM {table}") for table in tables]
-    with pytest.raises(OperationError, match="upgrades it"):
+    with pytest.raises(OperationError, match="to upgrade it"):
         counts.current_counts(context)
     store = RecordStore(context.database)
     for table, rows in zip(tables, before, strict=True):

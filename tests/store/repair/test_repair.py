@@ -181,7 +181,7 @@ def test_emptied_records_are_no_new_station(context, tmp_path):
     assert data_checks(context) and repaired(context) and last_gap(context)["count"] == 303
     with running(context) as rig:
         assert rig.part() == (Verdict.REJECT, Reason.RECIPE_DIFFERS)
-        assert all(text in rig.status.fault_detail for text in ("were repaired", "recipe is not the cause", "reset"))
+        assert all(text in rig.status.fault_detail for text in ("records were repaired", "reset the line"))
         assert line.reset_line(context, OPERATOR).ready and rig.part() == ACCEPTED
 
 
