@@ -1,4 +1,4 @@
-"""The page as a WSGI application: its screens, and the guards around all of them."""
+"""Builds the page as a Flask application, from its screens and the security checks that apply to all of them."""
 
 import secrets
 
@@ -9,10 +9,25 @@ from station.config.station_file import StationContext
 from station.domain.errors import InputError
 from station.quality.reports.document import format_percent
 from station.system.atomic_write import create_private
-from station.web.navigation import SCREENS
-from station.web.screens import login
+from station.web.screens import (
+    audit,
+    capture,
+    editor,
+    gauge,
+    line,
+    login,
+    maintenance,
+    masters,
+    parts,
+    recipes,
+    release,
+    reports,
+    users,
+)
 from station.web.shared import access, cache, filters, jobs, language, notices
 
+SCREENS = (line, recipes, editor, release, parts, reports, gauge, masters, maintenance, capture, users, audit, login)
+"""The screens, in the order of their buttons. A screen has a button only if it has a view named `index`."""
 MAX_REQUEST_BYTES = 256 * 1024
 _KEY_BYTES = 32
 _HEADERS = {
@@ -29,22 +44,21 @@ _HEADERS = {
 def create_app(context: StationContext) -> Flask:
     app = Flask("station.web")
     app.config.update(
-        SITE=context,
+        STATION_CONTEXT=context,
         SECRET_KEY=_secret_key(context),
         MAX_CONTENT_LENGTH=MAX_REQUEST_BYTES,
         SESSION_COOKIE_NAME=access.cookie_name(context, "forms"),
         SESSION_COOKIE_SAMESITE="Strict",
         SESSION_COOKIE_SECURE=context.config.web.tls is not None,
-        WTF_CSRF_TIME_LIMIT=None,  # a panel shows one page for weeks
+        WTF_CSRF_TIME_LIMIT=None,  # a panel may show one page for weeks
     )
-    app.extensions["shared"] = cache.ExpiringCache()
     app.before_request(access.check_host)
     app.before_request(access.check_role)
     CSRFProtect(app)
-    app.after_request(_finish)
-    for screen in (notices.screen, login.screen, jobs.screen, *SCREENS):
-        app.register_blueprint(screen)
-    _furnish_templates(app)
+    app.after_request(_add_headers)
+    for module in (notices, jobs, *SCREENS):
+        app.register_blueprint(module.screen)
+    _set_up_templates(app)
     return app
 
 
@@ -56,14 +70,14 @@ def _secret_key(context: StationContext) -> bytes:
             path.write_bytes(secrets.token_bytes(_KEY_BYTES))
         return path.read_bytes()
     except OSError as error:
-        raise InputError(f"{path}: cannot keep the page's key: {error.strerror}") from error
+        raise InputError(f"{path}: the page's secret key cannot be stored: {error.strerror}") from error
 
 
-def _furnish_templates(app: Flask) -> None:
+def _set_up_templates(app: Flask) -> None:
     templates = app.jinja_env
     templates.trim_blocks = templates.lstrip_blocks = True
-    for write in (filters.local, filters.clock, filters.duration, filters.grounds):
-        app.add_template_filter(write)
+    for each in (filters.local_time, filters.time_of_day, filters.duration, filters.verdict_detail):
+        app.add_template_filter(each)
     app.add_template_filter(format_percent, "percent")
     templates.globals.update(
         _=language._,
@@ -72,8 +86,8 @@ def _furnish_templates(app: Flask) -> None:
         language=language.current_language,
         user=access.user,
         may=access.may,
-        here=access.here,
-        explained=notices.explain_error,
+        return_path=access.return_path,
+        explain_error=notices.explain_error,
         line_status=cache.line_status,
         csrf=_csrf,
         navigation=_navigation,
@@ -82,15 +96,15 @@ def _furnish_templates(app: Flask) -> None:
 
 
 def _csrf() -> str:
-    """The same in every response, so that a live part with a button in it is redrawn only when it changes."""
+    """Give the same token in every response, so that a live section with a button is redrawn only when it changes."""
     if "signed_token" not in session:
         session["signed_token"] = generate_csrf()
     return str(session["signed_token"])
 
 
 def _navigation() -> list[str]:
-    """Before a login, the buttons that any role has lead to the login."""
-    names = {screen.name: f"{screen.name}.index" for screen in SCREENS}
+    """List the screens that get a button. Before a login, those that are open to every role lead to the login."""
+    names = {module.screen.name: f"{module.screen.name}.index" for module in SCREENS}
     return [
         name
         for name, endpoint in names.items()
@@ -98,7 +112,7 @@ def _navigation() -> list[str]:
     ]
 
 
-def _finish(response: Response) -> Response:
+def _add_headers(response: Response) -> Response:
     if request.method == "POST" and access.user() and not access.is_fetch():
         cache.clear_cache()
     response.headers.update(_HEADERS)

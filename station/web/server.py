@@ -1,4 +1,4 @@
-"""Serving the page."""
+"""Serves the page over HTTP or HTTPS."""
 
 import logging
 import socket
@@ -18,12 +18,13 @@ log = logging.getLogger(__name__)
 
 _THREADS = 24
 _MAX_HEADER_BYTES = 32 * 1024
-_PATIENCE_S = 5
+_TIMEOUT_S = 5
 
 
 class _LazyTlsAdapter(BuiltinSSLAdapter):
+    """Leaves the TLS handshake to a worker thread. In the accepting thread, one silent client would block all."""
+
     def wrap(self, sock: socket.socket) -> tuple[ssl.SSLSocket, dict[str, str]]:
-        """The handshake is left to a worker. In the accepting thread, one silent client would hold up all."""
         return self.context.wrap_socket(sock, server_side=True, do_handshake_on_connect=False), {}
 
 
@@ -33,12 +34,12 @@ def serve_page(
     on_started: Callable[[], None] = lambda: None,
     add_views: Callable[[Flask], None] = lambda _: None,
 ) -> None:
-    """Until `stop` is set."""
+    """Serve the page until `stop` is set."""
     app = create_app(context)
     add_views(app)
-    server = HttpServer("web", context.config.web, app, _THREADS, _PATIENCE_S)
+    server = HttpServer("web", context.config.web, app, _THREADS, _TIMEOUT_S)
     server.max_request_header_size = _MAX_HEADER_BYTES
-    # Up to here the application refuses, in the user's language.
+    # The application refuses a smaller request itself, with a message in the user's language.
     server.max_request_body_size = 4 * MAX_REQUEST_BYTES
     server.keep_alive_conn_limit = 100
     server.ssl_adapter = _tls(context)
@@ -51,7 +52,7 @@ def serve_page(
 
 
 def check_page(context: StationContext) -> str:
-    """Says where the page will be, or why its certificate cannot be used."""
+    """Say at which address the page will be, for `station check`. Raise an error if its certificate is unusable."""
     web = context.config.web
     if not web.enabled:
         return "switched off"

@@ -17,7 +17,7 @@ from station.operations.users import audit_trail
 from station.recipe.library import SHIPPED_FOLDER
 from tests.kit import eventually
 
-PATIENCE_S = 60
+TIMEOUT_S = 60
 _LONG_LIMITS = "deadline_ms: 10000\nspan_ms: 10000\n"
 
 
@@ -32,7 +32,7 @@ class RunningDemo:
     def wait_for(self, condition):
         """The line's first status that meets it."""
         return eventually(
-            lambda: (status := line.read_line_status(self.context)) and condition(status) and status, PATIENCE_S
+            lambda: (status := line.read_line_status(self.context)) and condition(status) and status, TIMEOUT_S
         )
 
     def changes(self):
@@ -43,10 +43,10 @@ class RunningDemo:
 
     def interrupt(self):
         os.killpg(self.process.pid, signal.SIGINT)
-        return self.process.wait(PATIENCE_S)
+        return self.process.wait(TIMEOUT_S)
 
 
-def _unhurried(source, target):
+def _with_long_deadline(source, target):
     """For a test machine that is slower than any line's."""
     target.write_text(re.sub(r"(?m)^(deadline_ms|span_ms): \d+\n", "", source.read_text()) + _LONG_LIMITS)
 
@@ -54,16 +54,16 @@ def _unhurried(source, target):
 @contextmanager
 def running_demo(folder, recipe):
     file, log, kept = folder / f"{recipe}.yaml", folder / "log.txt", folder / "kept"
-    _unhurried(SHIPPED_FOLDER / "recipes" / file.name, file)
+    _with_long_deadline(SHIPPED_FOLDER / "recipes" / file.name, file)
     command = [sys.executable, "-u", "-m", "station", "demo", "--recipe", file, "--keep", kept]
     with log.open("w") as output:
         process = subprocess.Popen(command, stdout=output, stderr=output, process_group=0)
     try:
-        eventually(lambda: log.read_text().count("\nLogin:") == 3 or process.poll() is not None, PATIENCE_S)
+        eventually(lambda: log.read_text().count("\nLogin:") == 3 or process.poll() is not None, TIMEOUT_S)
         assert process.poll() is None, log.read_text()
         for other in (kept / "recipes").iterdir():
             if other.name != file.name:
-                _unhurried(other, other)
+                _with_long_deadline(other, other)
         passwords = dict(re.findall(r"Login: +(\S+) +password (\S+)", log.read_text()))
         yield RunningDemo(
             process, log, StationContext.load(kept), re.search(r"Page: +(\S+)", log.read_text())[1], passwords

@@ -15,7 +15,7 @@ from station.operations.production import line
 from station.recipe.library import SHIPPED_FOLDER, RecipeLibrary
 from station.recipe.loading import load_recipe
 from station.store.records.reading import query_records
-from tests.browser.running_demo import PATIENCE_S, Person, running_demo
+from tests.browser.running_demo import TIMEOUT_S, Person, running_demo
 from tests.kit import eventually
 
 TEST = Actor("test", "command line")
@@ -25,7 +25,7 @@ MARKUP = '<img/src="x"/onerror="alert(1)"><b/id="typed">{{7*7}}</b>'
 @pytest.fixture(scope="module")
 def browser(program):
     with sync_playwright() as playwright:
-        expect.set_options(timeout=PATIENCE_S * 1000)
+        expect.set_options(timeout=TIMEOUT_S * 1000)
         yield playwright.chromium.launch(executable_path=program("chromium"))
         expect.set_options(timeout=None)
 
@@ -55,7 +55,7 @@ def as_(browser, demo):
 
     def arrive(role):
         page = browser.new_page(base_url=demo.url, viewport={"width": 1024, "height": 768}, has_touch=True)
-        page.set_default_timeout(PATIENCE_S * 1000)
+        page.set_default_timeout(TIMEOUT_S * 1000)
         people.append(person := Person(page, demo.url))
         person.log_in(f"{role}1", demo.passwords[f"{role}1"])
         return person
@@ -76,7 +76,7 @@ def last_record(demo):
 
 def next_part(demo, where):
     after = last_record(demo)
-    return eventually(lambda: parts(demo, f"id > {after} AND {where}"), PATIENCE_S)[0]
+    return eventually(lambda: parts(demo, f"id > {after} AND {where}"), TIMEOUT_S)[0]
 
 
 def test_an_operator_reads_the_line(demo, as_):
@@ -84,7 +84,7 @@ def test_an_operator_reads_the_line(demo, as_):
     operator.sees_state("ready")
 
     part = operator.page.locator("figure[data-outcome=reject]")
-    told = eventually(lambda: part.all_inner_texts(), PATIENCE_S)[0]
+    told = eventually(lambda: part.all_inner_texts(), TIMEOUT_S)[0]
 
     (record,) = eventually(lambda: parts(demo, f"part_id = {re.search(r'#([0-9]+)', told)[1]}"))
     assert record["offered"] == "reject" and "Reject" in told and json.loads(record["defects"])[0]["class"] in told
@@ -112,7 +112,7 @@ def test_an_operator_checks_the_masters_which_never_count_as_production(demo, as
 
 
 def test_an_operator_marks_a_verdict_and_an_engineer_exports_it_and_markup_stays_text(demo, as_):
-    part = eventually(lambda: parts(demo, "outcome = 'reject'"), PATIENCE_S)[0]
+    part = eventually(lambda: parts(demo, "outcome = 'reject'"), TIMEOUT_S)[0]
     operator = as_("operator")
     operator.open("Parts")
     operator.fill("Part ID or serial", MARKUP)
@@ -204,7 +204,7 @@ def test_maintenance_sees_the_live_picture_calibrates_and_rolls_back(demo, as_):
 
 
 def test_an_engineer_tries_a_limit_on_a_stored_image_saves_it_and_releases_it(demo, as_):
-    eventually(lambda: parts(demo, "outcome = 'rework'")[1:], PATIENCE_S)
+    eventually(lambda: parts(demo, "outcome = 'rework'")[1:], TIMEOUT_S)
     engineer, running = as_("engineer"), line.read_line_status(demo.context).recipe
     card = engineer.page.get_by_role("region", name="casting")
     engineer.open("Recipes")

@@ -158,7 +158,7 @@ def test_another_recipe_shows_the_newly_accepted_first(context, monkeypatch):
     assert [change["id"] for change in report["changes"]] == [7, 3, 6, 5] and report["newly_accepted"] == 2
     monkeypatch.setattr(replay_summary, "MOST_LISTED", 1)
     text = run("replay", "--recipe", "draft")
-    assert "would change 4 of 6" in text and "only a sample" in text and "2 more are not listed" in text
+    assert "would change 4 of 6" in text and "Only a sample" in text and "2 more are not listed" in text
 
 
 @pytest.mark.parametrize("other", [views(exposure_us=200), [view_of()]])

@@ -1,4 +1,4 @@
-"""A line for the page to look at: real records, and a status and frames that the test sets."""
+"""A fake line for the page's tests. Its records are real, and the test sets its status and its frames."""
 
 import socket
 import threading
@@ -11,6 +11,7 @@ from station.domain.plc_interface import StationState
 from station.domain.reasons import Reason
 from station.domain.result import Defect, InspectionResult, Verdict
 from station.domain.status import LineStatus, PartKey, RecipeStatus, ViewStatus
+from station.line.commands.status import GetLastPart, GetStatus, SubsampledPart
 from station.operations.production import line
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
@@ -18,6 +19,7 @@ from station.store.records.entries import PartRecord
 from station.store.records.record_store import RecordStore
 from station.system.clock import now_ms
 from station.web.server import serve_page
+from station.web.shared.jobs import last_job
 from tests.kit import plate
 
 PIT = Defect("pit", 0.9, (40, 30, 10, 10), 100, 14, view="top", region="face")
@@ -28,37 +30,43 @@ DARK = InspectionResult(Verdict.REJECT, Reason.DARK, "the mean is 3")
 
 class FakeLine:
     def __init__(self, context, patch):
-        self.store, self.loaded_recipe = (
-            RecordStore(context.database),
-            load_recipe(RecipeLibrary.of(context).recipe("plate")),
-        )
+        self.store = RecordStore(context.database)
+        self.loaded_recipe = load_recipe(RecipeLibrary.of(context).recipe("plate"))
         self.store.write([])
         self.status = LineStatus(
             StationState.READY, True, RecipeStatus("plate", 7, "v", views=(ViewStatus("top", "main"),))
         )
-        self.asked, self.number, self.frames = Counter(), 0, {}
-        patch.setattr(line, "read_line_status", self._status)
-        patch.setattr(line, "read_last_part", self._last_part)
+        self.reads, self.commands, self.number, self.frames = Counter(), [], 0, {}
+        self.on_command = lambda request: None
+        patch.setattr(line, "send_request", self._answer)
 
     def set(self, **changes):
         self.status = replace(self.status, **changes)
 
-    def inspect(self, judged, frames=None, *, written=True, **changes):
+    def inspect(self, result, frames=None, *, written=True, **changes):
         self.number += 1
         self.frames = {"top": plate()} if frames is None else frames
         self.set(last_part=PartKey(self.store.session, self.number))
         part = (self.number, 1, self.number, 100 + self.number, "", now_ms(), self.loaded_recipe)
-        record = replace(PartRecord(*part, judged, judged.verdict, judged.reason, {}), **changes)
+        record = replace(PartRecord(*part, result, result.verdict, result.reason, {}), **changes)
         self.store.write([record] if written else [])
         return record
 
-    def _status(self, context):
-        self.asked["status"] += 1
+    def _answer(self, context, actor, request, *timeout):
+        if isinstance(request, GetStatus):
+            self.reads["status"] += 1
+        elif isinstance(request, GetLastPart):
+            self.reads["last_part"] += 1
+            return SubsampledPart(self.status.last_part, self.frames, dict.fromkeys(self.frames, 1))
+        else:
+            self.commands.append((actor, request))
+            self.on_command(request)
         return self.status
 
-    def _last_part(self, context, longest_side):
-        self.asked["last_part"] += 1
-        return line.LastPartImages(self.status.last_part, self.frames, dict.fromkeys(self.frames, 1))
+
+def job_named(app, name):
+    with app.app_context():
+        return last_job(name)
 
 
 def with_web(context, **settings):

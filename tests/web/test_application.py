@@ -110,7 +110,7 @@ def test_the_page_is_served_and_a_busy_port_is_named(context):
 
 
 def test_tls_is_served_beside_a_silent_client(context, certify, monkeypatch):
-    monkeypatch.setattr("station.web.server._PATIENCE_S", 60)
+    monkeypatch.setattr("station.web.server._TIMEOUT_S", 60)
     context = with_web(context, tls=certify("own"))
     trust = ssl.create_default_context(cafile=context.folder / "own.pem")
     with served(context) as port, socket.create_connection(("127.0.0.1", port)):

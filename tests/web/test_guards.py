@@ -30,10 +30,10 @@ def routes(app):
 def test_every_change_needs_a_role_and_the_csrf_token(app, stranger, operator, maintenance, engineer):
     clients = {"operator": operator, "maintenance": maintenance, "engineer": engineer}
     changes = [route for route in list(routes(app)) if route[2] - READING]
-    assert {"recipes.use", "login.log_in"} <= {route[0] for route in changes}
+    assert {"recipes.use", "login.submit"} <= {route[0] for route in changes}
     for endpoint, access, methods, url in changes:
         assert methods - READING == {"POST"}, endpoint
-        if endpoint == "login.log_in":
+        if endpoint == "login.submit":
             assert stranger.open(url, method="POST").status_code == 400
             continue
         assert access.roles and not access.open and not access.at_panel, endpoint
@@ -52,7 +52,7 @@ def test_without_a_login_only_the_own_pc_sees_the_line_screen_and_nothing_else(a
         for where, environ in (("here", {}), ("elsewhere", ELSEWHERE)):
             if "GET" in methods and not (stranger.get(url, environ_base=environ).location or "").startswith("/login"):
                 seen[where].add(endpoint)
-    assert seen["elsewhere"] == {"login.form", "login.speak", "line.pulse"}
+    assert seen["elsewhere"] == {"login.form", "login.choose_language", "line.pulse"}
     assert {endpoint.split(".")[0] for endpoint in seen["here"] - seen["elsewhere"]} == {"line"}
     assert stranger.get("/", headers={"X-Forwarded-For": "192.0.2.7"}).status_code == 302
 

@@ -41,11 +41,11 @@ def test_no_verdict_outlives_the_station(context, page, monkeypatch):
         running.status = status
         wait_for(page, "Accept")
 
-        thaw = threading.Event()
+        unblock = threading.Event()
         with monkeypatch.context() as frozen:
-            frozen.setattr(line, "read_line_status", lambda context: thaw.wait(60) and status)
+            frozen.setattr(line, "send_request", lambda *_: unblock.wait(60) and status)
             wait_for(page, "No connection to the station")
-        thaw.set()
+        unblock.set()
         wait_for(page, "Accept")
     wait_for(page, "No connection to the station")
 
@@ -62,10 +62,9 @@ def test_no_verdict_outlives_the_station(context, page, monkeypatch):
 @pytest.fixture
 def panel(context, page, operator, monkeypatch):
     """On the Recipes screen, with a clock that only the test moves. Gives the switches that were asked for."""
-    context, asked = with_web(context), []
+    context = with_web(context)
     running = FakeLine(context, monkeypatch)
     write_recipe(context.folder, "other", number=8)
-    monkeypatch.setattr(line, "use_recipe", lambda context, actor, name: asked.append(name) or running.status)
     with ExitStack() as serving:
         serving.enter_context(served(context))
         login = operator.get_cookie("station8080_login").value
@@ -75,7 +74,7 @@ def panel(context, page, operator, monkeypatch):
         page.clock.install(time=0)
         page.clock.pause_at(3600)
         page.goto(f"{context.config.web.url.rstrip('/')}/recipes")
-        yield asked, serving
+        yield running.commands, serving
     running.store.close()
 
 
@@ -85,7 +84,7 @@ def tap(page, name):
     page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
 
 
-def test_a_second_tap_does_nothing_and_good_news_goes_away(page, panel):
+def test_a_second_tap_does_nothing_and_a_success_notice_goes_away(page, panel):
     tap(page, "Use")
     assert page.get_by_role("dialog").is_hidden()
     page.clock.run_for(500)

@@ -3,6 +3,7 @@ import string
 from pathlib import Path
 
 import pytest
+from jinja2 import nodes
 
 import station
 from station.domain.plc_interface import Notice, StationState
@@ -10,7 +11,6 @@ from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.quality.reports.document import format_percent
 from station.store.audit.users import Role
-from station.web.navigation import SCREENS
 from station.web.translations.translator import LABELS_BY_GROUP, Translator
 from tools.update_translations import extract_messages, read_catalogue
 
@@ -51,11 +51,24 @@ def test_every_text_has_checked_chinese_with_the_same_placeholders(messages):
                 assert CHINESE.search(chinese) and not CHINESE.search(english), english
 
 
+def test_a_template_gives_a_value_for_every_placeholder(app):
+    calls = [
+        call
+        for file in PACKAGE.glob("web/templates/**/*.html")
+        for call in app.jinja_env.parse(file.read_text("utf-8")).find_all(nodes.Call)
+        if getattr(call.node, "name", "") in ("_", "ngettext") and not call.dyn_kwargs
+    ]
+    assert len(calls) > 300
+    for call in calls:
+        given = {keyword.key for keyword in call.kwargs} | ({"count"} if call.node.name == "ngettext" else set())
+        assert {name for name, _ in placeholders(call.args[0].value)} == given, call.args[0].value
+
+
 def test_every_state_verdict_role_reason_and_screen_has_a_label(app):
     codes = {"state": StationState, "verdict": Verdict, "role": Role, "reason": Reason, "remedy": Reason}
     codes |= dict.fromkeys(("notice", "notice_remedy"), tuple(filter(None, Notice)))
     wanted = {(group, member.name.lower()) for group, members in codes.items() for member in members}
-    wanted |= {("screen", screen.name) for screen in SCREENS if f"{screen.name}.index" in app.view_functions}
+    wanted |= {("screen", name.removesuffix(".index")) for name in app.view_functions if name.endswith(".index")}
     assert sorted((group, code) for group, code in wanted if code not in LABELS_BY_GROUP[group]) == []
     assert found_in(r'\blabel\(\s*"(\w+)"', "web/**/*.py", "web/**/*.html") <= LABELS_BY_GROUP.keys()
 

@@ -1,4 +1,4 @@
-"""The Audit screen."""
+"""The Audit trail screen, which lists who changed what."""
 
 from typing import Annotated
 
@@ -16,14 +16,14 @@ screen = Blueprint("audit", __name__, url_prefix="/audit")
 PAGE = 25
 
 
-class _Query(Section):
+class _AuditQuery(Section):
     after: Annotated[int, Field(ge=0, lt=2**63)] | None = None
 
 
 @screen.get("")
 @needs(Role.ENGINEER)
 def index() -> str:
-    after = read_form(_Query).after
+    after = read_form(_AuditQuery).after
     return render_template(
         "audit.html", trail=read_audit_page(context(), PAGE, after), after=after, lines_of=audit_value_lines
     )

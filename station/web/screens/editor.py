@@ -1,4 +1,4 @@
-"""The recipe editor: a region's steps and limits, tried on a stored image before they are saved."""
+"""The recipe editor. It tries changes to a region's steps and limits on a stored image before they are saved."""
 
 import re
 import secrets
@@ -6,37 +6,47 @@ from collections import deque
 from dataclasses import dataclass, field, replace
 from urllib.parse import urlencode
 
-from flask import Blueprint, current_app, redirect, render_template, request, url_for
+from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from station.config.yaml_file import Section, Text
 from station.domain.errors import InputError, OperationError
 from station.operations.parts.marking import has_size
-from station.operations.recipes import editing, trial
-from station.operations.recipes.editing import RecipeDraft, RecipeFile
+from station.operations.recipes.editing import (
+    RecipeDraft,
+    RecipeFile,
+    earlier_version,
+    edit_region,
+    open_recipe,
+    region_in,
+    regions_of,
+    require_unchanged,
+    restore_recipe,
+    save_recipe,
+)
 from station.operations.recipes.recipe_list import list_recipes
+from station.operations.recipes.trial import RecipeTrial, trial_image_file, trial_images, try_recipe
 from station.recipe.loading import LoadedRecipe
 from station.store.audit.recipe_history import earlier_recipe_files
 from station.store.audit.users import Role
 from station.web.screens import region_form
-from station.web.screens.region_form import Typed
+from station.web.screens.region_form import RegionTexts
 from station.web.shared.access import actor, context, needs
-from station.web.shared.cache import line_status
+from station.web.shared.cache import app_state, line_status
+from station.web.shared.downloads import picture_response
 from station.web.shared.forms import read_form
 from station.web.shared.language import _
 from station.web.shared.notices import show_success
-from station.web.shared.pictures import picture_of
 
 screen = Blueprint("editor", __name__, url_prefix="/editor")
-screen.record_once(lambda state: state.app.extensions.update(tried=deque(maxlen=_KEPT_TRIES)))
 
 _KEPT_TRIES = 100
 _PICTURE_SIDE = 1600
 _PROBLEM_KEY = re.compile(r"regions\[\d+\]\.([\w.\[\]]+):")
 
 
-class _Edit(Section):
-    """`stamp` is that of the file as it was opened, and `seen` the version whose result was last shown."""
+class _EditorForm(Section):
+    """The editor's own fields. `stamp` identifies the file as it was opened, and `seen` the version last tried."""
 
     name: Text
     view: str = ""
@@ -44,136 +54,144 @@ class _Edit(Section):
     source: str = ""
     stamp: str = ""
     seen: str = ""
-    wish: str = ""
+    button: str = ""
     tried: str = ""
 
 
-class _Version(Section):
+class _RecipeVersionForm(Section):
     name: Text
     kept: int | None = None
     stamp: str = ""
 
 
 @dataclass
-class _Sheet:
-    """What the screen shows. An error takes the place of what it prevented, and of nothing else."""
+class _EditorState:
+    """What the editor shows. After an error, it still shows everything that the error did not prevent."""
 
     file: RecipeFile
     loaded_recipe: LoadedRecipe
     view: str
     region: str
-    typed: Typed
+    texts: RegionTexts
     is_edited: bool = False
     draft: RecipeDraft | None = None
     errors: list[InputError] = field(default_factory=list)
-    trials: list[trial.RecipeTrial] = field(default_factory=list)
+    trials: list[RecipeTrial] = field(default_factory=list)
 
     @property
-    def wrong_fields(self) -> set[str]:
+    def invalid_fields(self) -> set[str]:
         keys = (key for error in self.errors for key in _PROBLEM_KEY.findall(str(error)))
         return {".".join(re.findall(r"\w+", key)[:3]) for key in keys}
 
     @property
-    def repeats(self) -> list[str]:
-        regions = editing.regions_of(self.loaded_recipe.recipe)
+    def same_views(self) -> list[str]:
+        regions = regions_of(self.loaded_recipe.recipe)
         return [view for (view, _), region in regions.items() if region == regions[self.view, self.region]]
 
 
 @screen.route("", methods=["GET", "POST"])
 @needs(Role.ENGINEER)
 def edit() -> ResponseReturnValue:
-    form = read_form(_Edit)
+    form = read_form(_EditorForm)
     if request.method == "POST":
-        return redirect(_take(form))
-    sheet = _recall(form) if form.tried else _open(form)
-    sources = trial.trial_images(context(), form.name, sheet.repeats)
+        return redirect(_handle_post(form))
+    editor = _state_of_try(form) if form.tried else _saved_state(form)
+    sources = trial_images(context(), form.name, editor.same_views)
     source = form.source or next((each.key for each in sources), "")
     if source:
-        _try(sheet, source, next((each.view for each in sources if each.key == source), sheet.view))
+        _run_trials(editor, source, next((each.view for each in sources if each.key == source), editor.view))
     return render_template(
         "editor/index.html",
-        sheet=sheet,
+        editor=editor,
         sources=sources,
         source=source,
-        regions=editing.regions_of(sheet.loaded_recipe.recipe),
+        regions=regions_of(editor.loaded_recipe.recipe),
         has_size=has_size,
         region_form=region_form,
-        crop_place=region_form.crop_place(sheet.typed),
+        crop_position=region_form.crop_position(editor.texts),
     )
 
 
-def _take(form: _Edit) -> str:
-    """Each try gets an address of its own, so that it outlasts Back, a reload and a change of language."""
-    sheet = replace(_open(form), typed=region_form.typed_from(request.form), is_edited=True)
-    region_form.rearrange(sheet.typed, form.wish)
-    if _revise(sheet, form):
+def _handle_post(form: _EditorForm) -> str:
+    """Save or try the values, and give the next URL. Each try has its own URL, so that Back and reloading work."""
+    editor = replace(_saved_state(form), texts=region_form.texts_from_form(request.form), is_edited=True)
+    region_form.apply_button(editor.texts, form.button)
+    if _validate_and_save(editor, form):
         show_success(_("Saved a new version of {name}", name=form.name))
         return url_for("editor.versions", name=form.name)
     key = secrets.token_hex(8)
-    current_app.extensions["tried"].append(((form.name, key), sheet))
-    place = {"name": form.name, "view": sheet.view, "region": sheet.region, "source": form.source, "tried": key}
-    return f"{url_for('editor.edit')}?{urlencode(place)}"
+    _recent_tries().append(((form.name, key), editor))
+    query = {"name": form.name, "view": editor.view, "region": editor.region, "source": form.source, "tried": key}
+    return f"{url_for('editor.edit')}?{urlencode(query)}"
 
 
-def _recall(form: _Edit) -> _Sheet:
-    kept: _Sheet | None = dict(current_app.extensions["tried"].copy()).get((form.name, form.tried))
+def _recent_tries() -> deque[tuple[tuple[str, str], _EditorState]]:
+    return app_state("editor_tries", lambda: deque(maxlen=_KEPT_TRIES))
+
+
+def _state_of_try(form: _EditorForm) -> _EditorState:
+    kept = dict(_recent_tries().copy()).get((form.name, form.tried))
     if kept:
         return replace(kept, errors=list(kept.errors), trials=[])
-    return replace(_open(form), errors=[OperationError("try_forgotten", "those values are no longer kept")])
+    return replace(_saved_state(form), errors=[OperationError("try_forgotten", "those values are no longer kept")])
 
 
-def _open(form: _Edit) -> _Sheet:
-    file = editing.open_recipe(context(), form.name)
+def _saved_state(form: _EditorForm) -> _EditorState:
+    file = open_recipe(context(), form.name)
     loaded_recipe = file.loaded_recipe()
-    view, name = (form.view, form.region) if form.view else next(iter(editing.regions_of(loaded_recipe.recipe)))
-    return _Sheet(
-        file, loaded_recipe, view, name, region_form.typed_of(editing.region_in(loaded_recipe.recipe, view, name))
+    view, name = (form.view, form.region) if form.view else next(iter(regions_of(loaded_recipe.recipe)))
+    return _EditorState(
+        file,
+        loaded_recipe,
+        view,
+        name,
+        region_form.texts_of_region(region_in(loaded_recipe.recipe, view, name)),
     )
 
 
-def _revise(sheet: _Sheet, form: _Edit) -> bool:
-    """Whether it was saved. Only a version that has been shown is."""
+def _validate_and_save(editor: _EditorState, form: _EditorForm) -> bool:
+    """Make the draft, save it if asked, and say whether it was saved. Only a draft that was tried is saved."""
     try:
-        editing.require_unchanged(sheet.file, form.stamp)
+        require_unchanged(editor.file, form.stamp)
     except OperationError as error:
-        sheet.errors.append(error)
+        editor.errors.append(error)
     try:
-        sheet.draft = editing.edit_region(sheet.file, sheet.view, sheet.region, region_form.values_of(sheet.typed))
-        if form.wish != "save" or sheet.errors:
+        editor.draft = edit_region(editor.file, editor.view, editor.region, region_form.region_values(editor.texts))
+        if form.button != "save" or editor.errors:
             return False
-        if form.seen != sheet.draft.after.version:
+        if form.seen != editor.draft.after.version:
             raise OperationError("not_seen", "the values differ from those that were last tried")
-        editing.save_recipe(context(), actor(), sheet.draft)
+        save_recipe(context(), actor(), editor.draft)
     except InputError as error:
-        sheet.errors.append(error)
+        editor.errors.append(error)
     except OSError as error:
-        sheet.errors.append(OperationError("cannot_write", f"{sheet.file.target.parent}: {error.strerror}"))
-    return not sheet.errors
+        editor.errors.append(OperationError("cannot_write", f"{editor.file.target.parent}: {error.strerror}"))
+    return not editor.errors
 
 
-def _try(sheet: _Sheet, source: str, view: str) -> None:
+def _run_trials(editor: _EditorState, source: str, view: str) -> None:
     try:
-        file = trial.trial_image_file(context(), source)
-        changed = [sheet.draft.after] if sheet.draft and sheet.draft.differences else []
-        for loaded_recipe in (sheet.loaded_recipe, *changed):
-            region = editing.region_in(loaded_recipe.recipe, view, sheet.region)
-            sheet.trials.append(trial.try_recipe(loaded_recipe, view, region, file))
+        file = trial_image_file(context(), source)
+        changed = [editor.draft.after] if editor.draft and editor.draft.differences else []
+        for loaded_recipe in (editor.loaded_recipe, *changed):
+            region = region_in(loaded_recipe.recipe, view, editor.region)
+            editor.trials.append(try_recipe(loaded_recipe, view, region, file))
     except InputError as error:
-        sheet.errors.append(error)
-        sheet.trials.clear()
+        editor.errors.append(error)
+        editor.trials.clear()
 
 
 @screen.get("/picture")
 @needs(Role.ENGINEER)
 def picture() -> ResponseReturnValue:
-    return picture_of(trial.trial_image_file(context(), request.args.get("source", "")), _PICTURE_SIDE)
+    return picture_response(trial_image_file(context(), request.args.get("source", "")), _PICTURE_SIDE)
 
 
 @screen.get("/versions")
 @needs(Role.ENGINEER)
 def versions() -> str:
-    form = read_form(_Version)
-    file = editing.open_recipe(context(), form.name)
+    form = read_form(_RecipeVersionForm)
+    file = open_recipe(context(), form.name)
     return render_template(
         "editor/versions.html",
         file=file,
@@ -181,16 +199,16 @@ def versions() -> str:
         status=line_status(),
         kept=earlier_recipe_files(context(), form.name),
         chosen=form.kept,
-        draft=None if form.kept is None else editing.earlier_version(context(), file, form.kept),
+        draft=None if form.kept is None else earlier_version(context(), file, form.kept),
     )
 
 
 @screen.post("/restore")
 @needs(Role.ENGINEER)
 def restore() -> ResponseReturnValue:
-    form = read_form(_Version)
-    file = editing.open_recipe(context(), form.name)
-    editing.require_unchanged(file, form.stamp)
-    editing.restore_recipe(context(), actor(), file, form.kept or 0)
+    form = read_form(_RecipeVersionForm)
+    file = open_recipe(context(), form.name)
+    require_unchanged(file, form.stamp)
+    restore_recipe(context(), actor(), file, form.kept or 0)
     show_success(_("Restored the earlier version of {name}", name=form.name))
     return redirect(url_for("editor.versions", name=form.name))

@@ -1,4 +1,4 @@
-"""The gauge study's screen, under Reports."""
+"""The gauge study's screen, which is reached from Reports."""
 
 from functools import partial
 
@@ -21,10 +21,10 @@ from station.web.shared.language import translator
 
 screen = Blueprint("gauge", __name__, url_prefix="/gauge")
 
-_PATIENCE_S = 2
+_WAIT_FOR_RESULT_S = 2
 
 
-class _Form(BaseModel):
+class _GaugeStudyForm(BaseModel):
     capture: str = ""
     since: str = ""
     until: str = ""
@@ -38,7 +38,7 @@ def study() -> str:
     report = _report()
     return render_template(
         "gauge.html",
-        job=last_job(_own_job()),
+        job=last_job(_job_name()),
         body=report_fragment(report, translator().report_text) if report else None,
         conclusion=report.as_json()["conclusion"] if report else None,
         captures=capture_names(context()),
@@ -51,9 +51,9 @@ def study() -> str:
 def begin() -> ResponseReturnValue:
     file = request.files.get("reference")
     reference = read_reference_list(file.stream, file.filename) if file and file.filename else None
-    wanted = GaugeStudyRequest(reference, **read_form(_Form).model_dump())
-    work = partial(gauge_study, context(), wanted, records_url=url_for("parts.index", _external=True))
-    start_job(_own_job(), work).ended.wait(_PATIENCE_S)
+    study_request = GaugeStudyRequest(reference, **read_form(_GaugeStudyForm).model_dump())
+    work = partial(gauge_study, context(), study_request, records_url=url_for("parts.index", _external=True))
+    start_job(_job_name(), work).ended.wait(_WAIT_FOR_RESULT_S)
     return redirect(url_for("gauge.study"))
 
 
@@ -65,12 +65,12 @@ def download(format: Format) -> Response:
     return report_file(report, format, f"gauge-{report.facts['version']}")
 
 
-def _own_job() -> str:
-    """Each user keeps one study, so that nobody saves another's in place of the one on the screen."""
+def _job_name() -> str:
+    """Give each user a job of their own, so that nobody downloads another person's study by mistake."""
     who = user()
     return f"gauge/{who.name if who else ''}"
 
 
 def _report() -> ReportDocument | None:
-    last = last_job(_own_job())
+    last = last_job(_job_name())
     return last.result if last else None

@@ -1,22 +1,21 @@
-"""The Line screen, and the pulse by which every screen knows that it still has the station."""
+"""The Line screen, and the pulse: a small request by which every screen checks its connection to the station."""
 
 from dataclasses import replace
 from http import HTTPStatus
 
-from flask import Blueprint, Response, abort, current_app, redirect, render_template, request, url_for
+from flask import Blueprint, Response, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from station.config.yaml_file import fingerprint
 from station.domain.status import LineStatus
-from station.operations.production import line
+from station.operations.production.line import reset_line
 from station.web.screens.dashboard_data import DashboardData, LastPartCache
 from station.web.shared.access import EVERYONE, actor, context, may, needs
-from station.web.shared.cache import cached, line_status
+from station.web.shared.cache import app_state, cached, line_status
 
 screen = Blueprint("line", __name__)
-screen.record_once(lambda state: state.app.extensions.update(lookout=LastPartCache(state.app.config["SITE"])))
 
-GLANCE_S = 0.5
+DASHBOARD_S = 0.5
 
 
 @screen.get("/")
@@ -36,48 +35,47 @@ def now() -> str:
 @screen.get("/line/picture/<key>")
 @needs(*EVERYONE, at_panel=True)
 def picture(key: str) -> Response:
-    return Response(_lookout().picture(key) or abort(HTTPStatus.NOT_FOUND), mimetype="image/jpeg")
+    return Response(_last_part_cache().picture(key) or abort(HTTPStatus.NOT_FOUND), mimetype="image/jpeg")
 
 
 @screen.post("/line/reset")
 @needs(*EVERYONE)
 def reset() -> ResponseReturnValue:
-    line.reset_line(context(), actor())
+    reset_line(context(), actor())
     return redirect(url_for("line.index"))
 
 
 @screen.get("/pulse")
 @needs(open=True)
 def pulse() -> dict[str, object]:
-    """`stamp` changes whenever the Line screen would."""
+    """Say whether the line runs. For the Line screen, add a stamp that changes whenever that screen changes."""
     status = line_status()
     if status is None or "watch" not in request.args:
         return {"line": status is not None}
     if not may("line.now"):
         abort(HTTPStatus.UNAUTHORIZED)
-    return {"line": True, "stamp": fingerprint(repr(_by_the_minute(status)), _glance(status)[1])}
+    return {"line": True, "stamp": fingerprint(repr(_without_fast_changes(status)), _dashboard_and_stamp(status)[1])}
 
 
 def _render(template: str) -> str:
     status = line_status()
-    return render_template(template, status=status, dashboard=_glance(status)[0] if status else None)
+    return render_template(template, status=status, dashboard=_dashboard_and_stamp(status)[0] if status else None)
 
 
-def _lookout() -> LastPartCache:
-    lookout: LastPartCache = current_app.extensions["lookout"]
-    return lookout
+def _last_part_cache() -> LastPartCache:
+    return app_state("last_part", lambda: LastPartCache(context()))
 
 
-def _glance(status: LineStatus) -> tuple[DashboardData, str]:
-    def look() -> tuple[DashboardData, str]:
-        dashboard = _lookout().dashboard(status)
+def _dashboard_and_stamp(status: LineStatus) -> tuple[DashboardData, str]:
+    def read() -> tuple[DashboardData, str]:
+        dashboard = _last_part_cache().dashboard(status)
         return dashboard, fingerprint(repr(dashboard))
 
-    return cached("glance", GLANCE_S, look)
+    return cached("dashboard", DASHBOARD_S, read)
 
 
-def _by_the_minute(status: LineStatus) -> LineStatus:
-    """Without what changes more often than the screen."""
+def _without_fast_changes(status: LineStatus) -> LineStatus:
+    """Leave out what changes more often than the screen shows, so that the stamp stays the same."""
     masters = status.masters
     if masters and masters.seconds_left and masters.seconds_left > 60:
         masters = replace(masters, seconds_left=masters.seconds_left // 60 * 60)

@@ -1,4 +1,4 @@
-"""Logging in and out, and choosing the language."""
+"""The login screen, logging out, and choosing the language."""
 
 from http import HTTPStatus
 
@@ -6,8 +6,8 @@ from flask import Blueprint, abort, redirect, render_template, request, session,
 from werkzeug import Response
 
 from station.domain.errors import OperationError
-from station.operations.users import logins
 from station.operations.users.accounts import list_users
+from station.operations.users.logins import LOGIN_S, log_in, log_out
 from station.web.shared.access import EVERYONE, context, cookie_name, local_path, login_token, needs
 from station.web.shared.notices import show_error
 from station.web.translations.translator import LANGUAGES
@@ -25,27 +25,27 @@ def form() -> str:
 
 @screen.post("/login")
 @needs(open=True)
-def log_in() -> Response:
+def submit() -> Response:
     name, password = request.form.get("name", ""), request.form.get("password", "")
     try:
-        token = logins.log_in(context(), name, password, request.remote_addr or "")
-    except OperationError as refusal:
-        show_error(refusal)
+        token = log_in(context(), name, password, request.remote_addr or "")
+    except OperationError as error:
+        show_error(error)
         return redirect(url_for("login.form", next=_next()), HTTPStatus.SEE_OTHER)
     _end_login()
-    return _with_cookie(_next(), "login", token, logins.LOGIN_S)
+    return _with_cookie(_next(), "login", token, LOGIN_S)
 
 
 @screen.post("/logout")
 @needs(*EVERYONE)
-def log_out() -> Response:
+def logout() -> Response:
     _end_login()
     return _with_cookie(url_for("line.index"), "login", "", 0)
 
 
 @screen.get("/language/<language>")
 @needs(open=True)
-def speak(language: str) -> Response:
+def choose_language(language: str) -> Response:
     if language not in LANGUAGES:
         abort(HTTPStatus.NOT_FOUND)
     return _with_cookie(_next(), "language", language, _LANGUAGE_S)
@@ -57,12 +57,14 @@ def _next() -> str:
 
 def _end_login() -> None:
     if login_token():
-        logins.log_out(context(), login_token())
+        log_out(context(), login_token())
     session.clear()
 
 
-def _with_cookie(path: str, what: str, value: str, seconds: int) -> Response:
+def _with_cookie(path: str, purpose: str, value: str, seconds: int) -> Response:
     response = redirect(path, HTTPStatus.SEE_OTHER)
     secure = context().config.web.tls is not None
-    response.set_cookie(cookie_name(context(), what), value, seconds, secure=secure, httponly=True, samesite="Strict")
+    response.set_cookie(
+        cookie_name(context(), purpose), value, seconds, secure=secure, httponly=True, samesite="Strict"
+    )
     return response

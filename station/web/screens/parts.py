@@ -1,4 +1,4 @@
-"""The Parts screen: searching the records, looking at the evidence, and marking and exporting wrong verdicts."""
+"""The Parts screen, which searches the records, shows a part's images, and marks and exports wrong verdicts."""
 
 from datetime import datetime
 from functools import partial
@@ -33,7 +33,7 @@ from station.store.records.search import PartSearch, stored_defect_classes
 from station.store.records.stored_parts import PART_OUTCOMES, PartOutcome
 from station.system.image_files import encode_image
 from station.vision.defects.drawing import as_jpeg, defect_close_up
-from station.web.shared.access import EVERYONE, actor, came_from, context, may, needs
+from station.web.shared.access import EVERYONE, actor, context, may, needs, referring_path
 from station.web.shared.cache import cached
 from station.web.shared.downloads import attachment
 from station.web.shared.forms import read_form
@@ -43,11 +43,11 @@ from station.web.shared.notices import show_success
 screen = Blueprint("parts", __name__, url_prefix="/parts")
 
 PAGE = 25
-_MOST_CLOSE_UPS = 4
+_MAX_CLOSE_UPS = 4
 _Index = Annotated[int, Field(ge=0)]
 
 
-class _Query(Section):
+class _PartSearchQuery(Section):
     text: Annotated[str, Field(max_length=100)] = ""
     since: str = ""
     until: str = ""
@@ -56,15 +56,15 @@ class _Query(Section):
     after: _Index | None = None
 
 
-class _Sight(Section):
-    """`view` and `defect` count from 0. Without a view, the one with the worst defect is meant."""
+class _PartPictureQuery(Section):
+    """Chooses a picture. `view` and `defect` count from 0. The default is the view with the worst defect."""
 
     view: _Index | None = None
     defect: _Index | None = None
     side: Annotated[int, Field(ge=16, le=2048)] = 1000
 
 
-class _Truth(Section):
+class _MarkForm(Section):
     verdict: Literal["accept", "reject", "rework"]
     kind: str = ""
     new_kind: str = ""
@@ -72,25 +72,25 @@ class _Truth(Section):
     outlined: bool = False
 
 
-class _Undo(Section):
+class _UnmarkForm(Section):
     seen: datetime | None = None
 
 
-class _Choice(Section):
+class _ExportForm(Section):
     recipe: Name
 
 
 @screen.get("")
 @needs(*EVERYONE)
 def index() -> str:
-    query = read_form(_Query)
+    query = read_form(_PartSearchQuery)
     outcomes = [outcome for outcome in PART_OUTCOMES if query.verdict in (outcome, "marked", None)]
-    wanted = PartSearch.as_entered(query.text, query.since, query.until, outcomes, query.kind)
+    search = PartSearch.as_entered(query.text, query.since, query.until, outcomes, query.kind)
     return render_template(
         "parts/index.html",
         query=query,
-        asked=query.model_dump(exclude={"after"}, exclude_defaults=True),
-        found=search_parts(context(), wanted, PAGE, query.after, only_marked=query.verdict == "marked"),
+        query_values=query.model_dump(exclude={"after"}, exclude_defaults=True),
+        found=search_parts(context(), search, PAGE, query.after, only_marked=query.verdict == "marked"),
         classes=stored_defect_classes(context()),
         marked=cached("exportable", 5, lambda: exportable_counts(context())) if may("parts.download") else {},
         kept_since=records_complete_since(context()),
@@ -103,44 +103,43 @@ def index() -> str:
 @screen.get("/<int:record>")
 @needs(*EVERYONE)
 def part(record: int) -> str:
-    dossier = part_details(context(), record)
-    loaded_recipe = loaded_recipe_of(context(), dossier.part)
+    details = part_details(context(), record)
+    loaded_recipe = loaded_recipe_of(context(), details.part)
     return render_template(
         "parts/part.html",
-        dossier=dossier,
-        view=_view(dossier, read_form(_Sight)),
-        back=came_from() if came_from().startswith(f"{screen.url_prefix}?") else url_for("parts.index"),
-        most_close_ups=_MOST_CLOSE_UPS,
+        details=details,
+        view=_view(details, read_form(_PartPictureQuery)),
+        back=referring_path() if referring_path().startswith(f"{screen.url_prefix}?") else url_for("parts.index"),
+        max_close_ups=_MAX_CLOSE_UPS,
         has_size=partial(has_size, loaded_recipe),
         is_archived=loaded_recipe is not None,
-        lateness=deadline_reading(dossier.part, loaded_recipe),
-        can_mark=can_mark(dossier.part),
-        classes=defect_classes_for(context(), dossier.part),
+        lateness=deadline_reading(details.part, loaded_recipe),
+        can_mark=can_mark(details.part),
+        classes=defect_classes_for(context(), details.part),
     )
 
 
 @screen.get("/<int:record>/picture")
 @needs(*EVERYONE)
 def picture(record: int) -> Response:
-    dossier, sight = part_details(context(), record), read_form(_Sight)
-    view = _kept_view(dossier, sight)
-    if sight.defect is None:
-        return Response(as_jpeg(dossier.picture(view, sight.side)), mimetype="image/jpeg")
-    if sight.defect >= len(defects := dossier.defects_in(view)):
+    details, query = part_details(context(), record), read_form(_PartPictureQuery)
+    view = _view_with_image(details, query)
+    if query.defect is None:
+        return Response(as_jpeg(details.picture(view, query.side)), mimetype="image/jpeg")
+    if query.defect >= len(defects := details.defects_in(view)):
         abort(HTTPStatus.NOT_FOUND)
-    return Response(
-        as_jpeg(defect_close_up(dossier.frame(view), defects[sight.defect], sight.side)), mimetype="image/jpeg"
-    )
+    close_up = defect_close_up(details.frame(view), defects[query.defect], query.side)
+    return Response(as_jpeg(close_up), mimetype="image/jpeg")
 
 
 @screen.get("/<int:record>/frame")
 @needs(*EVERYONE)
 def frame(record: int) -> Response:
-    dossier = part_details(context(), record)
-    view = _kept_view(dossier, read_form(_Sight))
-    kind = "" if dossier.stored_images.files else "-compressed"
-    name = f"part-{dossier.part.part_id}-r{record}-v{dossier.views.index(view) + 1}{kind}.png"
-    return attachment(encode_image(dossier.frame(view), ".png"), name, "image/png")
+    details = part_details(context(), record)
+    view = _view_with_image(details, read_form(_PartPictureQuery))
+    kind = "" if details.stored_images.files else "-compressed"
+    name = f"part-{details.part.part_id}-r{record}-v{details.views.index(view) + 1}{kind}.png"
+    return attachment(encode_image(details.frame(view), ".png"), name, "image/png")
 
 
 @screen.get("/<int:record>/folder")
@@ -153,9 +152,11 @@ def folder(record: int) -> Response:
 @screen.post("/<int:record>/mark")
 @needs(Role.OPERATOR, Role.ENGINEER)
 def mark(record: int) -> ResponseReturnValue:
-    said = read_form(_Truth)
-    truth = VerdictMark(Verdict[said.verdict.upper()], said.new_kind.strip() or said.kind, said.view, said.outlined)
-    mark_wrong(context(), actor(), record, truth)
+    form = read_form(_MarkForm)
+    correction = VerdictMark(
+        Verdict[form.verdict.upper()], form.new_kind.strip() or form.kind, form.view, form.outlined
+    )
+    mark_wrong(context(), actor(), record, correction)
     show_success(_("The verdict is marked as wrong"))
     return redirect(url_for("parts.part", record=record))
 
@@ -163,7 +164,7 @@ def mark(record: int) -> ResponseReturnValue:
 @screen.post("/<int:record>/unmark")
 @needs(Role.OPERATOR, Role.ENGINEER)
 def unmark(record: int) -> ResponseReturnValue:
-    undo_mark(context(), actor(), record, read_form(_Undo).seen)
+    undo_mark(context(), actor(), record, read_form(_UnmarkForm).seen)
     show_success(_("The mark is removed"))
     return redirect(url_for("parts.part", record=record))
 
@@ -171,16 +172,16 @@ def unmark(record: int) -> ResponseReturnValue:
 @screen.post("/export")
 @needs(Role.ENGINEER)
 def download() -> Response:
-    zipped = export_marked_as_zip(context(), actor(), read_form(_Choice).recipe)
+    zipped = export_marked_as_zip(context(), actor(), read_form(_ExportForm).recipe)
     return attachment(zipped, "wrong-verdicts.zip", "application/zip")
 
 
-def _view(dossier: PartDetails, sight: _Sight) -> str:
-    if sight.view is None:
-        return dossier.worst_view
-    return dossier.views[sight.view] if sight.view < len(dossier.views) else abort(HTTPStatus.NOT_FOUND)
+def _view(details: PartDetails, query: _PartPictureQuery) -> str:
+    if query.view is None:
+        return details.worst_view
+    return details.views[query.view] if query.view < len(details.views) else abort(HTTPStatus.NOT_FOUND)
 
 
-def _kept_view(dossier: PartDetails, sight: _Sight) -> str:
-    view = _view(dossier, sight)
-    return view if view in dossier.stored_images.images else abort(HTTPStatus.NOT_FOUND)
+def _view_with_image(details: PartDetails, query: _PartPictureQuery) -> str:
+    view = _view(details, query)
+    return view if view in details.stored_images.images else abort(HTTPStatus.NOT_FOUND)

@@ -1,4 +1,4 @@
-"""A region as the editor's form holds it: text, so that whatever was typed can be shown again."""
+"""Converts a region to and from the editor's form. The form holds text, so a wrong entry can be shown again."""
 
 import re
 import unicodedata
@@ -14,47 +14,47 @@ from station.vision.defects.rule_set import Rule
 from station.vision.geometry.shapes import Shape
 from station.vision.steps.step import Step, StepEffect
 
-Typed = dict[str, Any]
+RegionTexts = dict[str, Any]
 
 _LISTS = ("steps", "zones", "rules")
 _FIELD = re.compile(r"threshold|doubt|(gates|anomaly)\.[a-z_]+|(steps|zones|rules)\.[0-9]{1,3}\.[a-z_0-9]+")
-_WORDS = ("step", "class", "verdict", "zone", "name")
+_TEXT_FIELDS = ("step", "class", "verdict", "zone", "name")
 _BEFORE_CROP = (StepEffect.CHECK, StepEffect.LOCATE, StepEffect.CROP)
 
 
-def typed_of(region: Region) -> Typed:
+def texts_of_region(region: Region) -> RegionTexts:
     values = editable_values(region)
     values["zones"] = [{"name": name, **shape} for name, shape in values["zones"].items()]
-    typed = {name: [_texts(item) for item in values[name]] for name in _LISTS}
+    texts = {name: [_texts(item) for item in values[name]] for name in _LISTS}
     limits = {"gates": _texts(values["gates"]), "anomaly": _texts(values["anomaly"] or {})}
-    return _texts({name: values[name] for name in ("threshold", "doubt")}) | typed | limits
+    return _texts({name: values[name] for name in ("threshold", "doubt")}) | texts | limits
 
 
-def typed_from(form: Mapping[str, str]) -> Typed:
-    typed: Typed = {"threshold": "", "doubt": "", "gates": {}, "anomaly": {}, **{name: {} for name in _LISTS}}
+def texts_from_form(form: Mapping[str, str]) -> RegionTexts:
+    texts: RegionTexts = {"threshold": "", "doubt": "", "gates": {}, "anomaly": {}, **{name: {} for name in _LISTS}}
     for name in filter(_FIELD.fullmatch, form):
         *parents, last = name.split(".")
-        node = typed
+        node = texts
         for parent in parents:
             node = node.setdefault(parent, {})
         node[last] = form[name]
-    return typed | {name: [typed[name][at] for at in sorted(typed[name], key=int)] for name in _LISTS}
+    return texts | {name: [texts[name][at] for at in sorted(texts[name], key=int)] for name in _LISTS}
 
 
-def values_of(typed: Typed) -> dict[str, Any]:
-    """What is no number stays text, for the recipe's own validation to name."""
-    steps, zones, rules = ([_values(item) for item in typed[name]] for name in _LISTS)
+def region_values(texts: RegionTexts) -> dict[str, Any]:
+    """Convert the texts to values. A text that is not a number stays text, and the recipe's validation reports it."""
+    steps, zones, rules = ([_values(item) for item in texts[name]] for name in _LISTS)
     by_name = {zone.pop("name", None) or "": zone for zone in zones}
     if len(by_name) < len(zones):
-        raise OperationError("recipe_invalid", "zones: two have the same name")
-    limits = {name: _values(typed[name]) for name in ("gates", "anomaly")}
-    scores = _values({name: typed[name] for name in ("threshold", "doubt")})
+        raise OperationError("recipe_invalid", "zones: two zones have the same name")
+    limits = {name: _values(texts[name]) for name in ("gates", "anomaly")}
+    scores = _values({name: texts[name] for name in ("threshold", "doubt")})
     return {"steps": steps, "zones": by_name, "rules": rules, **limits, **scores}
 
 
-def crop_place(typed: Typed) -> int:
-    """A new crop follows the steps that find the region, so that the gates see it."""
-    return max((at for at, step in enumerate(typed["steps"], 1) if _effect(step) in _BEFORE_CROP), default=0)
+def crop_position(texts: RegionTexts) -> int:
+    """Give the place for a new crop: after the steps that find the region, so that the image checks see the crop."""
+    return max((at for at, step in enumerate(texts["steps"], 1) if _effect(step) in _BEFORE_CROP), default=0)
 
 
 def is_removable(item: Mapping[str, str]) -> bool:
@@ -87,33 +87,33 @@ def _key_schemas(kind: type[Step]) -> dict[str, Any]:
     return dict(kind.model_json_schema()["properties"])
 
 
-def rearrange(typed: Typed, wish: str) -> None:
-    """Add or remove an item. A new shape's button names the size of the image that it will lie in."""
-    match wish.split():
-        case ["remove", name, at] if name in _LISTS and at in map(str, range(len(typed[name]))):
-            del typed[name][int(at)]
+def apply_button(texts: RegionTexts, button: str) -> None:
+    """Add or remove an item. The button for a new shape carries the size of the image that the shape will be in."""
+    match button.split():
+        case ["remove", name, at] if name in _LISTS and at in map(str, range(len(texts[name]))):
+            del texts[name][int(at)]
         case ["rule", *kind]:
             rule = Rule.model_validate({"class": "new", "verdict": "reject"}).model_dump(mode="json")
-            typed["rules"].append(_texts(rule) | {"class": " ".join(kind)})
+            texts["rules"].append(_texts(rule) | {"class": " ".join(kind)})
         case [what, across, down] if re.fullmatch("[0-9]{1,5} [0-9]{1,5}", f"{across} {down}"):
-            _add_shape(typed, what, int(across), int(down))
+            _add_shape(texts, what, int(across), int(down))
 
 
-def _add_shape(typed: Typed, what: str, width: int, height: int) -> None:
+def _add_shape(texts: RegionTexts, what: str, width: int, height: int) -> None:
     middle = {"rectangle": [3 * width // 8, 3 * height // 8, max(1, width // 4), max(1, height // 4)]}
     if what == "crop":
         whole = {"step": "rectangle", "x": 0, "y": 0, "width": width, "height": height}
-        typed["steps"].insert(crop_place(typed), _texts(whole))
+        texts["steps"].insert(crop_position(texts), _texts(whole))
     elif what == "ignore":
-        typed["steps"].append(_texts({"step": "ignore", **middle}))
+        texts["steps"].append(_texts({"step": "ignore", **middle}))
     elif what == "zone":
-        taken = {zone.get("name") for zone in typed["zones"]}
+        taken = {zone.get("name") for zone in texts["zones"]}
         name = next(name for number in range(1, len(taken) + 2) if (name := f"zone-{number}") not in taken)
-        typed["zones"].append(_texts({"name": name, **middle}))
+        texts["zones"].append(_texts({"name": name, **middle}))
 
 
 def _texts(values: Mapping[str, Any]) -> dict[str, str]:
-    """Without a shape's unused forms, and without the model, which is not the editor's to change."""
+    """Convert values to texts. Leave out the shapes that are not used, and the model, which cannot be edited here."""
     hidden = {"model", *(form for form in ("rectangle", "circle", "polygon") if values.get(form) is None)}
     return {name: _text(value) for name, value in values.items() if name not in hidden}
 
@@ -129,7 +129,7 @@ def _values(texts: Mapping[str, str]) -> dict[str, Any]:
 
 
 def _value(item: Mapping[str, str], name: str, text: str) -> object:
-    if name in _WORDS or _key_schema(item, name).get("type") == "string":
+    if name in _TEXT_FIELDS or _key_schema(item, name).get("type") == "string":
         return text
     text = unicodedata.normalize("NFKC", text).replace("\N{IDEOGRAPHIC FULL STOP}", ".")
     if name == "polygon":

@@ -1,4 +1,4 @@
-"""The Release screen: replay first, then release what was seen."""
+"""The Release screen. The engineer replays a recipe, reads the result, and then releases exactly that version."""
 
 import secrets
 from dataclasses import dataclass, field
@@ -10,9 +10,18 @@ from werkzeug import Response
 
 from station.config.yaml_file import Section, Text
 from station.domain.errors import OperationError
-from station.operations.production import capture
-from station.operations.recipes import release
+from station.operations.production.capture import capture_names
 from station.operations.recipes.recipe_list import list_recipes
+from station.operations.recipes.release import (
+    MAX_REASON_LENGTH,
+    apply_release_to_line,
+    approve_release,
+    read_release_images,
+    releases_to_withdraw,
+    remove_bad_parts,
+    review_release,
+    withdraw_release,
+)
 from station.quality.release.aims import ReleaseAims
 from station.quality.release.review import ReleaseReview
 from station.recipe.library import RecipeLibrary
@@ -30,11 +39,11 @@ screen = Blueprint("release", __name__, url_prefix="/release")
 Percent = Annotated[float, Field(ge=0.01, le=50)]
 
 
-class _Shown(Section):
+class _ReleaseQuery(Section):
     recipe: Text | None = None
 
 
-class _Replay(Section):
+class _ReplayForm(Section):
     recipe: Text
     capture: Text | None = None
     escapes: Percent = 100 * ReleaseAims().escape_rate
@@ -42,26 +51,26 @@ class _Replay(Section):
     fit_appearance: bool = False
 
 
-class _Approval(Section):
+class _ApprovalForm(Section):
     ticket: Text
     reason: str = ""
 
 
-class _Withdrawal(Section):
+class _WithdrawalForm(Section):
     recipe: Text
     release: Text
     reason: str = ""
 
 
-class _Removal(Section):
+class _BadPartRemovalForm(Section):
     recipe: Text
     part: int
     reason: str = ""
 
 
 @dataclass(frozen=True)
-class _Seen:
-    """The ticket ties an approval to the review on the engineer's own screen."""
+class _PendingReview:
+    """A finished replay that waits for approval. The ticket ties an approval to the result on the screen."""
 
     review: ReleaseReview
     ticket: str = field(default_factory=secrets.token_hex)
@@ -70,11 +79,11 @@ class _Seen:
 @screen.get("")
 @needs(Role.ENGINEER)
 def index() -> str:
-    wanted, seen = read_form(_Shown).recipe, _seen()
-    entries = [e for e in list_recipes(context()) if e.active or not e.shipped or e.name == wanted]
-    wanted = wanted or (seen.review.loaded_recipe.name if seen else None)
-    entry = max(entries, key=lambda entry: (entry.name == wanted, entry.active), default=None)
-    replayed = seen.review if seen and entry and seen.review.loaded_recipe.name == entry.name else None
+    name, pending = read_form(_ReleaseQuery).recipe, _pending_review()
+    entries = [each for each in list_recipes(context()) if each.active or not each.shipped or each.name == name]
+    name = name or (pending.review.loaded_recipe.name if pending else None)
+    entry = max(entries, key=lambda entry: (entry.name == name, entry.active), default=None)
+    replayed = pending.review if pending and entry and pending.review.loaded_recipe.name == entry.name else None
     is_current = replayed and entry and entry.loaded_recipe and entry.loaded_recipe.version == replayed.file_version
     return render_template(
         "release.html",
@@ -83,30 +92,31 @@ def index() -> str:
         release=release_of(context(), entry.loaded_recipe) if entry and entry.loaded_recipe else None,
         last=last_release(context(), entry.name) if entry else None,
         withdrawal=withdrawal_of(context(), entry.loaded_recipe) if entry and entry.loaded_recipe else None,
-        standing=release.releases_to_withdraw(context(), entry.name) if entry else [],
-        captures=capture.capture_names(context()),
+        valid_releases=releases_to_withdraw(context(), entry.name) if entry else [],
+        captures=capture_names(context()),
         aims=ReleaseAims(),
         job=last_job("release"),
-        seen=seen if is_current else None,
+        pending=pending if is_current else None,
         outdated=replayed and not is_current,
-        longest_reason=release.MAX_REASON_LENGTH,
+        longest_reason=MAX_REASON_LENGTH,
     )
 
 
 @screen.post("/replay")
 @needs(Role.ENGINEER)
 def replay() -> Response:
-    form, here, who = read_form(_Replay), context(), actor()
-    if form.recipe not in [path.stem for path in RecipeLibrary.of(here).named_recipes()]:
+    """Start the replay as a background job."""
+    form, station, who = read_form(_ReplayForm), context(), actor()
+    if form.recipe not in [path.stem for path in RecipeLibrary.of(station).named_recipes()]:
         raise OperationError("bad_form", f"there is no recipe {form.recipe!r}")
-    if form.capture and form.capture not in capture.capture_names(here):
+    if form.capture and form.capture not in capture_names(station):
         raise OperationError("no_such_capture", f"there is no capture {form.capture!r}")
     aims = ReleaseAims(escape_rate=form.escapes / 100, false_reject_rate=form.false_rejects / 100)
 
-    def work(progress: ProgressListener) -> _Seen:
-        samples = release.read_release_images(capture_folder(here, form.capture), progress) if form.capture else ()
-        return _Seen(
-            release.review_release(here, who, form.recipe, samples, aims, progress, fit_again=form.fit_appearance)
+    def work(progress: ProgressListener) -> _PendingReview:
+        samples = read_release_images(capture_folder(station, form.capture), progress) if form.capture else ()
+        return _PendingReview(
+            review_release(station, who, form.recipe, samples, aims, progress, fit_again=form.fit_appearance)
         )
 
     start_job("release", work)
@@ -116,13 +126,13 @@ def replay() -> Response:
 @screen.post("/approve")
 @needs(Role.ENGINEER)
 def approve() -> Response:
-    form, seen, ended = read_form(_Approval), _seen(), last_job("release")
-    if not ended or not seen or seen.ticket != form.ticket:
+    form, pending, job = read_form(_ApprovalForm), _pending_review(), last_job("release")
+    if not job or not pending or pending.ticket != form.ticket:
         raise OperationError("review_outdated", "that replay has been released already, or another has taken its place")
-    name = seen.review.loaded_recipe.name
-    released = release.approve_release(context(), actor(), name, seen.review, form.reason)
-    ended.result = None
-    is_in_use = release.apply_release_to_line(context(), actor(), released)
+    name = pending.review.loaded_recipe.name
+    released = approve_release(context(), actor(), name, pending.review, form.reason)
+    job.result = None
+    is_in_use = apply_release_to_line(context(), actor(), released)
     show_success(
         _("{name} is released, and the line is using it", name=name)
         if is_in_use
@@ -134,8 +144,8 @@ def approve() -> Response:
 @screen.post("/withdraw")
 @needs(Role.ENGINEER)
 def withdraw() -> Response:
-    form = read_form(_Withdrawal)
-    release.withdraw_release(context(), actor(), form.recipe, form.reason, form.release)
+    form = read_form(_WithdrawalForm)
+    withdraw_release(context(), actor(), form.recipe, form.reason, form.release)
     show_success(_("The release of {name} is withdrawn", name=form.recipe))
     return redirect(url_for(".index", recipe=form.recipe))
 
@@ -143,12 +153,12 @@ def withdraw() -> Response:
 @screen.post("/remove-bad-part")
 @needs(Role.ENGINEER)
 def remove_bad_part() -> Response:
-    form = read_form(_Removal)
-    release.remove_bad_parts(context(), actor(), form.recipe, [form.part], form.reason)
+    form = read_form(_BadPartRemovalForm)
+    remove_bad_parts(context(), actor(), form.recipe, [form.part], form.reason)
     show_success(_("Known bad part {number} is removed. Replay again", number=form.part))
     return redirect(url_for(".index", recipe=form.recipe))
 
 
-def _seen() -> _Seen | None:
+def _pending_review() -> _PendingReview | None:
     last = last_job("release")
     return last.result if last else None

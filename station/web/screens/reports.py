@@ -1,4 +1,4 @@
-"""The Reports screen."""
+"""The Reports screen, which shows the production report and offers it as a file."""
 
 import re
 from typing import get_args
@@ -20,7 +20,7 @@ from station.web.shared.language import translator
 screen = Blueprint("reports", __name__, url_prefix="/reports")
 
 
-class _Query(Section):
+class _ReportQuery(Section):
     period: NamedPeriod | None = None
     day: str = ""
     shift: str = ""
@@ -37,12 +37,12 @@ class _Query(Section):
 @screen.get("")
 @needs(*EVERYONE)
 def index() -> str:
-    query = read_form(_Query)
+    query = read_form(_ReportQuery)
     report = query.report()
     return render_template(
         "reports.html",
         query=query,
-        asked=query.model_dump(exclude_defaults=True),
+        query_values=query.model_dump(exclude_defaults=True),
         body=report_fragment(report, translator().report_text),
         periods=get_args(NamedPeriod),
         shifts=shift_history(context()).names,
@@ -54,7 +54,7 @@ def index() -> str:
 @screen.get("/file.<any(html, csv):format>")
 @needs(*EVERYONE)
 def download(format: Format) -> Response:
-    report = read_form(_Query).report()
+    report = read_form(_ReportQuery).report()
     start = re.sub(r"\D", "", format_cell(report.facts["since"], translator().report_text))[:12]
     return report_file(report, format, f"report-{start[:8]}-{start[8:]}")
 

@@ -1,4 +1,4 @@
-"""The Users screen."""
+"""The Users screen, which adds, changes and removes users."""
 
 from flask import Blueprint, redirect, render_template, request, url_for
 from werkzeug import Response
@@ -25,15 +25,15 @@ from station.web.translations.markers import N_
 screen = Blueprint("users", __name__, url_prefix="/users")
 
 
-class _Named(Section):
+class _UserNameForm(Section):
     name: str
 
 
-class _WithRole(_Named):
+class _UserRoleForm(_UserNameForm):
     role: Role
 
 
-class _Password(Section):
+class _PasswordForm(Section):
     password: str
     again: str
 
@@ -41,55 +41,59 @@ class _Password(Section):
 @screen.get("")
 @needs(Role.ENGINEER)
 def index() -> str:
-    """After a refusal, the query holds the new user's name and role."""
+    """List the users. After a refusal, the query holds the name and the role that were entered."""
     listed = list_users(context())
-    return render_template("users/index.html", users=listed, typed=request.args, roles=list(Role), least=MIN_PASSWORD)
+    return render_template(
+        "users/index.html", users=listed, typed=request.args, roles=list(Role), min_length=MIN_PASSWORD
+    )
 
 
 @screen.get("/edit")
 @needs(Role.ENGINEER)
 def edit() -> str:
-    chosen = user_named(context(), read_form(_Named).name)
-    return render_template("users/user.html", chosen=chosen, roles=list(Role), least=MIN_PASSWORD)
+    chosen = user_named(context(), read_form(_UserNameForm).name)
+    return render_template("users/user.html", chosen=chosen, roles=list(Role), min_length=MIN_PASSWORD)
 
 
 @screen.post("/add")
 @needs(Role.ENGINEER)
 def add() -> Response:
-    form = read_form(_WithRole)
+    form = read_form(_UserRoleForm)
     try:
-        return _done(N_("{name} is added"), add_user(context(), actor(), form.name, form.role, _password()).name)
-    except OperationError as refusal:
-        show_error(refusal)
+        return _confirm(N_("{name} is added"), add_user(context(), actor(), form.name, form.role, _password()).name)
+    except OperationError as error:
+        show_error(error)
         return redirect(url_for("users.index", name=form.name[:MAX_USER_NAME], role=form.role.value))
 
 
 @screen.post("/role")
 @needs(Role.ENGINEER)
 def role() -> Response:
-    form = read_form(_WithRole)
-    return _done(N_("{name} is changed"), set_role(context(), actor(), form.name, form.role).name)
+    form = read_form(_UserRoleForm)
+    return _confirm(N_("{name} is changed"), set_role(context(), actor(), form.name, form.role).name)
 
 
 @screen.post("/password")
 @needs(Role.ENGINEER)
 def password() -> Response:
-    return _done(N_("{name} is changed"), set_password(context(), actor(), read_form(_Named).name, _password()).name)
+    return _confirm(
+        N_("{name} is changed"), set_password(context(), actor(), read_form(_UserNameForm).name, _password()).name
+    )
 
 
 @screen.post("/remove")
 @needs(Role.ENGINEER)
 def remove() -> Response:
-    return _done(N_("{name} is removed"), remove_user(context(), actor(), read_form(_Named).name).name)
+    return _confirm(N_("{name} is removed"), remove_user(context(), actor(), read_form(_UserNameForm).name).name)
 
 
 def _password() -> str:
-    typed = read_form(_Password)
+    typed = read_form(_PasswordForm)
     if typed.password != typed.again:
         raise OperationError("passwords_differ", "the two passwords differ")
     return typed.password
 
 
-def _done(message: str, name: str) -> Response:
+def _confirm(message: str, name: str) -> Response:
     show_success(_(message, name=name))
     return redirect(url_for("users.index"))

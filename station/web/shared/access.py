@@ -1,4 +1,4 @@
-"""Who is asking, and what they may do. A view that does not say whom it is for is refused to all."""
+"""Decides who is asking and what they may do. A view without `@needs` is refused to everybody."""
 
 import re
 import socket
@@ -20,22 +20,24 @@ from station.domain.status import Actor
 from station.operations.users.logins import logged_in_user
 from station.store.audit.users import Role, User
 
-View = TypeVar("View", bound=Callable[..., Any])
+ViewFunction = TypeVar("ViewFunction", bound=Callable[..., Any])
 
 EVERYONE = tuple(Role)
 
 
 @dataclass(frozen=True)
 class AccessRule:
-    """`at_panel` also admits a browser on the station's own PC, and `open` any browser, without a login."""
+    """Says who may use a view. Without a login, `at_panel` admits the station's own PC, and `open` any browser."""
 
     roles: tuple[Role, ...] = ()
     at_panel: bool = False
     open: bool = False
 
 
-def needs(*roles: Role, at_panel: bool = False, open: bool = False) -> Callable[[View], View]:
-    def mark(view: View) -> View:
+def needs(*roles: Role, at_panel: bool = False, open: bool = False) -> Callable[[ViewFunction], ViewFunction]:
+    """Declare which roles may use a view."""
+
+    def mark(view: ViewFunction) -> ViewFunction:
         vars(view)["access"] = AccessRule(roles, at_panel, open)
         return view
 
@@ -43,13 +45,13 @@ def needs(*roles: Role, at_panel: bool = False, open: bool = False) -> Callable[
 
 
 def context() -> StationContext:
-    served: StationContext = current_app.config["SITE"]
-    return served
+    station_context: StationContext = current_app.config["STATION_CONTEXT"]
+    return station_context
 
 
-def cookie_name(context: StationContext, what: str) -> str:
-    """Browsers share cookies between ports, and one PC may serve two stations."""
-    return f"station{context.config.web.port}_{what}"
+def cookie_name(context: StationContext, purpose: str) -> str:
+    """Put the port in a cookie's name, because browsers share cookies between the ports of one PC."""
+    return f"station{context.config.web.port}_{purpose}"
 
 
 def login_token() -> str:
@@ -59,9 +61,8 @@ def login_token() -> str:
 def user() -> User | None:
     if "user" not in g:
         g.user = None
-        with suppress(
-            OperationError
-        ):  # with a broken ledger the Line screen still shows, and the login says what is wrong
+        # The Line screen must show even if the audit database is damaged. The login then says what is wrong.
+        with suppress(OperationError):
             g.user = logged_in_user(context(), login_token()) if login_token() else None
     found: User | None = g.user
     return found
@@ -76,22 +77,23 @@ def access_of(endpoint: str) -> AccessRule:
 
 
 def may(endpoint: str) -> bool:
+    """Say whether the current user may use an endpoint. Templates use this to hide buttons."""
     access = access_of(endpoint)
     if access.open or (access.at_panel and _is_own_pc()):
         return True
-    return (known := user()) is not None and known.role in access.roles
+    return (current := user()) is not None and current.role in access.roles
 
 
 def is_fetch() -> bool:
     return request.headers.get("X-Requested-With") == "fetch"
 
 
-def here() -> str:
-    """Where to come back to after a login or a change of language."""
-    return request.full_path.rstrip("?") if request.method == "GET" else came_from()
+def return_path() -> str:
+    """Give the path to come back to after a login or a change of language."""
+    return request.full_path.rstrip("?") if request.method == "GET" else referring_path()
 
 
-def came_from() -> str:
+def referring_path() -> str:
     with suppress(ValueError):
         referrer = urlsplit(request.referrer or "")
         if referrer.netloc == request.host:
@@ -99,14 +101,14 @@ def came_from() -> str:
     return local_path("")
 
 
-def local_path(wanted: str) -> str:
-    """The Line screen, unless `wanted` is a path on this station. Browsers read a backslash as a slash."""
-    is_local = re.fullmatch(r"/(?!/)[^\\]{0,2000}", wanted) and wanted.isprintable()
-    return wanted if is_local else url_for("line.index")
+def local_path(path: str) -> str:
+    """Give `path` if it is on this station, and otherwise the Line screen. Browsers read a backslash as a slash."""
+    is_local = re.fullmatch(r"/(?!/)[^\\]{0,2000}", path) and path.isprintable()
+    return path if is_local else url_for("line.index")
 
 
 def check_host() -> None:
-    """Another site can point its own name at this PC, and would then be the page's origin. It cannot use an address."""
+    """Refuse unknown host names, because another site could point its own name at this PC (DNS rebinding)."""
     name = request.host.partition(":")[0].lower()
     if name not in ("localhost", socket.gethostname().lower(), *context().config.web.names):
         try:
@@ -122,11 +124,11 @@ def check_role() -> Response | None:
         abort(HTTPStatus.FORBIDDEN)
     if is_fetch():
         abort(HTTPStatus.UNAUTHORIZED)
-    return redirect(url_for("login.form", next=here()))
+    return redirect(url_for("login.form", next=return_path()))
 
 
 def _is_own_pc() -> bool:
-    """A proxy on this PC speaks for others."""
+    """Say whether the browser runs on this PC. A request through a proxy on this PC does not count."""
     if not request.remote_addr or {"Forwarded", "X-Forwarded-For", "X-Real-Ip"} & set(request.headers.keys()):
         return False
     address = ip_address(request.remote_addr)

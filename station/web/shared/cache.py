@@ -1,4 +1,4 @@
-"""What all open pages share, so that five cost the line no more than one. Nothing is done until a page asks."""
+"""Shares answers between all open pages, so that five pages cost the line no more than one."""
 
 import threading
 import time
@@ -10,13 +10,13 @@ from flask import current_app
 
 from station.domain.errors import OperationError
 from station.domain.status import LineStatus
-from station.operations.production import line
+from station.operations.production.line import read_line_status
 from station.web.shared.access import context
 
 T = TypeVar("T")
 
 STATUS_S = 0.25
-_KEPT = 64
+_MAX_ENTRIES = 64
 
 
 @dataclass
@@ -27,34 +27,42 @@ class _CacheEntry:
 
 
 class ExpiringCache:
+    """Keeps values for a short time. While one request computes a value, the others wait for it."""
+
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._lock = threading.Lock()
-        self._slots: dict[Hashable, _CacheEntry] = {}
+        self._entries: dict[Hashable, _CacheEntry] = {}
 
     def get(self, key: Hashable, seconds: float, compute: Callable[[], T]) -> T:
         with self._lock:
-            slot = self._slots[key] = self._slots.pop(key, _CacheEntry())
-            if len(self._slots) > _KEPT:
-                del self._slots[next(iter(self._slots))]
-        with slot.lock:
-            if self._clock() >= slot.expires:
-                slot.value = compute()
-                slot.expires = self._clock() + seconds
-            value: T = slot.value
+            entry = self._entries[key] = self._entries.pop(key, _CacheEntry())
+            if len(self._entries) > _MAX_ENTRIES:
+                del self._entries[next(iter(self._entries))]
+        with entry.lock:
+            if self._clock() >= entry.expires:
+                entry.value = compute()
+                entry.expires = self._clock() + seconds
+            value: T = entry.value
             return value
 
-    def forget(self) -> None:
+    def clear(self) -> None:
         with self._lock:
-            slots = list(self._slots.values())
-        for slot in slots:
-            slot.expires = float("-inf")
+            entries = list(self._entries.values())
+        for entry in entries:
+            entry.expires = float("-inf")
+
+
+def app_state(name: str, create: Callable[[], T]) -> T:
+    """Give an object that all requests to this application share. It is created when it is first needed."""
+    extensions = current_app.extensions
+    state: T = extensions[name] if name in extensions else extensions.setdefault(name, create())
+    return state
 
 
 def cached(key: Hashable, seconds: float, compute: Callable[[], T]) -> T:
-    """Computed once for all who ask within `seconds`, or until someone changes something."""
-    cache: ExpiringCache = current_app.extensions["shared"]
-    return cache.get(key, seconds, compute)
+    """Compute a value once for all requests within `seconds`. Any change by a user clears it earlier."""
+    return app_state("cache", ExpiringCache).get(key, seconds, compute)
 
 
 def line_status() -> LineStatus | None:
@@ -63,10 +71,10 @@ def line_status() -> LineStatus | None:
 
 def _ask_status() -> LineStatus | None:
     try:
-        return line.read_line_status(context())
-    except OperationError:  # every screen asks, the error page too
+        return read_line_status(context())
+    except OperationError:  # the error page needs the status too
         return None
 
 
 def clear_cache() -> None:
-    current_app.extensions["shared"].forget()
+    app_state("cache", ExpiringCache).clear()

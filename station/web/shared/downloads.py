@@ -1,12 +1,17 @@
-"""Answers that a browser saves as files."""
+"""Makes responses that are not screens: downloads and pictures."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Literal
 
 from flask import Response
 
 from station.quality.reports.document import ReportDocument
 from station.quality.reports.formats import report_csv, report_html
+from station.store.images.stored_frames import read_stored_image
+from station.system.image_files import encode_image
+from station.vision.defects.drawing import as_jpeg
+from station.vision.geometry.transforms import resize_image
 from station.web.shared.language import translator
 
 Format = Literal["html", "csv"]
@@ -19,8 +24,15 @@ def attachment(content: Iterable[bytes] | Iterable[str] | bytes, name: str, mime
 
 
 def report_file(report: ReportDocument, format: Format, stem: str) -> Response:
-    return attachment(
-        (report_html if format == "html" else report_csv)(report, translator().report_text),
-        f"{stem}.{format}",
-        f"text/{format}",
-    )
+    write = report_html if format == "html" else report_csv
+    return attachment(write(report, translator().report_text), f"{stem}.{format}", f"text/{format}")
+
+
+def picture_response(file: Path, longest_side: int | None) -> Response:
+    """Send a stored image as a reduced JPEG. Without `longest_side`, send every pixel as a PNG."""
+    frame = read_stored_image(file)
+    if longest_side is None:
+        return Response(encode_image(frame, ".png"), mimetype="image/png")
+    scale = min(1, max(16, longest_side) / max(frame.shape))
+    width, height = (max(1, round(side * scale)) for side in frame.shape[::-1])
+    return Response(as_jpeg(resize_image(frame, (width, height))), mimetype="image/jpeg")

@@ -1,4 +1,4 @@
-"""How times, shares and rules are written on every screen."""
+"""Template filters that write times, durations and the details of verdicts."""
 
 import re
 from datetime import datetime
@@ -12,14 +12,14 @@ _RULE = re.compile(r"[\w ]+: (?P<kind>.+?) in (?P<region>.+), score (?P<score>[\
 _RULE_IN_OLDER_RECORDS = re.compile(r"(?P<kind>.+) scores (?P<score>[\d.]+) in (?P<region>.+)" + _RULE_NUMBER)
 
 
-def local(moment: datetime | str | None) -> str:
+def local_time(moment: datetime | str | None) -> str:
     if not moment:
         return _UNKNOWN
     return display_time(datetime.fromisoformat(moment) if isinstance(moment, str) else moment)
 
 
-def clock(moment: datetime | str | None) -> str:
-    return local(moment).split()[-1]
+def time_of_day(moment: datetime | str | None) -> str:
+    return local_time(moment).split()[-1]
 
 
 def duration(seconds: float | None) -> str:
@@ -31,10 +31,9 @@ def duration(seconds: float | None) -> str:
     return _("{minutes} min", minutes=minutes) if seconds >= 60 else _("{seconds} s", seconds=max(0, int(seconds)))
 
 
-def grounds(detail: str) -> str:
-    """A record's detail is English. Where it names the rule that decided, it is put in the user's language."""
+def verdict_detail(detail: str) -> str:
+    """Translate a record's detail if it names the rule that decided. Other details stay in English."""
     if not (found := _RULE.fullmatch(detail) or _RULE_IN_OLDER_RECORDS.fullmatch(detail)):
         return detail
-    return _("Rule {rule}: {kind} in {region}, score {score}", **found.groupdict()) + (
-        _(" (limits: {terms})", terms=found["terms"]) if found["terms"] else ""
-    )
+    limits = _(" (limits: {terms})", terms=found["terms"]) if found["terms"] else ""
+    return _("Rule {rule}: {kind} in {region}, score {score}", **found.groupdict()) + limits

@@ -1,4 +1,4 @@
-"""What a form sent, checked."""
+"""Reads a form or a query into a pydantic model."""
 
 from typing import TypeVar, get_origin
 
@@ -12,7 +12,7 @@ M = TypeVar("M", bound=BaseModel)
 
 
 def read_form(model: type[M]) -> M:
-    """From the form, or in a GET from the query. A blank field counts as absent."""
+    """Validate the form of a POST, or the query of a GET. A blank field counts as absent."""
     sent = request.form if request.method == "POST" else request.args
     values: dict[str, object] = {}
     for name, field in model.model_fields.items():

@@ -1,16 +1,17 @@
-"""Work that outlasts a request. It runs on a thread, and the screen that started it shows how far it is."""
+"""Runs long work on a thread, while the screen that started it shows its progress."""
 
 import logging
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from flask import Blueprint, current_app, render_template
+from flask import Blueprint, render_template
 
 from station.domain.errors import CheckFailed, Fault, InputError, OperationError
 from station.system.progress import ProgressListener
 from station.web.shared.access import EVERYONE, needs
+from station.web.shared.cache import app_state
 
 log = logging.getLogger(__name__)
 screen = Blueprint("jobs", __name__, url_prefix="/jobs")
@@ -18,6 +19,8 @@ screen = Blueprint("jobs", __name__, url_prefix="/jobs")
 
 @dataclass
 class BackgroundJob:
+    """The progress and the result of one piece of long work. It is the work's progress listener."""
+
     name: str
     running: bool = True
     stage: str = ""
@@ -26,9 +29,7 @@ class BackgroundJob:
     note: str = ""
     result: Any = None
     error: Exception | None = None
-
-    def __post_init__(self) -> None:
-        self.ended = threading.Event()
+    ended: threading.Event = field(default_factory=threading.Event)
 
     def begin(self, stage: str, total: int, done: int = 0) -> None:
         self.stage, self.total, self.done = stage, total, done
@@ -39,7 +40,7 @@ class BackgroundJob:
     def tell(self, note: str) -> None:
         self.note = note
 
-    def carry_out(self, work: Callable[[ProgressListener], object]) -> None:
+    def run(self, work: Callable[[ProgressListener], object]) -> None:
         try:
             self.result = work(self)
         except Exception as error:
@@ -50,25 +51,24 @@ class BackgroundJob:
         self.ended.set()
 
 
-@screen.record_once
-def _prepare(state: Any) -> None:
-    state.app.extensions["jobs"] = {}, threading.Lock()
+@dataclass
+class _JobTable:
+    by_name: dict[str, BackgroundJob] = field(default_factory=dict)
+    lock: threading.Lock = field(default_factory=threading.Lock)
 
 
 def last_job(name: str) -> BackgroundJob | None:
-    """The last one started under this name."""
-    jobs: dict[str, BackgroundJob] = current_app.extensions["jobs"][0]
-    return jobs.get(name)
+    return app_state("jobs", _JobTable).by_name.get(name)
 
 
 def start_job(name: str, work: Callable[[ProgressListener], object]) -> BackgroundJob:
-    jobs, lock = current_app.extensions["jobs"]
-    with lock:
-        if name in jobs and jobs[name].running:
+    jobs = app_state("jobs", _JobTable)
+    with jobs.lock:
+        if name in jobs.by_name and jobs.by_name[name].running:
             raise OperationError("job_running", f"{name} is still running")
-        jobs[name] = started = BackgroundJob(name)
-    threading.Thread(target=started.carry_out, args=(work,), name=name, daemon=True).start()
-    return started
+        jobs.by_name[name] = job = BackgroundJob(name)
+    threading.Thread(target=job.run, args=(work,), name=name, daemon=True).start()
+    return job
 
 
 @screen.get("/<path:name>")

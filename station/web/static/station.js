@@ -2,9 +2,9 @@
 
 (() => {
   const PULSE_MS = 400;
-  const PATIENCE_MS = 700;
+  const TIMEOUT_MS = 700;
   const SETTLE_MS = 500;
-  const GOOD_NEWS_MS = 6000;
+  const SUCCESS_NOTICE_MS = 6000;
   const FETCH = { "X-Requested-With": "fetch" };
   const body = document.body;
   const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -14,11 +14,11 @@
   let touching = false;
   let sending = null;
 
-  function get(url, patience) {
-    return fetch(url, { headers: FETCH, cache: "no-store", signal: AbortSignal.timeout(patience) });
+  function get(url, timeout) {
+    return fetch(url, { headers: FETCH, cache: "no-store", signal: AbortSignal.timeout(timeout) });
   }
 
-  // What has just appeared or moved takes no tap: it would be the second half of a double tap, meant for what was there.
+  // A control that has just appeared or moved ignores taps for a moment, so that a double tap counts only once.
   function settle(element, ms = SETTLE_MS) {
     element.toggleAttribute("data-settling", true);
     clearTimeout(settling.get(element));
@@ -41,7 +41,7 @@
     touching || element.contains(sending) || element.contains(document.getElementById("confirm").asking ?? null);
 
   // The old content stays until the new one's pictures can be drawn, so that both change in the same instant.
-  async function swap(element, html, patience) {
+  async function swap(element, html, timeout) {
     if (shown.get(element) === html) return true;
     const next = document.createElement("div");
     next.innerHTML = html;
@@ -52,7 +52,7 @@
       return new Promise(() => {});
     }
     const pictures = [...next.querySelectorAll("img")].map((image) => image.decode().catch(() => image.remove()));
-    await Promise.race([Promise.all(pictures), pause(patience)]);
+    await Promise.race([Promise.all(pictures), pause(timeout)]);
     if (busy(element)) return false;
     element.replaceChildren(...next.childNodes);
     settleNew(element);
@@ -60,11 +60,11 @@
     return true;
   }
 
-  async function refresh(element, patience) {
-    const response = await get(element.dataset.live, patience);
+  async function refresh(element, timeout) {
+    const response = await get(element.dataset.live, timeout);
     if (response.status === 401) location.reload();
     if (!response.ok) throw new Error(response.statusText);
-    return swap(element, await response.text(), patience / 2);
+    return swap(element, await response.text(), timeout / 2);
   }
 
   async function keepFresh(element) {
@@ -79,15 +79,15 @@
 
   // An element with data-stamp is fetched only when the pulse tells of a change, and counts as contact.
   async function contact() {
-    // With the alarm up there is time to learn whether the page or the line is silent.
-    const response = await get(body.dataset.pulse, body.dataset.contact === "up" ? PATIENCE_MS : 3000);
+    // While an alarm shows, wait longer, to learn whether the connection or the line is down.
+    const response = await get(body.dataset.pulse, body.dataset.contact === "up" ? TIMEOUT_MS : 3000);
     if (response.status === 401) location.reload();
     if (!response.ok) throw new Error(response.statusText);
     const { line, stamp } = await response.json();
     if (!line) return "down";
     const element = document.querySelector("[data-stamp]");
     if (element && (element.dataset.stamp !== stamp || body.dataset.contact !== "up")) {
-      const late = setTimeout(() => (body.dataset.contact = "lost"), PATIENCE_MS);
+      const late = setTimeout(() => (body.dataset.contact = "lost"), TIMEOUT_MS);
       const swapped = await refresh(element, 3000).finally(() => clearTimeout(late));
       if (!swapped) return body.dataset.contact;
       element.dataset.stamp = stamp;
@@ -124,7 +124,7 @@
     body.toggleAttribute("data-sending", form !== null);
   }
 
-  // Sent to a station that is gone, a form would give way to the browser's error page, with all that was typed.
+  // Check the connection first. Otherwise the browser's error page would replace the form and all that was typed.
   async function sendIfBack(form, submitter) {
     send(form);
     const response = await get(body.dataset.pulse, 3000).catch(() => null);
@@ -169,7 +169,7 @@
   window.navigation?.addEventListener("navigateerror", () => send(null));
   document.addEventListener("change", ({ target }) => target.matches("[data-submit]") && target.form.requestSubmit());
   document.addEventListener("click", ({ target }) => dismiss(target.closest("#notices .notice")));
-  for (const notice of document.querySelectorAll("#notices .good")) setTimeout(dismiss, GOOD_NEWS_MS, notice);
+  for (const notice of document.querySelectorAll("#notices .good")) setTimeout(dismiss, SUCCESS_NOTICE_MS, notice);
   for (const element of document.querySelectorAll("[data-live]")) settleNew(element);
   for (const element of document.querySelectorAll("[data-live]:not([data-stamp])")) keepFresh(element);
   settle(body);

@@ -207,7 +207,7 @@ LABELS = {
         "max_blank_area": N_("Maximum share of blank area"),
         "min_sharpness": N_("Minimum sharpness"),
     },
-    "release_standing": {
+    "release_grade": {
         "sound": N_("The evidence is sufficient"),
         "thin": N_("The evidence is insufficient"),
         "fails": N_("This version failed the replay, so it cannot be released"),

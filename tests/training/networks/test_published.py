@@ -130,7 +130,7 @@ def test_resnet_101_starts_as_the_resnet_50_of_the_file(tmp_path):
     [
         (("--network", "fcos", "--task", "segmentation"), "fcos does boxes, not segmentation"),
         (("--network", "dense-unet", "--depth", 18), "has no ResNet"),
-        (("--depth", 18), "name one with --network"),
+        (("--depth", 18), "Name the network with --network"),
     ],
 )
 def test_options_that_do_not_go_together_are_refused(tmp_path, options, message):

@@ -175,7 +175,7 @@ def test_the_device_test_passes_equal_verdicts_and_fails_others_or_an_unused_dev
 
     call = openvino_engine.OpenVinoEngine.__call__
     monkeypatch.setattr(openvino_engine.OpenVinoEngine, "__call__", lambda self, batch: call(self, batch.clip(0, 190)))
-    with pytest.raises(CheckFailed, match="does not judge as the CPU does"):
+    with pytest.raises(CheckFailed, match="does not give the same verdicts as the CPU"):
         commands.test("openvino", recipe, images, 3)
     assert "2.png: rework (defect) on the CPU, accept (ok) on openvino" in capsys.readouterr().out
     with pytest.raises(InputError, match="would not use openvino"):

@@ -1,7 +1,8 @@
 import pytest
 
-from station.domain.status import CaptureStatus
-from station.operations.production import capture, line
+from station.domain.status import Actor, CaptureStatus
+from station.line.commands.capture import BeginCapture
+from station.operations.production import capture
 from tests.operations.production.test_capture import files, take
 from tests.web.fake_line import FakeLine
 
@@ -24,14 +25,11 @@ def test_one_tap_sorts_a_frame_shows_the_next_and_can_be_undone(context, enginee
 
 
 def test_a_capture_is_begun_through_the_line_and_its_progress_is_shown(context, engineer, monkeypatch):
-    running, asked = FakeLine(context, monkeypatch), []
-    monkeypatch.setattr(
-        line, "begin_capture", lambda context, actor, *rest, **more: asked.append((actor.name, rest, more))
-    )
+    running = FakeLine(context, monkeypatch)
     engineer.post("/capture/begin", data={"name": "端盖", "count": "20", "recipe": "", "exposure_us": "80"})
     running.set(capture=CaptureStatus("端盖", 20, 3, lost=2, problem="too fast"))
 
-    assert asked == [("engineer1", ("端盖",), {"count": 20, "recipe": None, "exposure_us": 80})]
+    assert running.commands == [(Actor("engineer1", "page"), BeginCapture(name="端盖", count=20, exposure_us=80))]
     assert all(text in engineer.get("/capture").text for text in ("3 / 20", "2 parts could not be stored", "too fast"))
     running.set(capture=CaptureStatus("端盖", 20, 20, running=False))
     assert "data-reload" in engineer.get("/capture/progress").text

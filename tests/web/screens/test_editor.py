@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from station.operations.production import line
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
 from station.recipe.schema import Region
@@ -13,6 +12,7 @@ from station.web.screens import region_form
 from tests.kit import region_of, write_recipe
 from tests.operations.production.test_capture import take
 from tests.store.inspected_parts import PIT, Inspection, station_in
+from tests.web.fake_line import FakeLine
 
 
 class Form(HTMLParser):
@@ -34,8 +34,8 @@ class Form(HTMLParser):
         elif tag == "input" or "selected" in attributes:
             self.values[attributes["name"] if tag == "input" else self.select] = attributes["value"]
 
-    def send(self, client, wish, typed=None):
-        data = self.values | (typed or {}) | {"wish": wish}
+    def send(self, client, button, typed=None):
+        data = self.values | (typed or {}) | {"button": button}
         return Form(client.post("/editor", data=data, follow_redirects=True))
 
 
@@ -58,8 +58,8 @@ def region(context):
 def test_an_engineer_sees_the_new_verdict_beside_the_present_one_then_saves_and_restores(
     context, engineer, opened, monkeypatch
 ):
-    monkeypatch.setattr(line, "use_recipe", lambda *_: pytest.fail("saving reached the line"))
-    monkeypatch.setattr(line, "reload_recipe", lambda *_: pytest.fail("saving reached the line"))
+    running = FakeLine(context, monkeypatch)
+    running.on_command = lambda request: pytest.fail("saving reached the line")
     tried = opened.send(engineer, "ignore 256 192").send(
         engineer, "try", {"steps.0.rectangle": "30\uff0c50, 40 \uff13\uff10"}
     )
@@ -150,18 +150,18 @@ def test_a_number_survives_the_form(threshold, area):
     rules = [{"class": "pit", "verdict": "reject", "area_px": area}]
     before = Region.model_validate(region_of(threshold=threshold, rules=rules))
 
-    values = region_form.values_of(region_form.typed_of(before))
+    values = region_form.region_values(region_form.texts_of_region(before))
 
     assert (values["threshold"], values["rules"][0]["area_px"]) == (threshold, area)
 
 
 def test_a_try_has_an_address_that_outlasts_a_later_try_and_a_change_of_language(app, engineer, opened):
-    first = engineer.post("/editor", data=opened.values | {"threshold": "0.61", "wish": "try"}).location
+    first = engineer.post("/editor", data=opened.values | {"threshold": "0.61", "button": "try"}).location
     opened.send(engineer, "try", {"threshold": "0.62"})
     link = re.search(r'class="language" lang="zh" href="(.+?)"', engineer.get(first).text)[1]
     chinese = Form(engineer.get(link, follow_redirects=True))
     assert chinese.values["threshold"] == "0.61" and "试算" in chinese.text
-    app.extensions["tried"].clear()
+    app.extensions["editor_tries"].clear()
     assert "已不再保留" in engineer.get(first).text
 
 

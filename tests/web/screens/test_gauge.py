@@ -11,6 +11,7 @@ from station.domain.errors import OperationError
 from station.domain.reasons import Reason
 from station.domain.result import InspectionResult, Verdict
 from tests.store.inspected_parts import BURR, PIT, Inspection
+from tests.web.fake_line import job_named
 
 SINCE = (datetime.now(UTC) - timedelta(hours=1)).isoformat()
 LIST = "序列号,判定\r\n良-1,合格\r\n102,报废\r\n返-1,返工\r\n"
@@ -31,7 +32,7 @@ def records(context):
 
 
 def test_the_command_matches_a_list_to_production(context, records, tmp_path, monkeypatch):
-    monkeypatch.setattr("station.system.priority.lower_process_priority", lambda _: None)
+    monkeypatch.setattr("station.cli.records.gauge.lower_process_priority", lambda _: None)
     (tmp_path / "list.csv").write_bytes(LIST.encode("gbk"))
     asked = ["gauge", str(tmp_path), "--reference", str(tmp_path / "list.csv"), "--json", "--since", SINCE]
     done = CliRunner().invoke(program, asked)
@@ -45,7 +46,7 @@ def test_the_command_matches_a_list_to_production(context, records, tmp_path, mo
 def test_the_screen_makes_a_study_that_links_to_records_and_is_its_makers_alone(app, records, operator, engineer):
     assert 'href="/gauge"' in operator.get("/reports").text
     operator.post("/gauge", data={"reference": (io.BytesIO(LIST.encode()), "list.csv"), "since": SINCE})
-    assert app.extensions["jobs"][0]["gauge/operator1"].ended.wait(60)
+    assert job_named(app, "gauge/operator1").ended.wait(60)
     page = operator.get("/gauge").text
     assert "Find them before they are shipped: 102" in page
     assert operator.get(re.search(r'href="(http\S+/parts/4)"', page)[1]).status_code == 200

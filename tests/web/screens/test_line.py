@@ -10,7 +10,7 @@ from station.domain.plc_interface import Notice, StationState
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.domain.status import Actor, MasterResult, MasterStatus
-from station.operations.production import line
+from station.line.commands.operating import Reset
 from station.web.shared.cache import ExpiringCache
 from tests.kit import judge, plate, write_recipe
 from tests.web.fake_line import BAD, DARK, GOOD, PIT, FakeLine
@@ -18,7 +18,7 @@ from tests.web.fake_line import BAD, DARK, GOOD, PIT, FakeLine
 
 @pytest.fixture
 def running(context, monkeypatch):
-    monkeypatch.setattr("station.web.screens.line.GLANCE_S", 0)
+    monkeypatch.setattr("station.web.screens.line.DASHBOARD_S", 0)
     stand_in = FakeLine(context, monkeypatch)
     yield stand_in
     stand_in.store.close()
@@ -109,10 +109,8 @@ def test_a_stop_shows_its_remedy_and_is_reset_by_whoever_is_logged_in(running, s
     html = stranger.get("/").text
     assert Reason.DRIFT.remedy in html and "&lt;b&gt;top" in html and "Log in to reset" in html
     assert 'action="/line/reset"' in operator.get("/").text
-    actors = []
-    monkeypatch.setattr(line, "reset_line", lambda context, actor: actors.append(actor))
     operator.post("/line/reset")
-    assert actors == [Actor("operator1", "page")]
+    assert running.commands == [(Actor("operator1", "page"), Reset())]
 
 
 @pytest.mark.parametrize(
@@ -158,15 +156,15 @@ def test_the_pulse_tells_a_stranger_elsewhere_nothing_of_production(running, str
 
 
 def test_five_pages_ask_the_line_once(running, app, monkeypatch):
-    monkeypatch.setattr("station.web.screens.line.GLANCE_S", 1)
+    monkeypatch.setattr("station.web.screens.line.DASHBOARD_S", 1)
     monkeypatch.setattr("station.web.shared.cache.STATUS_S", 1)
-    app.extensions["shared"] = ExpiringCache(clock=lambda: 0)
+    app.extensions["cache"] = ExpiringCache(clock=lambda: 0)
     running.inspect(BAD)
-    assert not running.asked
+    assert not running.reads
     for page in [app.test_client() for _ in range(5)]:
         page.get("/pulse?watch")
         assert shown(page)[1] == "reject"
-    assert running.asked == {"status": 1, "last_part": 1}
+    assert running.reads == {"status": 1, "last_part": 1}
 
 
 def test_a_switch_names_the_new_recipe_and_a_refused_one_says_why(running, context, operator, maintenance, monkeypatch):
@@ -174,12 +172,12 @@ def test_a_switch_names_the_new_recipe_and_a_refused_one_says_why(running, conte
     assert "Switch the line to cover?" in operator.get("/recipes").text
     assert "/recipes/use" not in maintenance.get("/recipes").text
 
-    def use(context, actor, name):
-        if name != "cover":
+    def use(request):
+        if request.recipe != "cover":
             raise OperationError("device_refused", "exposure_us is <too> long" + "长" * 3000)
-        return replace(running.status, recipe=replace(running.status.recipe, name=name))
+        running.set(recipe=replace(running.status.recipe, name=request.recipe))
 
-    monkeypatch.setattr(line, "use_recipe", use)
+    running.on_command = use
     assert (
         "The recipe is now cover" in operator.post("/recipes/use", data={"name": "cover"}, follow_redirects=True).text
     )

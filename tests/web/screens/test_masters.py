@@ -1,6 +1,8 @@
+from itertools import product
+
 from station.domain.plc_interface import StationState
 from station.domain.status import MasterStatus
-from station.operations.production import line
+from station.line.commands.masters import BeginMasterCheck, CancelMasterCheck
 from tests.operations.history import MISSED, History
 from tests.web.fake_line import FakeLine
 
@@ -19,16 +21,17 @@ def test_the_screen_counts_down_names_the_master_to_load_and_shows_a_failure(con
     assert all(text in operator.get("/masters/now").text for text in ("last check failed", "/masters/containment"))
 
 
-def test_every_role_begins_and_cancels_but_not_a_stranger(operator, maintenance, engineer, stranger, monkeypatch):
-    asked = []
-    for name in ("begin_master_check", "cancel_master_check"):
-        monkeypatch.setattr(line, name, lambda context, actor, name=name: asked.append(f"{actor.name} {name[:5]}"))
+def test_every_role_begins_and_cancels_but_not_a_stranger(
+    operator, maintenance, engineer, stranger, context, monkeypatch
+):
+    running = FakeLine(context, monkeypatch)
 
     for client in (operator, maintenance, engineer, stranger):
         client.post("/masters/begin")
         client.post("/masters/cancel")
 
-    assert asked == [f"{role}1 {did}" for role in ("operator", "maintenance", "engineer") for did in ("begin", "cance")]
+    names, kinds = ("operator1", "maintenance1", "engineer1"), (BeginMasterCheck, CancelMasterCheck)
+    assert [(actor.name, type(request)) for actor, request in running.commands] == list(product(names, kinds))
     assert stranger.get("/masters/containment.csv").status_code == 302
 
 

@@ -11,6 +11,7 @@ from station.system.image_files import write_image
 from station.web.translations.labels import LABELS
 from tests.kit import write_recipe
 from tests.quality.release.releasing import FAINT, PIT, small, trained_on
+from tests.web.fake_line import job_named
 
 
 @pytest.fixture
@@ -24,7 +25,7 @@ def replay(app, context, engineer):
             write_image(pile / f"{n:06}-top.png", small(*marks, seed=n))
         (folder / "station-capture.yaml").write_text("lost: 0\n")
         engineer.post("/release/replay", data={"recipe": "plate", "capture": "first", **form})
-        assert app.extensions["jobs"][0]["release"].ended.wait(60)
+        assert job_named(app, "release").ended.wait(60)
         return engineer.get("/release?recipe=plate").text
 
     return run
@@ -63,7 +64,7 @@ def test_only_the_replay_on_the_screen_can_be_released(context, engineer, replay
 @pytest.mark.parametrize("form", [{"recipe": "recipes/plate.yaml"}, {"capture": "../recipes"}, {"escapes": "nan"}])
 def test_a_form_names_no_path_and_no_odd_aim(app, engineer, form):
     engineer.post("/release/replay", data={"recipe": "plate", **form})
-    assert not app.extensions["jobs"][0]
+    assert job_named(app, "release") is None
 
 
 def test_other_roles_are_refused(operator, maintenance):
