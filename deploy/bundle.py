@@ -15,11 +15,11 @@ from pathlib import Path
 SOURCE = Path(__file__).resolve().parents[1]
 THIS_PYTHON = "{}.{}".format(*sys.version_info)
 OLDEST_GLIBC = 2, 31
-_BESIDE = ("deploy", "docs", "README.md", "CHANGELOG.md", "LICENSE")
+_COPIED_FROM_SOURCE = ("deploy", "docs", "README.md", "CHANGELOG.md", "LICENSE")
 
 
-def gather(bundle: Path, python: str = THIS_PYTHON, extras: str = "opcua") -> None:
-    """pip judges a dependency's markers by this PC, so the bundle is for this PC's system and processor."""
+def collect_bundle(bundle: Path, python: str = THIS_PYTHON, extras: str = "opcua") -> None:
+    """Collects the wheels. pip chooses dependencies for this PC, so the bundle fits only its system and processor."""
     if sys.platform != "linux":
         raise SystemExit("error: make the bundle on Linux, with the same kind of processor as the station's")
     machine, wheels = platform.machine(), bundle / "wheels"
@@ -30,16 +30,16 @@ def gather(bundle: Path, python: str = THIS_PYTHON, extras: str = "opcua") -> No
         (wheel,) = Path(built).iterdir()
         # With pip itself, which Debian's Python lacks.
         _pip("download", *target, "--dest", wheels, "-c", SOURCE / "constraints.txt", f"{wheel}[{extras}]", "pip")
-    for name in _BESIDE:
+    for name in _COPIED_FROM_SOURCE:
         if (SOURCE / name).is_dir():
             shutil.copytree(SOURCE / name, bundle / name, ignore=shutil.ignore_patterns("__pycache__"))
         else:
             shutil.copy(SOURCE / name, bundle / name)
     glibc = "{}.{}".format(*OLDEST_GLIBC)
-    seal(bundle, {"version": _version(), "python": python, "machine": machine, "glibc": glibc})
+    write_checksums(bundle, {"version": _version(), "python": python, "machine": machine, "glibc": glibc})
 
 
-def seal(bundle: Path, facts: dict[str, str]) -> None:
+def write_checksums(bundle: Path, facts: dict[str, str]) -> None:
     (bundle / "bundle.json").write_text(json.dumps(facts, indent=2) + "\n", "utf-8")
     files = sorted(path for path in bundle.rglob("*") if path.is_file() and path.name != "SHA256SUMS")
     sums = [f"{digest(path)}  {path.relative_to(bundle).as_posix()}\n" for path in files]
@@ -75,7 +75,7 @@ def main() -> None:
     parser.add_argument("--into", type=Path, default=SOURCE / "dist", help="the folder for the bundle")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        gather(Path(scratch), options.python, options.extras)
+        collect_bundle(Path(scratch), options.python, options.extras)
         facts = json.loads(Path(scratch, "bundle.json").read_bytes())
         name = "station-{version}-python{python}-linux-{machine}".format(**facts)
         options.into.mkdir(parents=True, exist_ok=True)

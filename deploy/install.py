@@ -18,9 +18,9 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from bundle import SOURCE, gather
-from machine import Machine, Refused
-from releases import examine, try_out, unpack
+from bundle import SOURCE, collect_bundle
+from machine import InstallError, Machine
+from releases import check_takeover, run_demo_trial, unpack
 
 
 def install(machine: Machine, bundle: Path, *, backed_up: bool = False) -> None:
@@ -28,9 +28,9 @@ def install(machine: Machine, bundle: Path, *, backed_up: bool = False) -> None:
     machine.add_user(release)
     if release != machine.release("current"):
         print(f"Trying {release.name} on the demo", flush=True)
-        try_out(machine, release)
-        if (migrates := examine(machine, release)) and not backed_up:
-            raise Refused(
+        run_demo_trial(machine, release)
+        if (migrates := check_takeover(machine, release)) and not backed_up:
+            raise InstallError(
                 f"{release.name} will migrate {', '.join(migrates)}, which the present release then cannot open.\n"
                 "Take a backup with 'station backup', and run this again with --backed-up"
             )
@@ -42,14 +42,14 @@ def install(machine: Machine, bundle: Path, *, backed_up: bool = False) -> None:
 
 def roll_back(machine: Machine) -> None:
     if not (previous := machine.release("previous")):
-        raise Refused("there is no previous release")
-    examine(machine, previous)
+        raise InstallError("there is no previous release")
+    check_takeover(machine, previous)
     switch(machine, previous)
     print(f"{previous.name} is the current release again")
 
 
 def switch(machine: Machine, release: Path) -> None:
-    """A service that someone has stopped stays stopped."""
+    """Makes a release the current one. A service that someone has stopped stays stopped."""
     old, older = machine.release("current"), machine.release("previous")
     if old == release:
         machine.configure(release)
@@ -59,22 +59,24 @@ def switch(machine: Machine, release: Path) -> None:
     if not old:
         machine.make_station(release)
         machine.enable()
-    machine.point(previous=old, current=release)
+    machine.set_links(previous=old, current=release)
     if not is_wanted or machine.restart():
         return
-    trouble = f"{release.name} did not start; 'journalctl -u station' says why"
+    problem = f"{release.name} did not start. 'journalctl -u station' shows why"
     if not old:
-        raise Refused(trouble)
+        raise InstallError(problem)
     # Stopped first, or a further try could migrate the store just after it was examined.
     machine.stop()
     try:
-        examine(machine, old)
-    except Refused as refusal:
+        check_takeover(machine, old)
+    except InstallError as error:
         machine.restart()
-        raise Refused(f"{trouble}. It stays, since {refusal}") from None
+        raise InstallError(f"{problem}. It stays, since {error}") from None
     machine.configure(old)
-    machine.point(current=old, previous=older)
-    raise Refused(f"{trouble}. {old.name} is back, {'and runs' if machine.restart() else 'but does not start either'}")
+    machine.set_links(current=old, previous=older)
+    raise InstallError(
+        f"{problem}. {old.name} is back, {'and runs' if machine.restart() else 'but does not start either'}"
+    )
 
 
 def main() -> None:
@@ -84,7 +86,7 @@ def main() -> None:
     parser.add_argument("--root", type=Path, default=Path("/"), help="install under this folder, and start nothing")
     options = parser.parse_args()
     if os.geteuid():
-        raise Refused("run this as root")
+        raise InstallError("run this as root")
     os.umask(0o022)
     machine = Machine(options.root.resolve())
     machine.releases.mkdir(parents=True, exist_ok=True)
@@ -92,11 +94,11 @@ def main() -> None:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise Refused("another installer is running") from None
+            raise InstallError("another installer is running") from None
         if options.rollback:
             roll_back(machine)
         elif (SOURCE / "pyproject.toml").exists():
-            gather(Path(scratch))
+            collect_bundle(Path(scratch))
             install(machine, Path(scratch), backed_up=options.backed_up)
         else:
             install(machine, SOURCE, backed_up=options.backed_up)
@@ -105,6 +107,6 @@ def main() -> None:
 if __name__ == "__main__":
     try:
         main()
-    except (Refused, OSError) as error:
+    except (InstallError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)

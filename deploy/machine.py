@@ -1,4 +1,4 @@
-"""What the installer does to the PC: its user, its system files, its service, and which release is current."""
+"""Makes the installer's changes to the PC: the user, the system files, the service, and the current release."""
 
 import os
 import shlex
@@ -25,7 +25,7 @@ _DEVICE_SETTINGS = (
 )
 
 
-class Refused(Exception):
+class InstallError(Exception):
     """Says why the installer stopped."""
 
 
@@ -33,13 +33,13 @@ def run(command: Sequence[object], **options: Any) -> str:
     words = [str(word) for word in command]
     done = subprocess.run(words, capture_output=True, encoding="utf-8", errors="replace", **options)
     if done.returncode:
-        raise Refused(f"{shlex.join(words[:6])} failed:\n{done.stderr[-2000:].strip()}")
+        raise InstallError(f"{shlex.join(words[:6])} failed:\n{done.stderr[-2000:].strip()}")
     return str(done.stdout)
 
 
 @dataclass(frozen=True)
 class Machine:
-    """Under another root than /, only files are written."""
+    """Changes the PC on which Station is installed. Under another root than /, it only writes files."""
 
     root: Path
 
@@ -55,23 +55,23 @@ class Machine:
         link = self.releases.with_name(role)
         return self.releases / link.readlink().name if link.exists() else None
 
-    def point(self, **roles: Path | None) -> None:
+    def set_links(self, **roles: Path | None) -> None:
         for role, release in roles.items():
-            link, draft = self.releases.with_name(role), self.releases.with_name(".link")
-            (draft if release else link).unlink(missing_ok=True)
+            link, temporary = self.releases.with_name(role), self.releases.with_name(".link")
+            (temporary if release else link).unlink(missing_ok=True)
             if release:
-                draft.symlink_to(release.relative_to(link.parent))
-                draft.replace(link)
+                temporary.symlink_to(release.relative_to(link.parent))
+                temporary.replace(link)
 
     def add_user(self, release: Path) -> None:
         file = self._write("etc/sysusers.d/station.conf", _shipped(release, "station.sysusers"))
         run(["systemd-sysusers", f"--root={self.root}", file])
 
     def user(self) -> tuple[int, int, list[int]]:
-        """Its ID, its group's, and those of all its groups."""
+        """Returns the service user's ID, its group's ID, and the IDs of all its groups."""
         users, groups = (self._table(name) for name in ("passwd", "group"))
         if not (row := next((row for row in users if row[0] == USER), None)) or row[5] != "/var/lib/station":
-            raise Refused(f"a user named {USER} exists, but is not the service's own; rename that user first")
+            raise InstallError(f"a user named {USER} exists, but is not the service's own. Rename that user first")
         return int(row[2]), int(row[3]), [int(row[3]), *(int(each[2]) for each in groups if USER in each[3].split(","))]
 
     def as_user(self, command: Sequence[object], folder: Path) -> str:
@@ -80,15 +80,15 @@ class Machine:
         return run(command, cwd=folder, env=environment, user=uid, group=gid, extra_groups=groups, umask=0o027)
 
     def make_station(self, release: Path) -> None:
-        """Only where there is nothing yet. A folder that is there, even an empty one, stays as it is."""
+        """Creates the station folder if there is none. An existing folder, even an empty one, stays as it is."""
         if not self.folder.exists():
-            draft = self.folder.with_name(".station.new")
-            run(["rm", "-rf", draft])
-            draft.parent.mkdir(parents=True, exist_ok=True)
-            draft.mkdir(0o750)
-            os.chown(draft, *self.user()[:2])
-            self.as_user([release / "bin/station", "init", "."], draft)
-            draft.rename(self.folder)
+            temporary = self.folder.with_name(".station.new")
+            run(["rm", "-rf", temporary])
+            temporary.parent.mkdir(parents=True, exist_ok=True)
+            temporary.mkdir(0o750)
+            os.chown(temporary, *self.user()[:2])
+            self.as_user([release / "bin/station", "init", "."], temporary)
+            temporary.rename(self.folder)
 
     def configure(self, release: Path) -> None:
         for name, place in SYSTEM_FILES.items():
@@ -101,14 +101,14 @@ class Machine:
         self._write("usr/local/bin/station", script, 0o755)
         for command in ("systemctl daemon-reload", *_DEVICE_SETTINGS):
             if self.control(command) is None:
-                print(f"warning: '{command}' failed; its setting takes effect at the next boot")
+                print(f"warning: '{command}' failed. Its setting takes effect at the next boot")
 
     def enable(self) -> None:
         if self.control("systemctl enable station") is None:
-            raise Refused("'systemctl enable station' failed")
+            raise InstallError("'systemctl enable station' failed")
 
     def is_running(self) -> bool:
-        """Also between two tries to start."""
+        """A service that is between two attempts to start counts as running."""
         state = self.control("systemctl show --property=ActiveState --value station")
         return (state or "").strip() not in ("inactive", "deactivating")
 
@@ -120,8 +120,8 @@ class Machine:
         self.control("systemctl stop station")
 
     def control(self, command: str) -> str | None:
-        """Its output, or None if it failed."""
-        with suppress(Refused, OSError):
+        """Returns the command's output, or None if it failed."""
+        with suppress(InstallError, OSError):
             return run(command.split()) if self.root == Path("/") else ""
         return None
 
@@ -132,12 +132,12 @@ class Machine:
     def _write(self, place: str, text: str, mode: int = 0o644) -> Path:
         path = self.root / place
         path.parent.mkdir(parents=True, exist_ok=True)
-        with (draft := path.with_name(f".{path.name}.new")).open("w", encoding="utf-8") as file:
+        with (temporary := path.with_name(f".{path.name}.new")).open("w", encoding="utf-8") as file:
             file.write(text)
             file.flush()
             os.fsync(file.fileno())
-        draft.chmod(mode)
-        return draft.replace(path)
+        temporary.chmod(mode)
+        return temporary.replace(path)
 
 
 def _shipped(release: Path, name: str) -> str:

@@ -76,7 +76,7 @@ def _core_words(name: str) -> str:
 
 
 def spellings(names: Iterable[str]) -> dict[str, str]:
-    """For each name, the commonest of those that differ from it only in spaces or full-width letters."""
+    """Maps each name to the most common name that differs from it only in spaces or full-width letters."""
     counts = Counter(names)
     chosen: dict[str, str] = {}
     ranked = sorted(counts, key=lambda name: (-counts[name], len(name), name))

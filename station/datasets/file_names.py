@@ -62,7 +62,7 @@ def is_mask_word(word: str) -> bool:
 
 
 def name_words(stem: str) -> tuple[str, ...]:
-    """The words of a file's name, without those that only say whether it is an image or a mask."""
+    """Returns the words of a file's name, without those that only say whether it is an image or a mask."""
     return tuple(word for word in words_of(stem) if not is_mask_word(word) and not _IMAGES.fullmatch(word))
 
 

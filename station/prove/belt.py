@@ -57,7 +57,7 @@ class ProofBelt:
 
     @property
     def _lead_ms(self) -> int:
-        """How long before its trigger a part takes over the view.
+        """Returns how long before its trigger a part comes into view.
 
         A stray edge can fire a wired camera up to W early, and a slow reply hides that from the PLC's timer.
         """

@@ -6,6 +6,7 @@ import random
 import socket
 from collections import deque
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 
 from station.config.plc_link import TcpServerConfig
@@ -93,11 +94,8 @@ class StationEnvironment:
 
     async def resend(self, block: PlcBlock) -> None:
         """Sends an old request again, as a gateway or a retry may do."""
-        client = PlcModbusClient(self._link)
-        try:
+        with closing(PlcModbusClient(self._link)) as client:
             await client.exchange(block)
-        finally:
-            client.close()
 
     async def until(self, condition: Callable[[], object], limit_ms: float) -> bool:
         end_ms = now_ms() + limit_ms
@@ -116,8 +114,7 @@ class StationEnvironment:
                 await asyncio.sleep(max(wait_ms, 0) / 1000)
 
     async def run_link(self) -> None:
-        client = PlcModbusClient(self._link)
-        try:
+        with closing(PlcModbusClient(self._link)) as client:
             while True:
                 await self._scanned.wait()
                 self._scanned.clear()
@@ -125,8 +122,6 @@ class StationEnvironment:
                     client.close()
                 else:
                     await self._exchange(client)
-        finally:
-            client.close()
 
     async def _exchange(self, client: PlcModbusClient) -> None:
         plc, block = self.plc, self.plc.block(self._plc_clock(now_ms()))

@@ -58,7 +58,7 @@ class PcFaults:
 
 
 class FaultyStore(RecordStore):
-    """Is the real record store, on a disk that can be made slow or full."""
+    """Runs the real record store on a disk that can be made slow or full."""
 
     def __init__(self, path: Path, pc_faults: PcFaults) -> None:
         super().__init__(path, simulated=True, time_of_day=pc_faults.time_of_day)

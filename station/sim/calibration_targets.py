@@ -19,7 +19,7 @@ WHITE, CARD, INK = 200.0, 118.0, 25.0
 
 @dataclass(frozen=True)
 class Optics:
-    """A camera and its lens. `size` is width, then height; the scale holds on the lens's axis.
+    """Simulates a camera and its lens. `size` is width and height, and the scale holds on the lens's axis.
 
     `vignetting` is the share of the light lost at the corners, or at a line's ends. `radial` holds k1 and k2, for
     a radius of 1 there. `tilt` is the change of scale from the centre to there, along x and y. `stripes` is the spread
@@ -54,7 +54,7 @@ class Optics:
         return pitch_for(width, None if self.scan else height)
 
     def seen_at(self) -> tuple[Array, Array]:
-        """Where each pixel looks, in millimetres from the lens's axis."""
+        """Returns where each pixel looks, in millimetres from the lens's axis."""
         x, y, r2 = self._places()
         wanted = np.sqrt(r2)
         # The lens takes a true radius r to r (1 + k1 r^2 + k2 r^4); this runs it backwards.
@@ -66,7 +66,7 @@ class Optics:
         return x / depth * self.mm_per_pixel[0], (y if self.scan else y / depth) * self.mm_per_pixel[1]
 
     def expose(self, scene: Array | float, shot: int = 0) -> Array:
-        """The frame of a scene, given in the grey levels that a flawless camera would show."""
+        """Returns the frame of a scene, which is given in the grey levels that a perfect camera would show."""
         gains, offsets = np.random.default_rng(self.seed).normal(0, 1, (2, 1, self.size[0]))
         light = (1 - self.vignetting * self._places()[2]) * (1 + self.stripes * gains)
         black = self.black * (1 + (0.1 * offsets if self.scan else 0))
@@ -85,7 +85,7 @@ class Optics:
 
 
 def dots(optics: Optics, pitch_mm: float, degrees: float = 1.5, shift: tuple[float, float] = (0.3, 0.4)) -> Array:
-    """The printed sheet, laid down a little askew and shifted by shares of its pitch."""
+    """Renders the printed sheet of dots, slightly rotated, and shifted by shares of its pitch."""
     x, y = optics.seen_at()
     cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
     u, v = (x * cos + y * sin) / pitch_mm + shift[0], (y * cos - x * sin) / pitch_mm + shift[1]

@@ -63,12 +63,12 @@ def pc(monkeypatch, program):
                     with zipfile.ZipFile(folder / "wheels" / wheel, "w") as archive:
                         archive.writestr(name, text)
                 here = {"python": bundler.THIS_PYTHON, "machine": platform.machine(), "glibc": "2.17"}
-                bundler.seal(folder, here | {"version": version} | facts)
+                bundler.write_checksums(folder, here | {"version": version} | facts)
             return folder
 
         monkeypatch.setattr(installer.Machine, "control", control)
         pc = SimpleNamespace(machine=machine, bundle=bundle, orders=orders, state="active", broken={})
-        pc.refused = lambda words: pytest.raises(installer.Refused, match=words)
+        pc.refused = lambda words: pytest.raises(installer.InstallError, match=words)
         pc.install = lambda version, **options: installer.install(machine, bundle(version), **options)
         pc.roll_back = lambda: installer.roll_back(machine)
         pc.roles = lambda: [(r := machine.release(role)) and r.name.split("-")[0] for role in ("current", "previous")]
@@ -149,5 +149,5 @@ def test_a_python_that_the_service_cannot_see_is_refused(monkeypatch):
     monkeypatch.syspath_prepend(DEPLOY)
     releases = import_module("releases")
     releases.require_outside_homes(Path("/usr/bin/python3.11"))
-    with pytest.raises(releases.Refused, match="outside /home"):
+    with pytest.raises(releases.InstallError, match="outside /home"):
         releases.require_outside_homes(Path("/home/engineer1/.pyenv/bin/python3.11"))

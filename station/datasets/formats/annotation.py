@@ -131,7 +131,7 @@ def read_json(path: Path) -> Any:
 
 
 def unread_attributes(entries: Iterable[Mapping[str, Any]], known: Collection[str]) -> tuple[str, ...]:
-    """The names of what the entries set beyond the `known` keys, also inside their `attributes` and `flags`."""
+    """Returns the keys that the entries set beyond the `known` ones, also inside `attributes` and `flags`."""
     names = {
         name
         for entry in entries

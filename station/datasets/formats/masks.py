@@ -155,7 +155,7 @@ def _as_one_class(grey: Array) -> Array:
 
 
 def _edge_share(grey: Array) -> float:
-    """The share of the values that occur only close to a brighter one, as those of a soft edge do."""
+    """Returns the share of the values that occur only close to a brighter one, as those of a soft edge do."""
     lit, grey = grey > 0, grey.astype(np.float32)
     values = len(np.unique(grey[lit]))
     return 1 - len(np.unique(grey[lit & (grey == cv2.dilate(grey, _EDGE))])) / values if values else 0

@@ -44,7 +44,7 @@ def read_voc(path: Path) -> Annotation | None:
 
 
 def _attributes(entry: Element) -> dict[str, str]:
-    """The object's own elements, and the pairs of name and value that CVAT adds."""
+    """Returns the object's own elements, and the pairs of name and value that CVAT adds."""
     pairs = entry.findall("attributes/attribute")
     own = {child.tag: "".join(child.itertext()) for child in entry if not (pairs and child.tag == "attributes")}
     return own | {(pair.findtext("name") or "").strip().lower(): pair.findtext("value") or "" for pair in pairs}

@@ -58,7 +58,7 @@ def assign_parts(
     if pattern is not None and blank:
         names = _names_by_pattern(samples, pattern)
         keys = [name and name_key(name) for name in names]
-        named = _named_by(samples, names)
+        named = _with_pattern_names(samples, names)
     named, respelled = _with_one_spelling(named)
     notes += respelled
     sources = _roboflow_sources(samples)
@@ -71,7 +71,7 @@ def assign_parts(
         notes += found
     else:
         groups = _join(samples, named, keys, sources)
-    joined = _as_parts(named, groups)
+    joined = _with_group_names(named, groups)
     return PartAssignment(joined, source, [*notes, *_changes(named, joined), *_imbalance(joined, source)])
 
 
@@ -119,7 +119,7 @@ def _from_images(
 
 
 def _numbered_folders(samples: Sequence[Sample]) -> Iterator[list[str | None]]:
-    """Each image's outermost numbered folder that is not its class, then the next inside it, and so on."""
+    """Yields each image's outermost numbered folder that is not its class, then the next one inside, and so on."""
     paths = [
         [
             name
@@ -143,7 +143,7 @@ def _can_be_split(samples: Sequence[Sample], groups: Sequence[Sequence[int]]) ->
 
 
 def _short_paths(samples: Sequence[Sample]) -> list[str]:
-    """Below the folder that holds all the images, so that it does not matter where that folder lies."""
+    """Returns the paths below the images' common folder, so that it does not matter where that folder lies."""
     paths = [sample.image.absolute() for sample in samples]
     root = Path(os.path.commonpath([path.parent for path in paths])) if paths else Path()
     return [path.relative_to(root).as_posix() for path in paths]
@@ -165,8 +165,8 @@ def _names_by_pattern(samples: Sequence[Sample], pattern: str) -> list[str | Non
     return names
 
 
-def _named_by(samples: Sequence[Sample], names: Sequence[str | None]) -> list[Sample]:
-    """Where parts.csv has a name of its own for what the pattern finds, that one."""
+def _with_pattern_names(samples: Sequence[Sample], names: Sequence[str | None]) -> list[Sample]:
+    """Names each part by the pattern, unless parts.csv has its own name for what the pattern finds."""
     pairs = list(zip(samples, names, strict=True))
     given = {name: sample.part for sample, name in pairs if sample.part}
     return [replace(sample, part=sample.part or given.get(name, name)) for sample, name in pairs]
@@ -196,7 +196,7 @@ def _needed_keys(samples: Sequence[Sample], keys: Sequence[Hashable]) -> list[Ha
     return [key if key in wanted else None for key in keys]
 
 
-def _as_parts(samples: Sequence[Sample], groups: Sequence[Sequence[int]]) -> list[Sample]:
+def _with_group_names(samples: Sequence[Sample], groups: Sequence[Sequence[int]]) -> list[Sample]:
     """A group takes the name and fold that most of it has. One without a name is called after its first image."""
     joined, paths = list(samples), _short_paths(samples)
     for places in groups:

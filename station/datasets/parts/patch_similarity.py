@@ -39,9 +39,9 @@ def signatures(patch: Array) -> Array:
 
 
 def similarity(patch: Array, other: Array, tilt: float = 0.0) -> float:
-    """How well the grain agrees, up to 1. It is 0 where chance could explain it.
+    """Returns how well the grain of two patches agrees, up to 1. It is 0 if chance could explain the agreement.
 
-    `tilt` is a first guess at the turn, in degrees, that brings the patch in line with the other.
+    `tilt` is a first guess at the rotation, in degrees, that aligns the patch with the other.
     """
     aligned = _align(_levels(patch), _levels(other), tilt)
     if aligned is None:
@@ -52,7 +52,7 @@ def similarity(patch: Array, other: Array, tilt: float = 0.0) -> float:
     pixels = np.count_nonzero(shared)
     if pixels < min(patch.size, other.size) / 3:
         return 0.0
-    found = _agreement_nearly_everywhere(_grain(moved) * shared, _grain(fixed) * shared)
+    found = _correlation_of_most_blocks(_grain(moved) * shared, _grain(fixed) * shared)
     return found if found >= _CHANCE / math.sqrt(pixels) else 0.0
 
 
@@ -78,7 +78,7 @@ def _align(levels: Array, other: Array, tilt: float) -> tuple[Array, Array, Arra
 
 
 def _best_shift(detail: Array, other: Array) -> tuple[float, tuple[int, ...], Array]:
-    """The highest correlation, with the axes along which the other is flipped and the first one's shift in x and y."""
+    """Returns the highest correlation, the axes along which the other is flipped, and the shift in x and y."""
     spectrum, peaks = _spectrum(detail), []
     for axes in ((), (0,), (1,), (0, 1)):
         product = cv2.mulSpectrums(_spectrum(np.flip(other, axes)), spectrum, 0, conjB=True)
@@ -88,8 +88,8 @@ def _best_shift(detail: Array, other: Array) -> tuple[float, tuple[int, ...], Ar
     return peak, flip, (np.array(at) + SIDE // 2) % SIDE - SIDE // 2
 
 
-def _agreement_nearly_everywhere(grain: Array, other: Array) -> float:
-    """The correlation that most blocks reach. A mean would let a fixture in the picture speak for the part."""
+def _correlation_of_most_blocks(grain: Array, other: Array) -> float:
+    """A mean is not used, because a fixture in the image could then make two different parts match."""
     blocks = [max(1, round(side / _BLOCK)) for side in grain.shape[::-1]]
     both, first, second = (
         cv2.resize(product, blocks, interpolation=cv2.INTER_AREA).ravel()
@@ -113,7 +113,7 @@ def _detail(levels: Array) -> Array:
 
 
 def _grain(levels: Array) -> Array:
-    """The weaker of the two curvatures at each pixel: nothing along an edge or a line, whichever way it runs."""
+    """Returns the weaker of the two curvatures at each pixel, which is 0 along any edge or line."""
     smooth = _blur(levels, 1.0)
     xx, yy, xy = (cv2.Sobel(smooth, -1, *order) for order in ((2, 0), (0, 2), (1, 1)))
     mean, spread = (xx + yy) / 2, cv2.magnitude((xx - yy) / 2, xy)

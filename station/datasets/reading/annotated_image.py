@@ -48,7 +48,7 @@ class AnnotatedImage:
 
 
 def class_folders(masks: Iterable[Path], photographs: Iterable[Path], listing: FolderListing) -> frozenset[str]:
-    """The defects that the masks are sorted by, as in masks_crack and masks_dent. A single such folder is no class."""
+    """Returns the classes that the masks are sorted by, as in masks_crack and masks_dent. One folder is no class."""
     names = [{folder_key(name) for file in files for name in listing.folders(file)} for files in (masks, photographs)]
     kinds = frozenset(name for name in names[0] - names[1] if has_defect_word(name))
     return kinds if len(kinds) > 1 else frozenset()
@@ -76,7 +76,9 @@ def merge_annotations(
         marks = _distinct([mark for candidate in peers for mark in candidate.marks])
         boxes = [mark for candidate in candidates if _format(candidate) != "masks" for mark in candidate.marks]
         inferred_classes = frozenset(kind for candidate in peers for kind in candidate.inferred_classes)
-        return replace(best, marks=tuple(_named_by(boxes, mark) for mark in marks), inferred_classes=inferred_classes)
+        return replace(
+            best, marks=tuple(_with_class_of_box(boxes, mark) for mark in marks), inferred_classes=inferred_classes
+        )
     if len(set(map(_outline, peers))) > 1:
         files = " and ".join(str(candidate.source.file) for candidate in peers if candidate.source)
         return AnnotatedImage(image, traits, problems=(f"{image}: it is labelled differently by {files}. Remove one",))
@@ -111,7 +113,7 @@ def _draw(
 
 
 def _mask_class(mask: Path, image: Path, listing: FolderListing, kinds: Collection[str]) -> str | None:
-    """The class of masks/crack/a.png or a_crack_mask.png, where neither the image's folders nor parts.csv name one."""
+    """Returns the class in masks/crack/a.png or a_crack_mask.png, unless the image's folder or parts.csv has one."""
     *above, name = ("", *listing.folders(mask))
     own = may_name_class_or_part(name) and folder_key(name) not in map(folder_key, listing.folders(image))
     in_folder_of_image = words_of(name) == words_of(image.stem)
@@ -152,7 +154,7 @@ def _outline(candidate: AnnotatedImage) -> tuple[object, ...]:
     return tuple(sorted((mark.kind, mark.box) for mark in candidate.marks))
 
 
-def _named_by(boxes: list[MarkedDefect], patch: MarkedDefect) -> MarkedDefect:
+def _with_class_of_box(boxes: list[MarkedDefect], patch: MarkedDefect) -> MarkedDefect:
     """A patch with no class takes that of the smallest box round its middle."""
     if not patch.kind.startswith(UNNAMED):
         return patch

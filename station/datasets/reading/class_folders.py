@@ -24,10 +24,10 @@ def folder_labels(
     *,
     one_class: bool,
 ) -> dict[Path, str | None]:
-    """The label that its folders give each image, where they give one. None where they may or may not mean good.
+    """Returns the label of each image whose folders give one. It is None if they may or may not mean good.
 
-    `marked` tells, for each image with a label file, whether that marks anything. `named` are the classes in them.
-    `one_class` says that the masks do not tell classes apart.
+    `marked` tells, for each image with a label file, whether that marks anything. `named` are the classes in those
+    files. `one_class` means that the masks do not tell classes apart.
     """
     paths = {image: _names(image, listing) for image in images}
     plain = _without_shared_words(set(paths.values()))

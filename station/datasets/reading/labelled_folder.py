@@ -55,7 +55,7 @@ class LabelledFolder:
 
     @property
     def classes(self) -> dict[str, int]:
-        """The number of defects in each. A defective image without marks counts as one."""
+        """Counts the defects of each class. A defective image without marks counts as one."""
         kinds = ([mark.kind for mark in sample.marks] or [sample.label] for sample in self.samples if not sample.good)
         return dict(sorted(Counter(kind for some in kinds for kind in some).items()))
 

@@ -43,7 +43,7 @@ class FolderListing:
         return file in self.rows or (self.listed.isdisjoint(file.parents) and self.root not in self.listed)
 
     def folders(self, file: Path) -> tuple[str, ...]:
-        """The names of the folders between the root and the file."""
+        """Returns the names of the folders between the root and the file."""
         depth = len(self.root.parts)
         return file.parts[depth:-1] if file.parts[:depth] == self.root.parts else file.parts[:-1]
 

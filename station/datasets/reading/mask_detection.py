@@ -76,14 +76,14 @@ def named_as_mask(path: Path, listing: FolderListing) -> bool:
 
 
 def image_stems(mask: Path) -> tuple[str, ...]:
-    """The names that a mask's image may have."""
+    """Returns the names that a mask's image may have."""
     if not (match := _MASK_NAME.fullmatch(mask.stem)):
         return (mask.stem,)
     return (match[1], mask.stem) if match[1] else ("img", "image")
 
 
 def find_masks(images: list[Path], all_traits: Mapping[Path, ImageTraits], listing: FolderListing) -> set[Path]:
-    """A mask looks like one, and has a name, a neighbour or a folder that suits one."""
+    """Returns the files that look like masks, and whose name, neighbour or folder also shows that they are."""
     unread = {path for path, traits in all_traits.items() if traits.problems and may_be_mask(path, listing)}
     flat = {path for path, traits in all_traits.items() if traits.flat} | unread
     named = {path for path in flat if named_as_mask(path, listing) and not _has_own_labels(path)}
@@ -99,7 +99,7 @@ def find_masks(images: list[Path], all_traits: Mapping[Path, ImageTraits], listi
 def _named_after_photographs(
     images: list[Path], all_traits: Mapping[Path, ImageTraits], listing: FolderListing
 ) -> set[Path]:
-    """Those with a word for a mask anywhere in their name, as in `a_mask2`, `a_mask_crack` or `mask_a`."""
+    """Finds masks with a word for a mask anywhere in their name, as in `a_mask2`, `a_mask_crack` or `mask_a`."""
     mask_like = {path for path in images if all_traits.get(path, ImageTraits()).mask_like and path not in listing.rows}
     worded = {path for path in mask_like if any(map(is_mask_word, words_of(path.stem)))}
     names = {name_words(path.stem) for path in images if path not in worded} if worded else set()
@@ -119,7 +119,7 @@ def _has_own_labels(path: Path) -> bool:
 def _same_name_as_photograph(
     images: list[Path], flat: set[Path], all_traits: Mapping[Path, ImageTraits], listing: FolderListing
 ) -> set[Path]:
-    """Those that share their name with a photograph in the same folder. Of two that look alike, the PNG.
+    """Finds masks that have the name of a photograph in the same folder. If both look alike, the PNG is the mask.
 
     A blurred mask is not flat, but it is black where its photograph is not.
     """

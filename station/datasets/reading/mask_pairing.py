@@ -122,7 +122,7 @@ def _undecided(image: Path, listing: FolderListing) -> bool:
 
 
 def _shorter_names(traits: Path) -> Iterator[str]:
-    """Longest first, and never cut inside a word or a number."""
+    """Yields the name's prefixes and suffixes, longest first. It never cuts inside a word or a number."""
     pieces = _PIECE.findall(name_key(traits.stem))
     for length in range(len(pieces) - 1, 0, -1):
         yield "".join(pieces[:length])

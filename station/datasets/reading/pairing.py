@@ -32,7 +32,7 @@ class LabelPairing:
 
 
 def pair(annotations: Sequence[Annotation], images: Sequence[Path], listing: FolderListing) -> LabelPairing:
-    """Close matches are made first. Folders that have any take no part in the looser ones."""
+    """Makes the close matches first. A folder that has a close match is left out of the looser matches."""
     if not annotations:
         return LabelPairing()
     index, pairs = _ImageIndex(images, listing), LabelPairing(unpaired=list(annotations))
@@ -129,7 +129,7 @@ class _ImageIndex:
 
 
 def _origin(annotation: Annotation) -> tuple[Path, str]:
-    """A folder of label files, or the one file for many images."""
+    """Returns the folder of a label file, or the file itself if it labels many images."""
     return annotation.file.parent if annotation.stems else annotation.file, annotation.format
 
 

@@ -114,17 +114,17 @@ class _UnreadFileCheck:
                     self._by_name[name_key("/".join(names[start:]))].append(image)
 
     def unlabelled_in(self, folder: Path) -> Path | None:
-        """An image without a label that a picture in the folder is named after."""
+        """Returns an unlabelled image after which a file in the folder is named."""
         pictures = sorted(filter(is_image, folder.rglob("*"))) if self._unlabelled else []
         named = (image for picture in pictures for image in self._named_like(picture))
         return next((image for image in named if self._labels[image] is None), None)
 
     def _named_like(self, file: Path) -> list[Path]:
-        """The images with the longest name that the file's name begins with."""
+        """Returns the images with the longest name that the file's name begins with."""
         return next(filter(None, map(self._by_words.get, prefixes(name_words(file.stem)))), [])
 
     def reason_to_suspect(self, file: Path) -> str | None:
-        """Why the file may hold a defect that the labels do not have."""
+        """Returns why the file may hold a defect that the labels do not have, or None."""
         suffix = file.suffix.lower()
         if not self._not_known_defective:
             return None
@@ -132,7 +132,7 @@ class _UnreadFileCheck:
         if self._unlabelled and (suffix in _SPREADSHEETS or (suffix in _ARCHIVES and for_labels)):
             return f"may hold the label of {self._unlabelled.name}"
         if suffix in _TABLES:
-            image = self._contradicted(file, _read(file))
+            image = self._image_called_defective(file, _read(file))
         elif suffix in _DOCUMENTS:
             named = (image for cell in _TEXT.finditer(_read(file)) for image in self._named(cell[0].strip(), file))
             image = next(filter(self._not_known_defective.__contains__, named), None)
@@ -147,10 +147,10 @@ class _UnreadFileCheck:
             return f"may be the mask of {owners[0].name}" if owners else None
         return f"names {image.name}" if image else None
 
-    def _contradicted(self, file: Path, text: str) -> Path | None:
-        """An image that the table may call defective, though it is good or unlabelled.
+    def _image_called_defective(self, file: Path, text: str) -> Path | None:
+        """Returns a good or unlabelled image that the table may call defective.
 
-        There is none if one column has the same value for all those images, and another for the defective ones.
+        There is none if one column has the same value for all those images, and another value for the defective ones.
         """
         first, doubtful, defective = None, set(), set()
         header: list[str] = []
@@ -185,7 +185,7 @@ class _UnreadFileCheck:
         return len(cells[0]) > 2 or any(means_good(cell) or _says_defective(cell, self._classes) for cell in cells[1:])
 
     def _named(self, cell: str, file: Path, *, bare: bool = False) -> list[Path]:
-        """The images whose paths end most like the cell. Of namesakes, those nearest to the file."""
+        """Returns the images whose paths end most like the cell. Among equal names, those nearest to the file count."""
         path = cell[:_LONGEST_CELL].replace("\\", "/")
         if match := _FILE_NAME.match(path):
             path = match[0]

@@ -79,21 +79,21 @@ def choose_thresholds(
     if not good and not bad:
         return Thresholds(NEUTRAL_THRESHOLD, _LOWEST)
     if not good:
-        ceiling = _first_to_keep(bad, escape_rate)
+        ceiling = _conformal_limit(bad, escape_rate)
         return Thresholds(_at_most(min(NEUTRAL_THRESHOLD, bad[0].score / 2 if ceiling is None else ceiling)))
-    usual = _first_to_keep(good[::-1], false_reject_rate)
+    usual = _conformal_limit(good[::-1], false_reject_rate)
     reject_from = _just_over(good[-1].score if usual is None else usual)
     if not bad:
         return Thresholds(reject_from)
-    accept_below = _limit_with_fewest_errors(inspected, _first_to_keep(bad, escape_rate) or bad[0].score)
+    accept_below = _limit_with_fewest_errors(inspected, _conformal_limit(bad, escape_rate) or bad[0].score)
     return Thresholds(reject_from, accept_below) if reject_from > accept_below else Thresholds(accept_below)
 
 
-def _first_to_keep(ordered: Sequence[ScoredImage], rate: float) -> float | None:
-    """The score before which images may be given up, so that a new part's expected share is within the rate.
+def _conformal_limit(ordered: Sequence[ScoredImage], rate: float) -> float | None:
+    """Returns the score before which images may be lost, so that a new part's expected loss is within the rate.
 
-    Each part weighs the same however many images show it, and one part more is assumed lost (conformal risk
-    control). None where there are too few parts for that even without a loss.
+    Each part weighs the same, however many images show it, and one more part is assumed lost (conformal risk control).
+    It returns None if there are too few parts for that, even without a loss.
     """
     images = Counter(item.part for item in ordered)
     allowed = rate * (len(images) + 1) - 1 + 1e-9

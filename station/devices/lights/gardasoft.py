@@ -83,7 +83,7 @@ def parse_internal_trigger(text: str) -> bool:
 
 
 def parse_output(text: str, channel: int) -> ChannelOutput | None:
-    """None for a channel in the switched or the selected mode, which the station never sets."""
+    """Returns None for a channel in the switched or the selected mode, which the station never sets."""
     for line in text.splitlines():
         if (match := _STATUS.fullmatch(line)) and int(match[1]) == channel:
             intensity = round(float(match[3]), 1)

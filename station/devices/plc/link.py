@@ -9,7 +9,7 @@ PLC_LINK_SOURCE = "PLC link"
 
 
 class PlcEndpoint(Protocol):
-    """Is the station's side of a link. The link calls it on the event loop, and each call returns at once."""
+    """Connects a link to the station. The link calls it on the event loop, and each call returns at once."""
 
     def take_block(self, block: PlcBlock) -> bool:
         """Returns False if the block was out of date and was ignored."""

@@ -81,7 +81,7 @@ class AreaSensor:
         return float(self.nodes.get("TriggerDelay") or self.nodes.get("TriggerDelayAbs") or 0) / 1000
 
     def trigger(self, source: str, at_ms: float, picture: Array) -> None:
-        """A pulse from a line or from software, whose exposure would begin at that time."""
+        """Handles a pulse from an input or from software, whose exposure would begin at `at_ms`."""
         self.counters.signal(source)
         if not self._responds_to("FrameStart", source):
             return

@@ -56,7 +56,7 @@ class SimulatedCamera:
             return self._device
 
     def edge(self, at_ms: float | None = None) -> None:
-        """One pulse on the trigger's wire, now or a moment ago."""
+        """Sends one pulse on the trigger wire, now or at a time just past."""
         self._pulse(self._wire, now_ms() if at_ms is None else at_ms)
 
     def unplug(self) -> None:
@@ -86,7 +86,7 @@ class SimulatedCamera:
             self._stream.frame_faults.extend([""] * after + ["lost"])
 
     def freeze(self, frames: int = 1) -> None:
-        """Its last few frames or strips come round again and again, each with a new timestamp and new counters."""
+        """Repeats the last few frames or strips, each time with a new timestamp and new counters."""
         with self._lock:
             self._stream.frozen_frames = deque(list(self._stream.latest)[-frames:])
 
@@ -146,6 +146,6 @@ class SimulatedCamera:
 
 
 def with_noise(picture: Array) -> Array:
-    """A copy in which half of the pixels are one grey level off, and other pixels at each call."""
+    """Returns a copy in which a random half of the pixels are one grey level off."""
     bits = np.frombuffer(np.random.default_rng().bytes(picture.size), np.uint8).reshape(picture.shape)
     return cv2.add(picture, (bits & 1).view(np.int8) - (bits >> 7).view(np.int8), dtype=cv2.CV_8U)

@@ -24,7 +24,7 @@ class NodeDefinition:
 
 
 def choice(names: str, **more: Any) -> NodeDefinition:
-    """The first is the default."""
+    """Defines a node with a list of values, of which the first is the default."""
     return NodeDefinition(names.split()[0], tuple(names.split()), **more)
 
 
@@ -39,7 +39,7 @@ class SimulatedNodeMap:
         self._values: dict[tuple[str, str | None], Any] = {}
 
     def get(self, name: str, selected: str | None = None) -> Any:
-        """None for a node that this camera lacks."""
+        """Returns None for a node that this camera lacks."""
         if name not in self.table:
             return None
         if name in self.live:

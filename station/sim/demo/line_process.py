@@ -25,10 +25,10 @@ from station.vision.calibration.values import CalibrationStep
 
 
 class _DemoCamera(BaslerCamera):
-    """pylon's emulator cannot scan lines, so a camera with an encoder is a simulated racer 2.
+    """Shows the demo's files. pylon's emulator cannot scan lines, so a line-scan camera is a simulated racer 2.
 
-    A calibration step shoots at once, sooner than the belt could learn of it. So the camera asks for itself, and stands
-    in for the person who lays the target down. Every such shot follows an `adjust`, as a part's first does not.
+    A calibration step takes its shots at once, before the belt can react. So this camera reads the line's status
+    itself, and shows the target. It does so only after `adjust`, which no part's first shot follows.
     """
 
     def __init__(self, context: StationContext, name: str) -> None:

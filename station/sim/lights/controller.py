@@ -39,7 +39,7 @@ class SimulatedLight:
             self.unit.power_cycle()
 
     def intensity(self, channel: int) -> float:
-        """In percent; for a pulsed channel, that of its flash."""
+        """Returns the intensity in percent. For a pulsed channel, that is the intensity of its flash."""
         with self._lock:
             return self.unit.intensity(channel)
 

@@ -17,7 +17,7 @@ FRAME_SIZE = (1024, 800)  # width, height
 MM_PER_PIXEL = 0.016
 SHOTS = 6
 
-_PITCH = 832  # from shot to shot; they overlap by 3.07 mm, so that one of them shows each flaw whole
+_PITCH = 832  # from shot to shot; they overlap by 3.07 mm, so that one of them shows each defect whole
 _OVERLAP = FRAME_SIZE[0] - _PITCH
 _AROUND = SHOTS * _PITCH
 _PLAY = 24  # how far the borescope may sit off the groove's middle
@@ -115,7 +115,7 @@ def _shoot(rng: Generator, bore: Array, damage: Array, left: int) -> RenderedVie
 
 
 def _render_with_defect(seed: int, defect: str | None) -> Sequence[RenderedView]:
-    """One flaw well over the recipe's limit. Its shot may show more of any size, so that a model learns small ones."""
+    """Renders one defect well over the recipe's limit. Its shot may show more of any size, so that a model learns small ones."""
     if defect is None:
         return render_cylinder(seed)
     rng = np.random.default_rng([seed, 2, DEFECTS.index(defect)])

@@ -46,7 +46,7 @@ class PlcRejectCause(Enum):
 
 @dataclass(eq=False)
 class PlcPart:
-    """Is the PLC's entry for a part on the belt. `position_refusal` becomes its refusal when it reaches the gate."""
+    """Tracks a part on the belt. Its `position_refusal` becomes its refusal when it reaches the gate."""
 
     part_id: int
     recipe: int
@@ -65,12 +65,12 @@ class PlcPart:
 
 
 def _since(now_ms: int, then_ms: int) -> int:
-    """Never negative: after a step back of the clock, everything is very old rather than yet to come."""
+    """Is never negative, so after a step back of the clock, everything counts as very old."""
     return (now_ms - then_ms) % CLOCK_RANGE
 
 
 class _PlcTimer:
-    """Once run out it stays so, and the clock's wrap cannot bring it back."""
+    """Times a period. Once it has run out, the clock's wrap cannot make it run again."""
 
     def __init__(self, length_ms: int) -> None:
         self._length_ms = length_ms
@@ -102,7 +102,7 @@ class _RejectReports:
         self.value, self._run = 0, run
 
     def advance(self, now_ms: int, echoed_ms: int) -> None:
-        """While armed. The station has taken the value once it echoes a clock from after it was written."""
+        """Moves to the next report once the station echoes a clock from after this one was written."""
         if self.value and _since(now_ms, echoed_ms) < _since(now_ms, self._written_ms):
             if self.value // REPORT_RANGE == REPORT_RUN:
                 self._run = self._waiting[0][0]
@@ -152,7 +152,7 @@ class SimulatedPlc:
 
     @property
     def pulse(self) -> bool:
-        """The wired trigger."""
+        """Whether the output for the wired trigger is on."""
         return self._pulse.running
 
     @property
