@@ -12,6 +12,7 @@ from station.vision.model_spec import GOOD
 IGNORE_LABEL = "__ignore__"
 BACKGROUND = frozenset({"_background_", "__background__", "background"})
 MAX_NAME = 100
+_NAMES_OF_ZERO = BACKGROUND | {"bg", "none", "void", "unlabeled", "unlabelled", "背景"}
 
 _DEFECT_WORD = re.compile(
     "(burr|chip|crack|damage|defect|dent|error|fault|flaw|hole|pit|pore|rust|scratch|stain)(e?s|e?d)?"
@@ -53,6 +54,11 @@ def means_no_defect(mark: str) -> bool:
     """Accepts only the bare word, because someone drew this mark: `pass 2` may be a weld's second pass."""
     bare = "".join(words_of(mark))
     return mark in BACKGROUND or (bare.isalpha() and bare == _core_words(mark) and means_good(mark))
+
+
+def may_name_background(name: str) -> bool:
+    """Whether a list of classes may give this name to the mask value 0."""
+    return means_good(name) or name.strip().lower() in _NAMES_OF_ZERO
 
 
 def has_defect_word(name: str) -> bool:

@@ -122,7 +122,7 @@ def test_a_release_that_is_damaged_foreign_or_does_not_work_never_becomes_curren
     pc.answer("5", problems='"an unknown key"')
     pc.broken["6"] = lambda: None
     for version, words in zip(
-        "23456", ["damaged", "3.99", "judged none", "unknown key", "back, and runs"], strict=True
+        "23456", ["damaged", "3.99", "inspected none", "unknown key", "back, and runs"], strict=True
     ):
         with pc.refused(words):
             pc.install(version)

@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import ConfigDict, field_validator
 
 from station.config.yaml_file import Name, Section, YamlFile
-from station.datasets.class_names import IGNORE_LABEL
+from station.datasets.class_names import IGNORE_LABEL, may_name_background
 from station.datasets.file_names import name_key
 from station.datasets.formats.annotation import errors_located_at, read_bytes, read_lines
 from station.domain.errors import InputError
@@ -107,6 +107,8 @@ def _pixel_values(lines: list[str]) -> ClassList:
         raise wrong from error
     if not header[0].lower().startswith("pixel value"):
         raise wrong
+    if 0 in class_list and not may_name_background(class_list[0]):
+        raise ValueError(f"the value 0 is called {class_list[0]!r}, but must be the background. Call it background")
     return class_list
 
 

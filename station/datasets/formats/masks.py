@@ -8,7 +8,13 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
-from station.datasets.class_names import BACKGROUND, IGNORE_LABEL, mark_name, means_good, means_no_defect
+from station.datasets.class_names import (
+    BACKGROUND,
+    IGNORE_LABEL,
+    mark_name,
+    may_name_background,
+    means_no_defect,
+)
 from station.datasets.formats.annotation import MAX_COVER, MAX_MARKS, Annotation, read_bytes
 from station.datasets.formats.class_lists import COLOUR, ClassList, colour_number
 from station.datasets.formats.shapes import Size
@@ -20,7 +26,6 @@ from station.system.image_files import MAX_FILE_BYTES
 UNNAMED = "class "
 WHITE = 255
 MOST_CLASSES = 32
-_NAMES_OF_ZERO = BACKGROUND | {"bg", "none", "void", "unlabeled", "unlabelled", "背景"}
 _VOC_BORDER_COLOUR = colour_number(224, 224, 192)
 _MOST_EDGE_VALUES = 0.25
 _LEAST_BLACK_BORDER = 0.75
@@ -29,7 +34,7 @@ _EDGE = np.ones((5, 5), np.uint8)
 
 def read_mask(path: Path, stems: tuple[str, ...], class_list: ClassList) -> Annotation:
     notes: tuple[str, ...] = ()
-    if 0 in class_list and not (means_good(class_list[0]) or class_list[0].strip().lower() in _NAMES_OF_ZERO):
+    if 0 in class_list and not may_name_background(class_list[0]):
         if later := [number for number, name in class_list.items() if name.strip().lower() in BACKGROUND]:
             problem = (
                 f"{path}: the list of classes gives the background the value {later[0]}. "

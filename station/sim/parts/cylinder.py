@@ -115,7 +115,7 @@ def _shoot(rng: Generator, bore: Array, damage: Array, left: int) -> RenderedVie
 
 
 def _render_with_defect(seed: int, defect: str | None) -> Sequence[RenderedView]:
-    """Renders one defect well over the recipe's limit. Its shot may show more of any size, so that a model learns small ones."""
+    """Renders one defect well over the limit. Its shot may show more, so that a model also learns small ones."""
     if defect is None:
         return render_cylinder(seed)
     rng = np.random.default_rng([seed, 2, DEFECTS.index(defect)])

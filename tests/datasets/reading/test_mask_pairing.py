@@ -178,6 +178,7 @@ def test_a_thin_patch_beside_another_colour_is_a_class_of_its_own(tmp_path):
         ("a.png", cv2.blur(mask((BOX, 85), (OTHER, 255)), (3, 3)), "may be another class", "hard edges"),
         ("a_2.png", MASK, "is not named as one", "a_mask2.png"),
         ("_classes.csv", "Pixel Value,Class,Remark\n1,pit,deep", "is not a list of classes", "'1, crack'"),
+        ("_classes.csv", "Pixel Value,Class\n0,Hintergrund\n1,pit", "the value 0 is called", "Call it background"),
         ("masks/a.npy", b"\x93NUMPY", "may be the mask of a.jpg", "mask images"),
         ("masks/a_0.npy", b"\x93NUMPY", "may be the mask of a.jpg", "mask images"),
         ("masks/a.tga", Image.fromarray(MASK), "may be the mask of a.jpg", "mask images"),
