@@ -61,6 +61,11 @@ def write_model(folder, ending=SOUND, **changes):
     (folder / "model.onnx").write_bytes(data)
 
 
+SEAT = {"tool": "brightness", "name": "seat", "area": {"rectangle": [20, 20, 30, 30]}}
+SEAT |= {"nominal": 125, "plus": 20, "minus": 15, "if_over": "rework"}
+ONLY_TOOLS = {"model": None, "rules": [], "tools": [SEAT]}
+
+
 def region_of(**changes):
     rules = [{"class": "pit", "verdict": "reject"}, {"class": "burr", "verdict": "rework"}]
     return {"name": "face", "model": "toy", "rules": rules} | changes

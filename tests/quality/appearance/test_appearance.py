@@ -205,3 +205,10 @@ def test_three_copies_of_one_small_or_narrow_picture_give_a_check(size):
         fitting.fit_appearance_check([GoodRegion(image, size, "one")] * 3).check.to_bytes()
     )
     assert check.differences(image).max() < 1 <= check.differences(np.full_like(image, 120)).max()
+
+
+def test_a_region_of_the_wrong_size_is_rejected_for_its_size(judge):
+    result = judge(cv2.resize(part(), None, fx=2, fy=1))
+    (reached,) = result.decision.readings
+    assert (result.reason, reached.name, reached.measured) == (9, "width_px", 320) and reached.limit < 320
+    assert result.detail.startswith("Rejected: face is 320x128 px, but a good part is ")

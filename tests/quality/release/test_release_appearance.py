@@ -20,7 +20,7 @@ from station.store import recipe_archive
 from station.store.audit import releases
 from station.system.stopwatch import Stopwatch
 from station.vision.appearance.check import AppearanceCheck
-from tests.kit import region_of, write_recipe
+from tests.kit import ONLY_TOOLS, region_of, write_recipe
 from tests.quality.release.releasing import LOOSE, PIT, labelled, lenient_check, small, station_in, write_parts
 from tests.quality.release.test_release import codes, held, refusal, reviewed
 from tests.store.inspected_parts import ENGINEER
@@ -127,3 +127,16 @@ def test_too_few_good_images_release_nothing(context):
     review = reviewed(context, labelled(context.folder / "captures" / "first", good=2, defects=[PIT]))
     assert codes(review, FAILS) == ["appearance_unfitted"] and not review.objection
     assert refusal(release.approve_release, context, ENGINEER, "plate", review, "urgent") == "evidence_fails"
+
+
+def test_a_region_without_a_model_is_released_only_with_its_appearance_check(context):
+    write_recipe(context.folder, region=ONLY_TOOLS)
+    before = release.load_release_candidate(context, "plate")
+    releases.add_release(context, ENGINEER, before, [], "", {})
+    assert not held(context) and reason_for(TAPED, before) == Reason.OK
+
+    review = reviewed(context, labelled(context.folder / "captures" / "first", good=12))
+    version = release.approve_release(context, ENGINEER, "plate", review, "pilot").version
+    after = recipe_archive.load_and_verify_archived_recipe(context, version)
+    assert held(context) and json.dumps(review.as_json())
+    assert [reason_for(frame, after) for frame in (small(seed=77), TAPED)] == [Reason.OK, Reason.APPEARANCE]

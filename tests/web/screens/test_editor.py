@@ -9,7 +9,7 @@ from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
 from station.recipe.schema import Region
 from station.web.screens import region_form
-from tests.kit import region_of, write_recipe
+from tests.kit import ONLY_TOOLS, region_of, write_recipe
 from tests.operations.production.test_capture import take
 from tests.store.inspected_parts import PIT, Inspection, station_in
 from tests.web.fake_line import FakeLine
@@ -177,3 +177,14 @@ def test_a_rule_that_tolerates_a_class_outside_its_zone_is_offered_saved_and_sho
     assert tried.verdicts == ["reject", "accept"]
     assert [rule.verdict for rule in region(context).rules] == ["reject", "accept"]
     assert Form(engineer.get("/editor?name=plate")).values["rules.1.verdict"] == "accept"
+
+
+def test_a_region_without_a_model_can_be_edited_and_its_part_can_be_shown(context, engineer):
+    write_recipe(context.folder, region=ONLY_TOOLS)
+    Inspection(context).run((20, 20, 30, 30, 90))
+    opened = Form(engineer.get("/editor?name=plate"))
+    assert opened.verdicts == ["reject", "reject"] and "Add a rule" not in opened.text
+    opened.send(engineer, "try", {"gates.min_brightness": "30"}).send(engineer, "save")
+    assert (region(context).gates.min_brightness, region(context).tools[0].name) == (30, "seat")
+    page = engineer.get("/parts/2").text
+    assert "A measurement" in page and "seat: 110 to 145 grey" in page
