@@ -1,4 +1,4 @@
-"""What a fading lamp, a lens out of focus and a moved camera would have made of a frame."""
+"""Simulates drift: what a fading lamp, a lens out of focus or a moved camera would do to a frame."""
 
 import cv2
 import numpy as np
@@ -11,13 +11,13 @@ _NOISE_DRAWN = 500_009
 
 
 def faded(frame: Array, gain: float, seed: int = 0) -> Array:
-    """With `gain` times the light. The sensor's noise does not fade with it, so what is lost of that is put back."""
+    """The frame with `gain` times the light. A sensor's noise does not fade with it, so noise is added again."""
     lost = noise_of(frame) * np.sqrt(max(0, 1 - gain**2))
     return _with_noise(frame.astype(np.float32) * np.float32(gain), lost, seed)
 
 
 def defocused(frame: Array, sigma_px: float, seed: int = 0) -> Array:
-    """Through a Gaussian blur. Noise arises behind the lens and stays sharp, so what is lost of it is put back."""
+    """The frame with a Gaussian blur. A lens does not blur the sensor's noise, so noise is added again."""
     if sigma_px <= 0:
         return frame
     kernel = cv2.getGaussianKernel(2 * int(3 * sigma_px + 1) + 1, sigma_px, cv2.CV_32F)
@@ -26,13 +26,13 @@ def defocused(frame: Array, sigma_px: float, seed: int = 0) -> Array:
 
 
 def shifted(frame: Array, right: int, down: int) -> Array:
-    """By whole pixels, which blurs nothing. What comes into view repeats the frame's edge."""
+    """The frame moved by whole pixels, which blurs nothing. The new rows and columns repeat the frame's edge."""
     move = np.array([[1, 0, right], [0, 1, down]], np.float64)
     return cv2.warpAffine(frame, move, frame.shape[::-1], flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
 
 
 def noise_of(frame: Array) -> float:
-    """In grey levels, from the median second difference: edges and a part's grain are left out."""
+    """The noise in grey levels. It is the median second difference, which ignores edges and a part's texture."""
     rows = np.arange(1, len(frame) - 1, max(1, frame.size // _NOISE_SAMPLES))
     down = frame[rows - 1].astype(np.int16) - 2 * frame[rows].astype(np.int16) + frame[rows + 1]
     differences = np.abs(np.diff(down, 2, axis=1))

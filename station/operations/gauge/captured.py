@@ -11,7 +11,7 @@ from station.domain.reasons import Reason
 from station.inspection.reinspection import OfflineRecipe, PartImages, reinspect
 from station.line.capture.session import recipe_for_capture
 from station.line.recipes.loading import read_recipe
-from station.operations.gauge.recorded import records_of, simulated, trial_of, verdict_of
+from station.operations.gauge.recorded import records_of, simulation_notes, trial_of, verdict_of
 from station.quality.gauge.reference_list import ReferenceList
 from station.quality.gauge.report import PresentedParts
 from station.quality.gauge.study import GaugeTrial, ReferencePart
@@ -25,7 +25,7 @@ from station.store.records.stored_parts import StoredPart, parts_by_key
 from station.system.progress import ProgressListener
 
 
-def captured(
+def captured_parts(
     context: StationContext, reference: ReferenceList, name: str, version: str, progress: ProgressListener
 ) -> PresentedParts:
     """Uses the recipe's files, or its archived `version`. It takes one CPU thread, so as not to slow the line."""
@@ -63,7 +63,7 @@ def captured(
     parts = [ReferencePart(part.name, part.verdict, tuple(map(trial, records))) for part, records in found.items()]
     unlisted = len(files.keys() - {record.key for records in found.values() for record in records})
     counts = {"unlisted": unlisted, "lost": read_capture_info(folder).lost}
-    notes = [*simulated(found), *(Phrase(f"gauge.{what}", {"count": n}) for what, n in counts.items() if n)]
+    notes = [*simulation_notes(found), *(Phrase(f"gauge.{what}", {"count": n}) for what, n in counts.items() if n)]
     return PresentedParts(parts, {"source": Phrase("gauge.capture"), "capture": folder.name}, notes, reference.two_way)
 
 

@@ -1,4 +1,4 @@
-"""Listed parts, found among the records by their part IDs and serials."""
+"""A gauge study on listed parts that were fed in production. Their records are found by part ID or serial."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -20,7 +20,9 @@ MAX_PRESENTATIONS = 20_000
 Found = dict[ListedPart, list[StoredPart]]
 
 
-def produced(context: StationContext, reference: ReferenceList, period: ReportPeriod, recipe: str) -> PresentedParts:
+def production_parts(
+    context: StationContext, reference: ReferenceList, period: ReportPeriod, recipe: str
+) -> PresentedParts:
     search = PartSearch(since=period.since, until=period.until, outcomes=PRODUCTION_OUTCOMES)
     found = {
         listed: [record for record in records if recipe in ("", record.recipe)]
@@ -30,18 +32,18 @@ def produced(context: StationContext, reference: ReferenceList, period: ReportPe
         ReferencePart(listed.name, listed.verdict, tuple(trial_of(record, listed.verdict) for record in records))
         for listed, records in found.items()
     ]
-    freed = [
+    accepted = [
         listed.name
         for listed, records in found.items()
         if listed.verdict != "accept" and any(record.sent == Verdict.ACCEPT for record in records)
     ]
-    notes = [Phrase("gauge.freed", {"names": ", ".join(freed)})] if freed else []
-    notes += [Phrase("gauge.in_yield"), *simulated(found)]
+    notes = [Phrase("gauge.freed", {"names": ", ".join(accepted)})] if accepted else []
+    notes += [Phrase("gauge.in_yield"), *simulation_notes(found)]
     return PresentedParts(parts, {"source": Phrase("gauge.production")}, notes, reference.two_way)
 
 
 def records_of(context: StationContext, reference: ReferenceList, search: PartSearch) -> Found:
-    """Each part's, oldest first. A serial never matches a part ID that is written alike."""
+    """Each part's records, oldest first. A serial never matches a part ID that has the same digits."""
     owners: dict[int, ListedPart] = {}
     found: Found = {}
     for listed in reference.parts:
@@ -50,28 +52,30 @@ def records_of(context: StationContext, reference: ReferenceList, search: PartSe
             named = find_parts(context, replace(search, text=str(identity)), MAX_PRESENTATIONS + 1)
             records |= {record.id: record for record in named if identity in (record.part_id, record.serial)}
             if max(len(named), len(owners) + len(records)) > MAX_PRESENTATIONS:
-                raise OperationError("search_too_wide", f"over {MAX_PRESENTATIONS:,} records match; shorten the period")
+                raise OperationError(
+                    "search_too_wide", f"Over {MAX_PRESENTATIONS:,} records match. Shorten the period."
+                )
         for record in records:
             if (other := owners.setdefault(record, listed)) is not listed:
-                raise OperationError("bad_reference", f"record {record} is both {other.name!r} and {listed.name!r}")
+                raise OperationError("bad_reference", f"Record {record} is both {other.name!r} and {listed.name!r}.")
         found[listed] = [records[record] for record in sorted(records)]
     return found
 
 
-def simulated(found: Found) -> Sequence[Phrase]:
+def simulation_notes(found: Found) -> Sequence[Phrase]:
     return [Phrase("gauge.simulated")] * any(record.simulated for records in found.values() for record in records)
 
 
 def trial_of(record: StoredPart, reference: str) -> GaugeTrial:
-    """A verdict that came too late was no catch, but if it was wrong, its lateness does not excuse it."""
+    """A correct verdict that was not sent in time counts as a fault. A wrong one counts as wrong all the same."""
     verdict, reason = verdict_of(record.result), record.result.reason
     if record.sent_reason.is_fault and verdict in (None, reference):
         verdict, reason = None, record.sent_reason
     return GaugeTrial(verdict, reason.slug, record.time, record.recipe, record.recipe_version, record.id)
 
 
-def verdict_of(judged: InspectionResult) -> str | None:
-    """The line rejects a part that keeps coming back for rework, as a study's part does. The gauge said rework."""
-    if judged.reason.is_fault or judged.reason == Reason.CAPTURED:
+def verdict_of(result: InspectionResult) -> str | None:
+    """A study feeds a part repeatedly, so it reaches the rework limit. The inspection still said rework."""
+    if result.reason.is_fault or result.reason == Reason.CAPTURED:
         return None
-    return "rework" if judged.reason == Reason.REWORK_LIMIT else judged.verdict.slug
+    return "rework" if result.reason == Reason.REWORK_LIMIT else result.verdict.slug

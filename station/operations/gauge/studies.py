@@ -1,13 +1,13 @@
-"""Making a study from whichever source was asked for."""
+"""Makes a gauge study from master checks, from production or from a capture."""
 
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from station.config.station_file import StationContext
 from station.domain.errors import OperationError
-from station.operations.gauge.captured import captured
-from station.operations.gauge.masters import masters
-from station.operations.gauge.recorded import produced
+from station.operations.gauge.captured import captured_parts
+from station.operations.gauge.masters import master_parts
+from station.operations.gauge.recorded import production_parts
 from station.quality.gauge.reference_list import ReferenceList
 from station.quality.gauge.report import gauge_report
 from station.quality.reports.document import ReportDocument
@@ -18,7 +18,7 @@ from station.system.progress import ProgressListener
 
 @dataclass(frozen=True)
 class GaugeStudyRequest:
-    """As it was entered. Without a `reference`, the masters are studied."""
+    """The study that the user asked for. Without a `reference` list, the master parts are studied."""
 
     reference: ReferenceList | None = None
     capture: str = ""
@@ -29,24 +29,22 @@ class GaugeStudyRequest:
 
 
 def gauge_study(
-    context: StationContext, wanted: GaugeStudyRequest, progress: ProgressListener, records_url: str = ""
+    context: StationContext, request: GaugeStudyRequest, progress: ProgressListener, records_url: str = ""
 ) -> ReportDocument:
-    """A record's link is `records_url` and its number: by default on the page, as the station file places it."""
+    """The report links to records under `records_url`. The default is the page's address from the station file."""
     now = datetime.now(UTC).replace(microsecond=0)
-    if wanted.capture:
-        if not wanted.reference or wanted.since or wanted.until or wanted.recipe:
-            raise OperationError(
-                "bad_study", "a capture is studied with a reference list, and with no period or recipe"
-            )
-        presented = captured(context, wanted.reference, wanted.capture, wanted.version, progress)
+    if request.capture:
+        if not request.reference or request.since or request.until or request.recipe:
+            raise OperationError("bad_study", "To study a capture, give a reference list, and no period or recipe.")
+        presented = captured_parts(context, request.reference, request.capture, request.version, progress)
     else:
-        named = PeriodChoice("today" if wanted.reference else "month")
-        choice = PeriodChoice(since=wanted.since, until=wanted.until) if wanted.since or wanted.until else named
+        named = PeriodChoice("today" if request.reference else "month")
+        choice = PeriodChoice(since=request.since, until=request.until) if request.since or request.until else named
         period = period_of(choice, shift_history(context), now)
-        if wanted.reference:
-            presented = produced(context, wanted.reference, period, wanted.recipe)
+        if request.reference:
+            presented = production_parts(context, request.reference, period, request.recipe)
         else:
-            presented = masters(context, period, wanted.recipe)
+            presented = master_parts(context, period, request.recipe)
         presented = replace(presented, facts={**presented.facts, "since": period.since, "until": period.until})
     presented = replace(presented, facts={"station": context.name, "made": now, **presented.facts})
-    return gauge_report(presented, wanted.version, records_url or f"{context.config.web.url}parts")
+    return gauge_report(presented, request.version, records_url or f"{context.config.web.url}parts")

@@ -1,4 +1,4 @@
-"""Calibrating, which the running line carries out; the printed target; and every version, with rollback."""
+"""Runs calibration steps on the line, makes the dot sheet, and lists or restores a calibration's versions."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +9,7 @@ from station.config.station_file import StationContext
 from station.domain.arrays import Array
 from station.domain.errors import OperationError
 from station.domain.plc_interface import StationState
-from station.domain.status import Actor, LineStatus
+from station.domain.status import Actor
 from station.operations.production import line
 from station.operations.recipes.recipe_list import recipe_file
 from station.quality.calibration.scale import usual_pitch
@@ -29,8 +29,13 @@ from station.vision.calibration.values import Calibration, CalibrationStep, cali
 from station.vision.checks.image_quality import measure_quality
 
 CONFIRMABLE_CALIBRATION_CODES = ("calibration_far", "target_uneven")
-"""The refusals whose measurement a person may keep all the same."""
+"""The codes of warnings. A person may confirm such a measurement, and so keep it."""
 _RECENT = 200
+_BUSY_STATES = {
+    StationState.CHECKING_MASTERS: ("checking", "A master check is running. Finish or cancel it first."),
+    StationState.CAPTURING: ("capturing", "A capture is running. End it first."),
+    StationState.CALIBRATING: ("busy", "A camera is being calibrated. Try again when that has finished."),
+}
 _ENTRY = TypeAdapter(CalibrationVersion)
 
 
@@ -69,7 +74,7 @@ class ViewCalibration:
 
 @dataclass(frozen=True)
 class LivePicture:
-    """`focus` is the gates' sharpness, over the whole frame. It compares only pictures of one scene."""
+    """A frame for setting up a camera. `focus` is its sharpness, which compares only between frames of one scene."""
 
     frame: Array
     focus: float
@@ -90,9 +95,8 @@ def view_calibration(context: StationContext, view: str | None = None, recipe: s
 
 def dot_sheet_for(of: ViewCalibration, field_mm: tuple[float, float] | None = None) -> DotSheet:
     if (field := field_mm or of.field_mm) is None:
-        raise OperationError(
-            "calibration_field", f"view {of.view.name} has no scale yet, so give the field's rough size"
-        )
+        detail = f"View {of.view.name} has no scale yet. Give the rough width and height of its field of view."
+        raise OperationError("calibration_field", detail)
     return DotSheet.fitted(*field, scan=of.view.line_scan is not None)
 
 
@@ -124,7 +128,7 @@ def calibration_history(
 def last_calibration_result(
     context: StationContext, of: ViewCalibration, step: CalibrationStep
 ) -> CalibrationVersion | None:
-    """Of the recent versions, unless a rollback or an edit has come after it."""
+    """The version that this step made last, unless a rollback or an edit by hand came after it."""
     for entry in stored_calibration_versions(context, of.name, _RECENT):
         if not entry.note.as_left:
             break
@@ -136,18 +140,20 @@ def last_calibration_result(
 def roll_back_calibration(
     context: StationContext, actor: Actor, name: str | None = None, number: int | None = None
 ) -> CalibrationVersion:
-    """It needs no line, so it also mends a damaged file that keeps the line from starting."""
+    """This needs no running line, so it can also replace a damaged file that keeps the line from starting."""
     known = _names(context, name)
     if len(known) != 1:
-        detail = f"say which calibration: {', '.join(known)}" if known else "this station has calibrated nothing yet"
+        detail = f"Say which calibration: {', '.join(known)}." if known else "This station has no calibration yet."
         raise OperationError("calibration_no_version", detail)
-    _require_free(line.read_line_status(context))
+    # The line would refuse the reload, so the file is not even written.
+    if (status := line.read_line_status(context)) and status.state in _BUSY_STATES:
+        raise OperationError(*_BUSY_STATES[status.state])
     entry = restore_calibration_version(context, actor, known[0], number)
     try:
         line.reload_recipe(context, actor, calibration=entry.name)
     except OperationError as refusal:
         if refusal.code == "no_answer":
-            detail = f"version {entry.note.restored} is restored, but the line may not have taken it up: {refusal}"
+            detail = f"Version {entry.note.restored} is restored, but the line may not have loaded it: {refusal}"
             raise OperationError("calibration_not_taken_up", detail) from refusal
         if refusal.code != "no_line":
             undo_calibration_save(context, actor, entry, str(refusal))
@@ -155,19 +161,9 @@ def roll_back_calibration(
     return entry
 
 
-def _require_free(status: LineStatus | None) -> None:
-    """What the line is sure to refuse is not even written."""
-    if status and status.state == StationState.CHECKING_MASTERS:
-        raise OperationError("checking", "a master check is running; finish or cancel it first")
-    if status and status.state == StationState.CAPTURING:
-        raise OperationError("capturing", "a capture is running; end it first")
-    if status and status.state == StationState.CALIBRATING:
-        raise OperationError("busy", "a camera is being calibrated")
-
-
 def _names(context: StationContext, name: str | None) -> list[str]:
     known = stored_calibration_names(context)
     if name is not None and name not in known:
-        detail = f"calibration {name!r} has no history; those with one: {', '.join(known) or 'none'}"
+        detail = f"Calibration {name!r} has no history. These have one: {', '.join(known) or 'none'}."
         raise OperationError("calibration_no_version", detail)
     return known if name is None else [name]

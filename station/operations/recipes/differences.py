@@ -1,4 +1,4 @@
-"""What differs between two versions of a recipe, for people and for the audit trail."""
+"""Finds the differences between two versions of a recipe, for the editor and the audit trail."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from station.recipe.schema import Recipe
 
 @dataclass(frozen=True)
 class RecipeDifference:
-    """`views` are all those in which `key` changes in this way, and none for a key of the recipe itself."""
+    """One changed `key`. `views` are all those with this same change, and is empty for a key of the recipe itself."""
 
     views: tuple[str, ...]
     key: str

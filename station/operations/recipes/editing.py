@@ -1,4 +1,4 @@
-"""Making a new version of a recipe. Nothing here reaches the running line."""
+"""Edits a recipe's file, and restores its earlier versions. Nothing here changes the running line."""
 
 import hashlib
 import secrets
@@ -30,7 +30,7 @@ EDITABLE = ("steps", "gates", "threshold", "doubt", "anomaly", "zones", "rules")
 
 @dataclass(frozen=True)
 class RecipeFile:
-    """A file as it was read. A shipped one's `target` lies in the station's folder, where it will hide the original."""
+    """A recipe's file as it was read. It is saved at `target`, which for a shipped recipe is in the station folder."""
 
     name: str
     path: Path
@@ -40,7 +40,7 @@ class RecipeFile:
 
     @property
     def stamp(self) -> str:
-        """Unlike the version, it changes with a comment too."""
+        """A hash of the text. Unlike the recipe version, it also changes when a comment does."""
         return hashlib.sha256(self.text).hexdigest()[:16]
 
     def loaded_recipe(self) -> LoadedRecipe:
@@ -49,7 +49,7 @@ class RecipeFile:
 
 @dataclass(frozen=True)
 class RecipeDraft:
-    """A text that loads, and could replace `file`. `before` is None if that does not load."""
+    """A valid new text for `file`, not saved yet. `before` is None if the present file is not valid."""
 
     file: RecipeFile
     text: bytes
@@ -65,22 +65,19 @@ def open_recipe(context: StationContext, name: str) -> RecipeFile:
     path = recipe_file(context, name).resolve()
     target = (context.folder / "recipes" / f"{name}.yaml").resolve() if _is_shipped(path) else path
     if _is_shipped(target):
-        raise OperationError(
-            "recipe_shipped", f"{target}: is a shipped recipe; put a copy of it in a station's own folder"
-        )
+        raise OperationError("recipe_shipped", f"{target}: This recipe is shipped. Edit a copy in a station's folder.")
     with path.open("rb") as file:
         return RecipeFile(name, path, target, context.folder, file.read(MAX_YAML_BYTES + 1))
 
 
 def regions_of(recipe: Recipe) -> dict[tuple[str, str], Region]:
-    """By the view's name and their own."""
-    return {(view.name, region.name): region for view in recipe.views for region in view.regions}
+    return {(view.name, region.name): region for view, region in recipe.regions}
 
 
 def region_in(recipe: Recipe, view: str, region: str) -> Region:
     if found := regions_of(recipe).get((view, region)):
         return found
-    raise OperationError("no_such_region", f"the recipe has no region {region!r} in a view {view!r}")
+    raise OperationError("no_such_region", f"The recipe has no region {region!r} in a view {view!r}.")
 
 
 def editable_values(region: Region) -> dict[str, Any]:
@@ -97,26 +94,23 @@ def edit_region(file: RecipeFile, view: str, region: str, values: Mapping[str, A
         new = Region.model_validate(wanted)
         wanted = _written(new)
     except ValidationError:
-        new = None  # it goes into the text all the same, so that its problems are told as any file's are
+        new = None  # the values are written all the same, so that loading the text reports their problems
     places = _repeats(before.recipe, old)
     try:
         text = edit_yaml(file.text, [(key, _written(old), wanted) for key in places])
     except (YAMLError, ValueError) as error:
-        raise OperationError(
-            "edit_by_hand", f"{file.path}: The file cannot be rewritten with its comments. Edit it by hand"
-        ) from error
+        detail = f"{file.path}: The file cannot be rewritten with its comments. Edit it by hand."
+        raise OperationError("edit_by_hand", detail) from error
     after = _load(file, text)
     if any(after.recipe.views[int(key[1])].regions[int(key[3])] != new for key in places):
-        raise OperationError(
-            "edit_by_hand", f"{file.path}: its anchors share values in a way that this change would break"
-        )
+        raise OperationError("edit_by_hand", f"{file.path}: This change would break its YAML anchors. Edit it by hand.")
     return RecipeDraft(file, text, before, after)
 
 
 def earlier_version(context: StationContext, file: RecipeFile, kept: int) -> RecipeDraft:
     text = earlier_recipe_text(context, file.name, kept)
     if text is None:
-        raise OperationError("no_such_file_version", f"recipe {file.name} has no kept version {kept}")
+        raise OperationError("no_such_file_version", f"Recipe {file.name} has no earlier version {kept}.")
     try:
         before = file.loaded_recipe()
     except InputError:
@@ -126,14 +120,16 @@ def earlier_version(context: StationContext, file: RecipeFile, kept: int) -> Rec
 
 def require_unchanged(file: RecipeFile, stamp: str) -> None:
     if file.stamp != stamp:
-        raise OperationError("recipe_changed", f"{file.path}: was changed by someone else after you opened it")
+        raise OperationError(
+            "recipe_changed", f"{file.path}: Someone changed the file after you opened it. Open it again."
+        )
 
 
 def save_recipe(context: StationContext, actor: Actor, draft: RecipeDraft, action: str = "recipe.save") -> None:
-    """The file, its kept predecessor and the audit trail's line: all of them, or the file stays as it is."""
+    """Keep the old text, write the new one and add it to the audit trail. If a step fails, the file is unchanged."""
     file = draft.file
     if draft.text == file.text or (action == "recipe.save" and not draft.differences):
-        raise OperationError("nothing_to_save", f"recipe {file.name} already has these values")
+        raise OperationError("nothing_to_save", f"Recipe {file.name} already has these values.")
     require_unchanged(open_recipe(context, file.name), file.stamp)
     version = draft.before.version if draft.before else ""
     save_earlier_recipe_file(context, actor, file.name, version, file.text)
@@ -141,7 +137,7 @@ def save_recipe(context: StationContext, actor: Actor, draft: RecipeDraft, actio
     after = {"version": draft.after.version} | {each.title: each.after for each in draft.differences}
     is_written = False
     try:
-        # The ledger's lock makes two who save at once take turns.
+        # The audit database's lock makes two people who save at once take turns.
         with open_audit_database(context, write=True) as connection:
             require_unchanged(open_recipe(context, file.name), file.stamp)
             insert_audit_entry(connection, actor, action, file.name, before, after)
@@ -172,15 +168,14 @@ def _repeats(recipe: Recipe, region: Region) -> list[Key]:
 
 
 def _load(file: RecipeFile, text: bytes) -> LoadedRecipe:
-    """Beside its target, where it finds the models that it would find there, but under no recipe's name."""
+    """Load a text from a hidden file beside the target, where it finds the same models as the target would."""
     trial = file.target.with_name(f".{secrets.token_hex(8)}.draft")
     trial.parent.mkdir(exist_ok=True)
     try:
         trial.write_bytes(text)
         return load_recipe(trial, file.home, name=file.name)
     except InputError as error:
-        raise OperationError(
-            "recipe_invalid", *(each.replace(str(trial), file.path.name) for each in error.problems)
-        ) from None
+        problems = (problem.replace(str(trial), file.path.name) for problem in error.problems)
+        raise OperationError("recipe_invalid", *problems) from None
     finally:
         trial.unlink(missing_ok=True)

@@ -8,11 +8,18 @@ from station.config.station_file import StationContext
 from station.domain.errors import OperationError
 from station.operations.recipes.recipe_list import list_recipes
 from station.quality.reports.document import Cell, Phrase, ReportDocument
-from station.quality.reports.periods import PeriodChoice, ReportPeriod, period_of, spans_in, stretches_of, subgroup_size
+from station.quality.reports.periods import (
+    PeriodChoice,
+    ReportPeriod,
+    counting_intervals,
+    period_of,
+    spans_in,
+    subgroup_size,
+)
 from station.quality.reports.production import yields
 from station.quality.reports.production.control_chart import control_tables
 from station.quality.reports.production.defect_map import map_tables
-from station.quality.reports.production.defect_positions import backdrop, survey
+from station.quality.reports.production.defect_positions import region_picture, survey_defects
 from station.quality.reports.production.pareto import pareto_table
 from station.recipe.library import RecipeLibrary
 from station.store.audit.line_starts import shift_history
@@ -40,11 +47,11 @@ def build_production_report(
     _require_class(context, kind)
     recipe, extent = _extent(context, period, recipe)
     busy = ReportPeriod(*extent) if extent else ReportPeriod(period.since, period.since)
-    stretches = stretches_of(shifts, busy) if extent else []
-    # Before the counts, so that a part which comes back meanwhile is not taken from counts that lack it.
+    intervals = counting_intervals(shifts, busy) if extent else []
+    # These are read first. A part that returns meanwhile must not be subtracted from counts that do not have it yet.
     returns = returned_parts(context, busy.since, busy.until) if extent else []
-    tallies = count_production(context, [(stretch.since, stretch.until) for stretch in stretches], recipe)
-    counted = list(zip(stretches, tallies.counts, strict=True))
+    tallies = count_production(context, [(interval.since, interval.until) for interval in intervals], recipe)
+    counted = list(zip(intervals, tallies.counts, strict=True))
     dropped_until, gaps = records_deleted_until(context), stored_gaps(context, period.since, period.until)
     totals = yields.by_shift(counted, returns, dropped_until)
     tables = [
@@ -52,7 +59,7 @@ def build_production_report(
         yields.fault_table(tallies.grounds.faults),
         yields.gap_table(spans_in(shifts, period), gaps),
         pareto_table(tallies.grounds),
-        *map_tables(survey(context, tallies.grounds.refused, kind), partial(backdrop, context)),
+        *map_tables(survey_defects(context, tallies.grounds.refused, kind), partial(region_picture, context)),
         *control_tables(counted, subgroup_size(shifts, busy)),
     ]
     narrowed = {name: value for name, value in (("recipe", recipe), ("map_class", kind)) if value}

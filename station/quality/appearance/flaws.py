@@ -29,7 +29,7 @@ def with_flaw(image: Array, other: Array, rng: Generator) -> tuple[Array, Array]
 
 
 def with_drift(image: Array, turns: int, rng: Generator) -> Array:
-    """The same part after a little change of lamp, focus and position, which is for the gates to judge.
+    """The same part after a little change of lamp, focus and position, which only the image checks may reject.
 
     A part whose outline looks alike in several `turns` may come in any of them.
     """

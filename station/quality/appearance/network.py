@@ -1,4 +1,4 @@
-"""Training the small network of an appearance check."""
+"""Trains the small network of an appearance check, with numpy alone."""
 
 import math
 from collections.abc import Sequence
@@ -82,6 +82,8 @@ def _gradients(network: CellNetwork, batch: Array) -> list[Array]:
 
 
 class _AdamW:
+    """The AdamW optimiser. It changes the parameters in place."""
+
     def __init__(self, parameters: Sequence[Array]) -> None:
         self._parameters, self._steps = parameters, 0
         self._means = [np.zeros_like(each) for each in parameters]

@@ -1,4 +1,4 @@
-"""The regions of good frames, as an appearance check is fitted on them."""
+"""Cuts the regions of good frames on which an appearance check is fitted."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,9 +20,9 @@ from station.vision.tools.appearance import ignored_cells
 
 @dataclass(frozen=True, eq=False)
 class GoodRegion:
-    """`size` is the region's own, and `image` may be smaller. The part may also lie `turns` other ways.
+    """One region of a good part. `size` is its real size, and `image` may be smaller.
 
-    `ignored` gives the cells that are not inspected, for a grid of some width and height.
+    The part looks alike in `turns` rotations. `ignored` gives the cells that are not inspected, for a grid's size.
     """
 
     image: Array
@@ -36,7 +36,7 @@ class GoodRegion:
 def good_regions(
     frame: Array, part: str, name: str, region: Region, shading: ShadingCorrection | None
 ) -> list[GoodRegion]:
-    """One for each cut that the line would inspect, or none if the steps or the gates refuse the frame."""
+    """One for each position that the line would inspect, or none if a step or an image check fails."""
     with suppress(Fault):
         if shading:
             require_calibrated_size(shading.calibration, frame)

@@ -1,4 +1,4 @@
-"""Putting an appearance check into a model's folder."""
+"""Saves an appearance check in a model's folder."""
 
 from pathlib import Path
 

@@ -1,1 +1,1 @@
-"""Measuring a camera against targets, and keeping what was measured."""
+"""The calibration steps: dark field, flat field, exposure, and scale. Each measures a camera against a target."""

@@ -1,4 +1,4 @@
-"""Finding the printed dots in a frame, and each one's place in the grid."""
+"""Finds the printed dots in a frame, and each dot's place in the grid."""
 
 from collections import deque
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ def find_grid(frame: Array, *, scan: bool) -> DotGrid:
     found, steps = _grow(points, areas)
     places, chosen = np.array(list(found)), np.array(list(found.values()))
     if min(np.ptp(places, axis=0)) + 1 < _FEWEST_ACROSS or len(found) < _FEWEST_ACROSS**2:
-        raise _no_grid(f"only {len(found)} of {len(points)} marks form a grid")
+        raise _no_grid(f"Only {len(found)} of the {len(points)} dark marks form a grid.")
     grid = DotGrid(points[chosen], places)
     rows = _rows_within(grid) if scan else (0.0, float(len(frame)))
     _require_whole(grid)
@@ -60,14 +60,14 @@ def _blobs(frame: Array) -> tuple[Array, Array]:
     whole = (left > 0) & (top > 0) & (left + across < width) & (top + down < height) & (pixels >= _LEAST_AREA_PX)
     whole[0] = False
     if not _FEWEST_ACROSS**2 <= whole.sum() <= _MOST_BLOBS:
-        raise _no_grid(f"the picture has {whole.sum()} dark marks")
+        raise _no_grid(f"The image has {whole.sum()} dark marks, so it does not show the dot sheet.")
     y, x = np.nonzero(labels)
     area, *moments = (np.bincount(labels[y, x], ink[y, x] * weight)[whole] for weight in (1, x + 0.5, y + 0.5))
     return np.column_stack(moments) / area[:, None], area
 
 
 def _grow(points: Array, areas: Array) -> tuple[dict[Place, int], Array]:
-    """From a dot in the middle to its neighbours, with steps that follow the lens's bend."""
+    """Walk from a dot in the middle to its neighbours, with steps that follow the lens's distortion."""
     usual = np.flatnonzero(np.abs(areas / np.percentile(areas, 60, method="nearest") - 1) < _ODD_SIZE)
     seed = int(usual[np.hypot(*(points[usual] - np.median(points[usual], axis=0)).T).argmin()])
     first_steps = _steps_from(points[usual] - points[seed])
@@ -89,12 +89,12 @@ def _grow(points: Array, areas: Array) -> tuple[dict[Place, int], Array]:
 
 
 def _steps_from(offsets: Array) -> Array:
-    """To the next dot rightwards and the next downwards. The sheet may be turned by up to 20 degrees."""
+    """The steps to the next dot on the right and the next below. The sheet may be turned by up to 20 degrees."""
     steps = []
     for axis in (0, 1):
         ahead = offsets[np.abs(offsets[:, 1 - axis]) < 0.45 * offsets[:, axis]]
         if not len(ahead):
-            raise _no_grid("the marks do not lie in rows")
+            raise _no_grid("The dark marks do not lie in rows.")
         steps.append(ahead[np.hypot(*ahead.T).argmin()])
     return np.array(steps)
 
@@ -116,30 +116,28 @@ def _require_whole(grid: DotGrid) -> None:
         holes &= (before > 0) & (before < present.sum(axis, keepdims=True))
     if holes.any():
         nearest = np.abs(places - np.argwhere(holes)[0]).sum(1).argmin()
-        raise _dirty("a dot is missing or misshapen beside", grid.points[nearest])
+        raise _dirty("A dot is missing or misshapen beside", grid.points[nearest])
 
 
 def _require_no_strays(points: Array, sizes: Array, rows: tuple[float, float]) -> None:
     strays = (sizes > _STRAY_SIZE) & (points[:, 1] >= rows[0]) & (points[:, 1] <= rows[1])
     if strays.any():
-        raise _dirty("a mark that is no dot of the grid lies at", points[np.argmax(sizes * strays)])
+        raise _dirty("A mark that is not one of the dots lies at", points[np.argmax(sizes * strays)])
 
 
 def _require_filled(grid: DotGrid, steps: Array, width: int, rows: tuple[float, float]) -> None:
-    """Beyond the dots, the lens could only be guessed."""
+    """The distortion cannot be measured where there are no dots."""
     probes = np.stack(np.meshgrid(np.linspace(0, width, 13), np.linspace(*rows, 13)), -1).reshape(-1, 2)
     gaps = np.abs((probes[:, None] - grid.points) @ np.linalg.inv(steps)).max(2).min(1)
     if gaps.max() > _MOST_GAP:
         x, y = probes[gaps.argmax()]
-        raise OperationError("target_wrong", f"there are no dots near x {x:.0f}, y {y:.0f}; they must fill the field")
+        raise OperationError("target_wrong", f"There are no dots near x {x:.0f}, y {y:.0f}. They must fill the image.")
 
 
 def _no_grid(detail: str) -> OperationError:
-    advice = f"lay the dot sheet square to the picture, in focus, with at least {_FEWEST_ACROSS} dots each way"
-    return OperationError("target_no_dots", f"{detail}; {advice}")
+    advice = f"Lay the dot sheet square to the image and in focus, with at least {_FEWEST_ACROSS} dots each way."
+    return OperationError("target_no_dots", f"{detail} {advice}")
 
 
 def _dirty(what: str, point: Array) -> OperationError:
-    return OperationError(
-        "target_dirty", f"{what} x {point[0]:.0f}, y {point[1]:.0f}; clean the sheet, or print it again"
-    )
+    return OperationError("target_dirty", f"{what} x {point[0]:.0f}, y {point[1]:.0f}. Clean or reprint the sheet.")

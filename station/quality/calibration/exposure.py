@@ -1,25 +1,14 @@
-"""The exposure at which the grey card reads as it did before."""
+"""Finds the exposure at which the grey card is as bright as it was before."""
 
 from station.domain.errors import OperationError
 from station.quality.calibration.plain_target import centre_of, require_plain
-from station.quality.calibration.step import (
-    CalibrationFigures,
-    CalibrationSetup,
-    CalibrationStepResult,
-    CalibrationWarning,
-    large_change_warning,
-)
-from station.vision.calibration.values import (
-    MAX_EXPOSURE_FACTOR,
-    GreyCardReading,
-    LightingCalibration,
-    brightness_setup_hash,
-)
+from station.quality.calibration.step import CalibrationFigures, CalibrationSetup, CalibrationStepResult
+from station.vision.calibration.values import MAX_EXPOSURE_FACTOR, GreyCardReading, brightness_setup_hash
 
 _TOLERANCE = 0.005
 _SHOTS = 7
 _DIMMEST, _LEAST_CARD, _MOST_CARD = 20, 40, 220
-_FAR, _FAR_FROM_RECIPE = 1.25, 2
+_LARGE_FACTOR, _LARGE_TOTAL_FACTOR = 1.25, 2
 _LIKE_WHITE = 0.85
 
 
@@ -30,33 +19,34 @@ def calibrate_exposure(setup: CalibrationSetup) -> CalibrationStepResult:
     """
     view, before, light_setup = setup.view, setup.old.under(setup.view), brightness_setup_hash(setup.view)
     card = before.card_for(view)
-    warnings = require_plain(setup.first, _DIMMEST if card or setup.settings.grey else _LEAST_CARD)
-    seen = GreyCardReading(
-        setup=light_setup,
-        exposure_us=round(setup.exposure_us / before.exposure_factor, 2),
-        grey=round(centre_of(setup.first), 2),
-    )
-    if card is None:
-        warnings += _like_white(seen, before)
+    setup.warnings.extend(require_plain(setup.first, _DIMMEST if card or setup.settings.grey else _LEAST_CARD))
+    exposure_us, grey = round(setup.exposure_us / before.exposure_factor, 2), round(centre_of(setup.first), 2)
+    seen = GreyCardReading(setup=light_setup, exposure_us=exposure_us, grey=grey)
+    white = before.white if card is None and before.white and before.white.setup == light_setup else None
+    if white and grey / exposure_us > _LIKE_WHITE * white.grey / white.exposure_us:
+        setup.warn("The target is as bright as it was for the flat field. Is the white sheet still in view?")
     if setup.settings.grey:
         card = GreyCardReading(setup=light_setup, exposure_us=view.exposure_us, grey=setup.settings.grey)
     if card is None:
-        if seen.grey > _MOST_CARD:
-            raise OperationError(
-                "target_saturated", f"the card reads {seen.grey:.0f}, over {_MOST_CARD}; lower the exposure"
-            )
+        if grey > _MOST_CARD:
+            detail = f"The card's grey level is {grey:.0f}, and the limit is {_MOST_CARD}. Lower the exposure."
+            raise OperationError("target_saturated", detail)
         card, greys = seen, {before.exposure_factor: seen.grey}
     else:
         greys = _search(setup, card, before.exposure_factor)
-    factors = list(greys)
+    old, factor = next(iter(greys)), next(reversed(greys))
+    if not 1 / _LARGE_FACTOR <= factor / old <= _LARGE_FACTOR:
+        setup.warn(f"The exposure would change by {factor / old - 1:+.0%}. Is it the same card, and are all lights on?")
+    elif factor != old and not 1 / _LARGE_TOTAL_FACTOR <= factor <= _LARGE_TOTAL_FACTOR:
+        setup.warn(f"The exposure would be {factor:.2f} times the recipe's, which may blur parts. Check the lamp.")
     cards = (*(each for each in before.cards if each.setup != light_setup), card)
-    new = setup.old.with_lighting(view, exposure_factor=factors[-1], cards=cards)
-    found, left = (_figures(setup, factor, greys[factor]) for factor in (factors[0], factors[-1]))
-    return CalibrationStepResult(new, found, left, warnings + _far(factors[0], factors[-1]))
+    new = setup.old.with_lighting(view, exposure_factor=factor, cards=cards)
+    found, left = (_figures(setup, each, greys[each]) for each in (old, factor))
+    return CalibrationStepResult(new, found, left, setup.warnings)
 
 
 def _search(setup: CalibrationSetup, card: GreyCardReading, factor: float) -> dict[float, float]:
-    """The card's grey at each factor tried. The last one is right."""
+    """The card's grey level at each factor that was tried. The last factor is the right one."""
     black = float(setup.old.dark.values.mean()) if setup.old.dark else 0
     greys: dict[float, float] = {}
     for _ in range(_SHOTS):
@@ -69,46 +59,20 @@ def _search(setup: CalibrationSetup, card: GreyCardReading, factor: float) -> di
         greys[factor] = grey
         factor = round(factor * (card.grey - black) / max(1, grey - black), 4)
         if not 1 / MAX_EXPOSURE_FACTOR <= factor <= MAX_EXPOSURE_FACTOR:
-            detail = f"the card reads {grey:.0f}, and {card.grey:.0f} would take {factor:.2f} times the exposure"
             raise OperationError(
-                "calibration_exposure", f"{detail}; the limit is {MAX_EXPOSURE_FACTOR} times either way"
+                "calibration_exposure",
+                f"The card's grey level is {grey:.0f}. To reach {card.grey:.0f} would take {factor:.2f} times the "
+                f"exposure, but it may change by at most {MAX_EXPOSURE_FACTOR} times. Check the lamp and the aperture.",
             )
-    raise OperationError("calibration_unsteady", f"the card did not settle at {card.grey:.0f}: does the light flicker?")
+    raise OperationError("calibration_unsteady", f"The card did not settle at {card.grey:.0f}. Does the light flicker?")
 
 
 def _require_response(greys: dict[float, float], factor: float, grey: float, black: float) -> None:
     start, started = next(iter(greys.items()), (factor, grey))
     expected = (started - black) * (factor / start - 1)
     if abs(expected) > 2 and (grey - started) / expected < 0.25 and grey < 250:
-        detail = f"the card reads {grey:.0f} whatever the exposure: a pulsed light's own length or intensity decides"
+        detail = f"The card stays at {grey:.0f} whatever the exposure. With a pulsed light, change the pulse instead."
         raise OperationError("calibration_exposure", detail)
-
-
-def _like_white(seen: GreyCardReading, lighting: LightingCalibration) -> list[CalibrationWarning]:
-    white = lighting.white
-    if (
-        white
-        and white.setup == seen.setup
-        and seen.grey / seen.exposure_us > _LIKE_WHITE * white.grey / white.exposure_us
-    ):
-        return [large_change_warning("the target is as bright as the flat field's: is the white sheet still in view?")]
-    return []
-
-
-def _far(old: float, new: float) -> list[CalibrationWarning]:
-    if not 1 / _FAR <= new / old <= _FAR:
-        return [
-            large_change_warning(
-                f"the exposure would change by {new / old - 1:+.0%}: is it the same card, and are all lights on?"
-            )
-        ]
-    if 1 / _FAR_FROM_RECIPE <= new <= _FAR_FROM_RECIPE or new == old:
-        return []
-    return [
-        large_change_warning(
-            f"the exposure would be {new:.2f} times the recipe's, which may blur a moving part; check the lamp"
-        )
-    ]
 
 
 def _figures(setup: CalibrationSetup, factor: float, grey: float) -> CalibrationFigures:

@@ -1,4 +1,4 @@
-"""Whether a picture shows a clean, plain target, and nothing else."""
+"""Checks that an image shows a clean, plain target, and nothing else."""
 
 import cv2
 import numpy as np
@@ -25,32 +25,26 @@ def centre_of(image: Array) -> float:
     return float(image[rows, columns].mean())
 
 
-def saturated_share(image: Array) -> float:
-    return float(np.mean(image >= SATURATED_GREY))
-
-
 def require_unsaturated(image: Array, most: float = _MOST_SATURATED) -> None:
-    if (share := saturated_share(image)) > most:
-        detail = f"{share:.1%} of the picture is saturated; remove glare, or shoot the target at a lower exposure"
+    if (share := float(np.mean(image >= SATURATED_GREY))) > most:
+        detail = f"{share:.1%} of the image is saturated. Remove any glare, or use a lower exposure for the target."
         raise OperationError("target_saturated", detail)
 
 
 def require_lit(level: float, least: float) -> None:
     if level < least:
-        detail = (
-            f"the target reads {level:.0f}, and needs {least:g}: it is missing, the lens is capped or the light off"
-        )
-        raise OperationError("target_missing", detail)
+        detail = f"The target's grey level is {level:.0f}, and it must be at least {least:g}."
+        raise OperationError("target_missing", f"{detail} Check that it is in view, the lens open and the light on.")
 
 
 def require_plain(image: Array, least: float) -> list[CalibrationWarning]:
-    """Lens and light shade a picture smoothly. Whatever a smooth surface does not follow lies on the target."""
+    """The lens and the light shade an image smoothly. Whatever differs from a smooth surface lies on the target."""
     small = cells_of(image, most=1024)
     require_lit(float(np.percentile(small, 95)), least)
     require_unsaturated(image, most=0.2)
     ratio = small / cv2.resize(_smooth(cells_of(small)), small.shape[::-1])
     if (share := float(np.mean(np.abs(ratio - 1) > _OBJECT))) > _OBJECT_SHARE:
-        detail = f"{share:.0%} of the picture is not plain: a part, another target or the target's edge is in view"
+        detail = f"{share:.0%} of the image is not plain. Remove any other object, and let the target fill the image."
         raise OperationError("target_wrong", detail)
     require_lit(centre_of(small), least)
     require_unsaturated(image)
@@ -60,12 +54,11 @@ def require_plain(image: Array, least: float) -> list[CalibrationWarning]:
     spot = max(_SPOT, 12 * float(np.median(np.abs(fine))))
     for deviation, most in ((fine, min(spot, _OBJECT)), (broad - 1, _SMUDGE)):
         if np.abs(deviation).max() > most:
-            raise OperationError(
-                "target_dirty", f"there is a mark of {_worst(deviation, image)}; clean the target and the lens"
-            )
+            detail = f"The image has a mark of {_worst(deviation, image)}. Clean the target and the lens."
+            raise OperationError("target_dirty", detail)
     if np.abs(broad - 1).max() > _UNEVEN:
-        detail = f"there is a patch of {_worst(broad - 1, image)}; if it stays when the target moves, it is the light's"
-        return [CalibrationWarning("target_uneven", detail)]
+        detail = f"The image has a patch of {_worst(broad - 1, image)}. Move the target."
+        return [CalibrationWarning("target_uneven", f"{detail} If the patch stays, it comes from the light.")]
     return []
 
 

@@ -1,4 +1,4 @@
-"""Millimetres per pixel and the lens's distortion, from the printed dots."""
+"""Measures the millimetres per pixel and the lens's distortion on the printed dot sheet."""
 
 import numpy as np
 
@@ -6,22 +6,16 @@ from station.domain.arrays import Array
 from station.domain.errors import OperationError
 from station.quality.calibration.dots import DotGrid, find_grid
 from station.quality.calibration.sheet import pitch_for
-from station.quality.calibration.step import (
-    CalibrationFigures,
-    CalibrationSetup,
-    CalibrationStepResult,
-    CalibrationWarning,
-    large_change_warning,
-)
+from station.quality.calibration.step import CalibrationFigures, CalibrationSetup, CalibrationStepResult
 from station.vision.calibration.values import Calibration, Distortion, distortion_terms
 
 MOST_RESIDUAL_PX, _MOST_MISS_PX = 0.3, 1.2
-_FAR_PERCENT = 2
+_LARGE_PERCENT_CHANGE = 2
 _MOST_ASPECT = 0.05
 
 
 def usual_pitch(calibration: Calibration | None) -> tuple[float, float] | None:
-    """The one entered last, or else that of the sheet which the station generates for this scale."""
+    """The pitch that was entered last, or else that of the sheet which the station generates for this scale."""
     if calibration is None or calibration.mm_per_pixel is None:
         return None
     across, along = calibration.mm_per_pixel
@@ -37,12 +31,14 @@ def calibrate_scale_and_lens(setup: CalibrationSetup) -> CalibrationStepResult:
     left = _figures(grid, pitch, new)
     if left["residual_px"] > MOST_RESIDUAL_PX or misses.max() > _MOST_MISS_PX:
         x, y = grid.points[misses.argmax()]
-        missed = f"the dots miss a smooth grid by {left['residual_px']:.2f} px (the limit is {MOST_RESIDUAL_PX})"
-        causes = "the sheet is dirty, creased or badly printed" + (", or the belt slips" if setup.scans else "")
         raise OperationError(
-            "calibration_residual", f"{missed}, and by {misses.max():.1f} at x {x:.0f}, y {y:.0f}: {causes}"
+            "calibration_residual",
+            f"The dots lie {left['residual_px']:.2f} px from a smooth grid, and the limit is {MOST_RESIDUAL_PX}. "
+            f"The worst lies {misses.max():.1f} px from it, at x {x:.0f}, y {y:.0f}. Use a clean, flat and well "
+            f"printed sheet{', and check that the belt does not slip' if setup.scans else ''}.",
         )
-    return CalibrationStepResult(new, _figures(grid, pitch, setup.old), left, _doubts(grid, setup, new))
+    _warn_of_changes(grid, setup, new)
+    return CalibrationStepResult(new, _figures(grid, pitch, setup.old), left, setup.warnings)
 
 
 def _pitch(setup: CalibrationSetup) -> tuple[float, float]:
@@ -50,9 +46,7 @@ def _pitch(setup: CalibrationSetup) -> tuple[float, float]:
     if given.pitch_mm:
         return given.pitch_mm, given.pitch_along_mm or given.pitch_mm
     if usual is None:
-        raise OperationError(
-            "calibration_pitch", "this camera has no scale yet, so enter the pitch that the sheet gives"
-        )
+        raise OperationError("calibration_pitch", "This camera has no scale yet. Enter the pitch printed on the sheet.")
     return usual[0], given.pitch_along_mm or usual[1]
 
 
@@ -64,9 +58,8 @@ def _fitted(grid: DotGrid, pitch: tuple[float, float], setup: CalibrationSetup) 
     _, right, left, below, above = distortion_terms(around, width, height) @ to_mm
     scale = np.array([np.hypot(*(right - left)), np.hypot(*(below - above))])
     if scale.max() > 100:
-        raise OperationError(
-            "calibration_pitch", f"a pitch of {pitch[0]:g} mm makes a pixel {scale.max():.0f} mm, over 100"
-        )
+        detail = f"With a pitch of {pitch[0]:g} mm, a pixel would be {scale.max():.0f} mm, and the limit is 100."
+        raise OperationError("calibration_pitch", f"{detail} Check the pitch.")
     # The sheet lay askew, so its axes are turned back onto the sensor's.
     cos, sin = (right - left) / scale[0]
     x, y = (tuple(np.round(weights, 5).tolist()) for weights in (to_mm @ [[cos, -sin], [sin, cos]] / scale).T)
@@ -106,20 +99,13 @@ def _local_scales(points: Array, calibration: Calibration) -> Array:
     return np.column_stack([np.hypot(*(_in_mm(points + step, calibration) - here).T) for step in np.eye(2)])
 
 
-def _doubts(grid: DotGrid, setup: CalibrationSetup, new: Calibration) -> list[CalibrationWarning]:
-    warnings, old, scale = [], setup.old, np.array(new.mm_per_pixel)
+def _warn_of_changes(grid: DotGrid, setup: CalibrationSetup, new: Calibration) -> None:
+    old, scale = setup.old, np.array(new.mm_per_pixel)
     if old.mm_per_pixel:
         changes = scale / old.mm_per_pixel
         if old.distortion:
             changes = _local_scales(grid.points, new) / _local_scales(grid.points, old)
-        if (change := 100 * np.abs(changes - 1).max()) > _FAR_PERCENT:
-            warnings.append(
-                large_change_warning(
-                    f"the scale would change by {change:.1f}%: is the pitch right, and the sheet's height?"
-                )
-            )
+        if (change := 100 * np.abs(changes - 1).max()) > _LARGE_PERCENT_CHANGE:
+            setup.warn(f"The scale would change by {change:.1f}%. Are the pitch and the height of the sheet correct?")
     elif not setup.scans and (aspect := scale.max() / scale.min() - 1) > _MOST_ASPECT:
-        warnings.append(
-            large_change_warning(f"the two scales differ by {aspect:.0%}: does the sheet face the camera squarely?")
-        )
-    return warnings
+        setup.warn(f"The scales in x and y differ by {aspect:.0%}. Does the sheet face the camera squarely?")

@@ -1,4 +1,4 @@
-"""The dark field and the flat field."""
+"""Measures the dark field and the flat field, which together correct the shading of a camera's images."""
 
 import cv2
 import numpy as np
@@ -6,13 +6,7 @@ import numpy as np
 from station.domain.arrays import Array
 from station.domain.errors import OperationError
 from station.quality.calibration.plain_target import cells_of, centre_of, require_plain
-from station.quality.calibration.step import (
-    CalibrationFigures,
-    CalibrationSetup,
-    CalibrationStepResult,
-    CalibrationWarning,
-    large_change_warning,
-)
+from station.quality.calibration.step import CalibrationFigures, CalibrationSetup, CalibrationStepResult
 from station.vision.calibration.shading import ShadingCorrection
 from station.vision.calibration.values import (
     MAX_DARK_LEVEL,
@@ -26,7 +20,7 @@ from station.vision.calibration.values import (
 from station.vision.geometry.region_image import RegionImage
 
 _MOST_BLACK, _MOST_LEAK = 25, 4
-_FAR_BLACK, _FAR_GAIN, _FAR_WHITE = 4, 0.1, 0.7
+_LARGE_BLACK_CHANGE, _LARGE_GAIN_CHANGE, _DIM_WHITE = 4, 0.1, 0.7
 _LEAST_WHITE = 60
 _MOST_UNEVEN_PERCENT = 2
 
@@ -36,7 +30,7 @@ def calibrate_dark_field(setup: CalibrationSetup) -> CalibrationStepResult:
     cells, dark = cells_of(image), _tabled(image, setup)
     level, leak = float(cells.mean()), float(cells.max() - np.median(cells))
     if level > _MOST_BLACK or leak > _MOST_LEAK or dark.max() > MAX_DARK_LEVEL:
-        detail = f"the picture reads {level:.0f}, and up to {cells.max():.0f}: light gets in, so cap the lens"
+        detail = f"Light gets in: the grey level is {level:.0f}, and in places {cells.max():.0f}. Cap the lens."
         raise OperationError("target_not_dark", detail)
     new = setup.old.model_copy(update={"dark": CorrectionTable.of(dark)})
     if setup.old.dark is None:
@@ -44,53 +38,38 @@ def calibrate_dark_field(setup: CalibrationSetup) -> CalibrationStepResult:
         new = new.model_copy(update={"lighting": lighting})
     check = _tabled(setup.frame(), setup)
     found, left = (_black_figures(check, calibration) for calibration in (setup.old, new))
-    moved = setup.old.dark and abs(found["black_level"] - level) > _FAR_BLACK
-    warnings = (
-        [large_change_warning(f"the black level would go from {found['black_level']:.1f} to {level:.1f}")]
-        if moved
-        else []
-    )
-    return CalibrationStepResult(new, found, left, warnings)
+    if setup.old.dark and abs(found["black_level"] - level) > _LARGE_BLACK_CHANGE:
+        setup.warn(f"The black level would change from {found['black_level']:.1f} to {level:.1f}.")
+    return CalibrationStepResult(new, found, left, setup.warnings)
 
 
 def calibrate_flat_field(setup: CalibrationSetup) -> CalibrationStepResult:
     """The centre keeps its brightness, so a model that was taught before sees the same there."""
     image, before = setup.averaged(), setup.old.under(setup.view)
-    warnings = require_plain(image, _LEAST_WHITE)
+    setup.warnings.extend(require_plain(image, _LEAST_WHITE))
     response = _tabled(image, setup)
     gain = _gain(response - _black(setup.old, response))
-    exposure_us = setup.exposure_us / before.exposure_factor
-    white = GreyCardReading(
-        setup=brightness_setup_hash(setup.view), exposure_us=round(exposure_us, 2), grey=round(centre_of(response), 2)
-    )
+    exposure_us, grey = round(setup.exposure_us / before.exposure_factor, 2), round(centre_of(response), 2)
+    white = GreyCardReading(setup=brightness_setup_hash(setup.view), exposure_us=exposure_us, grey=grey)
     new = setup.old.with_lighting(setup.view, flat=CorrectionTable.of(gain), white=white)
     check = setup.frame()
     found, left = (_unevenness(check, calibration, setup) for calibration in (setup.old, new))
     if left > _MOST_UNEVEN_PERCENT:
-        detail = f"a second shot is still {left:.1f}% uneven: the light flickers, or the target moved or is too dark"
+        detail = f"A second image is still {left:.1f}% uneven. The light flickers, or the target moved or is too dark."
         raise OperationError("calibration_unsteady", detail)
-    warnings += _flat_doubts(before, gain, white)
-    return CalibrationStepResult(new, {"uneven_percent": found}, {"uneven_percent": left}, warnings)
-
-
-def _flat_doubts(before: LightingCalibration, gain: Array, white: GreyCardReading) -> list[CalibrationWarning]:
-    warnings = []
-    if before.flat and (change := np.abs(gain / _like(before.flat, gain) - 1).max()) > _FAR_GAIN:
-        warnings.append(large_change_warning(f"the flat field would change by up to {change:.0%}"))
-    if before.white and before.white.setup == white.setup:
-        share = white.grey / white.exposure_us / (before.white.grey / before.white.exposure_us)
-        if share < _FAR_WHITE:
-            warnings.append(
-                large_change_warning(f"the target is {share:.0%} as bright as the last time: is it the grey card?")
-            )
-    return warnings
+    if before.flat and (change := np.abs(gain / _like(before.flat, gain) - 1).max()) > _LARGE_GAIN_CHANGE:
+        setup.warn(f"The flat field would change by up to {change:.0%}.")
+    old = before.white if before.white and before.white.setup == white.setup else None
+    if old and (share := grey / exposure_us / (old.grey / old.exposure_us)) < _DIM_WHITE:
+        setup.warn(f"The target is only {share:.0%} as bright as the last time. Is it the grey card?")
+    return CalibrationStepResult(new, {"uneven_percent": found}, {"uneven_percent": left}, setup.warnings)
 
 
 def _gain(response: Array) -> Array:
     gain: Array = centre_of(response) / response.clip(0.1)
     if not 1 / MAX_FLAT_GAIN <= gain.min() <= gain.max() <= MAX_FLAT_GAIN:
-        detail = f"part of the picture would need a gain of {gain.max():.1f}, and the limit is {MAX_FLAT_GAIN}"
-        raise OperationError("target_wrong", f"{detail}: the target must fill the field, and be lit all over")
+        detail = f"An area of the image would need a gain of {gain.max():.1f}, and the limit is {MAX_FLAT_GAIN}."
+        raise OperationError("target_wrong", f"{detail} The target must fill the image, and be lit all over.")
     return gain
 
 
@@ -120,7 +99,7 @@ def _black_figures(shot: Array, calibration: Calibration) -> CalibrationFigures:
 
 
 def _unevenness(frame: Array, calibration: Calibration, setup: CalibrationSetup) -> float:
-    """From the darkest patch to the brightest, as the pipeline shows them."""
+    """The difference between the darkest and the brightest patch after correction, in percent."""
     shading = ShadingCorrection.of(calibration, setup.view)
     image = shading.corrected(RegionImage(frame)).image if shading else frame
     patches = cells_of(image, 64).mean(0) if setup.scans else cells_of(image, 16)

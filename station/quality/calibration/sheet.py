@@ -27,6 +27,8 @@ def pitch_for(width_mm: float, height_mm: float | None) -> float:
 
 @dataclass(frozen=True)
 class DotSheet:
+    """The dot sheet for one field of view. It is a drawing at its true size, with two rulers to check the print."""
+
     pitch_mm: float
     columns: int
     rows: int
@@ -35,14 +37,14 @@ class DotSheet:
     def fitted(cls, width_mm: float, height_mm: float, *, scan: bool) -> "DotSheet":
         sides = (width_mm, height_mm)
         if not all(LEAST_FIELD_MM <= side <= MOST_FIELD_MM for side in sides):
-            limits = f"{LEAST_FIELD_MM} to {MOST_FIELD_MM} mm"
-            raise OperationError(
-                "calibration_field", f"the field is {width_mm:g} x {height_mm:g} mm; a side may be {limits}"
-            )
+            limits = f"Each side must be {LEAST_FIELD_MM} to {MOST_FIELD_MM} mm."
+            raise OperationError("calibration_field", f"The field of view is {width_mm:g} x {height_mm:g} mm. {limits}")
         if scan:
             sides = (width_mm, min(height_mm, 2 * width_mm))
         if max(sides) > MOST_RATIO * min(sides):
-            raise OperationError("calibration_field", f"one side of the field is over {MOST_RATIO} times the other")
+            raise OperationError(
+                "calibration_field", f"One side of the field may be at most {MOST_RATIO} times the other."
+            )
         pitch = pitch_for(width_mm, None if scan else height_mm)
         columns, rows = (math.ceil(side / pitch) + 2 * _SPARE_DOTS for side in sides)
         return cls(pitch, columns, rows)

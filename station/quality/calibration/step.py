@@ -1,4 +1,4 @@
-"""What every step is given, and what it gives back."""
+"""What every calibration step is given, and what it returns."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ _AVERAGED = 3
 
 @dataclass(frozen=True)
 class CalibrationWarning:
-    """A result that may be right, but more often comes of a mistake. It is kept only if a person confirms it."""
+    """A sign that a measurement may be a mistake. Such a measurement is kept only if a person confirms it."""
 
     code: str
     detail: str
@@ -24,17 +24,17 @@ class CalibrationWarning:
 
 @dataclass(frozen=True)
 class CalibrationStepResult:
-    """`as_found` is how the target measures under the old calibration, and `as_left` under the new one."""
+    """The new calibration. `as_found` is how the target measures with the old one, and `as_left` with the new one."""
 
     calibration: Calibration
     as_found: CalibrationFigures
     as_left: CalibrationFigures
-    warnings: list[CalibrationWarning] = field(default_factory=list)
+    warnings: list[CalibrationWarning]
 
 
 @dataclass(frozen=True)
 class CalibrationSetup:
-    """`view` is as the recipe has it. `first` is a frame that was taken at `exposure_us`."""
+    """The camera and the `old` calibration that one step works on. `first` is a frame taken at `exposure_us`."""
 
     view: View
     old: Calibration
@@ -42,6 +42,10 @@ class CalibrationSetup:
     shoot: Callable[[View], Array]
     first: Array
     exposure_us: float
+    warnings: list[CalibrationWarning] = field(default_factory=list)
+
+    def warn(self, detail: str) -> None:
+        self.warnings.append(large_change_warning(detail))
 
     @property
     def scans(self) -> bool:
@@ -50,11 +54,11 @@ class CalibrationSetup:
     def frame(self, exposure_us: float | None = None) -> Array:
         frame = self.shoot(self.view.model_copy(update={"exposure_us": exposure_us or self.exposure_us}))
         if not self.old.fits(frame):
-            raise OperationError("shot_failed", "the frame's size changed between two shots")
+            raise OperationError("shot_failed", "The camera changed its frame size during the step. Repeat the step.")
         return frame
 
     def averaged(self) -> Array:
-        """A line scan's rows are so many shots already."""
+        """The mean of several frames. A line scan needs only one, because its rows are averaged."""
         more = (self.frame() for _ in range(0 if self.scans else _AVERAGED - 1))
         return np.asarray(np.mean([self.first, *more], axis=0, dtype=np.float32))
 

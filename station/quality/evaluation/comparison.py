@@ -1,4 +1,4 @@
-"""The same parts through two pipelines, in turns: their verdicts and their times."""
+"""Compares the verdicts and the times of two pipelines on the same parts."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from station.system.stopwatch import Stopwatch
 
 @dataclass(frozen=True)
 class PipelineRun:
-    """`times` are each part's, in ms by stage."""
+    """One pipeline's result for each part, and its `times` in ms by stage."""
 
     results: Sequence[InspectionResult]
     times: Sequence[Mapping[str, float]]
@@ -29,13 +29,15 @@ class PipelineRun:
 
 @dataclass(frozen=True)
 class PipelineComparison:
+    """The runs of two pipelines on the parts with these `names`."""
+
     names: Sequence[str]
     first: PipelineRun
     second: PipelineRun
 
     @property
     def judged(self) -> int:
-        """A part that was refused before its network ran shows nothing about a device."""
+        """Parts with a fault do not count, because their network may not have run."""
         return sum(not each.reason.is_fault for each in self.first.results)
 
     @property
@@ -52,7 +54,7 @@ class PipelineComparison:
 def compare_pipelines(
     first: Pipeline, second: Pipeline, parts: Iterable[tuple[str, Mapping[str, Array]]]
 ) -> PipelineComparison:
-    """Each part is its name, and its frame for each view."""
+    """Each part is given as its name and its images. The pipelines take turns, so that both meet the same load."""
     names: list[str] = []
     results: tuple[list[InspectionResult], ...] = ([], [])
     times: tuple[list[dict[str, float]], ...] = ([], [])

@@ -1,4 +1,4 @@
-"""A recipe's figures on labelled images, from its ONNX files through the line's own pipeline."""
+"""Evaluates a recipe on labelled images, with its ONNX files and the line's own pipeline."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -31,7 +31,7 @@ Chooser = Callable[[Sequence[ScoredImage]], Thresholds]
 
 @dataclass(frozen=True)
 class ClassFigures:
-    """`escapes` is among the images that hold the class, whatever else they hold."""
+    """The figures of one class of defect. `escapes` counts among all images that hold the class."""
 
     escapes: ErrorCount
     iou: float | None
@@ -51,7 +51,7 @@ class ClassFigures:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`iou`, `ap50` and `agreement` are by class, and empty where the task or the labels do not allow them."""
+    """A recipe's figures on labelled images. `iou`, `ap50` and `agreement` are by class, where they can be measured."""
 
     loaded_recipe: LoadedRecipe
     task: Task | None
@@ -95,15 +95,16 @@ class Evaluation:
         return limits.pop() if plain and not tolerant else None
 
     @cached_property
-    def crossed(self) -> VerdictErrors | None:
-        """Thresholds flatter the images that chose them, so each fold is also judged by those of the others."""
+    def cross_validated(self) -> VerdictErrors | None:
+        """The errors when each fold uses thresholds that were chosen on the other folds. This is the fairer count."""
         if len(self._by_fold) < 2 or self.accept_below is None:
             return None
         accepted = set()
         for fold, scored in self._by_fold.items():
             others = [case.scored for case in self.cases if case.fold != fold]
             limit = self.choose(others).accept_below
-            accepted |= {item.sample for item in scored if item.score < limit and not _is_unlike(item)}
+            # The appearance check does not depend on the thresholds.
+            accepted |= {i.sample for i in scored if i.score < limit and i.result.reason != Reason.APPEARANCE}
         return VerdictErrors.of(self.scored, lambda item: item.sample in accepted)
 
     @cached_property
@@ -139,19 +140,19 @@ class Evaluation:
         return fmean(self.ap50.values()) if self.ap50 else None
 
     @property
-    def flattered(self) -> bool:
+    def includes_training_images(self) -> bool:
         return self.held_out.seen_included and self.held_out.seen > 0
 
     @property
-    def shown(self) -> bool:
-        """Whether the parts counted show that the escape rate is kept."""
+    def meets_aim(self) -> bool:
+        """Whether these parts prove that the recipe meets the aim for escapes."""
         escapes = self.pooled.outcome.escapes
         kept = max(escapes.parts.bound, escapes.images.rate or 0) <= self.escape_rate
-        return kept and not self.flattered and not self.rejects_everything
+        return kept and not self.includes_training_images and not self.rejects_everything
 
     @property
     def rejects_everything(self) -> bool:
-        """That meets any aim. Without good images it shows only in a classifier that has no good class."""
+        """Such a recipe has no escapes, but is useless. A classifier without a good class is one too."""
         knows_no_good = self.task is not None and "accuracy" in self.task.metrics and GOOD not in self.known_classes
         return (self.pooled.good > 0 or knows_no_good) and not any(item.accepted for item in self.scored)
 
@@ -169,10 +170,10 @@ class Evaluation:
             "claim": {
                 "escape_rate": self.escape_rate,
                 "confidence": CONFIDENCE,
-                "shown": self.shown,
+                "shown": self.meets_aim,
                 "parts_needed": parts_needed(self.escape_rate, escaped),
             },
-            "thresholds_from_other_folds": self.crossed.as_json() if self.crossed else None,
+            "thresholds_from_other_folds": self.cross_validated.as_json() if self.cross_validated else None,
             "folds": {name: figures.as_json() for name, figures in self.folds.items()},
             "sizes": {name: figures.as_json() for name, figures in self.sizes.items()},
             "classes": {name: figures.as_json() for name, figures in self.classes.items()},
@@ -237,18 +238,13 @@ def score_samples(
     on_image: Callable[[], None] = lambda: None,
     answers: NetworkOutputCache | None = None,
 ) -> list[ScoredImage]:
-    """The judgements that `evaluate` would count, without its figures. `on_image` is called for each of them."""
+    """The results that `evaluate` would count, without its figures. `on_image` is called for each of them."""
     scored: dict[Sample, ScoredImage] = {}
     for batch in hold_out(loaded_recipe, samples).batches:
         for each in SampleInspector(batch.loaded_recipe, inference, answers).inspect(batch.samples):
             scored[each.part.sample] = scored_of(each.part.sample, each.result)
             on_image()
     return [scored[sample] for sample in samples if sample in scored]
-
-
-def _is_unlike(item: ScoredImage) -> bool:
-    """The appearance check does not depend on the thresholds."""
-    return item.result.reason == Reason.APPEARANCE
 
 
 def _grouped(pairs: Iterable[tuple[K, V]]) -> dict[K, list[V]]:

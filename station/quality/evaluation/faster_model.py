@@ -1,4 +1,4 @@
-"""What a faster copy of a model may cost in accuracy."""
+"""Checks that a faster copy of a model is as accurate as its original."""
 
 from collections.abc import Sequence
 
@@ -13,14 +13,14 @@ def require_as_good(original: Evaluation, faster: Evaluation, remedy: str) -> st
     """Both are of the same unseen parts. Gives the comparison in words."""
     before, after = _figures(original), _figures(faster)
     if not before.keys() & {"AUROC", "mAP50"}:
-        raise CheckFailed("the faster model cannot be compared: that takes good and defective parts that neither saw")
+        raise CheckFailed("The faster model cannot be compared. That takes good and defective parts that neither saw.")
     changes = "; ".join(f"{name} {after[name]:.4f}, from {figure:.4f}" for name, figure in before.items())
     comparison = (
         f"On {len(faster.cases):,} {describe_images(original)}, against the model that it was made from: {changes}."
     )
     if lost := [name for name, figure in before.items() if figure - after[name] > MOST_LOST[name]]:
         limits = " and ".join(f"{MOST_LOST[name]} of {name}" for name in lost)
-        raise CheckFailed(f"{comparison} Speed may cost at most {limits}, so no model was written. {remedy}")
+        raise CheckFailed(f"{comparison} A faster model may lose at most {limits}, so none was written. {remedy}")
     return comparison
 
 

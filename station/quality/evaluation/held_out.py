@@ -1,4 +1,4 @@
-"""Choosing, for each image, models that have not seen its part."""
+"""Chooses, for each labelled image, models that were not trained on its part."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from station.vision.models.model_files import ModelFiles, load_model
 
 @dataclass(frozen=True)
 class HeldOutBatch:
-    """The user's recipe with the models that judge these images. `fold` names those models, unless they are its own."""
+    """Images, and the recipe with the models that inspect them. `fold` is None for the recipe's own models."""
 
     loaded_recipe: LoadedRecipe
     fold: str | None
@@ -24,7 +24,7 @@ class HeldOutBatch:
 
 @dataclass(frozen=True)
 class HeldOutImages:
-    """`seen` counts the images that every model at hand was trained on. `unchecked` names models that do not say."""
+    """All batches. `seen` counts images that every model was trained on. `unchecked` models list no such images."""
 
     batches: Sequence[HeldOutBatch]
     seen: int
@@ -34,6 +34,8 @@ class HeldOutImages:
 
 @dataclass(frozen=True, eq=False)
 class ModelCandidate:
+    """A model, or its copy for one `fold`. `seen` has the digests of its training images, if it lists them."""
+
     files: ModelFiles
     fold: str | None
     seen: frozenset[str] | None
@@ -41,7 +43,9 @@ class ModelCandidate:
 
 def hold_out(loaded_recipe: LoadedRecipe, samples: Sequence[Sample], *, include_seen: bool = False) -> HeldOutImages:
     if len(loaded_recipe.recipe.views) > 1:
-        raise InputError(f"recipe {loaded_recipe.name} has several views, and is scored one view at a time")
+        raise InputError(
+            f"Recipe {loaded_recipe.name} has several views, and is scored one view at a time. Choose one with --view."
+        )
     regions = loaded_recipe.recipe.views[0].regions
     candidates = {name: model_candidates(loaded_recipe.models[name]) for region in regions for name in region.models}
     parts: dict[str, list[Sample]] = defaultdict(list)
@@ -58,26 +62,21 @@ def hold_out(loaded_recipe: LoadedRecipe, samples: Sequence[Sample], *, include_
             shares[choice] += members
     if not shares:
         raise InputError(
-            f"nothing to score: recipe {loaded_recipe.name} was trained on the parts in all {len(samples):,} images, "
-            "and no "
-            f"model under {FOLDS_FOLDER}/ was trained without them. Use images of other parts, or --include-seen "
-            "for figures that flatter"
+            f"There is nothing to score. Recipe {loaded_recipe.name} was trained on the parts in all {len(samples):,} "
+            f"images, and no model under {FOLDS_FOLDER}/ was trained without them. Use images of other parts. "
+            "With --include-seen you get figures, but they are better than the line will see."
         )
-    batches = [
-        HeldOutBatch(
-            replace(loaded_recipe, models={name: c.files for name, c in zip(candidates, choice, strict=True)}),
-            next((c.fold for c in choice if c.fold), None),
-            members,
-        )
-        for choice, members in shares.items()
-    ]
-    return HeldOutImages(
-        batches, seen, include_seen, [name for name, models in candidates.items() if models[0].seen is None]
-    )
+    batches = []
+    for choice, members in shares.items():
+        models = {name: chosen.files for name, chosen in zip(candidates, choice, strict=True)}
+        fold = next((chosen.fold for chosen in choice if chosen.fold), None)
+        batches.append(HeldOutBatch(replace(loaded_recipe, models=models), fold, members))
+    unchecked = [name for name, own in candidates.items() if own[0].seen is None]
+    return HeldOutImages(batches, seen, include_seen, unchecked)
 
 
 def model_candidates(final: ModelFiles) -> list[ModelCandidate]:
-    """The model itself first. A fold's model that does not say what it saw vouches for nothing."""
+    """The model itself, and then each fold's model that lists its training images."""
     found = [ModelCandidate(final, None, read_training_digests(final.onnx.parent))]
     for path in sorted(final.onnx.parent.glob(f"{FOLDS_FOLDER}/*/{MANIFEST_FILE}")):
         if (seen := read_training_digests(path.parent)) is not None:

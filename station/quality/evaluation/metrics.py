@@ -48,7 +48,7 @@ class EvaluatedImage:
 
 
 class MetricsAccumulator:
-    """Takes images one at a time. `task` is None where the recipe's regions have models of different tasks."""
+    """Adds up the overlaps of findings and labels. `task` is None if the recipe has models of different tasks."""
 
     def __init__(self, loaded_recipe: LoadedRecipe, samples: Sequence[Sample]) -> None:
         manifests = [
@@ -130,7 +130,7 @@ def _as_labelled(names: Iterable[str], samples: Sequence[Sample]) -> dict[str, s
 
 
 def scored_of(sample: Sample, result: InspectionResult) -> ScoredImage:
-    """Without the defects' masks, each of which can be as large as the frame."""
+    """The defects' masks are left out, because each can be as large as the frame."""
     return ScoredImage(sample, replace(result, defects=tuple(replace(d, footprint=None) for d in result.defects)))
 
 

@@ -1,4 +1,4 @@
-"""The list of known parts, as a spreadsheet saves it."""
+"""Reads a gauge study's list of known parts from a CSV file, as a spreadsheet saves it."""
 
 import csv
 import io
@@ -32,7 +32,7 @@ _ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+")
 
 @dataclass(frozen=True)
 class ListedPart:
-    """A number is a part ID and a text a serial. A part that got a new one at each pass has several."""
+    """One part of the list. In `ids`, a number is a part ID and a text is a serial. Each pass may have its own."""
 
     name: str
     verdict: str
@@ -41,7 +41,7 @@ class ListedPart:
 
 @dataclass(frozen=True)
 class ReferenceList:
-    """It is `two_way` if it says only good or bad: reject and rework are then one verdict."""
+    """The known parts. A `two_way` list says only good or bad, so reject and rework count as one verdict."""
 
     parts: tuple[ListedPart, ...]
     two_way: bool
@@ -52,7 +52,7 @@ def read_reference_list(file: IO[bytes], name: str) -> ReferenceList:
     try:
         rows = _rows(file.read(MAX_BYTES + 1))
     except csv.Error as error:
-        raise OperationError("bad_reference", f"{name}: has a stray quote or an overlong cell ({error})") from error
+        raise OperationError("bad_reference", f"{name}: A cell is too long, or has a stray quotation mark.") from error
     except ValueError as error:
         raise OperationError("bad_reference", f"{name}: {error}") from error
     parts: dict[str, ListedPart] = {}
@@ -71,7 +71,7 @@ def read_reference_list(file: IO[bytes], name: str) -> ReferenceList:
 
 def _rows(data: bytes) -> list[tuple[int, dict[str, str]]]:
     if len(data) > MAX_BYTES:
-        raise ValueError(f"is over the limit of {MAX_BYTES // 1024} KiB")
+        raise ValueError(f"The file is over the limit of {MAX_BYTES // 1024} KiB.")
     text = _decoded(data)
     for delimiter in ",;\t":
         if _header(_table(text, delimiter, strict=False)):
@@ -80,9 +80,9 @@ def _rows(data: bytes) -> list[tuple[int, dict[str, str]]]:
             rows = [(line, {c: row[i].strip() for c, i in columns.items() if i < len(row)}) for line, row in table]
             rows = [(line, cells) for line, cells in rows if any(cells.values())]
             if not 0 < len(rows) <= MAX_ROWS:
-                raise ValueError(f"lists {len(rows):,} parts, and must list 1 to {MAX_ROWS:,}")
+                raise ValueError(f"The file lists {len(rows):,} parts, but it must list 1 to {MAX_ROWS:,}.")
             return rows
-    raise ValueError("no row names the columns: 'serial' or 'part_id', and 'verdict'")
+    raise ValueError("No row names the columns. The file needs 'serial' or 'part_id', and 'verdict'.")
 
 
 def _table(text: str, delimiter: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
@@ -91,14 +91,14 @@ def _table(text: str, delimiter: str, *, strict: bool) -> Iterator[tuple[int, li
 
 
 def _decoded(data: bytes) -> str:
-    # Excel's plain "CSV" is in the second on a Chinese PC.
+    # On a Chinese PC, Excel saves a plain "CSV" as GB 18030.
     for encoding in ("utf-8-sig", "gb18030"):
         try:
             if "\0" not in (text := data.decode(encoding)):
                 return text
         except UnicodeDecodeError:
             continue
-    raise ValueError("cannot be read; save it as 'CSV UTF-8'")
+    raise ValueError("The file cannot be read. Save it as 'CSV UTF-8'.")
 
 
 def _header(table: Iterator[tuple[int, list[str]]]) -> dict[str, int]:
@@ -107,7 +107,7 @@ def _header(table: Iterator[tuple[int, list[str]]]) -> dict[str, int]:
         columns = dict(named)
         if "verdict" in columns and columns.keys() & {"serial", "part_id"}:
             if len(columns) < len(named):
-                raise ValueError(f"row {line} has two columns with the same meaning; remove or rename one")
+                raise ValueError(f"Two columns in row {line} have the same meaning. Remove or rename one.")
             return columns
     return {}
 
@@ -121,7 +121,7 @@ def _listed(cells: dict[str, str]) -> ListedPart:
     said, identity = cells.get("verdict", ""), _identity(cells)
     # A mark beside the word, as in "OK?" or "!OK", may turn its meaning.
     if not (verdict := said.isalpha() and _meaning(said, _VERDICTS)):
-        raise ValueError(f"the verdict {said[:40]!r} is none of accept, reject, rework, good and bad")
+        raise ValueError(f"The verdict {said[:40]!r} is not known. Write accept, reject, rework, good or bad.")
     return ListedPart(
         cells.get("sample") or (f"#{identity}" if isinstance(identity, int) else identity), verdict, (identity,)
     )
@@ -131,21 +131,21 @@ def _identity(cells: dict[str, str]) -> int | str:
     """The station's own exports put an apostrophe before a serial that a spreadsheet would alter."""
     if serial := cells.get("serial", "").removeprefix("'"):
         if _ROUNDED.fullmatch(serial):
-            raise ValueError(f"the spreadsheet has rounded the serial to {serial}; format the column as text")
+            raise ValueError(f"The spreadsheet has rounded the serial to {serial}. Format the column as text.")
         return serial
     if not (written := cells.get("part_id", "")):
-        raise ValueError("it has no serial and no part ID")
+        raise ValueError("The row has no serial and no part ID.")
     number = _PART_ID.fullmatch(unicodedata.normalize("NFKC", written).removeprefix("'"))
     if not number or not 0 < int(number[1]) < 2**32:
-        raise ValueError(f"the part ID {written[:40]!r} is not a whole number from 1, in digits alone")
+        raise ValueError(f"The part ID {written[:40]!r} is not a whole number of 1 or more. Write only digits.")
     return int(number[1])
 
 
 def _add(new: ListedPart, parts: dict[str, ListedPart], owners: dict[int | str, str]) -> None:
     known, (identity,) = parts.setdefault(new.name, new), new.ids
     if known.verdict != new.verdict:
-        raise ValueError(f"{new.name[:40]!r} is listed as {known.verdict} and as {new.verdict}")
+        raise ValueError(f"{new.name[:40]!r} is listed as {known.verdict} and as {new.verdict}. Keep one of them.")
     if owners.setdefault(identity, new.name) != new.name:
-        raise ValueError(f"{identity!r} is given to both {owners[identity][:40]!r} and {new.name[:40]!r}")
+        raise ValueError(f"{identity!r} is given to both {owners[identity][:40]!r} and {new.name[:40]!r}.")
     if identity not in known.ids:
         parts[new.name] = ListedPart(new.name, new.verdict, (*known.ids, identity))

@@ -1,4 +1,4 @@
-"""A study as a report."""
+"""Builds the report of a gauge study."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,9 +14,9 @@ MAX_LISTED = 1000
 
 @dataclass(frozen=True)
 class PresentedParts:
-    """Known parts with their trials under any version, and what the report must say of their source.
+    """The input of a study: known parts with their trials under any version, and facts about their source.
 
-    Only where they are from a list must each be presented: another version may have other masters.
+    With `is_list`, every part must have been presented. Master parts need not, as versions differ in their masters.
     """
 
     parts: Sequence[ReferencePart]
@@ -27,14 +27,13 @@ class PresentedParts:
 
 
 def gauge_report(presented: PresentedParts, version: str, records_url: str) -> ReportDocument:
-    """Each version is another gauge, so they are never pooled. Without a `version`, the one that judged last."""
+    """Each version is a different gauge, so only one is studied. Without a `version`, it is the one used last."""
     every = [_two_way(part) for part in presented.parts] if presented.two_way else presented.parts
     trials = sorted((trial for part in every for trial in part.trials), key=lambda trial: trial.time)
     if not (chosen := [trial for trial in trials if version in ("", trial.version)]):
         under = f" under version {version[:40]!r}" if version else ""
-        raise OperationError(
-            "nothing_presented", f"no known part was presented{under}; check the period, recipe and IDs"
-        )
+        detail = f"No known part was presented{under}. Check the period, the recipe and the IDs."
+        raise OperationError("nothing_presented", detail)
     last = chosen[-1]
     study = GaugeStudy([own for part in every if (own := _under(last, part)).trials or presented.is_list])
     studied = [trial for trial in chosen if (trial.recipe, trial.version) == (last.recipe, last.version)]
@@ -101,7 +100,7 @@ def _some(names: Sequence[str]) -> str:
 
 
 def _graded(study: GaugeStudy, measure: GaugeStatistic, form: str) -> tuple[Cell, Cell]:
-    """A study that falls short calls nothing acceptable."""
+    """The limits and the band. A study with too few parts or trials calls nothing acceptable."""
     if not (limits := measure.limits):
         return None, None
     sign = "≥" if limits.more_is_better else "≤"
@@ -132,7 +131,7 @@ def _crossed(study: GaugeStudy, verdicts: Sequence[str]) -> ReportTable:
 
 
 def _listed(study: GaugeStudy, name: str, records_url: str) -> ReportTable:
-    """Misses first."""
+    """The trials with a wrong verdict, or those with a fault. Missed bad parts come first."""
     found = [
         (part, number, trial)
         for part in study.parts

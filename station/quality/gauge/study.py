@@ -1,4 +1,4 @@
-"""What repeated presentations of known parts show about one version of a recipe."""
+"""The statistics of a gauge study: what repeated presentations of known parts show about one recipe version."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -20,6 +20,8 @@ MAX_FAULT_SHARE = 0.05
 
 @dataclass(frozen=True)
 class GaugeLimits:
+    """The values up to which a statistic is acceptable, and marginal."""
+
     acceptable: float
     marginal: float
 
@@ -42,7 +44,7 @@ EFFECTIVENESS, MISS_RATE, FALSE_ALARMS, KAPPA = (
 
 @dataclass(frozen=True)
 class GaugeTrial:
-    """One presentation. `verdict` is None where the station could not judge it. `reason` is a reason's name."""
+    """One presentation of a part. `verdict` is None if the station had a fault. `reason` is a reason's slug."""
 
     verdict: str | None
     reason: str
@@ -54,6 +56,8 @@ class GaugeTrial:
 
 @dataclass(frozen=True)
 class ReferencePart:
+    """A part whose true verdict, the `reference`, is known."""
+
     name: str
     reference: str
     trials: tuple[GaugeTrial, ...] = ()
@@ -83,7 +87,7 @@ class ReferencePart:
 
 @dataclass(frozen=True)
 class GaugeStatistic:
-    """One with `limits` counts towards the conclusion. One with a `share` has an interval."""
+    """One figure of a study. With `limits` it counts towards the conclusion, and with a `share` it has an interval."""
 
     name: str
     value: float | None
@@ -101,7 +105,7 @@ class GaugeStatistic:
 
     @property
     def is_shown_unacceptable(self) -> bool:
-        """Even at the kind end of its interval."""
+        """Whether it is unacceptable even at the better end of its confidence interval."""
         if not (self.limits and self.share):
             return False
         return self.limits.band(self.share.interval[self.limits.more_is_better]) == "unacceptable"
@@ -109,7 +113,7 @@ class GaugeStatistic:
 
 @dataclass(frozen=True)
 class GaugeStudy:
-    """A fault is no verdict: it is neither a catch nor an alarm."""
+    """The statistics and the conclusion for these parts. A fault counts as neither a catch nor a false alarm."""
 
     parts: Sequence[ReferencePart]
 
@@ -139,7 +143,7 @@ class GaugeStudy:
 
     @cached_property
     def shortfalls(self) -> list[str]:
-        """What keeps the study from a conclusion."""
+        """The reasons why the study cannot reach a conclusion."""
         lacks = {
             "no_bad_parts": not self.bad,
             "no_good_parts": not self.good,
@@ -152,7 +156,7 @@ class GaugeStudy:
 
     @property
     def conclusion(self) -> Band | Literal["inconclusive"]:
-        """The worst band. A study that falls short can still prove a gauge bad, but never good."""
+        """The worst band. A study with shortfalls can still show that a gauge is bad, but never that it is good."""
         if self.shortfalls:
             return "unacceptable" if any(each.is_shown_unacceptable for each in self.measures) else "inconclusive"
         return max((each.band for each in self.measures if each.band), key=BANDS.index)

@@ -13,7 +13,7 @@ from station.quality.release.replay import ReplayedPart
 from station.recipe.drift_limits import DriftLimit, trimmed_mean
 
 _MOST_ACCEPTED = 0.1
-_FAR = 2
+_LARGE_FACTOR = 2
 """A factor of brightness or sharpness. A release tries no change of brightness that is larger."""
 
 
@@ -69,7 +69,7 @@ def _looks_different(parts: Sequence[ReplayedPart], limits: Sequence[DriftLimit]
     for limit in (limit for limit in limits if limit.measure in ("brightness", "sharpness")):
         own = [getattr(m, limit.measure) for m in metrics if (m.view, m.region) == (limit.view, limit.region)]
         level = trimmed_mean(own) if own else limit.nominal
-        is_far = not limit.nominal / _FAR <= level <= limit.nominal * _FAR
+        is_far = not limit.nominal / _LARGE_FACTOR <= level <= limit.nominal * _LARGE_FACTOR
         if is_far and abs(level - limit.nominal) > limit.room(level - limit.nominal):
             name = f"{limit.measure} of {limit.view}/{limit.region}"
             return f"the {name} is {level:.4g}, but it was {limit.nominal:.4g} at the release."

@@ -1,1 +1,1 @@
-"""Reports on stored parts: values first, which are then written for people or for programs."""
+"""The one framework for reports: `document.py` holds the content, `formats.py` writes it, `charts.py` draws."""

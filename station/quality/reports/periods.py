@@ -1,4 +1,4 @@
-"""The time that a report covers, chosen as people say it, and cut into shifts and subgroups."""
+"""The period that a report covers, and its division into shifts and the subgroups of the control chart."""
 
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -20,7 +20,7 @@ _MINUTES = (240, 120, 60, 30, 15, 10, 5, 2)
 
 @dataclass(frozen=True)
 class ReportPeriod:
-    """Whole minutes. `until` is the first moment left out."""
+    """The time that a report covers, in whole minutes. `until` is the first moment that is left out."""
 
     since: datetime
     until: datetime
@@ -28,7 +28,7 @@ class ReportPeriod:
 
 @dataclass(frozen=True)
 class PeriodChoice:
-    """As it was entered. With nothing, the shift that is running is meant."""
+    """A period as the user entered it. If nothing was entered, it means the current shift."""
 
     period: NamedPeriod | None = None
     day: str = ""
@@ -39,7 +39,7 @@ class PeriodChoice:
 
 @dataclass(frozen=True)
 class CountingInterval:
-    """Lies in one shift and in one subgroup, which is named by its start."""
+    """A time in which parts are counted together. It lies in one shift, and in the subgroup with this start."""
 
     span: ShiftSpan
     subgroup: datetime
@@ -49,9 +49,7 @@ class CountingInterval:
 
 def period_of(choice: PeriodChoice, shifts: ShiftHistory, now: datetime) -> ReportPeriod:
     if sum(map(bool, (choice.period, choice.day or choice.shift, choice.since or choice.until))) > 1:
-        raise OperationError(
-            "two_periods", "choose a named period, or a day and its shift, or since and until; not several"
-        )
+        raise OperationError("two_periods", "Choose only one: a named period, a day and its shift, or since and until.")
     if choice.since or choice.until:
         return _between(choice, now)
     current = next(shifts.spans_from(now))
@@ -71,7 +69,7 @@ def spans_in(shifts: ShiftHistory, period: ReportPeriod) -> list[ShiftSpan]:
 
 
 def subgroup_size(shifts: ShiftHistory, busy: ReportPeriod) -> int | Literal["shift", "day"]:
-    """The longest, in minutes or by name, of which the time of production holds enough for steady limits."""
+    """The longest subgroup, in minutes or by name, that still gives enough subgroups for steady limits."""
     longest = (busy.until - busy.since) / _LEAST_SUBGROUPS
     if longest >= timedelta(days=1):
         return "day"
@@ -80,29 +78,31 @@ def subgroup_size(shifts: ShiftHistory, busy: ReportPeriod) -> int | Literal["sh
     return next((minutes for minutes in _MINUTES if timedelta(minutes=minutes) <= longest), 1)
 
 
-def stretches_of(shifts: ShiftHistory, busy: ReportPeriod) -> list[CountingInterval]:
-    size, stretches = subgroup_size(shifts, busy), []
+def counting_intervals(shifts: ShiftHistory, busy: ReportPeriod) -> list[CountingInterval]:
+    size, intervals = subgroup_size(shifts, busy), []
     for span in spans_in(shifts, busy):
         step = timedelta(minutes=size) if isinstance(size, int) else span.until - span.since
         start = span.since + max(0, (busy.since - span.since) // step) * step
         while start < (end := min(span.until, busy.until)):
             subgroup = shifts.spans_of(span.day)[0].since if size == "day" else start
-            stretches.append(CountingInterval(span, subgroup, max(start, busy.since), min(start + step, end)))
+            intervals.append(CountingInterval(span, subgroup, max(start, busy.since), min(start + step, end)))
             start += step
-    return stretches
+    return intervals
 
 
 def _between(choice: PeriodChoice, now: datetime) -> ReportPeriod:
     if not choice.since:
-        raise OperationError("no_start", "a period that has an end needs a start")
+        raise OperationError("no_start", "The period has an end, so it needs a start too.")
     ends = parse_time(choice.since), parse_time(choice.until) if choice.until else now + timedelta(minutes=1)
     since, until = (moment.replace(second=0, microsecond=0) for moment in ends)
     if until <= since:
-        raise OperationError("period_backwards", "the period must end at least a minute after it starts")
+        raise OperationError("period_backwards", "The period must end at least a minute after it starts.")
     if until - since > LONGEST:
-        raise OperationError("period_too_long", f"a report covers at most {LONGEST.days} days")
+        raise OperationError(
+            "period_too_long", f"A report covers at most {LONGEST.days} days. Choose a shorter period."
+        )
     if since.year not in _YEARS:
-        raise OperationError("bad_time", f"{choice.since[:40]!r} is not in the years {_YEARS[0]} to {_YEARS[-1]}")
+        raise OperationError("bad_time", f"{choice.since[:40]!r} is not in the years {_YEARS[0]} to {_YEARS[-1]}.")
     return ReportPeriod(since, until)
 
 
@@ -112,7 +112,7 @@ def _day(text: str) -> date:
     except ValueError:
         day = date.min
     if day.year not in _YEARS:
-        raise OperationError("bad_time", f"{text[:40]!r} is not a day such as 2025-03-31")
+        raise OperationError("bad_time", f"{text[:40]!r} is not a day such as 2025-03-31.")
     return day
 
 
@@ -120,7 +120,5 @@ def _of_day(shifts: ShiftHistory, day: date, shift: str) -> ReportPeriod:
     if spans := [span for span in shifts.spans_of(day) if shift in ("", span.shift)]:
         return ReportPeriod(spans[0].since, spans[-1].until)
     names = ", ".join(dict.fromkeys(repr(span.shift) for span in shifts.spans_of(day) if span.shift))
-    raise OperationError(
-        "no_such_shift",
-        f"there is no shift {shift[:100]!r} on {day}; that day has {names}. Changed shifts apply once the line starts",
-    )
+    detail = f"There is no shift {shift[:100]!r} on {day}. That day has {names}."
+    raise OperationError("no_such_shift", f"{detail} A change of the shifts applies only after the line starts again.")

@@ -45,7 +45,7 @@ def test_training_images_are_scored_only_on_request_and_prove_nothing(tmp_path, 
         evaluated(tmp_path, taught[4:6])
     many = [replace(taught[4], part=str(n)) for n in range(6)]
     result = evaluated(tmp_path, many, include_seen=True, escape_rate=0.5)
-    assert (result.as_json()["seen_included"], result.shown) == (6, False)
+    assert (result.as_json()["seen_included"], result.meets_aim) == (6, False)
     assert "prove nothing" in evaluation_conclusion(result)
 
 
@@ -101,13 +101,16 @@ def test_each_fold_is_also_judged_at_the_other_folds_thresholds(tmp_path):
     samples = [shot(tmp_path, f"good{fold}", fold=fold) for fold in "12"]
     samples += [shot(tmp_path, "a", "pit", CLEAR, fold="1"), shot(tmp_path, "b", "pit", WEAK, fold="2")]
     result = evaluated(tmp_path, samples, {"threshold": 0.2})
-    assert (result.pooled.outcome.escapes.images, result.crossed.escapes.images) == (Proportion(0, 2), Proportion(1, 2))
+    assert (result.pooled.outcome.escapes.images, result.cross_validated.escapes.images) == (
+        Proportion(0, 2),
+        Proportion(1, 2),
+    )
 
 
 def test_a_defect_that_a_rule_tolerates_is_an_escape_whatever_its_score(tmp_path):
     samples = [shot(tmp_path, fold, "pit", CLEAR, fold=fold) for fold in "12"]
     result = evaluated(tmp_path, samples, {"rules": [{"class": "pit", "verdict": "reject", "area_px": 100}]})
-    assert (result.pooled.outcome.escapes.images, result.crossed) == (Proportion(2, 2), None)
+    assert (result.pooled.outcome.escapes.images, result.cross_validated) == (Proportion(2, 2), None)
     assert evaluation_conclusion(result).startswith("The recipe misses")
 
 
@@ -116,10 +119,14 @@ def test_many_images_of_few_parts_do_not_prove_the_aim(tmp_path):
     few, enough = ([replace(pit, part=str(n % parts)) for n in range(14)] for parts in (13, 14))
     result = evaluated(tmp_path, few, escape_rate=0.2)
     assert "too few parts for the claim: 20% takes 14 defective parts" in " ".join(evaluation_evidence(result))
-    assert (result.shown, result.as_json()["auroc"], result.as_json()["false_rejects"]["rate"]) == (False, None, None)
+    assert (result.meets_aim, result.as_json()["auroc"], result.as_json()["false_rejects"]["rate"]) == (
+        False,
+        None,
+        None,
+    )
     assert evaluation_conclusion(evaluated(tmp_path, enough, escape_rate=0.2)).startswith("The recipe meets")
     useless = evaluated(tmp_path, [*enough, shot(tmp_path, "spotted", "good", CLEAR, mark=None)], escape_rate=0.2)
-    assert not useless.shown and evaluation_conclusion(useless).startswith("The recipe accepts no part")
+    assert not useless.meets_aim and evaluation_conclusion(useless).startswith("The recipe accepts no part")
 
 
 def test_a_size_that_holds_both_sorts_is_scored_apart(tmp_path):

@@ -167,8 +167,8 @@ def test_a_sample_may_have_another_id_at_each_pass():
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("serial,verdict\nA,1", "row 2: the verdict '1'"),
-        ("serial,verdict\nA,OK?", "row 2: the verdict"),
+        ("serial,verdict\nA,1", "row 2: The verdict '1'"),
+        ("serial,verdict\nA,OK?", "row 2: The verdict"),
         ("serial,verdict\nA,good\nA,bad", "row 3: 'A' is listed as accept and as bad"),
         ("serial,verdict\n1.23457E+14,good", "rounded the serial"),
         ("part_id,verdict\n0,good", "whole number from 1"),

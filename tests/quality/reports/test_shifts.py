@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from station.config.shifts import THREE_SHIFTS, Shift, ShiftHistory, spans_from, spans_of
 from station.config.station_file import StationContext
 from station.domain.errors import InputError, OperationError
-from station.quality.reports.periods import PeriodChoice, ReportPeriod, period_of, spans_in, stretches_of
+from station.quality.reports.periods import PeriodChoice, ReportPeriod, counting_intervals, period_of, spans_in
 from station.system.timestamps import display_time, parse_time
 from tests.store.inspected_parts import station_in
 
@@ -67,11 +67,11 @@ def test_every_moment_is_in_exactly_one_span_and_it_is_the_one_on_the_wall(name,
 def test_stretches_fill_a_period_and_keep_within_their_shifts(shifts, offset, length):
     since = utc("2025-10-25T00:00") + timedelta(minutes=offset)
     period = ReportPeriod(since, since + timedelta(minutes=length))
-    stretches = stretches_of(ShiftHistory(shifts), period)
-    assert [period.since, *(each.until for each in stretches)] == [*(each.since for each in stretches), period.until]
-    assert all(each.span.since <= each.since < each.until <= each.span.until for each in stretches)
-    assert list(dict.fromkeys(each.span for each in stretches)) == spans_in(ShiftHistory(shifts), period)
-    assert len({each.subgroup for each in stretches}) >= min(length, 23)
+    intervals = counting_intervals(ShiftHistory(shifts), period)
+    assert [period.since, *(each.until for each in intervals)] == [*(each.since for each in intervals), period.until]
+    assert all(each.span.since <= each.since < each.until <= each.span.until for each in intervals)
+    assert list(dict.fromkeys(each.span for each in intervals)) == spans_in(ShiftHistory(shifts), period)
+    assert len({each.subgroup for each in intervals}) >= min(length, 23)
 
 
 def test_a_night_lasts_seven_or_nine_hours_when_the_clock_is_changed():

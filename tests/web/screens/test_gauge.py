@@ -57,4 +57,4 @@ def test_the_screen_makes_a_study_that_links_to_records_and_is_its_makers_alone(
 def test_a_bad_list_is_explained_on_the_screen(operator):
     file = io.BytesIO(b"serial,verdict\nA,<maybe>"), "list.csv"
     page = operator.post("/gauge", data={"reference": file}, headers={"Referer": "http://localhost/gauge"})
-    assert "row 2: the verdict &#39;&lt;maybe&gt;&#39;" in operator.get(page.location).text
+    assert "row 2: The verdict &#39;&lt;maybe&gt;&#39;" in operator.get(page.location).text

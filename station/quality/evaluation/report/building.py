@@ -38,7 +38,7 @@ def evaluation_report(evaluation: Evaluation, title: str = "", notes: Sequence[s
         notes=[*evaluation_caveats(evaluation), *notes],
         galleries=evaluation_galleries(evaluation),
         conclusion=[evaluation_conclusion(evaluation), *evaluation_evidence(evaluation)],
-        passed=evaluation.shown and not evaluation.held_out.unchecked,
+        passed=evaluation.meets_aim and not evaluation.held_out.unchecked,
     )
 
 
@@ -73,8 +73,8 @@ def _counted(*errors: ErrorCount) -> Iterator[Cell]:
 def _verdicts(evaluation: Evaluation) -> ReportTable:
     groups = [(name, each.outcome, each.faults) for name, each in _groups(evaluation).items()]
     notes = list(VERDICT_TERMS)
-    if evaluation.crossed:
-        groups.append(("Others' thresholds", evaluation.crossed, evaluation.pooled.faults))
+    if evaluation.cross_validated:
+        groups.append(("Others' thresholds", evaluation.cross_validated, evaluation.pooled.faults))
         notes.append(
             "Thresholds look too good on the images that they were chosen on. "
             "The last row therefore tests each fold with thresholds that were chosen on the other folds."

@@ -27,13 +27,13 @@ def evaluation_conclusion(evaluation: Evaluation) -> str:
     ]
     if faults := evaluation.pooled.faults:
         counts.append(f"{faults:,} of {evaluation.pooled.images:,} images could not be inspected")
-    if evaluation.flattered:
+    if evaluation.includes_training_images:
         judged = "These figures include training images and prove nothing"
     elif evaluation.rejects_everything:
         judged = "The recipe accepts no part at all"
     elif escapes.rate is None:
         judged = "Escapes could not be measured"
-    elif evaluation.shown:
+    elif evaluation.meets_aim:
         proviso = ", if it was not taught on these parts" if evaluation.held_out.unchecked else ""
         judged = f"The recipe meets {aim}{proviso}"
     elif escapes.rate > evaluation.escape_rate:
@@ -46,18 +46,18 @@ def evaluation_conclusion(evaluation: Evaluation) -> str:
 def evaluation_evidence(evaluation: Evaluation) -> Iterator[str]:
     """What the defective parts show, and how many it would take."""
     parts, rate = evaluation.pooled.outcome.escapes.parts, evaluation.escape_rate
-    if parts.total and not evaluation.flattered:
+    if parts.total and not evaluation.includes_training_images:
         yield (
             f"Of {_several(parts.total, 'defective part')}, {parts.count:,} escaped in at least one image. With "
             f"{CONFIDENCE:.0%} confidence, the escape rate is at most {format_percent(upper_bound(parts).value)}."
         )
-    if evaluation.shown or evaluation.rejects_everything:
+    if evaluation.meets_aim or evaluation.rejects_everything:
         return
     if rate <= 0:
         yield "No number of parts can show that there will be no escapes at all."
     elif parts.count >= rate * parts.total and Proportion(0, parts.total).bound <= rate:
         yield f"More parts are unlikely to show {_percent(rate)}. Use a stricter threshold or a better model."
-    elif not evaluation.flattered:
+    elif not evaluation.includes_training_images:
         misses = f"no more than {_several(parts.count, 'miss', 'misses')}" if parts.count else "no miss"
         needed = parts_needed(rate, parts.count)
         yield f"There are too few parts for the claim: {_percent(rate)} takes {needed:,} defective parts with {misses}."
@@ -101,7 +101,7 @@ def _provenance(evaluation: Evaluation) -> Iterator[str]:
             f"Model {name} has no seen.txt, so whether it was trained on these parts cannot be checked. "
             "If it was, every figure here is better than the line will see."
         )
-    if evaluation.flattered:
+    if evaluation.includes_training_images:
         yield f"The figures include {_several(held_out.seen, 'image')} of parts that the model was trained on."
     elif held_out.seen:
         yield f"The figures leave out {_several(held_out.seen, 'image')} of parts that every model was trained on."
@@ -110,7 +110,7 @@ def _provenance(evaluation: Evaluation) -> Iterator[str]:
             f"The recipe's model was trained on the parts in {_several(count, 'image')}. Each of those images was "
             "inspected with the same recipe, but with a model that was trained without its fold."
         )
-    if not evaluation.crossed and not evaluation.flattered:
+    if not evaluation.cross_validated and not evaluation.includes_training_images:
         yield "If the thresholds were chosen on these same parts, the line will do a little worse than this."
 
 

@@ -22,7 +22,7 @@ _MOST_TIME_LABELS = 8
 
 def control_tables(counted: Counted, size: int | str) -> list[ReportTable]:
     """Each recipe has its own chart, because products differ in their rates."""
-    starts = list(dict.fromkeys(stretch.subgroup for stretch, _ in counted))
+    starts = list(dict.fromkeys(interval.subgroup for interval, _ in counted))
     summary: list[Sequence[Cell]] = []
     points: list[Sequence[Cell]] = []
     plots = []
@@ -71,12 +71,12 @@ def _draw(starts: Sequence[datetime], control: LaneyChart, axes: "Axes", transla
 
 def _subgroups(counted: Counted) -> dict[str, tuple[Counter[datetime], Counter[datetime]]]:
     recipes: defaultdict[str, tuple[Counter[datetime], Counter[datetime]]] = defaultdict(lambda: (Counter(), Counter()))
-    for stretch, counts in counted:
+    for interval, counts in counted:
         for (recipe, outcome), count in counts.items():
             if outcome not in ("fault", "unconfirmed"):
                 failed, judged = recipes[recipe]
-                failed[stretch.subgroup] += count * (outcome != "accept")
-                judged[stretch.subgroup] += count
+                failed[interval.subgroup] += count * (outcome != "accept")
+                judged[interval.subgroup] += count
     return recipes
 
 

@@ -28,27 +28,27 @@ def map_tables(
     summary: list[Sequence[Cell]] = []
     cells: list[Sequence[Cell]] = []
     maps: list[Chart] = []
-    for layout, places in sorted(survey.layouts.items(), key=lambda item: -item[1].cells.total()):
-        names = (layout.recipe, layout.view, layout.region, places.version)
-        parts = survey.read[layout.recipe], survey.refused[layout.recipe]
-        summary.append((*names, places.cells.total(), places.unplaced, *parts))
-        for (column, row, kind), count in sorted(places.cells.items()):
+    for layout, positions in sorted(survey.layouts.items(), key=lambda item: -item[1].cells.total()):
+        names = (layout.recipe, layout.view, layout.region, positions.version)
+        parts = survey.read[layout.recipe], survey.not_accepted[layout.recipe]
+        summary.append((*names, positions.cells.total(), positions.unplaced, *parts))
+        for (column, row, kind), count in sorted(positions.cells.items()):
             cells.append(
                 (
                     *names,
                     kind,
-                    Percentage((column + 0.5) / places.grid[0]),
-                    Percentage((row + 0.5) / places.grid[1]),
+                    Percentage((column + 0.5) / positions.grid[0]),
+                    Percentage((row + 0.5) / positions.grid[1]),
                     count,
                 )
             )
-        if places.cells and len(maps) < MOST_MAPS:
+        if positions.cells and len(maps) < MOST_MAPS:
             caption = Phrase("reports.map_caption", dict(zip(_NAMES, names, strict=True)))
-            scale = min((CHART_WIDTH - 16) / places.size[0], _TALLEST_PX / places.size[1])
-            size = max(80, places.size[0] * scale), max(40, places.size[1] * scale)
-            legend_rows = min(3, math.ceil(len({kind for _, _, kind in places.cells}) / 3))
-            picture = partial(picture_of, layout, places)
-            maps.append(Chart(caption, partial(_draw, places), size, (8, 8, 14 + 22 * legend_rows), picture))
+            scale = min((CHART_WIDTH - 16) / positions.size[0], _TALLEST_PX / positions.size[1])
+            size = max(80, positions.size[0] * scale), max(40, positions.size[1] * scale)
+            legend_rows = min(3, math.ceil(len({kind for _, _, kind in positions.cells}) / 3))
+            picture = partial(picture_of, layout, positions)
+            maps.append(Chart(caption, partial(_draw, positions), size, (8, 8, 14 + 22 * legend_rows), picture))
     return [
         ReportTable(
             "maps", (*_NAMES, "placed", "unplaced", "parts_read", "not_accepted"), summary, list(_notes(survey)), maps
@@ -57,15 +57,15 @@ def map_tables(
     ]
 
 
-def _draw(places: DefectPositions, axes: "Axes", translate: Translate) -> None:
+def _draw(positions: DefectPositions, axes: "Axes", translate: Translate) -> None:
     """Each cell has a dot. Its area follows the number of defects, and its colour the most common class."""
     kinds, cells = Counter[str](), defaultdict[tuple[int, int], Counter[str]](Counter)
-    for (column, row, kind), count in places.cells.items():
+    for (column, row, kind), count in positions.cells.items():
         kinds[kind] += count
         cells[column, row][kind] = count
     colours = {kind: colour for (kind, _), colour in zip(kinds.most_common(), _COLOURS, strict=False)}
     ordered = sorted(cells.items(), key=lambda cell: (cell[1].total(), cell[0]))
-    largest = max(10, 1.2 * min(axes.bbox.width / places.grid[0], axes.bbox.height / places.grid[1]))
+    largest = max(10, 1.2 * min(axes.bbox.width / positions.grid[0], axes.bbox.height / positions.grid[1]))
     axes.scatter(
         [column + 0.5 for (column, _), _ in ordered],
         [row + 0.5 for (_, row), _ in ordered],
@@ -81,15 +81,15 @@ def _draw(places: DefectPositions, axes: "Axes", translate: Translate) -> None:
         legend.append((f"{translate('reports.others')}: {others:,}", _OTHER_COLOUR))
     dots, labels = [axes.scatter([], [], 120, colour) for _, colour in legend], [label for label, _ in legend]
     axes.legend(dots, labels, loc="upper left", bbox_to_anchor=(0, 0), ncols=3, frameon=False, borderpad=0)
-    axes.set(xlim=(0, places.grid[0]), ylim=(places.grid[1], 0), xticks=[], yticks=[])
+    axes.set(xlim=(0, positions.grid[0]), ylim=(positions.grid[1], 0), xticks=[], yticks=[])
     axes.spines[:].set(visible=True, color=MUTED)
 
 
 def _notes(survey: DefectSurvey) -> Iterator[Phrase]:
     yield Phrase("reports.about_maps")
-    if survey.read != survey.refused:
+    if survey.read != survey.not_accepted:
         yield Phrase("reports.about_sample")
-    if any(places.unplaced for places in survey.layouts.values()):
+    if any(positions.unplaced for positions in survey.layouts.values()):
         yield Phrase("reports.about_unplaced")
-    if sum(bool(places.cells) for places in survey.layouts.values()) > MOST_MAPS:
+    if sum(bool(positions.cells) for positions in survey.layouts.values()) > MOST_MAPS:
         yield Phrase("reports.more_maps", {"count": MOST_MAPS})

@@ -1,9 +1,9 @@
-"""Where on the part defects lie: in their regions, which follow the part wherever it lay in the frame."""
+"""Counts where defects lie in their regions. A region follows the part, wherever that lay in the frame."""
 
 import base64
 import random
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -28,7 +28,7 @@ _PICTURES_TRIED = 8
 
 @dataclass(frozen=True)
 class RegionLayout:
-    """Places compare only among regions that were cut by the same steps. Where those are lost, `version` stands in."""
+    """The region of one map. Positions compare only if the `steps` were the same, or else the `version`."""
 
     recipe: str
     view: str
@@ -39,7 +39,7 @@ class RegionLayout:
 
 @dataclass
 class DefectPositions:
-    """`cells` counts defects by column, row and class. `keys` names the parts that have them, by their records."""
+    """The defects of one map. `cells` counts them by column, row and class. `keys` has their parts, by record."""
 
     version: str = ""
     size: tuple[int, int] = (0, 0)
@@ -62,54 +62,50 @@ class DefectPositions:
 
 @dataclass(frozen=True)
 class DefectSurvey:
-    """`read` of a recipe's `refused` parts were looked at."""
+    """The defects of all maps. For each recipe, `read` of its `not_accepted` parts were looked at."""
 
     layouts: Mapping[RegionLayout, DefectPositions]
     read: Mapping[str, int]
-    refused: Mapping[str, int]
+    not_accepted: Mapping[str, int]
 
 
-def survey(context: StationContext, refused: Mapping[str, Sequence[int]], kind: str) -> DefectSurvey:
+def survey_defects(context: StationContext, not_accepted: Mapping[str, Sequence[int]], kind: str) -> DefectSurvey:
     """Past the limits, each recipe gets a random sample, which is the same for the same parts."""
     steps_in = cache(lambda version: _steps_in(context, version))
     layouts: defaultdict[RegionLayout, DefectPositions] = defaultdict(DefectPositions)
 
     @cache
-    def places_in(recipe: str, version: str, view: str, region: str) -> DefectPositions:
+    def positions_in(recipe: str, version: str, view: str, region: str) -> DefectPositions:
         steps = steps_in(version).get((view, region))
-        places = layouts[RegionLayout(recipe, view, region, steps, version if steps is None else "")]
-        places.version = places.version or version
-        return places
+        positions = layouts[RegionLayout(recipe, view, region, steps, version if steps is None else "")]
+        positions.version = positions.version or version
+        return positions
 
     read: Counter[str] = Counter()
-    for recipe, records in refused.items():
-        left = MOST_DEFECTS // len(refused)
-        sample = random.Random(0).sample(sorted(records), min(len(records), MOST_PARTS // len(refused)))
+    for recipe, records in not_accepted.items():
+        left = MOST_DEFECTS // len(not_accepted)
+        sample = random.Random(0).sample(sorted(records), min(len(records), MOST_PARTS // len(not_accepted)))
         for part in stored_defects(context, sample):
             for defect in part.defects:
                 if kind in ("", defect["class"]):
-                    places = places_in(recipe, part.recipe_version, defect["view"], defect["region"])
-                    places.add(defect)
-                    places.keys[part.id] = part.key
+                    positions = positions_in(recipe, part.recipe_version, defect["view"], defect["region"])
+                    positions.add(defect)
+                    positions.keys[part.id] = part.key
             read[recipe] += 1
             if (left := left - len(part.defects)) <= 0:
                 break
-    return DefectSurvey(layouts, dict(read), {recipe: len(records) for recipe, records in refused.items()})
+    return DefectSurvey(layouts, dict(read), {recipe: len(records) for recipe, records in not_accepted.items()})
 
 
-def backdrop(context: StationContext, layout: RegionLayout, places: DefectPositions) -> str | None:
-    """The region of one of the newest of these parts, as a data address, if its image is kept."""
-    for key in _newest(places) if layout.steps is not None else ():
-        if file := stored_images_of(context, key).images.get(layout.view):
+def region_picture(context: StationContext, layout: RegionLayout, positions: DefectPositions) -> str | None:
+    """The region image of one of the newest of these parts, as a data URL, if one is stored."""
+    for record in sorted(positions.keys, reverse=True)[:_PICTURES_TRIED] if layout.steps is not None else ():
+        if file := stored_images_of(context, positions.keys[record]).images.get(layout.view):
             with suppress(OperationError, Fault):
                 region = cut_region(read_stored_image(file), layout.steps or ())[0].image
                 jpeg = as_jpeg(draw_defects(region, (), min(_PICTURE_SIDE, max(region.shape))))
                 return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
     return None
-
-
-def _newest(places: DefectPositions) -> Iterator[str]:
-    return (places.keys[record] for record in sorted(places.keys, reverse=True)[:_PICTURES_TRIED])
 
 
 def _steps_in(context: StationContext, version: str) -> dict[tuple[str, str], tuple[Step, ...]]:

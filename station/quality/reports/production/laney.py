@@ -19,6 +19,8 @@ _ROUNDING = 1e-12
 
 @dataclass(frozen=True)
 class ControlPoint:
+    """One subgroup's rate, with its lower and upper control limit."""
+
     rate: float
     limits: tuple[float, float] | None
 
@@ -29,7 +31,7 @@ class ControlPoint:
 
 @dataclass(frozen=True)
 class LaneyChart:
-    """An empty subgroup has no point. Without `sigma_z` there are no limits, and `basis` says why."""
+    """The values of a p' chart. An empty subgroup has no point. Without limits, `basis` says why there are none."""
 
     centre: float
     sigma_z: float | None
@@ -38,7 +40,7 @@ class LaneyChart:
 
 
 def p_prime(subgroups: Sequence[tuple[int, int]]) -> LaneyChart:
-    """Each is its failures and its size, in the order of time. At least one has parts."""
+    """Each subgroup is given as its failures and its size, in the order of time. At least one must have parts."""
     filled = [(failed, size) for failed, size in subgroups if size]
     failures, parts = map(sum, zip(*filled, strict=True))
     centre, sigma_z = failures / parts, None

@@ -1,4 +1,4 @@
-"""How production came out, by recipe and by shift, with what the station could not judge or record apart."""
+"""The tables of yield by recipe and by shift. Faults and parts without a record are shown apart."""
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
@@ -21,12 +21,12 @@ def by_shift(
 ) -> dict[tuple[ShiftSpan, str], Counter[str]]:
     """Each shift's and recipe's outcomes, in the order of time, with those among them that came back from rework."""
     totals: defaultdict[tuple[ShiftSpan, str], Counter[str]] = defaultdict(Counter)
-    for stretch, counts in counted:
+    for interval, counts in counted:
         for (recipe, outcome), count in counts.items():
-            totals[stretch.span, recipe][outcome] += count
-            if dropped_until and stretch.since - REWORK_RETURNS_WITHIN <= dropped_until:
-                totals[stretch.span, recipe]["returns_unknown"] = 1
-    spans = [stretch.span for stretch, _ in counted]
+            totals[interval.span, recipe][outcome] += count
+            if dropped_until and interval.since - REWORK_RETURNS_WITHIN <= dropped_until:
+                totals[interval.span, recipe]["returns_unknown"] = 1
+    spans = [interval.span for interval, _ in counted]
     for back in returns:
         if (key := (_holding(spans, back), back.recipe)) in totals:
             totals[key].update(returned=1, returned_accept=int(back.outcome == "accept"))
@@ -38,17 +38,8 @@ def yield_figures(outcomes: Counter[str]) -> dict[str, Cell]:
     judged = accept + reject + rework
     first_pass = Percentage.of(accept - outcomes["returned_accept"], judged - returned)
     back = (None, None) if outcomes["returns_unknown"] else (returned, first_pass)
-    cells = (
-        judged,
-        accept,
-        reject,
-        rework,
-        Percentage.of(accept, judged),
-        *back,
-        outcomes["fault"],
-        outcomes["unconfirmed"],
-    )
-    return dict(zip(FIGURES, cells, strict=True))
+    verdicts = judged, accept, reject, rework, Percentage.of(accept, judged)
+    return dict(zip(FIGURES, (*verdicts, *back, outcomes["fault"], outcomes["unconfirmed"]), strict=True))
 
 
 def yield_tables(totals: Mapping[tuple[ShiftSpan, str], Counter[str]]) -> list[ReportTable]:
