@@ -45,7 +45,7 @@ class CalibrationSetup:
     warnings: list[CalibrationWarning] = field(default_factory=list)
 
     def warn(self, detail: str) -> None:
-        self.warnings.append(large_change_warning(detail))
+        self.warnings.append(CalibrationWarning("calibration_far", detail))
 
     @property
     def scans(self) -> bool:
@@ -61,7 +61,3 @@ class CalibrationSetup:
         """The mean of several frames. A line scan needs only one, because its rows are averaged."""
         more = (self.frame() for _ in range(0 if self.scans else _AVERAGED - 1))
         return np.asarray(np.mean([self.first, *more], axis=0, dtype=np.float32))
-
-
-def large_change_warning(detail: str) -> CalibrationWarning:
-    return CalibrationWarning("calibration_far", detail)

@@ -34,12 +34,8 @@ class GaugeLimits:
         return BANDS[sum(sign * value < sign * limit for limit in (self.acceptable, self.marginal))]
 
 
-EFFECTIVENESS, MISS_RATE, FALSE_ALARMS, KAPPA = (
-    GaugeLimits(0.9, 0.8),
-    GaugeLimits(0.02, 0.05),
-    GaugeLimits(0.05, 0.1),
-    GaugeLimits(0.75, 0.4),
-)
+EFFECTIVENESS, KAPPA = GaugeLimits(0.9, 0.8), GaugeLimits(0.75, 0.4)
+MISS_RATE, FALSE_ALARMS = GaugeLimits(0.02, 0.05), GaugeLimits(0.05, 0.1)
 
 
 @dataclass(frozen=True)
