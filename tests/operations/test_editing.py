@@ -159,7 +159,7 @@ def test_a_save_that_cannot_be_written_is_not_audited(context, monkeypatch):
     def full(path, data):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(editing, "write_whole", full)
+    monkeypatch.setattr(editing, "write_atomically", full)
 
     assert "No space" in str(refusal_of(editing.save_recipe, context, ENGINEER, draft_of(context, threshold=0.6)))
     assert (text_of(context), audit_entries(context, 5)) == (TEXT, [])
@@ -180,7 +180,7 @@ def test_a_shipped_recipe_is_saved_into_the_station_with_one_line_changed(contex
 
 def test_only_a_listed_name_is_opened_and_never_the_shipped_library(context, monkeypatch):
     assert refusal_of(open_recipe, context, "../station").code == "no_such_recipe"
-    monkeypatch.setattr(editing, "SHIPPED", context.folder)
+    monkeypatch.setattr(editing, "SHIPPED_FOLDER", context.folder)
     assert refusal_of(open_recipe, context, "plate").code == "recipe_shipped"
 
 

@@ -61,7 +61,7 @@ class ReportTable:
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     notes: Sequence[Cell] = ()
-    charts: Sequence["Chart"] = ()
+    charts: Sequence["Chart"] = field(default=(), compare=False)  # they only draw what the rows hold
     detailed: bool = False
 
     @property

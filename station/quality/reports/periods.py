@@ -73,7 +73,8 @@ def subgroup_size(shifts: ShiftHistory, busy: ReportPeriod) -> int | Literal["sh
     longest = (busy.until - busy.since) / _LEAST_SUBGROUPS
     if longest >= timedelta(days=1):
         return "day"
-    if longest >= timedelta(minutes=max(len(shift.minutes) for shift in shifts.at(busy.since))):
+    longest_shift = timedelta(minutes=max(len(shift.minutes) for shift in shifts.at(busy.since)))
+    if longest >= longest_shift and len(spans_in(shifts, busy)) >= _LEAST_SUBGROUPS:
         return "shift"
     return next((minutes for minutes in _MINUTES if timedelta(minutes=minutes) <= longest), 1)
 

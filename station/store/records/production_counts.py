@@ -42,10 +42,14 @@ _UNCONFIRMED = """
     ON parts.id >= open_from AND +session = own.id
     AND parts.id <= coalesce((SELECT after_sequence FROM sessions WHERE id > own.id ORDER BY id LIMIT 1), 1 << 62)
     WHERE open_from NOT NULL AND +outcome IN ('accept', 'rework') AND +time >= :since AND +time < :until"""
-# The detail of a verdict that a rule gave begins with that rule's class.
+# The detail of a verdict that a rule gave names that rule's class. It begins "Rejected: CLASS in REGION, score", or
+# in older records "CLASS scores".
+_BEFORE_REGION = "substr(detail, 1, instr(detail, ' in ' || json_extract(decision, '$.region') || ', score ') - 1)"
+_DECIDING_CLASS = f"""coalesce(
+    nullif(substr({_BEFORE_REGION}, instr(detail, ': ') + 2), ''), substr(detail, 1, instr(detail, ' scores ') - 1))"""
 _CAUSES = f"""
     SELECT recipe, outcome, reason,
-        CASE WHEN reason IN ('defect', 'doubt', 'no_rule') THEN substr(detail, 1, instr(detail, ' scores ') - 1) END,
+        CASE WHEN reason IN ('defect', 'doubt', 'no_rule') THEN {_DECIDING_CLASS} END,
         json_group_array(id)
     FROM parts WHERE outcome IN ('reject', 'rework') AND time >= :since AND time < :until
     AND (outcome = 'reject' OR {IS_CONFIRMED}) GROUP BY 1, 2, 3, 4"""

@@ -65,7 +65,11 @@ def test_a_bad_target_is_refused_with_its_cause_even_if_confirmed(tmp_path, opti
         *((CalibrationStep.DARK, scene, "target_not_dark") for scene in (white, card, sheet, part(cell), leak)),
         *((step, black, "target_missing") for step in lit),
         *((step, scene * 3, "target_saturated") for step, scene in lit.items()),
-        *((step, scene, "target_wrong") for step in (CalibrationStep.FLAT, CalibrationStep.EXPOSURE) for scene in (sheet, part(cell), half)),
+        *(
+            (step, scene, "target_wrong")
+            for step in (CalibrationStep.FLAT, CalibrationStep.EXPOSURE)
+            for scene in (sheet, part(cell), half)
+        ),
         (CalibrationStep.FLAT, spotted(white, 3, 0.5), "target_dirty"),
         (CalibrationStep.FLAT, spotted(white, 14, 0.8), "target_dirty"),
         (CalibrationStep.FLAT, scratched, "target_dirty"),

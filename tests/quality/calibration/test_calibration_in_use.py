@@ -136,7 +136,7 @@ def test_a_captures_draft_uses_what_was_measured_for_its_camera(tmp_path, named,
     draft.write(tmp_path / "recipes" / "lid.yaml", beside=False)
     assert ("calibration: " + str(named) in (tmp_path / "recipes" / "lid.yaml").read_text()) == bool(named)
     if named:
-        with pytest.raises(InputError, match="copy the station's file"):
+        with pytest.raises(InputError, match="Copy the station's file"):
             ProposedRecipe.starting_from(None, None, recipe_of_capture(folder), tmp_path / "elsewhere")
 
 

@@ -133,6 +133,14 @@ def test_the_pareto_counts_each_part_once_under_what_decided(context, line):
         build_production_report(context, DAY, "plat")
 
 
+@pytest.mark.parametrize("decision", ["decision", "NULL"])
+def test_the_pareto_reads_the_class_from_the_wording_of_older_records_too(context, line, decision):
+    line.at("2025-10-25 07:00", PIT, count=2)
+    old = "pit scores 0.990 in face (rule 1, area_px 30.0)"
+    change(context, f"UPDATE parts SET detail = '{old}', decision = {decision} WHERE id = 1")
+    assert columns(build_production_report(context, DAY).as_json()["pareto"], "cause", "parts") == [("pit", 2)]
+
+
 def test_a_bad_quarter_of_an_hour_is_flagged_and_an_idle_one_skipped(context, line):
     start = parse_time("2025-10-25 06:00")
     for quarter in sorted(set(range(32)) - {5, 6}):

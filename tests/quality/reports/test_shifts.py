@@ -64,7 +64,7 @@ def test_every_moment_is_in_exactly_one_span_and_it_is_the_one_on_the_wall(name,
 
 
 @given(plans(), st.integers(0, 3000), st.sampled_from([1, 50, 480, 1500, 20_000, 50_000]))
-def test_stretches_fill_a_period_and_keep_within_their_shifts(shifts, offset, length):
+def test_counting_intervals_fill_a_period_and_keep_within_their_shifts(shifts, offset, length):
     since = utc("2025-10-25T00:00") + timedelta(minutes=offset)
     period = ReportPeriod(since, since + timedelta(minutes=length))
     intervals = counting_intervals(ShiftHistory(shifts), period)
@@ -118,7 +118,7 @@ def test_times_need_no_quotes(tmp_path):
         ("[{name: a, start: '22:00', end: '06:01'}, {name: b, start: '06:00', end: '14:00'}]", "overlap"),
         ("[{name: a, start: '06:00', end: '06:00'}, {name: b, start: '07:00', end: '08:00'}]", "overlap"),
         ("[{name: a, start: '00:00', end: '08:00'}, {name: a, start: '16:00', end: '24:00'}]", "named 'a'"),
-        ("[]", "at least 1"),
+        ("[]", "1 or more"),
     ],
 )
 def test_wrong_shifts_are_refused(tmp_path, text, problem):

@@ -24,5 +24,5 @@ def test_a_wrong_choice_gets_an_answer(operator):
 def test_a_misspelt_class_is_refused_and_one_that_never_occurred_is_not(context, operator):
     Inspection(context).run(PIT)
     answer = operator.get("/reports?kind=pti")
-    assert answer.status_code == 409 and "the records have pit" in answer.text
+    assert answer.status_code == 409 and "The records have: pit" in answer.text
     assert operator.get("/reports?kind=burr").status_code == 200
