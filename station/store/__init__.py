@@ -1,1 +1,1 @@
-"""What the station keeps on disk."""
+"""Everything that a station stores in its data folder, and the backup and repair of that data."""

@@ -1,4 +1,4 @@
-"""The data disk's free space, and its limits. As it shrinks, images are deleted first, and then the line stops."""
+"""The free space of the data disk, and its limits. When it gets short, images are deleted and then the line stops."""
 
 import shutil
 from pathlib import Path
@@ -7,7 +7,7 @@ from station.config.image_store import ImageStoreConfig
 
 MB = 10**6
 DISK_RESERVE_BYTES = 80 * MB
-"""Here the line stops, or overwrites if the user chose that. It leaves room for the ledger and the logs."""
+"""Below this the line stops, or overwrites records. The rest is for the audit database and the logs."""
 MIN_FREE_BYTES = 256 * 1024
 
 
@@ -21,10 +21,10 @@ def existing_parent(folder: Path) -> Path:
 
 
 def is_disk_full(free: int) -> bool:
-    """No record can be written."""
+    """Whether the disk is too full to write a record."""
     return free < MIN_FREE_BYTES
 
 
 def missing_free_bytes(free: int, limits: ImageStoreConfig) -> int:
-    """The bytes that images must give up before another can be kept. Negative where there is room."""
+    """The bytes to free before another image can be stored. It is negative if there is room."""
     return limits.min_free_mb * MB - free

@@ -1,4 +1,4 @@
-"""Every product that has run, as it was, under its version. A file that several products share is kept once."""
+"""The archive of every recipe version that has run, with its models. A file that versions share is stored once."""
 
 import hashlib
 import json
@@ -23,12 +23,12 @@ log = logging.getLogger(__name__)
 
 
 def archive_recipe(context: StationContext, loaded_recipe: LoadedRecipe) -> None:
-    """Writes only what is missing or damaged. Raises InputError or OSError."""
+    """Writes the files of this version that are missing or damaged. Raises InputError or OSError."""
     for files in loaded_recipe.models.values():
-        _keep_file(context, files.onnx, files.manifest.sha256)
+        _archive_model(context, files.onnx, files.manifest.sha256)
     for check in loaded_recipe.appearance_files:
-        if not matches_checksum(_file(context, check.sha256)):
-            _write(_file(context, check.sha256), check.read())
+        if not matches_checksum(_file_by_checksum(context, check.sha256)):
+            _write(_file_by_checksum(context, check.sha256), check.read())
     entry = archived_recipe_file(context, loaded_recipe.version)
     content = {
         "name": loaded_recipe.name,
@@ -43,14 +43,14 @@ def archive_recipe(context: StationContext, loaded_recipe: LoadedRecipe) -> None
 
 
 def archive_recipe_if_missing(context: StationContext, loaded_recipe: LoadedRecipe) -> None:
-    """Quick enough for every part, should someone clear the archive under a running line."""
+    """Archives the version again if somebody has cleared the archive. It is quick enough for every part."""
     if not archived_recipe_file(context, loaded_recipe.version).is_file():
         archive_recipe(context, loaded_recipe)
 
 
 def load_archived_recipe(context: StationContext, version: str) -> LoadedRecipe:
     if not re.fullmatch("[0-9a-f]{16}", version) or not (entry := archived_recipe_file(context, version)).is_file():
-        raise OperationError("not_archived", f"version {version[:40]!r} is not in the archive")
+        raise OperationError("not_archived", f"Version {version[:40]!r} is not in the archive")
     try:
         content = json.loads(entry.read_bytes())
         manifests = {name: Manifest.model_validate(values) for name, values in content["manifests"].items()}
@@ -59,55 +59,61 @@ def load_archived_recipe(context: StationContext, version: str) -> LoadedRecipe:
             Recipe.model_validate(content["recipe"]),
             {name: _model(context, manifest) for name, manifest in manifests.items()},
             {name: Calibration.model_validate(values) for name, values in content["calibrations"].items()},
-            {(view, region): _check(context, sha256) for view, region, sha256 in content.get("appearances", ())},
+            {
+                (view, region): _appearance_file(context, sha256)
+                for view, region, sha256 in content.get("appearances", ())
+            },
         )
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-        raise OperationError("not_archived", f"{entry}: cannot be read ({str(error).splitlines()[0]})") from error
+        raise OperationError("not_archived", f"{entry} cannot be read. Run 'station repair'") from error
     if loaded_recipe.version != version:
-        raise OperationError("not_archived", f"{entry}: has been changed since it was archived")
+        raise OperationError("not_archived", f"{entry} has been changed since it was archived. Run 'station repair'")
     return loaded_recipe
 
 
 def load_and_verify_archived_recipe(context: StationContext, version: str) -> LoadedRecipe:
-    """It also reads the files of the models and the appearance checks."""
+    """Loads a version, and also compares its models and appearance checks with their checksums."""
     loaded_recipe = load_archived_recipe(context, version)
     if damaged := [file for file in archived_files(context, loaded_recipe)[1:] if not matches_checksum(file)]:
-        raise OperationError("not_archived", f"{damaged[0]}: is missing, or has been changed since it was archived")
+        raise OperationError("not_archived", f"{damaged[0]} is missing, or has been changed since it was archived")
     return loaded_recipe
 
 
 def _model(context: StationContext, manifest: Manifest) -> ModelFiles:
-    check = _check(context, manifest.appearance.sha256) if manifest.appearance else None
-    return ModelFiles(manifest, _file(context, manifest.sha256), check)
+    check = _appearance_file(context, manifest.appearance.sha256) if manifest.appearance else None
+    return ModelFiles(manifest, _file_by_checksum(context, manifest.sha256), check)
 
 
-def _check(context: StationContext, sha256: str) -> AppearanceFile:
-    return AppearanceFile(_file(context, sha256), sha256)
+def _appearance_file(context: StationContext, sha256: str) -> AppearanceFile:
+    return AppearanceFile(_file_by_checksum(context, sha256), sha256)
 
 
 def archived_versions(context: StationContext) -> list[str]:
-    """Those that have an entry, whole or not."""
+    """The versions that have a recipe file in the archive, even a damaged one."""
     return [path.stem for path in archived_recipe_file(context, "any").parent.glob("[0-9a-f]" * 16 + ".json")]
 
 
 def archived_files(context: StationContext, loaded_recipe: LoadedRecipe) -> list[Path]:
-    """Where the archive keeps this product."""
+    """The files of this version in the archive. The recipe's own file comes first."""
     hashes = [each.manifest.sha256 for each in loaded_recipe.models.values()]
     hashes += [check.sha256 for check in loaded_recipe.appearance_files]
-    return [archived_recipe_file(context, loaded_recipe.version), *(_file(context, sha256) for sha256 in hashes)]
+    return [
+        archived_recipe_file(context, loaded_recipe.version),
+        *(_file_by_checksum(context, sha256) for sha256 in hashes),
+    ]
 
 
 def matches_checksum(file: Path) -> bool:
     return file.is_file() and hashlib.sha256(file.read_bytes()).hexdigest() == file.name
 
 
-def _keep_file(context: StationContext, source: Path, sha256: str) -> None:
-    target = _file(context, sha256)
+def _archive_model(context: StationContext, source: Path, sha256: str) -> None:
+    target = _file_by_checksum(context, sha256)
     if matches_checksum(target):
         return
     data = read_onnx(source)
     if hashlib.sha256(data).hexdigest() != target.name:
-        raise InputError(f"{source}: has changed since it was loaded")
+        raise InputError(f"{source} has changed since it was loaded. Load the recipe again")
     _write(target, data)
 
 
@@ -125,5 +131,5 @@ def archived_recipe_file(context: StationContext, version: str) -> Path:
     return context.database.with_name("archive") / "products" / f"{version}.json"
 
 
-def _file(context: StationContext, sha256: str) -> Path:
+def _file_by_checksum(context: StationContext, sha256: str) -> Path:
     return context.database.with_name("archive") / "files" / sha256.lower()

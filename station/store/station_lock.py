@@ -1,6 +1,6 @@
-"""Whether a station runs on a data folder, also while its line starts, hangs or has a full disk.
+"""The lock that shows that a station runs on a data folder, also while its line starts, hangs or has a full disk.
 
-The sign is SQLite's lock on an empty file: it needs no room, works on Windows, and ends with its process.
+It is SQLite's lock on an empty file, which needs no disk space, works on Windows and ends with its process.
 """
 
 import sqlite3
@@ -26,7 +26,7 @@ def station_lock_file(context: StationContext) -> Path:
 
 @contextmanager
 def hold_station_lock(context: StationContext) -> Iterator[None]:
-    """Two lines must not share records. Where the sign cannot be put up at all, the station runs without it."""
+    """Keeps a second station off these records. If the lock file cannot be made, it goes on without it."""
     with ExitStack() as stack:
         try:
             station_lock_file(context).parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""The station's clock. Deadlines use it, never the time of day, which can be stepped."""
+"""The station's clock for deadlines. They never use the time of day, which can jump."""
 
 import time
 

@@ -1,4 +1,4 @@
-"""CSV that a spreadsheet opens as it was meant."""
+"""Writing CSV files that a spreadsheet opens without changing their values."""
 
 import csv
 import io
@@ -15,7 +15,9 @@ _INNER_FORMULA = re.compile(r'([;\t\r\n])(?=[\s"]*[=+\-@＝＋－＠])')  # noqa
 
 
 def csv_lines(rows: Iterable[Iterable[object]]) -> Iterator[str]:
-    """To be written as UTF-8, line endings unchanged. Text that a spreadsheet would alter gets an apostrophe."""
+    """Write the result as UTF-8 with its line endings unchanged. Text that a spreadsheet would alter gets an
+    apostrophe.
+    """
     yield _UTF8_MARK
     line = io.StringIO()
     writer = csv.writer(line)

@@ -1,4 +1,4 @@
-"""The HTTP server under the page and the monitoring port."""
+"""The HTTP server for the page and for the monitoring port."""
 
 import logging
 import threading
@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 
 class HttpServer(wsgi.Server):
-    """`key` is its section of the station file."""
+    """Serves a WSGI application until it is told to stop. `key` names its section of the station file."""
 
     def __init__(
         self, key: str, listener: ServerAddress, application: Callable[..., object], threads: int, patience_s: int
@@ -29,7 +29,7 @@ class HttpServer(wsgi.Server):
         try:
             self.prepare()
         except OSError as error:
-            raise InputError(f"{self._key}: cannot listen: {error.strerror or error}") from error
+            raise InputError(f"{self._key}: The server cannot listen on its port: {error.strerror or error}") from error
         thread = threading.Thread(target=self.serve, name=self._key, daemon=True)
         thread.start()
         try:
@@ -40,5 +40,5 @@ class HttpServer(wsgi.Server):
             self.stop()
 
     def error_log(self, msg: str = "", level: int = logging.INFO, traceback: bool = False) -> None:
-        """Clients drop connections all day; only the server's own errors belong in the log."""
+        """Clients drop connections all the time, so only the server's own errors are logged."""
         log.log(level if level >= logging.ERROR else logging.DEBUG, msg, exc_info=traceback)

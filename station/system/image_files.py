@@ -1,4 +1,4 @@
-"""Image files: reading them as a camera would deliver them, and writing them."""
+"""Reading image files as the frames that a camera would deliver, and writing images."""
 
 import base64
 import json
@@ -24,9 +24,9 @@ _MOST_FINAL_ZEROS = 3
 
 
 def read_frame(path: Path) -> Array:
-    """The file as 8-bit grey. A file that is cut short, or that its decoder finds damaged, is a fault.
+    """Reads a file as 8-bit grey. A file that is cut short, or that its decoder finds damaged, raises Fault.
 
-    Most formats carry no checksum, so damage that leaves a well-formed file cannot be seen here.
+    Most formats have no checksum, so damage that leaves a well-formed file is not noticed.
     """
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
@@ -47,7 +47,7 @@ def _encoded(path: Path) -> Array:
 
 
 def _embedded(path: Path) -> Array:
-    """A Labelme file may hold the only copy of its image."""
+    """Reads the image inside a Labelme file, which may be its only copy."""
     try:
         return np.frombuffer(base64.b64decode(json.loads(path.read_bytes())["imageData"]), np.uint8)
     except (ValueError, LookupError, TypeError, RecursionError) as error:
@@ -63,7 +63,7 @@ def decode_frame(data: Array) -> Array:
         if frame is not None:
             _require_one_whole_picture(data)
         elif cv2.imdecode(data, cv2.IMREAD_UNCHANGED) is not None:
-            raise Fault(Reason.UNREADABLE, "the pixels are floating-point or 32-bit; save the image with 8 or 16 bits")
+            raise Fault(Reason.UNREADABLE, "the pixels are floating-point or 32-bit. Save the image with 8 or 16 bits")
     except cv2.error as error:
         raise Fault(Reason.UNREADABLE, "the image is damaged, or has more than 268 megapixels") from error
     if frame is None:
@@ -72,7 +72,7 @@ def decode_frame(data: Array) -> Array:
 
 
 def pixel_checksum(pixels: memoryview) -> bytes:
-    """The last bytes of the header in the TIFF files that the line keeps. Other programs ignore them."""
+    """The checksum at the end of the header of the TIFF files that the line stores. Other programs ignore it."""
     return _CHECKSUM_MARK + zlib.crc32(pixels).to_bytes(4)
 
 
@@ -83,13 +83,13 @@ def _require_one_whole_picture(data: Array) -> None:
     if is_kept_frame and stated[4:] != pixel_checksum(data[KEPT_TIFF_HEADER_BYTES:].data):
         raise Fault(Reason.UNREADABLE, "the file is damaged: its pixels do not match their checksum")
     if start in _TIFF_STARTS and cv2.imdecodemulti(data, cv2.IMREAD_GRAYSCALE, range=(1, 2))[0]:
-        raise Fault(Reason.UNREADABLE, "the TIFF has several pages; save each as a file of its own")
+        raise Fault(Reason.UNREADABLE, "the TIFF has several pages. Save each as a file of its own")
     if start == _JPEG_START and (damage := _jpeg_damage(data)) and all(map(_jpeg_damage, _unpadded(data.tobytes()))):
-        raise Fault(Reason.UNREADABLE, f"the JPEG is damaged ({damage}); copy it again from its source")
+        raise Fault(Reason.UNREADABLE, f"the JPEG is damaged ({damage}). Copy it again from its source")
 
 
 def _jpeg_damage(data: Array | bytes) -> str | None:
-    """OpenCV fills in damaged data and only prints a warning. The smallest scale still reads every byte."""
+    """OpenCV only warns about damaged data, so another decoder checks it. Its smallest scale reads every byte."""
     try:
         inks = simplejpeg.decode_jpeg_header(data)[2] in ("CMYK", "YCCK")
         simplejpeg.decode_jpeg(data, "CMYK" if inks else "GRAY", min_height=1, min_width=1, strict=True)
@@ -110,7 +110,7 @@ def _unpadded(jpeg: bytes) -> Iterator[bytes]:
 
 
 def encode_image(image: Array, suffix: str) -> bytes:
-    """In the format that the suffix names; a TIFF is left uncompressed, for speed."""
+    """Encodes in the format that the suffix names. A TIFF is not compressed, for speed."""
     plain = [cv2.IMWRITE_TIFF_COMPRESSION, 1, cv2.IMWRITE_TIFF_ROWSPERSTRIP, len(image)]
     return cv2.imencode(suffix, image, plain if suffix == ".tiff" else [])[1].tobytes()
 
@@ -120,7 +120,7 @@ def write_image(path: Path, image: Array) -> None:
 
 
 def write_rendered(path: Path, image: Array) -> None:
-    """A TIFF that says what made it, wherever it is copied to."""
+    """Writes a TIFF with a tag that says that it was rendered, which stays with every copy."""
     from PIL import Image
     from PIL.TiffImagePlugin import SAMPLESPERPIXEL
 

@@ -1,4 +1,4 @@
-"""Folders of images: which files they stand for, and what their `parts.csv` says."""
+"""Finding the images in files and folders, and reading a folder's `parts.csv`."""
 
 import csv
 import glob
@@ -17,7 +17,7 @@ _SEPARATOR_LINE = re.compile(r'\A"?sep=.*\n', re.IGNORECASE)
 
 
 def find_images(paths: Iterable[str]) -> list[Path]:
-    """The images that files, patterns and folders stand for, once each and in name order."""
+    """The images in these files, patterns and folders, each once and in the order of their names."""
     found: set[Path] = set()
     for text in paths:
         if Path(text).exists():
@@ -26,9 +26,9 @@ def find_images(paths: Iterable[str]) -> list[Path]:
             matches = [Path(match) for match in glob.glob(text, recursive=True)]  # noqa: PTH207
             images = [image for match in matches if match.is_dir() or is_image(match) for image in _images_at(match)]
             if not matches:
-                raise InputError(f"{text}: no such file or folder")
+                raise InputError(f"{text}: There is no such file or folder")
         if not images:
-            raise InputError(f"{text}: holds no images ({', '.join(SUFFIXES)})")
+            raise InputError(f"{text} holds no images. These kinds are read: {', '.join(SUFFIXES)}")
         found.update(images)
     return sorted(found, key=str)
 
@@ -40,29 +40,29 @@ def read_parts_file(folder: Path) -> dict[Path, dict[str, str]] | None:
         return None
     try:
         if path.stat().st_size > MAX_PARTS_BYTES:
-            raise InputError(f"{path}: is larger than the limit of {MAX_PARTS_BYTES // 2**20} MiB")
+            raise InputError(f"{path} is larger than the limit of {MAX_PARTS_BYTES // 2**20} MiB")
         text = _SEPARATOR_LINE.sub("", path.read_text("utf-8-sig"))
         # Spreadsheets separate with a semicolon or a tab in many countries.
         rows = csv.reader(io.StringIO(text), delimiter=max(",;\t", key=text.lstrip().partition("\n")[0].count))
         table = [[cell.strip() for cell in row] for row in rows if "".join(row).strip()]
     except (UnicodeDecodeError, csv.Error) as error:
-        raise InputError(f"{path}: cannot be read; save it as CSV in UTF-8 ({error})") from error
+        raise InputError(f"{path} cannot be read. Save it as CSV in UTF-8") from error
     header = [name.lower() for name in table[0]] if table else []
     if "file" not in header:
-        raise InputError(f"{path}: the first row must name the columns, one of them 'file'; remove any rows above it")
+        raise InputError(f"{path}: The first row must name the columns, one of them 'file'. Remove any rows above it")
     if twice := [name for name, count in Counter(header).items() if name and count > 1]:
-        raise InputError(f"{path}: two columns are called {twice[0]!r}; rename or remove one")
+        raise InputError(f"{path}: Two columns are called {twice[0]!r}. Rename or remove one")
     # A cell under no heading is kept too, so that it can be reported.
     header += [""] * (max(map(len, table)) - len(header))
     header = [name or f"column {number}" for number, name in enumerate(header, 1)]
     listed = [dict(zip(header, row, strict=False)) for row in table[1:]]
     if nameless := [row for row in listed if not row.get("file")]:
-        raise InputError(f"{path}: a row names no file: {nameless[0]}; complete or delete that row")
+        raise InputError(f"{path}: A row names no file: {nameless[0]}. Complete or delete that row")
     by_image: dict[Path, dict[str, str]] = {}
     for row in listed:
         image = folder / row["file"].replace("\\", "/")
         if _values(by_image.setdefault(image, row)) != _values(row):
-            raise InputError(f"{path}: {row['file']} is listed twice, with different values; delete one row")
+            raise InputError(f"{path}: {row['file']} is listed twice, with different values. Delete one row")
     return by_image
 
 
@@ -90,4 +90,4 @@ def _images_at(path: Path) -> list[Path]:
 
 def require_empty(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise OperationError("folder_in_use", f"{folder}: is not an empty folder")
+        raise OperationError("folder_in_use", f"{folder} is not an empty folder. Name a new or empty one")

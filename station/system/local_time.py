@@ -1,18 +1,18 @@
-"""From what a clock on the wall shows to the moment that is meant, also when that clock is changed."""
+"""Converting between the local time of day and exact moments, also around a change to or from summer time."""
 
 from bisect import bisect_left
 from datetime import UTC, datetime, tzinfo
 
 
 def wall_time(moment: datetime, zone: tzinfo | None = None) -> datetime:
-    """Without a zone, the PC's own is meant."""
+    """The local date and time at this moment. Without a zone, the PC's own zone is used."""
     return moment.astimezone(zone).replace(tzinfo=None, fold=0)
 
 
 def first_moment(wall: datetime, zone: tzinfo | None = None) -> datetime:
-    """When the clock first shows this time or a later one. A later time never gives an earlier moment.
+    """The moment at which the clock first shows this time or a later one.
 
-    So a repeated time means the first of the two, and a skipped one the moment of the change.
+    So a time that occurs twice means the first of the two, and a time that is skipped means the moment of the change.
     """
     early, late = _readings(wall, zone)
     if wall_time(datetime.fromtimestamp(early, UTC), zone) < wall:

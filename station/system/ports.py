@@ -1,4 +1,4 @@
-"""Whether a server could have its port."""
+"""Checking that a server can listen on its address and port."""
 
 import errno
 import socket
@@ -9,6 +9,8 @@ from station.domain.errors import InputError
 
 
 class ServerAddress(Protocol):
+    """A section of the station file that has an address and a port."""
+
     @property
     def address(self) -> IPv4Address: ...
 
@@ -17,11 +19,11 @@ class ServerAddress(Protocol):
 
 
 class PortInUse(InputError):
-    """Another program listens there."""
+    """Another program listens on the port."""
 
 
 def require_port(key: str, server: ServerAddress) -> None:
-    """`key` is the server's section of the station file."""
+    """Raises InputError with a remedy if it cannot. `key` names the server's section of the station file."""
     try:
         socket.create_server((str(server.address), server.port)).close()
     except OSError as error:
@@ -29,5 +31,5 @@ def require_port(key: str, server: ServerAddress) -> None:
         if error.errno == errno.EADDRINUSE:
             raise PortInUse(f"{where} is in use. Stop the program that has it, or set another {key}.port") from error
         if error.errno == errno.EADDRNOTAVAIL:
-            raise InputError(f"{server.address} is not this PC's. Set {key}.address to one that is") from error
-        raise InputError(f"cannot listen on {where}: {error.strerror}. Set another {key}.port, from 1024") from error
+            raise InputError(f"{server.address} is not this PC's address. Set {key}.address to one that is") from error
+        raise InputError(f"Cannot listen on {where}: {error.strerror}. Set {key}.port to 1024 or more") from error

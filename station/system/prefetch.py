@@ -1,4 +1,4 @@
-"""Reading the next files on other threads while this one judges."""
+"""Reading the next files on other threads while this thread inspects the present one."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -13,7 +13,7 @@ DEPTH = 2
 
 
 def prefetch(read: Callable[[T], R], items: Iterable[T], depth: int = DEPTH) -> Iterator[tuple[T, Callable[[], R]]]:
-    """Each item in order, with a call that gives what `read` returned or raised. `depth` further ones are begun."""
+    """Gives each item with a function that returns or raises the result of `read`. It reads `depth` items ahead."""
     if not depth:
         yield from ((item, partial(read, item)) for item in items)
         return

@@ -1,4 +1,4 @@
-"""Leaving the cores to the line."""
+"""Lowering the priority of other work, so that the line gets the CPU first."""
 
 import os
 import sys
@@ -21,7 +21,7 @@ def lower_process_priority(niceness: int = LOWEST) -> None:
 
 
 def run_only_when_idle() -> None:
-    """Only Linux can. Even at the lowest priority a thread keeps its core for a time slice; now it leaves at once."""
+    """On Linux, lets this process run only on idle cores. A low priority alone still takes whole time slices."""
     if sys.platform == "linux":
         for thread in Path("/proc/self/task").glob("*"):
             with suppress(OSError):
@@ -29,7 +29,7 @@ def run_only_when_idle() -> None:
 
 
 def move_to_core(index: int) -> None:
-    """Counted among those allowed. Only Linux can. The calling thread stays free to move on."""
+    """On Linux, moves the calling thread to one of its allowed cores. It stays free to move again."""
     if sys.platform == "linux":
         with suppress(OSError):
             allowed = os.sched_getaffinity(0)
@@ -38,7 +38,7 @@ def move_to_core(index: int) -> None:
 
 
 def lower_thread_priority(niceness: int) -> None:
-    """Only Linux can. In the line's process, avoid the lowest: a starved thread would keep the interpreter's lock."""
+    """Works only on Linux. Avoid the lowest in the line's process: a starved thread holds the interpreter lock."""
     if sys.platform == "linux":
         with suppress(OSError):
             os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), niceness)

@@ -1,9 +1,11 @@
-"""What a long job tells whoever waits for it."""
+"""How a long job reports its progress to whoever waits for it."""
 
 from typing import Protocol
 
 
 class ProgressListener(Protocol):
+    """Receives the stages of a long job, the steps done in each, and notes for the user."""
+
     def begin(self, stage: str, total: int, done: int = 0) -> None: ...
 
     def advance(self, count: int = 1) -> None: ...

@@ -1,9 +1,11 @@
-"""Time spent on one part, by stage."""
+"""Measuring the time that each stage of a part's inspection takes."""
 
 import time
 
 
 class Stopwatch:
+    """Adds up milliseconds by the name of the stage."""
+
     def __init__(self) -> None:
         self.ms: dict[str, float] = {}
         self._last = time.perf_counter()

@@ -1,4 +1,4 @@
-"""Times are stored as UTC, in text that sorts, and people see and enter them in local time."""
+"""Times as text. They are stored in UTC, in a form that sorts, and people see and enter them in local time."""
 
 from datetime import UTC, datetime
 
@@ -7,12 +7,12 @@ from station.system.local_time import first_moment, is_repeated, wall_time
 
 
 def stored_time(moment: datetime | None = None) -> str:
-    """Now, unless a moment is given. One without a zone is local time."""
+    """A moment in the stored form, by default the present one. A moment without a zone is local time."""
     return (moment or datetime.now(UTC)).astimezone(UTC).isoformat(timespec="milliseconds")
 
 
 def display_time(moment: datetime, precision: str = "seconds") -> str:
-    """A time that occurs twice, when the clock is set back, has its offset from UTC. `entered` takes it back."""
+    """Local time for people. A time that occurs twice also gets its offset from UTC, which `parse_time` accepts."""
     return (moment.astimezone() if is_repeated(moment) else wall_time(moment)).isoformat(" ", precision)
 
 

@@ -1,4 +1,4 @@
-"""The certificate and key that a section of the station file names."""
+"""Loading the TLS certificate and key that a section of the station file names."""
 
 import ssl
 from pathlib import Path
@@ -9,7 +9,7 @@ from station.domain.errors import InputError
 def require_files(section: str, **paths: Path) -> None:
     for setting, path in paths.items():
         if not path.is_file():
-            raise InputError(f"{section}.{setting}: {path}: no such file")
+            raise InputError(f"{section}.{setting}: {path}: There is no such file")
 
 
 def load_certificate(context: ssl.SSLContext, section: str, certificate: Path, key: Path) -> None:
@@ -20,5 +20,5 @@ def load_certificate(context: ssl.SSLContext, section: str, certificate: Path, k
     except OSError as error:
         raise InputError(
             f"{section}.certificate: {certificate} and {key} must be a readable PEM certificate and its own key, "
-            f"without a passphrase ({error.strerror})"
+            "without a passphrase"
         ) from error

@@ -1,4 +1,4 @@
-"""Finding the archive's files that are damaged or missing: products, their models, and known bad parts' images."""
+"""Finding damaged or missing files in the archive: recipe versions, their models, and images of known bad parts."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -23,13 +23,13 @@ ACTION_LOST = "data.lost"
 
 
 def damaged_archive_files(context: StationContext) -> list[DamagedFile]:
-    """Without those whose loss a repair has noted in the audit trail. It changes and migrates nothing."""
+    """Leaves out the files whose loss a repair has already audited. It changes and migrates nothing."""
     data = context.database.parent
-    noted = {
+    known_lost = {
         data / name for name in read_audit_column(context, f"SELECT subject FROM audit WHERE action = '{ACTION_LOST}'")
     }
     found = {damage.path: damage for damage in (*_loaded_recipes(context), *_known_bad_images(context))}
-    return [damage for path, damage in found.items() if path.exists() or path not in noted]
+    return [damage for path, damage in found.items() if path.exists() or path not in known_lost]
 
 
 def _loaded_recipes(context: StationContext) -> Iterator[DamagedFile]:

@@ -22,8 +22,8 @@ from station.system.progress import ProgressListener
 
 
 def repair_station(context: StationContext, actor: Actor, progress: ProgressListener) -> list[RepairResult]:
-    """Refused while a station runs. A sound file is not touched, and a damaged one is kept under `data/damaged`."""
-    # The lock file alone would not do, because it may be among the files that were deleted.
+    """Repairs a stopped station. An undamaged file is not touched, and a damaged one is kept under `data/damaged`."""
+    # The lock file alone is not enough, because it may be among the files that were deleted.
     if line.read_line_status(context):
         raise StationRunningError(context)
     with hold_station_lock(context), reporting_database_errors(context.database.parent, "The repair"):
@@ -45,10 +45,7 @@ def _repairs(context: StationContext, actor: Actor, progress: ProgressListener) 
 
 
 def rebuild_index_if_stopped(context: StationContext) -> RepairResult | None:
-    """The index of the images holds nothing that needs a person's decision, so any command may rebuild it.
-
-    Beside a running station, it raises DamagedFile instead.
-    """
+    """Rebuilds a damaged image index, which needs nobody's decision. If a station runs, it raises DamagedFile."""
     if damage := _damage(check_image_index, context):
         if is_station_running(context):
             raise damage
@@ -66,9 +63,9 @@ def _damage(check: Callable[[StationContext], object], context: StationContext) 
 
 
 def _repair_archive(context: StationContext, actor: Actor) -> Iterator[RepairResult]:
-    """A version that the station's own files still hold is archived again. Any other file is noted as lost."""
+    """Archives a version again if the station's own files still hold it. Any other file is audited as lost."""
     done: set[Path] = set()
-    # A product's entry names its models, so those can be checked only once the entry is whole.
+    # An archived recipe names its models, so those can be checked only after the recipe is repaired.
     while found := [damage for damage in damaged_archive_files(context) if damage.path not in done]:
         kept = {damage.path: move_to_damaged_folder(context.database.parent, damage.path) for damage in found}
         for file in station_recipe_files(context):

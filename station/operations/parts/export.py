@@ -1,4 +1,4 @@
-"""The images of wrong verdicts as Labelme files, labelled with what a person said and no more."""
+"""Exporting the images of wrong verdicts as Labelme files, with only the labels that a person has given."""
 
 import json
 from collections.abc import Iterator
@@ -39,22 +39,22 @@ _LEFT_OUT = """Marked parts that are exported: {0:,}. Left out, as they have no 
 
 @dataclass(frozen=True)
 class LabelledView:
-    """One view of one part. A bad one without `shapes` has its class as a flag, and is never read as good."""
+    """One view of one marked part. A bad one without `shapes` has its class as a flag, so it is never read as good."""
 
-    dossier: PartDetails
+    details: PartDetails
     view: str
     label: str
     shapes: list[Shape] = field(default_factory=list)
 
     @property
     def stem(self) -> str:
-        part = self.dossier.part
-        return f"{part.time.astimezone():%Y%m%d-%H%M%S}-r{part.id}-v{self.dossier.views.index(self.view) + 1}"
+        part = self.details.part
+        return f"{part.time.astimezone():%Y%m%d-%H%M%S}-r{part.id}-v{self.details.views.index(self.view) + 1}"
 
 
 @dataclass(frozen=True)
 class MarkedPartsExport:
-    """`without_image` counts the marked parts whose images were never kept, or are gone."""
+    """The images to export. `without_image` counts the marked parts whose images are not stored."""
 
     recipe: str
     images: list[LabelledView]
@@ -68,13 +68,13 @@ class MarkedPartsExport:
             "good": len(self.images) - len(bad),
             "defective": len(bad),
             "to_outline": sum(not image.shapes for image in bad),
-            "compressed": sum(not image.dossier.stored_images.files for image in self.images),
+            "compressed": sum(not image.details.stored_images.files for image in self.images),
             "without_image": self.without_image,
         }
 
 
 def exportable_counts(context: StationContext) -> dict[str, tuple[int, int]]:
-    """By recipe: how many marked parts have an image, and how many have none."""
+    """For each recipe, the number of marked parts that have an image, and of those that have none."""
     kept = {
         recipe: (len(_with_image(context, all_marks(context, recipe))), count)
         for recipe, count in marked_recipes(context).items()
@@ -85,7 +85,7 @@ def exportable_counts(context: StationContext) -> dict[str, tuple[int, int]]:
 def export_marked_to_folder(
     context: StationContext, actor: Actor, folder: Path, recipe: str | None = None, view: str | None = None
 ) -> MarkedPartsExport:
-    """Only a new or empty one: labels that someone has since corrected must not be written over."""
+    """The folder must be new or empty, so that labels that somebody has corrected are not overwritten."""
     require_empty(folder)
     export = _gather(context, recipe, view)
     folder.mkdir(parents=True, exist_ok=True)
@@ -100,7 +100,7 @@ def export_marked_to_folder(
 def export_marked_as_zip(
     context: StationContext, actor: Actor, recipe: str | None = None, view: str | None = None
 ) -> Iterator[bytes]:
-    """Refuses at once, and then holds one image in memory at a time."""
+    """Raises any refusal at once. The ZIP file is then made with one image in memory at a time."""
     export = _gather(context, recipe, view)
     write_audit_entry(context, actor, "images_exported", export.recipe, None, export.as_json())
     return stream_zip(_files(context, export))
@@ -109,47 +109,49 @@ def export_marked_as_zip(
 def _gather(context: StationContext, recipe: str | None, only_view: str | None) -> MarkedPartsExport:
     recipes = list(marked_recipes(context))
     if recipe is None and len(recipes) > 1:
-        raise OperationError("which_recipe", f"one set holds one product; name the recipe: {', '.join(recipes)}")
+        raise OperationError(
+            "which_recipe", f"An export holds one recipe's parts. Name the recipe: {', '.join(recipes)}"
+        )
     recipe = recipe or next(iter(recipes), "")
     marks = all_marks(context, recipe)
     if not marks:
         raise OperationError(
-            "nothing_to_export", "no verdict is marked as wrong" + (f" for {recipe!r}" if recipe else "")
+            "nothing_to_export", "No verdict is marked as wrong" + (f" for {recipe!r}" if recipe else "")
         )
     kept = _with_image(context, marks)
-    images = [image for known in kept for image in _labelled(context, known) if only_view in (None, image.view)]
+    images = [image for details in kept for image in _labelled(context, details) if only_view in (None, image.view)]
     if not images:
         of_view = f" of view {only_view!r}" if only_view else ""
         raise OperationError(
-            "nothing_to_export", f"none of the {len(marks):,} marked parts has a labelled image{of_view}"
+            "nothing_to_export", f"None of the {len(marks):,} marked parts has a labelled image{of_view}"
         )
     return MarkedPartsExport(recipe, images, len(marks) - len(kept))
 
 
 def _with_image(context: StationContext, marks: dict[str, VerdictMark]) -> list[PartDetails]:
-    """A bad part needs that of the view which shows its defect."""
+    """A bad part needs the image of the view that shows its defect."""
     marked = with_stored_images(context, parts_by_key(context, list(marks)))
-    found = ((part, evidence, marks[part.key]) for part, evidence in marked)
+    found = ((part, stored, marks[part.key]) for part, stored in marked)
     return [
-        PartDetails(part, evidence, mark)
-        for part, evidence, mark in found
-        if mark.view in evidence.images or (evidence.images and mark.verdict == Verdict.ACCEPT)
+        PartDetails(part, stored, mark)
+        for part, stored, mark in found
+        if mark.view in stored.images or (stored.images and mark.verdict == Verdict.ACCEPT)
     ]
 
 
-def _labelled(context: StationContext, known: PartDetails) -> list[LabelledView]:
-    """A bad part's other views are left out, as nobody has said whether they show the defect."""
-    assert known.mark is not None
-    mark = known.mark
+def _labelled(context: StationContext, details: PartDetails) -> list[LabelledView]:
+    """A bad part's other views are left out, because nobody has said whether they show the defect."""
+    assert details.mark is not None
+    mark = details.mark
     if mark.verdict == Verdict.ACCEPT:
-        return [LabelledView(known, view, GOOD) for view in known.stored_images.images]
-    loaded_recipe = loaded_recipe_of(context, known.part) if mark.outlined else None
-    return [LabelledView(known, mark.view, mark.kind, _shapes(known, mark, loaded_recipe) if loaded_recipe else [])]
+        return [LabelledView(details, view, GOOD) for view in details.stored_images.images]
+    loaded_recipe = loaded_recipe_of(context, details.part) if mark.outlined else None
+    return [LabelledView(details, mark.view, mark.kind, _shapes(details, mark, loaded_recipe) if loaded_recipe else [])]
 
 
-def _shapes(known: PartDetails, mark: VerdictMark, loaded_recipe: LoadedRecipe) -> list[Shape]:
-    """If the station had the class wrong, its outlines take the person's."""
-    found = list(zip(known.defects_in(mark.view), known.outlines_in(mark.view), strict=False))
+def _shapes(details: PartDetails, mark: VerdictMark, loaded_recipe: LoadedRecipe) -> list[Shape]:
+    """If the station found the wrong class, its outlines get the class that the person gave."""
+    found = list(zip(details.defects_in(mark.view), details.outlines_in(mark.view), strict=False))
     had_the_class = any(class_name(defect.kind) == mark.kind for defect, _ in found)
     return [
         {"label": defect.kind if had_the_class else mark.kind, "group_id": None, "flags": {}, **shape}
@@ -159,7 +161,7 @@ def _shapes(known: PartDetails, mark: VerdictMark, loaded_recipe: LoadedRecipe) 
 
 
 def _pieces(defect: Defect, outline: Outline, task: Task, number: int) -> list[Shape]:
-    """In the form that gives the same task again. The heat of a classifier or an anomaly model is no label."""
+    """The shapes from which training would choose the same task again. A heat map is not a label."""
     x, y, width, height = defect.box
     if task.label_shape == "box":
         return [{"shape_type": "rectangle", "points": [[x, y], [x + width, y + height]]}]
@@ -170,7 +172,7 @@ def _pieces(defect: Defect, outline: Outline, task: Task, number: int) -> list[S
 
 
 def _polygon(piece: list[list[int]]) -> list[list[int]]:
-    """A polygon ends at its furthest corner, so that one goes behind the last pixel. A speck still needs three."""
+    """A polygon ends at its furthest corner, so that corner is put after the last pixel. It needs three corners."""
     right, bottom = map(max, zip(*piece, strict=True))
     corners = [[x + (x == right), y + (y == bottom)] for x, y in piece]
     left, top = map(min, zip(*piece, strict=True))
@@ -180,14 +182,14 @@ def _polygon(piece: list[list[int]]) -> list[list[int]]:
 
 
 def _files(context: StationContext, export: MarkedPartsExport) -> Iterator[tuple[str, bytes]]:
-    """Each label before its image, so that an export that breaks off leaves no image to be taken as good."""
+    """Each label comes before its image, so that an interrupted export leaves no image that would be read as good."""
     rows = [("file", "label", "part", "source", "view", "time"), *(_row(context, image) for image in export.images)]
     yield PARTS_FILE, "".join(csv_lines(rows)).encode()
     if export.without_image:
-        exported = len({image.dossier.part.key for image in export.images})
+        exported = len({image.details.part.key for image in export.images})
         yield _LEFT_OUT_FILE, _LEFT_OUT.format(exported, export.without_image).encode()
     for image in export.images:
-        frame = image.dossier.frame(image.view)
+        frame = image.details.frame(image.view)
         labelme = {
             "version": _LABELME_VERSION,
             "flags": {image.label: True},
@@ -202,11 +204,18 @@ def _files(context: StationContext, export: MarkedPartsExport) -> Iterator[tuple
 
 
 def _row(context: StationContext, image: LabelledView) -> tuple[str, ...]:
-    part = image.dossier.part
+    part = image.details.part
     source = "rendered" if part.simulated else ""
-    return f"{image.stem}.png", image.label, _physical(context, part), source, image.view, display_time(part.time)
+    return (
+        f"{image.stem}.png",
+        image.label,
+        _physical_part_name(context, part),
+        source,
+        image.view,
+        display_time(part.time),
+    )
 
 
-def _physical(context: StationContext, part: StoredPart) -> str:
-    """A part that came by twice stays in one fold. A PLC's IDs repeat, so they alone do not name a part."""
+def _physical_part_name(context: StationContext, part: StoredPart) -> str:
+    """Names the physical part, so that its two passes stay in one fold. A PLC's part IDs repeat, so they cannot."""
     return f"serial {part.serial}" if part.serial else f"record {first_pass_key(context, part)}"

@@ -1,4 +1,4 @@
-"""Looking up parts."""
+"""Searching for inspected parts, and reading everything that is stored about one of them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -23,13 +23,13 @@ _PAGE = 500
 
 
 def stored_part_for(context: StationContext, key: PartKey) -> StoredPart | None:
-    """None until the record is written."""
+    """The record of a part that the line has reported, or None until that record is written."""
     return part_by_number(context, key.session, key.number)
 
 
 @dataclass(frozen=True)
 class SearchPage:
-    """`last` is what the next page's search takes as `after`, if there is one."""
+    """One page of parts with their marks. If more parts match, `last` is the `after` for the next page."""
 
     parts: list[tuple[StoredPart, VerdictMark | None]]
     last: int | None
@@ -38,7 +38,7 @@ class SearchPage:
 def search_parts(
     context: StationContext, wanted: PartSearch, count: int, after: int | None = None, *, only_marked: bool = False
 ) -> SearchPage:
-    """Newest first."""
+    """One page of the parts that match, newest first."""
     previous = None if after is None else stored_part_by_id(context, after)
     found = _find_marked(context, wanted, previous) if only_marked else find_parts(context, wanted, count + 1, previous)
     marks = marks_of(context, page := found[:count])
@@ -47,7 +47,7 @@ def search_parts(
 
 @dataclass
 class PagedSearch:
-    """Up to `limit` parts of a search, with one page in memory. Afterwards, `last` is set if older ones match."""
+    """Gives up to `limit` parts of a search, one page in memory at a time. Then `last` is set if older ones match."""
 
     context: StationContext
     wanted: PartSearch
@@ -76,20 +76,20 @@ def _find_marked(context: StationContext, wanted: PartSearch, previous: StoredPa
 def stored_part_by_id(context: StationContext, record: int) -> StoredPart:
     if part := part_by_id(context, record):
         return part
-    raise OperationError("no_such_part", f"there is no record {record}{deleted_records_hint(context)}")
+    raise OperationError("no_such_part", f"There is no record {record}{deleted_records_hint(context)}")
 
 
 def records_of_part(context: StationContext, text: str, count: int = 20) -> list[StoredPart]:
-    """The newest records of a part ID or serial. A reworked part comes by again, and a PLC may repeat its IDs."""
+    """The newest records of a part ID or serial. A reworked part passes again, and a PLC may repeat its IDs."""
     if text.strip() and (found := find_parts(context, PartSearch(text.strip()), count)):
         return found
     raise OperationError(
-        "no_such_part", f"no record has the part ID or serial {text[:100]!r}{deleted_records_hint(context)}"
+        "no_such_part", f"No record has the part ID or serial {text[:100]!r}{deleted_records_hint(context)}"
     )
 
 
 def deadline_reading(part: StoredPart, loaded_recipe: LoadedRecipe | None) -> ReachedLimit | None:
-    """For a part whose judgement came after its deadline."""
+    """The time taken and its limit, for a part whose inspection ended after its deadline."""
     if (
         part.sent_reason == Reason.DEADLINE
         and loaded_recipe
@@ -105,7 +105,7 @@ def marked_part_as_json(part: StoredPart, mark: VerdictMark | None) -> dict[str,
 
 @dataclass(frozen=True)
 class PartDetails:
-    """All that is known of one part."""
+    """Everything that is stored about one part: its record, its images and its mark."""
 
     part: StoredPart
     stored_images: StoredImages
@@ -113,12 +113,12 @@ class PartDetails:
 
     @property
     def views(self) -> list[str]:
-        """Those with an image or a defect."""
+        """The views that have an image or a defect."""
         return list(dict.fromkeys([*self.stored_images.images, *(defect.view for defect in self.part.result.defects)]))
 
     @property
     def worst_view(self) -> str:
-        """That which decided, if one did."""
+        """The view that decided the verdict, or else the first with a defect or an image."""
         defects, decision = self.part.result.defects, self.part.result.decision
         if decision and decision.view in self.views:
             return decision.view
@@ -135,14 +135,14 @@ class PartDetails:
         return [defect for defect in self.part.result.defects if defect.view == view]
 
     def outlines_in(self, view: str) -> list[Outline]:
-        """Empty if the frames were kept before the judgement came."""
+        """The outlines of this view's defects. There are none if the frames were stored before the result came."""
         pairs = zip(self.part.result.defects, self.stored_images.outlines, strict=False)
         return [outline for defect, outline in pairs if defect.view == view]
 
     def frame(self, view: str) -> Array:
-        """The lossless frame, or else the compressed image."""
+        """The view's lossless frame, or else its compressed image."""
         if view not in self.stored_images.images:
-            raise OperationError("no_image", f"record {self.part.id} has no image of view {view!r}")
+            raise OperationError("no_image", f"Record {self.part.id} has no image of view {view!r}")
         return read_stored_image(self.stored_images.images[view])
 
     def picture(self, view: str, longest_side: int) -> Array:

@@ -20,38 +20,38 @@ from station.vision.tasks.anomaly import AnomalyTask
 from station.vision.tasks.task import Task
 
 
-def mark_wrong(context: StationContext, actor: Actor, record: int, truth: VerdictMark) -> PartDetails:
+def mark_wrong(context: StationContext, actor: Actor, record: int, mark: VerdictMark) -> PartDetails:
     known = part_details(context, record)
     part = known.part
     if not can_mark(part):
-        raise OperationError("not_markable", f"record {record} is a {part.outcome}, not a verdict on a production part")
-    truth = VerdictMark(Verdict.ACCEPT) if truth.verdict == Verdict.ACCEPT else _as_defect(known, truth)
-    if truth.verdict == part.sent and (not truth.kind or _was_found(part, truth.kind)):
-        raise OperationError("same_verdict", f"{part.sent.slug} is what the station said")
+        raise OperationError("not_markable", f"Record {record} is a {part.outcome}, not a verdict on a production part")
+    mark = VerdictMark(Verdict.ACCEPT) if mark.verdict == Verdict.ACCEPT else _as_defect(known, mark)
+    if mark.verdict == part.sent and (not mark.kind or _was_found(part, mark.kind)):
+        raise OperationError("same_verdict", f"The station's verdict was {part.sent.slug} already")
     pin_images(context, part.key, pinned=True)
-    set_mark(context, actor, part, truth)
+    set_mark(context, actor, part, mark)
     return part_details(context, record)
 
 
 def undo_mark(context: StationContext, actor: Actor, record: int, seen: datetime | None = None) -> PartDetails:
-    """`seen` is the time of the mark that the person was shown."""
+    """Removes a part's mark. `seen` is the time of the mark that the person was shown, in case it has changed."""
     known = part_details(context, record)
     if known.mark is None:
-        raise OperationError("not_marked", f"record {record} is not marked")
+        raise OperationError("not_marked", f"Record {record} is not marked")
     if seen not in (None, known.mark.time):
-        raise OperationError("marked_already", f"{known.mark.who} has marked record {record} since")
+        raise OperationError("marked_already", f"{known.mark.who} has marked record {record} in the meantime")
     set_mark(context, actor, known.part, None)
     pin_images(context, known.part.key, pinned=False)
     return replace(known, mark=None)
 
 
 def can_mark(part: StoredPart) -> bool:
-    """A fault's frame may be dark or torn, and must not become an example of anything."""
+    """A fault's frame may be dark or incomplete, and must not become an example for training."""
     return part.outcome in ("accept", "reject", "rework")
 
 
 def loaded_recipe_of(context: StationContext, part: StoredPart) -> LoadedRecipe | None:
-    """None for a part that was judged before the station kept an archive."""
+    """The recipe version that inspected the part, or None if it is not in the archive."""
     try:
         return load_archived_recipe(context, part.recipe_version)
     except OperationError:
@@ -59,7 +59,7 @@ def loaded_recipe_of(context: StationContext, part: StoredPart) -> LoadedRecipe 
 
 
 def task_of(loaded_recipe: LoadedRecipe, defect: Defect) -> Task:
-    """The task of the model that found the defect. A defect that another tool found counts as an anomaly."""
+    """The task of the model that found the defect. The appearance check counts as an anomaly model."""
     models = {(view.name, region.name): region.model for view, region in loaded_recipe.recipe.regions}
     if defect.kind in (ANOMALY, APPEARANCE) or not (model := models[defect.view, defect.region]):
         return AnomalyTask()
@@ -67,12 +67,12 @@ def task_of(loaded_recipe: LoadedRecipe, defect: Defect) -> Task:
 
 
 def has_size(loaded_recipe: LoadedRecipe | None, defect: Defect) -> bool:
-    """A classifier's heat map says roughly where, and never how large."""
+    """Whether the defect was measured. A classifier's heat map shows roughly where it is, but not how large."""
     return loaded_recipe is None or task_of(loaded_recipe, defect).measures_size
 
 
 def defect_classes_for(context: StationContext, part: StoredPart) -> list[str]:
-    """The classes that its models knew. A person may also name a new one."""
+    """The defect classes that the part's models know. A person may also name a new one."""
     loaded_recipe = loaded_recipe_of(context, part)
     known = (
         [name for files in loaded_recipe.models.values() for name in files.manifest.defect_classes]
@@ -82,23 +82,23 @@ def defect_classes_for(context: StationContext, part: StoredPart) -> list[str]:
     return sorted({*known, *(defect.kind for defect in part.result.defects)} - {ANOMALY, APPEARANCE})
 
 
-def _as_defect(known: PartDetails, truth: VerdictMark) -> VerdictMark:
-    view = truth.view or (known.views[0] if len(known.views) == 1 else "")
+def _as_defect(known: PartDetails, mark: VerdictMark) -> VerdictMark:
+    view = mark.view or (known.views[0] if len(known.views) == 1 else "")
     if view not in known.views and (view or known.stored_images.images):
         raise OperationError(
-            "which_view", f"name the view that shows the defect: {', '.join(known.views) or 'none is kept'}"
+            "which_view", f"Name the view that shows the defect: {', '.join(known.views) or 'none is kept'}"
         )
-    if truth.outlined and not known.defects_in(view):
-        raise OperationError("nothing_outlined", f"the station found nothing in view {view!r}")
-    return replace(truth, kind=_defect_class(truth.kind), view=view)
+    if mark.outlined and not known.defects_in(view):
+        raise OperationError("nothing_outlined", f"The station found nothing in view {view!r}")
+    return replace(mark, kind=_defect_class(mark.kind), view=view)
 
 
 def _defect_class(text: str) -> str:
-    """As `station teach` will read it: under a name such as `ok`, an escape would be taught as a good part."""
+    """The class as `station teach` reads it. With a name such as `ok`, a bad part would be trained as good."""
     try:
         name = class_name(text)
     except ValueError as error:
-        raise OperationError("which_class", f"a bad part needs its defect's class: {error}") from error
+        raise OperationError("which_class", f"A bad part needs its defect's class: {error}") from error
     if name in (GOOD, IGNORE_LABEL) or means_no_defect(name):
         raise OperationError("which_class", f"{text!r} does not name a defect")
     return name

@@ -1,4 +1,4 @@
-"""One part's frames, record and exact product, as a folder that `station inspect` runs as it stands."""
+"""Packing one part's frames, record and exact recipe version into a folder in which `station inspect` runs."""
 
 import json
 import re
@@ -28,7 +28,7 @@ _README = """Part {part.part_id}, record {part.id}: {outcome}, by version {part.
 record.json  the record
 frames/      what the cameras delivered, without loss
 found/       the same, or else the compressed images, with the defects drawn
-recipes/, models/, calibration/, appearance/  the product that judged it
+recipes/, models/, calibration/, appearance/  the recipe version that inspected it
 
 {advice}
 """
@@ -36,7 +36,7 @@ recipes/, models/, calibration/, appearance/  the product that judged it
 
 @dataclass(frozen=True)
 class PartPackage:
-    """`files` is by path within the folder. `commands` judge its frames again, when run in there."""
+    """The `files` of one part by their path in the folder, and the `commands` that inspect its frames again there."""
 
     files: Mapping[str, bytes]
     recipe: str
@@ -45,17 +45,17 @@ class PartPackage:
     @property
     def advice(self) -> str:
         if self.commands:
-            return "To judge its frames again, run in the folder:"
-        return "No lossless frame of the part is kept, so it cannot be judged again."
+            return "To inspect its frames again, run in the folder:"
+        return "No lossless frame of the part is stored, so it cannot be inspected again."
 
 
 def package_part_to_folder(context: StationContext, record: int, folder: Path) -> PartPackage:
     require_empty(folder)
-    handover = _gather(context, record)
-    for name, data in handover.files.items():
+    package = _gather(context, record)
+    for name, data in package.files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)
-    return handover
+    return package
 
 
 def package_part_as_zip(context: StationContext, record: int) -> Iterator[bytes]:
@@ -63,9 +63,9 @@ def package_part_as_zip(context: StationContext, record: int) -> Iterator[bytes]
 
 
 def _gather(context: StationContext, record: int) -> PartPackage:
-    known = part_details(context, record)
-    loaded_recipe = load_and_verify_archived_recipe(context, known.part.recipe_version)
-    recipe = f"recipes/{_plain(known.part.recipe)}.yaml"
+    details = part_details(context, record)
+    loaded_recipe = load_and_verify_archived_recipe(context, details.part.recipe_version)
+    recipe = f"recipes/{_safe_file_name(details.part.recipe)}.yaml"
     files = {
         STATION_FILE: _NO_STATION,
         recipe: _recipe_file(loaded_recipe),
@@ -73,48 +73,48 @@ def _gather(context: StationContext, record: int) -> PartPackage:
     }
     commands = []
     for number, view in enumerate((view.name for view in loaded_recipe.recipe.views), 1):
-        if view in known.stored_images.files:
-            frame = f"frames/{number}-{_plain(view)}.png"
-            files[frame] = encode_image(known.frame(view), ".png")
+        if view in details.stored_images.files:
+            frame = f"frames/{number}-{_safe_file_name(view)}.png"
+            files[frame] = encode_image(details.frame(view), ".png")
             commands.append(shlex.join(["station", "inspect", "--recipe", recipe, "--view", view, frame]))
-        if view in known.stored_images.images:
-            files[f"found/{number}-{_plain(view)}.jpg"] = as_jpeg(known.picture(view, _PICTURE_SIDE))
-    handover = PartPackage(files, recipe, commands)
-    files["record.json"] = json.dumps(known.as_json(), indent=1).encode()
-    outcome = known.part.outcome + ("" if known.part.confirmed else " (unconfirmed)")
-    advice = "\n".join([handover.advice, *commands])
-    files["README.txt"] = _README.format(part=known.part, outcome=outcome, advice=advice).encode()
-    return handover
+        if view in details.stored_images.images:
+            files[f"found/{number}-{_safe_file_name(view)}.jpg"] = as_jpeg(details.picture(view, _PICTURE_SIDE))
+    package = PartPackage(files, recipe, commands)
+    files["record.json"] = json.dumps(details.as_json(), indent=1).encode()
+    outcome = details.part.outcome + ("" if details.part.confirmed else " (unconfirmed)")
+    advice = "\n".join([package.advice, *commands])
+    files["README.txt"] = _README.format(part=details.part, outcome=outcome, advice=advice).encode()
+    return package
 
 
 def _recipe_file(loaded_recipe: LoadedRecipe) -> bytes:
     values = section_values(loaded_recipe.recipe)
     for view in values["views"]:
         if "calibration" in view:
-            view["calibration"] = _plain(view["calibration"])
+            view["calibration"] = _safe_file_name(view["calibration"])
         for region in view["regions"]:
             for user in (region, region.get("anomaly")):
                 if user and "model" in user:
-                    user["model"] = _plain(user["model"])
+                    user["model"] = _safe_file_name(user["model"])
     return as_yaml(values)
 
 
 def _named_files(loaded_recipe: LoadedRecipe, recipe: str) -> Iterator[tuple[str, bytes]]:
     for name, model in loaded_recipe.models.items():
-        yield f"models/{_plain(name)}/{MODEL_FILE}", model.read()
-        yield f"models/{_plain(name)}/{MANIFEST_FILE}", as_yaml(section_values(model.manifest))
+        yield f"models/{_safe_file_name(name)}/{MODEL_FILE}", model.read()
+        yield f"models/{_safe_file_name(name)}/{MANIFEST_FILE}", as_yaml(section_values(model.manifest))
         if model.appearance:
-            yield f"models/{_plain(name)}/{APPEARANCE_FILE}", model.appearance.read()
+            yield f"models/{_safe_file_name(name)}/{APPEARANCE_FILE}", model.appearance.read()
     for view in loaded_recipe.recipe.views:
         for region in view.regions:
             if check := loaded_recipe.appearances.get((view.name, region.name)):
                 yield released_appearance_path(Path(), recipe, view, region).as_posix(), check.read()
         if calibration := loaded_recipe.calibration_of(view):
-            name = _plain(view.calibration) if view.calibration else view.camera
+            name = _safe_file_name(view.calibration) if view.calibration else view.camera
             yield measured_calibration_path(Path(), name).as_posix(), as_yaml(section_values(calibration))
 
 
-def _plain(name: str) -> str:
-    """A recipe may name a model or a calibration by a path, which would lead out of the folder."""
+def _safe_file_name(name: str) -> str:
+    """Makes a file name. A recipe may name a model or a calibration by a path, which would lead out of the folder."""
     plain = re.sub(r'[\x00-\x1f"%*/:<>?\\|]', "_", name).strip(". ")[-60:]
     return name if plain == name else f"{plain}-{fingerprint(name)[:8]}"

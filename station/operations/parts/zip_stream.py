@@ -1,4 +1,4 @@
-"""A ZIP file that is sent on while it is made, with one of its files in memory at a time."""
+"""Making a ZIP file while it is being sent, with only one of its files in memory at a time."""
 
 import io
 import zipfile
@@ -7,7 +7,7 @@ from typing import Any
 
 
 class _ChunkBuffer(io.RawIOBase):
-    """What a ZIP file has written so far, to be sent on."""
+    """Collects what the ZIP file has written since the last chunk was sent."""
 
     def __init__(self) -> None:
         self.chunks: list[bytes] = []
@@ -18,10 +18,10 @@ class _ChunkBuffer(io.RawIOBase):
 
 
 def stream_zip(files: Iterable[tuple[str, bytes]]) -> Iterator[bytes]:
-    spout = _ChunkBuffer()
-    with zipfile.ZipFile(spout, "w") as archive:
+    buffer = _ChunkBuffer()
+    with zipfile.ZipFile(buffer, "w") as archive:
         for name, data in files:
             archive.writestr(name, data)
-            yield b"".join(spout.chunks)
-            spout.chunks.clear()
-    yield b"".join(spout.chunks)
+            yield b"".join(buffer.chunks)
+            buffer.chunks.clear()
+    yield b"".join(buffer.chunks)

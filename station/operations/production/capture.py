@@ -1,4 +1,4 @@
-"""A new product's captured frames, and sorting them. The line takes them: see `line.begin_capture`."""
+"""Listing and sorting the frames that the line has captured for training."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -33,7 +33,7 @@ Place = tuple[str, ...]
 
 @dataclass(frozen=True)
 class SortedFrame:
-    """`file` is its path inside the capture, `pile` is unsorted, good or bad, and `kind` a bad one's class."""
+    """One frame of a capture. `file` is its path there, `pile` is unsorted, good or bad, and `kind` a defect class."""
 
     file: str
     part: int | None
@@ -44,7 +44,7 @@ class SortedFrame:
 
 @dataclass(frozen=True)
 class CapturedSet:
-    """`files` has the images' names by their place. `lost` counts parts."""
+    """One capture. `files` has the images' names by their subfolders, and `lost` counts the parts without frames."""
 
     name: str
     folder: Path
@@ -54,7 +54,7 @@ class CapturedSet:
 
     @cached_property
     def frames(self) -> tuple[SortedFrame, ...]:
-        """In the order in which they were taken."""
+        """All frames, in the order in which they were taken."""
         return tuple(self._frames_of(self.files))
 
     def pile(self, name: str, newest: int | None = None) -> list[SortedFrame]:
@@ -87,28 +87,28 @@ def open_capture(context: StationContext, name: str) -> CapturedSet:
 
 
 def captured_frame_file(context: StationContext, name: str, file: str) -> Path:
-    """An image inside the capture, and never anything else."""
+    """The path of an image inside the capture. It refuses any other file."""
     folder = _folder(context, name).resolve()
     with suppress(OSError, ValueError):
         path = (folder / file).resolve()
         if path.is_relative_to(folder) and is_image(path) and path.is_file():
             return path
-    raise OperationError("no_such_frame", f"capture {name} has no frame {file[:200]!r}; someone may have moved it")
+    raise OperationError("no_such_frame", f"Capture {name} has no frame {file[:200]!r}. Somebody may have moved it")
 
 
 def sort_frame(context: StationContext, actor: Actor, name: str, file: str, pile: str, kind: str = "") -> SortedFrame:
-    """Move a frame to a pile, with any label file beside it. Sorting it back undoes that."""
+    """Moves a frame to a pile, with any label file beside it. Sorting it back undoes that."""
     source, folder = captured_frame_file(context, name, file), _folder(context, name).resolve()
     target = folder.joinpath(*_place(pile, kind), source.name)
     if not target.resolve().is_relative_to(folder):
-        raise OperationError("bad_name", f"{target.parent}: leads out of the capture")
+        raise OperationError("bad_name", f"{target.parent} leads out of the capture")
     before, after = (_frame(path.parts[len(folder.parts) : -1], path.name) for path in (source, target))
     if target == source:
         return after
     labels = [source.with_suffix(suffix) for suffix in _LABEL_FILES if source.with_suffix(suffix).is_file()]
     with open_audit_database(context, write=True) as connection:
         if taken := [path.name for path in (source, *labels) if target.with_name(path.name).exists()]:
-            raise OperationError("frame_exists", f"{target.parent}: already holds a file {taken[0]}")
+            raise OperationError("frame_exists", f"{target.parent} already holds a file {taken[0]}")
         insert_audit_entry(connection, actor, "capture.sort", name, before.file, after.file)
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -124,12 +124,12 @@ def _folder(context: StationContext, name: str) -> Path:
     with suppress(OSError):
         if name in os.listdir(folder) and (folder / name / CAPTURE_FILE).exists():  # noqa: PTH208
             return folder / name
-    raise OperationError("no_such_capture", f"{folder}: holds no capture {name[:200]!r}")
+    raise OperationError("no_such_capture", f"{folder} holds no capture {name[:200]!r}")
 
 
 def _place(pile: str, kind: str) -> Place:
     if pile not in (UNSORTED, GOOD, BAD):
-        raise InputError(f"a frame is sorted into {GOOD}, {BAD} or {UNSORTED}, not {pile[:40]!r}")
+        raise InputError(f"A frame can be sorted into {GOOD}, {BAD} or {UNSORTED}, not {pile[:40]!r}")
     if pile != BAD or not kind.strip():
         return (pile,)
     kind = checked_folder_name(kind).lower()
@@ -148,7 +148,7 @@ def _as_taken(file: tuple[Place, str]) -> tuple[int, str, tuple[Place, str]]:
 
 
 def _sorted_as(place: Place) -> tuple[str, str]:
-    """The pile, and a bad frame's class."""
+    """The pile that these subfolders stand for, and a bad frame's defect class."""
     label = label_of_capture_folder(place)
     pile = UNSORTED if label is None else GOOD if label == GOOD else BAD
     return pile, label if label and label != pile else ""

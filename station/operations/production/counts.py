@@ -1,4 +1,4 @@
-"""How production stands, for the Line screen."""
+"""The counts of production that the Line screen shows."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -16,9 +16,9 @@ _RATE_SPAN = timedelta(minutes=1)
 
 @dataclass(frozen=True)
 class CurrentCounts:
-    """Production only. A part that the station could not judge, or that the PLC refused, is among `faults` only.
+    """The counts of production parts since a moment. An unconfirmed part is in none of them.
 
-    An unconfirmed part is in no count.
+    A part that the station could not inspect, or that the PLC refused, counts only among the `faults`.
     """
 
     since: datetime
@@ -34,13 +34,13 @@ class CurrentCounts:
 
     @property
     def yield_share(self) -> float | None:
-        """Of the parts that were judged, from 0 to 1."""
-        judged = self.total - self.faults
-        return self.accept / judged if judged else None
+        """The share of accepts among the parts with a verdict, from 0 to 1."""
+        inspected = self.total - self.faults
+        return self.accept / inspected if inspected else None
 
 
 def current_counts(context: StationContext, since: datetime | None = None, recipe: str | None = None) -> CurrentCounts:
-    """From the start of that minute, or since local midnight. The rate counts every recipe's parts of the last 60 s."""
+    """Counts from the start of that minute, or from local midnight. The rate is of all recipes in the last 60 s."""
     since = since or datetime.now().replace(hour=0, minute=0, second=0, microsecond=0).astimezone()
     now = datetime.now(UTC)
     with open_records(context) as connection:

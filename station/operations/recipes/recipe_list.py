@@ -1,4 +1,4 @@
-"""The recipes that a station has. The line switches between them: see `line.use_recipe`."""
+"""Listing the recipes that a station has."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -16,7 +16,7 @@ from station.store.audit.releases import is_released
 
 @dataclass(frozen=True)
 class RecipeEntry:
-    """`product` is what the files hold now, or None with `problems`. If `changed`, the line runs another version."""
+    """One recipe file. If it does not load, it has `problems`. If it is `changed`, the line runs another version."""
 
     name: str
     file: Path
@@ -29,7 +29,7 @@ class RecipeEntry:
 
 
 def list_recipes(context: StationContext, only: str | None = None) -> list[RecipeEntry]:
-    """All, or `only` the one of that name. While no line runs, none is active."""
+    """Lists all recipes, or `only` the one with that name. While no line runs, none is active."""
     status, entries = line.read_line_status(context), []
     paths = [path for name, path in _files(context).items() if only in (None, name)]
     for entry in _entries(paths, RecipeLibrary.of(context), uncalibrated=True):
@@ -41,7 +41,7 @@ def list_recipes(context: StationContext, only: str | None = None) -> list[Recip
 
 
 def list_library_recipes(library: RecipeLibrary) -> list[RecipeEntry]:
-    """For a folder that is no station's."""
+    """Lists the recipes of a folder that is not a station."""
     return list(_entries(library.named_recipes(), library))
 
 
@@ -50,10 +50,12 @@ def recipe_names(context: StationContext) -> list[str]:
 
 
 def recipe_file(context: StationContext, name: str) -> Path:
-    """By a name in the listing, and never by a path."""
+    """The file of a recipe in the list. It accepts only a name, and never a path."""
     if path := _files(context).get(name):
         return path
-    raise OperationError("no_such_recipe", f"no recipe {name[:200]!r}; there are {', '.join(recipe_names(context))}")
+    raise OperationError(
+        "no_such_recipe", f"There is no recipe {name[:200]!r}. The recipes are: {', '.join(recipe_names(context))}"
+    )
 
 
 def _files(context: StationContext) -> dict[str, Path]:

@@ -28,9 +28,9 @@ def add_user(context: StationContext, actor: Actor, name: str, role: Role, passw
     user, hashed = User(checked_user_name(name), role), _hashed(name, password)
     with open_audit_database(context, write=True) as connection:
         if connection.execute("SELECT 1 FROM users WHERE key = ?", (user_key(name),)).fetchall():
-            raise OperationError("user_exists", f"there is a user {user.name!r} already")
+            raise OperationError("user_exists", f"There is a user {user.name!r} already")
         if connection.execute("SELECT count(*) FROM users").fetchone()[0] >= MAX_USERS:
-            raise OperationError("too_many_users", f"a station has at most {MAX_USERS:,} users")
+            raise OperationError("too_many_users", f"A station can have at most {MAX_USERS:,} users")
         connection.execute("INSERT INTO users VALUES (?, ?, ?, ?)", (user_key(name), user.name, role, hashed))
         insert_audit_entry(connection, actor, "user_added", user.name, None, {"role": role})
     return user
@@ -56,7 +56,7 @@ def set_role(context: StationContext, actor: Actor, name: str, role: Role) -> Us
     with open_audit_database(context, write=True) as connection:
         user = _find(connection, name)
         if role != user.role:
-            _spare_last_engineer(connection, actor, user)
+            _require_other_engineer(connection, actor, user)
             connection.execute("UPDATE users SET role = ? WHERE key = ?", (role, user_key(name)))
             _end_logins(connection, user)
             insert_audit_entry(connection, actor, "role_changed", user.name, {"role": user.role}, {"role": role})
@@ -66,7 +66,7 @@ def set_role(context: StationContext, actor: Actor, name: str, role: Role) -> Us
 def remove_user(context: StationContext, actor: Actor, name: str) -> User:
     with open_audit_database(context, write=True) as connection:
         user = _find(connection, name)
-        _spare_last_engineer(connection, actor, user)
+        _require_other_engineer(connection, actor, user)
         connection.execute("DELETE FROM users WHERE key = ?", (user_key(name),))
         connection.execute("DELETE FROM familiar WHERE user = ?", (user_key(name),))
         _end_logins(connection, user)
@@ -77,17 +77,15 @@ def remove_user(context: StationContext, actor: Actor, name: str) -> User:
 def checked_user_name(name: str) -> str:
     name = normalised_text(name).strip()
     if not (len(name) <= MAX_USER_NAME and name[:1].isalnum() and all(c.isalnum() or c in "._-@" for c in name)):
-        raise OperationError(
-            "bad_user_name",
-            f"a name has 1 to {MAX_USER_NAME} letters or digits, with . _ - or @ among them (found {name[:MAX_USER_NAME]!r})",
-        )
+        rule = f"Use 1 to {MAX_USER_NAME} letters or digits. After the first, . _ - and @ are also allowed"
+        raise OperationError("bad_user_name", f"{name[:MAX_USER_NAME]!r} cannot be a user's name. {rule}")
     if user_key(name) in (user_key(PLC_ACTOR.name), user_key(STATION_ACTOR.name)):
         raise OperationError("reserved_name", f"{name!r} is what the audit trail calls the PLC or the station itself")
     return name
 
 
 def normalised_text(text: str) -> str:
-    """The same from every keyboard: a Chinese one may type full-width letters and digits."""
+    """Makes a text the same from every keyboard. A Chinese one may type full-width letters and digits."""
     return unicodedata.normalize("NFKC", text.encode(errors="replace").decode())
 
 
@@ -97,24 +95,24 @@ def user_key(name: str) -> str:
 
 def _hashed(name: str, password: str) -> str:
     if not MIN_PASSWORD <= len(password) <= MAX_PASSWORD:
-        raise OperationError("password_length", f"a password has {MIN_PASSWORD} to {MAX_PASSWORD} characters")
+        raise OperationError("password_length", f"A password must have {MIN_PASSWORD} to {MAX_PASSWORD} characters")
     if user_key(password) == user_key(name) or len(set(password)) == 1:
-        raise OperationError("password_obvious", "a password cannot be the user's name, or one character repeated")
+        raise OperationError("password_obvious", "A password cannot be the user's name, or one character repeated")
     return generate_password_hash(normalised_text(password), "scrypt")
 
 
 def _find(connection: sqlite3.Connection, name: str) -> User:
     row = connection.execute("SELECT name, role FROM users WHERE key = ?", (user_key(name),)).fetchone()
     if row is None:
-        raise OperationError("no_such_user", f"there is no user {name[:MAX_USER_NAME]!r}")
+        raise OperationError("no_such_user", f"There is no user {name[:MAX_USER_NAME]!r}")
     return User(row["name"], Role(row["role"]))
 
 
-def _spare_last_engineer(connection: sqlite3.Connection, actor: Actor, user: User) -> None:
-    """The command line can always add another; the page could not."""
+def _require_other_engineer(connection: sqlite3.Connection, actor: Actor, user: User) -> None:
+    """The page must keep one engineer, because nobody else can add users there. The command line always can."""
     engineers = connection.execute("SELECT count(*) FROM users WHERE role = ?", (Role.ENGINEER,)).fetchone()[0]
     if actor.via == "page" and user.role == Role.ENGINEER and engineers == 1:
-        raise OperationError("last_engineer", f"{user.name} is the last engineer; add another first")
+        raise OperationError("last_engineer", f"{user.name} is the last engineer. Add another one first")
 
 
 def _end_logins(connection: sqlite3.Connection, user: User) -> None:

@@ -9,20 +9,20 @@ from station.store.audit.audit_database import AuditEntry, audit_entries
 
 @dataclass(frozen=True)
 class AuditPage:
-    """`last` is what the next page takes as `after`, if there is one."""
+    """One page of the audit trail. If there are older entries, `last` is the `after` for the next page."""
 
     changes: list[AuditEntry]
     last: int | None
 
 
 def read_audit_page(context: StationContext, count: int, after: int | None = None) -> AuditPage:
-    """Newest first."""
+    """Reads up to `count` entries, newest first."""
     found = audit_entries(context, count + 1, after)
     return AuditPage(found[:count], found[count - 1].id if len(found) > count else None)
 
 
 def audit_value_lines(value: object) -> list[str]:
-    """A value before or after a change, for people to read."""
+    """The value before or after a change, as rows of text for people to read."""
     if isinstance(value, dict):
         return [f"{key}: {_text(each)}" for key, each in value.items()]
     return [] if value is None else [_text(value)]

@@ -1,4 +1,6 @@
-"""Logging in, with a limit on guesses that wears off and spares a user's own panel."""
+"""Logging in. The number of wrong passwords is limited for a time, but others cannot lock a user out of their own
+panel.
+"""
 
 import hashlib
 import math
@@ -17,15 +19,15 @@ from station.store.audit.users import Role, User
 
 WINDOW_S = 300
 ATTEMPTS = 5
-"""For one name from one address."""
-STRANGERS_ATTEMPTS = 25
-"""For one name from anywhere, or any name from one address. It spares users where they have logged in before."""
+"""The limit for one name from one address."""
+ATTEMPTS_FROM_NEW_ADDRESS = 25
+"""The limit for one name from all addresses, or all names from one. It does not apply where a user has logged in."""
 LOGIN_S = 30 * 24 * 3600
 MAX_LOGINS = 50
 
 
 def log_in(context: StationContext, name: str, password: str, source: str, via: Via = "page") -> str:
-    """A token for `user_of`. `source` is the client's address."""
+    """Returns a token for `logged_in_user`. `source` is the client's address."""
     key = user_key(name[: 2 * MAX_USER_NAME])
     with open_audit_database(context, write=True) as connection:
         user = connection.execute("SELECT name, hash FROM users WHERE key = ?", (key,)).fetchone()
@@ -40,11 +42,11 @@ def log_in(context: StationContext, name: str, password: str, source: str, via: 
             return _begin_login(connection, key, source)
         if user and is_last:
             insert_audit_entry(connection, STATION_ACTOR, "login_blocked", user["name"], None, {"from": source})
-    raise OperationError("wrong_login", "the name or the password is wrong")
+    raise OperationError("wrong_login", "The name or the password is wrong")
 
 
 def logged_in_user(context: StationContext, token: str) -> User | None:
-    """None once the login has ended, as when the user was removed or got another password or role."""
+    """The token's user. It is None after the login has ended, for example by a new password or role."""
     with open_audit_database(context) as connection:
         row = connection.execute(
             "SELECT name, role FROM logins JOIN users ON user = key WHERE token = ? AND time > ?",
@@ -59,19 +61,19 @@ def log_out(context: StationContext, token: str) -> None:
 
 
 def _count_attempt(connection: sqlite3.Connection, name: str, source: str) -> bool:
-    """Counted before the password is checked, so that guesses sent together count too. True for the last one."""
+    """Counts before the password is checked, so that simultaneous guesses count too. True for the last one."""
     now = time.time()
     connection.execute("DELETE FROM attempts WHERE time NOT BETWEEN ? AND ?", (now - WINDOW_S, now + WINDOW_S))
     limits = {"name = :name AND source = :source": ATTEMPTS}
     if not connection.execute("SELECT 1 FROM familiar WHERE user = ? AND source = ?", (name, source)).fetchall():
-        limits |= {"name = :name": STRANGERS_ATTEMPTS, "source = :source": STRANGERS_ATTEMPTS}
+        limits |= {"name = :name": ATTEMPTS_FROM_NEW_ADDRESS, "source = :source": ATTEMPTS_FROM_NEW_ADDRESS}
     is_last = False
     for condition, limit in limits.items():
         statement = f"SELECT count(*), min(time) FROM attempts WHERE {condition}"
         count, oldest = connection.execute(statement, {"name": name, "source": source}).fetchone()
         if count >= limit:
             raise OperationError(
-                "too_many_attempts", f"too many wrong logins; wait {math.ceil(oldest + WINDOW_S - now)} s"
+                "too_many_attempts", f"There were too many wrong logins. Wait {math.ceil(oldest + WINDOW_S - now)} s"
             )
         is_last |= count == limit - 1
     connection.execute("INSERT INTO attempts VALUES (?, ?, ?)", (name, source, now))

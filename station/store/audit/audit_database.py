@@ -1,4 +1,4 @@
-"""The ledger: what people did. Any process may write it, so that only the line ever writes the part records."""
+"""Opening the audit database, and its audit trail. Any process may write here, so only the line writes the records."""
 
 import json
 import sqlite3
@@ -29,7 +29,7 @@ _WAIT_S = 10
 
 @dataclass(frozen=True)
 class AuditEntry:
-    """One line of the audit trail. `before` and `after` are plain JSON values."""
+    """One entry of the audit trail. `before` and `after` are plain JSON values."""
 
     id: int
     time: datetime
@@ -46,7 +46,7 @@ def audit_database_file(context: StationContext) -> Path:
 
 
 def require_audit_database(context: StationContext) -> bool:
-    """False for a new station, which has none yet. Raises DamagedFile if it was removed, emptied or cut short."""
+    """Whether the file exists. A new station has none. Raises DamagedFile if it was removed or cut short."""
     was_made, path = is_audit_database_expected(context), audit_database_file(context)
     if path.exists():
         require_complete_pages(path)
@@ -58,7 +58,7 @@ def require_audit_database(context: StationContext) -> bool:
 
 @contextmanager
 def open_audit_database(context: StationContext, *, write: bool = False) -> Iterator[sqlite3.Connection]:
-    """One transaction, with a topic's own tables in place. Writers take turns, so keep it short."""
+    """Opens one transaction, with all tables up to date. Writers wait for each other, so keep it short."""
     path = audit_database_file(context)
     try:
         if not require_audit_database(context):
@@ -78,7 +78,7 @@ def open_audit_database(context: StationContext, *, write: bool = False) -> Iter
 def write_audit_entry(
     context: StationContext, actor: Actor, action: str, subject: str, before: object = None, after: object = None
 ) -> None:
-    """Waits for the disk, so the line calls it on a thread."""
+    """Adds an entry to the audit trail. It waits for the disk, so the line calls it on a thread."""
     with open_audit_database(context, write=True) as connection:
         insert_audit_entry(connection, actor, action, subject, before, after)
 
@@ -86,7 +86,7 @@ def write_audit_entry(
 def insert_audit_entry(
     connection: sqlite3.Connection, actor: Actor, action: str, subject: str, before: object = None, after: object = None
 ) -> None:
-    """For a change to the ledger itself, which then happens together with its audit or not at all."""
+    """Adds an entry inside a transaction, so that a change is stored together with its entry or not at all."""
     connection.execute(
         "INSERT INTO audit (time, who, via, action, subject, before, after) VALUES (?, ?, ?, ?, ?, ?, ?)",
         (stored_time(), *map(_text, (actor.name, actor.via, action, subject)), _json(before), _json(after)),
@@ -94,7 +94,7 @@ def insert_audit_entry(
 
 
 def audit_without_migration(context: StationContext, actor: Actor, action: str, subject: str, after: object) -> None:
-    """The usual way would bring an older ledger up to this release."""
+    """Adds an entry without upgrading the file, so that older software can still open it."""
     if not (path := audit_database_file(context)).is_file():
         write_audit_entry(context, actor, action, subject, after=after)
         return
@@ -104,20 +104,20 @@ def audit_without_migration(context: StationContext, actor: Actor, action: str, 
 
 
 def audit_entries(context: StationContext, count: int, older_than: int | None = None) -> list[AuditEntry]:
-    """Newest first. `older_than` is the `id` that the previous page ended with."""
+    """One page of entries, newest first. `older_than` is the `id` of the last entry of the previous page."""
     with open_audit_database(context) as connection:
         last = 2**63 - 1 if older_than is None else older_than - 1
         rows = connection.execute("SELECT * FROM audit WHERE id <= ? ORDER BY id DESC LIMIT ?", (last, count))
-        return [_change(row) for row in rows]
+        return [_entry(row) for row in rows]
 
 
-def _change(row: sqlite3.Row) -> AuditEntry:
+def _entry(row: sqlite3.Row) -> AuditEntry:
     values = {name: json.loads(row[name]) for name in ("before", "after")}
     return AuditEntry(**{**dict(row), "time": datetime.fromisoformat(row["time"]), **values})
 
 
 def _text(value: str) -> str:
-    """A file's or a system user's name need not be valid Unicode."""
+    """Makes valid Unicode of a name, which that of a file or of a system user need not be."""
     return value.encode(errors="backslashreplace").decode()
 
 

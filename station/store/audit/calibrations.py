@@ -1,4 +1,4 @@
-"""A station's own calibration files, and every version that they have had."""
+"""Saving a station's own calibration files, and keeping every version that they have had."""
 
 import json
 import sqlite3
@@ -23,7 +23,7 @@ _COLUMNS = "name, number, time, who, via, version, note"
 
 @dataclass(frozen=True)
 class CalibrationNote:
-    """`step` is a step's name, `rollback` (to `restored`), or `found` for what the station did not write itself."""
+    """How a version came about. `step` is a calibration step, `rollback`, or `found` for a file written by hand."""
 
     step: str
     recipe: str | None = None
@@ -36,7 +36,7 @@ class CalibrationNote:
 
 @dataclass(frozen=True)
 class CalibrationVersion:
-    """`version` is None where there was no calibration, or a damaged one."""
+    """One version in the history of a calibration. `version` is None if the file was missing or damaged."""
 
     name: str
     number: int
@@ -56,7 +56,7 @@ def station_calibration(context: StationContext, name: str) -> Calibration | Non
 
 
 def calibrations_measured_for(context: StationContext, view: View) -> list[str]:
-    """The names under which the view's camera has been calibrated, for its kind of frame."""
+    """The names of the calibrations that were measured with this view's camera and kind of frame."""
     camera, found = (
         context.config.cameras.get(view.camera),
         {name: station_calibration(context, name) for name in stored_calibration_names(context)},
@@ -77,53 +77,57 @@ def save_calibration(
     note: CalibrationNote,
     instead_of: Calibration | None,
 ) -> CalibrationVersion:
-    """`instead_of` is what was in use, for a station that has no file of its own yet."""
+    """Saves a new version. `instead_of` is the calibration in use, for a station without a file of its own."""
     content = _HEADING.encode() + as_yaml({"format": 1, **calibration.model_dump(mode="json", exclude_defaults=True)})
     if len(content) > MAX_YAML_BYTES:
         detail = (
-            f"calibration {name} would exceed {MAX_YAML_BYTES // 1024} KiB; give this view a calibration of its own"
+            f"Calibration {name} would exceed {MAX_YAML_BYTES // 1024} KiB. Give this view a calibration of its own"
         )
         raise OperationError("calibration_not_saved", detail)
     version = Calibration.model_validate(calibration.model_dump()).version
-    return _put(context, actor, name, content, version, note, instead_of.version if instead_of else None)
+    return _save_version(context, actor, name, content, version, note, instead_of.version if instead_of else None)
 
 
 def restore_calibration_version(
     context: StationContext, actor: Actor, name: str, number: int | None = None
 ) -> CalibrationVersion:
-    """The old version becomes the newest. Without a number, it is the one before the version in use."""
-    number = _previous(context, name) if number is None else number
+    """Saves an old version as the newest. By default it is the one before the version in use."""
+    number = _previous_number(context, name) if number is None else number
     with open_audit_database(context) as connection:
         row = _row(connection, name, number)
     if row is None:
-        raise OperationError("calibration_no_version", f"calibration {name} has no version {number}")
+        raise OperationError("calibration_no_version", f"Calibration {name} has no version {number}")
     if row["content"] is not None and row["version"] is None:
-        raise OperationError("calibration_no_version", f"version {number} of calibration {name} was a damaged file")
-    return _put(context, actor, name, row["content"], row["version"], CalibrationNote("rollback", restored=number))
+        raise OperationError("calibration_no_version", f"Version {number} of calibration {name} was a damaged file")
+    return _save_version(
+        context, actor, name, row["content"], row["version"], CalibrationNote("rollback", restored=number)
+    )
 
 
 def undo_calibration_save(context: StationContext, actor: Actor, entry: CalibrationVersion, why: str) -> None:
-    """As if the newest version had never been saved. The one before it is always the file that it replaced."""
+    """Removes the newest version, and puts back the file that it replaced."""
     with open_audit_database(context) as connection:
         before = _row(connection, entry.name, entry.number - 1)
     assert before is not None
     try:
         _write(measured_calibration_path(context.folder, entry.name), before["content"])
     except OSError as error:
-        detail = f"the file is changed, but the line has not taken it up ({why}), and it cannot be put back: {error}"
+        detail = f"The line has not loaded the changed file ({why}). The old file cannot be put back: {error}"
         raise OperationError("calibration_not_taken_up", detail) from error
-    _strike(context, actor, entry.name, entry.number, why)
+    _delete_version(context, actor, entry.name, entry.number, why)
 
 
 def stored_calibration_versions(
     context: StationContext, name: str, count: int | None = None
 ) -> list[CalibrationVersion]:
-    """Newest first. The file says which is active, since a power cut can fall between the two writes."""
+    """The versions, newest first. The file decides which is active, as a power cut may have left an old one."""
     content = _content(measured_calibration_path(context.folder, name))
     with open_audit_database(context) as connection:
         active = _number_of(connection, name, content)
         query = f"SELECT {_COLUMNS} FROM calibrations WHERE name = ? ORDER BY number DESC LIMIT ?"
-        return [_entry(row, active) for row in connection.execute(query, (name, -1 if count is None else count))]
+        return [
+            _version_from_row(row, active) for row in connection.execute(query, (name, -1 if count is None else count))
+        ]
 
 
 def stored_calibration_names(context: StationContext) -> list[str]:
@@ -131,8 +135,8 @@ def stored_calibration_names(context: StationContext) -> list[str]:
         return [row[0] for row in connection.execute("SELECT DISTINCT name FROM calibrations ORDER BY name")]
 
 
-def _previous(context: StationContext, name: str) -> int:
-    """A second rollback goes further back, and does not undo the first."""
+def _previous_number(context: StationContext, name: str) -> int:
+    """The version to roll back to. A second rollback goes further back, and does not undo the first."""
     entries = {entry.number: entry for entry in stored_calibration_versions(context, name)}
     entry = next((entry for entry in entries.values() if entry.active), None)
     if entry is None and entries:
@@ -140,11 +144,11 @@ def _previous(context: StationContext, name: str) -> int:
     while entry and entry.note.restored:
         entry = entries[entry.note.restored]
     if entry is None or entry.number == 1:
-        raise OperationError("calibration_no_version", f"calibration {name} has no earlier version")
+        raise OperationError("calibration_no_version", f"Calibration {name} has no earlier version")
     return entry.number - 1
 
 
-def _put(
+def _save_version(
     context: StationContext,
     actor: Actor,
     name: str,
@@ -153,22 +157,22 @@ def _put(
     note: CalibrationNote,
     shipped: str | None = None,
 ) -> CalibrationVersion:
-    """The ledger first, so that no calibration is ever in use without its history and its audit."""
+    """Writes the audit database first, so that no calibration is ever in use without its history and audit entry."""
     path = measured_calibration_path(context.folder, name)
     if path.resolve().is_relative_to(SHIPPED_FOLDER / "calibration"):
         raise OperationError(
-            "calibration_not_saved", f"{path} is shipped with the program; make a folder with 'station init'"
+            "calibration_not_saved", f"{path} is shipped with Station. Make a folder with 'station init'"
         )
     with open_audit_database(context, write=True) as connection:
-        before = _keep_found(connection, context, name, shipped)
-        number = _add(connection, actor, name, content, version, note)
+        before = _row_of_current_file(connection, context, name, shipped)
+        number = _insert_version(connection, actor, name, content, version, note)
         after = {"number": number, "version": version, **asdict(note)}
         before_values = {"number": before["number"], "version": before["version"], "as_found": after.pop("as_found")}
         insert_audit_entry(connection, actor, f"calibration.{note.step}", name, before_values, after)
     try:
         _write(path, content)
     except OSError as error:
-        _strike(context, actor, name, number, str(error))
+        _delete_version(context, actor, name, number, str(error))
         raise OperationError("calibration_not_saved", str(error)) from error
     return stored_calibration_versions(context, name, 1)[0]
 
@@ -180,26 +184,28 @@ def _write(path: Path, content: bytes | None) -> None:
         write_atomically(path, content)
 
 
-def _strike(context: StationContext, actor: Actor, name: str, number: int, why: str) -> None:
+def _delete_version(context: StationContext, actor: Actor, name: str, number: int, why: str) -> None:
     with open_audit_database(context, write=True) as connection:
         connection.execute("DELETE FROM calibrations WHERE name = ? AND number = ?", (name, number))
         insert_audit_entry(connection, actor, "calibration.refused", name, after={"not_saved": number, "detail": why})
 
 
-def _keep_found(connection: sqlite3.Connection, context: StationContext, name: str, shipped: str | None) -> sqlite3.Row:
-    """The entry of the file as it is, which is added if the file is the first, or was written by hand."""
+def _row_of_current_file(
+    connection: sqlite3.Connection, context: StationContext, name: str, shipped: str | None
+) -> sqlite3.Row:
+    """The row for the file as it is now. One is added if the file is the first, or was written by hand."""
     content = _content(measured_calibration_path(context.folder, name))
     number = _number_of(connection, name, content)
     if number is None or _row(connection, name, number + 1):
         found = station_calibration(context, name)
         version = shipped if content is None else found.version if found else None
-        number = _add(connection, STATION_ACTOR, name, content, version, CalibrationNote("found"))
+        number = _insert_version(connection, STATION_ACTOR, name, content, version, CalibrationNote("found"))
     row = _row(connection, name, number)
     assert row is not None
     return row
 
 
-def _add(
+def _insert_version(
     connection: sqlite3.Connection,
     actor: Actor,
     name: str,
@@ -236,7 +242,7 @@ def _content(path: Path) -> bytes | None:
         raise OperationError("calibration_not_saved", f"{path}: {error.strerror}") from error
 
 
-def _entry(row: sqlite3.Row, active: int | None) -> CalibrationVersion:
+def _version_from_row(row: sqlite3.Row, active: int | None) -> CalibrationVersion:
     note = json.loads(row["note"])
     note["confirmed"] = tuple(note["confirmed"])
     return CalibrationVersion(**{**dict(row), "note": CalibrationNote(**note), "active": row["number"] == active})

@@ -1,4 +1,6 @@
-"""Reviews for a release that failed. They withdraw the recipe's releases, and later reviews must answer them."""
+"""Reviews for a release that failed. They withdraw the recipe's releases, and later reviews must take them into
+account.
+"""
 
 import json
 import sqlite3
@@ -19,10 +21,10 @@ from station.system.timestamps import stored_time
 
 @dataclass(frozen=True)
 class FailedReview:
-    """A replay that spoke against a recipe. `wrong` are the digests of the labelled pictures that it misjudged.
+    """A replay that a recipe failed. `wrong` has the digests of the labelled images that got a wrong verdict.
 
-    It is the `same` unless the recipe or a model has been changed since. `by_known_bad` says that it failed only on
-    known or marked bad parts, which every replay includes.
+    `same` is False if the recipe or a model has changed since. `by_known_bad` says that it failed only on known or
+    marked bad parts, which every replay includes.
     """
 
     time: datetime
@@ -43,9 +45,9 @@ def add_failed_review(
     *,
     by_known_bad: bool,
 ) -> bool:
-    """Always audited. One with a `detail`, of what speaks against the recipe itself, also bars later releases.
+    """Audits a failed review. A `detail` says what is wrong with the recipe itself, and blocks later releases.
 
-    It then withdraws every release of this recipe and these models, and the result says whether there was one.
+    With a `detail`, every release of this recipe and these models is withdrawn. Returns whether there was one.
     """
     with open_audit_database(context, write=True) as connection:
         last = newest_release(connection, loaded_recipe.name)
@@ -66,16 +68,16 @@ def add_failed_review(
         insert_audit_entry(
             connection, actor, "release.failed", loaded_recipe.name, last and {"version": last.version}, after
         )
-        standing = connection.execute(f"SELECT * FROM releases WHERE {NOT_WITHDRAWN}").fetchall() if detail else []
-        lost = [row for row in standing if _is_release_of(context, row, loaded_recipe)]
-        insert_withdrawals(connection, actor, lost, detail, failed=True)
-        return bool(lost)
+        valid = connection.execute(f"SELECT * FROM releases WHERE {NOT_WITHDRAWN}").fetchall() if detail else []
+        withdrawn = [row for row in valid if _is_release_of(context, row, loaded_recipe)]
+        insert_withdrawals(connection, actor, withdrawn, detail, failed=True)
+        return bool(withdrawn)
 
 
 def failed_reviews_of(context: StationContext, loaded_recipe: LoadedRecipe) -> list[FailedReview]:
-    """Newest first: all of this recipe and these models, and the last under its name unless a release has followed.
+    """All failures of this recipe and these models, and the last under its name unless a release followed.
 
-    A failure by known bad parts does not hide an earlier one on labelled images.
+    The newest is first. A failure by known bad parts does not hide an earlier one on labelled images.
     """
     with open_audit_database(context) as connection:
         last = newest_release(connection, loaded_recipe.name)
@@ -89,7 +91,7 @@ def failed_reviews_of(context: StationContext, loaded_recipe: LoadedRecipe) -> l
 
 
 def _is_release_of(context: StationContext, row: sqlite3.Row, loaded_recipe: LoadedRecipe) -> bool:
-    """Also under another name, number, calibration or camera, where the archive can tell."""
+    """Also true for a release under another name, number, calibration or camera, if the archive shows that."""
     if row["setup"] == setup_hash(context, loaded_recipe):
         return True
     try:

@@ -20,9 +20,9 @@ from station.system.timestamps import stored_time
 
 @dataclass(frozen=True)
 class KnownBadPart:
-    """`images` has the digest of each view's pixels, and `cameras` each view's serial number.
+    """A defective part for testing releases. `images` has each view's pixel digest, and `cameras` its camera serial.
 
-    `stopped` says that a released version did not accept it. `id` and `time` are given when it is first stored.
+    `stopped` says that a released version did not accept it. It gets its `id` and `time` when it is first stored.
     """
 
     name: str
@@ -40,12 +40,12 @@ def known_bad_image_file(context: StationContext, digest: str) -> Path:
 
 
 def save_known_bad_image(context: StationContext, digest: str, frame: Array) -> None:
-    """Raises OSError, also where the copy would take the space that the records need."""
+    """Archives an image. Raises OSError, also if the copy would take the space that the records need."""
     file, data = known_bad_image_file(context, digest), encode_image(frame, ".png")
     if file.is_file() and file.read_bytes() == data:
         return
     if free_bytes(context.database.parent) - len(data) < DISK_RESERVE_BYTES:
-        raise OSError(f"the disk of {context.database.parent} is nearly full; free some space")
+        raise OSError(f"The disk of {context.database.parent} is nearly full. Free some space on it")
     write_atomically(file, data)
 
 
@@ -56,7 +56,7 @@ def known_bad_parts(context: StationContext, recipe: str) -> list[KnownBadPart]:
 
 
 def add_known_bad_parts(context: StationContext, recipe: str, parts: Sequence[KnownBadPart]) -> None:
-    """Keep their images first. A part that is known already keeps its number."""
+    """Save their images before calling this. A part that is already known keeps its number."""
     with open_audit_database(context, write=True) as connection:
         _add(connection, recipe, parts)
 
@@ -64,7 +64,7 @@ def add_known_bad_parts(context: StationContext, recipe: str, parts: Sequence[Kn
 def copy_known_bad_parts(
     context: StationContext, actor: Actor, source: str, recipe: str, parts: Sequence[KnownBadPart]
 ) -> None:
-    """Add another recipe's parts, except those that this recipe has, or that a person has removed from it."""
+    """Adds another recipe's parts, except those that this recipe has, or that a person removed from it."""
     statement = """
         SELECT images FROM known_bad_parts WHERE recipe = ?1 UNION ALL
         SELECT json_extract(before, '$.images') FROM audit WHERE action = 'release.remove_bad_part' AND subject = ?1"""
@@ -97,12 +97,12 @@ def _pixels(images: Mapping[str, str]) -> str:
 def remove_known_bad_parts(
     context: StationContext, actor: Actor, recipe: str, numbers: Sequence[int], reason: str
 ) -> None:
-    """All of them or none. Their images stay in the archive, because the audit trail names them."""
+    """Removes all of them or none. Their images stay in the archive, because the audit trail names them."""
     with open_audit_database(context, write=True) as connection:
         for number in dict.fromkeys(numbers):
             statement = "DELETE FROM known_bad_parts WHERE recipe = ? AND id = ? RETURNING *"
             if not (rows := connection.execute(statement, (recipe, str(number))).fetchall()):
-                raise OperationError("no_known_bad_part", f"recipe {recipe} has no known bad part {number}")
+                raise OperationError("no_known_bad_part", f"Recipe {recipe} has no known bad part {number}")
             before = {"number": number, "part": (part := _part(rows[0])).name, "images": part.images}
             insert_audit_entry(connection, actor, "release.remove_bad_part", recipe, before, {"reason": reason})
 

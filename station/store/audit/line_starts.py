@@ -1,4 +1,4 @@
-"""The shifts that the line has run with, so that a report on the past uses the times that held then."""
+"""What the line saves at each start: that it has run here, and with which shifts."""
 
 import json
 from datetime import UTC, datetime, timedelta
@@ -10,6 +10,7 @@ from station.system.timestamps import stored_time
 
 
 def has_line_run(context: StationContext) -> bool:
+    """This is stored apart from the records, so that their loss can be told from a first start."""
     with open_audit_database(context) as connection:
         return connection.execute("SELECT 1 FROM first_run").fetchone() is not None
 
@@ -20,7 +21,7 @@ def save_first_run(context: StationContext) -> None:
 
 
 def save_shifts(context: StationContext, now: datetime | None = None) -> None:
-    """At each start of the line. Changed shifts hold from the next whole minute, since parts are counted by minute."""
+    """Saves changed shifts for reports on the past. They apply from the next minute, as parts are counted by minute."""
     since = (now or datetime.now(UTC)).replace(second=0, microsecond=0) + timedelta(minutes=1)
     shifts = json.dumps([shift.model_dump() for shift in context.config.shifts])
     with open_audit_database(context, write=True) as connection:
@@ -30,8 +31,8 @@ def save_shifts(context: StationContext, now: datetime | None = None) -> None:
 
 
 def shift_history(context: StationContext) -> ShiftHistory:
-    """The station file's shifts serve until the line has noted any."""
+    """The shifts through time. Until the line has saved any, those of the station file apply."""
     with open_audit_database(context) as connection:
         rows = connection.execute("SELECT since, shifts FROM shifts ORDER BY id").fetchall()
-    noted = [(datetime.fromisoformat(since), [Shift(**each) for each in json.loads(shifts)]) for since, shifts in rows]
-    return ShiftHistory(noted[0][1], noted[1:]) if noted else ShiftHistory(context.config.shifts)
+    saved = [(datetime.fromisoformat(since), [Shift(**each) for each in json.loads(shifts)]) for since, shifts in rows]
+    return ShiftHistory(saved[0][1], saved[1:]) if saved else ShiftHistory(context.config.shifts)

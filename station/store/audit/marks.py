@@ -1,4 +1,4 @@
-"""Verdicts that a person has marked as wrong. The record itself never changes."""
+"""Verdicts that a person has marked as wrong. The part's record itself never changes."""
 
 import json
 import sqlite3
@@ -17,9 +17,9 @@ from station.system.timestamps import stored_time
 
 @dataclass(frozen=True)
 class VerdictMark:
-    """What the verdict should have been. A bad part has its defect's class, and the view that shows it.
+    """The verdict that a part should have had. For a bad part, it has the defect's class and the view that shows it.
 
-    `outlined` says that what the station found is that defect, so that its outlines may serve as labels.
+    `outlined` says that what the station found is that defect, so that its outlines can be used as labels.
     """
 
     verdict: Verdict
@@ -35,7 +35,7 @@ class VerdictMark:
 
 
 def marks_of(context: StationContext, parts: Sequence[StoredPart]) -> dict[str, VerdictMark]:
-    """By the parts' keys."""
+    """The marks of these parts, by the part's key."""
     return marks_of_keys(context, [part.key for part in parts])
 
 
@@ -44,7 +44,7 @@ def marks_of_keys(context: StationContext, keys: Sequence[str]) -> dict[str, Ver
 
 
 def all_marks(context: StationContext, recipe: str | None = None) -> dict[str, VerdictMark]:
-    """By the parts' keys, newest part first."""
+    """The marks by the part's key, with the newest part first."""
     return _marks(context, "recipe = coalesce(?, recipe)", recipe)
 
 
@@ -54,12 +54,12 @@ def marked_recipes(context: StationContext) -> dict[str, int]:
 
 
 def set_mark(context: StationContext, actor: Actor, part: StoredPart, mark: VerdictMark | None) -> None:
-    """None takes the mark back. No mark replaces another."""
+    """Marks a part that has no mark yet. With None, it removes the part's mark."""
     with open_audit_database(context, write=True) as connection:
         if mark and (other := connection.execute("SELECT * FROM marks WHERE key = ?", (part.key,)).fetchone()):
             said = f"{other['verdict']} {other['class']}".strip()
             raise OperationError(
-                "marked_already", f"{other['who']} has marked record {part.id} as {said}; undo that first"
+                "marked_already", f"{other['who']} has marked record {part.id} as {said}. Undo that first"
             )
         earlier = connection.execute("DELETE FROM marks WHERE key = ? RETURNING *", (part.key,)).fetchall()
         if mark:
@@ -75,11 +75,11 @@ def set_mark(context: StationContext, actor: Actor, part: StoredPart, mark: Verd
             connection.execute(
                 "INSERT INTO marks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (*row, actor.name, stored_time())
             )
-        as_judged = {"verdict": part.sent.slug}
-        before = _mark(earlier[0]).as_json() if earlier else as_judged
+        as_sent = {"verdict": part.sent.slug}
+        before = _mark(earlier[0]).as_json() if earlier else as_sent
         if mark or earlier:
             action, subject = "verdict_marked" if mark else "mark_undone", f"part {part.part_id} (record {part.id})"
-            insert_audit_entry(connection, actor, action, subject, before, mark.as_json() if mark else as_judged)
+            insert_audit_entry(connection, actor, action, subject, before, mark.as_json() if mark else as_sent)
 
 
 def _marks(context: StationContext, condition: str, value: object) -> dict[str, VerdictMark]:

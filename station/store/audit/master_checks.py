@@ -1,4 +1,4 @@
-"""Master checks: each one that passed, failed, was cancelled or fell overdue."""
+"""The history of master checks: each one that passed, failed, was cancelled or became overdue."""
 
 import json
 import sqlite3
@@ -15,7 +15,7 @@ from station.system.timestamps import stored_time
 
 @dataclass(frozen=True)
 class RecordPosition:
-    """A part's record, by its `id`: unlike times, IDs never step back. `time` tells it from one of another file."""
+    """A place in the records. `part` is a record's ID, and `time` tells it from that ID in another file."""
 
     part: int = 0
     time: str = ""
@@ -23,7 +23,7 @@ class RecordPosition:
 
 @dataclass(frozen=True)
 class NewMasterCheck:
-    """A check that is yet to be stored. Without `after`, the newest part by then stands in."""
+    """A master check that is to be stored. Without `after`, it is placed after the newest record."""
 
     actor: Actor
     loaded_recipe: LoadedRecipe
@@ -35,7 +35,7 @@ class NewMasterCheck:
 
 @dataclass(frozen=True)
 class StoredMasterCheck:
-    """`after_part` and `after_time` are the newest record's as the check began."""
+    """A master check as it is read back. `after_part` and `after_time` name the newest record at its start."""
 
     id: int
     time: str
@@ -53,7 +53,7 @@ class StoredMasterCheck:
 
 
 def newest_record_position(context: StationContext) -> RecordPosition:
-    """The file's beginning where the records cannot say, so that containment lists more parts and never fewer."""
+    """If the records cannot be read, it is their beginning, so that containment lists too many parts."""
     try:
         rows = query_records(context.database, "SELECT id AS part, time FROM parts ORDER BY id DESC LIMIT 1")
     except (sqlite3.Error, InputError):
@@ -62,7 +62,7 @@ def newest_record_position(context: StationContext) -> RecordPosition:
 
 
 def last_part_before(context: StationContext, check: StoredMasterCheck) -> int:
-    """Every record with a higher `id` came after the check began. 0 if the records have been replaced since."""
+    """The ID of the last record before the check began, or 0 if the records have been replaced since."""
     rows = query_records(
         context.database, "SELECT 1 FROM parts WHERE id = ? AND time = ?", check.after_part, check.after_time
     )
@@ -70,7 +70,7 @@ def last_part_before(context: StationContext, check: StoredMasterCheck) -> int:
 
 
 def add_master_check(context: StationContext, entry: NewMasterCheck) -> None:
-    """Together with its line in the audit trail."""
+    """Stores the check together with its entry in the audit trail."""
     loaded_recipe, results = entry.loaded_recipe, [asdict(result) for result in entry.results]
     place = entry.after or newest_record_position(context)
     row = (
@@ -91,21 +91,21 @@ def add_master_check(context: StationContext, entry: NewMasterCheck) -> None:
 
 
 def update_newest_master_check(context: StationContext, results: tuple[MasterResult, ...]) -> None:
-    """A check is stored as its first master fails, and the later masters' results follow."""
+    """A check is stored when its first master part fails. This adds the later parts' results."""
     with open_audit_database(context, write=True) as connection:
         statement = "UPDATE master_checks SET results = ? WHERE id = (SELECT max(id) FROM master_checks)"
         connection.execute(statement, (json.dumps([asdict(result) for result in results]),))
 
 
 def add_missing_failed_check(context: StationContext, entry: NewMasterCheck) -> None:
-    """For a failure that the line remembers at its start: it may have died before the ledger had it."""
+    """Stores a failure that the line remembers at its start, if a crash kept it from being stored."""
     decided = "WHERE outcome IN ('passed', 'failed') AND recipe = ? ORDER BY id DESC LIMIT 1"
     if all(check.passed for check in _select(context, decided, entry.loaded_recipe.name)):
         add_master_check(context, entry)
 
 
 def stored_master_checks(context: StationContext, limit: int | None = 50) -> list[StoredMasterCheck]:
-    """Newest first."""
+    """The checks, newest first."""
     return _select(context, "ORDER BY id DESC LIMIT ?", -1 if limit is None else limit)
 
 

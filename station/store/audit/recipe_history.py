@@ -1,4 +1,4 @@
-"""The texts that recipe files had before the editor replaced them."""
+"""The earlier texts of recipe files, which are saved before the editor replaces them."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,7 +11,7 @@ from station.system.timestamps import stored_time
 
 @dataclass(frozen=True)
 class EarlierRecipeFile:
-    """`who` replaced it at `time`. `version` is the product's at that time, and empty if the file did not load."""
+    """A text that `who` replaced at `time`. `version` is its recipe version, or empty if it did not load."""
 
     id: int
     time: datetime
@@ -30,7 +30,7 @@ def save_earlier_recipe_file(context: StationContext, actor: Actor, recipe: str,
 
 
 def earlier_recipe_files(context: StationContext, recipe: str) -> list[EarlierRecipeFile]:
-    """Newest first."""
+    """The earlier texts of this recipe, newest first."""
     with open_audit_database(context) as connection:
         rows = connection.execute(
             "SELECT id, time, who, version FROM recipe_files WHERE recipe = ? ORDER BY id DESC", (recipe,)

@@ -1,4 +1,4 @@
-"""Releases: which exact versions of a recipe may run on this station's cameras, and within which drift limits."""
+"""Releases, which say which exact recipe versions may run on this station's cameras, and within which drift limits."""
 
 import json
 import sqlite3
@@ -20,9 +20,9 @@ NOT_WITHDRAWN = "id NOT IN (SELECT release FROM withdrawals)"
 
 @dataclass(frozen=True)
 class Release:
-    """`version` is the one that was replayed. `reason` is given where the evidence was thin.
+    """The release of the recipe `version` that was replayed. It has a `reason` if the evidence was insufficient.
 
-    A `suspended` release is no release yet: a recalibration separates it from the product, and masters must pass.
+    A `suspended` release does not count yet: the camera was calibrated again, and a master check must pass first.
     """
 
     id: int
@@ -37,7 +37,7 @@ class Release:
 
 @dataclass(frozen=True)
 class Withdrawal:
-    """The end of a release. If it `failed` a replay, the `reason` is that replay's finding, or else an engineer's."""
+    """The end of a release. If it `failed` a replay, the `reason` is the replay's finding, and else an engineer's."""
 
     time: datetime
     who: str
@@ -46,7 +46,7 @@ class Withdrawal:
 
 
 def release_of(context: StationContext, loaded_recipe: LoadedRecipe) -> Release | None:
-    """The newest release that holds for this product on these cameras, or else one that is suspended."""
+    """The newest release that is valid for this recipe version on these cameras, or else a suspended one."""
     with open_audit_database(context) as connection:
         return _find(connection, context, loaded_recipe)
 
@@ -57,7 +57,7 @@ def is_released(context: StationContext, loaded_recipe: LoadedRecipe) -> bool:
 
 
 def last_release(context: StationContext, recipe: str) -> Release | None:
-    """Of any version of the recipe with this name, on any cameras."""
+    """The last release of any version of the recipe with this name, on any cameras."""
     with open_audit_database(context) as connection:
         return newest_release(connection, recipe)
 
@@ -77,11 +77,11 @@ def valid_releases(context: StationContext, recipe: str) -> list[Release]:
 
 
 def release_in_use(context: StationContext, loaded_recipe: LoadedRecipe, running: str | None) -> Release | None:
-    """The release that this product would replace, even a withdrawn one. Its `version` is the one that is in use.
+    """The release that this recipe version would replace, even a withdrawn one. Its `version` is the one in use.
 
-    That is the `running` version if it was ever released. Otherwise it is the released version that the audit trail
-    names last: as released, as taken up by the line, or as put back in the editor. Saving this very product there does
-    not put it in use.
+    That is the `running` version, if it was ever released. Otherwise it is the released version that the audit trail
+    names last: as released, as loaded by the line, or as restored in the editor. Saving the new version itself in the
+    editor does not put it in use.
     """
     named = """
         SELECT json_extract(after, '$.version') FROM audit WHERE subject = ?1 AND (
@@ -99,7 +99,7 @@ def release_in_use(context: StationContext, loaded_recipe: LoadedRecipe, running
 
 
 def withdrawal_of(context: StationContext, loaded_recipe: LoadedRecipe) -> Withdrawal | None:
-    """The last one for this product on these cameras. The product may have been released again since."""
+    """The last withdrawal for this recipe version on these cameras. It may have been released again since."""
     statement = "SELECT w.* FROM withdrawals w JOIN releases ON id = release WHERE setup = ? ORDER BY id DESC"
     with open_audit_database(context) as connection:
         row = connection.execute(statement, (setup_hash(context, loaded_recipe),)).fetchone()
@@ -107,7 +107,7 @@ def withdrawal_of(context: StationContext, loaded_recipe: LoadedRecipe) -> Withd
 
 
 def add_withdrawal(context: StationContext, actor: Actor, release: Release, reason: str) -> None:
-    """It also ends the earlier releases of that version, which would otherwise hold again."""
+    """Withdraws a release, and also the earlier releases of that version, which would otherwise be valid again."""
     statement = f"SELECT * FROM releases WHERE setup = (SELECT setup FROM releases WHERE id = ?) AND {NOT_WITHDRAWN}"
     with open_audit_database(context, write=True) as connection:
         insert_withdrawals(
@@ -118,7 +118,7 @@ def add_withdrawal(context: StationContext, actor: Actor, release: Release, reas
 def confirm_by_masters(
     context: StationContext, loaded_recipe: LoadedRecipe, actor: Actor = STATION_ACTOR
 ) -> Release | None:
-    """Once masters have passed under this product: lift a suspension, if there is one. Returns `release_of`."""
+    """Ends any suspension, after a master check has passed with this recipe version. Returns `release_of`."""
     with open_audit_database(context, write=True) as connection:
         release = _find(connection, context, loaded_recipe)
         if not release or not release.suspended:
@@ -139,7 +139,7 @@ def add_release(
     reason: str,
     evidence: Mapping[str, object],
 ) -> Release:
-    """Together with its line in the audit trail. A `reason` says that the evidence is thin."""
+    """Stores a release together with its audit entry. A `reason` says that the evidence is insufficient."""
     plain_limits = [limit.model_dump() for limit in limits]
     with open_audit_database(context, write=True) as connection:
         last = newest_release(connection, loaded_recipe.name)
@@ -174,7 +174,7 @@ def insert_withdrawals(
 
 
 def _find(connection: sqlite3.Connection, context: StationContext, loaded_recipe: LoadedRecipe) -> Release | None:
-    """A release from before there were appearance checks does not hold for real cameras."""
+    """A release without appearance checks, as older software made them, is not valid for real cameras."""
     cameras = (context.config.cameras.get(name) for name in loaded_recipe.recipe.cameras)
     if loaded_recipe.unchecked_regions and any(camera and not camera.simulated for camera in cameras):
         return None

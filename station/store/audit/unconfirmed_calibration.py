@@ -1,4 +1,4 @@
-"""The last calibration measurement that was refused with a warning. It waits here for a person to confirm it."""
+"""The last calibration measurement that gave a warning. It waits in a file until a person confirms it."""
 
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -12,11 +12,11 @@ from station.store.audit.calibrations import CalibrationNote
 from station.system.atomic_write import write_atomically
 from station.vision.calibration.values import Calibration, CalibrationOptions, CalibrationStep
 
-KEPT_FOR = timedelta(hours=1)
+VALID_FOR = timedelta(hours=1)
 
 
 class UnconfirmedCalibration(Section):
-    """It was measured under the product's version `product_version`. The warnings are in `note.confirmed`."""
+    """A measurement made with the recipe version `product_version`. `note.confirmed` has its warnings."""
 
     id: str
     time: AwareDatetime
@@ -29,12 +29,12 @@ class UnconfirmedCalibration(Section):
 
 
 def load_unconfirmed_calibration(context: StationContext) -> UnconfirmedCalibration | None:
-    """None if there is none, or if it is too old to say anything about the camera."""
+    """The waiting measurement, or None if there is none or it is too old to be trusted."""
     try:
         found = UnconfirmedCalibration.model_validate_json(_file(context).read_bytes())
     except (OSError, ValidationError):
         return None
-    return found if abs(datetime.now(UTC) - found.time) <= KEPT_FOR else None
+    return found if abs(datetime.now(UTC) - found.time) <= VALID_FOR else None
 
 
 def save_unconfirmed_calibration(context: StationContext, measurement: UnconfirmedCalibration | None) -> None:

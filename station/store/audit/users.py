@@ -1,10 +1,12 @@
-"""Who may use the page, and the tables that hold them."""
+"""The users of the page, and their roles."""
 
 from dataclasses import dataclass
 from enum import StrEnum
 
 
 class Role(StrEnum):
+    """What a user is allowed to do."""
+
     OPERATOR = "operator"
     MAINTENANCE = "maintenance"
     ENGINEER = "engineer"
@@ -12,5 +14,7 @@ class Role(StrEnum):
 
 @dataclass(frozen=True)
 class User:
+    """A person who can log in."""
+
     name: str
     role: Role

@@ -1,1 +1,1 @@
-"""A backup: a folder with a station's files under `station`, its data folder under `data`, and their checksums."""
+"""A backup is a folder with the station's files under `station`, its data under `data`, and their checksums."""

@@ -1,4 +1,4 @@
-"""Filling a backup's folder, and listing what goes in."""
+"""Copying files into a backup's folder, and adding them to its list of files."""
 
 import json
 import os
@@ -15,13 +15,15 @@ from station.store.backup.target_disk import TargetDisk
 
 
 class BackupWriter:
+    """Copies files into a backup, lists them with their checksums, and counts them."""
+
     def __init__(self, folder: Path, disk: TargetDisk, listing: BinaryIO) -> None:
         self.folder, self.disk = folder, disk
         self.files = self.bytes = 0
         self._listing = listing
 
     def add(self, top: str, sources: Iterable[BackupSource]) -> None:
-        """A file that has gone since its folder was listed is no longer part of the station."""
+        """Copies files and folders. A file that is deleted meanwhile is skipped."""
         for source in chain.from_iterable(map(walk_source, sources)):
             place = top / source.place
             if (self.folder / place).exists():
@@ -33,7 +35,7 @@ class BackupWriter:
                 self.add_together([(source.path, place)])
 
     def add_together(self, files: Sequence[tuple[Path, Path]]) -> bool:
-        """All of them, or none if one has gone."""
+        """Copies all of these files, or none of them if one has been deleted."""
         with ExitStack() as stack:
             try:
                 streams = [(stack.enter_context(path.open("rb")), place) for path, place in files]
@@ -45,7 +47,7 @@ class BackupWriter:
         return True
 
     def list_database(self, place: Path, mode: int) -> None:
-        """Once its copy changes no more."""
+        """Lists the copy of a database. Call it when that copy changes no more."""
         file = self.folder / place
         self._list(BackupItem(place.as_posix(), mode & 0o777, file.stat().st_size, file_checksum(file)))
 

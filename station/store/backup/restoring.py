@@ -1,4 +1,4 @@
-"""Checking a backup, and making a station of it. Nothing is migrated, so an older release can run what is restored."""
+"""Making a station from a backup. Nothing is migrated, so older software can also run the restored station."""
 
 from collections.abc import Sequence
 from copy import deepcopy
@@ -37,10 +37,10 @@ from station.system.timestamps import display_time, stored_time
 def restore_backup(
     backup: Path, actor: Actor, folder: Path, progress: ProgressListener, data: Path | None = None
 ) -> BackupHeader:
-    """Into a new or empty `folder`. The data folder is put inside it, unless `data` names a new or empty one."""
+    """Restores into a new or empty `folder`. The data goes inside it, unless `data` names a new or empty folder."""
     folder, data = folder.resolve(), data and data.resolve()
     if data and (data.is_relative_to(folder) or folder.is_relative_to(data)):
-        raise InputError(f"{data}: a data folder of its own must lie apart from {folder}")
+        raise InputError(f"The data folder {data} must lie apart from {folder}. Name a folder outside it")
     places = [folder, data] if data else [folder]
     for place in places:
         _require_vacant(place)
@@ -51,7 +51,7 @@ def restore_backup(
             reporting_database_errors(backup / DATA_FOLDER, "Reading the backup"),
         ):
             context = _unpack(backup, header, made[0], made[-1] if data else None, progress)
-            _note(context, actor, backup, header)
+            _record_restore(context, actor, backup, header)
             _update_paths(made[0] / STATION_FILE, [*header.moved, (("data",), str(data or _own_data(backup)))])
     except DamagedBackup as damage:
         raise InputError(str(damage)) from None
@@ -59,9 +59,9 @@ def restore_backup(
 
 
 def _require_vacant(place: Path) -> None:
-    """That also rules out a station that runs."""
+    """This also refuses the folder of a station that is running."""
     if (place / STATION_FILE).exists():
-        raise InputError(f"{place}: holds a station, which is never overwritten; name a new folder")
+        raise InputError(f"{place} holds a station, which is never overwritten. Name a new folder")
     require_empty_target(place)
 
 
@@ -73,7 +73,7 @@ def _own_data(backup: Path) -> str:
 def _unpack(
     backup: Path, header: BackupHeader, folder: Path, data: Path | None, progress: ProgressListener
 ) -> StationContext:
-    """Gives the station as it lies in the drafts."""
+    """Copies the files into the temporary folders, and returns the station as it is there."""
     tops = {STATION_FOLDER: folder, DATA_FOLDER: data or folder / _own_data(backup)}
     disks = {
         top: TargetDisk(data if data and top == DATA_FOLDER else folder, MARGIN_BYTES, False, progress.advance)
@@ -95,13 +95,14 @@ def _unpack(
 
 
 def _mode(item: BackupItem) -> int:
-    """A key from outside the folder may have been guarded only by the folder that it lay in."""
+    """A key from outside the station's folder may have been protected only by the folder that it was in."""
     return item.mode & (0o700 if RESTORED_FOLDER in Path(item.path).parts else 0o777) | 0o600
 
 
-def _note(context: StationContext, actor: Actor, backup: Path, header: BackupHeader) -> None:
-    """The gap gets a session of its own, so that the next start does not take the one that was copied for a crash."""
-    cause = f"restored from a backup of {stored_time(header.time)}; parts after record {header.last_record or 0} are missing"
+def _record_restore(context: StationContext, actor: Actor, backup: Path, header: BackupHeader) -> None:
+    """Adds a gap to the records, stops the line at its next start, and writes the audit entry."""
+    missing = f"parts after record {header.last_record or 0} are missing"
+    cause = f"restored from a backup of {stored_time(header.time)}; {missing}"
     if not context.database.is_file():
         RecordStore(context.database).close()  # the line may have run, and stopped, after this backup of a new station
     with open_without_migration(context.database) as records, records:
@@ -111,12 +112,12 @@ def _note(context: StationContext, actor: Actor, backup: Path, header: BackupHea
         if recipe := dict(header.moved).get(("recipe",)):
             statement = "UPDATE memory SET value = ? WHERE name = 'configured_recipe' AND value = ?"
             records.execute(statement, (recipe, context.config.recipe))
-    told = header.model_dump(mode="json", include={"station", "time", "last_record", "frames_left_out"})
-    audit_without_migration(context, actor, "backup_restored", str(backup.resolve()), told)
+    summary = header.model_dump(mode="json", include={"station", "time", "last_record", "frames_left_out"})
+    audit_without_migration(context, actor, "backup_restored", str(backup.resolve()), summary)
 
 
 def _update_paths(station_file: Path, paths: Sequence[tuple[Key, str]]) -> None:
-    """The file stays as it is, unless one of its paths has to change."""
+    """Rewrites the station file only if one of its paths has to change."""
     old = StationContext.load(station_file).config.model_dump(mode="json")
     new = deepcopy(old)
     for (*sections, key), path in paths:

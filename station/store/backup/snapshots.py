@@ -1,4 +1,4 @@
-"""Copies of databases that are being written. Nothing here migrates one."""
+"""Copying databases while they are being written. Nothing here migrates a database."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ def open_without_migration(path: Path) -> closing[sqlite3.Connection]:
 
 @contextmanager
 def database_snapshot(path: Path) -> Iterator[sqlite3.Connection | None]:
-    """The database as it is at this moment, for as long as the context lasts. None if there is none."""
+    """Reads the database as it is at this moment, until the block ends. It gives None if there is none."""
     if not path.is_file():
         yield None
         return
@@ -42,7 +42,7 @@ def copy_database(source: sqlite3.Connection, original: Path, target: Path, disk
 
         def after_chunk(*_: int) -> None:
             disk.flush(file, CHUNK_BYTES)
-            _spare_the_line(original)
+            _require_space_for_log(original)
 
         with reporting_damage(original), closing(sqlite3.connect(target)) as connection:
             connection.execute("PRAGMA journal_mode = OFF")
@@ -52,13 +52,13 @@ def copy_database(source: sqlite3.Connection, original: Path, target: Path, disk
 
 
 def check_database_copy(original: Path, target: Path) -> None:
-    """A copy has all of its original's damage. Reading the copy holds up nobody."""
+    """Checks the copy and not the original. It has the same damage, and reading it delays nobody."""
     if target.is_file():
         with closing(open_immutable(target)) as connection:
             check_pages(connection, original)
 
 
-def _spare_the_line(original: Path) -> None:
-    """The original's log grows for as long as the copy takes, and folding it afterwards needs room too."""
+def _require_space_for_log(original: Path) -> None:
+    """The original's log grows for as long as the copy takes, and the checkpoint afterwards needs space too."""
     if (size := wal_bytes(original)) > WAL_LIMIT_BYTES and free_bytes(original.parent) < min(size, DISK_RESERVE_BYTES):
-        raise InputError(f"{original.parent}: the backup gave up, as the line's disk is nearly full; make room on it")
+        raise InputError(f"The backup gave up, because the disk of {original.parent} is nearly full. Free some space")

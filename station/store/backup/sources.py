@@ -1,4 +1,4 @@
-"""Which files make up a station beside its data folder, and where each lies in a copy that stands alone."""
+"""Finding a station's files outside its data folder, and their places in a copy that needs no other folder."""
 
 import os
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ PATH_KEYS = {"features", "images", "certificate", "key", "ca", "password_file"}
 
 @dataclass(frozen=True)
 class BackupSource:
-    """A file or a folder, and its place from the station's folder on. `key` is set if the station file must follow."""
+    """A file or folder to copy, and its `place` in the copy. With a `key`, the station file must name that place."""
 
     path: Path
     place: Path
@@ -45,7 +45,7 @@ def station_sources(context: StationContext, station_file: Path) -> list[BackupS
 
 
 def differing_recipes(context: StationContext, copy: Path) -> list[str]:
-    """Those that load at the station, and would not be the same version in this copy of its folder."""
+    """The recipes that load at the station, but would have another version in this copy of its folder."""
     return [
         recipe.path.stem
         for recipe in _recipes(context)
@@ -54,7 +54,7 @@ def differing_recipes(context: StationContext, copy: Path) -> list[str]:
 
 
 def walk_source(source: BackupSource, above: tuple[Path, ...] = ()) -> Iterator[BackupSource]:
-    """Links are followed, since their targets will not be on the spare. Unfinished files are passed over."""
+    """Lists all files but unfinished ones. It follows links, because their targets will not be on the spare PC."""
     if source.path.is_file():
         yield source
     elif source.path.is_dir() and (real := source.path.resolve()) not in above:
@@ -74,7 +74,7 @@ def _paths(values: object, key: Key = ()) -> Iterator[tuple[Key, str]]:
 
 
 def _named(context: StationContext, key: Key, name: str, path: Path) -> BackupSource:
-    """A path that is absolute, or leads out of the folder, would mean nothing on the spare."""
+    """A path that is absolute, or that leaves the station's folder, would not exist on the spare PC."""
     if not path.is_relative_to(context.folder) or not stays_inside(place := str(path.relative_to(context.folder))):
         return BackupSource(path, Path(RESTORED_FOLDER, fingerprint(repr(key)), path.resolve().name), key)
     return BackupSource(path, Path(place), None if stays_inside(name) else key)
@@ -90,7 +90,7 @@ def _recipes(context: StationContext) -> list[BackupSource]:
 
 
 def _needed_by(context: StationContext, recipe: BackupSource) -> Iterator[BackupSource]:
-    """The recipe's text stays as it is, since its version and its release hang on the names in it."""
+    """The files that a recipe needs. Its text is never changed, as its version depends on the names in it."""
     here, folder = RecipeLibrary.around(recipe.path), recipe.place.parent
     root = folder.parent if folder.name == "recipes" else folder
     stays = recipe.path.resolve() == context.folder / recipe.place
@@ -105,7 +105,7 @@ def _needed_by(context: StationContext, recipe: BackupSource) -> Iterator[Backup
     try:
         views = YamlFile(recipe.path).read(Recipe).views
     except InputError:
-        return  # a station with a broken recipe needs its backup all the more
+        return  # a station with a broken recipe must still be backed up
     for view in views:
         if not stays:
             yield from map(BackupSource, *(_measured_files(each, recipe.path.stem, view) for each in (here.root, root)))

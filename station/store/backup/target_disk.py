@@ -1,4 +1,4 @@
-"""Writing gigabytes beside a line, whose commits wait for the same disk and need room on it."""
+"""Writing large amounts of data beside a running line, whose commits need the same disk."""
 
 import hashlib
 import time
@@ -17,7 +17,7 @@ MARGIN_BYTES = 100 * MB
 
 @dataclass(frozen=True)
 class TargetDisk:
-    """The one that holds `folder`. Where it `is_shared` with a line, it is left idle for half of the time."""
+    """The disk that holds `folder`. If it `is_shared` with a line, it is left idle for half of the time."""
 
     folder: Path
     reserve_bytes: int
@@ -28,11 +28,11 @@ class TargetDisk:
         if (free := free_bytes(self.folder)) - size < self.reserve_bytes:
             raise InputError(
                 f"{self.folder}: its disk has {free / 1e6:,.0f} MB free, but {size / 1e6:,.0f} MB more are to be "
-                f"written and {self.reserve_bytes / 1e6:,.0f} MB must stay free; make room, or use another disk"
+                f"written and {self.reserve_bytes / 1e6:,.0f} MB must stay free. Make room, or use another disk"
             )
 
     def flush(self, file: BinaryIO, size: int) -> None:
-        """After every chunk: left to the system, a heap of them would go out together, ahead of some part's record."""
+        """Call it after every chunk. Otherwise the system would write many together, and delay a part's record."""
         started = time.monotonic()
         flush_file(file)
         if self.is_shared:
@@ -41,7 +41,7 @@ class TargetDisk:
         self.written(size)
 
     def copy(self, source: BinaryIO, target: Path, mode: int = 0o600) -> tuple[int, str]:
-        """To a new file. Gives its size and checksum."""
+        """Copies to a new file, and returns its size and its checksum."""
         digest = hashlib.sha256()
         target.parent.mkdir(parents=True, exist_ok=True)
         target.touch(mode, exist_ok=False)

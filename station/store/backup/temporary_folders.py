@@ -1,4 +1,4 @@
-"""Hidden folders for work that is not whole yet. What a killed process left is removed by the next one."""
+"""Hidden folders for a backup or restore that is not complete yet. The next run removes what a killed one left."""
 
 import secrets
 import shutil
@@ -15,24 +15,24 @@ PREFIX = ".station-draft-"
 
 @contextmanager
 def temporary_folder_in(parent: Path) -> Iterator[Path]:
-    """Only its owner can enter it. Whatever is still in it at the end is removed."""
-    draft = parent / f"{PREFIX}{secrets.token_hex(8)}"
-    lock = draft.with_suffix(".lock")
+    """Creates a folder that only its owner can enter. Whatever is still in it at the end is removed."""
+    temporary = parent / f"{PREFIX}{secrets.token_hex(8)}"
+    lock = temporary.with_suffix(".lock")
     lock.touch(0o600)
     try:
         with closing(sqlite3.connect(lock, timeout=0)) as connection:
-            _take(connection)
-            draft.mkdir(0o700)
-            yield draft
+            _try_lock(connection)
+            temporary.mkdir(0o700)
+            yield temporary
     finally:
         _remove(lock)
 
 
 @contextmanager
 def fill_folders_atomically(places: Sequence[Path], last: str) -> Iterator[list[Path]]:
-    """A draft for each new or empty folder. All are moved into place at the end, the file named `last` last, or none.
+    """Gives a temporary folder for each new or empty one. At the end, all contents are moved there, or none.
 
-    The drafts lie inside, as a service's user may own its folder and not the one above.
+    The file named `last` is moved last. The temporary folders are inside, as a service's user may not own the parent.
     """
     with ExitStack() as undo:
         for place in places:
@@ -43,12 +43,16 @@ def fill_folders_atomically(places: Sequence[Path], last: str) -> Iterator[list[
         with ExitStack() as stack:
             made = [stack.enter_context(temporary_folder_in(place)) for place in places]
             yield made
-            for draft in made:
-                require_empty_target(draft.parent)
-                for path in draft.rglob("*"):  # the folder itself stays root's, which keeps other users out meanwhile
-                    give_to_owner_of(draft.parent, path)
-                flush_folders(draft)
-            for path in sorted((path for draft in made for path in draft.iterdir()), key=lambda p: p.name == last):
+            for temporary in made:
+                require_empty_target(temporary.parent)
+                for path in temporary.rglob(
+                    "*"
+                ):  # the folder itself stays root's, which keeps other users out meanwhile
+                    give_to_owner_of(temporary.parent, path)
+                flush_folders(temporary)
+            for path in sorted(
+                (path for temporary in made for path in temporary.iterdir()), key=lambda p: p.name == last
+            ):
                 undo.callback(_delete, path.rename(path.parent.with_name(path.name)))
                 flush_folder(path.parent.parent)
         undo.pop_all()
@@ -58,11 +62,11 @@ def fill_folders_atomically(places: Sequence[Path], last: str) -> Iterator[list[
 
 
 def require_empty_target(place: Path) -> None:
-    """A disk of its own has a `lost+found`."""
+    """A folder counts as empty if it has only a disk's `lost+found` and temporary folders."""
     require_parent(place)
     names = (path.name for path in place.iterdir()) if place.exists() else ()
     if other := next((name for name in names if name != "lost+found" and not name.startswith(PREFIX)), None):
-        raise InputError(f"{place}: is not empty (it holds {other!r}); name a new or empty folder")
+        raise InputError(f"{place} is not empty, as it holds {other!r}. Name a new or empty folder")
 
 
 def require_parent(place: Path) -> None:
@@ -74,13 +78,13 @@ def remove_abandoned_folders(parent: Path) -> None:
     for lock in parent.glob(f"{PREFIX}*.lock"):
         with suppress(sqlite3.Error, OSError):
             with closing(sqlite3.connect(lock, timeout=0)) as connection:
-                is_abandoned = _take(connection)
+                is_abandoned = _try_lock(connection)
             if is_abandoned:
                 _remove(lock)
 
 
-def _take(connection: sqlite3.Connection) -> bool:
-    """SQLite's lock is one that works on every system, and ends with its process."""
+def _try_lock(connection: sqlite3.Connection) -> bool:
+    """Takes SQLite's lock, because that works on every system and ends with its process."""
     with suppress(sqlite3.Error):
         connection.execute("PRAGMA journal_mode = OFF")
         connection.execute("BEGIN EXCLUSIVE")

@@ -26,7 +26,7 @@ from station.system.progress import ProgressListener
 
 
 def verify_backup(backup: Path, progress: ProgressListener) -> BackupHeader:
-    """Reads all of it. Raises Damaged, or InputError if it is no backup or a newer release's."""
+    """Reads the whole backup. Raises DamagedBackup, or InputError if it is no backup or is from newer software."""
     header = read_backup_header(backup)
     progress.begin("Verifying", header.bytes)
     for item in backup_items(backup):
@@ -38,7 +38,7 @@ def verify_backup(backup: Path, progress: ProgressListener) -> BackupHeader:
 
 
 def _verify_database(backup: Path, path: Path) -> None:
-    """An earlier release copied a damaged database as it was, with a checksum that fits."""
+    """Older software copied a damaged database without noticing, so a matching checksum is not enough."""
     try:
         require_complete_pages(backup / path)
         with (

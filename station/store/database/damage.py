@@ -1,4 +1,4 @@
-"""Finding damage in a database file, and telling it from a lock or a failing disk."""
+"""Finding damage in a database file, and telling it apart from a lock or a failing disk."""
 
 import re
 import sqlite3
@@ -11,7 +11,7 @@ from station.domain.reasons import Reason
 from station.store.database.connections import open_read_only
 
 CHECKED_AT_START_BYTES = 32 * 2**20
-"""The line reads a database up to this size completely as it starts. A larger one would delay the start."""
+"""At its start, the line reads all of a database up to this size. A larger one would delay it."""
 FILE_MISSING = "the file is missing"
 _REPAIR = "Stop the station and run 'station repair'"
 _PUT_BACK = "If it was moved, put it back. If not, stop the station and run 'station repair'"
@@ -20,7 +20,7 @@ _DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_I
 
 
 class DamagedFile(OperationError):
-    """`what` names the file and the damage. The message adds the remedy."""
+    """A stored file is damaged or missing. `what` names the file and the damage, and the message adds the remedy."""
 
     def __init__(self, path: Path, why: str) -> None:
         self.path, self.why, self.what = path, why, f"{path} is damaged: {why}"
@@ -39,7 +39,7 @@ def is_lock_error(error: BaseException | None) -> bool:
 
 
 def database_fault(error: Exception, path: Path, damaged: Reason) -> Fault:
-    """What the line shows for an error of this database. `damaged` is the code for damage to it."""
+    """The fault that the line shows for an error of this database. `damaged` is the reason to use for damage."""
     if isinstance(error, DamagedFile):
         return Fault(damaged, error.what)
     if is_lock_error(error) or is_lock_error(error.__cause__):
@@ -49,7 +49,7 @@ def database_fault(error: Exception, path: Path, damaged: Reason) -> Fault:
 
 @contextmanager
 def reporting_damage(path: Path) -> Iterator[None]:
-    """Turns SQLite's report of damage, which names no file, into DamagedFile."""
+    """Turns SQLite's report of damage, which does not name the file, into DamagedFile."""
     try:
         yield
     except sqlite3.Error as error:
@@ -69,7 +69,7 @@ def reporting_database_errors(data: Path, job: str) -> Iterator[None]:
 
 
 def require_complete_pages(path: Path) -> None:
-    """Call this before opening a database. SQLite takes an empty file for a new database, and deletes its log."""
+    """Call this before opening a file. SQLite takes an empty one for a new database, and deletes its log."""
     if (size := path.stat().st_size) == 0:
         raise DamagedFile(path, "the file is empty")
     if size % _SECTOR_BYTES:
@@ -77,7 +77,7 @@ def require_complete_pages(path: Path) -> None:
 
 
 def check_database(path: Path, *, quickly: bool = False) -> None:
-    """Raises DamagedFile. With `quickly`, only the header and the list of tables of a large file are read."""
+    """Raises DamagedFile. With `quickly`, it reads only the header and the list of tables of a large file."""
     require_complete_pages(path)
     with reporting_damage(path), closing(open_read_only(path, wait_s=1)) as connection:
         connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
@@ -86,7 +86,7 @@ def check_database(path: Path, *, quickly: bool = False) -> None:
 
 
 def check_pages(connection: sqlite3.Connection, path: Path) -> None:
-    """Reads every page that is in use. `path` is the file to name, of which `connection` may read a copy."""
+    """Reads every page that is in use. `path` is the file to name, as the connection may be to a copy of it."""
     with reporting_damage(path):
         (finding,) = connection.execute("PRAGMA quick_check(1)").fetchone()
         if finding != "ok":
@@ -105,14 +105,14 @@ def tables_of(connection: sqlite3.Connection) -> list[str]:
 
 
 def has_zeroed_page(value: object) -> bool:
-    """SQLite's own check misses the last page of a long value. No stored text has this many zero bytes."""
+    """Whether zeros overwrote the last page of a long value. SQLite's own check does not notice that."""
     if isinstance(value, str):
         return "\0" * 1024 in value
     return isinstance(value, bytes) and bytes(1024) in value
 
 
 def _is_zeroed(column: str) -> str:
-    """SQL for `has_zeroed_page`."""
+    """The same test as `has_zeroed_page`, in SQL."""
     return f'instr(CAST("{column}" AS BLOB), zeroblob(1024))'
 
 

@@ -1,6 +1,6 @@
-"""Notes of what the databases must hold. They lie outside the databases, so a loss differs from a new station.
+"""Small files that say what the databases must contain, so that a lost database differs from a new station.
 
-A note that is missing or unreadable claims nothing, and is written again.
+If such a file is missing or unreadable, nothing is expected, and it is written again.
 """
 
 import os
@@ -16,8 +16,8 @@ _DIGITS = 20
 
 
 def is_audit_database_expected(context: StationContext) -> bool:
-    """An earlier release left no note. But its line made the ledger before it archived and saved its recipe."""
-    if _note(context, "ledger").exists():
+    """Older software wrote no such file. But it made the audit database before it stored its recipe."""
+    if _expectation_file(context, "ledger").exists():
         return True
     with suppress(OSError, sqlite3.Error):
         if context.database.with_name("archive").is_dir() and context.database.stat().st_size:
@@ -27,23 +27,23 @@ def is_audit_database_expected(context: StationContext) -> bool:
 
 
 def expect_audit_database(context: StationContext) -> None:
-    if not _note(context, "ledger").exists():
+    if not _expectation_file(context, "ledger").exists():
         with suppress(OSError):
-            create_private(_note(context, "ledger"))
+            create_private(_expectation_file(context, "ledger"))
 
 
 def last_record_expected(context: StationContext) -> int:
-    """The number of a record that was committed. The records may go further, but must not end before it."""
+    """The ID of a record that was committed. The records may go further, but must not end before it."""
     try:
-        text = _note(context, "last-record").read_bytes()
+        text = _expectation_file(context, "last-record").read_bytes()
     except OSError:
         return 0
     return int(text) if len(text) == _DIGITS and text.isdigit() else 0
 
 
 def expect_last_record(context: StationContext, record: int) -> None:
-    """Written in place and not flushed, because the line does this every second and a lower number is still true."""
-    path = _note(context, "last-record")
+    """Writes in place and without a flush. The line does this every second, and an older ID is still true."""
+    path = _expectation_file(context, "last-record")
     with suppress(OSError):
         create_private(path)
         with path.open("r+b") as file:
@@ -52,5 +52,5 @@ def expect_last_record(context: StationContext, record: int) -> None:
                 file.truncate()
 
 
-def _note(context: StationContext, name: str) -> Path:
+def _expectation_file(context: StationContext, name: str) -> Path:
     return context.database.with_name(f"expected-{name}")

@@ -1,4 +1,4 @@
-"""Putting a whole database in a file's place, and keeping what was there under `data/damaged`."""
+"""Creating and replacing whole database files. A file that is replaced is kept under `data/damaged`."""
 
 import os
 import secrets
@@ -15,41 +15,41 @@ _ABANDONED_AFTER_S = 60
 
 
 def side_files(database: Path) -> list[Path]:
-    """SQLite's own files beside a database. It would apply those of an earlier database to a new one."""
+    """The files that SQLite keeps beside a database. It would apply those of an old database to a new one."""
     return [Path(f"{database}{ending}") for ending in ("-wal", "-shm", "-journal")]
 
 
 @contextmanager
 def temporary_database(database: Path, mode: int) -> Iterator[Path]:
-    """An empty, hidden file beside the database. It is removed at the end, unless it has been renamed."""
+    """Creates an empty, hidden file beside the database. It is removed at the end, unless it was renamed."""
     database.parent.mkdir(parents=True, exist_ok=True)
     for abandoned in database.parent.glob(f".{database.name}.*.part*"):
         with suppress(OSError):
             if time.time() - abandoned.stat().st_mtime > _ABANDONED_AFTER_S:
                 abandoned.unlink()
-    (draft := database.with_name(f".{database.name}.{secrets.token_hex(4)}.part")).touch(mode)
-    give_to_owner_of(database.parent, draft)
+    (temporary := database.with_name(f".{database.name}.{secrets.token_hex(4)}.part")).touch(mode)
+    give_to_owner_of(database.parent, temporary)
     try:
-        yield draft
+        yield temporary
     finally:
-        for file in (draft, *side_files(draft)):
+        for file in (temporary, *side_files(temporary)):
             file.unlink(missing_ok=True)
 
 
 def create_database(path: Path, mode: int) -> None:
-    """Makes a database without tables, unless another process is first. So an empty file is always a damaged one."""
-    with temporary_database(path, mode) as draft:
-        with closing(sqlite3.connect(draft)) as connection:
+    """Creates a database without tables, unless another process is first. So an empty file always means damage."""
+    with temporary_database(path, mode) as temporary:
+        with closing(sqlite3.connect(temporary)) as connection:
             connection.execute("PRAGMA user_version = 0")
         try:
-            os.link(draft, path)
+            os.link(temporary, path)
         except OSError:  # the file exists, or this file system has no links
             if not path.exists():
-                draft.rename(path)
+                temporary.rename(path)
 
 
 def move_to_damaged_folder(data: Path, path: Path) -> Path | None:
-    """Moves a file and its side files to a new folder under `damaged`, and gives that. None if there are none."""
+    """Moves a file and its side files to a new folder under `damaged`. Returns that, or None if none exist."""
     if not (files := [file for file in (path, *side_files(path)) if file.exists()]):
         return None
     folder = data / "damaged" / f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(2)}"
@@ -61,11 +61,11 @@ def move_to_damaged_folder(data: Path, path: Path) -> Path | None:
     return folder
 
 
-def replace_database(data: Path, path: Path, draft: Path) -> Path | None:
-    """The draft must be closed. Gives the folder that keeps the earlier file, if there was one."""
-    with draft.open("r+b") as file:
+def replace_database(data: Path, path: Path, temporary: Path) -> Path | None:
+    """Puts a closed database in place of another. Returns the folder that keeps the earlier file, if any."""
+    with temporary.open("r+b") as file:
         flush_file(file)
-    kept = move_to_damaged_folder(data, path)
-    rename_into_place(draft, path)
+    damaged_folder = move_to_damaged_folder(data, path)
+    rename_into_place(temporary, path)
     flush_folder(path.parent)
-    return kept
+    return damaged_folder

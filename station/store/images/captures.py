@@ -1,4 +1,4 @@
-"""A capture's folder. Only where a frame lies says how it was sorted, so people may also move the files by hand."""
+"""The folder of a capture. A frame's subfolder alone says how it is sorted, so people may also move files by hand."""
 
 import os
 import re
@@ -26,21 +26,21 @@ _FRAME = re.compile(r"([0-9]{6,12})-(.+)")
 
 
 class CaptureInfo(Section):
-    """`lost` counts the parts whose frames could not be kept. `rendered` stays once a simulated camera took part.
-
-    `blank` is a recipe that takes the same shots and has no model yet, for the draft to start from.
-    `cameras` has each view's serial number, by the number of the first part that those cameras took.
-    """
+    """What the station notes about a capture, in the file `station-capture.yaml`."""
 
     rendered: bool = False
+    """Whether a simulated camera took any of the frames."""
     lost: int = 0
+    """The number of parts whose frames could not be stored."""
     blank: Recipe | None = None
+    """A recipe that takes the same shots and has no model yet. The recipe that training proposes starts from it."""
     cameras: tuple[tuple[int, dict[str, str]], ...] = ()
+    """The camera's serial number for each view, by the number of the first part that those cameras took."""
 
 
 @dataclass(frozen=True)
 class CapturedFrame:
-    """`place` holds the folders between the capture's and the file. A file that a person added has no `part`."""
+    """One image of a capture. `place` has the subfolders that it is in. One that a person added has no `part`."""
 
     path: Path
     place: tuple[str, ...]
@@ -49,13 +49,13 @@ class CapturedFrame:
 
 
 def checked_folder_name(text: str) -> str:
-    """A name that is one ordinary folder, on Windows as on Linux."""
+    """Returns the name if it can name one ordinary folder, both on Windows and on Linux."""
     name = unicodedata.normalize("NFC", text.strip())
     if len(name) > MAX_NAME or not _NAME.fullmatch(name) or _DEVICE.fullmatch(name):
         raise OperationError(
             "bad_name",
-            f"{name[: 2 * MAX_NAME]!r} cannot name a folder: "
-            f"use 1 to {MAX_NAME} letters, digits, spaces, dots and dashes, and no name of a device such as AUX",
+            f"{name[: 2 * MAX_NAME]!r} cannot name a folder. "
+            f"Use 1 to {MAX_NAME} letters, digits, spaces, dots and dashes, but not the name of a device such as AUX",
         )
     return name
 
@@ -73,20 +73,20 @@ def read_capture_info(folder: Path) -> CaptureInfo:
 
 
 def append_record_key(folder: Path, part: int, key: str) -> None:
-    """Before the part's frames are written. A line that a crash cut short must not swallow the next."""
+    """Call it before the part's frames are written. It begins a new row, as a crash may have cut the last one."""
     with (folder / RECORDS_FILE).open("a", encoding="ascii") as file:
         file.write(f"\n{part} {key};")
 
 
 def record_keys(folder: Path) -> dict[int, str]:
-    """By the part's number in the capture. A number whose frames were deleted may have been given again."""
+    """The keys of the records, by the part's number in the capture. A deleted part's number may be used again."""
     path = folder / RECORDS_FILE
     notes = re.findall(r"(\d+) (\w+-\d+);", path.read_text("ascii", "replace")) if path.is_file() else []
     return {int(part): key for part, key in notes}
 
 
 def cameras_by_part(context: StationContext, folder: Path) -> dict[int, Mapping[str, str]]:
-    """Each view's serial number, by the part's number. For a capture that does not say, the parts' records do."""
+    """Each view's camera serial, by the part's number. If the capture does not have them, the records do."""
     noted, keys = sorted(read_capture_info(folder).cameras, key=lambda entry: entry[0]), record_keys(folder)
     numbers = {frame.part for frame in captured_frames_in(folder) if frame.part is not None}
     found: dict[int, Mapping[str, str]] = {n: serials for first, serials in noted for n in numbers if n >= first}
@@ -95,7 +95,7 @@ def cameras_by_part(context: StationContext, folder: Path) -> dict[int, Mapping[
 
 
 def view_tag(view: str) -> str:
-    """What stands for a view in a file's name. Views that differ keep different tags, also where case is ignored."""
+    """A view's name as it appears in file names. Different views get different tags, even where case is ignored."""
     plain = re.sub(r"[^\w-]", "_", view.lower())[:40]
     return plain if plain == view else f"{plain}-{zlib.crc32(view.encode()):08x}"
 
@@ -105,7 +105,7 @@ def frame_name(part: int, view: str) -> str:
 
 
 def part_and_view(name: str) -> tuple[int | None, str]:
-    """What an image's name says of it."""
+    """The part's number and the view's tag, from an image's file name."""
     named = _FRAME.fullmatch(name.rpartition(".")[0])
     return (int(named[1]), named[2]) if named else (None, "")
 
@@ -115,7 +115,7 @@ def captured_frame(folder: Path, path: Path) -> CapturedFrame:
 
 
 def image_names_by_folder(folder: Path) -> dict[tuple[str, ...], list[str]]:
-    """The images' names by their place. A screen counts 50,000 of them, which as paths would take a second."""
+    """The images' names by their subfolders. They are not paths, as 50,000 paths take a second to make."""
     places = {}
     for parent, folders, files in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith(".")]

@@ -1,9 +1,4 @@
-"""The images that are kept of parts, and their index.
-
-A lossless frame is the file `HOUR/KEY.N.tiff`, and a compressed image is `HOUR/KEY.N.jpg` (`.png` if it is too long for
-JPEG). HOUR is in UTC, KEY is the record's key, and N counts the recipe's views from 1. In the index, the table `parts`
-says what became of each part's lossless frames, and `compressed` lists the compressed images that exist.
-"""
+"""Storing the images of parts, and deleting the oldest ones to stay within the limits."""
 
 import json
 import sqlite3
@@ -50,24 +45,24 @@ from station.store.images.tiff import write_tiff
 from station.system.atomic_write import write_flushed
 
 _KINDS = {FRAMES_TABLE: "lossless frames", COMPRESSED_TABLE: "compressed images"}
-_OLD_AT_ONCE = 4
+_EXPIRED_AT_ONCE = 4
 _DELETED_AT_ONCE = 100
 _UNWRITTEN = "the line stopped before they were written, or their folder was cleared"
 
 
 class ImageStore:
-    """The writing side, for the line. Each thread opens its own. Raises OSError, sqlite3.Error and InputError."""
+    """Writes and deletes images for the line. Each thread opens its own. Raises OSError, sqlite3.Error, InputError."""
 
     def __init__(
         self, context: StationContext, deletions: DeletionLog | None = None, *, exclusive: bool = False
     ) -> None:
-        """A caller that opens one for each small step passes its own `deletions`, and has them written.
+        """A caller that opens a store for each small step passes its own `deletions`, and writes that log itself.
 
-        `alone` locks other readers out. SQLite then needs no space to open the index, so it works on a full disk.
+        `exclusive` locks other readers out. SQLite then needs no space to open the index, so it works on a full disk.
         """
         self._deletions, self._owns_deletions = deletions or DeletionLog(), deletions is None
         self._shortage, self._full_disk = DiskShortage(SHORTAGE_WAIT_S), DiskShortage(FULL_DISK_WAIT_S)
-        self._freed_ahead = 0
+        self._surplus_bytes = 0
         self._folder = image_store_folder(context)
         self._index_file = image_index_file(context)
         self._limits = context.config.evidence
@@ -91,22 +86,22 @@ class ImageStore:
         self._index.close()
 
     def save_frames(self, key: str, frames: Mapping[str, Array], outlines: Sequence[Outline]) -> None:
-        """The index names each file before it exists, so that a power cut leaves none that is not counted."""
+        """Stores lossless frames. The index lists each file first, so that a power cut leaves none uncounted."""
         if self._index.execute("SELECT 1 FROM parts WHERE key = ?", (key,)).fetchall():
-            self._change("UPDATE parts SET outlines = ? WHERE key = ? AND fate = 'kept'", json.dumps(outlines), key)
+            self._commit("UPDATE parts SET outlines = ? WHERE key = ? AND fate = 'kept'", json.dumps(outlines), key)
             return
         size = sum(frame.nbytes + BLOCK_BYTES for frame in frames.values())
         self._make_room_for(size)
         names = {view: _name(key, n, ".tiff") for n, view in enumerate(frames, 1)}
-        self._change("INSERT INTO parts (key, files, bytes) VALUES (?, ?, ?)", key, json.dumps(names), size)
+        self._commit("INSERT INTO parts (key, files, bytes) VALUES (?, ?, ?)", key, json.dumps(names), size)
         for view, name in names.items():
             _write(self._folder / name, frames[view])
-        self._change("UPDATE parts SET fate = 'kept', why = '', outlines = ? WHERE key = ?", json.dumps(outlines), key)
+        self._commit("UPDATE parts SET fate = 'kept', why = '', outlines = ? WHERE key = ?", json.dumps(outlines), key)
 
     def save_compressed(self, key: str, images: Mapping[str, CompressedImage], outlines: Sequence[Outline]) -> None:
-        """The files come first. Every part does this, and it saves a wait for the disk that the records share."""
+        """Stores compressed images. Every part does this, so it writes the files first and needs only one commit."""
         if self._index.execute("SELECT 1 FROM compressed WHERE key = ?", (key,)).fetchall():
-            self._change("UPDATE compressed SET outlines = ? WHERE key = ?", json.dumps(outlines), key)
+            self._commit("UPDATE compressed SET outlines = ? WHERE key = ?", json.dumps(outlines), key)
             return
         size = sum(len(image.data) + -len(image.data) % BLOCK_BYTES for image in images.values())
         self._make_room_for(size)
@@ -116,14 +111,14 @@ class ImageStore:
             for view, name in names.items():
                 (self._folder / name).parent.mkdir(exist_ok=True)
                 write_flushed(self._folder / name, images[view].data)
-            self._change(statement, key, json.dumps(names), size, json.dumps(outlines))
+            self._commit(statement, key, json.dumps(names), size, json.dumps(outlines))
         except (OSError, sqlite3.Error):
             for name in names.values():
                 _remove(self._folder / name)
             raise
 
     def record_lost(self, reasons: Mapping[str, str], unnamed: int) -> None:
-        """`reasons` is by key. `unnamed` counts further parts."""
+        """Notes why frames could not be stored. `reasons` is by the part's key, and `unnamed` counts further parts."""
         with self._index:
             self._index.executemany(
                 "INSERT INTO parts (key, why) VALUES (?, ?) "
@@ -133,25 +128,25 @@ class ImageStore:
             self._index.execute("UPDATE totals SET lost = lost + ?", (unnamed,))
 
     def record_unwritten(self, keys: Sequence[str]) -> None:
-        """Of these parts, those whose frames were never written to the end are lost."""
+        """Notes as lost the frames of these parts that were never completely written."""
         statement = """
             INSERT INTO parts (key, why) SELECT value, ? FROM json_each(?) WHERE true
             ON CONFLICT (key) DO UPDATE SET why = excluded.why WHERE why = ?"""
-        self._change(statement, _UNWRITTEN, json.dumps(keys), WRITING_UNFINISHED)
+        self._commit(statement, _UNWRITTEN, json.dumps(keys), WRITING_UNFINISHED)
 
     def delete_older_than(self, cutoff: str, horizon: str) -> bool:
-        """A few, by the hour that names their folder, and none of a marked part. False if there were none."""
+        """Deletes a few unmarked images, by the hour in their folder's name. It is False if there were none."""
         which = "pinned = 0 AND (SELECT substr(value, 1, 13) FROM json_each(files)) <= ? ORDER BY id LIMIT ?"
-        oldest = (index_rows(self._index, table, which, horizon, _OLD_AT_ONCE) for table in _KINDS)
+        oldest = (index_rows(self._index, table, which, horizon, _EXPIRED_AT_ONCE) for table in _KINDS)
         expired = [row for rows in oldest for row in takewhile(lambda row: row.hour < cutoff[:13], rows)]
         self._delete(expired, "age")
         return bool(expired)
 
     def delete_parts(self, keys: Sequence[str]) -> None:
-        """Before these parts' records go, as nothing could lead to their images afterwards."""
+        """Deletes these parts' images. Call it before deleting their records, without which nobody finds them."""
         chosen, listed = "key IN (SELECT value FROM json_each(?))", json.dumps(keys)
         self._delete([row for table in _KINDS for row in index_rows(self._index, table, chosen, listed)], "record")
-        self._change(f"DELETE FROM parts WHERE {chosen}", listed)
+        self._commit(f"DELETE FROM parts WHERE {chosen}", listed)
 
     def enforce_limits(self) -> None:
         """Deletes what is over `max_mb`, and what the disk has lacked for some time. Call it every few seconds."""
@@ -160,7 +155,7 @@ class ImageStore:
         self._deletions.write_if_due()
 
     def free_for_records(self, wanted: int) -> None:
-        """Deletes nothing if all the unmarked images would not be enough, because the line stops in any case."""
+        """Deletes images to make room for records. It deletes none if all the unmarked ones would not be enough."""
         if wanted and wanted <= sum(self._bytes()) - marked_image_bytes(self._index):
             self._free(wanted, "disk")
 
@@ -175,31 +170,31 @@ class ImageStore:
         return free
 
     def _make_room_for(self, size: int) -> None:
-        """A new image replaces old ones of its own size at most, however little the disk has free."""
+        """Deletes old images of about the new one's size, and no more, however little space the disk has."""
         # A busy line never pauses to call `enforce_limits`, so a lasting shortage must be noticed here too.
         free = self._free_for_disk_shortage()
         used, limit = sum(self._bytes()), max_image_bytes(self._limits, self._folder)
         missing = missing_free_bytes(free, self._limits)
         # One deleted frame makes room for many compressed images.
-        ahead = self._freed_ahead if missing > 0 else 0
-        for_size, for_disk = size + used - limit, size + min(0, missing) - ahead
+        surplus = self._surplus_bytes if missing > 0 else 0
+        for_size, for_disk = size + used - limit, size + min(0, missing) - surplus
         wanted = max(for_size, for_disk)
         deletable = used - marked_image_bytes(self._index) if wanted > 0 else 0
         if free < self._limits.min_free_mb * MB / 2 or for_disk > deletable:
             raise OSError(
                 f"the disk has less than evidence.min_free_mb ({self._limits.min_free_mb:,} MB) free. "
-                "Free some space on it"
+                "Free some space on that disk"
             )
         if for_size > deletable:
             raise OSError(
-                f"it does not fit in evidence.max_mb ({limit // MB:,} MB) beside the images of marked parts. "
+                f"the image does not fit in evidence.max_mb ({limit // MB:,} MB) beside the images of marked parts. "
                 "Raise that limit"
             )
         freed = self._free(wanted, "size" if for_size >= for_disk else "disk")
-        self._freed_ahead = freed - for_disk if missing > 0 else 0
+        self._surplus_bytes = freed - for_disk if missing > 0 else 0
 
     def _bytes(self) -> tuple[int, int]:
-        """Of the lossless frames, and of the compressed images."""
+        """The total size of the lossless frames, and that of the compressed images."""
         lossless, compressed = self._index.execute("SELECT bytes, compressed_bytes FROM totals").fetchone()
         return lossless, compressed
 
@@ -212,7 +207,7 @@ class ImageStore:
         return freed
 
     def _next_to_delete(self, wanted: int) -> list[IndexRow]:
-        """Lossless frames while they have more than their share. No part loses its compressed image first."""
+        """Chooses lossless frames while they exceed their share. A part never loses its compressed image first."""
         frames, images = (deque(oldest_unmarked(self._index, table, _DELETED_AT_ONCE)) for table in _KINDS)
         # Marked parts are in neither share, or their frames would leave no room for the recent ones.
         lossless, compressed = (
@@ -236,7 +231,7 @@ class ImageStore:
         return bool(own[0] > image.id) if own else frames.hour > image.hour
 
     def _delete(self, rows: Sequence[IndexRow], cause: ImageDeletionCause) -> None:
-        """The files go first, as a full disk would refuse the index."""
+        """Deletes the files first, because on a full disk the index could not be changed before that."""
         statements = {
             FRAMES_TABLE: "UPDATE parts SET fate = iif(fate = 'kept', 'dropped', fate), bytes = 0, files = '{}', "
             "outlines = '[]' WHERE id = ?",
@@ -251,7 +246,7 @@ class ImageStore:
             for row in rows:
                 self._index.execute(statements[row.table], (row.id,))
 
-    def _change(self, statement: str, *values: object) -> None:
+    def _commit(self, statement: str, *values: object) -> None:
         with self._index:
             self._index.execute(statement, values)
 
@@ -261,7 +256,7 @@ def _name(key: str, view: int, suffix: str) -> str:
 
 
 def _write(path: Path, frame: Array) -> None:
-    """Flushed at once: left to the system, a heap of frames would go out together, ahead of some part's record."""
+    """Flushes each frame at once. Otherwise the system would write many together, and delay a part's record."""
     path.parent.mkdir(exist_ok=True)
     write_tiff(path, frame)
 

@@ -1,4 +1,9 @@
-"""x"""
+"""The image store's folder, and its index.
+
+A lossless frame is the file `HOUR/KEY.N.tiff`. A compressed image is `HOUR/KEY.N.jpg`, or `.png` if it is too long for
+JPEG. HOUR is in UTC, KEY is the record's key, and N counts the recipe's views from 1. The table `parts` says what
+happened to each part's lossless frames, and the table `compressed` lists the compressed images that exist.
+"""
 
 import json
 import sqlite3
@@ -25,7 +30,7 @@ WRITING_UNFINISHED = "the writing did not finish"
 
 
 class IndexRow(NamedTuple):
-    """One part's images of one kind."""
+    """One part's lossless frames or its compressed images, as a row of `table` lists them."""
 
     id: int
     key: str
@@ -55,11 +60,11 @@ def hour_folders(context: StationContext) -> Iterator[Path]:
 
 
 def require_index(context: StationContext) -> bool:
-    """False if there is neither an index nor an image. Raises DamagedFile where a new index would be wrong."""
+    """Whether the index exists. Raises DamagedFile if it is cut short, or missing although there are images."""
     if (path := image_index_file(context)).is_file():
         require_complete_pages(path)
         return True
-    # The second look is for another thread, which may have made the index just now.
+    # The file is tested a second time, because another thread may have created the index just now.
     if (any(hour_folders(context)) or side_files(path)[0].exists()) and not path.is_file():
         raise DamagedFile(path, FILE_MISSING)
     return path.is_file()
@@ -67,6 +72,7 @@ def require_index(context: StationContext) -> bool:
 
 @contextmanager
 def open_index(context: StationContext) -> Iterator[sqlite3.Connection | None]:
+    """Opens the index for reading. It gives None if no image was ever stored."""
     path = image_index_file(context)
     try:
         if not require_index(context):
@@ -78,11 +84,11 @@ def open_index(context: StationContext) -> Iterator[sqlite3.Connection | None]:
     except NewerSoftwareError as error:
         raise OperationError("records_failed", str(error)) from error
     except sqlite3.Error as error:
-        raise OperationError("records_failed", f"{path}: {error}") from error
+        raise OperationError("records_failed", f"{path} cannot be read: {error}") from error
 
 
 def image_tables(index: sqlite3.Connection) -> list[str]:
-    """An index from an earlier release has no compressed images until the line opens it."""
+    """The tables that this index has. One from older software lacks `compressed` until the line opens it."""
     return [table for table in (FRAMES_TABLE, COMPRESSED_TABLE) if has_table(index, table)]
 
 
@@ -125,7 +131,7 @@ def create_index(db: Database) -> None:
 
 @INDEX_MIGRATIONS()
 def add_compressed_images(db: Database) -> None:
-    """Every part has a row here, so the row is deleted with its files."""
+    """Every part has a row in this table, so the row is deleted together with its files."""
     db.execute("""
         CREATE TABLE compressed (
             id INTEGER PRIMARY KEY,

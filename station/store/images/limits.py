@@ -1,4 +1,4 @@
-"""How much room the images may take, when they must give some of it back, and the log of what was deleted."""
+"""How much space the images may take, when a full disk must be relieved, and the log of deleted images."""
 
 import logging
 import math
@@ -15,10 +15,10 @@ log = logging.getLogger(__name__)
 
 DEFAULT_SHARE_OF_DISK = 0.5
 LOSSLESS_SHARE = 0.25
-"""Lossless frames are deleted first, down to this share of all images. Without it, none would be left for replay."""
+"""Lossless frames are deleted first, but only down to this share of all images, so that replay has some."""
 SHORTAGE_WAIT_S = 300
 FULL_DISK_WAIT_S = 20
-"""The shorter wait once the records have no room either, because the line then stops."""
+"""The wait is shorter when the records have no room either, because the line then stops."""
 _SUMMARY_EVERY_S = 60
 
 ImageDeletionCause = Literal["size", "disk", "age", "record"]
@@ -31,14 +31,14 @@ _CAUSES: dict[ImageDeletionCause, str] = {
 
 
 def max_image_bytes(limits: ImageStoreConfig, folder: Path) -> int:
-    """The most that the images in this folder may take. The folder need not exist yet."""
+    """The most space that the images in this folder may take. The folder need not exist yet."""
     if limits.max_mb is not None:
         return limits.max_mb * MB
     return int(DEFAULT_SHARE_OF_DISK * shutil.disk_usage(existing_parent(folder)).total)
 
 
 class DiskShortage:
-    """Tells a lasting lack of free space from a short one, such as another program's temporary file."""
+    """Tells a lasting lack of free space from a short one, such as that from another program's temporary file."""
 
     def __init__(self, wait_s: float) -> None:
         self._wait_s = wait_s
@@ -46,9 +46,9 @@ class DiskShortage:
         self._least = 0
 
     def lasting(self, lacking: int) -> int:
-        """The bytes that were lacking all through the last wait, or 0. After that, a new wait begins.
+        """The bytes that were lacking during the whole of the last wait, or 0. After that, a new wait begins.
 
-        So a program that takes all the space that is freed gets only a limited amount in each wait.
+        So a program that takes all the space that is freed can cause only a limited deletion in each wait.
         """
         now = time.monotonic()
         if lacking <= 0:
@@ -64,21 +64,21 @@ class DiskShortage:
 
 
 @dataclass
-class _Deleted:
+class _DeletedImages:
     parts: int = 0
     bytes: int = 0
     hours: set[str] = field(default_factory=set)
 
 
 class DeletionLog:
-    """Logs every deletion. Once the space is full each new part causes one, so they are summed up by the minute."""
+    """Logs deleted images in one summary a minute, because on a full store every new part deletes some."""
 
     def __init__(self) -> None:
-        self._waiting: dict[tuple[str, ImageDeletionCause], _Deleted] = {}
+        self._waiting: dict[tuple[str, ImageDeletionCause], _DeletedImages] = {}
         self._written = -math.inf
 
     def add(self, kind: str, cause: ImageDeletionCause, size: int, hour: str) -> None:
-        deleted = self._waiting.setdefault((kind, cause), _Deleted())
+        deleted = self._waiting.setdefault((kind, cause), _DeletedImages())
         deleted.parts += 1
         deleted.bytes += size
         deleted.hours.add(hour)

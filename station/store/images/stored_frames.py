@@ -1,4 +1,4 @@
-"""Stored parts that still have their frames, for replaying them and for trying limits on them."""
+"""Reading the stored frames of parts, for replay and for trying out limits."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from station.system.image_files import read_frame
 
 @dataclass(frozen=True)
 class PartWithImages:
-    """`files` is by view. Without a `mark`, nobody has said what the part really was.
+    """A stored part with its image files by view. Without a `mark`, nobody has said what the part really was.
 
     The files are lossless frames, unless the part is marked as bad and has only compressed images.
     """
@@ -27,21 +27,21 @@ class PartWithImages:
 
 
 def parts_with_images(context: StationContext, recipe: str) -> Iterator[PartWithImages]:
-    """Marked parts, then the others, each newest first. Masters and faults are among them: see `part.outcome`."""
+    """The marked parts and then the others, each newest first. Master parts and faults are included."""
     marks = all_marks(context, recipe)
     for part in parts_by_key(context, [*marks, *(key for key in keys_with_frames(context) if key not in marks)]):
         if part.recipe != recipe:
             continue
-        evidence, mark = stored_images_of(context, part.key), marks.get(part.key)
-        if evidence.files:
-            yield PartWithImages(part, evidence.files, mark)
-        elif evidence.compressed and mark and mark.verdict != Verdict.ACCEPT:
-            # Most escapes have no other image, and a recipe must be tried on them above all.
-            yield PartWithImages(part, evidence.compressed, mark)
+        stored, mark = stored_images_of(context, part.key), marks.get(part.key)
+        if stored.files:
+            yield PartWithImages(part, stored.files, mark)
+        elif stored.compressed and mark and mark.verdict != Verdict.ACCEPT:
+            # Most wrong accepts have no other image, and they are the most important parts to test a recipe on.
+            yield PartWithImages(part, stored.compressed, mark)
 
 
 def stored_frames_of(context: StationContext, part: StoredPart) -> dict[str, Array]:
-    """By view, as the cameras delivered them. Empty if none are kept."""
+    """The part's lossless frames by view, as the cameras delivered them. It is empty if none are stored."""
     return {view: read_stored_image(file) for view, file in stored_images_of(context, part.key).files.items()}
 
 

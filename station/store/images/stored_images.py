@@ -1,4 +1,4 @@
-"""x"""
+"""Looking up which images of a part are stored, and how much space all images take."""
 
 import json
 import sqlite3
@@ -31,16 +31,16 @@ from station.store.records.stored_parts import HAS_KEY, StoredPart, record_key, 
 
 _LOOKED_UP_AT_ONCE = 200
 _RECORDS_CHECKED = 20_000
-_UNNOTED = "they are yet to be written, or their index could not be written or was removed"
+_NOT_IN_INDEX = "they are yet to be written, or their index could not be written or was removed"
 
 FrameStorageState = Literal["none", "kept", "lost", "dropped"]
 
 
 @dataclass(frozen=True)
 class StoredImages:
-    """A part's images. `fate` and `files` are about its lossless frames, and `why` says how those were lost.
+    """The stored images of one part. `frame_state` and `files` describe its lossless frames, and `why` their loss.
 
-    `files` and `compressed` are by view. `outlines` follows the record's defects.
+    `files` and `compressed` are by view. `outlines` has the same order as the record's defects.
     """
 
     frame_state: FrameStorageState = "none"
@@ -51,16 +51,16 @@ class StoredImages:
 
     @property
     def images(self) -> Mapping[str, Path]:
-        """The best that there are, to look at and to teach from. Only `files` can be judged again."""
+        """The best images that exist, for viewing and for training. Only lossless `files` can be inspected again."""
         return self.files or self.compressed
 
 
 @dataclass(frozen=True)
 class ImageUsage:
-    """What the images take. `trouble` says why the index cannot be read, which must not hide the records.
+    """How many images are stored, and their size. `trouble` says why the index cannot be read.
 
     `kept` counts the parts with lossless frames, and `compressed` those with compressed images. `bytes` is for both
-    kinds, and `marked_bytes` is the part of it that is never deleted. The days are the age of the oldest unmarked part.
+    kinds. It includes `marked_bytes`, which are never deleted. The days are the age of the oldest unmarked images.
     """
 
     kept: int = 0
@@ -80,7 +80,7 @@ def stored_images_of(context: StationContext, key: str) -> StoredImages:
 def with_stored_images(
     context: StationContext, parts: Iterable[StoredPart]
 ) -> Iterator[tuple[StoredPart, StoredImages]]:
-    """Many at a time, as opening the index takes far longer than a look-up."""
+    """Looks up many parts at a time, because opening the index takes far longer than one look-up."""
     waiting = iter(parts)
     while some := list(islice(waiting, _LOOKED_UP_AT_ONCE)):
         yield from zip(some, _look_up(context, [part.key for part in some]), strict=True)
@@ -96,20 +96,20 @@ def _look_up(context: StationContext, keys: Sequence[str]) -> list[StoredImages]
                 rows = index.execute(f"SELECT key, fate, files, outlines, why FROM parts {chosen}", listed).fetchall()
             if index and has_table(index, COMPRESSED_TABLE):
                 compressed = index.execute(f"SELECT key, files, outlines FROM compressed {chosen}", listed).fetchall()
-    except OperationError as refusal:
-        return [StoredImages("lost", why=str(refusal))] * len(keys)
-    found = {key: _as_noted(folder, *row) for key, *row in rows}
-    if unnoted := [key for key in keys if key not in found]:
-        found |= dict.fromkeys(_due_among(context, unnoted), StoredImages("lost", why=_UNNOTED))
+    except OperationError as error:
+        return [StoredImages("lost", why=str(error))] * len(keys)
+    found = {key: _from_row(folder, *row) for key, *row in rows}
+    if unlisted := [key for key in keys if key not in found]:
+        found |= dict.fromkeys(_due_among(context, unlisted), StoredImages("lost", why=_NOT_IN_INDEX))
     for key, names, outlines in compressed:
-        if (image := _as_noted(folder, "kept", names, outlines, "")).files:
+        if (image := _from_row(folder, "kept", names, outlines, "")).files:
             found[key] = replace(found.get(key, StoredImages()), compressed=image.files, outlines=image.outlines)
     return [found.get(key, StoredImages()) for key in keys]
 
 
-def _as_noted(folder: Path, fate: FrameStorageState, names: str, outlines: str, why: str) -> StoredImages:
-    if fate != "kept":
-        return StoredImages(fate, why=why)
+def _from_row(folder: Path, state: FrameStorageState, names: str, outlines: str, why: str) -> StoredImages:
+    if state != "kept":
+        return StoredImages(state, why=why)
     files = {view: folder / name for view, name in json.loads(names).items()}
     if not all(file.is_file() for file in files.values()):
         return StoredImages("lost", why="the file was removed")
@@ -117,14 +117,14 @@ def _as_noted(folder: Path, fate: FrameStorageState, names: str, outlines: str, 
 
 
 def keys_with_frames(context: StationContext) -> list[str]:
-    """Newest first."""
+    """The keys of the parts that have lossless frames, newest first."""
     with open_index(context) as index:
         rows = index.execute("SELECT id, key FROM parts WHERE bytes > 0 AND fate = 'kept'") if index else ()
         return [key for _, key in sorted(rows, reverse=True)]
 
 
 def image_usage(context: StationContext) -> ImageUsage:
-    """Frames that are being written are not among the lost, although the index says so until they are whole."""
+    """Frames that are being written do not count as lost, although the index says so until they are complete."""
     statement = """
         SELECT kept, bytes, lost - coalesce((SELECT why = ? FROM parts ORDER BY id DESC LIMIT 1), 0) FROM totals"""
     try:
@@ -133,17 +133,23 @@ def image_usage(context: StationContext) -> ImageUsage:
                 return ImageUsage()
             kept, size, lost = index.execute(statement, (WRITING_UNFINISHED,)).fetchone()
             used = ImageUsage(
-                kept, size, lost, marked_bytes=marked_image_bytes(index), lossless_days=_days(index, FRAMES_TABLE)
+                kept,
+                size,
+                lost,
+                marked_bytes=marked_image_bytes(index),
+                lossless_days=_age_in_days(index, FRAMES_TABLE),
             )
             if not has_table(index, COMPRESSED_TABLE):
                 return used
             count, more = index.execute("SELECT compressed, compressed_bytes FROM totals").fetchone()
-            return replace(used, bytes=size + more, compressed=count, compressed_days=_days(index, COMPRESSED_TABLE))
-    except OperationError as refusal:
-        return ImageUsage(trouble=str(refusal))
+            return replace(
+                used, bytes=size + more, compressed=count, compressed_days=_age_in_days(index, COMPRESSED_TABLE)
+            )
+    except OperationError as error:
+        return ImageUsage(trouble=str(error))
 
 
-def _days(index: sqlite3.Connection, table: str) -> float:
+def _age_in_days(index: sqlite3.Connection, table: str) -> float:
     for row in oldest_unmarked(index, table, 1):
         age = datetime.now(UTC) - datetime.strptime(row.hour, HOUR_FORMAT).replace(tzinfo=UTC)
         return max(0, age.total_seconds() / 86_400)
@@ -151,7 +157,7 @@ def _days(index: sqlite3.Connection, table: str) -> float:
 
 
 def pin_images(context: StationContext, key: str, *, pinned: bool) -> None:
-    """The images of a pinned part are not deleted for their age or to make room."""
+    """Sets whether a part's images are protected from deletion for their age or to make room."""
     with suppress(OperationError), open_index(context) as index:
         if index:
             with closing(sqlite3.connect(image_index_file(context))) as writer, writer:
@@ -160,7 +166,7 @@ def pin_images(context: StationContext, key: str, *, pinned: bool) -> None:
 
 
 def keys_with_frames_due(context: StationContext, stamp: str) -> list[str]:
-    """The keys of the last parts before that session whose frames were to be kept."""
+    """The keys of the last parts from before this session whose frames were to be stored."""
     statement = """
         SELECT stamp, number FROM parts CROSS JOIN sessions ON sessions.id = session
         WHERE parts.id > (SELECT max(id) FROM parts) - ? AND frames_due AND stamp != ?"""
@@ -169,9 +175,9 @@ def keys_with_frames_due(context: StationContext, stamp: str) -> list[str]:
 
 
 def unwritten_accepts(context: StationContext, stamp: str, most: int) -> list[str]:
-    """If the line before that session crashed: the keys of its last accepts, back to one that has a compressed image.
+    """The keys of the accepts whose images were waiting, if the line crashed before this session.
 
-    Images are written in order and deleted oldest first, so these were still waiting.
+    Images are written in order and deleted oldest first, so these are all accepts after the last one with an image.
     """
     statement = """
         SELECT stamp, number FROM parts CROSS JOIN sessions ON sessions.id = session
@@ -180,7 +186,7 @@ def unwritten_accepts(context: StationContext, stamp: str, most: int) -> list[st
     with open_records(context) as connection:
         keys = [record_key(*row) for row in connection.execute(statement, (stamp, most))]
     found = zip(keys, _look_up(context, keys), strict=True)
-    return [key for key, evidence in takewhile(lambda each: not each[1].compressed, found) if not evidence.files]
+    return [key for key, images in takewhile(lambda each: not each[1].compressed, found) if not images.files]
 
 
 def _due_among(context: StationContext, keys: Sequence[str]) -> list[str]:

@@ -1,6 +1,6 @@
-"""Writing a frame as an uncompressed TIFF, at the least cost to the parts that are inspected meanwhile.
+"""Writing a frame as an uncompressed TIFF file, with the least delay for the parts that are inspected meanwhile.
 
-A library would copy the frame twice, once with the interpreter's lock held.
+A library would copy the frame twice, and once while it holds Python's interpreter lock.
 """
 
 import errno
@@ -21,10 +21,10 @@ _BLOCK_BYTES, _PIECE_BYTES = 4096, 2**19
 
 
 def write_tiff(path: Path, frame: Array) -> None:
-    """Of 8-bit grey. It is on the disk when this returns."""
+    """Writes a frame of 8-bit grey. It is on the disk when this returns."""
     pixels = np.ascontiguousarray(frame).reshape(-1).data
     header = _header(*frame.shape) + pixel_checksum(pixels)
-    if not _written_past_the_cache(path, header, pixels):
+    if not _write_direct(path, header, pixels):
         write_flushed(path, header, pixels)
 
 
@@ -44,8 +44,8 @@ def _header(height: int, width: int) -> bytes:
     return struct.pack("<2sHIH", b"II", 42, 8, len(tags)) + entries + bytes(4)
 
 
-def _written_past_the_cache(path: Path, header: bytes, pixels: memoryview) -> bool:
-    """That takes half the CPU time, and a record's commit queues behind one piece at most. Not every system can."""
+def _write_direct(path: Path, header: bytes, pixels: memoryview) -> bool:
+    """Direct I/O halves the CPU time, and delays a commit by one piece at most. False if it is unsupported."""
     if sys.platform != "linux":
         return False
     size = len(header) + len(pixels)
@@ -57,7 +57,7 @@ def _written_past_the_cache(path: Path, header: bytes, pixels: memoryview) -> bo
                 blocks = aligned.tell() + -aligned.tell() % _BLOCK_BYTES
                 with memoryview(aligned)[:blocks] as piece:
                     if file.write(piece) != blocks:
-                        return False  # the plain way will say why
+                        return False  # an ordinary write will raise the error
                 aligned.seek(0)
             file.truncate(size)
             os.fsync(file.fileno())

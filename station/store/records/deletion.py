@@ -1,4 +1,4 @@
-"""Dropping the oldest records, and the record of that."""
+"""Deleting the oldest records. The table `dropped` notes how many were deleted on each day, and why."""
 
 import json
 import sqlite3
@@ -12,18 +12,18 @@ from station.store.records.reading import open_records
 from station.system.timestamps import display_time
 
 DELETION_BATCH_SIZE = 16
-"""So many rows go at once, which a part's commit may have to wait for."""
+"""The rows that are deleted in one transaction. A part's commit may have to wait for it."""
 LAST_EXPIRED_ID = "(SELECT coalesce(max(last_id), 0) FROM dropped)"
-"""SQL for the last record whose turn has come. Up to it, only marked ones remain."""
+"""The SQL for the last record that retention has reached. Up to it, only marked records remain."""
 
 DeletionCause = Literal["age", "size", "disk"]
 
 
 @dataclass(frozen=True)
 class DeletionBatch:
-    """The oldest parts, up to record `last_id`. `last_time` tells that record from one of another file.
+    """The oldest records, up to `last_id`. `last_time` tells that record from one with its ID in another file.
 
-    `keys` names those that go, and `spared` has the IDs of those that stay.
+    `keys` names the parts that are deleted, and `spared` has the IDs of the marked records that stay.
     """
 
     why: DeletionCause
@@ -34,32 +34,32 @@ class DeletionBatch:
 
 
 def delete_records(connection: sqlite3.Connection, batch: DeletionBatch, day: str) -> None:
-    """Within the writer's transaction. The newest part and the newest gap stay, so that their IDs count on."""
-    is_there = (
+    """Runs in the writer's transaction. The newest part and the newest gap stay, so that no ID is used again."""
+    still_exists = (
         f"SELECT 1 FROM parts WHERE id = ? AND time = ? AND id > {LAST_EXPIRED_ID} AND id < (SELECT max(id) FROM parts)"
     )
     if (
-        not connection.execute(is_there, (batch.last_id, batch.last_time)).fetchall()
-        or _drop_gaps(connection) == DELETION_BATCH_SIZE
+        not connection.execute(still_exists, (batch.last_id, batch.last_time)).fetchall()
+        or _delete_gaps(connection) == DELETION_BATCH_SIZE
     ):
         return
-    (passed,) = connection.execute(f"SELECT {LAST_EXPIRED_ID}").fetchone()
+    (last_expired,) = connection.execute(f"SELECT {LAST_EXPIRED_ID}").fetchone()
     connection.execute(
         """
         INSERT INTO dropped SELECT ?, ?, count(*) - ?, min(id), max(id), min(time), max(time)
         FROM parts WHERE id > ? AND id <= ?
         ON CONFLICT (day, why) DO UPDATE SET parts = parts + excluded.parts, last_id = excluded.last_id,
         first_time = min(first_time, excluded.first_time), last_time = max(last_time, excluded.last_time)""",
-        (day, batch.why, len(batch.spared), passed, batch.last_id),
+        (day, batch.why, len(batch.spared), last_expired, batch.last_id),
     )
     connection.execute(
         "DELETE FROM parts WHERE id > ? AND id <= ? AND id NOT IN (SELECT value FROM json_each(?))",
-        (passed, batch.last_id, json.dumps(batch.spared)),
+        (last_expired, batch.last_id, json.dumps(batch.spared)),
     )
 
 
 def records_complete_since(context: StationContext) -> datetime | None:
-    """From when on the records are complete, if any were dropped."""
+    """The time from which the records are complete, or None if none was ever deleted."""
     statement = "SELECT time FROM parts WHERE id > (SELECT max(last_id) FROM dropped) ORDER BY id LIMIT 1"
     with open_records(context) as connection:
         row = connection.execute(statement).fetchone()
@@ -67,13 +67,13 @@ def records_complete_since(context: StationContext) -> datetime | None:
 
 
 def deleted_records_hint(context: StationContext) -> str:
-    """To end a message that says that nothing was found."""
+    """A sentence to add to a message that says that a record was not found."""
     since = records_complete_since(context)
-    return f"; records from before {display_time(since)} have been dropped" if since else ""
+    return f". The records from before {display_time(since)} have been deleted" if since else ""
 
 
-def _drop_gaps(connection: sqlite3.Connection) -> int:
-    """Those before the oldest part. A gap from an earlier release knows only its session."""
+def _delete_gaps(connection: sqlite3.Connection) -> int:
+    """Deletes the gaps before the oldest part. A gap that older software wrote knows only its session."""
     statement = f"""
         DELETE FROM gaps WHERE id < (SELECT max(id) FROM gaps) AND id IN (
             SELECT gap.id FROM (SELECT * FROM gaps ORDER BY id LIMIT ?) AS gap,

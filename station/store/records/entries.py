@@ -1,4 +1,4 @@
-"""What the line writes to its store."""
+"""The kinds of entry that the line writes to its record store."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,10 +13,11 @@ PartPurpose = Literal["production", "master", "capture"]
 
 @dataclass(frozen=True)
 class PartRecord:
-    """`number` counts parts since the line started; a later record with the same number replaces this one.
+    """The record of one part. `number` counts the parts since the start, and a later record replaces one with its
+    number.
 
-    A `provisional` record states what is about to be offered, and a final one follows it. `cameras` has the serial
-    number for each view. With `frames_due`, the part's frames are meant to be kept. `meas_id` is a job's own name.
+    A `provisional` record says what is about to be sent to the PLC, and a final one follows it. `cameras` has the
+    serial number for each view. `frames_due` says that the frames are to be stored. `meas_id` names an OPC UA job.
     """
 
     number: int
@@ -39,7 +40,7 @@ class PartRecord:
 
 @dataclass(frozen=True)
 class RecordGap:
-    """Triggers that have no record. `count` is None where nobody can know."""
+    """A note about triggers that have no record. `count` is None if their number is not known."""
 
     count: int | None
     cause: str
@@ -47,7 +48,7 @@ class RecordGap:
 
 @dataclass(frozen=True)
 class RefusalReport:
-    """The PLC kept its gates shut for a part. `run` and `trigger` are remainders of `REPORT_RANGE`."""
+    """The PLC's report that it kept its gate shut for a part. `run` and `trigger` are modulo `REPORT_RANGE`."""
 
     run: int
     trigger: int

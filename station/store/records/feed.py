@@ -1,7 +1,7 @@
-"""Parts and gaps in the order of their records, each only once what the PLC was offered can no longer change.
+"""The feed, which gives a consumer such as MQTT all parts and gaps in order, each only when it can no longer change.
 
-An entry's sequence number is how many parts and gaps the file has had, itself included. So it needs no table.
-The correction of a part is stored among the gaps, and so has a number too.
+An item's sequence number is the count of parts and gaps up to and including it, so it needs no table. The correction of
+a part is stored among the gaps, and so has a number too.
 """
 
 import sqlite3
@@ -23,9 +23,9 @@ _NEWEST = "SELECT (SELECT coalesce(max(id), 0) FROM parts) + (SELECT coalesce(ma
 
 @dataclass(frozen=True)
 class FeedCursor:
-    """How far a consumer has come in each of its last sessions, oldest first. Empty, it is before the first entry.
+    """How far a consumer has read in each of the last sessions, oldest first. An empty cursor is at the beginning.
 
-    One number would not do: a restored file shares only its earlier sessions with the one that it replaces.
+    One number is not enough, because a restored file shares only its earlier sessions with the file that it replaces.
     """
 
     trail: tuple[tuple[str, int], ...] = ()
@@ -37,7 +37,7 @@ class FeedCursor:
 
 @dataclass(frozen=True)
 class FeedItem:
-    """`id` is the same whenever this item is read, and no other has it. `cursor` reads on after it."""
+    """One item of the feed. Its `id` is unique, and the same whenever it is read. `cursor` continues after it."""
 
     id: str
     sequence: int
@@ -49,6 +49,8 @@ class FeedItem:
 
 @dataclass(frozen=True)
 class PartItem(FeedItem):
+    """The record of a part."""
+
     part: StoredPart
 
     def as_json(self) -> dict[str, object]:
@@ -57,7 +59,7 @@ class PartItem(FeedItem):
 
 @dataclass(frozen=True)
 class CorrectionItem(PartItem):
-    """A part again, because the PLC has refused its accept or rework."""
+    """The record of a part for a second time, because the PLC has refused its accept or rework."""
 
     def as_json(self) -> dict[str, object]:
         return {**super().as_json(), "kind": "correction", "corrects": self.part.key}
@@ -65,7 +67,7 @@ class CorrectionItem(PartItem):
 
 @dataclass(frozen=True)
 class GapItem(FeedItem):
-    """Triggers that have no record. `count` is None where nobody can know."""
+    """A note about triggers that have no record. `count` is None if their number is not known."""
 
     time: datetime
     count: int | None
@@ -83,7 +85,7 @@ class GapItem(FeedItem):
 
 @dataclass(frozen=True)
 class DroppedItem(FeedItem):
-    """Stands for the `count` entries up to its own number, which retention took before they were read."""
+    """Stands for the `count` items up to its own number, which retention deleted before they were read."""
 
     count: int
 
@@ -103,7 +105,7 @@ def read_feed(context: StationContext, after: FeedCursor, count: int = 100) -> l
 
 
 def cursor_at_end(context: StationContext) -> FeedCursor:
-    """For a consumer that wants only what comes from now on."""
+    """The cursor for a consumer that wants only what happens from now on."""
     with open_records(context) as connection:
         cursor, end = FeedCursor(), _end(connection)
         latest = "SELECT token FROM sessions WHERE token NOT NULL ORDER BY id DESC LIMIT ?"
@@ -113,26 +115,26 @@ def cursor_at_end(context: StationContext) -> FeedCursor:
 
 
 def cursor_before(context: StationContext, sequence: int) -> FeedCursor:
-    """Reads on from that entry, or from the feed's first if that comes later."""
+    """The cursor that continues with this item, or with the feed's first item if that is later."""
     with open_records(context) as connection:
         latest = "SELECT token FROM sessions WHERE after_sequence < ? ORDER BY id DESC LIMIT 1"
         return FeedCursor(tuple((token, sequence - 1) for (token,) in connection.execute(latest, (sequence,))))
 
 
 def sequence_at(context: StationContext, cursor: FeedCursor) -> int:
-    """The sequence number of the last entry behind the cursor."""
+    """The sequence number of the last item that the cursor has passed."""
     with open_records(context) as connection:
         return _position(connection, cursor)
 
 
 def feed_backlog(context: StationContext, after: FeedCursor) -> int:
-    """How many entries wait."""
+    """The number of items that wait after the cursor."""
     with open_records(context) as connection:
         return max(0, _end(connection) - _position(connection, after))
 
 
 def last_ids_read(connection: sqlite3.Connection, cursor: FeedCursor) -> tuple[int, int]:
-    """The `id` of the last part and of the last gap that lie behind the cursor."""
+    """The IDs of the last part and of the last gap that the cursor has passed."""
     position = _position(connection, cursor)
     gap = _gaps_through(connection, position)
     return position - gap, gap
@@ -183,7 +185,7 @@ def _rows(connection: sqlite3.Connection, position: int, count: int) -> list[tup
 
 
 def _position(connection: sqlite3.Connection, cursor: FeedCursor) -> int:
-    """In the latest session that this file shares with the cursor, and no further than that session went here."""
+    """The cursor's sequence number in the latest session that this file has too, but not beyond that session's end."""
     ending = "SELECT after_sequence FROM sessions WHERE id > own.id ORDER BY id LIMIT 1"
     for token, sequence in reversed(cursor.trail):
         if row := connection.execute(f"SELECT ({ending}) FROM sessions AS own WHERE token = ?", (token,)).fetchone():
@@ -193,7 +195,7 @@ def _position(connection: sqlite3.Connection, cursor: FeedCursor) -> int:
 
 
 def _end(connection: sqlite3.Connection) -> int:
-    """The last entry before any part that the running line has yet to offer."""
+    """The sequence number of the last item before any part whose verdict the running line has not sent yet."""
     last = connection.execute("SELECT open_from FROM sessions ORDER BY id DESC LIMIT 1").fetchone()
     if last and last[0] is not None:
         return int(last[0]) + _gaps_before(connection, last[0]) - 1
@@ -217,6 +219,6 @@ def _gaps_before(connection: sqlite3.Connection, part: int) -> int:
 
 
 def _gaps_until(connection: sqlite3.Connection, first_later: str, value: int) -> int:
-    """By the first later gap, as the earlier ones may have been dropped."""
+    """Counts gaps by the ID of the first later gap, because the earlier ones may have been deleted."""
     statement = f"SELECT coalesce((SELECT id - 1 FROM gaps WHERE {first_later} LIMIT 1), (SELECT max(id) FROM gaps), 0)"
     return int(connection.execute(statement, (value,)).fetchone()[0])

@@ -7,14 +7,14 @@ from station.store.records.entries import RefusalReport
 from station.system.timestamps import stored_time
 
 RECORDS_SEARCHED = 1000
-"""Far more than a PLC has on its way, and fewer than the trigger numbers that a report can tell apart."""
+"""This is far more than the parts on a belt, and less than the trigger numbers that a report tells apart."""
 
 
 def store_plc_refusal(connection: sqlite3.Connection, report: RefusalReport) -> None:
-    """An accept or a rework then counts as a fault. A reject went where it should, and stays as it is.
+    """Makes the part's accept or rework count as a fault. A reject went to the right place, and is not changed.
 
-    It is found among the records, because a report may come after the line has started again. The feed may have
-    given out the record already, so it gets a correction.
+    The part is searched among the records, because the report may come after a restart. The feed may have given out the
+    record already, so it gets a correction.
     """
     changed = connection.execute(
         f"""

@@ -1,4 +1,4 @@
-"""Counting production for reports, in short reads whose cost follows what was found and not the store's size."""
+"""Counting production for reports, in short reads whose time depends on the period and not on the file's size."""
 
 import json
 import sqlite3
@@ -23,7 +23,7 @@ _ONE_READ = timedelta(hours=1)
 _ONE_CONNECTION_S = 0.2
 _PARTS_IN_ONE_READ = 100
 _READS_AT_ONCE = 4
-_JUDGED = ("accept", "reject", "rework")
+_VERDICTS = ("accept", "reject", "rework")
 _MOST_PASSES = 20
 
 _Window = dict[str, Any]
@@ -36,7 +36,7 @@ _COUNTS = f"SELECT recipe, outcome, sum(count) {_PRODUCTION} GROUP BY 1, 2"
 _FAULTS = """
     SELECT recipe, offered_reason, reason, plc_refusal != 0, count(*) FROM parts
     WHERE outcome = 'fault' AND time >= :since AND time < :until GROUP BY 1, 2, 3, 4"""
-# They lie at the end of their session, and the next session's `after_sequence` is past that end.
+# Unconfirmed parts lie at the end of their session, and the next session's `after_sequence` is past that end.
 _UNCONFIRMED = """
     SELECT recipe, outcome, defects FROM sessions AS own INDEXED BY sessions_left_open CROSS JOIN parts
     ON parts.id >= open_from AND +session = own.id
@@ -62,19 +62,19 @@ _NEXT = "(SELECT id FROM parts WHERE {} AND id > sent.id AND +outcome IN {} ORDE
 _RETURNS = f"""
     SELECT back.id, back.time, back.recipe, back.outcome, sent.time
     FROM parts AS sent CROSS JOIN parts AS back ON back.id = CASE
-        WHEN sent.serial != '' THEN {_NEXT.format("serial = sent.serial AND serial != ''", _JUDGED)}
-        WHEN sent.part_id THEN {_NEXT.format("part_id = sent.part_id", _JUDGED)} END
+        WHEN sent.serial != '' THEN {_NEXT.format("serial = sent.serial AND serial != ''", _VERDICTS)}
+        WHEN sent.part_id THEN {_NEXT.format("part_id = sent.part_id", _VERDICTS)} END
     WHERE sent.outcome = 'rework' AND sent.time >= :since AND sent.time < :until AND back.recipe = sent.recipe
     AND {IS_CONFIRMED.replace("parts.", "back.")}"""
 _PASS_BEFORE = f"""
     SELECT parts.id, time, outcome, recipe, serial, stamp, number
     FROM parts CROSS JOIN sessions ON sessions.id = session
-    WHERE part_id = ? AND parts.id < ? AND +outcome IN {_JUDGED} ORDER BY parts.id DESC LIMIT 1"""
+    WHERE part_id = ? AND parts.id < ? AND +outcome IN {_VERDICTS} ORDER BY parts.id DESC LIMIT 1"""
 
 
 @dataclass(frozen=True)
 class RejectCause:
-    """Why parts got an outcome. `kind` is the class whose rule decided, if one did."""
+    """Why parts were rejected or sent to rework. `kind` is the defect class whose rule decided, if one did."""
 
     outcome: str
     reason: str
@@ -83,7 +83,10 @@ class RejectCause:
 
 @dataclass(frozen=True)
 class CauseCounts:
-    """`faults` counts by reason, and `found` by class and outcome. `refused` has each recipe's rejects and reworks."""
+    """Counts by cause, of `faults` by reason, and of defects `found` by class and outcome.
+
+    `refused` has the record IDs of each recipe's rejects and reworks.
+    """
 
     causes: Counter[RejectCause] = field(default_factory=Counter)
     faults: Counter[str] = field(default_factory=Counter)
@@ -93,7 +96,7 @@ class CauseCounts:
 
 @dataclass(frozen=True)
 class ProductionCounts:
-    """`counts` has the parts by recipe and outcome, for each stretch that was asked for."""
+    """The counts of production. `counts` has the parts by recipe and outcome, for each period asked for."""
 
     counts: list[Counter[tuple[str, str]]]
     grounds: CauseCounts
@@ -101,6 +104,8 @@ class ProductionCounts:
 
 @dataclass(frozen=True)
 class ReturnedPart:
+    """A part that was inspected again after a rework."""
+
     time: datetime
     recipe: str
     outcome: str
@@ -108,6 +113,8 @@ class ReturnedPart:
 
 @dataclass(frozen=True)
 class StoredGap:
+    """A note about triggers that have no record, as it is read back."""
+
     time: datetime
     count: int | None
     cause: str
@@ -115,7 +122,7 @@ class StoredGap:
 
 @dataclass(frozen=True)
 class StoredDefects:
-    """One part's defects, as they are stored."""
+    """The defects of one part, as they are stored."""
 
     id: int
     key: str
@@ -126,7 +133,7 @@ class StoredDefects:
 def production_time_range(
     context: StationContext, since: datetime, until: datetime, recipe: str | None
 ) -> tuple[datetime, datetime] | None:
-    """The whole minutes from the first production part in that time to the last."""
+    """The whole minutes from the first production part in that period to the last one."""
     values = {"since": stored_time(since), "until": stored_time(until), "recipe": recipe}
     with open_records(context) as connection:
         first, last = (connection.execute(_EDGE.format(order), values).fetchone() for order in ("ASC", "DESC"))
@@ -136,7 +143,7 @@ def production_time_range(
 
 
 def count_outcomes(connection: sqlite3.Connection, window: _Window) -> Counter[tuple[str, str]]:
-    """Production by recipe and outcome, from `since` to `until`, within a transaction. `unconfirmed` is an outcome."""
+    """Counts production by recipe and outcome, from `since` to `until`. Here `unconfirmed` is an outcome too."""
     counts = Counter({(recipe, outcome): count for recipe, outcome, count in connection.execute(_COUNTS, window)})
     for recipe, outcome, _ in connection.execute(_UNCONFIRMED, window):
         counts[recipe, outcome] -= 1
@@ -145,24 +152,24 @@ def count_outcomes(connection: sqlite3.Connection, window: _Window) -> Counter[t
 
 
 def count_production(
-    context: StationContext, stretches: Sequence[tuple[datetime, datetime]], recipe: str | None
+    context: StationContext, periods: Sequence[tuple[datetime, datetime]], recipe: str | None
 ) -> ProductionCounts:
-    """Stretches begin and end on whole minutes. A part is in all of the counts or in none, also while the line runs."""
-    result = ProductionCounts([Counter() for _ in stretches], CauseCounts())
+    """Counts periods of whole minutes. A part is in all of the counts or in none, also while the line runs."""
+    result = ProductionCounts([Counter() for _ in periods], CauseCounts())
     wanted = {"recipe": recipe, "classes": json.dumps(stored_defect_classes(context))}
 
     def read(connection: sqlite3.Connection, index: int, window: _Window) -> None:
         counts = count_outcomes(connection, window)
         if own := {key: count for key, count in counts.items() if recipe in (None, key[0])}:
             result.counts[index].update(own)
-            _add_grounds(connection, window | wanted, result.grounds, among_others=own != counts)
+            _add_causes(connection, window | wanted, result.grounds, among_others=own != counts)
 
-    _read_in_pieces(context, stretches, read)
+    _read_in_pieces(context, periods, read)
     return replace(result, grounds=replace(result.grounds, found=+result.grounds.found))
 
 
 def returned_parts(context: StationContext, since: datetime, until: datetime) -> list[ReturnedPart]:
-    """Parts that were judged in that time, and whose judgement before that was a rework."""
+    """The parts that were inspected in that period, and whose previous verdict was a rework."""
     found = {}
 
     def read(connection: sqlite3.Connection, _: int, window: _Window) -> None:
@@ -171,16 +178,16 @@ def returned_parts(context: StationContext, since: datetime, until: datetime) ->
             if since <= back < until and back - datetime.fromisoformat(sent) <= REWORK_RETURNS_WITHIN:
                 found[record] = ReturnedPart(back, recipe, outcome)
 
-    # These rows lie scattered. A disk gives them sooner when it is asked for several at once.
+    # These rows are scattered over the file, and a disk reads them faster when it gets several requests at once.
     first, step = since - REWORK_RETURNS_WITHIN, REWORK_RETURNS_WITHIN / _READS_AT_ONCE
-    stretches = [(first + n * step, first + (n + 1) * step) for n in range(_READS_AT_ONCE)] + [(since, until)]
-    with ThreadPoolExecutor(len(stretches)) as pool:
-        list(pool.map(lambda stretch: _read_in_pieces(context, [stretch], read), stretches))
+    periods = [(first + n * step, first + (n + 1) * step) for n in range(_READS_AT_ONCE)] + [(since, until)]
+    with ThreadPoolExecutor(len(periods)) as pool:
+        list(pool.map(lambda period: _read_in_pieces(context, [period], read), periods))
     return list(found.values())
 
 
 def first_pass_key(context: StationContext, part: StoredPart) -> str:
-    """The key of the record with which a part without a serial first came by, before any rework."""
+    """The key of the first record of a part without a serial, from before any rework."""
     record, time, key = part.id, part.time, part.key
     with open_records(context) as connection:
         for _ in range(_MOST_PASSES if part.part_id else 0):
@@ -203,7 +210,7 @@ def stored_gaps(context: StationContext, since: datetime, until: datetime) -> li
 
 
 def records_deleted_until(context: StationContext) -> datetime | None:
-    """The time of the newest record that retention dropped. Its counts stay."""
+    """The time of the newest record that retention has deleted. The counts of such records stay."""
     with open_records(context) as connection:
         (time,) = connection.execute("SELECT max(last_time) FROM dropped").fetchone()
     return datetime.fromisoformat(time) if time else None
@@ -219,7 +226,7 @@ def was_simulated(context: StationContext, since: datetime, until: datetime) -> 
 
 
 def stored_defects(context: StationContext, wanted: Sequence[int]) -> Iterator[StoredDefects]:
-    """In the order of the records that are asked for, without those that are gone."""
+    """The defects of these records, in their order. A record that is deleted is left out."""
     statement = """
         SELECT parts.id, stamp, number, recipe_version, defects FROM json_each(?) AS wanted
         CROSS JOIN parts ON parts.id = wanted.value CROSS JOIN sessions ON sessions.id = session"""
@@ -232,12 +239,12 @@ def stored_defects(context: StationContext, wanted: Sequence[int]) -> Iterator[S
 
 def _read_in_pieces(
     context: StationContext,
-    stretches: Sequence[tuple[datetime, datetime]],
+    periods: Sequence[tuple[datetime, datetime]],
     read: Callable[[sqlite3.Connection, int, _Window], None],
 ) -> None:
-    """One transaction for each piece, since the line's log grows while one is open. `read` gets the stretch's index."""
+    """Calls `read` with a period's index, in one transaction for each piece, as the log grows during each."""
     pieces: deque[tuple[int, _Window]] = deque()
-    for index, (since, until) in enumerate(stretches):
+    for index, (since, until) in enumerate(periods):
         while since < until:
             pieces.append(
                 (index, {"since": stored_time(since), "until": stored_time(since := min(since + _ONE_READ, until))})
@@ -253,10 +260,10 @@ def _read_in_pieces(
                     break
 
 
-def _add_grounds(connection: sqlite3.Connection, values: _Window, to: CauseCounts, *, among_others: bool) -> None:
-    for recipe, offered, judged, refused, count in connection.execute(_FAULTS, values):
+def _add_causes(connection: sqlite3.Connection, values: _Window, to: CauseCounts, *, among_others: bool) -> None:
+    for recipe, sent_reason, computed_reason, refused, count in connection.execute(_FAULTS, values):
         if values["recipe"] in (None, recipe):
-            to.faults[final_reason(Reason[judged.upper()], Reason[offered.upper()], refused).slug] += count
+            to.faults[final_reason(Reason[computed_reason.upper()], Reason[sent_reason.upper()], refused).slug] += count
     for recipe, outcome, reason, kind, ids in connection.execute(_CAUSES, values):
         if values["recipe"] in (None, recipe):
             to.refused[recipe].extend(found := json.loads(ids))

@@ -1,4 +1,4 @@
-"""The record store: SQLite, with every commit on the disk before it returns."""
+"""The line's writer of part records. Every commit that an accept depends on is on the disk before it returns."""
 
 import json
 import logging
@@ -40,11 +40,14 @@ log = logging.getLogger(__name__)
 _CLOCK_CHANGE_S = 0.5
 
 _OpenParts = dict[int, tuple[int, PartRecord]]
-"""Provisional records with their row IDs, by number."""
+"""The provisional records with their row IDs, by the part's number."""
 
 
 class RecordStore:
-    """For one thread at a time. Trouble with the file or the disk is a Fault; a newer release is an InputError."""
+    """Writes part records, gaps and the line's retained state. Only one thread may use it at a time.
+
+    Trouble with the file or the disk raises Fault. A file from newer software raises InputError.
+    """
 
     def __init__(
         self,
@@ -57,14 +60,14 @@ class RecordStore:
         self._path = path
         self._simulated = simulated
         self._time_of_day, self._monotonic = time_of_day, monotonic
-        self._time_noted_s = monotonic()
+        self._running_time_saved_s = monotonic()
         self._clock_offset_s = math.inf
         self._session: int | None = None
         self._open_parts: _OpenParts = {}
         self._gaps: list[RecordGap] = []
         self.commits = 0
         self.stamp = secrets.token_hex(8)
-        with self._failing_on_error():
+        with self._errors_as_faults():
             self._file = RecordsFile(path)
             try:
                 self.retained_state()
@@ -77,94 +80,98 @@ class RecordStore:
 
     @property
     def session(self) -> int | None:
-        """Known from the first write on."""
+        """The ID of this start of the line. It is None until the first write."""
         return self._session
 
     def retained_state(self) -> RetainedState:
-        kept = dict(self._connection.execute("SELECT name, value FROM memory"))
-        return RetainedState(**{field.name: kept[field.name] for field in fields(RetainedState) if field.name in kept})
+        saved = dict(self._connection.execute("SELECT name, value FROM memory"))
+        return RetainedState(
+            **{field.name: saved[field.name] for field in fields(RetainedState) if field.name in saved}
+        )
 
     def last_verdicts(self, count: int) -> list[tuple[int, Verdict]]:
-        """Part IDs with what the PLC was offered for them, oldest first."""
+        """The IDs of the last parts with the verdicts that were sent for them, oldest first."""
         statement = "SELECT part_id, offered FROM parts WHERE purpose = 'production' ORDER BY id DESC LIMIT ?"
-        with self._failing_on_error():
+        with self._errors_as_faults():
             rows = self._connection.execute(statement, (count,)).fetchall()
         return [(part_id, Verdict[offered.upper()]) for part_id, offered in reversed(rows)]
 
     def counted_parts(self, count: int) -> list[tuple[Verdict, Reason]]:
-        """What the PLC was offered for the last parts that count towards a stop, oldest first."""
+        """The verdicts that were sent for the last parts that count towards a stop, oldest first."""
         statement = """
             SELECT offered, offered_reason FROM parts WHERE id > (SELECT value FROM memory WHERE name = 'counted_after')
             AND purpose = 'production' AND offered != 'none' AND offered_reason IN (SELECT value FROM json_each(?))
             ORDER BY id DESC LIMIT ?"""
         reasons = json.dumps([reason.slug for reason in Reason if reason < Reason.GRAB_FAILED])
-        with self._failing_on_error():
+        with self._errors_as_faults():
             rows = self._connection.execute(statement, (reasons, count)).fetchall()
         return [(Verdict[offered.upper()], Reason[reason.upper()]) for offered, reason in reversed(rows)]
 
     def is_open(self, number: object) -> bool:
-        """Whether that part's stored record is provisional. Any thread may ask."""
+        """Whether the stored record of this part is still provisional. Any thread may ask."""
         return number in self._open_parts
 
     def require_writable(self) -> None:
-        """Raise if a record could not be kept now."""
-        with self._failing_on_error():
+        """Raises Fault if a record could not be written now."""
+        with self._errors_as_faults():
             self._keep_in_place()
             self._file.require_usable()
 
     @property
     def has_pending_writes(self) -> bool:
-        """Whether `write` has something of the store's own to commit, even without entries."""
-        return bool(self._gaps) or self._monotonic() - self._time_noted_s >= RUNNING_TIME_INTERVAL_S
+        """Whether `write` has something to commit even without entries: a gap, or the running time."""
+        return bool(self._gaps) or self._monotonic() - self._running_time_saved_s >= RUNNING_TIME_INTERVAL_S
 
     def write(self, entries: Sequence[StoreEntry]) -> None:
-        """All of them or none. Word that a stored accept was offered does not wait for the disk.
+        """Commits all the entries or none. It does not wait for the disk if they only confirm that an accept was sent.
 
-        If a power cut takes that word, the feed calls the part unconfirmed.
+        If a power cut loses such a confirmation, the part is shown as unconfirmed.
         """
         self.require_writable()
-        with self._failing_on_error():
+        with self._errors_as_faults():
             self._session = self._session or self._begin_session()
             open_parts, now_s = dict(self._open_parts), self._monotonic()
             offset_s = self._time_of_day() - now_ms() / 1000
-            is_due = now_s - self._time_noted_s >= RUNNING_TIME_INTERVAL_S
+            is_due = now_s - self._running_time_saved_s >= RUNNING_TIME_INTERVAL_S
             with self._transaction(durable=not entries or not all(map(self._only_confirms, entries))):
                 for entry in (*self._gaps, *entries):
                     if isinstance(entry, PartRecord):
-                        self._put_part(entry, open_parts, offset_s)
+                        self._write_part(entry, open_parts, offset_s)
                     elif isinstance(entry, RefusalReport):
                         store_plc_refusal(self._connection, entry)
                     else:
-                        self._put(entry)
-                self._note_open(open_parts)
+                        self._write_gap_or_state(entry)
+                self._save_first_open_record(open_parts)
                 if is_due:
-                    add_running_time(self._connection, now_s - self._time_noted_s)
+                    add_running_time(self._connection, now_s - self._running_time_saved_s)
                 last = last_record_id(self._connection)
                 if last > self.last_record and offset_s < self._clock_offset_s - _CLOCK_CHANGE_S:
                     add_clock_change(self._connection, self.last_record)
             self._clock_offset_s = offset_s if last > self.last_record else self._clock_offset_s
-            self._time_noted_s = now_s if is_due else self._time_noted_s
+            self._running_time_saved_s = now_s if is_due else self._running_time_saved_s
             self._open_parts, self._gaps, self.last_record = open_parts, [], last
-            # An accept must not be offered while its record is only in a file that has been moved or deleted.
+            # An accept must not be sent while its record is only in a file that has been moved or deleted.
             self._keep_in_place()
 
     def delete(self, batch: DeletionBatch) -> None:
-        """Does not wait for the disk. After a power cut, the same records go again."""
+        """Deletes old records without waiting for the disk. After a power cut, they are simply deleted again."""
         if all(record_id > batch.last_id for record_id, _ in self._open_parts.values()):
-            with self._failing_on_error(), self._transaction(durable=False):
-                delete_records(self._connection, batch, day=self._utc()[:10])
+            with self._errors_as_faults(), self._transaction(durable=False):
+                delete_records(self._connection, batch, day=self._stored_now()[:10])
 
     def finish_checkpoint(self) -> None:
-        """Just after `fold_log`: the few commits that overtook it. None can overtake this, so the log starts anew."""
+        """Checkpoints the few commits made during `run_checkpoint`. No commit can interfere, so the log restarts."""
         with suppress(sqlite3.Error):
             self._connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     def end_session(self) -> None:
-        """If this fails, the next start notes a gap, which errs on the safe side."""
+        """Notes an orderly stop. If this fails, the next start records a gap, which is the safe side."""
         with suppress(sqlite3.Error), self._transaction(durable=True):
-            self._connection.execute("UPDATE sessions SET stopped = ? WHERE id = ?", (self._utc(), self._session))
+            self._connection.execute(
+                "UPDATE sessions SET stopped = ? WHERE id = ?", (self._stored_now(), self._session)
+            )
             if self._session:
-                add_running_time(self._connection, self._monotonic() - self._time_noted_s)
+                add_running_time(self._connection, self._monotonic() - self._running_time_saved_s)
 
     def close(self) -> None:
         self._connection.close()
@@ -187,7 +194,7 @@ class RecordStore:
             self._gaps.append(RecordGap(0, cause))
 
     @contextmanager
-    def _failing_on_error(self) -> Iterator[None]:
+    def _errors_as_faults(self) -> Iterator[None]:
         try:
             with reporting_damage(self._path):
                 yield
@@ -197,11 +204,11 @@ class RecordStore:
     def _begin_session(self) -> int:
         with self._connection as connection:
             last = connection.execute("SELECT started, stopped FROM sessions ORDER BY id DESC LIMIT 1").fetchone()
-            row = {"started": self._utc(), "software": version("station"), "simulated": self._simulated}
+            row = {"started": self._stored_now(), "software": version("station"), "simulated": self._simulated}
             session = insert_row(self._connection, "sessions", {**row, "stamp": self.stamp}).lastrowid or 0
             cause = last and not last[1] and f"the line that started at {last[0]} did not stop in order"
             if cause:
-                insert_row(self._connection, "gaps", {"session": session, "time": self._utc(), "cause": cause})
+                insert_row(self._connection, "gaps", {"session": session, "time": self._stored_now(), "cause": cause})
             estimate_running_time(connection)
             add_running_time(connection, 0)
         return session
@@ -211,7 +218,7 @@ class RecordStore:
             return False
         return entry == replace(self._open_parts[entry.number][1], provisional=False)
 
-    def _put_part(self, record: PartRecord, open_parts: _OpenParts, clock_offset_s: float) -> None:
+    def _write_part(self, record: PartRecord, open_parts: _OpenParts, clock_offset_s: float) -> None:
         open_parts.pop(record.number, None)
         if self._only_confirms(record):
             return
@@ -223,13 +230,13 @@ class RecordStore:
         if record.provisional:
             open_parts[record.number] = record_id, record
 
-    def _note_open(self, open_parts: _OpenParts) -> None:
-        """The feed stops before the first record that may yet change."""
+    def _save_first_open_record(self, open_parts: _OpenParts) -> None:
+        """Notes the first record that may still change, because the feed must stop before it."""
         first = min((record_id for record_id, _ in open_parts.values()), default=None)
         statement = "UPDATE sessions SET open_from = :first WHERE id = :session AND open_from IS NOT :first"
         self._connection.execute(statement, {"first": first, "session": self._session})
 
-    def _put(self, entry: RecordGap | RetainedState) -> None:
+    def _write_gap_or_state(self, entry: RecordGap | RetainedState) -> None:
         if isinstance(entry, RetainedState):
             # The line does not know its records' IDs, so the store notes where a new count begins.
             statement = """
@@ -238,14 +245,16 @@ class RecordStore:
             self._connection.execute(statement, (entry.count_number,))
             self._connection.executemany("REPLACE INTO memory VALUES (?, ?)", asdict(entry).items())
         else:
-            insert_row(self._connection, "gaps", {"session": self._session, "time": self._utc(), **asdict(entry)})
+            insert_row(
+                self._connection, "gaps", {"session": self._session, "time": self._stored_now(), **asdict(entry)}
+            )
 
-    def _utc(self) -> str:
+    def _stored_now(self) -> str:
         return stored_time(datetime.fromtimestamp(self._time_of_day(), UTC))
 
 
 def part_row(record: PartRecord) -> dict[str, object]:
-    judged, loaded_recipe = record.result, record.loaded_recipe
+    result, loaded_recipe = record.result, record.loaded_recipe
     return {
         "number": record.number,
         "run": record.run,
@@ -254,16 +263,16 @@ def part_row(record: PartRecord) -> dict[str, object]:
         "serial": record.serial,
         "meas_id": record.meas_id,
         "purpose": record.purpose,
-        "verdict": judged.verdict.slug,
-        "reason": judged.reason.slug,
-        "detail": judged.detail,
+        "verdict": result.verdict.slug,
+        "reason": result.reason.slug,
+        "detail": result.detail,
         "offered": record.sent.slug,
         "offered_reason": record.sent_reason.slug,
-        "fault": judged.reason.is_fault or record.sent_reason.is_fault,
-        "score": judged.score,
-        "defects": json.dumps([defect.as_json() for defect in judged.defects]),
+        "fault": result.reason.is_fault or record.sent_reason.is_fault,
+        "score": result.score,
+        "defects": json.dumps([defect.as_json() for defect in result.defects]),
         "timings": json.dumps({stage: round(ms, 3) for stage, ms in record.timings.items()}),
-        "decision": judged.decision and judged.decision.as_text(),
+        "decision": result.decision and result.decision.as_text(),
         "cameras": json.dumps(record.cameras),
         "frames_due": record.frames_due,
         "recipe": loaded_recipe.name,

@@ -1,4 +1,4 @@
-"""The database's tables. A released migration is never edited: a change is a new one."""
+"""The tables of the records database. To change them, add a migration. Never rename or edit a released one."""
 
 import sqlite3
 
@@ -57,7 +57,7 @@ def create_tables(db: Database) -> None:
 
 @RECORDS_MIGRATIONS()
 def add_purpose_and_stamp(db: Database) -> None:
-    """A session's stamp names its parts outside this file. Row ids would not do: they repeat in a replaced file."""
+    """A session's stamp identifies its parts outside this file. Row IDs repeat when a file is replaced."""
     db.execute("ALTER TABLE sessions ADD COLUMN stamp TEXT NOT NULL DEFAULT ''")
     db.execute("UPDATE sessions SET stamp = lower(hex(randomblob(8)))")
     db.execute("CREATE INDEX sessions_by_stamp ON sessions (stamp)")
@@ -70,7 +70,7 @@ def add_purpose_and_stamp(db: Database) -> None:
 
 @RECORDS_MIGRATIONS()
 def add_search_and_counts(db: Database) -> None:
-    """Triggers keep two tables in step with `parts`, so that no search or count has to read it all."""
+    """Triggers keep two tables in step with `parts`, so that no search or count has to read all parts."""
     db.execute("CREATE INDEX parts_by_outcome ON parts (outcome, time)")
     db.execute("CREATE INDEX parts_by_serial ON parts (serial) WHERE serial != ''")
     db.execute("""
@@ -103,7 +103,7 @@ def add_search_and_counts(db: Database) -> None:
 
 @RECORDS_MIGRATIONS()
 def add_feed_and_retention(db: Database) -> None:
-    """Reads no part. What is stored by now has no `token` or `sequence`, and so stays out of the feed."""
+    """Reads no part, so it is quick. Earlier rows get no `token` or `sequence`, and stay out of the feed."""
     for table, column in (
         ("parts", "decision TEXT"),
         ("parts", "cameras TEXT NOT NULL DEFAULT '{}'"),
@@ -153,7 +153,7 @@ def add_meas_id(db: Database) -> None:
 
 @RECORDS_MIGRATIONS()
 def add_timeline(db: Database) -> None:
-    """See `timeline.py`. It reads only a few parts."""
+    """Adds the tables of `timeline.py`. It reads only a few parts."""
     db.execute("CREATE TABLE running_time (id INTEGER PRIMARY KEY, seconds REAL NOT NULL, last_id INTEGER NOT NULL)")
     db.execute("CREATE TABLE clock_changes (first_id INTEGER PRIMARY KEY)")
     find_clock_changes(db.conn)
@@ -172,7 +172,7 @@ def find_clock_changes(connection: sqlite3.Connection) -> None:
 
 @RECORDS_MIGRATIONS()
 def add_plc_refusal_and_unconfirmed_counts(db: Database) -> None:
-    """Reads no part. An unconfirmed part is known by its record, so its count is set apart when the record goes."""
+    """Only its record shows that a part is unconfirmed, so its count moves when that is deleted."""
     db.execute("ALTER TABLE parts ADD COLUMN plc_refusal INTEGER NOT NULL DEFAULT 0")
     db.execute("CREATE INDEX sessions_left_open ON sessions (open_from) WHERE open_from NOT NULL")
     db.execute("""
@@ -187,5 +187,5 @@ def add_plc_refusal_and_unconfirmed_counts(db: Database) -> None:
 
 @RECORDS_MIGRATIONS()
 def add_corrections(db: Database) -> None:
-    """A row of `gaps` that names a record is no gap. It gives the correction of that record a place in the feed."""
+    """A row of `gaps` that names a record is not a gap. It gives that record's correction a place in the feed."""
     db.execute("ALTER TABLE gaps ADD COLUMN corrects INTEGER")

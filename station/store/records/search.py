@@ -26,7 +26,7 @@ _BY_CLASS = SELECT_PARTS_FROM.format("part_classes AS found CROSS JOIN parts ON 
 
 @dataclass(frozen=True)
 class PartSearch:
-    """`text` is a whole part ID or serial. `kind` is a defect's class. `until` is the first moment left out."""
+    """What to search for. `text` is a whole part ID or serial, `kind` a defect class, and `until` is excluded."""
 
     text: str = ""
     since: datetime | None = None
@@ -36,10 +36,10 @@ class PartSearch:
 
     @classmethod
     def as_entered(cls, text: str, since: str, until: str, outcomes: Sequence[PartOutcome], kind: str) -> "PartSearch":
-        """Times are local, unless they name a zone. What is blank does not narrow the search."""
+        """Builds a search from a user's input. Times are local unless they name a zone, and a blank matches all."""
         start, end = (parse_time(moment) if moment else None for moment in (since, until))
         if start and end and end <= start:
-            raise OperationError("period_backwards", "the period must end after it starts")
+            raise OperationError("period_backwards", "The period must end after it starts")
         return cls(text.strip(), start, end, outcomes, kind)
 
     def matches(self, part: StoredPart) -> bool:
@@ -55,7 +55,7 @@ class PartSearch:
 def find_parts(
     context: StationContext, search: PartSearch, count: int, after: StoredPart | None = None
 ) -> list[StoredPart]:
-    """Newest first, whatever the clock said. `after` is the part that the previous page ended with."""
+    """One page of parts, newest first even if the clock was changed. `after` is the last part of the previous page."""
     values: dict[str, Any] = {
         "text": search.text,
         "part_id": _as_part_id(search.text),
@@ -67,12 +67,16 @@ def find_parts(
         "count": count,
     }
     with open_records(context) as connection:
-        rows = _find_named(connection, values) if search.text else _find_by_period(connection, search, values, after)
+        rows = (
+            _find_by_id_or_serial(connection, values)
+            if search.text
+            else _find_by_period(connection, search, values, after)
+        )
     return [stored_part_from_row(row) for row in rows[:count]]
 
 
 def stored_defect_classes(context: StationContext) -> list[str]:
-    """Of every stored defect."""
+    """The classes of all stored defects."""
     names, following = [""], "SELECT min(class) FROM part_classes WHERE class > ?"
     with open_records(context) as connection:
         while name := connection.execute(following, names[-1:]).fetchone()[0]:
@@ -80,7 +84,7 @@ def stored_defect_classes(context: StationContext) -> list[str]:
     return names[1:]
 
 
-def _find_named(connection: sqlite3.Connection, values: dict[str, object]) -> list[sqlite3.Row]:
+def _find_by_id_or_serial(connection: sqlite3.Connection, values: dict[str, object]) -> list[sqlite3.Row]:
     rest = """ AND parts.id < :id AND time >= :since AND time < :until
         AND +outcome IN (SELECT value FROM json_each(:outcomes))
         AND (:kind = '' OR :kind IN (SELECT json_extract(value, '$.class') FROM json_each(defects)))
@@ -93,7 +97,7 @@ def _find_named(connection: sqlite3.Connection, values: dict[str, object]) -> li
 def _find_by_period(
     connection: sqlite3.Connection, search: PartSearch, values: dict[str, Any], after: StoredPart | None
 ) -> list[sqlite3.Row]:
-    """One index scan for each outcome, so that none is sorted or read beyond the page."""
+    """Scans the index once for each outcome, so that nothing is sorted or read beyond the page."""
     rows: list[sqlite3.Row] = []
     for period in clock_periods(connection):
         if after and after.id < period.first_id:
@@ -103,14 +107,16 @@ def _find_by_period(
             [*ends, (stored_time(after.time), after.id)] if after and after.id <= period.last_id else ends
         )
         narrowed = values | vars(period) | {"since": max(values["since"], period.since), "until": until, "id": last}
-        found = [row for outcome in search.outcomes for row in _find_timed(connection, outcome, narrowed)]
+        found = [row for outcome in search.outcomes for row in _find_with_outcome(connection, outcome, narrowed)]
         rows += sorted(found, key=lambda row: (row["time"], row["id"]), reverse=True)
         if len(rows) >= values["count"]:
             break
     return rows
 
 
-def _find_timed(connection: sqlite3.Connection, outcome: PartOutcome, values: dict[str, object]) -> list[sqlite3.Row]:
+def _find_with_outcome(
+    connection: sqlite3.Connection, outcome: PartOutcome, values: dict[str, object]
+) -> list[sqlite3.Row]:
     start, table = (_BY_CLASS + "class = :kind AND ", "found") if values["kind"] else (SELECT_PARTS, "parts")
     statement = f"""{start} {table}.outcome = :outcome AND {table}.time BETWEEN :since AND :until
         AND +{table}.id BETWEEN :first_id AND :last_id

@@ -1,4 +1,4 @@
-"""Finding part records, at a cost that follows the answer's size and not the store's."""
+"""A part's record as it is read back, and finding records by their ID, number or key."""
 
 import json
 import sqlite3
@@ -20,7 +20,7 @@ PRODUCTION_OUTCOMES: tuple[PartOutcome, ...] = ("accept", "reject", "rework", "f
 
 IS_CONFIRMED = """NOT EXISTS (SELECT 1 FROM sessions AS own
     WHERE own.id = parts.session AND own.open_from <= parts.id AND parts.offered IN ('accept', 'rework'))"""
-"""SQL for `StoredPart.confirmed`."""
+"""The SQL for `StoredPart.confirmed`."""
 HAS_KEY = "session IN (SELECT id FROM sessions WHERE stamp = ?) AND number = ?"
 """SQL that finds a record by the two values from `split_key`."""
 SELECT_PARTS_FROM = f"""SELECT parts.*, stamp, simulated, software, {IS_CONFIRMED} AS confirmed
@@ -30,10 +30,11 @@ SELECT_PARTS = SELECT_PARTS_FROM.format("parts")
 
 @dataclass(frozen=True)
 class StoredPart:
-    """`id` is the record's. `key` names the part to the evidence and the ledger. `outcome` is how it counts.
+    """The record of one inspected part, as it is read back. `outcome` says how the part counts in the statistics.
 
-    Not `confirmed`: an accept or a rework is on record, but the line has not noted its offer, and may have died first.
-    `plc_refusal` is the code with which the PLC refused an accept or a rework. The outcome is then a fault.
+    `key` identifies the part in the image store and the audit database. `confirmed` is False for an accept or a rework
+    that the line may not have sent, because it crashed first. `plc_refusal` is the code with which the PLC refused an
+    accept or a rework, which makes the outcome a fault.
     """
 
     id: int
@@ -71,15 +72,15 @@ class StoredPart:
             "offered_reason": self.sent_reason.slug,
         }
         unknown = ["offered", "offered_reason", *([] if self.plc_refusal else ["outcome"])]
-        doubt = {} if self.confirmed else dict.fromkeys(unknown, "unknown")
-        return {**fields, **texts, **self.result.as_json(), "fault": self.outcome == "fault", **doubt}
+        unconfirmed = {} if self.confirmed else dict.fromkeys(unknown, "unknown")
+        return {**fields, **texts, **self.result.as_json(), "fault": self.outcome == "fault", **unconfirmed}
 
 
-def final_reason(judged: Reason, offered: Reason, is_refused: bool) -> Reason:
-    """A fault that came after the judgement, such as the deadline, overrules it."""
+def final_reason(computed: Reason, sent: Reason, is_refused: bool) -> Reason:
+    """The reason that counts. A fault after the inspection, such as a missed deadline, overrules the computed one."""
     if is_refused:
         return Reason.PLC_REFUSED
-    return offered if offered.is_fault else judged
+    return sent if sent.is_fault else computed
 
 
 def record_key(stamp: str, number: int) -> str:
@@ -99,7 +100,7 @@ def part_by_number(context: StationContext, session: int, number: int) -> Stored
 
 
 def parts_by_key(context: StationContext, keys: Sequence[str]) -> Iterator[StoredPart]:
-    """In the keys' order, without those whose record is gone."""
+    """The parts in the order of the keys. A part whose record is deleted is left out."""
     statement = f"{SELECT_PARTS} {HAS_KEY} ORDER BY session DESC"
     for start in range(0, len(keys), 200):
         with open_records(context) as connection:

@@ -1,7 +1,7 @@
 """The age and the order of records, which must not depend on the PC's clock.
 
-The table `running_time` says, about once an hour, how long the line has run in all and which record was the last by
-then. The table `clock_changes` lists each record that is dated before the record that came before it.
+About once an hour, the table `running_time` notes how long the line has run in total and which record was the last. The
+table `clock_changes` lists each record that has an earlier time than the record before it.
 """
 
 import sqlite3
@@ -15,12 +15,12 @@ RUNNING_TIME_INTERVAL_S = 3600
 _SAMPLES = 2000
 _LONGEST_PAUSE_S = 3 * 86_400
 _OUT_OF_ORDER = timedelta(hours=1)
-"""A record has its trigger's time, and may be written after that of a later trigger. This is far above any deadline."""
+"""A record has its trigger's time, and may be written after a later one. This is far above any deadline."""
 
 
 @dataclass(frozen=True)
 class ClockPeriod:
-    """Consecutive records between two changes of the clock. Their times lie from `since` to before `until`."""
+    """The records between two changes of the clock. Their times are from `since` to just before `until`."""
 
     first_id: int
     last_id: int
@@ -29,7 +29,7 @@ class ClockPeriod:
 
 
 def add_running_time(connection: sqlite3.Connection, more_s: float) -> None:
-    """Within the writer's transaction."""
+    """Notes that the line has run for `more_s` longer. It runs in the writer's transaction."""
     statement = """
         INSERT INTO running_time (seconds, last_id)
         SELECT ? + coalesce((SELECT seconds FROM running_time ORDER BY id DESC LIMIT 1), 0),
@@ -38,7 +38,7 @@ def add_running_time(connection: sqlite3.Connection, more_s: float) -> None:
 
 
 def add_clock_change(connection: sqlite3.Connection, after: int) -> None:
-    """Within the writer's transaction, if the clock may have been set back since the record `after`."""
+    """Notes a change of the clock, if the record that follows `after` has an earlier time."""
     statement = """
         INSERT OR IGNORE INTO clock_changes
         SELECT id FROM (SELECT id, time FROM parts WHERE id > :id ORDER BY id LIMIT 1)
@@ -47,7 +47,7 @@ def add_clock_change(connection: sqlite3.Connection, after: int) -> None:
 
 
 def last_record_older_than(connection: sqlite3.Connection, seconds: float) -> int:
-    """The line has run for at least so long since this record. 0 if there is none."""
+    """The newest record since which the line has run for at least this long, or 0."""
     statement = """
         SELECT last_id FROM running_time WHERE seconds <= (SELECT max(seconds) FROM running_time) - ?
         ORDER BY id DESC LIMIT 1"""
@@ -65,7 +65,7 @@ def earliest_time_after(connection: sqlite3.Connection, record: int) -> str | No
 
 
 def clock_periods(connection: sqlite3.Connection) -> list[ClockPeriod]:
-    """Newest first. Within each, the order of the times is the order of the parts."""
+    """The periods, newest first. Within each of them, the order of the times is the order of the parts."""
     starts = [row[0] for row in connection.execute("SELECT first_id FROM clock_changes ORDER BY first_id")]
     if not starts:
         return [ClockPeriod(0, 2**63 - 1, "", "9")]
@@ -84,7 +84,7 @@ def clock_periods(connection: sqlite3.Connection) -> list[ClockPeriod]:
 
 
 def estimate_running_time(connection: sqlite3.Connection) -> None:
-    """For records from before the line measured it: the time between them counts, except for long pauses."""
+    """Estimates it for records of older software. The time between records counts, except long pauses."""
     if connection.execute("SELECT 1 FROM running_time LIMIT 1").fetchall():
         return
     first, last = connection.execute("SELECT (SELECT min(id) FROM parts), (SELECT max(id) FROM parts)").fetchone()

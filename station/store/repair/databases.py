@@ -1,4 +1,4 @@
-"""Replacing damaged records, or a damaged ledger, with all that can still be read of them."""
+"""Replacing damaged records, or a damaged audit database, with everything that can still be read from them."""
 
 import json
 import re
@@ -41,14 +41,14 @@ _CONTENTS = dict.fromkeys(_RELEASE_TABLES, "releases") | {
     "recipe_files": "history of recipes",
     "shifts": "earlier shift times",
 }
-"""What a user calls each table of the ledger, where its name does not say it."""
-_NOT_WORTH_NAMING = {"sqlite_sequence", "first_run", "logins", "attempts", "familiar"}
+"""What a user calls each table of the audit database, where the table's name does not say it."""
+_UNREPORTED_TABLES = {"sqlite_sequence", "first_run", "logins", "attempts", "familiar"}
 _RANGES_NAMED = 10
 
 
 @dataclass(frozen=True)
 class RepairResult:
-    """What was done about one file. `kept` is the folder that holds the damaged file."""
+    """What was done about one damaged file. `kept` is the folder that now holds the damaged file."""
 
     file: Path
     damage: str
@@ -60,14 +60,14 @@ class RepairResult:
 
 
 def repair_records(context: StationContext, damage: DamagedFile, progress: ProgressListener) -> RepairResult:
-    """No line may run meanwhile. The records keep their numbers, and a gap says which are lost."""
-    with temporary_database(context.database, RECORDS_MODE) as draft:
-        with _filling(draft, context.database) as new:
+    """Rebuilds the records while no line runs. They keep their IDs, and a gap says which ones are lost."""
+    with temporary_database(context.database, RECORDS_MODE) as temporary:
+        with _open_for_filling(temporary, context.database) as new:
             incomplete = _RECORDS.copy(context.database, new, progress)
             new.commit()
             migrate(new, RECORDS_MIGRATIONS)
-            result, last = _note_losses(context, new, incomplete), last_record_id(new)
-        kept = replace_database(context.database.parent, context.database, draft)
+            result, last = _record_losses(context, new, incomplete), last_record_id(new)
+        kept = replace_database(context.database.parent, context.database, temporary)
     expect_last_record(context, last)
     return RepairResult(context.database, damage.why, result, kept)
 
@@ -75,16 +75,18 @@ def repair_records(context: StationContext, damage: DamagedFile, progress: Progr
 def repair_audit_database(
     context: StationContext, actor: Actor, damage: DamagedFile, progress: ProgressListener
 ) -> RepairResult:
-    """The audit trail's next entry says what is lost."""
-    salvage = Salvage(AUDIT_TOPICS, ("audit", "marks", "known_bad_parts", "master_checks"), choose=_audit_or_not)
-    with temporary_database(damage.path, AUDIT_DATABASE_MODE) as draft:
-        with _filling(draft, damage.path) as new:
+    """Rebuilds the audit database. A new entry in its audit trail says what is lost."""
+    salvage = Salvage(
+        AUDIT_TOPICS, ("audit", "marks", "known_bad_parts", "master_checks"), choose=_audit_table_if_entry
+    )
+    with temporary_database(damage.path, AUDIT_DATABASE_MODE) as temporary:
+        with _open_for_filling(temporary, damage.path) as new:
             incomplete = salvage.copy(damage.path, new, progress)
             new.commit()
             migrate(new, *AUDIT_TOPICS)
             (entries,) = new.execute("SELECT count(*) FROM audit").fetchone()
             result = f"{entries:,} entries of the audit trail are saved"
-            if doubtful := {_CONTENTS.get(table, table.replace("_", " ")) for table in incomplete - _NOT_WORTH_NAMING}:
+            if doubtful := {_CONTENTS.get(table, table.replace("_", " ")) for table in incomplete - _UNREPORTED_TABLES}:
                 result += f". These may be incomplete: {', '.join(sorted(doubtful))}"
             if incomplete & _RELEASE_TABLES:
                 _withdraw_releases(new, actor)
@@ -93,39 +95,39 @@ def repair_audit_database(
             insert_audit_entry(
                 new, actor, ACTION_REPAIRED, damage.path.name, {"damage": damage.why}, {"result": result}
             )
-        return replace(repair, kept=replace_database(context.database.parent, damage.path, draft))
+        return replace(repair, kept=replace_database(context.database.parent, damage.path, temporary))
 
 
-def _audit_or_not(row: Sequence[object]) -> str:
-    """An entry of the audit trail and a release have the same types. A release has its version in fifth place."""
+def _audit_table_if_entry(row: Sequence[object]) -> str:
+    """Tells an audit entry from a release, whose values have the same types. A release's fifth is its version."""
     is_entry = len(row) > 4 and row[3] in get_args(Via) and not re.fullmatch("[0-9a-f]{16}", str(row[4]))
     return "audit" if is_entry else ""
 
 
-def _withdraw_releases(ledger: sqlite3.Connection, actor: Actor) -> None:
-    """A lost row may be the one that withdrew a release. A new release must not inherit the rows of a lost one."""
+def _withdraw_releases(audit: sqlite3.Connection, actor: Actor) -> None:
+    """Withdraws all releases, as a lost row may have withdrawn one. It also deletes the rows of lost ones."""
     for table in ("withdrawals", "released_versions"):
-        ledger.execute(f"DELETE FROM {table} WHERE release NOT IN (SELECT id FROM releases)")
+        audit.execute(f"DELETE FROM {table} WHERE release NOT IN (SELECT id FROM releases)")
     statement = """
         INSERT OR IGNORE INTO withdrawals (release, time, who, reason, failed)
-        SELECT id, ?, ?, 'the ledger was damaged', 0 FROM releases"""
-    ledger.execute(statement, (stored_time(), actor.name))
+        SELECT id, ?, ?, 'the audit database was damaged', 0 FROM releases"""
+    audit.execute(statement, (stored_time(), actor.name))
 
 
 @contextmanager
-def _filling(draft: Path, damaged: Path) -> Iterator[sqlite3.Connection]:
+def _open_for_filling(temporary: Path, damaged: Path) -> Iterator[sqlite3.Connection]:
     needed = (damaged.stat().st_size if damaged.is_file() else 0) + wal_bytes(damaged) + DISK_RESERVE_BYTES
-    if free_bytes(draft.parent) < needed:
-        raise InputError(f"{draft.parent}: the repair of {damaged.name} needs {needed // MB + 1:,} MB; free that much")
-    with closing(sqlite3.connect(draft)) as new:
+    if free_bytes(temporary.parent) < needed:
+        raise InputError(f"The repair of {damaged} needs {needed // MB + 1:,} MB. Free that much space on its disk")
+    with closing(sqlite3.connect(temporary)) as new:
         for setting in ("journal_mode = MEMORY", "synchronous = OFF", "cache_size = -200000"):
             new.execute(f"PRAGMA {setting}")
         yield new
         new.commit()
-        check_pages(new, draft)
+        check_pages(new, temporary)
 
 
-def _note_losses(context: StationContext, records: sqlite3.Connection, incomplete: set[str]) -> str:
+def _record_losses(context: StationContext, records: sqlite3.Connection, incomplete: set[str]) -> str:
     last, expected = last_record_id(records), last_record_expected(context)
     (saved,) = records.execute("SELECT count(*) FROM parts").fetchone()
     lost = _newly_missing(records) + ([(last + 1, expected)] if expected > last else [])
@@ -156,15 +158,13 @@ def _note_losses(context: StationContext, records: sqlite3.Connection, incomplet
     if lost or is_end_unknown:
         result += ". A backup may still hold the lost records, so keep your backups"
     if "memory" in incomplete or expected > last:
-        stop_line_at_next_start(
-            records, "the records were repaired, and a stop or a failed master check may have been lost"
-        )
-        result += ". The line will start stopped: run the master check, or 'station reset' if there are no masters"
+        stop_line_at_next_start(records, "the records were repaired, so a stop or a failed master check may be lost")
+        result += ". The line will start stopped: run any master check, and 'station reset' if it stays stopped"
     return result
 
 
 def _newly_missing(records: sqlite3.Connection) -> list[tuple[int, int]]:
-    """Without the records that an earlier repair has reported. It notes all that are missing, for the next repair."""
+    """The missing records that no earlier repair has reported. It saves all missing ones for the next repair."""
     missing, new = _missing_ranges(records), []
     (noted,) = records.execute("SELECT coalesce(max(value), '[]') FROM memory WHERE name = 'missing'").fetchone()
     records.execute("REPLACE INTO memory VALUES ('missing', ?)", (json.dumps(missing),))
@@ -177,9 +177,10 @@ def _newly_missing(records: sqlite3.Connection) -> list[tuple[int, int]]:
 
 
 def _missing_ranges(records: sqlite3.Connection) -> list[tuple[int, int]]:
-    """Records are numbered without a break, from the last one that retention has deleted."""
+    """Record IDs have no breaks after the last one that retention has deleted, so every break is a loss."""
     statement = f"""
         SELECT before + 1, id - 1 FROM (
-            SELECT id, lag(id, 1, {LAST_EXPIRED_ID}) OVER (ORDER BY id) AS before FROM parts WHERE id > {LAST_EXPIRED_ID})
+            SELECT id, lag(id, 1, {LAST_EXPIRED_ID}) OVER (ORDER BY id) AS before
+            FROM parts WHERE id > {LAST_EXPIRED_ID})
         WHERE id > before + 1"""
     return records.execute(statement).fetchall()

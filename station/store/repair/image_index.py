@@ -1,4 +1,4 @@
-"""Checking the index of the kept images, and making it again from the image files."""
+"""Checking the image store's index, and rebuilding it from the image files."""
 
 import json
 import re
@@ -36,17 +36,17 @@ _INSERT_FRAMES = """
 _INSERT_COMPRESSED = "INSERT OR IGNORE INTO compressed (key, pinned, bytes, files, outlines) VALUES (?, ?, ?, ?, ?)"
 
 _Images = dict[int, Path]
-"""One part's images of one kind, by the number in their names."""
+"""One part's lossless frames or compressed images, by the view number in their names."""
 
 
 def check_image_index(context: StationContext, *, quickly: bool = False) -> None:
-    """Raises DamagedFile."""
+    """Raises DamagedFile if the index is damaged, or missing although there are images."""
     if require_index(context):
         check_database(image_index_file(context), quickly=quickly)
 
 
 def rebuild_index_if_damaged(context: StationContext, *, quickly: bool = False) -> RepairResult | None:
-    """Nobody else may keep images meanwhile. The ledger must be readable, or marked parts would lose their images."""
+    """Checks the index, and rebuilds it if needed. Nobody else may store images meanwhile."""
     try:
         check_image_index(context, quickly=quickly)
     except DamagedFile as damage:
@@ -79,7 +79,7 @@ def _fill(context: StationContext, index: sqlite3.Connection) -> int:
         # The order of the rows is the order in which images are deleted.
         for key in sorted(found, key=lambda key: parts[key].id if key in parts else 0):
             views, (frames, compressed) = views_of(parts[key].recipe_version) if key in parts else (), found[key]
-            # An earlier release, which kept no compressed images, numbered the frames as the cameras delivered them.
+            # Older software, which stored no compressed images, numbered the frames as the cameras delivered them.
             is_ordered = bool(compressed) or len({view.camera for view in views}) == 1
             for statement, images in ((_INSERT_FRAMES, frames), (_INSERT_COMPRESSED, compressed)):
                 with suppress(FileNotFoundError):  # a running line may delete images meanwhile
@@ -106,7 +106,7 @@ def _images_by_hour(context: StationContext) -> Iterator[dict[str, tuple[_Images
 
 
 def _by_view(folder: Path, images: _Images, views: Sequence[View], known: Mapping[str, str]) -> dict[str, str]:
-    """An image whose view is not known is named by its number, so that it is never judged as another view."""
+    """An image whose view is not known is named by its number, so that it is never inspected as another view."""
     is_complete = set(images) == set(range(1, len(views) + 1))
     names = {number: file.relative_to(folder).as_posix() for number, file in sorted(images.items())}
     return {
@@ -122,7 +122,7 @@ def _views(context: StationContext, version: str) -> Sequence[View]:
 
 
 def _from_old_index(index: Path) -> tuple[dict[str, str], dict[str, str]]:
-    """What the files cannot tell, as far as it can be read: each frame's view, and each part's outlines."""
+    """Reads from the damaged index what the files cannot tell: each frame's view, and each part's outlines."""
     views: dict[str, str] = {}
     outlines: dict[str, str] = {}
     for _, row in raw_rows(index):

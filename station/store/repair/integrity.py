@@ -1,4 +1,4 @@
-"""Whether the records and the ledger are whole: not damaged, not emptied, and not missing."""
+"""Checking that the records and the audit database are not damaged, emptied or missing."""
 
 import sqlite3
 from contextlib import closing, suppress
@@ -19,7 +19,7 @@ from station.store.records.reading import last_record_id
 
 
 def check_records(context: StationContext, *, quickly: bool = False) -> None:
-    """Raises DamagedFile, or sqlite3.Error or OSError for another trouble. It changes nothing."""
+    """Raises DamagedFile for damage, and sqlite3.Error or OSError for other trouble. It changes nothing."""
     require_records_file(context)
     if context.database.is_file():
         check_database(context.database, quickly=quickly)
@@ -38,13 +38,13 @@ def require_records_file(context: StationContext) -> None:
 
 
 def check_audit_database(context: StationContext, *, quickly: bool = False) -> None:
-    """Raises as `check_records` does."""
+    """Raises the same errors as `check_records`."""
     if require_audit_database(context):
         check_database(audit_database_file(context), quickly=quickly)
 
 
 def records_damage_message(context: StationContext) -> str:
-    """The damage that keeps a line from starting, with its remedy, or an empty text."""
+    """The damage that keeps the line from starting, with its remedy. It is empty if there is none."""
     try:
         with suppress(sqlite3.Error, OSError):
             check_records(context, quickly=True)
@@ -54,7 +54,7 @@ def records_damage_message(context: StationContext) -> str:
 
 
 def recipe_versions_in_records(context: StationContext) -> list[str]:
-    """Those that judged the stored parts. It reads every record. The first release had no archive, and no `token`."""
+    """The versions that inspected the stored parts, except before there was an archive. It reads all records."""
     statement = """
         SELECT DISTINCT recipe_version FROM parts WHERE purpose != 'capture'
         AND +session IN (SELECT id FROM sessions WHERE token NOT NULL)"""
@@ -62,7 +62,7 @@ def recipe_versions_in_records(context: StationContext) -> list[str]:
 
 
 def read_audit_column(context: StationContext, statement: str) -> list[str]:
-    """One column, read without migrating the ledger. Empty if its table is missing or cannot be read."""
+    """Reads one column without a migration. The list is empty if the table is missing or cannot be read."""
     return _texts(audit_database_file(context), statement)
 
 

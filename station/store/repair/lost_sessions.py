@@ -1,4 +1,4 @@
-"""Making the sessions again that a repair could not read. A part is found only together with its session."""
+"""Rebuilding the sessions that a repair could not read. A part's record can be found only together with its session."""
 
 import secrets
 import sqlite3
@@ -13,7 +13,7 @@ _WRITTEN_WITHIN = timedelta(seconds=5)
 
 
 def add_lost_sessions(context: StationContext, records: sqlite3.Connection) -> int:
-    """Gives the number of parts whose images and marks can no longer be found, because their stamp is lost."""
+    """Returns the number of parts whose images and marks cannot be found, as their session's stamp is lost."""
     statement = """
         SELECT session, count(*), min(id), min(time), max(time) FROM parts
         WHERE session NOT IN (SELECT id FROM sessions) GROUP BY session"""
@@ -34,7 +34,7 @@ def add_lost_sessions(context: StationContext, records: sqlite3.Connection) -> i
 
 
 def _stamps_from_images(context: StationContext, records: sqlite3.Connection, sessions: list[int]) -> dict[int, str]:
-    """An image's name holds its session's stamp and its part's number, and it was written just after that part."""
+    """An image's name has its session's stamp and its part's number, and it was written just after that part."""
     known = {stamp for (stamp,) in records.execute("SELECT stamp FROM sessions")}
     statement = f"""
         SELECT session FROM parts WHERE session IN ({", ".join(map(str, sessions))}) AND number = ?
@@ -48,6 +48,6 @@ def _stamps_from_images(context: StationContext, records: sqlite3.Connection, se
                 statement, (number, stored_time(written - _WRITTEN_WITHIN), stored_time(written))
             ).fetchone():
                 found[stamp] = row[0]
-    # No image is better than another part's.
+    # A session that several stamps fit gets none, because showing another part's image is worse than showing none.
     claims = Counter(found.values())
     return {session: stamp for stamp, session in found.items() if claims[session] == 1}

@@ -1,4 +1,4 @@
-"""Reading rows straight from the pages of a damaged database, for those that SQLite can no longer find.
+"""Reading rows directly from the pages of a damaged database, where SQLite can no longer find them.
 
 One damaged page near the top of a table hides every row below it. The format is that of sqlite.org/fileformat2.html.
 """
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 PAGE_BYTES = 4096
-"""SQLite's default, which every database of Station has. The file's header may be the part that is damaged."""
+"""SQLite's default, which all of Station's databases have. It is not read from the header, which may be damaged."""
 _TABLE_LEAF = 13
 _LOG_HEADER_BYTES, _FRAME_HEADER_BYTES = 32, 24
 _INTEGER_BYTES = (0, 1, 2, 3, 4, 6, 8)
@@ -18,7 +18,7 @@ _LONGEST_ROW_BYTES = 2**26
 
 
 class _PageReader:
-    """The file's pages as of the last commit in its write-ahead log."""
+    """Reads the file's pages as they were at the last commit in its write-ahead log."""
 
     def __init__(self, file: BinaryIO, log: BinaryIO | None) -> None:
         self._file, self._log = file, log
@@ -34,7 +34,7 @@ class _PageReader:
 
 
 def raw_rows(database: Path) -> Iterator[tuple[int, list[object]]]:
-    """The row ID and the stored values of each row, of any table. A row that was deleted may be among them."""
+    """The row ID and the values of each row of every table. Rows that were deleted may be among them."""
     with ExitStack() as stack:
         log = Path(f"{database}-wal")
         files = [stack.enter_context(path.open("rb")) if path.is_file() else None for path in (database, log)]

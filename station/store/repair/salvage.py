@@ -16,7 +16,7 @@ from station.store.repair.raw_pages import PAGE_BYTES, raw_rows
 from station.system.progress import ProgressListener
 
 TableChooser = Callable[[Sequence[object]], str]
-"""Names the table of a row whose values fit several."""
+"""Chooses the table for a row whose values fit several tables."""
 
 _TYPES: dict[str, tuple[type, ...]] = {"INTEGER": (int,), "REAL": (int, float), "TEXT": (str,), "BLOB": (bytes,)}
 
@@ -35,10 +35,10 @@ class _Column:
 
 @dataclass(frozen=True)
 class Salvage:
-    """How to treat one kind of database.
+    """Copies the readable rows of one kind of database.
 
-    The rows of the tables in `searched` are also looked for page by page. That may find a row that was deleted, so list
-    only tables where this does no harm. The triggers of `source` fill other tables, of which `derived` are not copied.
+    The tables in `searched` are also searched page by page. That may find a deleted row, so list only tables where this
+    does no harm. The triggers of `source` fill other tables, of which those in `derived` are not copied.
     """
 
     topics: Collection[Migrations]
@@ -48,8 +48,8 @@ class Salvage:
     choose: TableChooser | None = None
 
     def copy(self, damaged: Path, new: sqlite3.Connection, progress: ProgressListener) -> set[str]:
-        """`new` gets the tables of the damaged file's release. Gives those that could not be read to their end."""
-        with closing(_opened(damaged)) as old:
+        """Fills `new` with the damaged file's tables. Returns those that could not be read to their end."""
+        with closing(_open_damaged(damaged)) as old:
             self._create_tables(old, damaged, new)
             tables = [name for name in tables_of(new) if name not in ("_sqlite_migrations", *self.derived)]
             statement = "SELECT name, sql FROM sqlite_master WHERE type = 'trigger' AND tbl_name != ?"
@@ -69,7 +69,7 @@ class Salvage:
         return incomplete
 
     def _create_tables(self, old: sqlite3.Connection, path: Path, new: sqlite3.Connection) -> None:
-        """If the file no longer says which release wrote it, this release's tables are used."""
+        """If the file no longer says which migrations it has had, all of them are applied."""
         applied: dict[str, set[str]] = {}
         with suppress(sqlite3.DatabaseError):
             outdated_topics(old, path, *self.topics)  # refuses a newer file
@@ -83,7 +83,7 @@ class Salvage:
                 topic.apply(database, stop_before=later)
 
 
-def _opened(path: Path) -> sqlite3.Connection:
+def _open_damaged(path: Path) -> sqlite3.Connection:
     if not path.is_file() or path.stat().st_size < PAGE_BYTES:
         return sqlite3.connect(":memory:")
     connection = open_read_only(path)
@@ -93,7 +93,7 @@ def _opened(path: Path) -> sqlite3.Connection:
 
 
 def _columns(connection: sqlite3.Connection, table: str) -> list[_Column]:
-    """The stored ones, in their order."""
+    """The table's stored columns, in their order."""
     statement = 'SELECT name, type, "notnull", dflt_value, pk FROM pragma_table_info(?)'
     return [_Column(*row) for row in connection.execute(statement, (table,))]
 
@@ -101,7 +101,7 @@ def _columns(connection: sqlite3.Connection, table: str) -> list[_Column]:
 def _copy_table(
     old: sqlite3.Connection, new: sqlite3.Connection, table: str, conflict: str, progress: ProgressListener
 ) -> bool:
-    """From the start up to the damage, and then from the end back to it. False if there was damage."""
+    """Copies from the start up to the damage, and then from the end back to it. It is False if there was damage."""
     columns = _columns(new, table)
     keys = [f'"{column.name}"' for column in sorted(columns, key=lambda column: column.key) if column.key]
     has_row_ids = not new.execute("SELECT wr FROM pragma_table_list(?)", (table,)).fetchone()[0]
@@ -175,6 +175,6 @@ def _copy_raw_rows(
 
 
 def _fits(columns: Sequence[_Column], values: Sequence[object]) -> bool:
-    """A row from before a column was added is shorter."""
+    """A row that was written before a column was added has fewer values."""
     lacks_required = any(column.required and column.default is None for column in columns[len(values) :])
     return len(values) <= len(columns) and not lacks_required and all(map(_Column.takes, columns, values))

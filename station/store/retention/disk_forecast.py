@@ -1,4 +1,4 @@
-"""How long the data disk will last for the records."""
+"""Estimating how long the data disk will have room for new records."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ _MINUTES_AVERAGED = 3000
 
 @dataclass(frozen=True)
 class DiskForecast:
-    """`room` is the bytes that new records can still use. `days` is None if a retention limit is reached first."""
+    """The bytes of `room` for new records, and the `days` that they last. It is None if a limit is reached first."""
 
     room: int
     days: float | None
@@ -35,7 +35,7 @@ class DiskForecast:
 
 
 def forecast_disk_space(context: StationContext) -> DiskForecast:
-    """At the recent rate of parts, day and night. Old images give way to records, so their space counts as room."""
+    """Assumes the recent rate of parts, day and night. Images that can be deleted count as free space."""
     with open_records(context) as connection:
         used, spare = used_and_spare_bytes(connection)
         span = "SELECT coalesce((SELECT max(id) FROM parts) - (SELECT min(id) FROM parts), 0) + 1"
@@ -61,7 +61,7 @@ def forecast_disk_space(context: StationContext) -> DiskForecast:
 
 
 def deletable_image_bytes(context: StationContext) -> int:
-    """What the images on the records' disk would give back to it."""
+    """The space on the records' disk that deleting the unmarked images would free."""
     used = image_usage(context)
     if not used.bytes or image_store_folder(context).stat().st_dev != context.database.parent.stat().st_dev:
         return 0

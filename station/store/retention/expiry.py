@@ -1,4 +1,4 @@
-"""Which records are next to go: for their age, for the store's size, or to be overwritten on a full disk."""
+"""Choosing the records to delete next: for their age, for the size limit, or to be overwritten on a full disk."""
 
 import sqlite3
 from collections.abc import Sequence
@@ -26,9 +26,9 @@ _SPARE_BYTES = MB // 2
 
 @dataclass(frozen=True)
 class AgeCutoff:
-    """The records up to `last_id` have expired. No later record is dated before `cutoff`.
+    """The records up to `last_id` have expired. No later record has a time before `cutoff`.
 
-    Images are found by their date. A date beyond `horizon` came from a wrong clock, and says nothing.
+    Images are found by their date. A date after `horizon` came from a wrong clock, and is ignored.
     """
 
     last_id: int
@@ -50,24 +50,24 @@ def cursors_to_wait_for(context: StationContext) -> list[FeedCursor]:
 
 
 def batch_over_age_limit(
-    context: StationContext, term: AgeCutoff, cursors: Sequence[FeedCursor]
+    context: StationContext, cutoff: AgeCutoff, cursors: Sequence[FeedCursor]
 ) -> DeletionBatch | None:
-    """Records go in their order only, and for their age only once every consumer has them."""
+    """The next expired records. They are deleted in order, and only after every consumer has read them."""
     with open_records(context) as connection:
         rows = _oldest(connection, keep=1)
         sent = min((last_ids_read(connection, cursor)[0] for cursor in cursors), default=2**63)
-    return _batch(context, "age", [row for row in rows if row["id"] <= min(sent, term.last_id)])
+    return _batch(context, "age", [row for row in rows if row["id"] <= min(sent, cutoff.last_id)])
 
 
 def batch_over_size_limit(context: StationContext) -> DeletionBatch | None:
-    """Deleting frees no disk, only pages for new records. So on a full disk, it is enough to keep a few pages spare."""
-    max_mb, is_tight = context.config.records.max_mb, _must_overwrite(context)
-    if max_mb is None and not is_tight:
+    """Deleting records frees only pages inside the file. So on a full disk it keeps just a few pages spare."""
+    max_mb, must_overwrite = context.config.records.max_mb, _must_overwrite(context)
+    if max_mb is None and not must_overwrite:
         return None
     with open_records(context) as connection:
         used, spare = used_and_spare_bytes(connection)
         rows = _oldest(connection, _ALWAYS_KEPT)
-    if is_tight and used > max(used + spare, _SMALLEST_STORE_BYTES) - _SPARE_BYTES:
+    if must_overwrite and used > max(used + spare, _SMALLEST_STORE_BYTES) - _SPARE_BYTES:
         return _batch(context, "disk", rows)
     if max_mb is not None and used > max_mb * MB - min(_SPARE_BYTES, max_mb * MB // 10):
         return _batch(context, "size", rows)
@@ -75,7 +75,7 @@ def batch_over_size_limit(context: StationContext) -> DeletionBatch | None:
 
 
 def _must_overwrite(context: StationContext) -> bool:
-    """Not while images on the same disk have yet to give way."""
+    """Records are not overwritten while there are images on the same disk that can be deleted."""
     if context.config.records.when_disk_full != "overwrite":
         return False
     return free_bytes(context.database.parent) < DISK_RESERVE_BYTES and not deletable_image_bytes(context)
@@ -89,7 +89,7 @@ def _oldest(connection: sqlite3.Connection, keep: int) -> list[sqlite3.Row]:
 
 
 def _batch(context: StationContext, why: DeletionCause, rows: Sequence[sqlite3.Row]) -> DeletionBatch | None:
-    """Marked parts stay. If the marks cannot be read, nothing goes, unless the line would stop for a full disk."""
+    """Marked parts stay. If the marks cannot be read, nothing is deleted, except on a full disk."""
     if not rows:
         return None
     ids = {record_key(row["stamp"], row["number"]): row["id"] for row in rows}

@@ -24,7 +24,7 @@ def test_labels_in_a_column_of_another_name_are_a_problem(tmp_path, folder):
 
 def test_two_label_columns_are_a_problem(tmp_path):
     (problem,) = read(tmp_path, {"a.jpg": PHOTO, "parts.csv": "file,label,Label\na.jpg,crack,good"}).problems
-    assert "two columns are called 'label'" in problem
+    assert "Two columns are called 'label'" in problem
 
 
 def test_a_table_that_agrees_with_the_folders_is_only_noted(tmp_path):

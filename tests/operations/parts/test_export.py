@@ -91,7 +91,7 @@ def test_a_bad_parts_other_views_are_left_out(tmp_path):
         line.run(frames={"top": plate(seed=n), "../side": plate(256, 192, *marks, seed=n + 1)})
         for n, marks in ((0, []), (2, [PIT]))
     )
-    with pytest.raises(OperationError, match="name the view"):
+    with pytest.raises(OperationError, match="Name the view"):
         marked(line, escape, VerdictMark(Verdict.REJECT, "pit"))
     marked(line, escape, VerdictMark(Verdict.REJECT, "pit", "../side"))
     marked(line, false_reject, GOOD)
@@ -136,7 +136,7 @@ def test_a_mark_is_audited_and_can_be_undone_and_leaves_the_record_alone(line):
         ("mark_undone", {"verdict": "accept"}, {"verdict": "reject"}),
         ("verdict_marked", {"verdict": "reject"}, {"verdict": "accept"}),
     ]
-    with pytest.raises(OperationError, match="no verdict is marked"):
+    with pytest.raises(OperationError, match="No verdict is marked"):
         exported(line)
 
 

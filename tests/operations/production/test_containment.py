@@ -55,7 +55,7 @@ def test_a_list_stays_as_it_was_after_later_checks(history):
     assert listed(history) == [1, 2]
     history.check("failed")
     assert (listed(history), listed(history, 2)) == ([3], [1, 2])
-    with pytest.raises(OperationError, match="no failed or overdue"):
+    with pytest.raises(OperationError, match="No failed or overdue"):
         containment.find_containment(history.context, 3)
 
 

@@ -91,7 +91,7 @@ def test_guesses_are_limited_for_a_while_and_shut_out_nobody_else(context, monke
 
 def test_guesses_from_many_addresses_or_for_many_names_spare_a_familiar_panel(context):
     assert attempt(context, "engineer1", PASSWORD) is None
-    for n in range(logins.STRANGERS_ATTEMPTS):
+    for n in range(logins.ATTEMPTS_FROM_NEW_ADDRESS):
         assert (
             attempt(context, "engineer1", "guess", f"pc{n}") == attempt(context, f"name{n}", "guess") == "wrong_login"
         )

@@ -129,7 +129,7 @@ def test_confirming_saves_only_the_measurement_that_was_warned_about(tmp_path, m
         assert refused(cell, CalibrationStep.SCALE, pitch_mm=far, confirm=True).code == "calibration_far"
     waiting = unconfirmed_calibration.load_unconfirmed_calibration(cell.context)
     unconfirmed_calibration.save_unconfirmed_calibration(
-        cell.context, waiting.model_copy(update={"time": waiting.time - 2 * unconfirmed_calibration.KEPT_FOR})
+        cell.context, waiting.model_copy(update={"time": waiting.time - 2 * unconfirmed_calibration.VALID_FOR})
     )
     assert refused(cell, CalibrationStep.SCALE, measurement=waiting.id).code == "calibration_outdated"
 

@@ -383,7 +383,7 @@ def test_a_killed_backups_draft_is_removed_and_a_living_ones_is_not(line, tmp_pa
 def test_a_backup_gives_up_before_the_log_fills_the_lines_disk(line, tmp_path, monkeypatch):
     monkeypatch.setattr(snapshots, "wal_bytes", lambda _: 500 * 10**6)
     monkeypatch.setattr(snapshots, "free_bytes", lambda _: 50 * 10**6)
-    with pytest.raises(InputError, match="the line's disk is nearly full"):
+    with pytest.raises(InputError, match="gave up, because the disk"):
         create_backup(line.context.folder, ENGINEER, tmp_path / "backup", QUIET)
     assert [path.name for path in tmp_path.iterdir()] == ["line"]
 

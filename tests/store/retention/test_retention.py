@@ -98,7 +98,7 @@ def test_old_records_go_with_their_images_and_leave_their_counts_and_a_note(tmp_
     tally = counts.current_counts(context, datetime.fromtimestamp(NOON - DAY, UTC))
     assert (tally.accept, tally.reject, stored_defect_classes(context)) == (60, 1, [])
     assert len(query_records(context.database, "SELECT * FROM gaps")) == 1
-    with pytest.raises(OperationError, match=r"from before 2025-04-0[34] .* have been dropped"):
+    with pytest.raises(OperationError, match=r"from before 2025-04-0[34] .* have been deleted"):
         lookup.records_of_part(context, "5")
 
 
