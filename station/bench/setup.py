@@ -56,7 +56,7 @@ class BenchSetup:
             loaded_recipe = load_recipe(file := copy_recipe(folder, loaded_recipe, None))
         require_device_used(loaded_recipe, loaded_recipe.models, inference)
         workload = Workload.inspected(Pipeline(loaded_recipe, inference), frames, self.defective_percent)
-        demo = UnattendedDemo(folder / "station", file, loaded_recipe, inference, page=self.page, member=options)
+        demo = UnattendedDemo(folder / "station", file, loaded_recipe, inference, page=self.page, options=options)
         return demo, workload
 
     def _sample(self, loaded_recipe: LoadedRecipe, rendered: Iterator[PartFrames]) -> Iterator[PartFrames]:

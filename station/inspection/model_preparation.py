@@ -83,4 +83,4 @@ def _prepare(model: LoadedModel, runner: OnnxRunner, count: int, height: int, wi
     expected = [{name: output.copy() for name, output in model.run(image).items()} for image in images]
     runner.prepare(count, height, width)
     if not all(outputs_agree(*pair, model.manifest) for pair in zip(model.run_all(images), expected, strict=True)):
-        raise ValueError("its answer to a test pattern differs from ONNX Runtime's")
+        raise ValueError("its output for a test pattern differs from that of ONNX Runtime")

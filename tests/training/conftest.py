@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from station.training.anomaly import fitting
 from station.training.networks.table import COMPACT_NETWORKS
 
 
@@ -11,8 +12,14 @@ def small_batches(monkeypatch):
 
 
 @pytest.fixture
+def short_fitting(monkeypatch):
+    monkeypatch.setattr(fitting, "_STEPS", 60)
+    monkeypatch.setattr(fitting, "_MOST_COPIES", 5)
+
+
+@pytest.fixture
 def two_threads():
-    """`make test` gives each process one, with which no two models would be trained side by side."""
+    """`make test` gives each process one, with which no two models would be trained in parallel."""
     before = torch.get_num_threads()
     torch.set_num_threads(2)
     yield

@@ -1,6 +1,9 @@
 """However an image is cut, turned or pasted on, its marks must stay on its defects."""
 
+from unittest.mock import patch
+
 import cv2
+import hypothesis
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,6 +12,7 @@ from hypothesis import strategies as st
 from station.datasets.reading.labelled_folder import read_labelled_folder
 from station.datasets.sample import MarkedDefect
 from station.recipe.schema import Region
+from station.training.batches import full_inputs
 from station.training.batches.crops import CropSampler
 from station.training.batches.full_inputs import Augmentation, FullInputSampler
 from station.training.batches.mixing import cutmix, mosaic
@@ -17,6 +21,7 @@ from station.training.data.example import TrainingExample, mark_from_mask
 from station.training.data.scales import scale_for_boxes, scale_for_thin_defects
 from station.training.data.training_set import build_training_set
 from station.vision.model_spec import ModelInput
+from station.vision.tasks.segmentation import SegmentationTask
 from tests.training.plates import labelled_plates
 
 
@@ -76,7 +81,7 @@ def test_training_sees_what_the_recipe_cuts(tmp_path):
         {"step": "ignore", "rectangle": [0, 0, 180, 2]},
     ]
     training_set = build_training_set(
-        samples, Region(name="a", model="b", steps=steps), "segmentation", tmp_path, lambda: None
+        samples, Region(name="a", model="b", steps=steps), SegmentationTask(), tmp_path, lambda: None
     )
     training_set.resize(ModelInput(scale=0.5), tmp_path)
 
@@ -91,11 +96,11 @@ def test_a_defect_outside_the_region_makes_no_good_example(tmp_path):
     steps = [{"step": "ignore", "rectangle": [4, 4, 88, 88]}]
 
     training_set = build_training_set(
-        samples, Region(name="a", model="b", steps=steps), "segmentation", tmp_path, lambda: None
+        samples, Region(name="a", model="b", steps=steps), SegmentationTask(), tmp_path, lambda: None
     )
 
     assert [sample.label for sample in training_set.examples] == ["good", "good"]
-    assert "no mark in the region" in training_set.notes[0]
+    assert "no label marks their defect" in training_set.notes[0]
 
 
 @pytest.mark.parametrize(("side", "scale"), [(6, 1), (18, 0.5), (90, 0.25)])
@@ -110,6 +115,8 @@ def test_large_boxes_do_not_shrink_small_ones_away():
 
 
 @given(st.integers(0, 10**6), st.sampled_from([{"mosaic": 1}, {"cutmix": 1}, {"transposing": True}, {"degrees": 15}]))
+@hypothesis.example(6163, {"mosaic": 1})
+@patch.object(full_inputs, "_LEAST_IN_VIEW", 0)  # Otherwise a defect that is almost out of view has no mark.
 def test_in_a_mixed_or_turned_picture_the_marks_are_the_dark_pixels(seed, mixing):
     examples = [example(50, 40, 36, 24), example(70, 30, 20, 40, part="b"), example(part="c")]
     for picture in FullInputSampler(examples, 3, (128, 96), Augmentation(**mixing)).batch(np.random.default_rng(seed)):

@@ -15,10 +15,10 @@ from tests.kit import write_recipe
 
 
 class StandIn:
-    """Answers with `answer(image)`, but gives the warm-up `sound(image)` if there is one."""
+    """Answers with `answer(image)`, but gives the warm-up `warm_up(image)` if there is one."""
 
-    def __init__(self, answer, sound=None):
-        self.answers, self.sizes = [sound or answer] * 2, []
+    def __init__(self, answer, warm_up=None):
+        self.answers, self.sizes = [warm_up or answer] * 2, []
         self.answer = answer
 
     def run(self, image):

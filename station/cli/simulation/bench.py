@@ -72,7 +72,7 @@ def bench(
         if pages:
             require_device_used(inputs.loaded_recipe, inputs.loaded_recipe.models, inference)
             demo = UnattendedDemo(
-                inputs.folder, inputs.file, inputs.loaded_recipe, inference, page=True, member=options
+                inputs.folder, inputs.file, inputs.loaded_recipe, inference, page=True, options=options
             )
             report = time_with_pages(demo, inputs.parts, count, (30 if pause_ms is None else pause_ms) / 1000, pages)
             output_timings(demo, None, report, json=json)

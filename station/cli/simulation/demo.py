@@ -74,7 +74,7 @@ def demo(
             "Press Ctrl-C to stop."
         )
         if parts and not drift:
-            line = UnattendedDemo(inputs.folder, inputs.file, inputs.loaded_recipe, inference, member=options)
+            line = UnattendedDemo(inputs.folder, inputs.file, inputs.loaded_recipe, inference, options=options)
             with _mqtt_progress(out, line.context, unsent), _answer_printer(out, answers, None, quiet=json) as show:
                 asyncio.run(line.run(islice(inputs.parts, parts), 0, show))
         else:

@@ -6,22 +6,25 @@ import pytest
 import timm
 import torch
 from safetensors.torch import save_file
+from typer.main import get_command
 from typer.testing import CliRunner
 
 from station.cli.main import app
 from station.config.station_file import InferenceConfig
 from station.datasets.sample import MarkedDefect
 from station.domain.errors import InputError
+from station.inspection.pipeline import Pipeline
 from station.recipe.loading import load_recipe
 from station.training.data.example import TrainingExample
 from station.training.export.onnx_export import TorchRunner
 from station.training.networks.backbone import Backbone
 from station.training.networks.published import dense_unet, mask_rcnn
 from station.training.networks.published.resnet import Resnet
-from station.training.networks.table import PUBLISHED_NETWORKS
+from station.training.networks.table import COMPACT_NETWORKS, PUBLISHED_NETWORKS
 from station.training.run import training_run
 from station.training.trainers.trainer import Trainer
 from station.vision.runtimes.onnx_runner import OnnxRunner
+from station.vision.tasks.table import TASKS
 from tests.kit import json_lines, plate, station
 from tests.training.plates import RecordingListener, labelled_plates, train
 
@@ -46,7 +49,7 @@ def train_published(name, data, out, **settings):
 
 
 @pytest.mark.parametrize("name", PUBLISHED_NETWORKS)
-def test_it_learns_exports_what_pytorch_computes_and_judges_parts_on_the_line(tmp_path, monkeypatch, name):
+def test_it_learns_exports_what_pytorch_computes_and_sorts_parts(tmp_path, monkeypatch, name):
     modules, export = [], training_run.export_model
     monkeypatch.setattr(
         training_run, "export_model", lambda module, *rest: (modules.append(module), export(module, *rest))
@@ -65,10 +68,25 @@ def test_it_learns_exports_what_pytorch_computes_and_judges_parts_on_the_line(tm
         assert all(np.allclose(before[key][likeliest], after[key][likeliest], 1e-3, 1e-3) for key in before)
 
     ranked = sorted(result.evaluation.scored, key=lambda item: item.score)
+    pipeline = Pipeline(load_recipe(result.plan.recipe_file), InferenceConfig())
+    results = [pipeline.inspect_files({"top": item.sample.image}) for item in (ranked[0], ranked[-1])]
+    assert [each.verdict.slug for each in results] == ["accept", "reject"]
+
+
+def test_a_published_networks_recipe_runs_on_the_line(tmp_path):
+    result = train_published("dense-unet", labelled_plates(tmp_path / "data"), tmp_path, hold_out="1")
+    ranked = sorted(result.evaluation.scored, key=lambda item: item.score)
     shown = [argument for item in (ranked[0], ranked[-1]) for argument in ("--images", item.sample.image)]
     (line,) = json_lines(station("demo", "--recipe", result.plan.recipe_file, *shown, "--parts", 2, "--json"))
     verdicts = {part["file"]: part["verdict"] for part in line["results"]}
     assert [verdicts[str(item.sample.image)] for item in (ranked[0], ranked[-1])] == ["accept", "reject"]
+
+
+def test_the_command_offers_every_network_and_every_task_that_can_be_trained():
+    options = {option.name: option for option in get_command(app).commands["teach"].params}
+    assert set(options["network"].type.choices) == {"compact", *PUBLISHED_NETWORKS}
+    trainable = {task.name for task in TASKS if task.good_parts_only or task in COMPACT_NETWORKS}
+    assert set(options["task"].type.choices) == trainable
 
 
 def test_mask_rcnn_resumes_to_the_same_weights_though_torchvision_draws_its_own_samples(tmp_path):

@@ -22,10 +22,7 @@ from tests.training.plates import RecordingListener, labelled_plates, train
 NETWORKS = [*COMPACT_NETWORKS.values(), *PUBLISHED_NETWORKS.values()]
 
 
-@pytest.fixture(autouse=True)
-def short_fitting(monkeypatch):
-    monkeypatch.setattr(fitting, "_STEPS", 60)
-    monkeypatch.setattr(fitting, "_MOST_COPIES", 5)
+pytestmark = pytest.mark.usefixtures("short_fitting")
 
 
 def strips(folder, size, pits):

@@ -158,7 +158,7 @@ def test_one_region_is_taught_and_the_rest_of_the_recipe_still_loads_elsewhere(t
     assert any("Rule 1 of the new recipe keeps its score of 0.9" in note for note in progress.notes)
 
 
-def test_an_anomaly_model_beside_a_trained_one_catches_what_that_one_cannot_see(tmp_path):
+def test_an_anomaly_model_beside_a_trained_one_catches_what_that_one_cannot_see(tmp_path, short_fitting):
     (tmp_path / "good").mkdir()
     for n in range(24):
         write_image(tmp_path / f"good/{n}.png", plate(128, 128, seed=n))

@@ -63,7 +63,7 @@ def test_a_back_end_that_answers_differently_does_not_load(tmp_path, monkeypatch
     monkeypatch.setattr(
         openvino_engine.OpenVinoEngine, "__call__", lambda self, batch: [each * 0.9 for each in call(self, batch)]
     )
-    with pytest.raises(InputError, match=r"openvino cannot run 1 of 256x192 px: its answer .* differs"):
+    with pytest.raises(InputError, match=r"openvino cannot run 1 of 256x192 px: its output .* differs"):
         Pipeline(load_recipe(write_recipe(tmp_path, region=FIXED)), OPENVINO)
 
 
@@ -142,8 +142,8 @@ def test_views_run_as_one_batch_and_each_keeps_its_own_defects(tmp_path, monkeyp
 
 def test_a_file_for_one_image_runs_on_reused_buffers_that_no_answer_shares(tmp_path, stand_in_gpu):
     model = open_prepared(load_recipe(write_recipe(tmp_path, region=FIXED)), "toy", InferenceConfig(device="cuda"))
-    pitted, sound = model.run(PLATES[1]), model.run(PLATES[0])
-    assert pitted["defect"].max() > 0.9 and sound["defect"].max() == 0
+    pitted, good = model.run(PLATES[1]), model.run(PLATES[0])
+    assert pitted["defect"].max() > 0.9 and good["defect"].max() == 0
     assert stand_in_gpu[1][-2:] == [(1, 1, 192, 256)] * 2
 
 
