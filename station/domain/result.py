@@ -132,7 +132,7 @@ class Decision:
         return json.dumps(self.as_json(), separators=(",", ":"))
 
     @classmethod
-    def of_text(cls, text: str) -> "Decision":
+    def from_text(cls, text: str) -> "Decision":
         fields = json.loads(text)
         readings = tuple(ReachedLimit(**reading) for reading in fields["readings"])
         return cls(**fields | {"readings": readings, "box": fields["box"] and tuple(fields["box"])})

@@ -57,7 +57,7 @@ class Pipeline:
             result = InspectionResult(Verdict.REJECT, Reason.INTERNAL_ERROR, repr(error))
         result = replace(result, image_metrics=tuple(metrics))
         # A caller that splits the regions must compare the views itself, after it has combined the results.
-        return self.views.checked(result) if regions == ALL_REGIONS else result
+        return self.views.reject_repeated(result) if regions == ALL_REGIONS else result
 
     def _jobs(
         self,

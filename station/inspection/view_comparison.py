@@ -46,7 +46,7 @@ class ViewComparison:
         """The texture of a region, or None if its view is compared with no other."""
         return _texture_of(region_image, unfiltered) if view.name in self._views else None
 
-    def checked(self, result: InspectionResult) -> InspectionResult:
+    def reject_repeated(self, result: InspectionResult) -> InspectionResult:
         """Return the result for a whole part, or a fault if two of its views show the same place."""
         if result.reason.is_fault:
             return result

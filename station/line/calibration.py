@@ -158,7 +158,7 @@ def _require_unedited(context: StationContext, view: View, running: Calibration 
     on_disk = station_calibration(context, name)
     if on_disk is None or (running and running.version == on_disk.version):
         return
-    if running or on_disk.holds_for(context.config.cameras[view.camera]):
+    if running or on_disk.is_for_camera(context.config.cameras[view.camera]):
         remedy = (
             "Load it with 'station recipe use', or undo the edit"
             if view.calibration or on_disk.measured
@@ -177,9 +177,9 @@ def _measure(
     shoot: Callable[[View], Array],
 ) -> CalibrationStepResult:
     camera = context.config.cameras[view.camera]
-    if old and not old.holds_for(camera):
+    if old and not old.is_for_camera(camera):
         old = None
-    lighting = old.under(view) if old else LightingCalibration()
+    lighting = old.lighting_for(view) if old else LightingCalibration()
     exposure_us = round(_exposure_for(step, view, lighting, options) * lighting.exposure_factor, 2)
     try:
         first = shoot(view.model_copy(update={"exposure_us": exposure_us}))
@@ -211,7 +211,7 @@ def _base_calibration(
     blank = Calibration(serial=serial, width=width, height=None if view.line_scan else height, measured=True)
     if old is None:
         return blank, []
-    if old.fits(frame) and (not old.measured or old.height == blank.height):
+    if old.fits_frame(frame) and (not old.measured or old.height == blank.height):
         return old.model_copy(update={"measured": True, "height": blank.height}), []
     detail = (
         f"the frame is {width}x{height} px, not {old.width}x{old.height or 'any'}. All steps would start again, "
@@ -221,7 +221,7 @@ def _base_calibration(
 
 
 def _require_lights_allow(context: StationContext, loaded_recipe: LoadedRecipe) -> None:
-    if problems := list(light_problems(loaded_recipe.exposed, context.config.lights)):
+    if problems := list(light_problems(loaded_recipe.with_calibrated_exposures, context.config.lights)):
         raise OperationError("calibration_exposure", *problems)
 
 

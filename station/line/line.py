@@ -200,7 +200,7 @@ class Line:
         readiness = self.controller.readiness
         await self._control.turn_lock.acquire()
         with open_channel(self._context, self._commands.answer):
-            await self._switcher.apply_device_settings(readiness.loaded_recipe.exposed)
+            await self._switcher.apply_device_settings(readiness.loaded_recipe.with_calibrated_exposures)
             # A full garbage collection would visit every object that the start has made, and would delay a part.
             gc.freeze()
             readiness.end_pause()

@@ -31,26 +31,26 @@ class DriftLimit(Section):
     low: float | None = None
     high: float | None = None
 
-    def room(self, deviation: float) -> float:
+    def margin(self, deviation: float) -> float:
         """The distance from `nominal` to the limit that lies on the side of this deviation."""
         limit = self.low if deviation < 0 else self.high
         return math.inf if limit is None else max(abs(limit - self.nominal), 1e-9)
 
-    def room_for_one(self, deviation: float) -> float:
+    def single_part_margin(self, deviation: float) -> float:
         """How far a single part may lie from nominal: as far as the release's furthest part would at the limit.
 
         A few parts say little about how far the next may lie, so it is at least 2 spreads, and 5 for 10 parts or fewer.
         """
         spreads = 2 + 30 / max(self.parts, 10)
-        return self.room(deviation) + max(self.odd, spreads * self.spread)
+        return self.margin(deviation) + max(self.odd, spreads * self.spread)
 
-    def chance(self, parts: int) -> float:
+    def chance_deviation(self, parts: int) -> float:
         """How far from nominal the level of so many steady parts may lie by chance alone."""
         return self.spread * math.sqrt(_ERRORS_OF_WINDOW**2 / parts + _ERRORS_OF_NOMINAL**2 / self.parts)
 
-    def beyond_chance(self, parts: int = MAX_DRIFT_WINDOW) -> float:
+    def min_stop_deviation(self, parts: int = MAX_DRIFT_WINDOW) -> float:
         """The smallest deviation that may stop the line. It leaves room for a warning before the stop."""
-        return 1.25 * self.chance(parts)
+        return 1.25 * self.chance_deviation(parts)
 
 
 def trimmed_mean(values: Iterable[float]) -> float:

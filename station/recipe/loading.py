@@ -45,10 +45,12 @@ class LoadedRecipe:
     def version(self) -> str:
         """The recipe version: a hash that changes with anything that can change a verdict."""
         manifests = [files.manifest.version for files in self.models.values()]
-        return fingerprint(self.recipe.version, *manifests, *self.calibration_versions.values(), *self.check_versions)
+        return fingerprint(
+            self.recipe.version, *manifests, *self.calibration_versions.values(), *self.appearance_versions
+        )
 
     @cached_property
-    def check_versions(self) -> list[str]:
+    def appearance_versions(self) -> list[str]:
         """The hashes of the appearance checks that a release fitted. A model's own check is in its manifest."""
         return [self.appearances[place].sha256 for place in sorted(self.appearances)]
 
@@ -72,7 +74,7 @@ class LoadedRecipe:
         return [*filter(None, (files.appearance for files in self.models.values())), *self.appearances.values()]
 
     @property
-    def unchecked_regions(self) -> list[str]:
+    def regions_without_appearance(self) -> list[str]:
         """The names of the regions that have no appearance check."""
         return [
             f"{view.name}/{region.name}" for view, region in self.recipe.regions if not self.appearance_of(view, region)
@@ -91,9 +93,9 @@ class LoadedRecipe:
         return calibration_for_view(self.calibrations, view)
 
     @cached_property
-    def exposed(self) -> Recipe:
+    def with_calibrated_exposures(self) -> Recipe:
         """The recipe for the cameras, in which each exposure is corrected by its calibration."""
-        views = tuple(_exposed(view, self.calibration_of(view)) for view in self.recipe.views)
+        views = tuple(_with_calibrated_exposure(view, self.calibration_of(view)) for view in self.recipe.views)
         return self.recipe.model_copy(update={"views": views})
 
     def lacks_scale(self, view: View) -> bool:
@@ -124,7 +126,7 @@ class LoadedRecipe:
         models = {name: replace(files, appearance=None) for name, files in self.models.items()}
         return replace(self, models=models, appearances={})
 
-    def only(self, view: str) -> "LoadedRecipe":
+    def only_view(self, view: str) -> "LoadedRecipe":
         """A copy with only this view, for inspecting its pictures without the other views."""
         views = tuple(each for each in self.recipe.views if each.name == view)
         return replace(self, recipe=self.recipe.model_copy(update={"views": views}))
@@ -138,11 +140,11 @@ def calibration_for_view(calibrations: Mapping[str, Calibration], view: View) ->
 def views_share_correction(calibrations: Mapping[str, Calibration], views: Iterable[View]) -> bool:
     """Whether the views share a calibration and a flat field, so that a frame of one can stand for the others."""
     found = ((view, calibration_for_view(calibrations, view)) for view in views)
-    return len({(calibration_name(view), own.under(view).flat) if own else None for view, own in found}) == 1
+    return len({(calibration_name(view), own.lighting_for(view).flat) if own else None for view, own in found}) == 1
 
 
-def _exposed(view: View, calibration: Calibration | None) -> View:
-    factor = calibration.under(view).exposure_factor if calibration else 1
+def _with_calibrated_exposure(view: View, calibration: Calibration | None) -> View:
+    factor = calibration.lighting_for(view).exposure_factor if calibration else 1
     return view if factor == 1 else view.model_copy(update={"exposure_us": round(view.exposure_us * factor, 2)})
 
 
@@ -157,7 +159,7 @@ def calibration_problems(loaded_recipe: LoadedRecipe, config: StationConfig) -> 
         )
         if calibration is None and view.calibration:
             problems.append(f"calibration {name} has not been made yet")
-        elif calibration and camera and not calibration.holds_for(camera):
+        elif calibration and camera and not calibration.is_for_camera(camera):
             problems.append(f"calibration {name} was made for camera {calibration.serial}, not {camera.serial}")
         elif loaded_recipe.lacks_scale(view):
             problems.append(f"view {view.name} has limits in millimetres, but calibration {name} has no scale yet")

@@ -14,12 +14,16 @@ MAX_WINDOW_SHARE = 0.4
 
 
 def require_recipe_fits_station(loaded_recipe: LoadedRecipe, config: StationConfig) -> None:
-    _raise_for(loaded_recipe, *_shot_problems(loaded_recipe.exposed, config), *_model_problems(loaded_recipe, config))
+    _raise_for(
+        loaded_recipe,
+        *_shot_problems(loaded_recipe.with_calibrated_exposures, config),
+        *_model_problems(loaded_recipe, config),
+    )
 
 
 def require_views_fit_station(loaded_recipe: LoadedRecipe, config: StationConfig) -> None:
     """Check only how the pictures are taken. That is enough for a capture, which needs no model."""
-    _raise_for(loaded_recipe, *_shot_problems(loaded_recipe.exposed, config))
+    _raise_for(loaded_recipe, *_shot_problems(loaded_recipe.with_calibrated_exposures, config))
 
 
 def _raise_for(loaded_recipe: LoadedRecipe, *problems: str) -> None:

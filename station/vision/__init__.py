@@ -1,1 +1,1 @@
-"""Frames in, judgement out."""
+"""The image processing: locators, steps, image checks, tools and models. It knows nothing of recipe files."""

@@ -23,7 +23,7 @@ def check_camera(context: StationContext, name: str, loaded_recipes: list[Loaded
     except CameraNotFound as fault:
         remedy = f"Correct cameras.{name}.serial. If it is right, check the camera's cable and power"
         raise InputError(f"{fault.detail}. {remedy}") from fault
-    views = [(each, view) for each in loaded_recipes for view in each.exposed.views_of(name)]
+    views = [(each, view) for each in loaded_recipes for view in each.with_calibrated_exposures.views_of(name)]
     with closing(camera):
         for loaded_recipe, view in views:
             try:

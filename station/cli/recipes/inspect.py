@@ -37,7 +37,7 @@ def inspect(
     loaded_recipe, view = load_view(recipe, view)
     files = find_images(paths)
     opened = OfflineRecipe(loaded_recipe, InferenceConfig(device=device))
-    if unchecked := loaded_recipe.unchecked_regions:
+    if unchecked := loaded_recipe.regions_without_appearance:
         print_lines(
             f"{', '.join(unchecked)}: no appearance check yet, so only the other tools inspect. A release adds it",
             stderr=True,
@@ -73,4 +73,4 @@ def load_view(recipe: str, view: str | None) -> tuple["LoadedRecipe", str]:
     view = view or (names[0] if alike else None)
     if view not in names:
         raise InputError(f"use --view to say which view the images show. The recipe's views are: {', '.join(names)}")
-    return loaded_recipe.only(view), view
+    return loaded_recipe.only_view(view), view

@@ -51,7 +51,7 @@ def recipe_for_capture(
 ) -> LoadedRecipe:
     """Gives a recipe that exposes as in production. It has the active recipe's number, which the PLC expects."""
     source = _read_without_models(context, recipe) if recipe else active
-    views = source.exposed.views
+    views = source.with_calibrated_exposures.views
     if exposure_us:
         views = tuple(view.model_copy(update={"exposure_us": exposure_us}) for view in views)
     changed = source.recipe.model_copy(update={"views": views, "number": active.recipe.number})

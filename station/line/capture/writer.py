@@ -128,7 +128,7 @@ def _template_recipe(context: StationContext, shot_with: Recipe) -> Recipe:
     for shot in shot_with.views:
         view = shot.model_copy(update={"calibration": _measured_name(context, shot), "regions": (whole,)})
         calibration = find_calibration(view, RecipeLibrary.of(context), context.folder)
-        factor = calibration.under(view).exposure_factor if calibration else 1
+        factor = calibration.lighting_for(view).exposure_factor if calibration else 1
         views.append(view.model_copy(update={"exposure_us": float(f"{view.exposure_us / factor:.6g}")}))
     timing = shot_with.model_dump(include={"deadline_ms", "span_ms", "interval_ms"})
     return Recipe(number=_TEMPLATE_NUMBER, views=tuple(views), **timing)

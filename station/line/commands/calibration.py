@@ -74,7 +74,7 @@ class Calibrate(Request[dict[str, Any]]):
 def _calibrated_view(line: "LineControl", name: str | None) -> "View":
     """The active recipe's view, with its exposure as calibrated."""
     loaded_recipe = line.readiness.loaded_recipe
-    return replace(loaded_recipe, recipe=loaded_recipe.exposed).view(name)
+    return replace(loaded_recipe, recipe=loaded_recipe.with_calibrated_exposures).view(name)
 
 
 @contextmanager

@@ -60,7 +60,7 @@ async def _end_when_complete(line: "LineControl", capture: "CaptureSession") -> 
 async def _end(line: "LineControl", actor: Actor, capture: "CaptureSession") -> None:
     with line.switcher.paused():
         await line.switcher.wait_for_parts()
-        await line.switcher.apply_device_settings(line.readiness.loaded_recipe.exposed)
+        await line.switcher.apply_device_settings(line.readiness.loaded_recipe.with_calibrated_exposures)
         await capture.stop_writer()
         line.readiness.end_capture()
         capture.running = False

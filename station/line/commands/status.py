@@ -74,7 +74,7 @@ def _recipe_status(line: "LineControl") -> RecipeStatus:
     active, released = line.readiness.loaded_recipe, line.readiness.release_status.released
     views = tuple(
         ViewStatus(view.name, view.camera, view.exposure_us, view.calibration, view.line_scan is not None)
-        for view in active.exposed.views
+        for view in active.with_calibrated_exposures.views
     )
     return RecipeStatus(active.name, active.recipe.number, active.version, active.rendered_only, released, views)
 

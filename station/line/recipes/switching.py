@@ -59,7 +59,9 @@ class RecipeSwitcher:
                 await self._device_set.open_cameras(new_cameras)
         await _open_pool(loaded.pipeline, deadline)
         with self.paused():
-            await self.try_device_settings(loaded.loaded_recipe.exposed, deadline or time.monotonic() + SWITCH_S)
+            await self.try_device_settings(
+                loaded.loaded_recipe.with_calibrated_exposures, deadline or time.monotonic() + SWITCH_S
+            )
             self._spare, self.pipeline = self.pipeline, loaded.pipeline
             self._readiness.activate_recipe(loaded.loaded_recipe, loaded.release_status, "changeover")
         log.info("recipe %s is active", loaded.loaded_recipe.title)
@@ -73,7 +75,7 @@ class RecipeSwitcher:
             await _open_pool(loaded.pipeline, None)
             with self.paused():
                 await self.wait_for_parts()
-                await self.apply_device_settings(loaded.loaded_recipe.exposed)
+                await self.apply_device_settings(loaded.loaded_recipe.with_calibrated_exposures)
                 self.pipeline = loaded.pipeline
                 self._readiness.activate_recipe(loaded.loaded_recipe, loaded.release_status, "calibration")
 
@@ -109,7 +111,7 @@ class RecipeSwitcher:
             if faults:
                 raise OperationError("device_refused", *(fault.detail for fault in faults))
         except OperationError:
-            await self.apply_device_settings(self.pipeline.loaded_recipe.exposed)
+            await self.apply_device_settings(self.pipeline.loaded_recipe.with_calibrated_exposures)
             raise
         self._controller.note_devices_set_up()
 

@@ -96,7 +96,7 @@ class DriftMonitor:
         for limit in self._limits:
             if metrics := image_metrics.get((limit.view, limit.region)):
                 value = getattr(metrics, limit.measure)
-                if abs(deviation := value - limit.nominal) > (room := limit.room_for_one(deviation)):
+                if abs(deviation := value - limit.nominal) > (room := limit.single_part_margin(deviation)):
                     detail = _describe(limit, value, "for this part", limit.nominal + math.copysign(room, deviation))
                     return InspectionResult(Verdict.REJECT, Reason.DRIFT, detail, image_metrics=result.image_metrics)
         return result
@@ -123,7 +123,7 @@ class _MeasureHistory:
 
     def add(self, value: float, *, typical: bool) -> None:
         deviation = value - self.limit.nominal
-        if abs(deviation) <= max(self.limit.room(deviation), self.limit.odd):
+        if abs(deviation) <= max(self.limit.margin(deviation), self.limit.odd):
             self._beyond.clear()
         else:
             self._beyond.append(deviation)
@@ -145,12 +145,14 @@ class _MeasureHistory:
         hysteresis, self.drift, self.share = _WARNING_ENDS_AT if self.drift else 1, None, 0.0
         for parts in (parts for parts in _WINDOWS if parts <= len(self._deviations)):
             level = trimmed_mean(islice(self._deviations, parts))
-            room = self.limit.room(level)
-            self.share = max(self.share, abs(level) / max(room, self.limit.beyond_chance(parts)))
+            room = self.limit.margin(level)
+            self.share = max(self.share, abs(level) / max(room, self.limit.min_stop_deviation(parts)))
             if self.share >= 1:
                 self._raise_alarm(level, parts, stop=True)
                 return
-            if not self.drift and abs(level) >= hysteresis * max(DRIFT_WARNING_SHARE * room, self.limit.chance(parts)):
+            if not self.drift and abs(level) >= hysteresis * max(
+                DRIFT_WARNING_SHARE * room, self.limit.chance_deviation(parts)
+            ):
                 self._raise_alarm(level, parts, stop=False)
 
     def _raise_alarm(self, level: float, parts: int, *, stop: bool) -> None:

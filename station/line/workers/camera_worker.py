@@ -111,7 +111,7 @@ class CameraWorker(DeviceWorker):
     def _take_frames(self, part: Part) -> None:
         if part.is_finished:
             return
-        recipe = part.loaded_recipe.exposed
+        recipe = part.loaded_recipe.with_calibrated_exposures
         try:
             if self._camera is None:
                 raise Fault(Reason.CAMERA_LOST, f"{self.name} is not open")

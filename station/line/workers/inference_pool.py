@@ -90,7 +90,9 @@ class InferencePool:
         if first.reason.is_fault:
             return first
         joined = last if last.reason.is_fault else combine_results([first, last])
-        return self._whole.views.checked(replace(joined, image_metrics=first.image_metrics + last.image_metrics))
+        return self._whole.views.reject_repeated(
+            replace(joined, image_metrics=first.image_metrics + last.image_metrics)
+        )
 
 
 def _split_point(loaded_recipe: LoadedRecipe) -> int | None:

@@ -55,7 +55,7 @@ class ViewCalibration:
     def done(self) -> set[CalibrationStep]:
         if (own := self.calibration) is None:
             return set()
-        lighting = own.under(self.view)
+        lighting = own.lighting_for(self.view)
         results = zip(CalibrationStep, (own.dark, lighting.flat, lighting.cards, own.distortion), strict=True)
         return {step for step, result in results if result}
 
@@ -90,7 +90,9 @@ def view_calibration(context: StationContext, view: str | None = None, recipe: s
     loaded_recipe = load_recipe(path, context.folder, uncalibrated=True)
     chosen = loaded_recipe.view(view)
     own, camera = loaded_recipe.calibration_of(chosen), context.config.cameras.get(chosen.camera)
-    return ViewCalibration(loaded_recipe, chosen, own if own and (camera is None or own.holds_for(camera)) else None)
+    return ViewCalibration(
+        loaded_recipe, chosen, own if own and (camera is None or own.is_for_camera(camera)) else None
+    )
 
 
 def dot_sheet_for(of: ViewCalibration, field_mm: tuple[float, float] | None = None) -> DotSheet:

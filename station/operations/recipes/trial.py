@@ -93,7 +93,7 @@ def trial_image_file(context: StationContext, key: str) -> Path:
 
 def try_recipe(loaded_recipe: LoadedRecipe, view: str, region: Region, file: Path) -> RecipeTrial:
     """The verdict is that of the whole view, and the shapes are those of one region."""
-    (tried,) = reinspect([PartImages({view: file})], OfflineRecipe(loaded_recipe.only(view), _ASIDE))
+    (tried,) = reinspect([PartImages({view: file})], OfflineRecipe(loaded_recipe.only_view(view), _ASIDE))
     if not tried.images:
         raise OperationError("no_image", f"{file}: {tried.result.detail}")
     region_images = _region_images(tried.images[view], region)

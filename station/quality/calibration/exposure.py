@@ -17,7 +17,7 @@ def calibrate_exposure(setup: CalibrationSetup) -> CalibrationStepResult:
 
     A recipe's exposure suits its parts, so the first time only notes what the card reads, unless a grey is asked for.
     """
-    view, before, light_setup = setup.view, setup.old.under(setup.view), brightness_setup_hash(setup.view)
+    view, before, light_setup = setup.view, setup.old.lighting_for(setup.view), brightness_setup_hash(setup.view)
     card = before.card_for(view)
     setup.warnings.extend(require_plain(setup.first, _DIMMEST if card or setup.settings.grey else _LEAST_CARD))
     exposure_us, grey = round(setup.exposure_us / before.exposure_factor, 2), round(centre_of(setup.first), 2)

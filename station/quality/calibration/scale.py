@@ -68,7 +68,7 @@ def _fitted(grid: DotGrid, pitch: tuple[float, float], setup: CalibrationSetup) 
 
 
 def _in_mm(points: Array, calibration: Calibration) -> Array:
-    mm: Array = calibration.straightened(points) * np.array(calibration.mm_per_pixel)
+    mm: Array = calibration.undistort(points) * np.array(calibration.mm_per_pixel)
     return mm
 
 

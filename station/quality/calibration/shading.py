@@ -45,7 +45,7 @@ def calibrate_dark_field(setup: CalibrationSetup) -> CalibrationStepResult:
 
 def calibrate_flat_field(setup: CalibrationSetup) -> CalibrationStepResult:
     """The centre keeps its brightness, so a model that was taught before sees the same there."""
-    image, before = setup.averaged(), setup.old.under(setup.view)
+    image, before = setup.averaged(), setup.old.lighting_for(setup.view)
     setup.warnings.extend(require_plain(image, _LEAST_WHITE))
     response = _tabled(image, setup)
     gain = _gain(response - _black(setup.old, response))

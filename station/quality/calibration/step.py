@@ -53,7 +53,7 @@ class CalibrationSetup:
 
     def frame(self, exposure_us: float | None = None) -> Array:
         frame = self.shoot(self.view.model_copy(update={"exposure_us": exposure_us or self.exposure_us}))
-        if not self.old.fits(frame):
+        if not self.old.fits_frame(frame):
             raise OperationError("shot_failed", "The camera changed its frame size during the step. Repeat the step.")
         return frame
 

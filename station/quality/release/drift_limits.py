@@ -137,7 +137,7 @@ def _with_limit(limit: DriftLimit, margin: DriftMargin, move: float | None) -> t
     if move is None or (drift.is_shift and (limit.parts < _ENOUGH or move < _LEAST_FOLLOWED * margin.held)):
         return limit, replace(margin, unwatched=(*margin.unwatched, name))
     reached = max(0, move if drift.is_shift else move * limit.nominal)
-    room = max(MARGIN * reached, limit.beyond_chance())
+    room = max(MARGIN * reached, limit.min_stop_deviation())
     if room > reached or not margin.held:
         margin = replace(margin, late=(*margin.late, name))
     return limit.model_copy(update={"low" if drift.sign < 0 else "high": limit.nominal + drift.sign * room}), margin

@@ -27,14 +27,16 @@ def moved_values(parts: Sequence[ReplayedPart], limits: Sequence[DriftLimit]) ->
     for limit in limits:
         if deviations := [each for part in parts if part.accepted for each in _deviations(part, limit)]:
             level = trimmed_mean(deviations)
-            if abs(level) >= max(DRIFT_WARNING_SHARE * limit.room(level), limit.chance(len(deviations))):
+            if abs(level) >= max(DRIFT_WARNING_SHARE * limit.margin(level), limit.chance_deviation(len(deviations))):
                 name = f"{limit.measure} of {limit.view}/{limit.region}"
                 found.append(f"{name} from {limit.nominal:.4g} to {limit.nominal + level:.4g}")
     return found
 
 
 def _is_odd(part: ReplayedPart, limit: DriftLimit) -> bool:
-    return any(abs(each) > max(DRIFT_WARNING_SHARE * limit.room(each), limit.odd) for each in _deviations(part, limit))
+    return any(
+        abs(each) > max(DRIFT_WARNING_SHARE * limit.margin(each), limit.odd) for each in _deviations(part, limit)
+    )
 
 
 def _deviations(part: ReplayedPart, limit: DriftLimit) -> Iterator[float]:

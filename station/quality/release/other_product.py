@@ -70,7 +70,7 @@ def _looks_different(parts: Sequence[ReplayedPart], limits: Sequence[DriftLimit]
         own = [getattr(m, limit.measure) for m in metrics if (m.view, m.region) == (limit.view, limit.region)]
         level = trimmed_mean(own) if own else limit.nominal
         is_far = not limit.nominal / _LARGE_FACTOR <= level <= limit.nominal * _LARGE_FACTOR
-        if is_far and abs(level - limit.nominal) > limit.room(level - limit.nominal):
+        if is_far and abs(level - limit.nominal) > limit.margin(level - limit.nominal):
             name = f"{limit.measure} of {limit.view}/{limit.region}"
             return f"the {name} is {level:.4g}, but it was {limit.nominal:.4g} at the release."
     return ""

@@ -247,7 +247,10 @@ def was_shot_alike(context: StationContext, loaded_recipe: LoadedRecipe, version
     """Whether that version took its images with this recipe's views, exposures and lights."""
 
     def settings(loaded_recipe: LoadedRecipe) -> set[str]:
-        return {view.model_dump_json(exclude={"regions", "calibration"}) for view in loaded_recipe.exposed.views}
+        return {
+            view.model_dump_json(exclude={"regions", "calibration"})
+            for view in loaded_recipe.with_calibrated_exposures.views
+        }
 
     try:
         other = loaded_recipe if version == loaded_recipe.version else load_archived_recipe(context, version)

@@ -105,5 +105,5 @@ def part_for(master: MasterPart, recipe: Recipe, samples: RenderedSet) -> Render
 
 
 def _verdict_on(recipe: Recipe, defect: str) -> str:
-    rules = (rule for view in recipe.views for region in view.regions for rule in region.rules)
+    rules = (rule for _, region in recipe.regions for rule in region.rules)
     return next((rule.verdict for rule in rules if rule.kind == defect), "reject")

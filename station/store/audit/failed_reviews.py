@@ -99,9 +99,11 @@ def _is_release_of(context: StationContext, row: sqlite3.Row, loaded_recipe: Loa
     except OperationError:
         return False
     # A new appearance check may fail where the released one does not.
-    return recipe_and_models_hash(released) == recipe_and_models_hash(loaded_recipe) and released.check_versions in (
+    return recipe_and_models_hash(released) == recipe_and_models_hash(
+        loaded_recipe
+    ) and released.appearance_versions in (
         [],
-        loaded_recipe.check_versions,
+        loaded_recipe.appearance_versions,
     )
 
 

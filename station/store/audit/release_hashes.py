@@ -22,7 +22,10 @@ def setup_hash(context: StationContext, loaded_recipe: LoadedRecipe) -> str:
     """A hash of everything that a release is bound to, except the calibrations."""
     manifests = (files.manifest.version for files in loaded_recipe.models.values())
     return fingerprint(
-        loaded_recipe.recipe.version, *manifests, *loaded_recipe.check_versions, equipment_hash(context, loaded_recipe)
+        loaded_recipe.recipe.version,
+        *manifests,
+        *loaded_recipe.appearance_versions,
+        equipment_hash(context, loaded_recipe),
     )
 
 

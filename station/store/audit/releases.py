@@ -176,7 +176,7 @@ def insert_withdrawals(
 def _find(connection: sqlite3.Connection, context: StationContext, loaded_recipe: LoadedRecipe) -> Release | None:
     """A release without appearance checks, as older software made them, is not valid for real cameras."""
     cameras = (context.config.cameras.get(name) for name in loaded_recipe.recipe.cameras)
-    if loaded_recipe.unchecked_regions and any(camera and not camera.simulated for camera in cameras):
+    if loaded_recipe.regions_without_appearance and any(camera and not camera.simulated for camera in cameras):
         return None
     row = connection.execute(
         "SELECT *, NOT EXISTS (SELECT 1 FROM released_versions v WHERE v.release = r.id AND v.version = ?) AS suspended"

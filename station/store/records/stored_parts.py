@@ -117,7 +117,7 @@ def _one(context: StationContext, condition: str, *values: object) -> StoredPart
 def stored_part_from_row(row: sqlite3.Row) -> StoredPart:
     defects = tuple(_defect(**fields) for fields in json.loads(row["defects"]))
     verdict, reason = Verdict[row["verdict"].upper()], Reason[row["reason"].upper()]
-    decision = Decision.of_text(row["decision"]) if row["decision"] else None
+    decision = Decision.from_text(row["decision"]) if row["decision"] else None
     return StoredPart(
         **{name: row[name] for name in ("id", "part_id", "serial", "purpose", "outcome", "recipe", "recipe_version")},
         **{name: json.loads(row[name]) for name in ("model_versions", "calibration_versions", "cameras", "timings")},

@@ -18,7 +18,7 @@ _COARSE = 4
 
 
 def require_calibrated_size(calibration: Calibration, frame: Array) -> None:
-    if not calibration.fits(frame):
+    if not calibration.fits_frame(frame):
         width, height = image_size(frame)
         made_for = f"{calibration.width}x{calibration.height or height}"
         raise Fault(Reason.FRAME_MISMATCH, f"The frame is {width}x{height} px, but it was calibrated at {made_for}.")
@@ -65,7 +65,7 @@ class ShadingCorrection:
     def of(cls, calibration: Calibration | None, view: ViewSettings) -> "ShadingCorrection | None":
         if calibration is None:
             return None
-        tables = (calibration.dark, calibration.under(view).flat)
+        tables = (calibration.dark, calibration.lighting_for(view).flat)
         dark, gain = (_PlacedTable.over(table.values, calibration) if table else None for table in tables)
         return cls(calibration, dark, gain) if dark or gain else None
 

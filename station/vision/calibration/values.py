@@ -170,20 +170,20 @@ class Calibration(Section):
             raise ValueError(f"dark is over {MAX_DARK_LEVEL} grey levels")
         return self
 
-    def under(self, view: ViewSettings) -> LightingCalibration:
+    def lighting_for(self, view: ViewSettings) -> LightingCalibration:
         return self.lighting.get(lights_key(view), LightingCalibration())
 
     def with_lighting(self, view: ViewSettings, **changes: object) -> "Calibration":
-        lighting = self.lighting | {lights_key(view): self.under(view).model_copy(update=changes)}
+        lighting = self.lighting | {lights_key(view): self.lighting_for(view).model_copy(update=changes)}
         return self.model_copy(update={"lighting": dict(sorted(lighting.items()))})
 
-    def holds_for(self, camera: CameraConfig) -> bool:
+    def is_for_camera(self, camera: CameraConfig) -> bool:
         return camera.simulated or camera.serial == self.serial
 
-    def fits(self, frame: Array) -> bool:
+    def fits_frame(self, frame: Array) -> bool:
         return image_size(frame) == (self.width, self.height or len(frame))
 
-    def straightened(self, points: Array) -> Array:
+    def undistort(self, points: Array) -> Array:
         """Remove the distortion from points of the frame. After that, `mm_per_pixel` is valid everywhere."""
         if self.distortion is None:
             return points

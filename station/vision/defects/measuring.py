@@ -86,7 +86,7 @@ def measure_finding(finding: Finding, region: InspectedRegion) -> Defect:
     if calibration and calibration.mm_per_pixel:
         factor = _distortion_factor(finding.mask, to_frame, calibration) if calibration.distortion else 1
         area_mm2 = round(area * factor * math.prod(calibration.mm_per_pixel), 5)
-        length_mm = round(longest_line(calibration.straightened(hull) * calibration.mm_per_pixel), 4)
+        length_mm = round(longest_line(calibration.undistort(hull) * calibration.mm_per_pixel), 4)
     return Defect(
         kind=finding.kind,
         score=finding.score,
@@ -131,7 +131,7 @@ def _distortion_factor(mask: Array, to_frame: Array, calibration: Calibration) -
     cells = cv2.findNonZero(mask).reshape(-1, 2)
     points = transform_points(cells[:: len(cells) // _DISTORTION_SAMPLES + 1] + 0.5, to_frame)
     corners = (points + _CELL_CORNERS[:3, None]).reshape(-1, 2)
-    here, right, below = calibration.straightened(corners).reshape(3, -1, 2)
+    here, right, below = calibration.undistort(corners).reshape(3, -1, 2)
     return float(np.abs(np.linalg.det(np.stack([right - here, below - here], 1))).mean())
 
 

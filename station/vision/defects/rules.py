@@ -34,10 +34,11 @@ def matches(rule: Rule, size_limits: Mapping[str, float], defect: Defect) -> boo
 
 
 def describe_score(verdict: Verdict, kind: str, region: str, score: ReachedLimit) -> str:
-    """For example "Rejected: dent in nest2, score 0.86, limit 0.50". It shows more digits where two are too few."""
-    measured, limit = score.measured, score.limit
-    digits = next((n for n in range(2, 6) if round(limit, n) == limit != round(measured, n)), 6)
-    return f"{verdict.phrase}: {kind} in {region}, score {measured:.{digits}f}, limit {limit:.{digits}f}"
+    """For example "Rejected: dent in nest2, score 0.86, limit 0.50". The reports read the class from this text."""
+    digits = next((n for n in range(2, 6) if round(score.measured, n) > score.limit), 6)
+    limit = f"{score.limit:.2f}" if round(score.limit, 2) == score.limit else f"{score.limit:g}"
+    shown = limit if score.measured == score.limit else f"{score.measured:.{digits}f}"
+    return f"{verdict.phrase}: {kind} in {region}, score {shown}, limit {limit}"
 
 
 def as_stated(section: Section) -> str:

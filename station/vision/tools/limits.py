@@ -42,7 +42,7 @@ def _without_rules(defects: tuple[Defect, ...], region: InspectedRegion) -> Insp
     if not defects:
         return InspectionResult(Verdict.ACCEPT, Reason.OK, score=0.0)
     decision = Decision("no_rule", region.view.name, region.name, box=defects[0].box)
-    detail = f"{Verdict.REJECT.phrase}: {defects[0].kind} in {region.name} (no rule)"
+    detail = f"{Verdict.REJECT.phrase}: {defects[0].kind} in {region.name}, score {defects[0].score:.2f} (no rule)"
     return InspectionResult(Verdict.REJECT, Reason.NO_RULE, detail, 0.0, defects, decision=decision)
 
 

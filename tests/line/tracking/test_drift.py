@@ -24,7 +24,7 @@ def watch_of(values=(97, 99, 100, 101, 103) * 20, room=20):
     nominal = trimmed_mean(values)
     figures = {"nominal": nominal, "spread": trimmed_spread(values), "parts": len(values), "odd": 5}
     limit = DriftLimit(view="top", region="face", measure="brightness", **figures)
-    room = max(room, limit.beyond_chance())
+    room = max(room, limit.min_stop_deviation())
     return DriftMonitor([limit.model_copy(update={"low": nominal - room, "high": nominal + room})])
 
 

@@ -133,9 +133,9 @@ def test_nothing_in_an_ignored_shape_counts(judge):
 
 def test_a_check_is_only_for_pictures_that_are_cut_alike(judge, tmp_path):
     judge(part(), steps=[{"step": "frame", "min_width": 50}])
-    assert not load_recipe(tmp_path / "recipes" / "plate.yaml").unchecked_regions
+    assert not load_recipe(tmp_path / "recipes" / "plate.yaml").regions_without_appearance
     judge(part(), steps=[{"step": "rectangle", "x": 0, "y": 0, "width": 80, "height": 80}])
-    assert load_recipe(tmp_path / "recipes" / "plate.yaml").unchecked_regions == ["top/face"]
+    assert load_recipe(tmp_path / "recipes" / "plate.yaml").regions_without_appearance == ["top/face"]
 
 
 def test_a_check_that_knows_both_ways_round_is_not_for_parts_that_must_come_one_way():

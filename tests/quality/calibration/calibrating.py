@@ -111,7 +111,7 @@ def errors_of(cell):
 
     rows, columns = (np.linspace(0, side - 1, 25).astype(int) for side in (height, width))
     points = np.stack(np.meshgrid(columns, rows), -1).reshape(-1, 2) + 0.5
-    seen, places = calibration.straightened(points) * calibration.mm_per_pixel @ (1, 1j), true[np.ix_(rows, columns)]
+    seen, places = calibration.undistort(points) * calibration.mm_per_pixel @ (1, 1j), true[np.ix_(rows, columns)]
     seen, places = seen - seen.mean(), places.ravel() - places.mean()
     miss = np.abs(seen - places * np.exp(1j * np.angle(np.vdot(places, seen)))) / min(scale)
 

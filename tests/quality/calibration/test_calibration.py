@@ -138,16 +138,16 @@ def test_a_faded_lamp_is_made_up_for_in_every_recipe_that_uses_it(tmp_path):
     cell = Cell(tmp_path)
     cell.do(CalibrationStep.DARK)
     first = cell.do(CalibrationStep.EXPOSURE)["as_left"]
-    assert cell.loaded_recipe.exposed.views[0].exposure_us == 100
+    assert cell.loaded_recipe.with_calibrated_exposures.views[0].exposure_us == 100
     cell.lamp = 0.85
     note = cell.do(CalibrationStep.EXPOSURE)
     assert note["as_found"]["grey"] == pytest.approx(6 + 0.85 * CARD, abs=1)
     assert note["as_left"]["grey"] == pytest.approx(first["grey"], abs=0.7)
-    assert cell.loaded_recipe.exposed.views[0].exposure_us == pytest.approx(100 / 0.85, rel=0.006)
+    assert cell.loaded_recipe.with_calibrated_exposures.views[0].exposure_us == pytest.approx(100 / 0.85, rel=0.006)
     assert cell.loaded_recipe.recipe.views[0].exposure_us == 100
 
     longer = Cell(tmp_path, view={"exposure_us": 150})
-    assert longer.loaded_recipe.exposed.views[0].exposure_us == pytest.approx(150 / 0.85, rel=0.006)
+    assert longer.loaded_recipe.with_calibrated_exposures.views[0].exposure_us == pytest.approx(150 / 0.85, rel=0.006)
     longer.lamp = 0.8
     assert longer.do(CalibrationStep.EXPOSURE)["as_left"]["exposure_us"] == pytest.approx(150 / 0.8, rel=0.006)
 
@@ -155,11 +155,11 @@ def test_a_faded_lamp_is_made_up_for_in_every_recipe_that_uses_it(tmp_path):
 def test_other_lights_have_their_own_flat_and_exposure_but_share_the_lens(tmp_path):
     cell = Cell(tmp_path)
     cell.do(CalibrationStep.FLAT), cell.do(CalibrationStep.EXPOSURE, grey=140), cell.do(CalibrationStep.SCALE)
-    assert cell.frame(CARD, cell.loaded_recipe.exposed.views[0].exposure_us)[150:170, 190:210].mean() == pytest.approx(
-        140, abs=1
-    )
+    assert cell.frame(CARD, cell.loaded_recipe.with_calibrated_exposures.views[0].exposure_us)[
+        150:170, 190:210
+    ].mean() == pytest.approx(140, abs=1)
     lit = Cell(tmp_path, view={"lights": [{"controller": "ring", "channel": 1, "intensity": 50}]})
-    assert lit.loaded_recipe.exposed.views[0].exposure_us == 100 and lit.calibration.distortion
+    assert lit.loaded_recipe.with_calibrated_exposures.views[0].exposure_us == 100 and lit.calibration.distortion
     frame = lit.frame(WHITE)
     assert (lit.corrected(frame) == frame).all()
 

@@ -179,7 +179,7 @@ def test_a_shipped_recipe_is_calibrated_in_the_stations_folder(tmp_path, monkeyp
     own = load_recipe(path, tmp_path)
     assert own.version != shipped.version == load_recipe(path).version
     assert own.calibration_of(view).mm_per_pixel == pytest.approx(shipped.calibration_of(view).mm_per_pixel, rel=2e-4)
-    assert own.exposed == shipped.recipe
+    assert own.with_calibrated_exposures == shipped.recipe
     monkeypatch.chdir(tmp_path)
     assert load_recipe(find_recipe(recipe)).version == own.version
     operations.roll_back_calibration(context, FITTER, number=1)

@@ -99,7 +99,9 @@ def test_a_shipped_recipe_accepts_good_parts_and_no_gross_damage(file):
     loaded_recipe, samples = load_recipe(file), RenderedSet.of(file, UNSEEN_SEED)
     judge = judge_of(loaded_recipe)
     parts = [{view: shot.frame for view, shot in samples.part(n).shots.items()} for n in (0, 2)]
-    assert not loaded_recipe.unchecked_regions and all(judge(frames).verdict == Verdict.ACCEPT for frames in parts)
+    assert not loaded_recipe.regions_without_appearance and all(
+        judge(frames).verdict == Verdict.ACCEPT for frames in parts
+    )
     (test,) = run_damage_test(loaded_recipe, [GoodPart(frames.copy, [judge]) for frames in parts], NoProgress(), 1)
     assert test.total.caught == test.total.painted == len(GROSS_DAMAGE)
     assert test.smallest and (file.stem != "valve-spool" or test.smallest.diameter_mm < 1)

@@ -71,7 +71,7 @@ def test_an_older_release_no_longer_holds_for_real_cameras_and_the_next_one_fits
 
     # A changed rule keeps the check. Losing the file loses the release.
     write_recipe(context.folder, region={"threshold": 0.4})
-    assert not release.load_release_candidate(context, "plate").unchecked_regions
+    assert not release.load_release_candidate(context, "plate").regions_without_appearance
     write_recipe(context.folder)
     after.appearances["top", "face"].path.unlink()
     assert not held(context)

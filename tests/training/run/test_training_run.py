@@ -46,7 +46,7 @@ def test_each_task_learns_and_places_a_new_defect_at_another_size(tmp_path, form
     x, y, width, height = bad.defects[0].box
     assert bad.defects[0].kind == "pit" and x < 130 and x + width > 110 and y < 48 and y + height > 30
     assert width * height < 0.5 * 151 * 117
-    assert not load_recipe(result.plan.recipe_file).unchecked_regions and result.damage.total.caught > 55
+    assert not load_recipe(result.plan.recipe_file).regions_without_appearance and result.damage.total.caught > 55
 
 
 def test_the_command_leaves_what_evaluate_needs_to_repeat_its_figures(tmp_path):

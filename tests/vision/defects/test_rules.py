@@ -133,8 +133,19 @@ def test_a_refusal_names_what_decided_and_its_readings(tmp_path, marks, region, 
     decision = judge(tmp_path, plate(256, 192, *marks), **region).decision
     assert (decision.by, decision.view, decision.region) == (by, "top", "face")
     assert [(each.name, each.shown, each.limit) for each in decision.readings] == readings
-    assert Decision.of_text(decision.as_text()) == decision
+    assert Decision.from_text(decision.as_text()) == decision
 
 
 def test_a_reading_is_never_rounded_onto_its_limit():
     assert [ReachedLimit("", value, 20).shown for value in (19.99996, 20, 123456.7)] == ["19.99996", "20", "123457"]
+
+
+@pytest.mark.parametrize(
+    ("limits", "detail"),
+    [
+        ({"threshold": 0.3}, "Rejected: pit in face, score 0.40, limit 0.30 (rule 1)"),
+        ({"doubt": 0.3875}, "Sent to rework: pit in face, score 0.40, limit 0.3875 (rule 1)"),
+    ],
+)
+def test_the_detail_names_the_class_the_score_and_the_limit(tmp_path, limits, detail):
+    assert judge(tmp_path, plate(256, 192, FAINT_PIT), **limits).detail == detail

@@ -34,7 +34,7 @@ def test_too_bright_is_reworked_and_too_dark_is_rejected(tmp_path, region, grey,
 def test_out_of_tolerance_is_a_bad_part_with_a_decision_that_can_be_stored(tmp_path):
     result = judge(tmp_path, seat(100), **ONLY_TOOLS)
     assert result.reason == Reason.OUT_OF_TOLERANCE and not result.reason.is_fault
-    decision = Decision.of_text(result.decision.as_text())
+    decision = Decision.from_text(result.decision.as_text())
     assert (decision.by, decision.view, decision.region) == ("measurement", "top", "face")
     assert (decision.stated, decision.readings[0].limit) == ("seat: 110 to 145 grey", 110)
 
