@@ -18,7 +18,7 @@ from station.domain.result import InspectionResult
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import LoadedRecipe
 from station.system.image_files import read_frame
-from station.system.prefetch import DEPTH, prefetch
+from station.system.read_ahead import DEPTH, prefetch
 from station.system.stopwatch import Stopwatch
 from station.vision.runtimes.onnx_runner import ModelRunner
 

@@ -57,7 +57,8 @@ def read_parts_file(folder: Path) -> dict[Path, dict[str, str]] | None:
     header = [name or f"column {number}" for number, name in enumerate(header, 1)]
     listed = [dict(zip(header, row, strict=False)) for row in table[1:]]
     if nameless := [row for row in listed if not row.get("file")]:
-        raise InputError(f"{path}: A row names no file: {nameless[0]}. Complete or delete that row")
+        cells = ", ".join(map(repr, nameless[0].values()))
+        raise InputError(f"{path}: A row names no file. Its cells are {cells}. Complete or delete that row")
     by_image: dict[Path, dict[str, str]] = {}
     for row in listed:
         image = folder / row["file"].replace("\\", "/")

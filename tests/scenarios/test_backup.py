@@ -13,8 +13,10 @@ from station.domain.reasons import Reason
 from station.recipe.loading import load_recipe
 from station.sim.demo.part_frames import PartFrames
 from station.sim.demo.unattended import UnattendedDemo
+from station.store.images.stored_images import with_stored_images
 from station.store.records.reading import query_records
 from station.store.records.record_store import RecordStore
+from station.store.records.search import PartSearch, find_parts
 from tests.kit import json_lines, plate, station, write_recipe
 from tests.store.inspected_parts import BURR, PIT
 
@@ -53,7 +55,10 @@ def test_a_backup_under_load_restores_to_the_same_records_and_verdicts(tmp_path)
     demo.context = StationContext.load(spare)
     assert rows(demo.context) == original[:last] and not any(row["plc_refusal"] for row in original)
     (replay,) = json_lines(station("replay", spare, "--json"))
-    assert (replay["parts"], replay["changed"]) == (last, 0) and 10 <= replay["replayed"] < made["frames"] <= last
+    with_frames = sum(row["frames_due"] for row in original[:last])
+    assert (replay["parts"], replay["replayed"], replay["changed"]) == (last, with_frames, 0) and with_frames >= 10
+    stored = with_stored_images(demo.context, find_parts(demo.context, PartSearch(), last))
+    assert with_frames < made["frames"] == sum(bool(images.images) for _, images in stored)
 
     with closing(RecordStore(demo.context.database)) as store:
         assert store.retained_state().stop == Reason.RECIPE_DIFFERS

@@ -98,8 +98,8 @@ def test_later_records_are_refused_untouched(tmp_path, crashed):
 @pytest.mark.parametrize("crashed", [False, True])
 def test_a_later_index_of_images_is_refused_untouched(tmp_path, crashed):
     context, frames = station_at(tmp_path), {"top": np.zeros((8, 8), np.uint8)}
-    with closing(image_store.ImageStore(context)) as shelf:
-        shelf.save_frames("stamp-1", frames, [])
+    with closing(image_store.ImageStore(context)) as store_of_images:
+        store_of_images.save_frames("stamp-1", frames, [])
     before = from_the_future(index := image_store_folder(context) / "index.sqlite", "evidence", crashed)
     for use in (image_store.ImageStore, keys_with_frames):
         with pytest.raises(InputError, match="newer release"):
@@ -115,7 +115,7 @@ def test_a_later_index_of_images_is_refused_untouched(tmp_path, crashed):
 
 
 @pytest.mark.parametrize("topic", ["audit", "marks"])
-def test_a_ledger_that_is_later_in_any_topic_is_refused_untouched(tmp_path, topic):
+def test_an_audit_database_that_is_later_in_any_topic_is_refused_untouched(tmp_path, topic):
     marks.all_marks(context := station_at(tmp_path))
     before = from_the_future(audit_database.audit_database_file(context), topic, crashed=False)
     for use in (

@@ -94,7 +94,7 @@ def without_new_keys(new, old):
 
 
 @pytest.mark.parametrize("file", [lambda context: context.database, audit_database_file])
-@pytest.mark.parametrize("harm", [empty, delete])
-def test_an_emptied_or_deleted_file_is_noticed_before_this_release_has_ever_run(released, file, harm):
-    harm(file(context := StationContext.load(released / "line")))
+@pytest.mark.parametrize("damage_file", [empty, delete])
+def test_an_emptied_or_deleted_file_is_noticed_before_this_release_has_ever_run(released, file, damage_file):
+    damage_file(file(context := StationContext.load(released / "line")))
     assert [str(file(context)) in text for text in data_checks(context)] == [True]

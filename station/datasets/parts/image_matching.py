@@ -14,7 +14,7 @@ from station.datasets.parts.patch_similarity import SIDE, SMALLEST
 from station.datasets.sample import Sample
 from station.domain.arrays import Array
 from station.domain.errors import InputError
-from station.system.prefetch import prefetch
+from station.system.read_ahead import prefetch
 
 MAX_IMAGES = 50_000
 _BATCH = 64

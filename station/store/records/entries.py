@@ -57,14 +57,15 @@ class RefusalReport:
 
 @dataclass(frozen=True)
 class RetainedState:
-    """What the line must still know after a restart.
+    """What the line must still know after a restart. The names of the fields are stored, so they must not change.
 
-    `recipe` is the one that was switched to while the station file named `configured_recipe`. `version` is its
-    version, until a deliberate stop makes it `stopped_version`. The masters' last good check was `masters_age_s` old at
-    the time `masters_noted`. `masters_failures` is JSON: why each recipe's check failed, until one of its own passes.
+    `recipe` is the recipe that was switched to while the station file named `configured_recipe`. `version` is its
+    version, which an orderly stop moves to `stopped_version`. At the time `masters_noted`, the last passed master check
+    was `masters_age_s` old. `masters_failures` is JSON that says why each recipe's check failed, until one passes.
 
-    `count_number` grows each time the counts towards a stop begin again; the counts themselves come from the records.
-    `drift` is the drift watch's saved state. `restored` tells of a restore, until a reset or a good master check.
+    `count_number` grows each time the counts towards a stop begin again. The counts themselves come from the records.
+    `drift` is the saved state of the drift monitor. `restored` tells of a restore or a repair, until a reset or a
+    passed master check.
     """
 
     run: int = 0

@@ -130,7 +130,7 @@ def test_names_and_passwords(context, name, password, code):
     assert refusal(accounts.add_user, context, ENGINEER, name, Role.OPERATOR, password) == code
 
 
-def test_the_ledger_holds_no_secret_in_the_clear_and_is_private(context):
+def test_the_audit_database_holds_no_secret_in_the_clear_and_is_private(context):
     audit_database_file(context).chmod(0o644)
     token = logins.log_in(context, "engineer1", PASSWORD, "panel")
     attempt(context, PASSWORD, "typed in the wrong field")
@@ -155,14 +155,14 @@ def test_the_trail_is_paged_and_can_only_grow(context):
             connection.execute(statement)
 
 
-def test_writers_that_meet_at_a_new_ledger_all_get_in(tmp_path):
+def test_writers_that_meet_at_a_new_audit_database_all_get_in(tmp_path):
     context = station_in(tmp_path)
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(lambda n: write_audit_entry(context, SHELL, "test", f"{n}\udcff"), range(6)))
     assert len(audit_entries(context, 10)) == 6
 
 
-def test_a_newer_or_damaged_ledger_is_refused_untouched(context):
+def test_a_newer_or_damaged_audit_database_is_refused_untouched(context):
     with closing(sqlite3.connect(audit_database_file(context))) as connection, connection:
         connection.execute("INSERT INTO _sqlite_migrations (migration_set, name) VALUES ('users', 'later')")
     for content, words in (

@@ -296,7 +296,7 @@ def with_database(name, statement, backup):
 
 
 NEWER = "INSERT INTO _sqlite_migrations (migration_set, name) VALUES ('station', 'to_come')"
-SPOILT = [
+DAMAGES = [
     (partial(flip, "data/records.sqlite"), "records.sqlite' does not match"),
     (partial(flip, "data/evidence/*/*.tiff"), "tiff' does not match"),
     (partial(flip, "files.jsonl"), "does not match backup.sha256"),
@@ -306,7 +306,7 @@ SPOILT = [
     (lambda backup: resealed(backup, lambda item: replace(item, path="station/../../x")), "leaves the folder"),
     (lambda backup: resealed(backup, lambda item: replace(item, path=str(backup / item.path))), "leaves the folder"),
     (
-        partial(with_database, images.IMAGE_INDEX_PATH, """UPDATE parts SET files = '{"top": "../../x"}'"""),
+        partial(with_database, "evidence/index.sqlite", """UPDATE parts SET files = '{"top": "../../x"}'"""),
         "leaves the folder",
     ),
     (lambda backup: resealed(backup, software="99.0.0"), "newer release"),
@@ -314,9 +314,9 @@ SPOILT = [
 ]
 
 
-def test_a_spoilt_backup_is_refused_before_anything_is_made(backup, tmp_path):
-    for n, (spoil, message) in enumerate(SPOILT):
-        spoil(copy := shutil.copytree(backup, tmp_path / str(n) / "backup"))
+def test_a_damaged_backup_is_refused_before_anything_is_made(backup, tmp_path):
+    for n, (damage_backup, message) in enumerate(DAMAGES):
+        damage_backup(copy := shutil.copytree(backup, tmp_path / str(n) / "backup"))
         with pytest.raises(InputError if message == "newer release" else CheckFailed, match=message):
             verify_backup(copy, QUIET)
         with pytest.raises(InputError, match=message):

@@ -38,7 +38,7 @@ def test_no_commit_folds_or_cuts_much_of_what_gathered_behind_a_reader(line):
     assert database.stat().st_size > file_bytes
 
 
-def test_the_log_starts_anew_although_a_commit_overtakes_every_fold(line, monkeypatch):
+def test_the_log_starts_anew_although_a_commit_overtakes_every_checkpoint(line, monkeypatch):
     monkeypatch.setattr(retention, "WAL_LIMIT_BYTES", 0)
     monkeypatch.setattr(retention, "run_checkpoint", lambda database: bool(line.add()))
     line.add(10, serial="x" * 10_000)

@@ -254,10 +254,10 @@ def test_the_default_space_follows_the_disk(tmp_path):
 def test_age_and_dropped_records_take_compressed_images_too_and_say_so(tmp_path, disk, caplog):
     line = Inspection(context := station_in(tmp_path, accepts_one_in=100))
     marked, plain, _ = escape(line), line.run(), line.run()
-    with closing(ImageStore(context)) as shelf:
-        shelf.delete_parts([plain.key])
-        assert not shelf.delete_older_than("2000", "9999") and image_usage(context).compressed == 3
-        assert shelf.delete_older_than("9999", "9999")
+    with closing(ImageStore(context)) as store_of_images:
+        store_of_images.delete_parts([plain.key])
+        assert not store_of_images.delete_older_than("2000", "9999") and image_usage(context).compressed == 3
+        assert store_of_images.delete_older_than("9999", "9999")
     assert files_in(context) == set(stored_images_of(context, marked.key).compressed.values())
     assert "with their records" in caplog.text and "compressed images of 2 parts" in caplog.text
 

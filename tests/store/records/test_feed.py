@@ -24,7 +24,7 @@ def final(record, late=False):
     return replace(record, provisional=False, **changes)
 
 
-def told(items):
+def summary(items):
     return [(item.sequence, (said := item.as_json()).get("offered", said["kind"])) for item in items]
 
 
@@ -51,7 +51,7 @@ def test_nothing_passes_an_accept_until_its_offer_is_known(tmp_path):
     before = feed.cursor_at_end(context)
     line.store.write([final(first, late=True)])
     items = feed.read_feed(context, before)
-    assert told(items) == [(1, "reject"), (2, "accept"), (3, "reject"), (4, "gap")]
+    assert summary(items) == [(1, "reject"), (2, "accept"), (3, "reject"), (4, "gap")]
     assert (
         feed.feed_backlog(context, items[0].cursor) == 3 and feed.read_feed(context, feed.cursor_at_end(context)) == []
     )
@@ -64,7 +64,7 @@ def test_an_accept_that_a_kill_left_open_is_never_given_as_one(tmp_path):
     line.add(result=PITTED)
     Session(context).add()
     items = feed.read_feed(context, FeedCursor())
-    assert told(items) == [(1, "accept"), (2, "unknown"), (3, "reject"), (4, "gap"), (5, "accept")]
+    assert summary(items) == [(1, "accept"), (2, "unknown"), (3, "reject"), (4, "gap"), (5, "accept")]
     assert not items[1].part.confirmed and items[1].as_json()["outcome"] == "unknown"
 
 
@@ -93,7 +93,7 @@ def test_a_correction_that_the_disk_refused_keeps_the_feed_waiting(tmp_path):
         line.store.write([final(part, late=True), RecordGap(1, "x" * 50_000)])
     assert feed.read_feed(context, FeedCursor()) == []
     line.store.write([final(part, late=True)])
-    assert told(feed.read_feed(context, FeedCursor())) == [(1, "reject")]
+    assert summary(feed.read_feed(context, FeedCursor())) == [(1, "reject")]
 
 
 def test_a_new_file_starts_the_feed_anew(tmp_path):
@@ -103,7 +103,17 @@ def test_a_new_file_starts_the_feed_anew(tmp_path):
     line.store.close()
     context.database.unlink()
     Session(context).add(2)
-    assert told(feed.read_feed(context, load_cursor(context, "mqtt"))) == [(1, "accept"), (2, "accept")]
+    assert summary(feed.read_feed(context, load_cursor(context, "mqtt"))) == [(1, "accept"), (2, "accept")]
+
+
+def test_the_feed_goes_on_when_the_file_is_removed_under_the_line(tmp_path):
+    line = Session(context := station_at(tmp_path))
+    line.add(5)
+    cursor = feed.read_feed(context, FeedCursor())[-1].cursor
+    for file in context.database.parent.glob("records.sqlite*"):
+        file.unlink()
+    line.add(2)
+    assert summary(feed.read_feed(context, cursor)) == [(6, "gap"), (7, "accept"), (8, "accept")]
 
 
 class Plant:
@@ -181,7 +191,7 @@ def test_an_idle_line_confirms_its_last_accept_and_records_its_camera(tmp_path):
         items = eventually(
             lambda: feed.feed_backlog(context, FeedCursor()) == 3 and feed.read_feed(context, FeedCursor())
         )
-    assert told(items) == [(1, "reject"), (2, "accept"), (3, "accept")]
+    assert summary(items) == [(1, "reject"), (2, "accept"), (3, "accept")]
     assert [item.part.cameras for item in items] == [{"top": "main"}] * 3
     assert items[0].part.result.decision.by == "rule"
     assert [row["frames_due"] for row in query_records(context.database, "SELECT frames_due FROM parts")] == [1, 1, 0]

@@ -91,7 +91,7 @@ def last_gap(context):
     return query_records(context.database, "SELECT count, cause FROM gaps ORDER BY id DESC")[0]
 
 
-def test_a_sound_station_is_left_alone(context):
+def test_an_undamaged_station_is_left_alone(context):
     assert data_checks(context) == [] and repaired(context) == [] and not context.database.with_name("damaged").exists()
     assert "No data file is damaged" in CliRunner().invoke(app, ["repair", str(context.folder)]).output
 
@@ -214,13 +214,13 @@ def test_a_large_file_is_not_read_through_at_the_start_and_its_damage_is_still_a
     assert raised.value.reason == Reason.RECORDS_DAMAGED
 
 
-@pytest.mark.parametrize("harm", [delete, empty, lambda file: zero_page(file, page=1)])
-def test_a_log_that_is_lost_after_a_crash_is_noticed(context, tmp_path, harm):
+@pytest.mark.parametrize("damage_file", [delete, empty, lambda file: zero_page(file, page=1)])
+def test_a_log_that_is_lost_after_a_crash_is_noticed(context, tmp_path, damage_file):
     store = RecordStore(context.database)
     store.write([record(n) for n in range(5)])
     expect_last_record(context, store.last_record)
     crashed = copy_of(context, tmp_path / "crashed")
-    harm(Path(f"{crashed.database}-wal"))
+    damage_file(Path(f"{crashed.database}-wal"))
     assert "ends with record 303, but the line has written record 308" in data_checks(crashed)[0]
     assert repaired(crashed) and last_gap(crashed)["count"] == 5
 
@@ -246,9 +246,9 @@ def test_a_backup_that_an_earlier_release_made_of_damaged_records_is_refused(con
     assert repaired(saved := StationContext.load(tmp_path / "saved")) and len(rows(saved)) > 270
 
 
-@pytest.mark.parametrize("harm", [empty, delete, lambda file: zero_page(file, page=1)])
-def test_a_damaged_ledger_stops_the_line_with_its_true_cause(context, harm):
-    harm(audit_database_file(context))
+@pytest.mark.parametrize("damage_file", [empty, delete, lambda file: zero_page(file, page=1)])
+def test_a_damaged_audit_database_stops_the_line_with_its_true_cause(context, damage_file):
+    damage_file(audit_database_file(context))
     with pytest.raises(OperationError, match=r"ledger.sqlite is damaged"):
         audit_entries(context, 1)
     with running(context) as rig:
@@ -256,7 +256,7 @@ def test_a_damaged_ledger_stops_the_line_with_its_true_cause(context, harm):
         assert rig.status.state == StationState.FAULT and "ledger.sqlite is damaged" in rig.status.fault_detail
     assert repaired(context)
     newest, *saved = audit_entries(context, 1000)
-    assert newest.action == "data.repaired" and len(saved) == (0 if harm in (empty, delete) else 203)
+    assert newest.action == "data.repaired" and len(saved) == (0 if damage_file in (empty, delete) else 203)
     with running(context) as rig:
         assert rig.part() == ACCEPTED
 
@@ -272,7 +272,7 @@ def test_a_database_that_is_emptied_under_the_line_stops_it(context, name):
 
 
 @pytest.mark.parametrize("first", ["check", "backup", "repair"])
-def test_a_crash_in_a_write_to_the_ledger_is_no_damage(context, tmp_path, first):
+def test_a_crash_in_a_write_to_the_audit_database_is_no_damage(context, tmp_path, first):
     before = audit_entries(context, 1000)
     with open_audit_database(context, write=True) as connection:
         connection.execute("PRAGMA cache_size = 1")
@@ -306,7 +306,7 @@ def test_a_repair_is_refused_beside_a_line_without_its_lock_file(context):
         repaired(context)
 
 
-def test_the_ledger_of_a_spare_is_missed_before_its_first_start(context, tmp_path):
+def test_the_audit_database_of_a_spare_is_missed_before_its_first_start(context, tmp_path):
     restore_backup(
         create_backup(context.folder, OPERATOR, tmp_path / "backup", QUIET)[0], OPERATOR, tmp_path / "spare", QUIET
     )
@@ -358,7 +358,7 @@ def test_a_line_that_waits_to_start_shows_the_present_cause(context, monkeypatch
         assert shown == [Reason.STORE_LOCKED, Reason.RECORDS_DAMAGED]
 
 
-def test_a_large_ledger_that_refuses_an_entry_for_damage_stops_the_line(context, monkeypatch):
+def test_a_large_audit_database_that_refuses_an_entry_for_damage_stops_the_line(context, monkeypatch):
     monkeypatch.setattr(damage, "CHECKED_AT_START_BYTES", 0)
     with running(context) as rig:
         zero_page(audit_database_file(context), page=root_page(audit_database_file(context), "audit"))
@@ -374,7 +374,7 @@ def test_check_names_a_locked_database(context, file, monkeypatch):
         assert data_checks(context) == [f"{file(context)} is locked by another program. {Reason.STORE_LOCKED.remedy}"]
 
 
-def test_a_backup_gives_the_remedy_for_a_locked_ledger(context, tmp_path):
+def test_a_backup_gives_the_remedy_for_a_locked_audit_database(context, tmp_path):
     with closing(sqlite3.connect(audit_database_file(context))) as other:
         other.execute("BEGIN EXCLUSIVE")
         with pytest.raises(InputError, match=Reason.STORE_LOCKED.remedy):
@@ -420,12 +420,12 @@ def test_there_is_no_warning_where_a_size_limit_is_reached_first(tmp_path, monke
     assert not forecast_disk_space(context).is_low
 
 
-@pytest.mark.parametrize("harm", [delete, empty, lambda file: zero_page(file, page=1)])
+@pytest.mark.parametrize("damage_file", [delete, empty, lambda file: zero_page(file, page=1)])
 @pytest.mark.parametrize("by", ["line", "backup"])
-def test_the_index_of_the_images_is_rebuilt_with_its_marks(context, tmp_path, harm, by):
+def test_the_index_of_the_images_is_rebuilt_with_its_marks(context, tmp_path, damage_file, by):
     keys = [lookup.stored_part_by_id(context, number).key for number in (1, 2, 3)]
     before, used = [stored_images_of(context, key) for key in keys], image_usage(context)
-    harm(image_index_file(context))
+    damage_file(image_index_file(context))
     if by == "backup":
         assert create_backup(context.folder, OPERATOR, tmp_path / "backup", QUIET)[1].frames == 3
         assert abs(image_usage(context).bytes - used.bytes) < 3 * 4096 and image_usage(context).marked_bytes
@@ -435,27 +435,29 @@ def test_the_index_of_the_images_is_rebuilt_with_its_marks(context, tmp_path, ha
             eventually(lambda: image_usage(context).kept == 4)
     after = [stored_images_of(context, key) for key in keys]
     assert [(each.files, each.compressed) for each in after] == [(each.files, each.compressed) for each in before]
-    assert before[1].outlines and (harm in (delete, empty) or after[1].outlines == before[1].outlines)
-    with closing(ImageStore(context)) as shelf:
-        shelf.delete_older_than("9", "9")
+    assert before[1].outlines and (damage_file in (delete, empty) or after[1].outlines == before[1].outlines)
+    with closing(ImageStore(context)) as store_of_images:
+        store_of_images.delete_older_than("9", "9")
     assert [stored_images_of(context, key).frame_state for key in keys] == ["dropped", "kept", "dropped"]
 
 
-@pytest.mark.parametrize("harm", [delete, empty])
-def test_the_running_line_rebuilds_the_index_too(context, harm, caplog):
+@pytest.mark.parametrize("damage_file", [delete, empty])
+def test_the_running_line_rebuilds_the_index_too(context, damage_file, caplog):
     with running(context) as rig:
         rig.part(BAD)
         eventually(lambda: image_usage(context).kept == 4)
-        harm(image_index_file(context))
+        damage_file(image_index_file(context))
         rig.part(BAD)
         eventually(lambda: image_usage(context).kept == 5)
     assert "the index was rebuilt" in caplog.text
 
 
-@pytest.mark.parametrize("harm", [delete, empty, lambda file: zero_page(file, page=root_page(file, "compressed"))])
-def test_a_damaged_image_index_does_not_stop_a_backup_beside_a_running_line(context, tmp_path, harm):
+@pytest.mark.parametrize(
+    "damage_file", [delete, empty, lambda file: zero_page(file, page=root_page(file, "compressed"))]
+)
+def test_a_damaged_image_index_does_not_stop_a_backup_beside_a_running_line(context, tmp_path, damage_file):
     keys = [lookup.stored_part_by_id(context, number).key for number in (1, 2, 3)]
-    harm(index := image_index_file(context))
+    damage_file(index := image_index_file(context))
     damaged = index.exists() and index.read_bytes()
     with hold_station_lock(context):
         backup, header = create_backup(context.folder, OPERATOR, tmp_path / "backup", QUIET)
@@ -488,8 +490,8 @@ def outcome_of(context, file):
     return any(str(file) in text for text in data_checks(context))
 
 
-@pytest.mark.parametrize("harm", [truncate, empty, zero_page, delete])
-def test_each_stored_file_is_damaged_in_turn(original, tmp_path, harm):
+@pytest.mark.parametrize("damage_file", [truncate, empty, zero_page, delete])
+def test_each_stored_file_is_damaged_in_turn(original, tmp_path, damage_file):
     """Notes and locks hold nothing that a user stored, and SQLite's side files are empty after an orderly stop."""
     data, before = original.database.parent, rows(original)
     names = sorted(path.relative_to(data) for path in data.rglob("*") if path.is_file())
@@ -497,7 +499,7 @@ def test_each_stored_file_is_damaged_in_turn(original, tmp_path, harm):
     assert {".sqlite", ".json", ".png", ".tiff", ".jpg"} <= {name.suffix for name in names}
     for number, name in enumerate(names):
         context = copy_of(original, tmp_path / str(number))
-        harm(file := context.database.parent / name, random.Random(f"{harm.__name__} {number}"))
+        damage_file(file := context.database.parent / name, random.Random(f"{damage_file.__name__} {number}"))
         assert outcome_of(context, file) or name.name.startswith("expected-"), name
         repaired(context)
         assert data_checks(context) == [], name
@@ -507,8 +509,8 @@ def test_each_stored_file_is_damaged_in_turn(original, tmp_path, harm):
         open_checked_store(context, lambda context=context: RecordStore(context.database)).close()
 
 
-@pytest.mark.parametrize("harm", [truncate, empty, zero_page, delete])
-def test_the_notes_of_the_line_and_the_services_are_made_again(context, harm):
+@pytest.mark.parametrize("damage_file", [truncate, empty, zero_page, delete])
+def test_the_notes_of_the_line_and_the_services_are_made_again(context, damage_file):
     data, counts = context.database.parent, update_counters(context)
     ProgressSaver(context, feed.FeedCursor()).save(
         DeliveryProgress(cursor=(cursor := feed.cursor_at_end(context))), at_once=True
@@ -518,7 +520,7 @@ def test_the_notes_of_the_line_and_the_services_are_made_again(context, harm):
         shutil.copyfile(data / "channel.json", data / "left")
     (data / "left").replace(data / "channel.json")
     for name in ("metrics.json", "mqtt.json", "web.key", "channel.json", "expected-last-record"):
-        harm(data / name, random.Random(name))
+        damage_file(data / name, random.Random(name))
     assert update_counters(context).outcomes == counts.outcomes and read_progress(context).cursor == cursor
     assert len(set(_secret_key(context))) > 10 and line.read_line_status(context) is None
     with running(context) as rig:
@@ -526,8 +528,8 @@ def test_the_notes_of_the_line_and_the_services_are_made_again(context, harm):
         eventually(lambda: last_record_expected(context) == 304)
 
 
-@pytest.mark.parametrize("harm", [truncate, zero_page, delete])
-def test_an_archived_appearance_check_is_treated_as_a_model_is(tmp_path, harm, caplog):
+@pytest.mark.parametrize("damage_file", [truncate, zero_page, delete])
+def test_an_archived_appearance_check_is_treated_as_a_model_is(tmp_path, damage_file, caplog):
     context = station_at(tmp_path, recipe="casting")
     loaded_recipe = load_recipe(RecipeLibrary.of(context).recipe("casting"), context.folder)
     recipe_archive.archive_recipe(context, loaded_recipe)
@@ -536,9 +538,9 @@ def test_an_archived_appearance_check_is_treated_as_a_model_is(tmp_path, harm, c
         for each in recipe_archive.archived_files(context, loaded_recipe)
         if each.name == loaded_recipe.appearance_files[0].sha256
     )
-    harm(file, random.Random(1))
+    damage_file(file, random.Random(1))
     assert [str(file) in text for text in data_checks(context)] == [True]
     assert "archived again" in repaired(context)[0].result and recipe_archive.matches_checksum(file)
-    harm(file, random.Random(2))
+    damage_file(file, random.Random(2))
     recipe_archive.archive_recipe(context, loaded_recipe)  # as the line does at its start
-    assert recipe_archive.matches_checksum(file) and (harm is delete or f"{file} was damaged" in caplog.text)
+    assert recipe_archive.matches_checksum(file) and (damage_file is delete or f"{file} was damaged" in caplog.text)

@@ -49,8 +49,8 @@ def work(line, days, parts=1):
 
 def pictured(line):
     key = record_key(line.store.stamp, line.add(result=PITTED).number)
-    with closing(ImageStore(line.context)) as shelf:
-        shelf.save_frames(key, FRAMES, [])
+    with closing(ImageStore(line.context)) as store_of_images:
+        store_of_images.save_frames(key, FRAMES, [])
     return key
 
 
@@ -289,8 +289,8 @@ def test_frames_that_a_kill_took_are_noted_and_counted_once(tmp_path):
     keeper = ImageWriter(context, line.store.stamp)
     line.add(2, frames_due=True)
     line.add()
-    with closing(ImageStore(context)) as shelf:
-        shelf.save_frames(record_key(line.store.stamp, 1), FRAMES, [])
+    with closing(ImageStore(context)) as store_of_images:
+        store_of_images.save_frames(record_key(line.store.stamp, 1), FRAMES, [])
     keeper.idle()
     keys = [record_key(line.store.stamp, number) for number in (1, 2, 3)]
     assert [stored_images_of(context, key).frame_state for key in keys] == ["kept", "lost", "none"] and image_usage(
@@ -310,8 +310,8 @@ def test_a_frame_counts_as_lost_only_once_its_writing_is_known_to_have_ended(tmp
     line = Session(context := station_at(tmp_path))
     key = record_key(line.store.stamp, line.add(frames_due=True).number)
     monkeypatch.setattr("station.store.images.image_store._write", die)
-    with closing(ImageStore(context)) as shelf, pytest.raises(SystemExit):
-        shelf.save_frames(key, FRAMES, [])
+    with closing(ImageStore(context)) as store_of_images, pytest.raises(SystemExit):
+        store_of_images.save_frames(key, FRAMES, [])
     assert image_usage(context).lost == 0
     ImageWriter(context, Session(context).store.stamp).idle()
     assert image_usage(context).lost == 1 and stored_images_of(context, key).frame_state == "lost"

@@ -1,6 +1,6 @@
 import pytest
 
-from station.system.prefetch import prefetch
+from station.system.read_ahead import prefetch
 
 
 @pytest.mark.parametrize("depth", [0, 1, 2, 50])
