@@ -1,23 +1,11 @@
 """The station file's `evidence` section, which sets the limits of the image store."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import Field
 
 from station.config.records import Days
 from station.config.yaml_file import Section
-
-Outline = list[list[list[int]]]
-"""The pieces of one defect. Each piece is a list of the x and y of the pixels at its corners."""
-
-
-@dataclass(frozen=True)
-class CompressedImage:
-    """The compressed image of one view of a part, as the content of a file with this suffix."""
-
-    suffix: str
-    data: bytes
 
 
 class ImageStoreConfig(Section):

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from station.config.image_store import CompressedImage
 from station.domain.arrays import Array
 from station.domain.result import ImageMetrics
+from station.domain.stored_image import CompressedImage
 from station.recipe.schema import Region, View
 from station.system.image_files import encode_image
 from station.vision.geometry.transforms import transform_points

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from station.config.image_store import Outline
 from station.config.station_file import StationContext
 from station.datasets.class_names import class_name
 from station.domain.errors import OperationError
 from station.domain.result import Defect, Verdict
 from station.domain.status import Actor
+from station.domain.stored_image import Outline
 from station.operations.parts.lookup import PartDetails
 from station.operations.parts.marking import loaded_recipe_of, task_of
 from station.operations.parts.zip_stream import stream_zip

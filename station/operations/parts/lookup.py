@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from station.config.image_store import Outline
 from station.config.station_file import StationContext
 from station.domain.arrays import Array
 from station.domain.errors import OperationError
 from station.domain.reasons import Reason
 from station.domain.result import Defect, ReachedLimit
 from station.domain.status import PartKey
+from station.domain.stored_image import Outline
 from station.recipe.loading import LoadedRecipe
 from station.store.audit.marks import VerdictMark, all_marks, marks_of
 from station.store.images.stored_frames import read_stored_image

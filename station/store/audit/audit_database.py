@@ -15,10 +15,7 @@ from station.store.audit.schema import AUDIT_TOPICS
 from station.store.database.connections import open_writable
 from station.store.database.damage import FILE_MISSING, DamagedFile, reporting_damage, require_complete_pages
 from station.store.database.expected_contents import expect_audit_database, is_audit_database_expected
-from station.store.database.migrations import (
-    migrate,
-    outdated_topics,
-)
+from station.store.database.migrations import migrate, outdated_topics
 from station.store.database.replacing import create_database
 from station.system.atomic_write import create_private
 from station.system.timestamps import stored_time

@@ -24,9 +24,7 @@ from station.store.backup.snapshots import open_without_migration
 from station.store.backup.target_disk import MARGIN_BYTES, TargetDisk
 from station.store.backup.temporary_folders import fill_folders_atomically, require_empty_target
 from station.store.backup.verifying import verify_backup
-from station.store.database.damage import (
-    reporting_database_errors,
-)
+from station.store.database.damage import reporting_database_errors
 from station.store.records.interruptions import add_gap_in_own_session, stop_line_at_next_start
 from station.store.records.record_store import RecordStore
 from station.system.atomic_write import write_flushed
@@ -48,7 +46,7 @@ def restore_backup(
         header = verify_backup(backup, progress)
         with (
             fill_folders_atomically(places, last=STATION_FILE) as made,
-            reporting_database_errors(backup / DATA_FOLDER, "Reading the backup"),
+            reporting_database_errors(backup / DATA_FOLDER, "The restore"),
         ):
             context = _unpack(backup, header, made[0], made[-1] if data else None, progress)
             _record_restore(context, actor, backup, header)
@@ -75,10 +73,8 @@ def _unpack(
 ) -> StationContext:
     """Copies the files into the temporary folders, and returns the station as it is there."""
     tops = {STATION_FOLDER: folder, DATA_FOLDER: data or folder / _own_data(backup)}
-    disks = {
-        top: TargetDisk(data if data and top == DATA_FOLDER else folder, MARGIN_BYTES, False, progress.advance)
-        for top in tops
-    }
+    places = {STATION_FOLDER: folder, DATA_FOLDER: data or folder}
+    disks = {top: TargetDisk(place, MARGIN_BYTES, False, progress.advance) for top, place in places.items()}
     disks[DATA_FOLDER].require_space(header.bytes)
     progress.begin("Restoring", header.bytes)
     for item in backup_items(backup):
@@ -89,9 +85,8 @@ def _unpack(
         with (backup / item.path).open("rb") as source:
             if disks[top].copy(source, tops[top].joinpath(*rest), _mode(item)) != (item.bytes, item.sha256):
                 raise DamagedBackup(backup, f"{item.path!r} has changed since it was verified")
-    return StationContext(
-        folder, StationContext.load(folder).config.model_copy(update={"data": str(tops[DATA_FOLDER])})
-    )
+    config = StationContext.load(folder).config
+    return StationContext(folder, config.model_copy(update={"data": str(tops[DATA_FOLDER])}))
 
 
 def _mode(item: BackupItem) -> int:
@@ -127,4 +122,4 @@ def _update_paths(station_file: Path, paths: Sequence[tuple[Key, str]]) -> None:
         section[str(key)] = path
     if new != old:
         write_flushed(station_file, edit_yaml(station_file.read_bytes(), [((), old, new)]))
-        StationContext.load(station_file)
+        StationContext.load(station_file)  # raises if the edit has broken the file

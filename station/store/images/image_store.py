@@ -9,9 +9,9 @@ from datetime import UTC, datetime
 from itertools import takewhile
 from pathlib import Path
 
-from station.config.image_store import CompressedImage, Outline
 from station.config.station_file import StationContext
 from station.domain.arrays import Array
+from station.domain.stored_image import CompressedImage, Outline
 from station.store.database.connections import open_writable
 from station.store.database.migrations import open_database
 from station.store.database.replacing import create_database
@@ -95,7 +95,8 @@ class ImageStore:
         names = {view: _name(key, n, ".tiff") for n, view in enumerate(frames, 1)}
         self._commit("INSERT INTO parts (key, files, bytes) VALUES (?, ?, ?)", key, json.dumps(names), size)
         for view, name in names.items():
-            _write(self._folder / name, frames[view])
+            (self._folder / name).parent.mkdir(exist_ok=True)
+            write_tiff(self._folder / name, frames[view])
         self._commit("UPDATE parts SET fate = 'kept', why = '', outlines = ? WHERE key = ?", json.dumps(outlines), key)
 
     def save_compressed(self, key: str, images: Mapping[str, CompressedImage], outlines: Sequence[Outline]) -> None:
@@ -253,12 +254,6 @@ class ImageStore:
 
 def _name(key: str, view: int, suffix: str) -> str:
     return f"{datetime.now(UTC):{HOUR_FORMAT}}/{key}.{view}{suffix}"
-
-
-def _write(path: Path, frame: Array) -> None:
-    """Flushes each frame at once. Otherwise the system would write many together, and delay a part's record."""
-    path.parent.mkdir(exist_ok=True)
-    write_tiff(path, frame)
 
 
 def _remove(path: Path) -> None:

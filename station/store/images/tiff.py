@@ -21,7 +21,7 @@ _BLOCK_BYTES, _PIECE_BYTES = 4096, 2**19
 
 
 def write_tiff(path: Path, frame: Array) -> None:
-    """Writes a frame of 8-bit grey. It is on the disk when this returns."""
+    """Writes and flushes a frame of 8-bit grey. Unflushed frames would be written together, and delay a record."""
     pixels = np.ascontiguousarray(frame).reshape(-1).data
     header = _header(*frame.shape) + pixel_checksum(pixels)
     if not _write_direct(path, header, pixels):

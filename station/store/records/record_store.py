@@ -16,11 +16,7 @@ from pathlib import Path
 from station.domain.reasons import Reason
 from station.domain.result import Verdict
 from station.store.database.connections import insert_row
-from station.store.database.damage import (
-    DamagedFile,
-    database_fault,
-    reporting_damage,
-)
+from station.store.database.damage import DamagedFile, database_fault, reporting_damage
 from station.store.records.deletion import DeletionBatch, delete_records
 from station.store.records.entries import PartRecord, RecordGap, RefusalReport, RetainedState, StoreEntry
 from station.store.records.plc_refusals import store_plc_refusal
@@ -62,7 +58,7 @@ class RecordStore:
         self._time_of_day, self._monotonic = time_of_day, monotonic
         self._running_time_saved_s = monotonic()
         self._clock_offset_s = math.inf
-        self._session: int | None = None
+        self.session: int | None = None  # the ID of this start of the line, from the first write on
         self._open_parts: _OpenParts = {}
         self._gaps: list[RecordGap] = []
         self.commits = 0
@@ -78,23 +74,16 @@ class RecordStore:
                 raise
         self.stopped_in_order = last is None or bool(last[0])
 
-    @property
-    def session(self) -> int | None:
-        """The ID of this start of the line. It is None until the first write."""
-        return self._session
-
     def retained_state(self) -> RetainedState:
         saved = dict(self._connection.execute("SELECT name, value FROM memory"))
-        return RetainedState(
-            **{field.name: saved[field.name] for field in fields(RetainedState) if field.name in saved}
-        )
+        return RetainedState(**{each.name: saved[each.name] for each in fields(RetainedState) if each.name in saved})
 
     def last_verdicts(self, count: int) -> list[tuple[int, Verdict]]:
         """The IDs of the last parts with the verdicts that were sent for them, oldest first."""
         statement = "SELECT part_id, offered FROM parts WHERE purpose = 'production' ORDER BY id DESC LIMIT ?"
         with self._errors_as_faults():
             rows = self._connection.execute(statement, (count,)).fetchall()
-        return [(part_id, Verdict[offered.upper()]) for part_id, offered in reversed(rows)]
+        return [(part_id, Verdict[sent.upper()]) for part_id, sent in reversed(rows)]
 
     def counted_parts(self, count: int) -> list[tuple[Verdict, Reason]]:
         """The verdicts that were sent for the last parts that count towards a stop, oldest first."""
@@ -105,7 +94,7 @@ class RecordStore:
         reasons = json.dumps([reason.slug for reason in Reason if reason < Reason.GRAB_FAILED])
         with self._errors_as_faults():
             rows = self._connection.execute(statement, (reasons, count)).fetchall()
-        return [(Verdict[offered.upper()], Reason[reason.upper()]) for offered, reason in reversed(rows)]
+        return [(Verdict[sent.upper()], Reason[reason.upper()]) for sent, reason in reversed(rows)]
 
     def is_open(self, number: object) -> bool:
         """Whether the stored record of this part is still provisional. Any thread may ask."""
@@ -129,7 +118,7 @@ class RecordStore:
         """
         self.require_writable()
         with self._errors_as_faults():
-            self._session = self._session or self._begin_session()
+            self.session = self.session or self._begin_session()
             open_parts, now_s = dict(self._open_parts), self._monotonic()
             offset_s = self._time_of_day() - now_ms() / 1000
             is_due = now_s - self._running_time_saved_s >= RUNNING_TIME_INTERVAL_S
@@ -157,7 +146,7 @@ class RecordStore:
         """Deletes old records without waiting for the disk. After a power cut, they are simply deleted again."""
         if all(record_id > batch.last_id for record_id, _ in self._open_parts.values()):
             with self._errors_as_faults(), self._transaction(durable=False):
-                delete_records(self._connection, batch, day=self._stored_now()[:10])
+                delete_records(self._connection, batch, day=self._now()[:10])
 
     def finish_checkpoint(self) -> None:
         """Checkpoints the few commits made during `run_checkpoint`. No commit can interfere, so the log restarts."""
@@ -167,10 +156,8 @@ class RecordStore:
     def end_session(self) -> None:
         """Notes an orderly stop. If this fails, the next start records a gap, which is the safe side."""
         with suppress(sqlite3.Error), self._transaction(durable=True):
-            self._connection.execute(
-                "UPDATE sessions SET stopped = ? WHERE id = ?", (self._stored_now(), self._session)
-            )
-            if self._session:
+            self._connection.execute("UPDATE sessions SET stopped = ? WHERE id = ?", (self._now(), self.session))
+            if self.session:
                 add_running_time(self._connection, self._monotonic() - self._running_time_saved_s)
 
     def close(self) -> None:
@@ -204,11 +191,11 @@ class RecordStore:
     def _begin_session(self) -> int:
         with self._connection as connection:
             last = connection.execute("SELECT started, stopped FROM sessions ORDER BY id DESC LIMIT 1").fetchone()
-            row = {"started": self._stored_now(), "software": version("station"), "simulated": self._simulated}
-            session = insert_row(self._connection, "sessions", {**row, "stamp": self.stamp}).lastrowid or 0
-            cause = last and not last[1] and f"the line that started at {last[0]} did not stop in order"
-            if cause:
-                insert_row(self._connection, "gaps", {"session": session, "time": self._stored_now(), "cause": cause})
+            row = {"started": self._now(), "software": version("station"), "simulated": self._simulated}
+            session = insert_row(connection, "sessions", {**row, "stamp": self.stamp}).lastrowid or 0
+            if last and not last[1]:
+                cause = f"the line that started at {last[0]} did not stop in order"
+                insert_row(self._connection, "gaps", {"session": session, "time": self._now(), "cause": cause})
             estimate_running_time(connection)
             add_running_time(connection, 0)
         return session
@@ -223,7 +210,7 @@ class RecordStore:
         if self._only_confirms(record):
             return
         triggered = datetime.fromtimestamp(clock_offset_s + record.triggered_ms / 1000, UTC)
-        row = {"session": self._session, "time": stored_time(triggered), **part_row(record)}
+        row = {"session": self.session, "time": stored_time(triggered), **part_row(record)}
         changes = ", ".join(f"{column} = excluded.{column}" for column in row if column != "time")
         ending = f"ON CONFLICT (session, number) DO UPDATE SET {changes} RETURNING id"
         [(record_id,)] = insert_row(self._connection, "parts", row, ending).fetchall()
@@ -234,7 +221,7 @@ class RecordStore:
         """Notes the first record that may still change, because the feed must stop before it."""
         first = min((record_id for record_id, _ in open_parts.values()), default=None)
         statement = "UPDATE sessions SET open_from = :first WHERE id = :session AND open_from IS NOT :first"
-        self._connection.execute(statement, {"first": first, "session": self._session})
+        self._connection.execute(statement, {"first": first, "session": self.session})
 
     def _write_gap_or_state(self, entry: RecordGap | RetainedState) -> None:
         if isinstance(entry, RetainedState):
@@ -245,11 +232,9 @@ class RecordStore:
             self._connection.execute(statement, (entry.count_number,))
             self._connection.executemany("REPLACE INTO memory VALUES (?, ?)", asdict(entry).items())
         else:
-            insert_row(
-                self._connection, "gaps", {"session": self._session, "time": self._stored_now(), **asdict(entry)}
-            )
+            insert_row(self._connection, "gaps", {"session": self.session, "time": self._now(), **asdict(entry)})
 
-    def _stored_now(self) -> str:
+    def _now(self) -> str:
         return stored_time(datetime.fromtimestamp(self._time_of_day(), UTC))
 
 

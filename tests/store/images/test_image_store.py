@@ -109,7 +109,7 @@ def test_a_failed_write_and_a_cleared_folder_pass(tmp_path, monkeypatch):
 
     line = Inspection(context := station_in(tmp_path))
     with monkeypatch.context() as patch:
-        patch.setattr(image_store, "_write", fail)
+        patch.setattr(image_store, "write_tiff", fail)
         failed = line.run(PIT)
     found = stored_images_of(context, failed.key)
     assert (found.frame_state, found.files, found.why) == ("lost", {}, "No space left on device") and found.compressed

@@ -348,7 +348,9 @@ def test_a_line_that_waits_to_start_shows_the_present_cause(context, monkeypatch
         if not shown:
             shown.append(rig.endpoint.status().fault)
             locker.close()
-            await asyncio.sleep(0.1)
+            async with asyncio.timeout(10):
+                while rig.endpoint.status().fault == shown[0]:
+                    await asyncio.sleep(0.005)
             shown.append(rig.endpoint.status().fault)
             repaired(context)
 

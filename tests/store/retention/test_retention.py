@@ -309,7 +309,7 @@ def test_a_frame_counts_as_lost_only_once_its_writing_is_known_to_have_ended(tmp
 
     line = Session(context := station_at(tmp_path))
     key = record_key(line.store.stamp, line.add(frames_due=True).number)
-    monkeypatch.setattr("station.store.images.image_store._write", die)
+    monkeypatch.setattr("station.store.images.image_store.write_tiff", die)
     with closing(ImageStore(context)) as store_of_images, pytest.raises(SystemExit):
         store_of_images.save_frames(key, FRAMES, [])
     assert image_usage(context).lost == 0
