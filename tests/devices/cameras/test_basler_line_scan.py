@@ -197,5 +197,5 @@ def test_what_cannot_be_scanned_is_refused(belt, match, first_view, changes):
 def test_settings_that_contradict_each_other_do_not_load():
     with pytest.raises(ValueError, match="must exceed the 2560 ms"):
         LineScan(lines=500, rate_hz=100)
-    with pytest.raises(ValueError, match="a line of their own"):
+    with pytest.raises(ValueError, match="line of their own"):
         CameraConfig(transport="gige", serial="1", trigger={"line": 2}, encoder={})
