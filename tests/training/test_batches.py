@@ -116,10 +116,11 @@ def test_large_boxes_do_not_shrink_small_ones_away():
 
 @given(st.integers(0, 10**6), st.sampled_from([{"mosaic": 1}, {"cutmix": 1}, {"transposing": True}, {"degrees": 15}]))
 @hypothesis.example(6163, {"mosaic": 1})
-@patch.object(full_inputs, "_LEAST_IN_VIEW", 0)  # Otherwise a defect that is almost out of view has no mark.
 def test_in_a_mixed_or_turned_picture_the_marks_are_the_dark_pixels(seed, mixing):
     examples = [example(50, 40, 36, 24), example(70, 30, 20, 40, part="b"), example(part="c")]
-    for picture in FullInputSampler(examples, 3, (128, 96), Augmentation(**mixing)).batch(np.random.default_rng(seed)):
+    with patch.object(full_inputs, "_LEAST_IN_VIEW", 0):  # Otherwise a defect that is almost out of view has no mark.
+        pictures = FullInputSampler(examples, 3, (128, 96), Augmentation(**mixing)).batch(np.random.default_rng(seed))
+    for picture in pictures:
         marked, core = painted(picture), np.ones((5, 5), np.uint8)
         for mark in picture.ignored:
             mark.paint(marked, 1)

@@ -1,4 +1,5 @@
 from itertools import product
+from typing import get_args
 
 import numpy as np
 import onnxruntime
@@ -6,15 +7,17 @@ import pytest
 import timm
 import torch
 from safetensors.torch import save_file
-from typer.main import get_command
 from typer.testing import CliRunner
 
 from station.cli.main import app
+from station.cli.recipes import teach
 from station.config.station_file import InferenceConfig
 from station.datasets.sample import MarkedDefect
 from station.domain.errors import InputError
+from station.domain.frame import Frame
 from station.inspection.pipeline import Pipeline
 from station.recipe.loading import load_recipe
+from station.system.stopwatch import Stopwatch
 from station.training.data.example import TrainingExample
 from station.training.export.onnx_export import TorchRunner
 from station.training.networks.backbone import Backbone
@@ -69,7 +72,7 @@ def test_it_learns_exports_what_pytorch_computes_and_sorts_parts(tmp_path, monke
 
     ranked = sorted(result.evaluation.scored, key=lambda item: item.score)
     pipeline = Pipeline(load_recipe(result.plan.recipe_file), InferenceConfig())
-    results = [pipeline.inspect_files({"top": item.sample.image}) for item in (ranked[0], ranked[-1])]
+    results = [pipeline.inspect({"top": Frame(item.sample.read())}, Stopwatch()) for item in (ranked[0], ranked[-1])]
     assert [each.verdict.slug for each in results] == ["accept", "reject"]
 
 
@@ -83,10 +86,9 @@ def test_a_published_networks_recipe_runs_on_the_line(tmp_path):
 
 
 def test_the_command_offers_every_network_and_every_task_that_can_be_trained():
-    options = {option.name: option for option in get_command(app).commands["teach"].params}
-    assert set(options["network"].type.choices) == {"compact", *PUBLISHED_NETWORKS}
+    assert set(get_args(teach._NetworkName)) == {"compact", *PUBLISHED_NETWORKS}
     trainable = {task.name for task in TASKS if task.good_parts_only or task in COMPACT_NETWORKS}
-    assert set(options["task"].type.choices) == trainable
+    assert set(get_args(teach._TaskName)) == trainable
 
 
 def test_mask_rcnn_resumes_to_the_same_weights_though_torchvision_draws_its_own_samples(tmp_path):
