@@ -5,6 +5,7 @@ Only `Chart.svg` imports matplotlib, so a report as text, CSV or JSON does not w
 
 import io
 import logging
+import re
 import threading
 import unicodedata
 import warnings
@@ -95,6 +96,8 @@ def _for_html(svg: str) -> ElementTree.Element:
             name, _, value = style.partition(": ")
             attributes[name] = value
         attributes.pop("font-family", None)  # the page's own font applies
+        if "d" in attributes:  # six decimals of a pixel would only make the file larger
+            attributes["d"] = re.sub(r"(\.\d\d)\d+", r"\1", attributes["d"])
         if element.tag == "a":
             element.tag, attributes, tooltip = "g", {}, attributes["href"]
             ElementTree.SubElement(element, "title").text = tooltip

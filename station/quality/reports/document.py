@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import TYPE_CHECKING, Protocol
 
+from station.datasets.scores.confidence_bounds import Proportion
 from station.system.timestamps import display_time, stored_time
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ class RecordLink:
         return str(self.number)
 
 
-Cell = RecordLink | str | bool | int | float | Percentage | date | datetime | Phrase | None
+Cell = RecordLink | str | bool | int | float | Percentage | Proportion | date | datetime | Phrase | None
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,8 @@ class ReportTable:
 
     @property
     def numeric_columns(self) -> list[bool]:
-        return [any(row[n] is None or is_number(row[n]) for row in self.rows) for n in range(len(self.columns))]
+        columns = ([row[n] for row in self.rows] for n in range(len(self.columns)))
+        return [any(is_number(cell) or isinstance(cell, Proportion | None) for cell in cells) for cells in columns]
 
 
 @dataclass(frozen=True)

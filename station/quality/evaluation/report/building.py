@@ -27,7 +27,7 @@ def evaluation_report(evaluation: Evaluation, title: str = "", notes: Sequence[s
     if ranking := pooled.ranking:
         escapes = Percentage(ranking.escapes_at_5_percent_false_rejects, 1)
         facts |= {"AUROC": ranking.auroc, "Escapes at 5% false rejects": escapes}
-    correct = str(evaluation.correct) if evaluation.confusion else None
+    correct = evaluation.correct if evaluation.confusion else None
     facts |= {"mIoU": evaluation.miou, "mAP50": evaluation.map50, "Named correctly": correct}
     tables = (_verdicts(evaluation), _ranking(evaluation), _classes(evaluation), _confusion(evaluation))
     return ReportDocument(
@@ -67,7 +67,7 @@ def _groups(evaluation: Evaluation) -> dict[str, VerdictMetrics]:
 
 def _counted(*errors: ErrorCount) -> Iterator[Cell]:
     for each in errors:
-        yield from (str(each.images), upper_bound(each.parts)) if each.images.total else (None, None)
+        yield from (each.images, upper_bound(each.parts)) if each.images.total else (None, None)
 
 
 def _verdicts(evaluation: Evaluation) -> ReportTable:

@@ -24,7 +24,7 @@ def trade_off_charts(evaluation: Evaluation) -> list[Chart]:
     if len({item.good for item in evaluation.scored if not item.fault}) < 2:
         return []
     caption = "A stricter threshold lets fewer defective parts through, and rejects more good parts"
-    return [Chart(caption, partial(_draw, evaluation), (720, 340), (76, 14, 54))]
+    return [Chart(caption, partial(_draw, evaluation), (720, 340), (76, 14, 124))]
 
 
 def _draw(evaluation: Evaluation, axes: "Axes", _translate: Translate) -> None:
@@ -49,5 +49,5 @@ def _draw(evaluation: Evaluation, axes: "Axes", _translate: Translate) -> None:
         axis.set_ticks(np.sqrt(_TICKS), [f"{tick:.0%}" for tick in _TICKS])
     axes.set(xlim=(0, 1), ylim=(0, 1), xlabel="False rejects: good, but not accepted")
     axes.set_ylabel("Escapes: defective, but accepted")
-    axes.legend(loc="upper right")
+    axes.legend(loc="upper left", bbox_to_anchor=(0, -0.15), ncols=2, frameon=False)
     axes.grid()

@@ -80,7 +80,9 @@ def _draw(positions: DefectPositions, axes: "Axes", translate: Translate) -> Non
     if others := kinds.total() - sum(kinds[kind] for kind in colours):
         legend.append((f"{translate('reports.others')}: {others:,}", _OTHER_COLOUR))
     dots, labels = [axes.scatter([], [], 120, colour) for _, colour in legend], [label for label, _ in legend]
-    axes.legend(dots, labels, loc="upper left", bbox_to_anchor=(0, 0), ncols=3, frameon=False, borderpad=0)
+    axes.legend(
+        dots, labels, loc="upper left", bbox_to_anchor=(0, 0), ncols=3, frameon=False, borderpad=0, handlelength=1
+    )
     axes.set(xlim=(0, positions.grid[0]), ylim=(positions.grid[1], 0), xticks=[], yticks=[])
     axes.spines[:].set(visible=True, color=MUTED)
 
