@@ -48,7 +48,7 @@ def test_a_reject_shows_its_word_symbol_rule_and_defect_in_both_languages(runnin
     )
     html = stranger.get("/").text
     assert re.search(r'data-symbol="reject">.*?<span>Reject</span>', html)
-    assert "Rule 1: pit in face, score 1.000 (limits: area_px 20" in html
+    assert "Rule 1: pit in face, score 1.00 (limits: area_px 20" in html
     picture = shown(stranger)[2].astype(int)
     rows, columns = np.nonzero(picture[..., 2] - picture[..., 0] > 150)
     for marked, centre in ((columns * 256 / 800, 45), (rows * 256 / 800, 35)):
