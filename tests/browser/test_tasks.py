@@ -98,6 +98,14 @@ def test_an_operator_reads_the_line(demo, as_):
     operator.sees("合格率")
 
 
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_the_defect_table_of_a_classifier_fits_the_panel(demo, as_, language):
+    part = eventually(lambda: parts(demo, "outcome = 'reject'"), TIMEOUT_S)[0]
+    page = as_("operator").page
+    page.goto(f"/language/{language}?next=/parts/{part['id']}")
+    assert page.locator("table.defects").evaluate("table => table.offsetWidth <= table.parentElement.offsetWidth")
+
+
 def test_an_operator_checks_the_masters_which_never_count_as_production(demo, as_):
     operator, before = as_("operator"), last_record(demo)
     operator.open("Masters")

@@ -2,6 +2,7 @@ import re
 
 import pytest
 from flask.testing import FlaskClient
+from jinja2 import BytecodeCache, StrictUndefined
 from werkzeug.security import generate_password_hash
 
 from station.config.station_file import StationContext
@@ -39,11 +40,10 @@ def context(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def compiled():
+def template_cache():
     """Compiling the templates again would be most of each test's time."""
-    from jinja2 import BytecodeCache
 
-    class Kept(BytecodeCache):
+    class MemoryCache(BytecodeCache):
         codes = {}  # noqa: RUF012
 
         def load_bytecode(self, bucket):
@@ -52,12 +52,13 @@ def compiled():
         def dump_bytecode(self, bucket):
             self.codes[bucket.key] = bucket.code
 
-    return Kept()
+    return MemoryCache()
 
 
 @pytest.fixture
-def app(context, compiled, monkeypatch):
-    monkeypatch.setattr("flask.Flask.jinja_options", {"bytecode_cache": compiled})
+def app(context, template_cache, monkeypatch):
+    # A template that uses a missing name must fail here. On a line, it shows a gap.
+    monkeypatch.setattr("flask.Flask.jinja_options", {"bytecode_cache": template_cache, "undefined": StrictUndefined})
     monkeypatch.setattr("station.web.shared.cache.STATUS_S", 0)
     made = create_app(context)
     made.testing, made.test_client_class = True, Browser

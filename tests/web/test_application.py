@@ -123,7 +123,7 @@ def test_tls_is_served_beside_a_silent_client(context, certify, monkeypatch):
 
 def test_a_bad_certificate_is_named(context, certify):
     own, other, locked = certify("own"), certify("other"), certify("locked", "-passout", "pass:secret")
-    with pytest.raises(InputError, match=r"web\.tls\.key: .*absent: no such file"):
+    with pytest.raises(InputError, match=r"web\.tls\.key: .*absent: There is no such file"):
         check_page(with_web(context, tls=own | {"key": "absent"}))
     for tls in (own | {"key": other["key"]}, own | {"certificate": "station.yaml"}, locked):
         with pytest.raises(InputError, match="a readable PEM certificate and its own key"):
