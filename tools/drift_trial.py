@@ -17,7 +17,7 @@ from station.domain.result import InspectionResult, Verdict
 from station.domain.status import STATION_ACTOR
 from station.inspection.pipeline import Pipeline
 from station.line.tracking.drift import DriftMonitor
-from station.operations.recipes import release
+from station.operations.recipes.release import load_release_candidate, release_recipe
 from station.quality.perturbations import defocused, faded
 from station.recipe.drift_limits import DriftLimit
 from station.recipe.library import RecipeLibrary
@@ -49,7 +49,7 @@ def released_limits(context: StationContext, parts: int, seed: int) -> Sequence[
         images, parts, masks=False
     ):
         pass
-    return release.release_recipe(
+    return release_recipe(
         context, STATION_ACTOR, context.config.recipe, images, reason="a trial of the drift watch"
     ).limits
 
@@ -59,9 +59,7 @@ class Belt:
 
     def __init__(self, context: StationContext, seed: int) -> None:
         self._samples = RenderedSet.of(RecipeLibrary.of(context).recipe(context.config.recipe), seed)
-        self._pipeline = Pipeline(
-            release.load_release_candidate(context, context.config.recipe), context.config.inference
-        )
+        self._pipeline = Pipeline(load_release_candidate(context, context.config.recipe), context.config.inference)
 
     def steady(self, count: int) -> Iterator[InspectionResult]:
         return (self._judge(self._part(n)) for n in range(count))

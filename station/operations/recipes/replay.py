@@ -21,6 +21,8 @@ from station.system.progress import ProgressListener
 
 @dataclass(frozen=True, eq=False)
 class _RecordImages(PartImages):
+    """The lossless frames of a recorded part."""
+
     record: StoredPart
 
 

@@ -16,11 +16,17 @@ from station.quality.reports.periods import (
     spans_in,
     subgroup_size,
 )
-from station.quality.reports.production import yields
 from station.quality.reports.production.control_chart import control_tables
 from station.quality.reports.production.defect_map import map_tables
 from station.quality.reports.production.defect_positions import region_picture, survey_defects
 from station.quality.reports.production.pareto import pareto_table
+from station.quality.reports.production.yields import (
+    fault_table,
+    gap_table,
+    outcomes_by_shift,
+    yield_figures,
+    yield_tables,
+)
 from station.recipe.library import RecipeLibrary
 from station.store.audit.line_starts import shift_history
 from station.store.records.production_counts import (
@@ -53,18 +59,18 @@ def build_production_report(
     tallies = count_production(context, [(interval.since, interval.until) for interval in intervals], recipe)
     counted = list(zip(intervals, tallies.counts, strict=True))
     dropped_until, gaps = records_deleted_until(context), stored_gaps(context, period.since, period.until)
-    totals = yields.by_shift(counted, returns, dropped_until)
+    totals = outcomes_by_shift(counted, returns, dropped_until)
     tables = [
-        *yields.yield_tables(totals),
-        yields.fault_table(tallies.grounds.faults),
-        yields.gap_table(spans_in(shifts, period), gaps),
+        *yield_tables(totals),
+        fault_table(tallies.grounds.faults),
+        gap_table(spans_in(shifts, period), gaps),
         pareto_table(tallies.grounds),
         *map_tables(survey_defects(context, tallies.grounds.refused, kind), partial(region_picture, context)),
         *control_tables(counted, subgroup_size(shifts, busy)),
     ]
     narrowed = {name: value for name, value in (("recipe", recipe), ("map_class", kind)) if value}
     facts: dict[str, Cell] = {"station": context.name, "since": period.since, "until": period.until, **narrowed}
-    facts |= {"made": now, **yields.yield_figures(sum(totals.values(), Counter()))}
+    facts |= {"made": now, **yield_figures(sum(totals.values(), Counter()))}
     caveats = {
         "no_production": not totals,
         "simulated": extent and was_simulated(context, busy.since, busy.until),

@@ -1,6 +1,6 @@
 """The kinds of damage that the test paints. Each imitates something that happens to real parts.
 
-No model and no appearance check is trained on these painters. Keep it so, or the test will flatter.
+No model and no appearance check is trained on these painters. That must stay so, or the test would be too easy.
 """
 
 import math

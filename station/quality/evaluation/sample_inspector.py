@@ -53,6 +53,8 @@ class NetworkOutputCache:
 
 @dataclass(frozen=True)
 class _CachingRunner:
+    """Runs a network only for inputs that are not in the cache."""
+
     network: ModelRunner
     version: str
     answers: NetworkOutputCache

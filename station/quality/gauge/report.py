@@ -5,8 +5,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from station.domain.errors import OperationError
-from station.quality.gauge import study as rules
-from station.quality.gauge.study import KAPPA, VERDICTS, GaugeStatistic, GaugeStudy, GaugeTrial, ReferencePart
+from station.quality.gauge.study import (
+    KAPPA,
+    MAX_FAULT_SHARE,
+    MIN_OF_EACH,
+    MIN_PARTS,
+    MIN_TRIALS,
+    VERDICTS,
+    GaugeStatistic,
+    GaugeStudy,
+    GaugeTrial,
+    ReferencePart,
+)
 from station.quality.reports.document import Cell, Percentage, Phrase, RecordLink, ReportDocument, ReportTable
 
 MAX_LISTED = 1000
@@ -85,12 +95,12 @@ def _under(last: GaugeTrial, part: ReferencePart) -> ReferencePart:
 
 def _shortfalls(study: GaugeStudy) -> Iterator[Phrase]:
     absent = [part.name for part in study.parts if not part.trials]
-    few = [part.name for part in study.parts if part.trials and len(part.verdicts) < rules.MIN_TRIALS]
+    few = [part.name for part in study.parts if part.trials and len(part.verdicts) < MIN_TRIALS]
     values: dict[str, dict[str, Cell]] = {
-        "too_few_parts": {"parts": rules.MIN_PARTS, "each": rules.MIN_OF_EACH},
+        "too_few_parts": {"parts": MIN_PARTS, "each": MIN_OF_EACH},
         "never_presented": {"count": len(absent), "names": _some(absent)},
-        "too_few_trials": {"count": len(few), "names": _some(few), "trials": rules.MIN_TRIALS},
-        "too_many_faults": {"limit": f"{rules.MAX_FAULT_SHARE:.0%}"},
+        "too_few_trials": {"count": len(few), "names": _some(few), "trials": MIN_TRIALS},
+        "too_many_faults": {"limit": f"{MAX_FAULT_SHARE:.0%}"},
     }
     return (_word(name, **values.get(name, {})) for name in study.shortfalls)
 

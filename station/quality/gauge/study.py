@@ -114,16 +114,16 @@ class GaugeStudy:
     parts: Sequence[ReferencePart]
 
     @cached_property
-    def judged(self) -> list[ReferencePart]:
+    def inspected(self) -> list[ReferencePart]:
         return [part for part in self.parts if part.verdicts]
 
     @property
     def good(self) -> list[ReferencePart]:
-        return [part for part in self.judged if part.reference == "accept"]
+        return [part for part in self.inspected if part.reference == "accept"]
 
     @property
     def bad(self) -> list[ReferencePart]:
-        return [part for part in self.judged if part.reference != "accept"]
+        return [part for part in self.inspected if part.reference != "accept"]
 
     @property
     def faults(self) -> Proportion:
@@ -131,7 +131,7 @@ class GaugeStudy:
 
     @property
     def is_balanced(self) -> bool:
-        return len({len(part.verdicts) for part in self.judged}) < 2
+        return len({len(part.verdicts) for part in self.inspected}) < 2
 
     @cached_property
     def measures(self) -> list[GaugeStatistic]:
@@ -143,7 +143,7 @@ class GaugeStudy:
         lacks = {
             "no_bad_parts": not self.bad,
             "no_good_parts": not self.good,
-            "too_few_parts": len(self.judged) < MIN_PARTS or min(len(self.good), len(self.bad)) < MIN_OF_EACH,
+            "too_few_parts": len(self.inspected) < MIN_PARTS or min(len(self.good), len(self.bad)) < MIN_OF_EACH,
             "never_presented": any(not part.trials for part in self.parts),
             "too_few_trials": any(part.trials and len(part.verdicts) < MIN_TRIALS for part in self.parts),
             "too_many_faults": (self.faults.rate or 0) > MAX_FAULT_SHARE,
@@ -158,7 +158,7 @@ class GaugeStudy:
         return max((each.band for each in self.measures if each.band), key=BANDS.index)
 
     def _effectiveness(self) -> Iterator[GaugeStatistic]:
-        parts, decisions = self.judged, sum(len(part.verdicts) for part in self.judged)
+        parts, decisions = self.inspected, sum(len(part.verdicts) for part in self.inspected)
         yield GaugeStatistic.counted("effectiveness", sum(not part.wrong for part in parts), len(parts), EFFECTIVENESS)
         if self.faults.count:
             presented = [part for part in self.parts if part.trials]
@@ -187,8 +187,8 @@ class GaugeStudy:
             )
 
     def _agreement(self) -> Iterator[GaugeStatistic]:
-        repeated = [part.verdicts for part in self.judged if len(part.verdicts) > 1]
+        repeated = [part.verdicts for part in self.inspected if len(part.verdicts) > 1]
         yield GaugeStatistic.counted("repeatability", sum(len(set(trials)) == 1 for trials in repeated), len(repeated))
-        pairs = [(part.reference, verdict) for part in self.judged for verdict in part.verdicts]
+        pairs = [(part.reference, verdict) for part in self.inspected for verdict in part.verdicts]
         yield GaugeStatistic("kappa_reference", cohen(pairs), limits=KAPPA)
         yield GaugeStatistic("kappa_trials", fleiss(repeated), limits=KAPPA)

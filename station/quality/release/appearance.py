@@ -90,10 +90,10 @@ def parts_to_fit_on(replayed: Sequence[ReplayedPart]) -> list[ReplayedPart]:
 
     If they are many, some physical parts are kept back, to count the false rejects on.
     """
-    judged = [part for part in replayed if not part.result.reason.is_fault]
-    parts = [part for part in judged if part.source.good]
+    inspected = [part for part in replayed if not part.result.reason.is_fault]
+    parts = [part for part in inspected if part.source.good]
     if len(parts) < _ENOUGH_CONFIRMED:
-        stored = (part for part in judged if part.source.good is None and part.source.recorded == Verdict.ACCEPT)
+        stored = (part for part in inspected if part.source.good is None and part.source.recorded == Verdict.ACCEPT)
         parts += [part for part in stored if part.accepted]
     parts.sort(key=lambda part: part.digest)  # a fixed order that looks random
     confirmed = {part.physical_part for part in parts if part.source.good}

@@ -28,19 +28,19 @@ def evaluation_conclusion(evaluation: Evaluation) -> str:
     if faults := evaluation.pooled.faults:
         counts.append(f"{faults:,} of {evaluation.pooled.images:,} images could not be inspected")
     if evaluation.includes_training_images:
-        judged = "These figures include training images and prove nothing"
+        conclusion = "These figures include training images and prove nothing"
     elif evaluation.rejects_everything:
-        judged = "The recipe accepts no part at all"
+        conclusion = "The recipe accepts no part at all"
     elif escapes.rate is None:
-        judged = "Escapes could not be measured"
+        conclusion = "Escapes could not be measured"
     elif evaluation.meets_aim:
         proviso = ", if it was not taught on these parts" if evaluation.held_out.unchecked else ""
-        judged = f"The recipe meets {aim}{proviso}"
+        conclusion = f"The recipe meets {aim}{proviso}"
     elif escapes.rate > evaluation.escape_rate:
-        judged = f"The recipe misses {aim}"
+        conclusion = f"The recipe misses {aim}"
     else:
-        judged = f"These parts do not prove {aim}"
-    return f"{judged}: {', and '.join(filter(None, counts))}."
+        conclusion = f"These parts do not prove {aim}"
+    return f"{conclusion}: {', and '.join(filter(None, counts))}."
 
 
 def evaluation_evidence(evaluation: Evaluation) -> Iterator[str]:

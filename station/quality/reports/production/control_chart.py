@@ -26,13 +26,13 @@ def control_tables(counted: Counted, size: int | str) -> list[ReportTable]:
     summary: list[Sequence[Cell]] = []
     points: list[Sequence[Cell]] = []
     plots = []
-    for recipe, (failed, judged) in sorted(_subgroups(counted).items()):
-        control = p_prime([(failed[start], judged[start]) for start in starts])
+    for recipe, (failed, inspected) in sorted(_subgroups(counted).items()):
+        control = p_prime([(failed[start], inspected[start]) for start in starts])
         own = [(start, point) for start, point in zip(starts, control.points, strict=True) if point]
         out = None if control.sigma_z is None else sum(point.is_out for _, point in own)
         basis = Phrase(f"reports.{control.basis}")
         summary.append((recipe, len(own), Percentage(control.centre), control.sigma_z, out, basis))
-        points += [(recipe, start, judged[start], failed[start], *_cells(point)) for start, point in own]
+        points += [(recipe, start, inspected[start], failed[start], *_cells(point)) for start, point in own]
         caption = Phrase("reports.control_caption", {"recipe": recipe, "each": _each(size)})
         plots.append(Chart(caption, partial(_draw, starts, control), (758, 206), (62, 14, 46)))
     return [
@@ -74,9 +74,9 @@ def _subgroups(counted: Counted) -> dict[str, tuple[Counter[datetime], Counter[d
     for interval, counts in counted:
         for (recipe, outcome), count in counts.items():
             if outcome not in ("fault", "unconfirmed"):
-                failed, judged = recipes[recipe]
+                failed, inspected = recipes[recipe]
                 failed[interval.subgroup] += count * (outcome != "accept")
-                judged[interval.subgroup] += count
+                inspected[interval.subgroup] += count
     return recipes
 
 

@@ -16,7 +16,7 @@ Counted = Sequence[tuple[CountingInterval, Mapping[tuple[str, str], int]]]
 FIGURES = ("judged", "accept", "reject", "rework", "yield", "returned", "first_pass_yield", "faults", "unconfirmed")
 
 
-def by_shift(
+def outcomes_by_shift(
     counted: Counted, returns: Iterable[ReturnedPart], dropped_until: datetime | None
 ) -> dict[tuple[ShiftSpan, str], Counter[str]]:
     """Each shift's and recipe's outcomes, in the order of time, with those among them that came back from rework."""
@@ -35,10 +35,10 @@ def by_shift(
 
 def yield_figures(outcomes: Counter[str]) -> dict[str, Cell]:
     accept, reject, rework, returned = (outcomes[name] for name in ("accept", "reject", "rework", "returned"))
-    judged = accept + reject + rework
-    first_pass = Percentage.of(accept - outcomes["returned_accept"], judged - returned)
+    inspected = accept + reject + rework
+    first_pass = Percentage.of(accept - outcomes["returned_accept"], inspected - returned)
     back = (None, None) if outcomes["returns_unknown"] else (returned, first_pass)
-    verdicts = judged, accept, reject, rework, Percentage.of(accept, judged)
+    verdicts = inspected, accept, reject, rework, Percentage.of(accept, inspected)
     return dict(zip(FIGURES, (*verdicts, *back, outcomes["fault"], outcomes["unconfirmed"]), strict=True))
 
 
