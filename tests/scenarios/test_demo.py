@@ -75,7 +75,7 @@ def test_the_demo_runs_until_ctrl_c_and_ends_with_a_summary():
         seen = "".join(takewhile(lambda said: "(corrosion)" not in said, demo.stdout))
         os.killpg(demo.pid, signal.SIGINT)
         rest = demo.communicate(timeout=30)[0]
-    assert "only rendered parts" in seen and "accept" in seen and "clamp_mark scores" in seen
+    assert "only rendered parts" in seen and "accept" in seen and "clamp_mark in body" in seen
     assert len(set(re.findall(r"password (\w{12})", seen))) == 3 and "http://127.0.0.1:" in seen
     assert not Path(re.search(r"Folder: (.*)", seen)[1]).exists()
     assert demo.returncode == 0 and "answered" in rest and "Traceback" not in rest

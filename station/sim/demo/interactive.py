@@ -12,7 +12,7 @@ from station.config.station_file import InferenceConfig
 from station.domain.plc_interface import CommandOutcome, PlcCommand, StationState
 from station.domain.reasons import Reason
 from station.domain.status import Actor, LineStatus, MasterStatus
-from station.operations.production import line
+from station.operations.production.line import read_line_status
 from station.operations.users.accounts import add_user
 from station.recipe.loading import LoadedRecipe
 from station.recipe.schema import MAX_DEADLINE_MS, MasterCheckSettings
@@ -122,7 +122,7 @@ class InteractiveDemo:
                     await feeder.poll_during(asyncio.sleep(_WAIT_S))
 
     async def _read_status(self, feeder: PlcFeeder, listener: DemoListener) -> LineStatus | None:
-        status = await feeder.poll_during(asyncio.to_thread(line.read_line_status, self.context))
+        status = await feeder.poll_during(asyncio.to_thread(read_line_status, self.context))
         if status is None or not status.armed:
             return None
         before, self._last_status = self._last_status, status

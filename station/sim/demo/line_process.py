@@ -14,7 +14,7 @@ from station.devices.cameras.basler.driver import BaslerCamera
 from station.devices.cameras.basler.transport import EMULATED_SENSOR, open_pylon_device
 from station.devices.cameras.camera import Shot
 from station.domain.arrays import Array
-from station.operations.production import line
+from station.operations.production.line import read_line_status
 from station.recipe.schema import View
 from station.sim.calibration_targets import Optics, target_frame
 from station.sim.cameras.camera import SimulatedCamera, with_noise
@@ -48,7 +48,7 @@ class _DemoCamera(BaslerCamera):
 
     def shoot(self, timeout_ms: int) -> Shot:
         view, self._next_view = self._next_view, None
-        status = line.read_line_status(self._context) if view and self._context.config.web.enabled else None
+        status = read_line_status(self._context) if view and self._context.config.web.enabled else None
         if not (view and status and status.calibrating):
             return super().shoot(timeout_ms)
         target = self._target_for(CalibrationStep(status.calibrating.step), status.recipe.version, view)
