@@ -11,6 +11,8 @@ from station.line.workers.image_writer import ImageWriter
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
 from station.store import recipe_archive
+from station.store.images.stored_frames import read_stored_image
+from station.store.images.stored_images import stored_images_of
 from station.store.records.entries import PartRecord
 from station.store.records.record_store import RecordStore
 from station.store.records.stored_parts import part_by_number
@@ -29,6 +31,11 @@ def station_in(folder, **evidence):
     settings = {"accepts_one_in": 1, "min_free_mb": 100} | evidence
     write_yaml(folder / "station.yaml", {"recipe": "plate", "cameras": cameras, "evidence": settings})
     return StationContext.load(folder)
+
+
+def stored_frames_of(context, part):
+    """The part's lossless frames, by view."""
+    return {view: read_stored_image(file) for view, file in stored_images_of(context, part.key).files.items()}
 
 
 class Inspection:

@@ -25,11 +25,11 @@ from station.store import recipe_archive
 from station.store.audit import releases
 from station.store.audit.audit_database import audit_database_file, audit_entries
 from station.store.backup.restoring import restore_backup
-from station.store.images.stored_frames import stored_frames_of
 from station.store.records.search import PartSearch
 from tests.line.running import BAD, GOOD, OPERATOR, running
 from tests.store.backup.test_backup import QUIET
 from tests.store.file_damage import data_checks, delete, empty, root_page, zero_page
+from tests.store.inspected_parts import stored_frames_of
 
 
 @pytest.fixture

@@ -40,11 +40,6 @@ def parts_with_images(context: StationContext, recipe: str) -> Iterator[PartWith
             yield PartWithImages(part, stored.compressed, mark)
 
 
-def stored_frames_of(context: StationContext, part: StoredPart) -> dict[str, Array]:
-    """The part's lossless frames by view, as the cameras delivered them. It is empty if none are stored."""
-    return {view: read_stored_image(file) for view, file in stored_images_of(context, part.key).files.items()}
-
-
 def read_stored_image(file: Path) -> Array:
     try:
         return read_frame(file)

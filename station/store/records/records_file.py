@@ -29,9 +29,12 @@ _LOCK_WAIT_MS = 500
 class RecordsFile:
     """Keeps the records file open for writing, and makes sure that commits reach the file under its proper name."""
 
+    connection: sqlite3.Connection
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._files = path, *side_files(path)[:2]
+        self._wal_limit = self._size = 0
         self._open()
 
     @contextmanager

@@ -14,10 +14,9 @@ from station.operations.parts import export, lookup, marking
 from station.operations.production import counts
 from station.store.audit.audit_database import audit_entries
 from station.store.audit.marks import VerdictMark
-from station.store.images.stored_frames import stored_frames_of
 from station.system.image_files import write_image
 from tests.kit import plate, view_of, write_recipe
-from tests.store.inspected_parts import BURR, ENGINEER, PIT, Inspection, station_in
+from tests.store.inspected_parts import BURR, ENGINEER, PIT, Inspection, station_in, stored_frames_of
 
 GOOD = VerdictMark(Verdict.ACCEPT)
 

@@ -31,7 +31,6 @@ from station.store.backup import contents, images, restoring, snapshots, sources
 from station.store.backup.restoring import restore_backup
 from station.store.backup.verifying import verify_backup
 from station.store.database.migrations import open_database
-from station.store.images.stored_frames import stored_frames_of
 from station.store.images.stored_images import image_usage, stored_images_of
 from station.store.records import schema
 from station.store.records.entries import RetainedState
@@ -41,7 +40,7 @@ from station.store.station_lock import hold_station_lock
 from station.system.atomic_write import write_atomically
 from tests.kit import write_model, write_recipe
 from tests.quality.release.releasing import lenient_check
-from tests.store.inspected_parts import BURR, ENGINEER, PIT, Inspection, station_in
+from tests.store.inspected_parts import BURR, ENGINEER, PIT, Inspection, station_in, stored_frames_of
 
 QUIET = SimpleNamespace(begin=lambda *_: None, advance=lambda *_: None, tell=lambda _: None)
 CALIBRATION = {"serial": "111", "width": 256, "height": 192, "mm_per_pixel": [0.1, 0.1]}

@@ -18,12 +18,11 @@ from station.recipe.loading import load_recipe
 from station.sim.parts.casting import render_casting
 from station.store.audit.marks import all_marks
 from station.store.images.index import image_store_folder
-from station.store.images.stored_frames import stored_frames_of
 from station.store.images.stored_images import stored_images_of
 from station.store.retention import expiry
 from station.web.screens import parts as screen
 from tests.operations.history import History
-from tests.store.inspected_parts import BURR, PIT, Inspection, station_in
+from tests.store.inspected_parts import BURR, PIT, Inspection, station_in, stored_frames_of
 
 MARKUP = "<script>x</script>"
 
