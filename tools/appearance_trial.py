@@ -1,4 +1,4 @@
-"""What a recipe's appearance check catches and costs, on parts that it has not seen.
+"""Measure what a recipe's appearance check catches, and how many good parts it stops, on unseen parts.
 
 python tools/appearance_trial.py casting
 python tools/appearance_trial.py magnetic-tile --images PHOTOS
@@ -23,7 +23,7 @@ SEED, RENDERED, EVERY_NTH_DAMAGED, REPEATS = 23, 500, 3, 30
 
 
 def judges_of(loaded_recipe: LoadedRecipe) -> list:
-    """With the check, and without."""
+    """Make one inspection function with the appearance check, and one without it."""
     return [
         OfflineRecipe(each, InferenceConfig()).inspect for each in (loaded_recipe, loaded_recipe.without_appearance())
     ]

@@ -54,24 +54,24 @@ def released_limits(context: StationContext, parts: int, seed: int) -> Sequence[
     ).limits
 
 
-class Belt:
-    """Parts that no other seed has, each rendered once with noise of its own, through the line's pipeline."""
+class RenderedProduction:
+    """Renders new parts, each with its own noise, and inspects them with the line's pipeline."""
 
     def __init__(self, context: StationContext, seed: int) -> None:
         self._samples = RenderedSet.of(RecipeLibrary.of(context).recipe(context.config.recipe), seed)
         self._pipeline = Pipeline(load_release_candidate(context, context.config.recipe), context.config.inference)
 
     def steady(self, count: int) -> Iterator[InspectionResult]:
-        return (self._judge(self._part(n)) for n in range(count))
+        return (self._inspect(self._part(n)) for n in range(count))
 
     def drifting(self, limits: Sequence[DriftLimit], drift: Drifting, most: int) -> dict[str, object]:
-        """At which part each thing first happens. The belt runs on past the stop, to find the first wrong verdict."""
+        """Give the part at which each event first happens. Parts go on after the stop, until a verdict is wrong."""
         watch, first, wrong_anyway = DriftMonitor(limits), dict[str, object](), 0
         for n in range(most):
             part = self._part(n)
-            result = self._judge(part, drift, n)
+            result = self._inspect(part, drift, n)
             if _is_wrong(part, result):
-                if _is_wrong(part, self._judge(part)):
+                if _is_wrong(part, self._inspect(part)):
                     wrong_anyway += 1
                 elif "wrong" not in first:
                     first |= {"wrong": n, "wrong_as": f"{part.label}: {result.reason.slug} {result.detail}"}
@@ -85,7 +85,7 @@ class Belt:
     def _part(self, n: int) -> RenderedPart:
         return self._samples.part(2 * n + ((n + 1) % DEFECTIVE_EVERY == 0))
 
-    def _judge(self, part: RenderedPart, drift: Drifting = lambda frame, _: frame, n: int = 0) -> InspectionResult:
+    def _inspect(self, part: RenderedPart, drift: Drifting = lambda frame, _: frame, n: int = 0) -> InspectionResult:
         return self._pipeline.inspect(
             {view: Frame(drift(shot.frame, n)) for view, shot in part.shots.items()}, Stopwatch()
         )
@@ -111,13 +111,23 @@ def main() -> None:
     parser.add_argument("--fade", type=float, default=0.0005, help="share of the light lost with each part")
     parser.add_argument("--defocus", type=float, default=0.001, help="pixels of blur gained with each part")
     parser.add_argument("--seed", type=int, default=100, help="this and the next three are used")
-    given = parser.parse_args()
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        context = station_for(given.recipe, Path(folder))
-        limits = released_limits(context, given.release, given.seed)
-        print("lamp", json.dumps(Belt(context, given.seed + 1).drifting(limits, lamp(given.fade), 2000)), flush=True)
-        print("lens", json.dumps(Belt(context, given.seed + 2).drifting(limits, lens(given.defocus), 2000)), flush=True)
-        print("steady", json.dumps(alarms(limits, Belt(context, given.seed + 3).steady(given.steady))))
+        context = station_for(options.recipe, Path(folder))
+        limits = released_limits(context, options.release, options.seed)
+        print(
+            "lamp",
+            json.dumps(RenderedProduction(context, options.seed + 1).drifting(limits, lamp(options.fade), 2000)),
+            flush=True,
+        )
+        print(
+            "lens",
+            json.dumps(RenderedProduction(context, options.seed + 2).drifting(limits, lens(options.defocus), 2000)),
+            flush=True,
+        )
+        print(
+            "steady", json.dumps(alarms(limits, RenderedProduction(context, options.seed + 3).steady(options.steady)))
+        )
 
 
 if __name__ == "__main__":

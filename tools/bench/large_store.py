@@ -25,6 +25,7 @@ from station.store.records.entries import PartRecord
 from station.store.records.record_store import part_row
 from station.store.records.schema import RECORDS_MIGRATIONS
 from station.system.timestamps import stored_time
+from station.vision.defects.rules import describe_score
 
 INTERVAL_S = 0.103
 """280,000 parts in eight hours."""
@@ -44,15 +45,15 @@ def station_with_records(folder: Path, parts: int) -> StationContext:
     marker = folder / _MARKER
     if marker.is_file():
         if (held := marker.read_text("utf-8").strip()) != str(parts):
-            raise InputError(f"{folder}: holds {held[:20]} made-up parts, not {parts}; name another folder")
+            raise InputError(f"{folder}: holds {held[:20]} made-up parts, not {parts}. Name another folder")
         context = StationContext.load(folder)
         open_database(context.database, RECORDS_MIGRATIONS).close()  # an earlier release may have made it
         return context
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder}: is neither empty nor a finished store of made-up parts; name another folder")
+        raise InputError(f"{folder}: is neither empty nor a finished store of made-up parts. Name another folder")
     folder.mkdir(parents=True, exist_ok=True)
     if free_bytes(folder) < (needed := parts * _BYTES_WHILE_MADE + ImageStoreConfig().min_free_mb * MB):
-        raise InputError(f"{folder}: needs {needed // MB:,} MB free; name a folder on another disk with --keep")
+        raise InputError(f"{folder}: needs {needed // MB:,} MB free. Name a folder on another disk with --keep")
     create_example_station(folder)
     context = StationContext.load(folder)
     archive_recipe(context, loaded_recipe := loaded_recipe_of(context))
@@ -88,10 +89,9 @@ def _defective_result(loaded_recipe: LoadedRecipe, generator: random.Random, cou
     first, number = defects[0], region.rules.index(rule) + 1
     readings, stated = (ReachedLimit("score", first.score, 0.862),), f"class: {rule.kind}, verdict: {rule.verdict}"
     decision = Decision("rule", view.name, region.name, number, stated, readings, first.box)
-    detail = f"{rule.kind} scores {first.score:.3f} in {region.name} (rule {number})"
-    return InspectionResult(
-        Verdict[rule.verdict.upper()], Reason.DEFECT, detail, first.score, defects, decision=decision
-    )
+    verdict = Verdict[rule.verdict.upper()]
+    detail = f"{describe_score(verdict, rule.kind, region.name, readings[0])} (rule {number})"
+    return InspectionResult(verdict, Reason.DEFECT, detail, first.score, defects, decision=decision)
 
 
 def _defect(kind: str, view: str, region: str, generator: random.Random) -> Defect:

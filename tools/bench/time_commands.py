@@ -29,18 +29,20 @@ from station.domain.frame import frames_from_pixels
 from station.domain.result import Verdict
 from station.domain.status import Actor
 from station.inspection.pipeline import Pipeline
-from station.operations.production import line
-from station.operations.users import accounts, logins
+from station.operations.production.line import read_line_status
+from station.operations.users.accounts import add_user
+from station.operations.users.logins import log_in
 from station.recipe.library import RecipeLibrary
 from station.recipe.loading import load_recipe
 from station.sim.demo.demo_station import free_port
 from station.sim.parts.rendered_set import RenderedSet
-from station.store import recipe_archive
-from station.store.audit import marks, recipe_history
 from station.store.audit.audit_database import insert_audit_entry, open_audit_database
+from station.store.audit.marks import VerdictMark, set_mark
+from station.store.audit.recipe_history import save_earlier_recipe_file
 from station.store.audit.users import Role
-from station.store.images import captures
+from station.store.images.captures import CAPTURE_FILE, UNSORTED, capture_folder, frame_name
 from station.store.images.image_store import ImageStore
+from station.store.recipe_archive import archive_recipe
 from station.store.records.record_store import RecordStore
 from station.store.records.search import PartSearch, find_parts
 from station.store.records.stored_parts import part_by_id
@@ -59,7 +61,9 @@ RENDERED = 20
 
 
 @dataclass(frozen=True)
-class Sizes:
+class InputSizes:
+    """How many of each kind of input are made."""
+
     images: int
     labelled: int
     recipes: int
@@ -74,12 +78,12 @@ class Sizes:
 
 
 SIZES = {
-    "small": Sizes(1, 20, 2, 1000, 10, 2, 1, 1, 10, 1, 10),
-    "large": Sizes(10_000, 1000, 200, 1_000_000, 2000, 500, 500, 50, 1000, 500, 100_000),
+    "small": InputSizes(1, 20, 2, 1000, 10, 2, 1, 1, 10, 1, 10),
+    "large": InputSizes(10_000, 1000, 200, 1_000_000, 2000, 500, 500, 50, 1000, 500, 100_000),
 }
 
 
-def make_inputs(folder: Path, sizes: Sizes) -> None:
+def make_inputs(folder: Path, sizes: InputSizes) -> None:
     if (done := folder / "made").exists():
         return
     if folder.exists():
@@ -91,21 +95,21 @@ def make_inputs(folder: Path, sizes: Sizes) -> None:
     copy_labelled(images[: sizes.labelled], folder / "labelled", named=True)
     copy_labelled(images[: sizes.labelled], folder / "unnamed", named=False)
     add_recipes(context, sizes)
-    add_people(context, sizes)
-    add_kept_parts(context, images[: sizes.kept], sizes.marked)
+    add_users(context, sizes)
+    add_parts_with_images(context, images[: sizes.kept], sizes.marked)
     for n in range(sizes.captures):
-        capture = captures.capture_folder(context, f"capture{n}")
-        write_yaml(capture / captures.CAPTURE_FILE, {"rendered": True})
-        (capture / captures.UNSORTED).mkdir()
+        capture = capture_folder(context, f"capture{n}")
+        write_yaml(capture / CAPTURE_FILE, {"rendered": True})
+        (capture / UNSORTED).mkdir()
         for part in range(sizes.captured):
-            (capture / captures.UNSORTED / captures.frame_name(part + 1, "face")).hardlink_to(images[part])
+            (capture / UNSORTED / frame_name(part + 1, "face")).hardlink_to(images[part])
     known = "".join(f"{part_id},accept\n" for part_id in range(1, sizes.marked + 1))
     (folder / "known.csv").write_text(f"part_id,verdict\n{known}")
     done.touch()
 
 
 def write_images(context: StationContext, folder: Path, count: int) -> list[Path]:
-    """Cuts from a few rendered tiles, each with noise of its own. The name begins with the label."""
+    """Write pieces of a few rendered tiles, each with its own noise. A file's name begins with its label."""
     samples, generator, files = RenderedSet.of(RecipeLibrary.of(context).recipe(RECIPE)), np.random.default_rng(0), []
     parts = [samples.part(n) for n in range(RENDERED)]
     folder.mkdir()
@@ -121,7 +125,7 @@ def write_images(context: StationContext, folder: Path, count: int) -> list[Path
 
 
 def copy_labelled(images: list[Path], folder: Path, *, named: bool) -> None:
-    """Unless the parts are `named`, they have to be matched from the images."""
+    """Make a labelled folder. Unless the parts are `named`, Station must match them from the images."""
     folder.mkdir()
     for image in images:
         (folder / image.name).hardlink_to(image)
@@ -129,17 +133,17 @@ def copy_labelled(images: list[Path], folder: Path, *, named: bool) -> None:
     (folder / PARTS_FILE).write_text("file,label,part\n" + "".join(rows))
 
 
-def add_recipes(context: StationContext, sizes: Sizes) -> None:
+def add_recipes(context: StationContext, sizes: InputSizes) -> None:
     file = RecipeLibrary.of(context).recipe(RECIPE)
     text, number = file.read_text(), load_recipe(file).recipe.number
     for n in range(sizes.recipes):
         file.with_stem(f"product{n}").write_text(text.replace(f"number: {number}\n", f"number: {100 + n}\n"))
     for n in range(sizes.versions):
-        recipe_history.save_earlier_recipe_file(context, ENGINEER, RECIPE, "", f"{text}# version {n}\n".encode())
+        save_earlier_recipe_file(context, ENGINEER, RECIPE, "", f"{text}# version {n}\n".encode())
 
 
-def add_people(context: StationContext, sizes: Sizes) -> None:
-    accounts.add_user(context, ENGINEER, ENGINEER.name, Role.ENGINEER, PASSWORD)
+def add_users(context: StationContext, sizes: InputSizes) -> None:
+    add_user(context, ENGINEER, ENGINEER.name, Role.ENGINEER, PASSWORD)
     with open_audit_database(context, write=True) as connection:
         names = [(f"operator{n}",) for n in range(1, sizes.users)]
         connection.executemany("INSERT INTO users VALUES (?1, ?1, 'operator', '')", names)
@@ -147,10 +151,10 @@ def add_people(context: StationContext, sizes: Sizes) -> None:
             insert_audit_entry(connection, ENGINEER, "logged_in", ENGINEER.name, None, {"from": f"192.0.2.{n % 256}"})
 
 
-def add_kept_parts(context: StationContext, images: list[Path], marked: int) -> None:
+def add_parts_with_images(context: StationContext, images: list[Path], marked: int) -> None:
     loaded_recipe, generator = load_recipe(RecipeLibrary.of(context).recipe(RECIPE)), random.Random(0)
     pipeline, view = Pipeline(loaded_recipe, context.config.inference), loaded_recipe.view(None).name
-    recipe_archive.archive_recipe(context, loaded_recipe)
+    archive_recipe(context, loaded_recipe)
     with closing(RecordStore(context.database, simulated=True)) as store, closing(ImageStore(context)) as image_store:
         for number, image in enumerate(images, 1):
             result = pipeline.inspect(frames_from_pixels(frames := {view: read_frame(image)}), Stopwatch())
@@ -161,15 +165,11 @@ def add_kept_parts(context: StationContext, images: list[Path], marked: int) -> 
             image_store.save_frames(f"{store.stamp}-{number}", frames, [[] for _ in result.defects])
         store.end_session()
     for part in find_parts(context, PartSearch(), marked):
-        wrong = (
-            marks.VerdictMark(Verdict.REJECT, "crack", view)
-            if part.outcome == "accept"
-            else marks.VerdictMark(Verdict.ACCEPT)
-        )
-        marks.set_mark(context, ENGINEER, part, wrong)
+        wrong = VerdictMark(Verdict.REJECT, "crack", view) if part.outcome == "accept" else VerdictMark(Verdict.ACCEPT)
+        set_mark(context, ENGINEER, part, wrong)
 
 
-def commands(folder: Path, sizes: Sizes, out: Path) -> dict[str, list[object]]:
+def commands(folder: Path, sizes: InputSizes, out: Path) -> dict[str, list[object]]:
     station = folder / "station"
     context = StationContext.load(station)
     shift, (newest,) = last_shift(context, sizes), find_parts(context, PartSearch(), 1)
@@ -195,7 +195,7 @@ def commands(folder: Path, sizes: Sizes, out: Path) -> dict[str, list[object]]:
     }
 
 
-def screens(context: StationContext, sizes: Sizes) -> dict[str, tuple[str, dict[str, str]]]:
+def screens(context: StationContext, sizes: InputSizes) -> dict[str, tuple[str, dict[str, str]]]:
     (newest,) = find_parts(context, PartSearch(), 1)
     return {
         "Line": ("/", {}),
@@ -217,14 +217,14 @@ def screens(context: StationContext, sizes: Sizes) -> dict[str, tuple[str, dict[
     }
 
 
-def last_shift(context: StationContext, sizes: Sizes) -> dict[str, str]:
+def last_shift(context: StationContext, sizes: InputSizes) -> dict[str, str]:
     last = part_by_id(context, sizes.parts)
     assert last
     return {"since": stored_time(last.time - timedelta(hours=8)), "until": stored_time(last.time)}
 
 
 def seconds(*arguments: object) -> float:
-    """A failed check is timed like any other run. Bad input or a crash would only look fast."""
+    """Time one command. A failed check is timed too. Bad input or a crash ends the script, as it would look fast."""
     start = time.perf_counter()
     done = subprocess.run([sys.executable, "-m", "station", *map(str, arguments)], capture_output=True, check=False)
     if done.returncode not in (0, 1) or b"Traceback" in done.stderr:
@@ -234,10 +234,10 @@ def seconds(*arguments: object) -> float:
 
 @contextmanager
 def running(folder: Path) -> Iterator[StationContext]:
-    """The line on the emulated camera, on free ports of this PC."""
+    """Run the line with the emulated camera."""
     with subprocess.Popen([sys.executable, "-m", "station", "run", folder], stderr=subprocess.DEVNULL) as station:
         try:
-            while line.read_line_status(context := StationContext.load(folder)) is None:
+            while read_line_status(context := StationContext.load(folder)) is None:
                 if station.poll() is not None:
                     sys.exit(f"the line did not start; see: station check {folder}")
                 time.sleep(0.1)
@@ -252,10 +252,10 @@ def use_free_ports(folder: Path) -> None:
     write_yaml(folder / STATION_FILE, settings | ports)
 
 
-def time_screens(context: StationContext, sizes: Sizes) -> Iterator[tuple[str, float]]:
-    """Without a browser or a socket. The median of three loads, of which the first compiles the template."""
+def time_screens(context: StationContext, sizes: InputSizes) -> Iterator[tuple[str, float]]:
+    """Time each screen without a browser. The figure is the median of three loads."""
     client = create_app(context).test_client()
-    client.set_cookie(cookie_name(context, "login"), logins.log_in(context, ENGINEER.name, PASSWORD, "127.0.0.1"))
+    client.set_cookie(cookie_name(context, "login"), log_in(context, ENGINEER.name, PASSWORD, "127.0.0.1"))
     for name, (path, query) in screens(context, sizes).items():
         times = []
         for _ in range(3):
@@ -266,7 +266,7 @@ def time_screens(context: StationContext, sizes: Sizes) -> Iterator[tuple[str, f
         yield f"Screen: {name}", median(times)
 
 
-def time_all(folder: Path, sizes: Sizes) -> Iterator[tuple[str, float]]:
+def time_all(folder: Path, sizes: InputSizes) -> Iterator[tuple[str, float]]:
     use_free_ports(station := folder / "station")
     with tempfile.TemporaryDirectory(dir=folder) as out:
         for name, arguments in commands(folder, sizes, Path(out)).items():

@@ -25,7 +25,7 @@ from station.cli.shared.output import print_result
 from station.cli.simulation.bench_tables import print_times
 from station.config.station_file import StationContext
 from station.line.workers.retention import BATCHES_PER_CHECKPOINT, COMMITS_PER_CHECKPOINT
-from station.operations.reports import production_report
+from station.operations.reports.production_report import build_production_report
 from station.quality.reports.formats import report_html
 from station.quality.reports.periods import PeriodChoice
 from station.store.database.write_ahead_log import run_checkpoint
@@ -112,9 +112,7 @@ def _report(context: StationContext, parts: int, times: _Timings) -> int:
     choice = PeriodChoice(since=stored_time(last.time - _SHIFT), until=stored_time(last.time))
     for _ in range(REPORTS):
         with times.of("shift_report"):
-            report_html(
-                report := production_report.build_production_report(context, choice), Translator("en").report_text
-            )
+            report_html(report := build_production_report(context, choice), Translator("en").report_text)
     return sum(cast(int, report.facts[name]) for name in ("judged", "faults"))
 
 

@@ -29,6 +29,6 @@ def test_a_made_store_is_one_that_the_line_could_have_written_and_keeps_its_size
 
 def test_a_real_station_never_gets_made_up_parts(tmp_path):
     context = station_in(tmp_path)
-    with pytest.raises(InputError, match="name another folder"):
+    with pytest.raises(InputError, match="Name another folder"):
         large_store.station_with_records(tmp_path, 1000)
     assert not context.database.exists()
