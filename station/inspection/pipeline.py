@@ -1,7 +1,7 @@
 """The one way from frames to a verdict. The line, `station inspect`, teaching, release and replay all use it."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from station.config.station_file import InferenceConfig
@@ -48,7 +48,8 @@ class Pipeline:
         try:
             if missing := [view.name for view in self.loaded_recipe.recipe.views if view.name not in frames]:
                 raise Fault(Reason.FRAME_MISSING, f"There is no frame for view {missing[0]}.")
-            jobs = self._jobs(self._plans[regions], frames, stopwatch, metrics)
+            plans = self._plans[regions]
+            jobs = (job for plan in plans for job in self._jobs(plan, frames[plan.view.name], stopwatch, metrics))
             result = combine_results([_run_tools(plan, region) for plan, region in self.models.batched(jobs)])
         except Fault as fault:
             result = InspectionResult.from_fault(fault)
@@ -59,22 +60,19 @@ class Pipeline:
         # A caller that splits the regions must compare the views itself, after it has combined the results.
         return self.views.reject_repeated(result) if regions == ALL_REGIONS else result
 
+    def measure_defects(self, frames: Mapping[str, Frame]) -> Iterator[tuple[RegionImage, MeasuredDefects]]:
+        """Each region with the defects of its model, before any rule. A frame that is unfit raises a fault."""
+        for plan in self._plans:
+            for each, region in self._jobs(plan, frames[plan.view.name], Stopwatch(), []):
+                yield from ((region.region_image, tool.measure(region)) for tool in each.model_tools[:1])
+
     def _jobs(
-        self,
-        plans: Iterable[RegionPlan],
-        frames: Mapping[str, Frame],
-        stopwatch: Stopwatch,
-        metrics: list[ImageMetrics],
-    ) -> Iterator[RegionJob]:
-        """Each region once, or once for each orientation if the part's outline does not show how the part lies."""
-        for plan in plans:
-            frame = frames[plan.view.name]
-            first = self._cut_and_check(plan, frame, 0, stopwatch, metrics)
-            further = plan.further_orientations(first.region_image)
-            yield from [
-                (plan, first),
-                *((each, self._cut_and_check(each, frame, n, stopwatch, [])) for each, n in further),
-            ]
+        self, plan: RegionPlan, frame: Frame, stopwatch: Stopwatch, metrics: list[ImageMetrics]
+    ) -> list[RegionJob]:
+        """The region once, or once for each orientation if the part's outline does not show how the part lies."""
+        first = self._cut_and_check(plan, frame, 0, stopwatch, metrics)
+        further = plan.further_orientations(first.region_image)
+        return [(plan, first), *((each, self._cut_and_check(each, frame, n, stopwatch, [])) for each, n in further)]
 
     def _cut_and_check(
         self, plan: RegionPlan, frame: Frame, orientation: int, stopwatch: Stopwatch, metrics: list[ImageMetrics]
@@ -97,11 +95,6 @@ class Pipeline:
             stopwatch.lap("gates")
         models = self.models.by_name
         return InspectedRegion(view, region.name, image, frame.size, plan.zones, plan.calibration, models, stopwatch)
-
-    def measure_defects(self, frames: Mapping[str, Frame]) -> Iterator[tuple[RegionImage, MeasuredDefects]]:
-        """Each region with the defects of its model, before any rule. A frame that is unfit raises a fault."""
-        for plan, region in self._jobs(self._plans, frames, Stopwatch(), []):
-            yield from ((region.region_image, tool.measure(region)) for tool in plan.model_tools[:1])
 
 
 def _run_tools(plan: RegionPlan, region: InspectedRegion) -> InspectionResult:

@@ -52,11 +52,13 @@ class MeasuredDefects:
 
 def measure_findings(findings: Findings, region: InspectedRegion, rule_set: RuleSet) -> MeasuredDefects:
     """Measure each finding, and each group of nearby findings to which a rule on size could apply."""
-    items, pieces = findings.items, (*findings.items, *findings.faint)
+    if not (items := findings.items):
+        return MeasuredDefects(region.view.name, region.name, findings.score, overflowed=findings.overflowed)
+    pieces = (*items, *findings.faint)
     defects = tuple(measure_finding(finding, region) for finding in items)
     pairs = list(zip(defects, items, strict=True))
     without_rule = tuple(defect for defect, finding in pairs if _lacks_rule(finding, region, rule_set))
-    limited = {finding.kind for finding in items} & rule_set.size_limited_classes if items else set()
+    limited = {finding.kind for finding in items} & rule_set.size_limited_classes
     edges = rule_set.measure_at_edges
     cut_off = {defect for defect, finding in pairs if finding.kind in limited and is_cut_off(finding, region, edges)}
     groups, budget = [], _MAX_JOINED_AREAS * float(math.prod(region.region_image.size))

@@ -14,8 +14,10 @@ from station.vision.models.manifest import Manifest
 
 def apply_rules(measured: MeasuredDefects, rule_set: RuleSet, manifest: Manifest) -> InspectionResult:
     """If pieces that were joined decide the verdict, the result lists the whole defect in place of its pieces."""
-    results = [InspectionResult(Verdict.ACCEPT, Reason.OK), *_broken_rules(measured, rule_set, manifest)]
-    deciding = max(results, key=lambda result: result.severity)
+    accepted = InspectionResult(Verdict.ACCEPT, Reason.OK, score=measured.score)
+    if not (measured.defects or measured.overflowed):
+        return accepted
+    deciding = max([accepted, *_broken_rules(measured, rule_set, manifest)], key=lambda result: result.severity)
     defects = dict(enumerate(measured.defects))
     for group in measured.groups:
         if any(defect is group.whole for defect in deciding.defects):
@@ -48,7 +50,7 @@ def as_stated(section: Section) -> str:
 
 
 def _broken_rules(measured: MeasuredDefects, rule_set: RuleSet, manifest: Manifest) -> Iterator[InspectionResult]:
-    for number, rule in enumerate(rule_set.rules, 1) if measured.defects else ():
+    for number, rule in enumerate(rule_set.rules, 1):
         if rule.verdict != "accept":
             # A model may measure a defect too small, so each limit is lowered by the model's known error.
             limits = {key: at * manifest.size_ratio_of(rule.kind, area="area" in key) for key, at in rule.sizes.items()}
