@@ -1,4 +1,4 @@
-"""What the PLC and the station tell each other, apart from how it travels."""
+"""What the PLC and the station tell each other, whichever link carries it."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -17,6 +17,8 @@ REPORT_RUN = 15
 
 
 class PlcCommand(IntEnum):
+    """What the PLC can ask for in the register `command`."""
+
     NONE = 0
     CHANGE_RECIPE = 1
     CALIBRATE = 2
@@ -25,6 +27,8 @@ class PlcCommand(IntEnum):
 
 
 class CommandOutcome(IntEnum):
+    """How the PLC's last command has ended, in the register `outcome`."""
+
     NONE = 0
     BUSY = 1
     DONE = 2
@@ -33,6 +37,8 @@ class CommandOutcome(IntEnum):
 
 
 class StationState(IntEnum):
+    """What the station is doing, in the register `state`."""
+
     UNARMED = 0
     READY = 1
     CHANGING = 2
@@ -47,7 +53,7 @@ class StationState(IntEnum):
 
 
 class Notice(IntEnum):
-    """What will drop ready unless someone acts."""
+    """A warning that the station will stop being ready unless someone acts."""
 
     NONE = 0
     DRIFT = 1
@@ -57,6 +63,8 @@ class Notice(IntEnum):
 
 @dataclass(frozen=True)
 class PlcBlock:
+    """The registers that the PLC writes."""
+
     run: int = 0
     trigger: int = 0
     part_id: int = 0
@@ -70,6 +78,8 @@ class PlcBlock:
 
 @dataclass(frozen=True)
 class PlcResult:
+    """One part's verdict in the result registers."""
+
     trigger: int = 0
     verdict: int = 0
     part_id: int = 0
@@ -80,6 +90,8 @@ class PlcResult:
 
 @dataclass(frozen=True)
 class StationBlock:
+    """The registers that the PLC reads."""
+
     word_order: int = WORD_ORDER_MARK
     version: int = INTERFACE_VERSION
     run: int = 0

@@ -1,4 +1,4 @@
-"""Starting with a disk that will not take records: the PLC is told why, until it does."""
+"""Waiting at the start for a disk that does not take records. Meanwhile, the PLC can read the fault."""
 
 import asyncio
 import logging
@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 class _OutageEndpoint:
-    """Without the store, the last run, the active recipe and any stop are unknown, so nothing can arm this."""
+    """Shows the fault to the PLC. It cannot be armed, because the last run, the recipe and any stop are unknown."""
 
     def __init__(self, fault: Fault) -> None:
         self._reason = Reason.OK
@@ -46,7 +46,7 @@ class _OutageEndpoint:
 async def wait_for_disk(
     context: StationContext, attempt: Callable[[], T], devices: DeviceFactories, stop: asyncio.Event
 ) -> T | None:
-    """None if the station is stopped first."""
+    """Repeat `attempt` until it raises no Fault, and return its value. Returns None if the station is stopped first."""
     try:
         return attempt()
     except Fault as fault:

@@ -224,10 +224,14 @@ class Line:
 
     async def _save_first_run(self) -> None:
         """The records must show this start first. Otherwise, a first start that fails would look like lost records."""
-        while self._record_writer.has_unsaved_state:
-            await asyncio.sleep(_POLL_S)
-        self._control.audit_writer.enter(partial(save_first_run, self._context))
-        self._control.audit_writer.enter(partial(save_shifts, self._context))
+        try:
+            while self._record_writer.has_unsaved_state:
+                await asyncio.sleep(_POLL_S)
+        finally:
+            # The line may be stopped just after the state was saved, before this task has seen that.
+            if not self._record_writer.has_unsaved_state:
+                self._control.audit_writer.enter(partial(save_first_run, self._context))
+                self._control.audit_writer.enter(partial(save_shifts, self._context))
 
     def _spawn(self, work: Coroutine[None, None, None]) -> None:
         if self._is_stopping:

@@ -152,3 +152,13 @@ def test_without_reports_or_with_one_on_an_unknown_part_nothing_changes(context)
     for value in (1, 2 * REPORT_RANGE + 2, 15 * REPORT_RANGE + 9, 2 * REPORT_RANGE + 1, 0):
         line.line.take_block(replace(line.block, refusal=value))
     assert line.stored() == {5: before} and before.outcome == "accept"
+
+
+def test_a_refusal_that_waits_for_its_part_is_written_when_the_plc_restarts(context):
+    line = Line(context)
+    line.write(run=1)
+    line.trigger(5)
+    line.write(refusal=2 * REPORT_RANGE + 1)
+    line.write(run=2, trigger=0, refusal=0)
+    record, report = line.entries[-2:]
+    assert (record.part_id, record.sent, report.run, report.trigger) == (5, Verdict.NONE, 1, 1)

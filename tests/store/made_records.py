@@ -68,7 +68,7 @@ class Session:
         self.retention.idle()
         while self.retention.pause_s() < 1:
             self.retention.idle()
-        assert not self.retention._troubles
+        assert not self.retention._errors
         return self.ids
 
     @property

@@ -65,15 +65,15 @@ class DriftMonitor:
         """Add a production part, and return `drift`. A stop lasts until `reset`; a warning ends by itself."""
         if not self._histories or (self.drift and self.drift.stop):
             return self.drift
-        image_metrics = {(metrics.view, metrics.region): metrics for metrics in result.image_metrics}
+        values = _values_of(result)
         # Defects change a picture too, and a bad batch is no fault of the station's.
         typical = result.verdict == Verdict.ACCEPT or result.reason.is_fault
         for history in self._histories:
-            if metrics := image_metrics.get((history.limit.view, history.limit.region)):
-                history.add(getattr(metrics, history.limit.measure), typical=typical)
+            if (value := values.get(_key(history.limit))) is not None:
+                history.add(value, typical=typical)
         if result.reason in _NOT_FOUND:
             self._not_found += 1
-        elif image_metrics:
+        elif values:
             self._not_found = 0
         alarms = [history.drift for history in self._histories if history.drift]
         if self._not_found >= DRIFT_PARTS_IN_A_ROW:
@@ -90,15 +90,14 @@ class DriftMonitor:
 
         An average needs many parts, so it comes too late for a sudden change. This check needs only the part itself.
         """
-        if result.verdict == Verdict.REJECT:
+        if result.verdict == Verdict.REJECT or not self._limits:
             return result
-        image_metrics = {(metrics.view, metrics.region): metrics for metrics in result.image_metrics}
+        values = _values_of(result)
         for limit in self._limits:
-            if metrics := image_metrics.get((limit.view, limit.region)):
-                value = getattr(metrics, limit.measure)
-                if abs(deviation := value - limit.nominal) > (room := limit.single_part_margin(deviation)):
-                    detail = _describe(limit, value, "for this part", limit.nominal + math.copysign(room, deviation))
-                    return InspectionResult(Verdict.REJECT, Reason.DRIFT, detail, image_metrics=result.image_metrics)
+            value = values.get(_key(limit), limit.nominal)
+            if abs(deviation := value - limit.nominal) > (room := limit.single_part_margin(deviation)):
+                detail = _describe(limit, value, "for this part", limit.nominal + math.copysign(room, deviation))
+                return InspectionResult(Verdict.REJECT, Reason.DRIFT, detail, image_metrics=result.image_metrics)
         return result
 
     @property
@@ -142,7 +141,8 @@ class _MeasureHistory:
         self._beyond.extend(beyond)
 
     def _check_windows(self) -> None:
-        hysteresis, self.drift, self.share = _WARNING_ENDS_AT if self.drift else 1, None, 0.0
+        hysteresis = _WARNING_ENDS_AT if self.drift else 1
+        self.drift, self.share = None, 0.0
         for parts in (parts for parts in _WINDOWS if parts <= len(self._deviations)):
             level = trimmed_mean(islice(self._deviations, parts))
             room = self.limit.margin(level)
@@ -159,6 +159,23 @@ class _MeasureHistory:
         limit, when = self.limit, f"over the last {parts} parts"
         detail = _describe(limit, limit.nominal + level, when, limit.low if level < 0 else limit.high)
         self.drift = DriftAlarm(stop, _NAMES[limit.measure], detail)
+
+
+def _values_of(result: InspectionResult) -> dict[tuple[str, str, str], float]:
+    return {
+        (each.view, each.region, measure): value
+        for each in result.image_metrics
+        for measure, value in {
+            "brightness": each.brightness,
+            "sharpness": each.sharpness,
+            "x": each.x,
+            "y": each.y,
+        }.items()
+    }
+
+
+def _key(limit: DriftLimit) -> tuple[str, str, str]:
+    return limit.view, limit.region, limit.measure
 
 
 def _describe(limit: DriftLimit, value: float, when: str, bound: float | None) -> str:

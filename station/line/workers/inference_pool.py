@@ -20,6 +20,7 @@ from station.recipe.loading import LoadedRecipe
 from station.system.priority import move_to_core
 from station.system.stopwatch import Stopwatch
 from station.vision.tools.limits import combine_results
+from station.vision.models.onnx_file import weights_files
 
 log = logging.getLogger(__name__)
 
@@ -41,8 +42,7 @@ class InferencePool:
         self._whole = Pipeline(loaded_recipe, inference)
         self._halves: list[Pipeline] = []
         self._split_at = _split_point(loaded_recipe)
-        is_small = sum(len(files.read()) for files in loaded_recipe.models.values()) <= _MAX_MODEL_BYTES
-        self._half_config = with_half_the_threads(inference) if is_small else None
+        self._half_config = with_half_the_threads(inference)
 
     def open(self) -> Self:
         """Load the two halves, if they give exactly the same answers to a test pattern. Only the first call does that.
@@ -53,6 +53,8 @@ class InferencePool:
         if half is None:
             return self
         try:
+            if not _has_small_models(self.loaded_recipe):
+                return self
             first = Pipeline(self.loaded_recipe, half)
             if all(
                 starmap(
@@ -93,6 +95,13 @@ class InferencePool:
         return self._whole.views.reject_repeated(
             replace(joined, image_metrics=first.image_metrics + last.image_metrics)
         )
+
+
+def _has_small_models(loaded_recipe: LoadedRecipe) -> bool:
+    """A model names its weights files inside its ONNX file. That file is opened only if it is small itself."""
+    models = [files.onnx for files in loaded_recipe.models.values()]
+    room = _MAX_MODEL_BYTES - sum(model.stat().st_size for model in models)
+    return room >= 0 and sum(file.stat().st_size for model in models for file in weights_files(model)) <= room
 
 
 def _split_point(loaded_recipe: LoadedRecipe) -> int | None:

@@ -11,17 +11,17 @@ from station.domain.reasons import Reason
 from station.recipe.schema import View
 
 REMEMBERED = 4096
-"""Frames, or strips of a line scan. The driver's largest ring of buffers holds 256."""
+"""The number of frames, or of strips of a line scan. The driver's largest ring of buffers holds 256."""
 _SAMPLE_SIZES = (16_384, 262_144)
 """In pixels. The larger sample is needed only where nearly all of a frame is black or white."""
-_FIRST_LINES = 2
+_FIRST_ROWS = 2
 _UNCLIPPED = (np.array(8), np.array(250))
 _LEAST_UNCLIPPED = 256
 """Even in a very quiet sensor, noise changes at least one of so many pixels."""
 
 
 class FrameHistory:
-    """One camera's latest frames, each as a hash of some of its rows."""
+    """Remembers one camera's latest frames, each as a hash of some of its rows."""
 
     def __init__(self) -> None:
         self._numbers: OrderedDict[int, int] = OrderedDict()
@@ -34,8 +34,8 @@ class FrameHistory:
             return Fault(Reason.CAMERA_FROZEN, f"the frame is the same as {_ago(age, 'frame')}") if age else None
         lines = view.line_scan.strip_lines
         strips = (image[top : top + lines] for top in range(0, len(image), lines))
-        # A part's last strip may be cut short, so a strip is known by its first lines where they show enough.
-        ages = [self._age(_hash_of(strip[:_FIRST_LINES]) or _hash_of(strip)) for strip in strips]
+        # A part's last strip may be cut short, so a strip is known by its first rows where they show enough.
+        ages = [self._age(_hash_of(strip[:_FIRST_ROWS]) or _hash_of(strip)) for strip in strips]
         for number, age in enumerate(ages, 1):
             if age:
                 return Fault(Reason.CAMERA_FROZEN, f"strip {number} is the same as {_ago(age, 'strip')}")

@@ -13,11 +13,11 @@ PartPurpose = Literal["production", "master", "capture"]
 
 @dataclass(frozen=True)
 class PartRecord:
-    """The record of one part. `number` counts the parts since the start, and a later record replaces one with its
-    number.
+    """The record of one part, with its computed `result` and the verdict that was `sent`.
 
-    A `provisional` record says what is about to be sent to the PLC, and a final one follows it. `cameras` has the
-    serial number for each view. `frames_due` says that the frames are to be stored. `meas_id` names an OPC UA job.
+    `number` counts the parts since the line started. A later record with the same number replaces this one.
+    A `provisional` record states what is about to be sent, and a final one follows it. `cameras` has the serial
+    number for each view. With `frames_due`, the lossless frames are to be kept. `meas_id` is an OPC UA job's name.
     """
 
     number: int
@@ -40,7 +40,7 @@ class PartRecord:
 
 @dataclass(frozen=True)
 class RecordGap:
-    """A note about triggers that have no record. `count` is None if their number is not known."""
+    """Triggers that have no record. `count` is None if their number is unknown."""
 
     count: int | None
     cause: str
