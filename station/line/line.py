@@ -20,22 +20,9 @@ from station.line.commands.control import LineControl
 from station.line.commands.service import CommandService
 from station.line.recipes.startup import StartupState
 from station.line.recipes.switching import RecipeSwitcher
+from station.line.tracking import events
 from station.line.tracking.controller import LineController, LineSetup
-from station.line.tracking.events import (
-    Action,
-    BlockReceived,
-    CheckLight,
-    CommandFinished,
-    FaultChanged,
-    FinishPart,
-    InspectPart,
-    LineEvent,
-    RunCommand,
-    RunEnded,
-    TakeFrames,
-    TimePassed,
-    WriteRecord,
-)
+from station.line.tracking.events import Action, LineEvent
 from station.line.tracking.master_check import MasterCheckProgress
 from station.line.tracking.stops import REMEMBERED_IDS, parts_needed_for_stops
 from station.line.workers.device_set import DeviceSet
@@ -80,11 +67,11 @@ class Line:
         self._tasks: set[asyncio.Task[None]] = set()
         self._is_stopping = False
         self._report_alive: Callable[[], None] = lambda: None
-        self._events = events = EventQueue(self.handle)
-        self._record_writer = RecordWriter(store, events)
+        self._events = EventQueue(self.handle)
+        self._record_writer = RecordWriter(store, self._events)
         self._image_writer = ImageWriter(context, store.stamp)
-        self._inspection = InspectionWorker(events)
-        self._device_set = DeviceSet(context, devices.camera, devices.light, events)
+        self._inspection = InspectionWorker(self._events)
+        self._device_set = DeviceSet(context, devices.camera, devices.light, self._events)
         loaded_recipe = start.loaded.loaded_recipe
         setup = LineSetup(
             memory=start.memory,
@@ -103,7 +90,7 @@ class Line:
             self._switcher,
             self._device_set,
             record_writer=self._record_writer,
-            events=events,
+            events=self._events,
             stamp=store.stamp,
             spawn=self._spawn,
         )
@@ -114,14 +101,14 @@ class Line:
 
     def take_block(self, block: PlcBlock) -> bool:
         """The PLC link calls this method and the next two. Returns False if the block was stale."""
-        self.handle(BlockReceived(block))
+        self.handle(events.BlockReceived(block))
         return self.controller.handshake.last_block is block
 
     def status(self) -> StationBlock:
         return self.controller.status()
 
     def set_condition(self, source: str, fault: Fault | None) -> None:
-        self.handle(FaultChanged(source, fault))
+        self.handle(events.FaultChanged(source, fault))
 
     def handle(self, event: LineEvent) -> None:
         for action in self.controller.handle(event):
@@ -129,19 +116,21 @@ class Line:
 
     def _perform(self, action: Action) -> None:
         match action:
-            case TakeFrames():
+            case events.TakeFrames():
                 self._device_set.cameras[action.camera].take_frames(action.part)
-            case InspectPart():
+            case events.InspectPart():
                 self._inspection.inspect(self._switcher.pipeline, action.part, action.frames)
-            case CheckLight():
+            case events.CheckLight():
                 self._device_set.lights[action.controller].check(action.part)
-            case WriteRecord():
+            case events.WriteRecord():
                 self._write(action.entry)
-            case FinishPart():
+            case events.FinishPart():
                 self._keep_images(action)
-            case RunCommand() as request:
+            case events.RunCommand() as request:
                 self._commands.obey(
-                    request.command, request.argument, lambda outcome: self.handle(CommandFinished(request, outcome))
+                    request.command,
+                    request.argument,
+                    lambda outcome: self.handle(events.CommandFinished(request, outcome)),
                 )
 
     def _write(self, entry: StoreEntry) -> None:
@@ -151,7 +140,7 @@ class Line:
             entry = replace(entry, cameras=serials, frames_due=self._image_writer.expects(entry))
         self._record_writer.record(entry)
 
-    def _keep_images(self, action: FinishPart) -> None:
+    def _keep_images(self, action: events.FinishPart) -> None:
         part, images = action.part, {view: frame.pixels for view, frame in action.frames.items()}
         if part.purpose == "capture" and self._control.capture:
             self._control.capture.add(part, images, self._store.stamp)
@@ -188,7 +177,7 @@ class Line:
                 await self._serve(stop, on_started)
         finally:
             self._is_stopping = True
-            self.handle(RunEnded(Fault(Reason.RUN_ENDED, "the station was stopped")))
+            self.handle(events.RunEnded(Fault(Reason.RUN_ENDED, "the station was stopped")))
             await link.close()
             for worker in workers:
                 worker.stop(timeout_s=2)
@@ -219,7 +208,7 @@ class Line:
         while True:
             if watchdog.check(self.controller.readiness.camera_recipe.recipe.deadline_ms):
                 self._report_alive()
-            self.handle(TimePassed())
+            self.handle(events.TimePassed())
             await asyncio.sleep(_TICK_S)
 
     async def _save_first_run(self) -> None:

@@ -29,7 +29,7 @@ def listed(found, table):
     return [(row["part"], row["error"], row["record"]) for row in found[table]]
 
 
-def test_in_a_capture_a_missed_part_is_neither_freed_nor_counted_and_is_still_found(tmp_path):
+def test_in_a_capture_a_missed_part_is_neither_accepted_nor_counted_and_is_still_found(tmp_path):
     context = write_station(tmp_path)
     text = "sample,part_id,verdict\n" + "".join(f"G,{n},accept\nB,{n + 1},reject\n" for n in (1, 3, 5))
     with running(context) as rig:

@@ -1,4 +1,4 @@
-"""Neither a restart nor a restore lets a line run that should stand."""
+"""Neither a restart nor a restore lets a stopped line run."""
 
 from dataclasses import replace
 

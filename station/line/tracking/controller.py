@@ -165,8 +165,8 @@ class LineController:
         for number, capture in matches:
             # The wire fires the camera whether or not the station is ready, and before the PLC's block arrives.
             if capture.first_ms < self.readiness.frames_valid_from_ms:
-                fault = Fault(Reason.NOT_READY, "the camera was triggered before the station was ready")
-                capture = replace(capture, fault=fault)
+                too_early = Fault(Reason.NOT_READY, "the camera was triggered before the station was ready")
+                capture = replace(capture, fault=too_early)
             actions += self._track(events.FramesCaptured(number, capture))
         return actions
 

@@ -7,23 +7,8 @@ from station.domain.errors import Fault
 from station.domain.frame import CameraFrames
 from station.domain.reasons import Reason
 from station.domain.result import InspectionResult, Verdict
-from station.line.tracking.events import (
-    Action,
-    CheckLight,
-    FinishPart,
-    FramesCaptured,
-    InspectPart,
-    LightChecked,
-    PartInspected,
-    PartStarted,
-    RecordCommitted,
-    RunEnded,
-    StoreFailed,
-    TakeFrames,
-    TimePassed,
-    TrackerEvent,
-    WriteRecord,
-)
+from station.line.tracking import events
+from station.line.tracking.events import Action
 from station.line.tracking.part import (
     Finished,
     Part,
@@ -56,23 +41,23 @@ class PartTracker:
         finished = (part for part in self._finished_without_result if part.number == number)
         return self._in_progress.get(number) or next(finished, None)
 
-    def handle(self, event: TrackerEvent, now_ms: float) -> list[Action]:
+    def handle(self, event: events.TrackerEvent, now_ms: float) -> list[Action]:
         match event:
-            case PartStarted():
+            case events.PartStarted():
                 return self._start(event, now_ms)
-            case FramesCaptured() if part := self.find(event.part_number):
+            case events.FramesCaptured() if part := self.find(event.part_number):
                 return self._add_frames(part, event.capture, now_ms)
-            case PartInspected() if part := self.find(event.part_number):
+            case events.PartInspected() if part := self.find(event.part_number):
                 return self._add_result(part, event, now_ms)
-            case RecordCommitted() if part := self.find(event.part_number):
+            case events.RecordCommitted() if part := self.find(event.part_number):
                 return self._note_commit(part, now_ms)
-            case LightChecked() if part := self.find(event.part_number):
+            case events.LightChecked() if part := self.find(event.part_number):
                 return self._note_light(part, event, now_ms)
-            case TimePassed() | StoreFailed() | RunEnded():
+            case events.TimePassed() | events.StoreFailed() | events.RunEnded():
                 return [action for part in [*self._in_progress.values()] for action in self._end(part, event, now_ms)]
         return []
 
-    def _start(self, event: PartStarted, now_ms: float) -> list[Action]:
+    def _start(self, event: events.PartStarted, now_ms: float) -> list[Action]:
         if previous := self._in_progress.get(self.parts_started):
             previous.next_trigger_ms = now_ms
         self.parts_started += 1
@@ -82,7 +67,7 @@ class PartTracker:
             return self._fail(part, event.blocking_fault)
         if len(self._in_progress) > MAX_PARTS_IN_PROGRESS:
             return self._fail(part, Fault(Reason.OVERLOAD, f"{MAX_PARTS_IN_PROGRESS} parts are already in progress"))
-        return [TakeFrames(part, camera) for camera in part.loaded_recipe.recipe.cameras]
+        return [events.TakeFrames(part, camera) for camera in part.loaded_recipe.recipe.cameras]
 
     def _add_frames(self, part: Part, capture: CameraFrames, now_ms: float) -> list[Action]:
         if not isinstance(part.state, WaitingForFrames):
@@ -96,23 +81,23 @@ class PartTracker:
         part.timings["grab"] = now_ms - part.started_ms
         lights = frozenset(light.controller for view in part.loaded_recipe.recipe.views for light in view.lights)
         part.state = WaitingForResult(frames := state.frames, lights)
-        checks = [CheckLight(part, controller) for controller in lights]
+        checks = [events.CheckLight(part, controller) for controller in lights]
         if part.purpose == "capture":
-            not_inspected = PartInspected(part.number, InspectionResult(Verdict.REJECT, Reason.CAPTURED), {})
+            not_inspected = events.PartInspected(part.number, InspectionResult(Verdict.REJECT, Reason.CAPTURED), {})
             return [*self._add_result(part, not_inspected, now_ms), *checks]
-        return [InspectPart(part, frames), *checks]
+        return [events.InspectPart(part, frames), *checks]
 
-    def _add_result(self, part: Part, event: PartInspected, now_ms: float) -> list[Action]:
+    def _add_result(self, part: Part, event: events.PartInspected, now_ms: float) -> list[Action]:
         state, result = part.state, event.result
         if not isinstance(state, WaitingForResult | Finished):
             return []
         part.timings.update(event.timings, total=now_ms - part.started_ms)
         if isinstance(state, Finished):
             # The verdict was sent long ago, but the record should also show what the inspection found.
-            return [WriteRecord(part.record(result, state.verdict, state.reason))]
+            return [events.WriteRecord(part.record(result, state.verdict, state.reason))]
         part.state = WaitingForCommit(state.frames, state.unchecked_lights, result)
         if _needs_commit(part, result) and not _is_late(part, now_ms):
-            return [WriteRecord(part.record(result, *part.verdict_for(result)))]
+            return [events.WriteRecord(part.record(result, *part.verdict_for(result)))]
         return self._conclude(part, result, now_ms)
 
     def _note_commit(self, part: Part, now_ms: float) -> list[Action]:
@@ -121,7 +106,7 @@ class PartTracker:
         part.state = WaitingForLights(state.frames, state.unchecked_lights, state.result)
         return [] if state.unchecked_lights else self._conclude(part, state.result, now_ms)
 
-    def _note_light(self, part: Part, event: LightChecked, now_ms: float) -> list[Action]:
+    def _note_light(self, part: Part, event: events.LightChecked, now_ms: float) -> list[Action]:
         if isinstance(state := part.state, WaitingForFrames | Finished):
             return []
         if event.fault:
@@ -131,14 +116,16 @@ class PartTracker:
             return self._conclude(part, state.result, now_ms)
         return []
 
-    def _end(self, part: Part, event: TimePassed | StoreFailed | RunEnded, now_ms: float) -> list[Action]:
+    def _end(
+        self, part: Part, event: events.TimePassed | events.StoreFailed | events.RunEnded, now_ms: float
+    ) -> list[Action]:
         """End the part early, if the event concerns it."""
         match event:
-            case TimePassed() if _is_late(part, now_ms):
+            case events.TimePassed() if _is_late(part, now_ms):
                 return self._fail(part, _deadline_fault(part))
-            case StoreFailed() if isinstance(part.state, WaitingForCommit | WaitingForLights):
+            case events.StoreFailed() if isinstance(part.state, WaitingForCommit | WaitingForLights):
                 return self._fail(part, event.fault)
-            case RunEnded():
+            case events.RunEnded():
                 return self._fail(part, event.fault, Verdict.NONE)
         return []
 
@@ -159,7 +146,7 @@ class PartTracker:
         del self._in_progress[part.number]
         frames, part.state = part.state.frames, Finished(result, verdict, reason)
         record = part.record(result, verdict, reason)
-        return [FinishPart(part, record, frames), WriteRecord(record)]
+        return [events.FinishPart(part, record, frames), events.WriteRecord(record)]
 
 
 def _needs_commit(part: Part, result: InspectionResult) -> bool:

@@ -61,7 +61,7 @@ class ReworkCounter:
         count = self._counts.get(part_id, 0)
         if result.verdict != Verdict.REWORK or stops.max_reworks is None or count < stops.max_reworks:
             return result
-        detail = f"already sent to rework {count} times; {result.detail}"
+        detail = f"The part was already sent to rework {count} times. {result.detail}"
         if decision := result.decision:
             decision = replace(
                 decision, readings=(*decision.readings, ReachedLimit("max_reworks", count, stops.max_reworks))

@@ -1,0 +1,1 @@
+"""The threads of the running line. Each does one kind of slow work, and reports back with events."""

@@ -76,9 +76,7 @@ class LightWorker(DeviceWorker):
     def _check(self, part: Part, frames_taken_ms: float) -> None:
         if self._verified_ms < frames_taken_ms:
             self.idle()
-        held = (
-            self._controller is not None and self._set_up_ms <= part.started_ms and self._verified_ms >= frames_taken_ms
-        )
+        held = self._controller and self._set_up_ms <= part.started_ms and self._verified_ms >= frames_taken_ms
         fault = Fault(Reason.LIGHT_SETTING, f"{self.name} did not hold its settings during the frames")
         self._events.put(LightChecked(part.number, self._controller_name, None if held else fault))
 

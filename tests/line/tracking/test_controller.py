@@ -44,7 +44,7 @@ def test_a_late_accept_is_a_reject_and_the_record_has_both(bench, slow):
     assert (record.result, record.sent, record.sent_reason) == (GOOD, Verdict.REJECT, Reason.DEADLINE)
 
 
-def test_a_new_run_drops_what_is_in_flight(bench):
+def test_a_new_run_drops_the_parts_in_progress(bench):
     bench.run_part(GOOD)
     bench.trigger()
     old = bench.shoot()

@@ -29,7 +29,7 @@ def watch_of(values=(97, 99, 100, 101, 103) * 20, room=20):
 
 
 @pytest.mark.parametrize("spread", ["normal", "two kinds", "long tail"])
-def test_the_spread_between_parts_raises_nothing_even_under_the_tightest_limits(spread):
+def test_the_spread_between_parts_gives_no_alarm_even_under_the_tightest_limits(spread):
     dice = random.Random(1)
     draw = {
         "normal": lambda: dice.gauss(100, 1),
@@ -40,7 +40,7 @@ def test_the_spread_between_parts_raises_nothing_even_under_the_tightest_limits(
     assert not any(watch.add(part(draw())) for _ in range(3000))
 
 
-def test_odd_parts_and_a_bad_batch_raise_nothing():
+def test_odd_parts_and_a_bad_batch_give_no_alarm():
     watch = watch_of(room=4)
     assert not any(watch.add(part(5, Reason.DARK) if n % 9 == 0 else part(100)) for n in range(500))
     assert not any(watch.add(part(95.5, Reason.DEFECT)) for _ in range(500))
@@ -98,7 +98,7 @@ def test_a_part_outside_its_limit_is_a_fault_unless_a_defect_rejects_it():
     assert refused.detail.startswith("brightness of top/face is 60 for this part; it was released at 100")
 
 
-def test_a_refused_picture_still_has_its_look_and_a_fixed_region_sees_its_part_move(tmp_path):
+def test_a_frame_that_fails_its_image_checks_still_has_metrics_and_a_fixed_region_sees_its_part_move(tmp_path):
     frame = np.full((200, 300), 30, np.uint8)
     frame[50:150, 80:200] = plate(120, 100)
     still, moved, dark = (judge(tmp_path, each) for each in (frame, shifted(frame, 20, -10), faded(frame, 0.2)))

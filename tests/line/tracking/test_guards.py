@@ -40,7 +40,7 @@ def late_trigger_passes_a_bad_part(world):
     return "wrong accept" in world.harms
 
 
-def old_request_is_judged_again(world):
+def old_request_is_inspected_again(world):
     world.line.take_block(world.sent[-30])
     world.run(200)
     return max(world.records_per_trigger().values()) > 1
@@ -65,7 +65,7 @@ def hang_keeps_its_heartbeat(world):
     return world.status.heartbeat != before
 
 
-def accept_is_offered_after_its_deadline(world):
+def accept_is_sent_after_its_deadline(world):
     world.stall("inspection", DEADLINE + 2 * INTERVAL + 20)
     world.run(5)
     late = [r for r in world.disk.values() if r.timings.get("total", 0) > DEADLINE]
@@ -112,10 +112,10 @@ def old_reply_shows_a_broken_station_as_ready(world):
     return world.plc.ready
 
 
-def deaf_run_goes_on_for_ever(world):
+def ignored_run_goes_on_for_ever(world):
     """The station echoes, but for this run its triggers go nowhere."""
-    deaf_run, start_part = world.plc.run, world.line.controller._start_part
-    overwrite(world.line.controller, "_start_part", lambda part: [] if part.run == deaf_run else start_part(part))
+    ignored_run, start_part = world.plc.run, world.line.controller._start_part
+    overwrite(world.line.controller, "_start_part", lambda part: [] if part.run == ignored_run else start_part(part))
     world.run(TRAVEL)
     return not world.accepts_in(3000)
 
@@ -142,14 +142,14 @@ def always(value):
 
 GUARDS = {
     "station 2, span": (wrong_accept_if_late("camera b"), [(part_tracker, "_late_frame_fault", always(None))]),
-    "station 3, older clock": (old_request_is_judged_again, [(PlcHandshake, "_is_stale", always(False))]),
+    "station 3, older clock": (old_request_is_inspected_again, [(PlcHandshake, "_is_stale", always(False))]),
     "station 3, forgetting": (restarted_plc_is_locked_out, [(plc_handshake, "PLC_SILENCE_MS", 10**9)]),
     "station 3, inequality": (
         line_dies_at_the_wrap,
         [(plc_handshake, "_is_new_trigger", lambda block, last: block.trigger > last.trigger)],
     ),
     "station 5, heartbeat": (hang_keeps_its_heartbeat, [(LineController, "_is_hung", always(False))]),
-    "deadline": (accept_is_offered_after_its_deadline, [(part_tracker, "_is_late", always(False))]),
+    "deadline": (accept_is_sent_after_its_deadline, [(part_tracker, "_is_late", always(False))]),
     "commit before accept": (crash_loses_an_accepts_record, [(part_tracker, "_needs_commit", always(False))]),
     "PLC 1, own numbers": (
         close_follower_takes_the_verdict_ahead,
@@ -159,7 +159,7 @@ GUARDS = {
     "PLC 1, master": (master_goes_to_the_customer, [(SimulatedPlc, "_is_master", always(False))]),
     "PLC 2, echo": (old_reply_shows_a_broken_station_as_ready, [(SimulatedPlc, "_is_fresh", always(True))]),
     "PLC 2, timer": (late_trigger_passes_a_bad_part, [(SimulatedPlc, "_is_right_time", always(True))]),
-    "PLC 3, three misses": (deaf_run_goes_on_for_ever, [(SimulatedPlc, "_has_lost_count", always(False))]),
+    "PLC 3, three misses": (ignored_run_goes_on_for_ever, [(SimulatedPlc, "_has_lost_count", always(False))]),
     "PLC 3, no echo": (restarted_station_is_never_armed, [(function_block, "ECHO_TIMEOUT_MS", 10**9)]),
     "PLC 3, unarmed": (triggers_go_unrecorded, [(SimulatedPlc, "_may_trigger", always(True))]),
 }

@@ -79,7 +79,7 @@ def test_a_master_is_no_proof_if_it_is_late_or_its_light_did_not_hold():
     assert (bench.status.fault, bench.checks) == (Reason.MASTERS_FAILED, [("failed", [False, False])])
 
 
-def test_nothing_but_a_pass_lifts_a_failure():
+def test_nothing_but_a_pass_ends_a_failure():
     bench = check(check(bench_with_masters(), GOOD, PITTED), BAD)
     bench.readiness.masters.end()
     bench.write(command_number=1, command=PlcCommand.RESET)
@@ -109,7 +109,7 @@ def test_a_failure_stays_with_its_recipe_through_a_changeover_and_a_restart():
 
 
 @pytest.mark.parametrize(("blocking_fault", "fault"), [(Reason.MASTERS_DUE, 0), (Reason.UNRELEASED, Reason.UNRELEASED)])
-def test_a_pass_lifts_a_suspended_release_with_its_last_result_and_no_other_fault(blocking_fault, fault):
+def test_a_pass_ends_a_suspended_release_with_its_last_result_and_no_other_fault(blocking_fault, fault):
     bench = check(
         bench_with_masters(release_status=ReleaseStatus(blocking_fault=Fault(blocking_fault, ""))), GOOD, PITTED
     )
@@ -125,13 +125,13 @@ def test_time_counts_while_the_station_is_down_and_a_clock_set_back_makes_a_chec
 
 
 @pytest.mark.parametrize(("step_s", "left"), [(-(10**6), HOUR_S), (600, 3000), (10**6, 0)])
-def test_a_step_of_the_clock_never_puts_a_check_off(step_s, left):
+def test_a_jump_of_the_clock_never_delays_a_check(step_s, left):
     bench = check(bench_with_masters(), GOOD, PITTED)
     bench.day += step_s
     assert bench.status.check_in == restarted(bench).status.check_in == left
 
 
-def test_a_check_vouches_for_nothing_after_a_changeover_and_back():
+def test_a_check_is_no_longer_valid_after_a_changeover_and_back():
     bench = check(bench_with_masters(), GOOD, PITTED)
     for loaded_recipe, ready in [
         (loaded_recipe_of(masters=MASTERS), 1),
@@ -152,7 +152,7 @@ def test_masters_count_towards_no_stop_and_no_rework_limit():
     assert bench.status.ready and bench.shown[0][2] == Reason.REWORK_LIMIT, "nor did the good one clear that ID's count"
 
 
-def test_a_trigger_that_is_rejected_on_the_spot_or_comes_after_the_last_master_is_none():
+def test_a_trigger_that_is_rejected_at_once_or_comes_after_the_last_master_is_no_master():
     bench = check(bench_with_masters())
     bench.line.set_condition("camera", Fault(Reason.CAMERA_LOST, ""))
     bench.trigger()

@@ -38,7 +38,7 @@ def test_a_lost_frame_rejects_its_part_and_shifts_no_other(bench):
     assert (2, Verdict.REJECT, Reason.FRAME_MISSING) in bench.shown
 
 
-def test_frames_may_come_before_or_long_after_the_plcs_word(bench):
+def test_frames_may_come_before_or_long_after_the_plcs_block(bench):
     frame(bench, 7)
     for _ in range(3):
         bench.now += 30
@@ -50,7 +50,7 @@ def test_frames_may_come_before_or_long_after_the_plcs_word(bench):
 
 
 @pytest.mark.parametrize("next_count", [2, 4], ids=["missed", "stray"])
-def test_counts_that_have_parted_withdraw_the_echo(bench, next_count):
+def test_counts_that_disagree_disarm_the_station(bench, next_count):
     bench.trigger()
     frame(bench, 1)
     bench.now += 100
@@ -75,7 +75,7 @@ def test_an_edge_that_nobody_announces_is_a_gap(bench):
     assert [entry.count for entry in bench.entries if isinstance(entry, RecordGap)] == [1]
 
 
-def test_a_frame_from_before_the_light_came_back_is_not_judged(bench):
+def test_a_frame_from_before_the_light_came_back_is_not_inspected(bench):
     bench.line.set_condition("light", Fault(Reason.LIGHT_LOST, ""))
     frame(bench, 1)
     bench.now += 10
@@ -84,7 +84,7 @@ def test_a_frame_from_before_the_light_came_back_is_not_judged(bench):
     assert bench.shown == [(1, Verdict.REJECT, Reason.NOT_READY)]
 
 
-def test_a_stray_edge_just_before_the_true_one_withdraws_the_echo(bench):
+def test_a_stray_edge_just_before_the_true_one_disarms_the_station(bench):
     frame(bench, 1, age=15)
     bench.trigger()
     frame(bench, 2, age=1)

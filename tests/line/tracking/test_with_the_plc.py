@@ -8,7 +8,7 @@ from station.domain.errors import Fault
 from station.domain.reasons import Reason
 from tests.line.tracking.world import STAGES, World
 
-SPELLS = st.sampled_from([5, 20, 45, 95, 100, 105, 200, 300, 1100])
+DURATIONS_MS = st.sampled_from([5, 20, 45, 95, 100, 105, 200, 300, 1100])
 
 
 class LineAndPlc(RuleBasedStateMachine):
@@ -17,11 +17,11 @@ class LineAndPlc(RuleBasedStateMachine):
         self.world = World(wired)
         self.world.run(300)
 
-    @rule(milliseconds=SPELLS)
+    @rule(milliseconds=DURATIONS_MS)
     def time_passes(self, milliseconds):
         self.world.run(milliseconds)
 
-    @rule(stage=st.sampled_from(STAGES), milliseconds=SPELLS)
+    @rule(stage=st.sampled_from(STAGES), milliseconds=DURATIONS_MS)
     def something_stalls(self, stage, milliseconds):
         self.world.stall(stage, milliseconds)
 
@@ -29,7 +29,7 @@ class LineAndPlc(RuleBasedStateMachine):
     def something_stops_or_goes_on(self, stage):
         self.world.stalled ^= {stage}
 
-    @rule(stage=st.sampled_from(STAGES[:-1]), milliseconds=SPELLS)
+    @rule(stage=st.sampled_from(STAGES[:-1]), milliseconds=DURATIONS_MS)
     def things_get_lost(self, stage, milliseconds):
         self.world.losing = {stage}
         self.world.run(milliseconds)
@@ -63,7 +63,7 @@ class LineAndPlc(RuleBasedStateMachine):
     def the_recipe_changes(self, number):
         self.world.ask_for_recipe(number)
 
-    @rule(milliseconds=SPELLS)
+    @rule(milliseconds=DURATIONS_MS)
     def a_device_is_lost_for_a_while(self, milliseconds):
         self.world.line.set_condition("camera", Fault(Reason.CAMERA_LOST, ""))
         self.world.run(milliseconds)
