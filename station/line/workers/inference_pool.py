@@ -19,8 +19,8 @@ from station.line.workers.worker import Worker
 from station.recipe.loading import LoadedRecipe
 from station.system.priority import move_to_core
 from station.system.stopwatch import Stopwatch
-from station.vision.tools.limits import combine_results
 from station.vision.models.onnx_file import weights_files
+from station.vision.tools.limits import combine_results
 
 log = logging.getLogger(__name__)
 
@@ -56,11 +56,8 @@ class InferencePool:
             if not _has_small_models(self.loaded_recipe):
                 return self
             first = Pipeline(self.loaded_recipe, half)
-            if all(
-                starmap(
-                    np.array_equal, zip(self._whole.models.test_outputs(), first.models.test_outputs(), strict=True)
-                )
-            ):
+            outputs = zip(self._whole.models.test_outputs(), first.models.test_outputs(), strict=True)
+            if all(starmap(np.array_equal, outputs)):
                 self._halves = [first, Pipeline(self.loaded_recipe, half)]
             else:
                 log.info("recipe %s inspects one part at a time, because its scores depend on the thread count", name)

@@ -97,7 +97,7 @@ def test_status_and_reset_on_the_command_line(tmp_path):
     context = write_station(tmp_path, stops={"rejects_in_a_row": 1})
     with running(context) as rig:
         rig.part(np.zeros_like(GOOD))
-        assert "fault    170, too many rejects in a row. Find the cause" in station("status", tmp_path).stdout
+        assert "fault    170, too many parts in a row were rejected. Find" in station("status", tmp_path).stdout
         (after,) = json_lines(station("reset", tmp_path, "--json"))
         assert (after["state"], after["ready"], after["fault"], after["recipe"]["name"]) == (
             "ready",
