@@ -69,7 +69,8 @@ def open_audit_database(context: StationContext, *, write: bool = False) -> Iter
                 connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 yield connection
     except (sqlite3.Error, OSError) as error:
-        raise OperationError("ledger_failed", f"{path}: {getattr(error, 'strerror', None) or error}") from error
+        cause = getattr(error, "strerror", None) or error
+        raise OperationError("ledger_failed", f"{path} cannot be used: {cause}") from error
 
 
 def write_audit_entry(
