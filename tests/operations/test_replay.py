@@ -186,7 +186,7 @@ def test_a_part_says_which_rule_decided(context):
         ],
         "box": [200, 60, 12, 8],
     }
-    assert "a gate in view left, region face: min_brightness: 20" in run("records", "show", 4)
+    assert "an image check in view left, region face: min_brightness: 20" in run("records", "show", 4)
     capped = run("records", "show", "--id", 5)
     assert "max_reworks: measured 1, limit 1" in capped and "Earlier records of this ID include 5" in capped
     assert "model toy: " in capped and "calibration lens: " in capped
