@@ -153,7 +153,7 @@ def test_an_engineer_captures_and_sorts_and_an_operator_resets_the_stop_after_it
     engineer, before = as_("engineer"), last_record(demo)
     engineer.open("Capture")
     engineer.fill("Name", "new casting")
-    engineer.fill("Parts", "2")
+    engineer.fill("Number of parts", "2")
     engineer.tap("Start", confirm=True)
     engineer.sees("took 2 of 2 parts")
 
